@@ -12,13 +12,14 @@ from pathlib import Path
 
 from .elasticsearch import ELASTICSEARCH
 from .kafka import KAFKA
+from .pgbouncer import PGBOUNCER
 from .postgres import POSTGRES
 from .programs import ServerError, cache_folder
 from .redis import REDIS
 from .s3 import S3
 from .server import Server
 
-RECIPES = {recipe.name: recipe for recipe in (POSTGRES, KAFKA, REDIS, ELASTICSEARCH, S3)}
+RECIPES = {recipe.name: recipe for recipe in (POSTGRES, KAFKA, REDIS, ELASTICSEARCH, S3, PGBOUNCER)}
 ACTIONS: dict[str, Callable[[Server], None]] = {
     "install": Server.install,
     "start": Server.start,
@@ -28,8 +29,8 @@ ACTIONS: dict[str, Callable[[Server], None]] = {
     "thaw": Server.thaw,
 }
 HELP = """\
-Run real Postgres, Kafka, Redis, Elasticsearch and S3 on loopback, without Docker.
-S3 is installed and started only when it is named.
+Run real Postgres, Kafka, Redis, Elasticsearch, S3 and PgBouncer on loopback, without Docker.
+The last two are installed and started only when they are named. Start PgBouncer after Postgres.
 
   install  download what is needed, and name any program that is missing
   start    install, start and wait; a restart keeps the port and the data

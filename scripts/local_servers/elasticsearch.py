@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from .programs import QUICK_JVM, cached, java, maven, run
-from .recipe import HOST, Launch, Recipe, Site, reply
+from .recipe import EXTRA, HOST, Launch, Recipe, Site, reply
 
 VERSION = "8.19.21"
 ARTIFACT = f"org.elasticsearch.distribution.integ-test-zip:elasticsearch:{VERSION}:zip"
@@ -15,7 +15,6 @@ http.port: {site.port}
 transport.port: {site.peer_port}
 path.data: {site.folder}/data
 path.logs: {site.folder}/logs
-xpack.security.enabled: false
 cluster.routing.allocation.disk.threshold_enabled: false
 """
 HEALTH_REQUEST = b"GET /_cluster/health?wait_for_status=yellow&timeout=1s HTTP/1.1\r\nHost: localhost\r\n\r\n"
@@ -49,7 +48,15 @@ def prepare(site: Site) -> Launch:
         folder.mkdir(exist_ok=True)
         shutil.chown(folder, site.folder.stat().st_uid)
     shutil.copy(home / "config" / "log4j2.properties", config)
-    (config / "elasticsearch.yml").write_text(SETTINGS.format(host=HOST, site=site))
+    # It reads certificates and users only from its configuration folder, and plugins only from its home.
+    for entry in (site.folder / EXTRA).glob("*"):
+        if entry.name == "plugins":
+            home = shutil.copytree(home, site.folder / "home", dirs_exist_ok=True)
+            shutil.copytree(entry, home / "plugins", dirs_exist_ok=True)
+        else:
+            shutil.copy(entry, config)
+    security = site.extra_settings() or "xpack.security.enabled: false\n"
+    (config / "elasticsearch.yml").write_text(SETTINGS.format(host=HOST, site=site) + security)
     jvm = ["-Xms512m", "-Xmx512m", "-Djava.io.tmpdir=${ES_TMPDIR}", *QUICK_JVM]
     (config / "jvm.options").write_text("\n".join(jvm))
     return Launch(
@@ -59,7 +66,8 @@ def prepare(site: Site) -> Launch:
 
 
 def is_ready(site: Site) -> bool:
-    return reply(site.port, HEALTH_REQUEST).startswith(b"HTTP/1.1 200")
+    tls = "xpack.security.http.ssl.enabled: true" in site.extra_settings()
+    return reply(site.port, HEALTH_REQUEST, tls).startswith((b"HTTP/1.1 200", b"HTTP/1.1 401"))
 
 
 ELASTICSEARCH = Recipe(

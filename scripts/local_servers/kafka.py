@@ -1,11 +1,12 @@
 """Kafka, from Apache's jars on Maven Central: one node that is both broker and controller."""
 
+import re
 import struct
 import uuid
 from pathlib import Path
 
 from .programs import QUICK_JVM, cached, java, maven, run
-from .recipe import HOST, Launch, Recipe, Site, reply
+from .recipe import EXTRA, HOST, Launch, Recipe, Site, reply
 
 VERSION = "4.4.0"
 JARS = [
@@ -51,11 +52,14 @@ def install() -> Path:
 
 
 def prepare(site: Site) -> Launch:
-    jvm = [str(java()), "-Xms256m", "-Xmx512m", *QUICK_JVM, "-cp", str(install() / "*")]
+    classes = f"{install() / '*'}:{site.folder / EXTRA}"
+    jvm = [str(java()), "-Xms256m", "-Xmx512m", *QUICK_JVM, "-cp", classes]
     properties = site.folder / "server.properties"
-    properties.write_text(PROPERTIES.format(host=HOST, site=site))
+    properties.write_text(PROPERTIES.format(host=HOST, site=site) + site.extra_settings())
     if not (site.folder / "data" / "meta.properties").exists():
-        cluster = uuid.uuid4().hex[:22]
+        # Brokers form one cluster only if they are formatted with one id.
+        given = re.search(r"^cluster\.id=(.+)", site.extra_settings(), re.MULTILINE)
+        cluster = given[1] if given else uuid.uuid4().hex[:22]
         run([*jvm, "kafka.tools.StorageTool", "format", "-t", cluster, "-c", properties], cwd=site.folder)
     return Launch([*jvm, "-Dlog4j2.level=WARN", "kafka.Kafka", properties])
 

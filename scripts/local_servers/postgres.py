@@ -30,6 +30,9 @@ def prepare(site: Site) -> Launch:
         draft.rename(data)
     # After a kill this names a process id that may be a zombie's, or another program's by now.
     (data / "postmaster.pid").unlink(missing_ok=True)
+    # The file that ALTER SYSTEM writes, which overrides postgresql.conf.
+    if extra := site.extra_settings():
+        (data / "postgresql.auto.conf").write_text(extra)
     settings = {
         "listen_addresses": HOST,
         "port": site.port,

@@ -3,6 +3,7 @@
 import fcntl
 import os
 import pwd
+import re
 import shutil
 import subprocess
 from collections.abc import Callable, Iterator, Sequence
@@ -55,7 +56,8 @@ def run(command: Command, **options: Any) -> str:
 def complaint(output: str) -> str:
     """The line of a program's output that most likely says what went wrong."""
     lines = output.strip().splitlines() or ["it printed nothing"]
-    return next((line for line in lines if "ERROR" in line or "FATAL" in line), lines[-1]).strip()
+    failures = (line for line in lines if re.search("ERROR|FATAL|^Exception in thread", line))
+    return next(failures, lines[-1]).strip()
 
 
 def cache_folder() -> Path:

@@ -2,6 +2,7 @@
 
 import signal
 import socket
+import ssl
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,6 +10,8 @@ from pathlib import Path
 from .programs import Command
 
 HOST = "127.0.0.1"
+EXTRA = ".extra"
+"""In a server's folder, for more settings and the files that they name."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,12 @@ class Site:
     def peer_port(self) -> int:
         """For its cluster's own traffic."""
         return self.ports[1]
+
+    def extra_settings(self) -> str:
+        """Lines to add to the server's own configuration, which may name `{port}` and `{peer_port}`."""
+        file = self.folder / EXTRA / "settings"
+        text = file.read_text() if file.exists() else ""
+        return text.replace("{port}", str(self.port)).replace("{peer_port}", str(self.peer_port))
 
 
 @dataclass(frozen=True)
@@ -53,10 +62,14 @@ class Recipe:
     """How to end it when its data is to be deleted."""
 
 
-def reply(port: int, request: bytes) -> bytes:
+def reply(port: int, request: bytes, tls: bool = False) -> bytes:
     """The start of a server's answer, or nothing if it gives none in time."""
     try:
-        with socket.create_connection((HOST, port), timeout=2) as connection:
+        with (
+            socket.create_connection((HOST, port), timeout=2) as plain,
+            # It only asks whether our own server is up, so any certificate will do.
+            ssl._create_unverified_context().wrap_socket(plain) if tls else plain as connection,
+        ):
             connection.sendall(request)
             return connection.recv(256)
     except OSError:
