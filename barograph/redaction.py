@@ -58,4 +58,4 @@ def _secrets_in(value: object) -> Iterator[str]:
         yield reveal()
     else:
         yield from (password for _, password in re.findall(_URLS_PASSWORD, str(value)))
-        yield from re.findall(r"[?&]password=([^&]+)", str(value))
+        yield from re.findall(r"[?&](?:ssl)?password=([^&]+)", str(value))

@@ -4,8 +4,9 @@ import asyncio
 import sys
 
 from barograph.serving.process import Process
-from barograph.serving.server import Address, run
+from barograph.serving.server import Address, fit_to_descriptors, run
 from core.asgi import Receive, Scope, Send, respond
+from core.settings import Settings
 
 PAYLOAD = '{"change":"RAISED","padding":"%s"}' % ("x" * 270)
 
@@ -20,6 +21,7 @@ async def assemble(process: Process, _: bool) -> None:
     async def stream(scope: Scope, receive: Receive, send: Send) -> None:
         headers = [(b"content-type", b"text/event-stream")]
         await send({"type": "http.response.start", "status": 200, "headers": headers})
+        await send({"type": "http.response.body", "body": b"", "more_body": True})
         await raised.wait()
         await send({"type": "http.response.body", "body": PAYLOAD.encode(), "more_body": True})
         while (await receive())["type"] != "http.disconnect":
@@ -40,4 +42,4 @@ async def assemble(process: Process, _: bool) -> None:
 
 
 if __name__ == "__main__":
-    run(Address("127.0.0.1", int(sys.argv[1])), 1, assemble)
+    run(Address("127.0.0.1", int(sys.argv[1])), 1, assemble, fit_to_descriptors(Settings())[1])

@@ -1,24 +1,17 @@
 """Serves a peer's ASGI app on loopback, with the server and the settings that Barograph uses."""
 
+import asyncio
 import gc
 from typing import Any
 
-from granian.constants import Interfaces
-from granian.server.embed import Server
-
-from barograph.serving.server import BACKLOG, MAX_CONNECTIONS, OBJECTS_BETWEEN_COLLECTIONS
+from barograph.serving.http.listener import listening
+from barograph.serving.server import OBJECTS_BETWEEN_COLLECTIONS, fit_to_descriptors
+from core.settings import Settings
 
 
 async def serve(app: Any, port: int) -> None:
+    _, limits = fit_to_descriptors(Settings())
     gc.freeze()
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
-    server = Server(
-        app,
-        "127.0.0.1",
-        port,
-        interface=Interfaces.ASGINL,
-        backlog=BACKLOG,
-        backpressure=MAX_CONNECTIONS,
-        log_enabled=False,
-    )
-    await server.serve()
+    async with listening(app, "127.0.0.1", port, limits):
+        await asyncio.Event().wait()

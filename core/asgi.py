@@ -1,8 +1,8 @@
 """The few ASGI steps that the routes on the hot path share, with no framework between."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable, MutableMapping
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, MutableMapping
+from contextlib import asynccontextmanager, suppress
 from http import HTTPStatus
 from typing import Any
 
@@ -15,22 +15,19 @@ Send = Callable[[Message], Awaitable[None]]
 App = Callable[[Scope, Receive, Send], Awaitable[None]]
 Headers = Iterable[tuple[bytes, bytes]]
 
-# The longest that a refusal waits for the rest of a body that is a little too large.
-DISCARD_SECONDS = 0.5
+PROBLEM_JSON = b"application/problem+json"
+PRIORITY = "barograph.priority"
 
 
 class BodyTooLargeError(Exception):
     def __init__(self, limit: int) -> None:
-        super().__init__(f"The request body is larger than the limit of {limit:,} bytes.")
-
-
-class BodyTooSlowError(Exception):
-    def __init__(self, seconds: float) -> None:
-        super().__init__(f"The body did not arrive within {seconds} seconds.")
+        super().__init__(
+            f"The request body is larger than the limit of {limit:,} bytes. Send less in each request."
+        )
 
 
 class ClientGoneError(Exception):
-    """The client left before its request was whole, so there is nobody to answer."""
+    """The client has left, so there is nobody to answer."""
 
 
 def header(scope: Scope, name: bytes) -> str | None:
@@ -42,12 +39,15 @@ def header(scope: Scope, name: bytes) -> str | None:
     return None
 
 
+def prioritize(scope: Scope) -> None:
+    """Moves a request to the memory budget that is kept for readings. Check the station's key first."""
+    scope[PRIORITY] = True
+
+
 async def read_body(scope: Scope, receive: Receive, limit: int) -> bytes:
+    """The server's `receive` raises RefusedRequestError for a slow or malformed body, or a full budget."""
     declared = header(scope, b"content-length")
-    length = int(declared) if declared is not None and declared.isdecimal() else None
-    if length is not None and length > limit:
-        if length <= 2 * limit:
-            await _discard_body(receive)
+    if declared is not None and declared.isdecimal() and int(declared) > limit:
         raise BodyTooLargeError(limit)
     chunks: list[bytes] = []
     size = 0
@@ -60,25 +60,42 @@ async def read_body(scope: Scope, receive: Receive, limit: int) -> bytes:
         if size > limit:
             raise BodyTooLargeError(limit)
         chunks.append(chunk)
-        # Granian may tell of the end in a message of its own, which is not worth waiting for.
-        if size == length or not message.get("more_body"):
+        if not message.get("more_body"):
             return b"".join(chunks)
 
 
-async def read_body_within(seconds: float, scope: Scope, receive: Receive, limit: int) -> bytes:
+async def until_disconnect(receive: Receive) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass
+
+
+@asynccontextmanager
+async def cancelled_on_disconnect(receive: Receive) -> AsyncIterator[None]:
+    """Cancels the block and raises ClientGoneError if the client leaves. Read the body first."""
+    watcher: asyncio.Handle | asyncio.Task[None]
+
+    async def watch() -> None:
+        # An error here is about a body that the route has chosen not to read.
+        with suppress(Exception):
+            await until_disconnect(receive)
+            timeout.reschedule(0)
+
+    def start_watching() -> None:
+        nonlocal watcher
+        watcher = asyncio.create_task(watch())
+
     try:
-        async with asyncio.timeout(seconds):
-            return await read_body(scope, receive, limit)
+        async with asyncio.timeout(None) as timeout:
+            # A block that never waits, such as a cached read, is over before this makes a task.
+            watcher = asyncio.get_running_loop().call_soon(start_watching)
+            try:
+                yield
+            finally:
+                watcher.cancel()
     except TimeoutError:
-        raise BodyTooSlowError(seconds) from None
-
-
-async def _discard_body(receive: Receive) -> None:
-    """A client that is still sending when its connection closes gets a broken pipe, not the refusal."""
-    with suppress(TimeoutError):
-        async with asyncio.timeout(DISCARD_SECONDS):
-            while (await receive()).get("more_body"):
-                pass
+        if timeout.expired():
+            raise ClientGoneError from None
+        raise
 
 
 async def respond(
@@ -92,6 +109,11 @@ async def respond(
 async def respond_problem(
     send: Send, status: int, detail: str, headers: Headers = (), **members: object
 ) -> None:
-    """Answers with RFC 9457 problem details, of which `members` are the extensions."""
-    problem = {"title": HTTPStatus(status).phrase, "status": status, "detail": detail, **members}
-    await respond(send, status, msgspec.json.encode(problem), b"application/problem+json", headers)
+    await respond(send, status, problem_body(status, detail, **members), PROBLEM_JSON, headers)
+
+
+def problem_body(status: int, detail: str, **members: object) -> bytes:
+    """RFC 9457 problem details, of which `members` are the extensions."""
+    return msgspec.json.encode(
+        {"title": HTTPStatus(status).phrase, "status": status, "detail": detail, **members}
+    )

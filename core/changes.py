@@ -7,6 +7,8 @@ import msgspec
 from core.log.base import Message, Topic
 
 CHANGES = Topic("changes", msgspec.json.Decoder(list[str]))
+EVERYTHING = "everything:"
+"""Nothing that was read earlier can be trusted, as after a restore of the database."""
 
 
 def tag(subject: str, key: str) -> str:

@@ -2,6 +2,7 @@
 
 import time
 from datetime import UTC, datetime, timedelta, tzinfo
+from functools import lru_cache
 
 Millis = int
 
@@ -27,5 +28,16 @@ def to_datetime(instant: Millis, zone: tzinfo = UTC) -> datetime:
 
 
 def rfc3339(instant: Millis) -> str:
-    precision = "milliseconds" if instant % SECOND else "seconds"
-    return to_datetime(instant).isoformat(timespec=precision).replace("+00:00", "Z")
+    # A long series repeats each date and each time of day, and formatting them is a large part of its cost.
+    return _date_text(instant // DAY) + _time_text(instant % DAY)
+
+
+@lru_cache(maxsize=4096)
+def _date_text(days: int) -> str:
+    return to_datetime(days * DAY).date().isoformat()
+
+
+@lru_cache(maxsize=4096)
+def _time_text(since_midnight: Millis) -> str:
+    precision = "milliseconds" if since_midnight % SECOND else "seconds"
+    return f"T{to_datetime(since_midnight).time().isoformat(timespec=precision)}Z"

@@ -4,11 +4,12 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from core.database.base import Database
 from core.log.base import EventLog
 from core.settings import Settings
+from core.tls import client_context
 
 if TYPE_CHECKING:
     from elasticsearch import AsyncElasticsearch
@@ -63,8 +64,13 @@ class Connections:
             return None
         from elasticsearch import AsyncElasticsearch
 
+        options: dict[str, Any] = {}
+        if key := self.settings.elasticsearch_api_key:
+            options["api_key"] = key.get_secret_value()
+        if ca_file := self.settings.elasticsearch_ca_file:
+            options["ssl_context"] = client_context(ca_file)
         return AsyncElasticsearch(
-            self.settings.elasticsearch_url, request_timeout=ELASTICSEARCH_SECONDS, max_retries=0
+            self.settings.elasticsearch_url, request_timeout=ELASTICSEARCH_SECONDS, max_retries=0, **options
         )
 
     def answer_in_time(self) -> None:

@@ -33,7 +33,7 @@ class RefusedRequestError(Exception):
 
 
 class OverLimitError(RefusedRequestError):
-    """It is too large or too deep to be read."""
+    """It is too large, too deep or too slow to be read."""
 
 
 _decode_request = msgspec.json.Decoder(GraphQLRequest).decode

@@ -6,7 +6,7 @@ from contextlib import aclosing, suppress
 
 import msgspec
 
-from core.asgi import Headers, Receive, Send
+from core.asgi import Headers, Receive, Send, until_disconnect
 from core.graphql_calls import Json
 
 # Well under the 30 to 60 seconds after which proxies drop a silent connection.
@@ -70,7 +70,7 @@ class EventStreams:
         self, receive: Receive, response: "_Response", frames: AsyncGenerator[bytes, None]
     ) -> None:
         relay = asyncio.create_task(_relay(response, frames))
-        tasks = (relay, asyncio.create_task(_until_client_leaves(receive)))
+        tasks = (relay, asyncio.create_task(until_disconnect(receive)))
         self._relays.add(relay)
         try:
             with suppress(TimeoutError):
@@ -109,8 +109,3 @@ async def _relay(response: _Response, frames: AsyncGenerator[bytes, None]) -> No
     async with aclosing(frames):
         async for frame in frames:
             await response.write(frame)
-
-
-async def _until_client_leaves(receive: Receive) -> None:
-    while (await receive())["type"] != "http.disconnect":
-        pass

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Any, TypeVar
 
-from core.errors import UnavailableError
+from core.errors import SqlError, UnavailableError
 
 T = TypeVar("T")
 
@@ -33,11 +33,13 @@ async def stop(*tasks: asyncio.Task[Any] | None) -> None:
 
 
 async def until_available(name: str, attempt: Callable[[], Awaitable[T]]) -> T:
-    """Tries for as long as an outage lasts, and logs its start and its end."""
+    """Tries for as long as an outage lasts, and logs its start and its end. A SqlError is no outage."""
     pause = FIRST_PAUSE
     while True:
         try:
             result = await attempt()
+        except SqlError:
+            raise
         except UnavailableError as error:
             if pause == FIRST_PAUSE:
                 logger.warning("%s is waiting: %s", name, error)

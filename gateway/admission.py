@@ -15,6 +15,7 @@ from core.identity import Identity
 from core.rates.limiter import RateHeaders, RateLimitedError
 from core.rates.limits import RateLimits
 from gateway.auth import InvalidTokenError
+from gateway.limits.accounts import Account, too_many
 from gateway.subgraph import Caller
 
 SUSPECT_SECONDS = 0.5
@@ -67,13 +68,19 @@ class Admission:
                 limiter, key = limits.partner if identity.is_partner else limits.user, identity.id
             headers = await limiter.count(key) if limiter else ()
         except RateLimitedError as error:
-            raise _too_many(error) from None
+            raise too_many(error) from None
         if self._forwarded:
             passed = {name: given[raw].decode("latin-1") for name, raw in self._forwarded if raw in given}
             return Visit(Caller(passed, identity), address, headers, token, began)
         return Visit(
             Caller(_ANONYMOUS.headers, identity) if identity else _ANONYMOUS, address, headers, token, began
         )
+
+    def account_of(self, visit: Visit) -> Account:
+        limits, identity = self._limits, visit.caller.identity
+        if identity is None:
+            return Account(visit.address, limits.anonymous_cost)
+        return Account(identity.id, limits.partner_cost if identity.is_partner else limits.user_cost)
 
     async def fault_of(self, token: str) -> str | None:
         """Why a token that was admitted is no longer good. An outage is no reason."""
@@ -92,7 +99,7 @@ class Admission:
             try:
                 await limiter.count(self.address_of(scope))
             except RateLimitedError as error:
-                raise _too_many(error) from None
+                raise too_many(error) from None
 
     async def check_sign_ins(self, scope: Scope) -> None:
         """Holds back an address that has failed too often. Refusing would lock out its honest neighbours."""
@@ -123,7 +130,3 @@ def _bearer(authorization: bytes) -> str:
     if scheme.lower() != "bearer":
         raise InvalidTokenError("Send the token as `Authorization: Bearer TOKEN`.")
     return token.strip()
-
-
-def _too_many(error: RateLimitedError) -> RefusedRequestError:
-    return RefusedRequestError(429, str(error), error.headers)

@@ -65,7 +65,7 @@ class Directory:
             timeout = settings.subgraph_timeouts.get(name, usual)
             subgraph = self._remote(url, own, timeout) if url else self._own[name].in_process()
             breaker = Breaker(settings.subgraph_retry_seconds, settings.subgraph_failing_share)
-            self._reached[name, url] = GuardedSubgraph(subgraph, timeout, breaker)
+            self._reached[name, url] = GuardedSubgraph(subgraph, timeout, breaker, is_own=own is not None)
         return self._reached[name, url]
 
     def _remote(self, url: str, own: OwnSubgraph | None, timeout: float) -> Subgraph:

@@ -53,6 +53,7 @@ def read_operation(
     schema: GraphQLSchema, query: str, operation_name: str | None, limits: Limits
 ) -> Operation:
     document = _parse(query, limits)
+    _unlink_tokens(document)
     check_document(document, limits)
     if errors := validate(schema, document, bounded_rules(limits), max_errors=_MAX_ERRORS):
         raise _refusal(Code.GRAPHQL_VALIDATION_FAILED, errors)
@@ -116,6 +117,14 @@ def _parse(query: str, limits: Limits) -> DocumentNode:
         if "too deeply" in error.message:
             raise too_deep(limits) from None
         raise _refusal(Code.GRAPHQL_PARSE_FAILED, [error]) from error
+
+
+def _unlink_tokens(document: DocumentNode) -> None:
+    """They link both ways, so an evicted operation's would wait for a full garbage collection."""
+    token = document.loc.start_token if document.loc else None
+    while token:
+        following, token.prev, token.next = token.next, None, None
+        token = following
 
 
 def _refusal(code: Code, errors: Iterable[GraphQLError]) -> RequestError:

@@ -1,7 +1,7 @@
 """The one way into the gateway. Whatever the transport, a request is admitted here and then run here."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from hashlib import sha256
 from time import monotonic
 
@@ -17,6 +17,7 @@ from gateway.cache.validity import Reader, combined, variant
 from gateway.counting import Mark, Traffic
 from gateway.engine import Engine, Operation
 from gateway.errors import Code, RequestError
+from gateway.limits.accounts import Account
 from gateway.measuring import Measures
 from gateway.persisted import Documents
 from gateway.persisted.http_caching import entity_tag
@@ -33,7 +34,7 @@ __all__ = ["Prepared", "Service", "Visit"]
 
 _encode = msgspec.json.Encoder().encode
 
-Execute = Callable[[Engine, Operation, Json, Caller], Awaitable[Json]]
+Execute = Callable[[Engine, Operation, Json, Caller, Account], Awaitable[Json]]
 
 
 class Prepared(msgspec.Struct, frozen=True, gc=False):
@@ -63,6 +64,7 @@ class Service:
         self._cache = cache
         self._measures = measures or Measures()
         self._engine = engine
+        self._account_of = admission.account_of
         self._documents = documents
         self._upstreams = Upstreams(catalog, settings.subscription_backlog_bytes)
         self.count_refusal = self._measures.refused.add_raised
@@ -93,8 +95,11 @@ class Service:
     async def prepare(self, visit: Visit, request: GraphQLRequest) -> Prepared:
         try:
             text = await self._documents.text_of(request, visit.caller.identity)
-            engine = self._engine()
-            return Prepared(engine, engine.prepare(text, request.operation_name or None), text)
+            engine, name = self._engine(), request.operation_name or None
+            if engine.has_prepared(text, name):
+                return Prepared(engine, engine.prepare(text, name), text)
+            async with self._account_of(visit).planning():
+                return Prepared(engine, engine.prepare(text, name), text)
         except Exception as error:
             self.count_refusal(visit.began, error)
             raise
@@ -138,7 +143,12 @@ class Service:
         self, visit: Visit, prepared: Prepared, request: GraphQLRequest, after: str | None = None
     ) -> AsyncIterator[Subscriber]:
         """Enters once no later event can be missed. `after` overrides the operation's own."""
-        source = prepared.engine.subscribe(prepared.operation, request.variables or {}, visit.caller)
+        # An operation with conditions is planned anew for each combination of their values.
+        account = self._account_of(visit)
+        async with account.planning() if prepared.operation.conditions else nullcontext():
+            source = prepared.engine.subscribe(
+                prepared.operation, request.variables or {}, visit.caller, account
+            )
         self._count(prepared.operation, request.variables, {})
         self._measures.of_operation(prepared.operation.name).add(visit.began)
         async with self._upstreams.joined(source, visit.caller, after) as subscriber:
@@ -182,7 +192,9 @@ class Service:
         operation = prepared.operation
         series = self._measures.of_operation(operation.name)
         try:
-            answer = await self._run(prepared.engine, operation, variables or {}, reader or visit.caller)
+            answer = await self._run(
+                prepared.engine, operation, variables or {}, reader or visit.caller, self._account_of(visit)
+            )
         except BaseException as error:
             series.add_raised(visit.began, error)
             raise

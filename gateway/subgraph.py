@@ -5,17 +5,19 @@ from typing import Protocol
 
 from core.graphql_calls import Caller, Json
 
-__all__ = ["Caller", "Json", "Subgraph", "SubgraphUnavailableError"]
+__all__ = ["Caller", "Fetcher", "Json", "Subgraph", "SubgraphUnavailableError"]
 
 
 class SubgraphUnavailableError(Exception):
     """The subgraph gave no GraphQL answer. The message is for logs, never for clients."""
 
 
-class Subgraph(Protocol):
+class Fetcher(Protocol):
     async def fetch(self, query: str, variables: Json, caller: Caller, *, mutation: bool) -> Json:
         """Returns `{"data": …, "errors": …}`, which the gateway may change in place."""
 
+
+class Subgraph(Fetcher, Protocol):
     def subscribe(
         self, query: str, variables: Json, caller: Caller, listening: Callable[[], None] = ...
     ) -> AsyncGenerator[Json, None]:

@@ -8,6 +8,7 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 from core.spans import recorded
 from gateway.engine import Engine, Operation
 from gateway.errors import Code, codes_of, is_failure
+from gateway.limits.accounts import Account
 from gateway.measuring import MAX_NAME
 from gateway.subgraph import Caller, Json, Subgraph
 
@@ -19,11 +20,13 @@ class GatewayTraces:
     def __init__(self, tracer: Tracer) -> None:
         self._tracer = tracer
 
-    async def execute(self, engine: Engine, operation: Operation, variables: Json, caller: Caller) -> Json:
+    async def execute(
+        self, engine: Engine, operation: Operation, variables: Json, caller: Caller, account: Account
+    ) -> Json:
         kind, name = operation.type.value, (operation.name or "")[:MAX_NAME]
         attributes = {"graphql.operation.type": kind, "graphql.operation.name": name}
         with recorded(self._tracer, f"{kind} {name}".strip(), SpanKind.INTERNAL, attributes) as span:
-            return _noted(await engine.execute(operation, variables, caller), span)
+            return _noted(await engine.execute(operation, variables, caller, account), span)
 
     def around(self, subgraphs: Mapping[str, Subgraph]) -> dict[str, Subgraph]:
         return {name: _TracedSubgraph(name, each, self._tracer) for name, each in subgraphs.items()}

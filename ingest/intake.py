@@ -10,6 +10,7 @@ from core.connections import Connections
 from core.errors import UnavailableError
 from core.rates.limiter import RateHeaders
 from core.rates.limits import RateLimits
+from core.settings.clients import ClientSettings
 from core.weather.events import Measurements, Reading, event_id, stamp_reading
 from core.weather.topics import READINGS
 from core.weather.validation import Fault, reading_faults
@@ -97,6 +98,7 @@ def report_faults(report: Report, received_at: Millis, *, one_of_many: bool) -> 
 class Intake:
     def __init__(self, connections: Connections, rates: RateLimits) -> None:
         self.addresses = rates.addresses
+        self.client_settings: ClientSettings = connections.settings
         self._rates = rates
         self.bodies = Budget("the requests in hand", BODIES_BYTES)
         self.keys = StationKeys(connections)

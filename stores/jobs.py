@@ -1,6 +1,6 @@
 """When each periodic job is next due, so that one process runs it however many could."""
 
-from sqlalchemy import BigInteger, Column, Connection, Table
+from sqlalchemy import BigInteger, Column, Connection, Table, Text
 
 from core.clock import Millis
 from core.database import rows
@@ -11,6 +11,8 @@ jobs = Table(
     metadata,
     Column("name", Key, primary_key=True),
     Column("due_at", BigInteger, nullable=False),
+    # While a run lasts, `due_at` is when its lease ends, and this names the run.
+    Column("holder", Text),
 )
 
 
@@ -19,12 +21,33 @@ def due_at(connection: Connection, name: str) -> Millis:
 
 
 def postpone(connection: Connection, name: str, until: Millis) -> None:
-    rows.put(connection, jobs, [(name, until)])
+    """Ends any lease."""
+    rows.put(connection, jobs, [(name, until, None)])
 
 
-def claim(connection: Connection, name: str, now: Millis, until: Millis) -> bool:
+def hasten(connection: Connection, name: str, now: Millis) -> None:
+    """Makes it due, unless it is running."""
+    connection.execute(jobs.update().where(jobs.c.name == name, jobs.c.holder.is_(None)).values(due_at=now))
+
+
+def claim(connection: Connection, name: str, owner: str, now: Millis, until: Millis) -> bool:
     rows.lock(connection, "jobs", [name])
     if due_at(connection, name) > now:
         return False
-    postpone(connection, name, until)
+    rows.put(connection, jobs, [(name, until, owner)])
     return True
+
+
+def renew(connection: Connection, name: str, owner: str, until: Millis) -> bool:
+    """False if the lease has passed to another."""
+    return _update_own(connection, name, owner, due_at=until)
+
+
+def release(connection: Connection, name: str, owner: str, next_due: Millis) -> None:
+    _update_own(connection, name, owner, due_at=next_due, holder=None)
+
+
+def _update_own(connection: Connection, name: str, owner: str, /, **values: object) -> bool:
+    rows.lock(connection, "jobs", [name])
+    own = jobs.update().where(jobs.c.name == name, jobs.c.holder == owner)
+    return connection.execute(own.values(values)).rowcount > 0

@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
-from sqlalchemy import BigInteger, Column, Connection, Table
+from sqlalchemy import BigInteger, Column, Connection, Table, select
 
+from core.clock import Millis
 from core.database import rows
 from core.database.base import Key, metadata
 from core.weather.events import Reading, Retraction
@@ -34,6 +35,11 @@ def at(connection: Connection, locations: Collection[str]) -> defaultdict[str, l
     ):
         found[location].append(Retraction(id, source, location, *times))
     return found
+
+
+def received_since(connection: Connection, since: Millis) -> list[Retraction]:
+    found = connection.execute(select(table).where(table.c.received_at >= since))
+    return [Retraction(id, source, location, *times) for location, id, source, *times in found]
 
 
 def standing(connection: Connection, events: Iterable[object]) -> list[Reading]:

@@ -23,6 +23,11 @@ def beat(connection: Connection, part: str, now: Millis) -> None:
     rows.put(connection, uptime, [(part, next(unbroken, now), now)])
 
 
+def interrupt(connection: Connection, now: Millis) -> None:
+    """Reports may have been lost up to now, so the time before does not count as silence."""
+    connection.execute(uptime.update().values(since=now))
+
+
 def unbroken_since(connection: Connection, now: Millis) -> Millis:
     """For all the parts that have ever run. It is now while one of them is away."""
     spans = connection.execute(select(uptime.c.since, uptime.c.until))

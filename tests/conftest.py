@@ -1,1 +1,1 @@
-pytest_plugins = ["tests.parallel", "tests.servers", "tests.sizes"]
+pytest_plugins = ["tests.parallel", "tests.servers", "tests.sizes", "tests.commands"]

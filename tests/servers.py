@@ -1,7 +1,9 @@
 """A pytest plugin that gives tests real Postgres, Kafka, Redis, Elasticsearch and S3."""
 
+import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -48,7 +50,7 @@ def unavailable(reason):
 
 
 class Servers:
-    """One set of servers, named `postgres`, `kafka`, `redis`, `elasticsearch` and `s3`.
+    """One set of servers, named `postgres`, `kafka`, `redis`, `elasticsearch`, `s3` and `pgbouncer`.
 
     Each method blocks until it has taken effect: from async code, call it through `asyncio.to_thread`.
     """
@@ -67,12 +69,28 @@ class Servers:
         """Start those that can be had. Asking for another's address then says why it could not."""
         self.failures = self.run("start", *names).stderr
 
-    def start(self, *names):
-        """Start or restart the named servers, or all but `s3`. One that cannot be had skips the test."""
+    def install(self, *names):
+        """One that cannot be had skips the test."""
         installed = self.run("install", *names)
         if installed.returncode != 0:
             unavailable(installed.stderr.strip())
+
+    def start(self, *names):
+        """Start or restart the named servers, or all but `s3` and `pgbouncer`."""
+        self.install(*names)
         self._must("start", *names)
+
+    def configure(self, name, settings, files=()):
+        """Add lines to a server's configuration before it starts. Returns the folder that `files` go to."""
+        folder = self.state / name / ".extra"
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "settings").write_text(settings.replace("{folder}", str(folder)))
+        for file in files:
+            shutil.copy(file, folder)
+        return folder
+
+    def ports(self, name):
+        return json.loads((self.state / name / "ports.json").read_text())
 
     def stop(self, *names):
         self._must("stop", *names)

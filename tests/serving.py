@@ -1,12 +1,16 @@
-"""Serves an ASGI app with Granian on loopback, in the test's own event loop."""
+"""Serves an ASGI app with Barograph's server on loopback, in the test's own event loop."""
 
 import asyncio
 import json
 import socket
 from contextlib import asynccontextmanager
+from dataclasses import replace
 
-from granian.constants import Interfaces
-from granian.server.embed import Server
+from barograph.serving.http.limits import ClientLimits
+from barograph.serving.http.listener import listening
+from core.settings import Settings
+
+LIMITS = ClientLimits.of(Settings.model_construct())
 
 
 def free_port():
@@ -16,28 +20,10 @@ def free_port():
 
 
 @asynccontextmanager
-async def serving(app, path="/graphql"):
+async def serving(app, path="/graphql", **limits):
     """Yields the URL of that path."""
-    port = free_port()
-    server = Server(app, address="127.0.0.1", port=port, interface=Interfaces.ASGINL, log_enabled=False)
-    running = asyncio.create_task(server.serve())
-    try:
-        async with asyncio.timeout(10):
-            while not await _is_listening(port):  # noqa: ASYNC110
-                await asyncio.sleep(0.005)
-        yield f"http://127.0.0.1:{port}{path}"
-    finally:
-        server.stop()
-        await asyncio.wait_for(running, 10)
-
-
-async def _is_listening(port):
-    try:
-        _, writer = await asyncio.open_connection("127.0.0.1", port)
-    except OSError:
-        return False
-    writer.close()
-    return True
+    async with listening(app, "127.0.0.1", 0, replace(LIMITS, **limits)) as listener:
+        yield f"http://127.0.0.1:{listener.port}{path}"
 
 
 async def next_event(reply):

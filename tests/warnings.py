@@ -11,6 +11,7 @@ from stores import alerts, locations, zones
 from stores.alerts import events
 from stores.locations import Kind, Location
 from workers import warnings
+from workers.warnings.scheduling import Scheduler
 
 NOW = clock.now() // MINUTE * MINUTE
 END = NOW + 6 * HOUR
@@ -58,6 +59,7 @@ def cap(*given, **named):
 class World:
     def __init__(self, connections):
         self.connections, self.database, self.ids = connections, connections.database, set()
+        self.scheduler = Scheduler(connections)
 
     async def add(self, **places):
         """Each is a point, or the codes of its zones, or a point followed by them."""
@@ -75,10 +77,10 @@ class World:
         messages = to_messages(one.bulletin for one in found if one.bulletin)
         news = [one for message in messages for one in WARNINGS.decoder.decode(message.value)]
         await warnings.take(self.connections, news, now)
-        return await self.in_force()
+        return await self.at(now)
 
     async def at(self, now):
-        await warnings.settle_due(self.connections, now)
+        await self.scheduler.settle_due(now)
         return await self.in_force()
 
     async def in_force(self):

@@ -1,9 +1,11 @@
 """A whole installation, wired as `serve` wires it, on the test's own loop."""
 
 from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import asdict
 
 from barograph.installation import opened
 from barograph.roles import parse_roles
+from barograph.serving.http.limits import ClientLimits
 from barograph.serving.process import Process
 from barograph.wiring.assembling import add_roles
 from core.connections import DATABASE_FILE
@@ -15,6 +17,7 @@ from tests.system.deployment import client_of
 class Site:
     def __init__(self, url, connections, client):
         self.url, self.connections, self.client = url, connections, client
+        self.port = int(url.rpartition(":")[2])
 
     async def headers_of(self, subject, scopes=()):
         from barograph import tokens
@@ -32,7 +35,8 @@ async def installation(settings, roles=()):
         connections = await resources.enter_async_context(opened(settings))
         process = Process(resources)
         await add_roles(process, connections, parse_roles(roles))
-        url = await resources.enter_async_context(serving(process, path=""))
+        limits = asdict(ClientLimits.of(settings))
+        url = await resources.enter_async_context(serving(process, path="", **limits))
         for close in process.stream_closers:
             resources.callback(close)
         yield Site(url, connections, await resources.enter_async_context(client_of(url)))

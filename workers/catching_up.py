@@ -12,14 +12,18 @@ POLL_SECONDS = 0.2
 
 async def catches_up(connections: Connections, consumer: str, topic: str, seconds: float) -> bool:
     """Waits until it has taken all that was published or staged so far. False if that takes too long."""
-    read, now = connections.database.read, clock.now()
+    read, log, now = connections.database.read, connections.log, clock.now()
     deadline = time.monotonic() + seconds
     extents = None
     while True:
         if extents is None and not await read(outbox.holds, topic, now):
-            extents = (await connections.log.extents([topic], now))[topic]
+            extents = (await log.extents([topic], now))[topic]
         if extents is not None and not (await read(offsets.lag, consumer, topic, extents)).waiting:
-            return True
+            # Offsets in a topic that Kafka has lost look as if they were at its end.
+            known = await read(offsets.checkpoints, consumer, topic)
+            if not (await log.backlog(topic, known, 0)).mismatches:
+                return True
+            extents = None
         if time.monotonic() >= deadline:
             return False
         await asyncio.sleep(POLL_SECONDS)

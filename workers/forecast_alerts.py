@@ -30,7 +30,7 @@ _FORECAST = tag("forecast", "")
 def parts(connections: Connections) -> list[Part]:
     limits = Limits.of(connections.settings)
     return [
-        SqlConsumer(NAME, CHANGES, partial(follow, limits), PACE_SECONDS),
+        SqlConsumer(NAME, CHANGES, partial(follow, limits), PACE_SECONDS, _FORECAST.encode()),
         PeriodicJob(f"{NAME}-clock", EVERY, partial(review_due, connections, limits)),
     ]
 
@@ -52,6 +52,8 @@ def review(connection: Connection, ids: Collection[str], limits: Limits, now: Mi
     rows.lock(connection, foretold.foretold.name, ids)
     outlooks = foretold.recent_outlooks(connection, ids, now - limits.max_age)
     told = foretold.get(connection, ids)
-    verdicts = {id: judge(id, outlooks.get(id, Outlook()), told.get(id, ()), limits, now) for id in ids}
+    verdicts = {
+        id: judge(id, *outlooks.get(id, (Outlook(), [])), told.get(id, ()), limits, now) for id in ids
+    }
     foretold.put(connection, verdicts)
     return alerts.record(connection, [change for one in verdicts.values() for change in one.changes], now)

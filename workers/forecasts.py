@@ -5,7 +5,7 @@ from sqlalchemy import Connection
 from core import changes
 from core.connections import Connections
 from core.log.base import Message
-from core.weather.forecasts import Forecast
+from core.weather.forecasts import FORECAST_MARKER, Forecast
 from core.weather.topics import WEATHER, WEATHER_BACKFILL, WeatherEvent
 from stores import forecasts
 from workers.kinds import Part, SqlConsumer
@@ -14,7 +14,9 @@ NAME = "forecasts"
 
 
 def parts(connections: Connections) -> list[Part]:
-    return [SqlConsumer(NAME, topic, apply) for topic in (WEATHER, WEATHER_BACKFILL)]
+    return [
+        SqlConsumer(NAME, topic, apply, slow_marker=FORECAST_MARKER) for topic in (WEATHER, WEATHER_BACKFILL)
+    ]
 
 
 def apply(connection: Connection, events: list[WeatherEvent]) -> list[Message]:

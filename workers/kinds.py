@@ -19,6 +19,8 @@ class SqlConsumer(Generic[E]):
     apply: Callable[[Connection, list[E]], Sequence[Message]]
     pace: float = 0
     """While records crowd in, batches begin this many seconds apart. A full one has no wait."""
+    slow_marker: bytes = b""
+    """Occurs in a message once for each event that takes milliseconds, of which SQLite writes few at once."""
 
 
 @dataclass(frozen=True)

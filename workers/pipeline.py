@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 from core.connections import Connections
 from core.log.base import Message, Topic
 from core.weather.events import Reading
-from core.weather.forecasts import Forecast, forecast_faults
+from core.weather.forecasts import FORECAST_MARKER, Forecast, forecast_faults
 from core.weather.topics import BACKFILL, READINGS, WEATHER, WEATHER_BACKFILL, WeatherEvent, by_location
 from core.weather.validation import Fault, reading_faults, retraction_faults
 from stores import dead_letters, events
@@ -20,7 +20,7 @@ PACE_SECONDS = 0.2
 
 def parts(connections: Connections) -> list[Part]:
     return [
-        SqlConsumer(NAME, READINGS, partial(admit, READINGS, WEATHER), PACE_SECONDS),
+        SqlConsumer(NAME, READINGS, partial(admit, READINGS, WEATHER), PACE_SECONDS, FORECAST_MARKER),
         SqlConsumer(NAME, BACKFILL, partial(admit, BACKFILL, WEATHER_BACKFILL)),
     ]
 
@@ -38,7 +38,7 @@ def admit(
             dead_letters.add(connection, NAME, message, "; ".join(fault.message for fault in faults))
         else:
             valid.append(event)
-    return by_location(onward, events.append(connection, valid))
+    return by_location(onward, events.append(connection, valid, onward.backfill))
 
 
 def _faults(event: WeatherEvent) -> list[Fault]:

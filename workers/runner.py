@@ -1,9 +1,11 @@
 """Runs workers. Batching, offsets and retries are written here, once."""
 
 import asyncio
+import logging
+import secrets
 import time
-from collections.abc import Sequence
-from contextlib import aclosing, nullcontext
+from collections.abc import Iterable, Sequence
+from contextlib import aclosing, nullcontext, suppress
 from functools import partial
 from typing import Any
 
@@ -12,23 +14,27 @@ from sqlalchemy import Connection
 from core import clock
 from core.database.base import Database
 from core.database.sqlite import SqliteDatabase
-from core.errors import UnavailableError
+from core.errors import SqlError, UnavailableError
 from core.log import offsets
 from core.log.base import BATCH_MESSAGES, EventLog, Message, Record
-from core.tasks import keep_running, stop, until_available
+from core.tasks import LONGEST_PAUSE, keep_running, stop, within
 from stores import jobs
+from workers import recovery
+from workers.failures import Failures, SlowSqlError, through_outages, timeouts_explained
 from workers.kinds import Consumer, Part, PeriodicJob, SqlConsumer
 from workers.salvage import Salvage
 
 # A job whose process has died is taken over this soon.
 LEASE = 15 * clock.SECOND
+RELEASE_SECONDS = 1.0
 # SQLite writes on the event loop, so this many records are the most that a request waits for.
 SQLITE_RECORDS = 64
+SQLITE_SLOW_EVENTS = 8
 # Fewer records than this in a batch are no crowd, and the next is taken at once.
 CROWD = 3
 STUCK_SECONDS = 60
-# Longer than the pause before a part starts again, so one that keeps failing never looks well.
-FAILED_SECONDS = 10
+
+logger = logging.getLogger(__name__)
 
 
 class Runner:
@@ -37,12 +43,12 @@ class Runner:
         self._log = log
         self._backfill_turn = asyncio.Lock()
         one_writer = isinstance(database, SqliteDatabase)
-        self._records_in_a_write = SQLITE_RECORDS if one_writer else BATCH_MESSAGES
+        self._split = _short_writes if one_writer else lambda _, records: [records]
         # Consumers queue here and not at the writer, where a door would stand behind all of them.
         self._write_turn = asyncio.Lock() if one_writer else nullcontext()
         self._tasks: dict[Part, asyncio.Task[None]] = {}
         self._batch_began: dict[Part, float] = {}
-        self._failed_at: dict[Part, float] = {}
+        self._failures = Failures(database)
         self._draining = False
 
     async def run(self, parts: Sequence[Part]) -> None:
@@ -64,49 +70,78 @@ class Runner:
         await stop(*self._tasks.values())
 
     async def check(self, parts: Sequence[Part]) -> None:
-        """Raises if one of them is dead, keeps failing or is stuck. Waiting for work is none of those."""
+        """Raises if one of them is dead, failing, stuck or without partitions. Being idle is fine."""
         now = time.monotonic()
         for part in parts:
             if part in self._tasks and self._tasks[part].done():
                 raise UnavailableError(f"the task of {part.name} has ended")
-            if part in self._failed_at and now - self._failed_at[part] < FAILED_SECONDS:
-                raise UnavailableError(f"{part.name} failed, and is starting again")
+            if error := self._failures.of(part):
+                raise UnavailableError(f"{part.name} is failing: {error}")
+            if self.lacks_partitions([part]):
+                raise UnavailableError(f"{part.name} has not been given its partitions")
             if now - self._batch_began.get(part, now) > STUCK_SECONDS:
                 raise UnavailableError(
                     f"{part.name} has been at one try of a batch for over {STUCK_SECONDS} s"
                 )
 
+    def lacks_partitions(self, parts: Sequence[Part]) -> bool:
+        consumers = (part for part in parts if not isinstance(part, PeriodicJob))
+        return not all(self._log.has_partitions(one.name, one.topic) for one in consumers)
+
     async def _run_part(self, part: Part) -> None:
         try:
-            await (self._run_when_due(part) if isinstance(part, PeriodicJob) else self._consume(part))
+            async with timeouts_explained(self._database):
+                await (self._run_when_due(part) if isinstance(part, PeriodicJob) else self._consume(part))
+        except offsets.RewoundError as error:
+            logger.warning("%s, so it starts again from there", error)
         except Exception as error:
-            if not isinstance(error, UnavailableError):
-                self._failed_at[part] = time.monotonic()
+            if isinstance(error, SqlError) or not isinstance(error, UnavailableError):
+                await self._failures.note(part, error)
             raise
         finally:
             self._batch_began.pop(part, None)
 
     async def handle(self, consumer: Consumer, records: Sequence[Record]) -> None:
-        """Waits out any outage. Any other failure is narrowed down to its record, which is salvaged."""
+        """Returns once every record has been applied, or has gone to poison-message handling."""
+        while True:
+            try:
+                return await self._narrow_down(consumer, records)
+            except SqlError as error:
+                # The records are not to blame, so they wait, in view of the operator, for a fix.
+                logger.error("%s cannot go on, and will try again: %s", consumer.name, error)
+                await self._failures.note(consumer, error)
+                await asyncio.sleep(LONGEST_PAUSE)
+
+    async def _narrow_down(self, consumer: Consumer, records: Sequence[Record]) -> None:
         try:
-            await until_available(consumer.name, partial(self._attempt, consumer, records))
+            await through_outages(self._database, consumer.name, partial(self._attempt, consumer, records))
+            return
+        except SlowSqlError as error:
+            if len(records) == 1:
+                raise
+            logger.warning("%s splits a batch of %d messages: %s", consumer.name, len(records), error)
+            await self._failures.note(consumer, error)
+        except (SqlError, offsets.RewoundError):
+            raise
         except Exception:
-            if len(records) > 1:
-                middle = len(records) // 2
-                await self.handle(consumer, records[:middle])
-                await self.handle(consumer, records[middle:])
-            else:
+            if len(records) == 1:
                 await Salvage(self._database, self._log, consumer).record(records[0])
+                return
+        middle = len(records) // 2
+        await self.handle(consumer, records[:middle])
+        await self.handle(consumer, records[middle:])
 
     async def _consume(self, consumer: Consumer) -> None:
         # One small batch of backfill at a time in the whole process is all that a live event waits for.
         turn = self._backfill_turn if consumer.topic.backfill else nullcontext()
-        async with aclosing(self._log.consume(consumer.name, consumer.topic)) as batches:
+        recover = partial(recovery.recover, self._database, self._log, consumer, self._tasks.keys())
+        async with aclosing(self._log.consume(consumer.name, consumer.topic, recover)) as batches:
             async for records in batches:
                 began = self._batch_began[consumer] = time.monotonic()
                 async with turn:
-                    for start in range(0, len(records), self._records_in_a_write):
-                        await self.handle(consumer, records[start : start + self._records_in_a_write])
+                    for some in self._split(consumer, records):
+                        await self.handle(consumer, some)
+                await self._failures.clear(consumer)
                 del self._batch_began[consumer]
                 if self._draining:  # It takes no more, until it is cancelled.
                     await asyncio.Event().wait()
@@ -134,26 +169,60 @@ class Runner:
 
     async def _run_when_due(self, job: PeriodicJob) -> None:
         """Returns only after a run, since a return is logged as the end of an outage."""
-        now = await self._claim_when_due(job)
-        renewing = asyncio.create_task(keep_running(job.name, partial(self._renew_lease, job)))
+        owner = secrets.token_hex(8)
+        now = await self._claim_when_due(job, owner)
         try:
-            await job.run(now)
-        finally:
-            await stop(renewing)
-        await self._database.write(jobs.postpone, job.name, now + job.every)
+            finished = await self._run_while_leased(job, owner, now)
+        except asyncio.CancelledError:
+            # The process is stopping, and its successor need not wait for the lease to end.
+            with suppress(UnavailableError):
+                release = self._database.write(jobs.release, job.name, owner, clock.now())
+                await within(RELEASE_SECONDS, job.name, release)
+            raise
+        if finished:
+            await self._database.write(jobs.release, job.name, owner, now + job.every)
+            await self._failures.clear(job)
+        else:
+            logger.warning("%s has lost its lease, so its run here was stopped", job.name)
 
-    async def _claim_when_due(self, job: PeriodicJob) -> clock.Millis:
+    async def _claim_when_due(self, job: PeriodicJob, owner: str) -> clock.Millis:
         while True:
             now = clock.now()
             wait = await self._database.read(jobs.due_at, job.name) - now
             if wait > 0:
                 await asyncio.sleep(min(wait, LEASE) / clock.SECOND)
-            elif await self._database.write(jobs.claim, job.name, now, now + LEASE):
+            elif await self._database.write(jobs.claim, job.name, owner, now, now + LEASE):
                 return now
 
-    async def _renew_lease(self, job: PeriodicJob) -> None:
-        await asyncio.sleep(LEASE / clock.SECOND / 3)
-        await self._database.write(jobs.postpone, job.name, clock.now() + LEASE)
+    async def _run_while_leased(self, job: PeriodicJob, owner: str, now: clock.Millis) -> bool:
+        running = asyncio.ensure_future(job.run(now))
+        renewing = asyncio.create_task(self._renew_lease(job, owner))
+        try:
+            await asyncio.wait([running, renewing], return_when=asyncio.FIRST_COMPLETED)
+            finished = running.done()
+            (running if finished else renewing).result()
+            return finished
+        finally:
+            await stop(running, renewing)
+
+    async def _renew_lease(self, job: PeriodicJob, owner: str) -> None:
+        """Returns once the lease is another's, as after this process was paused for longer than it lasts."""
+        while True:
+            await asyncio.sleep(LEASE / clock.SECOND / 3)
+            # While the database is away, nobody else can claim the job either.
+            with suppress(UnavailableError):
+                if not await self._database.write(jobs.renew, job.name, owner, clock.now() + LEASE):
+                    return
+
+
+def _short_writes(consumer: Consumer, records: list[Record]) -> Iterable[list[Record]]:
+    marker = consumer.slow_marker if isinstance(consumer, SqlConsumer) else b""
+    start = slow = 0
+    for end, record in enumerate(records, 1):
+        slow += record.value.count(marker) if marker else 0
+        if end == len(records) or end - start == SQLITE_RECORDS or slow >= SQLITE_SLOW_EVENTS:
+            yield records[start:end]
+            start, slow = end, 0
 
 
 def _is_crowd(consumer: Consumer, records: Sequence[Record]) -> bool:

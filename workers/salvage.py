@@ -15,8 +15,8 @@ from core.database.base import Database
 from core.errors import UnavailableError
 from core.log import offsets
 from core.log.base import MESSAGE_EVENTS, EventLog, Message, Record
-from core.tasks import until_available
 from stores import dead_letters
+from workers.failures import through_outages
 from workers.kinds import Consumer, SqlConsumer
 
 Refused = dict[str, bytes]
@@ -44,7 +44,9 @@ class Salvage:
             if offsets.take(connection, name, topic, [record]):
                 self._log.stage(connection, finish(connection))
 
-        refused = await until_available(name, partial(self._settle, record.key, record.value, commit))
+        refused = await through_outages(
+            self._database, name, partial(self._settle, record.key, record.value, commit)
+        )
         for reason in refused:
             logger.error("%s set aside events of %s: %.500s", name, topic, reason)
 

@@ -2,16 +2,16 @@
 
 import shutil
 from pathlib import Path
-from tempfile import TemporaryDirectory, mkdtemp
+from tempfile import gettempdir, mkdtemp
 from typing import NamedTuple
 
 from barograph.backups.contents import ARCHIVE, KEYS, Backup, Manifest, check_database, read_backup, sync
+from barograph.backups.working_folder import working_folder
 from barograph.data_folder import REPLACING, held_alone
 from core.clock import Millis, to_datetime
 from core.connections import DATABASE_FILE
 from core.errors import BarographError
 
-_UNPACKING = ".unpacking-"
 # SQLite would play an old journal into the new database.
 _JOURNALS = [f"{DATABASE_FILE}-{kind}" for kind in ("wal", "shm", "journal")]
 
@@ -22,19 +22,19 @@ class Restored(NamedTuple):
 
 
 def check_backup(file: Path) -> Manifest:
-    with read_backup(file) as backup, TemporaryDirectory(prefix="barograph-") as scratch:
-        _unpack(file, backup, Path(scratch))
+    with (
+        read_backup(file) as backup,
+        working_folder(Path(gettempdir()), "barograph-restore-check-") as scratch,
+    ):
+        _unpack(file, backup, scratch)
         return backup.manifest
 
 
 def restore_backup(file: Path, data: Path, now: Millis) -> Restored:
-    with read_backup(file) as backup, held_alone(data):
-        for abandoned in data.glob(f"{_UNPACKING}*"):
-            shutil.rmtree(abandoned)
-        with TemporaryDirectory(prefix=_UNPACKING, dir=data) as scratch:
-            _unpack(file, backup, Path(scratch))
-            sync(*Path(scratch).rglob("*"))
-            return Restored(backup.manifest, _swap(Path(scratch), data, now))
+    with read_backup(file) as backup, held_alone(data), working_folder(data, ".unpacking-") as scratch:
+        _unpack(file, backup, scratch)
+        sync(*scratch.rglob("*"))
+        return Restored(backup.manifest, _swap(scratch, data, now))
 
 
 def _unpack(file: Path, backup: Backup, folder: Path) -> None:

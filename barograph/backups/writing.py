@@ -4,13 +4,13 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import msgspec
 
 from barograph.backups import contents
 from barograph.backups.contents import ARCHIVE, KEYS, MANIFEST, VERSION, Manifest
+from barograph.backups.working_folder import working_folder
 from barograph.data_folder import in_use
 from core.clock import Millis
 from core.connections import DATABASE_FILE
@@ -26,8 +26,8 @@ def write_backup(settings: Settings, file: Path, now: Millis) -> Manifest:
         raise BadInputError(f"there is no database in {data}; set BAROGRAPH_DATA to the server's folder")
     file = file.resolve()
     _check_target(data, file)
-    with in_use(settings), TemporaryDirectory(prefix=".barograph-backup-", dir=file.parent) as scratch:
-        snapshot, draft = Path(scratch, DATABASE_FILE), Path(scratch, "draft")
+    with in_use(settings), working_folder(file.parent, ".barograph-backup-") as scratch:
+        snapshot, draft = scratch / DATABASE_FILE, scratch / "draft"
         # An archive file written after the snapshot would be written again after a restore, and count twice.
         names = set(_files_in(data, ARCHIVE))
         _take_snapshot(data / DATABASE_FILE, snapshot)

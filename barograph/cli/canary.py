@@ -3,6 +3,7 @@
 import math
 import sys
 from collections.abc import Sequence
+from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -12,6 +13,8 @@ from barograph.cli.tables import print_table
 from core.errors import BadInputError, BarographError
 
 if TYPE_CHECKING:
+    from yarl import URL
+
     from barograph.canary.rounds import Outcome
 
 
@@ -26,10 +29,8 @@ def canary(
     host: Annotated[str, typer.Option(help="The address for /metrics.")] = "127.0.0.1",
 ) -> None:
     """Check a running Barograph with real queries. Exits 1 if any fails."""
-    from prometheus_client import CollectorRegistry, start_http_server
-
     from barograph.canary.asking import endpoint
-    from barograph.canary.rounds import keep_checking, one_round
+    from barograph.canary.rounds import one_round
 
     target = endpoint(url)
     if every is None:
@@ -41,15 +42,23 @@ def canary(
         return
     if math.isnan(every):
         raise BadInputError("--every takes a number of seconds")
-    registry = CollectorRegistry()
-    if metrics_port:
-        try:
-            start_http_server(metrics_port, host, registry)
-        except OSError as error:
-            raise BadInputError(
-                f"cannot listen on {host} port {metrics_port}: {error.strerror}; see --metrics-port"
-            ) from None
-    uvloop.run(keep_checking(target, every, registry, _report))
+    uvloop.run(_keep_checking(target, every, host, metrics_port))
+
+
+async def _keep_checking(target: "URL", every: float, host: str, metrics_port: int | None) -> None:
+    from barograph.canary.rounds import keep_checking
+    from barograph.serving.http.listener import listening
+    from barograph.serving.server import fit_to_descriptors, free_address
+    from core.metrics import Metrics
+    from core.settings import Settings
+
+    metrics = Metrics()
+    async with AsyncExitStack() as resources:
+        if metrics_port:
+            _, limits = fit_to_descriptors(Settings.model_construct())
+            address = free_address(host, metrics_port, "--metrics-port")
+            await resources.enter_async_context(listening(metrics, *address, limits))
+        await keep_checking(target, every, metrics.registry, _report)
 
 
 def _report(outcomes: Sequence["Outcome"]) -> None:

@@ -51,6 +51,7 @@ def serve(
         from barograph.demo.safety import kept_apart
 
         settings = kept_apart(settings)
+    settings, limits = server.fit_to_descriptors(settings, with_grpc=bool(grpc_port))
 
     async def assemble(process: "Process", is_first: bool) -> None:
         connections = await process.resources.enter_async_context(opened(settings))
@@ -60,7 +61,7 @@ def serve(
 
             await add_demo(process, connections, address, is_first)
 
-    server.run(address, workers, assemble, settings.drain_delay)
+    server.run(address, workers, assemble, limits, settings.drain_delay)
 
 
 def gateway(
@@ -74,9 +75,9 @@ def gateway(
     from barograph.wiring.gateway import add_gateway
     from barograph.wiring.rates import rate_limits
 
-    settings = settings_and_logging().unlimited_unless_set()
+    settings, limits = server.fit_to_descriptors(settings_and_logging().unlimited_unless_set())
 
     async def assemble(process: "Process", is_first: bool) -> None:
         add_gateway(process, settings, supergraph, rate_limits(process, settings), own={})
 
-    server.run(server.free_address(host, port), workers, assemble, settings.drain_delay)
+    server.run(server.free_address(host, port), workers, assemble, limits, settings.drain_delay)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cache, partial
 
 from barograph.consumers import every_consumer
+from barograph.jobs import watermarks
 from core import clock
 from core.changes import CHANGES
 from core.clock import Millis
@@ -23,7 +24,8 @@ TAILED = (CHANGES, ALERTS)
 def parts(connections: Connections) -> list[Part]:
     # Listing the consumers calls this very function, so that waits for the first run.
     consumers = cache(partial(every_consumer, connections))
-    return [PeriodicJob("log-trimming", EVERY, lambda now: trim(connections, consumers(), now))]
+    trimming = PeriodicJob("log-trimming", EVERY, lambda now: trim(connections, consumers(), now))
+    return [trimming, *watermarks.parts(connections, consumers)]
 
 
 async def trim(connections: Connections, consumers: Sequence[Consumer], now: Millis) -> None:

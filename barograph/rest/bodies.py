@@ -1,7 +1,5 @@
 """Holds a request's body to its limits before FastAPI parses it."""
 
-import asyncio
-
 import msgspec
 from fastapi import Request
 
@@ -10,19 +8,15 @@ from core.graphql_http import OverLimitError, RefusedRequestError
 
 MAX_BYTES = 64 * 2**10
 MAX_NESTING = 8
-MAX_SECONDS = 30
 
 _TOO_DEEP = f"The body is nested deeper than the limit of {MAX_NESTING} levels."
 
 
 async def with_checked_body(request: Request, limit: int) -> Request:
     try:
-        async with asyncio.timeout(MAX_SECONDS):
-            body = await read_body(request.scope, request.receive, limit)
+        body = await read_body(request.scope, request.receive, limit)
     except BodyTooLargeError as error:
         raise OverLimitError(413, str(error)) from None
-    except TimeoutError:
-        raise RefusedRequestError(408, f"The body did not arrive within {MAX_SECONDS} seconds.") from None
     if body:
         _check(body, request.headers.get("content-type", ""))
 

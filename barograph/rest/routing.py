@@ -12,7 +12,7 @@ from fastapi.routing import APIRoute
 from barograph.rest import bodies, statuses
 from barograph.rest.graph import CallersGraph
 from barograph.serving import problems
-from core.asgi import ClientGoneError
+from core.asgi import ClientGoneError, cancelled_on_disconnect
 from core.graphql_http import GraphQLRequest, RefusedRequestError
 from gateway.errors import RequestError
 from gateway.persisted.http_caching import cache_headers, is_unchanged
@@ -89,6 +89,9 @@ def _cacheable(request: Request, graph: CallersGraph, response: Response) -> Res
 
 async def _answer(request: Request, handler: Handler, body_limit: int | None) -> Response:
     try:
+        if request.method == "GET":
+            async with cancelled_on_disconnect(request.receive):
+                return await handler(request)
         return await handler(await bodies.with_checked_body(request, body_limit) if body_limit else request)
     except RequestValidationError as error:
         return await problems.invalid(request, error)

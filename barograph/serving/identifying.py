@@ -5,6 +5,7 @@ from collections.abc import Awaitable
 
 from core import request_ids
 from core.asgi import App, Message, Receive, Scope, Send, respond_problem
+from core.graphql_http import RefusedRequestError
 from core.request_ids import RAW_HEADER
 
 logger = logging.getLogger(__name__)
@@ -24,6 +25,9 @@ async def serve_identified(app: App, scope: Scope, receive: Receive, send: Send)
 
     try:
         await app(scope, receive, send_with_id)
+    except RefusedRequestError as error:  # From `receive`, in a route that has no format of its own for it.
+        if not has_begun:
+            await respond_problem(send_with_id, error.status, str(error), error.headers)
     except Exception:
         logger.exception("a request failed")
         if not has_begun and scope["type"] == "http":

@@ -1,34 +1,34 @@
-"""Serves a process with Granian, on the process's own event loop, until it is told to stop."""
+"""Serves a process over HTTP, on the process's own event loop, until it is told to stop."""
 
 import asyncio
 import gc
 import logging
-import resource
 import socket
+import sys
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack, suppress
-from functools import partial
+from contextlib import AsyncExitStack
 from typing import NamedTuple
 
 import uvloop
-from granian.constants import Interfaces
-from granian.log import LogLevels
-from granian.server.embed import Server
 
 from barograph.serving.copy_metrics import listeners, share_metrics
+from barograph.serving.http.limits import ClientLimits
+from barograph.serving.http.listener import listening
+from barograph.serving.metrics import metrics_of
 from barograph.serving.process import Process
 from barograph.serving.stopping import DRAIN_SECONDS, StopOrder
 from barograph.serving.supervisor import run_copies
-from core.asgi import App, Receive, Scope, Send
+from core import descriptors
 from core.errors import BadInputError
 from core.rates.tallies import MemoryTally
+from core.settings import Settings
 
-# Each subscriber holds a connection, and Granian stops accepting at this many.
-MAX_CONNECTIONS = 50_000
-BACKLOG = 4096
-GOODBYE_SECONDS = 4
+FEW_CONNECTIONS = 1_000
 # At Python's own 700, the requests under way are walked again and again, though they leave no cycles.
 OBJECTS_BETWEEN_COLLECTIONS = 30_000
+# The event loop gives up the GIL dozens of times for one reading. While a thread reads history, it waits this
+# long to get it back each time. Python's own is 0.005.
+GIL_SWITCH_SECONDS = 0.0005
 
 logger = logging.getLogger(__name__)
 
@@ -48,7 +48,7 @@ class Address(NamedTuple):
 
 
 def free_address(host: str, port: int, option: str = "--port") -> Address:
-    """Granian shares a port with any other Granian, which would split the requests without a word."""
+    """Worker processes share their port, so without this check they would also share it with another run."""
     try:
         found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
         family, *_, address = min(found, key=lambda candidate: candidate[0])
@@ -61,10 +61,29 @@ def free_address(host: str, port: int, option: str = "--port") -> Address:
         ) from None
 
 
+def fit_to_descriptors(settings: Settings, *, with_grpc: bool = False) -> tuple[Settings, ClientLimits]:
+    """Raises the limit on open files, and lowers the limits on connections to what it allows."""
+    descriptors.raise_limit()
+    connections = descriptors.http_connections(beside_grpc=with_grpc)
+    # Subscribers are never closed to make room, so they must leave some for queries and readings.
+    subscribers = min(settings.max_connections, connections * 4 // 5)
+    is_overruled = "max_connections" in settings.model_fields_set and subscribers < settings.max_connections
+    if is_overruled or connections < FEW_CONNECTIONS:
+        logger.warning(
+            "the limit on open files allows only %d connections, %d of them subscribers; "
+            "raise it with `ulimit -n`",
+            connections,
+            subscribers,
+        )
+    fitted = settings.model_copy(update={"max_connections": subscribers})
+    return fitted, ClientLimits.of(settings, connections)
+
+
 def run(
     address: Address,
     copies: int,
     assemble: Callable[[Process, bool], Awaitable[None]],
+    limits: ClientLimits,
     drain_delay: float = 0,
 ) -> None:
     """`assemble` gives a process its roles, and is told whether it is the first of the copies."""
@@ -83,7 +102,8 @@ def run(
             # What start-up made lives on, so later collections need not walk it.
             gc.freeze()
             gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
-            await _serve(process, address, order)
+            sys.setswitchinterval(GIL_SWITCH_SECONDS)
+            await _serve(process, address, limits, order, shares_port=copies > 1)
 
     run_copies(copies, lambda number: uvloop.run(run_copy(number)), drain_delay)
 
@@ -94,67 +114,23 @@ def _announce(process: Process, address: Address) -> None:
     )
 
 
-async def _serve(process: Process, address: Address, order: StopOrder) -> None:
-    _allow_many_connections()
-    server = Server(
-        process,
-        address=address.host,
-        port=address.port,
-        interface=Interfaces.ASGINL,
-        backlog=BACKLOG,
-        backpressure=MAX_CONNECTIONS,
-        log_level=LogLevels.error,
-        log_dictconfig={"loggers": {"_granian": {}}},
-    )
-    sockets: set[asyncio.Future[None]] = set()
-    process.sockets.update({path: partial(_noted, sockets, app) for path, app in process.sockets.items()})
-    serving = asyncio.create_task(server.serve())
-    serving.add_done_callback(lambda _: order.give())
-    while not order.given.is_set() and not await _is_listening(address):  # noqa: ASYNC110
-        await asyncio.sleep(0.01)
-    if not order.given.is_set():
-        for step in process.once_listening:
-            step()
-    await order.given.wait()
-    process.readiness.stopping = True
-    await order.due.wait()
-    for close in process.stream_closers:
-        close()
-    draining = asyncio.gather(*(drain(DRAIN_SECONDS) for drain in process.drains))
-    try:
-        async with asyncio.timeout(DRAIN_SECONDS):
-            # Granian waits for requests as it stops, but cuts WebSockets off with no close frame.
-            if sockets:
-                await asyncio.wait(sockets, timeout=GOODBYE_SECONDS)
-            server.stop()  # type: ignore[no-untyped-call]
-            await serving
-    except TimeoutError:
-        logger.warning("requests that were still under way after %d s are cut off", DRAIN_SECONDS)
-    await draining
-
-
-async def _noted(
-    sockets: set[asyncio.Future[None]], app: App, scope: Scope, receive: Receive, send: Send
+async def _serve(
+    process: Process, address: Address, limits: ClientLimits, order: StopOrder, *, shares_port: bool
 ) -> None:
-    sockets.add(ended := asyncio.get_running_loop().create_future())
-    try:
-        await app(scope, receive, send)
-    finally:
-        sockets.remove(ended)
-        ended.set_result(None)
-
-
-async def _is_listening(address: Address) -> bool:
-    try:
-        _, writer = await asyncio.open_connection(*address)
-    except OSError:
-        return False
-    writer.close()
-    return True
-
-
-def _allow_many_connections() -> None:
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = 2 * MAX_CONNECTIONS if hard == resource.RLIM_INFINITY else min(hard, 2 * MAX_CONNECTIONS)
-    with suppress(ValueError, OSError):  # macOS has a lower ceiling of its own.
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+    async with listening(process, *address, limits, shared=shares_port) as listener:
+        metrics_of(process).registry.register(listener)
+        if not order.given.is_set():
+            for step in process.once_listening:
+                step()
+        await order.given.wait()
+        process.readiness.stopping = True
+        await order.due.wait()
+        for close in process.stream_closers:
+            close()
+        draining = asyncio.gather(*(drain(DRAIN_SECONDS) for drain in process.drains))
+        try:
+            async with asyncio.timeout(DRAIN_SECONDS):
+                await listener.drain()
+        except TimeoutError:
+            logger.warning("requests that were still under way after %d s are cut off", DRAIN_SECONDS)
+    await draining

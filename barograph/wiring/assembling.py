@@ -6,13 +6,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from barograph.graph import SUBGRAPHS, SUPERGRAPH_FILE, subgraph_path
+from barograph.health import LatestHealth
 from barograph.metrics.gauges import Gauges, note_workers
 from barograph.roles import WORKERS, Roles
 from barograph.serving.metrics import metrics_of
 from barograph.serving.process import Process
 from barograph.serving.readiness import Part
 from barograph.wiring.rates import rate_limits
-from barograph.wiring.server_checks import server_checks
+from barograph.wiring.server_checks import data_checks, partitions_check, server_checks
 from core.connections import Connections
 from core.errors import UnavailableError
 from core.rates.limits import RateLimits
@@ -32,8 +33,11 @@ logger = logging.getLogger(__name__)
 async def add_roles(
     process: Process, connections: Connections, roles: Roles, grpc_address: str | None = None
 ) -> None:
+    health = LatestHealth(connections)
+    process.resources.push_async_callback(health.close)
     process.readiness.parts += server_checks(connections, roles)
-    metrics_of(process).shared_sources.append(Gauges(connections).read)
+    process.readiness.parts += data_checks(health, roles, process.resources)
+    metrics_of(process).shared_sources.append(Gauges(health).read)
     if roles.gateway or roles.ingest:
         rates = rate_limits(process, connections.settings)
         if roles.gateway:
@@ -76,7 +80,9 @@ def _local_subgraph(connections: Connections, name: str) -> "LocalSubgraph":
 
     connections.answer_in_time()
     loaders = import_module(f"subgraphs.{name}.loaders").loaders(connections)
-    return LocalSubgraph(import_module(f"subgraphs.{name}.schema").schema, loaders)
+    return LocalSubgraph(
+        import_module(f"subgraphs.{name}.schema").schema, loaders, connections.settings.max_work
+    )
 
 
 def _add_subgraph(process: Process, connections: Connections, name: str) -> None:
@@ -122,9 +128,13 @@ def _add_workers(process: Process, connections: Connections, roles: Roles) -> No
 
     runner = Runner(connections.database, connections.log)
     parts = {name: import_module(WORKERS[name]).parts(connections) for name in roles.workers}
-    process.start(runner.run([part for own in parts.values() for part in own]))
+    every_part = [part for own in parts.values() for part in own]
+    process.start(runner.run(every_part))
     process.drains.append(runner.drain)
     takes_requests = roles.gateway or roles.ingest or bool(roles.subgraphs)
     for name, own in parts.items():
         process.readiness.parts.append(Part(f"worker:{name}", partial(runner.check, own), not takes_requests))
+    if takes_requests:
+        are_lacking = partial(runner.lacks_partitions, every_part)
+        process.readiness.parts.append(partitions_check(connections.settings, are_lacking))
     note_workers(metrics_of(process).registry, roles.workers)

@@ -1,14 +1,13 @@
 """Keeps a gateway's cache in step with the `changes` topic, in either event log."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from functools import partial
 
 from sqlalchemy import Connection, select
 
 from core.changes import CHANGES
 from core.connections import Connections
-from core.errors import UnavailableError
 from core.log import sql
 from core.settings import Settings
 from core.tasks import within
@@ -16,7 +15,6 @@ from gateway.cache.following import Offsets, ReadEnds, follow_changes
 from gateway.cache.store import Store
 
 PREPARE_SECONDS = 10
-CLOSE_SECONDS = 2
 
 _HEAD = select(sql.heads.c.head).where(sql.heads.c.topic == CHANGES.name)
 
@@ -38,12 +36,12 @@ def _sql_ends(connection: Connection) -> Offsets:
 @asynccontextmanager
 async def _kafka_ends(settings: Settings) -> AsyncIterator[ReadEnds]:
     """By a client of its own, since on the reader's connection a question waits behind a long poll."""
-    from aiokafka import AIOKafkaConsumer, TopicPartition
+    from aiokafka import TopicPartition
 
-    from core.log.kafka_admin import client_options, outages
+    from core.log.kafka_admin import outages
+    from core.log.kafka_reading import consumer_client
 
     topic = f"{settings.namespace}.{CHANGES.name}"
-    client = AIOKafkaConsumer(**client_options(settings), enable_auto_commit=False)
 
     async def read_ends() -> Offsets:
         with outages():
@@ -51,14 +49,9 @@ async def _kafka_ends(settings: Settings) -> AsyncIterator[ReadEnds]:
             ends = await client.end_offsets([TopicPartition(topic, number) for number in numbers])
         return {part.partition: end for part, end in ends.items()}
 
-    with outages():
-        try:
-            await client.start()
-            # aiokafka knows only the partitions of topics that it follows. Paused, it fetches nothing.
-            client.assign([TopicPartition(topic, 0)])
-            client.pause(TopicPartition(topic, 0))
-            await read_ends()
-            yield read_ends
-        finally:
-            with suppress(UnavailableError):
-                await within(CLOSE_SECONDS, "Kafka", client.stop())
+    async with consumer_client(settings) as client:
+        # aiokafka knows only the partitions of topics that it follows. Paused, it fetches nothing.
+        client.assign([TopicPartition(topic, 0)])
+        client.pause(TopicPartition(topic, 0))
+        await read_ends()
+        yield read_ends

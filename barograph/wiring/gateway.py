@@ -69,6 +69,7 @@ def add_gateway(
     app = GraphQLApp(
         service,
         max_body_bytes=limits.body_bytes,
+        idle_seconds=settings.idle_timeout,
         max_age=settings.persisted_max_age,
         forwarded=settings.forward_headers,
         check_origin=partial(_guard_forwarded_cookies, settings),

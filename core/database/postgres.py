@@ -1,7 +1,9 @@
 """The cluster's database, through SQLAlchemy and asyncpg."""
 
-from collections.abc import Awaitable, Callable, Coroutine, Iterator
-from contextlib import contextmanager
+import logging
+import socket
+import ssl
+from collections.abc import Awaitable, Callable, Coroutine
 from functools import partial
 from typing import Any, Concatenate
 
@@ -10,31 +12,37 @@ from sqlalchemy import Connection, event, exc
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
 from core.database.base import AFTER_COMMIT, P, T
+from core.database.postgres_errors import outages, reconnect_if_read_only
+from core.database.postgres_url import CONNECT_SECONDS, parse_url
 from core.database.silence import SilenceWatch
 from core.errors import UnavailableError
 
-CONNECT_SECONDS = 5
 # A writer whose machine has gone never closes its socket, and others would wait for its locks for hours.
 ABANDONED_SECONDS = 20
-# SQLSTATE classes that blame the data: a bad value, a broken constraint, a value past a limit.
-# Any other error is the server's condition, and must not send an event to the dead letters.
-FAULTS_OF_THE_DATA = ("22", "23", "54")
+_IDLE_LIMIT = "idle_in_transaction_session_timeout"
+_ARRAY_TYPES = ("bool", "bytea", "float4", "float8", "int2", "int4", "int8", "text", "varchar")
+
+logger = logging.getLogger(__name__)
 
 
 class PostgresDatabase:
     def __init__(self, url: str, history_url: str | None = None) -> None:
         self._url, self._history_url = url, history_url or url
-        self._reads = _engine(url, size=8, seconds=5, isolation_level="AUTOCOMMIT")
-        self._history = _engine(self._history_url, size=4, seconds=20, isolation_level="AUTOCOMMIT")
-        self._writes = _engine(url, size=8, seconds=20)
+        self._servers = {one: _Server(one) for one in {url, self._history_url}}
+        primary, replica = self._servers[url], self._servers[self._history_url]
+        self._reads = _engine(primary, size=8, seconds=5, isolation_level="AUTOCOMMIT")
+        self._history = _engine(replica, size=4, seconds=20, isolation_level="AUTOCOMMIT")
+        self._writes = _engine(primary, size=8, seconds=20)
+        event.listen(self._writes.sync_engine, "begin", primary.limit_idle_time)
+        event.listen(self._writes.sync_engine, "handle_error", reconnect_if_read_only)
         self._pings: list[AsyncEngine] = []
         self._watches: dict[str, SilenceWatch] = {}
 
     def give_up_on_silence(self, seconds: float) -> None:
         """From now on, calls fail once their server has answered nothing at all for this long."""
-        for url in {self._url, self._history_url} - self._watches.keys():
+        for url in self._servers.keys() - self._watches.keys():
             # Its own connection, since slow queries may hold all the others.
-            engine = _engine(url, size=1, seconds=5, isolation_level="AUTOCOMMIT")
+            engine = _engine(self._servers[url], size=1, seconds=5, isolation_level="AUTOCOMMIT")
             self._pings.append(engine)
             self._watches[url] = SilenceWatch("Postgres", partial(_read, engine, _ping), seconds)
 
@@ -64,28 +72,88 @@ class PostgresDatabase:
         return watch.over(work) if watch else work()
 
 
-def _engine(url: str, size: int, seconds: float, **options: Any) -> AsyncEngine:
-    async def connect() -> Any:
-        # asyncpg reads the URL itself, because it understands libpq's options, such as sslmode.
-        connection = await asyncpg.connect(url, timeout=CONNECT_SECONDS, command_timeout=seconds)
+class _Server:
+    """Opens connections to one URL, and finds out whether a pooler such as PgBouncer answers there.
+
+    In transaction mode a pooler runs each transaction in any of its sessions, so nothing may be left in a
+    session: neither a named prepared statement nor a setting.
+    """
+
+    def __init__(self, url: str) -> None:
+        self._url = parse_url(url)
+        self._is_pooled = False
+        for warning in self._url.warnings:
+            logger.warning("%s (an option in the Postgres URL)", warning)
+
+    async def connect(self, command_seconds: float) -> Any:
+        if self._is_pooled:
+            # asyncpg then sends each statement's text with its values, still in one round trip.
+            return await self._open(command_timeout=command_seconds, statement_cache_size=0)
+        connection = await self._open(command_timeout=command_seconds)
         try:
-            # Not as an option of the connection, which PgBouncer would refuse.
-            setting = f"SET idle_in_transaction_session_timeout = '{ABANDONED_SECONDS}s'"
-            await connection.execute(setting, timeout=CONNECT_SECONDS)
+            if await _limit_idle_time_of_own_session(connection):
+                return connection
         except BaseException:
             connection.terminate()
             raise
+        connection.terminate()
+        self._is_pooled = True
+        return await self.connect(command_seconds)
+
+    def load_types(self, connection: Any, _: object) -> None:
+        if self._is_pooled:
+            connection.run_async(_look_up_array_types)
+
+    def limit_idle_time(self, transaction: Connection) -> None:
+        if self._is_pooled:
+            transaction.exec_driver_sql(f"SET LOCAL {_IDLE_LIMIT} = '{ABANDONED_SECONDS}s'")
+
+    async def _open(self, **options: Any) -> Any:
+        try:
+            connection = await asyncpg.connect(self._url.dsn, timeout=self._url.connect_seconds, **options)
+        except ssl.SSLCertVerificationError as error:
+            raise UnavailableError(
+                f"cannot use Postgres: its certificate is not trusted ({error.verify_message}); name its "
+                "authority with sslrootcert=FILE in the URL, and use the host name that it was issued for"
+            ) from None
+        # asyncpg has no public way to its socket.
+        if (stream := connection._transport.get_extra_info("socket")).family != socket.AF_UNIX:
+            for option in self._url.socket_options:
+                stream.setsockopt(*option)
         return connection
 
+
+async def _limit_idle_time_of_own_session(connection: Any) -> bool:
+    """False behind a pooler, which makes up the process id that it tells a client. Nothing is set then."""
+    status: str = await connection.execute(
+        f"SELECT set_config('{_IDLE_LIMIT}', '{ABANDONED_SECONDS}s', false)"
+        f" WHERE pg_backend_pid() = {connection.get_server_pid()}",
+        timeout=CONNECT_SECONDS,
+    )
+    return status == "SELECT 1"
+
+
+async def _look_up_array_types(connection: Any) -> None:
+    """asyncpg turns JIT off for its session to look a type up, which otherwise takes seconds.
+
+    Behind a pooler that works only within a transaction, and reads have none, so it is done beforehand.
+    """
+    async with connection.transaction():
+        await connection.fetch(f"SELECT {', '.join(f'NULL::{name}[]' for name in _ARRAY_TYPES)}")
+
+
+def _engine(server: _Server, size: int, seconds: float, **options: Any) -> AsyncEngine:
     engine = create_async_engine(
         "postgresql+asyncpg://",
-        async_creator=connect,
+        async_creator=partial(server.connect, seconds),
         pool_size=size,
         max_overflow=0,
         pool_timeout=seconds,
         hide_parameters=True,
         **options,
     )
+    # After SQLAlchemy's own setup, which makes asyncpg forget the types that it knows.
+    event.listen(engine.sync_engine, "connect", server.load_types)
     event.listen(engine.sync_engine, "checkout", _refuse_closed)
     return engine
 
@@ -99,7 +167,7 @@ def _refuse_closed(connection: Any, *_: object) -> None:
 async def _read(
     engine: AsyncEngine, query: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
 ) -> T:
-    with _outages():
+    with outages():
         async with engine.connect() as connection:
             return await connection.run_sync(query, *args, **kwargs)
 
@@ -108,7 +176,7 @@ async def _write(
     engine: AsyncEngine, change: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
 ) -> T:
     callbacks: list[Callable[[], None]] = []
-    with _outages():
+    with outages():
         async with engine.begin() as connection:
             connection.info[AFTER_COMMIT] = callbacks
             result = await connection.run_sync(change, *args, **kwargs)
@@ -119,20 +187,3 @@ async def _write(
 
 def _ping(connection: Connection) -> None:
     connection.exec_driver_sql("SELECT 1")
-
-
-@contextmanager
-def _outages() -> Iterator[None]:
-    try:
-        yield
-    except (
-        exc.DBAPIError,
-        exc.TimeoutError,
-        OSError,
-        asyncpg.PostgresError,
-        asyncpg.InterfaceError,
-    ) as error:
-        cause = getattr(error, "orig", error)
-        if (getattr(cause, "sqlstate", None) or "").startswith(FAULTS_OF_THE_DATA):
-            raise
-        raise UnavailableError(f"cannot use Postgres: {str(cause) or 'no answer in time'}") from error

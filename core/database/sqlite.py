@@ -20,11 +20,16 @@ from sqlalchemy.exc import OperationalError
 
 from core.database.base import AFTER_COMMIT, P, T
 from core.database.file_lock import FairFileLock
-from core.errors import UnavailableError
+from core.errors import DiskFullError, QueryTimeoutError, SqlError, UnavailableError
 
 HISTORY_THREADS = 2
 # A longer group would save few syncs, and would hold up the loop and the first writer in it.
 GROUP_SECONDS = 0.01
+_ERRORS: dict[int, type[UnavailableError]] = {
+    sqlite3.SQLITE_ERROR: SqlError,
+    sqlite3.SQLITE_FULL: DiskFullError,
+    sqlite3.SQLITE_BUSY: QueryTimeoutError,
+}
 
 
 class _Job(NamedTuple):
@@ -148,7 +153,9 @@ class SqliteDatabase:
         try:
             yield
         except (OperationalError, sqlite3.OperationalError) as error:
-            raise UnavailableError(f"cannot use {self._path}: {getattr(error, 'orig', error)}") from error
+            cause = getattr(error, "orig", error)
+            kind = _ERRORS.get(getattr(cause, "sqlite_errorcode", 0), UnavailableError)
+            raise kind(f"cannot use {self._path}: {cause}") from error
 
 
 def _settle(future: asyncio.Future[Any], setter: Callable[[Any], None], outcome: object) -> None:

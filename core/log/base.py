@@ -1,13 +1,24 @@
 """The event log's port. A message holds a JSON list of events that share a key."""
 
-from collections.abc import AsyncGenerator, Collection, Iterable, Iterator, Sequence
+from collections.abc import (
+    AsyncGenerator,
+    Awaitable,
+    Callable,
+    Collection,
+    Iterable,
+    Iterator,
+    Mapping,
+    Sequence,
+)
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import msgspec
 from sqlalchemy import Connection
 
 from core.clock import Millis
+from core.disks import Disk
 from core.errors import BadInputError
 
 E = TypeVar("E")
@@ -34,6 +45,60 @@ class Record(NamedTuple):
     appended_at: Millis
     key: str
     value: bytes
+    follows: int = 0
+    """Where its consumer stood before it. If the offset in SQL is lower, the database has been restored."""
+
+
+class Checkpoint(NamedTuple):
+    """How far a consumer has come in a partition."""
+
+    next_offset: int
+    appended_at: Millis
+    """The newest time among the records taken so far."""
+
+    def is_past(self, record: Record) -> bool:
+        # A topic that was made anew counts from 0 again, but its records are newer than any taken before.
+        return record.offset < self.next_offset and record.appended_at <= self.appended_at
+
+    def is_before(self, other: "Checkpoint") -> bool:
+        return (self.appended_at, self.next_offset) < (other.appended_at, other.next_offset)
+
+    def after(self, record: Record) -> "Checkpoint":
+        return Checkpoint(record.offset + 1, max(self.appended_at, record.appended_at))
+
+
+class Cause(StrEnum):
+    """Why a checkpoint in SQL and the log disagree. The values are stored."""
+
+    RESET = "reset"
+    """The log no longer has records that were taken: its topic was made anew, or cut short."""
+    TRIMMED = "trimmed"
+    """The log has deleted records that were not taken, according to SQL."""
+    REWOUND = "rewound"
+    """SQL went back in time, and the log still has all that came after."""
+
+
+class Mismatch(NamedTuple):
+    """Of one partition."""
+
+    cause: Cause
+    missing: int = 0
+    """How many messages were trimmed."""
+
+
+Recover = Callable[[Sequence[Mismatch], Callable[[Connection], None]], Awaitable[None]]
+"""Repairs or reports the mismatches, and then runs the given write, which moves the checkpoints."""
+
+
+class Backlog(NamedTuple):
+    """What a consumer has yet to take, in messages."""
+
+    waiting: int
+    overdue: int
+    """Those of them that are not recent."""
+    oldest: Record | None
+    """Without its key and value."""
+    mismatches: Sequence[Mismatch] = ()
 
 
 class Extent(NamedTuple):
@@ -51,6 +116,8 @@ class Topic(Generic[E]):
     decoder: msgspec.json.Decoder[list[E]]
     backfill: bool = False
     """Its consumers yield to those of live topics."""
+    republished: bool = False
+    """After a restore of SQL its events are published again, so its consumers skip the earlier copies."""
 
     @property
     def batch_bytes(self) -> int:
@@ -85,14 +152,31 @@ class EventLog(Protocol):
     def stage(self, connection: Connection, messages: Sequence[Message]) -> None:
         """Publishes them if, and only if, the current write commits. Call it last in that write."""
 
-    def consume(self, consumer: str, topic: Topic[E]) -> AsyncGenerator[list[Record], None]:
-        """Yields what is waiting, from the consumer's offset on. Asking for more confirms the last batch."""
+    def consume(
+        self, consumer: str, topic: Topic[E], recover: Recover | None = None
+    ) -> AsyncGenerator[list[Record], None]:
+        """Yields what is waiting, from the consumer's checkpoint on.
+
+        A caller that gives `recover` must have taken each batch in SQL before it asks for the next.
+        """
+
+    def has_partitions(self, consumer: str, topic: Topic[E]) -> bool:
+        """Whether this process is consuming, and has been given its share of the topic."""
 
     def tail(self, topic: Topic[E]) -> AsyncGenerator[list[Record], None]:
         """Yields an empty batch once it is listening, then all that comes. Every caller gets everything."""
 
     async def lag(self, consumer: str, topic: Topic[E]) -> int:
         """How many messages the consumer has yet to take."""
+
+    async def backlog(self, topic: str, checkpoints: Mapping[int, Checkpoint], since: Millis) -> Backlog:
+        """What lies past the checkpoints. Messages from `since` on count as recent."""
+
+    async def read(self, topic: str, partition: int, offset: int) -> Record | None:
+        """The record at that offset, or the next that is still there."""
+
+    async def disks(self) -> list[Disk]:
+        """Those of the log's own servers."""
 
     async def extents(self, topics: Collection[str], since: Millis) -> dict[str, dict[int, Extent]]:
         """By topic and partition. A topic that nothing has used yet may have no partitions."""

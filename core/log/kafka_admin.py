@@ -1,25 +1,56 @@
-"""How Kafka is reached, and how our topics are made and trimmed."""
+"""How Kafka is reached, and how our topics are made, checked and trimmed."""
 
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Callable, Collection, Iterator
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from typing import Any
 
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic, RecordsToDelete
-from aiokafka.errors import KafkaError, TopicAlreadyExistsError, for_code
-from aiokafka.helpers import create_ssl_context
+from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
+from aiokafka.conn import AIOKafkaConnection, CloseReason, collect_hosts, create_conn
+from aiokafka.errors import (
+    IncompatibleBrokerVersion,
+    InvalidConfigurationError,
+    InvalidReplicationFactorError,
+    KafkaConnectionError,
+    KafkaError,
+    PolicyViolationError,
+    TopicAlreadyExistsError,
+    for_code,
+)
+from aiokafka.protocol.metadata import MetadataRequest
 
 from core.errors import UnavailableError
+from core.log import topic_settings
+from core.log.topic_settings import SAFE_REPLICAS, ExistingTopic
 from core.settings import Settings
+from core.tls import client_context
 
-REPLICAS = 3
-TOPIC_CONFIG = {
-    # Kafka would expire records that a slow consumer has yet to read, so trimming is left to us.
-    "retention.ms": "-1",
-    "segment.bytes": str(64 * 2**20),
-    # Another producer's clock must not hold up trimming, nor its codec stop a consumer that lacks it.
-    "message.timestamp.type": "LogAppendTime",
-    "compression.type": "uncompressed",
-}
+DIAGNOSIS_SECONDS = 2
+_REFUSED_SETTINGS = (PolicyViolationError.errno, InvalidConfigurationError.errno)
+_GROUP_REPLICAS = "offsets.topic.replication.factor"
+
+logger = logging.getLogger(__name__)
+
+
+def _unless_broken(send: Callable[..., Any]) -> Callable[..., Any]:
+    """uvloop raises RuntimeError on a write to a socket that was reset, where aiokafka expects OSError.
+
+    That would end one of a client's background tasks unseen, and the client would then wait for it for ever.
+    """
+
+    def checked(connection: Any, *args: Any, **options: Any) -> Any:
+        if connection._writer and connection._writer.is_closing():
+            # `send` then raises KafkaConnectionError.
+            connection.close(reason=CloseReason.CONNECTION_BROKEN)
+        return send(connection, *args, **options)
+
+    return checked
+
+
+AIOKafkaConnection.send = _unless_broken(AIOKafkaConnection.send)
+AIOKafkaConnection._send_sasl_token = _unless_broken(AIOKafkaConnection._send_sasl_token)
 
 
 def client_options(settings: Settings) -> dict[str, Any]:
@@ -31,7 +62,12 @@ def client_options(settings: Settings) -> dict[str, Any]:
         "retry_backoff_ms": 250,
     }
     if settings.kafka_tls:
-        options["ssl_context"] = create_ssl_context(cafile=settings.kafka_ca_file)
+        options["ssl_context"] = client_context(
+            settings.kafka_ca_file,
+            settings.kafka_cert_file,
+            settings.kafka_key_file,
+            settings.kafka_key_password,
+        )
     if settings.kafka_sasl_mechanism:
         options |= {
             "security_protocol": f"SASL_{options['security_protocol']}",
@@ -55,29 +91,114 @@ async def admin_client(settings: Settings) -> AsyncIterator[Any]:
     admin = AIOKafkaAdminClient(**client_options(settings))
     with outages():
         try:
-            await admin.start()
+            await start_client(admin, settings)
             yield admin
         finally:
             await admin.close()
 
 
-def durability(replicas: int) -> dict[str, str]:
-    # Kafka acknowledges before it syncs and relies on replicas. With too few of them it has to sync.
-    if replicas >= REPLICAS:
-        return {"min.insync.replicas": "2"}
-    return {"min.insync.replicas": "1", "flush.messages": "1"}
+async def start_client(client: Any, settings: Settings) -> None:
+    """Starts any aiokafka client, and names the cause if the broker turns it away."""
+    try:
+        await client.start()
+    except KafkaConnectionError:
+        await _explain_failure_to_connect(settings)
+        raise
+
+
+async def _explain_failure_to_connect(settings: Settings) -> None:
+    """aiokafka says "Unable to bootstrap" for a wrong password or certificate too, so one broker is asked."""
+    options = client_options(settings)
+    host, port, _ = collect_hosts(options.pop("bootstrap_servers"), randomize=False)[0]
+    del options["retry_backoff_ms"]
+    try:
+        async with asyncio.timeout(DIAGNOSIS_SECONDS):
+            with closing(await create_conn(host, port, **options)) as connection:
+                # A broker that wants SASL hangs up only at the first real request.
+                await connection.send(MetadataRequest([]))
+    except (TimeoutError, ConnectionRefusedError):
+        return
+    except (KafkaConnectionError, ConnectionError):
+        raise UnavailableError(
+            f"cannot use Kafka: {host}:{port} closed the connection; check that BAROGRAPH_KAFKA_TLS, "
+            "BAROGRAPH_KAFKA_CERT_FILE and BAROGRAPH_KAFKA_SASL_MECHANISM are what that port expects"
+        ) from None
+    except (KafkaError, OSError) as error:
+        raise UnavailableError(f"cannot use Kafka at {host}:{port}: {error}") from None
 
 
 async def create_topic(settings: Settings, name: str) -> None:
+    """One that exists is left as it is, with a warning in the log if it is unsafe."""
     async with admin_client(settings) as admin:
         if name in await admin.list_topics():
+            for warning in await _warnings(admin, settings, [name]):
+                logger.warning("%s", warning)
             return
-        replicas = min(REPLICAS, len((await admin.describe_cluster())["brokers"]))
-        config = durability(replicas) | TOPIC_CONFIG
-        topic = NewTopic(name, settings.kafka_partitions, replicas, topic_configs=config)
-        for _, code, *reason in (await admin.create_topics([topic])).topic_errors:
-            if code not in (0, TopicAlreadyExistsError.errno):
-                raise for_code(code)(name, *reason)
+        replicas = await _wanted_replicas(admin, settings)
+        required = topic_settings.required(replicas)
+        for config in (required | topic_settings.PREFERRED, required):
+            topic = NewTopic(name, settings.kafka_partitions, replicas, topic_configs=config)
+            [(_, code, *reason)] = (await admin.create_topics([topic])).topic_errors
+            if code not in _REFUSED_SETTINGS:
+                break
+    if code not in (0, TopicAlreadyExistsError.errno):
+        cause = ": ".join(filter(None, [for_code(code).__name__, *reason])).rstrip(".")
+        advice = "have an administrator make it, as in docs/deploying.md#kafka-topics"
+        if code == InvalidReplicationFactorError.errno:
+            advice = f"start {replicas} brokers, or set BAROGRAPH_KAFKA_REPLICAS to the number that you have"
+        raise UnavailableError(f"Kafka refused to make the topic {name} ({cause}); {advice}")
+
+
+async def topic_warnings(settings: Settings) -> list[str]:
+    """A sentence for each unsafe setting among this installation's topics, with the fix."""
+    async with admin_client(settings) as admin:
+        names = [name for name in await admin.list_topics() if name.startswith(f"{settings.namespace}.")]
+        return await _warnings(admin, settings, names) if names else []
+
+
+async def _warnings(admin: Any, settings: Settings, names: Collection[str]) -> list[str]:
+    configs = await _configs(admin, ConfigResourceType.TOPIC, names)
+    topics = [
+        ExistingTopic(name, min(len(part["replicas"]) for part in topic["partitions"]), configs.get(name, {}))
+        # Asked for by name, a topic that was just deleted could be made again with the broker's defaults.
+        for topic in await admin.describe_topics()
+        if (name := topic["topic"]) in names and topic["partitions"]
+    ]
+    found = topic_settings.warnings(topics, await _wanted_replicas(admin, settings))
+    if hidden := sorted(topic.name for topic in topics if not topic.config):
+        found.append(
+            f"Kafka does not show the settings of {', '.join(hidden)}, so they cannot be checked; "
+            "give Barograph's user the DescribeConfigs permission on its topics."
+        )
+    return found
+
+
+async def _wanted_replicas(admin: Any, settings: Settings) -> int:
+    if settings.kafka_replicas:
+        return settings.kafka_replicas
+    brokers = [str(broker["node_id"]) for broker in (await admin.describe_cluster())["brokers"]]
+    if len(brokers) >= SAFE_REPLICAS:
+        return SAFE_REPLICAS
+    # Only brokers that are up are listed. The replicas of Kafka's own topic show how many there should be.
+    own = (await _configs(admin, ConfigResourceType.BROKER, brokers[:1], _GROUP_REPLICAS)).values()
+    return min(SAFE_REPLICAS, max(1, len(brokers), *(int(one.get(_GROUP_REPLICAS, 1)) for one in own)))
+
+
+async def _configs(
+    admin: Any, kind: ConfigResourceType, names: Collection[str], *only: str
+) -> dict[str, dict[str, str]]:
+    """Leaves out those that the broker will not describe."""
+    replies = []
+    with suppress(IncompatibleBrokerVersion):
+        replies = await admin.describe_configs(
+            [ConfigResource(kind, name, dict.fromkeys(only)) for name in names]
+        )
+    return {
+        name: {key: value for key, value, *_ in entries if value is not None}
+        for reply in replies
+        for code, _, _, name, entries in reply.resources
+        if not code
+    }
 
 
 async def delete_records(settings: Settings, before: dict[Any, int]) -> None:

@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import islice
+from typing import NamedTuple
 
 from sqlalchemy import (
     BigInteger,
@@ -117,6 +118,21 @@ class Outbox:
     async def _sweep(self) -> None:
         self._note(await self._database.read(_abandoned_keys))
         await asyncio.sleep(SWEEP_SECONDS)
+
+
+class Unsent(NamedTuple):
+    messages: int
+    since: Millis | None
+
+
+def unsent(connection: Connection) -> Unsent:
+    return Unsent(*connection.execute(select(func.count(), func.min(outbox.c.staged_at))).one())
+
+
+def oldest(connection: Connection, topic: str) -> bytes | None:
+    query = select(outbox.c.value).where(outbox.c.topic == topic).order_by(outbox.c.id).limit(1)
+    value: bytes | None = connection.scalar(query)
+    return value
 
 
 def holds(connection: Connection, topic: str, staged_by: Millis) -> bool:

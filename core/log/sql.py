@@ -4,7 +4,7 @@ import asyncio
 import time
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import AsyncGenerator, Collection, Sequence
+from collections.abc import AsyncGenerator, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -16,9 +16,24 @@ from core import clock
 from core.clock import Millis
 from core.database import rows
 from core.database.base import Database, Key, after_commit, metadata
+from core.disks import Disk
 from core.errors import UnavailableError
 from core.log import offsets
-from core.log.base import APPEND_SECONDS, BATCH_MESSAGES, E, Extent, Message, Record, Topic, last_within
+from core.log.base import (
+    APPEND_SECONDS,
+    BATCH_MESSAGES,
+    Backlog,
+    Cause,
+    Checkpoint,
+    E,
+    Extent,
+    Message,
+    Mismatch,
+    Record,
+    Recover,
+    Topic,
+    last_within,
+)
 from core.tasks import stop, within
 
 # How soon another process's write is noticed. This process's own wake its consumers at once.
@@ -86,6 +101,8 @@ class SqlLog:
         self._moved: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
         self._moved_at = time.monotonic()
         self._polling: asyncio.Task[None] | None = None
+        self._restores = 0
+        self._reached: dict[tuple[str, str], int] = {}
 
     async def prepare(self, topics: Sequence[Topic[Any]]) -> None:
         """A topic in SQL needs no making."""
@@ -107,23 +124,48 @@ class SqlLog:
             rows.put_new(connection, messages_table, [(topic, at, now, m.key, m.value) for at, m in numbered])
             after_commit(connection, partial(self._note_head, topic, head))
 
-    async def consume(self, consumer: str, topic: Topic[E]) -> AsyncGenerator[list[Record], None]:
-        start = await self._database.read(_next_position, consumer, topic.name)
+    async def consume(
+        self, consumer: str, topic: Topic[E], recover: Recover | None = None
+    ) -> AsyncGenerator[list[Record], None]:
+        restores = self._restores
+        start = reached = await self._database.read(_next_position, consumer, topic.name)
+        if recover and reached < self._reached.get((consumer, topic.name), 0):
+            # The log went back with the rest of the database, so the checkpoint needs no moving.
+            await recover([Mismatch(Cause.REWOUND)], lambda _: None)
         while True:
-            batch, start = await self._next_batch(topic, start)
+            if recover:
+                self._reached[consumer, topic.name] = reached
+            batch, start = await self._next_batch(topic, start, restores)
             if batch:
-                yield batch
+                # What lay between has been trimmed.
+                yield [batch[0]._replace(follows=reached), *batch[1:]]
+                reached = start
+
+    def has_partitions(self, consumer: str, topic: Topic[E]) -> bool:
+        """There is no group to join."""
+        return True
 
     async def tail(self, topic: Topic[E]) -> AsyncGenerator[list[Record], None]:
+        restores = self._restores
         start = (await self._database.read(_read_heads)).get(topic.name, 0)
         batch: list[Record] = []
         while True:
             yield batch
-            batch, start = await self._next_batch(topic, start)
+            batch, start = await self._next_batch(topic, start, restores)
 
     async def lag(self, consumer: str, topic: Topic[E]) -> int:
         extents = (await self.extents([topic.name], 0))[topic.name]
         return (await self._database.read(offsets.lag, consumer, topic.name, extents)).waiting
+
+    async def backlog(self, topic: str, checkpoints: Mapping[int, Checkpoint], since: Millis) -> Backlog:
+        position = checkpoints.get(PARTITION, offsets.START).next_offset
+        return await self._database.read(_backlog, topic, position, since)
+
+    async def read(self, topic: str, partition: int, offset: int) -> Record | None:
+        return next(iter(await self._database.read(_read_records, topic, offset, 1)), None)
+
+    async def disks(self) -> list[Disk]:
+        return []
 
     async def extents(self, topics: Collection[str], since: Millis) -> dict[str, dict[int, Extent]]:
         return {topic: {PARTITION: await self._database.read(_extent, topic, since)} for topic in topics}
@@ -154,13 +196,15 @@ class SqlLog:
         group.written.add_done_callback(lambda _: close_group())
         return group
 
-    async def _next_batch(self, topic: Topic[E], start: int) -> tuple[list[Record], int]:
+    async def _next_batch(self, topic: Topic[E], start: int, restores: int) -> tuple[list[Record], int]:
         if self._polling is None:
             self._polling = asyncio.create_task(self._poll_heads())
         # Reading SQLite never suspends, so a long backlog would otherwise hold the loop.
         await asyncio.sleep(0)
-        while (head := self._heads[topic.name]) <= start:
+        while (head := self._heads[topic.name]) <= start and restores == self._restores:
             await self._moved[topic.name].wait()
+        if restores != self._restores:
+            raise UnavailableError("the database has been restored, so the log is read again")
         batch = await self._database.read(_read_records, topic.name, start, topic.batch_bytes)
         return batch, batch[-1].offset + 1 if batch else head
 
@@ -171,10 +215,20 @@ class SqlLog:
             if moved := self._moved.pop(topic, None):
                 moved.set()
 
+    def _note_restore(self) -> None:
+        self._restores += 1
+        self._heads.clear()
+        while self._moved:
+            self._moved.popitem()[1].set()
+
     async def _poll_heads(self) -> None:
         while True:
             with suppress(UnavailableError):
-                for topic, head in (await self._database.read(_read_heads)).items():
+                known = dict(self._heads)
+                found = await self._database.read(_read_heads)
+                if any(found.get(topic, 0) < head for topic, head in known.items()):
+                    self._note_restore()
+                for topic, head in found.items():
                     self._note_head(topic, head)
             quiet = time.monotonic() - self._moved_at > QUIET_AFTER_SECONDS
             await asyncio.sleep(QUIET_POLL_SECONDS if quiet else POLL_SECONDS)
@@ -197,15 +251,23 @@ def _extent(connection: Connection, topic: str, since: Millis) -> Extent:
     return Extent(start, start + bisect_left(range(start, end), since, key=appended_at), end)
 
 
+def _backlog(connection: Connection, topic: str, position: int, since: Millis) -> Backlog:
+    first = select(_column.position, _column.appended_at).where(*_WAITING).order_by(_column.position).limit(1)
+    if not (found := connection.execute(first, {"topic": topic, "start": position}).first()):
+        return Backlog(0, 0, None)
+    oldest, extent = Record(PARTITION, found[0], found[1], "", b""), _extent(connection, topic, since)
+    return Backlog(extent.end - oldest.offset, max(0, extent.recent - oldest.offset), oldest)
+
+
 def _delete_before(connection: Connection, topic: str, position: int) -> None:
     connection.execute(messages_table.delete().where(_column.topic == topic, _column.position < position))
 
 
 def _next_position(connection: Connection, consumer: str, topic: str) -> int:
-    return offsets.places(connection, consumer, topic).get(PARTITION, offsets.START).next_offset
+    return offsets.checkpoints(connection, consumer, topic).get(PARTITION, offsets.START).next_offset
 
 
 def _read_records(connection: Connection, topic: str, start: int, max_bytes: int) -> list[Record]:
     last = last_within(connection.execute(_SIZES, {"topic": topic, "start": start}).all(), max_bytes) or start
     found = connection.execute(_RECORDS, {"topic": topic, "start": start, "last": last})
-    return [Record(PARTITION, *row) for row in found.all()]
+    return [Record(PARTITION, at, time, key, value, follows=at) for at, time, key, value in found.all()]

@@ -1,4 +1,4 @@
-"""Counts each caller's requests against a rate, in this process's memory."""
+"""Counts each caller's requests, or their cost, against a rate, in this process's memory."""
 
 import time
 from collections import OrderedDict
@@ -80,11 +80,39 @@ class Limiter:
 
     def _refusal(self, window: Window, now: float) -> RateLimitedError:
         wait = _seconds_left(window, now)
-        message = (
+        headers = (self._policy, (b"ratelimit", self._state % (0, wait)))
+        return RateLimitedError(self._message(wait), wait, headers)
+
+    def _message(self, wait: int) -> str:
+        return (
             f"Too many requests: the {self._name} limit is {self._limit:,} in {self._seconds:,} s. "
             f"Try again in {wait:,} s."
         )
-        return RateLimitedError(message, wait, (self._policy, (b"ratelimit", self._state % (0, wait))))
+
+
+class CostLimiter(Limiter):
+    """An operation's full cost is known only afterwards, so checking and counting are separate steps."""
+
+    def check(self, caller: str) -> None:
+        """Raises RateLimitedError."""
+        if self.is_spent(caller):
+            raise self._refusal(self._windows[caller], self._clock())
+
+    def add(self, caller: str, cost: int) -> None:
+        now, window = self._clock(), self._windows.get(caller)
+        if window is None or window.ends_at <= now:
+            window = self._open(caller, now)
+        window.used += cost
+        if self._sharing:
+            window.unshared += cost
+            self._sharing.changed.add(window)
+
+    def _message(self, wait: int) -> str:
+        return (
+            f"Too many costly operations: the {self._name} limit is {self._limit:,} in {self._seconds:,} s. "
+            f"Try again in {wait:,} s, ask for fewer places or shorter ranges, "
+            "or have BAROGRAPH_RATE_LIMIT_COST_PER_REQUEST raised."
+        )
 
 
 def _seconds_left(window: Window, now: float) -> int:

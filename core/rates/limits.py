@@ -1,8 +1,8 @@
 """A process's limiters, one for each kind of caller. One that is off is None."""
 
 from core.rates.addresses import Addresses
-from core.rates.limiter import Limiter
-from core.rates.rate import parse_rate
+from core.rates.limiter import CostLimiter, Limiter
+from core.rates.rate import Rate, parse_rate
 from core.rates.sharing import Sharing
 from core.settings.callers import CallerSettings
 
@@ -13,10 +13,19 @@ class RateLimits:
             rate = parse_rate(text)
             return Limiter(name, rate, sharing) if rate else None
 
+        def cost_limiter(name: str, text: str) -> CostLimiter | None:
+            if rate := parse_rate(text):
+                cost = rate.requests * settings.rate_limit_cost_per_request
+                return CostLimiter(f"{name}-cost", Rate(cost, rate.seconds), sharing)
+            return None
+
         self.addresses = Addresses(settings.trusted_proxies)
         self.anonymous = limiter("anonymous", settings.rate_limit_anonymous)
         self.user = limiter("user", settings.rate_limit_user)
         self.partner = limiter("partner", settings.rate_limit_partner)
+        self.anonymous_cost = cost_limiter("anonymous", settings.rate_limit_anonymous)
+        self.user_cost = cost_limiter("user", settings.rate_limit_user)
+        self.partner_cost = cost_limiter("partner", settings.rate_limit_partner)
         self.station = limiter("station", settings.rate_limit_station)
         # Apart, so that an app with a stale token or a station with an old key stops nobody signing in.
         self.bad_tokens = limiter("bad-token", settings.failed_sign_in_rate)

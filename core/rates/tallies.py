@@ -1,8 +1,10 @@
 """Where processes add up their counts: in Redis or, for the copies of one server, in shared memory."""
 
 import asyncio
+import fcntl
 import mmap
 import struct
+import tempfile
 import time
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
@@ -65,19 +67,31 @@ class RedisTally:
 class MemoryTally:
     """Made before the copies are forked.
 
-    It has no lock, which a killed copy would hold for good. A race, or two keys in one slot, only
-    loses a count, and each copy still knows its own.
+    Its lock is a file lock, which the kernel releases if a copy is killed. Two keys in one slot only
+    lose a count, and each copy still knows its own.
     """
 
     _SLOT = struct.Struct("qqd")
     _SLOTS = 2**18
+    _LOCK_ATTEMPTS = 1_000
 
     def __init__(self) -> None:
         self._memory = mmap.mmap(-1, self._SLOTS * self._SLOT.size)
+        self._lock = tempfile.TemporaryFile()  # noqa: SIM115
 
     async def add(self, counts: Sequence[Count]) -> list[Count]:
-        now = time.monotonic()
-        return [self._add(count, now) for count in counts]
+        for _ in range(self._LOCK_ATTEMPTS):
+            try:
+                fcntl.lockf(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except OSError:
+                await asyncio.sleep(0.001)
+                continue
+            try:
+                now = time.monotonic()
+                return [self._add(count, now) for count in counts]
+            finally:
+                fcntl.lockf(self._lock, fcntl.LOCK_UN)
+        raise UnavailableError("another process is frozen while it holds the shared counts")
 
     def _add(self, count: Count, now: float) -> Count:
         # Forked processes hash alike.

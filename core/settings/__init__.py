@@ -9,6 +9,7 @@ from core.settings.archive import ArchiveSettings
 from core.settings.auth import AuthSettings
 from core.settings.cache import CacheSettings
 from core.settings.callers import CallerSettings
+from core.settings.clients import ClientSettings
 from core.settings.deliveries import DeliverySettings
 from core.settings.forecast_alerts import ForecastAlertSettings
 from core.settings.gateway import GatewaySettings
@@ -28,6 +29,7 @@ class Settings(
     PersistedSettings,
     CacheSettings,
     CallerSettings,
+    ClientSettings,
     AuthSettings,
     DeliverySettings,
     SubscriptionSettings,

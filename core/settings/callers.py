@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, BaseModel, PositiveFloat, field_validator
+from pydantic import AfterValidator, BaseModel, PositiveFloat, PositiveInt, field_validator
 
 from core.rates.rate import OFF, parse_rate
 from core.settings.spelling import Names, Networks
@@ -26,6 +26,7 @@ class CallerSettings(BaseModel):
     rate_limit_partner: RateText = "60000/minute"
     rate_limit_station: RateText = "600/minute"
     rate_limit_failed_sign_ins: RateText | None = None
+    rate_limit_cost_per_request: PositiveInt = 1_000
     rate_limit_redis_timeout: PositiveFloat = 0.5
     trusted_proxies: Networks = []
     cors_origins: Names = []

@@ -40,6 +40,18 @@ class GatewaySettings(BaseModel):
     max_variable_values: int = Field(default=10_000, ge=1)
     max_cost: int = Field(default=100_000, ge=1)
     max_planning_work: int = Field(default=15_000, ge=1)
+    max_work: int = Field(default=450_000, ge=1)
+    max_answer_bytes: int = Field(default=16 * 2**20, ge=1)
+    max_query_seconds: PositiveFloat = 30
+
+    @property
+    def query_seconds(self) -> float:
+        """Unless it is set, the deadline leaves room for the longest timeout of a subgraph."""
+        if "max_query_seconds" in self.model_fields_set:
+            return self.max_query_seconds
+        return max(
+            self.max_query_seconds, 1.5 * max([self.subgraph_timeout, *self.subgraph_timeouts.values()])
+        )
 
     @field_validator("forward_headers")
     @classmethod

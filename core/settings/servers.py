@@ -1,5 +1,6 @@
 """Where things are kept."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
@@ -7,14 +8,22 @@ from urllib.parse import urlsplit
 from platformdirs import user_data_path
 from pydantic import BaseModel, Field, FilePath, SecretStr, field_validator, model_validator
 
-from core.settings.spelling import check_needs
+from core.database.postgres_url import parse_url
+from core.settings.spelling import PREFIX, check_needs
+from core.tls import client_context
 
 _NEEDS = [
     ("history_database_url", "database_url"),
+    ("database_disk_gb", "database_url"),
     ("kafka_ca_file", "kafka_tls"),
+    ("kafka_cert_file", "kafka_tls"),
+    ("kafka_key_file", "kafka_cert_file"),
+    ("kafka_key_password", "kafka_cert_file"),
     ("kafka_username", "kafka_sasl_mechanism"),
     ("kafka_sasl_mechanism", "kafka_username"),
     ("kafka_sasl_mechanism", "kafka_password"),
+    ("elasticsearch_api_key", "elasticsearch_url"),
+    ("elasticsearch_ca_file", "elasticsearch_url"),
 ]
 
 
@@ -22,15 +31,23 @@ class ServerSettings(BaseModel):
     data: Path = Field(default_factory=lambda: user_data_path("barograph"))
     database_url: str | None = None
     history_database_url: str | None = None
+    database_disk_gb: float | None = Field(default=None, gt=0)
+    """The room that Postgres has for the database, which SQL cannot ask for."""
     redis_url: Annotated[str, Field(pattern=r"^(rediss?|unix)://")] | None = None
     elasticsearch_url: Annotated[str, Field(pattern=r"^https?://")] | None = None
+    elasticsearch_api_key: SecretStr | None = None
+    elasticsearch_ca_file: FilePath | None = None
     namespace: str = Field(default="barograph", pattern=r"^[a-z][a-z0-9-]{0,39}$")
     """Prefixes topics, consumer groups, indexes and Redis keys, so that installations can share servers."""
 
     kafka: str | None = None
     kafka_partitions: int = Field(default=24, ge=1, le=1000)
+    kafka_replicas: int | None = Field(default=None, ge=1, le=9)
     kafka_tls: bool = False
     kafka_ca_file: FilePath | None = None
+    kafka_cert_file: FilePath | None = None
+    kafka_key_file: FilePath | None = None
+    kafka_key_password: SecretStr | None = None
     kafka_sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None = None
     kafka_username: str | None = None
     kafka_password: SecretStr | None = None
@@ -54,12 +71,30 @@ class ServerSettings(BaseModel):
             ) from None
         return url
 
+    @field_validator("database_url", "history_database_url")
+    @classmethod
+    def _has_usable_options(cls, url: str | None) -> str | None:
+        if url:
+            parse_url(url)
+        return url
+
     @field_validator("elasticsearch_url")
     @classmethod
     def _names_its_server(cls, url: str | None) -> str | None:
         if url and not (urlsplit(url).hostname and (url.startswith("https:") or all(_ports(url)))):
             raise ValueError("give its host and its port, as in http://localhost:9200")
         return url
+
+    @field_validator("elasticsearch_api_key")
+    @classmethod
+    def _is_encoded(cls, key: SecretStr | None) -> SecretStr | None:
+        if key is None:
+            return None
+        # A file that a secret is made from usually ends in a line break.
+        text = key.get_secret_value().strip()
+        if not re.fullmatch(r"[A-Za-z0-9+/_-]+=*", text):
+            raise ValueError("give the key's `encoded` value, which is Base64")
+        return SecretStr(text)
 
     @field_validator("data")
     @classmethod
@@ -69,6 +104,33 @@ class ServerSettings(BaseModel):
     @model_validator(mode="after")
     def _has_no_setting_in_vain(self) -> Self:
         check_needs(self, _NEEDS)
+        url = urlsplit(self.elasticsearch_url or "")
+        if self.elasticsearch_ca_file and url.scheme != "https":
+            raise ValueError(f"{PREFIX}ELASTICSEARCH_CA_FILE needs an https:// {PREFIX}ELASTICSEARCH_URL")
+        if self.elasticsearch_api_key and url.username:
+            raise ValueError(f"set {PREFIX}ELASTICSEARCH_API_KEY or a user in the URL, not both")
+        return self
+
+    @model_validator(mode="after")
+    def _has_usable_certificates(self) -> Self:
+        for name in ("kafka_ca_file", "elasticsearch_ca_file"):
+            if file := getattr(self, name):
+                try:
+                    client_context(file)
+                except OSError as error:
+                    raise ValueError(
+                        f"cannot read PEM certificates from {PREFIX}{name.upper()}: {error}"
+                    ) from None
+        if self.kafka_cert_file:
+            try:
+                client_context(
+                    self.kafka_ca_file, self.kafka_cert_file, self.kafka_key_file, self.kafka_key_password
+                )
+            except OSError as error:
+                raise ValueError(
+                    f"cannot use {PREFIX}KAFKA_CERT_FILE ({error}); it must be PEM, with its key in the same "
+                    f"file or in {PREFIX}KAFKA_KEY_FILE, and {PREFIX}KAFKA_KEY_PASSWORD if that is encrypted"
+                ) from None
         return self
 
 

@@ -7,6 +7,7 @@ import msgspec
 
 from core.clock import Millis
 from core.log.base import Topic
+from core.weather.events import event_id
 
 ALERTS = Topic("alerts", msgspec.json.Decoder(list[int]))
 """The positions of new alert events. It only wakes the readers, who read the events from their table."""
@@ -87,6 +88,15 @@ class AlertEvent(NamedTuple):
     alert: Alert
     reach: int
     """The highest that the alert has had so far, so that whoever heard of it also hears how it goes on."""
+    revision: int = 0
+    """Counts the alert's events from 1. It is 0 in those that were stored without it."""
+
+    @property
+    def fingerprint(self) -> str | None:
+        """Unlike its position, this stays the same when a restored database raises the event again."""
+        alert = self.alert
+        parts = (alert.id, self.revision, self.change, alert.severity, alert.headline)
+        return event_id(*parts) if self.revision else None
 
 
 class Interest(NamedTuple):

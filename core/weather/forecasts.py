@@ -16,6 +16,8 @@ MAX_STEPS = 3000
 MAX_REACH = 366 * DAY
 # Nothing before today is ever shown, and today began less than this before the newest forecast.
 LOOK_BACK = 26 * HOUR
+FORECAST_MARKER = b'"type":"forecast"'
+"""How the JSON of each begins."""
 
 LIMITS = RANGES | {
     "high": RANGES["temperature"],

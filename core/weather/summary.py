@@ -47,12 +47,20 @@ class Summary(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
     def measurements(self) -> Measurements:
         """Means, but for the highest gust, the total of rain and the most notable condition."""
-        means = zip(AVERAGED, self.sums, self.counts, strict=True)
+        temperature, humidity, pressure, wind_speed, uv_index, battery_voltage = [
+            round(total / count) / SCALE if count else None
+            for total, count in zip(self.sums, self.counts, strict=True)
+        ]
         return Measurements(
-            **{name: round(total / count) / SCALE for name, total, count in means if count},
+            temperature=temperature,
+            humidity=humidity,
+            pressure=pressure,
+            wind_speed=wind_speed,
             wind_gust=self.gust,
             wind_direction=self.wind_direction,
             precipitation=self.precipitation,
+            uv_index=uv_index,
+            battery_voltage=battery_voltage,
             condition=self.condition,
         )
 

@@ -2,7 +2,6 @@
 
 import re
 from base64 import b32encode
-from collections.abc import Iterable
 from hashlib import sha256
 
 import msgspec
@@ -24,11 +23,16 @@ def user_id(claims: Claims, subject_claim: str) -> str:
 
 def scopes(claims: Claims) -> frozenset[str]:
     """All but the operator's: many issuers grant any scope that is asked for, or mean another `admin`."""
-    return _values(claims, "scope") - {OPERATOR_SCOPE}
+    return granted_scopes(claims) - {OPERATOR_SCOPE}
 
 
-def rules_met(claims: Claims, rules: Iterable[str]) -> tuple[str, ...]:
-    return tuple(rule for rule in rules if _meets(claims, *rule.split("=", 1)))
+def granted_scopes(claims: Claims) -> frozenset[str]:
+    given = claims.get("scope") or claims.get("scp")
+    return strings(given.split() if isinstance(given, str) else given)
+
+
+def strings(claim: object) -> frozenset[str]:
+    return frozenset(each for each in (claim if isinstance(claim, list) else [claim]) if type(each) is str)
 
 
 def profile(claims: Claims) -> Profile:
@@ -38,23 +42,6 @@ def profile(claims: Claims) -> Profile:
         email=_text(claims, "email", 254),
         avatar_url=_text(claims, "picture", 1000),
     )
-
-
-def _meets(claims: Claims, name: str, value: str) -> bool:
-    if name == "email":
-        # Anyone can type any address into a profile. Some issuers write the flag as a string.
-        address = _text(claims, name, 254) or ""
-        is_verified = claims.get("email_verified") in (True, "true")
-        return is_verified and address.encode().lower() == value.encode().lower()
-    return value in _values(claims, name)
-
-
-def _values(claims: Claims, name: str) -> frozenset[str]:
-    given = claims.get(name)
-    if name == "scope":
-        given = given or claims.get("scp")
-        given = given.split() if isinstance(given, str) else given
-    return frozenset(each for each in (given if isinstance(given, list) else [given]) if type(each) is str)
 
 
 def _text(claims: Claims, name: str, max_bytes: int) -> str | None:

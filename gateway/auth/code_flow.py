@@ -86,12 +86,12 @@ class CodeFlow:
         tokens = await self._exchange(reply["code"], attempt.verifier)
         said = await self._checked_claims(tokens, attempt.nonce)
         more = await self._user_info(tokens.access_token, said["sub"])
-        rules = self._settings.oidc_operators
+        user_id = claims.user_id(more | said, self._settings.oidc_subject_claim)
+        sources = {"ID token": said} | ({"user info": more} if more else {})
         return Access(
-            claims.user_id(more | said, self._settings.oidc_subject_claim),
+            user_id,
             profile=claims.profile(more | said),
-            # Each source apart, so that one's `email_verified` never vouches for the other's address.
-            operator_by=claims.rules_met(said, rules) or claims.rules_met(more, rules),
+            operator_by=self._issuer.operator_rules.matching(user_id, sources),
         )
 
     async def _endpoints(self) -> discovery.Endpoints:

@@ -13,6 +13,7 @@ from core.identity import OPERATOR_SCOPE, Identity
 from core.settings.auth import AuthSettings
 from gateway.auth import claims, discovery
 from gateway.auth.mirror import Mirror
+from gateway.auth.operators import OperatorRules
 from gateway.auth.signed import InvalidTokenError, SignedToken
 
 # None is symmetric, or a published key would be enough to sign with.
@@ -33,6 +34,7 @@ class Issuer:
         self.url = url
         read = partial(discovery.keys_of, url, settings.oidc_jwks_url)
         self.keys = Mirror("the issuer's keys", read, discovery.ANSWER_SECONDS)
+        self.operator_rules = OperatorRules(settings.oidc_operators)
         self._settings = settings
         self._refetch_at = 0
 
@@ -61,9 +63,9 @@ class Issuer:
             raise InvalidTokenError("The token's type is not that of an access token.")
         expires_at = await self.verify(token, settings.oidc_audience, now)
         scopes = claims.scopes(token.claims)
-        if claims.rules_met(token.claims, settings.oidc_operators):
-            scopes |= {OPERATOR_SCOPE}
         user_id = claims.user_id(token.claims, settings.oidc_subject_claim)
+        if self.operator_rules.matching(user_id, {"bearer token": token.claims}):
+            scopes |= {OPERATOR_SCOPE}
         return Identity(user_id, expires_at, scopes, claims.profile(token.claims))
 
     async def _refetch(self, now: Millis) -> list[dict[str, Any]]:

@@ -4,14 +4,13 @@ import msgspec
 
 from core.asgi import (
     BodyTooLargeError,
-    BodyTooSlowError,
     ClientGoneError,
     Headers,
     Receive,
     Scope,
     Send,
     header,
-    read_body_within,
+    read_body,
     respond,
 )
 from core.clock import now
@@ -20,7 +19,6 @@ from core.graphql_http import RefusedRequestError
 from gateway.auth import forms
 from gateway.auth.own_tokens import OwnTokens
 
-BODY_SECONDS = 30
 _FORM = "application/x-www-form-urlencoded"
 _ERRORS = {401: "invalid_client", 429: "slow_down", 503: "temporarily_unavailable"}
 
@@ -70,11 +68,9 @@ async def _read_form(scope: Scope, receive: Receive) -> dict[str, str]:
     if (header(scope, b"content-type") or "").partition(";")[0].strip().lower() != _FORM:
         raise RefusedRequestError(400, f"Send grant_type=client_credentials as {_FORM}.")
     try:
-        form = forms.parameters(await read_body_within(BODY_SECONDS, scope, receive, forms.MAX_FORM_BYTES))
+        form = forms.parameters(await read_body(scope, receive, forms.MAX_FORM_BYTES))
     except BodyTooLargeError as error:
         raise RefusedRequestError(413, str(error)) from None
-    except BodyTooSlowError as error:
-        raise RefusedRequestError(408, str(error)) from None
     if "grant_type" not in form:
         raise RefusedRequestError(400, "Send grant_type=client_credentials.")
     return form

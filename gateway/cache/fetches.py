@@ -11,6 +11,7 @@ from time import monotonic
 import msgspec
 from cachetools import LRUCache
 
+from core import work
 from gateway.cache.entities import EntityFetch, batches_of
 from gateway.cache.flights import Flights, Outcome
 from gateway.cache.store import Store, packed
@@ -88,6 +89,7 @@ class CachedSubgraph:
         if not reader.parts or reader.parts[-1] is not entry.validity:
             reader.parts.append(entry.validity)
         found: bytes = entry.values[key]
+        work.spend(work.of_json(found))
         return found
 
     async def _miss(

@@ -7,6 +7,7 @@ from time import monotonic
 
 import msgspec
 
+from core import work
 from gateway.cache.store import Store
 from gateway.cache.validity import Reader, Validity
 from gateway.subgraph import Json
@@ -20,6 +21,7 @@ _MOST_WAITS = 2
 @dataclass(slots=True)
 class _Flight:
     began: float
+    budget: work.Budget | None
     landed: asyncio.Event | None = None
     """Made by the first who waits."""
     shared: tuple[bytes, Validity] | None = None
@@ -39,19 +41,20 @@ class Flights:
             if flight is None or flight.began <= reader.not_before:
                 break
             flight.landed = flight.landed or asyncio.Event()
-            await flight.landed.wait()
+            await work.wait_for_other(flight.budget, flight.landed)
             if flight.shared:
                 data, validity = flight.shared
                 is_fresh = flight.began > came or self._store.still_holds(validity, flight.began)
                 if is_fresh and validity.suits(reader, reader.not_before):
+                    work.spend(work.of_json(data))
                     return {"data": msgspec.json.decode(data)}, validity
             elif not flight.was_cancelled:
-                # It failed or was private. Queueing for the next such fetch would only add to the wait.
+                # It failed, was private or is held up. Waiting for the next would only add to the delay.
                 return await fetch()
         return await self._lead(key, fetch)
 
     async def _lead(self, key: bytes, fetch: Callable[[], Awaitable[Outcome]]) -> Outcome:
-        flight = self._flying[key] = _Flight(monotonic())
+        flight = self._flying[key] = _Flight(monotonic(), work.current())
         try:
             answer, validity = await fetch()
             if validity and flight.landed:

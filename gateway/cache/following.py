@@ -13,7 +13,7 @@ from typing import Any
 
 import msgspec
 
-from core.changes import CHANGES
+from core.changes import CHANGES, EVERYTHING
 from core.errors import UnavailableError
 from core.log.base import EventLog, Record
 from core.tasks import stop, within
@@ -56,7 +56,10 @@ async def _evict(store: Store, batches: AsyncIterator[list[Record]], reached: Of
             if record.offset > expected:
                 raise UnavailableError("changes were trimmed before they were read")
             try:
-                store.evict(CHANGES.decoder.decode(record.value))
+                tags = CHANGES.decoder.decode(record.value)
+                if EVERYTHING in tags:
+                    store.clear()
+                store.evict(tags)
             except (msgspec.DecodeError, UnicodeDecodeError):
                 logger.warning("the cache is dropped, as a message in `changes` is not a list of tags")
                 store.clear()

@@ -12,12 +12,14 @@ _Pins = dict[tuple[int, Trail], tuple[Json, Trail]]
 
 
 class Failures:
-    __slots__ = ("errors", "pinned")
+    __slots__ = ("errors", "key_bytes", "pinned")
 
     def __init__(self) -> None:
         self.errors: list[Json] = []
         self.pinned: dict[int, tuple[Json, dict[str, _Pins]]] = {}
         """By an object's id: the object, which keeps that id in use, and its errors and trails by key."""
+        self.key_bytes = 0
+        """The size of the keys shaped so far. It is kept here because every projection gets this object."""
 
     def pin(self, parent: Json, key: str, errors: Iterable[Json], trail: Trail = ()) -> None:
         """Marks a field as failed. With no errors, its null is one that an error elsewhere explains."""

@@ -27,8 +27,13 @@ _AS_IS = {**SCALARS, "ID": frozenset({str}), "Int": frozenset()}
 """The values that need no second look."""
 
 
+class AnswerTooLargeError(Exception):
+    pass
+
+
 class Projector:
-    def __init__(self, api_schema: GraphQLSchema, *, signed_in: bool) -> None:
+    def __init__(self, api_schema: GraphQLSchema, *, signed_in: bool, max_bytes: int) -> None:
+        self._max_bytes = max_bytes
         self._signed_in = signed_in
         self._schema = api_schema
         self._compiled: dict[Selection, dict[str, Projection]] = {}
@@ -45,7 +50,17 @@ class Projector:
             for field in fields
         ]
 
+        # Aliases and `__typename` are not in the raw tree, so its size does not bound them.
+        key_bytes = sum(
+            len(field.alias) + len('"":0,') + (len(type_name) if field.key == TYPENAME else 0)
+            for field in fields
+        )
+        max_bytes = self._max_bytes
+
         def project(raw: Json, failures: Failures) -> Json | None:
+            failures.key_bytes += key_bytes
+            if failures.key_bytes > max_bytes:
+                raise AnswerTooLargeError
             shaped = {}
             for alias, key, as_is, complete, required in members:
                 value = raw.get(key)

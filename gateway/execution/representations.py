@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from core import work
 from gateway.errors import Code, coded_error
 from gateway.execution.failures import Failures
 from gateway.execution.tree import merge, objects_at
@@ -13,6 +14,7 @@ from gateway.subgraph import Json
 Receiver = tuple[Json, frozenset[str], Target]
 """An object that waits for a result, the keys that it waits for, and the target that found it."""
 
+_ENTITY_WORK = 9
 _encode = msgspec.json.Encoder().encode
 
 
@@ -28,7 +30,9 @@ def gather(batch: Batch, root: Json, failures: Failures) -> tuple[list[Json], li
     for target in batch.targets:
         by_type, keys = target.representations, target.keys
         any_type = None in by_type
-        for entity in objects_at(root, target.path):
+        entities = objects_at(root, target.path)
+        work.spend(_ENTITY_WORK * len(entities))
+        for entity in entities:
             guard = None if any_type else str(entity.get(TYPENAME))
             wanted = by_type.get(guard)
             if wanted is None:

@@ -5,15 +5,17 @@ import logging
 from collections.abc import Mapping, Sequence, Set
 from typing import Any
 
+import msgspec
 from graphql import OperationType, execute_sync, parse
 
+from core import work
 from gateway.errors import Code, coded_error
 from gateway.execution.failures import Failures
 from gateway.execution.representations import Receiver, gather
 from gateway.execution.subgraph_errors import Located, read_error
 from gateway.execution.tree import copied, merge, objects_at
 from gateway.planner.plan import TYPENAME, Fetch
-from gateway.subgraph import Caller, Json, Subgraph, SubgraphUnavailableError
+from gateway.subgraph import Caller, Fetcher, Json, SubgraphUnavailableError
 from gateway.supergraph import Supergraph
 from gateway.supergraph.joins import INTROSPECTION
 
@@ -21,6 +23,12 @@ logger = logging.getLogger(__name__)
 
 _MAX_CAUSES = 3
 """Of the errors that explain a lost result, those that are repeated on each of its fields."""
+_ERROR_WORK = 25
+_PIN_WORK = 6
+_INTROSPECTION_WORK = 12
+"""For each value."""
+
+_encode = msgspec.json.Encoder().encode
 
 
 class Run:
@@ -31,14 +39,27 @@ class Run:
         "_subgraphs",
         "_supergraph",
         "_variables",
+        "budget",
         "failures",
         "root",
+        "tree_bytes",
+        "tree_work",
     )
 
     def __init__(
-        self, supergraph: Supergraph, subgraphs: Mapping[str, Subgraph], variables: Json, caller: Caller
+        self,
+        supergraph: Supergraph,
+        subgraphs: Mapping[str, Fetcher],
+        variables: Json,
+        caller: Caller,
+        budget: work.Budget,
     ) -> None:
         self.root: Json = {}
+        self.tree_bytes = 0
+        """The size of `root` as JSON, where a result that many objects share counts once for each."""
+        self.tree_work = 0
+        """The work of shaping it, which has been charged."""
+        self.budget = budget
         self.failures = Failures()
         self._supergraph = supergraph
         self._subgraphs = subgraphs
@@ -60,6 +81,7 @@ class Run:
 
     async def resume(self, fetch: Fetch, event: Json) -> None:
         """Goes on from a subscription's event as from the answer to its first fetch."""
+        self._charge_reported(event)
         self._absorb_root(fetch, [self.root], event)
         self._ended.add(fetch)
         await self.start(fetch.dependents)
@@ -69,6 +91,7 @@ class Run:
         await self.start(fetch.dependents)
 
     async def _fetch(self, fetch: Fetch) -> None:
+        await self.budget.checkpoint()
         variables = variables_of(fetch, self._variables)
         if fetch.root:
             if parents := objects_at(self.root, fetch.root.path):
@@ -83,28 +106,46 @@ class Run:
                 for alias, receivers in waiting.items():
                     results = data.get(alias) if isinstance(data, dict) else None
                     self._absorb_entities(fetch, alias, receivers, results, errors)
+                    await self.budget.checkpoint()
         self._ended.add(fetch)
 
     async def _send(self, fetch: Fetch, variables: Json) -> Json:
         if fetch.subgraph == INTROSPECTION:
             schema = self._supergraph.api_schema
-            return dict(execute_sync(schema, parse(fetch.query), variable_values=variables).formatted)
+            answer = dict(execute_sync(schema, parse(fetch.query), variable_values=variables).formatted)
+            self.budget.spend(_INTROSPECTION_WORK * _encode(answer).count(b":"))
+            return answer
         mutation = fetch.type is OperationType.MUTATION
         try:
-            return await self._subgraphs[fetch.subgraph].fetch(
+            answer = await self._subgraphs[fetch.subgraph].fetch(
                 fetch.query, variables, self._caller, mutation=mutation
             )
         except SubgraphUnavailableError as error:
             return {"errors": [unavailable(fetch, error)]}
+        self._charge_reported(answer)
+        await self.budget.checkpoint()
+        return answer
+
+    def _charge_reported(self, answer: Json) -> None:
+        """A fetch that ran on a budget of its own, as in another process, reports its work."""
+        match answer.get("extensions"):
+            case {"work": int(units)} if units > 0:
+                self.budget.spend(units)
+
+    def _grow(self, result: object, times: int = 1) -> None:
+        encoded = _encode(result)
+        units = times * work.of_json(encoded)
+        self.tree_bytes += times * len(encoded)
+        self.tree_work += units
+        self.budget.spend(units)
 
     def _errors(self, fetch: Fetch, answer: Json) -> list[Located]:
         reported = answer.get("errors")
         if not reported:
             return []
-        errors = [
-            read_error(each, fetch, self._supergraph.internals)
-            for each in (reported if isinstance(reported, list) else [reported])
-        ]
+        reported = reported if isinstance(reported, list) else [reported]
+        self.budget.spend(_ERROR_WORK * len(reported))
+        errors = [read_error(each, fetch, self._supergraph.internals) for each in reported]
         self.failures.errors += [error for _, error in errors]
         return errors
 
@@ -114,6 +155,7 @@ class Run:
         if not isinstance(data, dict):
             data, errors = None, errors or self._nonsense(fetch)
         keys = fetch.root.keys[None]
+        self._grow(data, len(parents))
         for parent in parents:
             if data is not None:
                 self._merge(fetch, parent, keys, data, errors)
@@ -131,6 +173,7 @@ class Run:
                 for entity, keys, _ in receivers:
                     self._blame(entity, keys, causes, lost=True)
             return
+        self._grow(results)
         by_index: dict[int, list[Located]] = {}
         for path, error in errors:
             if len(path) > 1 and path[0] == alias:
@@ -149,6 +192,8 @@ class Run:
     def _hand_out(
         self, fetch: Fetch, receivers: list[Receiver], result: Json, errors: list[Located] | None
     ) -> None:
+        if len(receivers) > 1:
+            self._grow(result, len(receivers) - 1)
         holder = receivers[0][2]
         for entity, keys, target in receivers:
             # Objects at one path may share a result. At another, later fetches add other fields.
@@ -173,6 +218,7 @@ class Run:
 
     def _blame(self, parent: Json, keys: Set[str], errors: list[Located], *, lost: bool) -> None:
         """Pins errors to their fields. If the whole result is `lost`, one with no field is on them all."""
+        self.budget.spend(_PIN_WORK * (len(errors) + (len(keys) if lost else 0)))
         general = []
         for path, error in errors:
             if path and path[0] in keys:

@@ -1,6 +1,6 @@
-"""How much one request may ask. Each limit is checked before the step that it guards."""
+"""How much one request may ask. Each limit is checked before or during the step that it guards."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Self
 
 from core.settings import Settings
@@ -23,10 +23,14 @@ class Limits:
     variable_values: int = _default("variable_values")
     cost: int = _default("cost")
     planning_work: int = _default("planning_work")
+    work: int = _default("work")
+    answer_bytes: int = _default("answer_bytes")
+    query_seconds: float = _default("query_seconds")
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
-        return cls(**{each.name: getattr(settings, f"max_{each.name}") for each in fields(cls)})
+        given = cls(**{each.name: getattr(settings, f"max_{each.name}") for each in fields(cls)})
+        return replace(given, query_seconds=settings.query_seconds)
 
 
 DEFAULT_LIMITS = Limits()

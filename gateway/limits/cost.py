@@ -43,11 +43,12 @@ def compile_cost(prices: Prices, root: Selection, type_: OperationType) -> Cost:
     return _combine(sum, [base, _Compiler(prices).selection(root, (), 0)])
 
 
-def check_cost(cost: Cost, variables: Json, limits: Limits) -> None:
+def check_cost(cost: Cost, variables: Json, limits: Limits) -> int:
     total = cost if isinstance(cost, int) else cost(variables, {})
     if total > limits.cost:
         fault = f"The operation's estimated cost is {total:,}, and the limit is {limits.cost:,}"
-        raise exceeded("cost", fault, "Ask for fewer or shorter lists")
+        raise exceeded("cost", fault, "Ask for fewer or shorter lists, or for shorter ranges of time")
+    return total
 
 
 class _Compiler:
@@ -120,7 +121,7 @@ class _Compiler:
 
 
 def _size(list_size: ListSize, definition: GraphQLField, field: Field) -> Cost:
-    names = {path.partition(".")[0] for path in list_size.slicing_arguments} & set(definition.args)
+    names = list_size.arguments & set(definition.args)
     nodes = {name: parse_value(field.arguments[name]) for name in names if name in field.arguments}
     defaults = {
         name: value_from_ast_untyped(node.default_value)

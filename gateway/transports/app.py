@@ -1,6 +1,7 @@
 """`/graphql` as a bare ASGI app: GraphQL over HTTP, server-sent events, WebSockets and GraphiQL."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import lru_cache
 from time import monotonic
 
@@ -8,17 +9,19 @@ import msgspec
 from graphql import OperationType
 
 from core import request_ids
-from core.asgi import ClientGoneError, Receive, Scope, Send, header, respond
+from core.asgi import ClientGoneError, Receive, Scope, Send, cancelled_on_disconnect, header, respond
 from core.graphql_http import RefusedRequestError, decode_request, read_sent
 from core.request_ids import RAW_HEADER
+from core.settings.clients import IDLE_SECONDS
 from core.sse import HEARTBEAT_SECONDS, EventStreams
 from gateway.errors import RequestError
 from gateway.limits import DEFAULT_LIMITS
 from gateway.persisted.http_caching import headers_for, is_unchanged
 from gateway.replies import Reply
 from gateway.service import Service, Visit
-from gateway.transports.event_stream import Frames, answered, only, subscribed
+from gateway.transports.event_stream import Frames, answer_or_errors, answered, only, subscribed
 from gateway.transports.graphiql import GraphiQL
+from gateway.transports.large_requests import LargeRequests, head_size
 from gateway.transports.negotiation import EVENT_STREAM, GRAPHQL_RESPONSE, JSON, Accepted, negotiate
 from gateway.transports.refusals import refusal
 from gateway.transports.sockets import Sockets
@@ -38,6 +41,7 @@ class GraphQLApp:
         *,
         max_body_bytes: int = DEFAULT_LIMITS.body_bytes,
         heartbeat: float = HEARTBEAT_SECONDS,
+        idle_seconds: float = IDLE_SECONDS,
         max_age: int = 0,
         forwarded: Sequence[str] = (),
         check_origin: Callable[[Scope], None] = lambda _: None,
@@ -48,7 +52,10 @@ class GraphQLApp:
         self._forwarded = forwarded
         self._max_body_bytes = max_body_bytes
         self._streams = EventStreams(heartbeat)
-        self._sockets = Sockets(service, max_body_bytes, heartbeat, check_origin)
+        self._large_requests = LargeRequests(max_body_bytes)
+        self._sockets = Sockets(
+            service, max_body_bytes, self._large_requests, heartbeat, idle_seconds, check_origin
+        )
         self._graphiql = GraphiQL()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -75,7 +82,9 @@ class GraphQLApp:
                 )
             sent = await read_sent(scope, receive, given.get(b"content-type"), self._max_body_bytes)
             known = None if accepted.answer == EVENT_STREAM else self._service.recall(visit, method, sent)
-            status, reply = (200, known) if known else await self._answer(visit, sent, scope, accepted)
+            status, reply = (
+                (200, known) if known else await self._answer(visit, sent, scope, receive, accepted)
+            )
             if not isinstance(reply, Reply):
                 await self._streams.serve(receive, send, reply, added)
             elif method == "POST":
@@ -113,7 +122,7 @@ class GraphQLApp:
         await respond(send, status, _encode(answer), content_type, headers)
 
     async def _answer(
-        self, visit: Visit, sent: bytes, scope: Scope, accepted: Accepted
+        self, visit: Visit, sent: bytes, scope: Scope, receive: Receive, accepted: Accepted
     ) -> tuple[int, Reply | Frames]:
         request = decode_request(scope["method"], sent)
         try:
@@ -123,10 +132,16 @@ class GraphQLApp:
                 _check_allowed(kind, scope["method"], accepted)
             if kind is OperationType.SUBSCRIPTION:
                 last_event_id = header(scope, b"last-event-id")
-                return 200, subscribed(self._service, visit, prepared, request, last_event_id)
+                memory = self._large_requests.holding(head_size(scope) + len(sent))
+                return 200, subscribed(self._service, visit, prepared, request, last_event_id, memory)
             if accepted.answer == EVENT_STREAM:
+                if kind is OperationType.MUTATION:
+                    # Run before the stream begins, because a stream is cancelled when its client leaves.
+                    answer = await answer_or_errors(self._service, visit, prepared, request.variables)
+                    return 200, only(answer)
                 return 200, answered(self._service, visit, prepared, request.variables)
-            return 200, await self._service.reply(visit, prepared, request, scope["method"], sent)
+            async with cancelled_on_disconnect(receive) if kind is OperationType.QUERY else nullcontext():
+                return 200, await self._service.reply(visit, prepared, request, scope["method"], sent)
         except RequestError as error:
             answer = {"errors": error.errors}
             if accepted.answer == EVENT_STREAM:

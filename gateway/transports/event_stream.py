@@ -1,6 +1,7 @@
 """An operation's answers as the frames of an event stream."""
 
 from collections.abc import AsyncGenerator
+from contextlib import AbstractContextManager
 
 from core import sse
 from core.graphql_http import GraphQLRequest
@@ -19,19 +20,30 @@ async def only(answer: Json) -> Frames:
 
 async def answered(service: Service, visit: Visit, prepared: Prepared, variables: Json | None) -> Frames:
     yield sse.opening()
+    yield sse.answer_frame(await answer_or_errors(service, visit, prepared, variables))
+    yield sse.COMPLETE
+
+
+async def answer_or_errors(
+    service: Service, visit: Visit, prepared: Prepared, variables: Json | None
+) -> Json:
     try:
-        answer = await service.execute(visit, prepared, variables)
+        return await service.execute(visit, prepared, variables)
     except Exception as error:
-        answer = {"errors": errors_of(error)}
-    yield sse.answer_frame(answer) + sse.COMPLETE
+        return {"errors": errors_of(error)}
 
 
 async def subscribed(
-    service: Service, visit: Visit, prepared: Prepared, request: GraphQLRequest, last_event_id: str | None
+    service: Service,
+    visit: Visit,
+    prepared: Prepared,
+    request: GraphQLRequest,
+    last_event_id: str | None,
+    memory: AbstractContextManager[None],
 ) -> Frames:
     """A stream that ends with no `complete` tells its client to connect again."""
     try:
-        with service.connections.holding(visit.who), service.operations.holding(visit.who):
+        with service.connections.holding(visit.who), service.operations.holding(visit.who), memory:
             async with service.subscribe(visit, prepared, request, last_event_id) as subscriber:
                 yield sse.opening(subscriber.after)
                 async for event in subscriber:

@@ -27,8 +27,10 @@ def refusal(error: Exception) -> tuple[int, Json, Headers]:
         logger.error("a GraphQL request failed", exc_info=error)
         shown = coded_error(Code.INTERNAL_SERVER_ERROR, "Internal server error.")
         return 500, {"errors": [with_request_id(shown)]}, ()
-    usual = Code.LIMIT_EXCEEDED if isinstance(error, OverLimitError) else Code.BAD_USER_INPUT
-    return error.status, {"errors": [coded_error(_CODES.get(error.status, usual), str(error))]}, error.headers
+    code = _CODES.get(error.status, Code.BAD_USER_INPUT)
+    if isinstance(error, OverLimitError) and code is not Code.RATE_LIMITED:
+        code = Code.LIMIT_EXCEEDED
+    return error.status, {"errors": [coded_error(code, str(error))]}, error.headers
 
 
 def errors_of(error: Exception) -> list[Json]:

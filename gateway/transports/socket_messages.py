@@ -13,6 +13,7 @@ MAX_ID = 256
 
 
 class Close(IntEnum):
+    IDLE = 1000
     GOING_AWAY = 1001
     TOO_MANY_MESSAGES = 1008
     TOO_LARGE = 1009
@@ -65,7 +66,8 @@ _decoder: msgspec.json.Decoder[ClientMessage] = msgspec.json.Decoder(ClientMessa
 def read_message(received: Message, max_bytes: int) -> ClientMessage:
     data = received.get("bytes") or (received.get("text") or "").encode()
     if len(data) > max_bytes:
-        raise CloseError(Close.TOO_LARGE, f"A message is over {max_bytes:,} bytes (BAROGRAPH_MAX_BODY_BYTES)")
+        reason = f"A message is over {max_bytes:,} bytes (BAROGRAPH_MAX_BODY_BYTES). Send less."
+        raise CloseError(Close.TOO_LARGE, reason)
     try:
         return _decoder.decode(data)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:

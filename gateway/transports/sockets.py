@@ -8,6 +8,7 @@ from core.asgi import Receive, Scope, Send
 from core.sse import STALLED_BEATS
 from core.tasks import stop
 from gateway.service import Service
+from gateway.transports.large_requests import LargeRequests
 from gateway.transports.socket_messages import PROTOCOL, Close
 from gateway.transports.socket_session import Session
 
@@ -19,18 +20,26 @@ _STOPPING = (Close.GOING_AWAY, "The server is stopping")
 
 class Sockets:
     def __init__(
-        self, service: Service, max_bytes: int, heartbeat: float, check_origin: Callable[[Scope], None]
+        self,
+        service: Service,
+        max_bytes: int,
+        large_requests: LargeRequests,
+        heartbeat: float,
+        idle_seconds: float,
+        check_origin: Callable[[Scope], None],
     ) -> None:
         self._service = service
         self._max_bytes = max_bytes
+        self._large_requests = large_requests
         self._heartbeat = heartbeat
+        self._idle_seconds = idle_seconds
         self._check_origin = check_origin
         self._sessions: set[Session] = set()
         self._closed = False
 
     async def serve(self, scope: Scope, receive: Receive, send: Send) -> None:
         await receive()
-        offered = {name.strip() for line in scope.get("subprotocols", ()) for name in line.split(",")}
+        offered = scope["subprotocols"]
         await send({"type": "websocket.accept", "subprotocol": PROTOCOL if PROTOCOL in offered else None})
         closing: tuple[Close, str] | None
         if PROTOCOL not in offered:
@@ -49,15 +58,15 @@ class Sockets:
             session.close(*_STOPPING)
 
     async def _converse(self, scope: Scope, receive: Receive, send: Send) -> tuple[Close, str] | None:
-        session = Session(self._service, scope, send, self._max_bytes)
+        session = Session(self._service, scope, send, self._max_bytes, self._large_requests)
         listening = asyncio.create_task(session.listen(receive, self._check_origin))
         self._sessions.add(session)
         try:
             await self._keep_alive(session)
         finally:
             self._sessions.discard(session)
-            # Granian sends no close frame while a `receive` is waiting.
-            await stop(listening, *session.tasks)
+            await stop(listening)
+            await session.end_operations()
         return session.ended.result()
 
     async def _keep_alive(self, session: Session) -> None:
@@ -71,3 +80,6 @@ class Sockets:
             except TimeoutError:
                 session.close(Close.TRY_AGAIN, "Nothing is being read. Connect again, and resume.")
             await asyncio.wait([session.ended], timeout=self._heartbeat)
+            if session.seconds_idle() > self._idle_seconds:
+                reason = f"Idle for {self._idle_seconds:g} seconds (BAROGRAPH_IDLE_TIMEOUT). Answer pings."
+                session.close(Close.IDLE, reason)

@@ -8,10 +8,10 @@ from yarl import URL
 from core.connections import Connections
 from core.errors import BadInputError, UnavailableError
 from ingest.crawlers.feed import Round
+from ingest.crawlers.reply_reader import ReplyReader
 from ingest.readers.bulletins import Found
-from ingest.readers.cap import alerts_in, read_cap
-from ingest.readers.cap.document import parse_xml
-from ingest.readers.cap.index import Link, links_in
+from ingest.readers.cap import read_cap, read_cap_feed
+from ingest.readers.cap.index import Link
 
 ACCEPT = "application/cap+xml, application/atom+xml, application/rss+xml, application/xml, */*;q=0.1"
 # For each feed in one round. The rest wait for the next.
@@ -22,6 +22,7 @@ FETCHING_SECONDS = 45
 class Feed:
     def __init__(self, connections: Connections) -> None:
         self._settings = connections.settings
+        self._reader = ReplyReader()
         self._sent: dict[str, set[str]] = {}
         self._read: dict[str, set[Link]] = {}
         self._failures: dict[str, dict[Link, int]] = {}
@@ -34,11 +35,9 @@ class Feed:
         # A URL may hold a key, so it is neither stored nor shown.
         source = sha256(str(feed).encode()).hexdigest()[:16]
         try:
-            root = await asyncio.to_thread(parse_xml, await this.fetch(source, str(feed), ACCEPT))
-            if root.tag not in ("alert", "feed", "rss"):
-                raise BadInputError(f"<{root.tag:.40}> is not CAP, Atom or RSS")
-            found = await asyncio.to_thread(alerts_in, root, self._settings.warning_languages)
-            found += await self._follow(this, source, feed, links := links_in(root), read := set[Link]())
+            body = await this.fetch(source, str(feed), ACCEPT)
+            found, links = await self._reader.read(read_cap_feed, body, self._settings.warning_languages)
+            found += await self._follow(this, source, feed, links, read := set[Link]())
             this.errors += [
                 f"{feed.host}: {one.faults[0]}" for one in found if not one.bulletin and one.faults
             ]
@@ -66,7 +65,7 @@ class Feed:
                 break
             try:
                 body = await this.fetch(source, self._allowed(feed, link.url), ACCEPT, redirects=False)
-                found += await asyncio.to_thread(read_cap, body, self._settings.warning_languages)
+                found += await self._reader.read(read_cap, body, self._settings.warning_languages)
                 read.add(link)
             except BadInputError as error:
                 failures[link] = failures.get(link, 0) + 1

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from core.clock import SECOND, Millis
 from core.connections import Connections
 from core.errors import BadInputError
-from core.weather.warnings.bulletins import News, to_messages
+from core.weather.warnings.bulletins import News, append_news
 from ingest.crawlers.answers import ask, one_line, open_session
 from ingest.crawlers.crawler import INTERVALS_UNTIL_STALE
 from ingest.crawlers.publisher import APPEND_SECONDS
@@ -46,8 +46,7 @@ class Round:
         return answer.body
 
     async def publish(self, news: Iterable[News]) -> None:
-        if messages := to_messages(news):
-            await self._log.append(messages, APPEND_SECONDS)
+        await append_news(self._log, news, APPEND_SECONDS)
 
 
 async def poll(

@@ -1,13 +1,12 @@
 """The National Weather Service's active alerts, all in one request."""
 
-import asyncio
-
 from msgspec.structs import replace
 
 from core.clock import MINUTE, Millis
 from core.connections import Connections
 from core.weather.warnings.bulletins import Withdrawal
 from ingest.crawlers.feed import Round
+from ingest.crawlers.reply_reader import ReplyReader
 from ingest.readers.nws import read_nws
 from stores import warnings
 
@@ -24,11 +23,12 @@ def base_url(connections: Connections) -> str:
 class Feed:
     def __init__(self, connections: Connections) -> None:
         self._connections = connections
+        self._reader = ReplyReader()
         self._missing_since: dict[str, Millis] = {}
 
     async def read(self, this: Round) -> bool:
         body = await this.fetch(NAME, f"{base_url(self._connections)}/alerts/active", "application/geo+json")
-        found = await asyncio.to_thread(read_nws, body)
+        found = await self._reader.read(read_nws, body)
         active = {one.bulletin.id: one.bulletin for one in found if one.bulletin}
         unreadable = [f"{one.place}: {one.faults[0]}" for one in found if not one.bulletin and one.faults]
         this.errors += unreadable

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import msgspec
+
 from core.clock import SECOND
 from core.connections import Connections
 from core.settings.providers import parse_quotas
@@ -55,8 +57,15 @@ def provider(connections: Connections) -> Provider:
         settings.provider_interval * SECOND,
         parse_quotas(settings.open_meteo_quota or (CUSTOMER_QUOTA if key else FREE_QUOTA)),
         request,
-        Publisher(connections, read_open_meteo).take,
+        Publisher(connections, read_open_meteo, _split).take,
         batch_size=25,
         calls_per_location=CALLS_PER_LOCATION,
         secret=key,
     )
+
+
+def _split(body: bytes) -> list[bytes]:
+    try:
+        return [bytes(part) for part in msgspec.json.decode(body, type=list[msgspec.Raw])]
+    except (msgspec.DecodeError, RecursionError):
+        return []  # It is for one location, or else the reader says what is wrong with it.

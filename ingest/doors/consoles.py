@@ -6,7 +6,7 @@ import re
 from cachetools import TTLCache
 
 from core import clock
-from core.asgi import Receive, Scope, Send, respond, respond_problem
+from core.asgi import Receive, Scope, Send, read_body, respond, respond_problem
 from core.errors import BadInputError
 from core.weather.validation import NOTHING_MEASURED
 from ingest.doors.http import answering_refusals, held_body
@@ -37,10 +37,10 @@ class ConsoleDoors:
     async def wunderground(self, scope: Scope, receive: Receive, send: Send) -> None:
         if not await _is_upload(scope, send):
             return
-        async with (
-            answering_refusals(self._intake, send, "Send the station's id as ID and its key as PASSWORD."),
-            held_body(scope, receive, MAX_FORM_BYTES, self._intake.bodies) as body,
-        ):
+        hint = "Send the station's id as ID and its key as PASSWORD."
+        async with answering_refusals(self._intake, send, hint):
+            # The key may be in the body, so until it is read the sender may not use the stations' budget.
+            body = await read_body(scope, receive, MAX_FORM_BYTES)
             [query] = _parts(_WUNDERGROUND, scope)
             fields = _fields(query, body)
             code, key = (fields.get(name, [""])[-1] for name in ("id", "password"))

@@ -5,28 +5,27 @@ from contextlib import asynccontextmanager
 
 from core.asgi import (
     BodyTooLargeError,
-    BodyTooSlowError,
     ClientGoneError,
     Message,
     Receive,
     Scope,
     Send,
-    read_body_within,
+    prioritize,
+    read_body,
     respond_problem,
 )
 from core.errors import UnavailableError
+from core.graphql_http import RefusedRequestError
 from core.rates.limiter import RateLimitedError
 from ingest.budget import Budget
 from ingest.doors.outcomes import counting_refusals
 from ingest.intake import RETRY_SECONDS, Intake, RefusedBodyError, UnknownKeyError, explain_outage
 
-# A sender that stalls must not keep its share of the budget for good.
-BODY_SECONDS = 60
-
 
 @asynccontextmanager
 async def held_body(scope: Scope, receive: Receive, limit: int, budget: Budget) -> AsyncIterator[bytes]:
-    """The body, which counts against the budget from its first byte until the block ends."""
+    """An admitted station's body, which counts against the budget from its first byte to the block's end."""
+    prioritize(scope)
     taken = 0
 
     async def counted() -> Message:
@@ -38,11 +37,7 @@ async def held_body(scope: Scope, receive: Receive, limit: int, budget: Budget) 
         return message
 
     try:
-        try:
-            body = await read_body_within(BODY_SECONDS, scope, counted, limit)
-        except BodyTooSlowError as error:
-            raise RefusedBodyError(408, str(error)) from None
-        yield body
+        yield await read_body(scope, counted, limit)
     finally:
         budget.give_back(taken)
 
@@ -60,6 +55,8 @@ async def answering_refusals(intake: Intake, send: Send, key_hint: str) -> Async
         await respond_problem(send, 429, str(error), error.headers)
     except BodyTooLargeError as error:
         await respond_problem(send, 413, str(error))
+    except RefusedRequestError as error:
+        await respond_problem(send, error.status, str(error), error.headers)
     except RefusedBodyError as error:
         errors = [{"item": item, "field": f.field, "detail": f.message} for item, f in error.faults]
         await respond_problem(send, error.status, str(error), errors=errors)

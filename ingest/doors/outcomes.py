@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from core.asgi import BodyTooLargeError, ClientGoneError
 from core.errors import UnavailableError
+from core.graphql_http import RefusedRequestError
 from core.rates.limiter import RateLimitedError
 from ingest.intake import RefusedBodyError, UnknownKeyError
 
@@ -26,5 +27,11 @@ def counting_refusals(refusals: Counter[str]) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        refusals[next(name for kind, name in _BY_ERROR.items() if isinstance(error, kind))] += 1
+        refusals[_outcome(error)] += 1
         raise
+
+
+def _outcome(error: Exception) -> str:
+    if isinstance(error, RefusedRequestError):
+        return "unavailable" if error.status == 503 else "invalid"
+    return next(name for kind, name in _BY_ERROR.items() if isinstance(error, kind))

@@ -1,17 +1,14 @@
 """Hands the events of a file to the log, a few thousand at a time."""
 
-from core.clock import HOUR, Millis
+from core.clock import Millis
 from core.log.base import EventLog, Topic
 from core.weather.events import Reading
 from core.weather.forecasts import Forecast
-from core.weather.topics import BACKFILL, READINGS, WeatherEvent, by_location
-from core.weather.warnings.bulletins import Bulletin, to_messages
+from core.weather.topics import BACKFILL, LIVE_FOR, READINGS, WeatherEvent, by_location
+from core.weather.warnings.bulletins import Bulletin, append_news
 
 Importable = Reading | Forecast
 
-# A reading may raise an alert for 2 hours, judged against the 3 hours before it. All five hours go the
-# live way, so that none of that window is still waiting in the backfill when the reading is judged.
-LIVE_FOR = 5 * HOUR
 CHUNK = 2000
 MAX_RECENT = 100_000
 # Nobody waits on a file as on a station, so a busy log may take its time.
@@ -39,8 +36,7 @@ class EventWriter:
 
     async def finish(self) -> None:
         """Returns once the log holds everything."""
-        if self._bulletins:
-            await self._log.append(to_messages(self._bulletins), APPEND_SECONDS)
+        await append_news(self._log, self._bulletins, APPEND_SECONDS)
         await self._send(BACKFILL, self._old)
         await self._send(READINGS, self._recent)
 

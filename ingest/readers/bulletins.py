@@ -11,7 +11,7 @@ from core.clock import Millis, to_millis
 from core.errors import BadInputError
 from core.weather.alerts import EndReason, Severity
 from core.weather.warnings.bulletins import Bulletin, Hazard
-from core.weather.warnings.shapes import Shapes, pack
+from core.weather.warnings.shapes import ShapeCounter, Shapes, pack
 from core.weather.warnings.zones import qualified, zone_code
 
 # All of NWS's active warnings are about 3 MB on an ordinary day.
@@ -19,6 +19,7 @@ MAX_BYTES = 32 * 2**20
 MAX_BULLETIN_BYTES = 900_000
 MAX_ID = 400
 MAX_REFERENCES = 1000
+MAX_HAZARDS = 1000
 MAX_LINE, MAX_TEXT = 1000, 20_000
 
 _VTEC = re.compile(r"/([OTEX])\.([A-Z]{3})\.([A-Z]{4}\.[A-Z]{2}\.[A-Z]\.\d{4})\.")
@@ -86,6 +87,7 @@ def interpret(place: str, envelope: Envelope, infos: Sequence[Info], faults: Seq
     live = [] if ending or kind == "Cancel" else [info for info in infos if not _is_all_clear(info)]
     if not infos and kind != "Cancel":
         raise BadInputError("it has no <info>, and so warns of nothing")
+    _check_hazards(live)
     hazards = tuple(_hazard(info, envelope.sender, sent_at) for info in live)
     bulletin = Bulletin(
         _id(envelope.sender, envelope.identifier),
@@ -103,6 +105,16 @@ def interpret(place: str, envelope: Envelope, infos: Sequence[Info], faults: Seq
     if not all(hazard.shapes or hazard.zones for hazard in hazards):
         faults = [*faults, "a hazard has no polygon, circle or zone, and so reaches no location"]
     return Found(place, bulletin, faults)
+
+
+def _check_hazards(infos: Sequence[Info]) -> None:
+    """Each is matched by itself, so a shape counts as often as it is used."""
+    if len(infos) > MAX_HAZARDS:
+        raise BadInputError(f"it has over {MAX_HAZARDS:,} <info> blocks in one language; split the warning")
+    counter = ShapeCounter()
+    for polygons, circles in (info.shapes for info in infos):
+        counter.add(len(ring) for outline, holes in polygons for ring in (outline, *holes))
+        counter.add(0 for _ in circles)
 
 
 def _hazard(info: Info, sender: str, sent_at: Millis) -> Hazard:

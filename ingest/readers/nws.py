@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from core.errors import BadInputError
-from core.weather.warnings.shapes import Polygon, Shapes, ring_of
+from core.weather.warnings.shapes import Polygon, ShapeCounter, Shapes, TooLargeError, ring_of
 from ingest.readers.bulletins import Envelope, Found, Info, check_size, interpret
 
 MAX_WARNINGS = 20_000
@@ -80,7 +80,9 @@ def _found(place: str, written: object) -> Found:
 def _read(place: str, feature: _Feature) -> Found:
     given, faults = feature.properties, []
     try:
-        polygons = _polygons(feature.geometry) if feature.geometry else []
+        polygons = _polygons(feature.geometry, ShapeCounter()) if feature.geometry else []
+    except TooLargeError:
+        raise
     except (BadInputError, msgspec.ValidationError) as error:
         polygons = []
         faults.append(f"its geometry is left out, and its zones are used: {error}")
@@ -113,14 +115,16 @@ def _read(place: str, feature: _Feature) -> Found:
     return interpret(place, envelope, [info], faults)
 
 
-def _polygons(geometry: _Geometry) -> list[Polygon]:
+def _polygons(geometry: _Geometry, counter: ShapeCounter) -> list[Polygon]:
     if geometry.type == "GeometryCollection":
-        return [polygon for one in geometry.geometries for polygon in _polygons(one)]
+        return [polygon for one in geometry.geometries for polygon in _polygons(one, counter)]
     if geometry.type not in ("Polygon", "MultiPolygon"):
         raise BadInputError(f"a {geometry.type!r:.40} is no area")
     several = [geometry.coordinates] if geometry.type == "Polygon" else geometry.coordinates
     polygons = []
-    for written in msgspec.convert(several, list[list[list[list[float]]]], strict=False):
+    for unread in msgspec.convert(several, list[list[list[Any]]]):
+        counter.add(map(len, unread))
+        written = msgspec.convert(unread, list[list[list[float]]], strict=False)
         if not written or any(len(position) < 2 for ring in written for position in ring):
             raise BadInputError("a polygon has no ring, or a position without two numbers")
         outline, *holes = (ring_of([(position[1], position[0]) for position in ring]) for ring in written)

@@ -20,11 +20,12 @@ from sqlalchemy import (
     text,
 )
 
+from core import clock
 from core.clock import Millis
 from core.database import rows
 from core.database.base import Key, metadata
 from core.weather.alerts import AlertChange, AlertEvent, Change, Interest
-from stores.alerts.latest import decode_alert
+from stores.alerts.latest import Progress, decode_alert
 
 events = Table(
     "alert_events",
@@ -36,6 +37,7 @@ events = Table(
     Column("reach", Integer, nullable=False),
     Column("change", Text, nullable=False),
     Column("body", LargeBinary, nullable=False),
+    Column("revision", Integer, nullable=False, server_default="0"),
     Index(None, "location", "position"),
 )
 # Its one row stays locked until the writer commits, so positions become visible in order.
@@ -47,15 +49,19 @@ counter = Table(
     Column("head", BigInteger, nullable=False),
 )
 
+# So many that no storm takes the head far past the clock, and few enough for a JavaScript number.
+POSITIONS_PER_MILLISECOND = 1000
+
 _ADVANCE = text(
-    "INSERT INTO alert_counter (id, head) VALUES (1, :count)"
-    " ON CONFLICT (id) DO UPDATE SET head = alert_counter.head + excluded.head RETURNING head"
+    "INSERT INTO alert_counter (id, head) VALUES (1, :least) ON CONFLICT (id) DO UPDATE SET head = CASE"
+    " WHEN alert_counter.head + :count > excluded.head THEN alert_counter.head + :count"
+    " ELSE excluded.head END RETURNING head"
 )
 _HEAD = select(counter.c.head)
 _column = events.c
 _RECORDED_SINCE = select(_column.position).where(_column.recorded_at >= bindparam("since"))
 _ALL = (
-    select(_column.position, _column.change, _column.body, _column.reach)
+    select(_column.position, _column.change, _column.body, _column.reach, _column.revision)
     .where(_column.position > bindparam("after"), _column.position <= bindparam("head"))
     .order_by(_column.position)
     .limit(bindparam("limit"))
@@ -74,15 +80,22 @@ class Page(NamedTuple):
     has_more: bool
 
 
-def append(connection: Connection, changes: Sequence[tuple[Change, int]], now: Millis) -> int:
-    """Takes each change with its reach, and returns the last one's position."""
-    last: int = connection.execute(_ADVANCE, {"count": len(changes)}).scalar_one()
+def append(connection: Connection, changes: Sequence[tuple[Change, Progress]], now: Millis) -> int:
+    """Returns the last one's position."""
+    advance = {"count": len(changes), "least": clock_position() + len(changes)}
+    last: int = connection.execute(_ADVANCE, advance).scalar_one()
+    encode = msgspec.json.encode
     numbered = [
-        (position, now, alert.location, alert.kind.value, reach, change.value, msgspec.json.encode(alert))
-        for position, ((change, alert), reach) in enumerate(changes, last - len(changes) + 1)
+        (position, now, alert.location, alert.kind.value, reach, change.value, encode(alert), revision)
+        for position, ((change, alert), (reach, revision)) in enumerate(changes, last - len(changes) + 1)
     ]
     rows.put_new(connection, events, numbered)
     return last
+
+
+def clock_position() -> int:
+    """New events come after this, so they pass readers' cursors even if a restore took the counter back."""
+    return clock.now() * POSITIONS_PER_MILLISECOND
 
 
 def head(connection: Connection) -> int:
@@ -125,8 +138,8 @@ def page_where(
 
 def _page_of(found: Sequence[Row[*tuple[Any, ...]]], limit: int, newest: int) -> Page:
     taken = [
-        AlertEvent(position, AlertChange(change), decode_alert(body), reach)
-        for position, change, body, reach in found[:limit]
+        AlertEvent(position, AlertChange(change), decode_alert(body), reach, revision)
+        for position, change, body, reach, revision in found[:limit]
     ]
     has_more = len(found) > limit
     return Page(taken, taken[-1].position if has_more else newest, has_more)

@@ -40,10 +40,16 @@ def due(connection: Connection, now: Millis, limit: int) -> list[str]:
     return list(connection.scalars(waiting.order_by(foretold.c.due_at).limit(limit)))
 
 
-def recent_outlooks(connection: Connection, ids: Collection[str], issued_since: Millis) -> dict[str, Outlook]:
-    """A stored outlook goes on showing an old forecast wherever no newer one reaches; these do not."""
-    found = forecasts.by_locations(connection, ids)
+def recent_outlooks(
+    connection: Connection, ids: Collection[str], issued_since: Millis
+) -> dict[str, tuple[Outlook, list[str]]]:
+    """Each with the ids of its forecasts.
+
+    A stored outlook goes on showing an old forecast wherever no newer one reaches; these do not.
+    """
+    stored, found = forecasts.by_locations(connection, ids), {}
     for id, kept in forecasts.kept_at(connection, ids).items():
         if (recent := [one for one in kept if one.time >= issued_since]) != kept:
-            found[id] = compose(recent, locations.by_ids(connection, [id])[id].time_zone)
+            stored[id] = compose(recent, locations.by_ids(connection, [id])[id].time_zone)
+        found[id] = stored.get(id, Outlook()), sorted(one.id for one in recent)
     return found

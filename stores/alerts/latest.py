@@ -1,6 +1,7 @@
 """Each alert as its latest event left it."""
 
 from collections.abc import Collection, Iterable
+from typing import NamedTuple
 
 import msgspec
 from sqlalchemy import Boolean, Column, Connection, Index, Integer, LargeBinary, Table
@@ -17,10 +18,18 @@ alerts = Table(
     Column("ended", Boolean, nullable=False),
     Column("reach", Integer, nullable=False),
     Column("body", LargeBinary, nullable=False),
+    Column("revision", Integer, nullable=False, server_default="0"),
     Index(None, "location", "ended"),
 )
 
 decode_alert = msgspec.json.Decoder(Alert).decode
+
+
+class Progress(NamedTuple):
+    """What an alert's events add up to. `AlertEvent` explains both."""
+
+    reach: int = 0
+    revision: int = 0
 
 
 def by_ids(connection: Connection, keys: Collection[str]) -> dict[str, Alert]:
@@ -36,15 +45,16 @@ def in_force(connection: Connection, locations: Collection[str]) -> dict[str, li
     return grouped
 
 
-def reaches(connection: Connection, keys: Iterable[str]) -> dict[str, int]:
-    return {row.id: row.reach for row in rows.get(connection, alerts, {(key,) for key in keys})}
+def progress(connection: Connection, keys: Iterable[str]) -> dict[str, Progress]:
+    found = rows.get(connection, alerts, {(key,) for key in keys})
+    return {row.id: Progress(row.reach, row.revision) for row in found}
 
 
-def put(connection: Connection, changed: Iterable[Alert], reach: dict[str, int]) -> None:
+def put(connection: Connection, changed: Iterable[tuple[Alert, Progress]]) -> None:
     """Of several with one id, the last stays."""
     by_id = {
-        one.id: (one.id, one.location, one.end_reason is not None, reach[one.id], msgspec.json.encode(one))
-        for one in changed
+        one.id: (one.id, one.location, one.end_reason is not None, reach, msgspec.json.encode(one), revision)
+        for one, (reach, revision) in changed
     }
     rows.put(connection, alerts, by_id.values())
 

@@ -15,13 +15,14 @@ def record(connection: Connection, changes: Sequence[Change], now: Millis) -> li
     """Returns the messages to stage. Call it last in a write: other writers of alerts wait from here on."""
     if not changes:
         return []
-    reach = latest.reaches(connection, (alert.id for _, alert in changes))
-    reaching = []
+    known = latest.progress(connection, (alert.id for _, alert in changes))
+    progressed = []
     for change in changes:
         alert = change.alert
-        reach[alert.id] = max(reach.get(alert.id, 0), alert.severity.reach)
-        reaching.append((change, reach[alert.id]))
-    latest.put(connection, (alert for _, alert in changes), reach)
-    head = events.append(connection, reaching, now)
+        reach, revision = known.get(alert.id, latest.Progress())
+        known[alert.id] = latest.Progress(max(reach, alert.severity.reach), revision + 1)
+        progressed.append((change, known[alert.id]))
+    latest.put(connection, ((change.alert, progress) for change, progress in progressed))
+    head = events.append(connection, progressed, now)
     tags = (one for _, alert in changes for one in (tag("alerts", alert.location), tag("alert", alert.id)))
     return [*ALERTS.messages(changes[0].alert.location, [head]), *announce(tags)]

@@ -3,7 +3,19 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from sqlalchemy import BigInteger, Column, ColumnElement, Connection, Integer, Table, Text, and_, or_, select
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    ColumnElement,
+    Connection,
+    Integer,
+    Table,
+    Text,
+    and_,
+    func,
+    or_,
+    select,
+)
 
 from core.clock import Millis
 from core.database import rows
@@ -19,7 +31,7 @@ trimmed = Table(
     Column("location", Key, primary_key=True),
     Column("kind", Text, primary_key=True),
     Column("reach", Integer, primary_key=True, autoincrement=False),
-    Column("position", BigInteger, nullable=False),
+    Column("position", BigInteger, nullable=False, index=True),
 )
 
 
@@ -44,6 +56,10 @@ def page(connection: Connection, after: int, limit: int, reader: Reader) -> even
     if connection.scalar(select(trimmed.c.position).where(_matching(trimmed, wanted)).limit(1)):
         raise CursorExpiredError
     return found
+
+
+def is_trimmed_past(connection: Connection, position: int) -> bool:
+    return (connection.scalar(select(func.max(trimmed.c.position))) or 0) > position
 
 
 def trim(connection: Connection, before: Millis, at_once: int) -> bool:

@@ -42,6 +42,7 @@ class Delivery(NamedTuple):
     endpoint: Endpoint
     position: int
     body: bytes
+    fingerprint: str | None = None
 
 
 class Outcome(NamedTuple):
@@ -80,9 +81,8 @@ def fill(connection: Connection, encode: Callable[[AlertEvent, str | None], byte
     ]
     names = {id: place.name for id, place in locations.by_ids(connection, at_location).items()}
     bodies = {event.position: encode(event, names.get(event.alert.location)) for event in page.events}
-    rows.put_new(
-        connection, waiting, [(to.id, event.position, bodies[event.position]) for to, event in pairs]
-    )
+    queued = {event.position: (bodies[event.position], event.fingerprint) for event in page.events}
+    rows.put_new(connection, waiting, [(to.id, one.position, *queued[one.position]) for to, one in pairs])
     rows.put(connection, endpoints, {to._replace(due_at=now) for to, _ in pairs if to.due_at is None})
     rows.put(connection, progress, [(1, page.end)])
 
@@ -99,7 +99,7 @@ def claim(
     }
     rows.put(connection, endpoints, due.values())
     found = rows.get(connection, waiting, _oldest(connection, due).items())
-    return [Delivery(due[id], position, body) for id, position, body in found]
+    return [Delivery(due[id], *rest) for id, *rest in found]
 
 
 def settle(connection: Connection, holder: str, outcomes: Collection[Outcome], now: Millis) -> None:

@@ -32,6 +32,7 @@ waiting = Table(
     Column("endpoint", Key, primary_key=True),
     Column("position", BigInteger, primary_key=True, autoincrement=False),
     Column("body", LargeBinary, nullable=False),
+    Column("fingerprint", Text),
 )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import msgspec
 from sqlalchemy import Connection
 
+from core import clock
 from core.database import rows
 from core.weather.events import Reading, Retraction, after_retractions
 from core.weather.topics import WeatherEvent
@@ -13,7 +14,7 @@ from stores.events import fingerprints
 from stores.events.tables import events, kind_of, streams
 
 
-def append(connection: Connection, arrivals: Sequence[WeatherEvent]) -> list[WeatherEvent]:
+def append(connection: Connection, arrivals: Sequence[WeatherEvent], backfill: bool) -> list[WeatherEvent]:
     """Stores the events that are new, and returns them with their versions."""
     arrivals = _heeding_retractions(connection, arrivals)
     seen = {row.id for row in rows.get(connection, events, {(event.id,) for event in arrivals}, by=("id",))}
@@ -26,7 +27,8 @@ def append(connection: Connection, arrivals: Sequence[WeatherEvent]) -> list[Wea
             seen.add(event.id)
             version = versions[event.location] = versions.get(event.location, 0) + 1
             added.append(msgspec.structs.replace(event, version=version))
-    rows.put_new(connection, events, [_row(event) for event in added])
+    now = clock.now()
+    rows.put_new(connection, events, [(*_row(event), now, backfill) for event in added])
     rows.put(connection, streams, versions.items())
     return added
 

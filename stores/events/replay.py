@@ -5,16 +5,18 @@ The snapshot is always read after the events, so that a trim in between hides no
 
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Select, exists, select
+from sqlalchemy import ColumnElement, Connection, Row, Select, exists, func, select
 
-from core.clock import Millis
+from core.clock import MINUTE, Millis
+from core.database import rows
 from core.database.distinct import distinct_values
 from core.weather import rain
 from core.weather.events import Reading
 from core.weather.forecasts import Forecast
+from core.weather.topics import LIVE_FOR, WeatherEvent
 from stores import retractions
 from stores.events import snapshots
-from stores.events.tables import Kind, decode, events, streams
+from stores.events.tables import STORED_AT, Kind, decode, events, streams
 
 _event, _retraction = events.c, retractions.table.c
 _READINGS = (Kind.READING, Kind.COUNT)
@@ -31,6 +33,35 @@ def locations_after(connection: Connection, after: str, limit: int) -> list[str]
     """Those that ever had an event."""
     ids = select(streams.c.location).where(streams.c.location > after).order_by(streams.c.location)
     return list(connection.scalars(ids.limit(limit)))
+
+
+def versions_stored(
+    connection: Connection, since: Millis, backfill: bool
+) -> tuple[dict[str, range], Millis | None]:
+    """The versions of each location that were stored in the first minute from then on that has any.
+
+    Also returns the end of that minute, or None if nothing has been stored since.
+    """
+    start = connection.scalar(select(func.min(STORED_AT)).where(since <= STORED_AT))
+    if start is None:
+        return {}, None
+    spans = select(_event.location, func.min(_event.version), func.max(_event.version))
+    on_route = _event.backfill.is_not(not backfill)
+    spans = spans.where(STORED_AT.between(start, start + MINUTE - 1), on_route)
+    found = connection.execute(spans.group_by(_event.location))
+    return {location: range(first, last + 1) for location, first, last in found}, start + MINUTE
+
+
+def by_versions(connection: Connection, keys: list[tuple[str, int]], backfill: bool) -> list[WeatherEvent]:
+    """Those that took the backfill topics, or the live ones, in the order of location and version."""
+    found = sorted(rows.get(connection, events, keys), key=lambda row: row[:2])
+    return [decode(row.event) for row in found if _is_backfill(row) == backfill]
+
+
+def _is_backfill(row: Row[*tuple[Any, ...]]) -> bool:
+    if row.backfill is None:  # Release 1 did not record it, so this goes by the rule of imports.
+        return bool(row.kind != Kind.RETRACTION and row.received_at - row.time > LIVE_FOR)
+    return bool(row.backfill)
 
 
 def sources(connection: Connection, location: str) -> set[str]:

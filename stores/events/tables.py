@@ -3,7 +3,7 @@
 from enum import IntEnum
 
 import msgspec
-from sqlalchemy import BigInteger, Column, Index, Integer, LargeBinary, Table
+from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, LargeBinary, Table, func
 
 from core.database.base import Key, metadata
 from core.weather.events import Reading, Retraction
@@ -20,8 +20,14 @@ events = Table(
     Column("time", BigInteger, nullable=False),
     Column("received_at", BigInteger, nullable=False),
     Column("event", LargeBinary, nullable=False),
+    # Both are null in the rows that release 1 wrote.
+    Column("stored_at", BigInteger),
+    Column("backfill", Boolean),
     Index(None, "location", "kind", "source", "time"),
 )
+# An import or a replayed dead letter is stored long after it was received.
+STORED_AT = func.coalesce(events.c.stored_at, events.c.received_at)
+Index("events_stored_at", STORED_AT)
 # Kept apart from the events, so that versions go on rising after those are trimmed.
 streams = Table(
     "streams",

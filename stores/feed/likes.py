@@ -84,6 +84,11 @@ def count(connection: Connection, events: Iterable[LikeChanged]) -> set[int]:
     return {post for post, move in moves.items() if move}
 
 
+def uncounted(connection: Connection) -> list[LikeChanged]:
+    query = select(likes.c.post, likes.c.user).where(likes.c.wanted != likes.c.counted)
+    return [LikeChanged(*row) for row in connection.execute(query)]
+
+
 def counts_and_own(connection: Connection, ids: Collection[int], user: str | None) -> dict[int, Tally]:
     """For every one of the posts. The user's own like is in the count before the worker has come to it."""
     # One statement, so that the worker cannot commit between the count and the row.

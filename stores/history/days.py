@@ -8,9 +8,10 @@ from functools import reduce
 import msgspec
 from sqlalchemy import Connection
 
-from core.weather.days import extremes, filled
+from core.weather.days import filled
 from core.weather.forecasts import Day
 from core.weather.providers import MODELS
+from core.weather.summary import SCALE, more_notable
 from stores.history import spans, summaries
 from stores.history.spans import Span
 
@@ -25,17 +26,39 @@ class Observed(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 def joined(by_source: Mapping[str, Sequence[summaries.Day]]) -> dict[date, Day]:
-    """Oldest first. A model gives only what nobody measured on that day."""
-    found: defaultdict[date, dict[bool, list[Day]]] = defaultdict(dict)
+    """Oldest first."""
+    return {each: joined_day(sources) for each, sources in by_date(by_source)}
+
+
+def by_date(by_source: Mapping[str, Sequence[summaries.Day]]) -> list[tuple[date, dict[str, summaries.Day]]]:
+    """Oldest first, each with its sources' days."""
+    found: defaultdict[date, dict[str, summaries.Day]] = defaultdict(dict)
     for source, own in by_source.items():
         for day in own:
-            seen = day.summary
-            whole = Day(day.start, day.end, seen.high, seen.low, seen.precipitation, None, seen.condition)
-            found[day.date].setdefault(source in MODELS, []).append(whole)
-    return {
-        each: reduce(filled, [extremes(days) for _, days in sorted(found[each].items())])
-        for each in sorted(found)
-    }
+            found[day.date][source] = day
+    return sorted(found.items())
+
+
+def joined_day(by_source: Mapping[str, summaries.Day]) -> Day:
+    """A model gives only what nobody measured on that day."""
+    measured = [day for source, day in by_source.items() if source not in MODELS]
+    modelled = [by_source[source] for source in by_source if source in MODELS]
+    return reduce(filled, [_extremes(days) for days in (measured, modelled) if days])
+
+
+def _extremes(days: Sequence[summaries.Day]) -> Day:
+    """Like `core.weather.days.extremes`, but quicker, since a place may have years of dozens of sources."""
+    seen = [day.summary for day in days]
+    rain = max([each.rain for each in seen if each.rain is not None], default=None)
+    return Day(
+        days[0].start,
+        days[0].end,
+        max([each.high for each in seen if each.high is not None], default=None),
+        min([each.low for each in seen if each.low is not None], default=None),
+        None if rain is None else rain / SCALE,
+        None,
+        reduce(more_notable, {each.condition for each in seen}),
+    )
 
 
 def latest(connection: Connection, ids: Collection[str]) -> dict[str, Observed]:

@@ -57,13 +57,16 @@ def read(
     if spans:
         postgres = is_postgres(connection)
         given = tuple(zip(*spans, strict=True)) if postgres else (msgspec.json.encode(spans).decode(),)
-        for row in connection.exec_driver_sql(_select(postgres, table, before, after, limits), [given]).all():
+        statement = _select(postgres, table, before, after, limits.each if limits else None)
+        for row in connection.exec_driver_sql(
+            statement, [(*given, limits.total if limits else FOREVER)]
+        ).all():
             found[row[0]].append(row[1:])
     return [sorted(own, key=itemgetter(0)) for own in found]
 
 
 @cache
-def _select(postgres: bool, table: Table, before: int, after: int, limits: Limits | None) -> str:
+def _select(postgres: bool, table: Table, before: int, after: int, each: int | None) -> str:
     time, *others = (f't."{name}"' for name in table.columns.keys()[2:])
     own = f'"{table.name}" AS t WHERE t.location = k.location AND t.source = k.source'
 
@@ -75,8 +78,8 @@ def _select(postgres: bool, table: Table, before: int, after: int, limits: Limit
 
     first = nth(f"{time} < k.start", "DESC", before, -FOREVER) if before else "k.start"
     last = nth(f"{time} >= k.stop", "ASC", after, FOREVER) if after else "k.stop - 1"
-    if limits:
-        last = nth(f"{time} >= k.start AND {time} < k.stop", "ASC", limits.each, last)
+    if each:
+        last = nth(f"{time} >= k.start AND {time} < k.stop", "ASC", each, last)
     within = f"{own} AND {time} >= {first} AND {time} <= {last}"
     if postgres:
         given = (
@@ -88,5 +91,5 @@ def _select(postgres: bool, table: Table, before: int, after: int, limits: Limit
     else:
         fields = (f"json_extract(value, '$[{i}]') AS {name}" for i, name in enumerate(Span._fields))
         given = f"SELECT key AS number, {', '.join(fields)} FROM json_each(?)"
-    limit = f" LIMIT {limits.total}" if limits else ""
+    limit = " LIMIT $5" if postgres else " LIMIT ?"
     return f"SELECT k.number, {', '.join([time, *others])} FROM ({given}) AS k CROSS JOIN {within}{limit}"

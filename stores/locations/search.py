@@ -30,6 +30,7 @@ TOWN = 4 * TENFOLD
 # A text that begins no more of the towns' names than this is quickest found by name.
 FEW_NAMES = 100
 FIRST_RADIUS_KM = 15
+RADIUS_GROWTH = 3
 # A wider circle holds more locations than most countries do.
 CONTINENT_KM = 1500
 
@@ -181,7 +182,7 @@ def _nearest(connection: Connection, search: Search, near: Circle) -> Sequence[s
         ids = connection.scalars(query).all()
         if len(ids) == search.first or circle == near:
             return ids
-        radius *= 3
+        radius *= RADIUS_GROWTH
 
 
 def _ids(*conditions: ColumnElement[bool]) -> Select[str]:

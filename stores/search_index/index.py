@@ -7,7 +7,7 @@ from hashlib import blake2b
 from typing import Any, NamedTuple
 
 import msgspec
-from elasticsearch import ApiError, AsyncElasticsearch, NotFoundError, TransportError
+from elasticsearch import ApiError, AsyncElasticsearch, NotFoundError, SSLError, TransportError
 
 from core.errors import UnavailableError
 from stores.locations.search import Search
@@ -51,16 +51,17 @@ class SearchIndex:
     """Each method raises UnavailableError when Elasticsearch cannot do it."""
 
     def __init__(self, client: AsyncElasticsearch, namespace: str) -> None:
-        self._client = client
         self._patient = client.options(request_timeout=WRITE_SECONDS)
+        # A search that is under way fails if `hand_over` deletes its index. The second try finds the new one.
+        self._searching = client.options(max_retries=1, retry_on_status=(404, 503))
         self._for_reading = f"{namespace}-locations"
         self._for_writing = f"{namespace}-locations-write"
         self._successor = f"{namespace}-locations-next"
 
     async def find(self, search: Search) -> list[Answer]:
         for request in queries.requests(search):
-            with _outages():
-                reply = await self._client.search(
+            with outages():
+                reply = await self._searching.search(
                     index=self._for_reading,
                     allow_partial_search_results=False,
                     filter_path="hits.hits._source",
@@ -87,7 +88,7 @@ class SearchIndex:
     async def all_stamps(self, page: int) -> AsyncIterator[dict[str, Stamp]]:
         """As they were when it began."""
         client = self._patient
-        with _outages():
+        with outages():
             reply = await client.search(
                 index=self._for_writing,
                 scroll="2m",
@@ -104,13 +105,13 @@ class SearchIndex:
 
     async def stamps(self, ids: Collection[str]) -> dict[str, Stamp]:
         query = {"ids": {"values": list(ids)}}
-        with _outages():
+        with outages():
             await self._patient.indices.refresh(index=self._for_writing)
             reply = await self._patient.search(index=self._for_writing, query=query, size=len(ids), **_STAMPS)
         return _stamps(reply.body)
 
     async def state(self) -> State | None:
-        with _outages():
+        with outages():
             try:
                 [(name, index)] = (await self._patient.indices.get(index=self._for_writing)).body.items()
             except NotFoundError:
@@ -124,7 +125,7 @@ class SearchIndex:
     async def create_successor(self) -> str:
         """An empty index that gets every write from now on. It replaces one that was left unfinished."""
         for unfinished in await self._named(self._successor):
-            with _outages():
+            with outages():
                 await self._patient.indices.delete(index=unfinished)
         return await self._create(self._successor)
 
@@ -137,24 +138,24 @@ class SearchIndex:
             {"add": {"index": successor, "alias": self._for_writing, "is_write_index": True}},
             {"add": {"index": successor, "alias": self._for_reading}},
         ]
-        with _outages():
+        with outages():
             await indices.refresh(index=successor)
             await indices.put_mapping(index=successor, meta={"seeded_population": seeded_population})
             await indices.update_aliases(actions=actions)
 
     async def withdraw(self, name: str) -> None:
-        with _outages():
+        with outages():
             await self._patient.indices.delete_alias(index=name, name=self._for_reading)
 
     async def publish(self, name: str, seeded_population: int | None) -> None:
         indices = self._patient.indices
-        with _outages():
+        with outages():
             await indices.refresh(index=name)
             await indices.put_mapping(index=name, meta={"seeded_population": seeded_population})
             await indices.put_alias(index=name, name=self._for_reading)
 
     async def _named(self, alias: str) -> list[str]:
-        with _outages(), suppress(NotFoundError):
+        with outages(), suppress(NotFoundError):
             return list((await self._patient.indices.get_alias(name=alias)).body)
         return []
 
@@ -164,7 +165,7 @@ class SearchIndex:
         # Elasticsearch allows an alias one write index, so of two that race here, one fails.
         aliases = {alias: {"is_write_index": True}}
         mappings = MAPPINGS | {"properties": MAPPINGS["properties"] | _DIGEST}
-        with _outages():
+        with outages():
             await self._patient.indices.create(
                 index=name, settings=SETTINGS, mappings=mappings, aliases=aliases
             )
@@ -173,7 +174,7 @@ class SearchIndex:
     async def _bulk(self, alias: str, lines: list[object], wait_until_visible: bool) -> None:
         if not lines:
             return
-        with _outages():
+        with outages():
             reply = await self._patient.bulk(
                 index=alias,
                 operations=msgspec.json.Encoder().encode_lines(lines),  # type: ignore[arg-type]
@@ -201,8 +202,12 @@ def _stamps(reply: dict[str, Any]) -> dict[str, Stamp]:
 
 
 @contextmanager
-def _outages() -> Iterator[None]:
+def outages() -> Iterator[None]:
     try:
         yield
+    except SSLError as error:  # Its own text is only "TLS error".
+        raise UnavailableError(
+            f"cannot use Elasticsearch: {error.message}; see BAROGRAPH_ELASTICSEARCH_CA_FILE"
+        ) from error
     except (ApiError, TransportError) as error:
         raise UnavailableError(f"cannot use Elasticsearch: {error}") from error

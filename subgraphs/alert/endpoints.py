@@ -69,7 +69,7 @@ class HasWebhooks:
 class EndpointQueries:
     @strawberry.field(description="The VAPID public key, which a browser needs as `applicationServerKey`.")
     async def push_public_key(self, info: Info) -> str | None:
-        pem = await sender_key.get(_connections(info).database, web_push.new_sender_key)
+        pem = await sender_key.get(info.context.database, web_push.new_sender_key)
         return web_push.public_key(web_push.load_sender_key(pem))
 
 
@@ -107,7 +107,8 @@ def _connections(info: Info) -> Connections:
 async def _owned(info: Info, user_id: str) -> list[Endpoint]:
     require_owner(info, user_id)
     key = node_key("user", user_id)
-    return (await _connections(info).database.read(endpoints.of_users, [key])).get(key, [])
+    found: dict[str, list[Endpoint]] = await info.context.database.read(endpoints.of_users, [key])
+    return found.get(key, [])
 
 
 async def _add(info: Info, given: str, secret: bytes, push_key: bytes | None) -> Endpoint:

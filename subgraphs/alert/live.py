@@ -7,6 +7,8 @@ from contextlib import aclosing, suppress
 from functools import partial
 from typing import TypeVar
 
+from cachetools import FIFOCache
+
 from core.connections import Connections
 from core.tasks import until_available
 from core.weather.alerts import ALERTS, AlertEvent, Interest
@@ -22,6 +24,8 @@ POLL_SECONDS = 1.0
 READER_PAGE = 500
 # The most that waits in memory for one subscriber. Past it, the subscriber reads the table itself.
 MAX_WAITING = 100
+# A restored database raises its lost events again, under new positions. This many are recognised as repeats.
+REMEMBERED = 10_000
 
 
 class _Subscriber:
@@ -52,6 +56,7 @@ class AlertFeed:
         self._by_location: Groups[str, _Subscriber] = Groups()
         self._by_user: Groups[str, _Subscriber] = Groups()
         self._position = 0
+        self._first_positions: FIFOCache[str, int] = FIFOCache(REMEMBERED)
         self._moved = asyncio.Event()
         self._jobs = WhileNeeded({NAME: self._hand_out, f"{NAME}'s wake-up": self._listen})
 
@@ -76,16 +81,21 @@ class AlertFeed:
                         page = await self._read(resuming.page, after, MAX_WAITING, reader)
                         subscriber.behind |= page.has_more
                         for event in page.events:
-                            yield event
+                            if not self._is_repeat(event, after):
+                                yield event
                         after = page.end
                     elif not subscriber.waiting:
                         subscriber.woken.clear()
                         await subscriber.woken.wait()
                     elif (event := subscriber.waiting.popleft()).position > after:
+                        if not self._is_repeat(event, after):
+                            yield event
                         after = event.position
-                        yield event
             finally:
                 groups.leave(keys, subscriber)
+
+    def _is_repeat(self, event: AlertEvent, after: int) -> bool:
+        return self._first_positions.get(event.fingerprint or "", event.position) <= after
 
     async def _listen(self) -> None:
         async with aclosing(self._connections.log.tail(ALERTS)) as batches:
@@ -96,12 +106,14 @@ class AlertFeed:
         self._moved.clear()
         page = await self._read(events.page, self._position, READER_PAGE)
         subscribed = await self._subscribed(page.events)
-        if page.end - self._position > len(page.events):
-            # Positions have no gaps, so some were trimmed. Each finds out whether any was theirs.
+        if page.end > self._position and await self._read(resuming.is_trimmed_past, self._position):
+            # Each finds out whether any of the dropped events was theirs.
             for group in (*self._by_location.values(), *self._by_user.values()):
                 for subscriber in group:
                     subscriber.fall_behind()
         for event in page.events:
+            if fingerprint := event.fingerprint:
+                self._first_positions.setdefault(fingerprint, event.position)
             for subscriber in self._by_location.get(event.alert.location, ()):
                 subscriber.offer(event)
             for subscription in subscribed.get(event.alert.location, ()):

@@ -5,35 +5,45 @@ from functools import cached_property, partial
 from itertools import groupby
 from operator import attrgetter
 
-from aiodataloader import DataLoader
-
 from core.connections import Connections
 from core.weather.alerts import Alert
 from stores import alerts
 from stores.alerts import subscriptions
 from subgraphs.alert.live import AlertFeed
 from subgraphs.shared.caching import Cacheable
-from subgraphs.shared.loading import loader
+from subgraphs.shared.loading import Loader, MeteredDatabase
+
+ALERT_WORK = 12
+CHARACTERS_PER_WORK = 100
+
+
+def work_of(alert: Alert) -> int:
+    """To read it. An official warning's texts can run to 20,000 characters each."""
+    texts = (alert.description, alert.instruction, alert.area_description)
+    return ALERT_WORK + sum(len(text) for text in texts if text) // CHARACTERS_PER_WORK
 
 
 class Loaders(Cacheable):
     def __init__(self, connections: Connections, feed: AlertFeed) -> None:
         super().__init__()
         self.connections = connections
-        self.database = connections.database
+        self.database = MeteredDatabase(connections.database)
         self.feed = feed
 
     @cached_property
-    def by_id(self) -> DataLoader[str, Alert | None]:
-        return loader(lambda keys: self.database.read(alerts.by_ids, keys))
+    def by_id(self) -> Loader[str, Alert]:
+        return Loader(lambda keys: self.database.read(alerts.by_ids, keys), weigh=work_of)
 
     @cached_property
-    def in_force(self) -> DataLoader[str, list[Alert] | None]:
-        return loader(lambda locations: self.database.read(alerts.in_force, locations))
+    def in_force(self) -> Loader[str, list[Alert]]:
+        return Loader(
+            lambda locations: self.database.read(alerts.in_force, locations),
+            weigh=lambda found: sum(map(work_of, found)),
+        )
 
     @cached_property
-    def subscribed(self) -> DataLoader[str, list[subscriptions.Subscription] | None]:
-        return loader(self._subscribed)
+    def subscribed(self) -> Loader[str, list[subscriptions.Subscription]]:
+        return Loader(self._subscribed)
 
     async def _subscribed(self, keys: list[str]) -> dict[str, list[subscriptions.Subscription]]:
         found = await self.database.read(subscriptions.of_users, keys)

@@ -6,12 +6,13 @@ from functools import partial
 
 import strawberry
 
-from core import clock
+from core import clock, work
 from core.tasks import until_available
 from core.weather.alerts import AlertKind, Severity
 from stores.alerts import events, resuming
 from subgraphs.alert.arguments import MAX_PAGE, checked_reader, position, telling_of_expiry
 from subgraphs.alert.endpoints import EndpointQueries
+from subgraphs.alert.loaders import work_of
 from subgraphs.alert.subscribers import Mutation
 from subgraphs.alert.types import WEATHER_KINDS, Alert, AlertEvent, AlertEventConnection, Info
 from subgraphs.shared.federation import subgraph_schema
@@ -48,6 +49,7 @@ class Query(EndpointQueries):
                 page = await database.read(resuming.page, position(after, head), first, reader)
         else:
             page = events.Page([], head, has_more=False)
+        work.spend(sum(work_of(event.alert) for event in page.events))
         nodes = [AlertEvent.of(event) for event in page.events]
         page_info = PageInfo(
             has_next_page=page.has_more,

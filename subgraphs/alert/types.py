@@ -4,6 +4,7 @@ from typing import Self
 
 import strawberry
 
+from core import work
 from core.changes import tag
 from core.weather import alerts
 from core.weather.alerts import AlertChange, AlertKind, EndReason, Severity
@@ -100,6 +101,7 @@ class Location:
     async def alerts(self, info: Info, kinds: list[AlertKind] = WEATHER_KINDS) -> list[Alert] | None:
         info.context.depends_on(tag("alerts", self.id))
         found, now = await info.context.in_force.load(self.id) or (), info.context.now
+        work.spend(len(found))
         # The worker that ends an alert on time may be late, or down.
         lasting = (alert for alert in found if alert.ends_at is None or alert.ends_at > now)
         shown = [alert for alert in lasting if alert.kind in kinds]

@@ -4,18 +4,19 @@ from collections.abc import Callable
 from functools import cached_property, partial
 from typing import TypeVar
 
-from aiodataloader import DataLoader
-
 from core import clock
 from core.connections import Connections
 from core.identity import Identity
 from stores.feed import follows, likes, posts
 from stores.feed.timelines import Timelines
 from subgraphs.feed.writes import Write
-from subgraphs.shared.loading import loader
+from subgraphs.shared.loading import Loader, MeteredDatabase
 from subgraphs.shared.posts import by_post_keys
 
 T = TypeVar("T")
+
+TIMELINE_WORK = 10_000
+"""For someone who follows many, SQL merges the posts of them all."""
 
 
 class Loaders:
@@ -23,7 +24,7 @@ class Loaders:
     """Set by the host."""
 
     def __init__(self, connections: Connections, timelines: Timelines) -> None:
-        self.database = connections.database
+        self.database = MeteredDatabase(connections.database)
         self._log = connections.log
         self._timelines = timelines
 
@@ -33,26 +34,27 @@ class Loaders:
         return self.identity.key if self.identity and not self.identity.is_partner else None
 
     @cached_property
-    def by_key(self) -> DataLoader[str, posts.Post | None]:
-        return loader(lambda keys: self.database.read(by_post_keys, keys))
+    def by_key(self) -> Loader[str, posts.Post]:
+        return Loader(lambda keys: self.database.read(by_post_keys, keys))
 
     @cached_property
-    def likes(self) -> DataLoader[int, likes.Tally | None]:
-        return loader(lambda ids: self.database.read(likes.counts_and_own, ids, self.reader))
+    def likes(self) -> Loader[int, likes.Tally]:
+        return Loader(lambda ids: self.database.read(likes.counts_and_own, ids, self.reader))
 
     @cached_property
-    def follower_count(self) -> DataLoader[str, int | None]:
-        return loader(lambda keys: self.database.read(follows.follower_counts, keys))
+    def follower_count(self) -> Loader[str, int]:
+        return Loader(lambda keys: self.database.read(follows.follower_counts, keys))
 
     @cached_property
-    def follows(self) -> DataLoader[tuple[str, str], bool | None]:
-        return loader(self._follows)
+    def follows(self) -> Loader[tuple[str, str], bool]:
+        return Loader(self._follows)
 
     async def feed(self, key: str, limit: int, before: int | None) -> list[posts.Post]:
         """Short only at the feed's end, though a post may be deleted between its id and its row."""
         page: list[posts.Post] = []
         while wanted := limit - len(page):
-            ids = await self._timelines.page(key, wanted, before)
+            async with self.database.turn(TIMELINE_WORK):
+                ids = await self._timelines.page(key, wanted, before)
             found = await self.database.read(posts.by_ids, ids)
             page += [found[id] for id in ids if id in found]
             if len(ids) < wanted:

@@ -4,6 +4,7 @@ from typing import Self
 
 import strawberry
 
+from core import work
 from core.posts.text import tags_in
 from stores.feed import posts
 from subgraphs.feed.cursors import checked_start, cursor_of
@@ -15,6 +16,7 @@ from subgraphs.shared.sizes import sliced_by
 Info = strawberry.Info[Loaders, None]
 
 PAGED = sliced_by("first", "edges", "nodes")
+POST_WORK = 12
 
 
 @strawberry.federation.type(keys=["id"], description="A storm spotter's report.")
@@ -45,6 +47,7 @@ class Post(Node):
 
     @strawberry.field(description="Lower-cased, without `#`.")
     def tags(self) -> list[str]:
+        work.spend(len(self.text) // 4)
         return tags_in(self.text)
 
     @strawberry.field(description="The shared post; null once that is deleted.")
@@ -78,6 +81,7 @@ class PostConnection:
     @classmethod
     def of(cls, found: list[posts.Post], first: int, after: str | None) -> Self:
         """`found` holds one more than `first` if there is a next page."""
+        work.spend(POST_WORK * len(found))
         edges = [PostEdge(cursor=cursor_of(post.id), node=Post.of(post)) for post in found[:first]]
         return cls(
             edges=edges,

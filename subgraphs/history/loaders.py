@@ -4,31 +4,31 @@ from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import NamedTuple, TypeVar
 
-from aiodataloader import DataLoader
 from sqlalchemy import Connection
 
+from core import work
 from core.changes import tag
 from core.clock import DAY, SECOND, to_datetime
 from core.connections import Connections
 from core.database.base import Database
-from core.errors import BadInputError
 from stores import stations, tags
 from stores.history import raw, summaries
 from stores.history.spans import Limits, Origin, Span
 from subgraphs.shared.caching import Cacheable
-from subgraphs.shared.loading import loader
+from subgraphs.shared.loading import Loader, MeteredDatabase
 
 T = TypeVar("T")
 
 MAX_DAYS = 1830
 MAX_POINTS = 10_000
-# For all the entities and fields of one call. Five years of days with their hours are 45,750.
-MAX_ROWS = 100_000
-TOO_MUCH = (
-    f"this query asks for more than {MAX_ROWS:,} days and points of history in all; "
-    "ask for fewer places or shorter ranges"
-)
-_LIMITS = Limits(each=MAX_POINTS + 1, total=MAX_ROWS + 1)
+READ_WORK = 5
+"""For each row that is read."""
+SPAN_WORK = 25
+"""For each range of each source."""
+LEAST_ANSWER_WORK = 5
+"""A row costs at least this much more once it enters the answer."""
+LEAST_ITEM_WORK = 11
+"""So does each day or point of the answer, however many sources' rows it is made of."""
 # A replica may not yet hold a change that has been announced, and nothing says when it does.
 REPLICA_LIFE = SECOND // 2
 
@@ -60,37 +60,33 @@ class Loaders(Cacheable):
             self.holds_until(self.now + REPLICA_LIFE)
         # A day to spare, for the worker's clock. A local date ends at most a day after the UTC one.
         self._settled = self.now - tags.SETTLED_AFTER - DAY
-        self._database = database
-        self._answered = 0
+        self._database = MeteredDatabase(database)
 
     @cached_property
-    def days(self) -> DataLoader[Question, BySource[summaries.Day] | None]:
+    def days(self) -> Loader[Question, BySource[summaries.Day]]:
         return self._loader(summaries.days_within, to_datetime(self._settled - DAY).toordinal())
 
     @cached_property
-    def hours(self) -> DataLoader[Question, BySource[summaries.Hour] | None]:
+    def hours(self) -> Loader[Question, BySource[summaries.Hour]]:
         return self._loader(summaries.hours_within, self._settled)
 
     @cached_property
-    def readings(self) -> DataLoader[Question, BySource[raw.RawReading] | None]:
+    def readings(self) -> Loader[Question, BySource[raw.RawReading]]:
         """Each source's begin with the reading before the range, which is when the first rain began."""
         return self._loader(partial(raw.within, before=1), self._settled)
 
-    def spend(self, found: BySource[T]) -> None:
-        """Counts rows as they enter the answer, because aliases can repeat one read many times."""
-        self._answered += sum(map(len, found.values()))
-        if self._answered > MAX_ROWS:
-            raise BadInputError(TOO_MUCH)
-
-    def _loader(self, within: Within[T], settled: int) -> DataLoader[Question, BySource[T] | None]:
+    def _loader(self, within: Within[T], settled: int) -> Loader[Question, BySource[T]]:
         """No live reading alters a range that stops by `settled`."""
+        budget = work.current() or work.Budget()
 
         def read(connection: Connection, questions: list[Question]) -> dict[Question, BySource[T]]:
             origins = _origins(connection, {question.subject for question in questions})
             self.depends_on(*(_tag(question, origins, settled) for question in questions))
-            return _answer(connection, within, questions, origins)
+            return _answer(connection, within, questions, origins, budget)
 
-        return loader(lambda questions: self._database.read_history(partial(read, questions=questions)))
+        return Loader(
+            lambda questions: self._database.read_history(partial(read, questions=questions)), max_batch=None
+        )
 
 
 def loaders(connections: Connections) -> Callable[[], Loaders]:
@@ -106,17 +102,27 @@ def _tag(question: Question, origins: Origins, settled: int) -> str:
 
 
 def _answer(
-    connection: Connection, within: Within[T], questions: list[Question], origins: Origins
+    connection: Connection,
+    within: Within[T],
+    questions: list[Question],
+    origins: Origins,
+    budget: work.Budget,
 ) -> dict[Question, BySource[T]]:
     answers: dict[Question, BySource[T]] = {each: {} for each in questions if each.subject in origins}
-    if sum(len(origins[question.subject]) for question in answers) > MAX_ROWS:
-        raise BadInputError(TOO_MUCH)
+    budget.spend(SPAN_WORK * sum(len(origins[question.subject]) for question in answers))
     asked = [(question, origin) for question in answers for origin in origins[question.subject]]
-    found = within(connection, [Span(*origin, each.start, each.stop) for each, origin in asked], _LIMITS)
-    if sum(map(len, found)) > MAX_ROWS:
-        raise BadInputError(TOO_MUCH)
+    affordable = budget.left // (READ_WORK + LEAST_ANSWER_WORK)
+    limits = Limits(each=MAX_POINTS + 1, total=affordable + 1)
+    found = within(connection, [Span(*origin, each.start, each.stop) for each, origin in asked], limits)
+    count = sum(map(len, found))
+    # A read that was cut short must end the request, since its rows would pass for the whole range.
+    budget.spend(READ_WORK * count if count <= affordable else budget.left + 1)
     for (question, origin), own in zip(asked, found, strict=True):
         answers[question][origin.source] = own
+    items = sum(max(map(len, by_source.values()), default=0) for by_source in answers.values())
+    if LEAST_ITEM_WORK * items > budget.left:
+        # Building them would only spend the rest of the budget before the same refusal.
+        budget.spend(LEAST_ITEM_WORK * items)
     return answers
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import strawberry
 
-from core.clock import Millis
+from core.clock import DAY, HOUR, MINUTE, Millis
 from core.errors import BadInputError
 from subgraphs.history.answers import daily_weather, raw_points
 from subgraphs.history.loaders import MAX_DAYS, MAX_POINTS, Loaders, Question, Subject
@@ -15,16 +15,16 @@ from subgraphs.shared.days import Weather
 from subgraphs.shared.hours import hourly_points
 from subgraphs.shared.nodes import MAX_ID, checked_text, node_key
 from subgraphs.shared.scalars import DateTime
-from subgraphs.shared.sizes import about
+from subgraphs.shared.sizes import about, by_range
 from subgraphs.shared.weather import DataPoint, Units
 
 Info = strawberry.Info[Loaders, None]
 
 HISTORY = "One entry for each day with readings, both ends included, oldest first. At most 1,830 days."
 SERIES = "`from` included, `to` not, oldest first. At most 10,000 points."
-# A month of each. The loaders bound what longer ranges add up to.
-DAYS = about(31)
-POINTS = about(31 * 24)
+# A gateway that does not know `@rangeSize` assumes a month. Raw readings are often five minutes apart.
+DAYS = [by_range(DAY, MAX_DAYS), about(31)]
+POINTS = [by_range(5 * MINUTE, MAX_POINTS, when=("step", "RAW")), by_range(HOUR, MAX_POINTS), about(31 * 24)]
 
 
 @strawberry.enum
@@ -48,8 +48,7 @@ async def history(
     found = await info.context.days.load(Question(root.subject, first.toordinal(), last.toordinal() + 1))
     if found is None:
         return None
-    info.context.spend(found)
-    return daily_weather(found, units, partial(_hours_of_day, info.context, root.subject, units))
+    return await daily_weather(found, units, partial(_hours_of_day, info.context, root.subject, units))
 
 
 async def series(
@@ -73,15 +72,13 @@ async def series(
 async def _raw(loaders: Loaders, question: Question, units: Units) -> list[DataPoint] | None:
     if (found := await loaders.readings.load(question)) is None:
         return None
-    loaders.spend(found)
-    return raw_points(found, question.start, units)
+    return await raw_points(found, question.start, units)
 
 
 async def _hourly(loaders: Loaders, question: Question, units: Units) -> list[DataPoint] | None:
     if (found := await loaders.hours.load(question)) is None:
         return None
-    loaders.spend(found)
-    return hourly_points(found, units)
+    return await hourly_points(found, units)
 
 
 async def _hours_of_day(
@@ -93,8 +90,8 @@ async def _hours_of_day(
 @strawberry.federation.type(keys=["id"])
 class Location:
     id: strawberry.ID
-    history = strawberry.field(history, description=HISTORY, directives=[DAYS])
-    series = strawberry.field(series, description=SERIES, directives=[POINTS])
+    history = strawberry.field(history, description=HISTORY, directives=DAYS)
+    series = strawberry.field(series, description=SERIES, directives=POINTS)
 
     @property
     def subject(self) -> Subject:
@@ -104,8 +101,8 @@ class Location:
 @strawberry.federation.type(keys=["id"])
 class Station:
     id: strawberry.ID
-    history = strawberry.field(history, description=f"From this station alone. {HISTORY}", directives=[DAYS])
-    series = strawberry.field(series, description=f"From this station alone. {SERIES}", directives=[POINTS])
+    history = strawberry.field(history, description=f"From this station alone. {HISTORY}", directives=DAYS)
+    series = strawberry.field(series, description=f"From this station alone. {SERIES}", directives=POINTS)
 
     @property
     def subject(self) -> Subject:

@@ -1,12 +1,21 @@
 """Serves one subgraph over HTTP and SSE, to holders of the internal token only."""
 
 from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 
 import msgspec
 
 from core import sse
-from core.asgi import ClientGoneError, Receive, Scope, Send, header, respond, respond_problem
+from core.asgi import (
+    ClientGoneError,
+    Receive,
+    Scope,
+    Send,
+    cancelled_on_disconnect,
+    header,
+    respond,
+    respond_problem,
+)
 from core.graphql_calls import Caller, Json
 from core.graphql_http import RefusedRequestError, read_request
 from core.sse import HEARTBEAT_SECONDS, EventStreams
@@ -42,8 +51,11 @@ class SubgraphApp:
         if (header(scope, b"accept") or "").startswith("text/event-stream"):
             answers = self._local.subscribe(request.query, variables, caller)
             await self._streams.serve(receive, send, _frames(answers))
-        else:
-            answer = await self._local.fetch(request.query, variables, caller, mutation=False)
+            return
+        with suppress(ClientGoneError):
+            # `fetch` itself shields a mutation from being cancelled.
+            async with cancelled_on_disconnect(receive):
+                answer = await self._local.fetch(request.query, variables, caller, mutation=False)
             await respond(send, 200, msgspec.json.encode(answer))
 
     def close(self) -> None:

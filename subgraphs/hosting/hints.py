@@ -21,5 +21,5 @@ def selected_fields(schema: GraphQLSchema, document: DocumentNode) -> frozenset[
 def with_hint(answer: Json, context: object, fields: frozenset[str]) -> Json:
     ask = getattr(context, "cache_hint", None)
     if ask and "errors" not in answer and (hint := ask(fields)):
-        answer["extensions"] = {"cache": hint}
+        answer.setdefault("extensions", {})["cache"] = hint
     return answer

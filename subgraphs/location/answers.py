@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from core import work
 from core.clock import HOUR
 from core.weather.current import Observation
 from core.weather.days import extremes
@@ -16,8 +17,14 @@ from subgraphs.shared.days import Weather, weather
 from subgraphs.shared.hours import hourly_points
 from subgraphs.shared.weather import DataPoint, Units, data_point
 
+DAY_WORK = 10
+STEP_WORK = 9
+UNPACK_WORK = 60
+"""For the steps of one day."""
+
 
 def forecast_day(one: OutlookDay, zone: str, units: Units) -> Weather:
+    work.spend(DAY_WORK)
     return weather(local_day(one.day.start, zone).date, one.day, units, partial(_points, one, units))
 
 
@@ -31,7 +38,8 @@ def joined_today(
         return None
 
     async def points() -> list[DataPoint]:
-        seen = hourly_points(await loaders.hours_today.load(place) or {}, units)
+        seen = await hourly_points(await loaders.hours_today.load(place) or {}, units)
+        work.spend(UNPACK_WORK)
         hours = {point.time for point in seen}
         steps = (step for one in expected for step in one.steps())
         unseen = [step for step in steps if step.time - (step.time - today.start) % HOUR not in hours]
@@ -46,6 +54,7 @@ def observed_point(seen: Observation, units: Units) -> DataPoint:
 
 
 def forecast_point(step: Step, units: Units) -> DataPoint:
+    work.spend(STEP_WORK)
     values = Measurements(
         temperature=step.temperature,
         humidity=step.humidity,
@@ -63,4 +72,5 @@ def forecast_point(step: Step, units: Units) -> DataPoint:
 
 
 async def _points(one: OutlookDay, units: Units) -> list[DataPoint]:
+    await work.checkpoint(UNPACK_WORK)
     return [forecast_point(step, units) for step in one.steps()]

@@ -7,7 +7,7 @@ from functools import partial
 
 from sqlalchemy import Connection
 
-from core import clock
+from core import clock, work
 from core.changes import CHANGES, tag
 from core.connections import Connections
 from core.tasks import until_available
@@ -20,6 +20,7 @@ NAME = "the conditions feed"
 # How late a reading can be while the topic is lost, or when only the clock makes it the current one.
 SWEEP_SECONDS = 5.0
 PLACES_AT_ONCE = 200
+NEIGHBOUR_WORK = 6
 _CURRENT = tag("current", "")
 
 
@@ -35,6 +36,7 @@ def current_at(
     lacking = [place for place in places if place.id not in own or not own[place.id].is_fresh(now)]
     found = {place: own.get(place.id) for place in places}
     for place, near in current.neighbours(connection, lacking).items():
+        work.spend(NEIGHBOUR_WORK * len(near))
         found[place] = current.conditions_among(place, near).at(now)
         note(*map(tags.lenders, current.reach(place).bounds().cells()))
         for id, seen in near.items():

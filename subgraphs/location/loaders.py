@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import cached_property, partial
 
-from aiodataloader import DataLoader
 from sqlalchemy import Connection
 
 from core import clock
@@ -20,57 +19,65 @@ from stores.locations import Location
 from subgraphs.location.finder import Finder
 from subgraphs.location.live import ConditionsFeed, current_at
 from subgraphs.shared.caching import Cacheable
-from subgraphs.shared.loading import loader
+from subgraphs.shared.loading import Loader, MeteredDatabase
 from subgraphs.shared.places import by_given_ids
 from subgraphs.shared.posts import by_post_keys
+
+# For each location.
+CURRENT_WORK = 80
+OUTLOOK_WORK = 40
+OBSERVED_WORK = 100
+TODAY_WORK = 150
 
 
 class Loaders(Cacheable):
     def __init__(self, database: Database, finder: Finder, feed: ConditionsFeed) -> None:
         super().__init__()
-        self.database = database
+        self.database = MeteredDatabase(database)
         self.finder = finder
         self.feed = feed
 
     @cached_property
-    def by_id(self) -> DataLoader[str, Location | None]:
-        return loader(lambda ids: self.database.read(by_given_ids, ids))
+    def by_id(self) -> Loader[str, Location]:
+        return Loader(lambda ids: self.database.read(by_given_ids, ids))
 
     @cached_property
-    def current(self) -> DataLoader[Location, Observation | None]:
-        return loader(lambda places: self.database.read(current_at, places, self.now, self.depends_on))
+    def current(self) -> Loader[Location, Observation | None]:
+        return Loader(
+            lambda places: self.database.read(current_at, places, self.now, self.depends_on), CURRENT_WORK
+        )
 
     @cached_property
-    def outlook(self) -> DataLoader[str, Outlook | None]:
-        return loader(lambda ids: self.database.read(forecasts.by_locations, ids))
+    def outlook(self) -> Loader[str, Outlook]:
+        return Loader(lambda ids: self.database.read(forecasts.by_locations, ids), OUTLOOK_WORK)
 
     @cached_property
-    def observed(self) -> DataLoader[str, days.Observed | None]:
-        return loader(lambda ids: self.database.read(days.latest, ids))
+    def observed(self) -> Loader[str, days.Observed]:
+        return Loader(lambda ids: self.database.read(days.latest, ids), OBSERVED_WORK)
 
     @cached_property
-    def hours_today(self) -> DataLoader[Location, dict[str, list[summaries.Hour]] | None]:
-        return loader(lambda places: self.database.read(_hours_today, places, self.now))
+    def hours_today(self) -> Loader[Location, dict[str, list[summaries.Hour]]]:
+        return Loader(lambda places: self.database.read(_hours_today, places, self.now), TODAY_WORK)
 
     @cached_property
-    def station_current(self) -> DataLoader[str, Observation | None]:
-        return loader(lambda codes: self.database.read(_station_current, codes, self))
+    def station_current(self) -> Loader[str, Observation]:
+        return Loader(lambda codes: self.database.read(_station_current, codes, self))
 
     @cached_property
-    def stations(self) -> DataLoader[str, object]:
-        return loader(lambda codes: self.database.read(stations.by_codes, codes))
+    def stations(self) -> Loader[str, object]:
+        return Loader(lambda codes: self.database.read(stations.by_codes, codes))
 
     @cached_property
-    def alerts(self) -> DataLoader[str, object]:
-        return loader(lambda keys: self.database.read(alerts.by_ids, keys))
+    def alerts(self) -> Loader[str, object]:
+        return Loader(lambda keys: self.database.read(alerts.by_ids, keys))
 
     @cached_property
-    def users(self) -> DataLoader[str, object]:
-        return loader(lambda keys: self.database.read(users.by_keys, keys))
+    def users(self) -> Loader[str, object]:
+        return Loader(lambda keys: self.database.read(users.by_keys, keys))
 
     @cached_property
-    def posts(self) -> DataLoader[str, object]:
-        return loader(lambda keys: self.database.read(by_post_keys, keys))
+    def posts(self) -> Loader[str, object]:
+        return Loader(lambda keys: self.database.read(by_post_keys, keys))
 
 
 def loaders(connections: Connections) -> Callable[[], Loaders]:

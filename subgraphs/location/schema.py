@@ -57,7 +57,9 @@ class Query:
         first: int = 10,
     ) -> list[Location] | None:
         checked = checked_search(search or None, near or None, within or None, country or None, first)
-        found = await info.context.finder.find(checked, info.context) if checked else []
+        found = (
+            await info.context.finder.find(checked, info.context, info.context.database) if checked else []
+        )
         return [Location.of(*one) for one in found]
 
 

@@ -4,6 +4,7 @@ from typing import Self
 
 import strawberry
 
+from core import work
 from core.changes import tag
 from core.weather.current import Observation
 from core.weather.local_time import local_day
@@ -12,7 +13,7 @@ from core.weather.providers import credits_for
 from stores import locations, tags
 from stores.history.days import Observed
 from stores.search_index.documents import Answer
-from subgraphs.location.answers import forecast_day, forecast_point, joined_today, observed_point
+from subgraphs.location.answers import UNPACK_WORK, forecast_day, forecast_point, joined_today, observed_point
 from subgraphs.location.arguments import MAX_DAYS, MAX_HOURS
 from subgraphs.location.loaders import Loaders
 from subgraphs.location.validity import coming_hours, note_freshness
@@ -93,6 +94,7 @@ class Location(Node):
         self, info: Info, hours: int = 24, units: Units = Units.METRIC
     ) -> list[DataPoint] | None:
         checked_range("hours", hours, 0, MAX_HOURS)
+        work.spend(UNPACK_WORK * (hours // 24 + 2))
         found = coming_hours(await self._outlook(info.context), hours, info.context)
         return [forecast_point(step, units) for step in found]
 

@@ -1,12 +1,13 @@
 """The weather value types that the location and history subgraphs both return."""
 
 from enum import Enum
+from typing import cast
 
 import strawberry
 
 from core.clock import Millis
 from core.weather import events
-from core.weather.units import IMPERIAL, Quantity
+from core.weather.units import IMPERIAL, QUANTITIES, Quantity
 from subgraphs.shared.scalars import DateTime
 
 strawberry.enum(events.Condition, description="From the mildest to the most notable.")
@@ -43,6 +44,12 @@ class DataPoint:
     source: str | None = strawberry.field(description="The station or provider.")
 
 
+_METRIC = Units.METRIC
+_IMPERIAL_FIELDS = [
+    (name, IMPERIAL[quantity]) for name, quantity in QUANTITIES.items() if name in DataPoint.__annotations__
+]
+
+
 def data_point(
     time: Millis,
     values: events.Measurements,
@@ -52,16 +59,16 @@ def data_point(
     precipitation_probability: float | None = None,
 ) -> DataPoint:
     """`period` is the span over which `values.precipitation` fell."""
-    start, end = (None if instant is None else DateTime(instant) for instant in period)
-    return DataPoint(
+    start, end = cast("tuple[DateTime | None, DateTime | None]", period)
+    point = DataPoint(
         time=DateTime(time),
-        temperature=units.convert(Quantity.TEMPERATURE, values.temperature),
+        temperature=values.temperature,
         humidity=values.humidity,
-        pressure=units.convert(Quantity.PRESSURE, values.pressure),
-        wind_speed=units.convert(Quantity.SPEED, values.wind_speed),
-        wind_gust=units.convert(Quantity.SPEED, values.wind_gust),
+        pressure=values.pressure,
+        wind_speed=values.wind_speed,
+        wind_gust=values.wind_gust,
         wind_direction=values.wind_direction,
-        precipitation=units.convert(Quantity.LENGTH, values.precipitation),
+        precipitation=values.precipitation,
         precipitation_probability=precipitation_probability,
         period_start=start,
         period_end=end,
@@ -71,3 +78,8 @@ def data_point(
         units=units,
         source=source,
     )
+    if units is not _METRIC:
+        for name, unit in _IMPERIAL_FIELDS:
+            if (metric := getattr(point, name)) is not None:
+                setattr(point, name, unit.from_metric(metric))
+    return point

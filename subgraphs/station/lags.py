@@ -17,5 +17,5 @@ class ConsumerLag:
 
     @classmethod
     def of(cls, one: lags.ConsumerLag) -> Self:
-        waiting, overdue = (min(count, MAX_INT) for count in one.lag)
+        waiting, overdue = (min(count, MAX_INT) for count in (one.lag.waiting, one.lag.overdue))
         return cls(consumer=one.consumer, topic=one.topic, waiting=waiting, overdue=overdue)

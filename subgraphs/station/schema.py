@@ -6,8 +6,7 @@ from typing import TypeVar
 
 import strawberry
 
-from core.tasks import within
-from stores import lags, registration, stations
+from stores import registration, stations
 from subgraphs.shared.access import operators_only, require_operator
 from subgraphs.shared.federation import subgraph_schema
 from subgraphs.shared.nodes import checked_range
@@ -18,8 +17,6 @@ from subgraphs.station.lags import ConsumerLag
 from subgraphs.station.types import Info, NewStation, Station, StationConnection, StationInput
 
 T = TypeVar("T")
-
-LAG_SECONDS = 4.0
 
 
 @strawberry.type
@@ -47,8 +44,7 @@ class Query:
     )
     async def consumer_lags(self, info: Info) -> list[ConsumerLag] | None:
         require_operator(info)
-        asking = lags.of_every_consumer(info.context.connections, info.context.now)
-        return [ConsumerLag.of(one) for one in await within(LAG_SECONDS, "the event log", asking)]
+        return [ConsumerLag.of(one) for one in await info.context.lags.load(info.context.now) or ()]
 
 
 @strawberry.type

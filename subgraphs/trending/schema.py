@@ -45,7 +45,7 @@ async def _top(info: Info, kind: Kind, k: int, last: Window) -> list[Trend]:
     grain = GRAINS[last.unit]
     checked_range("k", k, 1, trending.MAX_K)
     checked_range("length", last.length, 1, grain.longest_window)
-    found = await info.context.rankings.of(kind, grain, last.length, info.context.now)
+    found = await info.context.ranking(kind, grain, last.length)
     info.context.holds_until(info.context.now + SHARED_FOR)
     return [Trend(name=trend.name, count=min(trend.count, MAX_INT)) for trend in found[:k]]
 

@@ -3,14 +3,13 @@
 from collections.abc import Callable
 from functools import cached_property, partial
 
-from aiodataloader import DataLoader
 from sqlalchemy import Connection
 
 from core import clock
 from core.connections import Connections
 from core.identity import Identity
 from stores import accounts, saved_locations, users
-from subgraphs.shared.loading import loader
+from subgraphs.shared.loading import Loader, MeteredDatabase
 
 Change = Callable[[Connection], None]
 
@@ -18,20 +17,20 @@ Change = Callable[[Connection], None]
 class Loaders:
     def __init__(self, connections: Connections) -> None:
         self._connections = connections
-        self._database = connections.database
+        self._database = MeteredDatabase(connections.database)
 
     @cached_property
-    def by_key(self) -> DataLoader[str, users.User | None]:
-        return loader(lambda keys: self._database.read(users.by_keys, keys))
+    def by_key(self) -> Loader[str, users.User]:
+        return Loader(lambda keys: self._database.read(users.by_keys, keys))
 
     @cached_property
-    def saved(self) -> DataLoader[str, list[str] | None]:
-        return loader(lambda keys: self._database.read(saved_locations.by_users, keys))
+    def saved(self) -> Loader[str, list[str]]:
+        return Loader(lambda keys: self._database.read(saved_locations.by_users, keys))
 
     @cached_property
-    def own(self) -> DataLoader[Identity, users.User | None]:
+    def own(self) -> Loader[Identity, users.User]:
         """Makes the profile if there is none: once, however often the operation asks."""
-        return loader(self._own)
+        return Loader(self._own)
 
     async def write(self, identity: Identity, change: Change | None = None) -> users.User:
         """Returns the user as changed."""

@@ -4,6 +4,8 @@ import json
 import random
 import sqlite3
 import stat
+import subprocess
+import sys
 import zipfile
 from contextlib import closing
 from pathlib import Path
@@ -209,3 +211,48 @@ def test_a_cluster_is_pointed_to_pg_dump(command, file, monkeypatch):
     monkeypatch.setattr(backups, "settings_and_logging", lambda: cluster)
     with pytest.raises(BarographError, match="pg_dump"):
         command(file)
+
+
+PAUSED_BACKUP = """
+import sys
+from pathlib import Path
+from barograph.backups import writing
+from core.settings import Settings
+
+pack = writing._pack
+writing._pack = lambda *given: (print("packing", flush=True), input(), pack(*given))
+writing.write_backup(Settings(data=sys.argv[1]), Path(sys.argv[2]), 1000)
+"""
+
+
+def test_the_next_backup_removes_a_killed_backups_folder_but_not_a_running_ones(source, tmp_path):
+    def paused_backup(name):
+        command = [sys.executable, "-c", PAUSED_BACKUP, source.data, tmp_path / name]
+        process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        assert process.stdout.readline() == b"packing\n"
+        return process
+
+    def working_folders():
+        return set(tmp_path.glob(".barograph-backup-*"))
+
+    with paused_backup("running.zip") as running:
+        [in_use] = working_folders()
+        with paused_backup("killed.zip") as killed:
+            killed.kill()
+        put(tmp_path / ".barograph-backup-of-an-older-version" / DATABASE_FILE, "it has no lock")
+        assert len(working_folders()) == 3
+
+        write_backup(source, tmp_path / "next.zip", 2000)
+
+        assert working_folders() == {in_use}
+        running.communicate(b"\n")
+    assert check_backup(tmp_path / "running.zip").made_at == 1000
+    assert working_folders() == set()
+
+
+def test_a_link_named_like_a_working_folder_is_not_followed(source, target, tmp_path):
+    (tmp_path / ".barograph-backup-link").symlink_to(target)
+
+    write_backup(source, tmp_path / "backup.zip", 1000)
+
+    assert held_in(target) == {"present"}

@@ -1,20 +1,11 @@
 """Trimming, `status`, the metrics and `dead-letters`, with every worker that Barograph has."""
 
-import asyncio
+import re
 import socket
-from contextlib import AsyncExitStack, aclosing
+from contextlib import aclosing
 
-import aiohttp
-import pytest
-from prometheus_client import Counter
-from typer.testing import CliRunner
-
-from barograph.cli import app
 from barograph.consumers import every_consumer
 from barograph.jobs import log_trimming
-from barograph.metrics.gauges import Gauges
-from barograph.serving.metrics import metrics_of
-from barograph.serving.process import Process
 from core import changes, clock
 from core.log import offsets
 from core.log.base import Message
@@ -24,39 +15,14 @@ from core.weather.topics import READINGS, WEATHER
 from stores import dead_letters, jobs, providers
 from stores.archive import staging
 from stores.search_index import drift
-from tests.serving import serving
+from tests.commands import scrape
 from tests.sizes import cluster_only, embedded_only
-
-
-@pytest.fixture
-def command(settings, monkeypatch):
-    """Runs `barograph` on the test's installation, and returns its exit status and what it said."""
-
-    async def run(*arguments, **changed):
-        chosen = settings.model_copy(update=changed)
-        for module in ("status", "running"):
-            monkeypatch.setattr(f"barograph.cli.{module}.settings_and_logging", lambda: chosen)
-        result = await asyncio.to_thread(CliRunner().invoke, app, arguments)
-        return result.exit_code, " ".join(f"{result.output} {result.exception}".split())
-
-    async def no_places(*_): ...
-
-    monkeypatch.setattr("stores.locations.seed", no_places)
-    return run
 
 
 def reading(**values):
     now = clock.now()
     [message] = READINGS.messages("bay", [stamp_reading("buoy", "bay", now, Measurements(**values), now)])
     return message
-
-
-async def scrape(connections):
-    process = Process(AsyncExitStack())
-    Counter("requests", "Counted here.", registry=metrics_of(process).registry).inc()
-    metrics_of(process).shared_sources.append(Gauges(connections).read)
-    async with serving(process, "/metrics") as url, aiohttp.request("GET", url) as reply:
-        return (await reply.text()).splitlines()
 
 
 @embedded_only
@@ -139,6 +105,7 @@ async def test_lag_dead_letters_and_drift_show_in_both(connections, command, mon
 
     assert status == 1
     assert "ok elasticsearch reachable ok kafka reachable ok postgres reachable ok redis reachable" in said
+    assert re.search(r"disk kafka-1 .*?[\d.]+ [MG]B of [\d,.]+ GB free", said)
     assert (
         "FAULT pipeline on readings 1 waiting, 1 for over a minute ok pipeline on backfill 0 waiting" in said
     )

@@ -12,13 +12,14 @@ import pytest
 
 from tests.chaos.api import HISTORY_HANG_SECONDS
 from tests.chaos.cases import CASES
-from tests.chaos.trial import Form, Trial
-from tests.chaos.world import world_for
+from tests.chaos.disaster_trial import trial_for
+from tests.chaos.trial import Form
+from tests.chaos.world import CASES_PER_CLUSTER, world_for
 from tests.servers import private_servers
 
 # Over six outages, a station's readings must still fit in one query.
 LONGEST_OUTAGE = 600
-ROW = "{:<28} {:>12} {:>8} {:>16} {:>19}"
+ROW = "{:<32} {:>12} {:>8} {:>16} {:>19}"
 
 
 def parse_arguments():
@@ -44,9 +45,8 @@ def parse_arguments():
     return arguments
 
 
-async def run(arguments, servers, folder):
+async def run(arguments, cases, servers, folder):
     """Returns whether every case passed. It stops at a cluster that has not recovered."""
-    cases = [CASES[name] for name in dict.fromkeys(arguments.cases or CASES)]
     form = Form(arguments.seconds, process_seconds=3, is_busy=arguments.busy)
     passed = True
     async with world_for(cases, servers, folder) as world:
@@ -54,13 +54,17 @@ async def run(arguments, servers, folder):
             ROW.format("case", "acknowledged", "refused", "slowest request", "seconds to recover"), flush=True
         )
         for case in cases:
-            outcome = await Trial(world, case, form).run()
+            outcome = await trial_for(world, case, form).run()
             recovery = "never" if outcome.recovery is None else f"{outcome.recovery:.1f}"
             print(
                 ROW.format(
                     case.name, outcome.acknowledged, outcome.refused, f"{outcome.slowest:.1f} s", recovery
                 )
             )
+            if outcome.reported is not None:
+                print(f"    status named the cause after {outcome.reported:.1f} s")
+            if outcome.loss_reported is not None:
+                print(f"    status reported the loss {outcome.loss_reported:.1f} s after Kafka's return")
             if arguments.verbose:
                 print(f"    failed or waited: {', '.join(sorted(outcome.waited)) or 'nothing'}")
             print("".join(f"    FAULT: {fault}\n" for fault in outcome.faults), end="", flush=True)
@@ -75,9 +79,14 @@ def main():
     folder = Path(tempfile.mkdtemp(prefix="barograph-chaos-"))
     logging.basicConfig(filename=folder / "suite.log")
     print(f"Starting a cluster. Its logs are in {folder}, and stay there if a case fails.", file=sys.stderr)
+    cases = [CASES[name] for name in dict.fromkeys(arguments.cases or CASES)]
+    passed = True
     try:
-        with private_servers() as servers:
-            passed = asyncio.run(run(arguments, servers, folder))
+        for first in range(0, len(cases), CASES_PER_CLUSTER):
+            group, logs = cases[first : first + CASES_PER_CLUSTER], folder / cases[first].name
+            logs.mkdir()
+            with private_servers() as servers:
+                passed &= asyncio.run(run(arguments, group, servers, logs))
     except (pytest.skip.Exception, pytest.fail.Exception) as missing_server:
         sys.exit(missing_server.msg)
     if not passed:

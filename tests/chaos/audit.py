@@ -49,8 +49,8 @@ def hangs(calls):
             yield f"{name} hung for {call.seconds:.1f} s, past its bound of {call.kind.bound} s"
 
 
-def needless_failures(calls, part):
-    failed = [call for call in calls if call.failure and not call.needs(part)]
+def needless_failures(calls, *parts):
+    failed = [call for call in calls if call.failure and not any(map(call.needs, parts))]
     reasons = {call.kind.name: call.failure for call in reversed(failed)}
     for name, count in Counter(call.kind.name for call in failed).items():
-        yield f"{name} does not need {part}, but {count} failed: {reasons[name]}"
+        yield f"{name} does not need {' or '.join(parts)}, but {count} failed: {reasons[name]}"

@@ -22,6 +22,30 @@ class Case:
     def name(self):
         return f"{'freeze' if self.freezes else 'kill'}-{self.part.replace(':', '-')}"
 
+    @property
+    def parts(self):
+        return {self.part}
+
+
+@dataclass(frozen=True)
+class Disaster:
+    """Worse than one part being away."""
+
+    name: str
+    causes: tuple[str, ...] = ()
+    """What `status` must name while it lasts. Without any, it is over at once."""
+    kills: tuple[str, ...] = ()
+    wipes: bool = False
+    """Kafka is killed, and returns without its data."""
+    restores: bool = False
+    """An older dump is put over the database, while everything runs."""
+    fills: bool = False
+    """Postgres's disk."""
+
+    @property
+    def parts(self):
+        return {*self.kills, *[KAFKA] * self.wipes, *[POSTGRES] * (self.restores or self.fills)}
+
 
 _CAUGHT_WRITING = {
     "pipeline": ("events", True),
@@ -54,5 +78,10 @@ CASES = {
         Case("subgraph:location"),
         Case("subgraph:alert"),
         *(Case(f"worker:{name}", False, *_CAUGHT_WRITING[name]) for name in WORKERS),
+        Disaster("wipe-kafka", (KAFKA,), wipes=True),
+        Disaster("restore-postgres", restores=True),
+        Disaster("fill-disk", ("disk postgres full",), fills=True),
+        Disaster("kill-kafka-and-postgres", (KAFKA, POSTGRES), kills=(KAFKA, POSTGRES)),
+        Disaster("wipe-kafka-and-restore-postgres", (KAFKA,), wipes=True, restores=True),
     )
 }

@@ -38,7 +38,7 @@ def cluster_settings(servers, folder, provider_url):
 
 def layout(cases):
     """Each process's roles. A role that some case kills has a process to itself."""
-    doomed = {case.part for case in cases}
+    doomed = {part for case in cases for part in case.parts}
     processes = {name: ["gateway", "ingest"] for name in GATEWAYS}
     for kind, names in (("subgraph", SUBGRAPHS), ("worker", WORKERS)):
         for role in (f"{kind}:{name}" for name in names):
@@ -51,7 +51,8 @@ class Cluster:
 
     def __init__(self, servers, settings, cases, folder):
         self.settings = settings
-        self._servers = servers
+        self.servers = servers
+        self.folder = folder
         deployment = self.deployment = Deployment(settings, folder)
         deployment.roles = layout(cases)
         # Not the kernel's choice, which it could give to a connection while the process is dead.
@@ -81,17 +82,17 @@ class Cluster:
         if case.part not in SERVERS:
             self.deployment.kill(case.part)
         elif case.freezes:
-            self._servers.freeze(case.part)
+            self.servers.freeze(case.part)
         else:
-            self._servers.kill(case.part)
+            self.servers.kill(case.part)
 
     def bring_back(self, case):
         if case.part not in SERVERS:
             self.deployment.start(case.part)
         elif case.freezes:
-            self._servers.thaw(case.part)
+            self.servers.thaw(case.part)
         else:
-            self._servers.start(case.part)
+            self.servers.start(case.part)
 
     def ended(self):
         return [name for name, process in self.deployment.processes.items() if process.poll() is not None]

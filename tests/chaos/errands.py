@@ -56,7 +56,7 @@ async def until(is_so):
 async def heard(world, site, *changes):
     wanted = {Told(site.code, *change) for change in changes}
     world.due_alerts |= wanted
-    await until(lambda: wanted <= set(map(told, world.subscriber.heard)))
+    await until(lambda: all(wanted <= set(map(told, one.heard)) for one in world.subscribers))
 
 
 async def _append(world, messages):

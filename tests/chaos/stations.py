@@ -42,6 +42,11 @@ class Station:
             else:
                 self.acknowledged += unsent
 
+    async def send_again(self):
+        """All that has been acknowledged, as after a report of lost data."""
+        for start in range(0, len(self.acknowledged), 500):
+            await self._api.insist(REPORT, self.acknowledged[start : start + 500], token=self._key)
+
     async def measure_calm(self, stopping):
         """A reading a second, and no reason for any alert, until it is told to stop and has sent them all."""
         await asyncio.sleep(random.Random(self.code).random())

@@ -7,11 +7,21 @@ import pytest_asyncio
 
 from tests.chaos.api import HANG_SECONDS
 from tests.chaos.cases import CASES
-from tests.chaos.trial import Form, Trial
+from tests.chaos.disaster_trial import trial_for
+from tests.chaos.trial import Form
 from tests.chaos.world import world_for
 from tests.servers import private_servers
 
-SHORT = ["kill-worker-pipeline", "kill-gateway-a", "freeze-postgres", "kill-redis", "kill-kafka"]
+SHORT = [
+    "kill-worker-pipeline",
+    "kill-gateway-a",
+    "freeze-postgres",
+    "kill-redis",
+    "kill-kafka-and-postgres",
+    "restore-postgres",
+    "fill-disk",
+    "wipe-kafka",
+]
 FORM = Form(server_seconds=2, process_seconds=1, is_busy=True)
 
 pytestmark = [pytest.mark.asyncio(loop_scope="module"), pytest.mark.timeout(600)]
@@ -28,9 +38,9 @@ async def world(tmp_path_factory):
 @pytest.mark.parametrize("name", SHORT)
 async def test_nothing_is_lost_doubled_or_left_hanging_and_all_recovers(world, name):
     case = CASES[name]
-    form = dataclasses.replace(FORM, server_seconds=HANG_SECONDS + 1) if case.freezes else FORM
+    form = dataclasses.replace(FORM, server_seconds=HANG_SECONDS + 1) if name.startswith("freeze") else FORM
 
-    outcome = await Trial(world, case, form).run()
+    outcome = await trial_for(world, case, form).run()
 
     assert outcome.faults == []
     assert outcome.acknowledged > 0
@@ -48,5 +58,8 @@ async def test_the_audit_finds_what_is_taken_from_the_database_or_made_up(world)
     assert faults == [
         f"the readings of {first.code}: {len(first.acknowledged)} lost",
         f"the days of {second.code} hold 0 mm of rain",
-        *(f"alerts by {listener}: 1 false" for listener in ("polling", "subscription", "webhook")),
+        *(
+            f"alerts by {listener}: 1 false"
+            for listener in ("polling", "server-sent events", "WebSocket", "webhook")
+        ),
     ]

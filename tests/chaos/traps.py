@@ -3,6 +3,8 @@
 import asyncio
 from contextlib import asynccontextmanager
 
+from tests.chaos.cases import Case
+
 # A deferred trigger runs within COMMIT, which then waits for as long as the suite holds the lock.
 WAIT = """CREATE FUNCTION wait_in_trap() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
   PERFORM pg_advisory_xact_lock_shared(0, hashtext(current_setting('application_name'))); RETURN NULL;
@@ -17,7 +19,7 @@ async def install(cluster, cases):
     async with cluster.sql() as sql:
         await sql.execute(WAIT)
         for case in cases:
-            if case.writing:
+            if isinstance(case, Case) and case.writing:
                 await sql.execute(TRIGGER.format(case=case))
 
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from time import monotonic
 
 from core.tasks import stop
+from stores import losses
 from tests.chaos import audit, readers
 from tests.chaos.api import POLL_SECONDS
-from tests.chaos.cases import GATEWAYS, SERVERS
+from tests.chaos.cases import GATEWAYS, KAFKA, POSTGRES, SERVERS
 from tests.chaos.chores import CHORES
 from tests.chaos.errands import ERRANDS, until
 from tests.chaos.stations import REPORT
@@ -41,6 +42,10 @@ class Outcome:
     """Requests with readings."""
     slowest: float = 0
     recovery: float | None = None
+    reported: float | None = None
+    """Seconds from a disaster until `status` named its cause."""
+    loss_reported: float | None = None
+    """Seconds from Kafka's return until `status` reported what it had lost."""
     waited: set[str] = field(default_factory=set)
     """The errands that were not done, and the requests that failed, while the part was away."""
     faults: list[str] = field(default_factory=list)
@@ -72,12 +77,14 @@ class Trial:
             try:
                 await self._go_without(sites[1])
             finally:
-                await asyncio.to_thread(world.cluster.bring_back, self._case)
+                await asyncio.to_thread(self._bring_back)
             await self._recover(sites[2], stations, measuring)
         finally:
             await stop(*measuring, *reading, *self._errands)
         outcome.acknowledged += _acknowledged(stations)
         self._judge_calls(world.api.calls)
+        for loss in await world.connections.database.read(losses.reported):
+            outcome.faults.append(f"a loss is reported that did not happen, or was not cleared: {loss}")
         outcome.faults += [f"{name} has ended" for name in world.cluster.ended()]
         return outcome
 
@@ -85,7 +92,9 @@ class Trial:
         world, case = self._world, self._case
         if case.part in GATEWAYS:
             await self._within(
-                PATIENCE_SECONDS, "the subscriber is elsewhere", world.subscriber.move_to(case.part)
+                PATIENCE_SECONDS,
+                "a subscriber is elsewhere",
+                asyncio.gather(*(one.move_to(case.part) for one in world.subscribers)),
             )
         async with trap_for(world, case) as caught:
             self._begin_errands(site)
@@ -109,6 +118,9 @@ class Trial:
         ]
         self._outcome.waited |= set(self._undone(self._errands))
 
+    def _bring_back(self):
+        self._world.cluster.bring_back(self._case)
+
     async def _recover(self, site, stations, measuring):
         """All must be done and right, so the time includes that of new errands and of the audit."""
         returned, seconds = monotonic(), self._form.recovery_seconds
@@ -127,6 +139,9 @@ class Trial:
         except TimeoutError:
             amiss = [f"{name} is not done" for name in self._undone(self._errands)] or amiss
             self._outcome.faults += [f"{seconds} s after its return, {fault}" for fault in amiss]
+            # The servers are gone once the run has ended, and only they can tell what was stuck.
+            status = await asyncio.to_thread(self._world.cluster.deployment.attempt, "status")
+            self._outcome.faults.append(f"`status` then said:\n{status.stdout}")
         else:
             self._outcome.recovery = monotonic() - returned
         for task in self._errands:
@@ -138,8 +153,9 @@ class Trial:
         outcome.slowest = max(call.seconds for call in calls)
         outcome.waited |= {call.kind.name for call in calls if call.failure}
         outcome.faults += audit.hangs(calls)
-        if not self._form.is_busy:
-            outcome.faults += audit.needless_failures(calls, self._case.part)
+        # Without Kafka the cache is off, so without Postgres as well nothing can be answered.
+        if not self._form.is_busy and not {KAFKA, POSTGRES} <= self._case.parts:
+            outcome.faults += audit.needless_failures(calls, *self._case.parts)
 
     def _begin_errands(self, site):
         begun = {asyncio.create_task(errand.run(self._world, site)): errand for errand in ERRANDS}

@@ -11,18 +11,23 @@ from barograph.tokens import issue
 from core.clock import DAY, now, rfc3339
 from core.connections import Connections
 from core.tasks import stop
+from stores.alerts.subscriptions import MAX_SUBSCRIPTIONS
+from tests import disasters
 from tests.chaos import audit, errands, readers, traps
 from tests.chaos.api import HISTORY_HANG_SECONDS, POLL_SECONDS, Api, Kind, RefusedError
-from tests.chaos.cases import GATEWAYS, POSTGRES, SERVERS
+from tests.chaos.cases import GATEWAYS, POSTGRES, SERVERS, Disaster
 from tests.chaos.cluster import Cluster, cluster_settings
 from tests.chaos.outside import Outside
 from tests.chaos.stations import Station
-from tests.chaos.subscriber import EVENT, Subscriber
+from tests.chaos.subscriber import EVENT, EventStreamSubscriber, SocketSubscriber, Subscriber
 
 STEADY_STATIONS = 10
 # For the errands before, during and after its outage.
 SITES_PER_CASE = 3
+# One user subscribes to every station, and one site warms the cluster up.
+CASES_PER_CLUSTER = (MAX_SUBSCRIPTIONS - STEADY_STATIONS - 1) // SITES_PER_CASE
 SET_UP_SECONDS = 240
+DISK_MEGABYTES = 1000
 SCOPES = {"operator": ["admin"], "reader": [], "spotter": [], "visitor": []}
 
 STORED = Kind(
@@ -61,7 +66,7 @@ class World:
     sites: list[Station]
     """Each has one storm."""
     first_cursor: str
-    subscriber: Subscriber
+    subscribers: list[Subscriber]
     readers: list[Kind]
     due_alerts: set[audit.Told] = field(default_factory=set)
     liked: list[str] = field(default_factory=list)
@@ -88,7 +93,8 @@ class World:
             found += audit.readings(station.code, station.acknowledged, data["station"])
         polled = await self.api.ask(EVENTS, ids=[one.code for one in self.stations], after=self.first_cursor)
         found += audit.alerts("polling", self.due_alerts, polled["alertEvents"]["nodes"])
-        found += audit.alerts("subscription", self.due_alerts, self.subscriber.heard)
+        for subscriber in self.subscribers:
+            found += audit.alerts(subscriber.name, self.due_alerts, subscriber.heard)
         found += audit.alerts("webhook", self.due_alerts, list(self.outside.delivered.values()))
         return [*found, *await self._miscounts()]
 
@@ -109,8 +115,11 @@ class World:
 @asynccontextmanager
 async def world_for(cases, servers, folder):
     """The processes' logs are in `folder`."""
-    await asyncio.to_thread(servers.start, *SERVERS)
     async with AsyncExitStack() as stack:
+        if any(isinstance(case, Disaster) and case.fills for case in cases):
+            stack.enter_context(disasters.small_disk(servers.state / POSTGRES, DISK_MEGABYTES))
+            stack.callback(servers.stop, POSTGRES)
+        await asyncio.to_thread(servers.start, *SERVERS)
         outside = await stack.enter_async_context(Outside().serving())
         cluster = Cluster(servers, cluster_settings(servers, folder, outside.url), cases, folder)
         connections = await stack.enter_async_context(cluster.installed())
@@ -124,7 +133,8 @@ async def world_for(cases, servers, folder):
         try:
             async with asyncio.timeout(SET_UP_SECONDS):
                 world = await _populate(cluster, connections, api, outside, 1 + SITES_PER_CASE * len(cases))
-                stack.push_async_callback(stop, asyncio.create_task(world.subscriber.listen()))
+                for subscriber in world.subscribers:
+                    stack.push_async_callback(stop, asyncio.create_task(subscriber.listen()))
                 await _warm_up(world)
         except TimeoutError:
             failures = {call.kind.name: call.failure for call in api.calls if call.failure}
@@ -146,9 +156,9 @@ async def _populate(cluster, connections, api, outside, sites):
     await _add_webhook(api, outside)
     cursor = (await api.ask(EVENTS, ids=codes))["alertEvents"]["pageInfo"]["endCursor"]
     steady, sites = stations[:STEADY_STATIONS], stations[STEADY_STATIONS:]
-    subscriber = Subscriber(api, codes, cursor)
+    subscribers = [kind(api, codes, cursor) for kind in (EventStreamSubscriber, SocketSubscriber)]
     return World(
-        cluster, connections, api, outside, steady, sites, cursor, subscriber, readers.kinds(codes[0])
+        cluster, connections, api, outside, steady, sites, cursor, subscribers, readers.kinds(codes[0])
     )
 
 

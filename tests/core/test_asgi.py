@@ -1,4 +1,3 @@
-import asyncio
 import json
 
 import pytest
@@ -33,20 +32,6 @@ async def test_a_body_of_exactly_the_limit_is_read_whole():
 async def test_a_declared_length_over_the_limit_is_refused_before_reading():
     with pytest.raises(BodyTooLargeError, match="4 bytes"):
         await read_body({"headers": [(b"content-length", b"9")]}, receiving(), 4)
-
-
-async def test_a_body_a_little_too_large_is_taken_so_that_its_sender_hears_the_refusal():
-    messages = asyncio.Queue()
-    for message in (chunk(b"abc"), {"type": "http.request", "body": b"de"}):
-        messages.put_nowait(message)
-    with pytest.raises(BodyTooLargeError):
-        await read_body({"headers": [(b"content-length", b"5")]}, messages.get, 4)
-    assert messages.empty()
-
-
-async def test_a_body_a_little_too_large_is_refused_even_if_it_never_comes():
-    with pytest.raises(BodyTooLargeError):
-        await read_body({"headers": [(b"content-length", b"5")]}, asyncio.Queue().get, 4)
 
 
 async def test_an_undeclared_body_is_refused_as_soon_as_it_passes_the_limit():

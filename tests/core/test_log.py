@@ -1,11 +1,16 @@
 """One suite for both adapters of the event log, and for the SQL log on Postgres."""
 
 import asyncio
-from contextlib import aclosing, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import aclosing, closing, suppress
 from operator import attrgetter
 
 import msgspec
 import pytest
+import uvloop
+from aiokafka.conn import create_conn
+from aiokafka.errors import KafkaConnectionError
+from aiokafka.protocol.metadata import MetadataRequest
 
 from core import clock
 from core.connections import Connections
@@ -223,3 +228,17 @@ async def test_a_consumer_that_joins_before_the_brokers_know_its_new_topic_gets_
         await connections.log.append(NUMBERS.messages("a", [7]), 30)
 
     assert found.result() == {"a": [7]}
+
+
+def test_a_write_to_a_reset_socket_on_uvloop_is_an_error_that_aiokafka_expects(kafka_address):
+    async def write_after_reset():
+        host, port = kafka_address.split(":")
+        with closing(await create_conn(host, int(port))) as connection:
+            connection._writer.transport.abort()
+            # uvloop closes the socket in this turn, and aiokafka hears of it only in a later one.
+            await asyncio.sleep(0)
+            with pytest.raises(KafkaConnectionError):
+                await connection.send(MetadataRequest([]))
+
+    with ThreadPoolExecutor() as pool:
+        pool.submit(uvloop.run, write_after_reset()).result()

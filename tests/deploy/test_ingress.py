@@ -10,23 +10,36 @@ from tests.sizes import embedded_only
 PRIVATE = {"/metrics", "/healthz", "/readyz"}
 
 
-def service_for(ingress, path):
+def route_for(resources, path):
     """By the rule that every controller follows: the longest match, in whole segments."""
-    [rule] = ingress["spec"]["rules"]
     matches = [
-        entry
+        (entry, ingress)
+        for ingress in resources["Ingress"].values()
+        for rule in ingress["spec"]["rules"]
         for entry in rule["http"]["paths"]
         if path == entry["path"]
         or (entry["pathType"] == "Prefix" and path.startswith(entry["path"].rstrip("/") + "/"))
     ]
-    return (
-        max(matches, key=lambda entry: len(entry["path"]))["backend"]["service"]["name"] if matches else None
-    )
+    return max(matches, key=lambda match: len(match[0]["path"]), default=(None, None))
+
+
+def service_for(resources, path):
+    entry, _ = route_for(resources, path)
+    return entry and entry["backend"]["service"]["name"]
+
+
+def test_only_the_paths_of_consumer_stations_are_not_redirected_to_https(resources):
+    def is_redirected(path):
+        annotations = route_for(resources, path)[1]["metadata"].get("annotations", {})
+        return annotations.get("nginx.ingress.kubernetes.io/ssl-redirect") != "false"
+
+    plain = ["/v1/ecowitt/KEY", "/weatherstation/updateweatherstation.php"]
+    others = ["/", "/v1/telemetry", "/v1/locations", "/graphql", "/auth/login", "/oauth/token"]
+    assert [path for path in plain + others if not is_redirected(path)] == plain
 
 
 @embedded_only
 async def test_every_public_route_goes_to_the_pods_that_have_it_and_no_other_gets_in(resources, connections):
-    [ingress] = resources["Ingress"].values()
     for role in ("gateway", "ingest"):
         async with AsyncExitStack() as closing:
             process = Process(closing)
@@ -37,4 +50,4 @@ async def test_every_public_route_goes_to_the_pods_that_have_it_and_no_other_get
             paths |= {path for path in process.web.openapi()["paths"] if not path.startswith(doors)}
             paths.add(process.web.openapi_url)
         expected = dict.fromkeys(paths, role) | dict.fromkeys(PRIVATE)
-        assert {path: service_for(ingress, path) for path in expected} == expected
+        assert {path: service_for(resources, path) for path in expected} == expected

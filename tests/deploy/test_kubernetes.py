@@ -70,8 +70,8 @@ def test_the_manuals_overlay_reaches_every_pod_and_the_ingress(tmp_path):
     assert {each["image"] for each in containers.values()} == {"registry.example.org/barograph:1"}
     environment = pod_environment(containers["gateway"], built, defaultdict(str))
     assert not unknown_settings(environment)
-    [rule] = built["Ingress"]["barograph"]["spec"]["rules"]
-    assert environment["BAROGRAPH_PUBLIC_URL"] == f"https://{rule['host']}"
+    hosts = {rule["host"] for ingress in built["Ingress"].values() for rule in ingress["spec"]["rules"]}
+    assert {f"https://{host}" for host in hosts} == {environment["BAROGRAPH_PUBLIC_URL"]}
     assert "BAROGRAPH_SUBGRAPH_URL" in environment
 
 

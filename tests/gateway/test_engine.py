@@ -51,6 +51,13 @@ def test_old_operations_leave_the_cache(monkeypatch):
     assert library.engine.prepare("{ __typename }", None) is not first
 
 
+def test_a_cached_operation_holds_no_cycle_of_tokens():
+    operation = Library().engine.prepare("{ book { title } }", None)
+
+    first, last = operation.definition.loc.start_token, operation.definition.loc.end_token
+    assert (first.prev, first.next, last.prev, last.next) == (None, None, None, None)
+
+
 async def test_bad_variables_are_refused_before_any_fetch():
     library = Library()
     with pytest.raises(RequestError, match=r"\$n") as refusal:

@@ -3,18 +3,20 @@ import asyncio
 import pytest
 
 from core.breaker import Breaker
-from gateway.guard import GuardedSubgraph
+from core.work import LARGE, Budget
+from gateway.guard import PROBE, GuardedSubgraph
 from gateway.subgraph import Caller, SubgraphUnavailableError
 
 
 class Scripted:
-    """Meets each fetch as the next letter says: answers, fails or hangs."""
+    """Meets each fetch as the next letter says: answers, fails or hangs. So it does each probe."""
 
-    def __init__(self, script):
+    def __init__(self, script, probe="f"):
+        self.probe = probe
         self.script = list(script)
 
     async def fetch(self, query, variables, caller, *, mutation):
-        step = self.script.pop(0)
+        step = self.probe if query == PROBE else self.script.pop(0)
         if step == "h":
             await asyncio.Event().wait()
         if step == "f":
@@ -22,11 +24,14 @@ class Scripted:
         return {"data": {}}
 
 
-async def answers(guarded, mutation=False):
+async def answers(guarded, mutation=False, caller="ann"):
     try:
-        return bool(await guarded.fetch("{ a }", {}, Caller(), mutation=mutation))
+        with Budget(caller=caller):
+            return bool(await guarded.fetch("{ a }", {}, Caller(), mutation=mutation))
     except SubgraphUnavailableError:
         return False
+    finally:
+        await asyncio.gather(*asyncio.all_tasks() - {asyncio.current_task()})
 
 
 @pytest.mark.parametrize(
@@ -58,3 +63,34 @@ async def test_the_breaker_opens_at_half_and_lets_one_fetch_through_every_five_s
     assert await tries(2) == ([False, False], 2)
     now = 10
     assert await tries(2) == ([True, True], 0)
+
+
+@pytest.mark.parametrize(
+    ("callers", "probe", "is_own", "opens"),
+    [
+        ("aaaaaaaa", "a", False, False),
+        ("abababab", "a", False, False),
+        ("abcdabcd", "a", False, True),
+        ("abcdabcd", "a", True, False),
+        ("aaaaaaaa", "h", False, True),
+        ("aaaaaaaa", "h", True, True),
+    ],
+)
+async def test_slow_queries_open_the_breaker_only_if_the_subgraph_is_at_fault(callers, probe, is_own, opens):
+    breaker = Breaker(clock=lambda: 0)
+    guarded = GuardedSubgraph(Scripted("h" * len(callers), probe), 0.01, breaker, is_own=is_own)
+
+    for caller in callers:
+        assert not await answers(guarded, caller=caller)
+
+    assert breaker.allows() is not opens
+
+
+@pytest.mark.parametrize(("is_own", "outcome"), [(True, TimeoutError), (False, SubgraphUnavailableError)])
+async def test_a_large_request_that_takes_turns_is_left_to_its_own_deadline(is_own, outcome):
+    guarded = GuardedSubgraph(Scripted("h"), 0.01, Breaker(), is_own=is_own)
+
+    with Budget() as budget:
+        budget.spend(2 * LARGE)
+        with pytest.raises(outcome):
+            await asyncio.wait_for(guarded.fetch("{ a }", {}, Caller(), mutation=False), 0.2)

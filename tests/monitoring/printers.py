@@ -28,14 +28,14 @@ async def visit_and_stop(address):
 
 
 def main():
-    settings_and_logging()
+    _, limits = server.fit_to_descriptors(settings_and_logging())
     address = server.free_address("127.0.0.1", 0)
 
     async def assemble(process, _):
         process.shortcuts["/unguarded"] = unguarded
         process.once_listening.append(lambda: process.start(visit_and_stop(address)))
 
-    server.run(address, 1, assemble)
+    server.run(address, 1, assemble, limits)
     warnings.warn("a warning", stacklevel=1)
     thread = threading.Thread(target=lambda: 1 / 0)
     thread.start()

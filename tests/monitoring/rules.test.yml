@@ -212,3 +212,68 @@ tests:
     input_series: []
     alert_rule_test:
       - {alertname: BarographCanarySilent, eval_time: 5m, exp_alerts: *silent}
+
+  - name: A reading or an outbox that stays late pages, and a moment's delay does not
+    interval: 1m
+    input_series:
+      - {series: 'barograph_oldest_pending_reading_seconds', values: 0 45 0 0 0 60 120 180}
+      - {series: 'barograph_outbox_lag_seconds', values: 0 45 0 0 0 60 120 180}
+    alert_rule_test:
+      - {alertname: BarographReadingsLate, eval_time: 1m}
+      - alertname: BarographReadingsLate
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {severity: page}
+            exp_annotations: {summary: "A reading that was accepted 3m 0s ago is not visible yet"}
+      - {alertname: BarographOutboxStuck, eval_time: 1m}
+      - alertname: BarographOutboxStuck
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {severity: page}
+            exp_annotations: {summary: "Messages have waited 3m 0s in SQL for Kafka"}
+
+  - name: Offsets that no worker repairs page, as do a loss and an error that lasts
+    interval: 1m
+    input_series:
+      - {series: 'barograph_offset_mismatches{consumer="pipeline",topic="readings"}', values: 0 2 0 0 2x4}
+      - {series: 'barograph_data_losses', values: 0 0 1x6}
+      - {series: 'barograph_worker_errors', values: 0 2 0 0 2x4}
+    alert_rule_test:
+      - {alertname: BarographOffsetsDisagree, eval_time: 1m}
+      - alertname: BarographOffsetsDisagree
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {severity: page, consumer: pipeline, topic: readings}
+            exp_annotations: {summary: "The offsets of pipeline on readings do not match what Kafka holds"}
+      - {alertname: BarographDataLost, eval_time: 1m}
+      - alertname: BarographDataLost
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: page}
+            exp_annotations: {summary: "Accepted messages are in neither Kafka nor SQL"}
+      - {alertname: BarographWorkerFailing, eval_time: 1m}
+      - alertname: BarographWorkerFailing
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {severity: page}
+            exp_annotations: {summary: "2 of the workers' tasks keep failing"}
+
+  - name: A disk is a ticket while it runs low, and a page once it is full
+    interval: 1m
+    input_series:
+      - {series: 'barograph_disk_low{disk="postgres"}', values: 1x12}
+      - {series: 'barograph_disk_low{disk="kafka-1"}', values: 0x12}
+      - {series: 'barograph_disk_full{disk="postgres"}', values: 0x9 1 1 1}
+    alert_rule_test:
+      - {alertname: BarographDiskLow, eval_time: 2m}
+      - alertname: BarographDiskLow
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: ticket, disk: postgres}
+            exp_annotations: {summary: "The disk postgres is running out of space"}
+      - {alertname: BarographDiskFull, eval_time: 6m}
+      - alertname: BarographDiskFull
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: page, disk: postgres}
+            exp_annotations: {summary: "The disk postgres is full"}

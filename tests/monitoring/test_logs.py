@@ -125,8 +125,8 @@ def test_what_python_and_the_http_server_would_print_by_themselves_is_json_too(m
     monkeypatch.setenv("BAROGRAPH_LOG_FORMAT", "json")
     done = subprocess.run([sys.executable, PRINTERS], capture_output=True, text=True)
     server, warning, thread, ignored, last_words, crash = map(json.loads, done.stderr.splitlines())
-    assert server["logger"].startswith("_granian")
-    assert "OSError: /v1/ecowitt/[hidden]" in server["message"]
+    assert server["logger"].startswith("barograph.serving.http")
+    assert "OSError: /v1/ecowitt/[hidden]" in server["exception"]
     assert "a warning" in warning["message"]
     errors = [one["exception"].splitlines()[-1].partition(":")[0] for one in (thread, ignored, crash)]
     assert errors == ["ZeroDivisionError", "IndexError", "KeyError"]

@@ -29,12 +29,13 @@ COUNTS = "{ trendingOperations(k: 50, last: {length: 30, unit: MINUTES}) { name 
 NEVER_CLOSES = """
 import threading
 from barograph.serving import server, stopping
+from tests.serving import LIMITS
 
 async def assemble(process, _):
     process.resources.callback(threading.Event().wait)
 
 stopping.EXIT_SECONDS = 0.5
-server.run(server.free_address("127.0.0.1", 0), 1, assemble)
+server.run(server.free_address("127.0.0.1", 0), 1, assemble, LIMITS)
 """
 
 

@@ -1,11 +1,18 @@
 import time
 from contextlib import aclosing
+from dataclasses import replace
 
+import pytest
+
+from core import clock
+from core.changes import CHANGES, tag
 from core.log.base import BATCH_MESSAGES
+from core.weather.forecasts import Step, stamp_forecast
 from tests.sizes import embedded_only, eventually, running
 from tests.workers.test_runner import NUMBERS, one_each
+from workers import forecast_alerts, forecasts, pipeline
 from workers.kinds import SqlConsumer
-from workers.runner import CROWD, SQLITE_RECORDS
+from workers.runner import CROWD, SQLITE_RECORDS, SQLITE_SLOW_EVENTS
 
 FOR_GOOD = 3600
 
@@ -45,6 +52,21 @@ async def test_a_backlog_is_not_paced_and_reaches_sqlite_in_small_writes_in_orde
     async with running(connections, noting(writes, FOR_GOOD)):
         await eventually(lambda: [number for write in writes for number in write] == backlog)
     assert max(map(len, writes)) == SQLITE_RECORDS
+
+
+@embedded_only
+@pytest.mark.parametrize("worker", [pipeline, forecasts, forecast_alerts])
+async def test_forecasts_reach_sqlite_a_few_at_a_time(connections, worker):
+    writes, consumer, now = [], worker.parts(connections)[0], clock.now()
+    events = [stamp_forecast("a", str(number), now, [Step(now)], [], now) for number in range(20)]
+    if consumer.topic is CHANGES:
+        events = [tag("forecast", event.location) for event in events]
+    await connections.log.append([consumer.topic.messages("a", [event])[0] for event in events], 30)
+
+    async with running(connections, replace(consumer, apply=noting(writes, 0).apply)):
+        await eventually(lambda: [event for write in writes for event in write] == events)
+
+    assert max(map(len, writes)) == SQLITE_SLOW_EVENTS
 
 
 async def test_a_batch_holds_all_that_came_while_the_last_was_in_hand(connections):

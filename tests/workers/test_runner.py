@@ -1,15 +1,18 @@
 import asyncio
 
 import msgspec
+import pytest
 from sqlalchemy import select
+from sqlalchemy.util import await_only
 
+from core import clock
 from core.clock import HOUR
 from core.connections import Connections
 from core.errors import UnavailableError
 from core.log.base import Message, Topic
-from stores import jobs
+from stores import jobs, worker_errors
 from stores.dead_letters import dead_letters
-from tests.sizes import embedded_only, eventually, running
+from tests.sizes import cluster_only, embedded_only, eventually, running
 from workers.kinds import OutsideConsumer, PeriodicJob, SqlConsumer
 
 NUMBERS = Topic("numbers", msgspec.json.Decoder(list[int]))
@@ -104,3 +107,59 @@ async def test_a_periodic_job_is_said_to_have_resumed_only_once_it_has(connectio
     async with running(connections, PeriodicJob("hourly", HOUR, run)):
         await eventually(lambda: len(runs) == 3 and caplog.messages[-1] == "hourly has resumed")
     assert caplog.messages == ["hourly is waiting: away", "hourly has resumed"]
+
+
+@cluster_only
+@pytest.mark.parametrize("enforced_by", ["server", "client"])
+async def test_a_batch_that_times_out_is_split_and_a_slow_message_shows_as_an_error(connections, enforced_by):
+    slow = {7}
+
+    def add_slowly(connection, numbers):
+        if len(numbers) > 2 or slow & set(numbers):
+            if enforced_by == "server":
+                connection.exec_driver_sql("SET LOCAL statement_timeout = 50")
+                connection.exec_driver_sql("SELECT pg_sleep(5)")
+            await_only(connection.connection.driver_connection.execute("SELECT pg_sleep(5)", timeout=0.05))
+        return add_up(connection, numbers)
+
+    def errors():
+        return connections.database.read(worker_errors.current, clock.now())
+
+    await connections.log.append(one_each(range(1, 9)), 30)
+    async with running(connections, SqlConsumer("adder", NUMBERS, add_slowly)):
+        await eventually(lambda: sum_is(connections, 21))
+        assert "a statement timed out" in (await errors())["adder on numbers"]
+
+        async def has_no_errors():
+            return not await errors()
+
+        slow.clear()
+        await eventually(lambda: sum_is(connections, 36))
+        await eventually(has_no_errors)
+    assert not await connections.database.read(
+        lambda connection: connection.execute(select(dead_letters)).all()
+    )
+
+
+async def test_a_job_whose_lease_passed_to_another_stops_and_leaves_that_lease_alone(
+    connections, monkeypatch
+):
+    monkeypatch.setattr("workers.runner.LEASE", 600)
+    began, ended = asyncio.Event(), asyncio.Event()
+
+    async def run(now):
+        began.set()
+        try:
+            await asyncio.Event().wait()
+        finally:
+            ended.set()
+
+    async with running(connections, PeriodicJob("endless", HOUR, run)):
+        await began.wait()
+        # What a successor does once this process has been paused for longer than its lease.
+        later = clock.now() + HOUR
+        assert await connections.database.write(jobs.claim, "endless", "successor", later, later + HOUR)
+        await asyncio.wait_for(ended.wait(), 30)
+
+    assert await connections.database.read(jobs.due_at, "endless") == later + HOUR
+    assert await connections.database.write(jobs.renew, "endless", "successor", later)

@@ -19,6 +19,7 @@ from stores.endpoints import queues, sender_key
 from stores.endpoints.queues import Delivery, Outcome
 from workers.deliveries import messages, retries
 from workers.deliveries.client import Client, Reply
+from workers.failures import through_outages
 
 NAME = "deliveries"
 # The topic wakes the loop at once. This is how late a delivery can be while Kafka is down.
@@ -51,7 +52,8 @@ class Deliverer:
     async def run(self) -> None:
         listening = asyncio.create_task(keep_running(f"{NAME}' wake-up", self._listen))
         try:
-            await keep_running(NAME, self._turn)
+            while True:
+                await through_outages(self._database, NAME, self._turn)
         finally:
             # The listener goes last: leaving Kafka can take so long that we are cancelled again.
             try:

@@ -40,7 +40,7 @@ def event_body(event: AlertEvent, location_name: str | None) -> bytes:
 
 
 def webhook(delivery: Delivery, now: Millis) -> Request:
-    message_id = f"msg_{delivery.endpoint.id}_{delivery.position}"
+    message_id = f"msg_{delivery.endpoint.id}_{delivery.fingerprint or delivery.position}"
     signature = Webhook(delivery.endpoint.secret).sign(message_id, to_datetime(now), delivery.body.decode())
     headers = {
         "Content-Type": "application/json",

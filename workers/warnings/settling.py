@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 
 from msgspec.structs import replace
 from sqlalchemy import Connection
@@ -19,22 +20,23 @@ ALERTS_AT_ONCE = 100
 KEEP = 7 * DAY
 
 
-async def settle(connections: Connections, id: str, among: int, now: Millis) -> None:
-    """`among` is the count of locations, taken before. An episode that changes meanwhile stays due."""
+async def settle(connections: Connections, id: str, among: int, now: Millis) -> bool:
+    """`among` is the count of locations, taken before. False if the episode changed, and so stays due."""
     database = connections.database
     if not (episode := await database.read(warnings.episode, id)):
-        return
+        return True
     live = standing(episode.held, now)
     wanted: dict[str, Standing] = {}
     for one in reversed(live):
         wanted |= dict.fromkeys(await covered(database, one), one)
+        await asyncio.sleep(0)
     current: list[Alert] = []
     for start in range(0, len(episode.alerts), ALERTS_AT_ONCE):
         current += (
             await database.read(alerts.by_ids, episode.alerts[start : start + ALERTS_AT_ONCE])
         ).values()
         await asyncio.sleep(0)
-    changes = list(_changes(episode, current, wanted, now))
+    changes = _changes(episode, current, wanted, now)
     due_at = min((one.until for one in live), default=_last_moment(episode) + KEEP)
 
     def write(connection: Connection, version: int, some: Sequence[Change], is_last: bool) -> bool:
@@ -49,10 +51,13 @@ async def settle(connections: Connections, id: str, among: int, now: Millis) -> 
         connections.log.stage(connection, alerts.record(connection, some, now))
         return True
 
-    for version, start in enumerate(range(0, len(changes) or 1, ALERTS_AT_ONCE), episode.version):
-        end = start + ALERTS_AT_ONCE
-        if not await database.write(write, version, changes[start:end], end >= len(changes)):
-            return
+    version, some = episode.version, list(islice(changes, ALERTS_AT_ONCE))
+    while True:
+        following = list(islice(changes, ALERTS_AT_ONCE))
+        is_written = await database.write(write, version, some, not following)
+        if not (is_written and following):
+            return is_written
+        version, some = version + 1, following
 
 
 def _changes(

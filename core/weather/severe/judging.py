@@ -45,7 +45,10 @@ class Verdict(NamedTuple):
     """When the clock alone could change anything."""
 
 
-def judge(location: str, outlook: Outlook, before: Sequence[Told], limits: Limits, now: Millis) -> Verdict:
+def judge(
+    location: str, outlook: Outlook, basis: Sequence[str], before: Sequence[Told], limits: Limits, now: Millis
+) -> Verdict:
+    """`basis` has the ids of the outlook's forecasts, so that a replay of them gives an alert the same id."""
     # Rain that has fallen raises nothing, but goes on counting for the alert that foretold it.
     rain_since = min([now, *(one.alert.starts_at for one in before if one.measure == "rain")])
     ahead = samples(outlook, now, rain_since)
@@ -58,7 +61,7 @@ def judge(location: str, outlook: Outlook, before: Sequence[Told], limits: Limit
         if near:
             untold.remove(spell := min(near, key=lambda spell: abs(spell.end - one.end)))
             if _matters(one, spell, limits, now):
-                one = _telling(location, spell, one, limits, now)
+                one = _telling(one.alert.id, location, spell, one, limits, now)
                 changes.append(Change(AlertChange.UPDATED, one.alert))
             told.append(replace(one, confirmed_at=now) if spell.peak.source == one.alert.source else one)
         elif one.end <= now or _is_cleared(one, ahead, limits, now):
@@ -70,7 +73,8 @@ def judge(location: str, outlook: Outlook, before: Sequence[Told], limits: Limit
     due = [now + LOOK_EVERY] if ahead else []
     for spell in untold:
         if spell.start <= now + limits.horizon:
-            told.append(_telling(location, spell, None, limits, now))
+            id = event_id(location, spell.hazard, spell.start, basis)
+            told.append(_telling(id, location, spell, None, limits, now))
             changes.append(Change(AlertChange.RAISED, told[-1].alert))
         else:
             due.append(spell.start - limits.horizon)
@@ -113,9 +117,8 @@ def _is_cleared(told: Told, ahead: Sequence[Sample], limits: Limits, now: Millis
     )
 
 
-def _telling(location: str, spell: Spell, before: Told | None, limits: Limits, now: Millis) -> Told:
+def _telling(id: str, location: str, spell: Spell, before: Told | None, limits: Limits, now: Millis) -> Told:
     peak = spell.peak
-    id = before.alert.id if before else event_id(location, spell.hazard, spell.start, now)
     start = before.alert.starts_at if before and before.alert.starts_at <= now else spell.start
     headline = limits.measures[peak.measure].headline.format(round(peak.value))
     alert = Alert(

@@ -7,10 +7,12 @@ from typing import ClassVar
 import msgspec
 
 from core.clock import Millis
-from core.log.base import Message, Topic
+from core.log.base import MESSAGE_BYTES, EventLog, Message, Topic
 from core.weather.alerts import EndReason, Severity
 
 GROUP = 20
+# A group is stored in one write, which holds up the event loop in the embedded mode.
+LARGEST_GROUP = 100
 
 
 class Hazard(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -69,7 +71,7 @@ def in_groups(news: Iterable[News]) -> Iterator[list[News]]:
     for _, siblings in groupby(news, _issue):
         group += siblings
         if len(group) >= GROUP:
-            yield group
+            yield from (group[at : at + LARGEST_GROUP] for at in range(0, len(group), LARGEST_GROUP))
             group = []
     if group:
         yield group
@@ -80,6 +82,18 @@ def to_messages(news: Iterable[News]) -> list[Message]:
     groups = in_groups(sorted(news, key=_issue, reverse=True))
     # Any bulletin may bear on any other, so all share one key.
     return [message for group in groups for message in WARNINGS.messages(WARNINGS.name, group)]
+
+
+async def append_news(log: EventLog, news: Iterable[News], seconds: float) -> None:
+    """A megabyte at a time, so that no reading waits long for its turn to be written."""
+    batch, size = list[Message](), 0
+    for message in to_messages(news):
+        batch.append(message)
+        if (size := size + len(message.value)) >= MESSAGE_BYTES:
+            await log.append(batch, seconds)
+            batch, size = [], 0
+    if batch:
+        await log.append(batch, seconds)
 
 
 def _issue(one: News) -> tuple[Millis, str]:

@@ -1,8 +1,8 @@
 """The polygons and circles of a warning. Points are (latitude, longitude), as everywhere else."""
 
 import zlib
-from collections.abc import Callable, Iterable, Sequence
-from itertools import accumulate, pairwise
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import msgspec
@@ -14,6 +14,9 @@ Ring = list[Point]
 
 # About a metre.
 STEPS_PER_DEGREE = 100_000
+# For one message. A real one that traces the borders of districts has some 30,000 vertices.
+MAX_VERTICES = 250_000
+MAX_SHAPES = 20_000
 
 
 class Polygon(NamedTuple):
@@ -22,23 +25,6 @@ class Polygon(NamedTuple):
     outline: Ring
     holes: list[Ring]
 
-    def holds(self, points: Sequence[Point]) -> list[bool]:
-        """An edge belongs to the polygon, also a hole's."""
-        import shapely  # type: ignore[import-untyped]
-
-        def tested(ring: Ring, test: Callable[..., Iterable[bool]]) -> list[bool]:
-            west, figure = bounds(ring)[1], shapely.Polygon(ring)
-            shapely.prepare(figure)
-            turned = [east if 0 <= east - west < 360 else west + (east - west) % 360 for _, east in points]
-            return list(test(figure, [north for north, _ in points], turned))
-
-        inside = tested(self.outline, shapely.intersects_xy)
-        for hole in self.holes:
-            inside = [
-                held and not cut for held, cut in zip(inside, tested(hole, shapely.contains_xy), strict=True)
-            ]
-        return inside
-
 
 class Shapes(NamedTuple):
     polygons: list[Polygon]
@@ -46,7 +32,34 @@ class Shapes(NamedTuple):
     """Latitude, longitude and the radius in km."""
 
 
-_PACKED = msgspec.json.Decoder(tuple[list[list[list[list[int]]]], list[tuple[float, float, float]]])
+class Unpacked(NamedTuple):
+    polygons: list[list[tuple[list[int], list[int]]]]
+    """Each is its outline and then its holes, as steps north and steps east from vertex to vertex."""
+    circles: list[tuple[float, float, float]]
+
+
+class TooLargeError(BadInputError):
+    """Refuses the whole message, where another error in a shape costs only that shape."""
+
+
+class ShapeCounter:
+    """Enforces the limits of one message. Readers count a shape before they do the work of reading it."""
+
+    def __init__(self) -> None:
+        self._shapes = self._vertices = 0
+
+    def add(self, vertex_counts: Iterable[int]) -> None:
+        for count in vertex_counts:
+            self._shapes += 1
+            self._vertices += count
+            if self._vertices > MAX_VERTICES:
+                raise TooLargeError(
+                    f"its polygons have over {MAX_VERTICES:,} vertices; simplify them, or split the warning"
+                )
+            if self._shapes > MAX_SHAPES:
+                raise TooLargeError(
+                    f"it has over {MAX_SHAPES:,} polygons, holes and circles; merge some, or split it"
+                )
 
 
 def checked_point(latitude: float, longitude: float) -> Point:
@@ -88,15 +101,9 @@ def pack(shapes: Shapes) -> bytes:
     return zlib.compress(msgspec.json.encode((polygons, shapes.circles)))
 
 
-def unpack(packed: bytes) -> Shapes:
-    polygons, circles = _PACKED.decode(zlib.decompress(packed)) if packed else ([], [])
-    rings = ([list(zip(_degrees(up), _degrees(along), strict=True)) for up, along in one] for one in polygons)
-    return Shapes([Polygon(outline, holes) for outline, *holes in rings], circles)
+def unpack(packed: bytes) -> Unpacked:
+    return msgspec.json.decode(zlib.decompress(packed), type=Unpacked) if packed else Unpacked([], [])
 
 
 def _steps(degrees: Sequence[float]) -> list[int]:
     return [to - start for start, to in pairwise([0, *(round(one * STEPS_PER_DEGREE) for one in degrees)])]
-
-
-def _degrees(steps: list[int]) -> list[float]:
-    return [total / STEPS_PER_DEGREE for total in accumulate(steps)]

@@ -1,6 +1,9 @@
 """Which of a warning's bulletins still stand. It depends on which have come, and never on their order."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache, partial
+from itertools import takewhile
 from typing import NamedTuple
 
 from core.clock import DAY, Millis
@@ -31,10 +34,18 @@ class Standing(NamedTuple):
 def standing(episode: Sequence[Held], now: Millis) -> list[Standing]:
     """Where several cover a location, the first is its alert: the most severe, and then the newest."""
     by_id = {held.bulletin.id: held.bulletin for held in episode}
+    newest_first = sorted(by_id.values(), key=lambda one: -one.sent_at)
+    naming: defaultdict[str, list[Bulletin]] = defaultdict(list)
+    for bulletin in newest_first:
+        for id in bulletin.references:
+            naming[id].append(bulletin)
     found = []
     for held in episode:
         live = [hazard for hazard in held.bulletin.hazards if held.end_of(hazard) > now]
-        if live and not held.withdrawn and (lifted := _lifted(held.bulletin, by_id)) is not None:
+        if not live or held.withdrawn:
+            continue
+        later = _successors(held.bulletin, naming[held.bulletin.id], newest_first, by_id)
+        if (lifted := _lifted(held.bulletin, later)) is not None:
             found += [Standing(hazard, held.bulletin, held.end_of(hazard), lifted) for hazard in live]
     return sorted(found, key=lambda one: (-one.hazard.severity.rank, -one.bulletin.sent_at, one.bulletin.id))
 
@@ -48,20 +59,31 @@ def early_end(episode: Sequence[Held], now: Millis) -> EndReason:
     return EndReason.EXPIRED if is_over else EndReason.CANCELLED
 
 
-def _lifted(bulletin: Bulletin, by_id: Mapping[str, Bulletin]) -> frozenset[str] | None:
-    """None if nothing is left of it."""
-    ancestors = _ancestors(bulletin, by_id)
-    lifted: set[str] = set()
-    for other in by_id.values():
-        names_it = other is not bulletin and bulletin.id in other.references
+def _successors(
+    bulletin: Bulletin,
+    naming: Sequence[Bulletin],
+    newest_first: Sequence[Bulletin],
+    by_id: Mapping[str, Bulletin],
+) -> Iterator[Bulletin]:
+    """The likeliest to replace it come first, so that a long chain of updates is not searched for each."""
+    yield from (other for other in naming if other is not bulletin)
+    ancestors = cache(partial(_ancestors, bulletin, by_id))
+    for other in takewhile(lambda other: other.sent_at > bulletin.sent_at, newest_first):
         same_series = other.series is not None and other.series == bulletin.series
         # Some issuers go on referencing only the first bulletin.
-        same_root = bool(other.references) and ancestors.issuperset(other.references)
-        if names_it or (other.sent_at > bulletin.sent_at and (same_series or same_root)):
-            if _replaces_whole(other, bulletin, names_it):
-                return None
-            lifted.update(other.zones)
-    return None if lifted and lifted.issuperset(bulletin.zones) else frozenset(lifted)
+        if same_series or (other.references and ancestors().issuperset(other.references)):
+            yield other
+
+
+def _lifted(bulletin: Bulletin, successors: Iterable[Bulletin]) -> frozenset[str] | None:
+    """None if nothing is left of it."""
+    lifted: set[str] = set()
+    for other in successors:
+        lifted.update(other.zones)
+        names_it = bulletin.id in other.references
+        if _replaces_whole(other, bulletin, names_it) or lifted.issuperset(bulletin.zones):
+            return None
+    return frozenset(lifted)
 
 
 def _replaces_whole(later: Bulletin, earlier: Bulletin, names_it: bool) -> bool:

@@ -6,13 +6,14 @@ from xml.etree.ElementTree import Element
 
 from core.errors import BadInputError
 from ingest.readers.bulletins import Envelope, Found, Info, interpret
-from ingest.readers.cap.areas import read_areas
+from ingest.readers.cap.areas import AreaReader, Areas
 from ingest.readers.cap.document import pairs, parse_xml, text, texts
+from ingest.readers.cap.index import Link, links_in
 
 
 def read_cap(body: bytes, languages: Sequence[str]) -> list[Found]:
     root = parse_xml(body)
-    if found := alerts_in(root, languages):
+    if found := _alerts_in(root, languages):
         return found
     if root.tag in ("feed", "rss"):
         raise BadInputError(
@@ -21,7 +22,15 @@ def read_cap(body: bytes, languages: Sequence[str]) -> list[Found]:
     raise BadInputError(f"this is not CAP, since it has <{root.tag:.40}> and no <alert>; check the format")
 
 
-def alerts_in(root: Element, languages: Sequence[str]) -> list[Found]:
+def read_cap_feed(body: bytes, languages: Sequence[str]) -> tuple[list[Found], list[Link]]:
+    """The alerts that it holds, and the documents that it only links to."""
+    root = parse_xml(body)
+    if root.tag not in ("alert", "feed", "rss"):
+        raise BadInputError(f"<{root.tag:.40}> is not CAP, Atom or RSS")
+    return _alerts_in(root, languages), links_in(root)
+
+
+def _alerts_in(root: Element, languages: Sequence[str]) -> list[Found]:
     """The root itself, or those that a feed holds."""
     found = []
     for number, alert in enumerate(root.iter("alert"), 1):
@@ -41,9 +50,10 @@ def _read(place: str, alert: Element, languages: Sequence[str]) -> Found:
     faults: list[str] = []
     # Translations share an area. One that is described in no preferred language is still warned.
     by_area: defaultdict[str, dict[str, list[Info]]] = defaultdict(dict)
+    reader = AreaReader(faults)
     for element in alert.iterfind("info"):
-        info = _info(element, faults)
-        area = repr((info.shapes, sorted(info.named_zones)))
+        info = _info(element, areas := reader.read(element))
+        area = repr((areas.digests, sorted(areas.named_zones)))
         by_area[area].setdefault(text(element, "language").lower() or "en-us", []).append(info)
     infos = [info for versions in by_area.values() for info in versions[_best(list(versions), languages)]]
     envelope = Envelope(sender, identifier, sent, status, kind, scope, references)
@@ -60,8 +70,8 @@ def _best(offered: list[str], preferred: Sequence[str]) -> str:
     return offered[0]
 
 
-def _info(info: Element, faults: list[str]) -> Info:
-    areas, parameters = read_areas(info, faults), pairs(info, "parameter")
+def _info(info: Element, areas: Areas) -> Info:
+    parameters = pairs(info, "parameter")
     return Info(
         event=text(info, "event"),
         severity=text(info, "severity"),

@@ -54,6 +54,11 @@ async def test_the_usual_kinds_of_key_and_an_issuers_own_headers_are_taken(outsi
         ("sub=ann", {}, True),
         ("groups=ops", {"groups": ["dev", "ops"]}, True),
         ("groups=ops", {"groups": "not ops"}, False),
+        ("realm_access.roles=ops", {"realm_access": {"roles": ["dev", "ops"]}}, True),
+        ("realm_access.roles=ops", {"realm_access": {"roles": ["dev"]}, "roles": ["ops"]}, False),
+        ("realm_access.roles=ops", {"realm_access": "ops"}, False),
+        ("resource_access.my.app.roles=ops", {"resource_access": {"my.app": {"roles": ["ops"]}}}, True),
+        ("https://example.org/roles=ops", {"https://example.org/roles": ["ops"]}, True),
         ("email=ann@example.org", {"email": "Ann@example.org", "email_verified": True}, True),
         ("email=ann@example.org", {"email": "ann@example.org"}, False),
         ("email=kim@example.org", {"email": "\N{KELVIN SIGN}im@example.org", "email_verified": True}, False),
@@ -62,6 +67,35 @@ async def test_the_usual_kinds_of_key_and_an_issuers_own_headers_are_taken(outsi
 async def test_only_a_configured_rule_makes_an_operator(outside, rule, claims, is_operator):
     tokens = await trusting(outside, oidc_operators=[rule])
     assert (await tokens.identify(outside.token(**claims))).is_operator is is_operator
+
+
+@pytest.mark.parametrize(
+    ("rule", "claims", "reason"),
+    [
+        (
+            "email=a@example.org",
+            {"email": "a@example.org", "email_verified": False},
+            "email_verified is false",
+        ),
+        ("email=a@example.org", {"email": "a@example.org"}, "email_verified is missing"),
+        ("email=a@example.org", {"email": "private@example.org"}, "the address is another"),
+        ("realm_access.roles=ops", {"realm_access": {}}, "there is no claim realm_access.roles"),
+        ("realm_access=ops", {"realm_access": {"roles": ["ops"]}}, "neither a string nor a list"),
+        ("groups=ops", {"groups": ["private"]}, "groups does not have that value"),
+        ("scope=admin", {"scope": "private"}, "that scope is not granted"),
+    ],
+)
+async def test_the_log_says_once_why_a_rule_did_not_match(outside, caplog, rule, claims, reason):
+    caplog.set_level("INFO", "gateway.auth.operators")
+    tokens = await trusting(outside, oidc_operators=[rule])
+
+    for number in "12":
+        user = await tokens.identify(outside.token(jti=number, **claims))
+
+    [line] = caplog.messages
+    assert line.startswith(f"{user.id} is not an operator ({rule}: in the bearer token, ")
+    assert reason in line
+    assert "private" not in line
 
 
 async def test_a_remembered_token_still_expires_on_time(outside):

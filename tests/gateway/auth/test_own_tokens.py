@@ -13,7 +13,7 @@ from core.connections import Connections
 from core.database import migrate
 from core.errors import BadInputError, UnavailableError
 from core.settings import Settings
-from gateway.auth import Authenticator, InvalidTokenError, token_route
+from gateway.auth import Authenticator, InvalidTokenError
 from gateway.auth.keyring import Access
 from gateway.auth.own_tokens import OwnTokens
 from stores import partners, signing_keys
@@ -159,14 +159,12 @@ async def test_bad_token_requests_are_explained_and_wrong_secrets_are_limited(ht
         assert (await http.get(f"{site.url}/auth/login")).status == 404
 
 
-async def test_a_token_request_whose_body_never_ends_is_refused(tmp_path, http, monkeypatch):
-    monkeypatch.setattr(token_route, "BODY_SECONDS", 0.05)
-
+async def test_a_token_request_whose_body_never_ends_is_refused(tmp_path, http):
     async def stalling():
         yield b"grant_type="
         await asyncio.Event().wait()
 
-    async with installation(Settings(data=tmp_path), ["gateway"]) as site:
+    async with installation(Settings(data=tmp_path, body_timeout=0.05), ["gateway"]) as site:
         headers = {"content-type": "application/x-www-form-urlencoded"}
         answer = await http.post(f"{site.url}/oauth/token", data=stalling(), headers=headers)
         assert (answer.status, (await answer.json())["error"]) == (408, "invalid_request")

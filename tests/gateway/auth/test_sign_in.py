@@ -112,12 +112,15 @@ async def is_operator(http, site, headers=None):
     return "errors" not in answer
 
 
-async def test_a_listed_address_makes_an_operator_if_it_is_verified(provider, http, tmp_path):
+async def test_a_listed_address_makes_an_operator_if_it_is_verified(provider, http, tmp_path, caplog):
+    caplog.set_level("INFO", "gateway.auth.operators")
     rules = ["email=ann@example.org", "email=eve@example.org"]
     async with installation(settings_for(provider, tmp_path, oidc_operators=rules), ["gateway"]) as site:
         for user, expected in [("ann", True), ("bob", False), ("eve", False)]:
             await come_back(http, site, await at_the_provider(http, await begin(http, site), user))
             assert await is_operator(http, site) is expected
+    bob, eve = (line for line in caplog.messages if "is not an operator" in line)
+    assert ("email_verified is false" in bob, "email_verified is false" in eve) == (False, True)
 
 
 async def test_a_reply_counts_once_and_only_for_the_attempt_that_asked_for_it(provider, http, tmp_path):

@@ -96,15 +96,13 @@ class Desk:
             "query_string": urlencode(in_url).encode(),
             "headers": [(name.replace("_", "-").encode(), value.encode()) for name, value in headers.items()],
         }
-        sent = []
-
-        async def receive():
-            return {"type": "http.request", "body": json.dumps(request).encode()}
+        sent, received = [], asyncio.Queue()
+        received.put_nowait({"type": "http.request", "body": json.dumps(request).encode()})
 
         async def send(message):
             sent.append(message)
 
-        await asyncio.wait_for(self.app(scope, receive, send), 30)
+        await asyncio.wait_for(self.app(scope, received.get, send), 30)
         start, end = sent
         answer = json.loads(end["body"] or "null")
         return SimpleNamespace(status=start["status"], headers=dict(start["headers"]), answer=answer)

@@ -80,6 +80,37 @@ async def test_cost_follows_the_directives(query, variables, cost):
     assert await cost_of(query, variables) == cost
 
 
+@pytest.mark.parametrize(
+    ("field", "variables", "items"),
+    [
+        ('history(from: "2024-01-01", to: "2024-01-01") { date }', {}, 1),
+        ('history(from: "2024-01-01", to: "2024-12-31") { dataPoints { time } }', {}, 366 * 25),
+        ('history(from: "0001-01-01", to: "9999-12-31") { date }', {}, 1830),
+        ('history(from: "2024-01-02", to: "2023-01-01") { date }', {}, 0),
+        ('history(from: "no date", to: 7) { date }', {}, 31),
+        (
+            'series(from: $from, to: "2024-01-03T02:00:00+02:00") { time }',
+            {"from": "2024-01-01t00:00:00z"},
+            49,
+        ),
+        (
+            'series(from: $from, to: "2024-01-02T00:00:00Z", step: RAW) { time }',
+            {"from": "2024-01-01T00:00Z"},
+            289,
+        ),
+    ],
+)
+async def test_the_cost_of_history_follows_its_dates_and_step(field, variables, items):
+    declared = "query($from: DateTime!)" if variables else ""
+    assert await cost_of(f"{declared} {{ location(id: 1) {{ {field} }} }}", variables, WEATHER) == 1 + items
+
+
+async def test_the_step_may_be_a_variable():
+    series = 'series(from: "2024-01-01T00:00:00Z", to: "2024-01-01T01:00:00Z", step: $step) { time }'
+    query = f"query($step: Step! = HOUR) {{ location(id: 1) {{ {series} }} }}"
+    assert [await cost_of(query, given, WEATHER) for given in ({}, {"step": "RAW"})] == [1 + 2, 1 + 13]
+
+
 async def test_the_directives_may_have_other_names():
     sdl = SHOP_SDL.replace('import: ["@listSize"]', 'as: "fee"').replace("@cost", "@fee")
     renamed = Supergraph.parse(sdl.replace("@listSize", "@fee__listSize"))

@@ -1,9 +1,12 @@
 import asyncio
 import json
 
+import aiohttp
 import pytest
 
 from gateway.transports import sockets
+from gateway.transports.app import GraphQLApp
+from tests.serving import serving
 from tests.sockets import PROTOCOL, acknowledged, heard, start
 
 INIT = '{"type": "connection_init"}'
@@ -75,3 +78,21 @@ async def test_shutdown_closes_sockets_with_a_code_on_which_clients_reconnect(ht
     app.close()
     assert await heard(socket) == 1001
     assert shelf.unsubscribed.is_set()
+
+
+async def test_a_silent_socket_is_closed_unless_it_has_an_operation(service, shelf, monkeypatch):
+    monkeypatch.setattr(sockets, "INIT_SECONDS", 2)
+    app = GraphQLApp(service, heartbeat=0.05, idle_seconds=0.5)
+    async with serving(app) as url, aiohttp.ClientSession(url.removesuffix("graphql")) as http:
+        subscriber = await acknowledged(http)
+        await start(subscriber, NEWS)
+        answering, silent = await acknowledged(http), await acknowledged(http)
+        closed = asyncio.create_task(heard(silent))
+        while not closed.done():
+            assert await answering.receive_json() == {"type": "ping"}
+            await answering.send_json({"type": "pong"})
+        assert closed.result() == 1000
+        shelf.news.put_nowait("1")
+        assert (await heard(subscriber))["type"] == "next"
+        await start(answering, "{ book { id } }")
+        assert (await heard(answering))["type"] == "next"

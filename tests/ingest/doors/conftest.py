@@ -75,13 +75,18 @@ def rates():
 
 
 @pytest.fixture
-async def doors(connections, rates):
+def client_limits():
+    return {}
+
+
+@pytest.fixture
+async def doors(connections, rates, client_limits):
     connections.settings = connections.settings.unlimited_unless_set().model_copy(update=rates)
     await add_site(connections, zone="America/Chicago")
     await connections.database.write(stations.add, "mast", None, "yard", KEY, None)
     async with AsyncExitStack() as resources:
         process, port = Process(resources), free_port()
         await add_roles(process, connections, parse_roles(["ingest"]), f"127.0.0.1:{port}")
-        url = await resources.enter_async_context(serving(process, path=""))
+        url = await resources.enter_async_context(serving(process, path="", **client_limits))
         session = await resources.enter_async_context(aiohttp.ClientSession(url))
         yield Doors(connections, session, Rpc(await resources.enter_async_context(channel_to(port))))

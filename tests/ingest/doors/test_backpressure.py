@@ -90,9 +90,8 @@ async def test_half_sent_bodies_count_until_their_senders_leave(doors):
 
 
 @embedded_only
-async def test_a_body_that_never_ends_is_refused(doors, monkeypatch):
-    monkeypatch.setattr("ingest.doors.http.BODY_SECONDS", 0.05)
-
+@pytest.mark.parametrize("client_limits", [{"body_seconds": 0.05}])
+async def test_a_body_that_never_ends_is_refused(doors):
     async def stalling():
         yield b'{"temperature":'
         await asyncio.Event().wait()
@@ -100,4 +99,4 @@ async def test_a_body_that_never_ends_is_refused(doors, monkeypatch):
     reply = await doors.post(stalling())
 
     assert reply.status == 408
-    assert json.loads(reply.said)["detail"] == "The body did not arrive within 0.05 seconds."
+    assert json.loads(reply.said)["detail"].startswith("The body did not arrive within 0.05 seconds")

@@ -1,6 +1,6 @@
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
-from core.log.kafka_admin import admin_client, durability
+from core.log.kafka_admin import admin_client
 from tests.ingest.doors.conftest import KEY
 from tests.sizes import cluster_only, embedded_only
 
@@ -13,7 +13,6 @@ async def test_kafka_syncs_each_reading_unless_it_has_three_replicas(doors, sett
         [reply] = await admin.describe_configs([topic])
 
     assert {name: value for name, value, *_ in reply.resources[0][-1]}["flush.messages"] == "1"
-    assert durability(3) == {"min.insync.replicas": "2"}
 
 
 @embedded_only

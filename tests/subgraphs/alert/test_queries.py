@@ -72,7 +72,7 @@ async def test_polling_starts_now_and_pages_through_the_matching_events_as_they_
         ("locationIds: null", "UNAUTHENTICATED"),
         *[
             (f'locationIds: ["bay"], after: "{bad}"', "BAD_USER_INPUT")
-            for bad in ("", "x", "-1", "7", "9" * 30)
+            for bad in ("", "x", "-1", "99999999999999999", "9" * 30)
         ],
         (r'locationIds: ["a\u0000"]', "BAD_USER_INPUT"),
         pytest.param(f"locationIds: {list(range(1001))}", "BAD_USER_INPUT", id="too many"),

@@ -3,7 +3,7 @@ from msgspec.structs import replace
 from core import clock
 from core.graphql_calls import Caller
 from core.identity import Identity
-from stores.alerts import resuming, subscriptions
+from stores.alerts import events, recording, resuming, subscriptions
 from subgraphs.alert import live
 from tests.sizes import embedded_only
 from tests.subgraphs.alert.conftest import change
@@ -52,16 +52,18 @@ async def test_a_subscription_to_nothing_or_past_the_limit_is_refused(client, mo
 
 
 async def test_after_30_days_only_a_cursor_that_missed_something_expires(client, connections):
-    missed = 'locationIds: ["bay"], after: "1"'
     await client.record(change("a"), change("b"))
+    b = await connections.database.read(events.head)
+    missed = f'locationIds: ["bay"], after: "{b - 1}"'
     await trimming.trim(connections, clock.now() + 29 * clock.DAY)
     assert (await poll(client, missed))[0] == ["b RAISED SEVERE"]
     await trimming.trim(connections, clock.now() + 31 * clock.DAY)
     await client.record(change("c"))
     assert code(await client.ask(f"{{ alertEvents({missed}) {PAGE} }}")) == "CURSOR_EXPIRED"
     assert code(await (await client.subscribe(missed)).answer()) == "CURSOR_EXPIRED"
-    assert (await poll(client, 'locationIds: ["bay"], after: "2"'))[0] == ["c RAISED SEVERE"]
-    assert await poll(client, 'locationIds: ["hill", "egll"], after: "0"') == ([], False, "3")
+    assert (await poll(client, f'locationIds: ["bay"], after: "{b}"'))[0] == ["c RAISED SEVERE"]
+    c = await connections.database.read(events.head)
+    assert await poll(client, 'locationIds: ["hill", "egll"], after: "0"') == ([], False, str(c))
     assert (await client.ask('{ alert(id: "a") { id } }'))["data"]["alert"] == {"id": "alert:a"}
 
 
@@ -72,6 +74,20 @@ async def test_a_slow_subscriber_that_the_trim_overtakes_is_told(client, connect
     await stream.take(1)
     await connections.database.write(resuming.trim, clock.now() + 1, 500)
     await stream.take(live.MAX_WAITING - 1)
+    assert code(await stream.answer()) == "CURSOR_EXPIRED"
+
+
+@embedded_only
+async def test_a_stream_is_told_of_an_event_that_was_dropped_before_its_process_read_it(client, connections):
+    stream = await client.subscribe('locationIds: ["bay"]')
+    await client.record(change("a"))
+    await stream.take(1)
+
+    def record_and_drop(connection):
+        recording.record(connection, [change("b")], clock.now())
+        resuming.trim(connection, clock.now() + 1, 500)
+
+    await connections.database.write(record_and_drop)
     assert code(await stream.answer()) == "CURSOR_EXPIRED"
 
 

@@ -3,6 +3,7 @@ import pytest
 from core.clock import DAY, HOUR, MINUTE, SECOND
 from core.graphql_calls import Caller
 from core.weather.events import Condition
+from core.work import Budget, WorkLimitError
 from stores import stations
 from subgraphs.history.loaders import loaders
 from subgraphs.history.schema import schema
@@ -140,7 +141,7 @@ async def test_many_places_take_one_read_and_their_hours_one_more(connections, f
         await record(connections, [reading(NOON + n * DAY, location=place, temperature=n) for n in range(5)])
     reads, read = [], connections.database.read_history
     monkeypatch.setattr(
-        connections.database, "read_history", lambda query: reads.append(query) or read(query)
+        connections.database, "read_history", lambda *given: reads.append(given) or read(*given)
     )
 
     await fetch(f"history({JUNE}) {{ high }}", places)
@@ -187,17 +188,18 @@ async def test_too_many_points_are_refused_and_never_cut(connections, fetch, ask
     assert "more than 10,000 points" in refusal(answer)
     assert answer["data"]["_entities"] == [{"series": None}, {"series": [{"temperature": 2}]}]
 
-    ranges = " ".join(f"s{second}: {series.format(second)}" for second in range(20, 31))
-    answer = await fetch(ranges)
-    assert "more than 100,000" in refusal(answer)
-    assert not any(answer["data"]["_entities"][0].values())
+    answer = await fetch(" ".join(f"s{second}: {series.format(second)}" for second in range(20, 31)))
+    [error] = answer["errors"]
+    assert (error["extensions"]["code"], answer.get("data")) == ("LIMIT_EXCEEDED", None)
+    assert "shorter ranges" in error["message"]
 
 
 @embedded_only
-async def test_aliases_cannot_repeat_one_read_past_the_bound(connections, fetch, monkeypatch):
-    monkeypatch.setattr("subgraphs.history.loaders.MAX_ROWS", 5)
-    await record(connections, [reading(NOON + n * DAY, temperature=1) for n in range(3)])
+async def test_aliases_that_repeat_one_read_are_each_charged(connections, fetch):
+    await record(connections, [reading(NOON + n * MINUTE, temperature=1) for n in range(1000)])
+    series = f"series({EVER}, step: RAW) {{ temperature }}"
 
-    assert "fewer places" in refusal(
-        await fetch(f"a: history({JUNE}) {{ date }} b: history({JUNE}) {{ date }}")
-    )
+    with Budget(30_000):
+        await fetch(f"a: {series}")
+    with Budget(30_000), pytest.raises(WorkLimitError):
+        await fetch(f"a: {series} b: {series} c: {series}")

@@ -6,7 +6,7 @@ from core import clock
 from core.clock import MINUTE, rfc3339
 from core.tasks import stop
 from stores import locations, stations
-from tests.ingest.doors.conftest import KEY, doors, rates  # noqa: F401
+from tests.ingest.doors.conftest import KEY, client_limits, doors, rates  # noqa: F401
 from tests.sizes import embedded_only, eventually
 from tests.workers.alerts.feeding import feed
 

@@ -32,6 +32,11 @@ def settings(settings):
     return settings.model_copy(update=CHOSEN)
 
 
+@pytest.fixture(autouse=True)
+def cursors_count_from_one(monkeypatch):
+    monkeypatch.setattr(events, "clock_position", lambda: 0)
+
+
 async def add(connections, receiver, *paths, device=False, least=Severity.MINOR):
     """Each path is an endpoint's id, and its user's."""
     secret, key = (browser.raw(browser.AUTH), browser.raw(browser.P256DH)) if device else (b"s" * 32, None)
@@ -90,6 +95,16 @@ async def test_three_deliverers_send_each_event_once_and_in_order_through_failur
     assert receiver.cursors("/flaky") == [1, 1, 1, 2, *range(2, 13)]
     assert len({one.headers["webhook-id"] for one in receiver.got["/flaky"]}) == 12
     assert not receiver.got["/picky"]
+
+
+async def test_events_whose_cursors_follow_the_clock_are_all_sent(connections, receiver, monkeypatch):
+    await add(connections, receiver, "/a")
+    await raise_alerts(connections)
+    monkeypatch.setattr(events, "clock_position", lambda: 10**15)
+    await raise_alerts(connections, 2)
+    async with running(connections, deliveries):
+        await drained(connections)
+    assert receiver.cursors("/a") == [1, 10**15 + 1, 10**15 + 2]
 
 
 async def test_a_restart_goes_on_with_the_event_that_was_under_way(connections, receiver):

@@ -35,7 +35,7 @@ export function followAlertEvents({ ids, signal, onStart, onEvent, onError }) {
     },
     onError(error) {
       if (after === null) onError?.(error);
-      // The second is for a cursor from before the server's data was restored.
+      // The second is for a cursor that is ahead of the server's clock.
       if (["CURSOR_EXPIRED", "BAD_USER_INPUT"].includes(error.code)) after = null;
     },
   });

@@ -1,0 +1,171 @@
+"""Judges the installation's health: what is wrong, in words for its operator."""
+
+from collections.abc import Iterator
+from enum import StrEnum
+from typing import NamedTuple
+
+from barograph.health import Health, Stored
+from core import clock
+from core.clock import SECOND, Millis
+from core.disks import GIGABYTE, MEGABYTE, Disk
+from core.log.base import Cause
+from stores import lags
+from stores.archive import staging
+from stores.losses import Loss
+
+# Longer than a killed worker's partitions lie idle, and short enough to show any outage within a minute.
+LATE_AFTER = 30 * SECOND
+
+
+class Level(StrEnum):
+    OK = "ok"
+    WARNING = "WARN"
+    FAULT = "FAULT"
+
+
+class Finding(NamedTuple):
+    level: Level
+    subject: str
+    text: str
+
+
+def findings(health: Health) -> Iterator[Finding]:
+    for server, error in health.servers.items():
+        yield _finding(error is not None, server, error or "reachable")
+    yield from map(disk, health.disks)
+    yield from readings(health)
+    for consumer, lag in health.lags:
+        text = f"{lag.waiting:,} waiting" + (f", {lag.overdue:,} for over a minute" if lag.overdue else "")
+        # An import is meant to wait its turn.
+        is_late = lag.overdue > 0 and not consumer.topic.backfill
+        yield _finding(is_late, f"{consumer.name} on {consumer.topic.name}", text)
+    if not (stored := health.stored):
+        return
+    yield from outbox(health)
+    yield from offsets(health)
+    yield from losses(health)
+    for task, error in sorted(stored.worker_errors.items()):
+        yield Finding(Level.FAULT, "worker error", f"{task}: {error}")
+    yield _jobs(stored.jobs_due, health.at)
+    yield _archive(stored.unarchived_since, health.at)
+    letters = ", ".join(f"{count:,} of {name}" for name, count in stored.dead_letters.items() if count)
+    yield _finding(
+        bool(letters), "dead letters", f"{letters}; see `barograph dead-letters`" if letters else "none"
+    )
+    if drift := stored.drift:
+        counts = f"{drift.missing:,} missing, {drift.altered:,} altered and {drift.surplus:,} surplus"
+        yield Finding(Level.OK, "index drift", f"repaired {counts} at {_second(drift.checked_at)}")
+    elif "elasticsearch" in health.servers:
+        yield Finding(Level.OK, "index drift", "not compared yet")
+    yield from _providers(stored, health.at)
+
+
+def disk(one: Disk) -> Finding:
+    subject, space = f"disk {one.name}", "free space unknown"
+    if one.free is not None and one.total is not None:
+        space = f"{_size(one.free)} of {_size(one.total)} free"
+    if one.read_only:
+        cause = "its provider may have found the disk full, or it is a standby"
+        return Finding(Level.FAULT, subject, f"the database is read-only, so writes fail ({cause}); {space}")
+    if one.is_full:
+        return Finding(Level.FAULT, subject, f"full, so writes fail; {space}")
+    if one.is_low:
+        return Finding(Level.WARNING, subject, f"running out of space; {space}")
+    if one.free is None and one.name == "postgres":
+        space += "; set BAROGRAPH_DATABASE_DISK_GB to be warned before it fills"
+    return Finding(Level.OK, subject, space)
+
+
+def readings(health: Health) -> Iterator[Finding]:
+    if oldest := health.oldest_reading:
+        age = max(0, health.at - oldest.accepted_at)
+        text = (
+            f"the oldest that is not yet visible is {age // SECOND:,} s old, and waits for {oldest.waits_for}"
+        )
+        yield _finding(age > LATE_AFTER, "readings", text)
+    elif health.lags:
+        yield Finding(Level.OK, "readings", "all are visible")
+
+
+def outbox(health: Health) -> Iterator[Finding]:
+    if not health.stored:
+        return
+    count, since = health.stored.outbox
+    if since is not None:
+        age = max(0, health.at - since)
+        text = f"{count:,} messages wait for Kafka, the oldest for {age // SECOND:,} s"
+        yield _finding(age > LATE_AFTER, "outbox", text)
+    elif "kafka" in health.servers:
+        yield Finding(Level.OK, "outbox", "empty")
+
+
+def offsets(health: Health) -> Iterator[Finding]:
+    """A running worker deals with a mismatch within seconds, so this mostly shows one that is stopped."""
+    for consumer, lag in health.lags:
+        causes = []
+        if reset := sum(one.cause is Cause.RESET for one in lag.mismatches):
+            causes.append(f"Kafka has lost {reset:,} partitions that SQL has offsets in")
+        if missing := sum(one.missing for one in lag.mismatches):
+            causes.append(f"SQL is behind by {missing:,} messages that Kafka no longer holds")
+        if causes:
+            text = f"{consumer.name} on {consumer.topic.name}: {', and '.join(causes)}"
+            yield Finding(Level.FAULT, "offsets", f"{text}; the worker recovers when it runs")
+    if health.lags and "kafka" in health.servers and not any(lag.mismatches for _, lag in health.lags):
+        yield Finding(Level.OK, "offsets", "SQL and Kafka agree")
+
+
+def losses(health: Health) -> Iterator[Finding]:
+    for loss in health.stored.losses if health.stored else ():
+        yield Finding(
+            Level.FAULT, "data loss", f"{describe(loss)}; clear with `barograph status --clear-losses`"
+        )
+
+
+def describe(loss: Loss) -> str:
+    until = _second(loss.noticed_at)
+    period = f"between {_second(loss.since)} and {until}" if loss.since else f"before {until}"
+    if loss.cause == Cause.TRIMMED:
+        return (
+            f"a gap in {loss.topic}: {loss.messages:,} messages accepted {period} are in neither SQL "
+            "nor Kafka, as after a restore of an older database"
+        )
+    return f"Kafka lost {loss.topic}: messages accepted {period} are gone, unless they had been processed"
+
+
+def _jobs(due: dict[str, Millis], now: Millis) -> Finding:
+    """Consumers with nothing to take look well even when no worker runs, but periodic jobs fall behind."""
+    if late := sorted(name for name, at in due.items() if now - at > lags.OVERDUE_AFTER):
+        text = f"{', '.join(late)} overdue since {_second(min(due.values()))}; do their workers run?"
+        return Finding(Level.FAULT, "periodic jobs", text)
+    return Finding(Level.OK, "periodic jobs", "on time" if due else "none has run yet")
+
+
+def _archive(since: Millis | None, now: Millis) -> Finding:
+    if since is not None and now - since > staging.OVERDUE_AFTER:
+        text = f"requests have waited since {_second(since)}; see the archive worker's log"
+        return Finding(Level.FAULT, "archive", text)
+    return Finding(Level.OK, "archive", "up to date")
+
+
+def _providers(stored: Stored, now: Millis) -> Iterator[Finding]:
+    for provider in stored.providers:
+        is_stale, at = provider.is_stale(now), provider.last_success_at
+        notes = [
+            "stale" if is_stale else "fresh",
+            f"last answered at {_second(at)}" if at else "no answer yet",
+        ]
+        if provider.last_error:
+            notes.append(f"last error: {provider.last_error}")
+        yield _finding(is_stale, f"provider {provider.name}", "; ".join(notes))
+
+
+def _finding(is_fault: bool, subject: str, text: str) -> Finding:
+    return Finding(Level.FAULT if is_fault else Level.OK, subject, text)
+
+
+def _second(instant: Millis) -> str:
+    return clock.rfc3339(instant - instant % SECOND)
+
+
+def _size(count: int) -> str:
+    return f"{count / GIGABYTE:,.1f} GB" if count >= GIGABYTE else f"{count // MEGABYTE} MB"

@@ -1,0 +1,206 @@
+"""What HTTP and WebSocket connections share: deadlines, the memory budget, writing and closing."""
+
+import asyncio
+import socket
+import struct
+from abc import ABC, abstractmethod
+from contextlib import suppress
+from math import inf
+from time import monotonic
+from typing import cast
+
+from barograph.serving.http.limits import Reason
+from barograph.serving.http.pool import READ_BYTES, BufferBudget, Pool
+
+GRACE_SECONDS = 1.0
+"""For this long, an answer or a small request is safe from a full budget."""
+LINGER_SECONDS = 2.0
+LINGER_BYTES = 32 * 2**20
+_RESET_ON_CLOSE = struct.pack("ii", 1, 0)
+
+
+class Connection(asyncio.BufferedProtocol, ABC):
+    transport: asyncio.Transport
+    copies_of_unsent = 1
+
+    def __init__(self, pool: Pool) -> None:
+        self.pool = pool
+        self.since = monotonic()
+        """When the server began to wait for what the client is to send next."""
+        self.deadline = inf
+        """For that. It is infinite while the client owes nothing."""
+        self.unsent = 0
+        """The bytes written since the client stopped keeping up. They are held until it has caught up."""
+        self.is_closing = False
+        self._budget: BufferBudget | None = None
+        self._blocked_at = self._progressed_at = 0.0
+        self._flushed = 0
+        self._drained: asyncio.Event | None = None
+        self._discarded = 0
+        self._is_paused = False
+
+    @abstractmethod
+    def parse(self, data: memoryview) -> None:
+        """`data` is valid only during the call."""
+
+    @abstractmethod
+    def received_bytes(self) -> int:
+        """How much of what the client sent is in memory."""
+
+    @abstractmethod
+    def time_out(self) -> None:
+        """Called once `deadline` has passed."""
+
+    @abstractmethod
+    def refuse(self, reason: Reason) -> None:
+        """Tells the client that the server is full, and frees what it has sent."""
+
+    @abstractmethod
+    def release(self) -> None:
+        """Called when no more can be said. Frees the buffers and tells the app. May be called twice."""
+
+    def has_priority(self) -> bool:
+        return False
+
+    def is_replaceable(self) -> bool:
+        """Whether it may be closed to make room for a new connection."""
+        return self.is_closing
+
+    def stop(self) -> None:
+        """Called as the server stops."""
+
+    def get_buffer(self, sizehint: int) -> memoryview:
+        return self.pool.read_buffer
+
+    def buffer_updated(self, nbytes: int) -> None:
+        if not self.is_closing:
+            self.parse(self.pool.read_buffer[:nbytes])
+            return
+        self._discarded += nbytes
+        if self._discarded > LINGER_BYTES:
+            self.transport.close()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.Transport, transport)
+        # So `pause_writing` and `resume_writing` mark exactly the time when the transport holds bytes.
+        self.transport.set_write_buffer_limits(0)
+        self.pool.add(self)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.pool.connections.discard(self)
+        self._abandon()
+
+    def pause_writing(self) -> None:
+        self._flushed = 0
+        self._blocked_at = self._progressed_at = monotonic()
+        self._drained = asyncio.Event()
+
+    def resume_writing(self) -> None:
+        self._end_blocking()
+        if self.is_closing:
+            self.expect(LINGER_SECONDS)
+        self.update_budget()
+
+    def write(self, data: bytes) -> None:
+        if self.transport.is_closing():
+            return
+        self.transport.write(data)
+        if self._drained:
+            # The transport keeps all of `data` until its last byte has gone.
+            self.unsent += len(data)
+            self.update_budget()
+
+    async def drain(self) -> None:
+        if self._drained:
+            await self._drained.wait()
+
+    def set_reading(self, is_wanted: bool) -> None:
+        if is_wanted == self._is_paused and not self.transport.is_closing():
+            self._is_paused = not is_wanted
+            (self.transport.resume_reading if is_wanted else self.transport.pause_reading)()
+
+    def expect(self, seconds: float) -> None:
+        self.since = monotonic()
+        self.deadline = self.since + seconds
+
+    def update_budget(self) -> None:
+        size = self.unsent * self.copies_of_unsent + self.received_bytes()
+        budget = self.pool.readings_budget if self.has_priority() else self.pool.public_budget
+        if self._budget and self._budget is not budget:
+            self._budget.record(self, 0)
+        self._budget = budget if size else None
+        budget.record(self, size)
+
+    def seconds_holding(self, now: float, *, is_urgent: bool) -> float:
+        """How long the client has made the server hold memory. 0 protects it from a full budget."""
+        if self.unsent:
+            seconds = now - self._blocked_at
+            return seconds if seconds > GRACE_SECONDS or is_urgent else 0
+        if self.deadline == inf:
+            return 0
+        seconds = now - self.since
+        return seconds if seconds > GRACE_SECONDS or self.received_bytes() > 2 * READ_BYTES else 0
+
+    def check_deadlines(self, now: float) -> None:
+        if self.unsent:
+            flushed = self.unsent - self.transport.get_write_buffer_size()
+            if flushed > self._flushed:
+                self._flushed, self._progressed_at = flushed, monotonic()
+            elif now > self._progressed_at + self.pool.limits.body_seconds:
+                self.pool.count(Reason.UNREAD_ANSWER)
+                self.abort()
+        if self.deadline < now:
+            self.deadline = inf
+            if self.is_closing:
+                self.transport.close()
+            else:
+                self.time_out()
+
+    def evict(self, reason: Reason) -> None:
+        if self.unsent or not self.is_closing:
+            self.pool.count(reason)
+        if not (self.unsent or self.is_closing):
+            self.refuse(reason)
+        if self.unsent:
+            self.abort()
+        elif reason is Reason.CONNECTION_LIMIT:
+            self.close()
+
+    def close(self) -> None:
+        """What has been written is still sent."""
+        self.is_closing = True
+        self.transport.close()
+        self.release()
+        self.update_budget()
+
+    def close_after_lingering(self) -> None:
+        """Discards input for a moment. Closing on unread input resets the connection and loses the answer."""
+        if self.is_closing:
+            return
+        self.is_closing = True
+        if not self.transport.is_closing():
+            self.transport.write_eof()
+        self.set_reading(True)
+        self.expect(LINGER_SECONDS)
+        self.release()
+        self.update_budget()
+
+    def abort(self) -> None:
+        # A reset also frees what the kernel still holds for this client.
+        with suppress(OSError):
+            if raw := self.transport.get_extra_info("socket"):
+                raw.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE)
+        self.transport.abort()
+        self._abandon()
+
+    def _abandon(self) -> None:
+        self.is_closing = True
+        self._end_blocking()
+        self.release()
+        self.update_budget()
+
+    def _end_blocking(self) -> None:
+        self.unsent = 0
+        if self._drained:
+            self._drained.set()
+            self._drained = None

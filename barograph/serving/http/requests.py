@@ -1,0 +1,361 @@
+"""An HTTP/1.1 connection: reads requests within their limits, and runs the app for one at a time."""
+
+import asyncio
+import re
+from math import inf
+from time import monotonic
+from urllib.parse import quote_from_bytes, unquote
+
+import httptools
+
+from barograph.serving.http import responses
+from barograph.serving.http.connection import GRACE_SECONDS, Connection
+from barograph.serving.http.exchange import Exchange
+from barograph.serving.http.limits import (
+    MAX_HEAD_BYTES,
+    MAX_HEADERS,
+    MAX_PIPELINED,
+    MAX_URL_BYTES,
+    READINGS_BUFFER_BYTES,
+    Reason,
+)
+from barograph.serving.http.pool import READ_BYTES, Pool
+from barograph.serving.http.websocket import WebSocketConnection
+from core.asgi import PRIORITY, Headers, Scope, header
+
+_ASGI = {"version": "3.0", "spec_version": "2.3"}
+_NOTED_HEADERS = frozenset((b"expect", b"transfer-encoding"))
+_begins_with_strict_line = re.compile(rb"[ -~]+\r\n").match
+_ASCII = bytes(range(128))
+
+
+class _RefusedError(Exception):
+    """Stops the parser."""
+
+    def __init__(self, reason: Reason, status: int, message: str) -> None:
+        self.refusal = (reason, status, message)
+
+
+class HttpConnection(Connection):
+    def __init__(self, pool: Pool) -> None:
+        super().__init__(pool)
+        self._parser: httptools.HttpRequestParser | None = self._new_parser()
+        """None once no further request will be read."""
+        self._exchanges: list[Exchange] = []
+        """The first is being answered, and the others were pipelined behind it."""
+        self._incoming: Exchange | None = None
+        """The one whose body is arriving."""
+        self._upgrade: Scope | None = None
+        self._url = b""
+        self._headers: list[tuple[bytes, bytes]] = []
+        self._has_noted_header = False
+        self._head_bytes = 0
+        """What has been read of an unfinished head, or of the lines between a body's chunks."""
+        self._is_in_head = False
+        self._is_new = True
+        self._line_tail = b""
+        """The last byte so far of an unfinished request line."""
+        self._may_keep_alive = True
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._client = (transport.get_extra_info("peername") or ("", 0))[:2]
+        self._server = (transport.get_extra_info("sockname") or ("", 0))[:2]
+        self.expect(GRACE_SECONDS if self.pool.is_stopping else self.pool.limits.header_seconds)
+        super().connection_made(transport)
+
+    def parse(self, data: memoryview) -> None:
+        if self._parser is None:
+            self.set_reading(False)
+            return
+        if self._line_tail or not (self._is_in_head or self._incoming or _begins_with_strict_line(data)):
+            data = self._with_strict_request_line(bytes(data))
+        was_idle = not (self._head_bytes or self._exchanges or self._is_new)
+        self._head_bytes += len(data)
+        try:
+            self._parser.feed_data(data)
+        except httptools.HttpParserUpgrade as upgrade:
+            self._switch(bytes(data[upgrade.args[0] :]))
+        except httptools.HttpParserError as error:
+            self._reject_unparsed(error, data)
+        else:
+            if self._is_in_head:
+                self._head_bytes = self._head_bytes or len(data)
+            # None of these holds in the usual case, which is one whole request in one read.
+            if self._head_bytes or self._incoming or self._budget or len(self._exchanges) > 1:
+                self._limit_unfinished(was_idle)
+
+    def on_url(self, url: bytes) -> None:
+        self._is_in_head = True
+        self._url += url
+        if len(self._url) > MAX_URL_BYTES:
+            message = f"The URL is longer than the limit of {MAX_URL_BYTES:,} bytes. Send long input by POST."
+            raise _RefusedError(Reason.TOO_LARGE, 414, message)
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        if self._incoming:  # A trailer.
+            return
+        name = name.lower()
+        if name in _NOTED_HEADERS:
+            self._has_noted_header = True
+        self._headers.append((name, value.rstrip(b" \t")))
+        if len(self._headers) > MAX_HEADERS:
+            raise _RefusedError(Reason.TOO_LARGE, 431, f"Send at most {MAX_HEADERS} headers.")
+
+    def on_headers_complete(self) -> None:
+        parser = self._parser
+        assert parser is not None
+        if self._head_bytes > MAX_HEAD_BYTES:
+            raise _head_too_large()
+        if len(self._exchanges) >= MAX_PIPELINED:
+            raise _RefusedError(Reason.TOO_LARGE, 429, f"Pipeline at most {MAX_PIPELINED} requests.")
+        scope = self._scope(parser)
+        size, self._head_bytes = self._head_bytes, 0
+        self._url, self._headers, self._is_in_head, self._is_new = b"", [], False, False
+        if parser.should_upgrade():
+            self._upgrade = scope
+            return
+        exchange = self._incoming = Exchange(self, scope, self._may_keep_alive and parser.should_keep_alive())
+        exchange.size = size
+        if self._has_noted_header:
+            self._has_noted_header = False
+            if scope["http_version"] == "1.1":  # An older client would take 100 for the final answer.
+                exchange.expects_continue = (header(scope, b"expect") or "").lower() == "100-continue"
+            if header(scope, b"transfer-encoding"):
+                # Around chunks, a bare line feed could smuggle a request past a proxy.
+                # Spaces after a size leave no doubt about where the chunk ends.
+                parser.set_dangerous_leniencies(
+                    lenient_optional_cr_before_lf=False, lenient_spaces_after_chunk_size=True
+                )
+        self._exchanges.append(exchange)
+        if len(self._exchanges) == 1:
+            self.deadline = inf
+            exchange.task = self.pool.start(exchange.run())
+
+    def on_body(self, body: bytes) -> None:
+        exchange = self._incoming
+        assert exchange is not None
+        if not exchange.body:
+            exchange.body = body
+        else:
+            if isinstance(exchange.body, bytes):
+                exchange.body = bytearray(exchange.body)
+            exchange.body += body
+        exchange.size += len(body)
+        self._head_bytes = 0
+
+    def on_message_complete(self) -> None:
+        self._head_bytes = 0
+        if exchange := self._incoming:
+            self._incoming = None
+            exchange.is_complete = True
+            if exchange.is_wanted:
+                self.deadline = inf
+                exchange.wake()
+
+    def read_body(self, exchange: Exchange) -> None:
+        """The deadline begins here, so the time that a route takes to admit a client does not count."""
+        if self.is_closing or exchange.failure:
+            return
+        self.set_reading(True)
+        if not exchange.is_wanted:
+            exchange.is_wanted = True
+            self.expect(self.pool.limits.body_seconds)
+            self.update_budget()
+
+    def finish(self, exchange: Exchange) -> None:
+        """Called when the app has answered, and again when the client has read all of a large answer."""
+        exchange.body, exchange.size = b"", 0
+        if self.unsent or self.is_closing:
+            return
+        del self._exchanges[0]
+        pool = self.pool
+        if exchange.keep_alive and not pool.is_stopping and (self._parser or self._exchanges):
+            if self._exchanges:
+                self._exchanges[0].task = pool.start(self._exchanges[0].run())
+            else:
+                self.expect(pool.limits.header_seconds if self._head_bytes else pool.limits.idle_seconds)
+        elif self._parser and not (self._incoming or self._exchanges or self._head_bytes):
+            self.close()
+        else:
+            self.close_after_lingering()
+        if self._budget:
+            self.set_reading(self._has_room())
+            self.update_budget()
+
+    def resume_writing(self) -> None:
+        super().resume_writing()
+        if self._exchanges and self._exchanges[0].is_answered:
+            # Later, because the transport must not be closed from within its own write.
+            self.pool.loop.call_soon(self.finish, self._exchanges[0])
+
+    def received_bytes(self) -> int:
+        return self._head_bytes + sum(each.size for each in self._exchanges)
+
+    def has_priority(self) -> bool:
+        return bool(self._exchanges) and PRIORITY in self._exchanges[0].scope
+
+    def is_replaceable(self) -> bool:
+        return (self.deadline < inf or self.unsent > 0) and not self.has_priority()
+
+    def time_out(self) -> None:
+        limits = self.pool.limits
+        if self._incoming:
+            message = (
+                f"The body did not arrive within {limits.body_seconds:g} seconds (BAROGRAPH_BODY_TIMEOUT). "
+                "Send less in each request."
+            )
+            self._reject(Reason.BODY_TIMEOUT, 408, message)
+        elif self._head_bytes:
+            message = (
+                f"The headers did not arrive within {limits.header_seconds:g} seconds "
+                "(BAROGRAPH_HEADER_TIMEOUT). Send them all at once."
+            )
+            self._reject(Reason.HEADER_TIMEOUT, 408, message)
+        else:
+            self.pool.count(Reason.IDLE)
+            self.close()
+
+    def refuse(self, reason: Reason) -> None:
+        limits = self.pool.limits
+        if reason is Reason.BUFFER_LIMIT:
+            room = (
+                f"the {READINGS_BUFFER_BYTES:,} bytes kept for readings"
+                if self.has_priority()
+                else f"the server's {limits.buffer_bytes:,} bytes (BAROGRAPH_CLIENT_BUFFER_BYTES)"
+            )
+            message = f"Unfinished requests have filled {room}. Send a smaller request, or try again shortly."
+            self._send_refusal(503, message, responses.RETRY_SOON)
+        elif self._is_new or self._head_bytes or self._incoming:
+            message = f"The server is at its limit of {limits.connections:,} connections. Try again shortly."
+            self.write(responses.refusal(503, message, responses.RETRY_SOON))
+
+    def release(self) -> None:
+        self._stop_parsing()
+        for exchange in self._exchanges:
+            exchange.is_disconnected = True
+            exchange.wake()
+        self._exchanges.clear()
+
+    def stop(self) -> None:
+        if self._exchanges or self.is_closing:
+            return
+        if self._is_new or self._head_bytes:
+            self.deadline = min(self.deadline, monotonic() + GRACE_SECONDS)
+        else:
+            self.close()
+
+    def _limit_unfinished(self, was_idle: bool) -> None:
+        if self._head_bytes > MAX_HEAD_BYTES:
+            self._reject(*_head_too_large().refusal)
+            return
+        if was_idle and not self._exchanges:
+            self.expect(self.pool.limits.header_seconds)
+        if self._incoming:
+            self._incoming.wake()
+        self.set_reading(self._has_room())
+        self.update_budget()
+
+    def _has_room(self) -> bool:
+        """Requests pipelined behind an answer have no deadline yet, so little of them is read."""
+        if not self._exchanges:
+            return True
+        if self._incoming is self._exchanges[0]:
+            return self._incoming.has_room
+        return self.received_bytes() - self._exchanges[0].size < READ_BYTES
+
+    def _new_parser(self) -> httptools.HttpRequestParser:
+        parser = httptools.HttpRequestParser(self)
+        # RFC 9112 lets a server take header lines that end in a bare line feed, as small devices send them.
+        parser.set_dangerous_leniencies(lenient_optional_cr_before_lf=True)
+        return parser
+
+    def _with_strict_request_line(self, data: bytes) -> memoryview:
+        """Even a lenient parser refuses a request line that is not ASCII, or ends in a bare line feed.
+
+        `data` begins or continues such a line. What follows the line may be a body, so it is left alone.
+        """
+        tail = self._line_tail
+        start = 0 if tail else len(data) - len(data.lstrip(b"\r\n"))
+        line, end, rest = data[start:].partition(b"\n")
+        self._line_tail = b"" if end else line[-1:]
+        if end and not (line or tail).endswith(b"\r"):
+            # Once a chunked body has made the parser strict, it would refuse this client's next headers.
+            self._may_keep_alive = False
+            end = b"\r\n"
+        return memoryview(b"".join((data[:start], quote_from_bytes(line, _ASCII).encode(), end, rest)))
+
+    def _scope(self, parser: httptools.HttpRequestParser) -> Scope:
+        raw_path, _, query = self._url.partition(b"#")[0].partition(b"?")
+        if not raw_path.startswith(b"/") and raw_path != b"*":
+            raw_path = httptools.parse_url(raw_path).path or b"/"
+        path = raw_path.decode(errors="replace")
+        return {
+            "type": "http",
+            "asgi": _ASGI,
+            "http_version": parser.get_http_version(),
+            "method": parser.get_method().decode(),
+            "scheme": "http",
+            "path": unquote(path) if "%" in path else path,
+            "raw_path": raw_path,
+            "query_string": query,
+            "root_path": "",
+            "headers": self._headers,
+            "client": self._client,
+            "server": self._server,
+        }
+
+    def _switch(self, rest: bytes) -> None:
+        scope, self._upgrade = self._upgrade, None
+        if scope is None or scope["method"] == "CONNECT" or self._exchanges:
+            self._reject(Reason.INVALID, 400, "This request cannot switch protocols. Use HTTP/1.1.")
+        elif (header(scope, b"upgrade") or "").lower() == "websocket":
+            self.pool.connections.discard(self)
+            self._abandon()
+            WebSocketConnection(self.pool, scope).take_over(self.transport, rest)
+        else:
+            # An offer such as h2c may be ignored. The parser has skipped the body, so it must begin again.
+            target = b"?".join(filter(None, (scope["raw_path"], scope["query_string"])))
+            lines = [b"%b %b HTTP/%b" % (scope["method"].encode(), target, scope["http_version"].encode())]
+            lines += [b"%b: %b" % each for each in scope["headers"] if each[0] != b"upgrade"]
+            self._parser = self._new_parser()
+            self.parse(memoryview(b"\r\n".join([*lines, b"", rest])))
+
+    def _reject_unparsed(self, error: httptools.HttpParserError, data: memoryview) -> None:
+        if isinstance(error.__context__, _RefusedError):
+            self._reject(*error.__context__.refusal)
+        elif self._is_new and bytes(data[:14]) == b"PRI * HTTP/2.0":
+            self.pool.count(Reason.INVALID)
+            self.write(responses.HTTP2_REFUSAL)
+            self.close_after_lingering()
+        else:
+            cause = "its URL cannot be read" if error.__context__ else error
+            self._reject(Reason.INVALID, 400, f"This is not a valid HTTP/1.1 request: {cause}.")
+
+    def _reject(self, reason: Reason, status: int, message: str) -> None:
+        self.pool.count(reason)
+        self._send_refusal(status, message)
+
+    def _send_refusal(self, status: int, message: str, headers: Headers = ()) -> None:
+        """Requests that arrived whole before the refused one are still answered."""
+        incoming = self._incoming
+        self._stop_parsing()
+        self.deadline = inf
+        if incoming:
+            incoming.fail(status, message, headers)
+        elif self._exchanges:
+            self._exchanges[-1].keep_alive = False
+        else:
+            self.write(responses.refusal(status, message, headers))
+            self.close_after_lingering()
+        self.update_budget()
+
+    def _stop_parsing(self) -> None:
+        self._parser = self._incoming = None
+        self._url, self._headers, self._head_bytes = b"", [], 0
+
+
+def _head_too_large() -> _RefusedError:
+    message = (
+        f"The URL and headers are over the limit of {MAX_HEAD_BYTES:,} bytes. Send fewer or shorter ones."
+    )
+    return _RefusedError(Reason.TOO_LARGE, 431, message)

@@ -1,0 +1,228 @@
+"""A WebSocket connection: assembles messages within their limits, and passes them to an ASGI app."""
+
+import asyncio
+import logging
+from math import inf
+from time import monotonic
+
+from websockets.frames import CloseCode, Frame, Opcode
+from websockets.protocol import Protocol, Side, State
+from websockets.utils import accept_key
+
+from barograph.serving.http import responses
+from barograph.serving.http.connection import Connection
+from barograph.serving.http.limits import MAX_EXTRA_FRAMES, Reason
+from barograph.serving.http.pool import READ_BYTES, Pool
+from core.asgi import Message, Scope, header
+
+_DATA = (Opcode.TEXT, Opcode.BINARY, Opcode.CONT)
+# What a queued message takes besides its content, so that empty ones count too.
+_MESSAGE_OVERHEAD_BYTES = 256
+
+logger = logging.getLogger(__name__)
+# At the debug level, the library would log every frame, and with them the clients' tokens.
+_library_logger = logging.Logger("websockets", logging.WARNING)
+_library_logger.parent = logger
+
+
+class _Frames(Protocol):
+    def fail(self, code: int, reason: str = "") -> None:
+        if code == CloseCode.MESSAGE_TOO_BIG:
+            limit = self.max_message_size
+            reason = f"A message is over {limit:,} bytes (BAROGRAPH_MAX_BODY_BYTES). Send less."
+        super().fail(code, reason)
+
+
+class WebSocketConnection(Connection):
+    copies_of_unsent = 2
+    """The app holds a message's text for as long as the transport holds its frame."""
+
+    def __init__(self, pool: Pool, request: Scope) -> None:
+        super().__init__(pool)
+        offered = (
+            value.decode("latin-1") for name, value in request["headers"] if name == b"sec-websocket-protocol"
+        )
+        subprotocols = [name.strip() for line in offered for name in line.split(",")]
+        self._scope = {**request, "type": "websocket", "scheme": "ws", "subprotocols": subprotocols}
+        self._method = self._scope.pop("method")
+        self._frames: _Frames | None = None
+        """None before the handshake is answered, and after the close."""
+        self._fragments = bytearray()
+        self._is_text = False
+        self._is_in_message = False
+        self._queue: list[tuple[Message, int]] = [({"type": "websocket.connect"}, 0)]
+        self._queued_bytes = 0
+        self._changed: asyncio.Future[None] | None = None
+        self._close_code: int = CloseCode.ABNORMAL_CLOSURE
+        self._extra_frames = 0
+        self._counting_since = self.since
+
+    def take_over(self, transport: asyncio.Transport, early: bytes) -> None:
+        transport.set_protocol(self)
+        self.connection_made(transport)
+        if early or self._method != "GET" or not header(self._scope, b"sec-websocket-key"):
+            self._refuse_handshake(400, "Send a GET with Sec-WebSocket-Key, and wait for its answer.")
+        elif header(self._scope, b"sec-websocket-version") != "13":
+            self._refuse_handshake(400, "Send Sec-WebSocket-Version: 13.")
+        else:
+            self.set_reading(False)
+            self._task = self.pool.start(self._run())
+
+    def parse(self, data: memoryview) -> None:
+        frames = self._frames
+        if frames is None:
+            return
+        frames.receive_data(bytes(data))
+        events = frames.events_received()
+        for frame in events:
+            assert isinstance(frame, Frame)
+            self._take(frame)
+            # The library refers to its last frame for as long as the socket is silent.
+            frame.data = b""
+            if self.is_closing:
+                return
+        if frames.state is not State.OPEN:
+            self._end(frames)
+            return
+        # Pongs are dropped while the client is not reading.
+        if (pongs := b"".join(frames.data_to_send())) and not self.unsent:
+            self.write(pongs)
+        if events and not (self._is_in_message or frames.reader.buffer):
+            self.deadline = inf
+        elif self.deadline == inf:
+            self.expect(self.pool.limits.body_seconds)
+        self.set_reading(self._queued_bytes < READ_BYTES)
+        self._wake()
+        self.update_budget()
+
+    def received_bytes(self) -> int:
+        unparsed = len(self._frames.reader.buffer) if self._frames else 0
+        return unparsed + len(self._fragments) + self._queued_bytes
+
+    def time_out(self) -> None:
+        seconds = self.pool.limits.body_seconds
+        reason = f"A message did not arrive within {seconds:g} seconds (BAROGRAPH_BODY_TIMEOUT). Send less."
+        self._fail(Reason.MESSAGE_TIMEOUT, CloseCode.POLICY_VIOLATION, reason)
+
+    def refuse(self, reason: Reason) -> None:
+        text = (
+            "The server's buffers are full (BAROGRAPH_CLIENT_BUFFER_BYTES). Send less, or try again shortly."
+        )
+        self._close(CloseCode.TRY_AGAIN_LATER, text)
+
+    def release(self) -> None:
+        if self._frames:
+            self._frames.reader.discard()  # A reference cycle keeps it until the next collection.
+        self._frames, self._fragments, self._queued_bytes = None, bytearray(), 0
+        self._queue = [(message, 0) for message, size in self._queue if size <= READ_BYTES]
+        self._wake()
+
+    async def _run(self) -> None:
+        code = CloseCode.INTERNAL_ERROR
+        try:
+            await self.pool.app(self._scope, self._receive, self._send)
+            code = CloseCode.NORMAL_CLOSURE
+        except Exception:
+            logger.exception("a WebSocket failed")
+        finally:
+            self.pool.tasks.discard(self._task)
+            self._close(code, "")
+
+    async def _receive(self) -> Message:
+        while not self._queue:
+            if self.is_closing:
+                return {"type": "websocket.disconnect", "code": self._close_code}
+            self._changed = self.pool.loop.create_future()
+            await self._changed
+        message, size = self._queue.pop(0)
+        if size:
+            self._queued_bytes -= size
+            if not self._queue:
+                self.set_reading(True)
+                self.update_budget()
+        return message
+
+    async def _send(self, message: Message) -> None:
+        if message["type"] == "websocket.close":
+            self._close(message.get("code", CloseCode.NORMAL_CLOSURE), message.get("reason") or "")
+        elif self.is_closing:
+            raise ConnectionError("The WebSocket has closed.")
+        elif message["type"] == "websocket.accept" and self._frames is None:
+            self._accept(message.get("subprotocol"))
+        elif message["type"] == "websocket.send" and self._frames:
+            if message.get("text") is not None:
+                self._frames.send_text(message["text"].encode())
+            else:
+                self._frames.send_binary(message["bytes"])
+            self.write(b"".join(self._frames.data_to_send()))
+            await self.drain()
+        else:
+            raise RuntimeError(f"{message['type']} was sent out of turn.")
+
+    def _accept(self, subprotocol: str | None) -> None:
+        proof = accept_key(header(self._scope, b"sec-websocket-key") or "").encode()
+        headers = [(b"upgrade", b"websocket"), (b"connection", b"upgrade"), (b"sec-websocket-accept", proof)]
+        if subprotocol:
+            headers.append((b"sec-websocket-protocol", subprotocol.encode()))
+        self._frames = _Frames(Side.SERVER, max_size=self.pool.limits.message_bytes, logger=_library_logger)
+        self.write(responses.head_lines(101, headers) + b"\r\n")
+        self.set_reading(True)
+
+    def _take(self, frame: Frame) -> None:
+        if frame.opcode not in _DATA or not frame.fin:
+            self._count_extra_frame()
+        if frame.opcode not in _DATA or self.is_closing:
+            return
+        if frame.opcode is not Opcode.CONT:
+            self._is_text = frame.opcode is Opcode.TEXT
+        self._fragments += frame.data
+        self._is_in_message = not frame.fin
+        if self._is_in_message:
+            return
+        data, self._fragments, self.deadline = self._fragments, bytearray(), inf
+        try:
+            content = {"text": data.decode()} if self._is_text else {"bytes": bytes(data)}
+        except UnicodeDecodeError:
+            self._fail(Reason.INVALID, CloseCode.INVALID_DATA, "Send text in UTF-8")
+            return
+        size = len(data) + _MESSAGE_OVERHEAD_BYTES
+        self._queue.append(({"type": "websocket.receive", **content}, size))
+        self._queued_bytes += size
+
+    def _count_extra_frame(self) -> None:
+        if (now := monotonic()) > self._counting_since + 1:
+            self._counting_since, self._extra_frames = now, 0
+        self._extra_frames += 1
+        if self._extra_frames > MAX_EXTRA_FRAMES:
+            reason = f"Over {MAX_EXTRA_FRAMES:,} pings, pongs and fragments in a second. Send fewer."
+            self._fail(Reason.TOO_LARGE, CloseCode.POLICY_VIOLATION, reason)
+
+    def _fail(self, reason: Reason, code: int, text: str) -> None:
+        self.pool.count(reason)
+        self._close(code, text)
+
+    def _close(self, code: int, text: str) -> None:
+        if self._frames:
+            if self._frames.state is State.OPEN:
+                self._frames.send_close(code, text)
+            self._end(self._frames)
+        elif not self.is_closing:
+            self._refuse_handshake(403, "This path takes no WebSocket.")
+
+    def _end(self, frames: _Frames) -> None:
+        if frames.close_sent:
+            self._close_code = frames.close_sent.code
+        if frames.parser_exc:
+            is_too_large = self._close_code == CloseCode.MESSAGE_TOO_BIG
+            self.pool.count(Reason.TOO_LARGE if is_too_large else Reason.INVALID)
+        self.write(b"".join(frames.data_to_send()))
+        self.close_after_lingering()
+
+    def _refuse_handshake(self, status: int, message: str) -> None:
+        self.pool.count(Reason.INVALID)
+        self.write(responses.refusal(status, message))
+        self.close_after_lingering()
+
+    def _wake(self) -> None:
+        if self._changed and not self._changed.done():
+            self._changed.set_result(None)

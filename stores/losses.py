@@ -1,0 +1,62 @@
+"""What the event log has lost, and the watermarks that say how far back a loss can reach."""
+
+from typing import NamedTuple
+
+from sqlalchemy import BigInteger, Column, Connection, Table, select
+
+from core.clock import Millis
+from core.database import rows
+from core.database.base import Key, metadata
+from core.log.base import Cause
+
+watermarks = Table(
+    "log_watermarks",
+    metadata,
+    Column("topic", Key, primary_key=True),
+    Column("processed_until", BigInteger, nullable=False),
+)
+losses = Table(
+    "log_losses",
+    metadata,
+    Column("topic", Key, primary_key=True),
+    Column("cause", Key, primary_key=True),
+    Column("since", BigInteger),
+    Column("noticed_at", BigInteger, nullable=False),
+    Column("messages", BigInteger, nullable=False),
+)
+
+
+class Loss(NamedTuple):
+    topic: str
+    cause: str
+    since: Millis | None
+    """All that was accepted before this had been processed. None if there was no watermark yet."""
+    noticed_at: Millis
+    messages: int
+    """Only trimmed ones can be counted."""
+
+
+def watermark(connection: Connection, topic: str) -> Millis | None:
+    """The topic's consumers have processed all that Barograph accepted before this time."""
+    return next((row.processed_until for row in rows.get(connection, watermarks, [(topic,)])), None)
+
+
+def set_watermark(connection: Connection, topic: str, processed_until: Millis) -> None:
+    rows.put(connection, watermarks, [(topic, processed_until)])
+
+
+def add(connection: Connection, topic: str, cause: Cause, messages: int, now: Millis) -> None:
+    """Joins it to any report that has not been cleared, since each process adds its own partitions."""
+    rows.lock(connection, losses.name, [topic])
+    loss = Loss(topic, cause.value, watermark(connection, topic), now, messages)
+    for earlier in rows.get(connection, losses, [(topic, cause.value)]):
+        loss = loss._replace(since=earlier.since, messages=earlier.messages + messages)
+    rows.put(connection, losses, [loss])
+
+
+def reported(connection: Connection) -> list[Loss]:
+    return [Loss(*row) for row in connection.execute(select(losses).order_by(losses.c.topic, losses.c.cause))]
+
+
+def clear(connection: Connection) -> list[Loss]:
+    return [Loss(*row) for row in connection.execute(losses.delete().returning(losses)).all()]
