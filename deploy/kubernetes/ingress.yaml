@@ -14,12 +14,6 @@ spec:
           - path: /v1/telemetry
             pathType: Exact
             backend: {service: {name: ingest, port: {name: http}}}
-          - path: /v1/ecowitt
-            pathType: Prefix
-            backend: {service: {name: ingest, port: {name: http}}}
-          - path: /weatherstation
-            pathType: Prefix
-            backend: {service: {name: ingest, port: {name: http}}}
           - path: /
             pathType: Exact
             backend: {service: {name: gateway, port: {name: http}}}
@@ -41,3 +35,27 @@ spec:
           - path: /oauth
             pathType: Prefix
             backend: {service: {name: gateway, port: {name: http}}}
+---
+# Consumer stations speak only HTTP and follow no redirect. An annotation applies to every path of its
+# Ingress, so theirs have their own, which the controller merges with the one above.
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata:
+  name: barograph-stations
+  annotations:
+    nginx.ingress.kubernetes.io/ssl-redirect: "false"
+    nginx.ingress.kubernetes.io/force-ssl-redirect: "false"
+spec:
+  tls:
+    - hosts: [weather.example.org]
+      secretName: barograph-tls
+  rules:
+    - host: weather.example.org
+      http:
+        paths:
+          - path: /v1/ecowitt
+            pathType: Prefix
+            backend: {service: {name: ingest, port: {name: http}}}
+          - path: /weatherstation
+            pathType: Prefix
+            backend: {service: {name: ingest, port: {name: http}}}

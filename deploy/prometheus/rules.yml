@@ -52,6 +52,53 @@ groups:
         annotations:
           summary: "{{ $value }} messages of {{ $labels.topic }} have waited over a minute for {{ $labels.consumer }}"
 
+      - alert: BarographReadingsLate
+        expr: max(barograph_oldest_pending_reading_seconds) > 30
+        for: 1m
+        labels: {severity: page}
+        annotations:
+          summary: "A reading that was accepted {{ $value | humanizeDuration }} ago is not visible yet"
+
+      - alert: BarographOutboxStuck
+        expr: max(barograph_outbox_lag_seconds) > 30
+        for: 1m
+        labels: {severity: page}
+        annotations:
+          summary: "Messages have waited {{ $value | humanizeDuration }} in SQL for Kafka"
+
+      - alert: BarographOffsetsDisagree
+        expr: max by (consumer, topic) (barograph_offset_mismatches) > 0
+        for: 2m
+        labels: {severity: page}
+        annotations:
+          summary: "The offsets of {{ $labels.consumer }} on {{ $labels.topic }} do not match what Kafka holds"
+
+      - alert: BarographDataLost
+        expr: max(barograph_data_losses) > 0
+        labels: {severity: page}
+        annotations:
+          summary: Accepted messages are in neither Kafka nor SQL
+
+      - alert: BarographWorkerFailing
+        expr: max(barograph_worker_errors) > 0
+        for: 1m
+        labels: {severity: page}
+        annotations:
+          summary: "{{ $value }} of the workers' tasks keep failing"
+
+      - alert: BarographDiskLow
+        expr: max by (disk) (barograph_disk_low) == 1
+        for: 5m
+        labels: {severity: ticket}
+        annotations:
+          summary: "The disk {{ $labels.disk }} is running out of space"
+
+      - alert: BarographDiskFull
+        expr: max by (disk) (barograph_disk_full) == 1
+        labels: {severity: page}
+        annotations:
+          summary: "The disk {{ $labels.disk }} is full"
+
       - alert: BarographDeadLetters
         expr: max by (consumer) (barograph_dead_letters) > 0
         labels: {severity: ticket}
