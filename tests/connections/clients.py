@@ -1,0 +1,100 @@
+"""A client that sends exactly the bytes given, and a small app for it to talk to."""
+
+import asyncio
+import json
+from contextlib import suppress
+from typing import NamedTuple
+
+from barograph.serving.identifying import serve_identified
+from benchmarks.wire import UPGRADE, head
+from core.asgi import ClientGoneError, prioritize, read_body, respond
+
+LARGE = bytes(range(256)) * 2**16
+CLOSE = 8
+
+
+class Answer(NamedTuple):
+    status: int
+    headers: dict
+    body: bytes
+
+    @property
+    def json(self):
+        return json.loads(self.body)
+
+
+class RawClient:
+    def __init__(self, reader, writer):
+        self.reader, self.writer = reader, writer
+        self.send = writer.write
+
+    def leave(self):
+        self.writer.transport.abort()
+
+    async def answer(self, *, has_body=True):
+        async with asyncio.timeout(30):
+            status, *lines = (await self.reader.readuntil(b"\r\n\r\n")).decode().strip().split("\r\n")
+            headers = dict(line.split(": ", 1) for line in lines)
+            body = await self.reader.readexactly(int(headers.get("content-length", 0))) if has_body else b""
+        return Answer(int(status.split()[1]), headers, body)
+
+    async def rest(self):
+        """All that comes until the server closes or resets the connection."""
+        received = bytearray()
+        async with asyncio.timeout(30):
+            with suppress(ConnectionError):
+                while data := await self.reader.read(2**20):
+                    received += data
+        return bytes(received)
+
+    async def upgrade(self, path="/graphql"):
+        self.send(head(f"GET {path}", UPGRADE))
+        assert (await self.answer()).status == 101
+        return self
+
+    async def frame(self):
+        async with asyncio.timeout(30):
+            first, length = await self.reader.readexactly(2)
+            if length > 125:
+                length = int.from_bytes(await self.reader.readexactly(2 if length == 126 else 8))
+            return first & 15, await self.reader.readexactly(length)
+
+    async def closing(self):
+        """The code and reason of a WebSocket's close frame."""
+        while (frame := await self.frame())[0] != CLOSE:
+            pass
+        return int.from_bytes(frame[1][:2]), frame[1][2:].decode()
+
+
+def app(scope, receive, send):
+    return serve_identified(_echo if scope["type"] == "http" else _echo_messages, scope, receive, send)
+
+
+async def _echo(scope, receive, send):
+    path = scope["path"]
+    if path == "/large":
+        await respond(send, 200, LARGE)
+    elif path == "/unread":
+        await respond(send, 401, b"")
+    elif path in ("/stream", "/endless"):
+        await send({"type": "http.response.start", "status": 200, "headers": []})
+        for chunk in (b"one", b"", LARGE[:20_000]):
+            await send({"type": "http.response.body", "body": chunk, "more_body": True})
+        if path == "/endless":
+            await asyncio.Event().wait()
+        await send({"type": "http.response.body"})
+    else:
+        if path == "/readings":
+            prioritize(scope)
+        with suppress(ClientGoneError):
+            await respond(send, 200, await read_body(scope, receive, 2**22) or path.encode())
+
+
+async def _echo_messages(scope, receive, send):
+    await receive()
+    await send({"type": "websocket.accept"})
+    with suppress(ConnectionError):
+        while (message := await receive())["type"] == "websocket.receive":
+            if message.get("text") == "large":
+                message = {"bytes": LARGE}
+            await send({**message, "type": "websocket.send"})

@@ -1,0 +1,77 @@
+"""A real process, with the default budgets, under crowds of slow clients."""
+
+import re
+import resource
+from pathlib import Path
+
+import pytest
+
+from benchmarks.wire import frame_head, post_head
+from core import descriptors
+from tests.sizes import embedded_with_places, eventually
+from tests.system.deployment import BAROGRAPH, Deployment, client_of
+
+CROWD = 1_100
+MB = 2**20
+
+
+@pytest.fixture
+def start(tmp_path, resources):
+    descriptors.raise_limit()
+
+    async def start(ulimit, **settings):
+        command = ["sh", "-c", f'ulimit {ulimit} && exec "$@"', "sh", *BAROGRAPH]
+        chosen = embedded_with_places(tmp_path).model_copy(update=settings)
+        deployment = resources.enter_context(Deployment(chosen, tmp_path, command))
+        key = deployment.add_site("mast")
+        deployment.start()
+        return deployment, await resources.enter_async_context(client_of(deployment.url)), key
+
+    return start
+
+
+async def metric(client, name):
+    async with client.session.get("/metrics") as reply:
+        return float(re.findall(rf"^barograph_{re.escape(name)} (.+)", await reply.text(), re.MULTILINE)[0])
+
+
+async def is_serving(client, key):
+    assert await client.query('{ location(id: "EGLL") { id } }') == {"location": {"id": "EGLL"}}
+    return (await client.report(key, {"temperature": 1})).status == 202
+
+
+async def test_with_1024_descriptors_silent_connections_make_room_and_are_closed(start, connect):
+    deployment, client, key = await start("-n 1024", header_timeout=5)
+    silent = [await connect(deployment.ports["gateway"]) for _ in range(CROWD)]
+
+    assert await is_serving(client, key)
+
+    for one in silent:
+        await one.rest()
+    made_room = await metric(client, 'connections_closed_total{reason="connection_limit"}')
+    assert made_room > 0
+    assert made_room + await metric(client, 'connections_closed_total{reason="idle"}') == CROWD
+    assert "allows only 768 connections, 614 of them subscribers" in deployment.log_of("gateway")
+
+
+@pytest.mark.skipif(not Path("/proc/self/limits").exists(), reason="needs Linux's /proc")
+async def test_the_descriptor_limit_is_raised_and_unfinished_input_stays_in_its_budget(start, connect):
+    deployment, client, key = await start("-S -n 1024")
+    port, pid = deployment.ports["gateway"], deployment.processes["gateway"].pid
+    soft, hard = resource.prlimit(pid, resource.RLIMIT_NOFILE)
+    assert soft == min(hard, descriptors.WANTED) > 1024
+
+    for _ in range(20):
+        socket = await (await connect(port)).upgrade()
+        socket.send(frame_head(60 * MB) + bytes(MB))
+        assert (await socket.closing())[0] == 1009
+    almost = post_head("/graphql", MB) + bytes(MB - 1)
+    for _ in range(CROWD):
+        await connect(port, almost)
+
+    async def most_are_refused():
+        assert await is_serving(client, key)
+        return await metric(client, 'connections_closed_total{reason="buffer_limit"}') >= CROWD - 64
+
+    await eventually(most_are_refused, 60)
+    assert 0 < await metric(client, 'client_buffer_bytes{budget="public"}') <= 64 * MB
