@@ -1,0 +1,67 @@
+"""The data of earlier releases opens, and their work goes on from where it stopped."""
+
+from pathlib import Path
+
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import select
+
+from barograph.backups.restoring import restore_backup
+from barograph.installation import opened
+from stores import jobs
+from stores.endpoints import queues
+from stores.history import raw
+from tests import disasters
+from tests.sizes import cluster_only, eventually, postgres_connection, running
+from tests.stores.tables import whole_schema
+from tests.workers.alerts.feeding import START, consumers, feed, reading, recorded, story
+from workers import history
+from workers.deliveries import messages
+
+RELEASE_1 = Path(__file__).parent / "releases" / "1"
+
+
+async def test_the_data_of_release_1_is_migrated_and_its_work_goes_on(settings, monkeypatch):
+    async def no_places(*_): ...
+
+    monkeypatch.setattr("stores.locations.seed", no_places)
+    if settings.database_url:
+        settings = settings.model_copy(update={"kafka": None})
+        await disasters.restore(settings.database_url, RELEASE_1 / "postgres.dump")
+    else:
+        restore_backup(RELEASE_1 / "backup.zip", settings.data, START)
+
+    async with opened(settings, upgrade=True) as connections:
+        read, write = connections.database.read, connections.database.write
+        assert await read(lambda sql: compare_metadata(MigrationContext.configure(sql), whole_schema())) == []
+
+        async def has_every_reading():
+            return len(await read(lambda sql: sql.execute(select(raw.table)).all())) == 4
+
+        async with running(connections, *consumers(connections), history):
+            await feed(connections, reading(40, wind_speed=5))
+            await eventually(has_every_reading)
+
+        assert await story(connections) == ["RAISED HIGH_WIND reef", "CLEARED HIGH_WIND reef"]
+        assert [event.revision for event in await recorded(connections)] == [0, 1]
+        # One that was on its way keeps its id, in case the receiver has it already.
+        [delivery] = await write(queues.claim, "holder", {False: 5}, START, START + 1)
+        assert messages.webhook(delivery, START).headers["webhook-id"] == "msg_hook_1"
+        assert await write(jobs.claim, "trimming", "owner", START, START + 1)
+
+
+@cluster_only
+async def test_the_index_on_events_may_be_built_before_the_migration(settings, monkeypatch):
+    async def no_places(*_): ...
+
+    monkeypatch.setattr("stores.locations.seed", no_places)
+    await disasters.restore(settings.database_url, RELEASE_1 / "postgres.dump")
+    async with postgres_connection(settings.database_url) as sql:
+        await sql.execute("ALTER TABLE events ADD COLUMN stored_at bigint")
+        await sql.execute(
+            "CREATE INDEX CONCURRENTLY events_stored_at ON events (coalesce(stored_at, received_at))"
+        )
+
+    async with opened(settings.model_copy(update={"kafka": None}), upgrade=True) as connections:
+        read = connections.database.read
+        assert await read(lambda sql: compare_metadata(MigrationContext.configure(sql), whole_schema())) == []
