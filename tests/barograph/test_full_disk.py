@@ -1,0 +1,65 @@
+"""A disk that really fills up, under SQLite and under Postgres."""
+
+import random
+
+import pytest
+
+from core.errors import DiskFullError
+from core.log.base import Message
+from core.settings import Settings
+from tests import disasters
+from tests.commands import probe_says, process_with, scrape, status_says
+
+
+@pytest.fixture(params=["data", "postgres"])
+def disk(request, tmp_path):
+    """Its name, and where it is mounted."""
+    parent = tmp_path if request.param == "data" else request.getfixturevalue("own_servers").state
+    with disasters.small_disk(parent / request.param, 400) as folder:
+        yield request.param, folder
+
+
+@pytest.fixture
+def settings(disk, own_servers, tmp_path):
+    name, folder = disk
+    if name == "data":
+        yield Settings(data=folder)
+    else:
+        own_servers.start("postgres")
+        yield Settings(data=tmp_path, database_url=own_servers.address("postgres"))
+        own_servers.stop("postgres")
+
+
+async def test_status_warns_beforehand_and_then_status_the_probe_and_the_metrics_say_so(
+    disk, connections, command
+):
+    name, folder = disk
+    large = [Message("filling", "key", random.randbytes(500_000))]
+    async with process_with(connections, "ingest") as readiness:
+        await status_says(command, 0, f"ok disk {name}")
+
+        disasters.fill(folder, leaving=50_500_000)
+        await status_says(command, 0, f"WARN disk {name} running out of space; 50 MB of 419 MB free")
+        await probe_says(readiness)
+        assert f'barograph_disk_low{{disk="{name}"}} 1.0' in await scrape(connections)
+
+        ballast = disasters.fill(folder)
+        with pytest.raises(DiskFullError):
+            await connections.log.append(large, 30)
+        await status_says(command, 1, f"FAULT disk {name} full")
+        await probe_says(readiness, unavailable=["disk"])
+        assert f'barograph_disk_full{{disk="{name}"}} 1.0' in await scrape(connections)
+        if name == "postgres":
+            # As for a server on another machine, whose disk cannot be seen.
+            assert "FAULT disk postgres full" in (await command("status", database_disk_gb=50))[1]
+
+            # A vacuum deletes this cache, and then no new session can even begin.
+            for cache in (folder / "data").rglob("pg_internal.init"):
+                cache.unlink()
+            disasters.fill(folder)
+            await status_says(command, 1, "FAULT disk postgres full", "could not write init file")
+
+        ballast.unlink()
+        await status_says(command, 0, f"ok disk {name}")
+        await probe_says(readiness)
+        await connections.log.append(large, 30)

@@ -1,0 +1,167 @@
+"""What `status`, the probes and the metrics say when readings stop on their way."""
+
+import pytest
+from sqlalchemy import select
+
+from core import clock
+from core.clock import HOUR
+from core.connections import Connections
+from core.errors import UnavailableError
+from core.log.outbox import outbox
+from core.weather.events import Measurements, stamp_reading
+from core.weather.topics import READINGS, WEATHER, by_location
+from stores.events.tables import events
+from tests.commands import gauge, probe_says, process_with, status_says
+from tests.hosted.test_kafka_topics import made_by_an_administrator
+from tests.sizes import cluster_only, embedded_only, eventually, postgres_connection
+from tests.warnings import NOW, World, nws
+from workers.warnings import settling
+
+
+@pytest.fixture(autouse=True)
+def no_cached_reports(monkeypatch):
+    monkeypatch.setattr("barograph.health.CACHE_SECONDS", 0)
+
+
+def reading(accepted_ago=0):
+    at = clock.now() - accepted_ago
+    return stamp_reading("buoy", "bay", at, Measurements(temperature=4), at)
+
+
+def run_sql(connections, statement):
+    return connections.database.write(lambda sql: sql.exec_driver_sql(statement).close())
+
+
+async def test_a_reading_keeps_its_age_from_stage_to_stage(connections, command, monkeypatch):
+    await status_says(command, 0, "ok readings all are visible")
+    assert await gauge(connections, "oldest_pending_reading_seconds") == 0
+
+    await connections.log.append(by_location(READINGS, [reading(accepted_ago=HOUR)]), 30)
+    await status_says(command, 0, "ok readings the oldest that is not yet visible", "waits for pipeline")
+
+    monkeypatch.setattr("barograph.health.LOOK_AFTER", -HOUR)
+    monkeypatch.setattr("barograph.health.LOOK_SECONDS", 30)
+    async with process_with(connections, "worker:pipeline") as readiness:
+        await status_says(
+            command, 1, "FAULT readings the oldest that is not yet visible is 3,6", "waits for current"
+        )
+        await probe_says(readiness, degraded=["readings"])
+    assert 3600 <= await gauge(connections, "oldest_pending_reading_seconds") < 3900
+
+
+@cluster_only
+async def test_an_outbox_that_nobody_empties_shows_everywhere(connections, command):
+    [message] = by_location(WEATHER, [reading(accepted_ago=2 * HOUR)])
+    left = {"staged_at": clock.now() - HOUR, **message._asdict()}
+    await connections.database.write(lambda sql: sql.execute(outbox.insert(), left))
+
+    await status_says(command, 1, "FAULT outbox 1 messages wait for Kafka", "is 7,2", "waits for the outbox")
+    assert await gauge(connections, "outbox_messages") == 1
+    assert 3600 <= await gauge(connections, "outbox_lag_seconds") < 3900
+    async with process_with(connections, "subgraph:user") as readiness:
+        await probe_says(readiness, degraded=["outbox", "readings"])
+
+
+async def test_a_missing_column_is_an_error_that_shows_and_it_dead_letters_nothing(connections, command):
+    read = connections.database.read
+    await run_sql(connections, "ALTER TABLE streams RENAME COLUMN version TO gone")
+    await connections.log.append(
+        by_location(READINGS, [reading()]) + by_location(READINGS, [reading(1000)]), 30
+    )
+
+    async with process_with(connections, "worker:pipeline") as readiness:
+        await status_says(command, 1, "FAULT worker error pipeline on readings: ", "t.version")
+        await probe_says(readiness, unavailable=["worker:pipeline"])
+        assert await gauge(connections, "worker_errors") == 1
+
+        await run_sql(connections, "ALTER TABLE streams RENAME COLUMN gone TO version")
+        await status_says(command, 0, "ok dead letters none")
+        await probe_says(readiness)
+    assert len(await read(lambda sql: sql.execute(select(events)).all())) == 2
+
+
+@cluster_only
+async def test_a_read_only_postgres_is_named_and_needs_no_restart(connections, postgres_url, command, caplog):
+    settings = connections.settings
+
+    async def set_read_only(value):
+        async with postgres_connection(postgres_url) as admin:
+            await admin.execute(
+                f"ALTER DATABASE {settings.namespace} SET default_transaction_read_only={value}"
+            )
+
+    await set_read_only("on")
+    connections = Connections(settings)  # Only new sessions are affected.
+    try:
+        with pytest.raises(UnavailableError, match="it is read-only"):
+            await run_sql(connections, "DELETE FROM streams")
+        await status_says(
+            command, 1, "ok postgres reachable", "FAULT disk postgres the database is read-only"
+        )
+        async with process_with(connections, "subgraph:user") as readiness:
+            await probe_says(readiness, degraded=["disk"])
+            assert "disk fails its check: the database is read-only" in caplog.text
+
+            await set_read_only("off")
+            await probe_says(readiness)
+        await run_sql(connections, "DELETE FROM streams")
+        await status_says(command, 0, "ok disk postgres")
+    finally:
+        await connections.close()
+
+
+async def test_a_warning_that_cannot_be_matched_shows_until_it_is(connections, command, monkeypatch):
+    world, covered = World(connections), settling.covered
+    await world.add(bay="MOZ001", hill="MOZ002")
+
+    async def fail_for_one(database, one):
+        if "bay" in (found := list(await covered(database, one))):
+            raise ZeroDivisionError
+        return found
+
+    with monkeypatch.context() as patch:
+        patch.setattr(settling, "covered", fail_for_one)
+        await world.hear([*nws("broken", "MOZ001"), *nws("sound", "MOZ002")])
+    assert [len(await world.story(place)) for place in ("bay", "hill")] == [0, 1]
+    await status_says(command, 1, "FAULT worker error warning ", "cannot be matched: ZeroDivisionError")
+
+    await world.at(NOW)
+    assert len(await world.story("bay")) == 1
+    assert await gauge(connections, "worker_errors") == 0
+
+
+@embedded_only
+async def test_a_periodic_job_with_a_missing_column_shows_too(connections, command):
+    await run_sql(connections, "ALTER TABLE delivery_progress RENAME COLUMN position TO gone")
+    async with process_with(connections, "worker:deliveries") as readiness:
+        await status_says(command, 1, "FAULT worker error job deliveries: ", "no such column")
+        await probe_says(readiness, unavailable=["worker:deliveries"])
+
+
+@cluster_only
+@pytest.mark.parametrize("roles", [["worker:history"], ["worker:history", "ingest"]])
+async def test_a_process_is_ready_only_once_its_workers_have_their_partitions(connections, roles):
+    async with process_with(connections, *roles) as readiness:
+        verdicts = []
+
+        async def is_ready():
+            verdicts.append((await readiness.verdict()).unavailable)
+            return not verdicts[-1]
+
+        await eventually(is_ready)
+        assert connections.log.has_partitions("history", WEATHER)
+    assert ("partitions" if "ingest" in roles else "worker:history") in verdicts[0]
+
+
+@cluster_only
+async def test_postgres_elsewhere_is_measured_against_the_size_in_the_settings(connections, command):
+    assert "ok disk postgres 50.0 GB of 50.0 GB free" in (await command("status", database_disk_gb=50))[1]
+    status, said = await command("status", database_disk_gb=0.02)
+    assert status == 0
+    assert "WARN disk postgres running out of space" in said
+
+
+@cluster_only
+async def test_unsafe_settings_of_a_topic_are_warnings(connections, command):
+    await made_by_an_administrator(connections.settings, "readings")
+    await status_says(command, 0, "WARN kafka topics Kafka topic", "set retention.ms=-1.")

@@ -1,0 +1,455 @@
+"""Kafka loses its data, or SQL goes back in time, and the workers find their way without a restart."""
+
+import asyncio
+from contextlib import aclosing, asynccontextmanager, nullcontext
+
+import pytest
+from aiokafka import AIOKafkaConsumer
+from msgspec.structs import replace
+from sqlalchemy import select
+
+from barograph.consumers import every_consumer
+from barograph.jobs import watermarks
+from core import clock
+from core.changes import CHANGES, EVERYTHING, announce
+from core.clock import HOUR, MINUTE
+from core.connections import Connections
+from core.log import offsets, outbox
+from core.log.base import Record
+from core.log.kafka_admin import admin_client
+from core.tasks import keep_running, stop, until_available
+from core.weather.alerts import AlertChange, AlertKind, Change, Interest, Severity
+from core.weather.events import Measurements, stamp_reading
+from core.weather.forecasts import Step, stamp_forecast
+from core.weather.providers import OPEN_METEO
+from core.weather.topics import BACKFILL, READINGS, WEATHER, by_location
+from ingest.importing.writer import EventWriter
+from stores import locations, losses
+from stores.alerts import events as alert_events
+from stores.alerts import recording, watches
+from stores.alerts.resuming import Reader
+from stores.events.tables import events as stored_events
+from stores.history import raw
+from subgraphs.alert.arguments import position
+from subgraphs.alert.live import AlertFeed
+from tests import disasters
+from tests.commands import gauge, scrape, status_says
+from tests.sizes import cluster_settings, eventually, running
+from tests.workers.alerts.feeding import consumers, recorded, story
+from workers import forecast_alerts, forecasts, history, pipeline
+
+BEGAN = clock.now() - HOUR
+GALE = ["RAISED HIGH_WIND reef", "CLEARED HIGH_WIND reef"]
+
+
+@pytest.fixture
+def settings(request, tmp_path):
+    with cluster_settings(request, tmp_path) as chosen:
+        if (log := getattr(request, "param", None)) == "own kafka":
+            servers = request.getfixturevalue("own_servers")
+            servers.start("kafka")
+            chosen = chosen.model_copy(update={"kafka": servers.address("kafka")})
+        yield chosen.model_copy(update={"kafka": None}) if log == "sql" else chosen
+
+
+@pytest.fixture(autouse=True)
+async def places(connections, monkeypatch):
+    monkeypatch.setattr("core.log.kafka_reading.IDLE_CHECK_SECONDS", 1)
+    sites = [
+        locations.Location(id, id, locations.Kind.SITE, None, None, at, 0, "UTC")
+        for at, id in enumerate(["bay", "cape"])
+    ]
+    await connections.database.write(locations.add, sites)
+
+
+def workers(connections):
+    return running(connections, *consumers(connections), history)
+
+
+@asynccontextmanager
+async def new_process(connections):
+    """Yields connections that remember nothing."""
+    new = Connections(connections.settings)
+    try:
+        yield new
+    finally:
+        await new.close()
+
+
+async def report(connections, minutes, speed=5, at="bay"):
+    """One message for each minute."""
+    for minute in minutes:
+        one = stamp_reading("reef", at, BEGAN + minute * MINUTE, Measurements(wind_speed=speed), clock.now())
+        messages = by_location(READINGS, [one])
+        await until_available("the test", lambda: connections.log.append(messages))  # noqa: B023
+
+
+async def history_has(connections, minutes, at="bay"):
+    async def check():
+        times = select(raw.table.c.time).where(raw.table.c.location == at).order_by(raw.table.c.time)
+        found = await connections.database.read(lambda sql: sql.scalars(times).all())
+        assert [(time - BEGAN) // MINUTE for time in found] == list(minutes)
+        return True
+
+    await eventually(check, 60)
+
+
+async def alerts_are(connections, expected):
+    async def check():
+        assert await story(connections) == expected
+        return True
+
+    await eventually(check, 60)
+
+
+async def relayed(connections):
+    """Waits until the pipeline has passed everything on to Kafka."""
+
+    async def check():
+        waiting = await connections.log.lag(pipeline.NAME, READINGS)
+        return not waiting and not (await connections.database.read(outbox.unsent)).messages
+
+    await eventually(check)
+
+
+async def delete_topics(settings):
+    """Wait for `relayed` first: a message that is still in the outbox would make its topic again."""
+    async with admin_client(settings) as admin:
+
+        async def own():
+            return [name for name in await admin.list_topics() if name.startswith(settings.namespace)]
+
+        async def are_gone():
+            return not await own()
+
+        await admin.delete_topics(await own())
+        await eventually(are_gone)
+
+
+@asynccontextmanager
+async def tailing(connections):
+    """Yields the tags that a follower of `changes` has heard."""
+    heard, listening = [], asyncio.Event()
+
+    async def listen():
+        async with aclosing(connections.log.tail(CHANGES)) as batches:
+            async for batch in batches:
+                listening.set()
+                heard.extend(tag for one in batch for tag in CHANGES.decoder.decode(one.value))
+
+    task = asyncio.create_task(keep_running("the tail", listen))
+    try:
+        await listening.wait()
+        yield heard
+    finally:
+        await stop(task)
+
+
+@asynccontextmanager
+async def subscribed(connections):
+    """Yields the events that an open stream of alerts has heard."""
+    heard = []
+    reader = Reader(Interest(frozenset(["bay", "cape"]), frozenset(AlertKind), Severity.MINOR))
+
+    async def listen():
+        async with aclosing(AlertFeed(connections).follow(reader, 0, 0)) as events:
+            async for event in events:
+                heard.append(event)
+
+    task = asyncio.create_task(listen())
+    try:
+        yield heard
+    finally:
+        await stop(task)
+
+
+@pytest.mark.parametrize("settings", ["own kafka"], indirect=True)
+async def test_all_recovers_when_kafka_returns_empty_and_the_loss_is_reported(
+    connections, own_servers, command, caplog
+):
+    async with workers(connections), tailing(connections) as heard:
+        await report(connections, range(5))
+        await history_has(connections, range(5))
+
+        await asyncio.to_thread(disasters.wipe_kafka, own_servers)
+        await connections.database.write(connections.log.stage, announce(["staged:meanwhile"]))
+        assert await gauge(connections, "outbox_messages") >= 1
+        await eventually(lambda: not connections.log.has_partitions(pipeline.NAME, READINGS))
+        await asyncio.to_thread(own_servers.start, "kafka")
+
+        await report(connections, [5], speed=40)
+        await report(connections, [6, 40])
+        await history_has(connections, [*range(7), 40])
+        await alerts_are(connections, GALE)
+
+        async def tail_hears():
+            await connections.database.write(connections.log.stage, announce(["staged:afterwards"]))
+            return "staged:afterwards" in heard
+
+        await eventually(tail_hears)
+        await status_says(command, 1, "FAULT data loss Kafka lost readings: messages", "ok outbox empty")
+        assert await gauge(connections, "data_losses") == 1
+    assert not [line for line in caplog.messages if "failed and will start again" in line]
+    assert "Cleared: Kafka lost readings" in (await command("status", "--clear-losses"))[1]
+    assert "data loss" not in (await command("status"))[1]
+
+
+@pytest.mark.parametrize("stall", ["fetches nothing", "getmany", "commit", "committed"])
+async def test_a_kafka_client_that_stalls_is_replaced(connections, monkeypatch, stall):
+    method = "getmany" if stall == "fetches nothing" else stall
+    real, stalled = getattr(AIOKafkaConsumer, method), []
+
+    async def stalling(client, *args, **options):
+        if (
+            not stalled
+            and client._group_id.endswith(f".{history.NAME}.{WEATHER.name}")
+            and client.assignment()
+        ):
+            stalled.append(client)
+        if client not in stalled:
+            return await real(client, *args, **options)
+        await asyncio.sleep(0.1 if stall == "fetches nothing" else 3600)
+        return {}
+
+    monkeypatch.setattr(AIOKafkaConsumer, method, stalling)
+    monkeypatch.setattr("core.log.kafka_reading.GROUP_SECONDS", 3)
+    async with running(connections, pipeline, history):
+        await eventually(lambda: stalled, 60)
+        await report(connections, range(3))
+
+        await history_has(connections, range(3))
+
+
+async def test_a_new_topic_that_has_grown_past_the_old_offsets_is_read_from_its_start(connections, command):
+    async with workers(connections):
+        await report(connections, range(3))
+        await history_has(connections, range(3))
+    await relayed(connections)
+    await delete_topics(connections.settings)
+    await report(connections, range(3, 10))
+
+    await status_says(command, 1, "FAULT offsets pipeline on readings: Kafka has lost")
+    assert 'barograph_offset_mismatches{consumer="pipeline",topic="readings"} 1.0' in await scrape(
+        connections
+    )
+
+    async with workers(connections):
+        await history_has(connections, range(10))
+        await status_says(command, 1, "ok offsets SQL and Kafka agree", "FAULT data loss")
+
+
+async def test_a_consumer_that_was_busy_while_its_topic_was_replaced_and_outgrown_skips_nothing(connections):
+    seen = []
+
+    async def recover(_, move_checkpoints):
+        await connections.database.write(move_checkpoints)
+
+    async def take(batch):
+        seen.extend(await connections.database.write(offsets.take, "busy", READINGS.name, batch))
+
+    await report(connections, [0])
+    async with aclosing(connections.log.consume("busy", READINGS, recover)) as batches:
+        await take(await anext(batches))
+        await delete_topics(connections.settings)
+        await report(connections, range(1, 4))
+        async with asyncio.timeout(60):
+            while seen[-1].offset < 2:
+                await take(await anext(batches))
+
+    assert [one.offset for one in seen[:4]] == [0, 0, 1, 2]
+
+
+async def test_what_kafka_lost_between_the_pipeline_and_the_views_is_replayed_from_sql(connections):
+    everyone = [*consumers(connections), history, forecasts, forecast_alerts]
+    async with running(connections, *everyone):
+        await report(connections, [0])
+        await history_has(connections, [0])
+        await eventually(lambda: watermarks.catches_up(connections, forecast_alerts.NAME, CHANGES.name, 1))
+    now = clock.now()
+    steps = [Step(now // HOUR * HOUR + hours * HOUR, 0, 60, wind_speed=28) for hours in range(6, 12)]
+    async with running(connections, pipeline):
+        await report(connections, [1], speed=40)
+        await report(connections, [2])
+        await connections.log.append(
+            by_location(READINGS, [stamp_forecast(OPEN_METEO, "bay", now, steps, [], now)])
+        )
+        await relayed(connections)
+        await delete_topics(connections.settings)
+        # Were this judged first, the older gale would raise nothing.
+        await report(connections, [40])
+        await relayed(connections)
+        await watermarks.advance(connections, lambda: every_consumer(connections), clock.now())
+        assert await connections.database.read(losses.watermark, WEATHER.name) is None
+
+    async with running(connections, *everyone):
+        await history_has(connections, [0, 1, 2, 40])
+
+        async def all_are_raised():
+            return sorted(await story(connections)) == sorted([*GALE, f"RAISED FORECAST {OPEN_METEO}"])
+
+        await eventually(all_are_raised)
+
+
+async def test_the_end_of_a_long_import_is_replayed_though_the_watermark_has_passed_its_start(connections):
+    async with workers(connections):
+        await report(connections, [0])
+        await history_has(connections, [0])
+    await connections.database.write(losses.set_watermark, WEATHER.name, clock.now())
+    began = clock.now() - 5 * MINUTE
+    async with running(connections, pipeline):
+        writer = EventWriter(connections.log, began)
+        await writer.add(stamp_reading("reef", "bay", BEGAN + MINUTE, Measurements(wind_speed=40), began))
+        await writer.finish()
+        await relayed(connections)
+    await delete_topics(connections.settings)
+
+    async with workers(connections):
+        await history_has(connections, [0, 1])
+        await alerts_are(connections, GALE[:1])
+
+
+@pytest.mark.parametrize("stored_by", ["this release", "release 1"])
+async def test_a_replayed_import_reaches_history_and_is_no_sign_of_life(connections, stored_by):
+    async def send(topic, minute, received_at):
+        one = stamp_reading("reef", "bay", BEGAN + minute * MINUTE, Measurements(wind_speed=1), received_at)
+        await connections.log.append(by_location(topic, [one]), 30)
+
+    async with workers(connections):
+        await send(READINGS, 0, BEGAN)
+        await history_has(connections, [0])
+    async with running(connections, pipeline):
+        await send(BACKFILL, -10_000, clock.now())
+        await send(READINGS, 1, BEGAN + MINUTE)
+        await eventually(lambda: watermarks.catches_up(connections, pipeline.NAME, BACKFILL.name, 1))
+        await relayed(connections)
+    await connections.database.write(losses.set_watermark, WEATHER.name, BEGAN)
+    if stored_by == "release 1":
+        forget = stored_events.update().values(stored_at=None, backfill=None)
+        await connections.database.write(lambda sql: sql.execute(forget).rowcount)
+    await delete_topics(connections.settings)
+
+    async def last_heard():
+        watching = await connections.database.read(watches.get, {("bay", "reef")})
+        return watching["bay", "reef"].arrivals.last
+
+    async def is_replayed():
+        return await last_heard() != BEGAN
+
+    async with workers(connections):
+        await history_has(connections, [-10_000, 0, 1])
+        await eventually(is_replayed)
+    assert await last_heard() == BEGAN + MINUTE
+
+
+@pytest.mark.parametrize("keep_running_workers", [False, True])
+async def test_an_older_dump_is_brought_up_to_date_and_no_alert_is_missed_or_told_twice(
+    connections, command, tmp_path, keep_running_workers
+):
+    url, file = connections.settings.database_url, tmp_path / "dump"
+    always, at_times = (workers, lambda _: nullcontext())[:: 1 if keep_running_workers else -1]
+    async with always(connections), tailing(connections) as tags:
+        async with at_times(connections):
+            await report(connections, [0])
+            await history_has(connections, [0])
+            await disasters.dump(url, file)
+            await report(connections, [1], speed=40)
+            await report(connections, [2, 40])
+            await history_has(connections, [0, 1, 2, 40])
+            await alerts_are(connections, GALE)
+            before = await recorded(connections)
+            # Kafka's own offsets, which show a restore to new workers, follow within a second or two.
+            await asyncio.sleep(2.5)
+        async with subscribed(connections) as heard:
+            await eventually(lambda: len(heard) == 2)
+            await disasters.restore(url, file)
+            async with at_times(connections):
+                await report(connections, [41], speed=40, at="cape")
+                await history_has(connections, [0, 1, 2, 40])
+                await eventually(lambda: EVERYTHING in tags)
+                await eventually(lambda: heard[-1].alert.location == "cape")
+
+                async def all_are_there():
+                    return len(await recorded(connections)) == 3
+
+                await eventually(all_are_there)
+
+    after = [one for one in await recorded(connections) if one.alert.location == "bay"]
+    assert [one.fingerprint for one in after] == [one.fingerprint for one in before]
+    assert min(one.position for one in await recorded(connections)) > before[-1].position
+    assert [one.alert.location for one in heard] == ["bay", "bay", "cape"]
+    assert "data loss" not in (await command("status"))[1]
+
+
+@pytest.mark.parametrize("first_write", ["a reading", "a job"])
+async def test_an_alert_after_a_restore_that_no_worker_has_noticed_reaches_an_open_stream(
+    connections, tmp_path, first_write
+):
+    url, file = connections.settings.database_url, tmp_path / "dump"
+    await disasters.dump(url, file)
+    async with workers(connections):
+        await report(connections, [1], speed=40)
+        await report(connections, [2, 40])
+        await alerts_are(connections, GALE)
+    await relayed(connections)
+    await delete_topics(connections.settings)
+    async with subscribed(connections) as heard:
+        await eventually(lambda: len(heard) == 2)
+        await disasters.restore(url, file)
+        cursor = heard[-1].position
+        assert position(str(cursor), await connections.database.read(alert_events.head)) == cursor
+
+        if first_write == "a job":
+            raised = Change(AlertChange.RAISED, replace(heard[0].alert, id="new", location="cape"))
+            await connections.database.write(recording.record, [raised], BEGAN)
+            await eventually(lambda: len(heard) == 3)
+        else:
+            async with new_process(connections) as restarted, workers(restarted):
+                await report(restarted, [41], speed=40, at="cape")
+                await eventually(lambda: len(heard) == 3, 60)
+
+    assert [one.alert.location for one in heard] == ["bay", "bay", "cape"]
+
+
+async def test_a_gap_between_an_older_dump_and_kafka_is_counted_and_reported(connections, command, tmp_path):
+    url, file = connections.settings.database_url, tmp_path / "dump"
+    async with workers(connections):
+        await report(connections, [0])
+        await history_has(connections, [0])
+        await watermarks.advance(connections, lambda: consumers(connections), BEGAN // HOUR * HOUR)
+        await disasters.dump(url, file)
+        await report(connections, range(1, 4))
+        await history_has(connections, range(4))
+        await connections.log.trim(READINGS.name, [pipeline.NAME], clock.now() + HOUR)
+        await report(connections, [4])
+        await history_has(connections, range(5))
+    await disasters.restore(url, file)
+
+    await status_says(command, 1, "FAULT offsets pipeline on readings: SQL is behind by 3 messages")
+    async with workers(connections):
+        await history_has(connections, [0, 4])
+        since = clock.rfc3339(BEGAN // HOUR * HOUR)
+        await status_says(
+            command, 1, f"FAULT data loss a gap in readings: 3 messages accepted between {since}"
+        )
+
+
+@pytest.mark.parametrize("settings", ["sql"], indirect=True)
+async def test_workers_follow_a_log_in_postgres_back_to_an_older_dump(connections, tmp_path):
+    url, file = connections.settings.database_url, tmp_path / "dump"
+    async with workers(connections):
+        await report(connections, [0])
+        await history_has(connections, [0])
+        await disasters.dump(url, file)
+        await report(connections, range(1, 6))
+        await history_has(connections, range(6))
+        await disasters.restore(url, file)
+        await report(connections, [6])
+        await history_has(connections, [0, 6])
+
+
+async def test_a_batch_in_hand_cannot_move_a_restored_offset_past_what_lies_between(connections):
+    write = connections.database.write
+    await write(offsets.take, "one", "numbers", [Record(0, 0, 1000, "a", b"[]")])
+
+    with pytest.raises(offsets.RewoundError):
+        await write(offsets.take, "one", "numbers", [Record(0, 9, 2000, "a", b"[]", follows=9)])
