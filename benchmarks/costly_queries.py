@@ -1,0 +1,179 @@
+"""The CPU time and memory that 2,000 generated costly queries take from one `barograph serve` on SQLite, and
+how long readings wait meanwhile.
+
+The queries are sent one after another, each for the first time. Two in three come from an operator, who may
+see every field, and the rest from a user, whose answers are cached. A station sends a reading 50 ms after
+each acknowledgement. A query's CPU time is the whole process's, less what those readings take on an idle
+server. Its memory is the process's peak while it ran, less what the process held before. The last tenth are
+then sent again by eight clients at once. `--quick` has 100 queries.
+"""
+
+import asyncio
+import os
+import re
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable
+from itertools import islice
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import aiohttp
+
+from barograph import tokens
+from barograph.installation import opened
+from benchmarks.costly import dataset, generator
+from benchmarks.costly.harness import Harness
+from benchmarks.footprint import cpu_seconds, resident_mb
+from benchmarks.results import Result, main
+from benchmarks.subscribers import BAROGRAPH, server
+from core.identity import OPERATOR_SCOPE
+from core.settings import Settings
+from tests import places
+
+SEED = 1
+READING_PAUSE = 0.05
+# Garbage is collected just after the answer, and belongs to the query.
+SETTLE_SECONDS = 0.06
+SETTLE_AFTER_START_SECONDS = 10
+IDLE_SECONDS = 10
+AT_ONCE = 8
+
+
+class Setup(NamedTuple):
+    queries: list[generator.Query]
+    ordinary: str
+    tokens: list[str]
+    station_key: str
+
+
+class Taken(NamedTuple):
+    cpu_ms: float
+    megabytes: float
+    outcome: str
+
+
+async def prepare(folder: Path, count: int) -> Setup:
+    await places.copy_to_sqlite(folder)
+    async with opened(Settings(data=folder, database_url=None, elasticsearch_url=None)) as connections:
+        data, harness = await dataset.build(connections), Harness(connections)
+        queries = generator.queries(await harness.explore(data), harness.is_admitted, SEED)
+        operator = await tokens.issue(connections, dataset.USER, [OPERATOR_SCOPE], ttl=86_400)
+        user = await tokens.issue(connections, dataset.USER, ttl=86_400)
+        return Setup(
+            list(islice(queries, count)), data.two_days, [operator, operator, user], data.station_key
+        )
+
+
+def reset_peak(pid: int) -> None:
+    Path(f"/proc/{pid}/clear_refs").write_text("5")
+
+
+def peak_mb(pid: int) -> float:
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) * 1024 / 10**6
+
+
+async def ask(http: aiohttp.ClientSession, query: str, token: str) -> str:
+    """Whether it was answered, or else the limit that stopped it."""
+    headers = {"Authorization": f"Bearer {token}"}
+    async with http.post("/graphql", json={"query": query}, headers=headers) as reply:
+        body = await reply.read()
+    assert reply.status == 200, body[:300]
+    assert not re.search(rb"INTERNAL_SERVER_ERROR|SUBGRAPH_UNAVAILABLE", body[-2000:]), (query, body[-300:])
+    stopped_by = re.search(rb"BAROGRAPH_\w+", body[:1000])
+    return stopped_by[0].decode() if stopped_by else "answered"
+
+
+async def measured(
+    http: aiohttp.ClientSession, pid: int, query: str, token: str, cpu_ms: Callable[[], float]
+) -> Taken:
+    reset_peak(pid)
+    cpu, memory = cpu_ms(), resident_mb(pid)
+    outcome = await ask(http, query, token)
+    await asyncio.sleep(SETTLE_SECONDS)
+    # Answered only once the event loop is free again.
+    await http.get("/healthz")
+    return Taken(cpu_ms() - cpu, peak_mb(pid) - memory, outcome)
+
+
+async def keep_reporting(http: aiohttp.ClientSession, key: str, waits: list[float]) -> None:
+    while True:
+        began = time.perf_counter()
+        headers = {"Authorization": f"Bearer {key}"}
+        async with http.post("/v1/telemetry", json={"temperature": 10}, headers=headers) as reply:
+            assert reply.ok, await reply.text()
+        waits.append(1000 * (time.perf_counter() - began))
+        await asyncio.sleep(READING_PAUSE)
+
+
+async def run(port: int, pid: int, setup: Setup) -> list[Result]:
+    waits: list[float] = []
+    async with aiohttp.ClientSession(f"http://127.0.0.1:{port}") as http, asyncio.TaskGroup() as tasks:
+        # Loads the subgraphs, which a server does only once.
+        await ask(http, dataset.EVERY_SUBGRAPH, setup.tokens[0])
+        station = tasks.create_task(keep_reporting(http, setup.station_key, waits))
+        await asyncio.sleep(SETTLE_AFTER_START_SECONDS)
+        waits.clear()
+        began = cpu_seconds(pid)
+        await asyncio.sleep(IDLE_SECONDS)
+        idle_wait, per_reading = median(waits), (cpu_seconds(pid) - began) / len(waits)
+
+        def cpu_ms() -> float:
+            return 1000 * (cpu_seconds(pid) - per_reading * len(waits))
+
+        ordinary = [await measured(http, pid, setup.ordinary, setup.tokens[0], cpu_ms) for _ in range(5)]
+        assert {each.outcome for each in ordinary} == {"answered"}
+        waits.clear()
+        taken, before, peak = [], resident_mb(pid), 0.0
+        for number, query in enumerate(setup.queries):
+            first_wait = len(waits)
+            taken.append(
+                await measured(http, pid, query.text, setup.tokens[number % len(setup.tokens)], cpu_ms)
+            )
+            peak = max(peak, peak_mb(pid))
+            print(number, query.aimed_at, *taken[-1], max(waits[first_wait:], default=0), file=sys.stderr)
+        alone, again = max(waits), iter(setup.queries[-len(setup.queries) // 10 :])
+        waits.clear()
+
+        async def client() -> None:
+            for query in again:
+                await ask(http, query.text, setup.tokens[0])
+
+        await asyncio.gather(*(client() for _ in range(AT_ONCE)))
+        peak = max(peak, peak_mb(pid))
+        station.cancel()
+    print(dict(Counter(each.outcome for each in taken)), file=sys.stderr)
+    cpu, memory = max(each.cpu_ms for each in taken), max(each.megabytes for each in taken)
+    of_all, peer = f"the worst of {len(taken):,} costly queries", "Two days of hours, 200 stations"
+
+    def wait(case: str, longest: float) -> Result:
+        return Result(case, "ms", longest, "under 500", longest < 500, "The median when idle", idle_wait)
+
+    return [
+        Result(
+            f"CPU, {of_all}", "ms", cpu, "under 1,000", cpu < 1000, peer, median(t.cpu_ms for t in ordinary)
+        ),
+        Result(f"Memory, {of_all}", "MB", memory, "under 150", memory < 150),
+        Result(
+            "Peak memory over them all, with full caches", "MB", peak, "no target", True, "Before", before
+        ),
+        wait("The slowest acknowledgement of a reading meanwhile", alone),
+        wait(f"The same, with {AT_ONCE} costly queries at once", max(waits)),
+    ]
+
+
+def measure(quick: bool) -> list[Result]:
+    with TemporaryDirectory() as folder:
+        setup = asyncio.run(prepare(Path(folder), 100 if quick else 2000))
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("BAROGRAPH_")}
+        environment |= {"BAROGRAPH_DATA": folder, "BAROGRAPH_RATE_LIMIT_USER": "off"}
+        environment["BAROGRAPH_RATE_LIMIT_STATION"] = "off"
+        with server([*BAROGRAPH, "serve", "--port"], environment) as (port, pid):
+            return asyncio.run(run(port, pid, setup))
+
+
+if __name__ == "__main__":
+    main(measure)
