@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import aclosing, asynccontextmanager, nullcontext
+from functools import partial
 
 import pytest
 from aiokafka import AIOKafkaConsumer
@@ -37,6 +38,7 @@ from tests.commands import gauge, scrape, status_says
 from tests.sizes import cluster_settings, eventually, running
 from tests.workers.alerts.feeding import consumers, recorded, story
 from workers import forecast_alerts, forecasts, history, pipeline
+from workers.alerts import judging
 
 BEGAN = clock.now() - HOUR
 GALE = ["RAISED HIGH_WIND reef", "CLEARED HIGH_WIND reef"]
@@ -110,6 +112,12 @@ async def relayed(connections):
         return not waiting and not (await connections.database.read(outbox.unsent)).messages
 
     await eventually(check)
+
+
+async def have_checkpoints(connections, *names):
+    """A worker that has never taken a message cannot tell afterwards that its topic was replaced."""
+    for name in names:
+        await eventually(partial(connections.database.read, offsets.checkpoints, name, WEATHER.name), 60)
 
 
 async def delete_topics(settings):
@@ -263,7 +271,7 @@ async def test_what_kafka_lost_between_the_pipeline_and_the_views_is_replayed_fr
     everyone = [*consumers(connections), history, forecasts, forecast_alerts]
     async with running(connections, *everyone):
         await report(connections, [0])
-        await history_has(connections, [0])
+        await have_checkpoints(connections, history.NAME, judging.NAME, forecasts.NAME)
         await eventually(lambda: watermarks.catches_up(connections, forecast_alerts.NAME, CHANGES.name, 1))
     now = clock.now()
     steps = [Step(now // HOUR * HOUR + hours * HOUR, 0, 60, wind_speed=28) for hours in range(6, 12)]
@@ -293,7 +301,7 @@ async def test_what_kafka_lost_between_the_pipeline_and_the_views_is_replayed_fr
 async def test_the_end_of_a_long_import_is_replayed_though_the_watermark_has_passed_its_start(connections):
     async with workers(connections):
         await report(connections, [0])
-        await history_has(connections, [0])
+        await have_checkpoints(connections, history.NAME, judging.NAME)
     await connections.database.write(losses.set_watermark, WEATHER.name, clock.now())
     began = clock.now() - 5 * MINUTE
     async with running(connections, pipeline):
@@ -314,9 +322,13 @@ async def test_a_replayed_import_reaches_history_and_is_no_sign_of_life(connecti
         one = stamp_reading("reef", "bay", BEGAN + minute * MINUTE, Measurements(wind_speed=1), received_at)
         await connections.log.append(by_location(topic, [one]), 30)
 
+    async def last_heard():
+        watching = await connections.database.read(watches.get, {("bay", "reef")})
+        return watching["bay", "reef"].arrivals.last
+
     async with workers(connections):
         await send(READINGS, 0, BEGAN)
-        await history_has(connections, [0])
+        await have_checkpoints(connections, history.NAME, judging.NAME)
     async with running(connections, pipeline):
         await send(BACKFILL, -10_000, clock.now())
         await send(READINGS, 1, BEGAN + MINUTE)
@@ -327,10 +339,6 @@ async def test_a_replayed_import_reaches_history_and_is_no_sign_of_life(connecti
         forget = stored_events.update().values(stored_at=None, backfill=None)
         await connections.database.write(lambda sql: sql.execute(forget).rowcount)
     await delete_topics(connections.settings)
-
-    async def last_heard():
-        watching = await connections.database.read(watches.get, {("bay", "reef")})
-        return watching["bay", "reef"].arrivals.last
 
     async def is_replayed():
         return await last_heard() != BEGAN
