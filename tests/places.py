@@ -7,13 +7,16 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from platformdirs import user_cache_path
+from sqlalchemy import select
 
 from barograph.installation import opened
 from core.connections import DATABASE_FILE
 from core.settings import Settings
+from stores.locations.records import location_terms, locations
 
 ROOT = Path(__file__).parents[1]
 _MADE_FROM = ["constraints.txt", "migrations/versions/*.py", "stores/locations/*.py"]
+LARGE_CITY = 1_000_000
 
 
 @contextmanager
@@ -46,3 +49,15 @@ async def copy_to_postgres(connection, server_url, database):
             await connection.execute(f"CREATE DATABASE {name}")
         await _set_up(Settings(database_url=f"{server_url}/{name}"))
         await connection.execute(f"CREATE DATABASE {database} TEMPLATE {name} STRATEGY FILE_COPY")
+
+
+async def keep_large_cities(settings):
+    """For a test that runs the search index's worker, which takes half a minute to index every place."""
+
+    def delete_the_rest(connection):
+        connection.execute(locations.delete().where(locations.c.population < LARGE_CITY))
+        is_kept = select(locations.c.id).where(locations.c.id == location_terms.c.location).exists()
+        connection.execute(location_terms.delete().where(~is_kept))
+
+    async with opened(settings) as connections:
+        await connections.database.write(delete_the_rest)

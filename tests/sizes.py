@@ -89,6 +89,15 @@ def settings(request, tmp_path):
             yield chosen
 
 
+@pytest.fixture(params=["embedded", "cluster"])
+def settings_with_places(request, tmp_path):
+    if request.param == "embedded":
+        yield embedded_with_places(tmp_path)
+    else:
+        with cluster_settings(request, tmp_path, with_places=True) as chosen:
+            yield chosen
+
+
 embedded_only = pytest.mark.parametrize("settings", ["embedded"], indirect=True)
 cluster_only = pytest.mark.parametrize("settings", ["cluster"], indirect=True)
 

@@ -8,17 +8,13 @@ from barograph.installation import opened
 from barograph.roles import WORKERS
 from core.settings import Settings
 from scripts.local_servers.server import free_ports
+from tests import places
 from tests.chaos.cases import GATEWAYS, SERVERS
 from tests.sizes import postgres_connection
 from tests.system.deployment import Deployment
 
 # Never reached, but counted: the gateways then share their counts through Redis.
 RATE = "60000/minute"
-# Filling the search index with every place would take longer than several cases.
-MIN_POPULATION = 1_000_000
-DROP_AIRPORTS = """
-WITH gone AS (DELETE FROM locations WHERE kind = 'AIRPORT' RETURNING id)
-DELETE FROM location_terms WHERE location IN (SELECT id FROM gone)"""
 
 
 def cluster_settings(servers, folder, provider_url):
@@ -28,7 +24,7 @@ def cluster_settings(servers, folder, provider_url):
         **addresses,
         **{f"rate_limit_{caller}": RATE for caller in ("anonymous", "user", "partner", "station")},
         kafka_partitions=2,
-        min_population=MIN_POPULATION,
+        min_population=places.LARGE_CITY,
         delivery_allowed_networks=["127.0.0.1"],
         providers=["nws"],
         provider_contact="chaos@example.org",
@@ -73,9 +69,8 @@ class Cluster:
     @asynccontextmanager
     async def installed(self):
         """Yields connections such as a command has."""
+        await places.keep_large_cities(self.settings)
         async with opened(self.settings) as connections:
-            async with self.sql() as sql:
-                await sql.execute(DROP_AIRPORTS)
             yield connections
 
     def take_away(self, case):

@@ -10,6 +10,7 @@ import pytest
 
 from scripts.local_servers import kafka
 from scripts.local_servers.programs import QUICK_JVM, java
+from tests import places
 from tests.deploy.containers import (
     ADD_STATION,
     PATH,
@@ -51,7 +52,8 @@ async def is_healthy(containers, services, name):
 @pytest.mark.timeout(400)
 async def test_the_stack_starts_in_its_order_takes_a_reading_and_stops_cleanly(project, settings):
     # Other tests share the servers, so this one has a namespace and a database of its own.
-    (project / "barograph.env").write_text(f"BAROGRAPH_NAMESPACE={settings.namespace}\n")
+    own = f"BAROGRAPH_NAMESPACE={settings.namespace}\nBAROGRAPH_MIN_POPULATION={places.LARGE_CITY}\n"
+    (project / "barograph.env").write_text(own)
     file = project / "docker-compose.yml"
     file.write_text(file.read_text().replace(":5432/barograph", f":5432/{settings.namespace}"))
     services = compose_services(project)

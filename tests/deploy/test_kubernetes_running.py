@@ -6,6 +6,7 @@ from functools import partial
 import pytest
 
 from core.log.kafka_admin import admin_client
+from tests import places
 from tests.deploy.containers import (
     ADD_STATION,
     Containers,
@@ -15,12 +16,13 @@ from tests.deploy.containers import (
     server_addresses,
 )
 from tests.deploy.files import pod_environment, pod_templates
-from tests.sizes import cluster_settings
+from tests.sizes import cluster_settings, run_apart
 
 
 @pytest.fixture
 def settings(request, tmp_path):
     with cluster_settings(request, tmp_path, with_places=True) as chosen:
+        run_apart(places.keep_large_cities(chosen))
         yield chosen
 
 

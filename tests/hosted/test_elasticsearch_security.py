@@ -19,6 +19,7 @@ from core.settings import Settings
 from scripts.local_servers import elasticsearch
 from stores.locations.search import Search
 from stores.search_index.index import SearchIndex
+from tests import places
 from tests.docs.pages import ROOT
 from tests.hosted.java import compile_class
 from tests.servers import private_servers
@@ -85,7 +86,7 @@ def secured(server, certificates, tmp_path):
             "elasticsearch_api_key": server[1],
             "elasticsearch_ca_file": certificates / "ca.crt",
         }
-        return Settings(data=tmp_path, min_population=5_000_000, **usual | chosen)
+        return Settings(data=tmp_path, **usual | chosen)
 
     return settings
 
@@ -100,6 +101,8 @@ async def opened(settings):
 
 
 async def test_the_manuals_api_key_can_fill_search_reconcile_and_rebuild_the_index(secured, tmp_path):
+    await places.copy_to_sqlite(tmp_path)
+    await places.keep_large_cities(Settings(data=tmp_path))
     deployment = Deployment(secured(), tmp_path)
     deployment.run("migrate")
 

@@ -10,6 +10,7 @@ from core.connections import Connections
 from core.database import rows
 from core.errors import UnavailableError
 from core.settings import Settings
+from tests import places
 from tests.servers import private_servers
 from tests.sizes import cluster_settings, eventually, postgres_connection
 from tests.system.deployment import Deployment, client_of
@@ -115,6 +116,7 @@ async def test_a_cluster_is_migrated_and_raises_an_alert_through_it(servers, req
         chosen = {"database_url": servers.address("pgbouncer"), "min_population": 5_000_000}
         with Deployment(direct.model_copy(update=chosen), tmp_path) as deployment:
             await asyncio.gather(*(asyncio.to_thread(deployment.run, "migrate") for _ in range(2)))
+            await places.keep_large_cities(deployment.settings)
             key = deployment.add_site("pier")
             deployment.start()
             async with client_of(deployment.url) as client:

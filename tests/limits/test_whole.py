@@ -2,22 +2,10 @@
 
 import asyncio
 
-import pytest
-
 from core.settings import Settings
-from tests.sizes import cluster_settings
 from tests.whole import installation
 
 LONDON = '{ location(id: "2643743") { name } }'
-
-
-@pytest.fixture(params=["embedded", "cluster"])
-def settings(request, tmp_path):
-    if request.param == "embedded":
-        yield Settings(data=tmp_path)
-    else:
-        with cluster_settings(request, tmp_path, with_places=True) as chosen:
-            yield chosen
 
 
 def searches(count, first=100, shift=0):
@@ -28,8 +16,8 @@ def searches(count, first=100, shift=0):
     return f"{{ {' '.join(aliases)} }}"
 
 
-async def test_one_caller_s_searches_of_the_whole_world_are_stopped_and_open_no_breaker(settings):
-    async with installation(settings, ["gateway"]) as site:
+async def test_one_caller_s_searches_of_the_whole_world_are_stopped_and_open_no_breaker(settings_with_places):
+    async with installation(settings_with_places, ["gateway"]) as site:
         answers = await asyncio.gather(*(site.client.answer(searches(200, shift=n)) for n in range(6)))
 
         for answer in answers:

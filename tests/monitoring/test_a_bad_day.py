@@ -11,6 +11,7 @@ from barograph.installation import opened
 from core.settings import Settings
 from ingest.doors.grpc_messages import Batch
 from stores import partners, stations
+from tests import places
 from tests.history import add_site
 from tests.ingest.doors.conftest import channel_to
 from tests.monitoring.collector import collecting
@@ -42,6 +43,7 @@ def with_password(url, name):
 def day(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("day")
     with cluster_settings(request, folder, with_places=True) as cluster, collecting() as collector:
+        run_apart(places.keep_large_cities(cluster))
         settings = Settings(
             data=folder,
             namespace=cluster.namespace,

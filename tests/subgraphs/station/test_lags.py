@@ -9,8 +9,8 @@ from workers import pipeline
 LAGS = "{ consumerLags { consumer topic waiting overdue } }"
 
 
-async def test_a_stopped_workers_lag_counts_what_has_come_since(settings):
-    async with installation(settings, ["gateway"]) as site:
+async def test_a_stopped_workers_lag_counts_what_has_come_since(settings_with_places):
+    async with installation(settings_with_places, ["gateway"]) as site:
         operator, now = await signed_in_as(site, "root", "admin"), clock.now()
 
         async def report(temperature):
