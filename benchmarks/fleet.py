@@ -116,7 +116,7 @@ async def digested(settings, seconds):
 
     async def has_taken(consumer, topic):
         extents = (await connections.log.extents([topic], 0))[topic]
-        while (await read(offsets.lag, consumer, topic, extents)).waiting:  # noqa: ASYNC110
+        while offsets.waiting(await read(offsets.checkpoints, consumer, topic), extents):  # noqa: ASYNC110
             await asyncio.sleep(POLL_SECONDS)
 
     try:

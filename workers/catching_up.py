@@ -18,12 +18,13 @@ async def catches_up(connections: Connections, consumer: str, topic: str, second
     while True:
         if extents is None and not await read(outbox.holds, topic, now):
             extents = (await log.extents([topic], now))[topic]
-        if extents is not None and not (await read(offsets.lag, consumer, topic, extents)).waiting:
-            # Offsets in a topic that Kafka has lost look as if they were at its end.
+        if extents is not None:
             known = await read(offsets.checkpoints, consumer, topic)
-            if not (await log.backlog(topic, known, 0)).mismatches:
-                return True
-            extents = None
+            if not offsets.waiting(known, extents):
+                # Offsets in a topic that Kafka has lost look as if they were at its end.
+                if not (await log.backlog(topic, known, 0)).mismatches:
+                    return True
+                extents = None
         if time.monotonic() >= deadline:
             return False
         await asyncio.sleep(POLL_SECONDS)

@@ -80,22 +80,12 @@ def every_checkpoint(connection: Connection) -> dict[tuple[str, str], dict[int, 
     return found
 
 
-class Lag(NamedTuple):
-    """In messages."""
-
-    waiting: int
-    overdue: int
-    """Those of them that are not recent."""
-
-
-def lag(connection: Connection, consumer: str, topic: str, extents: Mapping[int, Extent]) -> Lag:
-    known = checkpoints(connection, consumer, topic)
-    waiting = overdue = 0
-    for partition, extent in extents.items():
-        at = max(extent.start, known.get(partition, START).next_offset)
-        waiting += max(0, extent.end - at)
-        overdue += max(0, extent.recent - at)
-    return Lag(waiting, overdue)
+def waiting(known: Mapping[int, Checkpoint], extents: Mapping[int, Extent]) -> int:
+    """How many messages of these extents lie past the checkpoints."""
+    return sum(
+        max(0, extent.end - max(extent.start, known.get(partition, START).next_offset))
+        for partition, extent in extents.items()
+    )
 
 
 def slowest(

@@ -155,7 +155,7 @@ class SqlLog:
 
     async def lag(self, consumer: str, topic: Topic[E]) -> int:
         extents = (await self.extents([topic.name], 0))[topic.name]
-        return (await self._database.read(offsets.lag, consumer, topic.name, extents)).waiting
+        return offsets.waiting(await self._database.read(offsets.checkpoints, consumer, topic.name), extents)
 
     async def backlog(self, topic: str, checkpoints: Mapping[int, Checkpoint], since: Millis) -> Backlog:
         position = checkpoints.get(PARTITION, offsets.START).next_offset

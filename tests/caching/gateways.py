@@ -49,8 +49,8 @@ class Gateways:
             extents = await self._extents()
 
             async def is_indexed():
-                lag = await self.database.read(offsets.lag, search_index.NAME, CHANGES.name, extents)
-                return not lag.waiting
+                known = await self.database.read(offsets.checkpoints, search_index.NAME, CHANGES.name)
+                return not offsets.waiting(known, extents)
 
             await eventually(is_indexed, 60)
         extents = await self._extents()
