@@ -20,11 +20,6 @@ def due_at(connection: Connection, name: str) -> Millis:
     return next((row.due_at for row in rows.get(connection, jobs, [(name,)])), 0)
 
 
-def postpone(connection: Connection, name: str, until: Millis) -> None:
-    """Ends any lease."""
-    rows.put(connection, jobs, [(name, until, None)])
-
-
 def hasten(connection: Connection, name: str, now: Millis) -> None:
     """Makes it due, unless it is running."""
     connection.execute(jobs.update().where(jobs.c.name == name, jobs.c.holder.is_(None)).values(due_at=now))

@@ -11,10 +11,11 @@ import pytest
 from elasticsearch import AsyncElasticsearch
 
 from core.connections import Connections
-from core.database import migrate
+from core.database import migrate, rows
 from core.log.kafka_admin import admin_client
 from core.settings import Settings
 from core.tasks import stop
+from stores import jobs
 from tests import places
 from workers.runner import Runner
 
@@ -120,6 +121,10 @@ async def running(connections, *workers):
         yield
     finally:
         await stop(task)
+
+
+def set_job_due(connection, name, at):
+    rows.put(connection, jobs.jobs, [(name, at, None)])
 
 
 async def eventually(check, seconds=30):

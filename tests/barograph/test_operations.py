@@ -12,11 +12,11 @@ from core.log.base import Message
 from core.traffic import CapturedRequest
 from core.weather.events import Measurements, stamp_reading
 from core.weather.topics import READINGS, WEATHER
-from stores import dead_letters, jobs, providers
+from stores import dead_letters, providers
 from stores.archive import staging
 from stores.search_index import drift
 from tests.commands import scrape
-from tests.sizes import cluster_only, embedded_only
+from tests.sizes import cluster_only, embedded_only, set_job_due
 
 
 def reading(**values):
@@ -84,12 +84,12 @@ async def test_a_stale_provider_shows_in_the_status_and_the_metrics(connections,
 @embedded_only
 async def test_status_notices_that_no_worker_runs_though_nothing_waits(connections, command):
     for name in ("trimming", "crawl-a-provider-since-removed"):
-        await connections.database.write(jobs.postpone, name, 1000)
+        await connections.database.write(set_job_due, name, 1000)
     status, said = await command("status")
     assert status == 1
     assert "FAULT periodic jobs trimming overdue since 1970-01-01T00:00:01Z" in said
 
-    await connections.database.write(jobs.postpone, "trimming", clock.now() + clock.HOUR)
+    await connections.database.write(set_job_due, "trimming", clock.now() + clock.HOUR)
     assert (await command("status"))[0] == 0
 
 

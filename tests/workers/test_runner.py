@@ -12,7 +12,7 @@ from core.errors import UnavailableError
 from core.log.base import Message, Topic
 from stores import jobs, worker_errors
 from stores.dead_letters import dead_letters
-from tests.sizes import cluster_only, embedded_only, eventually, running
+from tests.sizes import cluster_only, embedded_only, eventually, running, set_job_due
 from workers.kinds import OutsideConsumer, PeriodicJob, SqlConsumer
 
 NUMBERS = Topic("numbers", msgspec.json.Decoder(list[int]))
@@ -20,7 +20,7 @@ NUMBERS = Topic("numbers", msgspec.json.Decoder(list[int]))
 
 def add_up(connection, numbers):
     """Keeps a sum in SQL, which shows any number that counted twice or not at all."""
-    jobs.postpone(connection, "sum", jobs.due_at(connection, "sum") + sum(numbers))
+    set_job_due(connection, "sum", jobs.due_at(connection, "sum") + sum(numbers))
     if 13 in numbers:
         raise ValueError("unlucky")
     return []

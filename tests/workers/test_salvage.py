@@ -6,7 +6,7 @@ from core.log.kafka_admin import client_options
 from core.weather.events import Measurements, stamp_reading
 from core.weather.topics import READINGS, WEATHER
 from stores import dead_letters, jobs
-from tests.sizes import cluster_only, embedded_only, eventually, running
+from tests.sizes import cluster_only, embedded_only, eventually, running, set_job_due
 from tests.workers.test_runner import NUMBERS, add_up, sum_is
 from workers import pipeline
 from workers.kinds import OutsideConsumer, SqlConsumer
@@ -21,7 +21,7 @@ async def letters(connections):
 
 async def test_a_bad_event_takes_no_good_one_with_it_and_a_replay_counts_it_once(connections):
     def mended(connection, numbers):
-        jobs.postpone(connection, "sum", jobs.due_at(connection, "sum") + sum(numbers))
+        set_job_due(connection, "sum", jobs.due_at(connection, "sum") + sum(numbers))
         return []
 
     def replay(apply, id):
