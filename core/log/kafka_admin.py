@@ -53,9 +53,13 @@ AIOKafkaConnection.send = _unless_broken(AIOKafkaConnection.send)
 AIOKafkaConnection._send_sasl_token = _unless_broken(AIOKafkaConnection._send_sasl_token)
 
 
+def _bootstrap_servers(settings: Settings) -> list[str]:
+    return [server.strip() for server in (settings.kafka or "").split(",")]
+
+
 def client_options(settings: Settings) -> dict[str, Any]:
     options: dict[str, Any] = {
-        "bootstrap_servers": [server.strip() for server in (settings.kafka or "").split(",")],
+        "bootstrap_servers": _bootstrap_servers(settings),
         "client_id": settings.namespace,
         "security_protocol": "SSL" if settings.kafka_tls else "PLAINTEXT",
         "request_timeout_ms": 15_000,
@@ -97,6 +101,13 @@ async def admin_client(settings: Settings) -> AsyncIterator[Any]:
             await admin.close()
 
 
+async def connect_to_broker(settings: Settings, host: str, port: int) -> Any:
+    """A connection that belongs to no client. The caller closes it."""
+    options = client_options(settings)
+    del options["bootstrap_servers"], options["retry_backoff_ms"]
+    return await create_conn(host, port, **options)
+
+
 async def start_client(client: Any, settings: Settings) -> None:
     """Starts any aiokafka client, and names the cause if the broker turns it away."""
     try:
@@ -108,12 +119,10 @@ async def start_client(client: Any, settings: Settings) -> None:
 
 async def _explain_failure_to_connect(settings: Settings) -> None:
     """aiokafka says "Unable to bootstrap" for a wrong password or certificate too, so one broker is asked."""
-    options = client_options(settings)
-    host, port, _ = collect_hosts(options.pop("bootstrap_servers"), randomize=False)[0]
-    del options["retry_backoff_ms"]
+    host, port, _ = collect_hosts(_bootstrap_servers(settings), randomize=False)[0]
     try:
         async with asyncio.timeout(DIAGNOSIS_SECONDS):
-            with closing(await create_conn(host, port, **options)) as connection:
+            with closing(await connect_to_broker(settings, host, port)) as connection:
                 # A broker that wants SASL hangs up only at the first real request.
                 await connection.send(MetadataRequest([]))
     except (TimeoutError, ConnectionRefusedError):

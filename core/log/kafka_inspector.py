@@ -13,7 +13,6 @@ from typing import Any, TypeVar
 
 from aiokafka import TopicPartition
 from aiokafka.client import AIOKafkaClient
-from aiokafka.conn import create_conn
 from aiokafka.errors import (
     IncompatibleBrokerVersion,
     KafkaError,
@@ -29,7 +28,7 @@ from aiokafka.protocol.types import Boolean, CompactArray, CompactString, Int16,
 from core.clock import Millis
 from core.disks import Disk
 from core.log.base import Checkpoint, Extent
-from core.log.kafka_admin import client_options, outages, start_client
+from core.log.kafka_admin import client_options, connect_to_broker, outages, start_client
 from core.log.offsets import START, Comparison
 from core.settings import Settings
 
@@ -111,11 +110,10 @@ class Inspector:
 
     async def _disk(self, broker: Any) -> Disk | None:
         """On a new connection: the client opens one at a time, so a silent broker would hold up the rest."""
-        name, options = f"kafka-{broker.nodeId}", client_options(self._settings)
-        del options["bootstrap_servers"], options["retry_backoff_ms"]
+        name = f"kafka-{broker.nodeId}"
         try:
             async with asyncio.timeout(DISK_SECONDS):
-                with closing(await create_conn(broker.host, broker.port, **options)) as connection:
+                with closing(await connect_to_broker(self._settings, broker.host, broker.port)) as connection:
                     folders = (await connection.send(_LogDirsRequest())).results
         except (IncompatibleBrokerVersion, NotImplementedError):
             return None
