@@ -17,11 +17,16 @@ CANCEL_AGAIN_AFTER = 3.0
 logger = logging.getLogger(__name__)
 
 
+def silence_unretrieved(future: asyncio.Future[Any]) -> None:
+    """Keeps asyncio from logging its exception if nobody is left to await it."""
+    future.add_done_callback(lambda done: done.cancelled() or done.exception())
+
+
 async def stop(*tasks: asyncio.Task[Any] | None) -> None:
     running = [task for task in tasks if task]
     ended = asyncio.gather(*running, return_exceptions=True)
     # We may be cancelled ourselves, and then nobody is left to ask.
-    ended.add_done_callback(lambda done: done.cancelled() or done.exception())
+    silence_unretrieved(ended)
     # A library can swallow a cancellation, as aiokafka does while it closes a connection.
     while not ended.done():
         ended.cancel()

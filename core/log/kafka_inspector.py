@@ -31,6 +31,7 @@ from core.log.base import Checkpoint, Extent
 from core.log.kafka_admin import client_options, connect_to_broker, outages, start_client
 from core.log.offsets import START, Comparison
 from core.settings import Settings
+from core.tasks import silence_unretrieved
 
 T = TypeVar("T")
 Leaders = dict[Any, int]
@@ -130,7 +131,7 @@ class Inspector:
                 try:
                     # A connection does not survive a request that is cancelled, and others share it.
                     asking = asyncio.ensure_future(question(client))
-                    asking.add_done_callback(lambda done: done.cancelled() or done.exception())
+                    silence_unretrieved(asking)
                     return await asyncio.shield(asking)
                 except KafkaError as error:
                     # Starting again from the bootstrap servers finds brokers that have moved.

@@ -18,7 +18,7 @@ from core.log.kafka_admin import client_options, outages, start_client
 from core.log.kafka_inspector import Inspector
 from core.log.offsets import START, Comparison
 from core.settings import Settings
-from core.tasks import until_available
+from core.tasks import silence_unretrieved, until_available
 
 # The offsets in SQL say where to read. Kafka's own show the lag to other tools, and reveal a restore of SQL.
 COMMIT_SECONDS = 1.0
@@ -264,7 +264,7 @@ async def stop_client(client: Any) -> None:
         await asyncio.wait([stopping], timeout=CLOSE_SECONDS)
     finally:
         stopping.cancel()
-        stopping.add_done_callback(lambda done: done.cancelled() or done.exception())
+        silence_unretrieved(stopping)
     await (client._client if isinstance(client, AIOKafkaConsumer) else client.client).close()
 
 

@@ -16,7 +16,7 @@ import msgspec
 from core.changes import CHANGES, EVERYTHING
 from core.errors import UnavailableError
 from core.log.base import EventLog, Record
-from core.tasks import stop, within
+from core.tasks import silence_unretrieved, stop, within
 from gateway.cache.store import Store
 
 Offsets = dict[int, int]
@@ -76,7 +76,7 @@ async def _vouch(store: Store, read_ends: ReadEnds, reached: Offsets, evicting: 
     while True:
         asked_at, before = monotonic(), dict(reached)
         asking = asyncio.ensure_future(read_ends())
-        asking.add_done_callback(lambda done: done.cancelled() or done.exception())
+        silence_unretrieved(asking)
         try:
             # Counted in pauses, so that the time in which our own loop was busy is not held against the log.
             for _ in range(round(LOST_SECONDS / _PAUSE_SECONDS)):
