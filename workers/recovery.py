@@ -54,17 +54,17 @@ async def recover(
     # A new consumer finds the log trimmed too, but only one that has lost its checkpoints has had any.
     known = await database.read(offsets.checkpoints, consumer.name, topic)
     if is_source or known or Cause.REWOUND in causes:
-        await database.write(_distrust_copies, log)
+        await database.write(_invalidate_copies, log)
     if replay_since := REPLAYS.get(topic):
         newest = max((one.appended_at for one in known.values()), default=0)
         since = await database.read(losses.watermark, topic) or newest - ASSUMED_LAG
         async for events in replay_since(database, since - MARGIN):
             await _apply(database, log, consumer, events)
         # One that has never taken a message cannot tell that its topic is new, as before a first import.
-        twin = _backfill_twin(consumer, running)
-        if twin and not await database.read(offsets.checkpoints, twin.name, twin.topic.name):
+        backfill = _backfill_consumer(consumer, running)
+        if backfill and not await database.read(offsets.checkpoints, backfill.name, backfill.topic.name):
             async for events in _weather(database, since - MARGIN, backfill=True):
-                await _apply(database, log, twin, events)
+                await _apply(database, log, backfill, events)
 
     def finish(connection: Connection) -> None:
         move_checkpoints(connection)
@@ -77,7 +77,7 @@ async def recover(
         logger.error("Kafka has lost messages of %s; `barograph status` has the report", topic)
 
 
-def _backfill_twin(consumer: Consumer, running: Collection[Part]) -> Consumer | None:
+def _backfill_consumer(consumer: Consumer, running: Collection[Part]) -> Consumer | None:
     """For a worker's consumer of `weather`, its consumer of `weather-backfill`."""
     own = {
         one.topic.name: one
@@ -87,7 +87,7 @@ def _backfill_twin(consumer: Consumer, running: Collection[Part]) -> Consumer | 
     return own.get(WEATHER_BACKFILL.name) if consumer.topic.name == WEATHER.name else None
 
 
-def _distrust_copies(connection: Connection, log: EventLog) -> None:
+def _invalidate_copies(connection: Connection, log: EventLog) -> None:
     """Caches, feeds and the search index may be ahead of SQL, or have missed changes."""
     now = clock.now()
     rows.lock(connection, "recovery", [""])

@@ -41,9 +41,9 @@ def _gauges(health: Health) -> Iterator[Metric]:
     yield _gauge("consumer_lag_messages", "Messages that the consumer has yet to take.", by, waiting)
     overdue = [(one.name, one.topic.name, lag.overdue) for one, lag in health.lags]
     yield _gauge("consumer_overdue_messages", "Those that have waited over a minute.", by, overdue)
-    apart = [(one.name, one.topic.name, len(lag.mismatches)) for one, lag in health.lags]
+    mismatches = [(one.name, one.topic.name, len(lag.mismatches)) for one, lag in health.lags]
     yield _gauge(
-        "offset_mismatches", "Partitions in which the offset in SQL disagrees with Kafka.", by, apart
+        "offset_mismatches", "Partitions in which the offset in SQL disagrees with Kafka.", by, mismatches
     )
     if health.lags or health.oldest_reading:
         age = _age(health, health.oldest_reading and health.oldest_reading.accepted_at)

@@ -67,7 +67,7 @@ class LocalSubgraph:
             return executor
         if executor.operation.operation is OperationType.MUTATION:
             # A mutation that has begun runs to its end, even if a timeout or a disconnect ends the wait.
-            task = asyncio.create_task(_execute_apart(executor, self._own_budget(caller)))
+            task = asyncio.create_task(_execute_on_own_budget(executor, self._own_budget(caller)))
             self._mutations.add(task)
             task.add_done_callback(self._mutations.discard)
             return await asyncio.shield(task)
@@ -76,7 +76,7 @@ class LocalSubgraph:
         if shared:
             answer = await _execute(executor, shared)
         else:
-            answer = await _execute_apart(executor, self._own_budget(caller), preparation)
+            answer = await _execute_on_own_budget(executor, self._own_budget(caller), preparation)
         return with_hint(answer, context, kept[2]) if kept else answer
 
     async def subscribe(
@@ -98,7 +98,7 @@ class LocalSubgraph:
             async for event in events:
                 for_event = executor.build_per_event_executor(event)
                 for_event.context_value = self._context(caller)
-                yield await _execute_apart(for_event, Budget(self._max_work))
+                yield await _execute_on_own_budget(for_event, Budget(self._max_work))
                 context.stands_for = self._context(caller)
         except Exception as error:
             yield {"errors": field_errors([GraphQLError(str(error), original_error=error)])}
@@ -169,7 +169,7 @@ async def _execute(executor: MeteredExecutor, budget: Budget) -> Json:
     return _answer(result)
 
 
-async def _execute_apart(executor: MeteredExecutor, budget: Budget, spent: int = 0) -> Json:
+async def _execute_on_own_budget(executor: MeteredExecutor, budget: Budget, spent: int = 0) -> Json:
     """With a budget of its own. The answer reports the work, which the gateway adds to its request's."""
     with budget:
         try:
