@@ -27,7 +27,7 @@ from barograph import tokens
 from barograph.installation import opened
 from benchmarks.costly import dataset, generator
 from benchmarks.costly.harness import Harness
-from benchmarks.footprint import cpu_seconds, resident_mb
+from benchmarks.footprint import cpu_seconds, peak_mb, reset_peak, resident_mb
 from benchmarks.results import Result, main
 from benchmarks.subscribers import BAROGRAPH, server
 from core.identity import OPERATOR_SCOPE
@@ -66,14 +66,6 @@ async def prepare(folder: Path, count: int) -> Setup:
         return Setup(
             list(islice(queries, count)), data.two_days, [operator, operator, user], data.station_key
         )
-
-
-def reset_peak(pid: int) -> None:
-    Path(f"/proc/{pid}/clear_refs").write_text("5")
-
-
-def peak_mb(pid: int) -> float:
-    return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) * 1024 / 10**6
 
 
 async def ask(http: aiohttp.ClientSession, query: str, token: str) -> str:

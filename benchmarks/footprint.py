@@ -10,6 +10,7 @@ to fill them, and leaves that figure out.
 import asyncio
 import os
 import random
+import re
 import string
 import sys
 import time
@@ -38,6 +39,14 @@ FIELDS = [
 def cpu_seconds(pid: int) -> float:
     user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+def reset_peak(pid: int) -> None:
+    Path(f"/proc/{pid}/clear_refs").write_text("5")
+
+
+def peak_mb(pid: int) -> float:
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) * 1024 / 10**6
 
 
 def resident_mb(pid: int) -> float:

@@ -26,7 +26,8 @@ import uvloop
 
 from barograph.serving.server import free_address
 from benchmarks import wire
-from benchmarks.contest import BAROGRAPH, OUT_OF_REACH, Server, started
+from benchmarks.contest import BAROGRAPH, OUT_OF_REACH, started
+from benchmarks.footprint import peak_mb, reset_peak
 from benchmarks.hot_places import body_of, seed
 from benchmarks.wire import frame, frame_head, head, http2_frame, post_head
 from core import descriptors
@@ -147,10 +148,6 @@ def repeating(attempt: Callable[[], float]) -> Iterator[list[float]]:
     results += reading.recv()
 
 
-def _peak_mb(server: Server) -> float:
-    return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())[0]) * 1024 / 1e6
-
-
 def measure(name: str, crowd: list[Kind], folder: str, key: str, places: list[str]) -> bool:
     place = places[0]
     grpc_port = free_address("127.0.0.1", 0).port
@@ -160,11 +157,11 @@ def measure(name: str, crowd: list[Kind], folder: str, key: str, places: list[st
     with started(command, **limits) as server:
         alone = median(_be_served(server.port, key, place) for _ in range(20))
         assert len(_ask(server.port, "/graphql", large_query(places))) > 250_000
-        Path(f"/proc/{server.pid}/clear_refs").write_text("5")  # Resets the peak.
-        before = _peak_mb(server)
+        reset_peak(server.pid)
+        before = peak_mb(server.pid)
         with repeating(lambda: _be_served(server.port, key, place)) as seconds:
             uvloop.run(hold(crowd, server.port, grpc_port))
-        growth, metrics = _peak_mb(server) - before, _ask(server.port, "/metrics").decode()
+        growth, metrics = peak_mb(server.pid) - before, _ask(server.port, "/metrics").decode()
     counts = re.findall(r'connections_closed_total{reason="(\w+)"} ([1-9]\d*)', metrics)
     closed = ", ".join(f"{count} {reason}" for reason, count in counts)
     times = " ".join(f"{each * 1000:7.0f}" for each in (alone, median(seconds), max(seconds)))
