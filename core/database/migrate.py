@@ -8,7 +8,7 @@ from core.database import rows
 from core.errors import BarographError
 
 # Named here so that a command on an up-to-date database need not load Alembic. A test keeps it true.
-NEWEST_REVISION = "0002"
+NEWEST_REVISION = "0003"
 
 
 def revision(connection: Connection) -> str | None:

@@ -1,8 +1,9 @@
 """The events on the weather topics. They are stored as JSON, so a field may be added but never changed."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
 from hashlib import blake2b
+from typing import Any
 
 import msgspec
 
@@ -25,6 +26,13 @@ class Condition(StrEnum):
     THUNDERSTORM = "THUNDERSTORM"
 
 
+# Chunks store a condition as its position here, so a new one goes at the end.
+CONDITIONS = tuple(Condition)
+CONDITION_CODES = {condition: float(code) for code, condition in enumerate(CONDITIONS)}
+# The names of two columns that are not measurements.
+CONDITION, ALTIMETER = "condition", "altimeter"
+
+
 class Measurements(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", gc=False):
     """In °C, %, hPa at sea level, m/s, degrees, mm and V. None is not measured, never zero."""
 
@@ -41,6 +49,35 @@ class Measurements(msgspec.Struct, frozen=True, omit_defaults=True, rename="came
     uv_index: float | None = None
     battery_voltage: float | None = None
     condition: Condition | None = None
+    sensors: dict[str, float] | None = None
+    """By a name that the registry allows, other than the standard fields above. Never empty."""
+
+    def by_name(self) -> dict[str, float]:
+        """All that was measured, with the condition as its code."""
+        named: dict[str, Any] = msgspec.to_builtins(self)
+        if self.condition:
+            named[CONDITION] = CONDITION_CODES[self.condition]
+        if self.sensors is not None:
+            named |= named.pop("sensors")
+        return named
+
+    @staticmethod
+    def from_names(named: Mapping[str, float]) -> "Measurements":
+        """The reverse of `by_name`."""
+        fields: dict[str, Any] = {}
+        sensors = {}
+        for name, value in named.items():
+            if field := STANDARD_FIELDS.get(name):
+                fields[field] = value
+            elif name == CONDITION:
+                fields[CONDITION] = CONDITIONS[int(value)]
+            else:
+                sensors[name] = value
+        return Measurements(**fields, sensors=sensors or None)
+
+
+STANDARD_FIELDS = {field.encode_name: field.name for field in msgspec.structs.fields(Measurements)[:-2]}
+"""For each measurement that has a field of its own in `Measurements`, that field."""
 
 
 class Reading(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", tag="reading", gc=False):
@@ -55,6 +92,25 @@ class Reading(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", t
     """Given by the pipeline. It rises within the location."""
     altimeter: float | None = None
     """An airport's, in hPa. Every report has it, unlike sea-level pressure, so falls are judged by it."""
+
+
+class ReadingBatch(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", tag="batch", gc=False):
+    """Readings of one source, packed by column. `core.weather.batches` makes and reads them."""
+
+    id: str
+    source: str
+    location: str
+    time: Millis
+    """The earliest reading's."""
+    last_time: Millis
+    received_at: Millis
+    count: int
+    data: bytes
+    version: int = 0
+    """The first reading's."""
+
+
+BATCH_MARKER = b'"type":"batch"'
 
 
 class Retraction(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", tag="retraction", gc=False):

@@ -9,6 +9,8 @@ class Quantity(Enum):
     SPEED = "speed"
     PRESSURE = "pressure"
     LENGTH = "length"
+    RAIN_RATE = "rain rate"
+    DISTANCE = "distance"
 
 
 class Unit(NamedTuple):
@@ -38,20 +40,18 @@ UNITS = {
     "inHg": Unit(Quantity.PRESSURE, 33.86389),
     "mm": Unit(Quantity.LENGTH, 1),
     "in": Unit(Quantity.LENGTH, 25.4),
+    "mm/h": Unit(Quantity.RAIN_RATE, 1),
+    "in/h": Unit(Quantity.RAIN_RATE, 25.4),
+    "km": Unit(Quantity.DISTANCE, 1),
+    "mi": Unit(Quantity.DISTANCE, 1.609344),
 }
 
-QUANTITIES = {
-    "temperature": Quantity.TEMPERATURE,
-    "pressure": Quantity.PRESSURE,
-    "wind_speed": Quantity.SPEED,
-    "wind_gust": Quantity.SPEED,
-    "precipitation": Quantity.LENGTH,
-    "precipitation_total": Quantity.LENGTH,
+IMPERIAL_SYMBOLS = {
+    Quantity.TEMPERATURE: "°F",
+    Quantity.SPEED: "mph",
+    Quantity.PRESSURE: "inHg",
+    Quantity.LENGTH: "in",
+    Quantity.RAIN_RATE: "in/h",
+    Quantity.DISTANCE: "mi",
 }
-
-IMPERIAL = {
-    Quantity.TEMPERATURE: UNITS["F"],
-    Quantity.SPEED: UNITS["mph"],
-    Quantity.PRESSURE: UNITS["inHg"],
-    Quantity.LENGTH: UNITS["in"],
-}
+IMPERIAL = {quantity: UNITS[symbol.removeprefix("°")] for quantity, symbol in IMPERIAL_SYMBOLS.items()}

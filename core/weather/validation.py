@@ -1,12 +1,13 @@
 """The one validator. The doors call it so that senders hear of a fault, and the pipeline calls it again."""
 
+from itertools import starmap
 from operator import attrgetter
 from typing import NamedTuple
 
-import msgspec
-
 from core.clock import MINUTE, Millis, rfc3339
-from core.weather.events import Measurements, Retraction
+from core.errors import BadInputError
+from core.weather.events import CONDITION, STANDARD_FIELDS, Measurements, Retraction
+from core.weather.measurements import KINDS, checked_kind
 
 MAX_AHEAD = 10 * MINUTE
 EARLIEST = -5_364_662_400_000  # 1800-01-01
@@ -19,24 +20,14 @@ class Range(NamedTuple):
     unit: str
 
 
-# Each lies a little beyond the world record, so that only the impossible is refused.
-RANGES = {
-    "temperature": Range(-95, 65, "°C"),
-    "humidity": Range(0, 100, "%"),
-    "pressure": Range(850, 1090, "hPa"),
-    "wind_speed": Range(0, 100, "m/s"),
-    "wind_gust": Range(0, 100, "m/s"),
-    "wind_direction": Range(0, 360, "degrees"),
-    "precipitation": Range(0, 2000, "mm"),
-    "precipitation_total": Range(0, 1_000_000, "mm"),
-    "uv_index": Range(0, 45, ""),
-    "battery_voltage": Range(0, 100, "V"),
-}
+_STANDARD = {field: KINDS[name] for name, field in STANDARD_FIELDS.items()}
+# These three are by the name of the field in `Measurements`, such as `wind_speed`.
+RANGES = {field: Range(kind.low, kind.high, kind.unit or "") for field, kind in _STANDARD.items()}
+QUANTITIES = {field: kind.quantity for field, kind in _STANDARD.items() if kind.quantity}
+PUBLIC_NAMES = {field: kind.name for field, kind in _STANDARD.items()} | {CONDITION: CONDITION}
 
 _ranged = attrgetter(*RANGES)
 _BOUNDS = [(float(low), float(high)) for low, high, _ in RANGES.values()]
-
-PUBLIC_NAMES = {field.name: field.encode_name for field in msgspec.structs.fields(Measurements)}
 
 
 class Fault(NamedTuple):
@@ -53,30 +44,37 @@ def time_fault(time: Millis, received_at: Millis) -> Fault | None:
     return None
 
 
+def value_fault(name: str, value: float) -> Fault | None:
+    try:
+        kind = checked_kind(name)
+    except BadInputError as error:
+        return Fault(name[:80], str(error))
+    return None if kind.allows(value) else Fault(name, kind.why_not(name, value))
+
+
 def keep_possible(values: Measurements) -> tuple[Measurements, list[Fault]]:
-    """For firmware and files, which cannot act on an error: the good fields, and what was wrong."""
-    faults = {}
-    for field, (low, high, unit) in RANGES.items():
-        value = getattr(values, field)
-        # Written so that NaN fails too.
-        if value is not None and not low <= value <= high:
-            name = PUBLIC_NAMES[field]
-            span = f"{low} to {high}" if low < 0 else f"{low}–{high}"
-            faults[field] = Fault(name, f"{name} {value:g} is outside {span} {unit}".rstrip())
-    if not faults:
+    """For firmware and files, which cannot act on an error: the good values, and what was wrong."""
+    if _is_possible(values):
         return values, []
-    return msgspec.structs.replace(values, **dict.fromkeys(faults)), list(faults.values())
+    named = values.by_name()
+    faults = {
+        name: fault
+        for name, value in named.items()
+        if name != CONDITION and (fault := value_fault(name, value))
+    }
+    kept = {name: value for name, value in named.items() if name not in faults}
+    return Measurements.from_names(kept), list(faults.values())
 
 
 def _is_possible(values: Measurements) -> bool:
     for value, (low, high) in zip(_ranged(values), _BOUNDS, strict=True):
         if value is not None and not low <= value <= high:
             return False
-    return True
+    return not values.sensors or not any(starmap(value_fault, values.sensors.items()))
 
 
 def reading_faults(time: Millis, values: Measurements, received_at: Millis) -> list[Fault]:
-    faults = [] if _is_possible(values) else keep_possible(values)[1]
+    faults = keep_possible(values)[1]
     if values == NOTHING_MEASURED:
         faults.append(Fault(None, "a reading needs at least one measurement"))
     if fault := time_fault(time, received_at):

@@ -11,8 +11,8 @@ from core.clock import Millis, rfc3339
 from core.errors import BadInputError
 from core.weather.forecasts import Day, Forecast, Step, forecast_faults, impossible
 from core.weather.topics import WeatherEvent
-from core.weather.units import QUANTITIES, UNITS, Quantity
-from core.weather.validation import EARLIEST
+from core.weather.units import UNITS, Quantity
+from core.weather.validation import EARLIEST, QUANTITIES
 from stores.locations import Location, geometry
 
 T = TypeVar("T")

@@ -7,7 +7,8 @@ import strawberry
 
 from core.clock import Millis
 from core.weather import events
-from core.weather.units import IMPERIAL, QUANTITIES, Quantity
+from core.weather.units import IMPERIAL, Quantity
+from core.weather.validation import QUANTITIES
 from subgraphs.shared.scalars import DateTime
 
 strawberry.enum(events.Condition, description="From the mildest to the most notable.")

@@ -6,8 +6,7 @@ from functools import lru_cache, partial
 import msgspec
 
 from core.weather.events import Measurements
-from core.weather.units import QUANTITIES
-from core.weather.validation import PUBLIC_NAMES, RANGES, keep_possible
+from core.weather.validation import PUBLIC_NAMES, QUANTITIES, RANGES, keep_possible
 from ingest.readers.csv.columns import Column
 from ingest.readers.csv.exports import DEW_POINT
 from ingest.readers.csv.headings import FILE_UNITS

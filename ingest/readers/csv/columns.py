@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from core.errors import BadInputError
-from core.weather.units import IMPERIAL, QUANTITIES
-from core.weather.validation import PUBLIC_NAMES
+from core.weather.units import IMPERIAL
+from core.weather.validation import PUBLIC_NAMES, QUANTITIES
 from ingest.readers.csv.exports import DEW_POINT, Export, Known
 from ingest.readers.csv.header import Header
 from ingest.readers.csv.headings import FIELDS, FILE_UNITS, Heading, field_named, name_and_unit, unit_named

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from core.errors import BadInputError
-from core.weather.units import QUANTITIES, UNITS
-from core.weather.validation import PUBLIC_NAMES, RANGES
+from core.weather.units import UNITS
+from core.weather.validation import PUBLIC_NAMES, QUANTITIES, RANGES
 from ingest.readers.csv.headings import FIELDS, FILE_UNITS, Heading, key_of, unit_named
 
 TIME = "time"

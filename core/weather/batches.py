@@ -1,0 +1,56 @@
+"""Many readings of one source as one event, which costs a fraction of the CPU and bytes of single ones."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from core.weather.columns import Columns, pack, unpack
+from core.weather.events import Reading, ReadingBatch, event_id
+
+# Fewer readings than this are quicker one by one.
+LEAST_READINGS = 16
+# These bound the time for which one event holds up a worker, and keep it within a message's size.
+MAX_READINGS = 1000
+MAX_VALUES = 50_000
+
+
+def batched(readings: Sequence[Reading]) -> list[Reading | ReadingBatch]:
+    """Takes readings of one source and location, in order of time, with the same `id` or none."""
+    if len(readings) < LEAST_READINGS:
+        return list(readings)
+    first = readings[0]
+    return list(batches_of(Columns.of(readings), first.source, first.location, first.id))
+
+
+def batches_of(columns: Columns, source: str, location: str, id: str = "") -> list[ReadingBatch]:
+    size = max(1, min(MAX_READINGS, MAX_VALUES // max(1, len(columns.names))))
+    batches = []
+    for start in range(0, len(columns), size):
+        part = columns.take(slice(start, start + size))
+        data = pack(part)
+        first, last, received_at = (int(each) for each in (*_ends(part), part.received_at.max()))
+        own_id = id and event_id(id, first, last, start)
+        batches.append(ReadingBatch(own_id, source, location, first, last, received_at, len(part), data))
+    return batches
+
+
+def columns_of(event: Reading | ReadingBatch) -> Columns:
+    """A batch's readings have consecutive versions, from its own on."""
+    if isinstance(event, Reading):
+        return Columns.of([event])
+    columns = unpack(event.data)
+    if (len(columns), *_ends(columns)) != (event.count, event.time, event.last_time):
+        raise ValueError("the packed readings are not those that their batch describes")
+    columns.versions[:] = np.arange(event.version, event.version + event.count)
+    return columns
+
+
+def with_only(batch: ReadingBatch, columns: Columns) -> ReadingBatch:
+    """The batch with some of its readings, at least one."""
+    first, last = _ends(columns)
+    return replace(batch, time=first, last_time=last, count=len(columns), data=pack(columns))
+
+
+def _ends(columns: Columns) -> tuple[int, int]:
+    return int(columns.times.min()), int(columns.times.max())

@@ -1,0 +1,231 @@
+"""One source's readings by column, and their compressed form, which chunks and batches store."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import msgspec
+import numpy as np
+import zstandard
+from numpy.typing import NDArray
+
+from core.clock import Millis
+from core.weather.events import ALTIMETER, CONDITION, CONDITION_CODES, STANDARD_FIELDS, Measurements, Reading
+
+Integers = NDArray[np.int64]
+Floats = NDArray[np.float64]
+
+# The stored form. Packed data begins with this number, so that a later one can differ.
+_FORMAT = 1
+_MAX_DECIMALS = 6
+_RAW_BITS = -1
+"""In place of a number of decimals: the column is stored as the bits of its floats."""
+_LARGEST_EXACT = 2.0**52
+MAX_UNPACKED = 16 * 2**20
+
+_NAMES = (*STANDARD_FIELDS, CONDITION, ALTIMETER)
+_HEADER = msgspec.msgpack.Decoder(tuple[int, int, tuple[str, ...], list[int], bytes, bytes, bytes, bytes])
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Columns:
+    """Each reading is one position in every column. NaN means that it was not measured."""
+
+    stamps: Integers
+    """Three rows: the readings' times, when they were received, and their versions."""
+    names: tuple[str, ...]
+    """Sorted."""
+    values: Floats
+    """A row for each name."""
+
+    def __len__(self) -> int:
+        return int(self.stamps.shape[1])
+
+    @property
+    def times(self) -> Integers:
+        return self.stamps[0]  # type: ignore[no-any-return]
+
+    @property
+    def received_at(self) -> Integers:
+        return self.stamps[1]  # type: ignore[no-any-return]
+
+    @property
+    def versions(self) -> Integers:
+        return self.stamps[2]  # type: ignore[no-any-return]
+
+    def get(self, name: str) -> Floats | None:
+        return self.values[self.names.index(name)] if name in self.names else None
+
+    @classmethod
+    def of(cls, readings: Sequence[Reading]) -> Self:
+        """Keeps their order."""
+        stamps = np.array([(one.time, one.received_at, one.version) for one in readings], np.int64)
+        rows, sensors = [], {}
+        for position, one in enumerate(readings):
+            *standard, condition, others = msgspec.structs.astuple(one.values)
+            rows.append((*standard, CONDITION_CODES.get(condition), one.altimeter))
+            for name, value in others.items() if others else ():
+                if name not in sensors:
+                    sensors[name] = np.full(len(readings), np.nan)
+                sensors[name][position] = value
+        matrix = np.array(rows, np.float64).reshape(-1, len(_NAMES)).T
+        measured = (~np.isnan(matrix)).any(axis=1).tolist()
+        columns = {name: row for name, row, kept in zip(_NAMES, matrix, measured, strict=True) if kept}
+        return cls.from_mapping(stamps.reshape(-1, 3).T, columns | sensors)
+
+    @classmethod
+    def from_mapping(cls, stamps: Integers, columns: Mapping[str, Floats]) -> Self:
+        names = tuple(sorted(columns))
+        values = np.array([columns[name] for name in names], np.float64)
+        return cls(stamps, names, values.reshape(len(names), stamps.shape[1]))
+
+    def as_mapping(self) -> dict[str, Floats]:
+        return dict(zip(self.names, self.values, strict=True))
+
+    def rows(self) -> Iterator[dict[str, float]]:
+        """Each reading's values by name."""
+        for row in self.values.T.tolist():
+            yield {name: value for name, value in zip(self.names, row, strict=True) if value == value}
+
+    def readings(self, source: str, location: str) -> list[Reading]:
+        readings = []
+        for (time, received_at, version), row in zip(self.stamps.T.tolist(), self.rows(), strict=True):
+            altimeter = row.pop(ALTIMETER, None)
+            values = Measurements.from_names(row)
+            readings.append(Reading("", source, location, time, received_at, values, version, altimeter))
+        return readings
+
+    def take(self, positions: slice | NDArray[Any]) -> Self:
+        return type(self)(self.stamps[:, positions], self.names, self.values[:, positions])
+
+    def between(self, start: Millis, stop: Millis) -> Self:
+        """For readings in order of time."""
+        return self.take(slice(*self.times.searchsorted((start, stop)).tolist()))
+
+    def in_order(self) -> Self:
+        """By time. Readings of one time are in the order of their arrival."""
+        if self.has_rising_times():
+            return self
+        return self.take(np.lexsort((self.versions, self.received_at, self.times)))
+
+    def has_rising_times(self) -> bool:
+        return bool((self.times[1:] > self.times[:-1]).all())
+
+    def merged(self) -> Self:
+        """One reading for each time, from readings that are in order. The latest value of a name wins."""
+        if self.has_rising_times():
+            return self
+        firsts, latest = self._latest_of_each_time()
+        values = np.take_along_axis(self.values, np.maximum(latest, firsts), axis=1)
+        return type(self)(self.stamps[:, np.append(firsts[1:], len(self)) - 1], self.names, values)
+
+    def superseded(self) -> NDArray[np.bool_]:
+        """Which of these readings, which are in order, have no value that survives `merged`."""
+        superseded = np.ones(len(self), np.bool_)
+        latest = self._latest_of_each_time()[1]
+        superseded[latest[latest >= 0]] = False
+        return superseded
+
+    def _latest_of_each_time(self) -> tuple[Integers, Integers]:
+        """Where each time begins, and for each name the position of its last value at that time, or -1."""
+        firsts = np.flatnonzero(np.append(True, self.times[1:] != self.times[:-1]))
+        positions = np.where(np.isnan(self.values), -1, np.arange(len(self)))
+        return firsts, np.maximum.reduceat(positions, firsts, axis=1)
+
+
+EMPTY = Columns.of([])
+
+
+def concatenate(parts: Sequence[Columns]) -> Columns:
+    parts = [part for part in parts if len(part)]
+    if len(parts) <= 1:
+        return parts[0] if parts else EMPTY
+    stamps = np.concatenate([part.stamps for part in parts], axis=1)
+    if all(part.names == parts[0].names for part in parts):
+        return Columns(stamps, parts[0].names, np.concatenate([part.values for part in parts], axis=1))
+    rows = {name: row for row, name in enumerate(sorted({name for part in parts for name in part.names}))}
+    values = np.full((len(rows), stamps.shape[1]), np.nan)
+    start = 0
+    for part in parts:
+        values[[rows[name] for name in part.names], start : start + len(part)] = part.values
+        start += len(part)
+    return Columns(stamps, tuple(rows), values)
+
+
+def pack(columns: Columns) -> bytes:
+    """Takes at least one reading. Every value comes back exactly, except that -0.0 becomes 0.0.
+
+    Each column becomes whole numbers, and those become differences. The differences' first bytes are stored
+    together, then their second bytes and so on, because like bytes compress better and most are all zero.
+    """
+    names, values, missing = columns.names, columns.values, np.isnan(columns.values)
+    gaps = b""
+    if missing.any():
+        measured = ~missing.all(axis=1)
+        names = tuple(name for name, kept in zip(names, measured.tolist(), strict=True) if kept)
+        values, missing = values[measured], missing[measured]
+        # A gap repeats the value before it, so that its difference is zero.
+        before = np.maximum.accumulate(np.where(missing, 0, np.arange(len(columns))), axis=1)
+        values = np.nan_to_num(np.take_along_axis(values, before, axis=1))
+        gaps = np.packbits(missing).tobytes() if missing.any() else b""
+    decimals, whole = _as_whole_numbers(values + 0.0)
+    matrix = np.concatenate([columns.stamps, whole])
+    steps = matrix[:, 1:] - matrix[:, :-1]
+    # Zigzag encoding: 0, -1, 1, -2 become 0, 1, 2, 3.
+    unsigned = np.ascontiguousarray((steps << 1) ^ (steps >> 63), "<i8")
+    planes = unsigned.view(np.uint8).reshape(len(matrix), -1, 8).transpose(0, 2, 1)
+    used = np.bitwise_or.reduce(unsigned, axis=1).astype("<i8").view(np.uint8).reshape(-1, 8) != 0
+    firsts = matrix[:, 0].astype("<i8").tobytes()
+    parts = (gaps, firsts, np.packbits(used).tobytes(), planes[used].tobytes())
+    return zstandard.compress(msgspec.msgpack.encode((_FORMAT, len(columns), names, decimals, *parts)))
+
+
+def unpack(packed: bytes) -> Columns:
+    """Raises ValueError for what `pack` did not write."""
+    try:
+        if zstandard.frame_content_size(packed) > MAX_UNPACKED:
+            raise ValueError("they are too large")
+        version, count, names, decimals, gaps, firsts, used, planes = _HEADER.decode(
+            zstandard.decompress(packed)
+        )
+    except (zstandard.ZstdError, msgspec.DecodeError, ValueError) as error:
+        raise ValueError(f"the packed readings are damaged: {error}") from error
+    height = 3 + len(names)
+    if version != _FORMAT or not 0 < 8 * count * height <= MAX_UNPACKED:
+        raise ValueError(f"the packed readings are damaged, or in a newer format ({version})")
+    octets = np.zeros((height, count, 8), np.uint8)
+    is_used = _bits(used, height, 8)
+    stored = np.frombuffer(planes, np.uint8).reshape(np.count_nonzero(is_used), count - 1)
+    octets[:, 1:].transpose(0, 2, 1)[is_used] = stored
+    unsigned = octets.view("<u8").reshape(height, count)
+    steps = (unsigned >> 1).view(np.int64) ^ -(unsigned & 1).view(np.int64)
+    steps[:, 0] = np.frombuffer(firsts, "<i8")
+    matrix = steps.cumsum(axis=1)
+    values = matrix[3:] / np.array([10.0**each for each in decimals]).reshape(-1, 1)
+    for row, each in enumerate(decimals):
+        if each == _RAW_BITS:
+            values[row] = matrix[3 + row].view(np.float64)
+    if gaps:
+        values[_bits(gaps, len(names), count)] = np.nan
+    return Columns(matrix[:3], names, values)
+
+
+def _bits(packed: bytes, rows: int, width: int) -> NDArray[np.bool_]:
+    bits = np.unpackbits(np.frombuffer(packed, np.uint8), count=rows * width)
+    return bits.reshape(rows, width).view(np.bool_)
+
+
+def _as_whole_numbers(values: Floats) -> tuple[list[int], Integers]:
+    """Scales each column by the fewest decimals that lose nothing."""
+    decimals = np.full(len(values), _RAW_BITS)
+    whole = np.ascontiguousarray(values).view(np.int64).copy()
+    left = np.flatnonzero(np.abs(values).max(axis=1) < _LARGEST_EXACT / 10**_MAX_DECIMALS)
+    for places in range(_MAX_DECIMALS + 1):
+        if not len(left):
+            break
+        original = values[left]
+        scaled = np.rint(original * 10.0**places)
+        exact = (scaled / 10.0**places == original).all(axis=1)
+        done, left = left[exact], left[~exact]
+        whole[done], decimals[done] = scaled[exact], places
+    return decimals.tolist(), whole

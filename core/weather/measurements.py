@@ -1,0 +1,125 @@
+"""The registry of measurements. A new kind is one row in `KINDS`.
+
+A measurement's name is `KIND` or `KIND.CHANNEL`. Names are stored, so a kind is never renamed or removed.
+"""
+
+import re
+import sys
+from difflib import get_close_matches
+from enum import Enum, auto
+from typing import NamedTuple
+
+from core.errors import BadInputError
+from core.weather.units import Quantity
+
+MAX_NAMES = 256
+"""For each station, the standard fields included."""
+MAX_CHANNEL = 40
+CUSTOM = "custom"
+
+_CHANNEL = re.compile(rf"[A-Za-z0-9][A-Za-z0-9_-]{{0,{MAX_CHANNEL - 1}}}")
+
+
+class Aggregation(Enum):
+    """How the readings of an hour, day, month or year become one value."""
+
+    MEAN = auto()
+    SUM = auto()
+    """Each reading holds the amount since the one before."""
+    DIRECTION = auto()
+    """The mean of the directions as vectors."""
+    COUNTER = auto()
+    """A running total, which may reset. The value is the highest count."""
+
+
+class Kind(NamedTuple):
+    name: str
+    label: str
+    unit: str | None
+    """Metric, as stored."""
+    low: float
+    high: float
+    quantity: Quantity | None = None
+    """Set if the unit differs between systems of units."""
+    aggregation: Aggregation = Aggregation.MEAN
+    is_flag: bool = False
+    """It is 0 or 1, and nothing between."""
+
+    def allows(self, value: float) -> bool:
+        # Written so that NaN fails too.
+        return self.low <= value <= self.high and (not self.is_flag or value in (0, 1))
+
+    def why_not(self, name: str, value: float) -> str:
+        if self.is_flag:
+            return f"{name} {value:g} is neither 0 nor 1"
+        if self.name == CUSTOM:
+            return f"{name} {value:g} is not a finite number"
+        span = f"{self.low} to {self.high}" if self.low < 0 else f"{self.low}–{self.high}"
+        return f"{name} {value:g} is outside {span} {self.unit or ''}".rstrip()
+
+
+_Q, _A = Quantity, Aggregation
+# Each range reaches a little beyond the world record, so that only the impossible is refused.
+KINDS = {
+    kind.name: kind
+    for kind in (
+        Kind("temperature", "Temperature", "°C", -95, 65, _Q.TEMPERATURE),
+        Kind("humidity", "Humidity", "%", 0, 100),
+        Kind("pressure", "Pressure", "hPa", 850, 1090, _Q.PRESSURE),
+        Kind("windSpeed", "Wind speed", "m/s", 0, 100, _Q.SPEED),
+        Kind("windGust", "Wind gust", "m/s", 0, 100, _Q.SPEED),
+        Kind("windDirection", "Wind direction", "degrees", 0, 360, None, _A.DIRECTION),
+        Kind("precipitation", "Precipitation", "mm", 0, 2000, _Q.LENGTH, _A.SUM),
+        Kind("precipitationTotal", "Rain counter", "mm", 0, 1_000_000, _Q.LENGTH, _A.COUNTER),
+        Kind("uvIndex", "UV index", None, 0, 45),
+        Kind("batteryVoltage", "Battery voltage", "V", 0, 100),
+        Kind("stationPressure", "Station pressure", "hPa", 300, 1120, _Q.PRESSURE),
+        Kind("dewPoint", "Dew point", "°C", -110, 65, _Q.TEMPERATURE),
+        Kind("feelsLike", "Feels like", "°C", -150, 150, _Q.TEMPERATURE),
+        Kind("soilTemperature", "Soil temperature", "°C", -70, 100, _Q.TEMPERATURE),
+        Kind("waterTemperature", "Water temperature", "°C", -20, 100, _Q.TEMPERATURE),
+        Kind("soilMoisture", "Soil moisture", "%", 0, 100),
+        Kind("leafWetness", "Leaf wetness", "%", 0, 100),
+        Kind("cloudCover", "Cloud cover", "%", 0, 100),
+        Kind("solarRadiation", "Solar radiation", "W/m²", 0, 2500),
+        Kind("rainRate", "Rain rate", "mm/h", 0, 3600, _Q.RAIN_RATE),
+        Kind("snowDepth", "Snow depth", "mm", 0, 15_000, _Q.LENGTH),
+        Kind("pm1", "PM1", "µg/m³", 0, 10_000),
+        Kind("pm25", "PM2.5", "µg/m³", 0, 10_000),
+        Kind("pm10", "PM10", "µg/m³", 0, 50_000),
+        Kind("co2", "CO₂", "ppm", 0, 100_000),
+        Kind("lightningStrikes", "Lightning strikes", None, 0, 100_000, None, _A.SUM),
+        Kind("lightningStrikesTotal", "Lightning counter", None, 0, 10_000_000, None, _A.COUNTER),
+        Kind("lightningDistance", "Lightning distance", "km", 0, 1000, _Q.DISTANCE),
+        Kind("visibility", "Visibility", "km", 0, 500, _Q.DISTANCE),
+        Kind("leak", "Leak", None, 0, 1, is_flag=True),
+        Kind("batteryLow", "Low battery", None, 0, 1, is_flag=True),
+        Kind(CUSTOM, "Custom", None, -sys.float_info.max, sys.float_info.max),
+    )
+}
+
+
+def kind_of(name: str) -> Kind:
+    """For a name that has been checked."""
+    return KINDS[name.partition(".")[0]]
+
+
+def checked_kind(name: str) -> Kind:
+    """Raises BadInputError, which names the cause and suggests the nearest kind."""
+    prefix, dot, channel = name.partition(".")
+    if (kind := KINDS.get(prefix)) is None:
+        raise BadInputError(f"{name[:80]!r} is not a known measurement; {_suggestion(prefix, dot + channel)}")
+    if (dot or prefix == CUSTOM) and not _CHANNEL.fullmatch(channel):
+        raise BadInputError(
+            f"{name[:80]!r} needs a {'name' if prefix == CUSTOM else 'channel'} after the dot, of 1 to "
+            f"{MAX_CHANNEL} letters, digits, hyphens and underscores"
+        )
+    return kind
+
+
+def _suggestion(prefix: str, suffix: str) -> str:
+    by_lower_case = {name.lower(): name for name in KINDS}
+    if nearest := get_close_matches(prefix[:80].lower(), by_lower_case, n=1):
+        return f"did you mean {by_lower_case[nearest[0]]}{suffix[: MAX_CHANNEL + 1]}?"
+    kinds = ", ".join(name for name in KINDS if name != CUSTOM)
+    return f"use {CUSTOM}.NAME, or one of {kinds}"
