@@ -138,7 +138,7 @@ def _stored(
     has_index: bool,
     now: Millis,
 ) -> Stored:
-    if migrate.revision(connection) != migrate.NEWEST_REVISION:
+    if not migrate.is_up_to_date(connection):
         raise BarographError("the database is not set up for this version; run `barograph migrate`")
     letters = {consumer.name: 0 for consumer in consumers} | dead_letters.counts(connection)
     due = {name: at for name in job_names if (at := jobs.due_at(connection, name))}

@@ -7,6 +7,8 @@ from barograph.data_folder import in_use
 from core.changes import announce
 from core.connections import Connections
 from core.database import migrate
+from core.database.base import Database
+from core.database.sqlite import SqliteDatabase
 from core.errors import BarographError
 from core.settings import Settings
 from stores import locations
@@ -34,11 +36,22 @@ async def opened_as_found(settings: Settings) -> AsyncIterator[Connections]:
 async def _set_up(connections: Connections, upgrade: bool) -> None:
     database, settings = connections.database, connections.settings
     revision = await database.read(migrate.revision)
-    if revision != migrate.NEWEST_REVISION:
+    if not await database.read(migrate.is_up_to_date):
         # Older processes may still be using a cluster's database, so its operator picks the moment.
         if revision and settings.database_url and not upgrade:
             raise BarographError("the database is from an older Barograph; run `barograph migrate`")
         await database.write(migrate.upgrade)
+        if await database.read(migrate.has_old_readings):
+            await _convert_readings(database)
     if await locations.seed(database, settings.min_population) and revision:
         # Other processes may be serving, and have cached searches among fewer places.
         await database.write(connections.log.stage, announce([SQL_PLACES]))
+
+
+async def _convert_readings(database: Database) -> None:
+    # Imported here, since it loads numpy and most commands never need it.
+    from workers.upgrading import convert
+
+    await convert(database)
+    if isinstance(database, SqliteDatabase):
+        await database.shrink()

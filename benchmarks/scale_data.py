@@ -12,7 +12,7 @@ from stores import locations
 from stores.history import summaries
 from stores.history.spans import FOREVER, Origin, Span
 from stores.locations import Kind, Location, records
-from workers import history
+from tests.history import store
 
 PLACE, SOURCE = "2643743", "roof"
 FIRST_DAY, DAYS = date(2019, 1, 1), 1826
@@ -55,9 +55,7 @@ def add_history(connection: Connection, places: int) -> None:
     """The worker sums up one place's readings, and its days are copied to the other places."""
     noon = (FIRST_DAY - date(1970, 1, 1)).days * DAY + DAY // 2
     times = enumerate(range(noon, noon + DAYS * DAY, DAY))
-    history.record(
-        connection, [stamp_reading(SOURCE, PLACE, at, Measurements(high_of(day)), at) for day, at in times]
-    )
+    store(connection, [stamp_reading(SOURCE, PLACE, at, Measurements(high_of(day)), at) for day, at in times])
     [days] = summaries.days_within(connection, [Span(PLACE, SOURCE, 0, FOREVER)])
     others = [Origin(id, SOURCE) for id in records.ids_after(connection, PLACE, places - 1)]
     origins = [Origin(PLACE, SOURCE), *others]

@@ -1,4 +1,4 @@
-"""The newest reading of each source and of each location."""
+"""The newest values of each source, and the newest observation of each location."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -11,18 +11,17 @@ from core.database import rows
 from core.database.base import Key, metadata
 from core.errors import BadInputError
 from core.weather import current
-from core.weather.current import BORROW_WITHIN_KM, Conditions, Observation
+from core.weather.current import BORROW_WITHIN_KM, Conditions, Latest, Observation
 from core.weather.events import Reading
 from stores import locations, tags
 from stores.locations import Location, geometry
 
 current_sources = Table(
-    "current_sources",
+    "latest_readings",
     metadata,
     Column("location", Key, primary_key=True),
     Column("source", Key, primary_key=True),
-    Column("readings", LargeBinary, nullable=False),
-    Column("observation", LargeBinary, nullable=False),
+    Column("latest", LargeBinary, nullable=False),
 )
 # It has coordinates of its own, so that a look around a place meets only the locations that have readings.
 current_locations = Table(
@@ -36,7 +35,8 @@ current_locations = Table(
 )
 
 _encode = msgspec.json.encode
-_readings = msgspec.json.Decoder(list[Reading]).decode
+_pack = msgspec.msgpack.Encoder().encode
+_latest = msgspec.msgpack.Decoder(Latest).decode
 _observation = msgspec.json.Decoder(Observation).decode
 
 Source = tuple[str, str]
@@ -48,30 +48,36 @@ def record(connection: Connection, readings: Iterable[Reading]) -> set[str]:
     arrived: defaultdict[Source, list[Reading]] = defaultdict(list)
     for reading in readings:
         arrived[reading.location, reading.source].append(reading)
-    stored = {(row[0], row[1]): _readings(row[2]) for row in rows.get(connection, current_sources, arrived)}
-    places = locations.by_ids(connection, {id for id, _ in arrived})
+    sources = by_sources(connection, arrived)
+    shown = {row[0]: row for row in rows.get(connection, current_locations, {(id,) for id, _ in arrived})}
+    places = locations.by_ids(
+        connection, {key[0] for key in arrived if key not in sources or key[0] not in shown}
+    )
     changed = []
-    observed: defaultdict[str, list[Observation]] = defaultdict(list)
+    observed: dict[str, Observation] = {}
     for (id, source), new in arrived.items():
-        before = stored.get((id, source), [])
-        if (kept := current.worth_keeping(before + new)) != before:
+        if (latest := sources.get((id, source))) is None:
             if id not in places:
                 raise BadInputError(f"there is no location {id}, which {source} reports for")
-            observation = current.observe(kept, places[id].time_zone)
-            changed.append((id, source, _encode(kept), _encode(observation)))
-            observed[id].append(observation)
+            latest = Latest(places[id].time_zone)
+        if sum(map(latest.add, new)):
+            changed.append((id, source, _pack(latest)))
+            if seen := latest.observation(source):
+                observed[id] = max(observed[id], seen, key=current.recency) if id in observed else seen
     rows.put(connection, current_sources, changed)
 
-    standing = own(connection, observed)
-    newer = []
-    for id, observations in observed.items():
-        newest = max(observations, key=current.recency)
+    newer: list[rows.Values] = []
+    firsts = []
+    for id, seen in observed.items():
+        if (row := shown.get(id)) is None:
+            cell = geometry.cell(*places[id].point)
+            newer.append((id, cell, *places[id].point, _encode(seen)))
+            firsts.append(tags.lenders(cell))
         # An equal one is written too: a late reading may have added a field to it.
-        if id not in standing or current.recency(newest) >= current.recency(standing[id]):
-            newer.append((id, geometry.cell(*places[id].point), *places[id].point, _encode(newest)))
+        elif current.recency(seen) >= current.recency(_observation(row[-1])):
+            newer.append((*row[:-1], _encode(seen)))
     rows.put(connection, current_locations, newer)
-    firsts = (tags.lenders(geometry.cell(*places[id].point)) for id in observed if id not in standing)
-    return {*(tag("current", id) for id in observed), *firsts}
+    return {*(tag("current", id) for id, _, _ in changed), *firsts}
 
 
 def replace(connection: Connection, id: str, readings: Iterable[Reading]) -> set[str]:
@@ -81,9 +87,15 @@ def replace(connection: Connection, id: str, readings: Iterable[Reading]) -> set
     return {tag("current", id), *record(connection, readings)}
 
 
-def by_sources(connection: Connection, sources: Collection[Source]) -> dict[Source, Observation]:
-    found = rows.get(connection, current_sources, set(sources))
-    return {(row.location, row.source): _observation(row.observation) for row in found}
+def by_sources(connection: Connection, sources: Collection[Source]) -> dict[Source, Latest]:
+    return {
+        (id, source): _latest(latest) for id, source, latest in rows.get(connection, current_sources, sources)
+    }
+
+
+def sizes(connection: Connection, sources: Collection[Source]) -> dict[Source, int]:
+    """The bytes that each source's newest values take, which grow with the number of its measurements."""
+    return {row[:2]: len(row.latest) for row in rows.get(connection, current_sources, sources)}
 
 
 def own(connection: Connection, ids: Collection[str]) -> dict[str, Observation]:

@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
-from sqlalchemy import BigInteger, Column, Connection, Table, select
+from sqlalchemy import BigInteger, Column, ColumnElement, Connection, Table, exists, select
 
 from core.clock import Millis
 from core.database import rows
 from core.database.base import Key, metadata
 from core.weather.events import Reading, Retraction
+from core.weather.topics import WeatherEvent
+from stores.history.spans import Origin
 
 table = Table(
     "retractions",
@@ -28,12 +30,11 @@ def add(connection: Connection, new: Iterable[Retraction]) -> None:
     )
 
 
-def at(connection: Connection, locations: Collection[str]) -> defaultdict[str, list[Retraction]]:
-    found: defaultdict[str, list[Retraction]] = defaultdict(list)
-    for location, id, source, *times in rows.get(
-        connection, table, {(id,) for id in locations}, ("location",)
-    ):
-        found[location].append(Retraction(id, source, location, *times))
+def by_origin(connection: Connection, locations: Collection[str]) -> defaultdict[Origin, list[Retraction]]:
+    found: defaultdict[Origin, list[Retraction]] = defaultdict(list)
+    keys = {(id,) for id in locations}
+    for location, id, source, *times in rows.get(connection, table, keys, ("location",)):
+        found[Origin(location, source)].append(Retraction(id, source, location, *times))
     return found
 
 
@@ -42,10 +43,24 @@ def received_since(connection: Connection, since: Millis) -> list[Retraction]:
     return [Retraction(id, source, location, *times) for location, id, source, *times in found]
 
 
-def standing(connection: Connection, events: Iterable[object]) -> list[Reading]:
-    """The readings among the events, less those that have been taken back."""
-    readings = [event for event in events if isinstance(event, Reading)]
-    known = at(connection, {reading.location for reading in readings})
-    if not known:
-        return readings
-    return [one for one in readings if not any(each.covers(one) for each in known[one.location])]
+def without_covered(connection: Connection, events: list[WeatherEvent]) -> list[WeatherEvent]:
+    """Leaves out the single readings that have been taken back."""
+    if not (known := by_origin(connection, {event.location for event in events})):
+        return events
+    return [
+        one
+        for one in events
+        if not isinstance(one, Reading)
+        or not any(each.covers(one) for each in known[Origin(one.location, one.source)])
+    ]
+
+
+def spares(
+    origin: Origin, first: ColumnElement[int], last: ColumnElement[int], received_at: ColumnElement[int]
+) -> ColumnElement[bool]:
+    """No one retraction covers all of the readings from the first time to the last."""
+    column = table.c
+    own = column.location == origin.location, column.source == origin.source
+    return ~exists().where(
+        *own, column.starts_at <= first, column.ends_at > last, column.received_at >= received_at
+    )

@@ -1,11 +1,13 @@
-"""Builds history for tests, by calling the worker as the runner does."""
+"""Builds history for tests, by storing and sealing readings as the workers do."""
 
 from datetime import datetime
 
 from core.clock import to_millis
 from core.weather.events import Measurements, stamp_reading
 from stores import locations
+from stores.readings import appending
 from workers import history
+from workers.kinds import apply_at_once
 
 
 def at(text):
@@ -23,4 +25,10 @@ async def add_site(connections, code="yard", zone="UTC"):
 
 async def record(connections, *batches):
     for batch in batches:
-        await connections.database.write(history.record, batch)
+        await connections.database.write(store, batch)
+
+
+def store(connection, readings):
+    """Returns what the worker announces."""
+    new = [one for one in appending.append(connection, readings) if one]
+    return apply_at_once(history.Unsealed, connection, new)

@@ -5,26 +5,46 @@ from sqlalchemy import Connection
 from core import changes
 from core.connections import Connections
 from core.log.base import Message
-from core.weather.events import Retraction
+from core.weather.batches import columns_of, unretracted
+from core.weather.current import worth_keeping
+from core.weather.events import BATCH_MARKER, Reading, ReadingBatch, Retraction
 from core.weather.topics import WEATHER, WEATHER_BACKFILL, WeatherEvent
 from stores import current, retractions
-from stores.events import replay
+from stores.history.spans import Origin
+from stores.readings import appending, series
 from workers.kinds import Part, SqlConsumer
 
 NAME = "current"
 
 
 def parts(connections: Connections) -> list[Part]:
-    return [SqlConsumer(NAME, topic, apply) for topic in (WEATHER, WEATHER_BACKFILL)]
+    return [
+        SqlConsumer(NAME, topic, apply, slow_markers=(BATCH_MARKER,)) for topic in (WEATHER, WEATHER_BACKFILL)
+    ]
 
 
 def apply(connection: Connection, events: list[WeatherEvent]) -> list[Message]:
-    changed = current.record(connection, retractions.standing(connection, events))
+    readings = []
+    for event in retractions.without_covered(connection, events):
+        if isinstance(event, Reading):
+            readings.append(event)
+        elif isinstance(event, ReadingBatch):
+            retracted = retractions.by_origin(connection, [event.location])[
+                Origin(event.location, event.source)
+            ]
+            kept = worth_keeping(unretracted(columns_of(event), retracted).in_order())
+            readings += kept.readings(event.source, event.location)
+    changed = current.record(connection, readings)
     for location in {event.location for event in events if isinstance(event, Retraction)}:
         changed |= rebuild(connection, location)
     return changes.announce(changed)
 
 
 def rebuild(connection: Connection, location: str) -> set[str]:
-    """The event store is never behind this worker, so nothing that it has taken is lost."""
-    return current.replace(connection, location, replay.newest_readings(connection, location))
+    """The reading store is never behind this worker, so nothing that it has taken is lost."""
+    readings = [
+        reading
+        for origin in appending.origins_at(connection, location)
+        for reading in series.newest(connection, origin).readings(origin.source, location)
+    ]
+    return current.replace(connection, location, readings)

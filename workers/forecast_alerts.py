@@ -30,7 +30,7 @@ _FORECAST = tag("forecast", "")
 def parts(connections: Connections) -> list[Part]:
     limits = Limits.of(connections.settings)
     return [
-        SqlConsumer(NAME, CHANGES, partial(follow, limits), PACE_SECONDS, _FORECAST.encode()),
+        SqlConsumer(NAME, CHANGES, partial(follow, limits), PACE_SECONDS, (_FORECAST.encode(),)),
         PeriodicJob(f"{NAME}-clock", EVERY, partial(review_due, connections, limits)),
     ]
 

@@ -15,7 +15,8 @@ NAME = "forecasts"
 
 def parts(connections: Connections) -> list[Part]:
     return [
-        SqlConsumer(NAME, topic, apply, slow_marker=FORECAST_MARKER) for topic in (WEATHER, WEATHER_BACKFILL)
+        SqlConsumer(NAME, topic, apply, slow_markers=(FORECAST_MARKER,))
+        for topic in (WEATHER, WEATHER_BACKFILL)
     ]
 
 

@@ -4,13 +4,17 @@ from functools import partial
 
 from sqlalchemy import Connection
 
+from core import clock
 from core.connections import Connections
 from core.log.base import Message, Topic
-from core.weather.events import Reading
+from core.weather.batches import batch_faults
+from core.weather.events import BATCH_MARKER, Reading, ReadingBatch, Retraction
 from core.weather.forecasts import FORECAST_MARKER, Forecast, forecast_faults
 from core.weather.topics import BACKFILL, READINGS, WEATHER, WEATHER_BACKFILL, WeatherEvent, by_location
 from core.weather.validation import Fault, reading_faults, retraction_faults
-from stores import dead_letters, events
+from stores import dead_letters, forecast_events, journal, retractions
+from stores.readings import appending
+from stores.readings.appending import Arrival
 from workers.kinds import Part, SqlConsumer
 
 NAME = "pipeline"
@@ -19,9 +23,12 @@ PACE_SECONDS = 0.2
 
 
 def parts(connections: Connections) -> list[Part]:
+    journaled, slow = bool(connections.settings.kafka), (FORECAST_MARKER, BATCH_MARKER)
     return [
-        SqlConsumer(NAME, READINGS, partial(admit, READINGS, WEATHER), PACE_SECONDS, FORECAST_MARKER),
-        SqlConsumer(NAME, BACKFILL, partial(admit, BACKFILL, WEATHER_BACKFILL)),
+        SqlConsumer(
+            NAME, READINGS, partial(admit, READINGS, WEATHER, journaled=journaled), PACE_SECONDS, slow
+        ),
+        SqlConsumer(NAME, BACKFILL, partial(admit, BACKFILL, WEATHER_BACKFILL, journaled=journaled), 0, slow),
     ]
 
 
@@ -30,6 +37,7 @@ def admit(
     onward: Topic[WeatherEvent],
     connection: Connection,
     arrivals: list[WeatherEvent],
+    journaled: bool = False,
 ) -> list[Message]:
     valid = []
     for event in arrivals:
@@ -38,10 +46,23 @@ def admit(
             dead_letters.add(connection, NAME, message, "; ".join(fault.message for fault in faults))
         else:
             valid.append(event)
-    return by_location(onward, events.append(connection, valid, onward.backfill))
+    retractions.add(connection, [event for event in valid if isinstance(event, Retraction)])
+    forecasts = iter(forecast_events.append(connection, [one for one in valid if isinstance(one, Forecast)]))
+    readings = iter(appending.append(connection, [one for one in valid if isinstance(one, Arrival)]))
+    # The order of arrival is kept, because alerts depend on it.
+    stored = [
+        next(readings) if isinstance(one, Arrival) else next(forecasts) if isinstance(one, Forecast) else one
+        for one in valid
+    ]
+    new = [event for event in stored if event]
+    if journaled:
+        journal.add(connection, onward, new, clock.now())
+    return by_location(onward, new)
 
 
 def _faults(event: WeatherEvent) -> list[Fault]:
     if isinstance(event, Reading):
         return reading_faults(event.time, event.values, event.received_at)
+    if isinstance(event, ReadingBatch):
+        return batch_faults(event)
     return forecast_faults(event) if isinstance(event, Forecast) else retraction_faults(event)

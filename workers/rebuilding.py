@@ -7,7 +7,7 @@ so no reader meets a gap and no live event is lost.
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from functools import partial
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
 from core import clock
 from core.changes import announce, tag
@@ -16,9 +16,9 @@ from core.connections import Connections
 from core.database import rows
 from core.database.base import Database
 from core.weather.validation import EARLIEST
+from stores import forecast_events, tags
 from stores import forecasts as forecast_store
-from stores import tags
-from stores.events import replay
+from stores.readings import appending
 from workers import current, forecasts, history, reconciler, recounting
 from workers.history import rebuilding
 
@@ -26,11 +26,20 @@ PAGE = 1000
 
 
 async def every_location(database: Database) -> AsyncIterator[str]:
-    """Those that ever had an event."""
+    """Those that ever had a reading or a forecast."""
     after = ""
-    while ids := await database.read(replay.locations_after, after, PAGE):
+    while ids := await database.read(_locations_after, after):
         for after in ids:
             yield after
+
+
+def _locations_after(connection: Connection, after: str) -> list[str]:
+    found: set[str] = set()
+    for column in (appending.streams.c.location, forecast_events.streams.c.location):
+        found.update(
+            connection.scalars(select(column).distinct().where(column > after).order_by(column).limit(PAGE))
+        )
+    return sorted(found)[:PAGE]
 
 
 async def _by_location(
@@ -48,7 +57,7 @@ async def _by_location(
 
 def _replace_forecasts(connection: Connection, location: str) -> list[str]:
     forecast_store.forget(connection, [location])
-    forecast_store.record(connection, replay.forecasts(connection, location))
+    forecast_store.record(connection, forecast_events.at(connection, location))
     return [tag("forecast", location)]
 
 
@@ -62,8 +71,8 @@ async def _history(connections: Connections) -> None:
         return reached
 
     async for location in every_location(connections.database):
-        for source in await connections.database.read(rebuilding.sources, location):
-            for step in (rebuilding.replay_readings, rebuilding.sum_up_days):
+        for _, source in await connections.database.read(appending.origins_at, location):
+            for step in (rebuilding.sum_up_hours, rebuilding.sum_up_days):
                 start: Millis | None = EARLIEST - DAY
                 while start is not None:
                     some = partial(step, source=source, start=start)

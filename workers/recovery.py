@@ -7,29 +7,26 @@ bring data in from outside, and their losses can only be reported.
 import logging
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from functools import partial
-from itertools import islice
 from typing import Any
 
 from sqlalchemy import Connection
 
 from core import clock
 from core.changes import CHANGES, EVERYTHING, announce, tag
-from core.clock import DAY, HOUR, MINUTE, Millis
+from core.clock import DAY, HOUR, Millis
 from core.database import rows
 from core.database.base import Database
 from core.errors import UnavailableError
 from core.log import offsets
-from core.log.base import Cause, EventLog, Message, Mismatch
+from core.log.base import Cause, EventLog, Message, Mismatch, Topic
 from core.posts.events import POSTS
 from core.weather.forecasts import Forecast
 from core.weather.topics import RETRACTING, WEATHER, WEATHER_BACKFILL, WeatherEvent
-from stores import dead_letters, jobs, losses, retractions, uptime
-from stores.events import replay
+from stores import dead_letters, jobs, journal, losses, retractions, uptime
 from stores.feed import likes, timelines
+from stores.journal import MARGIN
 from workers.kinds import Consumer, Part, PeriodicJob, SqlConsumer
 
-# An event is stamped a little before the log has it, and by another machine's clock.
-MARGIN = MINUTE
 # Without a watermark, a consumer is taken to have been this far behind at most.
 ASSUMED_LAG = HOUR
 EVENTS_AT_ONCE = 200
@@ -63,7 +60,7 @@ async def recover(
         # One that has never taken a message cannot tell that its topic is new, as before a first import.
         backfill = _backfill_consumer(consumer, running)
         if backfill and not await database.read(offsets.checkpoints, backfill.name, backfill.topic.name):
-            async for events in _weather(database, since - MARGIN, backfill=True):
+            async for events in _weather(database, since - MARGIN, WEATHER_BACKFILL):
                 await _apply(database, log, backfill, events)
 
     def finish(connection: Connection) -> None:
@@ -123,26 +120,18 @@ async def _apply(database: Database, log: EventLog, consumer: Consumer, events: 
 
 
 async def _weather(
-    database: Database, since: Millis, backfill: bool = False
+    database: Database, since: Millis, topic: Topic[WeatherEvent] = WEATHER
 ) -> AsyncIterator[list[WeatherEvent]]:
-    """Each location's events in the order of their versions, which is the order that the log had."""
-    spans: dict[str, range] = {}
-    start: Millis | None = since
-    while start is not None:
-        found, start = await database.read(replay.versions_stored, start, backfill)
-        for location, span in found.items():
-            known = spans.get(location, span)
-            spans[location] = range(min(known.start, span.start), max(known.stop, span.stop))
-    keys = ((location, version) for location, span in spans.items() for version in span)
-    while some := list(islice(keys, EVENTS_AT_ONCE)):
-        if events := await database.read(replay.by_versions, some, backfill):
-            yield events
+    number = 0
+    while entry := await database.read(journal.first_after, topic, since, number):
+        number, events = entry
+        yield events
 
 
 async def _changes(database: Database, since: Millis) -> AsyncIterator[list[str]]:
     """Those that raise forecast alerts. The reconciler repairs the search index."""
-    for backfill in (False, True):
-        async for events in _weather(database, since, backfill):
+    for topic in (WEATHER, WEATHER_BACKFILL):
+        async for events in _weather(database, since, topic):
             if tags := {tag("forecast", one.location) for one in events if isinstance(one, Forecast)}:
                 yield sorted(tags)
 
@@ -161,7 +150,7 @@ async def _likes(database: Database, _since: Millis) -> AsyncIterator[list[likes
 
 REPLAYS: dict[str, Replay] = {
     WEATHER.name: _weather,
-    WEATHER_BACKFILL.name: partial(_weather, backfill=True),
+    WEATHER_BACKFILL.name: partial(_weather, topic=WEATHER_BACKFILL),
     CHANGES.name: _changes,
     RETRACTING.name: _retractions,
     likes.LIKES.name: _likes,

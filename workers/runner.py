@@ -7,7 +7,6 @@ import time
 from collections.abc import Iterable, Sequence
 from contextlib import aclosing, nullcontext, suppress
 from functools import partial
-from typing import Any
 
 from sqlalchemy import Connection
 
@@ -16,12 +15,13 @@ from core.database.base import Database
 from core.database.sqlite import SqliteDatabase
 from core.errors import SqlError, UnavailableError
 from core.log import offsets
-from core.log.base import BATCH_MESSAGES, EventLog, Message, Record
+from core.log.base import BATCH_MESSAGES, EventLog, Message, Record, all_saved, batches
 from core.tasks import LONGEST_PAUSE, keep_running, stop, within
 from stores import jobs
 from workers import recovery
+from workers.checkpoints import Checkpoints
 from workers.failures import Failures, SlowSqlError, through_outages, timeouts_explained
-from workers.kinds import Consumer, Part, PeriodicJob, SqlConsumer
+from workers.kinds import Consumer, Part, PeriodicJob, SqlConsumer, StatefulConsumer
 from workers.salvage import Salvage
 
 # A job whose process has died is taken over this soon.
@@ -30,6 +30,7 @@ RELEASE_SECONDS = 1.0
 # SQLite writes on the event loop, so this many records are the most that a request waits for.
 SQLITE_RECORDS = 64
 SQLITE_SLOW_EVENTS = 8
+SQLITE_BYTES = 64_000
 # Fewer records than this in a batch are no crowd, and the next is taken at once.
 CROWD = 3
 STUCK_SECONDS = 60
@@ -43,7 +44,9 @@ class Runner:
         self._log = log
         self._backfill_turn = asyncio.Lock()
         one_writer = isinstance(database, SqliteDatabase)
-        self._split = _short_writes if one_writer else lambda _, records: [records]
+        self._split = (
+            _short_writes if one_writer else lambda one, records: batches(records, one.topic.batch_bytes)
+        )
         # Consumers queue here and not at the writer, where a door would stand behind all of them.
         self._write_turn = asyncio.Lock() if one_writer else nullcontext()
         self._tasks: dict[Part, asyncio.Task[None]] = {}
@@ -135,12 +138,17 @@ class Runner:
         # One small batch of backfill at a time in the whole process is all that a live event waits for.
         turn = self._backfill_turn if consumer.topic.backfill else nullcontext()
         recover = partial(recovery.recover, self._database, self._log, consumer, self._tasks.keys())
-        async with aclosing(self._log.consume(consumer.name, consumer.topic, recover)) as batches:
-            async for records in batches:
+        apply, checkpoints = partial(self._apply, consumer), None
+        if isinstance(consumer, StatefulConsumer):
+            checkpoints = Checkpoints(self._database, self._log, consumer, self._write_turn, apply)
+        save_in = checkpoints.save_in if checkpoints else all_saved
+        async with aclosing(self._log.consume(consumer.name, consumer.topic, recover, save_in)) as given:
+            async for records in given:
                 began = self._batch_began[consumer] = time.monotonic()
                 async with turn:
-                    for some in self._split(consumer, records):
-                        await self.handle(consumer, some)
+                    await (checkpoints.take(records, self._draining) if checkpoints else apply(records))
+                if save_in() is not None:  # A process that is stopping waits for its checkpoint.
+                    continue
                 await self._failures.clear(consumer)
                 del self._batch_began[consumer]
                 if self._draining:  # It takes no more, until it is cancelled.
@@ -148,19 +156,27 @@ class Runner:
                 if isinstance(consumer, SqlConsumer) and consumer.pace and _is_crowd(consumer, records):
                     await asyncio.sleep(began + consumer.pace - time.monotonic())
 
+    async def _apply(self, consumer: Consumer, records: list[Record]) -> None:
+        for some in self._split(consumer, records):
+            await self.handle(consumer, some)
+
     async def _attempt(self, consumer: Consumer, records: Sequence[Record]) -> None:
         if consumer in self._batch_began:  # One that waits out an outage is not stuck.
             self._batch_began[consumer] = time.monotonic()
-        place = (consumer.name, consumer.topic.name, records)
+        topic = consumer.topic
+        place = (consumer.name, topic.name, records)
         delivered: Sequence[Message] = ()
-        if not isinstance(consumer, SqlConsumer):
-            events = _decode(consumer, await self._database.read(offsets.untaken, *place))
+        if isinstance(consumer, SqlConsumer):
+            events = topic.events_of(records)
+        else:
+            events = topic.events_of(await self._database.read(offsets.untaken, *place))
             delivered = await consumer.deliver(events) if events else ()
 
         def commit(connection: Connection) -> None:
-            fresh = offsets.take(connection, *place)
+            fresh = offsets.take(connection, *place, topic.keys_of(events))
             if isinstance(consumer, SqlConsumer) and fresh:
-                self._log.stage(connection, consumer.apply(connection, _decode(consumer, fresh)))
+                own = events if len(fresh) == len(records) else topic.events_of(fresh)
+                self._log.stage(connection, consumer.apply(connection, own))
             else:
                 self._log.stage(connection, delivered)
 
@@ -216,20 +232,18 @@ class Runner:
 
 
 def _short_writes(consumer: Consumer, records: list[Record]) -> Iterable[list[Record]]:
-    marker = consumer.slow_marker if isinstance(consumer, SqlConsumer) else b""
-    start = slow = 0
+    markers = consumer.slow_markers if isinstance(consumer, SqlConsumer) else ()
+    start = slow = size = 0
     for end, record in enumerate(records, 1):
-        slow += record.value.count(marker) if marker else 0
-        if end == len(records) or end - start == SQLITE_RECORDS or slow >= SQLITE_SLOW_EVENTS:
+        slow += sum(map(record.value.count, markers))
+        size += len(record.value)
+        is_full = end - start == SQLITE_RECORDS or slow >= SQLITE_SLOW_EVENTS or size >= SQLITE_BYTES
+        if is_full or end == len(records):
             yield records[start:end]
-            start, slow = end, 0
+            start, slow, size = end, 0, 0
 
 
 def _is_crowd(consumer: Consumer, records: Sequence[Record]) -> bool:
     """Whether records come faster than one at a time, though a batch still holds all that wait."""
     size = sum(len(record.value) for record in records)
     return CROWD <= len(records) < BATCH_MESSAGES and size < consumer.topic.batch_bytes
-
-
-def _decode(consumer: Consumer, records: Sequence[Record]) -> list[Any]:
-    return [event for record in records for event in consumer.topic.decoder.decode(record.value)]

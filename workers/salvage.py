@@ -19,9 +19,11 @@ from stores import dead_letters
 from workers.failures import through_outages
 from workers.kinds import Consumer, SqlConsumer
 
-Refused = dict[str, bytes]
-"""The JSON that could not be handled, by the reason."""
+Refused = dict[tuple[str, str], bytes]
+"""The JSON that could not be handled, by its key and the reason."""
 Finish = Callable[[Connection], Sequence[Message]]
+Commit = Callable[[Connection, set[str], Finish], None]
+"""Is given the keys to lock."""
 
 logger = logging.getLogger(__name__)
 
@@ -40,14 +42,14 @@ class Salvage:
         """Its good events, its dead letters and its offset commit together. Waits out any outage."""
         name, topic = self._consumer.name, self._consumer.topic.name
 
-        def commit(connection: Connection, finish: Finish) -> None:
-            if offsets.take(connection, name, topic, [record]):
+        def commit(connection: Connection, keys: set[str], finish: Finish) -> None:
+            if offsets.take(connection, name, topic, [record], keys):
                 self._log.stage(connection, finish(connection))
 
         refused = await through_outages(
             self._database, name, partial(self._settle, record.key, record.value, commit)
         )
-        for reason in refused:
+        for _, reason in refused:
             logger.error("%s set aside events of %s: %.500s", name, topic, reason)
 
     async def replay(self, id: int) -> bool:
@@ -56,8 +58,8 @@ class Salvage:
             return True
         name, key = self._consumer.name, message.key
 
-        def commit(connection: Connection, finish: Finish) -> None:
-            rows.lock(connection, name, [key])
+        def commit(connection: Connection, keys: set[str], finish: Finish) -> None:
+            rows.lock(connection, name, {key, *keys})
             newest = dead_letters.newest_id(connection)
             if dead_letters.discard(connection, dead_letters.Choice([id])):
                 onward = finish(connection)
@@ -67,24 +69,23 @@ class Salvage:
         await self._settle(key, message.value, commit)
         return await self._database.read(dead_letters.message, id) is None
 
-    async def _settle(self, key: str, value: bytes, commit: Callable[[Connection, Finish], None]) -> Refused:
+    async def _settle(self, key: str, value: bytes, commit: Commit) -> Refused:
         consumer = self._consumer
 
         async def write(good: list[Any], refused: Refused) -> Refused:
             delivered = await consumer.deliver(good) if good and not isinstance(consumer, SqlConsumer) else ()
 
             def finish(connection: Connection) -> Sequence[Message]:
-                for reason, part in refused.items():
-                    dead_letters.add(
-                        connection, consumer.name, Message(consumer.topic.name, key, part), reason
-                    )
+                for (own_key, reason), part in refused.items():
+                    letter = Message(consumer.topic.name, own_key, part)
+                    dead_letters.add(connection, consumer.name, letter, reason)
                 return (
                     consumer.apply(connection, good)
                     if good and isinstance(consumer, SqlConsumer)
                     else delivered
                 )
 
-            await self._database.write(commit, finish)
+            await self._database.write(commit, consumer.topic.keys_of(good), finish)
             return refused
 
         try:
@@ -93,7 +94,7 @@ class Salvage:
             raise
         except Exception as error:
             # It is no list of events, or they fail only together.
-            return await write([], {_reason(error): value})
+            return await write([], {(key, _reason(error)): value})
 
     async def _sift(self, key: str, value: bytes) -> tuple[list[Any], Refused]:
         events = msgspec.json.decode(value, type=list[msgspec.Raw])
@@ -101,9 +102,10 @@ class Salvage:
             # We write none so long, and trying each of its events would hold up the topic.
             return self._consumer.topic.decoder.decode(value), {}
         good: list[Any] = []
-        bad: defaultdict[str, list[msgspec.Raw]] = defaultdict(list)
+        bad: defaultdict[tuple[str, str], list[msgspec.Raw]] = defaultdict(list)
 
         async def narrow(some: list[msgspec.Raw]) -> None:
+            decoded = []
             try:
                 decoded = self._consumer.topic.decoder.decode(msgspec.json.encode(some))
                 await self._try(key, decoded)
@@ -111,7 +113,7 @@ class Salvage:
                 raise
             except Exception as error:
                 if len(some) == 1:
-                    bad[_reason(error)] += some
+                    bad[min(self._consumer.topic.keys_of(decoded), default=key), _reason(error)] += some
                 else:
                     await narrow(some[: len(some) // 2])
                     await narrow(some[len(some) // 2 :])
@@ -120,7 +122,7 @@ class Salvage:
 
         if events:
             await narrow(events)
-        return good, {reason: msgspec.json.encode(some) for reason, some in bad.items()}
+        return good, {cause: msgspec.json.encode(some) for cause, some in bad.items()}
 
     async def _try(self, key: str, events: list[Any]) -> None:
         consumer = self._consumer
@@ -129,7 +131,7 @@ class Salvage:
             return
 
         def rehearse(connection: Connection) -> None:
-            rows.lock(connection, consumer.name, [key])
+            rows.lock(connection, consumer.name, {key, *consumer.topic.keys_of(events)})
             self._log.stage(connection, consumer.apply(connection, events))
             raise _RehearsedError
 

@@ -1,5 +1,6 @@
 """Notes up to when all that was accepted has been processed, which bounds what a loss in Kafka can affect."""
 
+import asyncio
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -9,9 +10,9 @@ from core.connections import Connections
 from core.traffic import REQUESTS
 from core.weather.topics import BACKFILL, READINGS, WEATHER, WEATHER_BACKFILL
 from core.weather.warnings.bulletins import WARNINGS
-from stores import losses
+from stores import journal, losses
 from workers.catching_up import catches_up
-from workers.kinds import Consumer, Part, PeriodicJob, SqlConsumer
+from workers.kinds import Consumer, Part, PeriodicJob, SqlConsumer, StatefulConsumer
 
 EVERY = 10 * SECOND
 CATCH_UP_SECONDS = 5.0
@@ -31,18 +32,22 @@ def parts(connections: Connections, consumers: Callable[[], Sequence[Consumer]])
 
 
 async def advance(connections: Connections, consumers: Callable[[], Sequence[Consumer]], now: Millis) -> None:
-    for route in ROUTES:
-        for topic in route:
+    await asyncio.gather(*(_advance_along(connections, route, consumers(), now) for route in ROUTES))
+
+
+async def _advance_along(
+    connections: Connections, route: Sequence[str], consumers: Sequence[Consumer], now: Millis
+) -> None:
+    for topic in route:
+        for one in consumers:
             # Of those that read `changes`, the search index has the reconciler to repair it.
-            own = [one for one in consumers() if one.topic.name == topic]
-            names = [one.name for one in own if topic != CHANGES.name or isinstance(one, SqlConsumer)]
-            if not await _all_catch_up(connections, names, topic):
-                break
-            await connections.database.write(losses.set_watermark, topic, now)
-
-
-async def _all_catch_up(connections: Connections, names: Sequence[str], topic: str) -> bool:
-    for name in names:
-        if not await catches_up(connections, name, topic, CATCH_UP_SECONDS):
-            return False
-    return True
+            if one.topic.name == topic and (topic != CHANGES.name or isinstance(one, SqlConsumer)):
+                seconds = CATCH_UP_SECONDS + (
+                    one.checkpoint_seconds if isinstance(one, StatefulConsumer) else 0
+                )
+                if not await catches_up(connections, one.name, topic, seconds):
+                    return
+        await connections.database.write(losses.set_watermark, topic, now)
+    for topic in set(route) & {WEATHER.name, WEATHER_BACKFILL.name}:
+        while await connections.database.write(journal.trim, topic, now - journal.MARGIN, 100):
+            pass

@@ -30,6 +30,7 @@ from stores.history import summaries
 from stores.history.spans import FOREVER, Origin, Span
 from stores.locations.geometry import Circle
 from stores.locations.search import Search, find
+from tests.history import store
 from tests.sizes import eventually, running
 from workers import history
 
@@ -118,7 +119,7 @@ def _add_history(connection: Connection, origins: list[Origin], now: Millis) -> 
     times = [(origins[0], at) for at in range(now - 6 * DAY, now - 3 * HOUR, MINUTE)]
     times += [(origin, at) for origin in origins for at in range(now - 3 * HOUR, now, 5 * MINUTE)]
     readings = [stamp_reading(code, home, at, _weather(chance), at) for (home, code), at in times]
-    history.record(connection, list(readings))
+    store(connection, readings)
     current.record(connection, readings)
     everything = [Span(place, source, 0, FOREVER)]
     [hours], [days] = (

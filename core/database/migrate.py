@@ -20,6 +20,15 @@ def revision(connection: Connection) -> str | None:
     return found
 
 
+def has_old_readings(connection: Connection) -> bool:
+    """Whether readings of an older format have yet to be converted, which follows the migrations."""
+    return inspect(connection).has_table("old_events")
+
+
+def is_up_to_date(connection: Connection) -> bool:
+    return revision(connection) == NEWEST_REVISION and not has_old_readings(connection)
+
+
 def upgrade(connection: Connection) -> None:
     from alembic import command
     from alembic.config import Config

@@ -5,6 +5,7 @@ sqlite3 gives up the GIL for every row, so a thread beside a busy loop would wai
 """
 
 import asyncio
+import logging
 import sqlite3
 import time
 from collections import deque
@@ -30,6 +31,8 @@ _ERRORS: dict[int, type[UnavailableError]] = {
     sqlite3.SQLITE_FULL: DiskFullError,
     sqlite3.SQLITE_BUSY: QueryTimeoutError,
 }
+
+logger = logging.getLogger(__name__)
 
 
 class _Job(NamedTuple):
@@ -80,6 +83,16 @@ class SqliteDatabase:
             self._writing = asyncio.create_task(self._write_groups())
         with self._outages():
             return await done
+
+    async def shrink(self) -> None:
+        """Gives the file's free pages back to the disk, if that has room for a copy of what is in use."""
+        driver: Any = self._writer.connection.driver_connection
+        async with self._lock.held():
+            try:
+                driver.execute("VACUUM")
+                driver.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            except sqlite3.OperationalError as error:
+                logger.warning("%s keeps its size, and reuses its free pages: %s", self._path, error)
 
     async def close(self) -> None:
         if self._writing:

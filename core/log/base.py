@@ -29,12 +29,16 @@ MESSAGE_EVENTS = 500
 # Kafka's default limit is 2**20, which has to hold its own framing too.
 MESSAGE_BYTES = 1_000_000
 BATCH_MESSAGES = 500
+# Fewer than `MESSAGE_EVENTS` of the smallest readings fit in this.
+MERGED_BYTES = 32_000
 
 
 class Message(NamedTuple):
     topic: str
     key: str
     value: bytes
+    mergeable: bool = False
+    """The log may join it with others of its partition, under the first one's key. See `Topic.key_of`."""
 
 
 class Record(NamedTuple):
@@ -90,6 +94,14 @@ Recover = Callable[[Sequence[Mismatch], Callable[[Connection], None]], Awaitable
 """Repairs or reports the mismatches, and then runs the given write, which moves the checkpoints."""
 
 
+SaveIn = Callable[[], float | None]
+"""How many seconds a consumer waits for more records before it saves its checkpoint. None if it has."""
+
+
+def all_saved() -> None:
+    return None
+
+
 class Backlog(NamedTuple):
     """What a consumer has yet to take, in messages."""
 
@@ -118,6 +130,15 @@ class Topic(Generic[E]):
     """Its consumers yield to those of live topics."""
     republished: bool = False
     """After a restore of SQL its events are published again, so its consumers skip the earlier copies."""
+    key_of: Callable[[E], str] | None = None
+    """Gives an event's own key, on a topic whose records may hold the events of several keys."""
+
+    def events_of(self, records: Iterable[Record]) -> list[E]:
+        return [event for record in records for event in self.decoder.decode(record.value)]
+
+    def keys_of(self, events: Iterable[E]) -> set[str]:
+        """Empty on a topic whose events all have their record's key."""
+        return set(map(self.key_of, events)) if self.key_of else set()
 
     @property
     def batch_bytes(self) -> int:
@@ -153,11 +174,12 @@ class EventLog(Protocol):
         """Publishes them if, and only if, the current write commits. Call it last in that write."""
 
     def consume(
-        self, consumer: str, topic: Topic[E], recover: Recover | None = None
+        self, consumer: str, topic: Topic[E], recover: Recover | None = None, save_in: SaveIn = all_saved
     ) -> AsyncGenerator[list[Record], None]:
         """Yields what is waiting, from the consumer's checkpoint on.
 
-        A caller that gives `recover` must have taken each batch in SQL before it asks for the next.
+        A caller that gives `recover` must have taken each batch in SQL before it asks for the next, unless
+        `save_in` says otherwise. It then gets an empty batch when it has to catch up in SQL.
         """
 
     def has_partitions(self, consumer: str, topic: Topic[E]) -> bool:
@@ -185,6 +207,25 @@ class EventLog(Protocol):
         """Deletes what was appended before that time, as far as every one of the consumers has taken it."""
 
     async def close(self) -> None: ...
+
+
+def merged(messages: Iterable[Message], partition_of: Callable[[Message], int]) -> list[Message]:
+    """Joins the mergeable messages that follow each other in a partition."""
+    runs: list[list[Message]] = []
+    open_runs: dict[tuple[str, int], tuple[list[Message], int]] = {}
+    for message in messages:
+        partition = message.topic, partition_of(message)
+        run, size = open_runs.pop(partition, ([], 0))
+        if not (run and message.mergeable and size + len(message.value) <= MERGED_BYTES):
+            runs.append(run := [])
+            size = 0
+        run.append(message)
+        if message.mergeable:
+            open_runs[partition] = run, size + len(message.value)
+    return [
+        run[0]._replace(value=b"[%s]" % b",".join([one.value[1:-1] for one in run])) if run[1:] else run[0]
+        for run in runs
+    ]
 
 
 def last_within(sizes: Iterable[Sequence[int]], max_bytes: int) -> int | None:

@@ -4,10 +4,12 @@ import asyncio
 import time
 from collections.abc import AsyncGenerator, Collection, Mapping, Sequence
 from contextlib import aclosing
+from functools import lru_cache
 from typing import Any
 
 from aiokafka import AIOKafkaProducer, TopicPartition
 from aiokafka.errors import KafkaError
+from aiokafka.partitioner import murmur2
 from sqlalchemy import Connection
 
 from core.clock import Millis
@@ -15,7 +17,20 @@ from core.database.base import Database
 from core.disks import Disk
 from core.errors import UnavailableError
 from core.log import kafka_reading, offsets
-from core.log.base import APPEND_SECONDS, Backlog, Checkpoint, E, Extent, Message, Record, Recover, Topic
+from core.log.base import (
+    APPEND_SECONDS,
+    Backlog,
+    Checkpoint,
+    E,
+    Extent,
+    Message,
+    Record,
+    Recover,
+    SaveIn,
+    Topic,
+    all_saved,
+    merged,
+)
 from core.log.kafka_admin import client_options, create_topic, delete_records, outages, start_client
 from core.log.kafka_inspector import Inspector
 from core.log.kafka_reading import GroupMember, stop_client
@@ -27,6 +42,12 @@ MAX_WAITING_BYTES = 32_000_000
 RELAY_SECONDS = 15.0
 # A producer that has only timed out for this long is replaced, in case the brokers have moved.
 GIVE_UP_SECONDS = 10.0
+
+
+@lru_cache(maxsize=50_000)
+def _hash_of(key: str) -> int:
+    """As Kafka's default partitioner, which takes it modulo the number of partitions."""
+    return int(murmur2(key.encode())) & 0x7FFFFFFF
 
 
 class KafkaLog:
@@ -70,14 +91,14 @@ class KafkaLog:
         self._outbox.stage(connection, messages)
 
     async def consume(
-        self, consumer: str, topic: Topic[E], recover: Recover | None = None
+        self, consumer: str, topic: Topic[E], recover: Recover | None = None, save_in: SaveIn = all_saved
     ) -> AsyncGenerator[list[Record], None]:
         self._outbox.start()
         await self._ensure(topic.name)
         member = GroupMember(self._settings, self._database, self._inspector, consumer, topic)
         if recover:
             member = self._members.setdefault((consumer, topic.name), member)
-        async with aclosing(member.consume(recover)) as batches:
+        async with aclosing(member.consume(recover, save_in)) as batches:
             async for batch in batches:
                 yield batch
 
@@ -162,6 +183,8 @@ class KafkaLog:
         producer = self._producer or await self._start_producer()
         began = time.monotonic()
         try:
+            if sum(message.mergeable for message in messages) > 1:
+                messages = await self._merged(producer, messages)
             sends = [await producer.send(self._full_name(m.topic), m.value, m.key.encode()) for m in messages]
             await asyncio.gather(*sends)
         except (KafkaError, asyncio.CancelledError) as error:
@@ -172,6 +195,11 @@ class KafkaLog:
                 self._retire(producer)
             raise
         self._failing_since = None
+
+    async def _merged(self, producer: Any, messages: Sequence[Message]) -> list[Message]:
+        topics = {message.topic for message in messages}
+        counts = {topic: len(await producer.partitions_for(self._full_name(topic))) for topic in topics}
+        return merged(messages, lambda message: _hash_of(message.key) % counts[message.topic])
 
     def _retire(self, producer: Any) -> None:
         """It stops in the background, once what it holds has been sent or has expired."""

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import Any
@@ -13,7 +13,7 @@ from aiokafka.errors import KafkaError
 from core.database.base import Database
 from core.errors import UnavailableError
 from core.log import offsets
-from core.log.base import BATCH_MESSAGES, Cause, Checkpoint, Mismatch, Record, Recover, Topic, batches
+from core.log.base import BATCH_MESSAGES, Cause, Checkpoint, Mismatch, Record, Recover, SaveIn, Topic, batches
 from core.log.kafka_admin import client_options, outages, start_client
 from core.log.kafka_inspector import Inspector
 from core.log.offsets import START, Comparison
@@ -58,31 +58,31 @@ class GroupMember:
         self._consumer, self._topic = consumer, topic
         self._name = f"{settings.namespace}.{topic.name}"
         self._reached: dict[int, Checkpoint] = {}
+        """What the consumer has taken in SQL."""
         self._leaderless: set[int] = set()
         """The partitions that the last comparison had to leave out. They are aligned before they are read."""
         self.has_partitions = False
 
-    async def consume(self, recover: Recover | None) -> AsyncGenerator[list[Record], None]:
+    async def consume(self, recover: Recover | None, save_in: SaveIn) -> AsyncGenerator[list[Record], None]:
         group = f"{self._settings.namespace}.{self._consumer}.{self._topic.name}"
         rebalances, aligned = _Rebalances(), 0
         async with consumer_client(self._settings, group_id=group, metadata_max_age_ms=METADATA_MS) as client:
             client.subscribe([self._name], listener=rebalances)
             began = checked_at = committed_at = time.monotonic()
             uncommitted: set[int] = set()
+            unsaved: dict[int, Checkpoint] = {}
             was_behind = False
             try:
                 while True:
-                    seconds = COMMIT_SECONDS if self.has_partitions else 0.05
-                    async with asyncio.timeout(GROUP_SECONDS):
-                        fetched = await client.getmany(timeout_ms=seconds * 1000, max_records=BATCH_MESSAGES)
-                    now = time.monotonic()
-                    if fetched:
-                        was_behind = False
-                        # Left to fetch ahead, it would bring the first record to come and not all that wait.
-                        client.pause(*client.assignment())
-                    if aligned != rebalances.count or any(
+                    fetched = await self._fetch(client, save_in())
+                    now, was_behind = time.monotonic(), was_behind and not fetched
+                    must_align = aligned != rebalances.count or any(
                         one.partition in self._leaderless for one in fetched
-                    ):
+                    )
+                    if save_in() is not None and (must_align or not fetched):
+                        yield []
+                        uncommitted |= self._note_saved(unsaved)
+                    if must_align:
                         aligned, fetched, checked_at = rebalances.count, {}, now
                         await self._align(client, recover)
                     elif recover and now - checked_at > (TRUST_SECONDS if fetched else IDLE_CHECK_SECONDS):
@@ -95,17 +95,40 @@ class GroupMember:
                     # A member gets no partitions if the group has more members than those.
                     if aligned > 0 and (client.assignment() or now - began > METADATA_MS / 1000 + 1):
                         self.has_partitions = True
-                    for batch in batches(self._in_sequence(fetched), self._topic.batch_bytes):
+                    for batch in batches(self._in_sequence(fetched, unsaved), self._topic.batch_bytes):
                         yield batch
-                        for record in batch if recover else ():
-                            self._reached[record.partition] = self._reached[record.partition].after(record)
-                            uncommitted.add(record.partition)
+                        self._note_given(batch if recover else (), unsaved)
+                        uncommitted |= self._note_saved(unsaved if save_in() is None else {})
                     client.resume(*client.paused())
                     if uncommitted and now - committed_at >= COMMIT_SECONDS:
                         await self._commit(client, uncommitted)
                         uncommitted, committed_at = set(), now
             finally:
                 self.has_partitions = False
+
+    async def _fetch(self, client: Any, at_most: float | None) -> dict[Any, list[Any]]:
+        seconds = COMMIT_SECONDS if self.has_partitions else 0.05
+        wait_ms = 1000 * (seconds if at_most is None else min(seconds, at_most))
+        async with asyncio.timeout(GROUP_SECONDS):
+            fetched: dict[Any, list[Any]] = await client.getmany(
+                timeout_ms=wait_ms, max_records=BATCH_MESSAGES
+            )
+        if fetched:
+            # Left to fetch ahead, it would bring the first record to come and not all that wait.
+            client.pause(*client.assignment())
+        return fetched
+
+    def _note_given(self, records: Iterable[Record], unsaved: dict[int, Checkpoint]) -> None:
+        for record in records:
+            number = record.partition
+            unsaved[number] = unsaved.get(number, self._reached[number]).after(record)
+
+    def _note_saved(self, unsaved: dict[int, Checkpoint]) -> set[int]:
+        """Returns the partitions that have moved."""
+        moved = set(unsaved)
+        self._reached |= unsaved
+        unsaved.clear()
+        return moved
 
     def _check_for_stall(self, compared: Mapping[int, Comparison], was_behind: bool) -> bool:
         """Whether records wait. If they did at the last idle check too, only a new client will get them."""
@@ -116,10 +139,12 @@ class GroupMember:
             raise UnavailableError(f"its Kafka client has stopped fetching {self._name}, and is replaced")
         return is_behind
 
-    def _in_sequence(self, fetched: Mapping[Any, list[Any]]) -> list[Record]:
+    def _in_sequence(
+        self, fetched: Mapping[Any, list[Any]], unsaved: Mapping[int, Checkpoint]
+    ) -> list[Record]:
         records = []
         for part, found in fetched.items():
-            position = self._reached[part.partition].next_offset
+            position = unsaved.get(part.partition, self._reached[part.partition]).next_offset
             for one in found:
                 records.append(to_record(one, follows=position))
                 position = one.offset + 1

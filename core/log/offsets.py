@@ -111,12 +111,15 @@ def untaken(connection: Connection, consumer: str, topic: str, records: Sequence
     return [record for record in records if not known.get(record.partition, START).is_past(record)]
 
 
-def take(connection: Connection, consumer: str, topic: str, records: Sequence[Record]) -> list[Record]:
+def take(
+    connection: Connection, consumer: str, topic: str, records: Sequence[Record], keys: Iterable[str] = ()
+) -> list[Record]:
     """Moves the offset past the records, and returns those that no process has taken before.
 
-    Their keys stay locked until the write ends, against this consumer's other topics and processes.
+    Their own keys and the given ones stay locked until the write ends, against this consumer's other topics
+    and processes.
     """
-    rows.lock(connection, consumer, (record.key for record in records))
+    rows.lock(connection, consumer, {*keys, *(record.key for record in records)})
     known = checkpoints(connection, consumer, topic)
     fresh = []
     for record in records:

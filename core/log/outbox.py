@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from sqlalchemy import (
     BigInteger,
+    Boolean,
     Column,
     Connection,
     Integer,
@@ -20,6 +21,7 @@ from sqlalchemy import (
     Table,
     Text,
     bindparam,
+    false,
     func,
     select,
 )
@@ -47,6 +49,7 @@ outbox = Table(
     Column("topic", Text, nullable=False),
     Column("key", Key, nullable=False, index=True),
     Column("value", LargeBinary, nullable=False),
+    Column("mergeable", Boolean, nullable=False, server_default=false()),
     sqlite_autoincrement=True,
 )
 

@@ -31,8 +31,11 @@ from core.log.base import (
     Mismatch,
     Record,
     Recover,
+    SaveIn,
     Topic,
+    all_saved,
     last_within,
+    merged,
 )
 from core.tasks import stop, within
 
@@ -116,7 +119,7 @@ class SqlLog:
         await within(seconds, "the event log", group.written)
 
     def stage(self, connection: Connection, messages: Sequence[Message]) -> None:
-        now = clock.now()
+        now, messages = clock.now(), merged(messages, lambda _: PARTITION)
         for topic in sorted({message.topic for message in messages}):
             own = [message for message in messages if message.topic == topic]
             head = connection.execute(_ADVANCE_HEAD, {"topic": topic, "count": len(own)}).scalar_one()
@@ -125,7 +128,7 @@ class SqlLog:
             after_commit(connection, partial(self._note_head, topic, head))
 
     async def consume(
-        self, consumer: str, topic: Topic[E], recover: Recover | None = None
+        self, consumer: str, topic: Topic[E], recover: Recover | None = None, save_in: SaveIn = all_saved
     ) -> AsyncGenerator[list[Record], None]:
         restores = self._restores
         start = reached = await self._database.read(_next_position, consumer, topic.name)
@@ -133,8 +136,12 @@ class SqlLog:
             # The log went back with the rest of the database, so the checkpoint needs no moving.
             await recover([Mismatch(Cause.REWOUND)], lambda _: None)
         while True:
-            if recover:
-                self._reached[consumer, topic.name] = reached
+            if (seconds := save_in()) is None:
+                if recover:
+                    self._reached[consumer, topic.name] = reached
+            elif not await self._grows_within(seconds, topic, start):
+                yield []
+                continue
             batch, start = await self._next_batch(topic, start, restores)
             if batch:
                 # What lay between has been trimmed.
@@ -207,6 +214,13 @@ class SqlLog:
             raise UnavailableError("the database has been restored, so the log is read again")
         batch = await self._database.read(_read_records, topic.name, start, topic.batch_bytes)
         return batch, batch[-1].offset + 1 if batch else head
+
+    async def _grows_within(self, seconds: float, topic: Topic[E], start: int) -> bool:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while self._heads[topic.name] <= start:
+                    await self._moved[topic.name].wait()
+        return self._heads[topic.name] > start
 
     def _note_head(self, topic: str, head: int) -> None:
         if head > self._heads[topic]:

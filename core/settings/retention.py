@@ -8,7 +8,7 @@ MAX_DAYS = 100_000
 
 
 class RetentionSettings(BaseModel):
-    keep_readings_days: int = Field(default=30, ge=1, le=MAX_DAYS)
+    keep_readings_days: int | None = Field(default=None, ge=1, le=MAX_DAYS)
     keep_forecasts_hours: int = Field(default=6, ge=1, le=MAX_DAYS)
     keep_hourly_days: int | None = Field(default=None, ge=1, le=MAX_DAYS)
     keep_daily_days: int | None = Field(default=None, ge=1, le=MAX_DAYS)

@@ -1,12 +1,15 @@
 """Many readings of one source as one event, which costs a fraction of the CPU and bytes of single ones."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
-from core.weather.columns import Columns, pack, unpack
-from core.weather.events import Reading, ReadingBatch, event_id
+from core.weather.columns import Columns, concatenate, pack, unpack
+from core.weather.events import ALTIMETER, CONDITION, CONDITIONS, Reading, ReadingBatch, Retraction, event_id
+from core.weather.validation import Fault, time_fault, value_fault
 
 # Fewer readings than this are quicker one by one.
 LEAST_READINGS = 16
@@ -50,6 +53,40 @@ def with_only(batch: ReadingBatch, columns: Columns) -> ReadingBatch:
     """The batch with some of its readings, at least one."""
     first, last = _ends(columns)
     return replace(batch, time=first, last_time=last, count=len(columns), data=pack(columns))
+
+
+def all_columns(events: Iterable[Reading | ReadingBatch]) -> Columns:
+    """Keeps their order."""
+    parts: list[Columns] = []
+    for are_single, run in groupby(events, lambda event: isinstance(event, Reading)):
+        own: list[Any] = list(run)
+        parts += [Columns.of(own)] if are_single else map(columns_of, own)
+    return concatenate(parts)
+
+
+def unretracted(readings: Columns, retractions: Iterable[Retraction]) -> Columns:
+    """Takes the retractions of the readings' own source."""
+    for each in retractions:
+        times = readings.times
+        covered = (times >= each.start) & (times < each.end) & (readings.received_at <= each.received_at)
+        if covered.any():
+            readings = readings.take(~covered)
+    return readings
+
+
+def batch_faults(batch: ReadingBatch) -> list[Fault]:
+    readings = columns_of(batch)
+    faults = [time_fault(time, batch.received_at) for time in (batch.time, batch.last_time)]
+    for name, column in readings.as_mapping().items():
+        # A flag or a condition can be wrong between its lowest and its highest value, too.
+        if name == CONDITION:
+            if not np.isin(column[~np.isnan(column)], range(len(CONDITIONS))).all():
+                faults.append(Fault(name, "a condition is unknown"))
+        elif name != ALTIMETER and len(distinct := np.unique(column[~np.isnan(column)])):
+            faults += [value_fault(name, value) for value in {*distinct[:2].tolist(), float(distinct[-1])}]
+    if np.isnan(readings.values).all(axis=0).any():
+        faults.append(Fault(None, "a reading needs at least one measurement"))
+    return [fault for fault in faults if fault]
 
 
 def _ends(columns: Columns) -> tuple[int, int]:

@@ -1,6 +1,6 @@
 """One source's readings by column, and their compressed form, which chunks and batches store."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -69,7 +69,7 @@ class Columns:
                     sensors[name] = np.full(len(readings), np.nan)
                 sensors[name][position] = value
         matrix = np.array(rows, np.float64).reshape(-1, len(_NAMES)).T
-        measured = (~np.isnan(matrix)).any(axis=1).tolist()
+        measured: Any = (~np.isnan(matrix)).any(axis=1)
         columns = {name: row for name, row, kept in zip(_NAMES, matrix, measured, strict=True) if kept}
         return cls.from_mapping(stamps.reshape(-1, 3).T, columns | sensors)
 
@@ -97,6 +97,10 @@ class Columns:
 
     def take(self, positions: slice | NDArray[Any]) -> Self:
         return type(self)(self.stamps[:, positions], self.names, self.values[:, positions])
+
+    def only(self, names: Collection[str]) -> Self:
+        kept = [row for row, name in enumerate(self.names) if name in names]
+        return type(self)(self.stamps, tuple(self.names[row] for row in kept), self.values[kept])
 
     def between(self, start: Millis, stop: Millis) -> Self:
         """For readings in order of time."""
@@ -161,7 +165,7 @@ def pack(columns: Columns) -> bytes:
     names, values, missing = columns.names, columns.values, np.isnan(columns.values)
     gaps = b""
     if missing.any():
-        measured = ~missing.all(axis=1)
+        measured: Any = ~missing.all(axis=1)
         names = tuple(name for name, kept in zip(names, measured.tolist(), strict=True) if kept)
         values, missing = values[measured], missing[measured]
         # A gap repeats the value before it, so that its difference is zero.

@@ -1,17 +1,26 @@
 """Which reading is the current one, for a source and for a location."""
 
-from collections.abc import Iterable, Sequence
-from itertools import groupby
+from bisect import bisect_left, insort
+from collections.abc import Iterable
 
 import msgspec
+import numpy as np
 
-from core.clock import HOUR, Millis
+from core.clock import HOUR, MINUTE, Millis
 from core.weather import rain
-from core.weather.events import Measurements, Reading, arrival_order, merge
+from core.weather.columns import Columns
+from core.weather.events import POINT_NAMES, Measurements, Reading
 from core.weather.providers import MODELS
 
 STALE_AFTER = 2 * HOUR
 BORROW_WITHIN_KM = 25
+CARRY_OVER = 15 * MINUTE
+"""A value that the newest reading lacks is taken from one that is at most this much older."""
+
+_SHOWN = frozenset(POINT_NAMES)
+
+Sample = tuple[Millis, Millis, int, float]
+"""A time, when it was received, its version, and a value. The greater of two is the newer."""
 
 
 class Observation(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -55,40 +64,102 @@ def recency(one: Observation) -> tuple[Millis, Millis, int]:
     return one.time - handicap, one.received_at, one.version
 
 
-def worth_keeping(readings: Iterable[Reading]) -> list[Reading]:
-    """Those of one source that bear on its observation, or could after a late one, newest first.
+class Latest(msgspec.Struct, array_like=True):
+    """What is remembered of one source. Any order of arrival, with any repeats, leaves the same."""
 
-    They are the readings of its two newest times and its last few rain counts, less those wholly corrected.
-    They stay unmerged, because one that arrives late may belong between two of them.
-    """
-    kept = []
-    given: dict[Millis, set[str]] = {}
-    counted: set[Millis] = set()
-    for reading in sorted(readings, key=lambda one: (one.time, arrival_order(one)), reverse=True):
-        time, values = reading.time, reading.values
-        needed = (
-            values.precipitation_total is not None and time not in counted and len(counted) <= rain.LOOK_BACK
-        )
-        if needed:
-            counted.add(time)
-        if time in given or len(given) < 2:
-            fields = {name for name, value in msgspec.structs.asdict(values).items() if value is not None}
-            needed = time not in given or not fields <= given[time]
-            given.setdefault(time, set()).update(fields)
-        if needed:
-            kept.append(reading)
-    return kept
+    zone: str
+    values: dict[str, Sample] = {}
+    """The newest of each name, however old."""
+    times: list[Millis] = []
+    amounts: list[Sample] = []
+    counts: list[Sample] = []
+    """These three are oldest first, and reach back as far as the rain and its rate depend on them."""
+
+    def add(self, reading: Reading) -> bool:
+        """Returns whether anything changed."""
+        time, received_at, version = reading.time, reading.received_at, reading.version
+        values, changed = self.values, False
+        for name, value in reading.values.by_name().items():
+            sample = (time, received_at, version, value)
+            if name not in values or sample > values[name]:
+                values[name], changed = sample, True
+        # A reading that is the newest of no name may still lie within the period of the rain.
+        before = None if changed else (self.times[:], self.amounts[:], self.counts[:])
+        if time not in self.times:
+            insort(self.times, time)
+        if (amount := reading.values.precipitation) is not None:
+            _insert(self.amounts, (time, received_at, version, amount))
+        if (total := reading.values.precipitation_total) is not None:
+            _insert(self.counts, (time, received_at, version, total))
+        self._forget_old_rain()
+        return before != (self.times, self.amounts, self.counts)
+
+    def observation(self, source: str) -> Observation | None:
+        """None if the source has sent nothing that a data point shows."""
+        shown = {name: sample for name, sample in self.values.items() if name in _SHOWN}
+        if not shown:
+            return None
+        time, received_at, version, _ = max(shown.values())
+        oldest = time - CARRY_OVER
+        named = {name: sample[3] for name, sample in shown.items() if sample[0] >= oldest}
+        named.pop("precipitation", None)
+        named.pop("precipitationTotal", None)
+        if "rainRate" in named and shown["rainRate"][0] != time:
+            del named["rainRate"]
+        since = None
+        if (periods := self._rain_periods(time)) and periods[-1].end == time:
+            since, _, named["precipitation"] = periods[-1]
+            if (rate := rain.rate(periods)) is not None:
+                named.setdefault("rainRate", rate)
+        return Observation(source, time, received_at, version, Measurements.from_names(named), since)
+
+    def _rain_periods(self, end: Millis) -> list[rain.Period]:
+        """Those that end in the window of the rate. An amount that was sent overrides the counter."""
+        start, periods = end - rain.RATE_WINDOW, {}
+        counts = [rain.Count(time, total) for time, _, _, total in self.counts]
+        for position, count in enumerate(counts):
+            if (
+                count.time > start
+                and (amount := rain.fallen(counts[:position], count, self.zone)) is not None
+            ):
+                periods[count.time] = rain.Period(counts[position - 1].time, count.time, amount)
+        for time, _, _, amount in self.amounts:
+            if time > start:
+                position = bisect_left(self.times, time)
+                periods[time] = rain.Period(self.times[position - 1] if position else None, time, amount)
+        return [periods[time] for time in sorted(periods)]
+
+    def _forget_old_rain(self) -> None:
+        if self.counts:
+            window = bisect_left(self.counts, (self.counts[-1][0] - rain.RATE_WINDOW + 1,))
+            del self.counts[: max(0, window - rain.LOOK_BACK)]
+        if not self.amounts:
+            del self.times[:-2]
+            return
+        start = self.amounts[-1][0] - rain.RATE_WINDOW + 1
+        del self.amounts[: bisect_left(self.amounts, (start,))]
+        del self.times[bisect_left(self.times, self.amounts[-1][0] + 1) : -2]
+        del self.times[: max(0, bisect_left(self.times, start) - 1)]
 
 
-def observe(kept: Sequence[Reading], zone: str) -> Observation:
-    """Takes what `worth_keeping` gave. A rain counter becomes the rain since the count before."""
-    newest, *earlier = (merge(same_time) for _, same_time in groupby(kept, key=lambda reading: reading.time))
-    fallen, total = newest.values.precipitation, newest.values.precipitation_total
-    since = earlier[0].time if earlier else None
-    if fallen is None and total is not None:
-        totals = ((reading.time, reading.values.precipitation_total) for reading in reversed(earlier))
-        if counts := [rain.Count(time, count) for time, count in totals if count is not None]:
-            fallen, since = rain.fallen(counts, rain.Count(newest.time, total), zone), counts[-1].time
-    values = msgspec.structs.replace(newest.values, precipitation=fallen, precipitation_total=None)
-    period_start = None if fallen is None else since
-    return Observation(newest.source, newest.time, newest.received_at, newest.version, values, period_start)
+def _insert(samples: list[Sample], sample: Sample) -> None:
+    """Of two at one time, the one that was received later stays."""
+    position = bisect_left(samples, sample[:1])
+    if position < len(samples) and samples[position][0] == sample[0]:
+        samples[position] = max(samples[position], sample)
+    else:
+        samples.insert(position, sample)
+
+
+def worth_keeping(readings: Columns) -> Columns:
+    """Takes one source's readings in order. Keeps those that bear on `Latest` or on later readings' rain."""
+    if not len(readings):
+        return readings
+    times, positions = readings.times, np.arange(len(readings))
+    kept = times[np.where(np.isnan(readings.values), 0, positions).max(axis=1)].tolist()
+    for name in ("precipitation", "precipitationTotal"):
+        if (column := readings.get(name)) is not None and len(own := times[~np.isnan(column)]):
+            earlier = np.unique(own if name == "precipitationTotal" else times[times <= own[-1]])
+            window = int(earlier.searchsorted(own[-1] - rain.RATE_WINDOW, "right"))
+            kept += earlier[max(0, window - rain.LOOK_BACK) :].tolist()
+    return readings.take(np.isin(times, kept))

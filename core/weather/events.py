@@ -1,6 +1,6 @@
 """The events on the weather topics. They are stored as JSON, so a field may be added but never changed."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from enum import StrEnum
 from hashlib import blake2b
 from typing import Any
@@ -78,10 +78,14 @@ class Measurements(msgspec.Struct, frozen=True, omit_defaults=True, rename="came
 
 STANDARD_FIELDS = {field.encode_name: field.name for field in msgspec.structs.fields(Measurements)[:-2]}
 """For each measurement that has a field of its own in `Measurements`, that field."""
+POINT_SENSORS = ("dewPoint", "feelsLike", "solarRadiation", "rainRate")
+"""The other measurements that a data point shows."""
+POINT_NAMES = (*STANDARD_FIELDS, CONDITION, *POINT_SENSORS)
 
 
 class Reading(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", tag="reading", gc=False):
     id: str
+    """Empty, unless its request had an idempotency key. Formats 1 and 2 put `content_id` here instead."""
     source: str
     """A station's code, or a provider's name."""
     location: str
@@ -89,7 +93,7 @@ class Reading(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", t
     received_at: Millis
     values: Measurements
     version: int = 0
-    """Given by the pipeline. It rises within the location."""
+    """Given by the pipeline. It rises within the source and location."""
     altimeter: float | None = None
     """An airport's, in hPa. Every report has it, unlike sea-level pressure, so falls are judged by it."""
 
@@ -128,7 +132,8 @@ class Retraction(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel"
     def time(self) -> Millis:
         return self.start
 
-    def spans(self, reading: Reading) -> bool:
+    def spans(self, reading: Reading | ReadingBatch) -> bool:
+        """A batch counts by its first reading."""
         same_origin = (reading.location, reading.source) == (self.location, self.source)
         return same_origin and self.start <= reading.time < self.end
 
@@ -143,8 +148,12 @@ def event_id(*parts: object) -> str:
 def stamp_reading(
     source: str, location: str, time: Millis, values: Measurements, received_at: Millis
 ) -> Reading:
-    """Names a reading by its content, so that a retry or a second import is the same event."""
-    return Reading(event_id(source, location, time, values), source, location, time, received_at, values)
+    return Reading("", source, location, time, received_at, values)
+
+
+def content_id(reading: Reading) -> str:
+    """The same for a retry or a second import. Fingerprints of it are stored, so it can never change."""
+    return event_id(reading.source, reading.location, reading.time, reading.values)
 
 
 def stamp_retraction(
@@ -154,44 +163,9 @@ def stamp_retraction(
     return Retraction(id, source, location, start, end, received_at)
 
 
-def after_retractions(reading: Reading, retractions: Iterable[Retraction]) -> Reading | None:
-    """None if it is taken back. One sent after a retraction is renamed, or it would pass for a repeat."""
-    spanning = [retraction for retraction in retractions if retraction.spans(reading)]
-    if not spanning:
-        return reading
-    last = max(spanning, key=lambda retraction: (retraction.received_at, retraction.id))
-    return (
-        None if last.covers(reading) else msgspec.structs.replace(reading, id=event_id(reading.id, last.id))
-    )
-
-
-def arrival_order(reading: Reading) -> tuple[Millis, int]:
-    return reading.received_at, reading.version
-
-
-def merge(readings: Iterable[Reading]) -> Reading:
-    """Merges readings of one source and time by field. The latest received wins: that is a correction."""
-    *earlier, latest = sorted(readings, key=arrival_order)
-    if not earlier:
-        return latest
-    values = {
-        field: value
-        for reading in (*earlier, latest)
-        for field, value in msgspec.structs.asdict(reading.values).items()
-        if value is not None
-    }
-    return msgspec.structs.replace(latest, values=Measurements(**values))
-
-
-def contributing(readings: Sequence[Reading]) -> tuple[Reading, ...]:
-    """Those whose values survive `merge`, in the order of arrival: at most one for each field."""
-    if len(readings) == 1:
-        return (readings[0],)
-    kept = []
-    settled: set[str] = set()
-    for reading in sorted(readings, key=lambda each: (arrival_order(each), each.id), reverse=True):
-        given = {name for name, value in msgspec.structs.asdict(reading.values).items() if value is not None}
-        if not given <= settled:
-            kept.append(reading)
-            settled |= given
-    return tuple(reversed(kept))
+def id_after_retractions(id: str, reading: Reading | ReadingBatch, retractions: Iterable[Retraction]) -> str:
+    """A reading that is sent again after a retraction gets another id, or it would pass for a repeat."""
+    spanning = [
+        (retraction.received_at, retraction.id) for retraction in retractions if retraction.spans(reading)
+    ]
+    return event_id(id, max(spanning)[1]) if spanning else id

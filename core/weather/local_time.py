@@ -36,9 +36,9 @@ def local_hour(instant: Millis, zone: str) -> LocalHour:
 
 @lru_cache(maxsize=4096)
 def _day(day: date, zone: str) -> LocalDay:
-    return LocalDay(day, _midnight(day, zone), _midnight(day + _ONE_DAY, zone))
+    return LocalDay(day, midnight(day, zone), midnight(day + _ONE_DAY, zone))
 
 
-def _midnight(day: date, zone: str) -> Millis:
+def midnight(day: date, zone: str) -> Millis:
     # A skipped midnight is read with the old offset, which gives the instant of the change.
     return to_millis(datetime(day.year, day.month, day.day, tzinfo=ZoneInfo(zone)))

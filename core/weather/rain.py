@@ -1,13 +1,16 @@
-"""Turns a rain counter into the rain that fell.
+"""Turns a rain counter into the rain that fell, and that into a rate.
 
 Each amount depends on a fixed number of earlier counts and on nothing else, so a late count
 changes only as many later amounts, and the order of arrival changes none.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from core.clock import HOUR, Millis
+import numpy as np
+
+from core.clock import HOUR, MINUTE, Millis
+from core.weather.columns import Floats, Integers
 from core.weather.local_time import local_day
 from core.weather.validation import RANGES
 
@@ -17,11 +20,21 @@ LONGEST_GLITCH = 3 * HOUR
 # A counter still above this share of its level has only wavered.
 WAVER = 0.9
 ONE_TIP_MM = 0.5
+# A rate is taken over at least this long, or one tip of the bucket within a second would be a cloudburst.
+RATE_WINDOW = MINUTE
+# The rain of a longer period says nothing of how hard it rains now.
+LONGEST_RATE_PERIOD = 3 * HOUR
 
 
 class Count(NamedTuple):
     time: Millis
     total: float
+
+
+class Period(NamedTuple):
+    start: Millis | None
+    end: Millis
+    amount: float
 
 
 def fallen(earlier: Sequence[Count], count: Count, zone: str) -> float | None:
@@ -39,10 +52,59 @@ def fallen(earlier: Sequence[Count], count: Count, zone: str) -> float | None:
     return round(amount, 3) if _is_possible(amount, count.time - previous.time) else None
 
 
-def _is_possible(amount: float, period: Millis) -> bool:
+def rate(window: Sequence[Period]) -> float | None:
+    """In mm/h, from the periods that end within `RATE_WINDOW` of the last one, oldest first."""
+    first, last = window[0], window[-1]
+    length = max(RATE_WINDOW, 0 if first.start is None else last.end - first.start)
+    if last.start is None or length > LONGEST_RATE_PERIOD:
+        return None
+    return round(sum(round(period.amount * 1000) for period in window) * (HOUR / length)) / 1000
+
+
+def periods(times: Integers, amounts: Floats, totals: Floats | None, zone: str) -> tuple[Floats, Floats]:
+    """For each reading, the rain and since when it fell. An amount that was sent overrides the counter."""
+    is_sent = ~np.isnan(amounts)
+    since = np.where(is_sent, np.append(np.nan, times[:-1]), np.nan)
+    if totals is None or len(positions := np.flatnonzero(~np.isnan(totals))) < 2:
+        return amounts, since
+    counted, counted_since = np.full((2, len(times)), np.nan)
+    counted[positions[1:]] = _all_fallen(times[positions], totals[positions], zone)
+    counted_since[positions[1:]] = times[positions[:-1]]
+    counted_since[np.isnan(counted)] = np.nan
+    return np.where(is_sent, amounts, counted), np.where(is_sent, since, counted_since)
+
+
+def rates(times: Integers, amounts: Floats, since: Floats) -> Floats:
+    """`rate` for each reading."""
+    positions = np.flatnonzero(~np.isnan(amounts))
+    ends, starts = times[positions], since[positions]
+    firsts = ends.searchsorted(ends - RATE_WINDOW, "right")
+    running = np.append(0, np.rint(amounts[positions] * 1000).cumsum())
+    lengths = np.fmax(RATE_WINDOW, ends - starts[firsts])
+    known = ~np.isnan(starts) & (lengths <= LONGEST_RATE_PERIOD)
+    found = np.full(len(times), np.nan)
+    found[positions[known]] = (np.rint((running[1:] - running[firsts]) * (HOUR / lengths)) / 1000)[known]
+    return found
+
+
+def _all_fallen(times: Integers, totals: Floats, zone: str) -> Floats:
+    """`fallen` for each count but the first. It is just the rise, unless the counter has lately gone down."""
+    rises = np.diff(totals)
+    amounts = np.where(_is_possible(rises, np.diff(times)), rises.round(3), np.nan)
+    if (rises < 0).any():
+        after_a_fall = np.convolve(rises < 0, np.ones(LOOK_BACK))[: len(rises)] > 0
+        for step in np.flatnonzero(after_a_fall & (rises != 0)).tolist():
+            recent = slice(max(0, step + 1 - LOOK_BACK), step + 2)
+            *earlier, count = map(Count, times[recent].tolist(), totals[recent].tolist())
+            amounts[step] = fallen(earlier, count, zone)
+    return amounts
+
+
+def _is_possible(amount: Any, period: Any) -> Any:
+    """Takes numbers or columns."""
     # The curve over the world's record rainfalls: 60 mm in a minute, 422 mm in an hour.
-    record: float = 422 * (period / HOUR) ** 0.475
-    return amount <= min(record, RANGES["precipitation"].high)
+    record = 422 * (period / HOUR) ** 0.475
+    return (amount <= record) & (amount <= RANGES["precipitation"].high)
 
 
 def _is_reset(previous: Count, count: Count, zone: str) -> bool:

@@ -1,107 +1,211 @@
-"""What is kept of an hour's or a day's readings.
+"""What is kept of the readings of an hour, a day or a month.
 
-Sums are whole numbers, so summaries combine to the same digits in any order.
+Sums are whole numbers, so summaries combine to the same digits in any order. Only custom measurements, which
+may be of any size, have sums in floating point.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
-from math import atan2, cos, degrees, hypot, radians, sin
-from operator import add, attrgetter
+from functools import reduce
+from math import atan2, degrees, hypot
+from typing import Any
 
 import msgspec
+import numpy as np
 
-from core.weather.events import Condition, Measurements
+from core.weather.columns import Columns, Floats
+from core.weather.events import CONDITION, CONDITIONS, POINT_SENSORS, Condition, Measurements
+from core.weather.measurements import CUSTOM, KINDS, Aggregation, kind_of
 
-# Stored by position, so a new one goes at the end.
-AVERAGED = ("temperature", "humidity", "pressure", "wind_speed", "uv_index", "battery_voltage")
 SCALE = 1000
 VECTOR_SCALE = 1_000_000
+# A power of two loses no digit, and with it no sum of finite numbers overflows.
+CUSTOM_SCALE = 2.0**-40
+# Only a custom value is larger, and it would overflow the whole numbers that the others become.
+_LARGEST = 1e10
 
-_averaged = attrgetter(*AVERAGED)
 _NOTABILITY = {condition: rank for rank, condition in enumerate(Condition)}
+
+Extreme = int | float | None
+"""An int is in thousandths, which takes half the bytes of a float. None is unknown."""
+
+
+class Stats(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
+    """Of one measurement. It is stored by position: a field may be added at the end but never changed."""
+
+    count: int
+    total: int | float
+    """Scaled. For a direction, the sum of the vectors' eastward parts."""
+    stored_low: Extreme
+    stored_high: Extreme
+    north: int = 0
+
+    @property
+    def low(self) -> float | None:
+        return None if self.stored_low is None else _as_float(self.stored_low)
+
+    @property
+    def high(self) -> float | None:
+        return None if self.stored_high is None else _as_float(self.stored_high)
 
 
 class Summary(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """Stored by position, for good: a field may be added at the end but never changed."""
+    """It is stored by position too."""
 
     readings: int
-    high: float | None
-    low: float | None
-    gust: float | None
     condition: Condition | None
-    rain: int | None
-    sums: tuple[int, ...]
-    counts: tuple[int, ...]
-    wind_east: int
-    wind_north: int
+    stats: dict[str, Stats]
+    """By the measurement's name."""
+
+    @property
+    def high(self) -> float | None:
+        return stats.high if (stats := self.stats.get("temperature")) else None
+
+    @property
+    def low(self) -> float | None:
+        return stats.low if (stats := self.stats.get("temperature")) else None
 
     @property
     def precipitation(self) -> float | None:
-        return None if self.rain is None else self.rain / SCALE
+        return stats.total / SCALE if (stats := self.stats.get("precipitation")) else None
 
-    @property
-    def wind_direction(self) -> float | None:
-        # Winds that cancel out leave only what rounding added, at most one for each reading.
-        if hypot(self.wind_east, self.wind_north) <= self.readings:
+    def value(self, name: str) -> float | None:
+        """As the kind's aggregation says. None if it was not measured, or for winds that cancel out."""
+        if (stats := self.stats.get(name)) is None:
             return None
-        return round(degrees(atan2(self.wind_east, self.wind_north)) % 360, 1) % 360
+        kind = kind_of(name)
+        if kind.aggregation is Aggregation.SUM:
+            return stats.total / SCALE
+        if kind.aggregation is Aggregation.DIRECTION:
+            return self._direction(stats)
+        # Of gusts, format 1 kept only the highest.
+        if kind.aggregation is Aggregation.COUNTER or not stats.count:
+            return stats.high
+        if kind.name == CUSTOM:
+            mean = float(f"{stats.total / stats.count / CUSTOM_SCALE:.12g}")
+            return min(max(mean, kind.low), kind.high)
+        return round(stats.total / stats.count) / SCALE
 
     def measurements(self) -> Measurements:
-        """Means, but for the highest gust, the total of rain and the most notable condition."""
-        temperature, humidity, pressure, wind_speed, uv_index, battery_voltage = [
-            round(total / count) / SCALE if count else None
-            for total, count in zip(self.sums, self.counts, strict=True)
-        ]
+        """What a data point shows: means, except for the highest gust, the rain's total and the condition."""
+        get = self.stats.get
+        means = {
+            name: round(stats.total / stats.count) / SCALE for name in _SHOWN_AS_MEANS if (stats := get(name))
+        }
+        pop = means.pop
         return Measurements(
-            temperature=temperature,
-            humidity=humidity,
-            pressure=pressure,
-            wind_speed=wind_speed,
-            wind_gust=self.gust,
-            wind_direction=self.wind_direction,
-            precipitation=self.precipitation,
-            uv_index=uv_index,
-            battery_voltage=battery_voltage,
-            condition=self.condition,
+            pop("temperature", None),
+            pop("humidity", None),
+            pop("pressure", None),
+            pop("windSpeed", None),
+            stats.high if (stats := get("windGust")) else None,
+            self._direction(stats) if (stats := get("windDirection")) else None,
+            self.precipitation,
+            None,
+            pop("uvIndex", None),
+            pop("batteryVoltage", None),
+            self.condition,
+            means or None,
         )
 
-
-def summarize(readings: Sequence[Measurements]) -> Summary:
-    """Takes one source's readings, at least one, with any counter already turned into `precipitation`."""
-    sums, counts = [0] * len(AVERAGED), [0] * len(AVERAGED)
-    high = low = gust = condition = rain = None
-    east = north = 0
-    for each in readings:
-        for position, value in enumerate(_averaged(each)):
-            if value is not None:
-                sums[position] += round(value * SCALE)
-                counts[position] += 1
-        high, low = higher(high, each.temperature), lower(low, each.temperature)
-        gust = higher(gust, each.wind_gust)
-        condition = more_notable(condition, each.condition)
-        if each.precipitation is not None:
-            rain = (rain or 0) + round(each.precipitation * SCALE)
-        if each.wind_direction is not None:
-            length = VECTOR_SCALE * (1 if each.wind_speed is None else each.wind_speed)
-            bearing = radians(each.wind_direction)
-            east += round(length * sin(bearing))
-            north += round(length * cos(bearing))
-    return Summary(len(readings), high, low, gust, condition, rain, tuple(sums), tuple(counts), east, north)
+    def _direction(self, stats: Stats) -> float | None:
+        # Winds that cancel out leave only what rounding added, at most one for each reading.
+        if hypot(stats.total, stats.north) <= self.readings:
+            return None
+        return round(degrees(atan2(stats.total, stats.north)) % 360, 1) % 360
 
 
-def combine(first: Summary, second: Summary) -> Summary:
-    """Takes two summaries of one source that have no reading in common."""
-    return Summary(
-        readings=first.readings + second.readings,
-        high=higher(first.high, second.high),
-        low=lower(first.low, second.low),
-        gust=higher(first.gust, second.gust),
-        condition=more_notable(first.condition, second.condition),
-        rain=second.rain if first.rain is None else first.rain + (second.rain or 0),
-        sums=tuple(map(add, first.sums, second.sums)),
-        counts=tuple(map(add, first.counts, second.counts)),
-        wind_east=first.wind_east + second.wind_east,
-        wind_north=first.wind_north + second.wind_north,
+_SHOWN_AS_MEANS = (
+    "temperature",
+    "humidity",
+    "pressure",
+    "windSpeed",
+    "uvIndex",
+    "batteryVoltage",
+    *POINT_SENSORS,
+)
+
+
+def summarize(readings: Columns, starts: Sequence[int]) -> list[Summary]:
+    """Takes one reading for each time, with the derived values. A summary begins at each of the positions."""
+    rows = [row for row, name in enumerate(readings.names) if name.partition(".")[0] in KINDS]
+    names, values = [readings.names[row] for row in rows], readings.values[rows]
+    measured = ~np.isnan(values)
+    counts = np.add.reduceat(measured, starts, axis=1, dtype=np.int64).tolist()
+    lows = _extremes(np.fmin.reduceat(values, starts, axis=1))
+    highs = _extremes(np.fmax.reduceat(values, starts, axis=1))
+    filled = np.where(measured, values, 0.0)
+    totals = _whole_sums(np.clip(filled, -_LARGEST, _LARGEST) * SCALE, starts)
+    by_name = []
+    for row, name in enumerate(names):
+        kind, norths = kind_of(name), []
+        if kind.name == CUSTOM:
+            totals[row] = np.add.reduceat(filled[row] * CUSTOM_SCALE, starts).tolist()
+        elif kind.aggregation is Aggregation.DIRECTION:
+            totals[row], *norths = _whole_sums(_vectors(readings, name), starts)
+        by_name.append(map(Stats, counts[row], totals[row], lows[row], highs[row], *norths))
+    sizes = np.diff([*starts, len(readings)]).tolist()
+    return [
+        Summary(size, condition, {name: one for name, one in zip(names, stats, strict=True) if one.count})
+        for size, condition, *stats in zip(sizes, _conditions(readings, starts), *by_name, strict=True)
+    ]
+
+
+def combine(summaries: Sequence[Summary]) -> Summary:
+    """Takes summaries of one source that have no reading in common, at least one."""
+    if len(summaries) == 1:
+        return summaries[0]
+    by_name = defaultdict(list)
+    for summary in summaries:
+        for name, stats in summary.stats.items():
+            by_name[name].append(msgspec.structs.astuple(stats))
+    combined = {}
+    for name in sorted(by_name):
+        counts, totals, lows, highs, norths = zip(*by_name[name], strict=True)
+        low = None if None in lows else min(lows, key=_as_float)
+        high = None if None in highs else max(highs, key=_as_float)
+        combined[name] = Stats(sum(counts), sum(totals), low, high, sum(norths))
+    condition = reduce(more_notable, [summary.condition for summary in summaries])
+    return Summary(sum(summary.readings for summary in summaries), condition, combined)
+
+
+def as_extreme(value: float | None) -> Extreme:
+    return None if value is None else _extremes(np.array([[value]]))[0][0]
+
+
+def _extremes(values: Floats) -> list[list[Extreme]]:
+    values = np.nan_to_num(values)
+    scaled = np.rint(np.clip(values, -_LARGEST, _LARGEST) * SCALE)
+    exact, whole = scaled / SCALE == values, scaled.astype(np.int64)
+    chosen = whole if exact.all() else np.where(exact, whole.astype(object), values.astype(object))
+    return chosen.tolist()  # type: ignore[no-any-return]
+
+
+def _as_float(extreme: float) -> float:
+    return extreme / SCALE if type(extreme) is int else extreme
+
+
+def _whole_sums(values: Floats, starts: Sequence[int]) -> list[list[Any]]:
+    return np.add.reduceat(np.rint(values).astype(np.int64), starts, axis=1).tolist()  # type: ignore[no-any-return]
+
+
+def _vectors(readings: Columns, name: str) -> Floats:
+    """Eastward and northward, each as long as the wind speed of the same channel, or else 1."""
+    _, dot, channel = name.partition(".")
+    bearings, speeds = (
+        np.radians(readings.values[readings.names.index(name)]),
+        readings.get(f"windSpeed{dot}{channel}"),
     )
+    lengths = VECTOR_SCALE * (1 if speeds is None else np.where(np.isnan(speeds), 1, speeds))
+    vectors = lengths * np.array([np.sin(bearings), np.cos(bearings)])
+    return np.where(np.isnan(vectors), 0.0, vectors)
+
+
+def _conditions(readings: Columns, starts: Sequence[int]) -> list[Condition | None]:
+    if (codes := readings.get(CONDITION)) is None:
+        return [None] * len(starts)
+    highest = np.fmax.reduceat(codes, starts).tolist()
+    return [CONDITIONS[int(code)] if code == code else None for code in highest]
 
 
 def higher(kept: float | None, other: float | None) -> float | None:

@@ -25,8 +25,16 @@ _decode = msgspec.msgpack.Decoder(Watch).decode
 
 def get(connection: Connection, keys: Collection[tuple[str, str]]) -> dict[tuple[str, str], Watch]:
     """By location and source. One that has never reported gets a new watch."""
-    known = {(location, source): state for location, source, state, _ in rows.get(connection, watches, keys)}
-    return {key: _decode(known[key]) if key in known else Watch() for key in keys}
+    known = get_encoded(connection, keys)
+    return {key: decode(known.get(key)) for key in keys}
+
+
+def get_encoded(connection: Connection, keys: Collection[tuple[str, str]]) -> dict[tuple[str, str], bytes]:
+    return {(location, source): state for location, source, state, _ in rows.get(connection, watches, keys)}
+
+
+def decode(state: bytes | None) -> Watch:
+    return _decode(state) if state else Watch()
 
 
 def put(connection: Connection, by_key: dict[tuple[str, str], Watch]) -> None:

@@ -1,1 +1,1 @@
-"""Weather history: raw readings, rain counters, hours and days, each keyed by location, source and time."""
+"""Weather history: summaries of hours, days and months, each keyed by location, source and time."""

@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 from core.weather.days import filled
 from core.weather.forecasts import Day
 from core.weather.providers import MODELS
-from core.weather.summary import SCALE, more_notable
+from core.weather.summary import more_notable
 from stores.history import spans, summaries
 from stores.history.spans import Span
 
@@ -49,13 +49,14 @@ def joined_day(by_source: Mapping[str, summaries.Day]) -> Day:
 def _extremes(days: Sequence[summaries.Day]) -> Day:
     """Like `core.weather.days.extremes`, but quicker, since a place may have years of dozens of sources."""
     seen = [day.summary for day in days]
-    rain = max([each.rain for each in seen if each.rain is not None], default=None)
+    rain = [amount for each in seen if (amount := each.precipitation) is not None]
+    temperatures = [stats for each in seen if (stats := each.stats.get("temperature"))]
     return Day(
         days[0].start,
         days[0].end,
-        max([each.high for each in seen if each.high is not None], default=None),
-        min([each.low for each in seen if each.low is not None], default=None),
-        None if rain is None else rain / SCALE,
+        max([high for each in temperatures if (high := each.high) is not None], default=None),
+        min([low for each in temperatures if (low := each.low) is not None], default=None),
+        max(rain, default=None),
         None,
         reduce(more_notable, {each.condition for each in seen}),
     )

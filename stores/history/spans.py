@@ -1,6 +1,5 @@
 """Reads many stretches of time in one statement, from a table keyed by location, source and time."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache
 from operator import itemgetter
@@ -9,7 +8,6 @@ from typing import Any, NamedTuple
 import msgspec
 from sqlalchemy import Connection, Table
 
-from core.clock import HOUR, Millis
 from core.database.base import is_postgres
 
 FOREVER = 2**62
@@ -36,12 +34,15 @@ class Limits(NamedTuple):
     total: int
 
 
-def covering(keys: Iterable[tuple[str, str, Millis]]) -> list[Span]:
-    """Spans of an hour at most, so that two readings years apart do not fetch all between them."""
-    times: defaultdict[tuple[str, str, int], list[Millis]] = defaultdict(list)
-    for location, source, time in keys:
-        times[location, source, time // HOUR].append(time)
-    return [Span(location, source, min(own), max(own) + 1) for (location, source, _), own in times.items()]
+def joined(spans: Iterable[Span]) -> list[Span]:
+    """In order, with those that overlap or touch made one."""
+    result: list[Span] = []
+    for span in sorted(spans):
+        if result and result[-1][:2] == span[:2] and span.start <= result[-1].stop:
+            result[-1] = result[-1]._replace(stop=max(result[-1].stop, span.stop))
+        else:
+            result.append(span)
+    return result
 
 
 def read(
@@ -51,36 +52,62 @@ def read(
     before: int = 0,
     after: int = 0,
     limits: Limits | None = None,
+    *,
+    where: str = "true",
+    columns: Sequence[str] = (),
 ) -> list[list[Sequence[Any]]]:
-    """Each span's rows, oldest first, from the time column on; with that many more rows on either side."""
+    """Each span's rows, oldest first, from the time column on; with that many more rows on either side.
+
+    Only the rows `t` for which `where` holds count. `columns` are those to read after the time, if not all.
+    """
+    time, *others = table.columns.keys()[2:]
+    condition = _between(table, where, before, after, limits.each if limits else None)
+    total = limits.total if limits else FOREVER
+    found = matching(connection, table, spans, condition, (time, *(columns or others)), total)
+    return [sorted(own, key=itemgetter(0)) for own in found]
+
+
+def matching(
+    connection: Connection,
+    table: Table,
+    spans: Sequence[Span],
+    condition: str,
+    columns: Sequence[str],
+    limit: int = FOREVER,
+) -> list[list[Sequence[Any]]]:
+    """For each span `k`, those rows `t` of its location and source for which the SQL condition holds."""
     found: list[list[Sequence[Any]]] = [[] for _ in spans]
     if spans:
         postgres = is_postgres(connection)
         given = tuple(zip(*spans, strict=True)) if postgres else (msgspec.json.encode(spans).decode(),)
-        statement = _select(postgres, table, before, after, limits.each if limits else None)
-        for row in connection.exec_driver_sql(
-            statement, [(*given, limits.total if limits else FOREVER)]
-        ).all():
+        statement = _select(postgres, table, condition, tuple(columns))
+        for row in connection.exec_driver_sql(statement, [(*given, limit)]).all():
             found[row[0]].append(row[1:])
-    return [sorted(own, key=itemgetter(0)) for own in found]
+    return found
+
+
+def _own(table: Table) -> str:
+    return f'"{table.name}" AS t WHERE t.location = k.location AND t.source = k.source'
 
 
 @cache
-def _select(postgres: bool, table: Table, before: int, after: int, each: int | None) -> str:
-    time, *others = (f't."{name}"' for name in table.columns.keys()[2:])
-    own = f'"{table.name}" AS t WHERE t.location = k.location AND t.source = k.source'
+def _between(table: Table, where: str, before: int, after: int, each: int | None) -> str:
+    time = f't."{table.columns.keys()[2]}"'
 
     def nth(condition: str, order: str, number: int, otherwise: int | str) -> str:
-        query = (
-            f"SELECT {time} FROM {own} AND {condition} ORDER BY {time} {order} LIMIT 1 OFFSET {number - 1}"
-        )
-        return f"coalesce(({query}), {otherwise})"
+        query = f"SELECT {time} FROM {_own(table)} AND {where} AND {condition} ORDER BY {time} {order}"
+        return f"coalesce(({query} LIMIT 1 OFFSET {number - 1}), {otherwise})"
 
     first = nth(f"{time} < k.start", "DESC", before, -FOREVER) if before else "k.start"
     last = nth(f"{time} >= k.stop", "ASC", after, FOREVER) if after else "k.stop - 1"
     if each:
         last = nth(f"{time} >= k.start AND {time} < k.stop", "ASC", each, last)
-    within = f"{own} AND {time} >= {first} AND {time} <= {last}"
+    return f"{where} AND {time} >= {first} AND {time} <= {last}"
+
+
+@cache
+def _select(postgres: bool, table: Table, condition: str, columns: tuple[str, ...]) -> str:
+    within = f"{_own(table)} AND {condition}"
     if postgres:
         given = (
             "SELECT *, position - 1 AS number FROM unnest($1::text[], $2::text[], $3::bigint[], $4::bigint[])"
@@ -90,6 +117,8 @@ def _select(postgres: bool, table: Table, before: int, after: int, each: int | N
         within = f"LATERAL (SELECT * FROM {within} OFFSET 0) AS t"
     else:
         fields = (f"json_extract(value, '$[{i}]') AS {name}" for i, name in enumerate(Span._fields))
-        given = f"SELECT key AS number, {', '.join(fields)} FROM json_each(?)"
+        # The limit keeps SQLite from merging this into the join, where it would parse the JSON for each row.
+        given = f"SELECT key AS number, {', '.join(fields)} FROM json_each(?) LIMIT -1"
+    chosen = ", ".join(f't."{name}"' for name in columns)
     limit = " LIMIT $5" if postgres else " LIMIT ?"
-    return f"SELECT k.number, {', '.join([time, *others])} FROM ({given}) AS k CROSS JOIN {within}{limit}"
+    return f"SELECT k.number, {chosen} FROM ({given}) AS k CROSS JOIN {within}{limit}"

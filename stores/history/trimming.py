@@ -1,35 +1,46 @@
 """Drops old history, a few rows at a time. Each function returns whether it found any."""
 
-from collections import defaultdict
 from collections.abc import Collection
 
-from sqlalchemy import ColumnElement, Connection, Table, exists, select
+import numpy as np
+from sqlalchemy import Connection, Table, exists, func, select
 
 from core.clock import Millis
 from core.database import rows
+from core.weather.columns import concatenate, unpack
 from core.weather.local_time import local_hour
-from core.weather.rain import LOOK_BACK
-from stores import locations
-from stores.history import counters, raw, spans, summaries
-from stores.history.raw import RawKey
+from stores import fingerprints, locations
+from stores.history import summaries
 from stores.history.spans import Span
+from stores.readings import chunks, snapshots
 
-_raw, _day = raw.table.c, summaries.days.c
+_chunk, _hour, _day = chunks.table.c, summaries.hours.c, summaries.days.c
 
 
 def trim_readings(connection: Connection, location: str, before: Millis, limit: int) -> bool:
-    """Those received earlier."""
-    old = select(_raw.source, _raw.time).where(_raw.location == location, _raw.received_at < before)
-    found = connection.execute(old.order_by(_raw.received_at).limit(limit))
-    keys = [(location, source, time) for source, time in found]
-    if not keys:
-        return False
-    raw.remove(connection, keys)
-    zone = locations.by_ids(connection, [location])[location].time_zone
-    touched = {(location, source, local_hour(time, zone).start) for _, source, time in keys}
-    _mark_trimmed(connection, summaries.hours, touched)
-    _trim_counts(connection, keys)
-    return True
+    """Those received earlier, from that many chunks. A corrected reading counts from its correction."""
+    found = chunks.received_before(connection, location, before, limit)
+    for origin, own in found.items():
+        kept, gone = {}, []
+        for chunk in own:
+            readings = unpack(chunk.data)
+            merged = readings.merged()
+            is_old = np.isin(readings.times, merged.times[merged.received_at < before])
+            kept[chunk] = readings.take(~is_old)
+            gone.append(readings.take(is_old))
+        trimmed = concatenate(gone).in_order()
+        chunks.keep_only(connection, origin, kept)
+        snapshots.add(connection, origin, trimmed)
+        # Importing a file again must not undo a correction of one of its values.
+        times, counts = np.unique(trimmed.times, return_counts=True)
+        fingerprints.add_readings(
+            connection, {origin: trimmed.take(np.isin(trimmed.times, times[counts > 1]))}
+        )
+        zone = locations.time_zones(connection, [location])[location]
+        _mark_trimmed(
+            connection, summaries.hours, {(*origin, local_hour(t, zone).start) for t in times.tolist()}
+        )
+    return bool(found)
 
 
 def trim_hours(connection: Connection, location: str, before: Millis, limit: int) -> bool:
@@ -48,35 +59,18 @@ def trim_days(connection: Connection, location: str, before: Millis, limit: int)
     return bool(days)
 
 
-def _trim_counts(connection: Connection, gone: Collection[RawKey]) -> None:
-    """Spares each source's last few, and those that the rain of a remaining reading is worked out from."""
-    wanted = spans.covering(gone)
-    series: defaultdict[tuple[str, str], list[RawKey]] = defaultdict(list)
-    nearby = counters.around(connection, wanted)
-    for key in sorted(nearby):
-        series[key[:2]].append(key)
-    remaining = raw.get(connection, nearby.keys()).keys()
-    unneeded = [
-        key
-        for keys in series.values()
-        for position, key in enumerate(keys[:-LOOK_BACK])
-        if remaining.isdisjoint(keys[position : position + LOOK_BACK + 1])
-    ]
-    counters.remove(connection, unneeded)
-
-
 def _old_days(
     connection: Connection, location: str, before: Millis, limit: int, only_with_hours: bool
 ) -> dict[summaries.DayKey, Span]:
-    def has_rows(table: Table) -> list[ColumnElement[bool]]:
-        own_location, source, time = table.primary_key
-        return [own_location == location, source == _day.source, time >= _day.starts_at, time < _day.ends_at]
-
+    own_chunks = _chunk.location == location, _chunk.source == _day.source
+    last_chunk = select(_chunk.last_time).where(*own_chunks, _chunk.first_time < _day.ends_at)
+    last_time = last_chunk.order_by(_chunk.first_time.desc()).limit(1).scalar_subquery()
     old = select(_day.source, _day.ordinal, _day.starts_at, _day.ends_at).where(
-        _day.location == location, _day.ends_at <= before, ~exists().where(*has_rows(raw.table))
+        _day.location == location, _day.ends_at <= before, func.coalesce(last_time < _day.starts_at, True)
     )
     if only_with_hours:
-        old = old.where(exists().where(*has_rows(summaries.hours)))
+        within = _hour.starts_at >= _day.starts_at, _hour.starts_at < _day.ends_at
+        old = old.where(exists().where(_hour.location == location, _hour.source == _day.source, *within))
     return {
         (location, source, ordinal): Span(location, source, start, end)
         for source, ordinal, start, end in connection.execute(old.limit(limit))

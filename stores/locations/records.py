@@ -110,6 +110,10 @@ def by_ids(connection: Connection, ids: Collection[str]) -> dict[str, Location]:
     return {row[0]: location_of(row) for row in rows.get(connection, locations, {(id,) for id in ids})}
 
 
+def time_zones(connection: Connection, ids: Collection[str]) -> dict[str, str]:
+    return {id: location.time_zone for id, location in by_ids(connection, ids).items()}
+
+
 def entries(connection: Connection, ids: Collection[str]) -> list[Entry]:
     return [entry_of(row) for row in rows.get(connection, locations, {(id,) for id in ids})]
 

@@ -1,15 +1,16 @@
 """Makes one answer of the rows of several sources."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from datetime import date
 from functools import partial
 
 from core import work
 from core.clock import Millis
+from core.weather.columns import Columns
+from core.weather.derived import PERIOD_START
+from core.weather.events import POINT_NAMES, Measurements
 from stores.history.days import by_date, joined_day
-from stores.history.raw import RawReading
 from stores.history.summaries import Day
-from subgraphs.history.loaders import BySource
 from subgraphs.shared.days import Weather, weather
 from subgraphs.shared.weather import DataPoint, Units, data_point
 
@@ -17,10 +18,12 @@ LoadPoints = Callable[[Millis, Millis], Awaitable[list[DataPoint]]]
 
 DAY_WORK = 20
 SOURCE_DAY_WORK = 4
-RAW_POINT_WORK = 8
+RAW_POINT_WORK = 10
 
 
-async def daily_weather(found: BySource[Day], units: Units, load_points: LoadPoints) -> list[Weather]:
+async def daily_weather(
+    found: Mapping[str, Sequence[Day]], units: Units, load_points: LoadPoints
+) -> list[Weather]:
     def one(entry: tuple[date, dict[str, Day]]) -> Weather:
         day = joined_day(entry[1])
         return weather(entry[0], day, units, partial(load_points, day.start, day.end))
@@ -30,23 +33,21 @@ async def daily_weather(found: BySource[Day], units: Units, load_points: LoadPoi
     return await work.mapped(one, dates, DAY_WORK * len(dates))
 
 
-async def raw_points(found: BySource[RawReading], start: Millis, units: Units) -> list[DataPoint]:
-    def one(entry: tuple[str, RawReading, Millis | None]) -> DataPoint:
-        source, reading, previous = entry
-        return data_point(reading.time, reading.values, source, units, _rain_period(reading, previous))
-
-    await work.checkpoint(sum(map(len, found.values())))
-    entries = [
-        (source, reading, own[index - 1].time if index else None)
-        for source, own in found.items()
-        for index, reading in enumerate(own)
-        if reading.time >= start
-    ]
-    points = await work.mapped(one, entries, RAW_POINT_WORK * len(entries))
+async def raw_points(found: Mapping[str, Columns], units: Units) -> list[DataPoint]:
+    points = []
+    for source, own in found.items():
+        await work.checkpoint(len(own))
+        shown = own.only((*POINT_NAMES, PERIOD_START))
+        rows = list(zip(own.times.tolist(), shown.values.T.tolist(), strict=True))
+        points += await work.mapped(
+            partial(_raw_point, source, shown.names, units), rows, RAW_POINT_WORK * len(rows)
+        )
     return sorted(points, key=lambda point: (point.time, point.source))
 
 
-def _rain_period(reading: RawReading, previous: Millis | None) -> tuple[Millis | None, Millis | None]:
-    if reading.reported.precipitation is not None:
-        return previous, reading.time
-    return (None, None) if reading.counted_rain is None else (reading.counted_since, reading.time)
+def _raw_point(source: str, names: Sequence[str], units: Units, row: tuple[Millis, list[float]]) -> DataPoint:
+    time, values = row
+    named = {name: value for name, value in zip(names, values, strict=True) if value == value}
+    since = named.pop(PERIOD_START, None)
+    period = (None if since is None else int(since), time if "precipitation" in named else None)
+    return data_point(time, Measurements.from_names(named), source, units, period)

@@ -1,7 +1,6 @@
 """The history and series of a Location and of a Station."""
 
 from datetime import date
-from enum import Enum
 from functools import partial
 from typing import Annotated
 
@@ -9,10 +8,15 @@ import strawberry
 
 from core.clock import DAY, HOUR, MINUTE, Millis
 from core.errors import BadInputError
+from core.weather.events import POINT_NAMES
+from core.weather.measurements import MAX_NAMES, checked_kind
+from subgraphs.history import series as by_name
 from subgraphs.history.answers import daily_weather, raw_points
-from subgraphs.history.loaders import MAX_DAYS, MAX_POINTS, Loaders, Question, Subject
+from subgraphs.history.loaders import DAYS, MAX_DAYS, MAX_POINTS, Loaders, Question, Subject
+from subgraphs.history.series import Series
+from subgraphs.history.steps import Step, check_count, load_readings, load_summaries
 from subgraphs.shared.days import Weather
-from subgraphs.shared.hours import hourly_points
+from subgraphs.shared.hours import summary_points
 from subgraphs.shared.nodes import MAX_ID, checked_text, node_key
 from subgraphs.shared.scalars import DateTime
 from subgraphs.shared.sizes import about, by_range
@@ -22,15 +26,19 @@ Info = strawberry.Info[Loaders, None]
 
 HISTORY = "One entry for each day with readings, both ends included, oldest first. At most 1,830 days."
 SERIES = "`from` included, `to` not, oldest first. At most 10,000 points."
+MEASUREMENTS = (
+    "A series for each name, such as `temperature` or `soilMoisture.2`, in the order of the names. "
+    "`from` is included and `to` is not. At most 256 names, with 10,000 points each."
+)
 # A gateway that does not know `@rangeSize` assumes a month. Raw readings are often five minutes apart.
-DAYS = [by_range(DAY, MAX_DAYS), about(31)]
-POINTS = [by_range(5 * MINUTE, MAX_POINTS, when=("step", "RAW")), by_range(HOUR, MAX_POINTS), about(31 * 24)]
-
-
-@strawberry.enum
-class Step(Enum):
-    RAW = "RAW"
-    HOUR = "HOUR"
+DAYS_SIZE = [by_range(DAY, MAX_DAYS), about(31)]
+_STEP_LENGTHS = {"RAW": 5 * MINUTE, "DAY": DAY, "MONTH": 30 * DAY, "YEAR": 365 * DAY}
+POINTS_SIZE = [
+    *(by_range(length, MAX_POINTS, when=("step", step)) for step, length in _STEP_LENGTHS.items()),
+    by_range(HOUR, MAX_POINTS),
+    about(31 * 24),
+]
+_OF_A_DAY = ("temperature", "precipitation")
 
 
 async def history(
@@ -45,7 +53,8 @@ async def history(
         raise BadInputError(f"`from` ({first}) is after `to` ({last}); swap them")
     if length > MAX_DAYS:
         raise BadInputError(f"{first} to {last} is {length:,} days; ask for at most {MAX_DAYS:,} at a time")
-    found = await info.context.days.load(Question(root.subject, first.toordinal(), last.toordinal() + 1))
+    question = Question(root.subject, first.toordinal(), last.toordinal() + 1)
+    found = await info.context.load(DAYS, question, _OF_A_DAY)
     if found is None:
         return None
     return await daily_weather(found, units, partial(_hours_of_day, info.context, root.subject, units))
@@ -59,39 +68,58 @@ async def series(
     step: Step = Step.HOUR,
     units: Units = Units.METRIC,
 ) -> list[DataPoint] | None:
-    if start > stop:
-        raise BadInputError("`from` is after `to`; swap them")
     question = Question(root.subject, start, stop)
-    points = await (_hourly if step is Step.HOUR else _raw)(info.context, question, units)
-    if points and len(points) > MAX_POINTS:
-        instead = "`history`" if step is Step.HOUR else "`step: HOUR`"
-        raise BadInputError(f"the range holds more than {MAX_POINTS:,} points; shorten it or use {instead}")
+    if step is not Step.RAW:
+        return await _summary_points(info.context, question, step, units)
+    found = await load_readings(info.context, question, POINT_NAMES)
+    return None if found is None else await raw_points(found, units)
+
+
+async def measurements(
+    root: "Station",
+    info: Info,
+    names: list[str],
+    start: Annotated[DateTime, strawberry.argument(name="from")],
+    stop: Annotated[DateTime, strawberry.argument(name="to")],
+    step: Step = Step.HOUR,
+    units: Units = Units.METRIC,
+) -> list[Series] | None:
+    if len(names) > MAX_NAMES:
+        raise BadInputError(f"`names` has {len(names):,} names; ask for at most {MAX_NAMES} at a time")
+    for name in names:
+        checked_kind(name)
+    question, distinct = Question(root.subject, start, stop), tuple(sorted(set(names)))
+    if step is Step.RAW:
+        readings = await load_readings(info.context, question, distinct)
+        if readings is None:
+            return None
+        return [await by_name.of_readings(name, readings[root.subject.key], units) for name in names]
+    if (steps := await load_summaries(info.context, question, step, distinct)) is None:
+        return None
+    return [await by_name.of_summaries(name, steps[root.subject.key], units) for name in names]
+
+
+async def _summary_points(
+    loaders: Loaders, question: Question, step: Step, units: Units
+) -> list[DataPoint] | None:
+    if (found := await load_summaries(loaders, question, step, POINT_NAMES)) is None:
+        return None
+    points = await summary_points(found, units)
+    check_count(len(points), step)
     return points
-
-
-async def _raw(loaders: Loaders, question: Question, units: Units) -> list[DataPoint] | None:
-    if (found := await loaders.readings.load(question)) is None:
-        return None
-    return await raw_points(found, question.start, units)
-
-
-async def _hourly(loaders: Loaders, question: Question, units: Units) -> list[DataPoint] | None:
-    if (found := await loaders.hours.load(question)) is None:
-        return None
-    return await hourly_points(found, units)
 
 
 async def _hours_of_day(
     loaders: Loaders, subject: Subject, units: Units, start: Millis, end: Millis
 ) -> list[DataPoint]:
-    return await _hourly(loaders, Question(subject, start, end), units) or []
+    return await _summary_points(loaders, Question(subject, start, end), Step.HOUR, units) or []
 
 
 @strawberry.federation.type(keys=["id"])
 class Location:
     id: strawberry.ID
-    history = strawberry.field(history, description=HISTORY, directives=DAYS)
-    series = strawberry.field(series, description=SERIES, directives=POINTS)
+    history = strawberry.field(history, description=HISTORY, directives=DAYS_SIZE)
+    series = strawberry.field(series, description=SERIES, directives=POINTS_SIZE)
 
     @property
     def subject(self) -> Subject:
@@ -101,8 +129,13 @@ class Location:
 @strawberry.federation.type(keys=["id"])
 class Station:
     id: strawberry.ID
-    history = strawberry.field(history, description=f"From this station alone. {HISTORY}", directives=DAYS)
-    series = strawberry.field(series, description=f"From this station alone. {SERIES}", directives=POINTS)
+    history = strawberry.field(
+        history, description=f"From this station alone. {HISTORY}", directives=DAYS_SIZE
+    )
+    series = strawberry.field(
+        series, description=f"From this station alone. {SERIES}", directives=POINTS_SIZE
+    )
+    measurements = strawberry.field(measurements, description=MEASUREMENTS, directives=[about(5)])
 
     @property
     def subject(self) -> Subject:

@@ -14,7 +14,7 @@ from stores.history.days import Observed
 from stores.locations import Location
 from subgraphs.location.loaders import Loaders
 from subgraphs.shared.days import Weather, weather
-from subgraphs.shared.hours import hourly_points
+from subgraphs.shared.hours import summary_points
 from subgraphs.shared.weather import DataPoint, Units, data_point
 
 DAY_WORK = 10
@@ -38,7 +38,7 @@ def joined_today(
         return None
 
     async def points() -> list[DataPoint]:
-        seen = await hourly_points(await loaders.hours_today.load(place) or {}, units)
+        seen = await summary_points(await loaders.hours_today.load(place) or {}, units)
         work.spend(UNPACK_WORK)
         hours = {point.time for point in seen}
         steps = (step for one in expected for step in one.steps())

@@ -1,10 +1,11 @@
 """Follows the `changes` topic, once for the whole process, and tells subscribers of newer readings."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable, Collection
+from collections.abc import AsyncGenerator, Callable, Collection, Iterable
 from contextlib import aclosing
 from functools import partial
 
+from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from core import clock, work
@@ -12,6 +13,7 @@ from core.changes import CHANGES, tag
 from core.connections import Connections
 from core.tasks import until_available
 from core.weather.current import Observation
+from core.weather.validation import NOTHING_MEASURED
 from stores import current, locations, tags
 from stores.locations import Location, geometry
 from subgraphs.shared.background import Groups, WhileNeeded
@@ -54,9 +56,18 @@ class _Subscriber:
         self.latest: Observation | None = None
         self.woken = asyncio.Event()
 
-    def offer(self, seen: Observation) -> None:
+    def is_ahead_of(self, seen: Observation | None) -> bool:
+        return self.latest is not None and (seen is None or seen.time < self.latest.time)
+
+    def offer(self, seen: Observation | None, near: Iterable[Observation]) -> None:
+        """It goes back in time only if its last reading has been deleted, and so is not in `near`."""
         last = self.latest
-        if last is None or seen.time > last.time or (seen.time == last.time and seen.values != last.values):
+        if last and self.is_ahead_of(seen):
+            if any(one.source == last.source and one.time >= last.time for one in near):
+                return
+            # The gateway gives a new subscriber the last event, so a deleted one must be followed by another.
+            seen = seen or replace(last, values=NOTHING_MEASURED, period_start=None)
+        if seen and (last is None or (seen.time, seen.values) != (last.time, last.values)):
             self.latest = seen
             self.woken.set()
 
@@ -118,9 +129,16 @@ class ConditionsFeed:
         due, self._due = list(self._due), set()
         for start in range(0, len(due), PLACES_AT_ONCE):
             some = partial(read, current_at, due[start : start + PLACES_AT_ONCE], clock.now())
-            for place, seen in (await until_available(NAME, some)).items():
-                if seen:
-                    for subscriber in self._by_place.get(place, ()):
-                        subscriber.offer(seen)
+            found = await until_available(NAME, some)
+            subscribers = {place: list(self._by_place.get(place, ())) for place in found}
+            behind = [
+                place
+                for place, own in subscribers.items()
+                if any(one.is_ahead_of(found[place]) for one in own)
+            ]
+            near = await until_available(NAME, partial(read, current.neighbours, behind)) if behind else {}
+            for place, own in subscribers.items():
+                for subscriber in own:
+                    subscriber.offer(found[place], near.get(place, {}).values())
             # Reading SQLite never suspends.
             await asyncio.sleep(0)

@@ -9,7 +9,8 @@ from core import clock
 from core.changes import tag
 from core.connections import Connections
 from core.database.base import Database
-from core.weather.current import Observation
+from core.weather.current import Latest, Observation
+from core.weather.events import POINT_NAMES
 from core.weather.local_time import local_day
 from core.weather.outlook import Outlook
 from stores import alerts, current, forecasts, stations, users
@@ -28,6 +29,8 @@ CURRENT_WORK = 80
 OUTLOOK_WORK = 40
 OBSERVED_WORK = 100
 TODAY_WORK = 150
+# For each station.
+LATEST_WORK = 20
 
 
 class Loaders(Cacheable):
@@ -60,8 +63,8 @@ class Loaders(Cacheable):
         return Loader(lambda places: self.database.read(_hours_today, places, self.now), TODAY_WORK)
 
     @cached_property
-    def station_current(self) -> Loader[str, Observation]:
-        return Loader(lambda codes: self.database.read(_station_current, codes, self))
+    def station_latest(self) -> Loader[str, Latest]:
+        return Loader(lambda codes: self.database.read(_station_latest, codes, self), weigh=_work_of_latest)
 
     @cached_property
     def stations(self) -> Loader[str, object]:
@@ -91,15 +94,21 @@ def _hours_today(
     today = {place.id: local_day(now, place.time_zone) for place in places}
     wanted = [Span(*one, today[id].start, today[id].end) for id, own in origins.items() for one in own]
     found: dict[str, dict[str, list[summaries.Hour]]] = {place.id: {} for place in places}
-    for span, hours in zip(wanted, summaries.hours_within(connection, wanted), strict=True):
+    for span, hours in zip(
+        wanted, summaries.hours_within(connection, wanted, names=POINT_NAMES), strict=True
+    ):
         found[span.location][span.source] = hours
     return {place: found[place.id] for place in places}
 
 
-def _station_current(connection: Connection, codes: list[str], answer: Cacheable) -> dict[str, Observation]:
+def _work_of_latest(latest: Latest) -> int:
+    return LATEST_WORK + len(latest.values) + len(latest.times) + len(latest.counts)
+
+
+def _station_latest(connection: Connection, codes: list[str], answer: Cacheable) -> dict[str, Latest]:
     known = stations.by_codes(connection, codes)
     answer.depends_on(
         *(tag("current", known[c].location) if c in known else tag("station", c) for c in codes)
     )
     sources = [(station.location, code) for code, station in known.items()]
-    return {code: observation for (_, code), observation in current.by_sources(connection, sources).items()}
+    return {code: latest for (_, code), latest in current.by_sources(connection, sources).items()}

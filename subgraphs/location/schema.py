@@ -66,7 +66,8 @@ class Query:
 @strawberry.type
 class Subscription:
     @strawberry.subscription(
-        description="The current reading, then each newer one. A slow client skips to the latest."
+        description="The current reading, then each newer one. A slow client skips to the latest. "
+        "A reading that is deleted is followed by the one before it, or by one without values."
     )
     async def conditions(
         self, info: Info, location_id: strawberry.ID, units: Units = Units.METRIC

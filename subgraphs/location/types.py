@@ -1,4 +1,4 @@
-"""Location with its weather, and the current conditions of a Station."""
+"""Location with its weather, and the current conditions and sensors of a Station."""
 
 from typing import Self
 
@@ -6,8 +6,10 @@ import strawberry
 
 from core import work
 from core.changes import tag
-from core.weather.current import Observation
+from core.weather.current import Observation, Sample
+from core.weather.events import CONDITION
 from core.weather.local_time import local_day
+from core.weather.measurements import kind_of
 from core.weather.outlook import Outlook
 from core.weather.providers import credits_for
 from stores import locations, tags
@@ -15,14 +17,17 @@ from stores.history.days import Observed
 from stores.search_index.documents import Answer
 from subgraphs.location.answers import UNPACK_WORK, forecast_day, forecast_point, joined_today, observed_point
 from subgraphs.location.arguments import MAX_DAYS, MAX_HOURS
-from subgraphs.location.loaders import Loaders
+from subgraphs.location.loaders import LATEST_WORK, Loaders
 from subgraphs.location.validity import coming_hours, note_freshness
 from subgraphs.shared.days import Weather
 from subgraphs.shared.nodes import MAX_ID, Node, checked_range, checked_text, node_key
+from subgraphs.shared.scalars import DateTime
 from subgraphs.shared.sizes import about, sliced_by
 from subgraphs.shared.weather import DataPoint, Units
 
 Info = strawberry.Info[Loaders, None]
+
+SENSOR_WORK = 4
 
 strawberry.enum(
     locations.Kind, name="LocationKind", description="A town, an airport, or a station's own site."
@@ -133,12 +138,39 @@ class Location(Node):
         loaders.holds_until(local_day(loaders.now, self.time_zone).end)
 
 
+@strawberry.type(description="The latest value of one measurement.")
+class SensorValue:
+    name: str = strawberry.field(description="A kind, or a kind and a channel, such as `soilMoisture.2`.")
+    value: float
+    unit: str | None
+    time: DateTime
+
+    @classmethod
+    def of(cls, name: str, sample: Sample, units: Units) -> Self:
+        kind, (time, _, _, value) = kind_of(name), sample
+        return cls(
+            name=name, value=units.convert(kind.quantity, value), unit=units.symbol(kind), time=DateTime(time)
+        )
+
+
 @strawberry.federation.type(keys=["id"])
 class Station(Node):
     @strawberry.field(description="As a location's, from this station alone.")
     async def current(self, info: Info, units: Units = Units.METRIC) -> DataPoint | None:
-        seen = await info.context.station_current.load(node_key("station", self.id))
+        latest = await info.context.station_latest.load(code := node_key("station", self.id))
+        work.spend(LATEST_WORK)
+        seen = latest.observation(code) if latest else None
         return observed_point(seen, units) if seen else None
+
+    @strawberry.field(
+        description="The latest value of everything that the station has sent, in order of name.",
+        directives=[about(20)],
+    )
+    async def sensors(self, info: Info, units: Units = Units.METRIC) -> list[SensorValue] | None:
+        latest = await info.context.station_latest.load(node_key("station", self.id))
+        samples = sorted(latest.values.items()) if latest else []
+        work.spend(SENSOR_WORK * len(samples))
+        return [SensorValue.of(name, sample, units) for name, sample in samples if name != CONDITION]
 
 
 @strawberry.federation.type(keys=["id"])

@@ -7,11 +7,16 @@ _BY_TYPE = {
     "history series alerts stations",
     "Coordinates": "latitude longitude",
     "DataPoint": "time temperature humidity pressure windSpeed windGust windDirection precipitation "
-    "precipitationProbability periodStart periodEnd uvIndex condition batteryVoltage units source",
+    "precipitationProbability periodStart periodEnd uvIndex condition batteryVoltage units source "
+    "dewPoint feelsLike solarRadiation rainRate",
+    "SensorValue": "name value unit time",
+    "Series": "name unit points",
+    "SeriesPoint": "time value min max",
     "Weather": "date high low precipitation precipitationProbability condition units dataPoints",
     "Alert": "id episodeId location kind severity headline description event instruction areaDescription "
     "source startsAt updatedAt endsAt endReason",
-    "Station": "id code name location reportEvery lastSeenAt batteryVoltage revoked current history series",
+    "Station": "id code name location reportEvery lastSeenAt batteryVoltage revoked current history series "
+    "sensors measurements",
     "Trend": "name count",
     "TrendingLocation": "location count",
 }

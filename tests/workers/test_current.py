@@ -23,8 +23,8 @@ async def test_any_order_and_batching_leave_the_same_conditions(connections):
         announced = [await database.write(apply, shuffled[n : n + 2]) for n in range(0, 10, 2)]
 
         own = (await database.read(current.own, [id]))[id]
-        assert own.values == Measurements(temperature=2, humidity=50, pressure=1000, precipitation=1)
-        assert (await database.read(current.by_sources, [(id, "west")]))[id, "west"].time == MINUTE
+        assert own.values == Measurements(2, 50, 1000, precipitation=1, sensors={"rainRate": 30})
+        assert (await database.read(current.by_sources, [(id, "west")]))[id, "west"].times == [MINUTE]
         assert announced[0][0].value.decode() == f'["current:{id}","lenders:{geometry.cell(0, 0)}"]'
         assert await database.write(apply, readings) == []
 

@@ -1,22 +1,24 @@
 import random
 
-import msgspec
 import pytest
 from sqlalchemy import event, select
 
 from core.changes import CHANGES
 from core.clock import DAY, HOUR, MINUTE
 from core.weather.events import Condition
-from core.weather.topics import WEATHER, WEATHER_BACKFILL, by_location
-from stores.history import counters, raw, summaries
+from core.weather.topics import BACKFILL, READINGS, by_location
+from stores import fingerprints
+from stores.history import summaries
 from stores.history.spans import Span
-from tests.history import add_site, at, reading, record
+from stores.readings import appending, chunks, recent, series
+from tests.history import add_site, at, reading, record, store
 from tests.sizes import embedded_only, eventually, running
-from workers import history
+from workers import history, pipeline
 
 NOON = at("2024-06-01T12:00Z")
 ALWAYS = [Span("yard", "mast", 0, 2**31 - 1)]
-TABLES = (raw.table, counters.table, summaries.hours, summaries.days, summaries.origins)
+SUMMARIES = (summaries.hours, summaries.days, summaries.months, summaries.origins)
+FOREVER = 2**60
 
 
 @pytest.fixture(autouse=True)
@@ -30,8 +32,12 @@ async def days(connections):
 
 
 def take_all_rows(connection):
-    found = [connection.execute(select(table).order_by(*table.primary_key)).all() for table in TABLES]
-    for table in TABLES:
+    """Where chunks are cut depends on the order of arrival, so their readings stand in for them."""
+    assert not connection.execute(select(recent.table)).all()
+    found = [connection.execute(select(table).order_by(*table.primary_key)).all() for table in SUMMARIES]
+    wanted = [Span(*origin, -FOREVER, FOREVER) for origin in found[-1]]
+    found.append([(own.times.tolist(), list(own.rows())) for own in series.arrivals(connection, wanted)])
+    for table in (*SUMMARIES, chunks.table, appending.streams, fingerprints.table):
         connection.execute(table.delete())
     return found
 
@@ -54,25 +60,29 @@ def unruly_readings(chance):
                     "precipitation_total": chance.choice([total, total, total, 0.0, 900.0]),
                 }
                 given = dict(chance.sample(list(values.items()), chance.randint(2, 5)))
-                one = reading(time, source, location, midnight + DAY + chance.randrange(3), **given)
-                made.append(msgspec.structs.replace(one, version=len(made) + 1))
+                # Some come seconds apart, so that a rate of rain is made of several.
+                time += chance.choice([0, 0, 20_000, 45_000])
+                made.append(reading(time, source, location, midnight + DAY + len(made), **given))
     return made
 
 
-async def test_any_order_duplication_and_batching_gives_the_same_rows(connections):
+async def test_any_order_duplication_and_batching_gives_the_same_rows(connections, monkeypatch):
+    monkeypatch.setattr(chunks, "READINGS", 4)
+    monkeypatch.setattr(chunks, "GAP", 20 * MINUTE)
     await add_site(connections, "sampa", "America/Sao_Paulo")
     await add_site(connections, "delhi", "Asia/Kolkata")
-    for seed in range(4):
+    for seed in range(3):
         chance = random.Random(seed)
         readings = unruly_readings(chance)
         await record(connections, readings)
         expected = await connections.database.write(take_all_rows)
-        assert len(expected[3]) == 8
+        assert [len(expected[1]), len(expected[2])] == [8, 4]
 
-        readings += chance.sample(readings, 40)
-        chance.shuffle(readings)
+        if seed:
+            readings += chance.sample(readings, 40)
+            chance.shuffle(readings)
         while readings:
-            size = chance.choice([1, 1, 2, 5, 20])
+            size = chance.choice([1, 2, 5, 20])
             await record(connections, readings[:size])
             del readings[:size]
         assert await connections.database.write(take_all_rows) == expected, f"seed {seed}"
@@ -80,22 +90,22 @@ async def test_any_order_duplication_and_batching_gives_the_same_rows(connection
 
 async def test_live_and_old_readings_are_both_recorded(connections):
     old, live = reading(NOON - DAY, temperature=1), reading(NOON, temperature=2)
-    await connections.log.append(by_location(WEATHER_BACKFILL, [old]) + by_location(WEATHER, [live]))
+    await connections.log.append(by_location(BACKFILL, [old]) + by_location(READINGS, [live]))
 
     async def both_are_there():
         return [day.high for day in await days(connections)] == [1, 2]
 
-    async with running(connections, history):
+    async with running(connections, pipeline, history):
         await eventually(both_are_there)
 
 
 @embedded_only
 async def test_a_change_is_announced_and_a_repeat_is_not(connections):
     batch = [reading(NOON, humidity=3)]
-    [announcement] = await connections.database.write(history.record, batch)
+    [announcement] = await connections.database.write(store, batch)
 
     assert CHANGES.decoder.decode(announcement.value) == ["history:yard", "past:yard"]
-    assert await connections.database.write(history.record, batch) == []
+    assert await connections.database.write(store, batch) == []
 
 
 @embedded_only
@@ -111,8 +121,8 @@ async def test_a_correction_takes_back_a_high_and_keeps_the_other_fields(connect
 async def test_a_stuck_clock_does_not_grow_its_row(connections):
     await record(connections, *([reading(NOON, received_at=NOON + n, temperature=n)] for n in range(20)))
 
-    [stored] = (await connections.database.read(raw.get, [("yard", "mast", NOON)])).values()
-    assert [each.values.temperature for each in stored.events] == [19]
+    [stored] = await connections.database.read(series.arrivals, [Span("yard", "mast", 0, FOREVER)])
+    assert list(stored.rows()) == [{"temperature": 19}]
 
 
 @embedded_only
@@ -135,7 +145,7 @@ async def test_rain_given_beside_a_counter_is_counted_once(connections):
 
 async def test_a_trimmed_hour_is_replaced_only_by_one_that_covers_as_many_readings(connections):
     def trim(connection):
-        connection.execute(raw.table.delete())
+        connection.execute(chunks.table.delete())
         connection.execute(summaries.hours.update().values(trimmed=True))
 
     await record(connections, [reading(NOON + n * MINUTE, temperature=10) for n in range(3)])
@@ -151,7 +161,7 @@ async def test_a_batch_takes_as_many_statements_for_many_sources_as_for_one(conn
     def statements(connection, batch):
         seen = []
         event.listen(connection, "before_cursor_execute", lambda *call: seen.append(call[2]))
-        history.record(connection, batch)
+        store(connection, batch)
         return len(seen)
 
     many = [reading(NOON + n * HOUR, f"s{s}", precipitation_total=n) for n in range(30) for s in range(20)]

@@ -12,9 +12,11 @@ from core import clock
 from core.clock import DAY, HOUR, MINUTE
 from core.database.base import metadata
 from core.errors import BadInputError
+from core.settings import Settings
 from core.weather.providers import OPEN_METEO
 from core.weather.topics import READINGS
 from stores import stations
+from stores.readings import chunks
 from tests.history import add_site, at, reading
 from tests.sizes import embedded_only, eventually, running
 from tests.workers.views import WORKERS, answers, forecast, send, tomorrow, values
@@ -25,11 +27,13 @@ from workers.trimming import trim
 NOON = at("2024-06-01T12:00Z")
 NOW = clock.now()
 MONTH_ON = NOW + 31 * DAY
-CURRENT = ("current_sources", "current_locations", "forecasts_kept", "forecast_outlooks")
+CURRENT = ("latest_readings", "current_locations", "forecasts_kept", "forecast_outlooks")
 
 
 @pytest.fixture(autouse=True)
-async def _yard(connections):
+async def _yard(connections, monkeypatch):
+    monkeypatch.setattr(chunks, "READINGS", 5)
+    keep(connections, keep_readings_days=30)
     await add_site(connections)
     await connections.database.write(stations.add, "mast", None, "yard", "key", None)
 
@@ -75,25 +79,22 @@ def keep(connections, **limits):
 
 
 async def test_dropped_views_are_rebuilt_the_same_before_and_after_a_trim(connections, monkeypatch):
-    monkeypatch.setattr(rebuilding, "PAGE", 2)
+    monkeypatch.setattr(rebuilding, "CHUNKS_AT_ONCE", 1)
+    monkeypatch.setattr(rebuilding, "HOURS_AT_ONCE", 2)
     correction = reading(NOON + 165 * MINUTE, received_at=NOW + 1, temperature=20)
     await send(connections, *archive(), correction, *outlooks(tomorrow()))
     before = await answers(connections)
     assert (before["current"]["temperature"], before["current"]["precipitation"]) == (20, 1)
     assert values(before["hourly"]) == [3, 3, 2]
 
-    for lost in (
-        ("history_readings", "history_rain_counts"),
-        ("history_hours", "history_days", "history_sources"),
-    ):
-        await drop(connections, *CURRENT, *lost)
-        assert await answers(connections) != before
-        await rebuild(connections)
-        assert await answers(connections) == before
+    await drop(connections, *CURRENT, "reading_hours", "reading_days", "reading_months", "history_sources")
+    assert await answers(connections) != before
+    await rebuild(connections)
+    assert await answers(connections) == before
 
     await trim(connections, MONTH_ON)
-    assert await count(connections, "events") == 0
-    await drop(connections, *CURRENT, "history_days")
+    assert await count(connections, "reading_chunks") == await count(connections, "forecast_events") == 0
+    await drop(connections, *CURRENT, "reading_days")
     await rebuild(connections)
     assert await answers(connections) == before | {"raw": []}
 
@@ -127,13 +128,15 @@ async def test_a_rebuild_shows_no_gap_and_loses_no_live_reading(connections):
 
 
 @embedded_only
-async def test_readings_are_kept_30_days_from_their_arrival_and_superseded_forecasts_less(connections):
+async def test_readings_are_kept_for_good_or_from_their_arrival_and_superseded_forecasts_less(connections):
     await send(connections, *archive(), *outlooks(tomorrow()))
     before = await answers(connections)
 
     await trim(connections, NOW + 30 * DAY)
+    connections.settings = Settings(data=connections.settings.data)
+    await trim(connections, NOW + 9000 * DAY)
 
-    assert await count(connections, "events") == 12
+    assert await count(connections, "forecast_events") == 0
     await rebuild(connections)
     assert await answers(connections) == before
 
@@ -149,14 +152,13 @@ async def test_importing_again_after_a_trim_changes_nothing_even_where_it_was_co
 
     assert await answers(connections) == before
     assert values(before["hours"]) == [-1, -1, -1]
-    assert await count(connections, "events") == 0
+    assert await count(connections, "reading_chunks") == await count(connections, "forecast_events") == 0
 
 
 @embedded_only
 async def test_a_counter_carries_on_after_a_trim_from_its_last_few_counts(connections):
     await send(connections, *archive())
     await trim(connections, MONTH_ON)
-    assert await count(connections, "history_rain_counts") == 4
 
     await send(connections, reading(NOON + 3 * HOUR, received_at=MONTH_ON, precipitation_total=23))
 
@@ -301,7 +303,7 @@ async def test_heavy_history_queries_starve_no_write(connections):
     try:
         await asyncio.sleep(0)
         await send(connections, *archive())
-        assert await count(connections, "history_readings") == 12
+        assert await count(connections, "reading_chunks") == 3
         assert not queries.done()
     finally:
         release.set()

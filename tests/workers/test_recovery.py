@@ -7,7 +7,6 @@ from functools import partial
 import pytest
 from aiokafka import AIOKafkaConsumer
 from msgspec.structs import replace
-from sqlalchemy import select
 
 from barograph.consumers import every_consumer
 from barograph.jobs import watermarks
@@ -29,8 +28,8 @@ from stores import locations, losses
 from stores.alerts import events as alert_events
 from stores.alerts import recording, watches
 from stores.alerts.resuming import Reader
-from stores.events.tables import events as stored_events
-from stores.history import raw
+from stores.history.spans import FOREVER, Span
+from stores.readings import chunks
 from subgraphs.alert.arguments import position
 from subgraphs.alert.live import AlertFeed
 from tests import disasters
@@ -88,8 +87,8 @@ async def report(connections, minutes, speed=5, at="bay"):
 
 async def history_has(connections, minutes, at="bay"):
     async def check():
-        times = select(raw.table.c.time).where(raw.table.c.location == at).order_by(raw.table.c.time)
-        found = await connections.database.read(lambda sql: sql.scalars(times).all())
+        [sealed] = await connections.database.read(chunks.within, [Span(at, "reef", 0, FOREVER)])
+        found = chunks.readings_of(sealed).times.tolist()
         assert [(time - BEGAN) // MINUTE for time in found] == list(minutes)
         return True
 

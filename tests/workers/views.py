@@ -1,5 +1,7 @@
 """Sends events through the pipeline to the views, and asks the subgraphs what they show."""
 
+from functools import partial
+
 from core import clock
 from core.clock import DAY, HOUR
 from core.graphql_calls import Caller
@@ -12,6 +14,7 @@ from subgraphs.hosting.local import LocalSubgraph
 from subgraphs.location import loaders as location_loaders
 from subgraphs.location.schema import schema as location_schema
 from workers import current, forecasts, history, pipeline
+from workers.kinds import apply_at_once
 
 WORKERS = (pipeline, current, forecasts, history)
 POINT = "{ time source temperature humidity precipitation }"
@@ -49,7 +52,7 @@ async def send(connections, *events):
     admitted = await onward(lambda c, batch: pipeline.admit(READINGS, WEATHER, c, batch), events, WEATHER)
     for view in (current, forecasts):
         await connections.database.write(view.apply, admitted)
-    left = await onward(history.record, admitted, RETRACTING)
+    left = await onward(partial(apply_at_once, history.Unsealed), admitted, RETRACTING)
     while left:
         left = await onward(history.retract, left, RETRACTING)
 

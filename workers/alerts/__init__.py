@@ -7,8 +7,8 @@ from core.weather.storms import Thresholds
 from core.weather.topics import WEATHER, WEATHER_BACKFILL
 from stores import uptime
 from workers.alerts import silence
-from workers.alerts.judging import NAME, judge
-from workers.kinds import Part, PeriodicJob, SqlConsumer
+from workers.alerts.judging import CHECKPOINT_SECONDS, NAME, Watching
+from workers.kinds import Part, PeriodicJob, StatefulConsumer
 
 __all__ = ["NAME", "parts"]
 
@@ -16,7 +16,7 @@ __all__ = ["NAME", "parts"]
 def parts(connections: Connections) -> list[Part]:
     limits = Thresholds.of(connections.settings)
     consumers = [
-        SqlConsumer(NAME, topic, partial(judge, limits, topic.backfill))
-        for topic in (WEATHER, WEATHER_BACKFILL)
+        StatefulConsumer.of(NAME, WEATHER, partial(Watching, limits, backfill=False), CHECKPOINT_SECONDS),
+        StatefulConsumer.of(NAME, WEATHER_BACKFILL, partial(Watching, limits, backfill=True), 0),
     ]
     return [*consumers, PeriodicJob(silence.NAME, uptime.BEAT_EVERY, partial(silence.listen, connections))]

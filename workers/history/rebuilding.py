@@ -1,37 +1,42 @@
-"""Makes a location's history anew, as far as its events reach. No hour or day is ever dropped."""
+"""Sums up a source's history again, as far as its readings reach. No hour or day is ever dropped."""
 
 from sqlalchemy import Connection
 
 from core.clock import Millis
-from core.weather.local_time import local_day, local_hour
-from stores.events import replay
+from core.weather.local_time import local_day
 from stores.history import summaries
 from stores.history.spans import FOREVER, Limits, Span
-from workers.history.readings import add_readings, zones_of
-from workers.history.totals import DayChange, Method, update_days
+from stores.readings import chunks
+from workers.history import totals
+from workers.history.totals import DayChange, Method
 
-PAGE = 500
-
-
-def sources(connection: Connection, location: str) -> set[str]:
-    return {*replay.sources(connection, location), *summaries.sources_with_hours(connection, location)}
+CHUNKS_AT_ONCE = 20
+HOURS_AT_ONCE = 500
 
 
-def replay_readings(connection: Connection, location: str, source: str, start: Millis) -> Millis | None:
-    """Replays a few whole hours, so that none is ever seen half made. Returns where to go on, if anywhere."""
-    reached = replay.time_reached(connection, location, source, start, PAGE)
-    if reached is None:
-        return None
-    stop = local_hour(reached, zones_of(connection, {location})[location]).end
-    add_readings(connection, replay.readings(connection, location, source, start, stop), replay=True)
+def sum_up_hours(connection: Connection, location: str, source: str, start: Millis) -> Millis | None:
+    """Recomputes the hours of a few chunks, and their days. Returns where to go on, if anywhere."""
+    rest = Span(location, source, start, FOREVER)
+    stop = chunks.start_of_nth(connection, rest, CHUNKS_AT_ONCE)
+    [found] = chunks.within(connection, [rest._replace(stop=stop or FOREVER)])
+    if own := [
+        Span(location, source, one.first_time, one.last_time + 1) for one in found if one.first_time >= start
+    ]:
+        zones = totals.zones_of(connection, {location})
+        days: totals.DayChanges = {}
+        totals.recompute(connection, own, zones, days)
+        totals.update_days(connection, days, zones)
     return stop
 
 
 def sum_up_days(connection: Connection, location: str, source: str, start: Millis) -> Millis | None:
     """Recomputes a few days from their hours. Returns where to go on, if anywhere."""
-    [hours] = summaries.hours_within(connection, [Span(location, source, start, FOREVER)], Limits(PAGE, PAGE))
-    zone = zones_of(connection, {location})[location]
-    days = {local_day(hour.start, zone) for hour in hours}
+    limits = Limits(HOURS_AT_ONCE, HOURS_AT_ONCE)
+    [hours] = summaries.hours_within(connection, [Span(location, source, start, FOREVER)], limits)
+    if not hours:
+        return None
+    zones = totals.zones_of(connection, {location})
+    days = {local_day(hour.start, zones[location]) for hour in hours}
     changes = {(location, source, day.date.toordinal()): DayChange(day, Method.RECOMPUTE) for day in days}
-    update_days(connection, changes)
-    return max((day.end for day in days), default=None)
+    totals.update_days(connection, changes, zones)
+    return max(day.end for day in days)

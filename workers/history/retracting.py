@@ -4,47 +4,44 @@ import msgspec
 from sqlalchemy import Connection
 
 from core.clock import Millis
+from core.weather.batches import unretracted
+from core.weather.columns import unpack
 from core.weather.events import Retraction
 from core.weather.local_time import LocalDay, local_day, local_hour
-from stores.history import counters, raw, summaries
-from stores.history.raw import RawKey, RawReading
-from stores.history.spans import Limits, Span
+from stores.history import summaries
+from stores.history.spans import Limits, Origin, Span
 from stores.history.summaries import Day, Hour
-from workers.history.readings import store, zones_of
-from workers.history.totals import DayChange, HourChange, Method, update_days, update_hours
+from stores.readings import chunks, snapshots
+from workers.history import totals
+from workers.history.totals import DayChange, Method, zones_of
 
 # One write takes whole hours until it has this many readings.
-READINGS_AT_ONCE = 500
+READINGS_AT_ONCE = 2000
 
 
 def retract_some(connection: Connection, retraction: Retraction) -> Retraction | None:
     """Returns what is left of the retraction to do."""
-    location, origin = retraction.location, (retraction.location, retraction.source)
-    zones = zones_of(connection, {location})
-    zone = zones[location]
+    origin = Origin(retraction.location, retraction.source)
+    zones = zones_of(connection, {origin.location})
+    zone = zones[origin.location]
     hours, stop = _first_hours(connection, retraction, zone)
-    span = Span(*origin, retraction.start, stop)
+    span, part = Span(*origin, retraction.start, stop), [msgspec.structs.replace(retraction, end=stop)]
 
-    [found] = raw.within(connection, [span])
-    stored: dict[RawKey, RawReading] = {(*origin, reading.time): reading for reading in found}
-    left = {
-        key: RawReading(events)
-        for key, reading in stored.items()
-        if (events := tuple(event for event in reading.events if not retraction.covers(event)))
-    }
-    raw.remove(connection, stored.keys() - left.keys())
-    counts = [key for key in counters.around(connection, [span]) if span.start <= key[2] < span.stop]
-    changes = store(connection, left, stored, zones, lost_counts=counts)
+    [found] = chunks.within(connection, [span])
+    left = {one: unretracted(unpack(one.data), part) for one in found if one.last_time >= span.start}
+    chunks.keep_only(connection, origin, left)
+    for trimmed in snapshots.get(connection, [origin]).values():
+        snapshots.replace(connection, origin, unretracted(trimmed, part))
 
-    for hour in hours:
-        changes[*origin, hour.start] = HourChange(local_hour(hour.start, zone), Method.REPLACE)
-    days = update_hours(connection, changes)
+    days: totals.DayChanges = {}
+    replaced = {(*origin, hour.start) for hour in hours}
+    totals.recompute(connection, totals.with_dependents(connection, [span]), zones, days, replaced)
     for day in _days(connection, span, zone):
         if day.trimmed:
             days[*origin, day.date.toordinal()] = DayChange(
                 LocalDay(day.date, day.start, day.end), Method.REPLACE
             )
-    update_days(connection, days)
+    totals.update_days(connection, days, zones)
     return msgspec.structs.replace(retraction, start=stop) if stop < retraction.end else None
 
 

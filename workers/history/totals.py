@@ -1,34 +1,33 @@
-"""Brings hours up to date with the raw readings, and days with the hours."""
+"""Brings hours up to date with the chunks, days with the hours, and months with the days."""
 
-from collections.abc import Mapping
+from bisect import bisect_left
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
-from functools import reduce
 
 from sqlalchemy import Connection
 
-from core.weather.events import Measurements
-from core.weather.local_time import LocalDay, LocalHour
+from core import clock
+from core.weather.columns import Columns
+from core.weather.local_time import LocalDay, LocalHour, local_hour
+from core.weather.rain import LOOK_BACK, RATE_WINDOW
 from core.weather.summary import Summary, combine, summarize
-from stores.history import raw, summaries
+from stores import locations
+from stores.history import periods, spans, summaries
 from stores.history.spans import Origin, Span
 from stores.history.summaries import Day, DayKey, Hour, HourKey
+from stores.readings import chunks, series
+
+Zones = Mapping[str, str]
 
 
 class Method(IntEnum):
     FOLD = 0
-    """For readings at new times."""
+    """For readings that come after all the others of their source."""
     RECOMPUTE = 1
     """The result replaces what is stored only if it covers at least as many readings."""
     REPLACE = 2
     """After a retraction, the result stands however little is left."""
-
-
-@dataclass(slots=True)
-class HourChange:
-    hour: LocalHour
-    method: Method = Method.FOLD
-    added: list[Measurements] = field(default_factory=list)
 
 
 @dataclass(slots=True)
@@ -38,69 +37,146 @@ class DayChange:
     added: list[Summary] = field(default_factory=list)
 
 
-def update_hours(connection: Connection, changes: Mapping[HourKey, HourChange]) -> dict[DayKey, DayChange]:
-    stored = summaries.get_hours(connection, changes.keys())
-    stale = {
-        key: Span(*key, change.hour.end)
-        for key, change in changes.items()
-        if _is_stale(change, stored.get(key))
-    }
-    reread = dict(zip(stale, raw.within(connection, list(stale.values())), strict=True))
-    hours: dict[HourKey, Hour] = {}
-    emptied = []
-    days: dict[DayKey, DayChange] = {}
-    for key, change in changes.items():
-        before, (start, end, day) = stored.get(key), change.hour
-        if key in reread and _would_lose(change, before, len(reread[key])):
-            continue
-        day_change = days.setdefault((key[0], key[1], day.date.toordinal()), DayChange(day))
-        if key not in reread:
-            added = summarize(change.added)
-            hours[key] = Hour(start, end, combine(before.summary, added) if before else added)
-            day_change.added.append(added)
-            continue
-        day_change.method = max(day_change.method, change.method, Method.RECOMPUTE)
-        if reread[key]:
-            hours[key] = Hour(start, end, summarize([reading.values for reading in reread[key]]))
+DayChanges = dict[DayKey, DayChange]
+
+
+def zones_of(connection: Connection, ids: set[str]) -> Zones:
+    zones = locations.time_zones(connection, ids)
+    if unknown := ids - zones.keys():
+        raise LookupError(f"there is no location {min(unknown)} to take a time zone from; add it and replay")
+    return zones
+
+
+def fold(connection: Connection, appended: Sequence[Span], zones: Zones, days: DayChanges) -> list[Span]:
+    """Adds the spans' readings to their hours. Returns the trimmed hours, which cannot be added to."""
+    new = _hours_from_chunks(connection, appended, zones)
+    stored = summaries.get_hours(connection, new.keys())
+    hours, trimmed = {}, []
+    for key, (hour, added) in new.items():
+        before = stored.get(key)
+        if before and before.trimmed:
+            trimmed.append(Span(*key, hour.end))
         else:
-            emptied.append(key)
+            hours[key] = Hour(hour.start, hour.end, combine([before.summary, added]) if before else added)
+            _change_of(days, key, hour.day).added.append(added)
     summaries.put_hours(connection, hours)
-    summaries.remove_hours(connection, emptied)
-    return days
+    return trimmed
 
 
-def update_days(connection: Connection, changes: Mapping[DayKey, DayChange]) -> None:
+def recompute(
+    connection: Connection,
+    changed: Sequence[Span],
+    zones: Zones,
+    days: DayChanges,
+    replaced: Collection[HourKey] = (),
+) -> None:
+    """Sums up again the hours that the spans touch. The `replaced` ones among them may shrink or go."""
+    whole_hours = [
+        Span(
+            location,
+            source,
+            local_hour(start, zones[location]).start,
+            local_hour(stop - 1, zones[location]).end,
+        )
+        for location, source, start, stop in changed
+    ]
+    new = _hours_from_chunks(connection, spans.joined(whole_hours), zones)
+    stored = summaries.get_hours(connection, new.keys())
+    hours = {}
+    for key, (hour, summary) in new.items():
+        if key in replaced or not would_lose(stored.get(key), summary):
+            hours[key] = Hour(hour.start, hour.end, summary)
+            change = _change_of(days, key, hour.day)
+            change.method = max(change.method, Method.RECOMPUTE)
+    for key in replaced:
+        _change_of(days, key, local_hour(key[2], zones[key[0]]).day).method = Method.REPLACE
+    summaries.put_hours(connection, {key: hour for key, hour in hours.items() if hour != stored.get(key)})
+    summaries.remove_hours(connection, [key for key in replaced if key not in new])
+
+
+def with_dependents(connection: Connection, changed: Sequence[Span]) -> list[Span]:
+    """The spans, and those of the later readings whose rain and rate are derived from readings in them."""
+    ends = [span._replace(start=span.stop) for span in changed]
+    nearest, counted = (
+        chunks.within(connection, ends, after=1),
+        chunks.with_rain_counts(connection, ends, after=LOOK_BACK),
+    )
+    dependent = list(changed)
+    for span, following, with_counts in zip(changed, nearest, counted, strict=True):
+        counts = 0
+        for chunk in with_counts:
+            if counts < LOOK_BACK:
+                following.append(chunk)
+                counts += chunk.rain_counts
+        dependent += [
+            span._replace(start=max(chunk.first_time, span.stop), stop=chunk.last_time + RATE_WINDOW)
+            for chunk in following
+            if chunk.last_time >= span.stop
+        ]
+    return dependent
+
+
+def update_days(connection: Connection, changes: DayChanges, zones: Zones) -> None:
     stored = summaries.get_days(connection, changes.keys())
     stale = {
         key: Span(key[0], key[1], change.day.start, change.day.end)
         for key, change in changes.items()
-        if _is_stale(change, stored.get(key))
+        if change.method != Method.FOLD or (key in stored and stored[key].trimmed)
     }
     reread = dict(zip(stale, summaries.hours_within(connection, list(stale.values())), strict=True))
-    days = {}
-    emptied = []
+    days, emptied = {}, []
     for key, change in changes.items():
         before = stored.get(key)
-        if key in reread:
-            pieces = [hour.summary for hour in reread[key]]
-            if _would_lose(change, before, sum(piece.readings for piece in pieces)):
-                continue
-        else:
-            pieces = [before.summary, *change.added] if before else change.added
-        if pieces:
-            days[key] = Day(*change.day, reduce(combine, pieces))
-        else:
+        if key not in reread:
+            days[key] = Day(*change.day, combine([before.summary, *change.added] if before else change.added))
+        elif reread[key]:
+            summary = combine([hour.summary for hour in reread[key]])
+            if change.method == Method.REPLACE or not would_lose(before, summary):
+                days[key] = Day(*change.day, summary)
+        elif change.method == Method.REPLACE:
             emptied.append(key)
     summaries.put_days(connection, days)
     summaries.add_origins(
         connection, {Origin(*key[:2]) for key in days if key in reread or key not in stored}
     )
     summaries.remove_days(connection, emptied)
+    # A new day may be the first since the month before has ended.
+    earlier = [(*key[:2], key[2] - day.date.day) for key, day in days.items() if key not in stored]
+    periods.store_months(connection, [*days, *emptied, *earlier], zones, clock.now())
 
 
-def _is_stale(change: HourChange | DayChange, stored: Hour | Day | None) -> bool:
-    return change.method != Method.FOLD or bool(stored and stored.trimmed)
+def _hours_from_chunks(
+    connection: Connection, wanted: Sequence[Span], zones: Zones
+) -> dict[HourKey, tuple[LocalHour, Summary]]:
+    found = series.read(connection, wanted, zones, only_sealed=True)
+    return {
+        (span.location, span.source, hour.start): (hour, summary)
+        for span, readings in zip(wanted, found, strict=True)
+        for hour, summary in _by_hour(readings, zones[span.location])
+    }
 
 
-def _would_lose(change: HourChange | DayChange, stored: Hour | Day | None, readings: int) -> bool:
-    return change.method != Method.REPLACE and stored is not None and readings < stored.summary.readings
+def _by_hour(readings: Columns, zone: str) -> Iterator[tuple[LocalHour, Summary]]:
+    times = readings.times.tolist()
+    hours, starts, position = [], [], 0
+    while position < len(times):
+        hours.append(local_hour(times[position], zone))
+        starts.append(position)
+        position = bisect_left(times, hours[-1].end, position)
+    return zip(hours, summarize(readings, starts) if starts else (), strict=True)
+
+
+def _change_of(days: DayChanges, hour: HourKey, day: LocalDay) -> DayChange:
+    key = hour[0], hour[1], day.date.toordinal()
+    return days.get(key) or days.setdefault(key, DayChange(day))
+
+
+def would_lose(stored: Hour | Day | None, summary: Summary) -> bool:
+    """What is stored may be all that is left of readings that have been trimmed."""
+    if stored is None:
+        return False
+    counts = {name: stats.count for name, stats in summary.stats.items()}
+    return summary.readings < stored.summary.readings or (
+        stored.trimmed
+        and any(counts.get(name, 0) < stats.count for name, stats in stored.summary.stats.items())
+    )

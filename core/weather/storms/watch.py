@@ -4,7 +4,7 @@ import msgspec
 
 from core.clock import HOUR, Millis
 from core.weather.alerts import AlertChange, AlertKind, Change, EndReason, Severity
-from core.weather.events import Reading
+from core.weather.events import Reading, content_id, event_id
 from core.weather.storms.arrivals import Arrivals
 from core.weather.storms.episodes import Cause, Episode, Finding
 from core.weather.storms.loans import Loan
@@ -129,7 +129,9 @@ class Watch(msgspec.Struct, omit_defaults=True):
         if episode is None:
             if news is None:
                 return None
-            cause = Cause(reading.id, reading.location, reading.source, reading.time)
+            # The same reading may be sent again after a retraction, and then begins another episode.
+            id = event_id(content_id(reading), reading.received_at)
+            cause = Cause(id, reading.location, reading.source, reading.time)
             episode = self.episodes[kind] = Episode.begin(kind, cause, news)
             episode.note(reading.time, calm)
             return Change(AlertChange.RAISED, episode.alert)

@@ -1,10 +1,18 @@
-WAYS = {"Weather": "Location.history"}
+WAYS = {"Weather": "Location.history", "Series": "Station.measurements", "SeriesPoint": "Series.points"}
 
 FIELDS = """
 Location.history                  anyone  from: "2024-03-01", to: "2024-03-02"
 Location.series                   anyone  from: "2024-03-01T00:00:00Z", to: "2024-03-02T00:00:00Z"
 Station.history                   anyone  from: "2024-03-01", to: "2024-03-02"
 Station.series                    anyone  from: "2024-03-01T00:00:00Z", to: "2024-03-02T00:00:00Z"
+Station.measurements  anyone  names: "temperature", from: "2024-03-01T00:00:00Z", to: "2024-03-02T00:00:00Z"
+Series.name                       anyone
+Series.unit                       anyone
+Series.points                     anyone
+SeriesPoint.time                  anyone
+SeriesPoint.value                 anyone
+SeriesPoint.min                   anyone
+SeriesPoint.max                   anyone
 Weather.date                      anyone
 Weather.high                      anyone
 Weather.low                       anyone

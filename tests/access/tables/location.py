@@ -5,6 +5,7 @@ WAYS = {
     "Location": "Query.location",
     "Coordinates": "Location.coordinates",
     "DataPoint": "Location.current",
+    "SensorValue": "Station.sensors",
 }
 
 FIELDS = """
@@ -26,6 +27,11 @@ Location.forecast                   anyone
 Location.hourly                     anyone
 Location.attributions               anyone
 Station.current                     anyone
+Station.sensors                     anyone
+SensorValue.name                    anyone
+SensorValue.value                   anyone
+SensorValue.unit                    anyone
+SensorValue.time                    anyone
 Coordinates.latitude                anyone
 Coordinates.longitude               anyone
 DataPoint.time                      anyone
@@ -42,6 +48,10 @@ DataPoint.periodEnd                 anyone
 DataPoint.uvIndex                   anyone
 DataPoint.condition                 anyone
 DataPoint.batteryVoltage            anyone
+DataPoint.dewPoint                  anyone
+DataPoint.feelsLike                 anyone
+DataPoint.solarRadiation            anyone
+DataPoint.rainRate                  anyone
 DataPoint.units                     anyone
 DataPoint.source                    anyone
 """

@@ -1,0 +1,116 @@
+"""The values that are worked out from others where a source does not send them. None of them is stored raw.
+
+The formulas take single numbers and columns alike.
+"""
+
+import math
+from typing import TypeVar
+
+import numpy as np
+
+from core.weather import rain
+from core.weather.columns import Columns, Floats
+
+N = TypeVar("N", float, Floats)
+
+PERIOD_START = "periodStart"
+"""The name of a column that is no measurement: since when each reading's `precipitation` fell."""
+
+INPUTS = (
+    "temperature",
+    "humidity",
+    "windSpeed",
+    "precipitation",
+    "precipitationTotal",
+    "lightningStrikesTotal",
+)
+
+# The US National Weather Service defines wind chill and heat index within these bounds, in °C and m/s.
+CHILL_UP_TO = 10.0
+CHILL_FROM_WIND = 1.34
+HEAT_FROM = 26.7
+
+
+def dew_point(temperature: float | None, humidity: float | None) -> float | None:
+    if temperature is None or not humidity:
+        return None
+    return round(_magnus(temperature, math.log(humidity / 100)), 1) + 0.0
+
+
+def feels_like(temperature: float | None, humidity: float | None, wind_speed: float | None) -> float | None:
+    """The wind chill in the cold, the heat index in the heat, and otherwise the temperature."""
+    if temperature is None or CHILL_UP_TO < temperature < HEAT_FROM:
+        return temperature
+    if temperature >= HEAT_FROM:
+        return None if humidity is None else round(_heat_index(temperature, humidity), 1)
+    if wind_speed is None:
+        return None
+    return (
+        round(_wind_chill(temperature, wind_speed), 1) + 0.0 if wind_speed > CHILL_FROM_WIND else temperature
+    )
+
+
+def with_derived(readings: Columns, zone: str) -> Columns:
+    """Takes one reading for each time, in order. Rain and lightning also depend on earlier readings."""
+    columns = readings.as_mapping()
+    absent = np.full(len(readings), np.nan)
+
+    def fill(name: str, derived: Floats) -> None:
+        sent = columns.get(name)
+        columns[name] = derived if sent is None else np.where(np.isnan(sent), derived, sent)
+
+    if (temperature := columns.get("temperature")) is not None:
+        humidity, wind_speed = columns.get("humidity", absent), columns.get("windSpeed", absent)
+        if humidity is not absent:
+            fill(
+                "dewPoint", _magnus(temperature, np.log(np.where(humidity, humidity, np.nan) / 100)).round(1)
+            )
+        fill("feelsLike", _feels_like(temperature, humidity, wind_speed))
+    amounts, totals = columns.get("precipitation"), columns.get("precipitationTotal")
+    if amounts is not None or totals is not None:
+        fallen, since = rain.periods(readings.times, absent if amounts is None else amounts, totals, zone)
+        columns["precipitation"], columns[PERIOD_START] = fallen, since
+        fill("rainRate", rain.rates(readings.times, fallen, since))
+    if (strikes := columns.get("lightningStrikesTotal")) is not None:
+        gained = np.diff(strikes, prepend=np.nan)
+        fill("lightningStrikes", np.where(gained < 0, strikes, gained))
+    return Columns.from_mapping(readings.stamps, columns)
+
+
+def _feels_like(temperature: Floats, humidity: Floats, wind_speed: Floats) -> Floats:
+    felt = temperature
+    if (cold := temperature <= CHILL_UP_TO).any():
+        windy = cold & ~(wind_speed <= CHILL_FROM_WIND)
+        felt = np.where(windy, _wind_chill(temperature, wind_speed).round(1), felt)
+    if (hot := temperature >= HEAT_FROM).any():
+        felt = np.where(hot, _heat_index(temperature, humidity).round(1), felt)
+    return felt
+
+
+def _magnus(temperature: N, log_of_humidity: N) -> N:
+    """The Magnus formula, with Alduchov and Eskridge's constants."""
+    gamma = log_of_humidity + 17.625 * temperature / (243.04 + temperature)
+    return 243.04 * gamma / (17.625 - gamma)
+
+
+def _wind_chill(temperature: N, wind_speed: N) -> N:
+    wind: N = (wind_speed * 3.6) ** 0.16
+    return 13.12 + 0.6215 * temperature + (0.3965 * temperature - 11.37) * wind
+
+
+def _heat_index(temperature: N, humidity: N) -> N:
+    """Rothfusz's regression, in °F, with the Weather Service's corrections for dry and for humid air."""
+    t, h = temperature * 1.8 + 32, humidity
+    index = (
+        (-42.379 + 2.04901523 * t - 0.00683783 * t * t)
+        + (10.14333127 - 0.22475541 * t + 0.00122874 * t * t) * h
+        + (-0.05481717 + 0.00085282 * t - 0.00000199 * t * t) * h * h
+    )
+    dry: N = _positive(13 - h) / 4 * (_positive(17 - abs(t - 95)) / 17) ** 0.5
+    humid = _positive(h - 85) / 10 * _positive(87 - t) / 5
+    return (index - dry + humid - 32) / 1.8
+
+
+def _positive(number: N) -> N:
+    """The number, or zero if it is negative."""
+    return (number + abs(number)) / 2

@@ -1,0 +1,127 @@
+"""Reads a source's readings, wherever they are.
+
+Recent readings are always read before chunks. One that is moved meanwhile is then found twice, which does no
+harm, and never missed.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+
+import numpy as np
+from sqlalchemy import Connection
+
+from core.clock import Millis
+from core.weather import rain
+from core.weather.batches import unretracted
+from core.weather.columns import EMPTY, Columns, concatenate
+from core.weather.current import worth_keeping
+from core.weather.derived import INPUTS, with_derived
+from stores import retractions
+from stores.history import summaries
+from stores.history.spans import FOREVER, Limits, Origin, Span
+from stores.readings import chunks, recent, snapshots
+
+NEWEST_EVENTS = 500
+# Marks the readings of a snapshot, which are there only for what is derived from them.
+_TRIMMED_VERSION = -1
+
+
+def arrivals(connection: Connection, wanted: Sequence[Span]) -> list[Columns]:
+    """Each span's readings in order, with corrections apart from what they correct."""
+    waiting, sealed = recent.overlapping(connection, wanted), chunks.within(connection, wanted)
+    return [
+        concatenate([chunks.readings_of([one for one in own if one.last_time >= span.start]), new])
+        .in_order()
+        .between(span.start, span.stop)
+        for span, own, new in zip(wanted, sealed, waiting, strict=True)
+    ]
+
+
+def page(connection: Connection, span: Span, readings: int) -> tuple[Columns, Millis | None]:
+    """About that many of the span's first readings, as corrected, and where to go on, if anywhere."""
+    stop = chunks.start_of_nth(connection, span, max(1, readings // chunks.READINGS))
+    [found] = arrivals(connection, [span if stop is None else span._replace(stop=stop)])
+    return found.merged(), stop
+
+
+def counts(connection: Connection, wanted: Sequence[Span], limits: Limits) -> list[int]:
+    """About how many readings each span has. It costs far less than reading them, and stops at the limits."""
+    waiting, sealed = recent.counts(connection, wanted), chunks.counts(connection, wanted, limits)
+    return [max(pair) for pair in zip(waiting, sealed, strict=True)]
+
+
+def read(
+    connection: Connection,
+    wanted: Sequence[Span],
+    zones: Mapping[str, str],
+    names: Collection[str] | None = None,
+    *,
+    only_sealed: bool = False,
+) -> list[Columns]:
+    """One reading for each time in each span, with the derived values. `zones` is by location.
+
+    With `names`, other columns may be left out.
+    """
+    names = None if names is None else {*names, *INPUTS}
+    widened = [span._replace(start=span.start - rain.RATE_WINDOW) for span in wanted]
+    waiting = [EMPTY] * len(wanted)
+    if not only_sealed:
+        earlier = [span._replace(start=span.start - rain.LONGEST_GLITCH) for span in wanted]
+        waiting = recent.overlapping(connection, earlier)
+    sealed = chunks.within(connection, widened)
+    found = [
+        concatenate([chunks.readings_of(own, names), new]) for own, new in zip(sealed, waiting, strict=True)
+    ]
+
+    lacking = {
+        number: span._replace(start=own[0].first_time, stop=own[0].first_time)
+        for number, (span, own) in enumerate(zip(widened, sealed, strict=True))
+        if own and _lacks_counts(found[number], span.start)
+    }
+    counted = chunks.with_rain_counts(connection, list(lacking.values()), before=rain.LOOK_BACK)
+    for number, own in zip(lacking, counted, strict=True):
+        found[number] = concatenate([chunks.readings_of(own, names), found[number]])
+    trimmed = snapshots.get(connection, [Origin(*span[:2]) for span in wanted])
+    return [
+        _derived(own, trimmed.get(Origin(*span[:2])), span, zones[span.location])
+        for span, own in zip(wanted, found, strict=True)
+    ]
+
+
+def newest(connection: Connection, origin: Origin) -> Columns:
+    """All that bear on the source's current conditions and on the latest value of each name."""
+    own = retractions.by_origin(connection, [origin.location])[origin]
+    parts = [
+        recent.newest(connection, origin, NEWEST_EVENTS),
+        chunks.readings_of(chunks.newest(connection, origin)),
+    ]
+    found = unretracted(concatenate([*parts, *snapshots.get(connection, [origin]).values()]), own).in_order()
+    found = worth_keeping(found)
+
+    # A sensor may have been silent for long. The days say when it last reported.
+    present = {name for row in found.rows() for name in row}
+    last_days = {
+        name: Span(*origin, day.start, day.end)
+        for day in summaries.days_within(connection, [Span(*origin, 0, FOREVER)])[0]
+        if not any(each.start <= day.start and day.end <= each.end for each in own)
+        for name in day.summary.stats.keys() - present
+    }
+    older = (unretracted(one, own) for one in arrivals(connection, sorted(set(last_days.values()))))
+    return worth_keeping(concatenate([found, *older]).in_order())
+
+
+def _lacks_counts(readings: Columns, start: Millis) -> bool:
+    totals = readings.get("precipitationTotal")
+    if totals is None:
+        return False
+    return len(set(readings.times[~np.isnan(totals) & (readings.times < start)].tolist())) < rain.LOOK_BACK
+
+
+def _derived(readings: Columns, trimmed: Columns | None, span: Span, zone: str) -> Columns:
+    if trimmed is not None:
+        trimmed = trimmed.take(~np.isin(trimmed.times, readings.times))
+        trimmed.versions[:] = _TRIMMED_VERSION
+        readings = concatenate([trimmed, readings])
+    if not len(readings):
+        return readings
+    readings = with_derived(readings.in_order().merged(), zone).between(span.start, span.stop)
+    return readings if trimmed is None else readings.take(readings.versions != _TRIMMED_VERSION)

@@ -1,0 +1,35 @@
+"""For each source, the few trimmed readings that still bear on its current conditions and its rain."""
+
+from collections.abc import Collection
+
+from sqlalchemy import Column, Connection, LargeBinary, Table
+
+from core.database import rows
+from core.database.base import Key, metadata
+from core.weather.columns import EMPTY, Columns, concatenate, pack, unpack
+from core.weather.current import worth_keeping
+from stores.history.spans import Origin
+
+table = Table(
+    "reading_snapshots",
+    metadata,
+    Column("location", Key, primary_key=True),
+    Column("source", Key, primary_key=True),
+    Column("data", LargeBinary, nullable=False),
+)
+
+
+def get(connection: Connection, origins: Collection[Origin]) -> dict[Origin, Columns]:
+    return {Origin(*key): unpack(data) for *key, data in rows.get(connection, table, set(origins))}
+
+
+def add(connection: Connection, origin: Origin, trimmed: Columns) -> None:
+    known = get(connection, [origin]).get(origin, EMPTY)
+    replace(connection, origin, worth_keeping(concatenate([known, trimmed]).in_order()))
+
+
+def replace(connection: Connection, origin: Origin, readings: Columns) -> None:
+    if len(readings):
+        rows.put(connection, table, [(*origin, pack(readings))])
+    else:
+        rows.remove(connection, table, [origin])
