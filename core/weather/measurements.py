@@ -104,6 +104,14 @@ def kind_of(name: str) -> Kind:
     return KINDS[name.partition(".")[0]]
 
 
+def label_of(name: str) -> str:
+    prefix, _, channel = name.partition(".")
+    if prefix == CUSTOM:
+        return channel
+    label = KINDS[prefix].label
+    return f"{label} {channel}" if channel.isdigit() else f"{label} ({channel})" if channel else label
+
+
 def checked_kind(name: str) -> Kind:
     """Raises BadInputError, which names the cause and suggests the nearest kind."""
     prefix, dot, channel = name.partition(".")

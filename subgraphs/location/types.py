@@ -9,7 +9,7 @@ from core.changes import tag
 from core.weather.current import Observation, Sample
 from core.weather.events import CONDITION
 from core.weather.local_time import local_day
-from core.weather.measurements import kind_of
+from core.weather.measurements import kind_of, label_of
 from core.weather.outlook import Outlook
 from core.weather.providers import credits_for
 from stores import locations, tags
@@ -141,6 +141,7 @@ class Location(Node):
 @strawberry.type(description="The latest value of one measurement.")
 class SensorValue:
     name: str = strawberry.field(description="A kind, or a kind and a channel, such as `soilMoisture.2`.")
+    label: str = strawberry.field(description="The name for people, in English, such as `Soil moisture 2`.")
     value: float
     unit: str | None
     time: DateTime
@@ -149,7 +150,11 @@ class SensorValue:
     def of(cls, name: str, sample: Sample, units: Units) -> Self:
         kind, (time, _, _, value) = kind_of(name), sample
         return cls(
-            name=name, value=units.convert(kind.quantity, value), unit=units.symbol(kind), time=DateTime(time)
+            name=name,
+            label=label_of(name),
+            value=units.convert(kind.quantity, value),
+            unit=units.symbol(kind),
+            time=DateTime(time),
         )
 
 

@@ -9,7 +9,7 @@ _BY_TYPE = {
     "DataPoint": "time temperature humidity pressure windSpeed windGust windDirection precipitation "
     "precipitationProbability periodStart periodEnd uvIndex condition batteryVoltage units source "
     "dewPoint feelsLike solarRadiation rainRate",
-    "SensorValue": "name value unit time",
+    "SensorValue": "name label value unit time",
     "Series": "name unit points",
     "SeriesPoint": "time value min max",
     "Weather": "date high low precipitation precipitationProbability condition units dataPoints",

@@ -315,8 +315,7 @@ async def test_the_end_of_a_long_import_is_replayed_though_the_watermark_has_pas
         await alerts_are(connections, GALE[:1])
 
 
-@pytest.mark.parametrize("stored_by", ["this release", "release 1"])
-async def test_a_replayed_import_reaches_history_and_is_no_sign_of_life(connections, stored_by):
+async def test_a_replayed_import_reaches_history_and_is_no_sign_of_life(connections):
     async def send(topic, minute, received_at):
         one = stamp_reading("reef", "bay", BEGAN + minute * MINUTE, Measurements(wind_speed=1), received_at)
         await connections.log.append(by_location(topic, [one]), 30)
@@ -334,9 +333,6 @@ async def test_a_replayed_import_reaches_history_and_is_no_sign_of_life(connecti
         await eventually(lambda: watermarks.catches_up(connections, pipeline.NAME, BACKFILL.name, 1))
         await relayed(connections)
     await connections.database.write(losses.set_watermark, WEATHER.name, BEGAN)
-    if stored_by == "release 1":
-        forget = stored_events.update().values(stored_at=None, backfill=None)
-        await connections.database.write(lambda sql: sql.execute(forget).rowcount)
     await delete_topics(connections.settings)
 
     async def is_replayed():

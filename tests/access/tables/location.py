@@ -29,6 +29,7 @@ Location.attributions               anyone
 Station.current                     anyone
 Station.sensors                     anyone
 SensorValue.name                    anyone
+SensorValue.label                   anyone
 SensorValue.value                   anyone
 SensorValue.unit                    anyone
 SensorValue.time                    anyone
