@@ -74,12 +74,12 @@ class GroupMember:
             was_behind = False
             try:
                 while True:
-                    fetched = await self._fetch(client, save_in())
+                    fetched, must_save = await self._fetch(client, save_in())
                     now, was_behind = time.monotonic(), was_behind and not fetched
                     must_align = aligned != rebalances.count or any(
                         one.partition in self._leaderless for one in fetched
                     )
-                    if save_in() is not None and (must_align or not fetched):
+                    if must_save or (must_align and save_in() is not None):
                         yield []
                         uncommitted |= self._note_saved(unsaved)
                     if must_align:
@@ -90,7 +90,7 @@ class GroupMember:
                         compared, mismatches = await self._compare(_owned(client), {})
                         if mismatches or leaderless != self._leaderless:
                             aligned, fetched, was_behind = -1, {}, False
-                        elif not fetched:
+                        elif not (fetched or unsaved):
                             was_behind = self._check_for_stall(compared, was_behind)
                     # A member gets no partitions if the group has more members than those.
                     if aligned > 0 and (client.assignment() or now - began > METADATA_MS / 1000 + 1):
@@ -106,17 +106,16 @@ class GroupMember:
             finally:
                 self.has_partitions = False
 
-    async def _fetch(self, client: Any, at_most: float | None) -> dict[Any, list[Any]]:
-        seconds = COMMIT_SECONDS if self.has_partitions else 0.05
-        wait_ms = 1000 * (seconds if at_most is None else min(seconds, at_most))
+    async def _fetch(self, client: Any, save_in: float | None) -> tuple[dict[Any, list[Any]], bool]:
+        """Also returns whether the consumer's wait for more records has run out."""
+        usual = COMMIT_SECONDS if self.has_partitions else 0.05
+        seconds = usual if save_in is None else min(usual, save_in)
         async with asyncio.timeout(GROUP_SECONDS):
-            fetched: dict[Any, list[Any]] = await client.getmany(
-                timeout_ms=wait_ms, max_records=BATCH_MESSAGES
-            )
+            fetched = await client.getmany(timeout_ms=1000 * seconds, max_records=BATCH_MESSAGES)
         if fetched:
             # Left to fetch ahead, it would bring the first record to come and not all that wait.
             client.pause(*client.assignment())
-        return fetched
+        return fetched, not fetched and seconds == save_in
 
     def _note_given(self, records: Iterable[Record], unsaved: dict[int, Checkpoint]) -> None:
         for record in records:

@@ -10,7 +10,7 @@ from core.errors import UnavailableError
 from core.log.outbox import outbox
 from core.weather.events import Measurements, stamp_reading
 from core.weather.topics import READINGS, WEATHER, by_location
-from stores.events.tables import events
+from stores.readings import recent
 from tests.commands import gauge, probe_says, process_with, status_says
 from tests.hosted.test_kafka_topics import made_by_an_administrator
 from tests.sizes import cluster_only, embedded_only, eventually, postgres_connection
@@ -64,7 +64,7 @@ async def test_an_outbox_that_nobody_empties_shows_everywhere(connections, comma
 
 async def test_a_missing_column_is_an_error_that_shows_and_it_dead_letters_nothing(connections, command):
     read = connections.database.read
-    await run_sql(connections, "ALTER TABLE streams RENAME COLUMN version TO gone")
+    await run_sql(connections, "ALTER TABLE reading_streams RENAME COLUMN version TO gone")
     await connections.log.append(
         by_location(READINGS, [reading()]) + by_location(READINGS, [reading(1000)]), 30
     )
@@ -74,10 +74,10 @@ async def test_a_missing_column_is_an_error_that_shows_and_it_dead_letters_nothi
         await probe_says(readiness, unavailable=["worker:pipeline"])
         assert await gauge(connections, "worker_errors") == 1
 
-        await run_sql(connections, "ALTER TABLE streams RENAME COLUMN gone TO version")
+        await run_sql(connections, "ALTER TABLE reading_streams RENAME COLUMN gone TO version")
         await status_says(command, 0, "ok dead letters none")
         await probe_says(readiness)
-    assert len(await read(lambda sql: sql.execute(select(events)).all())) == 2
+    assert len(await read(lambda sql: sql.execute(select(recent.table)).all())) == 2
 
 
 @cluster_only

@@ -48,10 +48,10 @@ class Disaster:
 
 
 _CAUGHT_WRITING = {
-    "pipeline": ("events", True),
-    "current": ("current_sources", False),
+    "pipeline": ("recent_readings", True),
+    "current": ("latest_readings", False),
     "forecasts": ("forecasts_kept", True),
-    "history": ("history_hours", False),
+    "history": ("reading_hours", False),
     "alerts": ("alert_events", False),
     "forecast-alerts": ("alert_events", True),
     "warnings": ("alert_events", True),
@@ -61,7 +61,7 @@ _CAUGHT_WRITING = {
     "archive": ("archive_files", False),
     "search-index": ("log_offsets", False),
     "reconciler": ("search_versions", False),
-    "trimming": ("history_readings", False),
+    "trimming": ("reading_chunks", False),
     "log-trimming": ("jobs", True),
     # These two die while they wait for another's server to answer.
     "deliveries": (None, False),

@@ -5,6 +5,7 @@ import gzip
 import json
 
 from core.clock import DAY, MINUTE, now
+from core.weather.columns import pack, unpack
 from stores.search_index.index import SearchIndex
 from tests.chaos import audit, errands
 from tests.chaos.api import POLL_SECONDS
@@ -45,12 +46,16 @@ async def reconciler(world, site):
 
 async def trimming(world, site):
     """The site of the warm-up gives up its readings, which are made to look a year old."""
-    old = world.sites[0].code
+    old = world.sites[0]
     async with world.cluster.sql() as sql:
-        await sql.execute(
-            "UPDATE history_readings SET received_at = $1 WHERE source = $2", now() - 365 * DAY, old
+        [stored] = await sql.fetch("SELECT data FROM reading_chunks WHERE source = $1", old.code)
+        readings = unpack(stored["data"])
+        readings.received_at[:] = long_ago = now() - 365 * DAY
+        change = (
+            "UPDATE reading_chunks SET data = $1, first_received = $2, last_received = $2 WHERE source = $3"
         )
-    await _run(world, "trimming", "SELECT count(*) = 0 FROM history_readings WHERE source = $1", old)
+        await sql.execute(change, pack(readings), long_ago, old.code)
+    await _run(world, "trimming", "SELECT count(*) = 0 FROM reading_chunks WHERE source = $1", old.code)
 
 
 async def log_trimming(world, site):

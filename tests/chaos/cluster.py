@@ -58,6 +58,7 @@ class Cluster:
             name: deployment.url_of(hosts[f"subgraph:{name}"]) + subgraph_path(name) for name in SUBGRAPHS
         }
         del deployment.environment["BAROGRAPH_SUBGRAPH_URL"]
+        deployment.environment["BAROGRAPH_KEEP_READINGS_DAYS"] = "30"
         deployment.environment["BAROGRAPH_SUBGRAPH_URLS"] = json.dumps(urls)
         for name in deployment.roles:
             named = f"{settings.database_url}?application_name={name}"

@@ -49,8 +49,8 @@ async def test_nothing_is_lost_doubled_or_left_hanging_and_all_recovers(world, n
 async def test_the_audit_finds_what_is_taken_from_the_database_or_made_up(world):
     first, second = world.steady[:2]
     async with world.cluster.sql() as sql:
-        await sql.execute("DELETE FROM history_readings WHERE source = $1", first.code)
-        await sql.execute("DELETE FROM history_days WHERE source = $1", second.code)
+        await sql.execute("DELETE FROM reading_chunks WHERE source = $1", first.code)
+        await sql.execute("DELETE FROM reading_days WHERE source = $1", second.code)
     world.due_alerts.remove(min(world.due_alerts))
 
     faults = [fault.partition(", ")[0] for fault in await world.faults([first, second])]

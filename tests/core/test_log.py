@@ -16,7 +16,7 @@ from core import clock
 from core.connections import Connections
 from core.errors import BadInputError, UnavailableError
 from core.log import kafka, offsets
-from core.log.base import MESSAGE_BYTES, Message, Record, Topic
+from core.log.base import MERGED_BYTES, MESSAGE_BYTES, Message, Record, Topic
 from core.log.kafka_admin import admin_client, create_topic
 from core.log.outbox import Outbox, outbox
 from core.settings import Settings
@@ -44,6 +44,27 @@ async def first(batches, count):
             if sum(map(len, found.values())) >= count:
                 break
     return found
+
+
+async def test_small_messages_share_records_and_each_key_keeps_its_order_and_partition(connections):
+    def messages(numbers):
+        return [Message(NUMBERS.name, str(n % 7), b"[%d]" % n, mergeable=n % 1000 != 0) for n in numbers]
+
+    for alone in messages(range(7)):
+        await connections.log.append([alone], 30)
+    await connections.log.append(messages(range(7, 20_000)), 30)
+    await connections.database.write(connections.log.stage, messages(range(20_000, 20_100)))
+
+    records, by_key = [], {}
+    async with aclosing(connections.log.consume("one", NUMBERS)) as batches, asyncio.timeout(30):
+        while len(NUMBERS.events_of(records)) < 20_100:
+            records += await anext(batches)
+    for record in records:
+        for number in NUMBERS.decoder.decode(record.value):
+            by_key.setdefault((number % 7, record.partition), []).append(number)
+    assert sorted(by_key.values()) == [list(range(key, 20_100, 7)) for key in range(7)]
+    assert len(records) < 100
+    assert max(len(record.value) for record in records) <= MERGED_BYTES
 
 
 async def test_messages_of_one_key_keep_their_order(connections):

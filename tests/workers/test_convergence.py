@@ -9,13 +9,17 @@ from core import clock
 from core.clock import DAY, HOUR, MINUTE
 from core.connections import Connections
 from core.errors import UnavailableError
+from core.weather.batches import batches_of
+from core.weather.columns import Columns
 from core.weather.events import Reading, Retraction, stamp_retraction
-from core.weather.topics import BACKFILL, READINGS
+from core.weather.topics import BACKFILL, READINGS, by_location
 from stores import locations, retractions
 from stores.dead_letters import dead_letters
+from stores.readings import chunks
 from tests.history import at, reading
 from tests.sizes import eventually, running
 from tests.workers.views import WORKERS, answers, forecast, send, tomorrow
+from workers import history
 from workers.history import retracting
 
 MIDNIGHT = at("2024-06-01T18:30Z")
@@ -55,6 +59,10 @@ def taken_back(events):
     return [one for one in events if isinstance(one, Reading) and any(is_hit(one, by) for by in hits)]
 
 
+def as_batch(one):
+    return batches_of(Columns.of([one]), one.source, one.location)[0]
+
+
 def crash_at_random(database, chance):
     """A write dies just before its commit, or just after, so that its caller never learns of it."""
     write, crashes = database.write, []
@@ -84,6 +92,8 @@ async def test_any_order_duplication_and_crash_point_leaves_the_same_views(
     connections, settings, monkeypatch
 ):
     monkeypatch.setattr(retracting, "READINGS_AT_ONCE", 5)
+    monkeypatch.setattr(chunks, "READINGS", 4)
+    monkeypatch.setattr(history, "SOURCES_AT_ONCE", 2)
     monkeypatch.setattr("core.tasks.FIRST_PAUSE", 0.01)
     chance, now, start = random.Random(1), clock.now(), tomorrow()
     ids = [f"{kind}{seed}" for seed in SEEDS for kind in ("clean", "rough")]
@@ -120,7 +130,10 @@ async def test_any_order_duplication_and_crash_point_leaves_the_same_views(
         async with running(process, *WORKERS):
             for at_event in range(0, len(events), 12):
                 batch = events[at_event : at_event + 12]
-                messages = [chance.choice([READINGS, BACKFILL]).messages(e.location, [e])[0] for e in batch]
+                batch = [
+                    as_batch(e) if isinstance(e, Reading) and chance.random() < 0.3 else e for e in batch
+                ]
+                messages = [by_location(chance.choice([READINGS, BACKFILL]), [e])[0] for e in batch]
                 await connections.log.append(messages, 30)
                 await asyncio.sleep(0.01)
             if events is rounds[-1]:

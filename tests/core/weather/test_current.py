@@ -3,18 +3,29 @@ import random
 import pytest
 
 from core.clock import HOUR, MINUTE
-from core.weather.current import Observation, conditions, observe, worth_keeping
+from core.weather.columns import Columns
+from core.weather.current import Latest, Observation, conditions, worth_keeping
+from core.weather.derived import PERIOD_START, with_derived
 from core.weather.events import Measurements, Reading
 
 NOON = 1_772_366_400_000
 
 
 def reading(minute, received=0, **values):
-    return Reading("id", "reef", "here", NOON + minute * MINUTE, received, Measurements(**values), received)
+    return Reading(
+        "id", "reef", "here", NOON + round(minute * MINUTE), received, Measurements(**values), received
+    )
+
+
+def latest(readings):
+    made = Latest("UTC")
+    for one in readings:
+        made.add(one)
+    return made
 
 
 def observed(*readings):
-    return observe(worth_keeping(readings), "UTC")
+    return latest(readings).observation("reef")
 
 
 def aged(source, age):
@@ -27,7 +38,25 @@ def test_a_correction_replaces_only_its_own_fields():
 
 
 def test_endless_corrections_keep_one_reading():
-    assert len(worth_keeping(reading(0, n, temperature=n) for n in range(100))) == 1
+    corrections = [reading(0, n, precipitation=n, precipitation_total=n) for n in range(100)]
+    assert latest(corrections) == latest(corrections[-1:])
+
+
+def test_a_missing_field_is_carried_over_for_15_minutes_but_rain_is_not():
+    full = reading(
+        0, temperature=5, precipitation=1, sensors={"solarRadiation": 80, "rainRate": 4, "pm25": 3}
+    )
+
+    carried = Measurements(temperature=5, battery_voltage=12.5, sensors={"solarRadiation": 80})
+    assert observed(full, reading(15, battery_voltage=12.5)).values == carried
+    assert observed(full, reading(16, battery_voltage=12.5)).values == Measurements(battery_voltage=12.5)
+
+
+def test_a_reading_of_other_sensors_leaves_the_conditions_as_they_are():
+    soil = reading(60, sensors={"soilMoisture": 30})
+
+    assert observed(reading(0, temperature=5), soil) == observed(reading(0, temperature=5))
+    assert observed(soil) is None
 
 
 def test_rain_fell_since_the_reading_before():
@@ -41,7 +70,7 @@ def test_rain_fell_since_the_reading_before():
 )
 def test_a_counter_is_never_shown_as_rain(totals, fallen):
     seen = observed(*(reading(n, precipitation_total=total) for n, total in enumerate(totals)))
-    assert seen.values == Measurements(precipitation=fallen)
+    assert (seen.values.precipitation, seen.values.precipitation_total) == (fallen, None)
 
 
 def test_a_counter_is_compared_with_the_last_count_across_readings_without_one():
@@ -50,17 +79,33 @@ def test_a_counter_is_compared_with_the_last_count_across_readings_without_one()
     assert (seen.values.precipitation, seen.period_start) == (1, NOON)
 
 
-def test_any_order_and_any_repeats_keep_the_same_readings():
+def test_any_order_and_any_repeats_give_what_history_gives():
     chance = random.Random(3)
     for _ in range(300):
-        fields = ["temperature", "humidity", "precipitation", "precipitation_total"]
+        rain = chance.choice(
+            [["precipitation"], ["precipitation_total"], ["precipitation", "precipitation_total"]]
+        )
+        step = chance.choice([0.25, 1, 5])
         readings = [
-            reading(chance.randrange(9), n, **dict.fromkeys(chance.sample(fields, 2), n)) for n in range(20)
+            reading(
+                chance.randrange(12) * step,
+                n,
+                temperature=n,
+                **{chance.choice(rain): chance.choice([n, n, 0])},
+            )
+            for n in range(20)
         ]
-        kept = []
-        for one in chance.sample(readings * 2, 40):
-            kept = worth_keeping([*kept, one])
-        assert kept == worth_keeping(readings)
+        columns = Columns.of(readings).in_order()
+        *_, last = with_derived(columns.merged(), "UTC").rows()
+
+        seen = observed(*chance.sample(readings * 2, 40))
+
+        assert seen == observed(*readings) == observed(*worth_keeping(columns).readings("reef", "here"))
+        shown = seen.values.by_name() | {PERIOD_START: seen.period_start}
+        assert all(
+            shown.get(name) == last.get(name)
+            for name in ("temperature", "precipitation", "rainRate", PERIOD_START)
+        )
 
 
 @pytest.mark.parametrize(

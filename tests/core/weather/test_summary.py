@@ -1,14 +1,20 @@
 import random
-from functools import reduce
 
 import pytest
 
-from core.weather.events import Condition, Measurements
-from core.weather.summary import combine, summarize
+from core.weather import summary
+from core.weather.columns import Columns
+from core.weather.events import Condition, Measurements, stamp_reading
+from core.weather.summary import combine
+
+
+def summarize(readings):
+    [whole] = summary.summarize(Columns.of([stamp_reading("", "", 0, one, 0) for one in readings]), [0])
+    return whole
 
 
 def test_a_summary_has_means_extremes_and_totals():
-    summary = summarize(
+    made = summarize(
         [
             Measurements(temperature=-1.5, wind_gust=9, precipitation=0.1, condition=Condition.SNOW),
             Measurements(temperature=2.5, wind_gust=4, precipitation=0.2, condition=Condition.FOG),
@@ -16,8 +22,8 @@ def test_a_summary_has_means_extremes_and_totals():
         ]
     )
 
-    assert (summary.readings, summary.high, summary.low) == (3, 2.5, -1.5)
-    assert summary.measurements() == Measurements(
+    assert (made.readings, made.high, made.low) == (3, 2.5, -1.5)
+    assert made.measurements() == Measurements(
         temperature=0.5, pressure=1003.4, wind_gust=9, precipitation=0.3, condition=Condition.SNOW
     )
 
@@ -27,7 +33,7 @@ def test_zero_is_kept_and_missing_stays_missing():
 
     assert summarize([silent]).measurements() == silent
     assert summarize([silent]).high is None
-    assert combine(summarize([dry]), summarize([silent])).measurements() == Measurements(
+    assert combine([summarize([dry]), summarize([silent])]).measurements() == Measurements(
         temperature=0, humidity=50, precipitation=0
     )
 
@@ -46,7 +52,7 @@ def test_zero_is_kept_and_missing_stays_missing():
 def test_wind_direction_is_averaged_as_a_vector(winds, direction):
     readings = [Measurements(wind_direction=bearing, wind_speed=speed) for bearing, speed in winds]
 
-    assert summarize(readings).wind_direction == direction
+    assert summarize(readings).value("windDirection") == direction
 
 
 def test_summaries_combine_to_the_same_digits_in_any_order():
@@ -58,4 +64,4 @@ def test_summaries_combine_to_the_same_digits_in_any_order():
     whole = summarize(readings)
     for size in (1, 7, 60):
         chance.shuffle(readings)
-        assert reduce(combine, [summarize(readings[i : i + size]) for i in range(0, 200, size)]) == whole
+        assert combine([summarize(readings[i : i + size]) for i in range(0, 200, size)]) == whole

@@ -1,52 +1,12 @@
 import pytest
 
 from core.clock import DAY, HOUR, MINUTE, SECOND
-from core.graphql_calls import Caller
 from core.weather.events import Condition
 from core.work import Budget, WorkLimitError
 from stores import stations
-from subgraphs.history.loaders import loaders
-from subgraphs.history.schema import schema
-from subgraphs.hosting.local import LocalSubgraph
 from tests.history import add_site, at, reading, record
 from tests.sizes import embedded_only
-
-NOON = at("2024-06-01T12:00Z")
-JUNE = 'from: "2024-06-01", to: "2024-06-30"'
-AFTERNOON = 'from: "2024-06-01T12:00:00Z", to: "2024-06-01T14:00:00Z"'
-EVER = 'from: "0001-01-01T00:00:00+14:00", to: "9999-12-31T23:59:59-12:00"'
-
-
-@pytest.fixture
-async def fetch(connections):
-    await add_site(connections)
-    subgraph = LocalSubgraph(schema, loaders(connections))
-
-    async def fetch(fields, ids=("yard",), kind="Location"):
-        query = f"query($r: [_Any!]!) {{ _entities(representations: $r) {{ ... on {kind} {{ {fields} }} }} }}"
-        variables = {"r": [{"__typename": kind, "id": each} for each in ids]}
-        return await subgraph.fetch(query, variables, Caller(), mutation=False)
-
-    return fetch
-
-
-@pytest.fixture
-def ask(fetch):
-    """The values of each entry in one entity's one field."""
-
-    async def ask(field, id="yard", kind="Location"):
-        answer = await fetch(field, [id], kind)
-        assert "errors" not in answer
-        [entries] = answer["data"]["_entities"][0].values()
-        return entries and [tuple(entry.values()) for entry in entries]
-
-    return ask
-
-
-def refusal(answer):
-    [(code, message)] = {(error["extensions"]["code"], error["message"]) for error in answer["errors"]}
-    assert code == "BAD_USER_INPUT"
-    return message
+from tests.subgraphs.history.asking import AFTERNOON, EVER, JUNE, NOON, refusal
 
 
 async def test_days_are_local_with_both_ends_included_and_hold_their_hours(connections, ask):

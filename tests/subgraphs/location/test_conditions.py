@@ -3,12 +3,13 @@ from contextlib import aclosing
 
 from core import clock
 from core.graphql_calls import Caller
-from core.weather.events import Measurements, stamp_reading
+from core.weather.events import Measurements, stamp_reading, stamp_retraction
 from subgraphs.hosting.local import LocalSubgraph
 from subgraphs.location import live
 from subgraphs.location.loaders import loaders
 from subgraphs.location.schema import schema
 from tests.sizes import embedded_only
+from tests.workers.views import send
 from workers import current
 
 LONDON = 'subscription { conditions(locationId: "2643743") { temperature } }'
@@ -56,3 +57,24 @@ async def test_a_slow_client_skips_to_the_latest_even_while_the_topic_is_lost(as
             await roof_reads(connections, temperature, announced=False)
             assert await heard(quick) == temperature
         assert await heard(slow) == 4
+
+
+@embedded_only
+async def test_a_deleted_reading_is_followed_by_the_one_before_or_by_one_without_values(
+    ask, connections, monkeypatch
+):
+    monkeypatch.setattr(live, "SWEEP_SECONDS", 0.02)
+    now = clock.now()
+    for minutes, temperature in ((2, 12), (1, 55)):
+        await send(
+            connections,
+            stamp_reading("roof", "roof", now - minutes * clock.MINUTE, Measurements(temperature), now),
+        )
+    async with london(connections) as stream:
+        assert await heard(stream) == 55
+        for minutes, left in ((1, 12), (2, None)):
+            await send(
+                connections,
+                stamp_retraction("roof", "roof", now - minutes * clock.MINUTE, now, now + minutes),
+            )
+            assert await heard(stream) == left

@@ -1,0 +1,33 @@
+import pytest
+
+from core.graphql_calls import Caller
+from subgraphs.history.loaders import loaders
+from subgraphs.history.schema import schema
+from subgraphs.hosting.local import LocalSubgraph
+from tests.history import add_site
+
+
+@pytest.fixture
+async def fetch(connections):
+    await add_site(connections)
+    subgraph = LocalSubgraph(schema, loaders(connections))
+
+    async def fetch(fields, ids=("yard",), kind="Location"):
+        query = f"query($r: [_Any!]!) {{ _entities(representations: $r) {{ ... on {kind} {{ {fields} }} }} }}"
+        variables = {"r": [{"__typename": kind, "id": each} for each in ids]}
+        return await subgraph.fetch(query, variables, Caller(), mutation=False)
+
+    return fetch
+
+
+@pytest.fixture
+def ask(fetch):
+    """The values of each entry in one entity's one field."""
+
+    async def ask(field, id="yard", kind="Location"):
+        answer = await fetch(field, [id], kind)
+        assert "errors" not in answer
+        [entries] = answer["data"]["_entities"][0].values()
+        return entries and [tuple(entry.values()) for entry in entries]
+
+    return ask

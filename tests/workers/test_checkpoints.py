@@ -1,0 +1,270 @@
+"""Workers that hold state in memory lose and double nothing in a crash, a pause or a rebalance."""
+
+import asyncio
+from contextlib import AsyncExitStack, asynccontextmanager
+
+import pytest
+from sqlalchemy import func, select
+from sqlalchemy.util import await_only
+
+from core import clock
+from core.clock import HOUR, MINUTE
+from core.connections import Connections
+from core.log import offsets
+from core.log.kafka import _hash_of
+from core.log.kafka_admin import admin_client
+from core.tasks import stop
+from core.weather.topics import BACKFILL, READINGS, WEATHER, by_location
+from stores import locations
+from stores.alerts import watches
+from stores.history import summaries
+from stores.history.spans import FOREVER, Span
+from stores.readings import recent
+from tests.history import reading
+from tests.sizes import cluster_only, embedded_only, eventually, running
+from tests.workers.alerts.feeding import story
+from workers import alerts, checkpoints, current, history, pipeline
+from workers.runner import Runner
+
+BEGAN = clock.now() - HOUR
+# One in each of the two partitions.
+PLACES = [
+    next(id for id in (f"site{n}" for n in range(99)) if _hash_of(id) % 2 == number) for number in (0, 1)
+]
+FALL = [1013, 1012, 1011, 1009.5]
+STORM = ["RAISED PRESSURE_DROP mast"]
+
+
+@pytest.fixture(autouse=True)
+async def held(connections, monkeypatch):
+    """After its first batch, a worker saves only what is urgent. Returns the readings that they held."""
+    sites = [locations.site(id, id, number, 0, "UTC") for number, id in enumerate(PLACES)]
+    await connections.database.write(locations.add, sites)
+    monkeypatch.setattr(checkpoints, "SECONDS_PER_KEY", 3600)
+    monkeypatch.setattr(checkpoints, "IDLE_SECONDS", 3600)
+    monkeypatch.setattr(history, "CHECKPOINT_SECONDS", 3600)
+    monkeypatch.setattr(alerts, "CHECKPOINT_SECONDS", 3600)
+    seen, add = [], checkpoints.Checkpoints._add
+
+    async def noting(self, records):
+        await add(self, records)
+        seen.extend((self._consumer.name, one.location, one.time) for one in WEATHER.events_of(records))
+
+    monkeypatch.setattr(checkpoints.Checkpoints, "_add", noting)
+    return seen
+
+
+def live(connections, *workers):
+    return [worker.parts(connections)[0] for worker in workers]
+
+
+@asynccontextmanager
+async def process(settings, *workers):
+    """Ends as a crash does, without a checkpoint."""
+    own = Connections(settings)
+    try:
+        async with running(own, *live(own, *workers)):
+            yield own
+    finally:
+        await own.close()
+
+
+async def report(connections, held, minute, places=PLACES[:1], times=1):
+    """Returns once the history and alerts workers have it in memory, in that many processes."""
+    time = BEGAN + minute * MINUTE
+    readings = [reading(time, "mast", id, pressure=FALL[minute], precipitation=1) for id in places]
+    await connections.log.append(by_location(READINGS, readings), 30)
+    wanted = [(name, id, time) for name in (history.NAME, alerts.NAME) for id in places]
+    await eventually(lambda: all(held.count(one) >= times for one in wanted), 60)
+
+
+def rain_at(minute, place=PLACES[0]):
+    return reading(BEGAN + round(minute * MINUTE), "mast", place, precipitation=1)
+
+
+async def rain(connections, place=PLACES[0]):
+    [hours] = await connections.database.read(summaries.hours_within, [Span(place, "mast", 0, FOREVER)])
+    return sum(hour.summary.precipitation for hour in hours)
+
+
+async def becomes(question, expected):
+    async def check():
+        assert await question() == expected
+        return True
+
+    await eventually(check, 60)
+
+
+async def has_members(settings, count, *names):
+    groups = [
+        f"{settings.namespace}.{name}.{READINGS.name if name == pipeline.NAME else WEATHER.name}"
+        for name in names
+    ]
+    async with admin_client(settings) as admin:
+
+        async def check():
+            # aiokafka cannot decode the answer for several groups at once.
+            replies = [(await admin.describe_consumer_groups([group]))[0] for group in groups]
+            found = [(group[2], len(group[5])) for reply in replies for group in reply.groups]
+            return found == [("Stable", count)] * len(groups)
+
+        await eventually(check, 60)
+
+
+async def test_a_crash_between_checkpoints_loses_no_reading_and_misses_no_alert(
+    connections, settings, monkeypatch, held
+):
+    async with running(connections, *live(connections, pipeline)):
+        async with process(settings, history, alerts):
+            await report(connections, held, 0)
+            await becomes(lambda: rain(connections), 1)
+            await report(connections, held, 1)
+            await report(connections, held, 2)
+            assert (await rain(connections), await connections.log.lag(alerts.NAME, WEATHER)) == (1, 2)
+
+        async with process(settings, history, alerts):
+            await report(connections, held, 3)
+            await becomes(lambda: story(connections), STORM)
+            monkeypatch.setattr(checkpoints, "IDLE_SECONDS", 0)
+            await connections.log.append(by_location(READINGS, [rain_at(4)]), 30)
+            await becomes(lambda: rain(connections), 5)
+
+
+@embedded_only
+async def test_a_paused_worker_that_resumes_doubles_nothing(connections, settings, held, monkeypatch, caplog):
+    caplog.set_level("INFO")
+    resumed = asyncio.Event()
+    async with (
+        running(connections, *live(connections, pipeline)),
+        process(settings, history, alerts) as paused,
+    ):
+        await report(connections, held, 0)
+        await becomes(lambda: connections.log.lag(history.NAME, WEATHER), 0)
+        await becomes(lambda: connections.log.lag(alerts.NAME, WEATHER), 0)
+        write = paused.database.write
+
+        async def write_later(*arguments):
+            await resumed.wait()
+            return await write(*arguments)
+
+        monkeypatch.setattr(paused.database, "write", write_later)
+        for minute in (1, 2):
+            await report(connections, held, minute)
+        monkeypatch.setattr(checkpoints, "SECONDS_PER_KEY", 0)
+        await report(connections, held, 3)
+        async with process(settings, history, alerts):
+            await becomes(lambda: story(connections), STORM)
+            await becomes(lambda: rain(connections), 4)
+
+        resumed.set()
+        await eventually(lambda: sum("another process has taken" in line for line in caplog.messages) == 2)
+        await connections.log.append(by_location(READINGS, [rain_at(4)]))
+        await becomes(lambda: rain(connections), 5)
+    assert await story(connections) == STORM
+
+
+@embedded_only
+async def test_a_watch_that_a_backfill_changed_meanwhile_is_not_overwritten(connections, held):
+    async with running(connections, *pipeline.parts(connections), history, *alerts.parts(connections)[:2]):
+        for minute in (0, 1):
+            await report(connections, held, minute)
+        old = reading(BEGAN - 9 * HOUR, "mast", PLACES[0], BEGAN, battery_voltage=12.5)
+        await connections.log.append(by_location(BACKFILL, [old]))
+
+        async def battery():
+            [watch] = (await connections.database.read(watches.get, [(PLACES[0], "mast")])).values()
+            return watch.battery and watch.battery.value
+
+        await becomes(battery, 12.5)
+        await report(connections, held, 3)
+        await becomes(lambda: story(connections), STORM)
+        assert await battery() == 12.5
+
+
+async def test_a_worker_that_is_stopped_saves_its_checkpoint_first(connections, held, monkeypatch):
+    runner = Runner(connections.database, connections.log)
+    task = asyncio.create_task(runner.run(live(connections, pipeline, history, alerts)))
+    monkeypatch.setattr(checkpoints, "IDLE_SECONDS", 1)
+    for minute in (0, 1):
+        await report(connections, held, minute)
+
+    await runner.drain(30)
+    await stop(task)
+
+    assert await rain(connections) == 2
+    assert (
+        await connections.database.read(
+            lambda sql: sql.scalar(select(func.count()).select_from(recent.table))
+        )
+        == 0
+    )
+
+
+@cluster_only
+async def test_two_processes_share_the_partitions_through_rebalances_and_wait_on_no_common_lock(
+    connections, settings, held, monkeypatch
+):
+    workers = (pipeline, current, history, alerts)
+    names = [worker.NAME for worker in workers]
+    trapped, caught, released = [], asyncio.Event(), asyncio.Event()
+    take = offsets.take
+
+    def noting_take(connection, consumer, topic, records, keys=()):
+        connection.info["taken"] = (consumer, *keys)
+        return take(connection, consumer, topic, records, keys)
+
+    def trap(own):
+        """Holds the trapped worker's write open just before its commit, with all its locks."""
+        write = own.database.write
+
+        def held_open(connection, change, *arguments):
+            result = change(connection, *arguments)
+            if connection.info.pop("taken", None) in trapped:
+                caught.set()
+                await_only(released.wait())
+            return result
+
+        monkeypatch.setattr(own.database, "write", lambda *arguments: write(held_open, *arguments))
+
+    async def taken(name):
+        topic = READINGS if name == pipeline.NAME else WEATHER
+        known = await connections.database.read(offsets.checkpoints, name, topic.name)
+        return known[1].next_offset
+
+    monkeypatch.setattr(offsets, "take", noting_take)
+    async with process(settings, *workers) as first, AsyncExitStack() as second:
+        for minute in (0, 1):
+            await report(connections, held, minute, PLACES)
+        trap(first)
+        trap(await second.enter_async_context(process(settings, *workers)))
+        await report(connections, held, 2, PLACES)
+        await has_members(settings, 2, *names)
+        monkeypatch.setattr(checkpoints, "SECONDS_PER_KEY", 0)
+        for id in PLACES:
+            await becomes(lambda id=id: rain(connections, id), 3)
+
+        for number, name in enumerate(names):
+            trapped[:], before = [(name, PLACES[0])], await taken(name)
+            released.clear()
+            caught.clear()
+            first_one, other = (rain_at(2.1 + number / 10, id) for id in PLACES)
+            await connections.log.append(by_location(READINGS, [first_one]), 30)
+            await asyncio.wait_for(caught.wait(), 60)
+            await connections.log.append(by_location(READINGS, [other]), 30)
+            # Postgres would end the open write after 20 s, and free its locks.
+            await eventually(lambda name=name, before=before: _is_past(taken(name), before), 15)
+            trapped.clear()
+            released.set()
+            for id in PLACES:
+                await becomes(lambda id=id: rain(connections, id), 4 + number)
+            await becomes(lambda: connections.log.lag(alerts.NAME, WEATHER), 0)
+
+        await second.aclose()
+        await report(connections, held, 3, PLACES)
+        await becomes(lambda: story(connections), STORM * 2)
+        for id in PLACES:
+            await becomes(lambda id=id: rain(connections, id), 8)
+
+
+async def _is_past(offset, before):
+    return await offset > before

@@ -1,0 +1,104 @@
+"""What counts as a repeat: the same content, or the same idempotency key."""
+
+import pytest
+from msgspec.structs import replace
+
+from core import clock
+from core.clock import DAY, MINUTE
+from core.weather.batches import batched, batches_of
+from core.weather.columns import Columns
+from core.weather.events import stamp_retraction
+from core.weather.topics import READINGS, WEATHER
+from stores.dead_letters import dead_letters
+from tests.history import add_site, at, reading
+from tests.sizes import embedded_only
+from tests.workers.views import answers, send, values
+from workers.pipeline import admit
+from workers.trimming import trim
+
+NOON = at("2024-06-01T12:00Z")
+NOW = clock.now()
+
+
+@pytest.fixture(autouse=True)
+async def _yard(connections):
+    await add_site(connections)
+
+
+def noon(temperature, arrival, key=""):
+    return replace(reading(NOON, received_at=NOW + arrival, temperature=temperature), id=key)
+
+
+async def shown(connections):
+    found = await answers(connections)
+    return {found["current"]["temperature"], *values(found["raw"]), *values(found["hours"])}
+
+
+async def passed_on(connections, *events):
+    """How many readings are new. They stay unsealed."""
+    messages = await connections.database.write(lambda sql: admit(READINGS, WEATHER, sql, list(events)))
+    return sum(getattr(event, "count", 1) for one in messages for event in WEATHER.decoder.decode(one.value))
+
+
+async def test_a_new_key_brings_back_a_superseded_value_and_a_retry_or_plain_repeat_does_not(connections):
+    for one in (noon(10, 1, "a"), noon(49.5, 2, "b"), noon(10, 3), noon(10, 4, "a")):
+        await send(connections, one)
+    assert await shown(connections) == {49.5}
+
+    for one in (noon(10, 5, "c"), noon(49.5, 6, "b"), noon(49.5, 7)):
+        await send(connections, one)
+    assert await shown(connections) == {10}
+
+
+@embedded_only
+async def test_a_key_is_remembered_for_30_days_whatever_the_readings_time(connections):
+    def untimed(arrival):
+        return replace(reading(NOW + arrival, temperature=1), id="key")
+
+    assert await passed_on(connections, untimed(0), untimed(1)) == 1
+    await trim(connections, NOW + 30 * DAY)
+    assert await passed_on(connections, untimed(2)) == 0
+    await trim(connections, NOW + 31 * DAY)
+    assert await passed_on(connections, untimed(3)) == 1
+
+
+@embedded_only
+async def test_a_deleted_reading_can_be_sent_again_with_its_old_key(connections):
+    await send(connections, noon(10, 1, "a"), stamp_retraction("mast", "yard", NOON, NOON + 1, NOW + 2))
+    await send(connections, noon(10, 3, "a"))
+
+    assert await shown(connections) == {10}
+
+
+async def test_only_the_new_readings_of_a_batch_go_on_whether_the_others_are_sealed_or_not(connections):
+    def run(first, stop, arrival, temperature=1):
+        return [
+            reading(NOON + n * MINUTE, received_at=NOW + arrival, temperature=temperature)
+            for n in range(first, stop)
+        ]
+
+    await send(connections, *batched(run(0, 300, 0)), *batched(run(0, 20, 1, temperature=2)))
+    assert await passed_on(connections, *batched(run(300, 320, 2)), *run(320, 325, 2)) == 25
+
+    assert await passed_on(connections, *batched(run(-5, 330, 3))) == 10
+    assert await passed_on(connections, *batched(run(-5, 330, 4)), *run(100, 101, 4)) == 0
+    assert await passed_on(connections, *batched(run(400, 420, 5) * 2)) == 20
+    assert values((await answers(connections))["raw"]) == [1] * 5 + [2] * 20 + [1] * 330
+
+
+@embedded_only
+@pytest.mark.parametrize(
+    ("sensors", "reason"),
+    [
+        ({"pm25": -1}, "pm25 -1 is outside"),
+        ({"leak": 0.5}, "neither 0 nor 1"),
+        ({"pm52": 1}, "did you mean pm25"),
+    ],
+)
+async def test_an_impossible_batch_is_set_aside_whole(connections, sensors, reason):
+    readings = [reading(NOON + n, sensors={"leak": n % 2} | (sensors if n == 2 else {})) for n in range(5)]
+
+    assert await passed_on(connections, *batches_of(Columns.of(readings), "mast", "yard")) == 0
+
+    [letter] = await connections.database.read(lambda sql: sql.execute(dead_letters.select()).all())
+    assert reason in letter.reason
