@@ -63,14 +63,16 @@ def _replace_forecasts(connection: Connection, location: str) -> list[str]:
 
 async def _history(connections: Connections) -> None:
     def locked(
-        connection: Connection, location: str, some: Callable[[Connection, str], Millis | None]
-    ) -> Millis | None:
+        connection: Connection, location: str, some: Callable[[Connection, str], int | None]
+    ) -> int | None:
         rows.lock(connection, history.NAME, [location])
         reached = some(connection, location)
         connections.log.stage(connection, announce(tags.all_history(location)))
         return reached
 
     async for location in every_location(connections.database):
+        while await connections.database.write(locked, location, rebuilding.seal_some):
+            pass
         for _, source in await connections.database.read(appending.origins_at, location):
             for step in (rebuilding.sum_up_hours, rebuilding.sum_up_days):
                 start: Millis | None = EARLIEST - DAY

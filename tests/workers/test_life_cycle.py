@@ -15,8 +15,8 @@ from core.errors import BadInputError
 from core.settings import Settings
 from core.weather.providers import OPEN_METEO
 from core.weather.topics import READINGS
-from stores import stations
-from stores.readings import chunks
+from stores import current, stations
+from stores.readings import appending, chunks
 from tests.history import add_site, at, reading
 from tests.sizes import embedded_only, eventually, running
 from tests.workers.views import WORKERS, answers, forecast, send, tomorrow, values
@@ -97,6 +97,29 @@ async def test_dropped_views_are_rebuilt_the_same_before_and_after_a_trim(connec
     await drop(connections, *CURRENT, "reading_days")
     await rebuild(connections)
     assert await answers(connections) == before | {"raw": []}
+
+
+@embedded_only
+async def test_a_rebuild_seals_the_readings_whose_messages_history_has_missed(connections):
+    await connections.database.write(appending.append, archive())
+
+    await rebuild(connections)
+
+    assert values((await answers(connections))["hours"], "precipitation") == [3, 4, 4]
+
+
+@embedded_only
+async def test_a_rebuild_finds_the_latest_value_of_a_sensor_that_has_long_been_silent(
+    connections, monkeypatch
+):
+    monkeypatch.setattr(chunks, "READINGS", 1)
+    await send(connections, reading(NOON - 9 * DAY, sensors={"pm25": 8}), *archive())
+    await drop(connections, *CURRENT)
+
+    await VIEWS["current"](connections)
+
+    [latest] = (await connections.database.read(current.by_sources, [("yard", "mast")])).values()
+    assert latest.values["pm25"][-1] == 8
 
 
 async def test_a_rebuild_shows_no_gap_and_loses_no_live_reading(connections):

@@ -6,12 +6,20 @@ from core.clock import Millis
 from core.weather.local_time import local_day
 from stores.history import summaries
 from stores.history.spans import FOREVER, Limits, Span
-from stores.readings import chunks
-from workers.history import totals
+from stores.readings import chunks, recent
+from workers.history import sealing, totals
 from workers.history.totals import DayChange, Method
 
+EVENTS_AT_ONCE = 20
 CHUNKS_AT_ONCE = 20
 HOURS_AT_ONCE = 500
+
+
+def seal_some(connection: Connection, location: str) -> int:
+    """Seals readings whose messages the worker has missed, or has yet to take. Returns how many events."""
+    waiting = recent.versions_at(connection, location, EVENTS_AT_ONCE)
+    sealing.seal(connection, waiting)
+    return len(waiting)
 
 
 def sum_up_hours(connection: Connection, location: str, source: str, start: Millis) -> Millis | None:
