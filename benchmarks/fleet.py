@@ -80,7 +80,9 @@ async def _register(settings, keys):
             for number, code in enumerate(keys)
         ]
         locations.add(connection, sites)
-        registered = [(code, code, code, stations.hash_key(key), None, None) for code, key in keys.items()]
+        registered = [
+            (code, code, code, stations.hash_key(key), None, None, None) for code, key in keys.items()
+        ]
         rows.put_new(connection, stations.stations, registered)
 
     connections = Connections(settings)

@@ -9,6 +9,7 @@ from core.connections import Connections
 from core.database import rows
 from core.errors import BadInputError
 from core.log.base import EventLog
+from core.weather.sea_level import check_elevation
 from stores import locations, retired_keys, stations
 from stores.locations.sites import CODE
 from stores.tags import SQL_PLACES
@@ -28,6 +29,7 @@ class Registration(NamedTuple):
     """The id of a known location, or a site of the station's own."""
     name: str | None = None
     expect_every: int | None = None
+    elevation: float | None = None
 
 
 def checked_code(given: str) -> str:
@@ -65,6 +67,8 @@ def register(connection: Connection, log: EventLog, request: Registration) -> st
         raise BadInputError(f"{code} would be taken for a GeoNames id or an ICAO code; try station-{code}")
     if request.name and not (request.name.isprintable() and len(request.name) <= MAX_NAME):
         raise BadInputError(f"a station's name is one line of at most {MAX_NAME} characters")
+    if request.elevation is not None:
+        check_elevation(request.elevation)
     tags = [changes.tag("station", code)]
     if isinstance(request.place, str):
         location = known_location(connection, request.place)
@@ -73,7 +77,8 @@ def register(connection: Connection, log: EventLog, request: Registration) -> st
         locations.add(connection, [location])
         tags += [changes.tag("location", location.id), SQL_PLACES]
     key = stations.new_key()
-    stations.add(connection, code, request.name or location.name, location.id, key, request.expect_every)
+    name = request.name or location.name
+    stations.add(connection, code, name, location.id, key, request.expect_every, request.elevation)
     log.stage(connection, changes.announce([*tags, changes.tag("stations", location.id)]))
     return key
 

@@ -23,6 +23,7 @@ stations = Table(
     Column("key_hash", Key, index=True, unique=True),  # Null once the station is revoked.
     Column("expect_every", Integer),
     Column("report_every_override", Integer),
+    Column("elevation", Double),
 )
 # Written by the alerts worker alone.
 statuses = Table(
@@ -50,6 +51,8 @@ class Station(msgspec.Struct, frozen=True):
     """The seconds between its reports, where the operator has said."""
     status: Status
     report_every_override: int | None = None
+    elevation: float | None = None
+    """The barometer's, in metres above sea level."""
 
     @property
     def revoked(self) -> bool:
@@ -71,9 +74,15 @@ def hash_key(key: str) -> str:
 
 
 def add(
-    connection: Connection, code: str, name: str | None, location: str, key: str, expect_every: int | None
+    connection: Connection,
+    code: str,
+    name: str | None,
+    location: str,
+    key: str,
+    expect_every: int | None,
+    elevation: float | None = None,
 ) -> None:
-    rows.put_new(connection, stations, [(code, name, location, hash_key(key), expect_every, None)])
+    rows.put_new(connection, stations, [(code, name, location, hash_key(key), expect_every, None, elevation)])
 
 
 def set_key(connection: Connection, code: str, key: str | None) -> None:
@@ -118,6 +127,6 @@ def _with_statuses(connection: Connection, found: Collection[Row[*tuple[Any, ...
     by_code = {code: Status(*rest) for code, *rest in known}
     unheard = Status()
     return [
-        Station(code, name, location, key_hash, expect_every, by_code.get(code, unheard), override)
-        for code, name, location, key_hash, expect_every, override in found
+        Station(code, name, location, key_hash, expect_every, by_code.get(code, unheard), override, elevation)
+        for code, name, location, key_hash, expect_every, override, elevation in found
     ]

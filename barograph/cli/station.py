@@ -26,6 +26,10 @@ def add(
     expect_every: Annotated[
         int | None, typer.Option(min=1, max=7 * 86400, help="The seconds between its usual reports.")
     ] = None,
+    elevation: Annotated[
+        float | None,
+        typer.Option(metavar="METRES", help="The barometer's height, to derive sea-level pressure."),
+    ] = None,
 ) -> None:
     """Register a station and print its key, which is shown only this once."""
     from stores.registration import Registration, chosen_place, register
@@ -33,7 +37,7 @@ def add(
     place = chosen_place(code, location, name, (lat, lon), tz)
     if place is None:
         raise BadInputError("give either --location, or --name with --lat and --lon")
-    request = Registration(code, place, name, expect_every)
+    request = Registration(code, place, name, expect_every, elevation)
     print(with_data(lambda connections: connections.database.write(register, connections.log, request)))
 
 

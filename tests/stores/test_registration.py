@@ -1,7 +1,12 @@
 import asyncio
 
-from stores import retired_keys, stations
-from stores.registration import replace_key
+import msgspec
+import pytest
+
+from core.errors import BadInputError
+from stores import locations, retired_keys, stations
+from stores.registration import Registration, register, replace_key
+from tests.sizes import embedded_only
 
 
 async def test_rotations_at_once_retire_every_key_but_the_last(connections):
@@ -14,3 +19,29 @@ async def test_rotations_at_once_retire_every_key_but_the_last(connections):
     current = (await database.read(stations.by_codes, ["mast"]))["mast"].key_hash
     assert sorted([*retired.values(), current]) == sorted(map(stations.hash_key, keys))
     assert sorted(retired) == list(range(1, 12))
+
+
+@embedded_only
+@pytest.mark.parametrize("elevation", [-501, 9001, float("nan")])
+async def test_an_impossible_elevation_is_refused(connections, elevation):
+    request = Registration("peak", locations.site("peak", "Peak", 47, 11, "UTC"), elevation=elevation)
+
+    with pytest.raises(BadInputError, match="an elevation is from -500 to 9,000 metres"):
+        await connections.database.write(register, connections.log, request)
+
+
+async def test_a_station_keeps_its_elevation(connections):
+    request = Registration("peak", locations.site("peak", "Peak", 47, 11, "UTC"), elevation=2962.5)
+
+    await connections.database.write(register, connections.log, request)
+
+    assert [station.elevation for station in await connections.database.read(stations.page)] == [2962.5]
+
+
+def test_a_station_that_release_1_left_in_redis_still_decodes():
+    stored = (
+        b'{"code":"mast","name":null,"location":"yard","key_hash":"ab","expect_every":null,'
+        b'"status":[null,null,60],"report_every_override":null}'
+    )
+
+    assert msgspec.json.decode(stored, type=stations.Station).elevation is None

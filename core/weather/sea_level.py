@@ -1,0 +1,93 @@
+"""Derives sea-level pressure from the pressure at a station whose elevation is known.
+
+The derived `pressure` depends on the air's temperature: at 2,000 m, warming by 15 °C lowers it by 12 hPa.
+So the reading also gets an `altimeter`, which assumes the standard atmosphere. Alerts judge falls by that.
+"""
+
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from core.errors import BadInputError
+from core.weather.columns import Columns
+from core.weather.events import ALTIMETER, Reading
+from core.weather.measurements import KINDS
+from core.weather.validation import Fault
+
+STATION_PRESSURE = "stationPressure"
+# In metres: a little beyond the shore of the Dead Sea and the summit of Everest.
+LOWEST, HIGHEST = -500, 9000
+
+# The ICAO standard atmosphere.
+_SEA_LEVEL_HPA, _SEA_LEVEL_KELVIN = 1013.25, 288.15
+_LAPSE_RATE = 0.0065  # K/m
+_METRES_PER_KELVIN = 287.053 / 9.80665  # The gas constant of dry air over gravity.
+_EXPONENT = _METRES_PER_KELVIN * _LAPSE_RATE
+_PRESSURE = KINDS["pressure"]
+
+
+def check_elevation(metres: float) -> None:
+    if not LOWEST <= metres <= HIGHEST:
+        raise BadInputError(f"an elevation is from {LOWEST} to {HIGHEST:,} metres, not {metres:g}")
+
+
+def with_sea_level(reading: Reading, elevation: float | None) -> tuple[Reading, Fault | None]:
+    """Takes a valid reading. If the result would be impossible, returns it unchanged and says why."""
+    values = reading.values
+    measured = values.sensors and values.sensors.get(STATION_PRESSURE)
+    if elevation is None or not measured or values.pressure is not None:
+        return reading, None
+    altimeter = float(_altimeter(measured, elevation))
+    temperature = values.temperature
+    pressure = altimeter if temperature is None else float(_hypsometric(measured, elevation, temperature))
+    if not (_is_possible(pressure) and _is_possible(altimeter)):
+        return reading, _impossible(measured, elevation)
+    return replace(reading, values=replace(values, pressure=pressure), altimeter=altimeter), None
+
+
+def columns_with_sea_level(columns: Columns, elevation: float | None) -> tuple[Columns, dict[int, Fault]]:
+    """As `with_sea_level` for each reading. The faults are by the reading's position."""
+    measured = columns.get(STATION_PRESSURE)
+    if elevation is None or measured is None:
+        return columns, {}
+    named, absent = columns.as_mapping(), np.full(len(columns), np.nan)
+    sent, temperature = named.get("pressure", absent), named.get("temperature", absent)
+    altimeter = _altimeter(measured, elevation)
+    pressure = np.where(np.isnan(temperature), altimeter, _hypsometric(measured, elevation, temperature))
+    wanted = np.isnan(sent) & ~np.isnan(measured)
+    derived = wanted & _is_possible(pressure) & _is_possible(altimeter)
+    faults = {at: _impossible(measured[at], elevation) for at in np.flatnonzero(wanted & ~derived).tolist()}
+    if not derived.any():
+        return columns, faults
+    named["pressure"] = np.where(derived, pressure, sent)
+    named[ALTIMETER] = np.where(derived, altimeter, named.get(ALTIMETER, absent))
+    return Columns.from_mapping(columns.stamps, named), faults
+
+
+# These take a number or a column, so that a reading gets the same values alone and in a batch.
+def _hypsometric(measured: Any, elevation: float, temperature: Any) -> Any:
+    # The mean temperature of an imagined column of air between the station and the sea.
+    kelvin = temperature + 273.15 + _LAPSE_RATE * elevation / 2
+    return _in_tenths(measured * np.exp(elevation / (_METRES_PER_KELVIN * kelvin)))
+
+
+def _altimeter(measured: Any, elevation: float) -> Any:
+    ratio = (measured / _SEA_LEVEL_HPA) ** _EXPONENT + _LAPSE_RATE * elevation / _SEA_LEVEL_KELVIN
+    return _in_tenths(_SEA_LEVEL_HPA * ratio ** (1 / _EXPONENT))
+
+
+def _in_tenths(pressure: Any) -> Any:
+    return np.rint(pressure * 10) / 10
+
+
+def _is_possible(pressure: Any) -> Any:
+    return (pressure >= _PRESSURE.low) & (pressure <= _PRESSURE.high)
+
+
+def _impossible(measured: float, elevation: float) -> Fault:
+    return Fault(
+        STATION_PRESSURE,
+        f"{STATION_PRESSURE} {measured:g} at {elevation:g} m gives a sea-level pressure outside "
+        f"{_PRESSURE.low}–{_PRESSURE.high} hPa, so none was derived; check the station's elevation",
+    )
