@@ -44,8 +44,13 @@ def prioritize(scope: Scope) -> None:
     scope[PRIORITY] = True
 
 
-async def read_body(scope: Scope, receive: Receive, limit: int) -> bytes:
-    """The server's `receive` raises RefusedRequestError for a slow or malformed body, or a full budget."""
+async def read_body(
+    scope: Scope, receive: Receive, limit: int, count: Callable[[int], None] | None = None
+) -> bytes:
+    """`count` is told the size of each chunk as it arrives.
+
+    The server's `receive` raises RefusedRequestError for a slow or malformed body, or a full budget.
+    """
     declared = header(scope, b"content-length")
     if declared is not None and declared.isdecimal() and int(declared) > limit:
         raise BodyTooLargeError(limit)
@@ -56,6 +61,8 @@ async def read_body(scope: Scope, receive: Receive, limit: int) -> bytes:
         if message["type"] == "http.disconnect":
             raise ClientGoneError
         chunk = message.get("body", b"")
+        if count:
+            count(len(chunk))
         size += len(chunk)
         if size > limit:
             raise BodyTooLargeError(limit)

@@ -1,4 +1,7 @@
-"""Appends readings to the log. In a storm, requests share an append, with its task and its deadline."""
+"""Appends readings to the log.
+
+Requests whose keys were checked by one query resume together, so they share an append and its deadline.
+"""
 
 import asyncio
 from collections.abc import Sequence
@@ -13,8 +16,6 @@ APPENDS_BYTES = 32 * 2**20
 APPEND_OVERHEAD_BYTES = 4096
 # The log keeps an append whose sender has been told 503, so we wait on, to know when its bytes are free.
 PENDING_SECONDS = 7 * 86_400
-# After an append that was shared, the next waits this long for company.
-GATHER_SECONDS = 0.005
 
 
 @dataclass
@@ -29,7 +30,6 @@ class Appender:
         self._budget = Budget("the readings that wait for the log", APPENDS_BYTES)
         self._log = log
         self._gathering: _Group | None = None
-        self._is_crowded = False
         self._sending: set[asyncio.Task[None]] = set()
 
     async def append(self, messages: Sequence[Message]) -> None:
@@ -50,9 +50,7 @@ class Appender:
         return group
 
     async def _send(self, group: _Group) -> None:
-        if self._is_crowded:
-            await asyncio.sleep(GATHER_SECONDS)
-        self._gathering, self._is_crowded = None, len(group.senders) > 1
+        self._gathering = None
         appending = asyncio.create_task(self._log.append(group.messages, PENDING_SECONDS))
         appending.add_done_callback(lambda _: self._budget.give_back(group.size))
         try:

@@ -2,8 +2,8 @@
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
 
 from core.clock import Millis
 from core.connections import Connections
@@ -11,28 +11,26 @@ from core.errors import UnavailableError
 from core.rates.limiter import RateHeaders
 from core.rates.limits import RateLimits
 from core.settings.clients import ClientSettings
-from core.weather.events import Measurements, Reading, event_id, stamp_reading
-from core.weather.topics import READINGS
-from core.weather.validation import Fault, reading_faults
+from core.weather.topics import READINGS, by_location
+from core.weather.validation import Fault
 from ingest.appending import Appender
 from ingest.budget import Budget
+from ingest.complaints import Complaints
 from ingest.keys import StationKeys
+from ingest.names import StationNames
+from ingest.reports import MAX_FAULTS, Report, Reports, checked_report, first_with, names_in
+from ingest.stamping import events_of
+from stores.sensor_names import TooManyNamesError
 from stores.stations import Station
 
 MAX_READINGS = 5000
-MAX_FAULTS = 20
 MAX_IDEMPOTENCY_KEY = 255
 RETRY_SECONDS = 2
 BODIES_BYTES = 64 * 2**20
 
+T = TypeVar("T")
+
 logger = logging.getLogger(__name__)
-
-
-class Report(NamedTuple):
-    """A reading as its station sent it."""
-
-    time: Millis | None
-    values: Measurements
 
 
 class ItemFault(NamedTuple):
@@ -59,6 +57,15 @@ class RefusedBodyError(Exception):
         self.faults = faults or []
 
 
+class ExcessNamesError(RefusedBodyError):
+    def __init__(self, error: TooManyNamesError, reports: Reports) -> None:
+        name = error.excess[0]
+        fault = ItemFault(first_with(name, reports), Fault(name, str(error)))
+        super().__init__(422, f"{error}. Nothing was stored.", [fault])
+        self.excess = error.excess
+        self.reason = str(error)
+
+
 def refusal(faults: list[ItemFault]) -> RefusedBodyError:
     detail = "; ".join(f"item {item}: {fault.message}" for item, fault in faults)
     return RefusedBodyError(422, f"{detail}. Nothing was stored.", faults)
@@ -82,17 +89,25 @@ def check_count(readings: int) -> None:
         raise RefusedBodyError(422, "The request holds no reading.")
 
 
-def report_faults(report: Report, received_at: Millis, *, one_of_many: bool) -> list[Fault]:
-    time, values = report
-    faults = reading_faults(received_at if time is None else time, values, received_at)
-    # Without its time, a retry would be a new reading: readings would merge, or rain count twice.
-    if time is None and one_of_many:
-        faults.append(Fault("time", "time is required when several readings are sent together"))
-    elif time is None and values.precipitation is not None:
-        faults.append(Fault("time", "time is required with precipitation"))
-    if values.precipitation is not None and values.precipitation_total is not None:
-        faults.append(Fault("precipitationTotal", "send precipitation or precipitationTotal, not both"))
-    return faults
+def checked_reports(
+    items: Sequence[T], read: Callable[[T], Report | Fault], received_at: Millis, *, one_of_many: bool
+) -> list[Report]:
+    """Reads and checks each item. Raises RefusedBodyError, which names each bad item and field."""
+    reports, faults = [], []
+    for number, item in enumerate(items):
+        sent = read(item)
+        if isinstance(sent, Fault):
+            found = [sent]
+        else:
+            report, found = checked_report(sent, received_at, one_of_many=one_of_many)
+            reports.append(report)
+        if found:
+            faults += [ItemFault(number, fault) for fault in found]
+            if len(faults) >= MAX_FAULTS:
+                break
+    if faults:
+        raise refusal(faults[:MAX_FAULTS])
+    return reports
 
 
 class Intake:
@@ -102,6 +117,8 @@ class Intake:
         self._rates = rates
         self.bodies = Budget("the requests in hand", BODIES_BYTES)
         self.keys = StationKeys(connections)
+        self.complaints = Complaints()
+        self._names = StationNames(connections.database)
         self._appender = Appender(connections.log)
         self.accepted_requests = self.accepted_readings = 0
         self.refusals: Counter[str] = Counter()
@@ -122,27 +139,22 @@ class Intake:
         return Admitted(station, await limiter.count(station.code) if limiter else ())
 
     async def accept(
-        self,
-        station: Station,
-        reports: Sequence[Report],
-        received_at: Millis,
-        idempotency_key: str | None = None,
-    ) -> None:
-        """Returns once the log holds them durably."""
-        if len(idempotency_key or "") > MAX_IDEMPOTENCY_KEY:
+        self, station: Station, reports: Reports, received_at: Millis, idempotency_key: str | None = None
+    ) -> list[str]:
+        """Returns once the log holds them durably, with any warnings for the sender."""
+        if idempotency_key and len(idempotency_key) > MAX_IDEMPOTENCY_KEY:
             raise RefusedBodyError(400, f"Idempotency-Key is longer than {MAX_IDEMPOTENCY_KEY} characters.")
-        readings = [_stamp(station, report, received_at, idempotency_key) for report in reports]
-        readings.sort(key=lambda reading: reading.time)
-        await self._appender.append(READINGS.messages(station.location, readings))
+        names = names_in(reports)
+        if not self._names.are_known(station.code, names):
+            try:
+                await self._names.claim(station.code, names)
+            except TooManyNamesError as error:
+                raise ExcessNamesError(error, reports) from None
+        events, fault = events_of(station, reports, received_at, idempotency_key)
+        await self._appender.append(by_location(READINGS, events))
         self.accepted_requests += 1
-        self.accepted_readings += len(readings)
-
-
-def _stamp(station: Station, report: Report, received_at: Millis, idempotency_key: str | None) -> Reading:
-    source, location = station.code, station.location
-    if report.time is None and idempotency_key:
-        return Reading(
-            event_id(source, idempotency_key), source, location, received_at, received_at, report.values
-        )
-    time = received_at if report.time is None else report.time
-    return stamp_reading(source, location, time, report.values, received_at)
+        self.accepted_readings += len(reports)
+        if fault is None:
+            return []
+        self.complaints.log(station.code, {"elevation": fault.message})
+        return [fault.message]

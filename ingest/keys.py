@@ -7,6 +7,8 @@ never for a key that has been retired since.
 
 import asyncio
 from contextlib import suppress
+from time import monotonic
+from typing import NamedTuple
 
 from cachetools import TTLCache
 
@@ -21,9 +23,26 @@ from stores.verified_keys import KEEP_SECONDS, VerifiedKeys
 REGISTRY_SECONDS = 1.0
 FOLLOW_SECONDS = 1.0
 MAX_REMEMBERED = 200_000
-# After a query for this many keys the next waits a little. Its requests then share an append, too.
+# After a query for this many requests, the next waits for as long as more keep arriving, up to 20 ms.
+# They then share an append, too. A query and an append take more CPU than five requests do.
 CROWD = 3
-GATHER_SECONDS = 0.01
+GATHER_SECONDS = 0.005
+GATHER_STEPS = 4
+RESHARE_SECONDS = KEEP_SECONDS / 24
+
+
+class _Verified(NamedTuple):
+    station: Station
+    at: float
+
+    def is_like(self, other: Station) -> bool:
+        """In all that a request needs of it."""
+        one = self.station
+        return (
+            one.report_every == other.report_every
+            and one.location == other.location
+            and one.elevation == other.elevation
+        )
 
 
 class StationKeys:
@@ -31,12 +50,14 @@ class StationKeys:
         self._database = connections.database
         self._shared = VerifiedKeys(connections)
         self._breaker = Breaker(retry_seconds=2)
-        self._verified: TTLCache[str, Station] = TTLCache(MAX_REMEMBERED, KEEP_SECONDS)
-        self._remembered_paces: TTLCache[str, int] = TTLCache(MAX_REMEMBERED, KEEP_SECONDS / 24)
+        # Every request looks here, and a TTLCache takes ten times as long as a dict.
+        self._verified: dict[str, _Verified] = {}
         self._retired: TTLCache[str, bool] = TTLCache(MAX_REMEMBERED, 2 * KEEP_SECONDS)
         self._last_retired = 0
         self._unknown_to_redis: set[str] = set()
         self._waiting: dict[str, list[asyncio.Future[Station | None]]] = {}
+        self._requests = 0
+        """How many are in `_waiting`."""
         self._asking: asyncio.Task[None] | None = None
         self._sharing: set[asyncio.Task[None]] = set()
 
@@ -50,7 +71,8 @@ class StationKeys:
             if shared.retired or key_hash in self._retired:
                 self._verified.pop(key_hash, None)
                 return None
-            if station := self._verified.get(key_hash) or shared.station:
+            own = self._verified.get(key_hash)
+            if station := own.station if own and own.at > monotonic() - KEEP_SECONDS else shared.station:
                 return station
             raise
 
@@ -76,13 +98,15 @@ class StationKeys:
     def _answer_for(self, key_hash: str) -> asyncio.Future[Station | None]:
         answer = asyncio.get_running_loop().create_future()
         self._waiting.setdefault(key_hash, []).append(answer)
+        self._requests += 1
         if self._asking is None or self._asking.done():
             self._asking = asyncio.create_task(self._answer_all())
         return answer
 
     async def _answer_all(self) -> None:
         while self._waiting:
-            waiting, self._waiting = self._waiting, {}
+            waiting, requests = self._waiting, self._requests
+            self._waiting, self._requests = {}, 0
             try:
                 found = await self._ask_registry(list(waiting))
             except Exception as error:
@@ -92,8 +116,15 @@ class StationKeys:
                 for key_hash, answers in waiting.items():
                     answer_all(answers, found.get(key_hash))
                 self._remember({key_hash: found.get(key_hash) for key_hash in waiting})
-            if len(waiting) >= CROWD:
-                await asyncio.sleep(GATHER_SECONDS)
+            if requests >= CROWD:
+                await self._gather()
+
+    async def _gather(self) -> None:
+        for _ in range(GATHER_STEPS):
+            before = self._requests
+            await asyncio.sleep(GATHER_SECONDS)
+            if self._requests == before:
+                return
 
     async def _ask_registry(self, hashes: list[str]) -> dict[str | None, Station]:
         if not self._breaker.allows():
@@ -109,13 +140,16 @@ class StationKeys:
         return found
 
     def _remember(self, answers: dict[str, Station | None]) -> None:
-        unshared = []
+        unshared, now = [], monotonic()
         for key_hash, station in answers.items():
             if station is None:
                 self._verified.pop(key_hash, None)
-            elif self._remembered_paces.get(key_hash) != station.report_every:
-                self._remembered_paces[key_hash] = station.report_every
-                self._verified[key_hash] = station
+                continue
+            known = self._verified.get(key_hash)
+            if not (known and known.at > now - RESHARE_SECONDS and known.is_like(station)):
+                if self._verified.pop(key_hash, None) is None and len(self._verified) >= MAX_REMEMBERED:
+                    del self._verified[next(iter(self._verified))]
+                self._verified[key_hash] = _Verified(station, now)
                 unshared.append(station)
         if unshared:
             sharing = asyncio.create_task(self._shared.remember(unshared))

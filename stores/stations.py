@@ -10,7 +10,7 @@ from sqlalchemy import BigInteger, Column, Connection, Double, Integer, Row, Tab
 
 from core.clock import Millis
 from core.database import rows
-from core.database.base import Key, metadata
+from core.database.base import Key, is_postgres, metadata
 
 CALM_REPORT_EVERY = 60
 
@@ -40,6 +40,23 @@ class Status(NamedTuple):
     last_seen_at: Millis | None = None
     battery_voltage: float | None = None
     report_every: int = CALM_REPORT_EVERY
+
+
+_UNHEARD = Status()
+_WITH_STATUS = (
+    "SELECT s.code, s.name, s.location, s.key_hash, s.expect_every, s.report_every_override, s.elevation,"
+    " t.last_seen_at, t.battery_voltage, t.report_every"
+)
+_BY_KEY_IN_SQLITE = (
+    f"{_WITH_STATUS} FROM json_each(?) AS k CROSS JOIN stations AS s ON s.key_hash = k.value"
+    " LEFT JOIN station_statuses AS t ON t.code = s.code"
+)
+# OFFSET keeps each a look-up, also while a growing table's statistics are stale.
+_BY_KEY_IN_POSTGRES = (
+    f"{_WITH_STATUS} FROM unnest($1::text[]) AS k(hash)"
+    " CROSS JOIN LATERAL (SELECT * FROM stations WHERE key_hash = k.hash OFFSET 0) AS s"
+    " LEFT JOIN LATERAL (SELECT * FROM station_statuses WHERE code = s.code OFFSET 0) AS t ON true"
+)
 
 
 class Station(msgspec.Struct, frozen=True):
@@ -103,7 +120,16 @@ def by_codes(connection: Connection, codes: Collection[str]) -> dict[str, Statio
 
 
 def by_key_hashes(connection: Connection, hashes: Collection[str]) -> dict[str | None, Station]:
-    return {station.key_hash: station for station in _find(connection, "key_hash", hashes)}
+    """Every reading waits for this, so it is a single statement, and plain SQL."""
+    if is_postgres(connection):
+        found = connection.exec_driver_sql(_BY_KEY_IN_POSTGRES, [(list(hashes),)])
+    else:
+        found = connection.exec_driver_sql(_BY_KEY_IN_SQLITE, (msgspec.json.encode(list(hashes)).decode(),))
+    by_hash = {}
+    for code, name, location, key_hash, expected, override, elevation, seen, volts, every in found.all():
+        status = _UNHEARD if every is None else Status(seen, volts, every)
+        by_hash[key_hash] = Station(code, name, location, key_hash, expected, status, override, elevation)
+    return by_hash
 
 
 def by_locations(connection: Connection, locations: Collection[str]) -> dict[str, list[Station]]:
@@ -125,8 +151,9 @@ def _find(connection: Connection, column: str, values: Collection[str]) -> list[
 def _with_statuses(connection: Connection, found: Collection[Row[*tuple[Any, ...]]]) -> list[Station]:
     known = rows.get(connection, statuses, [row[:1] for row in found])
     by_code = {code: Status(*rest) for code, *rest in known}
-    unheard = Status()
     return [
-        Station(code, name, location, key_hash, expect_every, by_code.get(code, unheard), override, elevation)
+        Station(
+            code, name, location, key_hash, expect_every, by_code.get(code, _UNHEARD), override, elevation
+        )
         for code, name, location, key_hash, expect_every, override, elevation in found
     ]

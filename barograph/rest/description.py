@@ -5,6 +5,7 @@ import msgspec
 from barograph.serving import problems
 from barograph.serving.process import Process
 from core.graphql_calls import Json
+from core.weather.measurements import CUSTOM, KINDS, MAX_NAMES
 from core.weather.validation import PUBLIC_NAMES, RANGES
 from gateway.auth.cookies import SESSION
 
@@ -26,6 +27,11 @@ _ACCEPTED = {
     "properties": {
         "accepted": {"type": "integer"},
         "reportEvery": {"type": "integer", "description": "Seconds until the next report is wanted."},
+        "warnings": {
+            "type": "array",
+            "items": {"type": "string"},
+            "description": "Absent if there are none.",
+        },
     },
 }
 _REFUSALS = {
@@ -33,7 +39,7 @@ _REFUSALS = {
     401: "The key is missing, unknown or revoked.",
     408: "The body came too slowly.",
     413: "The body is too large, or holds too many readings.",
-    422: "An impossible value, an unknown field or a time too far ahead. Nothing was stored.",
+    422: "An impossible value, an unknown name, too many names or a bad time. Nothing was stored.",
     429: "The station is over its rate limit.",
     503: "The event log is unreachable or backed up. Sending the readings again is safe.",
 }
@@ -43,6 +49,20 @@ def complete(process: Process, document: Json) -> None:
     document["components"].setdefault("securitySchemes", {}).update(_SCHEMES)
     if TELEMETRY in process.routes:
         document["paths"][TELEMETRY] = {"post": _telemetry(document["components"]["schemas"])}
+
+
+def _sensors() -> Json:
+    kinds = [kind for kind in KINDS.values() if kind.name != CUSTOM]
+    listed = ", ".join(f"`{kind.name}` ({kind.unit})" if kind.unit else f"`{kind.name}`" for kind in kinds)
+    return {
+        "type": ["object", "null"],
+        "description": (
+            f"Measurements by `KIND` or `KIND.CHANNEL`. The kinds are {listed}. `{CUSTOM}.NAME` is any "
+            f"finite number. A station may use {MAX_NAMES} names in all. Null means not measured."
+        ),
+        "additionalProperties": {"type": ["number", "null"]},
+        "maxProperties": MAX_NAMES,
+    }
 
 
 def _telemetry(schemas: Json) -> Json:
@@ -55,9 +75,11 @@ def _telemetry(schemas: Json) -> Json:
     for name, (low, high, unit) in RANGES.items():
         bounded = {"type": ["number", "null"], "minimum": low, "maximum": high, "description": unit}
         components["SentReading"]["properties"][PUBLIC_NAMES[name]] = bounded
+    components["SentReading"]["properties"]["sensors"] = _sensors()
     schemas |= components
     many = {"type": "array", "items": one, "minItems": 1, "maxItems": MAX_READINGS}
-    body = {"schema": {"oneOf": [one, many]}, "example": {"temperature": 4.2, "pressure": 1003.4}}
+    example = {"temperature": 4.2, "pressure": 1003.4, "sensors": {"soilMoisture.2": 31, "pm25": 8}}
+    body = {"schema": {"oneOf": [one, many]}, "example": example}
     key = {"type": "string", "maxLength": MAX_IDEMPOTENCY_KEY}
     accepted = {
         "description": "The log holds them durably.",

@@ -1,44 +1,37 @@
 """The uploads that consumer stations already make. Their keys are in the URL, so no URL is ever quoted."""
 
-import logging
 import re
-
-from cachetools import TTLCache
+from functools import partial
 
 from core import clock
 from core.asgi import Receive, Scope, Send, read_body, respond, respond_problem
 from core.errors import BadInputError
+from core.weather.events import Measurements
 from core.weather.validation import NOTHING_MEASURED
-from ingest.doors.http import answering_refusals, held_body
-from ingest.intake import Intake, RefusedBodyError, Report, UnknownKeyError
+from ingest.doors.http import HeldBody, answer_refusal
+from ingest.intake import ExcessNamesError, Intake, RefusedBodyError, UnknownKeyError
 from ingest.readers.consoles import Fields, read_upload, split_fields
+from ingest.reports import Report
 from stores.stations import Station
 
 WUNDERGROUND_PREFIX = "/weatherstation/updateweatherstation."
 ECOWITT_PREFIX = "/v1/ecowitt/"
 # A console with every sensor sends about 3 kB.
 MAX_FORM_BYTES = 16 * 2**10
-# A broken sensor is wrong in every upload, which may be every few seconds.
-QUIET_SECONDS = 3600
-MAX_COMPLAINTS = 1000
 
 # Consoles glue their fields to the path that they were given, with or without a `?`.
 _WUNDERGROUND = re.compile(r"[^.]*\.(?:php|asp)?[/?&]*(.*)", re.DOTALL)
 _ECOWITT = re.compile(r"(?:/[^/]*){2}/([0-9a-f]{32}|[^/?&]*)[/?&]*(.*)", re.DOTALL)
 
-logger = logging.getLogger(__name__)
-
 
 class ConsoleDoors:
     def __init__(self, intake: Intake) -> None:
         self._intake = intake
-        self._complaints: TTLCache[tuple[str, str | None], bool] = TTLCache(MAX_COMPLAINTS, QUIET_SECONDS)
 
     async def wunderground(self, scope: Scope, receive: Receive, send: Send) -> None:
         if not await _is_upload(scope, send):
             return
-        hint = "Send the station's id as ID and its key as PASSWORD."
-        async with answering_refusals(self._intake, send, hint):
+        try:
             # The key may be in the body, so until it is read the sender may not use the stations' budget.
             body = await read_body(scope, receive, MAX_FORM_BYTES)
             [query] = _parts(_WUNDERGROUND, scope)
@@ -46,37 +39,48 @@ class ConsoleDoors:
             code, key = (fields.get(name, [""])[-1] for name in ("id", "password"))
             station, headers = await self._intake.admit(key, self._intake.addresses.of(scope), code)
             await self._take(station, fields)
+        except Exception as error:
+            hint = "Send the station's id as ID and its key as PASSWORD."
+            await answer_refusal(self._intake, send, error, hint)
+        else:
             await respond(send, 200, b"success\n", b"text/plain", headers)
 
     async def ecowitt(self, scope: Scope, receive: Receive, send: Send) -> None:
         if not await _is_upload(scope, send):
             return
-        async with answering_refusals(self._intake, send, f"Set the console's path to {ECOWITT_PREFIX}KEY."):
+        try:
             key, query = _parts(_ECOWITT, scope)
             station, headers = await self._intake.admit(key, self._intake.addresses.of(scope))
-            async with held_body(scope, receive, MAX_FORM_BYTES, self._intake.bodies) as body:
-                await self._take(station, _fields(query, body))
+            with HeldBody(self._intake.bodies) as held:
+                await self._take(station, _fields(query, await held.read(scope, receive, MAX_FORM_BYTES)))
+        except Exception as error:
+            await answer_refusal(self._intake, send, error, f"Set the console's path to {ECOWITT_PREFIX}KEY.")
+        else:
             await respond(send, 200, b"OK", b"text/plain", headers)
 
     async def _take(self, station: Station, fields: Fields) -> None:
-        received_at = clock.now()
+        received_at, complain = clock.now(), partial(self._intake.complaints.log, station.code)
         try:
             time, values, faults = read_upload(fields, received_at)
         except BadInputError as error:
-            self._complain(station, {"time": f"{error}, so nothing was stored"})
+            complain({"time": f"{error}, so nothing was stored"})
             raise RefusedBodyError(422, f"{error}. Nothing was stored.") from None
         complaints = {fault.field: fault.message for fault in faults}
         if values == NOTHING_MEASURED:
-            self._complain(station, {**complaints, None: "an upload held no outdoor measurement"})
-        else:
-            self._complain(station, complaints)
+            complain({**complaints, None: "an upload held no measurement"})
+            return
+        complain(complaints)
+        try:
             await self._intake.accept(station, [Report(time, values)], received_at)
-
-    def _complain(self, station: Station, by_field: dict[str | None, str]) -> None:
-        new = [field for field in by_field if (station.code, field) not in self._complaints]
-        if new and len(self._complaints) < MAX_COMPLAINTS:
-            self._complaints.update({(station.code, field): True for field in new})
-            logger.warning("station %s: %s", station.code, "; ".join(by_field.values()))
+        except ExcessNamesError as error:
+            # Firmware cannot leave a sensor out, so refusing would lose all the others for good.
+            complain({"sensors": f"{error.reason}; the rest is stored"})
+            kept = values.by_name()
+            for name in error.excess:
+                del kept[name]
+            if not kept:
+                raise
+            await self._intake.accept(station, [Report(time, Measurements.from_names(kept))], received_at)
 
 
 async def _is_upload(scope: Scope, send: Send) -> bool:

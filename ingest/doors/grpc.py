@@ -14,11 +14,11 @@ from core.errors import BadInputError, UnavailableError
 from core.rates.limiter import RateLimitedError
 from ingest.doors.grpc_messages import Receipt, read_batch
 from ingest.doors.grpc_slots import ReadSlots
-from ingest.doors.outcomes import counting_refusals
+from ingest.doors.outcomes import outcome
 from ingest.intake import RETRY_SECONDS, Intake, RefusedBodyError, UnknownKeyError, bearer_key, explain_outage
 
 SERVICE = "barograph.v1.Telemetry"
-# Room for 5,000 readings with every field.
+# Room for 5,000 readings with every standard field. A sensor adds its name and 13 bytes.
 MAX_MESSAGE_BYTES = 2**20
 MAX_CALLS = 20_000
 # Beyond the station's own interval between reports.
@@ -136,10 +136,10 @@ class GrpcDoor:
             station = (await self._intake.admit(*sender)).station
             received_at = clock.now()
             reports, idempotency_key = read_batch(message, received_at)
-            await self._intake.accept(station, reports, received_at, idempotency_key)
+            warnings = await self._intake.accept(station, reports, received_at, idempotency_key)
         finally:
             self._intake.bodies.give_back(len(message))
-        return Receipt(accepted=len(reports), report_every=station.report_every)
+        return Receipt(accepted=len(reports), report_every=station.report_every, warnings=warnings)
 
     def _sender(self, context: Any) -> _Sender:
         metadata = context.invocation_metadata() or ()
@@ -158,11 +158,11 @@ async def _answering_refusals(intake: Intake, context: Any) -> AsyncIterator[Non
         trailing = ((request_ids.HEADER, id),)
         context.set_trailing_metadata(trailing)
         try:
-            with counting_refusals(intake.refusals):
-                yield
-        except grpc.aio.BaseError:  # The call has ended already.
-            raise
+            yield
         except Exception as error:
+            intake.refusals[outcome(error)] += 1
+            if isinstance(error, grpc.aio.BaseError):  # The call has ended already.
+                raise
             code, detail, more = _refusal(error)
             await context.abort(code, detail, (*trailing, *more))
 

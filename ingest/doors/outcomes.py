@@ -1,9 +1,5 @@
 """How a request to any door can end."""
 
-from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from core.asgi import BodyTooLargeError, ClientGoneError
 from core.errors import UnavailableError
 from core.graphql_http import RefusedRequestError
@@ -22,16 +18,7 @@ _BY_ERROR: dict[type[Exception], str] = {
 REFUSALS = tuple(dict.fromkeys(_BY_ERROR.values()))
 
 
-@contextmanager
-def counting_refusals(refusals: Counter[str]) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        refusals[_outcome(error)] += 1
-        raise
-
-
-def _outcome(error: Exception) -> str:
+def outcome(error: Exception) -> str:
     if isinstance(error, RefusedRequestError):
         return "unavailable" if error.status == 503 else "invalid"
     return next(name for kind, name in _BY_ERROR.items() if isinstance(error, kind))

@@ -4,13 +4,20 @@ import msgspec
 
 from core import clock
 from core.asgi import Receive, Scope, Send, header, respond, respond_problem
-from ingest.doors.http import answering_refusals, held_body
+from ingest.doors.http import HeldBody, answer_refusal
 from ingest.doors.telemetry_body import read_reports
 from ingest.intake import Intake, bearer_key
 
 PATH = "/v1/telemetry"
-# Room for 5,000 readings with every field, indented.
+# Room for 5,000 readings with every standard field, indented, or with about 25 sensors besides if compact.
+# A station with more sends fewer readings at once: the limit also bounds how long parsing holds up the loop.
 MAX_BODY_BYTES = 4 * 2**20
+
+
+class _Accepted(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
+    accepted: int
+    report_every: int
+    warnings: list[str] = []
 
 
 class TelemetryDoor:
@@ -21,12 +28,19 @@ class TelemetryDoor:
         if scope["method"] != "POST":
             await respond_problem(send, 405, "Send readings by POST.", [(b"allow", b"POST")])
             return
-        async with answering_refusals(self._intake, send, "Send it as `Authorization: Bearer KEY`."):
+        intake = self._intake
+        try:
             key = bearer_key(header(scope, b"authorization"))
-            station, headers = await self._intake.admit(key, self._intake.addresses.of(scope))
-            async with held_body(scope, receive, MAX_BODY_BYTES, self._intake.bodies) as body:
+            station, headers = await intake.admit(key, intake.addresses.of(scope))
+            with HeldBody(intake.bodies) as held:
+                body = await held.read(scope, receive, MAX_BODY_BYTES)
                 received_at = clock.now()
                 reports = read_reports(body, received_at)
-                await self._intake.accept(station, reports, received_at, header(scope, b"idempotency-key"))
-            answer = {"accepted": len(reports), "reportEvery": station.report_every}
+                warnings = await intake.accept(
+                    station, reports, received_at, header(scope, b"idempotency-key")
+                )
+        except Exception as error:
+            await answer_refusal(intake, send, error, "Send it as `Authorization: Bearer KEY`.")
+        else:
+            answer = _Accepted(len(reports), station.report_every, warnings)
             await respond(send, 202, msgspec.json.encode(answer), headers=headers)

@@ -7,41 +7,69 @@ from typing import Annotated
 import msgspec
 
 from core.clock import Millis, to_millis
+from core.weather.batches import LEAST_READINGS
+from core.weather.columns import Columns
 from core.weather.events import Measurements
+from core.weather.measurements import KINDS
 from core.weather.validation import Fault
-from ingest.intake import MAX_FAULTS, ItemFault, RefusedBodyError, Report, check_count, refusal, report_faults
+from ingest.intake import MAX_READINGS, RefusedBodyError, check_count, checked_reports
+from ingest.reports import Report, Reports, checked_report, valid_columns
 
 
 class SentReading(Measurements, frozen=True, forbid_unknown_fields=True, gc=False):
     """Metric, with at least one measurement."""
 
+    sensors: dict[str, float | None] | None = None  # type: ignore[assignment]
     time: Annotated[datetime, msgspec.Meta(tz=True)] | None = None
+
+
+class _RawSensors(msgspec.Struct):
+    sensors: dict[str, msgspec.Raw]
 
 
 _ITEMS = msgspec.json.Decoder(list[msgspec.Raw])
 _READING = msgspec.json.Decoder(SentReading)
+_READINGS = msgspec.json.Decoder(list[SentReading])
+_NUMBER = msgspec.json.Decoder(float | None)
+_UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError)
 _FIELDS = [field.encode_name for field in msgspec.structs.fields(SentReading)]
 _UNKNOWN_FIELD = re.compile(r"Object contains unknown field `(.*)`", re.DOTALL)
-_BAD_VALUE = re.compile(r"(.*) - at `\$\.(\w+)`", re.DOTALL)
+_BAD_VALUE = re.compile(r"(.*) - at `\$\.(\w+)(\[\.\.\.\])?`", re.DOTALL)
 
 
-def read_reports(body: bytes, received_at: Millis) -> list[Report]:
+def read_reports(body: bytes, received_at: Millis) -> Reports:
+    """Tries the quick way first. Only a body that fails there is split into items, to say what is wrong."""
     is_array = body.lstrip().startswith(b"[")
-    reports, faults = [], []
-    for number, item in enumerate(_split(body, is_array)):
-        try:
-            *values, time = msgspec.structs.astuple(_READING.decode(item))
-        except (msgspec.DecodeError, UnicodeDecodeError) as error:
-            found = [_explain(str(error))]
-        else:
-            reports.append(Report(time and to_millis(time), Measurements(*values)))
-            found = report_faults(reports[-1], received_at, one_of_many=is_array)
-        faults += [ItemFault(number, fault) for fault in found]
-        if len(faults) >= MAX_FAULTS:
-            break
-    if faults:
-        raise refusal(faults)
-    return reports
+    if is_array:
+        if columns := _valid_columns(body, received_at):
+            return columns
+    elif isinstance(sent := _read(body), Report):
+        report, faults = checked_report(sent, received_at, one_of_many=False)
+        if not faults:
+            return [report]
+    return checked_reports(_split(body, is_array), _read, received_at, one_of_many=is_array)
+
+
+def _valid_columns(body: bytes, received_at: Millis) -> Columns | None:
+    # A reading is one or two objects. Counting them first bounds the memory that decoding takes.
+    if not LEAST_READINGS <= body.count(b"{") <= 2 * MAX_READINGS:
+        return None
+    try:
+        sent = _READINGS.decode(body)
+    except _UNREADABLE:
+        return None
+    times = [to_millis(one.time) for one in sent if one.time]
+    if not LEAST_READINGS <= len(times) == len(sent) <= MAX_READINGS:
+        return None
+    return valid_columns(times, sent, received_at)
+
+
+def _read(item: bytes | msgspec.Raw) -> Report | Fault:
+    try:
+        *values, time = msgspec.structs.astuple(_READING.decode(item))
+    except _UNREADABLE as error:
+        return _explain(str(error), item)
+    return Report(time and to_millis(time), Measurements(*values))
 
 
 def _split(body: bytes, is_array: bool) -> list[msgspec.Raw]:
@@ -50,17 +78,33 @@ def _split(body: bytes, is_array: bool) -> list[msgspec.Raw]:
     except msgspec.DecodeError as error:
         raise RefusedBodyError(400, f"The body is not JSON: {error}") from None
     except RecursionError:
-        raise RefusedBodyError(400, "The body is nested too deeply; a reading is a flat object.") from None
+        raise RefusedBodyError(
+            400, "The body is nested too deeply; only `sensors` may be an object."
+        ) from None
     check_count(len(items))
     return items
 
 
-def _explain(error: str) -> Fault:
+def _explain(error: str, item: bytes | msgspec.Raw) -> Fault:
     if unknown := _UNKNOWN_FIELD.fullmatch(error):
         name = unknown[1][:80]
+        if name.partition(".")[0] in KINDS:
+            return Fault(name, f"{name} is an unknown field; put it in sensors")
         return Fault(name, f"{name} is an unknown field; the fields are {', '.join(_FIELDS)}")
     if bad := _BAD_VALUE.fullmatch(error):
         if bad[2] == "time":
             return Fault("time", "time must be RFC 3339 with an offset, such as 2026-03-01T12:00:00Z")
-        return Fault(bad[2], f"{bad[2]}: {bad[1]:.120}")
+        name = (bad[3] and _first_bad_sensor(item)) or bad[2]
+        return Fault(name, f"{name}: {bad[1]:.120}")
     return Fault(None, f"a reading is a JSON object in UTF-8: {error:.120}")
+
+
+def _first_bad_sensor(item: bytes | msgspec.Raw) -> str | None:
+    """msgspec's error does not say which key of a dict has the bad value."""
+    name = None
+    try:
+        for name, value in msgspec.json.decode(item, type=_RawSensors).sensors.items():  # noqa: B007
+            _NUMBER.decode(value)
+    except (*_UNREADABLE, RecursionError):
+        return name and name[:80]
+    return None

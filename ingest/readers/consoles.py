@@ -1,40 +1,34 @@
 """Reads what consumer stations upload: the fields of Weather Underground, Ecowitt and Ambient."""
 
 import math
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from urllib.parse import parse_qs
 
 from core.clock import Millis, to_millis
 from core.errors import BadInputError
 from core.weather.events import Measurements
-from core.weather.units import UNITS
-from core.weather.validation import PUBLIC_NAMES, Fault, keep_possible, time_fault
+from core.weather.measurements import CUSTOM
+from core.weather.validation import Fault, keep_possible, time_fault
+from ingest.readers.console_fields import (
+    AMBIENT_SENSORS,
+    METRIC_SENSORS,
+    NOT_MEASURED,
+    SENSORS,
+    STANDARD,
+    Field,
+)
 
 Fields = dict[str, list[str]]
 
 MAX_FIELDS = 500
 MISSING = -9999
 
-# For each measurement, its names with their units, best first. Only the first name that a station sends
-# is read, even while it has no value: changing to another rain counter would look like rain.
-# Left out on purpose: indoor sensors, pressure at the station's height, rates of rain, the rolling
-# hour's rain (`rainin`), and batteries, whose 1.5 or 3 V would always count as low.
-NAMES: dict[str, dict[str, str | None]] = {
-    "temperature": {"tempf": "F", "outtemp": "C"},
-    "humidity": {"humidity": None, "outhumi": None},
-    "pressure": {"baromrelin": "inHg", "baromin": "inHg", "relbaro": "hPa"},
-    "wind_speed": {"windspeedmph": "mph", "windspeed": "m/s"},
-    "wind_gust": {"windgustmph": "mph", "windgust": "m/s"},
-    "wind_direction": {"winddir": None},
-    # A counter that seldom resets loses no rain between the day's last report and midnight.
-    "precipitation_total": {
-        **dict.fromkeys(("totalrainin", "yearlyrainin", "dailyrainin", "yrain_piezo", "drain_piezo"), "in"),
-        **dict.fromkeys(("yearlyrain", "dailyrain"), "mm"),
-    },
-    "uv_index": {"uv": None},
-}
+# Shorter than a station's key, so that a key which slipped into a field's name is never stored.
+_CUSTOM_NAME = re.compile(r"[a-z0-9][a-z0-9_.-]{0,30}")
 
 
 class Upload(NamedTuple):
@@ -59,32 +53,66 @@ def split_fields(form: str) -> Fields:
 def read_upload(fields: Fields, received_at: Millis) -> Upload:
     """Keeps the good fields. Raises BadInputError if the time is wrong, since then none is of use."""
     time = _time(fields.get("dateutc", ["now"])[-1], received_at)
-    values: dict[str, Any] = {}
-    faults = []
-    for field, names in NAMES.items():
-        name = next((name for name in names if name in fields), None)
-        # In the metric dialect, UV is a radiation in the hundreds and not the index.
-        if name is None or (name == "uv" and "outtemp" in fields):
-            continue
+    values, faults = {}, []
+    known, unknown = _meanings(fields)
+    for field, (name, convert) in known.items():
         try:
-            values[field] = _value(fields[name], names[name])
+            if (number := _number(fields[field])) is not None:
+                values[name] = convert(number)
         except ValueError:
-            faults.append(Fault(PUBLIC_NAMES[field], f"{name} is not a number"))
-    if "rainin" in fields and not fields.keys() & NAMES["precipitation_total"]:
+            faults.append(Fault(name, f"{field} is not a number"))
+    for field in unknown:
+        with suppress(ValueError):  # Text, such as `weather` or `clouds`, is not a measurement.
+            if (number := _number(fields[field])) is None:
+                continue
+            if _CUSTOM_NAME.fullmatch(field):
+                values[f"{CUSTOM}.{field.replace('.', '_')}"] = number
+            else:
+                faults.append(
+                    Fault(CUSTOM, "a field's name is not 1 to 31 letters, digits, '.', '_' and '-'")
+                )
+    if "rainin" in fields and not fields.keys() & STANDARD["precipitationTotal"]:
         faults.append(
             Fault("precipitation", "rainin is a rolling hour, which cannot be summed; add dailyrainin")
         )
-    possible, impossible = keep_possible(Measurements(**values))
+    possible, impossible = keep_possible(Measurements.from_names(values))
     return Upload(time, possible, faults + impossible)
 
 
-def _value(texts: Sequence[str], unit: str | None) -> float | None:
+def _meanings(fields: Fields) -> tuple[dict[str, Field], list[str]]:
+    """What the known fields measure, and the other fields that may be measurements."""
+    known = {}
+    is_metric = "outtemp" in fields
+    for name, candidates in STANDARD.items():
+        field = next((field for field in candidates if field in fields), None)
+        # In the metric dialect, UV is a radiation in the hundreds and not the index.
+        if field and not (field == "uv" and is_metric):
+            known[field] = Field(name, candidates[field])
+    table = METRIC_SENSORS if is_metric else AMBIENT_SENSORS if _is_ambient(fields) else SENSORS
+    taken, unknown = set(), []
+    # Sorted, so that the order of the fields decides nothing.
+    for field in sorted(fields.keys() - known.keys()):
+        if (meaning := table.get(field)) and meaning.name not in taken:
+            known[field] = meaning
+            taken.add(meaning.name)
+        elif not NOT_MEASURED.fullmatch(field):
+            unknown.append(field)
+    return known, unknown
+
+
+def _is_ambient(fields: Fields) -> bool:
+    """Ambient and Ecowitt share an endpoint, but mean different things by `batt1` and `hourlyrainin`."""
+    kind = fields.get("stationtype", [""])[-1].lower()
+    return kind.startswith("amb") or not fields.keys().isdisjoint(("mac", "battout", "battin"))
+
+
+def _number(texts: Sequence[str]) -> float | None:
     """The last that is not missing."""
     for text in reversed(texts):
         if text.strip("-.") and (number := float(text)) != MISSING:
             if not math.isfinite(number):
                 raise ValueError
-            return UNITS[unit].to_metric(number) if unit else number
+            return number
     return None
 
 
