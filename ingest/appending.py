@@ -32,15 +32,17 @@ class Appender:
         self._gathering: _Group | None = None
         self._sending: set[asyncio.Task[None]] = set()
 
-    async def append(self, messages: Sequence[Message]) -> None:
-        """Returns once the log holds them durably. After UnavailableError they may still arrive."""
-        size = APPEND_OVERHEAD_BYTES + sum(len(message.value) for message in messages)
+    def append(self, messages: Sequence[Message]) -> asyncio.Future[None]:
+        """Is done once the log holds them durably. After UnavailableError they may still arrive."""
+        size = APPEND_OVERHEAD_BYTES
+        for message in messages:
+            size += len(message.value)
         self._budget.take(size)
         group, sender = self._gathering or self._open_group(), asyncio.get_running_loop().create_future()
         group.messages += messages
         group.size += size
         group.senders.append(sender)
-        await sender
+        return sender
 
     def _open_group(self) -> _Group:
         group = self._gathering = _Group()

@@ -23,11 +23,12 @@ from stores.verified_keys import KEEP_SECONDS, VerifiedKeys
 REGISTRY_SECONDS = 1.0
 FOLLOW_SECONDS = 1.0
 MAX_REMEMBERED = 200_000
-# After a query for this many requests, the next waits for as long as more keep arriving, up to 20 ms.
+# After a query for this many requests, the next waits for as long as more keep arriving, within limits.
 # They then share an append, too. A query and an append take more CPU than five requests do.
 CROWD = 3
-GATHER_SECONDS = 0.005
-GATHER_STEPS = 4
+GATHER_SECONDS = 0.02
+LULL_SECONDS = 0.005
+SHORTEST_SLEEP = 0.001
 RESHARE_SECONDS = KEEP_SECONDS / 24
 
 
@@ -120,9 +121,11 @@ class StationKeys:
                 await self._gather()
 
     async def _gather(self) -> None:
-        for _ in range(GATHER_STEPS):
+        # By the clock, since a busy loop wakes late.
+        deadline = monotonic() + GATHER_SECONDS
+        while (left := deadline - monotonic()) > SHORTEST_SLEEP:
             before = self._requests
-            await asyncio.sleep(GATHER_SECONDS)
+            await asyncio.sleep(min(left, LULL_SECONDS))
             if self._requests == before:
                 return
 

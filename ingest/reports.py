@@ -9,14 +9,14 @@ from msgspec.structs import astuple, replace
 
 from core.clock import Millis
 from core.errors import BadInputError
-from core.weather.columns import Columns
+from core.weather.columns import Columns, Floats, Integers
 from core.weather.events import (
     CONDITION,
     CONDITION_CODES,
     STANDARD_FIELDS,
     Measurements,
 )
-from core.weather.measurements import MAX_NAMES, checked_kind, kind_of
+from core.weather.measurements import MAX_NAMES, Kind, checked_kind, kind_of
 from core.weather.validation import Fault, reading_faults, time_fault, value_fault
 
 MAX_FAULTS = 20
@@ -86,11 +86,9 @@ def _name_fault(name: str) -> Fault | None:
     return None
 
 
-def valid_columns(
-    times: Sequence[Millis], values: Iterable[Measurements], received_at: Millis
-) -> Columns | None:
+def valid_columns(times: Integers, values: Iterable[Measurements], received_at: Millis) -> Columns | None:
     """Checks by column what `checked_report` checks. None means that each reading needs a closer look."""
-    if time_fault(min(times), received_at) or time_fault(max(times), received_at):
+    if time_fault(int(times.min()), received_at) or time_fault(int(times.max()), received_at):
         return None
     by_field = list(zip(*map(astuple, values), strict=True))
     conditions, sensors = by_field[len(STANDARD_FIELDS) :][:2]
@@ -103,21 +101,24 @@ def valid_columns(
         sent |= {name: [own.get(name) for own in sensors] for name in names}
     named = {}
     for name, numbers in sent.items():
-        if count := len(numbers) - numbers.count(None):
-            kind, column = kind_of(name), np.array(numbers, np.float64)
-            # Counting also finds a NaN that was sent, which in a column would pass for "not measured".
-            allowed = (
-                np.isin(column, (0, 1)) if kind.is_flag else (column >= kind.low) & (column <= kind.high)
-            )
-            if np.count_nonzero(allowed) != count:
-                return None
-            named[name] = column
+        if numbers[0] is None and numbers.count(None) == len(numbers):
+            continue
+        named[name] = np.array(numbers, np.float64)
+        # Counting also finds a NaN that was sent, which in a column would pass for "not measured".
+        others = len(numbers) - _count_possible(kind_of(name), named[name])
+        if others and others != numbers.count(None):
+            return None
     if any(conditions):
         named[CONDITION] = np.array(list(map(CONDITION_CODES.get, conditions)), np.float64)
     stamps = np.zeros((3, len(times)), np.int64)
     stamps[0], stamps[1] = times, received_at
     columns = Columns.from_mapping(stamps, named)
     return columns if _are_whole_readings(columns) else None
+
+
+def _count_possible(kind: Kind, column: Floats) -> int:
+    possible = np.isin(column, (0, 1)) if kind.is_flag else (column >= kind.low) & (column <= kind.high)
+    return int(np.count_nonzero(possible))
 
 
 def _are_whole_readings(columns: Columns) -> bool:

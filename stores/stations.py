@@ -122,11 +122,13 @@ def by_codes(connection: Connection, codes: Collection[str]) -> dict[str, Statio
 def by_key_hashes(connection: Connection, hashes: Collection[str]) -> dict[str | None, Station]:
     """Every reading waits for this, so it is a single statement, and plain SQL."""
     if is_postgres(connection):
-        found = connection.exec_driver_sql(_BY_KEY_IN_POSTGRES, [(list(hashes),)])
+        found = connection.exec_driver_sql(_BY_KEY_IN_POSTGRES, [(list(hashes),)]).all()
     else:
-        found = connection.exec_driver_sql(_BY_KEY_IN_SQLITE, (msgspec.json.encode(list(hashes)).decode(),))
+        # SQLAlchemy would take several times as long to describe the columns as SQLite takes to answer.
+        driver: Any = connection.connection.driver_connection
+        found = driver.execute(_BY_KEY_IN_SQLITE, (msgspec.json.encode(list(hashes)).decode(),)).fetchall()
     by_hash = {}
-    for code, name, location, key_hash, expected, override, elevation, seen, volts, every in found.all():
+    for code, name, location, key_hash, expected, override, elevation, seen, volts, every in found:
         status = _UNHEARD if every is None else Status(seen, volts, every)
         by_hash[key_hash] = Station(code, name, location, key_hash, expected, status, override, elevation)
     return by_hash

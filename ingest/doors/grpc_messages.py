@@ -7,6 +7,7 @@ from importlib.resources import files
 from sys import intern
 from typing import Any
 
+import numpy as np
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessages
@@ -48,11 +49,14 @@ def read_batch(message: bytes, received_at: Millis) -> tuple[Reports, str]:
 
 
 def _valid_columns(sent: list[Report | Fault], received_at: Millis) -> Columns | None:
-    timed = [one for one in sent if isinstance(one, Report) and one.time is not None]
+    # A Timestamp may hold more than a column does.
+    timed = [
+        one for one in sent if isinstance(one, Report) and one.time is not None and abs(one.time) < 2**63
+    ]
     if not LEAST_READINGS <= len(timed) == len(sent):
         return None
     times, values = zip(*timed, strict=True)
-    return valid_columns(times, values, received_at)
+    return valid_columns(np.array(times, np.int64), values, received_at)
 
 
 def _read(reading: Any) -> Report | Fault:

@@ -3,7 +3,7 @@
 import msgspec
 
 from core import clock
-from core.asgi import Receive, Scope, Send, header, respond, respond_problem
+from core.asgi import Receive, Scope, Send, respond, respond_problem
 from ingest.doors.http import HeldBody, answer_refusal
 from ingest.doors.telemetry_body import read_reports
 from ingest.intake import Intake, bearer_key
@@ -28,17 +28,17 @@ class TelemetryDoor:
         if scope["method"] != "POST":
             await respond_problem(send, 405, "Send readings by POST.", [(b"allow", b"POST")])
             return
-        intake = self._intake
+        # Reversed, so that of a repeated header the first counts.
+        intake, given = self._intake, dict(reversed(scope["headers"]))
         try:
-            key = bearer_key(header(scope, b"authorization"))
+            key = bearer_key(given.get(b"authorization", b"").decode("latin-1"))
             station, headers = await intake.admit(key, intake.addresses.of(scope))
             with HeldBody(intake.bodies) as held:
                 body = await held.read(scope, receive, MAX_BODY_BYTES)
                 received_at = clock.now()
+                idempotency_key = given.get(b"idempotency-key", b"").decode("latin-1")
                 reports = read_reports(body, received_at)
-                warnings = await intake.accept(
-                    station, reports, received_at, header(scope, b"idempotency-key")
-                )
+                warnings = await intake.accept(station, reports, received_at, idempotency_key)
         except Exception as error:
             await answer_refusal(intake, send, error, "Send it as `Authorization: Bearer KEY`.")
         else:

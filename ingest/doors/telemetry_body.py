@@ -5,10 +5,11 @@ from datetime import datetime
 from typing import Annotated
 
 import msgspec
+import numpy as np
 
-from core.clock import Millis, to_millis
+from core.clock import Millis, to_datetime, to_millis
 from core.weather.batches import LEAST_READINGS
-from core.weather.columns import Columns
+from core.weather.columns import Columns, Integers
 from core.weather.events import Measurements
 from core.weather.measurements import KINDS
 from core.weather.validation import Fault
@@ -27,6 +28,7 @@ class _RawSensors(msgspec.Struct):
     sensors: dict[str, msgspec.Raw]
 
 
+_EPOCH = to_datetime(0)
 _ITEMS = msgspec.json.Decoder(list[msgspec.Raw])
 _READING = msgspec.json.Decoder(SentReading)
 _READINGS = msgspec.json.Decoder(list[SentReading])
@@ -58,10 +60,17 @@ def _valid_columns(body: bytes, received_at: Millis) -> Columns | None:
         sent = _READINGS.decode(body)
     except _UNREADABLE:
         return None
-    times = [to_millis(one.time) for one in sent if one.time]
-    if not LEAST_READINGS <= len(times) == len(sent) <= MAX_READINGS:
+    moments = [one.time for one in sent if one.time is not None]
+    if not LEAST_READINGS <= len(moments) == len(sent) <= MAX_READINGS:
         return None
-    return valid_columns(times, sent, received_at)
+    return valid_columns(_as_millis(moments), sent, received_at)
+
+
+def _as_millis(moments: list[datetime]) -> Integers:
+    """`to_millis` for each, in half the time."""
+    spans = [moment - _EPOCH for moment in moments]
+    seconds = np.array([span.days * 86_400 + span.seconds for span in spans], np.int64)
+    return seconds * 1000 + np.array([span.microseconds for span in spans], np.int64) // 1000
 
 
 def _read(item: bytes | msgspec.Raw) -> Report | Fault:
