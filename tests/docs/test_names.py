@@ -8,6 +8,7 @@ from pydantic import TypeAdapter
 from barograph.cli import app
 from barograph.roles import WORKERS
 from core.settings import Settings
+from core.weather.measurements import CUSTOM, KINDS
 from tests.docs.pages import PAGES, ROOT, blocks, code_spans, table_rows
 
 # Read by the tests, not by Barograph.
@@ -92,3 +93,19 @@ def test_the_architecture_lists_every_worker():
         row[0].strip("`") for row in table_rows("docs/architecture.md") if re.fullmatch("`[a-z-]+`", row[0])
     }
     assert listed == set(WORKERS)
+
+
+def test_the_table_of_measurements_has_every_kind_with_its_unit_and_range():
+    documented = {
+        name: (row[1], row[2].replace(",", "").replace("−", "-"))
+        for row in table_rows("docs/stations.md")
+        if len(row) == 4
+        for name in re.findall(r"`(\w+)(?:\.NAME)?`", row[0])
+    }
+    for name, kind in KINDS.items():
+        possible = (
+            "Any finite number"
+            if name == CUSTOM
+            else f"{kind.low} {'or' if kind.is_flag else 'to'} {kind.high}"
+        )
+        assert documented.get(name) == (kind.unit or "", possible), name

@@ -35,6 +35,20 @@ async def test_repeats_change_nothing_and_corrections_merge_by_field(deployment,
     assert [tuple(point.values()) for point in points] == [(5, 81), (6, None), (7, None)]
 
 
+async def test_a_new_idempotency_key_restores_an_earlier_value_and_a_retry_does_not(deployment, client):
+    key = deployment.add_site("restored")
+    for minute, count in (("00", 1), ("01", 20)):
+        times = [f"2024-03-01T12:{minute}:{second:02}Z" for second in range(count)]
+        for name, temperature in (("a", 10), ("b", 49.5), ("c", 10), ("b", 49.5), (None, 49.5)):
+            body = [{"time": time, "temperature": temperature} for time in times]
+            await client.report(key, body, **{"Idempotency-Key": name} if name else {})
+    await client.report(key, {"temperature": 7})
+
+    points = await stored(client, "restored", 7)
+
+    assert [point["temperature"] for point in points] == [10] * 21 + [7]
+
+
 def in_an_hour():
     return (datetime.now(UTC) + timedelta(hours=1)).isoformat()
 

@@ -9,6 +9,8 @@ import pytest
 from barograph.roles import parse_roles
 from barograph.serving.process import Process
 from barograph.wiring.assembling import add_roles
+from core.weather.batches import columns_of
+from core.weather.events import ReadingBatch
 from core.weather.topics import READINGS
 from ingest.doors.grpc import SERVICE
 from ingest.doors.grpc_messages import Batch, Receipt
@@ -58,14 +60,21 @@ class Doors:
         return self.ask("/v1/telemetry", data, Authorization=f"Bearer {KEY}")
 
     async def logged(self):
-        """Every reading that the log holds."""
+        """Every reading that the log holds, those in batches too."""
+        readings = []
+        for event in await self.events():
+            is_batch = isinstance(event, ReadingBatch)
+            readings += columns_of(event).readings(event.source, event.location) if is_batch else [event]
+        return readings
+
+    async def events(self):
         log, records = self.connections.log, []
         count = await log.lag("test", READINGS)
         batches = log.consume("test", READINGS)
         while len(records) < count:
             records += await anext(batches)
         await batches.aclose()
-        return [reading for record in records for reading in READINGS.decoder.decode(record.value)]
+        return [event for record in records for event in READINGS.decoder.decode(record.value)]
 
 
 @pytest.fixture

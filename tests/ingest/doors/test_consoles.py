@@ -31,9 +31,15 @@ async def test_real_consoles_give_the_right_values_by_post_and_by_get(doors):
         for glue in ("?", "/?", "&", ""):
             assert (await doors.ask(ECOWITT + glue + urlencode(fields))).status == 200
         taken = (await doors.logged())[-5:]
-        assert {(one.id, one.time, one.values) for one in taken} == {
-            (taken[0].id, at(time), Measurements(*values))
-        }
+        expected = Measurements(*values, sensors=taken[0].values.sensors)
+        assert [(one.time, one.values) for one in taken] == [(at(time), expected)] * 5
+        assert len(expected.sensors) > 10
+
+
+async def test_an_upload_of_indoor_sensors_alone_is_stored(doors):
+    await doors.ask(ECOWITT, {"PASSKEY": "1234", "tempinf": 68, "humidityin": 40})
+    [reading] = await doors.logged()
+    assert reading.values == Measurements(sensors={"temperature.indoor": 20, "humidity.indoor": 40})
 
 
 async def test_every_spelling_of_a_weather_underground_upload_is_the_same_reading(doors):
@@ -41,7 +47,7 @@ async def test_every_spelling_of_a_weather_underground_upload_is_the_same_readin
         f"php?{LOGIN}&dateutc=2016-01-04+21:02:35&tempf=50&action=updateraw",
         f"php{LOGIN}&dateutc=2016-01-04%2021%3A02%3A35&tempf=50&action=updateraww",
         f"asp?{LOGIN}&dateutc=2016-1-4%2021:2:35&tempf=50&tempf=-9999&realtime=1&rtfreq=2.5",
-        f"php?{LOGIN}&dateutc=2016-1-4%2B21:2:35&outtemp=10.0&intemp=22&UV=38&rainin=0.5",
+        f"php?{LOGIN}&dateutc=2016-1-4%2B21:2:35&outtemp=10.0&softwaretype=HP1001",
     ]
     for target in targets:
         reader, writer = await asyncio.open_connection("127.0.0.1", (await doors.ask("/healthz")).url.port)
@@ -56,7 +62,9 @@ async def test_every_spelling_of_a_weather_underground_upload_is_the_same_readin
 async def test_the_metric_dialect_is_not_converted(doors):
     await doors.ask(f"{WUNDERGROUND}&outhumi=57&absbaro=1010&relbaro=1034&windspeed=3&windgust=4&dailyrain=6")
     [reading] = await doors.logged()
-    assert reading.values == Measurements(None, 57, 1034, 3, 4, precipitation_total=6)
+    assert reading.values == Measurements(
+        None, 57, 1034, 3, 4, precipitation_total=6, sensors={"stationPressure": 1010}
+    )
 
 
 async def test_good_fields_are_kept_and_bad_ones_are_logged_once(doors, caplog):

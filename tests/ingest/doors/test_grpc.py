@@ -39,7 +39,7 @@ async def test_a_reading_is_the_same_event_by_grpc_and_by_http(doors):
     assert (receipt.accepted, receipt.report_every) == (1, 60)
     by_grpc, by_http, first, repeat, other = await doors.logged()
     assert by_grpc.values == Measurements(20, wind_speed=0, condition=Condition.RAIN)
-    assert by_grpc.id == by_http.id
+    assert (by_grpc.time, by_grpc.values) == (by_http.time, by_http.values)
     assert first.id == repeat.id != other.id
 
 
@@ -50,6 +50,8 @@ async def test_a_bad_batch_is_refused_by_item_and_field_and_stores_nothing(doors
         "temperature nan": [{"temperature": float("nan")}],
         "time is required": [WARM, {"humidity": 5}],
         "ahead": [{**WARM, "time": {"seconds": 2**62}}],
+        "item 20: time": [*[WARM] * 20, {**WARM, "time": {"seconds": 2**62}}],
+        "item 20: humidity nan": [*[WARM] * 20, {**WARM, "humidity": float("nan")}],
         "condition 99": [{"condition": 99}],
         "field 15": Batch.FromString(b"\x0a\x02\x78\x01").readings,
         "no reading": [],
