@@ -10,7 +10,7 @@ from sqlalchemy import BigInteger, Column, Connection, Double, Integer, Row, Tab
 
 from core.clock import Millis
 from core.database import rows
-from core.database.base import Key, metadata
+from core.database.base import Key, is_postgres, metadata
 
 CALM_REPORT_EVERY = 60
 
@@ -23,6 +23,7 @@ stations = Table(
     Column("key_hash", Key, index=True, unique=True),  # Null once the station is revoked.
     Column("expect_every", Integer),
     Column("report_every_override", Integer),
+    Column("elevation", Double),
 )
 # Written by the alerts worker alone.
 statuses = Table(
@@ -41,6 +42,23 @@ class Status(NamedTuple):
     report_every: int = CALM_REPORT_EVERY
 
 
+_UNHEARD = Status()
+_WITH_STATUS = (
+    "SELECT s.code, s.name, s.location, s.key_hash, s.expect_every, s.report_every_override, s.elevation,"
+    " t.last_seen_at, t.battery_voltage, t.report_every"
+)
+_BY_KEY_IN_SQLITE = (
+    f"{_WITH_STATUS} FROM json_each(?) AS k CROSS JOIN stations AS s ON s.key_hash = k.value"
+    " LEFT JOIN station_statuses AS t ON t.code = s.code"
+)
+# OFFSET keeps each a look-up, also while a growing table's statistics are stale.
+_BY_KEY_IN_POSTGRES = (
+    f"{_WITH_STATUS} FROM unnest($1::text[]) AS k(hash)"
+    " CROSS JOIN LATERAL (SELECT * FROM stations WHERE key_hash = k.hash OFFSET 0) AS s"
+    " LEFT JOIN LATERAL (SELECT * FROM station_statuses WHERE code = s.code OFFSET 0) AS t ON true"
+)
+
+
 class Station(msgspec.Struct, frozen=True):
     code: str
     name: str | None
@@ -50,6 +68,8 @@ class Station(msgspec.Struct, frozen=True):
     """The seconds between its reports, where the operator has said."""
     status: Status
     report_every_override: int | None = None
+    elevation: float | None = None
+    """The barometer's, in metres above sea level."""
 
     @property
     def revoked(self) -> bool:
@@ -71,9 +91,15 @@ def hash_key(key: str) -> str:
 
 
 def add(
-    connection: Connection, code: str, name: str | None, location: str, key: str, expect_every: int | None
+    connection: Connection,
+    code: str,
+    name: str | None,
+    location: str,
+    key: str,
+    expect_every: int | None,
+    elevation: float | None = None,
 ) -> None:
-    rows.put_new(connection, stations, [(code, name, location, hash_key(key), expect_every, None)])
+    rows.put_new(connection, stations, [(code, name, location, hash_key(key), expect_every, None, elevation)])
 
 
 def set_key(connection: Connection, code: str, key: str | None) -> None:
@@ -94,7 +120,18 @@ def by_codes(connection: Connection, codes: Collection[str]) -> dict[str, Statio
 
 
 def by_key_hashes(connection: Connection, hashes: Collection[str]) -> dict[str | None, Station]:
-    return {station.key_hash: station for station in _find(connection, "key_hash", hashes)}
+    """Every reading waits for this, so it is a single statement, and plain SQL."""
+    if is_postgres(connection):
+        found = connection.exec_driver_sql(_BY_KEY_IN_POSTGRES, [(list(hashes),)]).all()
+    else:
+        # SQLAlchemy would take several times as long to describe the columns as SQLite takes to answer.
+        driver: Any = connection.connection.driver_connection
+        found = driver.execute(_BY_KEY_IN_SQLITE, (msgspec.json.encode(list(hashes)).decode(),)).fetchall()
+    by_hash = {}
+    for code, name, location, key_hash, expected, override, elevation, seen, volts, every in found:
+        status = _UNHEARD if every is None else Status(seen, volts, every)
+        by_hash[key_hash] = Station(code, name, location, key_hash, expected, status, override, elevation)
+    return by_hash
 
 
 def by_locations(connection: Connection, locations: Collection[str]) -> dict[str, list[Station]]:
@@ -116,8 +153,9 @@ def _find(connection: Connection, column: str, values: Collection[str]) -> list[
 def _with_statuses(connection: Connection, found: Collection[Row[*tuple[Any, ...]]]) -> list[Station]:
     known = rows.get(connection, statuses, [row[:1] for row in found])
     by_code = {code: Status(*rest) for code, *rest in known}
-    unheard = Status()
     return [
-        Station(code, name, location, key_hash, expect_every, by_code.get(code, unheard), override)
-        for code, name, location, key_hash, expect_every, override in found
+        Station(
+            code, name, location, key_hash, expect_every, by_code.get(code, _UNHEARD), override, elevation
+        )
+        for code, name, location, key_hash, expect_every, override, elevation in found
     ]
