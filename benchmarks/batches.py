@@ -1,92 +1,90 @@
-"""Each of 10,000 stations posts an hour of 60 readings, on Postgres, Kafka, Redis and Elasticsearch.
+"""Each of 10,000 stations posts an hour of 60 seven-field readings, at both sizes.
 
-The time runs from the first request until history holds every reading, with every worker running beside it.
-The servers are set up as for the storm. The peer copies history's own rows into an empty table with the same
-indexes, by Postgres's COPY. It neither checks nor logs them, and keeps no hours,
-days, current conditions or alerts.
+The time runs from the first request until history has checkpointed every reading, with every worker running
+beside it. The cluster is set up as for the storm. The peer puts the same readings into an empty table of the
+same database, a row each, with a primary key of station and time: by COPY on Postgres, and in one transaction
+on SQLite. It neither parses, checks nor logs them, and keeps no hours, days, current conditions or alerts.
 """
 
-import asyncio
-import json
+import sqlite3
 import time
+from contextlib import closing
+from functools import partial
 
-import asyncpg
+import msgspec
+import uvloop
 
-from benchmarks.fleet import cpu_seconds, cpu_since, digested, fleet
-from benchmarks.results import Result, main
-from benchmarks.storm import warm_up
+from benchmarks.fleet import SIZES, TELEMETRY, check_stored, cpu_seconds, cpu_since, digested, fleet, warm_up
+from benchmarks.hammer import post, send_all
+from benchmarks.results import NO_TARGET, Result, main_in_parts
+from benchmarks.weather import FIELDS, weather
 from core import clock
-from tests.system.deployment import client_of
+from core.clock import MINUTE
+from core.connections import DATABASE_FILE
+from tests.sizes import postgres_connection
 
 READINGS = 60
 SENDERS = 32
-TARGET = 10_000
+TARGET = 30_000
+BULK_TABLE = (
+    f"CREATE TABLE bulk (station text, time bigint, {', '.join(f'{field} float' for field in FIELDS)},"
+    " PRIMARY KEY (station, time))"
+)
 
 
-def an_hour(until):
-    readings = [
-        {
-            "time": clock.rfc3339(until - (READINGS - minute) * clock.MINUTE),
-            "temperature": 10 + minute / 10,
-            "humidity": 80,
-            "pressure": 1002,
-            "windSpeed": 5,
-        }
-        for minute in range(READINGS)
-    ]
-    return json.dumps(readings).encode()
-
-
-async def send(url, keys):
-    body, waiting = an_hour(clock.now()), iter(keys)
-
-    async def sender(client):
-        for key in waiting:
-            if (reply := await client.report(key, body)).status != 202:
-                raise SystemExit(f"A batch was refused: {reply.sent_back}")
-
-    async with client_of(url) as client:
-        await asyncio.gather(*(sender(client) for _ in range(SENDERS)))
-
-
-async def bulk_rate(url):
-    connection = await asyncpg.connect(url)
-    try:
-        rows = await connection.fetch("SELECT * FROM history_readings")
-        await connection.execute("CREATE TABLE bulk (LIKE history_readings INCLUDING ALL)")
+async def seconds_to_copy(url, rows):
+    async with postgres_connection(url) as connection:
+        await connection.execute(BULK_TABLE)
         began = time.perf_counter()
         await connection.copy_records_to_table("bulk", records=rows)
-        return len(rows) / (time.perf_counter() - began)
-    finally:
-        await connection.close()
+        return time.perf_counter() - began
 
 
-def measure(quick: bool) -> list[Result]:
-    count = 500 if quick else 10_000
+def seconds_to_insert(file, rows):
+    with closing(sqlite3.connect(file)) as database:
+        database.execute(BULK_TABLE)
+        began = time.perf_counter()
+        database.executemany(f"INSERT INTO bulk VALUES (?, ?{', ?' * len(FIELDS)})", rows)
+        database.commit()
+        return time.perf_counter() - began
+
+
+def bulk_rate(settings, hours):
+    rows = [
+        (code, instant, *values)
+        for code, hour in hours.items()
+        for instant, values in zip(hour.times.tolist(), hour.values.tolist(), strict=True)
+    ]
+    if settings.database_url:
+        return len(rows) / uvloop.run(seconds_to_copy(settings.database_url, rows))
+    return len(rows) / seconds_to_insert(settings.data / DATABASE_FILE, rows)
+
+
+def measure(size: str, quick: bool) -> list[Result]:
+    count = 1_500 if quick else 10_000
     total = count * READINGS
-    with fleet("cluster", count + 1) as (deployment, keys):
-        first, *others = keys.items()
-        asyncio.run(warm_up(deployment.url, *first))
+    with fleet(size, count + 1) as (deployment, keys):
+        settings = deployment.settings
+        uvloop.run(warm_up(deployment, *keys.popitem()))
+        start = (clock.now() // MINUTE - READINGS) * MINUTE
+        hours = {code: weather(seed, start, MINUTE, READINGS) for seed, code in enumerate(keys)}
+        requests = [post(TELEMETRY, msgspec.json.encode(hours[code].readings()), keys[code]) for code in keys]
         before, began = cpu_seconds(deployment), time.perf_counter()
-        asyncio.run(send(deployment.url, [key for _, key in others]))
-        ended, stored = asyncio.run(digested(deployment.settings, 600))
+        uvloop.run(send_all(deployment.ports["gateway"], requests, SENDERS))
+        ended = uvloop.run(digested(settings, 600))
         cpu = cpu_since(deployment, before)
-        if stored != total + 1:
-            raise SystemExit(f"History holds {stored - 1:,} of {total:,} readings.")
+        uvloop.run(check_stored(settings, total + 1))
         deployment.stop()
-        bulk = asyncio.run(bulk_rate(deployment.environment["BAROGRAPH_DATABASE_URL"]))
-    rate = total / (ended - began)
+        bulk = bulk_rate(settings, hours)
+    rate, case = total / (ended - began), f"Batches, {size}"
     return [
-        Result("Batches", "readings a second", rate, f"{TARGET:,}", rate >= TARGET, "A bulk insert", bulk),
-        Result("Batches: share of a bulk insert's rate", "%", 100 * rate / bulk, "no target", True),
+        Result(case, "readings a second", rate, f"{TARGET:,}", rate >= TARGET, "A bulk insert", bulk),
         *(
-            Result(
-                f"Batches: CPU of the {name} process", "µs a reading", 1e6 * used / total, "no target", True
-            )
+            Result(f"{case}: CPU of the {name} process", "µs a reading", 1e6 * used / total, NO_TARGET, True)
             for name, used in cpu.items()
         ),
     ]
 
 
 if __name__ == "__main__":
-    main(measure)
+    main_in_parts({size: partial(measure, size) for size in SIZES})

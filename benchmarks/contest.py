@@ -58,9 +58,18 @@ def started(command: Sequence[object], cwd: Path | None = None, **environment: s
     """Gives the command a free port as its last argument, and none of the caller's own settings."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
+    with started_on(port, [*command, port], cwd, **environment) as server:
+        yield server
+
+
+@contextmanager
+def started_on(
+    port: int, command: Sequence[object], cwd: Path | None = None, **environment: str
+) -> Iterator[Server]:
+    """For a command that names its port already."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("BAROGRAPH_")}
     with tempfile.TemporaryFile("w+") as log:
-        arguments = [*map(str, command), str(port)]
+        arguments = [*map(str, command)]
         process = subprocess.Popen(arguments, cwd=cwd, env=inherited | environment, stdout=log, stderr=log)
         try:
             deadline = time.monotonic() + START_SECONDS

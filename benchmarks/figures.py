@@ -1,6 +1,6 @@
 """How the table and the chart give a result's numbers."""
 
-from benchmarks.results import Result
+from benchmarks.results import NO_TARGET, Result
 
 
 def ratio(one: Result) -> float | None:
@@ -8,7 +8,7 @@ def ratio(one: Result) -> float | None:
 
 
 def verdict(one: Result) -> str:
-    return "" if one.target == "no target" else "met" if one.met else "missed"
+    return "" if one.target == NO_TARGET else "met" if one.met else "missed"
 
 
 def figure(number: float) -> str:

@@ -6,26 +6,33 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, contextmanager
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 
 from sqlalchemy import func, select
 
+from barograph.installation import opened_as_found
 from core import clock
 from core.connections import Connections
 from core.database import migrate, rows
 from core.log import offsets, outbox
 from core.settings import Settings
-from core.weather.topics import READINGS, WEATHER
+from core.weather.topics import BACKFILL, READINGS, WEATHER, WEATHER_BACKFILL
 from stores import locations, stations
 from stores.history import raw
 from stores.locations import seeding
 from tests.sizes import cluster_settings, run_apart
-from tests.system.deployment import Deployment
+from tests.system.deployment import Deployment, client_of
 from workers import search_index
 
 SERVERS = [sys.executable, str(Path(__file__).parents[1] / "scripts" / "servers")]
+SIZES = ("embedded", "cluster")
+VIEWS = ("current", "forecasts", "history", "alerts")
+TELEMETRY = "/v1/telemetry"
+CURRENT = "query($id: ID!) { location(id: $id) { current { temperature } } }"
+GIVE_UP_SECONDS = 30
 POLL_SECONDS = 0.2
 # The default for stations. Queries come from one address, so theirs is raised, but it still counts them.
 RATE_LIMITS = {"rate_limit_station": "600/minute", "rate_limit_anonymous": "600000/minute"}
@@ -53,7 +60,7 @@ def _real_servers():
 
 
 @contextmanager
-def fleet(size, count):
+def fleet(size, count, **chosen):
     """Yields the deployment, and each station's key by its code. Every station has a site of its own."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory()))
@@ -62,7 +69,7 @@ def fleet(size, count):
         else:
             servers = stack.enter_context(_real_servers())
             settings = stack.enter_context(cluster_settings(servers, folder))
-        settings = settings.model_copy(update=RATE_LIMITS)
+        settings = settings.model_copy(update=RATE_LIMITS | chosen)
         keys = {f"mast-{number}": stations.new_key() for number in range(count)}
         run_apart(_register(settings, keys))
         deployment = stack.enter_context(Deployment(settings, folder))
@@ -96,6 +103,11 @@ async def _register(settings, keys):
         await connections.close()
 
 
+def in_rounds(each_stations):
+    """Every station's first request, then every station's second, and so on."""
+    return chain.from_iterable(zip(*each_stations, strict=True))
+
+
 def cpu_seconds(deployment):
     """Of each of our processes so far, as Linux counts it."""
     found = {}
@@ -109,24 +121,59 @@ def cpu_since(deployment, before):
     return {name: seconds - before[name] for name, seconds in cpu_seconds(deployment).items()}
 
 
-async def digested(settings, seconds):
-    """Waits until history has taken all that the doors accepted. Returns when it had, and its rows."""
+async def digested(settings, seconds, consumers=("history",)):
+    """Waits until those workers have checkpointed all that was accepted. Returns when they had."""
     connections = Connections(settings)
     read = connections.database.read
 
     async def has_taken(consumer, topic):
-        extents = (await connections.log.extents([topic], 0))[topic]
-        while offsets.waiting(await read(offsets.checkpoints, consumer, topic), extents):  # noqa: ASYNC110
+        while await read(outbox.holds, topic.name, clock.now()):  # noqa: ASYNC110
+            await asyncio.sleep(POLL_SECONDS)
+        extents = (await connections.log.extents([topic.name], 0))[topic.name]
+        while offsets.waiting(await read(offsets.checkpoints, consumer, topic.name), extents):  # noqa: ASYNC110
             await asyncio.sleep(POLL_SECONDS)
 
     try:
         async with asyncio.timeout(seconds):
-            await has_taken("pipeline", READINGS.name)
-            while await read(outbox.holds, WEATHER.name, clock.now()):  # noqa: ASYNC110
-                await asyncio.sleep(POLL_SECONDS)
-            await has_taken("history", WEATHER.name)
-        ended = time.perf_counter()
-        count = select(func.count()).select_from(raw.table)
-        return ended, await connections.database.read_history(lambda connection: connection.scalar(count))
+            for arrivals, onward in ((READINGS, WEATHER), (BACKFILL, WEATHER_BACKFILL)):
+                await has_taken("pipeline", arrivals)
+                for consumer in consumers:
+                    await has_taken(consumer, onward)
+        return time.perf_counter()
+    except TimeoutError:
+        raise SystemExit(f"The workers had not taken every reading after {seconds} seconds.") from None
     finally:
         await connections.close()
+
+
+async def stored_readings(settings):
+    async with opened_as_found(settings) as connections:
+        count = select(func.count()).select_from(raw.table)
+        return await connections.database.read_history(lambda connection: connection.scalar(count))
+
+
+async def check_stored(settings, sent):
+    if (stored := await stored_readings(settings)) != sent:
+        raise SystemExit(f"History holds {stored:,} of {sent:,} readings.")
+
+
+async def seconds_until_shown(client, code, key):
+    """Sends a station's first reading. Returns whether it was accepted, too."""
+    if (await client.query(CURRENT, id=code))["location"]["current"] is not None:
+        raise SystemExit(f"{code} shows a reading before it has reported.")
+    began = time.perf_counter()
+    accepted = (await client.report(key, {"temperature": 21.5})).status == 202
+    while accepted and time.perf_counter() - began < GIVE_UP_SECONDS:
+        await asyncio.sleep(0.1 + (time.perf_counter() - began) / 10)
+        if (await client.query(CURRENT, id=code))["location"]["current"] == {"temperature": 21.5}:
+            return time.perf_counter() - began, True
+    return GIVE_UP_SECONDS, accepted
+
+
+async def warm_up(deployment, code, key):
+    """Sends one reading, and returns once every view has taken it."""
+    async with client_of(deployment.url) as client:
+        seconds, _ = await seconds_until_shown(client, code, key)
+    if seconds >= GIVE_UP_SECONDS:
+        raise SystemExit("The first reading never showed.")
+    await digested(deployment.settings, 60, VIEWS)

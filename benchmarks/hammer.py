@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from typing import Any
 
@@ -14,7 +14,7 @@ Ask = tuple[str, bytes]
 Take = Callable[[str, bytes], None]
 """Is given what was asked about and the answer's body, and raises if that is wrong."""
 
-_LENGTH = re.compile(rb"\r\ncontent-length: (\d+)")
+_LENGTH = re.compile(rb"\r\n[Cc]ontent-[Ll]ength: (\d+)")
 
 
 def post(path: str, body: bytes, token: str | None = None) -> bytes:
@@ -22,6 +22,22 @@ def post(path: str, body: bytes, token: str | None = None) -> bytes:
     lines += ["content-type: application/json", f"content-length: {len(body)}"]
     lines += [f"authorization: Bearer {token}"] if token else []
     return "\r\n".join([*lines, "", ""]).encode() + body
+
+
+def whole_answer(received: bytes) -> bytes | None:
+    """The answer's body, or None until all of it has come."""
+    head, ended, body = received.partition(b"\r\n\r\n")
+    if not ended:
+        return None
+    if length := _LENGTH.search(head):
+        return body if len(body) >= int(length[1]) else None
+    assert head.startswith(b"HTTP/1.1 204"), received
+    return body
+
+
+async def send_all(port: int, requests: Iterable[bytes], connections: int = CONNECTIONS) -> None:
+    """As `hammer`, where a 2xx status is all that an answer has to say."""
+    await hammer(port, (("", request) for request in requests), lambda *_: None, connections)
 
 
 async def hammer(port: int, asks: Iterator[Ask], take: Take, connections: int = CONNECTIONS) -> None:
@@ -49,11 +65,8 @@ class _Client(asyncio.Protocol):
 
     def data_received(self, data: bytes) -> None:
         received = self._received = self._received + data
-        head, ended, body = received.partition(b"\r\n\r\n")
-        length = _LENGTH.search(head)
-        if ended and (length is None or len(body) >= int(length[1])):
-            assert length, received
-            assert head.startswith(b"HTTP/1.1 2"), received
+        if (body := whole_answer(received)) is not None:
+            assert received.startswith(b"HTTP/1.1 2"), received
             self._take(self._subject, body)
             self._ask()
 

@@ -9,7 +9,19 @@ from benchmarks.chart import chart
 from benchmarks.figures import figure, ratio, verdict
 from benchmarks.results import FOLDER, Result, Run
 
-CASES = ("hot_read", "uncached", "gateways", "storm", "batches", "scale", "footprint", "costly_queries")
+CASES = (
+    "hot_read",
+    "uncached",
+    "gateways",
+    "disk",
+    "reading_cpu",
+    "storm",
+    "batches",
+    "decade",
+    "scale",
+    "footprint",
+    "costly_queries",
+)
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 START, END = "<!-- scripts/bench writes from here -->", "<!-- to here -->"
 
