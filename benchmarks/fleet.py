@@ -21,8 +21,8 @@ from core.log import offsets, outbox
 from core.settings import Settings
 from core.weather.topics import BACKFILL, READINGS, WEATHER, WEATHER_BACKFILL
 from stores import locations, stations
-from stores.history import raw
 from stores.locations import seeding
+from stores.readings import chunks
 from tests.sizes import cluster_settings, run_apart
 from tests.system.deployment import Deployment, client_of
 from workers import search_index
@@ -147,8 +147,9 @@ async def digested(settings, seconds, consumers=("history",)):
 
 
 async def stored_readings(settings):
+    """Those that history has sealed."""
     async with opened_as_found(settings) as connections:
-        count = select(func.count()).select_from(raw.table)
+        count = select(func.coalesce(func.sum(chunks.table.c.readings), 0))
         return await connections.database.read_history(lambda connection: connection.scalar(count))
 
 

@@ -10,7 +10,7 @@ from barograph.backups.restoring import restore_backup
 from barograph.installation import opened
 from stores import jobs
 from stores.endpoints import queues
-from stores.history import raw
+from stores.readings import chunks
 from tests import disasters
 from tests.sizes import cluster_only, eventually, postgres_connection, running
 from tests.stores.tables import whole_schema
@@ -36,7 +36,7 @@ async def test_the_data_of_release_1_is_migrated_and_its_work_goes_on(settings, 
         assert await read(lambda sql: compare_metadata(MigrationContext.configure(sql), whole_schema())) == []
 
         async def has_every_reading():
-            return len(await read(lambda sql: sql.execute(select(raw.table)).all())) == 4
+            return sum(await read(lambda sql: sql.scalars(select(chunks.table.c.readings)).all())) == 4
 
         async with running(connections, *consumers(connections), history):
             await feed(connections, reading(40, wind_speed=5))

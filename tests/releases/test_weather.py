@@ -6,7 +6,7 @@ import lzma
 import time
 from contextlib import asynccontextmanager
 from datetime import datetime
-from itertools import zip_longest
+from itertools import cycle, zip_longest
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -17,16 +17,25 @@ from barograph.consumers import every_consumer
 from barograph.installation import opened
 from core import clock
 from core.connections import DATABASE_FILE
+from core.database.sqlite import SqliteDatabase
 from core.log import outbox
 from core.settings import Settings
 from tests import disasters
 from tests.releases.kafka import restore_topics
 from tests.sizes import eventually, running
 from tests.whole import installation
-from workers import trimming
+from workers import trimming, upgrading
 
 FOLDER = Path(__file__).parent / "1-weather"
 RECORDED = json.loads(lzma.decompress((FOLDER / "answers.json.xz").read_bytes()))
+MAY_DIFFER = (
+    # The first raw reading after the trimmed ones. Release 1 began its rain's period at an older reading that
+    # a correction had kept from trimming. Today it begins at the trimmed reading 20 minutes before.
+    "raw 2025-04-04T00:20:00Z periodStart",
+    # An unread message raises this alert, so no client has seen the ids that release 1 would have given it.
+    "LOW_BATTERY id",
+    "LOW_BATTERY episodeId",
+)
 
 
 @pytest.fixture(autouse=True)
@@ -81,13 +90,13 @@ async def send(site, requests):
     await eventually(is_idle, 90)
 
 
-async def differences(site, expected):
+async def assert_answers(site, expected):
     found = []
     for kind, answers in expected.items():
         for id, answer in answers.items():
             data = await site.client.query(RECORDED["queries"][kind], id=id, **RECORDED["variables"])
             found += _compare(f"{kind} {id}", answer, data[kind])
-    return found
+    assert not found, "\n".join(found[:40])
 
 
 def _compare(path, old, new):
@@ -100,7 +109,7 @@ def _compare(path, old, new):
                 yield f"{path}: release 1 has {_label(one)} where today has {_label(other)}"
                 return
             yield from _compare(f"{path} {_label(one)}", one, other)
-    elif old != new:
+    elif old != new and not path.endswith(MAY_DIFFER):
         yield f"{path}: {old} became {new}"
 
 
@@ -118,15 +127,15 @@ async def test_a_backup_or_dump_and_its_unread_messages_give_the_same_answers(se
         restore_backup(FOLDER / "backup.zip", settings.data, clock.now())
 
     async with upgraded(settings) as site:
-        assert await differences(site, RECORDED["answers"]) == []
+        await assert_answers(site, RECORDED["answers"])
 
         await send(site, RECORDED["repeats"])
-        assert await differences(site, RECORDED["answers"]) == []
+        await assert_answers(site, RECORDED["answers"])
 
         later = RECORDED["later"]
         set_clock(later["now"])
         await send(site, later["requests"])
-        assert await differences(site, without_last_seen(later["answers"])) == []
+        await assert_answers(site, without_last_seen(later["answers"]))
 
 
 def without_last_seen(answers):
@@ -141,4 +150,42 @@ def without_last_seen(answers):
 async def test_the_database_opens_where_it_lies_and_its_readings_are_kept_for_good(tmp_path):
     async with upgraded(copy_database(tmp_path)) as site:
         await trimming.trim(site.connections, clock.now() + 400 * clock.DAY)
-        assert await differences(site, RECORDED["answers"]) == []
+        await assert_answers(site, RECORDED["answers"])
+
+
+class PowerCutError(Exception):
+    pass
+
+
+def changes_so_far(sql):
+    return [sql.exec_driver_sql(one).scalar() for one in ("SELECT total_changes()", "PRAGMA schema_version")]
+
+
+async def test_the_conversion_can_be_interrupted_in_every_write_and_resumed(tmp_path, monkeypatch):
+    settings, write, fails = copy_database(tmp_path), SqliteDatabase.write, cycle([True, False])
+
+    def fail_at_first_try(sql, change, *arguments):
+        before = changes_so_far(sql)
+        result = change(sql, *arguments)
+        if changes_so_far(sql) != before and next(fails):
+            raise PowerCutError
+        return result
+
+    interruptions = 0
+    with monkeypatch.context() as patched:
+        # Small writes end in the middle of hours and days, as those of a large database do.
+        patched.setattr(upgrading, "ROWS_AT_ONCE", 44)
+        patched.setattr(upgrading, "LOCATIONS_AT_ONCE", 1)
+        patched.setattr(SqliteDatabase, "write", lambda self, *given: write(self, fail_at_first_try, *given))
+        while interruptions < 200:
+            try:
+                async with opened(settings):
+                    break
+            except PowerCutError:
+                interruptions += 1
+
+    assert 25 < interruptions < 200
+    async with upgraded(settings) as site:
+        await assert_answers(site, RECORDED["answers"])
+        await send(site, RECORDED["repeats"])
+        await assert_answers(site, RECORDED["answers"])
