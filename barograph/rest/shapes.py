@@ -55,6 +55,10 @@ class DataPoint(Shape):
     condition: Condition | None
     units: Literal["METRIC", "IMPERIAL"]
     source: str | None
+    dew_point: float | None
+    feels_like: float | None
+    solar_radiation: float | None = Field(description="In W/m².")
+    rain_rate: float | None = Field(description="In mm or inches an hour.")
 
 
 class Day(Shape):

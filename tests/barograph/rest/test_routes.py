@@ -35,6 +35,8 @@ async def test_a_location_has_its_weather_and_alerts_and_a_forecast_if_asked(sit
     assert not {"forecast", "unavailable"} & bay.keys()
     bay = (await call(site, "GET", "/v1/locations/bay?forecast=true&units=imperial")).body
     assert (bay["current"]["temperature"], bay["current"]["units"], bay["forecast"]) == (68, "IMPERIAL", [])
+    derived = {"feelsLike": 68, "dewPoint": None, "solarRadiation": None, "rainRate": None}
+    assert {name: bay["current"][name] for name in derived} == derived
 
 
 async def test_history_gives_the_days_with_readings(site):
