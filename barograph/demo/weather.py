@@ -36,6 +36,10 @@ def weather(place: Location, time: Millis, storm: float = 0.0, *, rain_over: Mil
     wind = 4 - 2 * system + 0.8 * breeze + STORM_WIND * storm**2 + squall
     cloud = -system + 0.15 * breeze - 0.2 * spell
     rain = 4 * max(0.0, cloud - 0.65) + STORM_RAIN_MM_AN_HOUR * storm**2
+    sun = max(0.0, cos(tau * (solar_day - 0.5)))
+    clearness = (1 - 0.7 * min(1.0, max(0.0, cloud + 0.4))) * (1 - 0.9 * storm)
+    # The soil is wettest a little after the low pressure that brings rain.
+    wetness = -sin(tau * (time - 12 * HOUR) / (4.3 * DAY) + place.latitude)
     return Measurements(
         temperature=round(temperature, 1),
         humidity=round(min(100, 68 - 14 * afternoon - 10 * system + 30 * storm)),
@@ -44,9 +48,16 @@ def weather(place: Location, time: Millis, storm: float = 0.0, *, rain_over: Mil
         wind_gust=round(wind * 1.35 + 2 * squall, 1),
         wind_direction=round(240 + 70 * system + 20 * breeze) % 360,
         precipitation=round(rain * rain_over / HOUR, 3),
-        uv_index=round(max(0.0, cos(tau * (solar_day - 0.5))) * max(1.0, climate / 3) * (1 - storm)),
+        uv_index=round(sun * max(1.0, climate / 3) * (1 - storm)),
         battery_voltage=round(12.6 + 0.3 * afternoon + 0.1 * system, 2),
         condition=Condition.THUNDERSTORM if storm > 0.5 else _sky(cloud, rain, temperature),
+        sensors={
+            "solarRadiation": round(sun * clearness * max(100.0, 34 * climate)),
+            "soilMoisture.1": round(32 + 7 * wetness - 2 * spell),
+            "soilTemperature.1": round(climate + 2 * spell + cos(tau * (solar_day - 0.75)), 1),
+            "temperature.indoor": round(20 + 0.1 * climate + 0.8 * afternoon + 0.3 * system, 1),
+            "leak.cellar": int(storm > 0.9),
+        },
     )
 
 

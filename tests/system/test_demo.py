@@ -5,7 +5,7 @@ from tests.sizes import embedded_with_places
 from tests.system.deployment import Deployment, client_of
 
 WEEK = """query ($from: Date!, $to: Date!) {
-  location(id: 4164138) { history(from: $from, to: $to) { high } stations { name } }
+  location(id: 4164138) { history(from: $from, to: $to) { high } stations { name sensors { name } } }
 }"""
 
 
@@ -20,5 +20,8 @@ async def test_the_demo_has_history_and_a_storm_within_a_minute(tmp_path):
             miami = await client.query(WEEK, **{"from": str(today - timedelta(9)), "to": str(today)})
 
         assert len(miami["location"]["history"]) >= 7
-        assert miami["location"]["stations"] == [{"name": "Simulated station in Miami"}]
+        [station] = miami["location"]["stations"]
+        assert station["name"] == "Simulated station in Miami"
+        names = {sensor["name"] for sensor in station["sensors"]}
+        assert names >= {"solarRadiation", "soilMoisture.1", "temperature.indoor", "leak.cellar"}
         assert deployment.stop() == [0]
