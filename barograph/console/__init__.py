@@ -9,6 +9,7 @@ import msgspec
 from barograph.serving.process import Process
 from core.asgi import Receive, Scope, Send, header, respond, respond_problem
 from core.settings import Settings
+from core.weather.measurements import KINDS, Aggregation
 
 FOLDER = Path(__file__).with_name("static")
 PREFIX = "/console/"
@@ -51,7 +52,11 @@ def add_console(process: Process, settings: Settings) -> None:
     def setup() -> _File:
         """What the console cannot learn from the graph. The demo's routes are added after ours."""
         ways = {"hasProvider": bool(settings.oidc_client_id), "isDemo": "/demo" in process.routes}
-        return _file(msgspec.json.encode(ways), ".json")
+        kinds = {
+            "flagKinds": [name for name, kind in KINDS.items() if kind.is_flag],
+            "summedKinds": [name for name, kind in KINDS.items() if kind.aggregation is Aggregation.SUM],
+        }
+        return _file(msgspec.json.encode(ways | kinds), ".json")
 
     async def serve(scope: Scope, receive: Receive, send: Send) -> None:
         file = setup() if scope["path"] == f"{PREFIX}setup.json" else files.get(scope["path"])

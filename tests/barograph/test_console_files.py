@@ -16,4 +16,7 @@ async def test_the_consoles_files_are_served_under_its_policy_and_nothing_beside
         assert [(await http.head("/")).status, (await http.post("/")).status] == [200, 405]
         for path in ("", "api", "__init__.py", "..%2F__init__.py"):
             assert (await http.get(f"/console/{path}")).status == 404
-        assert await (await http.get("/console/setup.json")).json() == {"hasProvider": False, "isDemo": False}
+        setup = await (await http.get("/console/setup.json")).json()
+        assert (setup["hasProvider"], setup["isDemo"]) == (False, False)
+        assert [kind in setup["flagKinds"] for kind in ("leak", "uvIndex")] == [True, False]
+        assert [kind in setup["summedKinds"] for kind in ("precipitation", "rainRate")] == [True, False]

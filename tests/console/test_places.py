@@ -1,5 +1,5 @@
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from playwright.sync_api import expect
 
@@ -13,6 +13,10 @@ def test_a_place_is_found_as_one_types_and_opens_with_its_weather_and_sources(de
 
     expect(page.get_by_role("heading", level=1)).to_have_text("São Paulo")
     expect(demo.card("Current conditions")).to_contain_text(re.compile(r"\d°C.*\d\shPa"))
+    expect(demo.card("Current conditions")).to_contain_text(re.compile(r"Solar radiation\d+\sW/m²"))
+    demo.card("Sensors").get_by_role("radio", name="Soil moisture 1").check()
+    demo.card("Sensors").get_by_label("Week").check()
+    expect(demo.card("Sensors").locator(".line")).to_have_attribute("d", re.compile(r"(L[\d. ]+){160}"))
     hours = demo.card("Observed and forecast hours")
     for drawn in (hours.locator(".warm:not(.forecast) .line"), hours.locator(".warm.forecast .line")):
         expect(drawn).to_have_attribute("d", re.compile(r"^M[\d. ]+(L[\d. ]+){20,}$"))
@@ -24,8 +28,10 @@ def test_a_place_is_found_as_one_types_and_opens_with_its_weather_and_sources(de
 
 
 def test_a_reading_is_shown_in_the_units_chosen_and_at_the_places_own_time(plain):
-    key = plain.server.run("station", "add", "kathmandu", "--location", "1283240")
-    plain.post("/v1/telemetry", key, {"time": "2026-01-05T00:00:00Z", "temperature": -10, "pressure": 1016})
+    key = plain.add_station("kathmandu", "1283240")
+    sensors = {"dewPoint": -20, "feelsLike": -15, "rainRate": 25.4}
+    reading = {"time": "2026-01-05T00:00:00Z", "temperature": -10, "pressure": 1016, "sensors": sensors}
+    plain.post("/v1/telemetry", key, reading)
     plain.page.clock.set_fixed_time(datetime(2026, 1, 5, 3, 0, tzinfo=UTC))
     page, current = plain.open("place/1283240"), plain.card("Current conditions")
 
@@ -35,10 +41,61 @@ def test_a_reading_is_shown_in_the_units_chosen_and_at_the_places_own_time(plain
 
     page.clock.set_fixed_time(datetime(2026, 6, 1, tzinfo=UTC))
     page.get_by_label("°F").check()
-    expect(current).to_contain_text(re.compile(r"14°F.*30.00\sinHg"))
+    expect(current).to_contain_text(re.compile(r"14°F.*like5.0\s°FDew point-4.0\s°F.*30.00\sinHg"))
+    expect(current).to_contain_text(re.compile(r"Rain rate1.00\sin/h$"))
+    expect(plain.card("Sensors")).to_contain_text(re.compile(r"Dew point 147 days ago -4\s°F"))
+    expect(plain.card("Sensors").get_by_role("figure")).to_contain_text(re.compile(r"5 Jan 2026.*-4\s°F"))
     expect(plain.card("History")).to_contain_text(re.compile(r"5 Jan 2026.*14.0\s°F"))
     page.reload()
     expect(current).to_contain_text("14°F")
+
+
+def test_a_station_with_every_sensor_is_read_by_keyboard_and_the_page_follows_deletions(plain):
+    name, now = "<b>Farm</b>", datetime.now(UTC)
+    first, second, end = ((now - timedelta(seconds=age)).isoformat() for age in (60, 30, 0))
+    key = plain.add_station("farm", "NZCH", name)
+    plain.add_station("silent", "NZCH", "Silent")
+    sensors = {"leak": 1, "batteryLow": 0} | {f"soilMoisture.{n}": n / 4 for n in range(1, 252)}
+    readings = [
+        {"time": first, "temperature": 5, "pressure": 1000, "uvIndex": 1, "sensors": sensors},
+        {"time": second, "temperature": 55, "pressure": 1001},
+    ]
+    plain.post("/v1/telemetry", key, readings)
+    plain.page.clock.install()
+    page, card, current = plain.open("place/NZCH"), plain.card("Sensors"), plain.card("Current conditions")
+    page.set_viewport_size({"width": 320, "height": 640})
+    expect(current).to_contain_text("55°C")
+
+    stations = card.get_by_label("Station")
+    stations.select_option(f"{name} (farm)")
+    rows = card.get_by_role("radiogroup", name="Sensor").locator("label")
+    expect(rows).to_have_count(256)
+    texts = [" ".join(text.split()) for text in rows.all_text_contents()]
+    assert [*texts[:5], texts[-1]] == [
+        "Leak Yes",
+        "Low battery No",
+        "Pressure 1001 hPa",
+        "Soil moisture 1 0.25 %",
+        "Soil moisture 2 0.5 %",
+        "UV index 1",
+    ]
+    stations.focus()
+    for pressed in ("Tab", "ArrowUp", "ArrowUp"):
+        page.keyboard.press(pressed)
+    expect(card.get_by_role("heading", level=3)).to_have_text("Temperature")
+    assert page.evaluate("document.documentElement.scrollWidth") == 320
+
+    plain.server.run("readings", "delete", "--station", "farm", "--from", second, "--to", end)
+    expect(current).to_contain_text(re.compile("^5°C"))
+    expect(plain.card("Last 5 minutes")).to_contain_text(re.compile(r"Pressure 1000.0\shPa"))
+    page.clock.fast_forward(15_000)
+    expect(card.get_by_role("radio", name=re.compile(r"^Temperature 5\s°C"))).to_be_focused()
+
+    plain.server.run("readings", "delete", "--station", "farm", "--from", first, "--to", end)
+    expect(current).to_contain_text("No weather has been reported here")
+    expect(plain.card("Last 5 minutes").get_by_text("No pressure or wind")).to_be_visible()
+    stations.select_option("Silent (silent)")
+    expect(card.get_by_text("This station has no readings")).to_be_visible()
 
 
 def test_the_keyboard_alone_searches_opens_a_place_and_reads_a_chart(demo):
@@ -73,7 +130,7 @@ def test_the_keyboard_alone_searches_opens_a_place_and_reads_a_chart(demo):
 
 def test_a_place_with_no_weather_and_an_address_with_no_place_say_so(plain):
     page = plain.open("place/egll")
-    expect(plain.card("Current conditions")).to_contain_text("Nothing has reported from here yet")
+    expect(plain.card("Current conditions")).to_contain_text("No weather has been reported here")
     expect(plain.card("History")).to_contain_text("no readings")
     page.get_by_role("combobox").fill("zzzzqq")
     expect(page.get_by_text("No place matches “zzzzqq”")).to_be_visible()

@@ -4,6 +4,7 @@ from playwright.sync_api import expect
 
 from barograph import tokens
 from barograph.installation import opened_as_found
+from stores.registration import Registration, register
 from tests.sizes import run_apart
 
 PATIENCE_MS = 60_000
@@ -14,6 +15,11 @@ async def _token_for(settings, name):
     """Quicker than `barograph token`, which has to start Python."""
     async with opened_as_found(settings) as connections:
         return await tokens.issue(connections, name)
+
+
+async def _register(settings, station):
+    async with opened_as_found(settings) as connections:
+        return await connections.database.write(register, connections.log, station)
 
 
 class Visit:
@@ -59,6 +65,10 @@ class Visit:
         self.button("Use token").click()
         expect(self.page.get_by_text(f"Signed in as user:{name}")).to_be_visible()
         return token
+
+    def add_station(self, code, location, name=None):
+        """Returns its key."""
+        return run_apart(_register(self.server.settings, Registration(code, location, name)))
 
     def post(self, path, token, body):
         """Beside the page, as another client."""

@@ -5,7 +5,7 @@ import { keepSubscribed } from "./subscriptions.js";
 
 export const PLACE = "id name kind region country timeZone coordinates { latitude longitude }";
 export const READING = `time temperature humidity pressure windSpeed windGust windDirection uvIndex
-  condition source`;
+  feelsLike dewPoint rainRate solarRadiation condition source`;
 
 // A hundred places in one operation would come close to the gateway's limits on fields and on planning.
 const BATCH = 20;
@@ -40,7 +40,14 @@ export async function placeById(name, id, fields, options) {
   return place;
 }
 
-/** Calls `onReading` with the current reading, and then with each newer one. */
+export function hasValues({ time, source, ...values }) {
+  return Object.values(values).some((value) => value !== null);
+}
+
+/**
+ * Calls `onReading` with the current reading, and then with each newer one. A deleted reading is
+ * followed by the one before it, or by one without values.
+ */
 export function followConditions(id, { units, signal }, onReading) {
   keepSubscribed({
     query: CONDITIONS,

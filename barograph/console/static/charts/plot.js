@@ -40,6 +40,12 @@ export function drawPlot({ from, to, zone, now, panels }, width) {
   );
 }
 
+/** 125,000,000 does not fit beside the plot, and 125M does. */
+function axisLabel(value, digits) {
+  if (Math.abs(value) < 100_000) return number(value, digits);
+  return value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 4 });
+}
+
 function drawPanel({ title, unit, height, fromZero, series }, { x, ticks, now, top, floor, right }) {
   const values = series.flatMap(({ points }) => points.flatMap(({ value, low = value }) => [value, low]));
   const range = valueRange(values, { span: unit.span, fromZero });
@@ -53,7 +59,7 @@ function drawPanel({ title, unit, height, fromZero, series }, { x, ticks, now, t
     ticks.map(({ time, isMajor }) => upright(time, isMajor ? "grid major" : "grid")),
     levels.values.map((value) => [
       svg("line", { class: "grid", x1: LEFT, x2: right, y1: y(value), y2: y(value) }),
-      svg("text", { class: "value", x: LEFT - 7, y: y(value) + 4 }, number(value, levels.digits)),
+      svg("text", { class: "value", x: LEFT - 7, y: y(value) + 4 }, axisLabel(value, levels.digits)),
     ]),
     series.map((one) => svg("g", { class: one.tone }, one.mark(one, x, y, floor))),
     now && upright(now, "now"),

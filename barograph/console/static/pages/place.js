@@ -11,6 +11,7 @@ import { historyCard } from "../parts/history.js";
 import { meteogram } from "../parts/meteogram.js";
 import { placeActions } from "../parts/place-actions.js";
 import { POST_PAGE, postList } from "../parts/post-list.js";
+import { sensorsCard } from "../parts/sensors.js";
 import { sources } from "../parts/sources.js";
 import { liveTrace } from "../parts/trace.js";
 import { action } from "../ui/controls.js";
@@ -22,7 +23,9 @@ import { toast } from "../ui/toasts.js";
 import { whereabouts } from "../ui/words.js";
 import { missingPage } from "./missing.js";
 
-const VISIT = `query Place($id: ID!) { location(id: $id) { ${PLACE} stations { code } } }`;
+const VISIT = `query Place($id: ID!) {
+  location(id: $id) { ${PLACE} stations { id code name lastSeenAt } }
+}`;
 const POSTS = `query PlacePosts($id: ID!, $after: String) {
   node(id: $id) { ... on Location { posts(first: 5, after: $after) { ${POST_PAGE} } } }
 }`;
@@ -63,6 +66,7 @@ function content(place, app) {
       place.stations?.length > 0 && card("Last 5 minutes", liveTrace(place, app), storm),
       card("Coming days", comingDays(place, app)),
     ),
+    place.stations?.length > 0 && sensorsCard(place, app),
     historyCard(place, app),
     card("Reports", reports(place, app)),
     card("Sources", sources(place, app)),

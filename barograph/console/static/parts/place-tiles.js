@@ -1,7 +1,7 @@
 // Places at a glance: each one's live temperature, its last day and its worst alert.
 
 import { followAlertsInForce } from "../api/alerts.js";
-import { followConditions, PLACE, placesById, READING } from "../api/places.js";
+import { followConditions, hasValues, PLACE, placesById, READING } from "../api/places.js";
 import { pointsOf } from "../charts/marks.js";
 import { sparkline } from "../charts/sparkline.js";
 import { fill, h } from "../ui/dom.js";
@@ -39,7 +39,7 @@ export function placeTiles(readIds, { units, signal }, whenNone) {
 }
 
 function caption(reading) {
-  if (!reading) return "No readings";
+  if (!reading || !hasValues(reading)) return "No readings";
   return isStale(reading) ? ago(reading.time) : reading.condition && inWords(reading.condition);
 }
 

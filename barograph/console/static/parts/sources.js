@@ -3,6 +3,7 @@
 import { placeById } from "../api/places.js";
 import { h } from "../ui/dom.js";
 import { loaded } from "../ui/states.js";
+import { stationName } from "../ui/words.js";
 
 const FIELDS = "attributions stations { code name revoked } hourly(hours: 1) { source }";
 const GAZETTEERS = {
@@ -17,9 +18,7 @@ export function sources(place, { signal }) {
     render({ attributions, stations, hourly }) {
       const reporting = stations.filter(({ revoked }) => !revoked);
       const credits = [
-        ...reporting.map(
-          ({ code, name }) => `Readings: ${name && name !== code ? `${name} (${code})` : code}`,
-        ),
+        ...reporting.map((station) => `Readings: ${stationName(station)}`),
         ...hourly.map(({ source }) => `Forecast: ${source}`),
         ...[...attributions, GAZETTEERS[place.kind]].filter(Boolean).map(withLinks),
       ];

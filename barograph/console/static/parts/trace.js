@@ -1,6 +1,6 @@
 // The barograph itself: the last minutes of pressure and wind, drawn as the readings arrive.
 
-import { followConditions, placeById } from "../api/places.js";
+import { followConditions, hasValues, placeById } from "../api/places.js";
 import { chart } from "../charts/chart.js";
 import { area, line, pointsOf } from "../charts/marks.js";
 import { h } from "../ui/dom.js";
@@ -33,7 +33,10 @@ export function liveTrace(place, { units, signal }) {
       every(SECOND, shown, draw);
       followConditions(place.id, { units, signal: shown }, (reading) => {
         const isOlder = ({ time }) => Date.parse(time) < Date.parse(reading.time);
-        readings = [...readings.filter(isOlder), reading];
+        // One without values means that its source has no recent readings left.
+        readings = hasValues(reading)
+          ? [...readings.filter(isOlder), reading]
+          : readings.filter(({ source }) => source !== reading.source);
         draw();
       });
       return h("div", {}, figure, quiet);

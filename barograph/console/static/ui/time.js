@@ -26,8 +26,8 @@ export function localDate(time, zone) {
 }
 
 /** As the variables `from` and `to`. They end on a whole `step`, so that everyone shares a cached answer. */
-export function lastSpan(length, step = HOUR) {
-  const to = Math.ceil(Date.now() / step) * step;
+export function lastSpan(length, step = HOUR, end = Date.now()) {
+  const to = Math.ceil(end / step) * step;
   return { from: new Date(to - length - step).toISOString(), to: new Date(to).toISOString() };
 }
 

@@ -17,6 +17,10 @@ export function compassPoint(degrees) {
   return COMPASS[Math.round(degrees / 45) % COMPASS.length];
 }
 
+export function stationName({ code, name }) {
+  return name && name !== code ? `${name} (${code})` : code;
+}
+
 export function nameOf(user) {
   if (!user) return "Someone";
   const key = user.id.replace("user:", "");
