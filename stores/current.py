@@ -60,9 +60,10 @@ def record(connection: Connection, readings: Iterable[Reading]) -> set[str]:
             if id not in places:
                 raise BadInputError(f"there is no location {id}, which {source} reports for")
             latest = Latest(places[id].time_zone)
-        if sum(map(latest.add, new)):
+        has_changed, seen = latest.add(new, source)
+        if has_changed:
             changed.append((id, source, _pack(latest)))
-            if seen := latest.observation(source):
+            if seen:
                 observed[id] = max(observed[id], seen, key=current.recency) if id in observed else seen
     rows.put(connection, current_sources, changed)
 

@@ -2,14 +2,14 @@
 
 from sqlalchemy import Connection
 
-from core import changes
+from core import changes, clock
 from core.connections import Connections
 from core.log.base import Message
 from core.weather.batches import columns_of, unretracted
 from core.weather.current import worth_keeping
 from core.weather.events import BATCH_MARKER, Reading, ReadingBatch, Retraction
 from core.weather.topics import WEATHER, WEATHER_BACKFILL, WeatherEvent
-from stores import current, retractions
+from stores import current, retractions, sensor_names
 from stores.history.spans import Origin
 from stores.readings import appending, series
 from workers.kinds import Part, SqlConsumer
@@ -42,9 +42,10 @@ def apply(connection: Connection, events: list[WeatherEvent]) -> list[Message]:
 
 def rebuild(connection: Connection, location: str) -> set[str]:
     """The reading store is never behind this worker, so nothing that it has taken is lost."""
-    readings = [
-        reading
-        for origin in appending.origins_at(connection, location)
-        for reading in series.newest(connection, origin).readings(origin.source, location)
-    ]
+    readings = []
+    for origin in appending.origins_at(connection, location):
+        newest = series.newest(connection, origin)
+        readings += newest.readings(origin.source, location)
+        # Deleting the readings of a sensor makes room for another name.
+        sensor_names.release_unused(connection, origin.source, newest.measured_names(), clock.now())
     return current.replace(connection, location, readings)

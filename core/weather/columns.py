@@ -1,5 +1,6 @@
 """One source's readings by column, and their compressed form, which chunks and batches store."""
 
+import threading
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -14,17 +15,36 @@ from core.weather.events import ALTIMETER, CONDITION, CONDITION_CODES, STANDARD_
 
 Integers = NDArray[np.int64]
 Floats = NDArray[np.float64]
+Row = Sequence[Any]
 
 # The stored form. Packed data begins with this number, so that a later one can differ.
 _FORMAT = 1
-_MAX_DECIMALS = 6
+_SCALES = 10.0 ** np.arange(7).reshape(-1, 1, 1)
+"""For 0 to 6 decimals."""
 _RAW_BITS = -1
 """In place of a number of decimals: the column is stored as the bits of its floats."""
-_LARGEST_EXACT = 2.0**52
+_LARGEST_SCALED = 2.0**52 / 10**6
 MAX_UNPACKED = 16 * 2**20
 
 _NAMES = (*STANDARD_FIELDS, CONDITION, ALTIMETER)
 _HEADER = msgspec.msgpack.Decoder(tuple[int, int, tuple[str, ...], list[int], bytes, bytes, bytes, bytes])
+
+
+class _Codecs(threading.local):
+    """Making one takes longer than a chunk does, and none may be shared between threads."""
+
+    def __init__(self) -> None:
+        self.compress = zstandard.ZstdCompressor().compress
+        self.decompress = zstandard.ZstdDecompressor().decompress
+
+
+_codecs = _Codecs()
+
+
+def row_of(reading: Reading) -> Row:
+    """A reading's values by position, with its sensors last. Recent readings are stored so."""
+    values = msgspec.structs.astuple(reading.values)
+    return *values[:-2], CONDITION_CODES.get(values[-2]), reading.altimeter, values[-1]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -59,25 +79,31 @@ class Columns:
     @classmethod
     def of(cls, readings: Sequence[Reading]) -> Self:
         """Keeps their order."""
-        stamps = np.array([(one.time, one.received_at, one.version) for one in readings], np.int64)
-        rows, sensors = [], {}
-        for position, one in enumerate(readings):
-            *standard, condition, others = msgspec.structs.astuple(one.values)
-            rows.append((*standard, CONDITION_CODES.get(condition), one.altimeter))
-            for name, value in others.items() if others else ():
+        stamps = [(one.time, one.received_at, one.version) for one in readings]
+        return cls.of_rows(stamps, [row_of(one) for one in readings])
+
+    @classmethod
+    def of_rows(cls, stamps: Sequence[Sequence[int]], given: Sequence[Row]) -> Self:
+        """Takes each reading's time, time of arrival and version, and its `row_of`."""
+        rows, sensors = [row[:-1] for row in given], {}
+        for position, row in enumerate(given):
+            for name, value in row[-1].items() if row[-1] else ():
                 if name not in sensors:
-                    sensors[name] = np.full(len(readings), np.nan)
+                    sensors[name] = np.full(len(given), np.nan)
                 sensors[name][position] = value
         matrix = np.array(rows, np.float64).reshape(-1, len(_NAMES)).T
-        measured: Any = (~np.isnan(matrix)).any(axis=1)
-        columns = {name: row for name, row, kept in zip(_NAMES, matrix, measured, strict=True) if kept}
-        return cls.from_mapping(stamps.reshape(-1, 3).T, columns | sensors)
+        missing: Any = np.isnan(matrix).all(axis=1).tolist()
+        columns = {name: matrix[row] for row, name in enumerate(_NAMES) if not missing[row]}
+        return cls.from_mapping(np.array(stamps, np.int64).reshape(-1, 3).T, columns | sensors)
 
     @classmethod
     def from_mapping(cls, stamps: Integers, columns: Mapping[str, Floats]) -> Self:
         names = tuple(sorted(columns))
         values = np.array([columns[name] for name in names], np.float64)
         return cls(stamps, names, values.reshape(len(names), stamps.shape[1]))
+
+    def measured_names(self) -> set[str]:
+        return {name for name, column in self.as_mapping().items() if not np.isnan(column).all()}
 
     def as_mapping(self) -> dict[str, Floats]:
         return dict(zip(self.names, self.values, strict=True))
@@ -181,7 +207,7 @@ def pack(columns: Columns) -> bytes:
     used = np.bitwise_or.reduce(unsigned, axis=1).astype("<i8").view(np.uint8).reshape(-1, 8) != 0
     firsts = matrix[:, 0].astype("<i8").tobytes()
     parts = (gaps, firsts, np.packbits(used).tobytes(), planes[used].tobytes())
-    return zstandard.compress(msgspec.msgpack.encode((_FORMAT, len(columns), names, decimals, *parts)))
+    return _codecs.compress(msgspec.msgpack.encode((_FORMAT, len(columns), names, decimals, *parts)))
 
 
 def unpack(packed: bytes) -> Columns:
@@ -190,7 +216,7 @@ def unpack(packed: bytes) -> Columns:
         if zstandard.frame_content_size(packed) > MAX_UNPACKED:
             raise ValueError("they are too large")
         version, count, names, decimals, gaps, firsts, used, planes = _HEADER.decode(
-            zstandard.decompress(packed)
+            _codecs.decompress(packed)
         )
     except (zstandard.ZstdError, msgspec.DecodeError, ValueError) as error:
         raise ValueError(f"the packed readings are damaged: {error}") from error
@@ -221,15 +247,11 @@ def _bits(packed: bytes, rows: int, width: int) -> NDArray[np.bool_]:
 
 def _as_whole_numbers(values: Floats) -> tuple[list[int], Integers]:
     """Scales each column by the fewest decimals that lose nothing."""
-    decimals = np.full(len(values), _RAW_BITS)
-    whole = np.ascontiguousarray(values).view(np.int64).copy()
-    left = np.flatnonzero(np.abs(values).max(axis=1) < _LARGEST_EXACT / 10**_MAX_DECIMALS)
-    for places in range(_MAX_DECIMALS + 1):
-        if not len(left):
-            break
-        original = values[left]
-        scaled = np.rint(original * 10.0**places)
-        exact = (scaled / 10.0**places == original).all(axis=1)
-        done, left = left[exact], left[~exact]
-        whole[done], decimals[done] = scaled[exact], places
-    return decimals.tolist(), whole
+    scaled = np.rint(np.minimum(np.maximum(values, -_LARGEST_SCALED), _LARGEST_SCALED) * _SCALES)
+    exact: Any = (scaled / _SCALES == values).all(axis=2)
+    fewest = exact.argmax(axis=0)
+    whole, decimals = scaled[fewest, np.arange(len(values))].astype(np.int64), fewest.tolist()
+    for row, is_exact in enumerate(exact.any(axis=0).tolist()):
+        if not is_exact:
+            whole[row], decimals[row] = np.ascontiguousarray(values[row]).view(np.int64), _RAW_BITS
+    return decimals, whole

@@ -1,10 +1,11 @@
 """Which reading is the current one, for a source and for a location."""
 
-from bisect import bisect_left, insort
+from bisect import bisect_left
 from collections.abc import Iterable
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from core.clock import HOUR, MINUTE, Millis
 from core.weather import rain
@@ -75,24 +76,26 @@ class Latest(msgspec.Struct, array_like=True):
     counts: list[Sample] = []
     """These three are oldest first, and reach back as far as the rain and its rate depend on them."""
 
-    def add(self, reading: Reading) -> bool:
-        """Returns whether anything changed."""
-        time, received_at, version = reading.time, reading.received_at, reading.version
-        values, changed = self.values, False
-        for name, value in reading.values.by_name().items():
-            sample = (time, received_at, version, value)
-            if name not in values or sample > values[name]:
-                values[name], changed = sample, True
-        # A reading that is the newest of no name may still lie within the period of the rain.
-        before = None if changed else (self.times[:], self.amounts[:], self.counts[:])
-        if time not in self.times:
-            insort(self.times, time)
-        if (amount := reading.values.precipitation) is not None:
-            _insert(self.amounts, (time, received_at, version, amount))
-        if (total := reading.values.precipitation_total) is not None:
-            _insert(self.counts, (time, received_at, version, total))
-        self._forget_old_rain()
-        return before != (self.times, self.amounts, self.counts)
+    def add(self, readings: Iterable[Reading], source: str) -> tuple[bool, Observation | None]:
+        """Returns whether anything changed and, if so, the observation."""
+        changed, whole = False, None
+        for reading in readings:
+            time, received_at, version = reading.time, reading.received_at, reading.version
+            values, newer = self.values, 0
+            for name, value in reading.values.by_name().items():
+                sample = (time, received_at, version, value)
+                if name not in values or sample > values[name]:
+                    values[name] = sample
+                    newer += 1
+            if newer:
+                whole = reading if newer == len(values) and not reading.values.sensors else None
+            # A reading that is the newest of no name may still lie within the period of the rain.
+            before = None if newer else (self.times[:], self.amounts[:], self.counts[:])
+            self._add_rain(reading)
+            changed = changed or before != (self.times, self.amounts, self.counts)
+        if whole:  # As is usual, one reading has all the values.
+            return True, self._with_rain(source, whole.time, whole.received_at, whole.version, whole.values)
+        return changed, self.observation(source) if changed else None
 
     def observation(self, source: str) -> Observation | None:
         """None if the source has sent nothing that a data point shows."""
@@ -100,34 +103,56 @@ class Latest(msgspec.Struct, array_like=True):
         if not shown:
             return None
         time, received_at, version, _ = max(shown.values())
-        oldest = time - CARRY_OVER
-        named = {name: sample[3] for name, sample in shown.items() if sample[0] >= oldest}
-        named.pop("precipitation", None)
-        named.pop("precipitationTotal", None)
-        if "rainRate" in named and shown["rainRate"][0] != time:
-            del named["rainRate"]
-        since = None
+        named = {
+            name: sample[3]
+            for name, sample in shown.items()
+            if sample[0] >= (time if name == "rainRate" else time - CARRY_OVER)
+        }
+        return self._with_rain(source, time, received_at, version, Measurements.from_names(named))
+
+    def _with_rain(
+        self, source: str, time: Millis, received_at: Millis, version: int, values: Measurements
+    ) -> Observation:
+        """Puts the rain of the period that ends at this time in place of any amount or counter."""
+        if not (self.amounts or self.counts):
+            return Observation(source, time, received_at, version, values)
+        since, fallen, sensors = None, None, values.sensors
         if (periods := self._rain_periods(time)) and periods[-1].end == time:
-            since, _, named["precipitation"] = periods[-1]
+            since, _, fallen = periods[-1]
             if (rate := rain.rate(periods)) is not None:
-                named.setdefault("rainRate", rate)
-        return Observation(source, time, received_at, version, Measurements.from_names(named), since)
+                sensors = {"rainRate": rate} | (sensors or {})
+        values = replace(values, precipitation=fallen, precipitation_total=None, sensors=sensors)
+        return Observation(source, time, received_at, version, values, since)
 
     def _rain_periods(self, end: Millis) -> list[rain.Period]:
-        """Those that end in the window of the rate. An amount that was sent overrides the counter."""
-        start, periods = end - rain.RATE_WINDOW, {}
-        counts = [rain.Count(time, total) for time, _, _, total in self.counts]
-        for position, count in enumerate(counts):
-            if (
-                count.time > start
-                and (amount := rain.fallen(counts[:position], count, self.zone)) is not None
-            ):
-                periods[count.time] = rain.Period(counts[position - 1].time, count.time, amount)
+        """Those that end in the window of the rate, less dry ones in its middle, which change nothing."""
+        start, periods = end - rain.RATE_WINDOW, dict[Millis, rain.Period]()
+        counts, previous = self.counts, None
+        for position, (time, _, _, total) in enumerate(counts):
+            if time > start and (total != previous or time == end or not periods):
+                earlier = [
+                    rain.Count(one[0], one[3]) for one in counts[max(0, position - rain.LOOK_BACK) : position]
+                ]
+                if (amount := rain.fallen(earlier, rain.Count(time, total), self.zone)) is not None:
+                    periods[time] = rain.Period(earlier[-1].time, time, amount)
+            previous = total
+        # An amount that was sent overrides the counter.
         for time, _, _, amount in self.amounts:
-            if time > start:
+            if time > start and (amount or time == end or counts or not periods):
                 position = bisect_left(self.times, time)
                 periods[time] = rain.Period(self.times[position - 1] if position else None, time, amount)
         return [periods[time] for time in sorted(periods)]
+
+    def _add_rain(self, reading: Reading) -> None:
+        time, values = reading.time, reading.values
+        position = bisect_left(self.times, time)
+        if self.times[position : position + 1] != [time]:
+            self.times.insert(position, time)
+        if values.precipitation is not None:
+            _insert(self.amounts, (time, reading.received_at, reading.version, values.precipitation))
+        if values.precipitation_total is not None:
+            _insert(self.counts, (time, reading.received_at, reading.version, values.precipitation_total))
+        self._forget_old_rain()
 
     def _forget_old_rain(self) -> None:
         if self.counts:

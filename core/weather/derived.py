@@ -16,14 +16,8 @@ N = TypeVar("N", float, Floats)
 PERIOD_START = "periodStart"
 """The name of a column that is no measurement: since when each reading's `precipitation` fell."""
 
-INPUTS = (
-    "temperature",
-    "humidity",
-    "windSpeed",
-    "precipitation",
-    "precipitationTotal",
-    "lightningStrikesTotal",
-)
+_AMOUNTS = frozenset({"precipitation", "precipitationTotal", "lightningStrikesTotal"})
+INPUTS = ("temperature", "humidity", "windSpeed", *_AMOUNTS)
 
 # The US National Weather Service defines wind chill and heat index within these bounds, in °C and m/s.
 CHILL_UP_TO = 10.0
@@ -51,30 +45,45 @@ def feels_like(temperature: float | None, humidity: float | None, wind_speed: fl
 
 
 def with_derived(readings: Columns, zone: str) -> Columns:
-    """Takes one reading for each time, in order. Rain and lightning also depend on earlier readings."""
+    return with_temperatures(with_amounts(readings, zone))
+
+
+def with_temperatures(readings: Columns) -> Columns:
+    """Adds the dew point and feels-like. Each depends on its own reading alone."""
+    if "temperature" not in readings.names:
+        return readings
+    columns, absent = readings.as_mapping(), np.full(len(readings), np.nan)
+    temperature, humidity = columns["temperature"], columns.get("humidity", absent)
+    log_of_humidity = np.log(np.where(humidity, humidity, np.nan) / 100)
+    _fill(columns, "dewPoint", _magnus(temperature, log_of_humidity).round(1))
+    _fill(columns, "feelsLike", _feels_like(temperature, humidity, columns.get("windSpeed", absent)))
+    return Columns.from_mapping(readings.stamps, columns)
+
+
+def has_amounts(readings: Columns) -> bool:
+    return not _AMOUNTS.isdisjoint(readings.names)
+
+
+def with_amounts(readings: Columns, zone: str) -> Columns:
+    """Adds rain, its rate and lightning. Takes one source's readings in order, one for each time."""
+    if not has_amounts(readings):
+        return readings
     columns = readings.as_mapping()
-    absent = np.full(len(readings), np.nan)
-
-    def fill(name: str, derived: Floats) -> None:
-        sent = columns.get(name)
-        columns[name] = derived if sent is None else np.where(np.isnan(sent), derived, sent)
-
-    if (temperature := columns.get("temperature")) is not None:
-        humidity, wind_speed = columns.get("humidity", absent), columns.get("windSpeed", absent)
-        if humidity is not absent:
-            fill(
-                "dewPoint", _magnus(temperature, np.log(np.where(humidity, humidity, np.nan) / 100)).round(1)
-            )
-        fill("feelsLike", _feels_like(temperature, humidity, wind_speed))
     amounts, totals = columns.get("precipitation"), columns.get("precipitationTotal")
     if amounts is not None or totals is not None:
-        fallen, since = rain.periods(readings.times, absent if amounts is None else amounts, totals, zone)
+        sent = np.full(len(readings), np.nan) if amounts is None else amounts
+        fallen, since = rain.periods(readings.times, sent, totals, zone)
         columns["precipitation"], columns[PERIOD_START] = fallen, since
-        fill("rainRate", rain.rates(readings.times, fallen, since))
+        _fill(columns, "rainRate", rain.rates(readings.times, fallen, since))
     if (strikes := columns.get("lightningStrikesTotal")) is not None:
         gained = np.diff(strikes, prepend=np.nan)
-        fill("lightningStrikes", np.where(gained < 0, strikes, gained))
+        _fill(columns, "lightningStrikes", np.where(gained < 0, strikes, gained))
     return Columns.from_mapping(readings.stamps, columns)
+
+
+def _fill(columns: dict[str, Floats], name: str, derived: Floats) -> None:
+    sent = columns.get(name)
+    columns[name] = derived if sent is None else np.where(np.isnan(sent), derived, sent)
 
 
 def _feels_like(temperature: Floats, humidity: Floats, wind_speed: Floats) -> Floats:

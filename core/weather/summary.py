@@ -4,7 +4,6 @@ Sums are whole numbers, so summaries combine to the same digits in any order. On
 may be of any size, have sums in floating point.
 """
 
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import reduce
 from math import atan2, degrees, hypot
@@ -155,18 +154,34 @@ def combine(summaries: Sequence[Summary]) -> Summary:
     """Takes summaries of one source that have no reading in common, at least one."""
     if len(summaries) == 1:
         return summaries[0]
-    by_name = defaultdict(list)
-    for summary in summaries:
+    combined = dict(summaries[0].stats)
+    for summary in summaries[1:]:
         for name, stats in summary.stats.items():
-            by_name[name].append(msgspec.structs.astuple(stats))
-    combined = {}
-    for name in sorted(by_name):
-        counts, totals, lows, highs, norths = zip(*by_name[name], strict=True)
-        low = None if None in lows else min(lows, key=_as_float)
-        high = None if None in highs else max(highs, key=_as_float)
-        combined[name] = Stats(sum(counts), sum(totals), low, high, sum(norths))
+            combined[name] = _combined(combined[name], stats) if name in combined else stats
     condition = reduce(more_notable, [summary.condition for summary in summaries])
-    return Summary(sum(summary.readings for summary in summaries), condition, combined)
+    return Summary(
+        sum([summary.readings for summary in summaries]), condition, dict(sorted(combined.items()))
+    )
+
+
+def _combined(first: Stats, second: Stats) -> Stats:
+    low, high, other_low, other_high = (
+        first.stored_low,
+        first.stored_high,
+        second.stored_low,
+        second.stored_high,
+    )
+    if low is not None and (other_low is None or _is_less(other_low, low)):
+        low = other_low
+    if high is not None and (other_high is None or _is_less(high, other_high)):
+        high = other_high
+    return Stats(
+        first.count + second.count, first.total + second.total, low, high, first.north + second.north
+    )
+
+
+def _is_less(first: float, second: float) -> bool:
+    return first < second if type(first) is type(second) else _as_float(first) < _as_float(second)
 
 
 def as_extreme(value: float | None) -> Extreme:
@@ -174,7 +189,7 @@ def as_extreme(value: float | None) -> Extreme:
 
 
 def _extremes(values: Floats) -> list[list[Extreme]]:
-    values = np.nan_to_num(values)
+    values = np.where(np.isnan(values), 0.0, values)
     scaled = np.rint(np.clip(values, -_LARGEST, _LARGEST) * SCALE)
     exact, whole = scaled / SCALE == values, scaled.astype(np.int64)
     chosen = whole if exact.all() else np.where(exact, whole.astype(object), values.astype(object))

@@ -54,7 +54,7 @@ def upgrade() -> None:
     _create(
         "recent_readings",
         origin | {"version": Big},
-        {"first_time": Big, "last_time": Big, "received_at": Big, "readings": sa.Integer(), "event": Bytes},
+        {"first_time": Big, "last_time": Big, "received_at": Big, "readings": sa.Integer(), "data": Bytes},
         sqlite_with_rowid=False,
     )
     _create(

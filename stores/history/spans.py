@@ -86,6 +86,18 @@ def matching(
     return found
 
 
+def remove(connection: Connection, table: Table, spans: Sequence[Span]) -> None:
+    if spans:
+        postgres, time = is_postgres(connection), table.columns.keys()[2]
+        marks = [f"${number}" for number in range(1, 5)] if postgres else "????"
+        condition = 'location = {} AND source = {} AND "{time}" >= {} AND "{time}" < {}'.format(
+            *marks, time=time
+        )
+        connection.exec_driver_sql(
+            f'DELETE FROM "{table.name}" WHERE {condition}', [tuple(span) for span in spans]
+        )
+
+
 def _own(table: Table) -> str:
     return f'"{table.name}" AS t WHERE t.location = k.location AND t.source = k.source'
 

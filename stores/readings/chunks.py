@@ -56,8 +56,8 @@ class Chunk(NamedTuple):
 
 class Added(NamedTuple):
     span: Span
-    is_appended: bool
-    """No chunk had a reading from the span's start on."""
+    tail: Columns | None
+    """If no chunk had a reading from the span's start on: the new ones, after any that share their chunk."""
 
 
 def within(connection: Connection, wanted: Sequence[Span], after: int = 0) -> list[list[Chunk]]:
@@ -119,15 +119,15 @@ def add(connection: Connection, new: Mapping[Origin, Columns]) -> list[Added]:
     """Takes readings in order, at least one of each source. Returns the spans in which they lie."""
     whole = [Span(*origin, int(own.times[0]), int(own.times[0])) for origin, own in new.items()]
     near = dict(zip(new, within(connection, whole, after=1), strict=True))
-    added, late = [], []
+    appended, late = set(), []
     for origin, own in new.items():
         if not near[origin] or near[origin][-1].last_time < own.times[0]:
-            added.append(Added(Span(*origin, int(own.times[0]), int(own.times[-1]) + 1), is_appended=True))
+            appended.add(origin)
         else:
             late += _clusters(origin, own)
     for span, found in zip(late, within(connection, late), strict=True):
         near[Origin(*span[:2])] += found
-        added.append(Added(span, is_appended=False))
+    added = [Added(span, None) for span in late]
 
     replaced, written, superseded = [], [], {}
     for origin, own in new.items():
@@ -141,6 +141,8 @@ def add(connection: Connection, new: Mapping[Origin, Columns]) -> list[Added]:
                 is_superseded = arrivals.superseded()
                 lost.append(arrivals.take(is_superseded))
                 arrivals = arrivals.take(~is_superseded)
+            if origin in appended:
+                added.append(Added(Span(*origin, int(own.times[0]), int(own.times[-1]) + 1), arrivals))
             written += [_row(origin, piece) for piece in _pieces(arrivals, evenly=not is_after)]
         if lost:
             superseded[origin] = concatenate(lost)
@@ -171,8 +173,8 @@ def _clusters(origin: Origin, readings: Columns) -> list[Span]:
 
 def _by_chunk(chunks: Sequence[Chunk], readings: Columns) -> Iterator[tuple[Chunk | None, Columns]]:
     """A reading goes to the last chunk that begins by its time, or else to the first."""
-    if not chunks:
-        yield None, readings
+    if len(chunks) <= 1:
+        yield next(iter(chunks), None), readings
         return
     cuts = readings.times.searchsorted([chunk.first_time for chunk in chunks])[1:].tolist()
     for chunk, (start, stop) in zip(chunks, pairwise([0, *cuts, len(readings)]), strict=True):

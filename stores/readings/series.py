@@ -14,7 +14,7 @@ from core.weather import rain
 from core.weather.batches import unretracted
 from core.weather.columns import EMPTY, Columns, concatenate
 from core.weather.current import worth_keeping
-from core.weather.derived import INPUTS, with_derived
+from core.weather.derived import INPUTS, with_amounts
 from stores import retractions
 from stores.history import summaries
 from stores.history.spans import FOREVER, Limits, Origin, Span
@@ -38,7 +38,9 @@ def arrivals(connection: Connection, wanted: Sequence[Span]) -> list[Columns]:
 
 def page(connection: Connection, span: Span, readings: int) -> tuple[Columns, Millis | None]:
     """About that many of the span's first readings, as corrected, and where to go on, if anywhere."""
-    stop = chunks.start_of_nth(connection, span, max(1, readings // chunks.READINGS))
+    waiting = recent.time_reached(connection, span, readings)
+    sealed = chunks.start_of_nth(connection, span, max(1, readings // chunks.READINGS))
+    stop = min((time for time in (waiting, sealed) if time is not None), default=None)
     [found] = arrivals(connection, [span if stop is None else span._replace(stop=stop)])
     return found.merged(), stop
 
@@ -57,9 +59,9 @@ def read(
     *,
     only_sealed: bool = False,
 ) -> list[Columns]:
-    """One reading for each time in each span, with the derived values. `zones` is by location.
+    """One reading for each time in each span, with the rain and lightning that are derived.
 
-    With `names`, other columns may be left out.
+    `zones` is by location. With `names`, other columns may be left out.
     """
     names = None if names is None else {*names, *INPUTS}
     widened = [span._replace(start=span.start - rain.RATE_WINDOW) for span in wanted]
@@ -98,7 +100,7 @@ def newest(connection: Connection, origin: Origin) -> Columns:
     found = worth_keeping(found)
 
     # A sensor may have been silent for long. The days say when it last reported.
-    present = {name for row in found.rows() for name in row}
+    present = found.measured_names()
     last_days = {
         name: Span(*origin, day.start, day.end)
         for day in summaries.days_within(connection, [Span(*origin, 0, FOREVER)])[0]
@@ -123,5 +125,5 @@ def _derived(readings: Columns, trimmed: Columns | None, span: Span, zone: str) 
         readings = concatenate([trimmed, readings])
     if not len(readings):
         return readings
-    readings = with_derived(readings.in_order().merged(), zone).between(span.start, span.stop)
+    readings = with_amounts(readings.in_order().merged(), zone).between(span.start, span.stop)
     return readings if trimmed is None else readings.take(readings.versions != _TRIMMED_VERSION)

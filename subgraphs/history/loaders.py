@@ -12,6 +12,7 @@ from core.clock import DAY, SECOND, to_datetime
 from core.connections import Connections
 from core.database.base import Database
 from core.weather.columns import Columns
+from core.weather.derived import with_temperatures
 from stores import current, locations, stations, tags
 from stores.history import periods, summaries
 from stores.history.spans import Limits, Origin, Span
@@ -109,7 +110,9 @@ def _readings(connection: Connection, spans: list[Span], names: Names, meter: _M
     wanted = [span for span, count in zip(spans, counts, strict=True) if count <= MAX_POINTS]
     meter.charge(sum(min(count, MAX_POINTS + 1) for count in counts))
     zones = locations.time_zones(connection, {span.location for span in wanted})
-    found = dict(zip(wanted, series.read(connection, wanted, zones, names), strict=True))
+    found = dict(
+        zip(wanted, map(with_temperatures, series.read(connection, wanted, zones, names)), strict=True)
+    )
     return [found.get(span) for span in spans]
 
 

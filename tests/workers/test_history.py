@@ -88,6 +88,21 @@ async def test_any_order_duplication_and_batching_gives_the_same_rows(connection
         assert await connections.database.write(take_all_rows) == expected, f"seed {seed}"
 
 
+async def test_pages_are_small_and_hold_every_reading_whether_it_is_sealed_or_not(connections, monkeypatch):
+    monkeypatch.setattr(chunks, "READINGS", 5)
+    readings = [reading(NOON + n, temperature=n) for n in range(60)]
+    await record(connections, readings[:30])
+    await connections.database.write(appending.append, readings[30:])
+
+    pages, start = [], 0
+    while start is not None:
+        page, start = await connections.database.read(series.page, Span("yard", "mast", start, FOREVER), 10)
+        pages.append(page.get("temperature").tolist())
+
+    assert [value for page in pages for value in page] == list(range(60))
+    assert max(map(len, pages)) <= 20
+
+
 async def test_live_and_old_readings_are_both_recorded(connections):
     old, live = reading(NOON - DAY, temperature=1), reading(NOON, temperature=2)
     await connections.log.append(by_location(BACKFILL, [old]) + by_location(READINGS, [live]))

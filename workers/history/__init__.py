@@ -20,7 +20,7 @@ NAME = "history"
 # `status` calls a reading late after 30 seconds.
 CHECKPOINT_SECONDS = 20
 # One write of a checkpoint seals about this much, so that a request never waits long for SQLite.
-SOURCES_AT_ONCE = 10
+SOURCES_AT_ONCE = 20
 READINGS_AT_ONCE = 5000
 
 

@@ -39,8 +39,8 @@ def add_readings(connection: Connection, by_origin: Mapping[Origin, Columns]) ->
     zones = totals.zones_of(connection, {origin.location for origin in new})
     added = chunks.add(connection, new)
     days: totals.DayChanges = {}
-    trimmed = totals.fold(connection, [one.span for one in added if one.is_appended], zones, days)
-    late = totals.with_dependents(connection, [one.span for one in added if not one.is_appended])
+    trimmed = totals.fold(connection, {span: tail for span, tail in added if tail}, zones, days)
+    late = totals.with_dependents(connection, [span for span, tail in added if not tail])
     totals.recompute(connection, [*trimmed, *late], zones, days)
     totals.update_days(connection, days, zones)
     return [one.span for one in added]

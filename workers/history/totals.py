@@ -1,16 +1,20 @@
 """Brings hours up to date with the chunks, days with the hours, and months with the days."""
 
 from bisect import bisect_left
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 
+import numpy as np
 from sqlalchemy import Connection
 
 from core import clock
-from core.weather.columns import Columns
+from core.clock import Millis
+from core.weather.columns import Columns, concatenate
+from core.weather.derived import has_amounts, with_amounts, with_temperatures
 from core.weather.local_time import LocalDay, LocalHour, local_hour
-from core.weather.rain import LOOK_BACK, RATE_WINDOW
+from core.weather.rain import LONGEST_GLITCH, LOOK_BACK, RATE_WINDOW
 from core.weather.summary import Summary, combine, summarize
 from stores import locations
 from stores.history import periods, spans, summaries
@@ -47,9 +51,16 @@ def zones_of(connection: Connection, ids: set[str]) -> Zones:
     return zones
 
 
-def fold(connection: Connection, appended: Sequence[Span], zones: Zones, days: DayChanges) -> list[Span]:
+def fold(connection: Connection, tails: Mapping[Span, Columns], zones: Zones, days: DayChanges) -> list[Span]:
     """Adds the spans' readings to their hours. Returns the trimmed hours, which cannot be added to."""
-    new = _hours_from_chunks(connection, appended, zones)
+    in_hand = {
+        span: with_amounts(tail.merged(), zones[span.location]).between(span.start, span.stop)
+        for span, tail in tails.items()
+        if _has_context(tail, span.start)
+    }
+    new = _hours_of(
+        in_hand | _read(connection, [span for span in tails if span not in in_hand], zones), zones
+    )
     stored = summaries.get_hours(connection, new.keys())
     hours, trimmed = {}, []
     for key, (hour, added) in new.items():
@@ -80,7 +91,7 @@ def recompute(
         )
         for location, source, start, stop in changed
     ]
-    new = _hours_from_chunks(connection, spans.joined(whole_hours), zones)
+    new = _hours_of(_read(connection, spans.joined(whole_hours), zones), zones)
     stored = summaries.get_hours(connection, new.keys())
     hours = {}
     for key, (hour, summary) in new.items():
@@ -145,25 +156,39 @@ def update_days(connection: Connection, changes: DayChanges, zones: Zones) -> No
     periods.store_months(connection, [*days, *emptied, *earlier], zones, clock.now())
 
 
-def _hours_from_chunks(
-    connection: Connection, wanted: Sequence[Span], zones: Zones
-) -> dict[HourKey, tuple[LocalHour, Summary]]:
-    found = series.read(connection, wanted, zones, only_sealed=True)
-    return {
-        (span.location, span.source, hour.start): (hour, summary)
-        for span, readings in zip(wanted, found, strict=True)
-        for hour, summary in _by_hour(readings, zones[span.location])
-    }
+def _has_context(tail: Columns, start: Millis) -> bool:
+    """Whether it holds all the earlier readings that the rain from `start` on is derived from."""
+    if not has_amounts(tail):
+        return True
+    earlier = tail.between(start - LONGEST_GLITCH, start - RATE_WINDOW).merged()
+    totals = earlier.get("precipitationTotal")
+    return len(earlier) > 0 and (totals is None or np.count_nonzero(~np.isnan(totals)) >= LOOK_BACK)
 
 
-def _by_hour(readings: Columns, zone: str) -> Iterator[tuple[LocalHour, Summary]]:
-    times = readings.times.tolist()
-    hours, starts, position = [], [], 0
-    while position < len(times):
-        hours.append(local_hour(times[position], zone))
-        starts.append(position)
-        position = bisect_left(times, hours[-1].end, position)
-    return zip(hours, summarize(readings, starts) if starts else (), strict=True)
+def _read(connection: Connection, wanted: Sequence[Span], zones: Zones) -> dict[Span, Columns]:
+    return dict(zip(wanted, series.read(connection, wanted, zones, only_sealed=True), strict=True))
+
+
+def _hours_of(found: Mapping[Span, Columns], zones: Zones) -> dict[HourKey, tuple[LocalHour, Summary]]:
+    """Sources with the same measurements are summed up together, which costs little more than one of them."""
+    alike = defaultdict(list)
+    for span, readings in found.items():
+        if len(readings):
+            alike[readings.names].append(span)
+    summed = {}
+    for group in alike.values():
+        hours, starts, offset = {}, [], 0
+        for span in group:
+            times, position = found[span].times.tolist(), 0
+            while position < len(times):
+                hour = local_hour(times[position], zones[span.location])
+                hours[span.location, span.source, hour.start] = hour
+                starts.append(offset + position)
+                position = bisect_left(times, hour.end, position)
+            offset += len(times)
+        made = summarize(with_temperatures(concatenate([found[span] for span in group])), starts)
+        summed |= {key: (hour, summary) for (key, hour), summary in zip(hours.items(), made, strict=True)}
+    return summed
 
 
 def _change_of(days: DayChanges, hour: HourKey, day: LocalDay) -> DayChange:

@@ -18,6 +18,9 @@ class Place(Enum):
     """The newest one again, or what that one corrected."""
 
 
+_SUPERSEDING = (Place.NEWER, Place.CORRECTION)
+
+
 class Sample(msgspec.Struct, frozen=True, array_like=True, gc=False):
     value: float
     time: Millis
@@ -34,7 +37,7 @@ class Sample(msgspec.Struct, frozen=True, array_like=True, gc=False):
         return min(self.time, self.received_at)
 
     def place(self, newest: "Sample | None") -> Place:
-        if newest is None:
+        if newest is None or (self.time > newest.time and self.received_at >= newest.time):
             return Place.NEWER
         if self.time == newest.time:
             later = (self.received_at, self.version) > (newest.received_at, newest.version)
@@ -43,4 +46,4 @@ class Sample(msgspec.Struct, frozen=True, array_like=True, gc=False):
         return Place.NEWER if newer else Place.OLDER
 
     def supersedes(self, newest: "Sample | None") -> bool:
-        return self.place(newest) in (Place.NEWER, Place.CORRECTION)
+        return self.place(newest) in _SUPERSEDING

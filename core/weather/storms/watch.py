@@ -63,6 +63,8 @@ class Watch(msgspec.Struct, omit_defaults=True):
         if voltage is None or not (sample := Sample.of(reading, voltage)).supersedes(self.battery):
             return None
         self.battery = sample
+        if voltage >= limits.battery and not self.episodes:
+            return None
         if voltage < limits.battery * ANOTHER_SUPPLY:
             return self._advance(AlertKind.LOW_BATTERY, reading, None, {})
         finding = None
@@ -80,7 +82,7 @@ class Watch(msgspec.Struct, omit_defaults=True):
         if pressure is None:
             return None
         fall = self.pressure.take(Sample.of(reading, pressure), limits.pressure_jump, repeat)
-        if fall is None:
+        if fall is None or (fall < limits.pressure_drop and not self.episodes):
             return None
         finding = None
         if fall >= limits.pressure_drop:
@@ -100,13 +102,16 @@ class Watch(msgspec.Struct, omit_defaults=True):
         return limits.pressure_drop_severe
 
     def _judge_wind(self, reading: Reading, limits: Thresholds) -> Change | None:
-        calm = {}
+        calm, strongest = {}, 0.0
         for field in WIND_FIELDS:
             speed = getattr(reading.values, field)
-            if speed is not None and (sample := Sample.of(reading, speed)).supersedes(self.winds.get(field)):
-                self.winds[field] = sample
+            known = self.winds.get(field)
+            if speed is not None and (sample := Sample.of(reading, speed)).supersedes(known):
+                known = self.winds[field] = sample
                 calm[field] = speed < limits.wind_calm
-        if not calm:
+            if known and known.value > strongest:
+                strongest = known.value
+        if not calm or (strongest <= limits.wind and not self.episodes):
             return None
         # A correction may bring one field only. The other of that time still stands.
         speed, field = max(

@@ -19,13 +19,16 @@ def reading(minute, received=0, **values):
 
 def latest(readings):
     made = Latest("UTC")
-    for one in readings:
-        made.add(one)
+    made.add(readings, "reef")
     return made
 
 
 def observed(*readings):
-    return latest(readings).observation("reef")
+    """As the worker makes it after the last reading, and as a query does."""
+    made = latest(readings[:-1])
+    changed, seen = made.add(readings[-1:], "reef")
+    assert not changed or seen == made.observation("reef")
+    return made.observation("reef")
 
 
 def aged(source, age):
