@@ -37,6 +37,10 @@ def beyond_limit(known: Collection[str], names: Collection[str]) -> list[str]:
     return [name for name in names if name not in known][max(0, MAX_NAMES - len(known)) :]
 
 
+def of(connection: Connection, code: str) -> set[str]:
+    return {name for _, name, _ in rows.get(connection, station_sensors, [(code,)], by=("code",))}
+
+
 def claim(connection: Connection, code: str, names: Collection[str], now: Millis) -> None:
     """Records all of the distinct names, or raises TooManyNamesError and records none."""
     [excess] = claim_each(connection, [(code, names)], now)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, BinaryIO, Literal
 
 import typer
 
-from barograph.cli.running import with_data
+from barograph.cli.running import progress_bars, with_data
 from core import clock
 from core.errors import BadInputError
 
@@ -27,7 +27,7 @@ def import_file(
     month: Annotated[str | None, typer.Option(metavar="YYYY-MM", help="metar: dates an archive.")] = None,
     tz: Annotated[str | None, typer.Option(help="csv: the zone of times that have no offset.")] = None,
     maps: Annotated[
-        list[str] | None, typer.Option("--map", metavar="FIELD=COLUMN[:UNIT]", help="csv: repeatable.")
+        list[str] | None, typer.Option("--map", metavar="NAME=COLUMN[:UNIT]", help="csv: repeatable.")
     ] = None,
     date_order: Annotated[
         Literal["dmy", "mdy"] | None, typer.Option(help="csv: how 01/02/2024 is meant.")
@@ -53,15 +53,13 @@ def import_file(
 async def _import(
     connections: "Connections", chosen: "Format", file: BinaryIO, flags: "Flags", dry_run: bool
 ) -> tuple["Tally", "Contents"]:
-    from rich.console import Console
-    from rich.progress import Progress
-
     from ingest.importing.contents import Request
     from ingest.importing.run import rehearse, store
     from ingest.importing.tally import Tally
     from ingest.importing.writer import EventWriter
 
-    request = Request(file, flags, connections.database, clock.now(), connections.settings.warning_languages)
+    languages = connections.settings.warning_languages
+    request = Request(file, flags, connections.database, clock.now(), languages, dry_run)
     tally = Tally(chosen.noun)
     if dry_run:
         contents = await chosen.read(request)
@@ -70,8 +68,7 @@ async def _import(
 
     descriptor = file.fileno()
     size = os.fstat(descriptor).st_size
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+    with progress_bars() as progress:
         bar = progress.add_task("Importing", total=None)
 
         def show_progress() -> None:

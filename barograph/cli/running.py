@@ -10,6 +10,8 @@ import uvloop
 from barograph.logs import start_logging
 
 if TYPE_CHECKING:
+    from rich.progress import Progress
+
     from core.connections import Connections
     from core.settings import Settings
 
@@ -32,6 +34,15 @@ def settings_and_logging() -> "Settings":
     settings = load_settings()
     start_logging(settings)
     return settings
+
+
+def progress_bars() -> "Progress":
+    """On standard error, and only if that is a terminal."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    return Progress(console=console, transient=True, disable=not console.is_terminal)
 
 
 def with_data(work: Callable[["Connections"], Awaitable[T]], *, upgrade: bool = False) -> T:

@@ -13,7 +13,7 @@ from stores.locations.airports import airport_codes
 
 
 async def read(request: Request) -> Contents:
-    file, flags, database, received_at, _ = request
+    file, flags, database, received_at, *_ = request
     month = None if flags.month is None else _month(flags.month)
     airports = await database.read(airport_codes)
     # Noise on the wire leaves stray bytes, which should cost one group and not the file.

@@ -8,6 +8,7 @@ from core.clock import Millis
 from core.database.base import Database
 from core.weather.warnings.bulletins import Bulletin
 from ingest.importing.writer import Importable
+from ingest.readers.csv import Block
 from ingest.readers.csv.options import DateOrder, DecimalMark
 
 
@@ -31,6 +32,7 @@ class Request(NamedTuple):
     database: Database
     received_at: Millis
     languages: Sequence[str] = ()
+    dry_run: bool = False
 
 
 class Entry(NamedTuple):
@@ -41,10 +43,20 @@ class Entry(NamedTuple):
     faults: Sequence[str] = ()
 
 
+class Rows(NamedTuple):
+    """Many readings of one source, which cost far less together than as an `Entry` each."""
+
+    source: str
+    location: str
+    block: Block
+    remarks: Sequence[str] = ()
+    """About rows that are taken whole."""
+
+
 class Contents(NamedTuple):
     description: Sequence[str]
     """The columns, units and zone as read, for people."""
-    entries: Iterable[Entry]
+    entries: Iterable[Entry | Rows]
     faults: Sequence[str] = ()
     """Those that belong to no one entry."""
     summary: Sequence[str] = ()

@@ -13,7 +13,7 @@ from stores.registration import known_location
 async def read(
     read_reply: Callable[[bytes, Sequence[Location], Millis], Reply], request: Request
 ) -> Contents:
-    file, flags, database, received_at, _ = request
+    file, flags, database, received_at, *_ = request
     assert flags.location is not None
     place = await database.read(known_location, flags.location)
     # One byte more than the reader takes is enough for it to refuse.

@@ -2,26 +2,45 @@
 
 from collections.abc import Iterator
 
-from core.weather.events import stamp_reading
-from ingest.importing.contents import Contents, Entry, Request
+from core.errors import BadInputError
+from core.weather.sea_level import STATION_PRESSURE, columns_with_sea_level
+from ingest.importing.contents import Contents, Request, Rows
 from ingest.importing.files import as_text
 from ingest.readers.csv import CsvOptions, read_csv
+from stores import sensor_names
 from stores.registration import known_location, known_station
 
 
 async def read(request: Request) -> Contents:
-    file, flags, database, received_at, _ = request
+    flags, database = request.flags, request.database
     assert flags.station is not None
     station = await database.read(known_station, flags.station)
     location = await database.read(known_location, station.location)
-    options = CsvOptions(flags.map or (), flags.tz, location.time_zone, flags.date_order, flags.decimal)
-    table = read_csv(as_text(file, flags.encoding), options, received_at)
+    options = CsvOptions(
+        flags.map or (), flags.tz, location.time_zone, flags.date_order, flags.decimal, station.code
+    )
+    table = read_csv(as_text(request.file, flags.encoding), options, request.received_at)
+    description = table.description
+    if station.elevation is not None and STATION_PRESSURE in table.names:
+        description.append(
+            f"pressure, where none is given: from {STATION_PRESSURE}, at {station.elevation:g} m"
+        )
+    await _claim_names(request, station.code, table.names)
 
-    def entries() -> Iterator[Entry]:
-        for line, time, values, faults in table.rows:
-            reading = None
-            if time is not None and values is not None:
-                reading = stamp_reading(station.code, location.id, time, values, received_at)
-            yield Entry(f"line {line}", reading, faults)
+    def entries() -> Iterator[Rows]:
+        for block in table.blocks:
+            readings, faults = columns_with_sea_level(block.readings, station.elevation)
+            remarks = [f"line {block.lines[position]}: {fault.message}" for position, fault in faults.items()]
+            yield Rows(station.code, location.id, block._replace(readings=readings), remarks)
 
-    return Contents(table.description, entries())
+    return Contents(description, entries(), summary=table.notices)
+
+
+async def _claim_names(request: Request, code: str, names: list[str]) -> None:
+    try:
+        if not request.dry_run:
+            await request.database.write(sensor_names.claim, code, names, request.received_at)
+        elif excess := sensor_names.beyond_limit(await request.database.read(sensor_names.of, code), names):
+            raise sensor_names.TooManyNamesError(excess)
+    except sensor_names.TooManyNamesError as error:
+        raise BadInputError(f"{error}; name the columns to read with --map") from None

@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from ingest.readers.csv import Block
+
 SHOWN_OF_A_KIND = 10
 MAX_KINDS = 20
 # Faults that differ only in the value they quote are of one kind.
@@ -30,6 +32,14 @@ class Tally:
             self.skipped += 1
         if faults:
             self.note(faults, f"{place}: ")
+
+    def count_rows(self, block: Block) -> None:
+        if len(block.readings):
+            self.taken["reading"] += len(block.readings)
+        for line, is_skipped, faults in block.bad_rows:
+            self.skipped += is_skipped
+            self.incomplete += not is_skipped
+            self.note(faults, f"line {line}: ")
 
     def note(self, faults: Sequence[str], prefix: str = "") -> None:
         """Keeps a few of each kind, so that a common fault does not hide a rare one."""

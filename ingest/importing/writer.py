@@ -1,7 +1,12 @@
-"""Hands the events of a file to the log, a few thousand at a time."""
+"""Hands the events of a file to the log, a few thousand at a time and in order of time."""
+
+from collections import defaultdict
+from itertools import groupby
 
 from core.clock import Millis
 from core.log.base import EventLog, Topic
+from core.weather.batches import LEAST_READINGS, batched, batches_of
+from core.weather.columns import Columns, concatenate
 from core.weather.events import Reading
 from core.weather.forecasts import Forecast
 from core.weather.topics import BACKFILL, LIVE_FOR, READINGS, WeatherEvent, by_location
@@ -10,7 +15,10 @@ from core.weather.warnings.bulletins import Bulletin, append_news
 Importable = Reading | Forecast
 
 CHUNK = 2000
-MAX_RECENT = 100_000
+# How many readings wait before they are sent. Recent ones are held to the end if they can be, because a file
+# may be newest first and alerts evaluate readings in order.
+MAX_OLD, MAX_RECENT = 5000, 100_000
+MAX_HELD_VALUES = 2_000_000
 # Nobody waits on a file as on a station, so a busy log may take its time.
 APPEND_SECONDS = 60.0
 
@@ -19,29 +27,67 @@ class EventWriter:
     def __init__(self, log: EventLog, received_at: Millis) -> None:
         self._log = log
         self._live_from = received_at - LIVE_FOR
-        self._old: list[Importable] = []
-        self._recent: list[Importable] = []
+        self._old = _Buffer(log, BACKFILL, MAX_OLD)
+        self._recent = _Buffer(log, READINGS, MAX_RECENT)
         self._bulletins: list[Bulletin] = []
 
     async def add(self, event: Importable | Bulletin) -> None:
         if isinstance(event, Bulletin):
             self._bulletins.append(event)
-            return
-        # Recent ones are held to the end, because a file may be newest first and they are judged in order.
-        (self._recent if event.time >= self._live_from else self._old).append(event)
-        if len(self._old) >= CHUNK:
-            await self._send(BACKFILL, self._old)
-        elif len(self._recent) >= MAX_RECENT:
-            await self._send(READINGS, self._recent)
+        else:
+            await (self._recent if event.time >= self._live_from else self._old).add(event)
+
+    async def add_columns(self, source: str, location: str, readings: Columns) -> None:
+        is_recent = readings.times >= self._live_from
+        await self._old.add_columns(source, location, readings.take(~is_recent))
+        await self._recent.add_columns(source, location, readings.take(is_recent))
 
     async def finish(self) -> None:
         """Returns once the log holds everything."""
         await append_news(self._log, self._bulletins, APPEND_SECONDS)
-        await self._send(BACKFILL, self._old)
-        await self._send(READINGS, self._recent)
+        await self._old.send()
+        await self._recent.send()
 
-    async def _send(self, topic: Topic[WeatherEvent], events: list[Importable]) -> None:
+
+class _Buffer:
+    """What waits to be sent to one topic."""
+
+    def __init__(self, log: EventLog, topic: Topic[WeatherEvent], limit: int) -> None:
+        self._log, self._topic, self._limit = log, topic, limit
+        self._events: list[Importable] = []
+        self._columns: defaultdict[tuple[str, str], list[Columns]] = defaultdict(list)
+        self._count = self._values = 0
+
+    async def add(self, event: Importable) -> None:
+        self._events.append(event)
+        await self._grew(1, 0)
+
+    async def add_columns(self, source: str, location: str, readings: Columns) -> None:
+        if len(readings):
+            self._columns[source, location].append(readings)
+            await self._grew(len(readings), readings.values.size)
+
+    async def _grew(self, count: int, values: int) -> None:
+        self._count += count
+        self._values += values
+        if self._count >= self._limit or self._values >= MAX_HELD_VALUES:
+            await self.send()
+
+    async def send(self) -> None:
+        events: list[WeatherEvent] = [event for event in self._events if not isinstance(event, Reading)]
+        readings = [event for event in self._events if isinstance(event, Reading)]
+        readings.sort(key=lambda reading: (reading.source, reading.location, reading.time))
+        for _, own in groupby(readings, lambda reading: (reading.source, reading.location)):
+            events += batched(list(own))
+        for origin, parts in self._columns.items():
+            # The store ignores a repeat, so if one time had the values 10, 12 and 10, it would keep 12.
+            merged = concatenate(parts).in_order().merged()
+            events += (
+                merged.readings(*origin) if len(merged) < LEAST_READINGS else batches_of(merged, *origin)
+            )
         events.sort(key=lambda event: event.time)
         for start in range(0, len(events), CHUNK):
-            await self._log.append(by_location(topic, events[start : start + CHUNK]), APPEND_SECONDS)
-        events.clear()
+            await self._log.append(by_location(self._topic, events[start : start + CHUNK]), APPEND_SECONDS)
+        self._events.clear()
+        self._columns.clear()
+        self._count = self._values = 0

@@ -2,6 +2,6 @@
 
 from ingest.readers.csv.options import CsvOptions
 from ingest.readers.csv.reader import Table, read_csv
-from ingest.readers.csv.rows import Row
+from ingest.readers.csv.rows import Block
 
-__all__ = ["CsvOptions", "Row", "Table", "read_csv"]
+__all__ = ["Block", "CsvOptions", "Table", "read_csv"]

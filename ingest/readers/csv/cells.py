@@ -1,119 +1,151 @@
 """Turns one column's cells into validated metric values."""
 
-from collections.abc import Callable
-from functools import lru_cache, partial
+from collections.abc import Sequence
+from functools import lru_cache
+from math import nan
 
-import msgspec
+import numpy as np
 
-from core.weather.events import Measurements
-from core.weather.validation import PUBLIC_NAMES, QUANTITIES, RANGES, keep_possible
-from ingest.readers.csv.columns import Column
+from core.weather.columns import Floats
+from core.weather.events import CONDITION, CONDITIONS, STANDARD_FIELDS
+from core.weather.measurements import CUSTOM
+from core.weather.units import Unit
+from ingest.readers.csv.columns import CONDITION_OF, Column
 from ingest.readers.csv.exports import DEW_POINT
-from ingest.readers.csv.headings import FILE_UNITS
-from ingest.readers.csv.maps import map_flag, unit_for, units_of
-from ingest.readers.csv.numbers import parse_number, plain, split_unit
+from ingest.readers.csv.headings import key_of
+from ingest.readers.csv.maps import map_flag
+from ingest.readers.csv.numbers import as_word, is_missing, parse_number, plain_numbers, split_unit
 from ingest.readers.csv.options import DecimalMark
+from ingest.readers.csv.units import conversions, unit_for, units_of
 
-Cell = float | str | None
-"""A value, what is wrong with it, or None where nothing was measured."""
+Cell = float | str
+"""A value, NaN where nothing was measured, or what is wrong with it."""
 
 # Instruments repeat a few thousand values, so nearly every cell is a look-up.
-_REMEMBERED_CELLS = 8192
+_REMEMBERED_CELLS = 4096
 
-_MISSING_WORDS = frozenset(
-    {"m", "mm", "na", "n/a", "#n/a", "n.a", "nan", "null", "none", "nil", "missing", "no data", "\\n"}
-)
 _MISSING_NUMBERS = frozenset({-9999, -9999.9, -999, -999.9, -99, -99.9, -99.99, -32768, -3276.8})
 _NINES = frozenset({999, 999.9, 9999, 9999.9, 99999})
 _WIND_NINES = frozenset({99, 99.9, 99.99})
-_COMPASS = (
-    "n",
-    "nne",
-    "ne",
-    "ene",
-    "e",
-    "ese",
-    "se",
-    "sse",
-    "s",
-    "ssw",
-    "sw",
-    "wsw",
-    "w",
-    "wnw",
-    "nw",
-    "nnw",
-)
-_WORDS: dict[str, dict[str, float | None]] = {
-    "wind_direction": {point: 22.5 * turn for turn, point in enumerate(_COMPASS)}
+_COMPASS = "n nne ne ene e ese se sse s ssw sw wsw w wnw nw nnw"
+_WORDS = {
+    "windDirection": {point: 22.5 * turn for turn, point in enumerate(_COMPASS.split())}
     | {"north": 0.0, "east": 90.0, "south": 180.0, "west": 270.0}
-    | dict.fromkeys(("vrb", "var", "variable", "calm")),
-    "wind_speed": {"calm": 0.0},
+    | dict.fromkeys(("vrb", "var", "variable", "calm"), nan),
+    "windSpeed": {"calm": 0.0},
     "precipitation": {"t": 0.0, "tr": 0.0, "trace": 0.0},
 }
+_FLAG_WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 _HINTED_UNITS = {
     "F": "Fahrenheit",
     "K": "kelvins",
     "inHg": "inches of mercury",
     "Pa": "pascals",
-    "km/h": "km/h",
+    "m": "metres",
 }
 
 
-def cell_reader(column: Column, decimal: DecimalMark) -> Callable[[str], Cell]:
-    return lru_cache(_REMEMBERED_CELLS)(partial(_read_cell, column, _markers(column), decimal))
+class CellReader:
+    def __init__(self, column: Column, decimal: DecimalMark) -> None:
+        self.column = column
+        self._kind, self._decimal = column.kind, decimal
+        self._markers = missing_markers(column)
+        self._conversions = conversions(self._kind)
+        # Converting rounds to three decimals, which a value that needs no conversion is spared. The standard
+        # fields of other programs' files are always rounded, so that a second import repeats the first.
+        if column.is_exact or not (column.name in STANDARD_FIELDS or column.known):
+            self._conversions.pop(units_of(self._kind)[0], None)
+        read = _read_condition if column.name == CONDITION else self._read_number
+        self.read_one = lru_cache(_REMEMBERED_CELLS)(read)
+
+    def read(self, texts: Sequence[str]) -> tuple[Floats, dict[int, str]]:
+        """The values, and by position what was wrong. It gives what `read_one` would, but faster."""
+        is_numeric = self._decimal == "." and self.column.name != CONDITION and not self._kind.is_flag
+        if is_numeric and (numbers := plain_numbers(texts)) is not None:
+            unit = self._conversions.get(self.column.unit)
+            values = _to_metric(unit, numbers) if unit else numbers + 0.0
+            values[np.isin(numbers, list(self._markers))] = nan
+            impossible = np.flatnonzero((values < self._kind.low) | (values > self._kind.high))
+            values[impossible] = nan
+            return values, {position: str(self.read_one(texts[position])) for position in impossible.tolist()}
+        cells = list(map(self.read_one, texts))
+        if str not in set(map(type, cells)):
+            return np.array(cells, np.float64), {}
+        faults = {position: cell for position, cell in enumerate(cells) if isinstance(cell, str)}
+        return np.array([nan if isinstance(cell, str) else cell for cell in cells], np.float64), faults
+
+    def _read_number(self, text: str) -> Cell:
+        column, kind = self.column, self._kind
+        number, suffix = split_unit(text)
+        if not number:
+            words = _FLAG_WORDS if kind.is_flag else _WORDS.get(kind.name, {})
+            return nan if is_missing(text) else words.get(as_word(text), self._not_a_number(text))
+        try:
+            value = parse_number(number, self._decimal)
+        except ValueError:
+            return self._not_a_number(text)
+        unit = unit_for(kind, suffix) if suffix else column.unit
+        if unit is None:
+            return self._not_a_number(text)
+        if value in self._markers:
+            return nan
+        metric = self._conversions[unit].to_metric(value) if unit in self._conversions else value + 0.0
+        if kind.allows(metric):
+            return metric
+        if column.known and column.name == DEW_POINT:
+            return f"dew point {value:g} is impossible, so it gives no humidity"
+        return kind.why_not(column.name, metric) + self._hint(value)
+
+    def _not_a_number(self, text: str) -> str:
+        name = "dew point" if self.column.name == DEW_POINT else self.column.name
+        return f"{name} {text.strip()[:40]!r} in column {self.column.heading.text!r} is not a number"
+
+    def _hint(self, value: float) -> str:
+        """Names another unit in which the value would be possible."""
+        column, kind = self.column, self._kind
+        if not kind.quantity or column.known:
+            return ""
+        for unit in units_of(kind):
+            if unit != column.unit and kind.allows(conversions(kind)[unit].to_metric(value)):
+                flag = map_flag(column.name, column.heading, unit)
+                return f"; for {_HINTED_UNITS.get(unit, unit)}, use {flag}"
+        return ""
 
 
-def _markers(column: Column) -> frozenset[float]:
+def missing_markers(column: Column) -> frozenset[float]:
     """Numbers that stand for a missing value. 999 hPa and 99 km/h are weather, so they go by column."""
+    kind = column.kind
     if column.known and column.known.missing is not None:
         return _MISSING_NUMBERS | {column.known.missing}
-    if column.field == "pressure":
+    if kind.name == "pressure":
         return _MISSING_NUMBERS | {9999, 9999.9}
-    if column.field == "precipitation_total":
+    if kind.name == "precipitationTotal":
         return _MISSING_NUMBERS
-    return _MISSING_NUMBERS | _NINES | (_WIND_NINES if column.unit in ("m/s", "in") else frozenset())
+    if column.is_exact or kind.name == CUSTOM:
+        return frozenset(number for number in _MISSING_NUMBERS | _NINES if not kind.allows(number))
+    if kind.name in STANDARD_FIELDS:
+        return _MISSING_NUMBERS | _NINES | (_WIND_NINES if column.unit in ("m/s", "in") else frozenset())
+    unit = conversions(kind).get(column.unit)
+    return _MISSING_NUMBERS | {
+        nines for nines in _NINES if not kind.allows(unit.to_metric(nines) if unit else nines)
+    }
 
 
-def _read_cell(column: Column, markers: frozenset[float], decimal: DecimalMark, text: str) -> Cell:
-    field = column.measured_as
-    number, suffix = split_unit(text)
-    if not number:
-        word = plain(text).casefold().strip("-.*?/_ ")
-        if not word or word in _MISSING_WORDS:
-            return None
-        return _WORDS.get(field, {}).get(word, _not_a_number(column, text))
-    try:
-        value = parse_number(number, decimal)
-    except ValueError:
-        return _not_a_number(column, text)
-    unit = unit_for(field, suffix) if suffix else column.unit
-    if unit is None:
-        return _not_a_number(column, text)
-    if value in markers:
-        return None
-    metric = FILE_UNITS[unit].to_metric(value) if unit in FILE_UNITS else value + 0.0
-    _, faults = keep_possible(msgspec.structs.replace(Measurements(), **{field: metric}))
-    if not faults:
-        return metric
-    if column.field == DEW_POINT:
-        return f"dew point {value:g} is impossible, so it gives no humidity"
-    return faults[0].message + _hint(column, value)
+def _read_condition(text: str) -> Cell:
+    if is_missing(text):
+        return nan
+    return CONDITION_OF.get(
+        key_of(text), f"condition {text.strip()[:40]!r} is not one of {', '.join(CONDITIONS)}"
+    )
 
 
-def _not_a_number(column: Column, text: str) -> str:
-    name = PUBLIC_NAMES.get(column.field, "dew point")
-    return f"{name} {text.strip()[:40]!r} in column {column.heading.text!r} is not a number"
-
-
-def _hint(column: Column, value: float) -> str:
-    """Names another unit in which the value would be possible."""
-    if column.field not in QUANTITIES or column.known:
-        return ""
-    low, high, _ = RANGES[column.field]
-    for unit in units_of(column.field):
-        if unit != column.unit and low <= FILE_UNITS[unit].to_metric(value) <= high:
-            return (
-                f"; for {_HINTED_UNITS.get(unit, unit)}, use {map_flag(column.field, column.heading, unit)}"
-            )
-    return ""
+def _to_metric(unit: Unit, numbers: Floats) -> Floats:
+    """`Unit.to_metric` for a whole column."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        thousandths = (numbers - unit.zero) * unit.scale * 1000
+        rounded = np.rint(thousandths)
+        # Next to a tie, the multiplication by 1000 may have moved the number across it.
+        near_ties = np.flatnonzero(np.abs(thousandths - rounded) > 0.499)
+    values = rounded / 1000 + 0.0
+    values[near_ties] = [unit.to_metric(number) for number in numbers[near_ties].tolist()]
+    return values

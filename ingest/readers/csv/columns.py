@@ -1,45 +1,73 @@
-"""Decides which column gives which field, in which unit."""
+"""Decides which column gives which measurement, in which unit."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from core.errors import BadInputError
-from core.weather.units import IMPERIAL
-from core.weather.validation import PUBLIC_NAMES, QUANTITIES
-from ingest.readers.csv.exports import DEW_POINT, Export, Known
+from core.weather.events import CONDITION, CONDITION_CODES, STANDARD_FIELDS
+from core.weather.measurements import CUSTOM, Kind
+from core.weather.units import IMPERIAL, UNITS
+from ingest.readers.csv.exports import Export, Known
 from ingest.readers.csv.header import Header
-from ingest.readers.csv.headings import FIELDS, FILE_UNITS, Heading, field_named, name_and_unit, unit_named
-from ingest.readers.csv.maps import TIME, Map, locate, map_flag, unit_for, units_of
-from ingest.readers.csv.numbers import split_unit
+from ingest.readers.csv.headings import FIELDS, Heading, field_named, key_of, name_and_unit, unit_named
+from ingest.readers.csv.maps import TIME, Map, locate, map_flag
+from ingest.readers.csv.numbers import is_missing, split_unit
+from ingest.readers.csv.sensors import Sensor, is_barograph_header, sensor_named
+from ingest.readers.csv.units import column_kind, unit_for, units_of
+
+CONDITION_OF = {key_of(condition): code for condition, code in CONDITION_CODES.items()}
 
 _COMPASS_POINT = re.compile(r"(?i)[nesw]{1,3}|north|east|south|west")
+_EXPORTED_TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{3})?Z")
+
+Sample = Sequence[list[str]]
 
 
 class Column(NamedTuple):
     heading: Heading
-    field: str
+    name: str
+    """The measurement's, or `condition`."""
     unit: str
     unit_is_assumed: bool = False
     known: Known | None = None
+    is_optional: bool = False
+    """A sensor found by its name. If it is unclear, it is left out and the rest of the file is read."""
+    is_exact: bool = False
+    """Written by `barograph export`, so its numbers are not rounded or taken for missing values."""
 
     @property
-    def measured_as(self) -> str:
-        """The field whose units and range apply."""
-        return "temperature" if self.field == DEW_POINT else self.field
+    def kind(self) -> Kind:
+        return column_kind(self.name)
 
 
-def choose_columns(header: Header, maps: Sequence[Map], sample: Sequence[list[str]]) -> list[Column]:
-    """An export may offer a field twice, the preferred column first."""
-    if measured := [entry for entry in maps if entry.field != TIME]:
-        return [_mapped(entry, header, sample) for entry in measured]
+def choose_columns(header: Header, maps: Sequence[Map], sample: Sample) -> tuple[list[Column], list[str]]:
+    """The columns, and why others were left out. An export may offer a field twice, the preferred first."""
+    if measured := [entry for entry in maps if entry.name != TIME]:
+        return [_mapped(entry, header, sample) for entry in measured], []
     if maps:
         raise BadInputError(
-            "with any --map, only the mapped columns are read; add --map FIELD=COLUMN[:UNIT] for each"
+            "with any --map, only the mapped columns are read; add --map NAME=COLUMN[:UNIT] for each"
         )
     if header.export:
-        return _exported(header.export, header.headings)
-    return _named(header.headings, sample)
+        return _exported(header.export, header.headings), []
+    if _is_barograph_export(header, sample):
+        return [_exact(each) for each in header.headings if each.text not in (TIME, "station")], []
+    sensors = _sensors(header.headings)
+    standard = _standard([each for each in header.headings if each not in sensors], sample)
+    optional, left_out = _optional(sensors, standard, sample)
+    return standard + optional, left_out
+
+
+def _is_barograph_export(header: Header, sample: Sample) -> bool:
+    times = _cells(header.time[0], sample[:1])
+    return is_barograph_header(header.headings) and any(map(_EXPORTED_TIME.fullmatch, times))
+
+
+def _exact(heading: Heading) -> Column:
+    unit = units_of(column_kind(heading.text))[0]
+    return Column(heading, heading.text, unit, unit_is_assumed=True, is_exact=True)
 
 
 def _exported(export: Export, headings: Sequence[Heading]) -> list[Column]:
@@ -47,74 +75,133 @@ def _exported(export: Export, headings: Sequence[Heading]) -> list[Column]:
     columns = []
     for key, known in export.columns.items():
         if heading := by_key.get(key):
-            column = Column(heading, known.field, known.unit, known=known)
-            if heading.note:
-                column = column._replace(unit=_noted_unit(column.measured_as, heading, heading.note))
-            columns.append(column)
+            unit = _noted_unit(known.name, heading, heading.note) if heading.note else known.unit
+            columns.append(Column(heading, known.name, unit, known=known))
     return columns
 
 
-def _mapped(entry: Map, header: Header, sample: Sequence[list[str]]) -> Column:
-    field = entry.field
+def _mapped(entry: Map, header: Header, sample: Sample) -> Column:
+    name, kind = entry.name, column_kind(entry.name)
     (heading, *others), typed = locate(entry, header.headings)
     if others:
         raise BadInputError(f"--map names {entry.target!r}, which fits several columns; rename one of them")
     known = header.export.columns.get(heading.key) if header.export else None
     if typed:
-        unit = unit_for(field, typed)
+        unit = unit_for(kind, typed)
         if unit is None:
             raise BadInputError(
-                f"--map names {entry.target!r}, but {typed!r} is not a unit of {PUBLIC_NAMES[field]}; "
-                + (f"use one of {', '.join(units_of(field))}" if field in QUANTITIES else "leave it out")
+                f"--map names {entry.target!r}, but {typed!r} is not a unit of {name}; "
+                + (f"use one of {', '.join(units_of(kind))}" if kind.quantity else "leave it out")
             )
     else:
-        unit = _stated_unit(field, heading, sample) or (unit_for(field, known.unit) if known else None)
-    return Column(heading, field, unit or units_of(field)[0], unit is None, known)
+        note = name_and_unit(heading)[1]
+        if not note and name not in STANDARD_FIELDS and unit_for(kind, "".join(heading.words[1:][-1:])):
+            note = heading.words[-1]
+        unit = _stated_unit(name, heading, note, sample) or (unit_for(kind, known.unit) if known else None)
+    return Column(heading, name, unit or units_of(kind)[0], unit is None, known)
 
 
-def _named(headings: Sequence[Heading], sample: Sequence[list[str]]) -> list[Column]:
+def _standard(headings: Sequence[Heading], sample: Sample) -> list[Column]:
     columns: dict[str, Column] = {}
     for heading in headings:
-        if field := field_named(heading):
-            if heading.key == "wind" and _holds_compass_points(heading, sample):
-                field = "wind_direction"
-            if field in columns:
-                first = columns[field].heading
+        if name := field_named(heading):
+            if heading.key == "wind" and _holds_compass_points(_cells(heading, sample)):
+                name = "windDirection"
+            if name in columns:
+                first = columns[name].heading
                 raise BadInputError(
-                    f"both {first.text!r} and {heading.text!r} could be {PUBLIC_NAMES[field]}; "
-                    f"name the columns to read, such as {map_flag(field, first)}"
+                    f"both {first.text!r} and {heading.text!r} could be {name}; "
+                    f"name the columns to read, such as {map_flag(name, first)}"
                 )
-            unit = _stated_unit(field, heading, sample)
-            columns[field] = Column(heading, field, unit or units_of(field)[0], unit is None)
+            unit = _stated_unit(name, heading, name_and_unit(heading)[1], sample)
+            columns[name] = Column(heading, name, unit or units_of(column_kind(name))[0], unit is None)
     # Our own field names are metric, unless the rest of the file is not.
-    imperial = any(FILE_UNITS.get(column.unit) in IMPERIAL.values() for column in columns.values())
-    for field, column in columns.items():
-        if column.unit_is_assumed and field in QUANTITIES and (imperial or column.heading.key not in FIELDS):
-            raise unclear_unit(field, column.heading, "has no unit")
+    imperial = any(map(_is_imperial, columns.values()))
+    for name, column in columns.items():
+        if column.unit_is_assumed and column.kind.quantity and (imperial or column.heading.key not in FIELDS):
+            raise unclear_unit(name, column.heading, "has no unit")
     return list(columns.values())
 
 
-def _holds_compass_points(heading: Heading, sample: Sequence[list[str]]) -> bool:
-    cells = [row[heading.index].strip() for row in sample if heading.index < len(row)]
+def _sensors(headings: Sequence[Heading]) -> dict[Heading, Sensor]:
+    """`temperature.outdoor` is the standard field, unless another column gives that."""
+    named = {heading: sensor for heading in headings if (sensor := sensor_named(heading))}
+    given = {field_named(heading) for heading in headings if heading not in named} | {None}
+    return {heading: sensor for heading, sensor in named.items() if field_named(heading) in given}
+
+
+def _optional(
+    sensors: dict[Heading, Sensor], standard: list[Column], sample: Sample
+) -> tuple[list[Column], list[str]]:
+    counts = Counter(sensor.name for sensor in sensors.values())
+    columns, left_out = [], []
+    for heading, sensor in sensors.items():
+        try:
+            if counts[sensor.name] > 1:
+                raise unclear_column(sensor.name, heading, f"is not the only one that could be {sensor.name}")
+            columns.append(_sensor_column(heading, sensor, sample))
+        except BadInputError as error:
+            left_out.append(str(error))
+    # Those who give wind in knots may give visibility in miles.
+    if any(_is_imperial(column) or column.unit in ("kt", "K") for column in standard + columns):
+        unclear = [column for column in columns if column.unit_is_assumed and column.kind.quantity]
+        left_out += [str(unclear_unit(column.name, column.heading, "has no unit")) for column in unclear]
+        columns = [column for column in columns if column not in unclear]
+    return columns, left_out
+
+
+def _sensor_column(heading: Heading, sensor: Sensor, sample: Sample) -> Column:
+    name, kind = sensor.name, column_kind(sensor.name)
+    if name == CONDITION:
+        words = [key_of(cell) for cell in _cells(heading, sample) if not is_missing(cell)]
+        if 2 * sum(word in CONDITION_OF for word in words) < len(words):
+            raise unclear_column(name, heading, "holds mostly words that are not conditions, such as CLOUDY")
+    unit, stored = _stated_unit(name, heading, sensor.unit, sample), units_of(kind)[0]
+    if unit is None and kind.quantity:
+        # In `dewPoint.F`, what looks like a channel may be the unit.
+        ending = unit_for(kind, re.split(r"[._-]", name)[-1])
+        if not sensor.is_spelled_out or ending not in (None, stored):
+            raise unclear_unit(name, heading, "has no unit")
+    return Column(heading, name, unit or stored, unit is None, is_optional=True)
+
+
+def _is_imperial(column: Column) -> bool:
+    return UNITS.get(column.unit) in IMPERIAL.values()
+
+
+def _cells(heading: Heading, sample: Sample) -> list[str]:
+    return [row[heading.index].strip() for row in sample if heading.index < len(row)]
+
+
+def _holds_compass_points(cells: list[str]) -> bool:
     return any(map(_COMPASS_POINT.fullmatch, cells)) and not any(split_unit(cell)[0] for cell in cells)
 
 
-def _stated_unit(field: str, heading: Heading, sample: Sequence[list[str]]) -> str | None:
-    if note := name_and_unit(heading)[1]:
-        return _noted_unit(field, heading, note)
-    suffixes = {split_unit(cells[heading.index])[1] for cells in sample if heading.index < len(cells)}
-    units = {unit_for(field, suffix) for suffix in suffixes} - {None}
+def _stated_unit(name: str, heading: Heading, note: str, sample: Sample) -> str | None:
+    if note:
+        return _noted_unit(name, heading, note)
+    suffixes = {split_unit(cell)[1] for cell in set(_cells(heading, sample))}
+    units = {unit_for(column_kind(name), suffix) for suffix in suffixes} - {None}
     return units.pop() if len(units) == 1 else None
 
 
-def _noted_unit(field: str, heading: Heading, note: str) -> str:
-    if unit := unit_for(field, note):
+def _noted_unit(name: str, heading: Heading, note: str) -> str:
+    kind = column_kind(name)
+    if unit := unit_for(kind, note):
         return unit
-    if field not in QUANTITIES and not unit_named(note):
-        return units_of(field)[0]
-    raise unclear_unit(field, heading, f"is in {note!r}, which is not a known unit of {PUBLIC_NAMES[field]}")
+    # Humidity comes in one unit, so its note can only be a remark. Cloud cover may be in oktas.
+    has_one_unit = kind.unit is None or (kind.name in STANDARD_FIELDS and not kind.quantity)
+    if kind.name == CUSTOM or (has_one_unit and not unit_named(note)):
+        return units_of(kind)[0]
+    raise unclear_unit(name, heading, f"is in {note!r}, which is not a known unit of {name}")
 
 
-def unclear_unit(field: str, heading: Heading, problem: str) -> BadInputError:
-    advice = f"name the columns to read, with {map_flag(field, heading, 'UNIT')} for this one"
-    return BadInputError(f"column {heading.text!r} {problem}; {advice} (UNIT: {', '.join(units_of(field))})")
+def unclear_unit(name: str, heading: Heading, problem: str) -> BadInputError:
+    advice = f"name the columns to read, with {map_flag(name, heading, 'UNIT')} for this one"
+    units = ", ".join(units_of(column_kind(name)))
+    return BadInputError(f"column {heading.text!r} {problem}; {advice} (UNIT: {units})")
+
+
+def unclear_column(name: str, heading: Heading, problem: str) -> BadInputError:
+    advice = f"name the columns to read, with {map_flag(name, heading)} for this one"
+    return BadInputError(f"column {heading.text!r} {problem}; {advice}")

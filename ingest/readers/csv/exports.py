@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from ingest.readers.csv.headings import Heading, key_of
 
-DEW_POINT = "dew_point"
+DEW_POINT = "dewPoint"
 
 
 class Known(NamedTuple):
-    field: str
+    name: str
     unit: str
     missing: float | None = None
     since_routine_report: bool = False
@@ -34,10 +34,10 @@ NDBC = Export(
         "pres": Known("pressure", "hPa", 9999),
         "bar": Known("pressure", "hPa", 9999),
         "baro": Known("pressure", "hPa", 9999),
-        "wspd": Known("wind_speed", "m/s", 99),
-        "gst": Known("wind_gust", "m/s", 99),
-        "wdir": Known("wind_direction", "degrees", 999),
-        "wd": Known("wind_direction", "degrees", 999),
+        "wspd": Known("windSpeed", "m/s", 99),
+        "gst": Known("windGust", "m/s", 99),
+        "wdir": Known("windDirection", "degrees", 999),
+        "wd": Known("windDirection", "degrees", 999),
     },
 )
 
@@ -52,11 +52,11 @@ IEM = Export(
         "dwpf": Known(DEW_POINT, "F"),
         "mslp": Known("pressure", "hPa"),
         "alti": Known("pressure", "inHg"),
-        "sknt": Known("wind_speed", "kt"),
-        "sped": Known("wind_speed", "mph"),
-        "gust": Known("wind_gust", "kt"),
-        "gustmph": Known("wind_gust", "mph"),
-        "drct": Known("wind_direction", "degrees"),
+        "sknt": Known("windSpeed", "kt"),
+        "sped": Known("windSpeed", "mph"),
+        "gust": Known("windGust", "kt"),
+        "gustmph": Known("windGust", "mph"),
+        "drct": Known("windDirection", "degrees"),
         "p01m": Known("precipitation", "mm", since_routine_report=True),
         "p01i": Known("precipitation", "in", since_routine_report=True),
     },
@@ -72,10 +72,10 @@ DWD = Export(
             "relative_humidity": Known("humidity", "%"),
             "dew_point_temperature_at_2_meter_above_ground": Known(DEW_POINT, "C"),
             "pressure_reduced_to_mean_sea_level": Known("pressure", "hPa"),
-            "mean_wind_speed_during_last_10_min_at_10_meters_above_ground": Known("wind_speed", "km/h"),
-            "maximum_wind_speed_last_hour": Known("wind_gust", "km/h"),
+            "mean_wind_speed_during_last_10_min_at_10_meters_above_ground": Known("windSpeed", "km/h"),
+            "maximum_wind_speed_last_hour": Known("windGust", "km/h"),
             "mean_wind_direction_during_last_10_min_at_10_meters_above_ground": Known(
-                "wind_direction", "degrees"
+                "windDirection", "degrees"
             ),
             "precipitation_amount_last_hour": Known("precipitation", "mm"),
         }.items()

@@ -9,6 +9,7 @@ from core.errors import BadInputError
 from ingest.readers.csv.exports import Export, recognise
 from ingest.readers.csv.headings import Heading, field_named, read_headings, unit_named
 from ingest.readers.csv.maps import TIME, Map, locate
+from ingest.readers.csv.sensors import sensor_named
 from ingest.readers.csv.sheet import MAX_COLUMNS, MAX_HEAD_LINES, SEPARATORS, SPACES, Record, head_records
 
 _TIME_SPELLINGS = {
@@ -43,13 +44,22 @@ class Header:
 def find_header(lines: list[str], maps: Sequence[Map]) -> Header:
     if not any(line.strip() for line in lines):
         raise BadInputError("the file is empty")
-    # Each line is tried afresh, because a stray quote in a title would swallow the header.
-    for separator, line in product(SEPARATORS, range(1, len(lines) + 1)):
-        records = head_records(lines, separator, line)
-        if (record := next(records, None)) and (header := as_header(record, separator, maps)):
-            following = list(islice(records, _MAX_ROWS_OF_UNITS + 1))
-            if separator != SPACES or header.export or _heads_a_table(header, following):
-                return _with_units(header, following)
+    for separators in ([each for each in SEPARATORS if each != SPACES], [SPACES]):
+        of_sensors = None
+        # Each line is tried afresh, because a stray quote in a title would swallow the header.
+        for separator, line in product(separators, range(1, len(lines) + 1)):
+            records = head_records(lines, separator, line)
+            if (record := next(records, None)) and (header := as_header(record, separator, maps)):
+                following = list(islice(records, _MAX_ROWS_OF_UNITS + 1))
+                is_table = _heads_a_table(header, following)
+                if maps or header.export or any(map(field_named, header.headings)):
+                    if separator != SPACES or header.export or is_table:
+                        return _with_units(header, following)
+                # A title may name a sensor too, so a later line with a standard field is preferred.
+                elif is_table and not of_sensors:
+                    of_sensors = header, following
+        if of_sensors:
+            return _with_units(*of_sensors)
     raise BadInputError(_why_no_header(lines, maps))
 
 
@@ -61,16 +71,21 @@ def as_header(record: Record, separator: str, maps: Sequence[Map]) -> Header | N
     if not all(locate(entry, headings)[0] for entry in maps):
         return None
     export, time = recognise(headings) or (None, _time_columns(headings))
-    if mapped := [heading for entry in maps if entry.field == TIME for heading in locate(entry, headings)[0]]:
+    if mapped := [heading for entry in maps if entry.name == TIME for heading in locate(entry, headings)[0]]:
         time = mapped
-    if time and (maps or export or any(map(field_named, headings))):
+    if time and (maps or export or _names_a_measurement(headings)):
         return Header(separator, headings, export, time, line)
     return None
 
 
+def _names_a_measurement(headings: Sequence[Heading]) -> bool:
+    return any(map(field_named, headings)) or any(map(sensor_named, headings))
+
+
 def _heads_a_table(header: Header, following: list[Record]) -> bool:
     """A title such as `Temperature by date` also splits into a measurement and a time."""
-    return any(len(cells) >= len(header.headings) and _is_data(cells) for _, cells in following[:2])
+    least = len(header.headings) if header.separator == SPACES else 2
+    return any(len(cells) >= least and _is_data(cells) for _, cells in following[:2])
 
 
 def _time_columns(headings: Sequence[Heading]) -> list[Heading]:
@@ -94,9 +109,12 @@ def _with_units(header: Header, following: list[Record]) -> Header:
         if _is_data(cells):
             time = [headings[heading.index] for heading in header.time]
             return replace(header, headings=headings, time=time, first_data_line=line)
-        if any(map(unit_named, cells)):
-            notes = dict(enumerate(cell.strip(" ()[]") for cell in cells))
-            headings = [replace(each, note=each.note or notes.get(each.index, "")) for each in headings]
+        notes = dict(enumerate(cell.strip(" ()[]") for cell in cells))
+        # What stands below a sensor is taken for its unit even if it is unknown, so that none is assumed.
+        if not any(map(unit_named, cells)):
+            sensors = [each for each in headings if sensor_named(each) and not field_named(each)]
+            notes = {each.index: notes.get(each.index, "") for each in sensors}
+        headings = [replace(each, note=each.note or notes.get(each.index, "")) for each in headings]
     raise BadInputError(f"no rows of data follow the header on line {header.line}")
 
 
@@ -126,9 +144,11 @@ def _why_no_header(lines: list[str], maps: Sequence[Map]) -> str:
     for entry in maps:
         if not locate(entry, headings)[0]:
             return f"--map names {entry.target!r}, but there is no such column: {seen}"
-    if maps or any(map(field_named, headings)):
+    if _time_columns(headings) and _names_a_measurement(headings) and not maps:
+        return f"no rows of data follow the header on line {line}"
+    if maps or _names_a_measurement(headings):
         return f"no column holds the time: {seen}; name it with --map time=COLUMN or --map time=DATE+CLOCK"
     return (
         f"no header in the first {MAX_HEAD_LINES} lines names a time and a measurement: {seen}; "
-        "name the columns with --map time=COLUMN and --map FIELD=COLUMN[:UNIT]"
+        "name the columns with --map time=COLUMN and --map NAME=COLUMN[:UNIT]"
     )

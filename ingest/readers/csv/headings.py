@@ -4,14 +4,9 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
-from core.weather.units import UNITS, Quantity, Unit
-from core.weather.validation import PUBLIC_NAMES, RANGES
-
-FILE_UNITS = UNITS | {
-    "kPa": Unit(Quantity.PRESSURE, 10),
-    "mmHg": Unit(Quantity.PRESSURE, 1.333224),
-}
+from core.weather.events import STANDARD_FIELDS
 
 _UNIT_SPELLINGS = {
     "C": "c oc degc degreec degreesc gradc celsius degreescelsius",
@@ -39,16 +34,16 @@ _FIELD_SPELLINGS = {
     "humidity": "humidity relativehumidity relhumidity hum rh luftfeuchte luftfeuchtigkeit",
     "pressure": "pressure sealevelpressure pressuresealevel pressuremsl mslpressure mslp slp baro barometer "
     "barometricpressure relativepressure luftdruck",
-    "wind_speed": "windspeed wind speed windgeschwindigkeit",
-    "wind_gust": "windgust windgusts gust gusts gustspeed windgustspeed",
-    "wind_direction": "winddirection winddir windrichtung",
+    "windSpeed": "windspeed wind speed windgeschwindigkeit",
+    "windGust": "windgust windgusts gust gusts gustspeed windgustspeed",
+    "windDirection": "winddirection winddir windrichtung",
     "precipitation": "precipitation precipitationamount precip rain rainfall niederschlag",
-    "precipitation_total": "precipitationtotal precipaccum totalrain raintotal",
-    "uv_index": "uvindex uvi uv",
-    "battery_voltage": "batteryvoltage",
+    "precipitationTotal": "precipitationtotal precipaccum totalrain raintotal",
+    "uvIndex": "uvindex uvi uv",
+    "batteryVoltage": "batteryvoltage",
 }
 _FIELD_OF = {spelling: field for field, text in _FIELD_SPELLINGS.items() for spelling in text.split()}
-_FILLER = frozenset({"air", "at", "average", "avg", "mean", "out", "outdoor", "outside", "2m", "10m"})
+FILLER = frozenset({"air", "at", "average", "avg", "mean", "out", "outdoor", "outside", "2m", "10m"})
 
 _BRACKETS = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
 _WORD = re.compile(r"[^\W_]+")
@@ -73,12 +68,17 @@ def words_of(text: str) -> tuple[str, ...]:
     return tuple(_WORD.findall("".join(char for char in plain if not unicodedata.combining(char))))
 
 
+@lru_cache(maxsize=4096)
 def key_of(text: str) -> str:
     """The same for `windSpeed`, `Wind speed` and `WIND_SPEED`."""
     return "".join(words_of(text))
 
 
-FIELDS = {key_of(PUBLIC_NAMES[field]): field for field in RANGES}
+FIELDS = {key_of(name): name for name in STANDARD_FIELDS}
+
+
+def without_brackets(text: str) -> str:
+    return _BRACKETS.sub(" ", text)
 
 
 def read_headings(cells: Sequence[str]) -> list[Heading]:
@@ -86,8 +86,8 @@ def read_headings(cells: Sequence[str]) -> list[Heading]:
     for index, cell in enumerate(cells):
         text = " ".join(unicodedata.normalize("NFKC", cell).split())
         notes = _BRACKETS.findall(text)
-        name = _BRACKETS.sub(" ", text)
-        headings.append(Heading(index, text, words_of(name), notes[-1].strip() if notes else ""))
+        words = words_of(without_brackets(text))
+        headings.append(Heading(index, text, words, notes[-1].strip() if notes else ""))
     while headings and not headings[-1].text:
         headings.pop()
     return headings
@@ -108,8 +108,9 @@ def name_and_unit(heading: Heading) -> tuple[tuple[str, ...], str]:
 
 
 def field_named(heading: Heading) -> str | None:
+    """The standard field that the heading names."""
     name, unit = name_and_unit(heading)
     # `Temp In` is indoors, not in inches.
     if unit == "in" and name[0:1] in (("temp",), ("temperature",), ("hum",), ("humidity",)):
         return None
-    return _FIELD_OF.get("".join(word for word in name if word not in _FILLER))
+    return _FIELD_OF.get("".join(word for word in name if word not in FILLER))

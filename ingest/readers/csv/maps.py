@@ -1,19 +1,21 @@
-"""Reads `--map FIELD=COLUMN[:UNIT]`, and finds the columns that it names."""
+"""Reads `--map NAME=COLUMN[:UNIT]`, and finds the columns that it names."""
 
 import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from core.errors import BadInputError
-from core.weather.units import UNITS
-from core.weather.validation import PUBLIC_NAMES, QUANTITIES, RANGES
-from ingest.readers.csv.headings import FIELDS, FILE_UNITS, Heading, key_of, unit_named
+from core.weather.events import CONDITION
+from core.weather.measurements import checked_kind
+from ingest.readers.csv.headings import FIELDS, Heading, key_of
+from ingest.readers.csv.sensors import canonical
 
 TIME = "time"
 
 
 class Map(NamedTuple):
-    field: str
+    name: str
+    """A measurement's, or `condition` or `time`."""
     target: str
     """`COLUMN[:UNIT]`. Only the header can tell whether a colon is part of the name."""
 
@@ -23,22 +25,29 @@ def parse_maps(texts: Sequence[str]) -> list[Map]:
     for text in texts:
         name, _, target = text.partition("=")
         if not target.strip():
-            raise BadInputError(f"--map {text}: write FIELD=COLUMN[:UNIT], such as --map temperature=temp:F")
-        field = TIME if key_of(name) == TIME else FIELDS.get(key_of(name))
-        if field is None:
-            fields = ", ".join([TIME, *(PUBLIC_NAMES[field] for field in RANGES)])
-            raise BadInputError(f"--map {text}: {name!r} is not a field; choose from {fields}")
-        if field != TIME and any(field == earlier.field for earlier in maps):
-            raise BadInputError(f"--map names {PUBLIC_NAMES[field]} twice; keep one")
-        maps.append(Map(field, target.strip()))
+            raise BadInputError(f"--map {text}: write NAME=COLUMN[:UNIT], such as --map temperature=temp:F")
+        try:
+            name = _checked_name(name)
+        except BadInputError as error:
+            raise BadInputError(f"--map {text}: {error}") from None
+        if name != TIME and any(name == earlier.name for earlier in maps):
+            raise BadInputError(f"--map names {name} twice; keep one")
+        maps.append(Map(name, target.strip()))
     return maps
+
+
+def _checked_name(typed: str) -> str:
+    name = TIME if key_of(typed) == TIME else FIELDS.get(key_of(typed)) or canonical(typed)
+    if name not in (TIME, CONDITION):
+        checked_kind(name)
+    return name
 
 
 def locate(entry: Map, headings: Sequence[Heading]) -> tuple[list[Heading], str]:
     """The columns, none if they are not here, and the unit as typed. A time may be `DATE+CLOCK`."""
     if found := _named(entry.target, headings):
         return found, ""
-    if entry.field == TIME:
+    if entry.name == TIME:
         parts = [_named(name, headings) for name in entry.target.split("+")]
         return ([heading for part in parts for heading in part] if all(parts) else []), ""
     name, _, unit = entry.target.rpartition(":")
@@ -55,22 +64,6 @@ def _named(name: str, headings: Sequence[Heading]) -> list[Heading]:
     return whole or [heading for heading in headings if heading.key == key]
 
 
-def units_of(field: str) -> list[str]:
-    if field not in QUANTITIES:
-        return [RANGES[field].unit]
-    return [name for name, unit in UNITS.items() if unit.quantity is QUANTITIES[field]]
-
-
-def unit_for(field: str, text: str) -> str | None:
-    """The unit that the text names, if the field can be measured in it."""
-    unit = unit_named(text)
-    if field == "pressure" and unit == "in":
-        return "inHg"
-    if unit in FILE_UNITS:
-        return unit if FILE_UNITS[unit].quantity is QUANTITIES.get(field) else None
-    return unit if unit == RANGES[field].unit else None
-
-
-def map_flag(field: str, heading: Heading, unit: str = "") -> str:
+def map_flag(name: str, heading: Heading, unit: str = "") -> str:
     """Ready to paste into a shell."""
-    return "--map " + shlex.quote(f"{PUBLIC_NAMES[field]}={heading.text}" + (unit and f":{unit}"))
+    return "--map " + shlex.quote(f"{name}={heading.text}" + (unit and f":{unit}"))

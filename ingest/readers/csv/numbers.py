@@ -2,7 +2,11 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
+import numpy as np
+
+from core.weather.columns import Floats
 from ingest.readers.csv.options import DecimalMark
 
 _NUMBER_AND_UNIT = re.compile(r"([-+]?[.,]?\d(?:[\d.,' ]*\d)?\.?(?:[eE][-+]?\d+)?)\s*(.*)", re.DOTALL)
@@ -10,10 +14,32 @@ _UNGROUPED = re.compile(r"[-+]?\d*(?:[.,]\d*)?(?:[eE][-+]?\d+)?")
 _GROUPED = re.compile(r"([-+]?[1-9]\d{0,2}([.,' ])\d{3}(?:\2\d{3})*)(?:(?!\2)([.,])(\d+))?")
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 _LOOKALIKES = str.maketrans("−–—’", "---'")
+_PLAIN_CHARACTERS = re.compile(r"[-.0-9]*")
+_MISSING_WORDS = frozenset(
+    {"", "m", "mm", "na", "n/a", "#n/a", "n.a", "nan", "null", "none", "nil", "missing", "no data", "\\n"}
+)
 
 
 def plain(text: str) -> str:
     return unicodedata.normalize("NFKC", text).translate(_LOOKALIKES).strip()
+
+
+def as_word(text: str) -> str:
+    return plain(text).casefold().strip("-.*?/_ ")
+
+
+def is_missing(text: str) -> bool:
+    return as_word(text) in _MISSING_WORDS
+
+
+def plain_numbers(texts: Sequence[str]) -> Floats | None:
+    """None unless every cell is a number such as `-4.5`, or is empty, which gives NaN."""
+    if not _PLAIN_CHARACTERS.fullmatch("".join(texts)):
+        return None
+    try:
+        return np.array([text or "nan" for text in texts] if "" in texts else texts, np.float64)
+    except ValueError:
+        return None
 
 
 def split_unit(text: str) -> tuple[str, str]:

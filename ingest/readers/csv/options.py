@@ -11,8 +11,10 @@ DecimalMark = Literal[".", ","]
 @dataclass(frozen=True)
 class CsvOptions:
     maps: Sequence[str] = ()
-    """Each is `FIELD=COLUMN[:UNIT]`."""
+    """Each is `NAME=COLUMN[:UNIT]`."""
     zone: str | None = None
     location_zone: str = "UTC"
     date_order: DateOrder | None = None
     decimal: DecimalMark | None = None
+    station: str | None = None
+    """Whose rows to read, if the file holds several stations."""

@@ -1,23 +1,24 @@
 """Settles how a file is to be read, or refuses it, and only then gives its rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice, pairwise
 from typing import TextIO
 
 from core.clock import DAY, Millis
 from core.errors import BadInputError
-from core.weather.validation import PUBLIC_NAMES
+from core.weather.events import CONDITION
 from ingest.readers.csv.columns import Column, choose_columns
-from ingest.readers.csv.exports import DEW_POINT, IEM
-from ingest.readers.csv.header import find_header
-from ingest.readers.csv.maps import parse_maps
+from ingest.readers.csv.exports import IEM
+from ingest.readers.csv.header import Header, find_header
+from ingest.readers.csv.maps import Map, parse_maps
 from ingest.readers.csv.options import CsvOptions, DateOrder
 from ingest.readers.csv.routine import Schedule, since_previous_row
-from ingest.readers.csv.rows import Plan, Row, Shape, read_rows, shape_of, unreadable_time
+from ingest.readers.csv.rows import Block, Plan, Shape, gives_humidity, read_blocks, shape_of, unreadable_time
 from ingest.readers.csv.sheet import SEPARATORS, Record, head_lines, records
+from ingest.readers.csv.stations import SeveralStationsError, select_station
 from ingest.readers.csv.survey import Survey
 from ingest.readers.csv.times import LocalClock, choose_zone, has_split_date, wall_reader
 
@@ -28,38 +29,88 @@ _SAMPLE_ROWS = 500
 class Table:
     description: list[str]
     """The layout, columns, units and zone as read, for people."""
-    rows: Iterator[Row]
+    notices: list[str]
+    """Which rows and sensors are left out, and why. Every import shows these, not only a dry run."""
+    names: list[str]
+    """The measurements whose columns are not empty."""
+    blocks: Iterator[Block]
 
 
 def read_csv(file: TextIO, options: CsvOptions, received_at: Millis) -> Table:
     """Raises BadInputError for a file that is unreadable or ambiguous. Bad rows are reported singly."""
     maps = parse_maps(options.maps)
     header = find_header(head_lines(file), maps)
-    zone, zone_source = choose_zone(header, options)
     from_the_top = partial(records, file, header.separator, header.first_data_line)
+    try:
+        return _read(from_the_top, header, maps, options, received_at)
+    except SeveralStationsError:
+        if not options.station or not (selection := select_station(from_the_top(), header, options.station)):
+            raise
+    table = _read(lambda: selection.apply(from_the_top()), header, maps, options, received_at)
+    notice = (
+        f"The file holds several stations. Only the rows of {selection.name!r} are read, "
+        f"and not the other {selection.other_rows}."
+    )
+    return replace(table, notices=[notice, *table.notices])
 
+
+def _read(
+    from_the_top: Callable[[], Iterator[Record]],
+    header: Header,
+    maps: Sequence[Map],
+    options: CsvOptions,
+    received_at: Millis,
+) -> Table:
+    zone, zone_source = choose_zone(header, options)
     sample = list(islice(from_the_top(), _SAMPLE_ROWS))
-    columns = choose_columns(header, maps, [cells for _, cells in sample])
+    columns, left_out = choose_columns(header, maps, [cells for _, cells in sample])
     shape = shape_of(header, columns)
     sample = _well_shaped(sample, shape)
 
     survey = Survey(header, maps, columns, shape)
     survey.scan(from_the_top())
-    survey.check_temperature_unit()
-    columns = _one_for_each_field(columns, survey.filled)
+    columns, unclear = _settle(_one_for_each_name(columns, survey), survey, options)
+    left_out += unclear
+    if not columns:
+        raise BadInputError(left_out[0])
     order = options.date_order or survey.date_order()
     split_date = has_split_date(header.time, [cells for _, cells in sample])
     read_wall = wall_reader(header, split_date, order or "dmy", received_at)
-    plan = Plan(header, shape, columns, options.decimal or survey.decimal(), read_wall)
+    plan = Plan(header, shape, {each: options.decimal or survey.decimal(each) for each in columns}, read_wall)
     newest_first = _is_newest_first(_sample_times(sample, plan))
 
-    def rows() -> Iterator[Row]:
-        return read_rows(from_the_top(), plan, LocalClock(zone, newest_first), received_at)
+    def read_all() -> Iterator[Block]:
+        return read_blocks(from_the_top(), plan, LocalClock(zone, newest_first), received_at)
 
+    blocks = read_all()
+    if any(map(_accumulates, columns)):
+        blocks = since_previous_row(blocks, Schedule(read_all()))
     description = [*_describe_time(plan, order, f"{zone} ({zone_source})"), *_describe_columns(plan)]
-    if any(_accumulates(column) for column in columns):
-        return Table(description, since_previous_row(rows(), Schedule(rows())))
-    return Table(description, rows())
+    notices = [f"Left out: {reason}" for reason in left_out]
+    if options.station and (other := survey.stations.other_id(options.station)):
+        notices.append(f"The file holds only station {other[:64]!r}. Its rows go to {options.station!r}.")
+    names = [each.name for each in columns if survey.evidence[each].has_values and each.name != CONDITION]
+    return Table(description, notices, names, map(Block.without_empty_rows, blocks))
+
+
+def _settle(columns: Sequence[Column], survey: Survey, options: CsvOptions) -> tuple[list[Column], list[str]]:
+    """The columns whose numbers are clear, and why optional ones are not."""
+    clear, left_out = [], []
+    for column in columns:
+        try:
+            survey.evidence[column].check_unit()
+        except BadInputError as error:
+            if not column.is_optional:
+                raise
+            left_out.append(str(error))
+            continue
+        try:
+            if column.is_optional and not options.decimal:
+                survey.decimal(column)
+            clear.append(column)
+        except BadInputError as error:
+            left_out.append(f"column {column.heading.text!r}, {error}")
+    return clear, left_out
 
 
 def _well_shaped(sample: list[Record], shape: Shape) -> list[Record]:
@@ -72,17 +123,18 @@ def _well_shaped(sample: list[Record], shape: Shape) -> list[Record]:
     )
 
 
-def _one_for_each_field(columns: Sequence[Column], filled: set[Column]) -> list[Column]:
+def _one_for_each_name(columns: Sequence[Column], survey: Survey) -> list[Column]:
     """One column serves the whole file: from altimeter to sea-level pressure would look like a storm."""
+    filled = {column for column in columns if survey.evidence[column].has_numbers}
     chosen: dict[str, Column] = {}
     for column in columns:
-        if column.field not in chosen or (column in filled and chosen[column.field] not in filled):
-            chosen[column.field] = column
+        if column.name not in chosen or (column in filled and chosen[column.name] not in filled):
+            chosen[column.name] = column
     return list(chosen.values())
 
 
 def _accumulates(column: Column) -> bool:
-    return column.field == "precipitation" and bool(column.known and column.known.since_routine_report)
+    return column.name == "precipitation" and bool(column.known and column.known.since_routine_report)
 
 
 def _sample_times(sample: Sequence[Record], plan: Plan) -> list[Millis]:
@@ -108,7 +160,9 @@ def _is_newest_first(times: Sequence[Millis]) -> bool:
 def _describe_time(plan: Plan, order: DateOrder | None, zone: str) -> list[str]:
     header = plan.header
     name = header.export.name if header.export else "a table"
-    decimal = "points" if plan.decimal == "." else "commas"
+    if any(column.is_exact for column in plan.columns):
+        name = "a Barograph export"
+    decimal = "commas" if "," in plan.columns.values() else "points"
     first = {"dmy": ", day first", "mdy": ", month first", None: ""}[order]
     return [
         f"layout: {name}, separated by {SEPARATORS[header.separator]}, with decimal {decimal}",
@@ -121,14 +175,13 @@ def _describe_columns(plan: Plan) -> list[str]:
     lines = []
     for column in plan.columns:
         source = repr(column.heading.text) + (column.unit and f" in {column.unit}")
-        if column.field == DEW_POINT:
+        if gives_humidity(column):
             lines.append(f"humidity, where none is given: from the dew point, {source}")
-            continue
         if _accumulates(column):
             source += ", less what the hour's earlier reports counted"
         elif plan.header.export is IEM and column.heading.key == "alti":
             source += ", the altimeter setting, standing in for sea-level pressure"
-        lines.append(f"{PUBLIC_NAMES[column.field]}: {source}")
+        lines.append(f"{column.name}: {source}")
     read = {*plan.header.time, *(column.heading for column in plan.columns)}
     if unread := [repr(each.text) for each in plan.header.headings if each.text and each not in read]:
         more = f" and {len(unread) - 12} more" if len(unread) > 12 else ""

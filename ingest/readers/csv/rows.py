@@ -1,28 +1,45 @@
-"""Turns records into rows of validated measurements."""
+"""Turns records into validated readings, a block of rows at a time and column by column."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from itertools import compress
+from typing import NamedTuple
+
+import numpy as np
 
 from core.clock import Millis
-from core.weather.events import Measurements
+from core.weather.columns import Columns, Floats, Integers
 from core.weather.validation import time_fault
-from ingest.readers.csv.cells import cell_reader
+from ingest.readers.csv.cells import CellReader
 from ingest.readers.csv.columns import Column
 from ingest.readers.csv.exports import DEW_POINT, NDBC
 from ingest.readers.csv.header import Header
 from ingest.readers.csv.options import DecimalMark
-from ingest.readers.csv.sheet import SPACES, Record
-from ingest.readers.csv.times import LocalClock, NoSuchTimeError, WallReader, zone_column
+from ingest.readers.csv.sheet import SPACES, Record, by_column, in_blocks
+from ingest.readers.csv.times import LocalClock, NoSuchTimeError, WallReader, iso_walls, zone_column
 from ingest.readers.humidity import relative_humidity
 
 
-class Row(NamedTuple):
+class BadRow(NamedTuple):
     line: int
-    time: Millis | None
-    values: Measurements | None
-    """None means that the row is skipped."""
+    is_skipped: bool
+    """Otherwise its good values are kept."""
     faults: Sequence[str]
+
+
+class Block(NamedTuple):
+    """Consecutive rows of a file."""
+
+    lines: Integers
+    """The line of each reading."""
+    readings: Columns
+    """In the order of the file."""
+    bad_rows: Sequence[BadRow]
+
+    def without_empty_rows(self) -> "Block":
+        measured = ~np.isnan(self.readings.values).all(axis=0)
+        return self._replace(lines=self.lines[measured], readings=self.readings.take(measured))
 
 
 class Shape(NamedTuple):
@@ -41,7 +58,8 @@ def shape_of(header: Header, columns: Sequence[Column]) -> Shape:
     if header.separator == SPACES:
         # NDBC added TIDE during 2000, and that year's earlier rows lack it.
         return Shape(width - (header.export is NDBC and header.headings[-1].key == "tide"), width)
-    needed = [*header.time, *(column.heading for column in columns), zone_column(header)]
+    required = [column for column in columns if not column.is_optional] or columns
+    needed = [*header.time, *(column.heading for column in required), zone_column(header)]
     return Shape(max(heading.index for heading in needed if heading) + 1, width)
 
 
@@ -51,49 +69,76 @@ class Plan:
 
     header: Header
     shape: Shape
-    columns: Sequence[Column]
-    decimal: DecimalMark
+    columns: dict[Column, DecimalMark]
     read_wall: WallReader
 
 
-def read_rows(records: Iterable[Record], plan: Plan, clock: LocalClock, received_at: Millis) -> Iterator[Row]:
-    readers = [(each.field, each.heading.index, cell_reader(each, plan.decimal)) for each in plan.columns]
-    fits, read_wall, instant = plan.shape.fits, plan.read_wall, clock.instant
-    for line, cells in records:
-        if not fits(cells):
-            yield from _skip(line, cells, _shape_fault(cells, plan.shape))
-            continue
-        try:
-            time = instant(*read_wall(cells))
-        except (ValueError, OverflowError):
-            yield from _skip(line, cells, unreadable_time(cells, plan.header))
-            continue
-        except NoSuchTimeError as error:
-            yield Row(line, None, None, [f"time {_time_text(cells, plan.header)!r} {error}"])
-            continue
-        if fault := time_fault(time, received_at):
-            yield Row(line, None, None, [fault.message])
-            continue
-        values: dict[str, Any] = {}
-        faults = []
-        for field, index, read in readers:
-            cell = read(cells[index])
-            if isinstance(cell, float):
-                values[field] = cell
-            elif cell:
-                faults.append(cell)
-        if DEW_POINT in values:
-            _trade_dew_point_for_humidity(values)
-        if values:
-            yield Row(line, time, Measurements(**values), faults)
-        else:
-            yield Row(line, time, None, faults or ["the row has no measurement"])
+def read_blocks(
+    records: Iterator[Record], plan: Plan, clock: LocalClock, received_at: Millis
+) -> Iterator[Block]:
+    """Every row with a good time gives a reading, even if it has no value."""
+    readers = [CellReader(column, decimal) for column, decimal in plan.columns.items()]
+    for block in in_blocks(records):
+        timed, times, bad_rows = _read_times(block, plan, clock, received_at)
+        texts = by_column(timed, plan.shape.width)
+        values = {}
+        faults: defaultdict[int, list[str]] = defaultdict(list)
+        for reader in readers:
+            values[reader.column.name], wrong = reader.read(texts[reader.column.heading.index])
+            for position, fault in wrong.items():
+                faults[position].append(fault)
+        if any(map(gives_humidity, plan.columns)):
+            _add_humidity(values)
+        stamps = np.array([times, np.full_like(times, received_at), np.zeros_like(times)])
+        readings = Columns.from_mapping(stamps, values)
+        lines = [line for line, _ in timed]
+        empty = set(np.flatnonzero(np.isnan(readings.values).all(axis=0)).tolist())
+        for position in empty | faults.keys():
+            messages = faults[position] or ["the row has no measurement"]
+            bad_rows.append(BadRow(lines[position], position in empty, messages))
+        yield Block(np.array(lines, np.int64), readings, sorted(bad_rows))
 
 
-def _skip(line: int, cells: list[str], fault: str) -> Iterator[Row]:
-    is_comment = cells and cells[0].startswith("#") and not cells[0].endswith(("!", "##", "N/A"))
-    if not is_comment:
-        yield Row(line, None, None, [fault])
+def gives_humidity(column: Column) -> bool:
+    return column.name == DEW_POINT and column.known is not None
+
+
+def _read_times(
+    block: list[Record], plan: Plan, clock: LocalClock, received_at: Millis
+) -> tuple[list[Record], Integers, list[BadRow]]:
+    """The records that have a good shape and time, those times, and what is wrong with the others."""
+    if {len(cells) for _, cells in block} == {plan.shape.width} and (walls := iso_walls(block, plan.header)):
+        times = clock.steady_instants(*walls)
+        if times is not None and not any(
+            time_fault(int(end), received_at) for end in (times.min(), times.max())
+        ):
+            return block, times, []
+    results = [_read_time(cells, plan, clock, received_at) for _, cells in block]
+    good = [isinstance(result, int) for result in results]
+    bad_rows = [
+        BadRow(line, True, [result])
+        for (line, _), result in zip(block, results, strict=True)
+        if isinstance(result, str)
+    ]
+    return list(compress(block, good)), np.array(list(compress(results, good)), np.int64), bad_rows
+
+
+def _read_time(cells: list[str], plan: Plan, clock: LocalClock, received_at: Millis) -> Millis | str | None:
+    """The time, or what is wrong with the row, or None for a comment."""
+    if not plan.shape.fits(cells):
+        return None if _is_comment(cells) else _shape_fault(cells, plan.shape)
+    try:
+        time = clock.instant(*plan.read_wall(cells))
+    except (ValueError, OverflowError):
+        return None if _is_comment(cells) else unreadable_time(cells, plan.header)
+    except NoSuchTimeError as error:
+        return f"time {_time_text(cells, plan.header)!r} {error}"
+    fault = time_fault(time, received_at)
+    return fault.message if fault else time
+
+
+def _is_comment(cells: list[str]) -> bool:
+    return bool(cells) and cells[0].startswith("#") and not cells[0].endswith(("!", "##", "N/A"))
 
 
 def _shape_fault(cells: list[str], shape: Shape) -> str:
@@ -111,7 +156,8 @@ def unreadable_time(cells: list[str], header: Header) -> str:
     return f"time {text!r} is not a date and time like 2024-06-01 14:30" if text else "the row has no time"
 
 
-def _trade_dew_point_for_humidity(values: dict[str, Any]) -> None:
-    humidity = relative_humidity(values.get("temperature"), values.pop(DEW_POINT))
-    if humidity is not None:
-        values.setdefault("humidity", humidity)
+def _add_humidity(values: dict[str, Floats]) -> None:
+    if "temperature" in values:
+        derived = map(relative_humidity, values["temperature"].tolist(), values[DEW_POINT].tolist())
+        given = values.get("humidity", np.nan)
+        values["humidity"] = np.where(np.isnan(given), np.array(list(derived), np.float64), given)

@@ -1,8 +1,9 @@
-"""Splits a file into records of cells, as often as asked, one line in memory at a time."""
+"""Splits a file into records of cells, as often as asked, a block of lines in memory at a time."""
 
 import csv
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain, islice, zip_longest
 from typing import TextIO
 
 from core.errors import BadInputError
@@ -10,6 +11,7 @@ from core.errors import BadInputError
 MAX_LINE = 65_536
 MAX_COLUMNS = 1000
 MAX_HEAD_LINES = 200
+_BLOCK_ROWS = 1000
 
 SPACES = " "
 # Spaces come last, because they split a title into words that may look like a header.
@@ -40,16 +42,32 @@ def records(file: TextIO, separator: str, first_line: int) -> Iterator[Record]:
     return _split(islice(_lines(file), first_line - 1, None), separator, first_line, strict=True)
 
 
+def in_blocks(records: Iterator[Record]) -> Iterator[list[Record]]:
+    while block := list(islice(records, _BLOCK_ROWS)):
+        yield block
+
+
+def by_column(records: Sequence[Record], width: int) -> list[tuple[str, ...]]:
+    """The cells that short rows lack are empty."""
+    columns = list(islice(zip_longest(*[cells for _, cells in records], fillvalue=""), width))
+    return columns + [("",) * len(records)] * (width - len(columns))
+
+
 def _lines(file: TextIO) -> Iterator[str]:
+    return chain.from_iterable(_blocks_of_lines(file))
+
+
+def _blocks_of_lines(file: TextIO) -> Iterator[list[str]]:
     file.seek(0)
-    number = 0
+    lines = iter(partial(file.readline, MAX_LINE + 2), "")
+    before = 0
     try:
-        while line := file.readline(MAX_LINE + 2):
-            number += 1
-            line = line.rstrip("\r\n")
-            if len(line) > MAX_LINE:
+        while block := [line.rstrip("\r\n") for line in islice(lines, MAX_HEAD_LINES)]:
+            if max(map(len, block)) > MAX_LINE:
+                number = next(at for at, line in enumerate(block, before + 1) if len(line) > MAX_LINE)
                 raise BadInputError(f"line {number} is longer than {MAX_LINE:,} characters; is this CSV?")
-            yield line.strip(" \ufeff") + "\n"
+            before += len(block)
+            yield [line.strip(" \ufeff") + "\n" for line in block]
     except UnicodeError as error:
         raise BadInputError(
             f"the file is not {file.encoding} text; save it as CSV in UTF-8, "

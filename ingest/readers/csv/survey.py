@@ -1,124 +1,85 @@
 """Reads the whole file once before any row is given, to settle or refuse what single rows leave open."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
-from operator import itemgetter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from core.errors import BadInputError
-from ingest.readers.csv.columns import Column, unclear_unit
+from ingest.readers.csv.columns import Column
 from ingest.readers.csv.dates import YEAR_LAST
+from ingest.readers.csv.evidence import Evidence
 from ingest.readers.csv.header import Header, as_header
-from ingest.readers.csv.headings import key_of
 from ingest.readers.csv.maps import Map
-from ingest.readers.csv.numbers import decimal_mark, doubtful_mark, parse_number, split_unit
 from ingest.readers.csv.options import DateOrder, DecimalMark
 from ingest.readers.csv.rows import Shape
-from ingest.readers.csv.sheet import SPACES, Record
+from ingest.readers.csv.sheet import SPACES, Record, by_column, in_blocks
+from ingest.readers.csv.stations import StationCheck
 
-_BATCH = 1000
-_REMEMBERED_CELLS = 20_000
-_STATION_COLUMNS = ("station", "stationid", "stationsid", "stationname", "observationstation")
 _DIGIT = re.compile(r"\d")
 
 
 class Survey:
     def __init__(self, header: Header, maps: Sequence[Map], columns: Sequence[Column], shape: Shape) -> None:
-        self._header, self._maps, self._columns, self._shape = header, maps, columns, shape
-        self._station_column = next((each for each in header.headings if each.key in _STATION_COLUMNS), None)
-        self._stations: dict[str, str] = {}
-        self._seen: dict[Column, set[str]] = {column: set() for column in columns}
-        self._decimal_marks: set[str] = set()
-        # These keep the first example of each kind, for the message.
-        self._doubtful_numbers: dict[str, str] = {}
+        self._header, self._maps, self._shape = header, maps, shape
         self._dates: dict[str, str] = {}
-        self._mild = self._scorching = 0
-        self.filled: set[Column] = set()
-        """The columns that hold a number somewhere."""
+        """The first example of each kind, for the message."""
+        self.stations = StationCheck(header)
+        self.evidence = {column: Evidence(column) for column in columns}
 
     def scan(self, records: Iterator[Record]) -> None:
-        while batch := list(islice(records, _BATCH)):
-            rows = list(self._data(batch))
-            self._scan_stations(rows)
-            self._scan_dates(rows)
-            for column in self._columns:
-                self._scan_numbers(column, rows)
+        time, width = self._header.time[0].index, self._shape.width
+        for rows in in_blocks(records):
+            texts = by_column(rows, width)
+            if {len(cells) for _, cells in rows} != {width} or not all(map(_DIGIT.search, texts[time])):
+                rows = list(filter(self._is_data, rows))
+                texts = by_column(rows, width)
+            self.stations.scan(rows)
+            self._scan_dates(rows, texts[time])
+            for column, evidence in self.evidence.items():
+                evidence.scan(rows, texts[column.heading.index])
 
-    def _data(self, batch: Iterable[Record]) -> Iterator[Record]:
-        index, fits = self._header.time[0].index, self._shape.fits
-        for record in batch:
-            line, cells = record
-            if index < len(cells) and _DIGIT.search(cells[index]):
-                if fits(cells):
-                    yield record
-            elif (other := as_header(record, self._header.separator, self._maps)) and (
-                _names(other) != _names(self._header)
-            ):
-                raise BadInputError(f"line {line} starts a table with other columns; import each on its own")
-
-    def _scan_stations(self, rows: list[Record]) -> None:
-        if self._station_column is None:
-            return
-        index = self._station_column.index
-        first_lines = {cells[index]: line for line, cells in reversed(rows) if index < len(cells)}
-        for name, line in sorted(first_lines.items(), key=itemgetter(1)):
-            if key := key_of(name):
-                self._stations.setdefault(key, f"{name.strip()[:40]!r} (line {line})")
-        if len(self._stations) > 1:
-            first, second, *_ = self._stations.values()
-            raise BadInputError(
-                f"the file holds several stations, such as {first} and {second}; "
-                "split it, and import each to its own --station"
-            )
-
-    def _scan_dates(self, rows: list[Record]) -> None:
+    def _is_data(self, record: Record) -> bool:
+        line, cells = record
         index = self._header.time[0].index
-        for line, cells in rows:
-            if match := YEAR_LAST.match(cells[index]):
-                self._dates.setdefault(_date_kind(*match.groups()), f"line {line}: {match[0].strip()!r}")
+        if index < len(cells) and _DIGIT.search(cells[index]):
+            return self._shape.fits(cells)
+        other = as_header(record, self._header.separator, self._maps)
+        if other and _names(other) != _names(self._header):
+            raise BadInputError(f"line {line} starts a table with other columns; import each on its own")
+        return False
 
-    def _scan_numbers(self, column: Column, rows: list[Record]) -> None:
-        index, seen = column.heading.index, self._seen[column]
-        if len(seen) > _REMEMBERED_CELLS:
-            seen.clear()
-        for line, cells in rows:
-            text = cells[index]
-            if text in seen:
-                continue
-            seen.add(text)
-            number, suffix = split_unit(text)
-            if not number:
-                continue
-            self.filled.add(column)
-            if mark := doubtful_mark(number):
-                self._doubtful_numbers.setdefault(mark, f"line {line}: {number!r}")
-            elif mark := decimal_mark(number):
-                self._decimal_marks.add(mark)
-            if column.field == "temperature" and column.unit_is_assumed and not suffix:
-                self._count_temperature(number)
-
-    def _count_temperature(self, number: str) -> None:
-        try:
-            degrees = parse_number(number, ".")
-        except ValueError:
+    def _scan_dates(self, rows: list[Record], texts: Sequence[str]) -> None:
+        matches = list(map(YEAR_LAST.match, texts))
+        if not any(matches):
             return
-        self._scorching += 50 <= degrees <= 135
-        self._mild += degrees < 50
+        previous = None
+        for (line, _), match in zip(rows, matches, strict=True):
+            if match and match[0] != previous:
+                previous = match[0]
+                self._dates.setdefault(_date_kind(*match.groups()), f"line {line}: {previous.strip()!r}")
 
-    def check_temperature_unit(self) -> None:
-        """Row by row, 70 °F would be refused while 60 °F would be stored as 60 °C."""
-        if self._scorching > self._mild or (self._scorching > 10 and 4 * self._scorching > self._mild):
-            heading = next(column.heading for column in self._columns if column.field == "temperature")
-            raise unclear_unit("temperature", heading, "has no unit, and its values look like Fahrenheit")
+    def decimal(self, column: Column) -> DecimalMark:
+        """Optional columns can settle how the others are read, but never change it or put it in doubt."""
+        everything = list(self.evidence.values())
+        if column.is_optional:
+            return self._decimal(everything, [self.evidence[column]])
+        required = [evidence for each, evidence in self.evidence.items() if not each.is_optional]
+        with suppress(BadInputError):
+            return self._decimal(required, required)
+        return self._decimal(everything, required)
 
-    def decimal(self) -> DecimalMark:
-        if self._decimal_marks == {","}:
+    def _decimal(self, witnesses: Sequence[Evidence], doubted: Sequence[Evidence]) -> DecimalMark:
+        marks = {mark for evidence in witnesses for mark in evidence.decimal_marks}
+        if marks == {","}:
             return ","
-        if self._decimal_marks != {"."}:
-            for mark, example in self._doubtful_numbers.items():
-                if mark == "," or self._decimal_marks or self._header.separator not in (",", SPACES):
+        if marks != {"."}:
+            examples = [
+                (*example, mark) for each in doubted for mark, example in each.doubtful_numbers.items()
+            ]
+            for line, number, mark in sorted(examples, key=lambda example: example[0]):
+                if mark == "," or marks or self._header.separator not in (",", SPACES):
                     raise BadInputError(
-                        f"{example} may have decimals or thousands; "
+                        f"line {line}: {number!r} may have decimals or thousands; "
                         "name the decimal mark with --decimal . or --decimal ,"
                     )
         return "."

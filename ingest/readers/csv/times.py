@@ -7,12 +7,16 @@ from functools import lru_cache, partial
 from operator import itemgetter
 from zoneinfo import ZoneInfo, available_timezones
 
+import numpy as np
+
 from core.clock import DAY, Millis, to_datetime
 from core.errors import BadInputError
+from core.weather.columns import Integers
 from ingest.readers.csv.dates import Offset, clock_of_parts, day_start, parse_clock, parse_count, parse_date
 from ingest.readers.csv.header import Header
 from ingest.readers.csv.headings import Heading, key_of
 from ingest.readers.csv.options import CsvOptions, DateOrder
+from ingest.readers.csv.sheet import Record
 
 WallReader = Callable[[list[str]], tuple[Millis, Offset]]
 """Gives the time on the wall, as if it were UTC, or raises ValueError."""
@@ -22,6 +26,8 @@ _COUNT = re.compile(r"\d+(?:[.,]\d*)?")
 _CLOCK_START = re.compile(
     r"(?<!\d)\d\d?:|(?<=\d[Tt])\d|(?<=\s)\d\d?(?:\.\d\d){1,2}$|(?<=\s)\d\d? ?[AaPp][Mm]$"
 )
+_ISO_WALL = r"[12][0-9]{3}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]{1,3})?)?"
+_ISO_TIME = re.compile(rf"{_ISO_WALL}(Z|[-+][0-9]{{2}}:[0-9]{{2}}|)")
 
 
 class NoSuchTimeError(Exception):
@@ -98,6 +104,26 @@ def wall_reader(header: Header, split_date: bool, order: DateOrder, received_at:
     return _with_zone_column(header, read_parts)
 
 
+def iso_walls(block: Sequence[Record], header: Header) -> tuple[Integers, int | None] | None:
+    """The fast path: all the wall times and their offset, if they are good ISO 8601 and share the offset."""
+    if len(header.time) > 1 or zone_column(header):
+        return None
+    index = header.time[0].index
+    if not (first := _ISO_TIME.fullmatch(block[0][1][index])):
+        return None
+    ending = f"{first[1]}\n"
+    text = "\n".join([cells[index] for _, cells in block]) + "\n"
+    if not re.fullmatch(f"(?:{_ISO_WALL}{re.escape(ending)})+", text):
+        return None
+    try:
+        walls = np.array(text.split(ending)[:-1], "datetime64[ms]").astype(np.int64)
+        offset = int(parse_clock(f"0:00{first[1]}")[1] or 0) if first[1] else None
+    except ValueError:
+        return None
+    # A quoted cell may hold a line break, and so two times.
+    return (walls, offset) if len(walls) == len(block) else None
+
+
 def zone_column(header: Header) -> Heading | None:
     return next((each for each in header.headings if key_of(each.text) in ("timezone", "tz")), None)
 
@@ -141,6 +167,14 @@ class LocalClock:
         elif isinstance(offset, str):
             offset = self._offset_named(wall, offset)
         return wall - offset
+
+    def steady_instants(self, walls: Integers, offset: int | None) -> Integers | None:
+        """None if the clocks change on one of these days, when each time must go through `instant`."""
+        if offset is not None:
+            return walls - offset
+        days, positions = np.unique(walls // DAY, return_inverse=True)
+        offsets = list(map(self._steady_offset, days.tolist()))
+        return None if None in offsets else walls - np.array(offsets, np.int64)[positions]
 
     def _local(self, wall: Millis, fold: int) -> datetime:
         return to_datetime(wall).replace(tzinfo=self._zone, fold=fold)

@@ -1,0 +1,79 @@
+"""Recognises headings that name a measurement of the registry, with or without a channel."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from core.errors import BadInputError
+from core.weather.events import CONDITION, STANDARD_FIELDS
+from core.weather.measurements import CUSTOM, KINDS, checked_kind
+from ingest.readers.csv.headings import FILLER, Heading, key_of, without_brackets, words_of
+from ingest.readers.csv.units import column_kind, unit_for
+
+_OTHER_SPELLINGS = {
+    "dewpointtemp": "dewPoint",
+    "dewpointtemperature": "dewPoint",
+    "abspressure": "stationPressure",
+    "absolutepressure": "stationPressure",
+    "solarrad": "solarRadiation",
+}
+# `PM1.0` is PM1. It is neither channel 0 of it nor, with the dot ignored, PM10.
+_PARTICLE_SIZE = re.compile(r"(?i)(?<![^\W_])(pm[ _]?10?)[._, ]0(?!\d)")
+
+
+class Sensor(NamedTuple):
+    name: str
+    unit: str
+    """As the heading states it, or empty."""
+    is_spelled_out: bool
+    """The heading is the name itself, in any letter case."""
+
+
+def canonical(name: str) -> str:
+    """Corrects the spelling of the kind, as in `soil_moisture.2`. Channels are case-sensitive."""
+    prefix, dot, channel = name.strip().partition(".")
+    kinds = {key_of(kind): kind for kind in (*KINDS, CONDITION)}
+    return kinds.get(key_of(prefix), prefix) + dot + channel
+
+
+def is_measurement(name: str) -> bool:
+    if name != CONDITION and name.partition(".")[0] not in KINDS:
+        return False
+    try:
+        return name == CONDITION or bool(checked_kind(name))
+    except BadInputError:
+        return False
+
+
+def is_barograph_header(headings: Sequence[Heading]) -> bool:
+    """Whether these are columns as `barograph export` names them."""
+    texts = {heading.text for heading in headings}
+    return (
+        len(texts) == len(headings)
+        and texts > {"time", "station"}
+        and all(map(is_measurement, texts - {"time", "station"}))
+    )
+
+
+def sensor_named(heading: Heading) -> Sensor | None:
+    """The measurement that the heading names, unless that is a standard field."""
+    text = _PARTICLE_SIZE.sub(r"\1", without_brackets(heading.text)).strip()
+    name = canonical(text)
+    if is_measurement(name):
+        is_spelled_out = name.casefold() == text.casefold()
+        return None if name in STANDARD_FIELDS else Sensor(name, heading.note, is_spelled_out)
+    words = [word for word in words_of(text) if word not in FILLER]
+    kinds = _kinds_by_spelling()
+    # Up to three last words may be a unit, as in `solar_radiation_w_m2`.
+    for end in range(len(words), max(0, len(words) - 4), -1):
+        kind, unit = kinds.get("".join(words[:end])), " ".join(words[end:])
+        if kind and (not unit or unit_for(column_kind(kind), unit)):
+            return Sensor(kind, heading.note or unit, is_spelled_out=False)
+    return None
+
+
+def _kinds_by_spelling() -> dict[str, str]:
+    sensors = [kind for kind in KINDS.values() if kind.name not in STANDARD_FIELDS and kind.name != CUSTOM]
+    return _OTHER_SPELLINGS | {
+        key_of(text): kind.name for kind in sensors for text in (kind.label, kind.name)
+    }
