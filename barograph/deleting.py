@@ -1,11 +1,11 @@
 """Takes back a station's readings."""
 
-from datetime import date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 from sqlalchemy import Connection
 
-from core.clock import Millis, rfc3339, to_millis
+from barograph.time_flags import parse_time
+from core.clock import Millis, rfc3339
 from core.errors import BadInputError
 from core.log.base import EventLog
 from core.weather.events import Retraction, stamp_retraction
@@ -22,7 +22,7 @@ def delete_readings(
 ) -> Retraction:
     station = known_station(connection, code)
     zone = ZoneInfo(known_location(connection, station.location).time_zone)
-    start, end = _instant("--from", since, zone), _instant("--to", until, zone, whole_day=True)
+    start, end = parse_time("--from", since, zone), parse_time("--to", until, zone, whole_day=True)
     if start >= end:
         raise BadInputError("--to must be later than --from; a reading at the time of --to is kept")
     span = Span(station.location, station.code, max(start, EARLIEST), min(end, now + MAX_AHEAD + 1))
@@ -38,20 +38,3 @@ def delete_readings(
     retractions.add(connection, [retraction])
     log.stage(connection, READINGS.messages(station.location, [retraction]))
     return retraction
-
-
-def _instant(flag: str, text: str, zone: ZoneInfo, whole_day: bool = False) -> Millis:
-    try:
-        if len(text) <= len("2026-03-01"):
-            moment = datetime.combine(date.fromisoformat(text) + timedelta(days=whole_day), time())
-            return to_millis(moment.replace(tzinfo=zone))
-        moment = datetime.fromisoformat(text)
-    except (ValueError, OverflowError):
-        raise BadInputError(
-            f"{flag} {text!r:.80} is no time like 2026-03-01T12:00:00Z or 2026-03-01"
-        ) from None
-    if moment.tzinfo is None:
-        moment = moment.replace(tzinfo=zone)
-        if moment.utcoffset() != moment.replace(fold=1).utcoffset():
-            raise BadInputError(f"{flag} {text} falls in a change of clocks in {zone.key}; add its offset")
-    return to_millis(moment)

@@ -11,6 +11,7 @@ from barograph.cli import (
     canary,
     client,
     dead_letters,
+    exporting,
     importing,
     location,
     migrate,
@@ -32,6 +33,7 @@ app.command()(serve.gateway)
 app.add_typer(station.app, name="station")
 app.add_typer(location.app, name="location")
 app.command("import")(importing.import_file)
+app.command("export")(exporting.export_file)
 app.command()(token.token)
 app.add_typer(token.keys, name="keys")
 app.add_typer(client.app, name="client")

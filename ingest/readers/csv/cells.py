@@ -64,7 +64,10 @@ class CellReader:
         if is_numeric and (numbers := plain_numbers(texts)) is not None:
             unit = self._conversions.get(self.column.unit)
             values = _to_metric(unit, numbers) if unit else numbers + 0.0
-            values[np.isin(numbers, list(self._markers))] = nan
+            low, high = np.fmin.reduce(numbers, initial=nan), np.fmax.reduce(numbers, initial=nan)
+            for marker in self._markers:
+                if low <= marker <= high:
+                    values[numbers == marker] = nan
             impossible = np.flatnonzero((values < self._kind.low) | (values > self._kind.high))
             values[impossible] = nan
             return values, {position: str(self.read_one(texts[position])) for position in impossible.tolist()}

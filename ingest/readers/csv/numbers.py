@@ -37,7 +37,7 @@ def plain_numbers(texts: Sequence[str]) -> Floats | None:
     if not _PLAIN_CHARACTERS.fullmatch("".join(texts)):
         return None
     try:
-        return np.array([text or "nan" for text in texts] if "" in texts else texts, np.float64)
+        return np.array([text or "nan" for text in texts] if not all(texts) else texts, np.float64)
     except ValueError:
         return None
 

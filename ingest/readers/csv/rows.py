@@ -38,7 +38,7 @@ class Block(NamedTuple):
     bad_rows: Sequence[BadRow]
 
     def without_empty_rows(self) -> "Block":
-        measured = ~np.isnan(self.readings.values).all(axis=0)
+        measured = np.flatnonzero(~np.isnan(self.readings.values).all(axis=0))
         return self._replace(lines=self.lines[measured], readings=self.readings.take(measured))
 
 

@@ -1,8 +1,8 @@
 """Splits a file into records of cells, as often as asked, a block of lines in memory at a time."""
 
 import csv
+import re
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
 from itertools import chain, islice, zip_longest
 from typing import TextIO
 
@@ -12,17 +12,19 @@ MAX_LINE = 65_536
 MAX_COLUMNS = 1000
 MAX_HEAD_LINES = 200
 _BLOCK_ROWS = 1000
+_BLOCK_CHARACTERS = 16_384
 
 SPACES = " "
 # Spaces come last, because they split a title into words that may look like a header.
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", SPACES: "spaces"}
+_MAYBE_BLANK = re.compile(r"\n[\s,;|]")
 
 Record = tuple[int, list[str]]
 """The line on which it starts, and its cells. No cells means that its quotes are broken."""
 
 
 def head_lines(file: TextIO) -> list[str]:
-    lines = list(islice(_lines(file), MAX_HEAD_LINES))
+    lines = list(islice(chain.from_iterable(_blocks_of_lines(file)), MAX_HEAD_LINES))
     if lines and "\0" in lines[0]:
         raise BadInputError(
             "the file is not plain text; save it as CSV, or for UTF-16 text use --encoding utf-16"
@@ -39,7 +41,8 @@ def head_records(lines: list[str], separator: str, first_line: int = 1) -> Itera
 
 
 def records(file: TextIO, separator: str, first_line: int) -> Iterator[Record]:
-    return _split(islice(_lines(file), first_line - 1, None), separator, first_line, strict=True)
+    lines = islice(chain.from_iterable(_blocks_of_lines(file)), first_line - 1, None)
+    return chain.from_iterable(_split_blocks(lines, separator, first_line))
 
 
 def in_blocks(records: Iterator[Record]) -> Iterator[list[Record]]:
@@ -53,21 +56,18 @@ def by_column(records: Sequence[Record], width: int) -> list[tuple[str, ...]]:
     return columns + [("",) * len(records)] * (width - len(columns))
 
 
-def _lines(file: TextIO) -> Iterator[str]:
-    return chain.from_iterable(_blocks_of_lines(file))
-
-
 def _blocks_of_lines(file: TextIO) -> Iterator[list[str]]:
+    """Without their endings, and without spaces around them."""
     file.seek(0)
-    lines = iter(partial(file.readline, MAX_LINE + 2), "")
     before = 0
     try:
-        while block := [line.rstrip("\r\n") for line in islice(lines, MAX_HEAD_LINES)]:
-            if max(map(len, block)) > MAX_LINE:
-                number = next(at for at, line in enumerate(block, before + 1) if len(line) > MAX_LINE)
-                raise BadInputError(f"line {number} is longer than {MAX_LINE:,} characters; is this CSV?")
+        while text := file.read(_BLOCK_CHARACTERS) + file.readline(MAX_LINE + 2):
+            block = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n").split("\n")
+            # Only the last can be too long, since the others fit in one block.
             before += len(block)
-            yield [line.strip(" \ufeff") + "\n" for line in block]
+            if len(block[-1]) > MAX_LINE:
+                raise BadInputError(f"line {before} is longer than {MAX_LINE:,} characters; is this CSV?")
+            yield [line.strip(" \ufeff") for line in block] if " " in text or "\ufeff" in text else block
     except UnicodeError as error:
         raise BadInputError(
             f"the file is not {file.encoding} text; save it as CSV in UTF-8, "
@@ -75,11 +75,26 @@ def _blocks_of_lines(file: TextIO) -> Iterator[list[str]]:
         ) from error
 
 
+def _split_blocks(lines: Iterator[str], separator: str, line: int) -> Iterator[Iterable[Record]]:
+    """Gives what `_split` would, but uses the quicker `str.split` where that comes to the same."""
+    while block := list(islice(lines, _BLOCK_ROWS)):
+        text = "\n".join(["", *block, ""])
+        if '"' in text:
+            # A quoted cell may run on into the next block.
+            yield _split(chain(block, lines), separator, line, strict=True)
+        elif separator == SPACES or f"{separator} " in text or _MAYBE_BLANK.search(text):
+            yield _split(block, separator, line, strict=True)
+        else:
+            yield enumerate([each.split(separator) for each in block], line)
+        line += len(block)
+
+
 def _split(lines: Iterable[str], separator: str, first_line: int, strict: bool) -> Iterator[Record]:
     if separator == SPACES:
         yield from (record for record in enumerate(map(str.split, lines), first_line) if record[1])
         return
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    ended = (line + "\n" for line in lines)
+    reader = csv.reader(ended, delimiter=separator, skipinitialspace=True, strict=strict)
     while True:
         line = first_line + reader.line_num
         try:

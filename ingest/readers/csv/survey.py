@@ -64,9 +64,12 @@ class Survey:
         if column.is_optional:
             return self._decimal(everything, [self.evidence[column]])
         required = [evidence for each, evidence in self.evidence.items() if not each.is_optional]
-        with suppress(BadInputError):
+        try:
             return self._decimal(required, required)
-        return self._decimal(everything, required)
+        except BadInputError:
+            with suppress(BadInputError):
+                return self._decimal(everything, required)
+            raise
 
     def _decimal(self, witnesses: Sequence[Evidence], doubted: Sequence[Evidence]) -> DecimalMark:
         marks = {mark for evidence in witnesses for mark in evidence.decimal_marks}
