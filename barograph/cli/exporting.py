@@ -14,7 +14,7 @@ def export_file(
         list[str], typer.Option("--station", metavar="ID...", help="One or more ids. Repeatable.")
     ],
     # An option takes one value, so the further ids after `--station` arrive as arguments.
-    more_stations: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
+    more_stations: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="ID")] = None,
     since: Annotated[
         str | None, typer.Option("--from", metavar="TIME", help="With no offset, in the station's zone.")
     ] = None,

@@ -48,7 +48,7 @@ _BY_DATE: dict[Step, Callable[[Connection, Sequence[Span]], list[list[Day]]]] = 
 async def pages(
     database: Database, span: Span, zone: str, step: Step
 ) -> AsyncIterator[tuple[Columns, float]]:
-    """In order of time, each with the share of the span that is done. Summaries that overlap it come whole."""
+    """In order of time, each with the share that is done. Summaries that overlap the span come whole."""
     # A month or year may overlap the span although none of its readings do.
     margin = 366 * DAY if step in (Step.MONTH, Step.YEAR) else 0
     around = span._replace(start=span.start - margin, stop=span.stop + margin)
@@ -87,8 +87,8 @@ def trimming_notices(connection: Connection, span: Span, step: Step) -> list[str
 
 def _notice(span: Span, extent: Extent, missing: str, left: Step) -> str:
     return (
-        f"Between {rfc3339(extent.start)} and {rfc3339(extent.end)}, {missing} of {span.source} were trimmed. "
-        f"Export what is left of them with --step {left}."
+        f"Between {rfc3339(extent.start)} and {rfc3339(extent.end)}, {missing} of {span.source} "
+        f"were trimmed. Export what is left of them with --step {left}."
     )
 
 

@@ -14,13 +14,12 @@ from ingest.readers.csv.header import Header
 from ingest.readers.csv.headings import FIELDS, Heading, field_named, key_of, name_and_unit, unit_named
 from ingest.readers.csv.maps import TIME, Map, locate, map_flag
 from ingest.readers.csv.numbers import is_missing, split_unit
-from ingest.readers.csv.sensors import Sensor, is_barograph_header, sensor_named
+from ingest.readers.csv.sensors import Sensor, sensor_named
 from ingest.readers.csv.units import column_kind, unit_for, units_of
 
 CONDITION_OF = {key_of(condition): code for condition, code in CONDITION_CODES.items()}
 
 _COMPASS_POINT = re.compile(r"(?i)[nesw]{1,3}|north|east|south|west")
-_EXPORTED_TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{3})?Z")
 
 Sample = Sequence[list[str]]
 
@@ -52,17 +51,12 @@ def choose_columns(header: Header, maps: Sequence[Map], sample: Sample) -> tuple
         )
     if header.export:
         return _exported(header.export, header.headings), []
-    if _is_barograph_export(header, sample):
+    if header.is_barograph:
         return [_exact(each) for each in header.headings if each.text not in (TIME, "station")], []
     sensors = _sensors(header.headings)
     standard = _standard([each for each in header.headings if each not in sensors], sample)
     optional, left_out = _optional(sensors, standard, sample)
     return standard + optional, left_out
-
-
-def _is_barograph_export(header: Header, sample: Sample) -> bool:
-    times = _cells(header.time[0], sample[:1])
-    return is_barograph_header(header.headings) and any(map(_EXPORTED_TIME.fullmatch, times))
 
 
 def _exact(heading: Heading) -> Column:

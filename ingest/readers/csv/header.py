@@ -9,7 +9,7 @@ from core.errors import BadInputError
 from ingest.readers.csv.exports import Export, recognise
 from ingest.readers.csv.headings import Heading, field_named, read_headings, unit_named
 from ingest.readers.csv.maps import TIME, Map, locate
-from ingest.readers.csv.sensors import sensor_named
+from ingest.readers.csv.sensors import is_measurement, sensor_named
 from ingest.readers.csv.sheet import MAX_COLUMNS, MAX_HEAD_LINES, SEPARATORS, SPACES, Record, head_records
 
 _TIME_SPELLINGS = {
@@ -27,6 +27,7 @@ _TIME_SPELLINGS = {
 _PART_OF = {spelling: part for part, text in _TIME_SPELLINGS.items() for spelling in text.split()}
 _ZONE_WORDS = re.compile(r"^(utc|gmt|local)|(utc|gmt|local|localtime)$")
 _NUMBER_OR_TIME = re.compile(r"^\s*[-+−]?\d|\d\d:\d\d|\d,? \d{4}")
+_EXPORTED_TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{3})?Z")
 _MAX_ROWS_OF_UNITS = 3
 
 
@@ -39,6 +40,8 @@ class Header:
     """A whole time; or a date, or a year, month and day, and then the time of day."""
     line: int
     first_data_line: int = 0
+    is_barograph: bool = False
+    """The columns and the first time are as `barograph export` writes them."""
 
 
 def find_header(lines: list[str], maps: Sequence[Map]) -> Header:
@@ -108,7 +111,8 @@ def _with_units(header: Header, following: list[Record]) -> Header:
     for line, cells in following:
         if _is_data(cells):
             time = [headings[heading.index] for heading in header.time]
-            return replace(header, headings=headings, time=time, first_data_line=line)
+            is_own = _is_barograph(headings, cells)
+            return replace(header, headings=headings, time=time, first_data_line=line, is_barograph=is_own)
         notes = dict(enumerate(cell.strip(" ()[]") for cell in cells))
         # What stands below a sensor is taken for its unit even if it is unknown, so that none is assumed.
         if not any(map(unit_named, cells)):
@@ -116,6 +120,17 @@ def _with_units(header: Header, following: list[Record]) -> Header:
             notes = {each.index: notes.get(each.index, "") for each in sensors}
         headings = [replace(each, note=each.note or notes.get(each.index, "")) for each in headings]
     raise BadInputError(f"no rows of data follow the header on line {header.line}")
+
+
+def _is_barograph(headings: Sequence[Heading], first_row: Sequence[str]) -> bool:
+    cells = {heading.text: cell for heading, cell in zip(headings, first_row, strict=False)}
+    names = {heading.text for heading in headings if not heading.note}
+    return (
+        len(names) == len(headings)
+        and names > {"time", "station"}
+        and all(map(is_measurement, names - {"time", "station"}))
+        and bool(_EXPORTED_TIME.fullmatch(cells.get("time", "").strip()))
+    )
 
 
 def _is_data(cells: Sequence[str]) -> bool:

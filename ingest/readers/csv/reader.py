@@ -47,11 +47,7 @@ def read_csv(file: TextIO, options: CsvOptions, received_at: Millis) -> Table:
         if not options.station or not (selection := select_station(from_the_top(), header, options.station)):
             raise
     table = _read(lambda: selection.apply(from_the_top()), header, maps, options, received_at)
-    notice = (
-        f"The file holds several stations. Only the rows of {selection.name!r} are read, "
-        f"and not the other {selection.other_rows}."
-    )
-    return replace(table, notices=[notice, *table.notices])
+    return replace(table, notices=[selection.notice(), *table.notices])
 
 
 def _read(
@@ -86,9 +82,7 @@ def _read(
     if any(map(_accumulates, columns)):
         blocks = since_previous_row(blocks, Schedule(read_all()))
     description = [*_describe_time(plan, order, f"{zone} ({zone_source})"), *_describe_columns(plan)]
-    notices = [f"Left out: {reason}" for reason in left_out]
-    if options.station and (other := survey.stations.other_id(options.station)):
-        notices.append(f"The file holds only station {other[:64]!r}. Its rows go to {options.station!r}.")
+    notices = survey.stations.notices(options.station) + [f"Left out: {reason}" for reason in left_out]
     names = [each.name for each in columns if survey.evidence[each].has_values and each.name != CONDITION]
     return Table(description, notices, names, map(Block.without_empty_rows, blocks))
 
@@ -159,9 +153,7 @@ def _is_newest_first(times: Sequence[Millis]) -> bool:
 
 def _describe_time(plan: Plan, order: DateOrder | None, zone: str) -> list[str]:
     header = plan.header
-    name = header.export.name if header.export else "a table"
-    if any(column.is_exact for column in plan.columns):
-        name = "a Barograph export"
+    name = header.export.name if header.export else "a Barograph export" if header.is_barograph else "a table"
     decimal = "commas" if "," in plan.columns.values() else "points"
     first = {"dmy": ", day first", "mdy": ", month first", None: ""}[order]
     return [

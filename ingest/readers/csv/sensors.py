@@ -1,12 +1,12 @@
 """Recognises headings that name a measurement of the registry, with or without a channel."""
 
 import re
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from core.errors import BadInputError
 from core.weather.events import CONDITION, STANDARD_FIELDS
 from core.weather.measurements import CUSTOM, KINDS, checked_kind
+from core.weather.units import Quantity
 from ingest.readers.csv.headings import FILLER, Heading, key_of, without_brackets, words_of
 from ingest.readers.csv.units import column_kind, unit_for
 
@@ -26,7 +26,7 @@ class Sensor(NamedTuple):
     unit: str
     """As the heading states it, or empty."""
     is_spelled_out: bool
-    """The heading is the name itself, in any letter case."""
+    """The heading is the name itself. `Snow depth` is not, since other programs give that in centimetres."""
 
 
 def canonical(name: str) -> str:
@@ -45,22 +45,12 @@ def is_measurement(name: str) -> bool:
         return False
 
 
-def is_barograph_header(headings: Sequence[Heading]) -> bool:
-    """Whether these are columns as `barograph export` names them."""
-    texts = {heading.text for heading in headings}
-    return (
-        len(texts) == len(headings)
-        and texts > {"time", "station"}
-        and all(map(is_measurement, texts - {"time", "station"}))
-    )
-
-
 def sensor_named(heading: Heading) -> Sensor | None:
     """The measurement that the heading names, unless that is a standard field."""
     text = _PARTICLE_SIZE.sub(r"\1", without_brackets(heading.text)).strip()
     name = canonical(text)
     if is_measurement(name):
-        is_spelled_out = name.casefold() == text.casefold()
+        is_spelled_out = name.casefold() == text.casefold() or _is_temperature(name)
         return None if name in STANDARD_FIELDS else Sensor(name, heading.note, is_spelled_out)
     words = [word for word in words_of(text) if word not in FILLER]
     kinds = _kinds_by_spelling()
@@ -70,6 +60,10 @@ def sensor_named(heading: Heading) -> Sensor | None:
         if kind and (not unit or unit_for(column_kind(kind), unit)):
             return Sensor(kind, heading.note or unit, is_spelled_out=False)
     return None
+
+
+def _is_temperature(name: str) -> bool:
+    return column_kind(name).quantity is Quantity.TEMPERATURE
 
 
 def _kinds_by_spelling() -> dict[str, str]:

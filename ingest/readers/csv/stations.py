@@ -7,7 +7,6 @@ from typing import NamedTuple
 from core.errors import BadInputError
 from ingest.readers.csv.header import Header
 from ingest.readers.csv.headings import Heading, key_of
-from ingest.readers.csv.sensors import is_barograph_header
 from ingest.readers.csv.sheet import Record
 
 MAX_STATIONS = 100_000
@@ -24,9 +23,9 @@ class StationCheck:
 
     def __init__(self, header: Header) -> None:
         self._column = _station_column(header)
-        # Here `a-1` and `A1` are two ids. In other programs' files they are two spellings of one name.
-        self._holds_ids = is_barograph_header(header.headings)
+        self._holds_ids = header.is_barograph
         self._first: tuple[str, int] | None = None
+        self._other_spelling: str | None = None
 
     def scan(self, rows: list[Record]) -> None:
         if self._column is None:
@@ -34,21 +33,29 @@ class StationCheck:
         index = self._column.index
         first_lines = {cells[index].strip(): line for line, cells in reversed(rows) if index < len(cells)}
         for name, line in sorted(first_lines.items(), key=lambda entry: entry[1]):
-            if self._identity(name):
-                first, first_line = self._first = self._first or (name, line)
-                if self._identity(name) != self._identity(first):
-                    raise SeveralStationsError(
-                        f"the file holds several stations, such as {first[:40]!r} (line {first_line}) and "
-                        f"{name[:40]!r} (line {line}); give one of their ids as --station "
-                        "to import its rows, or split the file"
-                    )
+            if not key_of(name):
+                continue
+            first, first_line = self._first = self._first or (name, line)
+            if name == first:
+                continue
+            # `a-1` and `A1` are two ids. In other programs' files they are two spellings of one name.
+            if key_of(name) != key_of(first) or (self._holds_ids and (name + first).isascii()):
+                raise SeveralStationsError(
+                    f"the file holds several stations, such as {first[:40]!r} (line {first_line}) and "
+                    f"{name[:40]!r} (line {line}); give one of their ids as --station "
+                    "to import its rows, or split the file"
+                )
+            self._other_spelling = self._other_spelling or name
 
-    def other_id(self, station: str | None) -> str | None:
-        """The id in a file from `barograph export`, if the rows are imported under a different one."""
-        return self._first[0] if self._holds_ids and self._first and self._first[0] != station else None
-
-    def _identity(self, name: str) -> str:
-        return name if self._holds_ids else key_of(name)
+    def notices(self, station: str | None) -> list[str]:
+        if self._first is None:
+            return []
+        name = self._first[0][:64]
+        if self._other_spelling:
+            return [f"{name!r} and {self._other_spelling[:64]!r} are read as one station."]
+        if self._holds_ids and station not in (None, name):
+            return [f"The file holds only station {name!r}. Its rows go to {station!r}."]
+        return []
 
 
 class Selection(NamedTuple):
@@ -57,6 +64,13 @@ class Selection(NamedTuple):
     header: Header
     name: str
     other_rows: int
+    other_name: str
+
+    def notice(self) -> str:
+        return (
+            f"The file holds several stations. Only the rows of {self.name!r} are read, "
+            f"and not the {self.other_rows} of others, such as {self.other_name[:64]!r}."
+        )
 
     def apply(self, records: Iterable[Record]) -> Iterator[Record]:
         return (each for each, name in _with_stations(records, self.header) if name in (None, self.name))
@@ -70,10 +84,11 @@ def select_station(records: Iterable[Record], header: Header, station: str) -> S
             counts[name] += 1
             if len(counts) > MAX_STATIONS:
                 raise BadInputError(f"the file holds more than {MAX_STATIONS:,} stations; split it")
-    names = [station] if station in counts else []
-    if not names and not is_barograph_header(header.headings):
-        names = [name for name in counts if key_of(name) == key_of(station)]
-    return Selection(header, names[0], counts.total() - counts[names[0]]) if len(names) == 1 else None
+    names = [station] if station in counts else [name for name in counts if key_of(name) == key_of(station)]
+    if len(names) != 1:
+        return None
+    del counts[names[0]]
+    return Selection(header, names[0], counts.total(), next(filter(None, counts)))
 
 
 def _with_stations(records: Iterable[Record], header: Header) -> Iterator[tuple[Record, str | None]]:
