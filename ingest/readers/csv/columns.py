@@ -53,7 +53,7 @@ def choose_columns(header: Header, maps: Sequence[Map], sample: Sample) -> tuple
         return _exported(header.export, header.headings), []
     if header.is_barograph:
         return [_exact(each) for each in header.headings if each.text not in (TIME, "station")], []
-    sensors = _sensors(header.headings)
+    sensors = _sensors(header.headings, sample)
     standard = _standard([each for each in header.headings if each not in sensors], sample)
     optional, left_out = _optional(sensors, standard, sample)
     return standard + optional, left_out
@@ -117,11 +117,19 @@ def _standard(headings: Sequence[Heading], sample: Sample) -> list[Column]:
     return list(columns.values())
 
 
-def _sensors(headings: Sequence[Heading]) -> dict[Heading, Sensor]:
-    """`temperature.outdoor` is the standard field, unless another column gives that."""
+def _sensors(headings: Sequence[Heading], sample: Sample) -> dict[Heading, Sensor]:
+    """`temperature.outdoor (°C)` is the standard field, unless another column gives that."""
     named = {heading: sensor for heading in headings if (sensor := sensor_named(heading))}
-    given = {field_named(heading) for heading in headings if heading not in named} | {None}
-    return {heading: sensor for heading, sensor in named.items() if field_named(heading) in given}
+    given = {field_named(heading) for heading in headings if heading not in named}
+
+    def is_standard(heading: Heading) -> bool:
+        name = field_named(heading)
+        if name is None or name in given:
+            return False
+        has_unit = name_and_unit(heading)[1] or _stated_unit(name, heading, "", sample)
+        return bool(has_unit) or heading.key in FIELDS or not column_kind(name).quantity
+
+    return {heading: sensor for heading, sensor in named.items() if not is_standard(heading)}
 
 
 def _optional(

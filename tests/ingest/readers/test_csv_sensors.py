@@ -21,6 +21,7 @@ EXPORTED_AT = "2024-06-13T10:00:00Z"
         ("SOILMOISTURE.2 (%)", "31", "soilMoisture.2", 31),
         ("temperature.Indoor (°F)", "68", "temperature.Indoor", 20),
         ("custom.poolPh (pH)", "-9999", "custom.poolPh", -9999),
+        ("temperature.outdoor", "4", "temperature.outdoor", 4),
         ("dewpoint", "-3.5", "dewPoint", -3.5),
         ("Dew-point temperature [°C]", "2", "dewPoint", 2),
         ("Snow depth mean [cm]", "12", "snowDepth", 120),
@@ -92,7 +93,7 @@ def test_a_file_whose_only_sensor_is_unclear_is_refused():
 @pytest.mark.parametrize(
     "text",
     [
-        f"time,temperature.outdoor\n{AT},4.125\n",
+        f"time,temperature.outdoor (C)\n{AT},4.125\n",
         f"time,Temperature.C\n{AT},4.125\n",
         f"time,temperature,visibility (mi)\n{AT},4.125,1\n",
         f"time,temperature,pm25\n{AT},4.125\n",
