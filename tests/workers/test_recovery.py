@@ -7,7 +7,6 @@ from functools import partial
 import pytest
 from aiokafka import AIOKafkaConsumer
 from msgspec.structs import replace
-from sqlalchemy import select
 
 from barograph.consumers import every_consumer
 from barograph.jobs import watermarks
@@ -29,8 +28,8 @@ from stores import locations, losses
 from stores.alerts import events as alert_events
 from stores.alerts import recording, watches
 from stores.alerts.resuming import Reader
-from stores.events.tables import events as stored_events
-from stores.history import raw
+from stores.history.spans import FOREVER, Span
+from stores.readings import chunks
 from subgraphs.alert.arguments import position
 from subgraphs.alert.live import AlertFeed
 from tests import disasters
@@ -88,8 +87,8 @@ async def report(connections, minutes, speed=5, at="bay"):
 
 async def history_has(connections, minutes, at="bay"):
     async def check():
-        times = select(raw.table.c.time).where(raw.table.c.location == at).order_by(raw.table.c.time)
-        found = await connections.database.read(lambda sql: sql.scalars(times).all())
+        [sealed] = await connections.database.read(chunks.within, [Span(at, "reef", 0, FOREVER)])
+        found = chunks.readings_of(sealed).times.tolist()
         assert [(time - BEGAN) // MINUTE for time in found] == list(minutes)
         return True
 
@@ -316,8 +315,7 @@ async def test_the_end_of_a_long_import_is_replayed_though_the_watermark_has_pas
         await alerts_are(connections, GALE[:1])
 
 
-@pytest.mark.parametrize("stored_by", ["this release", "release 1"])
-async def test_a_replayed_import_reaches_history_and_is_no_sign_of_life(connections, stored_by):
+async def test_a_replayed_import_reaches_history_and_is_no_sign_of_life(connections):
     async def send(topic, minute, received_at):
         one = stamp_reading("reef", "bay", BEGAN + minute * MINUTE, Measurements(wind_speed=1), received_at)
         await connections.log.append(by_location(topic, [one]), 30)
@@ -335,9 +333,6 @@ async def test_a_replayed_import_reaches_history_and_is_no_sign_of_life(connecti
         await eventually(lambda: watermarks.catches_up(connections, pipeline.NAME, BACKFILL.name, 1))
         await relayed(connections)
     await connections.database.write(losses.set_watermark, WEATHER.name, BEGAN)
-    if stored_by == "release 1":
-        forget = stored_events.update().values(stored_at=None, backfill=None)
-        await connections.database.write(lambda sql: sql.execute(forget).rowcount)
     await delete_topics(connections.settings)
 
     async def is_replayed():
