@@ -109,7 +109,8 @@ def _as_columns(found: Sequence[Hour] | Sequence[Day], span: Span) -> Columns:
     kept = [each for each in found if each.start < span.stop and each.end > span.start]
     names = {name for each in kept for name in each.summary.stats}
     values = {name: [each.summary.value(name) for each in kept] for name in names}
-    values[CONDITION] = [each.summary.condition and CONDITION_CODES[each.summary.condition] for each in kept]
+    conditions = [each.summary.condition for each in kept]
+    values[CONDITION] = [CONDITION_CODES[each] if each else None for each in conditions]
     stamps = np.zeros((3, len(kept)), np.int64)
     stamps[0] = [each.start for each in kept]
     return Columns.from_mapping(stamps, {name: np.array(own, np.float64) for name, own in values.items()})

@@ -66,4 +66,4 @@ def _arrays(page: Page, names: Sequence[str]) -> Iterator[Array]:
                 [CONDITIONS[int(code)].value if code == code else None for code in column.tolist()], _TEXT
             )
         else:
-            yield Array(np.where(np.isnan(column), None, column).tolist(), _NUMBER)
+            yield Array([value if value == value else None for value in column.tolist()], _NUMBER)

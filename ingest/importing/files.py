@@ -26,8 +26,13 @@ def opened(path: Path) -> Iterator[BinaryIO]:
         ) from error
 
 
+class _Borrowed(TextIOWrapper):
+    def close(self) -> None:
+        """Leaves the file to `opened`. The progress bar still needs it after the reader has been dropped."""
+
+
 def as_text(file: BinaryIO, encoding: str | None, errors: str = "strict") -> TextIOWrapper:
     try:
-        return TextIOWrapper(file, encoding or "utf-8-sig", errors, newline="")
+        return _Borrowed(file, encoding or "utf-8-sig", errors, newline="")
     except LookupError:
         raise BadInputError(f"--encoding {encoding} is unknown; try utf-8, utf-16 or cp1252") from None

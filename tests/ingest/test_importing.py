@@ -79,9 +79,9 @@ def test_a_gzipped_file_gives_the_same_events(installation):
     installation.take(GARDEN, *CSV)
     installation.take(gzip.compress(GARDEN.encode()), *CSV, name="garden.csv.gz")
 
-    ids = [event.id for event in installation.logged()]
-    assert len(ids) == 4
-    assert ids[:2] == ids[2:]
+    logged = [(event.time, event.values) for event in installation.logged()]
+    assert len(logged) == 4
+    assert logged[:2] == logged[2:]
 
 
 def test_reports_go_to_their_airports_and_a_common_fault_hides_no_rare_one(installation):
