@@ -37,14 +37,20 @@ def import_file(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show how it is read; store nothing.")] = False,
 ) -> None:
     """Take in a file. The views follow as soon as a server runs."""
+    from core.work import garbage
     from ingest.importing.contents import Flags
     from ingest.importing.files import opened
     from ingest.importing.formats import choose_format
 
     flags = Flags(station, location, month, tz, maps or None, date_order, decimal, encoding)
     chosen = choose_format(file_format, flags)
-    with opened(file) as binary:
-        tally, contents = with_data(lambda connections: _import(connections, chosen, binary, flags, dry_run))
+    # Rows are made and freed by the thousand, and collecting garbage after each block cost 15% of the time.
+    garbage.defer()
+    try:
+        with opened(file) as binary:
+            tally, contents = with_data(lambda data: _import(data, chosen, binary, flags, dry_run))
+    finally:
+        garbage.resume()
     print(*tally.report(dry_run), *contents.summary, sep="\n")
     if not tally.taken and not contents.rightly_empty:
         raise BadInputError(f"{file} holds no {chosen.noun} that could be taken")
