@@ -1,6 +1,7 @@
 """The `import` command, run in this process. What it stored is read back from the log."""
 
 import gzip
+import io
 import os
 import sys
 from contextlib import aclosing
@@ -8,8 +9,10 @@ from contextlib import aclosing
 import pytest
 
 from barograph.cli import main
+from core import clock
 from core.connections import Connections
-from core.weather.topics import BACKFILL
+from core.weather.batches import all_columns
+from core.weather.topics import BACKFILL, READINGS
 from tests.shared import shared_path
 from tests.sizes import embedded_with_places, run_apart
 from tests.system.deployment import environment
@@ -40,15 +43,15 @@ class Installation:
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         return self.run("import", path, *flags)
 
-    def logged(self):
+    def logged(self, topic=BACKFILL):
         async def read():
             connections = Connections(self._settings)
             try:
-                if not await connections.log.lag("test", BACKFILL):
+                if not await connections.log.lag("test", topic):
                     return []
-                async with aclosing(connections.log.consume("test", BACKFILL)) as batches:
+                async with aclosing(connections.log.consume("test", topic)) as batches:
                     return [
-                        event for one in await anext(batches) for event in BACKFILL.decoder.decode(one.value)
+                        event for one in await anext(batches) for event in topic.decoder.decode(one.value)
                     ]
             finally:
                 await connections.close()
@@ -82,6 +85,23 @@ def test_a_gzipped_file_gives_the_same_events(installation):
     logged = [(event.time, event.values) for event in installation.logged()]
     assert len(logged) == 4
     assert logged[:2] == logged[2:]
+
+
+def test_a_file_that_runs_newest_first_is_sent_in_order_as_batches_old_and_recent_apart(installation):
+    now = clock.now()
+    times = [now - step * 7 * clock.MINUTE for step in range(1200)]
+
+    installation.take("time,humidity\n" + "".join(f"{time},50\n" for time in times), *CSV)
+
+    old, recent = installation.logged(), installation.logged(READINGS)
+    assert all_columns([*old, *recent]).times.tolist() == times[::-1]
+    assert (len(old), len(recent)) == (2, 1)
+
+
+def test_a_dry_run_prints_in_an_ascii_locale(installation, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", output := io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True))
+    assert installation.take(GARDEN, *CSV, "--dry-run")[0] == 0
+    assert rb"Temp (\xb0F)" in output.buffer.getvalue()
 
 
 def test_reports_go_to_their_airports_and_a_common_fault_hides_no_rare_one(installation):

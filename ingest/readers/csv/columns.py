@@ -14,7 +14,7 @@ from ingest.readers.csv.header import Header
 from ingest.readers.csv.headings import FIELDS, Heading, field_named, key_of, name_and_unit, unit_named
 from ingest.readers.csv.maps import TIME, Map, locate, map_flag
 from ingest.readers.csv.numbers import is_missing, split_unit
-from ingest.readers.csv.sensors import Sensor, sensor_named
+from ingest.readers.csv.sensors import Sensor, misnamed_channels, sensor_named
 from ingest.readers.csv.units import column_kind, unit_for, units_of
 
 CONDITION_OF = {key_of(condition): code for condition, code in CONDITION_CODES.items()}
@@ -56,7 +56,8 @@ def choose_columns(header: Header, maps: Sequence[Map], sample: Sample) -> tuple
     sensors = _sensors(header.headings, sample)
     standard = _standard([each for each in header.headings if each not in sensors], sample)
     optional, left_out = _optional(sensors, standard, sample)
-    return standard + optional, left_out
+    unknown = [each for each in header.headings if each not in sensors and not field_named(each)]
+    return standard + optional, [*left_out, *misnamed_channels(unknown)]
 
 
 def _exact(heading: Heading) -> Column:

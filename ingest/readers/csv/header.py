@@ -113,7 +113,7 @@ def _with_units(header: Header, following: list[Record]) -> Header:
             time = [headings[heading.index] for heading in header.time]
             is_own = _is_barograph(headings, cells)
             return replace(header, headings=headings, time=time, first_data_line=line, is_barograph=is_own)
-        notes = dict(enumerate(cell.strip(" ()[]") for cell in cells))
+        notes = dict(enumerate(cell.strip(" ()[]") if cell.strip(" -") else "" for cell in cells))
         # What stands below a sensor is taken for its unit even if it is unknown, so that none is assumed.
         if not any(map(unit_named, cells)):
             sensors = [each for each in headings if sensor_named(each) and not field_named(each)]

@@ -1,6 +1,7 @@
 """Recognises headings that name a measurement of the registry, with or without a channel."""
 
 import re
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from core.errors import BadInputError
@@ -43,6 +44,17 @@ def is_measurement(name: str) -> bool:
         return name == CONDITION or bool(checked_kind(name))
     except BadInputError:
         return False
+
+
+def misnamed_channels(headings: Iterable[Heading]) -> Iterator[str]:
+    """Says what is wrong with headings such as `custom.pool pH`."""
+    for heading in headings:
+        name = canonical(without_brackets(heading.text))
+        if "." in name and name.partition(".")[0] in KINDS:
+            try:
+                checked_kind(name)
+            except BadInputError as error:
+                yield f"column {error}; rename it, or give it a name with --map"
 
 
 def sensor_named(heading: Heading) -> Sensor | None:

@@ -74,6 +74,7 @@ def test_a_wrong_map_is_refused(flag, message):
         ("dewPoint.F", "30", "--map dewPoint.F=dewPoint.F:UNIT"),
         ("Snow depth", "12", "--map 'snowDepth=Snow depth:UNIT' for this one (UNIT: mm, in, cm, m)"),
         ("visibility,Gust (mph)", "10,", "--map visibility=visibility:UNIT"),
+        ("custom.pool pH", "7", "needs a name after the dot"),
         ("pm25,PM2.5", "1,2", "not the only one"),
         ("co2", '"1,013"', "--decimal"),
         ("Condition", "Fair", "--map condition=Condition"),
@@ -112,6 +113,7 @@ def test_a_channel_beside_its_standard_field_is_a_sensor():
 
 def test_a_row_of_units_applies_to_sensors():
     assert series(f"time,visibility\n,mi\n{AT},1\n", "sensors") == [{"visibility": 1.609}]
+    assert series(f"time,visibility\n,-\n{AT},1\n", "sensors") == [{"visibility": 1}]
 
 
 def test_a_bad_sensor_value_costs_only_itself():
