@@ -2,6 +2,7 @@
 
 import sys
 from importlib.metadata import version
+from io import TextIOWrapper
 from typing import Annotated
 
 import typer
@@ -11,6 +12,7 @@ from barograph.cli import (
     canary,
     client,
     dead_letters,
+    exporting,
     importing,
     location,
     migrate,
@@ -32,6 +34,7 @@ app.command()(serve.gateway)
 app.add_typer(station.app, name="station")
 app.add_typer(location.app, name="location")
 app.command("import")(importing.import_file)
+app.command("export")(exporting.export_file)
 app.command()(token.token)
 app.add_typer(token.keys, name="keys")
 app.add_typer(client.app, name="client")
@@ -60,6 +63,9 @@ def _options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, TextIOWrapper):
+        # An ASCII locale has no °, which must not turn a finished import into a traceback.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         sys.exit(app(prog_name="barograph", standalone_mode=False))
     except BarographError as error:
