@@ -51,7 +51,7 @@ class StationKeys:
         self._database = connections.database
         self._shared = VerifiedKeys(connections)
         self._breaker = Breaker(retry_seconds=2)
-        # Every request looks here, and a TTLCache takes ten times as long as a dict.
+        # Every request looks here, and a TTLCache is much slower than a dict.
         self._verified: dict[str, _Verified] = {}
         self._retired: TTLCache[str, bool] = TTLCache(MAX_REMEMBERED, 2 * KEEP_SECONDS)
         self._last_retired = 0
