@@ -43,9 +43,11 @@ def received_since(connection: Connection, since: Millis) -> list[Retraction]:
     return [Retraction(id, source, location, *times) for location, id, source, *times in found]
 
 
-def without_covered(connection: Connection, events: list[WeatherEvent]) -> list[WeatherEvent]:
+def without_covered(
+    events: list[WeatherEvent], known: defaultdict[Origin, list[Retraction]]
+) -> list[WeatherEvent]:
     """Leaves out the single readings that have been taken back."""
-    if not (known := by_origin(connection, {event.location for event in events})):
+    if not known:
         return events
     return [
         one

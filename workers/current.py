@@ -24,16 +24,14 @@ def parts(connections: Connections) -> list[Part]:
 
 
 def apply(connection: Connection, events: list[WeatherEvent]) -> list[Message]:
+    retracted = retractions.by_origin(connection, {event.location for event in events})
     readings = []
-    for event in retractions.without_covered(connection, events):
+    for event in retractions.without_covered(events, retracted):
         if isinstance(event, Reading):
             readings.append(event)
         elif isinstance(event, ReadingBatch):
-            retracted = retractions.by_origin(connection, [event.location])[
-                Origin(event.location, event.source)
-            ]
-            kept = worth_keeping(unretracted(columns_of(event), retracted).in_order())
-            readings += kept.readings(event.source, event.location)
+            left = unretracted(columns_of(event), retracted[Origin(event.location, event.source)])
+            readings += worth_keeping(left.in_order()).readings(event.source, event.location)
     changed = current.record(connection, readings)
     for location in {event.location for event in events if isinstance(event, Retraction)}:
         changed |= rebuild(connection, location)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from core.weather.columns import Columns, concatenate, pack, unpack
 from core.weather.events import ALTIMETER, CONDITION, CONDITIONS, Reading, ReadingBatch, Retraction, event_id
+from core.weather.measurements import KINDS
 from core.weather.validation import Fault, time_fault, value_fault
 
 # Fewer readings than this are quicker one by one.
@@ -34,7 +35,20 @@ def batches_of(columns: Columns, source: str, location: str, id: str = "") -> li
         data = pack(part)
         first, last, received_at = (int(each) for each in (*_ends(part), part.received_at.max()))
         own_id = id and event_id(id, first, last, start)
-        batches.append(ReadingBatch(own_id, source, location, first, last, received_at, len(part), data))
+        batches.append(
+            ReadingBatch(
+                own_id,
+                source,
+                location,
+                first,
+                last,
+                received_at,
+                len(part),
+                data,
+                0,
+                not part.has_rising_times(),
+            )
+        )
     return batches
 
 
@@ -77,13 +91,18 @@ def unretracted(readings: Columns, retractions: Iterable[Retraction]) -> Columns
 def batch_faults(batch: ReadingBatch) -> list[Fault]:
     readings = columns_of(batch)
     faults = [time_fault(time, batch.received_at) for time in (batch.time, batch.last_time)]
-    for name, column in readings.as_mapping().items():
-        # A flag or a condition can be wrong between its lowest and its highest value, too.
+    lows, highs = (extreme.reduce(readings.values, axis=1).tolist() for extreme in (np.fmin, np.fmax))
+    for name, column, *extremes in zip(readings.names, readings.values, lows, highs, strict=True):
         if name == CONDITION:
             if not np.isin(column[~np.isnan(column)], range(len(CONDITIONS))).all():
                 faults.append(Fault(name, "a condition is unknown"))
-        elif name != ALTIMETER and len(distinct := np.unique(column[~np.isnan(column)])):
-            faults += [value_fault(name, value) for value in {*distinct[:2].tolist(), float(distinct[-1])}]
+        elif name != ALTIMETER and extremes[0] == extremes[0]:
+            # A flag can be wrong between its lowest and its highest value, too.
+            is_flag = (kind := KINDS.get(name.partition(".")[0])) and kind.is_flag
+            faults += [
+                value_fault(name, value)
+                for value in {*(column[~np.isnan(column)].tolist() if is_flag else extremes)}
+            ]
     if np.isnan(readings.values).all(axis=0).any():
         faults.append(Fault(None, "a reading needs at least one measurement"))
     return [fault for fault in faults if fault]

@@ -184,7 +184,11 @@ def worth_keeping(readings: Columns) -> Columns:
     kept = times[np.where(np.isnan(readings.values), 0, positions).max(axis=1)].tolist()
     for name in ("precipitation", "precipitationTotal"):
         if (column := readings.get(name)) is not None and len(own := times[~np.isnan(column)]):
-            earlier = np.unique(own if name == "precipitationTotal" else times[times <= own[-1]])
-            window = int(earlier.searchsorted(own[-1] - rain.RATE_WINDOW, "right"))
-            kept += earlier[max(0, window - rain.LOOK_BACK) :].tolist()
-    return readings.take(np.isin(times, kept))
+            # A count is compared with a few before it. An amount needs only the time of the reading before.
+            earlier, look_back = (
+                (own, rain.LOOK_BACK) if name == "precipitationTotal" else (times[times <= own[-1]], 1)
+            )
+            distinct = sorted(set(earlier.tolist()))
+            kept += distinct[max(0, bisect_left(distinct, own[-1] - rain.RATE_WINDOW + 1) - look_back) :]
+    wanted = set(kept)
+    return readings.take(np.array([time in wanted for time in times.tolist()]))

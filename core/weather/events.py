@@ -112,6 +112,8 @@ class ReadingBatch(msgspec.Struct, frozen=True, omit_defaults=True, rename="came
     data: bytes
     version: int = 0
     """The first reading's."""
+    unordered: bool = False
+    """Not every reading is later than the one before it."""
 
 
 BATCH_MARKER = b'"type":"batch"'

@@ -141,7 +141,7 @@ def _drop_repeats(
             key, last = (one.location, one.source), one.time if isinstance(one, Reading) else one.last_time
             before = newest.get(key, -FOREVER)
             newest[key] = max(before, last)
-            is_later = one.time > before and (isinstance(one, Reading) or columns_of(one).has_rising_times())
+            is_later = one.time > before and (isinstance(one, Reading) or not one.unordered)
             if not (is_later or one.id):
                 doubtful[Origin(*key)].append(Span(*key, one.time, last + 1))
     if not doubtful:

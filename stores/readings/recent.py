@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 from sqlalchemy import BigInteger, Column, Connection, Integer, LargeBinary, Table, select
 
+from core.clock import Millis
 from core.database import rows
 from core.database.base import Key, metadata
 from core.weather.batches import columns_of

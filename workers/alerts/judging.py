@@ -1,16 +1,16 @@
 """Hands each reading and retraction to its source's watch, in memory between checkpoints."""
 
-import numpy as np
 from sqlalchemy import Connection
 
 from core.log.base import Message
 from core.weather.alerts import Change
 from core.weather.batches import columns_of, unretracted
 from core.weather.events import Reading, ReadingBatch, Retraction
+from core.weather.forecasts import Forecast
 from core.weather.providers import MODELS
 from core.weather.storms import Thresholds, Watch, retracting
+from core.weather.storms.batches import JUDGED, worth_judging
 from core.weather.storms.loans import with_borrowers
-from core.weather.storms.watch import TOO_OLD
 from core.weather.topics import WeatherEvent
 from stores import retractions
 from stores.alerts import watches
@@ -23,7 +23,6 @@ from workers.kinds import StaleStateError
 NAME = "alerts"
 # Nothing but `lastSeenAt` and the battery's voltage waits for a checkpoint: a changed alert forces one.
 CHECKPOINT_SECONDS = 10
-_JUDGED = ("altimeter", "batteryVoltage", "pressure", "windGust", "windSpeed")
 
 
 class Watching:
@@ -43,11 +42,12 @@ class Watching:
         return bool(self._changes)
 
     def add(self, connection: Connection, events: list[WeatherEvent]) -> None:
+        retracted = retractions.by_origin(connection, {event.location for event in events})
         # A model's pressure jumps from one run to the next, and nobody measured its gusts.
         heeded = [
             event
-            for event in retractions.without_covered(connection, events)
-            if event.source not in MODELS and isinstance(event, Reading | ReadingBatch | Retraction)
+            for event in retractions.without_covered(events, retracted)
+            if event.source not in MODELS and not isinstance(event, Forecast)
         ]
         new = {(event.location, event.source) for event in heeded} - self._watches.keys()
         stored = watches.get_encoded(connection, new)
@@ -59,8 +59,13 @@ class Watching:
             if isinstance(event, Reading):
                 self._observe(connection, watch, event)
             elif isinstance(event, ReadingBatch):
-                for reading in _worth_judging(connection, watch, event):
-                    self._observe(connection, watch, reading)
+                if len(
+                    left := unretracted(columns_of(event), retracted[Origin(event.location, event.source)])
+                ):
+                    for reading in worth_judging(watch, left, self._limits).readings(
+                        event.source, event.location
+                    ):
+                        self._observe(connection, watch, reading)
             else:
                 self._changes += with_borrowers(watch.loans, _retract(connection, watch, event, self._limits))
 
@@ -80,20 +85,6 @@ class Watching:
             self._changes += borrowers.lend(connection, watch, reading)
 
 
-def _worth_judging(connection: Connection, watch: Watch, batch: ReadingBatch) -> list[Reading]:
-    """Leaves out those that are too old to raise or end an alert, and that later ones would push out."""
-    origin = Origin(batch.location, batch.source)
-    readings = unretracted(columns_of(batch), retractions.by_origin(connection, [batch.location])[origin])
-    if not len(readings):
-        return []
-    judged = [column for name in _JUDGED if (column := readings.get(name)) is not None]
-    starts = [episode.alert.starts_at for episode in watch.episodes.values()]
-    since = min(batch.received_at - TOO_OLD, batch.last_time, *starts) - retracting.LOOK_BACK
-    kept = readings.times >= since
-    kept[[-1, *(last for column in judged for last in np.flatnonzero(~np.isnan(column))[-1:])]] = True
-    return readings.take(kept).only(_JUDGED).readings(batch.source, batch.location)
-
-
 def _retract(
     connection: Connection, watch: Watch, retraction: Retraction, limits: Thresholds
 ) -> list[Change]:
@@ -102,5 +93,5 @@ def _retract(
     origin = Origin(retraction.location, retraction.source)
     [stored] = series.arrivals(connection, [Span(*origin, *span)])
     left = unretracted(stored, retractions.by_origin(connection, [origin.location])[origin])
-    readings = left.only(_JUDGED).readings(origin.source, origin.location)
+    readings = left.only(JUDGED).readings(origin.source, origin.location)
     return retracting.retract(watch, retraction, readings, span[0], limits)
