@@ -6,6 +6,7 @@ the answer's last byte. InfluxDB gets the same readings as lines that are made b
 questions by GROUP BY. It has no calendar months, so it groups by 30 days.
 """
 
+import os
 import subprocess
 import time
 from contextlib import suppress
@@ -19,10 +20,10 @@ import uvloop
 from benchmarks import peers
 from benchmarks.contest import BAROGRAPH
 from benchmarks.decade_queries import check_last_day, questions
-from benchmarks.fleet import SIZES, VIEWS, check_stored, digested, fleet, warm_up
+from benchmarks.fleet import SIZES, VIEWS, check_stored, cpu_seconds, cpu_since, digested, fleet, warm_up
 from benchmarks.footprint import peak_mb
 from benchmarks.hammer import hammer, post, send_all
-from benchmarks.results import Result, main_in_parts
+from benchmarks.results import Result, main_in_parts, print_table
 from benchmarks.table_sizes import table_sizes
 from benchmarks.weather import weather
 from core.clock import MINUTE
@@ -47,6 +48,11 @@ def write_archive(file, sky):
         archive.write(HEADER)
         for part in sky.parts(10_000):
             archive.writelines(f"{when},{','.join(map(str, row))}\n" for when, row in part.rows())
+
+
+def ended_children_cpu():
+    times = os.times()
+    return times.children_user + times.children_system
 
 
 def run_import(deployment, file, code):
@@ -111,12 +117,17 @@ def our_figures(size, sky):
         uvloop.run(warm_up(deployment, *keys.popitem()))
         [code], file = keys, settings.data / "archive.csv"
         write_archive(file, sky)
-        began = time.perf_counter()
+        before, command_before, began = cpu_seconds(deployment), ended_children_cpu(), time.perf_counter()
         megabytes = {"peak memory of the command": run_import(deployment, file, code)}
-        print(f"The command ended after {time.perf_counter() - began:.1f} s.\n", flush=True)
+        command = time.perf_counter() - began, ended_children_cpu() - command_before
         uvloop.run(digested(settings, 900))
         uvloop.run(check_last_day(deployment.url, code, sky))
         seconds = time.perf_counter() - began
+        steps = {"command": command} | {
+            name: (seconds, used) for name, used in cpu_since(deployment, before).items()
+        }
+        rows = [[name, f"{took:.1f}", f"{used:.1f}"] for name, (took, used) in steps.items()]
+        print_table([["process", "done after, s", "CPU, s"], *rows])
 
         uvloop.run(digested(settings, 900, VIEWS))
         for name, process in deployment.processes.items():

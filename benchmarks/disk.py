@@ -21,6 +21,7 @@ from benchmarks.table_sizes import table_sizes
 from benchmarks.weather import FIELDS, weather
 from core import clock
 from core.clock import DAY, MINUTE, SECOND
+from stores.readings import recent
 from tests.system.deployment import client_of
 
 TARGET = 20
@@ -28,7 +29,7 @@ WITHIN_SECONDS = 120
 A_DAY = DAY // MINUTE
 END = clock.now() // MINUTE * MINUTE - MINUTE
 # Readings in a request, then stations and days: in a full run, and in a quick one.
-WAYS = {"batches": (60, (50, 14), (10, 4)), "singles": (1, (10, 14), (4, 2))}
+WAYS = {"batches": (60, (50, 14), (10, 4)), "singles": (1, (60, 3), (24, 1))}
 RAW = f"""query($id: ID!, $from: DateTime!, $to: DateTime!) {{
     station(id: $id) {{ series(from: $from, to: $to, step: RAW) {{ time {" ".join(FIELDS)} }} }}
 }}"""
@@ -122,10 +123,15 @@ def measure(size: str, way: str, quick: bool) -> list[Result]:
     print_table([["table", "bytes", f"for each of {total:,} readings"], *shares])
     ours, theirs = sum(growth.values()) / total, peers_bytes(stations, days)
     case, unit = f"Disk, {way}, {size}", "bytes a reading"
-    return [
+    results = [
         Result(case, unit, ours, f"at most {TARGET}", ours <= TARGET, peers.INFLUXDB, theirs[peers.INFLUXDB]),
         Result(case, unit, ours, NO_TARGET, True, peers.VICTORIA_METRICS, theirs[peers.VICTORIA_METRICS]),
     ]
+    # Every reading is in a chunk by now, but Postgres keeps the pages of this table's index for reuse.
+    if emptied := growth.get(recent.table.name):
+        name = f"{case}, without the empty pages of `{recent.table.name}`"
+        results.append(Result(name, unit, ours - emptied / total, NO_TARGET, True))
+    return results
 
 
 if __name__ == "__main__":
