@@ -77,16 +77,18 @@ def fleet(size, count, **chosen):
         yield deployment, keys
 
 
+def _site(number, code):
+    # `locations.site` lists the machine's time zones at each call, which takes minutes for 10,000 sites.
+    latitude, longitude = -50 + number // 100 * 0.5, -150 + number % 100 * 0.5
+    return locations.Location(code, code, locations.Kind.SITE, None, None, latitude, longitude, "UTC")
+
+
 async def _register(settings, keys):
     def add(connection):
         migrate.upgrade(connection)
         # Without this row, a server would load the world's places as it starts.
         rows.put_new(connection, seeding.seeds, [(settings.min_population,)])
-        sites = [
-            locations.site(code, code, -50 + number // 100 * 0.5, -150 + number % 100 * 0.5, "UTC")
-            for number, code in enumerate(keys)
-        ]
-        locations.add(connection, sites)
+        locations.add(connection, [_site(*each) for each in enumerate(keys)])
         registered = [
             (code, code, code, stations.hash_key(key), None, None, None) for code, key in keys.items()
         ]
