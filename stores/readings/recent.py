@@ -87,7 +87,7 @@ def time_reached(connection: Connection, span: Span, readings: int) -> Millis | 
     """Where the span would have to stop to hold about that many readings. None if it holds no more."""
     begins_within = "t.first_time >= k.start AND t.first_time < k.stop"
     [found] = spans.matching(connection, table, [span], begins_within, ["first_time", "readings"])
-    for time, count in sorted(found):
+    for time, count in sorted(map(tuple, found)):
         if readings <= 0 and time > span.start:
             return int(time)
         readings -= count

@@ -162,7 +162,7 @@ def _has_context(tail: Columns, start: Millis) -> bool:
         return True
     earlier = tail.between(start - LONGEST_GLITCH, start - RATE_WINDOW).merged()
     totals = earlier.get("precipitationTotal")
-    return len(earlier) > 0 and (totals is None or np.count_nonzero(~np.isnan(totals)) >= LOOK_BACK)
+    return len(earlier) > 0 and (totals is None or int(np.count_nonzero(~np.isnan(totals))) >= LOOK_BACK)
 
 
 def _read(connection: Connection, wanted: Sequence[Span], zones: Zones) -> dict[Span, Columns]:
@@ -175,7 +175,7 @@ def _hours_of(found: Mapping[Span, Columns], zones: Zones) -> dict[HourKey, tupl
     for span, readings in found.items():
         if len(readings):
             alike[readings.names].append(span)
-    summed = {}
+    summed: dict[HourKey, tuple[LocalHour, Summary]] = {}
     for group in alike.values():
         hours, starts, offset = {}, [], 0
         for span in group:
