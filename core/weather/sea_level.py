@@ -1,7 +1,8 @@
 """Derives sea-level pressure from the pressure at a station whose elevation is known.
 
 The derived `pressure` depends on the air's temperature: at 2,000 m, warming by 15 °C lowers it by 12 hPa.
-So the reading also gets an `altimeter`, which assumes the standard atmosphere. Alerts judge falls by that.
+So the reading also gets an `altimeter`, which assumes the standard atmosphere. Alerts judge falls by that,
+also where `pressure` was sent.
 """
 
 from typing import Any
@@ -36,9 +37,11 @@ def with_sea_level(reading: Reading, elevation: float | None) -> tuple[Reading, 
     """Takes a valid reading. If the result would be impossible, returns it unchanged and says why."""
     values = reading.values
     measured = values.sensors and values.sensors.get(STATION_PRESSURE)
-    if elevation is None or not measured or values.pressure is not None:
+    if elevation is None or not measured:
         return reading, None
     altimeter = float(_altimeter(measured, elevation))
+    if values.pressure is not None:
+        return replace(reading, altimeter=altimeter) if _is_possible(altimeter) else reading, None
     temperature = values.temperature
     pressure = altimeter if temperature is None else float(_hypsometric(measured, elevation, temperature))
     if not (_is_possible(pressure) and _is_possible(altimeter)):
@@ -58,10 +61,11 @@ def columns_with_sea_level(columns: Columns, elevation: float | None) -> tuple[C
     wanted = np.isnan(sent) & ~np.isnan(measured)
     derived = wanted & _is_possible(pressure) & _is_possible(altimeter)
     faults = {at: _impossible(measured[at], elevation) for at in np.flatnonzero(wanted & ~derived).tolist()}
-    if not derived.any():
+    has_altimeter = derived | (~np.isnan(sent) & _is_possible(altimeter))
+    if not has_altimeter.any():
         return columns, faults
     named["pressure"] = np.where(derived, pressure, sent)
-    named[ALTIMETER] = np.where(derived, altimeter, named.get(ALTIMETER, absent))
+    named[ALTIMETER] = np.where(has_altimeter, altimeter, named.get(ALTIMETER, absent))
     return Columns.from_mapping(columns.stamps, named), faults
 
 

@@ -42,7 +42,7 @@ def _is_calm(watch: Watch, readings: Columns, limits: Thresholds) -> bool:
     lows = dict(zip(readings.names, readings.values.min(axis=1).tolist(), strict=True))
     highs = dict(zip(readings.names, readings.values.max(axis=1).tolist(), strict=True))
     return (
-        ALTIMETER not in lows
+        not (ALTIMETER in lows or watch.pressure.by_altimeter)
         and all(highs.get(name, 0) <= limits.wind for name in ("windSpeed", "windGust"))
         and lows.get("batteryVoltage", limits.battery) >= limits.battery
         and ("pressure" not in lows or _is_steady(watch, lows["pressure"], highs["pressure"], limits))

@@ -20,6 +20,18 @@ class PressureWindow(msgspec.Struct, omit_defaults=True):
     """The last accepted. A first pressure is, but joins the highs only once the next agrees with it."""
     held: Point | None = None
     held_late: Point | None = None
+    by_altimeter: bool | None = None
+    """Whether it holds altimeter settings, which may differ from sea-level pressures by many hPa."""
+
+    def adopts(self, sample: Sample, is_altimeter: bool) -> bool:
+        """Whether the sample is to be taken. The two scales never mix, and the altimeter's is preferred."""
+        if self.newest and self.by_altimeter not in (None, is_altimeter):
+            if sample.time <= self.newest.counts_from + (0 if is_altimeter else WINDOW):
+                return False
+            self.newest = self.accepted = self.held = self.held_late = None
+            self.highs = []
+        self.by_altimeter = is_altimeter
+        return True
 
     def take(self, sample: Sample, jump: float, repeat: bool = False) -> float | None:
         """Returns its fall in hPa from the window's highest, or None if it is superseded or held out."""

@@ -52,7 +52,7 @@ def retract(
 
 
 def _has_taken(watch: Watch, reading: Reading) -> bool:
-    """The event store runs ahead of the watch, and a reading that is yet to come must still be news then."""
+    """The reading store runs ahead of the watch, and a reading that is yet to come must still be new then."""
     if reading.version <= watch.live_version:
         return True
     return reading.version <= watch.backfill_version and reading.received_at - reading.time > TOO_OLD

@@ -81,7 +81,10 @@ class Watch(msgspec.Struct, omit_defaults=True):
         pressure = reading.altimeter or reading.values.pressure
         if pressure is None:
             return None
-        fall = self.pressure.take(Sample.of(reading, pressure), limits.pressure_jump, repeat)
+        sample = Sample.of(reading, pressure)
+        if not self.pressure.adopts(sample, reading.altimeter is not None):
+            return None
+        fall = self.pressure.take(sample, limits.pressure_jump, repeat)
         if fall is None or (fall < limits.pressure_drop and not self.episodes):
             return None
         finding = None

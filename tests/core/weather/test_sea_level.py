@@ -32,10 +32,16 @@ def test_a_warm_afternoon_lowers_the_pressure_but_not_the_altimeter():
 
 @pytest.mark.parametrize(
     ("sent", "elevation"),
-    [(reading(900, pressure=1001), 1000), (reading(900), None), (reading(None, humidity=5), 1000)],
+    [(reading(1013, pressure=1001), 2000), (reading(900), None), (reading(None, humidity=5), 1000)],
 )
 def test_nothing_is_derived_unless_it_is_missing_and_can_be(sent, elevation):
     assert with_sea_level(sent, elevation) == (sent, None)
+
+
+def test_a_pressure_that_was_sent_stays_and_falls_are_still_judged_by_the_altimeter():
+    derived, fault = with_sea_level(reading(795, pressure=1001), 2000)
+
+    assert (derived.values.pressure, derived.altimeter, fault) == (1001, 1013.3, None)
 
 
 def test_an_impossible_result_is_left_out_and_explained():

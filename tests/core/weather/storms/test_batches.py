@@ -24,8 +24,8 @@ def uploads(chance):
             usual = {"pressure": pressure, "wind_gust": chance.uniform(0, 20), "battery_voltage": 12.6}
             rare = [
                 {"pressure": pressure + 9},
-                {"wind_gust": 35},
-                {"battery_voltage": 11},
+                {"wind_gust": 35.0},
+                {"battery_voltage": 11.0},
                 {"pressure": None},
             ]
             values = usual | (chance.choice(rare) if chance.random() < odd else {})

@@ -3,7 +3,10 @@ import random
 import msgspec
 import pytest
 
-from core.clock import HOUR, SECOND
+from core.clock import HOUR, MINUTE, SECOND
+from core.weather.alerts import AlertKind
+from core.weather.events import Measurements, Reading
+from core.weather.storms import Watch
 from core.weather.storms.pressure import PressureWindow
 from core.weather.storms.samples import Sample
 from tests.core.weather.storms.watching import LIMITS, Source
@@ -147,3 +150,19 @@ def test_hours_of_steady_fall_at_one_reading_a_second_keep_the_window_small_and_
         true_fall = min(second, 3 * 3600) * per_second
         assert true_fall * 0.98 <= fall <= true_fall + 1e-9
     assert len(msgspec.msgpack.encode(window)) < 2000
+
+
+@pytest.mark.parametrize("scales", ["ppppaaaa", "aaaapppp", "papapapa"])
+@pytest.mark.parametrize("apart", [-4.0, 4.0])
+def test_sea_level_pressures_are_never_compared_with_altimeter_settings(scales, apart):
+    watch = Watch()
+
+    def observe(number, scale, fall=0):
+        values, time = Measurements(pressure=1015.0 - fall), number * 10 * MINUTE
+        altimeter = values.pressure + apart if scale == "a" else None
+        return watch.observe(Reading("", "hut", "alps", time, time, values, number, altimeter), LIMITS)
+
+    assert not [change for number, scale in enumerate(scales) for change in observe(number, scale)]
+    assert [change.alert.kind for change in observe(8, "a", fall=3)] == [AlertKind.PRESSURE_DROP]
+    observe(50, "p")
+    assert watch.pressure.newest.value == 1015
