@@ -135,9 +135,10 @@ class Retraction(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel"
         return self.start
 
     def spans(self, reading: Reading | ReadingBatch) -> bool:
-        """A batch counts by its first reading."""
+        """It spans a batch if it reaches into it."""
         same_origin = (reading.location, reading.source) == (self.location, self.source)
-        return same_origin and self.start <= reading.time < self.end
+        last = reading.time if isinstance(reading, Reading) else reading.last_time
+        return same_origin and self.start <= last and reading.time < self.end
 
     def covers(self, reading: Reading) -> bool:
         return self.spans(reading) and reading.received_at <= self.received_at
@@ -165,7 +166,7 @@ def stamp_retraction(
     return Retraction(id, source, location, start, end, received_at)
 
 
-def id_after_retractions(id: str, reading: Reading | ReadingBatch, retractions: Iterable[Retraction]) -> str:
+def id_after_retractions(id: str, reading: Reading, retractions: Iterable[Retraction]) -> str:
     """A reading that is sent again after a retraction gets another id, or it would pass for a repeat."""
     spanning = [
         (retraction.received_at, retraction.id) for retraction in retractions if retraction.spans(reading)

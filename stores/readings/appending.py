@@ -17,7 +17,7 @@ from core.database import rows
 from core.database.base import Key, metadata
 from core.weather.batches import all_columns, columns_of, unretracted, with_only
 from core.weather.columns import Columns, concatenate
-from core.weather.events import ALTIMETER, Reading, ReadingBatch, Retraction, content_id, id_after_retractions
+from core.weather.events import ALTIMETER, Reading, ReadingBatch, Retraction, content_id, event_id
 from stores import fingerprints, retractions
 from stores.history import spans
 from stores.history.spans import FOREVER, Origin, Span
@@ -115,17 +115,32 @@ def _drop_known_keys(connection: Connection, arrivals: list[Arrival | None], ret
             if isinstance(one, Reading) and one.id == content_id(one):
                 arrivals[position] = replace(one, id="")
             else:
-                id = id_after_retractions(one.id, one, retracted.get(Origin(one.location, one.source), ()))
-                keyed[position] = (one.location, key_number(id)), one.received_at
-    seen = {row[:2] for row in rows.get(connection, keys, {key for key, _ in keyed.values()})}
+                spanning = _spanning(one, retracted)
+                # Each retraction gives it another id, or sending it again would pass for a repeat.
+                ids = [one.id, *(event_id(one.id, each.id) for each in spanning)]
+                keyed[position] = one, spanning, [(one.location, key_number(id)) for id in ids]
+    seen = {row[:2] for row in rows.get(connection, keys, {key for *_, own in keyed.values() for key in own})}
     new = []
-    for position, (key, received_at) in keyed.items():
-        if key in seen:
+    for position, (one, spanning, own) in keyed.items():
+        if own[-1] in seen:
             arrivals[position] = None
-        else:
-            seen.add(key)
-            new.append((*key, received_at))
+            continue
+        if isinstance(one, ReadingBatch) and (sent := [n for n, key in enumerate(own) if key in seen]):
+            # Only what was deleted since it last came is new.
+            readings = columns_of(one)
+            times = readings.times
+            deleted = [(times >= each.start) & (times < each.end) for each in spanning[sent[-1] :]]
+            arrivals[position] = _part_of(one, readings.take(np.any(deleted, axis=0)))
+        seen.add(own[-1])
+        new.append((*own[-1], one.received_at))
     rows.put_new(connection, keys, new)
+
+
+def _spanning(arrival: Arrival, retracted: Retractions) -> list[Retraction]:
+    """The earlier retractions that reach into it, oldest first."""
+    own = retracted.get(Origin(arrival.location, arrival.source), ())
+    earlier = [each for each in own if each.spans(arrival) and each.received_at < arrival.received_at]
+    return sorted(earlier, key=lambda each: (each.received_at, each.id))
 
 
 def _drop_repeats(

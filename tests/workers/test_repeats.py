@@ -70,6 +70,21 @@ async def test_a_deleted_reading_can_be_sent_again_with_its_old_key(connections)
     assert await shown(connections) == {10}
 
 
+async def test_a_batch_that_is_sent_again_with_its_key_brings_back_only_what_was_deleted(connections):
+    def batch(arrival):
+        own = [reading(NOON + n * MINUTE, received_at=NOW + arrival, temperature=1) for n in range(20)]
+        return batches_of(Columns.of(own), "mast", "yard", "key")
+
+    middle = stamp_retraction("mast", "yard", NOON + 5 * MINUTE, NOON + 15 * MINUTE, NOW + 3)
+    await send(connections, *batch(0), noon(7, 1))
+    await send(connections, middle, *batch(2))
+    assert values((await answers(connections))["raw"]) == [7] + [1] * 9
+
+    await send(connections, *batch(4))
+    assert values((await answers(connections))["raw"]) == [7] + [1] * 19
+    assert await passed_on(connections, *batch(5)) == 0
+
+
 async def test_only_the_new_readings_of_a_batch_go_on_whether_the_others_are_sealed_or_not(connections):
     def run(first, stop, arrival, temperature=1):
         return [
