@@ -26,7 +26,8 @@ _RAW_BITS = -1
 _LARGEST_SCALED = 2.0**52 / 10**6
 MAX_UNPACKED = 16 * 2**20
 
-_NAMES = (*STANDARD_FIELDS, CONDITION, ALTIMETER)
+FIELD_NAMES = (*STANDARD_FIELDS, CONDITION)
+_NAMES = (*FIELD_NAMES, ALTIMETER)
 _HEADER = msgspec.msgpack.Decoder(tuple[int, int, tuple[str, ...], list[int], bytes, bytes, bytes, bytes])
 
 
@@ -104,6 +105,10 @@ class Columns:
 
     def measured_names(self) -> set[str]:
         return {name for name, column in self.as_mapping().items() if not np.isnan(column).all()}
+
+    def have_fields(self) -> NDArray[np.bool_]:
+        """Which readings have more than `sensors`."""
+        return ~np.isnan(self.only(FIELD_NAMES).values).all(axis=0)  # type: ignore[return-value]
 
     def as_mapping(self) -> dict[str, Floats]:
         return dict(zip(self.names, self.values, strict=True))

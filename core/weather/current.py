@@ -12,6 +12,7 @@ from core.weather import rain
 from core.weather.columns import Columns
 from core.weather.events import POINT_NAMES, Measurements, Reading
 from core.weather.providers import MODELS
+from core.weather.validation import NOTHING_MEASURED
 
 STALE_AFTER = 2 * HOUR
 BORROW_WITHIN_KM = 25
@@ -145,6 +146,8 @@ class Latest(msgspec.Struct, array_like=True):
 
     def _add_rain(self, reading: Reading) -> None:
         time, values = reading.time, reading.values
+        if values.sensors and replace(values, sensors=None) == NOTHING_MEASURED:
+            return  # Such a reading may come from another device, so it ends no period of rain.
         position = bisect_left(self.times, time)
         if self.times[position : position + 1] != [time]:
             self.times.insert(position, time)
@@ -185,9 +188,10 @@ def worth_keeping(readings: Columns) -> Columns:
     for name in ("precipitation", "precipitationTotal"):
         if (column := readings.get(name)) is not None and len(own := times[~np.isnan(column)]):
             # A count is compared with a few before it. An amount needs only the time of the reading before.
-            earlier, look_back = (
-                (own, rain.LOOK_BACK) if name == "precipitationTotal" else (times[times <= own[-1]], 1)
-            )
+            if name == "precipitationTotal":
+                earlier, look_back = own, rain.LOOK_BACK
+            else:
+                earlier, look_back = times[readings.have_fields() & (times <= own[-1])], 1
             distinct = sorted(set(earlier.tolist()))
             kept += distinct[max(0, bisect_left(distinct, own[-1] - rain.RATE_WINDOW + 1) - look_back) :]
     wanted = set(kept)

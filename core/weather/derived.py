@@ -9,15 +9,20 @@ from typing import TypeVar
 import numpy as np
 
 from core.weather import rain
-from core.weather.columns import Columns, Floats
+from core.weather.columns import FIELD_NAMES, Columns, Floats
 
 N = TypeVar("N", float, Floats)
 
 PERIOD_START = "periodStart"
 """The name of a column that is no measurement: since when each reading's `precipitation` fell."""
 
-_AMOUNTS = frozenset({"precipitation", "precipitationTotal", "lightningStrikesTotal"})
-INPUTS = ("temperature", "humidity", "windSpeed", *_AMOUNTS)
+RAIN_COUNTER, LIGHTNING_COUNTER = "precipitationTotal", "lightningStrikesTotal"
+COUNTERS = {RAIN_COUNTER: "precipitation", LIGHTNING_COUNTER: "lightningStrikes"}
+"""The amount that is derived from each."""
+LOOK_BACK = {RAIN_COUNTER: rain.LOOK_BACK, LIGHTNING_COUNTER: 1}
+"""How many earlier counts an amount depends on."""
+_AMOUNTS = frozenset({"precipitation", *COUNTERS})
+INPUTS = (*FIELD_NAMES, LIGHTNING_COUNTER)
 
 # The US National Weather Service defines wind chill and heat index within these bounds, in °C and m/s.
 CHILL_UP_TO = 10.0
@@ -44,10 +49,6 @@ def feels_like(temperature: float | None, humidity: float | None, wind_speed: fl
     )
 
 
-def with_derived(readings: Columns, zone: str) -> Columns:
-    return with_temperatures(with_amounts(readings, zone))
-
-
 def with_temperatures(readings: Columns) -> Columns:
     """Adds the dew point and feels-like. Each depends on its own reading alone."""
     if "temperature" not in readings.names:
@@ -69,16 +70,27 @@ def with_amounts(readings: Columns, zone: str) -> Columns:
     if not has_amounts(readings):
         return readings
     columns = readings.as_mapping()
-    amounts, totals = columns.get("precipitation"), columns.get("precipitationTotal")
+    amounts, totals = columns.get("precipitation"), columns.get(RAIN_COUNTER)
     if amounts is not None or totals is not None:
         sent = np.full(len(readings), np.nan) if amounts is None else amounts
-        fallen, since = rain.periods(readings.times, sent, totals, zone)
+        fallen, since = rain.periods(readings.times, readings.have_fields(), sent, totals, zone)
         columns["precipitation"], columns[PERIOD_START] = fallen, since
         _fill(columns, "rainRate", rain.rates(readings.times, fallen, since))
-    if (strikes := columns.get("lightningStrikesTotal")) is not None:
-        gained = np.diff(strikes, prepend=np.nan)
+    if (strikes := columns.get(LIGHTNING_COUNTER)) is not None:
+        gained, counted = strikes.copy(), ~np.isnan(strikes)
+        gained[counted] = np.diff(strikes[counted], prepend=np.nan)
         _fill(columns, "lightningStrikes", np.where(gained < 0, strikes, gained))
     return Columns.from_mapping(readings.stamps, columns)
+
+
+def lacking_counts(earlier: Columns) -> list[str]:
+    """The counters of which these hold too few counts for the amounts of the readings that follow."""
+    return [
+        name
+        for name, needed in LOOK_BACK.items()
+        if (counts := earlier.get(name)) is not None
+        and len(set(earlier.times[~np.isnan(counts)].tolist())) < needed
+    ]
 
 
 def _fill(columns: dict[str, Floats], name: str, derived: Floats) -> None:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from core.clock import HOUR, MINUTE, Millis
 from core.weather.columns import Floats, Integers
@@ -61,10 +62,14 @@ def rate(window: Sequence[Period]) -> float | None:
     return round(sum(round(period.amount * 1000) for period in window) * (HOUR / length)) / 1000
 
 
-def periods(times: Integers, amounts: Floats, totals: Floats | None, zone: str) -> tuple[Floats, Floats]:
+def periods(
+    times: Integers, ends_period: NDArray[np.bool_], amounts: Floats, totals: Floats | None, zone: str
+) -> tuple[Floats, Floats]:
     """For each reading, the rain and since when it fell. An amount that was sent overrides the counter."""
     is_sent = ~np.isnan(amounts)
-    since = np.where(is_sent, np.append(np.nan, times[:-1]), np.nan)
+    since = np.full(len(times), np.nan)
+    since[ends_period] = np.append(np.nan, times[ends_period])[:-1]
+    since[~is_sent] = np.nan
     if totals is None or len(positions := np.flatnonzero(~np.isnan(totals))) < 2:
         return amounts, since
     counted, counted_since = np.full((2, len(times)), np.nan)

@@ -40,7 +40,7 @@ class Publisher:
             reply = await self._reader.read(self._read, body, places, received_at)
         if reply.faults and not reply.events:
             raise BadInputError(reply.faults[0])
-        # Models run every few hours, so most replies repeat the last, and would only fill the event store.
+        # Models run every few hours, so most replies repeat the last, and would only fill the database.
         if news := [event for event in reply.events if not self._repeats(event)]:
             await self._log.append(by_location(READINGS, news), APPEND_SECONDS)
             self._last_sent |= {event.location: _gist(event) for event in news if isinstance(event, Forecast)}

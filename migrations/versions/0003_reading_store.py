@@ -61,7 +61,8 @@ def upgrade() -> None:
         "reading_chunks",
         origin | {"first_time": Big},
         {"last_time": Big, "first_received": Big, "last_received": Big}
-        | {"readings": sa.Integer(), "rain_counts": sa.Integer(), "data": Bytes},
+        | {"readings": sa.Integer(), "rain_counts": sa.Integer(), "lightning_counts": sa.Integer()}
+        | {"data": Bytes},
     )
     _create("reading_snapshots", origin, {"data": Bytes})
     _create("latest_readings", origin, {"latest": Bytes})

@@ -17,6 +17,7 @@ from core.clock import HOUR, Millis
 from core.database import rows
 from core.database.base import Key, metadata
 from core.weather.columns import Columns, concatenate, pack, unpack
+from core.weather.derived import LIGHTNING_COUNTER, RAIN_COUNTER
 from core.weather.rain import LOOK_BACK
 from stores import fingerprints, retractions
 from stores.history import spans
@@ -38,9 +39,10 @@ table = Table(
     Column("last_received", BigInteger, nullable=False),
     Column("readings", Integer, nullable=False),
     Column("rain_counts", Integer, nullable=False),
+    Column("lightning_counts", Integer, nullable=False),
     Column("data", LargeBinary, nullable=False),
 )
-_HAS_COUNTS = "t.rain_counts > 0"
+_COUNTS = {RAIN_COUNTER: "rain_counts", LIGHTNING_COUNTER: "lightning_counts"}
 
 
 class Chunk(NamedTuple):
@@ -50,8 +52,12 @@ class Chunk(NamedTuple):
     last_received: Millis
     readings: int
     rain_counts: int
-    """How many of its readings have a value of the rain counter."""
+    lightning_counts: int
     data: bytes
+
+    def counts_of(self, counter: str) -> int:
+        """How many of its readings have a value of that counter."""
+        return self.rain_counts if counter == RAIN_COUNTER else self.lightning_counts
 
 
 class Added(NamedTuple):
@@ -65,10 +71,10 @@ def within(connection: Connection, wanted: Sequence[Span], after: int = 0) -> li
     return [[Chunk(*row) for row in own] for own in spans.read(connection, table, wanted, 1, after)]
 
 
-def with_rain_counts(
-    connection: Connection, wanted: Sequence[Span], before: int = 0, after: int = 0
+def with_counts(
+    connection: Connection, counter: str, wanted: Sequence[Span], before: int = 0, after: int = 0
 ) -> list[list[Chunk]]:
-    found = spans.read(connection, table, wanted, before, after, where=_HAS_COUNTS)
+    found = spans.read(connection, table, wanted, before, after, where=f"t.{_COUNTS[counter]} > 0")
     return [[Chunk(*row) for row in own] for own in found]
 
 
@@ -195,8 +201,7 @@ def _pieces(readings: Columns, evenly: bool) -> list[Columns]:
 
 def _row(origin: Origin, readings: Columns) -> rows.Values:
     merged = readings.merged()
-    totals = merged.get("precipitationTotal")
-    counts = 0 if totals is None else int(np.count_nonzero(totals == totals))
+    counts = [0 if own is None else int(np.count_nonzero(own == own)) for own in map(merged.get, _COUNTS)]
     times, received = merged.times, merged.received_at
     bounds = int(times[0]), int(times[-1]), int(received.min()), int(received.max())
-    return *origin, *bounds, len(merged), counts, pack(readings)
+    return *origin, *bounds, len(merged), *counts, pack(readings)

@@ -4,17 +4,20 @@ Recent readings are always read before chunks. One that is moved meanwhile is th
 harm, and never missed.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import pairwise
 
 import numpy as np
 from sqlalchemy import Connection
 
-from core.clock import Millis
+from core.clock import HOUR, Millis
 from core.weather import rain
 from core.weather.batches import unretracted
 from core.weather.columns import EMPTY, Columns, concatenate
 from core.weather.current import worth_keeping
-from core.weather.derived import INPUTS, with_amounts
+from core.weather.derived import COUNTERS, INPUTS, LOOK_BACK, has_amounts, lacking_counts, with_amounts
+from core.weather.local_time import local_day
 from stores import retractions
 from stores.history import summaries
 from stores.history.spans import FOREVER, Limits, Origin, Span
@@ -74,17 +77,10 @@ def read(
         concatenate([chunks.readings_of(own, names), new]) for own, new in zip(sealed, waiting, strict=True)
     ]
 
-    lacking = {
-        number: span._replace(start=own[0].first_time, stop=own[0].first_time)
-        for number, (span, own) in enumerate(zip(widened, sealed, strict=True))
-        if own and _lacks_counts(found[number], span.start)
-    }
-    counted = chunks.with_rain_counts(connection, list(lacking.values()), before=rain.LOOK_BACK)
-    for number, own in zip(lacking, counted, strict=True):
-        found[number] = concatenate([chunks.readings_of(own, names), found[number]])
+    _add_context(connection, widened, sealed, found, names)
     trimmed = snapshots.get(connection, [Origin(*span[:2]) for span in wanted])
     return [
-        _derived(own, trimmed.get(Origin(*span[:2])), span, zones[span.location])
+        _derived(connection, own, trimmed.get(Origin(*span[:2])), span, zones[span.location])
         for span, own in zip(wanted, found, strict=True)
     ]
 
@@ -111,19 +107,70 @@ def newest(connection: Connection, origin: Origin) -> Columns:
     return worth_keeping(concatenate([found, *older]).in_order())
 
 
-def _lacks_counts(readings: Columns, start: Millis) -> bool:
-    totals = readings.get("precipitationTotal")
-    if totals is None:
-        return False
-    return len(set(readings.times[~np.isnan(totals) & (readings.times < start)].tolist())) < rain.LOOK_BACK
+def _add_context(
+    connection: Connection,
+    wanted: Sequence[Span],
+    sealed: Sequence[Sequence[chunks.Chunk]],
+    found: list[Columns],
+    names: Collection[str] | None,
+) -> None:
+    """Adds to `found` the earlier chunks that its first amounts depend on."""
+    lacking: defaultdict[str | None, dict[int, Span]] = defaultdict(dict)
+    for number, (span, own, readings) in enumerate(zip(wanted, sealed, found, strict=True)):
+        if own and has_amounts(readings):
+            earlier = readings.take(readings.times < span.start)
+            edge = span._replace(start=own[0].first_time, stop=own[0].first_time)
+            for name in lacking_counts(earlier):
+                lacking[name][number] = edge
+            if len(earlier) and not earlier.have_fields().any():
+                lacking[None][number] = edge
+    for counter, edges in lacking.items():
+        if counter is None:
+            before = chunks.within(connection, list(edges.values()))
+        else:
+            before = chunks.with_counts(connection, counter, list(edges.values()), before=LOOK_BACK[counter])
+        for number, own in zip(edges, before, strict=True):
+            found[number] = concatenate([chunks.readings_of(own, names), found[number]])
 
 
-def _derived(readings: Columns, trimmed: Columns | None, span: Span, zone: str) -> Columns:
+def _derived(
+    connection: Connection, readings: Columns, trimmed: Columns | None, span: Span, zone: str
+) -> Columns:
     if trimmed is not None:
         trimmed = trimmed.take(~np.isin(trimmed.times, readings.times))
         trimmed.versions[:] = _TRIMMED_VERSION
         readings = concatenate([trimmed, readings])
     if not len(readings):
         return readings
-    readings = with_amounts(readings.in_order().merged(), zone).between(span.start, span.stop)
-    return readings if trimmed is None else readings.take(readings.versions != _TRIMMED_VERSION)
+    readings = readings.in_order().merged()
+    if trimmed is None:
+        return with_amounts(readings, zone).between(span.start, span.stop)
+    cuts = sorted({0, len(readings), *_after_trimmed_amounts(connection, readings, span, zone)})
+    runs = [with_amounts(readings.take(slice(*run)), zone) for run in pairwise(cuts)]
+    readings = concatenate(runs).between(span.start, span.stop)
+    return readings.take(readings.versions != _TRIMMED_VERSION)
+
+
+def _after_trimmed_amounts(connection: Connection, readings: Columns, span: Span, zone: str) -> Iterator[int]:
+    """The positions of counts that follow trimmed ones, whose rise is in an hour or a day already."""
+    for counter, amount in COUNTERS.items():
+        if (column := readings.get(counter)) is None:
+            continue
+        positions = np.flatnonzero(~np.isnan(column))
+        times = readings.times[positions]
+        steps = np.flatnonzero((np.diff(times) > HOUR) & (times[1:] >= span.start) & (times[1:] < span.stop))
+        gaps = [span._replace(start=int(times[step]) + 1, stop=int(times[step + 1])) for step in steps]
+        dates = [
+            gap._replace(start=_ordinal(gap.start - 1, zone) + 1, stop=_ordinal(gap.stop, zone))
+            for gap in gaps
+        ]
+        hours = summaries.hours_within(connection, gaps, names=(amount,))
+        days = summaries.days_within(connection, dates, names=(amount,))
+        for step, gap, own_hours, own_days in zip(steps, gaps, hours, days, strict=True):
+            periods: list[summaries.Hour | summaries.Day] = [*own_hours, *own_days]
+            if any(one.trimmed and one.summary.stats and one.end <= gap.stop for one in periods):
+                yield int(positions[step + 1])
+
+
+def _ordinal(time: Millis, zone: str) -> int:
+    return local_day(time, zone).date.toordinal()

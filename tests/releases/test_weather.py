@@ -3,8 +3,9 @@
 import asyncio
 import json
 import lzma
+import sqlite3
 import time
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from datetime import datetime
 from itertools import cycle, zip_longest
 from pathlib import Path
@@ -20,6 +21,8 @@ from core.connections import DATABASE_FILE
 from core.database.sqlite import SqliteDatabase
 from core.log import outbox
 from core.settings import Settings
+from stores.history.spans import Origin
+from stores.readings import snapshots
 from tests import disasters
 from tests.releases.kafka import restore_topics
 from tests.sizes import eventually, running
@@ -151,6 +154,19 @@ async def test_the_database_opens_where_it_lies_and_its_readings_are_kept_for_go
     async with upgraded(copy_database(tmp_path)) as site:
         await trimming.trim(site.connections, clock.now() + 400 * clock.DAY)
         await assert_answers(site, RECORDED["answers"])
+
+
+async def test_the_counts_before_a_run_of_raw_readings_stay_though_later_ones_were_trimmed_too(tmp_path):
+    settings = copy_database(tmp_path)
+    with closing(sqlite3.connect(tmp_path / DATABASE_FILE)) as old, old:
+        [first] = old.execute("SELECT * FROM history_rain_counts ORDER BY time LIMIT 1")
+        later = [(*first[:2], clock.now() - n * clock.HOUR - 1, 0) for n in range(8)]
+        old.executemany("INSERT INTO history_rain_counts VALUES (?, ?, ?, ?)", later)
+
+    async with opened(settings, upgrade=True) as connections:
+        [kept] = (await connections.database.read(snapshots.get, [Origin(*first[:2])])).values()
+
+    assert {first[2], *(row[2] for row in later)} <= set(kept.times.tolist())
 
 
 class PowerCutError(Exception):

@@ -60,6 +60,9 @@ def unruly_readings(chance):
                     "precipitation_total": chance.choice([total, total, total, 0.0, 900.0]),
                 }
                 given = dict(chance.sample(list(values.items()), chance.randint(2, 5)))
+                if source == "roof":
+                    rare = [{"precipitation": 0.4}, {"sensors": {"lightningStrikesTotal": len(made)}}]
+                    given = chance.choice([given, *rare, *[{"sensors": {"pm25": 3}}] * 3])
                 # Some come seconds apart, so that a rate of rain is made of several.
                 time += chance.choice([0, 0, 20_000, 45_000])
                 made.append(reading(time, source, location, midnight + DAY + len(made), **given))

@@ -178,6 +178,24 @@ async def test_importing_again_after_a_trim_changes_nothing_even_where_it_was_co
     assert await count(connections, "reading_chunks") == await count(connections, "forecast_events") == 0
 
 
+@pytest.mark.parametrize("limits", [{}, {"keep_hourly_days": 1}])
+async def test_importing_some_days_again_after_a_trim_counts_no_rain_of_the_others_twice(connections, limits):
+    def day(number, received_at):
+        start, counted = NOON + number * DAY, 6 * number
+        return [
+            reading(start + n * HOUR, received_at=received_at, precipitation_total=counted + n)
+            for n in range(6)
+        ]
+
+    keep(connections, **limits)
+    await send(connections, *day(0, NOW), *day(1, NOW), *day(2, NOW), *day(3, NOW))
+    await trim(connections, MONTH_ON)
+
+    await send(connections, *day(0, MONTH_ON), *day(2, MONTH_ON))
+
+    assert values((await answers(connections))["days"], "precipitation") == [5, 6, 6, 6]
+
+
 @embedded_only
 async def test_a_counter_carries_on_after_a_trim_from_its_last_few_counts(connections):
     await send(connections, *archive())

@@ -6,15 +6,14 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 
-import numpy as np
 from sqlalchemy import Connection
 
 from core import clock
 from core.clock import Millis
 from core.weather.columns import Columns, concatenate
-from core.weather.derived import has_amounts, with_amounts, with_temperatures
+from core.weather.derived import LOOK_BACK, has_amounts, lacking_counts, with_amounts, with_temperatures
 from core.weather.local_time import LocalDay, LocalHour, local_hour
-from core.weather.rain import LONGEST_GLITCH, LOOK_BACK, RATE_WINDOW
+from core.weather.rain import LONGEST_GLITCH, RATE_WINDOW
 from core.weather.summary import Summary, combine, summarize
 from stores import locations
 from stores.history import periods, spans, summaries
@@ -106,19 +105,20 @@ def recompute(
 
 
 def with_dependents(connection: Connection, changed: Sequence[Span]) -> list[Span]:
-    """The spans, and those of the later readings whose rain and rate are derived from readings in them."""
+    """The spans, and those of the later readings whose amounts and rain rate are derived from them."""
     ends = [span._replace(start=span.stop) for span in changed]
-    nearest, counted = (
-        chunks.within(connection, ends, after=1),
-        chunks.with_rain_counts(connection, ends, after=LOOK_BACK),
-    )
+    nearest = chunks.within(connection, ends, after=1)
+    for counter, needed in LOOK_BACK.items():
+        for following, counted in zip(
+            nearest, chunks.with_counts(connection, counter, ends, after=needed), strict=True
+        ):
+            counts = 0
+            for chunk in counted:
+                if counts < needed:
+                    following.append(chunk)
+                    counts += chunk.counts_of(counter)
     dependent = list(changed)
-    for span, following, with_counts in zip(changed, nearest, counted, strict=True):
-        counts = 0
-        for chunk in with_counts:
-            if counts < LOOK_BACK:
-                following.append(chunk)
-                counts += chunk.rain_counts
+    for span, following in zip(changed, nearest, strict=True):
         dependent += [
             span._replace(start=max(chunk.first_time, span.stop), stop=chunk.last_time + RATE_WINDOW)
             for chunk in following
@@ -160,9 +160,8 @@ def _has_context(tail: Columns, start: Millis) -> bool:
     """Whether it holds all the earlier readings that the rain from `start` on is derived from."""
     if not has_amounts(tail):
         return True
-    earlier = tail.between(start - LONGEST_GLITCH, start - RATE_WINDOW).merged()
-    totals = earlier.get("precipitationTotal")
-    return len(earlier) > 0 and (totals is None or int(np.count_nonzero(~np.isnan(totals))) >= LOOK_BACK)
+    earlier = tail.between(start - LONGEST_GLITCH, start - RATE_WINDOW)
+    return bool(earlier.have_fields().any()) and not lacking_counts(earlier)
 
 
 def _read(connection: Connection, wanted: Sequence[Span], zones: Zones) -> dict[Span, Columns]:

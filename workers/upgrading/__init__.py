@@ -18,7 +18,7 @@ from core.clock import Millis
 from core.database import migrate, rows
 from core.database.base import Database
 from core.weather.batches import unretracted
-from core.weather.columns import Columns
+from core.weather.columns import EMPTY, Columns, concatenate
 from core.weather.events import Measurements, Reading, content_id
 from core.weather.forecasts import Forecast
 from core.weather.local_time import local_day
@@ -102,7 +102,12 @@ def _move_rain_counts(connection: Connection, found: Sequence[Any]) -> None:
         for location, source, at, total in found
         if (location, source, at) not in with_reading
     ]
-    _add_to_snapshots(connection, counts)
+    by_origin = _by_origin(counts)
+    _open_streams(connection, {origin: int(own.times.max()) for origin, own in by_origin.items()})
+    known = snapshots.get(connection, by_origin.keys())
+    for origin, own in by_origin.items():
+        # All of them stay, since each run of raw readings has its own few before it.
+        snapshots.replace(connection, origin, concatenate([known.get(origin, EMPTY), own]).in_order())
 
 
 def _move_readings(connection: Connection, found: Sequence[Any]) -> None:

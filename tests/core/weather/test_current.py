@@ -5,7 +5,7 @@ import pytest
 from core.clock import HOUR, MINUTE
 from core.weather.columns import Columns
 from core.weather.current import Latest, Observation, conditions, worth_keeping
-from core.weather.derived import PERIOD_START, with_derived
+from core.weather.derived import PERIOD_START, with_amounts, with_temperatures
 from core.weather.events import Measurements, Reading
 
 NOON = 1_772_366_400_000
@@ -98,10 +98,11 @@ def test_any_order_and_any_repeats_give_what_history_gives():
             )
             for n in range(20)
         ]
+        readings += [reading(chance.uniform(0, 5) * step, 20 + n, sensors={"pm25": n}) for n in range(3)]
         columns = Columns.of(readings).in_order()
-        *_, last = with_derived(columns.merged(), "UTC").rows()
+        *_, last = with_temperatures(with_amounts(columns.merged(), "UTC")).rows()
 
-        seen = observed(*chance.sample(readings * 2, 40))
+        seen = observed(*chance.sample(readings * 2, 46))
 
         assert seen == observed(*readings) == observed(*worth_keeping(columns).readings("reef", "here"))
         shown = seen.values.by_name() | {PERIOD_START: seen.period_start}

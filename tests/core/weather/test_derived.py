@@ -5,14 +5,14 @@ import pytest
 from core.clock import HOUR, MINUTE, SECOND
 from core.weather import rain
 from core.weather.columns import Columns
-from core.weather.derived import dew_point, feels_like, with_derived
+from core.weather.derived import dew_point, feels_like, with_amounts, with_temperatures
 from tests.history import at, reading
 
 NOON = at("2024-06-01T12:00Z")
 
 
 def derived(name, readings):
-    return [row.get(name) for row in with_derived(Columns.of(readings), "UTC").rows()]
+    return [row.get(name) for row in with_temperatures(with_amounts(Columns.of(readings), "UTC")).rows()]
 
 
 def celsius(fahrenheit):
@@ -80,7 +80,15 @@ def test_a_column_of_counts_gives_the_same_rain_as_each_count_by_itself():
     )
 
 
-def test_a_lightning_counter_gives_the_strikes_since_the_reading_before():
-    readings = [reading(n, sensors={"lightningStrikesTotal": total}) for n, total in enumerate([7, 7, 10, 2])]
+def test_a_reading_of_sensors_alone_does_not_shorten_the_period_of_rain():
+    soil = reading(NOON + 295 * SECOND, sensors={"soilMoisture": 30})
+    first, second = (reading(NOON + n * 5 * MINUTE, precipitation=1) for n in range(2))
 
-    assert derived("lightningStrikes", readings) == [None, 0, 3, 2]
+    assert derived("rainRate", [first, soil, second]) == [None, None, 12]
+
+
+def test_a_lightning_counter_gives_the_strikes_since_the_count_before():
+    readings = [reading(n, sensors={"lightningStrikesTotal": total}) for n, total in enumerate([7, 7, 10, 2])]
+    readings += [reading(4, temperature=1), reading(5, sensors={"lightningStrikesTotal": 6})]
+
+    assert derived("lightningStrikes", readings) == [None, 0, 3, 2, None, 4]

@@ -3,7 +3,7 @@ import random
 import msgspec
 import pytest
 
-from core.weather.events import merge
+from core.weather.columns import Columns
 from core.weather.validation import reading_faults
 from ingest.readers.metar import airport_readings
 from tests.ingest.readers.airports import RECEIVED, alerts_of, reports
@@ -101,7 +101,8 @@ def test_rain_that_a_special_report_repeats_is_counted_once():
 @pytest.mark.parametrize("mark", ["KDEN 272153Z COR", "METAR COR KDEN 272153Z", "KDEN 272153Z CCA"])
 @pytest.mark.parametrize("step", [1, -1])
 def test_a_correction_wins_wherever_it_stands_in_the_file(mark, step):
-    assert merge(readings(*["KDEN 272153Z 15/04", f"{mark} 05/04"][::step])).values.temperature == 5
+    both = Columns.of(readings(*["KDEN 272153Z 15/04", f"{mark} 05/04"][::step]))
+    assert both.in_order().merged().get("temperature").tolist() == [5]
 
 
 @pytest.mark.parametrize(
