@@ -84,13 +84,14 @@ def _build(connection: Connection, now: Millis) -> Dataset:
     _add_warnings(connection, places, now)
     _add_people(connection, places, now)
     _add_traffic(connection, places, now)
+    names = [name for name in _weather(random.Random()).by_name() if name != "condition"]
     ago = [0, 2, 7, 31, 416, 1400, YEARS_OF_DAYS]
     return Dataset(
         places[0],
         key,
         {
             "ID": [places[0], places, "station:mast000", f"post:{_POSTS}", "alert:0-0", f"user:{USER}"],
-            "String": ["n", "x", "US", "san", "0"],
+            "String": ["n", "x", "US", "san", "0", names],
             "Float": [*CENTRE, -90, 90, -180, 180, 500, 40_000],
             "Date": [rfc3339(now - days * DAY)[:10] for days in ago],
             "DateTime": [rfc3339(now // HOUR * HOUR - days * DAY) for days in ago],

@@ -72,10 +72,11 @@ class Server:
             raise ServerError(f"ended while starting: {complaint(log.read_text(errors='replace'))} ({log})")
 
     def _spawn(self) -> None:
-        if not self.ports_file.exists():
+        if is_new := not self.ports_file.exists():
             self.ports_file.write_text(json.dumps(free_ports(self.recipe.port_count)))
         site = self.site()
-        if is_taken(site.port):
+        # A port that was just tried may seem taken: a process that another thread forks inherits the socket.
+        if not is_new and is_taken(site.port):
             raise ServerError(f"another program has its port, {site.port}; end that, or use `stop --remove`")
         account = unprivileged() if self.recipe.refuses_root else {}
         if account:

@@ -112,7 +112,9 @@ def _lose_views(connection, log):
 
 
 def _trim(gateways):
-    return trimming.trim(gateways.connections, NOW + 40 * DAY)
+    connections = gateways.connections
+    connections.settings = connections.settings.model_copy(update={"keep_readings_days": 30})
+    return trimming.trim(connections, NOW + 40 * DAY)
 
 
 def _rebuild(view):
