@@ -4,6 +4,7 @@ A crash loses only the state, which the records after the checkpoint make again.
 has lost its partitions, finds that the offsets have moved, and then drops its state.
 """
 
+import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable, Sequence
@@ -22,6 +23,9 @@ from workers.kinds import DivisibleState, StaleStateError, StatefulConsumer
 SECONDS_PER_KEY = 0.025
 # When no more records come, there is nothing to gain by waiting.
 IDLE_SECONDS = 1.0
+# While records keep coming, a large checkpoint pauses between its parts, until this time is up.
+SPREAD_SECONDS = 7.0
+PAUSE_FACTOR = 4
 MAX_UNSAVED_BYTES = 16_000_000
 
 logger = logging.getLogger(__name__)
@@ -54,7 +58,7 @@ class Checkpoints:
             is_due = self._state.is_urgent or self._bytes > MAX_UNSAVED_BYTES or time.monotonic() >= self._due
             if records and not (save_now or is_due):
                 return
-            await self._save()
+            await self._save(gently=bool(records) and not save_now)
         except Exception as error:
             if not isinstance(error, UnavailableError):
                 logger.info(
@@ -79,9 +83,12 @@ class Checkpoints:
         events = topic.events_of(records)
         self._keys |= topic.keys_of(events)
         self._bytes += sum(len(record.value) for record in records)
-        await self._database.read(self._state.add, events)
+        async with self._write_turn:
+            await self._database.read(self._state.add, events)
 
-    async def _save(self) -> None:
+    async def _save(self, gently: bool) -> None:
+        """`gently` leaves most of the time to requests and to other consumers."""
+        hurry_at = time.monotonic() + (SPREAD_SECONDS if gently else 0)
         consumer, state = self._consumer, self._state
 
         def save_part(connection: Connection, divisible: DivisibleState) -> None:
@@ -95,6 +102,9 @@ class Checkpoints:
 
         while isinstance(state, DivisibleState) and state.is_large:
             async with self._write_turn:
+                began = time.monotonic()
                 await self._database.write(save_part, state)
+            now = time.monotonic()
+            await asyncio.sleep(min(PAUSE_FACTOR * (now - began), hurry_at - now))
         async with self._write_turn:
             await self._database.write(save)

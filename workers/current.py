@@ -7,7 +7,7 @@ from core.connections import Connections
 from core.log.base import Message
 from core.weather.batches import columns_of, unretracted
 from core.weather.current import worth_keeping
-from core.weather.events import BATCH_MARKER, Reading, ReadingBatch, Retraction
+from core.weather.events import Reading, ReadingBatch, Retraction
 from core.weather.topics import WEATHER, WEATHER_BACKFILL, WeatherEvent
 from stores import current, retractions, sensor_names
 from stores.history.spans import Origin
@@ -18,9 +18,7 @@ NAME = "current"
 
 
 def parts(connections: Connections) -> list[Part]:
-    return [
-        SqlConsumer(NAME, topic, apply, slow_markers=(BATCH_MARKER,)) for topic in (WEATHER, WEATHER_BACKFILL)
-    ]
+    return [SqlConsumer(NAME, topic, apply) for topic in (WEATHER, WEATHER_BACKFILL)]
 
 
 def apply(connection: Connection, events: list[WeatherEvent]) -> list[Message]:

@@ -11,11 +11,13 @@ from stores import forecasts
 from workers.kinds import Part, SqlConsumer
 
 NAME = "forecasts"
+# In a storm nearly every event is a reading, which moves nothing here but the offset.
+PACE_SECONDS = 0.5
 
 
 def parts(connections: Connections) -> list[Part]:
     return [
-        SqlConsumer(NAME, topic, apply, slow_markers=(FORECAST_MARKER,))
+        SqlConsumer(NAME, topic, apply, PACE_SECONDS, (FORECAST_MARKER,), only_with=b'"forecast"')
         for topic in (WEATHER, WEATHER_BACKFILL)
     ]
 

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from core.clock import Millis
 from core.errors import BarographError
-from core.log.base import E, Message, Topic
+from core.log.base import E, Message, Record, Topic
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,11 @@ class SqlConsumer(Generic[E]):
     """While records crowd in, batches begin this many seconds apart. A full one has no wait."""
     slow_markers: tuple[bytes, ...] = ()
     """One occurs in a message for each event that takes milliseconds, of which SQLite writes few at once."""
+    only_with: bytes = b""
+    """A message that lacks these bytes holds nothing for it, and is not decoded."""
+
+    def events_of(self, records: Sequence[Record]) -> list[E]:
+        return self.topic.events_of(record for record in records if self.only_with in record.value)
 
 
 class StaleStateError(BarographError):
@@ -87,6 +92,7 @@ class OutsideConsumer(Generic[E]):
     name: str
     topic: Topic[E]
     deliver: Callable[[list[E]], Awaitable[Sequence[Message]]]
+    pace: float = 0
 
 
 @dataclass(frozen=True)

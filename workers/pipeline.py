@@ -8,7 +8,7 @@ from core import clock
 from core.connections import Connections
 from core.log.base import Message, Topic
 from core.weather.batches import batch_faults
-from core.weather.events import BATCH_MARKER, Reading, ReadingBatch, Retraction
+from core.weather.events import Reading, ReadingBatch, Retraction
 from core.weather.forecasts import FORECAST_MARKER, Forecast, forecast_faults
 from core.weather.topics import BACKFILL, READINGS, WEATHER, WEATHER_BACKFILL, WeatherEvent, by_location
 from core.weather.validation import Fault, reading_faults, retraction_faults
@@ -23,7 +23,7 @@ PACE_SECONDS = 0.2
 
 
 def parts(connections: Connections) -> list[Part]:
-    journaled, slow = bool(connections.settings.kafka), (FORECAST_MARKER, BATCH_MARKER)
+    journaled, slow = bool(connections.settings.kafka), (FORECAST_MARKER,)
     return [
         SqlConsumer(
             NAME, READINGS, partial(admit, READINGS, WEATHER, journaled=journaled), PACE_SECONDS, slow

@@ -30,12 +30,31 @@ RELEASE_SECONDS = 1.0
 # SQLite writes on the event loop, so this many records are the most that a request waits for.
 SQLITE_RECORDS = 64
 SQLITE_SLOW_EVENTS = 8
-SQLITE_BYTES = 64_000
-# Fewer records than this in a batch are no crowd, and the next is taken at once.
+SQLITE_BYTES = 30_000
+# About as long as it takes to acknowledge the readings that came during a write.
+REQUESTS_SECONDS = 0.004
+# A batch with fewer records and bytes than these is no crowd, and the next is taken at once.
 CROWD = 3
+CROWD_BYTES = 2000
 STUCK_SECONDS = 60
 
 logger = logging.getLogger(__name__)
+
+
+class _WriteTurn:
+    """Consumers queue here and not at SQLite's writer, where a request would stand behind all of them."""
+
+    def __init__(self, log: EventLog) -> None:
+        self._log = log
+        self._lock = asyncio.Lock()
+
+    async def __aenter__(self) -> None:
+        await self._lock.acquire()
+
+    async def __aexit__(self, *_: object) -> None:
+        # A reading takes a dozen turns of the event loop, and without a pause would meet several writes.
+        pause = REQUESTS_SECONDS if self._log.is_taking_appends() else 0
+        asyncio.get_running_loop().call_later(pause, self._lock.release)
 
 
 class Runner:
@@ -47,8 +66,7 @@ class Runner:
         self._split = (
             _short_writes if one_writer else lambda one, records: batches(records, one.topic.batch_bytes)
         )
-        # Consumers queue here and not at the writer, where a door would stand behind all of them.
-        self._write_turn = asyncio.Lock() if one_writer else nullcontext()
+        self._write_turn = _WriteTurn(log) if one_writer else nullcontext()
         self._tasks: dict[Part, asyncio.Task[None]] = {}
         self._batch_began: dict[Part, float] = {}
         self._failures = Failures(database)
@@ -153,7 +171,7 @@ class Runner:
                 del self._batch_began[consumer]
                 if self._draining:  # It takes no more, until it is cancelled.
                     await asyncio.Event().wait()
-                if isinstance(consumer, SqlConsumer) and consumer.pace and _is_crowd(consumer, records):
+                if consumer.pace and _is_crowd(consumer, records):
                     await asyncio.sleep(began + consumer.pace - time.monotonic())
 
     async def _apply(self, consumer: Consumer, records: list[Record]) -> None:
@@ -167,7 +185,7 @@ class Runner:
         place = (consumer.name, topic.name, records)
         delivered: Sequence[Message] = ()
         if isinstance(consumer, SqlConsumer):
-            events = topic.events_of(records)
+            events = consumer.events_of(records)
         else:
             events = topic.events_of(await self._database.read(offsets.untaken, *place))
             delivered = await consumer.deliver(events) if events else ()
@@ -175,7 +193,7 @@ class Runner:
         def commit(connection: Connection) -> None:
             fresh = offsets.take(connection, *place, topic.keys_of(events))
             if isinstance(consumer, SqlConsumer) and fresh:
-                own = events if len(fresh) == len(records) else topic.events_of(fresh)
+                own = events if len(fresh) == len(records) else consumer.events_of(fresh)
                 self._log.stage(connection, consumer.apply(connection, own))
             else:
                 self._log.stage(connection, delivered)
@@ -246,4 +264,5 @@ def _short_writes(consumer: Consumer, records: list[Record]) -> Iterable[list[Re
 def _is_crowd(consumer: Consumer, records: Sequence[Record]) -> bool:
     """Whether records come faster than one at a time, though a batch still holds all that wait."""
     size = sum(len(record.value) for record in records)
-    return CROWD <= len(records) < BATCH_MESSAGES and size < consumer.topic.batch_bytes
+    is_full = len(records) >= BATCH_MESSAGES or size >= consumer.topic.batch_bytes
+    return (len(records) >= CROWD or size >= CROWD_BYTES) and not is_full

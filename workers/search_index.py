@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from stores.search_index.index import SearchIndex
 
 NAME = "search-index"
+# In a storm, a station's document is then written once for several of its readings.
+PACE_SECONDS = 5
 CHECK_EVERY = 5 * clock.SECOND
 # Documents in one snapshot, which other writers of the index wait for.
 PAGE = 1000
@@ -42,7 +44,7 @@ def parts(connections: Connections) -> list[Part]:
     index = SearchIndex(connections.elasticsearch, connections.settings.namespace)
     return [
         PeriodicJob(f"{NAME}-fill", CHECK_EVERY, lambda now: _fill_and_tell(connections, index)),
-        OutsideConsumer(NAME, changes.CHANGES, partial(_update_or_tell, connections, index)),
+        OutsideConsumer(NAME, changes.CHANGES, partial(_update_or_tell, connections, index), PACE_SECONDS),
     ]
 
 

@@ -26,6 +26,15 @@ from core.errors import DiskFullError, QueryTimeoutError, SqlError, UnavailableE
 HISTORY_THREADS = 2
 # A longer group would save few syncs, and would hold up the loop and the first writer in it.
 GROUP_SECONDS = 0.01
+# A storm touches a page or two for each station every second. These keep such pages in memory, and copy each
+# from the write-ahead log to the database once for several changes.
+_WRITER_PRAGMAS = (
+    "journal_mode=WAL",
+    "synchronous=FULL",
+    "journal_size_limit=67108864",
+    "cache_size=-16000",
+    "wal_autocheckpoint=4000",
+)
 _ERRORS: dict[int, type[UnavailableError]] = {
     sqlite3.SQLITE_ERROR: SqlError,
     sqlite3.SQLITE_FULL: DiskFullError,
@@ -112,7 +121,7 @@ class SqliteDatabase:
     @cached_property
     def _writer(self) -> Connection:
         connection = self._engine.connect()
-        for pragma in ("journal_mode=WAL", "synchronous=FULL", "journal_size_limit=67108864"):
+        for pragma in _WRITER_PRAGMAS:
             connection.exec_driver_sql(f"PRAGMA {pragma}").close()
         return connection
 

@@ -170,6 +170,9 @@ class EventLog(Protocol):
     async def append(self, messages: Sequence[Message], seconds: float = APPEND_SECONDS) -> None:
         """Returns once the log holds them durably. After UnavailableError they may still arrive."""
 
+    def is_taking_appends(self) -> bool:
+        """Whether this process has appended to a log in SQL a moment ago, and so probably will again."""
+
     def stage(self, connection: Connection, messages: Sequence[Message]) -> None:
         """Publishes them if, and only if, the current write commits. Call it last in that write."""
 

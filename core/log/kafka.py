@@ -87,6 +87,9 @@ class KafkaLog:
         finally:
             self._waiting_bytes -= size
 
+    def is_taking_appends(self) -> bool:
+        return False
+
     def stage(self, connection: Connection, messages: Sequence[Message]) -> None:
         self._outbox.stage(connection, messages)
 

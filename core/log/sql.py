@@ -44,6 +44,7 @@ POLL_SECONDS = 0.05
 # Polling is half of an idle server's CPU time, so it slows down when nothing has been written for a while.
 QUIET_AFTER_SECONDS = 2.0
 QUIET_POLL_SECONDS = 0.15
+BUSY_SECONDS = 0.1
 MAX_WAITING_BYTES = 16_000_000
 # No Kafka partition has this number, so offsets stay apart when an installation changes its log.
 PARTITION = -1
@@ -104,6 +105,7 @@ class SqlLog:
         self._moved: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
         self._moved_at = time.monotonic()
         self._polling: asyncio.Task[None] | None = None
+        self._appended_at = float("-inf")
         self._restores = 0
         self._reached: dict[tuple[str, str], int] = {}
 
@@ -111,12 +113,15 @@ class SqlLog:
         """A topic in SQL needs no making."""
 
     async def append(self, messages: Sequence[Message], seconds: float = APPEND_SECONDS) -> None:
-        group = self._group or self._open_group()
+        group, self._appended_at = self._group or self._open_group(), time.monotonic()
         if group.size > MAX_WAITING_BYTES:
             raise UnavailableError("the event log is backed up")
         group.messages += messages
         group.size += sum(len(message.value) for message in messages)
         await within(seconds, "the event log", group.written)
+
+    def is_taking_appends(self) -> bool:
+        return time.monotonic() - self._appended_at < BUSY_SECONDS
 
     def stage(self, connection: Connection, messages: Sequence[Message]) -> None:
         now, messages = clock.now(), merged(messages, lambda _: PARTITION)

@@ -116,9 +116,6 @@ class ReadingBatch(msgspec.Struct, frozen=True, omit_defaults=True, rename="came
     """Not every reading is later than the one before it."""
 
 
-BATCH_MARKER = b'"type":"batch"'
-
-
 class Retraction(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", tag="retraction", gc=False):
     """Takes back a source's readings from `start` up to, but without, `end`, unless they came after it."""
 
