@@ -58,7 +58,7 @@ class Checkpoints:
             is_due = self._state.is_urgent or self._bytes > MAX_UNSAVED_BYTES or time.monotonic() >= self._due
             if records and not (save_now or is_due):
                 return
-            await self._save(gently=bool(records) and not save_now)
+            await self._save(gently=bool(records) and not (save_now or self._consumer.topic.backfill))
         except Exception as error:
             if not isinstance(error, UnavailableError):
                 logger.info(
