@@ -1,4 +1,4 @@
-"""Each of 10,000 stations posts an hour of 60 seven-field readings, at both sizes.
+"""600,000 seven-field readings at both sizes: 60 from each of 10,000 stations, or 1,000 from each of 600.
 
 The time runs from the first request until history has checkpointed every reading, with every worker running
 beside it. The cluster is set up as for the storm. The peer puts the same readings into an empty table of the
@@ -23,7 +23,8 @@ from core.clock import MINUTE
 from core.connections import DATABASE_FILE
 from tests.sizes import postgres_connection
 
-READINGS = 60
+TOTAL, QUICK_TOTAL = 600_000, 90_000
+READINGS_AT_ONCE = (60, 1000)
 SENDERS = 32
 TARGET = 30_000
 BULK_TABLE = (
@@ -60,14 +61,14 @@ def bulk_rate(settings, hours):
     return len(rows) / seconds_to_insert(settings.data / DATABASE_FILE, rows)
 
 
-def measure(size: str, quick: bool) -> list[Result]:
-    count = 1_500 if quick else 10_000
-    total = count * READINGS
+def measure(size: str, readings: int, quick: bool) -> list[Result]:
+    total = QUICK_TOTAL if quick else TOTAL
+    count = total // readings
     with fleet(size, count + 1) as (deployment, keys):
         settings = deployment.settings
         uvloop.run(warm_up(deployment, *keys.popitem()))
-        start = (clock.now() // MINUTE - READINGS) * MINUTE
-        hours = {code: weather(seed, start, MINUTE, READINGS) for seed, code in enumerate(keys)}
+        start = (clock.now() // MINUTE - readings) * MINUTE
+        hours = {code: weather(seed, start, MINUTE, readings) for seed, code in enumerate(keys)}
         requests = [post(TELEMETRY, msgspec.json.encode(hours[code].readings()), keys[code]) for code in keys]
         before, began = cpu_seconds(deployment), time.perf_counter()
         uvloop.run(send_all(deployment.ports["gateway"], requests, SENDERS))
@@ -76,7 +77,7 @@ def measure(size: str, quick: bool) -> list[Result]:
         uvloop.run(check_stored(settings, total + 1))
         deployment.stop()
         bulk = bulk_rate(settings, hours)
-    rate, case = total / (ended - began), f"Batches, {size}"
+    rate, case = total / (ended - began), f"Batches of {readings:,}, {size}"
     return [
         Result(case, "readings a second", rate, f"{TARGET:,}", rate >= TARGET, "A bulk insert", bulk),
         *(
@@ -87,4 +88,4 @@ def measure(size: str, quick: bool) -> list[Result]:
 
 
 if __name__ == "__main__":
-    main_in_parts({size: partial(measure, size) for size in SIZES})
+    main_in_parts({f"{size}-{n}": partial(measure, size, n) for size in SIZES for n in READINGS_AT_ONCE})

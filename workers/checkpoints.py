@@ -24,7 +24,7 @@ SECONDS_PER_KEY = 0.025
 # When no more records come, there is nothing to gain by waiting.
 IDLE_SECONDS = 1.0
 # While records keep coming, a large checkpoint pauses between its parts, until this time is up.
-SPREAD_SECONDS = 7.0
+SPREAD_SECONDS = 6.0
 PAUSE_FACTOR = 4
 MAX_UNSAVED_BYTES = 16_000_000
 
@@ -52,6 +52,7 @@ class Checkpoints:
     async def take(self, records: Sequence[Record], save_now: bool) -> None:
         """No records means that it is time for a checkpoint."""
         self._records += records
+        began = time.monotonic()
         try:
             if records:
                 await self._add(records)
@@ -66,7 +67,7 @@ class Checkpoints:
                 )
             await self._apply_directly(self._records)
         self._reset()
-        self._saved_at = time.monotonic()
+        self._saved_at = began
 
     @property
     def _due(self) -> float:

@@ -265,4 +265,5 @@ def _is_crowd(consumer: Consumer, records: Sequence[Record]) -> bool:
     """Whether records come faster than one at a time, though a batch still holds all that wait."""
     size = sum(len(record.value) for record in records)
     is_full = len(records) >= BATCH_MESSAGES or size >= consumer.topic.batch_bytes
-    return (len(records) >= CROWD or size >= CROWD_BYTES) and not is_full
+    are_many = isinstance(consumer, SqlConsumer) and len(records) >= CROWD
+    return (are_many or size >= CROWD_BYTES) and not is_full

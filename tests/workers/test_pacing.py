@@ -1,3 +1,4 @@
+import asyncio
 import time
 from contextlib import aclosing
 from dataclasses import replace
@@ -11,7 +12,7 @@ from core.weather.forecasts import Step, stamp_forecast
 from tests.sizes import embedded_only, eventually, running
 from tests.workers.test_runner import NUMBERS, one_each
 from workers import forecast_alerts, forecasts, pipeline
-from workers.kinds import SqlConsumer
+from workers.kinds import OutsideConsumer, SqlConsumer
 from workers.runner import CROWD, SQLITE_RECORDS, SQLITE_SLOW_EVENTS
 
 FOR_GOOD = 3600
@@ -43,6 +44,25 @@ async def test_the_batch_after_a_crowd_waits_for_the_beat(connections):
         await connections.log.append(one_each([99]), 30)
         await eventually(lambda: writes == [crowd, [99]])
     assert time.monotonic() - began >= 0.99
+
+
+@embedded_only
+async def test_an_outside_consumer_waits_only_after_a_large_batch(connections):
+    delivered, few, many = [], list(range(CROWD)), list(range(10_000, 10_400))
+
+    async def deliver(numbers):
+        delivered.append(numbers)
+        return []
+
+    await connections.log.append(one_each(few), 30)
+    async with running(connections, OutsideConsumer("noting", NUMBERS, deliver, FOR_GOOD)):
+        await eventually(lambda: delivered)
+        await connections.log.append(NUMBERS.messages("a", many), 30)
+        await eventually(lambda: len(delivered) == 2)
+        await connections.log.append(one_each([99]), 30)
+        await asyncio.sleep(0.3)
+
+    assert delivered == [few, many]
 
 
 @embedded_only

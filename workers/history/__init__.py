@@ -17,7 +17,7 @@ from workers.history.sealing import seal
 from workers.kinds import Part, SqlConsumer, StatefulConsumer
 
 NAME = "history"
-# `status` calls a reading late after 30 seconds.
+# `status` calls a reading late after 30 seconds, and a large checkpoint takes several itself.
 CHECKPOINT_SECONDS = 20
 # One write of a checkpoint seals about this much, so that a request never waits long for SQLite.
 SOURCES_AT_ONCE = 20
