@@ -13,6 +13,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
+from core import clock
 from core.database.base import Database
 from core.errors import UnavailableError
 from core.log import offsets
@@ -59,7 +60,7 @@ class Checkpoints:
             is_due = self._state.is_urgent or self._bytes > MAX_UNSAVED_BYTES or time.monotonic() >= self._due
             if records and not (save_now or is_due):
                 return
-            await self._save(gently=bool(records) and not (save_now or self._consumer.topic.backfill))
+            await self._save(gently=not save_now and self._is_keeping_up(records))
         except Exception as error:
             if not isinstance(error, UnavailableError):
                 logger.info(
@@ -72,6 +73,11 @@ class Checkpoints:
     @property
     def _due(self) -> float:
         return self._saved_at + min(self._consumer.checkpoint_seconds, SECONDS_PER_KEY * len(self._state))
+
+    def _is_keeping_up(self, records: Sequence[Record]) -> bool:
+        """Whether live records are still coming, and none has had to wait."""
+        is_live = bool(records) and not self._consumer.topic.backfill
+        return is_live and clock.now() - records[0].appended_at < clock.SECOND
 
     def _reset(self) -> None:
         self._state = self._consumer.new_state()

@@ -70,8 +70,9 @@ class SchemaMap:
                     self.edges.setdefault(parent, []).append(edge)
                     if edge.target:
                         # The cheapest arguments are the quickest, but may leave a list below them empty.
-                        ends = dict.fromkeys((found[-1].text, found[0].text))
-                        paths += [(edge.target, [*path, (edge, text)]) for text in ends]
+                        # The costliest may leave no work for it.
+                        tried = dict.fromkeys(found[at].text for at in (-1, len(found) // 2, 0))
+                        paths += [(edge.target, [*path, (edge, text)]) for text in tried]
 
     def _field(self, edge: Edge) -> GraphQLField:
         return self._object(edge.parent).fields[edge.name]

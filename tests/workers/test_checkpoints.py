@@ -141,13 +141,14 @@ async def test_a_paused_worker_that_resumes_doubles_nothing(connections, setting
         await report(connections, held, 0)
         await becomes(lambda: connections.log.lag(history.NAME, WEATHER), 0)
         await becomes(lambda: connections.log.lag(alerts.NAME, WEATHER), 0)
-        write = paused.database.write
+        save = checkpoints.Checkpoints._save
 
-        async def write_later(*arguments):
-            await resumed.wait()
-            return await write(*arguments)
+        async def save_later(self, gently):
+            if self._database is paused.database:
+                await resumed.wait()
+            await save(self, gently)
 
-        monkeypatch.setattr(paused.database, "write", write_later)
+        monkeypatch.setattr(checkpoints.Checkpoints, "_save", save_later)
         for minute in (1, 2):
             await report(connections, held, minute)
         monkeypatch.setattr(checkpoints, "SECONDS_PER_KEY", 0)
