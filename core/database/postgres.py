@@ -1,6 +1,7 @@
 """The cluster's database, through SQLAlchemy and asyncpg."""
 
 import logging
+import operator
 import socket
 import ssl
 from collections.abc import Awaitable, Callable, Coroutine
@@ -20,6 +21,7 @@ from core.errors import UnavailableError
 # A writer whose machine has gone never closes its socket, and others would wait for its locks for hours.
 ABANDONED_SECONDS = 20
 _IDLE_LIMIT = "idle_in_transaction_session_timeout"
+_STACK_FRAMES = 10
 _ARRAY_TYPES = ("bool", "bytea", "float4", "float8", "int2", "int4", "int8", "text", "varchar")
 
 logger = logging.getLogger(__name__)
@@ -169,7 +171,7 @@ async def _read(
 ) -> T:
     with outages():
         async with engine.connect() as connection:
-            return await connection.run_sync(query, *args, **kwargs)
+            return await connection.run_sync(_on_deep_stack, _STACK_FRAMES, query, args, kwargs)
 
 
 async def _write(
@@ -179,10 +181,21 @@ async def _write(
     with outages():
         async with engine.begin() as connection:
             connection.info[AFTER_COMMIT] = callbacks
-            result = await connection.run_sync(change, *args, **kwargs)
+            result = await connection.run_sync(_on_deep_stack, _STACK_FRAMES, change, args, kwargs)
     for callback in callbacks:
         callback()
     return result
+
+
+def _on_deep_stack(connection: Connection, frames: int, work: Callable[..., T], args: Any, kwargs: Any) -> T:
+    """Calls `work` beneath that many C stack frames, or NumPy may crash the process.
+
+    Before it reuses a large temporary array, NumPy walks up ten frames. SQLAlchemy runs `work` in a greenlet,
+    and the frames above a greenlet's own have been overwritten by the time it resumes.
+    """
+    if not frames:
+        return work(connection, *args, **kwargs)
+    return operator.call(_on_deep_stack, connection, frames - 1, work, args, kwargs)
 
 
 def _ping(connection: Connection) -> None:
