@@ -75,9 +75,9 @@ class Checkpoints:
         return self._saved_at + min(self._consumer.checkpoint_seconds, SECONDS_PER_KEY * len(self._state))
 
     def _is_keeping_up(self, records: Sequence[Record]) -> bool:
-        """Whether live records are still coming, and none has had to wait."""
+        """Whether live records are still coming, and none has had to wait long."""
         is_live = bool(records) and not self._consumer.topic.backfill
-        return is_live and clock.now() - records[0].appended_at < clock.SECOND
+        return is_live and clock.now() - records[0].appended_at < 2 * clock.SECOND
 
     def _reset(self) -> None:
         self._state = self._consumer.new_state()

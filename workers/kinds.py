@@ -71,10 +71,11 @@ class StatefulConsumer(SqlConsumer[E]):
     """The longest time between checkpoints."""
 
     @classmethod
-    def of(cls, name: str, topic: Topic[E], new_state: Callable[[], State[E]], seconds: float) -> Self:
-        return cls(
-            name, topic, partial(apply_at_once, new_state), new_state=new_state, checkpoint_seconds=seconds
-        )
+    def of(
+        cls, name: str, topic: Topic[E], new_state: Callable[[], State[E]], seconds: float, pace: float = 0
+    ) -> Self:
+        apply = partial(apply_at_once, new_state)
+        return cls(name, topic, apply, pace, new_state=new_state, checkpoint_seconds=seconds)
 
 
 def apply_at_once(

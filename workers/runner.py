@@ -47,14 +47,18 @@ class _WriteTurn:
     def __init__(self, log: EventLog) -> None:
         self._log = log
         self._lock = asyncio.Lock()
+        self._began = 0.0
 
     async def __aenter__(self) -> None:
         await self._lock.acquire()
+        self._began = time.monotonic()
 
     async def __aexit__(self, *_: object) -> None:
         # A reading takes a dozen turns of the event loop, and without a pause would meet several writes.
-        pause = REQUESTS_SECONDS if self._log.is_taking_appends() else 0
-        asyncio.get_running_loop().call_later(pause, self._lock.release)
+        if time.monotonic() - self._began > REQUESTS_SECONDS and self._log.is_taking_appends():
+            asyncio.get_running_loop().call_later(REQUESTS_SECONDS, self._lock.release)
+        else:
+            self._lock.release()
 
 
 class Runner:
@@ -165,12 +169,11 @@ class Runner:
                 began = self._batch_began[consumer] = time.monotonic()
                 async with turn:
                     await (checkpoints.take(records, self._draining) if checkpoints else apply(records))
-                if save_in() is not None:  # A process that is stopping waits for its checkpoint.
-                    continue
-                await self._failures.clear(consumer)
-                del self._batch_began[consumer]
-                if self._draining:  # It takes no more, until it is cancelled.
-                    await asyncio.Event().wait()
+                if save_in() is None:  # A process that is stopping waits for its checkpoint.
+                    await self._failures.clear(consumer)
+                    del self._batch_began[consumer]
+                    if self._draining:  # It takes no more, until it is cancelled.
+                        await asyncio.Event().wait()
                 if consumer.pace and _is_crowd(consumer, records):
                     await asyncio.sleep(began + consumer.pace - time.monotonic())
 

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable
+from operator import itemgetter
 
 import msgspec
 import numpy as np
@@ -19,6 +20,7 @@ BORROW_WITHIN_KM = 25
 CARRY_OVER = 15 * MINUTE
 """A value that the newest reading lacks is taken from one that is at most this much older."""
 
+_VALUE = itemgetter(3)
 _SHOWN = frozenset(POINT_NAMES)
 
 Sample = tuple[Millis, Millis, int, float]
@@ -118,12 +120,24 @@ class Latest(msgspec.Struct, array_like=True):
         if not (self.amounts or self.counts):
             return Observation(source, time, received_at, version, values)
         since, fallen, sensors = None, None, values.sensors
-        if (periods := self._rain_periods(time)) and periods[-1].end == time:
+        if self._is_dry_until(time):
+            since, fallen, sensors = self.times[-2], 0.0, {"rainRate": 0.0} | (sensors or {})
+        elif (periods := self._rain_periods(time)) and periods[-1].end == time:
             since, _, fallen = periods[-1]
             if (rate := rain.rate(periods)) is not None:
                 sensors = {"rainRate": rate} | (sensors or {})
         values = replace(values, precipitation=fallen, precipitation_total=None, sensors=sensors)
         return Observation(source, time, received_at, version, values, since)
+
+    def _is_dry_until(self, time: Millis) -> bool:
+        """The usual case, whose rate needs no sum: frequent amounts up to this time, all of them zero."""
+        return (
+            not self.counts
+            and len(self.times) > 1
+            and self.amounts[-1][0] == self.times[-1] == time
+            and time - self.times[0] <= rain.LONGEST_RATE_PERIOD
+            and not any(map(_VALUE, self.amounts))
+        )
 
     def _rain_periods(self, end: Millis) -> list[rain.Period]:
         """Those that end in the window of the rate, less dry ones in its middle, which change nothing."""

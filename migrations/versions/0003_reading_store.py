@@ -66,6 +66,9 @@ def upgrade() -> None:
     )
     _create("reading_snapshots", origin, {"data": Bytes})
     _create("latest_readings", origin, {"latest": Bytes})
+    if op.get_bind().dialect.name == "postgresql":
+        # In a storm a row is rewritten every second and passes 2 kB, from which Postgres would compress it.
+        op.execute("ALTER TABLE latest_readings SET (toast_tuple_target = 8160)")
     summary = {"ends_at": Big, "summary": Bytes, "trimmed": sa.Boolean()}
     _create("reading_hours", origin | {"starts_at": Big}, summary)
     for name in ("reading_days", "reading_months"):

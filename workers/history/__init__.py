@@ -19,6 +19,8 @@ from workers.kinds import Part, SqlConsumer, StatefulConsumer
 NAME = "history"
 # `status` calls a reading late after 30 seconds, and a large checkpoint takes several itself.
 CHECKPOINT_SECONDS = 20
+# Until a checkpoint it only notes which readings have come, so there is no hurry.
+PACE_SECONDS = 0.6
 # One write of a checkpoint seals about this much, so that a request never waits long for SQLite.
 SOURCES_AT_ONCE = 20
 READINGS_AT_ONCE = 5000
@@ -75,7 +77,7 @@ class Unsealed:
 
 def parts(connections: Connections) -> list[Part]:
     return [
-        StatefulConsumer.of(NAME, WEATHER, Unsealed, CHECKPOINT_SECONDS),
+        StatefulConsumer.of(NAME, WEATHER, Unsealed, CHECKPOINT_SECONDS, PACE_SECONDS),
         StatefulConsumer.of(NAME, WEATHER_BACKFILL, Unsealed, 0),
         SqlConsumer(NAME, RETRACTING, retract),
     ]
