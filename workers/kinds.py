@@ -94,7 +94,7 @@ class OutsideConsumer(Generic[E]):
     topic: Topic[E]
     deliver: Callable[[list[E]], Awaitable[Sequence[Message]]]
     pace: float = 0
-    """As a `SqlConsumer`'s. It may be long, so a few small records do not count as a crowd."""
+    """As a `SqlConsumer`'s. It may be long, so it applies only after a large batch."""
 
 
 @dataclass(frozen=True)

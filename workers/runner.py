@@ -33,7 +33,7 @@ SQLITE_SLOW_EVENTS = 8
 SQLITE_BYTES = 30_000
 # About as long as it takes to acknowledge the readings that came during a write.
 REQUESTS_SECONDS = 0.004
-# A batch with fewer records and bytes than these is no crowd, and the next is taken at once.
+# After a batch with fewer records and bytes than these, the next is taken at once.
 CROWD = 3
 CROWD_BYTES = 2000
 STUCK_SECONDS = 60

@@ -195,7 +195,8 @@ def _on_deep_stack(connection: Connection, frames: int, work: Callable[..., T], 
     """
     if not frames:
         return work(connection, *args, **kwargs)
-    return operator.call(_on_deep_stack, connection, frames - 1, work, args, kwargs)
+    deeper: Callable[..., T] = _on_deep_stack
+    return operator.call(deeper, connection, frames - 1, work, args, kwargs)
 
 
 def _ping(connection: Connection) -> None:

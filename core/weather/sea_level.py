@@ -1,7 +1,7 @@
 """Derives sea-level pressure from the pressure at a station whose elevation is known.
 
 The derived `pressure` depends on the air's temperature: at 2,000 m, warming by 15 °C lowers it by 12 hPa.
-So the reading also gets an `altimeter`, which assumes the standard atmosphere. Alerts judge falls by that,
+So the reading also gets an `altimeter`, which assumes the standard atmosphere. Alerts measure falls by that,
 also where `pressure` was sent.
 """
 

@@ -25,7 +25,7 @@ MAX_DAYS = 1830
 MAX_POINTS = 10_000
 READ_WORK = 3
 """For each row that is read. More is added for the row's width, and for each measurement that is decoded."""
-# The width is judged by the size of the source's newest values.
+# The width is estimated from the size of the source's newest values.
 BYTES_PER_WORK = 256
 BYTES_PER_NAME = 32
 SPAN_WORK = 25
