@@ -6,16 +6,19 @@ It is kept until the topic's watermark has passed it. A log in SQL needs none.
 from collections.abc import Sequence
 
 import msgspec
-from sqlalchemy import BigInteger, Column, Connection, Integer, LargeBinary, Table, Text, select
+from sqlalchemy import BigInteger, Column, Connection, Integer, LargeBinary, Table, Text, func, select
 
 from core.clock import MINUTE, Millis
 from core.database import rows
 from core.database.base import metadata
-from core.log.base import Topic
+from core.log.base import Topic, last_within
 from core.weather.topics import WeatherEvent
 
 # An entry is stamped a little before the log has its events, and by another machine's clock.
 MARGIN = MINUTE
+# On a quiet server each entry is one reading, and a write for each would make a replay slow.
+PAGE_ENTRIES = 200
+PAGE_BYTES = 50_000
 
 table = Table(
     "log_journal",
@@ -36,14 +39,19 @@ def add(
         rows.append(connection, table, [(now, topic.name, msgspec.json.encode(events))])
 
 
-def first_after(
+def page_after(
     connection: Connection, topic: Topic[WeatherEvent], since: Millis, after: int
 ) -> tuple[int, list[WeatherEvent]] | None:
-    """The next entry that was stored from then on, with its number."""
+    """The events of the next few entries that were stored from then on, with the last one's number."""
     column = table.c
-    query = select(column.id, column.events).where(column.topic == topic.name, column.stored_at >= since)
-    found = connection.execute(query.where(column.id > after).order_by(column.id).limit(1)).first()
-    return (found[0], topic.decoder.decode(found[1])) if found else None
+    wanted = column.topic == topic.name, column.stored_at >= since, column.id > after
+    sizes = (
+        select(column.id, func.length(column.events)).where(*wanted).order_by(column.id).limit(PAGE_ENTRIES)
+    )
+    if (last := last_within(connection.execute(sizes).all(), PAGE_BYTES)) is None:
+        return None
+    found = connection.scalars(select(column.events).where(*wanted, column.id <= last).order_by(column.id))
+    return last, [event for entry in found for event in topic.decoder.decode(entry)]
 
 
 def trim(connection: Connection, topic: str, before: Millis, limit: int) -> bool:

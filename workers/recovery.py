@@ -123,7 +123,7 @@ async def _weather(
     database: Database, since: Millis, topic: Topic[WeatherEvent] = WEATHER
 ) -> AsyncIterator[list[WeatherEvent]]:
     number = 0
-    while entry := await database.read(journal.first_after, topic, since, number):
+    while entry := await database.read(journal.page_after, topic, since, number):
         number, events = entry
         yield events
 

@@ -24,7 +24,7 @@ from core.weather.forecasts import Step, stamp_forecast
 from core.weather.providers import OPEN_METEO
 from core.weather.topics import BACKFILL, READINGS, WEATHER, by_location
 from ingest.importing.writer import EventWriter
-from stores import locations, losses
+from stores import journal, locations, losses
 from stores.alerts import events as alert_events
 from stores.alerts import recording, watches
 from stores.alerts.resuming import Reader
@@ -34,9 +34,10 @@ from subgraphs.alert.arguments import position
 from subgraphs.alert.live import AlertFeed
 from tests import disasters
 from tests.commands import gauge, scrape, status_says
-from tests.sizes import cluster_settings, eventually, running
+from tests.history import reading
+from tests.sizes import cluster_settings, embedded_only, eventually, running
 from tests.workers.alerts.feeding import consumers, recorded, story
-from workers import forecast_alerts, forecasts, history, pipeline
+from workers import forecast_alerts, forecasts, history, pipeline, recovery
 from workers.alerts import judging
 
 BEGAN = clock.now() - HOUR
@@ -313,6 +314,16 @@ async def test_the_end_of_a_long_import_is_replayed_though_the_watermark_has_pas
     async with workers(connections):
         await history_has(connections, [0, 1])
         await alerts_are(connections, GALE[:1])
+
+
+@embedded_only
+async def test_a_replay_takes_many_small_entries_at_once_in_order(connections):
+    events = [reading(number, temperature=1) for number in range(journal.PAGE_ENTRIES + 5)]
+    await connections.database.write(lambda sql: [journal.add(sql, WEATHER, [one], 1) for one in events])
+
+    pages = [page async for page in recovery.REPLAYS[WEATHER.name](connections.database, 0)]
+
+    assert pages == [events[:-5], events[-5:]]
 
 
 async def test_a_replayed_import_reaches_history_and_is_no_sign_of_life(connections):
