@@ -34,6 +34,8 @@ _CACHED_CHARACTERS = 64 * 1024
 _FETCH_WORK = 200
 _WORD_WORK = 60
 """To parse and validate a word of a new query text."""
+_CHARACTERS_PER_WORK = 2
+"""Added to that, since an alias may be one very long word."""
 
 
 class LocalSubgraph:
@@ -58,7 +60,9 @@ class LocalSubgraph:
         )
 
     async def fetch(self, query: str, variables: Json, caller: Caller, *, mutation: bool) -> Json:
-        preparation = _FETCH_WORK + (0 if query in self._documents else _WORD_WORK * len(query.split()))
+        preparation = _FETCH_WORK
+        if query not in self._documents:
+            preparation += _WORD_WORK * len(query.split()) + len(query) // _CHARACTERS_PER_WORK
         if shared := work.current():
             await shared.checkpoint(preparation)
         context = self._context(caller)

@@ -35,7 +35,7 @@ from subgraphs.alert.live import AlertFeed
 from tests import disasters
 from tests.commands import gauge, scrape, status_says
 from tests.history import reading
-from tests.sizes import cluster_settings, embedded_only, eventually, running
+from tests.sizes import cluster_settings, eventually, running
 from tests.workers.alerts.feeding import consumers, recorded, story
 from workers import forecast_alerts, forecasts, history, pipeline, recovery
 from workers.alerts import judging
@@ -316,7 +316,6 @@ async def test_the_end_of_a_long_import_is_replayed_though_the_watermark_has_pas
         await alerts_are(connections, GALE[:1])
 
 
-@embedded_only
 async def test_a_replay_takes_many_small_entries_at_once_in_order(connections):
     events = [reading(number, temperature=1) for number in range(journal.PAGE_ENTRIES + 5)]
     await connections.database.write(lambda sql: [journal.add(sql, WEATHER, [one], 1) for one in events])

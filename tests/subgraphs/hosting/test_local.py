@@ -36,8 +36,11 @@ async def test_a_repeated_query_sees_new_variables_and_new_data():
     assert await fetch(shelf, ENTITIES, books("1")) == {"data": {"_entities": [{"title": "Persuasion"}]}}
 
 
-async def test_a_query_too_long_to_cache_is_still_answered():
-    assert await fetch(Shelf(), "{ book { id } }" + " " * 300_000) == {"data": {"book": {"id": "1"}}}
+async def test_a_query_too_long_to_cache_is_still_answered_and_charged_for_its_length():
+    answer = await fetch(Shelf(), "{ book { id } }" + " " * 300_000)
+
+    assert answer["data"] == {"book": {"id": "1"}}
+    assert answer["extensions"]["work"] > 150_000
 
 
 @pytest.mark.parametrize(
