@@ -91,7 +91,9 @@ def _move_snapshots(connection: Connection, found: Sequence[Any]) -> None:
         events = old_format.decode_events(stored)
         if forecasts := [event for event in events if isinstance(event, Forecast)]:
             forecast_events.add_to_snapshot(connection, location, forecasts)
-        _add_to_snapshots(connection, [event for event in events if isinstance(event, Reading)])
+        readings = [event for event in events if isinstance(event, Reading)]
+        for origin, own in _for_snapshots(connection, readings).items():
+            snapshots.add(connection, origin, own)
 
 
 def _move_rain_counts(connection: Connection, found: Sequence[Any]) -> None:
@@ -102,8 +104,7 @@ def _move_rain_counts(connection: Connection, found: Sequence[Any]) -> None:
         for location, source, at, total in found
         if (location, source, at) not in with_reading
     ]
-    by_origin = _by_origin(counts)
-    _open_streams(connection, {origin: int(own.times.max()) for origin, own in by_origin.items()})
+    by_origin = _for_snapshots(connection, counts)
     known = snapshots.get(connection, by_origin.keys())
     for origin, own in by_origin.items():
         # All of them stay, since each run of raw readings has its own few before it.
@@ -180,12 +181,12 @@ def _add_readings(connection: Connection, readings: Sequence[Reading]) -> None:
     recent.add(connection, [one for one in readings if one.location not in known])
 
 
-def _add_to_snapshots(connection: Connection, readings: Sequence[Reading]) -> None:
+def _for_snapshots(connection: Connection, readings: Sequence[Reading]) -> dict[Origin, Columns]:
+    """Opens the streams of trimmed readings, and returns those that have not been retracted."""
     by_origin = _by_origin(readings)
     _open_streams(connection, {origin: int(own.times.max()) for origin, own in by_origin.items()})
     retracted = retractions.by_origin(connection, {origin.location for origin in by_origin})
-    for origin, own in by_origin.items():
-        snapshots.add(connection, origin, unretracted(own, retracted[origin]))
+    return {origin: unretracted(own, retracted[origin]) for origin, own in by_origin.items()}
 
 
 def _by_origin(readings: Iterable[Reading]) -> dict[Origin, Columns]:
