@@ -79,6 +79,10 @@ def test_a_browser_signs_up_for_push_shows_what_is_pushed_and_is_forgotten_on_si
     tools, workers = plain.context.new_cdp_session(page), []
     tools.on("ServiceWorker.workerRegistrationUpdated", lambda told: workers.extend(told["registrations"]))
     tools.send("ServiceWorker.enable")
+    displayed = []
+    tools.on("BackgroundService.backgroundServiceEventReceived", displayed.append)
+    tools.send("BackgroundService.setRecording", {"service": "notifications", "shouldRecord": True})
+    tools.send("BackgroundService.startObserving", {"service": "notifications"})
 
     plain.open("alerts")
     plain.button("Notify this browser").click()
@@ -92,9 +96,10 @@ def test_a_browser_signs_up_for_push_shows_what_is_pushed_and_is_forgotten_on_si
     body = event_body(AlertEvent(1, AlertChange.RAISED, alert, 0), "Reef").decode()
     message = {"origin": url, "registrationId": workers[-1]["registrationId"], "data": body}
     tools.send("ServiceWorker.deliverPushMessage", message)
-    while not (shown := page.evaluate(NOTIFICATIONS)):
+    # Chromium can forget a notification if the list is read while it is being displayed.
+    while not displayed:
         page.wait_for_timeout(50)
-    assert shown == [["Alert for Reef", "A gale.", "../#/place/reef"]]
+    assert page.evaluate(NOTIFICATIONS) == [["Alert for Reef", "A gale.", "../#/place/reef"]]
 
     plain.open("account")
     plain.button("Sign out").click()
