@@ -20,6 +20,8 @@ from stores.history.summaries import Day, DayKey, Names
 
 Period = Day
 """Its `date` is its first day."""
+Charge = Callable[[int], None]
+"""Is given the number of months and days that were read, before any is summed up. It may raise."""
 
 
 def month_of(day: date) -> tuple[date, date]:
@@ -33,12 +35,14 @@ def year_of(day: date) -> tuple[date, date]:
 
 
 def months_within(
-    connection: Connection, wanted: Sequence[Span], names: Names | None = None
+    connection: Connection, wanted: Sequence[Span], names: Names | None = None, charge: Charge | None = None
 ) -> list[list[Period]]:
     """The spans are of date ordinals, and begin and end with a month."""
     stored = summaries.days_within(connection, wanted, None, names, summaries.months)
     gaps = [(number, gap) for number, span in enumerate(wanted) for gap in _gaps(span, stored[number])]
     found = summaries.days_within(connection, [gap for _, gap in gaps], names=names)
+    if charge:
+        charge(sum(map(len, [*stored, *found])))
     zones = locations.time_zones(connection, {span.location for span in wanted})
     for (number, gap), days in zip(gaps, found, strict=True):
         stored[number] += _summed_up(days, month_of, zones[gap.location]) if days else ()
@@ -46,10 +50,10 @@ def months_within(
 
 
 def years_within(
-    connection: Connection, wanted: Sequence[Span], names: Names | None = None
+    connection: Connection, wanted: Sequence[Span], names: Names | None = None, charge: Charge | None = None
 ) -> list[list[Period]]:
     """The spans are of date ordinals, and begin and end with a year."""
-    found = months_within(connection, wanted, names)
+    found = months_within(connection, wanted, names, charge)
     zones = locations.time_zones(connection, {span.location for span in wanted})
     return [
         _summed_up(own, year_of, zones[span.location]) if own else []

@@ -32,8 +32,10 @@ SPAN_WORK = 25
 """For each range of each source."""
 RAW_SPAN_WORK = 500
 """Likewise for raw readings, of which whole chunks are unpacked."""
-PERIOD_SPAN_WORK = 400
-"""Likewise for months and years, whose last month is summed up from its days."""
+PERIOD_SPAN_WORK = 100
+"""Likewise for months and years, which take several statements."""
+SUMMING_FACTOR = 3
+"""A row that is summed up into a month or a year costs this many times as much as reading it."""
 PERIOD_SPANS_AT_ONCE = 10
 LEAST_ANSWER_WORK = 5
 """A row costs at least this much more once it enters the answer."""
@@ -89,18 +91,16 @@ def _summaries(
 
 
 def _periods(
-    within: Callable[..., Any],
-    months: int,
-    connection: Connection,
-    spans: list[Span],
-    names: Names,
-    meter: _Meter,
+    within: Callable[..., Any], connection: Connection, spans: list[Span], names: Names, meter: _Meter
 ) -> Any:
-    """A span holds a few thousand months at most, so a few spans at a time need no other limit."""
+    """A few spans at a time, because a month cannot be summed up from days that a limit has cut short."""
+
+    def charge(rows: int) -> None:
+        meter.budget.spend(SUMMING_FACTOR * meter.row_work * rows)
+
     found = []
     for start in range(0, len(spans), PERIOD_SPANS_AT_ONCE):
-        found += (some := within(connection, spans[start : start + PERIOD_SPANS_AT_ONCE], names))
-        meter.charge(months * sum(map(len, some)))
+        found += within(connection, spans[start : start + PERIOD_SPANS_AT_ONCE], names, charge)
     return found
 
 
@@ -119,8 +119,8 @@ def _readings(connection: Connection, spans: list[Span], names: Names, meter: _M
 READINGS = Reader(_readings, RAW_SPAN_WORK, by_date=False)
 HOURS = Reader(partial(_summaries, summaries.hours_within), SPAN_WORK, by_date=False)
 DAYS = Reader(partial(_summaries, summaries.days_within), SPAN_WORK, by_date=True)
-MONTHS = Reader(partial(_periods, periods.months_within, 1), PERIOD_SPAN_WORK, by_date=True)
-YEARS = Reader(partial(_periods, periods.years_within, 12), PERIOD_SPAN_WORK, by_date=True)
+MONTHS = Reader(partial(_periods, periods.months_within), PERIOD_SPAN_WORK, by_date=True)
+YEARS = Reader(partial(_periods, periods.years_within), PERIOD_SPAN_WORK, by_date=True)
 
 BySource = dict[str, Any]
 """What a reader gives for each source's span."""

@@ -43,8 +43,10 @@ def crowded(tmp_path_factory):
 
 
 @pytest.fixture
-async def connections(crowded):
+async def connections(crowded, monkeypatch):
     async with opened(crowded[0]) as connections:
+        # History is read in another thread, whose calls the profiler would miss.
+        monkeypatch.setattr(connections.database, "read_history", connections.database.read)
         yield connections
 
 
@@ -61,6 +63,18 @@ def schema_map(crowded):
 def days_back(data, position):
     dates = data.samples["Date"]
     return f'from: "{dates[position]}", to: "{dates[0]}"'
+
+
+async def run_within_counted_work(harness, query):
+    harness.engine.prepare(query)
+    tasks = asyncio.all_tasks()
+    with cProfile.Profile() as profile:
+        answer, counted = await harness.run(query)
+        await asyncio.gather(*asyncio.all_tasks() - tasks, return_exceptions=True)
+    calls = sum(each.callcount for each in profile.getstats())
+
+    assert calls < CALLS_PER_WORK * min(counted, QUICK.work) + CALLS_OF_ANY_QUERY, query
+    return answer, counted
 
 
 async def test_the_generator_reaches_every_list_that_a_query_can_hold(connections, schema_map):
@@ -83,14 +97,7 @@ async def test_generated_queries_do_no_more_work_than_is_counted(connections, sc
     queries = generator.queries(schema_map, harness.is_admitted, seed=7)
 
     for query in islice(queries, 2 * len(schema_map.list_fields)):
-        harness.engine.prepare(query.text)
-        tasks = asyncio.all_tasks()
-        with cProfile.Profile() as profile:
-            answer, counted = await harness.run(query.text)
-            await asyncio.gather(*asyncio.all_tasks() - tasks, return_exceptions=True)
-        calls = sum(each.callcount for each in profile.getstats())
-
-        assert calls < CALLS_PER_WORK * min(counted, QUICK.work) + CALLS_OF_ANY_QUERY, query
+        answer, counted = await run_within_counted_work(harness, query.text)
         if counted > QUICK.work:
             stopped += 1
             assert answer["data"] is None
@@ -98,6 +105,19 @@ async def test_generated_queries_do_no_more_work_than_is_counted(connections, sc
         else:
             assert {error["extensions"]["code"] for error in answer.get("errors", ())} <= {"FORBIDDEN"}, query
     assert stopped >= len(schema_map.list_fields) // 2
+
+
+@pytest.mark.parametrize("step", ["MONTH", "YEAR"])
+async def test_days_are_counted_as_work_where_months_are_summed_up_from_them(connections, data, step):
+    harness, dates = Harness(connections, QUICK), data.samples["Date"]
+    await harness.run(dataset.EVERY_SUBGRAPH)
+    series = f'series(from: "{dates[-1]}T00:00:00Z", to: "{dates[0]}T00:00:00Z", step: {step}) {{ time }}'
+
+    few, _ = await run_within_counted_work(harness, f"{{ stations(first: 2) {{ nodes {{ {series} }} }} }}")
+    many, _ = await run_within_counted_work(harness, f"{{ stations(first: 50) {{ nodes {{ {series} }} }} }}")
+
+    assert [len(each["series"]) >= 4 for each in few["data"]["stations"]["nodes"]] == [True, True]
+    assert "BAROGRAPH_MAX_WORK" in many["errors"][0]["message"]
 
 
 async def test_five_years_of_days_are_answered_for_a_place_with_twenty_stations(connections, data):
