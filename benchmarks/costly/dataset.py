@@ -139,7 +139,7 @@ def _add_history(connection: Connection, origins: list[Origin], now: Millis) -> 
         summaries.put_days(connection, {(*origin, day.date.toordinal()): day for origin in origins})
     for back in range(4, 24 * YEARS_OF_DAYS, 24):
         owners = origins if back < 24 * 31 else origins[:_WITH_ALL_HOURS]
-        starts = [hours[-1].start - n * HOUR for n in range(back, back + 24)]
+        starts = [(now // HOUR - n) * HOUR for n in range(back, back + 24)]
         day_of_hours = [summaries.Hour(at, at + HOUR, chance.choice(hours).summary) for at in starts]
         summaries.put_hours(
             connection, {(*each, hour.start): hour for hour in day_of_hours for each in owners}
