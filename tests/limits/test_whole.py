@@ -28,7 +28,11 @@ async def test_one_caller_s_searches_of_the_whole_world_are_stopped_and_open_no_
         assert await site.client.query(LONDON) == {"location": {"name": "London"}}
 
 
-async def test_costly_queries_use_up_their_own_caller_s_rate_limit_long_before_its_requests(tmp_path):
+async def test_costly_queries_use_up_their_own_caller_s_rate_limit_long_before_its_requests(
+    tmp_path, monkeypatch
+):
+    # Planning is charged by CPU time, so one slow garbage collection could use up this small limit.
+    monkeypatch.setattr("gateway.limits.accounts.thread_time", lambda: 0.0)
     settings = Settings(
         data=tmp_path,
         rate_limit_anonymous="100/hour",
