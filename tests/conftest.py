@@ -1,1 +1,1 @@
-pytest_plugins = ["tests.parallel", "tests.servers", "tests.sizes", "tests.commands"]
+pytest_plugins = ["tests.isolation", "tests.parallel", "tests.servers", "tests.sizes", "tests.commands"]

@@ -29,6 +29,9 @@ class Site:
 async def installation(settings, roles=()):
     """With every role unless some are named. Rate limits are off unless `settings` sets them."""
     settings = settings.unlimited_unless_set()
+    if "subgraph_timeout" not in settings.model_fields_set:
+        # The subgraphs share this loop with the test, and the machine with other tests.
+        settings = settings.model_copy(update={"subgraph_timeout": 20})
     if not settings.database_url and not (settings.data / DATABASE_FILE).exists():
         await places.copy_to_sqlite(settings.data)
     async with AsyncExitStack() as resources:
