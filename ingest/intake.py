@@ -68,7 +68,8 @@ class ExcessNamesError(RefusedBodyError):
 
 def refusal(faults: list[ItemFault]) -> RefusedBodyError:
     detail = "; ".join(f"item {item}: {fault.message}" for item, fault in faults)
-    return RefusedBodyError(422, f"{detail}. Nothing was stored.", faults)
+    full_stop = "" if detail.endswith("?") else "."
+    return RefusedBodyError(422, f"{detail}{full_stop} Nothing was stored.", faults)
 
 
 def explain_outage(error: UnavailableError) -> str:

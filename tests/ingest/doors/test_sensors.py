@@ -96,6 +96,7 @@ async def test_a_bad_sensor_is_refused_by_name_and_nothing_is_stored(doors):
             assert words in error.details()
     assert faults_of(await post(doors, {"sensors": {"pm25": None}})) == [(0, None)]
     assert "put it in sensors" in (await post(doors, {"pm25": 8})).said
+    assert "did you mean pm25? Nothing was stored." in (await post(doors, {"sensors": {"pm52": 8}})).said
 
     assert await doors.logged() == []
     assert (await post(doors, {"sensors": custom(1000, 1256)})).status == 202
