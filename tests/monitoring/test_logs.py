@@ -25,18 +25,16 @@ logger = logging.getLogger("sample")
 @pytest.fixture
 def start(capsys, monkeypatch, tmp_path):
     """Starts the log for this test alone. Its result reads the lines."""
-    root, level = logging.getLogger(), logging.getLogger().level
     for owner, hook in ((sys, "excepthook"), (sys, "unraisablehook"), (threading, "excepthook")):
         monkeypatch.setattr(owner, hook, getattr(owner, hook))
 
     def started(**settings):
-        monkeypatch.setattr(root, "handlers", [])
+        monkeypatch.setattr(logging.getLogger(), "handlers", [])
         start_logging(Settings(data=tmp_path, **settings))
         return lambda: capsys.readouterr().err.splitlines()
 
     yield started
     logging.captureWarnings(False)
-    root.setLevel(level)
 
 
 def fail(message):
