@@ -1,4 +1,8 @@
-"""The newest values of each source, and the newest observation of each location."""
+"""Stores current conditions: the newest values of each source, and the newest observation of each location.
+
+A source is a station or a provider. An observation is one source's newest readings merged together. A
+location without a fresh observation of its own shows one from a nearby location.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -23,7 +27,8 @@ current_sources = Table(
     Column("source", Key, primary_key=True),
     Column("latest", LargeBinary, nullable=False),
 )
-# It has coordinates of its own, so that a look around a place meets only the locations that have readings.
+# This table repeats each location's coordinates and grid cell, so that a search for nearby observations scans
+# only the locations that have readings.
 current_locations = Table(
     "current_locations",
     metadata,
@@ -36,53 +41,60 @@ current_locations = Table(
 
 _encode = msgspec.json.encode
 _pack = msgspec.msgpack.Encoder().encode
-_latest = msgspec.msgpack.Decoder(Latest).decode
-_observation = msgspec.json.Decoder(Observation).decode
+_decode_latest = msgspec.msgpack.Decoder(Latest).decode
+_decode_observation = msgspec.json.Decoder(Observation).decode
 
 Source = tuple[str, str]
 """A location's id and a source's name."""
 
 
 def record(connection: Connection, readings: Iterable[Reading]) -> set[str]:
-    """Returns the tags to announce. The caller keeps other writers of them waiting."""
-    arrived: defaultdict[Source, list[Reading]] = defaultdict(list)
+    """Merges the readings into the current conditions, and returns the cache tags to evict.
+
+    The caller must hold a lock on the readings' locations.
+    """
+    by_source: defaultdict[Source, list[Reading]] = defaultdict(list)
     for reading in readings:
-        arrived[reading.location, reading.source].append(reading)
-    sources = by_sources(connection, arrived)
-    shown = {row[0]: row for row in rows.get(connection, current_locations, {(id,) for id, _ in arrived})}
-    places = locations.by_ids(
-        connection, {key[0] for key in arrived if key not in sources or key[0] not in shown}
+        by_source[reading.location, reading.source].append(reading)
+    sources = by_sources(connection, by_source)
+    location_rows = {
+        row[0]: row for row in rows.get(connection, current_locations, {(id,) for id, _ in by_source})
+    }
+    locations_by_id = locations.by_ids(
+        connection, {key[0] for key in by_source if key not in sources or key[0] not in location_rows}
     )
     changed = []
     observed: dict[str, Observation] = {}
-    for (id, source), new in arrived.items():
+    for (id, source), new_readings in by_source.items():
         if (latest := sources.get((id, source))) is None:
-            if id not in places:
-                raise BadInputError(f"there is no location {id}, which {source} reports for")
-            latest = Latest(places[id].time_zone)
-        has_changed, seen = latest.add(new, source)
+            if id not in locations_by_id:
+                raise BadInputError(f"there is no location {id}, for which {source} sent a reading")
+            latest = Latest(locations_by_id[id].time_zone)
+        has_changed, observation = latest.add(new_readings, source)
         if has_changed:
             changed.append((id, source, _pack(latest)))
-            if seen:
-                observed[id] = max(observed[id], seen, key=current.recency) if id in observed else seen
+            if observation:
+                observed[id] = (
+                    max(observed[id], observation, key=current.recency) if id in observed else observation
+                )
     rows.put(connection, current_sources, changed)
 
     newer: list[rows.Values] = []
-    firsts = []
-    for id, seen in observed.items():
-        if (row := shown.get(id)) is None:
-            cell = geometry.cell(*places[id].point)
-            newer.append((id, cell, *places[id].point, _encode(seen)))
-            firsts.append(tags.lenders(cell))
-        # An equal one is written too: a late reading may have added a field to it.
-        elif current.recency(seen) >= current.recency(_observation(row[-1])):
-            newer.append((*row[:-1], _encode(seen)))
+    first_reading_tags = []
+    for id, observation in observed.items():
+        if (row := location_rows.get(id)) is None:
+            cell = geometry.cell(*locations_by_id[id].point)
+            newer.append((id, cell, *locations_by_id[id].point, _encode(observation)))
+            first_reading_tags.append(tags.lenders(cell))
+        # An equally recent observation is written too, because a late reading may have added a field to it.
+        elif current.recency(observation) >= current.recency(_decode_observation(row[-1])):
+            newer.append((*row[:-1], _encode(observation)))
     rows.put(connection, current_locations, newer)
-    return {*(tag("current", id) for id, _, _ in changed), *firsts}
+    return {*(tag("current", id) for id, _, _ in changed), *first_reading_tags}
 
 
 def replace(connection: Connection, id: str, readings: Iterable[Reading]) -> set[str]:
-    """Makes the location's conditions anew, from these readings alone. Returns the tags to announce."""
+    """Rebuilds the location's conditions from only these readings, and returns the cache tags to evict."""
     for table in (current_sources, current_locations):
         rows.remove(connection, table, [(id,)], by=("location",))
     return {tag("current", id), *record(connection, readings)}
@@ -90,51 +102,56 @@ def replace(connection: Connection, id: str, readings: Iterable[Reading]) -> set
 
 def by_sources(connection: Connection, sources: Collection[Source]) -> dict[Source, Latest]:
     return {
-        (id, source): _latest(latest) for id, source, latest in rows.get(connection, current_sources, sources)
+        (id, source): _decode_latest(latest)
+        for id, source, latest in rows.get(connection, current_sources, sources)
     }
 
 
 def sizes(connection: Connection, sources: Collection[Source]) -> dict[Source, int]:
-    """The bytes that each source's newest values take, which grow with the number of its measurements."""
+    """Returns the stored size in bytes of each source's newest values, which grows with its measurements."""
     return {row[:2]: len(row.latest) for row in rows.get(connection, current_sources, sources)}
 
 
 def own(connection: Connection, ids: Collection[str]) -> dict[str, Observation]:
-    found = rows.get(connection, current_locations, {(id,) for id in ids})
-    return {row.location: _observation(row.observation) for row in found}
+    """Returns each location's own newest observation, ignoring nearby locations."""
+    location_rows = rows.get(connection, current_locations, {(id,) for id in ids})
+    return {row.location: _decode_observation(row.observation) for row in location_rows}
 
 
-def around(connection: Connection, places: Collection[Location]) -> dict[str, Conditions]:
-    """Each location's own newest reading, with those that it may borrow."""
-    return {place.id: conditions_among(place, near) for place, near in neighbours(connection, places).items()}
+def around(connection: Connection, centres: Collection[Location]) -> dict[str, Conditions]:
+    """Returns each location's own newest observation, and the nearby ones that it may fall back on."""
+    return {
+        location.id: conditions_among(location, near)
+        for location, near in neighbours(connection, centres).items()
+    }
 
 
-def conditions_among(place: Location, near: dict[str, Observation]) -> Conditions:
-    return current.conditions(near.get(place.id), near.values())
+def conditions_among(location: Location, near: dict[str, Observation]) -> Conditions:
+    return current.conditions(near.get(location.id), near.values())
 
 
 def neighbours(
-    connection: Connection, places: Collection[Location]
+    connection: Connection, centres: Collection[Location]
 ) -> dict[Location, dict[str, Observation]]:
-    """The newest reading of each location within reach, the place itself included, nearest first."""
-    cells = {place.id: reach(place).bounds().cells() for place in places}
-    wanted = {(cell,) for some in cells.values() for cell in some}
+    """For each location, returns the newest observations within 25 km, including its own, nearest first."""
+    cells = {location.id: reach(location).bounds().cells() for location in centres}
+    cell_keys = {(cell,) for location_cells in cells.values() for cell in location_cells}
     in_cell = defaultdict(list)
     newest = {}
     for id, cell, latitude, longitude, observation in rows.get(
-        connection, current_locations, wanted, by=("cell",)
+        connection, current_locations, cell_keys, by=("cell",)
     ):
         in_cell[cell].append((id, (latitude, longitude)))
-        newest[id] = _observation(observation)
+        newest[id] = _decode_observation(observation)
 
-    def near(place: Location) -> dict[str, Observation]:
-        others = (other for cell in cells[place.id] for other in in_cell.get(cell, ()))
-        ranked = sorted((geometry.distance_km(place.point, point), id) for id, point in others)
+    def near(location: Location) -> dict[str, Observation]:
+        others = (other for cell in cells[location.id] for other in in_cell.get(cell, ()))
+        ranked = sorted((geometry.distance_km(location.point, point), id) for id, point in others)
         return {id: newest[id] for km, id in ranked if km <= BORROW_WITHIN_KM}
 
-    return {place: near(place) for place in places}
+    return {location: near(location) for location in centres}
 
 
-def reach(place: Location) -> geometry.Circle:
-    """Where the location borrows readings from, and lends its own to."""
-    return geometry.Circle(*place.point, BORROW_WITHIN_KM)
+def reach(location: Location) -> geometry.Circle:
+    """Returns the area in which locations can show this location's readings, and it can show theirs."""
+    return geometry.Circle(*location.point, BORROW_WITHIN_KM)

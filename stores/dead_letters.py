@@ -1,4 +1,7 @@
-"""Messages that a consumer could not handle. They wait here, and block nothing."""
+"""Stores dead letters: messages that a consumer could not process.
+
+They stay here, without blocking their partition, until an operator replays or discards them.
+"""
 
 from collections.abc import Collection
 from typing import NamedTuple
@@ -22,7 +25,7 @@ from core.database.base import metadata
 from core.log.base import Message
 
 MAX_REASON = 500
-SHOWN_KEY = 40
+LISTED_KEY_LENGTH = 40
 
 dead_letters = Table(
     "dead_letters",
@@ -42,7 +45,7 @@ _column = dead_letters.c
 
 
 class Letter(NamedTuple):
-    """Without its message, which may be large."""
+    """A dead letter's metadata. It omits the message body, which may be large."""
 
     id: int
     failed_at: Millis
@@ -53,7 +56,7 @@ class Letter(NamedTuple):
 
 
 class Choice(NamedTuple):
-    """With neither, every letter."""
+    """Selects dead letters by id and by consumer. With neither set, it selects all of them."""
 
     ids: Collection[int] = ()
     consumer: str | None = None
@@ -68,18 +71,18 @@ def add(connection: Connection, consumer: str, message: Message, reason: str) ->
         dead_letters.insert().values(
             failed_at=clock.now(),
             consumer=consumer,
-            reason=_storable(reason[:MAX_REASON]),
+            reason=_escape_nul(reason[:MAX_REASON]),
             topic=message.topic,
-            key=_storable(message.key),
+            key=_escape_nul(message.key),
             value=message.value,
         )
     )
 
 
-def page(connection: Connection, choice: Choice, after: int, up_to: int, limit: int) -> list[Letter]:
-    key = func.substr(_column.key, 1, SHOWN_KEY)
+def page(connection: Connection, selection: Choice, after: int, up_to: int, limit: int) -> list[Letter]:
+    key = func.substr(_column.key, 1, LISTED_KEY_LENGTH)
     query = select(_column.id, _column.failed_at, _column.consumer, _column.topic, key, _column.reason)
-    query = query.where(*choice.conditions(), _column.id > after, _column.id <= up_to)
+    query = query.where(*selection.conditions(), _column.id > after, _column.id <= up_to)
     return [Letter(*row) for row in connection.execute(query.order_by(_column.id).limit(limit)).all()]
 
 
@@ -97,19 +100,19 @@ def message(connection: Connection, id: int) -> Message | None:
     return next((Message(*row) for row in connection.execute(query).all()), None)
 
 
-def discard(connection: Connection, choice: Choice) -> int:
-    return connection.execute(dead_letters.delete().where(*choice.conditions())).rowcount
+def discard(connection: Connection, selection: Choice) -> int:
+    return connection.execute(dead_letters.delete().where(*selection.conditions())).rowcount
 
 
 def keep_id(connection: Connection, id: int, consumer: str, key: str, after: int) -> None:
-    """Gives a replayed letter's id to the first letter that its replay added, if there is one."""
+    """Gives a replayed dead letter's id to the first new dead letter that the replay produced, if any."""
     added = select(func.min(_column.id)).where(
         _column.id > after, _column.consumer == consumer, _column.key == key
     )
-    if new := connection.scalar(added):
-        connection.execute(dead_letters.update().where(_column.id == new).values(id=id))
+    if new_id := connection.scalar(added):
+        connection.execute(dead_letters.update().where(_column.id == new_id).values(id=id))
 
 
-def _storable(text: str) -> str:
-    # Postgres refuses a NUL, and a dead letter that cannot be stored would block its partition.
+def _escape_nul(text: str) -> str:
+    # Postgres rejects NUL in text, and a dead letter that cannot be stored would block its partition.
     return text.replace("\0", "\\0")

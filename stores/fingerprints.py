@@ -1,7 +1,9 @@
-"""Eight bytes of each event that is no longer stored whole, so that a repeat of it is still recognised.
+"""Stores an 8-byte hash of each event that is no longer stored in full, so that duplicates are still
+detected.
 
-They are kept of trimmed forecasts, and of readings that a correction has superseded. Formats 1 and 2 kept one
-of every trimmed reading too. Writers hold the history worker's lock on the location.
+Fingerprints are stored for forecasts that retention has deleted, and for readings that a correction has
+superseded. Storage formats 1 and 2 also stored one for every reading that retention deleted. Writers must
+hold the history worker's lock on the location.
 """
 
 from collections import defaultdict
@@ -22,8 +24,9 @@ from stores import retractions
 from stores.history.spans import Origin, Span
 
 SIZE = 8
-# A station whose clock is stuck supersedes a reading with every report. Its oldest are forgotten.
-MOST_IN_AN_HOUR = 20_000
+# A station whose clock is stuck supersedes a reading with every report. Beyond this limit, the oldest
+# fingerprints of the location and hour are deleted.
+MAX_PER_HOUR = 20_000
 
 table = Table(
     "event_fingerprints",
@@ -34,7 +37,7 @@ table = Table(
 )
 
 Buckets = dict[tuple[str, int], dict[bytes, None]]
-"""By location and hour, the oldest first."""
+"""Fingerprints by location and hour. Each inner dict is an ordered set, oldest first."""
 
 
 def of(id: str) -> bytes:
@@ -42,13 +45,17 @@ def of(id: str) -> bytes:
 
 
 def add_forecasts(connection: Connection, forecasts: Iterable[Forecast]) -> None:
-    _add(connection, [(one.location, one.time, one.id) for one in forecasts])
+    _add(connection, [(forecast.location, forecast.time, forecast.id) for forecast in forecasts])
 
 
 def known_forecasts(connection: Connection, forecasts: Sequence[Forecast]) -> set[str]:
-    """The ids of those that were stored once."""
-    stored = _stored(connection, {(one.location, one.time // HOUR) for one in forecasts})
-    return {one.id for one in forecasts if of(one.id) in stored.get((one.location, one.time // HOUR), ())}
+    """Returns the ids of the forecasts that have a fingerprint, which means that they were stored before."""
+    stored = _load_buckets(connection, {(forecast.location, forecast.time // HOUR) for forecast in forecasts})
+    return {
+        forecast.id
+        for forecast in forecasts
+        if of(forecast.id) in stored.get((forecast.location, forecast.time // HOUR), ())
+    }
 
 
 def add_readings(connection: Connection, by_origin: Mapping[Origin, Columns]) -> None:
@@ -56,18 +63,18 @@ def add_readings(connection: Connection, by_origin: Mapping[Origin, Columns]) ->
     _add(
         connection,
         [
-            (origin.location, one.time, _id(one, retracted[origin]))
-            for origin, own in by_origin.items()
-            for one in own.readings(origin.source, origin.location)
-            if not any(each.covers(one) for each in retracted[origin])
+            (origin.location, reading.time, _reading_id(reading, retracted[origin]))
+            for origin, readings in by_origin.items()
+            for reading in readings.readings(origin.source, origin.location)
+            if not any(retraction.covers(reading) for retraction in retracted[origin])
         ],
     )
 
 
-def within(connection: Connection, wanted: Iterable[Span]) -> Buckets:
-    """Those of the spans' locations and times."""
+def within(connection: Connection, spans: Iterable[Span]) -> Buckets:
+    """Returns the fingerprints for the locations and hours that the spans cover."""
     hours: set[tuple[str, int]] = set()
-    for location, _, start, stop in wanted:
+    for location, _, start, stop in spans:
         first, last = start // HOUR, (stop - 1) // HOUR
         if last - first < 24:
             hours.update((location, hour) for hour in range(first, last + 1))
@@ -76,23 +83,25 @@ def within(connection: Connection, wanted: Iterable[Span]) -> Buckets:
                 table.c.location == location, table.c.hour.between(first, last)
             )
             hours.update((location, hour) for hour in connection.scalars(stored))
-    return _stored(connection, hours)
+    return _load_buckets(connection, hours)
 
 
 def found_in(
-    known: Buckets, origin: Origin, readings: Columns, retracted: Sequence[Retraction]
+    buckets: Buckets, origin: Origin, readings: Columns, retracted: Sequence[Retraction]
 ) -> NDArray[np.bool_]:
-    """Which of the readings have a fingerprint there."""
-    found = np.isin(readings.times // HOUR, [hour for location, hour in known if location == origin.location])
-    found[found] = [
-        of(_id(one, retracted)) in known[origin.location, one.time // HOUR]
-        for one in readings.take(found).readings(origin.source, origin.location)
+    """Returns a mask of the readings whose fingerprint is in `buckets`."""
+    mask = np.isin(
+        readings.times // HOUR, [hour for location, hour in buckets if location == origin.location]
+    )
+    mask[mask] = [
+        of(_reading_id(reading, retracted)) in buckets[origin.location, reading.time // HOUR]
+        for reading in readings.take(mask).readings(origin.source, origin.location)
     ]
-    return found
+    return mask
 
 
 def expire(connection: Connection, location: str, before: Millis, limit: int) -> bool:
-    """Drops those of events about earlier times. Returns whether there were any."""
+    """Deletes up to `limit` hours of fingerprints from before that time. Returns whether there were any."""
     old = select(table.c.location, table.c.hour).where(
         table.c.location == location, table.c.hour < before // HOUR
     )
@@ -101,22 +110,24 @@ def expire(connection: Connection, location: str, before: Millis, limit: int) ->
     return bool(keys)
 
 
-def _id(reading: Reading, retracted: Sequence[Retraction]) -> str:
+def _reading_id(reading: Reading, retracted: Sequence[Retraction]) -> str:
     return id_after_retractions(content_id(reading), reading, retracted)
 
 
 def _add(connection: Connection, events: Sequence[tuple[str, Millis, str]]) -> None:
     stored = defaultdict(
-        dict, _stored(connection, {(location, time // HOUR) for location, time, _ in events})
+        dict, _load_buckets(connection, {(location, time // HOUR) for location, time, _ in events})
     )
     for location, time, id in events:
         stored[location, time // HOUR][of(id)] = None
-    newest = -SIZE * MOST_IN_AN_HOUR
-    rows.put(connection, table, [(*bucket, b"".join(own)[newest:]) for bucket, own in stored.items()])
+    newest = -SIZE * MAX_PER_HOUR
+    rows.put(connection, table, [(*bucket, b"".join(hashes)[newest:]) for bucket, hashes in stored.items()])
 
 
-def _stored(connection: Connection, buckets: Collection[tuple[str, int]]) -> Buckets:
+def _load_buckets(connection: Connection, buckets: Collection[tuple[str, int]]) -> Buckets:
     return {
-        (location, hour): dict.fromkeys(joined[at : at + SIZE] for at in range(0, len(joined), SIZE))
+        (location, hour): dict.fromkeys(
+            joined[offset : offset + SIZE] for offset in range(0, len(joined), SIZE)
+        )
         for location, hour, joined in rows.get(connection, table, buckets)
     }

@@ -1,4 +1,4 @@
-"""When each periodic job is next due, so that one process runs it however many could."""
+"""Stores when each periodic job is next due, and the lease that lets only one process run it at a time."""
 
 from sqlalchemy import BigInteger, Column, Connection, Table, Text
 
@@ -11,7 +11,7 @@ jobs = Table(
     metadata,
     Column("name", Key, primary_key=True),
     Column("due_at", BigInteger, nullable=False),
-    # While a run lasts, `due_at` is when its lease ends, and this names the run.
+    # While the job is running, `holder` identifies the run and `due_at` is when its lease expires.
     Column("holder", Text),
 )
 
@@ -21,11 +21,12 @@ def due_at(connection: Connection, name: str) -> Millis:
 
 
 def hasten(connection: Connection, name: str, now: Millis) -> None:
-    """Makes it due, unless it is running."""
+    """Makes the job due now, unless it is running."""
     connection.execute(jobs.update().where(jobs.c.name == name, jobs.c.holder.is_(None)).values(due_at=now))
 
 
 def claim(connection: Connection, name: str, owner: str, now: Millis, until: Millis) -> bool:
+    """Acquires the job's lease if the job is due, and returns whether it did."""
     rows.lock(connection, "jobs", [name])
     if due_at(connection, name) > now:
         return False
@@ -34,15 +35,15 @@ def claim(connection: Connection, name: str, owner: str, now: Millis, until: Mil
 
 
 def renew(connection: Connection, name: str, owner: str, until: Millis) -> bool:
-    """False if the lease has passed to another."""
-    return _update_own(connection, name, owner, due_at=until)
+    """Extends the lease. Returns False if `owner` no longer holds it."""
+    return _update_if_owner(connection, name, owner, due_at=until)
 
 
 def release(connection: Connection, name: str, owner: str, next_due: Millis) -> None:
-    _update_own(connection, name, owner, due_at=next_due, holder=None)
+    _update_if_owner(connection, name, owner, due_at=next_due, holder=None)
 
 
-def _update_own(connection: Connection, name: str, owner: str, /, **values: object) -> bool:
+def _update_if_owner(connection: Connection, name: str, owner: str, /, **values: object) -> bool:
     rows.lock(connection, "jobs", [name])
-    own = jobs.update().where(jobs.c.name == name, jobs.c.holder == owner)
-    return connection.execute(own.values(values)).rowcount > 0
+    statement = jobs.update().where(jobs.c.name == name, jobs.c.holder == owner)
+    return connection.execute(statement.values(values)).rowcount > 0

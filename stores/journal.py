@@ -1,6 +1,8 @@
-"""A copy of what the pipeline has lately passed on to Kafka, from which a lost topic is replayed.
+"""The journal: a copy in SQL of the events that the pipeline recently published to Kafka.
 
-It is kept until the topic's watermark has passed it. A log in SQL needs none.
+If Kafka loses a topic, its events are replayed from here. An entry is retained until the topic's watermark,
+the time up to which all consumers have processed it, has passed the entry. When the event log is itself in
+SQL, no journal is needed.
 """
 
 from collections.abc import Sequence
@@ -14,9 +16,11 @@ from core.database.base import metadata
 from core.log.base import Topic, last_within
 from core.weather.topics import WeatherEvent
 
-# An entry is stamped a little before the log has its events, and by another machine's clock.
+# The safety margin for comparing an entry's timestamp with the log's times. An entry is timestamped shortly
+# before its events reach the log, and by another machine's clock.
 MARGIN = MINUTE
-# On a quiet server each entry is one reading, and a write for each would make a replay slow.
+# Entries are replayed in pages. On a quiet server each entry is one reading, and a transaction for each would
+# be slow.
 PAGE_ENTRIES = 200
 PAGE_BYTES = 50_000
 
@@ -34,7 +38,9 @@ table = Table(
 def add(
     connection: Connection, topic: Topic[WeatherEvent], events: Sequence[WeatherEvent], now: Millis
 ) -> None:
-    """The caller holds the locations' locks, so each location's entries are numbered in order."""
+    """Appends one entry. The caller must hold the locations' locks, so each location's entries get ids in
+    order.
+    """
     if events:
         rows.append(connection, table, [(now, topic.name, msgspec.json.encode(events))])
 
@@ -42,20 +48,27 @@ def add(
 def page_after(
     connection: Connection, topic: Topic[WeatherEvent], since: Millis, after: int
 ) -> tuple[int, list[WeatherEvent]] | None:
-    """The events of the next few entries that were stored from then on, with the last one's number."""
+    """Returns the next page of entries stored since `since`, as its last id and its events, or None at the
+    end.
+    """
     column = table.c
-    wanted = column.topic == topic.name, column.stored_at >= since, column.id > after
+    conditions = column.topic == topic.name, column.stored_at >= since, column.id > after
     sizes = (
-        select(column.id, func.length(column.events)).where(*wanted).order_by(column.id).limit(PAGE_ENTRIES)
+        select(column.id, func.length(column.events))
+        .where(*conditions)
+        .order_by(column.id)
+        .limit(PAGE_ENTRIES)
     )
-    if (last := last_within(connection.execute(sizes).all(), PAGE_BYTES)) is None:
+    if (last_id := last_within(connection.execute(sizes).all(), PAGE_BYTES)) is None:
         return None
-    found = connection.scalars(select(column.events).where(*wanted, column.id <= last).order_by(column.id))
-    return last, [event for entry in found for event in topic.decoder.decode(entry)]
+    entries = connection.scalars(
+        select(column.events).where(*conditions, column.id <= last_id).order_by(column.id)
+    )
+    return last_id, [event for entry in entries for event in topic.decoder.decode(entry)]
 
 
 def trim(connection: Connection, topic: str, before: Millis, limit: int) -> bool:
-    """Drops some of the entries stored earlier. Returns whether there may be more."""
+    """Deletes up to `limit` entries stored before that time. Returns whether there may be more."""
     old = select(table.c.id).where(table.c.topic == topic, table.c.stored_at < before).order_by(table.c.id)
     keys = [tuple(row) for row in connection.execute(old.limit(limit))]
     rows.remove(connection, table, keys)

@@ -1,4 +1,4 @@
-"""How far behind each consumer is, judged by the offsets that it has committed."""
+"""Measures each consumer's lag, by comparing the offsets that it has committed in SQL with the event log."""
 
 import asyncio
 from collections.abc import Mapping
@@ -19,15 +19,17 @@ class ConsumerLag(NamedTuple):
 
 
 async def of_every_consumer(connections: Connections, now: Millis) -> list[ConsumerLag]:
-    """Of those that have taken a message. The furthest behind come first."""
-    known = await connections.database.read(offsets.every_checkpoint)
-    found = await measure(connections.log, known, now - OVERDUE_AFTER)
-    return sorted(found, key=lambda one: (-one.lag.waiting, one.consumer, one.topic))
+    """Returns the lag of every consumer that has committed an offset, largest first."""
+    checkpoints = await connections.database.read(offsets.every_checkpoint)
+    lags = await measure(connections.log, checkpoints, now - OVERDUE_AFTER)
+    return sorted(lags, key=lambda entry: (-entry.lag.waiting, entry.consumer, entry.topic))
 
 
 async def measure(
-    log: EventLog, known: Mapping[tuple[str, str], Mapping[int, Checkpoint]], since: Millis
+    log: EventLog, checkpoints: Mapping[tuple[str, str], Mapping[int, Checkpoint]], since: Millis
 ) -> list[ConsumerLag]:
-    """Takes the checkpoints by consumer and topic."""
-    found = await asyncio.gather(*(log.backlog(topic, own, since) for (_, topic), own in known.items()))
-    return [ConsumerLag(*key, backlog) for key, backlog in zip(known, found, strict=True)]
+    """`checkpoints` is keyed by (consumer, topic), then partition. Messages before `since` are overdue."""
+    backlogs = await asyncio.gather(
+        *(log.backlog(topic, by_partition, since) for (_, topic), by_partition in checkpoints.items())
+    )
+    return [ConsumerLag(*key, backlog) for key, backlog in zip(checkpoints, backlogs, strict=True)]

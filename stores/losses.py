@@ -1,4 +1,8 @@
-"""What the event log has lost, and the watermarks that say how far back a loss can reach."""
+"""Stores reports of messages that the event log has lost, and each topic's watermark.
+
+A watermark is the time up to which a topic has been fully processed, so a loss can affect only later
+messages.
+"""
 
 from typing import NamedTuple
 
@@ -30,14 +34,17 @@ class Loss(NamedTuple):
     topic: str
     cause: str
     since: Millis | None
-    """All that was accepted before this had been processed. None if there was no watermark yet."""
+    """The watermark at the time of the loss: all earlier messages had been processed. None if there was none
+    yet.
+    """
     noticed_at: Millis
     messages: int
-    """Only trimmed ones can be counted."""
+    """The number of lost messages. It is known only when the log deleted messages before they were consumed.
+    """
 
 
 def watermark(connection: Connection, topic: str) -> Millis | None:
-    """The topic's consumers have processed all that Barograph accepted before this time."""
+    """Returns the time before which all accepted messages have been processed by the topic's consumers."""
     return next((row.processed_until for row in rows.get(connection, watermarks, [(topic,)])), None)
 
 
@@ -46,7 +53,7 @@ def set_watermark(connection: Connection, topic: str, processed_until: Millis) -
 
 
 def add(connection: Connection, topic: str, cause: Cause, messages: int, now: Millis) -> None:
-    """Joins it to any report that has not been cleared, since each process adds its own partitions."""
+    """Records a loss. Each process reports its own partitions, so it is merged into any uncleared report."""
     rows.lock(connection, losses.name, [topic])
     loss = Loss(topic, cause.value, watermark(connection, topic), now, messages)
     for earlier in rows.get(connection, losses, [(topic, cause.value)]):

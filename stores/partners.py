@@ -1,4 +1,4 @@
-"""The partners, who trade a name and a secret for access tokens."""
+"""Stores the partners: API clients that exchange a name and a secret for access tokens."""
 
 import re
 import secrets
@@ -13,7 +13,7 @@ from core.database import rows
 from core.database.base import Key, metadata
 from core.errors import BadInputError
 
-# Every gateway reads all of them every second.
+# The number is limited because every gateway reads all active partners once a second.
 MAX_ACTIVE = 1000
 
 partners = Table(
@@ -40,21 +40,21 @@ class Partner(msgspec.Struct, frozen=True):
 def checked_name(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}", name):
         raise BadInputError(
-            f"{name[:80]!r} cannot name a partner: use up to 64 letters, digits, dots, dashes and "
+            f"{name[:80]!r} is not a valid partner name: use up to 64 letters, digits, dots, dashes and "
             "underscores, beginning with a letter or a digit"
         )
     return name
 
 
 def add(connection: Connection, name: str, now: Millis) -> str:
-    """Returns the secret. A revoked name may be added again, and gets a new one."""
+    """Adds a partner and returns its secret. A revoked name may be added again, and gets a new secret."""
     rows.lock(connection, "partners", [""])
     active = secret_hashes(connection)
     if checked_name(name) in active:
         raise BadInputError(f"the partner {name} exists; for a new secret, revoke it and add it again")
     if len(active) >= MAX_ACTIVE:
         raise BadInputError(f"there are {MAX_ACTIVE:,} partners, which is the limit; revoke one first")
-    # 256 random bits, so a slow hash would add nothing.
+    # The secret is 256 random bits, so a slow password hash would add no security.
     secret = secrets.token_hex(32)
     rows.put(connection, partners, [(name, sha256(secret.encode()).hexdigest(), now, None)])
     return secret
@@ -68,7 +68,7 @@ def revoke(connection: Connection, name: str, now: Millis) -> None:
 
 
 def by_names(connection: Connection, names: Collection[str]) -> dict[str, Partner]:
-    """Revoked ones too."""
+    """Returns the named partners, including revoked ones."""
     return {row.name: Partner(*row) for row in rows.get(connection, partners, {(name,) for name in names})}
 
 
@@ -77,6 +77,6 @@ def every(connection: Connection) -> list[Partner]:
 
 
 def secret_hashes(connection: Connection) -> dict[str, str]:
-    """The SHA-256 of each active partner's secret, by name."""
+    """Returns the SHA-256 of each active partner's secret, by name."""
     query = select(partners.c.name, partners.c.secret_hash).where(partners.c.revoked_at.is_(None))
     return {row.name: row.secret_hash for row in connection.execute(query)}

@@ -1,4 +1,4 @@
-"""The operations that each partner may run."""
+"""Stores the persisted GraphQL operations that each partner (a registered API client) may run."""
 
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from core.database import rows
 from core.database.base import Key, metadata
 from core.errors import BadInputError
 
-# Every gateway holds all of it in memory.
+# These limits apply to each partner. They exist because every gateway holds all operations in memory.
 MAX_OPERATIONS = 5_000
 MAX_BYTES = 16 * 2**20
 
@@ -24,7 +24,8 @@ operations = Table(
     Column("added_at", BigInteger, nullable=False),
 )
 
-# Small enough for every gateway to read each second.
+# A revision number for each partner's operations. The table is small enough for every gateway to poll once a
+# second.
 manifests = Table(
     "persisted_manifests",
     metadata,
@@ -41,18 +42,21 @@ class Registered(NamedTuple):
     added_at: Millis
 
 
-def add(connection: Connection, partner: str, given: Sequence[Registered]) -> int:
-    """Adds all or none, and returns how many were new. The earlier ones stay, for clients that use them."""
-    _advance(connection, partner)
-    known = texts_of(connection, partner)
-    for each in given:
-        if known.get(each.id, each.text) != each.text:
+def add(connection: Connection, partner: str, submitted: Sequence[Registered]) -> int:
+    """Adds all of the operations or none, and returns how many were new.
+
+    Operations that were added earlier remain, because older clients may still use them.
+    """
+    _increment_revision(connection, partner)
+    existing = texts_of(connection, partner)
+    for operation in submitted:
+        if existing.get(operation.id, operation.text) != operation.text:
             raise BadInputError(
-                f"{partner} already has another operation with the id {each.id}; "
+                f"{partner} already has another operation with the id {operation.id}; "
                 "give this one a new id, or revoke that one first"
             )
-    new = [each for each in given if each.id not in known]
-    texts = [*known.values(), *(each.text for each in new)]
+    new = [operation for operation in submitted if operation.id not in existing]
+    texts = [*existing.values(), *(operation.text for operation in new)]
     if len(texts) > MAX_OPERATIONS or sum(len(text.encode()) for text in texts) > MAX_BYTES:
         raise BadInputError(
             f"{partner} would pass the limit of {MAX_OPERATIONS:,} operations or {MAX_BYTES // 2**20} MiB; "
@@ -63,16 +67,16 @@ def add(connection: Connection, partner: str, given: Sequence[Registered]) -> in
 
 
 def revoke(connection: Connection, partner: str, ids: Collection[str] | None) -> int:
-    """Removes the operations named, or with None all of them, and returns how many."""
-    _advance(connection, partner)
-    known = texts_of(connection, partner).keys()
-    chosen = set(known if ids is None else ids)
-    if unknown := chosen - known:
+    """Removes the operations with these ids, or all if `ids` is None, and returns how many it removed."""
+    _increment_revision(connection, partner)
+    existing = texts_of(connection, partner).keys()
+    to_remove = set(existing if ids is None else ids)
+    if unknown := to_remove - existing:
         raise BadInputError(
             f"{partner} has no operation with the id {min(unknown)!r}; see `barograph persisted list`"
         )
-    rows.remove(connection, operations, [(partner, id) for id in chosen])
-    return len(chosen)
+    rows.remove(connection, operations, [(partner, id) for id in to_remove])
+    return len(to_remove)
 
 
 def listed(connection: Connection, partner: str | None = None) -> list[Registered]:
@@ -83,14 +87,14 @@ def listed(connection: Connection, partner: str | None = None) -> list[Registere
 
 
 def texts_of(connection: Connection, partner: str) -> dict[str, str]:
-    return {each.id: each.text for each in listed(connection, partner)}
+    return {operation.id: operation.text for operation in listed(connection, partner)}
 
 
 def revisions(connection: Connection) -> dict[str, int]:
     return {row.partner: row.revision for row in connection.execute(select(manifests))}
 
 
-def _advance(connection: Connection, partner: str) -> None:
+def _increment_revision(connection: Connection, partner: str) -> None:
     rows.lock(connection, "persisted", [partner])
-    before = rows.get(connection, manifests, [(partner,)])
-    rows.put(connection, manifests, [(partner, before[0].revision + 1 if before else 1)])
+    previous = rows.get(connection, manifests, [(partner,)])
+    rows.put(connection, manifests, [(partner, previous[0].revision + 1 if previous else 1)])

@@ -1,4 +1,7 @@
-"""How each crawled provider is doing, and what its rules oblige us to remember across restarts."""
+"""Stores the health of each crawled weather provider, and the crawlers' scheduling state.
+
+The state is stored so that a provider's rate limits and caching rules are still respected after a restart.
+"""
 
 from collections.abc import Collection
 
@@ -35,27 +38,27 @@ provider_visits = Table(
 
 
 class Pace(msgspec.Struct, frozen=True):
-    """How much has lately been asked of a provider."""
+    """A provider's rate-limit state: the last request's time and size, the quota used, and any backoff."""
 
     last_at: Millis = 0
     last_size: int = 0
     refilled_at: dict[str, float] = {}
-    """For each quota, when what has been spent of it is earned back."""
+    """For each quota period, the time at which the used quota will be fully replenished."""
     failures: int = 0
     paused_until: Millis = 0
 
 
 class Visit(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
-    """The next request for a location."""
+    """The crawl state of one location at one provider: when and how to request it next."""
 
     location: str
     due_at: Millis = 0
     not_before: Millis = 0
-    """Until then it may not even fill up another's batch."""
+    """The location must not be requested before this time, not even to fill up another location's batch."""
     batch_limit: int | None = None
-    """After a failure, the largest batch that it may be in."""
+    """After a failure, the largest batch that may include this location."""
     failures: int = 0
-    """Those in a row that it met alone."""
+    """The number of consecutive failed requests that held only this location."""
     last_modified: str | None = None
     etag: str | None = None
 
@@ -64,7 +67,7 @@ class ProviderStatus(msgspec.Struct, frozen=True):
     name: str
     last_success_at: Millis | None
     last_error: str | None
-    # Kept as a time, so that a provider goes stale also when its crawler has died.
+    # This is a time and not a flag, so that a provider also becomes stale when its crawler has died.
     stale_at: Millis
 
     def is_stale(self, now: Millis) -> bool:
@@ -76,17 +79,19 @@ def statuses(connection: Connection) -> list[ProviderStatus]:
 
 
 def keep_only(connection: Connection, names: Collection[str]) -> None:
-    """Forgets the status of the others. What they are owed stays, in case they come back."""
+    """Deletes the status of all other providers. Their crawl state stays, in case they are re-enabled."""
     connection.execute(providers.delete().where(providers.c.name.not_in(names)))
 
 
 def expect(connection: Connection, name: str, by: Millis) -> None:
-    """Lists a new provider. A restart gives a listed one no more time."""
+    """Adds a provider that becomes stale at `by`. An existing one is unchanged, so a restart cannot extend
+    that.
+    """
     rows.put_new(connection, providers, [(name, None, None, by)])
 
 
 def excuse(connection: Connection, name: str, until: Millis) -> None:
-    """For a provider that nothing is asked of."""
+    """Clears the error and postpones staleness, for a provider that has no locations to crawl."""
     _update(connection, name, stale_at=until, last_error=None)
 
 
@@ -101,18 +106,18 @@ def failed(connection: Connection, name: str, error: str) -> None:
 
 
 def recall(connection: Connection, name: str) -> tuple[Pace, dict[str, Visit]]:
-    paces = [
+    rate_states = [
         msgspec.json.decode(row.pace, type=Pace) for row in rows.get(connection, provider_paces, [(name,)])
     ]
     stored = rows.get(connection, provider_visits, [(name,)], by=("provider",))
-    visits = {row.location: msgspec.json.decode(row.visit, type=Visit) for row in stored}
-    return paces[0] if paces else Pace(), visits
+    crawl_states = {row.location: msgspec.json.decode(row.visit, type=Visit) for row in stored}
+    return rate_states[0] if rate_states else Pace(), crawl_states
 
 
-def remember(connection: Connection, name: str, pace: Pace, visits: Collection[Visit]) -> None:
+def remember(connection: Connection, name: str, rate_state: Pace, crawl_states: Collection[Visit]) -> None:
     encode = msgspec.json.encode
-    rows.put(connection, provider_paces, [(name, encode(pace))])
-    rows.put(connection, provider_visits, [(name, visit.location, encode(visit)) for visit in visits])
+    rows.put(connection, provider_paces, [(name, encode(rate_state))])
+    rows.put(connection, provider_visits, [(name, state.location, encode(state)) for state in crawl_states])
 
 
 def forget(connection: Connection, name: str, locations: Collection[str]) -> None:

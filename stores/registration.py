@@ -1,4 +1,4 @@
-"""Adding stations and changing their keys, for the command line and the API alike."""
+"""Registers stations and changes their keys and settings, for both the command line and the API."""
 
 from typing import NamedTuple
 
@@ -24,19 +24,21 @@ class UnknownIdError(BadInputError):
 
 
 class Registration(NamedTuple):
+    """A request to register a station."""
+
     code: str
     place: str | locations.Location
-    """The id of a known location, or a site of the station's own."""
+    """The id of an existing location, or a new location to create for the station's own site."""
     name: str | None = None
     expect_every: int | None = None
     elevation: float | None = None
 
 
-def checked_code(given: str) -> str:
-    code = given.removeprefix("station:")
+def checked_code(station_id: str) -> str:
+    code = station_id.removeprefix("station:")
     if not CODE.fullmatch(code):
         raise BadInputError(
-            f"a station's id is 1 to 64 letters, digits, '.', '_' and '-', unlike {given!r:.80}"
+            f"a station's id is 1 to 64 letters, digits, '.', '_' and '-', but got {station_id!r:.80}"
         )
     return code
 
@@ -48,7 +50,9 @@ def chosen_place(
     point: tuple[float | None, float | None],
     time_zone: str | None,
 ) -> str | locations.Location | None:
-    """None unless exactly one of a known location and a site is described."""
+    """Returns the existing location's id or a new site. Returns None unless exactly one of the two is
+    specified.
+    """
     latitude, longitude = point
     if location is not None:
         return location if latitude is None and longitude is None and time_zone is None else None
@@ -58,13 +62,13 @@ def chosen_place(
 
 
 def register(connection: Connection, log: EventLog, request: Registration) -> str:
-    """Returns the station's key, which is stored only as a hash."""
+    """Registers the station and returns its key, which is stored only as a hash."""
     code = checked_code(request.code)
     rows.lock(connection, "stations", [code])
     if stations.by_codes(connection, [code]):
         raise BadInputError(f"station {code} exists already; rotate its key if you need a new one")
     if code.isdigit() or locations.by_ids(connection, [code]):
-        raise BadInputError(f"{code} would be taken for a GeoNames id or an ICAO code; try station-{code}")
+        raise BadInputError(f"{code} would be mistaken for a GeoNames id or an ICAO code; try station-{code}")
     if request.name and not (request.name.isprintable() and len(request.name) <= MAX_NAME):
         raise BadInputError(f"a station's name is one line of at most {MAX_NAME} characters")
     if request.elevation is not None:
@@ -83,11 +87,12 @@ def register(connection: Connection, log: EventLog, request: Registration) -> st
     return key
 
 
-def replace_key(connection: Connection, log: EventLog, given: str, key: str | None) -> stations.Station:
-    """No key revokes the station. Returns the station as it was."""
-    # Otherwise two changes at once would both retire the same key, and neither the one between them.
-    rows.lock(connection, "stations", [checked_code(given)])
-    station = known_station(connection, given)
+def replace_key(connection: Connection, log: EventLog, station_id: str, key: str | None) -> stations.Station:
+    """Sets the key, or revokes the station if `key` is None. Returns the station before the change."""
+    # Without the lock, two concurrent changes would both retire the original key, and neither would retire
+    # the key that the first change set.
+    rows.lock(connection, "stations", [checked_code(station_id)])
+    station = known_station(connection, station_id)
     stations.set_key(connection, station.code, key)
     if station.key_hash:
         retired_keys.add(connection, station.key_hash)
@@ -95,33 +100,39 @@ def replace_key(connection: Connection, log: EventLog, given: str, key: str | No
     return station
 
 
-async def replace_key_everywhere(connections: Connections, given: str, key: str | None) -> None:
-    before = await connections.database.write(replace_key, connections.log, given, key)
+async def replace_key_everywhere(connections: Connections, station_id: str, key: str | None) -> None:
+    """Replaces the key in SQL, and also invalidates the old key in the Redis cache of verified keys."""
+    before = await connections.database.write(replace_key, connections.log, station_id, key)
     if before.key_hash:
         await VerifiedKeys(connections).retire([before.key_hash])
 
 
-def set_report_every(connection: Connection, log: EventLog, given: str, seconds: int | None) -> None:
+def set_report_every(connection: Connection, log: EventLog, station_id: str, seconds: int | None) -> None:
     if seconds is not None and not 1 <= seconds <= MAX_REPORT_EVERY:
         raise BadInputError(
             f"`seconds` must be from 1 to {MAX_REPORT_EVERY:,}, not {seconds:,}; null makes it automatic"
         )
-    code = known_station(connection, given).code
+    code = known_station(connection, station_id).code
     stations.override_report_every(connection, code, seconds)
     log.stage(connection, changes.announce([changes.tag("station", code)]))
 
 
-def known_station(connection: Connection, given: str) -> stations.Station:
-    code = checked_code(given)
+def known_station(connection: Connection, station_id: str) -> stations.Station:
+    code = checked_code(station_id)
     if station := stations.by_codes(connection, [code]).get(code):
         return station
     raise UnknownIdError(f"there is no station {code}; register it with `barograph station add`")
 
 
-def known_location(connection: Connection, given: str) -> locations.Location:
-    found = locations.by_ids(connection, {given, given.upper()}) if CODE.fullmatch(given) else {}
-    if location := found.get(given) or found.get(given.upper()):
+def known_location(connection: Connection, location_id: str) -> locations.Location:
+    matches = (
+        locations.by_ids(connection, {location_id, location_id.upper()})
+        if CODE.fullmatch(location_id)
+        else {}
+    )
+    if location := matches.get(location_id) or matches.get(location_id.upper()):
         return location
     raise UnknownIdError(
-        f"there is no location {given!r:.80}; give a GeoNames id (2643743), ICAO code (EGLL) or site's id"
+        f"there is no location {location_id!r:.80}; "
+        "give a GeoNames id (2643743), ICAO code (EGLL) or site's id"
     )

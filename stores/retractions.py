@@ -1,4 +1,8 @@
-"""Every retraction, for good: a reading that one covers may turn up at any time."""
+"""Stores retractions. A retraction deletes the readings of one source (a station or a provider) in a time
+range.
+
+Retractions are retained forever, because a reading that one covers may still arrive at any time.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -24,45 +28,57 @@ table = Table(
 )
 
 
-def add(connection: Connection, new: Iterable[Retraction]) -> None:
+def add(connection: Connection, retractions: Iterable[Retraction]) -> None:
     rows.put_new(
-        connection, table, {(r.location, r.id, r.source, r.start, r.end, r.received_at) for r in new}
+        connection,
+        table,
+        {
+            (
+                retraction.location,
+                retraction.id,
+                retraction.source,
+                retraction.start,
+                retraction.end,
+                retraction.received_at,
+            )
+            for retraction in retractions
+        },
     )
 
 
 def by_origin(connection: Connection, locations: Collection[str]) -> defaultdict[Origin, list[Retraction]]:
-    found: defaultdict[Origin, list[Retraction]] = defaultdict(list)
+    grouped: defaultdict[Origin, list[Retraction]] = defaultdict(list)
     keys = {(id,) for id in locations}
     for location, id, source, *times in rows.get(connection, table, keys, ("location",)):
-        found[Origin(location, source)].append(Retraction(id, source, location, *times))
-    return found
+        grouped[Origin(location, source)].append(Retraction(id, source, location, *times))
+    return grouped
 
 
 def received_since(connection: Connection, since: Millis) -> list[Retraction]:
-    found = connection.execute(select(table).where(table.c.received_at >= since))
-    return [Retraction(id, source, location, *times) for location, id, source, *times in found]
+    result = connection.execute(select(table).where(table.c.received_at >= since))
+    return [Retraction(id, source, location, *times) for location, id, source, *times in result]
 
 
 def without_covered(
-    events: list[WeatherEvent], known: defaultdict[Origin, list[Retraction]]
+    events: list[WeatherEvent], retracted: defaultdict[Origin, list[Retraction]]
 ) -> list[WeatherEvent]:
-    """Leaves out the single readings that have been taken back."""
-    if not known:
+    """Removes the `Reading` events that have been retracted. Batches and other events are unchanged."""
+    if not retracted:
         return events
     return [
-        one
-        for one in events
-        if not isinstance(one, Reading)
-        or not any(each.covers(one) for each in known[Origin(one.location, one.source)])
+        event
+        for event in events
+        if not isinstance(event, Reading)
+        or not any(retraction.covers(event) for retraction in retracted[Origin(event.location, event.source)])
     ]
 
 
 def spares(
     origin: Origin, first: ColumnElement[int], last: ColumnElement[int], received_at: ColumnElement[int]
 ) -> ColumnElement[bool]:
-    """No one retraction covers all of the readings from the first time to the last."""
+    """Returns the SQL condition that no single retraction covers all readings from `first` to `last`."""
     column = table.c
-    own = column.location == origin.location, column.source == origin.source
+    same_origin = column.location == origin.location, column.source == origin.source
     return ~exists().where(
-        *own, column.starts_at <= first, column.ends_at > last, column.received_at >= received_at
+        *same_origin, column.starts_at <= first, column.ends_at > last, column.received_at >= received_at
     )

@@ -1,4 +1,7 @@
-"""The names of the measurements that each station has sent, kept to enforce the limit on their number."""
+"""Stores the measurement names that each station has sent, to enforce the limit on names per station.
+
+A station claims a name when it sends it. A name is released once no stored reading uses it.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -12,7 +15,8 @@ from core.errors import BadInputError
 from core.weather.measurements import MAX_NAMES
 
 HELD_FOR = HOUR
-"""A name is not released for this long after it was claimed, so a process may remember it as long."""
+"""A name is not released until this long after its last claim, so a process may cache a claim for this long.
+"""
 
 station_sensors = Table(
     "station_sensors",
@@ -33,7 +37,9 @@ class TooManyNamesError(BadInputError):
 
 
 def beyond_limit(known: Collection[str], names: Collection[str]) -> list[str]:
-    """Those of the distinct `names` that there is no room for. The first ones get the room."""
+    """Returns the new names that would exceed the limit. `names` must be distinct; earlier ones have
+    priority.
+    """
     return [name for name in names if name not in known][max(0, MAX_NAMES - len(known)) :]
 
 
@@ -51,7 +57,10 @@ def claim(connection: Connection, code: str, names: Collection[str], now: Millis
 def claim_each(
     connection: Connection, claims: Sequence[tuple[str, Collection[str]]], now: Millis
 ) -> list[list[str]]:
-    """For each station's code and names, returns the names beyond the limit. If any are, none is recorded."""
+    """Processes pairs of a station code and names, and returns each pair's names that exceed the limit.
+
+    If a pair has any such name, none of its names is recorded.
+    """
     codes = {code for code, _ in claims}
     rows.lock(connection, station_sensors.name, codes)
     known: defaultdict[str, set[str]] = defaultdict(set)
@@ -68,8 +77,13 @@ def claim_each(
 
 
 def release_unused(connection: Connection, code: str, in_use: Collection[str], now: Millis) -> None:
-    """Frees the names that no stored reading has. A recent name stays: its readings may be in the log."""
+    """Releases the names that are not in `in_use`.
+
+    A recently claimed name is not released, because its readings may still be waiting in the event log.
+    """
     rows.lock(connection, station_sensors.name, [code])
-    found = rows.get(connection, station_sensors, [(code,)], by=("code",))
-    unused = [(code, name) for _, name, added_at in found if name not in in_use and added_at < now - HELD_FOR]
+    claimed = rows.get(connection, station_sensors, [(code,)], by=("code",))
+    unused = [
+        (code, name) for _, name, added_at in claimed if name not in in_use and added_at < now - HELD_FOR
+    ]
     rows.remove(connection, station_sensors, unused)

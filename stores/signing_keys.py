@@ -1,4 +1,4 @@
-"""The keys that sign access tokens. They are in SQL, since that is all that some processes share."""
+"""Stores the keys that sign access tokens. They are in SQL because some processes share no other storage."""
 
 import secrets
 from typing import NamedTuple
@@ -29,23 +29,27 @@ class SigningKey(NamedTuple):
 
 
 def every(connection: Connection) -> list[SigningKey]:
-    """The one that signs comes first."""
+    """Returns all keys, with the active signing key first."""
     query = select(signing_keys).order_by(signing_keys.c.retired_at.desc().nulls_first(), signing_keys.c.id)
     return [SigningKey(*row) for row in connection.execute(query)]
 
 
 def make_first(connection: Connection, now: Millis) -> None:
+    """Creates a signing key if there is none yet."""
     rows.lock(connection, "signing keys", [""])
     if not every(connection):
         rotate(connection, now)
 
 
 def rotate(connection: Connection, now: Millis, *, revoke_old: bool = False) -> str:
-    """Returns the new key's id. A retired key is kept for as long as a token of its can live."""
+    """Creates a new signing key and returns its id.
+
+    Retired keys are retained for as long as their tokens can be valid, unless `revoke_old` is set.
+    """
     rows.lock(connection, "signing keys", [""])
     retired_at = signing_keys.c.retired_at
-    dropped = signing_keys.delete()
-    connection.execute(dropped if revoke_old else dropped.where(retired_at < now - LONGEST_TOKEN_LIFE))
+    delete = signing_keys.delete()
+    connection.execute(delete if revoke_old else delete.where(retired_at < now - LONGEST_TOKEN_LIFE))
     connection.execute(signing_keys.update().where(retired_at.is_(None)).values(retired_at=now))
     key = SigningKey(secrets.token_hex(8), secrets.token_urlsafe(32), now, None)
     rows.put_new(connection, signing_keys, [key])

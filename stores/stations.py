@@ -1,4 +1,4 @@
-"""The registry of stations, and what is known of each one's state."""
+"""The station registry: each station's name, location, key hash and settings, and its last known status."""
 
 import secrets
 from collections.abc import Collection
@@ -12,6 +12,7 @@ from core.clock import Millis
 from core.database import rows
 from core.database.base import Key, is_postgres, metadata
 
+# The number of seconds that a station is asked to wait between reports in calm weather.
 CALM_REPORT_EVERY = 60
 
 stations = Table(
@@ -25,7 +26,7 @@ stations = Table(
     Column("report_every_override", Integer),
     Column("elevation", Double),
 )
-# Written by the alerts worker alone.
+# Only the `alerts` worker writes this table.
 statuses = Table(
     "station_statuses",
     metadata,
@@ -42,7 +43,7 @@ class Status(NamedTuple):
     report_every: int = CALM_REPORT_EVERY
 
 
-_UNHEARD = Status()
+_NO_STATUS = Status()
 _WITH_STATUS = (
     "SELECT s.code, s.name, s.location, s.key_hash, s.expect_every, s.report_every_override, s.elevation,"
     " t.last_seen_at, t.battery_voltage, t.report_every"
@@ -51,7 +52,8 @@ _BY_KEY_IN_SQLITE = (
     f"{_WITH_STATUS} FROM json_each(?) AS k CROSS JOIN stations AS s ON s.key_hash = k.value"
     " LEFT JOIN station_statuses AS t ON t.code = s.code"
 )
-# OFFSET keeps each a look-up, also while a growing table's statistics are stale.
+# `OFFSET 0` forces an index look-up for each key, even while the planner's statistics for a growing table are
+# stale.
 _BY_KEY_IN_POSTGRES = (
     f"{_WITH_STATUS} FROM unnest($1::text[]) AS k(hash)"
     " CROSS JOIN LATERAL (SELECT * FROM stations WHERE key_hash = k.hash OFFSET 0) AS s"
@@ -65,11 +67,11 @@ class Station(msgspec.Struct, frozen=True):
     location: str
     key_hash: str | None
     expect_every: int | None
-    """The seconds between its reports, where the operator has said."""
+    """The expected number of seconds between the station's reports, if the operator has set it."""
     status: Status
     report_every_override: int | None = None
     elevation: float | None = None
-    """The barometer's, in metres above sea level."""
+    """The elevation of the station's barometer, in metres above sea level."""
 
     @property
     def revoked(self) -> bool:
@@ -77,6 +79,7 @@ class Station(msgspec.Struct, frozen=True):
 
     @property
     def report_every(self) -> int:
+        """The number of seconds that the station is asked to wait between reports."""
         return self.report_every_override or self.status.report_every
 
 
@@ -86,7 +89,7 @@ def new_key() -> str:
 
 
 def hash_key(key: str) -> str:
-    # A key is 128 random bits, so a slow hash would add nothing.
+    # A key is 128 random bits, so a slow password hash would add no security.
     return sha256(key.encode()).hexdigest()
 
 
@@ -120,17 +123,31 @@ def by_codes(connection: Connection, codes: Collection[str]) -> dict[str, Statio
 
 
 def by_key_hashes(connection: Connection, hashes: Collection[str]) -> dict[str | None, Station]:
-    """Every reading waits for this, so it is a single statement, and plain SQL."""
+    """Authenticating every reading depends on this query, so it is a single statement in raw SQL."""
     if is_postgres(connection):
-        found = connection.exec_driver_sql(_BY_KEY_IN_POSTGRES, [(list(hashes),)]).all()
+        station_rows = connection.exec_driver_sql(_BY_KEY_IN_POSTGRES, [(list(hashes),)]).all()
     else:
-        # SQLAlchemy would take several times as long to describe the columns as SQLite takes to answer.
+        # The driver is used directly, because SQLAlchemy's result processing would take several times as long
+        # as the query.
         driver: Any = connection.connection.driver_connection
-        found = driver.execute(_BY_KEY_IN_SQLITE, (msgspec.json.encode(list(hashes)).decode(),)).fetchall()
+        station_rows = driver.execute(
+            _BY_KEY_IN_SQLITE, (msgspec.json.encode(list(hashes)).decode(),)
+        ).fetchall()
     by_hash = {}
-    for code, name, location, key_hash, expected, override, elevation, seen, volts, every in found:
-        status = _UNHEARD if every is None else Status(seen, volts, every)
-        by_hash[key_hash] = Station(code, name, location, key_hash, expected, status, override, elevation)
+    for (
+        code,
+        name,
+        location,
+        key_hash,
+        expect_every,
+        override,
+        elevation,
+        last_seen_at,
+        voltage,
+        report_every,
+    ) in station_rows:
+        status = _NO_STATUS if report_every is None else Status(last_seen_at, voltage, report_every)
+        by_hash[key_hash] = Station(code, name, location, key_hash, expect_every, status, override, elevation)
     return by_hash
 
 
@@ -147,15 +164,17 @@ def page(connection: Connection, after: str = "", limit: int | None = None) -> l
 
 
 def _find(connection: Connection, column: str, values: Collection[str]) -> list[Station]:
-    return _with_statuses(connection, rows.get(connection, stations, {(v,) for v in values}, by=(column,)))
+    return _with_statuses(
+        connection, rows.get(connection, stations, {(value,) for value in values}, by=(column,))
+    )
 
 
-def _with_statuses(connection: Connection, found: Collection[Row[*tuple[Any, ...]]]) -> list[Station]:
-    known = rows.get(connection, statuses, [row[:1] for row in found])
-    by_code = {code: Status(*rest) for code, *rest in known}
+def _with_statuses(connection: Connection, station_rows: Collection[Row[*tuple[Any, ...]]]) -> list[Station]:
+    status_rows = rows.get(connection, statuses, [row[:1] for row in station_rows])
+    by_code = {code: Status(*rest) for code, *rest in status_rows}
     return [
         Station(
-            code, name, location, key_hash, expect_every, by_code.get(code, _UNHEARD), override, elevation
+            code, name, location, key_hash, expect_every, by_code.get(code, _NO_STATUS), override, elevation
         )
-        for code, name, location, key_hash, expect_every, override, elevation in found
+        for code, name, location, key_hash, expect_every, override, elevation in station_rows
     ]

@@ -1,19 +1,25 @@
-"""The tags on `changes` that stand for more than one row. docs/cache.md lists them all."""
+"""The cache tags that cover more than one row. docs/cache.md lists all tags.
+
+Publishing a tag on the `changes` topic makes the gateways evict the cached responses that carry it.
+"""
 
 from core.changes import tag
 from core.clock import DAY
 
 SQL_PLACES = tag("places", "sql")
-"""SQL has gained a location."""
+"""Published when a location is added to SQL."""
 INDEXED_PLACES = tag("places", "index")
-"""The search index has gained or lost a location, or is no longer kept up."""
+"""Published when the search index gains or loses a location, or can no longer be updated."""
 
 SETTLED_AFTER = 2 * DAY
-"""Live readings leave older history alone, so it has a tag of its own."""
+"""Live readings do not change history older than this, so it has its own tag, `past`, and stays cached."""
 
 
 def lenders(cell: int) -> str:
-    """A location in this cell of the grid may have gained its first reading."""
+    """Returns the tag that is published when a location in this grid cell gets its first reading.
+
+    Nearby locations without a fresh reading of their own may then show that reading.
+    """
     return tag("lenders", str(cell))
 
 

@@ -1,4 +1,4 @@
-"""The errors that keep workers from going on, so that `status` can show them from any machine."""
+"""Stores the errors that are blocking workers, so that `barograph status` can show them from any machine."""
 
 from sqlalchemy import BigInteger, Column, Connection, Table, Text, select
 
@@ -11,7 +11,8 @@ worker_errors = Table(
     metadata,
     Column("task", Key, primary_key=True),
     Column("error", Text, nullable=False),
-    # A task that keeps failing renews this. One whose process has ended cannot delete its row.
+    # A task that keeps failing extends this time. Rows expire because a process that has exited cannot delete
+    # them.
     Column("expires_at", BigInteger, nullable=False),
 )
 
@@ -25,5 +26,5 @@ def remove(connection: Connection, task: str) -> None:
 
 
 def current(connection: Connection, now: Millis) -> dict[str, str]:
-    found = connection.execute(select(worker_errors).where(worker_errors.c.expires_at > now))
-    return {row.task: row.error for row in found}
+    unexpired = connection.execute(select(worker_errors).where(worker_errors.c.expires_at > now))
+    return {row.task: row.error for row in unexpired}

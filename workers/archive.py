@@ -1,4 +1,7 @@
-"""Moves the records of each ended minute from SQL to the archive, and drops the files past their time."""
+"""The `archive` worker: moves request records from SQL to the archive's files, and deletes expired files.
+
+The archive holds everything that the `trending` worker has counted, so that the counts can be rebuilt.
+"""
 
 import asyncio
 from functools import partial
@@ -21,7 +24,7 @@ def parts(connections: Connections) -> list[Part]:
 
 
 async def store(connections: Connections, now: Millis) -> None:
-    """Takes all that waits, however old, so it makes up for any run that was missed."""
+    """Archives the staged records of every completed minute, however old, so a missed run loses nothing."""
     database = connections.database
     archive: Archive | None = None
     while files := await database.write(staging.seal, now, BATCHES_AT_ONCE):
@@ -33,7 +36,7 @@ async def store(connections: Connections, now: Millis) -> None:
 
 async def expire(connections: Connections, now: Millis) -> None:
     before = now - connections.settings.keep_archive_days * DAY
-    # SQL comes first, so that it is trimmed also while the archive is down.
+    # Expired rows are deleted from SQL first, so that this happens even while the archive is unavailable.
     while await connections.database.write(staging.drop_expired, before, BATCHES_AT_ONCE):
         pass
     await connections.database.write(staging.forget_files, before)

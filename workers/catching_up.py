@@ -1,4 +1,4 @@
-"""Waits for a consumer, before a job draws conclusions from what it has written."""
+"""Waits for a consumer to catch up with its topic, for jobs that depend on what the consumer has written."""
 
 import asyncio
 import time
@@ -11,7 +11,10 @@ POLL_SECONDS = 0.2
 
 
 async def catches_up(connections: Connections, consumer: str, topic: str, seconds: float) -> bool:
-    """Waits until it has taken all that was published or staged so far. False if that takes too long."""
+    """Waits until the consumer has processed every message that is in the topic or the outbox now.
+
+    Returns False if that takes longer than `seconds`.
+    """
     read, log, now = connections.database.read, connections.log, clock.now()
     deadline = time.monotonic() + seconds
     extents = None
@@ -19,10 +22,10 @@ async def catches_up(connections: Connections, consumer: str, topic: str, second
         if extents is None and not await read(outbox.holds, topic, now):
             extents = (await log.extents([topic], now))[topic]
         if extents is not None:
-            known = await read(offsets.checkpoints, consumer, topic)
-            if not offsets.waiting(known, extents):
-                # Offsets in a topic that Kafka has lost look as if they were at its end.
-                if not (await log.backlog(topic, known, 0)).mismatches:
+            checkpoints = await read(offsets.checkpoints, consumer, topic)
+            if not offsets.waiting(checkpoints, extents):
+                # If Kafka lost the topic, the old offsets would look caught up, so check for a mismatch.
+                if not (await log.backlog(topic, checkpoints, 0)).mismatches:
                     return True
                 extents = None
         if time.monotonic() >= deadline:

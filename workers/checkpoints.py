@@ -1,7 +1,8 @@
-"""Holds a stateful consumer's state in memory, and saves it together with the consumer's offsets.
+"""Holds a stateful consumer's state in memory, and saves it with the consumer's offsets in a checkpoint.
 
-A crash loses only the state, which the records after the checkpoint make again. A process that was paused, or
-has lost its partitions, finds that the offsets have moved, and then drops its state.
+A crash loses only the in-memory state, which is rebuilt by consuming the records after the checkpoint again.
+The offsets also act as a fence: a process that was paused, or lost its partitions in a rebalance, finds that
+another process has advanced them, and discards its state.
 """
 
 import asyncio
@@ -20,11 +21,13 @@ from core.log import offsets
 from core.log.base import EventLog, Record
 from workers.kinds import DivisibleState, StaleStateError, StatefulConsumer
 
-# Saving a key costs up to a millisecond. So checkpoints take a few percent of the time, whatever the load.
+# A checkpoint is due this long after the previous one for each key that it would save. Saving a key takes up
+# to 1 ms, so checkpoints use a few percent of the time at any load.
 SECONDS_PER_KEY = 0.025
-# When no more records come, there is nothing to gain by waiting.
+# If no record arrives for this long, the checkpoint is saved, because waiting longer would gain nothing.
 IDLE_SECONDS = 1.0
-# While records keep coming, a large checkpoint pauses between its parts, until this time is up.
+# While live records keep arriving, a large checkpoint is spread over up to SPREAD_SECONDS. After each
+# increment it pauses for PAUSE_FACTOR times as long as the increment took.
 SPREAD_SECONDS = 6.0
 PAUSE_FACTOR = 4
 MAX_UNSAVED_BYTES = 16_000_000
@@ -38,44 +41,47 @@ class Checkpoints:
         database: Database,
         log: EventLog,
         consumer: StatefulConsumer[Any],
-        write_turn: AbstractAsyncContextManager[object],
+        write_lock: AbstractAsyncContextManager[object],
         apply_directly: Callable[[list[Record]], Awaitable[None]],
     ) -> None:
-        """After a failure the unsaved records go to `apply_directly`, which retries and finds bad events."""
+        """After a failure, the unsaved records go to `apply_directly`, which retries them and isolates bad
+        events.
+        """
         self._database, self._log, self._consumer = database, log, consumer
-        self._write_turn, self._apply_directly = write_turn, apply_directly
+        self._write_lock, self._apply_directly = write_lock, apply_directly
         self._saved_at = float("-inf")
         self._reset()
 
     def save_in(self) -> float | None:
-        return min(IDLE_SECONDS, max(0.0, self._due - time.monotonic())) if self._records else None
+        """Returns how long to wait for more records before a checkpoint, or None if nothing is unsaved."""
+        return min(IDLE_SECONDS, max(0.0, self._due_at - time.monotonic())) if self._records else None
 
     async def take(self, records: Sequence[Record], save_now: bool) -> None:
-        """No records means that it is time for a checkpoint."""
+        """Adds the records to the state, and saves a checkpoint if one is due. An empty batch forces one."""
         self._records += records
-        began = time.monotonic()
+        started_at = time.monotonic()
         try:
             if records:
                 await self._add(records)
-            is_due = self._state.is_urgent or self._bytes > MAX_UNSAVED_BYTES or time.monotonic() >= self._due
+            is_due = (
+                self._state.is_urgent or self._bytes > MAX_UNSAVED_BYTES or time.monotonic() >= self._due_at
+            )
             if records and not (save_now or is_due):
                 return
             await self._save(gently=not save_now and self._is_keeping_up(records))
         except Exception as error:
             if not isinstance(error, UnavailableError):
-                logger.info(
-                    "%s drops its state and applies its records again: %r", self._consumer.name, error
-                )
+                logger.info("%s discards its state and reapplies its records: %r", self._consumer.name, error)
             await self._apply_directly(self._records)
         self._reset()
-        self._saved_at = began
+        self._saved_at = started_at
 
     @property
-    def _due(self) -> float:
+    def _due_at(self) -> float:
         return self._saved_at + min(self._consumer.checkpoint_seconds, SECONDS_PER_KEY * len(self._state))
 
     def _is_keeping_up(self, records: Sequence[Record]) -> bool:
-        """Whether live records are still coming, and none has had to wait long."""
+        """Whether live records are still arriving, and the first of this batch waited less than 2 seconds."""
         is_live = bool(records) and not self._consumer.topic.backfill
         return is_live and clock.now() - records[0].appended_at < 2 * clock.SECOND
 
@@ -90,28 +96,30 @@ class Checkpoints:
         events = topic.events_of(records)
         self._keys |= topic.keys_of(events)
         self._bytes += sum(len(record.value) for record in records)
-        async with self._write_turn:
+        async with self._write_lock:
             await self._database.read(self._state.add, events)
 
     async def _save(self, gently: bool) -> None:
-        """`gently` leaves most of the time to requests and to other consumers."""
-        hurry_at = time.monotonic() + (SPREAD_SECONDS if gently else 0)
+        """With `throttle`, it pauses between increments to leave time for requests and other consumers."""
+        throttle_until = time.monotonic() + (SPREAD_SECONDS if gently else 0)
         consumer, state = self._consumer, self._state
 
-        def save_part(connection: Connection, divisible: DivisibleState) -> None:
-            self._log.stage(connection, divisible.save_part(connection))
+        def save_part(connection: Connection, incremental: DivisibleState) -> None:
+            self._log.stage(connection, incremental.save_part(connection))
 
         def save(connection: Connection) -> None:
-            fresh = offsets.take(connection, consumer.name, consumer.topic.name, self._records, self._keys)
-            if len(fresh) != len(self._records):
-                raise StaleStateError("another process has taken some of them")
+            unprocessed = offsets.take(
+                connection, consumer.name, consumer.topic.name, self._records, self._keys
+            )
+            if len(unprocessed) != len(self._records):
+                raise StaleStateError("another process has taken over and committed some of the records")
             self._log.stage(connection, state.save(connection))
 
         while isinstance(state, DivisibleState) and state.is_large:
-            async with self._write_turn:
-                began = time.monotonic()
+            async with self._write_lock:
+                started_at = time.monotonic()
                 await self._database.write(save_part, state)
             now = time.monotonic()
-            await asyncio.sleep(min(PAUSE_FACTOR * (now - began), hurry_at - now))
-        async with self._write_turn:
+            await asyncio.sleep(min(PAUSE_FACTOR * (now - started_at), throttle_until - now))
+        async with self._write_lock:
             await self._database.write(save)

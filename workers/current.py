@@ -1,4 +1,8 @@
-"""Keeps the newest reading of each source and location."""
+"""The `current` worker: maintains the newest reading of each source and of each location.
+
+A source is a station or a provider. A retraction is an event that deletes a source's readings in a time
+range.
+"""
 
 from sqlalchemy import Connection
 
@@ -28,20 +32,25 @@ def apply(connection: Connection, events: list[WeatherEvent]) -> list[Message]:
         if isinstance(event, Reading):
             readings.append(event)
         elif isinstance(event, ReadingBatch):
-            left = unretracted(columns_of(event), retracted[Origin(event.location, event.source)])
-            readings += worth_keeping(left.in_order()).readings(event.source, event.location)
-    changed = current.record(connection, readings)
+            remaining = unretracted(columns_of(event), retracted[Origin(event.location, event.source)])
+            readings += worth_keeping(remaining.in_order()).readings(event.source, event.location)
+    changed_tags = current.record(connection, readings)
     for location in {event.location for event in events if isinstance(event, Retraction)}:
-        changed |= rebuild(connection, location)
-    return changes.announce(changed)
+        changed_tags |= rebuild(connection, location)
+    return changes.announce(changed_tags)
 
 
 def rebuild(connection: Connection, location: str) -> set[str]:
-    """The reading store is never behind this worker, so nothing that it has taken is lost."""
+    """Recomputes a location's current conditions from its stored readings, and returns the cache tags to
+    evict.
+
+    Readings are stored before this worker receives them, so no reading that it has processed is lost.
+    """
     readings = []
     for origin in appending.origins_at(connection, location):
         newest = series.newest(connection, origin)
         readings += newest.readings(origin.source, location)
-        # Deleting the readings of a sensor makes room for another name.
+        # A station may use only a limited number of measurement names. Deleting a sensor's readings frees its
+        # name.
         sensor_names.release_unused(connection, origin.source, newest.measured_names(), clock.now())
     return current.replace(connection, location, readings)

@@ -1,7 +1,7 @@
-"""Fans new posts out to the sets of their authors and followers.
+"""The `feeds` worker: fans new posts out to the Redis timelines of their authors and followers.
 
-The topic's other events need nothing here: a page leaves out deleted posts, and a follow or an unfollow
-outdates its user's set in its own write.
+The other events on the `posts` topic need no work here. Deleted posts are filtered out when a feed is read,
+and a follow or an unfollow invalidates the user's timeline in its own transaction.
 """
 
 from collections import defaultdict
@@ -15,7 +15,7 @@ from stores.feed.timelines_in_redis import Sets
 from workers.kinds import OutsideConsumer, Part
 
 NAME = "feeds"
-# Giving up has every feed rebuilt, which is too much for one broken connection.
+# Giving up invalidates every user's timeline, which is too expensive a response to one broken connection.
 ATTEMPTS = 3
 
 
@@ -28,20 +28,22 @@ async def deliver(connections: Connections, events: list[PostEvent]) -> list[Mes
     for event in events:
         if isinstance(event, Posted):
             by_author[event.author].append(event.post)
-    for author, ids in by_author.items():
-        if not await _fan_out(connections, author, ids):
-            # That covers the rest of the batch too, and the log never waits for Redis.
+    for author, post_ids in by_author.items():
+        if not await _fan_out(connections, author, post_ids):
+            # Invalidating all timelines covers the rest of the batch too, so a Redis outage never blocks the
+            # consumer.
             await connections.database.write(timelines.outdate_all)
             break
     return []
 
 
-async def _fan_out(connections: Connections, author: str, ids: list[int]) -> bool:
+async def _fan_out(connections: Connections, author: str, post_ids: list[int]) -> bool:
+    """Returns False if Redis is not configured, or if every attempt failed."""
     if connections.redis:
         sets = Sets(connections.redis, connections.settings.namespace)
         readers = [author, *await connections.database.read(follows.followers_of, author)]
         for _ in range(ATTEMPTS):
             with redis_may_fail("fan posts out"):
-                await sets.add(readers, ids)
+                await sets.add(readers, post_ids)
                 return True
     return False

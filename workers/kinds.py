@@ -1,4 +1,7 @@
-"""What a worker is made of. Each worker's module has a `parts(connections)` that returns these."""
+"""The types of task that a worker can define: three kinds of event-log consumer, and a periodic job.
+
+Each worker's module has a `tasks(connections)` function that returns a list of these for the runner.
+"""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
@@ -14,68 +17,90 @@ from core.log.base import E, Message, Record, Topic
 
 @dataclass(frozen=True)
 class SqlConsumer(Generic[E]):
-    """Its rows, its offset and the messages that it returns commit together, with the batch's keys locked."""
+    """A consumer that writes only to SQL, and so processes each record exactly once.
+
+    The rows that `apply` writes, the messages that it returns and the consumer's offsets commit in one
+    transaction, which holds a lock on each key in the batch.
+    """
 
     name: str
     topic: Topic[E]
     apply: Callable[[Connection, list[E]], Sequence[Message]]
     pace: float = 0
-    """While records crowd in, batches begin this many seconds apart. A full one has no wait."""
+    """Under load, batches start at least this many seconds apart. There is no wait after a full batch."""
     slow_markers: tuple[bytes, ...] = ()
-    """One occurs in a message for each event that takes milliseconds, of which SQLite writes few at once."""
+    """Byte strings that occur once in a message for each event that takes milliseconds to apply.
+
+    On SQLite, the runner puts only a few such events in one transaction.
+    """
     only_with: bytes = b""
-    """A message that lacks these bytes holds nothing for it, and is not decoded."""
+    """A message that does not contain these bytes has no events for this consumer, and is not decoded."""
 
     def events_of(self, records: Sequence[Record]) -> list[E]:
         return self.topic.events_of(record for record in records if self.only_with in record.value)
 
 
 class StaleStateError(BarographError):
-    """What a state in memory was made from has changed in SQL, so the state cannot be saved."""
+    """An in-memory state cannot be saved, because the SQL data that it was built from has changed."""
 
 
 class State(Protocol[E]):
-    """What a consumer has made of the events since its last checkpoint."""
+    """The in-memory state that a consumer has built from the events since its last checkpoint."""
 
     def __len__(self) -> int:
-        """How many keys a checkpoint would have to save."""
+        """Returns the number of keys that a checkpoint would have to save."""
 
     @property
     def is_urgent(self) -> bool:
-        """It holds something that must not wait for the next checkpoint."""
+        """Whether the state holds a change that must be saved at once, without waiting for a checkpoint."""
 
     def add(self, connection: Connection, events: list[E]) -> None:
-        """Only reads from SQL."""
+        """Applies the events to the state in memory. It may read from SQL, but must not write."""
 
     def save(self, connection: Connection) -> Sequence[Message]:
-        """Commits with the offsets, with the events' keys locked. The state is not used again."""
+        """Writes the state to SQL and returns the messages to publish. The state is discarded afterwards.
+
+        It runs in the transaction that commits the offsets, which holds a lock on each event's key.
+        """
 
 
 @runtime_checkable
 class DivisibleState(Protocol):
-    """A state whose parts can be saved before the offsets, because saving one twice does no harm."""
+    """A state that can be saved in several transactions before the offsets are committed.
+
+    That is safe only because saving the same increment twice is idempotent.
+    """
 
     @property
     def is_large(self) -> bool: ...
 
     def save_part(self, connection: Connection) -> Sequence[Message]:
-        """Takes its own locks."""
+        """Saves some of the state and removes it from memory. It must acquire the locks that it needs."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class StatefulConsumer(SqlConsumer[E]):
-    """Under load it works in memory, and writes at checkpoints. `apply` does the same in one write."""
+    """A consumer that, under load, accumulates state in memory and writes it to SQL only at checkpoints.
+
+    Its `apply` builds a state and saves it in one transaction, which is how retries and replays are
+    processed.
+    """
 
     new_state: Callable[[], State[E]]
     checkpoint_seconds: float
-    """The longest time between checkpoints."""
+    """The maximum time between two checkpoints."""
 
     @classmethod
     def of(
-        cls, name: str, topic: Topic[E], new_state: Callable[[], State[E]], seconds: float, pace: float = 0
+        cls,
+        name: str,
+        topic: Topic[E],
+        new_state: Callable[[], State[E]],
+        checkpoint_seconds: float,
+        pace: float = 0,
     ) -> Self:
         apply = partial(apply_at_once, new_state)
-        return cls(name, topic, apply, pace, new_state=new_state, checkpoint_seconds=seconds)
+        return cls(name, topic, apply, pace, new_state=new_state, checkpoint_seconds=checkpoint_seconds)
 
 
 def apply_at_once(
@@ -88,18 +113,22 @@ def apply_at_once(
 
 @dataclass(frozen=True)
 class OutsideConsumer(Generic[E]):
-    """Writes outside SQL, so it may see a batch twice. UnavailableError makes the runner try again."""
+    """A consumer that writes to a system other than SQL, and so may receive the same batch twice.
+
+    If `deliver` raises UnavailableError, the runner retries the batch.
+    """
 
     name: str
     topic: Topic[E]
     deliver: Callable[[list[E]], Awaitable[Sequence[Message]]]
     pace: float = 0
-    """As a `SqlConsumer`'s. It may be long, so it applies only after a large batch."""
+    """The minimum seconds between batch starts. It may be long, so it applies only after a large batch.
+    """
 
 
 @dataclass(frozen=True)
 class PeriodicJob:
-    """Runs in one process at a time, and is given the time."""
+    """A job that runs at the interval `every`, in one process at a time. `run` gets the current time."""
 
     name: str
     every: Millis

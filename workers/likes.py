@@ -1,4 +1,4 @@
-"""Counts likes in batches, and removes those of deleted posts."""
+"""The `likes` worker: updates the posts' like counts in batches, and removes the likes of deleted posts."""
 
 from functools import partial
 

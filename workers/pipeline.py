@@ -1,4 +1,8 @@
-"""Validates what the doors took in, drops repeats, and passes each new event on with its version."""
+"""The `pipeline` worker: validates, deduplicates and stores the weather events that were ingested.
+
+It gives each new reading and forecast a version, and publishes the new events to the `weather` topic, or to
+`weather-backfill` for old imported data. The workers that maintain the views consume those topics.
+"""
 
 from functools import partial
 
@@ -18,49 +22,64 @@ from stores.readings.appending import Arrival
 from workers.kinds import Part, SqlConsumer
 
 NAME = "pipeline"
-# A batch costs a dozen statements however small it is, here and in every view, which follow this beat.
+# Under load, batches start this far apart, because even a tiny batch costs about a dozen SQL statements, here
+# and in each downstream worker. Those workers receive their batches at the same rate.
 PACE_SECONDS = 0.2
 
 
 def parts(connections: Connections) -> list[Part]:
-    journaled, slow = bool(connections.settings.kafka), (FORECAST_MARKER,)
+    journaled, slow_markers = bool(connections.settings.kafka), (FORECAST_MARKER,)
     return [
         SqlConsumer(
-            NAME, READINGS, partial(admit, READINGS, WEATHER, journaled=journaled), PACE_SECONDS, slow
+            NAME, READINGS, partial(admit, READINGS, WEATHER, journaled=journaled), PACE_SECONDS, slow_markers
         ),
-        SqlConsumer(NAME, BACKFILL, partial(admit, BACKFILL, WEATHER_BACKFILL, journaled=journaled), 0, slow),
+        SqlConsumer(
+            NAME, BACKFILL, partial(admit, BACKFILL, WEATHER_BACKFILL, journaled=journaled), 0, slow_markers
+        ),
     ]
 
 
 def admit(
-    source: Topic[WeatherEvent],
-    onward: Topic[WeatherEvent],
+    input_topic: Topic[WeatherEvent],
+    output_topic: Topic[WeatherEvent],
     connection: Connection,
-    arrivals: list[WeatherEvent],
+    events: list[WeatherEvent],
     journaled: bool = False,
 ) -> list[Message]:
+    """Stores the new events and returns their messages for `output_topic`. Invalid events become dead
+    letters.
+
+    With `journaled`, the new events are also copied to the journal, from which they can be replayed if Kafka
+    loses them.
+    """
     valid = []
-    for event in arrivals:
-        if faults := _faults(event):
-            [message] = source.messages(event.location, [event])
-            dead_letters.add(connection, NAME, message, "; ".join(fault.message for fault in faults))
+    for event in events:
+        if errors := _validation_errors(event):
+            [message] = input_topic.messages(event.location, [event])
+            dead_letters.add(connection, NAME, message, "; ".join(error.message for error in errors))
         else:
             valid.append(event)
     retractions.add(connection, [event for event in valid if isinstance(event, Retraction)])
-    forecasts = iter(forecast_events.append(connection, [one for one in valid if isinstance(one, Forecast)]))
-    readings = iter(appending.append(connection, [one for one in valid if isinstance(one, Arrival)]))
-    # The order of arrival is kept, because alerts depend on it.
+    forecasts = iter(
+        forecast_events.append(connection, [event for event in valid if isinstance(event, Forecast)])
+    )
+    readings = iter(appending.append(connection, [event for event in valid if isinstance(event, Arrival)]))
+    # The events keep their order of arrival, because alerts depend on it.
     stored = [
-        next(readings) if isinstance(one, Arrival) else next(forecasts) if isinstance(one, Forecast) else one
-        for one in valid
+        next(readings)
+        if isinstance(event, Arrival)
+        else next(forecasts)
+        if isinstance(event, Forecast)
+        else event
+        for event in valid
     ]
-    new = [event for event in stored if event]
+    new_events = [event for event in stored if event]
     if journaled:
-        journal.add(connection, onward, new, clock.now())
-    return by_location(onward, new)
+        journal.add(connection, output_topic, new_events, clock.now())
+    return by_location(output_topic, new_events)
 
 
-def _faults(event: WeatherEvent) -> list[Fault]:
+def _validation_errors(event: WeatherEvent) -> list[Fault]:
     if isinstance(event, Reading):
         return reading_faults(event.time, event.values, event.received_at)
     if isinstance(event, ReadingBatch):

@@ -26,7 +26,7 @@ PAGE = 1000
 
 
 async def every_location(database: Database) -> AsyncIterator[str]:
-    """Those that ever had a reading or a forecast."""
+    """Yields the id of every location that has ever had a reading or a forecast."""
     after = ""
     while ids := await database.read(_locations_after, after):
         for after in ids:
@@ -34,18 +34,18 @@ async def every_location(database: Database) -> AsyncIterator[str]:
 
 
 def _locations_after(connection: Connection, after: str) -> list[str]:
-    found: set[str] = set()
+    ids: set[str] = set()
     for column in (appending.streams.c.location, forecast_events.streams.c.location):
-        found.update(
+        ids.update(
             connection.scalars(select(column).distinct().where(column > after).order_by(column).limit(PAGE))
         )
-    return sorted(found)[:PAGE]
+    return sorted(ids)[:PAGE]
 
 
-async def _by_location(
+async def _rebuild_each_location(
     worker: str, change: Callable[[Connection, str], Iterable[str]], connections: Connections
 ) -> None:
-    """`change` returns the tags to announce."""
+    """Runs `change` for each location under the worker's lock. `change` returns the cache tags to evict."""
 
     def locked(connection: Connection, location: str) -> None:
         rows.lock(connection, worker, [location])
@@ -61,14 +61,14 @@ def _replace_forecasts(connection: Connection, location: str) -> list[str]:
     return [tag("forecast", location)]
 
 
-async def _history(connections: Connections) -> None:
+async def _rebuild_history(connections: Connections) -> None:
     def locked(
-        connection: Connection, location: str, some: Callable[[Connection, str], int | None]
+        connection: Connection, location: str, rebuild_batch: Callable[[Connection, str], int | None]
     ) -> int | None:
         rows.lock(connection, history.NAME, [location])
-        reached = some(connection, location)
+        progress = rebuild_batch(connection, location)
         connections.log.stage(connection, announce(tags.all_history(location)))
-        return reached
+        return progress
 
     async for location in every_location(connections.database):
         while await connections.database.write(locked, location, rebuilding.seal_some):
@@ -77,14 +77,14 @@ async def _history(connections: Connections) -> None:
             for step in (rebuilding.sum_up_hours, rebuilding.sum_up_days):
                 start: Millis | None = EARLIEST - DAY
                 while start is not None:
-                    some = partial(step, source=source, start=start)
-                    start = await connections.database.write(locked, location, some)
+                    rebuild_batch = partial(step, source=source, start=start)
+                    start = await connections.database.write(locked, location, rebuild_batch)
 
 
 VIEWS: dict[str, Callable[[Connections], Awaitable[object]]] = {
-    "current": partial(_by_location, current.NAME, current.rebuild),
-    "forecasts": partial(_by_location, forecasts.NAME, _replace_forecasts),
-    "history": _history,
+    "current": partial(_rebuild_each_location, current.NAME, current.rebuild),
+    "forecasts": partial(_rebuild_each_location, forecasts.NAME, _replace_forecasts),
+    "history": _rebuild_history,
     "search": reconciler.rebuild,
     "trending": lambda connections: recounting.rebuild(connections, clock.now()),
 }

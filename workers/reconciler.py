@@ -1,4 +1,7 @@
-"""Compares the search index with SQL and mends it, or replaces it with a fresh one."""
+"""The `reconciler` worker: compares the Elasticsearch index with SQL, and repairs the documents that differ.
+
+Such a difference is called drift. `rebuild` replaces the whole index with a new one.
+"""
 
 import logging
 from collections import Counter
@@ -22,7 +25,7 @@ if TYPE_CHECKING:
     from stores.search_index.index import SearchIndex, Stamp
 
 EVERY = 5 * clock.MINUTE
-# Documents in one snapshot, which live changes wait for.
+# The number of documents read from SQL in one snapshot. Live index updates wait while a snapshot is taken.
 PAGE = 250
 CATCH_UP_SECONDS = 60.0
 
@@ -30,6 +33,11 @@ logger = logging.getLogger(__name__)
 
 
 class Suspect(NamedTuple):
+    """A document that differed from SQL, with the version and digest that the index had for it then.
+
+    It may only be waiting for an update. `kind` is "missing", "altered" or "surplus".
+    """
+
     kind: str
     stamp: "Stamp | None"
 
@@ -41,47 +49,53 @@ def parts(connections: Connections) -> list[Part]:
 
 
 async def reconcile(connections: Connections, now: Millis, patience: float = CATCH_UP_SECONDS) -> None:
-    database, index = connections.database, _index(connections)
+    database, index = connections.database, _open_index(connections)
     state = await index.state()
     seeded = await database.read(locations.seeded_population)
     if not (state and state.complete and state.seeded_population == seeded):
-        return  # It is being filled.
-    suspects = await _compare(database, index)
-    can_tell = not suspects or await catches_up(
+        return  # The index is still being filled.
+    suspects = await _find_suspects(database, index)
+    is_caught_up = not suspects or await catches_up(
         connections, search_index.NAME, changes.CHANGES.name, patience
     )
-    found: Counter[str] = Counter()
+    drift_counts: Counter[str] = Counter()
     ids = list(suspects)
     for start in range(0, len(ids), PAGE):
         page = ids[start : start + PAGE]
         stamps = await index.stamps(page)
-        # One that has been written since was only waiting for its change.
+        # A document that has been rewritten since the comparison had not drifted: its update was still
+        # pending.
         if drifted := {id: stamps.get(id) for id in page if stamps.get(id) == suspects[id].stamp}:
-            await _mend(database, index, drifted)
+            await _repair(database, index, drifted)
             await search_index.void_answers(connections)
-            found.update(suspects[id].kind for id in drifted)
-    if not can_tell:
-        logger.warning("mended the search index, but cannot tell its drift while its worker is behind")
+            drift_counts.update(suspects[id].kind for id in drifted)
+    if not is_caught_up:
+        logger.warning("repaired the search index, but cannot measure drift while its worker is lagging")
         return
-    if found:
-        logger.warning("mended the search index: %s", ", ".join(f"{n} {kind}" for kind, n in found.items()))
-    await database.write(drift.record, drift.Drift(now, found["missing"], found["altered"], found["surplus"]))
+    if drift_counts:
+        logger.warning(
+            "repaired the search index: %s", ", ".join(f"{n} {kind}" for kind, n in drift_counts.items())
+        )
+    await database.write(
+        drift.record,
+        drift.Drift(now, drift_counts["missing"], drift_counts["altered"], drift_counts["surplus"]),
+    )
 
 
 async def rebuild(connections: Connections) -> None:
-    """The old index answers, and both take changes, until the fresh one is complete."""
-    database, index = connections.database, _index(connections)
+    """Builds a new index. Until it is complete, the old index serves searches and both receive updates."""
+    database, index = connections.database, _open_index(connections)
     if await index.state() is None:
-        await index.create()  # Changes are indexed only while there is one.
+        await index.create()  # Changes are indexed only while an index exists.
     seeded = await database.read(locations.seeded_population)
     successor = await index.create_successor()
     async for ids in search_index.every_id(database, PAGE):
-        await index.write_successor(await _snapshot(database, ids), wait_until_visible=False)
+        await index.write_successor(await _take_snapshot(database, ids), wait_until_visible=False)
     await index.hand_over(successor, seeded)
     await search_index.void_answers(connections)
 
 
-def _index(connections: Connections) -> "SearchIndex":
+def _open_index(connections: Connections) -> "SearchIndex":
     if connections.elasticsearch is None:
         raise BadInputError(
             "there is no search index: SQL answers searches until BAROGRAPH_ELASTICSEARCH_URL is set"
@@ -91,14 +105,14 @@ def _index(connections: Connections) -> "SearchIndex":
     return SearchIndex(connections.elasticsearch, connections.settings.namespace)
 
 
-async def _compare(database: Database, index: "SearchIndex") -> dict[str, Suspect]:
+async def _find_suspects(database: Database, index: "SearchIndex") -> dict[str, Suspect]:
     from stores.search_index.index import digest
 
     suspects = {}
     indexed: set[str] = set()
     async for stamps in index.all_stamps(PAGE):
         indexed.update(stamps)
-        expected = (await _snapshot(database, stamps)).documents
+        expected = (await _take_snapshot(database, stamps)).documents
         for id, stamp in stamps.items():
             if id not in expected:
                 suspects[id] = Suspect("surplus", stamp)
@@ -109,20 +123,21 @@ async def _compare(database: Database, index: "SearchIndex") -> dict[str, Suspec
     return suspects
 
 
-async def _mend(database: Database, index: "SearchIndex", stamps: dict[str, "Stamp | None"]) -> None:
-    fresh = await _snapshot(database, stamps)
-    # A version that we have yet to give out would refuse every write of ours.
-    unwanted = {
+async def _repair(database: Database, index: "SearchIndex", stamps: dict[str, "Stamp | None"]) -> None:
+    fresh = await _take_snapshot(database, stamps)
+    # Surplus documents are deleted. So are documents with a version higher than any that Barograph has
+    # assigned, because Elasticsearch would reject every update to them.
+    to_delete = {
         id: stamp.version
         for id, stamp in stamps.items()
         if stamp and (id not in fresh.documents or stamp.version >= fresh.version)
     }
-    if unwanted:
-        await index.delete(unwanted)
-        fresh = await _snapshot(database, stamps)
+    if to_delete:
+        await index.delete(to_delete)
+        fresh = await _take_snapshot(database, stamps)
     await index.write(fresh, wait_until_visible=True)
 
 
-async def _snapshot(database: Database, ids: Collection[str]) -> Snapshot:
-    # A surplus document may have any id, and Postgres refuses a NUL.
+async def _take_snapshot(database: Database, ids: Collection[str]) -> Snapshot:
+    # A surplus document may have any id, and Postgres rejects a string that contains NUL.
     return await database.write(snapshot, [id for id in ids if "\0" not in id], clock.now())

@@ -15,54 +15,61 @@ from stores.trending.counting import lock_counts, replace_day
 from stores.trending.names import Counts
 from stores.trending.tables import DAYS, GRAINS
 
-_RECORDS: msgspec.json.Decoder[TrafficEvent] = msgspec.json.Decoder(TrafficEvent)
+_RECORD_DECODER: msgspec.json.Decoder[TrafficEvent] = msgspec.json.Decoder(TrafficEvent)
 
 
 async def rebuild(connections: Connections, now: Millis) -> None:
+    """Rebuilds the trending counts from the archive and from the records that are staged in SQL for it.
+
+    Each day's counts are replaced in one transaction.
+    """
     archive = Archive(connections.settings)
-    # Newest first, since those are the counts most asked for. A sender's clock may be in tomorrow already.
+    # The newest day comes first, because its counts are queried most. The range starts at tomorrow, because a
+    # sender's clock may be ahead.
     for day in range(DAYS.bucket_of(now) + DAY, now - DAYS.keep - 1, -DAY):
-        await _rebuild_day(connections, archive, day, now)
+        await _rebuild_trending_day(connections, archive, day, now)
 
 
-async def _rebuild_day(connections: Connections, archive: Archive, day: Millis, now: Millis) -> None:
+async def _rebuild_trending_day(connections: Connections, archive: Archive, day: Millis, now: Millis) -> None:
     counts: Counts = Counter()
-    read: set[str] = set()
-    unread = await archive.files_of(day)
+    read_files: set[str] = set()
+    unread_files = await archive.files_of(day)
     while True:
-        for file in sorted(unread):
+        for file in sorted(unread_files):
             try:
-                _tally(counts, _RECORDS.decode_lines(await archive.lines(file)), now)
+                _count_records(counts, _RECORD_DECODER.decode_lines(await archive.lines(file)), now)
             except (msgspec.DecodeError, UnicodeDecodeError) as error:
-                raise archive.fault(file, f"is damaged ({error}); put it back from a copy") from None
-        read |= unread
-        unread = await connections.database.write(_restore_day, day, counts, read, now)
-        if not unread:
+                raise archive.fault(file, f"is damaged ({error}); restore it from a backup") from None
+        read_files |= unread_files
+        unread_files = await connections.database.write(_replace_day_counts, day, counts, read_files, now)
+        if not unread_files:
             return
 
 
-def _restore_day(
-    connection: Connection, day: Millis, archived: Counts, read: set[str], now: Millis
+def _replace_day_counts(
+    connection: Connection, day: Millis, archived: Counts, read_files: set[str], now: Millis
 ) -> set[str]:
-    """Changes nothing while there are stored files that have not been read, and returns those."""
+    """Replaces the day's counts, unless some archived files have not been read yet. Returns those files."""
     lock_counts(connection)
-    # In this order, a batch that moves to the archive meanwhile is seen at least once.
-    waiting = staging.waiting(connection, day)
-    if unread := staging.stored_files(connection, day) - read:
-        return unread
+    # Staged batches are read before the list of files, so a batch that is archived meanwhile is seen at least
+    # once.
+    staged = staging.waiting(connection, day)
+    if unread_files := staging.stored_files(connection, day) - read_files:
+        return unread_files
     counts = archived.copy()
-    for file, lines in waiting:
-        if file not in read:
-            _tally(counts, _RECORDS.decode_lines(lines), now)
+    for file, lines in staged:
+        if file not in read_files:
+            _count_records(counts, _RECORD_DECODER.decode_lines(lines), now)
     replace_day(connection, day, counts, now)
     return set()
 
 
-def _tally(counts: Counts, records: Iterable[TrafficEvent], now: Millis) -> None:
+def _count_records(counts: Counts, records: Iterable[TrafficEvent], now: Millis) -> None:
     for record in records:
-        # Only the finest bucket that is still kept is told apart, so an old day takes little memory.
-        kept = (grain for grain in GRAINS if grain.bucket_of(record.time) >= now - grain.keep)
-        start = next(kept, DAYS).bucket_of(record.time)
+        # Counts are grouped by the finest time bucket that is still retained, so an old day needs little
+        # memory.
+        retained = (grain for grain in GRAINS if grain.bucket_of(record.time) >= now - grain.keep)
+        start = next(retained, DAYS).bucket_of(record.time)
         if isinstance(record, Totals):
             counts.update({(record.kind, start, name): count for name, count in record.counts.items()})
         else:

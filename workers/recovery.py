@@ -1,7 +1,8 @@
-"""What a consumer does when its offsets in SQL disagree with the log, before it reads on.
+"""Recovers a consumer whose offsets in SQL do not match the event log, before it continues to consume.
 
-Most topics only pass on what SQL already holds, so what they have lost is replayed from there. The others
-bring data in from outside, and their losses can only be reported.
+That happens when Kafka has lost messages, or when SQL was restored from a backup. Most topics carry only data
+that SQL also holds, so their lost events are replayed from SQL. The other topics are input topics, which
+bring in data from outside, and their losses can only be reported.
 """
 
 import logging
@@ -27,9 +28,10 @@ from stores.feed import likes, timelines
 from stores.journal import MARGIN
 from workers.kinds import Consumer, Part, PeriodicJob, SqlConsumer
 
-# Without a watermark, a consumer is taken to have been this far behind at most.
+# A replay starts at the topic's watermark, the time up to which all events are known to be processed. If
+# there is none, the consumer is assumed to have lagged by at most this much.
 ASSUMED_LAG = HOUR
-EVENTS_AT_ONCE = 200
+EVENTS_PER_BATCH = 200
 
 Replay = Callable[[Database, Millis], AsyncIterator[list[Any]]]
 
@@ -44,48 +46,53 @@ async def recover(
     mismatches: Sequence[Mismatch],
     move_checkpoints: Callable[[Connection], None],
 ) -> None:
-    """The checkpoints move last, so a recovery that is cut short begins again. All of it can be repeated."""
-    topic, causes = consumer.topic.name, {one.cause for one in mismatches}
+    """Replays or reports what was lost, and then moves the consumer's checkpoints to match the log.
+
+    The checkpoints move last and every step is idempotent, so an interrupted recovery simply starts again.
+    """
+    topic, causes = consumer.topic.name, {mismatch.cause for mismatch in mismatches}
     logger.warning("%s on %s is recovering: its offsets were %s", consumer.name, topic, ", ".join(causes))
-    is_source = topic not in REPLAYS and topic != POSTS.name
-    # A new consumer finds the log trimmed too, but only one that has lost its checkpoints has had any.
-    known = await database.read(offsets.checkpoints, consumer.name, topic)
-    if is_source or known or Cause.REWOUND in causes:
-        await database.write(_invalidate_copies, log)
+    is_input_topic = topic not in REPLAYS and topic != POSTS.name
+    # A new consumer also finds that the log was trimmed. It has no checkpoints, and has missed nothing that
+    # would make the caches stale.
+    checkpoints = await database.read(offsets.checkpoints, consumer.name, topic)
+    if is_input_topic or checkpoints or Cause.REWOUND in causes:
+        await database.write(_invalidate_derived_data, log)
     if replay_since := REPLAYS.get(topic):
-        newest = max((one.appended_at for one in known.values()), default=0)
+        newest = max((checkpoint.appended_at for checkpoint in checkpoints.values()), default=0)
         since = await database.read(losses.watermark, topic) or newest - ASSUMED_LAG
         async for events in replay_since(database, since - MARGIN):
             await _apply(database, log, consumer, events)
-        # One that has never taken a message cannot tell that its topic is new, as before a first import.
+        # A backfill consumer that has never committed an offset (there has been no import yet) cannot detect
+        # that its topic was recreated, so its events are replayed here too.
         backfill = _backfill_consumer(consumer, running)
         if backfill and not await database.read(offsets.checkpoints, backfill.name, backfill.topic.name):
-            async for events in _weather(database, since - MARGIN, WEATHER_BACKFILL):
+            async for events in _replay_weather(database, since - MARGIN, WEATHER_BACKFILL):
                 await _apply(database, log, backfill, events)
 
     def finish(connection: Connection) -> None:
         move_checkpoints(connection)
-        for cause in sorted(causes - {Cause.REWOUND}) if is_source else ():
-            missing = sum(one.missing for one in mismatches if one.cause is cause)
+        for cause in sorted(causes - {Cause.REWOUND}) if is_input_topic else ():
+            missing = sum(mismatch.missing for mismatch in mismatches if mismatch.cause is cause)
             losses.add(connection, topic, cause, missing, clock.now())
 
     await database.write(finish)
-    if is_source and causes != {Cause.REWOUND}:
+    if is_input_topic and causes != {Cause.REWOUND}:
         logger.error("Kafka has lost messages of %s; `barograph status` has the report", topic)
 
 
 def _backfill_consumer(consumer: Consumer, running: Collection[Part]) -> Consumer | None:
-    """For a worker's consumer of `weather`, its consumer of `weather-backfill`."""
-    own = {
-        one.topic.name: one
-        for one in running
-        if not isinstance(one, PeriodicJob) and one.name == consumer.name
+    """If `consumer` reads `weather`, returns the same worker's consumer of `weather-backfill`, if any."""
+    by_topic = {
+        task.topic.name: task
+        for task in running
+        if not isinstance(task, PeriodicJob) and task.name == consumer.name
     }
-    return own.get(WEATHER_BACKFILL.name) if consumer.topic.name == WEATHER.name else None
+    return by_topic.get(WEATHER_BACKFILL.name) if consumer.topic.name == WEATHER.name else None
 
 
-def _invalidate_copies(connection: Connection, log: EventLog) -> None:
-    """Caches, feeds and the search index may be ahead of SQL, or have missed changes."""
+def _invalidate_derived_data(connection: Connection, log: EventLog) -> None:
+    """Invalidates caches, feeds and the search index, which may be ahead of SQL or have missed changes."""
     now = clock.now()
     rows.lock(connection, "recovery", [""])
     uptime.interrupt(connection, now)
@@ -98,7 +105,7 @@ async def _apply(database: Database, log: EventLog, consumer: Consumer, events: 
     def write(connection: Connection) -> None:
         assert isinstance(consumer, SqlConsumer)
         rows.lock(
-            connection, consumer.name, {one.location for one in events if isinstance(one, WeatherEvent)}
+            connection, consumer.name, {event.location for event in events if isinstance(event, WeatherEvent)}
         )
         log.stage(connection, consumer.apply(connection, events))
 
@@ -110,48 +117,52 @@ async def _apply(database: Database, log: EventLog, consumer: Consumer, events: 
     except UnavailableError:
         raise
     except Exception as error:
-        # A stored event may be one that this consumer could not handle the first time either.
+        # The consumer may have failed on one of these events the first time too. Bisect to find that event,
+        # and store it as a dead letter.
         if len(events) > 1:
             for half in (events[: len(events) // 2], events[len(events) // 2 :]):
                 await _apply(database, log, consumer, half)
         else:
-            letter: Message = consumer.topic.messages(getattr(events[0], "location", ""), events)[0]
-            await database.write(dead_letters.add, consumer.name, letter, f"{type(error).__name__}: {error}")
+            message: Message = consumer.topic.messages(getattr(events[0], "location", ""), events)[0]
+            await database.write(dead_letters.add, consumer.name, message, f"{type(error).__name__}: {error}")
 
 
-async def _weather(
+async def _replay_weather(
     database: Database, since: Millis, topic: Topic[WeatherEvent] = WEATHER
 ) -> AsyncIterator[list[WeatherEvent]]:
-    number = 0
-    while entry := await database.read(journal.page_after, topic, since, number):
-        number, events = entry
+    last_id = 0
+    while page := await database.read(journal.page_after, topic, since, last_id):
+        last_id, events = page
         yield events
 
 
-async def _changes(database: Database, since: Millis) -> AsyncIterator[list[str]]:
-    """Those that raise forecast alerts. The reconciler repairs the search index."""
+async def _replay_changes(database: Database, since: Millis) -> AsyncIterator[list[str]]:
+    """Yields the forecast change tags, which are what raises forecast alerts.
+
+    Other tags need no replay, because the reconciler repairs the search index.
+    """
     for topic in (WEATHER, WEATHER_BACKFILL):
-        async for events in _weather(database, since, topic):
-            if tags := {tag("forecast", one.location) for one in events if isinstance(one, Forecast)}:
+        async for events in _replay_weather(database, since, topic):
+            if tags := {tag("forecast", event.location) for event in events if isinstance(event, Forecast)}:
                 yield sorted(tags)
 
 
-async def _retractions(database: Database, since: Millis) -> AsyncIterator[list[WeatherEvent]]:
-    """One that spans years is worked on for hours."""
+async def _replay_retractions(database: Database, since: Millis) -> AsyncIterator[list[WeatherEvent]]:
+    """Goes back an extra day, because a retraction that spans years of readings takes hours to apply."""
     for retraction in await database.read(retractions.received_since, since - DAY):
         yield [retraction]
 
 
-async def _likes(database: Database, _since: Millis) -> AsyncIterator[list[likes.LikeChanged]]:
+async def _replay_likes(database: Database, _since: Millis) -> AsyncIterator[list[likes.LikeChanged]]:
     uncounted = await database.read(likes.uncounted)
-    for start in range(0, len(uncounted), EVENTS_AT_ONCE):
-        yield uncounted[start : start + EVENTS_AT_ONCE]
+    for start in range(0, len(uncounted), EVENTS_PER_BATCH):
+        yield uncounted[start : start + EVENTS_PER_BATCH]
 
 
 REPLAYS: dict[str, Replay] = {
-    WEATHER.name: _weather,
-    WEATHER_BACKFILL.name: partial(_weather, topic=WEATHER_BACKFILL),
-    CHANGES.name: _changes,
-    RETRACTING.name: _retractions,
-    likes.LIKES.name: _likes,
+    WEATHER.name: _replay_weather,
+    WEATHER_BACKFILL.name: partial(_replay_weather, topic=WEATHER_BACKFILL),
+    CHANGES.name: _replay_changes,
+    RETRACTING.name: _replay_retractions,
+    likes.LIKES.name: _replay_likes,
 }

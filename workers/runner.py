@@ -1,4 +1,8 @@
-"""Runs workers. Batching, offsets and retries are written here, once."""
+"""Runs the workers' consumers and periodic jobs in one process.
+
+The runner does the batching, offset commits, retries and job leases for all workers, so a worker only
+supplies the function that processes a batch of events or does one run of a job.
+"""
 
 import asyncio
 import logging
@@ -24,39 +28,45 @@ from workers.failures import Failures, SlowSqlError, through_outages, timeouts_e
 from workers.kinds import Consumer, Part, PeriodicJob, SqlConsumer, StatefulConsumer
 from workers.salvage import Salvage
 
-# A job whose process has died is taken over this soon.
+# A process holds a lease on a job while it runs it. If the process dies, another takes over after this long.
 LEASE = 15 * clock.SECOND
 RELEASE_SECONDS = 1.0
-# SQLite writes on the event loop, so this many records are the most that a request waits for.
+# SQLite writes run on the event loop and so block HTTP requests. These limits on one transaction's records,
+# slow events and bytes bound that delay.
 SQLITE_RECORDS = 64
 SQLITE_SLOW_EVENTS = 8
 SQLITE_BYTES = 30_000
-# About as long as it takes to acknowledge the readings that came during a write.
-REQUESTS_SECONDS = 0.004
-# After a batch with fewer records and bytes than these, the next is taken at once.
+# How long consumers pause after a long SQLite write. It is about the time needed to acknowledge the readings
+# that arrived during the write.
+WRITE_PAUSE_SECONDS = 0.004
+# A batch with fewer records and bytes than these is not a burst, so the next batch starts without a wait.
 CROWD = 3
-CROWD_BYTES = 2000
+BURST_BYTES = 2000
 STUCK_SECONDS = 60
 
 logger = logging.getLogger(__name__)
 
 
-class _WriteTurn:
-    """Consumers queue here and not at SQLite's writer, where a request would stand behind all of them."""
+class _ConsumerWriteLock:
+    """Lets one consumer at a time use SQLite.
+
+    If consumers queued at SQLite's single writer instead, an ingest request would wait behind all of them.
+    """
 
     def __init__(self, log: EventLog) -> None:
         self._log = log
         self._lock = asyncio.Lock()
-        self._began = 0.0
+        self._acquired_at = 0.0
 
     async def __aenter__(self) -> None:
         await self._lock.acquire()
-        self._began = time.monotonic()
+        self._acquired_at = time.monotonic()
 
     async def __aexit__(self, *_: object) -> None:
-        # A reading takes a dozen turns of the event loop, and without a pause would meet several writes.
-        if time.monotonic() - self._began > REQUESTS_SECONDS and self._log.is_taking_appends():
-            asyncio.get_running_loop().call_later(REQUESTS_SECONDS, self._lock.release)
+        # Ingesting a reading takes about a dozen iterations of the event loop. Without this pause, it would
+        # have to wait for several consumers' writes.
+        if time.monotonic() - self._acquired_at > WRITE_PAUSE_SECONDS and self._log.is_taking_appends():
+            asyncio.get_running_loop().call_later(WRITE_PAUSE_SECONDS, self._lock.release)
         else:
             self._lock.release()
 
@@ -65,79 +75,86 @@ class Runner:
     def __init__(self, database: Database, log: EventLog) -> None:
         self._database = database
         self._log = log
-        self._backfill_turn = asyncio.Lock()
-        one_writer = isinstance(database, SqliteDatabase)
+        self._backfill_lock = asyncio.Lock()
+        is_sqlite = isinstance(database, SqliteDatabase)
         self._split = (
-            _short_writes if one_writer else lambda one, records: batches(records, one.topic.batch_bytes)
+            _split_for_sqlite
+            if is_sqlite
+            else lambda consumer, records: batches(records, consumer.topic.batch_bytes)
         )
-        self._write_turn = _WriteTurn(log) if one_writer else nullcontext()
-        self._tasks: dict[Part, asyncio.Task[None]] = {}
-        self._batch_began: dict[Part, float] = {}
+        self._write_lock = _ConsumerWriteLock(log) if is_sqlite else nullcontext()
+        self._running: dict[Part, asyncio.Task[None]] = {}
+        self._batch_started_at: dict[Part, float] = {}
         self._failures = Failures(database)
         self._draining = False
 
     async def run(self, parts: Sequence[Part]) -> None:
-        """Runs until cancelled. Each part has a task of its own, so one that lags slows no other."""
+        """Runs until cancelled. Each worker task has its own asyncio task, so a slow one delays no other."""
         for part in parts:
-            self._tasks[part] = asyncio.create_task(keep_running(part.name, partial(self._run_part, part)))
+            self._running[part] = asyncio.create_task(keep_running(part.name, partial(self._run_task, part)))
         try:
             await asyncio.Event().wait()
         finally:
-            await stop(*self._tasks.values())
+            await stop(*self._running.values())
 
     async def drain(self, seconds: float) -> None:
-        """Finishes the batches in hand and takes no more, then leaves the consumers' groups."""
+        """Finishes the batches in progress without starting new ones, then leaves the consumer groups."""
         self._draining = True
-        await stop(*(task for part, task in self._tasks.items() if part not in self._batch_began))
+        await stop(
+            *(running for part, running in self._running.items() if part not in self._batch_started_at)
+        )
         deadline = time.monotonic() + seconds
-        while self._batch_began and time.monotonic() < deadline:  # noqa: ASYNC110
+        while self._batch_started_at and time.monotonic() < deadline:  # noqa: ASYNC110
             await asyncio.sleep(0.02)
-        await stop(*self._tasks.values())
+        await stop(*self._running.values())
 
     async def check(self, parts: Sequence[Part]) -> None:
-        """Raises if one of them is dead, failing, stuck or without partitions. Being idle is fine."""
+        """Raises UnavailableError if a task has ended, is failing, is stuck or has no partitions assigned.
+
+        An idle task is healthy.
+        """
         now = time.monotonic()
         for part in parts:
-            if part in self._tasks and self._tasks[part].done():
+            if part in self._running and self._running[part].done():
                 raise UnavailableError(f"the task of {part.name} has ended")
             if error := self._failures.of(part):
                 raise UnavailableError(f"{part.name} is failing: {error}")
             if self.lacks_partitions([part]):
-                raise UnavailableError(f"{part.name} has not been given its partitions")
-            if now - self._batch_began.get(part, now) > STUCK_SECONDS:
-                raise UnavailableError(
-                    f"{part.name} has been at one try of a batch for over {STUCK_SECONDS} s"
-                )
+                raise UnavailableError(f"{part.name} has not been assigned its partitions")
+            if now - self._batch_started_at.get(part, now) > STUCK_SECONDS:
+                raise UnavailableError(f"{part.name} has spent over {STUCK_SECONDS} s on one try of a batch")
 
     def lacks_partitions(self, parts: Sequence[Part]) -> bool:
         consumers = (part for part in parts if not isinstance(part, PeriodicJob))
-        return not all(self._log.has_partitions(one.name, one.topic) for one in consumers)
+        return not all(self._log.has_partitions(consumer.name, consumer.topic) for consumer in consumers)
 
-    async def _run_part(self, part: Part) -> None:
+    async def _run_task(self, part: Part) -> None:
         try:
             async with timeouts_explained(self._database):
                 await (self._run_when_due(part) if isinstance(part, PeriodicJob) else self._consume(part))
         except offsets.RewoundError as error:
-            logger.warning("%s, so it starts again from there", error)
+            logger.warning("%s, so the consumer restarts from those offsets", error)
         except Exception as error:
             if isinstance(error, SqlError) or not isinstance(error, UnavailableError):
                 await self._failures.note(part, error)
             raise
         finally:
-            self._batch_began.pop(part, None)
+            self._batch_started_at.pop(part, None)
 
     async def handle(self, consumer: Consumer, records: Sequence[Record]) -> None:
-        """Returns once every record has been applied, or has gone to poison-message handling."""
+        """Returns once every record has been applied or handled as a poison message."""
         while True:
             try:
-                return await self._narrow_down(consumer, records)
+                return await self._apply_or_bisect(consumer, records)
             except SqlError as error:
-                # The records are not to blame, so they wait, in view of the operator, for a fix.
-                logger.error("%s cannot go on, and will try again: %s", consumer.name, error)
+                # The error is in SQL and not in the records, so they are retried until it is fixed. The error
+                # is recorded so that the operator can see it.
+                logger.error("%s is blocked by an SQL error and will retry: %s", consumer.name, error)
                 await self._failures.note(consumer, error)
                 await asyncio.sleep(LONGEST_PAUSE)
 
-    async def _narrow_down(self, consumer: Consumer, records: Sequence[Record]) -> None:
+    async def _apply_or_bisect(self, consumer: Consumer, records: Sequence[Record]) -> None:
+        """Applies the records. If that fails, processes each half separately to isolate the bad record."""
         try:
             await through_outages(self._database, consumer.name, partial(self._attempt, consumer, records))
             return
@@ -157,61 +174,65 @@ class Runner:
         await self.handle(consumer, records[middle:])
 
     async def _consume(self, consumer: Consumer) -> None:
-        # One small batch of backfill at a time in the whole process is all that a live event waits for.
-        turn = self._backfill_turn if consumer.topic.backfill else nullcontext()
-        recover = partial(recovery.recover, self._database, self._log, consumer, self._tasks.keys())
-        apply, checkpoints = partial(self._apply, consumer), None
+        # Only one small batch of backfill (old imported readings) runs at a time in the process, so a live
+        # event waits for at most one.
+        backfill_lock = self._backfill_lock if consumer.topic.backfill else nullcontext()
+        recover = partial(recovery.recover, self._database, self._log, consumer, self._running.keys())
+        apply, checkpointer = partial(self._apply, consumer), None
         if isinstance(consumer, StatefulConsumer):
-            checkpoints = Checkpoints(self._database, self._log, consumer, self._write_turn, apply)
-        save_in = checkpoints.save_in if checkpoints else all_saved
-        async with aclosing(self._log.consume(consumer.name, consumer.topic, recover, save_in)) as given:
-            async for records in given:
-                began = self._batch_began[consumer] = time.monotonic()
-                async with turn:
-                    await (checkpoints.take(records, self._draining) if checkpoints else apply(records))
-                if save_in() is None:  # A process that is stopping waits for its checkpoint.
+            checkpointer = Checkpoints(self._database, self._log, consumer, self._write_lock, apply)
+        save_in = checkpointer.save_in if checkpointer else all_saved
+        async with aclosing(self._log.consume(consumer.name, consumer.topic, recover, save_in)) as stream:
+            async for records in stream:
+                started_at = self._batch_started_at[consumer] = time.monotonic()
+                async with backfill_lock:
+                    await (checkpointer.take(records, self._draining) if checkpointer else apply(records))
+                if save_in() is None:  # A draining process must first save its checkpoint.
                     await self._failures.clear(consumer)
-                    del self._batch_began[consumer]
-                    if self._draining:  # It takes no more, until it is cancelled.
+                    del self._batch_started_at[consumer]
+                    if self._draining:  # Consume nothing more, and wait to be cancelled.
                         await asyncio.Event().wait()
-                if consumer.pace and _is_crowd(consumer, records):
-                    await asyncio.sleep(began + consumer.pace - time.monotonic())
+                if consumer.pace and _is_burst(consumer, records):
+                    await asyncio.sleep(started_at + consumer.pace - time.monotonic())
 
     async def _apply(self, consumer: Consumer, records: list[Record]) -> None:
-        for some in self._split(consumer, records):
-            await self.handle(consumer, some)
+        for piece in self._split(consumer, records):
+            await self.handle(consumer, piece)
 
     async def _attempt(self, consumer: Consumer, records: Sequence[Record]) -> None:
-        if consumer in self._batch_began:  # One that waits out an outage is not stuck.
-            self._batch_began[consumer] = time.monotonic()
+        if consumer in self._batch_started_at:  # A consumer that retries during an outage is not stuck.
+            self._batch_started_at[consumer] = time.monotonic()
         topic = consumer.topic
-        place = (consumer.name, topic.name, records)
+        position = (consumer.name, topic.name, records)
         delivered: Sequence[Message] = ()
         if isinstance(consumer, SqlConsumer):
             events = consumer.events_of(records)
         else:
-            events = topic.events_of(await self._database.read(offsets.untaken, *place))
+            events = topic.events_of(await self._database.read(offsets.untaken, *position))
             delivered = await consumer.deliver(events) if events else ()
 
         def commit(connection: Connection) -> None:
-            fresh = offsets.take(connection, *place, topic.keys_of(events))
-            if isinstance(consumer, SqlConsumer) and fresh:
-                own = events if len(fresh) == len(records) else consumer.events_of(fresh)
-                self._log.stage(connection, consumer.apply(connection, own))
+            unprocessed = offsets.take(connection, *position, topic.keys_of(events))
+            if isinstance(consumer, SqlConsumer) and unprocessed:
+                new_events = events if len(unprocessed) == len(records) else consumer.events_of(unprocessed)
+                self._log.stage(connection, consumer.apply(connection, new_events))
             else:
                 self._log.stage(connection, delivered)
 
-        async with self._write_turn:
+        async with self._write_lock:
             await self._database.write(commit)
 
     async def _run_when_due(self, job: PeriodicJob) -> None:
-        """Returns only after a run, since a return is logged as the end of an outage."""
+        """Waits until the job is due, and runs it once.
+
+        It must not return without a run, because `keep_running` logs a return as the end of an outage.
+        """
         owner = secrets.token_hex(8)
         now = await self._claim_when_due(job, owner)
         try:
             finished = await self._run_while_leased(job, owner, now)
         except asyncio.CancelledError:
-            # The process is stopping, and its successor need not wait for the lease to end.
+            # The process is stopping. Releasing the lease lets another process take over before it expires.
             with suppress(UnavailableError):
                 release = self._database.write(jobs.release, job.name, owner, clock.now())
                 await within(RELEASE_SECONDS, job.name, release)
@@ -220,7 +241,7 @@ class Runner:
             await self._database.write(jobs.release, job.name, owner, now + job.every)
             await self._failures.clear(job)
         else:
-            logger.warning("%s has lost its lease, so its run here was stopped", job.name)
+            logger.warning("%s lost its lease, so its run in this process was stopped", job.name)
 
     async def _claim_when_due(self, job: PeriodicJob, owner: str) -> clock.Millis:
         while True:
@@ -232,6 +253,7 @@ class Runner:
                 return now
 
     async def _run_while_leased(self, job: PeriodicJob, owner: str, now: clock.Millis) -> bool:
+        """Returns True if the job finished, or False if it was stopped because the lease was lost."""
         running = asyncio.ensure_future(job.run(now))
         renewing = asyncio.create_task(self._renew_lease(job, owner))
         try:
@@ -243,30 +265,31 @@ class Runner:
             await stop(running, renewing)
 
     async def _renew_lease(self, job: PeriodicJob, owner: str) -> None:
-        """Returns once the lease is another's, as after this process was paused for longer than it lasts."""
+        """Renews the lease, and returns only once another process owns it, as after a long pause."""
         while True:
             await asyncio.sleep(LEASE / clock.SECOND / 3)
-            # While the database is away, nobody else can claim the job either.
+            # While the database is down, no other process can claim the job either.
             with suppress(UnavailableError):
                 if not await self._database.write(jobs.renew, job.name, owner, clock.now() + LEASE):
                     return
 
 
-def _short_writes(consumer: Consumer, records: list[Record]) -> Iterable[list[Record]]:
+def _split_for_sqlite(consumer: Consumer, records: list[Record]) -> Iterable[list[Record]]:
+    """Splits a batch into pieces that each make a short SQLite transaction."""
     markers = consumer.slow_markers if isinstance(consumer, SqlConsumer) else ()
-    start = slow = size = 0
+    start = slow_events = size = 0
     for end, record in enumerate(records, 1):
-        slow += sum(map(record.value.count, markers))
+        slow_events += sum(map(record.value.count, markers))
         size += len(record.value)
-        is_full = end - start == SQLITE_RECORDS or slow >= SQLITE_SLOW_EVENTS or size >= SQLITE_BYTES
+        is_full = end - start == SQLITE_RECORDS or slow_events >= SQLITE_SLOW_EVENTS or size >= SQLITE_BYTES
         if is_full or end == len(records):
             yield records[start:end]
-            start, slow, size = end, 0, 0
+            start, slow_events, size = end, 0, 0
 
 
-def _is_crowd(consumer: Consumer, records: Sequence[Record]) -> bool:
-    """Whether records come faster than one at a time, though a batch still holds all that wait."""
+def _is_burst(consumer: Consumer, records: Sequence[Record]) -> bool:
+    """Whether records are arriving in quick succession, but with no backlog (the batch is not full)."""
     size = sum(len(record.value) for record in records)
     is_full = len(records) >= BATCH_MESSAGES or size >= consumer.topic.batch_bytes
-    are_many = isinstance(consumer, SqlConsumer) and len(records) >= CROWD
-    return (are_many or size >= CROWD_BYTES) and not is_full
+    has_many_records = isinstance(consumer, SqlConsumer) and len(records) >= CROWD
+    return (has_many_records or size >= BURST_BYTES) and not is_full

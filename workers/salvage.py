@@ -1,4 +1,8 @@
-"""Parts a failing message's bad events from its good ones, when it arrives and when it is replayed."""
+"""Handles poison messages: messages that a consumer fails to process.
+
+A message holds a list of events. The events that fail are isolated and stored as dead letters, and the others
+are applied. The same happens when an operator replays a dead letter.
+"""
 
 import logging
 from collections import defaultdict
@@ -19,17 +23,19 @@ from stores import dead_letters
 from workers.failures import through_outages
 from workers.kinds import Consumer, SqlConsumer
 
-Refused = dict[tuple[str, str], bytes]
-"""The JSON that could not be handled, by its key and the reason."""
+Rejected = dict[tuple[str, str], bytes]
+"""The JSON of the events that could not be processed, by message key and failure reason."""
+# Stores the dead letters, applies the good events and returns the messages to publish.
 Finish = Callable[[Connection], Sequence[Message]]
 Commit = Callable[[Connection, set[str], Finish], None]
-"""Is given the keys to lock."""
+"""Locks the given keys, and runs the finishing step unless another process has handled the message already.
+"""
 
 logger = logging.getLogger(__name__)
 
 
-class _RehearsedError(Exception):
-    """Rolls back a write that was only a trial."""
+class _DryRunRollbackError(Exception):
+    """Raised to roll back the transaction of a dry run."""
 
 
 class Salvage:
@@ -39,21 +45,23 @@ class Salvage:
         self._consumer = consumer
 
     async def record(self, record: Record) -> None:
-        """Its good events, its dead letters and its offset commit together. Waits out any outage."""
+        """Commits the record's good events, its dead letters and its offset together, retrying in outages."""
         name, topic = self._consumer.name, self._consumer.topic.name
 
         def commit(connection: Connection, keys: set[str], finish: Finish) -> None:
             if offsets.take(connection, name, topic, [record], keys):
                 self._log.stage(connection, finish(connection))
 
-        refused = await through_outages(
-            self._database, name, partial(self._settle, record.key, record.value, commit)
+        rejected = await through_outages(
+            self._database, name, partial(self._apply_good_events, record.key, record.value, commit)
         )
-        for _, reason in refused:
-            logger.error("%s set aside events of %s: %.500s", name, topic, reason)
+        for _, reason in rejected:
+            logger.error("%s moved events of %s to the dead letters: %.500s", name, topic, reason)
 
     async def replay(self, id: int) -> bool:
-        """Hands a letter to this consumer alone. Returns False if any of it fails again, and so stays."""
+        """Replays a dead letter to this consumer only. Returns False if any of it fails again and stays
+        stored.
+        """
         if not (message := await self._database.read(dead_letters.message, id)):
             return True
         name, key = self._consumer.name, message.key
@@ -62,23 +70,23 @@ class Salvage:
             rows.lock(connection, name, {key, *keys})
             newest = dead_letters.newest_id(connection)
             if dead_letters.discard(connection, dead_letters.Choice([id])):
-                onward = finish(connection)
+                outgoing = finish(connection)
                 dead_letters.keep_id(connection, id, name, key, after=newest)
-                self._log.stage(connection, onward)
+                self._log.stage(connection, outgoing)
 
-        await self._settle(key, message.value, commit)
+        await self._apply_good_events(key, message.value, commit)
         return await self._database.read(dead_letters.message, id) is None
 
-    async def _settle(self, key: str, value: bytes, commit: Commit) -> Refused:
+    async def _apply_good_events(self, key: str, value: bytes, commit: Commit) -> Rejected:
         consumer = self._consumer
 
-        async def write(good: list[Any], refused: Refused) -> Refused:
+        async def write(good: list[Any], rejected: Rejected) -> Rejected:
             delivered = await consumer.deliver(good) if good and not isinstance(consumer, SqlConsumer) else ()
 
             def finish(connection: Connection) -> Sequence[Message]:
-                for (own_key, reason), part in refused.items():
-                    letter = Message(consumer.topic.name, own_key, part)
-                    dead_letters.add(connection, consumer.name, letter, reason)
+                for (event_key, reason), encoded_events in rejected.items():
+                    dead_letter = Message(consumer.topic.name, event_key, encoded_events)
+                    dead_letters.add(connection, consumer.name, dead_letter, reason)
                 return (
                     consumer.apply(connection, good)
                     if good and isinstance(consumer, SqlConsumer)
@@ -86,58 +94,63 @@ class Salvage:
                 )
 
             await self._database.write(commit, consumer.topic.keys_of(good), finish)
-            return refused
+            return rejected
 
         try:
-            return await write(*await self._sift(key, value))
+            return await write(*await self._separate_events(key, value))
         except UnavailableError:
             raise
         except Exception as error:
-            # It is no list of events, or they fail only together.
-            return await write([], {(key, _reason(error)): value})
+            # The message is not a list of events, or its events fail only in combination, so all of it is
+            # rejected.
+            return await write([], {(key, _failure_reason(error)): value})
 
-    async def _sift(self, key: str, value: bytes) -> tuple[list[Any], Refused]:
+    async def _separate_events(self, key: str, value: bytes) -> tuple[list[Any], Rejected]:
+        """Bisects the message's events with dry runs, and returns the good ones and the rejected ones."""
         events = msgspec.json.decode(value, type=list[msgspec.Raw])
         if len(events) > MESSAGE_EVENTS:
-            # We write none so long, and trying each of its events would hold up the topic.
+            # Barograph never writes a message this long, and trying each of its events would block the topic.
             return self._consumer.topic.decoder.decode(value), {}
         good: list[Any] = []
         bad: defaultdict[tuple[str, str], list[msgspec.Raw]] = defaultdict(list)
 
-        async def narrow(some: list[msgspec.Raw]) -> None:
+        async def bisect(raw_events: list[msgspec.Raw]) -> None:
             decoded = []
             try:
-                decoded = self._consumer.topic.decoder.decode(msgspec.json.encode(some))
-                await self._try(key, decoded)
+                decoded = self._consumer.topic.decoder.decode(msgspec.json.encode(raw_events))
+                await self._dry_run(key, decoded)
             except UnavailableError:
                 raise
             except Exception as error:
-                if len(some) == 1:
-                    bad[min(self._consumer.topic.keys_of(decoded), default=key), _reason(error)] += some
+                if len(raw_events) == 1:
+                    bad[min(self._consumer.topic.keys_of(decoded), default=key), _failure_reason(error)] += (
+                        raw_events
+                    )
                 else:
-                    await narrow(some[: len(some) // 2])
-                    await narrow(some[len(some) // 2 :])
+                    await bisect(raw_events[: len(raw_events) // 2])
+                    await bisect(raw_events[len(raw_events) // 2 :])
             else:
                 good.extend(decoded)
 
         if events:
-            await narrow(events)
-        return good, {cause: msgspec.json.encode(some) for cause, some in bad.items()}
+            await bisect(events)
+        return good, {cause: msgspec.json.encode(raw_events) for cause, raw_events in bad.items()}
 
-    async def _try(self, key: str, events: list[Any]) -> None:
+    async def _dry_run(self, key: str, events: list[Any]) -> None:
+        """Raises if the consumer fails on the events. SQL writes are rolled back; external ones stay."""
         consumer = self._consumer
         if not isinstance(consumer, SqlConsumer):
             await consumer.deliver(events)
             return
 
-        def rehearse(connection: Connection) -> None:
+        def apply_and_roll_back(connection: Connection) -> None:
             rows.lock(connection, consumer.name, {key, *consumer.topic.keys_of(events)})
             self._log.stage(connection, consumer.apply(connection, events))
-            raise _RehearsedError
+            raise _DryRunRollbackError
 
-        with suppress(_RehearsedError):
-            await self._database.write(rehearse)
+        with suppress(_DryRunRollbackError):
+            await self._database.write(apply_and_roll_back)
 
 
-def _reason(error: Exception) -> str:
+def _failure_reason(error: Exception) -> str:
     return f"{type(error).__name__}: {error}"

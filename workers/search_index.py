@@ -1,4 +1,8 @@
-"""Keeps Elasticsearch's copy of each location and its weather."""
+"""The `search-index` worker: maintains an Elasticsearch document for each location and its weather.
+
+It consumes the `changes` topic, whose events are cache tags of the form `subject:key`, such as
+`current:EGLL`.
+"""
 
 import asyncio
 import logging
@@ -23,15 +27,17 @@ if TYPE_CHECKING:
     from stores.search_index.index import SearchIndex
 
 NAME = "search-index"
-# In a storm, a station's document is then written once for several of its readings.
+# Under load, batches start this far apart, so that during a storm a station's document is written once for
+# several readings.
 PACE_SECONDS = 5
 CHECK_EVERY = 5 * clock.SECOND
-# Documents in one snapshot, which other writers of the index wait for.
+# The number of documents read from SQL in one snapshot. Other writers of the index wait while it is taken.
 PAGE = 1000
-# The subjects that a document is made of. `search` is not one, or the worker would feed on itself.
+# The tag subjects that affect a document. `search` is excluded: this worker publishes it, and would trigger
+# itself.
 SUBJECTS = ("location", "current", "forecast", "history")
-# Those that can change the documents of the locations around, too.
-LENT = ("location", "current")
+# The subjects that can also affect nearby locations, which may show this location's reading as their own.
+NEARBY_SUBJECTS = ("location", "current")
 
 logger = logging.getLogger(__name__)
 
@@ -43,34 +49,39 @@ def parts(connections: Connections) -> list[Part]:
 
     index = SearchIndex(connections.elasticsearch, connections.settings.namespace)
     return [
-        PeriodicJob(f"{NAME}-fill", CHECK_EVERY, lambda now: _fill_and_tell(connections, index)),
-        OutsideConsumer(NAME, changes.CHANGES, partial(_update_or_tell, connections, index), PACE_SECONDS),
+        PeriodicJob(f"{NAME}-fill", CHECK_EVERY, lambda now: _fill_and_invalidate(connections, index)),
+        OutsideConsumer(
+            NAME, changes.CHANGES, partial(_update_or_invalidate, connections, index), PACE_SECONDS
+        ),
     ]
 
 
-async def _fill_and_tell(connections: Connections, index: "SearchIndex") -> None:
+async def _fill_and_invalidate(connections: Connections, index: "SearchIndex") -> None:
     if await fill(connections.database, index):
         await void_answers(connections)
 
 
-async def _update_or_tell(
+async def _update_or_invalidate(
     connections: Connections, index: "SearchIndex", tags: list[str]
 ) -> Sequence[Message]:
     try:
         return await update(connections.database, index, tags)
     except UnavailableError:
-        # What the index answered earlier is falling behind SQL, which answers in its place.
+        # Cached results from the index are becoming stale. Once they are evicted, SQL serves those searches.
         await void_answers(connections)
         raise
 
 
 async def void_answers(connections: Connections) -> None:
-    """Has the gateways drop every search that the index answered."""
+    """Makes the gateways evict every cached search result that came from the index."""
     await connections.database.write(connections.log.stage, changes.announce([INDEXED_PLACES]))
 
 
 async def fill(database: Database, index: "SearchIndex") -> bool:
-    """Copies every location, if the index is missing, unfinished or older than the seeding, and says so."""
+    """Indexes every location if the index is missing, incomplete or older than the last seeding of locations.
+
+    Returns whether it did so.
+    """
     seeded = await database.read(locations.seeded_population)
     state = await index.state()
     if state and state.complete:
@@ -87,22 +98,23 @@ async def fill(database: Database, index: "SearchIndex") -> bool:
 
 
 async def update(database: Database, index: "SearchIndex", tags: list[str]) -> Sequence[Message]:
-    parted = [tag.partition(":") for tag in tags]
-    changed = {key for subject, _, key in parted if subject in SUBJECTS}
-    lenders = {key for subject, _, key in parted if subject in LENT}
+    """Rewrites the documents that the tags affect, and returns messages that evict the cached searches."""
+    split_tags = [tag.partition(":") for tag in tags]
+    changed = {key for subject, _, key in split_tags if subject in SUBJECTS}
+    affecting_nearby = {key for subject, _, key in split_tags if subject in NEARBY_SUBJECTS}
     if not changed:
         return []
-    # An index that does not exist yet will be filled from SQL, which has these changes already.
+    # An index that does not exist yet will be filled from SQL, which already has these changes.
     if await index.state() is None:
         return changes.announce([INDEXED_PLACES])
-    ids = sorted((changed - lenders) | await database.read(_with_borrowers, lenders))
+    ids = sorted((changed - affecting_nearby) | await database.read(_with_nearby_locations, affecting_nearby))
     for start in range(0, len(ids), PAGE):
         page = await database.write(snapshot, ids[start : start + PAGE], clock.now())
-        # A refresh shows all that was written before it, so only the last page waits for one.
+        # An index refresh makes all earlier writes visible, so only the last page waits for one.
         await index.write(page, wait_until_visible=start + PAGE >= len(ids))
-    gained = [INDEXED_PLACES] if any(subject == "location" for subject, _, _ in parted) else []
-    written = (changes.tag("search" if id in changed else "search-nearby", id) for id in ids)
-    return changes.announce([*gained, *written])
+    location_tags = [INDEXED_PLACES] if any(subject == "location" for subject, _, _ in split_tags) else []
+    search_tags = (changes.tag("search" if id in changed else "search-nearby", id) for id in ids)
+    return changes.announce([*location_tags, *search_tags])
 
 
 async def every_id(database: Database, page: int) -> AsyncIterator[list[str]]:
@@ -110,9 +122,10 @@ async def every_id(database: Database, page: int) -> AsyncIterator[list[str]]:
     while ids := await database.read(records.ids_after, after, page):
         yield ids
         after = ids[-1]
-        await asyncio.sleep(0)  # Reading SQLite never suspends.
+        await asyncio.sleep(0)  # SQLite reads never yield to the event loop.
 
 
-def _with_borrowers(connection: Connection, ids: set[str]) -> set[str]:
-    lenders = locations.by_ids(connection, ids).values()
-    return search.ids_within(connection, [current.reach(lender) for lender in lenders])
+def _with_nearby_locations(connection: Connection, ids: set[str]) -> set[str]:
+    """Returns these locations and all those near enough to show their readings."""
+    source_locations = locations.by_ids(connection, ids).values()
+    return search.ids_within(connection, [current.reach(location) for location in source_locations])

@@ -1,4 +1,7 @@
-"""Counts operations, locations and tags, and drops the counts that no window reaches any more."""
+"""The `trending` worker: counts how often each GraphQL operation, location and post tag is used.
+
+It also deletes the counts that are older than the longest ranking window.
+"""
 
 from functools import partial
 
@@ -14,7 +17,7 @@ from stores import trending
 from workers.kinds import Part, PeriodicJob, SqlConsumer
 
 NAME = "trending"
-TRIM_AT_ONCE = 2_000
+TRIM_ROWS_PER_WRITE = 2_000
 
 
 def parts(connections: Connections) -> list[Part]:
@@ -30,5 +33,5 @@ def apply(names_per_day: int, connection: Connection, events: list[TrafficEvent]
 
 
 async def trim(database: Database, now: Millis) -> None:
-    while await database.write(trending.trim, now, TRIM_AT_ONCE):
+    while await database.write(trending.trim, now, TRIM_ROWS_PER_WRITE):
         pass

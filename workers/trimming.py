@@ -1,4 +1,7 @@
-"""Drops what is past its time, in writes small enough that live readings never wait long."""
+"""The `trimming` worker: deletes data whose retention period has ended.
+
+Each transaction deletes only a few rows, so that live readings never wait long.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -24,17 +27,21 @@ from workers.rebuilding import every_location
 
 NAME = "trimming"
 EVERY = HOUR
-# How long a subscriber can be away and still resume. The alerts themselves stay.
+# How long a subscriber can be disconnected and still resume its alert stream. The alerts themselves are
+# retained.
 KEEP_ALERT_EVENTS = 30 * DAY
 KEEP_IDEMPOTENCY_KEYS = 30 * DAY
-# The journal normally goes within minutes. It stays this long while a worker of its topic is not running.
+# Journal entries (copies of the events sent to Kafka) are normally deleted within minutes. They are retained
+# for up to this long while a consumer of their topic is not running.
 KEEP_JOURNAL = 30 * DAY
 
 
-class Rule(NamedTuple):
+class RetentionRule(NamedTuple):
+    """How long one kind of data is retained. `trim` deletes expired rows and returns whether it found any."""
+
     trim: Callable[[Connection, str, Millis, int], bool]
-    keep: Millis
-    at_once: int
+    retention: Millis
+    batch_size: int
     changes_history: bool = False
 
 
@@ -48,38 +55,46 @@ async def trim(connections: Connections, now: Millis) -> None:
     for topic in (WEATHER, WEATHER_BACKFILL):
         while await connections.database.write(journal.trim, topic.name, now - KEEP_JOURNAL, 100):
             pass
-    rules = _rules(connections.settings)
+    rules = _retention_rules(connections.settings)
     async for location in every_location(connections.database):
-        while await connections.database.write(_trim_some, connections.log, rules, location, now):
+        while await connections.database.write(_trim_batch, connections.log, rules, location, now):
             pass
 
 
-def _rules(settings: Settings) -> list[Rule]:
-    # An hour or day stays for as long as it has raw readings, so its limit holds for those too.
+def _retention_rules(settings: Settings) -> list[RetentionRule]:
+    # An hourly or daily summary cannot be deleted while it has raw readings, so its retention period applies
+    # to the raw readings too.
     readings_days = settings.keep_readings_days or settings.keep_hourly_days or settings.keep_daily_days
-    keep_forecasts = min(settings.keep_forecasts_hours * HOUR, (readings_days or MAX_DAYS) * DAY)
+    forecast_retention = min(settings.keep_forecasts_hours * HOUR, (readings_days or MAX_DAYS) * DAY)
     rules = [
-        Rule(forecast_events.trim, keep_forecasts, 10),
-        Rule(appending.expire_keys, KEEP_IDEMPOTENCY_KEYS, 500),
+        RetentionRule(forecast_events.trim, forecast_retention, 10),
+        RetentionRule(appending.expire_keys, KEEP_IDEMPOTENCY_KEYS, 500),
     ]
     if readings_days:
-        rules.append(Rule(trimming.trim_readings, readings_days * DAY, 10, changes_history=True))
+        rules.append(RetentionRule(trimming.trim_readings, readings_days * DAY, 10, changes_history=True))
     if days := settings.keep_hourly_days:
-        rules.append(Rule(trimming.trim_hours, days * DAY, 20, changes_history=True))
+        rules.append(RetentionRule(trimming.trim_hours, days * DAY, 20, changes_history=True))
     if days := settings.keep_daily_days:
-        rules.append(Rule(trimming.trim_days, days * DAY, 20, changes_history=True))
-        # A day goes only once all of it is past the limit, and its fingerprints must last as long.
-        rules.append(Rule(fingerprints.expire, (days + 2) * DAY, 500))
+        rules.append(RetentionRule(trimming.trim_days, days * DAY, 20, changes_history=True))
+        # A daily summary is deleted only once the whole day has expired. The fingerprints that detect
+        # duplicates of its readings must last as long.
+        rules.append(RetentionRule(fingerprints.expire, (days + 2) * DAY, 500))
     return rules
 
 
-def _trim_some(connection: Connection, log: EventLog, rules: list[Rule], location: str, now: Millis) -> bool:
-    """Follows the first rule that finds anything. One write for them all spares an idle location many."""
-    # History's lock is taken first, so that the pipeline never waits for history by way of this job.
+def _trim_batch(
+    connection: Connection, log: EventLog, rules: list[RetentionRule], location: str, now: Millis
+) -> bool:
+    """Applies the first rule that finds expired data, and returns whether there was one.
+
+    All rules are checked in one transaction, so a location with nothing to delete costs only one write.
+    """
+    # The history worker's lock is acquired first. Otherwise this job could block the pipeline while it waits
+    # for the history worker.
     for worker in (history.NAME, pipeline.NAME):
         rows.lock(connection, worker, [location])
     for rule in rules:
-        if rule.trim(connection, location, now - rule.keep, rule.at_once):
+        if rule.trim(connection, location, now - rule.retention, rule.batch_size):
             if rule.changes_history:
                 log.stage(connection, announce(tags.all_history(location)))
             return True

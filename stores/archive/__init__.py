@@ -1,4 +1,7 @@
-"""The archive of what trending counted: records wait in SQL, then move to files in folders by minute."""
+"""The archive of the request records that the `trending` worker counted, from which counts can be rebuilt.
+
+Records are first staged in SQL, and then moved to compressed files in a folder for each minute.
+"""
 
 from stores.archive.records import as_counted
 from stores.archive.staging import stage

@@ -1,4 +1,4 @@
-"""The archive's files, in a folder or in S3."""
+"""Reads and writes the compressed files of the request archive, in a local folder or in an S3 bucket."""
 
 import asyncio
 import gzip
@@ -18,73 +18,75 @@ from stores.archive import layout
 if TYPE_CHECKING:
     from obstore.store import LocalStore, S3Store
 
-# The job tries again by itself, and a command should soon say what is wrong.
+# Few retries are needed: the archive job runs again anyway, and a command should report a failure quickly.
 RETRIES = 2
 TIMEOUT = timedelta(seconds=30)
 
 
 class Archive:
-    """Each method raises UnavailableError if the disk or the server fails or refuses."""
+    """The archive's file storage. Each method raises UnavailableError if the disk or S3 fails or denies
+    access.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self._folder = (settings.archive_folder or settings.data / "archive").expanduser().absolute()
         self._on_disk = not settings.archive_s3_url
-        self.place = settings.archive_s3_url or str(self._folder)
-        with self._outages():
+        self.address = settings.archive_s3_url or str(self._folder)
+        with self._errors_as_unavailable():
             self._store = _folder_store(self._folder) if self._on_disk else _bucket_store(settings)
 
     async def put(self, file: str, lines: bytes) -> None:
-        """Returns once the file is durable. It appears whole or not at all."""
-        packed = await asyncio.to_thread(gzip.compress, lines, 6, mtime=0)
-        with self._outages():
-            await self._store.put_async(file, packed, use_multipart=False)
+        """Writes the file atomically, and returns once it is durable."""
+        compressed = await asyncio.to_thread(gzip.compress, lines, 6, mtime=0)
+        with self._errors_as_unavailable():
+            await self._store.put_async(file, compressed, use_multipart=False)
             if self._on_disk:
                 await asyncio.to_thread(_sync, self._folder, Path(file))
 
     async def lines(self, file: str) -> bytes:
         if layout.version(file) != layout.VERSION:
             raise self.fault(file, "is in a newer format; upgrade Barograph")
-        with self._outages():
+        with self._errors_as_unavailable():
             try:
-                packed = await (await self._store.get_async(file)).bytes_async()
+                compressed = await (await self._store.get_async(file)).bytes_async()
             except FileNotFoundError:
-                raise self.fault(file, "is missing; put it back from a copy") from None
+                raise self.fault(file, "is missing; restore it from a backup") from None
         try:
-            # No file is written empty, and gzip takes zero bytes for a whole file.
-            if lines := await asyncio.to_thread(gzip.decompress, bytes(packed)):
+            # gzip accepts zero bytes as a valid file. No file is written empty, so an empty one is damaged.
+            if lines := await asyncio.to_thread(gzip.decompress, bytes(compressed)):
                 return lines
         except (gzip.BadGzipFile, EOFError, zlib.error):
             pass
-        raise self.fault(file, "is damaged; put it back from a copy")
+        raise self.fault(file, "is damaged; restore it from a backup")
 
     async def files_of(self, day: Millis) -> set[str]:
         return await self._files_in(layout.day_folder(day))
 
     async def expire(self, before: Millis) -> None:
-        """Deletes the days that had ended by then."""
-        with self._outages():
+        """Deletes the files of the days that ended by `before`."""
+        with self._errors_as_unavailable():
             listing = await self._store.list_with_delimiter_async(layout.ROOT)
             for folder in filter(layout.is_day_folder, listing["common_prefixes"]):
                 if folder < layout.day_folder(before) and (files := await self._files_in(folder)):
                     await self._store.delete_async(sorted(files))
 
-    def fault(self, file: str, what: str) -> BarographError:
-        return BarographError(f"{self.place.rstrip('/')}/{file} {what}")
+    def fault(self, file: str, problem: str) -> BarographError:
+        return BarographError(f"{self.address.rstrip('/')}/{file} {problem}")
 
     async def _files_in(self, folder: str) -> set[str]:
-        with self._outages():
-            found = await self._store.list(folder).collect_async()
-        return {one["path"] for one in found if layout.version(one["path"]) is not None}
+        with self._errors_as_unavailable():
+            entries = await self._store.list(folder).collect_async()
+        return {entry["path"] for entry in entries if layout.version(entry["path"]) is not None}
 
     @contextmanager
-    def _outages(self) -> Iterator[None]:
+    def _errors_as_unavailable(self) -> Iterator[None]:
         from obstore.exceptions import BaseError
 
         try:
             yield
         except (BaseError, OSError) as error:
             cause = " ".join(str(error).partition("Debug source")[0].split())
-            raise UnavailableError(f"cannot use the archive in {self.place}: {cause}") from error
+            raise UnavailableError(f"cannot use the archive in {self.address}: {cause}") from error
 
 
 def _folder_store(folder: Path) -> "LocalStore":
@@ -99,9 +101,11 @@ def _bucket_store(settings: Settings) -> "S3Store":
 
     config: Any = {"region": settings.archive_s3_region}
     if endpoint := settings.archive_s3_endpoint:
-        # Under both names, or AWS_ENDPOINT_URL_S3 in the environment would win.
+        # The endpoint is set under both names, or else AWS_ENDPOINT_URL_S3 in the environment would override
+        # it.
         config |= dict.fromkeys(("endpoint", "aws_endpoint_url_s3"), endpoint.rstrip("/"))
-    # Without keys the client asks the cloud's metadata address, so the settings require them or a role.
+    # Without keys, the client queries the cloud's instance metadata service. So the settings require either
+    # keys or an explicit choice to use a role.
     if secret := settings.archive_s3_secret_key:
         config["access_key_id"] = settings.archive_s3_access_key
         config["secret_access_key"] = secret.get_secret_value()
@@ -116,7 +120,9 @@ def _bucket_store(settings: Settings) -> "S3Store":
 
 
 def _sync(folder: Path, file: Path) -> None:
-    """SQL is about to drop its copy, so the file and the folders that lead to it must outlast a power cut."""
+    """Fsyncs the file and its parent folders. They must survive a power cut, because the SQL copy is deleted
+    next.
+    """
     for path in (file, *file.parents, Path("..")):
         descriptor = os.open(folder / path, os.O_RDONLY)
         try:

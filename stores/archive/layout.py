@@ -1,4 +1,7 @@
-"""The names of the archive's files. They sort by time, and carry the version of their format."""
+"""Builds and parses the paths of the archive's files. Paths sort by time and include the format's version.
+
+An example is `requests/2026-03-01/12/07/5f0c9e7a.v1.jsonl.gz`.
+"""
 
 import re
 
@@ -10,8 +13,8 @@ _DAY_FOLDER = re.compile(rf"{ROOT}/\d{{4}}-\d\d-\d\d")
 _FILE = re.compile(rf"{_DAY_FOLDER.pattern}/\d\d/\d\d/[0-9a-f]+\.v(\d+)\.jsonl\.gz")
 
 
-def day_folder(instant: Millis) -> str:
-    return f"{ROOT}/{to_datetime(instant):%Y-%m-%d}"
+def day_folder(timestamp: Millis) -> str:
+    return f"{ROOT}/{to_datetime(timestamp):%Y-%m-%d}"
 
 
 def is_day_folder(folder: str) -> bool:
@@ -23,5 +26,5 @@ def path(minute: Millis, name: str) -> str:
 
 
 def version(file: str) -> int | None:
-    """None for a file that is not the archive's own."""
+    """Returns the format version in the file's name, or None if it is not an archive file."""
     return int(match[1]) if (match := _FILE.fullmatch(file)) else None

@@ -16,7 +16,12 @@ from core.traffic import Kind, Totals, TrafficEvent
 def as_counted(
     events: Iterable[TrafficEvent], counted: Container[tuple[Kind, Millis, str]]
 ) -> Iterator[TrafficEvent]:
-    """`counted` holds each kind, minute and name that the events added to."""
+    """Reduces the events to the names that were counted. `counted` holds each counted (kind, minute, name).
+
+    Trending limits the number of distinct names, and which ones it rejects depends on the order of arrival.
+    The archive's files do not preserve that order, so they hold only what was counted, and a rebuild just
+    adds it up.
+    """
     for event in events:
         minute = event.time - event.time % MINUTE
         if isinstance(event, Totals):

@@ -17,7 +17,7 @@ from core.database.base import Key, metadata
 from core.traffic import TrafficEvent
 from stores.archive import layout
 
-# A batch is stored within two minutes while all is well.
+# A batch is normally archived within two minutes.
 OVERDUE_AFTER = 15 * MINUTE
 
 batches = Table(
@@ -27,43 +27,54 @@ batches = Table(
     Column("id", Key, primary_key=True),
     Column("file", Key, index=True),
     Column("lines", LargeBinary, nullable=False),
-    # A late record belongs to an old minute, so that does not tell how long it has waited.
+    # A late record belongs to an old minute, so `minute` does not show how long a batch has been waiting.
     Column("staged_at", BigInteger, nullable=False, index=True),
 )
-# By these a rebuild notices a file that was stored while it read, or one that has gone missing.
+# The files that have been written. A rebuild uses this list to detect a file that was added while it was
+# reading, or that has gone missing.
 stored = Table("archive_files", metadata, Column("file", Key, primary_key=True))
 
 
 def stage(connection: Connection, records: Iterable[TrafficEvent], now: Millis) -> None:
-    """Call it in the write that counts the records, with exactly those that count, as they count."""
+    """Stages records for the archive. Call it in the transaction that counts them, with the result of
+    `as_counted`.
+    """
     by_minute = defaultdict(list)
     for record in records:
         by_minute[record.time - record.time % MINUTE].append(record)
     batch, encode = secrets.token_hex(12), msgspec.json.Encoder().encode_lines
     rows.put(
-        connection, batches, [(minute, batch, None, encode(some), now) for minute, some in by_minute.items()]
+        connection,
+        batches,
+        [(minute, batch, None, encode(minute_records), now) for minute, minute_records in by_minute.items()],
     )
 
 
-def seal(connection: Connection, now: Millis, at_once: int) -> dict[str, bytes]:
-    """The lines of each file to store next: those left by an earlier try, or else those of ended minutes."""
+def seal(connection: Connection, now: Millis, limit: int) -> dict[str, bytes]:
+    """Assigns batches to files, and returns the lines of each file to write next.
+
+    Files left over from an earlier attempt come first. If there are none, it seals up to `limit` batches of
+    completed minutes.
+    """
     rows.lock(connection, "archive", ["sealing"])
     in_order = select(batches).order_by(batches.c.minute, batches.c.id)
     sealed = [tuple(row) for row in connection.execute(in_order.where(batches.c.file.is_not(None)))]
     if not sealed:
-        ended = connection.execute(in_order.where(batches.c.minute <= now - MINUTE).limit(at_once))
+        ended = connection.execute(in_order.where(batches.c.minute <= now - MINUTE).limit(limit))
         name = secrets.token_hex(12)
         sealed = [
-            (minute, batch, layout.path(minute, name), lines, at) for minute, batch, _, lines, at in ended
+            (minute, batch, layout.path(minute, name), lines, staged_at)
+            for minute, batch, _, lines, staged_at in ended
         ]
         rows.put(connection, batches, sealed)
     files = defaultdict(list)
     for _, _, file, lines, _ in sealed:
         files[file].append(lines)
-    return {file: b"".join(parts) for file, parts in files.items()}
+    return {file: b"".join(contents) for file, contents in files.items()}
 
 
 def note_stored(connection: Connection, files: Collection[str]) -> None:
+    """Records that the files are in the archive, and deletes their batches from SQL."""
     rows.lock(connection, "archive", ["sealing"])
     keys = [(file,) for file in files]
     rows.put_new(connection, stored, keys)
@@ -71,7 +82,9 @@ def note_stored(connection: Connection, files: Collection[str]) -> None:
 
 
 def waiting(connection: Connection, day: Millis) -> list[tuple[str | None, bytes]]:
-    """A day's batches, each with its file if it is sealed. That file may be in the archive already."""
+    """Returns a day's staged batches, each with its file name if it is sealed. That file may be archived
+    already.
+    """
     query = select(batches.c.file, batches.c.lines).where(batches.c.minute.between(day, day + DAY - 1))
     return [(file, lines) for file, lines in connection.execute(query)]
 
@@ -81,11 +94,11 @@ def waiting_since(connection: Connection) -> Millis | None:
     return oldest
 
 
-def drop_expired(connection: Connection, before: Millis, at_once: int) -> bool:
-    """Drops some batches of the days that had ended by then, and says whether there were any."""
+def drop_expired(connection: Connection, before: Millis, limit: int) -> bool:
+    """Deletes up to `limit` batches of the days that ended by `before`. Returns whether there were any."""
     rows.lock(connection, "archive", ["sealing"])
     expired = select(batches.c.minute, batches.c.id).where(batches.c.minute < before - before % DAY)
-    keys = [tuple(key) for key in connection.execute(expired.limit(at_once))]
+    keys = [tuple(key) for key in connection.execute(expired.limit(limit))]
     rows.remove(connection, batches, keys)
     return bool(keys)
 

@@ -1,1 +1,4 @@
-"""Weather history: summaries of hours, days and months, each keyed by location, source and time."""
+"""Weather history: hourly, daily and monthly summaries, keyed by location, source and time.
+
+A source is a station or a provider.
+"""

@@ -1,7 +1,7 @@
-"""Each source's months and years.
+"""Monthly and yearly weather summaries for each location and source (a station or a provider).
 
-A month that has ended is stored, so that decades are quick to read. Any other month is summed up from its
-days when it is read, and a year from its months.
+A month that has ended is stored, so that decades are fast to read. Any other month is computed from its days
+when it is read, and a year is always computed from its months.
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -19,13 +19,15 @@ from stores.history.spans import Span
 from stores.history.summaries import Day, DayKey, Names
 
 Period = Day
-"""Its `date` is its first day."""
+"""The summary of a month or a year. Its `date` is the period's first day."""
 Charge = Callable[[int], None]
-"""Is given the number of months and days that were read, before any is summed up. It may raise."""
+"""A callback that receives the number of month and day rows read, before they are combined. It may raise to
+abort.
+"""
 
 
 def month_of(day: date) -> tuple[date, date]:
-    """Its first day, and that of the next."""
+    """Returns the first day of the date's month, and the first day of the next month."""
     first = day.replace(day=1)
     return first, (first + timedelta(31)).replace(day=1)
 
@@ -35,60 +37,66 @@ def year_of(day: date) -> tuple[date, date]:
 
 
 def months_within(
-    connection: Connection, wanted: Sequence[Span], names: Names | None = None, charge: Charge | None = None
+    connection: Connection, spans: Sequence[Span], names: Names | None = None, charge: Charge | None = None
 ) -> list[list[Period]]:
-    """The spans are of date ordinals, and begin and end with a month."""
-    stored = summaries.days_within(connection, wanted, None, names, summaries.months)
-    gaps = [(number, gap) for number, span in enumerate(wanted) for gap in _gaps(span, stored[number])]
-    found = summaries.days_within(connection, [gap for _, gap in gaps], names=names)
+    """Returns each span's months. The spans are in date ordinals, and must be aligned to month boundaries."""
+    stored = summaries.days_within(connection, spans, None, names, summaries.months)
+    gaps = [(number, gap) for number, span in enumerate(spans) for gap in _gaps(span, stored[number])]
+    gap_days = summaries.days_within(connection, [gap for _, gap in gaps], names=names)
     if charge:
-        charge(sum(map(len, [*stored, *found])))
-    zones = locations.time_zones(connection, {span.location for span in wanted})
-    for (number, gap), days in zip(gaps, found, strict=True):
-        stored[number] += _summed_up(days, month_of, zones[gap.location]) if days else ()
-    return [sorted(own, key=lambda month: month.start) for own in stored]
+        charge(sum(map(len, [*stored, *gap_days])))
+    zones = locations.time_zones(connection, {span.location for span in spans})
+    for (number, gap), days in zip(gaps, gap_days, strict=True):
+        stored[number] += _roll_up(days, month_of, zones[gap.location]) if days else ()
+    return [sorted(months, key=lambda month: month.start) for months in stored]
 
 
 def years_within(
-    connection: Connection, wanted: Sequence[Span], names: Names | None = None, charge: Charge | None = None
+    connection: Connection, spans: Sequence[Span], names: Names | None = None, charge: Charge | None = None
 ) -> list[list[Period]]:
-    """The spans are of date ordinals, and begin and end with a year."""
-    found = months_within(connection, wanted, names, charge)
-    zones = locations.time_zones(connection, {span.location for span in wanted})
+    """Returns each span's years. The spans are in date ordinals, and must be aligned to year boundaries."""
+    months_by_span = months_within(connection, spans, names, charge)
+    zones = locations.time_zones(connection, {span.location for span in spans})
     return [
-        _summed_up(own, year_of, zones[span.location]) if own else []
-        for span, own in zip(wanted, found, strict=True)
+        _roll_up(months, year_of, zones[span.location]) if months else []
+        for span, months in zip(spans, months_by_span, strict=True)
     ]
 
 
 def store_months(
     connection: Connection, days: Collection[DayKey], zones: Mapping[str, str], now: Millis
 ) -> None:
-    """Sums up the months of these days again, if they have ended."""
+    """Recomputes and stores the months that contain these days, if those months have ended."""
     months = {(*key[:2], *month_of(date.fromordinal(key[2]))) for key in days}
     ended = [
         Span(location, source, first.toordinal(), following.toordinal())
         for location, source, first, following in months
         if midnight(following, zones[location]) <= now
     ]
-    summed = {
+    recomputed = {
         span[:3]: month
-        for span, own in zip(ended, summaries.days_within(connection, ended), strict=True)
-        for month in _summed_up(own, month_of, zones[span.location])
+        for span, month_days in zip(ended, summaries.days_within(connection, ended), strict=True)
+        for month in _roll_up(month_days, month_of, zones[span.location])
     }
-    summaries.put_days(connection, summed, summaries.months)
+    summaries.put_days(connection, recomputed, summaries.months)
 
 
 def _gaps(span: Span, months: Sequence[Period]) -> list[Span]:
+    """Returns the parts of the span that the stored months do not cover."""
     starts = [span.start, *(month_of(month.date)[1].toordinal() for month in months)]
     stops = [*(month.date.toordinal() for month in months), span.stop]
     return [Span(*span[:2], start, stop) for start, stop in zip(starts, stops, strict=True) if start < stop]
 
 
-def _summed_up(
+def _roll_up(
     parts: Sequence[Period], period_of: Callable[[date], tuple[date, date]], zone: str
 ) -> list[Period]:
     return [
-        Period(first, midnight(first, zone), midnight(following, zone), combine([one.summary for one in own]))
-        for (first, following), own in groupby(parts, lambda part: period_of(part.date))
+        Period(
+            first,
+            midnight(first, zone),
+            midnight(following, zone),
+            combine([member.summary for member in group]),
+        )
+        for (first, following), group in groupby(parts, lambda part: period_of(part.date))
     ]

@@ -1,4 +1,7 @@
-"""Reads many stretches of time in one statement, from a table keyed by location, source and time."""
+"""Reads many time ranges (spans) in one SQL statement, from any table keyed by location, source and time.
+
+In the generated SQL, `t` is the table and `k` is the list of spans.
+"""
 
 from collections.abc import Iterable, Sequence
 from functools import cache
@@ -14,12 +17,17 @@ FOREVER = 2**62
 
 
 class Origin(NamedTuple):
+    """Where readings come from: a location, and a source (a station or a provider) at that location."""
+
     location: str
     source: str
 
 
 class Span(NamedTuple):
-    """From `start` up to, but without, `stop`."""
+    """The half-open range from `start` to `stop` for one location and source.
+
+    The values are timestamps, date ordinals or versions, depending on the table.
+    """
 
     location: str
     source: str
@@ -28,14 +36,17 @@ class Span(NamedTuple):
 
 
 class Limits(NamedTuple):
-    """A span is cut after `each` rows and the read after `total`, so ask for one more than you accept."""
+    """Truncates each span to `per_span` rows and the whole result to `total` rows.
+
+    To detect truncation, request one row more than you accept.
+    """
 
     each: int
     total: int
 
 
 def joined(spans: Iterable[Span]) -> list[Span]:
-    """In order, with those that overlap or touch made one."""
+    """Sorts the spans, and merges those that overlap or are adjacent."""
     result: list[Span] = []
     for span in sorted(spans):
         if result and result[-1][:2] == span[:2] and span.start <= result[-1].stop:
@@ -56,15 +67,16 @@ def read(
     where: str = "true",
     columns: Sequence[str] = (),
 ) -> list[list[Sequence[Any]]]:
-    """Each span's rows, oldest first, from the time column on; with that many more rows on either side.
+    """Returns each span's rows, oldest first, plus `before` earlier rows and `after` later rows.
 
-    Only the rows `t` for which `where` holds count. `columns` are those to read after the time, if not all.
+    Rows omit the location and source. `where` is an SQL filter on the table `t`. `columns` selects the
+    columns that follow the time column, which by default is all of them.
     """
     time, *others = table.columns.keys()[2:]
-    condition = _between(table, where, before, after, limits.each if limits else None)
+    condition = _range_condition(table, where, before, after, limits.each if limits else None)
     total = limits.total if limits else FOREVER
-    found = matching(connection, table, spans, condition, (time, *(columns or others)), total)
-    return [sorted(own, key=itemgetter(0)) for own in found]
+    rows_by_span = matching(connection, table, spans, condition, (time, *(columns or others)), total)
+    return [sorted(span_rows, key=itemgetter(0)) for span_rows in rows_by_span]
 
 
 def matching(
@@ -75,62 +87,66 @@ def matching(
     columns: Sequence[str],
     limit: int = FOREVER,
 ) -> list[list[Sequence[Any]]]:
-    """For each span `k`, those rows `t` of its location and source for which the SQL condition holds."""
-    found: list[list[Sequence[Any]]] = [[] for _ in spans]
+    """Returns, for each span `k`, the rows `t` of its location and source that satisfy the SQL condition."""
+    rows_by_span: list[list[Sequence[Any]]] = [[] for _ in spans]
     if spans:
         postgres = is_postgres(connection)
-        given = tuple(zip(*spans, strict=True)) if postgres else (msgspec.json.encode(spans).decode(),)
-        statement = _select(postgres, table, condition, tuple(columns))
-        for row in connection.exec_driver_sql(statement, [(*given, limit)]).all():
-            found[row[0]].append(row[1:])
-    return found
+        parameters = tuple(zip(*spans, strict=True)) if postgres else (msgspec.json.encode(spans).decode(),)
+        statement = _build_select(postgres, table, condition, tuple(columns))
+        for row in connection.exec_driver_sql(statement, [(*parameters, limit)]).all():
+            rows_by_span[row[0]].append(row[1:])
+    return rows_by_span
 
 
 def remove(connection: Connection, table: Table, spans: Sequence[Span]) -> None:
     if spans:
         postgres, time = is_postgres(connection), table.columns.keys()[2]
-        marks = [f"${number}" for number in range(1, 5)] if postgres else "????"
+        placeholders = [f"${number}" for number in range(1, 5)] if postgres else "????"
         condition = 'location = {} AND source = {} AND "{time}" >= {} AND "{time}" < {}'.format(
-            *marks, time=time
+            *placeholders, time=time
         )
         connection.exec_driver_sql(
             f'DELETE FROM "{table.name}" WHERE {condition}', [tuple(span) for span in spans]
         )
 
 
-def _own(table: Table) -> str:
+def _rows_of_origin(table: Table) -> str:
     return f'"{table.name}" AS t WHERE t.location = k.location AND t.source = k.source'
 
 
 @cache
-def _between(table: Table, where: str, before: int, after: int, each: int | None) -> str:
+def _range_condition(table: Table, where: str, before: int, after: int, each: int | None) -> str:
     time = f't."{table.columns.keys()[2]}"'
 
-    def nth(condition: str, order: str, number: int, otherwise: int | str) -> str:
-        query = f"SELECT {time} FROM {_own(table)} AND {where} AND {condition} ORDER BY {time} {order}"
-        return f"coalesce(({query} LIMIT 1 OFFSET {number - 1}), {otherwise})"
+    def nth_time(condition: str, order: str, number: int, default: int | str) -> str:
+        query = (
+            f"SELECT {time} FROM {_rows_of_origin(table)} AND {where} AND {condition} ORDER BY {time} {order}"
+        )
+        return f"coalesce(({query} LIMIT 1 OFFSET {number - 1}), {default})"
 
-    first = nth(f"{time} < k.start", "DESC", before, -FOREVER) if before else "k.start"
-    last = nth(f"{time} >= k.stop", "ASC", after, FOREVER) if after else "k.stop - 1"
+    first = nth_time(f"{time} < k.start", "DESC", before, -FOREVER) if before else "k.start"
+    last = nth_time(f"{time} >= k.stop", "ASC", after, FOREVER) if after else "k.stop - 1"
     if each:
-        last = nth(f"{time} >= k.start AND {time} < k.stop", "ASC", each, last)
+        last = nth_time(f"{time} >= k.start AND {time} < k.stop", "ASC", each, last)
     return f"{where} AND {time} >= {first} AND {time} <= {last}"
 
 
 @cache
-def _select(postgres: bool, table: Table, condition: str, columns: tuple[str, ...]) -> str:
-    within = f"{_own(table)} AND {condition}"
+def _build_select(postgres: bool, table: Table, condition: str, columns: tuple[str, ...]) -> str:
+    within = f"{_rows_of_origin(table)} AND {condition}"
     if postgres:
-        given = (
+        span_query = (
             "SELECT *, position - 1 AS number FROM unnest($1::text[], $2::text[], $3::bigint[], $4::bigint[])"
             " WITH ORDINALITY AS given(location, source, start, stop, position)"
         )
-        # OFFSET keeps this a look-up for each span, also while a growing table's statistics are stale.
+        # `OFFSET 0` forces an index look-up for each span, even while the planner's statistics for a growing
+        # table are stale.
         within = f"LATERAL (SELECT * FROM {within} OFFSET 0) AS t"
     else:
         fields = (f"json_extract(value, '$[{i}]') AS {name}" for i, name in enumerate(Span._fields))
-        # The limit keeps SQLite from merging this into the join, where it would parse the JSON for each row.
-        given = f"SELECT key AS number, {', '.join(fields)} FROM json_each(?) LIMIT -1"
-    chosen = ", ".join(f't."{name}"' for name in columns)
+        # `LIMIT -1` stops SQLite from flattening this subquery into the join, where it would parse the JSON
+        # for each row.
+        span_query = f"SELECT key AS number, {', '.join(fields)} FROM json_each(?) LIMIT -1"
+    column_list = ", ".join(f't."{name}"' for name in columns)
     limit = " LIMIT $5" if postgres else " LIMIT ?"
-    return f"SELECT k.number, {chosen} FROM ({given}) AS k CROSS JOIN {within}{limit}"
+    return f"SELECT k.number, {column_list} FROM ({span_query}) AS k CROSS JOIN {within}{limit}"

@@ -1,4 +1,8 @@
-"""Each source's hours, days and months. They may outlive the raw readings, and then cannot be rebuilt."""
+"""Stores the hourly, daily and monthly weather summaries of each location and source (a station or a
+provider).
+
+Summaries may be retained for longer than the raw readings, and then they cannot be rebuilt.
+"""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import date
@@ -18,7 +22,7 @@ from stores.history.spans import Limits, Origin, Span
 
 Names = tuple[str, ...]
 HourKey = tuple[str, str, Millis]
-"""Location, source and start."""
+"""The location, the source and the hour's start time."""
 DayKey = tuple[str, str, int]
 """Location, source and the date's ordinal."""
 
@@ -40,7 +44,7 @@ def _table(name: str, *key: Column[int]) -> Table:
 hours = _table("reading_hours")
 days = _table("reading_days", Column("ordinal", Integer, primary_key=True))
 months = _table("reading_months", Column("ordinal", Integer, primary_key=True))
-"""By the first day. A row is dropped whenever one of its days changes."""
+"""Keyed by the ordinal of the month's first day. A row is deleted whenever one of its days changes."""
 origins = Table(
     "history_sources",
     metadata,
@@ -57,7 +61,9 @@ class Hour(msgspec.Struct, frozen=True, gc=False):
     end: Millis
     summary: Summary
     trimmed: bool = False
-    """Some of the raw readings that it sums up are gone, so a correction of one would look new."""
+    """Whether retention has deleted some of the hour's raw readings. A correction of one would then look like
+    a new reading.
+    """
 
 
 class Day(msgspec.Struct, frozen=True, gc=False):
@@ -66,7 +72,7 @@ class Day(msgspec.Struct, frozen=True, gc=False):
     end: Millis
     summary: Summary
     trimmed: bool = False
-    """The hours that it sums up are gone."""
+    """Whether retention has deleted the day's hourly summaries."""
 
 
 def get_hours(connection: Connection, keys: Collection[HourKey]) -> dict[HourKey, Hour]:
@@ -86,18 +92,18 @@ def remove_hours(connection: Connection, keys: Collection[HourKey]) -> None:
 
 
 def hours_within(
-    connection: Connection, wanted: Sequence[Span], limits: Limits | None = None, names: Names | None = None
+    connection: Connection, ranges: Sequence[Span], limits: Limits | None = None, names: Names | None = None
 ) -> list[list[Hour]]:
-    """The hours that start in each span. With `names`, their summaries hold only those measurements."""
+    """Returns the hours that start in each span. `names` limits the measurements that are decoded."""
     decode = _decoder(names)
     return [
-        [Hour(start, end, decode(summary), bool(trimmed)) for start, end, summary, trimmed in own]
-        for own in spans.read(connection, hours, wanted, limits=limits)
+        [Hour(start, end, decode(summary), bool(trimmed)) for start, end, summary, trimmed in span_rows]
+        for span_rows in spans.read(connection, hours, ranges, limits=limits)
     ]
 
 
 def get_days(connection: Connection, keys: Collection[DayKey]) -> dict[DayKey, Day]:
-    return {row[:3]: _day(_decode, *row[2:]) for row in rows.get(connection, days, keys)}
+    return {row[:3]: _decode_day(_decode, *row[2:]) for row in rows.get(connection, days, keys)}
 
 
 def put_days(connection: Connection, by_key: Mapping[DayKey, Day], table: Table = days) -> None:
@@ -108,24 +114,28 @@ def put_days(connection: Connection, by_key: Mapping[DayKey, Day], table: Table 
 
 
 def remove_days(connection: Connection, keys: Collection[DayKey]) -> None:
-    """A source that is left with none has no history there any more."""
+    """Deletes the days and their months. A source with no days left is removed from `origins`."""
     rows.remove(connection, days, keys)
     _remove_months(connection, keys)
-    losers = [Span(*origin, 0, spans.FOREVER) for origin in {key[:2] for key in keys}]
-    left = days_within(connection, losers, Limits(each=1, total=spans.FOREVER))
-    rows.remove(connection, origins, [span[:2] for span, own in zip(losers, left, strict=True) if not own])
+    affected = [Span(*origin, 0, spans.FOREVER) for origin in {key[:2] for key in keys}]
+    remaining = days_within(connection, affected, Limits(each=1, total=spans.FOREVER))
+    rows.remove(
+        connection,
+        origins,
+        [span[:2] for span, span_days in zip(affected, remaining, strict=True) if not span_days],
+    )
 
 
 def days_within(
     connection: Connection,
-    wanted: Sequence[Span],
+    ranges: Sequence[Span],
     limits: Limits | None = None,
     names: Names | None = None,
     table: Table = days,
 ) -> list[list[Day]]:
-    """These spans are of date ordinals."""
-    decode, found = _decoder(names), spans.read(connection, table, wanted, limits=limits)
-    return [[_day(decode, *row) for row in own] for own in found]
+    """Returns the days in each span. The spans are in date ordinals."""
+    decode, rows_by_span = _decoder(names), spans.read(connection, table, ranges, limits=limits)
+    return [[_decode_day(decode, *row) for row in span_rows] for span_rows in rows_by_span]
 
 
 def add_origins(connection: Connection, new: Collection[Origin]) -> None:
@@ -133,20 +143,20 @@ def add_origins(connection: Connection, new: Collection[Origin]) -> None:
 
 
 def origins_of(connection: Connection, locations: Collection[str]) -> dict[str, list[Origin]]:
-    """The sources that have history at each location, by name."""
-    found = rows.get(connection, origins, {(location,) for location in locations}, by=("location",))
+    """Returns the sources that have history at each location, sorted by name."""
+    origin_rows = rows.get(connection, origins, {(location,) for location in locations}, by=("location",))
     grouped: dict[str, list[Origin]] = {}
-    for origin in sorted(Origin(*row) for row in found):
+    for origin in sorted(Origin(*row) for row in origin_rows):
         grouped.setdefault(origin.location, []).append(origin)
     return grouped
 
 
 def _remove_months(connection: Connection, keys: Collection[DayKey]) -> None:
-    firsts = {(*key[:2], key[2] + 1 - date.fromordinal(key[2]).day) for key in keys}
-    rows.remove(connection, months, firsts)
+    month_keys = {(*key[:2], key[2] + 1 - date.fromordinal(key[2]).day) for key in keys}
+    rows.remove(connection, months, month_keys)
 
 
-def _day(
+def _decode_day(
     decode: Callable[[bytes], Summary], ordinal: int, start: Millis, end: Millis, summary: bytes, trimmed: int
 ) -> Day:
     return Day(date.fromordinal(ordinal), start, end, decode(summary), bool(trimmed))
@@ -154,9 +164,12 @@ def _day(
 
 @lru_cache(maxsize=256)
 def _decoder(names: Names | None) -> Callable[[bytes], Summary]:
-    """Skips the other names, which for a station with dozens of sensors saves most time and memory."""
+    """Returns a decoder that skips all measurements except `names`.
+
+    For a station with dozens of sensors, that saves most of the time and memory.
+    """
     if names is None:
         return _decode
-    chosen: Any = TypedDict("chosen", dict.fromkeys(names, Stats), total=False)  # type: ignore[misc]
-    decode: Any = msgspec.msgpack.Decoder(tuple[int, Condition | None, chosen]).decode
+    selected: Any = TypedDict("selected", dict.fromkeys(names, Stats), total=False)  # type: ignore[misc]
+    decode: Any = msgspec.msgpack.Decoder(tuple[int, Condition | None, selected]).decode
     return lambda stored: Summary(*decode(stored))

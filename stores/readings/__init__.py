@@ -1,5 +1,5 @@
-"""The reading store, which holds the one copy of every reading.
+"""The reading store, which holds the only stored copy of every reading.
 
-The pipeline appends new readings to `recent`. The history worker moves them into `chunks`, and `series`
-reads both.
+The pipeline worker deduplicates new readings in `streams`, and appends them to `recent`. The history worker
+later seals them, which means moving them into compressed `chunks`. `series` reads from both.
 """

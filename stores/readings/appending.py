@@ -1,7 +1,9 @@
-"""Tells new readings from repeats, gives them their versions, and stores them as recent readings.
+"""Appends readings to their streams: removes duplicates, assigns versions and stores them as recent readings.
 
-A reading is a repeat if one with the same source, time and values was stored before. A reading that came with
-an idempotency key is a repeat only if that key was seen before.
+A stream is the readings of one origin: a location and a source (a station or a provider). A reading is a
+duplicate if one with the same source, time and values was stored before. A reading that came with an
+idempotency key is a duplicate only if that key was seen before. Retracted (deleted) readings are filtered out
+as well.
 """
 
 from collections import defaultdict
@@ -46,151 +48,179 @@ keys = Table(
 
 
 def append(connection: Connection, arrivals: Sequence[Arrival]) -> list[Arrival | None]:
-    """Returns what is new of each, with its version. The caller holds the locations' locks."""
-    retracted = retractions.by_origin(connection, {one.location for one in arrivals})
-    left: list[Arrival | None] = (
-        [_unretracted(one, retracted) for one in arrivals] if retracted else [*arrivals]
+    """Returns, for each event, its new readings with their version assigned, or None if it has none.
+
+    The caller must hold the locks on the events' locations.
+    """
+    retracted = retractions.by_origin(connection, {event.location for event in arrivals})
+    remaining: list[Arrival | None] = (
+        [_without_retracted(event, retracted) for event in arrivals] if retracted else [*arrivals]
     )
-    _drop_known_keys(connection, left, retracted)
+    _remove_known_keys(connection, remaining, retracted)
 
-    origins = {(one.location, one.source) for one in left if one}
+    origins = {(event.location, event.source) for event in remaining if event}
     heads = {row[:2]: (row[2], row[3]) for row in rows.get(connection, streams, origins)}
-    _drop_repeats(connection, left, {key: newest for key, (_, newest) in heads.items()}, retracted)
+    _remove_duplicates(connection, remaining, {key: newest for key, (_, newest) in heads.items()}, retracted)
 
-    moved = {}
-    for position, one in enumerate(left):
-        if one:
-            key = one.location, one.source
+    advanced = {}
+    for position, event in enumerate(remaining):
+        if event:
+            key = event.location, event.source
             version, newest = heads.get(key, (0, -FOREVER))
-            count, last = (1, one.time) if isinstance(one, Reading) else (one.count, one.last_time)
-            heads[key] = moved[key] = version + count, max(newest, last)
-            left[position] = replace(one, id="", version=version + 1)
-    recent.add(connection, [one for one in left if one])
-    rows.put(connection, streams, [(*key, *head) for key, head in moved.items()])
-    return left
+            count, last = (1, event.time) if isinstance(event, Reading) else (event.count, event.last_time)
+            heads[key] = advanced[key] = version + count, max(newest, last)
+            remaining[position] = replace(event, id="", version=version + 1)
+    recent.add(connection, [event for event in remaining if event])
+    rows.put(connection, streams, [(*key, *head) for key, head in advanced.items()])
+    return remaining
 
 
 def origins_at(connection: Connection, location: str) -> list[Origin]:
-    """The sources that ever had a reading there."""
-    found = rows.get(connection, streams, [(location,)], by=("location",))
-    return sorted(Origin(*row[:2]) for row in found)
+    """Returns the sources that have ever had a reading at the location."""
+    stream_rows = rows.get(connection, streams, [(location,)], by=("location",))
+    return sorted(Origin(*row[:2]) for row in stream_rows)
 
 
 def expire_keys(connection: Connection, location: str, before: Millis, limit: int) -> bool:
-    """Drops some of those that arrived earlier. Returns whether there were any."""
+    """Deletes up to `limit` idempotency keys received before that time. Returns whether there were any."""
     old = select(keys.c.location, keys.c.id).where(keys.c.location == location, keys.c.received_at < before)
-    found = [tuple(row) for row in connection.execute(old.limit(limit))]
-    rows.remove(connection, keys, found)
-    return bool(found)
+    expired = [tuple(row) for row in connection.execute(old.limit(limit))]
+    rows.remove(connection, keys, expired)
+    return bool(expired)
 
 
 def key_number(id: str) -> int:
+    """Returns the 64-bit hash under which an idempotency key is stored."""
     return int.from_bytes(fingerprints.of(id), signed=True)
 
 
-def _unretracted(arrival: Arrival, retracted: Retractions) -> Arrival | None:
-    own = retracted.get(Origin(arrival.location, arrival.source))
-    if not own:
-        return arrival
-    if isinstance(arrival, Reading):
-        return None if any(each.covers(arrival) for each in own) else arrival
-    return _part_of(arrival, unretracted(columns_of(arrival), own))
+def _without_retracted(event: Arrival, retracted: Retractions) -> Arrival | None:
+    origin_retractions = retracted.get(Origin(event.location, event.source))
+    if not origin_retractions:
+        return event
+    if isinstance(event, Reading):
+        return None if any(retraction.covers(event) for retraction in origin_retractions) else event
+    return _reduced_to(event, unretracted(columns_of(event), origin_retractions))
 
 
-def _part_of(arrival: Arrival, readings: Columns) -> Arrival | None:
+def _reduced_to(event: Arrival, readings: Columns) -> Arrival | None:
+    """Returns the event reduced to `readings`, which are a subset of its own, or None if that is empty."""
     if not len(readings):
         return None
-    return (
-        arrival
-        if isinstance(arrival, Reading) or len(readings) == arrival.count
-        else with_only(arrival, readings)
-    )
+    return event if isinstance(event, Reading) or len(readings) == event.count else with_only(event, readings)
 
 
-def _drop_known_keys(connection: Connection, arrivals: list[Arrival | None], retracted: Retractions) -> None:
-    """Afterwards only those with a new key have an id."""
+def _remove_known_keys(
+    connection: Connection, arrivals: list[Arrival | None], retracted: Retractions
+) -> None:
+    """Replaces the events whose idempotency key was seen before with None, in place.
+
+    Afterwards, only events with a new idempotency key have an `id`.
+    """
     keyed = {}
-    for position, one in enumerate(arrivals):
-        if one and one.id:
-            if isinstance(one, Reading) and one.id == content_id(one):
-                arrivals[position] = replace(one, id="")
+    for position, event in enumerate(arrivals):
+        if event and event.id:
+            if isinstance(event, Reading) and event.id == content_id(event):
+                arrivals[position] = replace(event, id="")
             else:
-                spanning = _spanning(one, retracted)
-                # Each retraction gives it another id, or sending it again would pass for a repeat.
-                ids = [one.id, *(event_id(one.id, each.id) for each in spanning)]
-                keyed[position] = one, spanning, [(one.location, key_number(id)) for id in ids]
-    seen = {row[:2] for row in rows.get(connection, keys, {key for *_, own in keyed.values() for key in own})}
-    new = []
-    for position, (one, spanning, own) in keyed.items():
-        if own[-1] in seen:
+                overlapping = _overlapping_retractions(event, retracted)
+                # Each retraction that overlaps the event derives a new id from its key. Otherwise, resending
+                # deleted readings would look like a duplicate.
+                ids = [event.id, *(event_id(event.id, retraction.id) for retraction in overlapping)]
+                keyed[position] = event, overlapping, [(event.location, key_number(id)) for id in ids]
+    seen = {
+        row[:2]
+        for row in rows.get(
+            connection, keys, {key for *_, event_keys in keyed.values() for key in event_keys}
+        )
+    }
+    new_keys = []
+    for position, (event, overlapping, event_keys) in keyed.items():
+        if event_keys[-1] in seen:
             arrivals[position] = None
             continue
-        if isinstance(one, ReadingBatch) and (sent := [n for n, key in enumerate(own) if key in seen]):
-            # Only what was deleted since it last came is new.
-            readings = columns_of(one)
+        if isinstance(event, ReadingBatch) and (
+            seen_positions := [n for n, key in enumerate(event_keys) if key in seen]
+        ):
+            # Only the readings that were retracted since this batch was last received are new.
+            readings = columns_of(event)
             times = readings.times
-            deleted = [(times >= each.start) & (times < each.end) for each in spanning[sent[-1] :]]
-            arrivals[position] = _part_of(one, readings.take(np.any(deleted, axis=0)))
-        seen.add(own[-1])
-        new.append((*own[-1], one.received_at))
-    rows.put_new(connection, keys, new)
+            deleted = [
+                (times >= retraction.start) & (times < retraction.end)
+                for retraction in overlapping[seen_positions[-1] :]
+            ]
+            arrivals[position] = _reduced_to(event, readings.take(np.any(deleted, axis=0)))
+        seen.add(event_keys[-1])
+        new_keys.append((*event_keys[-1], event.received_at))
+    rows.put_new(connection, keys, new_keys)
 
 
-def _spanning(arrival: Arrival, retracted: Retractions) -> list[Retraction]:
-    """The earlier retractions that reach into it, oldest first."""
-    own = retracted.get(Origin(arrival.location, arrival.source), ())
-    earlier = [each for each in own if each.spans(arrival) and each.received_at < arrival.received_at]
-    return sorted(earlier, key=lambda each: (each.received_at, each.id))
+def _overlapping_retractions(event: Arrival, retracted: Retractions) -> list[Retraction]:
+    """Returns the retractions that overlap the event and were received before it, oldest first."""
+    origin_retractions = retracted.get(Origin(event.location, event.source), ())
+    earlier = [
+        retraction
+        for retraction in origin_retractions
+        if retraction.spans(event) and retraction.received_at < event.received_at
+    ]
+    return sorted(earlier, key=lambda retraction: (retraction.received_at, retraction.id))
 
 
-def _drop_repeats(
+def _remove_duplicates(
     connection: Connection,
     arrivals: list[Arrival | None],
     newest: dict[tuple[str, str], Millis],
     retracted: Retractions,
 ) -> None:
-    """A reading that is later than all others of its source is new, so the usual one needs no look-up."""
-    doubtful: defaultdict[Origin, list[Span]] = defaultdict(list)
-    for one in arrivals:
-        if one:
-            key, last = (one.location, one.source), one.time if isinstance(one, Reading) else one.last_time
+    """Removes, in place, the readings whose time and values equal those of an earlier reading.
+
+    A reading that is later than all others of its source must be new, so the usual case needs no query.
+    """
+    to_check: defaultdict[Origin, list[Span]] = defaultdict(list)
+    for event in arrivals:
+        if event:
+            key, last = (
+                (event.location, event.source),
+                event.time if isinstance(event, Reading) else event.last_time,
+            )
             before = newest.get(key, -FOREVER)
             newest[key] = max(before, last)
-            is_later = one.time > before and (isinstance(one, Reading) or not one.unordered)
-            if not (is_later or one.id):
-                doubtful[Origin(*key)].append(Span(*key, one.time, last + 1))
-    if not doubtful:
+            is_later = event.time > before and (isinstance(event, Reading) or not event.unordered)
+            if not (is_later or event.id):
+                to_check[Origin(*key)].append(Span(*key, event.time, last + 1))
+    if not to_check:
         return
-    wanted = [span for own in doubtful.values() for span in spans.joined(own)]
+    query_spans = [span for ranges in to_check.values() for span in spans.joined(ranges)]
     stored = defaultdict(list)
-    for span, found in zip(wanted, series.arrivals(connection, wanted), strict=True):
-        stored[span[:2]].append(found)
-    # Read last, since sealing moves a superseded reading from the chunks to here.
-    known = fingerprints.within(connection, wanted)
+    for span, readings in zip(query_spans, series.arrivals(connection, query_spans), strict=True):
+        stored[span[:2]].append(readings)
+    # Fingerprints are read last, because the history worker may meanwhile replace a superseded reading with
+    # its fingerprint.
+    known_fingerprints = fingerprints.within(connection, query_spans)
 
     by_origin: defaultdict[Origin, dict[int, Arrival]] = defaultdict(dict)
-    for position, one in enumerate(arrivals):
-        if one and (origin := Origin(one.location, one.source)) in doubtful:
-            by_origin[origin][position] = one
-    for origin, own in by_origin.items():
-        its_retractions = retracted.get(origin, ())
-        new = all_columns(own.values())
-        is_repeat = _repeats(unretracted(concatenate(stored[origin]), its_retractions), new)
-        is_repeat |= fingerprints.found_in(known, origin, new, its_retractions)
+    for position, event in enumerate(arrivals):
+        if event and (origin := Origin(event.location, event.source)) in to_check:
+            by_origin[origin][position] = event
+    for origin, origin_events in by_origin.items():
+        origin_retractions = retracted.get(origin, ())
+        new = all_columns(origin_events.values())
+        is_duplicate = _duplicate_mask(unretracted(concatenate(stored[origin]), origin_retractions), new)
+        is_duplicate |= fingerprints.found_in(known_fingerprints, origin, new, origin_retractions)
         start = 0
-        for position, one in own.items():
-            rows_of_it = np.arange(start, start := start + (1 if isinstance(one, Reading) else one.count))
-            if not one.id:
-                arrivals[position] = _part_of(one, new.take(rows_of_it[~is_repeat[rows_of_it]]))
+        for position, event in origin_events.items():
+            event_rows = np.arange(start, start := start + (1 if isinstance(event, Reading) else event.count))
+            if not event.id:
+                arrivals[position] = _reduced_to(event, new.take(event_rows[~is_duplicate[event_rows]]))
 
 
-def _repeats(stored: Columns, new: Columns) -> NDArray[np.bool_]:
-    """Which of the new readings equal a stored one, or an earlier new one."""
+def _duplicate_mask(stored: Columns, new: Columns) -> NDArray[np.bool_]:
+    """Returns a mask of the new readings that equal a stored reading or an earlier new one."""
     both = concatenate([stored, new])
-    sent = both.values[[name != ALTIMETER for name in both.names]]
-    # Equal readings must have equal bytes, whatever the sign of a zero or of a NaN.
-    contents = np.vstack([both.times, np.where(np.isnan(sent), np.inf, sent + 0.0)])
-    is_repeat = np.ones(len(both), np.bool_)
+    sent_values = both.values[[name != ALTIMETER for name in both.names]]
+    # Readings are compared as bytes, so zeros and NaNs are normalised to remove differences in sign.
+    contents = np.vstack([both.times, np.where(np.isnan(sent_values), np.inf, sent_values + 0.0)])
+    is_duplicate = np.ones(len(both), np.bool_)
     as_bytes = np.ascontiguousarray(contents.T).view(f"V{8 * len(contents)}").ravel()
-    is_repeat[np.unique(as_bytes, return_index=True)[1]] = False
-    return is_repeat[len(stored) :]
+    is_duplicate[np.unique(as_bytes, return_index=True)[1]] = False
+    return is_duplicate[len(stored) :]

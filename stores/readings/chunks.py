@@ -1,7 +1,8 @@
-"""Readings for good, by column and compressed. A chunk holds consecutive readings of one source.
+"""Long-term storage of readings. A chunk is one row of consecutive readings, stored by column and compressed.
 
-One source's chunks never overlap in time. Readings of one time, such as a reading and its correction, stay
-apart for as long as each has a value that survives. Only the history worker writes chunks.
+A chunk belongs to one origin: a location and a source (a station or a provider). An origin's chunks never
+overlap in time. Readings with the same timestamp, such as a reading and its correction, are stored separately
+for as long as each has a value that is not superseded. Only the history worker writes chunks.
 """
 
 from collections import defaultdict
@@ -23,9 +24,11 @@ from stores import fingerprints, retractions
 from stores.history import spans
 from stores.history.spans import Limits, Origin, Span
 
-# Seven fields then take under 1 kB, so that a 4 kB page wastes little and a late reading rewrites little.
+# The number of readings in a full chunk. With seven fields a chunk then takes under 1 kB, so little of a 4 kB
+# database page is wasted and a late reading causes only a small rewrite.
 READINGS = 128
-# New readings that lie further apart are placed one by one, so that the chunks between them stay unread.
+# Late readings that are further apart than this are looked up separately, so the chunks between them are not
+# read.
 GAP = 3 * HOUR
 
 table = Table(
@@ -56,111 +59,128 @@ class Chunk(NamedTuple):
     data: bytes
 
     def counts_of(self, counter: str) -> int:
-        """How many of its readings have a value of that counter."""
+        """Returns how many of the chunk's readings have a value for that cumulative counter."""
         return self.rain_counts if counter == RAIN_COUNTER else self.lightning_counts
 
 
 class Added(NamedTuple):
+    """A time span in which readings were added."""
+
     span: Span
     tail: Columns | None
-    """If no chunk had a reading from the span's start on: the new ones, after any that share their chunk."""
+    """The new readings, preceded by the older readings of the chunk that they were appended to.
+
+    It is None for late readings, which were not after the origin's last stored reading.
+    """
 
 
-def within(connection: Connection, wanted: Sequence[Span], after: int = 0) -> list[list[Chunk]]:
-    """Those that begin in each span, and the one before, which may reach into it."""
-    return [[Chunk(*row) for row in own] for own in spans.read(connection, table, wanted, 1, after)]
+def within(connection: Connection, ranges: Sequence[Span], after: int = 0) -> list[list[Chunk]]:
+    """Returns the chunks that start in each span, the previous one (it may overlap) and `after` more."""
+    return [
+        [Chunk(*row) for row in span_rows] for span_rows in spans.read(connection, table, ranges, 1, after)
+    ]
 
 
 def with_counts(
-    connection: Connection, counter: str, wanted: Sequence[Span], before: int = 0, after: int = 0
+    connection: Connection, counter: str, ranges: Sequence[Span], before: int = 0, after: int = 0
 ) -> list[list[Chunk]]:
-    found = spans.read(connection, table, wanted, before, after, where=f"t.{_COUNTS[counter]} > 0")
-    return [[Chunk(*row) for row in own] for own in found]
+    """Returns the chunks with values for `counter` that start in each span, and `before` and `after` more."""
+    rows_by_span = spans.read(connection, table, ranges, before, after, where=f"t.{_COUNTS[counter]} > 0")
+    return [[Chunk(*row) for row in span_rows] for span_rows in rows_by_span]
 
 
-def counts(connection: Connection, wanted: Sequence[Span], limits: Limits) -> list[int]:
-    """How many readings lie in each span, at least. The limits are on chunks."""
-    found = spans.read(connection, table, wanted, limits=limits, columns=("last_time", "readings"))
+def counts(connection: Connection, ranges: Sequence[Span], limits: Limits) -> list[int]:
+    """Returns a lower bound on the number of readings in each span. `limits` counts chunks, not readings."""
+    rows_by_span = spans.read(connection, table, ranges, limits=limits, columns=("last_time", "readings"))
     return [
-        sum(count if last < span.stop else 1 for _, last, count in own)
-        for span, own in zip(wanted, found, strict=True)
+        sum(count if last < span.stop else 1 for _, last, count in span_rows)
+        for span, span_rows in zip(ranges, rows_by_span, strict=True)
     ]
 
 
 def start_of_nth(connection: Connection, span: Span, number: int) -> Millis | None:
-    """Counted from 0, among those that begin in the span."""
+    """Returns the start time of the nth chunk that starts in the span, counting from 0, if there is one."""
     time = table.c.first_time
-    query = select(time).where(*_of(span), time >= span.start, time < span.stop).order_by(time)
-    found: Millis | None = connection.scalar(query.offset(number).limit(1))
-    return found
+    query = select(time).where(*_origin_filter(span), time >= span.start, time < span.stop).order_by(time)
+    start: Millis | None = connection.scalar(query.offset(number).limit(1))
+    return start
 
 
 def newest(connection: Connection, origin: Origin) -> list[Chunk]:
-    """The last few that have not been retracted whole, and the last few such with a rain counter."""
+    """Returns the last few chunks that are not fully retracted, and the last few such with a rain counter
+    value.
+    """
     column = table.c
-    spared = retractions.spares(origin, column.first_time, column.last_time, column.last_received)
-    query = select(*list(column)[2:]).where(*_of(origin), spared)
+    not_retracted = retractions.spares(origin, column.first_time, column.last_time, column.last_received)
+    query = select(*list(column)[2:]).where(*_origin_filter(origin), not_retracted)
     query = query.order_by(column.first_time.desc()).limit(LOOK_BACK + 1)
-    found = [*connection.execute(query), *connection.execute(query.where(column.rain_counts > 0))]
-    return sorted({Chunk(*row) for row in found})
+    chunk_rows = [*connection.execute(query), *connection.execute(query.where(column.rain_counts > 0))]
+    return sorted({Chunk(*row) for row in chunk_rows})
 
 
 def received_before(
     connection: Connection, location: str, before: Millis, limit: int
 ) -> dict[Origin, list[Chunk]]:
-    """Some of the chunks that hold a reading which arrived earlier."""
-    found = defaultdict(list)
+    """Returns up to `limit` chunks that hold a reading received before that time."""
+    by_origin = defaultdict(list)
     query = select(table).where(table.c.location == location, table.c.first_received < before)
     for _, source, *chunk in connection.execute(query.limit(limit)):
-        found[Origin(location, source)].append(Chunk(*chunk))
-    return found
+        by_origin[Origin(location, source)].append(Chunk(*chunk))
+    return by_origin
 
 
 def readings_of(chunks: Sequence[Chunk], names: Collection[str] | None = None) -> Columns:
     unpacked = (unpack(chunk.data) for chunk in chunks)
-    return concatenate([own if names is None else own.only(names) for own in unpacked])
+    return concatenate([readings if names is None else readings.only(names) for readings in unpacked])
 
 
 def add(connection: Connection, new: Mapping[Origin, Columns]) -> list[Added]:
-    """Takes readings in order, at least one of each source. Returns the spans in which they lie."""
-    whole = [Span(*origin, int(own.times[0]), int(own.times[0])) for origin, own in new.items()]
-    near = dict(zip(new, within(connection, whole, after=1), strict=True))
+    """Merges new readings into the chunks, and returns the time spans that they cover.
+
+    Each origin must have at least one reading, and its readings must be in time order.
+    """
+    starts_at = [
+        Span(*origin, int(readings.times[0]), int(readings.times[0])) for origin, readings in new.items()
+    ]
+    nearby_chunks = dict(zip(new, within(connection, starts_at, after=1), strict=True))
     appended, late = set(), []
-    for origin, own in new.items():
-        if not near[origin] or near[origin][-1].last_time < own.times[0]:
+    for origin, readings in new.items():
+        if not nearby_chunks[origin] or nearby_chunks[origin][-1].last_time < readings.times[0]:
             appended.add(origin)
         else:
-            late += _clusters(origin, own)
-    for span, found in zip(late, within(connection, late), strict=True):
-        near[Origin(*span[:2])] += found
+            late += _cluster_spans(origin, readings)
+    for span, span_chunks in zip(late, within(connection, late), strict=True):
+        nearby_chunks[Origin(*span[:2])] += span_chunks
     added = [Added(span, None) for span in late]
 
     replaced, written, superseded = [], [], {}
-    for origin, own in new.items():
-        lost = []
-        for chunk, arrivals in _by_chunk(sorted(set(near[origin])), own):
+    for origin, readings in new.items():
+        superseded_readings = []
+        for chunk, arrivals in _assign_to_chunks(sorted(set(nearby_chunks[origin])), readings):
             is_after = chunk is None or chunk.last_time < arrivals.times[0]
             if chunk and not (is_after and chunk.readings >= READINGS):
                 replaced.append((*origin, chunk.first_time))
                 arrivals = concatenate([unpack(chunk.data), arrivals]).in_order()
             if not arrivals.has_rising_times():
                 is_superseded = arrivals.superseded()
-                lost.append(arrivals.take(is_superseded))
+                superseded_readings.append(arrivals.take(is_superseded))
                 arrivals = arrivals.take(~is_superseded)
             if origin in appended:
-                added.append(Added(Span(*origin, int(own.times[0]), int(own.times[-1]) + 1), arrivals))
-            written += [_row(origin, piece) for piece in _pieces(arrivals, evenly=not is_after)]
-        if lost:
-            superseded[origin] = concatenate(lost)
+                added.append(
+                    Added(Span(*origin, int(readings.times[0]), int(readings.times[-1]) + 1), arrivals)
+                )
+            written += [_to_row(origin, piece) for piece in _split_into_chunks(arrivals, evenly=not is_after)]
+        if superseded_readings:
+            superseded[origin] = concatenate(superseded_readings)
     _replace(connection, replaced, written)
     fingerprints.add_readings(connection, superseded)
     return added
 
 
 def keep_only(connection: Connection, origin: Origin, kept: Mapping[Chunk, Columns]) -> None:
-    """Replaces each chunk by some of its readings, or by nothing."""
+    """Replaces each chunk with the given subset of its readings, or deletes it if the subset is empty."""
     replaced = [(*origin, chunk.first_time) for chunk in kept]
-    _replace(connection, replaced, [_row(origin, own) for own in kept.values() if len(own)])
+    _replace(connection, replaced, [_to_row(origin, readings) for readings in kept.values() if len(readings)])
 
 
 def _replace(connection: Connection, old_keys: Collection[rows.Values], new: Collection[rows.Values]) -> None:
@@ -168,17 +188,17 @@ def _replace(connection: Connection, old_keys: Collection[rows.Values], new: Col
     rows.put(connection, table, new)
 
 
-def _of(origin: Origin | Span) -> tuple[ColumnElement[bool], ...]:
+def _origin_filter(origin: Origin | Span) -> tuple[ColumnElement[bool], ...]:
     return table.c.location == origin.location, table.c.source == origin.source
 
 
-def _clusters(origin: Origin, readings: Columns) -> list[Span]:
+def _cluster_spans(origin: Origin, readings: Columns) -> list[Span]:
     parts = np.split(readings.times, np.flatnonzero(np.diff(readings.times) > GAP) + 1)
     return [Span(*origin, int(times[0]), int(times[-1]) + 1) for times in parts]
 
 
-def _by_chunk(chunks: Sequence[Chunk], readings: Columns) -> Iterator[tuple[Chunk | None, Columns]]:
-    """A reading goes to the last chunk that begins by its time, or else to the first."""
+def _assign_to_chunks(chunks: Sequence[Chunk], readings: Columns) -> Iterator[tuple[Chunk | None, Columns]]:
+    """Assigns each reading to the last chunk that starts at or before its time, or else to the first."""
     if len(chunks) <= 1:
         yield next(iter(chunks), None), readings
         return
@@ -188,20 +208,27 @@ def _by_chunk(chunks: Sequence[Chunk], readings: Columns) -> Iterator[tuple[Chun
             yield chunk, readings.take(slice(start, stop))
 
 
-def _pieces(readings: Columns, evenly: bool) -> list[Columns]:
-    """After a late reading the pieces are even, or a run of late ones would leave a chunk for each."""
+def _split_into_chunks(readings: Columns, evenly: bool) -> list[Columns]:
+    """Splits readings into chunk-sized pieces.
+
+    After a late reading the pieces are of equal size. Otherwise each of a series of late readings would split
+    off a tiny chunk.
+    """
     count = len(readings)
     if count <= READINGS:
         return [readings]
     size = ceil(count / ceil(count / READINGS)) if evenly else READINGS
-    # Readings of one time stay together.
+    # Readings with the same timestamp must be in the same chunk.
     starts = np.unique(readings.times.searchsorted(readings.times[::size])).tolist()
     return [readings.take(slice(start, stop)) for start, stop in pairwise([*starts, count])]
 
 
-def _row(origin: Origin, readings: Columns) -> rows.Values:
+def _to_row(origin: Origin, readings: Columns) -> rows.Values:
     merged = readings.merged()
-    counts = [0 if own is None else int(np.count_nonzero(own == own)) for own in map(merged.get, _COUNTS)]
+    counts = [
+        0 if column is None else int(np.count_nonzero(column == column))
+        for column in map(merged.get, _COUNTS)
+    ]
     times, received = merged.times, merged.received_at
     bounds = int(times[0]), int(times[-1]), int(received.min()), int(received.max())
     return *origin, *bounds, len(merged), *counts, pack(readings)

@@ -1,4 +1,7 @@
-"""The readings that have been accepted and are not yet in a chunk: a row for each event."""
+"""Stores readings that have been accepted but not yet moved into compressed chunks by the history worker.
+
+Each row is one event, which is a single reading or a batch of readings.
+"""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -39,55 +42,59 @@ _decode = msgspec.msgpack.Decoder(tuple[Any, ...] | ReadingBatch).decode
 
 def add(connection: Connection, events: Iterable[Reading | ReadingBatch]) -> None:
     values = []
-    for one in events:
-        key = one.location, one.source, one.version
-        if isinstance(one, Reading):
-            values.append((*key, one.time, one.time, one.received_at, 1, _encode(row_of(one))))
+    for event in events:
+        key = event.location, event.source, event.version
+        if isinstance(event, Reading):
+            values.append((*key, event.time, event.time, event.received_at, 1, _encode(row_of(event))))
         else:
-            values.append((*key, one.time, one.last_time, one.received_at, one.count, _encode(one)))
+            values.append((*key, event.time, event.last_time, event.received_at, event.count, _encode(event)))
     rows.put_new(connection, table, values)
 
 
-def overlapping(connection: Connection, wanted: Sequence[Span]) -> list[Columns]:
-    """For each span, all readings of the events that reach into it, in no order."""
-    return [_columns(own) for own in spans.matching(connection, table, wanted, _OVERLAPS, _CONTENT)]
+def overlapping(connection: Connection, ranges: Sequence[Span]) -> list[Columns]:
+    """Returns, for each span, all readings of the events that overlap it, unsorted."""
+    return [
+        _to_columns(span_rows) for span_rows in spans.matching(connection, table, ranges, _OVERLAPS, _CONTENT)
+    ]
 
 
-def counts(connection: Connection, wanted: Sequence[Span]) -> list[int]:
-    """How many readings lie in each span, at least."""
+def counts(connection: Connection, ranges: Sequence[Span]) -> list[int]:
+    """Returns a lower bound on the number of readings in each span."""
     within = "t.first_time >= k.start AND t.last_time < k.stop"
-    found = spans.matching(connection, table, wanted, within, ["readings"])
-    return [sum(count for (count,) in own) for own in found]
+    rows_by_span = spans.matching(connection, table, ranges, within, ["readings"])
+    return [sum(count for (count,) in span_rows) for span_rows in rows_by_span]
 
 
 def take(connection: Connection, versions: Sequence[Span]) -> list[Columns]:
-    """Removes and returns the readings of the events whose versions lie in each span."""
-    found = spans.matching(connection, table, versions, _IN_VERSIONS, _CONTENT)
-    # A row that is added meanwhile has a higher version than any that was found.
-    taken = [
-        span._replace(stop=max(row[0] for row in own) + 1)
-        for span, own in zip(versions, found, strict=True)
-        if own
+    """Deletes and returns the readings of the events whose versions are in each span."""
+    rows_by_span = spans.matching(connection, table, versions, _IN_VERSIONS, _CONTENT)
+    # A row that is inserted concurrently has a higher version than any that was read, so it is not deleted.
+    to_delete = [
+        span._replace(stop=max(row[0] for row in span_rows) + 1)
+        for span, span_rows in zip(versions, rows_by_span, strict=True)
+        if span_rows
     ]
-    spans.remove(connection, table, taken)
-    return [_columns(own) for own in found]
+    spans.remove(connection, table, to_delete)
+    return [_to_columns(span_rows) for span_rows in rows_by_span]
 
 
 def newest(connection: Connection, origin: Origin, events: int) -> Columns:
-    """Those of the newest events that have not been retracted whole."""
+    """Returns the readings of the origin's newest events, skipping events that are fully retracted."""
     column = table.c
     query = select(*column[_CONTENT]).where(
         column.location == origin.location, column.source == origin.source
     )
     query = query.where(retractions.spares(origin, column.first_time, column.last_time, column.received_at))
-    return _columns(connection.execute(query.order_by(column.last_time.desc()).limit(events)).all())
+    return _to_columns(connection.execute(query.order_by(column.last_time.desc()).limit(events)).all())
 
 
 def time_reached(connection: Connection, span: Span, readings: int) -> Millis | None:
-    """Where the span would have to stop to hold about that many readings. None if it holds no more."""
+    """Returns the time at which the span must stop to hold about that many readings, or None if it holds no
+    more.
+    """
     begins_within = "t.first_time >= k.start AND t.first_time < k.stop"
-    [found] = spans.matching(connection, table, [span], begins_within, ["first_time", "readings"])
-    for time, count in sorted(map(tuple, found)):
+    [event_rows] = spans.matching(connection, table, [span], begins_within, ["first_time", "readings"])
+    for time, count in sorted(map(tuple, event_rows)):
         if readings <= 0 and time > span.start:
             return int(time)
         readings -= count
@@ -95,14 +102,14 @@ def time_reached(connection: Connection, span: Span, readings: int) -> Millis | 
 
 
 def versions_at(connection: Connection, location: str, limit: int) -> list[Span]:
-    """A span of versions for each of some events that wait there."""
+    """Returns a span of one version for each of up to `limit` events stored for the location."""
     query = select(table.c.source, table.c.version).where(table.c.location == location).limit(limit)
     return [Span(location, source, version, version + 1) for source, version in connection.execute(query)]
 
 
-def _columns(found: Sequence[Sequence[Any]]) -> Columns:
+def _to_columns(event_rows: Sequence[Sequence[Any]]) -> Columns:
     stamps, single, batches = [], [], []
-    for version, time, received_at, data in found:
+    for version, time, received_at, data in event_rows:
         if isinstance(content := _decode(data), tuple):
             stamps.append((time, received_at, version))
             single.append(content)

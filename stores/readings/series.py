@@ -1,7 +1,8 @@
-"""Reads a source's readings, wherever they are.
+"""Reads the readings of a source (a station or a provider) from both places where they can be stored.
 
-Recent readings are always read before chunks. One that is moved meanwhile is then found twice, which does no
-harm, and never missed.
+New readings are in `recent`, until the history worker seals them into compressed `chunks`. `recent` is always
+read first, so a reading that is sealed between the two queries is found twice, which is harmless, and is
+never missed. Amounts are the rain and lightning that are derived from cumulative counters.
 """
 
 from collections import defaultdict
@@ -24,102 +25,124 @@ from stores.history.spans import FOREVER, Limits, Origin, Span
 from stores.readings import chunks, recent, snapshots
 
 NEWEST_EVENTS = 500
-# Marks the readings of a snapshot, which are there only for what is derived from them.
+# The version that marks readings from a snapshot. Retention has deleted those readings, so they are used only
+# to derive amounts and are not returned.
 _TRIMMED_VERSION = -1
 
 
-def arrivals(connection: Connection, wanted: Sequence[Span]) -> list[Columns]:
-    """Each span's readings in order, with corrections apart from what they correct."""
-    waiting, sealed = recent.overlapping(connection, wanted), chunks.within(connection, wanted)
+def arrivals(connection: Connection, spans: Sequence[Span]) -> list[Columns]:
+    """Returns each span's readings in time order, without merging corrections into the readings that they
+    correct.
+    """
+    unsealed, sealed = recent.overlapping(connection, spans), chunks.within(connection, spans)
     return [
-        concatenate([chunks.readings_of([one for one in own if one.last_time >= span.start]), new])
+        concatenate(
+            [
+                chunks.readings_of([chunk for chunk in span_chunks if chunk.last_time >= span.start]),
+                recent_readings,
+            ]
+        )
         .in_order()
         .between(span.start, span.stop)
-        for span, own, new in zip(wanted, sealed, waiting, strict=True)
+        for span, span_chunks, recent_readings in zip(spans, sealed, unsealed, strict=True)
     ]
 
 
 def page(connection: Connection, span: Span, readings: int) -> tuple[Columns, Millis | None]:
-    """About that many of the span's first readings, as corrected, and where to go on, if anywhere."""
-    waiting = recent.time_reached(connection, span, readings)
+    """Returns about that many of the span's first readings, with corrections applied, and the next page's
+    start.
+
+    The start is None on the last page.
+    """
+    unsealed = recent.time_reached(connection, span, readings)
     sealed = chunks.start_of_nth(connection, span, max(1, readings // chunks.READINGS))
-    stop = min((time for time in (waiting, sealed) if time is not None), default=None)
-    [found] = arrivals(connection, [span if stop is None else span._replace(stop=stop)])
-    return found.merged(), stop
+    stop = min((time for time in (unsealed, sealed) if time is not None), default=None)
+    [page_readings] = arrivals(connection, [span if stop is None else span._replace(stop=stop)])
+    return page_readings.merged(), stop
 
 
-def counts(connection: Connection, wanted: Sequence[Span], limits: Limits) -> list[int]:
-    """About how many readings each span has. It costs far less than reading them, and stops at the limits."""
-    waiting, sealed = recent.counts(connection, wanted), chunks.counts(connection, wanted, limits)
-    return [max(pair) for pair in zip(waiting, sealed, strict=True)]
+def counts(connection: Connection, spans: Sequence[Span], limits: Limits) -> list[int]:
+    """Estimates the number of readings in each span, up to the limits, without loading the readings."""
+    unsealed, sealed = recent.counts(connection, spans), chunks.counts(connection, spans, limits)
+    return [max(pair) for pair in zip(unsealed, sealed, strict=True)]
 
 
 def read(
     connection: Connection,
-    wanted: Sequence[Span],
+    spans: Sequence[Span],
     zones: Mapping[str, str],
     names: Collection[str] | None = None,
     *,
     only_sealed: bool = False,
 ) -> list[Columns]:
-    """One reading for each time in each span, with the rain and lightning that are derived.
+    """Returns each span's readings, one per timestamp, with the derived rain and lightning amounts.
 
-    `zones` is by location. With `names`, other columns may be left out.
+    `zones` maps each location to its time zone. With `names`, other columns may be omitted.
     """
     names = None if names is None else {*names, *INPUTS}
-    widened = [span._replace(start=span.start - rain.RATE_WINDOW) for span in wanted]
-    waiting = [EMPTY] * len(wanted)
+    widened = [span._replace(start=span.start - rain.RATE_WINDOW) for span in spans]
+    unsealed = [EMPTY] * len(spans)
     if not only_sealed:
-        earlier = [span._replace(start=span.start - rain.LONGEST_GLITCH) for span in wanted]
-        waiting = recent.overlapping(connection, earlier)
+        earlier = [span._replace(start=span.start - rain.LONGEST_GLITCH) for span in spans]
+        unsealed = recent.overlapping(connection, earlier)
     sealed = chunks.within(connection, widened)
-    found = [
-        concatenate([chunks.readings_of(own, names), new]) for own, new in zip(sealed, waiting, strict=True)
+    readings_by_span = [
+        concatenate([chunks.readings_of(span_chunks, names), recent_readings])
+        for span_chunks, recent_readings in zip(sealed, unsealed, strict=True)
     ]
 
-    _add_context(connection, widened, sealed, found, names)
-    trimmed = snapshots.get(connection, [Origin(*span[:2]) for span in wanted])
+    _add_context(connection, widened, sealed, readings_by_span, names)
+    trimmed = snapshots.get(connection, [Origin(*span[:2]) for span in spans])
     return [
-        _derived(connection, own, trimmed.get(Origin(*span[:2])), span, zones[span.location])
-        for span, own in zip(wanted, found, strict=True)
+        _with_derived_amounts(
+            connection, readings, trimmed.get(Origin(*span[:2])), span, zones[span.location]
+        )
+        for span, readings in zip(spans, readings_by_span, strict=True)
     ]
 
 
 def newest(connection: Connection, origin: Origin) -> Columns:
-    """All that bear on the source's current conditions and on the latest value of each name."""
-    own = retractions.by_origin(connection, [origin.location])[origin]
+    """Returns the readings that determine the source's current conditions and each measurement's latest
+    value.
+    """
+    retracted = retractions.by_origin(connection, [origin.location])[origin]
     parts = [
         recent.newest(connection, origin, NEWEST_EVENTS),
         chunks.readings_of(chunks.newest(connection, origin)),
     ]
-    found = unretracted(concatenate([*parts, *snapshots.get(connection, [origin]).values()]), own).in_order()
-    found = worth_keeping(found)
+    readings = unretracted(
+        concatenate([*parts, *snapshots.get(connection, [origin]).values()]), retracted
+    ).in_order()
+    readings = worth_keeping(readings)
 
-    # A sensor may have been silent for long. The days say when it last reported.
-    present = found.measured_names()
+    # A sensor may not have reported for a long time. The daily summaries show the last day on which it did.
+    present = readings.measured_names()
     last_days = {
         name: Span(*origin, day.start, day.end)
         for day in summaries.days_within(connection, [Span(*origin, 0, FOREVER)])[0]
-        if not any(each.start <= day.start and day.end <= each.end for each in own)
+        if not any(retraction.start <= day.start and day.end <= retraction.end for retraction in retracted)
         for name in day.summary.stats.keys() - present
     }
-    older = (unretracted(one, own) for one in arrivals(connection, sorted(set(last_days.values()))))
-    return worth_keeping(concatenate([found, *older]).in_order())
+    older = (
+        unretracted(day_readings, retracted)
+        for day_readings in arrivals(connection, sorted(set(last_days.values())))
+    )
+    return worth_keeping(concatenate([readings, *older]).in_order())
 
 
 def _add_context(
     connection: Connection,
-    wanted: Sequence[Span],
+    spans: Sequence[Span],
     sealed: Sequence[Sequence[chunks.Chunk]],
-    found: list[Columns],
+    readings_by_span: list[Columns],
     names: Collection[str] | None,
 ) -> None:
-    """Adds to `found` the earlier chunks that its first amounts depend on."""
+    """Prepends to `readings_by_span` the earlier chunks that each span's first amounts depend on."""
     lacking: defaultdict[str | None, dict[int, Span]] = defaultdict(dict)
-    for number, (span, own, readings) in enumerate(zip(wanted, sealed, found, strict=True)):
-        if own and has_amounts(readings):
+    for number, (span, span_chunks, readings) in enumerate(zip(spans, sealed, readings_by_span, strict=True)):
+        if span_chunks and has_amounts(readings):
             earlier = readings.take(readings.times < span.start)
-            edge = span._replace(start=own[0].first_time, stop=own[0].first_time)
+            edge = span._replace(start=span_chunks[0].first_time, stop=span_chunks[0].first_time)
             for name in lacking_counts(earlier):
                 lacking[name][number] = edge
             if len(earlier) and not earlier.have_fields().any():
@@ -129,13 +152,19 @@ def _add_context(
             before = chunks.within(connection, list(edges.values()))
         else:
             before = chunks.with_counts(connection, counter, list(edges.values()), before=LOOK_BACK[counter])
-        for number, own in zip(edges, before, strict=True):
-            found[number] = concatenate([chunks.readings_of(own, names), found[number]])
+        for number, span_chunks in zip(edges, before, strict=True):
+            readings_by_span[number] = concatenate(
+                [chunks.readings_of(span_chunks, names), readings_by_span[number]]
+            )
 
 
-def _derived(
+def _with_derived_amounts(
     connection: Connection, readings: Columns, trimmed: Columns | None, span: Span, zone: str
 ) -> Columns:
+    """Merges corrections, derives the amounts and returns the readings in the span.
+
+    `trimmed` is the source's snapshot: the few readings deleted by retention that amounts still depend on.
+    """
     if trimmed is not None:
         trimmed = trimmed.take(~np.isin(trimmed.times, readings.times))
         trimmed.versions[:] = _TRIMMED_VERSION
@@ -145,14 +174,20 @@ def _derived(
     readings = readings.in_order().merged()
     if trimmed is None:
         return with_amounts(readings, zone).between(span.start, span.stop)
-    cuts = sorted({0, len(readings), *_after_trimmed_amounts(connection, readings, span, zone)})
+    cuts = sorted({0, len(readings), *_positions_after_trimmed_gaps(connection, readings, span, zone)})
     runs = [with_amounts(readings.take(slice(*run)), zone) for run in pairwise(cuts)]
     readings = concatenate(runs).between(span.start, span.stop)
     return readings.take(readings.versions != _TRIMMED_VERSION)
 
 
-def _after_trimmed_amounts(connection: Connection, readings: Columns, span: Span, zone: str) -> Iterator[int]:
-    """The positions of counts that follow trimmed ones, whose rise is in an hour or a day already."""
+def _positions_after_trimmed_gaps(
+    connection: Connection, readings: Columns, span: Span, zone: str
+) -> Iterator[int]:
+    """Yields the positions of counter values that follow a gap left by retention.
+
+    The counter's increase over such a gap is already in an hourly or daily summary, and must not be counted
+    again.
+    """
     for counter, amount in COUNTERS.items():
         if (column := readings.get(counter)) is None:
             continue
@@ -166,9 +201,9 @@ def _after_trimmed_amounts(connection: Connection, readings: Columns, span: Span
         ]
         hours = summaries.hours_within(connection, gaps, names=(amount,))
         days = summaries.days_within(connection, dates, names=(amount,))
-        for step, gap, own_hours, own_days in zip(steps, gaps, hours, days, strict=True):
-            periods: list[summaries.Hour | summaries.Day] = [*own_hours, *own_days]
-            if any(one.trimmed and one.summary.stats and one.end <= gap.stop for one in periods):
+        for step, gap, gap_hours, gap_days in zip(steps, gaps, hours, days, strict=True):
+            periods: list[summaries.Hour | summaries.Day] = [*gap_hours, *gap_days]
+            if any(period.trimmed and period.summary.stats and period.end <= gap.stop for period in periods):
                 yield int(positions[step + 1])
 
 

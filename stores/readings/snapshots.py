@@ -1,4 +1,8 @@
-"""For each source, the few trimmed readings that still bear on its current conditions and its rain."""
+"""Stores a snapshot for each source (a station or a provider): a few of the readings that retention deleted.
+
+These are the readings that its current conditions, and the rain derived from its next counter value, still
+depend on.
+"""
 
 from collections.abc import Collection
 
@@ -24,8 +28,8 @@ def get(connection: Connection, origins: Collection[Origin]) -> dict[Origin, Col
 
 
 def add(connection: Connection, origin: Origin, trimmed: Columns) -> None:
-    known = get(connection, [origin]).get(origin, EMPTY)
-    replace(connection, origin, worth_keeping(concatenate([known, trimmed]).in_order()))
+    stored = get(connection, [origin]).get(origin, EMPTY)
+    replace(connection, origin, worth_keeping(concatenate([stored, trimmed]).in_order()))
 
 
 def replace(connection: Connection, origin: Origin, readings: Columns) -> None:

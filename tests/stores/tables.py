@@ -1,4 +1,4 @@
-"""Imports every module that defines a table, for those who need the whole schema."""
+"""Imports every module that defines a table, for tests that need the complete SQLAlchemy metadata."""
 
 import pkgutil
 from importlib import import_module

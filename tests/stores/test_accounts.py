@@ -1,3 +1,5 @@
+"""Tests user accounts in SQL: creating profiles, saving locations, and deleting all of a user's data."""
+
 import asyncio
 import re
 from itertools import count
@@ -12,8 +14,8 @@ from tests.sizes import embedded_only
 from tests.stores.tables import whole_schema
 
 ANN = Identity("user:ann", 0)
-NAMES_A_USER = re.compile(r"(.+_)?user")
-SOUNDS_LIKE_A_USER = re.compile(
+USER_COLUMN = re.compile(r"(.+_)?user")
+MISNAMED_USER_COLUMN = re.compile(
     r"(.+_)?(user_(id|key)|(author|owner|follower|followed|subscriber)(_id|_key)?)"
 )
 
@@ -29,51 +31,57 @@ def save(connection, location, now=5):
 
 
 def test_columns_that_name_a_user_follow_the_convention():
-    assert [str(column) for column in columns(SOUNDS_LIKE_A_USER)] == [], "call it `user` or `…_user`"
+    assert [str(column) for column in columns(MISNAMED_USER_COLUMN)] == [], "call it `user` or `…_user`"
 
 
 async def test_no_table_keeps_a_row_of_a_deleted_user(connections):
-    naming, numbers = columns(NAMES_A_USER), count(1)
-    assert {"users.user", "saved_locations.user"} <= set(map(str, naming))
+    user_columns, numbers = columns(USER_COLUMN), count(1)
+    assert {"users.user", "saved_locations.user"} <= set(map(str, user_columns))
 
     def filler(column):
         kind, number = column.type.python_type, next(numbers)
         return str(number).encode() if kind is bytes else kind(number)
 
     def fill(connection):
-        for column in naming:
+        for column in user_columns:
             for key in ("ann", "bob"):
                 row = {other.name: filler(other) for other in column.table.columns}
                 connection.execute(column.table.insert().values({**row, column.name: key}))
 
-    def holding(connection, key):
-        return [str(one) for one in naming if connection.scalar(select(func.count()).where(one == key))]
+    def columns_containing(connection, key):
+        return [
+            str(column)
+            for column in user_columns
+            if connection.scalar(select(func.count()).where(column == key))
+        ]
 
     await connections.database.write(fill)
     await connections.database.write(accounts.delete, connections.log, "ann")
 
-    assert await connections.database.read(holding, "ann") == [], "list its store in accounts.FORGETTING"
-    assert await connections.database.read(holding, "bob") == list(map(str, naming))
+    assert await connections.database.read(columns_containing, "ann") == [], (
+        "list its store in accounts.FORGETTING"
+    )
+    assert await connections.database.read(columns_containing, "bob") == list(map(str, user_columns))
     batches = connections.log.consume("test", CHANGES)
     (record,) = await anext(batches)
     assert "user:ann" in CHANGES.decoder.decode(record.value)
     await batches.aclose()
 
 
-async def test_saves_at_once_make_one_profile_and_stop_at_the_limit(connections):
+async def test_concurrent_saves_create_one_profile_and_stop_at_the_limit(connections):
     database = connections.database
-    made = await asyncio.gather(*(database.write(users.ensure, ANN, 1) for _ in range(8)))
-    assert made.count(True) == 1
+    created = await asyncio.gather(*(database.write(users.ensure, ANN, 1) for _ in range(8)))
+    assert created.count(True) == 1
     first = [f"early-{number}" for number in range(97, 0, -1)]
     await database.write(lambda connection: [save(connection, location) for location in first])
 
-    taken = await asyncio.gather(*(database.write(save, f"late-{number}", 1) for number in range(16)))
+    accepted = await asyncio.gather(*(database.write(save, f"late-{number}", 1) for number in range(16)))
 
     saved = (await database.read(saved_locations.by_users, ["ann"]))["ann"]
-    assert (taken.count(True), len(saved), saved[:97]) == (3, 100, first)
+    assert (accepted.count(True), len(saved), saved[:97]) == (3, 100, first)
 
 
-async def test_a_save_that_races_a_deletion_leaves_no_place_without_a_profile(connections):
+async def test_a_save_that_races_a_deletion_leaves_no_saved_location_without_a_profile(connections):
     database = connections.database
     for number in range(10):
         await database.write(save, "first")
@@ -97,7 +105,7 @@ async def test_a_save_that_races_a_deletion_leaves_no_place_without_a_profile(co
         (Profile("n" * 101, "a\0@example.org", "data:image/png;base64,AA"), (None, None, None)),
     ],
 )
-async def test_a_profile_starts_from_the_claims_that_are_fit_for_it(connections, claims, kept):
+async def test_a_new_profile_uses_only_the_valid_token_claims(connections, claims, kept):
     for profile in (claims, Profile("Later")):
         await connections.database.write(users.ensure, Identity("user:ann", 0, profile=profile), 1)
     user = (await connections.database.read(users.by_keys, ["ann"]))["ann"]

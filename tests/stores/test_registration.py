@@ -1,3 +1,5 @@
+"""Tests registering stations and rotating their keys."""
+
 import asyncio
 
 import msgspec
@@ -9,7 +11,7 @@ from stores.registration import Registration, register, replace_key
 from tests.sizes import embedded_only
 
 
-async def test_rotations_at_once_retire_every_key_but_the_last(connections):
+async def test_concurrent_rotations_retire_every_key_but_the_last(connections):
     database, keys = connections.database, [f"key-{number}" for number in range(12)]
     await database.write(stations.add, "mast", None, "yard", keys[0], None)
 
@@ -23,7 +25,7 @@ async def test_rotations_at_once_retire_every_key_but_the_last(connections):
 
 @embedded_only
 @pytest.mark.parametrize("elevation", [-501, 9001, float("nan")])
-async def test_an_impossible_elevation_is_refused(connections, elevation):
+async def test_an_impossible_elevation_is_rejected(connections, elevation):
     request = Registration("peak", locations.site("peak", "Peak", 47, 11, "UTC"), elevation=elevation)
 
     with pytest.raises(BadInputError, match="an elevation is from -500 to 9,000 metres"):

@@ -1,3 +1,5 @@
+"""Tests the limit on the number of measurement names that a station may use."""
+
 import asyncio
 
 import pytest
@@ -21,15 +23,15 @@ async def test_a_claim_beyond_the_limit_names_the_excess_and_records_nothing(con
     assert await write(claim_each, claims, 0) == [[], ["pm1"], [], []]
 
 
-async def test_claims_at_once_share_the_limit(connections):
+async def test_concurrent_claims_share_the_limit(connections):
     claims = [[("mast", names(start, start + 100))] for start in range(0, 600, 100)]
 
-    excesses = await asyncio.gather(*(connections.database.write(claim_each, each, 0) for each in claims))
+    excesses = await asyncio.gather(*(connections.database.write(claim_each, batch, 0) for batch in claims))
 
     assert excesses.count([[]]) == 2
 
 
-async def test_only_unused_names_that_no_process_may_remember_are_released(connections):
+async def test_only_unused_names_that_no_process_may_have_cached_are_released(connections):
     write = connections.database.write
     await write(claim, "mast", names(0, 256), 0)
     await write(claim, "mast", ["custom.n0"], HOUR)

@@ -1,4 +1,4 @@
-"""The archive of requests, on disk and on a real S3 server, and the rebuilding of counts from it."""
+"""Tests the request archive, on disk and on a real S3 server, and rebuilding the trending counts from it."""
 
 import asyncio
 import gzip
@@ -32,19 +32,20 @@ LATER = NOW + MINUTE
 
 @pytest.fixture(params=["disk", "s3"])
 async def site(request, connections):
-    chosen = {}
+    """Connections whose archive is in a local folder or in S3."""
+    overrides = {}
     if request.param == "s3":
-        chosen = dict(request.getfixturevalue("s3_settings"))
-        chosen["archive_s3_url"] += f"/{secrets.token_hex(4)}"
-    opened = changed(connections, **chosen)
-    # The test server makes its bucket on the first upload.
+        overrides = dict(request.getfixturevalue("s3_settings"))
+        overrides["archive_s3_url"] += f"/{secrets.token_hex(4)}"
+    opened = with_settings(connections, **overrides)
+    # The test server creates its bucket on the first upload.
     await Archive(opened.settings).put("requests/notes.txt", b"not the archive's own")
     return opened
 
 
-def changed(connections, **chosen):
-    """The same database under other settings."""
-    opened = Connections(Settings(**connections.settings.model_dump() | chosen))
+def with_settings(connections, **overrides):
+    """Returns connections to the same database with some settings overridden."""
+    opened = Connections(Settings(**connections.settings.model_dump() | overrides))
     opened.database = connections.database
     return opened
 
@@ -64,7 +65,7 @@ async def counts(site):
     return await site.database.read(read)
 
 
-async def spoil(site):
+async def corrupt_counts(site):
     await site.database.write(lambda c: c.execute(delete(trending.HOURS.table)))
     await site.database.write(lambda c: c.execute(update(trending.DAYS.table).values(total=999)))
 
@@ -75,7 +76,8 @@ async def archived_ids(site, *days):
     return sorted(json.loads(line)["id"] for line in b"".join(lines).splitlines())
 
 
-async def crash_before_noting(site, now):
+async def crash_before_marking_stored(site, now):
+    """Writes the archive files, but stops before SQL records that they were stored."""
     for file, lines in (await site.database.write(staging.seal, now, 500)).items():
         await Archive(site.settings).put(file, lines)
 
@@ -85,7 +87,7 @@ def files_on_disk(site):
 
 
 @embedded_only
-async def test_an_ended_minute_is_written_in_the_documented_format(connections):
+async def test_a_completed_minute_is_written_in_the_documented_format(connections):
     totals = Totals("t", NOW - MINUTE, Kind.TAG, {"雹": 2})
     await count(connections, totals, CapturedRequest("r", NOW - MINUTE, "a\nb", 200, "shop"))
     await count(connections, CapturedRequest("in the current minute", NOW, "a"))
@@ -107,10 +109,10 @@ async def test_an_ended_minute_is_written_in_the_documented_format(connections):
 
 
 @embedded_only
-async def test_late_records_and_a_crash_before_noting_neither_lose_nor_double(site, monkeypatch):
+async def test_late_records_and_a_crash_after_upload_cause_no_loss_or_duplicate(site, monkeypatch):
     monkeypatch.setattr(archive, "BATCHES_AT_ONCE", 1)
     await count(site, CapturedRequest("1", NOW, "a"))
-    await crash_before_noting(site, LATER)
+    await crash_before_marking_stored(site, LATER)
     await count(
         site, *(CapturedRequest(id, NOW, "a") for id in "12"), CapturedRequest("3", NOW - 30 * DAY, "a")
     )
@@ -121,21 +123,27 @@ async def test_late_records_and_a_crash_before_noting_neither_lose_nor_double(si
 
 
 async def test_a_rebuild_equals_a_brute_force_count_wherever_the_records_are(site):
-    chance, sent = random.Random(8), {}
-    for step in (archive.store, crash_before_noting, archive.store, crash_before_noting, None):
+    rng, sent = random.Random(8), {}
+    for step in (
+        archive.store,
+        crash_before_marking_stored,
+        archive.store,
+        crash_before_marking_stored,
+        None,
+    ):
         for _ in range(8):
-            id, time = str(chance.randrange(30)), NOW - chance.randrange(chance.choice([HOUR, DAY, 30 * DAY]))
-            await count(site, sent.setdefault(id, CapturedRequest(id, time, chance.choice("abc"))))
+            id, time = str(rng.randrange(30)), NOW - rng.randrange(rng.choice([HOUR, DAY, 30 * DAY]))
+            await count(site, sent.setdefault(id, CapturedRequest(id, time, rng.choice("abc"))))
         if step:
             await step(site, LATER)
-    await spoil(site)
+    await corrupt_counts(site)
     await recounting.rebuild(site, NOW)
 
     assert await counts(site) == Counter(
-        (span, "operation", one.time // span * span, one.operation)
-        for one in sent.values()
+        (span, "operation", record.time // span * span, record.operation)
+        for record in sent.values()
         for span, keep in ((MINUTE, 61 * MINUTE), (HOUR, 25 * HOUR), (DAY, 31 * DAY))
-        if one.time // span * span >= NOW - keep
+        if record.time // span * span >= NOW - keep
     )
 
 
@@ -143,12 +151,12 @@ async def test_what_is_counted_and_archived_during_a_rebuild_counts_once(connect
     list_files = Archive.files_of
 
     async def list_and_then_fall_behind(self, day):
-        found = await list_files(self, day)
+        files = await list_files(self, day)
         if day <= NOW < day + DAY:
             await count(connections, CapturedRequest("archived", NOW, "a"))
             await archive.store(connections, LATER)
             await count(connections, CapturedRequest("waiting", NOW, "a"))
-        return found
+        return files
 
     async def serve():
         for number in range(20):
@@ -162,12 +170,12 @@ async def test_what_is_counted_and_archived_during_a_rebuild_counts_once(connect
 
 
 @embedded_only
-async def test_a_rebuild_turns_away_the_same_names_as_the_cap_did(connections):
+async def test_a_rebuild_rejects_the_same_names_as_the_cap_did(connections):
     await count(connections, Totals("1", NOW, Kind.TAG, {"first": 1}), cap=1)
     await count(connections, Totals("2", NOW - MINUTE, Kind.TAG, {"first": 1, "second": 9}), cap=1)
     before = await counts(connections)
     await archive.store(connections, LATER)
-    await spoil(connections)
+    await corrupt_counts(connections)
     await recounting.rebuild(connections, NOW)
 
     assert await counts(connections) == before
@@ -177,11 +185,11 @@ async def test_a_rebuild_turns_away_the_same_names_as_the_cap_did(connections):
 def test_a_location_is_archived_under_the_id_that_was_counted():
     typed = Totals("1", 0, Kind.LOCATION, {"eddm": 1, "EDDM": 2, "nowhere": 4})
 
-    assert [one.counts for one in as_counted([typed], {(Kind.LOCATION, 0, "EDDM")})] == [{"EDDM": 3}]
+    assert [record.counts for record in as_counted([typed], {(Kind.LOCATION, 0, "EDDM")})] == [{"EDDM": 3}]
 
 
 @embedded_only
-async def test_files_go_once_their_whole_day_is_a_year_old(site):
+async def test_files_are_deleted_once_their_whole_day_is_a_year_old(site):
     await count(site, CapturedRequest("old", NOW - DAY, "a"), CapturedRequest("new", NOW, "a"))
     await archive.store(site, LATER)
     await archive.expire(site, NOW + 364 * DAY)
@@ -192,9 +200,9 @@ async def test_files_go_once_their_whole_day_is_a_year_old(site):
 
 
 @embedded_only
-async def test_counting_goes_on_while_the_archive_refuses_and_nothing_is_lost(site, tmp_path):
+async def test_counting_continues_while_the_archive_is_unavailable_and_nothing_is_lost(site, tmp_path):
     (tmp_path / "a file").touch()
-    fault = (
+    broken_settings = (
         {"archive_s3_secret_key": "wrong"}
         if site.settings.archive_s3_url
         else {"archive_folder": tmp_path / "a file"}
@@ -202,24 +210,24 @@ async def test_counting_goes_on_while_the_archive_refuses_and_nothing_is_lost(si
     for id in "12":
         await count(site, CapturedRequest(id, NOW, "a"))
         with pytest.raises(UnavailableError, match="cannot use the archive in"):
-            await archive.store(changed(site, **fault), LATER)
+            await archive.store(with_settings(site, **broken_settings), LATER)
     assert list((await counts(site)).values()) == [2, 2, 2]
 
     await archive.store(site, LATER)
     assert await archived_ids(site, NOW) == ["1", "2"]
 
 
-async def test_records_wait_for_a_dead_archive_only_as_long_as_their_files_would_last(
+async def test_staged_records_expire_with_the_archives_retention_while_it_is_unavailable(
     connections, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(archive, "BATCHES_AT_ONCE", 1)
     (tmp_path / "a file").touch()
-    dead = changed(connections, archive_folder=tmp_path / "a file", keep_archive_days=31)
+    unavailable = with_settings(connections, archive_folder=tmp_path / "a file", keep_archive_days=31)
     times = {"older": NOW - 2 * DAY, "old": NOW - DAY, "new": NOW - HOUR}
-    await count(dead, *(CapturedRequest(id, time, "a") for id, time in times.items()))
+    await count(unavailable, *(CapturedRequest(id, time, "a") for id, time in times.items()))
     for job, now in ((archive.store, LATER), (archive.expire, NOW + 31 * DAY)):
         with pytest.raises(UnavailableError):
-            await job(dead, now)
+            await job(unavailable, now)
 
     await archive.store(connections, LATER)
     assert await archived_ids(connections, *times.values()) == ["new"]
@@ -227,7 +235,7 @@ async def test_records_wait_for_a_dead_archive_only_as_long_as_their_files_would
 
 @embedded_only
 @pytest.mark.parametrize(
-    ("harm", "message"),
+    ("damage", "message"),
     [
         (lambda file: file.unlink(), "is missing"),
         (lambda file: file.write_bytes(b""), "is damaged"),
@@ -237,10 +245,10 @@ async def test_records_wait_for_a_dead_archive_only_as_long_as_their_files_would
     ],
     ids=["missing", "empty", "cut", "no records", "newer"],
 )
-async def test_a_bad_file_is_named_and_changes_no_count(connections, harm, message):
+async def test_a_bad_file_is_named_and_changes_no_count(connections, damage, message):
     await count(connections, CapturedRequest("1", NOW, "a"))
     await archive.store(connections, LATER)
-    harm(*files_on_disk(connections))
+    damage(*files_on_disk(connections))
 
     with pytest.raises(BarographError, match=rf"2026-03-01/12/07/\S+ {message}"):
         await recounting.rebuild(connections, NOW)
@@ -255,10 +263,10 @@ async def test_the_command_fills_a_new_database_from_the_workers_files(connectio
         await eventually(lambda: files_on_disk(connections))
     (tmp_path / "new").mkdir()
     new = Connections(embedded_with_places(tmp_path / "new"))
-    places = {"BAROGRAPH_DATA": str(tmp_path / "new"), "BAROGRAPH_ARCHIVE_FOLDER": str(tmp_path / "archive")}
+    folders = {"BAROGRAPH_DATA": str(tmp_path / "new"), "BAROGRAPH_ARCHIVE_FOLDER": str(tmp_path / "archive")}
     command = [sys.executable, "-m", "barograph", "rebuild", "trending"]
     done = await asyncio.to_thread(
-        subprocess.run, command, env=os.environ | places, capture_output=True, timeout=100
+        subprocess.run, command, env=os.environ | folders, capture_output=True, timeout=100
     )
 
     assert done.stdout == b"rebuilt trending\n", done.stderr
@@ -267,7 +275,7 @@ async def test_the_command_fills_a_new_database_from_the_workers_files(connectio
 
 
 @pytest.mark.parametrize(
-    ("given", "message"),
+    ("variables", "message"),
     [
         ({"URL": "s3://bucket"}, "needs either"),
         ({"URL": "s3://bucket", "ACCESS_KEY": "key"}, "needs either"),
@@ -276,8 +284,8 @@ async def test_the_command_fills_a_new_database_from_the_workers_files(connectio
         ({"URL": "bucket"}, "BAROGRAPH_ARCHIVE_S3_URL: "),
     ],
 )
-def test_s3_settings_that_leave_anything_to_guess_are_refused(monkeypatch, given, message):
-    for name, value in given.items():
+def test_incomplete_s3_settings_are_rejected(monkeypatch, variables, message):
+    for name, value in variables.items():
         monkeypatch.setenv(f"BAROGRAPH_ARCHIVE_S3_{name}", value)
 
     with pytest.raises(BadInputError, match=message):

@@ -1,3 +1,5 @@
+"""Tests the `current` worker, which maintains each location's current conditions."""
+
 import random
 
 from core.clock import MINUTE
@@ -8,7 +10,7 @@ from workers.current import apply
 
 
 async def test_any_order_and_batching_leave_the_same_conditions(connections):
-    database, chance = connections.database, random.Random(5)
+    database, rng = connections.database, random.Random(5)
     sent = [
         ("east", 0, Measurements(temperature=1, precipitation_total=5)),
         ("east", 2, Measurements(temperature=90, humidity=50)),
@@ -19,17 +21,17 @@ async def test_any_order_and_batching_leave_the_same_conditions(connections):
     for id in (f"site{number}" for number in range(8)):
         await database.write(locations.add, [locations.site(id, id, 0, 0, "UTC")])
         readings = [Reading(str(n), s, id, m * MINUTE, n, values, n) for n, (s, m, values) in enumerate(sent)]
-        shuffled = chance.sample(readings * 2, 10)
+        shuffled = rng.sample(readings * 2, 10)
         announced = [await database.write(apply, shuffled[n : n + 2]) for n in range(0, 10, 2)]
 
-        own = (await database.read(current.own, [id]))[id]
-        assert own.values == Measurements(2, 50, 1000, precipitation=1, sensors={"rainRate": 30})
+        observation = (await database.read(current.own, [id]))[id]
+        assert observation.values == Measurements(2, 50, 1000, precipitation=1, sensors={"rainRate": 30})
         assert (await database.read(current.by_sources, [(id, "west")]))[id, "west"].times == [MINUTE]
         assert announced[0][0].value.decode() == f'["current:{id}","lenders:{geometry.cell(0, 0)}"]'
         assert await database.write(apply, readings) == []
 
 
-async def test_a_reading_is_lent_across_the_antimeridian_and_the_pole_but_not_past_25_km(connections):
+async def test_nearby_locations_share_a_reading_across_the_antimeridian_and_pole_up_to_25_km(connections):
     points = {"a": (0, 179.9), "b": (0, -179.9), "c": (0, -179.87), "d": (89.9, 0), "e": (89.9, 180)}
     sites = [locations.site(id, id, *point, "UTC") for id, point in points.items()]
     await connections.database.write(locations.add, sites)
@@ -37,7 +39,9 @@ async def test_a_reading_is_lent_across_the_antimeridian_and_the_pole_but_not_pa
         apply, [Reading(id, id, id, 0, 0, Measurements(temperature=1)) for id in "ad"]
     )
 
-    found = await connections.database.read(current.around, sites)
+    by_location = await connections.database.read(current.around, sites)
 
-    shown = {id: seen.source for id, conditions in found.items() if (seen := conditions.at(0))}
-    assert shown == {"a": "a", "b": "a", "d": "d", "e": "d"}
+    sources = {
+        id: observation.source for id, conditions in by_location.items() if (observation := conditions.at(0))
+    }
+    assert sources == {"a": "a", "b": "a", "d": "d", "e": "d"}

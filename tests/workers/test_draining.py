@@ -1,4 +1,4 @@
-"""How a runner stops, and what it says of its parts."""
+"""Tests the runner's graceful shutdown, and its health check of the tasks that it runs."""
 
 import asyncio
 from contextlib import asynccontextmanager
@@ -14,32 +14,35 @@ from workers.runner import Runner
 
 
 @asynccontextmanager
-async def at_a_batch(connections):
-    """A runner whose consumer holds its first batch until the event is set."""
-    began, go_on, delivered = asyncio.Event(), asyncio.Event(), []
+async def blocked_runner(connections):
+    """Yields a runner whose consumer is blocked in its first batch until the `proceed` event is set."""
+    started, proceed, delivered = asyncio.Event(), asyncio.Event(), []
 
     async def deliver(tags):
-        began.set()
-        await go_on.wait()
+        started.set()
+        await proceed.wait()
         delivered.extend(tags)
         return []
 
-    runner, part = Runner(connections.database, connections.log), OutsideConsumer("slow", CHANGES, deliver)
-    running = asyncio.create_task(runner.run([part]))
+    runner, consumer = (
+        Runner(connections.database, connections.log),
+        OutsideConsumer("slow", CHANGES, deliver),
+    )
+    running = asyncio.create_task(runner.run([consumer]))
     try:
         await connections.log.append(announce(["first"]), 30)
-        await began.wait()
-        yield runner, part, go_on, delivered
+        await started.wait()
+        yield runner, consumer, proceed, delivered
     finally:
         await stop(running)
 
 
-async def test_a_drain_commits_the_batch_in_hand_and_takes_no_other(connections):
-    async with at_a_batch(connections) as (runner, _, go_on, delivered):
+async def test_a_drain_commits_the_batch_in_progress_and_starts_no_other(connections):
+    async with blocked_runner(connections) as (runner, _, proceed, delivered):
         draining = asyncio.create_task(runner.drain(120))
         await connections.log.append(announce(["second"]), 30)
         assert not draining.done()
-        go_on.set()
+        proceed.set()
         await draining
 
     assert delivered == ["first"]
@@ -47,14 +50,14 @@ async def test_a_drain_commits_the_batch_in_hand_and_takes_no_other(connections)
 
 
 @embedded_only
-async def test_a_stuck_batch_shows_and_a_drain_leaves_it_for_the_next_process(connections, monkeypatch):
-    async with at_a_batch(connections) as (runner, part, _, _):
-        await runner.check([part])
+async def test_a_stuck_batch_is_reported_and_a_drain_leaves_it_for_the_next_process(connections, monkeypatch):
+    async with blocked_runner(connections) as (runner, consumer, _, _):
+        await runner.check([consumer])
         monkeypatch.setattr("workers.runner.STUCK_SECONDS", 0)
         with pytest.raises(UnavailableError, match="one try of a batch"):
-            await runner.check([part])
+            await runner.check([consumer])
         await runner.drain(0.05)
         with pytest.raises(UnavailableError, match="has ended"):
-            await runner.check([part])
+            await runner.check([consumer])
 
     assert await connections.log.lag("slow", CHANGES) == 1

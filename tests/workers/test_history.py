@@ -1,3 +1,5 @@
+"""Tests the `history` worker, which stores readings in chunks and maintains hourly and daily summaries."""
+
 import random
 
 import pytest
@@ -27,46 +29,52 @@ async def _yard(connections):
 
 
 async def days(connections):
-    [found] = await connections.database.read(summaries.days_within, ALWAYS)
-    return [day.summary for day in found]
+    [stored_days] = await connections.database.read(summaries.days_within, ALWAYS)
+    return [day.summary for day in stored_days]
 
 
-def take_all_rows(connection):
-    """Where chunks are cut depends on the order of arrival, so their readings stand in for them."""
+def pop_all_rows(connection):
+    """Returns and deletes all history. Chunk boundaries depend on arrival order, so it returns their readings
+    instead.
+    """
     assert not connection.execute(select(recent.table)).all()
-    found = [connection.execute(select(table).order_by(*table.primary_key)).all() for table in SUMMARIES]
-    wanted = [Span(*origin, -FOREVER, FOREVER) for origin in found[-1]]
-    found.append([(own.times.tolist(), list(own.rows())) for own in series.arrivals(connection, wanted)])
+    contents = [connection.execute(select(table).order_by(*table.primary_key)).all() for table in SUMMARIES]
+    spans = [Span(*origin, -FOREVER, FOREVER) for origin in contents[-1]]
+    contents.append(
+        [(columns.times.tolist(), list(columns.rows())) for columns in series.arrivals(connection, spans)]
+    )
     for table in (*SUMMARIES, chunks.table, appending.streams, fingerprints.table):
         connection.execute(table.delete())
-    return found
+    return contents
 
 
-def unruly_readings(chance):
-    """Two sources in each of two zones, across midnights, with corrections and a faulty counter."""
-    made = []
+def irregular_readings(rng):
+    """Returns readings from two sources in each of two time zones, across midnight, with corrections and a
+    faulty counter.
+    """
+    readings = []
     for location, midnight in (("sampa", at("2018-11-04T03:00Z")), ("delhi", at("2018-11-03T18:30Z"))):
         for source in ("mast", "roof"):
             total = 5.0
             for time in sorted(
-                chance.choices(range(midnight - 3 * HOUR, midnight + 3 * HOUR, 7 * MINUTE), k=40)
+                rng.choices(range(midnight - 3 * HOUR, midnight + 3 * HOUR, 7 * MINUTE), k=40)
             ):
-                total = 0.0 if chance.random() < 0.1 else round(total + chance.choice([0, 0.2, 1.4]), 1)
+                total = 0.0 if rng.random() < 0.1 else round(total + rng.choice([0, 0.2, 1.4]), 1)
                 values = {
-                    "temperature": chance.uniform(-5, 30),
-                    "wind_speed": chance.uniform(0, 30),
-                    "wind_direction": chance.uniform(0, 360),
-                    "condition": chance.choice(list(Condition)),
-                    "precipitation_total": chance.choice([total, total, total, 0.0, 900.0]),
+                    "temperature": rng.uniform(-5, 30),
+                    "wind_speed": rng.uniform(0, 30),
+                    "wind_direction": rng.uniform(0, 360),
+                    "condition": rng.choice(list(Condition)),
+                    "precipitation_total": rng.choice([total, total, total, 0.0, 900.0]),
                 }
-                given = dict(chance.sample(list(values.items()), chance.randint(2, 5)))
+                fields = dict(rng.sample(list(values.items()), rng.randint(2, 5)))
                 if source == "roof":
-                    rare = [{"precipitation": 0.4}, {"sensors": {"lightningStrikesTotal": len(made)}}]
-                    given = chance.choice([given, *rare, *[{"sensors": {"pm25": 3}}] * 3])
-                # Some come seconds apart, so that a rate of rain is made of several.
-                time += chance.choice([0, 0, 20_000, 45_000])
-                made.append(reading(time, source, location, midnight + DAY + len(made), **given))
-    return made
+                    rare = [{"precipitation": 0.4}, {"sensors": {"lightningStrikesTotal": len(readings)}}]
+                    fields = rng.choice([fields, *rare, *[{"sensors": {"pm25": 3}}] * 3])
+                # Some readings are seconds apart, so that a rain rate is computed from several of them.
+                time += rng.choice([0, 0, 20_000, 45_000])
+                readings.append(reading(time, source, location, midnight + DAY + len(readings), **fields))
+    return readings
 
 
 async def test_any_order_duplication_and_batching_gives_the_same_rows(connections, monkeypatch):
@@ -75,20 +83,20 @@ async def test_any_order_duplication_and_batching_gives_the_same_rows(connection
     await add_site(connections, "sampa", "America/Sao_Paulo")
     await add_site(connections, "delhi", "Asia/Kolkata")
     for seed in range(3):
-        chance = random.Random(seed)
-        readings = unruly_readings(chance)
+        rng = random.Random(seed)
+        readings = irregular_readings(rng)
         await record(connections, readings)
-        expected = await connections.database.write(take_all_rows)
+        expected = await connections.database.write(pop_all_rows)
         assert [len(expected[1]), len(expected[2])] == [8, 4]
 
         if seed:
-            readings += chance.sample(readings, 40)
-            chance.shuffle(readings)
+            readings += rng.sample(readings, 40)
+            rng.shuffle(readings)
         while readings:
-            size = chance.choice([1, 2, 5, 20])
+            size = rng.choice([1, 2, 5, 20])
             await record(connections, readings[:size])
             del readings[:size]
-        assert await connections.database.write(take_all_rows) == expected, f"seed {seed}"
+        assert await connections.database.write(pop_all_rows) == expected, f"seed {seed}"
 
 
 async def test_pages_are_small_and_hold_every_reading_whether_it_is_sealed_or_not(connections, monkeypatch):
@@ -118,7 +126,7 @@ async def test_live_and_old_readings_are_both_recorded(connections):
 
 
 @embedded_only
-async def test_a_change_is_announced_and_a_repeat_is_not(connections):
+async def test_a_change_is_announced_and_a_duplicate_is_not(connections):
     batch = [reading(NOON, humidity=3)]
     [announcement] = await connections.database.write(store, batch)
 
@@ -127,7 +135,7 @@ async def test_a_change_is_announced_and_a_repeat_is_not(connections):
 
 
 @embedded_only
-async def test_a_correction_takes_back_a_high_and_keeps_the_other_fields(connections):
+async def test_a_correction_replaces_a_high_and_keeps_the_other_fields(connections):
     first = [reading(NOON, temperature=45, humidity=80), reading(NOON + HOUR, temperature=20)]
     await record(connections, first, [reading(NOON, received_at=NOON + DAY, temperature=15)])
 
@@ -144,7 +152,7 @@ async def test_a_stuck_clock_does_not_grow_its_row(connections):
 
 
 @embedded_only
-async def test_a_late_count_moves_rain_to_the_day_on_which_it_fell(connections):
+async def test_a_late_counter_value_moves_rain_to_the_day_on_which_it_fell(connections):
     await record(
         connections, [reading(NOON, precipitation_total=1), reading(NOON + DAY, precipitation_total=6)]
     )
@@ -177,10 +185,10 @@ async def test_a_trimmed_hour_is_replaced_only_by_one_that_covers_as_many_readin
 @embedded_only
 async def test_a_batch_takes_as_many_statements_for_many_sources_as_for_one(connections):
     def statements(connection, batch):
-        seen = []
-        event.listen(connection, "before_cursor_execute", lambda *call: seen.append(call[2]))
+        executed = []
+        event.listen(connection, "before_cursor_execute", lambda *call: executed.append(call[2]))
         store(connection, batch)
-        return len(seen)
+        return len(executed)
 
     many = [reading(NOON + n * HOUR, f"s{s}", precipitation_total=n) for n in range(30) for s in range(20)]
     write = connections.database.write
@@ -188,6 +196,6 @@ async def test_a_batch_takes_as_many_statements_for_many_sources_as_for_one(conn
 
 
 @embedded_only
-async def test_a_reading_of_an_unknown_location_is_refused_by_name(connections):
+async def test_a_reading_of_an_unknown_location_is_rejected_with_its_id(connections):
     with pytest.raises(LookupError, match="there is no location nowhere"):
         await record(connections, [reading(NOON, location="nowhere", temperature=1)])

@@ -1,4 +1,4 @@
-"""Trimming, rebuilding and taking back, as the subgraphs show them."""
+"""Tests retention (trimming), view rebuilds and the deletion of readings, by querying the subgraphs."""
 
 import asyncio
 import threading
@@ -26,32 +26,35 @@ from workers.trimming import trim
 
 NOON = at("2024-06-01T12:00Z")
 NOW = clock.now()
-MONTH_ON = NOW + 31 * DAY
-CURRENT = ("latest_readings", "current_locations", "forecasts_kept", "forecast_outlooks")
+MONTH_LATER = NOW + 31 * DAY
+VIEW_TABLES = ("latest_readings", "current_locations", "forecasts_kept", "forecast_outlooks")
 
 
 @pytest.fixture(autouse=True)
 async def _yard(connections, monkeypatch):
     monkeypatch.setattr(chunks, "READINGS", 5)
-    keep(connections, keep_readings_days=30)
+    set_retention(connections, keep_readings_days=30)
     await add_site(connections)
     await connections.database.write(stations.add, "mast", None, "yard", "key", None)
 
 
-def archive(received_at=NOW):
-    """Three hours, four readings in each, with a millimetre between any two."""
+def old_readings(received_at=NOW):
+    """Returns three hours of old readings, four per hour, with 1 mm of rain between consecutive readings."""
     return [
         reading(NOON + n * 15 * MINUTE, received_at=received_at, temperature=n, precipitation_total=10 + n)
         for n in range(12)
     ]
 
 
-def outlooks(start, received_at=NOW):
+def three_forecasts(start, received_at=NOW):
     issues = [(3, [1, 1]), (2, [2, 2, 2]), (1, [3, 3])]
-    return [forecast(NOW - ago * HOUR, start, own, received_at=received_at) for ago, own in issues]
+    return [
+        forecast(NOW - ago * HOUR, start, temperatures, received_at=received_at)
+        for ago, temperatures in issues
+    ]
 
 
-async def drop(connections, *tables):
+async def clear_tables(connections, *tables):
     for name in tables:
         await connections.database.write(
             lambda c, name=name: c.execute(metadata.tables[name].delete()).close()
@@ -70,38 +73,40 @@ async def rebuild(connections):
 
 
 async def delete(connections, since, until, now=NOW + 1):
-    taken = await connections.database.write(delete_readings, connections.log, "mast", since, until, now)
-    await send(connections, taken)
+    retraction = await connections.database.write(delete_readings, connections.log, "mast", since, until, now)
+    await send(connections, retraction)
 
 
-def keep(connections, **limits):
+def set_retention(connections, **limits):
     connections.settings = connections.settings.model_copy(update=limits)
 
 
-async def test_dropped_views_are_rebuilt_the_same_before_and_after_a_trim(connections, monkeypatch):
+async def test_cleared_views_are_rebuilt_the_same_before_and_after_a_trim(connections, monkeypatch):
     monkeypatch.setattr(rebuilding, "CHUNKS_AT_ONCE", 1)
     monkeypatch.setattr(rebuilding, "HOURS_AT_ONCE", 2)
     correction = reading(NOON + 165 * MINUTE, received_at=NOW + 1, temperature=20)
-    await send(connections, *archive(), correction, *outlooks(tomorrow()))
+    await send(connections, *old_readings(), correction, *three_forecasts(tomorrow()))
     before = await answers(connections)
     assert (before["current"]["temperature"], before["current"]["precipitation"]) == (20, 1)
     assert values(before["hourly"]) == [3, 3, 2]
 
-    await drop(connections, *CURRENT, "reading_hours", "reading_days", "reading_months", "history_sources")
+    await clear_tables(
+        connections, *VIEW_TABLES, "reading_hours", "reading_days", "reading_months", "history_sources"
+    )
     assert await answers(connections) != before
     await rebuild(connections)
     assert await answers(connections) == before
 
-    await trim(connections, MONTH_ON)
+    await trim(connections, MONTH_LATER)
     assert await count(connections, "reading_chunks") == await count(connections, "forecast_events") == 0
-    await drop(connections, *CURRENT, "reading_days")
+    await clear_tables(connections, *VIEW_TABLES, "reading_days")
     await rebuild(connections)
     assert await answers(connections) == before | {"raw": []}
 
 
 @embedded_only
 async def test_a_rebuild_seals_the_readings_whose_messages_history_has_missed(connections):
-    await connections.database.write(appending.append, archive())
+    await connections.database.write(appending.append, old_readings())
 
     await rebuild(connections)
 
@@ -113,8 +118,8 @@ async def test_a_rebuild_finds_the_latest_value_of_a_sensor_that_has_long_been_s
     connections, monkeypatch
 ):
     monkeypatch.setattr(chunks, "READINGS", 1)
-    await send(connections, reading(NOON - 9 * DAY, sensors={"pm25": 8}), *archive())
-    await drop(connections, *CURRENT)
+    await send(connections, reading(NOON - 9 * DAY, sensors={"pm25": 8}), *old_readings())
+    await clear_tables(connections, *VIEW_TABLES)
 
     await VIEWS["current"](connections)
 
@@ -123,7 +128,7 @@ async def test_a_rebuild_finds_the_latest_value_of_a_sensor_that_has_long_been_s
 
 
 async def test_a_rebuild_shows_no_gap_and_loses_no_live_reading(connections):
-    await send(connections, *archive(), *outlooks(tomorrow()))
+    await send(connections, *old_readings(), *three_forecasts(tomorrow()))
     before = await answers(connections)
 
     async def keep_rebuilding():
@@ -131,11 +136,11 @@ async def test_a_rebuild_shows_no_gap_and_loses_no_live_reading(connections):
             await rebuild(connections)
 
     async def shows(temperature):
-        shown = await answers(connections)
-        assert shown["hourly"] == before["hourly"]
-        gaps.extend(key for key in ("raw", "hours") if shown[key][: len(before[key])] != before[key])
-        gaps.extend(key for key, value in shown.items() if not value)
-        return shown["current"]["temperature"] == shown["raw"][-1]["temperature"] == temperature
+        views = await answers(connections)
+        assert views["hourly"] == before["hourly"]
+        gaps.extend(key for key in ("raw", "hours") if views[key][: len(before[key])] != before[key])
+        gaps.extend(key for key, value in views.items() if not value)
+        return views["current"]["temperature"] == views["raw"][-1]["temperature"] == temperature
 
     done, gaps = asyncio.Event(), []
     async with running(connections, *WORKERS):
@@ -151,8 +156,8 @@ async def test_a_rebuild_shows_no_gap_and_loses_no_live_reading(connections):
 
 
 @embedded_only
-async def test_readings_are_kept_for_good_or_from_their_arrival_and_superseded_forecasts_less(connections):
-    await send(connections, *archive(), *outlooks(tomorrow()))
+async def test_readings_are_retained_from_arrival_or_forever_but_superseded_forecasts_expire(connections):
+    await send(connections, *old_readings(), *three_forecasts(tomorrow()))
     before = await answers(connections)
 
     await trim(connections, NOW + 30 * DAY)
@@ -166,12 +171,12 @@ async def test_readings_are_kept_for_good_or_from_their_arrival_and_superseded_f
 
 async def test_importing_again_after_a_trim_changes_nothing_even_where_it_was_corrected(connections):
     start = tomorrow()
-    corrections = [reading(one.time, received_at=NOW + 1, temperature=-1) for one in archive()]
-    await send(connections, *archive(), *corrections, *outlooks(start))
-    await trim(connections, MONTH_ON)
+    corrections = [reading(event.time, received_at=NOW + 1, temperature=-1) for event in old_readings()]
+    await send(connections, *old_readings(), *corrections, *three_forecasts(start))
+    await trim(connections, MONTH_LATER)
     before = await answers(connections)
 
-    await send(connections, *archive(MONTH_ON), *outlooks(start, MONTH_ON))
+    await send(connections, *old_readings(MONTH_LATER), *three_forecasts(start, MONTH_LATER))
 
     assert await answers(connections) == before
     assert values(before["hours"]) == [-1, -1, -1]
@@ -187,47 +192,47 @@ async def test_importing_some_days_again_after_a_trim_counts_no_rain_of_the_othe
             for n in range(6)
         ]
 
-    keep(connections, **limits)
+    set_retention(connections, **limits)
     await send(connections, *day(0, NOW), *day(1, NOW), *day(2, NOW), *day(3, NOW))
-    await trim(connections, MONTH_ON)
+    await trim(connections, MONTH_LATER)
 
-    await send(connections, *day(0, MONTH_ON), *day(2, MONTH_ON))
+    await send(connections, *day(0, MONTH_LATER), *day(2, MONTH_LATER))
 
     assert values((await answers(connections))["days"], "precipitation") == [5, 6, 6, 6]
 
 
 @embedded_only
-async def test_a_counter_carries_on_after_a_trim_from_its_last_few_counts(connections):
-    await send(connections, *archive())
-    await trim(connections, MONTH_ON)
+async def test_a_counter_continues_after_a_trim_from_its_last_few_values(connections):
+    await send(connections, *old_readings())
+    await trim(connections, MONTH_LATER)
 
-    await send(connections, reading(NOON + 3 * HOUR, received_at=MONTH_ON, precipitation_total=23))
+    await send(connections, reading(NOON + 3 * HOUR, received_at=MONTH_LATER, precipitation_total=23))
 
     assert values((await answers(connections))["hours"], "precipitation") == [3, 4, 4, 2]
 
 
-async def test_hours_and_days_go_at_the_operators_limits_but_never_before_their_readings(connections):
-    await send(connections, *archive())
-    keep(connections, keep_hourly_days=40)
+async def test_hours_and_days_expire_as_configured_but_never_before_their_readings(connections):
+    await send(connections, *old_readings())
+    set_retention(connections, keep_hourly_days=40)
     await trim(connections, NOW)
     before = await answers(connections)
     assert len(before["hours"]) == 3
 
-    await trim(connections, MONTH_ON)
+    await trim(connections, MONTH_LATER)
     assert await answers(connections) == before | {"raw": [], "hours": []}
-    await send(connections, reading(NOON + 1, received_at=MONTH_ON, temperature=5))
+    await send(connections, reading(NOON + 1, received_at=MONTH_LATER, temperature=5))
     await rebuild(connections)
     assert (await answers(connections))["days"] == before["days"]
 
-    keep(connections, keep_daily_days=40)
-    await trim(connections, MONTH_ON + 31 * DAY)
+    set_retention(connections, keep_daily_days=40)
+    await trim(connections, MONTH_LATER + 31 * DAY)
     assert await answers(connections) == before | {"raw": [], "hours": [], "days": []}
     assert await count(connections, "event_fingerprints") == 0
 
 
 async def test_deleted_readings_leave_every_view_stay_out_and_can_be_imported_again(connections, monkeypatch):
     monkeypatch.setattr(retracting, "READINGS_AT_ONCE", 2)
-    await send(connections, *archive())
+    await send(connections, *old_readings())
     before = await answers(connections)
 
     await delete(connections, "2024-06-01T12:30Z", "2024-06-01")
@@ -236,17 +241,17 @@ async def test_deleted_readings_leave_every_view_stay_out_and_can_be_imported_ag
     assert (values(after["raw"]), values(after["hours"])) == ([0, 1], [0.5])
     assert after["days"] == [{"date": "2024-06-01", "high": 1, "low": 0, "precipitation": 1}]
 
-    await send(connections, *archive(), reading(NOON + HOUR + 1, received_at=NOW, temperature=40))
+    await send(connections, *old_readings(), reading(NOON + HOUR + 1, received_at=NOW, temperature=40))
     await rebuild(connections)
     assert await answers(connections) == after
 
-    await send(connections, *archive(NOW + 2))
+    await send(connections, *old_readings(NOW + 2))
     assert await answers(connections) == before
 
 
 @embedded_only
-async def test_rain_is_counted_anew_across_a_deleted_count(connections):
-    await send(connections, *archive())
+async def test_rain_is_recomputed_across_a_deleted_counter_value(connections):
+    await send(connections, *old_readings())
 
     await delete(connections, "2024-06-01T12:45", "2024-06-01T13:00")
 
@@ -255,43 +260,43 @@ async def test_rain_is_counted_anew_across_a_deleted_count(connections):
 
 @embedded_only
 async def test_current_falls_back_to_a_reading_that_is_long_trimmed(connections):
-    await send(connections, *archive())
-    await trim(connections, MONTH_ON)
+    await send(connections, *old_readings())
+    await trim(connections, MONTH_LATER)
     before = await answers(connections)
     await send(
-        connections, *(reading(NOON + DAY + n, received_at=MONTH_ON, temperature=60) for n in range(9))
+        connections, *(reading(NOON + DAY + n, received_at=MONTH_LATER, temperature=60) for n in range(9))
     )
 
-    await delete(connections, "2024-06-02", "2024-06-02", MONTH_ON)
+    await delete(connections, "2024-06-02", "2024-06-02", MONTH_LATER)
 
     assert await answers(connections) == before
 
 
 @embedded_only
 async def test_trimmed_hours_are_deleted_whole_or_not_at_all(connections):
-    await send(connections, *archive())
-    await trim(connections, MONTH_ON)
+    await send(connections, *old_readings())
+    await trim(connections, MONTH_LATER)
     before = await answers(connections)
 
     with pytest.raises(BadInputError, match="use --from 2024-06-01T13:00:00Z --to 2024-06-01T14:00:00Z"):
-        await delete(connections, "2024-06-01T13:10Z", "2024-06-01T13:50Z", MONTH_ON)
-    await delete(connections, "2024-06-01T13:00Z", "2024-06-01T14:00Z", MONTH_ON)
-    shown = await answers(connections)
-    assert (values(shown["hours"]), values(shown["days"], "precipitation")) == ([1.5, 9.5], [7])
+        await delete(connections, "2024-06-01T13:10Z", "2024-06-01T13:50Z", MONTH_LATER)
+    await delete(connections, "2024-06-01T13:00Z", "2024-06-01T14:00Z", MONTH_LATER)
+    views = await answers(connections)
+    assert (values(views["hours"]), values(views["days"], "precipitation")) == ([1.5, 9.5], [7])
 
-    await send(connections, *archive(MONTH_ON + 1))
+    await send(connections, *old_readings(MONTH_LATER + 1))
     assert values((await answers(connections))["hours"]) == values(before["hours"])
 
 
 @embedded_only
 async def test_a_day_whose_hours_are_gone_is_deleted_whole_or_not_at_all(connections):
-    await send(connections, *archive())
-    keep(connections, keep_hourly_days=40)
-    await trim(connections, MONTH_ON)
+    await send(connections, *old_readings())
+    set_retention(connections, keep_hourly_days=40)
+    await trim(connections, MONTH_LATER)
 
     with pytest.raises(BadInputError, match="use --from 2024-06-01T00:00:00Z --to 2024-06-02T00:00:00Z"):
-        await delete(connections, "2024-06-01T13:00Z", "2024-06-01T14:00Z", MONTH_ON)
-    await delete(connections, "0001-01-01", "9999-01-01", MONTH_ON)
+        await delete(connections, "2024-06-01T13:00Z", "2024-06-01T14:00Z", MONTH_LATER)
+    await delete(connections, "0001-01-01", "9999-01-01", MONTH_LATER)
 
     assert not any((await answers(connections)).values())
 
@@ -322,13 +327,13 @@ async def test_a_models_reading_is_current_only_once_the_measured_one_is_stale(c
 
 @embedded_only
 async def test_a_backfill_never_replaces_current_conditions_nor_an_old_forecast_a_new_one(connections):
-    *older, newest = outlooks(tomorrow())
+    *older, newest = three_forecasts(tomorrow())
     await send(connections, reading(NOON + DAY, temperature=30), newest)
 
-    await send(connections, *archive(NOW + 1), *(replace(one, received_at=NOW + 1) for one in older))
+    await send(connections, *old_readings(NOW + 1), *(replace(event, received_at=NOW + 1) for event in older))
 
-    shown = await answers(connections)
-    assert (shown["current"]["temperature"], values(shown["hourly"])) == (30, [3, 3, 2])
+    views = await answers(connections)
+    assert (views["current"]["temperature"], values(views["hourly"])) == (30, [3, 3, 2])
 
 
 async def test_heavy_history_queries_starve_no_write(connections):
@@ -343,7 +348,7 @@ async def test_heavy_history_queries_starve_no_write(connections):
     queries = asyncio.gather(*(connections.database.read_history(heavy) for _ in range(20)))
     try:
         await asyncio.sleep(0)
-        await send(connections, *archive())
+        await send(connections, *old_readings())
         assert await count(connections, "reading_chunks") == 3
         assert not queries.done()
     finally:

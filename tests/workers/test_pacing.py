@@ -1,3 +1,5 @@
+"""Tests how the runner batches records: the interval between batches, and the size of SQLite writes."""
+
 import asyncio
 import time
 from contextlib import aclosing
@@ -15,10 +17,10 @@ from workers import forecast_alerts, forecasts, pipeline
 from workers.kinds import OutsideConsumer, SqlConsumer
 from workers.runner import CROWD, SQLITE_RECORDS, SQLITE_SLOW_EVENTS
 
-FOR_GOOD = 3600
+ONE_HOUR = 3600
 
 
-def noting(writes, pace):
+def recording_consumer(writes, pace):
     def apply(connection, numbers):
         writes.append(numbers)
         return []
@@ -26,28 +28,28 @@ def noting(writes, pace):
     return SqlConsumer("noting", NUMBERS, apply, pace)
 
 
-async def test_a_pace_delays_no_record_that_comes_alone(connections):
+async def test_the_batch_interval_does_not_delay_a_single_record(connections):
     writes = []
-    async with running(connections, noting(writes, FOR_GOOD)):
+    async with running(connections, recording_consumer(writes, ONE_HOUR)):
         for number in range(3):
             await connections.log.append(one_each([number]), 30)
             await eventually(lambda number=number: [number] in writes)
 
 
 @embedded_only
-async def test_the_batch_after_a_crowd_waits_for_the_beat(connections):
-    writes, crowd = [], list(range(CROWD))
-    await connections.log.append(one_each(crowd), 30)
-    began = time.monotonic()
-    async with running(connections, noting(writes, 1)):
-        await eventually(lambda: writes == [crowd])
+async def test_the_batch_after_a_burst_waits_for_the_batch_interval(connections):
+    writes, burst = [], list(range(CROWD))
+    await connections.log.append(one_each(burst), 30)
+    started_at = time.monotonic()
+    async with running(connections, recording_consumer(writes, 1)):
+        await eventually(lambda: writes == [burst])
         await connections.log.append(one_each([99]), 30)
-        await eventually(lambda: writes == [crowd, [99]])
-    assert time.monotonic() - began >= 0.99
+        await eventually(lambda: writes == [burst, [99]])
+    assert time.monotonic() - started_at >= 0.99
 
 
 @embedded_only
-async def test_an_outside_consumer_waits_only_after_a_large_batch(connections):
+async def test_an_external_consumer_waits_only_after_a_large_batch(connections):
     delivered, few, many = [], list(range(CROWD)), list(range(10_000, 10_400))
 
     async def deliver(numbers):
@@ -55,7 +57,7 @@ async def test_an_outside_consumer_waits_only_after_a_large_batch(connections):
         return []
 
     await connections.log.append(one_each(few), 30)
-    async with running(connections, OutsideConsumer("noting", NUMBERS, deliver, FOR_GOOD)):
+    async with running(connections, OutsideConsumer("noting", NUMBERS, deliver, ONE_HOUR)):
         await eventually(lambda: delivered)
         await connections.log.append(NUMBERS.messages("a", many), 30)
         await eventually(lambda: len(delivered) == 2)
@@ -66,10 +68,10 @@ async def test_an_outside_consumer_waits_only_after_a_large_batch(connections):
 
 
 @embedded_only
-async def test_a_backlog_is_not_paced_and_reaches_sqlite_in_small_writes_in_order(connections):
+async def test_a_backlog_is_not_delayed_and_reaches_sqlite_in_small_writes_in_order(connections):
     writes, backlog = [], list(range(2 * BATCH_MESSAGES + 10))
     await connections.log.append(one_each(backlog), 30)
-    async with running(connections, noting(writes, FOR_GOOD)):
+    async with running(connections, recording_consumer(writes, ONE_HOUR)):
         await eventually(lambda: [number for write in writes for number in write] == backlog)
     assert max(map(len, writes)) == SQLITE_RECORDS
 
@@ -83,13 +85,13 @@ async def test_forecasts_reach_sqlite_a_few_at_a_time(connections, worker):
         events = [tag("forecast", event.location) for event in events]
     await connections.log.append([consumer.topic.messages("a", [event])[0] for event in events], 30)
 
-    async with running(connections, replace(consumer, apply=noting(writes, 0).apply)):
+    async with running(connections, replace(consumer, apply=recording_consumer(writes, 0).apply)):
         await eventually(lambda: [event for write in writes for event in write] == events)
 
     assert max(map(len, writes)) == SQLITE_SLOW_EVENTS
 
 
-async def test_a_batch_holds_all_that_came_while_the_last_was_in_hand(connections):
+async def test_a_batch_holds_all_records_that_arrived_during_the_previous_batch(connections):
     await connections.log.append(one_each([0]), 30)
     async with aclosing(connections.log.consume("noting", NUMBERS)) as batches:
         await anext(batches)

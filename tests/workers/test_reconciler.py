@@ -1,3 +1,5 @@
+"""Tests the `reconciler` worker, which repairs differences (drift) between the search index and SQL."""
+
 import asyncio
 
 import pytest
@@ -28,9 +30,12 @@ async def index(connections, client):
 
 
 async def reconciled(connections, **options):
+    """Runs the reconciler, and returns its counts of missing, altered and surplus documents, if it recorded
+    any.
+    """
     await reconciler.reconcile(connections, clock.now(), **options)
-    found = await connections.database.read(drift.latest)
-    return found and found[1:]
+    report = await connections.database.read(drift.latest)
+    return report and report[1:]
 
 
 async def temperature(index):
@@ -39,9 +44,9 @@ async def temperature(index):
 
 
 @cluster_only
-async def test_removed_altered_and_surplus_documents_are_mended_and_announced(connections, client, index):
+async def test_removed_altered_and_surplus_documents_are_repaired_and_announced(connections, client, index):
     name, everywhere = (await index.state()).name, Search(country="GB")
-    right = await index.find(everywhere)
+    expected = await index.find(everywhere)
     assert await reconciled(connections) == (0, 0, 0)
     ahead = {"version": 2**62, "version_type": "external"}
     await client.delete(index=name, id="2643743", **ahead)
@@ -51,7 +56,7 @@ async def test_removed_altered_and_surplus_documents_are_mended_and_announced(co
 
     assert await reconciled(connections) == (1, 2, 1)
 
-    assert await index.find(everywhere) == right
+    assert await index.find(everywhere) == expected
     assert await reconciled(connections) == (0, 0, 0)
     batches = connections.log.consume("cache", changes.CHANGES)
     [announced] = await anext(batches)
@@ -60,7 +65,7 @@ async def test_removed_altered_and_surplus_documents_are_mended_and_announced(co
 
 
 @cluster_only
-async def test_a_change_on_its_way_is_no_drift(connections, index, monkeypatch):
+async def test_a_pending_change_is_not_counted_as_drift(connections, index, monkeypatch):
     async def change(degrees):
         await record(connections, degrees)
         await connections.database.write(connections.log.stage, changes.announce(["current:roof"]))
@@ -82,11 +87,11 @@ async def test_a_change_on_its_way_is_no_drift(connections, index, monkeypatch):
 
 
 @cluster_only
-async def test_a_rebuild_answers_throughout_and_keeps_what_changes_meanwhile(
+async def test_searches_work_during_a_rebuild_and_concurrent_changes_are_kept(
     connections, client, index, monkeypatch
 ):
     old = (await index.state()).name
-    await index.create_successor()  # As an interrupted rebuild leaves it.
+    await index.create_successor()  # An interrupted rebuild leaves such an index behind.
     hand_over = SearchIndex.hand_over
 
     async def change_after_the_copy(*arguments):
@@ -109,7 +114,7 @@ async def test_a_rebuild_answers_throughout_and_keeps_what_changes_meanwhile(
 
 
 @embedded_only
-async def test_without_elasticsearch_a_rebuild_says_that_there_is_no_index(connections):
+async def test_without_elasticsearch_a_rebuild_reports_that_there_is_no_index(connections):
     assert reconciler.parts(connections) == []
     with pytest.raises(BadInputError, match="BAROGRAPH_ELASTICSEARCH_URL"):
         await reconciler.rebuild(connections)

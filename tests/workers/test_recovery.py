@@ -1,4 +1,4 @@
-"""Kafka loses its data, or SQL goes back in time, and the workers find their way without a restart."""
+"""Tests that workers recover without a restart when Kafka loses its data or SQL is restored from a backup."""
 
 import asyncio
 from contextlib import aclosing, asynccontextmanager, nullcontext
@@ -40,22 +40,22 @@ from tests.workers.alerts.feeding import consumers, recorded, story
 from workers import forecast_alerts, forecasts, history, pipeline, recovery
 from workers.alerts import judging
 
-BEGAN = clock.now() - HOUR
+START = clock.now() - HOUR
 GALE = ["RAISED HIGH_WIND reef", "CLEARED HIGH_WIND reef"]
 
 
 @pytest.fixture
 def settings(request, tmp_path):
-    with cluster_settings(request, tmp_path) as chosen:
+    with cluster_settings(request, tmp_path) as cluster:
         if (log := getattr(request, "param", None)) == "own kafka":
             servers = request.getfixturevalue("own_servers")
             servers.start("kafka")
-            chosen = chosen.model_copy(update={"kafka": servers.address("kafka")})
-        yield chosen.model_copy(update={"kafka": None}) if log == "sql" else chosen
+            cluster = cluster.model_copy(update={"kafka": servers.address("kafka")})
+        yield cluster.model_copy(update={"kafka": None}) if log == "sql" else cluster
 
 
 @pytest.fixture(autouse=True)
-async def places(connections, monkeypatch):
+async def _locations(connections, monkeypatch):
     monkeypatch.setattr("core.log.kafka_reading.IDLE_CHECK_SECONDS", 1)
     sites = [
         locations.Location(id, id, locations.Kind.SITE, None, None, at, 0, "UTC")
@@ -70,7 +70,7 @@ def workers(connections):
 
 @asynccontextmanager
 async def new_process(connections):
-    """Yields connections that remember nothing."""
+    """Yields new connections with no in-memory state, as after a restart."""
     new = Connections(connections.settings)
     try:
         yield new
@@ -79,18 +79,20 @@ async def new_process(connections):
 
 
 async def report(connections, minutes, speed=5, at="bay"):
-    """One message for each minute."""
+    """Sends one reading for each of the minutes, each in its own message."""
     for minute in minutes:
-        one = stamp_reading("reef", at, BEGAN + minute * MINUTE, Measurements(wind_speed=speed), clock.now())
-        messages = by_location(READINGS, [one])
+        event = stamp_reading(
+            "reef", at, START + minute * MINUTE, Measurements(wind_speed=speed), clock.now()
+        )
+        messages = by_location(READINGS, [event])
         await until_available("the test", lambda: connections.log.append(messages))  # noqa: B023
 
 
 async def history_has(connections, minutes, at="bay"):
     async def check():
         [sealed] = await connections.database.read(chunks.within, [Span(at, "reef", 0, FOREVER)])
-        found = chunks.readings_of(sealed).times.tolist()
-        assert [(time - BEGAN) // MINUTE for time in found] == list(minutes)
+        times = chunks.readings_of(sealed).times.tolist()
+        assert [(time - START) // MINUTE for time in times] == list(minutes)
         return True
 
     await eventually(check, 60)
@@ -104,8 +106,8 @@ async def alerts_are(connections, expected):
     await eventually(check, 60)
 
 
-async def relayed(connections):
-    """Waits until the pipeline has passed everything on to Kafka."""
+async def wait_until_relayed(connections):
+    """Waits until the pipeline has processed every reading, and the outbox has been sent to Kafka."""
 
     async def check():
         waiting = await connections.log.lag(pipeline.NAME, READINGS)
@@ -114,68 +116,70 @@ async def relayed(connections):
     await eventually(check)
 
 
-async def have_checkpoints(connections, *names):
-    """A worker that has never taken a message cannot tell afterwards that its topic was replaced."""
+async def wait_for_checkpoints(connections, *names):
+    """Waits for the workers' first commits. Without one, a worker cannot detect a recreated topic."""
     for name in names:
         await eventually(partial(connections.database.read, offsets.checkpoints, name, WEATHER.name), 60)
 
 
 async def delete_topics(settings):
-    """Wait for `relayed` first: a message that is still in the outbox would make its topic again."""
+    """Call `wait_until_relayed` first, because a message that is still in the outbox would recreate its
+    topic.
+    """
     async with admin_client(settings) as admin:
 
-        async def own():
+        async def our_topics():
             return [name for name in await admin.list_topics() if name.startswith(settings.namespace)]
 
         async def are_gone():
-            return not await own()
+            return not await our_topics()
 
-        await admin.delete_topics(await own())
+        await admin.delete_topics(await our_topics())
         await eventually(are_gone)
 
 
 @asynccontextmanager
 async def tailing(connections):
-    """Yields the tags that a follower of `changes` has heard."""
-    heard, listening = [], asyncio.Event()
+    """Yields a growing list of the tags that a tailing consumer of `changes` has received."""
+    received, listening = [], asyncio.Event()
 
     async def listen():
         async with aclosing(connections.log.tail(CHANGES)) as batches:
             async for batch in batches:
                 listening.set()
-                heard.extend(tag for one in batch for tag in CHANGES.decoder.decode(one.value))
+                received.extend(tag for record in batch for tag in CHANGES.decoder.decode(record.value))
 
     task = asyncio.create_task(keep_running("the tail", listen))
     try:
         await listening.wait()
-        yield heard
+        yield received
     finally:
         await stop(task)
 
 
 @asynccontextmanager
 async def subscribed(connections):
-    """Yields the events that an open stream of alerts has heard."""
-    heard = []
+    """Yields a growing list of the events that an open alert subscription has received."""
+    received = []
     reader = Reader(Interest(frozenset(["bay", "cape"]), frozenset(AlertKind), Severity.MINOR))
 
     async def listen():
         async with aclosing(AlertFeed(connections).follow(reader, 0, 0)) as events:
             async for event in events:
-                heard.append(event)
+                received.append(event)
 
     task = asyncio.create_task(listen())
     try:
-        yield heard
+        yield received
     finally:
         await stop(task)
 
 
 @pytest.mark.parametrize("settings", ["own kafka"], indirect=True)
-async def test_all_recovers_when_kafka_returns_empty_and_the_loss_is_reported(
+async def test_workers_recover_when_kafka_restarts_empty_and_the_loss_is_reported(
     connections, own_servers, command, caplog
 ):
-    async with workers(connections), tailing(connections) as heard:
+    async with workers(connections), tailing(connections) as received:
         await report(connections, range(5))
         await history_has(connections, range(5))
 
@@ -190,11 +194,11 @@ async def test_all_recovers_when_kafka_returns_empty_and_the_loss_is_reported(
         await history_has(connections, [*range(7), 40])
         await alerts_are(connections, GALE)
 
-        async def tail_hears():
+        async def tail_receives():
             await connections.database.write(connections.log.stage, announce(["staged:afterwards"]))
-            return "staged:afterwards" in heard
+            return "staged:afterwards" in received
 
-        await eventually(tail_hears)
+        await eventually(tail_receives)
         await status_says(command, 1, "FAULT data loss Kafka lost readings: messages", "ok outbox empty")
         assert await gauge(connections, "data_losses") == 1
     assert not [line for line in caplog.messages if "failed and will start again" in line]
@@ -232,7 +236,7 @@ async def test_a_new_topic_that_has_grown_past_the_old_offsets_is_read_from_its_
     async with workers(connections):
         await report(connections, range(3))
         await history_has(connections, range(3))
-    await relayed(connections)
+    await wait_until_relayed(connections)
     await delete_topics(connections.settings)
     await report(connections, range(3, 10))
 
@@ -246,7 +250,7 @@ async def test_a_new_topic_that_has_grown_past_the_old_offsets_is_read_from_its_
         await status_says(command, 1, "ok offsets SQL and Kafka agree", "FAULT data loss")
 
 
-async def test_a_consumer_that_was_busy_while_its_topic_was_replaced_and_outgrown_skips_nothing(connections):
+async def test_a_busy_consumer_skips_nothing_when_its_topic_is_recreated_and_passes_its_offset(connections):
     seen = []
 
     async def recover(_, move_checkpoints):
@@ -264,14 +268,14 @@ async def test_a_consumer_that_was_busy_while_its_topic_was_replaced_and_outgrow
             while seen[-1].offset < 2:
                 await take(await anext(batches))
 
-    assert [one.offset for one in seen[:4]] == [0, 0, 1, 2]
+    assert [record.offset for record in seen[:4]] == [0, 0, 1, 2]
 
 
 async def test_what_kafka_lost_between_the_pipeline_and_the_views_is_replayed_from_sql(connections):
-    everyone = [*consumers(connections), history, forecasts, forecast_alerts]
-    async with running(connections, *everyone):
+    all_workers = [*consumers(connections), history, forecasts, forecast_alerts]
+    async with running(connections, *all_workers):
         await report(connections, [0])
-        await have_checkpoints(connections, history.NAME, judging.NAME, forecasts.NAME)
+        await wait_for_checkpoints(connections, history.NAME, judging.NAME, forecasts.NAME)
         await eventually(lambda: watermarks.catches_up(connections, forecast_alerts.NAME, CHANGES.name, 1))
     now = clock.now()
     steps = [Step(now // HOUR * HOUR + hours * HOUR, 0, 60, wind_speed=28) for hours in range(6, 12)]
@@ -281,15 +285,15 @@ async def test_what_kafka_lost_between_the_pipeline_and_the_views_is_replayed_fr
         await connections.log.append(
             by_location(READINGS, [stamp_forecast(OPEN_METEO, "bay", now, steps, [], now)])
         )
-        await relayed(connections)
+        await wait_until_relayed(connections)
         await delete_topics(connections.settings)
-        # Were this judged first, the older gale would raise nothing.
+        # If this reading were evaluated first, the older gale reading would raise no alert.
         await report(connections, [40])
-        await relayed(connections)
+        await wait_until_relayed(connections)
         await watermarks.advance(connections, lambda: every_consumer(connections), clock.now())
         assert await connections.database.read(losses.watermark, WEATHER.name) is None
 
-    async with running(connections, *everyone):
+    async with running(connections, *all_workers):
         await history_has(connections, [0, 1, 2, 40])
 
         async def all_are_raised():
@@ -301,14 +305,16 @@ async def test_what_kafka_lost_between_the_pipeline_and_the_views_is_replayed_fr
 async def test_the_end_of_a_long_import_is_replayed_though_the_watermark_has_passed_its_start(connections):
     async with workers(connections):
         await report(connections, [0])
-        await have_checkpoints(connections, history.NAME, judging.NAME)
+        await wait_for_checkpoints(connections, history.NAME, judging.NAME)
     await connections.database.write(losses.set_watermark, WEATHER.name, clock.now())
-    began = clock.now() - 5 * MINUTE
+    import_started_at = clock.now() - 5 * MINUTE
     async with running(connections, pipeline):
-        writer = EventWriter(connections.log, began)
-        await writer.add(stamp_reading("reef", "bay", BEGAN + MINUTE, Measurements(wind_speed=40), began))
+        writer = EventWriter(connections.log, import_started_at)
+        await writer.add(
+            stamp_reading("reef", "bay", START + MINUTE, Measurements(wind_speed=40), import_started_at)
+        )
         await writer.finish()
-        await relayed(connections)
+        await wait_until_relayed(connections)
     await delete_topics(connections.settings)
 
     async with workers(connections):
@@ -318,50 +324,50 @@ async def test_the_end_of_a_long_import_is_replayed_though_the_watermark_has_pas
 
 async def test_a_replay_takes_many_small_entries_at_once_in_order(connections):
     events = [reading(number, temperature=1) for number in range(journal.PAGE_ENTRIES + 5)]
-    await connections.database.write(lambda sql: [journal.add(sql, WEATHER, [one], 1) for one in events])
+    await connections.database.write(lambda sql: [journal.add(sql, WEATHER, [event], 1) for event in events])
 
     pages = [page async for page in recovery.REPLAYS[WEATHER.name](connections.database, 0)]
 
     assert pages == [events[:-5], events[-5:]]
 
 
-async def test_a_replayed_import_reaches_history_and_is_no_sign_of_life(connections):
+async def test_a_replayed_import_reaches_history_and_does_not_count_as_station_activity(connections):
     async def send(topic, minute, received_at):
-        one = stamp_reading("reef", "bay", BEGAN + minute * MINUTE, Measurements(wind_speed=1), received_at)
-        await connections.log.append(by_location(topic, [one]), 30)
+        event = stamp_reading("reef", "bay", START + minute * MINUTE, Measurements(wind_speed=1), received_at)
+        await connections.log.append(by_location(topic, [event]), 30)
 
-    async def last_heard():
+    async def last_arrival():
         watching = await connections.database.read(watches.get, {("bay", "reef")})
         return watching["bay", "reef"].arrivals.last
 
     async with workers(connections):
-        await send(READINGS, 0, BEGAN)
-        await have_checkpoints(connections, history.NAME, judging.NAME)
+        await send(READINGS, 0, START)
+        await wait_for_checkpoints(connections, history.NAME, judging.NAME)
     async with running(connections, pipeline):
         await send(BACKFILL, -10_000, clock.now())
-        await send(READINGS, 1, BEGAN + MINUTE)
+        await send(READINGS, 1, START + MINUTE)
         await eventually(lambda: watermarks.catches_up(connections, pipeline.NAME, BACKFILL.name, 1))
-        await relayed(connections)
-    await connections.database.write(losses.set_watermark, WEATHER.name, BEGAN)
+        await wait_until_relayed(connections)
+    await connections.database.write(losses.set_watermark, WEATHER.name, START)
     await delete_topics(connections.settings)
 
     async def is_replayed():
-        return await last_heard() != BEGAN
+        return await last_arrival() != START
 
     async with workers(connections):
         await history_has(connections, [-10_000, 0, 1])
         await eventually(is_replayed)
-    assert await last_heard() == BEGAN + MINUTE
+    assert await last_arrival() == START + MINUTE
 
 
 @pytest.mark.parametrize("keep_running_workers", [False, True])
-async def test_an_older_dump_is_brought_up_to_date_and_no_alert_is_missed_or_told_twice(
+async def test_an_older_dump_is_brought_up_to_date_and_no_alert_is_missed_or_sent_twice(
     connections, command, tmp_path, keep_running_workers
 ):
     url, file = connections.settings.database_url, tmp_path / "dump"
-    always, at_times = (workers, lambda _: nullcontext())[:: 1 if keep_running_workers else -1]
-    async with always(connections), tailing(connections) as tags:
-        async with at_times(connections):
+    outer_workers, inner_workers = (workers, lambda _: nullcontext())[:: 1 if keep_running_workers else -1]
+    async with outer_workers(connections), tailing(connections) as tags:
+        async with inner_workers(connections):
             await report(connections, [0])
             await history_has(connections, [0])
             await disasters.dump(url, file)
@@ -370,26 +376,26 @@ async def test_an_older_dump_is_brought_up_to_date_and_no_alert_is_missed_or_tol
             await history_has(connections, [0, 1, 2, 40])
             await alerts_are(connections, GALE)
             before = await recorded(connections)
-            # Kafka's own offsets, which show a restore to new workers, follow within a second or two.
+            # Kafka's committed offsets reveal a restore to new workers, and they lag by a second or two.
             await asyncio.sleep(2.5)
-        async with subscribed(connections) as heard:
-            await eventually(lambda: len(heard) == 2)
+        async with subscribed(connections) as received:
+            await eventually(lambda: len(received) == 2)
             await disasters.restore(url, file)
-            async with at_times(connections):
+            async with inner_workers(connections):
                 await report(connections, [41], speed=40, at="cape")
                 await history_has(connections, [0, 1, 2, 40])
                 await eventually(lambda: EVERYTHING in tags)
-                await eventually(lambda: heard[-1].alert.location == "cape")
+                await eventually(lambda: received[-1].alert.location == "cape")
 
                 async def all_are_there():
                     return len(await recorded(connections)) == 3
 
                 await eventually(all_are_there)
 
-    after = [one for one in await recorded(connections) if one.alert.location == "bay"]
-    assert [one.fingerprint for one in after] == [one.fingerprint for one in before]
-    assert min(one.position for one in await recorded(connections)) > before[-1].position
-    assert [one.alert.location for one in heard] == ["bay", "bay", "cape"]
+    after = [event for event in await recorded(connections) if event.alert.location == "bay"]
+    assert [event.fingerprint for event in after] == [event.fingerprint for event in before]
+    assert min(event.position for event in await recorded(connections)) > before[-1].position
+    assert [event.alert.location for event in received] == ["bay", "bay", "cape"]
     assert "data loss" not in (await command("status"))[1]
 
 
@@ -403,24 +409,24 @@ async def test_an_alert_after_a_restore_that_no_worker_has_noticed_reaches_an_op
         await report(connections, [1], speed=40)
         await report(connections, [2, 40])
         await alerts_are(connections, GALE)
-    await relayed(connections)
+    await wait_until_relayed(connections)
     await delete_topics(connections.settings)
-    async with subscribed(connections) as heard:
-        await eventually(lambda: len(heard) == 2)
+    async with subscribed(connections) as received:
+        await eventually(lambda: len(received) == 2)
         await disasters.restore(url, file)
-        cursor = heard[-1].position
+        cursor = received[-1].position
         assert position(str(cursor), await connections.database.read(alert_events.head)) == cursor
 
         if first_write == "a job":
-            raised = Change(AlertChange.RAISED, replace(heard[0].alert, id="new", location="cape"))
-            await connections.database.write(recording.record, [raised], BEGAN)
-            await eventually(lambda: len(heard) == 3)
+            raised = Change(AlertChange.RAISED, replace(received[0].alert, id="new", location="cape"))
+            await connections.database.write(recording.record, [raised], START)
+            await eventually(lambda: len(received) == 3)
         else:
             async with new_process(connections) as restarted, workers(restarted):
                 await report(restarted, [41], speed=40, at="cape")
-                await eventually(lambda: len(heard) == 3, 60)
+                await eventually(lambda: len(received) == 3, 60)
 
-    assert [one.alert.location for one in heard] == ["bay", "bay", "cape"]
+    assert [event.alert.location for event in received] == ["bay", "bay", "cape"]
 
 
 async def test_a_gap_between_an_older_dump_and_kafka_is_counted_and_reported(connections, command, tmp_path):
@@ -428,7 +434,7 @@ async def test_a_gap_between_an_older_dump_and_kafka_is_counted_and_reported(con
     async with workers(connections):
         await report(connections, [0])
         await history_has(connections, [0])
-        await watermarks.advance(connections, lambda: consumers(connections), BEGAN // HOUR * HOUR)
+        await watermarks.advance(connections, lambda: consumers(connections), START // HOUR * HOUR)
         await disasters.dump(url, file)
         await report(connections, range(1, 4))
         await history_has(connections, range(4))
@@ -440,7 +446,7 @@ async def test_a_gap_between_an_older_dump_and_kafka_is_counted_and_reported(con
     await status_says(command, 1, "FAULT offsets pipeline on readings: SQL is behind by 3 messages")
     async with workers(connections):
         await history_has(connections, [0, 4])
-        since = clock.rfc3339(BEGAN // HOUR * HOUR)
+        since = clock.rfc3339(START // HOUR * HOUR)
         await status_says(
             command, 1, f"FAULT data loss a gap in readings: 3 messages accepted between {since}"
         )
@@ -460,7 +466,7 @@ async def test_workers_follow_a_log_in_postgres_back_to_an_older_dump(connection
         await history_has(connections, [0, 6])
 
 
-async def test_a_batch_in_hand_cannot_move_a_restored_offset_past_what_lies_between(connections):
+async def test_a_batch_in_progress_cannot_move_a_restored_offset_past_unprocessed_records(connections):
     write = connections.database.write
     await write(offsets.take, "one", "numbers", [Record(0, 0, 1000, "a", b"[]")])
 

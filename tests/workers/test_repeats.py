@@ -1,4 +1,4 @@
-"""What counts as a repeat: the same content, or the same idempotency key."""
+"""Tests which readings count as duplicates: those with the same content, or with the same idempotency key."""
 
 import pytest
 from msgspec.structs import replace
@@ -29,25 +29,27 @@ def noon(temperature, arrival, key=""):
     return replace(reading(NOON, received_at=NOW + arrival, temperature=temperature), id=key)
 
 
-async def shown(connections):
-    found = await answers(connections)
-    return {found["current"]["temperature"], *values(found["raw"]), *values(found["hours"])}
+async def temperatures_shown(connections):
+    views = await answers(connections)
+    return {views["current"]["temperature"], *values(views["raw"]), *values(views["hours"])}
 
 
-async def passed_on(connections, *events):
-    """How many readings are new. They stay unsealed."""
+async def count_new(connections, *events):
+    """Runs the events through the pipeline only, and returns how many of their readings were new."""
     messages = await connections.database.write(lambda sql: admit(READINGS, WEATHER, sql, list(events)))
-    return sum(getattr(event, "count", 1) for one in messages for event in WEATHER.decoder.decode(one.value))
+    return sum(
+        getattr(event, "count", 1) for message in messages for event in WEATHER.decoder.decode(message.value)
+    )
 
 
-async def test_a_new_key_brings_back_a_superseded_value_and_a_retry_or_plain_repeat_does_not(connections):
-    for one in (noon(10, 1, "a"), noon(49.5, 2, "b"), noon(10, 3), noon(10, 4, "a")):
-        await send(connections, one)
-    assert await shown(connections) == {49.5}
+async def test_a_new_key_restores_a_superseded_value_but_a_retry_or_keyless_duplicate_does_not(connections):
+    for event in (noon(10, 1, "a"), noon(49.5, 2, "b"), noon(10, 3), noon(10, 4, "a")):
+        await send(connections, event)
+    assert await temperatures_shown(connections) == {49.5}
 
-    for one in (noon(10, 5, "c"), noon(49.5, 6, "b"), noon(49.5, 7)):
-        await send(connections, one)
-    assert await shown(connections) == {10}
+    for event in (noon(10, 5, "c"), noon(49.5, 6, "b"), noon(49.5, 7)):
+        await send(connections, event)
+    assert await temperatures_shown(connections) == {10}
 
 
 @embedded_only
@@ -55,11 +57,11 @@ async def test_a_key_is_remembered_for_30_days_whatever_the_readings_time(connec
     def untimed(arrival):
         return replace(reading(NOW + arrival, temperature=1), id="key")
 
-    assert await passed_on(connections, untimed(0), untimed(1)) == 1
+    assert await count_new(connections, untimed(0), untimed(1)) == 1
     await trim(connections, NOW + 30 * DAY)
-    assert await passed_on(connections, untimed(2)) == 0
+    assert await count_new(connections, untimed(2)) == 0
     await trim(connections, NOW + 31 * DAY)
-    assert await passed_on(connections, untimed(3)) == 1
+    assert await count_new(connections, untimed(3)) == 1
 
 
 @embedded_only
@@ -67,13 +69,13 @@ async def test_a_deleted_reading_can_be_sent_again_with_its_old_key(connections)
     await send(connections, noon(10, 1, "a"), stamp_retraction("mast", "yard", NOON, NOON + 1, NOW + 2))
     await send(connections, noon(10, 3, "a"))
 
-    assert await shown(connections) == {10}
+    assert await temperatures_shown(connections) == {10}
 
 
 async def test_a_batch_that_is_sent_again_with_its_key_brings_back_only_what_was_deleted(connections):
     def batch(arrival):
-        own = [reading(NOON + n * MINUTE, received_at=NOW + arrival, temperature=1) for n in range(20)]
-        return batches_of(Columns.of(own), "mast", "yard", "key")
+        readings = [reading(NOON + n * MINUTE, received_at=NOW + arrival, temperature=1) for n in range(20)]
+        return batches_of(Columns.of(readings), "mast", "yard", "key")
 
     middle = stamp_retraction("mast", "yard", NOON + 5 * MINUTE, NOON + 15 * MINUTE, NOW + 3)
     await send(connections, *batch(0), noon(7, 1))
@@ -82,10 +84,10 @@ async def test_a_batch_that_is_sent_again_with_its_key_brings_back_only_what_was
 
     await send(connections, *batch(4))
     assert values((await answers(connections))["raw"]) == [7] + [1] * 19
-    assert await passed_on(connections, *batch(5)) == 0
+    assert await count_new(connections, *batch(5)) == 0
 
 
-async def test_only_the_new_readings_of_a_batch_go_on_whether_the_others_are_sealed_or_not(connections):
+async def test_only_a_batchs_new_readings_are_published_whether_the_others_are_sealed_or_not(connections):
     def run(first, stop, arrival, temperature=1):
         return [
             reading(NOON + n * MINUTE, received_at=NOW + arrival, temperature=temperature)
@@ -93,11 +95,11 @@ async def test_only_the_new_readings_of_a_batch_go_on_whether_the_others_are_sea
         ]
 
     await send(connections, *batched(run(0, 300, 0)), *batched(run(0, 20, 1, temperature=2)))
-    assert await passed_on(connections, *batched(run(300, 320, 2)), *run(320, 325, 2)) == 25
+    assert await count_new(connections, *batched(run(300, 320, 2)), *run(320, 325, 2)) == 25
 
-    assert await passed_on(connections, *batched(run(-5, 330, 3))) == 10
-    assert await passed_on(connections, *batched(run(-5, 330, 4)), *run(100, 101, 4)) == 0
-    assert await passed_on(connections, *batched(run(400, 420, 5) * 2)) == 20
+    assert await count_new(connections, *batched(run(-5, 330, 3))) == 10
+    assert await count_new(connections, *batched(run(-5, 330, 4)), *run(100, 101, 4)) == 0
+    assert await count_new(connections, *batched(run(400, 420, 5) * 2)) == 20
     assert values((await answers(connections))["raw"]) == [1] * 5 + [2] * 20 + [1] * 330
 
 
@@ -110,10 +112,10 @@ async def test_only_the_new_readings_of_a_batch_go_on_whether_the_others_are_sea
         ({"pm52": 1}, "did you mean pm25"),
     ],
 )
-async def test_an_impossible_batch_is_set_aside_whole(connections, sensors, reason):
+async def test_a_batch_with_an_impossible_value_becomes_one_dead_letter(connections, sensors, reason):
     readings = [reading(NOON + n, sensors={"leak": n % 2} | (sensors if n == 2 else {})) for n in range(5)]
 
-    assert await passed_on(connections, *batches_of(Columns.of(readings), "mast", "yard")) == 0
+    assert await count_new(connections, *batches_of(Columns.of(readings), "mast", "yard")) == 0
 
-    [letter] = await connections.database.read(lambda sql: sql.execute(dead_letters.select()).all())
-    assert reason in letter.reason
+    [dead_letter] = await connections.database.read(lambda sql: sql.execute(dead_letters.select()).all())
+    assert reason in dead_letter.reason

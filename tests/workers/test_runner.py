@@ -1,3 +1,5 @@
+"""Tests the worker runner: exactly-once processing, retries, poison messages and job leases."""
+
 import asyncio
 
 import msgspec
@@ -19,7 +21,7 @@ NUMBERS = Topic("numbers", msgspec.json.Decoder(list[int]))
 
 
 def add_up(connection, numbers):
-    """Keeps a sum in SQL, which shows any number that counted twice or not at all."""
+    """Adds the numbers to a sum in SQL, which reveals any number counted twice or not at all. Fails on 13."""
     set_job_due(connection, "sum", jobs.due_at(connection, "sum") + sum(numbers))
     if 13 in numbers:
         raise ValueError("unlucky")
@@ -34,7 +36,7 @@ def one_each(numbers):
     return [message for number in numbers for message in NUMBERS.messages("key", [number])]
 
 
-async def test_a_poisoned_message_is_set_aside_and_the_rest_go_on(connections):
+async def test_a_poison_message_becomes_a_dead_letter_and_the_rest_are_processed(connections):
     garbage = Message("numbers", "key", b"\xff not json")
     await connections.log.append([*one_each([1, 13]), garbage, *one_each([2, 4])], 30)
 
@@ -61,24 +63,24 @@ async def test_two_processes_and_a_restart_count_each_message_once(connections, 
         await eventually(lambda: sum_is(connections, 2191))
 
 
-async def test_an_outage_is_waited_out_and_delays_no_other_consumer(connections):
-    delivered, back = [], asyncio.Event()
+async def test_a_consumer_retries_during_an_outage_and_delays_no_other_consumer(connections):
+    delivered, is_available = [], asyncio.Event()
 
     async def deliver(numbers):
-        if not back.is_set():
+        if not is_available.is_set():
             raise UnavailableError("away")
         delivered.extend(numbers)
         return []
 
     await connections.log.append(one_each([1, 2]), 30)
-    parts = OutsideConsumer("outside", NUMBERS, deliver), SqlConsumer("adder", NUMBERS, add_up)
-    async with running(connections, *parts):
+    consumers = OutsideConsumer("outside", NUMBERS, deliver), SqlConsumer("adder", NUMBERS, add_up)
+    async with running(connections, *consumers):
         await eventually(lambda: sum_is(connections, 3))
-        back.set()
+        is_available.set()
         await eventually(lambda: delivered == [1, 2])
 
 
-async def test_a_periodic_job_runs_in_one_process_and_waits_for_its_next_turn(connections):
+async def test_a_periodic_job_runs_in_one_process_and_waits_until_it_is_due_again(connections):
     runs = []
 
     async def run(now):
@@ -94,7 +96,9 @@ async def test_a_periodic_job_runs_in_one_process_and_waits_for_its_next_turn(co
 
 
 @embedded_only
-async def test_a_periodic_job_is_said_to_have_resumed_only_once_it_has(connections, monkeypatch, caplog):
+async def test_a_periodic_job_is_logged_as_resumed_only_after_a_successful_run(
+    connections, monkeypatch, caplog
+):
     monkeypatch.setattr("workers.runner.LEASE", 500)
     caplog.set_level("INFO", "core.tasks")
     runs = []
@@ -145,18 +149,18 @@ async def test_a_job_whose_lease_passed_to_another_stops_and_leaves_that_lease_a
     connections, monkeypatch
 ):
     monkeypatch.setattr("workers.runner.LEASE", 600)
-    began, ended = asyncio.Event(), asyncio.Event()
+    started, ended = asyncio.Event(), asyncio.Event()
 
     async def run(now):
-        began.set()
+        started.set()
         try:
             await asyncio.Event().wait()
         finally:
             ended.set()
 
     async with running(connections, PeriodicJob("endless", HOUR, run)):
-        await began.wait()
-        # What a successor does once this process has been paused for longer than its lease.
+        await started.wait()
+        # Another process claims the job like this once the first has been paused for longer than its lease.
         later = clock.now() + HOUR
         assert await connections.database.write(jobs.claim, "endless", "successor", later, later + HOUR)
         await asyncio.wait_for(ended.wait(), 30)

@@ -1,3 +1,5 @@
+"""Tests poison-message handling: failing events become dead letters, and the other events are processed."""
+
 from aiokafka import AIOKafkaProducer
 
 from core import clock
@@ -13,14 +15,14 @@ from workers.kinds import OutsideConsumer, SqlConsumer
 from workers.salvage import Salvage
 
 
-async def letters(connections):
-    """Each one's value, by its id."""
+async def dead_letter_bodies(connections):
+    """Returns each dead letter's message body, by id."""
     query = dead_letters.dead_letters.select().order_by("id")
     return {row.id: row.value for row in await connections.database.read(lambda c: c.execute(query).all())}
 
 
-async def test_a_bad_event_takes_no_good_one_with_it_and_a_replay_counts_it_once(connections):
-    def mended(connection, numbers):
+async def test_a_bad_event_does_not_affect_good_ones_and_a_replay_counts_it_once(connections):
+    def fixed_add_up(connection, numbers):
         set_job_due(connection, "sum", jobs.due_at(connection, "sum") + sum(numbers))
         return []
 
@@ -30,19 +32,19 @@ async def test_a_bad_event_takes_no_good_one_with_it_and_a_replay_counts_it_once
     await connections.log.append([Message("numbers", "key", b'[1,13,2,"x",13,4]')], 30)
     async with running(connections, SqlConsumer("adder", NUMBERS, add_up)):
         await eventually(lambda: sum_is(connections, 7))
-    assert await letters(connections) == {1: b"[13,13]", 2: b'["x"]'}
+    assert await dead_letter_bodies(connections) == {1: b"[13,13]", 2: b'["x"]'}
 
     assert not await replay(add_up, 1)
-    assert await letters(connections) == {1: b"[13,13]", 2: b'["x"]'}
+    assert await dead_letter_bodies(connections) == {1: b"[13,13]", 2: b'["x"]'}
 
-    assert [await replay(mended, id) for id in (1, 1, 2)] == [True, True, False]
+    assert [await replay(fixed_add_up, id) for id in (1, 1, 2)] == [True, True, False]
     assert await sum_is(connections, 33)
-    assert await letters(connections) == {2: b'["x"]'}
+    assert await dead_letter_bodies(connections) == {2: b'["x"]'}
     assert await connections.log.lag("another", NUMBERS) == 1
 
 
 @embedded_only
-async def test_the_good_events_reach_a_consumer_outside_sql_too(connections):
+async def test_the_good_events_also_reach_an_external_consumer(connections):
     delivered = set()
 
     async def deliver(numbers):
@@ -53,12 +55,14 @@ async def test_the_good_events_reach_a_consumer_outside_sql_too(connections):
 
     await connections.log.append(NUMBERS.messages("key", [1, 13, 2]))
     async with running(connections, OutsideConsumer("outside", NUMBERS, deliver)):
-        assert await eventually(lambda: letters(connections)) == {1: b"[13]"}
+        assert await eventually(lambda: dead_letter_bodies(connections)) == {1: b"[13]"}
     assert delivered == {1, 2}
 
 
 @cluster_only
-async def test_poison_in_kafka_lands_in_the_dead_letters_and_what_follows_goes_on(connections, settings):
+async def test_poison_messages_in_kafka_become_dead_letters_and_later_ones_are_processed(
+    connections, settings
+):
     now = clock.now()
     [good] = READINGS.messages("bay", [stamp_reading("buoy", "bay", now, Measurements(temperature=4), now)])
     poison = [
@@ -75,12 +79,12 @@ async def test_poison_in_kafka_lands_in_the_dead_letters_and_what_follows_goes_o
         (b"bay", good.value.replace(b'"bay"', b'"b\\u0000y"')),
     ]
     await connections.log.prepare([READINGS])
-    async with AIOKafkaProducer(**client_options(settings), compression_type="gzip") as stranger:
+    async with AIOKafkaProducer(**client_options(settings), compression_type="gzip") as producer:
         for key, value in [*poison, (None, good.value)]:
-            await stranger.send_and_wait(f"{settings.namespace}.readings", value, key, partition=0)
+            await producer.send_and_wait(f"{settings.namespace}.readings", value, key, partition=0)
 
     async with running(connections, pipeline):
         assert await eventually(lambda: connections.log.lag("current", WEATHER)) == 1
 
-    assert list((await letters(connections)).values()) == [value or b"" for _, value in poison]
+    assert list((await dead_letter_bodies(connections)).values()) == [value or b"" for _, value in poison]
     assert await connections.log.lag("pipeline", READINGS) == 0

@@ -1,3 +1,5 @@
+"""Tests the `trending` worker's counts of operations, locations and tags, and their rankings."""
+
 import asyncio
 import random
 from collections import Counter
@@ -18,32 +20,34 @@ from tests.sizes import embedded_only, eventually, running
 from workers import trending as worker
 
 NAMES = ["a", "B", "b", "Z", "é", "e", "_", "雹", "\uff5e", "\U0001f32a", "a b", "ab"]
-PLACES = ["EGLL", "bay", "Bay2"]
+LOCATIONS = ["EGLL", "bay", "Bay2"]
 WINDOWS = [(MINUTES, 1), (MINUTES, 59), (HOURS, 1), (HOURS, 23), (DAYS, 1), (DAYS, 7), (DAYS, 30)]
 NOON = 20_000 * DAY + 12 * HOUR
 
 
 @pytest.fixture
 def now(monkeypatch):
-    """The log and the runner keep the real time."""
+    """Freezes the worker's clock. The event log and the runner still use the real time."""
     monkeypatch.setattr(worker, "clock", type("Stopped", (), {"now": lambda: NOON + 754_321}))
     return worker.clock.now()
 
 
-async def add_places(connections):
+async def add_locations(connections):
     site = locations.site("site", "Site", 10, 10, "UTC")
-    await connections.database.write(locations.add, [msgspec.structs.replace(site, id=id) for id in PLACES])
+    await connections.database.write(
+        locations.add, [msgspec.structs.replace(site, id=id) for id in LOCATIONS]
+    )
 
 
-def random_event(chance, number, now):
-    time = now - chance.randrange(chance.choice([3 * MINUTE, 2 * HOUR, 2 * DAY, 33 * DAY]))
-    if chance.random() < 0.3:
-        time -= time % chance.choice([MINUTE, HOUR, DAY]) + chance.randrange(2)
-    if chance.random() < 0.4:
-        return CapturedRequest(str(number // 2), time, chance.choice(NAMES))
-    kind = chance.choice(list(Kind))
-    names = chance.sample([*PLACES, "egll", "nowhere"] if kind is Kind.LOCATION else NAMES, 3)
-    return Totals(str(number // 2), time, kind, {name: chance.randint(1, 3) for name in names})
+def random_event(rng, number, now):
+    time = now - rng.randrange(rng.choice([3 * MINUTE, 2 * HOUR, 2 * DAY, 33 * DAY]))
+    if rng.random() < 0.3:
+        time -= time % rng.choice([MINUTE, HOUR, DAY]) + rng.randrange(2)
+    if rng.random() < 0.4:
+        return CapturedRequest(str(number // 2), time, rng.choice(NAMES))
+    kind = rng.choice(list(Kind))
+    names = rng.sample([*LOCATIONS, "egll", "nowhere"] if kind is Kind.LOCATION else NAMES, 3)
+    return Totals(str(number // 2), time, kind, {name: rng.randint(1, 3) for name in names})
 
 
 def brute_force(events, kind, span, length, now):
@@ -60,31 +64,31 @@ async def rows_in(connections, table):
     return await connections.database.read(lambda c: c.scalar(select(func.count()).select_from(table)))
 
 
-async def all_taken(connections):
+async def is_caught_up(connections):
     return await connections.log.lag(worker.NAME, REQUESTS) == 0
 
 
 async def test_top_k_equals_a_brute_force_count_with_duplicates_late_events_and_restarts(connections, now):
-    chance, settings = random.Random(8), connections.settings
-    made = (random_event(chance, number, now) for number in range(900))
+    rng, settings = random.Random(8), connections.settings
+    generated = (random_event(rng, number, now) for number in range(900))
     # A request and a gateway's totals may share an id.
-    events = list({(type(event), event.id): event for event in made}.values())
-    await add_places(connections)
+    events = list({(type(event), event.id): event for event in generated}.values())
+    await add_locations(connections)
 
     for start in range(0, len(events), 400):
-        sent = events[start : start + 400] + chance.choices(events[: start + 400], k=200)
-        chance.shuffle(sent)
-        one, other = Connections(settings), Connections(settings)
-        async with running(one, worker.parts(one)[0]), running(other, worker.parts(other)[0]):
-            for at in range(0, len(sent), 40):
-                messages = REQUESTS.messages(str(chance.randrange(9)), sent[at : at + 40])
-                await connections.log.append(messages * chance.randint(1, 2), 30)
+        sent = events[start : start + 400] + rng.choices(events[: start + 400], k=200)
+        rng.shuffle(sent)
+        first, second = Connections(settings), Connections(settings)
+        async with running(first, worker.parts(first)[0]), running(second, worker.parts(second)[0]):
+            for offset in range(0, len(sent), 40):
+                messages = REQUESTS.messages(str(rng.randrange(9)), sent[offset : offset + 40])
+                await connections.log.append(messages * rng.randint(1, 2), 30)
             if start + 400 >= len(events):
-                await eventually(lambda: all_taken(connections), 90)
+                await eventually(lambda: is_caught_up(connections), 90)
             else:
                 await eventually(lambda: rows_in(connections, counted), 90)
-        await one.close()
-        await other.close()
+        await first.close()
+        await second.close()
 
     async def rankings_are_right():
         rankings = Rankings(connections)
@@ -108,8 +112,8 @@ async def add(connections, events, now=NOON, cap=100):
 
 
 async def today(connections, kind, now=NOON):
-    found = await connections.database.read(trending.top, kind, DAYS, DAYS.bucket_of(now), now, 100)
-    return {trend.name: trend.count for trend in found}
+    trends = await connections.database.read(trending.top, kind, DAYS, DAYS.bucket_of(now), now, 100)
+    return {trend.name: trend.count for trend in trends}
 
 
 async def test_writers_of_the_same_rows_in_any_order_lose_nothing(connections):
@@ -122,26 +126,26 @@ async def test_writers_of_the_same_rows_in_any_order_lose_nothing(connections):
 
 
 @embedded_only
-async def test_invented_names_crowd_out_no_other_kind_and_nothing_established(connections):
-    await add_places(connections)
+async def test_a_flood_of_new_names_displaces_no_other_kind_and_no_established_name(connections):
+    await add_locations(connections)
     await add(connections, [CapturedRequest("yesterday", NOON - DAY, "Steady")], cap=2)
     await add(connections, [CapturedRequest(str(n), NOON, f"Made{n}") for n in range(50)], cap=2)
     later = [CapturedRequest(name, NOON, name) for name in ("Made0", "Made7", "Steady")]
-    later += [Totals(kind, NOON, kind, dict.fromkeys(PLACES, 1)) for kind in (Kind.TAG, Kind.LOCATION)]
+    later += [Totals(kind, NOON, kind, dict.fromkeys(LOCATIONS, 1)) for kind in (Kind.TAG, Kind.LOCATION)]
     await add(connections, later, cap=2)
 
     assert await today(connections, Kind.OPERATION) == {"Made0": 2, "Made1": 1, "Steady": 1}
     assert await today(connections, Kind.TAG) == {"EGLL": 1, "bay": 1}
-    assert await today(connections, Kind.LOCATION) == dict.fromkeys(PLACES, 1)
+    assert await today(connections, Kind.LOCATION) == dict.fromkeys(LOCATIONS, 1)
 
 
 async def test_counts_are_kept_for_61_minutes_25_hours_and_31_days(connections):
     midnight = NOON - 12 * HOUR
     await add(connections, [CapturedRequest("1", midnight, "Checkout")], midnight)
     for grain, keep in ((MINUTES, 61 * MINUTE), (HOURS, 25 * HOUR), (DAYS, 31 * DAY)):
-        for now, left in ((midnight + keep, 1), (midnight + keep + 1, 0)):
+        for now, remaining in ((midnight + keep, 1), (midnight + keep + 1, 0)):
             await worker.trim(connections.database, now)
-            assert await rows_in(connections, grain.table) == left
+            assert await rows_in(connections, grain.table) == remaining
     assert await rows_in(connections, counted) == 0
 
 

@@ -1,4 +1,6 @@
-"""Sends events through the pipeline to the views, and asks the subgraphs what they show."""
+"""Test helpers that send events through the pipeline to the view workers, and query the results through
+GraphQL.
+"""
 
 from functools import partial
 
@@ -18,20 +20,22 @@ from workers.kinds import apply_at_once
 
 WORKERS = (pipeline, current, forecasts, history)
 POINT = "{ time source temperature humidity precipitation }"
-EVER = 'from: "2000-01-01T00:00:00Z", to: "2200-01-01T00:00:00Z"'
+ALL_TIME = 'from: "2000-01-01T00:00:00Z", to: "2200-01-01T00:00:00Z"'
 DAYS = 'history(from: "2024-01-01", to: "2024-12-31") { date high low precipitation }'
-ASKED = [
+QUERIES = [
     (location_schema, location_loaders, f"current {POINT} hourly(hours: 200) {POINT}"),
     (
         history_schema,
         history_loaders,
-        f"raw: series({EVER}, step: RAW) {POINT} hours: series({EVER}) {POINT} days: {DAYS}",
+        f"raw: series({ALL_TIME}, step: RAW) {POINT} hours: series({ALL_TIME}) {POINT} days: {DAYS}",
     ),
 ]
 
 
 def tomorrow():
-    """Forecasts start here, so that no answer changes as the hour turns."""
+    """Returns a start time for forecasts that is far enough ahead that no result changes when the hour
+    changes.
+    """
     return clock.now() // HOUR * HOUR + DAY
 
 
@@ -41,34 +45,40 @@ def forecast(issued, start, temperatures, location="yard", received_at=None):
 
 
 async def send(connections, *events):
-    """Calls the workers as the runner would, until nothing is left to do."""
+    """Calls the workers' functions directly, as the runner would, until no work remains."""
 
-    async def onward(apply, batch, topic):
+    async def published_events(apply, batch, topic):
         messages = await connections.database.write(apply, batch)
         return [
-            event for one in messages if one.topic == topic.name for event in topic.decoder.decode(one.value)
+            event
+            for message in messages
+            if message.topic == topic.name
+            for event in topic.decoder.decode(message.value)
         ]
 
-    admitted = await onward(lambda c, batch: pipeline.admit(READINGS, WEATHER, c, batch), events, WEATHER)
+    accepted = await published_events(
+        lambda c, batch: pipeline.admit(READINGS, WEATHER, c, batch), events, WEATHER
+    )
     for view in (current, forecasts):
-        await connections.database.write(view.apply, admitted)
-    left = await onward(partial(apply_at_once, history.Unsealed), admitted, RETRACTING)
-    while left:
-        left = await onward(history.retract, left, RETRACTING)
+        await connections.database.write(view.apply, accepted)
+    retractions = await published_events(partial(apply_at_once, history.Unsealed), accepted, RETRACTING)
+    while retractions:
+        retractions = await published_events(history.retract, retractions, RETRACTING)
 
 
 async def answers(connections, location="yard"):
-    found = {}
+    """Returns the location's current conditions, forecast and history, as the subgraphs report them."""
+    results = {}
     variables = {"r": [{"__typename": "Location", "id": location}]}
-    for schema, loaders, fields in ASKED:
+    for schema, loaders, fields in QUERIES:
         query = (
             f"query($r: [_Any!]!) {{ _entities(representations: $r) {{ ... on Location {{ {fields} }} }} }}"
         )
         subgraph = LocalSubgraph(schema, loaders.loaders(connections))
-        answer = await subgraph.fetch(query, variables, Caller(), mutation=False)
-        assert "errors" not in answer, answer
-        found |= answer["data"]["_entities"][0]
-    return found
+        response = await subgraph.fetch(query, variables, Caller(), mutation=False)
+        assert "errors" not in response, response
+        results |= response["data"]["_entities"][0]
+    return results
 
 
 def values(points, field="temperature"):

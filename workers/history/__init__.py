@@ -1,4 +1,9 @@
-"""Seals recent readings into chunks, and keeps each source's hours, days and months."""
+"""The `history` worker: moves recent readings into chunks, and maintains hourly, daily and monthly summaries.
+
+A chunk is a compressed row of consecutive readings from one source (a station or a provider). Moving readings
+into chunks is called sealing. The worker also applies retractions, which delete a source's readings in a time
+range.
+"""
 
 from itertools import islice
 
@@ -17,21 +22,26 @@ from workers.history.sealing import seal
 from workers.kinds import Part, SqlConsumer, StatefulConsumer
 
 NAME = "history"
-# `status` calls a reading late after 30 seconds, and a large checkpoint takes several itself.
+# `barograph status` reports a reading as late after 30 seconds, and a large checkpoint itself takes several
+# seconds.
 CHECKPOINT_SECONDS = 20
-# Until a checkpoint it only notes which readings have come, so there is no hurry.
+# Between checkpoints the worker only records which readings have arrived, so batches need not be frequent.
 PACE_SECONDS = 0.6
-# One write of a checkpoint seals about this much, so that a request never waits long for SQLite.
+# One transaction of a checkpoint seals at most about this much, so that a request never waits long for
+# SQLite.
 SOURCES_AT_ONCE = 20
 READINGS_AT_ONCE = 5000
 
 
 class Unsealed:
-    """Which recent readings have come by since the last checkpoint. The readings themselves are in SQL."""
+    """The worker's in-memory state: which readings have arrived since the last checkpoint.
+
+    It holds only their version numbers. The readings themselves are in the `recent_readings` table.
+    """
 
     def __init__(self) -> None:
         self._versions: dict[tuple[str, str], tuple[int, int]] = {}
-        """The first of each source, and the one after its last."""
+        """By location and source: the first unsealed version, and the last one plus 1."""
         self._retractions: list[Retraction] = []
 
     def __len__(self) -> int:
@@ -47,8 +57,8 @@ class Unsealed:
                 first = event.version
                 stop = first + (1 if isinstance(event, Reading) else event.count)
                 key = event.location, event.source
-                known = self._versions.get(key, (first, stop))
-                self._versions[key] = min(known[0], first), max(known[1], stop)
+                previous = self._versions.get(key, (first, stop))
+                self._versions[key] = min(previous[0], first), max(previous[1], stop)
             elif isinstance(event, Retraction):
                 self._retractions.append(event)
 
@@ -58,21 +68,21 @@ class Unsealed:
         return len(self._versions) > SOURCES_AT_ONCE or sum(sizes) > READINGS_AT_ONCE
 
     def save_part(self, connection: Connection) -> list[Message]:
-        part, room = [], READINGS_AT_ONCE
+        spans, capacity = [], READINGS_AT_ONCE
         for key, (first, stop) in list(islice(self._versions.items(), SOURCES_AT_ONCE)):
-            end = min(stop, first + room)
-            part.append(Span(*key, first, end))
-            room -= end - first
+            end = min(stop, first + capacity)
+            spans.append(Span(*key, first, end))
+            capacity -= end - first
             if end < stop:
                 self._versions[key] = end, stop
                 break
             del self._versions[key]
-        rows.lock(connection, NAME, [span.location for span in part])
-        return announce(seal(connection, part))
+        rows.lock(connection, NAME, [span.location for span in spans])
+        return announce(seal(connection, spans))
 
     def save(self, connection: Connection) -> list[Message]:
-        changed = seal(connection, [Span(*key, *versions) for key, versions in self._versions.items()])
-        return [*announce(changed), *by_location(RETRACTING, self._retractions)]
+        changed_tags = seal(connection, [Span(*key, *versions) for key, versions in self._versions.items()])
+        return [*announce(changed_tags), *by_location(RETRACTING, self._retractions)]
 
 
 def parts(connections: Connections) -> list[Part]:
@@ -84,7 +94,13 @@ def parts(connections: Connections) -> list[Part]:
 
 
 def retract(connection: Connection, events: list[WeatherEvent]) -> list[Message]:
-    """Does a little of each retraction and hands the rest back to the log, since one may span years."""
-    left = [rest for one in events if isinstance(one, Retraction) and (rest := retract_some(connection, one))]
-    announced = (one for event in events for one in tags.all_history(event.location))
-    return [*announce(announced), *by_location(RETRACTING, left)]
+    """Applies the start of each retraction and republishes the remainder, because a retraction may span
+    years.
+    """
+    remainders = [
+        remainder
+        for event in events
+        if isinstance(event, Retraction) and (remainder := retract_some(connection, event))
+    ]
+    changed_tags = (tag for event in events for tag in tags.all_history(event.location))
+    return [*announce(changed_tags), *by_location(RETRACTING, remainders)]

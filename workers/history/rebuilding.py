@@ -10,35 +10,42 @@ from stores.readings import chunks, recent
 from workers.history import sealing, totals
 from workers.history.totals import DayChange, Method
 
-EVENTS_AT_ONCE = 20
+EVENTS_PER_WRITE = 20
 CHUNKS_AT_ONCE = 20
 HOURS_AT_ONCE = 500
 
 
 def seal_some(connection: Connection, location: str) -> int:
-    """Seals readings whose messages the worker has missed, or has yet to take. Returns how many events."""
-    waiting = recent.versions_at(connection, location, EVENTS_AT_ONCE)
-    sealing.seal(connection, waiting)
-    return len(waiting)
+    """Seals a batch of recent readings into chunks, and returns the number of events that it sealed.
+
+    These are readings whose messages the history worker has missed or has not consumed yet.
+    """
+    unsealed = recent.versions_at(connection, location, EVENTS_PER_WRITE)
+    sealing.seal(connection, unsealed)
+    return len(unsealed)
 
 
 def sum_up_hours(connection: Connection, location: str, source: str, start: Millis) -> Millis | None:
-    """Recomputes the hours of a few chunks, and their days. Returns where to go on, if anywhere."""
-    rest = Span(location, source, start, FOREVER)
-    stop = chunks.start_of_nth(connection, rest, CHUNKS_AT_ONCE)
-    [found] = chunks.within(connection, [rest._replace(stop=stop or FOREVER)])
-    if own := [
-        Span(location, source, one.first_time, one.last_time + 1) for one in found if one.first_time >= start
+    """Recomputes the hourly and daily summaries for a few chunks. Returns the next `start`, or None at the
+    end.
+    """
+    remaining = Span(location, source, start, FOREVER)
+    stop = chunks.start_of_nth(connection, remaining, CHUNKS_AT_ONCE)
+    [batch] = chunks.within(connection, [remaining._replace(stop=stop or FOREVER)])
+    if chunk_spans := [
+        Span(location, source, chunk.first_time, chunk.last_time + 1)
+        for chunk in batch
+        if chunk.first_time >= start
     ]:
         zones = totals.zones_of(connection, {location})
         days: totals.DayChanges = {}
-        totals.recompute(connection, own, zones, days)
+        totals.recompute(connection, chunk_spans, zones, days)
         totals.update_days(connection, days, zones)
     return stop
 
 
 def sum_up_days(connection: Connection, location: str, source: str, start: Millis) -> Millis | None:
-    """Recomputes a few days from their hours. Returns where to go on, if anywhere."""
+    """Recomputes a few daily summaries from their hours. Returns the next `start`, or None at the end."""
     limits = Limits(HOURS_AT_ONCE, HOURS_AT_ONCE)
     [hours] = summaries.hours_within(connection, [Span(location, source, start, FOREVER)], limits)
     if not hours:

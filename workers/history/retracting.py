@@ -1,4 +1,8 @@
-"""Takes readings back out of history, a few hours at a time."""
+"""Applies a retraction to history, a few hours at a time.
+
+A retraction deletes the readings of one source (a station or a provider) in a time range. They are removed
+from the compressed chunks that store them, and the hourly and daily summaries are recomputed.
+"""
 
 import msgspec
 from sqlalchemy import Connection
@@ -15,28 +19,32 @@ from stores.readings import chunks, snapshots
 from workers.history import totals
 from workers.history.totals import DayChange, Method, zones_of
 
-# One write takes whole hours until it has this many readings.
+# One transaction processes whole hours until it has covered this many readings.
 READINGS_AT_ONCE = 2000
 
 
 def retract_some(connection: Connection, retraction: Retraction) -> Retraction | None:
-    """Returns what is left of the retraction to do."""
+    """Applies the first hours of the retraction. Returns the remainder, or None if it is complete."""
     origin = Origin(retraction.location, retraction.source)
     zones = zones_of(connection, {origin.location})
     zone = zones[origin.location]
     hours, stop = _first_hours(connection, retraction, zone)
-    span, part = Span(*origin, retraction.start, stop), [msgspec.structs.replace(retraction, end=stop)]
+    span, this_step = Span(*origin, retraction.start, stop), [msgspec.structs.replace(retraction, end=stop)]
 
-    [found] = chunks.within(connection, [span])
-    left = {one: unretracted(unpack(one.data), part) for one in found if one.last_time >= span.start}
-    chunks.keep_only(connection, origin, left)
-    for trimmed in snapshots.get(connection, [origin]).values():
-        snapshots.replace(connection, origin, unretracted(trimmed, part))
+    [affected_chunks] = chunks.within(connection, [span])
+    remaining = {
+        chunk: unretracted(unpack(chunk.data), this_step)
+        for chunk in affected_chunks
+        if chunk.last_time >= span.start
+    }
+    chunks.keep_only(connection, origin, remaining)
+    for snapshot in snapshots.get(connection, [origin]).values():
+        snapshots.replace(connection, origin, unretracted(snapshot, this_step))
 
     days: totals.DayChanges = {}
     replaced = {(*origin, hour.start) for hour in hours}
     totals.recompute(connection, totals.with_dependents(connection, [span]), zones, days, replaced)
-    for day in _days(connection, span, zone):
+    for day in _days_overlapping(connection, span, zone):
         if day.trimmed:
             days[*origin, day.date.toordinal()] = DayChange(
                 LocalDay(day.date, day.start, day.end), Method.REPLACE
@@ -46,20 +54,27 @@ def retract_some(connection: Connection, retraction: Retraction) -> Retraction |
 
 
 def widened(connection: Connection, span: Span) -> Span:
-    """The span, and the rest of any trimmed hour or day that it cuts: those can only go whole."""
+    """Extends the span to cover every trimmed hour or day that it partly overlaps.
+
+    Retention has deleted the data behind a trimmed summary, so the summary can only be deleted as a whole.
+    """
     zone = zones_of(connection, {span.location})[span.location]
     edges = (span.start, span.stop - 1)
     hours = summaries.get_hours(connection, {(*span[:2], local_hour(edge, zone).start) for edge in edges})
     days = summaries.get_days(
         connection, {(*span[:2], local_day(edge, zone).date.toordinal()) for edge in edges}
     )
-    cut: list[Hour | Day] = [*hours.values(), *days.values()]
-    bounds = [span.start, span.stop, *(bound for one in cut if one.trimmed for bound in (one.start, one.end))]
+    edge_periods: list[Hour | Day] = [*hours.values(), *days.values()]
+    bounds = [
+        span.start,
+        span.stop,
+        *(bound for period in edge_periods if period.trimmed for bound in (period.start, period.end)),
+    ]
     return span._replace(start=min(bounds), stop=max(bounds))
 
 
 def _first_hours(connection: Connection, retraction: Retraction, zone: str) -> tuple[list[Hour], Millis]:
-    """The hours to do now, and where they end."""
+    """Returns the hourly summaries to process in this transaction, and the time at which this step ends."""
     span = Span(
         retraction.location, retraction.source, local_hour(retraction.start, zone).start, retraction.end
     )
@@ -72,6 +87,6 @@ def _first_hours(connection: Connection, retraction: Retraction, zone: str) -> t
     return hours, retraction.end
 
 
-def _days(connection: Connection, span: Span, zone: str) -> list[Day]:
+def _days_overlapping(connection: Connection, span: Span, zone: str) -> list[Day]:
     first, last = (local_day(edge, zone).date.toordinal() for edge in (span.start, span.stop - 1))
     return summaries.days_within(connection, [span._replace(start=first, stop=last + 1)])[0]

@@ -1,4 +1,8 @@
-"""Moves recent readings into chunks, and adds them to their hours, days and months, all in one write."""
+"""Seals recent readings: moves them into compressed chunks for long-term storage.
+
+The same transaction adds them to their hourly, daily and monthly summaries. An origin is a location together
+with a source (a station or a provider).
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -16,31 +20,35 @@ from workers.history import totals
 
 
 def seal(connection: Connection, versions: Sequence[Span]) -> set[str]:
-    """Takes spans of versions, and returns the tags to announce. Those that were sealed before are gone."""
-    taken = defaultdict(list)
+    """Seals the readings in these ranges of versions, and returns the cache tags to evict.
+
+    It is idempotent, because readings that were sealed earlier are no longer in `recent_readings`.
+    """
+    unsealed = defaultdict(list)
     for span, readings in zip(versions, recent.take(connection, versions), strict=True):
-        taken[Origin(*span[:2])].append(readings)
-    changed = add_readings(connection, {origin: concatenate(own) for origin, own in taken.items()})
-    # A reading alters its own hour and day, and the rain of later counts, but nothing earlier.
-    settled = clock.now() - tags.SETTLED_AFTER
+        unsealed[Origin(*span[:2])].append(readings)
+    changed = add_readings(connection, {origin: concatenate(batches) for origin, batches in unsealed.items()})
+    # A reading changes its own hour and day, and the rain derived from later counter values, but nothing
+    # earlier. So cached responses about older history (`past`) are evicted only by an old reading.
+    past_before = clock.now() - tags.SETTLED_AFTER
     return {
         *(tag("history", span.location) for span in changed),
-        *(tag("past", span.location) for span in changed if span.start < settled),
+        *(tag("past", span.location) for span in changed if span.start < past_before),
     }
 
 
 def add_readings(connection: Connection, by_origin: Mapping[Origin, Columns]) -> list[Span]:
-    """Takes readings that no chunk has. Returns the spans of time that they lie in."""
+    """Adds readings that are not in any chunk yet, and returns the time spans that they cover."""
     retracted = retractions.by_origin(connection, {origin.location for origin in by_origin})
-    left = {origin: unretracted(own, retracted[origin]) for origin, own in by_origin.items()}
-    new = {origin: own.in_order() for origin, own in left.items() if len(own)}
-    if not new:
+    remaining = {origin: unretracted(readings, retracted[origin]) for origin, readings in by_origin.items()}
+    new_readings = {origin: readings.in_order() for origin, readings in remaining.items() if len(readings)}
+    if not new_readings:
         return []
-    zones = totals.zones_of(connection, {origin.location for origin in new})
-    added = chunks.add(connection, new)
+    zones = totals.zones_of(connection, {origin.location for origin in new_readings})
+    added = chunks.add(connection, new_readings)
     days: totals.DayChanges = {}
     trimmed = totals.fold(connection, {span: tail for span, tail in added if tail}, zones, days)
     late = totals.with_dependents(connection, [span for span, tail in added if not tail])
     totals.recompute(connection, [*trimmed, *late], zones, days)
     totals.update_days(connection, days, zones)
-    return [one.span for one in added]
+    return [addition.span for addition in added]

@@ -1,4 +1,7 @@
-"""The tables in which formats 1 and 2 kept readings, as migration 0003 has renamed them."""
+"""The tables and decoders for readings stored in formats 1 and 2, which only the format upgrade reads.
+
+Migration 0003 gave these tables the prefix `old_`.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -18,10 +21,10 @@ _AVERAGED = ("temperature", "humidity", "pressure", "windSpeed", "uvIndex", "bat
 
 def _table(name: str, key: Sequence[str], *others: str) -> Table:
     keys = (
-        Column[Any](one, Key if one in ("location", "source") else BigInteger, primary_key=True)
-        for one in key
+        Column[Any](column, Key if column in ("location", "source") else BigInteger, primary_key=True)
+        for column in key
     )
-    return Table(f"old_{name}", _metadata, *keys, *(Column[Any](one, Key) for one in others))
+    return Table(f"old_{name}", _metadata, *keys, *(Column[Any](column, Key) for column in others))
 
 
 events = _table("events", ("location", "version"), "id", "event")
@@ -54,7 +57,11 @@ _decode_summary = msgspec.msgpack.Decoder(_Summary).decode
 
 
 def decode_summary(stored: bytes) -> Summary:
-    """It has extremes only of the temperature and the gusts, and no counts of rain and directions."""
+    """Decodes an hourly or daily summary.
+
+    The old formats stored extremes only for temperature and gusts, and no sample counts for rain and wind
+    direction.
+    """
     old = _decode_summary(stored)
     averaged = zip(_AVERAGED, old.counts, old.sums, strict=True)
     stats = {name: Stats(count, total, None, None) for name, count, total in averaged if count}
@@ -74,16 +81,16 @@ def decode_summary(stored: bytes) -> Summary:
 def take(
     connection: Connection, table: Table, after: rows.Values, limit: int
 ) -> tuple[Sequence[Row[*tuple[Any, ...]]], rows.Values]:
-    """Removes and returns the first rows past a key, and their last key.
+    """Deletes the first `limit` rows after the key `after`, and returns them with the last one's key.
 
-    Going on from that key spares Postgres a walk over all the rows that it has yet to vacuum.
+    Continuing from that key saves Postgres from scanning the deleted rows that it has not vacuumed yet.
     """
     key = list(table.primary_key)
     query = select(table).order_by(*key).limit(limit)
-    found = connection.execute(query.where(tuple_(*key) > after) if after else query).all()
-    keys = [row[: len(key)] for row in found]
+    batch = connection.execute(query.where(tuple_(*key) > after) if after else query).all()
+    keys = [row[: len(key)] for row in batch]
     rows.remove(connection, table, keys)
-    return found, keys[-1] if keys else after
+    return batch, keys[-1] if keys else after
 
 
 def drop(connection: Connection) -> None:
