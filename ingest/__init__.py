@@ -1,1 +1,5 @@
-"""The ways in: doors for stations, crawlers for providers, and imports of files."""
+"""Brings weather data into the event log.
+
+`endpoints` receives readings from stations, `crawlers` polls weather providers, and `importer` loads files.
+All three use `parsers` to decode external formats.
+"""

@@ -11,53 +11,68 @@ from core.log.base import APPEND_SECONDS, EventLog, Message
 from core.tasks import answer_all, fail_all, within
 from ingest.budget import Budget
 
+# The most memory that readings may use while they wait for the log.
 APPENDS_BYTES = 32 * 2**20
-# The futures of a request that waits outweigh a single reading.
+# Each request is charged this much on top of its messages, because its futures use more memory than a single
+# reading.
 APPEND_OVERHEAD_BYTES = 4096
-# The log keeps an append whose sender has been told 503, so we wait on, to know when its bytes are free.
+# The log still holds a pending append after its sender has received a 503. We keep waiting for that append,
+# for up to a week, so that we know when its memory is free.
 PENDING_SECONDS = 7 * 86_400
 
 
 @dataclass
 class _Group:
+    """The requests that share one append."""
+
     messages: list[Message] = field(default_factory=list)
     size: int = 0
-    senders: list[asyncio.Future[None]] = field(default_factory=list)
+    futures: list[asyncio.Future[None]] = field(default_factory=list)
 
 
 class Appender:
+    """Combines concurrent requests into one append to the log.
+
+    Requests whose keys were checked by the same query resume together, so they share an append and its
+    timeout.
+    """
+
     def __init__(self, log: EventLog) -> None:
         self._budget = Budget("the readings that wait for the log", APPENDS_BYTES)
         self._log = log
-        self._gathering: _Group | None = None
-        self._sending: set[asyncio.Task[None]] = set()
+        self._next_group: _Group | None = None
+        self._send_tasks: set[asyncio.Task[None]] = set()
 
     def append(self, messages: Sequence[Message]) -> asyncio.Future[None]:
-        """Is done once the log holds them durably. After UnavailableError they may still arrive."""
+        """Returns a future that completes once the log has stored the messages durably.
+
+        Raises UnavailableError at once if the memory limit is reached. The future fails with UnavailableError
+        if the log is too slow, in which case the messages may still be stored later.
+        """
         size = APPEND_OVERHEAD_BYTES
         for message in messages:
             size += len(message.value)
         self._budget.take(size)
-        group, sender = self._gathering or self._open_group(), asyncio.get_running_loop().create_future()
+        group, future = self._next_group or self._open_group(), asyncio.get_running_loop().create_future()
         group.messages += messages
         group.size += size
-        group.senders.append(sender)
-        return sender
+        group.futures.append(future)
+        return future
 
     def _open_group(self) -> _Group:
-        group = self._gathering = _Group()
-        sending = asyncio.create_task(self._send(group))
-        self._sending.add(sending)
-        sending.add_done_callback(self._sending.discard)
+        group = self._next_group = _Group()
+        send_task = asyncio.create_task(self._send(group))
+        self._send_tasks.add(send_task)
+        send_task.add_done_callback(self._send_tasks.discard)
         return group
 
     async def _send(self, group: _Group) -> None:
-        self._gathering = None
-        appending = asyncio.create_task(self._log.append(group.messages, PENDING_SECONDS))
-        appending.add_done_callback(lambda _: self._budget.give_back(group.size))
+        self._next_group = None
+        append_task = asyncio.create_task(self._log.append(group.messages, PENDING_SECONDS))
+        append_task.add_done_callback(lambda _: self._budget.give_back(group.size))
         try:
-            await within(APPEND_SECONDS, "the event log", appending)
+            await within(APPEND_SECONDS, "the event log", append_task)
         except Exception as error:
-            fail_all(group.senders, error)
+            fail_all(group.futures, error)
         else:
-            answer_all(group.senders, None)
+            answer_all(group.futures, None)

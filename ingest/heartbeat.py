@@ -1,4 +1,8 @@
-"""Says that a door is open, so that stations are not called silent while none is."""
+"""Records in the database that the ingest endpoints are running.
+
+The alerts worker uses this record so that time when no endpoint was running does not count as a station's
+silence.
+"""
 
 import asyncio
 
@@ -8,5 +12,7 @@ from stores import uptime
 
 
 async def beat(database: Database) -> None:
+    """Writes one heartbeat, and sleeps until the next one is due."""
+    # "doors" is the name under which the uptime of the ingest endpoints is stored, so it must not change.
     await database.write(uptime.beat, "doors", clock.now())
     await asyncio.sleep(uptime.BEAT_EVERY / clock.SECOND)

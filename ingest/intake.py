@@ -26,6 +26,7 @@ from stores.stations import Station
 MAX_READINGS = 5000
 MAX_IDEMPOTENCY_KEY = 255
 RETRY_SECONDS = 2
+# The most memory that the bodies of all requests in progress may use together.
 BODIES_BYTES = 64 * 2**20
 
 T = TypeVar("T")
@@ -34,15 +35,17 @@ logger = logging.getLogger(__name__)
 
 
 class ItemFault(NamedTuple):
+    """A validation error in one reading of a request."""
+
     item: int
-    """Counted from 0."""
-    fault: Fault
+    """The index of the reading in the request, counted from 0."""
+    error: Fault
 
 
 class Admitted(NamedTuple):
     station: Station
     headers: RateHeaders
-    """To add to the answer."""
+    """The rate limit headers to add to the response."""
 
 
 class UnknownKeyError(Exception):
@@ -51,6 +54,8 @@ class UnknownKeyError(Exception):
 
 
 class RefusedBodyError(Exception):
+    """A request was rejected because of its content. `status` is the HTTP status to respond with."""
+
     def __init__(self, status: int, detail: str, faults: list[ItemFault] | None = None) -> None:
         super().__init__(detail)
         self.status = status
@@ -58,23 +63,25 @@ class RefusedBodyError(Exception):
 
 
 class ExcessNamesError(RefusedBodyError):
+    """The readings would give the station more distinct measurement names than it may have."""
+
     def __init__(self, error: TooManyNamesError, reports: Reports) -> None:
         name = error.excess[0]
-        fault = ItemFault(first_with(name, reports), Fault(name, str(error)))
-        super().__init__(422, f"{error}. Nothing was stored.", [fault])
+        item_error = ItemFault(first_with(name, reports), Fault(name, str(error)))
+        super().__init__(422, f"{error}. Nothing was stored.", [item_error])
         self.excess = error.excess
         self.reason = str(error)
 
 
-def refusal(faults: list[ItemFault]) -> RefusedBodyError:
-    detail = "; ".join(f"item {item}: {fault.message}" for item, fault in faults)
+def _validation_error(faults: list[ItemFault]) -> RefusedBodyError:
+    detail = "; ".join(f"item {item}: {error.message}" for item, error in faults)
     full_stop = "" if detail.endswith("?") else "."
     return RefusedBodyError(422, f"{detail}{full_stop} Nothing was stored.", faults)
 
 
 def explain_outage(error: UnavailableError) -> str:
-    """Logs the cause, and returns what the sender may hear."""
-    logger.warning("readings are being refused: %s", str(error))
+    """Logs the cause of an outage, and returns a message that is safe to send to the client."""
+    logger.warning("readings are being rejected: %s", str(error))
     return "The readings cannot be stored right now. Sending them again is safe."
 
 
@@ -91,32 +98,34 @@ def check_count(readings: int) -> None:
 
 
 def checked_reports(
-    items: Sequence[T], read: Callable[[T], Report | Fault], received_at: Millis, *, one_of_many: bool
+    items: Sequence[T], parse_item: Callable[[T], Report | Fault], received_at: Millis, *, one_of_many: bool
 ) -> list[Report]:
-    """Reads and checks each item. Raises RefusedBodyError, which names each bad item and field."""
+    """Parses and validates each item. Raises RejectedBodyError, which names each invalid item and field."""
     reports, faults = [], []
-    for number, item in enumerate(items):
-        sent = read(item)
-        if isinstance(sent, Fault):
-            found = [sent]
+    for index, item in enumerate(items):
+        parsed = parse_item(item)
+        if isinstance(parsed, Fault):
+            item_errors = [parsed]
         else:
-            report, found = checked_report(sent, received_at, one_of_many=one_of_many)
+            report, item_errors = checked_report(parsed, received_at, one_of_many=one_of_many)
             reports.append(report)
-        if found:
-            faults += [ItemFault(number, fault) for fault in found]
+        if item_errors:
+            faults += [ItemFault(index, error) for error in item_errors]
             if len(faults) >= MAX_FAULTS:
                 break
     if faults:
-        raise refusal(faults[:MAX_FAULTS])
+        raise _validation_error(faults[:MAX_FAULTS])
     return reports
 
 
 class Intake:
+    """Authenticates stations and stores their readings. All endpoints in a process share one instance."""
+
     def __init__(self, connections: Connections, rates: RateLimits) -> None:
         self.addresses = rates.addresses
         self.client_settings: ClientSettings = connections.settings
         self._rates = rates
-        self.bodies = Budget("the requests in hand", BODIES_BYTES)
+        self.bodies = Budget("the bodies of the requests in progress", BODIES_BYTES)
         self.keys = StationKeys(connections)
         self.complaints = Complaints()
         self._names = StationNames(connections.database)
@@ -125,24 +134,31 @@ class Intake:
         self.refusals: Counter[str] = Counter()
 
     async def authenticate(self, key: str, address: str, code: str | None = None) -> Station:
-        """`code` is the station that the sender claims to be, where its protocol says so."""
+        """Returns the station that owns the key, or raises UnknownKeyError.
+
+        If the protocol also sends a station id, pass it as `code`; the key must then belong to that station.
+        """
         station = await self.keys.station_of(key) if key else None
         if station and (code is None or code.lower().removeprefix("station:") == station.code.lower()):
             return station
-        # Counted only once it has failed, so a good key passes whatever its neighbours do.
+        # Only failed attempts count against the address, so a valid key is accepted even if other clients at
+        # the same address send invalid ones.
         if limiter := self._rates.bad_keys:
             await limiter.count(address)
         raise UnknownKeyError
 
     async def admit(self, key: str, address: str, code: str | None = None) -> Admitted:
-        """Every door calls this once for each request or message. Raises RateLimitedError past a limit."""
+        """Authenticates the station and applies its rate limit, which may raise RateLimitedError.
+
+        Every endpoint calls this once for each request or stream message.
+        """
         station, limiter = await self.authenticate(key, address, code), self._rates.station
         return Admitted(station, await limiter.count(station.code) if limiter else ())
 
     async def accept(
         self, station: Station, reports: Reports, received_at: Millis, idempotency_key: str | None = None
     ) -> list[str]:
-        """Returns once the log holds them durably, with any warnings for the sender."""
+        """Appends the readings to the log, and returns any warnings for the sender once they are durable."""
         if idempotency_key and len(idempotency_key) > MAX_IDEMPOTENCY_KEY:
             raise RefusedBodyError(400, f"Idempotency-Key is longer than {MAX_IDEMPOTENCY_KEY} characters.")
         names = names_in(reports)
@@ -151,11 +167,11 @@ class Intake:
                 await self._names.claim(station.code, names)
             except TooManyNamesError as error:
                 raise ExcessNamesError(error, reports) from None
-        events, fault = events_of(station, reports, received_at, idempotency_key)
+        events, sea_level_error = events_of(station, reports, received_at, idempotency_key)
         await self._appender.append(by_location(READINGS, events))
         self.accepted_requests += 1
         self.accepted_readings += len(reports)
-        if fault is None:
+        if sea_level_error is None:
             return []
-        self.complaints.log(station.code, {"elevation": fault.message})
-        return [fault.message]
+        self.complaints.log(station.code, {"elevation": sea_level_error.message})
+        return [sea_level_error.message]

@@ -1,8 +1,9 @@
-"""Tells which station a key belongs to.
+"""Looks up the station that an API key belongs to.
 
-The registry is asked every time, so a revocation and a new `reportEvery` count at once. Requests that
-arrive together share one query. Memory and Redis answer only while the registry is down, and
-never for a key that has been retired since.
+Every request queries the station registry (the stations table in SQL), so a revoked key or a new
+`reportEvery` takes effect at once. Requests that arrive together share one query. Keys that were verified
+earlier are cached in memory and in Redis. Those caches are used only while the registry is down, and never
+for a key that has since been retired (revoked or replaced).
 """
 
 import asyncio
@@ -20,141 +21,160 @@ from stores import retired_keys, stations
 from stores.stations import Station
 from stores.verified_keys import KEEP_SECONDS, VerifiedKeys
 
-REGISTRY_SECONDS = 1.0
-FOLLOW_SECONDS = 1.0
-MAX_REMEMBERED = 200_000
-# After a query for this many requests, the next waits for as long as more keep arriving, within limits.
-# They then share an append, too. A query and an append take more CPU than five requests do.
-CROWD = 3
-GATHER_SECONDS = 0.02
-LULL_SECONDS = 0.005
+REGISTRY_TIMEOUT_SECONDS = 1.0
+RETIREMENT_POLL_SECONDS = 1.0
+MAX_CACHED_KEYS = 200_000
+# After a query that served at least BATCHING_THRESHOLD requests, the next query waits for more requests: for
+# at most MAX_BATCH_WAIT_SECONDS, or until none has arrived for BATCH_IDLE_SECONDS. The batched requests also
+# share one append to the log. A query and an append together use more CPU than five requests.
+BATCHING_THRESHOLD = 3
+MAX_BATCH_WAIT_SECONDS = 0.02
+BATCH_IDLE_SECONDS = 0.005
 SHORTEST_SLEEP = 0.001
-RESHARE_SECONDS = KEEP_SECONDS / 24
+# The cache entry of a key that is in use is rewritten this often, so that it does not expire.
+CACHE_REFRESH_SECONDS = KEEP_SECONDS / 24
 
 
-class _Verified(NamedTuple):
+class _CachedKey(NamedTuple):
+    """A cached lookup of a key, and the monotonic time when it was made."""
+
     station: Station
-    at: float
+    verified_at: float
 
-    def is_like(self, other: Station) -> bool:
-        """In all that a request needs of it."""
-        one = self.station
+    def matches(self, other: Station) -> bool:
+        """Whether the cached station equals `other` in every field that a request uses."""
+        cached = self.station
         return (
-            one.report_every == other.report_every
-            and one.location == other.location
-            and one.elevation == other.elevation
+            cached.report_every == other.report_every
+            and cached.location == other.location
+            and cached.elevation == other.elevation
         )
 
 
 class StationKeys:
     def __init__(self, connections: Connections) -> None:
         self._database = connections.database
-        self._shared = VerifiedKeys(connections)
+        self._redis_cache = VerifiedKeys(connections)
         self._breaker = Breaker(retry_seconds=2)
-        # Every request looks here, and a TTLCache is much slower than a dict.
-        self._verified: dict[str, _Verified] = {}
-        self._retired: TTLCache[str, bool] = TTLCache(MAX_REMEMBERED, 2 * KEEP_SECONDS)
+        # This is a plain dict because every request reads it, and a TTLCache is much slower.
+        self._local_cache: dict[str, _CachedKey] = {}
+        self._retired: TTLCache[str, bool] = TTLCache(MAX_CACHED_KEYS, 2 * KEEP_SECONDS)
         self._last_retired = 0
-        self._unknown_to_redis: set[str] = set()
+        self._unsent_retirements: set[str] = set()
         self._waiting: dict[str, list[asyncio.Future[Station | None]]] = {}
         self._requests = 0
-        """How many are in `_waiting`."""
-        self._asking: asyncio.Task[None] | None = None
-        self._sharing: set[asyncio.Task[None]] = set()
+        """The number of futures in `_waiting`."""
+        self._query_task: asyncio.Task[None] | None = None
+        self._redis_writes: set[asyncio.Task[None]] = set()
 
     async def station_of(self, key: str) -> Station | None:
-        """Raises UnavailableError if the registry is down and nobody has verified this key before."""
+        """Returns the key's station, or None if the key is unknown or retired.
+
+        Raises UnavailableError if the registry is down and the key is in neither cache.
+        """
         key_hash = stations.hash_key(key)
         try:
-            return await self._answer_for(key_hash)
+            return await self._enqueue_lookup(key_hash)
         except UnavailableError:
-            shared = await self._shared.recall(key_hash)
-            if shared.retired or key_hash in self._retired:
-                self._verified.pop(key_hash, None)
+            redis_entry = await self._redis_cache.recall(key_hash)
+            if redis_entry.retired or key_hash in self._retired:
+                self._local_cache.pop(key_hash, None)
                 return None
-            own = self._verified.get(key_hash)
-            if station := own.station if own and own.at > monotonic() - KEEP_SECONDS else shared.station:
+            local_entry = self._local_cache.get(key_hash)
+            if (
+                station := local_entry.station
+                if local_entry and local_entry.verified_at > monotonic() - KEEP_SECONDS
+                else redis_entry.station
+            ):
                 return station
             raise
 
     async def follow_retirements(self) -> None:
-        """Runs for as long as the doors do. A key may be retired and not be tried here until an outage."""
+        """Polls for retired keys for as long as the endpoints run.
+
+        Without this, a retired key that is not used again until the registry is down would be accepted from
+        the cache.
+        """
         while True:
             with suppress(UnavailableError):
                 await self.catch_up()
-            await asyncio.sleep(FOLLOW_SECONDS)
+            await asyncio.sleep(RETIREMENT_POLL_SECONDS)
 
     async def catch_up(self) -> None:
+        """Loads the keys that were retired since the last call, and passes them on to Redis."""
         try:
-            reading = self._database.read(retired_keys.after, self._last_retired)
-            retired = await within(REGISTRY_SECONDS, "the registry", reading)
+            query = self._database.read(retired_keys.after, self._last_retired)
+            retired = await within(REGISTRY_TIMEOUT_SECONDS, "the registry", query)
             self._last_retired = max(retired, default=self._last_retired)
             self._retired.update(dict.fromkeys(retired.values(), True))
-            self._unknown_to_redis.update(retired.values())
+            self._unsent_retirements.update(retired.values())
         finally:
-            # Whoever retired a key told Redis too, but Redis may have been away.
-            if await self._shared.retire(self._unknown_to_redis):
-                self._unknown_to_redis.clear()
+            # The process that retired a key also notified Redis, but Redis may have been down at that time.
+            if await self._redis_cache.retire(self._unsent_retirements):
+                self._unsent_retirements.clear()
 
-    def _answer_for(self, key_hash: str) -> asyncio.Future[Station | None]:
-        answer = asyncio.get_running_loop().create_future()
-        self._waiting.setdefault(key_hash, []).append(answer)
+    def _enqueue_lookup(self, key_hash: str) -> asyncio.Future[Station | None]:
+        future = asyncio.get_running_loop().create_future()
+        self._waiting.setdefault(key_hash, []).append(future)
         self._requests += 1
-        if self._asking is None or self._asking.done():
-            self._asking = asyncio.create_task(self._answer_all())
-        return answer
+        if self._query_task is None or self._query_task.done():
+            self._query_task = asyncio.create_task(self._run_lookups())
+        return future
 
-    async def _answer_all(self) -> None:
+    async def _run_lookups(self) -> None:
         while self._waiting:
             waiting, requests = self._waiting, self._requests
             self._waiting, self._requests = {}, 0
             try:
-                found = await self._ask_registry(list(waiting))
+                stations_by_hash = await self._query_registry(list(waiting))
             except Exception as error:
-                for answers in waiting.values():
-                    fail_all(answers, error)
+                for futures in waiting.values():
+                    fail_all(futures, error)
             else:
-                for key_hash, answers in waiting.items():
-                    answer_all(answers, found.get(key_hash))
-                self._remember({key_hash: found.get(key_hash) for key_hash in waiting})
-            if requests >= CROWD:
-                await self._gather()
+                for key_hash, futures in waiting.items():
+                    answer_all(futures, stations_by_hash.get(key_hash))
+                self._update_caches({key_hash: stations_by_hash.get(key_hash) for key_hash in waiting})
+            if requests >= BATCHING_THRESHOLD:
+                await self._wait_for_batch()
 
-    async def _gather(self) -> None:
-        # By the clock, since a busy loop wakes late.
-        deadline = monotonic() + GATHER_SECONDS
-        while (left := deadline - monotonic()) > SHORTEST_SLEEP:
+    async def _wait_for_batch(self) -> None:
+        # The wait is measured with the clock, not by adding up sleeps, because a busy event loop wakes late.
+        deadline = monotonic() + MAX_BATCH_WAIT_SECONDS
+        while (remaining := deadline - monotonic()) > SHORTEST_SLEEP:
             before = self._requests
-            await asyncio.sleep(min(left, LULL_SECONDS))
+            await asyncio.sleep(min(remaining, BATCH_IDLE_SECONDS))
             if self._requests == before:
                 return
 
-    async def _ask_registry(self, hashes: list[str]) -> dict[str | None, Station]:
+    async def _query_registry(self, hashes: list[str]) -> dict[str | None, Station]:
         if not self._breaker.allows():
             raise UnavailableError("the registry of stations is down")
         try:
-            found = await within(
-                REGISTRY_SECONDS, "the registry", self._database.read(stations.by_key_hashes, hashes)
+            stations_by_hash = await within(
+                REGISTRY_TIMEOUT_SECONDS, "the registry", self._database.read(stations.by_key_hashes, hashes)
             )
         except UnavailableError:
             self._breaker.failed()
             raise
         self._breaker.succeeded()
-        return found
+        return stations_by_hash
 
-    def _remember(self, answers: dict[str, Station | None]) -> None:
-        unshared, now = [], monotonic()
-        for key_hash, station in answers.items():
+    def _update_caches(self, results: dict[str, Station | None]) -> None:
+        refreshed, now = [], monotonic()
+        for key_hash, station in results.items():
             if station is None:
-                self._verified.pop(key_hash, None)
+                self._local_cache.pop(key_hash, None)
                 continue
-            known = self._verified.get(key_hash)
-            if not (known and known.at > now - RESHARE_SECONDS and known.is_like(station)):
-                if self._verified.pop(key_hash, None) is None and len(self._verified) >= MAX_REMEMBERED:
-                    del self._verified[next(iter(self._verified))]
-                self._verified[key_hash] = _Verified(station, now)
-                unshared.append(station)
-        if unshared:
-            sharing = asyncio.create_task(self._shared.remember(unshared))
-            self._sharing.add(sharing)
-            sharing.add_done_callback(self._sharing.discard)
+            cached = self._local_cache.get(key_hash)
+            if not (cached and cached.verified_at > now - CACHE_REFRESH_SECONDS and cached.matches(station)):
+                if (
+                    self._local_cache.pop(key_hash, None) is None
+                    and len(self._local_cache) >= MAX_CACHED_KEYS
+                ):
+                    del self._local_cache[next(iter(self._local_cache))]
+                self._local_cache[key_hash] = _CachedKey(station, now)
+                refreshed.append(station)
+        if refreshed:
+            redis_write = asyncio.create_task(self._redis_cache.remember(refreshed))
+            self._redis_writes.add(redis_write)
+            redis_write.add_done_callback(self._redis_writes.discard)

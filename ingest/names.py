@@ -1,4 +1,8 @@
-"""Enforces the limit on a station's measurement names. A reading whose names are known costs no SQL."""
+"""Enforces the limit on how many distinct measurement names a station may use.
+
+A station claims a name by recording it in the database. Claimed names are cached in memory, so a reading that
+uses only cached names needs no SQL.
+"""
 
 import asyncio
 from collections.abc import Collection
@@ -14,69 +18,80 @@ from core.tasks import answer_all, fail_all, within
 from stores import sensor_names
 from stores.sensor_names import TooManyNamesError
 
-# Short, since the reading is accepted anyway and its sender is waiting.
+# This timeout is short because the sender is waiting, and the reading is accepted even if the claim times
+# out.
 CLAIM_SECONDS = 0.5
-REMEMBER_SECONDS = sensor_names.HELD_FOR / clock.SECOND
+CACHE_SECONDS = sensor_names.HELD_FOR / clock.SECOND
+# Names that were accepted while the database was down are claimed again after this long.
 RETRY_SECONDS = 10
 MAX_STATIONS = 200_000
 
 
-class _Known(NamedTuple):
+class _CachedNames(NamedTuple):
+    """A station's cached names, and the monotonic time when the entry expires."""
+
     names: frozenset[str] = frozenset()
-    until: float = 0
+    expires_at: float = 0
 
 
 class _Claim(NamedTuple):
+    """A pending claim. Its future receives the names that exceed the station's limit."""
+
     code: str
     names: Collection[str]
     excess: asyncio.Future[list[str]]
 
 
-_UNKNOWN = _Known()
+_NOT_CACHED = _CachedNames()
 
 
 class StationNames:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._breaker = Breaker(retry_seconds=2)
-        self._known: dict[str, _Known] = {}
+        self._cache: dict[str, _CachedNames] = {}
         self._waiting: list[_Claim] = []
-        self._writing: asyncio.Task[None] | None = None
+        self._write_task: asyncio.Task[None] | None = None
 
     def are_known(self, code: str, names: Collection[str]) -> bool:
-        known, until = self._known.get(code, _UNKNOWN)
-        return known.issuperset(names) and monotonic() < until
+        cached, expires_at = self._cache.get(code, _NOT_CACHED)
+        return cached.issuperset(names) and monotonic() < expires_at
 
     async def claim(self, code: str, names: Collection[str]) -> None:
-        """Raises TooManyNamesError. While the database is down, only the names in memory count."""
-        began = monotonic()
+        """Records that the station `code` uses these names, or raises TooManyNamesError.
+
+        While the database is down, the limit is checked against the cached names only.
+        """
+        started_at = monotonic()
         try:
-            excess = await self._excess(code, names)
+            excess = await self._enqueue_claim(code, names)
         except UnavailableError:
-            known = self._known.get(code, _UNKNOWN).names
-            if not (excess := sensor_names.beyond_limit(known, names)):
-                self._remember(code, known, names, monotonic() + RETRY_SECONDS)
+            cached = self._cache.get(code, _NOT_CACHED).names
+            if not (excess := sensor_names.beyond_limit(cached, names)):
+                self._cache_names(code, cached, names, monotonic() + RETRY_SECONDS)
         else:
             if not excess:
-                known, until = self._known.get(code, _UNKNOWN)
-                if until <= began:
-                    known, until = frozenset(), began + REMEMBER_SECONDS
-                self._remember(code, known, names, until)
+                cached, expires_at = self._cache.get(code, _NOT_CACHED)
+                if expires_at <= started_at:
+                    cached, expires_at = frozenset(), started_at + CACHE_SECONDS
+                self._cache_names(code, cached, names, expires_at)
         if excess:
             raise TooManyNamesError(excess)
 
-    def _remember(self, code: str, known: frozenset[str], names: Collection[str], until: float) -> None:
-        if self._known.pop(code, None) is None and len(self._known) >= MAX_STATIONS:
-            del self._known[next(iter(self._known))]
-        # Interned, since most stations have the same names.
-        self._known[code] = _Known(known.union(map(intern, names)), until)
+    def _cache_names(
+        self, code: str, cached: frozenset[str], names: Collection[str], expires_at: float
+    ) -> None:
+        if self._cache.pop(code, None) is None and len(self._cache) >= MAX_STATIONS:
+            del self._cache[next(iter(self._cache))]
+        # The names are interned to save memory, because most stations use the same ones.
+        self._cache[code] = _CachedNames(cached.union(map(intern, names)), expires_at)
 
-    def _excess(self, code: str, names: Collection[str]) -> asyncio.Future[list[str]]:
-        """Claims that arrive together, as after a restart, share one write."""
+    def _enqueue_claim(self, code: str, names: Collection[str]) -> asyncio.Future[list[str]]:
+        """Queues a claim. Claims that arrive together, as they do after a restart, share one write."""
         excess = asyncio.get_running_loop().create_future()
         self._waiting.append(_Claim(code, names, excess))
-        if self._writing is None or self._writing.done():
-            self._writing = asyncio.create_task(self._write_all())
+        if self._write_task is None or self._write_task.done():
+            self._write_task = asyncio.create_task(self._write_all())
         return excess
 
     async def _write_all(self) -> None:
@@ -85,7 +100,8 @@ class StationNames:
             try:
                 excesses = await self._write([(claim.code, claim.names) for claim in claims])
             except Exception as error:
-                # Those that came meanwhile would only wait as long again.
+                # Claims that arrived during the failed write fail too, because they would only wait for the
+                # same timeout.
                 claims, self._waiting = claims + self._waiting, []
                 fail_all([claim.excess for claim in claims], error)
             else:
@@ -96,8 +112,8 @@ class StationNames:
         if not self._breaker.allows():
             raise UnavailableError("the database is down")
         try:
-            writing = self._database.write(sensor_names.claim_each, claims, clock.now())
-            excesses = await within(CLAIM_SECONDS, "the database", writing)
+            write = self._database.write(sensor_names.claim_each, claims, clock.now())
+            excesses = await within(CLAIM_SECONDS, "the database", write)
         except UnavailableError:
             self._breaker.failed()
             raise

@@ -23,26 +23,27 @@ MAX_FAULTS = 20
 
 
 class Report(NamedTuple):
-    """A reading as its station sent it."""
+    """A reading as its station sent it. The time is None if the station sent none."""
 
     time: Millis | None
     values: Measurements
 
 
 Reports = Sequence[Report] | Columns
-"""A request's valid readings. Many come as columns, which cost a fraction of the CPU."""
+"""The valid readings of one request. Large requests use columns, which need a fraction of the CPU time."""
 
 
 def checked_report(report: Report, received_at: Millis, *, one_of_many: bool) -> tuple[Report, list[Fault]]:
-    """Takes `sensors` as they were sent, and returns them as they are stored."""
+    """Returns the report with its `sensors` normalized for storage, and its validation errors."""
     time, values = report
     if values.sensors is not None:
-        values, faults = _with_tidy_sensors(values, values.sensors)
+        values, faults = _normalize_sensors(values, values.sensors)
         if faults:
             return report, faults
         report = Report(time, values)
     faults = reading_faults(received_at if time is None else time, values, received_at)
-    # Without its time, a retry would be a new reading: readings would merge, or rain count twice.
+    # Without a time, a retry would look like a new reading. Readings sent together would also be merged into
+    # one, and rain would be counted twice.
     if time is None and one_of_many:
         faults.append(Fault("time", "time is required when several readings are sent together"))
     elif time is None and values.precipitation is not None:
@@ -52,20 +53,20 @@ def checked_report(report: Report, received_at: Millis, *, one_of_many: bool) ->
     return report, faults
 
 
-def _with_tidy_sensors(
+def _normalize_sensors(
     values: Measurements, sent: Mapping[str, float | None]
 ) -> tuple[Measurements, list[Fault]]:
-    """Moves standard names to their fields, and leaves out nulls."""
+    """Moves standard measurements from `sensors` to their own fields, and removes null values."""
     if len(sent) > MAX_NAMES:
         name = next(islice(sent, MAX_NAMES, None))[:80]
         message = f"{name!r} would exceed the limit of {MAX_NAMES} measurement names for a station"
         return values, [Fault(name, message)]
     fields, sensors, faults = {}, {}, []
-    # Sorted, since a reading's id is a hash of its values and protobuf's maps have no order.
+    # The names are sorted because a reading's id is a hash of its values, and protobuf maps have no order.
     for name, value in sorted(sent.items()):
-        if fault := _name_fault(name) if value is None else value_fault(name, value):
-            faults.append(fault)
-            if len(faults) >= MAX_FAULTS:  # Suggesting the nearest name is slow.
+        if error := _name_error(name) if value is None else value_fault(name, value):
+            faults.append(error)
+            if len(faults) >= MAX_FAULTS:  # Each error suggests the most similar name, which is slow.
                 break
         elif value is None:
             continue
@@ -78,7 +79,7 @@ def _with_tidy_sensors(
     return replace(values, **fields, sensors=sensors or None), faults
 
 
-def _name_fault(name: str) -> Fault | None:
+def _name_error(name: str) -> Fault | None:
     try:
         checked_kind(name)
     except BadInputError as error:
@@ -87,49 +88,53 @@ def _name_fault(name: str) -> Fault | None:
 
 
 def valid_columns(times: Integers, values: Iterable[Measurements], received_at: Millis) -> Columns | None:
-    """Checks by column what `checked_report` checks. None means that each reading needs a closer look."""
+    """Fast path that makes the checks of `validate_report` on whole columns.
+
+    Returns None if any check fails. The caller must then validate the readings one by one.
+    """
     if time_fault(int(times.min()), received_at) or time_fault(int(times.max()), received_at):
         return None
     by_field = list(zip(*map(astuple, values), strict=True))
     conditions, sensors = by_field[len(STANDARD_FIELDS) :][:2]
     sent: dict[str, Sequence[float | None]] = dict(zip(STANDARD_FIELDS, by_field, strict=False))
     if any(sensors):
-        sensors = tuple(own or {} for own in sensors)
+        sensors = tuple(reading_sensors or {} for reading_sensors in sensors)
         names = set(chain.from_iterable(sensors))
-        if len(names) > MAX_NAMES or not names.isdisjoint(sent) or any(map(_name_fault, names)):
+        if len(names) > MAX_NAMES or not names.isdisjoint(sent) or any(map(_name_error, names)):
             return None
-        sent |= {name: [own.get(name) for own in sensors] for name in names}
-    named = {}
+        sent |= {name: [reading_sensors.get(name) for reading_sensors in sensors] for name in names}
+    columns_by_name = {}
     for name, numbers in sent.items():
         if numbers[0] is None and numbers.count(None) == len(numbers):
             continue
-        named[name] = np.array(numbers, np.float64)
-        # Counting also finds a NaN that was sent, which in a column would pass for "not measured".
-        others = len(numbers) - _count_possible(kind_of(name), named[name])
-        if others and others != numbers.count(None):
+        columns_by_name[name] = np.array(numbers, np.float64)
+        # Comparing the counts also detects a NaN that was sent, which in a column would look like a missing
+        # value.
+        invalid_or_missing = len(numbers) - _count_in_range(kind_of(name), columns_by_name[name])
+        if invalid_or_missing and invalid_or_missing != numbers.count(None):
             return None
     if any(conditions):
-        named[CONDITION] = np.array(list(map(CONDITION_CODES.get, conditions)), np.float64)
+        columns_by_name[CONDITION] = np.array(list(map(CONDITION_CODES.get, conditions)), np.float64)
     stamps = np.zeros((3, len(times)), np.int64)
     stamps[0], stamps[1] = times, received_at
-    columns = Columns.from_mapping(stamps, named)
-    return columns if _are_whole_readings(columns) else None
+    columns = Columns.from_mapping(stamps, columns_by_name)
+    return columns if _are_valid_readings(columns) else None
 
 
-def _count_possible(kind: Kind, column: Floats) -> int:
-    possible = np.isin(column, (0, 1)) if kind.is_flag else (column >= kind.low) & (column <= kind.high)
-    return int(np.count_nonzero(possible))
+def _count_in_range(kind: Kind, column: Floats) -> int:
+    in_range = np.isin(column, (0, 1)) if kind.is_flag else (column >= kind.low) & (column <= kind.high)
+    return int(np.count_nonzero(in_range))
 
 
-def _are_whole_readings(columns: Columns) -> bool:
-    """Each has a measurement, and none has both an amount of rain and a counter."""
+def _are_valid_readings(columns: Columns) -> bool:
+    """Whether every reading has a measurement, and none has both a rain amount and a rain counter."""
     amounts, totals = columns.get("precipitation"), columns.get("precipitationTotal")
     has_both = amounts is not None and totals is not None and not np.isnan(amounts + totals).all()
     return not has_both and not np.isnan(columns.values).all(axis=0).any()
 
 
 def names_in(reports: Reports) -> Collection[str]:
-    """Of their measurements."""
+    """Returns the names of all measurements in the readings."""
     if isinstance(reports, Columns):
         return [name for name in reports.names if name != CONDITION]
     names = reports[0].values.by_name()
@@ -140,7 +145,7 @@ def names_in(reports: Reports) -> Collection[str]:
 
 
 def first_with(name: str, reports: Reports) -> int:
-    """The position of the first reading that has this measurement."""
+    """Returns the index of the first reading that has this measurement."""
     if isinstance(reports, Columns):
         return int(np.isnan(reports.as_mapping()[name]).argmin())
-    return next(number for number, report in enumerate(reports) if name in report.values.by_name())
+    return next(index for index, report in enumerate(reports) if name in report.values.by_name())

@@ -14,37 +14,51 @@ from stores.stations import Station
 
 
 def events_of(
-    station: Station, reports: Reports, received_at: Millis, key: str | None
+    station: Station, reports: Reports, received_at: Millis, idempotency_key: str | None
 ) -> tuple[Sequence[Reading | ReadingBatch], Fault | None]:
-    """`key` is the idempotency key. The fault says why a sea-level pressure could not be derived."""
+    """Converts a request's valid readings into events for the log.
+
+    The second result is an error that says why a sea-level pressure could not be derived, or None.
+    """
     if isinstance(reports, Columns):
-        return _batches(station, reports, key)
+        return _to_batches(station, reports, idempotency_key)
     if len(reports) >= batches.LEAST_READINGS:
-        return _batches(station, Columns.of([_reading(station, one, received_at) for one in reports]), key)
-    readings, first_fault = [], None
+        return _to_batches(
+            station,
+            Columns.of([_to_reading(station, report, received_at) for report in reports]),
+            idempotency_key,
+        )
+    readings, first_error = [], None
     for report in reports:
-        reading, fault = with_sea_level(_reading(station, report, received_at, key), station.elevation)
+        reading, error = with_sea_level(
+            _to_reading(station, report, received_at, idempotency_key), station.elevation
+        )
         readings.append(reading)
-        first_fault = first_fault or fault
+        first_error = first_error or error
     if len(readings) > 1:
         readings.sort(key=lambda reading: reading.time)
-    return readings, first_fault
+    return readings, first_error
 
 
-def _reading(station: Station, report: Report, received_at: Millis, key: str | None = None) -> Reading:
+def _to_reading(
+    station: Station, report: Report, received_at: Millis, idempotency_key: str | None = None
+) -> Reading:
     time, values = report
     if time is None:
-        time, id = received_at, event_id(station.code, key) if key else ""
+        time, id = received_at, event_id(station.code, idempotency_key) if idempotency_key else ""
     else:
-        # With the content in the id, a client that uses one key for different readings loses none of them.
-        id = event_id(station.code, key, time, values) if key else ""
+        # The id includes the content, so a client that reuses one idempotency key for different readings
+        # loses none of them.
+        id = event_id(station.code, idempotency_key, time, values) if idempotency_key else ""
     return Reading(id, station.code, station.location, time, received_at, values)
 
 
-def _batches(station: Station, columns: Columns, key: str | None) -> tuple[list[ReadingBatch], Fault | None]:
+def _to_batches(
+    station: Station, columns: Columns, idempotency_key: str | None
+) -> tuple[list[ReadingBatch], Fault | None]:
     id = ""
-    if key:
+    if idempotency_key:
         content = blake2b(columns.times.tobytes() + columns.values.tobytes()).hexdigest()
-        id = event_id(station.code, key, columns.names, content)
+        id = event_id(station.code, idempotency_key, columns.names, content)
     columns, faults = columns_with_sea_level(columns.in_order(), station.elevation)
     return batches.batches_of(columns, station.code, station.location, id), next(iter(faults.values()), None)

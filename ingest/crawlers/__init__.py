@@ -1,1 +1,5 @@
-"""Fetches from providers. Each one's file has a `provider(connections)` or, for warnings, a `Feed`."""
+"""Fetches weather from external providers.
+
+Each provider has a module that is named after it and imported by that name. The module defines
+`provider(connections)` or, if it supplies official warnings, a `Feed` class.
+"""

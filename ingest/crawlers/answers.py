@@ -1,4 +1,6 @@
-"""One request to a provider, within limits of size and time."""
+"""The HTTP client of the crawlers. It makes one request to a weather provider, with limits on size and time,
+and extracts the caching and retry headers from the response.
+"""
 
 import asyncio
 from collections.abc import Mapping
@@ -14,21 +16,24 @@ from core.clock import DAY, SECOND, Millis
 from stores.providers import MAX_ERROR
 
 REPLY_SECONDS = 30.0
-MAX_REPLY_BYTES = 8 * 1024 * 1024
+MAX_RESPONSE_BYTES = 8 * 1024 * 1024
 MAX_REDIRECTS = 3
-# A wrong header must not silence a provider for good.
-LONGEST_WAIT = DAY
+# Waits from `Expires` and `Retry-After` are capped, so that a wrong header cannot stop a crawler permanently.
+MAX_WAIT = DAY
 
 
 @dataclass(frozen=True)
 class Answer:
+    """The result of a request, whether it succeeded or failed."""
+
     status: int | None
-    """None if no whole reply came."""
+    """None if no complete response arrived."""
     body: bytes = b""
     error: str | None = None
     turned_away: bool = False
-    """It would go no better for any other location."""
+    """The provider rejected us or is unreachable, so a request for any other location would fail too."""
     fresh_for: Millis = 0
+    """The time until the response expires, according to its `Expires` header."""
     retry_after: Millis = 0
     last_modified: str | None = None
     etag: str | None = None
@@ -55,59 +60,65 @@ async def ask(
     max_bytes: int | None = None,
     redirects: bool = True,
 ) -> Answer:
-    max_bytes = max_bytes or MAX_REPLY_BYTES
+    """Sends a GET request. A failure is returned in the response's `error`, not raised."""
+    max_bytes = max_bytes or MAX_RESPONSE_BYTES
     try:
         async with (
             asyncio.timeout(REPLY_SECONDS),
             session.get(
                 url, params=query, headers=headers, allow_redirects=redirects, max_redirects=MAX_REDIRECTS + 1
-            ) as reply,
+            ) as response,
         ):
-            if (body := await read_at_most(reply, max_bytes)) is None:
+            if (body := await read_at_most(response, max_bytes)) is None:
                 return Answer(None, error=f"the reply is larger than {max_bytes >> 20} MiB")
-            return _answer(reply.status, reply.headers, body, now)
+            return _build_response(response.status, response.headers, body, now)
     except TimeoutError:
         return Answer(None, error=f"no whole reply within {REPLY_SECONDS:g} s")
     except aiohttp.ClientConnectorError as error:
         return Answer(None, error=str(error), turned_away=True)
     except aiohttp.ClientError as error:
-        # Its text may hold the URL, and so a key.
+        # The error's text is left out because it may contain the URL, and so an API key.
         return Answer(None, error=f"the reply broke off or was not HTTP ({type(error).__name__})")
 
 
 def one_line(text: str) -> str:
-    """A provider's words as one short line, safe for a terminal and for Postgres."""
+    """Reduces a provider's text to one short line that is safe to print and to store in Postgres."""
     return " ".join("".join(c if c.isprintable() else " " for c in text).split())[:MAX_ERROR]
 
 
-def _answer(status: int, headers: Mapping[str, str], body: bytes, now: Millis) -> Answer:
-    # Waits are measured on the provider's own clock, so it does not matter if ours differs.
-    sent = _instant(headers.get("Date", "")) or now
+def _build_response(status: int, headers: Mapping[str, str], body: bytes, now: Millis) -> Answer:
+    # Waits are measured from the provider's own `Date` header, so it does not matter if our clock differs.
+    sent_at = _parse_http_date(headers.get("Date", "")) or now
     if status < HTTPStatus.MULTIPLE_CHOICES or status == HTTPStatus.NOT_MODIFIED:
         return Answer(
             status,
             body,
-            fresh_for=_wait_until(headers.get("Expires", ""), sent),
-            last_modified=_to_send_back(headers.get("Last-Modified", "")),
-            etag=_to_send_back(headers.get("ETag", "")),
+            fresh_for=_wait_until(headers.get("Expires", ""), sent_at),
+            last_modified=_safe_validator(headers.get("Last-Modified", "")),
+            etag=_safe_validator(headers.get("ETag", "")),
         )
-    given = headers.get("Retry-After", "")
-    wait = min(int(given[:12]) * SECOND, LONGEST_WAIT) if given.isdecimal() else _wait_until(given, sent)
-    refusals = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.TOO_MANY_REQUESTS)
+    retry_after = headers.get("Retry-After", "")
+    wait = (
+        min(int(retry_after[:12]) * SECOND, MAX_WAIT)
+        if retry_after.isdecimal()
+        else _wait_until(retry_after, sent_at)
+    )
+    rejection_statuses = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.TOO_MANY_REQUESTS)
     error = f"HTTP {status} {body[:1000].decode(errors='replace')}"
-    return Answer(status, error=error, turned_away=status in refusals or wait > 0, retry_after=wait)
+    return Answer(status, error=error, turned_away=status in rejection_statuses or wait > 0, retry_after=wait)
 
 
-def _to_send_back(value: str) -> str | None:
+def _safe_validator(value: str) -> str | None:
+    """Returns an `ETag` or `Last-Modified` value if it is safe to send back in a request header."""
     return value if value and value.isascii() and value.isprintable() else None
 
 
-def _wait_until(date: str, sent: Millis) -> Millis:
-    return min(max(_instant(date) - sent, 0), LONGEST_WAIT)
+def _wait_until(date: str, sent_at: Millis) -> Millis:
+    return min(max(_parse_http_date(date) - sent_at, 0), MAX_WAIT)
 
 
-def _instant(date: str) -> Millis:
-    """What is not a date lies in the past, as HTTP has it for `Expires`."""
+def _parse_http_date(date: str) -> Millis:
+    """Returns 0 for an invalid date, because HTTP treats an invalid `Expires` as a time in the past."""
     try:
         parts = parsedate_tz(date)
         return mktime_tz(parts) * SECOND if parts else 0

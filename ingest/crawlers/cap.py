@@ -1,4 +1,7 @@
-"""The operator's CAP feeds: each a CAP document, or an Atom or RSS list of them."""
+"""Polls the Common Alerting Protocol (CAP) feeds that the operator has configured, for official warnings.
+
+Each feed is a single CAP document, or an Atom or RSS list of such documents.
+"""
 
 import asyncio
 from hashlib import sha256
@@ -14,66 +17,82 @@ from ingest.readers.cap import read_cap, read_cap_feed
 from ingest.readers.cap.index import Link
 
 ACCEPT = "application/cap+xml, application/atom+xml, application/rss+xml, application/xml, */*;q=0.1"
-# For each feed in one round. The rest wait for the next.
+# These limits apply to each feed in one poll. The remaining documents are fetched in the next poll.
 MAX_DOCUMENTS = 200
-FETCHING_SECONDS = 45
+MAX_FETCH_SECONDS = 45
 
 
 class Feed:
+    """Publishes new warnings. For each feed, it remembers what it has already fetched and published."""
+
     def __init__(self, connections: Connections) -> None:
         self._settings = connections.settings
-        self._reader = ReplyReader()
-        self._sent: dict[str, set[str]] = {}
-        self._read: dict[str, set[Link]] = {}
+        self._parser = ReplyReader()
+        self._published_ids: dict[str, set[str]] = {}
+        self._fetched_links: dict[str, set[Link]] = {}
         self._failures: dict[str, dict[Link, int]] = {}
 
-    async def read(self, this: Round) -> bool:
-        feeds = (self._read_feed(this, URL(url)) for url in self._settings.cap_feeds)
+    async def read(self, poll: Round) -> bool:
+        """Polls all feeds, and returns whether every one succeeded."""
+        feeds = (self._read_feed(poll, URL(url)) for url in self._settings.cap_feeds)
         return all(await asyncio.gather(*feeds))
 
-    async def _read_feed(self, this: Round, feed: URL) -> bool:
-        # A URL may hold a key, so it is neither stored nor shown.
-        source = sha256(str(feed).encode()).hexdigest()[:16]
+    async def _read_feed(self, poll: Round, feed: URL) -> bool:
+        # A feed is identified by a hash of its URL. The URL may contain a key, so it is never stored or
+        # shown.
+        feed_id = sha256(str(feed).encode()).hexdigest()[:16]
         try:
-            body = await this.fetch(source, str(feed), ACCEPT)
-            found, links = await self._reader.read(read_cap_feed, body, self._settings.warning_languages)
-            found += await self._follow(this, source, feed, links, read := set[Link]())
-            this.errors += [
-                f"{feed.host}: {one.faults[0]}" for one in found if not one.bulletin and one.faults
+            body = await poll.fetch(feed_id, str(feed), ACCEPT)
+            warnings, links = await self._parser.read(read_cap_feed, body, self._settings.warning_languages)
+            warnings += await self._fetch_documents(poll, feed_id, feed, links, fetched := set[Link]())
+            poll.errors += [
+                f"{feed.host}: {warning.faults[0]}"
+                for warning in warnings
+                if not warning.bulletin and warning.faults
             ]
-            bulletins = {one.bulletin.id: one.bulletin for one in found if one.bulletin}
-            await this.publish(one for id, one in bulletins.items() if id not in self._sent.get(source, ()))
+            bulletins = {warning.bulletin.id: warning.bulletin for warning in warnings if warning.bulletin}
+            await poll.publish(
+                warning for id, warning in bulletins.items() if id not in self._published_ids.get(feed_id, ())
+            )
         except (BadInputError, UnavailableError) as error:
-            this.errors.append(f"{feed.host}: {error}")
+            poll.errors.append(f"{feed.host}: {error}")
             return False
-        self._sent[source] = set(bulletins)
-        self._read[source] = (self._read.get(source, set()) | read).intersection(links)
+        self._published_ids[feed_id] = set(bulletins)
+        self._fetched_links[feed_id] = (self._fetched_links.get(feed_id, set()) | fetched).intersection(links)
         return True
 
-    async def _follow(
-        self, this: Round, source: str, feed: URL, links: list[Link], read: set[Link]
+    async def _fetch_documents(
+        self, poll: Round, feed_id: str, feed: URL, links: list[Link], fetched: set[Link]
     ) -> list[Found]:
-        before = self._failures.get(source, {})
-        failures = self._failures[source] = {link: before[link] for link in links if link in before}
-        unread = [link for link in dict.fromkeys(links) if link not in self._read.get(source, ())]
-        found: list[Found] = []
+        """Fetches and parses the linked documents that are new, and adds their links to `fetched`."""
+        earlier_failures = self._failures.get(feed_id, {})
+        failures = self._failures[feed_id] = {
+            link: earlier_failures[link] for link in links if link in earlier_failures
+        }
+        new_links = [
+            link for link in dict.fromkeys(links) if link not in self._fetched_links.get(feed_id, ())
+        ]
+        warnings: list[Found] = []
         loop = asyncio.get_running_loop()
-        deadline = loop.time() + FETCHING_SECONDS
-        # Those that keep failing go last, so that they hold up no new one.
-        for link in sorted(unread, key=lambda link: failures.get(link, 0))[:MAX_DOCUMENTS]:
-            if loop.time() > deadline or this.is_paused(source):
+        deadline = loop.time() + MAX_FETCH_SECONDS
+        # Documents that keep failing are tried last, so that they do not delay new ones.
+        for link in sorted(new_links, key=lambda link: failures.get(link, 0))[:MAX_DOCUMENTS]:
+            if loop.time() > deadline or poll.is_paused(feed_id):
                 break
             try:
-                body = await this.fetch(source, self._allowed(feed, link.url), ACCEPT, redirects=False)
-                found += await self._reader.read(read_cap, body, self._settings.warning_languages)
-                read.add(link)
+                body = await poll.fetch(feed_id, self._resolve_link(feed, link.url), ACCEPT, redirects=False)
+                warnings += await self._parser.read(read_cap, body, self._settings.warning_languages)
+                fetched.add(link)
             except BadInputError as error:
                 failures[link] = failures.get(link, 0) + 1
-                this.errors.append(f"{feed.host}: a listed document: {error}")
-        return found
+                poll.errors.append(f"{feed.host}: a listed document: {error}")
+        return warnings
 
-    def _allowed(self, feed: URL, link: str) -> str:
-        """A feed's author must not be able to point us at the operator's own network."""
+    def _resolve_link(self, feed: URL, link: str) -> str:
+        """Resolves a link, and rejects it unless it is on the feed's own host or on a configured host.
+
+        This prevents a feed's author from directing our requests into the operator's own network.
+        """
         try:
             url = feed.join(URL(link))
         except ValueError:

@@ -12,7 +12,10 @@ from stores.locations.largest import largest_ids
 
 
 def chosen(connection: Connection, choices: Sequence[str]) -> tuple[list[Location], list[str]]:
-    """Each location once, in the order of the choices, and the ids that name none."""
+    """Expands the operator's choices (location ids, `saved`, `subscribed` or `largest:N`) into locations.
+
+    Returns each location once, in the order of the choices, and the ids that match no location.
+    """
     ids: list[str] = []
     for choice in choices:
         if choice == SAVED:
@@ -23,6 +26,8 @@ def chosen(connection: Connection, choices: Sequence[str]) -> tuple[list[Locatio
             ids += largest_ids(connection, int(choice.removeprefix(LARGEST)))
         else:
             ids.append(choice)
-    known = by_ids(connection, ids)
-    once = dict.fromkeys(ids)
-    return [known[id] for id in once if id in known], [id for id in once if id not in known]
+    locations = by_ids(connection, ids)
+    unique_ids = dict.fromkeys(ids)
+    return [locations[id] for id in unique_ids if id in locations], [
+        id for id in unique_ids if id not in locations
+    ]

@@ -26,10 +26,11 @@ from stores import providers
 from stores.locations import Location
 from stores.providers import Pace, Visit
 
-# After each shift the list of locations is read again, and another process may take over.
-SHIFT = MINUTE
-# Also bounds the replies held in memory while the log is slow.
-MAX_UNDER_WAY = 16
+# The length of a crawl cycle. After each cycle the list of locations is reloaded, and another process may
+# take over.
+CYCLE_LENGTH = MINUTE
+# This also limits how many responses are held in memory while the log is slow.
+MAX_IN_FLIGHT = 16
 INTERVALS_UNTIL_STALE = 2
 
 logger = logging.getLogger(__name__)
@@ -42,43 +43,48 @@ class Crawler:
         self._database = connections.database
         self._settings = connections.settings
         self._locations: dict[str, Location] = {}
-        self._said: set[str] = set()
+        self._warned_about: set[str] = set()
 
     async def work_shift(self, start: Millis) -> None:
+        """Sends requests as they become due, until the crawl cycle ends."""
         await self.prepare(start)
-        under_way: set[asyncio.Task[None]] = set()
+        in_flight: set[asyncio.Task[None]] = set()
         async with open_session(self._settings.provider_contact) as session, asyncio.TaskGroup() as tasks:
-            while (now := clock.now()) < start + SHIFT:
+            while (now := clock.now()) < start + CYCLE_LENGTH:
                 due = self.schedule.next_at()
-                if len(under_way) >= MAX_UNDER_WAY:
-                    await asyncio.wait(under_way, return_when=asyncio.FIRST_COMPLETED)
+                if len(in_flight) >= MAX_IN_FLIGHT:
+                    await asyncio.wait(in_flight, return_when=asyncio.FIRST_COMPLETED)
                 elif due is not None and due <= now:
                     batch = await self.take(now)
                     task = tasks.create_task(self.visit(session, batch, clock.now()))
-                    under_way.add(task)
-                    task.add_done_callback(under_way.discard)
+                    in_flight.add(task)
+                    task.add_done_callback(in_flight.discard)
                 else:
-                    # An answer that comes meanwhile may bring the next request forward.
+                    # The sleep is at most a second, because a response that arrives meanwhile may make the
+                    # next request due earlier.
                     await asyncio.sleep(1 if due is None else min((due - now) / SECOND, 1))
 
     async def prepare(self, now: Millis) -> None:
+        """Loads the locations and their stored crawl state, and builds the schedule for one cycle."""
         name = self.provider.name
         choices = [*self._settings.provider_locations, *((SAVED, SUBSCRIBED) if self.provider.warns else ())]
-        wanted, unknown = await self._database.read_history(chosen, choices)
-        self._locations = {location.id: location for location in wanted if self.provider.covers(location)}
-        pace, visits = await self._database.read(providers.recall, name)
+        locations, unknown = await self._database.read_history(chosen, choices)
+        self._locations = {location.id: location for location in locations if self.provider.covers(location)}
+        pace, states = await self._database.read(providers.recall, name)
         plan = make_plan(self.provider, len(self._locations))
-        self.schedule = Schedule(plan, pace, (visits.get(id) or Visit(id) for id in self._locations))
-        dropped = [id for id, visit in visits.items() if id not in self._locations and visit.due_at < now]
+        self.schedule = Schedule(plan, pace, (states.get(id) or Visit(id) for id in self._locations))
+        obsolete_ids = [
+            id for id, state in states.items() if id not in self._locations and state.due_at < now
+        ]
         stale_at = self._stale_at(now)
 
-        def enrol(connection: Connection) -> None:
+        def register(connection: Connection) -> None:
             providers.expect(connection, name, stale_at)
-            providers.forget(connection, name, dropped)
+            providers.forget(connection, name, obsolete_ids)
             if not plan.count:
                 providers.excuse(connection, name, stale_at)
 
-        await self._database.write(enrol)
+        await self._database.write(register)
         if unknown:
             self._warn_once(
                 "unknown", f"these ids name no location and are left out: {', '.join(unknown[:20])}"
@@ -91,75 +97,88 @@ class Crawler:
             self._warn_once("shortfall", plan.shortfall)
 
     async def take(self, now: Millis) -> list[Visit]:
-        """A request is written down before it is made, so that a crash cannot repeat it."""
+        """Takes the next batch from the schedule, and stores that it was requested.
+
+        This is stored before the request is sent, so that a restart after a crash does not repeat the
+        request.
+        """
         batch = self.schedule.take(now)
-        await until_available(self.provider.name, partial(self._database.write, self._remember, batch))
+        await until_available(self.provider.name, partial(self._database.write, self._save_state, batch))
         return batch
 
     async def visit(self, session: aiohttp.ClientSession, batch: Sequence[Visit], now: Millis) -> None:
-        began = time.monotonic()
-        places = [self._locations[visit.location] for visit in batch]
-        answer = await ask(session, *self.provider.request(places), _conditions(batch), now)
-        now += int((time.monotonic() - began) * SECOND)
-        if answer.status == HTTPStatus.NON_AUTHORITATIVE_INFORMATION:
-            self._warn_once("deprecated", "it says that this version of its API will end; upgrade Barograph")
-        if answer.status == HTTPStatus.NOT_FOUND and self.provider.may_not_know:
-            answer = Answer(HTTPStatus.NO_CONTENT)
-        if not answer.error and answer.status not in (HTTPStatus.NO_CONTENT, HTTPStatus.NOT_MODIFIED):
-            answer = replace(answer, error=await self._deliver(answer.body, places, now))
-        await self._record(batch, answer, now)
+        """Requests one batch of locations, handles the response, and records the result."""
+        started_at = time.monotonic()
+        locations = [self._locations[state.location] for state in batch]
+        response = await ask(session, *self.provider.request(locations), _conditional_headers(batch), now)
+        now += int((time.monotonic() - started_at) * SECOND)
+        if response.status == HTTPStatus.NON_AUTHORITATIVE_INFORMATION:
+            self._warn_once("deprecated", "this version of its API is deprecated; upgrade Barograph")
+        if response.status == HTTPStatus.NOT_FOUND and self.provider.may_not_know:
+            response = Answer(HTTPStatus.NO_CONTENT)
+        if not response.error and response.status not in (HTTPStatus.NO_CONTENT, HTTPStatus.NOT_MODIFIED):
+            response = replace(response, error=await self._handle_body(response.body, locations, now))
+        await self._record_result(batch, response, now)
 
-    async def _deliver(self, body: bytes, places: Sequence[Location], now: Millis) -> str | None:
-        """Says why, if the reply is of no use."""
+    async def _handle_body(self, body: bytes, locations: Sequence[Location], now: Millis) -> str | None:
+        """Passes a response to the provider's handler. Returns an error message if it is unusable."""
         name = self.provider.name
         try:
-            faults = await until_available(name, partial(self.provider.take, body, places, now))
+            faults = await until_available(name, partial(self.provider.take, body, locations, now))
         except BadInputError as error:
             return str(error)
         except Exception as error:
-            logger.exception("%s: a reply could not be handled", name)
-            return f"the reply could not be handled ({type(error).__name__})"
+            logger.exception("%s: a response could not be handled", name)
+            return f"the response could not be handled ({type(error).__name__})"
         if faults:
-            logger.info("%s: a reply has %d faults; the first: %s", name, len(faults), self._shown(faults[0]))
+            logger.info(
+                "%s: a response has %d errors; the first: %s", name, len(faults), self._redact(faults[0])
+            )
         return None
 
-    async def _record(self, batch: Sequence[Visit], answer: Answer, now: Millis) -> None:
+    async def _record_result(self, batch: Sequence[Visit], response: Answer, now: Millis) -> None:
+        """Reschedules the batch, and stores its crawl state and the provider's status."""
         name = self.provider.name
-        if answer.error:
+        if response.error:
             others = f" and {len(batch) - 1} more" if len(batch) > 1 else ""
-            error = self._shown(f"{batch[0].location}{others}: {answer.error}")
+            error = self._redact(f"{batch[0].location}{others}: {response.error}")
             logger.warning("%s: %s", name, error)
-            visits = self.schedule.fail(batch, answer, now)
-            report = partial(providers.failed, name=name, error=error)
+            states = self.schedule.fail(batch, response, now)
+            update_status = partial(providers.failed, name=name, error=error)
         else:
-            visits = self.schedule.succeed(batch, answer, now)
-            stale_at, mended = self._stale_at(now), not self.schedule.failing
-            report = partial(providers.succeeded, name=name, now=now, stale_at=stale_at, mended=mended)
+            states = self.schedule.succeed(batch, response, now)
+            stale_at, recovered = self._stale_at(now), not self.schedule.failing
+            update_status = partial(
+                providers.succeeded, name=name, now=now, stale_at=stale_at, mended=recovered
+            )
 
         def record(connection: Connection) -> None:
-            self._remember(connection, visits)
-            report(connection)
+            self._save_state(connection, states)
+            update_status(connection)
 
         await until_available(name, partial(self._database.write, record))
 
-    def _remember(self, connection: Connection, visits: Sequence[Visit]) -> None:
-        providers.remember(connection, self.provider.name, self.schedule.pace, visits)
+    def _save_state(self, connection: Connection, states: Sequence[Visit]) -> None:
+        providers.remember(connection, self.provider.name, self.schedule.pace, states)
 
     def _stale_at(self, now: Millis) -> Millis:
+        """Returns the time when the provider counts as stale unless another request succeeds first."""
         every = self.provider.every
         return max(now + every, self.schedule.next_at() or 0) + INTERVALS_UNTIL_STALE * every
 
-    def _shown(self, text: str) -> str:
+    def _redact(self, text: str) -> str:
+        """Removes the provider's API key from the text, and shortens it to one line."""
         if self.provider.secret:
             text = text.replace(self.provider.secret, "…")
         return one_line(text)
 
     def _warn_once(self, subject: str, message: str) -> None:
-        if subject not in self._said:
-            self._said.add(subject)
+        if subject not in self._warned_about:
+            self._warned_about.add(subject)
             logger.warning("%s: %s", self.provider.name, message)
 
 
-def _conditions(batch: Sequence[Visit]) -> dict[str, str]:
-    known = {"If-Modified-Since": batch[0].last_modified, "If-None-Match": batch[0].etag}
-    return {header: value for header, value in known.items() if value and len(batch) == 1}
+def _conditional_headers(batch: Sequence[Visit]) -> dict[str, str]:
+    """Returns the headers for a conditional request. They apply only to a batch of one location."""
+    validators = {"If-Modified-Since": batch[0].last_modified, "If-None-Match": batch[0].etag}
+    return {header: value for header, value in validators.items() if value and len(batch) == 1}

@@ -1,4 +1,8 @@
-"""Polls a source of official warnings, which is asked for everything at once and not for each location."""
+"""Polls a provider of official warnings, and records its status.
+
+Unlike a forecast provider, such a provider is asked for all its warnings at once, not location by location.
+It has one or more feeds (URLs).
+"""
 
 import logging
 from collections.abc import Awaitable, Callable, Iterable
@@ -21,7 +25,11 @@ logger = logging.getLogger(__name__)
 
 
 class Round:
-    """One poll. A URL that asked for a pause is left alone for that long, also after a restart."""
+    """The state of one poll.
+
+    A feed that responded with `Retry-After` is paused for that long. Pauses are stored, so they survive a
+    restart.
+    """
 
     def __init__(
         self, connections: Connections, session: aiohttp.ClientSession, pauses: dict[str, Visit], now: Millis
@@ -32,46 +40,46 @@ class Round:
         self._log = connections.log
         self._session = session
 
-    def is_paused(self, source: str) -> bool:
-        return source in self.pauses and self.pauses[source].due_at > self.now
+    def is_paused(self, feed_id: str) -> bool:
+        return feed_id in self.pauses and self.pauses[feed_id].due_at > self.now
 
-    async def fetch(self, source: str, url: str, accept: str, *, redirects: bool = True) -> bytes:
-        if self.is_paused(source):
-            raise BadInputError("it has asked for a pause")
-        answer = await ask(self._session, url, {}, {"Accept": accept}, self.now, MAX_BYTES, redirects)
-        if answer.retry_after:
-            self.pauses[source] = Visit(source, self.now + answer.retry_after)
-        if answer.error:
-            raise BadInputError(answer.error)
-        return answer.body
+    async def fetch(self, feed_id: str, url: str, accept: str, *, redirects: bool = True) -> bytes:
+        if self.is_paused(feed_id):
+            raise BadInputError("the feed sent Retry-After, so it is paused")
+        response = await ask(self._session, url, {}, {"Accept": accept}, self.now, MAX_BYTES, redirects)
+        if response.retry_after:
+            self.pauses[feed_id] = Visit(feed_id, self.now + response.retry_after)
+        if response.error:
+            raise BadInputError(response.error)
+        return response.body
 
-    async def publish(self, news: Iterable[News]) -> None:
-        await append_news(self._log, news, APPEND_SECONDS)
+    async def publish(self, updates: Iterable[News]) -> None:
+        await append_news(self._log, updates, APPEND_SECONDS)
 
 
 async def poll(
     connections: Connections, name: str, read: Callable[[Round], Awaitable[bool]], now: Millis
 ) -> None:
-    """`read` says whether every source answered."""
+    """Runs one poll. `read` fetches and publishes the warnings, and returns whether every feed succeeded."""
     database, settings = connections.database, connections.settings
     stale_at = now + (1 + INTERVALS_UNTIL_STALE) * settings.warning_interval * SECOND
     _, pauses = await database.read(providers.recall, name)
     async with open_session(settings.provider_contact) as session:
-        this = Round(connections, session, pauses, now)
+        current_poll = Round(connections, session, pauses, now)
         try:
-            answered = await read(this)
+            succeeded = await read(current_poll)
         except BadInputError as error:
-            answered = False
-            this.errors.append(str(error))
-    for complaint in this.errors[:10]:
-        logger.warning("%s: %s", name, one_line(complaint))
+            succeeded = False
+            current_poll.errors.append(str(error))
+    for message in current_poll.errors[:10]:
+        logger.warning("%s: %s", name, one_line(message))
 
     def record(connection: Connection) -> None:
         providers.expect(connection, name, stale_at)
-        providers.remember(connection, name, Pace(), list(this.pauses.values()))
-        if answered:
+        providers.remember(connection, name, Pace(), list(current_poll.pauses.values()))
+        if succeeded:
             providers.succeeded(connection, name, now, stale_at, mended=True)
-        if this.errors:
-            providers.failed(connection, name, one_line(this.errors[0]))
+        if current_poll.errors:
+            providers.failed(connection, name, one_line(current_poll.errors[0]))
 
     await database.write(record)

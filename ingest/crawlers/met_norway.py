@@ -1,4 +1,4 @@
-"""MET Norway's Locationforecast: one location in a request."""
+"""The crawler for MET Norway's Locationforecast API, which serves one location per request."""
 
 from collections.abc import Sequence
 
@@ -16,11 +16,14 @@ URL = "https://api.met.no/weatherapi/locationforecast/2.0/complete"
 def provider(connections: Connections) -> Provider:
     settings = connections.settings
 
-    def request(places: Sequence[Location]) -> tuple[str, dict[str, str]]:
-        [place] = places
-        # More decimals defeat its cache, and are refused.
-        query = {"lat": f"{place.latitude:.4f}", "lon": f"{place.longitude:.4f}"}
+    def request(locations: Sequence[Location]) -> tuple[str, dict[str, str]]:
+        [location] = locations
+        # MET Norway rejects coordinates with more than four decimals, because they defeat its cache.
+        query = {"lat": f"{location.latitude:.4f}", "lon": f"{location.longitude:.4f}"}
         return str(settings.met_norway_url or URL), query
 
-    every, take = settings.provider_interval * SECOND, Publisher(connections, read_met_norway).take
-    return Provider("met-norway", every, (Quota(20, "second"),), request, take)
+    interval, handle_response = (
+        settings.provider_interval * SECOND,
+        Publisher(connections, read_met_norway).take,
+    )
+    return Provider("met-norway", interval, (Quota(20, "second"),), request, handle_response)

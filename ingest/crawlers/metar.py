@@ -1,4 +1,6 @@
-"""The Aviation Weather Center's data API: recent reports of the airports among the locations."""
+"""The crawler for the Aviation Weather Center's data API. It fetches recent METAR reports (airport weather
+observations) for the crawled locations that are airports.
+"""
 
 from collections.abc import Sequence
 from math import ceil
@@ -14,39 +16,41 @@ from ingest.readers.replies import Reply
 from stores.locations import Kind, Location
 
 URL = "https://aviationweather.gov/api/data/metar"
-# A longer answer is cut off, so a batch leaves room for the special reports of a stormy day.
-MAX_RESULTS, REPORTS_AN_HOUR = 400, 6
+# The API truncates a response after 400 reports. Batches are sized for 6 reports per airport and hour, which
+# leaves room for the extra reports of a stormy day.
+MAX_RESULTS, REPORTS_PER_HOUR = 400, 6
 
 
 def provider(connections: Connections) -> Provider:
     settings = connections.settings
-    every = settings.provider_interval * SECOND
-    # Reaches back past the last request, so that a short outage leaves no gap.
-    hours = ceil(every / HOUR) + 1
+    interval = settings.provider_interval * SECOND
+    # Each request covers an hour more than the polling interval, so that a short outage leaves no gap.
+    hours = ceil(interval / HOUR) + 1
 
-    def request(places: Sequence[Location]) -> tuple[str, dict[str, str]]:
-        query = {"ids": ",".join(place.id for place in places), "format": "raw", "hours": str(hours)}
+    def request(locations: Sequence[Location]) -> tuple[str, dict[str, str]]:
+        query = {"ids": ",".join(location.id for location in locations), "format": "raw", "hours": str(hours)}
         return str(settings.metar_url or URL), query
 
     return Provider(
         "metar",
-        every,
+        interval,
         (Quota(100, "minute"),),
         request,
-        Publisher(connections, _read).take,
-        batch_size=MAX_RESULTS // (REPORTS_AN_HOUR * hours),
-        covers=lambda place: place.kind is Kind.AIRPORT,
+        Publisher(connections, _parse_response).take,
+        batch_size=MAX_RESULTS // (REPORTS_PER_HOUR * hours),
+        covers=lambda location: location.kind is Kind.AIRPORT,
     )
 
 
-def _read(body: bytes, places: Sequence[Location], received_at: Millis) -> Reply:
+def _parse_response(body: bytes, locations: Sequence[Location], received_at: Millis) -> Reply:
     reports = list(read_metars(body.decode(errors="replace").splitlines(keepends=True), received_at))
     if reports and not any(report.icao for report in reports):
         raise BadInputError(reports[0].faults[0])
-    readings = airport_readings(reports, {place.id for place in places}, received_at)
-    # The newest come first, but alerts are judged in time order.
-    reply = Reply(sorted(readings, key=lambda reading: reading.time))
-    # An airport that has nothing to say is no failure of the provider's.
-    if reply.events:
-        reply.faults = [f"{report.icao}: {fault}" for report in reports for fault in report.faults]
-    return reply
+    readings = airport_readings(reports, {location.id for location in locations}, received_at)
+    # The API returns the newest reports first, but alerts must be evaluated in time order.
+    parsed = Reply(sorted(readings, key=lambda reading: reading.time))
+    # Errors without any reading would count as a failed request, but an airport with no usable report is not
+    # a failure of the provider.
+    if parsed.events:
+        parsed.faults = [f"{report.icao}: {error}" for report in reports for error in report.faults]
+    return parsed

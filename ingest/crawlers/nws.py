@@ -1,4 +1,4 @@
-"""The National Weather Service's active alerts, all in one request."""
+"""Polls the active warnings of the US National Weather Service (NWS), which all arrive in one response."""
 
 from msgspec.structs import replace
 
@@ -12,8 +12,9 @@ from stores import warnings
 
 NAME = "nws"
 URL = "https://api.weather.gov"
-# A cancelled warning may just leave the list. One stale or short reply must not end it.
-GONE_AFTER = 3 * MINUTE
+# A cancelled warning may simply disappear from the list. It is withdrawn only after it has been missing for
+# this long, so that one stale or incomplete response does not end it.
+WITHDRAW_AFTER = 3 * MINUTE
 
 
 def base_url(connections: Connections) -> str:
@@ -23,21 +24,32 @@ def base_url(connections: Connections) -> str:
 class Feed:
     def __init__(self, connections: Connections) -> None:
         self._connections = connections
-        self._reader = ReplyReader()
+        self._parser = ReplyReader()
         self._missing_since: dict[str, Millis] = {}
 
-    async def read(self, this: Round) -> bool:
-        body = await this.fetch(NAME, f"{base_url(self._connections)}/alerts/active", "application/geo+json")
-        found = await self._reader.read(read_nws, body)
-        active = {one.bulletin.id: one.bulletin for one in found if one.bulletin}
-        unreadable = [f"{one.place}: {one.faults[0]}" for one in found if not one.bulletin and one.faults]
-        this.errors += unreadable
-        known = await self._connections.database.read(warnings.listed, NAME)
-        # What could not be read may be the very one that seems to be missing.
-        missing = () if unreadable else known - active.keys()
-        self._missing_since = {id: self._missing_since.get(id, this.now) for id in missing}
-        gone = [Withdrawal(id) for id, since in self._missing_since.items() if this.now - since >= GONE_AFTER]
-        await this.publish(
-            [*(replace(one, feed=NAME) for id, one in active.items() if id not in known), *gone]
+    async def read(self, poll: Round) -> bool:
+        """Publishes new warnings and withdraws those that have left the list. Returns whether the poll
+        succeeded.
+        """
+        body = await poll.fetch(NAME, f"{base_url(self._connections)}/alerts/active", "application/geo+json")
+        entries = await self._parser.read(read_nws, body)
+        active = {entry.bulletin.id: entry.bulletin for entry in entries if entry.bulletin}
+        unreadable = [
+            f"{entry.place}: {entry.faults[0]}" for entry in entries if not entry.bulletin and entry.faults
+        ]
+        poll.errors += unreadable
+        stored_ids = await self._connections.database.read(warnings.listed, NAME)
+        # An unreadable entry may be the very warning that seems to be missing, so nothing counts as missing
+        # then.
+        missing = () if unreadable else stored_ids - active.keys()
+        self._missing_since = {id: self._missing_since.get(id, poll.now) for id in missing}
+        withdrawals = [
+            Withdrawal(id) for id, since in self._missing_since.items() if poll.now - since >= WITHDRAW_AFTER
+        ]
+        await poll.publish(
+            [
+                *(replace(entry, feed=NAME) for id, entry in active.items() if id not in stored_ids),
+                *withdrawals,
+            ]
         )
         return bool(active) or not unreadable

@@ -1,4 +1,8 @@
-"""Asks the National Weather Service which zones each watched location lies in."""
+"""Looks up which National Weather Service (NWS) zones contain each crawled location.
+
+Many NWS warnings name zones instead of giving a polygon, so they can only be matched to locations whose zones
+are known.
+"""
 
 from collections.abc import Sequence
 
@@ -16,7 +20,8 @@ from stores.locations import Location
 from stores.locations.geometry import Box
 
 COUNTRIES = frozenset({"US", "PR", "VI", "GU", "MP", "AS"})
-# For sites, which have no country: the mainland, Alaska, Hawaii, the Caribbean, the Marianas and Samoa.
+# A site (a location that the operator added) has no country, so it is matched against these boxes: the US
+# mainland, Alaska, Hawaii, the Caribbean, the Marianas and Samoa.
 REGIONS = (
     Box(24, -126, 50, -66),
     Box(51, 172, 72, -129),
@@ -38,38 +43,46 @@ class _Point(msgspec.Struct):
 
 
 def provider(connections: Connections) -> Provider:
-    def request(places: Sequence[Location]) -> tuple[str, dict[str, str]]:
-        # Any other spelling, such as a zero at the end, is answered with a redirect.
-        point = ",".join(f"{degrees:.4f}".rstrip("0").rstrip(".") for degrees in places[0].point)
+    def request(locations: Sequence[Location]) -> tuple[str, dict[str, str]]:
+        # NWS responds with a redirect to any other form of the coordinates, such as one with a trailing zero.
+        point = ",".join(f"{degrees:.4f}".rstrip("0").rstrip(".") for degrees in locations[0].point)
         return f"{base_url(connections)}/points/{point}", {}
 
-    async def take(body: bytes, places: Sequence[Location], _: Millis) -> list[str]:
-        await connections.database.write(zones.put, places[0].id, zones.NWS, _codes(body))
+    async def store_zones(body: bytes, locations: Sequence[Location], _: Millis) -> list[str]:
+        await connections.database.write(zones.put, locations[0].id, zones.NWS, _parse_zone_codes(body))
         return []
 
     quotas = (Quota(60, "minute"),)
-    return Provider("nws-zones", DAY, quotas, request, take, covers=_is_served, warns=True, may_not_know=True)
+    return Provider(
+        "nws-zones", DAY, quotas, request, store_zones, covers=_is_served, warns=True, may_not_know=True
+    )
 
 
-def _codes(body: bytes) -> list[str]:
+def _parse_zone_codes(body: bytes) -> list[str]:
     try:
-        given = msgspec.json.decode(body, type=_Point).properties
+        properties = msgspec.json.decode(body, type=_Point).properties
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise BadInputError(f"this is not NWS's description of a point ({error})") from None
-    links = ((given.forecast_zone, False), (given.county, False), (given.fire_weather_zone, True))
+    links = (
+        (properties.forecast_zone, False),
+        (properties.county, False),
+        (properties.fire_weather_zone, True),
+    )
     codes = [
-        qualified(code, fire) for link, fire in links if link and (code := zone_code(link.rpartition("/")[2]))
+        qualified(code, is_fire_zone)
+        for link, is_fire_zone in links
+        if link and (code := zone_code(link.rpartition("/")[2]))
     ]
     if not codes:
-        raise BadInputError("the reply names no zone")
+        raise BadInputError("the response names no zone")
     return codes
 
 
-def _is_served(place: Location) -> bool:
-    if place.country:
-        return place.country in COUNTRIES
+def _is_served(location: Location) -> bool:
+    if location.country:
+        return location.country in COUNTRIES
     return any(
-        box.south <= place.latitude <= box.north and west <= place.longitude <= east
+        box.south <= location.latitude <= box.north and west <= location.longitude <= east
         for box in REGIONS
         for west, east in box.spans()
     )

@@ -1,4 +1,6 @@
-"""Open-Meteo: forecasts and modelled current conditions, for many locations in one request."""
+"""The crawler for Open-Meteo, which serves forecasts and modelled current conditions for many locations in
+one request.
+"""
 
 from collections.abc import Sequence
 
@@ -27,10 +29,11 @@ CURRENT = (
     "uv_index",
     "weather_code",
 )
-# Days are summed up from these. Its own would cost more calls, and are an hour off after the clocks change.
+# We compute daily summaries from these hourly variables. Open-Meteo's own daily variables would use more
+# quota, and are off by an hour after a daylight saving change.
 HOURLY = (*CURRENT, "precipitation", "precipitation_probability")
 DAYS = 10
-# Up to 14 days, ten variables of one location count as one call.
+# For forecasts of up to 14 days, Open-Meteo counts ten variables of one location as one call.
 CALLS_PER_LOCATION = (len(CURRENT) + len(HOURLY)) / 10
 
 
@@ -39,10 +42,10 @@ def provider(connections: Connections) -> Provider:
     key = settings.open_meteo_key.get_secret_value().strip() if settings.open_meteo_key else ""
     url = str(settings.open_meteo_url or (CUSTOMER_URL if key else FREE_URL))
 
-    def request(places: Sequence[Location]) -> tuple[str, dict[str, str]]:
+    def request(locations: Sequence[Location]) -> tuple[str, dict[str, str]]:
         query = {
-            "latitude": ",".join(f"{place.latitude:.4f}" for place in places),
-            "longitude": ",".join(f"{place.longitude:.4f}" for place in places),
+            "latitude": ",".join(f"{location.latitude:.4f}" for location in locations),
+            "longitude": ",".join(f"{location.longitude:.4f}" for location in locations),
             "current": ",".join(CURRENT),
             "hourly": ",".join(HOURLY),
             "forecast_days": str(DAYS),
@@ -57,15 +60,16 @@ def provider(connections: Connections) -> Provider:
         settings.provider_interval * SECOND,
         parse_quotas(settings.open_meteo_quota or (CUSTOMER_QUOTA if key else FREE_QUOTA)),
         request,
-        Publisher(connections, read_open_meteo, _split).take,
+        Publisher(connections, read_open_meteo, _split_by_location).take,
         batch_size=25,
         calls_per_location=CALLS_PER_LOCATION,
         secret=key,
     )
 
 
-def _split(body: bytes) -> list[bytes]:
+def _split_by_location(body: bytes) -> list[bytes]:
+    """Splits a JSON array into one document per location, without parsing the documents."""
     try:
         return [bytes(part) for part in msgspec.json.decode(body, type=list[msgspec.Raw])]
     except (msgspec.DecodeError, RecursionError):
-        return []  # It is for one location, or else the reader says what is wrong with it.
+        return []  # The response is for one location, or it is invalid and the parser will report why.

@@ -10,23 +10,31 @@ from stores.locations import Location
 
 @dataclass(frozen=True)
 class Provider:
+    """Describes how to request one provider's data, and how to handle its responses."""
+
     name: str
     every: Millis
+    """How often each location should be refreshed."""
     quotas: tuple[Quota, ...]
     request: Callable[[Sequence[Location]], tuple[str, Mapping[str, str]]]
-    """The URL and the query for a batch."""
+    """Returns the URL and the query parameters for a batch of locations."""
     take: Callable[[bytes, Sequence[Location], Millis], Awaitable[Sequence[str]]]
-    """Stores a reply, and says what it left out. After UnavailableError it is given the reply again."""
+    """Stores a response, and returns messages about what it left out.
+
+    If it raises UnavailableError, it is called again with the same response.
+    """
     batch_size: int = 1
     calls_per_location: float = 0
-    """What the quotas count for each location. With 0 they count requests."""
+    """How many calls each location counts as against the quotas. With 0, each request counts as one call."""
     covers: Callable[[Location], bool] = lambda _: True
+    """Returns whether the provider has data for a location."""
     warns: bool = False
-    """It serves the saved and the subscribed locations, whatever the operator has listed."""
+    """Also crawl all locations that users have saved or subscribed to, whatever the operator has listed."""
     may_not_know: bool = False
-    """Its 404 means a location beyond its borders, which is no failure."""
+    """A 404 response means that the location is outside the provider's coverage, and is not a failure."""
     secret: str = ""
-    """Kept out of logs and errors."""
+    """The API key, which is removed from logs and error messages."""
 
     def calls(self, batch_size: int) -> float:
+        """Returns how many calls a request for this many locations counts as against the quotas."""
         return max(1, batch_size * self.calls_per_location)

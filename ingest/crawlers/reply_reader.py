@@ -1,6 +1,8 @@
-"""Reads a provider's replies without holding up the event loop: a large one in a process of its own.
+"""Parses providers' responses without blocking the event loop for long. A large response is parsed in a child
+process, which runs this module as its main program.
 
-A thread would not do: a parser holds the GIL, and the event loop would wait for it at every row of SQLite.
+A thread would not help: a parser holds the GIL, and the event loop would have to wait for the GIL after every
+row that it reads from SQLite.
 """
 
 import asyncio
@@ -17,63 +19,68 @@ from core.errors import BadInputError
 P = ParamSpec("P")
 T = TypeVar("T")
 
-# A reply of this size is read in tens of milliseconds, and starting a process takes hundreds.
+# Responses up to this size are parsed in this process. That takes tens of milliseconds, whereas starting a
+# process takes hundreds.
 SMALL_BYTES = 128 * 1024
 MAX_CHILDREN = 2
 
 
 class ReplyReader:
     def __init__(self) -> None:
-        self._children = asyncio.Semaphore(MAX_CHILDREN)
-        self._on_loop = asyncio.Lock()
+        self._child_slots = asyncio.Semaphore(MAX_CHILDREN)
+        self._inline_lock = asyncio.Lock()
 
     async def read(
         self, parse: Callable[Concatenate[bytes, P], T], body: bytes, /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """`parse` must be a top-level function. Raises BadInputError if it does, or if its process dies."""
+        """Returns `parse(body, ...)`. `parse` must be a top-level function, so that it can be pickled.
+
+        Raises BadInputError if `parse` raises it, or if the child process dies.
+        """
         if len(body) > SMALL_BYTES:
-            async with self._children:
-                return await _in_child(partial(parse, body, *args, **kwargs))
-        async with self._on_loop:
-            began = time.monotonic()
+            async with self._child_slots:
+                return await _run_in_child(partial(parse, body, *args, **kwargs))
+        async with self._inline_lock:
+            started_at = time.monotonic()
             try:
                 return parse(body, *args, **kwargs)
             finally:
-                # A request needs many turns of the loop, so one turn between replies would not be enough.
-                await asyncio.sleep(time.monotonic() - began)
+                # Pause for as long as the parsing took. Serving a client's request takes many iterations of
+                # the event loop, so yielding only once between responses would not be enough.
+                await asyncio.sleep(time.monotonic() - started_at)
 
 
-async def _in_child(call: Callable[[], T]) -> T:
+async def _run_in_child(call: Callable[[], T]) -> T:
     pipe = asyncio.subprocess.PIPE
-    # -P keeps the working folder out of the import path.
+    # The -P flag keeps the working directory out of the import path.
     child = await asyncio.create_subprocess_exec(
         sys.executable, "-P", "-m", __name__, stdin=pipe, stdout=pipe, stderr=pipe
     )
     try:
-        output, complaint = await child.communicate(pickle.dumps(call))
+        output, stderr = await child.communicate(pickle.dumps(call))
     finally:
         with suppress(ProcessLookupError):
             child.kill()
         await child.wait()
     if child.returncode:
-        last_line = complaint.decode(errors="replace").strip().rpartition("\n")[2]
+        last_line = stderr.decode(errors="replace").strip().rpartition("\n")[2]
         raise BadInputError(
-            f"the process that read the reply ended with status {child.returncode}: {last_line}"
+            f"the process that parsed the response ended with status {child.returncode}: {last_line}"
         )
-    outcome: T | BadInputError = pickle.loads(output)
-    if isinstance(outcome, BadInputError):
-        raise outcome
-    return outcome
+    result: T | BadInputError = pickle.loads(output)
+    if isinstance(result, BadInputError):
+        raise result
+    return result
 
 
-def _answer_parent() -> None:
+def _child_main() -> None:
     call = pickle.load(sys.stdin.buffer)
     try:
-        outcome = call()
+        result = call()
     except BadInputError as error:
-        outcome = error
-    pickle.dump(outcome, sys.stdout.buffer)
+        result = error
+    pickle.dump(result, sys.stdout.buffer)
 
 
 if __name__ == "__main__":
-    _answer_parent()
+    _child_main()

@@ -1,1 +1,3 @@
-"""The protocols in which stations send their readings."""
+"""The ingest endpoints, where stations send their readings: JSON over HTTP, gRPC, and the upload protocols of
+consumer weather consoles.
+"""

@@ -1,4 +1,8 @@
-"""The uploads that consumer stations already make. Their keys are in the URL, so no URL is ever quoted."""
+"""Endpoints for the upload protocols that consumer weather consoles already use: Weather Underground and
+Ecowitt.
+
+These protocols put the station's key in the URL, so no log line or error message may quote a URL.
+"""
 
 import re
 from functools import partial
@@ -19,7 +23,7 @@ ECOWITT_PREFIX = "/v1/ecowitt/"
 # A console with every sensor sends about 3 kB.
 MAX_FORM_BYTES = 16 * 2**10
 
-# Consoles glue their fields to the path that they were given, with or without a `?`.
+# Consoles append their fields directly to the configured path, with or without a `?`.
 _WUNDERGROUND = re.compile(r"[^.]*\.(?:php|asp)?[/?&]*(.*)", re.DOTALL)
 _ECOWITT = re.compile(r"(?:/[^/]*){2}/([0-9a-f]{32}|[^/?&]*)[/?&]*(.*)", re.DOTALL)
 
@@ -29,16 +33,17 @@ class ConsoleDoors:
         self._intake = intake
 
     async def wunderground(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if not await _is_upload(scope, send):
+        if not await _check_method(scope, send):
             return
         try:
-            # The key may be in the body, so until it is read the sender may not use the stations' budget.
+            # The key may be in the body, so the body is read before authentication. It must therefore not
+            # count against the memory budget for authenticated stations.
             body = await read_body(scope, receive, MAX_FORM_BYTES)
-            [query] = _parts(_WUNDERGROUND, scope)
-            fields = _fields(query, body)
+            [query] = _match_url(_WUNDERGROUND, scope)
+            fields = _parse_fields(query, body)
             code, key = (fields.get(name, [""])[-1] for name in ("id", "password"))
             station, headers = await self._intake.admit(key, self._intake.addresses.of(scope), code)
-            await self._take(station, fields)
+            await self._store_upload(station, fields)
         except Exception as error:
             hint = "Send the station's id as ID and its key as PASSWORD."
             await answer_refusal(self._intake, send, error, hint)
@@ -46,60 +51,67 @@ class ConsoleDoors:
             await respond(send, 200, b"success\n", b"text/plain", headers)
 
     async def ecowitt(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if not await _is_upload(scope, send):
+        if not await _check_method(scope, send):
             return
         try:
-            key, query = _parts(_ECOWITT, scope)
+            key, query = _match_url(_ECOWITT, scope)
             station, headers = await self._intake.admit(key, self._intake.addresses.of(scope))
-            with HeldBody(self._intake.bodies) as held:
-                await self._take(station, _fields(query, await held.read(scope, receive, MAX_FORM_BYTES)))
+            with HeldBody(self._intake.bodies) as budgeted_body:
+                await self._store_upload(
+                    station, _parse_fields(query, await budgeted_body.read(scope, receive, MAX_FORM_BYTES))
+                )
         except Exception as error:
             await answer_refusal(self._intake, send, error, f"Set the console's path to {ECOWITT_PREFIX}KEY.")
         else:
             await respond(send, 200, b"OK", b"text/plain", headers)
 
-    async def _take(self, station: Station, fields: Fields) -> None:
-        received_at, complain = clock.now(), partial(self._intake.complaints.log, station.code)
+    async def _store_upload(self, station: Station, fields: Fields) -> None:
+        """Stores the valid fields of an upload, and logs a warning about the others."""
+        received_at, warn = clock.now(), partial(self._intake.complaints.log, station.code)
         try:
             time, values, faults = read_upload(fields, received_at)
         except BadInputError as error:
-            complain({"time": f"{error}, so nothing was stored"})
+            warn({"time": f"{error}, so nothing was stored"})
             raise RefusedBodyError(422, f"{error}. Nothing was stored.") from None
-        complaints = {fault.field: fault.message for fault in faults}
+        warnings = {field_error.field: field_error.message for field_error in faults}
         if values == NOTHING_MEASURED:
-            complain({**complaints, None: "an upload held no measurement"})
+            warn({**warnings, None: "an upload held no measurement"})
             return
-        complain(complaints)
+        warn(warnings)
         try:
             await self._intake.accept(station, [Report(time, values)], received_at)
         except ExcessNamesError as error:
-            # Firmware cannot leave a sensor out, so refusing would lose all the others for good.
-            complain({"sensors": f"{error.reason}; the rest is stored"})
-            kept = values.by_name()
+            # Firmware cannot leave out a sensor, so rejecting the upload would lose the other sensors' values
+            # permanently.
+            warn({"sensors": f"{error.reason}; the rest is stored"})
+            remaining = values.by_name()
             for name in error.excess:
-                del kept[name]
-            if not kept:
+                del remaining[name]
+            if not remaining:
                 raise
-            await self._intake.accept(station, [Report(time, Measurements.from_names(kept))], received_at)
+            await self._intake.accept(
+                station, [Report(time, Measurements.from_names(remaining))], received_at
+            )
 
 
-async def _is_upload(scope: Scope, send: Send) -> bool:
+async def _check_method(scope: Scope, send: Send) -> bool:
+    """Returns True for GET and POST. Responds with 405 and returns False for any other method."""
     if scope["method"] in ("GET", "POST"):
         return True
     await respond_problem(send, 405, "Upload by GET or POST.", [(b"allow", b"GET, POST")])
     return False
 
 
-def _parts(pattern: re.Pattern[str], scope: Scope) -> tuple[str, ...]:
+def _match_url(pattern: re.Pattern[str], scope: Scope) -> tuple[str, ...]:
     target = b"&".join((scope["raw_path"], scope["query_string"])).decode("latin-1")
     if len(target) > MAX_FORM_BYTES:
         raise RefusedBodyError(414, f"The URL is longer than the limit of {MAX_FORM_BYTES:,} bytes.")
-    if found := pattern.fullmatch(target):
-        return found.groups()
+    if match := pattern.fullmatch(target):
+        return match.groups()
     raise UnknownKeyError
 
 
-def _fields(query: str, body: bytes) -> Fields:
+def _parse_fields(query: str, body: bytes) -> Fields:
     try:
         return split_fields(f"{query}&{body.decode('latin-1')}")
     except BadInputError as error:

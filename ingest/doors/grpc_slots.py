@@ -14,14 +14,23 @@ from weakref import WeakValueDictionary
 from ingest.intake import RefusedBodyError
 
 SHARED_SENDS = 32
-# Each may hold 64 KiB, which HTTP/2 lets a client send unasked.
+# Each waiting call may use 64 KiB, which HTTP/2 lets a client send before the server reads anything.
 MAX_WAITING_SENDS = 256
-# A station that has lost power connects again before its old stream is found to be dead.
+# Each station has two streams of its own, because after a power cut it reconnects before its old stream is
+# detected as dead.
 OWN_STREAMS = 2
 SHARED_STREAMS = 64
 
 
 class ReadSlots:
+    """Limits the memory used by partly received gRPC messages.
+
+    The gRPC library exposes a message only once it is complete, so its bytes cannot be counted as they
+    arrive. Instead, each call that is being read takes a slot, which represents one message of the maximum
+    size. Each station has slots of its own, so other stations cannot lock it out. Beyond those, all stations
+    share a pool.
+    """
+
     def __init__(self) -> None:
         self._own_sends: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
         self._shared_sends = asyncio.Semaphore(SHARED_SENDS)
@@ -31,9 +40,11 @@ class ReadSlots:
 
     @asynccontextmanager
     async def for_send(self, station: str) -> AsyncIterator[None]:
-        """With no slot free, a call waits for its station's own."""
-        own = self._own_sends.setdefault(station, asyncio.Semaphore(1))
-        slot = self._shared_sends if own.locked() and not self._shared_sends.locked() else own
+        """Holds a slot for a `Send` call. If none is free, the call waits for its station's own slot."""
+        station_slot = self._own_sends.setdefault(station, asyncio.Semaphore(1))
+        slot = (
+            self._shared_sends if station_slot.locked() and not self._shared_sends.locked() else station_slot
+        )
         if slot.locked() and self._waiting_sends >= MAX_WAITING_SENDS:
             raise RefusedBodyError(
                 429,
@@ -51,6 +62,7 @@ class ReadSlots:
 
     @contextmanager
     def for_stream(self, station: str) -> Iterator[None]:
+        """Holds a slot for a `Stream` call, or rejects the call if none is free."""
         if self._streams[station] >= OWN_STREAMS:
             if self._shared_streams >= SHARED_STREAMS:
                 raise RefusedBodyError(

@@ -1,4 +1,6 @@
-"""What the HTTP doors share: reading a body within bounds, and answering refusals."""
+"""Helpers for the HTTP endpoints that receive stations' readings: reading a body within a memory budget, and
+sending error responses.
+"""
 
 from collections.abc import Awaitable
 from typing import Self
@@ -22,29 +24,35 @@ from ingest.intake import RETRY_SECONDS, Intake, RefusedBodyError, UnknownKeyErr
 
 
 class HeldBody:
-    """An admitted station's body, which counts against the budget from its first byte to the block's end."""
+    """Reads the request body of an authenticated station.
+
+    Each byte counts against the memory budget from when it arrives until the `with` block ends.
+    """
 
     def __init__(self, budget: Budget) -> None:
         self._budget = budget
-        self._taken = 0
+        self._reserved = 0
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._budget.give_back(self._taken)
+        self._budget.give_back(self._reserved)
 
     def read(self, scope: Scope, receive: Receive, limit: int) -> Awaitable[bytes]:
         prioritize(scope)
-        return read_body(scope, receive, limit, self._take)
+        return read_body(scope, receive, limit, self._reserve)
 
-    def _take(self, size: int) -> None:
+    def _reserve(self, size: int) -> None:
         self._budget.take(size)
-        self._taken += size
+        self._reserved += size
 
 
 async def answer_refusal(intake: Intake, send: Send, error: Exception, key_hint: str) -> None:
-    """Counts the error, and raises it again if it is not a refusal."""
+    """Counts the error for the metrics, and sends the matching response. Re-raises an unexpected error.
+
+    `key_hint` tells the client how to send its key to this endpoint.
+    """
     intake.refusals[outcome(error)] += 1
     match error:
         case ClientGoneError():

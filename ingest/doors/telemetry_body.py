@@ -18,7 +18,7 @@ from ingest.reports import Report, Reports, checked_report, valid_columns
 
 
 class SentReading(Measurements, frozen=True, forbid_unknown_fields=True, gc=False):
-    """Metric, with at least one measurement."""
+    """A reading in metric units, with at least one measurement."""
 
     sensors: dict[str, float | None] | None = None  # type: ignore[assignment]
     time: Annotated[datetime, msgspec.Meta(tz=True)] | None = None
@@ -33,55 +33,61 @@ _ITEMS = msgspec.json.Decoder(list[msgspec.Raw])
 _READING = msgspec.json.Decoder(SentReading)
 _READINGS = msgspec.json.Decoder(list[SentReading])
 _NUMBER = msgspec.json.Decoder(float | None)
-_UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError)
+_DECODE_ERRORS = (msgspec.DecodeError, UnicodeDecodeError)
 _FIELDS = [field.encode_name for field in msgspec.structs.fields(SentReading)]
 _UNKNOWN_FIELD = re.compile(r"Object contains unknown field `(.*)`", re.DOTALL)
 _BAD_VALUE = re.compile(r"(.*) - at `\$\.(\w+)(\[\.\.\.\])?`", re.DOTALL)
 
 
 def read_reports(body: bytes, received_at: Millis) -> Reports:
-    """Tries the quick way first. Only a body that fails there is split into items, to say what is wrong."""
+    """Parses and validates a request body.
+
+    The fast paths run first. Only a body that fails there is split into items, so that each error can name
+    its item and field.
+    """
     is_array = body.lstrip().startswith(b"[")
     if is_array:
         if columns := _valid_columns(body, received_at):
             return columns
-    elif isinstance(sent := _read(body), Report):
-        report, faults = checked_report(sent, received_at, one_of_many=False)
+    elif isinstance(parsed := _parse_reading(body), Report):
+        report, faults = checked_report(parsed, received_at, one_of_many=False)
         if not faults:
             return [report]
-    return checked_reports(_split(body, is_array), _read, received_at, one_of_many=is_array)
+    return checked_reports(_split_items(body, is_array), _parse_reading, received_at, one_of_many=is_array)
 
 
 def _valid_columns(body: bytes, received_at: Millis) -> Columns | None:
-    # A reading is one or two objects. Counting them first bounds the memory that decoding takes.
+    """Fast path for a large array. Returns None if the readings must be validated one by one."""
+    # A reading consists of one or two JSON objects. Counting the objects first bounds the memory that
+    # decoding uses.
     if not LEAST_READINGS <= body.count(b"{") <= 2 * MAX_READINGS:
         return None
     try:
-        sent = _READINGS.decode(body)
-    except _UNREADABLE:
+        parsed = _READINGS.decode(body)
+    except _DECODE_ERRORS:
         return None
-    moments = [one.time for one in sent if one.time is not None]
-    if not LEAST_READINGS <= len(moments) == len(sent) <= MAX_READINGS:
+    timestamps = [reading.time for reading in parsed if reading.time is not None]
+    if not LEAST_READINGS <= len(timestamps) == len(parsed) <= MAX_READINGS:
         return None
-    return valid_columns(_as_millis(moments), sent, received_at)
+    return valid_columns(_as_millis(timestamps), parsed, received_at)
 
 
-def _as_millis(moments: list[datetime]) -> Integers:
-    """`to_millis` for each, in half the time."""
-    spans = [moment - _EPOCH for moment in moments]
+def _as_millis(timestamps: list[datetime]) -> Integers:
+    """Equivalent to calling `to_millis` on each timestamp, but twice as fast."""
+    spans = [timestamp - _EPOCH for timestamp in timestamps]
     seconds = np.array([span.days * 86_400 + span.seconds for span in spans], np.int64)
     return seconds * 1000 + np.array([span.microseconds for span in spans], np.int64) // 1000
 
 
-def _read(item: bytes | msgspec.Raw) -> Report | Fault:
+def _parse_reading(item: bytes | msgspec.Raw) -> Report | Fault:
     try:
         *values, time = msgspec.structs.astuple(_READING.decode(item))
-    except _UNREADABLE as error:
-        return _explain(str(error), item)
+    except _DECODE_ERRORS as error:
+        return _explain_decode_error(str(error), item)
     return Report(time and to_millis(time), Measurements(*values))
 
 
-def _split(body: bytes, is_array: bool) -> list[msgspec.Raw]:
+def _split_items(body: bytes, is_array: bool) -> list[msgspec.Raw]:
     try:
         items = _ITEMS.decode(body) if is_array else [msgspec.json.decode(body, type=msgspec.Raw)]
     except msgspec.DecodeError as error:
@@ -94,26 +100,27 @@ def _split(body: bytes, is_array: bool) -> list[msgspec.Raw]:
     return items
 
 
-def _explain(error: str, item: bytes | msgspec.Raw) -> Fault:
+def _explain_decode_error(error: str, item: bytes | msgspec.Raw) -> Fault:
+    """Rewrites a msgspec error message as an error that names the field and suggests a fix."""
     if unknown := _UNKNOWN_FIELD.fullmatch(error):
         name = unknown[1][:80]
         if name.partition(".")[0] in KINDS:
             return Fault(name, f"{name} is an unknown field; put it in sensors")
         return Fault(name, f"{name} is an unknown field; the fields are {', '.join(_FIELDS)}")
-    if bad := _BAD_VALUE.fullmatch(error):
-        if bad[2] == "time":
+    if bad_value := _BAD_VALUE.fullmatch(error):
+        if bad_value[2] == "time":
             return Fault("time", "time must be RFC 3339 with an offset, such as 2026-03-01T12:00:00Z")
-        name = (bad[3] and _first_bad_sensor(item)) or bad[2]
-        return Fault(name, f"{name}: {bad[1]:.120}")
+        name = (bad_value[3] and _first_bad_sensor(item)) or bad_value[2]
+        return Fault(name, f"{name}: {bad_value[1]:.120}")
     return Fault(None, f"a reading is a JSON object in UTF-8: {error:.120}")
 
 
 def _first_bad_sensor(item: bytes | msgspec.Raw) -> str | None:
-    """msgspec's error does not say which key of a dict has the bad value."""
+    """Finds the sensor with the invalid value, because msgspec's error does not name the key of a dict."""
     name = None
     try:
         for name, value in msgspec.json.decode(item, type=_RawSensors).sensors.items():  # noqa: B007
             _NUMBER.decode(value)
-    except (*_UNREADABLE, RecursionError):
+    except (*_DECODE_ERRORS, RecursionError):
         return name and name[:80]
     return None

@@ -1,1 +1,4 @@
-"""Takes in files. A format is one module here that gives `Contents`, and one entry in `formats`."""
+"""Implements `barograph import`, which loads a file into the event log.
+
+To add a format, write its parser in `ingest.parsers` and register it in `formats.py`.
+"""

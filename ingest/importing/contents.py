@@ -14,7 +14,7 @@ from ingest.readers.csv.options import DateOrder, DecimalMark
 
 @dataclass(frozen=True)
 class Flags:
-    """Each is named as on the command line, and is None unless it was given."""
+    """The format-specific flags, named as on the command line. Each is None unless it was given."""
 
     station: str | None = None
     location: str | None = None
@@ -27,6 +27,8 @@ class Flags:
 
 
 class Request(NamedTuple):
+    """The input of a format's loader."""
+
     file: BinaryIO
     flags: Flags
     database: Database
@@ -36,30 +38,34 @@ class Request(NamedTuple):
 
 
 class Entry(NamedTuple):
+    """One item of a file, with the errors that were found in it."""
+
     place: str
-    """Where in the file, such as `line 14`."""
+    """Where the item is in the file, such as `line 14`."""
     event: Importable | Bulletin | None
-    """None means that it is skipped."""
+    """None if the item is skipped."""
     faults: Sequence[str] = ()
 
 
 class Rows(NamedTuple):
-    """Many readings of one source, which cost far less together than as an `Entry` each."""
+    """Many readings of one station, stored by column, which is far cheaper than one `Entry` for each."""
 
     source: str
     location: str
     block: Block
     remarks: Sequence[str] = ()
-    """About rows that are taken whole."""
+    """Warnings about rows that are nevertheless imported in full."""
 
 
 class Contents(NamedTuple):
+    """The result of a format's loader."""
+
     description: Sequence[str]
-    """The columns, units and zone as read, for people."""
+    """Lines for the user that say how the columns, units and time zone were interpreted."""
     entries: Iterable[Entry | Rows]
     faults: Sequence[str] = ()
-    """Those that belong to no one entry."""
+    """Errors that do not belong to a single entry."""
     summary: Sequence[str] = ()
-    """Said after the counts."""
+    """Lines to print after the counts."""
     rightly_empty: bool = False
-    """Nothing to take is then no failure, as on a day without warnings."""
+    """If true, importing nothing is not an error. An example is the list of warnings on a calm day."""

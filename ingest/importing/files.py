@@ -13,6 +13,7 @@ from core.errors import BadInputError
 
 @contextmanager
 def opened(path: Path) -> Iterator[BinaryIO]:
+    """Opens the file to import, and decompresses it if its name ends in `.gz`."""
     if not path.is_file():
         raise BadInputError(
             f"{path} is a pipe or a device; save it first, since a file is read more than once"
@@ -26,13 +27,13 @@ def opened(path: Path) -> Iterator[BinaryIO]:
         ) from error
 
 
-class _Borrowed(TextIOWrapper):
+class _NonClosingTextWrapper(TextIOWrapper):
     def close(self) -> None:
-        """Leaves the file to `opened`. The progress bar still needs it after the reader has been dropped."""
+        """Leaves the file open, because the progress bar still needs it after the parser has finished."""
 
 
 def as_text(file: BinaryIO, encoding: str | None, errors: str = "strict") -> TextIOWrapper:
     try:
-        return _Borrowed(file, encoding or "utf-8-sig", errors, newline="")
+        return _NonClosingTextWrapper(file, encoding or "utf-8-sig", errors, newline="")
     except LookupError:
         raise BadInputError(f"--encoding {encoding} is unknown; try utf-8, utf-16 or cp1252") from None

@@ -10,13 +10,12 @@ from stores.locations import Location
 from stores.registration import known_location
 
 
-async def read(
-    read_reply: Callable[[bytes, Sequence[Location], Millis], Reply], request: Request
-) -> Contents:
+async def read(parse: Callable[[bytes, Sequence[Location], Millis], Reply], request: Request) -> Contents:
+    """Loads `--format open-meteo` or `--format met-norway`: a saved API response for one location."""
     file, flags, database, received_at, *_ = request
     assert flags.location is not None
-    place = await database.read(known_location, flags.location)
-    # One byte more than the reader takes is enough for it to refuse.
-    reply = read_reply(file.read(MAX_BYTES + 1), [place], received_at)
-    entries = [Entry(place.name, event) for event in reply.events if isinstance(event, Importable)]
-    return Contents(reply.description, entries, reply.faults)
+    location = await database.read(known_location, flags.location)
+    # Reading one byte more than the parser's limit is enough for it to reject an oversized file.
+    parsed = parse(file.read(MAX_BYTES + 1), [location], received_at)
+    entries = [Entry(location.name, event) for event in parsed.events if isinstance(event, Importable)]
+    return Contents(parsed.description, entries, parsed.faults)

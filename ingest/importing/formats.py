@@ -15,9 +15,10 @@ from ingest.readers.open_meteo import read_open_meteo
 class Format(NamedTuple):
     read: Callable[[Request], Awaitable[Contents]]
     needs: tuple[str, ...] = ()
+    """The flags that must be given with this format."""
     takes: tuple[str, ...] = ()
     noun: str = "reading"
-    """What the file is expected to hold."""
+    """What the file is expected to contain, for use in messages."""
 
 
 FORMATS = {
@@ -31,18 +32,19 @@ FORMATS = {
 
 
 def choose_format(name: str, flags: Flags) -> Format:
-    chosen = FORMATS.get(name.lower())
-    if chosen is None:
+    """Returns the named format, after checking that the given flags are valid for it."""
+    file_format = FORMATS.get(name.lower())
+    if file_format is None:
         raise BadInputError(f"there is no --format {name!r:.40}; use one of {', '.join(FORMATS)}")
-    given = [flag for flag, value in asdict(flags).items() if value is not None]
-    fitting = chosen.needs + chosen.takes
-    if stray := [flag for flag in given if flag not in fitting]:
-        takes = f", which takes {_spelled(*fitting)}" if fitting else ""
-        raise BadInputError(f"{_spelled(*stray)} cannot go with --format {name}{takes}")
-    if missing := [flag for flag in chosen.needs if flag not in given]:
-        raise BadInputError(f"--format {name} needs {_spelled(*missing)}")
-    return chosen
+    given_flags = [flag for flag, value in asdict(flags).items() if value is not None]
+    allowed = file_format.needs + file_format.takes
+    if unexpected := [flag for flag in given_flags if flag not in allowed]:
+        hint = f", which takes {_format_flags(*allowed)}" if allowed else ""
+        raise BadInputError(f"{_format_flags(*unexpected)} cannot go with --format {name}{hint}")
+    if missing := [flag for flag in file_format.needs if flag not in given_flags]:
+        raise BadInputError(f"--format {name} needs {_format_flags(*missing)}")
+    return file_format
 
 
-def _spelled(*flags: str) -> str:
+def _format_flags(*flags: str) -> str:
     return ", ".join(f"--{flag.replace('_', '-')}" for flag in flags)

@@ -7,23 +7,27 @@ from ingest.readers.nws import read_nws
 
 
 async def nws(request: Request) -> Contents:
-    return _contents(read_nws(request.file.read(MAX_BYTES + 1)), request)
+    """Loads `--format nws`: saved warnings of the US National Weather Service."""
+    return _warning_contents(read_nws(request.file.read(MAX_BYTES + 1)), request)
 
 
 async def cap(request: Request) -> Contents:
-    return _contents(read_cap(request.file.read(MAX_BYTES + 1), request.languages), request)
+    """Loads `--format cap`: saved warnings in the Common Alerting Protocol."""
+    return _warning_contents(read_cap(request.file.read(MAX_BYTES + 1), request.languages), request)
 
 
-def _contents(found: list[Found], request: Request) -> Contents:
-    bulletins = [one.bulletin for one in found if one.bulletin]
+def _warning_contents(warnings: list[Found], request: Request) -> Contents:
+    bulletins = [warning.bulletin for warning in warnings if warning.bulletin]
     counts = {
-        "Already past, and so raising no alert": sum(one.is_past(request.received_at) for one in bulletins),
-        "Cancellations": sum(one.ending is not None for one in bulletins),
-        "Ignored as drills, tests or not public": sum(one.ignored for one in found),
+        "Already past, and so raising no alert": sum(
+            warning.is_past(request.received_at) for warning in bulletins
+        ),
+        "Cancellations": sum(warning.ending is not None for warning in bulletins),
+        "Ignored as drills, tests or not public": sum(warning.ignored for warning in warnings),
     }
     return Contents(
         ["layout: official warnings", "zone: as each time states"],
-        [Entry(one.place, one.bulletin, one.faults) for one in found],
+        [Entry(warning.place, warning.bulletin, warning.faults) for warning in warnings],
         summary=[f"{label}: {count}." for label, count in counts.items() if count],
-        rightly_empty=all(one.ignored for one in found),
+        rightly_empty=all(warning.ignored for warning in warnings),
     )

@@ -12,6 +12,7 @@ from stores.registration import known_location, known_station
 
 
 async def read(request: Request) -> Contents:
+    """Loads `--format csv`: the readings of one station."""
     flags, database = request.flags, request.database
     assert flags.station is not None
     station = await database.read(known_station, flags.station)
@@ -30,13 +31,16 @@ async def read(request: Request) -> Contents:
     def entries() -> Iterator[Rows]:
         for block in table.blocks:
             readings, faults = columns_with_sea_level(block.readings, station.elevation)
-            remarks = [f"line {block.lines[position]}: {fault.message}" for position, fault in faults.items()]
-            yield Rows(station.code, location.id, block._replace(readings=readings), remarks)
+            warnings = [
+                f"line {block.lines[position]}: {error.message}" for position, error in faults.items()
+            ]
+            yield Rows(station.code, location.id, block._replace(readings=readings), warnings)
 
     return Contents(description, entries(), summary=table.notices)
 
 
 async def _claim_names(request: Request, code: str, names: list[str]) -> None:
+    """Registers the file's measurement names against the station's limit. A dry run only checks the limit."""
     try:
         if not request.dry_run:
             await request.database.write(sensor_names.claim, code, names, request.received_at)

@@ -7,31 +7,33 @@ from dataclasses import dataclass, field
 
 from ingest.readers.csv import Block
 
-SHOWN_OF_A_KIND = 10
-MAX_KINDS = 20
-# Faults that differ only in the value they quote are of one kind.
-_PARTICULARS = re.compile(r"'[^']*'|\"[^\"]*\"|-?\d[\d.e+]*")
+EXAMPLES_PER_KIND = 10
+MAX_ERROR_KINDS = 20
+# Errors that differ only in a quoted text or a number are grouped as one kind.
+_QUOTED_VALUES = re.compile(r"'[^']*'|\"[^\"]*\"|-?\d[\d.e+]*")
 
 
 @dataclass
 class Tally:
+    """Counts what an import stored and skipped, and collects examples of its errors."""
+
     noun: str = "reading"
-    """What is named when nothing was taken."""
+    """The kind of item that the summary names if nothing was imported."""
     taken: Counter[str] = field(default_factory=Counter)
     skipped: int = 0
     incomplete: int = 0
-    """Taken without a field that was bad."""
-    _kinds: Counter[str] = field(default_factory=Counter)
-    _shown: dict[str, list[str]] = field(default_factory=dict)
+    """The number of items that were imported without one or more invalid fields."""
+    _error_counts: Counter[str] = field(default_factory=Counter)
+    _examples: dict[str, list[str]] = field(default_factory=dict)
 
-    def count(self, place: str, taken: object | None, faults: Sequence[str]) -> None:
-        if taken is not None:
-            self.taken[getattr(taken, "noun", type(taken).__name__.lower())] += 1
+    def count(self, position: str, event: object | None, faults: Sequence[str]) -> None:
+        if event is not None:
+            self.taken[getattr(event, "noun", type(event).__name__.lower())] += 1
             self.incomplete += bool(faults)
         else:
             self.skipped += 1
         if faults:
-            self.note(faults, f"{place}: ")
+            self.note(faults, f"{position}: ")
 
     def count_rows(self, block: Block) -> None:
         if len(block.readings):
@@ -42,23 +44,23 @@ class Tally:
             self.note(faults, f"line {line}: ")
 
     def note(self, faults: Sequence[str], prefix: str = "") -> None:
-        """Keeps a few of each kind, so that a common fault does not hide a rare one."""
-        for fault in faults:
-            kind = _PARTICULARS.sub("", fault)
-            if kind not in self._kinds and len(self._kinds) >= MAX_KINDS:
+        """Keeps a few examples of each kind of error, so that a common error does not hide a rare one."""
+        for error in faults:
+            kind = _QUOTED_VALUES.sub("", error)
+            if kind not in self._error_counts and len(self._error_counts) >= MAX_ERROR_KINDS:
                 kind = ""
-            self._kinds[kind] += 1
-            if self._kinds[kind] <= SHOWN_OF_A_KIND:
-                self._shown.setdefault(kind, []).append(prefix + fault)
+            self._error_counts[kind] += 1
+            if self._error_counts[kind] <= EXAMPLES_PER_KIND:
+                self._examples.setdefault(kind, []).append(prefix + error)
 
     def report(self, dry_run: bool = False) -> list[str]:
-        took, skipped = ("Would take", "skip") if dry_run else ("Took", "skipped")
+        import_verb, skip_verb = ("Would take", "skip") if dry_run else ("Took", "skipped")
         counts = (self.taken or {self.noun: 0}).items()
-        taken = " and ".join(f"{count} {noun}{'' if count == 1 else 's'}" for noun, count in counts)
-        in_part = f" ({self.incomplete} with a bad field left out)" if self.incomplete else ""
-        lines = [f"{took} {taken}{in_part}, {skipped} {self.skipped}."]
-        for kind, shown in self._shown.items():
-            lines += shown
-            if unshown := self._kinds[kind] - len(shown):
-                lines.append(f"… and {unshown} more {'like it' if kind else 'of other kinds'}")
+        imported = " and ".join(f"{count} {noun}{'' if count == 1 else 's'}" for noun, count in counts)
+        incomplete_note = f" ({self.incomplete} with a bad field left out)" if self.incomplete else ""
+        lines = [f"{import_verb} {imported}{incomplete_note}, {skip_verb} {self.skipped}."]
+        for kind, examples in self._examples.items():
+            lines += examples
+            if omitted := self._error_counts[kind] - len(examples):
+                lines.append(f"… and {omitted} more {'like it' if kind else 'of other kinds'}")
         return lines

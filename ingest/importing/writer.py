@@ -1,4 +1,8 @@
-"""Hands the events of a file to the log, a few thousand at a time and in order of time."""
+"""Appends the events of an imported file to the log, a few thousand at a time and in time order.
+
+Recent events go to the live `readings` topic, where they can raise alerts. Older ones go to the `backfill`
+topic.
+"""
 
 from collections import defaultdict
 from itertools import groupby
@@ -14,12 +18,13 @@ from core.weather.warnings.bulletins import Bulletin, append_news
 
 Importable = Reading | Forecast
 
+# The most events in one append.
 CHUNK = 2000
-# How many readings wait before they are sent. Recent ones are held to the end if they can be, because a file
-# may be newest first and alerts evaluate readings in order.
+# How many readings are buffered before they are sent. Recent readings are held until the end of the file if
+# possible, because a file may list the newest first and alerts must be evaluated in time order.
 MAX_OLD, MAX_RECENT = 5000, 100_000
-MAX_HELD_VALUES = 2_000_000
-# Nobody waits on a file as on a station, so a busy log may take its time.
+MAX_BUFFERED_VALUES = 2_000_000
+# This timeout is long because, unlike a station, an import can wait for a busy log.
 APPEND_SECONDS = 60.0
 
 
@@ -43,14 +48,14 @@ class EventWriter:
         await self._recent.add_columns(source, location, readings.take(is_recent))
 
     async def finish(self) -> None:
-        """Returns once the log holds everything."""
+        """Sends everything that is still buffered, and returns once the log has stored it."""
         await append_news(self._log, self._bulletins, APPEND_SECONDS)
         await self._old.send()
         await self._recent.send()
 
 
 class _Buffer:
-    """What waits to be sent to one topic."""
+    """Buffers the events for one topic."""
 
     def __init__(self, log: EventLog, topic: Topic[WeatherEvent], limit: int) -> None:
         self._log, self._topic, self._limit = log, topic, limit
@@ -60,27 +65,28 @@ class _Buffer:
 
     async def add(self, event: Importable) -> None:
         self._events.append(event)
-        await self._grew(1, 0)
+        await self._send_if_full(1, 0)
 
     async def add_columns(self, source: str, location: str, readings: Columns) -> None:
         if len(readings):
             self._columns[source, location].append(readings)
-            await self._grew(len(readings), readings.values.size)
+            await self._send_if_full(len(readings), readings.values.size)
 
-    async def _grew(self, count: int, values: int) -> None:
+    async def _send_if_full(self, count: int, values: int) -> None:
         self._count += count
         self._values += values
-        if self._count >= self._limit or self._values >= MAX_HELD_VALUES:
+        if self._count >= self._limit or self._values >= MAX_BUFFERED_VALUES:
             await self.send()
 
     async def send(self) -> None:
         events: list[WeatherEvent] = [event for event in self._events if not isinstance(event, Reading)]
         readings = [event for event in self._events if isinstance(event, Reading)]
         readings.sort(key=lambda reading: (reading.source, reading.location, reading.time))
-        for _, own in groupby(readings, lambda reading: (reading.source, reading.location)):
-            events += batched(list(own))
+        for _, source_readings in groupby(readings, lambda reading: (reading.source, reading.location)):
+            events += batched(list(source_readings))
         for origin, parts in self._columns.items():
-            # The store ignores a repeat, so if one time had the values 10, 12 and 10, it would keep 12.
+            # Rows with the same time are merged here, because the store ignores a repeated reading. If one
+            # time had the values 10, 12 and 10, the store would otherwise end up with 12.
             merged = concatenate(parts).in_order().merged()
             events += (
                 merged.readings(*origin) if len(merged) < LEAST_READINGS else batches_of(merged, *origin)

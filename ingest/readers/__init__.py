@@ -1,1 +1,5 @@
-"""Readers turn files into our measurements. They store nothing and open nothing."""
+"""Parsers for external weather formats, with one module or package per format.
+
+A parser converts bytes or text into Barograph's measurements, forecasts or warnings. It opens no files or
+connections, and stores nothing.
+"""

@@ -1,4 +1,9 @@
-"""What the readers of official warnings have in common. NWS's JSON is CAP in another spelling."""
+"""Shared code for the parsers of official warnings: Common Alerting Protocol (CAP) XML, and the JSON of the
+US National Weather Service (NWS), which has the same fields.
+
+Each parser extracts an `Envelope` and its `Info` blocks. `build_warning` validates them and builds a
+bulletin, which is one message that issues, updates or cancels a warning.
+"""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -14,7 +19,7 @@ from core.weather.warnings.bulletins import Bulletin, Hazard
 from core.weather.warnings.shapes import ShapeCounter, Shapes, pack
 from core.weather.warnings.zones import qualified, zone_code
 
-# All of NWS's active warnings are about 3 MB on an ordinary day.
+# On an ordinary day, all active NWS warnings together are about 3 MB.
 MAX_BYTES = 32 * 2**20
 MAX_BULLETIN_BYTES = 900_000
 MAX_ID = 400
@@ -22,6 +27,8 @@ MAX_REFERENCES = 1000
 MAX_HAZARDS = 1000
 MAX_LINE, MAX_TEXT = 1000, 20_000
 
+# A VTEC (Valid Time Event Code) is how NWS tracks a warning across messages. The groups are the product class
+# (T is a test), the action, and the event's id.
 _VTEC = re.compile(r"/([OTEX])\.([A-Z]{3})\.([A-Z]{4}\.[A-Z]{2}\.[A-Z]\.\d{4})\.")
 _VTEC_ENDINGS = {"CAN": EndReason.CANCELLED, "UPG": EndReason.CANCELLED, "EXP": EndReason.EXPIRED}
 _STATUSES = ("Actual", "Exercise", "System", "Test", "Draft")
@@ -29,15 +36,18 @@ _TYPES = ("Alert", "Update", "Cancel", "Ack", "Error")
 
 
 class Found(NamedTuple):
+    """The result of parsing one warning message. `bulletin` is None if it is invalid or ignored."""
+
     place: str
+    """Where the message is in its file, such as `alert 2`."""
     bulletin: Bulletin | None
     faults: Sequence[str] = ()
     ignored: bool = False
-    """It was read, and is no public warning."""
+    """The message is not a public warning; for example, it is a test."""
 
 
 class Info(NamedTuple):
-    """One hazard, as it is written. What is absent is empty."""
+    """One hazard (a CAP `<info>` block) before validation. Missing fields are empty."""
 
     event: str
     severity: str
@@ -52,12 +62,16 @@ class Info(NamedTuple):
     area_description: str
     shapes: Shapes
     covered_zones: Sequence[str]
+    """The zones that the hazard applies to in full."""
     named_zones: Sequence[str]
+    """All zones that the message lists, including those that its polygon only touches."""
     vtec: Sequence[str]
     fire_zones: bool = False
 
 
 class Envelope(NamedTuple):
+    """The fields of a message that are outside its `<info>` blocks, before validation."""
+
     sender: str
     identifier: str
     sent: str
@@ -72,29 +86,34 @@ def check_size(body: bytes) -> None:
         raise BadInputError(f"it is over {MAX_BYTES >> 20} MiB; give fewer warnings at once")
 
 
-def interpret(place: str, envelope: Envelope, infos: Sequence[Info], faults: Sequence[str]) -> Found:
-    status, kind = _one_of("status", envelope.status, _STATUSES), _one_of("type", envelope.type, _TYPES)
-    codes = [match for info in infos for line in info.vtec for match in _VTEC.finditer(line)]
-    is_drill = status != "Actual" or any(code[1] == "T" for code in codes)
+def interpret(position: str, envelope: Envelope, infos: Sequence[Info], faults: Sequence[str]) -> Found:
+    """Validates a message and builds its bulletin. Raises BadInputError if the message is unusable."""
+    status, kind = (
+        _parse_choice("status", envelope.status, _STATUSES),
+        _parse_choice("type", envelope.type, _TYPES),
+    )
+    vtec_codes = [match for info in infos for line in info.vtec for match in _VTEC.finditer(line)]
+    is_drill = status != "Actual" or any(vtec[1] == "T" for vtec in vtec_codes)
     if is_drill or kind in ("Ack", "Error") or envelope.scope.lower() in ("private", "restricted"):
-        return Found(place, None, ignored=True)
+        return Found(position, None, ignored=True)
     if len(envelope.references) > MAX_REFERENCES:
         raise BadInputError(f"it has over {MAX_REFERENCES} references")
-    sent_at = _instant("sent", envelope.sent)
-    # An upgrade may name the event that ends beside the one that begins.
-    code = min(codes, key=lambda one: one[2] in _VTEC_ENDINGS, default=None)
-    ending = _VTEC_ENDINGS.get(code[2]) if code else None
-    live = [] if ending or kind == "Cancel" else [info for info in infos if not _is_all_clear(info)]
+    sent_at = _parse_time("sent", envelope.sent)
+    # An upgrade may list both the event that ends and the event that begins. The one that begins is
+    # preferred.
+    vtec = min(vtec_codes, key=lambda candidate: candidate[2] in _VTEC_ENDINGS, default=None)
+    ending = _VTEC_ENDINGS.get(vtec[2]) if vtec else None
+    active_infos = [] if ending or kind == "Cancel" else [info for info in infos if not _is_all_clear(info)]
     if not infos and kind != "Cancel":
         raise BadInputError("it has no <info>, and so warns of nothing")
-    _check_hazards(live)
-    hazards = tuple(_hazard(info, envelope.sender, sent_at) for info in live)
+    _check_hazards(active_infos)
+    hazards = tuple(_build_hazard(info, envelope.sender, sent_at) for info in active_infos)
     bulletin = Bulletin(
-        _id(envelope.sender, envelope.identifier),
+        _bulletin_id(envelope.sender, envelope.identifier),
         sent_at,
-        tuple(sorted({_id(*reference) for reference in envelope.references})),
-        code[3] if code else None,
-        tuple(sorted({zone for info in infos for zone in _zones(info, info.named_zones)})),
+        tuple(sorted({_bulletin_id(*reference) for reference in envelope.references})),
+        vtec[3] if vtec else None,
+        tuple(sorted({zone for info in infos for zone in _zone_codes(info, info.named_zones)})),
         hazards,
         None if hazards else ending or EndReason.CANCELLED,
     )
@@ -104,11 +123,13 @@ def interpret(place: str, envelope: Envelope, infos: Sequence[Info], faults: Seq
         )
     if not all(hazard.shapes or hazard.zones for hazard in hazards):
         faults = [*faults, "a hazard has no polygon, circle or zone, and so reaches no location"]
-    return Found(place, bulletin, faults)
+    return Found(position, bulletin, faults)
 
 
 def _check_hazards(infos: Sequence[Info]) -> None:
-    """Each is matched by itself, so a shape counts as often as it is used."""
+    """Enforces the size limits. Each hazard is matched to locations separately, so a shape counts once for
+    every hazard that uses it.
+    """
     if len(infos) > MAX_HAZARDS:
         raise BadInputError(f"it has over {MAX_HAZARDS:,} <info> blocks in one language; split the warning")
     counter = ShapeCounter()
@@ -117,22 +138,22 @@ def _check_hazards(infos: Sequence[Info]) -> None:
         counter.add(0 for _ in circles)
 
 
-def _hazard(info: Info, sender: str, sent_at: Millis) -> Hazard:
-    event = _cut(info.event or info.headline, MAX_LINE)
+def _build_hazard(info: Info, sender: str, sent_at: Millis) -> Hazard:
+    event = _truncate(info.event or info.headline, MAX_LINE)
     if not event:
         raise BadInputError("it names no event")
     return Hazard(
         event=event,
         severity=Severity.__members__.get(info.severity.strip().upper(), Severity.UNKNOWN),
-        headline=_cut(info.headline, MAX_LINE) or event,
-        source=_cut(info.sender_name, MAX_LINE) or sender,
-        starts_at=_instant("the start", info.starts) if info.starts else sent_at,
-        ends_at=_instant("the end", info.ends) if info.ends else None,
-        description=_cut(info.description, MAX_TEXT),
-        instruction=_cut(info.instruction, MAX_TEXT),
-        area_description=_cut(info.area_description, MAX_TEXT),
+        headline=_truncate(info.headline, MAX_LINE) or event,
+        source=_truncate(info.sender_name, MAX_LINE) or sender,
+        starts_at=_parse_time("the start", info.starts) if info.starts else sent_at,
+        ends_at=_parse_time("the end", info.ends) if info.ends else None,
+        description=_truncate(info.description, MAX_TEXT),
+        instruction=_truncate(info.instruction, MAX_TEXT),
+        area_description=_truncate(info.area_description, MAX_TEXT),
         shapes=pack(info.shapes),
-        zones=_zones(info, info.covered_zones),
+        zones=_zone_codes(info, info.covered_zones),
     )
 
 
@@ -140,37 +161,35 @@ def _is_all_clear(info: Info) -> bool:
     return info.urgency.lower() == "past" or "allclear" in map(str.lower, info.responses)
 
 
-def _zones(info: Info, written: Iterable[str]) -> tuple[str, ...]:
-    fire = info.fire_zones or any(".FW." in line for line in info.vtec)
-    codes = {code for one in written if (code := zone_code(one))}
-    return tuple(sorted(codes | {qualified(code, fire) for code in codes}))
+def _zone_codes(info: Info, raw_codes: Iterable[str]) -> tuple[str, ...]:
+    is_fire_zone = info.fire_zones or any(".FW." in line for line in info.vtec)
+    codes = {code for raw_code in raw_codes if (code := zone_code(raw_code))}
+    return tuple(sorted(codes | {qualified(code, is_fire_zone) for code in codes}))
 
 
-def _one_of(name: str, written: str, allowed: Sequence[str]) -> str:
-    if (word := written.strip().capitalize()) not in allowed:
-        raise BadInputError(f"its {name} is {written!r:.40}, and must be one of {', '.join(allowed)}")
+def _parse_choice(name: str, text: str, allowed: Sequence[str]) -> str:
+    if (word := text.strip().capitalize()) not in allowed:
+        raise BadInputError(f"its {name} is {text!r:.40}, and must be one of {', '.join(allowed)}")
     return word
 
 
-def _id(sender: str, identifier: str) -> str:
+def _bulletin_id(sender: str, identifier: str) -> str:
     id = f"{sender.strip()},{identifier.strip()}"
     if not identifier.strip() or len(id) > MAX_ID or not id.isprintable():
         raise BadInputError(f"an identifier with its sender is one line of 1 to {MAX_ID} characters")
     return id
 
 
-def _instant(name: str, written: str) -> Millis:
+def _parse_time(name: str, text: str) -> Millis:
     try:
-        moment = datetime.fromisoformat(written.strip())
-        if moment.tzinfo and 1970 <= moment.year < 9999:
-            return to_millis(moment)
+        timestamp = datetime.fromisoformat(text.strip())
+        if timestamp.tzinfo and 1970 <= timestamp.year < 9999:
+            return to_millis(timestamp)
     except ValueError:
         pass
-    raise BadInputError(
-        f"{name} is {written!r:.40}; write a time with its offset, as 2025-03-17T16:05:00-05:00"
-    )
+    raise BadInputError(f"{name} is {text!r:.40}; write a time with its offset, as 2025-03-17T16:05:00-05:00")
 
 
-def _cut(text: str, longest: int) -> str | None:
+def _truncate(text: str, max_length: int) -> str | None:
     text = text.strip()
-    return (text if len(text) <= longest else f"{text[: longest - 1]}…") or None
+    return (text if len(text) <= max_length else f"{text[: max_length - 1]}…") or None

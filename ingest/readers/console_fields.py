@@ -1,4 +1,9 @@
-"""What each field of Weather Underground, Ecowitt and Ambient uploads measures. Fields are in lower case."""
+"""Tables that map the fields that consumer weather consoles upload (Weather Underground, Ecowitt and Ambient
+protocols) to Barograph's measurement names and units.
+
+Field names are in lower case. `#` stands for a channel, the number of one of several sensors of the same
+kind.
+"""
 
 import re
 from collections.abc import Callable, Mapping
@@ -13,17 +18,18 @@ Convert = Callable[[float], float]
 
 class Field(NamedTuple):
     name: str
-    """The measurement that it is stored as."""
+    """The name of the measurement that the field is stored as."""
     convert: Convert = float
+    """Converts the uploaded value to the stored unit."""
 
 
 def _inverted(flag: float) -> float:
-    # Any other number stays as it is, so that the warning quotes what was sent.
+    # A value other than 0 or 1 is left unchanged, so that the warning about it quotes what was sent.
     return 1 - flag if flag in (0, 1) else flag
 
 
-def _table(*groups: tuple[Convert, Mapping[str, str]]) -> dict[str, Field]:
-    """`#` stands for a channel's number."""
+def _build_table(*groups: tuple[Convert, Mapping[str, str]]) -> dict[str, Field]:
+    """Builds a lookup table by field name, in which `#` is expanded to every channel number."""
     return {
         field.replace("#", str(channel)): Field(name.replace("#", str(channel)), convert)
         for convert, names in groups
@@ -32,27 +38,29 @@ def _table(*groups: tuple[Convert, Mapping[str, str]]) -> dict[str, Field]:
     }
 
 
-_AS_SENT: Convert = float
+_UNCHANGED: Convert = float
 _F, _C, _INHG, _HPA, _MPH, _M_S, _IN, _MM, _IN_H = (
     UNITS[unit].to_metric for unit in ("F", "C", "inHg", "hPa", "mph", "m/s", "in", "mm", "in/h")
 )
 _NAUTICAL_MILES = Unit(Quantity.DISTANCE, 1.852).to_metric
 
-# For each standard measurement, its fields, best first. Only the first that a station sends gives it,
-# even while that has no value: changing to another rain counter would look like rain.
+# The fields that can supply each standard measurement, in order of preference. Only the first one that a
+# station sends is used, even while it has no value, because switching to another rain counter would look like
+# rain.
 STANDARD: dict[str, dict[str, Convert]] = {
     "temperature": {"tempf": _F, "outtemp": _C},
-    "humidity": {"humidity": _AS_SENT, "outhumi": _AS_SENT},
+    "humidity": {"humidity": _UNCHANGED, "outhumi": _UNCHANGED},
     "pressure": {"baromrelin": _INHG, "baromin": _INHG, "relbaro": _HPA},
     "windSpeed": {"windspeedmph": _MPH, "windspeed": _M_S},
     "windGust": {"windgustmph": _MPH, "windgust": _M_S},
-    "windDirection": {"winddir": _AS_SENT},
-    # A counter that seldom resets loses no rain between the day's last report and midnight.
+    "windDirection": {"winddir": _UNCHANGED},
+    # Counters that seldom reset are preferred. A daily counter loses the rain that falls between the day's
+    # last report and midnight.
     "precipitationTotal": {
         **dict.fromkeys(("totalrainin", "yearlyrainin", "dailyrainin", "yrain_piezo", "drain_piezo"), _IN),
         **dict.fromkeys(("yearlyrain", "dailyrain"), _MM),
     },
-    "uvIndex": {"uv": _AS_SENT},
+    "uvIndex": {"uv": _UNCHANGED},
 }
 
 _PERIODS = ("event", "daily", "weekly", "monthly", "yearly")
@@ -95,7 +103,8 @@ _DIRECTIONS = {
 _RAIN = {
     **{f"{period}rainin": f"precipitationTotal.{period}" for period in _PERIODS},
     **{f"{period[0]}rain_piezo": f"precipitationTotal.piezo-{period}" for period in _PERIODS},
-    # A rolling period is neither a counter nor an amount that can be summed.
+    # The rain of a rolling period is stored as a custom value, because it is not a counter and cannot be
+    # summed.
     **dict.fromkeys(("rainin", "hourlyrainin"), "custom.rainMm-1h"),
     **dict.fromkeys(("24hourrainin", "last24hrainin"), "custom.rainMm-24h"),
     "hrain_piezo": "custom.rainMm-piezo-1h",
@@ -131,7 +140,8 @@ _OTHERS = {
     **dict.fromkeys(("lightning_num", "lightning_day"), "lightningStrikesTotal"),
     **dict.fromkeys(("lightning", "lightning_distance"), "lightningDistance"),
 }
-# Never the bare `batteryVoltage`: alerts take that for the station's supply, and 1.5 V would count as low.
+# These never map to plain `batteryVoltage`. Alerts treat that as the station's own supply, and a sensor's
+# normal 1.5 V would count as low.
 _VOLTS = {
     **{f"wh{model}batt": f"batteryVoltage.wh{model}" for model in (40, 68, 80, 85, 90)},
     **{f"ws{model}cap_volt": f"batteryVoltage.ws{model}-capacitor" for model in (85, 90)},
@@ -146,6 +156,7 @@ _LEVELS = {
     "pm25batt#": "custom.batteryLevel-pm25-#",
     "leakbatt#": "custom.batteryLevel-leak-#",
 }
+# Battery flags. In the first table 1 means that the battery is low, and in the second 0 does.
 _ONE_IS_LOW = {
     **{f"wh{model}batt": f"batteryLow.wh{model}" for model in (24, 25, 26, 65)},
     "batt#": "batteryLow.#",
@@ -165,7 +176,7 @@ _ZERO_IS_LOW = {
     "batt_cellgateway": "batteryLow.gateway",
 }
 
-SENSORS = _table(
+SENSORS = _build_table(
     (_F, _TEMPERATURES),
     (_MPH, _WINDS),
     (_IN, _RAIN),
@@ -174,18 +185,19 @@ SENSORS = _table(
     (_NAUTICAL_MILES, {"visibility": "visibility"}),
     (_C, {"intemp": "temperature.indoor"}),
     (_MM, {f"{period}rain": f"precipitationTotal.{period}" for period in _PERIODS}),
-    (_AS_SENT, _HUMIDITIES | _DIRECTIONS | _AIR | _OTHERS | _VOLTS | _LEVELS | _ONE_IS_LOW),
+    (_UNCHANGED, _HUMIDITIES | _DIRECTIONS | _AIR | _OTHERS | _VOLTS | _LEVELS | _ONE_IS_LOW),
     (_inverted, _ZERO_IS_LOW),
 )
-AMBIENT_SENSORS = SENSORS | _table(
+AMBIENT_SENSORS = SENSORS | _build_table(
     (_inverted, {"batt#": "batteryLow.#"}), (_IN_H, {"hourlyrainin": "rainRate"})
 )
-# These names do not say their unit, so they are known only in an upload that is metric.
-METRIC_SENSORS = SENSORS | _table(
-    (_C, {"dewpoint": "dewPoint", "windchill": "feelsLike.windChill"}), (_AS_SENT, {"rainrate": "rainRate"})
+# These field names do not state their unit, so they are recognized only in a metric upload.
+METRIC_SENSORS = SENSORS | _build_table(
+    (_C, {"dewpoint": "dewPoint", "windchill": "feelsLike.windChill"}), (_UNCHANGED, {"rainrate": "rainRate"})
 )
 
-# Measurements are public, so a field that may be a secret or an identifier is not kept either.
+# Fields that match this are not stored. They are not measurements, and may be secrets or identifiers, whereas
+# stored measurements are public.
 NOT_MEASURED = re.compile(
     r"""
     .*(key|pass|pwd|secret|token|auth|serial|imei|imsi|iccid|ssid).* | (.*_|station|device|site|user)?id

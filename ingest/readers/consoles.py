@@ -1,4 +1,6 @@
-"""Reads what consumer stations upload: the fields of Weather Underground, Ecowitt and Ambient."""
+"""Parses the form fields that consumer weather consoles upload in the Weather Underground, Ecowitt and
+Ambient protocols.
+"""
 
 import math
 import re
@@ -27,7 +29,8 @@ Fields = dict[str, list[str]]
 MAX_FIELDS = 500
 MISSING = -9999
 
-# Shorter than a station's key, so that a key which slipped into a field's name is never stored.
+# The longest allowed name is shorter than a station's key, so a key that ends up in a field name by mistake
+# is never stored.
 _CUSTOM_NAME = re.compile(r"[a-z0-9][a-z0-9_.-]{0,30}")
 
 
@@ -35,35 +38,40 @@ class Upload(NamedTuple):
     time: Millis | None
     values: Measurements
     faults: list[Fault]
-    """What was left out. None quotes the station's text, into which a key may have slipped."""
+    """What was left out, and why. The messages never quote the uploaded text, which could contain a key by
+    mistake.
+    """
 
 
 def split_fields(form: str) -> Fields:
-    """By name in lower case. A name may come several times."""
+    """Returns the values by lower-case field name. A field may occur several times."""
     try:
-        sent = parse_qs(form, keep_blank_values=True, max_num_fields=MAX_FIELDS)
+        parsed = parse_qs(form, keep_blank_values=True, max_num_fields=MAX_FIELDS)
     except ValueError:
         raise BadInputError(f"an upload has at most {MAX_FIELDS} fields") from None
     fields: Fields = {}
-    for name, texts in sent.items():
+    for name, texts in parsed.items():
         fields.setdefault(name.strip().lower(), []).extend(text.strip() for text in texts)
     return fields
 
 
 def read_upload(fields: Fields, received_at: Millis) -> Upload:
-    """Keeps the good fields. Raises BadInputError if the time is wrong, since then none is of use."""
-    time = _time(fields.get("dateutc", ["now"])[-1], received_at)
+    """Returns the valid measurements, and errors for the others.
+
+    Raises BadInputError if the time is invalid, because none of the measurements is usable then.
+    """
+    time = _parse_time(fields.get("dateutc", ["now"])[-1], received_at)
     values, faults = {}, []
-    known, unknown = _meanings(fields)
+    known, unknown = _classify_fields(fields)
     for field, (name, convert) in known.items():
         try:
-            if (number := _number(fields[field])) is not None:
+            if (number := _parse_number(fields[field])) is not None:
                 values[name] = convert(number)
         except ValueError:
             faults.append(Fault(name, f"{field} is not a number"))
     for field in unknown:
         with suppress(ValueError):  # Text, such as `weather` or `clouds`, is not a measurement.
-            if (number := _number(fields[field])) is None:
+            if (number := _parse_number(fields[field])) is None:
                 continue
             if _CUSTOM_NAME.fullmatch(field):
                 values[f"{CUSTOM}.{field.replace('.', '_')}"] = number
@@ -75,39 +83,41 @@ def read_upload(fields: Fields, received_at: Millis) -> Upload:
         faults.append(
             Fault("precipitation", "rainin is a rolling hour, which cannot be summed; add dailyrainin")
         )
-    possible, impossible = keep_possible(Measurements.from_names(values))
-    return Upload(time, possible, faults + impossible)
+    valid_values, range_errors = keep_possible(Measurements.from_names(values))
+    return Upload(time, valid_values, faults + range_errors)
 
 
-def _meanings(fields: Fields) -> tuple[dict[str, Field], list[str]]:
-    """What the known fields measure, and the other fields that may be measurements."""
+def _classify_fields(fields: Fields) -> tuple[dict[str, Field], list[str]]:
+    """Returns the measurement of each known field, and the unknown fields that may be measurements."""
     known = {}
     is_metric = "outtemp" in fields
     for name, candidates in STANDARD.items():
         field = next((field for field in candidates if field in fields), None)
-        # In the metric dialect, UV is a radiation in the hundreds and not the index.
+        # In metric uploads, `UV` is a radiation value in the hundreds, not the UV index.
         if field and not (field == "uv" and is_metric):
             known[field] = Field(name, candidates[field])
     table = METRIC_SENSORS if is_metric else AMBIENT_SENSORS if _is_ambient(fields) else SENSORS
-    taken, unknown = set(), []
-    # Sorted, so that the order of the fields decides nothing.
+    used_names, unknown = set(), []
+    # The fields are sorted so that the result does not depend on the order in which they were sent.
     for field in sorted(fields.keys() - known.keys()):
-        if (meaning := table.get(field)) and meaning.name not in taken:
-            known[field] = meaning
-            taken.add(meaning.name)
+        if (mapping := table.get(field)) and mapping.name not in used_names:
+            known[field] = mapping
+            used_names.add(mapping.name)
         elif not NOT_MEASURED.fullmatch(field):
             unknown.append(field)
     return known, unknown
 
 
 def _is_ambient(fields: Fields) -> bool:
-    """Ambient and Ecowitt share an endpoint, but mean different things by `batt1` and `hourlyrainin`."""
+    """Detects an Ambient console. Ambient and Ecowitt share an endpoint, but give `batt1` and `hourlyrainin`
+    different meanings.
+    """
     kind = fields.get("stationtype", [""])[-1].lower()
     return kind.startswith("amb") or not fields.keys().isdisjoint(("mac", "battout", "battin"))
 
 
-def _number(texts: Sequence[str]) -> float | None:
-    """The last that is not missing."""
+def _parse_number(texts: Sequence[str]) -> float | None:
+    """Returns the last value that is not missing. Raises ValueError unless it is a finite number."""
     for text in reversed(texts):
         if text.strip("-.") and (number := float(text)) != MISSING:
             if not math.isfinite(number):
@@ -116,14 +126,14 @@ def _number(texts: Sequence[str]) -> float | None:
     return None
 
 
-def _time(text: str, received_at: Millis) -> Millis | None:
+def _parse_time(text: str, received_at: Millis) -> Millis | None:
     if text.lower() in ("now", ""):
         return None
     try:
-        # Some firmware escapes the plus that stands for the space.
-        moment = datetime.strptime(text.replace("+", " "), "%Y-%m-%d %H:%M:%S").replace(tzinfo=UTC)
+        # Some firmware percent-encodes the `+` that stands for a space, so it is still a `+` after decoding.
+        timestamp = datetime.strptime(text.replace("+", " "), "%Y-%m-%d %H:%M:%S").replace(tzinfo=UTC)
     except ValueError:
         raise BadInputError("dateutc must be `now` or a time in UTC such as 2026-03-01 12:00:00") from None
-    if fault := time_fault(to_millis(moment), received_at):
-        raise BadInputError(fault.message)
-    return to_millis(moment)
+    if time_error := time_fault(to_millis(timestamp), received_at):
+        raise BadInputError(time_error.message)
+    return to_millis(timestamp)

@@ -1,4 +1,4 @@
-"""Relative humidity, for the formats that give a dew point instead."""
+"""Computes relative humidity, for the formats that give a dew point instead."""
 
 import math
 
@@ -9,7 +9,8 @@ def relative_humidity(temperature: float | None, dew_point: float | None) -> flo
     if temperature is None or dew_point is None:
         return None
     low, high, _ = RANGES["temperature"]
-    # Rounding can put the dew point a little above the temperature; more than that is a broken sensor.
+    # Rounding can put the dew point slightly above the temperature. More than 1 °C above it indicates a
+    # broken sensor.
     if not (low <= temperature <= high and low <= dew_point <= temperature + 1):
         return None
     # The Magnus formula, with Alduchov and Eskridge's constants.

@@ -1,4 +1,4 @@
-"""Reads MET Norway's Locationforecast 2.0, compact or complete."""
+"""Parses responses of MET Norway's Locationforecast 2.0 API, in the compact or the complete variant."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -15,6 +15,7 @@ from ingest.readers.replies import Latitude, Longitude, Reply, checked_time, par
 from stores.locations import Location
 
 PROVIDER = "MET Norway"
+# Maps MET Norway's variable names to the fields of a forecast step.
 VARIABLES = {
     "air_temperature": "temperature",
     "relative_humidity": "humidity",
@@ -28,7 +29,7 @@ VARIABLES = {
     "air_temperature_max": "high",
     "air_temperature_min": "low",
 }
-# The first that a symbol's code contains, as in `lightsleetshowersandthunder_day`.
+# A symbol code, such as `lightsleetshowersandthunder_day`, maps to the first of these words that it contains.
 SYMBOLS = {
     "thunder": Condition.THUNDERSTORM,
     "snow": Condition.SNOW,
@@ -41,7 +42,7 @@ SYMBOLS = {
     "clearsky": Condition.CLEAR,
 }
 
-_Instant = Annotated[datetime, Meta(tz=True)]
+_Timestamp = Annotated[datetime, Meta(tz=True)]
 
 
 class _Summary(Struct, frozen=True):
@@ -54,12 +55,12 @@ class _Block(Struct, frozen=True):
 
 
 class _Entry(Struct):
-    time: _Instant
+    time: _Timestamp
     data: dict[str, _Block]
 
 
 class _Meta(Struct):
-    updated_at: _Instant
+    updated_at: _Timestamp
     units: dict[str, str]
 
 
@@ -82,42 +83,48 @@ class _Feature(Struct):
     properties: _Properties
 
 
-def read_met_norway(body: bytes, places: Sequence[Location], received_at: Millis) -> Reply:
-    """The reply has no current conditions: its first step is a forecast like the others."""
-    if len(places) != 1:
-        raise BadInputError(f"a reply from {PROVIDER} is for one location, not {len(places)}")
-    [place] = places
+def read_met_norway(body: bytes, locations: Sequence[Location], received_at: Millis) -> Reply:
+    """Returns one forecast. The response has no current conditions: its first step is a forecast like the
+    others.
+    """
+    if len(locations) != 1:
+        raise BadInputError(f"a response from {PROVIDER} is for one location, not {len(locations)}")
+    [location] = locations
     feature = shaped(parse(body, PROVIDER), _Feature, PROVIDER)
     meta, point = feature.properties.meta, feature.geometry.coordinates
-    reply = Reply(description=["times: UTC"])
-    reply.warn_if_elsewhere(place, (point.latitude, point.longitude))
-    by_time = {checked_time(to_millis(one.time)): one.data for one in feature.properties.timeseries}
+    result = Reply(description=["times: UTC"])
+    result.warn_if_elsewhere(location, (point.latitude, point.longitude))
+    by_time = {checked_time(to_millis(entry.time)): entry.data for entry in feature.properties.timeseries}
     times = sorted(by_time)
     steps = [
-        reply.possible(_step(reply, meta.units, time, until, by_time[time]), where(place, time))
-        for time, until in zip(times, [*times[1:], None], strict=False)
+        result.possible(
+            _parse_step(result, meta.units, time, next_time, by_time[time]), where(location, time)
+        )
+        for time, next_time in zip(times, [*times[1:], None], strict=False)
     ]
     issued = checked_time(to_millis(meta.updated_at))
-    reply.add(stamp_forecast(MET_NORWAY, place.id, issued, steps, [], received_at))
-    return reply
+    result.add(stamp_forecast(MET_NORWAY, location.id, issued, steps, [], received_at))
+    return result
 
 
-def _step(
-    reply: Reply, units: dict[str, str], time: Millis, until: Millis | None, data: dict[str, _Block]
+def _parse_step(
+    result: Reply, units: dict[str, str], time: Millis, next_time: Millis | None, data: dict[str, _Block]
 ) -> Step:
-    # The periods overlap one another, so only the longest that ends by the next step is taken.
+    # The 1, 6 and 12 hour periods overlap, so only the longest one that ends by the next step is used.
     offered = [hours for hours in (1, 6, 12) if f"next_{hours}_hours" in data]
-    fitting = offered[:1] if until is None else [hours for hours in offered if time + hours * HOUR <= until]
+    fitting = (
+        offered[:1] if next_time is None else [hours for hours in offered if time + hours * HOUR <= next_time]
+    )
     hours = max(fitting, default=0)
     period = data.get(f"next_{hours}_hours", _Block())
-    given = data.get("instant", _Block()).details | period.details
+    variables = data.get("instant", _Block()).details | period.details
     values: dict[str, Any] = {
-        ours: reply.metric(ours, theirs, units, [given[theirs]])[0]
-        for theirs, ours in VARIABLES.items()
-        if theirs in given
+        field: result.metric(field, variable, units, [variables[variable]])[0]
+        for variable, field in VARIABLES.items()
+        if variable in variables
     }
     symbol = period.summary.symbol_code
     condition = next((condition for word, condition in SYMBOLS.items() if word in symbol), None)
     if symbol and condition is None:
-        reply.faults.append(f"{rfc3339(time)}: the symbol {symbol[:40]!r} is unknown")
+        result.faults.append(f"{rfc3339(time)}: the symbol {symbol[:40]!r} is unknown")
     return Step(time, minutes_after=60 * hours, condition=condition, **values)

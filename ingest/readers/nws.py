@@ -1,4 +1,6 @@
-"""The GeoJSON of api.weather.gov/alerts: a collection, or one alert."""
+"""Parses official warnings of the US National Weather Service (NWS), in the GeoJSON of
+api.weather.gov/alerts. The document is a collection of alerts, or a single one.
+"""
 
 import json
 from typing import Any
@@ -59,7 +61,7 @@ def read_nws(body: bytes) -> list[Found]:
     try:
         document = json.loads(body)
     except (ValueError, RecursionError) as error:
-        raise BadInputError(f"this is not JSON ({error}); give NWS's reply as it was sent") from None
+        raise BadInputError(f"this is not JSON ({error}); use NWS's response unchanged") from None
     features = None
     if isinstance(document, dict):
         features = [document] if document.get("type") == "Feature" else document.get("features")
@@ -67,66 +69,76 @@ def read_nws(body: bytes) -> list[Found]:
         raise BadInputError("this is not NWS's GeoJSON, since it has no `features`; check the format")
     if len(features) > MAX_WARNINGS:
         raise BadInputError(f"it has over {MAX_WARNINGS:,} warnings; give fewer at once")
-    return [_found(f"feature {number}", feature) for number, feature in enumerate(features, 1)]
+    return [_parse_or_report(f"feature {number}", feature) for number, feature in enumerate(features, 1)]
 
 
-def _found(place: str, written: object) -> Found:
+def _parse_or_report(position: str, raw_feature: object) -> Found:
     try:
-        return _read(place, msgspec.convert(written, _Feature))
+        return _parse_feature(position, msgspec.convert(raw_feature, _Feature))
     except (BadInputError, msgspec.ValidationError, UnicodeError, RecursionError) as error:
-        return Found(place, None, [str(error)])
+        return Found(position, None, [str(error)])
 
 
-def _read(place: str, feature: _Feature) -> Found:
-    given, faults = feature.properties, []
+def _parse_feature(position: str, feature: _Feature) -> Found:
+    properties, faults = feature.properties, []
     try:
-        polygons = _polygons(feature.geometry, ShapeCounter()) if feature.geometry else []
+        polygons = _parse_polygons(feature.geometry, ShapeCounter()) if feature.geometry else []
     except TooLargeError:
         raise
     except (BadInputError, msgspec.ValidationError) as error:
         polygons = []
         faults.append(f"its geometry is left out, and its zones are used: {error}")
-    links = given.affected_zones or []
-    zones = [code for codes in (given.geocode or {}).values() for code in codes]
+    links = properties.affected_zones or []
+    zones = [code for codes in (properties.geocode or {}).values() for code in codes]
     zones = zones or [link.rpartition("/")[2] for link in links]
     info = Info(
-        event=given.event or "",
-        severity=given.severity or "",
-        urgency=given.urgency or "",
-        responses=[given.response or ""],
-        headline=given.headline or "",
-        description=given.description or "",
-        instruction=given.instruction or "",
-        sender_name=given.sender_name or "",
-        starts=given.onset or given.effective or "",
-        ends=given.ends or given.expires or "",
-        area_description=given.area_desc or "",
+        event=properties.event or "",
+        severity=properties.severity or "",
+        urgency=properties.urgency or "",
+        responses=[properties.response or ""],
+        headline=properties.headline or "",
+        description=properties.description or "",
+        instruction=properties.instruction or "",
+        sender_name=properties.sender_name or "",
+        starts=properties.onset or properties.effective or "",
+        ends=properties.ends or properties.expires or "",
+        area_description=properties.area_desc or "",
         shapes=Shapes(polygons, []),
-        # Beside a polygon stand the counties that it touches, most of which are in no danger.
+        # An alert with a polygon also lists the counties that the polygon touches, but most of their area is
+        # not in danger.
         covered_zones=[] if polygons else zones,
         named_zones=zones,
-        vtec=[str(line) for line in (given.parameters or {}).get("VTEC", [])],
+        vtec=[str(line) for line in (properties.parameters or {}).get("VTEC", [])],
         fire_zones=any("/zones/fire/" in link for link in links),
     )
-    references = [(one.sender or given.sender, one.identifier) for one in given.references or []]
+    references = [
+        (reference.sender or properties.sender, reference.identifier)
+        for reference in properties.references or []
+    ]
     envelope = Envelope(
-        given.sender, given.id, given.sent, given.status, given.message_type, given.scope or "", references
+        properties.sender,
+        properties.id,
+        properties.sent,
+        properties.status,
+        properties.message_type,
+        properties.scope or "",
+        references,
     )
-    return interpret(place, envelope, [info], faults)
+    return interpret(position, envelope, [info], faults)
 
 
-def _polygons(geometry: _Geometry, counter: ShapeCounter) -> list[Polygon]:
+def _parse_polygons(geometry: _Geometry, counter: ShapeCounter) -> list[Polygon]:
     if geometry.type == "GeometryCollection":
-        return [polygon for one in geometry.geometries for polygon in _polygons(one, counter)]
+        return [polygon for member in geometry.geometries for polygon in _parse_polygons(member, counter)]
     if geometry.type not in ("Polygon", "MultiPolygon"):
-        raise BadInputError(f"a {geometry.type!r:.40} is no area")
-    several = [geometry.coordinates] if geometry.type == "Polygon" else geometry.coordinates
+        raise BadInputError(f"a {geometry.type!r:.40} is not an area")
+    raw_polygons = [geometry.coordinates] if geometry.type == "Polygon" else geometry.coordinates
     polygons = []
-    for unread in msgspec.convert(several, list[list[list[Any]]]):
-        counter.add(map(len, unread))
-        written = msgspec.convert(unread, list[list[list[float]]], strict=False)
-        if not written or any(len(position) < 2 for ring in written for position in ring):
+    for raw_rings in msgspec.convert(raw_polygons, list[list[list[Any]]]):
+        counter.add(map(len, raw_rings))
+        rings = msgspec.convert(raw_rings, list[list[list[float]]], strict=False)
+        if not rings or any(len(position) < 2 for ring in rings for position in ring):
             raise BadInputError("a polygon has no ring, or a position without two numbers")
-        outline, *holes = (ring_of([(position[1], position[0]) for position in ring]) for ring in written)
+        outline, *holes = (ring_of([(position[1], position[0]) for position in ring]) for ring in rings)
         polygons.append(Polygon(outline, holes))
     return polygons

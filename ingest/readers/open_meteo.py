@@ -20,13 +20,15 @@ from ingest.readers.replies import Latitude, Longitude, Reply, checked_time, par
 from stores.locations import Location, geometry
 
 PROVIDER = "Open-Meteo"
-MAX_PLACES = 1000
+MAX_LOCATIONS = 1000
 
 _Block = dict[str, Annotated[list[Any], Meta(max_length=MAX_STEPS)]]
 _Rows = dict[Millis, dict[str, Any]]
 
 
-class _Answer(Struct):
+class _LocationData(Struct):
+    """The part of a response that is for one location."""
+
     latitude: Latitude
     longitude: Longitude
     utc_offset_seconds: Annotated[int, Meta(gt=-86_400, lt=86_400)]
@@ -48,111 +50,128 @@ class _Answer(Struct):
         return self.utc_offset_seconds * SECOND
 
 
-def read_open_meteo(body: bytes, places: Sequence[Location], received_at: Millis) -> Reply:
-    """`places` are in the order in which they were asked for. One alone takes the nearest of several."""
+def read_open_meteo(body: bytes, locations: Sequence[Location], received_at: Millis) -> Reply:
+    """Returns a forecast and a current reading for each location, as far as the response has them.
+
+    `locations` must be in the order of the request. If one location is given and the response has several,
+    the nearest is used.
+    """
     document = parse(body, PROVIDER)
     if isinstance(document, dict) and document.get("error"):
-        raise BadInputError(f"{PROVIDER} answered with an error: {str(document.get('reason'))[:300]!r}")
+        raise BadInputError(f"{PROVIDER} returned an error: {str(document.get('reason'))[:300]!r}")
     entries = document if isinstance(document, list) else [document]
-    if len(entries) > MAX_PLACES:
-        raise BadInputError(f"the reply is for over {MAX_PLACES:,} locations; ask for fewer at once")
-    answers = [shaped(entry, _Answer, PROVIDER) for entry in entries]
-    reply = Reply()
-    if len(places) == 1 and len(answers) > 1:
-        nearest = min(answers, key=lambda answer: geometry.distance_km(places[0].point, answer.point))
-        reply.describe(
-            f"of {len(answers)} locations, the nearest: {nearest.latitude:g}, {nearest.longitude:g}"
+    if len(entries) > MAX_LOCATIONS:
+        raise BadInputError(f"the response is for over {MAX_LOCATIONS:,} locations; request fewer at once")
+    location_data = [shaped(entry, _LocationData, PROVIDER) for entry in entries]
+    result = Reply()
+    if len(locations) == 1 and len(location_data) > 1:
+        nearest = min(location_data, key=lambda data: geometry.distance_km(locations[0].point, data.point))
+        result.describe(
+            f"of {len(location_data)} locations, the nearest: {nearest.latitude:g}, {nearest.longitude:g}"
         )
-        answers = [nearest]
-    if len(answers) != len(places):
-        raise BadInputError(f"the reply is for {len(answers)} locations, but {len(places)} were asked for")
-    for answer, place in zip(answers, places, strict=True):
-        reply.warn_if_elsewhere(place, answer.point)
-        reply.describe(f"times: {answer.offset / HOUR:+g} hours from UTC throughout")
-        _read_answer(reply, answer, place, received_at)
-    return reply
+        location_data = [nearest]
+    if len(location_data) != len(locations):
+        raise BadInputError(
+            f"the response is for {len(location_data)} locations, but {len(locations)} were requested"
+        )
+    for data, location in zip(location_data, locations, strict=True):
+        result.warn_if_elsewhere(location, data.point)
+        result.describe(f"times: {data.offset / HOUR:+g} hours from UTC throughout")
+        _parse_location(result, data, location, received_at)
+    return result
 
 
-def _read_answer(reply: Reply, answer: _Answer, place: Location, received_at: Millis) -> None:
-    hours = _rows(reply, answer.hourly, answer.hourly_units, HOURLY, answer.offset)
-    dates = _rows(reply, answer.daily, answer.daily_units, DAILY, answer.offset)
-    block = {name: [value] for name, value in (answer.current or answer.current_weather).items()}
-    units = answer.current_units if answer.current else answer.current_weather_units
-    if answer.current_weather and not units:
-        reply.faults.append("`current_weather` has no units, as in older replies, so its values are left out")
+def _parse_location(result: Reply, data: _LocationData, location: Location, received_at: Millis) -> None:
+    hours = _parse_block(result, data.hourly, data.hourly_units, HOURLY, data.offset)
+    dates = _parse_block(result, data.daily, data.daily_units, DAILY, data.offset)
+    block = {name: [value] for name, value in (data.current or data.current_weather).items()}
+    units = data.current_units if data.current else data.current_weather_units
+    if data.current_weather and not units:
+        result.faults.append(
+            "`current_weather` has no units, as in older responses, so its values are left out"
+        )
         block = {name: values for name, values in block.items() if name in ("time", "weathercode")}
-    current = _rows(reply, block, units, CURRENT, answer.offset)
+    current = _parse_block(result, block, units, CURRENT, data.offset)
     if not (hours or dates or current):
-        raise BadInputError("the reply has no `hourly`, `daily` or `current` weather; ask for some")
+        raise BadInputError(
+            "the response has no `hourly`, `daily` or `current` weather; request at least one"
+        )
 
     if hours or dates:
-        # No issue time is sent. `current` tells when the reply was made; its first time is never later.
+        # Open-Meteo sends no issue time. The time of `current` shows when the response was generated. Without
+        # it, the earliest forecast time is used, which is never later than that.
         issued = min(current or [*hours, *dates])
-        steps = _steps(reply, hours, place)
-        days = _days(reply, dates, answer.offset, place, has_steps=bool(steps))
-        reply.add(stamp_forecast(OPEN_METEO, place.id, issued, steps, days, received_at))
+        steps = _build_steps(result, hours, location)
+        days = _build_days(result, dates, data.offset, location, has_steps=bool(steps))
+        result.add(stamp_forecast(OPEN_METEO, location.id, issued, steps, days, received_at))
     for time, row in current.items():
         values, faults = keep_possible(Measurements(**row))
-        if fault := time_fault(time, received_at):
-            faults.append(fault)
+        if error := time_fault(time, received_at):
+            faults.append(error)
         elif values != NOTHING_MEASURED:
-            reply.events.append(stamp_reading(OPEN_METEO, place.id, time, values, received_at))
-        reply.faults += [f"{where(place, time)}: {fault.message}" for fault in faults]
+            result.events.append(stamp_reading(OPEN_METEO, location.id, time, values, received_at))
+        result.faults += [f"{where(location, time)}: {error.message}" for error in faults]
 
 
-def _steps(reply: Reply, hours: _Rows, place: Location) -> list[Step]:
+def _build_steps(result: Reply, hours: _Rows, location: Location) -> list[Step]:
     times = sorted(hours)
-    # A step's rain is that of the time before it: an hour, or more with `temporal_resolution`.
+    # A step's precipitation covers the interval before it: one hour, or longer if the request set
+    # `temporal_resolution`.
     spacing = min((after - before for before, after in pairwise(times)), default=HOUR)
     return [
-        reply.possible(Step(time, spacing // MINUTE, **hours[time]), where(place, time)) for time in times
+        result.possible(Step(time, spacing // MINUTE, **hours[time]), where(location, time)) for time in times
     ]
 
 
-def _days(reply: Reply, dates: _Rows, offset: Millis, place: Location, has_steps: bool) -> list[Day]:
+def _build_days(
+    result: Reply, dates: _Rows, offset: Millis, location: Location, has_steps: bool
+) -> list[Day]:
     days = {}
     for start in sorted(dates):
-        noon = to_datetime(start + offset + DAY // 2).replace(tzinfo=ZoneInfo(place.time_zone))
-        day = local_day(to_millis(noon), place.time_zone)
-        # An hour is let pass, because one offset covers the reply even where the clocks change.
+        noon = to_datetime(start + offset + DAY // 2).replace(tzinfo=ZoneInfo(location.time_zone))
+        day = local_day(to_millis(noon), location.time_zone)
+        # A difference of one hour is tolerated, because the response uses one UTC offset even across a
+        # daylight saving change.
         if abs(day.start - start) > HOUR:
-            instead = "its hours are summed up instead" if has_steps else "they are taken by their dates"
-            reply.describe(f"the reply's days are not those of {place.time_zone}, so {instead}")
+            instead = "days are computed from its hours" if has_steps else "they are matched by date"
+            result.describe(f"the response's days are not those of {location.time_zone}, so {instead}")
             if has_steps:
                 return []
-        days[day] = reply.possible(Day(day.start, day.end, **dates[start]), f"{place.name} on {day.date}")
+        days[day] = result.possible(Day(day.start, day.end, **dates[start]), f"{location.name} on {day.date}")
     return list(days.values())
 
 
-def _rows(reply: Reply, block: _Block, units: dict[str, str], names: dict[str, str], offset: Millis) -> _Rows:
-    """The variables that we know, under our names, by time."""
-    times = [_instant(time, offset) for time in block.get("time", ())]
+def _parse_block(
+    result: Reply, block: _Block, units: dict[str, str], names: dict[str, str], offset: Millis
+) -> _Rows:
+    """Returns the known variables by time, under our field names and in metric units."""
+    times = [_parse_time(time, offset) for time in block.get("time", ())]
     columns: dict[str, Sequence[object]] = {}
-    for theirs, ours in names.items():
-        if theirs not in block or ours in columns:
+    for variable, field in names.items():
+        if variable not in block or field in columns:
             continue
-        values = shaped(block[theirs], list[float | None], f"{PROVIDER}, in {theirs}")
+        values = shaped(block[variable], list[float | None], f"{PROVIDER}, in {variable}")
         if len(values) != len(times):
             raise BadInputError(
-                f"{theirs} has {len(values)} values for {len(times)} times; save the reply whole"
+                f"{variable} has {len(values)} values for {len(times)} times; save the complete response"
             )
-        if ours == "condition":
-            columns[ours] = [None if code is None else CONDITIONS.get(code) for code in values]
+        if field == "condition":
+            columns[field] = [None if code is None else CONDITIONS.get(code) for code in values]
             unknown = {code for code in values if code is not None and code not in CONDITIONS}
-            reply.faults += [f"the weather code {code:g} is unknown" for code in sorted(unknown)]
+            result.faults += [f"the weather code {code:g} is unknown" for code in sorted(unknown)]
         else:
-            columns[ours] = reply.metric(ours, theirs, units, values)
+            columns[field] = result.metric(field, variable, units, values)
     rows = zip(times, *columns.values(), strict=True) if columns else ()
     return {time: dict(zip(columns, values, strict=True)) for time, *values in rows}
 
 
-def _instant(given: object, offset: Millis) -> Millis:
-    if isinstance(given, int):
-        return checked_time(given * SECOND)
+def _parse_time(raw_time: object, offset: Millis) -> Millis:
+    if isinstance(raw_time, int):
+        return checked_time(raw_time * SECOND)
     try:
-        moment = datetime.fromisoformat(str(given))
+        timestamp = datetime.fromisoformat(str(raw_time))
     except ValueError:
-        raise BadInputError(f"{str(given)[:40]!r} is not a time; give the reply as it was sent") from None
+        raise BadInputError(f"{str(raw_time)[:40]!r} is not a time; use the response unchanged") from None
     return checked_time(
-        to_millis(moment) if moment.tzinfo else to_millis(moment.replace(tzinfo=UTC)) - offset
+        to_millis(timestamp) if timestamp.tzinfo else to_millis(timestamp.replace(tzinfo=UTC)) - offset
     )

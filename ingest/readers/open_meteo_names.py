@@ -2,6 +2,8 @@
 
 from core.weather.events import Condition
 
+# These tables map Open-Meteo's variable names to our fields. Where two names mean the same, the older one
+# comes second.
 _INSTANT = {
     "temperature_2m": "temperature",
     "relative_humidity_2m": "humidity",
@@ -17,7 +19,8 @@ _INSTANT = {
     "weather_code": "condition",
     "weathercode": "condition",
 }
-# Without its rain, which is that of 15 minutes and not all that fell since the reply before.
+# Current precipitation is left out, because it covers only 15 minutes and not the whole time since the
+# previous response.
 CURRENT = _INSTANT | {
     "temperature": "temperature",
     "windspeed": "wind_speed",
@@ -36,6 +39,7 @@ DAILY = {
     "weathercode": "condition",
 }
 
+# The WMO weather codes that map to each condition.
 _CODES = {
     Condition.CLEAR: (0, 1),
     Condition.PARTLY_CLOUDY: (2,),

@@ -1,4 +1,6 @@
-"""What the readers of providers' forecasts have in common."""
+"""Shared code for the parsers of providers' forecast responses: JSON decoding, unit conversion, validation,
+and the type of the result.
+"""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -20,14 +22,15 @@ Entry = TypeVar("Entry", Step, Day)
 Latitude = Annotated[float, msgspec.Meta(ge=-90, le=90)]
 Longitude = Annotated[float, msgspec.Meta(ge=-180, le=180)]
 
-# A hundred places with 16 days of hours each are under 3 MB.
+# A response for 100 locations with 16 days of hourly values is under 3 MB.
 MAX_BYTES = 16 * 2**20
-# A reply names its grid cell, and the coarsest models' cells are 55 km wide.
-ELSEWHERE_KM = 50
+# A response gives the coordinates of its grid cell, and the cells of the coarsest models are 55 km wide. A
+# greater distance from the location than this causes a warning.
+MAX_DISTANCE_KM = 50
 LATEST = 7_258_118_400_000  # 2200-01-01
 
 _QUANTITIES = QUANTITIES | {"high": Quantity.TEMPERATURE, "low": Quantity.TEMPERATURE}
-_SPELLINGS = {
+_UNIT_ALIASES = {
     "°C": "C",
     "celsius": "C",
     "°F": "F",
@@ -36,7 +39,7 @@ _SPELLINGS = {
     "kn": "kt",
     "inch": "in",
 }
-_PLAIN_UNITS = {
+_UNCONVERTED_UNITS = {
     "humidity": ("%",),
     "precipitation_probability": ("%",),
     "wind_direction": ("°", "degrees"),
@@ -46,15 +49,17 @@ _PLAIN_UNITS = {
 
 @dataclass
 class Reply:
+    """The events that were parsed from one response."""
+
     events: list[WeatherEvent] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
-    """The values that were dropped, and warnings."""
+    """Messages about values that were left out, and other warnings."""
     description: list[str] = field(default_factory=list)
-    """The units and the zone, as read."""
+    """Lines for the user that say how the units and the time zone were interpreted."""
 
     def add(self, forecast: Forecast) -> None:
         if faults := forecast_faults(forecast):
-            raise BadInputError(f"the reply for {forecast.location} is refused: {faults[0].message}")
+            raise BadInputError(f"the forecast for {forecast.location} is invalid: {faults[0].message}")
         self.events.append(forecast)
         self.describe(f"issued: {rfc3339(forecast.time)}")
 
@@ -62,34 +67,37 @@ class Reply:
         if line not in self.description:
             self.description.append(line)
 
-    def warn_if_elsewhere(self, place: Location, point: tuple[float, float]) -> None:
-        if (km := geometry.distance_km(place.point, point)) > ELSEWHERE_KM:
+    def warn_if_elsewhere(self, location: Location, point: tuple[float, float]) -> None:
+        if (km := geometry.distance_km(location.point, point)) > MAX_DISTANCE_KM:
             self.faults.append(
-                f"the reply is for {point[0]:g}, {point[1]:g}, which is {km:,.0f} km from {place.name}; "
-                "it was taken all the same, so check the location"
+                f"the response is for {point[0]:g}, {point[1]:g}, "
+                f"which is {km:,.0f} km from {location.name}; it was accepted anyway, so check the location"
             )
 
-    def possible(self, entry: Entry, where: str) -> Entry:
-        """The entry without its impossible values, which are noted."""
+    def possible(self, entry: Entry, label: str) -> Entry:
+        """Returns the entry with its out-of-range values set to None, and records an error for each."""
         faults = impossible(entry)
-        self.faults += [f"{where}: {fault.message}" for fault in faults]
-        return msgspec.structs.replace(entry, **{str(fault.field): None for fault in faults})
+        self.faults += [f"{label}: {error.message}" for error in faults]
+        return msgspec.structs.replace(entry, **{str(error.field): None for error in faults})
 
     def metric(
-        self, ours: str, theirs: str, units: Mapping[str, str], values: Sequence[float | None]
+        self, field_name: str, variable: str, units: Mapping[str, str], values: Sequence[float | None]
     ) -> list[float | None]:
-        """Converts a variable by the unit that the reply states. No unit is ever assumed."""
+        """Converts the values of the provider's `variable` to the metric unit of our `field_name`.
+
+        The response must state the unit; none is ever assumed.
+        """
         if all(value is None for value in values):
             return list(values)
-        if (label := units.get(theirs)) is None:
-            raise BadInputError(f"the reply states no unit for {theirs}; save it whole, with its units")
-        self.describe(f"{theirs}: {label or 'no unit'}")
-        if label in _PLAIN_UNITS.get(ours, ()):
+        if (label := units.get(variable)) is None:
+            raise BadInputError(f"the response states no unit for {variable}; save the complete response")
+        self.describe(f"{variable}: {label or 'no unit'}")
+        if label in _UNCONVERTED_UNITS.get(field_name, ()):
             return list(values)
-        unit = UNITS.get(_SPELLINGS.get(label, label))
-        if unit is None or unit.quantity is not _QUANTITIES.get(ours):
+        unit = UNITS.get(_UNIT_ALIASES.get(label, label))
+        if unit is None or unit.quantity is not _QUANTITIES.get(field_name):
             raise BadInputError(
-                f"{theirs} is in {label[:40]!r}, which is no known unit for it; ask for the default units"
+                f"{variable} is in {label[:40]!r}, which is no known unit for it; ask for the default units"
             )
         return [None if value is None else unit.to_metric(value) for value in values]
 
@@ -97,26 +105,27 @@ class Reply:
 def parse(body: bytes, provider: str) -> Any:
     if len(body) > MAX_BYTES:
         raise BadInputError(
-            f"the reply is over {MAX_BYTES >> 20} MiB; ask {provider} for fewer places at once"
+            f"the response is over {MAX_BYTES >> 20} MiB; request fewer locations at once from {provider}"
         )
     try:
         return json.loads(body)
     except (ValueError, RecursionError) as error:
-        raise BadInputError(f"this is not JSON ({error}); give {provider}'s reply as it was sent") from None
+        raise BadInputError(f"this is not JSON ({error}); use {provider}'s response unchanged") from None
 
 
-def shaped(document: Any, shape: type[T], provider: str) -> T:
+def shaped(document: Any, target_type: type[T], provider: str) -> T:
+    """Converts decoded JSON to the given type, or raises BadInputError."""
     try:
-        return msgspec.convert(document, shape)
+        return msgspec.convert(document, target_type)
     except (msgspec.ValidationError, UnicodeError) as error:
         raise BadInputError(f"this is not a forecast from {provider} ({error}); check the format") from None
 
 
-def where(place: Location, time: Millis) -> str:
-    return f"{place.name} at {rfc3339(time)}"
+def where(location: Location, time: Millis) -> str:
+    return f"{location.name} at {rfc3339(time)}"
 
 
 def checked_time(time: Millis) -> Millis:
     if not EARLIEST <= time < LATEST:
-        raise BadInputError("the reply has a time outside the years 1800 to 2199; give it as it was sent")
+        raise BadInputError("the response has a time outside the years 1800 to 2199; use it unchanged")
     return time

@@ -1,4 +1,4 @@
-"""The `import` command, run in this process. What it stored is read back from the log."""
+"""Runs `barograph import` in this process, and reads back from the log what it stored."""
 
 import gzip
 import io
@@ -32,7 +32,7 @@ class Installation:
         self.run("station", "add", "garden", "--location", "EGLL")
 
     def run(self, *arguments):
-        """The exit status, the output and the errors."""
+        """Runs a command, and returns its exit status, stdout and stderr."""
         self._monkeypatch.setattr(sys, "argv", ["barograph", *map(str, arguments)])
         with pytest.raises(SystemExit) as stopped:
             main()
@@ -51,7 +51,9 @@ class Installation:
                     return []
                 async with aclosing(connections.log.consume("test", topic)) as batches:
                     return [
-                        event for one in await anext(batches) for event in topic.decoder.decode(one.value)
+                        event
+                        for record in await anext(batches)
+                        for event in topic.decoder.decode(record.value)
                     ]
             finally:
                 await connections.close()
@@ -87,7 +89,9 @@ def test_a_gzipped_file_gives_the_same_events(installation):
     assert logged[:2] == logged[2:]
 
 
-def test_a_file_that_runs_newest_first_is_sent_in_order_as_batches_old_and_recent_apart(installation):
+def test_a_newest_first_file_is_sent_in_time_order_with_old_and_recent_readings_on_separate_topics(
+    installation,
+):
     now = clock.now()
     times = [now - step * 7 * clock.MINUTE for step in range(1200)]
 
@@ -104,7 +108,7 @@ def test_a_dry_run_prints_in_an_ascii_locale(installation, monkeypatch):
     assert rb"Temp (\xb0F)" in output.buffer.getvalue()
 
 
-def test_reports_go_to_their_airports_and_a_common_fault_hides_no_rare_one(installation):
+def test_reports_go_to_their_airports_and_a_common_error_does_not_hide_a_rare_one(installation):
     status, output, _ = installation.take((REPORTS * 30).encode() + b"EGKK 311250Z 240\xff2KT 08/04", *METAR)
 
     assert status == 0
@@ -122,7 +126,7 @@ def test_reports_go_to_their_airports_and_a_common_fault_hides_no_rare_one(insta
     ("provider", "name", "airport"),
     [("open-meteo", "munich-unixtime-legacy.json", "EDDM"), ("met-norway", "oslo-compact.json", "ENGM")],
 )
-def test_a_saved_reply_becomes_its_locations_forecast(installation, provider, name, airport):
+def test_a_saved_response_becomes_its_locations_forecast(installation, provider, name, airport):
     command = "import", shared_path(f"weather/{provider}/{name}"), "--format", provider, "--location", airport
 
     assert "a forecast of" in installation.run(*command, "--dry-run")[1]
@@ -131,7 +135,7 @@ def test_a_saved_reply_becomes_its_locations_forecast(installation, provider, na
     assert [event.location for event in installation.logged() if hasattr(event, "steps")] == [airport]
 
 
-def test_what_does_not_fit_is_refused_in_one_line_and_stores_nothing(installation):
+def test_invalid_input_is_rejected_in_one_line_and_stores_nothing(installation):
     for content, flags, name, cause in [
         (GARDEN, ("--format", "xls"), "file", "use one of csv, metar"),
         (GARDEN, (*CSV, "--month", "2020-01"), "file", "--month cannot go with --format csv"),

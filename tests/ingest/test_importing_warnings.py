@@ -24,8 +24,8 @@ def test_the_summary_counts_what_is_past_ignored_and_unreadable(installation):
     assert installation.take(collection(), "--format", "nws")[0] == 0
 
 
-def test_xml_that_is_unsafe_or_no_cap_is_refused(installation):
-    for body, complaint in [
+def test_xml_that_is_unsafe_or_not_cap_is_rejected(installation):
+    for body, message in [
         (b'<!DOCTYPE alert [<!ENTITY a "b">]>' + document("&a;", ""), "DOCTYPE"),
         (b"<a>" * 100, "levels deep"),
         (document("a", "")[:-9], "not XML"),
@@ -33,7 +33,7 @@ def test_xml_that_is_unsafe_or_no_cap_is_refused(installation):
     ]:
         status, _, errors = installation.take(body, "--format", "cap")
         assert status == 1
-        assert complaint in errors
+        assert message in errors
 
 
 def test_zones_are_set_shown_replaced_and_cleared(installation):

@@ -29,18 +29,18 @@ async def test_while_the_registry_is_down_only_keys_verified_before_work(own_ser
     await connections.database.write(migrate.upgrade)
     for code in ("seen", "unseen"):
         await connections.database.write(stations.add, code, None, "here", f"{code}-key", None)
-    door, other_door = StationKeys(connections), StationKeys(connections)
-    assert (await door.station_of("seen-key")).code == "seen"
+    keys, other_keys = StationKeys(connections), StationKeys(connections)
+    assert (await keys.station_of("seen-key")).code == "seen"
     await eventually(lambda: in_redis(connections, "seen-key"))
 
     getattr(own_servers, outage)("postgres")
 
     async with asyncio.timeout(8):
-        assert (await door.station_of("seen-key")).code == "seen"
-        assert (await other_door.station_of("seen-key")).code == "seen"
+        assert (await keys.station_of("seen-key")).code == "seen"
+        assert (await other_keys.station_of("seen-key")).code == "seen"
         for key in ("unseen-key", "guess"):
             with pytest.raises(UnavailableError):
-                await door.station_of(key)
+                await keys.station_of(key)
     own_servers.kill("postgres")
     await connections.close()
 
@@ -53,30 +53,30 @@ async def test_no_outage_revives_a_retired_key(own_servers, tmp_path):
     follower, without_redis, behind, fresh = map(StationKeys, (shared, alone, shared, shared))
     for code in ("kept", "revoked", "rotated", "last"):
         await shared.database.write(stations.add, code, None, "here", code, None)
-        for door in (follower, without_redis, behind):
-            assert await door.station_of(code)
+        for keys in (follower, without_redis, behind):
+            assert await keys.station_of(code)
         await eventually(partial(in_redis, shared, code))
 
-    # Redis does not hear of these two from the one who retires them.
+    # These two keys are retired by a process without Redis, so Redis is not notified directly.
     await replace_key_everywhere(alone, "revoked", None)
     await replace_key_everywhere(alone, "rotated", "new")
     await without_redis.catch_up()
     following = asyncio.create_task(follower.follow_retirements())
 
-    async def redis_has_heard():
+    async def redis_is_updated():
         return not await in_redis(shared, "rotated")
 
-    await eventually(redis_has_heard)
+    await eventually(redis_is_updated)
     await stop(following)
     station = await in_redis(shared, "last")
     await replace_key_everywhere(shared, "last", None)
-    await VerifiedKeys(shared).remember([station])  # As a door would that verified it just before.
+    await VerifiedKeys(shared).remember([station])  # Like an endpoint that verified the key just before.
     own_servers.kill("postgres")
 
-    for door in (follower, without_redis, behind, fresh):
-        assert (await door.station_of("kept")).code == "kept"
-        assert [await door.station_of(key) for key in ("revoked", "rotated")] == [None, None]
-    for door in (follower, behind, fresh):
-        assert await door.station_of("last") is None
+    for keys in (follower, without_redis, behind, fresh):
+        assert (await keys.station_of("kept")).code == "kept"
+        assert [await keys.station_of(key) for key in ("revoked", "rotated")] == [None, None]
+    for keys in (follower, behind, fresh):
+        assert await keys.station_of("last") is None
     await alone.close()
     await shared.close()

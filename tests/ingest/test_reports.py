@@ -31,18 +31,18 @@ READINGS = st.fixed_dictionaries(
 
 
 def last_of(readings):
-    """Its time and values, or what is wrong with it."""
+    """Returns the last reading's time and values, or the request's validation errors."""
     try:
         reports = read_reports(json.dumps(readings).encode(), NOW)
     except RefusedBodyError as error:
-        return [fault for _, fault in error.faults]
+        return [item_error for _, item_error in error.faults]
     last = reports.readings("", "")[-1] if isinstance(reports, Columns) else reports[-1]
     return last.time, last.values
 
 
 @settings(max_examples=400, derandomize=True, deadline=None)
 @given(READINGS)
-def test_a_reading_is_judged_the_same_in_a_batch_as_alone(reading):
+def test_a_reading_is_validated_the_same_in_a_batch_as_alone(reading):
     assert last_of([*[USUAL] * 20, reading]) == last_of([reading])
 
 
@@ -50,10 +50,10 @@ def test_a_valid_batch_is_read_by_column():
     assert isinstance(read_reports(json.dumps([USUAL] * 20).encode(), NOW), Columns)
 
 
-def test_a_refusal_lists_at_most_twenty_errors():
+def test_a_rejection_lists_at_most_twenty_errors():
     sensors = {f"wrong{number}": 1 for number in range(15)}
 
-    with pytest.raises(RefusedBodyError) as refusal:
+    with pytest.raises(RefusedBodyError) as rejection:
         read_reports(json.dumps([{**USUAL, "sensors": sensors}] * 20).encode(), NOW)
 
-    assert [item for item, _ in refusal.value.faults] == [0] * 15 + [1] * 5
+    assert [item for item, _ in rejection.value.faults] == [0] * 15 + [1] * 5

@@ -12,9 +12,10 @@ from ingest.readers.cap.index import Link, links_in
 
 
 def read_cap(body: bytes, languages: Sequence[str]) -> list[Found]:
+    """Parses every `<alert>` in a document, in the best available of the preferred `languages`."""
     root = parse_xml(body)
-    if found := _alerts_in(root, languages):
-        return found
+    if warnings := _parse_alerts(root, languages):
+        return warnings
     if root.tag in ("feed", "rss"):
         raise BadInputError(
             "this is a list of CAP documents; give one of them, or put it in BAROGRAPH_CAP_FEEDS"
@@ -23,54 +24,59 @@ def read_cap(body: bytes, languages: Sequence[str]) -> list[Found]:
 
 
 def read_cap_feed(body: bytes, languages: Sequence[str]) -> tuple[list[Found], list[Link]]:
-    """The alerts that it holds, and the documents that it only links to."""
+    """Returns the alerts that a feed contains, and its links to other CAP documents."""
     root = parse_xml(body)
     if root.tag not in ("alert", "feed", "rss"):
         raise BadInputError(f"<{root.tag:.40}> is not CAP, Atom or RSS")
-    return _alerts_in(root, languages), links_in(root)
+    return _parse_alerts(root, languages), links_in(root)
 
 
-def _alerts_in(root: Element, languages: Sequence[str]) -> list[Found]:
-    """The root itself, or those that a feed holds."""
-    found = []
+def _parse_alerts(root: Element, languages: Sequence[str]) -> list[Found]:
+    """Parses the root if it is an `<alert>`, or else every `<alert>` below it."""
+    warnings = []
     for number, alert in enumerate(root.iter("alert"), 1):
         try:
-            found.append(_read(f"alert {number}", alert, languages))
+            warnings.append(_parse_alert(f"alert {number}", alert, languages))
         except BadInputError as error:
-            found.append(Found(f"alert {number}", None, [str(error)]))
-    return found
+            warnings.append(Found(f"alert {number}", None, [str(error)]))
+    return warnings
 
 
-def _read(place: str, alert: Element, languages: Sequence[str]) -> Found:
+def _parse_alert(position: str, alert: Element, languages: Sequence[str]) -> Found:
     sender = text(alert, "sender")
-    written = (one.split(",") for one in text(alert, "references").split())
-    references = [(parts[0], parts[1]) if len(parts) > 1 else (sender, parts[0]) for parts in written]
+    reference_parts = (reference.split(",") for reference in text(alert, "references").split())
+    references = [(parts[0], parts[1]) if len(parts) > 1 else (sender, parts[0]) for parts in reference_parts]
     names = ("identifier", "sent", "status", "msgType", "scope")
     identifier, sent, status, kind, scope = (text(alert, name) for name in names)
     faults: list[str] = []
-    # Translations share an area. One that is described in no preferred language is still warned.
+    # Translations of a hazard have the same area, so a language is chosen for each area. An area is included
+    # even if it is described in none of the preferred languages.
     by_area: defaultdict[str, dict[str, list[Info]]] = defaultdict(dict)
     reader = AreaReader(faults)
     for element in alert.iterfind("info"):
-        info = _info(element, areas := reader.read(element))
+        info = _parse_info(element, areas := reader.read(element))
         area = repr((areas.digests, sorted(areas.named_zones)))
         by_area[area].setdefault(text(element, "language").lower() or "en-us", []).append(info)
-    infos = [info for versions in by_area.values() for info in versions[_best(list(versions), languages)]]
+    infos = [
+        info
+        for translations in by_area.values()
+        for info in translations[_best_language(list(translations), languages)]
+    ]
     envelope = Envelope(sender, identifier, sent, status, kind, scope, references)
-    return interpret(place, envelope, infos, list(dict.fromkeys(faults)))
+    return interpret(position, envelope, infos, list(dict.fromkeys(faults)))
 
 
-def _best(offered: list[str], preferred: Sequence[str]) -> str:
-    for wish in map(str.lower, preferred):
-        if wish in offered:
-            return wish
+def _best_language(offered: list[str], preferred: Sequence[str]) -> str:
+    for wanted in map(str.lower, preferred):
+        if wanted in offered:
+            return wanted
         for language in offered:
-            if language.partition("-")[0] == wish.partition("-")[0]:
+            if language.partition("-")[0] == wanted.partition("-")[0]:
                 return language
     return offered[0]
 
 
-def _info(info: Element, areas: Areas) -> Info:
+def _parse_info(info: Element, areas: Areas) -> Info:
     parameters = pairs(info, "parameter")
     return Info(
         event=text(info, "event"),
@@ -82,7 +88,7 @@ def _info(info: Element, areas: Areas) -> Info:
         instruction=text(info, "instruction"),
         sender_name=text(info, "senderName"),
         starts=text(info, "onset") or text(info, "effective"),
-        # NWS's `expires` is when the next bulletin is due.
+        # In NWS messages, `expires` is when the next bulletin is due, not when the hazard ends.
         ends=dict(parameters).get("eventEndingTime") or text(info, "expires"),
         area_description=areas.description,
         shapes=areas.shapes,

@@ -11,6 +11,7 @@ MAX_ELEMENTS = 500_000
 
 
 def parse_xml(body: bytes) -> Element:
+    """Parses untrusted XML, with limits on size and depth. Namespaces are removed from element names."""
     check_size(body)
     builder, depth, count = TreeBuilder(), 0, 0
 
@@ -28,14 +29,14 @@ def parse_xml(body: bytes) -> Element:
         depth -= 1
         builder.end(name.rpartition(" ")[2])
 
-    def refuse_doctype(*_: object) -> None:
-        # Without one there are no entities to expand or to fetch.
+    def reject_doctype(*_: object) -> None:
+        # Without a DOCTYPE, a document cannot define entities that would be expanded or fetched.
         raise BadInputError("it has a DOCTYPE, which CAP never has; is it a web page?")
 
     parser = expat.ParserCreate(namespace_separator=" ")
     parser.buffer_text = True
     parser.StartElementHandler, parser.EndElementHandler = start, end
-    parser.CharacterDataHandler, parser.StartDoctypeDeclHandler = builder.data, refuse_doctype
+    parser.CharacterDataHandler, parser.StartDoctypeDeclHandler = builder.data, reject_doctype
     try:
         parser.Parse(body.lstrip(), True)
     except (expat.ExpatError, ValueError, LookupError) as error:
@@ -50,8 +51,9 @@ def text(element: Element, name: str) -> str:
 
 
 def texts(element: Element, name: str) -> list[str]:
-    return [written for child in element.iterfind(name) if (written := (child.text or "").strip())]
+    return [content for child in element.iterfind(name) if (content := (child.text or "").strip())]
 
 
 def pairs(element: Element, name: str) -> list[tuple[str, str]]:
+    """Returns the `valueName` and `value` of each child element with this name."""
     return [(text(child, "valueName"), text(child, "value")) for child in element.iterfind(name)]

@@ -7,22 +7,31 @@ from ingest.readers.cap.document import text, texts
 
 
 class Link(NamedTuple):
+    """A feed entry's link to a CAP document."""
+
     url: str
-    edition: str
-    """Changes when the document at that URL does."""
+    version: str
+    """The entry's id and dates, which change when the document at the URL changes."""
 
 
 def links_in(root: Element) -> list[Link]:
-    """Leaves out the entries that hold their alert themselves."""
-    found = []
+    """Returns the links of an Atom or RSS feed, except those of entries that contain their alert inline."""
+    links = []
     for entry in (*root.iterfind("entry"), *root.iterfind("channel/item")):
-        linking = [one for one in entry if one.tag in ("link", "enclosure")]
-        typed = [one for one in linking if "cap" in one.get("type", "")]
-        plain = [one for one in linking if one.tag == "link" and one.get("rel", "alternate") == "alternate"]
-        urls = [one.get("href") or one.get("url") or (one.text or "").strip() for one in typed + plain]
+        link_elements = [element for element in entry if element.tag in ("link", "enclosure")]
+        cap_links = [element for element in link_elements if "cap" in element.get("type", "")]
+        plain_links = [
+            element
+            for element in link_elements
+            if element.tag == "link" and element.get("rel", "alternate") == "alternate"
+        ]
+        urls = [
+            element.get("href") or element.get("url") or (element.text or "").strip()
+            for element in cap_links + plain_links
+        ]
         if (url := next(filter(None, urls), None)) and entry.find(".//alert") is None:
-            edition = " ".join(
+            version = " ".join(
                 [*texts(entry, "id"), *texts(entry, "guid"), text(entry, "updated"), text(entry, "pubDate")]
             )
-            found.append(Link(url, edition))
-    return found
+            links.append(Link(url, version))
+    return links

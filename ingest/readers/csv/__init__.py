@@ -1,4 +1,8 @@
-"""Station archives: known exports, files whose headers say enough, and anything that `--map` describes."""
+"""Parses a weather station's readings from a CSV file.
+
+It handles the known export formats, any file whose header names its measurements and units, and any file
+whose columns the user describes with `--map`.
+"""
 
 from ingest.readers.csv.options import CsvOptions
 from ingest.readers.csv.reader import Table, read_csv

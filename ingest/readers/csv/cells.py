@@ -1,4 +1,4 @@
-"""Turns one column's cells into validated metric values."""
+"""Converts the cells of one CSV column into validated metric values."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -19,17 +19,18 @@ from ingest.readers.csv.options import DecimalMark
 from ingest.readers.csv.units import conversions, unit_for, units_of
 
 Cell = float | str
-"""A value, NaN where nothing was measured, or what is wrong with it."""
+"""A parsed cell: its value, NaN if nothing was measured, or an error message."""
 
-# Instruments repeat a few thousand values, so nearly every cell is a look-up.
-_REMEMBERED_CELLS = 4096
+# Instruments repeat a few thousand distinct values, so a cache of this size serves nearly every cell.
+_CELL_CACHE_SIZE = 4096
 
+# Numbers that other programs write for a missing value.
 _MISSING_NUMBERS = frozenset({-9999, -9999.9, -999, -999.9, -99, -99.9, -99.99, -32768, -3276.8})
 _NINES = frozenset({999, 999.9, 9999, 9999.9, 99999})
 _WIND_NINES = frozenset({99, 99.9, 99.99})
 _COMPASS = "n nne ne ene e ese se sse s ssw sw wsw w wnw nw nnw"
 _WORDS = {
-    "windDirection": {point: 22.5 * turn for turn, point in enumerate(_COMPASS.split())}
+    "windDirection": {point: 22.5 * index for index, point in enumerate(_COMPASS.split())}
     | {"north": 0.0, "east": 90.0, "south": 180.0, "west": 270.0}
     | dict.fromkeys(("vrb", "var", "variable", "calm"), nan),
     "windSpeed": {"calm": 0.0},
@@ -49,28 +50,34 @@ class CellReader:
     def __init__(self, column: Column, decimal: DecimalMark) -> None:
         self.column = column
         self._kind, self._decimal = column.kind, decimal
-        self._markers = missing_markers(column)
+        self._missing_markers = missing_markers(column)
         self._conversions = conversions(self._kind)
-        # Converting rounds to three decimals, which a value that needs no conversion is spared. The standard
-        # fields of other programs' files are always rounded, so that a second import repeats the first.
+        # Conversion rounds to three decimals, so it is skipped for values that are already in the stored
+        # unit. The exception is standard fields and known export formats from other programs. These are
+        # always rounded, so that importing a file again gives the same values as the first import.
         if column.is_exact or not (column.name in STANDARD_FIELDS or column.known):
             self._conversions.pop(units_of(self._kind)[0], None)
         read = _read_condition if column.name == CONDITION else self._read_number
-        self.read_one = lru_cache(_REMEMBERED_CELLS)(read)
+        self.read_one = lru_cache(_CELL_CACHE_SIZE)(read)
 
     def read(self, texts: Sequence[str]) -> tuple[Floats, dict[int, str]]:
-        """The values, and by position what was wrong. It gives what `read_one` would, but faster."""
+        """Returns the values, and error messages by row index.
+
+        The result equals that of calling `read_one` on each cell, but is computed faster.
+        """
         is_numeric = self._decimal == "." and self.column.name != CONDITION and not self._kind.is_flag
         if is_numeric and (numbers := plain_numbers(texts)) is not None:
             unit = self._conversions.get(self.column.unit)
             values = _to_metric(unit, numbers) if unit else numbers + 0.0
             low, high = np.fmin.reduce(numbers, initial=nan), np.fmax.reduce(numbers, initial=nan)
-            for marker in self._markers:
+            for marker in self._missing_markers:
                 if low <= marker <= high:
                     values[numbers == marker] = nan
-            impossible = np.flatnonzero((values < self._kind.low) | (values > self._kind.high))
-            values[impossible] = nan
-            return values, {position: str(self.read_one(texts[position])) for position in impossible.tolist()}
+            out_of_range = np.flatnonzero((values < self._kind.low) | (values > self._kind.high))
+            values[out_of_range] = nan
+            return values, {
+                position: str(self.read_one(texts[position])) for position in out_of_range.tolist()
+            }
         cells = list(map(self.read_one, texts))
         if str not in set(map(type, cells)):
             return np.array(cells, np.float64), {}
@@ -90,21 +97,21 @@ class CellReader:
         unit = unit_for(kind, suffix) if suffix else column.unit
         if unit is None:
             return self._not_a_number(text)
-        if value in self._markers:
+        if value in self._missing_markers:
             return nan
         metric = self._conversions[unit].to_metric(value) if unit in self._conversions else value + 0.0
         if kind.allows(metric):
             return metric
         if column.known and column.name == DEW_POINT:
             return f"dew point {value:g} is impossible, so it gives no humidity"
-        return kind.why_not(column.name, metric) + self._hint(value)
+        return kind.why_not(column.name, metric) + self._unit_hint(value)
 
     def _not_a_number(self, text: str) -> str:
         name = "dew point" if self.column.name == DEW_POINT else self.column.name
         return f"{name} {text.strip()[:40]!r} in column {self.column.heading.text!r} is not a number"
 
-    def _hint(self, value: float) -> str:
-        """Names another unit in which the value would be possible."""
+    def _unit_hint(self, value: float) -> str:
+        """Suggests a `--map` flag with another unit, if the value would be in range in that unit."""
         column, kind = self.column, self._kind
         if not kind.quantity or column.known:
             return ""
@@ -116,7 +123,10 @@ class CellReader:
 
 
 def missing_markers(column: Column) -> frozenset[float]:
-    """Numbers that stand for a missing value. 999 hPa and 99 km/h are weather, so they go by column."""
+    """Returns the numbers that mean a missing value in this column.
+
+    They depend on the column, because values such as 999 hPa and 99 km/h are real weather.
+    """
     kind = column.kind
     if column.known and column.known.missing is not None:
         return _MISSING_NUMBERS | {column.known.missing}
@@ -143,11 +153,12 @@ def _read_condition(text: str) -> Cell:
 
 
 def _to_metric(unit: Unit, numbers: Floats) -> Floats:
-    """`Unit.to_metric` for a whole column."""
+    """Applies `Unit.to_metric` to a whole column, with identical rounding."""
     with np.errstate(over="ignore", invalid="ignore"):
         thousandths = (numbers - unit.zero) * unit.scale * 1000
         rounded = np.rint(thousandths)
-        # Next to a tie, the multiplication by 1000 may have moved the number across it.
+        # Near a rounding tie, multiplying by 1000 may have moved the number across the tie. Such numbers are
+        # converted one by one.
         near_ties = np.flatnonzero(np.abs(thousandths - rounded) > 0.499)
     values = rounded / 1000 + 0.0
     values[near_ties] = [unit.to_metric(number) for number in numbers[near_ties].tolist()]

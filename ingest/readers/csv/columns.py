@@ -1,4 +1,8 @@
-"""Decides which column gives which measurement, in which unit."""
+"""Decides which measurement each CSV column holds, and in which unit.
+
+Standard fields are the common measurements, such as temperature and pressure; all others are called sensors.
+An ambiguous standard field makes the whole file invalid, whereas an ambiguous sensor is only left out.
+"""
 
 import re
 from collections import Counter
@@ -22,19 +26,25 @@ CONDITION_OF = {key_of(condition): code for condition, code in CONDITION_CODES.i
 _COMPASS_POINT = re.compile(r"(?i)[nesw]{1,3}|north|east|south|west")
 
 Sample = Sequence[list[str]]
+"""The first rows of data, as lists of cells."""
 
 
 class Column(NamedTuple):
     heading: Heading
     name: str
-    """The measurement's, or `condition`."""
+    """The name of the measurement, or `condition`."""
     unit: str
     unit_is_assumed: bool = False
     known: Known | None = None
+    """The column's definition, if the file is in a known export format."""
     is_optional: bool = False
-    """A sensor found by its name. If it is unclear, it is left out and the rest of the file is read."""
+    """The column is a sensor that was recognized by its heading. If it is ambiguous, it is left out and the
+    rest of the file is read.
+    """
     is_exact: bool = False
-    """Written by `barograph export`, so its numbers are not rounded or taken for missing values."""
+    """The file was written by `barograph export`, so valid numbers are not rounded or treated as missing
+    values.
+    """
 
     @property
     def kind(self) -> Kind:
@@ -42,50 +52,55 @@ class Column(NamedTuple):
 
 
 def choose_columns(header: Header, maps: Sequence[Map], sample: Sample) -> tuple[list[Column], list[str]]:
-    """The columns, and why others were left out. An export may offer a field twice, the preferred first."""
-    if measured := [entry for entry in maps if entry.name != TIME]:
-        return [_mapped(entry, header, sample) for entry in measured], []
+    """Returns the columns to read, and the reasons why others were left out.
+
+    A known export format may have two columns for one measurement. The preferred one comes first.
+    """
+    if measurement_maps := [entry for entry in maps if entry.name != TIME]:
+        return [_mapped_column(entry, header, sample) for entry in measurement_maps], []
     if maps:
         raise BadInputError(
             "with any --map, only the mapped columns are read; add --map NAME=COLUMN[:UNIT] for each"
         )
     if header.export:
-        return _exported(header.export, header.headings), []
+        return _export_columns(header.export, header.headings), []
     if header.is_barograph:
-        return [_exact(each) for each in header.headings if each.text not in (TIME, "station")], []
-    sensors = _sensors(header.headings, sample)
-    standard = _standard([each for each in header.headings if each not in sensors], sample)
-    optional, left_out = _optional(sensors, standard, sample)
-    unknown = [each for each in header.headings if each not in sensors and not field_named(each)]
+        return [
+            _barograph_column(heading) for heading in header.headings if heading.text not in (TIME, "station")
+        ], []
+    sensors = _find_sensors(header.headings, sample)
+    standard = _standard_columns([heading for heading in header.headings if heading not in sensors], sample)
+    optional, left_out = _optional_columns(sensors, standard, sample)
+    unknown = [heading for heading in header.headings if heading not in sensors and not field_named(heading)]
     return standard + optional, [*left_out, *misnamed_channels(unknown)]
 
 
-def _exact(heading: Heading) -> Column:
+def _barograph_column(heading: Heading) -> Column:
     unit = units_of(column_kind(heading.text))[0]
     return Column(heading, heading.text, unit, unit_is_assumed=True, is_exact=True)
 
 
-def _exported(export: Export, headings: Sequence[Heading]) -> list[Column]:
+def _export_columns(export: Export, headings: Sequence[Heading]) -> list[Column]:
     by_key = {heading.key: heading for heading in reversed(headings)}
     columns = []
     for key, known in export.columns.items():
         if heading := by_key.get(key):
-            unit = _noted_unit(known.name, heading, heading.note) if heading.note else known.unit
+            unit = _unit_from_note(known.name, heading, heading.note) if heading.note else known.unit
             columns.append(Column(heading, known.name, unit, known=known))
     return columns
 
 
-def _mapped(entry: Map, header: Header, sample: Sample) -> Column:
+def _mapped_column(entry: Map, header: Header, sample: Sample) -> Column:
     name, kind = entry.name, column_kind(entry.name)
-    (heading, *others), typed = locate(entry, header.headings)
+    (heading, *others), typed_unit = locate(entry, header.headings)
     if others:
         raise BadInputError(f"--map names {entry.target!r}, which fits several columns; rename one of them")
     known = header.export.columns.get(heading.key) if header.export else None
-    if typed:
-        unit = unit_for(kind, typed)
+    if typed_unit:
+        unit = unit_for(kind, typed_unit)
         if unit is None:
             raise BadInputError(
-                f"--map names {entry.target!r}, but {typed!r} is not a unit of {name}; "
+                f"--map names {entry.target!r}, but {typed_unit!r} is not a unit of {name}; "
                 + (f"use one of {', '.join(units_of(kind))}" if kind.quantity else "leave it out")
             )
     else:
@@ -96,11 +111,11 @@ def _mapped(entry: Map, header: Header, sample: Sample) -> Column:
     return Column(heading, name, unit or units_of(kind)[0], unit is None, known)
 
 
-def _standard(headings: Sequence[Heading], sample: Sample) -> list[Column]:
+def _standard_columns(headings: Sequence[Heading], sample: Sample) -> list[Column]:
     columns: dict[str, Column] = {}
     for heading in headings:
         if name := field_named(heading):
-            if heading.key == "wind" and _holds_compass_points(_cells(heading, sample)):
+            if heading.key == "wind" and _holds_compass_points(_sample_cells(heading, sample)):
                 name = "windDirection"
             if name in columns:
                 first = columns[name].heading
@@ -110,7 +125,7 @@ def _standard(headings: Sequence[Heading], sample: Sample) -> list[Column]:
                 )
             unit = _stated_unit(name, heading, name_and_unit(heading)[1], sample)
             columns[name] = Column(heading, name, unit or units_of(column_kind(name))[0], unit is None)
-    # Our own field names are metric, unless the rest of the file is not.
+    # A heading that is one of our own field names is assumed to be metric, unless another column is imperial.
     imperial = any(map(_is_imperial, columns.values()))
     for name, column in columns.items():
         if column.unit_is_assumed and column.kind.quantity and (imperial or column.heading.key not in FIELDS):
@@ -118,14 +133,18 @@ def _standard(headings: Sequence[Heading], sample: Sample) -> list[Column]:
     return list(columns.values())
 
 
-def _sensors(headings: Sequence[Heading], sample: Sample) -> dict[Heading, Sensor]:
-    """`temperature.outdoor (°C)` is the standard field, unless another column gives that."""
+def _find_sensors(headings: Sequence[Heading], sample: Sample) -> dict[Heading, Sensor]:
+    """Returns the headings that name sensors.
+
+    A heading such as `temperature.outdoor (°C)` counts as the standard field instead, unless another column
+    supplies that field.
+    """
     named = {heading: sensor for heading in headings if (sensor := sensor_named(heading))}
-    given = {field_named(heading) for heading in headings if heading not in named}
+    standard_names = {field_named(heading) for heading in headings if heading not in named}
 
     def is_standard(heading: Heading) -> bool:
         name = field_named(heading)
-        if name is None or name in given:
+        if name is None or name in standard_names:
             return False
         has_unit = name_and_unit(heading)[1] or _stated_unit(name, heading, "", sample)
         return bool(has_unit) or heading.key in FIELDS or not column_kind(name).quantity
@@ -133,7 +152,7 @@ def _sensors(headings: Sequence[Heading], sample: Sample) -> dict[Heading, Senso
     return {heading: sensor for heading, sensor in named.items() if not is_standard(heading)}
 
 
-def _optional(
+def _optional_columns(
     sensors: dict[Heading, Sensor], standard: list[Column], sample: Sample
 ) -> tuple[list[Column], list[str]]:
     counts = Counter(sensor.name for sensor in sensors.values())
@@ -145,7 +164,8 @@ def _optional(
             columns.append(_sensor_column(heading, sensor, sample))
         except BadInputError as error:
             left_out.append(str(error))
-    # Those who give wind in knots may give visibility in miles.
+    # If any column is imperial, or in knots or kelvins, no unit is assumed for a sensor. A file with wind in
+    # knots may well give visibility in miles.
     if any(_is_imperial(column) or column.unit in ("kt", "K") for column in standard + columns):
         unclear = [column for column in columns if column.unit_is_assumed and column.kind.quantity]
         left_out += [str(unclear_unit(column.name, column.heading, "has no unit")) for column in unclear]
@@ -156,23 +176,23 @@ def _optional(
 def _sensor_column(heading: Heading, sensor: Sensor, sample: Sample) -> Column:
     name, kind = sensor.name, column_kind(sensor.name)
     if name == CONDITION:
-        words = [key_of(cell) for cell in _cells(heading, sample) if not is_missing(cell)]
+        words = [key_of(cell) for cell in _sample_cells(heading, sample) if not is_missing(cell)]
         if 2 * sum(word in CONDITION_OF for word in words) < len(words):
             raise unclear_column(name, heading, "holds mostly words that are not conditions, such as CLOUDY")
-    unit, stored = _stated_unit(name, heading, sensor.unit, sample), units_of(kind)[0]
+    unit, stored_unit = _stated_unit(name, heading, sensor.unit, sample), units_of(kind)[0]
     if unit is None and kind.quantity:
-        # In `dewPoint.F`, what looks like a channel may be the unit.
+        # In a heading such as `dewPoint.F`, the suffix looks like a sensor's channel but may be the unit.
         ending = unit_for(kind, re.split(r"[._-]", name)[-1])
-        if not sensor.is_spelled_out or ending not in (None, stored):
+        if not sensor.is_spelled_out or ending not in (None, stored_unit):
             raise unclear_unit(name, heading, "has no unit")
-    return Column(heading, name, unit or stored, unit is None, is_optional=True)
+    return Column(heading, name, unit or stored_unit, unit is None, is_optional=True)
 
 
 def _is_imperial(column: Column) -> bool:
     return UNITS.get(column.unit) in IMPERIAL.values()
 
 
-def _cells(heading: Heading, sample: Sample) -> list[str]:
+def _sample_cells(heading: Heading, sample: Sample) -> list[str]:
     return [row[heading.index].strip() for row in sample if heading.index < len(row)]
 
 
@@ -181,18 +201,22 @@ def _holds_compass_points(cells: list[str]) -> bool:
 
 
 def _stated_unit(name: str, heading: Heading, note: str, sample: Sample) -> str | None:
+    """Returns the unit in the heading's note or, without a note, the one unit that follows the numbers in the
+    cells.
+    """
     if note:
-        return _noted_unit(name, heading, note)
-    suffixes = {split_unit(cell)[1] for cell in set(_cells(heading, sample))}
+        return _unit_from_note(name, heading, note)
+    suffixes = {split_unit(cell)[1] for cell in set(_sample_cells(heading, sample))}
     units = {unit_for(column_kind(name), suffix) for suffix in suffixes} - {None}
     return units.pop() if len(units) == 1 else None
 
 
-def _noted_unit(name: str, heading: Heading, note: str) -> str:
+def _unit_from_note(name: str, heading: Heading, note: str) -> str:
     kind = column_kind(name)
     if unit := unit_for(kind, note):
         return unit
-    # Humidity comes in one unit, so its note can only be a remark. Cloud cover may be in oktas.
+    # Humidity has only one unit, so an unknown note on it must be a remark. That does not hold for a sensor
+    # such as cloud cover, which may be in oktas.
     has_one_unit = kind.unit is None or (kind.name in STANDARD_FIELDS and not kind.quantity)
     if kind.name == CUSTOM or (has_one_unit and not unit_named(note)):
         return units_of(kind)[0]

@@ -18,41 +18,48 @@ from ingest.readers.csv.numbers import (
 )
 from ingest.readers.csv.sheet import Record
 
-_REMEMBERED_CELLS = 20_000
-_EITHER_WAY = r"-?[1-9]\d{0,2}\.\d{3}$"
-# Among plain numbers, the first of each of these forms shows as much as all of them.
-_FORMS = [re.compile(form, re.MULTILINE) for form in (f"^{_EITHER_WAY}", rf"^(?!{_EITHER_WAY}).*\..*", ".+")]
+_MAX_SEEN_CELLS = 20_000
+# A number such as 1.013, in which the point may be a decimal mark or a thousands separator.
+_AMBIGUOUS_NUMBER = r"-?[1-9]\d{0,2}\.\d{3}$"
+# The forms of a plain number: ambiguous, with an unambiguous decimal point, and any at all. One example of
+# each form gives as much evidence as all the numbers.
+_NUMBER_FORMS = [
+    re.compile(form, re.MULTILINE)
+    for form in (f"^{_AMBIGUOUS_NUMBER}", rf"^(?!{_AMBIGUOUS_NUMBER}).*\..*", ".+")
+]
 
 
 class Evidence:
+    """Collects what the numbers in one column reveal about its decimal mark and its unit."""
+
     def __init__(self, column: Column) -> None:
         self._column = column
         self._kind = column.kind
         self._is_temperature = self._kind.quantity is Quantity.TEMPERATURE
-        is_unsure = self._is_temperature or (column.is_optional and self._kind.quantity is not None)
-        self._checks_unit = column.unit_is_assumed and is_unsure
-        self._markers = missing_markers(column)
+        may_have_other_unit = self._is_temperature or (column.is_optional and self._kind.quantity is not None)
+        self._checks_unit = column.unit_is_assumed and may_have_other_unit
+        self._missing_markers = missing_markers(column)
         self._seen: set[str] = set()
-        self._mild = self._scorching = self._possible = self._impossible = 0
+        self._like_celsius = self._like_fahrenheit = self._in_range = self._out_of_range = 0
         self.has_numbers = self.has_values = False
         self.decimal_marks: set[str] = set()
         self.doubtful_numbers: dict[str, tuple[int, str]] = {}
-        """For each mark, the first number that it may divide either way, and its line."""
+        """For each of `.` and `,`: the line and text of the first number in which it is ambiguous."""
 
     def scan(self, rows: Sequence[Record], texts: Sequence[str]) -> None:
-        if len(self._seen) > _REMEMBERED_CELLS:
+        if len(self._seen) > _MAX_SEEN_CELLS:
             self._seen.clear()
         if self._seen.issuperset(texts):
             return
-        fresh = [text for text in dict.fromkeys(texts) if text not in self._seen]
-        self._seen.update(fresh)
-        numbers = plain_numbers(fresh)
+        unseen = [text for text in dict.fromkeys(texts) if text not in self._seen]
+        self._seen.update(unseen)
+        numbers = plain_numbers(unseen)
         if numbers is not None:
-            joined = "\n".join(fresh)
-            fresh = [match[0] for form in _FORMS if (match := form.search(joined))]
+            joined = "\n".join(unseen)
+            unseen = [match[0] for form in _NUMBER_FORMS if (match := form.search(joined))]
             for value in numbers.tolist() if self._checks_unit else ():
                 self._count(value)
-        for text in fresh:
+        for text in unseen:
             number, suffix = split_unit(text)
             self.has_values = self.has_values or not is_missing(text)
             if not number:
@@ -68,23 +75,28 @@ class Evidence:
                     self._count(parse_number(number, "."))
 
     def _count(self, value: float) -> None:
-        self._scorching += 50 <= value <= 135
-        self._mild += value < 50
-        if value == value and value not in self._markers:
-            is_possible = self._kind.allows(value)
-            self._possible += is_possible
-            self._impossible += not is_possible
+        self._like_fahrenheit += 50 <= value <= 135
+        self._like_celsius += value < 50
+        if value == value and value not in self._missing_markers:
+            is_in_range = self._kind.allows(value)
+            self._in_range += is_in_range
+            self._out_of_range += not is_in_range
 
     def check_unit(self) -> None:
-        """Row by row, 70 °F would be refused while 60 °F would be stored as 60 °C."""
-        column = self._column
-        if column.is_exact and not self._impossible:
-            return
-        scorching, mild = self._scorching, self._mild
-        if self._is_temperature and (scorching > mild or (scorching > 10 and 4 * scorching > mild)):
-            raise self._unclear("look like Fahrenheit")
-        if column.is_optional and self._impossible > self._possible:
-            raise self._unclear(f"are impossible in {column.unit}")
+        """Raises BadInputError if the values contradict the unit that was assumed.
 
-    def _unclear(self, problem: str) -> BadInputError:
+        This needs the whole column. A check of single rows would reject 70 °F, but store 60 °F as 60 °C.
+        """
+        column = self._column
+        if column.is_exact and not self._out_of_range:
+            return
+        like_fahrenheit, like_celsius = self._like_fahrenheit, self._like_celsius
+        if self._is_temperature and (
+            like_fahrenheit > like_celsius or (like_fahrenheit > 10 and 4 * like_fahrenheit > like_celsius)
+        ):
+            raise self._unit_error("look like Fahrenheit")
+        if column.is_optional and self._out_of_range > self._in_range:
+            raise self._unit_error(f"are impossible in {column.unit}")
+
+    def _unit_error(self, problem: str) -> BadInputError:
         return unclear_unit(self._column.name, self._column.heading, f"has no unit, and its values {problem}")

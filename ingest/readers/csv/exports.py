@@ -1,4 +1,8 @@
-"""The exports that we know by their headers. All are in UTC."""
+"""The CSV export formats that are recognized by their headers. All of them use UTC.
+
+They come from the US National Data Buoy Center (NDBC), the Iowa Environmental Mesonet (IEM) and the German
+Weather Service (DWD).
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,19 +14,23 @@ DEW_POINT = "dewPoint"
 
 
 class Known(NamedTuple):
+    """The measurement and unit of one column in an export format."""
+
     name: str
     unit: str
     missing: float | None = None
+    """The number that marks a missing value."""
     since_routine_report: bool = False
+    """The value accumulates from one routine hourly report of the airport to the next."""
 
 
 @dataclass(frozen=True)
 class Export:
     name: str
     time: Sequence[Sequence[str]]
-    """The ways that its time columns have been named."""
+    """The sets of time column names that the format has used."""
     columns: Mapping[str, Known]
-    """Where two give one field, the earlier is preferred."""
+    """The columns by normalized heading. If two supply the same measurement, the earlier one is preferred."""
 
 
 NDBC = Export(
@@ -82,30 +90,34 @@ DWD = Export(
     },
 )
 
-# Anyone may name a column so; it does not make the file an export, with an export's units and zone.
+# Any file may use these column names. On their own they do not identify an export format, whose units and
+# time zone would then be assumed.
 _COMMON_NAMES = frozenset({"gust", "mslp", "baro", "bar", "pres", "wd", "wdir", "wspd"})
 
 
 def recognise(headings: Sequence[Heading]) -> tuple[Export, list[Heading]] | None:
-    """The export, and its time columns."""
+    """Returns the export format that the headings match and its time columns, or None."""
     keys = {heading.key for heading in headings}
     for export in (NDBC, IEM, DWD):
         known = keys & export.columns.keys()
         if known - _COMMON_NAMES or (export is IEM and known and "station" in keys):
             for names in export.time:
-                if time := _in_turn(headings, names):
+                if time := _find_headings(headings, names):
                     return export, time
     return None
 
 
-def _in_turn(headings: Sequence[Heading], names: Sequence[str]) -> list[Heading] | None:
-    """Takes each heading once, since NDBC's month and minute differ only in case."""
-    free = sorted(headings, key=lambda heading: heading.text != "MM")
-    found = []
+def _find_headings(headings: Sequence[Heading], names: Sequence[str]) -> list[Heading] | None:
+    """Finds a heading for each name, or returns None.
+
+    Each heading is used only once, because NDBC's month (`MM`) and minute (`mm`) differ only in case.
+    """
+    unused = sorted(headings, key=lambda heading: heading.text != "MM")
+    matched = []
     for name in names:
-        heading = next((heading for heading in free if heading.key == name), None)
+        heading = next((heading for heading in unused if heading.key == name), None)
         if heading is None:
             return None
-        free.remove(heading)
-        found.append(heading)
-    return found
+        unused.remove(heading)
+        matched.append(heading)
+    return matched

@@ -1,4 +1,6 @@
-"""Finds the header below any titles, the separator that splits it, and the columns that hold the time."""
+"""Finds the header row of a CSV file, which may be below title lines. It also determines the separator, and
+the columns that hold the time.
+"""
 
 import re
 from collections.abc import Sequence
@@ -24,7 +26,9 @@ _TIME_SPELLINGS = {
     "minute": "minute min mn",
     "second": "second",
 }
-_PART_OF = {spelling: part for part, text in _TIME_SPELLINGS.items() for spelling in text.split()}
+_TIME_PART_BY_SPELLING = {
+    spelling: part for part, text in _TIME_SPELLINGS.items() for spelling in text.split()
+}
 _ZONE_WORDS = re.compile(r"^(utc|gmt|local)|(utc|gmt|local|localtime)$")
 _NUMBER_OR_TIME = re.compile(r"^\s*[-+−]?\d|\d\d:\d\d|\d,? \d{4}")
 _EXPORTED_TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{3})?Z")
@@ -37,36 +41,40 @@ class Header:
     headings: list[Heading]
     export: Export | None
     time: list[Heading]
-    """A whole time; or a date, or a year, month and day, and then the time of day."""
+    """The time columns: one full timestamp, or the date (in one column, or as year, month and day) followed
+    by the time of day.
+    """
     line: int
     first_data_line: int = 0
     is_barograph: bool = False
-    """The columns and the first time are as `barograph export` writes them."""
+    """The columns and the first timestamp have the form that `barograph export` writes."""
 
 
 def find_header(lines: list[str], maps: Sequence[Map]) -> Header:
     if not any(line.strip() for line in lines):
         raise BadInputError("the file is empty")
-    for separators in ([each for each in SEPARATORS if each != SPACES], [SPACES]):
-        of_sensors = None
-        # Each line is tried afresh, because a stray quote in a title would swallow the header.
+    for separators in ([candidate for candidate in SEPARATORS if candidate != SPACES], [SPACES]):
+        sensors_only = None
+        # Parsing restarts at each line, because a stray quote in a title would otherwise swallow the header.
         for separator, line in product(separators, range(1, len(lines) + 1)):
             records = head_records(lines, separator, line)
             if (record := next(records, None)) and (header := as_header(record, separator, maps)):
                 following = list(islice(records, _MAX_ROWS_OF_UNITS + 1))
-                is_table = _heads_a_table(header, following)
+                is_table = _is_followed_by_data(header, following)
                 if maps or header.export or any(map(field_named, header.headings)):
                     if separator != SPACES or header.export or is_table:
                         return _with_units(header, following)
-                # A title may name a sensor too, so a later line with a standard field is preferred.
-                elif is_table and not of_sensors:
-                    of_sensors = header, following
-        if of_sensors:
-            return _with_units(*of_sensors)
-    raise BadInputError(_why_no_header(lines, maps))
+                # This line names only uncommon sensors, as a title might. It is used only if no later line
+                # names a standard field such as temperature.
+                elif is_table and not sensors_only:
+                    sensors_only = header, following
+        if sensors_only:
+            return _with_units(*sensors_only)
+    raise BadInputError(_explain_missing_header(lines, maps))
 
 
 def as_header(record: Record, separator: str, maps: Sequence[Map]) -> Header | None:
+    """Returns the record as a header, or None unless it names a time and a measurement."""
     line, cells = record
     if not 2 <= len(cells) <= MAX_COLUMNS:
         return None
@@ -85,16 +93,18 @@ def _names_a_measurement(headings: Sequence[Heading]) -> bool:
     return any(map(field_named, headings)) or any(map(sensor_named, headings))
 
 
-def _heads_a_table(header: Header, following: list[Record]) -> bool:
-    """A title such as `Temperature by date` also splits into a measurement and a time."""
-    least = len(header.headings) if header.separator == SPACES else 2
-    return any(len(cells) >= least and _is_data(cells) for _, cells in following[:2])
+def _is_followed_by_data(header: Header, following: list[Record]) -> bool:
+    """Whether data follows. This rules out a title such as `Temperature by date`, which also names a
+    measurement and a time.
+    """
+    min_cells = len(header.headings) if header.separator == SPACES else 2
+    return any(len(cells) >= min_cells and _is_data(cells) for _, cells in following[:2])
 
 
 def _time_columns(headings: Sequence[Heading]) -> list[Heading]:
     parts: dict[str, Heading] = {}
     for heading in headings:
-        if part := _PART_OF.get(_ZONE_WORDS.sub("", heading.key)):
+        if part := _TIME_PART_BY_SPELLING.get(_ZONE_WORDS.sub("", heading.key)):
             parts.setdefault(part, heading)
     if "stamp" in parts:
         return [parts["stamp"]]
@@ -106,19 +116,24 @@ def _time_columns(headings: Sequence[Heading]) -> list[Heading]:
 
 
 def _with_units(header: Header, following: list[Record]) -> Header:
-    """Takes in the rows of units and labels that stand between the names and the data."""
+    """Adds the units from any rows between the header and the data, and finds the first line of data."""
     headings = header.headings
     for line, cells in following:
         if _is_data(cells):
             time = [headings[heading.index] for heading in header.time]
-            is_own = _is_barograph(headings, cells)
-            return replace(header, headings=headings, time=time, first_data_line=line, is_barograph=is_own)
+            is_barograph = _is_barograph(headings, cells)
+            return replace(
+                header, headings=headings, time=time, first_data_line=line, is_barograph=is_barograph
+            )
         notes = dict(enumerate(cell.strip(" ()[]") if cell.strip(" -") else "" for cell in cells))
-        # What stands below a sensor is taken for its unit even if it is unknown, so that none is assumed.
+        # Text below a sensor's heading is treated as its unit even if it is not a known unit, so that no
+        # default unit is assumed.
         if not any(map(unit_named, cells)):
-            sensors = [each for each in headings if sensor_named(each) and not field_named(each)]
-            notes = {each.index: notes.get(each.index, "") for each in sensors}
-        headings = [replace(each, note=each.note or notes.get(each.index, "")) for each in headings]
+            sensors = [heading for heading in headings if sensor_named(heading) and not field_named(heading)]
+            notes = {heading.index: notes.get(heading.index, "") for heading in sensors}
+        headings = [
+            replace(heading, note=heading.note or notes.get(heading.index, "")) for heading in headings
+        ]
     raise BadInputError(f"no rows of data follow the header on line {header.line}")
 
 
@@ -134,36 +149,41 @@ def _is_barograph(headings: Sequence[Heading], first_row: Sequence[str]) -> bool
 
 
 def _is_data(cells: Sequence[str]) -> bool:
-    # Units may have numbers among them: DWD starts that row with the station's number.
+    # A row of units may contain numbers too: the German Weather Service starts that row with the station's
+    # number.
     numbers = sum(bool(_NUMBER_OR_TIME.search(cell)) for cell in cells)
     return numbers > 0 and numbers >= len(set(map(unit_named, cells)) - {None})
 
 
-def _why_no_header(lines: list[str], maps: Sequence[Map]) -> str:
+def _explain_missing_header(lines: list[str], maps: Sequence[Map]) -> str:
+    """Builds an error message from the line that looks most like a header."""
     candidates = [
         pair for separator in SEPARATORS for pair in pairwise([*head_records(lines, separator), (0, [])])
     ]
 
-    def likeness(pair: tuple[Record, Record]) -> tuple[int, bool, bool]:
+    def header_score(pair: tuple[Record, Record]) -> tuple[int, bool, bool]:
         (_, cells), (_, below) = pair
         headings = read_headings(cells[:MAX_COLUMNS])
         mapped = sum(bool(locate(entry, headings)[0]) for entry in maps)
         named = any(map(field_named, headings)) or bool(_time_columns(headings))
         return mapped, len(cells) == len(below) > 1, named and len(cells) > 1
 
-    (line, cells), _ = max(candidates, key=likeness)
+    (line, cells), _ = max(candidates, key=header_score)
     if len(cells) > MAX_COLUMNS:
         return f"line {line} has {len(cells):,} columns; the limit is {MAX_COLUMNS:,}"
     headings = read_headings(cells)
-    seen = f"line {line} has " + ", ".join(repr(heading.text[:60]) for heading in headings[:40])
+    line_summary = f"line {line} has " + ", ".join(repr(heading.text[:60]) for heading in headings[:40])
     for entry in maps:
         if not locate(entry, headings)[0]:
-            return f"--map names {entry.target!r}, but there is no such column: {seen}"
+            return f"--map names {entry.target!r}, but there is no such column: {line_summary}"
     if _time_columns(headings) and _names_a_measurement(headings) and not maps:
         return f"no rows of data follow the header on line {line}"
     if maps or _names_a_measurement(headings):
-        return f"no column holds the time: {seen}; name it with --map time=COLUMN or --map time=DATE+CLOCK"
+        return (
+            f"no column holds the time: {line_summary}; "
+            "name it with --map time=COLUMN or --map time=DATE+CLOCK"
+        )
     return (
-        f"no header in the first {MAX_HEAD_LINES} lines names a time and a measurement: {seen}; "
+        f"no header in the first {MAX_HEAD_LINES} lines names a time and a measurement: {line_summary}; "
         "name the columns with --map time=COLUMN and --map NAME=COLUMN[:UNIT]"
     )

@@ -43,6 +43,7 @@ _FIELD_SPELLINGS = {
     "batteryVoltage": "batteryvoltage",
 }
 _FIELD_OF = {spelling: field for field, text in _FIELD_SPELLINGS.items() for spelling in text.split()}
+# Words that are ignored when a heading is matched to a measurement.
 FILLER = frozenset({"air", "at", "average", "avg", "mean", "out", "outdoor", "outside", "2m", "10m"})
 
 _BRACKETS = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
@@ -54,9 +55,11 @@ class Heading:
     index: int
     text: str
     words: tuple[str, ...]
-    """In lower case, without what stood in brackets."""
+    """The words in lower case, without any text in brackets."""
     note: str
-    """What stood in the last brackets, or in a row of units below."""
+    """The text in the last pair of brackets, or in a row of units below. It may be a unit, a time zone or a
+    date format.
+    """
 
     @property
     def key(self) -> str:
@@ -70,7 +73,7 @@ def words_of(text: str) -> tuple[str, ...]:
 
 @lru_cache(maxsize=4096)
 def key_of(text: str) -> str:
-    """The same for `windSpeed`, `Wind speed` and `WIND_SPEED`."""
+    """Normalizes a name for comparison, so that `windSpeed`, `Wind speed` and `WIND_SPEED` are equal."""
     return "".join(words_of(text))
 
 
@@ -98,7 +101,9 @@ def unit_named(text: str) -> str | None:
 
 
 def name_and_unit(heading: Heading) -> tuple[tuple[str, ...], str]:
-    """Also finds a unit that ends the name, as in `wind_speed_km_h`."""
+    """Returns the words of the name, and the unit. The unit may be the note, or end the name as in
+    `wind_speed_km_h`.
+    """
     words = heading.words
     for length in (2, 1):
         if len(words) > length and (suffix := "".join(words[-length:])) in _UNIT_OF:
@@ -108,9 +113,9 @@ def name_and_unit(heading: Heading) -> tuple[tuple[str, ...], str]:
 
 
 def field_named(heading: Heading) -> str | None:
-    """The standard field that the heading names."""
+    """Returns the standard field that the heading names, or None."""
     name, unit = name_and_unit(heading)
-    # `Temp In` is indoors, not in inches.
+    # In `Temp In`, the word `In` means indoors, not inches.
     if unit == "in" and name[0:1] in (("temp",), ("temperature",), ("hum",), ("humidity",)):
         return None
     return _FIELD_OF.get("".join(word for word in name if word not in FILLER))

@@ -14,10 +14,14 @@ TIME = "time"
 
 
 class Map(NamedTuple):
+    """One `--map NAME=COLUMN[:UNIT]` flag."""
+
     name: str
-    """A measurement's, or `condition` or `time`."""
+    """The name of a measurement, or `condition` or `time`."""
     target: str
-    """`COLUMN[:UNIT]`. Only the header can tell whether a colon is part of the name."""
+    """`COLUMN[:UNIT]`. It is not split yet, because only the header shows whether a colon is part of the
+    column's name.
+    """
 
 
 def parse_maps(texts: Sequence[str]) -> list[Map]:
@@ -36,34 +40,37 @@ def parse_maps(texts: Sequence[str]) -> list[Map]:
     return maps
 
 
-def _checked_name(typed: str) -> str:
-    name = TIME if key_of(typed) == TIME else FIELDS.get(key_of(typed)) or canonical(typed)
+def _checked_name(typed_name: str) -> str:
+    name = TIME if key_of(typed_name) == TIME else FIELDS.get(key_of(typed_name)) or canonical(typed_name)
     if name not in (TIME, CONDITION):
         checked_kind(name)
     return name
 
 
 def locate(entry: Map, headings: Sequence[Heading]) -> tuple[list[Heading], str]:
-    """The columns, none if they are not here, and the unit as typed. A time may be `DATE+CLOCK`."""
-    if found := _named(entry.target, headings):
-        return found, ""
+    """Returns the headings that the flag names (empty if there are none), and the unit as it was typed.
+
+    The flag for the time may name several columns, as in `DATE+CLOCK`.
+    """
+    if matches := _headings_named(entry.target, headings):
+        return matches, ""
     if entry.name == TIME:
-        parts = [_named(name, headings) for name in entry.target.split("+")]
+        parts = [_headings_named(name, headings) for name in entry.target.split("+")]
         return ([heading for part in parts for heading in part] if all(parts) else []), ""
     name, _, unit = entry.target.rpartition(":")
-    return _named(name, headings), unit
+    return _headings_named(name, headings), unit
 
 
-def _named(name: str, headings: Sequence[Heading]) -> list[Heading]:
+def _headings_named(name: str, headings: Sequence[Heading]) -> list[Heading]:
     name, key = name.strip(), key_of(name)
     if exact := [heading for heading in headings if name and heading.text == name]:
         return exact
     if not key or ":" in name:
         return []
-    whole = [heading for heading in headings if key_of(heading.text) == key]
-    return whole or [heading for heading in headings if heading.key == key]
+    full_text_matches = [heading for heading in headings if key_of(heading.text) == key]
+    return full_text_matches or [heading for heading in headings if heading.key == key]
 
 
 def map_flag(name: str, heading: Heading, unit: str = "") -> str:
-    """Ready to paste into a shell."""
+    """Formats a `--map` flag for an error message, quoted so that it can be pasted into a shell."""
     return "--map " + shlex.quote(f"{name}={heading.text}" + (unit and f":{unit}"))

@@ -1,4 +1,6 @@
-"""Numbers as people write them: either decimal mark, grouped thousands, a unit behind."""
+"""Parses the numbers in CSV cells. A number may have a decimal point or comma, thousands separators, and a
+unit after it.
+"""
 
 import re
 import unicodedata
@@ -12,7 +14,7 @@ from ingest.readers.csv.options import DecimalMark
 _NUMBER_AND_UNIT = re.compile(r"([-+]?[.,]?\d(?:[\d.,' ]*\d)?\.?(?:[eE][-+]?\d+)?)\s*(.*)", re.DOTALL)
 _UNGROUPED = re.compile(r"[-+]?\d*(?:[.,]\d*)?(?:[eE][-+]?\d+)?")
 _GROUPED = re.compile(r"([-+]?[1-9]\d{0,2}([.,' ])\d{3}(?:\2\d{3})*)(?:(?!\2)([.,])(\d+))?")
-_EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
+_AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 _LOOKALIKES = str.maketrans("−–—’", "---'")
 _PLAIN_CHARACTERS = re.compile(r"[-.0-9]*")
 _MISSING_WORDS = frozenset(
@@ -21,6 +23,7 @@ _MISSING_WORDS = frozenset(
 
 
 def plain(text: str) -> str:
+    """Replaces typographic characters, such as the Unicode minus sign, with their ASCII equivalents."""
     return unicodedata.normalize("NFKC", text).translate(_LOOKALIKES).strip()
 
 
@@ -33,7 +36,10 @@ def is_missing(text: str) -> bool:
 
 
 def plain_numbers(texts: Sequence[str]) -> Floats | None:
-    """None unless every cell is a number such as `-4.5`, or is empty, which gives NaN."""
+    """Fast path that converts a column of simple numbers such as `-4.5`. An empty cell gives NaN.
+
+    Returns None if any cell holds something else.
+    """
     if not _PLAIN_CHARACTERS.fullmatch("".join(texts)):
         return None
     try:
@@ -43,19 +49,21 @@ def plain_numbers(texts: Sequence[str]) -> Floats | None:
 
 
 def split_unit(text: str) -> tuple[str, str]:
-    """The number, empty if there is none, and what follows it."""
+    """Returns the number and the text after it. Both are empty if the cell does not start with a number."""
     match = _NUMBER_AND_UNIT.fullmatch(plain(text))
     return (match[1], match[2]) if match else ("", "")
 
 
 def doubtful_mark(number: str) -> str | None:
-    """The mark in `1,013` or `1.013`, which may be decimal or may group thousands."""
-    match = _EITHER_WAY.fullmatch(number)
+    """Returns the mark in a number such as `1,013` or `1.013`, where it may be a decimal mark or a thousands
+    separator.
+    """
+    match = _AMBIGUOUS.fullmatch(number)
     return match[1] if match else None
 
 
 def decimal_mark(number: str) -> str | None:
-    """The decimal mark that a number beyond doubt shows its file to use."""
+    """Returns the decimal mark of an unambiguous number, or None if it has none."""
     if match := _GROUPED.fullmatch(number):
         return match[3]
     return next((mark for mark in ".," if mark in number and _UNGROUPED.fullmatch(number)), None)

@@ -11,10 +11,11 @@ DecimalMark = Literal[".", ","]
 @dataclass(frozen=True)
 class CsvOptions:
     maps: Sequence[str] = ()
-    """Each is `NAME=COLUMN[:UNIT]`."""
+    """The `--map` flags, each in the form `NAME=COLUMN[:UNIT]`."""
     zone: str | None = None
+    """The time zone from `--tz`. Without it, `location_zone` is used."""
     location_zone: str = "UTC"
     date_order: DateOrder | None = None
     decimal: DecimalMark | None = None
     station: str | None = None
-    """Whose rows to read, if the file holds several stations."""
+    """The station whose rows are read, if the file holds several."""

@@ -1,4 +1,8 @@
-"""Settles how a file is to be read, or refuses it, and only then gives its rows."""
+"""The entry point of the CSV parser.
+
+It first scans the whole file to determine the columns, units, decimal mark, date order and time zone, and
+rejects the file if they are ambiguous. Only then does it read the rows.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -28,71 +32,85 @@ _SAMPLE_ROWS = 500
 @dataclass(frozen=True)
 class Table:
     description: list[str]
-    """The layout, columns, units and zone as read, for people."""
+    """Lines for the user that say how the layout, columns, units and time zone were interpreted."""
     notices: list[str]
-    """Which rows and sensors are left out, and why. Every import shows these, not only a dry run."""
+    """Messages that say which rows and sensors are left out, and why. Every import prints these, not only a
+    dry run.
+    """
     names: list[str]
-    """The measurements whose columns are not empty."""
+    """The names of the measurements whose columns are not empty."""
     blocks: Iterator[Block]
 
 
 def read_csv(file: TextIO, options: CsvOptions, received_at: Millis) -> Table:
-    """Raises BadInputError for a file that is unreadable or ambiguous. Bad rows are reported singly."""
+    """Raises BadInputError if the file is unreadable or ambiguous. Each block lists its invalid rows."""
     maps = parse_maps(options.maps)
     header = find_header(head_lines(file), maps)
-    from_the_top = partial(records, file, header.separator, header.first_data_line)
+    read_from_start = partial(records, file, header.separator, header.first_data_line)
     try:
-        return _read(from_the_top, header, maps, options, received_at)
+        return _read_table(read_from_start, header, maps, options, received_at)
     except SeveralStationsError:
-        if not options.station or not (selection := select_station(from_the_top(), header, options.station)):
+        if not options.station or not (
+            selection := select_station(read_from_start(), header, options.station)
+        ):
             raise
-    table = _read(lambda: selection.apply(from_the_top()), header, maps, options, received_at)
+    table = _read_table(lambda: selection.apply(read_from_start()), header, maps, options, received_at)
     return replace(table, notices=[selection.notice(), *table.notices])
 
 
-def _read(
-    from_the_top: Callable[[], Iterator[Record]],
+def _read_table(
+    read_from_start: Callable[[], Iterator[Record]],
     header: Header,
     maps: Sequence[Map],
     options: CsvOptions,
     received_at: Millis,
 ) -> Table:
     zone, zone_source = choose_zone(header, options)
-    sample = list(islice(from_the_top(), _SAMPLE_ROWS))
+    sample = list(islice(read_from_start(), _SAMPLE_ROWS))
     columns, left_out = choose_columns(header, maps, [cells for _, cells in sample])
     shape = shape_of(header, columns)
-    sample = _well_shaped(sample, shape)
+    sample = _rows_with_valid_width(sample, shape)
 
-    survey = Survey(header, maps, columns, shape)
-    survey.scan(from_the_top())
-    columns, unclear = _settle(_one_for_each_name(columns, survey), survey, options)
+    prescan = Survey(header, maps, columns, shape)
+    prescan.scan(read_from_start())
+    columns, unclear = _drop_ambiguous_columns(
+        _one_column_per_measurement(columns, prescan), prescan, options
+    )
     left_out += unclear
     if not columns:
         raise BadInputError(left_out[0])
-    order = options.date_order or survey.date_order()
+    order = options.date_order or prescan.date_order()
     split_date = has_split_date(header.time, [cells for _, cells in sample])
     read_wall = wall_reader(header, split_date, order or "dmy", received_at)
-    plan = Plan(header, shape, {each: options.decimal or survey.decimal(each) for each in columns}, read_wall)
+    plan = Plan(
+        header, shape, {column: options.decimal or prescan.decimal(column) for column in columns}, read_wall
+    )
     newest_first = _is_newest_first(_sample_times(sample, plan))
 
     def read_all() -> Iterator[Block]:
-        return read_blocks(from_the_top(), plan, LocalClock(zone, newest_first), received_at)
+        return read_blocks(read_from_start(), plan, LocalClock(zone, newest_first), received_at)
 
     blocks = read_all()
     if any(map(_accumulates, columns)):
         blocks = since_previous_row(blocks, Schedule(read_all()))
     description = [*_describe_time(plan, order, f"{zone} ({zone_source})"), *_describe_columns(plan)]
-    notices = survey.stations.notices(options.station) + [f"Left out: {reason}" for reason in left_out]
-    names = [each.name for each in columns if survey.evidence[each].has_values and each.name != CONDITION]
+    notices = prescan.stations.notices(options.station) + [f"Left out: {reason}" for reason in left_out]
+    names = [
+        column.name for column in columns if prescan.evidence[column].has_values and column.name != CONDITION
+    ]
     return Table(description, notices, names, map(Block.without_empty_rows, blocks))
 
 
-def _settle(columns: Sequence[Column], survey: Survey, options: CsvOptions) -> tuple[list[Column], list[str]]:
-    """The columns whose numbers are clear, and why optional ones are not."""
-    clear, left_out = [], []
+def _drop_ambiguous_columns(
+    columns: Sequence[Column], prescan: Survey, options: CsvOptions
+) -> tuple[list[Column], list[str]]:
+    """Returns the columns whose unit and decimal mark are unambiguous, and why other optional columns were
+    left out.
+    """
+    unambiguous, left_out = [], []
     for column in columns:
         try:
-            survey.evidence[column].check_unit()
+            prescan.evidence[column].check_unit()
         except BadInputError as error:
             if not column.is_optional:
                 raise
@@ -100,14 +118,14 @@ def _settle(columns: Sequence[Column], survey: Survey, options: CsvOptions) -> t
             continue
         try:
             if column.is_optional and not options.decimal:
-                survey.decimal(column)
-            clear.append(column)
+                prescan.decimal(column)
+            unambiguous.append(column)
         except BadInputError as error:
             left_out.append(f"column {column.heading.text!r}, {error}")
-    return clear, left_out
+    return unambiguous, left_out
 
 
-def _well_shaped(sample: list[Record], shape: Shape) -> list[Record]:
+def _rows_with_valid_width(sample: list[Record], shape: Shape) -> list[Record]:
     if fitting := [record for record in sample if shape.fits(record[1])]:
         return fitting
     line, cells = sample[0]
@@ -117,9 +135,13 @@ def _well_shaped(sample: list[Record], shape: Shape) -> list[Record]:
     )
 
 
-def _one_for_each_name(columns: Sequence[Column], survey: Survey) -> list[Column]:
-    """One column serves the whole file: from altimeter to sea-level pressure would look like a storm."""
-    filled = {column for column in columns if survey.evidence[column].has_numbers}
+def _one_column_per_measurement(columns: Sequence[Column], prescan: Survey) -> list[Column]:
+    """Chooses one column per measurement for the whole file: the first that has any numbers.
+
+    Choosing row by row would be wrong. A switch from altimeter setting to sea-level pressure would look like
+    a storm.
+    """
+    filled = {column for column in columns if prescan.evidence[column].has_numbers}
     chosen: dict[str, Column] = {}
     for column in columns:
         if column.name not in chosen or (column in filled and chosen[column.name] not in filled):
@@ -155,10 +177,10 @@ def _describe_time(plan: Plan, order: DateOrder | None, zone: str) -> list[str]:
     header = plan.header
     name = header.export.name if header.export else "a Barograph export" if header.is_barograph else "a table"
     decimal = "commas" if "," in plan.columns.values() else "points"
-    first = {"dmy": ", day first", "mdy": ", month first", None: ""}[order]
+    order_note = {"dmy": ", day first", "mdy": ", month first", None: ""}[order]
     return [
         f"layout: {name}, separated by {SEPARATORS[header.separator]}, with decimal {decimal}",
-        f"time: {' + '.join(repr(heading.text) for heading in header.time)}{first}",
+        f"time: {' + '.join(repr(heading.text) for heading in header.time)}{order_note}",
         f"zone of times with no offset: {zone}",
     ]
 
@@ -174,8 +196,10 @@ def _describe_columns(plan: Plan) -> list[str]:
         elif plan.header.export is IEM and column.heading.key == "alti":
             source += ", the altimeter setting, standing in for sea-level pressure"
         lines.append(f"{column.name}: {source}")
-    read = {*plan.header.time, *(column.heading for column in plan.columns)}
-    if unread := [repr(each.text) for each in plan.header.headings if each.text and each not in read]:
+    used = {*plan.header.time, *(column.heading for column in plan.columns)}
+    if unread := [
+        repr(heading.text) for heading in plan.header.headings if heading.text and heading not in used
+    ]:
         more = f" and {len(unread) - 12} more" if len(unread) > 12 else ""
         lines.append(f"not read: {', '.join(unread[:12])}{more}")
     return lines

@@ -1,4 +1,6 @@
-"""Turns records into validated readings, a block of rows at a time and column by column."""
+"""Converts CSV records into validated readings. For speed, it works on a block of rows at a time, column by
+column.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -24,17 +26,17 @@ from ingest.readers.humidity import relative_humidity
 class BadRow(NamedTuple):
     line: int
     is_skipped: bool
-    """Otherwise its good values are kept."""
+    """If false, the row's valid values are still imported."""
     faults: Sequence[str]
 
 
 class Block(NamedTuple):
-    """Consecutive rows of a file."""
+    """The readings and errors from consecutive rows of a file."""
 
     lines: Integers
-    """The line of each reading."""
+    """The line number of each reading."""
     readings: Columns
-    """In the order of the file."""
+    """The readings, in the order of the file."""
     bad_rows: Sequence[BadRow]
 
     def without_empty_rows(self) -> "Block":
@@ -43,20 +45,23 @@ class Block(NamedTuple):
 
 
 class Shape(NamedTuple):
-    """How many cells a row may have before we must fear that they have shifted."""
+    """The range of cell counts that a row may have. Outside it, the cells may have shifted into the wrong
+    columns.
+    """
 
-    least: int
+    min_cells: int
     width: int
 
     def fits(self, cells: list[str]) -> bool:
         count = len(cells)
-        return count == self.width or (count >= self.least and not "".join(cells[self.width :]).strip())
+        return count == self.width or (count >= self.min_cells and not "".join(cells[self.width :]).strip())
 
 
 def shape_of(header: Header, columns: Sequence[Column]) -> Shape:
     width = len(header.headings)
     if header.separator == SPACES:
-        # NDBC added TIDE during 2000, and that year's earlier rows lack it.
+        # The US National Data Buoy Center added the TIDE column during 2000, and that year's earlier rows
+        # lack it.
         return Shape(width - (header.export is NDBC and header.headings[-1].key == "tide"), width)
     required = [column for column in columns if not column.is_optional] or columns
     needed = [*header.time, *(column.heading for column in required), zone_column(header)]
@@ -65,7 +70,7 @@ def shape_of(header: Header, columns: Sequence[Column]) -> Shape:
 
 @dataclass(frozen=True)
 class Plan:
-    """Everything that is decided before the first row."""
+    """Everything that is determined about a file before its rows are read."""
 
     header: Header
     shape: Shape
@@ -76,22 +81,22 @@ class Plan:
 def read_blocks(
     records: Iterator[Record], plan: Plan, clock: LocalClock, received_at: Millis
 ) -> Iterator[Block]:
-    """Every row with a good time gives a reading, even if it has no value."""
+    """Yields a reading for every row with a valid time, even if the row has no values."""
     readers = [CellReader(column, decimal) for column, decimal in plan.columns.items()]
     for block in in_blocks(records):
-        timed, times, bad_rows = _read_times(block, plan, clock, received_at)
-        texts = by_column(timed, plan.shape.width)
+        valid_records, times, bad_rows = _read_times(block, plan, clock, received_at)
+        texts = by_column(valid_records, plan.shape.width)
         values = {}
         faults: defaultdict[int, list[str]] = defaultdict(list)
         for reader in readers:
-            values[reader.column.name], wrong = reader.read(texts[reader.column.heading.index])
-            for position, fault in wrong.items():
-                faults[position].append(fault)
+            values[reader.column.name], cell_errors = reader.read(texts[reader.column.heading.index])
+            for position, message in cell_errors.items():
+                faults[position].append(message)
         if any(map(gives_humidity, plan.columns)):
             _add_humidity(values)
         stamps = np.array([times, np.full_like(times, received_at), np.zeros_like(times)])
         readings = Columns.from_mapping(stamps, values)
-        lines = [line for line, _ in timed]
+        lines = [line for line, _ in valid_records]
         empty = set(np.flatnonzero(np.isnan(readings.values).all(axis=0)).tolist())
         for position in empty | faults.keys():
             messages = faults[position] or ["the row has no measurement"]
@@ -100,48 +105,51 @@ def read_blocks(
 
 
 def gives_humidity(column: Column) -> bool:
+    """Whether the column is the dew point of a known export format, used to derive missing humidity."""
     return column.name == DEW_POINT and column.known is not None
 
 
 def _read_times(
     block: list[Record], plan: Plan, clock: LocalClock, received_at: Millis
 ) -> tuple[list[Record], Integers, list[BadRow]]:
-    """The records that have a good shape and time, those times, and what is wrong with the others."""
-    if {len(cells) for _, cells in block} == {plan.shape.width} and (walls := iso_walls(block, plan.header)):
-        times = clock.steady_instants(*walls)
+    """Returns the records with a valid cell count and time, their times, and the other records' errors."""
+    if {len(cells) for _, cells in block} == {plan.shape.width} and (
+        wall_times := iso_walls(block, plan.header)
+    ):
+        times = clock.steady_instants(*wall_times)
         if times is not None and not any(
             time_fault(int(end), received_at) for end in (times.min(), times.max())
         ):
             return block, times, []
     results = [_read_time(cells, plan, clock, received_at) for _, cells in block]
-    good = [isinstance(result, int) for result in results]
+    is_valid = [isinstance(result, int) for result in results]
     bad_rows = [
         BadRow(line, True, [result])
         for (line, _), result in zip(block, results, strict=True)
         if isinstance(result, str)
     ]
-    return list(compress(block, good)), np.array(list(compress(results, good)), np.int64), bad_rows
+    return list(compress(block, is_valid)), np.array(list(compress(results, is_valid)), np.int64), bad_rows
 
 
 def _read_time(cells: list[str], plan: Plan, clock: LocalClock, received_at: Millis) -> Millis | str | None:
-    """The time, or what is wrong with the row, or None for a comment."""
+    """Returns the row's time, an error message, or None if the row is a comment."""
     if not plan.shape.fits(cells):
-        return None if _is_comment(cells) else _shape_fault(cells, plan.shape)
+        return None if _is_comment(cells) else _cell_count_error(cells, plan.shape)
     try:
         time = clock.instant(*plan.read_wall(cells))
     except (ValueError, OverflowError):
         return None if _is_comment(cells) else unreadable_time(cells, plan.header)
     except NoSuchTimeError as error:
         return f"time {_time_text(cells, plan.header)!r} {error}"
-    fault = time_fault(time, received_at)
-    return fault.message if fault else time
+    time_error = time_fault(time, received_at)
+    return time_error.message if time_error else time
 
 
 def _is_comment(cells: list[str]) -> bool:
     return bool(cells) and cells[0].startswith("#") and not cells[0].endswith(("!", "##", "N/A"))
 
 
-def _shape_fault(cells: list[str], shape: Shape) -> str:
+def _cell_count_error(cells: list[str], shape: Shape) -> str:
     if not cells:
         return "the row's quotes do not pair up"
     return f"the header has {shape.width} columns, but the row has {len(cells)}"

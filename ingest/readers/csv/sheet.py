@@ -1,4 +1,7 @@
-"""Splits a file into records of cells, as often as asked, a block of lines in memory at a time."""
+"""Splits a CSV file into records, each a line number and a list of cells.
+
+The file can be read any number of times, and only one block of lines is in memory at a time.
+"""
 
 import csv
 import re
@@ -15,12 +18,12 @@ _BLOCK_ROWS = 1000
 _BLOCK_CHARACTERS = 16_384
 
 SPACES = " "
-# Spaces come last, because they split a title into words that may look like a header.
+# Spaces are tried last, because they split a title into words that may look like a header.
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", SPACES: "spaces"}
 _MAYBE_BLANK = re.compile(r"\n[\s,;|]")
 
 Record = tuple[int, list[str]]
-"""The line on which it starts, and its cells. No cells means that its quotes are broken."""
+"""The line on which a row starts, and its cells. An empty list means that the row's quotes are invalid."""
 
 
 def head_lines(file: TextIO) -> list[str]:
@@ -33,7 +36,9 @@ def head_lines(file: TextIO) -> list[str]:
 
 
 def head_records(lines: list[str], separator: str, first_line: int = 1) -> Iterator[Record]:
-    """Forgives any quoting, since titles are free text and the separator is only being tried."""
+    """Splits the first lines of a file. Invalid quoting is tolerated, because titles are free text and the
+    separator is only a guess.
+    """
     try:
         yield from _split(lines[first_line - 1 :], separator, first_line, strict=False)
     except BadInputError:
@@ -51,22 +56,22 @@ def in_blocks(records: Iterator[Record]) -> Iterator[list[Record]]:
 
 
 def by_column(records: Sequence[Record], width: int) -> list[tuple[str, ...]]:
-    """The cells that short rows lack are empty."""
+    """Transposes records into columns. The cells that are missing from short rows are empty strings."""
     columns = list(islice(zip_longest(*[cells for _, cells in records], fillvalue=""), width))
     return columns + [("",) * len(records)] * (width - len(columns))
 
 
 def _blocks_of_lines(file: TextIO) -> Iterator[list[str]]:
-    """Without their endings, and without spaces around them."""
+    """Yields blocks of lines from the start of the file, without line endings or surrounding spaces."""
     file.seek(0)
-    before = 0
+    lines_read = 0
     try:
         while text := file.read(_BLOCK_CHARACTERS) + file.readline(MAX_LINE + 2):
             block = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n").split("\n")
-            # Only the last can be too long, since the others fit in one block.
-            before += len(block)
+            # Only the last line can be too long, because the others fit within one block.
+            lines_read += len(block)
             if len(block[-1]) > MAX_LINE:
-                raise BadInputError(f"line {before} is longer than {MAX_LINE:,} characters; is this CSV?")
+                raise BadInputError(f"line {lines_read} is longer than {MAX_LINE:,} characters; is this CSV?")
             yield [line.strip(" \ufeff") for line in block] if " " in text or "\ufeff" in text else block
     except UnicodeError as error:
         raise BadInputError(
@@ -76,16 +81,18 @@ def _blocks_of_lines(file: TextIO) -> Iterator[list[str]]:
 
 
 def _split_blocks(lines: Iterator[str], separator: str, line: int) -> Iterator[Iterable[Record]]:
-    """Gives what `_split` would, but uses the quicker `str.split` where that comes to the same."""
+    """Produces the same records as `_split`, but uses the faster `str.split` for blocks where that is
+    equivalent.
+    """
     while block := list(islice(lines, _BLOCK_ROWS)):
         text = "\n".join(["", *block, ""])
         if '"' in text:
-            # A quoted cell may run on into the next block.
+            # A quoted cell may continue in the next block.
             yield _split(chain(block, lines), separator, line, strict=True)
         elif separator == SPACES or f"{separator} " in text or _MAYBE_BLANK.search(text):
             yield _split(block, separator, line, strict=True)
         else:
-            yield enumerate([each.split(separator) for each in block], line)
+            yield enumerate([row_text.split(separator) for row_text in block], line)
         line += len(block)
 
 
@@ -93,8 +100,8 @@ def _split(lines: Iterable[str], separator: str, first_line: int, strict: bool) 
     if separator == SPACES:
         yield from (record for record in enumerate(map(str.split, lines), first_line) if record[1])
         return
-    ended = (line + "\n" for line in lines)
-    reader = csv.reader(ended, delimiter=separator, skipinitialspace=True, strict=strict)
+    terminated_lines = (line + "\n" for line in lines)
+    reader = csv.reader(terminated_lines, delimiter=separator, skipinitialspace=True, strict=strict)
     while True:
         line = first_line + reader.line_num
         try:

@@ -1,4 +1,6 @@
-"""Keeps the stations of one file apart."""
+"""Handles the station column of a CSV file: detects a file that holds several stations, and selects the rows
+of one.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -15,11 +17,11 @@ _STATION_COLUMNS = ("station", "stationid", "stationsid", "stationname", "observ
 
 
 class SeveralStationsError(BadInputError):
-    """Unless `--station` names one of them, the file is refused."""
+    """The file holds several stations. It is rejected unless `--station` names one of them."""
 
 
 class StationCheck:
-    """Makes sure that all rows are of one station."""
+    """Checks that all rows belong to one station."""
 
     def __init__(self, header: Header) -> None:
         self._column = _station_column(header)
@@ -38,7 +40,8 @@ class StationCheck:
             first, first_line = self._first = self._first or (name, line)
             if name == first:
                 continue
-            # `a-1` and `A1` are two ids. In other programs' files they are two spellings of one name.
+            # In a Barograph export, `a-1` and `A1` are different station ids. In other programs' files, they
+            # are two spellings of one name.
             if key_of(name) != key_of(first) or (self._holds_ids and (name + first).isascii()):
                 raise SeveralStationsError(
                     f"the file holds several stations, such as {first[:40]!r} (line {first_line}) and "
@@ -59,7 +62,7 @@ class StationCheck:
 
 
 class Selection(NamedTuple):
-    """One station's rows, in a file that holds several."""
+    """A filter for one station's rows in a file that holds several stations."""
 
     header: Header
     name: str
@@ -73,11 +76,11 @@ class Selection(NamedTuple):
         )
 
     def apply(self, records: Iterable[Record]) -> Iterator[Record]:
-        return (each for each, name in _with_stations(records, self.header) if name in (None, self.name))
+        return (record for record, name in _with_stations(records, self.header) if name in (None, self.name))
 
 
 def select_station(records: Iterable[Record], header: Header, station: str) -> Selection | None:
-    """None if the file does not hold that station."""
+    """Returns the filter for the station's rows, or None unless exactly one station in the file matches."""
     counts: Counter[str] = Counter()
     for _, name in _with_stations(records, header):
         if name is not None:
@@ -92,7 +95,9 @@ def select_station(records: Iterable[Record], header: Header, station: str) -> S
 
 
 def _with_stations(records: Iterable[Record], header: Header) -> Iterator[tuple[Record, str | None]]:
-    """None marks what is not a row of data, such as a comment or a second header."""
+    """Pairs each record with its station's name, or with None if it is not data, such as a comment or a
+    repeated header.
+    """
     column = _station_column(header)
     assert column is not None
     station, time = column.index, header.time[0].index
@@ -105,4 +110,4 @@ def _with_stations(records: Iterable[Record], header: Header) -> Iterator[tuple[
 
 
 def _station_column(header: Header) -> Heading | None:
-    return next((each for each in header.headings if each.key in _STATION_COLUMNS), None)
+    return next((heading for heading in header.headings if heading.key in _STATION_COLUMNS), None)

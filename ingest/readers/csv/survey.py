@@ -19,10 +19,12 @@ _DIGIT = re.compile(r"\d")
 
 
 class Survey:
+    """Scans all rows for evidence about the stations, the date order, and each column's numbers."""
+
     def __init__(self, header: Header, maps: Sequence[Map], columns: Sequence[Column], shape: Shape) -> None:
         self._header, self._maps, self._shape = header, maps, shape
         self._dates: dict[str, str] = {}
-        """The first example of each kind, for the message."""
+        """The first example of each kind of date (see `_date_kind`), for error messages."""
         self.stations = StationCheck(header)
         self.evidence = {column: Evidence(column) for column in columns}
 
@@ -44,7 +46,7 @@ class Survey:
         if index < len(cells) and _DIGIT.search(cells[index]):
             return self._shape.fits(cells)
         other = as_header(record, self._header.separator, self._maps)
-        if other and _names(other) != _names(self._header):
+        if other and _heading_names(other) != _heading_names(self._header):
             raise BadInputError(f"line {line} starts a table with other columns; import each on its own")
         return False
 
@@ -59,25 +61,34 @@ class Survey:
                 self._dates.setdefault(_date_kind(*match.groups()), f"line {line}: {previous.strip()!r}")
 
     def decimal(self, column: Column) -> DecimalMark:
-        """Optional columns can settle how the others are read, but never change it or put it in doubt."""
-        everything = list(self.evidence.values())
+        """Returns the decimal mark for a column, or raises BadInputError if it is ambiguous.
+
+        Optional columns can resolve an ambiguity in the required columns, but never override their mark or
+        make it ambiguous.
+        """
+        all_evidence = list(self.evidence.values())
         if column.is_optional:
-            return self._decimal(everything, [self.evidence[column]])
-        required = [evidence for each, evidence in self.evidence.items() if not each.is_optional]
+            return self._infer_decimal(all_evidence, [self.evidence[column]])
+        required = [
+            evidence for other_column, evidence in self.evidence.items() if not other_column.is_optional
+        ]
         try:
-            return self._decimal(required, required)
+            return self._infer_decimal(required, required)
         except BadInputError:
             with suppress(BadInputError):
-                return self._decimal(everything, required)
+                return self._infer_decimal(all_evidence, required)
             raise
 
-    def _decimal(self, witnesses: Sequence[Evidence], doubted: Sequence[Evidence]) -> DecimalMark:
-        marks = {mark for evidence in witnesses for mark in evidence.decimal_marks}
+    def _infer_decimal(self, sources: Sequence[Evidence], targets: Sequence[Evidence]) -> DecimalMark:
+        """Infers the mark from the `sources` columns, and raises if it leaves a number in `targets`
+        ambiguous.
+        """
+        marks = {mark for evidence in sources for mark in evidence.decimal_marks}
         if marks == {","}:
             return ","
         if marks != {"."}:
             examples = [
-                (*example, mark) for each in doubted for mark, example in each.doubtful_numbers.items()
+                (*example, mark) for target in targets for mark, example in target.doubtful_numbers.items()
             ]
             for line, number, mark in sorted(examples, key=lambda example: example[0]):
                 if mark == "," or marks or self._header.separator not in (",", SPACES):
@@ -88,7 +99,7 @@ class Survey:
         return "."
 
     def date_order(self) -> DateOrder | None:
-        """None where no date depends on it."""
+        """Returns whether the day or the month comes first, or None if no date depends on it."""
         dates = self._dates
         heading = self._header.time[0]
         if match := re.search(r"\b(?:(dd?\Wmm?)|mm?\Wdd?)\Wyy", f"{heading.text} {heading.note}".casefold()):
@@ -106,6 +117,7 @@ class Survey:
 
 
 def _date_kind(first: str, mark: str, second: str, year: str) -> str:
+    """Classifies a date by what it reveals about the order of day and month."""
     if mark == "-" and len(year) == 2:
         return "dashed"
     low, high = sorted((int(first), int(second)))
@@ -113,9 +125,9 @@ def _date_kind(first: str, mark: str, second: str, year: str) -> str:
         return "no evidence"
     if high > 12:
         return "dmy" if int(first) == high else "mdy"
-    # No country writes the month first with dots.
+    # No country writes the month first in a date with dots.
     return "dotted" if mark == "." else "either"
 
 
-def _names(header: Header) -> list[str]:
+def _heading_names(header: Header) -> list[str]:
     return [heading.text.casefold() for heading in header.headings]

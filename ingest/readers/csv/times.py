@@ -19,10 +19,10 @@ from ingest.readers.csv.options import CsvOptions, DateOrder
 from ingest.readers.csv.sheet import Record
 
 WallReader = Callable[[list[str]], tuple[Millis, Offset]]
-"""Gives the time on the wall, as if it were UTC, or raises ValueError."""
+"""Returns a row's wall time and its stated UTC offset, or raises ValueError."""
 
-_REMEMBERED = 4096
-_COUNT = re.compile(r"\d+(?:[.,]\d*)?")
+_CACHE_SIZE = 4096
+_NUMERIC_TIME = re.compile(r"\d+(?:[.,]\d*)?")
 _CLOCK_START = re.compile(
     r"(?<!\d)\d\d?:|(?<=\d[Tt])\d|(?<=\s)\d\d?(?:\.\d\d){1,2}$|(?<=\s)\d\d? ?[AaPp][Mm]$"
 )
@@ -31,21 +31,23 @@ _ISO_TIME = re.compile(rf"{_ISO_WALL}(Z|[-+][0-9]{{2}}:[0-9]{{2}}|)")
 
 
 class NoSuchTimeError(Exception):
-    """The time is well written, but the zone's clocks never showed it."""
+    """The time is well formed, but never occurred in the time zone."""
 
 
 def choose_zone(header: Header, options: CsvOptions) -> tuple[tzinfo, str]:
-    """The zone of times with no offset, and who says so."""
-    given = _zone(options.zone) if options.zone else None
+    """Returns the time zone for times without an offset, and a phrase that says where the zone came from."""
+    option_zone = _zone(options.zone) if options.zone else None
     for heading in header.time:
         if re.fullmatch(r"[A-Z]\w+/[A-Z][\w/+-]+", heading.note) and heading.note in available_timezones():
             return ZoneInfo(heading.note), "as the header says"
         if match := re.search(r"(?:utc|gmt)(?: ?[-+−][\d:]+)?", f"{heading.text} {heading.note}".casefold()):
             return _fixed_zone(match[0]), "as the header says"
     if header.export:
-        return UTC, "the export's own" + (", so --tz does not apply" if given else "")
+        return UTC, "the export's own" + (", so --tz does not apply" if option_zone else "")
     return (
-        (given, "from --tz") if given else (_zone(options.location_zone), "the location's; --tz overrides it")
+        (option_zone, "from --tz")
+        if option_zone
+        else (_zone(options.location_zone), "the location's; --tz overrides it")
     )
 
 
@@ -66,7 +68,7 @@ def _fixed_zone(name: str) -> tzinfo:
 
 
 def has_split_date(time: Sequence[Heading], sample: Sequence[list[str]]) -> bool:
-    """Whether the time starts with a year, a month and a day, rather than with a date."""
+    """Whether the date is in three columns (year, month and day) rather than in one."""
     years = [cells[time[0].index].strip() for cells in sample]
     return len(time) >= 3 and any(re.fullmatch(r"\d{1,4}([.,]0*)?", year) for year in years)
 
@@ -74,13 +76,13 @@ def has_split_date(time: Sequence[Heading], sample: Sequence[list[str]]) -> bool
 def wall_reader(header: Header, split_date: bool, order: DateOrder, received_at: Millis) -> WallReader:
     indexes = [heading.index for heading in header.time]
     this_year = to_datetime(received_at).year
-    read_date = lru_cache(_REMEMBERED)(partial(parse_date, order=order, this_year=this_year))
-    read_day = lru_cache(_REMEMBERED)(partial(day_start, this_year=this_year))
-    read_clock = lru_cache(_REMEMBERED)(clock_of_parts)
+    read_date = lru_cache(_CACHE_SIZE)(partial(parse_date, order=order, this_year=this_year))
+    read_day = lru_cache(_CACHE_SIZE)(partial(day_start, this_year=this_year))
+    read_clock = lru_cache(_CACHE_SIZE)(clock_of_parts)
 
-    def read_whole(text: str) -> tuple[Millis, Offset]:
+    def read_timestamp(text: str) -> tuple[Millis, Offset]:
         text = text.strip()
-        if _COUNT.fullmatch(text):
+        if _NUMERIC_TIME.fullmatch(text):
             return parse_count(text, received_at)
         if match := _CLOCK_START.search(text):
             elapsed, offset = read_clock(text[match.start() :])
@@ -88,9 +90,9 @@ def wall_reader(header: Header, split_date: bool, order: DateOrder, received_at:
         return read_date(text), None
 
     if len(indexes) == 1:
-        return _with_zone_column(header, lambda cells: read_whole(cells[indexes[0]]))
+        return _with_zone_column(header, lambda cells: read_timestamp(cells[indexes[0]]))
     pick = itemgetter(*indexes)
-    read_midnight = lru_cache(_REMEMBERED)(read_whole)
+    read_midnight = lru_cache(_CACHE_SIZE)(read_timestamp)
 
     def read_parts(cells: list[str]) -> tuple[Millis, Offset]:
         parts = pick(cells)
@@ -105,7 +107,10 @@ def wall_reader(header: Header, split_date: bool, order: DateOrder, received_at:
 
 
 def iso_walls(block: Sequence[Record], header: Header) -> tuple[Integers, int | None] | None:
-    """The fast path: all the wall times and their offset, if they are good ISO 8601 and share the offset."""
+    """Fast path that parses a whole block of ISO 8601 times with the same UTC offset.
+
+    Returns their wall times and that offset, or None if the block does not qualify.
+    """
     if len(header.time) > 1 or zone_column(header):
         return None
     index = header.time[0].index
@@ -116,25 +121,27 @@ def iso_walls(block: Sequence[Record], header: Header) -> tuple[Integers, int | 
     if not re.fullmatch(f"(?:{_ISO_WALL}{re.escape(ending)})+", text):
         return None
     try:
-        walls = np.array(text.split(ending)[:-1], "datetime64[ms]").astype(np.int64)
+        wall_times = np.array(text.split(ending)[:-1], "datetime64[ms]").astype(np.int64)
         offset = int(parse_clock(f"0:00{first[1]}")[1] or 0) if first[1] else None
     except ValueError:
         return None
-    # A quoted cell may hold a line break, and so two times.
-    return (walls, offset) if len(walls) == len(block) else None
+    # A quoted cell may contain a line break, and would then count as two times.
+    return (wall_times, offset) if len(wall_times) == len(block) else None
 
 
 def zone_column(header: Header) -> Heading | None:
-    return next((each for each in header.headings if key_of(each.text) in ("timezone", "tz")), None)
+    return next((heading for heading in header.headings if key_of(heading.text) in ("timezone", "tz")), None)
 
 
 def _with_zone_column(header: Header, read: WallReader) -> WallReader:
-    """FMI's older files say `UTC` in a column of its own."""
+    """Uses the file's time zone column, if it has one. Older files of the Finnish Meteorological Institute
+    do.
+    """
     heading = zone_column(header)
     if heading is None:
         return read
 
-    @lru_cache(_REMEMBERED)
+    @lru_cache(_CACHE_SIZE)
     def read_zone(text: str) -> Offset:
         try:
             return parse_clock(f"0:00 {text}")[1]
@@ -142,60 +149,69 @@ def _with_zone_column(header: Header, read: WallReader) -> WallReader:
             return text.strip()
 
     def read_with_zone(cells: list[str]) -> tuple[Millis, Offset]:
-        wall, offset = read(cells)
-        return wall, read_zone(cells[heading.index]) if offset is None else offset
+        wall_time, offset = read(cells)
+        return wall_time, read_zone(cells[heading.index]) if offset is None else offset
 
     return read_with_zone
 
 
 class LocalClock:
-    """Places wall times in a zone. Where clocks go back, the order of the rows tells the two hours apart."""
+    """Converts wall times in one time zone to UTC.
+
+    When daylight saving time ends, one hour occurs twice. The order of the rows shows which occurrence is
+    meant.
+    """
 
     def __init__(self, zone: tzinfo, newest_first: bool) -> None:
         self._zone = zone
         self._newest_first = newest_first
-        self._steady_offset = lru_cache(_REMEMBERED)(self._offset_all_day)
+        self._cached_day_offset = lru_cache(_CACHE_SIZE)(self._offset_all_day)
         self._repeated: set[Millis] = set()
         self._previous = 0
-        self._turned_back = False
+        self._in_second_pass = False
 
-    def instant(self, wall: Millis, offset: Offset) -> Millis:
+    def instant(self, wall_time: Millis, offset: Offset) -> Millis:
         if offset is None:
-            offset = self._steady_offset(wall // DAY)
+            offset = self._cached_day_offset(wall_time // DAY)
             if offset is None:
-                offset = self._offset_near_change(wall)
+                offset = self._offset_near_change(wall_time)
         elif isinstance(offset, str):
-            offset = self._offset_named(wall, offset)
-        return wall - offset
+            offset = self._offset_for_zone_name(wall_time, offset)
+        return wall_time - offset
 
-    def steady_instants(self, walls: Integers, offset: int | None) -> Integers | None:
-        """None if the clocks change on one of these days, when each time must go through `instant`."""
+    def steady_instants(self, wall_times: Integers, offset: int | None) -> Integers | None:
+        """Converts many wall times at once.
+
+        Returns None if the UTC offset changes on one of their days. Each time must then be converted with
+        `to_utc`.
+        """
         if offset is not None:
-            return walls - offset
-        days, positions = np.unique(walls // DAY, return_inverse=True)
-        offsets = list(map(self._steady_offset, days.tolist()))
-        return None if None in offsets else walls - np.array(offsets, np.int64)[positions]
+            return wall_times - offset
+        days, positions = np.unique(wall_times // DAY, return_inverse=True)
+        offsets = list(map(self._cached_day_offset, days.tolist()))
+        return None if None in offsets else wall_times - np.array(offsets, np.int64)[positions]
 
-    def _local(self, wall: Millis, fold: int) -> datetime:
-        return to_datetime(wall).replace(tzinfo=self._zone, fold=fold)
+    def _local(self, wall_time: Millis, fold: int) -> datetime:
+        return to_datetime(wall_time).replace(tzinfo=self._zone, fold=fold)
 
-    def _offset(self, wall: Millis, fold: int) -> int:
-        return (self._local(wall, fold).utcoffset() or timedelta()) // timedelta(milliseconds=1)
+    def _offset(self, wall_time: Millis, fold: int) -> int:
+        return (self._local(wall_time, fold).utcoffset() or timedelta()) // timedelta(milliseconds=1)
 
     def _offset_all_day(self, day: int) -> int | None:
         offset = self._offset(day * DAY, 0)
         return offset if offset == self._offset((day + 1) * DAY - 1, 1) else None
 
-    def _offset_named(self, wall: Millis, name: str) -> int:
+    def _offset_for_zone_name(self, wall_time: Millis, name: str) -> int:
         if name == str(self._zone):
-            return wall - self.instant(wall, None)
+            return wall_time - self.instant(wall_time, None)
         for fold in (0, 1):
-            if self._local(wall, fold).tzname() == name:
-                return self._offset(wall, fold)
+            if self._local(wall_time, fold).tzname() == name:
+                return self._offset(wall_time, fold)
         raise NoSuchTimeError(f"is marked {name[:40]!r}, unlike {self._zone} then; name its zone with --tz")
 
-    def _offset_near_change(self, wall: Millis) -> int:
-        before, after = self._offset(wall, 0), self._offset(wall, 1)
+    def _offset_near_change(self, wall_time: Millis) -> int:
+        """Returns the UTC offset of a wall time on a day when the offset changes."""
+        before, after = self._offset(wall_time, 0), self._offset(wall_time, 1)
         if before == after:
             return before
         if before < after:
@@ -203,12 +219,12 @@ class LocalClock:
                 f"was skipped when clocks went forward in {self._zone}; "
                 "if the station ignores summer time, use its offset, such as --tz UTC+01:00"
             )
-        if abs(wall - self._previous) > DAY:
+        if abs(wall_time - self._previous) > DAY:
             self._repeated.clear()
-            self._turned_back = False
-        elif wall != self._previous and (wall > self._previous) == self._newest_first:
-            self._turned_back = True
-        second_pass = self._turned_back or wall in self._repeated
-        self._repeated.add(wall)
-        self._previous = wall
+            self._in_second_pass = False
+        elif wall_time != self._previous and (wall_time > self._previous) == self._newest_first:
+            self._in_second_pass = True
+        second_pass = self._in_second_pass or wall_time in self._repeated
+        self._repeated.add(wall_time)
+        self._previous = wall_time
         return before if second_pass == self._newest_first else after

@@ -6,12 +6,12 @@ from core.weather.units import UNITS, Quantity, Unit
 from ingest.readers.csv.headings import key_of, unit_named
 
 _RARE_UNITS = {"kPa": Unit(Quantity.PRESSURE, 10), "mmHg": Unit(Quantity.PRESSURE, 1.333224)}
-# Snow depth and visibility are often given in these.
+# Only sensors may use these units. Snow depth and visibility are often given in them.
 _SENSOR_UNITS = {
     Quantity.LENGTH: {"cm": Unit(Quantity.LENGTH, 10), "m": Unit(Quantity.LENGTH, 1000)},
     Quantity.DISTANCE: {"m": Unit(Quantity.DISTANCE, 0.001)},
 }
-_OTHER_SPELLINGS = {
+_UNIT_ALIASES = {
     "mmhr": "mmh",
     "inhr": "inh",
     "mile": "mi",
@@ -23,12 +23,14 @@ _CONDITION = Kind(CONDITION, "Condition", None, 0, len(CONDITIONS) - 1)
 
 
 def column_kind(name: str) -> Kind:
-    """The condition is not in the registry. It is read like a measurement with no unit."""
+    """Returns the kind of a measurement. `condition` is not a registered kind, so it is treated as one
+    without a unit.
+    """
     return _CONDITION if name == CONDITION else kind_of(name)
 
 
 def units_of(kind: Kind) -> list[str]:
-    """The units that messages offer. The first is the one that is stored."""
+    """Returns the units that error messages suggest for this kind. The first is the stored unit."""
     return [name for name in conversions(kind) if name not in _RARE_UNITS] or [kind.unit or ""]
 
 
@@ -40,10 +42,10 @@ def conversions(kind: Kind) -> dict[str, Unit]:
 
 
 def unit_for(kind: Kind, text: str) -> str | None:
-    """The unit that the text names, if this kind can be measured in it."""
+    """Returns the unit that the text names, or None if that is not a unit for this kind."""
     named, key = unit_named(text), key_of(text)
     if kind.quantity is Quantity.PRESSURE and named == "in":
         return "inHg"
-    key = _OTHER_SPELLINGS.get(key, key)
+    key = _UNIT_ALIASES.get(key, key)
     units = list(conversions(kind)) or units_of(kind)
     return next((unit for unit in units if unit == named or (key and key == key_of(unit))), None)

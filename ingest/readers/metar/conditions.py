@@ -7,7 +7,8 @@ from functools import reduce
 from core.weather.events import Condition
 from core.weather.summary import more_notable
 
-# What is in the vicinity (VC), recent (RE), or only blown about (BL, DR) is not falling here: none matches.
+# This matches only weather that is occurring at the airport. It excludes weather in the vicinity (VC), recent
+# weather (RE), and blowing or drifting snow or dust (BL, DR).
 _WEATHER = re.compile(r"[-+]?((?:MI|PR|BC|SH|TS|FZ|DZ|RA|SN|SG|IC|PL|GR|GS|UP|BR|FG)+)")
 _CLOUD = re.compile(r"(FEW|SCT|BKN|OVC|VV)(?:\d{3}|///).*|(CLR|SKC|NSC|NCD|CAVOK)")
 _COVERS = {
@@ -28,7 +29,8 @@ _PHENOMENA = {
 
 
 def condition_of(groups: Iterable[str]) -> Condition | None:
-    return reduce(more_notable, (each for group in groups for each in _conditions(group)), None)
+    """Returns the most notable condition in a report's weather and cloud groups."""
+    return reduce(more_notable, (condition for group in groups for condition in _conditions(group)), None)
 
 
 def _conditions(group: str) -> Iterator[Condition]:

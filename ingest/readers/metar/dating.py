@@ -17,14 +17,14 @@ class Month(NamedTuple):
 
 def stated_time(text: str) -> Millis | None:
     try:
-        moment = datetime.fromisoformat(text)
-        return to_millis(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
+        timestamp = datetime.fromisoformat(text)
+        return to_millis(timestamp if timestamp.tzinfo else timestamp.replace(tzinfo=UTC))
     except ValueError:
         return None
 
 
 def in_month(group: str, month: Month) -> Millis | None:
-    """Takes `DDHHMM`."""
+    """Resolves a `DDHHMM` group within the given month. Returns None if there is no such time."""
     try:
         return to_millis(datetime(*month, int(group[:2]), int(group[2:4]), int(group[4:6]), tzinfo=UTC))
     except ValueError:
@@ -32,8 +32,12 @@ def in_month(group: str, month: Month) -> Millis | None:
 
 
 def most_recent(group: str, received_at: Millis) -> Millis | None:
-    # Up to a day ahead is a wrong clock, to be refused, rather than a report from last month.
+    """Resolves a `DDHHMM` group, which has no month or year, to its most recent occurrence."""
+    # A time up to a day ahead is treated as a wrong clock, and rejected later, rather than as a report from
+    # last month.
     latest = received_at + DAY
-    moment = to_datetime(latest)
-    times = (in_month(group, Month(moment.year, moment.month).plus(-back)) for back in range(3))
+    timestamp = to_datetime(latest)
+    times = (
+        in_month(group, Month(timestamp.year, timestamp.month).plus(-months_back)) for months_back in range(3)
+    )
     return next((time for time in times if time is not None and time <= latest), None)

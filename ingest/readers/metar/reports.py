@@ -24,26 +24,32 @@ _HOURLY_REPORTS_FROM = 45 * MINUTE
 
 
 class Report(NamedTuple):
+    """One parsed report. `icao` is the airport's four-character code."""
+
     line: int
     icao: str | None
     time: Millis | None
     values: Measurements | None
-    """None means that the report is skipped."""
+    """None if the report is skipped."""
     faults: Sequence[str]
     correction: int = 0
-    """1 for COR or CCA, 2 for CCB, and so on."""
+    """0 for an original report, 1 for a correction marked COR or CCA, 2 for CCB, and so on."""
     altimeter: float | None = None
 
 
 def read_metars(lines: Iterable[str], received_at: Millis, month: Month | None = None) -> Iterator[Report]:
-    """Raises BadInputError only for what is not text in lines. Bad reports are given with their faults."""
-    return (_read(framed, received_at, month) for framed in find_reports(lines))
+    """Yields every report. An invalid one is yielded with its errors.
+
+    Raises BadInputError only if the input is not lines of text.
+    """
+    return (_parse_report(raw, received_at, month) for raw in find_reports(lines))
 
 
 def airport_reading(report: Report, received_at: Millis) -> Reading | None:
     if report.icao is None or report.time is None or report.values is None:
         return None
-    # The latest received wins, so a correction counts as a moment later than the rest of its file.
+    # For each time, the reading received last wins. A correction therefore counts as received a few
+    # milliseconds after the rest of its file.
     reading = stamp_reading(METAR, report.icao, report.time, report.values, received_at + report.correction)
     return msgspec.structs.replace(reading, altimeter=report.altimeter)
 
@@ -51,54 +57,58 @@ def airport_reading(report: Report, received_at: Millis) -> Reading | None:
 def airport_readings(
     reports: Iterable[Report], airports: Container[str], received_at: Millis
 ) -> Iterator[Reading]:
-    """The readings of the good reports from `airports`, which holds ICAO codes."""
+    """Yields the readings of the valid reports whose ICAO code is in `airports`."""
     readings = (airport_reading(report, received_at) for report in reports)
     return (reading for reading in readings if reading and reading.location in airports)
 
 
-def _read(framed: Framed, received_at: Millis, month: Month | None) -> Report:
-    if len(framed.text) > MAX_REPORT:
-        return Report(framed.line, None, None, None, [f"the report is longer than {MAX_REPORT:,} characters"])
-    match = _REPORT.fullmatch(framed.text)
-    if not match or _FORECAST_PERIOD.match(match["rest"]) or not (framed.time or _is_timed(match)):
-        fault = f"{framed.text[:40]!r} is not a METAR, which starts like 'EGLL 271250Z 24012KT'"
-        return Report(framed.line, None, None, None, [fault])
+def _parse_report(raw: Framed, received_at: Millis, month: Month | None) -> Report:
+    if len(raw.text) > MAX_REPORT:
+        return Report(raw.line, None, None, None, [f"the report is longer than {MAX_REPORT:,} characters"])
+    match = _REPORT.fullmatch(raw.text)
+    if not match or _FORECAST_PERIOD.match(match["rest"]) or not (raw.time or _has_time_group(match)):
+        error = f"{raw.text[:40]!r} is not a METAR, which starts like 'EGLL 271250Z 24012KT'"
+        return Report(raw.line, None, None, None, [error])
 
-    skipped = Report(framed.line, match["icao"], None, None, ())
+    skipped = Report(raw.line, match["icao"], None, None, ())
     groups = match["rest"].rstrip("=").split()
     if "NIL" in (match["time"], *groups[:2]):
         return skipped._replace(faults=["the airport sent no observation (NIL)"])
-    time = _time(framed, match["time"], received_at, month)
+    time = _resolve_time(raw, match["time"], received_at, month)
     if time is None:
-        within = f" in {month.year}-{month.month:02}" if month and not framed.time else ""
-        return skipped._replace(faults=[f"there is no time {(framed.time or match['time'])[:40]!r}{within}"])
-    if untimely := time_fault(time, received_at):
-        return skipped._replace(faults=[untimely.message])
+        within = f" in {month.year}-{month.month:02}" if month and not raw.time else ""
+        return skipped._replace(faults=[f"there is no time {(raw.time or match['time'])[:40]!r}{within}"])
+    if time_error := time_fault(time, received_at):
+        return skipped._replace(faults=[time_error.message])
 
-    decoded, faults = decode(groups, _closes_hour(match["kind"] or framed.kind, time, match["rest"]))
-    values, impossible = keep_possible(decoded)
-    faults += [fault.message for fault in impossible]
+    decoded, faults = decode(groups, _is_hourly_report(match["kind"] or raw.kind, time, match["rest"]))
+    values, range_errors = keep_possible(decoded)
+    faults += [error.message for error in range_errors]
     if values == NOTHING_MEASURED:
         return skipped._replace(time=time, faults=faults or ["the report has no measurement"])
     altimeter = altimeter_of(groups) if values.pressure else None
-    return Report(framed.line, match["icao"], time, values, faults, _correction(framed), altimeter)
+    return Report(raw.line, match["icao"], time, values, faults, _correction_number(raw), altimeter)
 
 
-def _is_timed(match: re.Match[str]) -> bool:
+def _has_time_group(match: re.Match[str]) -> bool:
     return match["time"] == "NIL" or bool(_TIME.fullmatch(match["time"]))
 
 
-def _time(framed: Framed, group: str, received_at: Millis, month: Month | None) -> Millis | None:
-    if framed.time:
-        return stated_time(framed.time)
+def _resolve_time(raw: Framed, group: str, received_at: Millis, month: Month | None) -> Millis | None:
+    if raw.time:
+        return stated_time(raw.time)
     return in_month(group, month) if month else most_recent(group, received_at)
 
 
-def _closes_hour(kind: str, time: Millis, text: str) -> bool:
-    """Rain is counted from one hourly report to the next, so those between them repeat a part of it."""
+def _is_hourly_report(kind: str, time: Millis, text: str) -> bool:
+    """Whether this is the routine hourly report.
+
+    Only its rain is stored. Rain is accumulated from one hourly report to the next, so the reports in between
+    repeat part of it.
+    """
     return time % HOUR >= _HOURLY_REPORTS_FROM and (kind == "METAR" if kind else " SLP" in text)
 
 
-def _correction(framed: Framed) -> int:
-    match = _CORRECTION.search(framed.text.partition(" RMK")[0])
-    return ord(match[1] or "A") - ord("A") + 1 if match else int(framed.corrected)
+def _correction_number(raw: Framed) -> int:
+    match = _CORRECTION.search(raw.text.partition(" RMK")[0])
+    return ord(match[1] or "A") - ord("A") + 1 if match else int(raw.corrected)

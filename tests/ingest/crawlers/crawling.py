@@ -1,4 +1,4 @@
-"""A local stand-in for the providers, and a way to crawl it through hours that take no time."""
+"""A fake weather provider, and a way to crawl it on a simulated clock so that hours pass instantly."""
 
 from importlib import import_module
 
@@ -27,7 +27,7 @@ def towns(count):
 
 
 def latitudes(request):
-    return [float(one) for one in request.query["latitude"].split(",")]
+    return [float(latitude) for latitude in request.query["latitude"].split(",")]
 
 
 def open_meteo_reply(request):
@@ -37,7 +37,8 @@ def open_meteo_reply(request):
         "hourly_units": {"temperature_2m": "°C"},
     }
     entries = [
-        {"latitude": one, "longitude": 0, "utc_offset_seconds": 0} | block for one in latitudes(request)
+        {"latitude": latitude, "longitude": 0, "utc_offset_seconds": 0} | block
+        for latitude in latitudes(request)
     ]
     return web.json_response(entries if len(entries) > 1 else entries[0])
 
@@ -64,11 +65,14 @@ class Site:
     async def handle(self, request):
         self.requests.append(request)
         self.times.append(self.now)
-        reply = self.answer(request)
-        return reply if isinstance(reply, web.StreamResponse) else await reply
+        response = self.answer(request)
+        return response if isinstance(response, web.StreamResponse) else await response
 
     async def crawl(self, connections, span):
-        """Each call is a new process, which knows only what the database holds."""
+        """Crawls for `span` milliseconds, and returns the provider's status.
+
+        Each call acts like a new process, which knows only what is stored in the database.
+        """
         [name] = connections.settings.providers
         provider = import_module(f"ingest.crawlers.{name.replace('-', '_')}").provider(connections)
         crawler, end = Crawler(provider, connections), self.now + span

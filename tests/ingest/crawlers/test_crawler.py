@@ -33,7 +33,7 @@ def minutes(site):
 
 
 async def logged(connections):
-    """The events that have reached the log."""
+    """Returns the events that have reached the log."""
     if not await connections.log.lag("test", READINGS):
         return []
     batches = connections.log.consume("test", READINGS)
@@ -42,7 +42,7 @@ async def logged(connections):
     return [event for record in records for event in READINGS.decoder.decode(record.value)]
 
 
-async def test_a_provider_that_answers_once_then_fails_for_two_hours_is_stale_and_resumes(site, configure):
+async def test_a_provider_that_fails_for_two_hours_becomes_stale_and_then_recovers(site, configure):
     connections, working = configure("open-meteo", "london"), site.answer
     assert not (await site.crawl(connections, MINUTE)).is_stale(site.now)
 
@@ -59,13 +59,13 @@ async def test_a_provider_that_answers_once_then_fails_for_two_hours_is_stale_an
     assert (status.is_stale(site.now), status.last_error) == (False, None)
 
 
-async def test_expires_and_validators_outlast_restarts(site, configure):
-    def answer(request):
+async def test_expires_and_cache_validators_survive_restarts(site, configure):
+    def respond(request):
         if "If-Modified-Since" in request.headers:
             return web.Response(status=304, headers={name: HEADERS[name] for name in ("Date", "Expires")})
         return met_norway_reply(request, **HEADERS)
 
-    site.answer = answer
+    site.answer = respond
     connections = configure("met-norway", "t1")
     for _ in range(14):
         status = await site.crawl(connections, 5 * MINUTE)
@@ -111,7 +111,7 @@ async def test_retry_after_holds_back_every_location_across_a_restart(site, conf
     assert minutes(site) == [0, 30, 30, 30]
 
 
-async def test_a_refusal_without_retry_after_doubles_the_pause(site, configure):
+async def test_a_429_without_a_valid_retry_after_doubles_the_pause(site, configure):
     site.answer = lambda _: web.Response(status=429, headers={"Retry-After": "soon"})
     await site.crawl(configure("met-norway", towns(9)), 40 * MINUTE)
 
@@ -119,16 +119,16 @@ async def test_a_refusal_without_retry_after_doubles_the_pause(site, configure):
 
 
 async def test_one_bad_location_in_a_batch_stops_no_other_and_the_key_is_never_shown(site, configure, caplog):
-    def answer(request):
+    def respond(request):
         if 7.1235 in latitudes(request):
             return web.json_response({"error": True, "reason": f"bad {request.query['apikey']}"}, status=400)
         return open_meteo_reply(request)
 
-    site.answer = answer
+    site.answer = respond
     connections = configure("open-meteo", towns(20), open_meteo_key="sesame")
     status = await site.crawl(connections, 25 * MINUTE)
 
-    # Once each, since the later rounds said the same.
+    # Each location is logged once, because the later responses repeated the same forecast.
     assert sorted(event.location for event in await logged(connections)) == sorted({*towns(20)} - {"t7"})
     assert status.last_error == 't7: HTTP 400 {"error": true, "reason": "bad …"}'
     assert not status.is_stale(site.now)
@@ -148,7 +148,7 @@ async def test_listed_saved_and_largest_locations_combine(site, configure, caplo
     assert "left out: atlantis" in caplog.text
 
 
-async def test_a_provider_with_nothing_to_do_says_so_and_is_not_stale(site, configure, caplog):
+async def test_a_provider_without_locations_logs_a_warning_and_is_not_stale(site, configure, caplog):
     connections = configure("metar", "london,saved")
     await site.crawl(connections, HOUR)
 
@@ -157,33 +157,35 @@ async def test_a_provider_with_nothing_to_do_says_so_and_is_not_stale(site, conf
     assert not site.requests
 
 
-async def drip(request):
-    reply = web.StreamResponse()
-    await reply.prepare(request)
+async def endless_response(request):
+    response = web.StreamResponse()
+    await response.prepare(request)
     while True:
-        await reply.write(b" ")
+        await response.write(b" ")
         await asyncio.sleep(0.01)
 
 
-def bomb(_):
+def gzip_bomb(_):
     return web.Response(body=gzip.compress(bytes(9 << 20), 1), headers={"Content-Encoding": "gzip"})
 
 
 @pytest.mark.parametrize(
-    ("answer", "error"),
+    ("respond", "error"),
     [
-        (bomb, "larger than 8 MiB"),
-        (drip, "no whole reply within 0.05 s"),
+        (gzip_bomb, "larger than 8 MiB"),
+        (endless_response, "no whole reply within 0.05 s"),
         (lambda _: web.Response(text="<html>", headers={"Last-Modified": HEADERS["Date"]}), "not JSON"),
         (lambda _: web.Response(body=b"plain", headers={"Content-Encoding": "gzip"}), "broke off"),
         (lambda request: web.Response(status=302, headers={"Location": request.path_qs}), "TooManyRedirects"),
     ],
 )
-async def test_a_bad_reply_is_named_and_tried_again_in_full(site, configure, monkeypatch, answer, error):
+async def test_a_bad_response_is_reported_and_retried_without_conditional_headers(
+    site, configure, monkeypatch, respond, error
+):
     connections, working = configure("met-norway", "t1"), site.answer
-    site.answer = answer
+    site.answer = respond
     with monkeypatch.context() as patch:
-        if answer is drip:
+        if respond is endless_response:
             patch.setattr(answers, "REPLY_SECONDS", 0.05)
         assert error in (await site.crawl(connections, 10 * SECOND)).last_error
 
@@ -192,10 +194,10 @@ async def test_a_bad_reply_is_named_and_tried_again_in_full(site, configure, mon
     assert "If-Modified-Since" not in site.requests[-1].headers
 
 
-async def test_a_server_that_takes_no_connection_is_named_without_the_key(site, configure):
-    with socket.socket() as deaf:
-        deaf.bind(("127.0.0.1", 0))
-        url = f"http://127.0.0.1:{deaf.getsockname()[1]}/"
+async def test_a_connection_error_is_reported_without_the_api_key(site, configure):
+    with socket.socket() as not_listening:
+        not_listening.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{not_listening.getsockname()[1]}/"
         status = await site.crawl(
             configure("open-meteo", "t1", open_meteo_url=url, open_meteo_key="sesame"), HOUR
         )
@@ -205,14 +207,14 @@ async def test_a_server_that_takes_no_connection_is_named_without_the_key(site, 
     assert (status.last_success_at, status.is_stale(site.now)) == (None, True)
 
 
-async def test_a_reply_waits_for_the_log_and_is_not_fetched_again(site, configure, monkeypatch):
+async def test_a_response_waits_for_the_log_and_is_not_fetched_again(site, configure, monkeypatch):
     connections = configure("met-norway", "t1")
 
-    async def refuse_once(*_):
+    async def fail_once(*_):
         monkeypatch.undo()
         raise UnavailableError("the log is down")
 
-    monkeypatch.setattr(connections.log, "append", refuse_once)
+    monkeypatch.setattr(connections.log, "append", fail_once)
     await site.crawl(connections, MINUTE)
 
     assert (len(site.requests), len(await logged(connections))) == (1, 1)
@@ -229,16 +231,16 @@ async def test_airports_reports_are_logged_oldest_first(site, configure):
     site.answer = lambda _: web.Response(status=204)
 
     assert (await site.crawl(connections, 10 * MINUTE)).last_error is None
-    assert [dict(one.query) for one in site.requests] == [
+    assert [dict(item.query) for item in site.requests] == [
         {"ids": "EGLL,KJFK", "format": "raw", "hours": "2"}
     ] * 2
-    assert [(one.location, one.values.temperature) for one in await logged(connections)] == [
+    assert [(item.location, item.values.temperature) for item in await logged(connections)] == [
         ("EGLL", 7),
         ("EGLL", 8),
     ]
 
 
-async def test_met_norways_real_reply_is_taken_and_kept_until_it_expires(site, configure):
+async def test_a_real_met_norway_response_is_stored_and_not_refetched_until_it_expires(site, configure):
     headers = json.loads(shared_path("weather/met-norway/london-complete.headers.json").read_text())
     del headers["Content-Length"]
     body = gzip.compress(shared_path("weather/met-norway/london-complete.json").read_bytes())
@@ -253,7 +255,7 @@ async def test_met_norways_real_reply_is_taken_and_kept_until_it_expires(site, c
     assert site.requests[1].headers["If-Modified-Since"] == headers["Last-Modified"]
 
 
-async def test_open_meteos_real_replies_give_weather_or_their_reason(site, configure):
+async def test_real_open_meteo_responses_give_weather_or_their_error_message(site, configure):
     good, bad = (
         shared_path(f"weather/open-meteo/{name}.json") for name in ("toronto-fahrenheit", "error-400")
     )

@@ -32,12 +32,12 @@ def hang(body, file):
     time.sleep(60)
 
 
-async def test_only_a_large_reply_is_read_in_another_process():
+async def test_only_a_large_response_is_parsed_in_a_child_process():
     assert await ReplyReader().read(process_id, PADDING) == os.getpid()
     assert await ReplyReader().read(process_id, PADDING + b" ") != os.getpid()
 
 
-async def test_the_other_process_reads_the_same_and_imports_nothing_from_the_working_folder(
+async def test_the_child_gives_the_same_result_and_imports_nothing_from_the_working_directory(
     tmp_path, monkeypatch
 ):
     (tmp_path / "msgspec.py").write_text("raise SystemExit(3)")
@@ -51,18 +51,18 @@ async def test_the_other_process_reads_the_same_and_imports_nothing_from_the_wor
 @pytest.mark.parametrize(
     ("parse", "cause"), [(read_nws, "^this is not JSON"), (crash, "MemoryError: too much")]
 )
-async def test_a_failure_in_the_other_process_is_named(parse, cause):
+async def test_a_failure_in_the_child_process_is_reported(parse, cause):
     with pytest.raises(BadInputError, match=cause):
         await ReplyReader().read(parse, PADDING + b"?")
 
 
-async def test_the_other_process_ends_when_the_crawl_is_cancelled(tmp_path):
+async def test_the_child_process_ends_when_the_crawl_is_cancelled(tmp_path):
     file = tmp_path / "pid"
-    reading = asyncio.create_task(ReplyReader().read(hang, PADDING * 2, file))
+    parse_task = asyncio.create_task(ReplyReader().read(hang, PADDING * 2, file))
     pid = int(await eventually(lambda: file.exists() and file.read_text()))
 
-    reading.cancel()
-    await asyncio.wait([reading])
+    parse_task.cancel()
+    await asyncio.wait([parse_task])
 
     with pytest.raises(ProcessLookupError):
         os.kill(pid, 0)

@@ -15,42 +15,46 @@ from stores.providers import Pace, Visit
 START = 20_000 * DAY
 
 
-def plan_for(count, quotas="off", **traits):
-    return make_plan(Provider("some", 10 * MINUTE, parse_quotas(quotas.split()), None, None, **traits), count)
+def plan_for(count, quotas="off", **provider_fields):
+    return make_plan(
+        Provider("some", 10 * MINUTE, parse_quotas(quotas.split()), None, None, **provider_fields), count
+    )
 
 
-def requests(plan, span, answer=lambda time, ids: Answer(200)):
+def requests(plan, span, respond=lambda time, ids: Answer(200)):
+    """Simulates a crawl, and returns the time and the location ids of each request."""
     schedule = Schedule(plan, Pace(), [Visit(str(n)) for n in range(plan.count)])
-    made, now = [], START
+    sent, now = [], START
     while (now := max(now, schedule.next_at())) < START + span:
         batch = schedule.take(now)
-        made.append((now - START, [visit.location for visit in batch]))
-        given = answer(*made[-1])
-        (schedule.fail if given.error else schedule.succeed)(batch, given, now)
-    return made
+        sent.append((now - START, [visit.location for visit in batch]))
+        response = respond(*sent[-1])
+        (schedule.fail if response.error else schedule.succeed)(batch, response, now)
+    return sent
 
 
-def waits(made):
+def refresh_intervals(sent):
+    """Returns the distinct intervals between two requests for the same location."""
     times = defaultdict(list)
-    for time, ids in made:
+    for time, ids in sent:
         for id in ids:
             times[id].append(time)
-    return {after - before for own in times.values() for before, after in pairwise(own)}
+    return {after - before for location_times in times.values() for before, after in pairwise(location_times)}
 
 
 def test_ten_thousand_locations_are_spread_evenly_over_ten_minutes():
-    made = requests(plan_for(10_000, "20/second"), 30 * MINUTE)
+    sent = requests(plan_for(10_000, "20/second"), 30 * MINUTE)
 
-    assert set(Counter(time // MINUTE for time, _ in made).values()) == {1000}
-    assert waits(made) == {10 * MINUTE}
+    assert set(Counter(time // MINUTE for time, _ in sent).values()) == {1000}
+    assert refresh_intervals(sent) == {10 * MINUTE}
 
 
-def test_new_locations_come_at_once_and_then_take_even_turns():
-    made = requests(plan_for(100, batch_size=30), HOUR)
+def test_new_locations_are_requested_at_once_and_then_evenly_spaced():
+    sent = requests(plan_for(100, batch_size=30), HOUR)
 
-    assert [time for time, _ in made[:4]] == [0, SECOND, 2 * SECOND, 3 * SECOND]
-    assert {len(ids) for _, ids in made} == {25}
-    assert {after - before for (before, _), (after, _) in pairwise(made[4:])} == {150 * SECOND}
+    assert [time for time, _ in sent[:4]] == [0, SECOND, 2 * SECOND, 3 * SECOND]
+    assert {len(ids) for _, ids in sent} == {25}
+    assert {after - before for (before, _), (after, _) in pairwise(sent[4:])} == {150 * SECOND}
 
 
 @pytest.mark.parametrize("failing", [False, True])
@@ -58,10 +62,10 @@ def test_new_locations_come_at_once_and_then_take_even_turns():
 def test_no_window_holds_more_than_its_quota(quotas, failing):
     plan = plan_for(1000, quotas, batch_size=25, calls_per_location=1.8)
 
-    made = requests(plan, 2 * DAY, lambda *_: Answer(400, error="no") if failing else Answer(200))
+    sent = requests(plan, 2 * DAY, lambda *_: Answer(400, error="no") if failing else Answer(200))
 
-    times = [time for time, _ in made]
-    spent = [0, *accumulate(1.8 * len(ids) for _, ids in made)]
+    times = [time for time, _ in sent]
+    spent = [0, *accumulate(1.8 * len(ids) for _, ids in sent)]
     shares = [
         (spent[bisect_left(times, time + quota.window)] - spent[n]) / quota.calls
         for quota in plan.provider.quotas
@@ -77,38 +81,38 @@ def test_a_list_beyond_the_quota_is_refreshed_as_often_as_announced():
         "a quota of 10,000 calls a day cannot cover 1,000 locations every 10 minutes, "
         "so each is refreshed every 4.8 hours instead; 34 locations would fit"
     )
-    assert {round(wait / HOUR, 1) for wait in waits(requests(plan, 2 * DAY)[80:])} == {4.8}
+    assert {round(wait / HOUR, 1) for wait in refresh_intervals(requests(plan, 2 * DAY)[80:])} == {4.8}
     assert plan_for(34, "10000/day", batch_size=25, calls_per_location=1.8).shortfall is None
 
 
 @pytest.mark.parametrize("status", [400, 500, None])
-def test_a_location_that_spoils_its_batch_delays_no_other_for_long(status):
-    def answer(_, ids):
+def test_a_location_that_fails_its_batch_does_not_delay_the_others_for_long(status):
+    def respond(_, ids):
         return Answer(status, error="no") if "0" in ids else Answer(200)
 
-    made = requests(plan_for(25, batch_size=25), 2 * HOUR, answer)
+    sent = requests(plan_for(25, batch_size=25), 2 * HOUR, respond)
 
-    good = [(time, ids) for time, ids in made if "0" not in ids]
+    good = [(time, ids) for time, ids in sent if "0" not in ids]
     assert len({id for time, ids in good if time < 2 * MINUTE for id in ids}) == 24
-    assert max(waits(good)) <= 11 * MINUTE
-    assert {len(ids) for time, ids in made if time > HOUR} == {1, 24}
+    assert max(refresh_intervals(good)) <= 11 * MINUTE
+    assert {len(ids) for time, ids in sent if time > HOUR} == {1, 24}
 
 
 def test_a_location_that_is_always_forbidden_does_not_keep_the_provider_paused():
-    def answer(_, ids):
+    def respond(_, ids):
         return Answer(403, error="no", turned_away=True) if ids == ["0"] else Answer(200)
 
-    made = requests(plan_for(5), 4 * HOUR, answer)
+    sent = requests(plan_for(5), 4 * HOUR, respond)
 
-    assert max(waits([(time, ids) for time, ids in made if time > HOUR])) <= 12 * MINUTE
+    assert max(refresh_intervals([(time, ids) for time, ids in sent if time > HOUR])) <= 12 * MINUTE
 
 
-def test_after_an_outage_batches_are_whole_again():
-    def answer(time, _):
+def test_batches_return_to_full_size_after_an_outage():
+    def respond(time, _):
         return Answer(503, error="down") if time < 2 * HOUR else Answer(200)
 
-    made = requests(plan_for(100, batch_size=25), 4 * HOUR, answer)
+    sent = requests(plan_for(100, batch_size=25), 4 * HOUR, respond)
 
-    assert len([time for time, _ in made if time < 2 * HOUR]) < 20
-    assert len({id for time, ids in made if 2 * HOUR <= time < 2 * HOUR + 12 * MINUTE for id in ids}) == 100
-    assert {len(ids) for time, ids in made if time > 3 * HOUR} == {25}
+    assert len([time for time, _ in sent if time < 2 * HOUR]) < 20
+    assert len({id for time, ids in sent if 2 * HOUR <= time < 2 * HOUR + 12 * MINUTE for id in ids}) == 100
+    assert {len(ids) for time, ids in sent if time > 3 * HOUR} == {25}

@@ -14,29 +14,31 @@ from workers import forecasts, pipeline
 
 
 async def test_a_forecast_reaches_graphql_once_though_two_workers_run_and_a_provider_fails(site, configure):
-    site.answer = lambda one: open_meteo_reply(one) if "latitude" in one.query else web.Response(status=403)
+    site.answer = lambda request: (
+        open_meteo_reply(request) if "latitude" in request.query else web.Response(status=403)
+    )
     connections = configure("met-norway,open-meteo", "t1,t2")
     ask = asker(connections)
 
     async def highs():
-        place = await ask('{ location(id: "t2") { forecast(days: 2) { high } attributions } }')
-        return place["forecast"] and place
+        location = await ask('{ location(id: "t2") { forecast(days: 2) { high } attributions } }')
+        return location["forecast"] and location
 
     async def errors():
-        found = await connections.database.read(providers.statuses)
-        return {status.name: status.last_error for status in found if status.last_error}
+        statuses = await connections.database.read(providers.statuses)
+        return {status.name: status.last_error for status in statuses if status.last_error}
 
     async with running(connections, crawlers, pipeline, forecasts), running(connections, crawlers):
-        place = await eventually(highs, 60)
+        location = await eventually(highs, 60)
         assert "HTTP 403" in (await eventually(errors))["met-norway"]
 
-    assert place["forecast"] == [{"high": 7.5}] * 2
-    assert "Open-Meteo.com" in place["attributions"][0]
+    assert location["forecast"] == [{"high": 7.5}] * 2
+    assert "Open-Meteo.com" in location["attributions"][0]
     assert [request.path for request in site.requests].count("/open_meteo") == 1
 
 
 @embedded_only
-async def test_with_no_provider_none_is_crawled_and_former_ones_are_forgotten(site, configure):
+async def test_a_provider_that_is_no_longer_configured_is_not_crawled_and_loses_its_status(site, configure):
     await site.crawl(configure("open-meteo", "t1"), 1)
     connections = configure("", "t1,t2")
 
@@ -48,7 +50,7 @@ async def test_with_no_provider_none_is_crawled_and_former_ones_are_forgotten(si
 
 
 @pytest.mark.parametrize(
-    ("name", "value", "complaint"),
+    ("name", "value", "message"),
     [
         ("PROVIDERS", "yr", "PROVIDERS: there is no provider 'yr'; the providers are open-meteo, met-norway"),
         ("PROVIDERS", "metar", "PROVIDER_CONTACT: providers ask who is calling"),
@@ -58,7 +60,7 @@ async def test_with_no_provider_none_is_crawled_and_former_ones_are_forgotten(si
         ("METAR_URL", "localhost/metar", "METAR_URL: .*URL"),
     ],
 )
-def test_a_wrong_setting_is_named(monkeypatch, name, value, complaint):
+def test_the_error_for_an_invalid_setting_names_it(monkeypatch, name, value, message):
     monkeypatch.setenv(f"BAROGRAPH_{name}", value)
-    with pytest.raises(BadInputError, match=complaint):
+    with pytest.raises(BadInputError, match=message):
         load_settings()

@@ -16,19 +16,19 @@ def job(connections, name):
     return next(part for part in crawlers.parts(connections) if part.name == f"crawl-{name}")
 
 
-async def warned(connections, *expected):
+async def wait_for_warnings(connections, *expected):
     world = World(connections)
-    world.ids = {place.id for place in PLACES}
+    world.ids = {location.id for location in PLACES}
 
-    async def agrees():
-        found = await world.in_force()
-        return [(id, one.headline) for id, own in found.items() for one in own] == list(expected)
+    async def matches_expected():
+        active = await world.in_force()
+        return [(id, alert.headline) for id, alerts in active.items() for alert in alerts] == list(expected)
 
-    await eventually(agrees)
+    await eventually(matches_expected)
 
 
 async def test_nws_warns_a_watched_location_by_its_zones_until_the_warning_leaves_the_list(site, configure):
-    # The fire zone with the number of the airport's forecast zone is somewhere else.
+    # The fire zone that has the same code as the airport's forecast zone is a different area.
     elsewhere = feature("fire", "NYZ178", affectedZones=["/zones/fire/NYZ178"])
     active = [elsewhere, feature("wind", "NYZ178")]
     point = {
@@ -42,15 +42,15 @@ async def test_nws_warns_a_watched_location_by_its_zones_until_the_warning_leave
 
     async with running(connections, warnings, job(connections, "nws-zones")):
         await poll(NOW)
-        await warned(connections, ("KJFK", "wind"))
+        await wait_for_warnings(connections, ("KJFK", "wind"))
         active.pop()
         await poll(NOW + MINUTE)
-        await warned(connections, ("KJFK", "wind"))
+        await wait_for_warnings(connections, ("KJFK", "wind"))
         await poll(NOW + 4 * MINUTE)
-        await warned(connections)
+        await wait_for_warnings(connections)
         active.append(feature("wind", "NYZ178"))
         await poll(NOW + 5 * MINUTE)
-        await warned(connections, ("KJFK", "wind"))
+        await wait_for_warnings(connections, ("KJFK", "wind"))
 
     assert {request.path for request in site.requests} == {"/alerts/active", "/points/40.64,-73.78"}
     assert ("FIRE:NYZ212", "nws") in await connections.database.read(zones.of_location, "KJFK")
@@ -74,13 +74,20 @@ async def test_a_cap_index_is_followed_once_and_only_on_its_own_host(site, confi
     await poll(NOW + MINUTE)
 
     async with running(connections, warnings):
-        await warned(connections, ("london", "Gale"))
-    assert sorted(one.path for one in site.requests) == ["/atom", "/atom", "/drill", "/gale", "/rss", "/rss"]
+        await wait_for_warnings(connections, ("london", "Gale"))
+    assert sorted(request.path for request in site.requests) == [
+        "/atom",
+        "/atom",
+        "/drill",
+        "/gale",
+        "/rss",
+        "/rss",
+    ]
     [status] = await connections.database.read(providers.statuses)
     assert "BAROGRAPH_CAP_HOSTS" in status.last_error
 
 
-async def test_a_feed_that_asks_for_a_pause_gets_it_goes_stale_and_resumes(site, configure):
+async def test_a_feed_that_sends_retry_after_is_paused_becomes_stale_and_recovers(site, configure):
     site.answer = lambda _: web.Response(status=429, headers={"Retry-After": "600"})
     connections = configure("cap", "", cap_feeds=f"{site.url}gale")
     for minute in (0, 5):

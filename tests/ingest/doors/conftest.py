@@ -1,4 +1,4 @@
-"""Every door, wired as `serve` wires it, in the test's own process."""
+"""Runs every ingest endpoint in the test's own process, wired as `barograph serve` wires them."""
 
 from contextlib import AsyncExitStack
 
@@ -40,27 +40,30 @@ def channel_to(port):
 
 
 async def refused(call):
+    """Awaits a gRPC call that must fail, and returns its error."""
     with pytest.raises(grpc.aio.AioRpcError) as caught:
         await call
     return caught.value
 
 
 class Doors:
+    """A client for all ingest endpoints, which can also read back what they appended to the log."""
+
     def __init__(self, connections, session, rpc):
         self.connections, self.session, self.rpc = connections, session, rpc
 
     async def ask(self, target, data=None, **headers):
         async with self.session.request(
             "GET" if data is None else "POST", target, data=data, headers=headers
-        ) as reply:
-            reply.said = await reply.text()
-            return reply
+        ) as response:
+            response.said = await response.text()
+            return response
 
     def post(self, data):
         return self.ask("/v1/telemetry", data, Authorization=f"Bearer {KEY}")
 
     async def logged(self):
-        """Every reading that the log holds, those in batches too."""
+        """Returns every reading in the log, including those inside batch events."""
         readings = []
         for event in await self.events():
             is_batch = isinstance(event, ReadingBatch)
@@ -79,7 +82,7 @@ class Doors:
 
 @pytest.fixture
 def rates():
-    """The settings of the limits that are on."""
+    """The rate limit settings to enable. All other rate limits are off."""
     return {}
 
 

@@ -91,7 +91,7 @@ async def test_half_sent_bodies_count_until_their_senders_leave(doors):
 
 @embedded_only
 @pytest.mark.parametrize("client_limits", [{"body_seconds": 0.05}])
-async def test_a_body_that_never_ends_is_refused(doors):
+async def test_a_body_that_never_ends_is_rejected(doors):
     async def stalling():
         yield b'{"temperature":'
         await asyncio.Event().wait()

@@ -28,11 +28,11 @@ async def test_real_consoles_give_the_right_values_by_post_and_by_get(doors):
     for name, (time, values) in REAL.items():
         fields = json.loads(shared_path(f"weather/pws/decoded-{name}.json").read_text())
         assert (await doors.ask(ECOWITT, fields)).status == 200
-        for glue in ("?", "/?", "&", ""):
-            assert (await doors.ask(ECOWITT + glue + urlencode(fields))).status == 200
-        taken = (await doors.logged())[-5:]
-        expected = Measurements(*values, sensors=taken[0].values.sensors)
-        assert [(one.time, one.values) for one in taken] == [(at(time), expected)] * 5
+        for separator in ("?", "/?", "&", ""):
+            assert (await doors.ask(ECOWITT + separator + urlencode(fields))).status == 200
+        stored = (await doors.logged())[-5:]
+        expected = Measurements(*values, sensors=stored[0].values.sensors)
+        assert [(reading.time, reading.values) for reading in stored] == [(at(time), expected)] * 5
         assert len(expected.sensors) > 10
 
 
@@ -42,7 +42,7 @@ async def test_an_upload_of_indoor_sensors_alone_is_stored(doors):
     assert reading.values == Measurements(sensors={"temperature.indoor": 20, "humidity.indoor": 40})
 
 
-async def test_every_spelling_of_a_weather_underground_upload_is_the_same_reading(doors):
+async def test_every_variant_of_a_weather_underground_upload_gives_the_same_reading(doors):
     targets = [
         f"php?{LOGIN}&dateutc=2016-01-04+21:02:35&tempf=50&action=updateraw",
         f"php{LOGIN}&dateutc=2016-01-04%2021%3A02%3A35&tempf=50&action=updateraww",
@@ -55,8 +55,8 @@ async def test_every_spelling_of_a_weather_underground_upload_is_the_same_readin
         assert (await reader.read()).endswith(b"\r\n\r\nsuccess\n"), target
         writer.close()
 
-    taken = [(one.time, one.values) for one in await doors.logged()]
-    assert taken == [(at("2016-01-04T21:02:35Z"), Measurements(temperature=10))] * 4
+    stored = [(reading.time, reading.values) for reading in await doors.logged()]
+    assert stored == [(at("2016-01-04T21:02:35Z"), Measurements(temperature=10))] * 4
 
 
 async def test_the_metric_dialect_is_not_converted(doors):
@@ -69,22 +69,22 @@ async def test_the_metric_dialect_is_not_converted(doors):
 
 async def test_good_fields_are_kept_and_bad_ones_are_logged_once(doors, caplog):
     for rest in ("lightning=&humidity=-9999", *["baromin=1013&winddir=north"] * 3):
-        reply = await doors.ask(f"{WUNDERGROUND}&dateutc=now&tempf=50&{rest}")
-        assert (reply.status, reply.said) == (200, "success\n")
+        response = await doors.ask(f"{WUNDERGROUND}&dateutc=now&tempf=50&{rest}")
+        assert (response.status, response.said) == (200, "success\n")
 
-    assert [one.values for one in await doors.logged()] == [Measurements(temperature=10)] * 4
+    assert [reading.values for reading in await doors.logged()] == [Measurements(temperature=10)] * 4
     [line] = [line for line in caplog.messages if line.startswith("station mast")]
     assert "winddir is not a number" in line
     assert "outside 850–1090" in line
 
 
-async def test_a_clock_years_ahead_is_refused_and_the_next_reading_is_taken(doors):
-    began = now()
+async def test_a_time_years_ahead_is_rejected_and_the_next_reading_is_accepted(doors):
+    started_at = now()
     assert (await doors.ask(f"{WUNDERGROUND}&dateutc=2036-02-07+06:28:16&tempf=32")).status == 422
     assert (await doors.ask(f"{WUNDERGROUND}&dateutc=now&tempf=50")).status == 200
     [reading] = await doors.logged()
     assert reading.values.temperature == 10
-    assert began <= reading.time == reading.received_at <= now()
+    assert started_at <= reading.time == reading.received_at <= now()
 
 
 COUNTERS = {
@@ -109,7 +109,7 @@ async def test_rain_counters_become_the_rain_of_each_local_day(doors, connection
     assert [day.summary.precipitation for day in days] == pytest.approx(expected)
 
 
-async def test_refusals_store_nothing_and_no_key_reaches_a_log_or_an_answer(doors, caplog):
+async def test_rejected_uploads_store_nothing_and_no_key_appears_in_a_log_or_response(doors, caplog):
     caplog.set_level(logging.DEBUG)
     statuses = {
         f"/v1/ecowit/{KEY}": 404,
@@ -123,8 +123,8 @@ async def test_refusals_store_nothing_and_no_key_reaches_a_log_or_an_answer(door
         WUNDERGROUND + "a" * 2**14: 414,
     }
     for target, status in statuses.items():
-        reply = await doors.ask(target)
-        assert reply.status == status, target[:120]
-        assert KEY not in f"{reply.said}{reply.headers}{caplog.text}"
+        response = await doors.ask(target)
+        assert response.status == status, target[:120]
+        assert KEY not in f"{response.said}{response.headers}{caplog.text}"
     assert (await doors.ask(ECOWITT, b"a" * (2**14 + 1))).status == 413
     assert await doors.logged() == []

@@ -10,9 +10,9 @@ async def test_kafka_syncs_each_reading_unless_it_has_three_replicas(doors, sett
     assert (await doors.post('{"temperature": 1}')).status == 202
     topic = ConfigResource(ConfigResourceType.TOPIC, f"{settings.namespace}.readings")
     async with admin_client(settings) as admin:
-        [reply] = await admin.describe_configs([topic])
+        [response] = await admin.describe_configs([topic])
 
-    assert {name: value for name, value, *_ in reply.resources[0][-1]}["flush.messages"] == "1"
+    assert {name: value for name, value, *_ in response.resources[0][-1]}["flush.messages"] == "1"
 
 
 @embedded_only

@@ -20,7 +20,7 @@ NOON = {"seconds": 1_709_294_400}
 WARM = {"time": NOON, "temperature": 20}
 
 
-def test_the_descriptor_follows_the_proto_and_the_proto_follows_the_reading(tmp_path):
+def test_the_descriptor_matches_the_proto_file_and_the_proto_file_matches_measurements(tmp_path):
     command = [sys.executable, "-m", "grpc_tools.protoc", f"-I{files('schema')}", f"-o{tmp_path}/new"]
     subprocess.run([*command, "telemetry.proto"], check=True)
     assert FileDescriptorSet.FromString((tmp_path / "new").read_bytes()).file[-1] == DESCRIPTOR.file[-1]
@@ -44,8 +44,8 @@ async def test_a_reading_is_the_same_event_by_grpc_and_by_http(doors):
 
 
 @embedded_only
-async def test_a_bad_batch_is_refused_by_item_and_field_and_stores_nothing(doors):
-    faults = {
+async def test_an_invalid_batch_stores_nothing_and_the_error_names_the_item_and_field(doors):
+    invalid_batches = {
         "item 1: pressure": [WARM, {"time": NOON, "pressure": 29.92}],
         "temperature nan": [{"temperature": float("nan")}],
         "time is required": [WARM, {"humidity": 5}],
@@ -56,10 +56,10 @@ async def test_a_bad_batch_is_refused_by_item_and_field_and_stores_nothing(doors
         "field 15": Batch.FromString(b"\x0a\x02\x78\x01").readings,
         "no reading": [],
     }
-    for words, readings in faults.items():
+    for message, readings in invalid_batches.items():
         error = await refused(doors.rpc.send(*readings))
         assert error.code() == StatusCode.INVALID_ARGUMENT
-        assert words in error.details()
+        assert message in error.details()
     for call in (doors.rpc.send(*[WARM] * 5001), doors.rpc.send(WARM, idempotency_key="k" * 2**20)):
         assert (await refused(call)).code() == StatusCode.RESOURCE_EXHAUSTED
     for call in (doors.rpc.send(WARM, key="guess"), doors.rpc.stream("guess").read()):
@@ -68,12 +68,14 @@ async def test_a_bad_batch_is_refused_by_item_and_field_and_stores_nothing(doors
 
 
 @embedded_only
-async def test_an_open_stream_hears_of_a_new_pace_and_of_a_revocation(doors, connections):
+async def test_a_new_reporting_interval_and_a_revoked_key_apply_to_an_open_stream(doors, connections):
     stream = doors.rpc.stream()
-    for count, pace in enumerate((60, 1), 1):
-        await connections.database.write(stations.set_statuses, {"mast": stations.Status(report_every=pace)})
+    for count, interval in enumerate((60, 1), 1):
+        await connections.database.write(
+            stations.set_statuses, {"mast": stations.Status(report_every=interval)}
+        )
         await stream.write(Batch(readings=[WARM]))
-        assert (await stream.read()).report_every == pace
+        assert (await stream.read()).report_every == interval
         assert len(await doors.logged()) == count
     await connections.database.write(stations.set_key, "mast", None)
     await stream.write(Batch(readings=[WARM]))
@@ -83,8 +85,8 @@ async def test_an_open_stream_hears_of_a_new_pace_and_of_a_revocation(doors, con
 async def test_several_processes_share_the_port_and_end_their_streams_when_told_to_stop(tmp_path):
     with Deployment(embedded_with_places(tmp_path), tmp_path) as deployment:
         key, port = deployment.add_site("mast"), free_port()
-        with socket.create_server(("127.0.0.1", 0), reuse_port=True) as taken:
-            failed = deployment.attempt("serve", "--port", 0, "--grpc-port", taken.getsockname()[1])
+        with socket.create_server(("127.0.0.1", 0), reuse_port=True) as occupied:
+            failed = deployment.attempt("serve", "--port", 0, "--grpc-port", occupied.getsockname()[1])
         assert failed.returncode
         assert "in use; see --host and --grpc-port" in failed.stderr
         deployment.start(arguments=["--role", "ingest", "--workers", "2", "--grpc-port", str(port)])

@@ -23,15 +23,15 @@ def uploads(doors):
     ]
 
 
-async def test_a_station_has_one_allowance_at_every_door(doors):
-    taken = [await upload for upload in uploads(doors)]
+async def test_all_endpoints_share_one_rate_limit_per_station(doors):
+    accepted = [await upload for upload in uploads(doors)]
     await doors.rpc.send({"temperature": 5})
-    turned_away = [await upload for upload in uploads(doors)]
+    rejected = [await upload for upload in uploads(doors)]
     stream = doors.rpc.stream()
     await stream.write(Batch(readings=[{"temperature": 7}]))
 
-    assert [reply.headers["RateLimit"].split(";")[1] for reply in taken] == ["r=3", "r=2", "r=1"]
-    assert [(reply.status, int(reply.headers["Retry-After"]) > 0) for reply in turned_away] == [
+    assert [response.headers["RateLimit"].split(";")[1] for response in accepted] == ["r=3", "r=2", "r=1"]
+    assert [(response.status, int(response.headers["Retry-After"]) > 0) for response in rejected] == [
         (429, True)
     ] * 3
     for error in (await refused(doors.rpc.send({"temperature": 6})), await refused(stream.read())):
@@ -45,5 +45,5 @@ async def test_bad_keys_are_limited_without_locking_out_a_station_at_the_same_ad
     later = [await doors.ask("/v1/telemetry", READING, Authorization="Bearer wrong") for _ in range(2)]
 
     assert first.code() == grpc.StatusCode.UNAUTHENTICATED
-    assert [reply.status for reply in later] == [401, 429]
+    assert [response.status for response in later] == [401, 429]
     assert (await doors.post(READING)).status == 202

@@ -15,8 +15,8 @@ SENSORS = {"soilMoisture.2": 31, "temperature.indoor": 21.4, "pm25": 8, "custom.
 
 
 @pytest.fixture(autouse=True)
-def _patient(monkeypatch):
-    """A busy machine must not pass for an outage of the database."""
+def _long_claim_timeout(monkeypatch):
+    """Lengthens the timeout, so that a busy machine is not mistaken for a database outage."""
     monkeypatch.setattr(names, "CLAIM_SECONDS", 30)
 
 
@@ -24,44 +24,46 @@ def post(doors, body, key=KEY, **headers):
     return doors.ask("/v1/telemetry", json.dumps(body), Authorization=f"Bearer {key}", **headers)
 
 
-def minutes(count, **values):
+def readings_each_minute(count, **values):
     return [{"time": f"2024-03-01T12:{minute:02}:00Z", **values} for minute in range(count)]
 
 
-def custom(start, stop):
+def custom_sensors(start, stop):
     return {f"custom.n{number:03}": number for number in range(start, stop)}
 
 
-def faults_of(reply):
-    assert reply.status == 422, reply.said
-    return [(error["item"], error["field"]) for error in json.loads(reply.said)["errors"]]
+def error_locations(response):
+    assert response.status == 422, response.said
+    return [(error["item"], error["field"]) for error in json.loads(response.said)["errors"]]
 
 
 @embedded_only
 async def test_sensors_arrive_alike_by_http_and_grpc_alone_and_in_a_batch(doors):
     sent = {"temperature": 4.2, "sensors": SENSORS}
     for count in (1, 40):
-        assert (await post(doors, minutes(count, **sent))).status == 202
+        assert (await post(doors, readings_each_minute(count, **sent))).status == 202
         start = at(NOON) // 1000
-        await doors.rpc.send(*[{"time": {"seconds": start + 60 * one}, **sent} for one in range(count)])
+        await doors.rpc.send(*[{"time": {"seconds": start + 60 * minute}, **sent} for minute in range(count)])
 
     assert [type(event) is ReadingBatch for event in await doors.events()] == [False, False, True, True]
     readings = await doors.logged()
-    assert [one.values for one in readings] == [Measurements(4.2, sensors=SENSORS)] * 82
-    assert [one.time for one in readings[2:]] == [at(one["time"]) for one in minutes(40)] * 2
+    assert [minute.values for minute in readings] == [Measurements(4.2, sensors=SENSORS)] * 82
+    assert [minute.time for minute in readings[2:]] == [
+        at(minute["time"]) for minute in readings_each_minute(40)
+    ] * 2
 
 
 @embedded_only
 async def test_a_standard_name_moves_to_its_field_and_a_null_is_not_measured(doors):
     sensors = {"temperature": 4, "humidity": None, "pm25": None}
     for count in (1, 20):
-        await post(doors, minutes(count, humidity=80, sensors=sensors))
+        await post(doors, readings_each_minute(count, humidity=80, sensors=sensors))
     await post(doors, {"temperature": 4, "humidity": 80, "sensors": {}})
 
-    assert [one.values for one in await doors.logged()] == [Measurements(4, 80)] * 22
+    assert [item.values for item in await doors.logged()] == [Measurements(4, 80)] * 22
 
 
-REFUSED = [
+INVALID_SENSORS = [
     ({"soilMoisture.2": 101}, "soilMoisture.2", "soilMoisture.2 101 is outside 0–100 %"),
     ({"soilMosture.2": 31}, "soilMosture.2", "did you mean soilMoisture.2?"),
     ({"leak.cellar": 0.5}, "leak.cellar", "neither 0 nor 1"),
@@ -70,7 +72,7 @@ REFUSED = [
     ({"humidity": 5}, "humidity", "given twice"),
     ({"pressure": 29.92}, "pressure", "outside 850–1090"),
     ({"altimeter": 1000}, "altimeter", "not a known measurement"),
-    (custom(0, 300), "custom.n256", "limit of 256"),
+    (custom_sensors(0, 300), "custom.n256", "limit of 256"),
 ]
 NOT_IN_PROTOBUF = [
     ({"pm1": 1, "pm25": "8"}, "pm25", "got `str`"),
@@ -81,48 +83,54 @@ NOT_IN_PROTOBUF = [
 
 
 @embedded_only
-async def test_a_bad_sensor_is_refused_by_name_and_nothing_is_stored(doors):
-    for sensors, field, words in REFUSED + NOT_IN_PROTOBUF:
+async def test_an_invalid_sensor_is_named_in_the_error_and_nothing_is_stored(doors):
+    for sensors, field, message in INVALID_SENSORS + NOT_IN_PROTOBUF:
         bad = {"time": NOON, "humidity": 80, "sensors": sensors}
-        for body, item in ((bad, 0), ([*minutes(30, temperature=1), bad], 30)):
-            reply = await post(doors, body)
-            assert faults_of(reply) == [(item, field)]
-            assert words in json.loads(reply.said)["detail"]
+        for body, item in ((bad, 0), ([*readings_each_minute(30, temperature=1), bad], 30)):
+            response = await post(doors, body)
+            assert error_locations(response) == [(item, field)]
+            assert message in json.loads(response.said)["detail"]
     good = {"time": {"seconds": 1}, "humidity": 80}
-    for sensors, _, words in [*REFUSED, ({"custom.x": float("nan")}, None, "not a finite number")]:
+    for sensors, _, message in [*INVALID_SENSORS, ({"custom.x": float("nan")}, None, "not a finite number")]:
         for before in ([], [good] * 30):
             error = await refused(doors.rpc.send(*before, {**good, "sensors": sensors}))
             assert error.code() == StatusCode.INVALID_ARGUMENT
-            assert words in error.details()
-    assert faults_of(await post(doors, {"sensors": {"pm25": None}})) == [(0, None)]
+            assert message in error.details()
+    assert error_locations(await post(doors, {"sensors": {"pm25": None}})) == [(0, None)]
     assert "put it in sensors" in (await post(doors, {"pm25": 8})).said
     assert "did you mean pm25? Nothing was stored." in (await post(doors, {"sensors": {"pm52": 8}})).said
 
     assert await doors.logged() == []
-    assert (await post(doors, {"sensors": custom(1000, 1256)})).status == 202
+    assert (await post(doors, {"sensors": custom_sensors(1000, 1256)})).status == 202
 
 
-async def test_a_stations_257th_name_is_refused_whichever_request_brings_it(doors):
-    for body in ({"temperature": 1}, {"sensors": custom(0, 200)}, {"sensors": custom(150, 255)}):
+async def test_a_stations_257th_measurement_name_is_rejected_in_any_kind_of_request(doors):
+    for body in (
+        {"temperature": 1},
+        {"sensors": custom_sensors(0, 200)},
+        {"sensors": custom_sensors(150, 255)},
+    ):
         assert (await post(doors, body)).status == 202
 
     one_more = {"time": NOON, "sensors": {"pm25": 8, "custom.n000": 1}}
-    assert faults_of(await post(doors, one_more)) == [(0, "pm25")]
-    assert faults_of(await post(doors, [*minutes(30, temperature=1), one_more])) == [(30, "pm25")]
+    assert error_locations(await post(doors, one_more)) == [(0, "pm25")]
+    assert error_locations(await post(doors, [*readings_each_minute(30, temperature=1), one_more])) == [
+        (30, "pm25")
+    ]
     assert "pm25 would exceed" in (await refused(doors.rpc.send({"sensors": {"pm25": 8}}))).details()
     assert len(await doors.logged()) == 3
     assert (
-        await post(doors, {"temperature": 1, "condition": "FOG", "sensors": custom(0, 255)})
+        await post(doors, {"temperature": 1, "condition": "FOG", "sensors": custom_sensors(0, 255)})
     ).status == 202
 
 
 @embedded_only
 async def test_a_console_at_the_limit_loses_only_its_new_sensors(doors, connections, caplog):
-    await connections.database.write(sensor_names.claim, "mast", custom(0, 255), 0)
+    await connections.database.write(sensor_names.claim, "mast", custom_sensors(0, 255), 0)
 
     assert (await doors.ask(f"{WUNDERGROUND}&solarradiation=5&tempf=50")).status == 200
 
-    assert [one.values for one in await doors.logged()] == [Measurements(10)]
+    assert [item.values for item in await doors.logged()] == [Measurements(10)]
     assert "solarRadiation would exceed the limit of 256" in caplog.text
 
 
@@ -130,10 +138,12 @@ async def test_a_console_at_the_limit_loses_only_its_new_sensors(doors, connecti
 async def test_a_readings_id_comes_from_its_idempotency_key_and_its_content(doors):
     for count in (1, 20):
         for key, temperature in (("a", 10), ("a", 10), ("b", 10), ("a", 11)):
-            await post(doors, minutes(count, temperature=temperature), **{"Idempotency-Key": key})
-        await post(doors, minutes(count, temperature=10))
+            await post(
+                doors, readings_each_minute(count, temperature=temperature), **{"Idempotency-Key": key}
+            )
+        await post(doors, readings_each_minute(count, temperature=10))
 
-        first, retry, other_key, other_content, keyless = (one.id for one in (await doors.events())[-5:])
+        first, retry, other_key, other_content, keyless = (item.id for item in (await doors.events())[-5:])
         assert first == retry
         assert len({first, other_key, other_content, ""}) == 4
         assert keyless == ""
@@ -144,13 +154,15 @@ async def test_sea_level_pressure_is_derived_and_an_impossible_one_is_reported(d
     key = "a" * 32
     await connections.database.write(stations.add, "peak", None, "yard", key, None, 2000)
     for count in (1, 20):
-        reply = await post(doors, minutes(count, temperature=17, sensors={"stationPressure": 795}), key)
-        assert json.loads(reply.said) == {"accepted": count, "reportEvery": 60}
+        response = await post(
+            doors, readings_each_minute(count, temperature=17, sensors={"stationPressure": 795}), key
+        )
+        assert json.loads(response.said) == {"accepted": count, "reportEvery": 60}
         last = (await doors.logged())[-1]
         assert (last.values.pressure, last.altimeter) == (1000.9, 1013.3)
 
-        reply = await post(doors, minutes(count, sensors={"stationPressure": 1013}), key)
-        assert "check the station's elevation" in json.loads(reply.said)["warnings"][0]
+        response = await post(doors, readings_each_minute(count, sensors={"stationPressure": 1013}), key)
+        assert "check the station's elevation" in json.loads(response.said)["warnings"][0]
         assert (await doors.logged())[-1].values == Measurements(sensors={"stationPressure": 1013})
     receipt = await doors.rpc.send({"sensors": {"stationPressure": 1013}}, key=key)
 

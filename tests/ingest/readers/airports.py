@@ -1,4 +1,6 @@
-"""Reads reports as the importer and the crawler do, and judges them as the alerts worker does."""
+"""Helpers that parse METAR reports as the importer and the crawler do, and evaluate them as the alerts worker
+does.
+"""
 
 from collections import defaultdict
 from io import StringIO
@@ -16,6 +18,12 @@ def reports(text, received_at=RECEIVED, month=None):
 
 
 def alerts_of(readings):
-    watches, limits = defaultdict(Watch), Thresholds.of(Settings())
-    changes = [(each.location, watches[each.location].observe(each, limits)) for each in readings]
-    return [(location, change.alert.kind.name) for location, own in changes for change in own]
+    detectors, limits = defaultdict(Watch), Thresholds.of(Settings())
+    changes = [
+        (reading.location, detectors[reading.location].observe(reading, limits)) for reading in readings
+    ]
+    return [
+        (location, change.alert.kind.name)
+        for location, location_changes in changes
+        for change in location_changes
+    ]

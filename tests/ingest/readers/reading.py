@@ -1,4 +1,4 @@
-"""Reads a text as the `import` command would read a file."""
+"""Helpers that parse CSV text as `barograph import` would parse a file."""
 
 import io
 from collections import namedtuple
@@ -19,26 +19,26 @@ def table(text, **options):
 
 
 def rows(text, **options):
-    """Every row of data, in the order of the file. One that is skipped has no time or values."""
-    found, faults = {}, {}
+    """Returns every data row in file order. A skipped row has None for its time and values."""
+    by_line, faults = {}, {}
     for lines, columns, bad_rows in table(text, **options).blocks:
-        found |= dict(zip(lines.tolist(), columns.readings("", ""), strict=True))
+        by_line |= dict(zip(lines.tolist(), columns.readings("", ""), strict=True))
         faults |= {row.line: row.faults for row in bad_rows}
     return [
         Row(
             line,
-            *((found[line].time, found[line].values) if line in found else (None, None)),
+            *((by_line[line].time, by_line[line].values) if line in by_line else (None, None)),
             faults.get(line, []),
         )
-        for line in sorted(found.keys() | faults.keys())
+        for line in sorted(by_line.keys() | faults.keys())
     ]
 
 
 def readings(text, **options):
-    """Each row's time and measured fields, from a file that must have no fault."""
-    read = rows(text, **options)
-    assert [row for row in read if row.faults] == []
-    return [(rfc3339(row.time), msgspec.to_builtins(row.values)) for row in read]
+    """Returns each row's time and measured fields, and asserts that no row has an error."""
+    parsed = rows(text, **options)
+    assert [row for row in parsed if row.faults] == []
+    return [(rfc3339(row.time), msgspec.to_builtins(row.values)) for row in parsed]
 
 
 def times(text, **options):

@@ -47,7 +47,7 @@ REAL = {
 
 def read(form):
     upload = read_upload(split_fields(form), now())
-    return upload.values.by_name(), [fault.message for fault in upload.faults]
+    return upload.values.by_name(), [error.message for error in upload.faults]
 
 
 @pytest.mark.parametrize("console", REAL)
@@ -127,7 +127,7 @@ def test_secrets_and_identifiers_are_never_stored_even_if_they_are_numbers():
     assert faults == ["a field's name is not 1 to 31 letters, digits, '.', '_' and '-'"]
 
 
-def test_a_bad_sensor_costs_only_its_own_value():
+def test_an_invalid_sensor_value_is_left_out_and_the_others_are_kept():
     stored, faults = read("soilmoisture1=140&temp2f=warm&soilmoisture2=40")
 
     assert stored == {"soilMoisture.2": 40}

@@ -42,7 +42,7 @@ def test_a_mapped_export_keeps_its_zone_and_markers_and_gives_only_the_mapped_co
     ]
 
 
-def test_joined_files_with_different_columns_are_refused():
+def test_joined_files_with_different_columns_are_rejected():
     text = "YYYY MM DD hh mm ATMP\n2005 01 01 00 00 4.0\nYYYY MM DD hh ATMP WTMP\n2004 01 01 00 4.0 9.0\n"
     with pytest.raises(BadInputError, match="line 3 starts a table with other columns"):
         table(text)
@@ -73,7 +73,7 @@ def test_an_airport_that_never_reports_sea_level_pressure_gives_its_altimeter_an
     assert any("altimeter" in line for line in table(text).description)
 
 
-def test_several_stations_are_refused_however_late_the_second_starts():
+def test_several_stations_are_rejected_however_late_the_second_starts():
     text = "station,valid,tmpc\n" + "MSP,2024-05-01 11:53,4\n" * 3000 + "DEN,2024-05-01 11:53,4\n"
     with pytest.raises(
         BadInputError, match=r"several stations, such as 'MSP' \(line 2\) and 'DEN' \(line 3002\)"

@@ -15,22 +15,22 @@ def text_of(name):
     return (FOLDER / name).read_text("utf-8-sig")
 
 
-def test_the_year_of_katrina_agrees_with_its_oracle():
+def test_a_buoys_year_with_hurricane_katrina_matches_the_reference_values():
     oracle = json.loads(text_of("ndbc-42040-2005.oracle.json"))
-    read = rows(text_of(oracle["file"]))
+    parsed = rows(text_of(oracle["file"]))
 
     def measured(field):
-        pairs = [(row.time, getattr(row.values, field)) for row in read if row.values]
+        pairs = [(row.time, getattr(row.values, field)) for row in parsed if row.values]
         return {time: value for time, value in pairs if value is not None}
 
     def extreme(pick, field):
         time, value = pick(measured(field).items(), key=lambda pair: pair[1])
         return [rfc3339(time), value]
 
-    assert len(read) == oracle["rows"]
-    assert [rfc3339(read[0].time), rfc3339(read[-1].time)] == [oracle["first_utc"], oracle["last_utc"]]
+    assert len(parsed) == oracle["rows"]
+    assert [rfc3339(parsed[0].time), rfc3339(parsed[-1].time)] == [oracle["first_utc"], oracle["last_utc"]]
     fields = {"temp": "temperature", "p": "pressure", "wind": "wind_speed", "gust": "wind_gust"}
-    assert {name: len(read) - len(measured(field)) for name, field in fields.items()} == oracle["missing"]
+    assert {name: len(parsed) - len(measured(field)) for name, field in fields.items()} == oracle["missing"]
     assert extreme(min, "pressure") == oracle["min_pressure_hpa"]
     assert extreme(max, "wind_speed") == oracle["max_wind_ms"]
     assert extreme(max, "wind_gust") == oracle["max_gust_ms"]
@@ -53,10 +53,10 @@ def test_the_year_of_katrina_agrees_with_its_oracle():
 )
 def test_every_row_is_valid_or_has_nothing_measured(name, header_rows):
     text = text_of(name)
-    read = rows(text)
-    assert len(read) == len(text.splitlines()) - header_rows
-    assert {fault for row in read for fault in row.faults} <= {"the row has no measurement"}
-    assert not any(reading_faults(row.time, row.values, NOW) for row in read if row.values)
+    parsed = rows(text)
+    assert len(parsed) == len(text.splitlines()) - header_rows
+    assert {error for row in parsed for error in row.faults} <= {"the row has no measurement"}
+    assert not any(reading_faults(row.time, row.values, NOW) for row in parsed if row.values)
 
 
 def test_the_rain_at_minneapolis_sums_to_that_of_its_routine_reports():
@@ -67,6 +67,6 @@ def test_the_rain_at_minneapolis_sums_to_that_of_its_routine_reports():
 
 
 def test_the_helsinki_summer_is_an_unbroken_run_of_local_hours():
-    read = rows(text_of("fmi-helsinki-2024-summer.csv"), location_zone="Europe/Helsinki")
-    assert rfc3339(read[0].time) == "2024-05-31T21:00:00Z"
-    assert [row.time for row in read] == [read[0].time + hour * HOUR for hour in range(92 * 24)]
+    parsed = rows(text_of("fmi-helsinki-2024-summer.csv"), location_zone="Europe/Helsinki")
+    assert rfc3339(parsed[0].time) == "2024-05-31T21:00:00Z"
+    assert [row.time for row in parsed] == [parsed[0].time + hour * HOUR for hour in range(92 * 24)]

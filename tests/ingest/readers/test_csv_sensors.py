@@ -59,7 +59,7 @@ def test_any_name_can_be_mapped():
         ("dewPoint=a", "look like Fahrenheit"),
     ],
 )
-def test_a_wrong_map_is_refused(flag, message):
+def test_a_wrong_map_is_rejected(flag, message):
     with pytest.raises(BadInputError, match=message):
         table(f"time,a\n{AT},60\n", maps=[flag])
 
@@ -86,7 +86,7 @@ def test_an_unclear_sensor_is_left_out_with_the_reason_and_the_rest_is_read(colu
     assert reason in table(text).notices[0]
 
 
-def test_a_file_whose_only_sensor_is_unclear_is_refused():
+def test_a_file_whose_only_sensor_is_unclear_is_rejected():
     with pytest.raises(BadInputError, match="--map 'visibility=visibility \\(ft\\):UNIT'"):
         table(f"time,visibility (ft)\n{AT},900\n")
 
@@ -116,7 +116,7 @@ def test_a_row_of_units_applies_to_sensors():
     assert series(f"time,visibility\n,-\n{AT},1\n", "sensors") == [{"visibility": 1}]
 
 
-def test_a_bad_sensor_value_costs_only_itself():
+def test_an_invalid_sensor_value_is_left_out_and_the_others_are_kept():
     text = f"time,humidity,leak,condition\n{AT},50,0.5,RAIN\n{AT},50,1,wet\n"
     first, second = rows(text)
     assert (first.values.condition, first.faults) == ("RAIN", ["leak 0.5 is neither 0 nor 1"])
@@ -124,7 +124,7 @@ def test_a_bad_sensor_value_costs_only_itself():
     assert second.faults[0].startswith("condition 'wet' is not one of CLEAR, ")
 
 
-def test_an_export_is_read_exactly_unless_its_temperatures_cannot_be_from_one():
+def test_a_barograph_export_is_not_rounded_but_is_rejected_if_it_looks_like_fahrenheit():
     text = f"time,station,temperature,windSpeed,humidity.out\n{EXPORTED_AT},a,55.12345,99,40\n"
     [(_, values)] = readings(text)
     assert values == {"temperature": 55.12345, "windSpeed": 99, "sensors": {"humidity.out": 40}}
@@ -133,7 +133,7 @@ def test_an_export_is_read_exactly_unless_its_temperatures_cannot_be_from_one():
 
 
 def stations(*names, time=EXPORTED_AT):
-    return "time,station,humidity\n" + "".join(f"{time},{name},{at}\n" for at, name in enumerate(names))
+    return "time,station,humidity\n" + "".join(f"{time},{name},{index}\n" for index, name in enumerate(names))
 
 
 def test_only_the_named_stations_rows_are_read_even_if_ids_look_alike():
@@ -145,8 +145,8 @@ def test_only_the_named_stations_rows_are_read_even_if_ids_look_alike():
 
 
 def test_a_single_station_may_be_imported_under_another_id():
-    read = table(stations("a", "a"), station="b")
-    assert read.notices == ["The file holds only station 'a'. Its rows go to 'b'."]
+    parsed = table(stations("a", "a"), station="b")
+    assert parsed.notices == ["The file holds only station 'a'. Its rows go to 'b'."]
 
 
 def test_other_programs_may_spell_one_station_in_two_ways():

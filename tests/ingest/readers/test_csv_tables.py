@@ -74,13 +74,13 @@ def test_nines_are_missing_wind_but_real_pressure():
 
 
 def test_rows_whose_cells_have_shifted_are_skipped_by_line():
-    read = rows(CLEAN + f'{AT},4,5,1003\n{AT},4\n{AT},"4"5,1003\n{AT},4,1003\n')
-    assert [row.line for row in read if row.values is None] == [4, 5, 6]
-    assert read[2].faults == ["the header has 3 columns, but the row has 4"]
-    assert read[-1].values == Measurements(temperature=4.0, pressure=1003.0)
+    parsed = rows(CLEAN + f'{AT},4,5,1003\n{AT},4\n{AT},"4"5,1003\n{AT},4,1003\n')
+    assert [row.line for row in parsed if row.values is None] == [4, 5, 6]
+    assert parsed[2].faults == ["the header has 3 columns, but the row has 4"]
+    assert parsed[-1].values == Measurements(temperature=4.0, pressure=1003.0)
 
 
-def test_a_mark_that_may_group_thousands_is_settled_by_other_cells_or_the_flag():
+def test_an_ambiguous_decimal_mark_is_resolved_by_other_cells_or_the_flag():
     text = f"time;pressure;temperature\n{AT};1.013;4\n"
     assert series(text, "pressure", decimal=",") == [1013.0]
     assert series(text.replace(";4", ";4,5"), "pressure") == [1013.0]
@@ -114,7 +114,7 @@ def test_a_mark_that_may_group_thousands_is_settled_by_other_cells_or_the_flag()
         pytest.param("time,temperature" + ",x" * 1000, [], "the limit is 1,000", id="many columns"),
     ],
 )
-def test_an_unreadable_or_ambiguous_file_is_refused_before_any_row(text, maps, message):
+def test_an_unreadable_or_ambiguous_file_is_rejected_before_any_row(text, maps, message):
     with pytest.raises(BadInputError, match=message):
         table(text, maps=maps)
 
@@ -122,7 +122,7 @@ def test_an_unreadable_or_ambiguous_file_is_refused_before_any_row(text, maps, m
 @pytest.mark.parametrize(
     "data", [(CLEAN * 500 + "°").encode("cp1252"), CLEAN.encode("utf-16-le")], ids=["cp1252", "utf-16"]
 )
-def test_another_encoding_is_refused_with_the_flag(data):
+def test_another_encoding_is_rejected_with_the_flag(data):
     with pytest.raises(BadInputError, match="--encoding"):
         read_csv(io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", newline=""), CsvOptions(), NOW)
 

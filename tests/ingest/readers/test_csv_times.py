@@ -38,7 +38,7 @@ def file_of(*stamps):
         "45456,6041666667",
     ],
 )
-def test_spellings_of_one_instant_agree(stamp):
+def test_every_notation_of_one_time_gives_the_same_timestamp(stamp):
     assert times(file_of(stamp), location_zone=BERLIN) == ["2024-06-13T12:30:00Z"]
 
 
@@ -66,12 +66,12 @@ def test_the_ends_of_a_day_are_read():
 
 
 @pytest.mark.parametrize("stamps", [["01/02/2024"], ["13/02/2024", "02/13/2024"], ["24-02-13"]])
-def test_an_unclear_order_of_day_and_month_is_refused(stamps):
+def test_an_unclear_order_of_day_and_month_is_rejected(stamps):
     with pytest.raises(BadInputError, match=r"line 2: .*--date-order"):
         table(file_of(*stamps))
 
 
-def test_the_flag_the_header_or_a_late_row_settles_the_order():
+def test_the_flag_the_header_or_a_late_row_determines_the_date_order():
     assert times(file_of("01/02/2024"), date_order="dmy") == ["2024-02-01T00:00:00Z"]
     assert times("date (mm/dd/yyyy),temperature\n01/02/2024,4\n") == ["2024-01-02T00:00:00Z"]
     assert times(file_of(*["01/02/2024 10:00"] * 3000, "01/13/2024 10:00"))[0] == "2024-01-02T10:00:00Z"
@@ -83,10 +83,10 @@ def test_the_flag_the_header_or_a_late_row_settles_the_order():
     ("zone", "change"),
     [(BERLIN, 1729990800_000), (BERLIN, 1711846800_000), ("America/Sao_Paulo", 1518919200_000)],
 )
-def test_local_times_come_back_across_a_change_of_clocks(zone, change, minutes, direction):
-    instants = [change + step * minutes * MINUTE for step in range(-12, 12)][::direction]
-    stamps = [f"{to_datetime(instant, ZoneInfo(zone)):%Y-%m-%d %H:%M}" for instant in instants]
-    assert times(file_of(*stamps), zone=zone) == [rfc3339(instant) for instant in instants]
+def test_local_times_round_trip_across_a_daylight_saving_change(zone, change, minutes, direction):
+    timestamps = [change + step * minutes * MINUTE for step in range(-12, 12)][::direction]
+    stamps = [f"{to_datetime(timestamp, ZoneInfo(zone)):%Y-%m-%d %H:%M}" for timestamp in timestamps]
+    assert times(file_of(*stamps), zone=zone) == [rfc3339(timestamp) for timestamp in timestamps]
 
 
 def test_a_time_that_the_clocks_skipped_is_reported_and_a_fixed_offset_reads_it():
@@ -98,20 +98,23 @@ def test_a_time_that_the_clocks_skipped_is_reported_and_a_fixed_offset_reads_it(
 
 
 def test_rows_with_impossible_times_are_skipped_by_line():
-    read = rows(
+    parsed = rows(
         file_of("2024-06-13 10:00", "2024-02-30 10:00", "2036-01-01 00:00", "Total", "9999-12-31 24:00")
     )
-    assert [(row.line, row.values is None) for row in read] == [(2, False), *((n, True) for n in range(3, 7))]
-    assert "'2024-02-30 10:00' is not a date" in read[1].faults[0]
-    assert "10 minutes ahead" in read[2].faults[0]
+    assert [(row.line, row.values is None) for row in parsed] == [
+        (2, False),
+        *((n, True) for n in range(3, 7)),
+    ]
+    assert "'2024-02-30 10:00' is not a date" in parsed[1].faults[0]
+    assert "10 minutes ahead" in parsed[2].faults[0]
 
 
-def test_dates_whose_time_of_day_was_left_out_are_refused():
+def test_dates_whose_time_of_day_was_left_out_are_rejected():
     with pytest.raises(BadInputError, match="no time of day"):
         table("day,at,t\n2024-06-13,10:00,4\n2024-06-13,11:00,5\n", maps=["time=day", "temperature=t"])
 
 
 @pytest.mark.parametrize("zone", ["Mars/Olympus", "Europe", "../x", "UTC+99"])
-def test_an_unknown_zone_is_refused(zone):
+def test_an_unknown_zone_is_rejected(zone):
     with pytest.raises(BadInputError, match="is not a"):
         table(file_of("2024-06-13"), zone=zone)

@@ -17,11 +17,11 @@ TIMES = ["2026-01-01T01:00", "2026-01-01T02:00", "2026-01-01T03:00"]
 
 
 def open_meteo(name="temperature_2m", unit="°C", values=(1, 2, 3), at=None, **more):
-    reply = {"latitude": 5.6, "longitude": -0.2, "utc_offset_seconds": 0}
-    reply |= {"hourly": {"time": TIMES, name: values}, "hourly_units": {name: unit}}
+    document = {"latitude": 5.6, "longitude": -0.2, "utc_offset_seconds": 0}
+    document |= {"hourly": {"time": TIMES, name: values}, "hourly_units": {name: unit}}
     if at:
-        reply |= {"current": {"time": at, "temperature_2m": 20}, "current_units": {"temperature_2m": "°C"}}
-    return json.dumps(reply | more).encode()
+        document |= {"current": {"time": at, "temperature_2m": 20}, "current_units": {"temperature_2m": "°C"}}
+    return json.dumps(document | more).encode()
 
 
 def met_norway(name, unit, values):
@@ -50,18 +50,18 @@ def temperatures(*forecasts):
     [(read_open_meteo, open_meteo, "precipitation"), (read_met_norway, met_norway, "precipitation_amount")],
 )
 def test_an_impossible_amount_of_rain_is_null_and_its_neighbours_are_kept(read, write, name):
-    reply = read(write(name, "mm", [0.2, -3276.8, 0.3]), [ACCRA], RECEIVED)
+    result = read(write(name, "mm", [0.2, -3276.8, 0.3]), [ACCRA], RECEIVED)
 
-    assert [step.precipitation for step in reply.events[0].steps()] == [0.2, None, 0.3]
-    assert compose(reply.events, ACCRA.time_zone).days[0].day.precipitation == 0.5
-    assert reply.faults == ["Accra at 2026-01-01T02:00:00Z: precipitation -3276.8 is outside 0 to 2000 mm"]
+    assert [step.precipitation for step in result.events[0].steps()] == [0.2, None, 0.3]
+    assert compose(result.events, ACCRA.time_zone).days[0].day.precipitation == 0.5
+    assert result.faults == ["Accra at 2026-01-01T02:00:00Z: precipitation -3276.8 is outside 0 to 2000 mm"]
 
 
 @pytest.mark.parametrize(
     ("read", "write", "name"),
     [(read_open_meteo, open_meteo, "wind_speed_10m"), (read_met_norway, met_norway, "wind_speed")],
 )
-def test_the_unit_in_the_reply_is_obeyed_and_an_unknown_one_is_refused(read, write, name):
+def test_the_unit_in_the_response_is_obeyed_and_an_unknown_one_is_rejected(read, write, name):
     for unit, expected in {"m/s": 36, "km/h": 10, "mp/h": 16.093, "kn": 18.52}.items():
         [forecast] = read(write(name, unit, [36, 36, 36]), [ACCRA], RECEIVED).events
         assert forecast.steps()[0].wind_speed == expected
@@ -70,16 +70,16 @@ def test_the_unit_in_the_reply_is_obeyed_and_an_unknown_one_is_refused(read, wri
             read(write(name, unit, [3, 3, 3]), [ACCRA], RECEIVED)
 
 
-def test_the_same_reply_is_the_same_event_whenever_it_comes():
+def test_the_same_response_is_the_same_event_whenever_it_comes():
     first = forecast_of(open_meteo(at=TIMES[0], generationtime_ms=0.1))
     again = forecast_of(open_meteo(at=TIMES[0], generationtime_ms=0.2), RECEIVED + HOUR)
     assert (first.id, first.time) == (again.id, again.time)
 
 
-def test_a_provider_that_returns_to_its_earlier_view_is_followed():
-    views = ([1, 2, 3], [7, 8, 9], [1, 2, 3])
+def test_a_forecast_that_reverts_to_earlier_values_is_still_applied():
+    versions = ([1, 2, 3], [7, 8, 9], [1, 2, 3])
     a, b, a_again = (
-        forecast_of(open_meteo(values=view, at=at)) for view, at in zip(views, TIMES, strict=True)
+        forecast_of(open_meteo(values=version, at=at)) for version, at in zip(versions, TIMES, strict=True)
     )
 
     assert a_again.id != a.id
@@ -92,33 +92,33 @@ def test_an_old_file_does_not_replace_a_newer_forecast(at):
     assert temperatures(newer, forecast_of(open_meteo(at=at), RECEIVED + HOUR)) == [7, 8, 9]
 
 
-def test_a_reply_dated_ahead_has_no_current_reading_and_outranks_nothing_to_come():
-    reply = read_open_meteo(open_meteo(at="2036-01-01T00:00"), [ACCRA], RECEIVED)
-    assert [event.time for event in reply.events] == [RECEIVED]
-    assert "check the clock" in reply.faults[0]
+def test_a_response_dated_in_the_future_has_no_current_reading_and_is_dated_on_receipt():
+    result = read_open_meteo(open_meteo(at="2036-01-01T00:00"), [ACCRA], RECEIVED)
+    assert [event.time for event in result.events] == [RECEIVED]
+    assert "check the clock" in result.faults[0]
 
 
-def test_days_of_another_zone_give_way_to_the_hours():
+def test_daily_values_for_another_time_zone_are_replaced_by_sums_of_the_hours():
     daily = {"daily": {"time": ["2026-01-01"], "temperature_2m_max": [30]}}
     body = open_meteo(utc_offset_seconds=-5 * 3600, daily_units={"temperature_2m_max": "°C"}, **daily)
-    assert [one.day.high for one in compose([forecast_of(body)], ACCRA.time_zone).days] == [3]
+    assert [entry.day.high for entry in compose([forecast_of(body)], ACCRA.time_zone).days] == [3]
 
 
-def test_a_reply_for_somewhere_else_is_taken_with_a_warning():
-    reply = read_open_meteo(open_meteo(latitude=6.6), [ACCRA], RECEIVED)
-    assert len(reply.events) == 1
-    assert "111 km from Accra" in reply.faults[0]
+def test_a_response_for_distant_coordinates_is_accepted_with_a_warning():
+    result = read_open_meteo(open_meteo(latitude=6.6), [ACCRA], RECEIVED)
+    assert len(result.events) == 1
+    assert "111 km from Accra" in result.faults[0]
 
 
-def test_current_weather_without_units_does_not_cost_the_forecast():
+def test_the_forecast_is_kept_when_current_weather_has_no_units():
     body = open_meteo(current_weather={"time": TIMES[0], "windspeed": 30})
-    reply = read_open_meteo(body, [ACCRA], RECEIVED)
-    assert temperatures(*reply.events) == [1, 2, 3]
-    assert "`current_weather` has no units" in reply.faults[0]
+    result = read_open_meteo(body, [ACCRA], RECEIVED)
+    assert temperatures(*result.events) == [1, 2, 3]
+    assert "`current_weather` has no units" in result.faults[0]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_reply_saved_on_windows_is_the_same(encoding):
+def test_a_response_saved_on_windows_is_the_same(encoding):
     assert forecast_of(open_meteo().decode().encode(encoding)) == forecast_of(open_meteo())
 
 
@@ -138,6 +138,6 @@ BAD = {
 
 
 @pytest.mark.parametrize("message", BAD)
-def test_a_bad_reply_is_refused_with_its_cause(message):
+def test_a_bad_response_is_rejected_with_its_cause(message):
     with pytest.raises(BadInputError, match=message):
         read_open_meteo(BAD[message], [ACCRA], RECEIVED)

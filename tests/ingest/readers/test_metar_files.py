@@ -32,7 +32,7 @@ BULLETIN = f"\x01\n769 \nSAUS80 KWBC 272200 RRI\nMETAR\n{LONDON}=\n{WRAPPED}=\n\
         CACHE.format(LONDON, DENVER.replace("AO2", "AO2, RWY WET,")),
     ],
 )
-def test_every_wrapping_gives_the_same_reports(text):
+def test_every_file_layout_gives_the_same_reports(text):
     plain = reports(f"{LONDON}\n{DENVER}")
     assert [report.values.pressure for report in plain] == [992, 1019.1]
     assert [report[1:] for report in reports(text)] == [report[1:] for report in plain]
@@ -57,13 +57,13 @@ def test_a_day_is_the_most_recent_unless_the_month_is_given(group, received, mon
     assert rfc3339(report.time) == time
 
 
-def test_a_files_own_dates_come_before_the_month():
+def test_dates_in_the_file_override_the_given_month():
     first, _ = reports(CACHE.format(LONDON, DENVER), at("2026-06-01T00:00Z"), Month(2020, 2))
     assert rfc3339(first.time) == "2025-01-27T21:50:00Z"
 
 
 @pytest.mark.parametrize(
-    ("line", "fault"),
+    ("line", "error"),
     [
         ("EGKK 272150Z NIL=", "no observation"),
         ("EGKK 272350Z 08/04", "more than 10 minutes ahead"),
@@ -74,14 +74,14 @@ def test_a_files_own_dates_come_before_the_month():
         ("EGKK 272150Z 08/04 RMK" + "\n  MORE" * 500, "longer than 2,000"),
     ],
 )
-def test_a_bad_report_is_named_by_its_line_and_costs_no_other(line, fault):
+def test_an_invalid_report_is_reported_by_line_and_the_others_are_kept(line, error):
     before, bad, after = reports(f"{LONDON}\n{line}\n{DENVER}")
     assert (before.values.temperature, bad.line, bad.values, after.values.temperature) == (8, 2, None, -2)
-    assert fault in bad.faults[0]
+    assert error in bad.faults[0]
 
 
 @pytest.mark.parametrize(("text", "cause"), [("x" * 70_000, "is longer than"), ("E\0G\0", "not plain text")])
-def test_what_is_not_lines_of_text_is_refused(text, cause):
+def test_what_is_not_lines_of_text_is_rejected(text, cause):
     with pytest.raises(BadInputError, match=cause):
         reports(text)
 

@@ -80,12 +80,12 @@ def test_trends_and_remarks_are_not_observations(start):
 
 
 @pytest.mark.parametrize(
-    ("wind", "fault"),
+    ("wind", "error"),
     [("00000[T", "wind '00000[T' is garbled"), ("270210KT", "windSpeed 108.033 is outside 0–100 m/s")],
 )
-def test_a_bad_wind_costs_only_the_wind(wind, fault):
+def test_an_invalid_wind_is_left_out_and_the_other_values_are_kept(wind, error):
     [report] = reports(f"KXYZ 272153Z {wind} 02/M07")
-    assert (report.values.wind_speed, report.values.temperature, report.faults) == (None, 2, [fault])
+    assert (report.values.wind_speed, report.values.temperature, report.faults) == (None, 2, [error])
 
 
 def test_rain_that_a_special_report_repeats_is_counted_once():
@@ -95,7 +95,7 @@ def test_rain_that_a_special_report_repeats_is_counted_once():
         "SPECI KDEN 272148Z 05/04 A3000 RMK SLP160 P0015",
         "METAR KDEN 272153Z 05/04 A3000 RMK P0020",
     )
-    assert [each.values.precipitation for each in hour] == [2.54, None, None, 5.08]
+    assert [reading.values.precipitation for reading in hour] == [2.54, None, None, 5.08]
 
 
 @pytest.mark.parametrize("mark", ["KDEN 272153Z COR", "METAR COR KDEN 272153Z", "KDEN 272153Z CCA"])
@@ -108,7 +108,8 @@ def test_a_correction_wins_wherever_it_stands_in_the_file(mark, step):
 @pytest.mark.parametrize(
     "lines",
     [
-        # In winter at Denver, sea-level pressure stands 8 hPa above the altimeter; in summer, below it.
+        # At Denver, the sea-level pressure is 8 hPa above the altimeter setting in winter, and below it in
+        # summer.
         ["A3000 RMK SLP240", "A3000 RMK SLP240", "A3000 RMK AO2", "A3000 RMK SLPNO", "A3000 RMK SLP240"],
         ["A3000 RMK AO2", "A3000 RMK AO2", "A3000 RMK SLP080", "A3000 RMK SLP080"],
         ["A3000", "A3000", "A3O00 RMK SLP080", "A3000"],
@@ -121,18 +122,18 @@ def test_reports_with_and_without_sea_level_pressure_raise_no_alert(lines):
     assert alerts_of(series) == []
 
 
-def test_a_real_fall_raises_an_alert_across_special_reports():
+def test_a_real_pressure_drop_raises_an_alert_across_special_reports():
     lines = ["A3000 RMK SLP240", "A3000 RMK SLP240", "A2995 RMK AO2", "A2990 RMK SLP206"]
     series = readings(*(f"KDEN 2721{n}0Z 05/04 {line}" for n, line in enumerate(lines)))
     assert alerts_of(series) == [("KDEN", "PRESSURE_DROP")]
 
 
-def test_any_garbling_gives_a_valid_reading_or_a_fault():
-    chance = random.Random(0)
+def test_any_garbling_gives_a_valid_reading_or_an_error():
+    rng = random.Random(0)
     for _ in range(2000):
         text = list(FULL)
-        for _ in range(chance.randint(1, 6)):
-            text[chance.randrange(len(text))] = chance.choice("019 /MGT=[²٣\n")
+        for _ in range(rng.randint(1, 6)):
+            text[rng.randrange(len(text))] = rng.choice("019 /MGT=[²٣\n")
         for report in reports("".join(text)):
             assert (
                 not reading_faults(report.time, report.values, RECEIVED) if report.values else report.faults

@@ -16,14 +16,18 @@ CACHE = (FOLDER / "awc-metars-cache-2025-01-27.csv").read_text()
 
 
 def agrees(values, row):
-    """NOAA gives wind in whole knots, and the altimeter in hundredths of an inch, whatever was sent."""
+    """Compares our values with NOAA's decoded columns.
+
+    The tolerances are needed because NOAA gives wind in whole knots and the altimeter setting in hundredths
+    of an inch, whatever unit the airport used.
+    """
 
     def number(column, unit=None):
-        given = float(row[column]) if row[column] not in ("", "VRB", "0.00") else None
-        return UNITS[unit].to_metric(given) if unit and given else given
+        value = float(row[column]) if row[column] not in ("", "VRB", "0.00") else None
+        return UNITS[unit].to_metric(value) if unit and value else value
 
-    def near(ours, theirs, margin):
-        return ours is None if theirs is None else ours == pytest.approx(theirs, abs=margin)
+    def near(actual, expected, margin):
+        return actual is None if expected is None else actual == pytest.approx(expected, abs=margin)
 
     if sea_level := number("sea_level_pressure_mb"):
         pressure = near(values.pressure, sea_level, 0.05)
@@ -43,18 +47,20 @@ def agrees(values, row):
 def test_reports_at_known_airports_agree_with_noaas_decoded_columns():
     airports = airportsdata.load()
     pairs = zip(reports(CACHE), csv.DictReader(CACHE.splitlines()[5:]), strict=True)
-    verdicts = [
+    matches = [
         report.icao == row["station_id"] and agrees(report.values or Measurements(), row)
         for report, row in pairs
         if row["station_id"] in airports
     ]
-    print(f"{sum(verdicts)} of {len(verdicts)} agree")
-    assert len(verdicts) > 4000
-    assert sum(verdicts) >= 0.99 * len(verdicts)
+    print(f"{sum(matches)} of {len(matches)} agree")
+    assert len(matches) > 4000
+    assert sum(matches) >= 0.99 * len(matches)
 
 
 def test_the_garbled_wind_raises_no_alert_but_mount_washingtons_does():
-    readings = {each.location: each for each in airport_readings(reports(CACHE), {"KP69", "KMWN"}, RECEIVED)}
+    readings = {
+        reading.location: reading for reading in airport_readings(reports(CACHE), {"KP69", "KMWN"}, RECEIVED)
+    }
     assert (readings["KP69"].values.temperature, readings["KP69"].values.wind_speed) == (2, None)
     assert readings["KMWN"].values.wind_speed == 32.41
     assert alerts_of(readings.values()) == [("KMWN", "HIGH_WIND")]
@@ -62,9 +68,9 @@ def test_the_garbled_wind_raises_no_alert_but_mount_washingtons_does():
 
 def test_a_noaaport_bulletin_gives_every_report_with_its_wrapped_remarks():
     text = (FOLDER / "noaaport-collective.txt").read_bytes().decode()
-    read = {report.icao: report for report in reports(text, month=Month(2019, 12))}
-    assert len(read) == text.count("=")
-    assert not any(report.faults for report in read.values())
-    burlington = read["KBTV"]
+    by_airport = {report.icao: report for report in reports(text, month=Month(2019, 12))}
+    assert len(by_airport) == text.count("=")
+    assert not any(report.faults for report in by_airport.values())
+    burlington = by_airport["KBTV"]
     assert rfc3339(burlington.time) == "2019-12-31T23:54:00Z"
     assert burlington.values == Measurements(-5.0, 52.2, 1011.9, 6.688, 10.803, 180, 0, condition="CLOUDY")
