@@ -1,4 +1,11 @@
-"""Every setting, read from `BAROGRAPH_*` variables. Each subject's are in a module of its own."""
+"""Loads Barograph's settings from `BAROGRAPH_*` environment variables.
+
+The other modules of this package define the fields by subject, and `Settings` combines them.
+"""
+
+import logging
+import os
+from collections.abc import Callable
 
 from pydantic import Field, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
@@ -21,7 +28,14 @@ from core.settings.servers import ServerSettings
 from core.settings.spelling import PREFIX
 from core.settings.stopping import StoppingSettings
 from core.settings.subscriptions import SubscriptionSettings
+from core.settings.suggestions import closest_names, names_with_same_prefix
 from core.settings.trending import TrendingSettings
+
+# Variables that have the prefix but are not settings. The tests and benchmarks read this one.
+_OTHER_VARIABLES = {"TEST_SERVERS"}
+_MAX_NAMES_LISTED = 12
+
+logger = logging.getLogger(__name__)
 
 
 class Settings(
@@ -49,15 +63,51 @@ class Settings(
     )
 
     min_population: int = Field(default=15_000, ge=500)
+    """The population of the smallest towns that are loaded as locations."""
 
 
-def load_settings() -> Settings:
+def load_settings(start_logging: Callable[[Settings], None] | None = None) -> Settings:
+    """Reads the settings, and logs a warning for each `BAROGRAPH_*` variable that is not one of them.
+
+    `start_logging` is called before the warnings, so that they use the configured log format. They are
+    logged even if the settings are invalid, because a misspelled name may be the cause.
+    """
+    try:
+        settings = _read_settings()
+        if start_logging:
+            start_logging(settings)
+        return settings
+    finally:
+        _warn_about_unknown_variables()
+
+
+def _read_settings() -> Settings:
     try:
         return Settings()
     except ValidationError as error:
-        # The value is left out, since it may hold a password.
-        fault = error.errors()[0]
-        name = f"{PREFIX}{fault['loc'][0]}".upper() if fault["loc"] else "settings"
-        raise BadInputError(f"{name}: {fault['msg'].removeprefix('Value error, ')}") from None
+        # The message omits the value, because it may contain a password.
+        problem = error.errors()[0]
+        name = f"{PREFIX}{problem['loc'][0]}".upper() if problem["loc"] else "settings"
+        raise BadInputError(f"{name}: {problem['msg'].removeprefix('Value error, ')}") from None
     except SettingsError as error:
         raise BadInputError(f"{error}: a map is written as a JSON object") from None
+
+
+def _warn_about_unknown_variables() -> None:
+    setting_names = {name.upper() for name in Settings.model_fields}
+    # pydantic-settings ignores the case of variable names, so this check does too.
+    variables = {variable.upper() for variable in os.environ}
+    names = {variable.removeprefix(PREFIX) for variable in variables if variable.startswith(PREFIX)}
+    for name in sorted(names - setting_names - _OTHER_VARIABLES):
+        # The name is the first argument because the log filter uses that to tell repeated warnings apart.
+        logger.warning(f"{PREFIX}%s is not a setting and is ignored. %s", name, _hint(name, setting_names))
+
+
+def _hint(unknown: str, setting_names: set[str]) -> str:
+    closest = closest_names(unknown, setting_names)
+    if 0 < len(closest) <= _MAX_NAMES_LISTED:
+        return f"Did you mean {' or '.join(PREFIX + name for name in closest)}?"
+    related = names_with_same_prefix(unknown, setting_names)
+    if 0 < len(related) <= _MAX_NAMES_LISTED:
+        return f"Related settings: {', '.join(PREFIX + name for name in related)}."
+    return "All settings are listed in docs/settings.md."
