@@ -1,1 +1,3 @@
-"""What every role stands on: settings, connections, the event log and the weather events."""
+"""Code that every part of Barograph shares: settings, connections, the databases, the event log and its
+events, and helpers for HTTP, security and observability. It imports none of the other top-level packages.
+"""

@@ -1,4 +1,4 @@
-"""The few ASGI steps that the routes on the hot path share, with no framework between."""
+"""Types and helpers for plain ASGI apps. The busiest routes use these instead of a web framework."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, MutableMapping
@@ -17,6 +17,7 @@ Headers = Iterable[tuple[bytes, bytes]]
 
 PROBLEM_JSON = b"application/problem+json"
 PRIORITY = "barograph.priority"
+"""The key in the ASGI scope that `prioritize` sets and that Barograph's HTTP server reads."""
 
 
 class BodyTooLargeError(Exception):
@@ -27,11 +28,11 @@ class BodyTooLargeError(Exception):
 
 
 class ClientGoneError(Exception):
-    """The client has left, so there is nobody to answer."""
+    """The client disconnected, so no response can be sent."""
 
 
 def header(scope: Scope, name: bytes) -> str | None:
-    """The first header called `name`, which must be in lower case."""
+    """Returns the value of the first header called `name`, which must be given in lower case."""
     headers: Headers = scope["headers"]
     for key, value in headers:
         if key == name:
@@ -40,16 +41,21 @@ def header(scope: Scope, name: bytes) -> str | None:
 
 
 def prioritize(scope: Scope) -> None:
-    """Moves a request to the memory budget that is kept for readings. Check the station's key first."""
+    """Makes the server count this request's buffers against the memory that is reserved for stations'
+    readings.
+
+    Call this only after the station's key has been verified.
+    """
     scope[PRIORITY] = True
 
 
 async def read_body(
     scope: Scope, receive: Receive, limit: int, count: Callable[[int], None] | None = None
 ) -> bytes:
-    """`count` is told the size of each chunk as it arrives.
+    """Reads a request body of at most `limit` bytes, and calls `count` with the size of each chunk.
 
-    The server's `receive` raises RefusedRequestError for a slow or malformed body, or a full budget.
+    The server's `receive` raises RejectedRequestError if the body is slow or malformed, or if the memory for
+    client buffers is used up.
     """
     declared = header(scope, b"content-length")
     if declared is not None and declared.isdecimal() and int(declared) > limit:
@@ -78,11 +84,14 @@ async def until_disconnect(receive: Receive) -> None:
 
 @asynccontextmanager
 async def cancelled_on_disconnect(receive: Receive) -> AsyncIterator[None]:
-    """Cancels the block and raises ClientGoneError if the client leaves. Read the body first."""
+    """Cancels the block and raises ClientGoneError if the client disconnects.
+
+    Read the request body before entering the block, because this discards what `receive` returns.
+    """
     watcher: asyncio.Handle | asyncio.Task[None]
 
     async def watch() -> None:
-        # An error here is about a body that the route has chosen not to read.
+        # Any error here concerns a request body that the route chose not to read, so it is ignored.
         with suppress(Exception):
             await until_disconnect(receive)
             timeout.reschedule(0)
@@ -93,7 +102,7 @@ async def cancelled_on_disconnect(receive: Receive) -> AsyncIterator[None]:
 
     try:
         async with asyncio.timeout(None) as timeout:
-            # A block that never waits, such as a cached read, is over before this makes a task.
+            # A block that never awaits, such as a cached read, ends before the watcher task is created.
             watcher = asyncio.get_running_loop().call_soon(start_watching)
             try:
                 yield
@@ -120,7 +129,7 @@ async def respond_problem(
 
 
 def problem_body(status: int, detail: str, **members: object) -> bytes:
-    """RFC 9457 problem details, of which `members` are the extensions."""
+    """Encodes an RFC 9457 problem details object. `members` become its extension members."""
     return msgspec.json.encode(
         {"title": HTTPStatus(status).phrase, "status": status, "detail": detail, **members}
     )

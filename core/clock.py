@@ -1,4 +1,7 @@
-"""Instants are whole milliseconds since 1970 UTC: exact, cheap to compare, and alike in every store."""
+"""Timestamps and durations as integer milliseconds, with timestamps counted from the Unix epoch.
+
+Integers are exact, cheap to compare, and the same in every data store.
+"""
 
 import time
 from datetime import UTC, datetime, timedelta, tzinfo
@@ -19,17 +22,18 @@ def now() -> Millis:
     return time.time_ns() // 1_000_000
 
 
-def to_millis(moment: datetime) -> Millis:
-    return (moment - _EPOCH) // _MILLISECOND
+def to_millis(time_with_zone: datetime) -> Millis:
+    return (time_with_zone - _EPOCH) // _MILLISECOND
 
 
-def to_datetime(instant: Millis, zone: tzinfo = UTC) -> datetime:
-    return (_EPOCH + instant * _MILLISECOND).astimezone(zone)
+def to_datetime(timestamp: Millis, zone: tzinfo = UTC) -> datetime:
+    return (_EPOCH + timestamp * _MILLISECOND).astimezone(zone)
 
 
-def rfc3339(instant: Millis) -> str:
-    # A long series repeats each date and each time of day, and formatting them is a large part of its cost.
-    return _date_text(instant // DAY) + _time_text(instant % DAY)
+def rfc3339(timestamp: Millis) -> str:
+    # Formatting is a large part of the cost of a long time series. Such a series repeats the same dates and
+    # times of day, so the two halves are cached separately.
+    return _date_text(timestamp // DAY) + _time_text(timestamp % DAY)
 
 
 @lru_cache(maxsize=4096)

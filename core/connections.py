@@ -1,4 +1,7 @@
-"""A process's connections. Each is made, and its library loaded, only when a role first asks for it."""
+"""One process's connections to the database, the event log, Redis and Elasticsearch.
+
+Each connection is created, and its client library imported, only when it is first used.
+"""
 
 import logging
 from collections.abc import Iterator
@@ -16,10 +19,11 @@ if TYPE_CHECKING:
     from redis.asyncio import Redis
 
 DATABASE_FILE = "barograph.sqlite"
-# SQL can answer whatever these two can, so neither is worth a long wait.
+# SQL can serve any query that Redis or Elasticsearch can, so their timeouts are short.
 REDIS_SECONDS = 0.25
 ELASTICSEARCH_SECONDS = 1.0
-PATIENCE_SHARE = 0.7
+# The fraction of the subgraph timeout after which an unresponsive Postgres counts as down.
+WATCHDOG_TIMEOUT_FRACTION = 0.7
 
 logger = logging.getLogger(__name__)
 
@@ -74,15 +78,16 @@ class Connections:
         )
 
     def answer_in_time(self) -> None:
-        """For a process with subgraphs, which must say that Postgres is frozen before a gateway gives up.
+        """Makes database calls fail before the gateway's subgraph timeout if Postgres stops responding.
 
-        Otherwise the gateway's breaker opens, and shuts out even the fields that need no database.
+        A process that hosts subgraphs needs this. Without it, the gateway's fetches time out and its circuit
+        breaker opens, which also blocks the fields that need no database.
         """
         if self.settings.database_url:
             from core.database.postgres import PostgresDatabase
 
             assert isinstance(self.database, PostgresDatabase)
-            self.database.give_up_on_silence(self.settings.subgraph_timeout * PATIENCE_SHARE)
+            self.database.give_up_on_silence(self.settings.subgraph_timeout * WATCHDOG_TIMEOUT_FRACTION)
 
     async def close(self) -> None:
         opened = self.__dict__
@@ -95,7 +100,10 @@ class Connections:
 
 @contextmanager
 def redis_may_fail(purpose: str) -> Iterator[None]:
-    """Redis only makes things faster, so its failure is logged and the caller goes on without it."""
+    """Logs and suppresses Redis errors. Redis is only an optimization, so the caller continues without it.
+
+    `purpose` completes the log message "could not ... in Redis".
+    """
     from redis import RedisError
 
     try:

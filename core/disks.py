@@ -1,4 +1,4 @@
-"""How much room is left where Barograph's data is kept."""
+"""Measures the free space on the disk that holds the database, for SQLite and for Postgres."""
 
 import errno
 import os
@@ -14,19 +14,21 @@ from core.errors import DiskFullError, ReadOnlyError
 from core.settings import Settings
 
 MEGABYTE, GIGABYTE = 10**6, 10**9
-# Less than one batch may need.
+# A disk with less free space than this counts as full, because one batch of writes may need more.
 FULL_UNDER = MEGABYTE
-# A disk is low under a tenth of its size, but a tenth of a tiny or a huge disk is no useful warning.
+# A disk is low on space when less than a tenth of it is free. That threshold is clamped to a range, because a
+# tenth of a tiny or a huge disk makes no useful warning.
 LOW_SHARE = 0.1
 LOW_BETWEEN = (200 * MEGABYTE, 20 * GIGABYTE)
 PROBE_BYTES = 65_536
 
-# pg_settings leaves the row out for a user who may not see it.
+# Finds the data directory of a Postgres server on this machine. It returns no row if the database user is not
+# allowed to see that setting.
 _LOCAL_FOLDER = text(
     "SELECT setting FROM pg_settings WHERE name = 'data_directory'"
     " AND coalesce(inet_server_addr() << '127.0.0.0/8' OR inet_server_addr() = '::1', true)"
 )
-# Fails as a write would, but needs no table and uses up no transaction id.
+# Fails in a read-only database as a write would, but needs no table and consumes no transaction id.
 _REQUIRE_WRITABLE = (
     "DO $$ BEGIN IF current_setting('transaction_read_only')::bool"
     " THEN RAISE read_only_sql_transaction; END IF; END $$"
@@ -36,11 +38,13 @@ _REQUIRE_WRITABLE = (
 class Disk(NamedTuple):
     name: str
     free: int | None
-    """In bytes, as is the total. None where neither can be found out."""
+    """In bytes, like `total`. Both are None if they cannot be determined."""
     total: int | None
     refuses_writes: bool = False
     read_only: bool = False
-    """Why it refuses them. This is how a hosted Postgres shows that its disk is full."""
+    """Whether writes fail because the database is read-only, which is how hosted Postgres reports a full
+    disk.
+    """
 
     @property
     def is_full(self) -> bool:
@@ -50,16 +54,16 @@ class Disk(NamedTuple):
     def is_low(self) -> bool:
         if self.free is None or self.total is None:
             return self.is_full
-        least, most = LOW_BETWEEN
-        return self.is_full or self.free < min(max(self.total * LOW_SHARE, least), most)
+        min_threshold, max_threshold = LOW_BETWEEN
+        return self.is_full or self.free < min(max(self.total * LOW_SHARE, min_threshold), max_threshold)
 
 
 async def database_disk(settings: Settings, database: Database) -> Disk:
     if not settings.database_url:
-        return _data_folder(settings.data)
+        return _data_folder_disk(settings.data)
     disk = Disk("postgres", None, None)
     try:
-        disk = await database.read(_postgres, settings.database_disk_gb)
+        disk = await database.read(_postgres_disk, settings.database_disk_gb)
         await database.write(_try_writing)
     except ReadOnlyError:
         return disk._replace(refuses_writes=True, read_only=True)
@@ -68,13 +72,13 @@ async def database_disk(settings: Settings, database: Database) -> Disk:
     return disk
 
 
-def _data_folder(folder: Path) -> Disk:
+def _data_folder_disk(folder: Path) -> Disk:
     usage = os.statvfs(folder)
-    # Only root can use the blocks that a file system reserves.
+    # Only root can use the file system's reserved blocks.
     blocks = usage.f_bfree if os.geteuid() == 0 else usage.f_bavail
     disk = Disk("data", blocks * usage.f_frsize, usage.f_blocks * usage.f_frsize)
     try:
-        # A quota, or a lack of inodes, does not show as a lack of free blocks.
+        # Try a real write, because an exhausted quota or a lack of inodes does not reduce the free blocks.
         with tempfile.TemporaryFile(dir=folder) as probe:
             probe.write(bytes(PROBE_BYTES))
     except OSError as error:
@@ -84,12 +88,15 @@ def _data_folder(folder: Path) -> Disk:
     return disk
 
 
-def _postgres(connection: Connection, gigabytes: float | None) -> Disk:
-    """SQL cannot ask for free space, so this takes a size from the settings or a server on this machine."""
+def _postgres_disk(connection: Connection, gigabytes: float | None) -> Disk:
+    """Uses the configured disk size or else, if the server runs on this machine, its data directory.
+
+    Postgres has no SQL function that reports free space.
+    """
     if gigabytes:
         total = round(gigabytes * GIGABYTE)
         used = connection.scalar(text("SELECT pg_database_size(current_database())"))
-        # Only a failed write shows that it is full: the setting may be out of date.
+        # The configured size may be out of date, so only a failed write marks the disk as full.
         return Disk("postgres", max(FULL_UNDER, total - used), total)
     if folder := connection.scalar(_LOCAL_FOLDER):
         with suppress(OSError):
@@ -99,7 +106,9 @@ def _postgres(connection: Connection, gigabytes: float | None) -> Disk:
 
 
 def _try_writing(connection: Connection) -> None:
-    """Makes Postgres write a temporary file. A row would be no test, since it may fit in an existing page."""
+    """Makes Postgres write a temporary file. Inserting a row proves nothing, as it may fit in an existing
+    page.
+    """
     connection.exec_driver_sql(_REQUIRE_WRITABLE)
     connection.exec_driver_sql("SET LOCAL work_mem = '64kB'")
     connection.exec_driver_sql("SELECT count(*) FROM generate_series(1, 5000)")

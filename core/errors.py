@@ -1,32 +1,32 @@
-"""Failures that a person can act on. Their messages are shown as they are, with no traceback."""
+"""Errors that a user or an operator can act on. Their messages are shown unchanged, without a traceback."""
 
 
 class BarographError(Exception):
-    """Says what was wrong, where, and what to do."""
+    """The base class. A message states what was wrong, where, and how to fix it."""
 
 
 class BadInputError(BarographError):
-    """The caller must change what it sends."""
+    """The input is invalid, and the caller must change it."""
 
 
 class UnavailableError(BarographError):
-    """A server that we depend on is down or silent. Trying again later is safe."""
+    """A server that Barograph depends on is down or not responding. It is safe to retry later."""
 
 
 class ReadOnlyError(UnavailableError):
-    """The database answers queries, but is set to refuse every write."""
+    """The database serves queries, but is in read-only mode and rejects every write."""
 
 
 class DiskFullError(UnavailableError):
-    """The database has no room for a write."""
+    """A write failed because the database's disk is full."""
 
 
 class QueryTimeoutError(UnavailableError):
-    """The database gave no answer in time. Either the statement is slow or the server is frozen."""
+    """The database did not respond in time. Either the statement is slow or the server has hung."""
 
 
 class SqlError(UnavailableError):
-    """The database is up, but cannot run a statement, as when a column is missing.
+    """The database is up, but cannot run a statement, for example because a column is missing.
 
-    The caller's data is not to blame, but waiting does not help either: an operator has to act.
+    The caller's data is not the cause, and retrying does not help: an operator has to fix the database.
     """

@@ -11,8 +11,9 @@ Json = dict[str, Any]
 
 
 class Caller(msgspec.Struct, frozen=True):
-    """What a subgraph is told of the client behind a fetch."""
+    """What the gateway passes to a subgraph about the client on whose behalf it fetches."""
 
     headers: Mapping[str, str] = {}
-    """The client's headers that are passed on."""
+    """The client's request headers that the gateway forwards."""
     identity: Identity | None = None
+    """None for an anonymous client."""

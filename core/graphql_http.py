@@ -15,7 +15,7 @@ _TOO_DEEP = f"The request's JSON is nested deeper than the limit of {MAX_NESTING
 
 class GraphQLRequest(msgspec.Struct, frozen=True, rename="camel"):
     query: str | None = None
-    """None if a persisted query is named instead."""
+    """None if the request refers to a persisted query instead."""
     operation_name: str | None = None
     variables: Json | None = None
     extensions: Json | None = None
@@ -24,7 +24,7 @@ class GraphQLRequest(msgspec.Struct, frozen=True, rename="camel"):
 
 
 class RefusedRequestError(Exception):
-    """An HTTP request that is turned away before any GraphQL is read."""
+    """Rejects an HTTP request with a status code and headers, before any GraphQL is parsed."""
 
     def __init__(self, status: int, message: str, headers: Headers = ()) -> None:
         super().__init__(message)
@@ -33,19 +33,19 @@ class RefusedRequestError(Exception):
 
 
 class OverLimitError(RefusedRequestError):
-    """It is too large, too deep or too slow to be read."""
+    """The request is too large, too deeply nested, or sent too slowly."""
 
 
 _decode_request = msgspec.json.Decoder(GraphQLRequest).decode
 
 
 async def read_request(scope: Scope, receive: Receive, body_limit: int) -> GraphQLRequest:
-    sent = await read_sent(scope, receive, dict(scope["headers"]).get(b"content-type"), body_limit)
-    return decode_request(scope["method"], sent)
+    raw_request = await read_sent(scope, receive, dict(scope["headers"]).get(b"content-type"), body_limit)
+    return decode_request(scope["method"], raw_request)
 
 
 async def read_sent(scope: Scope, receive: Receive, content_type: bytes | None, body_limit: int) -> bytes:
-    """A POST's body or a GET's query string."""
+    """Returns the undecoded GraphQL request: the body of a POST, or the query string of a GET."""
     if scope["method"] == "POST":
         if content_type != b"application/json":
             _check_content_type((content_type or b"").decode("latin-1"))
@@ -59,11 +59,11 @@ async def read_sent(scope: Scope, receive: Receive, content_type: bytes | None, 
     return query_string
 
 
-def decode_request(method: str, sent: bytes) -> GraphQLRequest:
+def decode_request(method: str, raw_request: bytes) -> GraphQLRequest:
     try:
-        request = _decode_request(sent) if method == "POST" else _from_url(sent)
-        if request.query is None and not _names_a_query(request):
-            raise ValueError("it has no `query`, and names no persisted one")
+        request = _decode_request(raw_request) if method == "POST" else _decode_query_string(raw_request)
+        if request.query is None and not _refers_to_persisted_query(request):
+            raise ValueError("it has no `query`, and does not refer to a persisted query")
     except RecursionError:
         raise OverLimitError(400, _TOO_DEEP) from None
     except (msgspec.DecodeError, ValueError) as error:
@@ -78,7 +78,7 @@ def check_nesting(request: GraphQLRequest) -> None:
         raise OverLimitError(400, _TOO_DEEP)
 
 
-def _names_a_query(request: GraphQLRequest) -> bool:
+def _refers_to_persisted_query(request: GraphQLRequest) -> bool:
     return bool(request.document_id or request.doc_id) or "persistedQuery" in (request.extensions or ())
 
 
@@ -91,7 +91,7 @@ def _check_content_type(content_type: str) -> None:
             raise RefusedRequestError(415, "Send the request in UTF-8.")
 
 
-def _from_url(query_string: bytes) -> GraphQLRequest:
+def _decode_query_string(query_string: bytes) -> GraphQLRequest:
     pairs = parse_qsl(query_string.decode(), errors="strict", max_num_fields=_MAX_URL_PARAMETERS)
     parameters: Json = dict(pairs)
     for name in ("variables", "extensions"):

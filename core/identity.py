@@ -1,4 +1,8 @@
-"""Who a caller is, once the gateway has verified their token."""
+"""The identity of an authenticated caller, which the gateway derives from a verified token.
+
+A caller is a user (a person) or a partner (another service, with client credentials). An operator is a user
+who administers the installation.
+"""
 
 import msgspec
 
@@ -10,7 +14,9 @@ OPERATOR_SCOPE = "admin"
 
 
 class Profile(msgspec.Struct, frozen=True, omit_defaults=True):
-    """What the issuer says of a user. Their own profile starts from it."""
+    """What the token's issuer reports about a user. These are the initial values of the user's stored
+    profile.
+    """
 
     name: str | None = None
     email: str | None = None
@@ -19,7 +25,7 @@ class Profile(msgspec.Struct, frozen=True, omit_defaults=True):
 
 class Identity(msgspec.Struct, frozen=True):
     id: str
-    """`user:KEY` or `partner:NAME`."""
+    """Either `user:KEY` or `partner:NAME`."""
     expires_at: Millis
     scopes: frozenset[str] = frozenset()
     profile: Profile = Profile()
@@ -34,5 +40,5 @@ class Identity(msgspec.Struct, frozen=True):
 
     @property
     def key(self) -> str:
-        """The id without its prefix."""
+        """The id without its `user:` or `partner:` prefix."""
         return self.id.partition(":")[2]

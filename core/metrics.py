@@ -1,4 +1,4 @@
-"""A process's metrics, as Prometheus reads them."""
+"""Collects a process's metrics and serves them in the Prometheus text format."""
 
 from collections.abc import Awaitable, Callable, Iterable
 
@@ -16,6 +16,8 @@ Source = Callable[[], Awaitable[Iterable[Metric]]]
 
 
 class _Scrape:
+    """Wraps metrics that are already collected in the collector interface that `generate_latest` expects."""
+
     def __init__(self, metrics: Iterable[Metric]) -> None:
         self._metrics = metrics
 
@@ -24,21 +26,22 @@ class _Scrape:
 
 
 def exposition(metrics: Iterable[Metric]) -> bytes:
+    """Encodes metrics in the Prometheus text format."""
     return generate_latest(_Scrape(metrics))
 
 
 class Metrics:
-    """Serves `/metrics`."""
+    """The ASGI app that serves `/metrics`."""
 
     def __init__(self) -> None:
         self.registry = CollectorRegistry()
-        """For what this process counts itself: `Counter(name, text, registry=metrics.registry)`."""
+        """Holds this process's counters. Add one with `Counter(name, text, registry=metrics.registry)`."""
         self.sources: list[Source] = []
-        """For this process's figures that have to be looked up at each scrape."""
+        """Callbacks for this process's metrics that have to be looked up on each scrape."""
         self.shared_sources: list[Source] = []
-        """For the installation's, which are the same in every process."""
+        """Callbacks for metrics of the whole installation, which are the same in every process."""
         self.counted: Source = self.counted_here
-        """Replaced where several processes share a port."""
+        """Collects the per-process metrics. Processes that share a port replace it to cover them all."""
         ProcessCollector(registry=self.registry)
 
     async def counted_here(self) -> Iterable[Metric]:
@@ -48,6 +51,6 @@ class Metrics:
         if scope["method"] not in ("GET", "HEAD"):
             await respond_problem(send, 405, "Use GET.", [(b"allow", b"GET, HEAD")])
             return
-        found = [metric for source in (self.counted, *self.shared_sources) for metric in await source()]
-        body = exposition(found)
+        metrics = [metric for source in (self.counted, *self.shared_sources) for metric in await source()]
+        body = exposition(metrics)
         await respond(send, 200, body, CONTENT_TYPE_PLAIN_0_0_4.encode())

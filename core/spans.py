@@ -1,4 +1,6 @@
-"""The one way in which a span is made. Import it only where traces are on."""
+"""Creates all of Barograph's OpenTelemetry spans. Import this module only when tracing is enabled, because it
+loads OpenTelemetry.
+"""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -13,7 +15,9 @@ from core import request_ids
 def recorded(
     tracer: Tracer, name: str, kind: SpanKind, attributes: Mapping[str, str], parent: Context | None = None
 ) -> Iterator[Span]:
-    """Of an exception it keeps the type alone, since the message may quote a secret."""
+    """Runs the block in a span. It records only the type of an exception, as the message may contain a
+    secret.
+    """
     attributes = {**attributes, "barograph.request_id": request_ids.current() or ""}
     with tracer.start_as_current_span(
         name, parent, kind, attributes, record_exception=False, set_status_on_exception=False

@@ -1,4 +1,6 @@
-"""Sends GraphQL answers as server-sent events, in graphql-sse's "distinct connections" mode."""
+"""Sends GraphQL results as server-sent events, in the "distinct connections" mode of the graphql-sse
+protocol.
+"""
 
 import asyncio
 from collections.abc import AsyncGenerator
@@ -9,10 +11,10 @@ import msgspec
 from core.asgi import Headers, Receive, Send, until_disconnect
 from core.graphql_calls import Json
 
-# Well under the 30 to 60 seconds after which proxies drop a silent connection.
+# This is well under the 30 to 60 seconds after which proxies close an idle connection.
 HEARTBEAT_SECONDS = 12.0
 STALLED_BEATS = 3
-"""A client whose buffers have had no room for a heartbeat for this many of them is let go."""
+"""A client is disconnected if writing a heartbeat to it blocks for this many heartbeat intervals."""
 # A browser's EventSource ignores an event that has no data field.
 COMPLETE = b"event: complete\ndata:\n\n"
 
@@ -24,7 +26,10 @@ _HEADERS = [
 
 
 def opening(id: str | None = None) -> bytes:
-    """A heartbeat. With an id, a browser that reconnects before its first event resumes from there."""
+    """Returns a comment frame, which opens a stream and also serves as its heartbeat.
+
+    If it has an id, a browser that reconnects before its first event resumes from that id.
+    """
     return b":\n%b\n" % _id_line(id)
 
 
@@ -32,8 +37,8 @@ def next_frame(payload: bytes, id: str | None = None) -> bytes:
     return b"event: next\ndata: %b\n%b\n" % (payload, _id_line(id))
 
 
-def answer_frame(answer: Json) -> bytes:
-    return next_frame(msgspec.json.encode(answer))
+def answer_frame(result: Json) -> bytes:
+    return next_frame(msgspec.json.encode(result))
 
 
 def _id_line(id: str | None) -> bytes:
@@ -41,7 +46,7 @@ def _id_line(id: str | None) -> bytes:
 
 
 class EventStreams:
-    """The open streams of one app."""
+    """Serves one app's event streams, and tracks the open ones so that they can be closed at shutdown."""
 
     def __init__(self, heartbeat: float = HEARTBEAT_SECONDS) -> None:
         self._heartbeat = heartbeat
@@ -51,9 +56,10 @@ class EventStreams:
     async def serve(
         self, receive: Receive, send: Send, frames: AsyncGenerator[bytes, None], headers: Headers = ()
     ) -> None:
-        """Returns, having closed `frames`, when they run out, the client leaves or `close` is called.
+        """Sends `frames` until they end, the client disconnects or `close` is called, and then closes them.
 
-        The headers wait for the first frame, so that they can promise that the subscription has begun.
+        The response headers are sent with the first frame, so a client that has received them knows that its
+        subscription has started.
         """
         response = _Response(send, headers)
         if not self._closed:
@@ -61,7 +67,7 @@ class EventStreams:
         await response.end()
 
     def close(self) -> None:
-        """Ends every stream with no `complete` event, which tells its client to connect again."""
+        """Ends every stream without a `complete` event, which makes the clients reconnect."""
         self._closed = True
         for relay in self._relays:
             relay.cancel()

@@ -1,4 +1,4 @@
-"""Background tasks that outlive outages and stop cleanly."""
+"""Helpers for asyncio tasks: retrying during outages, restarting after errors, deadlines and cancellation."""
 
 import asyncio
 import logging
@@ -9,36 +9,42 @@ from core.errors import SqlError, UnavailableError
 
 T = TypeVar("T")
 
+# The bounds of the exponential backoff between retries, in seconds.
 FIRST_PAUSE = 0.1
 LONGEST_PAUSE = 2.0
-# Longer than any task's tidying up.
+# Seconds before `stop` cancels a task again. This is longer than any task needs for its cleanup.
 CANCEL_AGAIN_AFTER = 3.0
 
 logger = logging.getLogger(__name__)
 
 
 def silence_unretrieved(future: asyncio.Future[Any]) -> None:
-    """Keeps asyncio from logging its exception if nobody is left to await it."""
+    """Stops asyncio from logging "exception was never retrieved" if nothing awaits the future."""
     future.add_done_callback(lambda done: done.cancelled() or done.exception())
 
 
 async def stop(*tasks: asyncio.Task[Any] | None) -> None:
+    """Cancels the tasks and waits for them to end, ignoring their exceptions."""
     running = [task for task in tasks if task]
-    ended = asyncio.gather(*running, return_exceptions=True)
-    # We may be cancelled ourselves, and then nobody is left to ask.
-    silence_unretrieved(ended)
-    # A library can swallow a cancellation, as aiokafka does while it closes a connection.
-    while not ended.done():
-        ended.cancel()
+    all_ended = asyncio.gather(*running, return_exceptions=True)
+    # If this coroutine is itself cancelled, nothing will retrieve the result.
+    silence_unretrieved(all_ended)
+    # Cancel repeatedly, because a library can swallow a cancellation, as aiokafka does while it closes a
+    # connection.
+    while not all_ended.done():
+        all_ended.cancel()
         try:
-            await asyncio.wait([ended], timeout=CANCEL_AGAIN_AFTER)
+            await asyncio.wait([all_ended], timeout=CANCEL_AGAIN_AFTER)
         except asyncio.CancelledError:
-            ended.cancel()
+            all_ended.cancel()
             raise
 
 
 async def until_available(name: str, attempt: Callable[[], Awaitable[T]]) -> T:
-    """Tries for as long as an outage lasts, and logs its start and its end. A SqlError is no outage."""
+    """Retries `attempt` for as long as it raises UnavailableError, and logs when the outage starts and ends.
+
+    A SqlError is raised instead, because retrying cannot fix it.
+    """
     pause = FIRST_PAUSE
     while True:
         try:
@@ -57,12 +63,13 @@ async def until_available(name: str, attempt: Callable[[], Awaitable[T]]) -> T:
 
 
 async def keep_running(name: str, run: Callable[[], Awaitable[object]]) -> None:
-    """Starts `run` again whenever it ends, so that no fault stops a background job for good."""
+    """Restarts `run` whenever it returns or fails, so that no error stops a background job permanently."""
     while True:
         try:
             await until_available(name, run)
         except (Exception, asyncio.CancelledError) as error:
-            # A library can let the cancellation of a future of its own escape.
+            # A library can leak a CancelledError from one of its own futures. Stop only if this task itself
+            # was cancelled.
             if isinstance(error, asyncio.CancelledError) and _is_being_cancelled():
                 raise
             logger.exception("%s failed and will start again", name)
@@ -75,25 +82,26 @@ def _is_being_cancelled() -> bool:
 
 
 async def within(seconds: float, name: str, work: Awaitable[T]) -> T:
-    """Gives up at the deadline without waiting for the work to end.
+    """Awaits `work` for at most `seconds`, and then raises UnavailableError while the work keeps running.
 
-    Cancelling would not be as quick: asyncpg then waits to tell the server, which may be frozen.
+    Cancelling the work would take longer, because asyncpg then waits to notify the server, which may have
+    hung.
     """
     task = asyncio.ensure_future(work)
     loop = task.get_loop()
-    over = loop.create_future()
+    finished_or_timed_out = loop.create_future()
 
     def wake(_: object = None) -> None:
         if task.done() and not task.cancelled():
-            task.exception()  # Nobody may be left to ask for it.
-        if not over.done():
-            over.set_result(None)
+            task.exception()  # Marks it as retrieved, since the caller may have timed out.
+        if not finished_or_timed_out.done():
+            finished_or_timed_out.set_result(None)
 
-    # asyncio.wait would do, but costs more, and every reading passes here.
+    # asyncio.wait would also work, but it is slower, and this runs for every ingested reading.
     task.add_done_callback(wake)
     deadline = loop.call_later(seconds, wake)
     try:
-        await over
+        await finished_or_timed_out
     finally:
         deadline.cancel()
     if not task.done():
@@ -101,14 +109,14 @@ async def within(seconds: float, name: str, work: Awaitable[T]) -> T:
     return task.result()
 
 
-def answer_all(waiting: Iterable[asyncio.Future[T]], result: T) -> None:
-    """Passes over those who have left."""
-    for one in waiting:
-        if not one.done():
-            one.set_result(result)
+def answer_all(futures: Iterable[asyncio.Future[T]], result: T) -> None:
+    """Sets the result of each future, skipping those that were already cancelled or resolved."""
+    for future in futures:
+        if not future.done():
+            future.set_result(result)
 
 
-def fail_all(waiting: Iterable[asyncio.Future[T]], error: Exception) -> None:
-    for one in waiting:
-        if not one.done():
-            one.set_exception(error)
+def fail_all(futures: Iterable[asyncio.Future[T]], error: Exception) -> None:
+    for future in futures:
+        if not future.done():
+            future.set_exception(error)

@@ -1,4 +1,6 @@
-"""TLS for connections to servers that have their own certificate authority or want a client certificate."""
+"""TLS settings for connecting to servers that use a private certificate authority or require a client
+certificate.
+"""
 
 import ssl
 from pathlib import Path
@@ -12,9 +14,9 @@ def client_context(
     key_file: Path | None = None,
     key_password: SecretStr | None = None,
 ) -> ssl.SSLContext:
-    """Checks the server's name, and trusts `ca_file` or else the system's authorities."""
+    """Returns a context that verifies the host name, and trusts `ca_file` or else the system's CAs."""
     context = ssl.create_default_context(cafile=ca_file)
     if cert_file:
-        # Given no password at all, OpenSSL would prompt for one on the terminal.
+        # The password is "" rather than None, because None makes OpenSSL prompt for one on the terminal.
         context.load_cert_chain(cert_file, key_file, key_password.get_secret_value() if key_password else "")
     return context

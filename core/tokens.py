@@ -1,4 +1,7 @@
-"""The short-lived signed token by which a subgraph knows that a call comes from the gateway, and for whom."""
+"""Signs and verifies the short-lived JWTs that the gateway sends to subgraphs.
+
+A token proves that a call comes from the gateway, and carries the identity of the client.
+"""
 
 from collections.abc import Callable
 
@@ -15,7 +18,8 @@ from core.identity import Identity
 
 MIN_SECRET_BYTES = 32
 LIFETIME = 60 * SECOND
-# The rest of the lifetime is how far a subgraph's clock may run ahead of the gateway's.
+# Tokens are renewed after half their lifetime. The other half allows for a subgraph's clock being ahead of
+# the gateway's.
 _RENEW_AFTER = LIFETIME // 2
 _ALGORITHM = "HS256"
 _AUDIENCE = "barograph:subgraphs"
@@ -35,12 +39,12 @@ class TokenSigner:
         self._signed: LRUCache[Identity | None, tuple[str, Millis]] = LRUCache(_CACHED_TOKENS)
 
     def token(self, identity: Identity | None = None) -> str:
-        instant = self._clock()
-        token, renew_at = self._signed.get(identity, ("", instant))
-        if instant >= renew_at:
-            claims = _Claims(_AUDIENCE, (instant + LIFETIME) // SECOND, identity)
+        current_time = self._clock()
+        token, renew_at = self._signed.get(identity, ("", current_time))
+        if current_time >= renew_at:
+            claims = _Claims(_AUDIENCE, (current_time + LIFETIME) // SECOND, identity)
             token = jwt.encode({"alg": _ALGORITHM}, msgspec.to_builtins(claims), self._key)
-            self._signed[identity] = (token, instant + _RENEW_AFTER)
+            self._signed[identity] = (token, current_time + _RENEW_AFTER)
         return token
 
 
@@ -51,7 +55,9 @@ class TokenVerifier:
         self._verified: LRUCache[str, _Claims] = LRUCache(_CACHED_TOKENS)
 
     def caller_of(self, token: str) -> Caller | None:
-        """None refuses the call. The gateway's call for an anonymous client has a caller with no identity."""
+        """Returns None if the token is invalid or expired. An anonymous client gives a Caller with no
+        identity.
+        """
         claims = self._verified.get(token)
         if claims is None:
             try:

@@ -1,4 +1,7 @@
-"""What is counted for trending, and the topic that carries it. An event counts once for each id."""
+"""The `requests` topic, whose events are counted to find trending operations, locations and post tags.
+
+Events with the same id are counted only once.
+"""
 
 from collections.abc import Iterable
 from enum import StrEnum
@@ -18,7 +21,7 @@ class Kind(StrEnum):
 
 
 class Totals(msgspec.Struct, frozen=True, tag="totals"):
-    """How often each name came up within the minute of `time`."""
+    """How many times each name occurred in the minute that contains `time`."""
 
     id: str
     time: Millis
@@ -27,7 +30,7 @@ class Totals(msgspec.Struct, frozen=True, tag="totals"):
 
 
 class CapturedRequest(msgspec.Struct, frozen=True, tag="request", omit_defaults=True):
-    """One request to another service. Its status and caller are only for the archive."""
+    """One request that another service received. `status` and `caller` are archived, but not counted."""
 
     id: str
     time: Millis
@@ -42,6 +45,10 @@ REQUESTS: Topic[TrafficEvent] = Topic("requests", msgspec.json.Decoder(list[Traf
 
 
 def tag_messages(post_id: str, tags: Iterable[str], time: Millis) -> list[Message]:
-    """A tag counts once for each post, so an edit may send them all again."""
+    """Builds the messages that count a post's tags.
+
+    Each event's id combines the post and the tag, so sending all the tags again after an edit counts none
+    twice.
+    """
     events = [Totals(f"{post_id}#{tag}", time, Kind.TAG, {tag: 1}) for tag in tags]
     return REQUESTS.messages(post_id, events)

@@ -1,4 +1,6 @@
-"""Web Push's keys, its encryption (RFC 8291) and its proof of the sender (RFC 8292)."""
+"""The cryptography of Web Push: keys, message encryption (RFC 8291) and VAPID sender authentication (RFC
+8292).
+"""
 
 import re
 from base64 import urlsafe_b64decode, urlsafe_b64encode
@@ -13,7 +15,8 @@ from yarl import URL
 from core.clock import HOUR, SECOND, Millis
 from core.errors import BadInputError
 
-# A push service must take 4,096 bytes, of which the header, the delimiter and the tag use 103.
+# A push service must accept 4,096 bytes. The header, the padding delimiter and the authentication tag use 103
+# of them.
 MAX_PLAINTEXT = 3993
 TOKEN_LIFE = 12 * HOUR
 
@@ -31,12 +34,13 @@ def load_sender_key(pem: str) -> SenderKey:
 
 
 def public_key(key: SenderKey) -> str:
-    """As a browser takes it for `applicationServerKey`."""
+    """Returns the public key in the form that a browser expects for `applicationServerKey`."""
     point = key.public_key.public_bytes(Encoding.X962, PublicFormat.UncompressedPoint)
     return urlsafe_b64encode(point).decode().rstrip("=")
 
 
 def authorization(key: SenderKey, url: str, contact: str | None, now: Millis) -> str:
+    """Returns the VAPID `Authorization` header for a request to the push service at `url`."""
     parts = URL(url)
     claims = {"aud": f"{parts.scheme}://{parts.host_port_subcomponent}", "exp": (now + TOKEN_LIFE) // SECOND}
     token = jwt.encode({"alg": "ES256"}, claims | ({"sub": contact} if contact else {}), key)
@@ -44,7 +48,8 @@ def authorization(key: SenderKey, url: str, contact: str | None, now: Millis) ->
 
 
 def device_keys(p256dh: str, auth: str) -> tuple[bytes, bytes]:
-    point, secret = _decoded("p256dh", p256dh, 65), _decoded("auth", auth, 16)
+    """Decodes and validates a push subscription's public key and authentication secret."""
+    point, secret = _decode_key("p256dh", p256dh, 65), _decode_key("auth", auth, 16)
     try:
         ec.EllipticCurvePublicKey.from_encoded_point(ec.SECP256R1(), point)
     except ValueError:
@@ -56,16 +61,21 @@ def encrypt(
     plaintext: bytes,
     point: bytes,
     secret: bytes,
-    own_key: ec.EllipticCurvePrivateKey | None = None,
+    ephemeral_key: ec.EllipticCurvePrivateKey | None = None,
     salt: bytes | None = None,
 ) -> bytes:
-    """Each message has a new key and salt, unless they are given."""
-    own_key = own_key or ec.generate_private_key(ec.SECP256R1())
-    return bytes(http_ece.encrypt(plaintext, salt=salt, private_key=own_key, dh=point, auth_secret=secret))
+    """Encrypts a message for the device whose public key is `point`.
+
+    Each message gets a new ephemeral key and salt, unless they are passed in.
+    """
+    ephemeral_key = ephemeral_key or ec.generate_private_key(ec.SECP256R1())
+    return bytes(
+        http_ece.encrypt(plaintext, salt=salt, private_key=ephemeral_key, dh=point, auth_secret=secret)
+    )
 
 
-def _decoded(name: str, text: str, size: int) -> bytes:
-    bare = text.rstrip("=")
-    if not _BASE64.fullmatch(text) or len(bare) != (size * 4 + 2) // 3:
+def _decode_key(name: str, text: str, size: int) -> bytes:
+    unpadded = text.rstrip("=")
+    if not _BASE64.fullmatch(text) or len(unpadded) != (size * 4 + 2) // 3:
         raise BadInputError(f"`{name}` must be {size} bytes in base64url: the subscription's `keys.{name}`")
-    return urlsafe_b64decode(bare + "==")
+    return urlsafe_b64decode(unpadded + "==")

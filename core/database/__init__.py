@@ -1,1 +1,4 @@
-"""SQL at both sizes. Stores are plain functions of a connection, which a Database runs."""
+"""Access to SQLite (embedded mode) and Postgres (cluster mode) through one interface.
+
+Queries are plain synchronous functions that take a SQLAlchemy connection, and a `Database` runs them.
+"""

@@ -1,4 +1,6 @@
-"""What the two databases have in common."""
+"""The interface that the SQLite and Postgres databases both implement, and the table metadata that they
+share.
+"""
 
 from collections.abc import Callable
 from typing import Concatenate, ParamSpec, Protocol, TypeVar
@@ -10,35 +12,35 @@ T = TypeVar("T")
 
 metadata = MetaData(naming_convention={"pk": "%(table_name)s_pk", "ix": "%(table_name)s_%(column_0_N_name)s"})
 
-# Compares by code point, as SQLite does, whatever locale Postgres was set up with.
+# A text column type that sorts by code point, as SQLite does, whatever the locale of the Postgres database.
 Key = Text().with_variant(Text(collation="C"), "postgresql")
 
 AFTER_COMMIT = "after_commit"
 
 
 class Database(Protocol):
-    """Each method raises UnavailableError where trying again may help."""
+    """Runs functions that take a connection. Each method raises UnavailableError if a retry may succeed."""
 
     async def read(
         self, query: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """For quick look-ups, which see every committed write."""
+        """Runs a quick lookup, which sees every committed write."""
 
     async def read_history(
         self, query: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """For heavy queries. They have a pool of their own, and may read from a replica."""
+        """Runs a heavy query. Such queries have their own connection pool, and may go to a read replica."""
 
     async def write(
         self, change: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """Runs `change` atomically, and returns once that is durable."""
+        """Runs `change` atomically, and returns once the change is durable."""
 
     async def close(self) -> None: ...
 
 
 def after_commit(connection: Connection, callback: Callable[[], None]) -> None:
-    """Calls back once the current write is durable, and not at all if it fails."""
+    """Registers a callback that runs once the current write is durable, and never if the write fails."""
     connection.info[AFTER_COMMIT].append(callback)
 
 

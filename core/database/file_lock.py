@@ -1,4 +1,4 @@
-"""The lock under which processes write to one SQLite file."""
+"""The file lock that processes take before they write to a shared SQLite database."""
 
 import asyncio
 import fcntl
@@ -11,33 +11,35 @@ POLL_SECONDS = 0.002
 
 
 class FairFileLock:
-    """Lets processes write in turn. SQLite's own lock lets an import starve a server.
+    """An exclusive lock that processes get in turn. With SQLite's own lock, a bulk import can starve a
+    server.
 
-    The next in line holds the turnstile while it waits, so the last writer cannot come straight back in.
+    A process holds a second lock, the turnstile, while it waits for the main lock. The process that has just
+    released the main lock therefore cannot take it again before the waiting one does.
     """
 
     def __init__(self, database: Path) -> None:
         self._turnstile = database.with_suffix(".turnstile").open("ab")
-        self._room = database.with_suffix(".lock").open("ab")
+        self._main_lock = database.with_suffix(".lock").open("ab")
 
     @asynccontextmanager
     async def held(self) -> AsyncIterator[None]:
-        await self._take(self._turnstile)
+        await self._acquire(self._turnstile)
         try:
-            await self._take(self._room)
+            await self._acquire(self._main_lock)
         finally:
             fcntl.flock(self._turnstile, fcntl.LOCK_UN)
         try:
             yield
         finally:
-            fcntl.flock(self._room, fcntl.LOCK_UN)
+            fcntl.flock(self._main_lock, fcntl.LOCK_UN)
 
     def close(self) -> None:
         self._turnstile.close()
-        self._room.close()
+        self._main_lock.close()
 
     @staticmethod
-    async def _take(file: IO[bytes]) -> None:
+    async def _acquire(file: IO[bytes]) -> None:
         while True:
             try:
                 return fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)

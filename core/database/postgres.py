@@ -18,9 +18,10 @@ from core.database.postgres_url import CONNECT_SECONDS, parse_url
 from core.database.silence import SilenceWatch
 from core.errors import UnavailableError
 
-# A writer whose machine has gone never closes its socket, and others would wait for its locks for hours.
+# Postgres ends a transaction that has been idle for this long. If a writer's machine disappears, its socket
+# is never closed, and other writers would otherwise wait for its locks for hours.
 ABANDONED_SECONDS = 20
-_IDLE_LIMIT = "idle_in_transaction_session_timeout"
+_IDLE_TIMEOUT_SETTING = "idle_in_transaction_session_timeout"
 _STACK_FRAMES = 10
 _ARRAY_TYPES = ("bool", "bytea", "float4", "float8", "int2", "int4", "int8", "text", "varchar")
 
@@ -30,23 +31,23 @@ logger = logging.getLogger(__name__)
 class PostgresDatabase:
     def __init__(self, url: str, history_url: str | None = None) -> None:
         self._url, self._history_url = url, history_url or url
-        self._servers = {one: _Server(one) for one in {url, self._history_url}}
+        self._servers = {server_url: _Server(server_url) for server_url in {url, self._history_url}}
         primary, replica = self._servers[url], self._servers[self._history_url]
         self._reads = _engine(primary, size=8, seconds=5, isolation_level="AUTOCOMMIT")
         self._history = _engine(replica, size=4, seconds=20, isolation_level="AUTOCOMMIT")
         self._writes = _engine(primary, size=8, seconds=20)
         event.listen(self._writes.sync_engine, "begin", primary.limit_idle_time)
         event.listen(self._writes.sync_engine, "handle_error", reconnect_if_read_only)
-        self._pings: list[AsyncEngine] = []
-        self._watches: dict[str, SilenceWatch] = {}
+        self._ping_engines: list[AsyncEngine] = []
+        self._watchdogs: dict[str, SilenceWatch] = {}
 
     def give_up_on_silence(self, seconds: float) -> None:
-        """From now on, calls fail once their server has answered nothing at all for this long."""
-        for url in self._servers.keys() - self._watches.keys():
-            # Its own connection, since slow queries may hold all the others.
+        """Makes later calls fail once their server has sent no response, even to a ping, for `seconds`."""
+        for url in self._servers.keys() - self._watchdogs.keys():
+            # Pings have their own connection, because slow queries may be using all the others.
             engine = _engine(self._servers[url], size=1, seconds=5, isolation_level="AUTOCOMMIT")
-            self._pings.append(engine)
-            self._watches[url] = SilenceWatch("Postgres", partial(_read, engine, _ping), seconds)
+            self._ping_engines.append(engine)
+            self._watchdogs[url] = SilenceWatch("Postgres", partial(_read, engine, _ping), seconds)
 
     async def read(
         self, query: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
@@ -64,21 +65,21 @@ class PostgresDatabase:
         return await self._call(self._url, lambda: _write(self._writes, change, *args, **kwargs))
 
     async def close(self) -> None:
-        for watch in self._watches.values():
-            await watch.close()
-        for engine in (self._reads, self._history, self._writes, *self._pings):
+        for watchdog in self._watchdogs.values():
+            await watchdog.close()
+        for engine in (self._reads, self._history, self._writes, *self._ping_engines):
             await engine.dispose()
 
     def _call(self, url: str, work: Callable[[], Coroutine[Any, Any, T]]) -> Awaitable[T]:
-        watch = self._watches.get(url)
-        return watch.over(work) if watch else work()
+        watchdog = self._watchdogs.get(url)
+        return watchdog.over(work) if watchdog else work()
 
 
 class _Server:
-    """Opens connections to one URL, and finds out whether a pooler such as PgBouncer answers there.
+    """Opens connections to one URL, and detects whether a connection pooler such as PgBouncer is behind it.
 
-    In transaction mode a pooler runs each transaction in any of its sessions, so nothing may be left in a
-    session: neither a named prepared statement nor a setting.
+    A pooler in transaction mode may run each transaction in a different server session. Behind one, Barograph
+    therefore uses no session state: no named prepared statements and no session settings.
     """
 
     def __init__(self, url: str) -> None:
@@ -89,11 +90,12 @@ class _Server:
 
     async def connect(self, command_seconds: float) -> Any:
         if self._is_pooled:
-            # asyncpg then sends each statement's text with its values, still in one round trip.
+            # Without a statement cache, asyncpg sends each statement's text with its values, still in one
+            # round trip.
             return await self._open(command_timeout=command_seconds, statement_cache_size=0)
         connection = await self._open(command_timeout=command_seconds)
         try:
-            if await _limit_idle_time_of_own_session(connection):
+            if await _set_session_idle_timeout(connection):
                 return connection
         except BaseException:
             connection.terminate()
@@ -108,7 +110,7 @@ class _Server:
 
     def limit_idle_time(self, transaction: Connection) -> None:
         if self._is_pooled:
-            transaction.exec_driver_sql(f"SET LOCAL {_IDLE_LIMIT} = '{ABANDONED_SECONDS}s'")
+            transaction.exec_driver_sql(f"SET LOCAL {_IDLE_TIMEOUT_SETTING} = '{ABANDONED_SECONDS}s'")
 
     async def _open(self, **options: Any) -> Any:
         try:
@@ -118,17 +120,20 @@ class _Server:
                 f"cannot use Postgres: its certificate is not trusted ({error.verify_message}); name its "
                 "authority with sslrootcert=FILE in the URL, and use the host name that it was issued for"
             ) from None
-        # asyncpg has no public way to its socket.
+        # asyncpg has no public API for its socket.
         if (stream := connection._transport.get_extra_info("socket")).family != socket.AF_UNIX:
             for option in self._url.socket_options:
                 stream.setsockopt(*option)
         return connection
 
 
-async def _limit_idle_time_of_own_session(connection: Any) -> bool:
-    """False behind a pooler, which makes up the process id that it tells a client. Nothing is set then."""
+async def _set_session_idle_timeout(connection: Any) -> bool:
+    """Sets the idle transaction timeout for the session, or sets nothing and returns False behind a pooler.
+
+    A pooler is detected by the process id that it reports to its client, which is not the real backend's.
+    """
     status: str = await connection.execute(
-        f"SELECT set_config('{_IDLE_LIMIT}', '{ABANDONED_SECONDS}s', false)"
+        f"SELECT set_config('{_IDLE_TIMEOUT_SETTING}', '{ABANDONED_SECONDS}s', false)"
         f" WHERE pg_backend_pid() = {connection.get_server_pid()}",
         timeout=CONNECT_SECONDS,
     )
@@ -136,9 +141,10 @@ async def _limit_idle_time_of_own_session(connection: Any) -> bool:
 
 
 async def _look_up_array_types(connection: Any) -> None:
-    """asyncpg turns JIT off for its session to look a type up, which otherwise takes seconds.
+    """Makes asyncpg look up the array types in advance, inside a transaction.
 
-    Behind a pooler that works only within a transaction, and reads have none, so it is done beforehand.
+    asyncpg turns off JIT compilation for the session during a type lookup, which would otherwise take
+    seconds. Behind a pooler that setting only holds within a transaction, and reads do not use one.
     """
     async with connection.transaction():
         await connection.fetch(f"SELECT {', '.join(f'NULL::{name}[]' for name in _ARRAY_TYPES)}")
@@ -154,14 +160,17 @@ def _engine(server: _Server, size: int, seconds: float, **options: Any) -> Async
         hide_parameters=True,
         **options,
     )
-    # After SQLAlchemy's own setup, which makes asyncpg forget the types that it knows.
+    # This must run after SQLAlchemy's own connection setup, which clears asyncpg's cache of types.
     event.listen(engine.sync_engine, "connect", server.load_types)
-    event.listen(engine.sync_engine, "checkout", _refuse_closed)
+    event.listen(engine.sync_engine, "checkout", _discard_if_closed)
     return engine
 
 
-def _refuse_closed(connection: Any, *_: object) -> None:
-    """Has the pool replace one that the server closed while it lay idle. A ping would cost a round trip."""
+def _discard_if_closed(connection: Any, *_: object) -> None:
+    """Makes the pool replace a connection that the server closed while it was idle.
+
+    This check is local, whereas a ping would cost a round trip.
+    """
     if connection.driver_connection.is_closed():
         raise exc.DisconnectionError
 
@@ -188,10 +197,10 @@ async def _write(
 
 
 def _on_deep_stack(connection: Connection, frames: int, work: Callable[..., T], args: Any, kwargs: Any) -> T:
-    """Calls `work` beneath that many C stack frames, or NumPy may crash the process.
+    """Calls `work` below `frames` extra C stack frames, which prevents a crash in NumPy.
 
-    Before it reuses a large temporary array, NumPy walks up ten frames. SQLAlchemy runs `work` in a greenlet,
-    and the frames above a greenlet's own have been overwritten by the time it resumes.
+    Before NumPy reuses a large temporary array, it inspects the ten C frames above it. SQLAlchemy runs `work`
+    in a greenlet, and the frames above a greenlet's own have been overwritten by the time it resumes.
     """
     if not frames:
         return work(connection, *args, **kwargs)

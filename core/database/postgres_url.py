@@ -1,4 +1,7 @@
-"""Reads libpq's options in a Postgres URL. asyncpg would send the server those that it lacks."""
+"""Translates the libpq options in a Postgres URL for asyncpg.
+
+asyncpg supports only some of them, and would send the others to the server as if they were server settings.
+"""
 
 import os
 import socket
@@ -14,12 +17,12 @@ _TCP_OPTIONS = {
     "keepalives_count": "TCP_KEEPCNT",
     "tcp_user_timeout": "TCP_USER_TIMEOUT",
 }
-# Linux's limits on the first three.
-_LARGEST = {"keepalives_idle": 32_767, "keepalives_interval": 32_767, "keepalives_count": 127}
+# The largest values that Linux accepts for the three keepalive options.
+_MAX_VALUES = {"keepalives_idle": 32_767, "keepalives_interval": 32_767, "keepalives_count": 127}
 
-# Options that asyncpg lacks, each with the values that ask for what it does anyway. Another value is
-# ignored with a warning here, since the connection is as safe without it.
-_OPTIONAL = {
+# Options that asyncpg does not support, each with the values that match what asyncpg does anyway. Any other
+# value is ignored with a warning, because the connection is just as secure without the option.
+_IGNORABLE_OPTIONS = {
     "client_encoding": ("utf8", "utf-8", "unicode", "auto"),
     "gssdelegation": ("0",),
     "load_balance_hosts": ("disable",),
@@ -28,8 +31,9 @@ _OPTIONAL = {
     "sslkeylogfile": (),
     "sslsni": ("1",),
 }
-# Another value is refused here, since it decides who is trusted or what the connection is for.
-_ESSENTIAL = {
+# More unsupported options, in the same form. For these, any other value is an error, because the option
+# decides who is trusted or what the connection is used for.
+_CRITICAL_OPTIONS = {
     "gssencmode": ("disable", "prefer"),
     "min_protocol_version": ("3.0",),
     "oauth_client_id": (),
@@ -49,31 +53,33 @@ _SSL_MODES = ("disable", "allow", "prefer", "require", "verify-ca", "verify-full
 
 class PostgresUrl(NamedTuple):
     dsn: str
-    """With only what asyncpg understands. A name that is not libpq's is left in, as a server setting."""
+    """The URL without the options that asyncpg does not support. Names unknown to libpq stay, as server
+    settings.
+    """
     connect_seconds: int | None
     socket_options: list[tuple[int, int, int]]
     warnings: list[str]
 
 
 def parse_url(url: str) -> PostgresUrl:
-    """Raises ValueError for an option that can be neither honoured nor safely ignored."""
+    """Raises ValueError for an option that can be neither applied nor safely ignored."""
     base, _, query = url.partition("?")
     try:
         options = dict(parse_qsl(query, strict_parsing=True))
     except ValueError:
-        # Its text might quote a part of the password.
+        # The original error is hidden, because its message might contain part of the password.
         raise ValueError("write its options as ?name=value&name=value") from None
     warnings: list[str] = []
-    for name, harmless in (_OPTIONAL | _ESSENTIAL).items():
-        if name in options and options.pop(name).lower() not in harmless:
-            if name in _ESSENTIAL:
-                choices = f", or set it to {' or '.join(harmless)}" if harmless else ""
+    for name, supported_values in (_IGNORABLE_OPTIONS | _CRITICAL_OPTIONS).items():
+        if name in options and options.pop(name).lower() not in supported_values:
+            if name in _CRITICAL_OPTIONS:
+                choices = f", or set it to {' or '.join(supported_values)}" if supported_values else ""
                 raise ValueError(f"Barograph's Postgres driver cannot honour its {name}; remove it{choices}")
             warnings.append(f"{name} is ignored, since Barograph's Postgres driver lacks it")
     if address := options.pop("hostaddr", None):
         if urlsplit(base).netloc.rpartition("@")[2] or "host" in options:
             raise ValueError("Barograph's Postgres driver cannot use hostaddr beside a host; give only one")
-        options["host"] = ",".join(f"[{one}]" if ":" in one else one for one in address.split(","))
+        options["host"] = ",".join(f"[{host}]" if ":" in host else host for host in address.split(","))
     if name := options.pop("fallback_application_name", ""):
         options.setdefault("application_name", name)
     _translate_tls(options, warnings)
@@ -83,8 +89,10 @@ def parse_url(url: str) -> PostgresUrl:
 
 
 def _translate_tls(options: dict[str, str], warnings: list[str]) -> None:
-    older = _pop_choice(options, "ssl", ("true",)), _pop_choice(options, "requiressl", ("0", "1"))
-    mode = _pop_choice(options, "sslmode", _SSL_MODES) or ("require" if {"true", "1"} & {*older} else None)
+    legacy_flags = _pop_choice(options, "ssl", ("true",)), _pop_choice(options, "requiressl", ("0", "1"))
+    mode = _pop_choice(options, "sslmode", _SSL_MODES) or (
+        "require" if {"true", "1"} & {*legacy_flags} else None
+    )
     if options.get("sslrootcert") == "system":
         if mode not in (None, "verify-full"):
             raise ValueError("sslrootcert=system needs sslmode=verify-full")
@@ -92,7 +100,9 @@ def _translate_tls(options: dict[str, str], warnings: list[str]) -> None:
     if _pop_choice(options, "channel_binding", ("disable", "prefer", "require")) == "require":
         if mode == "disable":
             raise ValueError("channel_binding=require needs TLS; remove it or sslmode=disable")
-        # Both keep out a man in the middle: one by the password, the other by the certificate.
+        # asyncpg has no channel binding, so the certificate is verified instead. Both prevent a
+        # man-in-the-middle attack: channel binding by means of the password, and verify-full by means of the
+        # certificate.
         root = options.setdefault("sslrootcert", os.environ.get("PGSSLROOTCERT") or "system")
         if mode != "verify-full":
             warnings.append(
@@ -111,19 +121,19 @@ def _translate_tls(options: dict[str, str], warnings: list[str]) -> None:
 
 
 def _pop_socket_options(options: dict[str, str], warnings: list[str]) -> list[tuple[int, int, int]]:
-    found = [(socket.SOL_SOCKET, socket.SO_KEEPALIVE, min(1, _pop_number(options, "keepalives", 1)))]
+    socket_options = [(socket.SOL_SOCKET, socket.SO_KEEPALIVE, min(1, _pop_number(options, "keepalives", 1)))]
     for name, constant in _TCP_OPTIONS.items():
-        # Zero asks for the system's default.
+        # Zero means the system's default.
         if value := _pop_number(options, name, 0):
             if hasattr(socket, constant):
-                found.append((socket.IPPROTO_TCP, getattr(socket, constant), value))
+                socket_options.append((socket.IPPROTO_TCP, getattr(socket, constant), value))
             else:
                 warnings.append(f"{name} is ignored, since this operating system lacks it")
-    return found
+    return socket_options
 
 
 def _pop_number(options: dict[str, str], name: str, default: int) -> int:
-    text, largest = options.pop(name, str(default)).strip(), _LARGEST.get(name, 2**31 - 1)
+    text, largest = options.pop(name, str(default)).strip(), _MAX_VALUES.get(name, 2**31 - 1)
     if not (text.isdecimal() and int(text) <= largest):
         raise ValueError(f"its {name} must be a whole number from 0 to {largest}")
     return int(text)

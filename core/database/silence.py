@@ -1,4 +1,6 @@
-"""Tells a server that has stopped answering from a query that is merely slow."""
+"""A watchdog that distinguishes a database server that has stopped responding from a query that is merely
+slow.
+"""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
@@ -9,71 +11,76 @@ from core.database.base import T
 from core.errors import UnavailableError
 from core.tasks import stop
 
-# Of the patience, this share passes before the server is asked whether it is there.
-SUSPICIOUS_SHARE = 0.25
-# The rest is counted in pauses, so that the time in which our own loop was busy is not held against it.
-PAUSES = 20
+# The server is pinged once calls have gone without a response for at most this fraction of the timeout.
+PING_AFTER_FRACTION = 0.25
+# The rest of the timeout is split into this many waits. A period in which our own event loop was busy then
+# uses up only one wait, so it does not count as the server being unresponsive.
+PING_WAIT_STEPS = 20
 
 
 class SilenceWatch:
-    """Fails all calls once nothing, not even `ping`, has been answered for `patience` seconds."""
+    """Fails all calls once the server has responded to nothing, not even `ping`, for `timeout` seconds."""
 
-    def __init__(self, name: str, ping: Callable[[], Awaitable[object]], patience: float) -> None:
+    def __init__(self, name: str, ping: Callable[[], Awaitable[object]], timeout: float) -> None:
         self._name = name
         self._ping = ping
-        self._patience = patience
-        self._answers = 0
-        self._is_silent = False
+        self._timeout = timeout
+        self._responses = 0
+        self._is_unresponsive = False
         self._calls: dict[asyncio.Task[Any], asyncio.Event] = {}
-        self._watching: asyncio.Task[None] | None = None
+        self._watch_task: asyncio.Task[None] | None = None
 
     async def over(self, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
-        if not self._is_silent:
-            # A task of its own, since one that is cancelled first waits to tell the server.
+        """Runs `work`, and raises UnavailableError if the server is or becomes unresponsive."""
+        if not self._is_unresponsive:
+            # The call runs in its own task, because a cancelled asyncpg call first waits to notify the
+            # server.
             call = asyncio.create_task(work())
             ended = self._calls[call] = asyncio.Event()
-            call.add_done_callback(self._note_end)
-            if self._watching is None or self._watching.done():
-                self._watching = asyncio.create_task(self._watch())
+            call.add_done_callback(self._on_call_done)
+            if self._watch_task is None or self._watch_task.done():
+                self._watch_task = asyncio.create_task(self._watch())
             try:
                 await ended.wait()
                 if call.done():
                     return call.result()
             finally:
                 call.cancel()
-        raise UnavailableError(f"{self._name} has not answered for {self._patience:g} s")
+        raise UnavailableError(f"{self._name} has not answered for {self._timeout:g} s")
 
     async def close(self) -> None:
-        await stop(self._watching, *self._calls)
+        await stop(self._watch_task, *self._calls)
 
-    def _note_end(self, call: asyncio.Task[Any]) -> None:
-        self._answers += not call.cancelled() and call.exception() is None
+    def _on_call_done(self, call: asyncio.Task[Any]) -> None:
+        self._responses += not call.cancelled() and call.exception() is None
         self._calls.pop(call).set()
 
     async def _watch(self) -> None:
         while self._calls:
-            answers = self._answers
-            await asyncio.sleep(self._patience * SUSPICIOUS_SHARE / 2)
-            if self._calls and self._answers == answers:
-                await self._ask(answers)
+            responses = self._responses
+            await asyncio.sleep(self._timeout * PING_AFTER_FRACTION / 2)
+            if self._calls and self._responses == responses:
+                await self._probe(responses)
 
-    async def _ask(self, answers: int) -> None:
-        asking = asyncio.create_task(self._ping_once())
+    async def _probe(self, responses: int) -> None:
+        ping_task = asyncio.create_task(self._ping_once())
         try:
-            for _ in range(PAUSES):
-                await asyncio.wait([asking], timeout=self._patience * (1 - SUSPICIOUS_SHARE) / PAUSES)
-                if asking.done():
+            for _ in range(PING_WAIT_STEPS):
+                await asyncio.wait(
+                    [ping_task], timeout=self._timeout * (1 - PING_AFTER_FRACTION) / PING_WAIT_STEPS
+                )
+                if ping_task.done():
                     return
-            if self._answers == answers:
-                self._is_silent = True
+            if self._responses == responses:
+                self._is_unresponsive = True
                 for ended in self._calls.values():
                     ended.set()
-            await asking
+            await ping_task
         finally:
-            self._is_silent = False
-            asking.cancel()
+            self._is_unresponsive = False
+            ping_task.cancel()
 
     async def _ping_once(self) -> None:
-        # A server that refuses needs no watch: calls to it fail by themselves.
+        # If the server rejects the ping, calls to it fail too, without help from the watchdog.
         with suppress(UnavailableError):
             await self._ping()

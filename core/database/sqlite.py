@@ -1,7 +1,8 @@
-"""The embedded database.
+"""The SQLite database of embedded mode. Writes that are waiting at the same time share one commit.
 
-Statements run on the event loop, and only the commit, which waits for the disk, goes to a thread.
-sqlite3 gives up the GIL for every row, so a thread beside a busy loop would wait its turn for each one.
+Statements run on the event loop. Only the commit, which waits for the disk, and history queries run in
+threads. sqlite3 releases the GIL for every row, so a thread next to a busy event loop would have to wait for
+the GIL again for each row.
 """
 
 import asyncio
@@ -24,10 +25,11 @@ from core.database.file_lock import FairFileLock
 from core.errors import DiskFullError, QueryTimeoutError, SqlError, UnavailableError
 
 HISTORY_THREADS = 2
-# A longer group would save few syncs, and would hold up the loop and the first writer in it.
+# The longest time that one group of writes may run before it is committed. A longer group would save few disk
+# syncs, and would delay both the event loop and the first write in the group.
 GROUP_SECONDS = 0.01
-# A storm touches a page or two for each station every second. These keep such pages in memory, and copy each
-# from the write-ahead log to the database once for several changes.
+# During a storm, each station changes one or two pages every second. The large cache keeps those pages in
+# memory. With infrequent WAL checkpoints, a page is copied to the database file once for several changes.
 _WRITER_PRAGMAS = (
     "journal_mode=WAL",
     "synchronous=FULL",
@@ -52,7 +54,8 @@ class _Job(NamedTuple):
 class SqliteDatabase:
     def __init__(self, path: Path) -> None:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        # It holds the signing keys. Opening and closing a file that is in use would drop SQLite's locks.
+        # The file is private because it holds the signing keys. An existing file is not touched, because
+        # opening and closing a file that is in use would release SQLite's locks on it.
         if not path.exists():
             path.touch(mode=0o600)
         self._path = path
@@ -64,21 +67,21 @@ class SqliteDatabase:
         )
         self._lock = FairFileLock(path)
         self._jobs: deque[_Job] = deque()
-        self._writing: asyncio.Task[None] | None = None
+        self._writer_task: asyncio.Task[None] | None = None
         self._commit_thread = ThreadPoolExecutor(1, "commit")
         self._history_threads = ThreadPoolExecutor(HISTORY_THREADS, "history")
 
     async def read(
         self, query: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        with self._outages():
+        with self._translate_errors():
             return query(self._reader, *args, **kwargs)
 
     async def read_history(
         self, query: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
         def run() -> T:
-            with self._outages(), self._engine.connect() as connection:
+            with self._translate_errors(), self._engine.connect() as connection:
                 return query(connection, *args, **kwargs)
 
         return await asyncio.get_running_loop().run_in_executor(self._history_threads, run)
@@ -88,13 +91,15 @@ class SqliteDatabase:
     ) -> T:
         done: asyncio.Future[T] = asyncio.get_running_loop().create_future()
         self._jobs.append(_Job(lambda connection: change(connection, *args, **kwargs), done))
-        if self._writing is None or self._writing.done():
-            self._writing = asyncio.create_task(self._write_groups())
-        with self._outages():
+        if self._writer_task is None or self._writer_task.done():
+            self._writer_task = asyncio.create_task(self._write_groups())
+        with self._translate_errors():
             return await done
 
     async def shrink(self) -> None:
-        """Gives the file's free pages back to the disk, if that has room for a copy of what is in use."""
+        """Returns the file's free pages to the file system. This needs enough free space for a copy of the
+        data.
+        """
         driver: Any = self._writer.connection.driver_connection
         async with self._lock.held():
             try:
@@ -104,8 +109,8 @@ class SqliteDatabase:
                 logger.warning("%s keeps its size, and reuses its free pages: %s", self._path, error)
 
     async def close(self) -> None:
-        if self._writing:
-            await self._writing
+        if self._writer_task:
+            await self._writer_task
         for name in ("_reader", "_writer"):
             if connection := self.__dict__.pop(name, None):
                 connection.close()
@@ -130,56 +135,61 @@ class SqliteDatabase:
             group: list[_Job] = []
             try:
                 async with self._lock.held():
-                    outcomes = await self._commit_group(group)
+                    callbacks = await self._commit_group(group)
             except Exception as error:
-                # With no group taken, not even a transaction could begin: that fails all who wait.
+                # An empty group means that the transaction could not even begin, so every waiting write
+                # fails.
                 for job in group or [self._jobs.popleft() for _ in range(len(self._jobs))]:
-                    _settle(job.done, job.done.set_exception, error)
+                    _resolve_if_pending(job.done, job.done.set_exception, error)
             else:
-                for announce in outcomes:
-                    announce()
+                for callback in callbacks:
+                    callback()
 
     async def _commit_group(self, group: list[_Job]) -> list[Callable[[], None]]:
+        """Moves waiting writes into `group`, runs them in one transaction, and returns the callbacks to run
+        next.
+        """
         driver: Any = self._writer.connection.driver_connection
-        outcomes: list[Callable[[], None]] = []
+        callbacks: list[Callable[[], None]] = []
         driver.execute("BEGIN IMMEDIATE")
         try:
             deadline = time.monotonic() + GROUP_SECONDS
             while self._jobs and time.monotonic() < deadline:
                 group.append(self._jobs.popleft())
                 if not group[-1].done.cancelled():
-                    outcomes += self._attempt(driver, group[-1])
+                    callbacks += self._run_job(driver, group[-1])
             await asyncio.get_running_loop().run_in_executor(self._commit_thread, driver.commit)
         except Exception:
             driver.rollback()
             raise
-        return outcomes
+        return callbacks
 
-    def _attempt(self, driver: sqlite3.Connection, job: _Job) -> list[Callable[[], None]]:
+    def _run_job(self, driver: sqlite3.Connection, job: _Job) -> list[Callable[[], None]]:
+        """Runs one write in a savepoint, so that its failure does not affect the rest of its group."""
         callbacks = self._writer.info[AFTER_COMMIT] = list[Callable[[], None]]()
         driver.execute("SAVEPOINT job")
         try:
             result = job.change(self._writer)
         except Exception as error:
             if not driver.in_transaction:
-                raise  # A full disk takes the whole transaction with it.
+                raise  # SQLite rolls back the whole transaction when the disk is full.
             driver.execute("ROLLBACK TO job")
-            callbacks = [partial(_settle, job.done, job.done.set_exception, error)]
+            callbacks = [partial(_resolve_if_pending, job.done, job.done.set_exception, error)]
         else:
-            callbacks.append(partial(_settle, job.done, job.done.set_result, result))
+            callbacks.append(partial(_resolve_if_pending, job.done, job.done.set_result, result))
         driver.execute("RELEASE job")
         return callbacks
 
     @contextmanager
-    def _outages(self) -> Iterator[None]:
+    def _translate_errors(self) -> Iterator[None]:
         try:
             yield
         except (OperationalError, sqlite3.OperationalError) as error:
             cause = getattr(error, "orig", error)
-            kind = _ERRORS.get(getattr(cause, "sqlite_errorcode", 0), UnavailableError)
-            raise kind(f"cannot use {self._path}: {cause}") from error
+            error_class = _ERRORS.get(getattr(cause, "sqlite_errorcode", 0), UnavailableError)
+            raise error_class(f"cannot use {self._path}: {cause}") from error
 
 
-def _settle(future: asyncio.Future[Any], setter: Callable[[Any], None], outcome: object) -> None:
+def _resolve_if_pending(future: asyncio.Future[Any], setter: Callable[[Any], None], outcome: object) -> None:
     if not future.done():
         setter(outcome)

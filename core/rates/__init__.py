@@ -1,1 +1,1 @@
-"""Rate limits, for the gateway and the doors alike."""
+"""Rate limiting, used by both the gateway and the ingest endpoints."""

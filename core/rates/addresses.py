@@ -1,4 +1,8 @@
-"""Tells where a request comes from, as far as limits care: an IPv4 address or an IPv6 /64."""
+"""Determines the client address that a request counts against for rate limits.
+
+The result is an IPv4 address or an IPv6 /64 network. `X-Forwarded-For` is used only if the request arrives
+from a trusted proxy.
+"""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -8,8 +12,8 @@ from typing import NamedTuple
 from core.asgi import Scope
 
 MAX_HOPS = 16
-_LONGEST_ADDRESS = 64
-_REMEMBERED = 20_000
+_MAX_ADDRESS_LENGTH = 64
+_CACHE_SIZE = 20_000
 
 
 class _Hop(NamedTuple):
@@ -20,7 +24,7 @@ class _Hop(NamedTuple):
 class Addresses:
     def __init__(self, trusted_proxies: Sequence[str] = ()) -> None:
         self._proxies = [ip_network(network, strict=False) for network in trusted_proxies]
-        self._hop = lru_cache(_REMEMBERED)(self._read_hop)
+        self._cached_hop = lru_cache(_CACHE_SIZE)(self._parse_hop)
 
     def of(self, scope: Scope) -> str:
         peer: str = scope["client"][0]
@@ -30,27 +34,31 @@ class Addresses:
         return self.behind(peer, lines)
 
     def behind(self, peer: str, forwarded_for: Sequence[str]) -> str:
-        """Each proxy appends whom it heard from, so all to the left of the first stranger is hearsay."""
-        hop = self._hop(peer) or _Hop(peer, False)
+        """Returns the nearest address that is not a trusted proxy, reading `X-Forwarded-For` from the right.
+
+        Each proxy appends the address of its own peer. Entries to the left of the first untrusted address are
+        ignored, because the client may have forged them.
+        """
+        hop = self._cached_hop(peer) or _Hop(peer, False)
         if hop.is_proxy:
             for text in reversed(",".join(forwarded_for).rsplit(",", MAX_HOPS)[-MAX_HOPS:]):
-                earlier = self._hop(text.strip()[:_LONGEST_ADDRESS])
-                hop = earlier or hop
-                if not earlier or not earlier.is_proxy:
+                previous_hop = self._cached_hop(text.strip()[:_MAX_ADDRESS_LENGTH])
+                hop = previous_hop or hop
+                if not previous_hop or not previous_hop.is_proxy:
                     break
         return hop.address
 
-    def _read_hop(self, text: str) -> _Hop | None:
+    def _parse_hop(self, text: str) -> _Hop | None:
         try:
             address = _parse(text)
         except ValueError:
             return None
-        counted = address if address.version == 4 else IPv6Network((int(address), 64), strict=False)
-        return _Hop(str(counted), any(address in network for network in self._proxies))
+        limit_key = address if address.version == 4 else IPv6Network((int(address), 64), strict=False)
+        return _Hop(str(limit_key), any(address in network for network in self._proxies))
 
 
 def _parse(text: str) -> IPv4Address | IPv6Address:
-    """Some proxies add the port."""
+    """Parses an IP address, ignoring the port that some proxies append."""
     if text.startswith("["):
         text = text[1:].partition("]")[0]
     elif text.count(":") == 1:

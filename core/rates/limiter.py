@@ -9,9 +9,9 @@ from core.rates.rate import Rate
 from core.rates.sharing import Sharing, Window
 
 MAX_CALLERS = 100_000
-# A process admits at most this share of a limit before it hears from the others. That bounds
-# the excess by a count, however fast the requests come.
-UNSHARED_SHARE = 1 / 32
+# A process admits at most this fraction of a limit before it syncs with the other processes. This bounds how
+# many requests can exceed the limit, however fast they arrive.
+MAX_UNSYNCED_FRACTION = 1 / 32
 
 RateHeaders = tuple[tuple[bytes, bytes], ...]
 
@@ -24,97 +24,108 @@ class RateLimitedError(Exception):
 
 
 class Limiter:
+    """A fixed-window limit on each caller's number of requests. A window starts at the caller's first
+    request.
+    """
+
     def __init__(
         self,
         name: str,
         rate: Rate,
-        sharing: Sharing | None = None,
+        sync: Sharing | None = None,
         clock: Callable[[], float] = time.monotonic,
         max_callers: int = MAX_CALLERS,
     ) -> None:
         self._name = name
         self._limit, self._seconds = rate
-        self._sharing = sharing
+        self._sync = sync
         self._clock = clock
         self._max_callers = max_callers
-        self._max_unshared = max(1, int(rate.requests * UNSHARED_SHARE))
+        self._max_unsynced = max(1, int(rate.requests * MAX_UNSYNCED_FRACTION))
         self._windows: OrderedDict[str, Window] = OrderedDict()
-        # As draft-ietf-httpapi-ratelimit-headers spells them since its eighth version.
-        self._policy = (b"ratelimit-policy", b'"%b";q=%d;w=%d' % (name.encode(), *rate))
-        self._state = b'"%b";r=%%d;t=%%d' % name.encode()
+        # The headers follow draft-ietf-httpapi-ratelimit-headers, version 8 and later.
+        self._policy_header = (b"ratelimit-policy", b'"%b";q=%d;w=%d' % (name.encode(), *rate))
+        self._state_template = b'"%b";r=%%d;t=%%d' % name.encode()
 
     async def count(self, caller: str) -> RateHeaders:
-        """Raises RateLimitedError, and a refused request is not counted."""
-        sharing = self._sharing
+        """Counts one request and returns the rate limit headers for its response.
+
+        Over the limit, it raises RateLimitedError and does not count the request.
+        """
+        sync = self._sync
         while True:
             now = self._clock()
             window = self._windows.get(caller)
             if window is None or window.ends_at <= now:
-                window = self._open(caller, now)
+                window = self._open_window(caller, now)
             if window.used >= self._limit:
-                raise self._refusal(window, now)
-            if sharing is None:
+                raise self._limit_error(window, now)
+            if sync is None:
                 break
-            if window.unshared < self._max_unshared or not sharing.is_working:
+            if window.unshared < self._max_unsynced or not sync.is_working:
                 window.unshared += 1
-                sharing.changed.add(window)
+                sync.changed.add(window)
                 break
-            await sharing.catch_up(window)
+            await sync.catch_up(window)
         window.used += 1
-        state = self._state % (self._limit - window.used, _seconds_left(window, now))
-        return self._policy, (b"ratelimit", state)
+        state = self._state_template % (self._limit - window.used, _seconds_left(window, now))
+        return self._policy_header, (b"ratelimit", state)
 
     def is_spent(self, caller: str) -> bool:
         window = self._windows.get(caller)
         return window is not None and window.ends_at > self._clock() and window.used >= self._limit
 
-    def _open(self, caller: str, now: float) -> Window:
+    def _open_window(self, caller: str, now: float) -> Window:
         windows = self._windows
         windows.pop(caller, None)
-        # Forgetting two for each new one empties the table after a crowd, with no long pause.
+        # Evicting up to two old windows for each new one shrinks the table after a burst of callers, without
+        # a long pause.
         for _ in range(2):
             if windows and (len(windows) >= self._max_callers or next(iter(windows.values())).ends_at <= now):
                 windows.popitem(last=False)
         window = windows[caller] = Window(f"{self._name}:{caller}", now + self._seconds)
         return window
 
-    def _refusal(self, window: Window, now: float) -> RateLimitedError:
-        wait = _seconds_left(window, now)
-        headers = (self._policy, (b"ratelimit", self._state % (0, wait)))
-        return RateLimitedError(self._message(wait), wait, headers)
+    def _limit_error(self, window: Window, now: float) -> RateLimitedError:
+        wait_seconds = _seconds_left(window, now)
+        headers = (self._policy_header, (b"ratelimit", self._state_template % (0, wait_seconds)))
+        return RateLimitedError(self._message(wait_seconds), wait_seconds, headers)
 
-    def _message(self, wait: int) -> str:
+    def _message(self, wait_seconds: int) -> str:
         return (
             f"Too many requests: the {self._name} limit is {self._limit:,} in {self._seconds:,} s. "
-            f"Try again in {wait:,} s."
+            f"Try again in {wait_seconds:,} s."
         )
 
 
 class CostLimiter(Limiter):
-    """An operation's full cost is known only afterwards, so checking and counting are separate steps."""
+    """Limits the total cost of each caller's GraphQL operations.
+
+    An operation's full cost is known only after it has run, so `check` and `add` are separate steps.
+    """
 
     def check(self, caller: str) -> None:
-        """Raises RateLimitedError."""
+        """Raises RateLimitedError if the caller has used up the limit."""
         if self.is_spent(caller):
-            raise self._refusal(self._windows[caller], self._clock())
+            raise self._limit_error(self._windows[caller], self._clock())
 
     def add(self, caller: str, cost: int) -> None:
         now, window = self._clock(), self._windows.get(caller)
         if window is None or window.ends_at <= now:
-            window = self._open(caller, now)
+            window = self._open_window(caller, now)
         window.used += cost
-        if self._sharing:
+        if self._sync:
             window.unshared += cost
-            self._sharing.changed.add(window)
+            self._sync.changed.add(window)
 
-    def _message(self, wait: int) -> str:
+    def _message(self, wait_seconds: int) -> str:
         return (
             f"Too many costly operations: the {self._name} limit is {self._limit:,} in {self._seconds:,} s. "
-            f"Try again in {wait:,} s, ask for fewer places or shorter ranges, "
+            f"Try again in {wait_seconds:,} s, ask for fewer places or shorter ranges, "
             "or have BAROGRAPH_RATE_LIMIT_COST_PER_REQUEST raised."
         )
 
 
 def _seconds_left(window: Window, now: float) -> int:
-    # In floats, `now + 60 - now` may be a little over 60.
+    # With floating-point rounding, `now + 60 - now` may be slightly more than 60.
     return ceil(window.ends_at - now - 1e-6) or 1

@@ -8,15 +8,17 @@ from core.settings.callers import CallerSettings
 
 
 class RateLimits:
-    def __init__(self, settings: CallerSettings, sharing: Sharing | None = None) -> None:
+    """A process's limiters, one for each kind of caller. A limiter that is turned off is None."""
+
+    def __init__(self, settings: CallerSettings, sync: Sharing | None = None) -> None:
         def limiter(name: str, text: str) -> Limiter | None:
             rate = parse_rate(text)
-            return Limiter(name, rate, sharing) if rate else None
+            return Limiter(name, rate, sync) if rate else None
 
         def cost_limiter(name: str, text: str) -> CostLimiter | None:
             if rate := parse_rate(text):
                 cost = rate.requests * settings.rate_limit_cost_per_request
-                return CostLimiter(f"{name}-cost", Rate(cost, rate.seconds), sharing)
+                return CostLimiter(f"{name}-cost", Rate(cost, rate.seconds), sync)
             return None
 
         self.addresses = Addresses(settings.trusted_proxies)
@@ -27,7 +29,8 @@ class RateLimits:
         self.user_cost = cost_limiter("user", settings.rate_limit_user)
         self.partner_cost = cost_limiter("partner", settings.rate_limit_partner)
         self.station = limiter("station", settings.rate_limit_station)
-        # Apart, so that an app with a stale token or a station with an old key stops nobody signing in.
+        # These three count separately, so that an app with a stale token or a station with an old key cannot
+        # block sign-ins from the same address.
         self.bad_tokens = limiter("bad-token", settings.failed_sign_in_rate)
         self.bad_keys = limiter("bad-key", settings.failed_sign_in_rate)
         self.failed_sign_ins = limiter("failed-sign-in", settings.failed_sign_in_rate)

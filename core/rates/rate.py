@@ -1,4 +1,4 @@
-"""A rate, as settings spell it."""
+"""Parses a rate limit as it is written in a setting, such as `600/minute`."""
 
 import re
 from typing import NamedTuple
@@ -15,10 +15,10 @@ class Rate(NamedTuple):
 
 
 def parse_rate(text: str) -> Rate | None:
-    """None for `off`."""
-    spelled = text.strip().lower()
-    if spelled == OFF:
+    """Returns None for `off`, and raises ValueError for text that is not a rate."""
+    normalized = text.strip().lower()
+    if normalized == OFF:
         return None
-    if found := _RATE.fullmatch(spelled):
-        return Rate(int(found[1]), _SECONDS[found[2]])
+    if match := _RATE.fullmatch(normalized):
+        return Rate(int(match[1]), _SECONDS[match[2]])
     raise ValueError("write a rate such as 600/minute (per second, minute, hour or day), or off")

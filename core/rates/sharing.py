@@ -11,77 +11,88 @@ from itertools import islice
 from core.errors import UnavailableError
 from core.rates.tallies import Count, Tally
 
-EVERY_SECONDS = 1.0
-BATCH = 500
+SYNC_INTERVAL_SECONDS = 1.0
+BATCH_SIZE = 500
 
 logger = logging.getLogger(__name__)
 
 
 @dataclass(slots=True, eq=False)
 class Window:
-    """One caller's requests, from their first until the rate's period is over."""
+    """One caller's count, from their first request until the rate's period ends."""
 
     key: str
     ends_at: float
     used: int = 0
-    """By every process, as far as this one knows."""
+    """The total across all processes, as far as this process knows."""
     unshared: int = 0
+    """The part of `used` that this process has not yet added to the shared store."""
 
 
 class Sharing:
-    def __init__(self, tally: Tally, clock: Callable[[], float] = time.monotonic) -> None:
+    """Syncs this process's windows with the shared store, in batches of up to 500 per round trip.
+
+    It syncs every second, and immediately when a request is waiting in `catch_up`. While the store is
+    unavailable, `is_working` is False and each process enforces the limits on its own.
+    """
+
+    def __init__(self, store: Tally, clock: Callable[[], float] = time.monotonic) -> None:
         self.is_working = True
         self.changed: set[Window] = set()
-        self._tally = tally
+        self._store = store
         self._clock = clock
-        self._awaited: dict[Window, asyncio.Event] = {}
-        self._hurry = asyncio.Event()
+        self._waiters: dict[Window, asyncio.Event] = {}
+        self._sync_requested = asyncio.Event()
 
     async def catch_up(self, window: Window) -> None:
-        """Returns once the window has been shared, or that has failed."""
-        if window not in self._awaited:
-            self._awaited[window] = asyncio.Event()
-            self._hurry.set()
-        await self._awaited[window].wait()
+        """Waits until the window has been synced, or the attempt to sync it has failed."""
+        if window not in self._waiters:
+            self._waiters[window] = asyncio.Event()
+            self._sync_requested.set()
+        await self._waiters[window].wait()
 
     async def run(self) -> None:
         while True:
             with suppress(TimeoutError):
-                async with asyncio.timeout(EVERY_SECONDS):
-                    await self._hurry.wait()
-            await self._share_all()
+                async with asyncio.timeout(SYNC_INTERVAL_SECONDS):
+                    await self._sync_requested.wait()
+            await self._sync_all()
 
-    async def _share_all(self) -> None:
-        self._hurry.clear()
-        due, self.changed = self.changed.union(self._awaited), set()
-        while due:
-            batch = set(islice(self._awaited, BATCH // 2))
-            due -= batch
-            batch.update(due.pop() for _ in range(min(len(due), BATCH - len(batch))))
+    async def _sync_all(self) -> None:
+        self._sync_requested.clear()
+        pending, self.changed = self.changed.union(self._waiters), set()
+        while pending:
+            batch = set(islice(self._waiters, BATCH_SIZE // 2))
+            pending -= batch
+            batch.update(pending.pop() for _ in range(min(len(pending), BATCH_SIZE - len(batch))))
             try:
-                await self._share(list(batch))
+                await self._sync_batch(list(batch))
             except UnavailableError as error:
                 if self.is_working:
-                    logger.warning("each process now counts requests by itself: %s", error)
-                self.is_working, batch = False, set(self._awaited)
-                for window in due:
+                    logger.warning(
+                        "rate limit counts cannot be shared, so each process counts by itself: %s", error
+                    )
+                self.is_working, batch = False, set(self._waiters)
+                for window in pending:
                     window.unshared = 0
-                due.clear()
+                pending.clear()
             for window in batch:
-                if shared := self._awaited.pop(window, None):
-                    shared.set()
+                if synced := self._waiters.pop(window, None):
+                    synced.set()
 
-    async def _share(self, windows: list[Window]) -> None:
+    async def _sync_batch(self, windows: list[Window]) -> None:
         now = self._clock()
         counts = {
-            one: Count(one.key, one.unshared, one.ends_at - now) for one in windows if one.ends_at > now
+            window: Count(window.key, window.unshared, window.ends_at - now)
+            for window in windows
+            if window.ends_at > now
         }
         if not counts:
             return
         try:
-            totals = await self._tally.add(list(counts.values()))
+            totals = await self._store.add(list(counts.values()))
         finally:
-            # What a silent Redis was sent may yet be counted, so nothing is sent twice.
+            # Redis may still apply counts after the call has timed out, so they are never sent again.
             for window, count in counts.items():
                 window.unshared -= count.requests
         now = self._clock()

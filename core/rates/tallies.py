@@ -19,12 +19,16 @@ class Count(NamedTuple):
 
 
 class Tally(Protocol):
+    """A store in which processes add up their counts."""
+
     async def add(self, counts: Sequence[Count]) -> list[Count]:
-        """Returns everyone's totals. The first count of a key sets when its window ends."""
+        """Adds the counts and returns the totals of all processes. A key's first count sets when its window
+        ends.
+        """
         ...
 
 
-_ADD = """
+_ADD_SCRIPT = """
 local totals = {}
 for i, key in ipairs(KEYS) do
   local total = redis.call('INCRBY', key, ARGV[2 * i - 1])
@@ -44,7 +48,7 @@ class RedisTally:
         from redis.asyncio import Redis
 
         self._redis = Redis.from_url(url, socket_timeout=seconds, socket_connect_timeout=seconds)
-        self._add = self._redis.register_script(_ADD)
+        self._add = self._redis.register_script(_ADD_SCRIPT)
         self._prefix = f"{namespace}:rate:"
         self._seconds = seconds
 
@@ -52,23 +56,28 @@ class RedisTally:
         from redis import RedisError
 
         keys = [self._prefix + count.key for count in counts]
-        values = [each for _, requests, left in counts for each in (requests, max(1, int(left * 1000)))]
+        values = [
+            value for _, requests, time_left in counts for value in (requests, max(1, int(time_left * 1000)))
+        ]
         try:
             async with asyncio.timeout(self._seconds):
                 totals = await self._add(keys, values)
         except (RedisError, OSError) as error:
             raise UnavailableError(f"Redis: {str(error) or 'no answer in time'}") from None
-        return [Count(one.key, total, left / 1000) for one, (total, left) in zip(counts, totals, strict=True)]
+        return [
+            Count(count.key, total, time_left / 1000)
+            for count, (total, time_left) in zip(counts, totals, strict=True)
+        ]
 
     async def close(self) -> None:
         await self._redis.aclose()
 
 
 class MemoryTally:
-    """Made before the copies are forked.
+    """A hash table in shared memory. It must be created before the worker processes are forked.
 
-    Its lock is a file lock, which the kernel releases if a copy is killed. Two keys in one slot only
-    lose a count, and each copy still knows its own.
+    It uses a file lock, because the kernel releases that if a process is killed. A collision between two keys
+    only resets a shared count, and each process still has its own local count.
     """
 
     _SLOT = struct.Struct("qqd")
@@ -94,11 +103,11 @@ class MemoryTally:
         raise UnavailableError("another process is frozen while it holds the shared counts")
 
     def _add(self, count: Count, now: float) -> Count:
-        # Forked processes hash alike.
-        mark = hash(count.key)
-        offset = mark % self._SLOTS * self._SLOT.size
-        holder, total, ends_at = self._SLOT.unpack_from(self._memory, offset)
-        if holder != mark or ends_at <= now:
+        # Forked processes share the hash seed, so they all compute the same hash for a key.
+        key_hash = hash(count.key)
+        offset = key_hash % self._SLOTS * self._SLOT.size
+        stored_hash, total, ends_at = self._SLOT.unpack_from(self._memory, offset)
+        if stored_hash != key_hash or ends_at <= now:
             total, ends_at = 0, now + count.seconds_left
-        self._SLOT.pack_into(self._memory, offset, mark, total + count.requests, ends_at)
+        self._SLOT.pack_into(self._memory, offset, key_hash, total + count.requests, ends_at)
         return Count(count.key, total + count.requests, ends_at - now)

@@ -6,6 +6,11 @@ from core.settings.spelling import PREFIX
 
 
 class AlertSettings(BaseModel):
+    """The thresholds for alerts from station readings: pressure in hPa, wind in m/s and battery in V.
+
+    A `_calm` setting is the lower threshold at which the alert ends.
+    """
+
     alert_pressure_drop: float = Field(default=3.0, gt=0, le=240)
     alert_pressure_drop_severe: float = Field(default=6.0, gt=0, le=240)
     alert_pressure_drop_calm: float = Field(default=2.0, gt=0, le=240)
@@ -16,7 +21,7 @@ class AlertSettings(BaseModel):
 
     @field_validator("alert_pressure_drop_calm", "alert_wind_calm")
     @classmethod
-    def _is_below_its_alert(cls, calm: float, info: ValidationInfo) -> float:
+    def _check_calm_threshold(cls, calm: float, info: ValidationInfo) -> float:
         name = str(info.field_name).removesuffix("_calm")
         if calm > info.data.get(name, calm):
             raise ValueError(f"is {calm:g}; set it no higher than {PREFIX}{name.upper()}")

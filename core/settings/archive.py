@@ -10,8 +10,10 @@ from core.settings.spelling import PREFIX
 
 
 class ArchiveSettings(BaseModel):
+    """Where the archive of counted requests is stored: in a folder or in an S3 bucket."""
+
     keep_archive_days: int = Field(default=365, ge=31, le=MAX_DAYS)
-    """No shorter than the counts are kept, or they could not be rebuilt."""
+    """The minimum is the retention of the trending counts, because they are rebuilt from the archive."""
     archive_folder: Path | None = None
 
     archive_s3_url: Annotated[str, Field(pattern=r"^s3://[a-z0-9][a-z0-9.-]+(/[\w-][\w.=-]*)*/?$")] | None = (
@@ -22,10 +24,10 @@ class ArchiveSettings(BaseModel):
     archive_s3_access_key: Annotated[str, Field(pattern=r"^[!-~]+$")] | None = None
     archive_s3_secret_key: SecretStr | None = None
     archive_s3_use_role: bool = False
-    """Lets the S3 client look for credentials itself, which ends at the cloud's metadata address."""
+    """Lets the S3 client search for credentials itself. Its last resort is the cloud's metadata service."""
 
     @model_validator(mode="after")
-    def _names_one_archive(self) -> Self:
+    def _check_archive_location(self) -> Self:
         s3 = f"{PREFIX}ARCHIVE_S3_"
         keys = (self.archive_s3_access_key, self.archive_s3_secret_key)
         if not self.archive_s3_url:

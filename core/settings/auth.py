@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, Field, SecretStr, field_validato
 
 from core.settings.spelling import PREFIX, Names, check_needs
 
-_NEEDS = [
+_DEPENDENCIES = [
     ("oidc_client_id", "oidc_issuer"),
     ("oidc_client_id", "public_url"),
     ("oidc_client_secret", "oidc_client_id"),
@@ -19,7 +19,7 @@ _NEEDS = [
 
 
 def secure_url(url: str) -> str:
-    """Keys and secrets travel to it, so plain HTTP may not leave the machine."""
+    """Requires HTTPS, except on localhost, because keys and secrets are exchanged with this URL."""
     parts = urlsplit(url)
     if parts.hostname and (parts.scheme == "https" or (parts.scheme == "http" and _is_local(parts.hostname))):
         return url
@@ -37,8 +37,10 @@ SecureUrl = Annotated[str, AfterValidator(secure_url)]
 
 
 class AuthSettings(BaseModel):
+    """Access tokens, and sign-in with an OpenID Connect provider."""
+
     public_url: str | None = None
-    """Where browsers reach this installation."""
+    """The URL at which browsers reach this installation."""
     oidc_issuer: SecureUrl | None = None
     oidc_jwks_url: SecureUrl | None = None
     oidc_audience: str | None = None
@@ -47,33 +49,34 @@ class AuthSettings(BaseModel):
     oidc_scopes: Names = ["openid", "profile", "email"]
     oidc_subject_claim: str = "sub"
     oidc_operators: Names = []
-    """Each is `CLAIM=VALUE`."""
+    """Rules of the form `CLAIM=VALUE`. A user whose token matches one is an operator (an administrator)."""
     session_seconds: int = Field(default=24 * 3600, ge=60, le=90 * 24 * 3600)
     partner_token_seconds: int = Field(default=900, ge=1, le=24 * 3600)
 
     @field_validator("public_url")
     @classmethod
-    def _as_browsers_write_it(cls, url: str | None) -> str | None:
+    def _normalize_public_url(cls, url: str | None) -> str | None:
+        """Lowercases the host and removes a default port, to match browsers' `Origin` headers."""
         if url is None:
             return None
         parts = urlsplit(url)
-        usual_port = {"http": 80, "https": 443}.get(parts.scheme)
-        if not (usual_port and parts.hostname and url.isascii()) or parts.query or "@" in parts.netloc:
+        default_port = {"http": 80, "https": 443}.get(parts.scheme)
+        if not (default_port and parts.hostname and url.isascii()) or parts.query or "@" in parts.netloc:
             raise ValueError("write it in ASCII, like https://weather.example.org")
-        host = parts.netloc.lower().removesuffix(f":{usual_port}")
+        host = parts.netloc.lower().removesuffix(f":{default_port}")
         return f"{parts.scheme}://{host}{parts.path.rstrip('/')}"
 
     @field_validator("oidc_operators")
     @classmethod
-    def _name_a_claim(cls, rules: list[str]) -> list[str]:
+    def _check_operator_rules(cls, rules: list[str]) -> list[str]:
         for rule in rules:
             if not all(rule.partition("=")):
                 raise ValueError(f"write {rule} as CLAIM=VALUE, such as email=ann@example.org or groups=ops")
         return rules
 
     @model_validator(mode="after")
-    def _issuer_is_whole(self) -> Self:
-        check_needs(self, _NEEDS)
+    def _check_oidc_is_complete(self) -> Self:
+        check_needs(self, _DEPENDENCIES)
         if self.oidc_issuer and not (self.oidc_audience or self.oidc_client_id):
             raise ValueError(
                 f"{PREFIX}OIDC_ISSUER needs {PREFIX}OIDC_AUDIENCE for bearer tokens, "

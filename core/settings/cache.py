@@ -7,6 +7,6 @@ from pydantic import BaseModel, Field
 
 class CacheSettings(BaseModel):
     response_cache: Literal["on", "off"] = "on"
-    """The gateway alone has it off unless this is set."""
+    """The standalone `barograph gateway` command leaves the cache off unless this is set explicitly."""
     response_cache_bytes: int = Field(default=128 * 2**20, ge=2**16)
-    """For each process."""
+    """The size of the cache in each process."""

@@ -6,8 +6,10 @@ from core.settings.spelling import Networks
 
 
 class DeliverySettings(BaseModel):
+    """The delivery of alerts by webhook and Web Push."""
+
     delivery_allowed_networks: Networks = []
-    """Where deliveries may go besides the public internet."""
+    """Private networks that deliveries may be sent to, in addition to the public internet."""
     delivery_timeout: float = Field(default=15, gt=0, le=120)
     delivery_first_retry_seconds: float = Field(default=1, gt=0, le=600)
     delivery_give_up_days: float = Field(default=7, gt=0, le=365)
@@ -15,7 +17,7 @@ class DeliverySettings(BaseModel):
 
     @field_validator("push_contact")
     @classmethod
-    def _is_contact(cls, contact: str | None) -> str | None:
+    def _check_push_contact(cls, contact: str | None) -> str | None:
         if contact and not contact.startswith(("mailto:", "https://")):
             raise ValueError("give a mailto: or https:// address, such as mailto:ops@example.org")
         return contact

@@ -19,9 +19,11 @@ _CONNECTION_HEADERS = {
 
 
 class GatewaySettings(BaseModel):
+    """How the gateway reaches its subgraphs, and its limits on a query."""
+
     supergraph: Path | None = None
     subgraph_url: str | None = None
-    """Where every subgraph is served; `{name}` stands for its name."""
+    """A URL template for all subgraphs, in which `{name}` is replaced by the subgraph's name."""
     subgraph_urls: dict[str, str] = {}
     subgraph_timeout: PositiveFloat = 2.0
     subgraph_timeouts: dict[str, PositiveFloat] = {}
@@ -46,7 +48,9 @@ class GatewaySettings(BaseModel):
 
     @property
     def query_seconds(self) -> float:
-        """Unless it is set, the deadline leaves room for the longest timeout of a subgraph."""
+        """The deadline for a query. Unless set explicitly, it is at least 1.5 times the longest subgraph
+        timeout.
+        """
         if "max_query_seconds" in self.model_fields_set:
             return self.max_query_seconds
         return max(
@@ -55,7 +59,7 @@ class GatewaySettings(BaseModel):
 
     @field_validator("forward_headers")
     @classmethod
-    def _can_be_forwarded(cls, names: list[str]) -> list[str]:
+    def _check_forward_headers(cls, names: list[str]) -> list[str]:
         lowered = [name.lower() for name in names]
         for name in lowered:
             if not re.fullmatch(r"[a-z0-9_-]+", name) or name in _CONNECTION_HEADERS:

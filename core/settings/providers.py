@@ -1,4 +1,4 @@
-"""Which providers are crawled, and for which locations."""
+"""Settings for providers: the external services that Barograph polls for weather data and warnings."""
 
 import re
 from typing import Annotated, NamedTuple
@@ -10,12 +10,16 @@ from core.clock import DAY, HOUR, MINUTE, SECOND, Millis
 from core.settings.spelling import Names
 
 PROVIDERS = ("open-meteo", "met-norway", "metar", "nws", "cap")
+# The keywords in `provider_locations`: locations that users have saved, locations with alert subscriptions,
+# and the N most populous locations.
 SAVED, SUBSCRIBED, LARGEST = "saved", "subscribed", "largest:"
 MAX_LARGEST = 100_000
 WINDOWS = {"second": SECOND, "minute": MINUTE, "hour": HOUR, "day": DAY, "month": 31 * DAY}
 
 
 class Quota(NamedTuple):
+    """The number of calls that a provider allows in a period, such as 600 per minute."""
+
     calls: int
     per: str
 
@@ -24,11 +28,11 @@ class Quota(NamedTuple):
         return WINDOWS[self.per]
 
 
-def parse_quotas(written: list[str]) -> tuple[Quota, ...]:
-    if written == ["off"]:
+def parse_quotas(items: list[str]) -> tuple[Quota, ...]:
+    if items == ["off"]:
         return ()
     quotas = []
-    for item in written:
+    for item in items:
         match = re.fullmatch(rf"([1-9][0-9]{{1,11}})/({'|'.join(WINDOWS)})", item)
         if not match:
             raise ValueError(
@@ -61,16 +65,16 @@ class ProviderSettings(BaseModel):
 
     @field_validator("cap_feeds", mode="before")
     @classmethod
-    def _are_urls(cls, given: str | list[str], info: ValidationInfo) -> list[str]:
-        # A URL may have commas of its own.
-        urls = re.split(r"[\s,]+(?=https?://)|\s+", given.strip()) if isinstance(given, str) else given
+    def _parse_feed_urls(cls, value: str | list[str], info: ValidationInfo) -> list[str]:
+        # A URL may contain commas, so a comma separates URLs only if `http://` or `https://` follows it.
+        urls = re.split(r"[\s,]+(?=https?://)|\s+", value.strip()) if isinstance(value, str) else value
         if "cap" in info.data.get("providers", ()) and not urls:
             raise ValueError("the provider cap needs the URL of at least one feed")
         return [str(HttpUrl(url)) for url in urls]
 
     @field_validator("providers")
     @classmethod
-    def _are_known(cls, names: list[str]) -> list[str]:
+    def _check_provider_names(cls, names: list[str]) -> list[str]:
         for name in names:
             if name not in PROVIDERS:
                 raise ValueError(f"there is no provider {name!r}; the providers are {', '.join(PROVIDERS)}")
@@ -78,14 +82,14 @@ class ProviderSettings(BaseModel):
 
     @field_validator("provider_contact")
     @classmethod
-    def _can_be_reached(cls, contact: str, info: ValidationInfo) -> str:
+    def _check_contact(cls, contact: str, info: ValidationInfo) -> str:
         if info.data.get("providers") and not re.fullmatch(r"[ -~]*\w\.\w[ -~]*", contact, re.ASCII):
             raise ValueError("providers ask who is calling; set it to your email address or site, in ASCII")
         return contact.strip()
 
     @field_validator("provider_locations")
     @classmethod
-    def _count_the_largest(cls, choices: list[str]) -> list[str]:
+    def _check_largest_count(cls, choices: list[str]) -> list[str]:
         for choice in choices:
             count = choice.removeprefix(LARGEST)
             if count != choice and not (count.isdecimal() and 1 <= int(count) <= MAX_LARGEST):
@@ -94,6 +98,6 @@ class ProviderSettings(BaseModel):
 
     @field_validator("open_meteo_quota")
     @classmethod
-    def _is_a_quota(cls, written: list[str]) -> list[str]:
-        parse_quotas(written)
-        return written
+    def _check_quota(cls, items: list[str]) -> list[str]:
+        parse_quotas(items)
+        return items

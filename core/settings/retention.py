@@ -8,6 +8,8 @@ MAX_DAYS = 100_000
 
 
 class RetentionSettings(BaseModel):
+    """How long weather data is retained. None means forever."""
+
     keep_readings_days: int | None = Field(default=None, ge=1, le=MAX_DAYS)
     keep_forecasts_hours: int = Field(default=6, ge=1, le=MAX_DAYS)
     keep_hourly_days: int | None = Field(default=None, ge=1, le=MAX_DAYS)
@@ -15,7 +17,8 @@ class RetentionSettings(BaseModel):
 
     @field_validator("keep_hourly_days", "keep_daily_days")
     @classmethod
-    def _outlasts_what_it_sums_up(cls, days: int | None, info: ValidationInfo) -> int | None:
+    def _check_aggregate_retention(cls, days: int | None, info: ValidationInfo) -> int | None:
+        """An aggregate must be retained at least as long as the finer data from which it is computed."""
         for finer in ("keep_readings_days", "keep_hourly_days"):
             if days is not None and days < (info.data.get(finer) or 0):
                 raise ValueError(f"is {days}; set it no lower than {PREFIX}{finer.upper()}")

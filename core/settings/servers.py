@@ -1,4 +1,4 @@
-"""Where things are kept."""
+"""Settings for the data folder, and for the connections to Postgres, Redis, Elasticsearch and Kafka."""
 
 import re
 from pathlib import Path
@@ -12,7 +12,8 @@ from core.database.postgres_url import parse_url
 from core.settings.spelling import PREFIX, check_needs
 from core.tls import client_context
 
-_NEEDS = [
+# Each pair is a setting and another setting that it requires.
+_DEPENDENCIES = [
     ("history_database_url", "database_url"),
     ("database_disk_gb", "database_url"),
     ("kafka_ca_file", "kafka_tls"),
@@ -32,13 +33,14 @@ class ServerSettings(BaseModel):
     database_url: str | None = None
     history_database_url: str | None = None
     database_disk_gb: float | None = Field(default=None, gt=0)
-    """The room that Postgres has for the database, which SQL cannot ask for."""
+    """The disk space available to the Postgres database. It is a setting because SQL cannot report it."""
     redis_url: Annotated[str, Field(pattern=r"^(rediss?|unix)://")] | None = None
     elasticsearch_url: Annotated[str, Field(pattern=r"^https?://")] | None = None
     elasticsearch_api_key: SecretStr | None = None
     elasticsearch_ca_file: FilePath | None = None
     namespace: str = Field(default="barograph", pattern=r"^[a-z][a-z0-9-]{0,39}$")
-    """Prefixes topics, consumer groups, indexes and Redis keys, so that installations can share servers."""
+    """The prefix of topics, consumer groups, indexes and Redis keys, so that installations can share servers.
+    """
 
     kafka: str | None = None
     kafka_partitions: int = Field(default=24, ge=1, le=1000)
@@ -54,18 +56,18 @@ class ServerSettings(BaseModel):
 
     @field_validator("database_url", "history_database_url")
     @classmethod
-    def _is_postgres(cls, url: str | None) -> str | None:
+    def _check_postgres_scheme(cls, url: str | None) -> str | None:
         if url and not url.startswith(("postgresql://", "postgres://")):
             raise ValueError("must start with postgresql://; leave it unset for SQLite")
         return url
 
     @field_validator("database_url", "history_database_url", "redis_url", "elasticsearch_url")
     @classmethod
-    def _has_readable_ports(cls, url: str | None) -> str | None:
+    def _check_ports(cls, url: str | None) -> str | None:
         try:
             _ports(url or "")
         except ValueError:
-            # Its text would quote a part of the password.
+            # The original error is hidden, because its message would contain part of the password.
             raise ValueError(
                 "cannot read its host and port; percent-encode any / ? # [ or ] in the password"
             ) from None
@@ -73,24 +75,24 @@ class ServerSettings(BaseModel):
 
     @field_validator("database_url", "history_database_url")
     @classmethod
-    def _has_usable_options(cls, url: str | None) -> str | None:
+    def _check_postgres_options(cls, url: str | None) -> str | None:
         if url:
             parse_url(url)
         return url
 
     @field_validator("elasticsearch_url")
     @classmethod
-    def _names_its_server(cls, url: str | None) -> str | None:
+    def _check_elasticsearch_host(cls, url: str | None) -> str | None:
         if url and not (urlsplit(url).hostname and (url.startswith("https:") or all(_ports(url)))):
             raise ValueError("give its host and its port, as in http://localhost:9200")
         return url
 
     @field_validator("elasticsearch_api_key")
     @classmethod
-    def _is_encoded(cls, key: SecretStr | None) -> SecretStr | None:
+    def _check_api_key(cls, key: SecretStr | None) -> SecretStr | None:
         if key is None:
             return None
-        # A file that a secret is made from usually ends in a line break.
+        # A secret that was created from a file usually ends with a newline.
         text = key.get_secret_value().strip()
         if not re.fullmatch(r"[A-Za-z0-9+/_-]+=*", text):
             raise ValueError("give the key's `encoded` value, which is Base64")
@@ -98,12 +100,12 @@ class ServerSettings(BaseModel):
 
     @field_validator("data")
     @classmethod
-    def _is_absolute(cls, folder: Path) -> Path:
+    def _make_absolute(cls, folder: Path) -> Path:
         return folder.expanduser().absolute()
 
     @model_validator(mode="after")
-    def _has_no_setting_in_vain(self) -> Self:
-        check_needs(self, _NEEDS)
+    def _check_combinations(self) -> Self:
+        check_needs(self, _DEPENDENCIES)
         url = urlsplit(self.elasticsearch_url or "")
         if self.elasticsearch_ca_file and url.scheme != "https":
             raise ValueError(f"{PREFIX}ELASTICSEARCH_CA_FILE needs an https:// {PREFIX}ELASTICSEARCH_URL")
@@ -112,7 +114,7 @@ class ServerSettings(BaseModel):
         return self
 
     @model_validator(mode="after")
-    def _has_usable_certificates(self) -> Self:
+    def _check_certificates(self) -> Self:
         for name in ("kafka_ca_file", "elasticsearch_ca_file"):
             if file := getattr(self, name):
                 try:
@@ -135,5 +137,5 @@ class ServerSettings(BaseModel):
 
 
 def _ports(url: str) -> list[int | None]:
-    """Postgres takes several hosts, with commas between them."""
+    """Returns the port of each host in the URL. A Postgres URL may list several hosts, with commas."""
     return [urlsplit(f"//{host}").port for host in urlsplit(url).netloc.rpartition("@")[2].split(",")]

@@ -1,4 +1,6 @@
-"""How settings are written."""
+"""The prefix of the environment variables, and the field types and checks that several groups of settings
+share.
+"""
 
 from collections.abc import Iterable
 from ipaddress import ip_network
@@ -10,11 +12,11 @@ from pydantic_settings import NoDecode
 PREFIX = "BAROGRAPH_"
 
 
-def _split(given: object) -> object:
-    return given.replace(",", " ").split() if isinstance(given, str) else given
+def _split(value: object) -> object:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
 
 
-def _are_networks(networks: list[str]) -> list[str]:
+def _check_networks(networks: list[str]) -> list[str]:
     for network in networks:
         try:
             ip_network(network, strict=False)
@@ -23,13 +25,13 @@ def _are_networks(networks: list[str]) -> list[str]:
     return networks
 
 
-def check_needs(settings: object, needs: Iterable[tuple[str, str]]) -> None:
-    """Takes pairs of a setting and one that it cannot do without."""
-    for given, needed in needs:
-        if getattr(settings, given) and not getattr(settings, needed):
-            raise ValueError(f"{PREFIX}{given.upper()} needs {PREFIX}{needed.upper()} too")
+def check_needs(settings: object, dependencies: Iterable[tuple[str, str]]) -> None:
+    """Raises ValueError if the first setting of a pair is set and the second, which it requires, is not."""
+    for name, required in dependencies:
+        if getattr(settings, name) and not getattr(settings, required):
+            raise ValueError(f"{PREFIX}{name.upper()} needs {PREFIX}{required.upper()} too")
 
 
 Names = Annotated[list[str], NoDecode, BeforeValidator(_split)]
-"""A list with commas or spaces between its items."""
-Networks = Annotated[Names, AfterValidator(_are_networks)]
+"""A list that is written with commas or spaces between its items."""
+Networks = Annotated[Names, AfterValidator(_check_networks)]

@@ -1,24 +1,26 @@
-"""Puts garbage collections off until a large request has ended.
+"""Defers garbage collection until a large request has ended.
 
-Such a request makes objects by the hundred thousand, and frees them itself. Collections would walk them
-again and again for nothing, and a full one would hold up readings on top of the request's own longest step.
+A large request allocates hundreds of thousands of objects, and reference counting frees them. The collector
+would scan them repeatedly for no gain. A full collection would also delay the ingestion of readings, in
+addition to the delay from the request's own longest step.
 """
 
 import gc
 
-# Above what a whole budget holds. It bounds the garbage of others while a large request waits for a subgraph.
+# The collection threshold while collection is deferred. It is more than one request can allocate within its
+# work limit, but it still bounds other requests' garbage while a large request waits for a subgraph.
 OBJECTS_WHILE_DEFERRED = 400_000
 
-_usual: list[int] = []
+_saved_threshold: list[int] = []
 
 
 def defer() -> None:
-    if not _usual:
-        _usual.append(gc.get_threshold()[0])
+    if not _saved_threshold:
+        _saved_threshold.append(gc.get_threshold()[0])
         gc.set_threshold(OBJECTS_WHILE_DEFERRED)
 
 
 def resume() -> None:
-    """Any collection that is due runs at the next allocation."""
-    if _usual:
-        gc.set_threshold(_usual.pop())
+    """Restores the normal threshold. A collection that is overdue runs at the next allocation."""
+    if _saved_threshold:
+        gc.set_threshold(_saved_threshold.pop())

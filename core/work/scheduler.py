@@ -1,8 +1,10 @@
-"""Decides when requests may run, so that readings and small requests never wait long.
+"""Schedules GraphQL requests on the event loop, so that small requests and stations' readings never wait
+long.
 
-Only a few requests start in each turn of the event loop, so a crowd of them cannot fill one.
-Time slices do the same for requests that do much work: once they have used one, they pause and take turns.
-A queue protects memory: while the large requests together hold a whole budget's worth, only one goes on.
+There are three mechanisms. First, at most 8 requests start in each turn (iteration) of the event loop, so a
+burst cannot make one turn long. Second, requests that do a lot of work run in time slices of 10 ms, and pause
+between them in round-robin order. Third, a queue limits memory: once the large requests together have done
+more work than one request's limit, only one of them continues at a time.
 """
 
 import asyncio
@@ -15,19 +17,23 @@ from core.errors import BarographError
 from core.work import garbage
 
 STARTS_PER_TURN = 8
-# A paused request holds memory. Past these numbers a caller's new requests wait to start, which takes none.
+# A paused request holds memory, but one that has not started holds almost none. Above these limits, a
+# caller's new requests therefore wait to start.
 MAX_PAUSED_PER_CALLER = 16
 MAX_PAUSED = 128
 SLICE_SECONDS = 0.01
-# A reading needs several turns of the loop and a commit in another thread, and gets them in this pause.
-PAUSE_SHARE = 0.2
-# Tasks that wake together still share their loaders' batches.
+# After a full time slice, the scheduler pauses for this fraction of the time used. Storing a reading takes
+# several turns of the loop and a commit in another thread, which happen during the pause.
+PAUSE_FRACTION = 0.2
+# A request's tasks are woken in groups, so that their DataLoader calls are still batched together.
 WAKE_AT_ONCE = 64
 MAX_QUEUED = 64
 MAX_QUEUED_PER_CALLER = 16
-# The running request may be waiting for a slow subgraph, or for a fetch that it shares with a queued one.
+# If the running large request makes no progress for this long, the next one runs. The stalled request may be
+# waiting for a slow subgraph, or for a fetch that it shares with a queued request.
 STALLED_SECONDS = 1.0
-# By then an ended request's tasks have ended too, and its answer has been encoded.
+# Garbage collection resumes this long after a large request ends. By then its tasks have ended too, and its
+# response has been encoded.
 GARBAGE_DELAY_SECONDS = 0.02
 
 
@@ -40,6 +46,8 @@ class BusyError(BarographError):
 
 
 class Request(Protocol):
+    """What the scheduler needs to know about a request. `spent` and `limit` are in units of work."""
+
     caller: str
     limit: int
     spent: int
@@ -52,18 +60,18 @@ class Scheduler:
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self._loop = loop
         self._started = 0
-        """In this turn of the loop."""
+        """How many requests have started in this turn of the loop."""
         self._starting: dict[str, deque[asyncio.Future[None]]] = {}
-        """The requests that wait to start, by caller, in the order of their turns."""
+        """The requests that are waiting to start, by caller, in round-robin order."""
         self._slice_began: float | None = None
         self._paused: dict[Request, deque[asyncio.Future[None]]] = {}
-        """The tasks that wait for a slice, by request, in the order of their turns."""
+        """The tasks that are waiting for a time slice, by request, in round-robin order."""
         self._large: dict[Request, None] = {}
         self._running: Request | None = None
-        """The large request that never queues, so that one always finishes."""
+        """The one large request that is exempt from the queue, so that some request can always finish."""
         self._queued: dict[Request, list[asyncio.Future[None]]] = {}
-        self._turns: Counter[str] = Counter()
-        """How often each caller has had the running request since there were no large ones."""
+        self._runs_by_caller: Counter[str] = Counter()
+        """How many requests of each caller have been `_running`, for callers that still have a large one."""
         self._stall_check: asyncio.TimerHandle | None = None
 
     async def start(self, caller: str) -> None:
@@ -74,10 +82,10 @@ class Scheduler:
         ):
             self._count_start()
             return
-        woken = self._loop.create_future()
-        self._starting.setdefault(caller, deque()).append(woken)
+        waiter = self._loop.create_future()
+        self._starting.setdefault(caller, deque()).append(waiter)
         self._start_some()
-        await woken
+        await waiter
 
     def must_wait(self, request: Request) -> bool:
         if request.is_large:
@@ -90,23 +98,26 @@ class Scheduler:
         return monotonic() - self._slice_began > SLICE_SECONDS
 
     async def wait(self, request: Request) -> bool:
-        """False at once if the queue is full. After waiting, ask `must_wait` again."""
-        woken = self._loop.create_future()
+        """Waits to be woken and returns True, or returns False immediately if the queue is full.
+
+        After it returns True, check `must_wait` again.
+        """
+        waiter = self._loop.create_future()
         if not self._must_queue(request):
-            self._paused.setdefault(request, deque()).append(woken)
+            self._paused.setdefault(request, deque()).append(waiter)
         elif request in self._queued or self._has_room_for(request.caller):
-            self._queued.setdefault(request, []).append(woken)
+            self._queued.setdefault(request, []).append(waiter)
             self._watch_for_stall()
         else:
             return False
-        await woken
+        await waiter
         return True
 
     def is_queued(self, request: Request) -> bool:
         return request in self._queued
 
     def forget(self, request: Request) -> None:
-        """Wakes the tasks that an ended request left behind, so that they end too."""
+        """Removes a request that has ended, and wakes its remaining tasks so that they end too."""
         _wake(*self._paused.pop(request, ()), *self._queued.pop(request, ()))
         self._large.pop(request, None)
         if request is self._running:
@@ -117,10 +128,13 @@ class Scheduler:
     def _start_some(self) -> None:
         if not self._starting or self._started == STARTS_PER_TURN:
             return
-        paused = Counter(each.caller for each in self._paused)
-        most = MAX_PAUSED_PER_CALLER if len(self._paused) < MAX_PAUSED else 1
+        paused = Counter(paused_request.caller for paused_request in self._paused)
+        max_paused = MAX_PAUSED_PER_CALLER if len(self._paused) < MAX_PAUSED else 1
         while self._started < STARTS_PER_TURN:
-            caller = next((each for each in self._starting if paused[each] < most), None)
+            caller = next(
+                (paused_request for paused_request in self._starting if paused[paused_request] < max_paused),
+                None,
+            )
             if caller is None:
                 return
             waiting = self._starting.pop(caller)
@@ -150,7 +164,7 @@ class Scheduler:
 
     def _end_slice(self, began: float) -> None:
         if (used := monotonic() - began) > SLICE_SECONDS:
-            self._loop.call_later(used * PAUSE_SHARE, self._resume)
+            self._loop.call_later(used * PAUSE_FRACTION, self._resume)
         else:
             self._resume()
 
@@ -167,32 +181,35 @@ class Scheduler:
         if self._running is None:
             self._run(request)
             return False
-        return request in self._queued or sum(each.spent for each in self._large) > request.limit
+        return request in self._queued or sum(other.spent for other in self._large) > request.limit
 
     def _has_room_for(self, caller: str) -> bool:
-        own = sum(each.caller == caller for each in self._queued)
-        return len(self._queued) < MAX_QUEUED and own < MAX_QUEUED_PER_CALLER
+        queued_for_caller = sum(queued.caller == caller for queued in self._queued)
+        return len(self._queued) < MAX_QUEUED and queued_for_caller < MAX_QUEUED_PER_CALLER
 
     def _run(self, request: Request) -> None:
         self._running = request
-        self._turns[request.caller] += 1
+        self._runs_by_caller[request.caller] += 1
         _wake(*self._queued.pop(request, ()))
 
     def _run_next(self) -> None:
-        """Callers take turns, so that one with many large requests holds up another by only one of them."""
-        others = [each for each in self._queued or self._large if each is not self._running]
+        """Runs a large request of the caller that has had the fewest runs.
+
+        A caller with many large requests therefore delays another caller by only one of them.
+        """
+        others = [request for request in self._queued or self._large if request is not self._running]
         self._running = None
-        callers = {each.caller for each in self._large}
-        self._turns = Counter({caller: self._turns[caller] for caller in callers})
+        callers = {request.caller for request in self._large}
+        self._runs_by_caller = Counter({caller: self._runs_by_caller[caller] for caller in callers})
         if others:
-            self._run(min(others, key=lambda each: self._turns[each.caller]))
+            self._run(min(others, key=lambda request: self._runs_by_caller[request.caller]))
 
     def _watch_for_stall(self) -> None:
         if self._stall_check is None and self._running and self._queued:
             state = (self._running, self._running.spent)
-            self._stall_check = self._loop.call_later(STALLED_SECONDS, self._pass_on_if_stalled, *state)
+            self._stall_check = self._loop.call_later(STALLED_SECONDS, self._run_next_if_stalled, *state)
 
-    def _pass_on_if_stalled(self, request: Request, spent: int) -> None:
+    def _run_next_if_stalled(self, request: Request, spent: int) -> None:
         self._stall_check = None
         if request is self._running and request.spent == spent and request not in self._paused:
             self._run_next()
@@ -200,7 +217,7 @@ class Scheduler:
 
 
 def running_scheduler() -> Scheduler:
-    """The event loop is what is shared out, so everything on one loop has one scheduler."""
+    """Returns the scheduler of the running event loop. All requests on one loop share one scheduler."""
     return _scheduler_of(asyncio.get_running_loop())
 
 
@@ -208,6 +225,6 @@ _scheduler_of = lru_cache(maxsize=1)(Scheduler)
 
 
 def _wake(*tasks: asyncio.Future[None]) -> None:
-    for woken in tasks:
-        if not woken.done():
-            woken.set_result(None)
+    for waiter in tasks:
+        if not waiter.done():
+            waiter.set_result(None)

@@ -1,4 +1,7 @@
-"""OAuth ends here: a token or a cookie comes in, and an identity goes on."""
+"""Authentication in the gateway: OAuth, OpenID Connect and session cookies.
+
+This package turns a bearer token or a cookie into an `Identity`. Subgraphs receive only that identity.
+"""
 
 from gateway.auth.authenticator import Authenticator
 from gateway.auth.cookies import session_token

@@ -1,4 +1,4 @@
-"""Tells whose a token is, whoever issued it."""
+"""Turns a token into an identity, whether Barograph itself or an external OpenID Connect issuer signed it."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -13,14 +13,16 @@ from gateway.auth.mirror import Mirror
 from gateway.auth.own_tokens import OwnTokens
 from gateway.auth.signed import InvalidTokenError, SignedToken
 
-# Counted in the tokens' characters: some 10,000 of the usual size.
-MAX_REMEMBERED = 4 * 2**20
+# The size of the cache of verified tokens, in characters. It holds about 10,000 tokens of typical size.
+MAX_CACHED_CHARACTERS = 4 * 2**20
 
 
 class _Verified(NamedTuple):
+    """A cached verification. It is valid only while `keys` still holds the object `keys_when_verified`."""
+
     identity: Identity
     keys: Mirror[Any]
-    keys_then: object
+    keys_when_verified: object
     size: int
 
 
@@ -31,27 +33,34 @@ class Authenticator:
         self.own = own
         self.issuer = issuer
         self.verifies_tokens = bool(own or issuer)
-        """If not, an Authorization header is meant for someone else, and must be left alone."""
+        """If False, any Authorization header is meant for another service, and the gateway must ignore it."""
         self._clock = clock
-        self._verified: LRUCache[str, _Verified] = LRUCache(MAX_REMEMBERED, lambda entry: entry.size)
+        self._verified: LRUCache[str, _Verified] = LRUCache(MAX_CACHED_CHARACTERS, lambda entry: entry.size)
 
     async def identify(self, token: str) -> Identity:
-        """Raises InvalidTokenError, or UnavailableError if the token's key is new and cannot be read."""
-        instant = self._clock()
-        known = self._verified.get(token)
-        if known and known.keys.value is known.keys_then and instant < known.identity.expires_at:
-            return known.identity
+        """Verifies the token and returns its identity, or raises InvalidTokenError.
+
+        It raises UnavailableError if the token's key is not cached and the keys cannot be fetched.
+        """
+        current_time = self._clock()
+        cached = self._verified.get(token)
+        if (
+            cached
+            and cached.keys.value is cached.keys_when_verified
+            and current_time < cached.identity.expires_at
+        ):
+            return cached.identity
         signed = SignedToken(token)
-        verifier = self._verifier_of(signed)
-        keys_then = verifier.keys.value
-        identity = await verifier.identify(signed, instant)
-        self._verified[token] = _Verified(identity, verifier.keys, keys_then, len(token))
+        verifier = self._verifier_for(signed)
+        keys_when_verified = verifier.keys.value
+        identity = await verifier.identify(signed, current_time)
+        self._verified[token] = _Verified(identity, verifier.keys, keys_when_verified, len(token))
         return identity
 
-    def _verifier_of(self, token: SignedToken) -> OwnTokens | Issuer:
-        named = token.claims.get("iss")
-        if self.own and named == ISSUER:
+    def _verifier_for(self, token: SignedToken) -> OwnTokens | Issuer:
+        issuer_claim = token.claims.get("iss")
+        if self.own and issuer_claim == ISSUER:
             return self.own
-        if self.issuer and named == self.issuer.url:
+        if self.issuer and issuer_claim == self.issuer.url:
             return self.issuer
         raise InvalidTokenError("The token is not from an issuer that this server trusts.")

@@ -1,4 +1,7 @@
-"""The steps that a browser takes: each ends in a redirect, to a place that we trust."""
+"""Shared handling for the routes that a browser visits to sign in and out.
+
+Each of these routes responds with a redirect, whose target must be a trusted URL.
+"""
 
 import logging
 import re
@@ -15,8 +18,9 @@ from gateway.auth import cookies, forms
 
 MAX_RETURN_LENGTH = 1000
 _SAFE_IN_URL = punctuation.replace('"', "").replace("\\", "")
-# Browsers drop control characters and read a backslash as a slash, which could name another host.
-_ADDRESS = re.compile(r"(?P<origin>https?://[^/?#]+(?=[/?#]|$)|(?=/(?!/)))[^\\\x00-\x1f]*")
+# Matches a path or an HTTP(S) URL. Control characters and backslashes are not allowed: browsers remove the
+# former and treat the latter as slashes, so either could redirect to another host.
+_RETURN_URL = re.compile(r"(?P<origin>https?://[^/?#]+(?=[/?#]|$)|(?=/(?!/)))[^\\\x00-\x1f]*")
 
 logger = logging.getLogger(__name__)
 
@@ -26,11 +30,13 @@ class Redirect(NamedTuple):
     cookies: Headers
 
 
-def route(method: str, step: Callable[[Scope], Awaitable[Redirect]]) -> App:
+def route(method: str, handler: Callable[[Scope], Awaitable[Redirect]]) -> App:
+    """Wraps a handler that returns a Redirect in an ASGI app, which reports errors as problem details."""
+
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         try:
             forms.require_method(scope, method)
-            redirect = await step(scope)
+            redirect = await handler(scope)
         except RefusedRequestError as error:
             await respond_problem(send, error.status, str(error), [forms.NO_STORE, *error.headers])
         except UnavailableError as error:
@@ -44,13 +50,14 @@ def route(method: str, step: Callable[[Scope], Awaitable[Redirect]]) -> App:
     return app
 
 
-def checked_return(asked: str | None, settings: Settings) -> str:
-    if asked is None:
+def checked_return(return_to: str | None, settings: Settings) -> str:
+    """Validates the `return_to` parameter, to prevent open redirects, and returns the URL to redirect to."""
+    if return_to is None:
         return f"{settings.public_url or ''}/"
-    found, url = _ADDRESS.fullmatch(asked), quote(asked, _SAFE_IN_URL)
+    match, url = _RETURN_URL.fullmatch(return_to), quote(return_to, _SAFE_IN_URL)
     if len(url) > MAX_RETURN_LENGTH:
         raise RefusedRequestError(400, f"return_to is over the limit of {MAX_RETURN_LENGTH:,} characters.")
-    if not found or (found["origin"] and not cookies.is_trusted(found["origin"], settings)):
+    if not match or (match["origin"] and not cookies.is_trusted(match["origin"], settings)):
         raise RefusedRequestError(
             400, "return_to must be a path on this server, or an address at one of BAROGRAPH_CORS_ORIGINS."
         )
@@ -66,6 +73,7 @@ async def logout(settings: Settings, scope: Scope) -> Redirect:
 
 
 async def not_set_up(scope: Scope) -> Redirect:
+    """Handles the sign-in routes when sign-in is not configured."""
     raise RefusedRequestError(
         404,
         "Sign-in is not set up. It needs BAROGRAPH_OIDC_ISSUER, BAROGRAPH_OIDC_CLIENT_ID "

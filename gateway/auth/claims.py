@@ -1,4 +1,4 @@
-"""What an outside issuer's claims mean here."""
+"""Derives a user's id, scopes and profile from the JWT claims of an external OpenID Connect issuer."""
 
 import re
 from base64 import b32encode
@@ -9,43 +9,49 @@ import msgspec
 from core.identity import OPERATOR_SCOPE, USER_PREFIX, Profile
 from gateway.auth.signed import Claims, InvalidTokenError
 
-# No name that `barograph token` takes begins with it, and it needs no escaping in a URL.
-OUTSIDE_MARK = "~"
+# Starts the id of every user from an external issuer. `barograph token` accepts no name that starts with this
+# character, so ids cannot collide. It needs no escaping in a URL.
+EXTERNAL_USER_MARK = "~"
 
 
 def user_id(claims: Claims, subject_claim: str) -> str:
+    """Returns a stable, opaque user id: a hash of the issuer and the subject."""
     subject = claims.get(subject_claim)
     if not (isinstance(subject, str) and subject):
         raise InvalidTokenError(f"The token names nobody: it has no `{subject_claim}`.")
     digest = sha256(msgspec.json.encode([claims["iss"], subject])).digest()
-    return USER_PREFIX + OUTSIDE_MARK + b32encode(digest[:20]).decode().lower()
+    return USER_PREFIX + EXTERNAL_USER_MARK + b32encode(digest[:20]).decode().lower()
 
 
 def scopes(claims: Claims) -> frozenset[str]:
-    """All but the operator's: many issuers grant any scope that is asked for, or mean another `admin`."""
+    """Returns the token's scopes without `admin`, which would make the user an operator of this installation.
+
+    Many issuers grant any scope that a client requests, or use `admin` to mean something else.
+    """
     return granted_scopes(claims) - {OPERATOR_SCOPE}
 
 
 def granted_scopes(claims: Claims) -> frozenset[str]:
-    given = claims.get("scope") or claims.get("scp")
-    return strings(given.split() if isinstance(given, str) else given)
+    value = claims.get("scope") or claims.get("scp")
+    return strings(value.split() if isinstance(value, str) else value)
 
 
 def strings(claim: object) -> frozenset[str]:
-    return frozenset(each for each in (claim if isinstance(claim, list) else [claim]) if type(each) is str)
+    """Returns the strings in a claim, which may be a single value or a list."""
+    return frozenset(item for item in (claim if isinstance(claim, list) else [claim]) if type(item) is str)
 
 
 def profile(claims: Claims) -> Profile:
-    """A value that is too long is left out, so that a session fits in a cookie."""
+    """Builds the user's profile. Values that are too long are omitted, so that a session fits in a cookie."""
     return Profile(
-        name=_text(claims, "name", 300) or _text(claims, "preferred_username", 300),
-        email=_text(claims, "email", 254),
-        avatar_url=_text(claims, "picture", 1000),
+        name=_text_claim(claims, "name", 300) or _text_claim(claims, "preferred_username", 300),
+        email=_text_claim(claims, "email", 254),
+        avatar_url=_text_claim(claims, "picture", 1000),
     )
 
 
-def _text(claims: Claims, name: str, max_bytes: int) -> str | None:
-    given = claims.get(name)
-    if isinstance(given, str) and re.fullmatch(r"[^\x00-\x1f\x7f]+", given):
-        return given if len(msgspec.json.encode(given)) - len('""') <= max_bytes else None
+def _text_claim(claims: Claims, name: str, max_bytes: int) -> str | None:
+    value = claims.get(name)
+    if isinstance(value, str) and re.fullmatch(r"[^\x00-\x1f\x7f]+", value):
+        return value if len(msgspec.json.encode(value)) - len('""') <= max_bytes else None
     return None

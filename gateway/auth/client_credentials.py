@@ -1,4 +1,7 @@
-"""The client credentials grant (RFC 6749 §4.4), as an Authlib server."""
+"""The OAuth client credentials grant (RFC 6749 §4.4), implemented with Authlib.
+
+A partner (another service that calls the API) uses it to exchange its id and secret for an access token.
+"""
 
 from collections.abc import Mapping
 from hashlib import sha256
@@ -12,17 +15,17 @@ from core.clock import Millis
 from gateway.auth.keyring import Keyring
 
 
-class Answer(NamedTuple):
+class TokenResponse(NamedTuple):
     status: int
     body: Any
 
 
 def grant(
     keyring: Keyring, form: Mapping[str, str], authorization: str | None, now: Millis, seconds: int
-) -> Answer:
+) -> TokenResponse:
     def token(client: _Client, request: object = None, **_: object) -> dict[str, Any]:
-        text = keyring.partner_token(client.name, now, seconds)
-        return {"access_token": text, "token_type": "Bearer", "expires_in": seconds, "scope": ""}
+        access_token = keyring.partner_token(client.name, now, seconds)
+        return {"access_token": access_token, "token_type": "Bearer", "expires_in": seconds, "scope": ""}
 
     server = _Server(keyring)
     server.register_grant(_Grant)
@@ -45,7 +48,7 @@ class _Client(ClientMixin):
         return True
 
     def get_allowed_scope(self, scope: str | None) -> str:
-        """A partner has none, whatever it asks for."""
+        """Partners get no scopes, whatever they request."""
         return ""
 
 
@@ -55,7 +58,7 @@ class _Grant(ClientCredentialsGrant[_Client, None]):
 
 class _Request(OAuth2Request[_Client, None]):
     def __init__(self, form: Mapping[str, str], authorization: str | None) -> None:
-        # Authlib insists on HTTPS here, but TLS ends at a proxy in front of us.
+        # Authlib requires an HTTPS URL here. The URL is a placeholder, because a proxy terminates TLS.
         super().__init__("POST", "https://barograph/", headers={"Authorization": authorization or ""})
         self.payload = BasicOAuth2Payload(form)
 
@@ -64,23 +67,24 @@ class _Request(OAuth2Request[_Client, None]):
         return self.payload.data
 
 
-class _Server(AuthorizationServer[_Client, None, Answer]):
+class _Server(AuthorizationServer[_Client, None, TokenResponse]):
     def __init__(self, keyring: Keyring) -> None:
         super().__init__()
         self._partners = keyring.partners
 
     def query_client(self, client_id: str) -> _Client:
-        # No secret has the empty hash, so an unknown name is answered just as a wrong secret is.
+        # An unknown client gets an empty hash, which no secret matches, so the response is the same as for a
+        # wrong secret.
         return _Client(client_id, self._partners.get(client_id, ""))
 
     def create_oauth2_request(self, request: _Request) -> _Request:
         return request
 
-    def handle_response(self, status: int | None, body: Any, headers: list[tuple[str, str]]) -> Answer:
-        return Answer(status or 200, body)
+    def handle_response(self, status: int | None, body: Any, headers: list[tuple[str, str]]) -> TokenResponse:
+        return TokenResponse(status or 200, body)
 
     def save_token(self, token: dict[str, Any], request: OAuth2Request[_Client, None]) -> None:
-        """A token is signed, and stored nowhere."""
+        """Does nothing, because tokens are signed and do not need to be stored."""
 
     def send_signal(self, name: str, *args: Any, **kwargs: Any) -> None:
-        """Nothing listens."""
+        """Does nothing, because Barograph uses none of Authlib's signals."""

@@ -26,11 +26,13 @@ logger = logging.getLogger(__name__)
 
 
 class SignInError(BarographError):
-    """Its message is safe to show to the user."""
+    """A sign-in failed. The message is safe to show to the user."""
 
 
 class Attempt(msgspec.Struct, frozen=True):
-    """What the browser keeps for us while it is at the issuer."""
+    """The state of one sign-in attempt, which is stored in a signed cookie while the browser is at the
+    issuer.
+    """
 
     state: str
     nonce: str
@@ -49,8 +51,10 @@ class _Tokens(msgspec.Struct, frozen=True):
 
 
 class CodeFlow:
+    """The client side of the authorization code flow. Authlib builds requests and validates ID tokens."""
+
     def __init__(self, issuer: Issuer, client_id: str, redirect_uri: str, settings: AuthSettings) -> None:
-        self._discovered = Mirror(
+        self._endpoint_cache = Mirror(
             "the issuer's endpoints", lambda: discovery.endpoints_of(issuer.url), discovery.ANSWER_SECONDS
         )
         self._issuer = issuer
@@ -59,7 +63,7 @@ class CodeFlow:
         self._settings = settings
 
     async def follow(self) -> None:
-        await asyncio.gather(self._discovered.follow(REFRESH_SECONDS), self._issuer.follow())
+        await asyncio.gather(self._endpoint_cache.follow(REFRESH_SECONDS), self._issuer.follow())
 
     async def start_url(self, attempt: Attempt) -> str:
         endpoints = await self._endpoints()
@@ -77,32 +81,35 @@ class CodeFlow:
             code_challenge_method="S256",
         )
 
-    async def finish(self, attempt: Attempt, reply: Mapping[str, str]) -> Access:
-        """Raises SignInError, InvalidTokenError or UnavailableError."""
-        if reply.get("iss", self._issuer.url) != self._issuer.url:
+    async def finish(self, attempt: Attempt, parameters: Mapping[str, str]) -> Access:
+        """Exchanges the code in the callback's parameters for tokens, and returns the claims for the session.
+
+        It raises SignInError, InvalidTokenError or UnavailableError.
+        """
+        if parameters.get("iss", self._issuer.url) != self._issuer.url:
             raise SignInError("The reply is from another issuer.")
-        if "code" not in reply:
-            raise SignInError(f"The issuer did not sign you in: {reply.get('error', 'no code')[:100]}.")
-        tokens = await self._exchange(reply["code"], attempt.verifier)
-        said = await self._checked_claims(tokens, attempt.nonce)
-        more = await self._user_info(tokens.access_token, said["sub"])
-        user_id = claims.user_id(more | said, self._settings.oidc_subject_claim)
-        sources = {"ID token": said} | ({"user info": more} if more else {})
+        if "code" not in parameters:
+            raise SignInError(f"The issuer did not sign you in: {parameters.get('error', 'no code')[:100]}.")
+        tokens = await self._exchange(parameters["code"], attempt.verifier)
+        id_claims = await self._checked_claims(tokens, attempt.nonce)
+        user_info = await self._user_info(tokens.access_token, id_claims["sub"])
+        user_id = claims.user_id(user_info | id_claims, self._settings.oidc_subject_claim)
+        sources = {"ID token": id_claims} | ({"user info": user_info} if user_info else {})
         return Access(
             user_id,
-            profile=claims.profile(more | said),
+            profile=claims.profile(user_info | id_claims),
             operator_by=self._issuer.operator_rules.matching(user_id, sources),
         )
 
     async def _endpoints(self) -> discovery.Endpoints:
-        return self._discovered.value or await self._discovered.latest()
+        return self._endpoint_cache.value or await self._endpoint_cache.latest()
 
     async def _exchange(self, code: str, verifier: str) -> _Tokens:
         endpoints, secret = await self._endpoints(), self._settings.oidc_client_secret
         if not endpoints.token_endpoint:
             raise UnavailableError("the issuer has no token_endpoint")
-        takes_basic = "client_secret_basic" in endpoints.token_endpoint_auth_methods_supported
-        method = "none" if not secret else "client_secret_basic" if takes_basic else "client_secret_post"
+        supports_basic = "client_secret_basic" in endpoints.token_endpoint_auth_methods_supported
+        method = "none" if not secret else "client_secret_basic" if supports_basic else "client_secret_post"
         url, headers, form = ClientAuth(
             self._client_id, secret and secret.get_secret_value(), method
         ).prepare(
@@ -118,25 +125,28 @@ class CodeFlow:
     async def _checked_claims(self, tokens: _Tokens, nonce: str) -> Claims:
         if not tokens.id_token:
             raise SignInError(f"The issuer refused the code: {tokens.error[:100]}.")
-        token, instant = SignedToken(tokens.id_token), now()
-        await self._issuer.verify(token, self._client_id, instant)
+        token, current_time = SignedToken(tokens.id_token), now()
+        await self._issuer.verify(token, self._client_id, current_time)
         expected = {"nonce": nonce, "client_id": self._client_id, "access_token": tokens.access_token}
         try:
             CodeIDToken(token.claims, {"alg": token.header.alg}, None, expected).validate(
-                instant // SECOND, LEEWAY_SECONDS
+                current_time // SECOND, LEEWAY_SECONDS
             )
         except JoseError as error:
             raise SignInError(f"The issuer's ID token is not valid: {error.description}.") from None
         return token.claims
 
     async def _user_info(self, access_token: str | None, subject: str) -> Claims:
-        """Some issuers give the name and the address only here. A user can do without them."""
+        """Fetches the user info, because some issuers provide the name and email address only there.
+
+        These are optional, so a failure returns no claims and the sign-in continues.
+        """
         url = (await self._endpoints()).userinfo_endpoint
         if not (url and access_token):
             return {}
         try:
-            found = await discovery.ask(url, Claims, {"Authorization": f"Bearer {access_token}"})
+            user_info = await discovery.ask(url, Claims, {"Authorization": f"Bearer {access_token}"})
         except UnavailableError as error:
             logger.warning("signing in with the ID token's claims alone: %s", error)
             return {}
-        return found if found.get("sub") == subject else {}
+        return user_info if user_info.get("sub") == subject else {}

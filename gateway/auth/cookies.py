@@ -1,4 +1,7 @@
-"""The sign-in cookie. A browser sends it unasked, so every use checks which site is asking."""
+"""The session cookie, and its protection against cross-site request forgery.
+
+Browsers send cookies automatically, so every use of this one checks which site made the request.
+"""
 
 from urllib.parse import urlsplit
 
@@ -12,7 +15,7 @@ SESSION = "barograph_session"
 
 
 def session_token(scope: Scope, settings: Settings) -> str | None:
-    """The token in the cookie of a request or a WebSocket handshake."""
+    """Returns the token in the session cookie of a request or a WebSocket handshake, if there is one."""
     token = cookies_of(scope).get(cookie_name(SESSION, settings))
     if not token:
         return None
@@ -21,15 +24,17 @@ def session_token(scope: Scope, settings: Settings) -> str | None:
 
 
 def refuse_other_sites(scope: Scope, settings: Settings) -> None:
+    """Raises a 403 error if the request comes from a site that is not trusted with the session cookie."""
     origin, site = header(scope, b"origin"), header(scope, b"sec-fetch-site")
     if site in ("same-origin", "none"):
         return
     if origin is not None:
-        is_ours = not settings.public_url and origin.partition("://")[2] == header(scope, b"host")
-        if is_ours or is_trusted(origin, settings):
+        is_same_host = not settings.public_url and origin.partition("://")[2] == header(scope, b"host")
+        if is_same_host or is_trusted(origin, settings):
             return
-    # Browsers name the origin of every handshake and of every request that can change something.
-    elif site is None or _follows_a_link(scope):
+    # There is no Origin header. Browsers send one with every WebSocket handshake and with every request that
+    # can change data.
+    elif site is None or _is_navigation(scope):
         return
     raise RefusedRequestError(
         403,
@@ -39,7 +44,10 @@ def refuse_other_sites(scope: Scope, settings: Settings) -> None:
 
 
 def is_trusted(origin: str, settings: Settings) -> bool:
-    """`*` opens public data to every site, and trusts none with a user's session."""
+    """Whether pages at this origin may use a user's session.
+
+    A `*` in the CORS origins opens public data to every site, but trusts no site with sessions.
+    """
     if origin in ("*", "null"):
         return False
     return origin in settings.cors_origins or origin == origin_of(settings.public_url or "")
@@ -51,13 +59,13 @@ def origin_of(url: str) -> str | None:
 
 
 def cookies_of(scope: Scope) -> dict[str, str]:
-    # HTTP/2 may send each cookie in a header of its own.
+    # HTTP/2 may send each cookie in a separate header.
     lines = [value for name, value in scope["headers"] if name == b"cookie"]
     return cookie_parser(b"; ".join(lines).decode("latin-1")) if lines else {}
 
 
 def cookie_name(name: str, settings: Settings) -> str:
-    # The prefix keeps a neighbouring subdomain from planting its own session.
+    # The `__Host-` prefix stops a sibling subdomain from setting its own session cookie for this host.
     return f"__Host-{name}" if _is_https(settings) else name
 
 
@@ -73,6 +81,9 @@ def _is_https(settings: Settings) -> bool:
     return (settings.public_url or "").startswith("https:")
 
 
-def _follows_a_link(scope: Scope) -> bool:
-    """As the return from the issuer does. It changes nothing, and the other site cannot read the answer."""
+def _is_navigation(scope: Scope) -> bool:
+    """Whether this is a top-level GET navigation, such as the redirect back from the issuer.
+
+    It is safe, because it changes nothing and the other site cannot read the response.
+    """
     return scope.get("method") == "GET" and header(scope, b"sec-fetch-dest") == "document"

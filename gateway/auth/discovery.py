@@ -1,4 +1,4 @@
-"""Asks an outside issuer for its endpoints and its keys."""
+"""Fetches an external OpenID Connect issuer's discovery document and its public keys (JWKS)."""
 
 from collections.abc import Mapping
 from typing import Any, TypeVar
@@ -13,7 +13,7 @@ from core.settings.auth import secure_url
 T = TypeVar("T")
 
 ANSWER_SECONDS = 5.0
-MAX_ANSWER_BYTES = 2**20
+MAX_RESPONSE_BYTES = 2**20
 
 
 class Endpoints(msgspec.Struct, frozen=True):
@@ -30,10 +30,12 @@ class _KeySet(msgspec.Struct, frozen=True):
 
 
 async def endpoints_of(issuer: str) -> Endpoints:
-    found = await ask(f"{issuer.rstrip('/')}/.well-known/openid-configuration", Endpoints)
-    if found.issuer != issuer:
-        raise UnavailableError(f"the issuer calls itself {found.issuer!r}; set BAROGRAPH_OIDC_ISSUER to that")
-    return found
+    endpoints = await ask(f"{issuer.rstrip('/')}/.well-known/openid-configuration", Endpoints)
+    if endpoints.issuer != issuer:
+        raise UnavailableError(
+            f"the issuer calls itself {endpoints.issuer!r}; set BAROGRAPH_OIDC_ISSUER to that"
+        )
+    return endpoints
 
 
 async def keys_of(issuer: str, jwks_url: str | None) -> list[dict[str, Any]]:
@@ -43,8 +45,13 @@ async def keys_of(issuer: str, jwks_url: str | None) -> list[dict[str, Any]]:
     raise UnavailableError(f"{url} lists no keys")
 
 
-async def ask(url: str, shape: type[T], headers: Mapping[str, str] = {}, form: str | None = None) -> T:
-    """A GET, or with `form` a POST, whose refusal is an answer too."""
+async def ask(
+    url: str, response_type: type[T], headers: Mapping[str, str] = {}, form: str | None = None
+) -> T:
+    """Sends a GET, or a POST if `form` is given, and decodes the JSON response as `response_type`.
+
+    For a POST, statuses 400, 401 and 403 are decoded too, because their bodies carry the OAuth error.
+    """
     method, statuses = ("GET", (200,)) if form is None else ("POST", (200, 400, 401, 403))
     try:
         async with aiohttp.request(
@@ -57,8 +64,8 @@ async def ask(url: str, shape: type[T], headers: Mapping[str, str] = {}, form: s
         ) as response:
             if response.status not in statuses:
                 raise ValueError(f"it answered {response.status}")
-            if (body := await read_at_most(response, MAX_ANSWER_BYTES)) is None:
-                raise ValueError(f"its answer is over {MAX_ANSWER_BYTES:,} bytes")
-        return msgspec.json.decode(body, type=shape)
+            if (body := await read_at_most(response, MAX_RESPONSE_BYTES)) is None:
+                raise ValueError(f"its answer is over {MAX_RESPONSE_BYTES:,} bytes")
+        return msgspec.json.decode(body, type=response_type)
     except (aiohttp.ClientError, msgspec.DecodeError, RecursionError, TimeoutError, ValueError) as error:
         raise UnavailableError(f"{url}: {str(error) or 'it did not answer in time'}") from None

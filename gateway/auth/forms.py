@@ -1,4 +1,4 @@
-"""What the OAuth routes have in common."""
+"""Form and query string parsing, and response headers, that the OAuth and sign-in routes share."""
 
 from typing import Protocol
 from urllib.parse import parse_qsl
@@ -13,6 +13,8 @@ RETRY_SOON = (b"retry-after", b"5")
 
 
 class FailedSignIns(Protocol):
+    """The rate limit on failed sign-ins from each client address."""
+
     async def check_sign_ins(self, scope: Scope) -> None: ...
 
     async def count_failed_sign_in(self, scope: Scope) -> None: ...
@@ -24,13 +26,14 @@ def require_method(scope: Scope, method: str) -> None:
 
 
 def parameters(encoded: bytes) -> dict[str, str]:
+    """Parses a URL-encoded form or query string, and rejects one that is too large or repeats a parameter."""
     if len(encoded) > MAX_FORM_BYTES:
         raise RefusedRequestError(400, f"The parameters are over the limit of {MAX_FORM_BYTES:,} bytes.")
     try:
         pairs = parse_qsl(encoded.decode(), errors="strict", max_num_fields=MAX_PARAMETERS)
     except ValueError:
         raise RefusedRequestError(400, f"Send up to {MAX_PARAMETERS} parameters, in UTF-8.") from None
-    found = dict(pairs)
-    if len(found) < len(pairs):
+    by_name = dict(pairs)
+    if len(by_name) < len(pairs):
         raise RefusedRequestError(400, "A parameter comes twice. Send each once.")
-    return found
+    return by_name

@@ -1,4 +1,4 @@
-"""Verifies the tokens of an outside issuer, against a copy of the keys that it publishes."""
+"""Verifies tokens from an external OpenID Connect issuer against a cached copy of its public keys."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -16,15 +16,16 @@ from gateway.auth.mirror import Mirror
 from gateway.auth.operators import OperatorRules
 from gateway.auth.signed import InvalidTokenError, SignedToken
 
-# None is symmetric, or a published key would be enough to sign with.
+# Only asymmetric algorithms are allowed. With a symmetric one, anyone could sign with the published key.
 ALGORITHMS = (
     *(f"{kind}{bits}" for kind in ("RS", "PS", "ES") for bits in (256, 384, 512)),
     "EdDSA",
     "Ed25519",
 )
-# How long a key that the issuer withdraws goes on working.
+# How often the keys are fetched, and so how long a key keeps working after the issuer withdraws it.
 REFRESH_SECONDS = 300
-# Anyone can send a token with an unknown key, and must not be able to flood the issuer by it.
+# The minimum time between fetches caused by an unknown key. Anyone can send a token with an unknown key, and
+# must not be able to flood the issuer that way.
 REFETCH_GAP = 5 * SECOND
 _ACCESS_TYPES = ("jwt", "at+jwt")
 
@@ -42,7 +43,7 @@ class Issuer:
         await self.keys.follow(REFRESH_SECONDS)
 
     async def verify(self, token: SignedToken, audience: str, now: Millis) -> Millis:
-        """Returns the token's expiry."""
+        """Checks the token's issuer, audience, validity period and signature, and returns its expiry time."""
         token.check_algorithm(ALGORITHMS)
         if token.claims.get("iss") != self.url:
             raise InvalidTokenError("The token is from another issuer.")
@@ -58,7 +59,9 @@ class Issuer:
     async def identify(self, token: SignedToken, now: Millis) -> Identity:
         settings = self._settings
         if not settings.oidc_audience:
-            raise InvalidTokenError("This server takes no bearer tokens from that issuer. Sign in instead.")
+            raise InvalidTokenError(
+                "This server does not accept bearer tokens from that issuer. Sign in instead."
+            )
         if token.header.typ.lower().removeprefix("application/") not in _ACCESS_TYPES:
             raise InvalidTokenError("The token's type is not that of an access token.")
         expires_at = await self.verify(token, settings.oidc_audience, now)
@@ -78,6 +81,6 @@ class Issuer:
 def _keys_for(token: SignedToken, published: list[dict[str, Any]]) -> Iterator[Key]:
     for key in published:
         if token.header.kid in (None, key.get("kid")):
-            # A key of a kind that we do not know spoils no other.
+            # Skip a key of an unsupported type, so that the other keys still work.
             with suppress(JoseError, KeyError, TypeError, ValueError):
                 yield import_key(key)

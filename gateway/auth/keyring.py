@@ -13,37 +13,41 @@ from gateway.auth.signed import Claims
 
 ISSUER = "barograph"
 API_AUDIENCE = "barograph:api"
-# Whoever verifies these tokens also issues them, so a public key would gain nothing.
+# The tokens are signed and verified by the same servers, so an asymmetric algorithm would gain nothing.
 ALGORITHM = "HS256"
 
 
 class Access(msgspec.Struct, frozen=True, omit_defaults=True):
-    """What an access token says of its bearer."""
+    """The claims of an access token that describe its bearer."""
 
     sub: str
     scope: str = ""
     profile: Profile = Profile()
     operator_by: tuple[str, ...] = ()
-    """The rules that a user met at sign-in. They count while they are still set."""
+    """The operator rules that the user matched at sign-in. A rule has effect only while it is still
+    configured.
+    """
     grant: str | None = None
-    """Stands for the secret by which a partner got the token."""
+    """A fingerprint of the client secret with which a partner obtained the token."""
 
 
 class Keyring(msgspec.Struct, frozen=True):
+    """A snapshot of the signing keys and the active partners, with methods that sign tokens."""
+
     secrets: Mapping[str, str]
-    """By key id."""
+    """The signing secrets, by key id."""
     signing_id: str
     partners: Mapping[str, str]
-    """The SHA-256 of each active partner's secret, by name."""
+    """The SHA-256 hash of each active partner's client secret, by partner name."""
 
     def key(self, key_id: str) -> OctKey:
         return OctKey.import_key(self.secrets[key_id])
 
     def sign(self, audience: str, claims: Claims, now: Millis, seconds: int) -> str:
-        # Rounded up, so that a token lasts as long as was asked.
+        # The time is rounded up, so that the token lasts at least as long as requested.
         expiry = -(-now // SECOND) + seconds
-        whole = {**claims, "iss": ISSUER, "aud": audience, "iat": now // SECOND, "exp": expiry}
-        return jwt.encode({"alg": ALGORITHM, "kid": self.signing_id}, whole, self.key(self.signing_id))
+        all_claims = {**claims, "iss": ISSUER, "aud": audience, "iat": now // SECOND, "exp": expiry}
+        return jwt.encode({"alg": ALGORITHM, "kid": self.signing_id}, all_claims, self.key(self.signing_id))
 
     def access_token(self, access: Access, now: Millis, seconds: int) -> str:
         return self.sign(API_AUDIENCE, msgspec.to_builtins(access), now, seconds)
@@ -55,6 +59,9 @@ class Keyring(msgspec.Struct, frozen=True):
         return self.access_token(Access(PARTNER_PREFIX + name, grant=self.grant_of(name)), now, seconds)
 
     def grant_of(self, partner: str) -> str | None:
-        """Changes with the secret, so that a name added again does not revive its old tokens."""
+        """Returns a fingerprint of the partner's current secret.
+
+        If a revoked partner's name is added again, it has a new secret, so its old tokens stay invalid.
+        """
         secret_hash = self.partners.get(partner)
         return sha256(secret_hash.encode()).hexdigest()[:16] if secret_hash else None

@@ -1,4 +1,8 @@
-"""The rules of `OIDC_OPERATORS`, which say who among an outside issuer's users is an operator."""
+"""Decides which users of an external OpenID Connect issuer are operators (administrators).
+
+The setting `OIDC_OPERATORS` lists rules of the form `CLAIM=VALUE`. A user who matches any rule is an
+operator.
+"""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -8,7 +12,8 @@ from cachetools import TTLCache
 from gateway.auth import claims
 from gateway.auth.signed import Claims
 
-# An app may bring a new token every minute, and most users are rightly no operators.
+# The same explanation is logged for a user at most this often. An app may present a new token every minute,
+# and most users are not meant to be operators.
 EXPLAIN_AGAIN_SECONDS = 600
 
 logger = logging.getLogger(__name__)
@@ -20,15 +25,16 @@ class OperatorRules:
         self._explained: TTLCache[tuple[str, str], bool] = TTLCache(10_000, EXPLAIN_AGAIN_SECONDS)
 
     def matching(self, user_id: str, sources: Mapping[str, Claims]) -> tuple[str, ...]:
-        """The rules that the first matching source meets. If there are none, the log says why.
+        """Returns the rules matched by the first set of claims that matches any. If none does, it logs why.
 
-        Each source is checked alone, so that one's `email_verified` never counts for another's address.
+        `sources` holds sets of claims by where they came from, such as the ID token. Each set is checked
+        separately, so that `email_verified` in one never applies to the email address in another.
         """
         reasons = []
-        for source, given in sources.items():
-            mismatches = {rule: _mismatch(given, *rule.split("=", 1)) for rule in self._rules}
-            if met := tuple(rule for rule, reason in mismatches.items() if reason is None):
-                return met
+        for source, token_claims in sources.items():
+            mismatches = {rule: _mismatch(token_claims, *rule.split("=", 1)) for rule in self._rules}
+            if matched := tuple(rule for rule, reason in mismatches.items() if reason is None):
+                return matched
             reasons += [f"{rule}: in the {source}, {reason}" for rule, reason in mismatches.items()]
         if reasons and (key := (user_id, "; ".join(reasons))) not in self._explained:
             self._explained[key] = True
@@ -36,25 +42,28 @@ class OperatorRules:
         return ()
 
 
-def _mismatch(given: Claims, path: str, value: str) -> str | None:
-    """Why the rule is not met. It quotes no claim's value, since those are personal data."""
+def _mismatch(token_claims: Claims, path: str, value: str) -> str | None:
+    """Returns why the rule does not match, or None if it does. The reason omits claim values, which are
+    personal.
+    """
     if path == "scope":
-        return None if value in claims.granted_scopes(given) else "that scope is not granted"
-    found = _claim_at(given, path)
-    if found is None:
+        return None if value in claims.granted_scopes(token_claims) else "that scope is not granted"
+    claim = _claim_at(token_claims, path)
+    if claim is None:
         return f"there is no claim {path}"
     if path == "email":
-        return _email_mismatch(given, value)
-    if not isinstance(found, str | list):
+        return _email_mismatch(token_claims, value)
+    if not isinstance(claim, str | list):
         return f"{path} is neither a string nor a list"
-    return None if value in claims.strings(found) else f"{path} does not have that value"
+    return None if value in claims.strings(claim) else f"{path} does not have that value"
 
 
-def _email_mismatch(given: Claims, address: str) -> str | None:
-    if (claims.profile(given).email or "").encode().lower() != address.encode().lower():
+def _email_mismatch(token_claims: Claims, address: str) -> str | None:
+    if (claims.profile(token_claims).email or "").encode().lower() != address.encode().lower():
         return "the address is another"
-    # Anyone can type any address into a profile. Some issuers write the flag as a string.
-    if (verified := given.get("email_verified")) in (True, "true"):
+    # The address must be verified, because a user can enter any address in their profile. Some issuers send
+    # the flag as a string.
+    if (verified := token_claims.get("email_verified")) in (True, "true"):
         return None
     return (
         f"the address matches, but email_verified is {'missing' if verified is None else 'false'}, "
@@ -63,13 +72,17 @@ def _email_mismatch(given: Claims, address: str) -> str | None:
 
 
 def _claim_at(node: object, path: str) -> object:
-    """A name may have dots of its own, as `https://example.org/roles` has, so the longest is tried first."""
+    """Looks up a dotted path in nested claims.
+
+    A claim's name may itself contain dots, as `https://example.org/roles` does, so the longest name is tried
+    first.
+    """
     if not isinstance(node, dict):
         return None
     if path in node:
         return node[path]
     name = path
     while name := name.rpartition(".")[0]:
-        if (found := _claim_at(node.get(name), path[len(name) + 1 :])) is not None:
-            return found
+        if (claim := _claim_at(node.get(name), path[len(name) + 1 :])) is not None:
+            return claim
     return None

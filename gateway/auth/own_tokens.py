@@ -10,21 +10,23 @@ from gateway.auth.keyring import ALGORITHM, API_AUDIENCE, Access, Keyring
 from gateway.auth.mirror import Mirror
 from gateway.auth.signed import InvalidTokenError, SignedToken
 
-# Together these bound how long a revoked key or partner goes on working.
+# The sum of these two bounds how long a revoked key or partner keeps working.
 REFRESH_SECONDS = 1.0
-READ_SECONDS = 2.0
+READ_TIMEOUT_SECONDS = 2.0
 
 
 class OwnTokens:
+    """Verifies tokens against a cached keyring, which is refreshed every second."""
+
     def __init__(self, read: Callable[[], Awaitable[Keyring]], operator_rules: Collection[str] = ()) -> None:
-        self.keys = Mirror("the signing keys", read, READ_SECONDS)
+        self.keys = Mirror("the signing keys", read, READ_TIMEOUT_SECONDS)
         self._operator_rules = frozenset(operator_rules)
 
     async def follow(self) -> None:
         await self.keys.follow(REFRESH_SECONDS)
 
     async def verify(self, token: SignedToken, audience: str, now: Millis) -> tuple[Keyring, Millis]:
-        """Returns the keyring that vouches for the token, and its expiry."""
+        """Verifies the token, and returns the keyring that was used and the token's expiry time."""
         token.check_algorithm((ALGORITHM,))
         key_id, keyring = token.header.kid or "", self.keys.value
         if keyring is None or key_id not in keyring.secrets:
@@ -41,14 +43,14 @@ class OwnTokens:
         if self._operator_rules.intersection(access.operator_by):
             scopes |= {OPERATOR_SCOPE}
         identity = Identity(access.sub, expires_at, scopes, access.profile)
-        if identity.is_partner and not _is_granted(keyring, identity.key, access):
-            # It may have been added since the last copy.
+        if identity.is_partner and not _has_current_grant(keyring, identity.key, access):
+            # The partner may have been added since the keyring was last refreshed.
             await self.keys.fresh()
             keyring, _ = await self.verify(token, API_AUDIENCE, now)
-            if not _is_granted(keyring, identity.key, access):
+            if not _has_current_grant(keyring, identity.key, access):
                 raise InvalidTokenError("This partner's credentials have been revoked.")
         return identity
 
 
-def _is_granted(keyring: Keyring, partner: str, access: Access) -> bool:
+def _has_current_grant(keyring: Keyring, partner: str, access: Access) -> bool:
     return access.grant is not None and access.grant == keyring.grant_of(partner)

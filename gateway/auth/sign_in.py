@@ -16,7 +16,7 @@ from gateway.auth.own_tokens import OwnTokens
 from gateway.auth.signed import InvalidTokenError, SignedToken
 
 ATTEMPT_SECONDS = 900
-# Each tab's attempt has a cookie of its own, and too many would be more than a proxy takes.
+# Each browser tab's attempt has its own cookie, and too many would exceed a proxy's limit on header size.
 MAX_ATTEMPTS = 3
 _ATTEMPT_AUDIENCE = "barograph:sign-in"
 
@@ -24,36 +24,42 @@ logger = logging.getLogger(__name__)
 
 
 class SignIn:
+    """The handlers of `/auth/login` and `/auth/callback`."""
+
     def __init__(
         self, flow: CodeFlow, own: OwnTokens, failures: forms.FailedSignIns, settings: Settings
     ) -> None:
         self._flow = flow
-        self._own = own
+        self._own_tokens = own
         self._failures = failures
         self._settings = settings
         self._attempt_prefix = cookies.cookie_name("barograph_attempt_", settings)
 
     async def login(self, scope: Scope) -> Redirect:
-        asked = forms.parameters(scope["query_string"]).get("return_to")
-        attempt = Attempt.new(checked_return(asked, self._settings))
+        return_to = forms.parameters(scope["query_string"]).get("return_to")
+        attempt = Attempt.new(checked_return(return_to, self._settings))
         url = await self._flow.start_url(attempt)
-        keyring = await self._own.keys.fresh()
-        kept = keyring.sign(_ATTEMPT_AUDIENCE, msgspec.to_builtins(attempt), now(), ATTEMPT_SECONDS)
-        # Browsers send the oldest first.
-        earlier = [name for name in cookies.cookies_of(scope) if self._is_attempt(name)]
-        dropped = [self._cookie(name, "", 0) for name in earlier[: 1 - MAX_ATTEMPTS][:MAX_ATTEMPTS]]
+        keyring = await self._own_tokens.keys.fresh()
+        attempt_token = keyring.sign(_ATTEMPT_AUDIENCE, msgspec.to_builtins(attempt), now(), ATTEMPT_SECONDS)
+        # Browsers send the oldest cookies first, so the oldest attempts are the ones deleted.
+        earlier_attempts = [name for name in cookies.cookies_of(scope) if self._is_attempt_cookie(name)]
+        deletions = [
+            self._cookie(name, "", 0) for name in earlier_attempts[: 1 - MAX_ATTEMPTS][:MAX_ATTEMPTS]
+        ]
         return Redirect(
-            url, [*dropped, self._cookie(self._attempt_prefix + attempt.state, kept, ATTEMPT_SECONDS)]
+            url,
+            [*deletions, self._cookie(self._attempt_prefix + attempt.state, attempt_token, ATTEMPT_SECONDS)],
         )
 
     async def callback(self, scope: Scope) -> Redirect:
         await self._failures.check_sign_ins(scope)
-        reply = forms.parameters(scope["query_string"])
-        # Before the code is spent, so that after an outage reloading the page is enough.
-        keyring = await self._own.keys.fresh()
+        parameters = forms.parameters(scope["query_string"])
+        # Read the keys before redeeming the single-use code. If the database is down, the user then only has
+        # to reload the page later.
+        keyring = await self._own_tokens.keys.fresh()
         try:
-            attempt = await self._attempt(scope, reply.get("state", ""))
-            access = await self._flow.finish(attempt, reply)
+            attempt = await self._read_attempt(scope, parameters.get("state", ""))
+            access = await self._flow.finish(attempt, parameters)
         except (InvalidTokenError, SignInError) as error:
             logger.info("a sign-in failed: %r", str(error))
             await self._failures.count_failed_sign_in(scope)
@@ -65,10 +71,10 @@ class SignIn:
             attempt.return_to, [session, self._cookie(self._attempt_prefix + attempt.state, "", 0)]
         )
 
-    async def _attempt(self, scope: Scope, state: str) -> Attempt:
-        if kept := cookies.cookies_of(scope).get(self._attempt_prefix + state):
-            token = SignedToken(kept)
-            await self._own.verify(token, _ATTEMPT_AUDIENCE, now())
+    async def _read_attempt(self, scope: Scope, state: str) -> Attempt:
+        if attempt_token := cookies.cookies_of(scope).get(self._attempt_prefix + state):
+            token = SignedToken(attempt_token)
+            await self._own_tokens.verify(token, _ATTEMPT_AUDIENCE, now())
             attempt = msgspec.convert(token.claims, Attempt)
             if attempt.state == state:
                 return attempt
@@ -77,7 +83,7 @@ class SignIn:
             f"in the last {ATTEMPT_SECONDS // 60} minutes."
         )
 
-    def _is_attempt(self, name: str) -> bool:
+    def _is_attempt_cookie(self, name: str) -> bool:
         return bool(re.fullmatch(rf"{self._attempt_prefix}[\w-]+", name, re.ASCII))
 
     def _cookie(self, name: str, value: str, seconds: int) -> tuple[bytes, bytes]:

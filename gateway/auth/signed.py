@@ -1,4 +1,8 @@
-"""A JSON Web Token as it arrives. Its claims may choose a key, and mean nothing until that key verifies."""
+"""Parses and checks an incoming JSON Web Token.
+
+The token's header and claims may be used to choose a key, but must not be trusted until `check_signature` has
+passed.
+"""
 
 from collections.abc import Iterable
 from typing import Annotated, Any
@@ -19,7 +23,7 @@ _Seconds = Annotated[float, msgspec.Meta(ge=0, le=2**40)]
 
 
 class InvalidTokenError(BarographError):
-    """Its message is safe to show to the caller."""
+    """The token was rejected. The message is safe to show to the caller."""
 
 
 class _Header(msgspec.Struct, frozen=True):
@@ -35,7 +39,7 @@ class _Validity(msgspec.Struct, frozen=True):
 
 
 class _Registry(jws.JWSRegistry):
-    # Some issuers put a certificate there.
+    # Some issuers put a certificate in the header, which exceeds the default limit.
     max_header_length = MAX_TOKEN_LENGTH
 
 
@@ -49,14 +53,16 @@ class SignedToken:
             self.claims = msgspec.json.decode(self._parts.payload, type=Claims)
         # joserfc raises TypeError for a header of the wrong shape.
         except (JoseError, msgspec.DecodeError, RecursionError, TypeError, ValueError):
-            raise InvalidTokenError("This is not an access token: it is no signed JSON Web Token.") from None
+            raise InvalidTokenError(
+                "This is not an access token: it is not a signed JSON Web Token."
+            ) from None
 
     def check_algorithm(self, allowed: tuple[str, ...]) -> None:
         if self.header.alg not in allowed:
             raise InvalidTokenError(f"The token's algorithm must be one of {', '.join(allowed)}.")
 
     def check_signature(self, keys: Iterable[Key], algorithms: tuple[str, ...]) -> None:
-        # Issuers add headers of their own.
+        # Unknown header fields are allowed, because issuers add their own.
         registry = _Registry(algorithms=algorithms, strict_check_header=False)
         for key in keys:
             try:
@@ -67,7 +73,10 @@ class SignedToken:
         raise InvalidTokenError("The token's signature is wrong.")
 
     def valid_until(self, audience: str, now: Millis) -> Millis:
-        """Only the start has leeway, for a token fresh from an issuer whose clock is ahead."""
+        """Checks the audience and the validity period, and returns the expiry time.
+
+        Only the start of the period has leeway, for a new token from an issuer whose clock is ahead.
+        """
         try:
             validity = msgspec.convert(self.claims, _Validity)
         except msgspec.ValidationError:

@@ -1,4 +1,6 @@
-"""`POST /oauth/token`, where a partner trades its credentials for a token. Errors are RFC 6749's."""
+"""`POST /oauth/token`, where a partner (another service that calls the API) exchanges its client credentials
+for an access token. Error responses follow RFC 6749.
+"""
 
 import msgspec
 
@@ -25,14 +27,14 @@ _ERRORS = {401: "invalid_client", 429: "slow_down", 503: "temporarily_unavailabl
 
 class TokenRoute:
     def __init__(self, own: OwnTokens, failures: forms.FailedSignIns, seconds: int) -> None:
-        self._own = own
+        self._own_tokens = own
         self._failures = failures
         self._seconds = seconds
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers: Headers = ()
         try:
-            status, body = await self._answer(scope, receive)
+            status, body = await self._issue_token(scope, receive)
         except ClientGoneError:
             return
         except RefusedRequestError as error:
@@ -40,20 +42,22 @@ class TokenRoute:
             body = {"error": _ERRORS.get(status, "invalid_request"), "error_description": str(error)}
         await respond(send, status, msgspec.json.encode(body), headers=[forms.NO_STORE, *headers])
 
-    async def _answer(self, scope: Scope, receive: Receive) -> tuple[int, object]:
-        # Most installations have no partner, and never load Authlib.
+    async def _issue_token(self, scope: Scope, receive: Receive) -> tuple[int, object]:
+        # This import is lazy, so that installations without partners, which is most of them, never load
+        # Authlib.
         from gateway.auth.client_credentials import grant
 
         forms.require_method(scope, "POST")
         await self._failures.check_sign_ins(scope)
         form = await _read_form(scope, receive)
         try:
-            # Never an old copy, or a gateway cut off from the database would serve a revoked partner forever.
-            keyring = await self._own.keys.fresh()
+            # A cached keyring is never used here. Otherwise a gateway that has lost its database connection
+            # would keep issuing tokens to a revoked partner.
+            keyring = await self._own_tokens.keys.fresh()
         except UnavailableError:
             raise RefusedRequestError(503, "No token can be issued just now.", [forms.RETRY_SOON]) from None
-        answer = grant(keyring, form, header(scope, b"authorization"), now(), self._seconds)
-        if answer.body.get("error") == "invalid_client":
+        response = grant(keyring, form, header(scope, b"authorization"), now(), self._seconds)
+        if response.body.get("error") == "invalid_client":
             await self._failures.count_failed_sign_in(scope)
             raise RefusedRequestError(
                 401,
@@ -61,7 +65,7 @@ class TokenRoute:
                 "Send them by HTTP Basic, or as client_id and client_secret.",
                 [(b"www-authenticate", b'Basic realm="barograph"')],
             )
-        return answer
+        return response
 
 
 async def _read_form(scope: Scope, receive: Receive) -> dict[str, str]:

@@ -1,4 +1,8 @@
-"""Operations that are named and not sent: automatic ones for apps, and registered ones for partners."""
+"""Persisted queries, which a client refers to by id instead of sending their text.
+
+Apps use automatic persisted queries. Partners (other services that call the API) may run only the operations
+that are registered for them.
+"""
 
 from gateway.persisted.documents import Documents
 

@@ -10,6 +10,10 @@ from gateway.persisted.registered import RegisteredOperations
 
 
 class Documents:
+    """Resolves a request to its query text. Every transport uses this, so a partner cannot bypass its
+    manifest.
+    """
+
     def __init__(self, settings: Settings, registered: RegisteredOperations | None = None) -> None:
         self._automatic = AutomaticQueries(settings.persisted_cache_bytes, settings.max_query_length)
         self._registered = registered
@@ -28,8 +32,8 @@ class Documents:
         return text
 
     async def _registered_text(self, partner: str, id: str | None, text: str | None) -> str:
-        if self._registered and (found := await self._registered.find(partner, id, text)):
-            return found
+        if self._registered and (registered_text := await self._registered.find(partner, id, text)):
+            return registered_text
         raise RequestError.of(
             Code.PERSISTED_QUERY_REQUIRED,
             "A partner runs only the operations in its own manifest. "

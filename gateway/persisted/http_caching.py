@@ -1,4 +1,6 @@
-"""What browsers and CDNs may do with the answer to a GET."""
+"""Builds the HTTP caching headers that tell browsers and CDNs how they may cache the response to a GraphQL
+GET.
+"""
 
 from collections.abc import Sequence
 from hashlib import sha256
@@ -15,13 +17,17 @@ _VARY = ("accept", "authorization", "cookie")
 def cache_headers(
     request: GraphQLRequest,
     identity: Identity | None,
-    answer: Json,
+    result: Json,
     body: bytes,
     max_age: int = 0,
     forwarded: Sequence[str] = (),
 ) -> Headers:
-    """`forwarded` names the headers that subgraphs get, on which an answer may therefore depend."""
-    if "errors" in answer:
+    """Returns the caching headers for a response. `max_age` applies only to a persisted query.
+
+    `forwarded` names the request headers that are passed on to subgraphs. The response may depend on them, so
+    they are added to `Vary`.
+    """
+    if "errors" in result:
         return headers_for(None, identity, 0, forwarded)
     return headers_for(entity_tag(body), identity, max_age if max_age and named_id(request) else 0, forwarded)
 
@@ -33,14 +39,17 @@ def entity_tag(body: bytes) -> bytes:
 def headers_for(
     etag: bytes | None, identity: Identity | None, max_age: int, forwarded: Sequence[str]
 ) -> Headers:
-    """An answer with errors has no `etag`."""
+    """Returns the caching headers for an ETag. Pass None for a response with errors, which must not be
+    stored.
+    """
     vary = (b"vary", ", ".join((*_VARY, *forwarded)).encode())
     if etag is None:
         return [(b"cache-control", b"no-store"), vary]
     if identity:
         control = b"private, no-cache"
     elif max_age:
-        # Without must-revalidate, a cache that cannot reach us may go on saying that there is no alert.
+        # Without must-revalidate, a cache that cannot reach the server may keep serving a stale response that
+        # shows no weather alert.
         control = b"public, max-age=%d, must-revalidate" % max_age
     else:
         control = b"no-cache"
@@ -48,8 +57,11 @@ def headers_for(
 
 
 def is_unchanged(scope: Scope, headers: Headers) -> bool:
-    """Whether the client has the answer with these headers. A CDN that compresses makes its tag weak."""
-    known, etag = header(scope, b"if-none-match"), dict(headers).get(b"etag")
-    if not known or not etag:
+    """Whether the request's `If-None-Match` matches the ETag in `headers`.
+
+    Weak tags match too, because a CDN that compresses a response makes its tag weak.
+    """
+    if_none_match, etag = header(scope, b"if-none-match"), dict(headers).get(b"etag")
+    if not if_none_match or not etag:
         return False
-    return any(tag.strip().removeprefix("W/") in ("*", etag.decode()) for tag in known.split(","))
+    return any(tag.strip().removeprefix("W/") in ("*", etag.decode()) for tag in if_none_match.split(","))

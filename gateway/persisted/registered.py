@@ -21,16 +21,24 @@ _EMPTY = _Manifest(0, {}, frozenset())
 
 
 class RegisteredOperations:
+    """Holds every partner's registered operations in memory.
+
+    Requests therefore never wait for the database, and keep working while it is down.
+    """
+
     def __init__(
         self,
         revisions: Callable[[], Awaitable[Mapping[str, int]]],
         operations_of: Callable[[str], Awaitable[Mapping[str, str]]],
     ) -> None:
-        """`revisions` has a number for each partner, which changes whenever its texts by id do."""
+        """`revisions` returns a number for each partner, which changes whenever the partner's operations do.
+
+        `operations_of` returns one partner's query texts by id.
+        """
         self._revisions = revisions
         self._operations_of = operations_of
         self._manifests: dict[str, _Manifest] = {}
-        self._read = asyncio.Event()
+        self._loaded = asyncio.Event()
 
     async def refresh(self) -> None:
         revisions = await self._revisions()
@@ -40,21 +48,23 @@ class RegisteredOperations:
             if self._manifests.get(partner, _EMPTY).revision != revision:
                 by_id = await self._operations_of(partner)
                 self._manifests[partner] = _Manifest(revision, by_id, frozenset(by_id.values()))
-        self._read.set()
+        self._loaded.set()
 
     async def find(self, partner: str, id: str | None, text: str | None) -> str | None:
-        """The partner's own operation with this id, this very text, or both."""
-        if not self._read.is_set():
+        """Returns the partner's operation that has this id or exactly this text. If both are given, both must
+        match.
+        """
+        if not self._loaded.is_set():
             await self._wait_for_first_read()
         manifest = self._manifests.get(partner, _EMPTY)
         if id is None:
             return text if text in manifest.texts else None
-        found = manifest.by_id.get(id)
-        return found if not text or text == found else None
+        registered_text = manifest.by_id.get(id)
+        return registered_text if not text or text == registered_text else None
 
     async def _wait_for_first_read(self) -> None:
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._read.wait(), FIRST_READ_SECONDS)
+            await asyncio.wait_for(self._loaded.wait(), FIRST_READ_SECONDS)
             return
         raise RequestError.of(
             Code.SUBGRAPH_UNAVAILABLE, "Partners' operations could not be read yet. Try again shortly."

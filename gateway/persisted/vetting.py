@@ -13,57 +13,63 @@ from gateway.persisted.ids import bare_id
 from gateway.persisted.manifests import manifest_in
 
 MAX_ID_LENGTH = 200
-_FAULTS_SHOWN = 20
+_MAX_PROBLEMS_SHOWN = 20
 _ID = re.compile(rf"[!-~]{{1,{MAX_ID_LENGTH}}}")
-_NAME = re.compile(r"\b(?:query|mutation|subscription)\s+(\w{1,100})", re.ASCII)
+_OPERATION_NAME = re.compile(r"\b(?:query|mutation|subscription)\s+(\w{1,100})", re.ASCII)
 
 
-class Vetted(NamedTuple):
+class ValidatedOperation(NamedTuple):
     name: str
     text: str
 
 
-def vet_manifest(path: Path, engine: Engine, most: int) -> dict[str, Vetted]:
-    """Each operation by its id."""
+def vet_manifest(path: Path, engine: Engine, max_operations: int) -> dict[str, ValidatedOperation]:
+    """Reads a manifest that is about to be registered, and returns its operations by id.
+
+    It raises BadInputError unless the gateway would accept every one of them.
+    """
     queries = manifest_in(path)
     if not queries:
         raise BadInputError(f"{path} holds no operations; check where its generator looks for them")
-    if len(queries) > most:
-        raise BadInputError(f"{path} holds {len(queries):,} operations, and the limit is {most:,}")
-    vetted: dict[str, Vetted] = {}
-    faults = []
-    for given, text in queries.items():
-        id = bare_id(given)
+    if len(queries) > max_operations:
+        raise BadInputError(f"{path} holds {len(queries):,} operations, and the limit is {max_operations:,}")
+    validated: dict[str, ValidatedOperation] = {}
+    problems = []
+    for raw_id, text in queries.items():
+        id = bare_id(raw_id)
         if not _ID.fullmatch(id):
-            faults.append(
-                f"{given[:MAX_ID_LENGTH]!r}: An id is 1 to {MAX_ID_LENGTH} ASCII characters, without spaces."
+            problems.append(
+                f"{raw_id[:MAX_ID_LENGTH]!r}: An id is 1 to {MAX_ID_LENGTH} ASCII characters, without spaces."
             )
-        elif id in vetted and vetted[id].text != text:
-            faults.append(f"{id}: Two operations have this id, one of them after `sha256:`.")
+        elif id in validated and validated[id].text != text:
+            problems.append(f"{id}: Two operations have this id, one of them after `sha256:`.")
         else:
             try:
-                vetted[id] = Vetted(_checked_name(text, engine), text)
+                validated[id] = ValidatedOperation(_validate_document(text, engine), text)
             except RequestError as error:
-                named = _NAME.search(text)
-                faults.append(f"{named[1]} ({id}): {error}" if named else f"{id}: {error}")
-    if faults:
-        summary = f"{path}: nothing was registered, as {len(faults):,} of {len(queries):,} cannot be run:"
-        raise BadInputError("\n  ".join([summary, *faults[:_FAULTS_SHOWN]]))
-    return vetted
+                name_match = _OPERATION_NAME.search(text)
+                problems.append(f"{name_match[1]} ({id}): {error}" if name_match else f"{id}: {error}")
+    if problems:
+        summary = f"{path}: nothing was registered, as {len(problems):,} of {len(queries):,} cannot be run:"
+        raise BadInputError("\n  ".join([summary, *problems[:_MAX_PROBLEMS_SHOWN]]))
+    return validated
 
 
-def _checked_name(text: str, engine: Engine) -> str:
+def _validate_document(text: str, engine: Engine) -> str:
+    """Validates and plans each operation in the document, and returns their names joined by commas."""
     if "\0" in text:
         raise RequestError.of(Code.BAD_USER_INPUT, r"It holds a NUL character. Write that as \u0000.")
     try:
         return engine.prepare(text).name or ""
     except RequestError as error:
-        # This code means that the document is valid, and has several operations.
+        # BAD_USER_INPUT here means that the document is valid but has several operations.
         if error.code != Code.BAD_USER_INPUT:
             raise
     definitions = parse(text).definitions
     names = [
-        each.name.value for each in definitions if isinstance(each, OperationDefinitionNode) and each.name
+        definition.name.value
+        for definition in definitions
+        if isinstance(definition, OperationDefinitionNode) and definition.name
     ]
     for name in names or [""]:
         engine.prepare(text, name or None)

@@ -1,1 +1,1 @@
-"""The ways in which clients reach the gateway at `/graphql`."""
+"""The transports by which clients reach `/graphql`: HTTP, server-sent events and WebSockets."""

@@ -1,4 +1,6 @@
-"""`/graphql` as a bare ASGI app: GraphQL over HTTP, server-sent events, WebSockets and GraphiQL."""
+"""The ASGI app for `/graphql`. It serves GraphQL over HTTP, server-sent events and WebSockets, and the
+GraphiQL page, without a web framework.
+"""
 
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
@@ -31,7 +33,7 @@ _NO_SNIFFING = (b"x-content-type-options", b"nosniff")
 _HEADERS = ((b"vary", b"accept"), _NO_SNIFFING)
 _encode = msgspec.json.Encoder().encode
 
-_Added = tuple[tuple[bytes, bytes], ...]
+_ExtraHeaders = tuple[tuple[bytes, bytes], ...]
 
 
 class GraphQLApp:
@@ -46,7 +48,11 @@ class GraphQLApp:
         forwarded: Sequence[str] = (),
         check_origin: Callable[[Scope], None] = lambda _: None,
     ) -> None:
-        """`max_age` and `forwarded` are as `headers_for` takes them. `check_origin` may refuse a socket."""
+        """`max_age` is how many seconds a CDN may cache a persisted query's response.
+
+        `forwarded` names the request headers that are passed on to subgraphs. `check_origin` raises an error
+        to reject a WebSocket handshake.
+        """
         self._service = service
         self._max_age = max_age
         self._forwarded = forwarded
@@ -60,40 +66,53 @@ class GraphQLApp:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
-            await self.serve_http(scope, receive, send, gives_id=False)
+            await self.serve_http(scope, receive, send, assign_request_id=False)
         elif scope["type"] == "websocket":
             await self._sockets.serve(scope, receive, send)
 
-    async def serve_http(self, scope: Scope, receive: Receive, send: Send, gives_id: bool = True) -> None:
-        given, method = dict(scope["headers"]), scope["method"]
-        held_id = request_ids.begin(given.get(RAW_HEADER)) if gives_id else []
-        added: _Added = ((RAW_HEADER, held_id[0]),) if gives_id else ()
-        accepted = _negotiate(given.get(b"accept"))
+    async def serve_http(
+        self, scope: Scope, receive: Receive, send: Send, assign_request_id: bool = True
+    ) -> None:
+        """Serves one HTTP request. With `assign_request_id`, it also sets the request id and returns it in a
+        header.
+        """
+        request_headers, method = dict(scope["headers"]), scope["method"]
+        id_holder = request_ids.begin(request_headers.get(RAW_HEADER)) if assign_request_id else []
+        extra_headers: _ExtraHeaders = ((RAW_HEADER, id_holder[0]),) if assign_request_id else ()
+        accepted = _negotiate(request_headers.get(b"accept"))
         content_type = _GRAPHQL_RESPONSE if accepted.answer == GRAPHQL_RESPONSE else _JSON
-        visit = reply = None
+        context = reply = None
         try:
             if accepted.page and method == "GET":
-                return await self._graphiql.send_page(send, added)
-            visit = await self._service.admit_uncounted(scope, given)
-            added += visit.headers
+                return await self._graphiql.send_page(send, extra_headers)
+            context = await self._service.admit_uncounted(scope, request_headers)
+            extra_headers += context.headers
             if accepted.answer is None:
                 raise RefusedRequestError(
                     406, f"Accept one of {GRAPHQL_RESPONSE}, {JSON} and {EVENT_STREAM}."
                 )
-            sent = await read_sent(scope, receive, given.get(b"content-type"), self._max_body_bytes)
-            known = None if accepted.answer == EVENT_STREAM else self._service.recall(visit, method, sent)
+            raw_request = await read_sent(
+                scope, receive, request_headers.get(b"content-type"), self._max_body_bytes
+            )
+            cached = (
+                None
+                if accepted.answer == EVENT_STREAM
+                else self._service.recall(context, method, raw_request)
+            )
             status, reply = (
-                (200, known) if known else await self._answer(visit, sent, scope, receive, accepted)
+                (200, cached)
+                if cached
+                else await self._execute(context, raw_request, scope, receive, accepted)
             )
             if not isinstance(reply, Reply):
-                await self._streams.serve(receive, send, reply, added)
+                await self._streams.serve(receive, send, reply, extra_headers)
             elif method == "POST":
-                await respond(send, status, reply.body, content_type, _HEADERS + added)
+                await respond(send, status, reply.body, content_type, _HEADERS + extra_headers)
             else:
                 max_age = self._max_age if reply.is_persisted else 0
-                caching = headers_for(reply.etag, visit.caller.identity, max_age, self._forwarded)
-                headers = (*caching, _NO_SNIFFING, *added)
-                if b"if-none-match" in given and is_unchanged(scope, headers):
+                caching = headers_for(reply.etag, context.caller.identity, max_age, self._forwarded)
+                headers = (*caching, _NO_SNIFFING, *extra_headers)
+                if b"if-none-match" in request_headers and is_unchanged(scope, headers):
                     await send({"type": "http.response.start", "status": 304, "headers": list(headers)})
                     await send({"type": "http.response.body", "body": b""})
                 else:
@@ -101,54 +120,70 @@ class GraphQLApp:
         except ClientGoneError:
             pass
         except Exception as error:
-            if reply is not None:  # The answer has begun.
+            if reply is not None:  # The response has started, so an error response cannot be sent.
                 raise
-            await self._refuse(send, error, visit, content_type, added)
+            await self._send_error(send, error, context, content_type, extra_headers)
         finally:
-            held_id.clear()
+            id_holder.clear()
 
     def close(self) -> None:
-        """Ends the open streams and sockets, which a server that is shutting down would wait for."""
+        """Ends the open event streams and WebSockets. Otherwise a server that is shutting down would wait for
+        them.
+        """
         self._streams.close()
         self._sockets.close()
 
-    async def _refuse(
-        self, send: Send, error: Exception, visit: Visit | None, content_type: bytes, added: _Added
+    async def _send_error(
+        self,
+        send: Send,
+        error: Exception,
+        context: Visit | None,
+        content_type: bytes,
+        extra_headers: _ExtraHeaders,
     ) -> None:
-        if visit is None or isinstance(error, RefusedRequestError):
-            self._service.count_refusal(visit.began if visit else monotonic(), error)
-        status, answer, headers = refusal(error)
-        headers = (*_HEADERS, (b"cache-control", b"no-store"), *headers, *added)
-        await respond(send, status, _encode(answer), content_type, headers)
+        if context is None or isinstance(error, RefusedRequestError):
+            self._service.count_refusal(context.began if context else monotonic(), error)
+        status, result, headers = refusal(error)
+        headers = (*_HEADERS, (b"cache-control", b"no-store"), *headers, *extra_headers)
+        await respond(send, status, _encode(result), content_type, headers)
 
-    async def _answer(
-        self, visit: Visit, sent: bytes, scope: Scope, receive: Receive, accepted: Accepted
+    async def _execute(
+        self, context: Visit, raw_request: bytes, scope: Scope, receive: Receive, accepted: Accepted
     ) -> tuple[int, Reply | Frames]:
-        request = decode_request(scope["method"], sent)
+        """Returns the status, and either the complete response or the frames of an event stream."""
+        request = decode_request(scope["method"], raw_request)
         try:
-            prepared = await self._service.prepare(visit, request)
-            kind = prepared.operation.type
-            if kind is not OperationType.QUERY:
-                _check_allowed(kind, scope["method"], accepted)
-            if kind is OperationType.SUBSCRIPTION:
+            prepared = await self._service.prepare(context, request)
+            operation_type = prepared.operation.type
+            if operation_type is not OperationType.QUERY:
+                _check_allowed(operation_type, scope["method"], accepted)
+            if operation_type is OperationType.SUBSCRIPTION:
                 last_event_id = header(scope, b"last-event-id")
-                memory = self._large_requests.holding(head_size(scope) + len(sent))
-                return 200, subscribed(self._service, visit, prepared, request, last_event_id, memory)
+                memory_reservation = self._large_requests.holding(head_size(scope) + len(raw_request))
+                return 200, subscribed(
+                    self._service, context, prepared, request, last_event_id, memory_reservation
+                )
             if accepted.answer == EVENT_STREAM:
-                if kind is OperationType.MUTATION:
-                    # Run before the stream begins, because a stream is cancelled when its client leaves.
-                    answer = await answer_or_errors(self._service, visit, prepared, request.variables)
-                    return 200, only(answer)
-                return 200, answered(self._service, visit, prepared, request.variables)
-            async with cancelled_on_disconnect(receive) if kind is OperationType.QUERY else nullcontext():
-                return 200, await self._service.reply(visit, prepared, request, scope["method"], sent)
+                if operation_type is OperationType.MUTATION:
+                    # A mutation runs before the stream starts, because a stream is cancelled when its client
+                    # disconnects.
+                    result = await answer_or_errors(self._service, context, prepared, request.variables)
+                    return 200, only(result)
+                return 200, answered(self._service, context, prepared, request.variables)
+            async with (
+                cancelled_on_disconnect(receive) if operation_type is OperationType.QUERY else nullcontext()
+            ):
+                return 200, await self._service.reply(
+                    context, prepared, request, scope["method"], raw_request
+                )
         except RequestError as error:
-            answer = {"errors": error.errors}
+            result = {"errors": error.errors}
             if accepted.answer == EVENT_STREAM:
-                # An EventSource cannot read the body of a refusal, so graphql-sse sends it as an event.
-                return 200, only(answer)
-            # Clients of plain JSON read the body of a 200 alone.
-            return (400 if accepted.answer == GRAPHQL_RESPONSE else 200), Reply(_encode(answer))
+                # An EventSource cannot read the body of an error response, so graphql-sse sends the errors as
+                # an event.
+                return 200, only(result)
+            # Clients that accept only application/json read the body only if the status is 200.
+            return (400 if accepted.answer == GRAPHQL_RESPONSE else 200), Reply(_encode(result))
 
 
 @lru_cache(maxsize=64)
@@ -156,8 +191,8 @@ def _negotiate(accept: bytes | None) -> Accepted:
     return negotiate(accept.decode("latin-1") if accept else None)
 
 
-def _check_allowed(kind: OperationType, method: str, accepted: Accepted) -> None:
-    if kind is OperationType.MUTATION and method != "POST":
+def _check_allowed(operation_type: OperationType, method: str, accepted: Accepted) -> None:
+    if operation_type is OperationType.MUTATION and method != "POST":
         raise RefusedRequestError(405, "Send a mutation by POST.", [(b"allow", b"POST")])
-    if kind is OperationType.SUBSCRIPTION and not accepted.stream:
+    if operation_type is OperationType.SUBSCRIPTION and not accepted.stream:
         raise RefusedRequestError(406, f"Send a subscription with Accept: {EVENT_STREAM}.")

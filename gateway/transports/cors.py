@@ -1,7 +1,7 @@
-"""Lets pages of other origins call the API.
+"""CORS middleware, which lets web pages at other origins call the API.
 
-Starlette's middleware gives credentials to every allowed origin or to none, and we give them only to
-those that are listed by name.
+Starlette's middleware allows credentials for either all allowed origins or none. This one allows them only
+for origins that are listed by name, and not for those that only match `*`.
 """
 
 from collections.abc import Sequence
@@ -28,39 +28,43 @@ def with_cors(app: App, origins: Sequence[str]) -> App:
 class _Cors:
     def __init__(self, app: App, origins: Sequence[str]) -> None:
         self._app = app
-        self._listed = {
-            origin.encode(): (*_allowing(origin.encode()), (b"access-control-allow-credentials", b"true"))
+        self._headers_by_origin = {
+            origin.encode(): (
+                *_allow_headers(origin.encode()),
+                (b"access-control-allow-credentials", b"true"),
+            )
             for origin in origins
             if origin != "*"
         }
         self._open_to_all = "*" in origins
-        # Even an answer that allows nobody varies, or a CDN would hand it to an allowed page.
-        self._unlisted = _allowing(b"*") if self._open_to_all else (_VARY,)
+        # A response to a disallowed origin also needs `Vary: origin`, or a CDN would serve it to an allowed
+        # origin.
+        self._default_headers = _allow_headers(b"*") if self._open_to_all else (_VARY,)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        given = dict(scope["headers"])
-        origin = given.get(b"origin", b"")
-        added = self._listed.get(origin, self._unlisted)
-        if origin and scope["method"] == "OPTIONS" and b"access-control-request-method" in given:
-            if not self._open_to_all and origin not in self._listed:
+        request_headers = dict(scope["headers"])
+        origin = request_headers.get(b"origin", b"")
+        cors_headers = self._headers_by_origin.get(origin, self._default_headers)
+        if origin and scope["method"] == "OPTIONS" and b"access-control-request-method" in request_headers:
+            if not self._open_to_all and origin not in self._headers_by_origin:
                 return await respond_problem(
-                    send, 403, "This origin is not in BAROGRAPH_CORS_ORIGINS.", added
+                    send, 403, "This origin is not in BAROGRAPH_CORS_ORIGINS.", cors_headers
                 )
-            headers = [*added, *_PREFLIGHT]
-            if asked := given.get(b"access-control-request-headers"):
-                headers.append((b"access-control-allow-headers", asked))
+            headers = [*cors_headers, *_PREFLIGHT]
+            if requested_headers := request_headers.get(b"access-control-request-headers"):
+                headers.append((b"access-control-allow-headers", requested_headers))
             await send({"type": "http.response.start", "status": 204, "headers": headers})
             return await send({"type": "http.response.body", "body": b""})
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                message["headers"] = [*message.get("headers", ()), *added]
+                message["headers"] = [*message.get("headers", ()), *cors_headers]
             await send(message)
 
         return await self._app(scope, receive, send_with_headers)
 
 
-def _allowing(origin: bytes) -> tuple[tuple[bytes, bytes], ...]:
+def _allow_headers(origin: bytes) -> tuple[tuple[bytes, bytes], ...]:
     return (b"access-control-allow-origin", origin), _EXPOSED, _VARY

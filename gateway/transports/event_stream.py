@@ -1,4 +1,4 @@
-"""An operation's answers as the frames of an event stream."""
+"""Runs a GraphQL operation and yields its results as the frames of a server-sent event stream."""
 
 from collections.abc import AsyncGenerator
 from contextlib import AbstractContextManager
@@ -14,37 +14,45 @@ from gateway.transports.refusals import errors_of
 Frames = AsyncGenerator[bytes, None]
 
 
-async def only(answer: Json) -> Frames:
-    yield sse.answer_frame(answer) + sse.COMPLETE
+async def only(result: Json) -> Frames:
+    yield sse.answer_frame(result) + sse.COMPLETE
 
 
-async def answered(service: Service, visit: Visit, prepared: Prepared, variables: Json | None) -> Frames:
+async def answered(service: Service, context: Visit, prepared: Prepared, variables: Json | None) -> Frames:
     yield sse.opening()
-    yield sse.answer_frame(await answer_or_errors(service, visit, prepared, variables))
+    yield sse.answer_frame(await answer_or_errors(service, context, prepared, variables))
     yield sse.COMPLETE
 
 
 async def answer_or_errors(
-    service: Service, visit: Visit, prepared: Prepared, variables: Json | None
+    service: Service, context: Visit, prepared: Prepared, variables: Json | None
 ) -> Json:
     try:
-        return await service.execute(visit, prepared, variables)
+        return await service.execute(context, prepared, variables)
     except Exception as error:
         return {"errors": errors_of(error)}
 
 
 async def subscribed(
     service: Service,
-    visit: Visit,
+    context: Visit,
     prepared: Prepared,
     request: GraphQLRequest,
     last_event_id: str | None,
-    memory: AbstractContextManager[None],
+    memory_reservation: AbstractContextManager[None],
 ) -> Frames:
-    """A stream that ends with no `complete` tells its client to connect again."""
+    """Yields a subscription's events.
+
+    If the client falls too far behind, or the subgraph's stream is lost, the frames end without a `complete`
+    event, which makes the client reconnect.
+    """
     try:
-        with service.connections.holding(visit.who), service.operations.holding(visit.who), memory:
-            async with service.subscribe(visit, prepared, request, last_event_id) as subscriber:
+        with (
+            service.connections.holding(context.who),
+            service.operations.holding(context.who),
+            memory_reservation,
+        ):
+            async with service.subscribe(context, prepared, request, last_event_id) as subscriber:
                 yield sse.opening(subscriber.after)
                 async for event in subscriber:
                     yield event.frame

@@ -1,5 +1,5 @@
 const url = location.pathname;
-const address = new URLSearchParams(location.search);
+const pageParameters = new URLSearchParams(location.search);
 
 function fetcher(request, { headers = {}, documentAST } = {}) {
   const operation = documentAST && GraphiQL.GraphQL.getOperationAST(documentAST, request.operationName);
@@ -11,13 +11,13 @@ function fetcher(request, { headers = {}, documentAST } = {}) {
     method: "POST",
     headers: { "content-type": "application/json", accept: "application/graphql-response+json", ...headers },
     body: JSON.stringify(request),
-  }).then((reply) => reply.json());
+  }).then((response) => response.json());
 }
 
 ReactDOM.createRoot(document.getElementById("graphiql")).render(
   React.createElement(GraphiQL, {
     fetcher,
-    query: address.get("query") ?? undefined,
-    variables: address.get("variables") ?? undefined,
+    query: pageParameters.get("query") ?? undefined,
+    variables: pageParameters.get("variables") ?? undefined,
   }),
 );

@@ -1,4 +1,6 @@
-"""The GraphiQL page. It is the same for every request: its own script reads `?query=`."""
+"""Serves the GraphiQL page. The page is the same for every request; its script reads `?query=` in the
+browser.
+"""
 
 from base64 import b64encode
 from hashlib import sha256
@@ -8,7 +10,8 @@ from core.asgi import Headers, Send, respond
 
 _CDN = "https://cdn.jsdelivr.net/npm"
 
-# Each hash is `openssl dgst -sha384 -binary FILE | base64`, of the file in its npm package.
+# Each subresource integrity hash is the output of `openssl dgst -sha384 -binary FILE | base64` for the file
+# in its npm package.
 _SCRIPTS = {
     f"{_CDN}/react@18.3.1/umd/react.production.min.js": (
         "DGyLxAyjq0f9SPpVevD6IgztCFlnMF6oW/XQGmfe+IsZ8TqEiDrcHkMLKI6fiB/Z"

@@ -1,4 +1,6 @@
-"""Bounds the memory of the requests that sockets and event streams hold for as long as they are open."""
+"""Limits the memory used by requests on WebSockets and event streams, which stay in memory while they are
+open.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,28 +13,34 @@ SHARED_BYTES = 16 * 2**20
 
 
 class LargeRequests:
-    """Only the bytes beyond `FREE_BYTES` count, so an ordinary subscriber is never refused."""
+    """A memory limit that all open requests share.
+
+    Only a request's bytes beyond `FREE_BYTES` count towards it, so a request of ordinary size is never
+    rejected.
+    """
 
     def __init__(self, largest_request: int) -> None:
         self._limit = max(SHARED_BYTES, 2 * largest_request)
-        self._held = 0
+        self._reserved = 0
 
     @contextmanager
     def holding(self, size: int) -> Iterator[None]:
+        """Reserves memory for a request of `size` bytes during the block, or raises RequestError."""
         excess = max(0, size - FREE_BYTES)
-        if self._held + excess > self._limit:
+        if self._reserved + excess > self._limit:
             raise RequestError.of(
                 Code.LIMIT_EXCEEDED,
-                f"Large open requests fill the limit of {self._limit:,} bytes. "
+                f"Large open requests have reached their shared limit of {self._limit:,} bytes. "
                 f"Send under {FREE_BYTES:,} bytes, or try later.",
             )
-        self._held += excess
+        self._reserved += excess
         try:
             yield
         finally:
-            self._held -= excess
+            self._reserved -= excess
 
 
 def head_size(scope: Scope) -> int:
-    url = len(scope["query_string"])
-    return url + sum(len(name) + len(value) for name, value in scope["headers"])
+    """Returns the size of the request's query string and headers, in bytes."""
+    query_size = len(scope["query_string"])
+    return query_size + sum(len(name) + len(value) for name, value in scope["headers"])

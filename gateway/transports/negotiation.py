@@ -1,4 +1,6 @@
-"""Chooses the form of an answer from the Accept header, as RFC 9110 orders it."""
+"""Content negotiation: chooses the media type of a GraphQL response from the Accept header, following RFC
+9110.
+"""
 
 import msgspec
 
@@ -7,17 +9,17 @@ GRAPHQL_RESPONSE = "application/graphql-response+json"
 EVENT_STREAM = "text/event-stream"
 HTML = "text/html"
 
-# Of types that a wildcard accepts alike, the first wins.
+# If a wildcard accepts several of these types equally, the first one is chosen.
 _OFFERED = (JSON, GRAPHQL_RESPONSE, EVENT_STREAM, HTML)
 
 
 class Accepted(msgspec.Struct, frozen=True):
     page: bool
-    """A web page is preferred to any answer, as by a browser's address bar."""
+    """Whether the client prefers HTML to every other type, as a browser does when it navigates to the URL."""
     answer: str | None
-    """The best type for the answer to a query or a mutation."""
+    """The best media type for the result of a query or a mutation, or None if the client accepts none."""
     stream: bool
-    """Events are acceptable, so a subscription can be served."""
+    """Whether the client accepts an event stream, which a subscription requires."""
 
 
 def negotiate(accept: str | None) -> Accepted:
@@ -32,21 +34,24 @@ def negotiate(accept: str | None) -> Accepted:
 
 
 def media_ranges(accept: str) -> dict[str, tuple[float, int]]:
-    """Each media range with its quality and its place in the header."""
+    """Returns each media range with its quality value and its position in the header."""
     ranges: dict[str, tuple[float, int]] = {}
-    for place, item in enumerate(accept.lower().replace(" ", "").split(",")):
+    for position, item in enumerate(accept.lower().replace(" ", "").split(",")):
         media_range, *parameters = item.split(";")
         quality = next((parameter[2:] for parameter in parameters if parameter.startswith("q=")), "1")
         try:
-            ranges.setdefault(media_range, (float(quality), place))
+            ranges.setdefault(media_range, (float(quality), position))
         except ValueError:
             continue
     return ranges
 
 
 def preference(offer: str, ranges: dict[str, tuple[float, int]]) -> tuple[float, int, int]:
-    for vagueness, media_range in enumerate((offer, f"{offer.partition('/')[0]}/*", "*/*")):
+    """Returns a sort key for an offered type: by quality, then by specificity, then by position in the
+    header.
+    """
+    for wildcards, media_range in enumerate((offer, f"{offer.partition('/')[0]}/*", "*/*")):
         if media_range in ranges:
-            quality, place = ranges[media_range]
-            return quality, -vagueness, -place
+            quality, position = ranges[media_range]
+            return quality, -wildcards, -position
     return 0, 0, 0

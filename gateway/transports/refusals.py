@@ -1,4 +1,7 @@
-"""All that a client is told of a failure. What is not its own fault is logged."""
+"""Converts exceptions to the GraphQL errors that a client sees.
+
+An error that the client did not cause is logged, and the client gets only a generic message.
+"""
 
 import logging
 
@@ -20,13 +23,14 @@ _CODES = {
 
 
 def refusal(error: Exception) -> tuple[int, Json, Headers]:
+    """Returns the status, body and headers of the HTTP response for an exception."""
     if isinstance(error, UnavailableError):
         logger.warning("a GraphQL request was refused: %s", error)
         error = RefusedRequestError(503, "This cannot be answered right now.", [(b"retry-after", b"2")])
     if not isinstance(error, RefusedRequestError):
         logger.error("a GraphQL request failed", exc_info=error)
-        shown = coded_error(Code.INTERNAL_SERVER_ERROR, "Internal server error.")
-        return 500, {"errors": [with_request_id(shown)]}, ()
+        generic_error = coded_error(Code.INTERNAL_SERVER_ERROR, "Internal server error.")
+        return 500, {"errors": [with_request_id(generic_error)]}, ()
     code = _CODES.get(error.status, Code.BAD_USER_INPUT)
     if isinstance(error, OverLimitError) and code is not Code.RATE_LIMITED:
         code = Code.LIMIT_EXCEEDED
@@ -34,7 +38,7 @@ def refusal(error: Exception) -> tuple[int, Json, Headers]:
 
 
 def errors_of(error: Exception) -> list[Json]:
-    """For a stream, which has no status to give."""
+    """Returns only the GraphQL errors, for an event stream or a WebSocket, which has no status to send."""
     if isinstance(error, RequestError | UpstreamLostError):
         return error.errors
     return list(refusal(error)[1]["errors"])

@@ -13,6 +13,8 @@ MAX_ID = 256
 
 
 class Close(IntEnum):
+    """The WebSocket close codes that the gateway uses."""
+
     IDLE = 1000
     GOING_AWAY = 1001
     TOO_MANY_MESSAGES = 1008
@@ -75,12 +77,17 @@ def read_message(received: Message, max_bytes: int) -> ClientMessage:
 
 
 def with_authorization(scope: Scope, init: Init) -> Scope:
-    """The handshake as if it had carried the payload's `authorization`, since a browser cannot send it."""
-    given = next((v for name, v in (init.payload or {}).items() if name.lower() == "authorization"), None)
-    if given is None or given == "":
+    """Returns the handshake's scope with the `authorization` from the init payload added as a header.
+
+    Browsers cannot set that header on a WebSocket handshake.
+    """
+    authorization = next(
+        (v for name, v in (init.payload or {}).items() if name.lower() == "authorization"), None
+    )
+    if authorization is None or authorization == "":
         return scope
-    if not (isinstance(given, str) and given.isascii() and given.isprintable()):
+    if not (isinstance(authorization, str) and authorization.isascii() and authorization.isprintable()):
         raise CloseError(Close.BAD_MESSAGE, "Send `authorization` as the text `Bearer TOKEN`")
-    value = given if " " in given else f"Bearer {given}"
-    others = [each for each in scope["headers"] if each[0] != b"authorization"]
+    value = authorization if " " in authorization else f"Bearer {authorization}"
+    others = [header for header in scope["headers"] if header[0] != b"authorization"]
     return {**scope, "headers": [*others, (b"authorization", value.encode())]}

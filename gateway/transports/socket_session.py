@@ -28,16 +28,19 @@ from gateway.transports.socket_messages import (
     with_authorization,
 )
 
-# Between two heartbeats. Operations are counted by the rate limits instead.
+# The most messages, other than `subscribe`, that a client may send between two heartbeats. The rate limits
+# already cover `subscribe` messages.
 MAX_OTHER_MESSAGES = 2_000
 
 
 class Session:
+    """Handles the messages and the running operations of one WebSocket."""
+
     def __init__(
         self, service: Service, scope: Scope, send: Send, max_bytes: int, large_requests: LargeRequests
     ) -> None:
         self.ended: asyncio.Future[tuple[Close, str] | None] = asyncio.Future()
-        """With the code and reason to close with, or None if the client has gone."""
+        """Resolves to the close code and reason to send, or to None if the client has disconnected."""
         self.is_acknowledged = False
         self._service = service
         self._scope = scope
@@ -47,16 +50,16 @@ class Session:
         self._operations: dict[str, asyncio.Task[None]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._protected: set[asyncio.Task[None]] = set()
-        """The operations that are mutations, or may turn out to be. They are never cancelled."""
+        """Operations that are mutations, or whose type is not yet known. These are never cancelled."""
         self._other_messages = 0
         self._active_at = monotonic()
 
     def seconds_idle(self) -> float:
-        """How long there has been neither an operation nor a message from the client."""
+        """Returns how long the socket has had neither a running operation nor a message from the client."""
         return 0 if self._tasks else monotonic() - self._active_at
 
     async def end_operations(self) -> None:
-        """Cancels the queries and subscriptions, and waits for the mutations."""
+        """Cancels the queries and subscriptions, and waits for the mutations to finish."""
         self._end(None)
         await stop(*(self._tasks - self._protected))
         if self._tasks:
@@ -72,13 +75,17 @@ class Session:
     async def listen(self, receive: Receive, check_origin: Callable[[Scope], None]) -> None:
         try:
             check_origin(self._scope)
-            with ExitStack() as held:
-                # Until it has said who it is, a socket counts against its address.
-                held.enter_context(self._service.connections.holding(self._service.address_of(self._scope)))
-                held.enter_context(self._large_requests.holding(head_size(self._scope)))
+            with ExitStack() as reservations:
+                # Until the client authenticates, the socket counts against the connection limit of its
+                # address.
+                reservations.enter_context(
+                    self._service.connections.holding(self._service.address_of(self._scope))
+                )
+                reservations.enter_context(self._large_requests.holding(head_size(self._scope)))
                 while (received := await receive())["type"] != "websocket.disconnect":
-                    reply = await self._handle(received, held)
-                    # Neither is kept while the client is slow to read, or silent.
+                    reply = await self._handle(received, reservations)
+                    # Free the message and the reply early, so that a slow or idle client does not keep them
+                    # in memory.
                     del received
                     if reply:
                         await self._write(reply)
@@ -93,8 +100,8 @@ class Session:
         except Exception as error:
             self.close(Close.INTERNAL_ERROR, errors_of(error)[0]["message"])
 
-    async def _handle(self, received: Message, held: ExitStack) -> str | None:
-        """Returns the reply, if there is one."""
+    async def _handle(self, received: Message, reservations: ExitStack) -> str | None:
+        """Handles one message from the client, and returns the reply to send, if any."""
         message = read_message(received, self._max_bytes)
         self._active_at = monotonic()
         if isinstance(message, Subscribe):
@@ -105,24 +112,24 @@ class Session:
             raise CloseError(Close.TOO_MANY_MESSAGES, f"Over {MAX_OTHER_MESSAGES:,} messages in a heartbeat")
         match message:
             case Init():
-                await self._initialize(message, held)
+                await self._initialize(message, reservations)
                 return '{"type":"connection_ack"}'
             case Ping(payload):
-                return _text({"type": "pong"} | ({"payload": payload} if payload else {}))
+                return _to_json({"type": "pong"} | ({"payload": payload} if payload else {}))
             case Complete(id) if id in self._operations:
                 if (task := self._operations.pop(id)) not in self._protected:
                     task.cancel()
         return None
 
-    async def _initialize(self, init: Init, held: ExitStack) -> None:
+    async def _initialize(self, init: Init, reservations: ExitStack) -> None:
         if self.is_acknowledged:
             raise CloseError(Close.SECOND_INIT, "Too many initialisation requests")
         self._scope = with_authorization(self._scope, init)
-        visit = await self._service.admit(self._scope)
-        held.close()
-        held.enter_context(self._service.connections.holding(visit.who))
-        held.enter_context(self._large_requests.holding(head_size(self._scope)))
-        held.enter_context(self._service.leases.holding(visit, None, self._lapse))
+        context = await self._service.admit(self._scope)
+        reservations.close()
+        reservations.enter_context(self._service.connections.holding(context.who))
+        reservations.enter_context(self._large_requests.holding(head_size(self._scope)))
+        reservations.enter_context(self._service.leases.holding(context, None, self._close_as_forbidden))
         self.is_acknowledged = True
 
     def _start(self, message: Subscribe, size: int) -> None:
@@ -130,62 +137,65 @@ class Session:
             raise CloseError(Close.UNAUTHORIZED, "Unauthorized")
         if message.id in self._operations:
             raise CloseError(Close.ID_IN_USE, f"Subscriber for {message.id} already exists")
-        # Operations whose answers are not being read would otherwise pile up.
+        # Without this limit, operations would accumulate while the client is not reading their results.
         if len(self._tasks) > 2 * self._service.operations.most_for_one:
             raise CloseError(Close.TRY_AGAIN, "Too many operations at once")
-        task = asyncio.create_task(self._operate(message.id, message.payload, size))
+        task = asyncio.create_task(self._run_operation(message.id, message.payload, size))
         self._operations[message.id] = task
         self._tasks.add(task)
         self._protected.add(task)
-        task.add_done_callback(self._forget)
+        task.add_done_callback(self._on_operation_done)
 
-    def _forget(self, task: asyncio.Task[None]) -> None:
+    def _on_operation_done(self, task: asyncio.Task[None]) -> None:
         self._tasks.discard(task)
         self._protected.discard(task)
         self._active_at = monotonic()
 
     def _allow_cancelling(self, id: str) -> None:
-        """Also applies a cancellation that was held back while the current operation was protected."""
+        """Makes the current operation cancellable, and cancels it if that was requested while it was
+        protected.
+        """
         task = asyncio.current_task()
         self._protected.discard(task)
         if self.ended.done() or self._operations.get(id) is not task:
             raise asyncio.CancelledError
 
-    async def _operate(self, id: str, request: GraphQLRequest, size: int) -> None:
-        last: dict[str, object] = {"id": id, "type": "complete"}
+    async def _run_operation(self, id: str, request: GraphQLRequest, size: int) -> None:
+        final_message: dict[str, object] = {"id": id, "type": "complete"}
         try:
             with self._large_requests.holding(size):
-                await self._run(id, request)
+                await self._execute(id, request)
         except TooSlowError:
             self.close(Close.TRY_AGAIN, "Too far behind. Connect again, and resume with `after`.")
         except Exception as error:
             if isinstance(error, TokenLapsedError) or getattr(error, "status", None) == 401:
-                self._lapse(error)
-            last |= {"type": "error", "payload": errors_of(error)}
+                self._close_as_forbidden(error)
+            final_message |= {"type": "error", "payload": errors_of(error)}
         del request
         self._allow_cancelling(id)
         del self._operations[id]
-        await self._write(_text(last))
+        await self._write(_to_json(final_message))
 
-    async def _run(self, id: str, request: GraphQLRequest) -> None:
-        service, envelope = self._service, f'{{"id":{_text(id)},"type":"next","payload":'
-        visit = await service.admit(self._scope)
+    async def _execute(self, id: str, request: GraphQLRequest) -> None:
+        service, envelope = self._service, f'{{"id":{_to_json(id)},"type":"next","payload":'
+        context = await service.admit(self._scope)
         check_nesting(request)
-        with service.operations.holding(visit.who):
-            prepared = await service.prepare(visit, request)
+        with service.operations.holding(context.who):
+            prepared = await service.prepare(context, request)
             if prepared.operation.type is not OperationType.MUTATION:
                 self._allow_cancelling(id)
             if prepared.operation.type is not OperationType.SUBSCRIPTION:
-                # Only the text is kept while a slow client reads. The answer's objects are far larger.
-                text = f"{envelope}{_text(await service.execute(visit, prepared, request.variables))}}}"
+                # Only the encoded text stays in memory while a slow client reads. The result's objects are
+                # far larger.
+                text = f"{envelope}{_to_json(await service.execute(context, prepared, request.variables))}}}"
                 self._allow_cancelling(id)
                 await self._write(text)
                 return
-            async with service.subscribe(visit, prepared, request) as subscriber:
+            async with service.subscribe(context, prepared, request) as subscriber:
                 async for event in subscriber:
                     await self._write(f"{envelope}{event.text}}}")
 
-    def _lapse(self, error: Exception) -> None:
+    def _close_as_forbidden(self, error: Exception) -> None:
         self.close(Close.FORBIDDEN, str(error))
 
     def _end(self, closing: tuple[Close, str] | None) -> None:
@@ -197,9 +207,9 @@ class Session:
             return
         try:
             await self._send({"type": "websocket.send", "text": text})
-        except (RuntimeError, OSError):  # How servers say that the socket has closed.
+        except (RuntimeError, OSError):  # ASGI servers raise one of these once the socket has closed.
             self._end(None)
 
 
-def _text(value: object) -> str:
+def _to_json(value: object) -> str:
     return msgspec.json.encode(value).decode()

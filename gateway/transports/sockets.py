@@ -19,6 +19,8 @@ _STOPPING = (Close.GOING_AWAY, "The server is stopping")
 
 
 class Sockets:
+    """Accepts WebSocket connections, sends their heartbeats, and closes them."""
+
     def __init__(
         self,
         service: Service,
@@ -39,13 +41,15 @@ class Sockets:
 
     async def serve(self, scope: Scope, receive: Receive, send: Send) -> None:
         await receive()
-        offered = scope["subprotocols"]
-        await send({"type": "websocket.accept", "subprotocol": PROTOCOL if PROTOCOL in offered else None})
+        offered_protocols = scope["subprotocols"]
+        await send(
+            {"type": "websocket.accept", "subprotocol": PROTOCOL if PROTOCOL in offered_protocols else None}
+        )
         closing: tuple[Close, str] | None
-        if PROTOCOL not in offered:
+        if PROTOCOL not in offered_protocols:
             closing = Close.WRONG_PROTOCOL, f"Subprotocol not acceptable: offer {PROTOCOL}"
         else:
-            closing = _STOPPING if self._closed else await self._converse(scope, receive, send)
+            closing = _STOPPING if self._closed else await self._run_session(scope, receive, send)
         if closing:
             reason = closing[1].encode()[:_MAX_REASON_BYTES].decode(errors="ignore")
             with suppress(TimeoutError, RuntimeError, OSError):
@@ -57,15 +61,15 @@ class Sockets:
         for session in self._sessions:
             session.close(*_STOPPING)
 
-    async def _converse(self, scope: Scope, receive: Receive, send: Send) -> tuple[Close, str] | None:
+    async def _run_session(self, scope: Scope, receive: Receive, send: Send) -> tuple[Close, str] | None:
         session = Session(self._service, scope, send, self._max_bytes, self._large_requests)
-        listening = asyncio.create_task(session.listen(receive, self._check_origin))
+        listener = asyncio.create_task(session.listen(receive, self._check_origin))
         self._sessions.add(session)
         try:
             await self._keep_alive(session)
         finally:
             self._sessions.discard(session)
-            await stop(listening)
+            await stop(listener)
             await session.end_operations()
         return session.ended.result()
 

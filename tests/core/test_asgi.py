@@ -5,11 +5,11 @@ import pytest
 from core.asgi import BodyTooLargeError, ClientGoneError, header, read_body, respond_problem
 
 
-def receiving(*messages):
-    waiting = list(messages)
+def fake_receive(*messages):
+    pending = list(messages)
 
     async def receive():
-        return waiting.pop(0)
+        return pending.pop(0)
 
     return receive
 
@@ -25,23 +25,23 @@ def test_a_header_is_found_by_name():
 
 
 async def test_a_body_of_exactly_the_limit_is_read_whole():
-    receive = receiving(chunk(b"ab"), chunk(b"cd", more=False))
+    receive = fake_receive(chunk(b"ab"), chunk(b"cd", more=False))
     assert await read_body({"headers": []}, receive, 4) == b"abcd"
 
 
-async def test_a_declared_length_over_the_limit_is_refused_before_reading():
+async def test_a_declared_length_over_the_limit_is_rejected_before_reading():
     with pytest.raises(BodyTooLargeError, match="4 bytes"):
-        await read_body({"headers": [(b"content-length", b"9")]}, receiving(), 4)
+        await read_body({"headers": [(b"content-length", b"9")]}, fake_receive(), 4)
 
 
-async def test_an_undeclared_body_is_refused_as_soon_as_it_passes_the_limit():
+async def test_a_body_without_a_length_is_rejected_as_soon_as_it_exceeds_the_limit():
     with pytest.raises(BodyTooLargeError):
-        await read_body({"headers": []}, receiving(chunk(b"abc"), chunk(b"de")), 4)
+        await read_body({"headers": []}, fake_receive(chunk(b"abc"), chunk(b"de")), 4)
 
 
-async def test_half_a_body_is_never_taken_for_a_whole_one():
+async def test_a_disconnect_in_the_middle_of_a_body_is_an_error():
     with pytest.raises(ClientGoneError):
-        await read_body({"headers": []}, receiving(chunk(b"ab"), {"type": "http.disconnect"}), 4)
+        await read_body({"headers": []}, fake_receive(chunk(b"ab"), {"type": "http.disconnect"}), 4)
 
 
 async def test_a_problem_carries_its_members_and_headers():

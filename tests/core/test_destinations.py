@@ -5,7 +5,7 @@ import pytest
 from core.destinations import checked_url, is_permitted, parse_networks
 from core.errors import BadInputError
 
-REFUSED = """
+NON_PUBLIC_ADDRESSES = """
 0.0.0.0 0.1.2.3 10.0.0.1 100.64.0.1 127.0.0.1 169.254.169.254 168.63.129.16 172.31.0.1 192.0.0.192
 192.168.1.1 198.18.0.1 203.0.113.7 224.0.0.1 240.0.0.1 255.255.255.255 :: ::1 ::127.0.0.1 ::ffff:10.0.0.1
 ::ffff:0:10.0.0.1 64:ff9b::10.0.0.1 64:ff9b:1::1 2001::1 2001:db8::1 2002:7f00:1::
@@ -19,8 +19,8 @@ http://[::1/ http://example.org\\@127.0.0.1/ http://a..b/
 """
 
 
-@pytest.mark.parametrize("address", REFUSED.split())
-def test_an_address_that_is_not_public_is_refused(address):
+@pytest.mark.parametrize("address", NON_PUBLIC_ADDRESSES.split())
+def test_an_address_that_is_not_public_is_rejected(address):
     assert not is_permitted(ip_address(address), [])
 
 
@@ -31,10 +31,10 @@ def test_a_public_address_is_permitted(address):
     assert is_permitted(ip_address(address), [])
 
 
-def test_an_allowed_network_permits_its_own_addresses_alone():
-    given = ("10.1.2.3", "::ffff:10.1.2.3", "10.2.0.1", "::1")
+def test_an_allowed_network_permits_only_its_own_addresses():
+    addresses = ("10.1.2.3", "::ffff:10.1.2.3", "10.2.0.1", "::1")
     allowed = parse_networks(["10.1.0.0/16"])
-    assert [is_permitted(ip_address(one), allowed) for one in given] == [True, True, False, False]
+    assert [is_permitted(ip_address(address), allowed) for address in addresses] == [True, True, False, False]
 
 
 @pytest.mark.parametrize(

@@ -6,12 +6,12 @@ from core.rates.tallies import Count, MemoryTally
 ADDITIONS = 30_000
 
 
-def test_processes_that_count_at_the_same_moment_lose_nothing():
-    tally = MemoryTally()
+def test_processes_that_count_concurrently_lose_no_counts():
+    store = MemoryTally()
 
     async def count():
         for _ in range(ADDITIONS):
-            await tally.add([Count("caller", 1, 3600)])
+            await store.add([Count("caller", 1, 3600)])
 
     fork = multiprocessing.get_context("fork")
     processes = [fork.Process(target=lambda: asyncio.run(count())) for _ in range(2)]
@@ -20,5 +20,5 @@ def test_processes_that_count_at_the_same_moment_lose_nothing():
     for process in processes:
         process.join()
 
-    [total] = asyncio.run(tally.add([Count("caller", 0, 3600)]))
+    [total] = asyncio.run(store.add([Count("caller", 0, 3600)]))
     assert total.requests == 2 * ADDITIONS

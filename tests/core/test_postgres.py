@@ -3,8 +3,8 @@ import sys
 
 from tests.sizes import cluster_only
 
-# The failure is a segmentation fault, so this has a process of its own. It needs a task that resumes at
-# another depth of the C stack than it began at, as in a busy server.
+# The failure is a segmentation fault, so this script runs in a subprocess. To reproduce it, a task must
+# resume at a different depth of the C stack than it started at, as happens in a busy server.
 LARGE_TEMPORARIES = """
 import asyncio, functools, operator, random, sys, types, numpy, uvloop
 from core.database.postgres import PostgresDatabase

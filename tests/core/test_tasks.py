@@ -4,26 +4,26 @@ from contextlib import suppress
 from core import tasks
 
 
-async def test_a_task_that_swallows_its_cancellation_is_stopped_all_the_same(monkeypatch):
+async def test_a_task_that_swallows_its_cancellation_is_still_stopped(monkeypatch):
     monkeypatch.setattr(tasks, "CANCEL_AGAIN_AFTER", 0.01)
 
-    async def stubborn():
+    async def ignore_first_cancellation():
         with suppress(asyncio.CancelledError):
             await asyncio.Event().wait()
         await asyncio.Event().wait()
 
-    task = asyncio.create_task(stubborn())
+    task = asyncio.create_task(ignore_first_cancellation())
     await asyncio.sleep(0)
     await tasks.stop(task, None)
 
     assert task.cancelled()
 
 
-async def test_a_job_outlives_a_cancellation_that_was_not_meant_for_it(monkeypatch):
+async def test_a_job_restarts_after_a_cancellation_that_was_not_meant_for_it(monkeypatch):
     monkeypatch.setattr(tasks, "LONGEST_PAUSE", 0)
-    theirs, restarted = asyncio.Future(), asyncio.Event()
-    theirs.cancel()
-    steps = iter([theirs])
+    library_future, restarted = asyncio.Future(), asyncio.Event()
+    library_future.cancel()
+    steps = iter([library_future])
 
     async def job():
         if step := next(steps, None):

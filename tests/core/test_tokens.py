@@ -24,24 +24,24 @@ def with_header(header):
 
 
 def test_a_token_expires_after_a_minute_even_if_it_was_accepted_before():
-    instants = iter([START, START + 59 * SECOND, START + 60 * SECOND])
-    verifier = TokenVerifier(SECRET, lambda: next(instants))
+    timestamps = iter([START, START + 59 * SECOND, START + 60 * SECOND])
+    verifier = TokenVerifier(SECRET, lambda: next(timestamps))
     token = TokenSigner(SECRET, lambda: START).token()
     assert [verifier.caller_of(token) for _ in range(3)] == [Caller(), Caller(), None]
 
 
 def test_a_token_is_reused_for_half_its_life():
-    instants = iter([START, START + 29 * SECOND, START + 30 * SECOND])
-    signer = TokenSigner(SECRET, lambda: next(instants))
+    timestamps = iter([START, START + 29 * SECOND, START + 30 * SECOND])
+    signer = TokenSigner(SECRET, lambda: next(timestamps))
     first, second, third = (signer.token() for _ in range(3))
     assert first == second != third
 
 
-def test_each_identity_has_a_token_of_its_own_that_carries_all_of_it():
+def test_each_identity_gets_its_own_token_that_carries_all_its_fields():
     ann = Identity("user:ann", START + 5, frozenset({"admin", "read"}), Profile("Åse", "a@example.org"))
     identities = [ann, Identity("user:ann", START + 5), Identity("partner:acme", START), None]
     signer, verifier = TokenSigner(SECRET, lambda: START), TokenVerifier(SECRET, lambda: START)
-    tokens = [signer.token(each) for each in identities]
+    tokens = [signer.token(identity) for identity in identities]
     assert [verifier.caller_of(token).identity for token in tokens * 2] == identities * 2
     assert signer.token(ann) is tokens[0]
 
@@ -64,12 +64,12 @@ def test_each_identity_has_a_token_of_its_own_that_carries_all_of_it():
         signed({"aud": GOOD_CLAIMS["aud"]}),
     ],
 )
-def test_any_other_token_is_refused(token):
+def test_a_malformed_or_wrongly_signed_token_is_rejected(token):
     verifier = TokenVerifier(SECRET, lambda: START)
     assert verifier.caller_of(signed(GOOD_CLAIMS)) == Caller()
     assert verifier.caller_of(token) is None
 
 
-def test_a_short_secret_is_refused():
+def test_a_short_secret_is_rejected():
     with pytest.raises(BadInputError, match="at least 32"):
         TokenSigner("short")

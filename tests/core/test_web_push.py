@@ -11,7 +11,7 @@ MESSAGE = raw(
 )
 
 
-def test_the_example_of_rfc_8291_comes_out_byte_for_byte():
+def test_encryption_reproduces_the_example_in_rfc_8291():
     sender = private_key("yfWPiYE-n46HLnH0KqZOF1fJJU3MYrct3AELtAQ-oRw")
     assert web_push.encrypt(PLAINTEXT, *web_push.device_keys(P256DH, AUTH), sender, MESSAGE[:16]) == MESSAGE
     assert decrypt(MESSAGE) == PLAINTEXT
@@ -31,6 +31,6 @@ def test_keys_may_be_in_plain_base64():
         (P256DH, "é" * 22, "auth"),
     ],
 )
-def test_a_bad_key_is_named(p256dh, auth, named):
+def test_the_error_names_the_invalid_key(p256dh, auth, named):
     with pytest.raises(BadInputError, match=f"^`{named}`"):
         web_push.device_keys(p256dh, auth)

@@ -15,12 +15,12 @@ LIMIT = 3 * LARGE
 
 @pytest.fixture
 def clock(monkeypatch):
-    """Each look at the clock takes a third of a time slice."""
+    """Replaces the scheduler's clock with one that advances by a third of a time slice on each call."""
     ticks = count()
     monkeypatch.setattr(scheduler, "monotonic", lambda: next(ticks) * scheduler.SLICE_SECONDS / 3)
 
 
-async def large(caller, log, release):
+async def run_large_request(caller, log, release):
     with Budget(LIMIT, caller) as budget:
         await budget.checkpoint(2 * LARGE)
         log.append(caller)
@@ -28,13 +28,13 @@ async def large(caller, log, release):
 
 
 async def test_the_tasks_of_a_request_share_its_budget_and_stop_when_it_ends():
-    async def left_behind():
+    async def orphaned_task():
         while True:
             await work.checkpoint(1)
             await asyncio.sleep(0)
 
     with Budget(1000) as budget:
-        task = asyncio.create_task(left_behind())
+        task = asyncio.create_task(orphaned_task())
         await asyncio.sleep(0)
         assert budget.spent == 1
 
@@ -67,7 +67,7 @@ async def test_a_request_that_never_awaits_anything_else_still_lets_others_run(c
 async def test_large_requests_run_one_at_a_time_and_their_callers_take_turns(monkeypatch):
     monkeypatch.setattr(scheduler, "STALLED_SECONDS", 600)
     log, release = [], asyncio.Queue()
-    tasks = [asyncio.create_task(large(caller, log, release)) for caller in "aaab"]
+    tasks = [asyncio.create_task(run_large_request(caller, log, release)) for caller in "aaab"]
 
     for running in range(1, 5):
         await eventually(lambda running=running: len(log) >= running)
@@ -78,11 +78,11 @@ async def test_large_requests_run_one_at_a_time_and_their_callers_take_turns(mon
     assert log == list("abaa")
 
 
-async def test_a_caller_with_a_full_queue_is_refused_and_another_is_not(monkeypatch):
+async def test_a_caller_with_a_full_queue_is_rejected_and_another_is_not(monkeypatch):
     monkeypatch.setattr(scheduler, "STALLED_SECONDS", 600)
     log, release = [], asyncio.Queue()
     callers = "a" * (scheduler.MAX_QUEUED_PER_CALLER + 2) + "b"
-    tasks = [asyncio.create_task(large(caller, log, release)) for caller in callers]
+    tasks = [asyncio.create_task(run_large_request(caller, log, release)) for caller in callers]
 
     with pytest.raises(BusyError, match="send fewer large queries"):
         await tasks.pop(-2)
@@ -93,10 +93,10 @@ async def test_a_caller_with_a_full_queue_is_refused_and_another_is_not(monkeypa
     assert len(log) == len(callers) - 1
 
 
-async def test_a_large_request_that_only_waits_does_not_hold_up_the_next(monkeypatch):
+async def test_a_stalled_large_request_does_not_block_the_next(monkeypatch):
     monkeypatch.setattr(scheduler, "STALLED_SECONDS", 0.01)
     log, never = [], asyncio.Queue()
-    tasks = [asyncio.create_task(large(caller, log, never)) for caller in "ab"]
+    tasks = [asyncio.create_task(run_large_request(caller, log, never)) for caller in "ab"]
 
     await eventually(lambda: log == ["a", "b"])
     for task in tasks:
@@ -121,7 +121,7 @@ async def test_garbage_is_collected_after_a_large_request_and_not_during_it():
     assert rows
 
 
-async def test_a_crowd_of_one_caller_s_requests_holds_up_neither_a_reading_nor_another_caller(clock):
+async def test_a_burst_from_one_caller_delays_neither_ingestion_nor_another_caller(clock):
     finished, running, most_running = [], set(), 0
 
     async def request(caller, steps):

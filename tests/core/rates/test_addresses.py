@@ -18,7 +18,7 @@ def address_of(peer, *forwarded_for, proxies=("10.0.0.0/8", "fd00::1")):
         ("fe80::1%eth0", "fe80::/64"),
     ],
 )
-def test_a_stranger_is_counted_by_their_own_address_whatever_they_claim(peer, counted, proxies):
+def test_forwarded_for_is_ignored_from_an_untrusted_peer(peer, counted, proxies):
     assert address_of(peer, "198.51.100.9", proxies=proxies) == counted
 
 
@@ -39,5 +39,5 @@ def test_a_stranger_is_counted_by_their_own_address_whatever_they_claim(peer, co
     ids=lambda value: str(value)[:40],
 )
 @pytest.mark.parametrize("proxy", ["10.0.0.1", "::ffff:10.0.0.1"])
-def test_behind_proxies_the_nearest_stranger_is_counted(proxy, lines, counted):
+def test_behind_proxies_the_nearest_untrusted_address_is_used(proxy, lines, counted):
     assert address_of(proxy, *lines) == counted

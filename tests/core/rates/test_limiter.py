@@ -14,7 +14,7 @@ class Clock:
         return self.now
 
 
-async def test_a_caller_is_refused_past_the_limit_until_the_time_it_was_told():
+async def test_a_caller_over_the_limit_is_rejected_until_its_retry_after_time():
     clock = Clock()
     limiter = Limiter("user", Rate(2, 60), clock=clock)
 
@@ -24,27 +24,27 @@ async def test_a_caller_is_refused_past_the_limit_until_the_time_it_was_told():
     }
     clock.now += 20.5
     await limiter.count("ann")
-    with pytest.raises(RateLimitedError) as refused:
+    with pytest.raises(RateLimitedError) as rejected:
         await limiter.count("ann")
     await limiter.count("bob")
 
-    headers = dict(refused.value.headers)
+    headers = dict(rejected.value.headers)
     assert (headers[b"ratelimit"], headers[b"retry-after"]) == (b'"user";r=0;t=40', b"40")
     clock.now += 40
     assert dict(await limiter.count("ann"))[b"ratelimit"] == b'"user";r=1;t=60'
 
 
-async def test_a_station_in_a_storm_is_never_refused():
+async def test_a_station_that_reports_every_second_is_never_rejected():
     clock = Clock()
     limiter = Limiter("station", parse_rate(Settings().rate_limit_station), clock=clock)
-    left = []
+    remaining = []
     for _ in range(3600):
-        left.append(int(dict(await limiter.count("mast"))[b"ratelimit"].split(b";")[1][2:]))
+        remaining.append(int(dict(await limiter.count("mast"))[b"ratelimit"].split(b";")[1][2:]))
         clock.now += 1
-    assert min(left) >= 539
+    assert min(remaining) >= 539
 
 
-async def test_a_crowd_makes_the_oldest_callers_forgotten():
+async def test_the_oldest_callers_are_evicted_when_the_table_is_full():
     limiter = Limiter("anonymous", Rate(1, 60), max_callers=10)
     for caller in range(11):
         await limiter.count(str(caller))
@@ -54,9 +54,9 @@ async def test_a_crowd_makes_the_oldest_callers_forgotten():
         await limiter.count("10")
 
 
-def test_failed_sign_ins_are_limited_while_addresses_are_unless_set_apart():
-    def is_limited(**chosen):
-        return RateLimits(Settings(**chosen)).failed_sign_ins is not None
+def test_the_failed_sign_in_limit_is_off_with_the_anonymous_limit_unless_it_is_set():
+    def is_limited(**overrides):
+        return RateLimits(Settings(**overrides)).failed_sign_ins is not None
 
     assert is_limited()
     assert not is_limited(rate_limit_anonymous="OFF")
@@ -75,6 +75,6 @@ def test_failed_sign_ins_are_limited_while_addresses_are_unless_set_apart():
         ("cors_origins", "null", "https://app.example.com"),
     ],
 )
-def test_a_misspelled_setting_is_refused_with_an_example(name, value, advice):
+def test_a_malformed_setting_is_rejected_with_an_example(name, value, advice):
     with pytest.raises(ValidationError, match=advice):
         Settings(**{name: value})

@@ -12,6 +12,6 @@ async def outside():
 
 @pytest.fixture
 async def http():
-    # Without `unsafe`, the jar takes no cookies from an IP address.
+    # Without `unsafe`, the cookie jar ignores cookies from an IP address.
     async with aiohttp.ClientSession(cookie_jar=aiohttp.CookieJar(unsafe=True)) as session:
         yield session

@@ -1,4 +1,4 @@
-"""An issuer whose keys and answers a test can change, which a real provider does not allow."""
+"""A fake OpenID Connect issuer. Unlike a real provider, it lets a test change its keys and its responses."""
 
 import time
 from contextlib import asynccontextmanager
@@ -23,18 +23,18 @@ class Outside:
         self.id_token = None
         self.url = None
 
-    def claims(self, **changed):
+    def claims(self, **overrides):
         now = int(time.time())
-        claims = {"iss": self.url, "aud": AUDIENCE, "sub": "ann", "iat": now, "exp": now + 600, **changed}
+        claims = {"iss": self.url, "aud": AUDIENCE, "sub": "ann", "iat": now, "exp": now + 600, **overrides}
         return {name: value for name, value in claims.items() if value is not None}
 
-    def token(self, key=None, header=None, **changed):
+    def token(self, key=None, header=None, **overrides):
         key = key or self.keys[0]
         header = {"alg": "ES256", "kid": key.kid, **(header or {})}
         registry = jws.JWSRegistry(algorithms=[header["alg"]], strict_check_header=False)
-        return jwt.encode(header, self.claims(**changed), key, registry=registry)
+        return jwt.encode(header, self.claims(**overrides), key, registry=registry)
 
-    async def answer(self, request):
+    async def handle(self, request):
         if self.is_down:
             raise web.HTTPServiceUnavailable
         if request.path == "/keys":
@@ -52,7 +52,7 @@ class Outside:
 @asynccontextmanager
 async def outside_issuer():
     issuer, app = Outside(), web.Application()
-    app.router.add_route("*", "/{path:.*}", issuer.answer)
+    app.router.add_route("*", "/{path:.*}", issuer.handle)
     async with TestServer(app, host="127.0.0.1") as server:
         issuer.url = f"http://127.0.0.1:{server.port}"
         yield issuer

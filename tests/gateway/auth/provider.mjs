@@ -1,4 +1,5 @@
-// A real OpenID provider on a free port. `barograph` signs users in; `app` gets bearer tokens for the API.
+// A real OpenID provider on a free port, with two clients: `barograph` signs users in,
+// and `app` gets bearer tokens for the API.
 import { createServer } from "node:http";
 import Provider from "oidc-provider";
 
@@ -27,5 +28,5 @@ const server = createServer().listen(0, "127.0.0.1", () => {
   server.on("request", provider.callback());
   console.log(`ready ${issuer}`);
 });
-// Ends with the test run, even one that is killed.
+// Exit when stdin closes, so that the provider stops even if the test run is killed.
 process.stdin.on("end", () => process.exit()).resume();

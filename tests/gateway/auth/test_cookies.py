@@ -26,7 +26,7 @@ def request(method, headers, cookie="theme=dark; __Host-barograph_session=t"):
         ("POST", {}),
     ],
 )
-def test_the_cookie_serves_our_own_pages_and_named_origins(method, headers):
+def test_the_cookie_is_accepted_from_our_own_pages_and_listed_origins(method, headers):
     assert session_token(request(method, headers), SETTINGS) == "t"
 
 
@@ -42,19 +42,19 @@ def test_the_cookie_serves_our_own_pages_and_named_origins(method, headers):
     ],
 )
 def test_other_sites_cannot_use_the_cookie_but_may_call_without_it(method, headers):
-    with pytest.raises(RefusedRequestError) as refusal:
+    with pytest.raises(RefusedRequestError) as rejection:
         session_token(request(method, headers), SETTINGS)
-    assert refusal.value.status == 403
+    assert rejection.value.status == 403
     assert session_token(request(method, headers, "theme=dark"), SETTINGS) is None
 
 
-def test_over_https_the_cookie_is_secure_and_no_subdomain_can_plant_it():
+def test_over_https_the_cookie_is_secure_and_no_subdomain_can_set_it():
     assert set_cookie("name", "t", 60, SETTINGS)[1].endswith(b"; Secure")
     assert session_token(request("GET", {}, "barograph_session=t"), SETTINGS) is None
 
 
 @pytest.mark.parametrize("address", ["/", "/a?b=%20#c", "https://app.test", "https://weather.test/x?y=//z"])
-def test_a_user_may_return_to_our_paths_and_named_origins(address):
+def test_return_to_may_be_a_local_path_or_a_listed_origin(address):
     assert checked_return(address, SETTINGS) == address
 
 
@@ -73,6 +73,6 @@ def test_a_user_may_return_to_our_paths_and_named_origins(address):
         "/" + "a" * 1000,
     ],
 )
-def test_a_user_is_sent_nowhere_else(address):
+def test_any_other_return_to_is_rejected(address):
     with pytest.raises(RefusedRequestError):
         checked_return(address, SETTINGS)

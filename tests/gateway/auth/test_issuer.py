@@ -12,37 +12,37 @@ from gateway.auth.issuer import REFETCH_GAP, Issuer
 from tests.gateway.auth.outside import AUDIENCE, new_key, outside_issuer
 
 
-async def trusting(outside, clock=now, **chosen):
-    issuer = Issuer(outside.url, Settings(oidc_issuer=outside.url, oidc_audience=AUDIENCE, **chosen))
+async def authenticator_for(outside, clock=now, **overrides):
+    issuer = Issuer(outside.url, Settings(oidc_issuer=outside.url, oidc_audience=AUDIENCE, **overrides))
     await issuer.keys.fresh()
     return Authenticator(issuer=issuer, clock=clock)
 
 
-async def test_a_users_id_is_opaque_stable_and_particular_to_the_issuer(outside):
-    tokens = await trusting(outside)
-    ann = await tokens.identify(outside.token(name="Ann", picture="x" * 2000))
+async def test_a_user_id_is_opaque_stable_and_specific_to_the_issuer(outside):
+    authenticator = await authenticator_for(outside)
+    ann = await authenticator.identify(outside.token(name="Ann", picture="x" * 2000))
     assert ann.id.startswith("user:~")
     assert (ann.profile.name, ann.profile.avatar_url) == ("Ann", None)
-    assert (await tokens.identify(outside.token(aud=["other", AUDIENCE]))).id == ann.id
-    other = await tokens.identify(outside.token(sub="partner:acme"))
+    assert (await authenticator.identify(outside.token(aud=["other", AUDIENCE]))).id == ann.id
+    other = await authenticator.identify(outside.token(sub="partner:acme"))
     assert (other.id[:6], len(other.id), other.id == ann.id) == ("user:~", len(ann.id), False)
     async with outside_issuer() as second:
-        assert (await (await trusting(second)).identify(second.token())).id != ann.id
+        assert (await (await authenticator_for(second)).identify(second.token())).id != ann.id
 
 
 async def test_another_claim_can_name_the_user(outside):
-    tokens = await trusting(outside, oidc_subject_claim="oid")
-    first, second = [await tokens.identify(outside.token(sub=sub, oid="7")) for sub in "ab"]
+    authenticator = await authenticator_for(outside, oidc_subject_claim="oid")
+    first, second = [await authenticator.identify(outside.token(sub=sub, oid="7")) for sub in "ab"]
     assert first.id == second.id
 
 
-async def test_the_usual_kinds_of_key_and_an_issuers_own_headers_are_taken(outside):
+async def test_common_key_types_and_custom_headers_are_accepted(outside):
     rsa, edwards = RSAKey.generate_key(2048, {"kid": "r"}), OKPKey.generate_key("Ed25519", {"kid": "e"})
     outside.keys += [rsa, edwards]
-    tokens = await trusting(outside)
+    authenticator = await authenticator_for(outside)
     for key, algorithm in [(rsa, "RS256"), (rsa, "PS384"), (edwards, "Ed25519")]:
         header = {"alg": algorithm, "typ": "at+JWT", "tenant": "t", "x5t": "x" * 600}
-        assert await tokens.identify(outside.token(key, header, groups=["g" * 36] * 200))
+        assert await authenticator.identify(outside.token(key, header, groups=["g" * 36] * 200))
 
 
 @pytest.mark.parametrize(
@@ -65,8 +65,8 @@ async def test_the_usual_kinds_of_key_and_an_issuers_own_headers_are_taken(outsi
     ],
 )
 async def test_only_a_configured_rule_makes_an_operator(outside, rule, claims, is_operator):
-    tokens = await trusting(outside, oidc_operators=[rule])
-    assert (await tokens.identify(outside.token(**claims))).is_operator is is_operator
+    authenticator = await authenticator_for(outside, oidc_operators=[rule])
+    assert (await authenticator.identify(outside.token(**claims))).is_operator is is_operator
 
 
 @pytest.mark.parametrize(
@@ -85,12 +85,12 @@ async def test_only_a_configured_rule_makes_an_operator(outside, rule, claims, i
         ("scope=admin", {"scope": "private"}, "that scope is not granted"),
     ],
 )
-async def test_the_log_says_once_why_a_rule_did_not_match(outside, caplog, rule, claims, reason):
+async def test_the_reason_that_a_rule_did_not_match_is_logged_once(outside, caplog, rule, claims, reason):
     caplog.set_level("INFO", "gateway.auth.operators")
-    tokens = await trusting(outside, oidc_operators=[rule])
+    authenticator = await authenticator_for(outside, oidc_operators=[rule])
 
     for number in "12":
-        user = await tokens.identify(outside.token(jti=number, **claims))
+        user = await authenticator.identify(outside.token(jti=number, **claims))
 
     [line] = caplog.messages
     assert line.startswith(f"{user.id} is not an operator ({rule}: in the bearer token, ")
@@ -98,43 +98,43 @@ async def test_the_log_says_once_why_a_rule_did_not_match(outside, caplog, rule,
     assert "private" not in line
 
 
-async def test_a_remembered_token_still_expires_on_time(outside):
-    instant = int(time.time()) * SECOND
-    tokens = await trusting(outside, lambda: instant)
-    token = outside.token(exp=instant // SECOND + 10, nbf=instant // SECOND + 5)
-    assert await tokens.identify(token) is await tokens.identify(token)
+async def test_a_cached_token_still_expires_on_time(outside):
+    current_time = int(time.time()) * SECOND
+    authenticator = await authenticator_for(outside, lambda: current_time)
+    token = outside.token(exp=current_time // SECOND + 10, nbf=current_time // SECOND + 5)
+    assert await authenticator.identify(token) is await authenticator.identify(token)
     with pytest.raises(InvalidTokenError, match="not valid yet"):
-        await tokens.identify(outside.token(nbf=instant // SECOND + 6))
-    instant += 10 * SECOND
+        await authenticator.identify(outside.token(nbf=current_time // SECOND + 6))
+    current_time += 10 * SECOND
     with pytest.raises(InvalidTokenError, match="expired"):
-        await tokens.identify(token)
+        await authenticator.identify(token)
 
 
 async def test_a_new_key_works_at_once_and_a_withdrawn_one_stops(outside):
-    tokens, old = await trusting(outside), outside.token()
-    await tokens.identify(old)
+    authenticator, old = await authenticator_for(outside), outside.token()
+    await authenticator.identify(old)
     outside.keys = [new_key("second")]
-    await asyncio.gather(*(tokens.identify(outside.token()) for _ in range(5)))
+    await asyncio.gather(*(authenticator.identify(outside.token()) for _ in range(5)))
     assert outside.key_fetches == 2
     with pytest.raises(InvalidTokenError, match="publishes"):
-        await tokens.identify(old)
+        await authenticator.identify(old)
 
 
-async def test_unknown_keys_are_asked_for_at_a_bounded_rate(outside):
-    instant = now()
-    tokens = await trusting(outside, lambda: instant)
+async def test_unknown_keys_are_fetched_at_a_limited_rate(outside):
+    current_time = now()
+    authenticator = await authenticator_for(outside, lambda: current_time)
     for number in range(20):
         with pytest.raises(InvalidTokenError):
-            await tokens.identify(outside.token(new_key(str(number))))
+            await authenticator.identify(outside.token(new_key(str(number))))
     assert outside.key_fetches == 2
     outside.keys = [new_key("second")]
-    instant += REFETCH_GAP
-    assert await tokens.identify(outside.token())
+    current_time += REFETCH_GAP
+    assert await authenticator.identify(outside.token())
 
 
-async def test_an_outage_keeps_the_old_keys_and_condemns_no_new_one(outside):
-    tokens = await trusting(outside)
+async def test_during_an_outage_cached_keys_work_and_an_unknown_key_is_a_temporary_error(outside):
+    authenticator = await authenticator_for(outside)
     outside.is_down = True
     with pytest.raises(UnavailableError):
-        await tokens.identify(outside.token(new_key("second")))
-    assert await tokens.identify(outside.token())
+        await authenticator.identify(outside.token(new_key("second")))
+    assert await authenticator.identify(outside.token())

@@ -23,14 +23,14 @@ from tests.whole import installation
 GRANT = {"grant_type": "client_credentials"}
 
 
-def gateway_of(connections, rules=()):
+def authenticator_for(connections, rules=()):
     return Authenticator(OwnTokens(partial(tokens.keyring, connections), rules))
 
 
 async def test_processes_that_start_together_agree_on_one_key_and_follow_its_rotation(connections):
     old, *_ = await asyncio.gather(*(tokens.issue(connections, "ann", ["admin"]) for _ in range(5)))
     assert len(await connections.database.read(signing_keys.every)) == 1
-    gateway = gateway_of(connections)
+    gateway = authenticator_for(connections)
     identity = await gateway.identify(old)
     assert (identity.id, identity.is_operator) == ("user:ann", True)
 
@@ -45,12 +45,12 @@ async def test_processes_that_start_together_agree_on_one_key_and_follow_its_rot
         await gateway.identify(old)
 
 
-async def test_a_name_added_again_does_not_revive_its_old_tokens(connections):
+async def test_a_revoked_partner_that_is_added_again_cannot_use_its_old_tokens(connections):
     async def add():
         await connections.database.write(partners.add, "acme", now())
         return (await tokens.keyring(connections)).partner_token("acme", now(), 600)
 
-    gateway, old = gateway_of(connections), await add()
+    gateway, old = authenticator_for(connections), await add()
     assert (await gateway.identify(old)).id == "partner:acme"
     with pytest.raises(BadInputError, match="exists"):
         await add()
@@ -61,16 +61,16 @@ async def test_a_name_added_again_does_not_revive_its_old_tokens(connections):
 
 
 @embedded_only
-async def test_a_session_is_an_operators_only_while_its_rule_is_set(connections):
+async def test_a_session_has_operator_rights_only_while_its_rule_is_configured(connections):
     session = (await tokens.keyring(connections)).access_token(
         Access("user:~a", operator_by=("sub=a",)), now(), 60
     )
-    assert (await gateway_of(connections, ["sub=a"]).identify(session)).is_operator
-    assert not (await gateway_of(connections, ["sub=b"]).identify(session)).is_operator
+    assert (await authenticator_for(connections, ["sub=a"]).identify(session)).is_operator
+    assert not (await authenticator_for(connections, ["sub=b"]).identify(session)).is_operator
 
 
 @embedded_only
-async def test_no_name_can_pass_for_a_signed_in_user_or_a_partner(connections):
+async def test_a_token_name_cannot_impersonate_a_signed_in_user_or_a_partner(connections):
     for name in ("~abc", "partner:acme", "", "a/b", "a" * 65):
         with pytest.raises(BadInputError, match="cannot name a user"):
             await tokens.issue(connections, name)
@@ -81,7 +81,7 @@ async def test_tokens_are_verified_while_the_database_is_down(own_servers, tmp_p
     connections = Connections(Settings(data=tmp_path, database_url=own_servers.address("postgres")))
     try:
         await connections.database.write(migrate.upgrade)
-        gateway, unseen = gateway_of(connections), await tokens.issue(connections, "ann")
+        gateway, unseen = authenticator_for(connections), await tokens.issue(connections, "ann")
         await gateway.own.keys.fresh()
         own_servers.kill("postgres")
         with pytest.raises(UnavailableError):
@@ -92,16 +92,16 @@ async def test_tokens_are_verified_while_the_database_is_down(own_servers, tmp_p
 
 
 async def test_a_partner_gets_tokens_until_it_is_revoked_on_every_gateway(http, tmp_path, monkeypatch):
-    # A command would point this process's logging at its own, short-lived output.
+    # A CLI command would otherwise redirect this process's logging to its own short-lived output stream.
     monkeypatch.setattr("barograph.cli.running.start_logging", lambda level: None)
     settings = embedded_with_places(tmp_path)
 
     async def command(*arguments):
-        done = await asyncio.to_thread(
+        result = await asyncio.to_thread(
             CliRunner().invoke, app, arguments, env={"BAROGRAPH_DATA": str(tmp_path)}
         )
-        assert done.exit_code == 0, done.exception
-        return done.stdout.strip()
+        assert result.exit_code == 0, result.exception
+        return result.stdout.strip()
 
     async with installation(settings, ["gateway"]) as first, installation(settings, ["gateway"]) as second:
 
@@ -115,20 +115,20 @@ async def test_a_partner_gets_tokens_until_it_is_revoked_on_every_gateway(http, 
         credentials = json.loads(await command("client", "add", "acme"))
         basic = {"Authorization": encode_basic_auth(*credentials.values())}
         for headers, form in [(basic, GRANT), ({}, GRANT | credentials | {"scope": "admin"})]:
-            answer = await http.post(f"{first.url}/oauth/token", data=form, headers=headers)
-            granted = await answer.json()
-            assert (answer.status, answer.headers["Cache-Control"]) == (200, "no-store")
+            response = await http.post(f"{first.url}/oauth/token", data=form, headers=headers)
+            granted = await response.json()
+            assert (response.status, response.headers["Cache-Control"]) == (200, "no-store")
             assert (granted["token_type"], granted["expires_in"]) == ("Bearer", 900)
-            identity = await gateway_of(second.connections).identify(granted["access_token"])
+            identity = await authenticator_for(second.connections).identify(granted["access_token"])
             assert (identity.id, identity.scopes) == ("partner:acme", frozenset())
         assert 401 not in await statuses(granted["access_token"])
         assert credentials["client_secret"] not in repr(await first.connections.database.read(partners.every))
 
-        async def is_refused():
+        async def is_rejected():
             return await statuses(granted["access_token"]) == [401, 401]
 
         await command("client", "revoke", "acme")
-        await eventually(is_refused)
+        await eventually(is_rejected)
         assert (await http.post(f"{second.url}/oauth/token", data=GRANT, headers=basic)).status == 401
         assert "acme\trevoked" in await command("client", "list")
         assert await statuses(await command("token", "--sub", "ann", "--scope", "admin")) == [200, 200]
@@ -141,30 +141,30 @@ async def test_bad_token_requests_are_explained_and_wrong_secrets_are_limited(ht
         Settings(data=tmp_path, rate_limit_failed_sign_ins="3/hour"), ["gateway"]
     ) as site:
 
-        async def ask(**request):
-            answer = await http.post(f"{site.url}/oauth/token", **request)
-            return answer.status, (await answer.json())["error"]
+        async def request_token(**request):
+            response = await http.post(f"{site.url}/oauth/token", **request)
+            return response.status, (await response.json())["error"]
 
         await site.connections.database.write(partners.add, "acme", now())
-        assert await ask(json=GRANT) == (400, "invalid_request")
-        assert await ask(data=[*GRANT.items(), *GRANT.items()]) == (400, "invalid_request")
-        assert await ask(data=GRANT | {"scope": "a" * 20_000}) == (413, "invalid_request")
+        assert await request_token(json=GRANT) == (400, "invalid_request")
+        assert await request_token(data=[*GRANT.items(), *GRANT.items()]) == (400, "invalid_request")
+        assert await request_token(data=GRANT | {"scope": "a" * 20_000}) == (413, "invalid_request")
         for grant_type in ("password", 'pass"wörd\\'):
-            assert await ask(data={"grant_type": grant_type}) == (400, "unsupported_grant_type")
+            assert await request_token(data={"grant_type": grant_type}) == (400, "unsupported_grant_type")
         guesses = [
             {"client_id": name, "client_secret": "é"} for name in ("acme", "nobody", "\0", "acme", "acme")
         ]
-        answers = [await ask(data=GRANT | guess) for guess in guesses]
-        assert (answers[:3], answers[-1]) == ([(401, "invalid_client")] * 3, (429, "slow_down"))
+        responses = [await request_token(data=GRANT | guess) for guess in guesses]
+        assert (responses[:3], responses[-1]) == ([(401, "invalid_client")] * 3, (429, "slow_down"))
         assert (await http.get(f"{site.url}/auth/login")).status == 404
 
 
-async def test_a_token_request_whose_body_never_ends_is_refused(tmp_path, http):
-    async def stalling():
+async def test_a_token_request_whose_body_never_ends_is_rejected(tmp_path, http):
+    async def stalled_body():
         yield b"grant_type="
         await asyncio.Event().wait()
 
     async with installation(Settings(data=tmp_path, body_timeout=0.05), ["gateway"]) as site:
         headers = {"content-type": "application/x-www-form-urlencoded"}
-        answer = await http.post(f"{site.url}/oauth/token", data=stalling(), headers=headers)
-        assert (answer.status, (await answer.json())["error"]) == (408, "invalid_request")
+        response = await http.post(f"{site.url}/oauth/token", data=stalled_body(), headers=headers)
+        assert (response.status, (await response.json())["error"]) == (408, "invalid_request")

@@ -26,19 +26,21 @@ def encoded(part):
 
 
 def signed_by_hmac(key, claims):
-    """By hand, since joserfc will not take a public key for a secret."""
+    """Signs the token manually, because joserfc does not accept a public key as an HMAC secret."""
     text = f"{encoded({'alg': 'HS256', 'kid': 'first'})}.{encoded(claims)}"
     return f"{text}.{urlsafe_b64encode(hmac.digest(key, text.encode(), 'sha256')).decode().rstrip('=')}"
 
 
-async def test_only_a_sound_access_token_is_taken(outside, http, tmp_path):
+async def test_only_a_valid_access_token_is_accepted(outside, http, tmp_path):
     settings = Settings(data=tmp_path, oidc_issuer=outside.url, oidc_audience=AUDIENCE)
     async with installation(settings, ["gateway"]) as site:
 
-        async def ask(token):
+        async def query_with(token):
             headers = {"Authorization": f"Bearer {token}"}
-            answer = await http.post(f"{site.url}/graphql", json={"query": "{ __typename }"}, headers=headers)
-            return answer.status, await answer.text()
+            response = await http.post(
+                f"{site.url}/graphql", json={"query": "{ __typename }"}, headers=headers
+            )
+            return response.status, await response.text()
 
         keyring, station_key = await tokens.keyring(site.connections), stations.new_key()
         await site.connections.database.write(stations.add, "reef", None, "2867714", station_key, None)
@@ -46,7 +48,7 @@ async def test_only_a_sound_access_token_is_taken(outside, http, tmp_path):
         operator = await tokens.issue(site.connections, "ann", ["admin"])
         head, body, signature = own.split(".")
         public_key = outside.keys[0].as_pem(private=False)
-        refused = [
+        rejected = [
             (f"{encoded({'alg': 'none'})}.{encoded(outside.claims())}.", "algorithm"),
             (f"{encoded({'alg': 'none', 'kid': keyring.signing_id})}.{body}.", "algorithm"),
             (f"{head}.{body}.", "signature"),
@@ -71,23 +73,27 @@ async def test_only_a_sound_access_token_is_taken(outside, http, tmp_path):
             (f"{encoded({'alg': 'HS256', 'kid': {}})}.{body}.{signature}", "not an access token"),
             (f"{head}.{encoded('[' * 5000)}.{signature}", "not an access token"),
         ]
-        for token, reason in refused:
-            status, text = await ask(token)
+        for token, reason in rejected:
+            status, text = await query_with(token)
             assert (status, reason in text, "UNAUTHENTICATED" in text) == (401, True, True), (reason, text)
-        assert [(await ask(token))[0] for token in (own, outside.token())] == [200, 200]
+        assert [(await query_with(token))[0] for token in (own, outside.token())] == [200, 200]
 
 
 @pytest.mark.parametrize(("has_issuer", "statuses"), [(False, [200, 200, 200]), (True, [200, 401, 401])])
-async def test_the_gateway_alone_judges_tokens_only_with_an_issuer(
+async def test_a_standalone_gateway_verifies_tokens_only_if_an_issuer_is_set(
     outside, http, tmp_path, has_issuer, statuses
 ):
-    chosen = {"oidc_issuer": outside.url, "oidc_audience": AUDIENCE} if has_issuer else {}
-    with Deployment(Settings(data=tmp_path, forward_headers=["authorization"], **chosen), tmp_path) as alone:
-        await asyncio.to_thread(alone.start, command="gateway", arguments=["--supergraph", SUPERGRAPH_FILE])
-        url, query = f"{alone.url}/graphql", {"query": "{ __typename }"}
+    overrides = {"oidc_issuer": outside.url, "oidc_audience": AUDIENCE} if has_issuer else {}
+    with Deployment(
+        Settings(data=tmp_path, forward_headers=["authorization"], **overrides), tmp_path
+    ) as deployment:
+        await asyncio.to_thread(
+            deployment.start, command="gateway", arguments=["--supergraph", SUPERGRAPH_FILE]
+        )
+        url, query = f"{deployment.url}/graphql", {"query": "{ __typename }"}
         values = [f"Bearer {outside.token()}", "Bearer for-a-subgraph", "Basic YTpi"]
-        answers = [await http.post(url, json=query, headers={"Authorization": value}) for value in values]
-        assert [answer.status for answer in answers] == statuses
+        responses = [await http.post(url, json=query, headers={"Authorization": value}) for value in values]
+        assert [response.status for response in responses] == statuses
 
 
 @pytest.mark.parametrize(
@@ -100,7 +106,7 @@ async def test_the_gateway_alone_judges_tokens_only_with_an_issuer(
         ({"PUBLIC_URL": "weather.example.org"}, "like https://"),
     ],
 )
-def test_an_unsafe_or_partial_setting_stops_the_start(monkeypatch, variables, complaint):
+def test_an_unsafe_or_incomplete_setting_prevents_startup(monkeypatch, variables, complaint):
     for name, value in variables.items():
         monkeypatch.setenv(f"BAROGRAPH_{name}", value)
     with pytest.raises(BadInputError, match=complaint):

@@ -11,7 +11,8 @@ from tests.gateway.auth.outside import AUDIENCE, new_key
 from tests.node import node_modules
 from tests.whole import installation
 
-# Never contacted: a test plays the load balancer, and takes each request to the gateway of its choice.
+# This URL is never contacted. The tests act as the load balancer, and send each request to a gateway
+# directly.
 PUBLIC_URL = "http://weather.test"
 CALLBACK = f"{PUBLIC_URL}/auth/callback"
 SECRET = "a secret: with+signs%"
@@ -27,59 +28,63 @@ def provider():
         yield next(line.split()[1] for line in process.stdout if line.startswith("ready "))
 
 
-def settings_for(issuer, folder, **chosen):
+def settings_for(issuer, folder, **overrides):
     client = {"oidc_client_id": "barograph", "oidc_client_secret": SECRET, "public_url": PUBLIC_URL}
-    return Settings(data=folder, oidc_issuer=issuer, oidc_audience=AUDIENCE, **client, **chosen)
+    return Settings(data=folder, oidc_issuer=issuer, oidc_audience=AUDIENCE, **client, **overrides)
 
 
-async def begin(http, site, **parameters):
-    answer = await http.get(f"{site.url}/auth/login", params=parameters, allow_redirects=False)
-    assert answer.status == 303, await answer.text()
-    return URL(answer.headers["Location"])
+async def start_sign_in(http, site, **parameters):
+    response = await http.get(f"{site.url}/auth/login", params=parameters, allow_redirects=False)
+    assert response.status == 303, await response.text()
+    return URL(response.headers["Location"])
 
 
-async def at_the_provider(http, url, user):
-    """Fills in the provider's forms, and returns the parameters that it sends the browser back with."""
+async def log_in_at_provider(http, url, user):
+    """Submits the provider's login forms, and returns the parameters of its redirect to the callback."""
     http.cookie_jar.clear(lambda cookie: not cookie.key.startswith("barograph"))
     while not str(url).startswith(CALLBACK):
-        answer = await http.get(url, allow_redirects=False)
-        if answer.status == 200:
-            prompt = re.search(r'name="prompt" value="(\w+)"', await answer.text())[1]
+        response = await http.get(url, allow_redirects=False)
+        if response.status == 200:
+            prompt = re.search(r'name="prompt" value="(\w+)"', await response.text())[1]
             form = {"prompt": prompt, "login": user, "password": "any"}
-            answer = await http.post(url, data=form, allow_redirects=False)
-        url = url.join(URL(answer.headers["Location"]))
+            response = await http.post(url, data=form, allow_redirects=False)
+        url = url.join(URL(response.headers["Location"]))
     return dict(url.query)
 
 
-async def come_back(http, site, reply):
-    return await http.get(f"{site.url}/auth/callback", params=reply, allow_redirects=False)
+async def call_callback(http, site, callback_query):
+    return await http.get(f"{site.url}/auth/callback", params=callback_query, allow_redirects=False)
 
 
 async def graphql(http, site, query, headers=None):
     return await (await http.post(f"{site.url}/graphql", json={"query": query}, headers=headers)).json()
 
 
-async def bearer_of(http, provider, user):
-    """What an app gets that runs the flow by itself."""
+async def bearer_header(http, provider, user):
+    """Runs the code flow as a separate app would, and returns the Authorization header that the app would
+    send.
+    """
     app, verifier = {"client_id": "app", "redirect_uri": CALLBACK}, "v" * 43
     challenge = {"code_challenge": create_s256_code_challenge(verifier), "code_challenge_method": "S256"}
-    asked = app | challenge | {"response_type": "code", "scope": "openid weather admin"}
-    code = (await at_the_provider(http, URL(f"{provider}/auth").with_query(asked), user))["code"]
+    auth_query = app | challenge | {"response_type": "code", "scope": "openid weather admin"}
+    code = (await log_in_at_provider(http, URL(f"{provider}/auth").with_query(auth_query), user))["code"]
     form = app | {"grant_type": "authorization_code", "code": code, "code_verifier": verifier}
     granted = await (await http.post(f"{provider}/token", data=form)).json()
     assert "admin" in granted["scope"]
     return {"Authorization": f"Bearer {granted['access_token']}"}
 
 
-async def test_a_user_signs_in_saves_a_place_and_reads_it_by_graphql_and_rest(provider, http, tmp_path):
+async def test_a_user_signs_in_saves_a_location_and_reads_it_by_graphql_and_rest(provider, http, tmp_path):
     settings = settings_for(provider, tmp_path)
     async with installation(settings, ["gateway"]) as first, installation(settings, ["gateway"]) as second:
-        reply = await at_the_provider(http, await begin(http, first, return_to="/places?q=Köln"), "ann")
-        answer = await come_back(http, second, reply)
-        assert (answer.status, answer.headers["Location"]) == (303, "/places?q=K%C3%B6ln"), (
-            await answer.text()
+        callback_query = await log_in_at_provider(
+            http, await start_sign_in(http, first, return_to="/places?q=Köln"), "ann"
         )
-        cookie = answer.cookies["barograph_session"]
+        response = await call_callback(http, second, callback_query)
+        assert (response.status, response.headers["Location"]) == (303, "/places?q=K%C3%B6ln"), (
+            await response.text()
+        )
+        cookie = response.cookies["barograph_session"]
         assert (cookie["httponly"], cookie["samesite"]) == (True, "Lax")
 
         saved = await graphql(
@@ -96,20 +101,20 @@ async def test_a_user_signs_in_saves_a_place_and_reads_it_by_graphql_and_rest(pr
         elsewhere = {"Origin": "http://other.test"}
         for path in ("/graphql", "/v1/users/me/locations", "/auth/logout"):
             body = {"query": query} if path == "/graphql" else {"location": MUNICH}
-            answer = await http.post(first.url + path, json=body, headers=elsewhere, allow_redirects=False)
-            assert answer.status == 403, path
+            response = await http.post(first.url + path, json=body, headers=elsewhere, allow_redirects=False)
+            assert response.status == 403, path
         await http.post(f"{first.url}/auth/logout", headers={"Origin": PUBLIC_URL}, allow_redirects=False)
         assert (await http.get(f"{first.url}/v1/users/me/locations")).status == 401
 
-        bearer = await bearer_of(http, provider, "ann")
+        bearer = await bearer_header(http, provider, "ann")
         assert (await graphql(http, first, query, bearer))["data"]["me"] == me
         assert not await is_operator(http, first, bearer)
 
 
 async def is_operator(http, site, headers=None):
-    answer = await graphql(http, site, "{ stations { __typename } }", headers)
-    assert [error["extensions"]["code"] for error in answer.get("errors", [])] in ([], ["FORBIDDEN"])
-    return "errors" not in answer
+    response = await graphql(http, site, "{ stations { __typename } }", headers)
+    assert [error["extensions"]["code"] for error in response.get("errors", [])] in ([], ["FORBIDDEN"])
+    return "errors" not in response
 
 
 async def test_a_listed_address_makes_an_operator_if_it_is_verified(provider, http, tmp_path, caplog):
@@ -117,41 +122,55 @@ async def test_a_listed_address_makes_an_operator_if_it_is_verified(provider, ht
     rules = ["email=ann@example.org", "email=eve@example.org"]
     async with installation(settings_for(provider, tmp_path, oidc_operators=rules), ["gateway"]) as site:
         for user, expected in [("ann", True), ("bob", False), ("eve", False)]:
-            await come_back(http, site, await at_the_provider(http, await begin(http, site), user))
+            await call_callback(
+                http, site, await log_in_at_provider(http, await start_sign_in(http, site), user)
+            )
             assert await is_operator(http, site) is expected
     bob, eve = (line for line in caplog.messages if "is not an operator" in line)
     assert ("email_verified is false" in bob, "email_verified is false" in eve) == (False, True)
 
 
-async def test_a_reply_counts_once_and_only_for_the_attempt_that_asked_for_it(provider, http, tmp_path):
+async def test_a_callback_works_once_and_only_for_its_own_attempt(provider, http, tmp_path):
     async with installation(settings_for(provider, tmp_path), ["gateway"]) as site:
-        one, other = [await at_the_provider(http, await begin(http, site), "ann") for _ in range(2)]
-        for reply, reason in [
-            (one | {"state": "made-up"}, "not begun in this browser"),
-            (one | {"iss": "http://other.test"}, "another issuer"),
-            ({"state": one["state"], "error": "access_denied"}, "access_denied"),
-            (other | {"state": one["state"]}, "invalid_grant"),
+        first_query, second_query = [
+            await log_in_at_provider(http, await start_sign_in(http, site), "ann") for _ in range(2)
+        ]
+        for callback_query, reason in [
+            (first_query | {"state": "made-up"}, "not begun in this browser"),
+            (first_query | {"iss": "http://other.test"}, "another issuer"),
+            ({"state": first_query["state"], "error": "access_denied"}, "access_denied"),
+            (second_query | {"state": first_query["state"]}, "invalid_grant"),
         ]:
-            answer = await come_back(http, site, reply)
-            assert (answer.status, reason in await answer.text(), answer.cookies) == (400, True, {})
-        assert [(await come_back(http, site, one)).status for _ in range(2)] == [303, 400]
+            response = await call_callback(http, site, callback_query)
+            assert (response.status, reason in await response.text(), response.cookies) == (400, True, {})
+        assert [(await call_callback(http, site, first_query)).status for _ in range(2)] == [303, 400]
         for _ in range(6):
-            await begin(http, site)
+            await start_sign_in(http, site)
         assert sum(cookie.key.startswith("barograph_attempt") for cookie in http.cookie_jar) == 3
 
 
-async def test_a_faulty_id_token_signs_nobody_in_and_failures_are_limited(outside, http, tmp_path):
+async def test_an_invalid_id_token_is_rejected_and_failures_are_rate_limited(outside, http, tmp_path):
     settings = settings_for(outside.url, tmp_path, rate_limit_failed_sign_ins="8/hour")
     async with installation(settings, ["gateway"]) as site:
 
-        async def finish(**changed):
-            asked = (await begin(http, site)).query
-            outside.id_token = outside.token(**{"aud": "barograph", "nonce": asked["nonce"], **changed})
-            return (await come_back(http, site, {"state": asked["state"], "code": "c"})).status
+        async def finish(**overrides):
+            auth_query = (await start_sign_in(http, site)).query
+            outside.id_token = outside.token(
+                **{"aud": "barograph", "nonce": auth_query["nonce"], **overrides}
+            )
+            return (await call_callback(http, site, {"state": auth_query["state"], "code": "c"})).status
 
-        faults = [{"nonce": "n"}, {"nonce": None}, {"aud": "app"}, {"exp": 1}, {"iss": "http://other.test"}]
-        assert [await finish(**fault) for fault in [*faults, {"key": new_key("first")}]] == [400] * 6
+        bad_claims = [
+            {"nonce": "n"},
+            {"nonce": None},
+            {"aud": "app"},
+            {"exp": 1},
+            {"iss": "http://other.test"},
+        ]
+        assert [await finish(**bad_claim) for bad_claim in [*bad_claims, {"key": new_key("first")}]] == [
+            400
+        ] * 6
         assert await finish() == 303
         outside.is_down = True
         assert await finish() == 503
-        assert [(await come_back(http, site, {})).status for _ in range(4)][-1] == 429
+        assert [(await call_callback(http, site, {})).status for _ in range(4)][-1] == 429

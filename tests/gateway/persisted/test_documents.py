@@ -29,16 +29,18 @@ async def outcome(documents, request, identity=None):
         return error.code
 
 
-class Source:
+class FakeManifestStore:
+    """A fake database of partners' manifests, which records each read."""
+
     def __init__(self):
         self.manifests = {"acme": {digest(OWN): OWN}, "rival": {"r": OTHER}}
-        self.numbers = {"acme": 1, "rival": 1}
+        self.revisions = {"acme": 1, "rival": 1}
         self.reads = []
         self.operations = registered.RegisteredOperations(self._revisions, self._operations_of)
         self.documents = Documents(Settings(), self.operations)
 
     async def _revisions(self):
-        return self.numbers
+        return self.revisions
 
     async def _operations_of(self, partner):
         self.reads.append(partner)
@@ -48,13 +50,13 @@ class Source:
 
 
 @pytest.fixture
-async def source():
-    made = Source()
-    await made.operations.refresh()
-    return made
+async def store():
+    fake = FakeManifestStore()
+    await fake.operations.refresh()
+    return fake
 
 
-async def test_a_text_is_known_by_every_spelling_of_its_hash_once_it_was_sent():
+async def test_a_query_that_was_sent_once_is_found_by_every_form_of_its_hash():
     documents = Documents(Settings())
     assert await outcome(documents, hashed(OWN)) == "PERSISTED_QUERY_NOT_FOUND"
     assert await outcome(documents, hashed(OWN, OWN), ANN) == OWN
@@ -66,23 +68,23 @@ async def test_a_text_is_known_by_every_spelling_of_its_hash_once_it_was_sent():
         assert await outcome(documents, request) == OWN
 
 
-async def test_a_text_cannot_take_the_hash_of_another():
+async def test_a_query_cannot_be_stored_under_the_hash_of_another():
     documents = Documents(Settings())
     assert await outcome(documents, hashed(OWN, OTHER)) == "BAD_USER_INPUT"
     assert await outcome(documents, hashed(OWN)) == "PERSISTED_QUERY_NOT_FOUND"
 
 
-async def test_the_least_recently_used_text_makes_room():
+async def test_the_least_recently_used_query_is_evicted():
     documents = Documents(Settings(persisted_cache_bytes=25_000))
     first, second, third = (letter * 10_000 for letter in "abc")
     for request in (hashed(first, first), hashed(second, second), hashed(first), hashed(third, third)):
         await documents.text_of(request, None)
-    found = [await outcome(documents, hashed(text)) for text in (first, second, third)]
-    assert found == [first, "PERSISTED_QUERY_NOT_FOUND", third]
+    outcomes = [await outcome(documents, hashed(text)) for text in (first, second, third)]
+    assert outcomes == [first, "PERSISTED_QUERY_NOT_FOUND", third]
 
 
 @pytest.mark.parametrize("limit", [{"max_query_length": 6}, {"persisted_cache_bytes": 6}])
-async def test_a_text_over_a_limit_is_not_kept(limit):
+async def test_a_query_over_a_limit_is_not_cached(limit):
     documents = Documents(Settings(**limit))
     assert await outcome(documents, hashed(OWN, OWN)) == OWN
     assert await outcome(documents, hashed(OWN)) == "PERSISTED_QUERY_NOT_FOUND"
@@ -93,8 +95,8 @@ async def test_a_text_over_a_limit_is_not_kept(limit):
     [
         {"document_id": "a", "doc_id": "b"},
         *(
-            {"extensions": {"persistedQuery": given}}
-            for given in (
+            {"extensions": {"persistedQuery": extension}}
+            for extension in (
                 "a",
                 [],
                 {},
@@ -105,13 +107,13 @@ async def test_a_text_over_a_limit_is_not_kept(limit):
         ),
     ],
 )
-async def test_a_request_that_names_no_one_operation_is_bad_input(fields):
+async def test_a_malformed_or_ambiguous_id_is_bad_input(fields):
     assert await outcome(Documents(Settings()), GraphQLRequest(**fields)) == "BAD_USER_INPUT"
 
 
-async def test_a_partner_runs_its_own_operation_by_id_or_by_its_exact_text(source):
+async def test_a_partner_runs_its_own_operation_by_id_or_by_its_exact_text(store):
     for request in (hashed(OWN), hashed(OWN, OWN), GraphQLRequest(query=OWN)):
-        assert await outcome(source.documents, request, ACME) == OWN
+        assert await outcome(store.documents, request, ACME) == OWN
 
 
 @pytest.mark.parametrize(
@@ -125,30 +127,30 @@ async def test_a_partner_runs_its_own_operation_by_id_or_by_its_exact_text(sourc
         hashed(OWN, OTHER),
     ],
 )
-async def test_a_partner_runs_nothing_else(source, asked):
-    await source.documents.text_of(hashed(OTHER, OTHER), ANN)
-    assert await outcome(source.documents, asked, ACME) == "PERSISTED_QUERY_REQUIRED"
+async def test_a_partner_runs_nothing_else(store, asked):
+    await store.documents.text_of(hashed(OTHER, OTHER), ANN)
+    assert await outcome(store.documents, asked, ACME) == "PERSISTED_QUERY_REQUIRED"
 
 
-async def test_nobody_else_can_run_a_partners_operation_by_its_id(source):
-    await source.documents.text_of(hashed(OWN, OWN), ACME)
-    found = [await outcome(source.documents, hashed(OWN), caller) for caller in (None, ANN, RIVAL)]
-    assert found == ["PERSISTED_QUERY_NOT_FOUND", "PERSISTED_QUERY_NOT_FOUND", "PERSISTED_QUERY_REQUIRED"]
+async def test_no_other_caller_can_run_a_partners_operation_by_its_id(store):
+    await store.documents.text_of(hashed(OWN, OWN), ACME)
+    outcomes = [await outcome(store.documents, hashed(OWN), caller) for caller in (None, ANN, RIVAL)]
+    assert outcomes == ["PERSISTED_QUERY_NOT_FOUND", "PERSISTED_QUERY_NOT_FOUND", "PERSISTED_QUERY_REQUIRED"]
 
 
-async def test_only_a_changed_manifest_is_read_again_and_a_failed_read_is_repeated(source):
-    source.numbers["acme"] = 2
-    del source.manifests["acme"]
+async def test_only_a_changed_manifest_is_read_again_and_a_failed_read_is_repeated(store):
+    store.revisions["acme"] = 2
+    del store.manifests["acme"]
     with pytest.raises(UnavailableError):
-        await source.operations.refresh()
-    assert await outcome(source.documents, hashed(OWN), ACME) == OWN
+        await store.operations.refresh()
+    assert await outcome(store.documents, hashed(OWN), ACME) == OWN
 
-    source.manifests["acme"] = {}
-    await source.operations.refresh()
-    assert await outcome(source.documents, hashed(OWN), ACME) == "PERSISTED_QUERY_REQUIRED"
-    assert source.reads == ["acme", "rival", "acme", "acme"]
+    store.manifests["acme"] = {}
+    await store.operations.refresh()
+    assert await outcome(store.documents, hashed(OWN), ACME) == "PERSISTED_QUERY_REQUIRED"
+    assert store.reads == ["acme", "rival", "acme", "acme"]
 
 
-async def test_before_the_first_read_a_partner_is_told_to_try_again(monkeypatch):
+async def test_a_partner_gets_a_temporary_error_until_manifests_are_loaded(monkeypatch):
     monkeypatch.setattr(registered, "FIRST_READ_SECONDS", 0)
-    assert await outcome(Source().documents, hashed(OWN), ACME) == "SUBGRAPH_UNAVAILABLE"
+    assert await outcome(FakeManifestStore().documents, hashed(OWN), ACME) == "SUBGRAPH_UNAVAILABLE"

@@ -18,12 +18,14 @@ DATA = {"data": {"a": 1}}
         (NAMED, None, DATA | {"errors": [{}]}, 3, b"no-store"),
     ],
 )
-def test_only_a_whole_anonymous_persisted_answer_is_public(asked, identity, answer, max_age, control):
+def test_only_an_anonymous_persisted_response_without_errors_is_public(
+    asked, identity, answer, max_age, control
+):
     assert dict(cache_headers(asked, identity, answer, b"", max_age))[b"cache-control"] == control
 
 
 @pytest.mark.parametrize("form", [b"%s", b"W/%s", b'"other", %s'])
-def test_a_tag_matches_its_own_body_alone(form):
+def test_an_etag_matches_only_its_own_body(form):
     first, second = (cache_headers(NAMED, None, DATA, body) for body in (b"1", b"2"))
     scope = {"headers": [(b"if-none-match", form % dict(first)[b"etag"])]}
     assert (is_unchanged(scope, first), is_unchanged(scope, second)) == (True, False)

@@ -31,6 +31,6 @@ def test_two_queries_cannot_share_an_id():
     [b"", b"[]", b'{"a": 1}', b"\xff", b'{"a":' * 100_000, apollo(version=2), apollo(("a", None))],
     ids=["empty", "list", "number", "binary", "deep", "version", "no body"],
 )
-def test_anything_else_is_refused(data):
+def test_a_malformed_manifest_is_rejected(data):
     with pytest.raises(BadInputError, match="the manifest cannot be read"):
         read_manifest(data)

@@ -4,7 +4,7 @@ import pytest
 from gateway.transports.cors import with_cors
 from tests.serving import serving
 
-APP, STRANGER = "https://app.example", "https://app.example.stranger.example"
+APP, UNLISTED = "https://app.example", "https://app.example.stranger.example"
 
 
 @pytest.mark.parametrize(
@@ -12,29 +12,32 @@ APP, STRANGER = "https://app.example", "https://app.example.stranger.example"
     [
         ([], APP, None, None),
         ([APP], APP, APP, "true"),
-        ([APP], STRANGER, None, None),
+        ([APP], UNLISTED, None, None),
         ([APP], "null", None, None),
         (["*"], APP, "*", None),
         (["*"], "*", "*", None),
         (["*", APP], APP, APP, "true"),
-        (["*", APP], STRANGER, "*", None),
+        (["*", APP], UNLISTED, "*", None),
     ],
 )
 async def test_only_listed_origins_get_credentials(app, origins, origin, allowed, credentials):
-    asking = {"Access-Control-Request-Method": "POST", "Access-Control-Request-Headers": "authorization"}
+    preflight_headers = {
+        "Access-Control-Request-Method": "POST",
+        "Access-Control-Request-Headers": "authorization",
+    }
     async with (
         serving(with_cors(app, origins)) as url,
         aiohttp.ClientSession(headers={"Origin": origin}) as session,
-        session.options(url, headers=asking) as preflight,
-        session.post(url, json={"query": "{ __typename }"}) as answer,
+        session.options(url, headers=preflight_headers) as preflight,
+        session.post(url, json={"query": "{ __typename }"}) as post_response,
     ):
-        await answer.read()
+        await post_response.read()
 
-    for reply in (preflight, answer):
-        assert reply.headers.get("Access-Control-Allow-Origin") == allowed
-        assert reply.headers.get("Access-Control-Allow-Credentials") == credentials
-        assert ("origin" in reply.headers.getall("Vary")) == bool(origins)
-    assert (preflight.ok, answer.status) == (bool(allowed), 200)
+    for response in (preflight, post_response):
+        assert response.headers.get("Access-Control-Allow-Origin") == allowed
+        assert response.headers.get("Access-Control-Allow-Credentials") == credentials
+        assert ("origin" in response.headers.getall("Vary")) == bool(origins)
+    assert (preflight.ok, post_response.status) == (bool(allowed), 200)
     if allowed:
         assert preflight.headers["Access-Control-Allow-Headers"] == "authorization"
-        assert "retry-after" in answer.headers["Access-Control-Expose-Headers"]
+        assert "retry-after" in post_response.headers["Access-Control-Expose-Headers"]

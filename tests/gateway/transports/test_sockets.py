@@ -32,7 +32,7 @@ async def test_one_socket_carries_queries_mutations_and_subscriptions(http, shel
     assert await heard(socket) == {"type": "pong", "payload": {"n": 1}}
 
 
-async def test_a_refused_operation_gets_an_error_and_the_socket_stays(http):
+async def test_a_rejected_operation_gets_an_error_and_the_socket_stays_open(http):
     socket = await acknowledged(http)
     for _ in range(2):
         await start(socket, "{ nothing }")
@@ -57,7 +57,7 @@ async def test_a_refused_operation_gets_an_error_and_the_socket_stays(http):
         ([INIT, *['{"type": "pong"}'] * 2000], 1008),
     ],
 )
-async def test_a_breach_of_the_protocol_closes_with_its_code(http, messages, code):
+async def test_a_protocol_violation_closes_the_socket_with_its_code(http, messages, code):
     socket = await http.ws_connect("/graphql", protocols=["other", PROTOCOL])
     for message in messages:
         await socket.send_str(message)
@@ -65,7 +65,7 @@ async def test_a_breach_of_the_protocol_closes_with_its_code(http, messages, cod
     assert (await heard(socket) if first == {"type": "connection_ack"} else first) == code
 
 
-async def test_another_protocol_and_silence_are_closed_too(http, monkeypatch):
+async def test_a_wrong_subprotocol_or_a_missing_init_closes_the_socket(http, monkeypatch):
     monkeypatch.setattr(sockets, "INIT_SECONDS", 0.01)
     assert await heard(await http.ws_connect("/graphql", protocols=["graphql-ws"])) == 4406
     assert await heard(await http.ws_connect("/graphql", protocols=[PROTOCOL])) == 4408
@@ -80,19 +80,19 @@ async def test_shutdown_closes_sockets_with_a_code_on_which_clients_reconnect(ht
     assert shelf.unsubscribed.is_set()
 
 
-async def test_a_silent_socket_is_closed_unless_it_has_an_operation(service, shelf, monkeypatch):
+async def test_an_idle_socket_is_closed_unless_it_has_an_operation(service, shelf, monkeypatch):
     monkeypatch.setattr(sockets, "INIT_SECONDS", 2)
     app = GraphQLApp(service, heartbeat=0.05, idle_seconds=0.5)
     async with serving(app) as url, aiohttp.ClientSession(url.removesuffix("graphql")) as http:
         subscriber = await acknowledged(http)
         await start(subscriber, NEWS)
-        answering, silent = await acknowledged(http), await acknowledged(http)
+        responsive, silent = await acknowledged(http), await acknowledged(http)
         closed = asyncio.create_task(heard(silent))
         while not closed.done():
-            assert await answering.receive_json() == {"type": "ping"}
-            await answering.send_json({"type": "pong"})
+            assert await responsive.receive_json() == {"type": "ping"}
+            await responsive.send_json({"type": "pong"})
         assert closed.result() == 1000
         shelf.news.put_nowait("1")
         assert (await heard(subscriber))["type"] == "next"
-        await start(answering, "{ book { id } }")
-        assert (await heard(answering))["type"] == "next"
+        await start(responsive, "{ book { id } }")
+        assert (await heard(responsive))["type"] == "next"
