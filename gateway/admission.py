@@ -1,4 +1,8 @@
-"""Tells who a request is from, and whether they may send another."""
+"""Authenticates each incoming request and applies the caller's rate limit, before any GraphQL is parsed.
+
+A caller is anonymous, a signed-in user, or a partner (a third-party API client). Each kind has its own
+limits.
+"""
 
 import asyncio
 import logging
@@ -18,7 +22,7 @@ from gateway.auth import InvalidTokenError
 from gateway.limits.accounts import Account, too_many
 from gateway.subgraph import Caller
 
-SUSPECT_SECONDS = 0.5
+SIGN_IN_DELAY_SECONDS = 0.5
 
 _ANONYMOUS = Caller()
 _CHALLENGE = ((b"www-authenticate", b'Bearer error="invalid_token"'),)
@@ -27,20 +31,25 @@ logger = logging.getLogger(__name__)
 
 
 class Visit(msgspec.Struct, frozen=True, gc=False):
+    """What the gateway knows about a request once it has been admitted."""
+
     caller: Caller
     address: str
-    """An IPv4 address or an IPv6 /64."""
+    """The client's IPv4 address, or its IPv6 /64 prefix."""
     headers: RateHeaders
-    """To add to the answer."""
+    """The rate limit headers to add to the response."""
     token: str | None = None
     began: float = msgspec.field(default_factory=monotonic)
 
     @property
     def who(self) -> str:
+        """The id of the signed-in user or partner, or the address of an anonymous caller."""
         return self.caller.identity.id if self.caller.identity else self.address
 
 
 class Credentials(NamedTuple):
+    """The functions that verify an access token, and that read one from a request's session cookie."""
+
     identify: Callable[[str], Awaitable[Identity]]
     session_token: Callable[[Scope], str | None]
 
@@ -49,19 +58,27 @@ class Admission:
     def __init__(
         self, limits: RateLimits, credentials: Credentials | None, forwarded: Sequence[str] = ()
     ) -> None:
-        """With no `credentials`, tokens are left to the subgraphs, which get the `forwarded` headers."""
+        """`forwarded` names the request headers that are passed on to subgraphs.
+
+        Without `credentials`, the gateway verifies no tokens and leaves that to the subgraphs.
+        """
         self._limits = limits
         self.address_of = limits.addresses.of
         self._credentials = credentials
         self._forwarded = [(name, name.encode()) for name in forwarded]
 
-    async def admit(self, scope: Scope, given: dict[bytes, bytes]) -> Visit:
-        """`given` are the scope's headers. Raises RefusedRequestError."""
+    async def admit(self, scope: Scope, request_headers: dict[bytes, bytes]) -> Visit:
+        """Identifies the caller, and counts the request against their rate limit.
+
+        Raises RefusedRequestError if the token is invalid or cannot be checked, or the limit is used up.
+        """
         began = monotonic()
         address, limits, identity, token = self.address_of(scope), self._limits, None, None
         try:
-            if self._credentials and (b"authorization" in given or b"cookie" in given):
-                identity, token = await self._identify(self._credentials, scope, given.get(b"authorization"))
+            if self._credentials and (b"authorization" in request_headers or b"cookie" in request_headers):
+                identity, token = await self._identify(
+                    self._credentials, scope, request_headers.get(b"authorization")
+                )
             if identity is None:
                 limiter, key = limits.anonymous, address
             else:
@@ -70,20 +87,28 @@ class Admission:
         except RateLimitedError as error:
             raise too_many(error) from None
         if self._forwarded:
-            passed = {name: given[raw].decode("latin-1") for name, raw in self._forwarded if raw in given}
-            return Visit(Caller(passed, identity), address, headers, token, began)
+            forwarded_headers = {
+                name: request_headers[raw_name].decode("latin-1")
+                for name, raw_name in self._forwarded
+                if raw_name in request_headers
+            }
+            return Visit(Caller(forwarded_headers, identity), address, headers, token, began)
         return Visit(
             Caller(_ANONYMOUS.headers, identity) if identity else _ANONYMOUS, address, headers, token, began
         )
 
-    def account_of(self, visit: Visit) -> Account:
-        limits, identity = self._limits, visit.caller.identity
+    def account_of(self, context: Visit) -> Account:
+        """Returns the account that charges operations to this caller's cost rate limit."""
+        limits, identity = self._limits, context.caller.identity
         if identity is None:
-            return Account(visit.address, limits.anonymous_cost)
+            return Account(context.address, limits.anonymous_cost)
         return Account(identity.id, limits.partner_cost if identity.is_partner else limits.user_cost)
 
     async def fault_of(self, token: str) -> str | None:
-        """Why a token that was admitted is no longer good. An outage is no reason."""
+        """Returns the reason why a token that was accepted earlier is no longer valid, or None.
+
+        A token that cannot be checked because of an outage is treated as still valid.
+        """
         try:
             if self._credentials:
                 await self._credentials.identify(token)
@@ -102,20 +127,24 @@ class Admission:
                 raise too_many(error) from None
 
     async def check_sign_ins(self, scope: Scope) -> None:
-        """Holds back an address that has failed too often. Refusing would lock out its honest neighbours."""
+        """Delays a sign-in from an address that has failed too often.
+
+        Rejecting it would lock out legitimate callers who share that address.
+        """
         limiter = self._limits.failed_sign_ins
         if limiter and limiter.is_spent(self.address_of(scope)):
-            await asyncio.sleep(SUSPECT_SECONDS)
+            await asyncio.sleep(SIGN_IN_DELAY_SECONDS)
 
     async def _identify(
         self, credentials: Credentials, scope: Scope, authorization: bytes | None
     ) -> tuple[Identity | None, str | None]:
         try:
-            # Apps send an empty header while nobody is signed in.
-            token = _bearer(authorization) if authorization else credentials.session_token(scope)
+            # Some apps send an empty Authorization header while no user is signed in.
+            token = _bearer_token(authorization) if authorization else credentials.session_token(scope)
             return None if token is None else await credentials.identify(token), token
         except InvalidTokenError as error:
-            # Counted only once it has failed, so a good token passes whatever its neighbours do.
+            # Only invalid tokens are counted, so a valid token is accepted even if other callers at the same
+            # address have used up this limit.
             if limiter := self._limits.bad_tokens:
                 await limiter.count(self.address_of(scope))
             raise RefusedRequestError(401, str(error), _CHALLENGE) from None
@@ -125,7 +154,7 @@ class Admission:
             raise RefusedRequestError(503, message, [(b"retry-after", b"2")]) from None
 
 
-def _bearer(authorization: bytes) -> str:
+def _bearer_token(authorization: bytes) -> str:
     scheme, _, token = authorization.decode("latin-1").partition(" ")
     if scheme.lower() != "bearer":
         raise InvalidTokenError("Send the token as `Authorization: Bearer TOKEN`.")

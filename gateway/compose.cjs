@@ -1,5 +1,5 @@
 // Reads [{name, sdl, url}] on standard input and writes {supergraph} or {errors} to standard output.
-// The one argument is the folder that holds node_modules.
+// The only argument is the folder that holds node_modules.
 const { readFileSync } = require("node:fs");
 const { createRequire } = require("node:module");
 const { join } = require("node:path");

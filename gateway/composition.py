@@ -1,4 +1,7 @@
-"""Composes subgraphs into a supergraph with The Guild's composer, which needs Node."""
+"""Composes subgraph schemas into a supergraph by running The Guild's `federation-composition` in Node.js.
+
+The composer is installed with npm on first use, into the user's cache directory.
+"""
 
 import shutil
 import subprocess
@@ -18,7 +21,7 @@ _TIMEOUT_SECONDS = 300
 
 
 class CompositionError(BarographError):
-    """The subgraphs do not fit together."""
+    """The subgraph schemas are invalid or conflict with each other."""
 
     def __init__(self, errors: list[str]) -> None:
         super().__init__("The subgraphs do not compose:" + "".join(f"\n- {error}" for error in errors))
@@ -26,10 +29,10 @@ class CompositionError(BarographError):
 
 
 class ComposerUnavailableError(BarographError):
-    """The composer could not be run, so nothing is known of the subgraphs."""
+    """The composer could not be run, so it is unknown whether the subgraphs compose."""
 
 
-class _Outcome(msgspec.Struct, frozen=True):
+class _ComposerOutput(msgspec.Struct, frozen=True):
     supergraph: str = ""
     errors: list[str] = []
 
@@ -37,12 +40,12 @@ class _Outcome(msgspec.Struct, frozen=True):
 def compose(subgraphs: Mapping[str, tuple[str, str]]) -> str:
     """Returns the supergraph's SDL, given each subgraph's SDL and URL by its name."""
     services = [{"name": name, "sdl": sdl, "url": url} for name, (sdl, url) in sorted(subgraphs.items())]
-    command = [_find("node"), str(_SCRIPT), str(_installed_composer())]
+    command = [_find_program("node"), str(_SCRIPT), str(_installed_composer())]
     output = _run("run the composer", command, msgspec.json.encode(services))
-    outcome = msgspec.json.decode(output, type=_Outcome)
-    if outcome.errors:
-        raise CompositionError(outcome.errors)
-    return "".join(f"{line.rstrip()}\n" for line in outcome.supergraph.strip().split("\n"))
+    result = msgspec.json.decode(output, type=_ComposerOutput)
+    if result.errors:
+        raise CompositionError(result.errors)
+    return "".join(f"{line.rstrip()}\n" for line in result.supergraph.strip().split("\n"))
 
 
 def _installed_composer() -> Path:
@@ -50,7 +53,8 @@ def _installed_composer() -> Path:
     folder = cache / f"composer-{_COMPOSER_VERSION}-graphql-{_GRAPHQL_VERSION}"
     if folder.exists():
         return folder
-    # The folder gets its name only when it is whole, so an interrupted install is never used.
+    # The install goes to a temporary folder that is renamed when complete, so an interrupted install is never
+    # used.
     with tempfile.TemporaryDirectory(dir=cache) as scratch:
         staged = Path(scratch, "composer")
         staged.mkdir()
@@ -63,7 +67,7 @@ def _installed_composer() -> Path:
             "--no-audit",
             "--no-fund",
         ]
-        _run("install the composer with npm", [_find("npm"), "install", *options, *packages])
+        _run("install the composer with npm", [_find_program("npm"), "install", *options, *packages])
         try:
             staged.rename(folder)
         except OSError:
@@ -73,7 +77,7 @@ def _installed_composer() -> Path:
     return folder
 
 
-def _find(program: str) -> str:
+def _find_program(program: str) -> str:
     path = shutil.which(program)
     if path is None:
         raise ComposerUnavailableError(
@@ -85,11 +89,13 @@ def _find(program: str) -> str:
 
 def _run(purpose: str, command: list[str], stdin: bytes = b"") -> bytes:
     try:
-        done = subprocess.run(
+        process = subprocess.run(
             command, input=stdin, capture_output=True, timeout=_TIMEOUT_SECONDS, check=False
         )
     except subprocess.TimeoutExpired:
         raise ComposerUnavailableError(f"Could not {purpose} within {_TIMEOUT_SECONDS} seconds.") from None
-    if done.returncode != 0:
-        raise ComposerUnavailableError(f"Could not {purpose}: {done.stderr.decode(errors='replace').strip()}")
-    return done.stdout
+    if process.returncode != 0:
+        raise ComposerUnavailableError(
+            f"Could not {purpose}: {process.stderr.decode(errors='replace').strip()}"
+        )
+    return process.stdout

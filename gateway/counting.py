@@ -1,4 +1,8 @@
-"""Counts the operations that are run, and what they look up. Someone else takes the counts away."""
+"""Counts executed operations by name, together with the ids that they look up.
+
+The gateway only counts in memory. Another component drains the counts periodically, and uses them for the
+trending lists.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -18,55 +22,66 @@ from gateway.operation import Operation
 from gateway.subgraph import Json
 
 Mark = tuple[str, ...]
-"""All that one request adds: its operation's name, then each id that it looked up and found."""
+"""What one request is counted under: its operation name, followed by each id that it looked up and found."""
 
 ANONYMOUS = "(anonymous)"
 
 
 class Traffic:
-    def __init__(self, lookups: Mapping[str, str], longest_name: int) -> None:
-        """`lookups` has the fields of `Query` that look a thing up, each with its argument of type `ID!`."""
+    def __init__(self, lookups: Mapping[str, str], max_name_length: int) -> None:
+        """`lookups` maps each `Query` field that looks up an object to the name of its `ID!` argument."""
         self._lookups = lookups
-        self._longest_name = longest_name
+        self._max_name_length = max_name_length
         self.counts: defaultdict[Mark, int] = defaultdict(int)
-        """Always the same dict. Whoever keeps an answer keeps its mark too, and adds 1 here at each use."""
+        """The number of requests for each key. This dict is never replaced, so callers can increment it
+        directly. A cached response stores its key for that purpose.
+        """
 
-    def mark(self, operation: Operation, variables: Json | None, answer: Json) -> Mark:
-        name = (operation.name or ANONYMOUS)[: self._longest_name]
-        if operation.type is not OperationType.QUERY or not (data := answer.get("data")):
+    def mark(self, operation: Operation, variables: Json | None, response: Json) -> Mark:
+        name = (operation.name or ANONYMOUS)[: self._max_name_length]
+        if operation.type is not OperationType.QUERY or not (data := response.get("data")):
             return (name,)
-        found = {}
+        ids = {}
         for field in _root_fields(operation):
             key = (field.alias or field.name).value
-            if (wanted := self._lookups.get(field.name.value)) and data.get(key) is not None:
-                given = next(each.value for each in field.arguments or () if each.name.value == wanted)
-                found[key] = _id_of(given, operation, variables or {})
-        return (name, *found.values())
+            if (id_argument := self._lookups.get(field.name.value)) and data.get(key) is not None:
+                value_node = next(
+                    argument.value for argument in field.arguments or () if argument.name.value == id_argument
+                )
+                ids[key] = _id_value(value_node, operation, variables or {})
+        return (name, *ids.values())
 
     def take(self) -> dict[Mark, int]:
-        taken = dict(self.counts)
+        counts = dict(self.counts)
         self.counts.clear()
-        return taken
+        return counts
 
 
 def _root_fields(operation: Operation) -> Iterator[FieldNode]:
-    selections, spread = list(operation.definition.selection_set.selections), set()
-    # The list grows as it is read.
+    selections, visited_fragments = list(operation.definition.selection_set.selections), set()
+    # The loop appends to the list that it iterates over, so the fields inside fragments are visited too.
     for selection in selections:
         if isinstance(selection, FieldNode):
             yield selection
         elif isinstance(selection, InlineFragmentNode):
             selections += selection.selection_set.selections
-        elif isinstance(selection, FragmentSpreadNode) and (name := selection.name.value) not in spread:
-            spread.add(name)
+        elif (
+            isinstance(selection, FragmentSpreadNode)
+            and (name := selection.name.value) not in visited_fragments
+        ):
+            visited_fragments.add(name)
             selections += operation.fragments[name].selection_set.selections
 
 
-def _id_of(given: ValueNode, operation: Operation, variables: Json) -> str:
-    if isinstance(given, VariableNode):
-        name = given.name.value
+def _id_value(value_node: ValueNode, operation: Operation, variables: Json) -> str:
+    if isinstance(value_node, VariableNode):
+        name = value_node.name.value
         if name in variables:
             return str(GraphQLID.parse_value(variables[name]))
         declared = operation.definition.variable_definitions or ()
-        given = next(each.default_value or given for each in declared if each.variable.name.value == name)
-    return str(value_from_ast_untyped(given))
+        value_node = next(
+            definition.default_value or value_node
+            for definition in declared
+            if definition.variable.name.value == name
+        )
+    return str(value_from_ast_untyped(value_node))

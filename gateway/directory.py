@@ -1,4 +1,8 @@
-"""Decides how each subgraph of a supergraph is reached. Connections and breakers outlast a reload."""
+"""Creates the client for each subgraph of a supergraph: in process or over HTTP, with a timeout and a circuit
+breaker.
+
+Clients are reused when the supergraph is reloaded, so their connections and breaker state are kept.
+"""
 
 from collections.abc import Awaitable, Callable, Mapping
 from typing import NamedTuple
@@ -13,7 +17,10 @@ from gateway.supergraph import Supergraph
 
 
 class OwnSubgraph(NamedTuple):
-    """One that the gateway's own program can run. Only these are trusted with the internal token."""
+    """A subgraph that ships with this program, and so can run in process.
+
+    Only built-in subgraphs are sent the internal token, which tells them who the caller is.
+    """
 
     in_process: Callable[[], Subgraph]
     token: Callable[[Identity | None], str]
@@ -21,12 +28,12 @@ class OwnSubgraph(NamedTuple):
 
 
 class Directory:
-    def __init__(self, settings: Settings, own: Mapping[str, OwnSubgraph]) -> None:
+    def __init__(self, settings: Settings, built_in: Mapping[str, OwnSubgraph]) -> None:
         self.urls: dict[str, str] = {}
-        """Of the subgraphs that are reached over HTTP, by name."""
+        """The URLs of the subgraphs that are called over HTTP, by name."""
         self._settings = settings
-        self._own = own
-        self._reached: dict[tuple[str, str | None], Subgraph] = {}
+        self._built_in = built_in
+        self._clients: dict[tuple[str, str | None], Subgraph] = {}
         self._closers: list[Callable[[], Awaitable[None]]] = []
 
     def subgraphs_of(self, supergraph: Supergraph) -> dict[str, Subgraph]:
@@ -38,18 +45,18 @@ class Directory:
                 )
         urls = {name: self._url(name, url) for name, url in names.items()}
         self.urls = {name: url for name, url in urls.items() if url}
-        return {name: self._reach(name, url) for name, url in urls.items()}
+        return {name: self._client(name, url) for name, url in urls.items()}
 
     async def close(self) -> None:
         for close in self._closers:
             await close()
 
     def _url(self, name: str, composed_url: str) -> str | None:
-        """None is in process."""
+        """Returns the subgraph's URL, or None if it runs in process."""
         url = self._settings.subgraph_urls.get(name)
-        if not url and self._settings.subgraph_url and (name in self._own or not self._own):
+        if not url and self._settings.subgraph_url and (name in self._built_in or not self._built_in):
             url = self._settings.subgraph_url.replace("{name}", name)
-        if not url and name in self._own:
+        if not url and name in self._built_in:
             return None
         url = url or composed_url
         if not url.startswith(("http://", "https://")):
@@ -58,20 +65,24 @@ class Directory:
             )
         return url
 
-    def _reach(self, name: str, url: str | None) -> Subgraph:
-        if (name, url) not in self._reached:
-            settings, own = self._settings, self._own.get(name)
-            usual = max(settings.subgraph_timeout, own.least_timeout if own else 0)
-            timeout = settings.subgraph_timeouts.get(name, usual)
-            subgraph = self._remote(url, own, timeout) if url else self._own[name].in_process()
+    def _client(self, name: str, url: str | None) -> Subgraph:
+        if (name, url) not in self._clients:
+            settings, built_in = self._settings, self._built_in.get(name)
+            default_timeout = max(settings.subgraph_timeout, built_in.least_timeout if built_in else 0)
+            timeout = settings.subgraph_timeouts.get(name, default_timeout)
+            subgraph = self._remote(url, built_in, timeout) if url else self._built_in[name].in_process()
             breaker = Breaker(settings.subgraph_retry_seconds, settings.subgraph_failing_share)
-            self._reached[name, url] = GuardedSubgraph(subgraph, timeout, breaker, is_own=own is not None)
-        return self._reached[name, url]
+            self._clients[name, url] = GuardedSubgraph(
+                subgraph, timeout, breaker, is_own=built_in is not None
+            )
+        return self._clients[name, url]
 
-    def _remote(self, url: str, own: OwnSubgraph | None, timeout: float) -> Subgraph:
+    def _remote(self, url: str, built_in: OwnSubgraph | None, timeout: float) -> Subgraph:
         from gateway.remote import RemoteSubgraph
 
         limit = self._settings.subgraph_max_answer_bytes
-        remote = RemoteSubgraph(url, own.token if own else None, timeout=timeout, max_answer_bytes=limit)
+        remote = RemoteSubgraph(
+            url, built_in.token if built_in else None, timeout=timeout, max_answer_bytes=limit
+        )
         self._closers.append(remote.close)
         return remote

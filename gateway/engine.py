@@ -1,4 +1,8 @@
-"""Answers operations over a supergraph. All that does not depend on a request is done once and cached."""
+"""Plans and executes GraphQL operations against one supergraph.
+
+Parsing, validation, query planning and the compilation of cost and response shaping are cached, so a repeated
+operation pays for them once. "Work" is the unit of a request's budget: about one microsecond of CPU time.
+"""
 
 import asyncio
 from collections.abc import Hashable, Iterator, Mapping
@@ -36,35 +40,42 @@ from gateway.supergraph.access import Requirements, meets
 __all__ = ["Engine", "Operation"]
 
 CACHE_BYTES = 32 * 2**20
-"""For each of operations, plans and refusals. Sizes are estimated from a document's length and its work."""
+"""The capacity of each of the three caches: operations, query plans and rejections. An entry's size is
+estimated from the length of its document and its number of planning steps.
+"""
 _BYTES_PER_ENTRY = 4_000
 _BYTES_PER_CHARACTER = 200
-_BYTES_PER_WORK = 600
-# Planning is charged even when the plan is cached, so that the limit does not depend on who asked first.
+_BYTES_PER_PLANNING_STEP = 600
+# Planning is charged to the request's budget even when the plan is cached, so that whether a request exceeds
+# the limit does not depend on which request came first.
 _PLANNING_STEP_WORK = 20
 _FREE_PLANNING_STEPS = 1_000
 
 
 @dataclass(frozen=True, slots=True)
-class _Compiled:
+class _CompiledPlan:
+    """A query plan, with everything else that can be computed before a request arrives."""
+
     plan: Plan
     project: Projection
-    stage_projections: tuple[Projection, ...]
-    """Of each mutation field but the last, to learn whether its null ends the operation."""
+    stage_shapers: tuple[Projection, ...]
+    """A shaper for each mutation field except the last. If one returns None, a null has propagated to the
+    root and the remaining mutations are skipped.
+    """
     root_fetch: RootFetch | None
-    """Of a subscription."""
+    """Set only for a subscription."""
     cost: Cost
     size: int
 
 
 @dataclass(frozen=True, slots=True)
-class _Refusal:
+class _Rejection:
     errors: list[Json]
     size: int
 
 
-class _Barred(NamedTuple):
-    """All that a plan knows of a caller who may not have some of its fields."""
+class _DeniedAccess(NamedTuple):
+    """The authorization requirements that a caller does not meet. It is part of the plan's cache key."""
 
     unmet: Requirements
     signed_in: bool
@@ -79,22 +90,27 @@ class Engine:
         self._schema = supergraph.api_schema
         self._subgraphs = subgraphs
         self._events = Events(supergraph, subgraphs, limits)
-        self._operations: LRUCache[tuple[str, str | None], Operation] = LRUCache(CACHE_BYTES, _size)
-        self._plans: LRUCache[tuple[object, ...], _Compiled] = LRUCache(CACHE_BYTES, lambda each: each.size)
-        self._refusals: LRUCache[Hashable, _Refusal] = LRUCache(CACHE_BYTES, lambda each: each.size)
-        self._prices = Prices(supergraph.schema)
+        self._operations: LRUCache[tuple[str, str | None], Operation] = LRUCache(CACHE_BYTES, _operation_size)
+        self._plans: LRUCache[tuple[object, ...], _CompiledPlan] = LRUCache(
+            CACHE_BYTES, lambda entry: entry.size
+        )
+        self._rejections: LRUCache[Hashable, _Rejection] = LRUCache(CACHE_BYTES, lambda entry: entry.size)
+        self._cost_directives = Prices(supergraph.schema)
 
     def has_prepared(self, query: str, operation_name: str | None) -> bool:
-        return (query, operation_name) in self._operations or (query, operation_name) in self._refusals
+        return (query, operation_name) in self._operations or (query, operation_name) in self._rejections
 
     def prepare(self, query: str, operation_name: str | None = None) -> Operation:
-        """An operation whose `@skip` or `@include` reads variables is planned when their values are known."""
+        """Parses, validates and plans an operation, or returns it from the cache.
+
+        If `@skip` or `@include` reads variables, planning is deferred until their values are known.
+        """
         try:
             return self._operations[query, operation_name]
         except KeyError:
             pass
-        # A character takes up to four bytes.
-        with self._refusing_once((query, operation_name), 4 * (len(query) + len(operation_name or ""))):
+        # The size of the key is estimated at four bytes for each character, which is the maximum.
+        with self._caching_rejection((query, operation_name), 4 * (len(query) + len(operation_name or ""))):
             operation = read_operation(self._schema, query, operation_name, self._limits)
             if not operation.conditions:
                 supergraph = self.supergraph.draw()
@@ -105,26 +121,32 @@ class Engine:
         return operation
 
     def plan(self, operation: Operation, variables: Json | None = None) -> Plan:
-        """Only conditions' variables matter here. One that is not given has its default, or is false."""
+        """Returns the query plan. Only the variables of `@skip` and `@include` affect it.
+
+        A variable that is not given takes its default value, or false if it has none.
+        """
         values = {
-            each.variable.name.value: getattr(each.default_value, "value", None)
-            for each in operation.definition.variable_definitions or ()
+            definition.variable.name.value: getattr(definition.default_value, "value", None)
+            for definition in operation.definition.variable_definitions or ()
         }
-        return self._compiled(self.supergraph.draw(), operation, values | (variables or {})).plan
+        return self._get_or_compile(self.supergraph.draw(), operation, values | (variables or {})).plan
 
     async def execute(
         self, operation: Operation, variables: Json | None, caller: Caller, account: Account = UNLIMITED
     ) -> Json:
-        """The account is charged the estimated cost at once, and afterwards what the real work adds to it."""
+        """Executes a query or a mutation.
+
+        The account is charged the estimated cost up front, and afterwards any actual cost above the estimate.
+        """
         if operation.type is OperationType.SUBSCRIPTION:
             raise RequestError.of(Code.BAD_USER_INPUT, "A subscription needs a transport that streams.")
         account.check()
         values, supergraph = self._coerce(operation, variables), self.supergraph.draw()
         if _plan_key(supergraph, operation, values) in self._plans:
-            compiled, cost = self._admit(supergraph, caller.identity, operation, values)
+            compiled, cost = self._check_and_plan(supergraph, caller.identity, operation, values)
         else:
             async with account.planning():
-                compiled, cost = self._admit(supergraph, caller.identity, operation, values)
+                compiled, cost = self._check_and_plan(supergraph, caller.identity, operation, values)
         account.charge(cost)
         with Budget(self._limits.work, account.who) as budget:
             try:
@@ -134,23 +156,23 @@ class Engine:
             finally:
                 account.charge_work(budget, already_charged=cost)
 
-    async def _run(self, compiled: _Compiled, run: Run, operation: Operation) -> Json:
+    async def _run(self, compiled: _CompiledPlan, execution: Run, operation: Operation) -> Json:
         plan, started = compiled.plan, 0
         try:
             async with asyncio.timeout(self._limits.query_seconds):
-                await run.budget.start()
-                run.budget.spend(_PLANNING_STEP_WORK * max(0, plan.work - _FREE_PLANNING_STEPS))
+                await execution.budget.start()
+                execution.budget.spend(_PLANNING_STEP_WORK * max(0, plan.work - _FREE_PLANNING_STEPS))
                 for started, stage in enumerate(plan.stages, 1):
-                    await run.start(stage)
+                    await execution.start(stage)
                     if started < len(plan.stages) and (
-                        compiled.stage_projections[started - 1](run.root, run.failures) is None
+                        compiled.stage_shapers[started - 1](execution.root, execution.failures) is None
                     ):
-                        return await answer_of(run, plan.selection, None, self._limits.answer_bytes)
-                return await answer_of(run, plan.selection, compiled.project, self._limits.answer_bytes)
+                        return await answer_of(execution, plan.selection, None, self._limits.answer_bytes)
+                return await answer_of(execution, plan.selection, compiled.project, self._limits.answer_bytes)
         except TimeoutError as timeout:
-            error = error_of(BusyError() if run.budget.is_queued else timeout, self._limits)
-        except (BusyError, *OVER_LIMIT) as stop:
-            error = error_of(stop, self._limits)
+            error = error_of(BusyError() if execution.budget.is_queued else timeout, self._limits)
+        except (BusyError, *OVER_LIMIT) as limit_exception:
+            error = error_of(limit_exception, self._limits)
         if operation.type is OperationType.MUTATION:
             error["message"] += (
                 f" Of its {len(plan.stages)} mutations, only the first {started} may have taken effect."
@@ -161,7 +183,7 @@ class Engine:
         self, operation: Operation, variables: Json | None, caller: Caller, account: Account = UNLIMITED
     ) -> Source:
         values = self._coerce(operation, variables)
-        compiled, cost = self._admit(self.supergraph.draw(), caller.identity, operation, values)
+        compiled, cost = self._check_and_plan(self.supergraph.draw(), caller.identity, operation, values)
         selection, root = compiled.plan.selection, compiled.root_fetch
         denied = any(field.unmet for field in selection.fields[selection.type])
         if operation.type is not OperationType.SUBSCRIPTION or not (denied or compiled.plan.stages[0]):
@@ -172,8 +194,8 @@ class Engine:
         subscription = Subscription(
             selection, compiled.project, root.fetch if root else None, values, account
         )
-        answer = partial(self._events.answer, subscription)
-        return Source(operation, values, compiled.plan, root, self._subgraphs, answer)
+        resolve_event = partial(self._events.answer, subscription)
+        return Source(operation, values, compiled.plan, root, self._subgraphs, resolve_event)
 
     def _coerce(self, operation: Operation, variables: Json | None) -> Json:
         try:
@@ -181,30 +203,42 @@ class Engine:
         except RecursionError:
             raise RequestError.of(Code.LIMIT_EXCEEDED, "A variable is nested too deeply.") from None
 
-    def _admit(
+    def _check_and_plan(
         self, supergraph: Supergraph, identity: Identity | None, operation: Operation, values: Json
-    ) -> tuple[_Compiled, int]:
-        """Callers who fail the same of an operation's requirements share a plan. Its cost is the whole's."""
-        whole = self._compiled(supergraph, operation, values)
-        cost = check_cost(whole.cost, values, self._limits)
-        if not whole.plan.requirements:
-            return whole, cost
-        unmet = frozenset(each for each in whole.plan.requirements if not meets(identity, each))
-        if not unmet:
-            return whole, cost
-        return self._compiled(supergraph, operation, values, _Barred(unmet, identity is not None)), cost
+    ) -> tuple[_CompiledPlan, int]:
+        """Enforces the cost limit, and returns the plan for this caller with the operation's estimated cost.
 
-    def _compiled(
-        self, supergraph: Supergraph, operation: Operation, values: Json, barred: _Barred | None = None
-    ) -> _Compiled:
-        key = _plan_key(supergraph, operation, values, barred)
+        Callers that fail the same authorization requirements share a plan. The cost is always that of the
+        full operation, including the fields that the caller is denied.
+        """
+        full = self._get_or_compile(supergraph, operation, values)
+        cost = check_cost(full.cost, values, self._limits)
+        if not full.plan.requirements:
+            return full, cost
+        unmet = frozenset(
+            requirement for requirement in full.plan.requirements if not meets(identity, requirement)
+        )
+        if not unmet:
+            return full, cost
+        return self._get_or_compile(
+            supergraph, operation, values, _DeniedAccess(unmet, identity is not None)
+        ), cost
+
+    def _get_or_compile(
+        self,
+        supergraph: Supergraph,
+        operation: Operation,
+        values: Json,
+        denied_access: _DeniedAccess | None = None,
+    ) -> _CompiledPlan:
+        key = _plan_key(supergraph, operation, values, denied_access)
         try:
             return self._plans[key]
         except KeyError:
             pass
         conditions = {name: bool(values.get(name)) for name in operation.conditions}
-        with self._refusing_once(key, _size(operation)):
-            compiled = self._plans[key] = self._compile(supergraph, operation, conditions, barred)
+        with self._caching_rejection(key, _operation_size(operation)):
+            compiled = self._plans[key] = self._compile(supergraph, operation, conditions, denied_access)
         return compiled
 
     def _compile(
@@ -212,9 +246,9 @@ class Engine:
         supergraph: Supergraph,
         operation: Operation,
         conditions: Mapping[str, bool],
-        barred: _Barred | None,
-    ) -> _Compiled:
-        unmet, signed_in = barred or (frozenset(), True)
+        denied_access: _DeniedAccess | None,
+    ) -> _CompiledPlan:
+        unmet, signed_in = denied_access or (frozenset(), True)
         plan = plan_operation(
             supergraph,
             operation.definition,
@@ -224,49 +258,54 @@ class Engine:
             unmet,
         )
         check_introspection(plan.selection)
-        cost = 0 if barred else compile_cost(self._prices, plan.selection, operation.type)
+        cost = 0 if denied_access else compile_cost(self._cost_directives, plan.selection, operation.type)
         if isinstance(cost, int):
             check_cost(cost, {}, self._limits)
-        projector = Projector(self._schema, signed_in=signed_in, max_bytes=self._limits.answer_bytes)
+        shaper_compiler = Projector(self._schema, signed_in=signed_in, max_bytes=self._limits.answer_bytes)
         root = plan.selection.type
         fields = plan.selection.fields[root]
-        serial = fields[:-1] if operation.type is OperationType.MUTATION else ()
+        serial_fields = fields[:-1] if operation.type is OperationType.MUTATION else ()
         subscribes = operation.type is OperationType.SUBSCRIPTION and any(plan.stages)
-        return _Compiled(
+        return _CompiledPlan(
             plan,
-            projector.compile(root, fields),
-            tuple(projector.compile(root, (field,)) for field in serial),
+            shaper_compiler.compile(root, fields),
+            tuple(shaper_compiler.compile(root, (field,)) for field in serial_fields),
             RootFetch.of(plan.stages[0][0], supergraph) if subscribes else None,
             cost,
-            min(CACHE_BYTES, _size(operation) + plan.work * _BYTES_PER_WORK),
+            min(CACHE_BYTES, _operation_size(operation) + plan.work * _BYTES_PER_PLANNING_STEP),
         )
 
     @contextmanager
-    def _refusing_once(self, key: Hashable, key_bytes: int) -> Iterator[None]:
-        """Remembers a refusal, so that sending the same again costs a lookup."""
-        if known := self._refusals.get(key):
-            raise RequestError(list(known.errors))
+    def _caching_rejection(self, key: Hashable, key_bytes: int) -> Iterator[None]:
+        """Caches a RequestError from the block, so that repeating an invalid request costs only a lookup."""
+        if cached := self._rejections.get(key):
+            raise RequestError(list(cached.errors))
         try:
-            with _bounded_nesting():
+            with _rejecting_deep_recursion():
                 yield
-        except RequestError as refusal:
-            size = key_bytes + _BYTES_PER_ENTRY * len(refusal.errors)
-            self._refusals[key] = _Refusal(list(refusal.errors), min(CACHE_BYTES, size))
+        except RequestError as rejection:
+            size = key_bytes + _BYTES_PER_ENTRY * len(rejection.errors)
+            self._rejections[key] = _Rejection(list(rejection.errors), min(CACHE_BYTES, size))
             raise
 
 
-def _size(operation: Operation) -> int:
+def _operation_size(operation: Operation) -> int:
     return min(CACHE_BYTES, _BYTES_PER_ENTRY + operation.size * _BYTES_PER_CHARACTER)
 
 
 def _plan_key(
-    supergraph: Supergraph, operation: Operation, values: Json, barred: _Barred | None = None
+    supergraph: Supergraph, operation: Operation, values: Json, denied_access: _DeniedAccess | None = None
 ) -> tuple[object, ...]:
-    return (operation, supergraph.joins, barred, *[bool(values.get(name)) for name in operation.conditions])
+    return (
+        operation,
+        supergraph.joins,
+        denied_access,
+        *[bool(values.get(name)) for name in operation.conditions],
+    )
 
 
 @contextmanager
-def _bounded_nesting() -> Iterator[None]:
+def _rejecting_deep_recursion() -> Iterator[None]:
     try:
         yield
     except RecursionError:

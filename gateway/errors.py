@@ -1,4 +1,4 @@
-"""The error codes that clients see, and the refusal of a whole request."""
+"""The GraphQL error codes that clients see, and the exception that rejects a whole request."""
 
 from collections.abc import Iterable, Iterator
 from enum import StrEnum
@@ -27,7 +27,7 @@ class Code(StrEnum):
 
 
 ACCIDENTS = (None, Code.INTERNAL_SERVER_ERROR, "DOWNSTREAM_SERVICE_ERROR")
-"""The codes of errors that nobody meant to raise."""
+"""The codes of errors that were not raised on purpose. None stands for an error without a code."""
 
 
 def coded_error(code: str, message: str) -> Json:
@@ -35,14 +35,19 @@ def coded_error(code: str, message: str) -> Json:
 
 
 def with_request_id(error: Json) -> Json:
-    """Names the id under which it was logged. A WebSocket or a shared subscription has no header for that."""
+    """Adds the request id to an error's extensions, so that the error can be found in the logs.
+
+    A WebSocket or a shared subscription has no response header to carry the id.
+    """
     if id := request_ids.current():
         error["extensions"] = {**error.get("extensions", {}), "requestId": id}
     return error
 
 
 def codes_of(errors: Iterable[Any]) -> Iterator[str | None]:
-    """Takes errors of any shape, as a subgraph may send them."""
+    """Yields each error's `extensions.code`, or None. Accepts malformed errors, as a subgraph
+    may send them.
+    """
     for error in errors:
         match error:
             case {"extensions": {"code": str(code)}}:
@@ -52,12 +57,12 @@ def codes_of(errors: Iterable[Any]) -> Iterator[str | None]:
 
 
 def is_failure(errors: Iterable[Any]) -> bool:
-    """Whether any of them is the server's fault, not the caller's."""
+    """Whether any of the errors was caused by the server and not by the caller."""
     return any(code in ACCIDENTS or code == Code.SUBGRAPH_UNAVAILABLE for code in codes_of(errors))
 
 
 class RequestError(Exception):
-    """A request that is refused before it runs, so that its answer has errors and no data."""
+    """A request that is rejected before execution. Its response has `errors` and no `data`."""
 
     def __init__(self, errors: list[Json]) -> None:
         super().__init__(errors[0]["message"])

@@ -1,4 +1,4 @@
-"""Reads the schemas, operations and manifests that are given as files."""
+"""Reads schema, operation and manifest files as UTF-8, with a size limit and readable error messages."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""Asks a running server for its schema."""
+"""Fetches the schema of a running server, by standard introspection or by Federation's `_service { sdl }`."""
 
 import asyncio
 from collections.abc import Mapping
@@ -13,38 +13,39 @@ _TIMEOUT_SECONDS = 30
 
 
 def introspect(url: str) -> Json:
-    # Older servers refuse the newer fields. Without them, a deprecated argument would look removed.
+    # Older servers reject the newer introspection fields, so the queries go from newest to oldest. The newer
+    # fields matter: without them, a deprecated argument would appear to have been removed.
     queries = [
         get_introspection_query(directive_is_repeatable=True, input_value_deprecation=True, one_of=True),
         get_introspection_query(directive_is_repeatable=True, input_value_deprecation=True),
         get_introspection_query(),
     ]
-    return asyncio.run(_first_answer(url, queries, {}))
+    return asyncio.run(_first_successful(url, queries, {}))
 
 
 def subgraph_sdl(url: str, headers: Mapping[str, str]) -> str:
-    match asyncio.run(_first_answer(url, ["{ _service { sdl } }"], headers)):
+    match asyncio.run(_first_successful(url, ["{ _service { sdl } }"], headers)):
         case {"_service": {"sdl": str(sdl)}}:
             return sdl
     raise UnavailableError(f"{url} gave no `_service {{ sdl }}`; is it a federated subgraph?")
 
 
-async def _first_answer(url: str, queries: list[str], headers: Mapping[str, str]) -> Json:
+async def _first_successful(url: str, queries: list[str], headers: Mapping[str, str]) -> Json:
     server = RemoteSubgraph(url, timeout=_TIMEOUT_SECONDS)
     try:
         for query in queries:
             try:
-                answer = await server.fetch(query, {}, Caller(headers=dict(headers)), mutation=False)
+                response = await server.fetch(query, {}, Caller(headers=dict(headers)), mutation=False)
             except SubgraphUnavailableError as error:
                 reason = str(error)
                 if isinstance(error.__cause__, OSError):
                     break
                 continue
-            match answer:
+            match response:
                 case {"errors": [{"message": message}, *_]} | {"errors": [message, *_]}:
                     reason = f"{url}: {message}"
                 case _:
-                    return dict(answer["data"])
+                    return dict(response["data"])
     finally:
         await server.close()
     raise UnavailableError(f"could not get the schema from {reason}")

@@ -1,4 +1,7 @@
-"""Counts and times operations and fetches, in plain numbers that become metrics only when scraped."""
+"""Counts and times operations and subgraph fetches.
+
+The figures are plain numbers, which are converted to Prometheus metrics only when `/metrics` is scraped.
+"""
 
 from bisect import bisect_left
 from collections import defaultdict
@@ -11,8 +14,8 @@ from gateway.errors import RequestError, is_failure
 from gateway.subgraph import Caller, Json, Subgraph
 
 BOUNDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0)
-"""Of the histograms' buckets, in seconds."""
-# Clients choose the names.
+"""The upper bounds of the latency histograms' buckets, in seconds."""
+# Clients choose operation names, so their number and length are capped to limit label cardinality.
 MAX_OPERATIONS = 200
 MAX_NAME = 100
 OTHER = "(other)"
@@ -20,34 +23,36 @@ REFUSED = "(refused)"
 
 
 class Series:
+    """The latency histogram and error counts of one operation name or one subgraph."""
+
     __slots__ = ("buckets", "errors", "failures", "seconds")
 
     def __init__(self) -> None:
         self.buckets = [0] * (len(BOUNDS) + 1)
         self.errors = 0
         self.failures = 0
-        """The errors that were not the caller's fault."""
+        """How many of the `errors` were caused by the server and not by the caller."""
         self.seconds = 0.0
 
-    def add(self, began: float) -> None:
-        seconds = monotonic() - began
+    def add(self, started_at: float) -> None:
+        seconds = monotonic() - started_at
         self.buckets[bisect_left(BOUNDS, seconds)] += 1
         self.seconds += seconds
 
-    def add_answer(self, began: float, answer: Json) -> None:
-        self.add(began)
-        if errors := answer.get("errors"):
+    def add_answer(self, started_at: float, response: Json) -> None:
+        self.add(started_at)
+        if errors := response.get("errors"):
             self.errors += 1
             self.failures += is_failure(errors)
 
-    def add_raised(self, began: float, error: BaseException) -> None:
-        self.add(began)
+    def add_raised(self, started_at: float, error: BaseException) -> None:
+        self.add(started_at)
         self.errors += 1
         if isinstance(error, RequestError):
             self.failures += is_failure(error.errors)
         elif isinstance(error, RefusedRequestError):
             self.failures += error.status >= 500
-        else:  # What is cancelled was given up by its caller.
+        else:  # A cancellation means that the caller gave up, which is not a server failure.
             self.failures += isinstance(error, Exception)
 
 
@@ -55,7 +60,7 @@ class Measures:
     def __init__(self) -> None:
         self.operations = {name: Series() for name in (ANONYMOUS, OTHER, REFUSED)}
         self.refused = self.operations[REFUSED]
-        """Requests that were turned away before their operation was known."""
+        """The series of requests that were rejected before their operation name was known."""
         self.subgraphs: defaultdict[str, Series] = defaultdict(Series)
 
     def of_operation(self, name: str | None) -> Series:
@@ -67,7 +72,9 @@ class Measures:
         return self.operations.setdefault(name, Series())
 
     def around(self, subgraphs: Mapping[str, Subgraph]) -> dict[str, Subgraph]:
-        return {name: _MeasuredSubgraph(each, self.subgraphs[name]) for name, each in subgraphs.items()}
+        return {
+            name: _MeasuredSubgraph(subgraph, self.subgraphs[name]) for name, subgraph in subgraphs.items()
+        }
 
 
 class _MeasuredSubgraph:
@@ -76,14 +83,14 @@ class _MeasuredSubgraph:
         self._series = series
 
     async def fetch(self, query: str, variables: Json, caller: Caller, *, mutation: bool) -> Json:
-        began = monotonic()
+        started_at = monotonic()
         try:
-            answer = await self._subgraph.fetch(query, variables, caller, mutation=mutation)
+            response = await self._subgraph.fetch(query, variables, caller, mutation=mutation)
         except Exception as error:
-            self._series.add_raised(began, error)
+            self._series.add_raised(started_at, error)
             raise
-        self._series.add_answer(began, answer)
-        return answer
+        self._series.add_answer(started_at, response)
+        return response
 
     def subscribe(
         self, query: str, variables: Json, caller: Caller, listening: Callable[[], None] = lambda: None

@@ -1,4 +1,6 @@
-"""A client's operation, parsed and validated against the public schema."""
+"""Parses a client's operation, validates it against the API schema, and coerces its variables, all within the
+request limits.
+"""
 
 import re
 from bisect import bisect_right
@@ -46,7 +48,7 @@ class Operation:
     conditions: tuple[str, ...]
     """The variables that `@skip` and `@include` read."""
     size: int
-    """The document's length."""
+    """The length of the document in characters."""
 
 
 def read_operation(
@@ -56,7 +58,7 @@ def read_operation(
     _unlink_tokens(document)
     check_document(document, limits)
     if errors := validate(schema, document, bounded_rules(limits), max_errors=_MAX_ERRORS):
-        raise _refusal(Code.GRAPHQL_VALIDATION_FAILED, errors)
+        raise _request_error(Code.GRAPHQL_VALIDATION_FAILED, errors)
     definition = get_operation_ast(document, operation_name)
     if definition is None:
         raise RequestError.of(
@@ -66,12 +68,12 @@ def read_operation(
             else "The document has several operations. Name one in operationName.",
         )
     fragments = {
-        each.name.value: each for each in document.definitions if isinstance(each, FragmentDefinitionNode)
+        node.name.value: node for node in document.definitions if isinstance(node, FragmentDefinitionNode)
     }
     finder = _ConditionFinder()
     if definition.variable_definitions:
         visit(document, finder)
-    declared = [each.variable.name.value for each in definition.variable_definitions or ()]
+    declared = [node.variable.name.value for node in definition.variable_definitions or ()]
     conditions = tuple(name for name in declared if name in finder.names)
     name = definition.name.value if definition.name else None
     return Operation(definition.operation, name, definition, fragments, conditions, len(query))
@@ -83,10 +85,12 @@ def coerce_variables(
     definitions = operation.definition.variable_definitions
     if not definitions:
         return {}
-    _check_values([(variables or {}).get(each.variable.name.value) for each in definitions], limits)
+    _check_value_count(
+        [(variables or {}).get(definition.variable.name.value) for definition in definitions], limits
+    )
     values = get_variable_values(schema, definitions, variables or {}, max_errors=_MAX_ERRORS)
     if isinstance(values, list):
-        raise _refusal(Code.BAD_USER_INPUT, values)
+        raise _request_error(Code.BAD_USER_INPUT, values)
     for name in operation.conditions:
         if values.coerced.get(name, False) is None:
             raise RequestError.of(
@@ -95,20 +99,20 @@ def coerce_variables(
     return values.coerced
 
 
-def _check_values(values: list[Any], limits: Limits) -> None:
-    # The list grows as it is read, so nested values are counted too.
+def _check_value_count(values: list[Any], limits: Limits) -> None:
+    # The loop appends to the list that it iterates over, so nested values are counted too.
     for value in values:
         if isinstance(value, list | dict):
             values += value.values() if isinstance(value, dict) else value
         if len(values) > limits.variable_values:
-            fault = f"The variables hold more than {limits.variable_values:,} values"
-            raise exceeded("variable_values", fault, "Send fewer at a time")
+            problem = f"The variables hold more than {limits.variable_values:,} values"
+            raise exceeded("variable_values", problem, "Send fewer at a time")
 
 
 def _parse(query: str, limits: Limits) -> DocumentNode:
     if len(query) > limits.query_length:
-        fault = f"The document is longer than {limits.query_length:,} characters"
-        raise exceeded("query_length", fault, "Send long values as variables")
+        problem = f"The document is longer than {limits.query_length:,} characters"
+        raise exceeded("query_length", problem, "Send long values as variables")
     try:
         return parse(_IndexedSource(query), max_tokens=limits.tokens, allow_empty_selection_sets=False)
     except GraphQLError as error:
@@ -116,32 +120,39 @@ def _parse(query: str, limits: Limits) -> DocumentNode:
             raise exceeded("tokens", f"The document has more than {limits.tokens:,} tokens") from None
         if "too deeply" in error.message:
             raise too_deep(limits) from None
-        raise _refusal(Code.GRAPHQL_PARSE_FAILED, [error]) from error
+        raise _request_error(Code.GRAPHQL_PARSE_FAILED, [error]) from error
 
 
 def _unlink_tokens(document: DocumentNode) -> None:
-    """They link both ways, so an evicted operation's would wait for a full garbage collection."""
+    """Breaks the reference cycles in the lexer's doubly linked list of tokens.
+
+    Otherwise the tokens of an operation that leaves the cache would stay in memory until a full garbage
+    collection.
+    """
     token = document.loc.start_token if document.loc else None
     while token:
-        following, token.prev, token.next = token.next, None, None
-        token = following
+        next_token, token.prev, token.next = token.next, None, None
+        token = next_token
 
 
-def _refusal(code: Code, errors: Iterable[GraphQLError]) -> RequestError:
-    return RequestError([_brief(error) | {"extensions": {"code": code.value}} for error in errors])
+def _request_error(code: Code, errors: Iterable[GraphQLError]) -> RequestError:
+    return RequestError([_format_error(error) | {"extensions": {"code": code.value}} for error in errors])
 
 
-def _brief(error: GraphQLError) -> Json:
-    """An error may quote the request, and point to each of a thousand repeats."""
+def _format_error(error: GraphQLError) -> Json:
+    """Formats an error with a capped message length and number of locations.
+
+    A message can quote the request, and one error can point to a thousand repeats of a field.
+    """
     message = error.message
     if len(message) > _MAX_MESSAGE:
         message = f"{message[: _MAX_MESSAGE // 2]}…{message[-_MAX_MESSAGE // 2 :]}"
-    locations = [each.formatted for each in (error.locations or ())[:_MAX_LOCATIONS]]
+    locations = [location.formatted for location in (error.locations or ())[:_MAX_LOCATIONS]]
     return {"message": message, "locations": locations} if locations else {"message": message}
 
 
 class _IndexedSource(Source):
-    """Finds lines once, where `Source` reads the text again for each node of each error."""
+    """Indexes the line starts once. The base class rescans the text for every node of every error."""
 
     @cached_property
     def _line_starts(self) -> list[int]:

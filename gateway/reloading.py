@@ -1,4 +1,7 @@
-"""Follows a supergraph's file. A request keeps the engine that it began with, so none is dropped."""
+"""Reloads the supergraph when its file changes, and builds a new engine for it.
+
+A request keeps using the engine that it started with, so a reload interrupts no request.
+"""
 
 import asyncio
 import logging
@@ -22,17 +25,19 @@ class LiveSupergraph:
     def __init__(
         self,
         path: Path,
-        directory: Directory,
+        registry: Directory,
         limits: Limits,
         around: Callable[[dict[str, Subgraph]], dict[str, Subgraph]] = dict,
     ) -> None:
-        """`around` is given each new engine's subgraphs, and returns what it is to call instead."""
-        self._around = around
+        """`wrap` receives the subgraphs of each new engine, and returns the wrappers that the
+        engine calls.
+        """
+        self._wrap = around
         self._path = path
-        self._directory = directory
+        self._registry = registry
         self._limits = limits
-        self._seen = self._stamp()
-        self.engine = self._engine_of(self._read())
+        self._last_signature = self._file_signature()
+        self.engine = self._build_engine(self._read())
 
     async def follow(self) -> None:
         while True:
@@ -40,18 +45,18 @@ class LiveSupergraph:
             await self.reload_if_changed()
 
     async def reload_if_changed(self) -> None:
-        stamp = self._stamp()
-        if stamp == self._seen:
+        signature = self._file_signature()
+        if signature == self._last_signature:
             return
-        self._seen = stamp
+        self._last_signature = signature
         try:
-            self.engine = self._engine_of(await asyncio.to_thread(self._read))
+            self.engine = self._build_engine(await asyncio.to_thread(self._read))
         except Exception as error:
             logger.error("%s; the last good supergraph stays in use", error)
         else:
             logger.info("reloaded %s", self._path)
 
-    def _stamp(self) -> tuple[int, ...]:
+    def _file_signature(self) -> tuple[int, ...]:
         try:
             status = self._path.stat()
         except OSError:
@@ -65,5 +70,5 @@ class LiveSupergraph:
         except BadInputError as error:
             raise BadInputError(f"{self._path}: {error}") from None
 
-    def _engine_of(self, supergraph: Supergraph) -> Engine:
-        return Engine(supergraph, self._around(self._directory.subgraphs_of(supergraph)), self._limits)
+    def _build_engine(self, supergraph: Supergraph) -> Engine:
+        return Engine(supergraph, self._wrap(self._registry.subgraphs_of(supergraph)), self._limits)

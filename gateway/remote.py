@@ -1,4 +1,6 @@
-"""Calls a subgraph over HTTP, and subscribes to it over SSE."""
+"""The client for a subgraph in another process. Fetches use HTTP POST, and subscriptions use server-sent
+events.
+"""
 
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable
@@ -15,19 +17,28 @@ from gateway.posting import Poster, PostError, Reply
 from gateway.subgraph import Caller, Json, SubgraphUnavailableError
 
 _GRAPHQL_RESPONSE = "application/graphql-response+json"
-_ACCEPT_ANSWER = f"{_GRAPHQL_RESPONSE}, application/json;q=0.9"
+_ACCEPT_RESPONSE = f"{_GRAPHQL_RESPONSE}, application/json;q=0.9"
 _EVENT_STREAM = "text/event-stream"
 
 
-class _NoAnswerError(Exception):
-    """What came back is not GraphQL."""
+class _InvalidResponseError(Exception):
+    """The server's response is not a valid GraphQL response."""
 
 
-_FAILURES = (_NoAnswerError, PostError, aiohttp.ClientError, HttpProcessingError, OSError, TimeoutError)
+_FAILURES = (
+    _InvalidResponseError,
+    PostError,
+    aiohttp.ClientError,
+    HttpProcessingError,
+    OSError,
+    TimeoutError,
+)
 
 
 class RemoteSubgraph:
-    """`timeout` bounds a fetch and the start of a stream; `max_silence`, the gaps in a stream."""
+    """`timeout` limits a fetch and the start of a stream. `stream_idle_timeout` limits the
+    gaps in a stream.
+    """
 
     def __init__(
         self,
@@ -41,18 +52,18 @@ class RemoteSubgraph:
         self._url = url
         self._token = token
         self._timeout = timeout
-        self._poster = Poster(url, max_answer_bytes)
+        self._http = Poster(url, max_answer_bytes)
         self._stream_timeout = aiohttp.ClientTimeout(total=None, sock_read=max_silence)
-        self._max_answer_bytes = max_answer_bytes
+        self._max_response_bytes = max_answer_bytes
         self._session: aiohttp.ClientSession | None = None
 
     async def fetch(self, query: str, variables: Json, caller: Caller, *, mutation: bool) -> Json:
         try:
             async with asyncio.timeout(self._timeout):
-                reply = await self._poster.post(
-                    self._headers(caller, _ACCEPT_ANSWER), _body(query, variables)
+                http_response = await self._http.post(
+                    self._headers(caller, _ACCEPT_RESPONSE), _request_body(query, variables)
                 )
-            return _answer_in(reply)
+            return _graphql_response(http_response)
         except _FAILURES as error:
             raise self._unavailable(error) from error
 
@@ -61,23 +72,25 @@ class RemoteSubgraph:
     ) -> AsyncGenerator[Json, None]:
         try:
             async with asyncio.timeout(self._timeout):
-                reply = await self._open_stream(self._headers(caller, _EVENT_STREAM), _body(query, variables))
-            async with reply:
-                if reply.status != 200 or reply.content_type != _EVENT_STREAM:
-                    yield _answer_in(await _read_whole(reply, self._max_answer_bytes))
+                http_response = await self._open_stream(
+                    self._headers(caller, _EVENT_STREAM), _request_body(query, variables)
+                )
+            async with http_response:
+                if http_response.status != 200 or http_response.content_type != _EVENT_STREAM:
+                    yield _graphql_response(await _read_body(http_response, self._max_response_bytes))
                     return
                 listening()
                 while True:
-                    name, data = await _read_event(reply.content, self._max_answer_bytes)
+                    name, data = await _read_event(http_response.content, self._max_response_bytes)
                     if name == b"complete":
                         return
                     if name == b"next":
-                        yield _decode_answer(data)
+                        yield _decode_response(data)
         except _FAILURES as error:
             raise self._unavailable(error) from error
 
     async def close(self) -> None:
-        self._poster.close()
+        self._http.close()
         if self._session is not None:
             await self._session.close()
 
@@ -93,8 +106,8 @@ class RemoteSubgraph:
 
     def _open_stream(self, headers: dict[str, str], body: bytes) -> Awaitable[aiohttp.ClientResponse]:
         if self._session is None:
-            # Each subscription holds a connection, so the pool has no cap.
-            # A cookie set for one client's stream must not go out with another's.
+            # Each subscription holds a connection, so the pool has no limit. Cookies are ignored, because a
+            # cookie set on one client's stream must not be sent with another client's.
             self._session = aiohttp.ClientSession(
                 connector=aiohttp.TCPConnector(limit=0), cookie_jar=aiohttp.DummyCookieJar()
             )
@@ -103,29 +116,29 @@ class RemoteSubgraph:
         )
 
     def _unavailable(self, error: Exception) -> SubgraphUnavailableError:
-        reason = "it did not answer in time" if isinstance(error, TimeoutError) else error
+        reason = "it did not respond in time" if isinstance(error, TimeoutError) else error
         return SubgraphUnavailableError(f"{self._url}: {reason}")
 
 
-def _body(query: str, variables: Json) -> bytes:
+def _request_body(query: str, variables: Json) -> bytes:
     return msgspec.json.encode({"query": query, "variables": variables})
 
 
-def _answer_in(reply: Reply) -> Json:
-    # Under any other type, an error status may come from a proxy on the way.
-    if reply.status != 200 and reply.content_type != _GRAPHQL_RESPONSE:
-        raise _NoAnswerError(f"it answered HTTP {reply.status}")
-    return _decode_answer(reply.body)
+def _graphql_response(http_response: Reply) -> Json:
+    # An error status with any other content type may come from a proxy and not from the subgraph.
+    if http_response.status != 200 and http_response.content_type != _GRAPHQL_RESPONSE:
+        raise _InvalidResponseError(f"it responded with HTTP {http_response.status}")
+    return _decode_response(http_response.body)
 
 
-async def _read_whole(reply: aiohttp.ClientResponse, limit: int) -> Reply:
-    if (body := await read_at_most(reply, limit)) is None:
-        raise _NoAnswerError(f"its answer is larger than the limit of {limit:,} bytes")
-    return Reply(reply.status, reply.content_type, body)
+async def _read_body(http_response: aiohttp.ClientResponse, limit: int) -> Reply:
+    if (body := await read_at_most(http_response, limit)) is None:
+        raise _InvalidResponseError(f"its response is larger than the limit of {limit:,} bytes")
+    return Reply(http_response.status, http_response.content_type, body)
 
 
 async def _read_event(stream: aiohttp.StreamReader, limit: int) -> tuple[bytes, bytearray]:
-    """The name and data of the next event. Both are empty for a heartbeat."""
+    """Returns the name and data of the next server-sent event. Both are empty for a heartbeat."""
     name = b""
     data = bytearray()
     while line := await stream.readline(max_line_length=limit):
@@ -137,20 +150,20 @@ async def _read_event(stream: aiohttp.StreamReader, limit: int) -> tuple[bytes, 
         elif field == b"data":
             data += value
             if len(data) > limit:
-                raise _NoAnswerError(f"its event is larger than the limit of {limit:,} bytes")
-    raise _NoAnswerError("its stream ended before the subscription was complete")
+                raise _InvalidResponseError(f"its event is larger than the limit of {limit:,} bytes")
+    raise _InvalidResponseError("its stream ended before the subscription was complete")
 
 
-def _decode_answer(body: bytes | bytearray) -> Json:
+def _decode_response(body: bytes | bytearray) -> Json:
     try:
-        answer = msgspec.json.decode(body, type=Json)
+        response = msgspec.json.decode(body, type=Json)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise _NoAnswerError(f"its answer is not a JSON object: {error}") from None
-    data, errors = answer.get("data"), answer.get("errors")
+        raise _InvalidResponseError(f"its response is not a JSON object: {error}") from None
+    data, errors = response.get("data"), response.get("errors")
     if (
         not isinstance(data, dict | None)
         or not isinstance(errors, list | None)
         or (data is None and not errors)
     ):
-        raise _NoAnswerError("its answer is not made of `data` and `errors`")
-    return answer
+        raise _InvalidResponseError("its response is not made of `data` and `errors`")
+    return response

@@ -1,4 +1,4 @@
-"""An answer as HTTP sends it, with all that sending it again needs."""
+"""An encoded GraphQL response, and the form in which the cache stores it."""
 
 from sys import getsizeof
 
@@ -7,21 +7,26 @@ import msgspec
 from gateway.counting import Mark
 from gateway.measuring import Series
 
-_BYTES_PER_REPLY = 300
+_BYTES_PER_RESPONSE = 300
 
 
 class Reply(msgspec.Struct, frozen=True, gc=False):
+    """A GraphQL response, encoded as JSON and ready to send over HTTP."""
+
     body: bytes
     etag: bytes | None = None
-    """Of a GET's answer, unless it has errors."""
+    """Set only on the response to a GET request, and only if the response has no errors."""
     is_persisted: bool = False
+    """Whether the request named a persisted document by its id or hash."""
 
 
 class KeptReply(msgspec.Struct, frozen=True, gc=False):
+    """A cached response, with the metrics series and the traffic key to update on each cache hit."""
+
     reply: Reply
     series: Series
     mark: Mark
 
     @property
     def size(self) -> int:
-        return _BYTES_PER_REPLY + len(self.reply.body) + sum(map(getsizeof, self.mark))
+        return _BYTES_PER_RESPONSE + len(self.reply.body) + sum(map(getsizeof, self.mark))

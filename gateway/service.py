@@ -1,4 +1,9 @@
-"""The one way into the gateway. Whatever the transport, a request is admitted here and then run here."""
+"""The gateway's entry point, shared by every transport (HTTP, WebSocket, server-sent events and the REST
+routes).
+
+A transport calls `admit`, then `prepare`, and then `execute`, `respond` or `subscribe`. The service adds
+persisted documents, caching, metrics and traffic counts around the engine.
+"""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, nullcontext
@@ -38,7 +43,7 @@ Execute = Callable[[Engine, Operation, Json, Caller, Account], Awaitable[Json]]
 
 
 class Prepared(msgspec.Struct, frozen=True, gc=False):
-    """An operation with the engine that read it, since the supergraph may be reloaded meanwhile."""
+    """An operation with the engine that parsed it, because the supergraph may be reloaded before it runs."""
 
     engine: Engine
     operation: Operation
@@ -55,162 +60,182 @@ class Service:
         catalog: Catalog,
         traffic: Traffic | None = None,
         cache: Cache | None = None,
-        measures: Measures | None = None,
+        metrics: Measures | None = None,
         traced: Execute | None = None,
     ) -> None:
-        """`engine` gives the newest one. Without `traffic`, nothing is counted."""
+        """`engine` returns the engine of the current supergraph. Without `traffic`, no traffic is counted."""
         self._run: Execute = traced or (lambda engine, *arguments: engine.execute(*arguments))
         self._traffic = traffic
         self._cache = cache
-        self._measures = measures or Measures()
+        self._metrics = metrics or Measures()
         self._engine = engine
         self._account_of = admission.account_of
         self._documents = documents
         self._upstreams = Upstreams(catalog, settings.subscription_backlog_bytes)
-        self.count_refusal = self._measures.refused.add_raised
+        self.count_refusal = self._metrics.refused.add_raised
         self.leases = Leases(admission.fault_of, documents)
         self.connections = Quota.of("connections", settings)
         self.operations = Quota.of("subscriptions", settings)
         self.admit_uncounted = admission.admit
-        """Spares a cache hit one call. Whoever uses it must `count_refusal`."""
+        """Like `admit`, but saves one call on a cache hit. The caller must call `count_rejection` if it
+        raises.
+        """
         self.address_of = admission.address_of
         self.count_failed_sign_in = admission.count_failed_sign_in
         self.check_sign_ins = admission.check_sign_ins
 
     async def admit(self, scope: Scope) -> Visit:
-        """Raises RefusedRequestError."""
+        """Authenticates and rate-limits a request. Raises RefusedRequestError."""
         try:
             return await self.admit_uncounted(scope, dict(scope["headers"]))
         except Exception as error:
             self.count_refusal(monotonic(), error)
             raise
 
-    def recall(self, visit: Visit, method: str, sent: bytes) -> Reply | None:
-        """The reply to these very bytes. A partner's must first be found in its manifest."""
-        identity = visit.caller.identity
+    def recall(self, context: Visit, method: str, raw_request: bytes) -> Reply | None:
+        """Returns the cached response to a request with exactly these bytes, without parsing it.
+
+        Partners (third-party API clients) get None, because their operation must first be found in their
+        manifest.
+        """
+        identity = context.caller.identity
         if self._cache is None or (identity and identity.is_partner):
             return None
-        return self._recall(self._cache, visit, _key(visit, method, sent))
+        return self._lookup_response(self._cache, context, _cache_key(context, method, raw_request))
 
-    async def prepare(self, visit: Visit, request: GraphQLRequest) -> Prepared:
+    async def prepare(self, context: Visit, request: GraphQLRequest) -> Prepared:
         try:
-            text = await self._documents.text_of(request, visit.caller.identity)
+            text = await self._documents.text_of(request, context.caller.identity)
             engine, name = self._engine(), request.operation_name or None
             if engine.has_prepared(text, name):
                 return Prepared(engine, engine.prepare(text, name), text)
-            async with self._account_of(visit).planning():
+            async with self._account_of(context).planning():
                 return Prepared(engine, engine.prepare(text, name), text)
         except Exception as error:
-            self.count_refusal(visit.began, error)
+            self.count_refusal(context.began, error)
             raise
 
-    async def execute(self, visit: Visit, prepared: Prepared, variables: Json | None) -> Json:
+    async def execute(self, context: Visit, prepared: Prepared, variables: Json | None) -> Json:
         cache = self._cache_for(prepared)
-        reader = await cache.reader(visit) if cache else None
-        answer, _ = await self._execute(visit, prepared, variables, reader)
-        return answer
+        caching_caller = await cache.reader(context) if cache else None
+        result, _ = await self._execute(context, prepared, variables, caching_caller)
+        return result
 
     async def reply(
-        self, visit: Visit, prepared: Prepared, request: GraphQLRequest, method: str, sent: bytes
+        self, context: Visit, prepared: Prepared, request: GraphQLRequest, method: str, raw_request: bytes
     ) -> Reply:
-        """Executes, and keeps the reply for `recall` if it is the same for every caller."""
+        """Executes an operation and encodes the response, which is cached if it is the same
+        for every caller.
+        """
         cache = self._cache_for(prepared)
-        reader = await cache.reader(visit) if cache else None
-        began, key = monotonic(), b""
-        if cache and reader:
-            key = _key(visit, method, sent)
-            if reader.identity and reader.identity.is_partner:
-                # In another manifest, the same id may name another text.
+        caching_caller = await cache.reader(context) if cache else None
+        started_at, key = monotonic(), b""
+        if cache and caching_caller:
+            key = _cache_key(context, method, raw_request)
+            if caching_caller.identity and caching_caller.identity.is_partner:
+                # The key includes the query text, because two partners' manifests can use the same id for
+                # different queries.
                 key = b"partner%b%b" % (sha256(prepared.text.encode()).digest(), key)
-                if known := self._recall(cache, visit, key):
-                    return known
-        answer, mark = await self._execute(visit, prepared, request.variables, reader)
-        body, is_sound = _encode(answer), "errors" not in answer
-        etag = entity_tag(body) if is_sound and method == "GET" else None
-        reply = Reply(body, etag, named_id(request) is not None)
-        validity = combined(reader.parts, began) if reader and is_sound else None
-        if cache and validity and self._may_repeat(prepared, request, reply):
+                if cached_response := self._lookup_response(cache, context, key):
+                    return cached_response
+        result, traffic_key = await self._execute(context, prepared, request.variables, caching_caller)
+        body, has_no_errors = _encode(result), "errors" not in result
+        etag = entity_tag(body) if has_no_errors and method == "GET" else None
+        response = Reply(body, etag, named_id(request) is not None)
+        validity = combined(caching_caller.parts, started_at) if caching_caller and has_no_errors else None
+        if cache and validity and self._is_cacheable(prepared, request, response):
             cache.keep(
                 key,
-                KeptReply(reply, self._measures.of_operation(prepared.operation.name), mark),
+                KeptReply(response, self._metrics.of_operation(prepared.operation.name), traffic_key),
                 validity,
-                began,
+                started_at,
             )
-        return reply
+        return response
 
     @asynccontextmanager
     async def subscribe(
-        self, visit: Visit, prepared: Prepared, request: GraphQLRequest, after: str | None = None
+        self, context: Visit, prepared: Prepared, request: GraphQLRequest, after: str | None = None
     ) -> AsyncIterator[Subscriber]:
-        """Enters once no later event can be missed. `after` overrides the operation's own."""
-        # An operation with conditions is planned anew for each combination of their values.
-        account = self._account_of(visit)
+        """Starts a subscription, and enters the block once no later event can be missed.
+
+        `after` is a cursor to resume from, which overrides the operation's own `after` argument.
+        """
+        # If `@skip` or `@include` reads variables, each new combination of their values needs planning.
+        account = self._account_of(context)
         async with account.planning() if prepared.operation.conditions else nullcontext():
-            source = prepared.engine.subscribe(
-                prepared.operation, request.variables or {}, visit.caller, account
+            planned = prepared.engine.subscribe(
+                prepared.operation, request.variables or {}, context.caller, account
             )
         self._count(prepared.operation, request.variables, {})
-        self._measures.of_operation(prepared.operation.name).add(visit.began)
-        async with self._upstreams.joined(source, visit.caller, after) as subscriber:
-            with self.leases.holding(visit, request, subscriber.cut_off):
+        self._metrics.of_operation(prepared.operation.name).add(context.began)
+        async with self._upstreams.joined(planned, context.caller, after) as subscriber:
+            with self.leases.holding(context, request, subscriber.cut_off):
                 yield subscriber
 
-    async def run(self, visit: Visit, query: str, variables: Json | None = None) -> Json:
-        """Runs an operation of our own, as a REST route does."""
-        identity = visit.caller.identity
+    async def run(self, context: Visit, query: str, variables: Json | None = None) -> Json:
+        """Runs an operation that the server itself wrote, such as the query behind a REST route."""
+        identity = context.caller.identity
         if identity and identity.is_partner:
             raise RequestError.of(
                 Code.PERSISTED_QUERY_REQUIRED,
                 "A partner runs only the operations in its own manifest. Send one of them to /graphql.",
             )
         engine = self._engine()
-        return await self.execute(visit, Prepared(engine, engine.prepare(query), query), variables)
+        return await self.execute(context, Prepared(engine, engine.prepare(query), query), variables)
 
     def _cache_for(self, prepared: Prepared) -> Cache | None:
         return self._cache if prepared.operation.type is OperationType.QUERY else None
 
-    def _recall(self, cache: Cache, visit: Visit, key: bytes) -> Reply | None:
-        kept = cache.recall(visit, key)
-        if kept is None:
+    def _lookup_response(self, cache: Cache, context: Visit, key: bytes) -> Reply | None:
+        cached = cache.recall(context, key)
+        if cached is None:
             return None
         if self._traffic:
-            self._traffic.counts[kept.mark] += 1
-        kept.series.add(visit.began)
-        return kept.reply
+            self._traffic.counts[cached.mark] += 1
+        cached.series.add(context.began)
+        return cached.reply
 
-    def _may_repeat(self, prepared: Prepared, request: GraphQLRequest, reply: Reply) -> bool:
-        """Not if a field is protected, nor if the request is also there to register its text under a hash."""
+    def _is_cacheable(self, prepared: Prepared, request: GraphQLRequest, response: Reply) -> bool:
+        """Whether the whole response may be cached.
+
+        It may not if the supergraph was reloaded meanwhile, if a field needs authorization, or if the request
+        also registers its query as an automatic persisted query.
+        """
         return (
             prepared.engine is self._engine()
-            and not (reply.is_persisted and request.query)
+            and not (response.is_persisted and request.query)
             and not prepared.engine.plan(prepared.operation, request.variables).requirements
         )
 
     async def _execute(
-        self, visit: Visit, prepared: Prepared, variables: Json | None, reader: Reader | None
+        self, context: Visit, prepared: Prepared, variables: Json | None, caching_caller: Reader | None
     ) -> tuple[Json, Mark]:
         operation = prepared.operation
-        series = self._measures.of_operation(operation.name)
+        series = self._metrics.of_operation(operation.name)
         try:
-            answer = await self._run(
-                prepared.engine, operation, variables or {}, reader or visit.caller, self._account_of(visit)
+            result = await self._run(
+                prepared.engine,
+                operation,
+                variables or {},
+                caching_caller or context.caller,
+                self._account_of(context),
             )
         except BaseException as error:
-            series.add_raised(visit.began, error)
+            series.add_raised(context.began, error)
             raise
         finally:
             if self._cache and operation.type is OperationType.MUTATION:
-                self._cache.note_mutation(visit)
-        series.add_answer(visit.began, answer)
-        return answer, self._count(operation, variables, answer)
+                self._cache.note_mutation(context)
+        series.add_answer(context.began, result)
+        return result, self._count(operation, variables, result)
 
-    def _count(self, operation: Operation, variables: Json | None, answer: Json) -> Mark:
+    def _count(self, operation: Operation, variables: Json | None, result: Json) -> Mark:
         if self._traffic is None:
             return ()
-        mark = self._traffic.mark(operation, variables, answer)
-        self._traffic.counts[mark] += 1
-        return mark
+        traffic_key = self._traffic.mark(operation, variables, result)
+        self._traffic.counts[traffic_key] += 1
+        return traffic_key
 
 
-def _key(visit: Visit, method: str, sent: bytes) -> bytes:
-    return method.encode() + variant(visit.caller) + sent
+def _cache_key(context: Visit, method: str, raw_request: bytes) -> bytes:
+    return method.encode() + variant(context.caller) + raw_request

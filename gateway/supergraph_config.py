@@ -1,4 +1,8 @@
-"""Rover's `supergraph.yaml`, with two keys of our own: `output` and `include`."""
+"""Reads the list of subgraphs to compose from a `supergraph.yaml` in the format of Apollo's Rover.
+
+Barograph adds two keys: `output` is the file to write the supergraph to, and `include` adds a built-in set of
+subgraphs.
+"""
 
 import os
 import re
@@ -25,7 +29,7 @@ class SubgraphSource:
 
 
 Includable = Mapping[str, Callable[[], Mapping[str, SubgraphSource]]]
-"""The sets of subgraphs that `include` may name."""
+"""The sets of subgraphs that the `include` key can refer to, by name."""
 
 
 class _Schema(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -48,7 +52,7 @@ class _Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class _Loader(yaml.SafeLoader):
-    """PyYAML keeps the last of two equal keys, which would drop a subgraph without a word."""
+    """Rejects duplicate keys. PyYAML would keep the last one, and so silently drop a subgraph."""
 
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
         node = super().compose_mapping_node(anchor)
@@ -64,11 +68,11 @@ class _Loader(yaml.SafeLoader):
 
 
 def output_of(path: Path) -> Path:
-    return path.parent / _read(path).output
+    return path.parent / _read_config(path).output
 
 
 def subgraphs_of(path: Path, includable: Includable) -> dict[str, SubgraphSource]:
-    config = _read(path)
+    config = _read_config(path)
     sources: dict[str, SubgraphSource] = {}
     for name in config.include:
         if name not in includable:
@@ -78,7 +82,7 @@ def subgraphs_of(path: Path, includable: Includable) -> dict[str, SubgraphSource
         if name in sources:
             raise BadInputError(f"{path}: an included subgraph is already named `{name}`; rename yours")
         try:
-            sources[name] = _source(msgspec.convert(entry, _Subgraph), path.parent)
+            sources[name] = _load_subgraph(msgspec.convert(entry, _Subgraph), path.parent)
         except (BadInputError, msgspec.ValidationError) as error:
             raise BadInputError(f"{path}: subgraph `{name}`: {error}") from None
     if not sources:
@@ -86,7 +90,7 @@ def subgraphs_of(path: Path, includable: Includable) -> dict[str, SubgraphSource
     return sources
 
 
-def _read(path: Path) -> _Config:
+def _read_config(path: Path) -> _Config:
     try:
         return msgspec.convert(yaml.load(read_text(path), _Loader) or {}, _Config)
     except yaml.MarkedYAMLError as error:
@@ -96,27 +100,29 @@ def _read(path: Path) -> _Config:
         raise BadInputError(f"{path} is not a supergraph config: {str(error).splitlines()[0]}") from None
 
 
-def _source(subgraph: _Subgraph, folder: Path) -> SubgraphSource:
+def _load_subgraph(subgraph: _Subgraph, folder: Path) -> SubgraphSource:
     schema = subgraph.schema
-    if sum(bool(each) for each in (schema.file, schema.subgraph_url, schema.sdl)) != 1:
+    if sum(bool(option) for option in (schema.file, schema.subgraph_url, schema.sdl)) != 1:
         raise BadInputError("give `schema` exactly one of `file`, `subgraph_url` and `sdl`")
-    url = _expand(subgraph.routing_url or schema.subgraph_url or "")
+    url = _expand_env(subgraph.routing_url or schema.subgraph_url or "")
     if not url:
         raise BadInputError("give it a `routing_url`, where the gateway will call it")
     if schema.file:
-        file = folder / _expand(schema.file)
+        file = folder / _expand_env(schema.file)
         return SubgraphSource(read_text(file), url, file)
     if schema.subgraph_url:
-        headers = {name: _expand(value) for name, value in schema.introspection_headers.items()}
-        return SubgraphSource(subgraph_sdl(_expand(schema.subgraph_url), headers), url)
+        headers = {name: _expand_env(value) for name, value in schema.introspection_headers.items()}
+        return SubgraphSource(subgraph_sdl(_expand_env(schema.subgraph_url), headers), url)
     return SubgraphSource(schema.sdl or "", url)
 
 
-def _expand(text: str) -> str:
+def _expand_env(text: str) -> str:
+    """Replaces each `${env.NAME}` or `${env.NAME:-default}` with the environment variable's value."""
+
     def value(match: re.Match[str]) -> str:
-        found: str | None = os.environ.get(match[1], match[2])
-        if found is None:
+        env_value: str | None = os.environ.get(match[1], match[2])
+        if env_value is None:
             raise BadInputError(f"the environment variable {match[1]} is not set")
-        return found
+        return env_value
 
     return _VARIABLE.sub(value, text)

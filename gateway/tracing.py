@@ -1,4 +1,7 @@
-"""Spans for operations and fetches. No query or variable goes into one, since either may hold a secret."""
+"""Records OpenTelemetry spans for operations and subgraph fetches.
+
+Spans never include query text or variables, because either may contain a secret.
+"""
 
 from collections.abc import AsyncGenerator, Callable, Mapping
 
@@ -26,10 +29,10 @@ class GatewayTraces:
         kind, name = operation.type.value, (operation.name or "")[:MAX_NAME]
         attributes = {"graphql.operation.type": kind, "graphql.operation.name": name}
         with recorded(self._tracer, f"{kind} {name}".strip(), SpanKind.INTERNAL, attributes) as span:
-            return _noted(await engine.execute(operation, variables, caller, account), span)
+            return _record_errors(await engine.execute(operation, variables, caller, account), span)
 
     def around(self, subgraphs: Mapping[str, Subgraph]) -> dict[str, Subgraph]:
-        return {name: _TracedSubgraph(name, each, self._tracer) for name, each in subgraphs.items()}
+        return {name: _TracedSubgraph(name, subgraph, self._tracer) for name, subgraph in subgraphs.items()}
 
 
 class _TracedSubgraph:
@@ -44,7 +47,9 @@ class _TracedSubgraph:
             headers = dict(caller.headers)
             _inject(headers)
             traced = Caller(headers, caller.identity)
-            return _noted(await self._subgraph.fetch(query, variables, traced, mutation=mutation), span)
+            return _record_errors(
+                await self._subgraph.fetch(query, variables, traced, mutation=mutation), span
+            )
 
     def subscribe(
         self, query: str, variables: Json, caller: Caller, listening: Callable[[], None] = lambda: None
@@ -52,9 +57,9 @@ class _TracedSubgraph:
         return self._subgraph.subscribe(query, variables, caller, listening)
 
 
-def _noted(answer: Json, span: Span) -> Json:
-    if errors := answer.get("errors"):
+def _record_errors(response: Json, span: Span) -> Json:
+    if errors := response.get("errors"):
         span.set_attribute("barograph.error_codes", sorted(_CODES.intersection(codes_of(errors))))
         if is_failure(errors):
             span.set_status(StatusCode.ERROR)
-    return answer
+    return response

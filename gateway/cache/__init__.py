@@ -1,4 +1,4 @@
-"""The cache of all that subgraphs say is the same for every caller: whole replies, fetches and entities."""
+"""The cache of whole HTTP responses, and the entry point to the gateway's cache."""
 
 from collections import OrderedDict
 from collections.abc import Mapping
@@ -15,64 +15,87 @@ from gateway.cache.validity import LONGEST_LIFE, Reader, Validity
 from gateway.replies import KeptReply
 from gateway.subgraph import Subgraph
 
-# Well past the time in which a mutation's changes come back as evictions.
-ECHO_SECONDS = 10.0
-# Trust also lapses when misses keep the loop too busy to follow changes. More misses would keep it so.
+# For this long after a mutation, its caller is not served entries from before it. This is well above the time
+# that the mutation's changes take to reach the cache as evictions.
+READ_YOUR_WRITES_SECONDS = 10.0
+# How long a query waits for the store to be trusted again, which means known to be up to date. Trust also
+# expires when cache misses keep the event loop too busy to consume changes. Without this wait, further misses
+# would keep the loop busy.
 LAPSE_WAIT_SECONDS = 0.2
-MAX_WRITERS = 50_000
+MAX_TRACKED_WRITERS = 50_000
 
 
 class Cache:
+    """Caches whole responses and single subgraph fetches in one store, and gives callers read-your-writes
+    consistency.
+    """
+
     def __init__(self, capacity: int, *, hears_changes: bool) -> None:
-        """One that hears changes is not trusted until they are being followed."""
+        """A cache that receives changes starts closed, and opens once the `changes` topic is
+        being consumed.
+        """
         self.store = Store(capacity)
         if hears_changes:
             self.store.close()
         self.replies = Lookups()
         self.fetches = Lookups()
-        self._wrote_at: OrderedDict[str, float] = OrderedDict()
-        self._writer_seconds = ECHO_SECONDS if hears_changes else LONGEST_LIFE / SECOND
+        self._last_mutation_at: OrderedDict[str, float] = OrderedDict()
+        self._read_your_writes_seconds = READ_YOUR_WRITES_SECONDS if hears_changes else LONGEST_LIFE / SECOND
 
     def around(self, subgraphs: Mapping[str, Subgraph]) -> dict[str, Subgraph]:
-        """For a new supergraph, under which nothing that the last one answered may be given."""
-        self.store.clear()
-        return {name: CachedSubgraph(each, self.store, self.fetches) for name, each in subgraphs.items()}
+        """Wraps the subgraphs of a newly loaded supergraph so that their fetches are cached.
 
-    def recall(self, visit: Visit, key: bytes) -> KeptReply | None:
-        entry = self.store.get(key, visit.caller, self.not_before(visit))
+        The store is cleared, because results from the previous supergraph must not be served.
+        """
+        self.store.clear()
+        return {
+            name: CachedSubgraph(subgraph, self.store, self.fetches) for name, subgraph in subgraphs.items()
+        }
+
+    def recall(self, context: Visit, key: bytes) -> KeptReply | None:
+        entry = self.store.get(key, context.caller, self.not_before(context))
         if entry is None:
             self.replies.misses += 1
             return None
         self.replies.hits += 1
-        kept: KeptReply = entry.values[key]
-        return kept
+        cached: KeptReply = entry.values[key]
+        return cached
 
-    def keep(self, key: bytes, kept: KeptReply, validity: Validity, since: float) -> None:
-        # The copy leaves behind the spare room that the encoder allocated.
-        reply = msgspec.structs.replace(kept.reply, body=bytes(memoryview(kept.reply.body)))
-        self.store.put({key: KeptReply(reply, kept.series, kept.mark)}, kept.size, validity, since)
+    def keep(self, key: bytes, cached: KeptReply, validity: Validity, since: float) -> None:
+        # Copying the body frees the spare capacity that the JSON encoder allocated.
+        reply = msgspec.structs.replace(cached.reply, body=bytes(memoryview(cached.reply.body)))
+        self.store.put({key: KeptReply(reply, cached.series, cached.mark)}, cached.size, validity, since)
 
-    async def reader(self, visit: Visit) -> Reader | None:
-        """None while changes are not being followed."""
+    async def reader(self, context: Visit) -> Reader | None:
+        """Returns a caller whose fetches go through the cache, or None while the store is closed."""
         if not self.store.is_open:
             return None
         if not self.store.is_trusted:
             await self.store.wait_for_trust(LAPSE_WAIT_SECONDS)
-        caller = visit.caller
-        return Reader(caller.headers, caller.identity, not_before=self.not_before(visit), parts=[])
+        caller = context.caller
+        return Reader(caller.headers, caller.identity, not_before=self.not_before(context), parts=[])
 
-    def not_before(self, visit: Visit) -> float:
-        """A caller sees their own change at once, so is given nothing that was fetched before it."""
-        identity = visit.caller.identity
-        # An operator changes what is public, and may have done so just now through another gateway.
+    def not_before(self, context: Visit) -> float:
+        """Returns the monotonic time before which cached results are too old for this caller.
+
+        A caller must see their own mutation at once, so they are served nothing that was fetched before it.
+        """
+        identity = context.caller.identity
+        # Operators (administrators) are never served cached results. They can change public data, and may
+        # have just done so through another gateway process.
         if identity and identity.scopes and identity.is_operator:
             return inf
-        wrote_at = self._wrote_at.get(identity.id if identity else visit.address)
-        return wrote_at if wrote_at and wrote_at + self._writer_seconds > visit.began else -inf
+        mutated_at = self._last_mutation_at.get(identity.id if identity else context.address)
+        return (
+            mutated_at if mutated_at and mutated_at + self._read_your_writes_seconds > context.began else -inf
+        )
 
-    def note_mutation(self, visit: Visit) -> None:
-        now, writers = monotonic(), self._wrote_at
-        writers[visit.who] = now
-        writers.move_to_end(visit.who)
-        while len(writers) > MAX_WRITERS or next(iter(writers.values())) + self._writer_seconds < now:
+    def note_mutation(self, context: Visit) -> None:
+        now, writers = monotonic(), self._last_mutation_at
+        writers[context.who] = now
+        writers.move_to_end(context.who)
+        while (
+            len(writers) > MAX_TRACKED_WRITERS
+            or next(iter(writers.values())) + self._read_your_writes_seconds < now
+        ):
             writers.popitem(last=False)

@@ -1,4 +1,4 @@
-"""Stands in for a subgraph, and answers a query's fetches from the store where it can."""
+"""A subgraph wrapper that serves a query's fetches from the cache where it can."""
 
 from collections.abc import AsyncGenerator, Callable
 from dataclasses import dataclass
@@ -18,8 +18,8 @@ from gateway.cache.store import Store, packed
 from gateway.cache.validity import Reader, hinted, variant
 from gateway.subgraph import Caller, Json, Subgraph
 
-_TEXTS_BYTES = 2**19
-_BYTES_PER_TEXT = 700
+_QUERY_INFO_CACHE_BYTES = 2**19
+_BYTES_PER_QUERY_INFO = 700
 
 
 @dataclass(slots=True)
@@ -29,91 +29,102 @@ class Lookups:
 
 
 @dataclass(slots=True)
-class _Text:
-    """What is known of a fetch's text."""
+class _QueryInfo:
+    """What is known about a fetch's query text, kept so that the text is parsed and hashed only once."""
 
     digest: bytes
     batches: dict[str, str]
     size: int
     is_private: bool = False
-    """Its last sound answer had no hint, so nobody should wait for another's."""
+    """True if the last error-free response had no cache hint. Such a response cannot be shared, so concurrent
+    callers skip single-flight and each send their own fetch.
+    """
 
 
 class CachedSubgraph:
-    def __init__(self, subgraph: Subgraph, store: Store, lookups: Lookups) -> None:
+    """Wraps a subgraph, and serves the fetches of queries from the store where it can."""
+
+    def __init__(self, subgraph: Subgraph, store: Store, hit_counts: Lookups) -> None:
         self._subgraph = subgraph
         self._store = store
-        self._lookups = lookups
-        self._flights = Flights(store)
-        self._texts: LRUCache[str, _Text] = LRUCache(_TEXTS_BYTES, lambda text: text.size)
-        # Keeps its keys apart from other subgraphs', and from its own under an earlier supergraph.
+        self._hit_counts = hit_counts
+        self._single_flight = Flights(store)
+        self._query_infos: LRUCache[str, _QueryInfo] = LRUCache(
+            _QUERY_INFO_CACHE_BYTES, lambda info: info.size
+        )
+        # The salt separates this subgraph's cache keys from those of other subgraphs, and from its own keys
+        # under an earlier supergraph.
         self._salt = token_bytes(16)
 
     async def fetch(self, query: str, variables: Json, caller: Caller, *, mutation: bool) -> Json:
         if not isinstance(caller, Reader):
             return await self._subgraph.fetch(query, variables, caller, mutation=mutation)
-        text = self._text_of(query)
-        stem = text.digest + variant(caller)
-        if text.batches:
-            entities = EntityFetch(stem, text.batches, variables, partial(self._find, caller))
+        info = self._query_info(query)
+        key_prefix = info.digest + variant(caller)
+        if info.batches:
+            entities = EntityFetch(key_prefix, info.batches, variables, partial(self._lookup, caller))
             if entities.is_complete:
                 return entities.merged({})
-            key = stem + msgspec.json.encode(entities.variables)
+            key = key_prefix + msgspec.json.encode(entities.variables)
             return entities.merged(
-                await self._miss(key, text, query, entities.variables, caller, entities.values_in)
+                await self._fetch_on_miss(key, info, query, entities.variables, caller, entities.values_in)
             )
-        key = stem + msgspec.json.encode(variables)
-        if found := self._find(caller, key):
-            return {"data": msgspec.json.decode(found)}
-        return await self._miss(key, text, query, variables, caller, lambda data: {key: packed(data)})
+        key = key_prefix + msgspec.json.encode(variables)
+        if cached := self._lookup(caller, key):
+            return {"data": msgspec.json.decode(cached)}
+        return await self._fetch_on_miss(
+            key, info, query, variables, caller, lambda data: {key: packed(data)}
+        )
 
     def subscribe(
         self, query: str, variables: Json, caller: Caller, listening: Callable[[], None] = lambda: None
     ) -> AsyncGenerator[Json, None]:
         return self._subgraph.subscribe(query, variables, caller, listening)
 
-    def _text_of(self, query: str) -> _Text:
-        text = self._texts.get(query)
-        if text is None:
+    def _query_info(self, query: str) -> _QueryInfo:
+        info = self._query_infos.get(query)
+        if info is None:
             digest = blake2b(query.encode(), digest_size=16, key=self._salt).digest()
-            size = min(_TEXTS_BYTES, _BYTES_PER_TEXT + getsizeof(query))
-            text = self._texts[query] = _Text(digest, batches_of(query), size)
-        return text
+            size = min(_QUERY_INFO_CACHE_BYTES, _BYTES_PER_QUERY_INFO + getsizeof(query))
+            info = self._query_infos[query] = _QueryInfo(digest, batches_of(query), size)
+        return info
 
-    def _find(self, reader: Reader, key: bytes) -> bytes | None:
-        entry = self._store.get(key, reader, reader.not_before)
+    def _lookup(self, caller: Reader, key: bytes) -> bytes | None:
+        entry = self._store.get(key, caller, caller.not_before)
         if entry is None:
-            self._lookups.misses += 1
+            self._hit_counts.misses += 1
             return None
-        self._lookups.hits += 1
-        if not reader.parts or reader.parts[-1] is not entry.validity:
-            reader.parts.append(entry.validity)
-        found: bytes = entry.values[key]
-        work.spend(work.of_json(found))
-        return found
+        self._hit_counts.hits += 1
+        if not caller.parts or caller.parts[-1] is not entry.validity:
+            caller.parts.append(entry.validity)
+        cached: bytes = entry.values[key]
+        work.spend(work.of_json(cached))
+        return cached
 
-    async def _miss(
+    async def _fetch_on_miss(
         self,
         key: bytes,
-        text: _Text,
+        info: _QueryInfo,
         query: str,
         variables: Json,
-        reader: Reader,
+        caller: Reader,
         values_in: Callable[[Json], dict[bytes, bytes]],
     ) -> Json:
         async def fetch() -> Outcome:
-            began = monotonic()
-            answer = await self._subgraph.fetch(query, variables, reader, mutation=False)
-            validity = hinted(answer, began)
-            if not answer.get("errors"):
-                text.is_private = validity is None
-            if validity and (values := values_in(answer["data"])):
-                self._store.put(values, sum(map(len, values.values())), validity, began)
-            return answer, validity
+            started_at = monotonic()
+            response = await self._subgraph.fetch(query, variables, caller, mutation=False)
+            validity = hinted(response, started_at)
+            if not response.get("errors"):
+                info.is_private = validity is None
+            if validity and (values := values_in(response["data"])):
+                self._store.put(values, sum(map(len, values.values())), validity, started_at)
+            return response, validity
 
         validity = None
         try:
-            answer, validity = await (fetch() if text.is_private else self._flights.share(key, reader, fetch))
-            return answer
+            response, validity = await (
+                fetch() if info.is_private else self._single_flight.share(key, caller, fetch)
+            )
+            return response
         finally:
-            reader.parts.append(validity)
+            caller.parts.append(validity)

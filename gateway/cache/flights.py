@@ -1,4 +1,8 @@
-"""Lets identical misses wait for one fetch. Only an answer that is the same for all is ever passed on."""
+"""Single-flight for cache misses: concurrent identical fetches wait for one request to the subgraph.
+
+A result is shared only if the subgraph marked it as cacheable, which means that it is the same for every
+caller.
+"""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -13,17 +17,21 @@ from gateway.cache.validity import Reader, Validity
 from gateway.subgraph import Json
 
 Outcome = tuple[Json, Validity | None]
+"""A subgraph's response, and its cache validity if it is cacheable."""
 
-# The second fetch that a caller waits for began after they came, so no eviction can spoil it for them.
-_MOST_WAITS = 2
+# Two waits are enough. The second fetch that a caller waits for starts after the caller arrived, so its
+# result is fresh enough for that caller even if an eviction occurs meanwhile.
+_MAX_WAITS = 2
 
 
 @dataclass(slots=True)
 class _Flight:
+    """A fetch in progress. The caller that runs it is its leader."""
+
     began: float
     budget: work.Budget | None
-    landed: asyncio.Event | None = None
-    """Made by the first who waits."""
+    done: asyncio.Event | None = None
+    """Created by the first caller that waits, so a fetch without waiters needs no event."""
     shared: tuple[bytes, Validity] | None = None
     was_cancelled: bool = False
 
@@ -31,40 +39,41 @@ class _Flight:
 class Flights:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._flying: dict[bytes, _Flight] = {}
+        self._in_flight: dict[bytes, _Flight] = {}
 
-    async def share(self, key: bytes, reader: Reader, fetch: Callable[[], Awaitable[Outcome]]) -> Outcome:
-        """`fetch` is this reader's own, for when nobody else's will do."""
-        came = monotonic()
-        for _ in range(_MOST_WAITS):
-            flight = self._flying.get(key)
-            if flight is None or flight.began <= reader.not_before:
+    async def share(self, key: bytes, caller: Reader, fetch: Callable[[], Awaitable[Outcome]]) -> Outcome:
+        """Returns the result of an identical fetch in progress, or calls `fetch` if none can be used."""
+        arrived_at = monotonic()
+        for _ in range(_MAX_WAITS):
+            flight = self._in_flight.get(key)
+            if flight is None or flight.began <= caller.not_before:
                 break
-            flight.landed = flight.landed or asyncio.Event()
-            await work.wait_for_other(flight.budget, flight.landed)
+            flight.done = flight.done or asyncio.Event()
+            await work.wait_for_other(flight.budget, flight.done)
             if flight.shared:
                 data, validity = flight.shared
-                is_fresh = flight.began > came or self._store.still_holds(validity, flight.began)
-                if is_fresh and validity.suits(reader, reader.not_before):
+                is_fresh = flight.began > arrived_at or self._store.still_holds(validity, flight.began)
+                if is_fresh and validity.suits(caller, caller.not_before):
                     work.spend(work.of_json(data))
                     return {"data": msgspec.json.decode(data)}, validity
             elif not flight.was_cancelled:
-                # It failed, was private or is held up. Waiting for the next would only add to the delay.
+                # The leader's fetch failed, was not cacheable, or is queued behind large requests. Waiting
+                # for another leader would only add to the delay.
                 return await fetch()
-        return await self._lead(key, fetch)
+        return await self._fetch_as_leader(key, fetch)
 
-    async def _lead(self, key: bytes, fetch: Callable[[], Awaitable[Outcome]]) -> Outcome:
-        flight = self._flying[key] = _Flight(monotonic(), work.current())
+    async def _fetch_as_leader(self, key: bytes, fetch: Callable[[], Awaitable[Outcome]]) -> Outcome:
+        flight = self._in_flight[key] = _Flight(monotonic(), work.current())
         try:
-            answer, validity = await fetch()
-            if validity and flight.landed:
-                flight.shared = msgspec.json.encode(answer["data"]), validity
-            return answer, validity
+            response, validity = await fetch()
+            if validity and flight.done:
+                flight.shared = msgspec.json.encode(response["data"]), validity
+            return response, validity
         except asyncio.CancelledError:
             flight.was_cancelled = True
             raise
         finally:
-            if self._flying.get(key) is flight:
-                del self._flying[key]
-            if flight.landed:
-                flight.landed.set()
+            if self._in_flight.get(key) is flight:
+                del self._in_flight[key]
+            if flight.done:
+                flight.done.set()

@@ -1,4 +1,9 @@
-"""Holds answers within a number of bytes, until a tag is announced, time passes or room is needed."""
+"""The in-memory store behind the gateway's cache, limited to a number of bytes.
+
+An entry is removed when one of its tags is evicted, when it expires, or when space is needed. A tag names a
+piece of data that the entry depends on. The store serves entries only while it is trusted, which means that
+`invalidation.py` has recently confirmed that no eviction was missed.
+"""
 
 import asyncio
 from array import array
@@ -16,21 +21,22 @@ from core import clock
 from gateway.cache.validity import Validity
 from gateway.subgraph import Caller
 
-# What CPython spends beside the bytes themselves, with its tables at their emptiest.
+# CPython's memory overhead on top of the stored bytes, assuming that its hash tables are at their lowest
+# load.
 _BYTES_PER_ENTRY = 560
 _BYTES_PER_KEY = 220
 _BYTES_PER_TAG = 330
-# One answer may not push out more than this share of the rest.
-_LARGEST_SHARE = 1 / 16
+# An entry larger than this fraction of the capacity is not stored, so it cannot push out many others.
+_MAX_ENTRY_FRACTION = 1 / 16
 _EVICTION_SLOTS = 2**16
 
 
 class Entry(msgspec.Struct, eq=False, gc=False):
     values: dict[bytes, Any]
-    """By key. The entities of one fetch are found one by one, and leave together."""
+    """The values by cache key. The entities of one fetch are looked up separately but evicted together."""
     validity: Validity
     size: int
-    is_used: bool = False
+    is_referenced: bool = False
 
 
 class Store:
@@ -38,13 +44,14 @@ class Store:
         self.capacity = capacity
         self.size = 0
         self.trusted_until = inf
-        """On the monotonic clock. Whoever follows the changes keeps moving it on."""
-        self._renewed = asyncio.Event()
+        """A time on the monotonic clock, which the consumer of the `changes` topic keeps extending."""
+        self._trust_renewed = asyncio.Event()
         self._by_key: dict[bytes, Entry] = {}
         self._by_tag: dict[str, set[Entry]] = {}
         self._oldest_first: OrderedDict[Entry, None] = OrderedDict()
         self._cleared_at = -inf
-        # By a tag's hash, so it never grows. Two tags in a slot only keep an answer from being stored.
+        # The time of each tag's last eviction, indexed by the tag's hash so that the table never grows. A
+        # collision is harmless: it only prevents a result from being stored.
         self._evicted_at = array("d", [-inf]) * _EVICTION_SLOTS
 
     def __len__(self) -> int:
@@ -56,14 +63,17 @@ class Store:
 
     @property
     def is_open(self) -> bool:
-        """Every change will reach it, though perhaps late. So it may be filled while it is not trusted."""
+        """Whether every change will reach the store, though possibly late.
+
+        An open store may be filled even while it is not trusted.
+        """
         return self.trusted_until > -inf
 
     def trust(self, until: float) -> None:
         self.trusted_until = until
         if self.is_trusted:
-            self._renewed.set()
-            self._renewed = asyncio.Event()
+            self._trust_renewed.set()
+            self._trust_renewed = asyncio.Event()
 
     def close(self) -> None:
         self.trusted_until = -inf
@@ -71,9 +81,10 @@ class Store:
 
     async def wait_for_trust(self, seconds: float) -> None:
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._renewed.wait(), seconds)
+            await asyncio.wait_for(self._trust_renewed.wait(), seconds)
 
     def get(self, key: bytes, caller: Caller, not_before: float) -> Entry | None:
+        """Returns the entry if this caller may use it. Entries fetched before `not_before` are ignored."""
         entry = self._by_key.get(key)
         if entry is None or monotonic() >= self.trusted_until:
             return None
@@ -82,18 +93,21 @@ class Store:
             return None
         if not entry.validity.suits(caller, not_before):
             return None
-        entry.is_used = True
+        entry.is_referenced = True
         return entry
 
     def still_holds(self, validity: Validity, since: float) -> bool:
-        """Whether what was true at `since` is known to be true now."""
+        """Whether a result that was correct at the monotonic time `since` is known to be correct now."""
         return self.is_trusted and self._is_unchanged(validity, since)
 
     def put(self, values: dict[bytes, Any], value_bytes: int, validity: Validity, since: float) -> None:
-        """Keeps nothing if an eviction has overtaken the work that began at `since`."""
+        """Stores values whose fetch began at the monotonic time `since`.
+
+        Nothing is stored if one of their tags has been evicted since then, because they may be stale.
+        """
         size = _BYTES_PER_ENTRY + value_bytes + sum(_BYTES_PER_KEY + len(key) for key in values)
         size += sum(_BYTES_PER_TAG + getsizeof(tag) for tag in validity.tags)
-        if size > self.capacity * _LARGEST_SHARE or not (
+        if size > self.capacity * _MAX_ENTRY_FRACTION or not (
             self.is_open and self._is_unchanged(validity, since)
         ):
             return
@@ -131,11 +145,11 @@ class Store:
         )
 
     def _make_room(self, size: int) -> None:
-        """An entry that was used gets another round, which spares a hit the reordering of a true LRU."""
+        """Evicts entries by the second-chance algorithm. Unlike true LRU, it reorders nothing on a hit."""
         while self.size + size > self.capacity:
             oldest = next(iter(self._oldest_first))
-            if oldest.is_used:
-                oldest.is_used = False
+            if oldest.is_referenced:
+                oldest.is_referenced = False
                 self._oldest_first.move_to_end(oldest)
             else:
                 self._remove(oldest)
@@ -153,5 +167,5 @@ class Store:
 
 
 def packed(value: object) -> bytes:
-    """As JSON. It is copied, since msgspec leaves up to half as much again allocated behind its output."""
+    """Encodes a value as JSON. The result is copied, because msgspec over-allocates it by up to 50%."""
     return bytes(memoryview(msgspec.json.encode(value)))

@@ -1,4 +1,9 @@
-"""How long an answer that is the same for all callers stays true, and who may be given it."""
+"""Decides how long a cached result stays valid, and which callers may be served it.
+
+A subgraph marks a response as the same for every caller by adding a cache hint in `extensions.cache`. The
+hint has an expiry time and tags, which name the data that the response depends on. A write evicts results by
+tag.
+"""
 
 from collections.abc import Sequence
 from typing import Annotated
@@ -9,7 +14,7 @@ from core import clock
 from core.clock import HOUR, Millis
 from gateway.subgraph import Caller, Json
 
-# Bounds the harm of a change that was never announced.
+# This cap limits how long a result stays stale if the eviction for a change is never published.
 LONGEST_LIFE = HOUR
 MAX_TAGS = 10_000
 
@@ -18,21 +23,28 @@ class Validity(msgspec.Struct, frozen=True, gc=False):
     tags: tuple[str, ...]
     expires_at: Millis
     as_of: float
-    """When its oldest fetch began, on the monotonic clock."""
+    """The monotonic time at which the result's oldest fetch began."""
 
     def suits(self, caller: Caller, not_before: float) -> bool:
-        """What is tagged with a caller's id is theirs to change, perhaps just now through another gateway."""
+        """Whether the result is recent enough for this caller.
+
+        A caller is never served a result that is tagged with their own id. They can change that data, and may
+        have just done so through another gateway process.
+        """
         identity = caller.identity
         return self.as_of > not_before and (identity is None or identity.id not in self.tags)
 
 
 class Reader(Caller, frozen=True, kw_only=True):
-    """The caller of one query. Other callers' fetches, for a mutation or an event, pass the cache by."""
+    """The caller of one query whose fetches may use the cache.
+
+    Mutations and subscription events are fetched with a plain `Caller`, which bypasses the cache.
+    """
 
     not_before: float
-    """An answer from before this is too old for them."""
+    """Results that were fetched before this monotonic time are too old for this caller."""
     parts: list[Validity | None]
-    """Of each answer that they were given; None for one that cannot be shared."""
+    """The validity of each fetch result that the query has used, or None for one that is not cacheable."""
 
 
 class _Hint(msgspec.Struct, rename="camel"):
@@ -40,10 +52,12 @@ class _Hint(msgspec.Struct, rename="camel"):
     tags: Annotated[tuple[str, ...], msgspec.Meta(max_length=MAX_TAGS)] = ()
 
 
-def hinted(answer: Json, as_of: float) -> Validity | None:
-    """What a subgraph says in `extensions.cache`. A hint that cannot be read is no hint."""
-    extensions = answer.get("extensions")
-    if type(extensions) is not dict or answer.get("errors") or type(answer.get("data")) is not dict:
+def hinted(response: Json, as_of: float) -> Validity | None:
+    """Reads the hint in `extensions.cache`. Returns None if it is missing or malformed, or
+    there are errors.
+    """
+    extensions = response.get("extensions")
+    if type(extensions) is not dict or response.get("errors") or type(response.get("data")) is not dict:
         return None
     try:
         hint = msgspec.convert(extensions.get("cache"), _Hint)
@@ -53,6 +67,7 @@ def hinted(answer: Json, as_of: float) -> Validity | None:
 
 
 def combined(parts: Sequence[Validity | None], as_of: float) -> Validity | None:
+    """Returns the validity of a response built from several results, or None if any is not cacheable."""
     tags: set[str] = set()
     expires_at = clock.now() + LONGEST_LIFE
     for part in parts:
@@ -64,5 +79,7 @@ def combined(parts: Sequence[Validity | None], as_of: float) -> Validity | None:
 
 
 def variant(caller: Caller) -> bytes:
-    """A part of every key, so that callers whose forwarded headers differ share nothing."""
+    """Returns a part of every cache key, so that callers with different forwarded headers
+    share no entries.
+    """
     return msgspec.json.encode(caller.headers) + b"\n" if caller.headers else b"\n"

@@ -1,4 +1,8 @@
-"""Breaking and dangerous changes between two schemas: graphql-core's, and those that it misses."""
+"""Finds the breaking and dangerous changes between two API schemas.
+
+It uses graphql-core's comparison, and adds the cases that graphql-core misses: changed root types, input
+types that become `@oneOf`, and arguments that become required by losing their default.
+"""
 
 import re
 from collections.abc import Iterator
@@ -20,10 +24,11 @@ from graphql.utilities import find_schema_changes
 from gateway.checks.findings import Finding, Kind
 from gateway.checks.schemas import ApiSchema
 
-# graphql-core says what changed only in its sentences.
+# graphql-core identifies the changed element only in its description, so these patterns extract it.
 _MEMBER = re.compile(r"\w+\.\w+(?:\(\w+:\))?|@\w+(?:\(\w+:\))?")
 _OWNER = re.compile(r"(?:union type|implemented by|^Standard scalar) (\w+)|^(\w+)")
-# A change to these comes from a server's GraphQL library, or follows from another change.
+# Changes to built-in scalars and directives are ignored. They come from the server's GraphQL library, or are
+# a side effect of another change.
 _BUILT_IN = {*specified_scalar_types, *(f"@{directive.name}" for directive in specified_directives)}
 
 
@@ -32,34 +37,36 @@ class Change:
     kind: Kind
     description: str
     path: tuple[str, ...]
-    """The type or directive, then its field, value or argument."""
+    """The name of the changed type or directive, followed by that of its field, enum value or argument."""
 
 
 def find_changes(old: GraphQLSchema, new: GraphQLSchema) -> list[Change]:
     changes = [*_root_changes(old, new), *_one_of_changes(old, new)]
-    for found in find_schema_changes(old, new):
-        path = _path_in(found.description)
+    for schema_change in find_schema_changes(old, new):
+        path = _changed_path(schema_change.description)
         if path[0] in _BUILT_IN:
             continue
-        if isinstance(found.type, BreakingChangeType):
-            changes.append(Change(Kind.BREAKING, found.description, path))
-        elif isinstance(found.type, DangerousChangeType):
-            if found.description.endswith("defaultValue was removed.") and is_required_argument(
-                _at(new, path)
+        if isinstance(schema_change.type, BreakingChangeType):
+            changes.append(Change(Kind.BREAKING, schema_change.description, path))
+        elif isinstance(schema_change.type, DangerousChangeType):
+            if schema_change.description.endswith("defaultValue was removed.") and is_required_argument(
+                _element_at(new, path)
             ):
-                changes.append(Change(Kind.BREAKING, f"{found.description} It is now required.", path))
+                changes.append(
+                    Change(Kind.BREAKING, f"{schema_change.description} It is now required.", path)
+                )
             else:
-                changes.append(Change(Kind.DANGEROUS, found.description, path))
+                changes.append(Change(Kind.DANGEROUS, schema_change.description, path))
     return sorted(changes, key=lambda change: (change.kind, change.path, change.description))
 
 
 def as_finding(change: Change, old: ApiSchema, new: ApiSchema) -> Finding:
-    """Placed at the nearest definition that is left in the new schema, or else in the old one."""
-    for side in (new, old):
+    """Locates a change at the closest definition that exists in the new schema, or else in the old one."""
+    for version in (new, old):
         for length in range(len(change.path), 0, -1):
-            node = getattr(_at(side.schema, change.path[:length]), "ast_node", None)
-            if side.file and node and node.name.loc:
-                return Finding(change.kind, change.description, side.file, node.name.loc.start_token.line)
+            node = getattr(_element_at(version.schema, change.path[:length]), "ast_node", None)
+            if version.file and node and node.name.loc:
+                return Finding(change.kind, change.description, version.file, node.name.loc.start_token.line)
     return Finding(change.kind, change.description)
 
 
@@ -80,17 +87,21 @@ def _one_of_changes(old: GraphQLSchema, new: GraphQLSchema) -> Iterator[Change]:
                 yield Change(Kind.BREAKING, f"{name} became @oneOf, and takes exactly one field.", (name,))
 
 
-def _path_in(description: str) -> tuple[str, ...]:
+def _changed_path(description: str) -> tuple[str, ...]:
     if member := _MEMBER.search(description):
         return tuple(re.findall(r"@?\w+", member[0]))
     owner = [*_OWNER.finditer(description)][-1]
     return (owner[1] or owner[2],)
 
 
-def _at(schema: GraphQLSchema, path: tuple[str, ...]) -> Any:
+def _element_at(schema: GraphQLSchema, path: tuple[str, ...]) -> Any:
     first, *rest = path
-    found: Any = schema.get_directive(first[1:]) if first.startswith("@") else schema.get_type(first)
+    element: Any = schema.get_directive(first[1:]) if first.startswith("@") else schema.get_type(first)
     for name in rest:
-        members = [getattr(found, each) for each in ("fields", "values", "args") if hasattr(found, each)]
-        found = members[0].get(name) if members else None
-    return found
+        members = [
+            getattr(element, attribute)
+            for attribute in ("fields", "values", "args")
+            if hasattr(element, attribute)
+        ]
+        element = members[0].get(name) if members else None
+    return element

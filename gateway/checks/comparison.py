@@ -1,4 +1,6 @@
-"""Checks one schema against an earlier one and against clients' operations."""
+"""The entry point of `barograph schema check`: compares a schema with an earlier one and with client
+operations.
+"""
 
 from collections.abc import Iterable, Iterator
 
@@ -12,6 +14,10 @@ from gateway.checks.schemas import ApiSchema
 def compare(
     new: ApiSchema, old: ApiSchema | None, operations: Iterable[ClientOperation | Finding]
 ) -> Iterator[Finding]:
+    """Yields the changes from `old` to `new`, and then the client operations that `new` breaks.
+
+    A `Finding` among the operations stands for a document that could not be read, and is passed through.
+    """
     changes = []
     if old:
         changes = find_changes(old.schema, new.schema)

@@ -1,4 +1,7 @@
-"""Clients' operations, from GraphQL files or a manifest, each joined with the fragments that it uses."""
+"""Loads client operations for the schema check, from GraphQL files or from a persisted query manifest.
+
+Each operation becomes a document of its own, together with the fragments that it uses.
+"""
 
 import os
 from collections import defaultdict
@@ -36,7 +39,7 @@ _Fragments = Mapping[str, list[FragmentDefinitionNode]]
 class ClientOperation:
     label: str
     document: DocumentNode
-    """The operation, then its fragments."""
+    """The operation's definition, followed by the fragments that it uses."""
     manifest: Path | None = None
 
     def finding(self, message: str, node: Node | None = None) -> Finding:
@@ -48,20 +51,24 @@ class ClientOperation:
 
 
 def read_operations(path: Path) -> list[ClientOperation | Finding]:
-    """A document that does not parse is a finding."""
+    """Reads a GraphQL file, a folder or a manifest. A document that does not parse is returned
+    as a finding.
+    """
     is_manifest = path.suffix.lower() == ".json" and not path.is_dir()
-    found = list(persisted_operations(manifest_in(path), path) if is_manifest else _from_files(path))
-    if not found:
+    operations = list(persisted_operations(manifest_in(path), path) if is_manifest else _from_files(path))
+    if not operations:
         raise BadInputError(
             f"{path} holds no operations; give a .graphql or .gql file, a folder of them, or a .json manifest"
         )
-    return found
+    return operations
 
 
 def persisted_operations(
     queries: Mapping[str, str], source: Path | str
 ) -> Iterator[ClientOperation | Finding]:
-    """`source` is the manifest's file, or the partner that registered it."""
+    """`source` is the manifest's file, or the name of the partner (API client) that registered
+    the queries.
+    """
     file, owner = (source, "") if isinstance(source, Path) else (None, f"partner {source}: ")
     for id, query in queries.items():
         try:
@@ -77,7 +84,7 @@ def persisted_operations(
 
 def _from_files(path: Path) -> Iterator[ClientOperation | Finding]:
     documents: dict[str, DocumentNode] = {}
-    for label, file in _files(path):
+    for label, file in _graphql_files(path):
         source = Source(read_text(file), str(file))
         try:
             if Lexer(source).advance().kind is not TokenKind.EOF:
@@ -85,21 +92,21 @@ def _from_files(path: Path) -> Iterator[ClientOperation | Finding]:
         except GraphQLError as error:
             line = error.locations[0].line if error.locations else None
             yield Finding(Kind.OPERATION, f"{label}: {error.message}", file, line)
-    shared = _fragments(*documents.values())
-    for label, whole in documents.items():
-        for name, document in _operations_in(whole, shared):
+    shared = _index_fragments(*documents.values())
+    for label, file_document in documents.items():
+        for name, document in _operations_in(file_document, shared):
             yield ClientOperation(name or label, document)
 
 
-def _files(path: Path) -> Iterator[tuple[str, Path]]:
+def _graphql_files(path: Path) -> Iterator[tuple[str, Path]]:
     if not path.is_dir():
         yield path.name, path
         return
 
-    def refuse(error: OSError) -> None:
+    def reraise(error: OSError) -> None:
         raise error
 
-    for folder, folders, names in os.walk(path, onerror=refuse):
+    for folder, folders, names in os.walk(path, onerror=reraise):
         folders[:] = sorted(name for name in folders if name != "node_modules" and not name.startswith("."))
         for name in sorted(names):
             if name.lower().endswith(_SUFFIXES) and not name.startswith("."):
@@ -107,8 +114,8 @@ def _files(path: Path) -> Iterator[tuple[str, Path]]:
                 yield file.relative_to(path).as_posix(), file
 
 
-def _fragments(*documents: DocumentNode) -> _Fragments:
-    """Different fragments of one name are all kept, so that validation reports a spread of that name."""
+def _index_fragments(*documents: DocumentNode) -> _Fragments:
+    """Indexes fragments by name. Conflicting definitions are all kept, so that validation reports them."""
     by_text: dict[str, dict[str, FragmentDefinitionNode]] = defaultdict(dict)
     for document in documents:
         for definition in document.definitions:
@@ -118,11 +125,11 @@ def _fragments(*documents: DocumentNode) -> _Fragments:
 
 
 def _operations_in(document: DocumentNode, shared: _Fragments) -> Iterator[tuple[str | None, DocumentNode]]:
-    own = _fragments(document)
+    local = _index_fragments(document)
     for operation in document.definitions:
         if isinstance(operation, OperationDefinitionNode):
-            collector = _FragmentCollector(operation, own, shared)
-            # The list grows as it is walked.
+            collector = _FragmentCollector(operation, local, shared)
+            # The collector appends to this list during the loop, so nested fragments are visited too.
             for definition in collector.definitions:
                 visit(definition, collector)
             name = operation.name.value if operation.name else None
@@ -130,10 +137,10 @@ def _operations_in(document: DocumentNode, shared: _Fragments) -> Iterator[tuple
 
 
 class _FragmentCollector(Visitor):
-    def __init__(self, operation: OperationDefinitionNode, own: _Fragments, shared: _Fragments) -> None:
+    def __init__(self, operation: OperationDefinitionNode, local: _Fragments, shared: _Fragments) -> None:
         super().__init__()
         self.definitions: list[OperationDefinitionNode | FragmentDefinitionNode] = [operation]
-        self._own = own
+        self._local = local
         self._shared = shared
         self._seen: set[str] = set()
 
@@ -141,4 +148,4 @@ class _FragmentCollector(Visitor):
         name = node.name.value
         if name not in self._seen:
             self._seen.add(name)
-            self.definitions += self._own.get(name) or self._shared.get(name, [])
+            self.definitions += self._local.get(name) or self._shared.get(name, [])

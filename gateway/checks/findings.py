@@ -1,4 +1,8 @@
-"""What a check finds, as a line for people, an entry of the allow file, and a GitHub annotation."""
+"""A finding is one problem that the schema check reports.
+
+It can be formatted as a line of text or as a GitHub Actions annotation. An allow file lists the findings that
+have been accepted and must not fail the check.
+"""
 
 import os
 import re
@@ -17,7 +21,7 @@ class Kind(StrEnum):
     OPERATION = "operation"
 
 
-_ENTRY = re.compile(rf"(?:^|: )((?:{'|'.join(Kind)}): .+)")
+_ALLOW_FILE_ENTRY = re.compile(rf"(?:^|: )((?:{'|'.join(Kind)}): .+)")
 _MESSAGE_ESCAPES = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _PROPERTY_ESCAPES = _MESSAGE_ESCAPES | str.maketrans({":": "%3A", ",": "%2C"})
 
@@ -31,7 +35,9 @@ class Finding:
 
     @property
     def identity(self) -> str:
-        """Without the place, so that an allowed finding stays allowed when lines move."""
+        """The finding's text without its file and line, so that an allow file still matches
+        when lines move.
+        """
         return one_line(f"{self.kind}: {self.message}")
 
     def __str__(self) -> str:
@@ -47,10 +53,10 @@ class Finding:
             "line": self.line if file else None,
             "title": f"Schema check: {self.kind}",
         }
-        listed = ",".join(
+        formatted = ",".join(
             f"{name}={str(value).translate(_PROPERTY_ESCAPES)}" for name, value in properties.items() if value
         )
-        return f"::{'error' if fails else 'warning'} {listed}::{self.message.translate(_MESSAGE_ESCAPES)}"
+        return f"::{'error' if fails else 'warning'} {formatted}::{self.message.translate(_MESSAGE_ESCAPES)}"
 
 
 def one_line(text: str) -> str:
@@ -58,18 +64,18 @@ def one_line(text: str) -> str:
 
 
 def shown(path: Path, base: Path = Path()) -> str:
-    """Relative to `base` if it is inside it."""
+    """Returns the path relative to `base` if it is inside `base`, and otherwise unchanged."""
     relative = os.path.relpath(path, base)
     return str(path) if relative.startswith("..") else relative
 
 
 def read_allowed(path: Path) -> set[str]:
-    """The identities of the findings that a file lists."""
+    """Returns the `identity` of each finding that an allow file lists."""
     allowed = set()
     for number, line in enumerate(map(one_line, read_text(path).splitlines()), 1):
         if not line or line.startswith("#"):
             continue
-        entry = _ENTRY.search(line)
+        entry = _ALLOW_FILE_ENTRY.search(line)
         if entry is None:
             raise BadInputError(
                 f"{path}:{number}: not a finding; paste a line that the check printed, or begin it with #"

@@ -1,4 +1,4 @@
-"""How a schema breaks an operation: it no longer validates, or it does and its variables or answer differ."""
+"""Checks a client operation against a new schema."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -25,23 +25,28 @@ from gateway.checks.findings import Finding, Kind
 def check_operation(
     operation: ClientOperation, schema: GraphQLSchema, changes: Sequence[Change]
 ) -> Iterator[Finding]:
+    """Yields the operation's validation errors, and the breaking changes that affect it.
+
+    An operation that still validates is broken too if a change affects its variables or its response.
+    """
     for error in validate(schema, operation.document):
-        # Suggestions vary with the rest of the schema, and a finding's text must not.
+        # The suggestion is removed because it depends on the rest of the schema, and a finding's text must be
+        # stable to match the allow file.
         message = error.message.partition(" Did you mean")[0]
         yield operation.finding(message, error.nodes[0] if error.nodes else None)
     breaking = [change for change in changes if change.kind is Kind.BREAKING]
     if not breaking:
         return
     types = TypeInfo(schema)
-    usage = _Usage(types)
+    usage = _UsageCollector(types)
     visit(operation.document, TypeInfoVisitor(types, usage))
     for change in breaking:
         if node := usage.fields.get(change.path) or usage.variable_types.get(change.path[0]):
             yield operation.finding(change.description, node)
 
 
-class _Usage(Visitor):
-    """The fields that are selected, and every type that can occur in a variable's value."""
+class _UsageCollector(Visitor):
+    """Collects the fields that an operation selects, and every type that can occur in its variables."""
 
     def __init__(self, types: TypeInfo) -> None:
         super().__init__()
@@ -55,10 +60,10 @@ class _Usage(Visitor):
             self.fields.setdefault((parent.name, node.name.value), node)
 
     def enter_variable_definition(self, node: VariableDefinitionNode, *_: Any) -> None:
-        waiting = [self._types.get_input_type()]
-        while waiting:
-            named = get_named_type(waiting.pop())
-            if named and named.name not in self.variable_types:
-                self.variable_types[named.name] = node
-                if isinstance(named, GraphQLInputObjectType):
-                    waiting += [field.type for field in named.fields.values()]
+        pending = [self._types.get_input_type()]
+        while pending:
+            named_type = get_named_type(pending.pop())
+            if named_type and named_type.name not in self.variable_types:
+                self.variable_types[named_type.name] = node
+                if isinstance(named_type, GraphQLInputObjectType):
+                    pending += [field.type for field in named_type.fields.values()]

@@ -1,4 +1,4 @@
-"""The schema that clients see, from API SDL, a supergraph or a running server."""
+"""Loads an API schema (the schema that clients see) from an SDL file, a supergraph or a running server."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,25 +24,26 @@ from gateway.supergraph import Supergraph
 class ApiSchema:
     schema: GraphQLSchema
     file: Path | None = None
-    """The file that the lines of its definitions refer to."""
+    """The file that the definitions' line numbers refer to."""
 
 
-def load_schema(place: str) -> ApiSchema:
-    if not place.startswith(("http://", "https://")):
-        return ApiSchema(schema_of(read_text(Path(place)), place), Path(place))
-    answer: Any = introspect(place)
+def load_schema(path_or_url: str) -> ApiSchema:
+    if not path_or_url.startswith(("http://", "https://")):
+        return ApiSchema(schema_of(read_text(Path(path_or_url)), path_or_url), Path(path_or_url))
+    introspection: Any = introspect(path_or_url)
     try:
-        return ApiSchema(build_client_schema(answer))
+        return ApiSchema(build_client_schema(introspection))
     except (GraphQLError, TypeError, KeyError, AttributeError) as error:
-        raise BadInputError(f"{place} did not answer with a schema: {str(error)[:200]}") from None
+        raise BadInputError(f"{path_or_url} did not answer with a schema: {str(error)[:200]}") from None
 
 
 def schema_of(sdl: str, name: str) -> GraphQLSchema:
+    """Builds the API schema from plain SDL or supergraph SDL. `name` is used in error messages."""
     try:
         document = parse(sdl)
         if any(
-            isinstance(each, EnumTypeDefinitionNode) and each.name.value.endswith("__Graph")
-            for each in document.definitions
+            isinstance(definition, EnumTypeDefinitionNode) and definition.name.value.endswith("__Graph")
+            for definition in document.definitions
         ):
             return Supergraph.parse(sdl).api_schema
         schema = build_ast_schema(document)

@@ -1,1 +1,3 @@
-"""Runs a plan: sends its fetches, merges their results into a raw tree, and shapes the answer."""
+"""Executes a query plan: sends its fetches, merges their results into one result tree, and shapes the
+response.
+"""

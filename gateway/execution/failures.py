@@ -1,4 +1,8 @@
-"""A request's errors, each pinned to a field of the raw tree, so that no path is tracked until one occurs."""
+"""Collects the field errors of one request, and computes their response paths.
+
+Each error is attached to a field of an object in the result tree (the merged subgraph results). Paths are
+computed at the end and only if there are errors, so a successful request never tracks a path.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -7,8 +11,9 @@ from gateway.planner.plan import TYPENAME, Field, Selection
 from gateway.subgraph import Json
 
 Trail = tuple[str | int, ...]
-_Pins = dict[tuple[int, Trail], tuple[Json, Trail]]
-"""A field's errors with their trails, each once."""
+"""A path of response keys and list indexes. For an attached error, it is relative to the field."""
+_AttachedErrors = dict[tuple[int, Trail], tuple[Json, Trail]]
+"""One field's errors with their relative paths, keyed so that each pair occurs once."""
 
 
 class Failures:
@@ -16,20 +21,26 @@ class Failures:
 
     def __init__(self) -> None:
         self.errors: list[Json] = []
-        self.pinned: dict[int, tuple[Json, dict[str, _Pins]]] = {}
-        """By an object's id: the object, which keeps that id in use, and its errors and trails by key."""
+        self.pinned: dict[int, tuple[Json, dict[str, _AttachedErrors]]] = {}
+        """Maps `id(object)` to the object and to its errors by field key. Holding the object prevents its id
+        from being reused.
+        """
         self.key_bytes = 0
-        """The size of the keys shaped so far. It is kept here because every projection gets this object."""
+        """The size of the response keys shaped so far. It is stored here because every shaper gets this
+        object.
+        """
 
-    def pin(self, parent: Json, key: str, errors: Iterable[Json], trail: Trail = ()) -> None:
-        """Marks a field as failed. With no errors, its null is one that an error elsewhere explains."""
+    def pin(self, parent: Json, key: str, errors: Iterable[Json], relative_path: Trail = ()) -> None:
+        """Marks a field as failed. If `errors` is empty, an error on another field already
+        explains its null.
+        """
         _, by_key = self.pinned.setdefault(id(parent), (parent, {}))
-        pinned = by_key.setdefault(key, {})
+        attached = by_key.setdefault(key, {})
         for error in errors:
-            pinned[id(error), trail] = (error, trail)
+            attached[id(error), relative_path] = (error, relative_path)
 
     def pin_below(self, parent: Json, path: Sequence[Any], error: Json) -> None:
-        """Pins an error to the deepest object along its path that is still there."""
+        """Attaches an error to the deepest object on its path that exists in the result tree."""
         start = 0
         value: Any = parent
         for index, step in enumerate(path):
@@ -42,59 +53,75 @@ class Failures:
         self.pin(parent, path[start], [error], tuple(path[start + 1 :]))
 
     def at(self, parent: Json, key: str) -> list[Json] | None:
-        found = self._on(parent).get(key)
-        return None if found is None else [error for error, _ in found.values()]
+        """Returns a field's errors, or None if the field has not been marked as failed."""
+        field_errors = self._errors_by_key(parent).get(key)
+        return None if field_errors is None else [error for error, _ in field_errors.values()]
 
     def report(self, selection: Selection, root: Json) -> list[Json]:
-        """The errors on the client's paths. That of a field which the planner added takes its object's."""
+        """Returns the errors with their paths in the client's response.
+
+        An error on a field that the planner added, such as an entity key, gets the path of the parent object.
+        """
         located: list[tuple[Json, Trail]] = []
         nearest: dict[int, Trail] = {}
-        for parent, fields, path in _objects(selection, root, ()):
-            pinned = self._on(parent)
-            nearest |= {id(error): path for errors in pinned.values() for error, _ in errors.values()}
-            if pinned.get(TYPENAME):
-                located += [(error, path) for error, _ in pinned[TYPENAME].values()]
+        for parent, fields, path in _selected_objects(selection, root, ()):
+            attached = self._errors_by_key(parent)
+            nearest |= {id(error): path for errors in attached.values() for error, _ in errors.values()}
+            if attached.get(TYPENAME):
+                located += [(error, path) for error, _ in attached[TYPENAME].values()]
                 continue
             for field in fields:
-                for error, trail in pinned.get(field.key, {}).values():
-                    located.append((error, (*path, field.alias, *_as_client(field.selection, trail))))
+                for error, relative_path in attached.get(field.key, {}).values():
+                    located.append(
+                        (error, (*path, field.alias, *_to_response_path(field.selection, relative_path)))
+                    )
         seen = {id(error) for error, _ in located}
         located += [(error, nearest.get(id(error), ())) for error in self.errors if id(error) not in seen]
         return [{**error, "path": list(path)} if path else error for error, path in located]
 
-    def _on(self, parent: Json) -> dict[str, _Pins]:
+    def _errors_by_key(self, parent: Json) -> dict[str, _AttachedErrors]:
         return self.pinned[id(parent)][1] if id(parent) in self.pinned else {}
 
 
-def _objects(selection: Selection, value: Any, path: Trail) -> Iterator[tuple[Json, Iterable[Field], Trail]]:
-    """Each object that the client asked for, with its fields and its path in the answer."""
+def _selected_objects(
+    selection: Selection, value: Any, path: Trail
+) -> Iterator[tuple[Json, Iterable[Field], Trail]]:
+    """Yields each object that the client selected, with its selected fields and its response path."""
     if isinstance(value, list):
         for index, item in enumerate(value):
-            yield from _objects(selection, item, (*path, index))
+            yield from _selected_objects(selection, item, (*path, index))
     elif isinstance(value, dict):
         fields = _fields_of(selection, value)
         yield value, fields, path
         for field in fields:
             if field.selection:
-                yield from _objects(field.selection, value.get(field.key), (*path, field.alias))
+                yield from _selected_objects(field.selection, value.get(field.key), (*path, field.alias))
 
 
 def _fields_of(selection: Selection, value: Json) -> Iterable[Field]:
     if selection.abstract and TYPENAME in value:
         return selection.fields.get(str(value[TYPENAME]), ())
-    # If the fetch of an `@interfaceObject`'s true type failed, any type's field may be the cause.
+    # If the fetch for the concrete type of an `@interfaceObject` failed, the error may be on a field of any
+    # possible type.
     return {field.key: field for fields in selection.fields.values() for field in fields}.values()
 
 
-def _as_client(selection: Selection | None, trail: Trail) -> Iterator[str | int]:
-    """Follows raw keys into a part of the tree that is gone, as far as the client asked for them."""
+def _to_response_path(selection: Selection | None, relative_path: Trail) -> Iterator[str | int]:
+    """Translates a path of result tree keys to the client's aliases, as far as the client selected it.
+
+    It follows the selection set and not the data, because that part of the tree is missing.
+    """
     selections = [selection] if selection else []
-    for step in trail:
+    for step in relative_path:
         if isinstance(step, int):
             yield step
             continue
         fields = [
-            field for each in selections for own in each.fields.values() for field in own if field.key == step
+            field
+            for selection_set in selections
+            for type_fields in selection_set.fields.values()
+            for field in type_fields
+            if field.key == step
         ]
         if not fields:
             return

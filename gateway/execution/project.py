@@ -20,11 +20,15 @@ from gateway.planner.plan import SCALARS, TYPENAME, Field, Selection
 from gateway.subgraph import Json
 
 Projection = Callable[[Json, Failures], Json | None]
-Complete = Callable[[Any, Failures, Json, Trail], Any]
-"""Takes a value, its parent object and its place in a list. None means null, with its error recorded."""
+"""Shapes one object of the result tree. It returns None if a null propagates to that object."""
+Completer = Callable[[Any, Failures, Json, Trail], Any]
+"""Completes one value, like CompleteValue in the GraphQL specification. Its arguments are the value, the
+request's errors, the parent object and the value's list indexes. It returns None for null, after recording
+any error.
+"""
 
-_AS_IS = {**SCALARS, "ID": frozenset({str}), "Int": frozenset()}
-"""The values that need no second look."""
+_PASS_THROUGH_TYPES = {**SCALARS, "ID": frozenset({str}), "Int": frozenset()}
+"""For each built-in scalar, the Python types that are copied to the response without further checks."""
 
 
 class AnswerTooLargeError(Exception):
@@ -32,6 +36,8 @@ class AnswerTooLargeError(Exception):
 
 
 class Projector:
+    """Compiles selection sets into shapers, once for each query plan."""
+
     def __init__(self, api_schema: GraphQLSchema, *, signed_in: bool, max_bytes: int) -> None:
         self._max_bytes = max_bytes
         self._signed_in = signed_in
@@ -39,136 +45,145 @@ class Projector:
         self._compiled: dict[Selection, dict[str, Projection]] = {}
 
     def compile(self, type_name: str, fields: tuple[Field, ...]) -> Projection:
-        members = [
+        compiled_fields = [
             (
                 field.alias,
                 field.key,
-                _AS_IS.get(str(field.type).removesuffix("!"), ()) if field.key != TYPENAME else (),
-                self._field(type_name, field),
+                _PASS_THROUGH_TYPES.get(str(field.type).removesuffix("!"), ())
+                if field.key != TYPENAME
+                else (),
+                self._field_completer(type_name, field),
                 isinstance(field.type, GraphQLNonNull),
             )
             for field in fields
         ]
 
-        # Aliases and `__typename` are not in the raw tree, so its size does not bound them.
+        # Aliases and `__typename` values are not in the result tree, so the tree's size does not bound them.
+        # Their size is counted here.
         key_bytes = sum(
             len(field.alias) + len('"":0,') + (len(type_name) if field.key == TYPENAME else 0)
             for field in fields
         )
         max_bytes = self._max_bytes
 
-        def project(raw: Json, failures: Failures) -> Json | None:
-            failures.key_bytes += key_bytes
-            if failures.key_bytes > max_bytes:
+        def shape(source: Json, field_errors: Failures) -> Json | None:
+            field_errors.key_bytes += key_bytes
+            if field_errors.key_bytes > max_bytes:
                 raise AnswerTooLargeError
             shaped = {}
-            for alias, key, as_is, complete, required in members:
-                value = raw.get(key)
-                if type(value) not in as_is:
-                    value = complete(value, failures, raw, ())
+            for alias, key, pass_through_types, complete, required in compiled_fields:
+                value = source.get(key)
+                if type(value) not in pass_through_types:
+                    value = complete(value, field_errors, source, ())
                     if value is None and required:
                         return None
                 shaped[alias] = value
             return shaped
 
-        return project
+        return shape
 
-    def _field(self, type_name: str, field: Field) -> Complete:
+    def _field_completer(self, type_name: str, field: Field) -> Completer:
         if field.unmet:
-            return _denied(field.key, *denial(field.name, field.unmet, self._signed_in))
+            return _denied_completer(field.key, *denial(field.name, field.unmet, self._signed_in))
         if field.key == TYPENAME and is_object_type(self._schema.type_map[type_name]):
             return lambda *_: type_name
-        return self._value(field.type, field, f"{type_name}.{field.name}")
+        return self._value_completer(field.type, field, f"{type_name}.{field.name}")
 
-    def _value(self, type_: GraphQLOutputType, field: Field, name: str) -> Complete:
+    def _value_completer(self, type_: GraphQLOutputType, field: Field, name: str) -> Completer:
         required = isinstance(type_, GraphQLNonNull)
         inner = type_.of_type if isinstance(type_, GraphQLNonNull) else type_
 
-        def refuse(value: Any, failures: Failures, parent: Json, trail: Trail) -> None:
+        def reject_value(value: Any, field_errors: Failures, parent: Json, indexes: Trail) -> None:
             if value is not None:
-                message = f"A service returned a value that {name} cannot hold."
-            elif required and failures.at(parent, field.key) is None:
+                message = f"A service returned a value that is not valid for {name}."
+            elif required and field_errors.at(parent, field.key) is None:
                 message = f"Cannot return null for non-nullable field {name}."
             else:
                 return
             error = coded_error(Code.INTERNAL_SERVER_ERROR, message)
-            failures.errors.append(error)
-            failures.pin(parent, field.key, [error], trail)
+            field_errors.errors.append(error)
+            field_errors.pin(parent, field.key, [error], indexes)
 
         if isinstance(inner, GraphQLList):
-            item = self._value(inner.of_type, field, name)
-            return _list(item, isinstance(inner.of_type, GraphQLNonNull), refuse)
+            item = self._value_completer(inner.of_type, field, name)
+            return _list_completer(item, isinstance(inner.of_type, GraphQLNonNull), reject_value)
         if field.selection:
-            return _object(field.selection, self._by_type(field.selection), refuse)
-        return _leaf(self._schema.type_map[str(inner)], refuse)
+            return _object_completer(field.selection, self._shapers_by_type(field.selection), reject_value)
+        return _leaf_completer(self._schema.type_map[str(inner)], reject_value)
 
-    def _by_type(self, selection: Selection) -> dict[str, Projection]:
+    def _shapers_by_type(self, selection: Selection) -> dict[str, Projection]:
         if selection not in self._compiled:
             self._compiled[selection] = {
-                name: self.compile(name, own) for name, own in selection.fields.items()
+                name: self.compile(name, type_fields) for name, type_fields in selection.fields.items()
             }
         return self._compiled[selection]
 
 
-def _denied(key: str, code: Code, message: str) -> Complete:
-    def complete(_: Any, failures: Failures, parent: Json, trail: Trail) -> None:
-        if failures.at(parent, key) is None:
-            failures.errors.append(coded_error(code, message))
-            failures.pin(parent, key, failures.errors[-1:])
+def _denied_completer(key: str, code: Code, message: str) -> Completer:
+    def complete(_: Any, field_errors: Failures, parent: Json, indexes: Trail) -> None:
+        if field_errors.at(parent, key) is None:
+            field_errors.errors.append(coded_error(code, message))
+            field_errors.pin(parent, key, field_errors.errors[-1:])
 
     return complete
 
 
-def _list(item: Complete, items_required: bool, refuse: Complete) -> Complete:
-    def complete(value: Any, failures: Failures, parent: Json, trail: Trail) -> Any:
+def _list_completer(item: Completer, items_required: bool, reject_value: Completer) -> Completer:
+    def complete(value: Any, field_errors: Failures, parent: Json, indexes: Trail) -> Any:
         if not isinstance(value, list):
-            return refuse(value, failures, parent, trail)
-        items = [item(each, failures, parent, (*trail, index)) for index, each in enumerate(value)]
+            return reject_value(value, field_errors, parent, indexes)
+        items = [
+            item(element, field_errors, parent, (*indexes, index)) for index, element in enumerate(value)
+        ]
         return None if items_required and None in items else items
 
     return complete
 
 
-def _object(selection: Selection, by_type: dict[str, Projection], refuse: Complete) -> Complete:
-    # An `@interfaceObject` whose true type was not needed has no `__typename`.
+def _object_completer(
+    selection: Selection, by_type: dict[str, Projection], reject_value: Completer
+) -> Completer:
+    # An `@interfaceObject` has no `__typename` if the query did not need its concrete type.
     untyped = by_type.get(selection.type)
     abstract = selection.abstract
-    by_type = {name: project for name, project in by_type.items() if name != selection.type}
+    by_type = {name: shape for name, shape in by_type.items() if name != selection.type}
 
-    def complete(value: Any, failures: Failures, parent: Json, trail: Trail) -> Any:
+    def complete(value: Any, field_errors: Failures, parent: Json, indexes: Trail) -> Any:
         if isinstance(value, dict):
             if not abstract:
-                project = untyped
+                shape = untyped
             elif TYPENAME in value:
-                project = by_type.get(str(value[TYPENAME]))
-            elif failures.at(value, TYPENAME) is None:
-                project = untyped
+                shape = by_type.get(str(value[TYPENAME]))
+            elif field_errors.at(value, TYPENAME) is None:
+                shape = untyped
             else:
                 return None
-            if project:
-                return project(value, failures)
-        return refuse(value, failures, parent, trail)
+            if shape:
+                return shape(value, field_errors)
+        return reject_value(value, field_errors, parent, indexes)
 
     return complete
 
 
-def _leaf(type_: GraphQLNamedType, refuse: Complete) -> Complete:
-    # An enum is checked against the public schema, so that an `@inaccessible` value never leaves.
+def _leaf_completer(type_: GraphQLNamedType, reject_value: Completer) -> Completer:
+    # Enum values are checked against the API schema, so an `@inaccessible` value never reaches a client.
     values = type_.values if isinstance(type_, GraphQLEnumType) else None
     if type_.name == "Int":
-        return lambda value, failures, parent, trail: (
+        return lambda value, field_errors, parent, indexes: (
             value
             if type(value) is int and -(2**31) <= value < 2**31
-            else refuse(value, failures, parent, trail)
+            else reject_value(value, field_errors, parent, indexes)
         )
     if type_.name == "ID":
-        return lambda value, *where: str(value) if type(value) in SCALARS["ID"] else refuse(value, *where)
-    kinds = frozenset({str}) if values is not None else SCALARS.get(type_.name)
+        return lambda value, *context: (
+            str(value) if type(value) in SCALARS["ID"] else reject_value(value, *context)
+        )
+    json_types = frozenset({str}) if values is not None else SCALARS.get(type_.name)
 
-    def complete(value: Any, failures: Failures, parent: Json, trail: Trail) -> Any:
-        fits = type(value) in kinds if kinds else value is not None
-        if fits and (values is None or value in values):
+    def complete(value: Any, field_errors: Failures, parent: Json, indexes: Trail) -> Any:
+        has_valid_type = type(value) in json_types if json_types else value is not None
+        if has_valid_type and (values is None or value in values):
             return value
-        return refuse(value, failures, parent, trail)
+        return reject_value(value, field_errors, parent, indexes)
 
     return complete

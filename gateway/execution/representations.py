@@ -1,4 +1,8 @@
-"""Gathers what an `_entities` field is sent: one representation for each distinct entity."""
+"""Builds the entity representations that are sent to a subgraph's `_entities` field.
+
+A representation has the entity's `__typename`, its key fields and any `@requires` fields, read from the
+result tree (the subgraph results merged so far). Each distinct entity is sent once.
+"""
 
 from typing import Any
 
@@ -12,91 +16,99 @@ from gateway.planner.plan import TYPENAME, Batch, Field, Representation, Selecti
 from gateway.subgraph import Json
 
 Receiver = tuple[Json, frozenset[str], Target]
-"""An object that waits for a result, the keys that it waits for, and the target that found it."""
+"""An object that waits for an entity result, the field keys that it expects, and its merge target."""
 
 _ENTITY_WORK = 9
 _encode = msgspec.json.Encoder().encode
 
 
 class _MissingInputError(Exception):
+    """A key or `@requires` field has no usable value. `errors` gives the cause, or is None if
+    nothing failed.
+    """
+
     def __init__(self, errors: list[Json] | None) -> None:
         self.errors = errors
 
 
-def gather(batch: Batch, root: Json, failures: Failures) -> tuple[list[Json], list[list[Receiver]]]:
-    """The representations, and for each the objects that it stands for."""
+def gather(batch: Batch, root: Json, field_errors: Failures) -> tuple[list[Json], list[list[Receiver]]]:
+    """Returns the distinct representations and, for each one, the objects that its result is merged into."""
     representations: list[Json] = []
-    receivers: dict[bytes, list[Receiver]] = {}
+    pending: dict[bytes, list[Receiver]] = {}
     for target in batch.targets:
         by_type, keys = target.representations, target.keys
         any_type = None in by_type
         entities = objects_at(root, target.path)
         work.spend(_ENTITY_WORK * len(entities))
         for entity in entities:
-            guard = None if any_type else str(entity.get(TYPENAME))
-            wanted = by_type.get(guard)
-            if wanted is None:
+            type_condition = None if any_type else str(entity.get(TYPENAME))
+            template = by_type.get(type_condition)
+            if template is None:
                 continue
             try:
-                representation = _represent(wanted, entity, failures)
+                representation = _build_representation(template, entity, field_errors)
             except _MissingInputError as missing:
-                # What could not be fetched fails for the reason that its input did.
+                # The fields that cannot be fetched get the errors of the key or `@requires` field that they
+                # depend on.
                 if missing.errors is not None:
-                    for key in keys[guard]:
-                        failures.pin(entity, key, missing.errors)
+                    for key in keys[type_condition]:
+                        field_errors.pin(entity, key, missing.errors)
                 continue
-            identity = _encode(representation)
-            if identity in receivers:
-                receivers[identity].append((entity, keys[guard], target))
+            encoded = _encode(representation)
+            if encoded in pending:
+                pending[encoded].append((entity, keys[type_condition], target))
             else:
-                receivers[identity] = [(entity, keys[guard], target)]
+                pending[encoded] = [(entity, keys[type_condition], target)]
                 representations.append(representation)
-    return representations, list(receivers.values())
+    return representations, list(pending.values())
 
 
-def _represent(wanted: Representation, entity: Json, failures: Failures) -> Json:
-    if wanted.scalars and not failures.pinned:
+def _build_representation(template: Representation, entity: Json, field_errors: Failures) -> Json:
+    if template.scalars and not field_errors.pinned:
         values = {}
-        for name, raw_key, json_types in wanted.scalars:
+        for name, raw_key, json_types in template.scalars:
             values[name] = value = entity.get(raw_key)
             if type(value) not in json_types:
                 break
         else:
-            values[TYPENAME] = wanted.typename
+            values[TYPENAME] = template.typename
             return values
-    key = _read(wanted.key, entity, wanted.typename, failures)
+    key = _read_fields(template.key, entity, template.typename, field_errors)
     if None in key.values() and all(value is None for value in key.values()):
         raise _MissingInputError(None)
-    if wanted.requires:
-        merge(key, _read(wanted.requires, entity, wanted.typename, failures))
-    key[TYPENAME] = wanted.typename
+    if template.requires:
+        merge(key, _read_fields(template.requires, entity, template.typename, field_errors))
+    key[TYPENAME] = template.typename
     return key
 
 
-def _read(fields: tuple[Field, ...], parent: Json, type_name: str, failures: Failures) -> Json:
+def _read_fields(fields: tuple[Field, ...], parent: Json, type_name: str, field_errors: Failures) -> Json:
     values = {}
     for field in fields:
         if field.key == TYPENAME:
             values[TYPENAME] = type_name
             continue
-        if field.key not in parent or (failures.pinned and failures.at(parent, field.key)):
-            raise _MissingInputError(failures.at(parent, field.key))
+        if field.key not in parent or (field_errors.pinned and field_errors.at(parent, field.key)):
+            raise _MissingInputError(field_errors.at(parent, field.key))
         value = parent[field.key]
         if type(value) not in field.json_types and value is not None and field.json_types:
-            # Sent on, it could make a sound subgraph refuse the whole batch.
+            # Sending a value of the wrong type could make a healthy subgraph reject the whole batch.
             message = "A service returned a wrong value for something that this field needs."
-            failures.errors.append(coded_error(Code.INTERNAL_SERVER_ERROR, message))
-            raise _MissingInputError(failures.errors[-1:])
-        values[field.name] = _read_inner(field.selection, value, failures) if field.selection else value
+            field_errors.errors.append(coded_error(Code.INTERNAL_SERVER_ERROR, message))
+            raise _MissingInputError(field_errors.errors[-1:])
+        values[field.name] = _read_nested(field.selection, value, field_errors) if field.selection else value
     return values
 
 
-def _read_inner(selection: Selection, value: Any, failures: Failures) -> Any:
+def _read_nested(selection: Selection, value: Any, field_errors: Failures) -> Any:
     if isinstance(value, list):
-        return [_read_inner(selection, item, failures) for item in value]
+        return [_read_nested(selection, item, field_errors) for item in value]
     if not isinstance(value, dict):
         return None
     if not selection.abstract:
-        return _read(selection.fields[selection.type], value, selection.type, failures)
+        return _read_fields(selection.fields[selection.type], value, selection.type, field_errors)
     type_name = str(value.get(TYPENAME, selection.type))
-    return {TYPENAME: type_name, **_read(selection.fields.get(type_name, ()), value, type_name, failures)}
+    return {
+        TYPENAME: type_name,
+        **_read_fields(selection.fields.get(type_name, ()), value, type_name, field_errors),
+    }

@@ -1,4 +1,9 @@
-"""One request's fetches: each starts as soon as those it needs have ended."""
+"""Executes the fetch nodes of a query plan for one request.
+
+Each fetch starts as soon as the fetches that it depends on have finished. Its result is merged into the
+result tree, from which the response is shaped afterwards. Every step is charged to the request's budget in
+units of work, each about one microsecond of CPU time.
+"""
 
 import asyncio
 import logging
@@ -22,20 +27,22 @@ from gateway.supergraph.joins import INTROSPECTION
 logger = logging.getLogger(__name__)
 
 _MAX_CAUSES = 3
-"""Of the errors that explain a lost result, those that are repeated on each of its fields."""
+"""When a whole result is missing, at most this many of its errors are repeated on each of its fields."""
 _ERROR_WORK = 25
-_PIN_WORK = 6
+_ATTACH_ERROR_WORK = 6
 _INTROSPECTION_WORK = 12
-"""For each value."""
+"""The work charged for each value in an introspection result."""
 
 _encode = msgspec.json.Encoder().encode
 
 
 class Run:
+    """The state of one execution of a query plan: the result tree, its errors and the finished fetches."""
+
     __slots__ = (
         "_caller",
-        "_ended",
-        "_misfits",
+        "_finished",
+        "_invalid_response_errors",
         "_subgraphs",
         "_supergraph",
         "_variables",
@@ -56,37 +63,37 @@ class Run:
     ) -> None:
         self.root: Json = {}
         self.tree_bytes = 0
-        """The size of `root` as JSON, where a result that many objects share counts once for each."""
+        """The size of `root` as JSON. A result that several objects share counts once for each of them."""
         self.tree_work = 0
-        """The work of shaping it, which has been charged."""
+        """The estimated work of shaping `root`, which has already been charged to the budget."""
         self.budget = budget
         self.failures = Failures()
         self._supergraph = supergraph
         self._subgraphs = subgraphs
         self._variables = variables
         self._caller = caller
-        self._ended: set[Fetch] = set()
-        self._misfits: dict[Fetch, Json] = {}
+        self._finished: set[Fetch] = set()
+        self._invalid_response_errors: dict[Fetch, Json] = {}
 
     async def start(self, fetches: Sequence[Fetch]) -> None:
-        """Runs those of the fetches that wait for nothing, and all that follows from them."""
+        """Runs the fetches whose dependencies have finished, and then all the fetches that depend on them."""
         while True:
-            ready = [fetch for fetch in fetches if self._ended.issuperset(fetch.after)]
+            ready = [fetch for fetch in fetches if self._finished.issuperset(fetch.after)]
             if len(ready) != 1:
                 break
             await self._fetch(ready[0])
             fetches = ready[0].dependents
         if ready:
-            await asyncio.gather(*map(self._branch, ready))
+            await asyncio.gather(*map(self._run_branch, ready))
 
     async def resume(self, fetch: Fetch, event: Json) -> None:
-        """Goes on from a subscription's event as from the answer to its first fetch."""
-        self._charge_reported(event)
-        self._absorb_root(fetch, [self.root], event)
-        self._ended.add(fetch)
+        """Continues a subscription's plan, using an event as the response to its root fetch."""
+        self._charge_reported_work(event)
+        self._merge_root_response(fetch, [self.root], event)
+        self._finished.add(fetch)
         await self.start(fetch.dependents)
 
-    async def _branch(self, fetch: Fetch) -> None:
+    async def _run_branch(self, fetch: Fetch) -> None:
         await self._fetch(fetch)
         await self.start(fetch.dependents)
 
@@ -95,145 +102,173 @@ class Run:
         variables = variables_of(fetch, self._variables)
         if fetch.root:
             if parents := objects_at(self.root, fetch.root.path):
-                self._absorb_root(fetch, parents, await self._send(fetch, variables))
+                self._merge_root_response(fetch, parents, await self._send(fetch, variables))
         else:
-            waiting = {}
+            pending_entities = {}
             for batch in fetch.batches:
-                variables[batch.variable], waiting[batch.alias] = gather(batch, self.root, self.failures)
-            if any(waiting.values()):
-                answer = await self._send(fetch, variables)
-                data, errors = answer.get("data"), self._errors(fetch, answer)
-                for alias, receivers in waiting.items():
+                variables[batch.variable], pending_entities[batch.alias] = gather(
+                    batch, self.root, self.failures
+                )
+            if any(pending_entities.values()):
+                response = await self._send(fetch, variables)
+                data, errors = response.get("data"), self._record_errors(fetch, response)
+                for alias, pending in pending_entities.items():
                     results = data.get(alias) if isinstance(data, dict) else None
-                    self._absorb_entities(fetch, alias, receivers, results, errors)
+                    self._merge_entity_results(fetch, alias, pending, results, errors)
                     await self.budget.checkpoint()
-        self._ended.add(fetch)
+        self._finished.add(fetch)
 
     async def _send(self, fetch: Fetch, variables: Json) -> Json:
         if fetch.subgraph == INTROSPECTION:
             schema = self._supergraph.api_schema
-            answer = dict(execute_sync(schema, parse(fetch.query), variable_values=variables).formatted)
-            self.budget.spend(_INTROSPECTION_WORK * _encode(answer).count(b":"))
-            return answer
+            response = dict(execute_sync(schema, parse(fetch.query), variable_values=variables).formatted)
+            self.budget.spend(_INTROSPECTION_WORK * _encode(response).count(b":"))
+            return response
         mutation = fetch.type is OperationType.MUTATION
         try:
-            answer = await self._subgraphs[fetch.subgraph].fetch(
+            response = await self._subgraphs[fetch.subgraph].fetch(
                 fetch.query, variables, self._caller, mutation=mutation
             )
         except SubgraphUnavailableError as error:
             return {"errors": [unavailable(fetch, error)]}
-        self._charge_reported(answer)
+        self._charge_reported_work(response)
         await self.budget.checkpoint()
-        return answer
+        return response
 
-    def _charge_reported(self, answer: Json) -> None:
-        """A fetch that ran on a budget of its own, as in another process, reports its work."""
-        match answer.get("extensions"):
+    def _charge_reported_work(self, response: Json) -> None:
+        """Charges the work that a subgraph reports in `extensions.work`.
+
+        A subgraph reports it if the fetch ran on a separate budget, as it does in another process.
+        """
+        match response.get("extensions"):
             case {"work": int(units)} if units > 0:
                 self.budget.spend(units)
 
-    def _grow(self, result: object, times: int = 1) -> None:
+    def _account_for_result(self, result: object, times: int = 1) -> None:
+        """Accounts for the size and work of a result that is added to the tree `times` times."""
         encoded = _encode(result)
         units = times * work.of_json(encoded)
         self.tree_bytes += times * len(encoded)
         self.tree_work += units
         self.budget.spend(units)
 
-    def _errors(self, fetch: Fetch, answer: Json) -> list[Located]:
-        reported = answer.get("errors")
+    def _record_errors(self, fetch: Fetch, response: Json) -> list[Located]:
+        reported = response.get("errors")
         if not reported:
             return []
         reported = reported if isinstance(reported, list) else [reported]
         self.budget.spend(_ERROR_WORK * len(reported))
-        errors = [read_error(each, fetch, self._supergraph.internals) for each in reported]
+        errors = [
+            read_error(subgraph_error, fetch, self._supergraph.internals) for subgraph_error in reported
+        ]
         self.failures.errors += [error for _, error in errors]
         return errors
 
-    def _absorb_root(self, fetch: Fetch, parents: list[Json], answer: Json) -> None:
+    def _merge_root_response(self, fetch: Fetch, parents: list[Json], response: Json) -> None:
         assert fetch.root is not None
-        data, errors = answer.get("data"), self._errors(fetch, answer)
+        data, errors = response.get("data"), self._record_errors(fetch, response)
         if not isinstance(data, dict):
-            data, errors = None, errors or self._nonsense(fetch)
+            data, errors = None, errors or self._invalid_response(fetch)
         keys = fetch.root.keys[None]
-        self._grow(data, len(parents))
+        self._account_for_result(data, len(parents))
         for parent in parents:
             if data is not None:
-                self._merge(fetch, parent, keys, data, errors)
+                self._merge_fields(fetch, parent, keys, data, errors)
             if errors:
-                self._blame(parent, keys, errors, lost=data is None)
+                self._attach_errors(parent, keys, errors, result_missing=data is None)
 
-    def _absorb_entities(
-        self, fetch: Fetch, alias: str, waiting: list[list[Receiver]], results: Any, errors: list[Located]
+    def _merge_entity_results(
+        self,
+        fetch: Fetch,
+        alias: str,
+        pending_entities: list[list[Receiver]],
+        results: Any,
+        errors: list[Located],
     ) -> None:
-        if not isinstance(results, list) or len(results) != len(waiting):
+        if not isinstance(results, list) or len(results) != len(pending_entities):
             causes: list[Located] = [([], error) for _, error in errors[:_MAX_CAUSES]] or (
-                self._nonsense(fetch) if waiting else []
+                self._invalid_response(fetch) if pending_entities else []
             )
-            for receivers in waiting:
-                for entity, keys, _ in receivers:
-                    self._blame(entity, keys, causes, lost=True)
+            for pending in pending_entities:
+                for entity, keys, _ in pending:
+                    self._attach_errors(entity, keys, causes, result_missing=True)
             return
-        self._grow(results)
+        self._account_for_result(results)
         by_index: dict[int, list[Located]] = {}
         for path, error in errors:
             if len(path) > 1 and path[0] == alias:
                 by_index.setdefault(path[1], []).append((path[2:], error))
         for index, result in enumerate(results):
-            own = by_index.get(index)
-            lost = not isinstance(result, dict)
-            if not lost:
-                self._hand_out(fetch, waiting[index], result, own)
+            entity_errors = by_index.get(index)
+            result_missing = not isinstance(result, dict)
+            if not result_missing:
+                self._distribute_result(fetch, pending_entities[index], result, entity_errors)
             elif result is not None:
-                own = own or self._nonsense(fetch)
-            if own:
-                for entity, keys, _ in waiting[index]:
-                    self._blame(entity, keys, own, lost=lost)
+                entity_errors = entity_errors or self._invalid_response(fetch)
+            if entity_errors:
+                for entity, keys, _ in pending_entities[index]:
+                    self._attach_errors(entity, keys, entity_errors, result_missing=result_missing)
 
-    def _hand_out(
-        self, fetch: Fetch, receivers: list[Receiver], result: Json, errors: list[Located] | None
+    def _distribute_result(
+        self, fetch: Fetch, pending: list[Receiver], result: Json, errors: list[Located] | None
     ) -> None:
-        if len(receivers) > 1:
-            self._grow(result, len(receivers) - 1)
-        holder = receivers[0][2]
-        for entity, keys, target in receivers:
-            # Objects at one path may share a result. At another, later fetches add other fields.
-            if target is not holder:
-                result, holder = copied(result), target
+        """Merges one entity's result into every object that has the same representation."""
+        if len(pending) > 1:
+            self._account_for_result(result, len(pending) - 1)
+        current_target = pending[0][2]
+        for entity, keys, target in pending:
+            # Objects at the same path can share one result. Objects at another path need a copy, because
+            # later fetches add different fields there.
+            if target is not current_target:
+                result, current_target = copied(result), target
             if result.keys() == keys and keys.isdisjoint(entity):
                 entity.update(result)
             else:
-                self._merge(fetch, entity, keys, result, errors)
+                self._merge_fields(fetch, entity, keys, result, errors)
 
-    def _merge(
+    def _merge_fields(
         self, fetch: Fetch, parent: Json, keys: Set[str], result: Json, errors: list[Located] | None
     ) -> None:
-        """A subgraph gives the fields that it was asked for: no others, and no fewer."""
+        """Merges the requested fields. Extra fields are dropped, and missing fields get an error."""
         if result.keys() != keys:
             result = {key: value for key, value in result.items() if key in keys}
-            # With the true type still to learn, the keys are those of every type that it could be.
+            # If this fetch resolves the concrete type, `keys` has the fields of every possible type, so only
+            # `__typename` is mandatory.
             missing = keys - result.keys() if TYPENAME not in keys else {TYPENAME} - result.keys()
             if missing:
-                self._blame(parent, missing, errors or self._nonsense(fetch), lost=True)
+                self._attach_errors(
+                    parent, missing, errors or self._invalid_response(fetch), result_missing=True
+                )
         merge(parent, result)
 
-    def _blame(self, parent: Json, keys: Set[str], errors: list[Located], *, lost: bool) -> None:
-        """Pins errors to their fields. If the whole result is `lost`, one with no field is on them all."""
-        self.budget.spend(_PIN_WORK * (len(errors) + (len(keys) if lost else 0)))
-        general = []
+    def _attach_errors(
+        self, parent: Json, keys: Set[str], errors: list[Located], *, result_missing: bool
+    ) -> None:
+        """Attaches errors to the fields on their paths.
+
+        If the whole result is missing, the errors that name no field are attached to every expected field.
+        """
+        self.budget.spend(_ATTACH_ERROR_WORK * (len(errors) + (len(keys) if result_missing else 0)))
+        errors_without_field = []
         for path, error in errors:
             if path and path[0] in keys:
                 self.failures.pin_below(parent, path, error)
             else:
-                general.append(error)
-        if lost:
+                errors_without_field.append(error)
+        if result_missing:
             for key in keys:
-                self.failures.pin(parent, key, general[:_MAX_CAUSES])
+                self.failures.pin(parent, key, errors_without_field[:_MAX_CAUSES])
 
-    def _nonsense(self, fetch: Fetch) -> list[Located]:
-        if fetch not in self._misfits:
-            self._misfits[fetch] = unavailable(fetch, "its answer does not fit the request")
-            self.failures.errors.append(self._misfits[fetch])
-        return [([], self._misfits[fetch])]
+    def _invalid_response(self, fetch: Fetch) -> list[Located]:
+        """Returns the error for a response that does not match its fetch, which is recorded once for each
+        fetch.
+        """
+        if fetch not in self._invalid_response_errors:
+            self._invalid_response_errors[fetch] = unavailable(
+                fetch, "its response does not match the request"
+            )
+            self.failures.errors.append(self._invalid_response_errors[fetch])
+        return [([], self._invalid_response_errors[fetch])]
 
 
 def variables_of(fetch: Fetch, variables: Json) -> Json:
@@ -241,6 +276,7 @@ def variables_of(fetch: Fetch, variables: Json) -> Json:
 
 
 def unavailable(fetch: Fetch, cause: object) -> Json:
+    """Logs the cause, and returns a generic error that is safe to show to the client."""
     logger.warning("subgraph %s is unavailable: %s", fetch.subgraph, cause)
     return coded_error(
         Code.SUBGRAPH_UNAVAILABLE, "The service behind this field is unavailable. Try again later."

@@ -8,17 +8,18 @@ from gateway.limits import Limits, exceeded
 from gateway.subgraph import Json
 
 OVER_LIMIT = (WorkLimitError, AnswerTooLargeError)
-_LESS = "Ask for fewer places or fields, or for shorter ranges"
+_ADVICE = "Ask for fewer locations or fields, or for shorter ranges"
 
 
-def error_of(stop: Exception, limits: Limits) -> Json:
-    match stop:
+def error_of(exception: Exception, limits: Limits) -> Json:
+    """Returns the GraphQL error for an exception that stopped an operation during execution."""
+    match exception:
         case BusyError():
-            return coded_error(Code.SUBGRAPH_UNAVAILABLE, str(stop))
+            return coded_error(Code.SUBGRAPH_UNAVAILABLE, str(exception))
         case AnswerTooLargeError():
-            reason = f"The answer is larger than the limit of {limits.answer_bytes:,} bytes"
-            return exceeded("answer_bytes", reason, _LESS).errors[0]
+            reason = f"The response is larger than the limit of {limits.answer_bytes:,} bytes"
+            return exceeded("answer_bytes", reason, _ADVICE).errors[0]
         case TimeoutError():
             reason = f"The operation was stopped after {limits.query_seconds:g} s, which is the limit"
-            return exceeded("query_seconds", reason, _LESS).errors[0]
-    return coded_error(Code.LIMIT_EXCEEDED, str(stop))
+            return exceeded("query_seconds", reason, _ADVICE).errors[0]
+    return coded_error(Code.LIMIT_EXCEEDED, str(exception))

@@ -1,4 +1,8 @@
-"""Reads the errors that a subgraph reports, and keeps its internals from the client."""
+"""Sanitizes the errors that a subgraph returns, so that clients never see its internals.
+
+Internals are stack traces, subgraph addresses, `@inaccessible` names and the aliases that the planner
+generated.
+"""
 
 import logging
 import re
@@ -11,19 +15,20 @@ from gateway.subgraph import Json
 logger = logging.getLogger(__name__)
 
 Located = tuple[list[Any], Json]
-"""A subgraph's error: its path there, which is empty if unusable, and what the client is shown."""
+"""An error's path in the subgraph's response (empty if malformed), and the error to show to the client."""
 
-_DEBUGGING = re.compile(
+_DEBUG_EXTENSION = re.compile(
     r"stack.*|.*trace(back)?|exception|original_?error|debug.*|service(_?name)?|file", re.IGNORECASE
 )
-"""The extensions in which servers explain a failure to their own developers."""
+"""Matches the extension keys in which GraphQL servers put debugging details."""
 _STACK_TRACE = re.compile(r"Traceback \(most recent call last\)|\n[ \t]+at \S")
-_PRIVATE_ALIAS = re.compile(r"\b(?:\w+_|_entities)\d+\b")
-_BAD_FETCH = (Code.GRAPHQL_PARSE_FAILED, Code.GRAPHQL_VALIDATION_FAILED)
+_GENERATED_ALIAS = re.compile(r"\b(?:\w+_|_entities)\d+\b")
+_INVALID_FETCH_CODES = (Code.GRAPHQL_PARSE_FAILED, Code.GRAPHQL_VALIDATION_FAILED)
 _MAX_NESTING = 8
 
 
-def read_error(reported: Any, fetch: Fetch, internals: re.Pattern[str]) -> Located:
+def read_error(reported: Any, fetch: Fetch, internals_pattern: re.Pattern[str]) -> Located:
+    """Removes internal extensions from an error. A message that reveals internals is logged and replaced."""
     if not isinstance(reported, dict):
         reported = {}
     path = reported.get("path")
@@ -34,31 +39,34 @@ def read_error(reported: Any, fetch: Fetch, internals: re.Pattern[str]) -> Locat
 
     def is_internal(text: str) -> bool:
         return bool(
-            internals.search(text)
+            internals_pattern.search(text)
             or _STACK_TRACE.search(text)
-            # An error that was meant for the client may well quote an address that the client gave.
+            # A URL counts as internal only in an unexpected error, because a deliberate error may quote a URL
+            # that the client sent.
             or ("://" in text and code in ACCIDENTS)
-            or any(f" {alias}: " in fetch.query for alias in _PRIVATE_ALIAS.findall(text))
+            or any(f" {alias}: " in fetch.query for alias in _GENERATED_ALIAS.findall(text))
         )
 
     def is_public(value: Any, depth: int = 0) -> bool:
         if depth > _MAX_NESTING:
             return False
         if isinstance(value, dict):
-            return all(not _DEBUGGING.fullmatch(key) and is_public(value[key], depth + 1) for key in value)
+            return all(
+                not _DEBUG_EXTENSION.fullmatch(key) and is_public(value[key], depth + 1) for key in value
+            )
         if isinstance(value, list):
             return all(is_public(item, depth + 1) for item in value)
         return not (isinstance(value, str) and is_internal(value))
 
-    if not isinstance(message, str) or code in _BAD_FETCH or is_internal(message):
+    if not isinstance(message, str) or code in _INVALID_FETCH_CODES or is_internal(message):
         logger.error(
             "subgraph %s reported an error that clients do not see: %.500r",
             fetch.subgraph,
             reported,
         )
-        kept = isinstance(code, str) and code not in _BAD_FETCH and is_public(code)
-        shown = str(code) if kept else Code.INTERNAL_SERVER_ERROR
-        return path, with_request_id(coded_error(shown, "The service behind this field failed."))
+        keeps_code = isinstance(code, str) and code not in _INVALID_FETCH_CODES and is_public(code)
+        public_code = str(code) if keeps_code else Code.INTERNAL_SERVER_ERROR
+        return path, with_request_id(coded_error(public_code, "The service behind this field failed."))
     error: Json = {"message": message}
     if isinstance(extensions, dict):
         error["extensions"] = {key: value for key, value in extensions.items() if is_public({key: value})}

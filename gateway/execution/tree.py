@@ -1,4 +1,4 @@
-"""Finding objects in the raw tree, and merging results into them."""
+"""Functions that search and merge the result tree, which holds the merged subgraph results of one request."""
 
 from typing import Any
 
@@ -9,46 +9,51 @@ _NESTED = frozenset({dict, list})
 
 
 def objects_at(root: Json, path: Path) -> list[Json]:
+    """Returns all objects at a path, flattening lists and skipping nulls and objects of other types."""
     objects = [root]
     for key, types in path:
-        found: list[Json] = []
+        children: list[Json] = []
         for parent in objects:
             if not types or str(parent.get(TYPENAME)) in types:
                 value = parent.get(key)
                 if isinstance(value, dict):
-                    found.append(value)
+                    children.append(value)
                 elif isinstance(value, list):
-                    _flatten(value, found)
-        objects = found
+                    _flatten(value, children)
+        objects = children
     return objects
 
 
-def _flatten(items: list[Any], found: list[Json]) -> None:
+def _flatten(items: list[Any], children: list[Json]) -> None:
     for item in items:
         if isinstance(item, dict):
-            found.append(item)
+            children.append(item)
         elif isinstance(item, list):
-            _flatten(item, found)
+            _flatten(item, children)
 
 
 def merge(target: Json, result: Json) -> None:
-    """Objects that are in the tree stay there, since fetches under way hold them."""
+    """Deep-merges `result` into `target`.
+
+    Existing objects are updated in place and never replaced, because fetches in progress refer to them.
+    """
     if target.keys().isdisjoint(result):
         target.update(result)
     else:
         for key, value in result.items():
-            target[key] = _merged(target.get(key), value)
+            target[key] = _merge_values(target.get(key), value)
 
 
-def _merged(old: Any, new: Any) -> Any:
+def _merge_values(old: Any, new: Any) -> Any:
     if old is None or old is new:
         return new
     if isinstance(old, dict) and isinstance(new, dict):
         merge(old, new)
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
-        old[:] = map(_merged, old, new)
+        old[:] = map(_merge_values, old, new)
     elif new is not None and not isinstance(old, dict | list):
-        # An earlier subgraph may have given a field that it was not asked for.
+        # The new scalar wins, because an earlier subgraph may have returned a field that was not requested
+        # from it.
         return new
     return old
 

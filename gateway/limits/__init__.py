@@ -1,4 +1,7 @@
-"""How much one request may ask. Each limit is checked before or during the step that it guards."""
+"""Demand control: the limits on the size, cost and running time of one request.
+
+Each limit is checked before or during the step that it protects.
+"""
 
 from dataclasses import dataclass, fields, replace
 from typing import Self
@@ -14,6 +17,8 @@ def _default(name: str) -> int:
 
 @dataclass(frozen=True, slots=True)
 class Limits:
+    """The limits on one request. Each field corresponds to the setting `max_<field>`."""
+
     body_bytes: int = _default("body_bytes")
     query_length: int = _default("query_length")
     tokens: int = _default("tokens")
@@ -29,14 +34,14 @@ class Limits:
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
-        given = cls(**{each.name: getattr(settings, f"max_{each.name}") for each in fields(cls)})
-        return replace(given, query_seconds=settings.query_seconds)
+        limits = cls(**{field.name: getattr(settings, f"max_{field.name}") for field in fields(cls)})
+        return replace(limits, query_seconds=settings.query_seconds)
 
 
 DEFAULT_LIMITS = Limits()
 
 
-def exceeded(name: str, fault: str, advice: str = "Split it into smaller ones") -> RequestError:
-    """`name` is the limit's field in `Limits`."""
-    message = f"{fault}. {advice}, or have {PREFIX}MAX_{name.upper()} raised."
+def exceeded(name: str, problem: str, advice: str = "Split it into smaller ones") -> RequestError:
+    """Returns an error that names the setting to raise. `name` is the limit's field in `Limits`."""
+    message = f"{problem}. {advice}, or have {PREFIX}MAX_{name.upper()} raised."
     return RequestError.of(Code.LIMIT_EXCEEDED, message)

@@ -1,4 +1,8 @@
-"""Charges a caller's operations to their cost rate limit."""
+"""Charges each caller's operations against their cost rate limit.
+
+Cost is the unit of the static estimate. Work is the unit of what a request really used, about one microsecond
+of CPU time. Ten units of work are charged as one unit of cost.
+"""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -10,11 +14,14 @@ from core.rates.limiter import CostLimiter, RateLimitedError
 
 _WORK_PER_COST = 10
 _WORK_PER_SECOND = 1_000_000
-# The limit on requests already bounds these, and each charge is a write to Redis.
+# Costs up to this are not charged. The request rate limit already bounds cheap operations, and each charge is
+# a write to Redis.
 FREE_COST = 100
 
 
 class Account:
+    """One caller's cost rate limit. Without a limiter, nothing is charged."""
+
     __slots__ = ("_limiter", "who")
 
     def __init__(self, who: str = "", limiter: CostLimiter | None = None) -> None:
@@ -22,7 +29,9 @@ class Account:
         self._limiter = limiter
 
     def check(self) -> None:
-        """Raises RefusedRequestError once the limit is used up. The operation that passes it still runs."""
+        """Raises RefusedRequestError if the limit is used up. The operation that crosses the limit still
+        runs.
+        """
         if self._limiter:
             try:
                 self._limiter.check(self.who)
@@ -38,14 +47,18 @@ class Account:
 
     @asynccontextmanager
     async def planning(self) -> AsyncIterator[None]:
-        """Parsing and planning cannot pause, so they wait for a time slice and are charged by CPU time."""
+        """Wraps parsing and planning, which cannot yield to the event loop.
+
+        The block waits for the caller's time slice in the scheduler, and is charged by the CPU time that it
+        takes.
+        """
         await work.take_turn(self.who)
         self.check()
-        began = thread_time()
+        started_at = thread_time()
         try:
             yield
         finally:
-            self.charge(int((thread_time() - began) * _WORK_PER_SECOND) // _WORK_PER_COST)
+            self.charge(int((thread_time() - started_at) * _WORK_PER_SECOND) // _WORK_PER_COST)
 
 
 UNLIMITED = Account()

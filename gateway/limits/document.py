@@ -25,25 +25,30 @@ from gateway.limits import Limits, exceeded
 
 _CHARACTERS_PER_FIELD = 100
 _MAX_NESTING = 150
-"""Of fields and fragments together, which later passes follow by recursion."""
+"""The limit on the nesting of fields and fragments together, which later passes traverse recursively."""
 
 
-class _Size(NamedTuple):
+class _DocumentSize(NamedTuple):
     depth: int = 0
     nesting: int = 0
     aliases: int = 0
     fields: int = 0
-    """With fragments and arguments' values, which validation and planning also visit at each spread."""
+    """Also counts fragments and argument values, because validation and planning visit them at every spread.
+    """
 
 
 def check_document(document: DocumentNode, limits: Limits) -> None:
-    """Every definition is measured, because validation reads also those that will not run."""
-    measurer = _Measurer(document, limits)
+    """Enforces the limits on depth, aliases and fields, as if every fragment were inlined.
+
+    It takes linear time, and runs before validation. Every definition is measured, because validation also
+    processes the operations that will not run.
+    """
+    measurer = _DocumentMeasurer(document, limits)
     fields = 0
     for definition in document.definitions:
         if isinstance(definition, OperationDefinitionNode):
             fields += measurer.selections(definition.selection_set, 1).fields
-            measurer.check(_Size(fields=fields))
+            measurer.check(_DocumentSize(fields=fields))
         elif isinstance(definition, FragmentDefinitionNode):
             measurer.fragment(definition.name.value, 1)
 
@@ -52,16 +57,18 @@ def too_deep(limits: Limits) -> RequestError:
     return exceeded("depth", f"The operation is nested more than {limits.depth} levels deep")
 
 
-class _Measurer:
+class _DocumentMeasurer:
     def __init__(self, document: DocumentNode, limits: Limits) -> None:
         self._limits = limits
         self._fragments = {
-            each.name.value: each for each in document.definitions if isinstance(each, FragmentDefinitionNode)
+            definition.name.value: definition
+            for definition in document.definitions
+            if isinstance(definition, FragmentDefinitionNode)
         }
-        self._sizes: dict[str, _Size] = {}
+        self._sizes: dict[str, _DocumentSize] = {}
         self._entered: set[str] = set()
 
-    def fragment(self, name: str, level: int) -> _Size:
+    def fragment(self, name: str, level: int) -> _DocumentSize:
         if name in self._fragments and name not in self._sizes:
             if name in self._entered:
                 message = f"Cannot spread fragment '{name}' within itself."
@@ -69,28 +76,30 @@ class _Measurer:
             self._entered.add(name)
             definition = self._fragments[name]
             size = self.selections(definition.selection_set, level)
-            self._sizes[name] = size._replace(fields=size.fields + _values(definition.directives))
-        return self._sizes.get(name, _Size())
+            self._sizes[name] = size._replace(fields=size.fields + _count_values(definition.directives))
+        return self._sizes.get(name, _DocumentSize())
 
-    def selections(self, within: SelectionSetNode, level: int) -> _Size:
-        self.check(_Size(nesting=level))
+    def selections(self, selection_set: SelectionSetNode, level: int) -> _DocumentSize:
+        self.check(_DocumentSize(nesting=level))
         depth = nesting = aliases = fields = 0
-        for node in within.selections:
+        for node in selection_set.selections:
             if isinstance(node, FragmentSpreadNode):
                 inner = self.fragment(node.name.value, level + 1)
             else:
                 assert isinstance(node, FieldNode | InlineFragmentNode)
-                inner = self.selections(node.selection_set, level + 1) if node.selection_set else _Size()
+                inner = (
+                    self.selections(node.selection_set, level + 1) if node.selection_set else _DocumentSize()
+                )
             depth = max(depth, inner.depth + isinstance(node, FieldNode))
             nesting = max(nesting, inner.nesting + 1)
             aliases += inner.aliases
-            fields += inner.fields + 1 + _values(node.directives)
+            fields += inner.fields + 1 + _count_values(node.directives)
             if isinstance(node, FieldNode):
                 aliases += node.alias is not None
-                fields += _values(node.arguments) + _length(node.alias)
-        return self.check(_Size(depth, nesting, aliases, fields))
+                fields += _count_values(node.arguments) + _length_penalty(node.alias)
+        return self.check(_DocumentSize(depth, nesting, aliases, fields))
 
-    def check(self, size: _Size) -> _Size:
+    def check(self, size: _DocumentSize) -> _DocumentSize:
         limits = self._limits
         if size.depth > limits.depth:
             raise too_deep(limits)
@@ -100,27 +109,27 @@ class _Measurer:
         if size.aliases > limits.aliases:
             raise exceeded("aliases", f"The operation has more than {limits.aliases:,} aliases")
         if size.fields > limits.fields:
-            fault = f"With fragments written out, the document has over {limits.fields:,} fields and values"
-            raise exceeded("fields", fault)
+            problem = f"With fragments inlined, the document has over {limits.fields:,} fields and values"
+            raise exceeded("fields", problem)
         return size
 
 
-def _values(nodes: Iterable[DirectiveNode | ArgumentNode | ObjectFieldNode | ValueNode] | None) -> int:
+def _count_values(nodes: Iterable[DirectiveNode | ArgumentNode | ObjectFieldNode | ValueNode] | None) -> int:
     count = 0
     for node in nodes or ():
         if isinstance(node, DirectiveNode):
-            count += _values(node.arguments)
+            count += _count_values(node.arguments)
         elif isinstance(node, ArgumentNode | ObjectFieldNode):
-            count += _values([node.value]) + _length(node.name)
+            count += _count_values([node.value]) + _length_penalty(node.name)
         elif isinstance(node, ListValueNode):
-            count += 1 + _values(node.values)
+            count += 1 + _count_values(node.values)
         elif isinstance(node, ObjectValueNode):
-            count += 1 + _values(node.fields)
+            count += 1 + _count_values(node.fields)
         else:
-            count += 1 + _length(node)
+            count += 1 + _length_penalty(node)
     return count
 
 
-def _length(node: Node | None) -> int:
-    """A long name or literal counts as several fields, as it is copied into a fetch wherever it is spread."""
+def _length_penalty(node: Node | None) -> int:
+    """Counts a long name or literal as extra fields, because it is copied into a fetch at every spread."""
     return (node.loc.end - node.loc.start) // _CHARACTERS_PER_FIELD if node and node.loc else 0

@@ -6,9 +6,11 @@ The sizes are those of a typical schema, not the true ones, so the standard quer
 from gateway.errors import Code, RequestError
 from gateway.planner.plan import Field, Selection
 
-_MAX_VALUES = 20_000
-"""About twice the standard query's."""
-_SIZES = {
+_MAX_INTROSPECTION_VALUES = 20_000
+"""About twice the estimate for the standard introspection query."""
+# The assumed number of items for each introspection field. These are the sizes of a typical schema and not of
+# the actual one, so that the standard introspection query passes on any schema.
+_INTROSPECTION_SIZES = {
     **dict.fromkeys(("__type", "queryType", "mutationType", "subscriptionType", "fields", "directives"), 5),
     **dict.fromkeys(("inputFields", "interfaces", "possibleTypes", "enumValues"), 2),
     "types": 50,
@@ -17,23 +19,27 @@ _SIZES = {
 
 
 def check_introspection(root: Selection) -> None:
-    # The query type may also lie below another field. Selections are shared, so each is visited once.
-    seen, waiting = {root}, [root]
+    """Limits the estimated size of introspection results, which the gateway computes on its event loop."""
+    # The query type can also appear below another field, so the whole tree is searched. Selection sets are
+    # shared, so each is visited once.
+    seen, pending = {root}, [root]
     values = 0.0
-    while waiting:
-        for fields in waiting.pop().fields.values():
+    while pending:
+        for fields in pending.pop().fields.values():
             for field in fields:
                 if field.name in ("__schema", "__type"):
-                    values += _values(field)
+                    values += _estimate_values(field)
                 elif field.selection and field.selection not in seen:
                     seen.add(field.selection)
-                    waiting.append(field.selection)
-    if values > _MAX_VALUES:
+                    pending.append(field.selection)
+    if values > _MAX_INTROSPECTION_VALUES:
         message = "Introspection asks for over twice as much as the standard introspection query. Split it."
         raise RequestError.of(Code.LIMIT_EXCEEDED, message)
 
 
-def _values(field: Field) -> float:
+def _estimate_values(field: Field) -> float:
     if field.selection is None:
         return 1
-    return 1 + _SIZES.get(field.name, 1) * sum(map(_values, field.selection.fields[field.selection.type]))
+    return 1 + _INTROSPECTION_SIZES.get(field.name, 1) * sum(
+        map(_estimate_values, field.selection.fields[field.selection.type])
+    )

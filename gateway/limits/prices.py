@@ -1,4 +1,8 @@
-"""What a supergraph's `@cost`, `@listSize` and `@rangeSize` say."""
+"""Reads a supergraph's demand control directives, from which an operation's cost is estimated.
+
+`@cost` and `@listSize` are Apollo's. `@rangeSize` is Barograph's own, and derives a list's size from a time
+range.
+"""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -21,12 +25,14 @@ from gateway.subgraph import Json
 from gateway.supergraph.features import applications, read_features
 
 DEFAULT_LIST_SIZE = 3
-"""Small, so that a graph with no directives is refused only lists nested about ten deep."""
+"""The size assumed for a list without a directive. It is small, so that a graph without directives rejects
+only lists nested about ten deep.
+"""
 
 
 @dataclass(frozen=True, slots=True)
 class RangeSize:
-    """A list with an item for each step between two dates or times."""
+    """A `@rangeSize` directive: the list has one item for each step between two dates or times."""
 
     start_argument: str
     end_argument: str
@@ -36,10 +42,12 @@ class RangeSize:
     equals: str | None
 
     def given(self, arguments: Json) -> int | None:
-        """None if it does not apply."""
-        if self.when_argument and _at(arguments, self.when_argument) != self.equals:
+        """Returns the list's size for these arguments, or None if the directive does not apply to them."""
+        if self.when_argument and _value_at(arguments, self.when_argument) != self.equals:
             return None
-        start, end = (_instant(_at(arguments, name)) for name in (self.start_argument, self.end_argument))
+        start, end = (
+            _parse_time(_value_at(arguments, name)) for name in (self.start_argument, self.end_argument)
+        )
         if start is None or end is None:
             return None
         return max(0, min(self.max_size, int((end - start).total_seconds()) // self.step_seconds + 1))
@@ -47,6 +55,8 @@ class RangeSize:
 
 @dataclass(frozen=True, slots=True)
 class ListSize:
+    """A field's `@listSize` directive, together with its `@rangeSize` directives, which take precedence."""
+
     assumed: int
     slicing_arguments: tuple[str, ...]
     sized_fields: tuple[str, ...]
@@ -55,17 +65,17 @@ class ListSize:
 
     @property
     def arguments(self) -> set[str]:
-        """The names of those that the size depends on."""
+        """The names of the arguments that the size depends on."""
         paths: list[str | None] = list(self.slicing_arguments)
-        for each in self.ranges:
-            paths += (each.start_argument, each.end_argument, each.when_argument)
+        for range_size in self.ranges:
+            paths += (range_size.start_argument, range_size.end_argument, range_size.when_argument)
         return {path.partition(".")[0] for path in paths if path}
 
     def given(self, field: str, arguments: Json) -> int:
-        for each in self.ranges:
-            if (steps := each.given(arguments)) is not None:
+        for range_size in self.ranges:
+            if (steps := range_size.given(arguments)) is not None:
                 return steps
-        sizes = [size for name in self.slicing_arguments if (size := _at(arguments, name)) is not None]
+        sizes = [size for name in self.slicing_arguments if (size := _value_at(arguments, name)) is not None]
         if self.requires_one and self.slicing_arguments and len(sizes) != 1:
             message = f"Give '{field}' exactly one of these arguments: {', '.join(self.slicing_arguments)}."
             raise RequestError.of(Code.BAD_USER_INPUT, message)
@@ -74,7 +84,7 @@ class ListSize:
     def _size(self, value: Any) -> int:
         if isinstance(value, list):
             return len(value)
-        # A subgraph may well take a negative size to mean no limit.
+        # A negative size gets the assumed size, because a subgraph may treat it as unlimited.
         return int(value) if isinstance(value, int | float) and 0 <= value < float("inf") else self.assumed
 
 
@@ -88,7 +98,7 @@ class Prices:
         self._range_size = names.get("rangeSize", "")
 
     def weight(self, element: GraphQLField | GraphQLArgument | GraphQLInputField) -> int:
-        """Its own, else its type's, else 1 for an object and 0 for a scalar or an enum."""
+        """Returns the element's `@cost`, or else its type's, or else 1 for an object and 0 for a leaf."""
         type_ = get_named_type(element.type)
         for node in (element.ast_node, type_.ast_node):
             for cost in applications(node.directives if node else (), self._cost):
@@ -109,42 +119,42 @@ class Prices:
         directives = field.ast_node.directives if field.ast_node else ()
         ranges = tuple(
             RangeSize(
-                said["startArgument"],
-                said["endArgument"],
-                max(1, said["stepSeconds"]),
-                said["maxSize"],
-                said.get("whenArgument"),
-                said.get("equals"),
+                arguments["startArgument"],
+                arguments["endArgument"],
+                max(1, arguments["stepSeconds"]),
+                arguments["maxSize"],
+                arguments.get("whenArgument"),
+                arguments.get("equals"),
             )
-            for said in applications(directives, self._range_size)
+            for arguments in applications(directives, self._range_size)
         )
-        said = next(applications(directives, self._list_size), None)
-        if said is None:
+        arguments = next(applications(directives, self._list_size), None)
+        if arguments is None:
             return ListSize(DEFAULT_LIST_SIZE, (), (), False, ranges) if ranges else None
-        assumed = said.get("assumedSize")
+        assumed = arguments.get("assumedSize")
         return ListSize(
             DEFAULT_LIST_SIZE if assumed is None or assumed < 0 else assumed,
-            _names(said.get("slicingArguments")),
-            _names(said.get("sizedFields")),
-            said.get("requireOneSlicingArgument") is not False,
+            _as_tuple(arguments.get("slicingArguments")),
+            _as_tuple(arguments.get("sizedFields")),
+            arguments.get("requireOneSlicingArgument") is not False,
             ranges,
         )
 
 
-def _instant(value: Any) -> datetime | None:
-    """None for what is no ISO 8601 date or time. The subgraph says what is wrong with it."""
+def _parse_time(value: Any) -> datetime | None:
+    """Parses an ISO 8601 date or time. Returns None for an invalid value, which the subgraph will report."""
     try:
-        instant = datetime.fromisoformat(value.upper())
+        time = datetime.fromisoformat(value.upper())
     except (AttributeError, ValueError):
         return None
-    return instant if instant.tzinfo else instant.replace(tzinfo=UTC)
+    return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 
-def _names(value: str | list[str] | None) -> tuple[str, ...]:
+def _as_tuple(value: str | list[str] | None) -> tuple[str, ...]:
     return (value,) if isinstance(value, str) else tuple(value or ())
 
 
-def _at(value: Any, path: str) -> Any:
+def _value_at(value: Any, path: str) -> Any:
     for key in path.split("."):
         value = value.get(key) if isinstance(value, dict) else None
     return value

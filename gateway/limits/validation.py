@@ -16,11 +16,15 @@ from gateway.errors import Code, RequestError
 from gateway.limits import Limits, exceeded
 
 _COMPARISONS_PER_STEP = 2
-"""A unit of the rule's budget takes less time than a step of planning."""
+"""One comparison of overlapping fields is faster than one planning step, so twice as many are allowed."""
 
 
 def bounded_rules(limits: Limits) -> list[type[ASTValidationRule]]:
-    class BoundedMerging(OverlappingFieldsCanBeMergedRule):
+    """Returns the specification's validation rules, with a budget on the quadratic rule for overlapping
+    fields.
+    """
+
+    class BoundedOverlappingFieldsRule(OverlappingFieldsCanBeMergedRule):
         def __init__(self, context: ValidationContext) -> None:
             super().__init__(context)
             self.rule_context.remaining_complexity_budget = limits.planning_work * _COMPARISONS_PER_STEP
@@ -31,17 +35,17 @@ def bounded_rules(limits: Limits) -> list[type[ASTValidationRule]]:
             except GraphQLError:
                 if self.rule_context.remaining_complexity_budget >= 0:
                     raise
-                fault = f"The repeated fields take more than {limits.planning_work:,} steps to merge"
-                raise exceeded("planning_work", fault, "Ask for each once") from None
+                problem = f"The repeated fields take more than {limits.planning_work:,} steps to merge"
+                raise exceeded("planning_work", problem, "Ask for each once") from None
 
-    ours: dict[type[ASTValidationRule], type[ASTValidationRule]] = {
-        OverlappingFieldsCanBeMergedRule: BoundedMerging,
-        MaxIntrospectionDepthRule: _ShallowIntrospection,
+    replacements: dict[type[ASTValidationRule], type[ASTValidationRule]] = {
+        OverlappingFieldsCanBeMergedRule: BoundedOverlappingFieldsRule,
+        MaxIntrospectionDepthRule: _IntrospectionDepthRule,
     }
-    return [ours.get(rule, rule) for rule in specified_rules]
+    return [replacements.get(rule, rule) for rule in specified_rules]
 
 
-class _ShallowIntrospection(MaxIntrospectionDepthRule):
+class _IntrospectionDepthRule(MaxIntrospectionDepthRule):
     def report_error(self, error: GraphQLError) -> None:
         message = "Introspection nests more than 2 lists of fields or types. Ask for each type by its name."
         raise RequestError.of(Code.LIMIT_EXCEEDED, message)

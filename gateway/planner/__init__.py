@@ -1,4 +1,8 @@
-"""Turns a valid operation into fetches, in four passes: normalize, route, build steps, write fetches."""
+"""The query planner, which turns a validated operation into a query plan of fetch nodes.
+
+It has four passes, one in each of `normalization.py`, `routing.py`, `steps.py` and `fetches.py`. `plan.py`
+defines the result.
+"""
 
 from collections.abc import Mapping
 
@@ -22,19 +26,21 @@ def plan_operation(
     max_work: int,
     unmet: Requirements = frozenset(),
 ) -> Plan:
-    """`conditions` holds the value of each variable that `@skip` or `@include` reads.
+    """`conditions` has the value of each variable that `@skip` or `@include` reads.
 
-    Fields that have one of the `unmet` requirements are left out of the fetches.
+    `unmet` has the authorization requirements that the caller fails. Fields that need any of them are not
+    fetched.
     """
     budget = Budget(max_work)
     normalizer = Normalizer(supergraph, fragments, conditions, budget, unmet)
     router = Router(supergraph, normalizer, budget)
     selection = normalizer.operation(operation)
     root = selection.type
-    parts = [selection]
+    stage_selections = [selection]
     if operation.operation is OperationType.MUTATION:
-        parts = [Selection(root, {root: (field,)}) for field in selection.fields[root]]
+        stage_selections = [Selection(root, {root: (field,)}) for field in selection.fields[root]]
     stages = tuple(
-        write_fetches(build_steps(router.route_root(part), budget), operation, supergraph) for part in parts
+        write_fetches(build_steps(router.route_root(stage_selection), budget), operation, supergraph)
+        for stage_selection in stage_selections
     )
     return Plan(selection, stages, budget.spent, tuple(normalizer.requirements))

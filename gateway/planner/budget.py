@@ -4,6 +4,10 @@ from gateway.limits import exceeded
 
 
 class Budget:
+    """Limits the steps that planning one operation may take. A step is roughly one field
+    visited in one pass.
+    """
+
     def __init__(self, limit: int) -> None:
         self.spent = 0
         self._limit = limit

@@ -1,4 +1,8 @@
-"""Pass 3: lays the routes out along the query's paths, as steps that each ask one subgraph at one path."""
+"""Planner pass 3: turns the routes into steps, and finds the dependencies between them.
+
+A route says which subgraph resolves a field, and a hop is a move to another subgraph. Both are independent of
+the position in the query. A step requests fields from one subgraph for the objects at one response path.
+"""
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
@@ -10,12 +14,12 @@ from gateway.planner.routes import Hop, Route, Routing
 
 @dataclass(slots=True, eq=False)
 class Node:
-    """A selection set in a subgraph's own terms."""
+    """A selection set as it is sent to one subgraph, using that subgraph's type names."""
 
     type: str
     typename: bool = False
     fields: dict[str, dict[str, tuple[Field, "Node | None"]]] = field(default_factory=dict)
-    """By parent type and key."""
+    """Each field with its own selection set, by parent type and then by field key."""
 
 
 @dataclass(slots=True, eq=False)
@@ -25,12 +29,13 @@ class Step:
     node: Node
     after: frozenset["Step"]
     depth: int
+    """The length of the longest chain of steps that this one depends on."""
     representations: dict[str | None, Representation] = field(default_factory=dict)
 
 
 @dataclass(slots=True, eq=False)
 class _Position:
-    """The objects at one path, as one step returns them."""
+    """The objects that one step returns at one response path."""
 
     path: Path
     step: Step | None
@@ -40,14 +45,18 @@ class _Position:
 
 
 def build_steps(routing: Routing, budget: Budget) -> list[Step]:
-    """Each step comes after those that it waits for."""
-    builder = _Builder(budget)
+    """Returns the steps in dependency order."""
+    builder = _StepBuilder(budget)
     builder.lay_out(routing, _Position((), None, Node(routing.selection.type)))
     return list(builder.steps.values())
 
 
-class _Builder:
-    """Each method returns the steps that must end before what it placed is in the raw tree."""
+class _StepBuilder:
+    """Places routes into steps.
+
+    `lay_out` and the `_place` methods return the steps that must finish before the placed fields are in the
+    result tree. `type_condition` is the concrete type that the objects must have, or None for any type.
+    """
 
     def __init__(self, budget: Budget) -> None:
         self.steps: dict[Hashable, Step] = {}
@@ -58,61 +67,77 @@ class _Builder:
         position.node.typename |= selection.abstract and not routing.opaque
         steps: set[Step] = set()
         for type_name, routes in routing.routes.items():
-            guard = type_name if selection.abstract and not routing.opaque else None
-            steps |= self._place_all(routes, position, type_name, guard)
+            type_condition = type_name if selection.abstract and not routing.opaque else None
+            steps |= self._place_all(routes, position, type_name, type_condition)
         if routing.reveal:
-            hop, typed = routing.reveal
-            step = self._enter(hop, position, routing.entry.type, None)
-            steps |= {step, *self.lay_out(typed, _Position(position.path, step, step.node))}
+            hop, typed_routing = routing.reveal
+            step = self._step_for_hop(hop, position, routing.entry.type, None)
+            steps |= {step, *self.lay_out(typed_routing, _Position(position.path, step, step.node))}
         return frozenset(steps)
 
     def _place_all(
-        self, routes: Iterable[Route], position: _Position, type_name: str, guard: str | None
+        self, routes: Iterable[Route], position: _Position, type_name: str, type_condition: str | None
     ) -> frozenset[Step]:
         steps: set[Step] = set()
         for route in routes:
             if route not in position.placed:
-                position.placed[route] = self._place(route, position, type_name, guard)
+                position.placed[route] = self._place(route, position, type_name, type_condition)
             steps |= position.placed[route]
         return frozenset(steps)
 
-    def _place(self, route: Route, position: _Position, type_name: str, guard: str | None) -> frozenset[Step]:
+    def _place(
+        self, route: Route, position: _Position, type_name: str, type_condition: str | None
+    ) -> frozenset[Step]:
         self._budget.spend()
-        step = self._enter(route.hop, position, type_name, guard) if route.hop else position.step
+        step = (
+            self._step_for_hop(route.hop, position, type_name, type_condition) if route.hop else position.step
+        )
         assert step is not None
         fields = (step.node if route.hop else position.node).fields.setdefault(route.source.owner, {})
         key = route.field.key
         if route.inner is None:
             fields[key] = (route.field, None)
             return frozenset({step})
-        # Types that ask the same of a field share what lies below it, or nested interfaces would multiply.
-        identity = (step, key, route.inner, guard is None)
-        if identity not in position.children:
-            parents: set[str] = set()
+        # Types that select the same subfields share one child selection set. Otherwise the plan would grow
+        # exponentially with nested interfaces.
+        memo_key = (step, key, route.inner, type_condition is None)
+        if memo_key not in position.children:
+            parent_types: set[str] = set()
             node = (fields[key][1] if key in fields else None) or Node(route.inner.entry.type)
-            below = self.lay_out(route.inner, _Position((*position.path, (key, parents)), step, node))
-            position.children[identity] = (node, parents, below | {step})
-        node, parents, steps = position.children[identity]
-        if guard:
-            parents.add(guard)
+            child_steps = self.lay_out(
+                route.inner, _Position((*position.path, (key, parent_types)), step, node)
+            )
+            position.children[memo_key] = (node, parent_types, child_steps | {step})
+        node, parent_types, steps = position.children[memo_key]
+        if type_condition:
+            parent_types.add(type_condition)
         fields[key] = (route.field, node)
         return steps
 
-    def _enter(self, hop: Hop, position: _Position, type_name: str, guard: str | None) -> Step:
-        after = self._place_all(hop.inputs, position, type_name, guard)
+    def _step_for_hop(
+        self, hop: Hop, position: _Position, type_name: str, type_condition: str | None
+    ) -> Step:
+        """Returns the step for a hop, after placing the key and `@requires` fields that the hop needs."""
+        after = self._place_all(hop.inputs, position, type_name, type_condition)
         if position.step:
             after |= {position.step}
-        sent = hop.representation
-        # Each `@requires` has its own step: their arguments may conflict, and one's failure spares the rest.
-        requires = sent and tuple(each.key for each in sent.requires)
-        # An `@interfaceObject` cannot tell implementations apart, so they cannot share a selection.
-        disguise = (type_name, sent.typename) if sent and sent.typename != type_name else None
-        identity = (position, hop.subgraph, after, requires, disguise)
-        if identity not in self.steps:
-            node = Node("_Entity" if sent else type_name)
+        representation = hop.representation
+        # Each `@requires` gets its own step, because the arguments of the required fields may conflict, and
+        # so that one failed input does not fail the other fields.
+        requires = representation and tuple(input_field.key for input_field in representation.requires)
+        # A subgraph with an `@interfaceObject` cannot distinguish the implementations, so each implementation
+        # needs its own step.
+        interface_object = (
+            (type_name, representation.typename)
+            if representation and representation.typename != type_name
+            else None
+        )
+        memo_key = (position, hop.subgraph, after, requires, interface_object)
+        if memo_key not in self.steps:
+            node = Node("_Entity" if representation else type_name)
             depth = max((step.depth + 1 for step in after), default=0)
-            self.steps[identity] = Step(hop.subgraph, position.path, node, after, depth)
-        step = self.steps[identity]
-        if sent:
-            step.representations[guard] = sent
+            self.steps[memo_key] = Step(hop.subgraph, position.path, node, after, depth)
+        step = self.steps[memo_key]
+        if representation:
+            step.representations[type_condition] = representation
         return step

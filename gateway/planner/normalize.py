@@ -1,4 +1,9 @@
-"""Pass 1: works out fragments and conditions for each object type, and gives every field its raw key."""
+"""Planner pass 1: inlines fragments and applies `@skip` and `@include`, giving a list of fields for each
+object type.
+
+It also gives every field a key: the response name under which the field is fetched and stored in the result
+tree. Keys are unique, so a client's alias never collides with a field that the planner adds.
+"""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 
@@ -36,8 +41,8 @@ from gateway.supergraph import Supergraph
 from gateway.supergraph.access import Requirement, Requirements
 
 Parent = GraphQLObjectType | GraphQLInterfaceType
-Asked = list[tuple[str, FieldNode]]
-"""The places that ask for one field, each with the type that it is written on."""
+FieldOccurrences = list[tuple[str, FieldNode]]
+"""The AST nodes that select one response name, each with the name of the type that it is selected on."""
 
 
 class Normalizer:
@@ -50,7 +55,7 @@ class Normalizer:
         unmet: Requirements,
     ) -> None:
         self.requirements: set[Requirement] = set()
-        """Those of the client's fields so far."""
+        """The authorization requirements of the client's fields that have been normalized so far."""
         self._unmet = unmet
         self._supergraph = supergraph
         self._schema = supergraph.schema
@@ -59,7 +64,7 @@ class Normalizer:
         self._budget = budget
         self._selections: dict[Hashable, Selection] = {}
         self._keys: dict[Hashable, str] = {}
-        self._taken = {TYPENAME, PLACEHOLDER}
+        self._used_keys = {TYPENAME, PLACEHOLDER}
 
     def operation(self, operation: OperationDefinitionNode) -> Selection:
         root = self._schema.get_root_type(operation.operation)
@@ -69,29 +74,30 @@ class Normalizer:
         return self._selection(root, [operation.selection_set], None)
 
     def field_set(self, type_name: str, text: str) -> Selection:
-        """A key, a `@requires` or a `@provides`."""
+        """Normalizes the field set of a `@key`, `@requires` or `@provides`."""
         nodes = [self._supergraph.joins.field_sets.parse(type_name, text)]
         return self._selection(self._schema.type_map[type_name], nodes, text)
 
     def _selection(
-        self, type_: GraphQLNamedType, sets: Sequence[SelectionSetNode], field_set: str | None
+        self, type_: GraphQLNamedType, selection_sets: Sequence[SelectionSetNode], field_set: str | None
     ) -> Selection:
-        identity = (type_.name, *map(id, sets))
-        if identity not in self._selections:
+        memo_key = (type_.name, *map(id, selection_sets))
+        if memo_key not in self._selections:
             fields = {}
-            for parent in self._parents(type_, public=field_set is None):
-                grouped: dict[str, Asked] = {}
-                spread: set[str] = set()
-                for each in sets:
-                    self._collect(parent, type_.name, each, grouped, spread)
+            for parent in self._parent_types(type_, public=field_set is None):
+                grouped: dict[str, FieldOccurrences] = {}
+                visited_fragments: set[str] = set()
+                for selection_set in selection_sets:
+                    self._collect_fields(parent, type_.name, selection_set, grouped, visited_fragments)
                 fields[parent.name] = tuple(
-                    self._field(parent, alias, asked, field_set) for alias, asked in grouped.items()
+                    self._field(parent, alias, occurrences, field_set)
+                    for alias, occurrences in grouped.items()
                 )
             abstract = not isinstance(type_, GraphQLObjectType)
-            self._selections[identity] = Selection(type_.name, fields, abstract)
-        return self._selections[identity]
+            self._selections[memo_key] = Selection(type_.name, fields, abstract)
+        return self._selections[memo_key]
 
-    def _parents(self, type_: GraphQLNamedType, *, public: bool) -> Sequence[Parent]:
+    def _parent_types(self, type_: GraphQLNamedType, *, public: bool) -> Sequence[Parent]:
         if isinstance(type_, GraphQLObjectType):
             return [type_]
         assert isinstance(type_, GraphQLInterfaceType | GraphQLUnionType)
@@ -101,33 +107,42 @@ class Normalizer:
             return [type_, *members]
         return members
 
-    def _collect(
-        self, parent: Parent, on: str, within: SelectionSetNode, grouped: dict[str, Asked], spread: set[str]
+    def _collect_fields(
+        self,
+        parent: Parent,
+        type_condition: str,
+        selection_set: SelectionSetNode,
+        grouped: dict[str, FieldOccurrences],
+        visited_fragments: set[str],
     ) -> None:
-        for node in within.selections:
+        for node in selection_set.selections:
             if not self._is_included(node):
                 continue
             if isinstance(node, FieldNode):
                 self._budget.spend()
-                grouped.setdefault((node.alias or node.name).value, []).append((on, node))
+                grouped.setdefault((node.alias or node.name).value, []).append((type_condition, node))
             elif isinstance(node, InlineFragmentNode):
-                condition = node.type_condition.name.value if node.type_condition else on
+                condition = node.type_condition.name.value if node.type_condition else type_condition
                 if self._applies(condition, parent):
-                    self._collect(parent, condition, node.selection_set, grouped, spread)
-            elif isinstance(node, FragmentSpreadNode) and node.name.value not in spread:
-                spread.add(node.name.value)
+                    self._collect_fields(parent, condition, node.selection_set, grouped, visited_fragments)
+            elif isinstance(node, FragmentSpreadNode) and node.name.value not in visited_fragments:
+                visited_fragments.add(node.name.value)
                 fragment = self._fragments[node.name.value]
                 condition = fragment.type_condition.name.value
                 if self._applies(condition, parent):
-                    self._collect(parent, condition, fragment.selection_set, grouped, spread)
+                    self._collect_fields(
+                        parent, condition, fragment.selection_set, grouped, visited_fragments
+                    )
 
     def _is_included(self, node: SelectionNode) -> bool:
         for directive in node.directives or ():
             if directive.name.value in ("skip", "include") and directive.arguments:
                 value = directive.arguments[0].value
                 assert isinstance(value, BooleanValueNode | VariableNode)
-                holds = self._conditions[value.name.value] if isinstance(value, VariableNode) else value.value
-                if holds == (directive.name.value == "skip"):
+                condition_value = (
+                    self._conditions[value.name.value] if isinstance(value, VariableNode) else value.value
+                )
+                if condition_value == (directive.name.value == "skip"):
                     return False
         return True
 
@@ -137,28 +152,38 @@ class Normalizer:
             return self._schema.is_sub_type(type_, parent)
         return type_ is parent
 
-    def _field(self, parent: Parent, alias: str, asked: Asked, field_set: str | None) -> Field:
-        nodes = [node for _, node in asked]
+    def _field(
+        self, parent: Parent, alias: str, occurrences: FieldOccurrences, field_set: str | None
+    ) -> Field:
+        nodes = [node for _, node in occurrences]
         name = nodes[0].name.value
         definition = self._schema.get_field(parent, name)
         assert definition is not None, f"{parent.name}.{name} is not in the supergraph"
-        # The planner may use a protected key: the client's answer is shaped from the client's fields alone.
-        if field_set is None and (unmet := self._unmet_for(parent, name, asked)):
-            key = self._key(alias, (alias, unmet))
+        # Authorization applies only to the client's fields. The planner may fetch a protected key field,
+        # because the response is shaped from the client's selection set alone.
+        if field_set is None and (unmet := self._unmet_for(parent, name, occurrences)):
+            key = self._unique_key(alias, (alias, unmet))
             return Field(
                 name, alias, key, definition.type, {}, frozenset(), None, frozenset(), frozenset(), unmet
             )
-        given = nodes[0].arguments or ()
-        arguments = {each.name.value: print_ast(each.value) for each in given}
-        variables = frozenset(variable for each in given for variable in _variables(each.value))
-        sets = [node.selection_set for node in nodes if node.selection_set]
-        selection = self._selection(get_named_type(definition.type), sets, field_set) if sets else None
+        argument_nodes = nodes[0].arguments or ()
+        arguments = {argument.name.value: print_ast(argument.value) for argument in argument_nodes}
+        variables = frozenset(
+            variable for argument in argument_nodes for variable in _variables(argument.value)
+        )
+        selection_sets = [node.selection_set for node in nodes if node.selection_set]
+        selection = (
+            self._selection(get_named_type(definition.type), selection_sets, field_set)
+            if selection_sets
+            else None
+        )
         key = TYPENAME
         if name != TYPENAME:
-            # The planner's own objects stay apart from the client's, where a failing field could null them.
-            private = field_set if selection else None
-            shape = self._shape(parent.name, name, definition.type)
-            key = self._key(alias, (alias, name, tuple(arguments.items()), shape, private))
+            # An object field that the planner adds gets a key of its own. If it shared the client's object, a
+            # failure in one of the client's subfields could set it to null.
+            owning_field_set = field_set if selection else None
+            shape = self._response_shape(parent.name, name, definition.type)
+            key = self._unique_key(alias, (alias, name, tuple(arguments.items()), shape, owning_field_set))
         origins = frozenset(map(id, nodes))
         return Field(
             name,
@@ -172,32 +197,37 @@ class Normalizer:
             _json_types(definition.type),
         )
 
-    def _unmet_for(self, parent: Parent, name: str, asked: Asked) -> Requirements:
+    def _unmet_for(self, parent: Parent, name: str, occurrences: FieldOccurrences) -> Requirements:
         needed: set[Requirement] = set()
-        for owner in {parent.name, *(on for on, _ in asked)}:
+        for owner in {parent.name, *(type_condition for type_condition, _ in occurrences)}:
             needed.update(self._supergraph.requirements.get((owner, name), ()))
         self.requirements |= needed
         return self._unmet & needed
 
-    def _shape(self, parent: str, name: str, type_: GraphQLOutputType) -> Hashable:
-        """Equal for two fields only if every subgraph lets them share a response name."""
+    def _response_shape(self, parent: str, name: str, type_: GraphQLOutputType) -> Hashable:
+        """Returns a value that is equal for two fields only if every subgraph lets them share a response
+        name.
+        """
         shapes = {str(type_), *(source.type for source in self._supergraph.joins.sources[parent, name])}
         if not is_leaf_type(get_named_type(type_)):
             shapes = {shape.replace(shape.strip("[]!"), "") for shape in shapes}
         return shapes.pop() if len(shapes) == 1 else (parent,)
 
-    def _key(self, alias: str, identity: Hashable) -> str:
-        if identity not in self._keys:
-            # Names that begin with two underscores are reserved.
+    def _unique_key(self, alias: str, memo_key: Hashable) -> str:
+        """Returns the key for a field: its alias, with a numeric suffix if a different field already has that
+        key.
+        """
+        if memo_key not in self._keys:
+            # GraphQL reserves names that begin with two underscores.
             key = stem = "_" + alias.lstrip("_") if alias.startswith("__") else alias
             number = 1
-            while key in self._taken:
+            while key in self._used_keys:
                 self._budget.spend()
                 number += 1
                 key = f"{stem.rstrip('_')}_{number}"
-            self._taken.add(key)
-            self._keys[identity] = key
-        return self._keys[identity]
+            self._used_keys.add(key)
+            self._keys[memo_key] = key
+        return self._keys[memo_key]
 
 
 def _json_types(type_: GraphQLOutputType) -> frozenset[type]:

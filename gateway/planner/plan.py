@@ -21,41 +21,46 @@ SCALARS: Mapping[str, JsonTypes] = {
     "Boolean": frozenset({bool}),
 }
 PLACEHOLDER = "_"
-"""The alias of a `__typename` that is asked for only because a selection may not be empty."""
+"""The alias of a `__typename` that is selected only because a selection set cannot be empty."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Field:
     name: str
     alias: str
-    """Its name in the client's answer."""
+    """The field's response name in the client's response."""
     key: str
-    """Its name in fetches and in the raw tree."""
+    """The field's response name in subgraph fetches and in the result tree."""
     type: GraphQLOutputType
     arguments: Mapping[str, str]
     variables: frozenset[str]
     selection: "Selection | None"
     origins: frozenset[int]
-    """Identifies the places in the document that ask for it."""
+    """The `id()` of each AST node that selects this field."""
     json_types: JsonTypes
-    """What a value other than null can be. Empty for a custom scalar, which can be anything."""
+    """The Python types that a non-null value can have. Empty for a custom scalar, which can have any."""
     unmet: Requirements = frozenset()
-    """With any, the caller may not have the field, and it is not fetched."""
+    """The authorization requirements that the caller fails. If there are any, the field is not fetched."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Selection:
-    """A selection set with fragments and conditions worked out. Equal parts of a query share one."""
+    """A normalized selection set, with fragments inlined and `@skip` and `@include` applied.
+
+    Parts of a query that come from the same AST nodes share one instance.
+    """
 
     type: str
     fields: Mapping[str, tuple[Field, ...]]
-    """By object type. An interface that some subgraph sees as an object has an entry too."""
+    """The fields by object type. An interface that is an `@interfaceObject` in some subgraph has an entry
+    too.
+    """
     abstract: bool = False
 
 
 @dataclass(frozen=True)
 class Representation:
-    """What a subgraph is sent of one entity."""
+    """The template of an entity representation: the type name, key fields and `@requires` fields to send."""
 
     typename: str
     key: tuple[Field, ...]
@@ -63,25 +68,32 @@ class Representation:
 
     @cached_property
     def scalars(self) -> tuple[tuple[str, str, JsonTypes], ...]:
-        """Each field's name, key and JSON types, if all are distinct scalars, as is usual. Else empty."""
+        """Each field's name, key and JSON types, for the executor's fast path.
+
+        It is empty unless all the fields are distinct scalars, which is the usual case.
+        """
         fields = self.key + self.requires
-        names = {each.name for each in fields if not each.selection and each.key != TYPENAME}
+        names = {
+            key_field.name for key_field in fields if not key_field.selection and key_field.key != TYPENAME
+        }
         return tuple((f.name, f.key, f.json_types) for f in fields) if len(names) == len(fields) else ()
 
 
 Path = tuple[tuple[str, Set[str]], ...]
-"""Keys from the root, each with the types that its parent must have (none: any). Lists are passed through."""
+"""A path of field keys from the root, without list indexes. Each key comes with the types that its parent
+object must have, where an empty set allows any type.
+"""
 
 
 @dataclass(frozen=True, slots=True)
 class Target:
-    """The objects that a result is merged into."""
+    """The objects in the result tree that a fetch's result is merged into."""
 
     path: Path
     representations: Mapping[str | None, Representation]
-    """By the object's type, or under None for any. Empty for root fields."""
+    """The representation to send for each object type, or under None for any type. Empty for a root fetch."""
     keys: Mapping[str | None, frozenset[str]]
-    """What the result adds to such an object."""
+    """The field keys that the result adds to an object, indexed in the same way."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,7 +107,7 @@ class Batch:
 
 @dataclass(slots=True, eq=False)
 class Fetch:
-    """One request to a subgraph: root fields for `root`, or else `batches` of entities."""
+    """One request to a subgraph. A root fetch has `root`, and an entity fetch has `batches`."""
 
     subgraph: str
     type: OperationType
@@ -111,39 +123,44 @@ class Fetch:
 class Plan:
     selection: Selection
     stages: tuple[tuple[Fetch, ...], ...]
-    """One stage ends before the next starts. A mutation has one for each of its fields."""
+    """Groups of fetch nodes that run in sequence. A mutation has one stage for each root field."""
     work: int
+    """The number of steps that planning took."""
     requirements: tuple[Requirement, ...]
-    """Those of the client's fields."""
+    """The authorization requirements of the fields that the client selected."""
 
     def __str__(self) -> str:
-        return "\nthen\n".join("\n".join(_describe(stage)) for stage in self.stages if stage)
+        return "\nthen\n".join("\n".join(_format_stage(stage)) for stage in self.stages if stage)
 
 
-def _describe(stage: tuple[Fetch, ...]) -> Iterator[str]:
+def _format_stage(stage: tuple[Fetch, ...]) -> Iterator[str]:
     for number, fetch in enumerate(stage, 1):
-        after = ", ".join(str(stage.index(earlier) + 1) for earlier in fetch.after)
+        after = ", ".join(str(stage.index(dependency) + 1) for dependency in fetch.after)
         yield f"{number}. {fetch.subgraph}" + (f", after {after}" if after else "")
         if fetch.root and fetch.root.path:
-            yield f"   at {_path(fetch.root.path)}"
+            yield f"   at {_path_text(fetch.root.path)}"
         for batch in fetch.batches:
             for target in batch.targets:
-                for sent in target.representations.values():
-                    fields = _field_set(sent.key + sent.requires)
-                    yield f"   ${batch.variable} from {_path(target.path)}: {sent.typename} {fields}"
+                for template in target.representations.values():
+                    fields = _field_set_text(template.key + template.requires)
+                    yield f"   ${batch.variable} from {_path_text(target.path)}: {template.typename} {fields}"
         yield f"   {fetch.query}"
 
 
-def _path(path: Path) -> str:
+def _path_text(path: Path) -> str:
     return ".".join(f"({'|'.join(sorted(types))}){key}" if types else key for key, types in path)
 
 
-def _field_set(fields: tuple[Field, ...]) -> str:
+def _field_set_text(fields: tuple[Field, ...]) -> str:
     parts = []
-    for each in fields:
-        parts.append(each.name if each.key == each.name else f"{each.name}={each.key}")
-        if each.selection:
-            for type_name, inner in each.selection.fields.items():
+    for key_field in fields:
+        parts.append(
+            key_field.name if key_field.key == key_field.name else f"{key_field.name}={key_field.key}"
+        )
+        if key_field.selection:
+            for type_name, inner in key_field.selection.fields.items():
                 if inner:
-                    parts.append((f"on {type_name} " if each.selection.abstract else "") + _field_set(inner))
+                    parts.append(
+                        (f"on {type_name} " if key_field.selection.abstract else "") + _field_set_text(inner)
+                    )
     return f"{{ {' '.join(parts)} }}"

@@ -6,11 +6,15 @@ from gateway.planner.build_steps import Node
 from gateway.planner.plan import PLACEHOLDER, TYPENAME, Field
 from gateway.supergraph import Supergraph
 
-_LONGEST_REPEAT = 200
-"""A longer selection that is needed again becomes a fragment, so the text grows no faster than the plan."""
+_MAX_INLINE_REPEAT = 200
+"""A repeated selection set that is longer than this many characters becomes a fragment, so that the query
+text grows no faster than the plan.
+"""
 
 
 class Printer:
+    """Prints the selection sets of one fetch as GraphQL text, and records the variables that they use."""
+
     def __init__(self, supergraph: Supergraph, subgraph: str) -> None:
         self.variables: set[str] = set()
         self._supergraph = supergraph
@@ -19,45 +23,51 @@ class Printer:
         self._fragments: dict[tuple[str, str], str] = {}
 
     def fragments(self) -> str:
-        return "".join(f" fragment {name} on {on} {text}" for (on, text), name in self._fragments.items())
+        return "".join(
+            f" fragment {name} on {type_condition} {text}"
+            for (type_condition, text), name in self._fragments.items()
+        )
 
     def print(self, node: Node) -> str:
         if node not in self._printed:
             self._printed[node] = self._selection_set(node)
-        elif len(text := self._printed[node]) > _LONGEST_REPEAT:
+        elif len(text := self._printed[node]) > _MAX_INLINE_REPEAT:
             name = self._fragments.setdefault((node.type, text), f"F{len(self._fragments) + 1}")
             self._printed[node] = f"{{ ...{name} }}"
         return self._printed[node]
 
     def _selection_set(self, node: Node) -> str:
         by_type = dict(node.fields)
-        common = {**by_type.pop(node.type, {}), **self._on_interface(node)}
+        common = {**by_type.pop(node.type, {}), **self._interface_fields(node)}
         parts = [TYPENAME] if node.typename else []
-        parts += [self._field(*each) for each in common.values()]
+        parts += [self._field(*entry) for entry in common.values()]
         for type_name, fields in by_type.items():
-            if own := [self._field(*each) for key, each in fields.items() if key not in common]:
-                parts.append(f"... on {type_name} {{ {' '.join(own)} }}")
+            if type_fields := [self._field(*entry) for key, entry in fields.items() if key not in common]:
+                parts.append(f"... on {type_name} {{ {' '.join(type_fields)} }}")
         return f"{{ {' '.join(parts) or f'{PLACEHOLDER}: {TYPENAME}'} }}"
 
-    def _on_interface(self, node: Node) -> dict[str, tuple[Field, Node | None]]:
-        """The fields that every implementation asks alike, and that the interface has in this subgraph."""
+    def _interface_fields(self, node: Node) -> dict[str, tuple[Field, Node | None]]:
+        """Returns the fields that can be selected once on the interface instead of on each implementation.
+
+        Every implementation must select them identically, and the interface must have them in this subgraph.
+        """
         interface = self._supergraph.schema.get_type(node.type)
         members = self._supergraph.joins.members.get((self._subgraph, node.type))
         if not members or not isinstance(interface, GraphQLInterfaceType):
             return {}
-        asked = [node.fields.get(member, {}) for member in members]
+        selected = [node.fields.get(member, {}) for member in members]
         return {
             key: (field, inner)
-            for key, (field, inner) in asked[0].items()
-            if all(key in fields and fields[key][1] is inner for fields in asked)
-            and (declared := self._type_here(node.type, field))
-            and declared == self._type_here(members[0], field)
+            for key, (field, inner) in selected[0].items()
+            if all(key in fields and fields[key][1] is inner for fields in selected)
+            and (declared := self._type_in_subgraph(node.type, field))
+            and declared == self._type_in_subgraph(members[0], field)
             and field.arguments.keys() <= interface.fields[field.name].args.keys()
         }
 
-    def _type_here(self, type_name: str, field: Field) -> str | None:
+    def _type_in_subgraph(self, type_name: str, field: Field) -> str | None:
         sources = self._supergraph.joins.sources.get((type_name, field.name), ())
-        return next((each.type for each in sources if each.subgraph == self._subgraph), None)
+        return next((source.type for source in sources if source.subgraph == self._subgraph), None)
 
     def _field(self, field: Field, inner: Node | None) -> str:
         text = field.name if field.key == field.name else f"{field.key}: {field.name}"

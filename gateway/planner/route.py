@@ -13,23 +13,27 @@ from gateway.supergraph import Supergraph
 from gateway.supergraph.joins import Source
 
 _HOP_COST = 100
-"""Against 1 for each field that is fetched elsewhere."""
+"""The cost of an extra fetch. For comparison, each field that is fetched from another subgraph costs 1."""
 _UNKNOWN_TYPE_COST = 10_000
-"""Of two sources of an abstract field, the one that knows the types asked for is preferred."""
+"""A penalty for each selected type that a subgraph does not know. If several subgraphs resolve a field of an
+abstract type, the one that knows the selected types is preferred.
+"""
 
 T = TypeVar("T")
 Hops = Mapping[tuple[str, str], Hop]
-"""By subgraph, and the type's name there."""
+"""The available hops, by subgraph and by the type's name in that subgraph."""
 
 
 class Router:
+    """Finds a route for every field. Its results are memoized while one operation is planned."""
+
     def __init__(self, supergraph: Supergraph, normalizer: Normalizer, budget: Budget) -> None:
         self._joins = supergraph.joins
-        self._query = supergraph.schema.query_type.name if supergraph.schema.query_type else None
+        self._query_type = supergraph.schema.query_type.name if supergraph.schema.query_type else None
         self._normalizer = normalizer
         self._budget = budget
-        self._known: dict[Hashable, Any] = {}
-        self._underway: set[Hashable] = set()
+        self._memo: dict[Hashable, Any] = {}
+        self._in_progress: set[Hashable] = set()
         self._cycles = 0
         self._root_hops: dict[str, Hop] = {}
 
@@ -38,140 +42,178 @@ class Router:
         if routing.left:
             names = ", ".join(field.alias for field in routing.left[selection.type])
             message = (
-                f"The subgraphs' keys do not lead to all that is asked of '{names}'. Ask for less of it."
+                f"The subgraphs' keys cannot reach every field selected under '{names}'. Select fewer fields."
             )
             raise RequestError.of(Code.GRAPHQL_VALIDATION_FAILED, message)
         return routing
 
-    def _once(self, identity: Hashable, compute: Callable[[], T], in_cycle: T) -> T:
-        """Remembers a result, unless a cycle cut its search short."""
-        if identity in self._known:
-            known: T = self._known[identity]
-            return known
-        if identity in self._underway:
+    def _memoize(self, memo_key: Hashable, compute: Callable[[], T], in_cycle: T) -> T:
+        """Memoizes `compute`, and returns `in_cycle` if the same computation is already in progress.
+
+        A result is not memoized if a cycle cut its search short, unless it is the outermost computation.
+        """
+        if memo_key in self._memo:
+            memoized: T = self._memo[memo_key]
+            return memoized
+        if memo_key in self._in_progress:
             self._cycles += 1
             return in_cycle
         cycles = self._cycles
-        self._underway.add(identity)
+        self._in_progress.add(memo_key)
         result = compute()
-        self._underway.remove(identity)
-        if cycles == self._cycles or not self._underway:
-            self._known[identity] = result
+        self._in_progress.remove(memo_key)
+        if cycles == self._cycles or not self._in_progress:
+            self._memo[memo_key] = result
         return result
 
     def _route(self, selection: Selection, entry: Entry) -> Routing:
-        opaque = self._joins.is_interface_object(entry.subgraph or "", entry.type)
-        route = self._route_interface_object if opaque else self._route_members
-        stuck = Routing(selection, entry, {}, 0, selection.fields)
-        return self._once((selection, entry), lambda: route(selection, entry), stuck)
+        is_interface_object = self._joins.is_interface_object(entry.subgraph or "", entry.type)
+        route = self._route_interface_object if is_interface_object else self._route_possible_types
+        cycle_result = Routing(selection, entry, {}, 0, selection.fields)
+        return self._memoize((selection, entry), lambda: route(selection, entry), cycle_result)
 
-    def _route_members(self, selection: Selection, entry: Entry) -> Routing:
-        routes, left = {}, {}
+    def _route_possible_types(self, selection: Selection, entry: Entry) -> Routing:
+        routes, unroutable = {}, {}
         for type_name in entry.members or (entry.type,):
-            found, missing = self._route_fields(type_name, selection.fields.get(type_name, ()), entry)
-            routes[type_name] = found
+            type_routes, missing = self._route_fields(type_name, selection.fields.get(type_name, ()), entry)
+            routes[type_name] = type_routes
             if missing:
-                left[type_name] = missing
-        if left and selection.abstract:
-            _leave_together(selection, routes, left)
+                unroutable[type_name] = missing
+        if unroutable and selection.abstract:
+            _propagate_unroutable(selection, routes, unroutable)
         unknown = sum(1 for name, fields in selection.fields.items() if fields and name not in routes)
         cost = sum(map(_cost, routes.values())) + unknown * _UNKNOWN_TYPE_COST
-        return Routing(selection, entry, routes, cost, left)
+        return Routing(selection, entry, routes, cost, unroutable)
 
     def _route_interface_object(self, selection: Selection, entry: Entry) -> Routing:
-        """Routes what all implementations ask alike as the interface, and the rest by their true types."""
+        """Routes a selection set from a subgraph that has the type as an `@interfaceObject`.
+
+        Fields that all implementations select identically are routed on the interface. The others are routed
+        on the concrete types, after a hop to a subgraph that knows them.
+        """
         interface = entry.type
-        members = {name: fields for name, fields in selection.fields.items() if name != interface}
-        asked = [{(field.key, field.selection) for field in fields} for fields in members.values()]
-        own = selection.fields.get(interface, ())
-        alike = [field for field in own if all((field.key, field.selection) in each for each in asked)]
-        found, missing = self._route_fields(interface, alike, entry)
-        if not members:
+        possible_types = {name: fields for name, fields in selection.fields.items() if name != interface}
+        selected = [{(field.key, field.selection) for field in fields} for fields in possible_types.values()]
+        interface_fields = selection.fields.get(interface, ())
+        common = [
+            field
+            for field in interface_fields
+            if all((field.key, field.selection) in type_fields for type_fields in selected)
+        ]
+        interface_routes, missing = self._route_fields(interface, common, entry)
+        if not possible_types:
             return Routing(
-                selection, entry, {interface: found}, _cost(found), _if_any(interface, missing), True
+                selection,
+                entry,
+                {interface: interface_routes},
+                _cost(interface_routes),
+                _by_type_if_any(interface, missing),
+                True,
             )
-        found = tuple(route for route in found if all(route.field.key != field.key for field in missing))
-        done = {route.field.key for route in found} | {field.key for field in alike if field.unmet}
-        rest = {
-            name: tuple(each for each in fields if each.key not in done) for name, fields in members.items()
+        interface_routes = tuple(
+            route for route in interface_routes if all(route.field.key != field.key for field in missing)
+        )
+        done = {route.field.key for route in interface_routes} | {
+            field.key for field in common if field.unmet
         }
-        routing = Routing(selection, entry, {interface: found}, _cost(found), {}, opaque=True)
-        # The order of the answer's fields can depend on the true type too.
+        rest = {
+            name: tuple(field for field in fields if field.key not in done)
+            for name, fields in possible_types.items()
+        }
+        routing = Routing(
+            selection, entry, {interface: interface_routes}, _cost(interface_routes), {}, opaque=True
+        )
+        # The concrete type is also needed if the order of the response's fields depends on it.
         orders = {tuple(field.key for field in fields) for fields in selection.fields.values()}
         if not any(rest.values()) and len(orders) == 1:
             return routing
         options = []
         for (subgraph, _), hop in self._hops(interface, entry).items():
             if not self._joins.is_interface_object(subgraph, interface):
-                there = Entry(subgraph, interface, tuple(self._joins.members.get((subgraph, interface), ())))
-                options.append((hop, self._route(replace(selection, fields=rest), there)))
+                next_entry = Entry(
+                    subgraph, interface, tuple(self._joins.members.get((subgraph, interface), ()))
+                )
+                options.append((hop, self._route(replace(selection, fields=rest), next_entry)))
         if not options:
             return replace(routing, left={name: fields for name, fields in rest.items() if fields})
-        hop, typed = min(options, key=lambda each: (len(each[1].left), each[0].cost + each[1].cost))
+        hop, typed_routing = min(
+            options, key=lambda option: (len(option[1].left), option[0].cost + option[1].cost)
+        )
         return replace(
-            routing, cost=routing.cost + hop.cost + typed.cost, left=typed.left, reveal=(hop, typed)
+            routing,
+            cost=routing.cost + hop.cost + typed_routing.cost,
+            left=typed_routing.left,
+            reveal=(hop, typed_routing),
         )
 
     def _route_fields(
         self, type_name: str, fields: Iterable[Field], entry: Entry, key_hops: Hops | None = None
     ) -> tuple[tuple[Route, ...], tuple[Field, ...]]:
-        """The routes found and the fields left. A key's fields take only the `key_hops` found before it."""
+        """Returns the routes that were found, and the fields that could not be routed.
+
+        When the fields are those of a `@key`, they may use only `key_hops`, the hops found in earlier rounds.
+        """
         fields = [field for field in fields if field.name != TYPENAME and not field.unmet]
         routes: dict[Field, list[Route]] = {field: [] for field in fields}
-        left = []
-        taken: set[Hop | None] = {None}
-        # Fields with no choice go first, so that the others can join the hops that those take.
-        for field in sorted(fields, key=lambda each: len(self._joins.sources[type_name, each.name])):
+        unroutable = []
+        used_hops: set[Hop | None] = {None}
+        # Fields with the fewest candidate subgraphs go first, so that the other fields can reuse their hops.
+        for field in sorted(fields, key=lambda field: len(self._joins.sources[type_name, field.name])):
             sources = list(self._joins.sources[type_name, field.name])
             remaining: Field | None = field
-            while remaining and (route := self._best(type_name, remaining, sources, entry, key_hops, taken)):
+            while remaining and (
+                route := self._best_route(type_name, remaining, sources, entry, key_hops, used_hops)
+            ):
                 routes[field].append(route)
-                taken.add(route.hop)
+                used_hops.add(route.hop)
                 remaining = _remainder(route)
-                runs_once = entry.subgraph is None and type_name != self._query
-                sources = [] if runs_once else [each for each in sources if each is not route.source]
+                runs_once = entry.subgraph is None and type_name != self._query_type
+                sources = [] if runs_once else [source for source in sources if source is not route.source]
             if remaining:
-                left.append(remaining)
-        return tuple(route for each in routes.values() for route in each), tuple(left)
+                unroutable.append(remaining)
+        return tuple(route for field_routes in routes.values() for route in field_routes), tuple(unroutable)
 
-    def _best(
+    def _best_route(
         self,
         type_name: str,
         field: Field,
         sources: Sequence[Source],
         entry: Entry,
         key_hops: Hops | None,
-        taken: set[Hop | None],
+        used_hops: set[Hop | None],
     ) -> Route | None:
+        """Prefers the current subgraph. Otherwise picks the fewest unroutable subfields, then the lowest
+        cost.
+        """
         options = []
         provided = [
-            each
-            for given in entry.provided
-            for each in given.fields.get(type_name, ())
-            if each.name == field.name
+            provided_field
+            for provides in entry.provided
+            for provided_field in provides.fields.get(type_name, ())
+            if provided_field.name == field.name
         ]
-        for source in sorted(sources, key=lambda each: each.subgraph != entry.subgraph):
+        for source in sorted(sources, key=lambda source: source.subgraph != entry.subgraph):
             self._budget.spend()
-            here = (source.subgraph, source.owner) == (entry.subgraph, type_name)
-            if here and (provided or not (source.external or source.requires)):
-                route = self._take(type_name, field, source, entry, None, provided)
+            is_current_subgraph = (source.subgraph, source.owner) == (entry.subgraph, type_name)
+            if is_current_subgraph and (provided or not (source.external or source.requires)):
+                route = self._route_through(type_name, field, source, entry, None, provided)
                 if route and not (route.inner and route.inner.left):
                     return route
             elif not source.external and (hop := self._hop_to(type_name, source, entry, key_hops)):
-                route = self._take(type_name, field, source, entry, hop, ())
+                route = self._route_through(type_name, field, source, entry, hop, ())
             else:
                 continue
             if route:
                 options.append(route)
 
         def rank(route: Route) -> tuple[int, int]:
-            left = sum(map(len, route.inner.left.values())) if route.inner else 0
-            hop_cost = route.hop.cost if route.hop and route.hop not in taken else 0
-            return left, hop_cost + (route.inner.cost if route.inner else 0)
+            unroutable = sum(map(len, route.inner.left.values())) if route.inner else 0
+            hop_cost = route.hop.cost if route.hop and route.hop not in used_hops else 0
+            return unroutable, hop_cost + (route.inner.cost if route.inner else 0)
 
         return min(options, key=rank, default=None)
 
-    def _take(
+    def _route_through(
         self,
         type_name: str,
         field: Field,
@@ -180,38 +222,45 @@ class Router:
         hop: Hop | None,
         provided: Sequence[Field],
     ) -> Route | None:
-        """The route through one source, unless that brings nothing of what is asked."""
+        """Returns the route through one subgraph, or None if it can reach none of the selected subfields."""
         if field.selection is None:
             return Route(field, source, hop, None)
-        given = [each.selection for each in provided if each.selection]
+        provides = [provided_field.selection for provided_field in provided if provided_field.selection]
         if source.provides:
-            given.append(self._normalizer.field_set(source.named_type, source.provides))
-        enterable = entry.peers | {key.subgraph for key in self._joins.keys.get(type_name, ())}
+            provides.append(self._normalizer.field_set(source.named_type, source.provides))
+        reachable = entry.peers | {key.subgraph for key in self._joins.keys.get(type_name, ())}
         peers = [
-            each
-            for each in self._joins.sources[type_name, field.name]
-            if not each.external and (entry.subgraph is None or each.subgraph in enterable)
+            peer
+            for peer in self._joins.sources[type_name, field.name]
+            if not peer.external and (entry.subgraph is None or peer.subgraph in reachable)
         ]
-        names = frozenset({source.subgraph, *(each.subgraph for each in peers)})
-        there = Entry(source.subgraph, source.named_type, self._members(source, peers), tuple(given), names)
-        inner = self._route(field.selection, there)
+        names = frozenset({source.subgraph, *(peer.subgraph for peer in peers)})
+        next_entry = Entry(
+            source.subgraph, source.named_type, self._possible_types(source, peers), tuple(provides), names
+        )
+        inner = self._route(field.selection, next_entry)
         if inner.left and not inner.reveal and not any(inner.routes.values()):
             return None
         return Route(field, source, hop, inner)
 
-    def _members(self, source: Source, peers: Sequence[Source]) -> tuple[str, ...]:
-        """An answer must not depend on which subgraph gave a shared field, so a value type counts only if
-        all of them could return it."""
-        members = self._joins.members
-        others = [members.get((each.subgraph, each.named_type), ()) for each in peers if each is not source]
+    def _possible_types(self, source: Source, peers: Sequence[Source]) -> tuple[str, ...]:
+        """Returns the object types that a field can return in one subgraph.
+
+        A response must not depend on which subgraph resolved a shareable field, so a value type (one without
+        a key) is included only if every candidate subgraph can return it.
+        """
+        possible_types = self._joins.members
+        others = [
+            possible_types.get((peer.subgraph, peer.named_type), ()) for peer in peers if peer is not source
+        ]
         return tuple(
             name
-            for name in members.get((source.subgraph, source.named_type), ())
+            for name in possible_types.get((source.subgraph, source.named_type), ())
             if name in self._joins.keys or all(name in other for other in others)
         )
 
     def _hop_to(self, type_name: str, source: Source, entry: Entry, key_hops: Hops | None) -> Hop | None:
-        if entry.subgraph is None or type_name == self._query:
+        if entry.subgraph is None or type_name == self._query_type:
             return self._root_hops.setdefault(source.subgraph, Hop(source.subgraph, None, (), _HOP_COST))
         if key_hops is not None:
             return None if source.requires else key_hops.get((source.subgraph, source.owner))
@@ -219,10 +268,11 @@ class Router:
         if not (hop and source.requires):
             return hop
         requires = source.requires
-        identity = (type_name, entry, source.subgraph, source.owner, requires)
-        return self._once(identity, lambda: self._require(type_name, requires, entry, hop), None)
+        memo_key = (type_name, entry, source.subgraph, source.owner, requires)
+        return self._memoize(memo_key, lambda: self._with_requires(type_name, requires, entry, hop), None)
 
-    def _require(self, type_name: str, requires: str, entry: Entry, hop: Hop) -> Hop | None:
+    def _with_requires(self, type_name: str, requires: str, entry: Entry, hop: Hop) -> Hop | None:
+        """Adds the `@requires` fields to a hop, or returns None if they cannot be routed."""
         fields = self._normalizer.field_set(type_name, requires).fields[type_name]
         inputs, missing = self._route_fields(type_name, fields, entry)
         if missing or not hop.representation:
@@ -231,58 +281,74 @@ class Router:
         return Hop(hop.subgraph, representation, hop.inputs + inputs, hop.cost + _cost(inputs))
 
     def _hops(self, type_name: str, entry: Entry) -> Hops:
-        return self._once((type_name, entry), lambda: self._search_keys(type_name, entry), {})
+        return self._memoize((type_name, entry), lambda: self._search_keys(type_name, entry), {})
 
     def _search_keys(self, type_name: str, entry: Entry) -> Hops:
-        """Breadth first: each round enters the subgraphs whose keys the earlier rounds can supply."""
+        """Finds a hop to every reachable subgraph, by breadth-first search.
+
+        Each round adds the subgraphs whose key fields can be fetched with the hops of earlier rounds.
+        """
         hops: dict[tuple[str, str], Hop] = {}
         while True:
-            found: dict[tuple[str, str], Hop] = {}
+            new_hops: dict[tuple[str, str], Hop] = {}
             for key in self._joins.keys.get(type_name, ()):
-                place = (key.subgraph, key.owner)
-                if place in hops:
+                destination = (key.subgraph, key.owner)
+                if destination in hops:
                     continue
                 fields = self._normalizer.field_set(type_name, key.fields).fields[type_name]
                 inputs, missing = self._route_fields(type_name, fields, entry, hops)
                 cost = _HOP_COST + _cost(inputs)
-                if not missing and (place not in found or cost < found[place].cost):
-                    found[place] = Hop(key.subgraph, Representation(key.owner, fields, ()), inputs, cost)
-            if not found:
+                if not missing and (destination not in new_hops or cost < new_hops[destination].cost):
+                    new_hops[destination] = Hop(
+                        key.subgraph, Representation(key.owner, fields, ()), inputs, cost
+                    )
+            if not new_hops:
                 return hops
-            hops |= found
+            hops |= new_hops
 
 
 def _cost(routes: Sequence[Route]) -> int:
     hops = {route.hop for route in routes if route.hop}
     inner = [(route.hop, route.inner) for route in routes if route.inner]
     moved = sum(1 for route in routes if route.hop)
-    moved += sum(len(below) for hop, routing in inner if hop for below in routing.routes.values())
+    moved += sum(
+        len(child_routes) for hop, routing in inner if hop for child_routes in routing.routes.values()
+    )
     return moved + sum(hop.cost for hop in hops) + sum(routing.cost for _, routing in inner)
 
 
-def _if_any(type_name: str, fields: tuple[Field, ...]) -> dict[str, tuple[Field, ...]]:
+def _by_type_if_any(type_name: str, fields: tuple[Field, ...]) -> dict[str, tuple[Field, ...]]:
     return {type_name: fields} if fields else {}
 
 
 def _remainder(route: Route) -> Field | None:
+    """Returns the field with only the subfields that its route cannot reach, or None if it reaches all."""
     if not (route.inner and route.inner.left):
         return None
     return replace(route.field, selection=replace(route.inner.selection, fields=route.inner.left))
 
 
-def _leave_together(
-    selection: Selection, routes: dict[str, tuple[Route, ...]], left: dict[str, tuple[Field, ...]]
+def _propagate_unroutable(
+    selection: Selection, routes: dict[str, tuple[Route, ...]], unroutable: dict[str, tuple[Field, ...]]
 ) -> None:
-    """A field that is asked of an interface comes by one path for all of its implementations, or by none."""
-    stranded = {
+    """Marks a field as unroutable for all implementations of an interface if it is unroutable for one.
+
+    A field that is selected on an interface must come through the same path for every implementation.
+    """
+    unroutable_origins = {
         origin
-        for name, fields in left.items()
+        for name, fields in unroutable.items()
         for field in fields
         if field in selection.fields[name]
         for origin in field.origins
     }
-    for name, found in routes.items():
-        moved = {each.key: each for each in selection.fields.get(name, ()) if each.origins & stranded}
+    for name, type_routes in routes.items():
+        moved = {
+            field.key: field for field in selection.fields.get(name, ()) if field.origins & unroutable_origins
+        }
         if moved:
-            routes[name] = tuple(route for route in found if route.field.key not in moved)
-            left[name] = (*moved.values(), *(each for each in left.get(name, ()) if each.key not in moved))
+            routes[name] = tuple(route for route in type_routes if route.field.key not in moved)
+            unroutable[name] = (
+                *moved.values(),
+                *(field for field in unroutable.get(name, ()) if field.key not in moved),
+            )

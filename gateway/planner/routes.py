@@ -9,49 +9,58 @@ from gateway.supergraph.joins import Source
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    """How an object arrives: from which subgraph, and what is known of it there."""
+    """The subgraph that returned an object, and what that subgraph knows about the object."""
 
     subgraph: str | None
     """None at the operation's root."""
     type: str
     members: tuple[str, ...]
     provided: tuple[Selection, ...] = ()
+    """The selection sets that a `@provides` makes available in this subgraph."""
     peers: frozenset[str] = frozenset()
-    """The subgraphs that could have returned it just as well."""
+    """The subgraphs that could equally have returned the object."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Hop:
-    """A move to another fetch: by an entity's key or, with no representation, to a root type."""
+    """A move to another fetch: an entity fetch by key or, if there is no representation, a root fetch."""
 
     subgraph: str
     representation: Representation | None
     inputs: tuple["Route", ...]
-    """Where the representation's fields come from."""
+    """The routes of the key and `@requires` fields in the representation."""
     cost: int
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Route:
-    """One subgraph's share of a field. Usually it is the whole."""
+    """The part of a field that one subgraph resolves, which is usually the whole field."""
 
     field: Field
     source: Source
     hop: Hop | None
+    """None if the subgraph that returned the parent object also resolves the field."""
     inner: "Routing | None"
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Routing:
-    """The routes of a selection's fields, from one entry."""
+    """The routes of all fields in a selection set, starting from one entry point.
+
+    A routing does not depend on the selection set's position in the query, so it can be reused.
+    """
 
     selection: Selection
     entry: Entry
     routes: Mapping[str, tuple[Route, ...]]
     cost: int
     left: Mapping[str, tuple[Field, ...]]
-    """What cannot be reached from here, and must be through another source of an ancestor."""
+    """The fields that cannot be reached from here. An ancestor field must fetch them from another subgraph.
+    """
     opaque: bool = False
-    """The subgraph sees an `@interfaceObject`, so its `__typename` is false."""
+    """Whether the subgraph has the type as an `@interfaceObject`, so its `__typename` is not the concrete
+    type.
+    """
     reveal: "tuple[Hop, Routing] | None" = None
-    """The hop that learns the true type, and the routes that go on from there."""
+    """The hop that fetches the concrete type of an `@interfaceObject`, and the routing that continues there.
+    """

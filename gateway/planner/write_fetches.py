@@ -13,48 +13,55 @@ from gateway.supergraph import Supergraph
 def write_fetches(
     steps: Sequence[Step], operation: OperationDefinitionNode, supergraph: Supergraph
 ) -> tuple[Fetch, ...]:
+    """Returns the fetch nodes in dependency order. Entity steps with the same subgraph and
+    depth share one.
+    """
     groups: dict[Hashable, list[Step]] = {}
-    for step in sorted(steps, key=lambda each: each.depth):
+    for step in sorted(steps, key=lambda step: step.depth):
         groups.setdefault((step.subgraph, step.depth) if step.representations else step, []).append(step)
     fetches: list[Fetch] = []
     fetch_of: dict[Step, Fetch] = {}
     for group in groups.values():
-        needed = {fetch_of[earlier] for step in group for earlier in step.after}
-        implied = {earlier for fetch in needed for earlier in fetch.after}
+        needed = {fetch_of[dependency] for step in group for dependency in step.after}
+        implied = {dependency for fetch in needed for dependency in fetch.after}
         after = tuple(sorted(needed - implied, key=fetches.index))
-        fetch = _write(group, after, operation, Printer(supergraph, group[0].subgraph))
-        for earlier in after:
-            earlier.dependents.append(fetch)
+        fetch = _build_fetch_node(group, after, operation, Printer(supergraph, group[0].subgraph))
+        for dependency in after:
+            dependency.dependents.append(fetch)
         fetches.append(fetch)
         fetch_of |= dict.fromkeys(group, fetch)
     return tuple(fetches)
 
 
-def _write(
+def _build_fetch_node(
     steps: Sequence[Step], after: tuple[Fetch, ...], operation: OperationDefinitionNode, printer: Printer
 ) -> Fetch:
     first = steps[0]
-    definitions = {each.variable.name.value: each for each in operation.variable_definitions or ()}
+    definitions = {
+        definition.variable.name.value: definition for definition in operation.variable_definitions or ()
+    }
     root = None
     batches: list[Batch] = []
     if first.representations:
         targets: dict[str, list[Target]] = {}
         for step in steps:
-            targets.setdefault(printer.print(step.node), []).append(_target(step))
-        stem = "r"
-        while any(name.rstrip("0123456789") == stem for name in definitions):
-            stem += "_"
+            targets.setdefault(printer.print(step.node), []).append(_merge_target(step))
+        variable_prefix = "r"
+        while any(name.rstrip("0123456789") == variable_prefix for name in definitions):
+            variable_prefix += "_"
         fields = []
-        for number, (selection, alike) in enumerate(targets.items(), 1):
+        for number, (selection, batch_targets) in enumerate(targets.items(), 1):
             batch = Batch(
-                "_entities" if number == 1 else f"_entities{number}", f"{stem}{number}", tuple(alike)
+                "_entities" if number == 1 else f"_entities{number}",
+                f"{variable_prefix}{number}",
+                tuple(batch_targets),
             )
             alias = "" if number == 1 else f"{batch.alias}: "
             fields.append(f"{alias}_entities(representations: ${batch.variable}) {selection}")
             batches.append(batch)
         body = f"{{ {' '.join(fields)} }}"
     else:
-        root, body = _target(first), printer.print(first.node)
+        root, body = _merge_target(first), printer.print(first.node)
 
     variables = tuple(name for name in definitions if name in printer.variables)
     declared = [f"${batch.variable}: [_Any!]!" for batch in batches]
@@ -69,14 +76,14 @@ def _write(
     return Fetch(first.subgraph, type_, query, variables, root, tuple(batches), after)
 
 
-def _target(step: Step) -> Target:
+def _merge_target(step: Step) -> Target:
     fields = step.node.fields
     keys: dict[str | None, frozenset[str]] = {
-        guard: frozenset(fields.get(sent.typename, ()))
-        for guard, sent in step.representations.items()
-        if guard
+        type_condition: frozenset(fields.get(representation.typename, ()))
+        for type_condition, representation in step.representations.items()
+        if type_condition
     }
     if not keys:
-        everything = frozenset(key for each in fields.values() for key in each)
-        keys[None] = everything | {TYPENAME} if step.node.typename else everything
+        all_keys = frozenset(key for type_fields in fields.values() for key in type_fields)
+        keys[None] = all_keys | {TYPENAME} if step.node.typename else all_keys
     return Target(step.path, step.representations, keys)

@@ -20,34 +20,39 @@ from gateway.posting.connection import Connection, PostError, Reply
 __all__ = ["PostError", "Poster", "Reply"]
 
 IDLE_SECONDS = 15
-"""A connection that has rested longer may have been dropped on the way without a word."""
+"""A connection that has been idle for longer is not reused, because the network may have silently dropped it.
+"""
 _HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+: [^\0\r\n]*", re.ASCII)
 
 
 class Poster:
-    def __init__(self, url: str, max_reply_bytes: int) -> None:
-        self._given_url = url
-        self._limit = max_reply_bytes
+    """Sends POST requests to one URL, over a pool of keep-alive connections."""
+
+    def __init__(self, url: str, max_response_bytes: int) -> None:
+        self._raw_url = url
+        self._limit = max_response_bytes
         self._idle: deque[tuple[float, Connection]] = deque()
         self._closed = False
 
     async def post(self, headers: Mapping[str, str], body: bytes) -> Reply:
-        """Takes names in lower case, and never sends twice. Raises PostError or OSError."""
-        lines = [f"{name}: {value}" for name, value in {**self._usual_headers, **headers}.items()]
+        """Sends one request, and never retries. Header names must be lower case. Raises
+        HttpError or OSError.
+        """
+        lines = [f"{name}: {value}" for name, value in {**self._default_headers, **headers}.items()]
         if not all(map(_HEADER.fullmatch, lines)):
             raise PostError("a header to send has a bad name, or a line break")
         head = "\r\n".join((f"POST {self._url.raw_path_qs} HTTP/1.1", *lines, f"content-length: {len(body)}"))
-        connection = self._rested() or await self._connect()
+        connection = self._take_idle_connection() or await self._connect()
         try:
-            reply = await connection.ask(b"%b\r\n\r\n%b" % (head.encode(), body))
+            response = await connection.ask(b"%b\r\n\r\n%b" % (head.encode(), body))
         except BaseException:
-            # A late reply must not be taken for that of the next request.
+            # The connection is closed so that a late response is not mistaken for that of the next request.
             connection.transport.abort()
             raise
         self._idle.append((time.monotonic(), connection))
         if self._closed:
             self.close()
-        return reply
+        return response
 
     def close(self) -> None:
         self._closed = True
@@ -57,7 +62,7 @@ class Poster:
     @cached_property
     def _url(self) -> URL:
         try:
-            url = URL(self._given_url)
+            url = URL(self._raw_url)
         except ValueError as error:
             raise PostError(f"it is not a URL: {error}") from None
         if url.scheme not in ("http", "https") or not url.raw_host:
@@ -65,7 +70,7 @@ class Poster:
         return url
 
     @cached_property
-    def _usual_headers(self) -> dict[str, str]:
+    def _default_headers(self) -> dict[str, str]:
         url = self._url
         headers = {
             "host": str(url.host_port_subcomponent),
@@ -73,15 +78,15 @@ class Poster:
             "accept-encoding": "gzip",
         }
         if url.user or url.password:
-            pair = f"{url.user or ''}:{url.password or ''}"
-            headers["authorization"] = f"Basic {b64encode(pair.encode()).decode()}"
+            user_and_password = f"{url.user or ''}:{url.password or ''}"
+            headers["authorization"] = f"Basic {b64encode(user_and_password.encode()).decode()}"
         return headers
 
     @cached_property
     def _tls(self) -> ssl.SSLContext | None:
         return ssl.create_default_context() if self._url.scheme == "https" else None
 
-    def _rested(self) -> Connection | None:
+    def _take_idle_connection(self) -> Connection | None:
         too_old = time.monotonic() - IDLE_SECONDS
         while self._idle and self._idle[0][0] < too_old:
             self._idle.popleft()[1].transport.abort()

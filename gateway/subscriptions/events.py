@@ -22,62 +22,73 @@ RETRY_SECONDS = 0.25
 
 
 class Subscription(NamedTuple):
+    """What is needed to turn each event of one subscription into a response."""
+
     selection: Selection
     project: Projection
     root: Fetch | None
     values: Json
     account: Account
-    """Of the caller who began it. It is charged for each event, but never holds one back."""
+    """The cost account of the caller who subscribed. Each event is charged to it, but is never held back."""
 
 
 class Events:
     def __init__(self, supergraph: Supergraph, subgraphs: Mapping[str, Subgraph], limits: Limits) -> None:
         self._supergraph = supergraph
-        self._joins = {name: SharedJoins(each) for name, each in subgraphs.items()}
+        self._fetchers = {name: SharedJoins(each) for name, each in subgraphs.items()}
         self._limits = limits
-        self._retrying = asyncio.Lock()
+        self._retry_lock = asyncio.Lock()
 
-    async def answer(self, subscription: Subscription, event: Json | None, audience: Caller) -> Json:
-        """Over a limit, the event is sent with an error in place of its joined fields."""
+    async def answer(self, subscription: Subscription, event: Json | None, caller: Caller) -> Json:
+        """Fetches the event's fields from other subgraphs, and shapes the response.
+
+        If that exceeds a limit, the event is still sent, with an error in place of those fields.
+        """
         try:
-            return await self._when_there_is_room(subscription, event, audience, self._joins)
-        except OVER_LIMIT as stop:
-            error = error_of(stop, self._limits)
+            return await self._resolve_with_retry(subscription, event, caller, self._fetchers)
+        except OVER_LIMIT as limit_exception:
+            error = error_of(limit_exception, self._limits)
         try:
-            refusing = dict.fromkeys(self._joins, _Refusing(error))
-            return await self._when_there_is_room(subscription, event, audience, refusing)
+            failing_fetchers = dict.fromkeys(self._fetchers, _FailingFetcher(error))
+            return await self._resolve_with_retry(subscription, event, caller, failing_fetchers)
         except OVER_LIMIT:
             return {"data": None, "errors": [error]}
 
-    async def _when_there_is_room(
-        self, subscription: Subscription, event: Json | None, audience: Caller, joins: Mapping[str, Fetcher]
+    async def _resolve_with_retry(
+        self, subscription: Subscription, event: Json | None, caller: Caller, fetchers: Mapping[str, Fetcher]
     ) -> Json:
-        """A large event that finds the queue full waits here, where it holds no joined results."""
-        if answer := await self._attempt(subscription, event, audience, joins):
-            return answer
-        async with self._retrying:
+        """Retries while the scheduler's queue of large requests is full.
+
+        The event waits here, between attempts, so that it holds no fetched results in memory.
+        """
+        if response := await self._attempt(subscription, event, caller, fetchers):
+            return response
+        async with self._retry_lock:
             while True:
-                if answer := await self._attempt(subscription, event, audience, joins):
-                    return answer
+                if response := await self._attempt(subscription, event, caller, fetchers):
+                    return response
                 await asyncio.sleep(RETRY_SECONDS)
 
     async def _attempt(
-        self, subscription: Subscription, event: Json | None, audience: Caller, joins: Mapping[str, Fetcher]
+        self, subscription: Subscription, event: Json | None, caller: Caller, fetchers: Mapping[str, Fetcher]
     ) -> Json | None:
-        selection, project, root, values, account = subscription
+        """Returns the response, or None if the scheduler's queue is full."""
+        selection, shape, root, variables, account = subscription
         with Budget(self._limits.work, account.who) as budget:
-            run = Run(self._supergraph, joins, values, audience, budget)
+            execution = Run(self._supergraph, fetchers, variables, caller, budget)
             try:
                 if root and event is not None:
-                    await run.resume(root, copied(event))
-                return await answer_of(run, selection, project, self._limits.answer_bytes)
+                    await execution.resume(root, copied(event))
+                return await answer_of(execution, selection, shape, self._limits.answer_bytes)
             except BusyError:
                 return None
             finally:
                 account.charge_work(budget)
 
 
-class _Refusing:
+class _FailingFetcher:
+    """A fetcher that fails every fetch with the same error."""
+
     def __init__(self, error: Json) -> None:
         self._error = error
 

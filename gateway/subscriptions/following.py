@@ -16,53 +16,66 @@ logger = logging.getLogger(__name__)
 
 
 class UpstreamLostError(Exception):
-    """The subgraph is gone, and events may have been missed."""
+    """The subgraph became unavailable and the subscription cannot be resumed, so events may
+    have been missed.
+    """
 
     def __init__(self, error: Json) -> None:
         self.errors = [error]
 
 
 async def follow(
-    source: Source, traits: Traits, caller: Caller, after: str | None, begun: Callable[[str | None], None]
+    subscription: Source,
+    traits: Traits,
+    caller: Caller,
+    after: str | None,
+    on_start: Callable[[str | None], None],
 ) -> AsyncGenerator[tuple[Json, str | None], None]:
-    """Yields each answer with its cursor. `begun` is told the cursor from which no event will be missed."""
-    root = source.root
+    """Subscribes to the subgraph, and yields the response and the cursor of each event.
+
+    After an outage it subscribes again, if that is possible without missing an event. `on_start` is called
+    with the cursor after which no event will be missed.
+    """
+    root = subscription.root
     if root is None:
-        yield await source.answer(None, caller), None
+        yield await subscription.answer(None, caller), None
         return
-    subgraph = source.subgraphs[root.fetch.subgraph]
+    subgraph = subscription.subgraphs[root.fetch.subgraph]
     if after is None and root.resuming_query and traits.present_cursor:
-        after = await _present_cursor(subgraph, traits.present_cursor, caller)
-    has_begun, pause = False, FIRST_PAUSE
+        after = await _fetch_current_cursor(subgraph, traits.present_cursor, caller)
+    has_started, backoff = False, FIRST_PAUSE
 
     def listening() -> None:
-        nonlocal has_begun
-        has_begun = True
-        begun(after)
+        nonlocal has_started
+        has_started = True
+        on_start(after)
 
     while True:
         try:
-            events = subgraph.subscribe(*root.request(source.values, after), caller, listening)
+            events = subgraph.subscribe(*root.request(subscription.values, after), caller, listening)
             async with aclosing(events):
                 async for event in events:
                     if _is_outage(event):
                         raise SubgraphUnavailableError("a server behind it is down")
                     cursor = root.take_cursor(event)
-                    yield await source.answer(event, caller), cursor
-                    after, pause = cursor or after, FIRST_PAUSE
+                    yield await subscription.answer(event, caller), cursor
+                    after, backoff = cursor or after, FIRST_PAUSE
             return
         except SubgraphUnavailableError as error:
-            if after is None and not (has_begun and traits.latest_only):
+            if after is None and not (has_started and traits.latest_only):
                 raise UpstreamLostError(unavailable(root.fetch, error)) from None
-            begun(after)
-            if pause == FIRST_PAUSE:
+            on_start(after)
+            if backoff == FIRST_PAUSE:
                 logger.warning("a subscription will resume once %s is back: %s", root.fetch.subgraph, error)
-        await asyncio.sleep(pause)
-        pause = min(2 * pause, LONGEST_PAUSE)
+        await asyncio.sleep(backoff)
+        backoff = min(2 * backoff, LONGEST_PAUSE)
 
 
-async def _present_cursor(subgraph: Subgraph, query: str, caller: Caller) -> str | None:
-    """Without it, the subscription can be resumed only once it has had an event."""
+async def _fetch_current_cursor(subgraph: Subgraph, query: str, caller: Caller) -> str | None:
+    """Fetches the cursor of the current position, or returns None if that fails.
+
+    Without it, the subscription can be resumed only after its first event.
+    """
     try:
         value: Any = (await subgraph.fetch(query, {}, caller, mutation=False)).get("data")
     except SubgraphUnavailableError:

@@ -11,49 +11,53 @@ from gateway.subgraph import Caller, Json, Subgraph, SubgraphUnavailableError
 
 
 @dataclass(slots=True)
-class _Join:
+class _SharedFetch:
     budget: work.Budget | None
-    ended: asyncio.Event = field(default_factory=asyncio.Event)
-    answer: bytes | None = None
-    outage: str | None = None
+    done: asyncio.Event = field(default_factory=asyncio.Event)
+    response: bytes | None = None
+    failure_reason: str | None = None
 
 
 class SharedJoins:
-    """A fetch is shared only until it starts, so nobody gets an answer older than their event.
+    """Combines identical entity fetches that start in the same iteration of the event loop.
 
-    The first to ask runs it on their own budget. If they leave or are stopped, the others each fetch.
+    One event often reaches many subscriptions at once, and each then fetches the same entities. A fetch can
+    be joined only until it starts, so no subscriber gets a result that is older than its event.
+
+    The first caller runs the fetch on its own work budget. If it is cancelled or hits a limit, the others
+    each run their own fetch.
     """
 
     def __init__(self, subgraph: Subgraph) -> None:
         self._subgraph = subgraph
-        self._about_to_start: dict[Hashable, _Join] = {}
+        self._about_to_start: dict[Hashable, _SharedFetch] = {}
 
     async def fetch(self, query: str, variables: Json, caller: Caller, *, mutation: bool) -> Json:
         key = (query, msgspec.json.encode([variables, caller.headers]), caller.identity)
-        join = self._about_to_start.get(key)
-        if join is None:
-            return await self._lead(key, query, variables, caller)
-        await work.wait_for_other(join.budget, join.ended)
-        if join.outage is not None:
-            raise SubgraphUnavailableError(join.outage)
-        if join.answer is None:
+        shared = self._about_to_start.get(key)
+        if shared is None:
+            return await self._fetch_as_leader(key, query, variables, caller)
+        await work.wait_for_other(shared.budget, shared.done)
+        if shared.failure_reason is not None:
+            raise SubgraphUnavailableError(shared.failure_reason)
+        if shared.response is None:
             return await self._subgraph.fetch(query, variables, caller, mutation=False)
-        work.spend(work.of_json(join.answer))
-        # Each gets a copy, since an answer is changed in place.
-        return msgspec.json.decode(join.answer, type=Json)
+        work.spend(work.of_json(shared.response))
+        # Each caller gets its own copy, because the executor modifies responses in place.
+        return msgspec.json.decode(shared.response, type=Json)
 
-    async def _lead(self, key: Hashable, query: str, variables: Json, caller: Caller) -> Json:
-        join = self._about_to_start[key] = _Join(work.current())
+    async def _fetch_as_leader(self, key: Hashable, query: str, variables: Json, caller: Caller) -> Json:
+        shared = self._about_to_start[key] = _SharedFetch(work.current())
         try:
             try:
                 await asyncio.sleep(0)
             finally:
                 del self._about_to_start[key]
-            answer = await self._subgraph.fetch(query, variables, caller, mutation=False)
-            join.answer = msgspec.json.encode(answer)
-            return answer
+            response = await self._subgraph.fetch(query, variables, caller, mutation=False)
+            shared.response = msgspec.json.encode(response)
+            return response
         except SubgraphUnavailableError as error:
-            join.outage = str(error)
+            shared.failure_reason = str(error)
             raise
         finally:
-            join.ended.set()
+            shared.done.set()

@@ -1,4 +1,8 @@
-"""Ends what a caller holds open when their token expires, or it or their operation is revoked."""
+"""Ends a signed-in caller's subscriptions and WebSockets when the caller is no longer authorized.
+
+That happens when their token expires or is revoked, or when a partner's (a third-party API client's)
+persisted operation is revoked. Expiry uses a timer, and revocation is checked every second.
+"""
 
 import asyncio
 import logging
@@ -12,71 +16,72 @@ from gateway.errors import Code, RequestError
 from gateway.persisted import Documents
 
 CHECK_SECONDS = 1.0
-_CHECKS_AT_A_TIME = 200
+_CHECKS_PER_YIELD = 200
 
 logger = logging.getLogger(__name__)
 
-_End = Callable[[RequestError], None]
+_EndCallback = Callable[[RequestError], None]
 
 
 class TokenLapsedError(RequestError):
-    pass
+    """The caller's token expired or was revoked while a subscription or a WebSocket was open."""
 
 
 class Leases:
-    def __init__(self, fault_of: Callable[[str], Awaitable[str | None]], documents: Documents) -> None:
-        """`fault_of` says why a token is no longer good."""
-        self._fault_of = fault_of
+    def __init__(self, token_error: Callable[[str], Awaitable[str | None]], documents: Documents) -> None:
+        """`token_error` returns the reason why a token is no longer valid, or None if it still is."""
+        self._token_error = token_error
         self._documents = documents
-        self._held: dict[_End, tuple[Visit, GraphQLRequest | None]] = {}
-        self._checking: asyncio.Task[None] | None = None
+        self._active: dict[_EndCallback, tuple[Visit, GraphQLRequest | None]] = {}
+        self._check_task: asyncio.Task[None] | None = None
 
     @contextmanager
-    def holding(self, visit: Visit, request: GraphQLRequest | None, end: _End) -> Iterator[None]:
-        identity = visit.caller.identity
+    def holding(self, context: Visit, request: GraphQLRequest | None, end: _EndCallback) -> Iterator[None]:
+        """While the block runs, calls `end` with an error if the token or the operation becomes invalid."""
+        identity = context.caller.identity
         if identity is None:
             yield
             return
         timer = asyncio.get_running_loop().call_later(
             (identity.expires_at - clock.now()) / clock.SECOND,
-            lambda: end(_lapsed("The token has expired. Subscribe with a new one.")),
+            lambda: end(_token_invalidated("The token has expired. Subscribe with a new one.")),
         )
-        self._held[end] = (visit, request if identity.is_partner else None)
-        self._checking = self._checking or asyncio.create_task(self._keep_checking())
+        self._active[end] = (context, request if identity.is_partner else None)
+        self._check_task = self._check_task or asyncio.create_task(self._check_periodically())
         try:
             yield
         finally:
             timer.cancel()
-            del self._held[end]
-            if not self._held and self._checking:
-                self._checking.cancel()
-                self._checking = None
+            del self._active[end]
+            if not self._active and self._check_task:
+                self._check_task.cancel()
+                self._check_task = None
 
-    async def _keep_checking(self) -> None:
+    async def _check_periodically(self) -> None:
         while True:
             await asyncio.sleep(CHECK_SECONDS)
-            faults: dict[str, str | None] = {}
-            for number, (end, (visit, request)) in enumerate(list(self._held.items())):
-                if number % _CHECKS_AT_A_TIME == 0:
+            token_errors: dict[str, str | None] = {}
+            for number, (end, (context, request)) in enumerate(list(self._active.items())):
+                if number % _CHECKS_PER_YIELD == 0:
                     await asyncio.sleep(0)
                 try:
-                    await self._check(visit, request, faults)
+                    await self._check(context, request, token_errors)
                 except RequestError as error:
                     end(error)
                 except Exception:
                     logger.exception("a subscriber's token could not be checked")
 
     async def _check(
-        self, visit: Visit, request: GraphQLRequest | None, faults: dict[str, str | None]
+        self, context: Visit, request: GraphQLRequest | None, token_errors: dict[str, str | None]
     ) -> None:
-        if visit.token is not None:
-            if visit.token not in faults:
-                faults[visit.token] = await self._fault_of(visit.token)
-            if fault := faults[visit.token]:
-                raise _lapsed(fault)
+        if context.token is not None:
+            if context.token not in token_errors:
+                token_errors[context.token] = await self._token_error(context.token)
+            if reason := token_errors[context.token]:
+                raise _token_invalidated(reason)
         if request is not None:
-            await self._documents.text_of(request, visit.caller.identity)
+            await self._documents.text_of(request, context.caller.identity)
 
 
-def _lapsed(message: str) -> TokenLapsedError:
+def _token_invalidated(message: str) -> TokenLapsedError:
     return TokenLapsedError.of(Code.UNAUTHENTICATED, message)

@@ -1,4 +1,4 @@
-"""Counts what callers hold open in this process."""
+"""Limits how many connections or subscriptions are open in this process, for each caller and in total."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -11,38 +11,52 @@ from gateway.errors import Code, RequestError
 
 
 class Quota:
-    def __init__(self, things: str, each: int | None, in_all: int) -> None:
-        self._things = things
-        self._each = each
-        self._in_all = in_all
-        self.most_for_one = each or in_all
-        self._held: Counter[str] = Counter()
+    def __init__(self, resource: str, per_caller: int | None, max_total: int) -> None:
+        self._resource = resource
+        self._per_caller = per_caller
+        self._max_total = max_total
+        self.most_for_one = per_caller or max_total
+        self._open: Counter[str] = Counter()
         self._total = 0
 
     @classmethod
-    def of(cls, things: str, settings: Settings) -> Self:
-        """With rate limits off, one address may be a whole proxy, so it has no limit unless one is set."""
-        each = f"max_{things}_per_caller"
-        is_limited = each in settings.model_fields_set or bool(parse_rate(settings.rate_limit_anonymous))
+    def of(cls, resource: str, settings: Settings) -> Self:
+        """Reads the limits for `resource`, which is "connections" or "subscriptions".
+
+        If the anonymous rate limit is off, one address may be a proxy for many clients. The per-caller limit
+        then applies only if it was set explicitly.
+        """
+        per_caller_setting = f"max_{resource}_per_caller"
+        is_limited = per_caller_setting in settings.model_fields_set or bool(
+            parse_rate(settings.rate_limit_anonymous)
+        )
         return cls(
-            things, getattr(settings, each) if is_limited else None, getattr(settings, f"max_{things}")
+            resource,
+            getattr(settings, per_caller_setting) if is_limited else None,
+            getattr(settings, f"max_{resource}"),
         )
 
     @contextmanager
     def holding(self, caller: str) -> Iterator[None]:
-        things, setting = self._things, f"BAROGRAPH_MAX_{self._things.upper()}"
-        if self._each is not None and self._held[caller] >= self._each:
-            message = f"You have {self._each:,} {things} open, the limit ({setting}_PER_CALLER). Close one."
+        """Counts one open resource while the block runs. Raises RequestError if a limit has been reached."""
+        resource, setting = self._resource, f"BAROGRAPH_MAX_{self._resource.upper()}"
+        if self._per_caller is not None and self._open[caller] >= self._per_caller:
+            message = (
+                f"You have {self._per_caller:,} {resource} open, which is the limit ({setting}_PER_CALLER). "
+                "Close one."
+            )
             raise RequestError.of(Code.LIMIT_EXCEEDED, message)
-        if self._total >= self._in_all:
-            message = f"This server has {self._in_all:,} {things} open, its limit ({setting}). Try later."
+        if self._total >= self._max_total:
+            message = (
+                f"This server has {self._max_total:,} {resource} open, its limit ({setting}). Try later."
+            )
             raise RequestError.of(Code.LIMIT_EXCEEDED, message)
-        self._held[caller] += 1
+        self._open[caller] += 1
         self._total += 1
         try:
             yield
         finally:
             self._total -= 1
-            self._held[caller] -= 1
-            if not self._held[caller]:
-                del self._held[caller]
+            self._open[caller] -= 1
+            if not self._open[caller]:
+                del self._open[caller]

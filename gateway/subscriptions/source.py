@@ -13,41 +13,47 @@ from gateway.subscriptions.root_fetch import RootFetch
 class Source:
     operation: Operation
     values: Json
+    """The coerced variable values."""
     plan: Plan
     root: RootFetch | None
-    """None if the caller may not have the root field."""
+    """None if the caller is not authorized for the root field."""
     subgraphs: Mapping[str, Subgraph]
     answer: Callable[[Json | None, Caller], Awaitable[Json]]
-    """Joins a subgraph's event with its entities, and shapes it for the client."""
+    """Fetches an event's entity fields from other subgraphs, and shapes the client's response."""
 
 
 @dataclass(frozen=True, slots=True)
 class Traits:
-    """What a supergraph does not say of a root field."""
+    """Properties of a subscription root field that a supergraph cannot express."""
 
     latest_only: bool = False
-    """It begins with the present state, and each event replaces the one before."""
+    """Whether the stream starts with the current state, and each event supersedes the previous one."""
     is_public: Callable[[Json], bool] = lambda _: False
-    """Whether, with these arguments, every caller gets the same events."""
+    """Given the field's arguments, returns whether every caller receives the same events."""
     present_cursor: str | None = None
-    """A query to the field's subgraph, whose one value is the cursor that means now."""
+    """A query to the field's subgraph, whose only value is the cursor of the current position."""
 
 
 @dataclass(frozen=True, slots=True)
 class Catalog:
+    """What the application tells the gateway about its subscription fields and subgraphs."""
+
     fields: Mapping[str, Traits] = field(default_factory=dict)
     impersonal_subgraphs: Set[str] = frozenset()
-    """Those whose unprotected fields are the same for every caller."""
+    """The subgraphs whose unprotected fields have the same value for every caller."""
 
-    def traits_of(self, source: Source) -> Traits:
-        return self.fields.get(source.root.name if source.root else "", Traits())
+    def traits_of(self, subscription: Source) -> Traits:
+        return self.fields.get(subscription.root.name if subscription.root else "", Traits())
 
-    def audience(self, source: Source, caller: Caller) -> Caller:
-        """As whom the upstream runs. One that several callers share is never told who any of them is."""
+    def audience(self, subscription: Source, caller: Caller) -> Caller:
+        """Returns the caller that the subgraph sees.
+
+        A public subscription runs without an identity, so that different callers can share it.
+        """
         is_public = (
-            source.root is not None
-            and not source.plan.requirements
-            and all(fetch.subgraph in self.impersonal_subgraphs for fetch in source.plan.stages[0])
-            and self.traits_of(source).is_public(source.root.arguments(source.values))
+            subscription.root is not None
+            and not subscription.plan.requirements
+            and all(fetch.subgraph in self.impersonal_subgraphs for fetch in subscription.plan.stages[0])
+            and self.traits_of(subscription).is_public(subscription.root.arguments(subscription.values))
         )
         return Caller(caller.headers) if is_public else caller

@@ -1,4 +1,8 @@
-"""One client's place in an upstream: the events that wait for it, and how it ends."""
+"""The queue of events that wait to be sent to one subscribed client.
+
+An upstream (a subscription to a subgraph, which several clients can share) fills the queue, and the client's
+transport iterates over it.
+"""
 
 import asyncio
 from collections import deque
@@ -9,7 +13,7 @@ from core import sse
 
 
 class Event:
-    """Encoded once, for all its subscribers."""
+    """A response that is encoded once, and shared by all the subscribers that receive it."""
 
     def __init__(self, payload: bytes, cursor: str | None) -> None:
         self.payload = payload
@@ -25,41 +29,45 @@ class Event:
 
 
 class TooSlowError(Exception):
-    """The client has fallen so far behind that it must connect again, and resume."""
+    """The client's backlog has exceeded its limit. The client must reconnect and resume from its cursor."""
 
 
 class Subscriber:
-    __slots__ = ("_bytes", "_caught_up", "_ending", "_max_bytes", "_waiting", "_woken", "after")
+    __slots__ = ("_bytes", "_caught_up", "_ending", "_max_bytes", "_queue", "_wakeup", "after")
 
     def __init__(self, caught_up: asyncio.Event, max_bytes: int) -> None:
         self.after: str | None = None
-        """The cursor just before its first event, once the upstream has begun."""
+        """The cursor just before this subscriber's first event. It is set once the upstream has started."""
         self._caught_up = caught_up
         self._max_bytes = max_bytes
-        self._waiting: deque[Event] = deque()
+        self._queue: deque[Event] = deque()
         self._bytes = 0
         self._ending: type[StopAsyncIteration] | Exception | None = None
-        self._woken: asyncio.Future[None] | None = None
+        self._wakeup: asyncio.Future[None] | None = None
 
     def offer(self, event: Event, *, replaces: bool = False) -> None:
+        """Queues an event, or aborts if the backlog is too large. With `replaces`, older events are
+        discarded.
+        """
         if self._ending:
             return
         if replaces:
-            self._forget()
+            self._clear_queue()
         elif self._bytes > self._max_bytes:
             self.cut_off(TooSlowError())
             return
-        self._waiting.append(event)
+        self._queue.append(event)
         self._bytes += len(event.payload)
         self._wake()
 
     def finish(self, error: Exception | None) -> None:
-        """Ends it after the events that wait."""
+        """Ends the stream after the queued events have been delivered."""
         self._ending = self._ending or error or StopAsyncIteration
         self._wake()
 
     def cut_off(self, error: Exception) -> None:
-        self._forget()
+        """Ends the stream at once, and discards the queued events."""
+        self._clear_queue()
         self._ending = error
         self._wake()
 
@@ -67,20 +75,20 @@ class Subscriber:
         return self
 
     async def __anext__(self) -> Event:
-        while not self._waiting:
+        while not self._queue:
             if self._ending:
                 raise self._ending
             self._caught_up.set()
-            self._woken = asyncio.Future()
-            await self._woken
-        event = self._waiting.popleft()
+            self._wakeup = asyncio.Future()
+            await self._wakeup
+        event = self._queue.popleft()
         self._bytes -= len(event.payload)
         return event
 
-    def _forget(self) -> None:
-        self._waiting.clear()
+    def _clear_queue(self) -> None:
+        self._queue.clear()
         self._bytes = 0
 
     def _wake(self) -> None:
-        if self._woken and not self._woken.done():
-            self._woken.set_result(None)
+        if self._wakeup and not self._wakeup.done():
+            self._wakeup.set_result(None)

@@ -1,4 +1,4 @@
-"""A composed supergraph: the schema that clients see, and which subgraph can answer what."""
+"""A parsed supergraph: the API schema that clients see, and which subgraphs can resolve each field."""
 
 import random
 import re
@@ -19,26 +19,31 @@ from gateway.supergraph.joins import Joins
 @dataclass(frozen=True)
 class Supergraph:
     schema: GraphQLSchema
-    """Everything, with what is `@inaccessible`."""
+    """The full schema, including `@inaccessible` elements."""
     api_schema: GraphQLSchema
     joins: Joins
     internals: re.Pattern[str]
-    """Matches what a subgraph's error must not tell a client."""
+    """Matches the names and addresses that a subgraph's error must not reveal to a client."""
     rollouts: tuple[tuple[float, Joins], ...]
-    """For each `@override(label: "percent(N)")`, least first: N, and the joins when it holds."""
+    """For each progressive `@override(label: "percent(N)")` in ascending order: N, and the joins that apply
+    when that override is active.
+    """
     requirements: Mapping[Coordinate, Requirements]
-    """What each protected field asks of a caller."""
+    """The authorization requirements of each protected field."""
 
     @property
     def subgraph_urls(self) -> dict[str, str]:
         return self.joins.urls
 
     def draw(self) -> Self:
-        """The supergraph as one request sees it. One draw decides all overrides, so that plans stay few."""
+        """Returns the supergraph for one request, with each progressive `@override` randomly active or not.
+
+        One random number decides all the overrides, which keeps the number of distinct query plans small.
+        """
         if self.rollouts:
-            drawn = random.random() * 100
+            sample = random.random() * 100
             for percent, joins in self.rollouts:
-                if drawn < percent:
+                if sample < percent:
                     return replace(self, joins=joins)
         return self
 
@@ -49,19 +54,23 @@ class Supergraph:
             features = read_features(document)
             schema = build_ast_schema(document)
             joins = Joins(schema, features["join"])
-            partial = sorted(joins.percents - {0, 100})
-            rollouts = tuple((percent, Joins(schema, features["join"], percent)) for percent in partial)
+            partial_percents = sorted(joins.percents - {0, 100})
+            rollouts = tuple(
+                (percent, Joins(schema, features["join"], percent)) for percent in partial_percents
+            )
             api_schema = build_api_schema(document, features)
             if errors := validate_schema(api_schema):
                 raise errors[0]
         # graphql-core reports invalid SDL as a TypeError.
         except (GraphQLError, TypeError) as error:
-            raise BadInputError(f"the supergraph is not valid: {_cause(error)}; compose it again") from error
+            raise BadInputError(
+                f"the supergraph is not valid: {_describe_error(error)}; compose it again"
+            ) from error
         internals = find_internals(schema, api_schema, joins.urls.values())
         return cls(schema, api_schema, joins, internals, rollouts, read_requirements(schema, features, joins))
 
 
-def _cause(error: Exception) -> str:
+def _describe_error(error: Exception) -> str:
     if isinstance(error, GraphQLError) and error.locations:
         return f"line {error.locations[0].line}: {error.message.rstrip('.')}"
     return str(error).splitlines()[0].rstrip(".")

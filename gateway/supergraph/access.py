@@ -1,4 +1,6 @@
-"""What `@authenticated` and `@requiresScopes` ask of a caller, for each field."""
+"""Computes each field's authorization requirements from the supergraph's `@authenticated` and
+`@requiresScopes` directives.
+"""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -19,11 +21,11 @@ from gateway.supergraph.features import applications
 from gateway.supergraph.joins import Joins
 
 Requirement = frozenset[frozenset[str]]
-"""A known caller with all the scopes of any one of these sets."""
+"""Alternative sets of scopes. The caller must be authenticated, and have every scope in one of the sets."""
 Requirements = frozenset[Requirement]
-"""Each must be met."""
+"""Several requirements, all of which must be met."""
 Coordinate = tuple[str, str]
-"""A type and its field."""
+"""A type name and a field name."""
 
 SIGNED_IN: Requirement = frozenset({frozenset()})
 
@@ -35,23 +37,24 @@ def meets(identity: Identity | None, requirement: Requirement) -> bool:
 def read_requirements(
     schema: GraphQLSchema, features: Mapping[str, str], joins: Joins
 ) -> dict[Coordinate, Requirements]:
-    """Of the protected fields alone."""
-    reader = _Reader(schema, features, joins)
+    """Returns the requirements of each protected field. Unprotected fields are omitted."""
+    reader = _RequirementReader(schema, features, joins)
     fields = [(owner, name) for owner, name in joins.sources if not name.startswith("__")]
-    found = {field: reader.declared(*field) for field in fields}
+    by_field = {field: reader.declared(*field) for field in fields}
     inputs = {field: set(reader.inputs(*field)) for field in fields}
-    # A value worked out from a protected one would give it away, however long the chain of `@requires`.
+    # A field inherits the requirements of the fields that it `@requires`, transitively, because a value
+    # computed from a protected value could reveal it.
     while grown := {
-        field: found[field] | found[needed]
+        field: by_field[field] | by_field[needed]
         for field in fields
         for needed in inputs[field]
-        if needed in found and not found[needed] <= found[field]
+        if needed in by_field and not by_field[needed] <= by_field[field]
     }:
-        found |= grown
-    return {field: requirements for field, requirements in found.items() if requirements}
+        by_field |= grown
+    return {field: requirements for field, requirements in by_field.items() if requirements}
 
 
-class _Reader:
+class _RequirementReader:
     def __init__(self, schema: GraphQLSchema, features: Mapping[str, str], joins: Joins) -> None:
         self._schema = schema
         self._types: Mapping[str, Any] = schema.type_map
@@ -60,58 +63,84 @@ class _Reader:
         self._joins = joins
 
     def declared(self, owner: str, name: str) -> Requirements:
-        """Those of the field, of its type, of the type that it returns, and of its interfaces."""
+        """Returns the requirements declared on a field, its parent type, its return type and
+        its interfaces.
+        """
         type_ = self._types[owner]
-        found = self._on_field(type_, name) | self._on(get_named_type(type_.fields[name].type))
+        requirements = self._declared_on_field(type_, name) | self._declared_on(
+            get_named_type(type_.fields[name].type)
+        )
         for interface in type_.interfaces:
             if name in interface.fields:
-                found |= self._handed_down(interface, type_, name)
-        return frozenset(found)
+                requirements |= self._inherited(interface, type_, name)
+        return frozenset(requirements)
 
     def inputs(self, owner: str, name: str) -> Iterator[Coordinate]:
-        """The fields that its `@requires` names."""
+        """Yields the fields that this field's `@requires` selects."""
         for source in self._joins.sources[owner, name]:
             if source.requires:
-                yield from self._selected(owner, self._joins.field_sets.parse(source.owner, source.requires))
+                yield from self._selected_fields(
+                    owner, self._joins.field_sets.parse(source.owner, source.requires)
+                )
 
-    def _handed_down(
+    def _inherited(
         self, interface: GraphQLInterfaceType, type_: GraphQLObjectType, name: str
     ) -> set[Requirement]:
-        """Newer composers mark an interface with all that its implementations require, which must not
-        spread from one of them to the others. A kind of mark that none of them has is the author's own."""
-        marks = self._on_field(interface, name)
-        if not marks or any(each.owner == interface.name for each in self._joins.sources[type_.name, name]):
-            return marks
-        members = self._schema.get_possible_types(interface)
-        theirs = {mark == SIGNED_IN for member in members for mark in self._on_field(member, name)}
-        return {mark for mark in marks if (mark == SIGNED_IN) not in theirs}
+        """Returns the requirements that an implementation's field inherits from an interface.
 
-    def _selected(self, owner: str, within: SelectionSetNode) -> Iterator[Coordinate]:
+        Newer composers copy the requirements of all implementations onto the interface, and those must not
+        spread from one implementation to another. So a directive is inherited only if no implementation uses
+        the same directive, which shows that the schema's author put it on the interface. A field that is
+        resolved through an `@interfaceObject` inherits all of them.
+        """
+        on_interface = self._declared_on_field(interface, name)
+        if not on_interface or any(
+            source.owner == interface.name for source in self._joins.sources[type_.name, name]
+        ):
+            return on_interface
+        members = self._schema.get_possible_types(interface)
+        kinds_on_implementations = {
+            requirement == SIGNED_IN
+            for member in members
+            for requirement in self._declared_on_field(member, name)
+        }
+        return {
+            requirement
+            for requirement in on_interface
+            if (requirement == SIGNED_IN) not in kinds_on_implementations
+        }
+
+    def _selected_fields(self, owner: str, selection_set: SelectionSetNode) -> Iterator[Coordinate]:
         type_ = self._types[owner]
         members = self._schema.get_possible_types(type_) if is_abstract_type(type_) else ()
-        for node in within.selections:
+        for node in selection_set.selections:
             if isinstance(node, InlineFragmentNode):
-                on = node.type_condition.name.value if node.type_condition else owner
-                yield from self._selected(on, node.selection_set)
+                type_condition = node.type_condition.name.value if node.type_condition else owner
+                yield from self._selected_fields(type_condition, node.selection_set)
             elif isinstance(node, FieldNode):
                 name = node.name.value
-                yield from ((each.name, name) for each in (type_, *members))
+                yield from ((parent.name, name) for parent in (type_, *members))
                 if node.selection_set:
                     returned = get_named_type(type_.fields[name].type)
-                    yield from self._selected(returned.name, node.selection_set)
+                    yield from self._selected_fields(returned.name, node.selection_set)
 
-    def _on_field(self, type_: GraphQLObjectType | GraphQLInterfaceType, name: str) -> set[Requirement]:
-        return self._on(type_) | self._on(type_.fields[name])
+    def _declared_on_field(
+        self, type_: GraphQLObjectType | GraphQLInterfaceType, name: str
+    ) -> set[Requirement]:
+        return self._declared_on(type_) | self._declared_on(type_.fields[name])
 
-    def _on(self, element: Any) -> set[Requirement]:
+    def _declared_on(self, element: Any) -> set[Requirement]:
         nodes = [element.ast_node, *getattr(element, "extension_ast_nodes", ())]
         directives = [directive for node in nodes if node for directive in node.directives or ()]
-        found = {SIGNED_IN for _ in applications(directives, self._authenticated)}
-        for use in applications(directives, self._requires_scopes):
-            found.add(frozenset(frozenset(_listed(each)) for each in _listed(use["scopes"])) or SIGNED_IN)
-        return found
+        requirements = {SIGNED_IN for _ in applications(directives, self._authenticated)}
+        for arguments in applications(directives, self._requires_scopes):
+            requirements.add(
+                frozenset(frozenset(_as_list(scopes)) for scopes in _as_list(arguments["scopes"]))
+                or SIGNED_IN
+            )
+        return requirements
 
 
-def _listed(value: Any) -> list[Any]:
-    """GraphQL lets one value stand for a list of it."""
+def _as_list(value: Any) -> list[Any]:
+    """Applies GraphQL's input coercion, in which a single value stands for a list of one item."""
     return value if isinstance(value, list) else [value]

@@ -18,10 +18,12 @@ from graphql import (
 
 
 def build_api_schema(document: DocumentNode, features: Mapping[str, str]) -> GraphQLSchema:
-    return build_ast_schema(visit(document, _Hide(document, features)), assume_valid_sdl=True)
+    return build_ast_schema(visit(document, _HiddenElementRemover(document, features)), assume_valid_sdl=True)
 
 
-class _Hide(Visitor):
+class _HiddenElementRemover(Visitor):
+    """Removes the definitions of linked specifications, and every `@inaccessible` element."""
+
     def __init__(self, document: DocumentNode, features: Mapping[str, str]) -> None:
         super().__init__()
         self._features = set(features.values())
@@ -44,4 +46,7 @@ class _Hide(Visitor):
             feature, separator, _ = node.name.value.partition("__")
             if feature in self._features and (separator or isinstance(node, DirectiveDefinitionNode)):
                 return True
-        return any(each.name.value == self._inaccessible for each in getattr(node, "directives", None) or ())
+        return any(
+            directive.name.value == self._inaccessible
+            for directive in getattr(node, "directives", None) or ()
+        )

@@ -14,10 +14,12 @@ from graphql import (
 
 from core.errors import BadInputError
 
-_RULES = (FieldsOnCorrectTypeRule, KnownTypeNamesRule, ScalarLeafsRule)
+_FIELD_SET_RULES = (FieldsOnCorrectTypeRule, KnownTypeNamesRule, ScalarLeafsRule)
 
 
 class FieldSets:
+    """Parses, validates and caches the field sets of `@key`, `@requires` and `@provides`."""
+
     def __init__(self, schema: GraphQLSchema) -> None:
         self._schema = schema
         self._parsed: dict[tuple[str, str], SelectionSetNode] = {}
@@ -25,7 +27,7 @@ class FieldSets:
     def parse(self, type_name: str, text: str) -> SelectionSetNode:
         if (type_name, text) not in self._parsed:
             document = parse(f"fragment F on {type_name} {{{text}\n}}", no_location=True)
-            if errors := validate(self._schema, document, _RULES):
+            if errors := validate(self._schema, document, _FIELD_SET_RULES):
                 raise BadInputError(f"the supergraph's field set {text!r} is not valid: {errors[0].message}")
             fragment = document.definitions[0]
             assert isinstance(fragment, FragmentDefinitionNode)
@@ -33,7 +35,9 @@ class FieldSets:
         return self._parsed[type_name, text]
 
     def names(self, type_name: str, text: str) -> set[str]:
-        """The fields at its top level."""
+        """Returns the names of the field set's top-level fields."""
         return {
-            each.name.value for each in self.parse(type_name, text).selections if isinstance(each, FieldNode)
+            selection.name.value
+            for selection in self.parse(type_name, text).selections
+            if isinstance(selection, FieldNode)
         }

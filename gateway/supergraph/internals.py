@@ -6,16 +6,20 @@ from urllib.parse import urlsplit
 
 from graphql import GraphQLEnumType, GraphQLSchema
 
-_PROTOCOL = ("_entities", "_Entity", "_Any")
+_FEDERATION_NAMES = ("_entities", "_Entity", "_Any")
 _QUOTE = "['\"`]"
 
 
 def find_internals(schema: GraphQLSchema, api_schema: GraphQLSchema, urls: Iterable[str]) -> re.Pattern[str]:
-    """Matches what is `@inaccessible`, the subgraphs' addresses, and the names of Federation's protocol."""
+    """Returns a pattern for what a subgraph's error must not reveal to a client.
+
+    It matches `@inaccessible` names, the subgraphs' addresses, and the names in Federation's entity protocol.
+    """
     hosts = [urlsplit(url).netloc.rpartition("@")[2] for url in urls]
-    # A bare host, such as `products`, is also an ordinary word.
+    # A host without a dot or a port, such as `products`, could be an ordinary word, so it matches only after
+    # `//`.
     addresses = [host if "." in host or ":" in host else f"//{host}" for host in hosts if host]
-    names = "|".join([*_PROTOCOL, *_hidden_names(schema, api_schema)])
+    names = "|".join([*_FEDERATION_NAMES, *_hidden_names(schema, api_schema)])
     return re.compile("|".join([rf"(?<!\w)(?:{names})(?!\w)", *map(re.escape, addresses)]))
 
 

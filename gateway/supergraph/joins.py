@@ -21,7 +21,8 @@ from gateway.supergraph.features import applications
 from gateway.supergraph.field_sets import FieldSets
 
 INTROSPECTION = "(introspection)"
-"""The gateway itself, which the planner treats as the subgraph that owns `__schema` and `__type`."""
+"""The name of a pseudo-subgraph that owns `__schema` and `__type`. The gateway resolves its fetches itself.
+"""
 
 META_FIELDS = {"__schema": SchemaMetaFieldDef, "__type": TypeMetaFieldDef}
 _PERCENT = re.compile(r"percent\((100|\d{1,2}(?:\.\d{1,8})?)\)")
@@ -33,10 +34,10 @@ class Source:
 
     subgraph: str
     owner: str
-    """The parent type as the subgraph knows it: the interface, for an `@interfaceObject`."""
+    """The parent type's name in that subgraph. For an `@interfaceObject`, this is the interface."""
     type: str
     external: bool = False
-    """The subgraph answers it only where a `@provides` says so."""
+    """Whether the subgraph can resolve the field only where a `@provides` includes it."""
     requires: str | None = None
     provides: str | None = None
 
@@ -47,7 +48,7 @@ class Source:
 
 @dataclass(frozen=True, slots=True)
 class Key:
-    """A way into a subgraph, through `_entities`."""
+    """A resolvable `@key`, by which a subgraph can look up an entity through `_entities`."""
 
     subgraph: str
     owner: str
@@ -55,27 +56,31 @@ class Key:
 
 
 class Joins:
+    """An index of the `@join__*` directives, for the query planner."""
+
     def __init__(self, schema: GraphQLSchema, prefix: str, rollout: float = 100) -> None:
-        """An `@override(label: "percent(N)")` holds if N is at least `rollout`."""
+        """A progressive `@override(label: "percent(N)")` is treated as active if N is at least `rollout`."""
         self.percents: set[float] = set()
-        """Each such N."""
+        """The N of every progressive override."""
         self.urls: dict[str, str] = {}
         self.sources: dict[tuple[str, str], list[Source]] = {}
-        """By type and field."""
+        """The subgraphs' definitions of each field, by type name and field name."""
         self.keys: dict[str, list[Key]] = {}
         """The resolvable keys, by type."""
         self.members: dict[tuple[str, str], list[str]] = {}
-        """The object types that a composite type can be, by subgraph and type."""
+        """The possible object types of each composite type, by subgraph and type name."""
         self.interface_objects: dict[str, set[str]] = {}
-        """The subgraphs that see an interface as an object type."""
+        """For each interface, the subgraphs that declare it as an `@interfaceObject`."""
         self.field_sets = FieldSets(schema)
 
         self._prefix = prefix
         self._rollout = rollout
-        self._names: dict[str, str] = {}
+        self._subgraph_names: dict[str, str] = {}
         self._read_subgraphs(schema)
         types = schema.type_map.values()
-        with_fields = [each for each in types if isinstance(each, GraphQLObjectType | GraphQLInterfaceType)]
+        with_fields = [
+            type_ for type_ in types if isinstance(type_, GraphQLObjectType | GraphQLInterfaceType)
+        ]
         for type_ in with_fields:
             self._read_type(type_)
         for union in types:
@@ -94,15 +99,19 @@ class Joins:
     def is_interface_object(self, subgraph: str, type_name: str) -> bool:
         return subgraph in self.interface_objects.get(type_name, ())
 
-    def _uses(self, element: Any, directive: str) -> list[dict[str, Any]]:
-        """Each use of a join directive that names a subgraph, with that subgraph's real name."""
+    def _join_directives(self, element: Any, directive: str) -> list[dict[str, Any]]:
+        """Returns the arguments of each join directive that has a `graph`, with `graph` as the subgraph's
+        name.
+        """
         directives = element.ast_node.directives if element.ast_node else ()
-        uses = [use for use in applications(directives, f"{self._prefix}__{directive}") if use.get("graph")]
-        for use in uses:
-            if use["graph"] not in self._names:
+        directive_uses = [
+            use for use in applications(directives, f"{self._prefix}__{directive}") if use.get("graph")
+        ]
+        for use in directive_uses:
+            if use["graph"] not in self._subgraph_names:
                 raise BadInputError(f"the supergraph uses a subgraph {use['graph']} that it does not list")
-            use["graph"] = self._names[use["graph"]]
-        return uses
+            use["graph"] = self._subgraph_names[use["graph"]]
+        return directive_uses
 
     def _read_subgraphs(self, schema: GraphQLSchema) -> None:
         graphs = schema.get_type(f"{self._prefix}__Graph")
@@ -111,12 +120,12 @@ class Joins:
         for constant, value in graphs.values.items():
             directives = value.ast_node.directives if value.ast_node else ()
             for graph in applications(directives, f"{self._prefix}__graph"):
-                self._names[constant] = graph["name"]
+                self._subgraph_names[constant] = graph["name"]
                 self.urls[graph["name"]] = graph["url"]
 
     def _read_type(self, type_: GraphQLObjectType | GraphQLInterfaceType) -> None:
         name = type_.name
-        joins = [{"graph": INTROSPECTION}] if name.startswith("__") else self._uses(type_, "type")
+        joins = [{"graph": INTROSPECTION}] if name.startswith("__") else self._join_directives(type_, "type")
         subgraphs = list(dict.fromkeys(join["graph"] for join in joins))
         for join in joins:
             if join.get("isInterfaceObject"):
@@ -126,14 +135,14 @@ class Joins:
                 self.keys.setdefault(name, []).append(Key(join["graph"], name, join["key"]))
         if isinstance(type_, GraphQLObjectType):
             self.members |= {(subgraph, name): [name] for subgraph in subgraphs}
-            for use in self._uses(type_, "implements"):
+            for use in self._join_directives(type_, "implements"):
                 self.members.setdefault((use["graph"], use["interface"]), []).append(name)
         for field_name, field in type_.fields.items():
-            uses = self._uses(field, "field")
-            if not uses and not self._is_inherited(field):
-                uses = [{"graph": subgraph} for subgraph in subgraphs]
+            directive_uses = self._join_directives(field, "field")
+            if not directive_uses and not self._is_inherited(field):
+                directive_uses = [{"graph": subgraph} for subgraph in subgraphs]
             self.sources[name, field_name] = [
-                self._source(name, field_name, field, use, joins) for use in uses
+                self._source(name, field_name, field, use, joins) for use in directive_uses
             ]
 
     def _is_inherited(self, field: GraphQLField) -> bool:
@@ -147,7 +156,8 @@ class Joins:
         if use.get("contextArguments"):
             raise _unsupported(f"{owner}.{name}", "@fromContext")
         overridden = self._is_overridden(f"{owner}.{name}", use)
-        # A subgraph still knows its own key when it extends the type, or when the field was overridden.
+        # A subgraph can still resolve its own key fields when it extends the type, or when the field is
+        # overridden.
         in_own_key = any(
             name in self.field_sets.names(owner, join["key"])
             for join in joins
@@ -175,21 +185,24 @@ class Joins:
         if not percent:
             raise _unsupported(field, f'@override(label: "{label}")')
         self.percents.add(float(percent[1]))
-        # Both subgraphs carry the label. The one that takes the field over also names the other.
+        # Both subgraphs have the label, but only the overriding one also has the `override` argument.
         return (float(percent[1]) >= self._rollout) != bool(use.get("override"))
 
     def _read_union(self, union: GraphQLUnionType) -> None:
         listed = defaultdict(list)
-        for use in self._uses(union, "unionMember"):
+        for use in self._join_directives(union, "unionMember"):
             listed[use["graph"]].append(use["member"])
-        for join in self._uses(union, "type"):
+        for join in self._join_directives(union, "type"):
             # Before version 0.3 of the join specification, members were not listed by subgraph.
             known = [member.name for member in union.types if (join["graph"], member.name) in self.members]
             self.members[join["graph"], union.name] = listed[join["graph"]] or known
 
     def _restrict_interface(self, interface: GraphQLInterfaceType) -> None:
-        """A subgraph answers an interface's field only if it does so for each of its implementations."""
-        # What an `@interfaceObject` requires is external to it, though not every composer says so.
+        """Marks an interface's field as external in a subgraph that cannot resolve it for every
+        implementation.
+        """
+        # The fields that an `@interfaceObject` requires are external to it, but not every composer marks them
+        # so.
         required = {
             (source.subgraph, needed)
             for name in interface.fields
@@ -201,9 +214,9 @@ class Joins:
             sources = self.sources[interface.name, name]
             for index, source in enumerate(sources):
                 members = self.members.get((source.subgraph, interface.name), ())
-                unmarked = (source.subgraph, name) in required and not self._uses(field, "field")
+                unmarked = (source.subgraph, name) in required and not self._join_directives(field, "field")
                 if (unmarked and name not in self._key_names(source)) or not all(
-                    self._answers(source.subgraph, member, name) for member in members
+                    self._can_resolve(source.subgraph, member, name) for member in members
                 ):
                     sources[index] = replace(source, external=True)
 
@@ -211,9 +224,11 @@ class Joins:
         keys = [key for key in self.keys.get(source.owner, ()) if key.subgraph == source.subgraph]
         return {name for key in keys for name in self.field_sets.names(key.owner, key.fields)}
 
-    def _answers(self, subgraph: str, type_name: str, field: str) -> bool:
+    def _can_resolve(self, subgraph: str, type_name: str, field: str) -> bool:
         sources = self.sources.get((type_name, field), ())
-        return any(each.subgraph == subgraph and not each.external and not each.requires for each in sources)
+        return any(
+            source.subgraph == subgraph and not source.external and not source.requires for source in sources
+        )
 
     def _inherit_interface_objects(self, type_: GraphQLObjectType) -> None:
         for interface in type_.interfaces:
@@ -223,7 +238,7 @@ class Joins:
                     self.keys.setdefault(type_.name, []).append(key)
             for name in interface.fields:
                 inherited = [
-                    each for each in self.sources[interface.name, name] if each.subgraph in subgraphs
+                    source for source in self.sources[interface.name, name] if source.subgraph in subgraphs
                 ]
                 self.sources.setdefault((type_.name, name), []).extend(inherited)
 
