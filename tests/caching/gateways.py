@@ -1,4 +1,6 @@
-"""Two gateways with a cache and one without, on one installation, and a witness of what `changes` carried."""
+"""Runs two gateways with a cache and one without on the same database, and records the tags on the `changes`
+topic.
+"""
 
 import asyncio
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
@@ -19,7 +21,7 @@ from tests.sizes import eventually, running
 from tests.whole import installation
 from workers import alerts, current, forecasts, history, pipeline, search_index, warnings
 
-# It is about noon there, so no test meets midnight.
+# A time zone in which it is about noon now, so that no test crosses midnight.
 ZONE = f"Etc/GMT{datetime.now(UTC).hour - 12:+}"
 TOWN = Location("1", "Town", Kind.PLACE, "ST", None, 0, 0, ZONE, 50_000)
 
@@ -29,11 +31,11 @@ class Gateways:
         self.connections, self.database = connections, connections.database
         self.cached, self.uncached = [], None
         self.hints = []
-        """One for each fetch from a subgraph, by any gateway."""
+        """The cache hint of each subgraph fetch made by any of the gateways."""
         self.delay = lambda: 0
-        """The seconds that a subgraph's answer is under way."""
+        """Returns the number of seconds by which to delay a subgraph's response."""
         self.announced = set()
-        self._heard = {}
+        self._consumed_offsets = {}
 
     async def send(self, *events):
         for event in events:
@@ -44,7 +46,7 @@ class Gateways:
         await self.send(stamp_reading(site, site, now - ago, Measurements(**values), now))
 
     async def delivered(self):
-        """Returns once `changes` has brought here the tags of all that a query could see before the call."""
+        """Waits until `changes` has delivered the tags of every write that was visible before the call."""
         if self.connections.elasticsearch:
             extents = await self._extents()
 
@@ -54,28 +56,34 @@ class Gateways:
 
             await eventually(is_indexed, 60)
         extents = await self._extents()
-        await eventually(lambda: all(self._heard.get(at, 0) >= one.end for at, one in extents.items()), 60)
+        await eventually(
+            lambda: all(
+                self._consumed_offsets.get(partition, 0) >= extent.end
+                for partition, extent in extents.items()
+            ),
+            60,
+        )
 
     async def _extents(self):
         now = clock.now()
 
-        async def has_left():
+        async def outbox_is_empty():
             return not await self.database.read(outbox.holds, CHANGES.name, now)
 
-        await eventually(has_left, 60)
+        await eventually(outbox_is_empty, 60)
         return (await self.connections.log.extents([CHANGES.name], now))[CHANGES.name]
 
-    async def witness(self, batches):
+    async def record_tags(self, batches):
         async for records in batches:
             for record in records:
                 self.announced.update(CHANGES.decoder.decode(record.value))
-                self._heard[record.partition] = record.offset + 1
+                self._consumed_offsets[record.partition] = record.offset + 1
 
     def watch_fetches(self, monkeypatch):
         fetch = LocalSubgraph.fetch
 
-        async def watched(*given, **named):
-            answer = await fetch(*given, **named)
+        async def watched(*args, **kwargs):
+            answer = await fetch(*args, **kwargs)
             self.hints.append(answer.get("extensions", {}).get("cache"))
             await asyncio.sleep(self.delay())
             return answer
@@ -85,7 +93,7 @@ class Gateways:
 
 @asynccontextmanager
 async def three_gateways(connections, monkeypatch):
-    """The one place is `TOWN`, since filling the search index with the world's would take long."""
+    """The only location is `TOWN`, because indexing the full list of locations would be slow."""
     gateways, database = Gateways(connections), connections.database
     gateways.watch_fetches(monkeypatch)
     await database.write(locations.add, [TOWN])
@@ -96,14 +104,14 @@ async def three_gateways(connections, monkeypatch):
     async with AsyncExitStack() as stack:
         batches = await stack.enter_async_context(aclosing(connections.log.tail(CHANGES)))
         await anext(batches)
-        stack.push_async_callback(stop, asyncio.create_task(gateways.witness(batches)))
+        stack.push_async_callback(stop, asyncio.create_task(gateways.record_tags(batches)))
         workers = pipeline, current, forecasts, history, alerts, warnings, search_index
         await stack.enter_async_context(running(connections, *workers))
 
         async def gateway(cache):
-            chosen = {"response_cache": cache, "subgraph_timeout": 60}
+            overrides = {"response_cache": cache, "subgraph_timeout": 60}
             settings = type(connections.settings)(
-                **connections.settings.model_dump(exclude_unset=True), **chosen
+                **connections.settings.model_dump(exclude_unset=True), **overrides
             )
             return await stack.enter_async_context(installation(settings, ["gateway"]))
 

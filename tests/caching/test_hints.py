@@ -37,18 +37,20 @@ def subgraph(connections, name):
     make = import_module(f"subgraphs.{name}.loaders").loaders(connections)
     local = LocalSubgraph(import_module(f"subgraphs.{name}.schema").schema, make)
 
-    async def ask(fields):
-        answer = await local.fetch(f"{{ {fields} }}", {}, Caller(), mutation=False)
-        assert "errors" not in answer, answer
-        return answer["data"], answer.get("extensions", {}).get("cache")
+    async def query(fields):
+        response = await local.fetch(f"{{ {fields} }}", {}, Caller(), mutation=False)
+        assert "errors" not in response, response
+        return response["data"], response.get("extensions", {}).get("cache")
 
-    return ask
+    return query
 
 
 def test_every_field_is_declared_either_public_or_never_cached():
     types = build_schema(API_FILE.read_text(), assume_valid=True).type_map
-    owners = [one for one in types.values() if isinstance(one, GraphQLObjectType | GraphQLInterfaceType)]
-    fields = {f"{one.name}.{field}" for one in owners if one.name[:2] != "__" for field in one.fields}
+    owners = [
+        type_ for type_ in types.values() if isinstance(type_, GraphQLObjectType | GraphQLInterfaceType)
+    ]
+    fields = {f"{type_.name}.{field}" for type_ in owners if type_.name[:2] != "__" for field in type_.fields}
     never = set(NEVER_CACHED.split())
     private = {field for field in fields if never & {field, field.partition(".")[0]}}
 
@@ -57,7 +59,7 @@ def test_every_field_is_declared_either_public_or_never_cached():
 
 
 @embedded_only
-async def test_an_undeclared_field_or_a_look_at_the_caller_leaves_no_hint(connections, monkeypatch):
+async def test_an_undeclared_or_caller_dependent_field_gives_no_cache_hint(connections, monkeypatch):
     location, alert = subgraph(connections, "location"), subgraph(connections, "alert")
     assert (await location('node(id: "nowhere") { id }'))[1]
     assert (await location('node(id: "user:ann") { id }'))[1] is None
@@ -67,15 +69,13 @@ async def test_an_undeclared_field_or_a_look_at_the_caller_leaves_no_hint(connec
 
 
 def add_weather(connection):
-    places = [
+    sites = [
         locations.site(id, id, 28, 85 + n / 20, "Asia/Kathmandu") for n, id in enumerate(["hut", "a", "b"])
     ]
-    locations.add(connection, places)
-    for place, minutes in zip(places, (100, 70, 20), strict=True):
+    locations.add(connection, sites)
+    for site, minutes in zip(sites, (100, 70, 20), strict=True):
         time = START - minutes * MINUTE
-        current.record(
-            connection, [stamp_reading(place.id, place.id, time, Measurements(temperature=1), time)]
-        )
+        current.record(connection, [stamp_reading(site.id, site.id, time, Measurements(temperature=1), time)])
     steps = [Step(START + minutes * MINUTE, temperature=1.0) for minutes in (-7, 38, 83, 200, 24 * 60)]
     forecasts.record(connection, [stamp_forecast("model", "hut", START, steps, [], START)])
     gale = Alert(
@@ -95,23 +95,23 @@ def add_weather(connection):
         ("alert", "alerts { id }", 1),
     ],
 )
-async def test_a_hint_expires_at_the_instant_when_the_clock_changes_the_answer(
+async def test_a_hint_expires_exactly_when_the_passing_of_time_changes_the_result(
     connections, monkeypatch, name, field, changes
 ):
     await connections.database.write(add_weather)
-    ask = subgraph(connections, name)
+    query = subgraph(connections, name)
 
-    async def at(instant):
-        monkeypatch.setattr(clock, "now", lambda: instant)
-        return await ask(ENTITY % field)
+    async def at(timestamp):
+        monkeypatch.setattr(clock, "now", lambda: timestamp)
+        return await query(ENTITY % field)
 
     now, changed = START, 0
     while now < START + DAY // 4:
-        answer, hint = await at(now)
+        response, hint = await at(now)
         expiry = hint["expiresAt"]
-        for instant in [*range(now, expiry, 10 * MINUTE), expiry - 1]:
-            assert (await at(instant))[0] == answer
-        if (await at(expiry))[0] != answer:
+        for timestamp in [*range(now, expiry, 10 * MINUTE), expiry - 1]:
+            assert (await at(timestamp))[0] == response
+        if (await at(expiry))[0] != response:
             changed += 1
         else:
             assert expiry == now + HOUR
@@ -120,38 +120,40 @@ async def test_a_hint_expires_at_the_instant_when_the_clock_changes_the_answer(
 
 
 @embedded_only
-async def test_trending_is_shared_only_briefly(connections):
+async def test_trending_is_cached_only_briefly(connections):
     _, hint = await subgraph(connections, "trending")("trendingTags(last: {length: 1, unit: DAYS}) { name }")
     assert hint["expiresAt"] < clock.now() + SECOND
 
 
 @cluster_only
-async def test_what_a_replica_or_a_stand_in_for_the_index_answers_is_shared_only_briefly(
+async def test_results_from_a_replica_or_the_sql_search_fallback_are_cached_only_briefly(
     connections, settings
 ):
     down = {
         "history_database_url": settings.database_url,
         "elasticsearch_url": f"http://127.0.0.1:{free_port()}",
     }
-    ailing = Connections(settings.model_copy(update=down))
+    degraded = Connections(settings.model_copy(update=down))
     try:
         history = ENTITY % 'history(from: "2020-01-01", to: "2020-01-02") { date }'
         for name, fields in (("history", history), ("location", 'locations(search: "hut") { id }')):
-            _, hint = await subgraph(ailing, name)(fields)
+            _, hint = await subgraph(degraded, name)(fields)
             assert hint["expiresAt"] <= clock.now() + SECOND
     finally:
-        await ailing.close()
+        await degraded.close()
 
 
 @embedded_only
-async def test_the_index_s_answers_are_voided_when_it_cannot_take_a_change(connections, settings):
-    ailing = Connections(settings.model_copy(update={"elasticsearch_url": f"http://127.0.0.1:{free_port()}"}))
+async def test_search_results_are_evicted_when_the_index_cannot_apply_a_change(connections, settings):
+    degraded = Connections(
+        settings.model_copy(update={"elasticsearch_url": f"http://127.0.0.1:{free_port()}"})
+    )
     try:
-        _, consumer = search_index.parts(ailing)
+        _, consumer = search_index.parts(degraded)
         with pytest.raises(UnavailableError):
             await consumer.deliver(["current:hut"])
-        batches = ailing.log.consume("cache", consumer.topic)
+        batches = degraded.log.consume("cache", consumer.topic)
         assert [record.value for record in await anext(batches)] == [b'["places:index"]']
         await batches.aclose()
     finally:
-        await ailing.close()
+        await degraded.close()

@@ -1,4 +1,6 @@
-"""Every value only rises, so an answer is stale exactly if it is below one that must have arrived."""
+"""Races reads against writes. Written values only increase, so a response is stale if it has a lower value
+than the last write that must already be visible.
+"""
 
 import asyncio
 from itertools import count
@@ -29,7 +31,7 @@ FIELDS = [
     'locations(search: "SITE", first: 1) { current { temperature } }',
     'station(id: "SITE") { current { temperature } }',
 ]
-QUESTIONS = [field.replace("SITE", site) for site in SITES for field in FIELDS]
+QUERIES = [field.replace("SITE", site) for site in SITES for field in FIELDS]
 
 
 def highest(data):
@@ -39,7 +41,7 @@ def highest(data):
 
 
 async def one_second():
-    """Of the loop that the gateways run on. It stretches as far as the machine keeps them waiting."""
+    """Sleeps for a second in short steps, so the wait grows if the gateways' event loop is starved."""
     for _ in range(20):
         await asyncio.sleep(0.05)
 
@@ -47,53 +49,57 @@ async def one_second():
 class Race:
     def __init__(self, gateways, headers):
         self.gateways, self.headers = gateways, headers
-        self.due = dict.fromkeys(QUESTIONS, 0)
+        self.minimum_visible = dict.fromkeys(QUERIES, 0)
         self.is_over = False
 
-    async def write(self, site, chance, values):
+    async def write(self, site, rng, values):
         for _ in range(WRITES_IN_A_BURST):
-            await asyncio.sleep(chance.uniform(0.02, 0.2))
+            await asyncio.sleep(rng.uniform(0.02, 0.2))
             value, now = float(next(values)), clock.now()
             steps = [Step(NOW + HOUR, temperature=value)]
             await self.gateways.report(site, temperature=value)
             await self.gateways.send(stamp_forecast(MET_NORWAY, site, now, steps, [], now))
         return value
 
-    async def hold_to_the_promise(self, last):
-        """What the stores show falls due a second after `changes` has delivered it."""
+    async def assert_visible_within_a_second(self, last):
+        """Checks that each write is visible on every gateway one second after `changes` has delivered it."""
         for site, value in last.items():
             for field in FIELDS:
-                question = field.replace("SITE", site)
+                query = field.replace("SITE", site)
                 await self.gateways.uncached.client.until(
-                    f"{{ {question} }}", lambda data, value=value: highest(data) == value
+                    f"{{ {query} }}", lambda data, value=value: highest(data) == value
                 )
         await self.gateways.delivered()
         await one_second()
-        self.due = {field.replace("SITE", site): value for site, value in last.items() for field in FIELDS}
+        self.minimum_visible = {
+            field.replace("SITE", site): value for site, value in last.items() for field in FIELDS
+        }
         for site in self.gateways.cached:
-            await asyncio.gather(*(self.read(site, question, None, False) for question in QUESTIONS))
+            await asyncio.gather(*(self.read(site, query, None, False) for query in QUERIES))
 
-    async def keep_reading(self, chance):
+    async def keep_reading(self, rng):
         while not self.is_over:
-            user = chance.choice([None, *USERS])
-            site, question = chance.choice(self.gateways.cached), chance.choice(QUESTIONS)
-            await self.read(site, question, user, with_own=chance.random() < 0.25)
+            user = rng.choice([None, *USERS])
+            site, query = rng.choice(self.gateways.cached), rng.choice(QUERIES)
+            await self.read(site, query, user, with_own=rng.random() < 0.25)
             await asyncio.sleep(0.002)
 
-    async def read(self, site, question, user, with_own):
-        due, own = self.due[question], "me { name }" if with_own else ""
-        answer = await site.client.answer(f"{{ public: {question} {own} }}", self.headers.get(user))
+    async def read(self, site, query, user, with_own):
+        minimum_visible, own = self.minimum_visible[query], "me { name }" if with_own else ""
+        answer = await site.client.answer(f"{{ public: {query} {own} }}", self.headers.get(user))
         assert with_own or "errors" not in answer, answer
-        assert highest(answer["data"]["public"]) >= due, f"{question} is stale: {answer}"
+        assert highest(answer["data"]["public"]) >= minimum_visible, f"{query} is stale: {answer}"
         if with_own:
             assert answer["data"]["me"] == (user and {"name": user})
 
-    async def rename(self, user, chance):
-        """Users send the same two texts, and each must get their own latest word from either gateway."""
+    async def rename(self, user, rng):
+        """All users send the same two operations, and each must read their own last write on
+        either gateway.
+        """
         for number in count():
             if self.is_over:
                 return
-            writing, reading = (chance.choice(self.gateways.cached).client for _ in range(2))
+            writing, reading = (rng.choice(self.gateways.cached).client for _ in range(2))
             url, headers = f"https://example.org/{user}/{number}", self.headers[user]
             await writing.query(
                 "mutation ($u: String) { updateProfile(avatarUrl: $u) { id } }", headers, u=url
@@ -103,7 +109,7 @@ class Race:
 
 
 async def set_up(gateways):
-    """Each site has a town nearby that borrows its readings. Returns the users' headers."""
+    """Registers each station with a nearby town that shows its readings. Returns the users' headers."""
     log, write = gateways.connections.log, gateways.database.write
     for north, site in enumerate(SITES, 10):
         await write(
@@ -118,26 +124,28 @@ async def set_up(gateways):
     return headers
 
 
-async def test_racing_reads_and_writes_leave_no_stale_answer_and_none_shared_between_users(gateways):
-    race, chance = Race(gateways, await set_up(gateways)), Random(SEED)
-    # A slow answer is overtaken by the eviction that makes it stale.
+async def test_racing_reads_and_writes_never_serve_stale_data_or_another_users_data(gateways):
+    race, rng = Race(gateways, await set_up(gateways)), Random(SEED)
+    # Some responses are delayed, so that the eviction that makes them stale arrives first.
     delays = Random(SEED)
     gateways.delay = lambda: delays.choice([0, 0, 0, 0.3])
     values = {site: count(1) for site in SITES}
 
     async with asyncio.timeout(300), asyncio.TaskGroup() as tasks:
         for _ in range(READERS):
-            tasks.create_task(race.keep_reading(Random(chance.random())))
+            tasks.create_task(race.keep_reading(Random(rng.random())))
         for user in USERS:
-            tasks.create_task(race.rename(user, Random(chance.random())))
+            tasks.create_task(race.rename(user, Random(rng.random())))
         for _ in range(BURSTS):
-            bursts = (race.write(site, Random(chance.random()), values[site]) for site in SITES)
-            await race.hold_to_the_promise(dict(zip(SITES, await asyncio.gather(*bursts), strict=True)))
+            bursts = (race.write(site, Random(rng.random()), values[site]) for site in SITES)
+            await race.assert_visible_within_a_second(
+                dict(zip(SITES, await asyncio.gather(*bursts), strict=True))
+            )
         race.is_over = True
 
     async def all_is_answered_from_the_caches():
         gateways.hints.clear()
-        await asyncio.gather(*(race.read(s, q, "ann", False) for s in gateways.cached for q in QUESTIONS))
+        await asyncio.gather(*(race.read(s, q, "ann", False) for s in gateways.cached for q in QUERIES))
         return not gateways.hints
 
     await eventually(all_is_answered_from_the_caches)

@@ -1,4 +1,4 @@
-"""Each kind of write, building on those before it, with the questions whose answers it alters."""
+"""Every kind of write, with the queries whose results it changes. Each write builds on the earlier ones."""
 
 from datetime import timedelta
 from typing import NamedTuple
@@ -32,7 +32,7 @@ def _raw(start, stop):
 
 
 CURRENT = "current { temperature source }"
-# Each reads one view, so that no tag covers for another.
+# Each query reads one view, so that a missing tag is not hidden by another view's tag.
 QUESTIONS = {
     "town": f'location(id: "1") {{ {CURRENT} }}',
     "town-found": f'locations(search: "town") {{ {CURRENT} }}',
@@ -70,11 +70,11 @@ class Write(NamedTuple):
     do: object
     alters: str
     spares: str = f"pier pier-found {SEARCHES}"
-    """Its tags must not touch these. The pier lies near the roof, and has readings of its own."""
+    """Queries that the write must not evict. The pier is near the roof, and has readings of its own."""
 
 
-def _staged(change, *given):
-    return lambda gateways: gateways.database.write(change, gateways.connections.log, *given)
+def _staged(change, *args):
+    return lambda gateways: gateways.database.write(change, gateways.connections.log, *args)
 
 
 def add_site(code, longitude):
@@ -90,9 +90,11 @@ def _forecast(gateways):
     return gateways.send(stamp_forecast(MET_NORWAY, TOWN.id, NOW, steps, [], NOW))
 
 
-def _warn(*given, **named):
-    found = cap(*given, "<areaDesc>Town</areaDesc><circle>0,0 2</circle>", **named)
-    return lambda gateways: gateways.connections.log.append(to_messages(one.bulletin for one in found), 30)
+def _warn(*args, **kwargs):
+    warnings = cap(*args, "<areaDesc>Town</areaDesc><circle>0,0 2</circle>", **kwargs)
+    return lambda gateways: gateways.connections.log.append(
+        to_messages(warning.bulletin for warning in warnings), 30
+    )
 
 
 def _gale(connection, log, change, severity):
@@ -121,32 +123,39 @@ def _rebuild(view):
     return lambda gateways: rebuilding.VIEWS[view](gateways.connections)
 
 
-_BORROWED = "town town-found"
-_LIVE = f"{_BORROWED} roof roof-found roof-today roof-days station station-current station-series"
+_FROM_NEARBY_STATION = "town town-found"
+_LIVE = f"{_FROM_NEARBY_STATION} roof roof-found roof-today roof-days station station-current station-series"
 _OLD = "roof-old-days roof-old-series"
-_AHEAD = "town-days town-hours town-hours-found town-today town-credits"
+_FORECAST = "town-days town-hours town-hours-found town-today town-credits"
 WRITES = [
     Write("a nearer station's first reading", _report("roof", temperature=1), _LIVE),
     Write("a newer reading", _report("roof", temperature=2), _LIVE, f"pier pier-found {SEARCHES} {_OLD}"),
     Write("a reading behind a nearer one", _report("pier", temperature=3), "pier pier-found", "town roof"),
     Write("an old reading", _report("roof", ago=AGE, temperature=4), _OLD),
     Write("a new site", add_site("shed", 0.01), f"shed shed-station {SEARCHES}", "town roof pier"),
-    Write("its first reading", _report("shed", temperature=5), _BORROWED),
-    Write("deleting it", _staged(_delete, "shed", -DAY, DAY), _BORROWED),
+    Write("its first reading", _report("shed", temperature=5), _FROM_NEARBY_STATION),
+    Write("deleting it", _staged(_delete, "shed", -DAY, DAY), _FROM_NEARBY_STATION),
     Write("a new station", _staged(registration.register, Registration("mast", TOWN.id)), "town-stations"),
     Write("a new pace", _staged(registration.set_report_every, "mast", 5), "town-stations"),
     Write("revoking", _staged(registration.replace_key, "mast", None), "town-stations"),
-    Write("a forecast", _forecast, _AHEAD),
+    Write("a forecast", _forecast, _FORECAST),
     Write("a storm", _report("roof", wind_speed=40), "roof-alerts"),
     Write("a warning", _warn("first"), "town-warnings"),
     Write("its end", _warn("second", minute=1, kind="Cancel", refs=["first"]), "town-warnings"),
     Write("an alert", _staged(_gale, AlertChange.RAISED, Severity.MINOR), "alert"),
     Write("its update", _staged(_gale, AlertChange.UPDATED, Severity.SEVERE), "alert"),
-    Write("losing views", _staged(_lose_views), f"{_BORROWED} {_AHEAD} roof roof-days roof-old-days"),
     Write(
-        "rebuilding current", _rebuild("current"), f"{_BORROWED} roof roof-found station-current", SEARCHES
+        "losing views",
+        _staged(_lose_views),
+        f"{_FROM_NEARBY_STATION} {_FORECAST} roof roof-days roof-old-days",
     ),
-    Write("rebuilding forecasts", _rebuild("forecasts"), _AHEAD, f"pier {SEARCHES}"),
+    Write(
+        "rebuilding current",
+        _rebuild("current"),
+        f"{_FROM_NEARBY_STATION} roof roof-found station-current",
+        SEARCHES,
+    ),
+    Write("rebuilding forecasts", _rebuild("forecasts"), _FORECAST, f"pier {SEARCHES}"),
     Write(
         "rebuilding history", _rebuild("history"), "roof-today roof-days roof-old-days", f"pier {SEARCHES}"
     ),

@@ -5,7 +5,7 @@ from gateway.subscriptions.source import Traits
 
 
 async def answers_to(engine, operation, caller):
-    source = engine.subscribe(operation, {}, caller)
-    async with aclosing(follow(source, Traits(), caller, None, lambda _: None)) as answers:
-        async for answer, _ in answers:
-            yield answer
+    subscription = engine.subscribe(operation, {}, caller)
+    async with aclosing(follow(subscription, Traits(), caller, None, lambda _: None)) as responses:
+        async for response, _ in responses:
+            yield response

@@ -1,4 +1,4 @@
-"""Marks a test graph's supergraph with the access directives, as a composer would have."""
+"""Adds authorization directives to a test supergraph, as a composer would."""
 
 import re
 
@@ -24,13 +24,13 @@ def holder(*scopes, name="ann"):
 
 
 def marked(sdl, marks):
-    """`marks` has the directives by `Type` or `Type.field`."""
-    for place, directives in marks.items():
-        owner, _, field = place.partition(".")
+    """`marks` maps each `Type` or `Type.field` to the directives to add to it."""
+    for coordinate, directives in marks.items():
+        owner, _, field = coordinate.partition(".")
         head = rf"^(?:type|interface|enum|scalar) {owner}\b"
         before = head + (rf"[\s\S]*?^  {field}\b.*" if field else r"[^@{\n]*")
         sdl, count = re.subn(before, rf"\g<0> {directives} ", sdl, count=1, flags=re.MULTILINE)
-        assert count, place
+        assert count, coordinate
     return re.sub(r"^schema\b", f"schema {_LINKS}", sdl, count=1, flags=re.MULTILINE) + _DEFINITIONS
 
 

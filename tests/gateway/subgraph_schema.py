@@ -1,11 +1,14 @@
-"""The schema that a subgraph serves for its SDL, with `_entities`, so that fetches can be validated."""
+"""Builds the schema that a subgraph serves for its SDL, including `_entities`, so that fetches can be
+validated.
+"""
 
 import re
 from functools import lru_cache
 
 from graphql import ObjectTypeDefinitionNode, build_ast_schema, parse, validate, validation
 
-# The rules that a planner could break. The rest concern what it never writes, or copies from a valid query.
+# The rules that a planner bug could break. The other rules cover syntax that the planner never writes, or
+# that it copies from a valid query.
 _RULES = [
     validation.FieldsOnCorrectTypeRule,
     validation.KnownArgumentNamesRule,

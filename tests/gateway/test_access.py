@@ -15,8 +15,8 @@ SIGNED_IN = "@authenticated"
 ADMIN = '@requiresScopes(scopes: [["admin"]])'
 
 
-class Guarded:
-    """The port with some marks. It records what its subgraphs are asked."""
+class ProtectedGraph:
+    """The seaport test graph with authorization directives added. It records the fetches to its subgraphs."""
 
     def __init__(self, marks, sdl=port.SDL, supergraph=None):
         self.port = port.Port()
@@ -40,14 +40,14 @@ class Guarded:
 
 
 async def test_a_protected_field_is_null_and_unfetched_and_the_rest_is_served():
-    graph = Guarded({"Ship.name": SIGNED_IN})
+    graph = ProtectedGraph({"Ship.name": SIGNED_IN})
     query = '{ s: ship(id: "1") { id called: name } }'
-    whole = graph.port.ask_one_schema(query)
-    answer = await graph.ask(query)
-    assert answer["data"] == {"s": {**whole["data"]["s"], "called": None}}
-    assert codes(answer) == [(["s", "called"], "UNAUTHENTICATED")]
+    unprotected = graph.port.ask_one_schema(query)
+    response = await graph.ask(query)
+    assert response["data"] == {"s": {**unprotected["data"]["s"], "called": None}}
+    assert codes(response) == [(["s", "called"], "UNAUTHENTICATED")]
     assert not graph.fetched("name")
-    assert (await graph.ask(query, holder()))["data"] == whole["data"] != answer["data"]
+    assert (await graph.ask(query, holder()))["data"] == unprotected["data"] != response["data"]
 
 
 @pytest.mark.parametrize(
@@ -62,13 +62,13 @@ async def test_a_protected_field_is_null_and_unfetched_and_the_rest_is_served():
     ],
 )
 async def test_all_the_scopes_of_any_one_list_are_enough(caller, code):
-    graph = Guarded({"Query.ship": '@requiresScopes(scopes: [["a", "b"], ["c"]])'})
-    answer = await graph.ask('{ ship(id: "1") { id } }', caller)
+    graph = ProtectedGraph({"Query.ship": '@requiresScopes(scopes: [["a", "b"], ["c"]])'})
+    response = await graph.ask('{ ship(id: "1") { id } }', caller)
     assert bool(graph.fetches) == (code is None)
     if code:
-        assert codes(answer) == [(["ship"], code)]
+        assert codes(response) == [(["ship"], code)]
     if code == "FORBIDDEN":
-        assert answer["errors"][0]["message"] == "`ship` needs a token with scope `a b` or `c`."
+        assert response["errors"][0]["message"] == "`ship` needs a token with scope `a b` or `c`."
 
 
 @pytest.mark.parametrize(
@@ -89,10 +89,10 @@ async def test_all_the_scopes_of_any_one_list_are_enough(caller, code):
         ("Ship.name", 'mutation { hail(id: "1") { greeting } }', "name"),
     ],
 )
-async def test_a_mark_holds_however_its_field_is_reached(place, query, unfetched):
-    graph = Guarded({place: ADMIN})
-    answer = await graph.ask(query, holder("other"))
-    assert "FORBIDDEN" in {code for _, code in codes(answer)}
+async def test_a_directive_is_enforced_however_its_field_is_reached(place, query, unfetched):
+    graph = ProtectedGraph({place: ADMIN})
+    response = await graph.ask(query, holder("other"))
+    assert "FORBIDDEN" in {code for _, code in codes(response)}
     assert not graph.fetched(unfetched)
     assert (await graph.ask(query, holder("admin")))["data"] == graph.port.ask_one_schema(query)["data"]
     assert graph.fetched(unfetched)
@@ -100,12 +100,12 @@ async def test_a_mark_holds_however_its_field_is_reached(place, query, unfetched
 
 async def test_a_protected_scalar_protects_each_field_that_returns_it():
     sdl = port.SDL.replace("  owner: String", "  owner: Name") + "scalar Name @join__type(graph: QUAYS)\n"
-    answer = await Guarded({"Name": SIGNED_IN}, sdl).ask('{ ship(id: "1") { owner } }')
-    assert codes(answer) == [(["ship", "owner"], "UNAUTHENTICATED")]
+    response = await ProtectedGraph({"Name": SIGNED_IN}, sdl).ask('{ ship(id: "1") { owner } }')
+    assert codes(response) == [(["ship", "owner"], "UNAUTHENTICATED")]
 
 
-async def test_a_mark_copied_to_an_interface_does_not_spread_to_its_other_implementations():
-    graph = Guarded({"Tug.escort": SIGNED_IN, "Vessel.escort": SIGNED_IN})
+async def test_a_directive_copied_to_an_interface_does_not_spread_to_other_implementations():
+    graph = ProtectedGraph({"Tug.escort": SIGNED_IN, "Vessel.escort": SIGNED_IN})
     await graph.ask('{ ship(id: "1") { escort { id } } }')
     assert graph.fetched("escort")
     await graph.ask('{ ship(id: "1") { ... on Vessel { escort { id } } } }')
@@ -113,13 +113,13 @@ async def test_a_mark_copied_to_an_interface_does_not_spread_to_its_other_implem
 
 
 async def test_a_protected_key_still_joins_subgraphs_and_is_not_given_out():
-    graph = Guarded({"Ship.serial": SIGNED_IN})
+    graph = ProtectedGraph({"Ship.serial": SIGNED_IN})
     joined = '{ ship(id: "1") { owner } }'
     assert await graph.ask(joined) == graph.port.ask_one_schema(joined)
     assert graph.fetched("serial")
-    answer = await graph.ask('{ ship(id: "1") { owner serial } }')
-    assert answer["data"] == {"ship": None}
-    assert codes(answer) == [(["ship", "serial"], "UNAUTHENTICATED")]
+    response = await graph.ask('{ ship(id: "1") { owner serial } }')
+    assert response["data"] == {"ship": None}
+    assert codes(response) == [(["ship", "serial"], "UNAUTHENTICATED")]
 
 
 @pytest.mark.parametrize(
@@ -132,35 +132,35 @@ async def test_a_renamed_directive_is_enforced_and_stays_out_of_the_public_schem
     if link.startswith("as"):
         sdl = sdl.replace("requiresScopes__", "guard__")
     supergraph = Supergraph.parse(sdl)
-    answer = await Guarded({}, supergraph=supergraph).ask('{ ship(id: "1") { id } }', holder())
-    assert codes(answer) == [(["ship"], "FORBIDDEN")]
+    response = await ProtectedGraph({}, supergraph=supergraph).ask('{ ship(id: "1") { id } }', holder())
+    assert codes(response) == [(["ship"], "FORBIDDEN")]
     assert print_schema(supergraph.api_schema) == print_schema(port.SUPERGRAPH.api_schema)
 
 
 async def test_introspection_is_open_though_all_of_query_is_protected():
-    answer = await Guarded({"Query": SIGNED_IN}).ask('{ __typename __type(name: "Ship") { name } }')
-    assert answer == {"data": {"__typename": "Query", "__type": {"name": "Ship"}}}
+    response = await ProtectedGraph({"Query": SIGNED_IN}).ask('{ __typename __type(name: "Ship") { name } }')
+    assert response == {"data": {"__typename": "Query", "__type": {"name": "Ship"}}}
 
 
 async def test_a_forbidden_mutation_reaches_no_subgraph_and_stops_the_rest_only_if_it_is_not_nullable():
-    graph = Guarded({"Mutation.launch": ADMIN, "Mutation.moor": ADMIN})
-    answer = await graph.ask('mutation { launch(id: "1") { id } hail(id: "1") { id } }', holder())
-    assert codes(answer) == [(["launch"], "FORBIDDEN")]
+    graph = ProtectedGraph({"Mutation.launch": ADMIN, "Mutation.moor": ADMIN})
+    response = await graph.ask('mutation { launch(id: "1") { id } hail(id: "1") { id } }', holder())
+    assert codes(response) == [(["launch"], "FORBIDDEN")]
     assert (graph.fetched("launch"), graph.fetched("hail")) == (False, True)
-    answer = await graph.ask('mutation { moor(id: "1") { name } hail(id: "1") { id } }', holder())
-    assert (answer["data"], codes(answer), graph.fetches) == (None, [(["moor"], "FORBIDDEN")], [])
+    response = await graph.ask('mutation { moor(id: "1") { name } hail(id: "1") { id } }', holder())
+    assert (response["data"], codes(response), graph.fetches) == (None, [(["moor"], "FORBIDDEN")], [])
 
 
 async def test_a_forbidden_subscription_reaches_no_subgraph_and_ends():
     name = next(iter(library.SUPERGRAPH.api_schema.subscription_type.fields))
     engine = Engine(protected(library.SDL, {"Subscription": SIGNED_IN}), {})
     operation = engine.prepare(f"subscription {{ news: {name} {{ __typename }} }}")
-    [answer] = [each async for each in answers_to(engine, operation, NOBODY)]
-    assert codes(answer) == [(["news"], "UNAUTHENTICATED")]
+    [response] = [each async for each in answers_to(engine, operation, NOBODY)]
+    assert codes(response) == [(["news"], "UNAUTHENTICATED")]
 
 
 async def test_callers_share_a_plan_unless_they_differ_in_what_the_operation_requires(monkeypatch):
-    graph = Guarded({"Ship.name": ADMIN, "Ship.owner": '@requiresScopes(scopes: [["s1"]])'})
+    graph = ProtectedGraph({"Ship.name": ADMIN, "Ship.owner": '@requiresScopes(scopes: [["s1"]])'})
     compiled = []
     compile_ = graph.engine._compile
     monkeypatch.setattr(graph.engine, "_compile", lambda *given: compiled.append(1) or compile_(*given))

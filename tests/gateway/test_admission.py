@@ -27,37 +27,37 @@ async def site(tmp_path):
         yield running
 
 
-async def ask(site, address, headers=None, path="/graphql"):
+async def send(site, address, headers=None, path="/graphql"):
     method, body = ("POST", QUERY) if path == "/graphql" else ("GET", None)
     headers = {"X-Forwarded-For": address, **(headers or {})}
     async with site.client.session.request(method, path, json=body, headers=headers) as reply:
-        reply.said = await reply.text()
+        reply.body_text = await reply.text()
         return reply
 
 
 async def statuses(site, count, address, headers=None):
-    return [(await ask(site, address, headers)).status for _ in range(count)]
+    return [(await send(site, address, headers)).status for _ in range(count)]
 
 
-async def test_graphql_events_and_rest_spend_one_allowance(site):
+async def test_graphql_sse_and_rest_share_one_rate_limit(site):
     spent = [
-        await ask(site, "2001:db8::1"),
-        await ask(site, "2001:db8::2", {"Accept": "text/event-stream"}),
-        await ask(site, "2001:db8::3", path=ROUTE),
+        await send(site, "2001:db8::1"),
+        await send(site, "2001:db8::2", {"Accept": "text/event-stream"}),
+        await send(site, "2001:db8::3", path=ROUTE),
     ]
-    refused = [await ask(site, "2001:db8::4", {"Origin": APP}, path) for path in ("/graphql", ROUTE)]
+    rejected = [await send(site, "2001:db8::4", {"Origin": APP}, path) for path in ("/graphql", ROUTE)]
 
-    assert [reply.status for reply in spent + refused] == [200, 200, 200, 429, 429]
+    assert [reply.status for reply in spent + rejected] == [200, 200, 200, 429, 429]
     assert [reply.headers["RateLimit"].split(";")[1] for reply in spent] == ["r=2", "r=1", "r=0"]
-    assert '"code":"RATE_LIMITED"' in refused[0].said
-    for reply in refused:
+    assert '"code":"RATE_LIMITED"' in rejected[0].body_text
+    for reply in rejected:
         assert 0 < int(reply.headers["Retry-After"]) <= 3600
         assert reply.headers["RateLimit-Policy"] == '"anonymous";q=3;w=3600'
         assert reply.headers["Access-Control-Allow-Origin"] == APP
-    assert (await ask(site, "2001:db8:0:1::1")).status == 200
+    assert (await send(site, "2001:db8:0:1::1")).status == 200
 
 
-async def test_a_user_has_one_allowance_wherever_they_are_and_whatever_their_neighbours_do(site):
+async def test_a_user_has_one_rate_limit_that_is_independent_of_their_address(site):
     bad = {"Authorization": "Bearer nonsense"}
     assert await statuses(site, 4, "192.0.2.1") == [200, 200, 200, 429]
     assert await statuses(site, 3, "192.0.2.1", bad) == [401, 401, 429]
@@ -67,21 +67,21 @@ async def test_a_user_has_one_allowance_wherever_they_are_and_whatever_their_nei
     assert await statuses(site, 1, "192.0.2.1", await site.headers_of("bob")) == [200]
 
 
-async def test_a_bad_token_is_never_taken_for_nobody(site):
+async def test_an_invalid_token_is_never_treated_as_anonymous(site):
     good = await tokens.issue(site.connections, "ann")
     wrong = ["Bearer nonsense", "Bearer", f"Basic {good}", good, f"Bearer {good}x", "Bearer \xe9"]
     for number, (value, path) in enumerate(itertools.product(wrong, ["/graphql", ROUTE])):
-        reply = await ask(site, f"192.0.2.{number}", {"Authorization": value}, path)
+        reply = await send(site, f"192.0.2.{number}", {"Authorization": value}, path)
         assert (reply.status, reply.headers["WWW-Authenticate"][:6]) == (401, "Bearer"), value
-        assert path == ROUTE or '"code":"UNAUTHENTICATED"' in reply.said
+        assert path == ROUTE or '"code":"UNAUTHENTICATED"' in reply.body_text
 
 
 async def test_preflights_are_answered_for_graphql_and_rest_and_are_not_counted(site):
-    asking = {"Origin": APP, "Access-Control-Request-Method": "DELETE"}
+    preflight = {"Origin": APP, "Access-Control-Request-Method": "DELETE"}
     for path in ["/graphql", "/v1/users/me/locations/2643743"] * 3:
-        async with site.client.session.options(path, headers=asking) as reply:
+        async with site.client.session.options(path, headers=preflight) as reply:
             assert (reply.status, reply.headers["Access-Control-Allow-Origin"]) == (204, APP)
-    assert (await ask(site, "127.0.0.1")).status == 200
+    assert (await send(site, "127.0.0.1")).status == 200
 
 
 async def test_bad_client_secrets_are_limited_without_locking_out_the_right_one(site):

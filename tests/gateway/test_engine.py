@@ -27,10 +27,10 @@ DOUBLING = "{ member { ...F0 } } fragment F30 on Member { age } " + " ".join(
     ],
     ids=lambda value: value[:30],
 )
-def test_a_bad_operation_is_refused_with_its_code(query, code):
-    with pytest.raises(RequestError) as refusal:
+def test_a_bad_operation_is_rejected_with_its_code(query, code):
+    with pytest.raises(RequestError) as rejection:
         Library().engine.prepare(query, None)
-    assert refusal.value.code == refusal.value.errors[0]["extensions"]["code"] == code
+    assert rejection.value.code == rejection.value.errors[0]["extensions"]["code"] == code
 
 
 def test_an_operation_is_chosen_by_name_and_prepared_once():
@@ -58,11 +58,11 @@ def test_a_cached_operation_holds_no_cycle_of_tokens():
     assert (first.prev, first.next, last.prev, last.next) == (None, None, None, None)
 
 
-async def test_bad_variables_are_refused_before_any_fetch():
+async def test_bad_variables_are_rejected_before_any_fetch():
     library = Library()
-    with pytest.raises(RequestError, match=r"\$n") as refusal:
+    with pytest.raises(RequestError, match=r"\$n") as rejection:
         await library.ask("query($n: Int) { member { friends(first: $n) { age } } }", n="many")
-    assert refusal.value.code == "BAD_USER_INPUT"
+    assert rejection.value.code == "BAD_USER_INPUT"
     assert library.calls == []
 
 
@@ -76,8 +76,8 @@ async def test_one_variable_may_be_a_condition_and_change_between_requests():
 
 async def test_the_gateway_answers_introspection_itself():
     library = Library()
-    answer = await library.ask(get_introspection_query())
-    assert print_schema(build_client_schema(answer["data"])) == print_schema(SUPERGRAPH.api_schema)
+    response = await library.ask(get_introspection_query())
+    assert print_schema(build_client_schema(response["data"])) == print_schema(SUPERGRAPH.api_schema)
     assert library.calls == []
 
 
@@ -114,7 +114,7 @@ async def test_a_subscription_whose_subgraph_fails_ends_with_an_error():
     assert [error["extensions"]["code"] for error in lost.value.errors] == ["SUBGRAPH_UNAVAILABLE"]
 
 
-def test_a_subscription_with_bad_variables_is_refused_at_once():
+def test_a_subscription_with_bad_variables_is_rejected_at_once():
     library = Library()
     operation = library.engine.prepare("subscription($on: Boolean!) { lent { id @skip(if: $on) } }", None)
     with pytest.raises(RequestError, match=r"\$on"):

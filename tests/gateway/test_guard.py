@@ -8,8 +8,11 @@ from gateway.guard import PROBE, GuardedSubgraph
 from gateway.subgraph import Caller, SubgraphUnavailableError
 
 
-class Scripted:
-    """Meets each fetch as the next letter says: answers, fails or hangs. So it does each probe."""
+class ScriptedSubgraph:
+    """Handles each fetch by the script's next letter: `a` responds, `f` fails and `h` hangs.
+
+    `probe` is the letter for every probe query.
+    """
 
     def __init__(self, script, probe="f"):
         self.probe = probe
@@ -24,10 +27,10 @@ class Scripted:
         return {"data": {}}
 
 
-async def answers(guarded, mutation=False, caller="ann"):
+async def fetch_succeeds(resilient, mutation=False, caller="ann"):
     try:
         with Budget(caller=caller):
-            return bool(await guarded.fetch("{ a }", {}, Caller(), mutation=mutation))
+            return bool(await resilient.fetch("{ a }", {}, Caller(), mutation=mutation))
     except SubgraphUnavailableError:
         return False
     finally:
@@ -44,19 +47,19 @@ async def answers(guarded, mutation=False, caller="ann"):
     ],
 )
 async def test_a_query_is_retried_once_within_its_time_and_a_mutation_never(script, mutation, answered, left):
-    subgraph = Scripted(script)
+    subgraph = ScriptedSubgraph(script)
 
-    assert await answers(GuardedSubgraph(subgraph, 0.05, Breaker()), mutation) is answered
+    assert await fetch_succeeds(GuardedSubgraph(subgraph, 0.05, Breaker()), mutation) is answered
     assert subgraph.script == list(left)
 
 
 async def test_the_breaker_opens_at_half_and_lets_one_fetch_through_every_five_seconds():
     now = 0
-    subgraph = Scripted("afaf" + "f" + "aa")
-    guarded = GuardedSubgraph(subgraph, 1, Breaker(clock=lambda: now))
+    subgraph = ScriptedSubgraph("afaf" + "f" + "aa")
+    resilient = GuardedSubgraph(subgraph, 1, Breaker(clock=lambda: now))
 
     async def tries(count):
-        return [await answers(guarded, mutation=True) for _ in range(count)], len(subgraph.script)
+        return [await fetch_succeeds(resilient, mutation=True) for _ in range(count)], len(subgraph.script)
 
     assert await tries(6) == ([True, False, True, False, False, False], 3)
     now = 5
@@ -78,19 +81,19 @@ async def test_the_breaker_opens_at_half_and_lets_one_fetch_through_every_five_s
 )
 async def test_slow_queries_open_the_breaker_only_if_the_subgraph_is_at_fault(callers, probe, is_own, opens):
     breaker = Breaker(clock=lambda: 0)
-    guarded = GuardedSubgraph(Scripted("h" * len(callers), probe), 0.01, breaker, is_own=is_own)
+    resilient = GuardedSubgraph(ScriptedSubgraph("h" * len(callers), probe), 0.01, breaker, is_own=is_own)
 
     for caller in callers:
-        assert not await answers(guarded, caller=caller)
+        assert not await fetch_succeeds(resilient, caller=caller)
 
     assert breaker.allows() is not opens
 
 
 @pytest.mark.parametrize(("is_own", "outcome"), [(True, TimeoutError), (False, SubgraphUnavailableError)])
-async def test_a_large_request_that_takes_turns_is_left_to_its_own_deadline(is_own, outcome):
-    guarded = GuardedSubgraph(Scripted("h"), 0.01, Breaker(), is_own=is_own)
+async def test_a_large_request_to_a_built_in_subgraph_is_exempt_from_the_fetch_timeout(is_own, outcome):
+    resilient = GuardedSubgraph(ScriptedSubgraph("h"), 0.01, Breaker(), is_own=is_own)
 
     with Budget() as budget:
         budget.spend(2 * LARGE)
         with pytest.raises(outcome):
-            await asyncio.wait_for(guarded.fetch("{ a }", {}, Caller(), mutation=False), 0.2)
+            await asyncio.wait_for(resilient.fetch("{ a }", {}, Caller(), mutation=False), 0.2)

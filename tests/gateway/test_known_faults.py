@@ -1,4 +1,4 @@
-"""Inputs that other gateways have got wrong."""
+"""Regression tests for inputs that have caused bugs in other federation gateways."""
 
 import asyncio
 
@@ -12,18 +12,18 @@ from tests.gateway.planner.test_choices import HEAD, plan
 
 
 async def test_an_alias_that_shadows_a_key_holds_the_clients_field():
-    answer = await Library().ask("{ book { isbn: title deposit } }")
-    assert answer == {"data": {"book": {"isbn": "Tides", "deposit": 11}}}
+    response = await Library().ask("{ book { isbn: title deposit } }")
+    assert response == {"data": {"book": {"isbn": "Tides", "deposit": 11}}}
 
 
 async def test_types_may_give_one_alias_to_different_fields():
-    answer = await Library().ask("{ search { ... on Book { x: deposit } ... on Film { x: minutes } } }")
-    assert answer == {"data": {"search": [{"x": 90}, {}, {"x": 22}]}}
+    response = await Library().ask("{ search { ... on Book { x: deposit } ... on Film { x: minutes } } }")
+    assert response == {"data": {"search": [{"x": 90}, {}, {"x": 22}]}}
 
 
 async def test_objects_whose_fields_are_all_skipped_are_empty():
-    answer = await Library().ask("{ members { age @skip(if: true) } popular { id @skip(if: true) } }")
-    assert answer == {"data": {"members": [{}, {}], "popular": [{}, {}, {}]}}
+    response = await Library().ask("{ members { age @skip(if: true) } popular { id @skip(if: true) } }")
+    assert response == {"data": {"members": [{}, {}], "popular": [{}, {}, {}]}}
 
 
 async def test_one_variable_may_be_a_condition_and_an_argument_and_change_between_requests():
@@ -35,9 +35,9 @@ async def test_one_variable_may_be_a_condition_and_an_argument_and_change_betwee
     types = "type Query @join__type(graph: A) { echo(value: Boolean): Boolean extra: Int }"
     engine = Engine(Supergraph.parse(HEAD + types), {"a": Echo()})
     operation = engine.prepare("query($on: Boolean!) { echo(value: $on) extra @include(if: $on) }", None)
-    answers = [await engine.execute(operation, {"on": on}, Caller()) for on in (True, False, True)]
+    responses = [await engine.execute(operation, {"on": on}, Caller()) for on in (True, False, True)]
     both = {"data": {"echo": True, "extra": 1}}
-    assert answers == [both, {"data": {"echo": False}}, both]
+    assert responses == [both, {"data": {"echo": False}}, both]
 
 
 async def test_a_chain_of_requires_waits_for_a_slow_input():
@@ -45,16 +45,16 @@ async def test_a_chain_of_requires_waits_for_a_slow_input():
     catalog = library.subgraphs["catalog"].fetch
 
     async def slow(*arguments, **options):
-        answer = await catalog(*arguments, **options)
+        response = await catalog(*arguments, **options)
         calls = len(library.calls)
         for _ in range(50):
             await asyncio.sleep(0)
         assert len(library.calls) == calls
-        return answer
+        return response
 
     library.subgraphs["catalog"].fetch = slow
-    answer = await library.ask("{ loans { book { premium } } }")
-    assert answer["data"]["loans"][0] == {"book": {"premium": 12}}
+    response = await library.ask("{ loans { book { premium } } }")
+    assert response["data"]["loans"][0] == {"book": {"premium": 12}}
     assert [name for name, _ in library.calls] == ["loans", "catalog", "loans", "insurance"]
 
 
@@ -95,18 +95,21 @@ def test_nested_interfaces_with_100_implementations_do_not_multiply():
 
 async def test_an_entity_subgraph_that_is_down_under_a_list_nulls_its_own_fields():
     library = library_where("loans", SubgraphUnavailableError("refused by db-7"))
-    answer = await library.ask("{ people: members { age out: loans { id } } loans { id } }")
-    assert answer["data"] == {"people": [{"age": 36, "out": None}, {"age": 20, "out": None}], "loans": None}
+    response = await library.ask("{ people: members { age out: loans { id } } loans { id } }")
+    assert response["data"] == {"people": [{"age": 36, "out": None}, {"age": 20, "out": None}], "loans": None}
     paths = [["loans"], ["people", 0, "out"], ["people", 1, "out"]]
-    assert codes(answer) == [(path, "SUBGRAPH_UNAVAILABLE") for path in paths]
-    assert "db-7" not in str(answer)
+    assert codes(response) == [(path, "SUBGRAPH_UNAVAILABLE") for path in paths]
+    assert "db-7" not in str(response)
 
 
 @pytest.mark.parametrize("path", [None, "stars", [], ["_entities", 7, "stars"], ["_entities", {}], [3]])
 async def test_an_error_with_a_malformed_path_is_still_reported(path):
-    reply = {"data": {"_entities": [{"stars": None}]}, "errors": [{"message": "Lost", "path": path}]}
-    answer = await library_where("ratings", reply).ask("{ book { stars } }")
-    assert answer == {"data": {"book": {"stars": None}}, "errors": [{"message": "Lost"}]}
+    subgraph_response = {
+        "data": {"_entities": [{"stars": None}]},
+        "errors": [{"message": "Lost", "path": path}],
+    }
+    response = await library_where("ratings", subgraph_response).ask("{ book { stars } }")
+    assert response == {"data": {"book": {"stars": None}}, "errors": [{"message": "Lost"}]}
 
 
 async def test_introspection_is_answered_under_an_alias():

@@ -27,7 +27,7 @@ async def remote_to(app, secret=SECRET, **options):
             await remote.close()
 
 
-def answering(status, body, content_type=JSON, headers=()):
+def responding(status, body, content_type=JSON, headers=()):
     async def app(scope, receive, send):
         await respond(send, status, body, content_type, headers)
 
@@ -46,9 +46,9 @@ async def test_a_fetch_over_http_equals_the_same_in_process():
     shelf = Shelf()
     query, variables = 'query($v: JSON) { echo(value: $v) fail(how: "input") }', {"v": {"город": [1, None]}}
     async with remote_to(SubgraphApp(shelf.subgraph, SECRET)) as remote:
-        answer = await fetch(remote, query, variables)
-    assert answer == await fetch(shelf.subgraph, query, variables)
-    assert answer["data"] == {"echo": variables["v"], "fail": None}
+        response = await fetch(remote, query, variables)
+    assert response == await fetch(shelf.subgraph, query, variables)
+    assert response["data"] == {"echo": variables["v"], "fail": None}
 
 
 async def test_a_wrong_secret_makes_the_subgraph_unavailable():
@@ -79,7 +79,7 @@ async def test_a_subgraph_that_is_not_listening_is_unavailable():
     await remote.close()
 
 
-async def test_a_silent_subgraph_is_given_up_on():
+async def test_a_silent_subgraph_times_out():
     async def silent(scope, receive, send):
         while (await receive())["type"] != "http.disconnect":
             pass
@@ -96,25 +96,25 @@ LARGE = b'{"data": {"a": "%b"}}' % (b"x" * 2000)
 @pytest.mark.parametrize(
     ("app", "reason"),
     [
-        (answering(502, b'{"errors": [{"message": "a proxy"}]}'), "HTTP 502"),
-        (answering(307, b"", headers=[(b"location", b"/elsewhere")]), "HTTP 307"),
-        (answering(200, b"<html>"), "not a JSON object"),
-        (answering(200, b"[]"), "not a JSON object"),
-        (answering(200, b"{}"), "not made of"),
-        (answering(200, b'{"data": 1}'), "not made of"),
-        (answering(200, b'{"data": {}, "errors": "no"}'), "not made of"),
-        (answering(200, LARGE), "larger than"),
-        (answering(200, gzip.compress(LARGE), headers=[(b"content-encoding", b"gzip")]), "larger than"),
+        (responding(502, b'{"errors": [{"message": "a proxy"}]}'), "HTTP 502"),
+        (responding(307, b"", headers=[(b"location", b"/elsewhere")]), "HTTP 307"),
+        (responding(200, b"<html>"), "not a JSON object"),
+        (responding(200, b"[]"), "not a JSON object"),
+        (responding(200, b"{}"), "not made of"),
+        (responding(200, b'{"data": 1}'), "not made of"),
+        (responding(200, b'{"data": {}, "errors": "no"}'), "not made of"),
+        (responding(200, LARGE), "larger than"),
+        (responding(200, gzip.compress(LARGE), headers=[(b"content-encoding", b"gzip")]), "larger than"),
     ],
 )
-async def test_anything_but_a_graphql_answer_of_bounded_size_is_unavailability(app, reason):
+async def test_an_invalid_or_oversized_response_makes_the_subgraph_unavailable(app, reason):
     async with remote_to(app, max_answer_bytes=1000) as remote:
         with pytest.raises(SubgraphUnavailableError, match=reason):
             await fetch(remote)
 
 
-async def test_a_refusal_in_the_graphql_media_type_is_an_answer():
-    app = answering(400, b'{"errors": [{"message": "no"}]}', b"application/graphql-response+json")
+async def test_an_error_status_with_the_graphql_media_type_is_a_valid_response():
+    app = responding(400, b'{"errors": [{"message": "no"}]}', b"application/graphql-response+json")
     async with remote_to(app) as remote:
         assert await fetch(remote) == {"errors": [{"message": "no"}]}
 
@@ -140,7 +140,7 @@ async def test_closing_a_subscription_ends_it_in_the_subgraph():
         await asyncio.wait_for(shelf.unsubscribed.wait(), 5)
 
 
-async def test_a_subgraph_that_shuts_down_is_not_taken_to_have_finished():
+async def test_a_subgraph_shutdown_does_not_count_as_a_completed_subscription():
     shelf = Shelf()
     app = SubgraphApp(shelf.subgraph, SECRET)
     async with remote_to(app) as remote:
@@ -151,7 +151,7 @@ async def test_a_subgraph_that_shuts_down_is_not_taken_to_have_finished():
             await events
 
 
-async def test_a_stream_without_heartbeats_is_taken_for_dead():
+async def test_a_stream_without_heartbeats_times_out():
     async with remote_to(SubgraphApp(Shelf().subgraph, SECRET), max_silence=0.1) as remote:
         with pytest.raises(SubgraphUnavailableError, match="in time"):
             await events_of(remote)
@@ -161,13 +161,13 @@ async def test_events_may_have_crlf_comments_and_several_lines():
     stream = (
         b': hi\r\n\r\nevent:next\r\nid: 1\r\ndata: {"data":\r\ndata: {"a": 1}}\r\n\r\nevent: complete\r\n\r\n'
     )
-    async with remote_to(answering(200, stream, EVENTS)) as remote:
+    async with remote_to(responding(200, stream, EVENTS)) as remote:
         assert await events_of(remote) == [{"data": {"a": 1}}]
 
 
 @pytest.mark.parametrize("data", [b"data: %b\n" % LARGE, b'data: {"data": {}}\n' + b"data:    \n" * 500])
 async def test_an_event_over_the_limit_ends_the_subscription(data):
     stream = b"event: next\n%b\nevent: complete\n\n" % data
-    async with remote_to(answering(200, stream, EVENTS), max_answer_bytes=1000) as remote:
+    async with remote_to(responding(200, stream, EVENTS), max_answer_bytes=1000) as remote:
         with pytest.raises(SubgraphUnavailableError):
             await events_of(remote)

@@ -14,7 +14,7 @@ def linked(link):
     return SDL.replace("schema\n", f"schema {link}\n", 1)
 
 
-def test_the_api_schema_has_no_machinery_and_nothing_inaccessible():
+def test_the_api_schema_has_no_federation_definitions_and_nothing_inaccessible():
     public = print_schema(SUPERGRAPH.api_schema)
     assert "price(currency" in public
     for hidden in ("join__", "link", "inaccessible", "weight", "PROOF"):
@@ -65,7 +65,7 @@ def test_subgraphs_are_listed_with_their_urls():
     ],
     ids=lambda value: value[:30],
 )
-def test_a_supergraph_that_cannot_be_served_is_refused_with_the_cause(sdl, cause):
+def test_a_supergraph_that_cannot_be_served_is_rejected_with_the_cause(sdl, cause):
     with pytest.raises(BadInputError, match=cause):
         Supergraph.parse(sdl)
 

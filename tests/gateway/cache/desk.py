@@ -1,4 +1,4 @@
-"""A gateway with a cache over the library, whose subgraphs say what a test tells them to."""
+"""A test harness: a gateway with a cache over the library subgraphs, whose cache hints the test controls."""
 
 import asyncio
 import json
@@ -25,8 +25,8 @@ from tests.gateway.library import SUPERGRAPH, Library
 TITLE = 'query Title { book: work(id: "b1") { title } }'
 
 
-class Hinting:
-    """Reads at once, and answers only when `gate` is open. Its one tag is its name."""
+class HintedSubgraph:
+    """A subgraph that reads its data at once, but responds only when `gate` is set. Its tag is its name."""
 
     def __init__(self, subgraph):
         self.subgraph = subgraph
@@ -47,13 +47,13 @@ class Hinting:
 
 
 class Desk:
-    """A token is its holder's id and scopes, with spaces between."""
+    """A token here is the caller's id followed by their scopes, separated by spaces."""
 
-    def __init__(self, supergraph=SUPERGRAPH, capacity=2**22, **chosen):
-        settings = Settings(**chosen).unlimited_unless_set()
+    def __init__(self, supergraph=SUPERGRAPH, capacity=2**22, **overrides):
+        settings = Settings(**overrides).unlimited_unless_set()
         self.library = Library()
         self.book = self.library.records.root["book"](id="b1")
-        self.subgraphs = {name: Hinting(each) for name, each in self.library.subgraphs.items()}
+        self.subgraphs = {name: HintedSubgraph(subgraph) for name, subgraph in self.library.subgraphs.items()}
         self.catalog = self.subgraphs["catalog"]
         self.cache = Cache(capacity, hears_changes=False)
         self.store = self.cache.store
@@ -80,7 +80,7 @@ class Desk:
         self.engine = Engine(supergraph, self.cache.around(self.measures.around(self.subgraphs)))
 
     def fetched(self):
-        """The subgraphs that were called since this was last asked."""
+        """Returns the names of the subgraphs that were called since the last call of this method."""
         names = [name for name, _ in self.library.calls]
         self.library.calls.clear()
         return names
@@ -127,7 +127,7 @@ class Desk:
 
 
 async def under_way(request):
-    """Returns its task once it has gone as far as it can. Nothing here waits for a socket or a timer."""
+    """Starts a request, and returns its task once it is blocked or done. No socket or timer is involved."""
     task = asyncio.create_task(request)
     for _ in range(50):
         await asyncio.sleep(0)

@@ -10,18 +10,18 @@ from core import changes
 from core.connections import Connections
 from core.database import migrate
 from core.log.base import Message
+from core.log.follower import LOST_SECONDS
 from core.settings import Settings
 from core.tasks import keep_running, stop
 from gateway.cache import Cache
-from gateway.cache.following import LOST_SECONDS
 from tests.gateway.cache.desk import under_way
 from tests.gateway.cache.test_store import has, put
 from tests.sizes import embedded_only, eventually
 
 
 @asynccontextmanager
-async def following(settings):
-    """A store with connections of its own, as in another process."""
+async def invalidated_store(settings):
+    """Yields a store that consumes `changes` over its own connections, as another process would."""
     store, connections = Cache(2**20, hears_changes=True).store, Connections(settings)
     assert not store.is_trusted
     task = asyncio.create_task(keep_running("following", partial(follow, store, connections)))
@@ -50,13 +50,13 @@ async def assert_evicts(stores, log):
 
 
 async def test_a_change_evicts_its_tag_alone_on_every_gateway(settings, connections):
-    async with following(settings) as first, following(settings) as second:
+    async with invalidated_store(settings) as first, invalidated_store(settings) as second:
         await assert_evicts([first, second], connections.log)
 
 
 @embedded_only
-async def test_a_message_that_cannot_be_read_drops_everything(settings, connections):
-    async with following(settings) as store:
+async def test_an_unreadable_message_clears_the_cache(settings, connections):
+    async with invalidated_store(settings) as store:
         await fill(store, "current:1")
         await connections.log.append([Message(changes.CHANGES.name, "key", b"{")])
         await eventually(lambda: store.size == 0)
@@ -64,8 +64,8 @@ async def test_a_message_that_cannot_be_read_drops_everything(settings, connecti
 
 
 @embedded_only
-async def test_a_busy_loop_suspends_the_cache_but_does_not_lose_it(settings, connections):
-    async with following(settings) as store:
+async def test_a_blocked_event_loop_suspends_the_cache_without_clearing_it(settings, connections):
+    async with invalidated_store(settings) as store:
         await fill(store, "current:1")
         time.sleep(LOST_SECONDS + 0.1)  # noqa: ASYNC251
         assert not has(store, "current:1")
@@ -79,9 +79,7 @@ async def test_a_closed_cache_is_neither_read_nor_filled(desk):
     assert (await desk.title(), desk.store.size) == ("Waves", 0)
 
 
-async def test_while_trust_has_lapsed_a_query_waits_briefly_for_it_and_then_goes_to_the_subgraph(
-    desk, monkeypatch
-):
+async def test_a_query_waits_briefly_for_an_untrusted_cache_and_then_goes_to_the_subgraph(desk, monkeypatch):
     await desk.title()
     desk.book["title"] = "Waves"
     desk.store.trust(time.monotonic())
@@ -103,18 +101,18 @@ async def test_trust_ends_within_a_second_of_a_freeze_and_returns_after_it(
     connections = Connections(settings)
     try:
         await connections.database.write(migrate.upgrade)
-        async with following(settings) as store:
+        async with invalidated_store(settings) as store:
             await fill(store, "before")
             await asyncio.to_thread(own_servers.freeze, server)
             try:
                 frozen_by = time.monotonic()
 
-                def is_dropped():
+                def is_cleared():
                     if store.trusted_until > frozen_by + 1:
                         pytest.fail("the cache is trusted past the promise")
                     return store.size == 0
 
-                await eventually(is_dropped)
+                await eventually(is_cleared)
                 put(store, "meanwhile")
                 assert (store.is_trusted, store.size) == (False, 0)
             finally:

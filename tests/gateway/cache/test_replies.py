@@ -11,7 +11,7 @@ RENAME = 'mutation { rename(id: "b1", title: "Waves") { title stars } }'
 HASHED = {"extensions": {"persistedQuery": {"version": 1, "sha256Hash": sha256(TITLE.encode()).hexdigest()}}}
 
 
-async def test_one_reply_serves_everyone_until_its_tag_is_announced_and_each_use_is_counted(desk):
+async def test_a_cached_response_serves_everyone_until_evicted_and_each_hit_is_counted(desk):
     assert [await desk.title(token) for token in (None, "user:ann", "user:bo")] == ["Tides"] * 3
     assert (desk.fetched(), desk.cache.replies.hits) == (["catalog"], 2)
     assert desk.traffic.take() == {("Title", "b1"): 3}
@@ -23,7 +23,7 @@ async def test_one_reply_serves_everyone_until_its_tag_is_announced_and_each_use
     assert await desk.title() == "Waves"
 
 
-async def test_a_reply_expires_with_its_first_part(desk, monkeypatch):
+async def test_a_response_expires_with_its_earliest_expiring_fetch(desk, monkeypatch):
     query, soon = "{ book { title stars } }", clock.now() + clock.MINUTE
     desk.subgraphs["ratings"].hint["expiresAt"] = soon
     await desk.ask(query)
@@ -37,13 +37,13 @@ async def test_a_reply_expires_with_its_first_part(desk, monkeypatch):
 @pytest.mark.parametrize(
     "hint", [None, "yes", {"tags": ["a"]}, {"tags": "a", "expiresAt": 2**50}, {"tags": [], "expiresAt": 1}]
 )
-async def test_nothing_is_kept_without_a_sound_hint(desk, hint):
+async def test_nothing_is_cached_without_a_valid_hint(desk, hint):
     desk.catalog.hint = hint
     assert [await desk.title(), await desk.title()] == ["Tides"] * 2
     assert (desk.fetched(), desk.store.size) == (["catalog"] * 2, 0)
 
 
-async def test_an_answer_with_an_error_is_not_kept_whatever_its_hint(desk):
+async def test_a_response_with_an_error_is_not_cached_whatever_its_hint(desk):
     assert "errors" in await desk.ask('{ book(id: "b3") { title } }')
     assert desk.store.size == 0
 
@@ -64,7 +64,7 @@ async def test_a_protected_field_stays_protected_though_its_subgraph_calls_it_pu
     assert await desk.title(allowed) == "Tides"
 
 
-async def test_a_kept_reply_is_refused_to_a_lapsed_token_and_past_the_rate_limit():
+async def test_a_cache_hit_still_checks_the_token_and_the_rate_limit():
     desk = Desk(rate_limit_anonymous="2/hour")
     request = {"query": TITLE}
     assert (await desk.send(request, "user:ann")).status == 200
@@ -76,7 +76,7 @@ async def test_a_kept_reply_is_refused_to_a_lapsed_token_and_past_the_rate_limit
     assert desk.cache.replies.hits == 2
 
 
-async def test_a_kept_reply_is_refused_to_a_form_that_sends_the_same_bytes(desk):
+async def test_a_cache_hit_still_checks_the_content_type(desk):
     await desk.send({"query": TITLE})
     assert (await desk.send({"query": TITLE}, content_type="text/plain")).status == 415
 
@@ -114,7 +114,7 @@ async def test_a_new_supergraph_takes_effect_at_once(desk):
     assert codes(await desk.ask(TITLE)) == [(["book"], "UNAUTHENTICATED")]
 
 
-async def test_a_kept_get_has_each_callers_own_caching_headers_and_a_tag_that_follows_the_answer(desk):
+async def test_a_cached_get_has_per_caller_cache_headers_and_an_etag_that_tracks_the_body(desk):
     await desk.send(HASHED | {"query": TITLE})
     first, again, anns = [await desk.send(HASHED, token, "GET") for token in (None, None, "user:ann")]
     assert (again.answer, again.headers) == (first.answer, first.headers)
@@ -129,7 +129,7 @@ async def test_a_kept_get_has_each_callers_own_caching_headers_and_a_tag_that_fo
     assert (await desk.send(HASHED, None, "GET", if_none_match=etag)).status == 200
 
 
-async def test_a_request_that_registers_a_hash_is_always_read(desk):
+async def test_a_request_that_registers_a_hash_is_never_served_from_the_cache(desk):
     for _ in range(2):
         await desk.send(HASHED | {"query": TITLE})
     assert desk.cache.replies.hits == 0

@@ -1,4 +1,4 @@
-"""The cache and the request metrics, as a process wires them."""
+"""Tests the cache and the request metrics as they are wired into a server process."""
 
 from contextlib import AsyncExitStack
 
@@ -42,7 +42,7 @@ async def test_every_transport_is_served_from_the_cache_and_measured(tmp_path):
         async def is_trusted():
             return (await scrape(site))["cache_trusted",]
 
-        async def spares_the_subgraphs():
+        async def makes_no_fetches():
             before = await scrape(site)
             assert await site.client.query(PLACE) == await over_a_socket(site, PLACE)
             async with site.client.session.get("/v1/locations/2643743") as reply:
@@ -54,18 +54,18 @@ async def test_every_transport_is_served_from_the_cache_and_measured(tmp_path):
         await eventually(is_trusted)
         await site.client.answer("{ nothing }")
         await site.client.answer("query Mine { me { id } }")
-        found = await eventually(spares_the_subgraphs)
+        samples = await eventually(makes_no_fetches)
 
-    assert found["cache_hits_total", "response"] >= 1
-    assert found["cache_hits_total", "fetch"] >= 3
-    assert found["cache_bytes",] > 0
-    assert found["request_seconds_bucket", "+Inf", "Place"] == found["requests_total", "Place"]
-    assert found["subgraph_request_seconds_sum", "alert"] > 0
-    assert [found["request_errors_total", name] for name in ("Place", "Mine", "(refused)")] == [0, 1, 1]
+    assert samples["cache_hits_total", "response"] >= 1
+    assert samples["cache_hits_total", "fetch"] >= 3
+    assert samples["cache_bytes",] > 0
+    assert samples["request_seconds_bucket", "+Inf", "Place"] == samples["requests_total", "Place"]
+    assert samples["subgraph_request_seconds_sum", "alert"] > 0
+    assert [samples["request_errors_total", name] for name in ("Place", "Mine", "(refused)")] == [0, 1, 1]
 
 
 @pytest.mark.parametrize(("chosen", "is_on"), [(None, False), ("off", False), ("on", True)])
-async def test_the_gateway_alone_has_a_cache_only_if_told_to(chosen, is_on):
+async def test_a_standalone_gateway_has_a_cache_only_if_configured(chosen, is_on):
     urls = dict.fromkeys(SUPERGRAPH.subgraph_urls, "http://127.0.0.1/unused")
     settings = Settings(subgraph_urls=urls, **{"response_cache": chosen} if chosen else {})
     async with AsyncExitStack() as resources:
@@ -75,7 +75,7 @@ async def test_the_gateway_alone_has_a_cache_only_if_told_to(chosen, is_on):
     assert trusted == (1 if is_on else None)
 
 
-def test_clients_cannot_add_labels_without_end():
+def test_the_number_of_operation_labels_is_capped():
     measures = Measures()
     series = [measures.of_operation(f"Query{n}") for n in range(2 * MAX_OPERATIONS)]
     assert len(measures.operations) == MAX_OPERATIONS

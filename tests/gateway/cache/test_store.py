@@ -26,18 +26,18 @@ def has(store, name):
     ("key_length", "length", "tags", "keys"),
     [(1, 1, 0, 1), (1, 3000, 3, 1), (3000, 1, 1, 1), (1, 1, 40, 1), (1, 30, 1, 40)],
 )
-def test_ever_different_entries_take_no_more_memory_than_the_capacity(key_length, length, tags, keys):
+def test_many_distinct_entries_take_no_more_memory_than_the_capacity(key_length, length, tags, keys):
     store = Store(CAPACITY)
     tracemalloc.start()
     try:
         for n in range(6000 // max(tags, keys)):
             put(store, f"{n:0{key_length}}", length, [f"tag:{n}:{each}" for each in range(tags)], keys)
         gc.collect()
-        held = tracemalloc.get_traced_memory()[0]
+        allocated = tracemalloc.get_traced_memory()[0]
     finally:
         tracemalloc.stop()
     assert 0.9 * CAPACITY < store.size <= CAPACITY
-    assert 0.4 * CAPACITY < held <= CAPACITY
+    assert 0.4 * CAPACITY < allocated <= CAPACITY
 
 
 def test_an_entry_in_use_outlasts_a_flood_of_others():
@@ -50,14 +50,14 @@ def test_an_entry_in_use_outlasts_a_flood_of_others():
     assert not has(store, "cold")
 
 
-def test_a_huge_answer_pushes_nothing_out():
+def test_an_oversized_entry_is_not_stored_and_evicts_nothing():
     store = Store(2**16)
     put(store, "small")
     put(store, "huge", 2**15)
     assert (has(store, "small"), has(store, "huge")) == (True, False)
 
 
-def test_a_replaced_entry_takes_its_tags_and_its_size_with_it():
+def test_replacing_an_entry_removes_its_tags_and_its_size():
     store = Store(CAPACITY)
     put(store, "key", tags=["old", "both"], keys=2)
     put(store, "key", tags=["new", "both"])
@@ -67,7 +67,7 @@ def test_a_replaced_entry_takes_its_tags_and_its_size_with_it():
     assert (has(store, "key"), store.size, len(store)) == (False, 0, 0)
 
 
-async def test_a_gateway_keeps_within_its_capacity_under_ever_different_requests():
+async def test_the_cache_stays_within_its_capacity_under_many_distinct_requests():
     desk = Desk(capacity=2**16)
     for n in range(200):
         await desk.ask("query ($id: ID!) { book(id: $id) { title } }", id=f"none-{n}")

@@ -1,4 +1,6 @@
-"""Random valid queries, with aliases that shadow keys, fragments, variables and conditions."""
+"""Generates random queries with fragments, variables, `@skip` and `@include`, and aliases that shadow key
+fields.
+"""
 
 import json
 
@@ -28,7 +30,7 @@ _ARGUMENTS = {
 
 
 class RandomQuery:
-    """Aliases may clash, so the caller drops the queries that are not valid."""
+    """Aliases may conflict, so the caller must discard the queries that fail validation."""
 
     def __init__(self, schema, random, *, mutation=False):
         self.variables = {}
@@ -55,8 +57,8 @@ class RandomQuery:
         alias = f"{self._random.choice(_ALIASES)}: " if self._random.random() < 0.25 else ""
         if name == "__typename":
             return f"{alias}{name}{self._condition()}"
-        given = [f"{each}: {self._value(each)}" for each in fields[name].args]
-        text = f"{alias}{name}{'(' + ', '.join(given) + ')' if given else ''}{self._condition()}"
+        arguments = [f"{each}: {self._value(each)}" for each in fields[name].args]
+        text = f"{alias}{name}{'(' + ', '.join(arguments) + ')' if arguments else ''}{self._condition()}"
         inner = get_named_type(fields[name].type)
         return text if is_leaf_type(inner) else f"{text} {self._selection(inner, depth - 1)}"
 
@@ -89,9 +91,9 @@ class RandomQuery:
         form = self._random.choice(["literal", "literal", "literal", "given", "given", "default", "reused"])
         if form == "literal":
             return literal
-        alike = [each.partition(":")[0] for each in self._declared if each.split()[1] == type_]
-        if form == "reused" and alike:
-            return self._random.choice(alike)
+        same_type = [each.partition(":")[0] for each in self._declared if each.split()[1] == type_]
+        if form == "reused" and same_type:
+            return self._random.choice(same_type)
         name = f"r{len(self._declared) + 1}"
         if form != "default":
             self.variables[name] = value

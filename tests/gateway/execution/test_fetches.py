@@ -30,11 +30,11 @@ async def test_a_slow_subgraph_holds_up_only_what_needs_it():
         return await insurance(*arguments, **options)
 
     library.subgraphs["members"].fetch, library.subgraphs["insurance"].fetch = slow, last_of_chain
-    answer = await asyncio.wait_for(library.ask("{ member { age } book { premium } }"), 10)
-    assert answer == {"data": {"member": {"age": 36}, "book": {"premium": 12}}}
+    response = await asyncio.wait_for(library.ask("{ member { age } book { premium } }"), 10)
+    assert response == {"data": {"member": {"age": 36}, "book": {"premium": 12}}}
 
 
-async def test_a_chain_of_lone_fetches_runs_in_the_requests_own_task():
+async def test_sequential_fetches_run_in_the_requests_own_task():
     library = Library()
     tasks = []
     loop = asyncio.get_running_loop()
@@ -45,12 +45,12 @@ async def test_a_chain_of_lone_fetches_runs_in_the_requests_own_task():
 
 
 async def test_a_mutation_field_finishes_before_the_next_starts():
-    answer = await Library().ask("""mutation {
+    response = await Library().ask("""mutation {
         before: lend(id: "b1") { book { title } }
         rename(id: "b1", title: "Ebb") { title }
         after: lend(id: "b1") { book { title } }
     }""")
-    assert answer["data"] == {
+    assert response["data"] == {
         "before": {"book": {"title": "Tides"}},
         "rename": {"title": "Ebb"},
         "after": {"book": {"title": "Ebb"}},
@@ -59,14 +59,14 @@ async def test_a_mutation_field_finishes_before_the_next_starts():
 
 async def test_a_failed_non_null_mutation_stops_the_later_ones():
     library = Library()
-    answer = await library.ask('mutation { withdraw(id: "b1") { id } lend(id: "b1") { id } }')
-    assert answer == {
+    response = await library.ask('mutation { withdraw(id: "b1") { id } lend(id: "b1") { id } }')
+    assert response == {
         "data": None,
         "errors": [{"message": "Still on loan", "extensions": {"code": "NOT_FOUND"}, "path": ["withdraw"]}],
     }
     assert len(library.calls) == 1
 
 
-async def test_an_interface_objects_fields_come_in_the_order_of_its_true_type():
-    answer = await Library().ask("{ popular { ... on Film { stars } id stars } }")
-    assert [list(work) for work in answer["data"]["popular"][:2]] == [["id", "stars"], ["stars", "id"]]
+async def test_an_interface_objects_fields_come_in_the_order_of_its_concrete_type():
+    response = await Library().ask("{ popular { ... on Film { stars } id stars } }")
+    assert [list(work) for work in response["data"]["popular"][:2]] == [["id", "stars"], ["stars", "id"]]

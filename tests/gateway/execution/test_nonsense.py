@@ -1,4 +1,4 @@
-"""A subgraph that answers nonsense nulls only its own fields, and its internals stay hidden."""
+"""An invalid subgraph response nulls only that subgraph's fields, and never reveals its internals."""
 
 import json
 from random import Random
@@ -15,48 +15,52 @@ TRACE = "Error: boom\n    at resolve (/srv/app.js:3:9)"
     [("minutes", 2**31), ("minutes", True), ("minutes", 1.5), ("minutes", "9"), ("title", 7)],
 )
 async def test_a_scalar_of_the_wrong_type_or_size_is_null(field, value):
-    reply = {"data": {"works": [{"__typename": "Film", field: value}]}}
-    answer = await library_where("catalog", reply).ask(f"{{ works {{ ... on Film {{ {field} }} }} }}")
-    assert answer["data"] == {"works": [{field: None}]}
-    assert codes(answer) == [(["works", 0, field], "INTERNAL_SERVER_ERROR")]
+    subgraph_response = {"data": {"works": [{"__typename": "Film", field: value}]}}
+    response = await library_where("catalog", subgraph_response).ask(
+        f"{{ works {{ ... on Film {{ {field} }} }} }}"
+    )
+    assert response["data"] == {"works": [{field: None}]}
+    assert codes(response) == [(["works", 0, field], "INTERNAL_SERVER_ERROR")]
 
 
 async def test_an_id_is_always_a_string():
-    answer = await library_where("catalog", {"data": {"book": {"id": 7}}}).ask("{ book { id } }")
-    assert answer == {"data": {"book": {"id": "7"}}}
+    response = await library_where("catalog", {"data": {"book": {"id": 7}}}).ask("{ book { id } }")
+    assert response == {"data": {"book": {"id": "7"}}}
 
 
 @pytest.mark.parametrize("typename", ["Ghost", "Work", "Member", None, 7, ["Book"]])
 async def test_an_object_of_an_impossible_type_is_null(typename):
-    reply = {"data": {"works": [{"__typename": typename, "id": "x"}, {"__typename": "Film", "id": "f1"}]}}
-    answer = await library_where("catalog", reply).ask("{ works { __typename id } }")
-    assert answer["data"] == {"works": [None, {"__typename": "Film", "id": "f1"}]}
-    assert codes(answer) == [(["works", 0], "INTERNAL_SERVER_ERROR")]
+    subgraph_response = {
+        "data": {"works": [{"__typename": typename, "id": "x"}, {"__typename": "Film", "id": "f1"}]}
+    }
+    response = await library_where("catalog", subgraph_response).ask("{ works { __typename id } }")
+    assert response["data"] == {"works": [None, {"__typename": "Film", "id": "f1"}]}
+    assert codes(response) == [(["works", 0], "INTERNAL_SERVER_ERROR")]
 
 
 async def test_a_field_that_is_left_out_has_an_error():
-    answer = await library_where("ratings", {"data": {"_entities": [{}]}}).ask("{ book { title stars } }")
-    assert answer["data"] == {"book": {"title": "Tides", "stars": None}}
-    assert codes(answer) == [(["book", "stars"], "SUBGRAPH_UNAVAILABLE")]
+    response = await library_where("ratings", {"data": {"_entities": [{}]}}).ask("{ book { title stars } }")
+    assert response["data"] == {"book": {"title": "Tides", "stars": None}}
+    assert codes(response) == [(["book", "stars"], "SUBGRAPH_UNAVAILABLE")]
 
 
-async def test_a_subgraph_cannot_answer_for_another():
-    reply = {"data": {"_entities": [{"stars": 1.0, "title": "Forged", "deposit": -1}]}}
-    answer = await library_where("ratings", reply).ask("{ book { title stars deposit } }")
-    assert answer == {"data": {"book": {"title": "Tides", "stars": 1.0, "deposit": 11}}}
+async def test_a_subgraph_cannot_overwrite_another_subgraphs_fields():
+    subgraph_response = {"data": {"_entities": [{"stars": 1.0, "title": "Forged", "deposit": -1}]}}
+    response = await library_where("ratings", subgraph_response).ask("{ book { title stars deposit } }")
+    assert response == {"data": {"book": {"title": "Tides", "stars": 1.0, "deposit": 11}}}
 
 
 async def test_a_key_of_the_wrong_type_is_not_sent_on():
     library = library_where("catalog", {"data": {"shelves": [[{"id": {"a": 1}}, {"id": "b1"}]]}})
-    answer = await library.ask("{ shelves { stars } }")
-    assert answer["data"] == {"shelves": [[{"stars": None}, {"stars": 4.5}]]}
-    assert codes(answer) == [(["shelves", 0, 0, "stars"], "INTERNAL_SERVER_ERROR")]
+    response = await library.ask("{ shelves { stars } }")
+    assert response["data"] == {"shelves": [[{"stars": None}, {"stars": 4.5}]]}
+    assert codes(response) == [(["shelves", 0, 0, "stars"], "INTERNAL_SERVER_ERROR")]
 
 
 async def error_shown(error):
-    reply = {"data": {"book": None}, "errors": [{**error, "path": ["book"]}]}
-    answer = await library_where("catalog", reply).ask("{ book { isbn: title deposit } }")
-    [shown] = answer["errors"]
+    subgraph_response = {"data": {"book": None}, "errors": [{**error, "path": ["book"]}]}
+    response = await library_where("catalog", subgraph_response).ask("{ book { isbn: title deposit } }")
+    [shown] = response["errors"]
     assert shown.pop("path") == ["book"]
     return shown
 
@@ -78,14 +82,14 @@ async def error_shown(error):
     ],
     ids=str,
 )
-async def test_a_message_that_tells_internals_is_replaced(error):
+async def test_a_message_that_reveals_internals_is_replaced(error):
     assert await error_shown(error) == {
         "message": "The service behind this field failed.",
         "extensions": {"code": "INTERNAL_SERVER_ERROR"},
     }
 
 
-async def test_an_error_meant_for_the_client_loses_only_its_debugging():
+async def test_an_error_meant_for_the_client_loses_only_its_debug_extensions():
     public = {"code": "BAD_USER_INPUT", "limits": {"most": [3]}}
     debugging = {"stacktrace": ["at x"], "exception": {}, "serviceName": "catalog", "cause": {"text": TRACE}}
     message = "The weight at https://example.org/a_1 is wrong"
@@ -93,11 +97,11 @@ async def test_an_error_meant_for_the_client_loses_only_its_debugging():
     assert shown == {"message": message, "extensions": public}
 
 
-async def test_errors_do_not_multiply_by_the_fields_that_they_lose():
-    reply = {"errors": [{"message": f"Fault {number}"} for number in range(20)]}
-    answer = await library_where("ratings", reply).ask("{ shelves { a: stars b: stars } }")
-    assert len({error["message"] for error in answer["errors"]}) == 20
-    assert len(answer["errors"]) < 50
+async def test_errors_are_not_all_repeated_on_every_missing_field():
+    subgraph_response = {"errors": [{"message": f"Fault {number}"} for number in range(20)]}
+    response = await library_where("ratings", subgraph_response).ask("{ shelves { a: stars b: stars } }")
+    assert len({error["message"] for error in response["errors"]}) == 20
+    assert len(response["errors"]) < 50
 
 
 def garbled(value, random):
@@ -109,19 +113,19 @@ def garbled(value, random):
 
 
 @pytest.mark.parametrize("name", ["loans", "ratings", "members"])
-async def test_garbled_answers_leave_the_other_subgraphs_fields_alone(name):
+async def test_garbled_responses_leave_the_other_subgraphs_fields_alone(name):
     library, random = Library(), Random(1)
     fetch = library.subgraphs[name].fetch
 
     async def garbling(*arguments, **options):
-        answer = await fetch(*arguments, **options)
-        return {key: garbled(value, random) for key, value in answer.items()}
+        response = await fetch(*arguments, **options)
+        return {key: garbled(value, random) for key, value in response.items()}
 
     library.subgraphs[name].fetch = garbling
     query = """{ popular { __typename stars } loans { book { premium } borrower { age } }
         shelves { id stars deposit loans { id } author { nickname friends { loans { id } } } } }"""
     for _ in range(60):
-        answer = await library.ask(query)
-        ids = [shelf and [book["id"] for book in shelf] for shelf in answer["data"]["shelves"]]
+        response = await library.ask(query)
+        ids = [shelf and [book["id"] for book in shelf] for shelf in response["data"]["shelves"]]
         assert ids == [["b1", "b2"], [], None, ["b3", "b1"]]
-        assert "_entities" not in json.dumps(answer)
+        assert "_entities" not in json.dumps(response)

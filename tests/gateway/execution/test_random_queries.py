@@ -1,4 +1,7 @@
-"""The federated answer equals that of one schema with all the data. RANDOM_QUERIES=20000 runs more."""
+"""Checks that the federated response equals that of a monolithic schema with the same data.
+
+Set RANDOM_QUERIES=20000 to run more queries.
+"""
 
 import json
 import os
@@ -15,8 +18,17 @@ from tests.gateway.port import SDL, Port
 from tests.gateway.protected import NOBODY, holder, protected
 
 STAFF = '@requiresScopes(scopes: [["staff"]])'
-MARKED = ["Ship.serial", "Size.beam", "Vessel.channel", "Tug.nearest", "Quay.name", "Pilot", "Mutation.moor"]
-# Written out by hand: what follows from those marks through `@requires`, the interface and the type.
+PROTECTED = [
+    "Ship.serial",
+    "Size.beam",
+    "Vessel.channel",
+    "Tug.nearest",
+    "Quay.name",
+    "Pilot",
+    "Mutation.moor",
+]
+# The fields that those directives protect through `@requires`, interfaces and types. They are listed
+# explicitly, so that the test does not rely on the code that it checks.
 FORBIDDEN = [
     *("Ship.serial", "Size.beam", "Ship.fits", "Ship.cleared", "Ship.channel", "Tug.channel", "Tug.nearest"),
     *("Quay.name", "Query.pilot", "Crew.pilots", "Mutation.moor"),
@@ -24,18 +36,18 @@ FORBIDDEN = [
 
 
 def protected_port():
-    graph = Port(protected(SDL, dict.fromkeys(MARKED, STAFF)))
+    graph = Port(protected(SDL, dict.fromkeys(PROTECTED, STAFF)))
     for field in FORBIDDEN:
         message = f"`{field.partition('.')[2]}` needs a token with scope `staff`."
         graph.refusals[field] = partial(GraphQLError, message, extensions={"code": "FORBIDDEN"})
     return graph
 
 
-def _explained_nulls(answer):
-    """The nulls that have errors. Below a null, which of several errors are met is not specified."""
+def _explained_nulls(response):
+    """Returns the paths of the nulls that have errors. Which errors appear below a null is unspecified."""
     nulls = set()
-    for error in answer.get("errors", ()):
-        value, path = answer["data"], ()
+    for error in response.get("errors", ()):
+        value, path = response["data"], ()
         for step in error["path"]:
             if value is not None:
                 value, path = value[step], (*path, step)
@@ -44,9 +56,9 @@ def _explained_nulls(answer):
     return nulls
 
 
-def _errors(answer):
+def _errors(response):
     return {
-        (tuple(each["path"]), each["message"], str(each["extensions"])) for each in answer.get("errors", ())
+        (tuple(each["path"]), each["message"], str(each["extensions"])) for each in response.get("errors", ())
     }
 
 
@@ -54,7 +66,7 @@ def _errors(answer):
     ("graph_type", "mutations", "caller"),
     [(Library, 0, NOBODY), (Port, 0.15, NOBODY), (protected_port, 0.15, holder())],
 )
-async def test_random_queries_get_the_answers_of_one_schema(graph_type, mutations, caller):
+async def test_random_queries_get_the_same_responses_as_a_monolithic_schema(graph_type, mutations, caller):
     graph = graph_type()
     schema = graph.engine.supergraph.api_schema
     random = Random(1)
@@ -67,11 +79,11 @@ async def test_random_queries_get_the_answers_of_one_schema(graph_type, mutation
             assert validate(schema, parse(query.text)), query.text
             continue
         remaining -= 1
-        answer = await graph.engine.execute(operation, query.variables, caller)
+        response = await graph.engine.execute(operation, query.variables, caller)
         expected = graph.ask_one_schema(query.text, **query.variables)
         case = (query.text, query.variables)
 
-        assert json.dumps(answer["data"]) == json.dumps(expected["data"]), case
-        assert _explained_nulls(answer) == _explained_nulls(expected), case
+        assert json.dumps(response["data"]) == json.dumps(expected["data"]), case
+        assert _explained_nulls(response) == _explained_nulls(expected), case
         nulls = _explained_nulls(expected)
-        assert _errors(answer) >= {error for error in _errors(expected) if error[0] in nulls}, case
+        assert _errors(response) >= {error for error in _errors(expected) if error[0] in nulls}, case

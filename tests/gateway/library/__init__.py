@@ -1,6 +1,6 @@
-"""A lending library in five subgraphs, and the same library as one schema.
+"""A test graph: a lending library as five subgraphs, and as one monolithic schema for comparison.
 
-`supergraph.graphql` is the other files here, composed by @apollo/composition.
+`supergraph.graphql` was composed from the other `.graphql` files here by @apollo/composition.
 """
 
 from pathlib import Path
@@ -41,16 +41,20 @@ class Library:
         ).formatted
 
 
-def library_where(subgraph, answer):
+def library_where(subgraph, response):
+    """Returns a library in which one subgraph always returns `response`, or raises it if it is
+    an exception.
+    """
+
     async def fetch(*_, **__):
-        if isinstance(answer, Exception):
-            raise answer
-        return answer
+        if isinstance(response, Exception):
+            raise response
+        return response
 
     library = Library()
     library.subgraphs[subgraph].fetch = fetch
     return library
 
 
-def codes(answer):
-    return [(error.get("path"), error["extensions"]["code"]) for error in answer["errors"]]
+def codes(response):
+    return [(error.get("path"), error["extensions"]["code"]) for error in response["errors"]]

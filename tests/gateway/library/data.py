@@ -1,4 +1,4 @@
-"""The library's records. A value that is an exception is a field that fails."""
+"""The data of the library test graph. A field whose value is an exception raises it when resolved."""
 
 from graphql import GraphQLError
 

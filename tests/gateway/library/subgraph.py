@@ -1,4 +1,6 @@
-"""A strict subgraph over the records: it validates each fetch, and computes only from what it is sent."""
+"""A strict subgraph of the library test graph. It validates each fetch, and computes `@requires` fields only
+from the representations that it is sent.
+"""
 
 import asyncio
 from functools import cache
@@ -16,7 +18,7 @@ _schema = cache(subgraph_schema)
 
 
 def resolve(record, info, **arguments):
-    """As one schema would, with every record at hand."""
+    """Resolves a field as a monolithic schema would, with access to every record."""
     return _read(record, info.field_name, **arguments)
 
 

@@ -49,9 +49,9 @@ MONTH = 'history(from: "2024-01-01", to: "2024-01-31") { date high dataPoints { 
 
 async def cost_of(query, variables=None, supergraph=SHOP):
     engine = Engine(supergraph, {}, Limits(cost=-1))
-    with pytest.raises(RequestError, match="BAROGRAPH_MAX_COST") as refusal:
+    with pytest.raises(RequestError, match="BAROGRAPH_MAX_COST") as rejection:
         await engine.execute(engine.prepare(query), variables, Caller())
-    return int(re.search(r"cost is (\d[\d,]*)", str(refusal.value))[1].replace(",", ""))
+    return int(re.search(r"cost is (\d[\d,]*)", str(rejection.value))[1].replace(",", ""))
 
 
 @pytest.mark.parametrize(
@@ -123,7 +123,7 @@ def test_exactly_one_slicing_argument_is_required(arguments):
         Engine(SHOP, {}).prepare(f"{{ page{arguments} {{ nodes {{ name }} }} }}")
 
 
-async def test_one_operation_is_admitted_or_refused_by_each_request_s_variables():
+async def test_the_cost_limit_depends_on_each_requests_variables():
     class Shop:
         async def fetch(self, *_, **__):
             return {"data": {"items": []}}
@@ -154,7 +154,7 @@ async def test_heavy_but_real_weather_queries_are_within_the_default(query):
         "alerts { location { " * 4 + "id" + " } }" * 4,
     ],
 )
-def test_cycles_through_the_weather_graph_are_refused(fields):
+def test_cycles_through_the_weather_graph_are_rejected(fields):
     with pytest.raises(RequestError, match="BAROGRAPH_MAX_COST"):
         Engine(WEATHER, {}).prepare(f'{{ locations(search: "a") {{ {fields} }} }}')
 

@@ -10,7 +10,7 @@ from gateway.subgraph import Caller
 from tests.gateway.library import SUPERGRAPH, Library
 
 
-def each(count, template, gap=" "):
+def repeat(count, template, gap=" "):
     return gap.join(template.replace("%n", str(n + 1)).replace("%", str(n)) for n in range(count))
 
 
@@ -19,40 +19,40 @@ def member(fields):
 
 
 def chain(count, fields, gap=" "):
-    links = each(count, f"fragment F% on Member {{ {fields} }}", gap)
+    links = repeat(count, f"fragment F% on Member {{ {fields} }}", gap)
     return f"{member('...F0')} {links} fragment F{count} on Member {{ age }}"
 
 
-def refusal_of(query, **limits):
-    with pytest.raises(RequestError) as refusal:
+def rejection_of(query, **limits):
+    with pytest.raises(RequestError) as rejection:
         Engine(SUPERGRAPH, {}, Limits(**limits)).prepare(query)
-    return refusal.value
+    return rejection.value
 
 
 OVERSIZED = {
-    "2,000 levels": lambda gap: member(each(2000, "friends {", gap) + " age" + " }" * 2000),
+    "2,000 levels": lambda gap: member(repeat(2000, "friends {", gap) + " age" + " }" * 2000),
     "2,000 levels of fragments": lambda gap: chain(200, "friends { " * 10 + "...F%n" + " }" * 10, gap),
-    "5,000 aliases": lambda gap: member(each(5000, "a%: age", gap)),
+    "5,000 aliases": lambda gap: member(repeat(5000, "a%: age", gap)),
     "5,000 aliases in fragments": lambda gap: (
-        member(each(50, "...F", gap)) + f"fragment F on Member {{ {each(100, 'a%: age')} }}"
+        member(repeat(50, "...F", gap)) + f"fragment F on Member {{ {repeat(100, 'a%: age')} }}"
     ),
     "doubling fragments": lambda gap: chain(30, "...F%n ...F%n", gap),
-    "50,000 repeats": lambda gap: member(each(50_000, "age", gap)),
+    "50,000 repeats": lambda gap: member(repeat(50_000, "age", gap)),
     "50,000 repeats in fragments": lambda gap: (
-        member(each(250, "...F", gap)) + f"fragment F on Member {{ {each(200, 'age')} }}"
+        member(repeat(250, "...F", gap)) + f"fragment F on Member {{ {repeat(200, 'age')} }}"
     ),
-    "1,000 repeats": lambda gap: member(each(1000, "age", gap)),
+    "1,000 repeats": lambda gap: member(repeat(1000, "age", gap)),
     "a shared string": lambda gap: (
-        member(each(100, "a%: friends { ...F }", gap))
+        member(repeat(100, "a%: friends { ...F }", gap))
         + f'fragment F on Member {{ friends(first: "{"a" * 50_000}") {{ age }} }}'
     ),
     "a shared list": lambda gap: (
-        member(each(100, "a%: friends { ...F }", gap))
+        member(repeat(100, "a%: friends { ...F }", gap))
         + f"fragment F on Member {{ friends(first: [{'1 ' * 1000}]) {{ age }} }}"
     ),
     "a long comment": lambda gap: member("age") + gap + "#" * 500_000,
     "operations that share variables": lambda gap: (
-        each(100, "query Q%($a: ID) { ...F }", gap)
+        repeat(100, "query Q%($a: ID) { ...F }", gap)
         + f"fragment F on Query {{ book(id: [{'$a ' * 500}]) {{ id }} }}"
     ),
 }
@@ -60,25 +60,25 @@ OVERSIZED = {
 
 @pytest.mark.parametrize("gap", [" ", " ,, ", " # note\n"], ids=["spaces", "commas", "comments"])
 @pytest.mark.parametrize("name", OVERSIZED)
-async def test_an_oversized_query_is_refused_and_the_engine_goes_on_answering(name, gap):
+async def test_an_oversized_query_is_rejected_and_the_engine_keeps_working(name, gap):
     library = Library()
-    with pytest.raises(RequestError, match="BAROGRAPH_MAX_") as refusal:
+    with pytest.raises(RequestError, match="BAROGRAPH_MAX_") as rejection:
         await library.ask(OVERSIZED[name](gap))
-    assert (refusal.value.code, library.calls) == ("LIMIT_EXCEEDED", [])
+    assert (rejection.value.code, library.calls) == ("LIMIT_EXCEEDED", [])
     assert await library.ask("{ book { title } }") == {"data": {"book": {"title": "Tides"}}}
 
 
 @pytest.mark.parametrize(
     ("limit", "size"), [("query_length", 68), ("tokens", 21), ("depth", 3), ("aliases", 2), ("fields", 6)]
 )
-def test_a_limit_admits_its_own_size_and_names_its_setting_past_it(limit, size):
+def test_a_limit_is_inclusive_and_its_error_names_the_setting(limit, size):
     query = "{ member { ...F friends { ...F } } } fragment F on Member { a: age }"
     Engine(SUPERGRAPH, {}, Limits(**{limit: size})).prepare(query)
-    assert f"BAROGRAPH_MAX_{limit.upper()}" in str(refusal_of(query, **{limit: size - 1}))
+    assert f"BAROGRAPH_MAX_{limit.upper()}" in str(rejection_of(query, **{limit: size - 1}))
 
 
 def test_planning_stops_at_its_limit():
-    assert "5 steps to plan" in str(refusal_of("{ book { title stars loans { id } } }", planning_work=5))
+    assert "5 steps to plan" in str(rejection_of("{ book { title stars loans { id } } }", planning_work=5))
 
 
 def test_limits_come_from_the_settings():
@@ -86,24 +86,24 @@ def test_limits_come_from_the_settings():
 
 
 def test_a_cycle_of_fragments_is_invalid():
-    refusal = refusal_of(member("...A") + "fragment A on Member { ...B } fragment B on Member { ...A }")
-    assert refusal.code == "GRAPHQL_VALIDATION_FAILED"
-    assert "'A' within itself" in str(refusal)
+    rejection = rejection_of(member("...A") + "fragment A on Member { ...B } fragment B on Member { ...A }")
+    assert rejection.code == "GRAPHQL_VALIDATION_FAILED"
+    assert "'A' within itself" in str(rejection)
 
 
-def test_a_long_chain_of_fragments_is_refused():
-    assert "150 levels" in str(refusal_of(chain(500, "...F%n")))
+def test_a_long_chain_of_fragments_is_rejected():
+    assert "150 levels" in str(rejection_of(chain(500, "...F%n")))
 
 
 def test_errors_are_few_short_and_located():
-    errors = refusal_of("{\r\n book {\n  " + each(30, "x" * 3000 + "%") + " } }").errors
+    errors = rejection_of("{\r\n book {\n  " + repeat(30, "x" * 3000 + "%") + " } }").errors
     assert len(errors) == 21
     assert max(len(error["message"]) for error in errors) == 1001
     assert errors[0]["locations"] == [{"line": 3, "column": 3}]
-    assert len(refusal_of(f"{{ book({each(500, 'id: 1')}) {{ id }} }}").errors[0]["locations"]) <= 10
+    assert len(rejection_of(f"{{ book({repeat(500, 'id: 1')}) {{ id }} }}").errors[0]["locations"]) <= 10
 
 
-async def test_an_answer_lists_two_hundred_errors_and_counts_the_rest():
+async def test_a_response_lists_two_hundred_errors_and_counts_the_rest():
     async def failing(*_, **__):
         return {"data": {"book": None}, "errors": [{"message": str(n)} for n in range(250)]}
 
@@ -114,13 +114,13 @@ async def test_an_answer_lists_two_hundred_errors_and_counts_the_rest():
     assert "Left out: 50" in errors[-1]["message"]
 
 
-def test_a_refused_query_is_read_once(monkeypatch):
+def test_a_rejected_query_is_parsed_only_once(monkeypatch):
     library = Library()
     with pytest.raises(RequestError) as first:
-        library.engine.prepare(member(each(300, "a%: age")))
+        library.engine.prepare(member(repeat(300, "a%: age")))
     monkeypatch.delattr(engine, "read_operation")
     with pytest.raises(RequestError) as second:
-        library.engine.prepare(member(each(300, "a%: age")))
+        library.engine.prepare(member(repeat(300, "a%: age")))
     assert second.value.errors == first.value.errors
 
 
@@ -134,14 +134,14 @@ async def test_variables_are_counted_before_they_are_coerced():
     "query",
     [
         "{ __schema { types { fields { type { fields { type { fields { name } } } } } } } }",
-        "{ __schema { types { fields { type { fields { " + each(50, "a%: name") + " } } } } } }",
-        get_introspection_query().replace("types {", each(3, "a%: types { ...FullType }") + " types {", 1),
+        "{ __schema { types { fields { type { fields { " + repeat(50, "a%: name") + " } } } } } }",
+        get_introspection_query().replace("types {", repeat(3, "a%: types { ...FullType }") + " types {", 1),
     ],
     ids=["nested", "aliased leaves", "aliased lists"],
 )
-def test_introspection_that_multiplies_is_refused(query):
-    refusal = refusal_of(query)
-    assert (refusal.code, str(refusal).split()[0]) == ("LIMIT_EXCEEDED", "Introspection")
+def test_oversized_introspection_is_rejected(query):
+    rejection = rejection_of(query)
+    assert (rejection.code, str(rejection).split()[0]) == ("LIMIT_EXCEEDED", "Introspection")
 
 
 async def test_the_fullest_standard_introspection_passes():

@@ -1,4 +1,4 @@
-"""The limits that hold while an operation runs, whoever's subgraph answers it."""
+"""Tests the limits that are enforced during execution, which apply to third-party subgraphs too."""
 
 import asyncio
 
@@ -18,7 +18,7 @@ from tests.gateway.limits.test_cost import SHOP
 
 class Shop:
     def __init__(self, items=3, name="x", **more):
-        self.answer = {
+        self.response = {
             "data": {"plain": [{"name": name}] * items, "items": [], "buy": {"name": name}},
             **more,
         }
@@ -26,11 +26,11 @@ class Shop:
 
     async def fetch(self, query, variables, caller, *, mutation):
         self.fetches += 1
-        return self.answer
+        return self.response
 
 
-class Endless:
-    """Works until it is stopped."""
+class EndlessSubgraph:
+    """A subgraph whose fetch keeps working until it is cancelled."""
 
     def __init__(self):
         self.began, self.ended = asyncio.Event(), asyncio.Event()
@@ -50,9 +50,9 @@ async def run(shop, query="{ plain { name } }", account=None, **limits):
     return await engine.execute(engine.prepare(query), {}, Caller(), account or Account())
 
 
-def refusal(answer):
-    [error] = answer["errors"]
-    assert (answer["data"], error["extensions"]["code"]) == (None, "LIMIT_EXCEEDED")
+def limit_message(response):
+    [error] = response["errors"]
+    assert (response["data"], error["extensions"]["code"]) == (None, "LIMIT_EXCEEDED")
     assert "Ask for fewer" in error["message"]
     return error["message"]
 
@@ -66,35 +66,35 @@ def refusal(answer):
     ],
     ids=["long values", "many objects", "a long alias"],
 )
-async def test_an_answer_may_be_exactly_as_large_as_the_limit(shop, query):
-    answer = await run(shop, query)
-    size = len(msgspec.json.encode(answer))
+async def test_a_response_may_be_exactly_as_large_as_the_limit(shop, query):
+    response = await run(shop, query)
+    size = len(msgspec.json.encode(response))
 
-    assert await run(shop, query, answer_bytes=size) == answer
-    assert f"larger than the limit of {size - 1:,} bytes" in refusal(
+    assert await run(shop, query, answer_bytes=size) == response
+    assert f"larger than the limit of {size - 1:,} bytes" in limit_message(
         await run(shop, query, answer_bytes=size - 1)
     )
 
 
 async def test_a_list_far_longer_than_its_estimate_is_stopped_by_the_work_limit():
-    assert "BAROGRAPH_MAX_WORK" in refusal(await run(Shop(items=10_000), work=10_000))
+    assert "BAROGRAPH_MAX_WORK" in limit_message(await run(Shop(items=10_000), work=10_000))
 
 
-async def test_a_large_answer_is_whole():
+async def test_a_large_response_is_complete():
     assert await run(Shop(items=50_000)) == {"data": {"plain": [{"name": "x"}] * 50_000}}
 
 
 @pytest.mark.parametrize(("reported", "passes"), [(900, True), (1001, False), (-5, True), ("much", True)])
 async def test_the_work_that_a_subgraph_reports_counts(reported, passes):
-    answer = await run(Shop(extensions={"work": reported}), work=1000)
+    response = await run(Shop(extensions={"work": reported}), work=1000)
 
-    assert ("errors" not in answer) is passes
+    assert ("errors" not in response) is passes
 
 
 async def test_work_stops_at_the_deadline():
-    shop = Endless()
+    shop = EndlessSubgraph()
 
-    message = refusal(await run(shop, query_seconds=0.05))
+    message = limit_message(await run(shop, query_seconds=0.05))
 
     assert "after 0.05 s" in message
     assert "BAROGRAPH_MAX_QUERY_SECONDS" in message
@@ -102,7 +102,7 @@ async def test_work_stops_at_the_deadline():
 
 
 async def test_work_stops_when_the_caller_gives_up():
-    shop = Endless()
+    shop = EndlessSubgraph()
     task = asyncio.create_task(run(shop))
     await shop.began.wait()
 
@@ -111,11 +111,11 @@ async def test_work_stops_when_the_caller_gives_up():
     await asyncio.wait_for(shop.ended.wait(), 30)
 
 
-async def test_a_stopped_mutation_says_how_far_it_came():
+async def test_a_stopped_mutation_reports_how_many_fields_may_have_run():
     shop = Shop(extensions={"work": 600})
-    answer = await run(shop, "mutation { a: buy { name } b: buy { name } c: buy { name } }", work=1000)
+    response = await run(shop, "mutation { a: buy { name } b: buy { name } c: buy { name } }", work=1000)
 
-    assert "Of its 3 mutations, only the first 2 may have taken effect." in refusal(answer)
+    assert "Of its 3 mutations, only the first 2 may have taken effect." in limit_message(response)
     assert shop.fetches == 2
 
 

@@ -1,4 +1,4 @@
-"""Every case of the public federation audit plans into fetches that its subgraphs accept."""
+"""Checks that every case of the public federation gateway audit is planned into valid subgraph fetches."""
 
 import json
 
@@ -15,7 +15,7 @@ SUITES = sorted(cases.parent for cases in shared_path("federation/audit").glob("
 
 
 @pytest.mark.parametrize("suite", SUITES, ids=lambda suite: suite.name)
-def test_each_case_plans_into_valid_fetches_or_is_refused_as_expected(suite):
+def test_each_case_plans_into_valid_fetches_or_is_rejected_as_expected(suite):
     engine = Engine(Supergraph.parse((suite / "supergraph.graphql").read_text()), {})
     schemas = {file.stem: subgraph_schema(file.read_text()) for file in (suite / "subgraphs").iterdir()}
     for case in json.loads((suite / "cases.json").read_text()):

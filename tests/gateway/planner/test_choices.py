@@ -1,4 +1,4 @@
-"""Choices that need a graph of their own, written as a supergraph over subgraphs a, b and c."""
+"""Tests routing choices that each need their own small supergraph, over subgraphs a, b and c."""
 
 import pytest
 
@@ -42,7 +42,7 @@ def test_of_two_sources_the_one_that_leaves_fewer_fields_to_fetch_is_chosen():
     assert subgraphs(types, "{ shop { till { cash card } } }") == ["b", "c"]
 
 
-def test_requires_that_need_each_other_are_refused():
+def test_circular_requires_are_rejected():
     types = """
         type Query @type(graph: A) { hen: Hen }
         type Hen @type(graph: A, key: "id") @type(graph: B, key: "id") {
@@ -56,7 +56,7 @@ def test_requires_that_need_each_other_are_refused():
 
 
 def test_a_field_that_an_interface_object_requires_comes_from_elsewhere():
-    # @theguild/federation-composition does not mark it as external.
+    # @theguild/federation-composition does not mark the required field as external.
     types = """
         type Query @type(graph: B) { pet: Pet }
         interface Pet @type(graph: A, key: "id") @type(graph: B, key: "id", isInterfaceObject: true) {

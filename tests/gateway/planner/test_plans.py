@@ -1,4 +1,4 @@
-"""Each query beside its plan."""
+"""Snapshot tests that show each query with its printed query plan."""
 
 from textwrap import dedent
 
@@ -6,10 +6,10 @@ import pytest
 
 from tests.gateway.library import Library
 
-# A fetch is one line, however long.
+# A printed fetch is always one line, so the line length limit is off.
 # ruff: noqa: E501
 PLANS = {
-    "an interface's fields are asked of it once": """
+    "an interface's fields are selected on it once": """
         { works { id title } }
 
         1. catalog
@@ -24,7 +24,7 @@ PLANS = {
            $r1 from book: Book { isbn=isbn_2 }
            query($r1: [_Any!]!) { _entities(representations: $r1) { ... on Book { loans { id } } } }
     """,
-    "a key is fetched on the way": """
+    "a missing key is fetched from another subgraph first": """
         { book { author { loans { id } } } }
 
         1. catalog
@@ -75,7 +75,7 @@ PLANS = {
         2. members
            query { branch { manager { age } } }
     """,
-    "an interface object learns its true type only when it must": """
+    "an interface object's concrete type is fetched only when needed": """
         { popular { stars ... on Film { minutes } } }
 
         1. ratings

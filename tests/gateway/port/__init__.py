@@ -1,6 +1,7 @@
-"""A port in four subgraphs, with the forms of Federation that the library lacks, and as one schema.
+"""A test graph: a seaport as four subgraphs, and as one monolithic schema for comparison.
 
-`supergraph.graphql` is the other files here, composed by `gateway.composition.compose`.
+It uses the Federation features that the library test graph lacks. `supergraph.graphql` was composed from the
+other `.graphql` files here by `gateway.composition.compose`.
 """
 
 from pathlib import Path
@@ -21,7 +22,7 @@ SUPERGRAPH = Supergraph.parse(SDL)
 class Port:
     def __init__(self, supergraph=SUPERGRAPH):
         self.refusals = {}
-        """What makes the errors of `ask_one_schema`, by `Type.field`."""
+        """Factories of the errors that the monolithic schema raises, by `Type.field`."""
         schemas = {
             name: subgraph_schema((FOLDER / f"{name}.graphql").read_text())
             for name in SUPERGRAPH.subgraph_urls
@@ -40,7 +41,7 @@ class Port:
             type_resolver=lambda record, *_: record.type,
         ).formatted
 
-    def _resolve(self, record, info, **given):
-        if refuse := self.refusals.get(f"{record.type}.{info.field_name}"):
-            raise refuse()
-        return self.world.read(record, info.field_name, given)
+    def _resolve(self, record, info, **arguments):
+        if make_error := self.refusals.get(f"{record.type}.{info.field_name}"):
+            raise make_error()
+        return self.world.read(record, info.field_name, arguments)

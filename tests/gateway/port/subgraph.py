@@ -1,4 +1,6 @@
-"""A strict subgraph of the port: it fails a field that is not its own, or whose inputs were sent wrong."""
+"""A strict subgraph of the seaport test graph. It fails a field that it does not own, or whose `@requires`
+values are wrong.
+"""
 
 import asyncio
 from functools import cache
@@ -14,7 +16,7 @@ _OVERRIDDEN = {("fleet", "owner")}
 
 @cache
 def _field_sets(node, directive):
-    """The `fields` of each use of a directive. None for a use without them."""
+    """Returns the `fields` argument of each application of a directive, or None where it has none."""
     return [
         parse(f"{{ {each.arguments[0].value.value} }}").definitions[0].selection_set
         if each.arguments

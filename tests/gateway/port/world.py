@@ -1,4 +1,6 @@
-"""The port's data. Each value follows from its record, field and arguments, nulls and failures included."""
+"""The data of the seaport test graph. Each value, null or error is derived from a hash of its record, field
+and arguments.
+"""
 
 from typing import NamedTuple
 from zlib import crc32
@@ -23,7 +25,8 @@ _KEYS = {
     "number": lambda record: record.number % 2,
     "quay": lambda record: Record("Quay", record.number // 2),
 }
-# One schema knows nothing of `@requires`, so what is required may be null, but never fails.
+# A monolithic schema has no `@requires`, so it cannot pass on a required field's error. These fields may be
+# null, but never fail.
 _REQUIRED = {"size", "length", "beam", "cargo", "tons", "seal", "grade", "fits", "name"}
 
 
@@ -31,7 +34,7 @@ class Record(NamedTuple):
     type: str
     number: int
     sent: dict | None = None
-    """The representation that it was found by."""
+    """The entity representation by which the record was looked up."""
     provided: bool = False
 
 
@@ -51,7 +54,7 @@ class World:
         return self._value(record.type, name, self._schema.type_map[record.type].fields[name].type, seed)
 
     def holds(self, sent, record, selection_set):
-        """Whether a representation has the record's true values for a key or a `@requires`."""
+        """Whether a representation has the record's correct values for a `@key` or a `@requires`."""
         if isinstance(record, list):
             return len(sent) == len(record) and all(
                 self.holds(*pair, selection_set) for pair in zip(sent, record, strict=True)
@@ -83,7 +86,7 @@ class World:
         return Record(members[number // RECORDS_PER_TYPE % len(members)], number % RECORDS_PER_TYPE)
 
     def _members(self, owner, name, type_):
-        """Those that every subgraph with the field could return."""
+        """Returns the object types that every subgraph with this field could return."""
         members = {each.name for each in self._schema.get_possible_types(type_)}
         for schema in self._subgraph_schemas:
             field = getattr(schema.get_type(owner), "fields", {}).get(name)

@@ -45,12 +45,12 @@ async def test_subscriptions_connections_and_operations_are_limited_for_each_cal
     socket = await acknowledged(site.client.session, ann)
     streams = [await stream(site, ann) for _ in range(2)]
     assert "2 connections" in (await next_event(streams[1]))[1]["errors"][0]["message"]
-    refusals = []
+    rejections = []
     await start(socket, ALERTS, "fits")
     for _ in range(3):
         await start(socket, ALERTS)
-        refusals.append(code((await heard(socket))["payload"]))
-    assert refusals == ["LIMIT_EXCEEDED", "LIMIT_EXCEEDED", "RATE_LIMITED"]
+        rejections.append(code((await heard(socket))["payload"]))
+    assert rejections == ["LIMIT_EXCEEDED", "LIMIT_EXCEEDED", "RATE_LIMITED"]
     await acknowledged(site.client.session, await site.headers_of("bob"))
 
 
@@ -76,8 +76,8 @@ async def test_a_partner_stays_inside_its_manifest_and_is_cut_off_when_revoked(s
 
     reply, socket = await eventually(once_registered), await acknowledged(http, headers)
     await start(socket, "{ __typename }", "other")
-    refused = await heard(socket)
-    assert (refused["id"], code(refused["payload"])) == ("other", "PERSISTED_QUERY_REQUIRED")
+    rejected = await heard(socket)
+    assert (rejected["id"], code(rejected["payload"])) == ("other", "PERSISTED_QUERY_REQUIRED")
     await start(socket, ALERTS, "registered")
 
     await write(persisted.revoke, "acme", ["alerts"])

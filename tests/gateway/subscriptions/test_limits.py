@@ -1,4 +1,4 @@
-"""No limit on work makes a subscriber miss an event, and no subscriber escapes them."""
+"""Checks that the work limits apply to subscription events, but never make a subscriber miss one."""
 
 import asyncio
 
@@ -21,20 +21,22 @@ NAMED = "subscription { alerts { cursor alert { headline location { name } } } }
 LONDON = {"cursor": "7", "alert": {"headline": "Gale", "location": {"name": "London"}}}
 
 
-def event(place="1"):
-    return {"data": {"alerts": {"cursor": "7", "alert": {"headline": "Gale", "location": {"id": place}}}}}
+def event(location_id="1"):
+    return {
+        "data": {"alerts": {"cursor": "7", "alert": {"headline": "Gale", "location": {"id": location_id}}}}
+    }
 
 
 class Locations:
     def __init__(self, units):
-        self.units, self.running, self.may_answer = units, 0, asyncio.Event()
-        self.may_answer.set()
+        self.units, self.running, self.may_respond = units, 0, asyncio.Event()
+        self.may_respond.set()
 
     async def fetch(self, query, variables, caller, *, mutation):
         self.running += 1
         try:
             await work.checkpoint(self.units)
-            await self.may_answer.wait()
+            await self.may_respond.wait()
             return {"data": {"_entities": [{"name": "London"}]}}
         finally:
             self.running -= 1
@@ -46,46 +48,48 @@ def subscribe(locations, account=None, query=NAMED, **limits):
 
 
 async def test_an_event_over_the_limit_arrives_with_an_error_in_place_of_its_joins():
-    answer = await subscribe(Locations(2000), work=1000).answer(event(), Caller())
+    response = await subscribe(Locations(2000), work=1000).answer(event(), Caller())
 
-    assert answer["data"] == {"alerts": {"cursor": "7", "alert": {"headline": "Gale", "location": None}}}
-    [error] = answer["errors"]
+    assert response["data"] == {"alerts": {"cursor": "7", "alert": {"headline": "Gale", "location": None}}}
+    [error] = response["errors"]
     assert "BAROGRAPH_MAX_WORK" in error["message"]
 
 
 async def test_large_events_that_find_the_queue_full_wait_and_arrive_whole(monkeypatch):
     monkeypatch.setattr(events, "RETRY_SECONDS", 0.001)
     locations, count = Locations(2 * work.LARGE), 3 * scheduler.MAX_QUEUED_PER_CALLER
-    locations.may_answer.clear()
-    source = subscribe(locations, work=3 * work.LARGE)
-    answers = asyncio.gather(*(source.answer(event(str(n)), Caller()) for n in range(count)))
+    locations.may_respond.clear()
+    subscription = subscribe(locations, work=3 * work.LARGE)
+    responses = asyncio.gather(*(subscription.answer(event(str(n)), Caller()) for n in range(count)))
 
     await eventually(lambda: locations.running > scheduler.MAX_QUEUED_PER_CALLER)
-    locations.may_answer.set()
+    locations.may_respond.set()
 
-    assert await answers == [{"data": {"alerts": LONDON}}] * count
+    assert await responses == [{"data": {"alerts": LONDON}}] * count
 
 
 async def test_a_join_stops_when_its_subscriber_leaves_and_one_who_shared_it_still_gets_the_event():
     locations = Locations(1)
-    locations.may_answer.clear()
-    source = subscribe(locations)
-    first, second, third = (asyncio.create_task(source.answer(event(place), Caller())) for place in "112")
+    locations.may_respond.clear()
+    subscription = subscribe(locations)
+    first, second, third = (
+        asyncio.create_task(subscription.answer(event(location_id), Caller())) for location_id in "112"
+    )
     await eventually(lambda: locations.running == 2)
 
     third.cancel()
     await eventually(lambda: locations.running == 1)
     first.cancel()
-    locations.may_answer.set()
+    locations.may_respond.set()
 
     assert await second == {"data": {"alerts": LONDON}}
 
 
 async def test_events_use_up_the_cost_limit_which_stops_costly_subscriptions_but_no_alert():
     locations, account = Locations(20_000), Account("ann", CostLimiter("user-cost", Rate(3000, 3600)))
-    source = subscribe(locations, account)
+    subscription = subscribe(locations, account)
     for _ in range(3):
-        assert await source.answer(event(), Caller()) == {"data": {"alerts": LONDON}}
+        assert await subscription.answer(event(), Caller()) == {"data": {"alerts": LONDON}}
 
     with pytest.raises(RefusedRequestError, match="user-cost"):
         subscribe(locations, account, NAMED.replace("name", "hourly(hours: 300) { time }"))
