@@ -53,19 +53,19 @@ def record(connection: Connection, readings: Iterable[Reading]) -> set[str]:
 
     The caller must hold a lock on the readings' locations.
     """
-    by_source: defaultdict[Source, list[Reading]] = defaultdict(list)
+    incoming: defaultdict[Source, list[Reading]] = defaultdict(list)
     for reading in readings:
-        by_source[reading.location, reading.source].append(reading)
-    sources = by_sources(connection, by_source)
+        incoming[reading.location, reading.source].append(reading)
+    sources = by_sources(connection, incoming)
     location_rows = {
-        row[0]: row for row in rows.get(connection, current_locations, {(id,) for id, _ in by_source})
+        row[0]: row for row in rows.get(connection, current_locations, {(id,) for id, _ in incoming})
     }
     locations_by_id = locations.by_ids(
-        connection, {key[0] for key in by_source if key not in sources or key[0] not in location_rows}
+        connection, {key[0] for key in incoming if key not in sources or key[0] not in location_rows}
     )
     changed = []
     observed: dict[str, Observation] = {}
-    for (id, source), new_readings in by_source.items():
+    for (id, source), new_readings in incoming.items():
         if (latest := sources.get((id, source))) is None:
             if id not in locations_by_id:
                 raise BadInputError(f"there is no location {id}, for which {source} sent a reading")

@@ -38,9 +38,7 @@ table = Table(
 def add(
     connection: Connection, topic: Topic[WeatherEvent], events: Sequence[WeatherEvent], now: Millis
 ) -> None:
-    """Appends one entry. The caller must hold the locations' locks, so each location's entries get ids in
-    order.
-    """
+    """The caller must hold the locations' locks, so that each location's entries get their ids in order."""
     if events:
         rows.append(connection, table, [(now, topic.name, msgspec.json.encode(events))])
 

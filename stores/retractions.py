@@ -1,7 +1,6 @@
-"""Stores retractions. A retraction deletes the readings of one source (a station or a provider) in a time
-range.
+"""Stores retractions, each of which deletes the readings of a station or a provider in a time range.
 
-Retractions are retained forever, because a reading that one covers may still arrive at any time.
+They are retained forever, because a reading that one covers may still arrive at any time.
 """
 
 from collections import defaultdict

@@ -52,9 +52,7 @@ class VerifiedKeys:
         return Recalled()
 
     async def retire(self, key_hashes: Collection[str]) -> bool:
-        """Marks the keys as retired. Returns False if Redis could not be reached, so that the caller can
-        retry.
-        """
+        """Marks the keys as retired. Returns False if Redis was unreachable, so that the caller can retry."""
         if not (self._redis and key_hashes):
             return True
         with redis_may_fail("retire a key"):

@@ -44,9 +44,7 @@ class Checkpoints:
         write_lock: AbstractAsyncContextManager[object],
         apply_directly: Callable[[list[Record]], Awaitable[None]],
     ) -> None:
-        """After a failure, the unsaved records go to `apply_directly`, which retries them and isolates bad
-        events.
-        """
+        """After a failure, unsaved records go to `apply_directly`, which retries and isolates bad events."""
         self._database, self._log, self._consumer = database, log, consumer
         self._write_lock, self._apply_directly = write_lock, apply_directly
         self._saved_at = float("-inf")

@@ -41,8 +41,7 @@ def apply(connection: Connection, events: list[WeatherEvent]) -> list[Message]:
 
 
 def rebuild(connection: Connection, location: str) -> set[str]:
-    """Recomputes a location's current conditions from its stored readings, and returns the cache tags to
-    evict.
+    """Recomputes a location's conditions from its stored readings, and returns the cache tags to evict.
 
     Readings are stored before this worker receives them, so no reading that it has processed is lost.
     """

@@ -23,7 +23,7 @@ T = TypeVar("T")
 ERROR_TTL = 10 * SECOND
 # Some retries take longer: a job first waits for its lease to expire, and a statement may take 20 s to time
 # out.
-SLOW_ERROR_TTL = 45 * SECOND
+SLOW_SHOWN_FOR = 45 * SECOND
 DATABASE_TIMEOUT_SECONDS = 2.0
 MAX_ERROR_LENGTH = 300
 
@@ -34,9 +34,7 @@ class SlowSqlError(SqlError):
 
 @asynccontextmanager
 async def timeouts_explained(database: Database) -> AsyncIterator[None]:
-    """Converts a query timeout into SlowSqlError if the database still responds, and otherwise into an
-    outage.
-    """
+    """Converts a query timeout into SlowSqlError, unless the whole database is unresponsive."""
     try:
         yield
     except QueryTimeoutError as error:
@@ -60,7 +58,7 @@ def task_name(part: Part) -> str:
     return f"job {part.name}" if isinstance(part, PeriodicJob) else f"{part.name} on {part.topic.name}"
 
 
-def describe_error(error: Exception) -> str:
+def describe(error: Exception) -> str:
     # Another library's error message may contain a secret or user data. It appears only in the log, redacted.
     if isinstance(error, BarographError):
         return str(error).partition("\n")[0][:MAX_ERROR_LENGTH]
@@ -81,8 +79,8 @@ class Failures:
     async def note(self, part: Part, error: Exception) -> None:
         is_slow = isinstance(part, PeriodicJob) or isinstance(error, SlowSqlError)
         entry = self._errors[part] = (
-            describe_error(error),
-            clock.now() + (SLOW_ERROR_TTL if is_slow else ERROR_TTL),
+            describe(error),
+            clock.now() + (SLOW_SHOWN_FOR if is_slow else ERROR_TTL),
         )
         await self._save(self._database.write(worker_errors.put, task_name(part), *entry))
 

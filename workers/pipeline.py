@@ -46,8 +46,7 @@ def admit(
     events: list[WeatherEvent],
     journaled: bool = False,
 ) -> list[Message]:
-    """Stores the new events and returns their messages for `output_topic`. Invalid events become dead
-    letters.
+    """Stores new events and returns their messages for `output_topic`. Invalid ones become dead letters.
 
     With `journaled`, the new events are also copied to the journal, from which they can be replayed if Kafka
     loses them.

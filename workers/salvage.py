@@ -59,9 +59,7 @@ class Salvage:
             logger.error("%s moved events of %s to the dead letters: %.500s", name, topic, reason)
 
     async def replay(self, id: int) -> bool:
-        """Replays a dead letter to this consumer only. Returns False if any of it fails again and stays
-        stored.
-        """
+        """Replays a dead letter to this consumer only. Returns False if any of its events fails again."""
         if not (message := await self._database.read(dead_letters.message, id)):
             return True
         name, key = self._consumer.name, message.key

@@ -47,14 +47,14 @@ keys = Table(
 )
 
 
-def append(connection: Connection, arrivals: Sequence[Arrival]) -> list[Arrival | None]:
+def append(connection: Connection, events: Sequence[Arrival]) -> list[Arrival | None]:
     """Returns, for each event, its new readings with their version assigned, or None if it has none.
 
     The caller must hold the locks on the events' locations.
     """
-    retracted = retractions.by_origin(connection, {event.location for event in arrivals})
+    retracted = retractions.by_origin(connection, {event.location for event in events})
     remaining: list[Arrival | None] = (
-        [_without_retracted(event, retracted) for event in arrivals] if retracted else [*arrivals]
+        [_without_retracted(event, retracted) for event in events] if retracted else [*events]
     )
     _remove_known_keys(connection, remaining, retracted)
 
@@ -110,18 +110,16 @@ def _reduced_to(event: Arrival, readings: Columns) -> Arrival | None:
     return event if isinstance(event, Reading) or len(readings) == event.count else with_only(event, readings)
 
 
-def _remove_known_keys(
-    connection: Connection, arrivals: list[Arrival | None], retracted: Retractions
-) -> None:
+def _remove_known_keys(connection: Connection, events: list[Arrival | None], retracted: Retractions) -> None:
     """Replaces the events whose idempotency key was seen before with None, in place.
 
     Afterwards, only events with a new idempotency key have an `id`.
     """
     keyed = {}
-    for position, event in enumerate(arrivals):
+    for position, event in enumerate(events):
         if event and event.id:
             if isinstance(event, Reading) and event.id == content_id(event):
-                arrivals[position] = replace(event, id="")
+                events[position] = replace(event, id="")
             else:
                 overlapping = _overlapping_retractions(event, retracted)
                 # Each retraction that overlaps the event derives a new id from its key. Otherwise, resending
@@ -137,7 +135,7 @@ def _remove_known_keys(
     new_keys = []
     for position, (event, overlapping, event_keys) in keyed.items():
         if event_keys[-1] in seen:
-            arrivals[position] = None
+            events[position] = None
             continue
         if isinstance(event, ReadingBatch) and (
             seen_positions := [n for n, key in enumerate(event_keys) if key in seen]
@@ -149,7 +147,7 @@ def _remove_known_keys(
                 (times >= retraction.start) & (times < retraction.end)
                 for retraction in overlapping[seen_positions[-1] :]
             ]
-            arrivals[position] = _reduced_to(event, readings.take(np.any(deleted, axis=0)))
+            events[position] = _reduced_to(event, readings.take(np.any(deleted, axis=0)))
         seen.add(event_keys[-1])
         new_keys.append((*event_keys[-1], event.received_at))
     rows.put_new(connection, keys, new_keys)
@@ -168,7 +166,7 @@ def _overlapping_retractions(event: Arrival, retracted: Retractions) -> list[Ret
 
 def _remove_duplicates(
     connection: Connection,
-    arrivals: list[Arrival | None],
+    events: list[Arrival | None],
     newest: dict[tuple[str, str], Millis],
     retracted: Retractions,
 ) -> None:
@@ -177,7 +175,7 @@ def _remove_duplicates(
     A reading that is later than all others of its source must be new, so the usual case needs no query.
     """
     to_check: defaultdict[Origin, list[Span]] = defaultdict(list)
-    for event in arrivals:
+    for event in events:
         if event:
             key, last = (
                 (event.location, event.source),
@@ -199,7 +197,7 @@ def _remove_duplicates(
     known_fingerprints = fingerprints.within(connection, query_spans)
 
     by_origin: defaultdict[Origin, dict[int, Arrival]] = defaultdict(dict)
-    for position, event in enumerate(arrivals):
+    for position, event in enumerate(events):
         if event and (origin := Origin(event.location, event.source)) in to_check:
             by_origin[origin][position] = event
     for origin, origin_events in by_origin.items():
@@ -211,7 +209,7 @@ def _remove_duplicates(
         for position, event in origin_events.items():
             event_rows = np.arange(start, start := start + (1 if isinstance(event, Reading) else event.count))
             if not event.id:
-                arrivals[position] = _reduced_to(event, new.take(event_rows[~is_duplicate[event_rows]]))
+                events[position] = _reduced_to(event, new.take(event_rows[~is_duplicate[event_rows]]))
 
 
 def _duplicate_mask(stored: Columns, new: Columns) -> NDArray[np.bool_]:

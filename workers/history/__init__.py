@@ -94,9 +94,7 @@ def parts(connections: Connections) -> list[Part]:
 
 
 def retract(connection: Connection, events: list[WeatherEvent]) -> list[Message]:
-    """Applies the start of each retraction and republishes the remainder, because a retraction may span
-    years.
-    """
+    """Applies the start of each retraction and republishes the remainder, because one may span years."""
     remainders = [
         remainder
         for event in events

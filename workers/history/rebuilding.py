@@ -26,9 +26,7 @@ def seal_some(connection: Connection, location: str) -> int:
 
 
 def sum_up_hours(connection: Connection, location: str, source: str, start: Millis) -> Millis | None:
-    """Recomputes the hourly and daily summaries for a few chunks. Returns the next `start`, or None at the
-    end.
-    """
+    """Recomputes the hours and days of a few chunks. Returns the next `start`, or None at the end."""
     remaining = Span(location, source, start, FOREVER)
     stop = chunks.start_of_nth(connection, remaining, CHUNKS_AT_ONCE)
     [batch] = chunks.within(connection, [remaining._replace(stop=stop or FOREVER)])

@@ -34,8 +34,8 @@ from workers.upgrading import old_format
 
 Move = Callable[[Connection, Sequence[Any]], None]
 
-ROWS_PER_WRITE = 2000
-LOCATIONS_PER_WRITE = 50
+ROWS_AT_ONCE = 2000
+LOCATIONS_AT_ONCE = 50
 REPORT_SECONDS = 5
 
 logger = logging.getLogger(__name__)
@@ -47,13 +47,13 @@ async def convert(database: Database) -> None:
     # them. The old hourly and daily summaries come after the raw readings, and are retained only where the
     # raw readings no longer cover them.
     steps: list[tuple[Table, Move, int]] = [
-        (old_format.snapshots, _move_snapshots, LOCATIONS_PER_WRITE),
-        (old_format.rain_counts, _move_rain_counts, ROWS_PER_WRITE),
-        (old_format.readings, _move_readings, ROWS_PER_WRITE),
-        (old_format.events, _move_events, ROWS_PER_WRITE // 4),
-        (old_format.hours, _move_hours, ROWS_PER_WRITE),
-        (old_format.days, _move_days, ROWS_PER_WRITE),
-        (old_format.current, _move_current, LOCATIONS_PER_WRITE),
+        (old_format.snapshots, _move_snapshots, LOCATIONS_AT_ONCE),
+        (old_format.rain_counts, _move_rain_counts, ROWS_AT_ONCE),
+        (old_format.readings, _move_readings, ROWS_AT_ONCE),
+        (old_format.events, _move_events, ROWS_AT_ONCE // 4),
+        (old_format.hours, _move_hours, ROWS_AT_ONCE),
+        (old_format.days, _move_days, ROWS_AT_ONCE),
+        (old_format.current, _move_current, LOCATIONS_AT_ONCE),
     ]
     reported_at = time.monotonic()
     for table, move, limit in steps:
