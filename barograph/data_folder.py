@@ -10,16 +10,19 @@ from core.errors import BarographError
 from core.settings import Settings
 
 REPLACING = "replacing"
-"""Holds the old data while a restore moves files, so it marks one that was cut short."""
+"""The subfolder that holds the old data during a restore. If it is left over, a restore was interrupted."""
 
 
 @contextmanager
 def in_use(settings: Settings) -> Iterator[None]:
+    """Marks the data folder as in use, which prevents a restore. With Postgres, no lock is needed."""
     if settings.database_url:
         yield
         return
     folder = settings.data
-    with _locked(folder, fcntl.LOCK_SH, f"{folder} is being restored; try again when that has ended"):
+    with _file_lock(
+        folder, fcntl.LOCK_SH, f"{folder} is being restored; try again when the restore has finished"
+    ):
         if (folder / REPLACING).exists():
             raise BarographError(f"a restore into {folder} was cut short; run `barograph restore` again")
         yield
@@ -27,23 +30,25 @@ def in_use(settings: Settings) -> Iterator[None]:
 
 @contextmanager
 def held_alone(folder: Path) -> Iterator[None]:
-    refusal = (
+    """Locks the data folder for a restore. Raises if any other process is using it."""
+    busy_message = (
         f"Barograph is running on {folder}, so nothing was changed; stop it first, "
         "or set BAROGRAPH_DATA to another folder to restore beside it"
     )
-    with _locked(folder, fcntl.LOCK_EX, refusal):
+    with _file_lock(folder, fcntl.LOCK_EX, busy_message):
         yield
 
 
 @contextmanager
-def _locked(folder: Path, kind: int, refusal: str) -> Iterator[None]:
+def _file_lock(folder: Path, lock_type: int, busy_message: str) -> Iterator[None]:
+    """Takes a file lock without waiting. The kernel releases the lock if the process dies."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     descriptor = os.open(folder / "barograph.users", os.O_RDWR | os.O_CREAT, 0o600)
     try:
         try:
-            fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+            fcntl.flock(descriptor, lock_type | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise BarographError(refusal) from None
+            raise BarographError(busy_message) from None
         yield
     finally:
         os.close(descriptor)

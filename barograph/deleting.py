@@ -1,4 +1,8 @@
-"""Takes back a station's readings."""
+"""Retracts a station's readings in a time range, for `barograph readings delete`.
+
+A retraction is an event on the `readings` topic. The workers that consume it delete the readings from their
+tables.
+"""
 
 from zoneinfo import ZoneInfo
 
@@ -20,6 +24,10 @@ from workers.history.retracting import widened
 def delete_readings(
     connection: Connection, log: EventLog, code: str, since: str, until: str, now: Millis
 ) -> Retraction:
+    """Validates the range and publishes a retraction for the station `code`, in the caller's transaction.
+
+    `since` and `until` are the raw values of `--from` and `--to`.
+    """
     station = known_station(connection, code)
     zone = ZoneInfo(known_location(connection, station.location).time_zone)
     start, end = parse_time("--from", since, zone), parse_time("--to", until, zone, whole_day=True)
@@ -28,13 +36,14 @@ def delete_readings(
     span = Span(station.location, station.code, max(start, EARLIEST), min(end, now + MAX_AHEAD + 1))
     if span.start >= span.stop:
         raise BadInputError("no reading can lie in that range: it is in the future or before 1800")
-    if (whole := widened(connection, span)) != span:
+    if (widened_span := widened(connection, span)) != span:
         raise BadInputError(
-            "the range cuts an hour or day whose readings are trimmed, and which can only go whole; "
-            f"use --from {rfc3339(whole.start)} --to {rfc3339(whole.stop)}"
+            "the range cuts an hour or day whose raw readings are trimmed, and which must be deleted whole; "
+            f"use --from {rfc3339(widened_span.start)} --to {rfc3339(widened_span.stop)}"
         )
     retraction = stamp_retraction(station.code, station.location, span.start, span.stop, now)
-    # Known from this commit on, or a file imported next could overtake it and be dropped as a repeat.
+    # The retraction is also stored in this transaction. Otherwise the readings of a file imported next could
+    # reach the pipeline before the retraction does, and be discarded as duplicates.
     retractions.add(connection, [retraction])
     log.stage(connection, READINGS.messages(station.location, [retraction]))
     return retraction

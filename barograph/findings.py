@@ -1,4 +1,7 @@
-"""Judges the installation's health: what is wrong, in words for its operator."""
+"""Turns a health snapshot into findings: the `ok`, `WARN` and `FAULT` lines of `barograph status`.
+
+The readiness probe reuses the findings about disks, readings, the outbox and offsets.
+"""
 
 from collections.abc import Iterator
 from enum import StrEnum
@@ -13,7 +16,8 @@ from stores import lags
 from stores.archive import staging
 from stores.losses import Loss
 
-# Longer than a killed worker's partitions lie idle, and short enough to show any outage within a minute.
+# A reading or outbox message that has waited this long is a fault. The limit is longer than a killed worker's
+# partitions stay unassigned, and short enough to reveal any outage within a minute.
 LATE_AFTER = 30 * SECOND
 
 
@@ -36,7 +40,7 @@ def findings(health: Health) -> Iterator[Finding]:
     yield from readings(health)
     for consumer, lag in health.lags:
         text = f"{lag.waiting:,} waiting" + (f", {lag.overdue:,} for over a minute" if lag.overdue else "")
-        # An import is meant to wait its turn.
+        # Backfill topics carry file imports, which have low priority and are expected to wait.
         is_late = lag.overdue > 0 and not consumer.topic.backfill
         yield _finding(is_late, f"{consumer.name} on {consumer.topic.name}", text)
     if not (stored := health.stored):
@@ -46,37 +50,38 @@ def findings(health: Health) -> Iterator[Finding]:
     yield from losses(health)
     for task, error in sorted(stored.worker_errors.items()):
         yield Finding(Level.FAULT, "worker error", f"{task}: {error}")
-    yield _jobs(stored.jobs_due, health.at)
-    yield _archive(stored.unarchived_since, health.at)
+    yield _job_finding(stored.jobs_due, health.at)
+    yield _archive_finding(stored.unarchived_since, health.at)
     letters = ", ".join(f"{count:,} of {name}" for name, count in stored.dead_letters.items() if count)
     yield _finding(
         bool(letters), "dead letters", f"{letters}; see `barograph dead-letters`" if letters else "none"
     )
     if drift := stored.drift:
         counts = f"{drift.missing:,} missing, {drift.altered:,} altered and {drift.surplus:,} surplus"
-        yield Finding(Level.OK, "index drift", f"repaired {counts} at {_second(drift.checked_at)}")
+        yield Finding(Level.OK, "index drift", f"repaired {counts} at {_format_time(drift.checked_at)}")
     elif "elasticsearch" in health.servers:
         yield Finding(Level.OK, "index drift", "not compared yet")
-    yield from _providers(stored, health.at)
+    yield from _provider_findings(stored, health.at)
 
 
-def disk(one: Disk) -> Finding:
-    subject, space = f"disk {one.name}", "free space unknown"
-    if one.free is not None and one.total is not None:
-        space = f"{_size(one.free)} of {_size(one.total)} free"
-    if one.read_only:
+def disk(disk: Disk) -> Finding:
+    subject, space = f"disk {disk.name}", "free space unknown"
+    if disk.free is not None and disk.total is not None:
+        space = f"{_format_size(disk.free)} of {_format_size(disk.total)} free"
+    if disk.read_only:
         cause = "its provider may have found the disk full, or it is a standby"
         return Finding(Level.FAULT, subject, f"the database is read-only, so writes fail ({cause}); {space}")
-    if one.is_full:
+    if disk.is_full:
         return Finding(Level.FAULT, subject, f"full, so writes fail; {space}")
-    if one.is_low:
+    if disk.is_low:
         return Finding(Level.WARNING, subject, f"running out of space; {space}")
-    if one.free is None and one.name == "postgres":
+    if disk.free is None and disk.name == "postgres":
         space += "; set BAROGRAPH_DATABASE_DISK_GB to be warned before it fills"
     return Finding(Level.OK, subject, space)
 
 
 def readings(health: Health) -> Iterator[Finding]:
+    """Reports the age of the oldest reading that was accepted but is not yet visible to queries."""
     if oldest := health.oldest_reading:
         age = max(0, health.at - oldest.accepted_at)
         text = (
@@ -88,6 +93,7 @@ def readings(health: Health) -> Iterator[Finding]:
 
 
 def outbox(health: Health) -> Iterator[Finding]:
+    """Reports on the messages that are committed in SQL but not yet sent to Kafka."""
     if not health.stored:
         return
     count, since = health.stored.outbox
@@ -100,12 +106,15 @@ def outbox(health: Health) -> Iterator[Finding]:
 
 
 def offsets(health: Health) -> Iterator[Finding]:
-    """A running worker deals with a mismatch within seconds, so this mostly shows one that is stopped."""
+    """Reports the consumers whose offsets in SQL disagree with what Kafka holds.
+
+    A running worker resolves a mismatch within seconds, so a finding here usually means a stopped worker.
+    """
     for consumer, lag in health.lags:
         causes = []
-        if reset := sum(one.cause is Cause.RESET for one in lag.mismatches):
+        if reset := sum(mismatch.cause is Cause.RESET for mismatch in lag.mismatches):
             causes.append(f"Kafka has lost {reset:,} partitions that SQL has offsets in")
-        if missing := sum(one.missing for one in lag.mismatches):
+        if missing := sum(mismatch.missing for mismatch in lag.mismatches):
             causes.append(f"SQL is behind by {missing:,} messages that Kafka no longer holds")
         if causes:
             text = f"{consumer.name} on {consumer.topic.name}: {', and '.join(causes)}"
@@ -122,8 +131,8 @@ def losses(health: Health) -> Iterator[Finding]:
 
 
 def describe(loss: Loss) -> str:
-    until = _second(loss.noticed_at)
-    period = f"between {_second(loss.since)} and {until}" if loss.since else f"before {until}"
+    until = _format_time(loss.noticed_at)
+    period = f"between {_format_time(loss.since)} and {until}" if loss.since else f"before {until}"
     if loss.cause == Cause.TRIMMED:
         return (
             f"a gap in {loss.topic}: {loss.messages:,} messages accepted {period} are in neither SQL "
@@ -132,27 +141,30 @@ def describe(loss: Loss) -> str:
     return f"Kafka lost {loss.topic}: messages accepted {period} are gone, unless they had been processed"
 
 
-def _jobs(due: dict[str, Millis], now: Millis) -> Finding:
-    """Consumers with nothing to take look well even when no worker runs, but periodic jobs fall behind."""
-    if late := sorted(name for name, at in due.items() if now - at > lags.OVERDUE_AFTER):
-        text = f"{', '.join(late)} overdue since {_second(min(due.values()))}; do their workers run?"
+def _job_finding(due: dict[str, Millis], now: Millis) -> Finding:
+    """Reports overdue periodic jobs.
+
+    This detects stopped workers on an idle installation, where the consumers have no lag to show.
+    """
+    if late := sorted(name for name, due_at in due.items() if now - due_at > lags.OVERDUE_AFTER):
+        text = f"{', '.join(late)} overdue since {_format_time(min(due.values()))}; do their workers run?"
         return Finding(Level.FAULT, "periodic jobs", text)
     return Finding(Level.OK, "periodic jobs", "on time" if due else "none has run yet")
 
 
-def _archive(since: Millis | None, now: Millis) -> Finding:
+def _archive_finding(since: Millis | None, now: Millis) -> Finding:
     if since is not None and now - since > staging.OVERDUE_AFTER:
-        text = f"requests have waited since {_second(since)}; see the archive worker's log"
+        text = f"requests have waited since {_format_time(since)}; see the archive worker's log"
         return Finding(Level.FAULT, "archive", text)
     return Finding(Level.OK, "archive", "up to date")
 
 
-def _providers(stored: Stored, now: Millis) -> Iterator[Finding]:
+def _provider_findings(stored: Stored, now: Millis) -> Iterator[Finding]:
     for provider in stored.providers:
-        is_stale, at = provider.is_stale(now), provider.last_success_at
+        is_stale, last_success = provider.is_stale(now), provider.last_success_at
         notes = [
             "stale" if is_stale else "fresh",
-            f"last answered at {_second(at)}" if at else "no answer yet",
+            f"last answered at {_format_time(last_success)}" if last_success else "no answer yet",
         ]
         if provider.last_error:
             notes.append(f"last error: {provider.last_error}")
@@ -163,9 +175,9 @@ def _finding(is_fault: bool, subject: str, text: str) -> Finding:
     return Finding(Level.FAULT if is_fault else Level.OK, subject, text)
 
 
-def _second(instant: Millis) -> str:
-    return clock.rfc3339(instant - instant % SECOND)
+def _format_time(timestamp: Millis) -> str:
+    return clock.rfc3339(timestamp - timestamp % SECOND)
 
 
-def _size(count: int) -> str:
+def _format_size(count: int) -> str:
     return f"{count / GIGABYTE:,.1f} GB" if count >= GIGABYTE else f"{count // MEGABYTE} MB"

@@ -1,4 +1,8 @@
-"""How the installation is doing, for `status`, the probes and the metrics. It answers whatever is down."""
+"""Collects a snapshot of the installation's health for `barograph status`, `/readyz` and `/metrics`.
+
+The snapshot covers the servers (SQL, Kafka, Redis and Elasticsearch), the disks and the consumers' lag.
+Collecting it succeeds even when servers are down: their errors become part of the snapshot.
+"""
 
 import asyncio
 import time
@@ -31,30 +35,35 @@ from workers.kinds import Consumer
 
 T = TypeVar("T")
 
-# Two waits in a row, and a look at one message, still fit within the 10 seconds that Prometheus allows.
+# A snapshot needs two rounds of requests and may then fetch one message. With these timeouts, all three fit
+# within Prometheus's 10-second scrape timeout.
 ANSWER_SECONDS = 4.0
 LOOK_SECONDS = 1.5
 CACHE_SECONDS = 5.0
-# A reading that has waited less than this at a later stage is not worth fetching for its exact age.
+# A message on the `weather` topic is fetched to learn its exact age only if it has waited longer than this.
 LOOK_AFTER = 2 * SECOND
 
 
 class Stored(NamedTuple):
+    """The part of the snapshot that is read from SQL."""
+
     dead_letters: dict[str, int]
     drift: drift.Drift | None
     providers: Sequence[providers.ProviderStatus]
     jobs_due: dict[str, Millis]
-    """Of the periodic jobs asked for that have run. One that is running is never past its time."""
+    """When each requested periodic job is next due, if it has ever run. A running job is never overdue."""
     unarchived_since: Millis | None
     checkpoints: dict[tuple[str, str], dict[int, Checkpoint]]
     outbox: outbox.Unsent
     unsent_weather: bytes | None
-    """The oldest message of `weather` in the outbox."""
+    """The oldest message for the `weather` topic that is still in the outbox."""
     worker_errors: dict[str, str]
     losses: list[losses.Loss]
 
 
 class PendingReading(NamedTuple):
+    """A reading that is not yet visible. `waits_for` names the consumer or the outbox that holds it up."""
+
     accepted_at: Millis
     waits_for: str
 
@@ -62,13 +71,13 @@ class PendingReading(NamedTuple):
 class Health(NamedTuple):
     at: Millis
     servers: dict[str, str | None]
-    """What is wrong with each, if anything."""
+    """Each server's error message, or None if it is reachable."""
     lags: list[tuple[Consumer, Backlog]]
-    """Empty while the database or the log is down."""
+    """Each consumer's backlog. The list is empty while the database or the event log is down."""
     stored: Stored | None
     disks: list[Disk]
     oldest_reading: PendingReading | None
-    """The oldest that has been accepted, and has yet to reach the conditions, history or alerts."""
+    """The oldest accepted reading that has not yet reached the current conditions, history or alerts."""
 
 
 async def examine(
@@ -80,11 +89,12 @@ async def examine(
     servers: dict[str, str | None] = {}
     secrets = secrets_of(settings)
 
-    async def ask(server: str, question: Awaitable[T]) -> T | None:
+    async def attempt(server: str, request: Awaitable[T]) -> T | None:
+        """Awaits a request with a timeout. On failure, records the server's error and returns None."""
         servers.setdefault(server, None)
         try:
-            return await within(ANSWER_SECONDS, server, question)
-        except Exception as error:  # Each client has errors of its own, and all mean the same here.
+            return await within(ANSWER_SECONDS, server, request)
+        except Exception as error:  # Each client library has its own exception types.
             servers[server] = servers[server] or redact(str(error), secrets) or type(error).__name__
             return None
 
@@ -96,24 +106,32 @@ async def examine(
     if settings.database_url and settings.history_database_url:
         pings.append(("postgres-history", database.read_history(migrate.revision)))
     stored, disk, log_disks, _ = await asyncio.gather(
-        ask(sql, database.read(_stored, consumers, job_names, connections.elasticsearch is not None, now)),
-        ask(sql, database_disk(settings, database)),
-        ask(broker, log.disks()),
-        asyncio.gather(*(ask(*ping) for ping in pings)),
+        attempt(
+            sql,
+            database.read(_read_sql_state, consumers, job_names, connections.elasticsearch is not None, now),
+        ),
+        attempt(sql, database_disk(settings, database)),
+        attempt(broker, log.disks()),
+        asyncio.gather(*(attempt(*ping) for ping in pings)),
     )
     backlogs: list[tuple[Consumer, Backlog]] = []
     if stored and not (settings.kafka and servers[broker]):
-        keys = [(one.name, one.topic.name) for one in consumers]
-        known = {key: stored.checkpoints.get(key, {}) for key in keys}
-        if found := await ask(broker, lags.measure(log, known, now - OVERDUE_AFTER)):
-            backlogs = [(consumer, one.lag) for consumer, one in zip(consumers, found, strict=True)]
+        keys = [(consumer.name, consumer.topic.name) for consumer in consumers]
+        checkpoints = {key: stored.checkpoints.get(key, {}) for key in keys}
+        if measurements := await attempt(broker, lags.measure(log, checkpoints, now - OVERDUE_AFTER)):
+            backlogs = [
+                (consumer, measured.lag) for consumer, measured in zip(consumers, measurements, strict=True)
+            ]
     oldest = await _oldest_reading(connections, backlogs, stored, now)
     disks = [*([disk] if disk else []), *(log_disks or [])]
     return Health(now, dict(sorted(servers.items())), backlogs, stored, disks, oldest)
 
 
 async def unsafe_topic_settings(settings: Settings) -> list[str]:
-    """Only `status` asks, since they hardly change. If Kafka is down, `examine` says so."""
+    """Returns warnings about Kafka topic settings. Only `status` checks them, because they rarely change.
+
+    A Kafka outage gives no warning here, since `collect_health` reports it.
+    """
     if settings.kafka:
         from core.log.kafka_admin import topic_warnings
 
@@ -131,7 +149,7 @@ async def ping_elasticsearch(connections: Connections) -> None:
             await indices.get_alias(index=f"{connections.settings.namespace}-*")
 
 
-def _stored(
+def _read_sql_state(
     connection: Connection,
     consumers: Sequence[Consumer],
     job_names: Sequence[str],
@@ -159,27 +177,29 @@ def _stored(
 async def _oldest_reading(
     connections: Connections, backlogs: Sequence[tuple[Consumer, Backlog]], stored: Stored | None, now: Millis
 ) -> PendingReading | None:
-    """A reading waits for the pipeline, then in the outbox, and then for each view."""
+    """Finds the oldest reading that waits for the pipeline, in the outbox, or for a view's worker."""
     pending = []
     if stored and stored.unsent_weather:
-        pending += [PendingReading(at, "the outbox") for at in _times_accepted(stored.unsent_weather)]
+        pending += [PendingReading(at, "the outbox") for at in _acceptance_times(stored.unsent_weather)]
     for topic in (READINGS, WEATHER):
-        heads = [(lag.oldest, one.name) for one, lag in backlogs if one.topic is topic and lag.oldest]
+        heads = [
+            (lag.oldest, reader.name) for reader, lag in backlogs if reader.topic is topic and lag.oldest
+        ]
         if not heads:
             continue
         head, consumer = min(heads, key=lambda pair: pair[0].appended_at)
         times = [head.appended_at]
         if topic is WEATHER and now - head.appended_at > LOOK_AFTER:
-            # It was accepted before it came to this topic, and only the message itself says when.
+            # The reading was accepted before it reached this topic, and only the message records when.
             with suppress(UnavailableError):
-                reading = connections.log.read(topic.name, head.partition, head.offset)
-                if record := await within(LOOK_SECONDS, "the event log", reading):
-                    times += _times_accepted(record.value)
+                fetch = connections.log.read(topic.name, head.partition, head.offset)
+                if record := await within(LOOK_SECONDS, "the event log", fetch):
+                    times += _acceptance_times(record.value)
         pending.append(PendingReading(min(times), consumer))
     return min(pending, default=None)
 
 
-def _times_accepted(message: bytes) -> list[Millis]:
+def _acceptance_times(message: bytes) -> list[Millis]:
     try:
         return [event.received_at for event in WEATHER.decoder.decode(message)]
     except (msgspec.DecodeError, UnicodeDecodeError):
@@ -187,10 +207,13 @@ def _times_accepted(message: bytes) -> list[Millis]:
 
 
 class Latest(Generic[T]):
-    """Looks something up in the background, at most once in `seconds` however many ask."""
+    """A cached value that is loaded in a background task.
 
-    def __init__(self, look_up: Callable[[], Coroutine[Any, Any, T]], seconds: float) -> None:
-        self._look_up, self._seconds = look_up, seconds
+    Concurrent callers share one load, and its result is reused for `seconds`.
+    """
+
+    def __init__(self, load: Callable[[], Coroutine[Any, Any, T]], seconds: float) -> None:
+        self._load, self._seconds = load, seconds
         self._task: asyncio.Task[T] | None = None
         self._value: T | None = None
         self._fresh_until = 0.0
@@ -199,7 +222,7 @@ class Latest(Generic[T]):
         return await asyncio.shield(self._refresh())
 
     async def known(self, seconds: float) -> T | None:
-        """Waits that long for a fresh value, and then makes do with the one before."""
+        """Waits up to `seconds` for a fresh value. If none arrives, returns the previous value or None."""
         await asyncio.wait([self._refresh()], timeout=seconds)
         return self._value
 
@@ -208,23 +231,23 @@ class Latest(Generic[T]):
 
     def _refresh(self) -> asyncio.Task[T]:
         if self._task is None or (self._task.done() and time.monotonic() >= self._fresh_until):
-            self._task = asyncio.create_task(self._look_up())
-            self._task.add_done_callback(self._keep)
+            self._task = asyncio.create_task(self._load())
+            self._task.add_done_callback(self._store_result)
         return self._task
 
-    def _keep(self, task: asyncio.Task[T]) -> None:
+    def _store_result(self, task: asyncio.Task[T]) -> None:
         self._value = None if task.cancelled() or task.exception() else task.result()
         self._fresh_until = time.monotonic() + self._seconds
 
 
 class LatestHealth(Latest[Health]):
-    """Shared by a process's probes and metrics."""
+    """The cached health snapshot that a process's readiness probe and metrics share."""
 
     def __init__(self, connections: Connections) -> None:
-        super().__init__(self._examine, CACHE_SECONDS)
+        super().__init__(self._collect, CACHE_SECONDS)
         self.connections = connections
 
-    async def _examine(self) -> Health:
+    async def _collect(self) -> Health:
         return await examine(self.connections, self._consumers, clock.now())
 
     @cached_property

@@ -8,10 +8,11 @@ from cachetools import TTLCache
 
 from core import request_ids
 
-QUIET_SECONDS = 30
-PATIENCE_SECONDS = 30
-# aiokafka calls these errors and then tries again. A new broker or topic causes them, as does a rebalance.
-_PASSING = (
+REPEAT_WINDOW_SECONDS = 30
+TRANSIENT_SECONDS = 30
+# aiokafka logs these messages as errors and then retries. A new broker, a new topic or a rebalance causes
+# them.
+_TRANSIENT_KAFKA_ERRORS = (
     "Topic %s not found in cluster metadata",
     "Group Coordinator Request failed",
     "Failed fetch offsets from",
@@ -20,28 +21,30 @@ _PASSING = (
 
 
 class Thinning(logging.Filter):
-    """Lets each kind of warning through twice a minute. A minute's outage would otherwise log thousands.
+    """Logs each kind of warning at most once in 30 seconds. A one-minute outage would otherwise log
+    thousands.
 
-    An error is logged once for each request, so that it is found by that id, but its traceback is thinned.
+    An error is logged once for each request, so that it can be found by the request's id. Its traceback is
+    included only once in 30 seconds.
     """
 
     def __init__(self) -> None:
         super().__init__()
         self._lock = threading.Lock()
-        self._kinds: TTLCache[Hashable, bool] = TTLCache(1000, QUIET_SECONDS)
-        self._requests: TTLCache[Hashable, bool] = TTLCache(1000, QUIET_SECONDS)
+        self._seen_kinds: TTLCache[Hashable, bool] = TTLCache(1000, REPEAT_WINDOW_SECONDS)
+        self._seen_requests: TTLCache[Hashable, bool] = TTLCache(1000, REPEAT_WINDOW_SECONDS)
 
     def filter(self, record: logging.LogRecord) -> bool:
         if record.levelno < logging.WARNING:
             return True
         error = record.exc_info[1] if record.exc_info else None
-        subject = str(record.args[0]) if isinstance(record.args, tuple) and record.args else ""
-        kind = (record.pathname, record.lineno, subject[:40], type(error).__name__)
-        is_new = self._is_new(self._kinds, kind)
-        if record.levelno < logging.ERROR or not (request := request_ids.current()):
+        first_argument = str(record.args[0]) if isinstance(record.args, tuple) and record.args else ""
+        kind = (record.pathname, record.lineno, first_argument[:40], type(error).__name__)
+        is_new = self._is_new(self._seen_kinds, kind)
+        if record.levelno < logging.ERROR or not (request_id := request_ids.current()):
             return is_new
         record.is_repeat = not is_new
-        return self._is_new(self._requests, (kind, request))
+        return self._is_new(self._seen_requests, (kind, request_id))
 
     def _is_new(self, seen: TTLCache[Hashable, bool], key: Hashable) -> bool:
         with self._lock:
@@ -52,18 +55,21 @@ class Thinning(logging.Filter):
 
 
 class Patience(logging.Filter):
-    """Holds back the Kafka client's passing troubles, unless one keeps coming for half a minute."""
+    """Suppresses the Kafka client's transient errors, unless one keeps recurring for 30 seconds."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._spells: dict[str, tuple[float, float]] = {}
-        """When each trouble began, and when it last came."""
+        self._streaks: dict[str, tuple[float, float]] = {}
+        """For each error message: when its current streak began, and when it was last seen."""
 
     def filter(self, record: logging.LogRecord) -> bool:
-        if not (record.name.startswith("aiokafka") and (trouble := str(record.msg)).startswith(_PASSING)):
+        if not (
+            record.name.startswith("aiokafka")
+            and (template := str(record.msg)).startswith(_TRANSIENT_KAFKA_ERRORS)
+        ):
             return True
         now = record.created
-        began, last = self._spells.get(trouble, (now, now))
-        began = began if now - last < PATIENCE_SECONDS else now
-        self._spells[trouble] = began, now
-        return now - began >= PATIENCE_SECONDS
+        first_seen, last_seen = self._streaks.get(template, (now, now))
+        first_seen = first_seen if now - last_seen < TRANSIENT_SECONDS else now
+        self._streaks[template] = first_seen, now
+        return now - first_seen >= TRANSIENT_SECONDS

@@ -17,13 +17,15 @@ if TYPE_CHECKING:
     from core.settings import Settings
 
 MAX_MESSAGE = 8_000
-MAX_TRACEBACK = 32_000
-_CHATTY = ("aiokafka", "alembic", "authlib", "elastic_transport", "grpc", "urllib3")
+MAX_TRACEBACK_LENGTH = 32_000
+_VERBOSE_LIBRARIES = ("aiokafka", "alembic", "authlib", "elastic_transport", "grpc", "urllib3")
 
 logger = logging.getLogger(__name__)
 
 
-class _Entries(logging.Formatter):
+class _EntryFormatter(logging.Formatter):
+    """Formats a record as text or JSON, adds the request id, and redacts secrets."""
+
     def __init__(self, secrets: Sequence[str], as_json: bool) -> None:
         super().__init__()
         self.secrets = secrets
@@ -35,31 +37,32 @@ class _Entries(logging.Formatter):
             "time": time.replace("+00:00", "Z"),
             "level": record.levelname.lower(),
             "logger": record.name,
-            "message": self._fit(_message(record), MAX_MESSAGE),
+            "message": self._redact_and_truncate(_message(record), MAX_MESSAGE),
         }
         if request := request_ids.current():
             entry["request_id"] = request
         if record.exc_info and (error := record.exc_info[1]):
             is_repeat = getattr(record, "is_repeat", False)
             lines = traceback.format_exception_only(error) if is_repeat else traceback.format_exception(error)
-            entry["exception"] = self._fit("".join(lines).rstrip(), MAX_TRACEBACK)
+            entry["exception"] = self._redact_and_truncate("".join(lines).rstrip(), MAX_TRACEBACK_LENGTH)
         return json.dumps(entry) if self.as_json else _as_text(entry)
 
-    def _fit(self, text: str, most: int) -> str:
-        # Searching all of a huge text would take seconds. The margin is for a secret across the cut.
-        text = redact(text[: 2 * most], self.secrets)
-        return text if len(text) <= most else f"{text[:most]} [cut]"
+    def _redact_and_truncate(self, text: str, limit: int) -> str:
+        # The text is shortened first, because searching a huge text would take seconds. Twice the limit is
+        # searched, so that a secret that straddles the final cut is still found.
+        text = redact(text[: 2 * limit], self.secrets)
+        return text if len(text) <= limit else f"{text[:limit]} [cut]"
 
 
 def _message(record: logging.LogRecord) -> str:
     try:
         return record.getMessage()
-    except (TypeError, ValueError):  # `logging` would print the arguments as they are.
+    except (TypeError, ValueError):  # On a bad format, `logging` would print the arguments unredacted.
         return f"{record.msg} {record.args}"
 
 
 def _as_text(entry: dict[str, str]) -> str:
-    """Only an entry's first line begins at the margin, so that no text within can pass for an entry."""
+    """Indents every line after the first, so that logged text cannot be mistaken for a new log entry."""
     request = f" [{entry['request_id']}]" if "request_id" in entry else ""
     first = f"{entry['time']} {entry['level'].upper()} {entry['logger']}{request}: {entry['message']}"
     rest = entry["exception"].split("\n") if "exception" in entry else []
@@ -67,33 +70,45 @@ def _as_text(entry: dict[str, str]) -> str:
 
 
 def _printable(text: str) -> str:
-    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    return (
+        text
+        if text.isprintable()
+        else "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    )
 
 
 def start_logging(settings: "Settings") -> None:
     handler = logging.StreamHandler()
     handler.addFilter(Patience())
     handler.addFilter(Thinning())
-    handler.setFormatter(_Entries(secrets_of(settings), as_json=settings.log_format == "json"))
+    handler.setFormatter(_EntryFormatter(secrets_of(settings), as_json=settings.log_format == "json"))
     logging.basicConfig(level=settings.log_level.upper(), handlers=[handler], force=True)
-    for name in _CHATTY:
-        # At their own debug level they print what they send, credentials and all.
+    for name in _VERBOSE_LIBRARIES:
+        # At debug level these libraries log what they send, including credentials.
         logging.getLogger(name).setLevel(logging.INFO if settings.log_level == "debug" else logging.ERROR)
-    _log_what_python_would_print()
+    _capture_uncaught_errors()
 
 
-def _log_what_python_would_print() -> None:
+def _capture_uncaught_errors() -> None:
+    """Sends warnings and uncaught exceptions through the log, so that they are formatted and redacted."""
     logging.captureWarnings(True)
     sys.excepthook = lambda _, error, __: logger.critical("the process failed", exc_info=error)
-    threading.excepthook = lambda died: logger.error("a thread failed", exc_info=died.exc_value)
-    sys.unraisablehook = lambda lost: logger.error("an error was ignored", exc_info=lost.exc_value)
+    threading.excepthook = lambda failure: logger.error("a thread failed", exc_info=failure.exc_value)
+    sys.unraisablehook = lambda unraisable: logger.error(
+        "an error was ignored", exc_info=unraisable.exc_value
+    )
 
 
 def say_failure(message: str) -> None:
-    """A process's last line, which is an entry like any other where the log is JSON."""
+    """Reports the error that ends the process: as a log entry if the log is JSON, or else as a plain line."""
     formatters = (handler.formatter for handler in logging.getLogger().handlers)
-    entries = next((one for one in formatters if isinstance(one, _Entries)), None)
-    if entries and entries.as_json:
+    entry_formatter = next(
+        (formatter for formatter in formatters if isinstance(formatter, _EntryFormatter)), None
+    )
+    if entry_formatter and entry_formatter.as_json:
         logger.critical("%s", message)
     else:
-        print(f"barograph: {redact(message, entries.secrets if entries else ())}", file=sys.stderr)
+        print(
+            f"barograph: {redact(message, entry_formatter.secrets if entry_formatter else ())}",
+            file=sys.stderr,
+        )

@@ -1,4 +1,8 @@
-"""Partners' manifests, as the commands register, list, revoke and check them."""
+"""Registers, lists and revokes partners' persisted operations, for the `persisted` and `schema` commands.
+
+A partner is an API client that may run only the GraphQL operations registered for it. A manifest is a JSON
+file that maps ids to those operations.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -22,44 +26,52 @@ from stores.persisted import Registered
 
 
 async def register(connections: Connections, partner: str, manifest: Path) -> tuple[int, int]:
-    """Returns how many operations were new, and how many the manifest has."""
+    """Validates a manifest and stores its operations. Returns the number of new ones and the total."""
     settings, database = connections.settings, connections.database
-    if (await database.read(_known, partner)).revoked:
+    if (await database.read(_require_partner, partner)).revoked:
         raise BadInputError(f"the partner {partner} is revoked; see `barograph client list`")
     supergraph = Supergraph.parse(read_text(settings.supergraph or SUPERGRAPH_FILE))
-    vetted = vet_manifest(manifest, Engine(supergraph, {}, Limits.of(settings)), persisted.MAX_OPERATIONS)
+    validated = vet_manifest(manifest, Engine(supergraph, {}, Limits.of(settings)), persisted.MAX_OPERATIONS)
     added_at = now()
-    given = [Registered(partner, id, name, text, added_at) for id, (name, text) in vetted.items()]
-    return await database.write(persisted.add, partner, given), len(given)
+    operations = [Registered(partner, id, name, text, added_at) for id, (name, text) in validated.items()]
+    return await database.write(persisted.add, partner, operations), len(operations)
 
 
 def listed(connection: Connection, partner: str | None) -> list[Registered]:
     if partner is not None:
-        _known(connection, partner)
+        _require_partner(connection, partner)
     return persisted.listed(connection, partner)
 
 
 def revoke(connection: Connection, partner: str, ids: Sequence[str] | None) -> int:
-    _known(connection, partner)
+    """Revokes the given operations, or all of the partner's if `ids` is None. Returns their number."""
+    _require_partner(connection, partner)
     return persisted.revoke(connection, partner, None if ids is None else [bare_id(id) for id in ids])
 
 
 async def registered_operations(settings: Settings) -> dict[str, dict[str, str]]:
-    """Each active partner's texts by id. Makes no database: a schema is also checked on fresh clones."""
+    """Returns each active partner's operation texts, by id.
+
+    It never creates a database, because the schema is also checked in fresh clones of the repository.
+    """
     if not settings.database_url and not (settings.data / DATABASE_FILE).exists():
         return {}
     async with opened_as_found(settings) as connections:
-        return await connections.database.read(_of_active_partners)
+        return await connections.database.read(_active_partners_operations)
 
 
-def _of_active_partners(connection: Connection) -> dict[str, dict[str, str]]:
+def _active_partners_operations(connection: Connection) -> dict[str, dict[str, str]]:
     if not inspect(connection).has_table(persisted.operations.name):
         return {}
-    found = partners.by_names(connection, list(persisted.revisions(connection)))
-    return {name: persisted.texts_of(connection, name) for name in sorted(found) if not found[name].revoked}
+    partners_by_name = partners.by_names(connection, list(persisted.revisions(connection)))
+    return {
+        name: persisted.texts_of(connection, name)
+        for name in sorted(partners_by_name)
+        if not partners_by_name[name].revoked
+    }
 
 
-def _known(connection: Connection, name: str) -> partners.Partner:
+def _require_partner(connection: Connection, name: str) -> partners.Partner:
     partner = partners.by_names(connection, [name]).get(name)
     if partner is None:
         raise BadInputError(f"there is no partner {name!r}; add it with `barograph client add`")

@@ -1,4 +1,8 @@
-"""`barograph schema check`: which schema is checked, and how the findings are reported."""
+"""The implementation of `barograph schema check`.
+
+It loads the schemas and the clients' operations, runs the gateway's checks on them, and prints the findings:
+breaking or dangerous changes, operations that would fail, and a stale or failed composition.
+"""
 
 import os
 import sys
@@ -23,10 +27,14 @@ def find(
     *,
     compose: bool,
 ) -> list[Finding]:
+    """Checks `schema` against the earlier schema `against` and against the clients' operations.
+
+    Without `schema`, the supergraph file is checked. `registered` holds each partner's operation texts by id.
+    """
     old = load_schema(against) if against is not None else None
-    clients = [operation for path in operations for operation in read_operations(path)]
+    client_operations = [operation for path in operations for operation in read_operations(path)]
     for partner, queries in registered.items():
-        clients += persisted_operations(queries, partner)
+        client_operations += persisted_operations(queries, partner)
     new = load_schema(schema) if schema is not None else None
     supergraph = supergraph_file(config)
     findings: list[Finding] = []
@@ -41,18 +49,19 @@ def find(
         else:
             command = f"barograph schema compose{f' --config {config}' if config else ''}"
             findings += composition.stale(expected, command)
-            # A stale file would hide the very changes that are about to be merged.
+            # If the supergraph file is stale, the newly composed one is checked instead. The file would hide
+            # exactly the changes that are about to be merged.
             if new is None and any(finding.file == supergraph for finding in findings):
                 new = ApiSchema(schema_of(expected[supergraph], "the composed supergraph"))
-    findings += compare(new or load_schema(str(supergraph)), old, clients)
+    findings += compare(new or load_schema(str(supergraph)), old, client_operations)
     return list(dict.fromkeys(findings))
 
 
 def report(findings: Sequence[Finding], allowed: set[str], *, strict: bool) -> bool:
-    """Prints what is not allowed. Returns whether the check passes."""
-    left = [finding for finding in findings if finding.identity not in allowed]
+    """Prints the findings that are not in `allowed`, and returns whether the check passes."""
+    reported = [finding for finding in findings if finding.identity not in allowed]
     failing = 0
-    for finding in left:
+    for finding in reported:
         fails = strict or finding.kind is not Kind.DANGEROUS
         failing += fails
         print(finding)
@@ -61,6 +70,8 @@ def report(findings: Sequence[Finding], allowed: set[str], *, strict: bool) -> b
     sys.stdout.flush()
     for entry in sorted(allowed - {finding.identity for finding in findings}):
         print(f"Allowed, but not found: {entry}", file=sys.stderr)
-    counts = f"{failing} failing, {len(left) - failing} to review, {len(findings) - len(left)} allowed"
+    counts = (
+        f"{failing} failing, {len(reported) - failing} to review, {len(findings) - len(reported)} allowed"
+    )
     print(f"The schema check {'failed' if failing else 'passed'}: {counts}.", file=sys.stderr)
     return not failing

@@ -1,4 +1,4 @@
-"""Reads `--from` and `--to`."""
+"""Parses the `--from` and `--to` options of `barograph export` and `barograph readings delete`."""
 
 from datetime import date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
@@ -8,18 +8,22 @@ from core.errors import BadInputError
 
 
 def parse_time(flag: str, text: str, zone: ZoneInfo, whole_day: bool = False) -> Millis:
-    """A time with no offset is in `zone`. A date is its start or, with `whole_day`, its end."""
+    """Parses an ISO 8601 date or time. A time without an offset is taken to be in `zone`.
+
+    A date means the start of that day, or its end with `whole_day`. `flag` names the option in error
+    messages.
+    """
     try:
         if len(text) <= len("2026-03-01"):
-            moment = datetime.combine(date.fromisoformat(text) + timedelta(days=whole_day), time())
-            return to_millis(moment.replace(tzinfo=zone))
-        moment = datetime.fromisoformat(text)
+            parsed = datetime.combine(date.fromisoformat(text) + timedelta(days=whole_day), time())
+            return to_millis(parsed.replace(tzinfo=zone))
+        parsed = datetime.fromisoformat(text)
     except (ValueError, OverflowError):
         raise BadInputError(
             f"{flag} {text!r:.80} is no time like 2026-03-01T12:00:00Z or 2026-03-01"
         ) from None
-    if moment.tzinfo is None:
-        moment = moment.replace(tzinfo=zone)
-        if moment.utcoffset() != moment.replace(fold=1).utcoffset():
+    if parsed.tzinfo is None:
+        parsed = parsed.replace(tzinfo=zone)
+        if parsed.utcoffset() != parsed.replace(fold=1).utcoffset():
             raise BadInputError(f"{flag} {text} falls in a change of clocks in {zone.key}; add its offset")
-    return to_millis(moment)
+    return to_millis(parsed)

@@ -10,24 +10,29 @@ from pathlib import Path
 from tempfile import mkdtemp
 from typing import BinaryIO
 
-# The kernel releases a lock however its process ends. It is on a file because NFS cannot lock a folder.
-_LOCK = ".lock"
+# A lock on this file marks a working folder as in use, and the kernel releases it however the process ends.
+# The lock is on a file because NFS cannot lock a folder.
+_LOCK_FILE = ".lock"
 
 logger = logging.getLogger(__name__)
 
 
 @contextmanager
 def working_folder(parent: Path, prefix: str) -> Iterator[Path]:
+    """Yields a temporary folder, after removing any that killed runs left behind.
+
+    The cleanup matters because such a folder holds a copy of the database and the keys.
+    """
     _remove_abandoned(parent, prefix)
     lock = None
-    # Another run may take a new folder for abandoned in the moment before it is locked.
+    # Another run may remove the new folder as abandoned before we have locked it. If so, we try again.
     while lock is None:
         folder = Path(mkdtemp(prefix=prefix, dir=parent))
         lock = _try_lock(folder)
     try:
         yield folder
     finally:
-        _remove(folder, lock)
+        _remove_folder(folder, lock)
 
 
 def _remove_abandoned(parent: Path, prefix: str) -> None:
@@ -35,7 +40,7 @@ def _remove_abandoned(parent: Path, prefix: str) -> None:
         try:
             is_ours = folder.is_dir() and not folder.is_symlink() and folder.stat().st_uid == os.geteuid()
             if is_ours and (lock := _try_lock(folder)):
-                _remove(folder, lock)
+                _remove_folder(folder, lock)
         except FileNotFoundError:
             pass
         except OSError as error:
@@ -43,25 +48,26 @@ def _remove_abandoned(parent: Path, prefix: str) -> None:
 
 
 def _try_lock(folder: Path) -> BinaryIO | None:
-    """None if another process holds the folder or has just removed it."""
+    """Returns the locked file, or None if another process has locked the folder or has just removed it."""
     try:
-        lock = (folder / _LOCK).open("ab")
+        lock = (folder / _LOCK_FILE).open("ab")
     except FileNotFoundError:
         return None
     with suppress(BlockingIOError, FileNotFoundError):
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        if os.path.samestat(os.fstat(lock.fileno()), (folder / _LOCK).stat()):
+        if os.path.samestat(os.fstat(lock.fileno()), (folder / _LOCK_FILE).stat()):
             return lock
     lock.close()
     return None
 
 
-def _remove(folder: Path, lock: BinaryIO) -> None:
+def _remove_folder(folder: Path, lock: BinaryIO) -> None:
     with lock:
         for entry in folder.iterdir():
-            if entry.name != _LOCK:
+            if entry.name != _LOCK_FILE:
                 (shutil.rmtree if entry.is_dir() else os.unlink)(entry)
-        (folder / _LOCK).unlink()
-    # Only now, since NFS keeps an open file under another name. It fails if another run got in first.
+        (folder / _LOCK_FILE).unlink()
+    # The folder is removed after the lock file is closed, because NFS keeps a deleted file under another name
+    # while it is open. The removal fails if another run has locked or removed the folder meanwhile.
     with suppress(OSError):
         folder.rmdir()

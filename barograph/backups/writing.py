@@ -8,8 +8,17 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 import msgspec
 
-from barograph.backups import contents
-from barograph.backups.contents import ARCHIVE, KEYS, MANIFEST, VERSION, Manifest
+from barograph.backups.contents import (
+    ARCHIVE,
+    KEYS,
+    MANIFEST,
+    VERSION,
+    Manifest,
+    begins_as_backup,
+    belongs,
+    check_database,
+    sync,
+)
 from barograph.backups.working_folder import working_folder
 from barograph.data_folder import in_use
 from core.clock import Millis
@@ -20,7 +29,7 @@ from stores.archive import staging
 
 
 def write_backup(settings: Settings, file: Path, now: Millis) -> Manifest:
-    """The file appears whole or not at all."""
+    """Backs up the data folder, even while a server writes to it. `file` is replaced atomically."""
     data = settings.data
     if not (data / DATABASE_FILE).is_file():
         raise BadInputError(f"there is no database in {data}; set BAROGRAPH_DATA to the server's folder")
@@ -28,26 +37,27 @@ def write_backup(settings: Settings, file: Path, now: Millis) -> Manifest:
     _check_target(data, file)
     with in_use(settings), working_folder(file.parent, ".barograph-backup-") as scratch:
         snapshot, draft = scratch / DATABASE_FILE, scratch / "draft"
-        # An archive file written after the snapshot would be written again after a restore, and count twice.
+        # The archive is listed before the snapshot is taken. A file archived after the snapshot must be left
+        # out: after a restore its records would be archived again and counted twice.
         names = set(_files_in(data, ARCHIVE))
         _take_snapshot(data / DATABASE_FILE, snapshot)
-        contents.check_database(snapshot, str(data))
-        names |= {*_archived(snapshot), *_files_in(data, KEYS)}
+        check_database(snapshot, str(data))
+        names |= {*_archive_files_in(snapshot), *_files_in(data, KEYS)}
         while True:
             sources = {name: data / name for name in sorted(names) if (data / name).is_file()}
             manifest = Manifest(VERSION, now, len(sources) + 1)
-            # The archive's oldest day may expire meanwhile.
-            with suppress(_VanishedError):
+            # The archive's oldest files may expire while we pack. In that case we start again.
+            with suppress(_FileVanishedError):
                 _pack(draft, manifest, {DATABASE_FILE: snapshot, **sources})
                 break
-        contents.sync(draft)
+        sync(draft)
         draft.replace(file)
-    contents.sync(file.parent)
+    sync(file.parent)
     return manifest
 
 
-class _VanishedError(Exception):
-    pass
+class _FileVanishedError(Exception):
+    """A file was deleted after it was listed and before it was packed."""
 
 
 def _check_target(data: Path, file: Path) -> None:
@@ -57,22 +67,19 @@ def _check_target(data: Path, file: Path) -> None:
         top = file.relative_to(data.resolve()).parts[:1]
         if top in [(KEYS,), (ARCHIVE,)] or file.name.startswith(DATABASE_FILE):
             raise BadInputError(f"{file} is among Barograph's own files; choose another place")
-    if file.exists() and not (
-        file.is_file() and (not file.stat().st_size or contents.begins_as_backup(file))
-    ):
+    if file.exists() and not (file.is_file() and (not file.stat().st_size or begins_as_backup(file))):
         raise BadInputError(f"{file} exists and is not a backup; choose another name")
 
 
 def _files_in(data: Path, folder: str) -> Iterator[str]:
+    """Lists the files to back up in a subfolder of `data`. Starts again if a folder vanishes meanwhile."""
     while True:
         with suppress(FileNotFoundError):
-            return filter(
-                contents.belongs, [str(one.relative_to(data)) for one in (data / folder).rglob("*")]
-            )
+            return filter(belongs, [str(path.relative_to(data)) for path in (data / folder).rglob("*")])
 
 
 def _take_snapshot(database: Path, snapshot: Path) -> None:
-    """In one step, which is one read transaction: it sees one moment, and no writer waits for it."""
+    """Copies the database in a single read transaction, so the copy is consistent and blocks no writer."""
     try:
         with closing(sqlite3.connect(database)) as source, closing(sqlite3.connect(snapshot)) as target:
             source.backup(target)
@@ -80,7 +87,8 @@ def _take_snapshot(database: Path, snapshot: Path) -> None:
         raise BarographError(f"cannot copy {database} to {snapshot.parents[1]}: {error}") from None
 
 
-def _archived(snapshot: Path) -> list[str]:
+def _archive_files_in(snapshot: Path) -> list[str]:
+    """The archive files that the snapshot records as already written."""
     with closing(sqlite3.connect(snapshot)) as database:
         return [
             f"{ARCHIVE}/{file}" for (file,) in database.execute(f"SELECT file FROM {staging.stored.name}")
@@ -89,12 +97,12 @@ def _archived(snapshot: Path) -> list[str]:
 
 def _pack(draft: Path, manifest: Manifest, sources: dict[str, Path]) -> None:
     draft.touch(mode=0o600)
-    with ZipFile(draft, "w", ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as packed:
-        packed.writestr(MANIFEST, msgspec.json.encode(manifest))
+    with ZipFile(draft, "w", ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as zip_file:
+        zip_file.writestr(MANIFEST, msgspec.json.encode(manifest))
         for name, source in sources.items():
             try:
-                packed.write(source, name)
+                zip_file.write(source, name)
             except FileNotFoundError:
                 if name == DATABASE_FILE:
                     raise
-                raise _VanishedError from None
+                raise _FileVanishedError from None

@@ -12,28 +12,28 @@ from core.errors import BadInputError
 
 T = TypeVar("T")
 
-MAX_ANSWER_BYTES = 1_000_000
+MAX_RESPONSE_BYTES = 1_000_000
 _EVENT_STREAM = "text/event-stream"
-_KINDS: dict[type, str] = {str: "text", list: "a list", type(None): "null"}
+_TYPE_NAMES: dict[type, str] = {str: "text", list: "a list", type(None): "null"}
 
 
 class WrongAnswerError(Exception):
-    pass
+    """The server's response is not what a healthy Barograph would send."""
 
 
-class _Error(msgspec.Struct):
+class _GraphQLError(msgspec.Struct):
     message: str
 
 
-class _Answer(msgspec.Struct):
+class _GraphQLResponse(msgspec.Struct):
     data: dict[str, Any] | None = None
-    errors: list[_Error] | None = None
+    errors: list[_GraphQLError] | None = None
 
 
-def endpoint(given: str) -> URL:
-    """Takes the site's address or that of its /graphql."""
+def endpoint(text: str) -> URL:
+    """Returns the GraphQL URL, given either the site's base URL or its /graphql URL."""
     try:
-        url = URL(given)
+        url = URL(text)
     except ValueError:
         url = URL()
     if url.scheme not in ("http", "https") or not url.host:
@@ -42,23 +42,28 @@ def endpoint(given: str) -> URL:
 
 
 class Target(NamedTuple):
+    """A GraphQL client for the server that is being checked."""
+
     session: aiohttp.ClientSession
     url: URL
 
     async def query(self, query: str, **variables: object) -> dict[str, Any]:
-        async with self._post(query, variables, "application/json") as reply:
-            return await _data_of(reply)
+        async with self._post(query, variables, "application/json") as response:
+            return await _read_data(response)
 
     async def subscribe(self, query: str) -> None:
-        """A stream's first frame has a cursor only once the subgraph is listening."""
-        async with self._post(query, {}, _EVENT_STREAM) as reply:
-            if reply.status != 200 or reply.content_type != _EVENT_STREAM:
-                await _data_of(reply)
-                raise WrongAnswerError("the answer is not an event stream")
-            frame = await reply.content.readuntil(b"\n\n")
+        """Subscribes by server-sent events, and checks that the first frame has a cursor as its `id`.
+
+        The gateway sends that cursor only once the subgraph is listening.
+        """
+        async with self._post(query, {}, _EVENT_STREAM) as response:
+            if response.status != 200 or response.content_type != _EVENT_STREAM:
+                await _read_data(response)
+                raise WrongAnswerError("the response is not an event stream")
+            frame = await response.content.readuntil(b"\n\n")
         fields = {name: value for name, _, value in (line.partition(b":") for line in frame.splitlines())}
         if fields.get(b"data"):
-            _data_in(fields[b"data"])
+            _parse_data(fields[b"data"])
         if not fields.get(b"id"):
             raise WrongAnswerError("the stream began with no cursor")
 
@@ -66,10 +71,10 @@ class Target(NamedTuple):
         protocols = ["graphql-transport-ws"]
         async with self.session.ws_connect(self.url, protocols=protocols) as socket:
             await socket.send_json({"type": "connection_init"})
-            reply = await socket.receive()
-            if reply.type is not aiohttp.WSMsgType.TEXT:
+            response = await socket.receive()
+            if response.type is not aiohttp.WSMsgType.TEXT:
                 raise WrongAnswerError(f"the socket closed with {socket.close_code}")
-            if expect(reply.json(), "type", str) != "connection_ack":
+            if expect(response.json(), "type", str) != "connection_ack":
                 raise WrongAnswerError("the socket was not acknowledged")
 
     def _post(
@@ -79,33 +84,35 @@ class Target(NamedTuple):
         return self.session.post(self.url, json=body, headers={"accept": accept}, allow_redirects=False)
 
 
-def expect(data: Any, path: str, kind: type[T]) -> T:
-    """The value at a path of names and indexes, which must be of that kind."""
+def expect(data: Any, path: str, expected_type: type[T]) -> T:
+    """Returns the value at a dotted path of keys and list indexes. Raises unless it has the given type."""
     try:
         for step in path.split("."):
             data = data[int(step) if step.isdigit() else step]
     except (LookupError, TypeError):
         raise WrongAnswerError(f"the answer has no {path}") from None
-    if not isinstance(data, kind):
-        raise WrongAnswerError(f"{path} is {msgspec.json.encode(data).decode()}, not {_KINDS[kind]}")
+    if not isinstance(data, expected_type):
+        raise WrongAnswerError(
+            f"{path} is {msgspec.json.encode(data).decode()}, not {_TYPE_NAMES[expected_type]}"
+        )
     return data
 
 
-async def _data_of(reply: aiohttp.ClientResponse) -> dict[str, Any]:
-    if reply.status != 200:
-        raise WrongAnswerError(f"HTTP {reply.status} {reply.reason}")
-    if (body := await read_at_most(reply, MAX_ANSWER_BYTES)) is None:
-        raise WrongAnswerError(f"the answer is over {MAX_ANSWER_BYTES:,} bytes")
-    return _data_in(body)
+async def _read_data(response: aiohttp.ClientResponse) -> dict[str, Any]:
+    if response.status != 200:
+        raise WrongAnswerError(f"HTTP {response.status} {response.reason}")
+    if (body := await read_at_most(response, MAX_RESPONSE_BYTES)) is None:
+        raise WrongAnswerError(f"the answer is over {MAX_RESPONSE_BYTES:,} bytes")
+    return _parse_data(body)
 
 
-def _data_in(body: bytes) -> dict[str, Any]:
+def _parse_data(body: bytes) -> dict[str, Any]:
     try:
-        answer = msgspec.json.decode(body, type=_Answer)
+        result = msgspec.json.decode(body, type=_GraphQLResponse)
     except msgspec.DecodeError:
         raise WrongAnswerError("the answer is not GraphQL") from None
-    if answer.errors:
-        raise WrongAnswerError(answer.errors[0].message)
-    if answer.data is None:
+    if result.errors:
+        raise WrongAnswerError(result.errors[0].message)
+    if result.data is None:
         raise WrongAnswerError("the answer has no data")
-    return answer.data
+    return result.data

@@ -16,60 +16,66 @@ from barograph.canary.checks import CHECKS
 from barograph.redaction import redact
 
 CHECK_SECONDS = 10
-MAX_FAULT = 300
+MAX_ERROR_LENGTH = 300
 
 
 class Outcome(NamedTuple):
+    """The result of one check. `error` is None if the check passed."""
+
     check: str
     seconds: float
     fault: str | None
 
 
 async def one_round(url: URL) -> list[Outcome]:
-    # New connections each time, as a new visitor has: a kept one could outlive the name or the certificate.
+    """Runs every check once, concurrently."""
+    # Each round opens new connections, as a new client would. A reused connection could keep working after
+    # the DNS name or the TLS certificate had stopped being valid.
     async with aiohttp.ClientSession(headers={"user-agent": "barograph-canary"}) as session:
-        return await asyncio.gather(*(_outcome(name, Target(session, url)) for name in CHECKS))
+        return await asyncio.gather(*(_run_check(name, Target(session, url)) for name in CHECKS))
 
 
 async def keep_checking(
-    url: URL, every: float, registry: CollectorRegistry, report: Callable[[Sequence[Outcome]], None]
+    url: URL, interval: float, registry: CollectorRegistry, report: Callable[[Sequence[Outcome]], None]
 ) -> None:
-    """Returns on SIGTERM or SIGINT."""
+    """Starts a round every `interval` seconds and exports its results as gauges, until SIGTERM or SIGINT."""
     success = Gauge(
         "barograph_canary_success", "Whether the check last passed.", ["check"], registry=registry
     )
-    took = Gauge("barograph_canary_seconds", "How long the check last took.", ["check"], registry=registry)
-    ran_at = Gauge(
+    duration = Gauge(
+        "barograph_canary_seconds", "How long the check last took.", ["check"], registry=registry
+    )
+    last_run = Gauge(
         "barograph_canary_last_run_timestamp_seconds", "When the last round ended.", registry=registry
     )
 
-    async def rounds() -> None:
+    async def run_rounds() -> None:
         while True:
-            began = time.monotonic()
+            started_at = time.monotonic()
             outcomes = await one_round(url)
             for outcome in outcomes:
                 success.labels(outcome.check).set(outcome.fault is None)
-                took.labels(outcome.check).set(outcome.seconds)
-            ran_at.set_to_current_time()
+                duration.labels(outcome.check).set(outcome.seconds)
+            last_run.set_to_current_time()
             report(outcomes)
-            await asyncio.sleep(began + every - time.monotonic())
+            await asyncio.sleep(started_at + interval - time.monotonic())
 
-    running = asyncio.create_task(rounds())
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, running.cancel)
+    task = asyncio.create_task(run_rounds())
+    for signal_number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(signal_number, task.cancel)
     with suppress(asyncio.CancelledError):
-        await running
+        await task
 
 
-async def _outcome(name: str, target: Target) -> Outcome:
-    began, fault = time.monotonic(), None
+async def _run_check(name: str, target: Target) -> Outcome:
+    started_at, failure = time.monotonic(), None
     try:
         async with asyncio.timeout(CHECK_SECONDS):
             await CHECKS[name](target)
     except TimeoutError:
-        fault = f"no answer within {CHECK_SECONDS} s"
+        failure = f"no answer within {CHECK_SECONDS} s"
     except aiohttp.WSServerHandshakeError as error:
-        fault = f"HTTP {error.status} in place of a WebSocket"
-    except Exception as error:  # Whatever the target sends is a finding, and must not end the canary.
-        fault = redact(str(error))[:MAX_FAULT] or type(error).__name__
-    return Outcome(name, time.monotonic() - began, fault)
+        failure = f"HTTP {error.status} in place of a WebSocket"
+    except Exception as error:  # A bad response fails the check, but must not stop the canary.
+        failure = redact(str(error))[:MAX_ERROR_LENGTH] or type(error).__name__
+    return Outcome(name, time.monotonic() - started_at, failure)

@@ -1,4 +1,8 @@
-"""The `barograph` command. Each command imports what it needs when it runs, so that all start quickly."""
+"""The `barograph` command line: registers every command and turns errors into exit statuses.
+
+Each command imports its heavy dependencies only when it runs, so that `--help` and small commands start
+quickly.
+"""
 
 import sys
 from importlib.metadata import version
@@ -50,8 +54,8 @@ app.command()(backups.backup)
 app.command()(backups.restore)
 
 
-def _print_version(asked: bool) -> None:
-    if asked:
+def _print_version(is_requested: bool) -> None:
+    if is_requested:
         print(version("barograph"))
         raise typer.Exit
 
@@ -64,7 +68,8 @@ def _options(
 
 def main() -> None:
     if isinstance(sys.stdout, TextIOWrapper):
-        # An ASCII locale has no °, which must not turn a finished import into a traceback.
+        # Output may hold characters, such as °, that the locale cannot encode. They are escaped, so that a
+        # command that succeeded does not end in a UnicodeEncodeError. Standard error does this by default.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         sys.exit(app(prog_name="barograph", standalone_mode=False))
@@ -78,9 +83,9 @@ def main() -> None:
         sys.exit(130)
 
 
-def _fail(message: str, status: int) -> None:
+def _fail(message: str, exit_status: int) -> None:
     if message.startswith("Usage:"):
         print(message, file=sys.stderr)
     else:
         say_failure(message)
-    sys.exit(status)
+    sys.exit(exit_status)

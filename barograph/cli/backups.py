@@ -1,4 +1,7 @@
-"""`barograph backup` and `barograph restore`."""
+"""The commands `barograph backup` and `barograph restore`.
+
+They work only in embedded mode, where the data is in SQLite in the data folder.
+"""
 
 import signal
 import sys
@@ -21,49 +24,53 @@ def backup(file: File) -> None:
     """Save the embedded mode's database, keys and archive to one file. A server may be running."""
     from barograph.backups.writing import write_backup
 
-    settings = _embedded("pg_dump")
+    settings = _embedded_settings("pg_dump")
     manifest = write_backup(settings, file, clock.now())
     print(f"Saved {settings.data} as of {clock.rfc3339(manifest.made_at)} to {file}.")
     if settings.kafka:
-        _note("what still waits in Kafka is not in the backup")
+        _print_note("messages that are still waiting in Kafka are not in the backup")
     if settings.archive_s3_url or settings.archive_folder:
-        _note(f"the archive in {settings.archive_s3_url or settings.archive_folder} is not in the backup")
+        _print_note(
+            f"the archive in {settings.archive_s3_url or settings.archive_folder} is not in the backup"
+        )
 
 
 def restore(
     file: File,
     check: Annotated[bool, typer.Option("--check", help="Only verify the file.")] = False,
 ) -> None:
-    """Put a backup into a data folder on which no server runs. What was there is kept, in a subfolder."""
+    """Restore a backup. No server may be running on the data folder. The old data is kept in a subfolder."""
     from barograph.backups.restoring import check_backup, restore_backup
 
     if check:
-        _tidy_up_if_ended()
+        _clean_up_on_sigterm()
         print(f"{file} is a sound backup, as of {clock.rfc3339(check_backup(file).made_at)}.")
         return
-    settings = _embedded("pg_dump and pg_restore")
+    settings = _embedded_settings("pg_dump and pg_restore")
     manifest, old_data = restore_backup(file, settings.data, clock.now())
     print(f"Restored {settings.data} as of {clock.rfc3339(manifest.made_at)}.")
     if old_data:
-        print(f"What was there before is in {old_data}; delete that once all is well.")
+        print(f"The previous data is in {old_data}; delete it once you have checked the restore.")
     if settings.kafka or settings.redis_url or settings.elasticsearch_url:
-        _note("other servers may hold newer data; start with a new BAROGRAPH_NAMESPACE")
+        _print_note("other servers may hold newer data; start with a new BAROGRAPH_NAMESPACE")
 
 
-def _embedded(instead: str) -> "Settings":
+def _embedded_settings(postgres_tools: str) -> "Settings":
+    """Loads the settings. If the data is in Postgres, raises an error that recommends `postgres_tools`."""
     settings = settings_and_logging()
     if settings.database_url:
         raise BadInputError(
-            f"BAROGRAPH_DATABASE_URL is set, so the data is in Postgres; use {instead}, as in docs/backups.md"
+            f"BAROGRAPH_DATABASE_URL is set, so the data is in Postgres; "
+            f"use {postgres_tools}, as in docs/backups.md"
         )
-    _tidy_up_if_ended()
+    _clean_up_on_sigterm()
     return settings
 
 
-def _tidy_up_if_ended() -> None:
-    """An unfinished copy is large, and holds the keys."""
+def _clean_up_on_sigterm() -> None:
+    """Turns SIGTERM into SystemExit, so that the large temporary copy, which holds the keys, is deleted."""
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
 
 
-def _note(text: str) -> None:
+def _print_note(text: str) -> None:
     print(f"barograph: {text}", file=sys.stderr)

@@ -10,12 +10,14 @@ from core.clock import now, rfc3339
 
 app = command_group("Manage partners and their credentials.")
 
-Name = Annotated[str, typer.Argument(metavar="NAME", help="The partner's name, which is its client id.")]
+PartnerName = Annotated[
+    str, typer.Argument(metavar="NAME", help="The partner's name, which is its client id.")
+]
 
 
-@app.command()
-def add(name: Name) -> None:
-    """Add a partner and print its credentials, which are shown only this once."""
+@app.command("add")
+def add_partner(name: PartnerName) -> None:
+    """Add a partner and print its credentials. They are not shown again."""
     from stores import partners
 
     secret = with_data(lambda connections: connections.database.write(partners.add, name, now()))
@@ -24,18 +26,18 @@ def add(name: Name) -> None:
 
 @app.command("list")
 def list_partners() -> None:
-    """List the partners, one a line, with tabs between the columns."""
+    """List the partners, one per line, in tab-separated columns."""
     from stores import partners
 
-    found = with_data(lambda connections: connections.database.read(partners.every))
+    all_partners = with_data(lambda connections: connections.database.read(partners.every))
     print("name", "state", "added", sep="\t")
-    for partner in found:
+    for partner in all_partners:
         print(partner.name, "revoked" if partner.revoked else "active", rfc3339(partner.added_at), sep="\t")
 
 
-@app.command()
-def revoke(name: Name) -> None:
-    """Stop a partner's secret and tokens from working. Its registered operations stay."""
+@app.command("revoke")
+def revoke_partner(name: PartnerName) -> None:
+    """Revoke a partner's secret and tokens. Its registered operations are kept."""
     from stores import partners
 
     with_data(lambda connections: connections.database.write(partners.revoke, name, now()))

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 def migrate() -> None:
-    """Bring the database up to this version, load the places, and make the topics that doors write to."""
+    """Migrate the database to this version, load the locations, and create the ingest topics."""
     from core.database.migrate import NEWEST_REVISION
 
     warnings = with_data(_prepare_log, upgrade=True)
@@ -21,9 +21,10 @@ def migrate() -> None:
 
 
 async def _prepare_log(connections: "Connections") -> list[str]:
+    """Creates the ingest topics, and returns warnings about Kafka topics with unsafe settings."""
     from core.weather.topics import BACKFILL, READINGS
 
-    # The warnings are printed at the end, once for all topics.
+    # Logged warnings are silenced here because the command prints them at the end, for all topics.
     logging.getLogger("core.log.kafka_admin").setLevel(logging.ERROR)
     await connections.log.prepare([READINGS, BACKFILL])
     if not connections.settings.kafka:

@@ -29,6 +29,7 @@ def command_group(summary: str) -> typer.Typer:
 
 
 def settings_and_logging() -> "Settings":
+    """Loads the settings from the environment, and configures logging from them."""
     from core.settings import load_settings
 
     settings = load_settings()
@@ -37,7 +38,7 @@ def settings_and_logging() -> "Settings":
 
 
 def progress_bars() -> "Progress":
-    """On standard error, and only if that is a terminal."""
+    """Returns a progress display on standard error. It is disabled unless that is a terminal."""
     from rich.console import Console
     from rich.progress import Progress
 
@@ -46,11 +47,14 @@ def progress_bars() -> "Progress":
 
 
 def with_data(work: Callable[["Connections"], Awaitable[T]], *, upgrade: bool = False) -> T:
-    """Runs a command's work on the installation that the settings name."""
+    """Opens the configured database and event log, runs `work` on a new event loop, and returns its result.
+
+    `upgrade` allows a Postgres database from an older version to be migrated.
+    """
     from barograph.installation import opened
 
     settings = settings_and_logging()
-    # The command's own last line says what failed.
+    # The Kafka client's log is silenced because the command reports any failure itself.
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
 
     async def run() -> T:

@@ -1,4 +1,6 @@
-"""`barograph schema`."""
+"""The `barograph schema` commands, which print the API's schema, show query plans, compose the supergraph and
+check a schema for breaking changes.
+"""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,8 +14,9 @@ from core.errors import BadInputError, BarographError
 
 app = command_group("Print, plan, compose and check the GraphQL schema.")
 
-_Config = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="A supergraph.yaml, in place of our own subgraphs.")
+ConfigOption = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="A supergraph.yaml to use instead of the built-in subgraphs."),
 ]
 
 
@@ -28,11 +31,17 @@ def print_schema() -> None:
 @app.command()
 def plan(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A GraphQL document.")],
-    supergraph: Annotated[Path | None, typer.Option(metavar="FILE", help="Ours by default.")] = None,
-    operation: Annotated[str | None, typer.Option(metavar="NAME", help="One of several in the file.")] = None,
-    variables: Annotated[str, typer.Option(metavar="JSON", help="For @skip and @include.")] = "{}",
+    supergraph: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Default: the built-in supergraph.")
+    ] = None,
+    operation: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The operation to plan, if the file has several.")
+    ] = None,
+    variables: Annotated[
+        str, typer.Option(metavar="JSON", help="Values for @skip and @include conditions.")
+    ] = "{}",
 ) -> None:
-    """Print the fetches that would answer a query. Calls no subgraph."""
+    """Print a query's plan: the subgraph fetches that it needs. No subgraph is called."""
     import msgspec
 
     from barograph.graph import SUPERGRAPH_FILE
@@ -53,21 +62,21 @@ def plan(
                 raise BadInputError(f"--variables: `{name}` is a condition, so it must be true or false")
         print(engine.plan(prepared, values))
     except RequestError as error:
-        first = error.errors[0]
-        line = f":{first['locations'][0]['line']}" if first.get("locations") else ""
+        first_error = error.errors[0]
+        line = f":{first_error['locations'][0]['line']}" if first_error.get("locations") else ""
         raise BadInputError(
-            f"{file}{line}: {first['message'].replace('operationName', '--operation')}"
+            f"{file}{line}: {first_error['message'].replace('operationName', '--operation')}"
         ) from None
 
 
 @app.command()
-def compose(config: _Config = None) -> None:
-    """Write the files in schema/ from the subgraphs' code, or a config's supergraph. Needs Node."""
+def compose(config: ConfigOption = None) -> None:
+    """Compose the files in schema/ from the subgraphs' code, or the supergraph of --config. Needs Node."""
     from barograph.graph import composed_files, subgraph_sources
 
     for path, text in composed_files(subgraph_sources(config), config).items():
         path.parent.mkdir(parents=True, exist_ok=True)
-        # A running gateway may reload the file at any moment, and must never see half of it.
+        # A running gateway may reload the file at any time, so the file is replaced atomically.
         staged = path.with_name(f".{path.name}.new")
         staged.write_text(text, "utf-8")
         staged.replace(path)
@@ -78,10 +87,12 @@ def compose(config: _Config = None) -> None:
 def check(
     schema: Annotated[
         str | None,
-        typer.Option(metavar="FILE|URL", help="API SDL, a supergraph or a server. Ours by default."),
+        typer.Option(
+            metavar="FILE|URL", help="API SDL, a supergraph or a server. Default: the built-in schema."
+        ),
     ] = None,
     against: Annotated[
-        str | None, typer.Option(metavar="FILE|URL", help="The earlier schema, to look for changes.")
+        str | None, typer.Option(metavar="FILE|URL", help="An earlier schema to compare with.")
     ] = None,
     operations: Annotated[
         list[Path] | None,
@@ -90,14 +101,16 @@ def check(
     registered: Annotated[
         bool, typer.Option(help="Check partners' registered operations, if there is a database.")
     ] = True,
-    allow: Annotated[Path | None, typer.Option(metavar="FILE", help="Accepted findings, one a line.")] = None,
+    allow: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A file of accepted findings, one per line.")
+    ] = None,
     compose: Annotated[
         bool, typer.Option("--compose", help="Look for a stale or failed composition. Needs Node.")
     ] = False,
-    config: _Config = None,
+    config: ConfigOption = None,
     strict: Annotated[bool, typer.Option("--strict", help="Fail on dangerous changes too.")] = False,
 ) -> None:
-    """Check a schema. Exits 1 on findings, and 2 if it could not check."""
+    """Check a schema. Exits with 1 if there are failing findings, and with 2 if the check could not run."""
     from barograph.manifests import registered_operations
     from barograph.schema_check import find, report
     from core.settings import load_settings
@@ -105,8 +118,8 @@ def check(
 
     try:
         allowed = read_allowed(allow) if allow else set()
-        of_partners = uvloop.run(registered_operations(load_settings())) if registered else {}
-        findings = find(schema, against, operations or (), of_partners, config, compose=compose)
+        partner_operations = uvloop.run(registered_operations(load_settings())) if registered else {}
+        findings = find(schema, against, operations or (), partner_operations, config, compose=compose)
     except (BarographError, OSError, RecursionError) as error:
         reason = "a document is nested too deeply" if isinstance(error, RecursionError) else str(error)
         say_failure(one_line(reason))

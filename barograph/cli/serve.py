@@ -1,4 +1,8 @@
-"""`barograph serve` and `barograph gateway`."""
+"""The commands `barograph serve` and `barograph gateway`, which start a server.
+
+`serve` runs some or all of Barograph's roles: gateway, ingest, subgraphs and workers. `gateway` runs only the
+Federation gateway, without a database, in front of any supergraph.
+"""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -12,15 +16,15 @@ if TYPE_CHECKING:
     from barograph.serving.process import Process
 
 Host = Annotated[str, typer.Option(help="The address to listen on.")]
-Port = Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")]
-Workers = Annotated[int, typer.Option(min=1, max=256, help="How many processes answer requests.")]
+Port = Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on. 0 picks a free one.")]
+Workers = Annotated[int, typer.Option(min=1, max=256, help="How many processes serve requests.")]
 
 
 def serve(
     host: Host = "127.0.0.1",
     port: Port = 4000,
     grpc_port: Annotated[
-        int | None, typer.Option(min=1, max=65535, help="Take readings by gRPC too.")
+        int | None, typer.Option(min=1, max=65535, help="Also accept readings by gRPC on this port.")
     ] = None,
     workers: Workers = 1,
     role: Annotated[
@@ -29,7 +33,7 @@ def serve(
     ] = None,
     demo: Annotated[bool, typer.Option("--demo", help="Add simulated stations and storms.")] = False,
 ) -> None:
-    """Run Barograph, or the roles given."""
+    """Run Barograph: every role, or only those given with --role."""
     from dataclasses import replace
 
     from barograph.installation import opened
@@ -41,12 +45,12 @@ def serve(
     roles = parse_roles(role or ())
     address = server.free_address(host, port)
     if grpc_port and not roles.ingest:
-        raise BadInputError("gRPC is a door for readings; add --role ingest, or leave out --grpc-port")
+        raise BadInputError("gRPC is an ingest endpoint; add --role ingest, or leave out --grpc-port")
     if grpc_port == address.port:
-        raise BadInputError(f"HTTP has port {grpc_port} already; give --grpc-port another")
+        raise BadInputError(f"HTTP already uses port {grpc_port}; give --grpc-port another")
     grpc_address = str(server.free_address(host, grpc_port, "--grpc-port")) if grpc_port else None
     if demo and not roles.ingest:
-        raise BadInputError("the demo's stations report through the door; add --role ingest")
+        raise BadInputError("the demo's stations need the ingest endpoint; add --role ingest")
     if demo:
         from barograph.demo.safety import kept_apart
 
@@ -55,6 +59,7 @@ def serve(
 
     async def assemble(process: "Process", is_first: bool) -> None:
         connections = await process.resources.enter_async_context(opened(settings))
+        # With `--workers`, only the first process runs the background workers.
         await add_roles(process, connections, roles if is_first else replace(roles, workers=()), grpc_address)
         if demo:
             from barograph.demo import add_demo
@@ -65,7 +70,12 @@ def serve(
 
 
 def gateway(
-    supergraph: Annotated[Path, typer.Option(exists=True, dir_okay=False, help="Reloaded when it changes.")],
+    supergraph: Annotated[
+        Path,
+        typer.Option(
+            exists=True, dir_okay=False, help="The supergraph file. It is reloaded when it changes."
+        ),
+    ],
     host: Host = "127.0.0.1",
     port: Port = 4000,
     workers: Workers = 1,

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:
+    """Prints rows in aligned columns. The cells may hold untrusted text."""
     cells = [[_printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
@@ -11,5 +12,5 @@ def print_table(rows: Sequence[Sequence[str]]) -> None:
 
 
 def _printable(text: str) -> str:
-    # A terminal would obey control characters.
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+    # Control characters are escaped, because a terminal would execute them.
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)

@@ -1,4 +1,6 @@
-"""`barograph token` and `barograph keys`."""
+"""The commands `barograph token` and `barograph keys`, which issue access tokens and manage the keys that
+sign them.
+"""
 
 from typing import Annotated
 
@@ -12,8 +14,11 @@ keys = command_group("Manage the keys that sign access tokens.")
 
 def token(
     sub: Annotated[str, typer.Option(metavar="NAME", help="The user's id will be user:NAME.")],
-    scope: Annotated[list[str] | None, typer.Option(help="`admin` makes an operator. Repeatable.")] = None,
-    ttl: Annotated[int, typer.Option(min=1, metavar="SECONDS", help="How long it lasts.")] = 3600,
+    scope: Annotated[
+        list[str] | None,
+        typer.Option(help="A scope to grant; `admin` makes the user an operator. Repeatable."),
+    ] = None,
+    ttl: Annotated[int, typer.Option(min=1, metavar="SECONDS", help="How long the token is valid.")] = 3600,
 ) -> None:
     """Print an access token."""
     from barograph.tokens import issue
@@ -25,10 +30,10 @@ def token(
 @keys.command()
 def rotate(
     revoke_old: Annotated[
-        bool, typer.Option("--revoke-old", help="Also end every token and session issued so far.")
+        bool, typer.Option("--revoke-old", help="Also revoke every token and session issued so far.")
     ] = False,
 ) -> None:
-    """Sign with a new key from now on, and print its id. Older tokens last until they expire."""
+    """Switch to a new signing key, and print its id. Older tokens stay valid until they expire."""
     from stores.signing_keys import rotate
 
     print(with_data(lambda connections: connections.database.write(rotate, now(), revoke_old=revoke_old)))
@@ -36,11 +41,11 @@ def rotate(
 
 @keys.command("list")
 def list_keys() -> None:
-    """List the keys, one a line, with tabs between the columns."""
+    """List the signing keys, one per line, in tab-separated columns."""
     from stores import signing_keys
 
-    found = with_data(lambda connections: connections.database.read(signing_keys.every))
+    all_keys = with_data(lambda connections: connections.database.read(signing_keys.every))
     print("id", "made", "state", sep="\t")
-    for key in found:
+    for key in all_keys:
         state = "signing" if key.retired_at is None else f"retired {rfc3339(key.retired_at)}"
         print(key.id, rfc3339(key.made_at), state, sep="\t")

@@ -8,13 +8,13 @@ from barograph.cli.running import command_group, with_data
 from core import clock
 from core.errors import BadInputError
 
-readings = command_group("Take back wrong readings.")
+readings = command_group("Retract wrong readings.")
 
 
 def rebuild(
     view: Annotated[str, typer.Argument(help="current, forecasts, history, search or trending.")],
 ) -> None:
-    """Make a view anew. It goes on answering meanwhile."""
+    """Rebuild a view (data derived from events). It keeps serving queries meanwhile."""
     from workers.rebuilding import VIEWS
 
     if view not in VIEWS:
@@ -27,17 +27,27 @@ def rebuild(
 def delete(
     station: Annotated[str, typer.Option(metavar="ID")],
     since: Annotated[
-        str, typer.Option("--from", metavar="TIME", help="With no offset, in the station's zone.")
+        str,
+        typer.Option(
+            "--from",
+            metavar="TIME",
+            help="The start. A time without an offset is in the station's time zone.",
+        ),
     ],
     until: Annotated[
-        str, typer.Option("--to", metavar="TIME", help="A time is left out; a date is included.")
+        str,
+        typer.Option(
+            "--to", metavar="TIME", help="The end. A time is exclusive; a date includes that whole day."
+        ),
     ],
 ) -> None:
-    """Take a station's readings out of every view. The views follow as soon as a server runs."""
+    """Retract a station's readings in a time range. They disappear once a server has processed this."""
     from barograph.deleting import delete_readings
 
-    taken = with_data(
-        lambda opened: opened.database.write(delete_readings, opened.log, station, since, until, clock.now())
+    retraction = with_data(
+        lambda connections: connections.database.write(
+            delete_readings, connections.log, station, since, until, clock.now()
+        )
     )
-    start, end = clock.rfc3339(taken.start), clock.rfc3339(taken.end)
-    print(f"took back the readings of {taken.source} from {start} up to {end}")
+    start, end = clock.rfc3339(retraction.start), clock.rfc3339(retraction.end)
+    print(f"took back the readings of {retraction.source} from {start} up to {end}")

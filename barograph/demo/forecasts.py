@@ -11,25 +11,26 @@ from core.weather.forecasts import Forecast, Step, stamp_forecast
 from core.weather.topics import READINGS, by_location
 from stores.locations import Location
 
-SOURCE = "Simulated forecast"
-REACH = 8 * DAY
+FORECAST_SOURCE = "Simulated forecast"
+FORECAST_RANGE = 8 * DAY
 
 
-async def keep_issuing(log: EventLog, places: Sequence[Location]) -> None:
+async def keep_issuing(log: EventLog, locations: Sequence[Location]) -> None:
+    """Publishes a forecast for each location every hour. Forecasts show calm weather and never a storm."""
     while True:
         now = clock.now()
-        await log.append(by_location(READINGS, [_forecast(place, now) for place in places]))
+        await log.append(by_location(READINGS, [_forecast(location, now) for location in locations]))
         await asyncio.sleep(HOUR / SECOND)
 
 
-def _forecast(place: Location, now: Millis) -> Forecast:
-    issued = now // HOUR * HOUR
-    steps = [_step(place, time) for time in range(issued, issued + REACH, HOUR)]
-    return stamp_forecast(SOURCE, place.id, issued, steps, [], now)
+def _forecast(location: Location, now: Millis) -> Forecast:
+    issued_at = now // HOUR * HOUR
+    steps = [_forecast_step(location, time) for time in range(issued_at, issued_at + FORECAST_RANGE, HOUR)]
+    return stamp_forecast(FORECAST_SOURCE, location.id, issued_at, steps, [], now)
 
 
-def _step(place: Location, time: Millis) -> Step:
-    expected = weather(place, time, rain_over=HOUR)
+def _forecast_step(location: Location, time: Millis) -> Step:
+    expected = weather(location, time, rain_over=HOUR)
     return Step(
         time,
         minutes_after=HOUR // MINUTE,

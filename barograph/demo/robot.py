@@ -1,4 +1,7 @@
-"""A robot that reports each storm through the public API, so that the feed and the trends have something."""
+"""The demo's robot user, which posts about each simulated storm through the public GraphQL API.
+
+Its posts give the feed and the trending tags something to show.
+"""
 
 import asyncio
 from typing import Any
@@ -17,49 +20,50 @@ from gateway.auth.keyring import Access
 
 _ACCESS = Access(USER_PREFIX + ROBOT, profile=Profile(name="Demo robot"))
 _TOKEN_SECONDS = 60
-_LOOK = """query RobotLook($id: ID!) {
+_CONDITIONS_QUERY = """query RobotLook($id: ID!) {
   location(id: $id) { name current { pressure windGust } }
 }"""
-_POST = """mutation RobotPost($text: String!, $id: ID!) {
+_POST_MUTATION = """mutation RobotPost($text: String!, $id: ID!) {
   createPost(text: $text, locationId: $id) { id }
 }"""
 
 
 async def keep_posting(connections: Connections, url: str, storms: Storms) -> None:
-    """Posts once as a storm is announced, and once at its height."""
-    said: dict[str, tuple[int, bool]] = {}
+    """Posts twice about each storm: when it is scheduled, and when it reaches full strength."""
+    # For each location: the start of the storm in the last post, and whether that storm was at its peak.
+    last_posted: dict[str, tuple[int, bool]] = {}
     async with aiohttp.ClientSession(url) as session:
         while True:
-            for place in storms.places:
-                start, now = storms.start_at(place), clock.now()
+            for location_id in storms.places:
+                start, now = storms.start_at(location_id), clock.now()
                 stage = (start, now > start + STORM_RISES + 2 * clock.SECOND)
-                if now < start + STORM_LASTS and said.get(place) != stage:
-                    await _report(connections, session, place, is_raging=stage[1])
-                    said[place] = stage
+                if now < start + STORM_LASTS and last_posted.get(location_id) != stage:
+                    await _post_report(connections, session, location_id, is_at_peak=stage[1])
+                    last_posted[location_id] = stage
             await asyncio.sleep(1)
 
 
-async def _report(
-    connections: Connections, session: aiohttp.ClientSession, place: str, is_raging: bool
+async def _post_report(
+    connections: Connections, session: aiohttp.ClientSession, location_id: str, is_at_peak: bool
 ) -> None:
     token = (await tokens.keyring(connections)).access_token(_ACCESS, clock.now(), _TOKEN_SECONDS)
-    seen = (await _ask(session, token, _LOOK, id=place))["location"]
-    text = f"A #simulated #storm is on its way to {seen['name']}. Watch the #pressure."
-    if is_raging and (current := seen["current"]):
+    location = (await _execute(session, token, _CONDITIONS_QUERY, id=location_id))["location"]
+    text = f"A #simulated #storm is on its way to {location['name']}. Watch the #pressure."
+    if is_at_peak and (current := location["current"]):
         text = (
-            f"The #simulated #storm has reached {seen['name']}: "
+            f"The #simulated #storm has reached {location['name']}: "
             f"#gusts of {current['windGust']:.0f} m/s at {current['pressure']:.0f} hPa."
         )
-    await _ask(session, token, _POST, id=place, text=text)
+    await _execute(session, token, _POST_MUTATION, id=location_id, text=text)
 
 
-async def _ask(session: aiohttp.ClientSession, token: str, query: str, **variables: str) -> Any:
+async def _execute(session: aiohttp.ClientSession, token: str, query: str, **variables: str) -> Any:
     body, headers = {"query": query, "variables": variables}, {"Authorization": f"Bearer {token}"}
     try:
-        async with session.post("/graphql", json=body, headers=headers) as reply:
-            answer = await reply.json()
+        async with session.post("/graphql", json=body, headers=headers) as response:
+            result = await response.json()
     except aiohttp.ClientError as error:
-        raise UnavailableError(f"the API did not answer: {error}") from error
-    if errors := answer.get("errors"):
+        raise UnavailableError(f"the API did not respond: {error}") from error
+    if errors := result.get("errors"):
         raise UnavailableError(errors[0]["message"])
-    return answer["data"]
+    return result["data"]

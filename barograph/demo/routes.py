@@ -1,4 +1,8 @@
-"""What the console asks of a demo: its storms, one more of them, and a token."""
+"""The HTTP routes that the console uses in demo mode.
+
+`/demo` lists the simulated storms, `/demo/storm` starts one, and `/demo/token` returns an operator's access
+token without any sign-in.
+"""
 
 from collections.abc import Awaitable, Callable
 
@@ -22,48 +26,56 @@ TOKEN_SECONDS = 2 * 3600
 _VISITOR = Access(USER_PREFIX + safety.VISITOR, OPERATOR_SCOPE, Profile(name="Demo visitor"))
 
 
-def add_routes(process: Process, connections: Connections, storms: Storms, objection: str | None) -> None:
-    """With an `objection`, the demo can only be watched."""
+def add_routes(
+    process: Process, connections: Connections, storms: Storms, read_only_reason: str | None
+) -> None:
+    """Adds the routes. With a `read_only_reason`, the two POST routes respond with 403 and that reason."""
 
-    def require_trust(scope: Scope) -> None:
-        if reason := objection or safety.stranger(scope):
+    def require_interactive(scope: Scope) -> None:
+        if reason := read_only_reason or safety.stranger(scope):
             raise RefusedRequestError(403, f"This demo can only be watched, because {reason}.")
 
     async def state(scope: Scope) -> object:
-        starts = {place: storms.start_at(place) for place in storms.places}
+        starts = {location_id: storms.start_at(location_id) for location_id in storms.places}
         return {
             "places": storms.places,
             "storms": [
-                {"place": place, "startsAt": clock.rfc3339(at), "endsAt": clock.rfc3339(at + STORM_LASTS)}
-                for place, at in starts.items()
-                if at + STORM_LASTS > clock.now()
+                {
+                    "place": location_id,
+                    "startsAt": clock.rfc3339(start),
+                    "endsAt": clock.rfc3339(start + STORM_LASTS),
+                }
+                for location_id, start in starts.items()
+                if start + STORM_LASTS > clock.now()
             ],
-            "isInteractive": not (objection or safety.stranger(scope)),
+            "isInteractive": not (read_only_reason or safety.stranger(scope)),
         }
 
-    async def begin_storm(scope: Scope) -> object:
-        require_trust(scope)
-        place = forms.parameters(scope["query_string"]).get("place")
-        if place not in storms.places:
+    async def start_storm(scope: Scope) -> object:
+        require_interactive(scope)
+        location_id = forms.parameters(scope["query_string"]).get("place")
+        if location_id not in storms.places:
             raise RefusedRequestError(400, f"`place` must be one of {', '.join(storms.places)}.")
-        storms.begin(place, clock.now())
+        storms.begin(location_id, clock.now())
         return await state(scope)
 
     async def sign_in(scope: Scope) -> object:
-        require_trust(scope)
+        require_interactive(scope)
         keyring = await tokens.keyring(connections)
         return {"token": keyring.access_token(_VISITOR, clock.now(), TOKEN_SECONDS)}
 
     process.routes["/demo"] = _route("GET", state)
-    process.routes["/demo/storm"] = _route("POST", begin_storm)
+    process.routes["/demo/storm"] = _route("POST", start_storm)
     process.routes["/demo/token"] = _route("POST", sign_in)
 
 
-def _route(method: str, answer: Callable[[Scope], Awaitable[object]]) -> App:
+def _route(method: str, handler: Callable[[Scope], Awaitable[object]]) -> App:
+    """Wraps a handler as an ASGI app that accepts one HTTP method and responds with JSON."""
+
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         try:
             forms.require_method(scope, method)
-            body = msgspec.json.encode(await answer(scope))
+            body = msgspec.json.encode(await handler(scope))
         except RefusedRequestError as error:
             await respond_problem(send, error.status, str(error), error.headers)
         except UnavailableError:

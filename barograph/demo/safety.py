@@ -1,4 +1,8 @@
-"""Keeps the demo from real data. One click makes an operator, but only where that gives away nothing."""
+"""Keeps `serve --demo` away from real data.
+
+The demo gives an operator's token to anyone who clicks its sign-in button. The checks here turn that off
+unless the server is local, the request is local, and the database holds only the demo's own data.
+"""
 
 from ipaddress import IPv4Address, IPv6Address, ip_address
 from urllib.parse import urlsplit
@@ -17,18 +21,23 @@ _PROXY_HEADERS = (b"forwarded", b"via", b"x-forwarded-for", b"x-forwarded-host",
 
 
 def kept_apart(settings: Settings) -> Settings:
-    """Unless it is given a data folder, the demo has its own."""
+    """Gives the demo its own data folder, unless BAROGRAPH_DATA is set."""
     if "data" in settings.model_fields_set:
         return settings
-    own: dict[str, object] = {"data": settings.data / "demo"}
+    overrides: dict[str, object] = {"data": settings.data / "demo"}
     if not settings.database_url:
-        # In the real installation's consumer groups, it would take that one's readings into its own database.
-        own |= {"namespace": f"demo-{settings.namespace}", "archive_folder": None, "archive_s3_url": None}
-    return settings.model_copy(update=own)
+        # With the real installation's namespace, the demo would join its Kafka consumer groups and store its
+        # readings in the demo's database.
+        overrides |= {
+            "namespace": f"demo-{settings.namespace}",
+            "archive_folder": None,
+            "archive_s3_url": None,
+        }
+    return settings.model_copy(update=overrides)
 
 
 def exposure(host: IPv4Address | IPv6Address, settings: Settings) -> str | None:
-    """Why this server may reach past this machine, or be reached from there, if it may."""
+    """Returns why the server may be reachable from other machines or may serve other data, or else None."""
     if not host.is_loopback:
         return f"the server listens on {host}, which other machines may reach"
     if settings.public_url or settings.trusted_proxies:
@@ -39,20 +48,25 @@ def exposure(host: IPv4Address | IPv6Address, settings: Settings) -> str | None:
 
 
 def real_data(connection: Connection) -> str | None:
-    """What the database holds that the demo did not make, if anything."""
+    """Describes the data in the database that the demo did not create, or returns None if there is none."""
     other_users = select(users.c.user).where(users.c.user.not_in((VISITOR, ROBOT))).limit(1)
-    found = {
-        "stations": any(one.code not in PLACES for one in stations.page(connection, limit=len(PLACES) + 1)),
+    has_other = {
+        "stations": any(
+            station.code not in PLACES for station in stations.page(connection, limit=len(PLACES) + 1)
+        ),
         "users": connection.scalar(other_users) is not None,
         "partners": bool(partners.every(connection)),
         "providers": bool(providers.statuses(connection)),
     }
-    kinds = [kind for kind, is_there in found.items() if is_there]
+    kinds = [kind for kind, is_present in has_other.items() if is_present]
     return f"the database has {' and '.join(kinds)} that are not the demo's" if kinds else None
 
 
 def stranger(scope: Scope) -> str | None:
-    """Loopback is also reached through a proxy, by another site's page, or by a name pointed at it."""
+    """Returns why a request may not be from a local user, or else None.
+
+    A loopback address can also be reached through a proxy, by another site's page, or by DNS rebinding.
+    """
     host, origin = header(scope, b"host") or "", header(scope, b"origin")
     if any(header(scope, name) is not None for name in _PROXY_HEADERS):
         return "the request came through a proxy"

@@ -1,4 +1,8 @@
-"""Simulated stations. They use the real door, and report as often as it tells them to."""
+"""The demo's simulated weather stations.
+
+They send their readings to the real ingest endpoint over HTTP, and report at the interval that its responses
+request.
+"""
 
 import asyncio
 import logging
@@ -22,6 +26,7 @@ from ingest.intake import MAX_READINGS
 from stores import registration, stations
 from stores.locations import Location
 
+# Each station's code, and the GeoNames id of its location.
 PLACES = {
     "demo-miami": "4164138",
     "demo-london": "2643743",
@@ -33,8 +38,8 @@ PLACES = {
     "demo-munich": "2867714",
 }
 HISTORY = 30 * DAY
-# Like real stations, these report early when the pressure moves this far.
-NOTABLE_HPA = 0.25
+# Like real stations, these report early when the pressure has changed by this much.
+REPORT_EARLY_HPA = 0.25
 
 logger = logging.getLogger(__name__)
 
@@ -46,14 +51,15 @@ class Simulated:
 
 
 def register_all(connection: Connection, log: EventLog) -> list[Simulated]:
+    """Registers the demo's stations. An existing one gets a new key, because only key hashes are stored."""
     simulated = []
-    for code, location in PLACES.items():
-        place = registration.known_location(connection, location)
+    for code, location_id in PLACES.items():
+        place = registration.known_location(connection, location_id)
         if stations.by_codes(connection, [code]):
             key = stations.new_key()
             registration.replace_key(connection, log, code, key)
         else:
-            request = registration.Registration(code, location, f"Simulated station in {place.name}")
+            request = registration.Registration(code, location_id, f"Simulated station in {place.name}")
             key = registration.register(connection, log, request)
         simulated.append(Simulated(place, key))
     return simulated
@@ -65,14 +71,17 @@ async def report_all(url: str, simulated: Sequence[Simulated], storms: Storms) -
             tasks.create_task(report(session, station, partial(storms.start_at, station.place.id)))
 
 
-async def report(session: aiohttp.ClientSession, station: Simulated, storm_at: Callable[[], Millis]) -> None:
+async def report(
+    session: aiohttp.ClientSession, station: Simulated, storm_start: Callable[[], Millis]
+) -> None:
+    """Uploads 30 days of history, and then reports forever. Readings that fail to send are retried."""
     times = _past_times(clock.now())
-    unsent = [_reading(station.place, *span, storm_at()) for span in pairwise(times)]
+    unsent = [_reading(station.place, *span, storm_start()) for span in pairwise(times)]
     previous, due, pressure = times[-1], 0, 0.0
     while True:
         now = clock.now()
-        measured = _reading(station.place, previous, now, storm_at())
-        if now >= due or abs(measured["pressure"] - pressure) >= NOTABLE_HPA:
+        measured = _reading(station.place, previous, now, storm_start())
+        if now >= due or abs(measured["pressure"] - pressure) >= REPORT_EARLY_HPA:
             unsent = [*unsent, measured][-MAX_READINGS:]
             previous, pressure = now, measured["pressure"]
             if report_every := await _send(session, station, unsent):
@@ -81,25 +90,26 @@ async def report(session: aiohttp.ClientSession, station: Simulated, storm_at: C
 
 
 def _past_times(now: Millis) -> list[Millis]:
-    """By the hour, and by the minute for the last one or two."""
+    """The timestamps of the initial history: hourly, and every minute for the last one to two hours."""
     minutes_from = now // HOUR * HOUR - HOUR
     return [*range(minutes_from - HISTORY, minutes_from, HOUR), *range(minutes_from, now, MINUTE)]
 
 
-def _reading(place: Location, previous: Millis, time: Millis, storm_at: Millis) -> dict[str, Any]:
-    values = weather(place, time, storm_strength(time - storm_at), rain_over=max(0, time - previous))
+def _reading(place: Location, previous: Millis, time: Millis, storm_start: Millis) -> dict[str, Any]:
+    values = weather(place, time, storm_strength(time - storm_start), rain_over=max(0, time - previous))
     return {"time": clock.rfc3339(time), **msgspec.to_builtins(values)}
 
 
 async def _send(
     session: aiohttp.ClientSession, station: Simulated, readings: list[dict[str, Any]]
 ) -> int | None:
+    """Returns the seconds until the server wants the next report, or None if the upload failed."""
     headers = {"Authorization": f"Bearer {station.key}"}
     try:
         async with session.post(
             telemetry.PATH, json=readings, headers=headers, raise_for_status=True
-        ) as reply:
-            return int((await reply.json())["reportEvery"])
+        ) as response:
+            return int((await response.json())["reportEvery"])
     except aiohttp.ClientError as error:
         logger.warning("a simulated station will try again: %s", error)
         return None

@@ -6,13 +6,16 @@ from core.settings import Settings
 from stores.locations import Location
 
 
-def welcome(url: str, stormy: Location, places: int, settings: Settings, objection: str | None) -> str:
+def welcome(
+    url: str, stormy: Location, station_count: int, settings: Settings, read_only_reason: str | None
+) -> str:
+    """The text that the demo prints when it starts."""
     return f"""
-The demo's weather is simulated: {places} stations at real places, with a month of history.
+The demo's weather is simulated: {station_count} stations at real places, with a month of history.
 A storm reaches {stormy.name} in about 20 seconds. Watch it come in the console:
 
   {url}/
-{_other_sign_in(settings, objection) if objection else ""}
+{_token_instructions(settings, read_only_reason) if read_only_reason else ""}
 Or open {url}/graphql and try:
 
   {{ locations(search: "{stormy.name}", first: 1) {{ name current {{ temperature pressure windGust }} alerts {{ headline }} }} }}
@@ -24,9 +27,9 @@ or follow its alerts:
 """  # noqa: E501
 
 
-def _other_sign_in(settings: Settings, objection: str) -> str:
+def _token_instructions(settings: Settings, read_only_reason: str) -> str:
     return f"""
-One-click sign-in is off, because {objection}. Paste a token instead:
+One-click sign-in is off, because {read_only_reason}. Paste a token instead:
 
   BAROGRAPH_DATA={shlex.quote(str(settings.data))} barograph token --sub NAME --scope admin
 """

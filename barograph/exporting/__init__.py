@@ -1,1 +1,4 @@
-"""`barograph export`: readings are copied from the store to a spool, and from there into the file."""
+"""The implementation of `barograph export`.
+
+Readings are copied from the database to a temporary spool file, and from there into a CSV or Parquet file.
+"""

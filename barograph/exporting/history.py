@@ -18,11 +18,13 @@ from stores.history.spans import Span
 from stores.history.summaries import Day, Hour
 from stores.readings import series
 
-_PAGE_READINGS = 5000
-_PAGE_OF_HOURS = 20 * DAY
+_RAW_PAGE_ROWS = 5000
+_HOURLY_PAGE_SPAN = 20 * DAY
 
 
 class Step(StrEnum):
+    """The resolution of an export: raw readings, or one summary for each period."""
+
     RAW = "raw"
     HOUR = "hour"
     DAY = "day"
@@ -31,14 +33,16 @@ class Step(StrEnum):
 
 
 class Extent(NamedTuple):
+    """The time range for which a station has stored data."""
+
     start: Millis
     end: Millis
 
-    def share_before(self, time: Millis) -> float:
+    def fraction_before(self, time: Millis) -> float:
         return min(1.0, max(0.0, (time - self.start) / (self.end - self.start)))
 
 
-_BY_DATE: dict[Step, Callable[[Connection, Sequence[Span]], list[list[Day]]]] = {
+_CALENDAR_READERS: dict[Step, Callable[[Connection, Sequence[Span]], list[list[Day]]]] = {
     Step.DAY: summaries.days_within,
     Step.MONTH: periods.months_within,
     Step.YEAR: periods.years_within,
@@ -48,52 +52,57 @@ _BY_DATE: dict[Step, Callable[[Connection, Sequence[Span]], list[list[Day]]]] = 
 async def pages(
     database: Database, span: Span, zone: str, step: Step
 ) -> AsyncIterator[tuple[Columns, float]]:
-    """In order of time, each with the share that is done. Summaries that overlap the span come whole."""
-    # A month or year may overlap the span although none of its readings do.
+    """Yields one station's rows in time order, a page at a time, each with the fraction that is done.
+
+    A summary whose period only partly overlaps the span is included whole.
+    """
+    # A month or year may overlap the span even though none of its readings lie in the span.
     margin = 366 * DAY if step in (Step.MONTH, Step.YEAR) else 0
-    around = span._replace(start=span.start - margin, stop=span.stop + margin)
-    stored = await database.read_history(_extent, summaries.days, around, only_trimmed=False)
+    search_span = span._replace(start=span.start - margin, stop=span.stop + margin)
+    extent = await database.read_history(_read_extent, summaries.days, search_span, only_trimmed=False)
     if step is Step.RAW:
         start: Millis | None = span.start
         while start is not None:
             readings, start = await database.read_history(
-                series.page, span._replace(start=start), _PAGE_READINGS
+                series.page, span._replace(start=start), _RAW_PAGE_ROWS
             )
-            yield readings, stored.share_before(start) if stored and start is not None else 1.0
-    elif stored and step is Step.HOUR:
-        for first in range(max(stored.start, span.start - HOUR), min(stored.end, span.stop), _PAGE_OF_HOURS):
-            window = span._replace(start=first, stop=first + _PAGE_OF_HOURS)
+            yield readings, extent.fraction_before(start) if extent and start is not None else 1.0
+    elif extent and step is Step.HOUR:
+        for first in range(
+            max(extent.start, span.start - HOUR), min(extent.end, span.stop), _HOURLY_PAGE_SPAN
+        ):
+            window = span._replace(start=first, stop=first + _HOURLY_PAGE_SPAN)
             [hours] = await database.read_history(summaries.hours_within, [window])
-            yield _as_columns(hours, span), stored.share_before(window.stop)
-    elif stored:
-        years = range(local_day(stored.start, zone).date.year, local_day(stored.end - 1, zone).date.year + 1)
+            yield _as_columns(hours, span), extent.fraction_before(window.stop)
+    elif extent:
+        years = range(local_day(extent.start, zone).date.year, local_day(extent.end - 1, zone).date.year + 1)
         for done, year in enumerate(years, 1):
             window = span._replace(start=date(year, 1, 1).toordinal(), stop=date(year + 1, 1, 1).toordinal())
-            [found] = await database.read_history(_BY_DATE[step], [window])
-            yield _as_columns(found, span), done / len(years)
+            [rows] = await database.read_history(_CALENDAR_READERS[step], [window])
+            yield _as_columns(rows, span), done / len(years)
 
 
 def trimming_notices(connection: Connection, span: Span, step: Step) -> list[str]:
-    """Says where only coarser summaries are left than were asked for."""
+    """Returns notices about the periods where retention has left only summaries coarser than `step`."""
     notices = []
-    if step is Step.RAW and (hours := _extent(connection, summaries.hours, span, only_trimmed=True)):
-        notices.append(_notice(span, hours, "raw readings", Step.HOUR))
+    if step is Step.RAW and (hours := _read_extent(connection, summaries.hours, span, only_trimmed=True)):
+        notices.append(_trimming_notice(span, hours, "raw readings", Step.HOUR))
     if step in (Step.RAW, Step.HOUR) and (
-        days := _extent(connection, summaries.days, span, only_trimmed=True)
+        days := _read_extent(connection, summaries.days, span, only_trimmed=True)
     ):
-        notices.append(_notice(span, days, "raw readings and hours", Step.DAY))
+        notices.append(_trimming_notice(span, days, "raw readings and hours", Step.DAY))
     return notices
 
 
-def _notice(span: Span, extent: Extent, missing: str, left: Step) -> str:
+def _trimming_notice(span: Span, extent: Extent, missing: str, remaining_step: Step) -> str:
     return (
         f"Between {rfc3339(extent.start)} and {rfc3339(extent.end)}, {missing} of {span.source} "
-        f"were trimmed. Export what is left of them with --step {left}."
+        f"were trimmed. Export what is left of them with --step {remaining_step}."
     )
 
 
-def _extent(connection: Connection, table: Table, span: Span, only_trimmed: bool) -> Extent | None:
-    """Of the hours or days that overlap the span."""
+def _read_extent(connection: Connection, table: Table, span: Span, only_trimmed: bool) -> Extent | None:
+    """The time range covered by the rows of `table` (hourly or daily summaries) that overlap the span."""
     column = table.c
     query = select(func.min(column.starts_at), func.max(column.ends_at)).where(
         column.location == span.location,
@@ -105,12 +114,15 @@ def _extent(connection: Connection, table: Table, span: Span, only_trimmed: bool
     return None if start is None else Extent(start, end)
 
 
-def _as_columns(found: Sequence[Hour] | Sequence[Day], span: Span) -> Columns:
-    kept = [each for each in found if each.start < span.stop and each.end > span.start]
-    names = {name for each in kept for name in each.summary.stats}
-    values = {name: [each.summary.value(name) for each in kept] for name in names}
-    conditions = [each.summary.condition for each in kept]
-    values[CONDITION] = [CONDITION_CODES[each] if each else None for each in conditions]
-    stamps = np.zeros((3, len(kept)), np.int64)
-    stamps[0] = [each.start for each in kept]
-    return Columns.from_mapping(stamps, {name: np.array(own, np.float64) for name, own in values.items()})
+def _as_columns(rows: Sequence[Hour] | Sequence[Day], span: Span) -> Columns:
+    """Converts the summaries that overlap the span to the columnar form of readings, one row per period."""
+    overlapping = [period for period in rows if period.start < span.stop and period.end > span.start]
+    names = {name for period in overlapping for name in period.summary.stats}
+    values = {name: [period.summary.value(name) for period in overlapping] for name in names}
+    conditions = [period.summary.condition for period in overlapping]
+    values[CONDITION] = [CONDITION_CODES[condition] if condition else None for condition in conditions]
+    stamps = np.zeros((3, len(overlapping)), np.int64)
+    stamps[0] = [period.start for period in overlapping]
+    return Columns.from_mapping(
+        stamps, {name: np.array(column_values, np.float64) for name, column_values in values.items()}
+    )

@@ -1,4 +1,4 @@
-"""Writes readings as Parquet."""
+"""Writes exported readings as Parquet. It is imported only when needed, because it loads Arrow."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from io import RawIOBase
@@ -12,29 +12,32 @@ from arro3.io import write_parquet as write_batches
 from barograph.exporting.spool import Page
 from core.weather.events import CONDITION, CONDITIONS
 
-# The writer holds one row group in memory.
-_VALUES_IN_A_GROUP = 1_000_000
+# This bounds memory, because the Parquet writer holds a whole row group at a time.
+_VALUES_PER_ROW_GROUP = 1_000_000
 
 _TIME, _TEXT, _NUMBER = DataType.timestamp("ms", tz="UTC"), DataType.string(), DataType.float64()
 
 
 def write_parquet(file: BinaryIO, names: Sequence[str], pages: Iterable[Page]) -> None:
-    keys = [Field("time", _TIME, nullable=False), Field("station", _TEXT, nullable=False)]
-    schema = Schema([*keys, *(Field(name, _TEXT if name == CONDITION else _NUMBER) for name in names)])
-    guard = _Guard(file)
+    key_fields = [Field("time", _TIME, nullable=False), Field("station", _TEXT, nullable=False)]
+    schema = Schema([*key_fields, *(Field(name, _TEXT if name == CONDITION else _NUMBER) for name in names)])
+    output = _ErrorCatchingFile(file)
     batches = (RecordBatch.from_arrays(list(_arrays(page, names)), schema=schema) for page in pages)
     write_batches(
-        RecordBatchReader.from_batches(schema, guard.watch(batches)),
-        cast(BinaryIO, guard),
+        RecordBatchReader.from_batches(schema, output.until_error(batches)),
+        cast(BinaryIO, output),
         compression="zstd(3)",
-        max_row_group_size=max(1000, _VALUES_IN_A_GROUP // (len(names) + 2)),
+        max_row_group_size=max(1000, _VALUES_PER_ROW_GROUP // (len(names) + 2)),
     )
-    if guard.error:
-        raise guard.error
+    if output.error:
+        raise output.error
 
 
-class _Guard(RawIOBase):
-    """Keeps exceptions, such as that of a full disk, from arro3, which would turn them into a Rust panic."""
+class _ErrorCatchingFile(RawIOBase):
+    """A file wrapper that saves the first exception, such as a full disk, for the caller to raise later.
+
+    If an exception reached arro3, that library would turn it into a Rust panic.
+    """
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
@@ -47,7 +50,8 @@ class _Guard(RawIOBase):
             self.error = self.error or error
         return len(data)
 
-    def watch(self, batches: Iterator[RecordBatch]) -> Iterator[RecordBatch]:
+    def until_error(self, batches: Iterator[RecordBatch]) -> Iterator[RecordBatch]:
+        """Yields batches until an error has occurred, and also saves an error from producing a batch."""
         try:
             yield from takewhile(lambda _: self.error is None, batches)
         except Exception as error:
@@ -61,6 +65,7 @@ def _arrays(page: Page, names: Sequence[str]) -> Iterator[Array]:
     values, absent = readings.as_mapping(), np.full(len(readings), np.nan)
     for name in names:
         column = values.get(name, absent)
+        # NaN, which is not equal to itself, means that nothing was measured. It is written as null.
         if name == CONDITION:
             yield Array(
                 [CONDITIONS[int(code)].value if code == code else None for code in column.tolist()], _TEXT

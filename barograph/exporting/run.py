@@ -25,6 +25,8 @@ from workers import pipeline
 
 
 class Request(NamedTuple):
+    """The arguments of an export. `since` and `until` are the raw values of `--from` and `--to`."""
+
     path: Path
     stations: Sequence[str]
     since: str | None
@@ -40,27 +42,28 @@ def checked_step(text: str) -> Step:
 
 
 async def export(connections: Connections, request: Request, progress: Callable[[float], None]) -> list[str]:
-    """Returns what to tell the user. `progress` is given the share that is done."""
+    """Writes the file, and returns the lines to print. `progress` receives the fraction that is done."""
     write, database = writer_for(request.path), connections.database
     zones = await database.read(_spans_and_zones, request)
     notices = []
-    # The spool lies beside the file, because the system's temporary folder may be in memory.
+    # The spool is created next to the output file, because the system's temporary folder may be in memory.
     with written_whole(request.path) as file, TemporaryFile(dir=Path(file.name).parent) as temporary:
         spool = Spool(cast(BinaryIO, temporary))
         for number, (span, zone) in enumerate(zones.items()):
             rows_before = spool.rows
-            async for readings, share in pages(database, span, zone, request.step):
+            async for readings, fraction in pages(database, span, zone, request.step):
                 spool.add(span.source, readings)
-                progress((number + share) / len(zones) / 2)
+                progress((number + fraction) / len(zones) / 2)
             if spool.rows == rows_before:
                 within = " in that range" if request.since or request.until else ""
                 notices.append(f"Station {span.source} has nothing to export{within}.")
             notices += await database.read_history(trimming_notices, span, request.step)
-        # In a thread, so that Ctrl-C is heard. The thread then fails on the closed files, and ends.
+        # The file is written in a thread so that Ctrl-C can interrupt the export. The thread then fails on
+        # the closed files and ends.
         await asyncio.to_thread(write, file, spool.names(), _with_progress(spool, progress))
     if request.path.suffix.lower() == ".csv" and len(spool.names()) + 2 > MAX_COLUMNS:
         notices.append(f"`import` reads at most {MAX_COLUMNS:,} columns; to use it, export fewer stations.")
-    if await _is_behind(connections, found_nothing=not spool.rows):
+    if await _has_pending_readings(connections, found_nothing=not spool.rows):
         notices.append(
             "Some readings are still waiting in the log. They can be exported once a server has run."
         )
@@ -69,22 +72,23 @@ async def export(connections: Connections, request: Request, progress: Callable[
 
 
 def _spans_and_zones(connection: Connection, request: Request) -> dict[Span, str]:
+    """Maps each station's time range to the name of its time zone, in the order of the station codes."""
     zones, latest = {}, clock.now() + MAX_AHEAD + 1
     for station in sorted(
-        (known_station(connection, code) for code in request.stations), key=lambda s: s.code
+        (known_station(connection, code) for code in request.stations), key=lambda station: station.code
     ):
-        name = known_location(connection, station.location).time_zone
+        zone_name = known_location(connection, station.location).time_zone
         start, stop = EARLIEST, latest
         if request.since is not None:
-            start = parse_time("--from", request.since, ZoneInfo(name))
+            start = parse_time("--from", request.since, ZoneInfo(zone_name))
         if request.until is not None:
-            stop = parse_time("--to", request.until, ZoneInfo(name), whole_day=True)
+            stop = parse_time("--to", request.until, ZoneInfo(zone_name), whole_day=True)
         if start >= stop and request.since and request.until:
             raise BadInputError("--to must be later than --from; a reading at the time of --to is left out")
         span = Span(station.location, station.code, max(start, EARLIEST), min(stop, latest))
         if span.start >= span.stop:
             raise BadInputError("no reading can lie in that range: it is in the future or before 1800")
-        zones[span] = name
+        zones[span] = zone_name
     return zones
 
 
@@ -96,7 +100,8 @@ def _with_progress(spool: Spool, progress: Callable[[float], None]) -> Iterator[
         progress((1 + written / spool.rows) / 2)
 
 
-async def _is_behind(connections: Connections, found_nothing: bool) -> bool:
-    # A few live readings are always on their way, so those matter only when they explain an empty file.
+async def _has_pending_readings(connections: Connections, found_nothing: bool) -> bool:
+    """Whether the event log holds unprocessed readings that the user should be told about."""
+    # A few live readings are always in transit, so they matter only if they may explain an empty file.
     topics = [BACKFILL, READINGS] if found_nothing else [BACKFILL]
     return any([await connections.log.lag(pipeline.NAME, topic) for topic in topics])

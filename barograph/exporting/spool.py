@@ -1,7 +1,7 @@
-"""Holds the readings to export in a temporary file, packed as the store packs them.
+"""A temporary file that holds the readings of an export, in the packed format that the database uses.
 
-A file's first line needs every column, and those are known only once all the readings have been read.
-Reading the store twice would not do, because a new sensor may report in between.
+The header of an exported file lists every column, and the columns are known only after all readings have been
+read. Reading the database twice would not work, because a new sensor may report between the two passes.
 """
 
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from core.weather.columns import Columns, pack, unpack
 from core.weather.events import ALTIMETER, CONDITION
 from core.weather.measurements import KINDS
 
-# Small pages bound the memory for a file with many columns.
+# Small pages limit the memory that a file with many columns needs.
 _PAGE_ROWS = 2000
 
 
@@ -25,7 +25,7 @@ class Page(NamedTuple):
 class Spool:
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
-        self._sizes: list[tuple[str, int]] = []
+        self._page_sizes: list[tuple[str, int]] = []
         self._names: set[str] = set()
         self.rows = 0
 
@@ -35,20 +35,20 @@ class Spool:
         self.rows += len(readings)
         for start in range(0, len(readings), _PAGE_ROWS):
             packed = pack(readings.take(slice(start, start + _PAGE_ROWS)))
-            self._sizes.append((station, self._file.write(packed)))
+            self._page_sizes.append((station, self._file.write(packed)))
 
     def names(self) -> list[str]:
-        """In the order of the registry, with the condition last."""
+        """The names of the columns that have any value, in the order of `KINDS`, with the condition last."""
         kinds = [*KINDS, CONDITION]
 
-        def position(name: str) -> tuple[int, int, str]:
+        def sort_key(name: str) -> tuple[int, int, str]:
             kind, _, channel = name.partition(".")
-            # Channel 2 comes before channel 10.
+            # Sorting numeric channels by length first puts channel 2 before channel 10.
             return kinds.index(kind), len(channel) if channel.isdigit() else 100 * bool(channel), channel
 
-        return sorted(self._names - {ALTIMETER}, key=position)
+        return sorted(self._names - {ALTIMETER}, key=sort_key)
 
     def pages(self) -> Iterator[Page]:
         self._file.seek(0)
-        for station, size in self._sizes:
+        for station, size in self._page_sizes:
             yield Page(station, unpack(self._file.read(size)))

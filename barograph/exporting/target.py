@@ -15,43 +15,47 @@ Writer = Callable[[BinaryIO, Sequence[str], Iterable[Page]], None]
 
 
 def writer_for(path: Path) -> Writer:
+    """Chooses the output format by the file's extension."""
     suffix = path.suffix.lower()
     if suffix == ".csv":
         return write_csv
     if suffix == ".parquet":
-        # Only this format needs Arrow's libraries, which are large.
+        # Imported here because only this format needs the large Arrow libraries.
         from barograph.exporting.parquet_file import write_parquet
 
         return write_parquet
-    raise BadInputError(f"the file's name must end in .csv or .parquet, unlike {str(path)!r:.200}")
+    raise BadInputError(f"the file's name must end in .csv or .parquet, but it is {str(path)!r:.200}")
 
 
 @contextmanager
 def written_whole(path: Path) -> Iterator[BinaryIO]:
-    """An older file of that name is replaced only if the block succeeds, and its permissions are kept."""
-    real = Path(os.path.realpath(path))
-    if real.exists() and not real.is_file():
+    """Yields a temporary file that replaces `path` only if the block succeeds.
+
+    An existing file's permissions are kept.
+    """
+    real_path = Path(os.path.realpath(path))
+    if real_path.exists() and not real_path.is_file():
         raise BadInputError(f"cannot write {path}: it is a folder, a pipe or a device")
-    if real.exists() and not os.access(real, os.W_OK):
+    if real_path.exists() and not os.access(real_path, os.W_OK):
         raise BadInputError(f"cannot write {path}: it is read-only")
-    staged = real.with_name(f".barograph-export-{secrets.token_hex(4)}")
-    with blaming(path):
+    staged = real_path.with_name(f".barograph-export-{secrets.token_hex(4)}")
+    with _errors_naming(path):
         file = staged.open("xb")
     try:
-        with blaming(path), file:
-            if real.exists():
-                staged.chmod(real.stat().st_mode)
+        with _errors_naming(path), file:
+            if real_path.exists():
+                staged.chmod(real_path.stat().st_mode)
             yield file
             file.flush()
             os.fsync(file.fileno())
-            staged.replace(real)
+            staged.replace(real_path)
     finally:
         staged.unlink(missing_ok=True)
 
 
 @contextmanager
-def blaming(path: Path) -> Iterator[None]:
-    """Names the user's file in an error, rather than a temporary one."""
+def _errors_naming(path: Path) -> Iterator[None]:
+    """Reports an OSError under the name of the user's file rather than the temporary one."""
     try:
         yield
     except OSError as error:

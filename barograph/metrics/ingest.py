@@ -1,4 +1,7 @@
-"""The doors' counts, as Prometheus families."""
+"""Exports the ingest endpoints' counts of uploads and readings as Prometheus metrics.
+
+It is imported only by processes that have the ingest role.
+"""
 
 from collections.abc import Iterator
 
@@ -16,12 +19,14 @@ class IngestMetrics(Collector):
     def collect(self) -> Iterator[Metric]:
         intake = self._intake
         requests = CounterMetricFamily(
-            "barograph_ingest_requests", "Stations' uploads, by how they ended.", labels=["outcome"]
+            "barograph_ingest_requests", "Uploads from stations, by outcome.", labels=["outcome"]
         )
         requests.add_metric(["accepted"], intake.accepted_requests)
         for outcome in REFUSALS:
             requests.add_metric([outcome], intake.refusals[outcome])
         yield requests
         yield CounterMetricFamily(
-            "barograph_ingest_readings", "Readings that the doors acknowledged.", intake.accepted_readings
+            "barograph_ingest_readings",
+            "Readings that the ingest endpoints acknowledged.",
+            intake.accepted_readings,
         )

@@ -1,4 +1,4 @@
-"""The gateway's counts of requests, fetches and cache look-ups, as Prometheus families."""
+"""Exports the gateway's counts of GraphQL operations, subgraph fetches and cache lookups to Prometheus."""
 
 from collections.abc import Iterator, Mapping
 from itertools import accumulate
@@ -9,7 +9,7 @@ from prometheus_client.registry import Collector
 from gateway.cache import Cache
 from gateway.measuring import BOUNDS, Measures, Series
 
-_BOUNDS = [*map(str, BOUNDS), "+Inf"]
+_BUCKET_LABELS = [*map(str, BOUNDS), "+Inf"]
 
 
 class RequestMetrics(Collector):
@@ -18,37 +18,48 @@ class RequestMetrics(Collector):
         self._cache = cache
 
     def collect(self) -> Iterator[Metric]:
-        yield from _timed("request", "operation", "GraphQL operations", self._measures.operations)
-        yield from _timed("subgraph_request", "subgraph", "Fetches from subgraphs", self._measures.subgraphs)
+        yield from _request_metrics("request", "operation", "GraphQL operations", self._measures.operations)
+        yield from _request_metrics(
+            "subgraph_request", "subgraph", "Fetches from subgraphs", self._measures.subgraphs
+        )
         if self._cache:
-            yield from _of_cache(self._cache)
+            yield from _cache_metrics(self._cache)
 
 
-def _timed(name: str, label: str, subject: str, all_series: Mapping[str, Series]) -> list[Metric]:
+def _request_metrics(name: str, label: str, subject: str, all_series: Mapping[str, Series]) -> list[Metric]:
+    """Builds the request, error and failure counters and the duration histogram, with one series per label
+    value.
+    """
     total = CounterMetricFamily(f"barograph_{name}s", f"{subject}.", labels=[label])
     errors = CounterMetricFamily(f"barograph_{name}_errors", f"{subject} with any error.", labels=[label])
     failures = CounterMetricFamily(
         f"barograph_{name}_failures", f"{subject} with an error that is not the caller's.", labels=[label]
     )
-    times = HistogramMetricFamily(f"barograph_{name}_seconds", f"{subject}, by duration.", labels=[label])
+    durations = HistogramMetricFamily(f"barograph_{name}_seconds", f"{subject}, by duration.", labels=[label])
     for value, series in all_series.items():
         total.add_metric([value], sum(series.buckets))
         errors.add_metric([value], series.errors)
         failures.add_metric([value], series.failures)
-        times.add_metric([value], list(zip(_BOUNDS, accumulate(series.buckets), strict=True)), series.seconds)
-    return [total, errors, failures, times]
+        durations.add_metric(
+            [value], list(zip(_BUCKET_LABELS, accumulate(series.buckets), strict=True)), series.seconds
+        )
+    return [total, errors, failures, durations]
 
 
-def _of_cache(cache: Cache) -> Iterator[Metric]:
-    hits = CounterMetricFamily("barograph_cache_hits", "Look-ups that found an answer.", labels=["level"])
-    misses = CounterMetricFamily("barograph_cache_misses", "Look-ups that found none.", labels=["level"])
+def _cache_metrics(cache: Cache) -> Iterator[Metric]:
+    hits = CounterMetricFamily("barograph_cache_hits", "Cache lookups that found an entry.", labels=["level"])
+    misses = CounterMetricFamily(
+        "barograph_cache_misses", "Cache lookups that found no entry.", labels=["level"]
+    )
     for level, lookups in (("response", cache.replies), ("fetch", cache.fetches)):
         hits.add_metric([level], lookups.hits)
         misses.add_metric([level], lookups.misses)
     yield from (hits, misses)
     store = cache.store
     yield GaugeMetricFamily(
-        "barograph_cache_bytes", "What the cache holds, with its keys and tags.", store.size
+        "barograph_cache_bytes", "The size of the cache, including its keys and tags.", store.size
     )
     yield GaugeMetricFamily("barograph_cache_entries", "Responses and fetches in the cache.", len(store))
-    yield GaugeMetricFamily("barograph_cache_trusted", "0 while changes may be missed.", store.is_trusted)
+    yield GaugeMetricFamily(
+        "barograph_cache_trusted", "0 while the cache may be missing invalidations.", store.is_trusted
+    )

@@ -1,4 +1,7 @@
-"""REST over the graph. A subject is one file with a `router`, whose routes run fixed operations."""
+"""The REST API under `/v1`, a thin layer over the GraphQL gateway.
+
+Each resource is one module with a FastAPI `router`, whose routes run fixed GraphQL operations.
+"""
 
 from functools import partial
 
@@ -13,5 +16,5 @@ def add_rest(process: Process, service: Service) -> None:
     web = process.web
     web.state.service = service
     web.state.describers.append(partial(description.complete, process))
-    for subject in SUBJECTS:
-        web.include_router(subject.router)
+    for resource in SUBJECTS:
+        web.include_router(resource.router)

@@ -13,35 +13,39 @@ _TOO_DEEP = f"The body is nested deeper than the limit of {MAX_NESTING} levels."
 
 
 async def with_checked_body(request: Request, limit: int) -> Request:
+    """Reads the body and checks its size, media type and nesting before FastAPI parses it.
+
+    Returns a request from which the body can be read again.
+    """
     try:
         body = await read_body(request.scope, request.receive, limit)
     except BodyTooLargeError as error:
         raise OverLimitError(413, str(error)) from None
     if body:
-        _check(body, request.headers.get("content-type", ""))
+        _check_json(body, request.headers.get("content-type", ""))
 
-    async def again() -> Message:
+    async def replay_body() -> Message:
         return {"type": "http.request", "body": body}
 
-    return Request(request.scope, again)
+    return Request(request.scope, replay_body)
 
 
-def _check(body: bytes, content_type: str) -> None:
+def _check_json(body: bytes, content_type: str) -> None:
     if content_type.partition(";")[0].strip().lower() != "application/json":
         raise RefusedRequestError(415, "Send the body with Content-Type: application/json.")
     try:
-        # Unlike FastAPI's parser, this one refuses NaN and halves of characters, which no store takes.
+        # Unlike FastAPI's parser, msgspec rejects NaN and unpaired surrogates, which no data store accepts.
         value = msgspec.json.decode(body)
     except RecursionError:
         raise OverLimitError(400, _TOO_DEEP) from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise RefusedRequestError(400, f"The body is not JSON in UTF-8: {error}") from None
-    if not _fits(value, MAX_NESTING):
+    if not _is_within_depth(value, MAX_NESTING):
         raise OverLimitError(400, _TOO_DEEP)
 
 
-def _fits(value: object, levels: int) -> bool:
+def _is_within_depth(value: object, levels: int) -> bool:
     if not isinstance(value, dict | list):
         return True
     children = value.values() if isinstance(value, dict) else value
-    return levels > 0 and all(_fits(child, levels - 1) for child in children)
+    return levels > 0 and all(_is_within_depth(child, levels - 1) for child in children)

@@ -1,4 +1,8 @@
-"""The parts of /openapi.json that FastAPI cannot see: credentials, and the bare route for telemetry."""
+"""Adds to /openapi.json what FastAPI cannot derive by itself.
+
+That is the security schemes, and the telemetry endpoint, which is a plain ASGI app rather than a FastAPI
+route.
+"""
 
 import msgspec
 
@@ -9,9 +13,9 @@ from core.weather.measurements import CUSTOM, KINDS, MAX_NAMES
 from core.weather.validation import PUBLIC_NAMES, RANGES
 from gateway.auth.cookies import SESSION
 
-TELEMETRY = "/v1/telemetry"
+TELEMETRY_PATH = "/v1/telemetry"
 
-_SCHEMES = {
+_SECURITY_SCHEMES = {
     "accessToken": {"type": "http", "scheme": "bearer", "bearerFormat": "JWT"},
     "session": {
         "type": "apiKey",
@@ -21,7 +25,7 @@ _SCHEMES = {
     },
     "stationKey": {"type": "http", "scheme": "bearer", "description": "From `barograph station add`."},
 }
-_ACCEPTED = {
+_ACCEPTED_SCHEMA = {
     "type": "object",
     "required": ["accepted", "reportEvery"],
     "properties": {
@@ -34,30 +38,30 @@ _ACCEPTED = {
         },
     },
 }
-_REFUSALS = {
+_TELEMETRY_ERRORS = {
     400: "The body is not JSON, or Idempotency-Key is too long.",
     401: "The key is missing, unknown or revoked.",
     408: "The body came too slowly.",
     413: "The body is too large, or holds too many readings.",
     422: "An impossible value, an unknown name, too many names or a bad time. Nothing was stored.",
     429: "The station is over its rate limit.",
-    503: "The event log is unreachable or backed up. Sending the readings again is safe.",
+    503: "The event log is unreachable or overloaded. Sending the readings again is safe.",
 }
 
 
 def complete(process: Process, document: Json) -> None:
-    document["components"].setdefault("securitySchemes", {}).update(_SCHEMES)
-    if TELEMETRY in process.routes:
-        document["paths"][TELEMETRY] = {"post": _telemetry(document["components"]["schemas"])}
+    document["components"].setdefault("securitySchemes", {}).update(_SECURITY_SCHEMES)
+    if TELEMETRY_PATH in process.routes:
+        document["paths"][TELEMETRY_PATH] = {"post": _telemetry_operation(document["components"]["schemas"])}
 
 
-def _sensors() -> Json:
+def _sensors_schema() -> Json:
     kinds = [kind for kind in KINDS.values() if kind.name != CUSTOM]
-    listed = ", ".join(f"`{kind.name}` ({kind.unit})" if kind.unit else f"`{kind.name}`" for kind in kinds)
+    kind_list = ", ".join(f"`{kind.name}` ({kind.unit})" if kind.unit else f"`{kind.name}`" for kind in kinds)
     return {
         "type": ["object", "null"],
         "description": (
-            f"Measurements by `KIND` or `KIND.CHANNEL`. The kinds are {listed}. `{CUSTOM}.NAME` is any "
+            f"Measurements by `KIND` or `KIND.CHANNEL`. The kinds are {kind_list}. `{CUSTOM}.NAME` is any "
             f"finite number. A station may use {MAX_NAMES} names in all. Null means not measured."
         ),
         "additionalProperties": {"type": ["number", "null"]},
@@ -65,25 +69,25 @@ def _sensors() -> Json:
     }
 
 
-def _telemetry(schemas: Json) -> Json:
+def _telemetry_operation(schemas: Json) -> Json:
     from ingest.doors.telemetry_body import SentReading
     from ingest.intake import MAX_IDEMPOTENCY_KEY, MAX_READINGS
 
-    (one,), components = msgspec.json.schema_components(
+    (reading_schema,), components = msgspec.json.schema_components(
         [SentReading], ref_template="#/components/schemas/{name}"
     )
     for name, (low, high, unit) in RANGES.items():
         bounded = {"type": ["number", "null"], "minimum": low, "maximum": high, "description": unit}
         components["SentReading"]["properties"][PUBLIC_NAMES[name]] = bounded
-    components["SentReading"]["properties"]["sensors"] = _sensors()
+    components["SentReading"]["properties"]["sensors"] = _sensors_schema()
     schemas |= components
-    many = {"type": "array", "items": one, "minItems": 1, "maxItems": MAX_READINGS}
+    array_schema = {"type": "array", "items": reading_schema, "minItems": 1, "maxItems": MAX_READINGS}
     example = {"temperature": 4.2, "pressure": 1003.4, "sensors": {"soilMoisture.2": 31, "pm25": 8}}
-    body = {"schema": {"oneOf": [one, many]}, "example": example}
-    key = {"type": "string", "maxLength": MAX_IDEMPOTENCY_KEY}
+    body = {"schema": {"oneOf": [reading_schema, array_schema]}, "example": example}
+    key_schema = {"type": "string", "maxLength": MAX_IDEMPOTENCY_KEY}
     accepted = {
-        "description": "The log holds them durably.",
-        "content": {"application/json": {"schema": _ACCEPTED}},
+        "description": "The readings are stored durably in the event log.",
+        "content": {"application/json": {"schema": _ACCEPTED_SCHEMA}},
     }
     return {
         "tags": ["stations"],
@@ -91,7 +95,7 @@ def _telemetry(schemas: Json) -> Json:
         "summary": "Send a station's readings",
         "description": "`time` defaults to now, but is required in arrays and with `precipitation`.",
         "security": [{"stationKey": []}],
-        "parameters": [{"name": "Idempotency-Key", "in": "header", "schema": key}],
+        "parameters": [{"name": "Idempotency-Key", "in": "header", "schema": key_schema}],
         "requestBody": {"required": True, "content": {"application/json": body}},
-        "responses": {"202": accepted, **problems.described(_REFUSALS)},
+        "responses": {"202": accepted, **problems.described(_TELEMETRY_ERRORS)},
     }

@@ -1,4 +1,7 @@
-"""The graph as one request's caller may use it."""
+"""The GraphQL client through which REST routes run their operations on the gateway, in the same process.
+
+A route receives it by declaring a parameter of the type `Graph`.
+"""
 
 from typing import Annotated, Any
 
@@ -11,51 +14,54 @@ from gateway.service import Service, Visit
 
 
 class CallersGraph:
-    def __init__(self, service: Service, visit: Visit) -> None:
+    """Runs GraphQL operations as the caller of one REST request."""
+
+    def __init__(self, service: Service, context: Visit) -> None:
         self._service = service
-        self._visit = visit
+        self._context = context
         self.operation = ""
-        """The last that was run."""
+        """The text of the last operation that was run."""
         self.outages: list[Json] = []
-        """The errors for which a part of an answer was left out."""
+        """The errors from unavailable subgraphs that left a part of the response null."""
 
     @property
     def identity(self) -> Identity | None:
-        return self._visit.caller.identity
+        return self._context.caller.identity
 
     async def ask(self, operation: str, path: str, missing: str = "", /, **variables: object) -> Any:
-        """The part of the answer at the dotted `path`. If that is null, the 404 says `missing`.
+        """Runs an operation and returns the value at the dotted `path` of its data.
 
-        An outage further down leaves its field null, and names it in its object's `unavailable`.
-        Any other error is raised as a RequestError.
+        If that value is null, raises NOT_FOUND with the message `missing`. If a subgraph outage affects only
+        a field nested inside the value, the field stays null and is listed in its object's `unavailable`. Any
+        other error is raised as a RequestError.
         """
         self.operation = operation
-        answer = await self._service.run(self._visit, operation, variables)
+        result = await self._service.run(self._context, operation, variables)
         steps = path.split(".")
-        wanted = _at(answer.get("data"), steps)
-        errors = [_coded(error) for error in answer.get("errors", ())]
-        # What the caller can mend comes before what they can only wait out.
+        value = _value_at(result.get("data"), steps)
+        errors = [_with_error_code(error) for error in result.get("errors", ())]
+        # Errors that the caller can fix are reported before outages, which the caller can only wait out.
         for error in sorted(errors, key=_is_outage):
-            *above, field = error.get("path") or [None]
-            owner = _at(answer.get("data"), above) if len(above) >= len(steps) else None
-            if not _is_outage(error) or not isinstance(owner, dict):
+            *parent_path, field = error.get("path") or [None]
+            parent = _value_at(result.get("data"), parent_path) if len(parent_path) >= len(steps) else None
+            if not _is_outage(error) or not isinstance(parent, dict):
                 raise RequestError([error])
-            owner["unavailable"] = sorted({*owner.get("unavailable", ()), field})
+            parent["unavailable"] = sorted({*parent.get("unavailable", ()), field})
             self.outages.append(error)
-        if wanted is None:
+        if value is None:
             raise RequestError.of(Code.NOT_FOUND, missing or "There is no such thing.")
-        return wanted
+        return value
 
 
-async def _graph(request: Request) -> CallersGraph:
+async def _get_graph(request: Request) -> CallersGraph:
     graph: CallersGraph = request.state.graph
     return graph
 
 
-Graph = Annotated[CallersGraph, Depends(_graph)]
+Graph = Annotated[CallersGraph, Depends(_get_graph)]
 
 
-def _at(value: Any, path: list[Any]) -> Any:
+def _value_at(value: Any, path: list[Any]) -> Any:
     for step in path:
         if value is None:
             break
@@ -63,7 +69,7 @@ def _at(value: Any, path: list[Any]) -> Any:
     return value
 
 
-def _coded(error: Json) -> Json:
+def _with_error_code(error: Json) -> Json:
     if "code" in error.get("extensions", ()):
         return error
     return error | coded_error(Code.INTERNAL_SERVER_ERROR, error["message"])

@@ -11,10 +11,10 @@ from gateway.errors import Code, RequestError
 ME = "me"
 
 
-async def _readable(
+async def _readable_user(
     graph: Graph, id: Annotated[str, Path(description="A user's id, or `me` for the caller.", examples=[ME])]
 ) -> str:
-    # The graph refuses these too, but only for a user who exists.
+    # The user subgraph also rejects these callers, but only if the requested user exists.
     if (identity := graph.identity) is None:
         raise RequestError.of(Code.UNAUTHENTICATED, "Sign in, or send `Authorization: Bearer TOKEN`.")
     if id == ME or identity.id in (id, USER_PREFIX + id):
@@ -24,15 +24,15 @@ async def _readable(
     return id
 
 
-Readable = Annotated[str, Depends(_readable)]
-"""`ME`, or the id of another user whom an operator asks about."""
+Readable = Annotated[str, Depends(_readable_user)]
+"""The user whose data the caller may read: `ME`, or another user's id if the caller is an operator."""
 
 
-async def _own(user: Readable) -> None:
-    # A mutation acts on its caller, so it would change the operator's own account.
+async def _require_owner(user: Readable) -> None:
+    # Mutations always act on the caller, so this request would change the operator's own account.
     if user != ME:
-        raise RequestError.of(Code.FORBIDDEN, "An operator may read another user's things, not change them.")
+        raise RequestError.of(Code.FORBIDDEN, "An operator may read another user's data, but not change it.")
 
 
-OWNER_ONLY = [Depends(_own)]
-"""For the `dependencies` of a route that changes something."""
+OWNER_ONLY = [Depends(_require_owner)]
+"""The `dependencies` of a route that changes data. They allow only the user named in the path."""

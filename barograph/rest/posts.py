@@ -1,4 +1,7 @@
-"""Posts, likes and the caller's feed."""
+"""The REST routes for posts, likes and the caller's feed.
+
+A post may share (repost) another post. Each route runs one fixed GraphQL operation.
+"""
 
 from datetime import datetime
 from typing import Annotated
@@ -32,7 +35,9 @@ class SharedPost(Shape):
 
 
 class Post(SharedPost):
-    sharing: SharedPost | None = Field(None, description="The shared post; null once that is deleted.")
+    sharing: SharedPost | None = Field(
+        None, description="The post that this one shares, or null if that was deleted."
+    )
 
 
 class PageInfo(Shape):
@@ -46,14 +51,16 @@ class FeedPage(Shape):
 
 
 class PostText(Shape):
-    # Pydantic warns when it builds a required body late.
+    # This model is built eagerly, because Pydantic warns when a required body's model is built late.
     model_config = ConfigDict(extra="forbid", defer_build=False)
 
-    text: str = Field(description="1 to 500 characters; a share's may be empty.", examples=["#Hail here"])
+    text: str = Field(
+        description="1 to 500 characters. It may be empty when sharing a post.", examples=["#Hail here"]
+    )
 
 
 class NewPost(PostText):
-    # A GeoNames id is easily sent as a number.
+    # Clients often send a GeoNames id as a JSON number.
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     location_id: str | None = Field(None, examples=["EGLL"])
@@ -63,21 +70,25 @@ class NewPost(PostText):
 class Liking(Shape):
     model_config = ConfigDict(extra="forbid")
 
-    like: bool = Field(True, strict=True, description="False takes the like back.")
+    like: bool = Field(True, strict=True, description="False removes the like.")
 
 
-_SHARED = (
+_SHARED_POST_FIELDS = (
     f"{selection(SharedPost)} author {{ {selection(Author)} }} location {{ {selection(NamedLocation)} }}"
 )
-POST = f"{_SHARED} sharing {{ {_SHARED} }}"
-CREATE = f"""mutation RestCreatePost($text: String!, $locationId: ID, $sharing: ID) {{
-    createPost(text: $text, locationId: $locationId, sharing: $sharing) {{ {POST} }}
+POST_FIELDS = f"{_SHARED_POST_FIELDS} sharing {{ {_SHARED_POST_FIELDS} }}"
+CREATE_MUTATION = f"""mutation RestCreatePost($text: String!, $locationId: ID, $sharing: ID) {{
+    createPost(text: $text, locationId: $locationId, sharing: $sharing) {{ {POST_FIELDS} }}
 }}"""
-EDIT = f"mutation RestEditPost($id: ID!, $text: String!) {{ editPost(id: $id, text: $text) {{ {POST} }} }}"
-DELETE = "mutation RestDeletePost($id: ID!) { deletePost(id: $id) }"
-LIKE = f"mutation RestLikePost($id: ID!, $like: Boolean!) {{ likePost(id: $id, like: $like) {{ {POST} }} }}"
-FEED = f"""query RestFeed($first: Int!, $after: String) {{
-    feed(first: $first, after: $after) {{ nodes {{ {POST} }} pageInfo {{ {selection(PageInfo)} }} }}
+EDIT_MUTATION = f"""mutation RestEditPost($id: ID!, $text: String!) {{
+    editPost(id: $id, text: $text) {{ {POST_FIELDS} }}
+}}"""
+DELETE_MUTATION = "mutation RestDeletePost($id: ID!) { deletePost(id: $id) }"
+LIKE_MUTATION = f"""mutation RestLikePost($id: ID!, $like: Boolean!) {{
+    likePost(id: $id, like: $like) {{ {POST_FIELDS} }}
+}}"""
+FEED_QUERY = f"""query RestFeed($first: Int!, $after: String) {{
+    feed(first: $first, after: $after) {{ nodes {{ {POST_FIELDS} }} pageInfo {{ {selection(PageInfo)} }} }}
 }}"""
 
 PostId = Annotated[str, Path(examples=["post:1"])]
@@ -87,32 +98,32 @@ router = graph_router("posts", signed_in=True)
 
 @router.post("/posts", summary="Write or share a post", status_code=201, response_model=Post)
 async def create_post(graph: Graph, body: NewPost) -> Response:
-    return as_json(await graph.ask(CREATE, "createPost", **body.model_dump(by_alias=True)), 201)
+    return as_json(await graph.ask(CREATE_MUTATION, "createPost", **body.model_dump(by_alias=True)), 201)
 
 
 @router.put("/posts/{id}", summary="Edit a post", response_model=Post)
 async def edit_post(graph: Graph, id: PostId, body: PostText) -> Response:
-    """For its author alone."""
-    return as_json(await graph.ask(EDIT, "editPost", id=id, text=body.text))
+    """Only the post's author may edit it."""
+    return as_json(await graph.ask(EDIT_MUTATION, "editPost", id=id, text=body.text))
 
 
 @router.delete("/posts/{id}", summary="Delete a post", status_code=204)
 async def delete_post(graph: Graph, id: PostId) -> Response:
-    """For its author, and for operators."""
-    await graph.ask(DELETE, "deletePost", id=id)
+    """Only the post's author or an operator may delete it."""
+    await graph.ask(DELETE_MUTATION, "deletePost", id=id)
     return Response(status_code=204)
 
 
 @router.put("/posts/{id}/like", summary="Like a post", response_model=Post)
 async def like_post(graph: Graph, id: PostId, body: Liking | None = None) -> Response:
-    """Liking it again changes nothing."""
-    return as_json(await graph.ask(LIKE, "likePost", id=id, like=body.like if body else True))
+    """Liking a post again changes nothing."""
+    return as_json(await graph.ask(LIKE_MUTATION, "likePost", id=id, like=body.like if body else True))
 
 
 @router.get("/feed", summary="The caller's feed, newest first", response_model=FeedPage)
 async def read_feed(
     graph: Graph,
     first: Annotated[int, Query(ge=0, le=100)] = 20,
-    after: Annotated[str | None, Query(description="The last page's `endCursor`.")] = None,
+    after: Annotated[str | None, Query(description="The previous page's `endCursor`.")] = None,
 ) -> Response:
-    return as_json(await graph.ask(FEED, "feed", first=first, after=after))
+    return as_json(await graph.ask(FEED_QUERY, "feed", first=first, after=after))

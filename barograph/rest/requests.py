@@ -1,4 +1,8 @@
-"""Other services' requests, and the busiest operations. Both are for operators."""
+"""The REST routes for request statistics, which only operators may use.
+
+Other services report the requests that they served to `POST /v1/requests`. `GET /v1/requests/top` ranks the
+operations in those reports together with the gateway's own.
+"""
 
 from secrets import token_hex
 from typing import Annotated, Literal
@@ -19,7 +23,7 @@ from core.traffic import MAX_NAME, REQUESTS, CapturedRequest
 from gateway.errors import Code, RequestError
 
 MAX_REQUESTS = 5_000
-MAX_BYTES = 4 * 2**20
+MAX_BODY_BYTES = 4 * 2**20
 MAX_DAYS_BACK = 30
 MAX_MINUTES_AHEAD = 10
 
@@ -29,33 +33,35 @@ Text = Annotated[str, Field(min_length=1, max_length=MAX_NAME, pattern=r"^[^\x00
 class ServedRequest(Shape):
     model_config = ConfigDict(extra="forbid")
 
-    request_id: Text = Field(description="A request counts once, however often it is sent.")
+    request_id: Text = Field(description="Each id is counted once, however often it is sent.")
     operation: Text
     status: Annotated[StrictInt, Field(ge=0, le=999)] | Text | None = None
     caller: Text | None = None
     time: AwareDatetime | None = Field(
-        None, description=f"Now by default; at most {MAX_DAYS_BACK} days back."
+        None, description=f"Defaults to now. It may be at most {MAX_DAYS_BACK} days in the past."
     )
 
     @field_validator("time", mode="before")
     @classmethod
-    def _is_written_out(cls, time: object) -> object:
-        # A number could be seconds or milliseconds.
+    def _require_time_string(cls, time: object) -> object:
+        # Numbers are rejected because they could mean either seconds or milliseconds.
         if time is not None and not (isinstance(time, str) and ":" in time):
             raise PydanticCustomError("time", "Write it as in 2026-03-01T12:00:00Z")
         return time
 
     @field_validator("time")
     @classmethod
-    def _is_recent(cls, time: AwareDatetime | None) -> AwareDatetime | None:
+    def _require_recent_time(cls, time: AwareDatetime | None) -> AwareDatetime | None:
         age = clock.now() - clock.to_millis(time) if time else 0
         if age > MAX_DAYS_BACK * DAY:
             raise PydanticCustomError(
                 "time", f"It is more than {MAX_DAYS_BACK} days back; leave that request out"
             )
         if age < -MAX_MINUTES_AHEAD * MINUTE:
-            fault = f"It is more than {MAX_MINUTES_AHEAD} minutes ahead; check the sender's clock and offset"
-            raise PydanticCustomError("time", fault)
+            message = (
+                f"It is more than {MAX_MINUTES_AHEAD} minutes ahead; check the sender's clock and offset"
+            )
+            raise PydanticCustomError("time", message)
         return time
 
 
@@ -74,8 +80,8 @@ def _as_list(body: object) -> object:
     return body if isinstance(body, list) else [body]
 
 
-async def _operator(graph: Graph) -> None:
-    """Capturing goes to the log, so there is no subgraph to refuse it."""
+async def _require_operator(graph: Graph) -> None:
+    """Captured requests go straight to the event log, so no subgraph checks the caller for this route."""
     if graph.identity is None:
         raise RequestError.of(Code.UNAUTHENTICATED, "Sign in, or send `Authorization: Bearer TOKEN`.")
     if graph.identity.is_partner or not graph.identity.is_operator:
@@ -88,11 +94,11 @@ _OneOrMany = ServedRequest | Annotated[list[ServedRequest], Field(max_length=MAX
 Batch = Annotated[list[ServedRequest], BeforeValidator(_as_list, json_schema_input_type=_OneOrMany), Body()]
 Unit = Literal["minutes", "hours", "days", "MINUTES", "HOURS", "DAYS"]
 
-TOP = f"""query RestTopRequests($k: Int!, $last: Window!) {{
+TOP_QUERY = f"""query RestTopRequests($k: Int!, $last: Window!) {{
     trendingOperations(k: $k, last: $last) {{ {selection(Trend)} }}
 }}"""
 
-router = graph_router("requests", signed_in=True, max_body_bytes=MAX_BYTES)
+router = graph_router("requests", signed_in=True, max_body_bytes=MAX_BODY_BYTES)
 
 
 @router.post(
@@ -100,27 +106,27 @@ router = graph_router("requests", signed_in=True, max_body_bytes=MAX_BYTES)
     summary="Capture other services' requests",
     status_code=201,
     response_model=Accepted,
-    dependencies=[Depends(_operator)],
+    dependencies=[Depends(_require_operator)],
 )
 async def capture(request: Request, body: Batch) -> Response:
-    """One, or an array. If any is wrong, none is taken. Sending the same again is safe."""
+    """Accepts one request or an array. If any is invalid, none is stored. Retrying is safe."""
     now = clock.now()
     events = [
         CapturedRequest(
-            one.request_id,
-            min(now, clock.to_millis(one.time)) if one.time else now,
-            one.operation,
-            one.status,
-            one.caller,
+            served.request_id,
+            min(now, clock.to_millis(served.time)) if served.time else now,
+            served.operation,
+            served.status,
+            served.caller,
         )
-        for one in body
+        for served in body
     ]
     log: EventLog = request.app.state.log
     try:
         await log.append(REQUESTS.messages(token_hex(4), events))
     except UnavailableError:
-        fault = "The event log cannot be reached. Send the same again; none will count twice."
-        raise RequestError.of(Code.SUBGRAPH_UNAVAILABLE, fault) from None
+        message = "The event log cannot be reached. Send the same again; none will count twice."
+        raise RequestError.of(Code.SUBGRAPH_UNAVAILABLE, message) from None
     return as_json({"accepted": len(events)}, 201)
 
 
@@ -131,7 +137,7 @@ async def top(
     length: Annotated[int, Query(ge=1, le=59, description="Up to 59 minutes, 23 hours or 30 days.")] = 1,
     unit: Unit = "hours",
 ) -> Response:
-    """The gateway's own and the captured ones together. Highest count first, ties by name."""
+    """Counts both the gateway's own and the captured requests. Sorted by highest count, then by name."""
     return as_json(
-        await graph.ask(TOP, "trendingOperations", k=k, last={"length": length, "unit": unit.upper()})
+        await graph.ask(TOP_QUERY, "trendingOperations", k=k, last={"length": length, "unit": unit.upper()})
     )

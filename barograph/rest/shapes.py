@@ -1,4 +1,8 @@
-"""What the answers hold. Each shape is both a selection from the graph and its description in OpenAPI."""
+"""The Pydantic models that several REST routes share.
+
+Each response model has two uses: it describes the response in OpenAPI, and `selection` turns it into the
+GraphQL selection set that fetches the response.
+"""
 
 from datetime import date, datetime
 from typing import Annotated, Literal
@@ -15,13 +19,13 @@ class Shape(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, defer_build=True)
 
 
-def selection(shape: type[Shape]) -> str:
-    """The fields that are always there. One with a default is the route's to ask for."""
+def selection(model: type[Shape]) -> str:
+    """Returns the GraphQL selection of a model's required fields. Each route adds the optional ones."""
     return " ".join(
         f"{field.alias} {{ {selection(field.annotation)} }}"
         if isinstance(field.annotation, type) and issubclass(field.annotation, Shape)
         else str(field.alias)
-        for field in shape.model_fields.values()
+        for field in model.model_fields.values()
         if field.is_required()
     )
 
@@ -39,7 +43,7 @@ Units = Annotated[str, Depends(_units)]
 
 
 class DataPoint(Shape):
-    """Null means not measured, never zero."""
+    """The weather at one time. Null means that a value was not measured; it never stands for zero."""
 
     time: datetime
     temperature: float | None
@@ -58,7 +62,7 @@ class DataPoint(Shape):
     dew_point: float | None
     feels_like: float | None
     solar_radiation: float | None = Field(description="In W/m².")
-    rain_rate: float | None = Field(description="In mm or inches an hour.")
+    rain_rate: float | None = Field(description="In mm or inches per hour.")
 
 
 class Day(Shape):
@@ -111,7 +115,7 @@ class Location(Shape):
 
 class LocationInFull(Location):
     alerts: list[Alert] | None = None
-    forecast: list[ForecastDay] | None = Field(None, description="With `forecast=true`.")
+    forecast: list[ForecastDay] | None = Field(None, description="Present only with `forecast=true`.")
 
 
 LOCATION = f"""{selection(Location)}

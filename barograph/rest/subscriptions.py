@@ -24,7 +24,7 @@ class AlertSubscription(Shape):
 
 
 class WantedAlerts(Shape):
-    """What is left out is as in GraphQL: every severity, and the kinds that are about the weather."""
+    """Omitted fields default as in GraphQL: every severity, and every kind of weather alert."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -32,15 +32,19 @@ class WantedAlerts(Shape):
     kinds: list[AlertKind] | None = Field(None, min_length=1)
 
 
-_ALL = f"alertSubscriptions {{ location {{ {selection(NamedLocation)} }} {selection(AlertSubscription)} }}"
-SUBSCRIBE = f"""mutation RestSubscribe(
+_SUBSCRIPTION_FIELDS = (
+    f"alertSubscriptions {{ location {{ {selection(NamedLocation)} }} {selection(AlertSubscription)} }}"
+)
+SUBSCRIBE_MUTATION = f"""mutation RestSubscribe(
     $id: ID!
     $minSeverity: Severity! = MINOR
     $kinds: [AlertKind!]! = [OFFICIAL, FORECAST, PRESSURE_DROP, HIGH_WIND]
 ) {{
-    subscribeToAlerts(locationId: $id, minSeverity: $minSeverity, kinds: $kinds) {{ {_ALL} }}
+    subscribeToAlerts(locationId: $id, minSeverity: $minSeverity, kinds: $kinds) {{ {_SUBSCRIPTION_FIELDS} }}
 }}"""
-UNSUBSCRIBE = f"mutation RestUnsubscribe($id: ID!) {{ unsubscribeFromAlerts(locationId: $id) {{ {_ALL} }} }}"
+UNSUBSCRIBE_MUTATION = f"""mutation RestUnsubscribe($id: ID!) {{
+    unsubscribeFromAlerts(locationId: $id) {{ {_SUBSCRIPTION_FIELDS} }}
+}}"""
 
 LocationId = Annotated[str, Path(alias="locationId", examples=["EGLL"])]
 
@@ -54,9 +58,11 @@ router = graph_router("users", signed_in=True)
     dependencies=OWNER_ONLY,
 )
 async def subscribe(graph: Graph, location: LocationId, body: WantedAlerts | None = None) -> Response:
-    """Answers with all the user's subscriptions. Subscribing again replaces what is wanted."""
-    wanted = body.model_dump(mode="json", by_alias=True, exclude_none=True) if body else {}
-    return as_json(await graph.ask(SUBSCRIBE, "subscribeToAlerts.alertSubscriptions", id=location, **wanted))
+    """Returns all of the user's subscriptions. Subscribing again replaces the severity and the kinds."""
+    filters = body.model_dump(mode="json", by_alias=True, exclude_none=True) if body else {}
+    return as_json(
+        await graph.ask(SUBSCRIBE_MUTATION, "subscribeToAlerts.alertSubscriptions", id=location, **filters)
+    )
 
 
 @router.post(
@@ -66,5 +72,7 @@ async def subscribe(graph: Graph, location: LocationId, body: WantedAlerts | Non
     dependencies=OWNER_ONLY,
 )
 async def unsubscribe(graph: Graph, location: LocationId) -> Response:
-    """Answers with the subscriptions that are left."""
-    return as_json(await graph.ask(UNSUBSCRIBE, "unsubscribeFromAlerts.alertSubscriptions", id=location))
+    """Returns the user's remaining subscriptions."""
+    return as_json(
+        await graph.ask(UNSUBSCRIBE_MUTATION, "unsubscribeFromAlerts.alertSubscriptions", id=location)
+    )

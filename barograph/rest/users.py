@@ -10,20 +10,20 @@ from barograph.rest.owners import ME, OWNER_ONLY, Readable
 from barograph.rest.routing import as_json, graph_router
 from barograph.rest.shapes import LOCATION, Location, Units
 
-MINE = f"query RestMyLocations($units: Units!) {{ me {{ locations {{ {LOCATION} }} }} }}"
-THEIRS = f"""query RestUserLocations($id: ID!, $units: Units!) {{
+MY_LOCATIONS_QUERY = f"query RestMyLocations($units: Units!) {{ me {{ locations {{ {LOCATION} }} }} }}"
+USER_LOCATIONS_QUERY = f"""query RestUserLocations($id: ID!, $units: Units!) {{
     user(id: $id) {{ locations {{ {LOCATION} }} }}
 }}"""
-SAVE = f"""mutation RestSaveLocation($id: ID!, $units: Units!) {{
+SAVE_MUTATION = f"""mutation RestSaveLocation($id: ID!, $units: Units!) {{
     saveLocation(locationId: $id) {{ locations {{ {LOCATION} }} }}
 }}"""
-REMOVE = "mutation RestRemoveLocation($id: ID!) { removeLocation(locationId: $id) { id } }"
+REMOVE_MUTATION = "mutation RestRemoveLocation($id: ID!) { removeLocation(locationId: $id) { id } }"
 
 router = graph_router("users", signed_in=True)
 
 
 class LocationToSave(BaseModel):
-    # A GeoNames id is easily sent as a number.
+    # Clients often send a GeoNames id as a JSON number.
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
     location: str = Field(description="The location's id.", examples=["EGLL"])
@@ -31,11 +31,11 @@ class LocationToSave(BaseModel):
 
 @router.get("/users/{id}/locations", summary="A user's saved locations", response_model=list[Location])
 async def list_saved_locations(graph: Graph, user: Readable, units: Units) -> Response:
-    """For that user, and for operators."""
+    """Only that user or an operator may list them."""
     if user == ME:
-        return as_json(await graph.ask(MINE, "me.locations", units=units))
+        return as_json(await graph.ask(MY_LOCATIONS_QUERY, "me.locations", units=units))
     missing = f"There is no user {user!r:.80}."
-    return as_json(await graph.ask(THEIRS, "user.locations", missing, id=user, units=units))
+    return as_json(await graph.ask(USER_LOCATIONS_QUERY, "user.locations", missing, id=user, units=units))
 
 
 @router.post(
@@ -46,8 +46,10 @@ async def list_saved_locations(graph: Graph, user: Readable, units: Units) -> Re
     dependencies=OWNER_ONLY,
 )
 async def save_location(graph: Graph, body: LocationToSave, units: Units) -> Response:
-    """Answers with all the saved locations. Saving one again changes nothing."""
-    return as_json(await graph.ask(SAVE, "saveLocation.locations", id=body.location, units=units), 201)
+    """Returns all of the user's saved locations. Saving a location again changes nothing."""
+    return as_json(
+        await graph.ask(SAVE_MUTATION, "saveLocation.locations", id=body.location, units=units), 201
+    )
 
 
 @router.delete(
@@ -59,5 +61,5 @@ async def save_location(graph: Graph, body: LocationToSave, units: Units) -> Res
 async def remove_location(
     graph: Graph, location: Annotated[str, Path(alias="locationId", examples=["EGLL"])]
 ) -> Response:
-    await graph.ask(REMOVE, "removeLocation", id=location)
+    await graph.ask(REMOVE_MUTATION, "removeLocation", id=location)
     return Response(status_code=204)

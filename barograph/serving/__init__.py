@@ -1,1 +1,4 @@
-"""Runs a process, whatever its roles: its port, its copies, its probes and its stop."""
+"""Runs a server process, whatever its roles: the HTTP server, worker processes, health probes and shutdown.
+
+This package knows nothing about the roles. `barograph.wiring` adds them to a `Process`.
+"""

@@ -17,33 +17,37 @@ from barograph.serving.metrics import metrics_of
 from barograph.serving.process import Process
 from core.metrics import exposition
 
-ANSWER_SECONDS = 3
+FETCH_TIMEOUT_SECONDS = 3
 
 
-def listeners(copies: int) -> list[socket.socket]:
-    """Made before the fork, so that a copy that starts again is found where it was."""
-    return [socket.create_server(("127.0.0.1", 0)) for _ in range(copies)]
+def listeners(count: int) -> list[socket.socket]:
+    """Opens one loopback socket for each worker process, on which it serves its metrics to the others.
+
+    The sockets are created before the fork, so a restarted process keeps its address.
+    """
+    return [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
 
 
-async def share_metrics(process: Process, every: Sequence[socket.socket], number: int) -> None:
+async def share_metrics(process: Process, sockets: Sequence[socket.socket], index: int) -> None:
+    """Makes this process's `/metrics` report every worker process. `index` is this process's own number."""
     metrics = metrics_of(process)
-    addresses = [listener.getsockname() for listener in every]
+    addresses = [listener.getsockname() for listener in sockets]
 
-    async def tell(_: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def send_own_metrics(_: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with closing(writer):
             writer.write(exposition(await metrics.counted_here()))
 
-    async def of_every_copy() -> Iterable[Metric]:
-        return _labelled(await asyncio.gather(*(_ask(*address) for address in addresses)))
+    async def collect_from_all() -> Iterable[Metric]:
+        return _merge_with_labels(await asyncio.gather(*(_fetch_metrics(*address) for address in addresses)))
 
-    process.resources.callback((await asyncio.start_server(tell, sock=every[number])).close)
-    metrics.counted = of_every_copy
+    process.resources.callback((await asyncio.start_server(send_own_metrics, sock=sockets[index])).close)
+    metrics.counted = collect_from_all
 
 
-async def _ask(host: str, port: int) -> list[Metric]:
-    """Nothing, if that copy is starting, stuck or dying."""
+async def _fetch_metrics(host: str, port: int) -> list[Metric]:
+    """Fetches one worker process's metrics. Returns an empty list if it is starting, stuck or dying."""
     try:
-        async with asyncio.timeout(ANSWER_SECONDS):
+        async with asyncio.timeout(FETCH_TIMEOUT_SECONDS):
             reader, writer = await asyncio.open_connection(host, port)
             with closing(writer):
                 return list(text_string_to_metric_families((await reader.read()).decode()))
@@ -51,13 +55,20 @@ async def _ask(host: str, port: int) -> list[Metric]:
         return []
 
 
-def _labelled(by_copy: Sequence[list[Metric]]) -> Iterable[Metric]:
-    up = GaugeMetricFamily("barograph_copy_up", "Whether the copy gave its metrics.", labels=["copy"])
+def _merge_with_labels(by_process: Sequence[list[Metric]]) -> Iterable[Metric]:
+    """Merges the processes' metrics. The label `copy` holds the number of the worker process."""
+    up = GaugeMetricFamily(
+        "barograph_copy_up", "Whether the worker process returned its metrics.", labels=["copy"]
+    )
     merged: dict[str, Metric] = {}
-    for number, families in enumerate(by_copy):
-        copy = str(number)
-        up.add_metric([copy], bool(families))
+    for index, families in enumerate(by_process):
+        label = str(index)
+        up.add_metric([label], bool(families))
         for family in families:
-            whole = merged.setdefault(family.name, Metric(family.name, family.documentation, family.type))
-            whole.samples += [one._replace(labels={**one.labels, "copy": copy}) for one in family.samples]
+            merged_family = merged.setdefault(
+                family.name, Metric(family.name, family.documentation, family.type)
+            )
+            merged_family.samples += [
+                sample._replace(labels={**sample.labels, "copy": label}) for sample in family.samples
+            ]
     return [up, *merged.values()]

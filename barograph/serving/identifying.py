@@ -12,25 +12,31 @@ logger = logging.getLogger(__name__)
 
 
 async def serve_identified(app: App, scope: Scope, receive: Receive, send: Send) -> None:
-    held = request_ids.begin(dict(scope["headers"]).get(RAW_HEADER))
-    added = (RAW_HEADER, held[0])
-    has_begun = False
+    """Runs the app under a request id, which appears in the response headers and in the request's log
+    entries.
+
+    An exception from the app becomes a problem details response, unless the response has already started.
+    """
+    id_holder = request_ids.begin(dict(scope["headers"]).get(RAW_HEADER))
+    id_header = (RAW_HEADER, id_holder[0])
+    has_started = False
 
     def send_with_id(message: Message) -> Awaitable[None]:
-        nonlocal has_begun
+        nonlocal has_started
         if message["type"] == "http.response.start":
-            has_begun = True
-            message["headers"] = [*message.get("headers", ()), added]
+            has_started = True
+            message["headers"] = [*message.get("headers", ()), id_header]
         return send(message)
 
     try:
         await app(scope, receive, send_with_id)
-    except RefusedRequestError as error:  # From `receive`, in a route that has no format of its own for it.
-        if not has_begun:
+    except RefusedRequestError as error:  # `receive` raised it, and the route did not handle it.
+        if not has_started:
             await respond_problem(send_with_id, error.status, str(error), error.headers)
     except Exception:
         logger.exception("a request failed")
-        if not has_begun and scope["type"] == "http":
+        if not has_started and scope["type"] == "http":
             await respond_problem(send_with_id, 500, "Internal server error.", code="INTERNAL_SERVER_ERROR")
     finally:
-        held.clear()
+        # Background tasks that the request started share this list, and must not keep its id.
+        id_holder.clear()

@@ -7,7 +7,7 @@ PATH = "/metrics"
 
 
 def metrics_of(process: Process) -> Metrics:
-    """The process's one `Metrics`. The first call adds its route."""
+    """Returns the process's single `Metrics` instance. The first call adds the `/metrics` route."""
     metrics = process.routes.get(PATH)
     if not isinstance(metrics, Metrics):
         metrics = process.routes[PATH] = Metrics()

@@ -1,4 +1,4 @@
-"""Every failure of a FastAPI route as RFC 9457 problem details, and their description in OpenAPI."""
+"""Formats the errors of FastAPI routes as problem details (RFC 9457), and describes them in OpenAPI."""
 
 from collections.abc import Mapping
 from http import HTTPMethod, HTTPStatus
@@ -11,14 +11,14 @@ from starlette.exceptions import HTTPException
 from starlette.routing import Match
 
 MEDIA_TYPE = "application/problem+json"
-MAX_FAULTS = 20
+MAX_FIELD_ERRORS = 20
 
-_FAULT = {
+_FIELD_ERROR_SCHEMA = {
     "type": "object",
     "required": ["field", "detail"],
     "properties": {
         "field": {"type": ["string", "null"]},
-        "item": {"type": "integer", "description": "Which reading, counted from 0."},
+        "item": {"type": "integer", "description": "The index of the reading, counted from 0."},
         "detail": {"type": "string"},
     },
 }
@@ -30,8 +30,8 @@ SCHEMA = {
         "title": {"type": "string"},
         "status": {"type": "integer"},
         "detail": {"type": "string", "description": "What was wrong, and what to do."},
-        "code": {"type": "string", "description": "What GraphQL would give as `extensions.code`."},
-        "errors": {"type": "array", "items": _FAULT},
+        "code": {"type": "string", "description": "The code that GraphQL would return in `extensions.code`."},
+        "errors": {"type": "array", "items": _FIELD_ERROR_SCHEMA},
     },
 }
 _RETRY_AFTER = {"description": "Seconds to wait.", "required": True, "schema": {"type": "integer"}}
@@ -44,42 +44,42 @@ def problem(
     return JSONResponse(body, status, headers, MEDIA_TYPE)
 
 
-def described(meanings: Mapping[int, str]) -> dict[int | str, dict[str, Any]]:
-    """For a route's `responses`."""
+def described(descriptions: Mapping[int, str]) -> dict[int | str, dict[str, Any]]:
+    """Builds a route's OpenAPI `responses` from a description of each error status."""
     return {
         str(status): {
-            "description": meaning,
+            "description": description,
             "content": {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}},
             **({"headers": {"Retry-After": _RETRY_AFTER}} if status in (429, 503) else {}),
         }
-        for status, meaning in meanings.items()
+        for status, description in descriptions.items()
     }
 
 
 async def refused(request: Request, error: HTTPException) -> JSONResponse:
     if error.status_code == 405:
-        allowed = ", ".join(method for method in HTTPMethod if _takes(request, method))
+        allowed = ", ".join(method for method in HTTPMethod if _allows_method(request, method))
         return problem(405, f"This route takes {allowed}.", {"allow": allowed})
     if error.status_code == 404 and error.detail == HTTPStatus.NOT_FOUND.phrase:
         return problem(404, "There is no such route; /openapi.json lists them.")
     return problem(error.status_code, error.detail, error.headers)
 
 
-def _takes(request: Request, method: str) -> bool:
-    # The router's own Allow header names only the first of the routes that share a path.
+def _allows_method(request: Request, method: str) -> bool:
+    # We test each method, because Starlette's own Allow header covers only the first route with this path.
     scope = {"type": "http", "path": request.scope["path"], "method": method, "headers": []}
     return any(route.matches(dict(scope))[0] is Match.FULL for route in request.app.routes)
 
 
 async def invalid(request: Request, error: RequestValidationError) -> JSONResponse:
-    faults = [
-        {"field": ".".join(map(str, fault["loc"][1:] or fault["loc"]))[:80], "detail": fault["msg"]}
-        for fault in error.errors()[:MAX_FAULTS]
+    errors = [
+        {"field": ".".join(map(str, item["loc"][1:] or item["loc"]))[:80], "detail": item["msg"]}
+        for item in error.errors()[:MAX_FIELD_ERRORS]
     ]
-    detail = "; ".join(f"`{fault['field']}`: {fault['detail']}" for fault in faults)
-    return problem(422, f"{detail}.", code="BAD_USER_INPUT", errors=faults)
+    detail = "; ".join(f"`{item['field']}`: {item['detail']}" for item in errors)
+    return problem(422, f"{detail}.", code="BAD_USER_INPUT", errors=errors)
 
 
 async def crashed(request: Request, error: Exception) -> JSONResponse:
-    """Starlette raises the error again once this is sent, so the server logs it."""
+    """Starlette re-raises the error after sending this response, so the server still logs it."""
     return problem(500, "Internal server error.", code="INTERNAL_SERVER_ERROR")

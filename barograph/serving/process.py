@@ -1,4 +1,8 @@
-"""What a serving process is made of: routes, background tasks, and the steps of its shutdown."""
+"""`Process`, the root ASGI app of a server process.
+
+Each role (gateway, ingest, subgraph or worker) registers its routes, background tasks, readiness checks and
+shutdown steps on it.
+"""
 
 import asyncio
 import logging
@@ -25,66 +29,67 @@ if TYPE_CHECKING:
 class Process:
     def __init__(self, resources: AsyncExitStack, tally_of_copies: Tally | None = None) -> None:
         self.tally_of_copies = tally_of_copies
-        """Shared with the other processes on this port, if there are any."""
+        """Rate-limit counters that are shared with the other worker processes on this port, if any."""
         self.resources = resources
-        """Closed once the last request has been answered."""
+        """These are closed after the last request has finished."""
         self.routes: dict[str, App] = {}
-        """The hot routes, by exact path. FastAPI serves the rest."""
+        """Plain ASGI apps for the performance-critical routes, by exact path. FastAPI serves the rest."""
         self.shortcuts: dict[str, App] = {}
-        """Twins of routes that give a request its id themselves, which spares a cache hit 2 µs."""
+        """Variants of `routes` that assign the request id themselves, which saves 2 µs on a cache hit."""
         self.sockets: dict[str, App] = {}
-        """The routes that take WebSockets."""
+        """The WebSocket routes, by exact path."""
         self.prefixes: dict[str, App] = {}
-        """Routes by how the path begins."""
+        """The routes that match by path prefix."""
         self.around_web: App | None = None
-        """Called in place of `web`, which it wraps."""
+        """Middleware that wraps the FastAPI app `web`. If set, it is called instead of `web`."""
         self.drains: list[Callable[[float], Awaitable[None]]] = []
-        """Each stops another server beside the HTTP one, within the seconds given."""
+        """Each gracefully stops another service, such as gRPC or the workers, within the given seconds."""
         self.stream_closers: list[Callable[[], None]] = []
-        """Called as shutdown begins, since a server waits for open streams."""
+        """These end open streams when shutdown begins, because the server would otherwise wait for them."""
         self.once_listening: list[Callable[[], None]] = []
         self.readiness = Readiness()
         self.tracer: Tracer | None = None
-        self._watchers: list[Callable[[App], App]] = []
-        self._start_watching()
+        self._middleware: list[Callable[[App], App]] = []
+        self._add_middleware()
 
     @cached_property
     def web(self) -> FastAPI:
         return web_app(self.readiness, has_graphql="/graphql" in self.routes)
 
-    def start(self, work: Coroutine[Any, Any, object]) -> None:
-        self.resources.push_async_callback(stop, asyncio.create_task(work))
+    def start(self, coroutine: Coroutine[Any, Any, object]) -> None:
+        """Runs a background task until the process shuts down."""
+        self.resources.push_async_callback(stop, asyncio.create_task(coroutine))
 
     def __call__(self, scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
         path = scope["path"]
         if scope["type"] != "http":
             app = self.sockets.get(path)
-        elif path in self.shortcuts and not self._watchers:
+        elif path in self.shortcuts and not self._middleware:
             return self.shortcuts[path](scope, receive, send)
-        elif not (app := self.routes.get(path)) and (prefix := self._prefix_of(path)):
+        elif not (app := self.routes.get(path)) and (prefix := self._matching_prefix(path)):
             app = self.prefixes[prefix]
         app = app or self.around_web or self.web
-        for watch in self._watchers:
-            app = watch(app)
+        for wrap in self._middleware:
+            app = wrap(app)
         return serve_identified(app, scope, receive, send)
 
-    def _prefix_of(self, path: str) -> str | None:
+    def _matching_prefix(self, path: str) -> str | None:
         return next((prefix for prefix in self.prefixes if path.startswith(prefix)), None)
 
-    def _route_of(self, scope: Scope) -> str:
-        """Once it has been served: the route's pattern, with nothing that the caller wrote."""
+    def _route_pattern(self, scope: Scope) -> str:
+        """The route pattern of a request that has been served. It never contains text from the caller."""
         path: str = scope["path"]
         if path in self.routes:
             return path
-        if prefix := self._prefix_of(path):
+        if prefix := self._matching_prefix(path):
             return f"{prefix}*"
         return getattr(scope.get("route"), "path", "(unknown)")
 
-    def _start_watching(self) -> None:
+    def _add_middleware(self) -> None:
         if logging.getLogger().isEnabledFor(logging.DEBUG):
-            self._watchers.append(partial(logged, self._route_of))
+            self._middleware.append(partial(logged, self._route_pattern))
         if os.environ.get("OTEL_EXPORTER_OTLP_ENDPOINT"):
             from barograph.serving.tracing import start_tracing, traced
 
             self.tracer = start_tracing(self.resources)
-            self._watchers.append(partial(traced, self.tracer, self._route_of))
+            self._middleware.append(partial(traced, self.tracer, self._route_pattern))

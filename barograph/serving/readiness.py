@@ -1,4 +1,7 @@
-"""Whether a process can do its job, and what it is doing without."""
+"""Runs the readiness checks behind `/readyz`.
+
+A process is unavailable while a required check fails, and degraded while an optional check fails.
+"""
 
 import asyncio
 import logging
@@ -6,89 +9,101 @@ import time
 from collections.abc import Awaitable, Callable, Iterable
 from typing import NamedTuple
 
+# A check that takes longer than this has failed.
 ANSWER_SECONDS = 2.0
-# Kubernetes waits a second for a probe unless told otherwise, and a part that is not needed must not fail it.
-SPARE_SECONDS = 0.5
-# Anyone may ask, so however often they do, a part is asked once in this time.
+# How long a probe waits for an optional check. Kubernetes waits one second by default, and a slow optional
+# check must not make the probe time out.
+OPTIONAL_WAIT_SECONDS = 0.5
+# Anyone may call `/readyz`, so each check runs at most once in this time, however many probes arrive.
 FRESH_SECONDS = 1.0
+# A check that has hung for this long is cancelled and started again.
 ABANDON_SECONDS = 10.0
-_SILENT = "it has not answered"
+_NO_RESPONSE = "it has not responded"
 
 logger = logging.getLogger(__name__)
 
 
 class Part(NamedTuple):
     name: str
-    """All that a caller is told, since an error's text may hold an address or a password."""
+    """This is all that `/readyz` reveals, because an error's text may contain an address or a password."""
     check: Callable[[], Awaitable[object]]
-    """Raises while the part does not work."""
+    """Raises if the component does not work."""
     needed: bool = False
 
 
 class Verdict(NamedTuple):
+    """The names of the failing checks: required ones in `unavailable`, and optional ones in `degraded`."""
+
     unavailable: list[str]
     degraded: list[str]
 
 
 class _Attempt(NamedTuple):
-    began: float
-    task: asyncio.Task[str | None]
-    fault_before: str | None
+    """One run of a check. Its task returns an error message, or None on success."""
 
-    def fault(self) -> str | None:
-        """While it is only slow, what the attempt before it found still holds."""
+    started_at: float
+    task: asyncio.Task[str | None]
+    previous_error: str | None
+
+    def error(self) -> str | None:
+        """The check's error, if any. Until this run ends or times out, the previous result applies."""
         if self.task.done() and not self.task.cancelled():
             return self.task.result()
-        return self.fault_before if time.monotonic() - self.began < ANSWER_SECONDS else _SILENT
+        return self.previous_error if time.monotonic() - self.started_at < ANSWER_SECONDS else _NO_RESPONSE
 
 
 class Readiness:
     def __init__(self) -> None:
         self.parts: list[Part] = []
         self.changing: list[Callable[[], Iterable[Part]]] = []
-        """For parts that come and go while the process runs."""
+        """Functions that list the checks which come and go while the process runs."""
         self.stopping = False
         self._attempts: dict[str, _Attempt] = {}
         self._failing: set[str] = set()
 
     async def verdict(self) -> Verdict:
-        parts = [*self.parts, *(part for source in self.changing for part in source())]
-        working = await asyncio.gather(*map(self._works, parts))
-        failing = [part for part, works in zip(parts, working, strict=True) if not works]
+        checks = [*self.parts, *(check for source in self.changing for check in source())]
+        results = await asyncio.gather(*map(self._passes, checks))
+        failing = [check for check, passed in zip(checks, results, strict=True) if not passed]
         return Verdict(
-            sorted(part.name for part in failing if part.needed),
-            sorted(part.name for part in failing if not part.needed),
+            sorted(check.name for check in failing if check.needed),
+            sorted(check.name for check in failing if not check.needed),
         )
 
-    async def _works(self, part: Part) -> bool:
-        attempt, seconds = self._attempt(part), ANSWER_SECONDS if part.needed else SPARE_SECONDS
-        # Waited for and not cancelled: a client would first tell its server, which may be frozen.
-        await asyncio.wait([attempt.task], timeout=max(0, attempt.began + seconds - time.monotonic()))
-        fault = attempt.fault()
-        if fault and part.name not in self._failing:
-            self._failing.add(part.name)
-            logger.warning("%s fails its check: %s", part.name, fault)
-        elif not fault and part.name in self._failing:
-            self._failing.remove(part.name)
-            logger.info("%s passes its check again", part.name)
-        return not fault
+    async def _passes(self, check: Part) -> bool:
+        attempt = self._current_attempt(check)
+        seconds = ANSWER_SECONDS if check.needed else OPTIONAL_WAIT_SECONDS
+        # The task is not cancelled on timeout. A cancelled client would first notify its server, which may be
+        # frozen.
+        await asyncio.wait([attempt.task], timeout=max(0, attempt.started_at + seconds - time.monotonic()))
+        error = attempt.error()
+        if error and check.name not in self._failing:
+            self._failing.add(check.name)
+            logger.warning("%s fails its check: %s", check.name, error)
+        elif not error and check.name in self._failing:
+            self._failing.remove(check.name)
+            logger.info("%s passes its check again", check.name)
+        return not error
 
-    def _attempt(self, part: Part) -> _Attempt:
+    def _current_attempt(self, check: Part) -> _Attempt:
+        """Returns the check's latest run, or starts a new one if that is too old."""
         now = time.monotonic()
-        before: str | None = _SILENT
-        if last := self._attempts.get(part.name):
-            if now - last.began < (FRESH_SECONDS if last.task.done() else ABANDON_SECONDS):
+        previous_error: str | None = _NO_RESPONSE
+        if last := self._attempts.get(check.name):
+            if now - last.started_at < (FRESH_SECONDS if last.task.done() else ABANDON_SECONDS):
                 return last
-            # A needed part is waited for in full, so only its own answer counts.
-            before = _SILENT if part.needed else last.fault()
+            # A probe waits the full timeout for a required check, so the previous result is never used.
+            previous_error = _NO_RESPONSE if check.needed else last.error()
             last.task.cancel()
-        attempt = self._attempts[part.name] = _Attempt(now, asyncio.create_task(_fault_of(part)), before)
+        attempt = self._attempts[check.name] = _Attempt(
+            now, asyncio.create_task(_run_check(check)), previous_error
+        )
         return attempt
 
 
-async def _fault_of(part: Part) -> str | None:
+async def _run_check(check: Part) -> str | None:
     try:
-        await part.check()
-    except Exception as error:  # Each client has errors of its own, and all mean the same here.
+        await check.check()
+    except Exception as error:  # Each client library has its own exception types.
         return str(error) or type(error).__name__
     return None

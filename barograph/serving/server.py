@@ -1,4 +1,7 @@
-"""Serves a process over HTTP, on the process's own event loop, until it is told to stop."""
+"""The main loop of a server: builds a `Process`, serves it over HTTP, and shuts it down on a signal.
+
+With `--workers`, each worker process runs this on its own event loop, and all of them share the port.
+"""
 
 import asyncio
 import gc
@@ -23,11 +26,13 @@ from core.errors import BadInputError
 from core.rates.tallies import MemoryTally
 from core.settings import Settings
 
+# A limit on open files that allows fewer connections than this causes a warning.
 FEW_CONNECTIONS = 1_000
-# At Python's own 700, the requests under way are walked again and again, though they leave no cycles.
+# The garbage collector's threshold. At Python's default of 700 it scans the requests in progress again and
+# again, although they create no reference cycles.
 OBJECTS_BETWEEN_COLLECTIONS = 30_000
-# The event loop gives up the GIL dozens of times for one reading. While a thread reads history, it waits this
-# long to get it back each time. Python's own is 0.005.
+# The event loop releases the GIL dozens of times for one reading. While another thread runs a history query,
+# the loop waits this long to get the GIL back each time. Python's default is 0.005.
 GIL_SWITCH_SECONDS = 0.0005
 
 logger = logging.getLogger(__name__)
@@ -42,16 +47,20 @@ class Address(NamedTuple):
 
     @property
     def url(self) -> str:
-        """Where this machine reaches it."""
+        """The URL at which this machine can reach the address."""
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
         return f"http://{Address(host, self.port)}"
 
 
 def free_address(host: str, port: int, option: str = "--port") -> Address:
-    """Worker processes share their port, so without this check they would also share it with another run."""
+    """Resolves the address, and raises unless the port is free.
+
+    Worker processes bind with SO_REUSEPORT, so without this check they could share the port with another
+    running server.
+    """
     try:
-        found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
-        family, *_, address = min(found, key=lambda candidate: candidate[0])
+        candidates = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        family, *_, address = min(candidates, key=lambda candidate: candidate[0])
         with socket.create_server(address[:2], family=family) as probe:
             return Address(*probe.getsockname()[:2])
     except OSError as error:
@@ -62,13 +71,16 @@ def free_address(host: str, port: int, option: str = "--port") -> Address:
 
 
 def fit_to_descriptors(settings: Settings, *, with_grpc: bool = False) -> tuple[Settings, ClientLimits]:
-    """Raises the limit on open files, and lowers the limits on connections to what it allows."""
+    """Raises the process's limit on open files, and lowers the connection limits to fit within it."""
     descriptors.raise_limit()
     connections = descriptors.http_connections(beside_grpc=with_grpc)
-    # Subscribers are never closed to make room, so they must leave some for queries and readings.
+    # Subscribers are never evicted to make room, so they may use only 80% of the connections. The rest are
+    # for queries and readings.
     subscribers = min(settings.max_connections, connections * 4 // 5)
-    is_overruled = "max_connections" in settings.model_fields_set and subscribers < settings.max_connections
-    if is_overruled or connections < FEW_CONNECTIONS:
+    is_setting_lowered = (
+        "max_connections" in settings.model_fields_set and subscribers < settings.max_connections
+    )
+    if is_setting_lowered or connections < FEW_CONNECTIONS:
         logger.warning(
             "the limit on open files allows only %d connections, %d of them subscribers; "
             "raise it with `ulimit -n`",
@@ -81,31 +93,34 @@ def fit_to_descriptors(settings: Settings, *, with_grpc: bool = False) -> tuple[
 
 def run(
     address: Address,
-    copies: int,
+    process_count: int,
     assemble: Callable[[Process, bool], Awaitable[None]],
     limits: ClientLimits,
     drain_delay: float = 0,
 ) -> None:
-    """`assemble` gives a process its roles, and is told whether it is the first of the copies."""
-    tally = MemoryTally() if copies > 1 else None
-    for_metrics = listeners(copies) if copies > 1 else []
+    """Serves until a signal stops it.
 
-    async def run_copy(number: int) -> None:
-        order = StopOrder(drain_delay)
+    `assemble` adds the roles to each worker process. Its second argument is true in the first process.
+    """
+    rate_counters = MemoryTally() if process_count > 1 else None
+    metrics_sockets = listeners(process_count) if process_count > 1 else []
+
+    async def run_process(index: int) -> None:
+        shutdown = StopOrder(drain_delay)
         async with AsyncExitStack() as resources:
-            process = Process(resources, tally)
-            if number == 0:
+            process = Process(resources, rate_counters)
+            if index == 0:
                 process.once_listening.append(lambda: _announce(process, address))
-            await assemble(process, number == 0)
-            if for_metrics:
-                await share_metrics(process, for_metrics, number)
-            # What start-up made lives on, so later collections need not walk it.
+            await assemble(process, index == 0)
+            if metrics_sockets:
+                await share_metrics(process, metrics_sockets, index)
+            # Objects created during start-up live forever, so later garbage collections can skip them.
             gc.freeze()
             gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
             sys.setswitchinterval(GIL_SWITCH_SECONDS)
-            await _serve(process, address, limits, order, shares_port=copies > 1)
+            await _serve(process, address, limits, shutdown, shares_port=process_count > 1)
 
-    run_copies(copies, lambda number: uvloop.run(run_copy(number)), drain_delay)
+    run_copies(process_count, lambda index: uvloop.run(run_process(index)), drain_delay)
 
 
 def _announce(process: Process, address: Address) -> None:
@@ -115,16 +130,16 @@ def _announce(process: Process, address: Address) -> None:
 
 
 async def _serve(
-    process: Process, address: Address, limits: ClientLimits, order: StopOrder, *, shares_port: bool
+    process: Process, address: Address, limits: ClientLimits, shutdown: StopOrder, *, shares_port: bool
 ) -> None:
     async with listening(process, *address, limits, shared=shares_port) as listener:
         metrics_of(process).registry.register(listener)
-        if not order.given.is_set():
-            for step in process.once_listening:
-                step()
-        await order.given.wait()
+        if not shutdown.given.is_set():
+            for callback in process.once_listening:
+                callback()
+        await shutdown.given.wait()
         process.readiness.stopping = True
-        await order.due.wait()
+        await shutdown.due.wait()
         for close in process.stream_closers:
             close()
         draining = asyncio.gather(*(drain(DRAIN_SECONDS) for drain in process.drains))
@@ -132,5 +147,5 @@ async def _serve(
             async with asyncio.timeout(DRAIN_SECONDS):
                 await listener.drain()
         except TimeoutError:
-            logger.warning("requests that were still under way after %d s are cut off", DRAIN_SECONDS)
+            logger.warning("requests that were still in progress after %d s are cut off", DRAIN_SECONDS)
     await draining

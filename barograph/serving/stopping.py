@@ -8,40 +8,46 @@ import signal
 import threading
 
 DRAIN_SECONDS = 10
-"""For the requests and batches under way, once the port has closed."""
+"""How long the requests and batches in progress may take to finish after the port has closed."""
 EXIT_SECONDS = 20
-"""From the port's closing to the exit, whatever is left undone."""
+"""How long after the port has closed the process exits, even if it has not finished shutting down."""
 
 logger = logging.getLogger(__name__)
 
 
 class StopOrder:
-    """SIGTERM leaves a load balancer `delay` seconds to notice. Ctrl-C and a lost supervisor do not."""
+    """Listens for the signals that stop the process.
+
+    `requested` is set at once, and `due` is set when the port should close. After SIGTERM that is `delay`
+    seconds later, so that a load balancer can notice. After Ctrl-C or the supervisor's death there is no
+    delay.
+    """
 
     def __init__(self, delay: float) -> None:
         self.given = asyncio.Event()
         self.due = asyncio.Event()
         self._loop = asyncio.get_running_loop()
-        self._loop.add_signal_handler(signal.SIGTERM, self.give, delay)
-        self._loop.add_signal_handler(signal.SIGINT, self.give)
+        self._loop.add_signal_handler(signal.SIGTERM, self.request, delay)
+        self._loop.add_signal_handler(signal.SIGINT, self.request)
         if supervisor := multiprocessing.parent_process():
-            self._loop.add_reader(supervisor.sentinel, self._orphaned, supervisor.sentinel)
+            self._loop.add_reader(supervisor.sentinel, self._on_supervisor_exit, supervisor.sentinel)
 
-    def give(self, delay: float = 0) -> None:
-        """The earliest deadline holds, so a signal that comes twice changes nothing."""
+    def request(self, delay: float = 0) -> None:
+        """The earliest deadline applies, so a repeated signal changes nothing."""
         self.given.set()
         self._loop.call_later(delay, self.due.set)
-        # A thread, since closing a connection to a frozen server can hold up even the loop's own end.
+        # The deadline runs in a thread, because closing a connection to a frozen server can block even the
+        # event loop's shutdown.
         deadline = threading.Timer(delay + EXIT_SECONDS, _exit_now)
         deadline.daemon = True
         deadline.start()
 
-    def _orphaned(self, sentinel: int) -> None:
+    def _on_supervisor_exit(self, sentinel: int) -> None:
         self._loop.remove_reader(sentinel)
-        self.give()
+        self.request()
 
 
 def _exit_now() -> None:
-    """Whatever was acknowledged is durable already, so this is no failure."""
+    """Exits with status 0, because everything that was acknowledged is already durable."""
     logger.warning("still closing after %d s, so exiting now; a server may be frozen", EXIT_SECONDS)
     os._exit(0)

@@ -14,70 +14,77 @@ from barograph.logs import say_failure
 from barograph.serving.stopping import EXIT_SECONDS
 from core.errors import BarographError
 
-# A copy that fails sooner than this would only fail again.
+# A worker process that fails sooner than this after starting is not restarted, as it would only fail again.
 STARTUP_SECONDS = 10
-# Past a copy's own deadline, only one that is itself frozen is left.
+# A worker process that outlives its own exit deadline must be frozen, so it is killed.
 KILL_AFTER_SECONDS = EXIT_SECONDS + 2
 
 logger = logging.getLogger(__name__)
 
 
 def run_copies(count: int, run: Callable[[int], None], drain_delay: float) -> None:
-    """Calls `run` with each number from 0, and again if that copy dies. Call it before any loop or thread."""
+    """Calls `run(index)` in each of `count` forked processes, and restarts any process that dies.
+
+    A single process is run without forking. Call this before any event loop or thread has started.
+    """
     if count == 1:
         return run(0)
-    copies: dict[int, tuple[BaseProcess, float]] = {}
-    heard: int = signal.SIGINT
+    children: dict[int, tuple[BaseProcess, float]] = {}
+    stop_signal: int = signal.SIGINT
 
-    def leave(number: int, _: object) -> None:
-        nonlocal heard
-        heard = number
+    def on_signal(signal_number: int, _: object) -> None:
+        nonlocal stop_signal
+        stop_signal = signal_number
         sys.exit(0)
 
-    for stopping in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stopping, leave)
+    for handled_signal in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(handled_signal, on_signal)
     try:
-        for number in range(count):
-            copies[number] = _start(run, number)
+        for index in range(count):
+            children[index] = _start_child(run, index)
         while True:
-            wait([copy.sentinel for copy, _ in copies.values()])
-            for number, (copy, started_at) in copies.items():
-                if copy.exitcode is None:
+            wait([child.sentinel for child, _ in children.values()])
+            for index, (child, started_at) in children.items():
+                if child.exitcode is None:
                     continue
-                if copy.exitcode > 0 and time.monotonic() - started_at < STARTUP_SECONDS:
-                    sys.exit(copy.exitcode)
-                logger.error("process %d ended with status %d and will start again", number, copy.exitcode)
-                copies[number] = _start(run, number)
+                if child.exitcode > 0 and time.monotonic() - started_at < STARTUP_SECONDS:
+                    sys.exit(child.exitcode)
+                logger.error("process %d ended with status %d and will start again", index, child.exitcode)
+                children[index] = _start_child(run, index)
     finally:
-        _stop([copy for copy, _ in copies.values()], heard, drain_delay + KILL_AFTER_SECONDS)
+        _stop_children(
+            [child for child, _ in children.values()], stop_signal, drain_delay + KILL_AFTER_SECONDS
+        )
 
 
-def _stop(copies: Sequence[BaseProcess], heard: int, seconds: float) -> None:
-    def pass_on(number: int, _: object = None) -> None:
-        for copy in copies:
-            if copy.pid and copy.is_alive():
-                os.kill(copy.pid, number)
+def _stop_children(children: Sequence[BaseProcess], stop_signal: int, seconds: float) -> None:
+    """Forwards the signal to the worker processes, and kills those that are still alive after `seconds`."""
+
+    def forward_signal(signal_number: int, _: object = None) -> None:
+        for child in children:
+            if child.pid and child.is_alive():
+                os.kill(child.pid, signal_number)
 
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    signal.signal(signal.SIGINT, pass_on)
-    pass_on(heard)
+    signal.signal(signal.SIGINT, forward_signal)
+    forward_signal(stop_signal)
     deadline = time.monotonic() + seconds
-    for copy in copies:
-        copy.join(max(0, deadline - time.monotonic()))
-    pass_on(signal.SIGKILL)
+    for child in children:
+        child.join(max(0, deadline - time.monotonic()))
+    forward_signal(signal.SIGKILL)
 
 
-def _start(run: Callable[[int], None], number: int) -> tuple[BaseProcess, float]:
-    def explain_failure() -> None:
+def _start_child(run: Callable[[int], None], index: int) -> tuple[BaseProcess, float]:
+    def run_and_report_errors() -> None:
         try:
-            run(number)
+            run(index)
         except (BarographError, OSError) as error:
             say_failure(str(error))
             sys.exit(1)
-        except Exception:  # multiprocessing would print it past the log, secrets and all.
+        except Exception:  # multiprocessing would print the traceback without redacting secrets.
             logger.exception("the process failed")
             sys.exit(1)
 
-    copy = multiprocessing.get_context("fork").Process(target=explain_failure)
-    copy.start()
-    return copy, time.monotonic()
+    child = multiprocessing.get_context("fork").Process(target=run_and_report_errors)
+    child.start()
+    return child, time.monotonic()

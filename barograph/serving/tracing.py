@@ -1,4 +1,7 @@
-"""Sends a process's spans to an OpenTelemetry collector. It is imported only if one is set."""
+"""Records a span for each HTTP request, and exports the process's spans to an OpenTelemetry collector.
+
+This module is imported only if OTEL_EXPORTER_OTLP_ENDPOINT is set.
+"""
 
 import asyncio
 import os
@@ -20,17 +23,21 @@ from core.errors import BadInputError
 from core.spans import recorded
 
 FLUSH_SECONDS = 3
-_UNTRACED = ("/healthz", "/readyz", "/metrics")
+_UNTRACED_PATHS = ("/healthz", "/readyz", "/metrics")
 _extract = TraceContextTextMapPropagator().extract
 
 
 def start_tracing(resources: AsyncExitStack) -> Tracer:
-    """The provider is not made the global one, or FastAPI and Elasticsearch would record URLs in it."""
+    """Returns a tracer whose spans are flushed when `resources` closes.
+
+    The provider is not registered globally, because FastAPI and the Elasticsearch client would then record
+    URLs, which may hold secrets.
+    """
     _check_settings()
-    ours = Resource.create({"service.name": "barograph", "service.version": version("barograph")})
+    default_resource = Resource.create({"service.name": "barograph", "service.version": version("barograph")})
     try:
         provider = TracerProvider(
-            resource=ours.merge(OTELResourceDetector().detect()), shutdown_on_exit=False
+            resource=default_resource.merge(OTELResourceDetector().detect()), shutdown_on_exit=False
         )
         provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
     except ValueError as error:
@@ -43,33 +50,37 @@ def _check_settings() -> None:
     if not os.environ["OTEL_EXPORTER_OTLP_ENDPOINT"].startswith(("http://", "https://")):
         raise BadInputError("OTEL_EXPORTER_OTLP_ENDPOINT: write it as a URL, like http://collector:4318")
     if (os.environ.get("OTEL_EXPORTER_OTLP_PROTOCOL") or "http/protobuf") != "http/protobuf":
-        raise BadInputError("OTEL_EXPORTER_OTLP_PROTOCOL: only http/protobuf is spoken, usually on port 4318")
+        raise BadInputError(
+            "OTEL_EXPORTER_OTLP_PROTOCOL: only http/protobuf is supported, usually on port 4318"
+        )
 
 
 async def _flush(provider: TracerProvider) -> None:
-    # The SDK would wait half a minute for a collector that is silent.
+    # The flush runs in a daemon thread, because the SDK would wait 30 seconds for an unresponsive collector.
     flushing = threading.Thread(target=provider.shutdown, daemon=True)
     flushing.start()
     await asyncio.to_thread(flushing.join, FLUSH_SECONDS)
 
 
-def traced(tracer: Tracer, route_of: Callable[[Scope], str], app: App) -> App:
+def traced(tracer: Tracer, route_pattern: Callable[[Scope], str], app: App) -> App:
+    """ASGI middleware that records a server span for each HTTP request, except probes and metric scrapes."""
+
     async def serve(scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or scope["path"] in _UNTRACED:
+        if scope["type"] != "http" or scope["path"] in _UNTRACED_PATHS:
             return await app(scope, receive, send)
-        exchange = Exchange(scope, send)
-        given = {name: header(scope, name.encode()) or "" for name in ("traceparent", "tracestate")}
-        attributes = {"http.request.method": exchange.method}
-        with recorded(tracer, exchange.method, SpanKind.SERVER, attributes, _extract(given)) as span:
+        recorder = Exchange(scope, send)
+        trace_headers = {name: header(scope, name.encode()) or "" for name in ("traceparent", "tracestate")}
+        attributes = {"http.request.method": recorder.method}
+        with recorded(tracer, recorder.method, SpanKind.SERVER, attributes, _extract(trace_headers)) as span:
             try:
-                return await app(scope, receive, exchange.send)
+                return await app(scope, receive, recorder.send)
             finally:
-                route = route_of(scope)
-                span.update_name(f"{exchange.method} {route}")
+                route = route_pattern(scope)
+                span.update_name(f"{recorder.method} {route}")
                 span.set_attribute("http.route", route)
-                if exchange.status:
-                    span.set_attribute("http.response.status_code", exchange.status)
-                if exchange.status >= 500:
+                if recorder.status:
+                    span.set_attribute("http.response.status_code", recorder.status)
+                if recorder.status >= 500:
                     span.set_status(StatusCode.ERROR)
 
     return serve

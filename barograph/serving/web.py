@@ -1,4 +1,4 @@
-"""The routes that FastAPI serves in every process."""
+"""Builds the FastAPI app that every process has, with `/healthz`, `/readyz` and `/openapi.json`."""
 
 from importlib.metadata import version
 from typing import Any
@@ -11,27 +11,29 @@ from starlette.exceptions import HTTPException
 from barograph.serving import problems
 from barograph.serving.readiness import Readiness
 
-_RETRY = {"retry-after": "2"}
+_RETRY_HEADER = {"retry-after": "2"}
 
 
-class _Web(FastAPI):
+class _WebApp(FastAPI):
     def openapi(self) -> dict[str, Any]:
         if self.openapi_schema is None:
             document = super().openapi()
             document.setdefault("components", {}).setdefault("schemas", {})["Problem"] = problems.SCHEMA
-            for describe in self.state.describers:
-                describe(document)
+            for hook in self.state.describers:
+                hook(document)
         return super().openapi()
 
 
 def web_app(readiness: Readiness, has_graphql: bool) -> FastAPI:
-    """Each function in the app's `state.describers` adds to /openapi.json, when that is first asked for."""
-    app = _Web(
+    """Roles may append functions to the app's `state.openapi_hooks`, to extend /openapi.json when it is
+    built.
+    """
+    app = _WebApp(
         title="Barograph",
         version=version("barograph"),
         docs_url=None,
         redoc_url=None,
-        # Behind a proxy that ends TLS, such a redirect would send the caller's token to http://.
+        # Behind a proxy that terminates TLS, such a redirect would send the caller's token to an http:// URL.
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
         exception_handlers={
@@ -46,22 +48,24 @@ def web_app(readiness: Readiness, has_graphql: bool) -> FastAPI:
     async def healthz() -> dict[str, str]:
         return {"status": "alive"}
 
-    not_ready = problems.described({503: "It is stopping, or a part that it needs is unavailable."})
+    not_ready = problems.described(
+        {503: "The process is stopping, or a component that it needs is unavailable."}
+    )
 
     @app.get(
         "/readyz",
         summary="The process can do its work",
-        response_description="`degraded` lists any parts that it is doing without.",
+        response_description="`degraded` lists any optional components that are unavailable.",
         response_model=dict[str, str | list[str]],
         responses=not_ready,
     )
     async def readyz() -> JSONResponse:
         if readiness.stopping:
-            return problems.problem(503, "Not ready: the process is stopping.", _RETRY)
+            return problems.problem(503, "Not ready: the process is stopping.", _RETRY_HEADER)
         unavailable, degraded = await readiness.verdict()
         if unavailable:
             detail = f"Not ready: it cannot work without {', '.join(unavailable)}."
-            return problems.problem(503, detail, _RETRY, unavailable=unavailable, degraded=degraded)
+            return problems.problem(503, detail, _RETRY_HEADER, unavailable=unavailable, degraded=degraded)
         return JSONResponse({"status": "degraded", "degraded": degraded} if degraded else {"status": "ready"})
 
     if has_graphql:

@@ -1,1 +1,1 @@
-"""Gives a process its roles. `assembling.py` is where that begins."""
+"""Adds roles (gateway, ingest, subgraphs and workers) to a server process. Start reading at `assembly.py`."""

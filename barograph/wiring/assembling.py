@@ -1,4 +1,7 @@
-"""Adds each role to a process. A role's libraries are imported only where it runs."""
+"""Adds the chosen roles to a server process: the gateway, the ingest endpoints, subgraphs and workers.
+
+Each role is imported inside the function that adds it, so a process loads only the libraries that it needs.
+"""
 
 import logging
 from functools import partial
@@ -24,7 +27,8 @@ if TYPE_CHECKING:
     from subgraphs.hosting.local import LocalSubgraph
 
 PREPARE_SECONDS = 10
-# Five years of hours take seconds to read, and a timeout would open the breaker for everyone.
+# Subgraphs that need a longer timeout, in seconds. Reading five years of hourly history takes seconds, and a
+# timeout would open the circuit breaker for every caller.
 LONGER_TIMEOUTS = {"history": 20}
 
 logger = logging.getLogger(__name__)
@@ -43,7 +47,7 @@ async def add_roles(
         if roles.gateway:
             _add_gateway(process, connections, rates)
         if roles.ingest:
-            await _add_doors(process, connections, rates, grpc_address)
+            await _add_ingest(process, connections, rates, grpc_address)
     for name in roles.subgraphs:
         _add_subgraph(process, connections, name)
     if roles.workers:
@@ -62,13 +66,13 @@ def _add_gateway(process: Process, connections: Connections, rates: RateLimits) 
 
     settings = connections.settings
     token = TokenSigner(internal_secret(settings)).token
-    own = {
+    own_subgraphs = {
         name: OwnSubgraph(partial(_local_subgraph, connections, name), token, LONGER_TIMEOUTS.get(name, 0))
         for name in SUBGRAPHS
     }
     supergraph = settings.supergraph or SUPERGRAPH_FILE
     traffic = add_traffic(process, connections.log)
-    service = add_gateway(process, settings, supergraph, rates, own, connections, CATALOG, traffic)
+    service = add_gateway(process, settings, supergraph, rates, own_subgraphs, connections, CATALOG, traffic)
     add_auth_routes(process, connections, service)
     add_rest(process, service)
     add_console(process, settings)
@@ -86,6 +90,7 @@ def _local_subgraph(connections: Connections, name: str) -> "LocalSubgraph":
 
 
 def _add_subgraph(process: Process, connections: Connections, name: str) -> None:
+    """Serves a subgraph over HTTP, for gateways in other processes."""
     from subgraphs.hosting.app import SubgraphApp
 
     app = SubgraphApp(_local_subgraph(connections, name), internal_secret(connections.settings))
@@ -93,7 +98,7 @@ def _add_subgraph(process: Process, connections: Connections, name: str) -> None
     process.stream_closers.append(app.close)
 
 
-async def _add_doors(
+async def _add_ingest(
     process: Process, connections: Connections, rates: RateLimits, grpc_address: str | None
 ) -> None:
     from barograph.metrics.ingest import IngestMetrics
@@ -105,36 +110,39 @@ async def _add_doors(
     intake = Intake(connections, rates)
     metrics_of(process).registry.register(IngestMetrics(intake))
     process.start(keep_running("following retired keys", intake.keys.follow_retirements))
-    process.start(keep_running("the doors' heartbeat", partial(heartbeat.beat, connections.database)))
+    process.start(keep_running("the ingest heartbeat", partial(heartbeat.beat, connections.database)))
     process.routes[telemetry.PATH] = telemetry.TelemetryDoor(intake)
-    doors = consoles.ConsoleDoors(intake)
-    process.prefixes[consoles.WUNDERGROUND_PREFIX] = doors.wunderground
-    process.prefixes[consoles.ECOWITT_PREFIX] = doors.ecowitt
+    console_endpoints = consoles.ConsoleDoors(intake)
+    process.prefixes[consoles.WUNDERGROUND_PREFIX] = console_endpoints.wunderground
+    process.prefixes[consoles.ECOWITT_PREFIX] = console_endpoints.ecowitt
     try:
         await within(PREPARE_SECONDS, "the event log", connections.log.prepare([READINGS]))
     except UnavailableError as error:
-        logger.warning("readings will be refused until this is mended: %s", error)
+        logger.warning("readings will be rejected until this is fixed: %s", error)
     if grpc_address:
         from ingest.doors.grpc import GrpcDoor
 
-        door = GrpcDoor(intake)
-        await door.open(grpc_address)
-        process.drains.append(door.close)
-        process.resources.push_async_callback(door.close, 0)
+        grpc_endpoint = GrpcDoor(intake)
+        await grpc_endpoint.open(grpc_address)
+        process.drains.append(grpc_endpoint.close)
+        process.resources.push_async_callback(grpc_endpoint.close, 0)
 
 
 def _add_workers(process: Process, connections: Connections, roles: Roles) -> None:
     from workers.runner import Runner
 
     runner = Runner(connections.database, connections.log)
-    parts = {name: import_module(WORKERS[name]).parts(connections) for name in roles.workers}
-    every_part = [part for own in parts.values() for part in own]
-    process.start(runner.run(every_part))
+    tasks_by_worker = {name: import_module(WORKERS[name]).parts(connections) for name in roles.workers}
+    all_tasks = [task for worker_tasks in tasks_by_worker.values() for task in worker_tasks]
+    process.start(runner.run(all_tasks))
     process.drains.append(runner.drain)
-    takes_requests = roles.gateway or roles.ingest or bool(roles.subgraphs)
-    for name, own in parts.items():
-        process.readiness.parts.append(Part(f"worker:{name}", partial(runner.check, own), not takes_requests))
-    if takes_requests:
-        are_lacking = partial(runner.lacks_partitions, every_part)
-        process.readiness.parts.append(partitions_check(connections.settings, are_lacking))
+    serves_requests = roles.gateway or roles.ingest or bool(roles.subgraphs)
+    # A failing worker makes the process unavailable only if the process has no role that serves requests.
+    for name, worker_tasks in tasks_by_worker.items():
+        process.readiness.parts.append(
+            Part(f"worker:{name}", partial(runner.check, worker_tasks), not serves_requests)
+        )
+    if serves_requests:
+        lacks_partitions = partial(runner.lacks_partitions, all_tasks)
+        process.readiness.parts.append(partitions_check(connections.settings, lacks_partitions))
     note_workers(metrics_of(process).registry, roles.workers)

@@ -16,25 +16,26 @@ if TYPE_CHECKING:
 
 
 def authenticator(process: Process, settings: Settings, connections: "Connections | None") -> Authenticator:
-    """Without connections, it knows only the outside issuer's tokens."""
-    own = issuer = None
+    """Builds the token verifier. Without a database, it accepts only tokens from the external OIDC issuer."""
+    own_tokens = issuer = None
     if connections:
         from barograph.tokens import keyring
 
-        own = OwnTokens(partial(keyring, connections), settings.oidc_operators)
-        process.start(own.follow())
+        own_tokens = OwnTokens(partial(keyring, connections), settings.oidc_operators)
+        process.start(own_tokens.follow())
     if settings.oidc_issuer:
         issuer = Issuer(settings.oidc_issuer, settings)
         process.start(issuer.follow())
-    return Authenticator(own, issuer)
+    return Authenticator(own_tokens, issuer)
 
 
 def add_auth_routes(process: Process, connections: "Connections", service: "Service") -> None:
+    """Adds the OAuth token route for partners, and the browser's sign-in and sign-out routes."""
     from barograph.tokens import keyring
 
     settings = connections.settings
-    own = OwnTokens(partial(keyring, connections))
-    process.routes["/oauth/token"] = TokenRoute(own, service, settings.partner_token_seconds)
+    own_tokens = OwnTokens(partial(keyring, connections))
+    process.routes["/oauth/token"] = TokenRoute(own_tokens, service, settings.partner_token_seconds)
     process.routes["/auth/logout"] = browser.route("POST", partial(browser.logout, settings))
     login = callback = browser.route("GET", browser.not_set_up)
     if settings.oidc_issuer and settings.oidc_client_id:
@@ -44,7 +45,7 @@ def add_auth_routes(process: Process, connections: "Connections", service: "Serv
         issuer, redirect_uri = Issuer(settings.oidc_issuer, settings), f"{settings.public_url}/auth/callback"
         flow = CodeFlow(issuer, settings.oidc_client_id, redirect_uri, settings)
         process.start(flow.follow())
-        sign_in = SignIn(flow, own, service, settings)
+        sign_in = SignIn(flow, own_tokens, service, settings)
         login, callback = browser.route("GET", sign_in.login), browser.route("GET", sign_in.callback)
     process.routes["/auth/login"] = login
     process.routes["/auth/callback"] = callback

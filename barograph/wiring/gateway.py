@@ -46,25 +46,39 @@ def add_gateway(
     catalog: Catalog | None = None,
     traffic: Traffic | None = None,
 ) -> Service:
+    """Serves `/graphql`, and returns the service that executes operations.
+
+    `own` holds Barograph's built-in subgraphs. It is empty, and `connections` is None, for `barograph
+    gateway`.
+    """
     directory, limits = Directory(settings, own), Limits.of(settings)
     process.resources.push_async_callback(directory.close)
-    cache, measures, traces = _cache(process, settings, connections), Measures(), _traces(process)
+    cache, measures, traces = _build_cache(process, settings, connections), Measures(), _build_traces(process)
 
-    def around(subgraphs: Mapping[str, Subgraph]) -> dict[str, Subgraph]:
+    def wrap_subgraphs(subgraphs: Mapping[str, Subgraph]) -> dict[str, Subgraph]:
+        """Wraps each subgraph client with tracing, then metrics, and outermost the cache."""
         measured = measures.around(traces.around(subgraphs) if traces else subgraphs)
         return cache.around(measured) if cache else measured
 
-    live = LiveSupergraph(supergraph, directory, limits, around)
+    live = LiveSupergraph(supergraph, directory, limits, wrap_subgraphs)
     process.start(live.follow())
     check_subgraphs(process.readiness, lambda: directory.urls, own)
-    admission = Admission(rates, _credentials(process, settings, connections), settings.forward_headers)
+    admission = Admission(rates, _build_credentials(process, settings, connections), settings.forward_headers)
     catalog = catalog or Catalog()
-    named = {name: Traits(latest_only=True) for name in settings.latest_only_fields}
-    catalog = replace(catalog, fields={**named, **catalog.fields})
-    texts = documents(process, settings, connections)
+    configured_fields = {name: Traits(latest_only=True) for name in settings.latest_only_fields}
+    catalog = replace(catalog, fields={**configured_fields, **catalog.fields})
+    persisted_documents = documents(process, settings, connections)
     traced = traces.execute if traces else None
     service = Service(
-        lambda: live.engine, admission, texts, settings, catalog, traffic, cache, measures, traced
+        lambda: live.engine,
+        admission,
+        persisted_documents,
+        settings,
+        catalog,
+        traffic,
+        cache,
+        measures,
+        traced,
     )
     app = GraphQLApp(
         service,
@@ -83,7 +97,12 @@ def add_gateway(
     return service
 
 
-def _cache(process: Process, settings: Settings, connections: "Connections | None") -> Cache | None:
+def _build_cache(process: Process, settings: Settings, connections: "Connections | None") -> Cache | None:
+    """Builds the response cache, or returns None if it is disabled.
+
+    Without a database nothing invalidates its entries, so it is then off unless the settings enable it
+    explicitly.
+    """
     if settings.response_cache == "off" or not (connections or "response_cache" in settings.model_fields_set):
         return None
     cache = Cache(settings.response_cache_bytes, hears_changes=connections is not None)
@@ -94,7 +113,7 @@ def _cache(process: Process, settings: Settings, connections: "Connections | Non
     return cache
 
 
-def _traces(process: Process) -> "GatewayTraces | None":
+def _build_traces(process: Process) -> "GatewayTraces | None":
     if process.tracer is None:
         return None
     from gateway.tracing import GatewayTraces
@@ -103,12 +122,15 @@ def _traces(process: Process) -> "GatewayTraces | None":
 
 
 def _guard_forwarded_cookies(settings: Settings, scope: Scope) -> None:
-    """CORS does not cover WebSockets, and a subgraph cannot see which site opened one."""
+    """Rejects a cross-site WebSocket whose cookies would be forwarded to the subgraphs.
+
+    CORS does not apply to WebSockets, and a subgraph cannot see which site opened one.
+    """
     if "cookie" in settings.forward_headers and header(scope, b"cookie"):
         refuse_other_sites(scope, settings)
 
 
-def _credentials(
+def _build_credentials(
     process: Process, settings: Settings, connections: "Connections | None"
 ) -> Credentials | None:
     tokens = authenticator(process, settings, connections)

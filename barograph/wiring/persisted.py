@@ -13,10 +13,13 @@ from gateway.persisted.registered import RegisteredOperations
 if TYPE_CHECKING:
     from core.connections import Connections
 
-REFRESH_SECONDS = 1.0
+OPERATIONS_REFRESH_SECONDS = 1.0
 
 
 def documents(process: Process, settings: Settings, connections: "Connections | None") -> Documents:
+    """Builds the store of persisted queries. With a database, it also polls for partners' registered
+    operations.
+    """
     if connections is None:
         return Documents(settings)
     from stores import persisted
@@ -25,10 +28,10 @@ def documents(process: Process, settings: Settings, connections: "Connections | 
     registered = RegisteredOperations(
         lambda: read(persisted.revisions), lambda partner: read(persisted.texts_of, partner)
     )
-    process.start(keep_running("following partners' operations", partial(_refresh, registered)))
+    process.start(keep_running("following partners' operations", partial(_refresh_operations, registered)))
     return Documents(settings, registered)
 
 
-async def _refresh(registered: RegisteredOperations) -> None:
+async def _refresh_operations(registered: RegisteredOperations) -> None:
     await registered.refresh()
-    await asyncio.sleep(REFRESH_SECONDS)
+    await asyncio.sleep(OPERATIONS_REFRESH_SECONDS)

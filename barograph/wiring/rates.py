@@ -1,4 +1,8 @@
-"""Gives a process its rate limits, shared as widely as the installation allows."""
+"""Builds a process's rate limits.
+
+The counters are shared through Redis if it is configured. Otherwise they are shared only among the worker
+processes on the same port.
+"""
 
 from barograph.serving.process import Process
 from core.rates.limits import RateLimits
@@ -9,12 +13,14 @@ from core.tasks import keep_running
 
 
 def rate_limits(process: Process, settings: Settings) -> RateLimits:
-    tally: Tally | None = process.tally_of_copies
+    counters: Tally | None = process.tally_of_copies
     if settings.redis_url:
-        tally = redis = RedisTally(settings.redis_url, settings.namespace, settings.rate_limit_redis_timeout)
+        counters = redis = RedisTally(
+            settings.redis_url, settings.namespace, settings.rate_limit_redis_timeout
+        )
         process.resources.push_async_callback(redis.close)
-    if tally is None:
+    if counters is None:
         return RateLimits(settings)
-    sharing = Sharing(tally)
+    sharing = Sharing(counters)
     process.start(keep_running("sharing rate limits", sharing.run))
     return RateLimits(settings, sharing)

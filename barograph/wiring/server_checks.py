@@ -1,4 +1,7 @@
-"""Tells `/readyz` what to check, and which of that a process's roles cannot do without."""
+"""Builds the readiness checks for `/readyz`, and decides which of them a process's roles require.
+
+A failing required check makes the process unavailable. A failing optional check only marks it as degraded.
+"""
 
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -18,58 +21,68 @@ from core.errors import UnavailableError
 from core.settings import Settings
 from core.tasks import within
 
-# Less than a probe waits, so that a silent server fails its own check and not these as well.
-GLANCE_SECONDS = 0.4
-# Past this, workers that still lack their partitions no longer keep the process's other roles from serving.
+# How long a check waits for the health snapshot or the disk's state. It is shorter than a probe's own wait,
+# so that an unresponsive server fails only its own check and not these as well.
+SNAPSHOT_WAIT_SECONDS = 0.4
+# After this time, workers that still have no Kafka partitions no longer keep the process unready.
 JOIN_SECONDS = 30.0
 PING_SECONDS = 1.5
 
 
 def server_checks(connections: Connections, roles: Roles) -> Iterator[Part]:
-    """Of roles that share a process, queries decide before the doors, and the doors before the workers."""
+    """Yields a check for each server that the process uses.
+
+    If a process has several roles, the needs of queries decide which servers are required. Next come those of
+    ingest, and last those of the workers.
+    """
     settings = connections.settings
-    answers_queries = roles.gateway or bool(roles.subgraphs)
-    # A door knows the keys that it has verified, so it takes readings for as long as Kafka does.
-    needs_sql = answers_queries or not roles.ingest or not settings.kafka
+    serves_queries = roles.gateway or bool(roles.subgraphs)
+    # The ingest role caches the station keys that it has verified, so with Kafka it accepts readings even
+    # while SQL is down.
+    needs_sql = serves_queries or not roles.ingest or not settings.kafka
     sql = "postgres" if settings.database_url else "sqlite"
     yield Part(sql, partial(connections.database.read, _ping_sql), needs_sql)
     if settings.kafka:
-        yield Part("kafka", partial(_ping_kafka, settings), needed=not answers_queries)
-    runs_stores = roles.subgraphs or roles.workers or (roles.gateway and not settings.subgraph_url)
-    if runs_stores and settings.elasticsearch_url:
+        yield Part("kafka", partial(_ping_kafka, settings), needed=not serves_queries)
+    uses_search = roles.subgraphs or roles.workers or (roles.gateway and not settings.subgraph_url)
+    if uses_search and settings.elasticsearch_url:
         yield Part("elasticsearch", partial(ping_elasticsearch, connections))
     if (redis := connections.redis) is not None:
         yield Part("redis", partial(redis.execute_command, "PING"))
 
 
 def data_checks(health: LatestHealth, roles: Roles, resources: AsyncExitStack) -> Iterator[Part]:
-    """The database's disk, and what `status` says of a reading's way through the whole installation."""
+    """Yields checks of the database's disk, and of the flow of readings through the whole installation."""
     settings = health.connections.settings
     disk = Latest(partial(database_disk, settings, health.connections.database), FRESH_SECONDS / 2)
     resources.push_async_callback(disk.close)
 
     async def check_disk() -> None:
-        if found := await disk.known(GLANCE_SECONDS):
-            _raise_faults([findings.disk(found)])
+        if snapshot := await disk.known(SNAPSHOT_WAIT_SECONDS):
+            _raise_on_faults([findings.disk(snapshot)])
 
-    async def check(judge: Callable[[Health], Iterable[Finding]]) -> None:
-        if found := await health.known(GLANCE_SECONDS):
-            _raise_faults(judge(found))
+    async def check(evaluate: Callable[[Health], Iterable[Finding]]) -> None:
+        if snapshot := await health.known(SNAPSHOT_WAIT_SECONDS):
+            _raise_on_faults(evaluate(snapshot))
 
-    # Queries are still answered from a full disk, and readings that go to Kafka are still accepted.
-    only_works = not (roles.gateway or roles.ingest or roles.subgraphs)
-    yield Part("disk", check_disk, needed=only_works or (roles.ingest and not settings.kafka))
-    for judge in (findings.readings, findings.outbox, findings.offsets):
-        yield Part(judge.__name__, partial(check, judge))
+    # With a full disk, queries still work, and readings are still accepted if they go to Kafka.
+    has_only_workers = not (roles.gateway or roles.ingest or roles.subgraphs)
+    yield Part("disk", check_disk, needed=has_only_workers or (roles.ingest and not settings.kafka))
+    for name, evaluate in (
+        ("readings", findings.readings),
+        ("outbox", findings.outbox),
+        ("offsets", findings.offsets),
+    ):
+        yield Part(name, partial(check, evaluate))
 
 
-def partitions_check(settings: Settings, are_lacking: Callable[[], bool]) -> Part:
+def partitions_check(settings: Settings, lacks_partitions: Callable[[], bool]) -> Part:
     """Keeps a starting process unready until its workers have their partitions, unless Kafka is down."""
     deadline = time.monotonic() + JOIN_SECONDS
 
     async def check() -> None:
         nonlocal deadline
-        if time.monotonic() > deadline or not are_lacking():
+        if time.monotonic() > deadline or not lacks_partitions():
             deadline = 0
             return
         try:
@@ -81,13 +94,14 @@ def partitions_check(settings: Settings, are_lacking: Callable[[], bool]) -> Par
     return Part("partitions", check, needed=True)
 
 
-def _raise_faults(found: Iterable[Finding]) -> None:
-    if faults := [one.text for one in found if one.level is Level.FAULT]:
+def _raise_on_faults(reported: Iterable[Finding]) -> None:
+    if faults := [finding.text for finding in reported if finding.level is Level.FAULT]:
         raise UnavailableError("; ".join(faults))
 
 
 def _ping_sql(connection: Connection) -> None:
-    # Any revision will do, or `barograph migrate` would take every older process out at once.
+    # Any revision is accepted. Otherwise `barograph migrate` would make every process of the older version
+    # unready at once.
     connection.execute(text("SELECT version_num FROM alembic_version")).one()
 
 

@@ -14,16 +14,22 @@ from gateway.directory import OwnSubgraph
 def check_subgraphs(
     readiness: Readiness, urls: Callable[[], Mapping[str, str]], own: Mapping[str, OwnSubgraph]
 ) -> None:
-    def parts() -> Iterator[Part]:
+    """Adds an optional readiness check for each subgraph that runs in another process."""
+
+    def checks() -> Iterator[Part]:
         for name, url in urls().items():
-            check = partial(_ask, url, own[name]) if name in own else partial(_connect, url)
+            check = (
+                partial(_query_own_subgraph, url, own[name])
+                if name in own
+                else partial(_connect_to_subgraph, url)
+            )
             yield Part(f"subgraph:{name}", check)
 
-    readiness.changing.append(parts)
+    readiness.changing.append(checks)
 
 
-async def _ask(url: str, own: OwnSubgraph) -> None:
-    """A real fetch, which also shows a frozen process, or one with another internal secret."""
+async def _query_own_subgraph(url: str, own: OwnSubgraph) -> None:
+    """Sends a real query, which also detects a frozen process or one with a different internal secret."""
     from gateway.remote import RemoteSubgraph
 
     remote = RemoteSubgraph(url, own.token)
@@ -33,8 +39,10 @@ async def _ask(url: str, own: OwnSubgraph) -> None:
         await remote.close()
 
 
-async def _connect(url: str) -> None:
-    """Someone else's subgraph may want a caller's headers or charge for a query, so it is sent none."""
+async def _connect_to_subgraph(url: str) -> None:
+    """Only opens a TCP connection, since a third-party subgraph may need a caller's headers or charge for
+    queries.
+    """
     parsed = URL(url)
     _, writer = await asyncio.open_connection(parsed.host, parsed.port)
     writer.close()

@@ -1,4 +1,8 @@
-"""What the gateway, which knows nothing of weather, is told of our subscriptions."""
+"""Describes Barograph's subscription fields to the gateway, which itself knows nothing about weather.
+
+From this catalog the gateway learns which subscriptions are the same for every caller and can share one
+upstream, which need only their latest event, and how to query the current cursor.
+"""
 
 from gateway.subscriptions.source import Catalog, Traits
 

@@ -1,4 +1,8 @@
-"""Sends the gateway's counts to the log, as totals each second."""
+"""Publishes the gateway's request counts to the `requests` topic, as totals once a second.
+
+The gateway counts requests by operation name and by the locations that they look up. The `trending` worker
+consumes the totals.
+"""
 
 import asyncio
 import logging
@@ -16,15 +20,17 @@ from core.tasks import keep_running, within
 from core.traffic import MAX_NAME, REQUESTS, Kind, Totals
 from gateway.counting import Traffic
 
+# The root fields whose lookups are counted, each with its argument that holds the location's id.
 LOOKUPS = {"location": "id"}
-# Pairs of a minute and a name that wait for the log, for each kind.
+# The most (minute, name) pairs that may wait to be sent, for operations and for locations each.
 MAX_WAITING = 50_000
 NAMES_PER_EVENT = 1_000
 PREPARE_SECONDS = 10
-# Storing a name costs as much as a cached answer does, whatever its count. So under heavy traffic each second
-# sends the busiest places and those that have waited longest, while the others' counts add up.
-BUSIEST = 100
-LONGEST_WAITING = 300
+# Storing a name costs as much as serving a cached response, whatever its count. So under heavy traffic each
+# second sends only the busiest locations and those that have waited longest. The other locations' counts keep
+# accumulating.
+BUSIEST_PER_SEND = 100
+OLDEST_PER_SEND = 300
 SECONDS_TO_SEND_ALL = 20
 
 logger = logging.getLogger(__name__)
@@ -33,7 +39,7 @@ logger = logging.getLogger(__name__)
 def add_traffic(process: Process, log: EventLog) -> Traffic:
     traffic = Traffic(LOOKUPS, MAX_NAME)
     sender = TrafficSender(traffic, log, clock.now())
-    # Resources close in reverse, so this runs once the two tasks have stopped.
+    # Resources close in reverse order, so this runs after the two tasks below have stopped.
     process.resources.push_async_callback(sender.close)
     process.start(keep_running("collecting the gateway's counts", sender.keep_collecting))
     process.start(keep_running("sending the gateway's counts", sender.keep_sending))
@@ -41,7 +47,10 @@ def add_traffic(process: Process, log: EventLog) -> Traffic:
 
 
 class TrafficSender:
-    """Collecting never waits for the log, so counts keep their own minutes through an outage."""
+    """Collects the gateway's counts and sends them to the event log, in two separate tasks.
+
+    Collecting never waits for the log, so counts are attributed to the right minute even during an outage.
+    """
 
     def __init__(self, traffic: Traffic, log: EventLog, now: Millis, max_waiting: int = MAX_WAITING) -> None:
         self._traffic = traffic
@@ -52,30 +61,31 @@ class TrafficSender:
         self._collected = asyncio.Event()
         self._dropped = 0
         self._unconfirmed: list[Message] = []
-        """The log may hold these already, so they go again unchanged, under the same ids."""
+        """The log may already hold these messages, so they are resent unchanged, with the same ids."""
 
     def collect(self, now: Millis) -> None:
         minute, self._since = self._since - self._since % MINUTE, now
-        for (operation, *places), count in self._traffic.take().items():
-            self._hold(Kind.OPERATION, minute, operation, count)
-            for place in places:
-                self._hold(Kind.LOCATION, minute, place, count)
+        for (operation, *location_ids), count in self._traffic.take().items():
+            self._add_count(Kind.OPERATION, minute, operation, count)
+            for location_id in location_ids:
+                self._add_count(Kind.LOCATION, minute, location_id, count)
         if self._waiting:
             self._collected.set()
 
     async def send(self, *, everything: bool = True) -> None:
+        """Sends the waiting counts. Without `everything`, only the locations that are due are included."""
         if self._unconfirmed:
-            await self._confirm()
+            await self._send_unconfirmed()
         if self._waiting:
             self._unconfirmed = REQUESTS.messages(token_hex(4), list(self._take_totals(everything)))
-            await self._confirm()
+            await self._send_unconfirmed()
         if self._dropped:
             logger.warning("%d counts were dropped, as too many names waited for the log", self._dropped)
             self._dropped = 0
 
     async def keep_collecting(self) -> None:
         while True:
-            # On the second, so that no collection straddles two minutes.
+            # Collection happens on whole seconds, so that no collection spans two minutes.
             due = self._since - self._since % SECOND + SECOND
             await asyncio.sleep(min(SECOND, due - clock.now()) / SECOND)
             self.collect(clock.now())
@@ -94,11 +104,11 @@ class TrafficSender:
         except UnavailableError as error:
             logger.warning("the gateway's last counts may be lost: %s", error)
 
-    async def _confirm(self) -> None:
+    async def _send_unconfirmed(self) -> None:
         await self._log.append(self._unconfirmed)
         self._unconfirmed = []
 
-    def _hold(self, kind: Kind, minute: Millis, name: str, count: int) -> None:
+    def _add_count(self, kind: Kind, minute: Millis, name: str, count: int) -> None:
         waiting = self._waiting[kind]
         if len(waiting) < self._max_waiting or (minute, name) in waiting:
             waiting[minute, name] += count
@@ -108,16 +118,19 @@ class TrafficSender:
     def _take_totals(self, everything: bool) -> Iterator[Totals]:
         for kind, waiting in list(self._waiting.items()):
             by_minute: defaultdict[Millis, list[tuple[str, int]]] = defaultdict(list)
-            for minute, name in _due(waiting) if kind is Kind.LOCATION and not everything else list(waiting):
+            for minute, name in (
+                _due_locations(waiting) if kind is Kind.LOCATION and not everything else list(waiting)
+            ):
                 by_minute[minute].append((name, waiting.pop((minute, name))))
             if not waiting:
                 del self._waiting[kind]
             for minute, counts in by_minute.items():
-                for at in range(0, len(counts), NAMES_PER_EVENT):
-                    yield Totals(token_hex(16), minute, kind, dict(counts[at : at + NAMES_PER_EVENT]))
+                for start in range(0, len(counts), NAMES_PER_EVENT):
+                    yield Totals(token_hex(16), minute, kind, dict(counts[start : start + NAMES_PER_EVENT]))
 
 
-def _due(waiting: Counter[tuple[Millis, str]]) -> set[tuple[Millis, str]]:
-    busiest = {key for key, _ in waiting.most_common(BUSIEST)}
+def _due_locations(waiting: Counter[tuple[Millis, str]]) -> set[tuple[Millis, str]]:
+    """Chooses the locations to send this second: the busiest, and those that have waited longest."""
+    busiest = {key for key, _ in waiting.most_common(BUSIEST_PER_SEND)}
     oldest = (key for key in waiting if key not in busiest)
-    return busiest.union(islice(oldest, max(LONGEST_WAITING, len(waiting) // SECONDS_TO_SEND_ALL)))
+    return busiest.union(islice(oldest, max(OLDEST_PER_SEND, len(waiting) // SECONDS_TO_SEND_ALL)))

@@ -1,4 +1,4 @@
-"""What a backup holds, and all that a restore refuses."""
+"""What a backup contains, and which files and folders a restore rejects."""
 
 import json
 import random
@@ -16,7 +16,7 @@ from barograph.backups import writing
 from barograph.backups.contents import MANIFEST
 from barograph.backups.restoring import check_backup, restore_backup
 from barograph.backups.writing import write_backup
-from barograph.cli import backups
+from barograph.cli import backups as commands
 from barograph.data_folder import in_use
 from core.connections import DATABASE_FILE
 from core.errors import BarographError
@@ -31,28 +31,30 @@ def sql(data, statement):
         return database.execute(statement).fetchall()
 
 
-def put(path, text):
+def write_file(path, text):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text)
 
 
-def folder_with(data, secret):
-    put(data / "keys/internal", secret)
-    put(data / "archive" / OLD, secret)
+def make_data_folder(data, secret):
+    """Creates a minimal data folder whose key, archive file and database all contain `secret`."""
+    write_file(data / "keys/internal", secret)
+    write_file(data / "archive" / OLD, secret)
     sql(data, "CREATE TABLE alembic_version AS SELECT '0001' AS version_num")
     sql(data, "CREATE TABLE archive_files (file)")
     sql(data, f"CREATE TABLE secrets AS SELECT '{secret}'")
     return data
 
 
-def held_in(data):
+def secrets_in(data):
+    """The distinct secrets in a data folder's key, archive file and database."""
     files = [(data / name).read_text() for name in ("keys/internal", f"archive/{OLD}")]
     return {*files, sql(data, "SELECT * FROM secrets")[0][0]}
 
 
 @pytest.fixture
 def source(tmp_path):
-    return Settings(data=folder_with(tmp_path / "source", "saved"))
+    return Settings(data=make_data_folder(tmp_path / "source", "saved"))
 
 
 @pytest.fixture
@@ -63,10 +65,11 @@ def file(source, tmp_path):
 
 @pytest.fixture
 def target(tmp_path):
-    return folder_with(tmp_path / "target", "present")
+    return make_data_folder(tmp_path / "target", "present")
 
 
 def repack(file, changes):
+    """Rewrites a backup with some members replaced, added or, where the content is None, removed."""
     with zipfile.ZipFile(file) as packed:
         members = {name: packed.read(name) for name in packed.namelist()} | changes
     with zipfile.ZipFile(file, "w") as packed:
@@ -75,29 +78,29 @@ def repack(file, changes):
                 packed.writestr(name, content)
 
 
-def refusal(file, target):
-    """Also makes sure that the folder is as it was."""
-    with pytest.raises(BarographError) as refused:
+def restore_error(file, target):
+    """Returns the error of a restore that must fail, and asserts that the data folder is unchanged."""
+    with pytest.raises(BarographError) as raised:
         restore_backup(file, target, 0)
-    assert held_in(target) == {"present"}
-    assert {one.name for one in target.iterdir()} <= {DATABASE_FILE, "keys", "archive", "barograph.users"}
-    return str(refused.value)
+    assert secrets_in(target) == {"present"}
+    assert {path.name for path in target.iterdir()} <= {DATABASE_FILE, "keys", "archive", "barograph.users"}
+    return str(raised.value)
 
 
-def test_a_restore_brings_all_back_for_its_owner_alone_and_keeps_what_was_there(file, target):
+def test_a_restore_writes_every_file_with_owner_only_permissions_and_keeps_the_old_data(file, target):
     (target / f"{DATABASE_FILE}-journal").touch()
 
     manifest, old_data = restore_backup(file, target, 0)
 
     assert (old_data / f"{DATABASE_FILE}-journal").exists()
-    assert (manifest.made_at, held_in(target), held_in(old_data)) == (1000, {"saved"}, {"present"})
+    assert (manifest.made_at, secrets_in(target), secrets_in(old_data)) == (1000, {"saved"}, {"present"})
     restored = [file, target / DATABASE_FILE, *(target / "keys").iterdir(), *(target / "archive").rglob("*")]
-    assert {stat.S_IMODE(one.stat().st_mode) for one in restored} == {0o600, 0o700}
+    assert {stat.S_IMODE(path.stat().st_mode) for path in restored} == {0o600, 0o700}
     assert restore_backup(file, target / "new", 0).old_data is None
 
 
 @pytest.mark.parametrize(
-    ("changes", "words"),
+    ("changes", "fragment"),
     [
         ({MANIFEST: None}, "not a Barograph backup"),
         ({MANIFEST: json.dumps({"format": 2, "made_at": "later"})}, "format 2, from a newer Barograph"),
@@ -110,47 +113,49 @@ def test_a_restore_brings_all_back_for_its_owner_alone_and_keeps_what_was_there(
         ),
     ],
 )
-def test_a_file_that_is_foreign_newer_or_unsafe_is_refused(file, target, changes, words):
+def test_a_file_that_is_foreign_newer_or_unsafe_is_rejected(file, target, changes, fragment):
     repack(file, changes)
-    assert words in refusal(file, target)
+    assert fragment in restore_error(file, target)
 
 
-def test_a_database_from_a_newer_version_is_refused(source, file, target):
+def test_a_database_from_a_newer_version_is_rejected(source, file, target):
     sql(source.data, "UPDATE alembic_version SET version_num = '9999'")
     repack(file, {DATABASE_FILE: (source.data / DATABASE_FILE).read_bytes()})
-    assert "from a newer Barograph" in refusal(file, target)
+    assert "from a newer Barograph" in restore_error(file, target)
 
 
-def test_a_backup_that_is_cut_short_anywhere_is_refused(file, target):
-    whole = file.read_bytes()
-    for length in range(0, len(whole), 37):
-        file.write_bytes(whole[:length])
-        assert ("cut short" if length > 51 else "not a Barograph backup") in refusal(file, target)
+def test_a_backup_that_is_truncated_anywhere_is_rejected(file, target):
+    original = file.read_bytes()
+    for length in range(0, len(original), 37):
+        file.write_bytes(original[:length])
+        assert ("cut short" if length > 51 else "not a Barograph backup") in restore_error(file, target)
 
 
-def test_a_flipped_bit_is_refused_or_changes_nothing(file, tmp_path):
-    whole, chance, refused = file.read_bytes(), random.Random(1), 0
+def test_a_flipped_bit_is_rejected_or_changes_nothing(file, tmp_path):
+    original, rng, rejections = file.read_bytes(), random.Random(1), 0
     for attempt in range(150):
-        flipped = bytearray(whole)
-        flipped[chance.randrange(len(whole))] ^= 1 << chance.randrange(8)
+        flipped = bytearray(original)
+        flipped[rng.randrange(len(original))] ^= 1 << rng.randrange(8)
         file.write_bytes(flipped)
         try:
             restore_backup(file, tmp_path / str(attempt), 0)
         except BarographError:
-            refused += 1
+            rejections += 1
         else:
-            assert held_in(tmp_path / str(attempt)) == {"saved"}
-    assert refused > 50
+            assert secrets_in(tmp_path / str(attempt)) == {"saved"}
+    assert rejections > 50
 
 
 def test_a_folder_in_use_is_not_restored_but_the_file_can_be_checked(file, target):
     with in_use(Settings(data=target)):
-        assert "Barograph is running" in refusal(file, target)
+        assert "Barograph is running" in restore_error(file, target)
         assert check_backup(file).made_at == 1000
 
 
 @pytest.mark.parametrize("moves", range(6))
-def test_a_restore_that_is_cut_short_stops_a_server_and_can_be_run_again(file, target, moves, monkeypatch):
+def test_an_interrupted_restore_keeps_servers_from_starting_and_can_be_run_again(
+    file, target, moves, monkeypatch
+):
     rename, allowed = Path.rename, iter(range(moves))
 
     def rename_until_the_power_fails(*paths):
@@ -167,17 +172,17 @@ def test_a_restore_that_is_cut_short_stops_a_server_and_can_be_run_again(file, t
 
     old_data = restore_backup(file, target, 0).old_data
     with in_use(Settings(data=target)):
-        assert (held_in(target), held_in(old_data)) == ({"saved"}, {"present"})
+        assert (secrets_in(target), secrets_in(old_data)) == ({"saved"}, {"present"})
 
 
 @pytest.mark.parametrize("is_in_the_snapshot", [True, False])
-def test_an_archive_file_written_meanwhile_is_saved_only_if_the_database_has_given_it_up(
+def test_an_archive_file_written_during_a_backup_is_saved_only_if_the_snapshot_records_it(
     source, tmp_path, monkeypatch, is_in_the_snapshot
 ):
     take_snapshot = writing._take_snapshot
 
     def archive_meanwhile(*paths):
-        put(source.data / "archive" / NEW, "new")
+        write_file(source.data / "archive" / NEW, "new")
         if is_in_the_snapshot:
             sql(source.data, f"INSERT INTO archive_files VALUES ('{NEW}')")
         take_snapshot(*paths)
@@ -189,8 +194,8 @@ def test_an_archive_file_written_meanwhile_is_saved_only_if_the_database_has_giv
     assert (tmp_path / "new/archive" / NEW).exists() == is_in_the_snapshot
 
 
-def test_a_backup_replaces_only_a_backup_and_only_once_it_is_whole(source, file, tmp_path):
-    put(tmp_path / "notes.txt", "mine")
+def test_a_backup_overwrites_only_another_backup_and_only_once_it_is_complete(source, file, tmp_path):
+    write_file(tmp_path / "notes.txt", "mine")
     for other in ("notes.txt", "source", f"source/{DATABASE_FILE}-wal", "source/keys/new", "absent/file"):
         with pytest.raises(BarographError, match=r"choose another|make it first"):
             write_backup(source, tmp_path / other, 0)
@@ -202,13 +207,13 @@ def test_a_backup_replaces_only_a_backup_and_only_once_it_is_whole(source, file,
         write_backup(source, file, 3000)
 
     assert check_backup(file).made_at == 2000
-    assert {one.name for one in tmp_path.iterdir()} == {"source", "backup.zip", "notes.txt"}
+    assert {path.name for path in tmp_path.iterdir()} == {"source", "backup.zip", "notes.txt"}
 
 
-@pytest.mark.parametrize("command", [backups.backup, backups.restore])
+@pytest.mark.parametrize("command", [commands.backup, commands.restore])
 def test_a_cluster_is_pointed_to_pg_dump(command, file, monkeypatch):
     cluster = Settings(data=file.parent, database_url="postgresql://127.0.0.1/unused")
-    monkeypatch.setattr(backups, "settings_and_logging", lambda: cluster)
+    monkeypatch.setattr(commands, "settings_and_logging", lambda: cluster)
     with pytest.raises(BarographError, match="pg_dump"):
         command(file)
 
@@ -236,15 +241,15 @@ def test_the_next_backup_removes_a_killed_backups_folder_but_not_a_running_ones(
         return set(tmp_path.glob(".barograph-backup-*"))
 
     with paused_backup("running.zip") as running:
-        [in_use] = working_folders()
+        [running_folder] = working_folders()
         with paused_backup("killed.zip") as killed:
             killed.kill()
-        put(tmp_path / ".barograph-backup-of-an-older-version" / DATABASE_FILE, "it has no lock")
+        write_file(tmp_path / ".barograph-backup-of-an-older-version" / DATABASE_FILE, "it has no lock")
         assert len(working_folders()) == 3
 
         write_backup(source, tmp_path / "next.zip", 2000)
 
-        assert working_folders() == {in_use}
+        assert working_folders() == {running_folder}
         running.communicate(b"\n")
     assert check_backup(tmp_path / "running.zip").made_at == 1000
     assert working_folders() == set()
@@ -255,4 +260,4 @@ def test_a_link_named_like_a_working_folder_is_not_followed(source, target, tmp_
 
     write_backup(source, tmp_path / "backup.zip", 1000)
 
-    assert held_in(target) == {"present"}
+    assert secrets_in(target) == {"present"}

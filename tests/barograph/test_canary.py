@@ -1,4 +1,4 @@
-"""The canary, against a fresh installation whose subgraphs can be taken away, and against wrong answers."""
+"""Tests the canary against an installation whose subgraphs can be removed, and against invalid responses."""
 
 import asyncio
 import signal
@@ -26,13 +26,15 @@ from tests.sizes import eventually
 from tests.system.deployment import BAROGRAPH
 from tests.whole import installation
 
-# The others begin with a search for a place.
+# The other checks that fail when a subgraph is down. For example, three checks begin with a location search.
 ALSO_FAIL = {"location": {"history", "station", "feed"}, "alert": {"subscription"}}
 
 
 @pytest.fixture
-async def split(tmp_path):
-    """A gateway with its cache on, and the routes of the subgraphs that it calls."""
+async def split_installation(tmp_path):
+    """Yields a gateway with its cache enabled, and the route table of the separate app that serves its
+    subgraphs.
+    """
     await places.copy_to_sqlite(tmp_path)
     async with AsyncExitStack() as resources:
         subgraphs = Process(resources)
@@ -49,53 +51,56 @@ async def split(tmp_path):
             yield site, subgraphs.routes
 
 
-async def failing(url):
-    return {check: fault for check, _, fault in await rounds.one_round(endpoint(url)) if fault}
+async def failing_checks(url):
+    return {check: error for check, _, error in await rounds.one_round(endpoint(url)) if error}
 
 
-async def comes_to_fail(url, checks):
+async def wait_until_failing(url, checks):
     async def check():
-        assert (await failing(url)).keys() == checks
+        assert (await failing_checks(url)).keys() == checks
         return True
 
     await eventually(check)
 
 
-async def test_each_dead_subgraph_fails_its_check_though_the_cache_is_warm(split):
-    site, routes = split
+async def test_each_dead_subgraph_fails_its_check_though_the_cache_is_warm(split_installation):
+    site, routes = split_installation
     for name in SUBGRAPHS:
-        await comes_to_fail(site.url, set())
+        await wait_until_failing(site.url, set())
         route = routes.pop(subgraph_path(name))
-        await comes_to_fail(site.url, {name, *ALSO_FAIL.get(name, ())})
+        await wait_until_failing(site.url, {name, *ALSO_FAIL.get(name, ())})
         routes[subgraph_path(name)] = route
 
 
-async def test_the_command_exits_by_its_findings_or_runs_on_and_serves_them(split):
-    (site, routes), port = split, free_port()
+async def test_the_command_exits_with_its_result_or_keeps_running_and_serves_metrics(split_installation):
+    (site, routes), port = split_installation, free_port()
     command = [*BAROGRAPH, "canary", "--url", site.url]
 
-    async def once():
+    async def run_once():
         return await asyncio.to_thread(subprocess.run, command, capture_output=True, text=True)
 
-    async def reports(*lines):
+    async def wait_for_metrics(*lines):
         async def check():
             try:
-                async with aiohttp.request("GET", f"http://127.0.0.1:{port}/metrics") as reply:
-                    found = (await reply.text()).splitlines()
+                async with aiohttp.request("GET", f"http://127.0.0.1:{port}/metrics") as response:
+                    scraped = (await response.text()).splitlines()
             except aiohttp.ClientConnectionError:
                 return False
-            return set(lines) <= set(found) and "barograph_canary_last_run_timestamp_seconds 0.0" not in found
+            return (
+                set(lines) <= set(scraped)
+                and "barograph_canary_last_run_timestamp_seconds 0.0" not in scraped
+            )
 
         await eventually(check, 60)
 
     options = ["--every", "1", "--metrics-port", str(port)]
     running = await asyncio.create_subprocess_exec(*command, *options, stdout=subprocess.DEVNULL)
     try:
-        await reports(*(f'barograph_canary_success{{check="{name}"}} 1.0' for name in CHECKS))
-        passed = await once()
+        await wait_for_metrics(*(f'barograph_canary_success{{check="{name}"}} 1.0' for name in CHECKS))
+        passed = await run_once()
         del routes[subgraph_path("user")]
-        failed = await once()
-        await reports(
+        failed = await run_once()
+        await wait_for_metrics(
             'barograph_canary_success{check="user"} 0.0', 'barograph_canary_success{check="feed"} 1.0'
         )
     finally:
@@ -105,15 +110,15 @@ async def test_the_command_exits_by_its_findings_or_runs_on_and_serves_them(spli
     assert [line.split()[:2] for line in passed.stdout.splitlines()] == [["ok", name] for name in CHECKS]
     assert failed.stderr == "barograph: 1 of 9 checks failed: user\n"
 
-    async def the_gateway_says_so_too():
-        async with site.client.session.get("/readyz") as reply:
-            return await reply.json() == {"status": "degraded", "degraded": ["subgraph:user"]}
+    async def gateway_is_degraded():
+        async with site.client.session.get("/readyz") as response:
+            return await response.json() == {"status": "degraded", "degraded": ["subgraph:user"]}
 
-    await eventually(the_gateway_says_so_too)
+    await eventually(gateway_is_degraded)
 
 
 @pytest.mark.parametrize(
-    ("status", "body", "fault"),
+    ("status", "body", "error"),
     [
         (200, b'{"data": {"trendingTags": null}}', "trendingTags is null, not a list"),
         (200, b'{"data": {"trendingTags": []}, "errors": [{"message": "Partly down."}]}', "Partly down."),
@@ -124,23 +129,23 @@ async def test_the_command_exits_by_its_findings_or_runs_on_and_serves_them(spli
         (502, b'{"data": {"trendingTags": []}}', "HTTP 502 Bad Gateway"),
     ],
 )
-async def test_an_answer_that_only_looks_well_fails_every_check(status, body, fault):
-    async def answer(scope, receive, send):
+async def test_a_plausible_but_invalid_response_fails_every_check(status, body, error):
+    async def fake_server(scope, receive, send):
         if scope["type"] == "http":
             await respond(send, status, body)
 
-    async with serving(answer) as url:
-        faults = await failing(url)
+    async with serving(fake_server) as url:
+        errors = await failing_checks(url)
 
-    assert faults.keys() == CHECKS.keys()
-    assert faults["trending"] == fault
+    assert errors.keys() == CHECKS.keys()
+    assert errors["trending"] == error
 
 
-async def test_a_server_that_never_answers_fails_every_check(monkeypatch):
+async def test_a_server_that_never_responds_fails_every_check(monkeypatch):
     monkeypatch.setattr(rounds, "CHECK_SECONDS", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as silent:
-        faults = await failing(f"http://127.0.0.1:{silent.getsockname()[1]}")
-    assert faults == dict.fromkeys(CHECKS, "no answer within 0.2 s")
+        errors = await failing_checks(f"http://127.0.0.1:{silent.getsockname()[1]}")
+    assert errors == dict.fromkeys(CHECKS, "no answer within 0.2 s")
 
 
 def test_the_address_may_name_the_site_or_its_graphql():

@@ -1,8 +1,10 @@
+"""How the console's static files are served."""
+
 from core.settings import Settings
 from tests.whole import installation
 
 
-async def test_the_consoles_files_are_served_under_its_policy_and_nothing_beside_them_is(tmp_path):
+async def test_only_the_console_files_are_served_and_they_carry_a_content_security_policy(tmp_path):
     async with installation(Settings(data=tmp_path), ["gateway"]) as site:
         http = site.client.session
         page, module = await http.get("/"), await http.get("/console/api/graphql.js")

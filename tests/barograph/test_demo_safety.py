@@ -1,4 +1,7 @@
-"""The demo's routes, on loopback. The address that the demo is told of is only a name: nothing binds it."""
+"""Tests that the demo hands out operator tokens only when that is safe.
+
+The routes are always served on loopback. The `host` that the demo is given is never bound.
+"""
 
 from contextlib import AsyncExitStack, asynccontextmanager
 
@@ -31,19 +34,19 @@ REAL_DATA = {
 
 
 @asynccontextmanager
-async def demo_routes(folder, host="127.0.0.1", holding=None, **settings):
+async def demo_routes(folder, host="127.0.0.1", seed=None, **settings):
     async with AsyncExitStack() as resources:
         connections = await resources.enter_async_context(opened(embedded_with_places(folder, **settings)))
-        if holding:
-            await connections.database.write(holding, connections.log)
+        if seed:
+            await connections.database.write(seed, connections.log)
         process = Process(resources)
         await add_demo(process, connections, Address(host, 4000), is_first=True)
         url = await resources.enter_async_context(serving(process, path=""))
         yield (await resources.enter_async_context(client_of(url))).session
 
 
-async def refusal(http, headers=None):
-    """Why the demo can only be watched."""
+async def read_only_reason(http, headers=None):
+    """Asserts that the demo is read-only for a request with these headers, and returns the reason."""
     state = await (await http.get("/demo", headers=headers)).json()
     storm, token = [
         await http.post(path, headers=headers) for path in (f"/demo/storm?place={LONDON}", "/demo/token")
@@ -52,36 +55,36 @@ async def refusal(http, headers=None):
     return (await token.json())["detail"]
 
 
-async def test_a_local_browser_gets_a_token_and_a_storm_but_a_request_from_further_off_does_not(tmp_path):
+async def test_only_a_local_browser_can_get_a_token_and_start_a_storm(tmp_path):
     async with demo_routes(tmp_path) as http:
-        own = {"Host": "localhost:4000", "Origin": "http://localhost:4000"}
-        assert "token" in await (await http.post("/demo/token", headers=own)).json()
+        local_headers = {"Host": "localhost:4000", "Origin": "http://localhost:4000"}
+        assert "token" in await (await http.post("/demo/token", headers=local_headers)).json()
         assert (await http.get("/demo/token")).status == 405
         assert (await http.post("/demo/storm?place=../elsewhere")).status == 400
 
-        assert "proxy" in await refusal(http, {"X-Forwarded-For": "192.0.2.1"})
-        assert "another site" in await refusal(http, {"Origin": "https://example.org"})
+        assert "proxy" in await read_only_reason(http, {"X-Forwarded-For": "192.0.2.1"})
+        assert "another site" in await read_only_reason(http, {"Origin": "https://example.org"})
         for host in ("example.org", "127.0.0.1.example.org", "[", "192.0.2.1:4000"):
-            assert "localhost" in await refusal(http, {"Host": host})
+            assert "localhost" in await read_only_reason(http, {"Host": host})
 
         state = await (await http.post(f"/demo/storm?place={LONDON}")).json()
         assert [storm["place"] for storm in state["storms"]] == [LONDON]
 
 
 @pytest.mark.parametrize(
-    ("chosen", "reason"),
+    ("options", "reason"),
     [
         ({"host": "0.0.0.0"}, "listens on 0.0.0.0"),
         ({"public_url": "https://weather.example.org"}, "public address"),
-        *(({"holding": write}, f"has {kind} that are not the demo's") for kind, write in REAL_DATA.items()),
+        *(({"seed": write}, f"has {kind} that are not the demo's") for kind, write in REAL_DATA.items()),
     ],
 )
-async def test_a_demo_that_is_public_or_beside_real_data_can_only_be_watched(tmp_path, chosen, reason):
-    async with demo_routes(tmp_path, **chosen) as http:
-        assert reason in await refusal(http)
+async def test_a_demo_that_is_public_or_has_real_data_is_read_only(tmp_path, options, reason):
+    async with demo_routes(tmp_path, **options) as http:
+        assert reason in await read_only_reason(http)
 
 
-def test_a_storm_under_way_is_not_begun_again_and_a_restart_goes_on_to_the_next_place(tmp_path):
+def test_an_ongoing_storm_is_not_restarted_and_a_server_restart_moves_to_the_next_location(tmp_path):
     storms, now = Storms(tmp_path, ("a", "b")), clock.now()
     storms.begin("a", now)
     storms.begin("a", now + STORM_LASTS - 1)
@@ -89,9 +92,9 @@ def test_a_storm_under_way_is_not_begun_again_and_a_restart_goes_on_to_the_next_
     assert Storms(tmp_path, ("a", "b")).begin_first(now) == "b"
 
 
-async def test_a_demo_in_front_of_subgraphs_with_other_data_makes_no_operator(tmp_path):
+async def test_a_demo_with_remote_subgraphs_issues_no_operator_token(tmp_path):
     async with demo_routes(tmp_path, subgraph_url="http://127.0.0.1:4001/subgraphs/{name}") as http:
-        assert "subgraphs that may hold other data" in await refusal(http)
+        assert "subgraphs that may hold other data" in await read_only_reason(http)
 
 
 def test_a_demo_with_a_database_of_its_own_shares_no_topics_and_no_archive(tmp_path):
@@ -101,5 +104,5 @@ def test_a_demo_with_a_database_of_its_own_shares_no_topics_and_no_archive(tmp_p
 
 
 def test_a_demo_in_a_given_database_keeps_that_databases_topics(tmp_path):
-    for given in ({"data": tmp_path}, {"database_url": "postgresql://127.0.0.1/weather"}):
-        assert kept_apart(Settings(**given)).namespace == "barograph"
+    for overrides in ({"data": tmp_path}, {"database_url": "postgresql://127.0.0.1/weather"}):
+        assert kept_apart(Settings(**overrides)).namespace == "barograph"

@@ -1,4 +1,4 @@
-"""A disk that really fills up, under SQLite and under Postgres."""
+"""Fills a real, small file system under SQLite and under Postgres, and checks how that is reported."""
 
 import random
 
@@ -13,7 +13,7 @@ from tests.commands import probe_says, process_with, scrape, status_says
 
 @pytest.fixture(params=["data", "postgres"])
 def disk(request, tmp_path):
-    """Its name, and where it is mounted."""
+    """Yields the disk's name in `barograph status`, and its mount point."""
     parent = tmp_path if request.param == "data" else request.getfixturevalue("own_servers").state
     with disasters.small_disk(parent / request.param, 400) as folder:
         yield request.param, folder
@@ -30,7 +30,7 @@ def settings(disk, own_servers, tmp_path):
         own_servers.stop("postgres")
 
 
-async def test_status_warns_beforehand_and_then_status_the_probe_and_the_metrics_say_so(
+async def test_a_low_disk_gives_a_warning_and_a_full_one_shows_in_status_readiness_and_metrics(
     disk, connections, command
 ):
     name, folder = disk
@@ -50,10 +50,11 @@ async def test_status_warns_beforehand_and_then_status_the_probe_and_the_metrics
         await probe_says(readiness, unavailable=["disk"])
         assert f'barograph_disk_full{{disk="{name}"}} 1.0' in await scrape(connections)
         if name == "postgres":
-            # As for a server on another machine, whose disk cannot be seen.
+            # With `database_disk_gb`, Postgres is treated as a remote server whose disk cannot be inspected.
             assert "FAULT disk postgres full" in (await command("status", database_disk_gb=50))[1]
 
-            # A vacuum deletes this cache, and then no new session can even begin.
+            # A vacuum deletes this cache file. On a full disk it cannot be rewritten, so no new session can
+            # start.
             for cache in (folder / "data").rglob("pg_internal.init"):
                 cache.unlink()
             disasters.fill(folder)

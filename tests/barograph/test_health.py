@@ -1,4 +1,4 @@
-"""What `status`, the probes and the metrics say when readings stop on their way."""
+"""What `barograph status`, the readiness probe and the metrics report when readings are held up."""
 
 import pytest
 from sqlalchemy import select
@@ -50,10 +50,10 @@ async def test_a_reading_keeps_its_age_from_stage_to_stage(connections, command,
 
 
 @cluster_only
-async def test_an_outbox_that_nobody_empties_shows_everywhere(connections, command):
+async def test_a_stuck_outbox_shows_in_status_metrics_and_readiness(connections, command):
     [message] = by_location(WEATHER, [reading(accepted_ago=2 * HOUR)])
-    left = {"staged_at": clock.now() - HOUR, **message._asdict()}
-    await connections.database.write(lambda sql: sql.execute(outbox.insert(), left))
+    row = {"staged_at": clock.now() - HOUR, **message._asdict()}
+    await connections.database.write(lambda sql: sql.execute(outbox.insert(), row))
 
     await status_says(command, 1, "FAULT outbox 1 messages wait for Kafka", "is 7,2", "waits for the outbox")
     assert await gauge(connections, "outbox_messages") == 1
@@ -62,7 +62,9 @@ async def test_an_outbox_that_nobody_empties_shows_everywhere(connections, comma
         await probe_says(readiness, degraded=["outbox", "readings"])
 
 
-async def test_a_missing_column_is_an_error_that_shows_and_it_dead_letters_nothing(connections, command):
+async def test_a_missing_column_is_reported_as_a_worker_error_and_creates_no_dead_letters(
+    connections, command
+):
     read = connections.database.read
     await run_sql(connections, "ALTER TABLE reading_streams RENAME COLUMN version TO gone")
     await connections.log.append(
@@ -81,7 +83,9 @@ async def test_a_missing_column_is_an_error_that_shows_and_it_dead_letters_nothi
 
 
 @cluster_only
-async def test_a_read_only_postgres_is_named_and_needs_no_restart(connections, postgres_url, command, caplog):
+async def test_a_read_only_postgres_is_reported_and_recovery_needs_no_restart(
+    connections, postgres_url, command, caplog
+):
     settings = connections.settings
 
     async def set_read_only(value):
@@ -110,17 +114,19 @@ async def test_a_read_only_postgres_is_named_and_needs_no_restart(connections, p
         await connections.close()
 
 
-async def test_a_warning_that_cannot_be_matched_shows_until_it_is(connections, command, monkeypatch):
+async def test_a_warning_that_cannot_be_matched_to_locations_is_reported_until_it_is_matched(
+    connections, command, monkeypatch
+):
     world, covered = World(connections), settling.covered
     await world.add(bay="MOZ001", hill="MOZ002")
 
-    async def fail_for_one(database, one):
-        if "bay" in (found := list(await covered(database, one))):
+    async def fail_for_bay(database, warning):
+        if "bay" in (locations := list(await covered(database, warning))):
             raise ZeroDivisionError
-        return found
+        return locations
 
     with monkeypatch.context() as patch:
-        patch.setattr(settling, "covered", fail_for_one)
+        patch.setattr(settling, "covered", fail_for_bay)
         await world.hear([*nws("broken", "MOZ001"), *nws("sound", "MOZ002")])
     assert [len(await world.story(place)) for place in ("bay", "hill")] == [0, 1]
     await status_says(command, 1, "FAULT worker error warning ", "cannot be matched: ZeroDivisionError")
@@ -131,7 +137,7 @@ async def test_a_warning_that_cannot_be_matched_shows_until_it_is(connections, c
 
 
 @embedded_only
-async def test_a_periodic_job_with_a_missing_column_shows_too(connections, command):
+async def test_a_periodic_job_with_a_missing_column_is_reported_too(connections, command):
     await run_sql(connections, "ALTER TABLE delivery_progress RENAME COLUMN position TO gone")
     async with process_with(connections, "worker:deliveries") as readiness:
         await status_says(command, 1, "FAULT worker error job deliveries: ", "no such column")
@@ -142,23 +148,23 @@ async def test_a_periodic_job_with_a_missing_column_shows_too(connections, comma
 @pytest.mark.parametrize("roles", [["worker:history"], ["worker:history", "ingest"]])
 async def test_a_process_is_ready_only_once_its_workers_have_their_partitions(connections, roles):
     async with process_with(connections, *roles) as readiness:
-        verdicts = []
+        unavailable_history = []
 
         async def is_ready():
-            verdicts.append((await readiness.verdict()).unavailable)
-            return not verdicts[-1]
+            unavailable_history.append((await readiness.verdict()).unavailable)
+            return not unavailable_history[-1]
 
         await eventually(is_ready)
         assert connections.log.has_partitions("history", WEATHER)
-    assert ("partitions" if "ingest" in roles else "worker:history") in verdicts[0]
+    assert ("partitions" if "ingest" in roles else "worker:history") in unavailable_history[0]
 
 
 @cluster_only
-async def test_postgres_elsewhere_is_measured_against_the_size_in_the_settings(connections, command):
+async def test_a_remote_postgres_is_measured_against_the_configured_disk_size(connections, command):
     assert "ok disk postgres 50.0 GB of 50.0 GB free" in (await command("status", database_disk_gb=50))[1]
-    status, said = await command("status", database_disk_gb=0.02)
+    status, output = await command("status", database_disk_gb=0.02)
     assert status == 0
-    assert "WARN disk postgres running out of space" in said
+    assert "WARN disk postgres running out of space" in output
 
 
 @cluster_only

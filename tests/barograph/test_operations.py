@@ -1,4 +1,6 @@
-"""Trimming, `status`, the metrics and `dead-letters`, with every worker that Barograph has."""
+"""Tests log trimming, `barograph status`, the metrics and `barograph dead-letters` with all of
+the workers.
+"""
 
 import re
 import socket
@@ -26,7 +28,7 @@ def reading(**values):
 
 
 @embedded_only
-async def test_a_consumer_holds_the_log_until_it_runs_unless_it_is_no_longer_configured(connections):
+async def test_unread_messages_are_not_trimmed_unless_their_consumer_is_no_longer_configured(connections):
     log, now = connections.log, clock.now()
     await log.append([reading(temperature=4), *changes.announce(["a"]), *changes.announce(["b"])])
     async with aclosing(log.consume("search-index", changes.CHANGES)) as batches:
@@ -36,24 +38,30 @@ async def test_a_consumer_holds_the_log_until_it_runs_unless_it_is_no_longer_con
         if consumer.topic is changes.CHANGES:
             await connections.database.write(offsets.take, consumer.name, "changes", records)
 
-    async def left_after(time):
+    async def lag_after_trimming(time):
         await log_trimming.trim(connections, every_consumer(connections), now + time)
         return await log.lag("pipeline", READINGS), await log.lag("newcomer", changes.CHANGES)
 
-    assert [await left_after(time) for time in (0, clock.HOUR, 2 * clock.DAY)] == [(1, 2), (1, 1), (1, 0)]
+    assert [await lag_after_trimming(time) for time in (0, clock.HOUR, 2 * clock.DAY)] == [
+        (1, 2),
+        (1, 1),
+        (1, 0),
+    ]
 
 
 @embedded_only
-async def test_records_that_wait_long_for_the_archive_show_in_both_but_late_ones_do_not(connections, command):
+async def test_archive_lag_counts_from_when_a_record_was_staged_and_not_from_its_timestamp(
+    connections, command
+):
     now = clock.now()
     late = [CapturedRequest("1", now - clock.DAY, "checkout")]
     await connections.database.write(staging.stage, late, now)
     assert "ok archive up to date" in (await command("status"))[1]
 
     await connections.database.write(staging.stage, late, now - clock.HOUR)
-    status, said = await command("status")
+    status, output = await command("status")
     assert status == 1
-    assert "FAULT archive requests have waited since" in said
+    assert "FAULT archive requests have waited since" in output
     [gauge] = [line for line in await scrape(connections) if line.startswith("barograph_archive_lag_seconds")]
     assert 3600 <= float(gauge.split()[1]) < 7200
 
@@ -68,11 +76,12 @@ async def test_a_stale_provider_shows_in_the_status_and_the_metrics(connections,
     await database.write(providers.succeeded, "open-meteo", 1000, 2000, mended=True)
     await database.write(providers.failed, "open-meteo", "HTTP 500")
 
-    status, said = await command("status")
+    status, output = await command("status")
     assert status == 1
-    assert "ok provider met-norway fresh" in said
+    assert "ok provider met-norway fresh" in output
     assert (
-        "FAULT provider open-meteo stale; last answered at 1970-01-01T00:00:01Z; last error: HTTP 500" in said
+        "FAULT provider open-meteo stale; last answered at 1970-01-01T00:00:01Z; last error: HTTP 500"
+        in output
     )
     assert {
         'barograph_provider_stale{provider="met-norway"} 0.0',
@@ -82,35 +91,36 @@ async def test_a_stale_provider_shows_in_the_status_and_the_metrics(connections,
 
 
 @embedded_only
-async def test_status_notices_that_no_worker_runs_though_nothing_waits(connections, command):
+async def test_status_detects_stopped_workers_even_without_consumer_lag(connections, command):
     for name in ("trimming", "crawl-a-provider-since-removed"):
         await connections.database.write(set_job_due, name, 1000)
-    status, said = await command("status")
+    status, output = await command("status")
     assert status == 1
-    assert "FAULT periodic jobs trimming overdue since 1970-01-01T00:00:01Z" in said
+    assert "FAULT periodic jobs trimming overdue since 1970-01-01T00:00:01Z" in output
 
     await connections.database.write(set_job_due, "trimming", clock.now() + clock.HOUR)
     assert (await command("status"))[0] == 0
 
 
 @cluster_only
-async def test_lag_dead_letters_and_drift_show_in_both(connections, command, monkeypatch):
+async def test_lag_dead_letters_and_index_drift_show_in_status_and_metrics(connections, command, monkeypatch):
     monkeypatch.setattr("barograph.health.ANSWER_SECONDS", 30)
     monkeypatch.setattr("barograph.health.OVERDUE_AFTER", 0)
     await connections.log.append([reading(temperature=4)], 30)
     await connections.database.write(dead_letters.add, "history", Message("weather", "bay", b""), "why")
     await connections.database.write(drift.record, drift.Drift(0, 3, 2, 1))
 
-    status, said = await command("status")
+    status, output = await command("status")
 
     assert status == 1
-    assert "ok elasticsearch reachable ok kafka reachable ok postgres reachable ok redis reachable" in said
-    assert re.search(r"disk kafka-1 .*?[\d.]+ [MG]B of [\d,.]+ GB free", said)
+    assert "ok elasticsearch reachable ok kafka reachable ok postgres reachable ok redis reachable" in output
+    assert re.search(r"disk kafka-1 .*?[\d.]+ [MG]B of [\d,.]+ GB free", output)
     assert (
-        "FAULT pipeline on readings 1 waiting, 1 for over a minute ok pipeline on backfill 0 waiting" in said
+        "FAULT pipeline on readings 1 waiting, 1 for over a minute ok pipeline on backfill 0 waiting"
+        in output
     )
-    assert "FAULT dead letters 1 of history" in said
-    assert "3 missing, 2 altered and 1 surplus" in said
+    assert "FAULT dead letters 1 of history" in output
+    assert "3 missing, 2 altered and 1 surplus" in output
     assert {
         'barograph_consumer_lag_messages{consumer="pipeline",topic="readings"} 1.0',
         'barograph_dead_letters{consumer="history"} 1.0',
@@ -120,17 +130,17 @@ async def test_lag_dead_letters_and_drift_show_in_both(connections, command, mon
 
 
 @embedded_only
-async def test_status_reports_on_servers_that_never_answer(command, monkeypatch):
+async def test_status_reports_servers_that_never_respond(command, monkeypatch):
     monkeypatch.setattr("barograph.health.ANSWER_SECONDS", 0.3)
     with socket.create_server(("127.0.0.1", 0)) as silent:
-        at = f"127.0.0.1:{silent.getsockname()[1]}"
-        urls = {"database_url": f"postgresql://{at}/x", "redis_url": f"redis://{at}"}
+        address = f"127.0.0.1:{silent.getsockname()[1]}"
+        urls = {"database_url": f"postgresql://{address}/x", "redis_url": f"redis://{address}"}
         urls["history_database_url"] = urls["database_url"]
-        status, said = await command("status", **urls, kafka=at, elasticsearch_url=f"http://{at}")
+        status, output = await command("status", **urls, kafka=address, elasticsearch_url=f"http://{address}")
 
     assert status == 1
     for server in ("postgres", "postgres-history", "kafka", "redis", "elasticsearch"):
-        assert f"FAULT {server} " in said
+        assert f"FAULT {server} " in output
 
 
 async def test_dead_letters_are_listed_replayed_and_discarded(connections, command):
@@ -141,16 +151,16 @@ async def test_dead_letters_are_listed_replayed_and_discarded(connections, comma
     ]:
         await connections.database.write(dead_letters.add, consumer, message, "a bug")
 
-    status, said = await command("dead-letters", "--replay")
+    status, output = await command("dead-letters", "--replay")
     assert status == 1
-    assert "Replayed 1 of 3." in said
+    assert "Replayed 1 of 3." in output
     assert await connections.log.lag("current", WEATHER) == 1
     assert await connections.log.lag("pipeline", READINGS) == 0
 
-    _, said = await command("dead-letters")
-    assert "REASON 2 " in said
-    assert "pipeline readings bay temperature" in said
-    assert r"retired readings \x1b[2J a bug" in said
+    _, output = await command("dead-letters")
+    assert "REASON 2 " in output
+    assert "pipeline readings bay temperature" in output
+    assert r"retired readings \x1b[2J a bug" in output
     assert '"temperature":400' in (await command("dead-letters", "--show", "--id", "2"))[1]
     assert "no dead letter 1" in (await command("dead-letters", "--discard", "--id", "1", "--id", "2"))[1]
     assert "--id or --consumer" in (await command("dead-letters", "--discard"))[1]

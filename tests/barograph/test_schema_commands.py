@@ -1,4 +1,4 @@
-"""`barograph schema`, over a small graph of books."""
+"""Tests the `barograph schema` commands on a small example schema of books."""
 
 import json
 import shutil
@@ -45,7 +45,7 @@ subgraphs:
 
 @pytest.fixture
 def schema(tmp_path, monkeypatch, capsys):
-    """Runs a command after writing the files. Gives its status, its lines of output, and its errors."""
+    """Writes the files and runs a `schema` command. Returns its exit status, stdout lines and stderr."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("BAROGRAPH_DATA", str(tmp_path / "data"))
     monkeypatch.delenv("GITHUB_ACTIONS", raising=False)
@@ -65,13 +65,14 @@ def schema(tmp_path, monkeypatch, capsys):
 
 
 @contextmanager
-def graphql_server(sdl, root=None, refuses="nothing at all"):
+def graphql_server(sdl, root=None, rejects="nothing at all"):
+    """Serves a schema on loopback, and responds with 400 to any query that contains `rejects`."""
     served = build_schema(sdl)
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             query = json.loads(self.rfile.read(int(self.headers["content-length"])))["query"]
-            self.send_response(400 if refuses in query else 200)
+            self.send_response(400 if rejects in query else 200)
             self.end_headers()
             self.wfile.write(json.dumps(graphql_sync(served, query, root, self.headers).formatted).encode())
 
@@ -104,7 +105,7 @@ def test_a_breaking_change_is_reported_with_the_operations_that_it_breaks(schema
     )
 
 
-def test_an_operation_that_still_validates_is_broken_by_its_answer_or_its_variables(schema):
+def test_an_operation_that_still_validates_can_be_broken_by_its_result_or_variable_types(schema):
     queries = "query A { books { title } }\nquery B($f: Filter) { books(filter: $f) { isbn } }\n"
     new = OLD.replace("String!", "String").replace(" DRAMA", "")
     files = {"old": OLD, "new": new, "q.gql": queries + "query C { books { isbn } }"}
@@ -166,9 +167,9 @@ def test_annotations_on_github_are_escaped(schema, monkeypatch):
     )
 
 
-@pytest.mark.parametrize("refuses", ["nothing at all", "isOneOf"])
-def test_a_running_server_is_introspected_even_an_older_one(schema, refuses):
-    with graphql_server(NO_ISBN, refuses=refuses) as url:
+@pytest.mark.parametrize("rejects", ["nothing at all", "isOneOf"])
+def test_a_running_server_is_introspected_even_an_older_one(schema, rejects):
+    with graphql_server(NO_ISBN, rejects=rejects) as url:
         status, lines, _ = schema(f"check --schema {url} --against old", {"old": OLD})
     assert (status, lines) == (1, ["old:6: breaking: Field Book.isbn was removed."])
 
@@ -247,7 +248,7 @@ def test_a_running_subgraph_is_composed_with_ours_and_planned(schema, monkeypatc
     assert "isbn" not in without
 
 
-def test_a_query_that_cannot_be_planned_is_refused_with_its_line(schema):
+def test_a_query_that_cannot_be_planned_is_rejected_with_its_line_number(schema):
     assert schema("plan q", {"q": "{\n nothing }"}) == (
         1,
         [],

@@ -1,3 +1,5 @@
+"""Tests how the gateway's request counts are batched and sent to the event log."""
+
 import asyncio
 from collections import Counter
 from contextlib import AsyncExitStack, aclosing
@@ -14,8 +16,8 @@ from gateway.counting import Traffic
 from tests.sizes import embedded_only
 
 
-class LateToConfirm:
-    """The real log, whose appends arrive although their sender hears that they failed."""
+class UnconfirmedLog:
+    """Wraps the real log. While `failing` is set, an append succeeds but raises as if it had timed out."""
 
     def __init__(self, log):
         self.log, self.failing = log, True
@@ -26,13 +28,14 @@ class LateToConfirm:
             raise UnavailableError("no answer in time")
 
 
-async def logged(connections):
+async def logged_events(connections):
     async with aclosing(connections.log.consume("reader", REQUESTS)) as batches:
         records = await asyncio.wait_for(anext(batches), 30)
     return [event for record in records for event in REQUESTS.decoder.decode(record.value)]
 
 
-def summed(events):
+def sum_counts(events):
+    """Sums the counts by kind, minute and name, after removing duplicate events by id."""
     totals = Counter()
     for event in {event.id: event for event in events}.values():
         totals.update({(event.kind, event.time, name): count for name, count in event.counts.items()})
@@ -40,8 +43,8 @@ def summed(events):
 
 
 @embedded_only
-async def test_through_an_outage_counts_keep_their_ids_and_minutes_within_a_bound(connections):
-    traffic, log = Traffic({}, 200), LateToConfirm(connections.log)
+async def test_during_an_outage_counts_keep_their_ids_and_minutes_and_their_number_is_bounded(connections):
+    traffic, log = Traffic({}, 200), UnconfirmedLog(connections.log)
     sender = TrafficSender(traffic, log, MINUTE - SECOND, max_waiting=2)
     traffic.counts["Home", "bay"] += 1_000
     sender.collect(MINUTE)
@@ -54,9 +57,9 @@ async def test_through_an_outage_counts_keep_their_ids_and_minutes_within_a_boun
     log.failing = False
     await sender.send()
 
-    events = await logged(connections)
+    events = await logged_events(connections)
     assert len(events) == 6
-    assert summed(events) == {
+    assert sum_counts(events) == {
         (Kind.OPERATION, 0, "Home"): 1_000,
         (Kind.LOCATION, 0, "bay"): 1_000,
         (Kind.OPERATION, MINUTE, "Home"): 1,
@@ -69,17 +72,19 @@ async def test_through_an_outage_counts_keep_their_ids_and_minutes_within_a_boun
 async def test_the_last_counts_are_sent_at_shutdown(connections):
     async with AsyncExitStack() as resources:
         add_traffic(Process(resources), connections.log).counts["Home",] += 3
-    (event,) = await logged(connections)
+    (event,) = await logged_events(connections)
     assert event.counts == {"Home": 3}
     assert event.time <= clock.now()
 
 
-async def test_of_many_places_the_busiest_and_the_longest_waiting_go_first_and_none_is_lost():
+async def test_the_busiest_and_longest_waiting_locations_are_sent_first_and_none_is_lost():
     sent = []
 
     class Log:
         async def append(self, messages):
-            sent.append(summed(event for each in messages for event in REQUESTS.decoder.decode(each.value)))
+            sent.append(
+                sum_counts(event for message in messages for event in REQUESTS.decoder.decode(message.value))
+            )
 
     traffic = Traffic({}, 200)
     sender = TrafficSender(traffic, Log(), 0)
@@ -91,5 +96,5 @@ async def test_of_many_places_the_busiest_and_the_longest_waiting_go_first_and_n
 
     first = {int(name) for kind, _, name in sent[0] if kind is Kind.LOCATION}
     assert first == {*range(300), *range(900, 1_000)}
-    places = {(Kind.LOCATION, 0, str(n)): 1 + n for n in range(1_000)}
-    assert sum(sent, Counter()) == places | {(Kind.OPERATION, 0, "Home"): 500_500}
+    location_counts = {(Kind.LOCATION, 0, str(n)): 1 + n for n in range(1_000)}
+    assert sum(sent, Counter()) == location_counts | {(Kind.OPERATION, 0, "Home"): 500_500}

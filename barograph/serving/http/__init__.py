@@ -1,6 +1,6 @@
-"""The HTTP/1.1 and WebSocket server, which enforces the limits on clients for every route.
+"""Barograph's ASGI server for HTTP/1.1 and WebSocket, which enforces the client limits for every route.
 
-httptools and websockets do the parsing. The connections are managed here because no ready-made ASGI server
-fits: Granian cannot limit a WebSocket message or close a silent connection, and uvicorn, which could be
-extended to, makes a cached read about a quarter more expensive.
+The libraries httptools and websockets do the parsing. Connections are managed here because no existing ASGI
+server fits. Granian cannot limit the size of a WebSocket message or close a silent connection. Uvicorn could
+be extended to do so, but it makes a cached read about 25% more expensive.
 """

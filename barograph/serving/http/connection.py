@@ -1,4 +1,8 @@
-"""What HTTP and WebSocket connections share: deadlines, the memory budget, writing and closing."""
+"""The base class of HTTP and WebSocket connections.
+
+It handles deadlines, write backpressure and closing. It also charges each connection's buffered bytes to a
+memory budget that the server's connections share; when that budget is full, slow clients are evicted.
+"""
 
 import asyncio
 import socket
@@ -13,7 +17,8 @@ from barograph.serving.http.limits import Reason
 from barograph.serving.http.pool import READ_BYTES, BufferBudget, Pool
 
 GRACE_SECONDS = 1.0
-"""For this long, an answer or a small request is safe from a full budget."""
+"""A response or a small request is not evicted from a full memory budget until it is this old."""
+# The limits on how long, and how much, input is discarded by `close_after_lingering`.
 LINGER_SECONDS = 2.0
 LINGER_BYTES = 32 * 2**20
 _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
@@ -21,16 +26,17 @@ _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 
 class Connection(asyncio.BufferedProtocol, ABC):
     transport: asyncio.Transport
+    # How many copies of each unsent byte are in memory.
     copies_of_unsent = 1
 
     def __init__(self, pool: Pool) -> None:
         self.pool = pool
         self.since = monotonic()
-        """When the server began to wait for what the client is to send next."""
+        """When the server began to wait for the client's next input."""
         self.deadline = inf
-        """For that. It is infinite while the client owes nothing."""
+        """When that input is due. It is infinite while the server expects nothing from the client."""
         self.unsent = 0
-        """The bytes written since the client stopped keeping up. They are held until it has caught up."""
+        """The bytes written since the client fell behind in reading. They count until it has caught up."""
         self.is_closing = False
         self._budget: BufferBudget | None = None
         self._blocked_at = self._progressed_at = 0.0
@@ -41,11 +47,11 @@ class Connection(asyncio.BufferedProtocol, ABC):
 
     @abstractmethod
     def parse(self, data: memoryview) -> None:
-        """`data` is valid only during the call."""
+        """Handles bytes from the client. `data` is a shared buffer that is valid only during the call."""
 
     @abstractmethod
     def received_bytes(self) -> int:
-        """How much of what the client sent is in memory."""
+        """How many bytes of the client's input are held in memory."""
 
     @abstractmethod
     def time_out(self) -> None:
@@ -53,13 +59,14 @@ class Connection(asyncio.BufferedProtocol, ABC):
 
     @abstractmethod
     def refuse(self, reason: Reason) -> None:
-        """Tells the client that the server is full, and frees what it has sent."""
+        """Sends the client an error because the server is at a limit, and frees its buffered input."""
 
     @abstractmethod
     def release(self) -> None:
-        """Called when no more can be said. Frees the buffers and tells the app. May be called twice."""
+        """Frees the buffers and notifies the app, once nothing more can be sent. It may be called twice."""
 
     def has_priority(self) -> bool:
+        """Whether the connection is uploading readings, which have a separate memory budget."""
         return False
 
     def is_replaceable(self) -> bool:
@@ -67,7 +74,7 @@ class Connection(asyncio.BufferedProtocol, ABC):
         return self.is_closing
 
     def stop(self) -> None:
-        """Called as the server stops."""
+        """Called when the server begins to shut down."""
 
     def get_buffer(self, sizehint: int) -> memoryview:
         return self.pool.read_buffer
@@ -82,7 +89,7 @@ class Connection(asyncio.BufferedProtocol, ABC):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
-        # So `pause_writing` and `resume_writing` mark exactly the time when the transport holds bytes.
+        # With a limit of 0, writing is paused exactly while the transport has unsent bytes.
         self.transport.set_write_buffer_limits(0)
         self.pool.add(self)
 
@@ -106,7 +113,7 @@ class Connection(asyncio.BufferedProtocol, ABC):
             return
         self.transport.write(data)
         if self._drained:
-            # The transport keeps all of `data` until its last byte has gone.
+            # The transport keeps all of `data` in memory until its last byte has been sent.
             self.unsent += len(data)
             self.update_budget()
 
@@ -114,12 +121,13 @@ class Connection(asyncio.BufferedProtocol, ABC):
         if self._drained:
             await self._drained.wait()
 
-    def set_reading(self, is_wanted: bool) -> None:
-        if is_wanted == self._is_paused and not self.transport.is_closing():
-            self._is_paused = not is_wanted
-            (self.transport.resume_reading if is_wanted else self.transport.pause_reading)()
+    def set_reading(self, enabled: bool) -> None:
+        if enabled == self._is_paused and not self.transport.is_closing():
+            self._is_paused = not enabled
+            (self.transport.resume_reading if enabled else self.transport.pause_reading)()
 
     def expect(self, seconds: float) -> None:
+        """Gives the client `seconds` from now to send its next input."""
         self.since = monotonic()
         self.deadline = self.since + seconds
 
@@ -132,7 +140,10 @@ class Connection(asyncio.BufferedProtocol, ABC):
         budget.record(self, size)
 
     def seconds_holding(self, now: float, *, is_urgent: bool) -> float:
-        """How long the client has made the server hold memory. 0 protects it from a full budget."""
+        """How long this client has made the server hold memory. A result of 0 protects it from eviction.
+
+        `is_urgent` suspends the grace period for unread responses.
+        """
         if self.unsent:
             seconds = now - self._blocked_at
             return seconds if seconds > GRACE_SECONDS or is_urgent else 0
@@ -142,6 +153,7 @@ class Connection(asyncio.BufferedProtocol, ABC):
         return seconds if seconds > GRACE_SECONDS or self.received_bytes() > 2 * READ_BYTES else 0
 
     def check_deadlines(self, now: float) -> None:
+        """Aborts the connection if the client has stopped reading, or times it out if input is overdue."""
         if self.unsent:
             flushed = self.unsent - self.transport.get_write_buffer_size()
             if flushed > self._flushed:
@@ -157,6 +169,9 @@ class Connection(asyncio.BufferedProtocol, ABC):
                 self.time_out()
 
     def evict(self, reason: Reason) -> None:
+        """Frees the connection's memory or its slot, because the server has reached the limit that `reason`
+        names.
+        """
         if self.unsent or not self.is_closing:
             self.pool.count(reason)
         if not (self.unsent or self.is_closing):
@@ -167,14 +182,17 @@ class Connection(asyncio.BufferedProtocol, ABC):
             self.close()
 
     def close(self) -> None:
-        """What has been written is still sent."""
+        """Closes the connection. Data that was already written is still sent."""
         self.is_closing = True
         self.transport.close()
         self.release()
         self.update_budget()
 
     def close_after_lingering(self) -> None:
-        """Discards input for a moment. Closing on unread input resets the connection and loses the answer."""
+        """Stops writing, discards the client's input for a short time, and then closes.
+
+        Closing a socket that has unread input resets the connection, and the client would lose the response.
+        """
         if self.is_closing:
             return
         self.is_closing = True
@@ -186,10 +204,10 @@ class Connection(asyncio.BufferedProtocol, ABC):
         self.update_budget()
 
     def abort(self) -> None:
-        # A reset also frees what the kernel still holds for this client.
+        # A TCP reset also frees the data that the kernel still holds for this client.
         with suppress(OSError):
-            if raw := self.transport.get_extra_info("socket"):
-                raw.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE)
+            if raw_socket := self.transport.get_extra_info("socket"):
+                raw_socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE)
         self.transport.abort()
         self._abandon()
 

@@ -1,4 +1,7 @@
-"""One HTTP request and its response, as an ASGI app sees them."""
+"""One HTTP request and its response: the ASGI `receive` and `send` functions that the app is called with.
+
+`HttpConnection` parses the request and fills in the exchange. The exchange frames and writes the response.
+"""
 
 import asyncio
 import logging
@@ -12,23 +15,23 @@ from core.graphql_http import OverLimitError, RefusedRequestError
 if TYPE_CHECKING:
     from barograph.serving.http.requests import HttpConnection
 
-# How far the server reads ahead of an app that is taking the body.
+# The most request body that is buffered ahead of an app that is reading it.
 READ_AHEAD_BYTES = 16 * READ_BYTES
-_WITHOUT_BODY = (204, 304)
+_STATUSES_WITHOUT_BODY = (204, 304)
 
 logger = logging.getLogger(__name__)
 
 
 class Exchange:
-    # Defaults on the class, since most requests change few of them.
+    # The defaults are class attributes, which is cheaper because most requests change few of them.
     body: bytes | bytearray = b""
-    """What has arrived and the app has not taken yet."""
+    """The part of the body that has arrived and that the app has not read yet."""
     size = 0
-    """The bytes of the request so far, which the app is assumed to hold until it answers."""
+    """The size of the request so far. The app is assumed to hold these bytes until it has responded."""
     is_complete = False
-    """The whole request has arrived."""
+    """Whether the whole request has arrived."""
     is_wanted = False
-    """The app has asked for the body."""
+    """Whether the app has started to read the body."""
     expects_continue = False
     has_started = False
     is_answered = False
@@ -51,16 +54,20 @@ class Exchange:
         return len(self.body) < (READ_AHEAD_BYTES if self.is_wanted else READ_BYTES)
 
     def wake(self) -> None:
+        """Wakes the app if it is waiting in `receive`."""
         if self._changed:
             self._changed.set()
 
     def fail(self, status: int, message: str, headers: Headers = ()) -> None:
-        """Makes `receive` raise, so that the route words the refusal in its own format."""
+        """Makes `receive` raise, so that the route can report the error in its own format."""
         self.failure = (status, message, headers)
         self.body, self.size, self.keep_alive = b"", 0, False
         self.wake()
 
     async def run(self) -> None:
+        """Runs the app. If it ends without a complete response, closes the connection, with a 500 if
+        possible.
+        """
         connection = self._connection
         try:
             await connection.pool.app(self.scope, self.receive, self.send)
@@ -79,16 +86,17 @@ class Exchange:
             if self.failure and not self.has_started:
                 is_malformed = self.failure[0] == 400
                 raise (RefusedRequestError if is_malformed else OverLimitError)(*self.failure)
-            # A whole request is delivered even if its client has left: some stations do not wait.
+            # A complete request is delivered even if the client has disconnected, because some weather
+            # stations do not wait for the response.
             if not self._is_delivered and (self.is_complete or self.body):
                 body, self.body, self._is_delivered = bytes(self.body), b"", self.is_complete
                 if not self.is_complete:
-                    self._ask_for_body()
+                    self._request_body()
                 return {"type": "http.request", "body": body, "more_body": not self.is_complete}
             if self.is_disconnected or self.is_answered:
                 return {"type": "http.disconnect"}
             if not self.is_complete:
-                self._ask_for_body()
+                self._request_body()
                 if self.failure and not self.has_started:
                     continue
             self._changed = self._changed or asyncio.Event()
@@ -99,48 +107,49 @@ class Exchange:
         if self.is_disconnected:
             return
         if self.is_answered or self.has_started == (message["type"] == "http.response.start"):
-            raise RuntimeError(f"{message['type']} was sent out of turn.")
+            raise RuntimeError(f"{message['type']} was sent out of order.")
         if not self.has_started:
-            self._head = self._head_of(message["status"], message.get("headers", ()))
+            self._head = self._build_head(message["status"], message.get("headers", ()))
             self.has_started = True
             return
         connection, has_more = self._connection, message.get("more_body", False)
         body = message.get("body", b"") if self._has_body else b""
-        before, after, self._head = self._head, b"", b""
+        prefix, suffix, self._head = self._head, b"", b""
         if self._is_chunked:
             if body:
-                before, after = b"%b%x\r\n" % (before, len(body)), b"\r\n"
+                prefix, suffix = b"%b%x\r\n" % (prefix, len(body)), b"\r\n"
             if not has_more:
-                after += b"0\r\n\r\n"
+                suffix += b"0\r\n\r\n"
         if len(body) > READ_BYTES:
-            # Not copied, so clients that are slow to read the same cached answer share its memory.
-            for piece in (before, body, after):
+            # A large body is written separately, without copying, so that slow clients reading the same
+            # cached response share its memory.
+            for piece in (prefix, body, suffix):
                 connection.write(piece)
         else:
-            connection.write(before + body + after)
+            connection.write(prefix + body + suffix)
         if not has_more:
             self.is_answered = True
             self.wake()
             connection.finish(self)
             return
-        if self.size:  # A stream may last for days, so it must not use up the budget for requests.
+        if self.size:  # A stream may last for days, so its request stops counting against the budget.
             self.size = 0
             connection.update_budget()
         await connection.drain()
 
-    def _ask_for_body(self) -> None:
+    def _request_body(self) -> None:
         if self.expects_continue and not self.has_started:
             self.expects_continue = False
             self._connection.write(responses.CONTINUE)
         self._connection.read_body(self)
 
-    def _head_of(self, status: int, headers: Headers) -> bytes:
-        pool, is_old = self._connection.pool, self.scope["http_version"] == "1.0"
+    def _build_head(self, status: int, headers: Headers) -> bytes:
+        pool, is_http_1_0 = self._connection.pool, self.scope["http_version"] == "1.0"
         head = responses.head_lines(status, headers)
-        if status in _WITHOUT_BODY or self.scope["method"] == "HEAD":
+        if status in _STATUSES_WITHOUT_BODY or self.scope["method"] == "HEAD":
             self._has_body = False
         elif b"\ncontent-length:" not in head and b"\ncontent-length:" not in head.lower():
-            if is_old:
+            if is_http_1_0:
                 self.keep_alive = False
             else:
                 self._is_chunked = True
@@ -149,6 +158,6 @@ class Exchange:
             self.keep_alive = False
         if not self.keep_alive:
             head += responses.CLOSE
-        elif is_old:
+        elif is_http_1_0:
             head += b"connection: keep-alive\r\n"
         return b"%b%b\r\n" % (head, pool.date_header)

@@ -1,4 +1,4 @@
-"""What clients may take from one process, and the reasons for which they are cut off."""
+"""The HTTP server's limits on clients, and the reasons for which it closes a connection."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -12,13 +12,19 @@ MAX_HEAD_BYTES = 128 * 2**10
 MAX_HEADERS = 100
 MAX_PIPELINED = 16
 READINGS_BUFFER_BYTES = 48 * 2**20
-"""Under `ingest.intake.BODIES_BYTES`, so stalled stations are closed before other stations are refused."""
+"""The memory budget for uploads of readings.
+
+It is below the ingest role's own limit on request bodies (`BODIES_BYTES`), so stalled stations are
+disconnected before other stations are rejected.
+"""
 MAX_EXTRA_FRAMES = 2_000
-"""Pings, pongs and fragments from one WebSocket in a second."""
+"""The most pings, pongs and message fragments that one WebSocket may send in a second."""
 
 
 @dataclass(frozen=True, slots=True)
 class ClientLimits:
+    """The configurable limits: timeouts, the shared buffer budget, WebSocket message size and connections."""
+
     header_seconds: float
     body_seconds: float
     idle_seconds: float
@@ -39,7 +45,7 @@ class ClientLimits:
 
 
 class Reason(StrEnum):
-    """Why the server closed or refused a connection. These are the values of a metric's label."""
+    """Why the server closed or rejected a connection. These are the values of the metric label `reason`."""
 
     IDLE = "idle"
     HEADER_TIMEOUT = "header_timeout"

@@ -1,4 +1,7 @@
-"""A server's open connections, the memory that they hold, and the choice of which to close when full."""
+"""The state that the HTTP server's connections share: the set of open connections and their memory budgets.
+
+This module enforces deadlines, and chooses which connections to evict when a limit is reached.
+"""
 
 import asyncio
 import contextvars
@@ -17,7 +20,7 @@ if TYPE_CHECKING:
     from barograph.serving.http.connection import Connection
 
 READ_BYTES = 16 * 2**10
-"""One read. It bounds what a client can make the server parse or hold before any limit is checked."""
+"""The size of one socket read. It bounds what the server parses or buffers before it checks any limit."""
 CHECK_SECONDS = 0.5
 WARNING_SECONDS = 60
 
@@ -30,35 +33,37 @@ logger = logging.getLogger(__name__)
 
 
 class BufferBudget:
-    """The bytes of unfinished requests and unread answers.
+    """A limit on the total memory held by unfinished requests and unread responses.
 
-    When it is full, the connections that have held the most for the longest are closed. Refusing the
-    newest instead would let a few slow clients lock everyone else out.
+    When the limit is exceeded, connections are evicted in order of bytes held times seconds held. Rejecting
+    the newest connections instead would let a few slow clients lock everyone else out.
     """
 
     def __init__(self, limit: int) -> None:
         self.total = 0
         self._limit = self._threshold = limit
-        self._held: dict[Connection, int] = {}
+        self._sizes: dict[Connection, int] = {}
 
     def record(self, connection: "Connection", size: int) -> None:
-        self.total += size - self._held.pop(connection, 0)
+        """Sets the number of bytes that a connection currently holds."""
+        self.total += size - self._sizes.pop(connection, 0)
         if size:
-            self._held[connection] = size
+            self._sizes[connection] = size
             if self.total > self._threshold:
                 self.enforce()
 
     def enforce(self) -> None:
         if self.total > self._limit:
-            self._threshold = 2**63  # Closing a connection calls `record`.
-            # Cached answers come so fast that even their short grace could fill the memory.
+            self._threshold = 2**63  # Evicting a connection calls `record`, which must not recurse.
+            # Cached responses are produced so fast that they could fill the memory within their grace period.
+            # So the grace period is suspended at 1.5 times the limit.
             now, is_urgent = monotonic(), self.total > self._limit * 3 // 2
             scores = {
-                each: size * each.seconds_holding(now, is_urgent=is_urgent)
-                for each, size in self._held.items()
+                candidate: size * candidate.seconds_holding(now, is_urgent=is_urgent)
+                for candidate, size in self._sizes.items()
             }
             for connection in sorted(filter(scores.get, scores), key=scores.__getitem__, reverse=True):
-                # Freeing a little extra means that the next read need not sort again.
+                # We free a little extra, so that the next read does not have to sort again.
                 if self.total <= self._limit * 7 // 8:
                     break
                 connection.evict(Reason.BUFFER_LIMIT)
@@ -73,7 +78,7 @@ class Pool:
         self.tasks: set[asyncio.Task[None]] = set()
         self.public_budget = BufferBudget(limits.buffer_bytes)
         self.readings_budget = BufferBudget(READINGS_BUFFER_BYTES)
-        """For requests that a route has passed to `core.asgi.prioritize`."""
+        """The budget for uploads of readings, which a route marks with `core.asgi.prioritize`."""
         self.closed: Counter[Reason] = Counter()
         self.read_buffer = memoryview(bytearray(READ_BYTES))
         self.date_header = _date_header()
@@ -82,38 +87,52 @@ class Pool:
         self._context = contextvars.copy_context()
         self._warned_at: dict[Reason, float] = {}
 
-    def start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        """The caller removes the task from `tasks` as it ends, which costs less than a callback."""
-        # The current context may be that of an earlier request on the same connection.
-        task = self.loop.create_task(work, context=self._context.copy())
+    def start(self, coroutine: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        """Starts a task for a request. The task must remove itself from `tasks`, which is cheaper than a
+        callback.
+        """
+        # The task gets a clean context, because the current one may belong to an earlier request on the same
+        # connection.
+        task = self.loop.create_task(coroutine, context=self._context.copy())
         self.tasks.add(task)
         return task
 
-    def add(self, newcomer: "Connection") -> None:
-        """At the limit, closes those that have waited longest for their clients, or else the newcomer."""
-        self.connections.add(newcomer)
+    def add(self, new_connection: "Connection") -> None:
+        """Adds a connection. At the limit, evicts those that have waited longest for their clients.
+
+        If no connection can be evicted, the new one is rejected.
+        """
+        self.connections.add(new_connection)
         if len(self.connections) <= self.limits.connections:
             return
-        waiting = (each for each in self.connections if each is not newcomer and each.is_replaceable())
-        oldest = nsmallest(1 + self.limits.connections // 32, waiting, key=lambda each: each.since)
-        for connection in oldest or [newcomer]:
+        waiting = (
+            candidate
+            for candidate in self.connections
+            if candidate is not new_connection and candidate.is_replaceable()
+        )
+        oldest = nsmallest(1 + self.limits.connections // 32, waiting, key=lambda candidate: candidate.since)
+        for connection in oldest or [new_connection]:
             connection.evict(Reason.CONNECTION_LIMIT)
             self.connections.discard(connection)
 
     def count(self, reason: Reason) -> None:
+        """Counts a closed connection. If a server limit caused it, logs a warning at most once a minute."""
         self.closed[reason] += 1
         if reason in _WARNINGS and monotonic() > self._warned_at.get(reason, -1e9) + WARNING_SECONDS:
             self._warned_at[reason] = monotonic()
             logger.warning("%s (%d so far)", _WARNINGS[reason], self.closed[reason])
 
     async def enforce_deadlines(self) -> None:
-        """One pass over all connections costs less than a timer for each request."""
+        """Checks all connections twice a second, which is cheaper than a timer for each request."""
         while True:
-            # Taken before the sleep, so a client is not blamed for a time when the loop was blocked.
+            # The time is read before the sleep, so that a client is not timed out because the event loop was
+            # blocked.
             now = monotonic()
             await asyncio.sleep(CHECK_SECONDS)
             self.date_header = _date_header()
-            for connection in [each for each in self.connections if each.deadline < now or each.unsent]:
+            for connection in [
+                candidate for candidate in self.connections if candidate.deadline < now or candidate.unsent
+            ]:
                 connection.check_deadlines(now)
             self.public_budget.enforce()
             self.readings_budget.enforce()

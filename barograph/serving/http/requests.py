@@ -1,4 +1,8 @@
-"""An HTTP/1.1 connection: reads requests within their limits, and runs the app for one at a time."""
+"""An HTTP/1.1 connection: parses requests with httptools, enforces their limits, and runs the ASGI app.
+
+Each request and its response form an `Exchange`. Pipelined requests are queued and run one at a time. The
+`on_*` methods are the parser's callbacks, and "head" means the request line together with the headers.
+"""
 
 import asyncio
 import re
@@ -24,13 +28,13 @@ from barograph.serving.http.websocket import WebSocketConnection
 from core.asgi import PRIORITY, Headers, Scope, header
 
 _ASGI = {"version": "3.0", "spec_version": "2.3"}
-_NOTED_HEADERS = frozenset((b"expect", b"transfer-encoding"))
+_BODY_HEADERS = frozenset((b"expect", b"transfer-encoding"))
 _begins_with_strict_line = re.compile(rb"[ -~]+\r\n").match
 _ASCII = bytes(range(128))
 
 
-class _RefusedError(Exception):
-    """Stops the parser."""
+class _RejectionError(Exception):
+    """Raised in a parser callback to stop parsing and reject the request."""
 
     def __init__(self, reason: Reason, status: int, message: str) -> None:
         self.refusal = (reason, status, message)
@@ -40,21 +44,21 @@ class HttpConnection(Connection):
     def __init__(self, pool: Pool) -> None:
         super().__init__(pool)
         self._parser: httptools.HttpRequestParser | None = self._new_parser()
-        """None once no further request will be read."""
+        """The parser is None once no further request will be read."""
         self._exchanges: list[Exchange] = []
-        """The first is being answered, and the others were pipelined behind it."""
+        """The app is handling the first exchange. The others were pipelined behind it."""
         self._incoming: Exchange | None = None
-        """The one whose body is arriving."""
+        """The exchange whose body is still arriving."""
         self._upgrade: Scope | None = None
         self._url = b""
         self._headers: list[tuple[bytes, bytes]] = []
-        self._has_noted_header = False
+        self._has_body_header = False
         self._head_bytes = 0
-        """What has been read of an unfinished head, or of the lines between a body's chunks."""
+        """The bytes read so far of an unfinished head, or of the framing between a body's chunks."""
         self._is_in_head = False
-        self._is_new = True
+        self._awaits_first_request = True
         self._line_tail = b""
-        """The last byte so far of an unfinished request line."""
+        """The last byte received of an unfinished request line."""
         self._may_keep_alive = True
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -69,18 +73,18 @@ class HttpConnection(Connection):
             return
         if self._line_tail or not (self._is_in_head or self._incoming or _begins_with_strict_line(data)):
             data = self._with_strict_request_line(bytes(data))
-        was_idle = not (self._head_bytes or self._exchanges or self._is_new)
+        was_idle = not (self._head_bytes or self._exchanges or self._awaits_first_request)
         self._head_bytes += len(data)
         try:
             self._parser.feed_data(data)
         except httptools.HttpParserUpgrade as upgrade:
-            self._switch(bytes(data[upgrade.args[0] :]))
+            self._handle_upgrade(bytes(data[upgrade.args[0] :]))
         except httptools.HttpParserError as error:
-            self._reject_unparsed(error, data)
+            self._reject_parse_error(error, data)
         else:
             if self._is_in_head:
                 self._head_bytes = self._head_bytes or len(data)
-            # None of these holds in the usual case, which is one whole request in one read.
+            # All of these are false in the usual case, where one read holds exactly one whole request.
             if self._head_bytes or self._incoming or self._budget or len(self._exchanges) > 1:
                 self._limit_unfinished(was_idle)
 
@@ -89,17 +93,17 @@ class HttpConnection(Connection):
         self._url += url
         if len(self._url) > MAX_URL_BYTES:
             message = f"The URL is longer than the limit of {MAX_URL_BYTES:,} bytes. Send long input by POST."
-            raise _RefusedError(Reason.TOO_LARGE, 414, message)
+            raise _RejectionError(Reason.TOO_LARGE, 414, message)
 
     def on_header(self, name: bytes, value: bytes) -> None:
-        if self._incoming:  # A trailer.
+        if self._incoming:  # This is a trailer after a chunked body, which we ignore.
             return
         name = name.lower()
-        if name in _NOTED_HEADERS:
-            self._has_noted_header = True
+        if name in _BODY_HEADERS:
+            self._has_body_header = True
         self._headers.append((name, value.rstrip(b" \t")))
         if len(self._headers) > MAX_HEADERS:
-            raise _RefusedError(Reason.TOO_LARGE, 431, f"Send at most {MAX_HEADERS} headers.")
+            raise _RejectionError(Reason.TOO_LARGE, 431, f"Send at most {MAX_HEADERS} headers.")
 
     def on_headers_complete(self) -> None:
         parser = self._parser
@@ -107,22 +111,22 @@ class HttpConnection(Connection):
         if self._head_bytes > MAX_HEAD_BYTES:
             raise _head_too_large()
         if len(self._exchanges) >= MAX_PIPELINED:
-            raise _RefusedError(Reason.TOO_LARGE, 429, f"Pipeline at most {MAX_PIPELINED} requests.")
-        scope = self._scope(parser)
+            raise _RejectionError(Reason.TOO_LARGE, 429, f"Pipeline at most {MAX_PIPELINED} requests.")
+        scope = self._build_scope(parser)
         size, self._head_bytes = self._head_bytes, 0
-        self._url, self._headers, self._is_in_head, self._is_new = b"", [], False, False
+        self._url, self._headers, self._is_in_head, self._awaits_first_request = b"", [], False, False
         if parser.should_upgrade():
             self._upgrade = scope
             return
         exchange = self._incoming = Exchange(self, scope, self._may_keep_alive and parser.should_keep_alive())
         exchange.size = size
-        if self._has_noted_header:
-            self._has_noted_header = False
-            if scope["http_version"] == "1.1":  # An older client would take 100 for the final answer.
+        if self._has_body_header:
+            self._has_body_header = False
+            if scope["http_version"] == "1.1":  # An HTTP/1.0 client would treat 100 as the final response.
                 exchange.expects_continue = (header(scope, b"expect") or "").lower() == "100-continue"
             if header(scope, b"transfer-encoding"):
-                # Around chunks, a bare line feed could smuggle a request past a proxy.
-                # Spaces after a size leave no doubt about where the chunk ends.
+                # In a chunked body, a bare line feed could smuggle a request past a proxy, so it is rejected.
+                # Spaces after a chunk size are allowed, because they are not ambiguous.
                 parser.set_dangerous_leniencies(
                     lenient_optional_cr_before_lf=False, lenient_spaces_after_chunk_size=True
                 )
@@ -153,7 +157,11 @@ class HttpConnection(Connection):
                 exchange.wake()
 
     def read_body(self, exchange: Exchange) -> None:
-        """The deadline begins here, so the time that a route takes to admit a client does not count."""
+        """Called when the app wants more of the body.
+
+        The body timeout starts at the first call, so the time that a route spends on authentication does not
+        count.
+        """
         if self.is_closing or exchange.failure:
             return
         self.set_reading(True)
@@ -163,7 +171,10 @@ class HttpConnection(Connection):
             self.update_budget()
 
     def finish(self, exchange: Exchange) -> None:
-        """Called when the app has answered, and again when the client has read all of a large answer."""
+        """Moves on to the next request, or closes the connection.
+
+        It is called when the app has responded, and again when the client has read all of a large response.
+        """
         exchange.body, exchange.size = b"", 0
         if self.unsent or self.is_closing:
             return
@@ -185,11 +196,11 @@ class HttpConnection(Connection):
     def resume_writing(self) -> None:
         super().resume_writing()
         if self._exchanges and self._exchanges[0].is_answered:
-            # Later, because the transport must not be closed from within its own write.
+            # This is deferred because the transport must not be closed from inside its own write callback.
             self.pool.loop.call_soon(self.finish, self._exchanges[0])
 
     def received_bytes(self) -> int:
-        return self._head_bytes + sum(each.size for each in self._exchanges)
+        return self._head_bytes + sum(exchange.size for exchange in self._exchanges)
 
     def has_priority(self) -> bool:
         return bool(self._exchanges) and PRIORITY in self._exchanges[0].scope
@@ -218,14 +229,16 @@ class HttpConnection(Connection):
     def refuse(self, reason: Reason) -> None:
         limits = self.pool.limits
         if reason is Reason.BUFFER_LIMIT:
-            room = (
+            budget = (
                 f"the {READINGS_BUFFER_BYTES:,} bytes kept for readings"
                 if self.has_priority()
                 else f"the server's {limits.buffer_bytes:,} bytes (BAROGRAPH_CLIENT_BUFFER_BYTES)"
             )
-            message = f"Unfinished requests have filled {room}. Send a smaller request, or try again shortly."
-            self._send_refusal(503, message, responses.RETRY_SOON)
-        elif self._is_new or self._head_bytes or self._incoming:
+            message = (
+                f"Unfinished requests have filled {budget}. Send a smaller request, or try again shortly."
+            )
+            self._send_rejection(503, message, responses.RETRY_SOON)
+        elif self._awaits_first_request or self._head_bytes or self._incoming:
             message = f"The server is at its limit of {limits.connections:,} connections. Try again shortly."
             self.write(responses.refusal(503, message, responses.RETRY_SOON))
 
@@ -239,12 +252,15 @@ class HttpConnection(Connection):
     def stop(self) -> None:
         if self._exchanges or self.is_closing:
             return
-        if self._is_new or self._head_bytes:
+        if self._awaits_first_request or self._head_bytes:
             self.deadline = min(self.deadline, monotonic() + GRACE_SECONDS)
         else:
             self.close()
 
     def _limit_unfinished(self, was_idle: bool) -> None:
+        """Applies the size limit, the header timeout and backpressure while a request is incomplete or
+        queued.
+        """
         if self._head_bytes > MAX_HEAD_BYTES:
             self._reject(*_head_too_large().refusal)
             return
@@ -256,7 +272,9 @@ class HttpConnection(Connection):
         self.update_budget()
 
     def _has_room(self) -> bool:
-        """Requests pipelined behind an answer have no deadline yet, so little of them is read."""
+        """Whether to keep reading. Queued pipelined requests have no deadline yet, so little of them is
+        buffered.
+        """
         if not self._exchanges:
             return True
         if self._incoming is self._exchanges[0]:
@@ -265,26 +283,28 @@ class HttpConnection(Connection):
 
     def _new_parser(self) -> httptools.HttpRequestParser:
         parser = httptools.HttpRequestParser(self)
-        # RFC 9112 lets a server take header lines that end in a bare line feed, as small devices send them.
+        # RFC 9112 lets a server accept header lines that end in a bare line feed, as small devices send them.
         parser.set_dangerous_leniencies(lenient_optional_cr_before_lf=True)
         return parser
 
     def _with_strict_request_line(self, data: bytes) -> memoryview:
-        """Even a lenient parser refuses a request line that is not ASCII, or ends in a bare line feed.
+        """Percent-encodes non-ASCII bytes in the request line, and ends the line with CRLF.
 
-        `data` begins or continues such a line. What follows the line may be a body, so it is left alone.
+        Even in lenient mode, the parser rejects a request line that is not ASCII or ends in a bare line feed.
+        `data` begins or continues such a line. What follows the line may be a body, so it is left unchanged.
         """
         tail = self._line_tail
         start = 0 if tail else len(data) - len(data.lstrip(b"\r\n"))
         line, end, rest = data[start:].partition(b"\n")
         self._line_tail = b"" if end else line[-1:]
         if end and not (line or tail).endswith(b"\r"):
-            # Once a chunked body has made the parser strict, it would refuse this client's next headers.
+            # A chunked body would switch the parser to strict mode, which would reject the headers of this
+            # client's next request. So the connection is not reused.
             self._may_keep_alive = False
             end = b"\r\n"
         return memoryview(b"".join((data[:start], quote_from_bytes(line, _ASCII).encode(), end, rest)))
 
-    def _scope(self, parser: httptools.HttpRequestParser) -> Scope:
+    def _build_scope(self, parser: httptools.HttpRequestParser) -> Scope:
         raw_path, _, query = self._url.partition(b"#")[0].partition(b"?")
         if not raw_path.startswith(b"/") and raw_path != b"*":
             raw_path = httptools.parse_url(raw_path).path or b"/"
@@ -304,7 +324,8 @@ class HttpConnection(Connection):
             "server": self._server,
         }
 
-    def _switch(self, rest: bytes) -> None:
+    def _handle_upgrade(self, rest: bytes) -> None:
+        """Handles a request with an Upgrade header. `rest` is the input that followed its head."""
         scope, self._upgrade = self._upgrade, None
         if scope is None or scope["method"] == "CONNECT" or self._exchanges:
             self._reject(Reason.INVALID, 400, "This request cannot switch protocols. Use HTTP/1.1.")
@@ -313,17 +334,18 @@ class HttpConnection(Connection):
             self._abandon()
             WebSocketConnection(self.pool, scope).take_over(self.transport, rest)
         else:
-            # An offer such as h2c may be ignored. The parser has skipped the body, so it must begin again.
+            # Other upgrades, such as h2c, may be ignored. The parser has skipped the body, so the request is
+            # parsed again without its Upgrade header.
             target = b"?".join(filter(None, (scope["raw_path"], scope["query_string"])))
             lines = [b"%b %b HTTP/%b" % (scope["method"].encode(), target, scope["http_version"].encode())]
-            lines += [b"%b: %b" % each for each in scope["headers"] if each[0] != b"upgrade"]
+            lines += [b"%b: %b" % field for field in scope["headers"] if field[0] != b"upgrade"]
             self._parser = self._new_parser()
             self.parse(memoryview(b"\r\n".join([*lines, b"", rest])))
 
-    def _reject_unparsed(self, error: httptools.HttpParserError, data: memoryview) -> None:
-        if isinstance(error.__context__, _RefusedError):
+    def _reject_parse_error(self, error: httptools.HttpParserError, data: memoryview) -> None:
+        if isinstance(error.__context__, _RejectionError):
             self._reject(*error.__context__.refusal)
-        elif self._is_new and bytes(data[:14]) == b"PRI * HTTP/2.0":
+        elif self._awaits_first_request and bytes(data[:14]) == b"PRI * HTTP/2.0":
             self.pool.count(Reason.INVALID)
             self.write(responses.HTTP2_REFUSAL)
             self.close_after_lingering()
@@ -333,10 +355,12 @@ class HttpConnection(Connection):
 
     def _reject(self, reason: Reason, status: int, message: str) -> None:
         self.pool.count(reason)
-        self._send_refusal(status, message)
+        self._send_rejection(status, message)
 
-    def _send_refusal(self, status: int, message: str, headers: Headers = ()) -> None:
-        """Requests that arrived whole before the refused one are still answered."""
+    def _send_rejection(self, status: int, message: str, headers: Headers = ()) -> None:
+        """Rejects the request that is arriving. Complete requests that came before it still get their
+        responses.
+        """
         incoming = self._incoming
         self._stop_parsing()
         self.deadline = inf
@@ -354,8 +378,8 @@ class HttpConnection(Connection):
         self._url, self._headers, self._head_bytes = b"", [], 0
 
 
-def _head_too_large() -> _RefusedError:
+def _head_too_large() -> _RejectionError:
     message = (
         f"The URL and headers are over the limit of {MAX_HEAD_BYTES:,} bytes. Send fewer or shorter ones."
     )
-    return _RefusedError(Reason.TOO_LARGE, 431, message)
+    return _RejectionError(Reason.TOO_LARGE, 431, message)

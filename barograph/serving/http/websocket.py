@@ -1,4 +1,7 @@
-"""A WebSocket connection: assembles messages within their limits, and passes them to an ASGI app."""
+"""A WebSocket connection: assembles frames into messages, enforces their limits, and runs the ASGI app.
+
+It takes over the transport of an HTTP connection that requested an upgrade.
+"""
 
 import asyncio
 import logging
@@ -15,17 +18,19 @@ from barograph.serving.http.limits import MAX_EXTRA_FRAMES, Reason
 from barograph.serving.http.pool import READ_BYTES, Pool
 from core.asgi import Message, Scope, header
 
-_DATA = (Opcode.TEXT, Opcode.BINARY, Opcode.CONT)
-# What a queued message takes besides its content, so that empty ones count too.
+_DATA_OPCODES = (Opcode.TEXT, Opcode.BINARY, Opcode.CONT)
+# Each queued message is charged this much in addition to its content, so that empty messages count too.
 _MESSAGE_OVERHEAD_BYTES = 256
 
 logger = logging.getLogger(__name__)
-# At the debug level, the library would log every frame, and with them the clients' tokens.
+# At debug level the library would log every frame, including the clients' tokens.
 _library_logger = logging.Logger("websockets", logging.WARNING)
 _library_logger.parent = logger
 
 
-class _Frames(Protocol):
+class _Protocol(Protocol):
+    """The library's sans-I/O WebSocket protocol, with a more helpful close reason for oversized messages."""
+
     def fail(self, code: int, reason: str = "") -> None:
         if code == CloseCode.MESSAGE_TOO_BIG:
             limit = self.max_message_size
@@ -35,7 +40,8 @@ class _Frames(Protocol):
 
 class WebSocketConnection(Connection):
     copies_of_unsent = 2
-    """The app holds a message's text for as long as the transport holds its frame."""
+    """Unsent bytes count twice, because the app holds a message's text while the transport holds its frame.
+    """
 
     def __init__(self, pool: Pool, request: Scope) -> None:
         super().__init__(pool)
@@ -45,8 +51,8 @@ class WebSocketConnection(Connection):
         subprotocols = [name.strip() for line in offered for name in line.split(",")]
         self._scope = {**request, "type": "websocket", "scheme": "ws", "subprotocols": subprotocols}
         self._method = self._scope.pop("method")
-        self._frames: _Frames | None = None
-        """None before the handshake is answered, and after the close."""
+        self._protocol: _Protocol | None = None
+        """The protocol is None before the handshake is accepted, and after the connection has closed."""
         self._fragments = bytearray()
         self._is_text = False
         self._is_in_message = False
@@ -57,37 +63,40 @@ class WebSocketConnection(Connection):
         self._extra_frames = 0
         self._counting_since = self.since
 
-    def take_over(self, transport: asyncio.Transport, early: bytes) -> None:
+    def take_over(self, transport: asyncio.Transport, early_data: bytes) -> None:
+        """Takes over an HTTP connection's transport. `early_data` is any input that followed the upgrade
+        request.
+        """
         transport.set_protocol(self)
         self.connection_made(transport)
-        if early or self._method != "GET" or not header(self._scope, b"sec-websocket-key"):
-            self._refuse_handshake(400, "Send a GET with Sec-WebSocket-Key, and wait for its answer.")
+        if early_data or self._method != "GET" or not header(self._scope, b"sec-websocket-key"):
+            self._reject_handshake(400, "Send a GET with Sec-WebSocket-Key, and wait for its answer.")
         elif header(self._scope, b"sec-websocket-version") != "13":
-            self._refuse_handshake(400, "Send Sec-WebSocket-Version: 13.")
+            self._reject_handshake(400, "Send Sec-WebSocket-Version: 13.")
         else:
             self.set_reading(False)
             self._task = self.pool.start(self._run())
 
     def parse(self, data: memoryview) -> None:
-        frames = self._frames
-        if frames is None:
+        protocol = self._protocol
+        if protocol is None:
             return
-        frames.receive_data(bytes(data))
-        events = frames.events_received()
+        protocol.receive_data(bytes(data))
+        events = protocol.events_received()
         for frame in events:
             assert isinstance(frame, Frame)
-            self._take(frame)
-            # The library refers to its last frame for as long as the socket is silent.
+            self._handle_frame(frame)
+            # The library keeps a reference to the last frame until more data arrives, so we free its payload.
             frame.data = b""
             if self.is_closing:
                 return
-        if frames.state is not State.OPEN:
-            self._end(frames)
+        if protocol.state is not State.OPEN:
+            self._finish_closing(protocol)
             return
-        # Pongs are dropped while the client is not reading.
-        if (pongs := b"".join(frames.data_to_send())) and not self.unsent:
+        # Pongs are not sent while the client is behind in reading.
+        if (pongs := b"".join(protocol.data_to_send())) and not self.unsent:
             self.write(pongs)
-        if events and not (self._is_in_message or frames.reader.buffer):
+        if events and not (self._is_in_message or protocol.reader.buffer):
             self.deadline = inf
         elif self.deadline == inf:
             self.expect(self.pool.limits.body_seconds)
@@ -96,7 +105,7 @@ class WebSocketConnection(Connection):
         self.update_budget()
 
     def received_bytes(self) -> int:
-        unparsed = len(self._frames.reader.buffer) if self._frames else 0
+        unparsed = len(self._protocol.reader.buffer) if self._protocol else 0
         return unparsed + len(self._fragments) + self._queued_bytes
 
     def time_out(self) -> None:
@@ -111,9 +120,9 @@ class WebSocketConnection(Connection):
         self._close(CloseCode.TRY_AGAIN_LATER, text)
 
     def release(self) -> None:
-        if self._frames:
-            self._frames.reader.discard()  # A reference cycle keeps it until the next collection.
-        self._frames, self._fragments, self._queued_bytes = None, bytearray(), 0
+        if self._protocol:
+            self._protocol.reader.discard()  # Otherwise a reference cycle keeps the buffer until the next GC.
+        self._protocol, self._fragments, self._queued_bytes = None, bytearray(), 0
         self._queue = [(message, 0) for message, size in self._queue if size <= READ_BYTES]
         self._wake()
 
@@ -147,31 +156,37 @@ class WebSocketConnection(Connection):
             self._close(message.get("code", CloseCode.NORMAL_CLOSURE), message.get("reason") or "")
         elif self.is_closing:
             raise ConnectionError("The WebSocket has closed.")
-        elif message["type"] == "websocket.accept" and self._frames is None:
+        elif message["type"] == "websocket.accept" and self._protocol is None:
             self._accept(message.get("subprotocol"))
-        elif message["type"] == "websocket.send" and self._frames:
+        elif message["type"] == "websocket.send" and self._protocol:
             if message.get("text") is not None:
-                self._frames.send_text(message["text"].encode())
+                self._protocol.send_text(message["text"].encode())
             else:
-                self._frames.send_binary(message["bytes"])
-            self.write(b"".join(self._frames.data_to_send()))
+                self._protocol.send_binary(message["bytes"])
+            self.write(b"".join(self._protocol.data_to_send()))
             await self.drain()
         else:
-            raise RuntimeError(f"{message['type']} was sent out of turn.")
+            raise RuntimeError(f"{message['type']} was sent out of order.")
 
     def _accept(self, subprotocol: str | None) -> None:
-        proof = accept_key(header(self._scope, b"sec-websocket-key") or "").encode()
-        headers = [(b"upgrade", b"websocket"), (b"connection", b"upgrade"), (b"sec-websocket-accept", proof)]
+        accept_value = accept_key(header(self._scope, b"sec-websocket-key") or "").encode()
+        headers = [
+            (b"upgrade", b"websocket"),
+            (b"connection", b"upgrade"),
+            (b"sec-websocket-accept", accept_value),
+        ]
         if subprotocol:
             headers.append((b"sec-websocket-protocol", subprotocol.encode()))
-        self._frames = _Frames(Side.SERVER, max_size=self.pool.limits.message_bytes, logger=_library_logger)
+        self._protocol = _Protocol(
+            Side.SERVER, max_size=self.pool.limits.message_bytes, logger=_library_logger
+        )
         self.write(responses.head_lines(101, headers) + b"\r\n")
         self.set_reading(True)
 
-    def _take(self, frame: Frame) -> None:
-        if frame.opcode not in _DATA or not frame.fin:
+    def _handle_frame(self, frame: Frame) -> None:
+        if frame.opcode not in _DATA_OPCODES or not frame.fin:
             self._count_extra_frame()
-        if frame.opcode not in _DATA or self.is_closing:
+        if frame.opcode not in _DATA_OPCODES or self.is_closing:
             return
         if frame.opcode is not Opcode.CONT:
             self._is_text = frame.opcode is Opcode.TEXT
@@ -202,23 +217,23 @@ class WebSocketConnection(Connection):
         self._close(code, text)
 
     def _close(self, code: int, text: str) -> None:
-        if self._frames:
-            if self._frames.state is State.OPEN:
-                self._frames.send_close(code, text)
-            self._end(self._frames)
+        if self._protocol:
+            if self._protocol.state is State.OPEN:
+                self._protocol.send_close(code, text)
+            self._finish_closing(self._protocol)
         elif not self.is_closing:
-            self._refuse_handshake(403, "This path takes no WebSocket.")
+            self._reject_handshake(403, "This path does not accept WebSockets.")
 
-    def _end(self, frames: _Frames) -> None:
-        if frames.close_sent:
-            self._close_code = frames.close_sent.code
-        if frames.parser_exc:
+    def _finish_closing(self, protocol: _Protocol) -> None:
+        if protocol.close_sent:
+            self._close_code = protocol.close_sent.code
+        if protocol.parser_exc:
             is_too_large = self._close_code == CloseCode.MESSAGE_TOO_BIG
             self.pool.count(Reason.TOO_LARGE if is_too_large else Reason.INVALID)
-        self.write(b"".join(frames.data_to_send()))
+        self.write(b"".join(protocol.data_to_send()))
         self.close_after_lingering()
 
-    def _refuse_handshake(self, status: int, message: str) -> None:
+    def _reject_handshake(self, status: int, message: str) -> None:
         self.pool.count(Reason.INVALID)
         self.write(responses.refusal(status, message))
         self.close_after_lingering()

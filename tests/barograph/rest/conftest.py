@@ -1,3 +1,5 @@
+"""A running installation with sample data, and helpers for the REST tests."""
+
 import json
 from types import SimpleNamespace
 
@@ -17,15 +19,20 @@ async def site(tmp_path_factory):
 async def call(site, method, url, headers=None, **options):
     async with site.client.session.request(
         method, url, headers=headers, allow_redirects=False, **options
-    ) as reply:
-        text = await reply.text()
-    body = json.loads(text) if text and reply.content_type.endswith("json") else text
-    return SimpleNamespace(status=reply.status, headers=reply.headers, type=reply.content_type, body=body)
+    ) as response:
+        text = await response.text()
+    body = json.loads(text) if text and response.content_type.endswith("json") else text
+    return SimpleNamespace(
+        status=response.status, headers=response.headers, type=response.content_type, body=body
+    )
 
 
-def is_problem(reply, status, saying=""):
-    assert (reply.status, reply.type) == (status, "application/problem+json"), reply.body
-    assert reply.body["status"] == status
-    assert reply.body["title"]
-    assert saying in reply.body["detail"]
+def is_problem(response, status, fragment=""):
+    """Asserts that the response is a problem details document with this status, whose detail contains
+    `fragment`.
+    """
+    assert (response.status, response.type) == (status, "application/problem+json"), response.body
+    assert response.body["status"] == status
+    assert response.body["title"]
+    assert fragment in response.body["detail"]
     return True

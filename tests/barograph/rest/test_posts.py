@@ -1,3 +1,5 @@
+"""The REST routes for posts, likes and the feed."""
+
 import pytest
 
 from tests.barograph.rest.conftest import call, is_problem
@@ -7,9 +9,9 @@ pytestmark = pytest.mark.asyncio(loop_scope="module")
 
 async def test_a_post_is_written_shared_liked_edited_paged_and_deleted(site):
     ann = await site.headers_of("ann")
-    made = await call(site, "POST", "/v1/posts", ann, json={"text": "#Hail", "locationId": 2643743})
-    post, url = made.body, f"/v1/posts/{made.body['id']}"
-    assert (made.status, post["tags"], post["location"]["name"]) == (201, ["hail"], "London")
+    created = await call(site, "POST", "/v1/posts", ann, json={"text": "#Hail", "locationId": 2643743})
+    post, url = created.body, f"/v1/posts/{created.body['id']}"
+    assert (created.status, post["tags"], post["location"]["name"]) == (201, ["hail"], "London")
     share = (await call(site, "POST", "/v1/posts", ann, json={"text": "", "sharing": post["id"]})).body
     assert (share["author"]["id"], share["sharing"]["text"]) == ("user:ann", "#Hail")
     assert (await call(site, "PUT", f"{url}/like", ann)).body["likeCount"] == 1

@@ -1,3 +1,5 @@
+"""The request statistics: what the gateway counts, what other services report, and the top operations."""
+
 import pytest
 import pytest_asyncio
 
@@ -11,7 +13,7 @@ from tests.whole import installation
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
-PLACES = "{ trendingLocations(last: {length: 1, unit: HOURS}) { location { id name } count } }"
+TRENDING_LOCATIONS = "{ trendingLocations(last: {length: 1, unit: HOURS}) { location { id name } count } }"
 LOOKUPS = """query Lookups($a: ID!, $b: ID! = "KJFK", $c: ID!, $no: Boolean! = false) {
     location(id: "egll") { name }
     ...Twice
@@ -38,38 +40,46 @@ async def capture(site, body):
 
 
 async def until_counted(site, window, prefixes, expected):
+    """Waits until the top operations whose names start with one of `prefixes` have the expected counts."""
+
     async def check():
-        reply = await call(site, "GET", f"/v1/requests/top?{window}", site.operator)
+        response = await call(site, "GET", f"/v1/requests/top?{window}", site.operator)
         assert [
-            (one["name"], one["count"]) for one in reply.body if one["name"].startswith(prefixes)
+            (trend["name"], trend["count"]) for trend in response.body if trend["name"].startswith(prefixes)
         ] == expected
         return True
 
     await eventually(check)
 
 
-def request(id, operation="pay", ago=0, **more):
+def request(id, operation="pay", ago=0, **overrides):
     time = clock.rfc3339(clock.now() - ago)
-    return {"requestId": id, "operation": operation, "status": 200, "caller": "shop", "time": time} | more
+    return {
+        "requestId": id,
+        "operation": operation,
+        "status": 200,
+        "caller": "shop",
+        "time": time,
+    } | overrides
 
 
-async def test_the_gateway_counts_every_transport_and_the_places_that_it_found(site):
-    http, one = site.client.session, 'query Lookup { location(id: "EGLL") { name } }'
+async def test_the_gateway_counts_requests_on_every_transport_and_the_locations_they_found(site):
+    http, query = site.client.session, 'query Lookup { location(id: "EGLL") { name } }'
     await site.client.query(LOOKUPS, a="EGLL", c=2643743)
-    await call(site, "GET", "/graphql", params={"query": one})
-    await call(site, "POST", "/graphql", {"accept": "text/event-stream"}, json={"query": one})
+    await call(site, "GET", "/graphql", params={"query": query})
+    await call(site, "POST", "/graphql", {"accept": "text/event-stream"}, json={"query": query})
     await call(site, "GET", "/v1/locations/eGLL")
     async with await sockets.acknowledged(http) as socket:
-        await sockets.start(socket, one)
+        await sockets.start(socket, query)
         assert (await sockets.heard(socket))["type"] == "next"
     async with site.client.subscription('subscription Live { conditions(locationId: "EGLL") { time } }'):
         await until_counted(site, "k=100", ("Lookup", "Live"), [("Lookup", 3), ("Live", 1), ("Lookups", 1)])
 
-    def are_all_there(data):
-        found = [(each["location"]["id"], each["count"]) for each in data["trendingLocations"]]
-        return found == [("EGLL", 6), ("2643743", 2), ("KJFK", 1)]
+    def has_all_counts(data):
+        counts = [(entry["location"]["id"], entry["count"]) for entry in data["trendingLocations"]]
+        return counts == [("EGLL", 6), ("2643743", 2), ("KJFK", 1)]
 
-    await site.client.until(PLACES, are_all_there)
+    await site.client.until(TRENDING_LOCATIONS, has_all_counts)
 
 
 async def test_captured_requests_count_once_each_at_their_own_times(site):
@@ -80,16 +90,16 @@ async def test_captured_requests_count_once_each_at_their_own_times(site):
         request("1"),
     ]
     for body, accepted in ((batch, 4), (batch, 4), ({"requestId": "4", "operation": "pack"}, 1)):
-        reply = await capture(site, body)
-        assert (reply.status, reply.body) == (201, {"accepted": accepted})
+        response = await capture(site, body)
+        assert (response.status, response.body) == (201, {"accepted": accepted})
 
     await until_counted(site, "k=100&length=30&unit=DAYS", "pa", [("pack", 2), ("pay", 2)])
     await until_counted(site, "k=100&length=4&unit=hours", "pa", [("pay", 2), ("pack", 1)])
     await until_counted(site, "k=100&length=59&unit=minutes", "pa", [("pack", 1), ("pay", 1)])
 
 
-async def test_a_full_array_is_taken_and_a_wrong_one_is_refused_whole(site):
-    for wrong, saying in [
+async def test_a_full_array_is_accepted_and_one_invalid_item_rejects_the_whole_array(site):
+    for invalid, fragment in [
         (request("x", ago=31 * DAY), "`1.time`: It is more than 30 days back"),
         (request("x", ago=-HOUR), "minutes ahead"),
         (request("x", time="2026-03-01T12:00:00"), "timezone"),
@@ -99,7 +109,7 @@ async def test_a_full_array_is_taken_and_a_wrong_one_is_refused_whole(site):
         (request(""), "`1.requestId`"),
         (request("x", colour="red"), "`1.colour`"),
     ]:
-        assert is_problem(await capture(site, [request("good", "bulk"), wrong]), 422, saying)
+        assert is_problem(await capture(site, [request("good", "bulk"), invalid]), 422, fragment)
     many = [request(f"bulk{number}", "bulk") for number in range(5_001)]
     assert is_problem(await capture(site, many), 422, "at most 5,000")
     assert (await capture(site, many[1:])).status == 201
@@ -109,7 +119,7 @@ async def test_a_full_array_is_taken_and_a_wrong_one_is_refused_whole(site):
 @pytest.mark.parametrize(
     "query", ["k=0", "k=101", "length=24&unit=hours", "length=31&unit=days", "unit=weeks"]
 )
-async def test_a_window_or_k_out_of_range_is_refused(site, query):
+async def test_a_window_or_k_out_of_range_is_rejected(site, query):
     assert is_problem(await call(site, "GET", f"/v1/requests/top?{query}", site.operator), 422)
 
 

@@ -1,3 +1,5 @@
+"""The REST routes for locations, history and saved locations, their errors, and their OpenAPI description."""
+
 from urllib.parse import unquote
 
 import pytest
@@ -9,13 +11,13 @@ from tests.barograph.rest.conftest import call, is_problem
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
 HISTORY = "/v1/locations/bay/historical?from=2024-03-01&to=2024-03-05"
-MINE = "/v1/users/me/locations"
+MY_LOCATIONS = "/v1/users/me/locations"
 JSON = {"Content-Type": "application/json"}
 
 
 async def test_a_search_gives_the_best_match_first(site):
-    found = (await call(site, "GET", "/v1/locations?search=london&first=2")).body
-    assert [len(found), found[0]["id"], found[0]["timeZone"]] == [2, "2643743", "Europe/London"]
+    results = (await call(site, "GET", "/v1/locations?search=london&first=2")).body
+    assert [len(results), results[0]["id"], results[0]["timeZone"]] == [2, "2643743", "Europe/London"]
     in_canada = (await call(site, "GET", "/v1/locations?search=london&country=CA")).body
     assert {place["country"] for place in in_canada} == {"CA"}
 
@@ -48,8 +50,8 @@ async def test_history_gives_the_days_with_readings(site):
 
 
 async def test_history_as_csv_leaves_empty_what_was_not_measured(site):
-    reply = await call(site, "GET", f"{HISTORY}&format=csv&units=IMPERIAL")
-    assert reply.body.split("\r\n") == [
+    response = await call(site, "GET", f"{HISTORY}&format=csv&units=IMPERIAL")
+    assert response.body.split("\r\n") == [
         "date,high,low,precipitation,condition,units",
         "2024-03-01,50.0,23.0,1.0,,IMPERIAL",
         "2024-03-02,32.0,32.0,,,IMPERIAL",
@@ -57,16 +59,16 @@ async def test_history_as_csv_leaves_empty_what_was_not_measured(site):
     ]
 
 
-async def test_a_name_stays_text_in_the_name_of_the_file(site):
-    reply = await call(site, "GET", f"{HISTORY}&format=csv")
-    kind, plain, full = reply.headers["Content-Disposition"].split("; ")
+async def test_the_location_name_is_sanitized_in_the_download_file_name(site):
+    response = await call(site, "GET", f"{HISTORY}&format=csv")
+    kind, plain, full = response.headers["Content-Disposition"].split("; ")
     assert (kind, plain) == ("attachment", 'filename="bay_2024-03-01_2024-03-05.csv"')
     assert full.isascii()
     assert unquote(full) == "filename*=UTF-8''Bay-of-São-Tomé_2024-03-01_2024-03-05.csv"
 
 
 @pytest.mark.parametrize(
-    ("accept", "more", "given"),
+    ("accept", "extra_query", "expected_type"),
     [
         ("text/csv", "", "text/csv"),
         ("text/csv, */*", "", "text/csv"),
@@ -77,17 +79,17 @@ async def test_a_name_stays_text_in_the_name_of_the_file(site):
         ("text/csv", "&format=json", "application/json"),
     ],
 )
-async def test_accept_chooses_csv_unless_format_says_otherwise(site, accept, more, given):
-    reply = await call(site, "GET", HISTORY + more, {"Accept": accept})
-    assert reply.type == given
-    assert "accept" in reply.headers["Vary"]
+async def test_accept_chooses_csv_unless_format_says_otherwise(site, accept, extra_query, expected_type):
+    response = await call(site, "GET", HISTORY + extra_query, {"Accept": accept})
+    assert response.type == expected_type
+    assert "accept" in response.headers["Vary"]
 
 
 async def test_a_user_saves_lists_and_removes_locations(site):
     ann = await site.headers_of("ann")
-    assert (await call(site, "GET", MINE, ann)).body == []
+    assert (await call(site, "GET", MY_LOCATIONS, ann)).body == []
     for location in ("bay", 2643743, "bay"):
-        saved = await call(site, "POST", MINE, ann, json={"location": location})
+        saved = await call(site, "POST", MY_LOCATIONS, ann, json={"location": location})
     assert (saved.status, [place["id"] for place in saved.body]) == (201, ["bay", "2643743"])
     assert (await call(site, "DELETE", "/v1/users/ann/locations/2643743", ann)).status == 204
     for headers in (ann, await site.headers_of("root", ["admin"])):
@@ -98,21 +100,21 @@ async def test_a_user_saves_lists_and_removes_locations(site):
 
 async def test_only_an_operator_learns_that_a_user_does_not_exist(site):
     url = "/v1/users/ghost/locations"
-    nobody = await call(site, "GET", url)
-    assert is_problem(nobody, 401)
-    assert nobody.headers["WWW-Authenticate"].startswith("Bearer")
+    anonymous = await call(site, "GET", url)
+    assert is_problem(anonymous, 401)
+    assert anonymous.headers["WWW-Authenticate"].startswith("Bearer")
     assert is_problem(await call(site, "GET", url, await site.headers_of("bob")), 403)
     assert is_problem(await call(site, "GET", url, await site.headers_of("root", ["admin"])), 404, "ghost")
 
 
-async def test_an_unchanged_answer_is_not_sent_again(site):
-    tag = (await call(site, "GET", HISTORY)).headers["ETag"]
-    assert (await call(site, "GET", HISTORY, {"If-None-Match": tag})).status == 304
-    assert (await call(site, "GET", HISTORY, {"If-None-Match": tag, "Accept": "text/csv"})).status == 200
+async def test_a_matching_etag_gets_304(site):
+    etag = (await call(site, "GET", HISTORY)).headers["ETag"]
+    assert (await call(site, "GET", HISTORY, {"If-None-Match": etag})).status == 304
+    assert (await call(site, "GET", HISTORY, {"If-None-Match": etag, "Accept": "text/csv"})).status == 200
 
 
 @pytest.mark.parametrize(
-    ("url", "status", "saying"),
+    ("url", "status", "fragment"),
     [
         ("/v1/nothing", 404, "/openapi.json"),
         ("/v1/locations/nowhere", 404, "'nowhere'"),
@@ -127,12 +129,12 @@ async def test_an_unchanged_answer_is_not_sent_again(site):
         pytest.param(f"/v1/locations?search={'x' * 201}", 422, "200 characters", id="long search"),
     ],
 )
-async def test_a_wrong_url_gets_a_problem_that_names_the_cause(site, url, status, saying):
-    assert is_problem(await call(site, "GET", url), status, saying)
+async def test_a_wrong_url_gets_a_problem_that_names_the_cause(site, url, status, fragment):
+    assert is_problem(await call(site, "GET", url), status, fragment)
 
 
 @pytest.mark.parametrize(
-    ("body", "status", "saying"),
+    ("body", "status", "fragment"),
     [
         (b'{"location": "nowhere"}', 404, "nowhere"),
         (b'{"place": "bay"}', 422, "`location`"),
@@ -146,23 +148,23 @@ async def test_a_wrong_url_gets_a_problem_that_names_the_cause(site, url, status
         pytest.param(b" " * 65_537, 413, "65,536", id="large"),
     ],
 )
-async def test_a_wrong_body_gets_a_problem_that_names_the_cause(site, body, status, saying):
-    reply = await call(site, "POST", MINE, await site.headers_of("cy") | JSON, data=body)
-    assert is_problem(reply, status, saying)
+async def test_a_wrong_body_gets_a_problem_that_names_the_cause(site, body, status, fragment):
+    response = await call(site, "POST", MY_LOCATIONS, await site.headers_of("cy") | JSON, data=body)
+    assert is_problem(response, status, fragment)
 
 
-async def test_a_form_is_not_taken_for_json(site):
-    reply = await call(site, "POST", MINE, await site.headers_of("cy"), data={"location": "bay"})
-    assert is_problem(reply, 415, "application/json")
+async def test_a_form_body_is_rejected(site):
+    response = await call(site, "POST", MY_LOCATIONS, await site.headers_of("cy"), data={"location": "bay"})
+    assert is_problem(response, 415, "application/json")
 
 
-async def test_a_wrong_method_is_told_all_the_right_ones(site):
-    reply = await call(site, "PUT", MINE)
-    assert is_problem(reply, 405)
-    assert reply.headers["Allow"] == "GET, POST"
+async def test_a_wrong_method_gets_405_with_every_allowed_method(site):
+    response = await call(site, "PUT", MY_LOCATIONS)
+    assert is_problem(response, 405)
+    assert response.headers["Allow"] == "GET, POST"
 
 
-async def test_a_bad_token_is_refused_even_where_none_is_needed(site):
+async def test_a_bad_token_is_rejected_even_where_none_is_needed(site):
     assert is_problem(await call(site, "GET", "/v1/locations/bay", {"Authorization": "Bearer stale"}), 401)
 
 
@@ -170,7 +172,7 @@ async def test_every_error_code_has_a_status():
     assert STATUSES.keys() == set(Code)
 
 
-async def test_the_description_names_credentials_and_gives_every_error_as_a_problem(site):
+async def test_openapi_lists_the_credentials_and_describes_every_error_as_problem_details(site):
     document = (await call(site, "GET", "/openapi.json")).body
     operations = {
         (method, path): operation
@@ -183,7 +185,7 @@ async def test_the_description_names_credentials_and_gives_every_error_as_a_prob
     assert {} not in operations["get", "/v1/users/{id}/locations"]["security"]
     for operation in operations.values():
         assert set().union(*operation["security"]) <= document["components"]["securitySchemes"].keys()
-        errors = [answer for status, answer in operation["responses"].items() if status >= "400"]
-        assert {media_type for answer in errors for media_type in answer["content"]} == {
+        errors = [description for status, description in operation["responses"].items() if status >= "400"]
+        assert {media_type for description in errors for media_type in description["content"]} == {
             "application/problem+json"
         }

@@ -1,3 +1,5 @@
+"""How the REST routes respond to subgraph outages and to the rate limit."""
+
 from core.asgi import respond
 from tests.barograph.rest.conftest import call, is_problem
 from tests.sample import patient_settings
@@ -5,12 +7,12 @@ from tests.serving import serving
 from tests.whole import installation
 
 
-async def out_of_order(scope, receive, send):
+async def failing_subgraph(scope, receive, send):
     await respond(send, 503, b"down", b"text/plain")
 
 
-async def test_an_outage_is_named_where_the_answer_survives_it_and_is_503_where_not(tmp_path):
-    async with serving(out_of_order) as url:
+async def test_an_outage_gives_a_partial_response_if_possible_and_503_otherwise(tmp_path):
+    async with serving(failing_subgraph) as url:
         settings = patient_settings(tmp_path, subgraph_urls={"alert": url, "history": url})
         async with installation(settings, ["gateway"]) as site:
             partial = await call(site, "GET", "/v1/locations/EGLL")
@@ -22,8 +24,10 @@ async def test_an_outage_is_named_where_the_answer_survives_it_and_is_503_where_
     assert (history.body["code"], history.headers["Retry-After"]) == ("SUBGRAPH_UNAVAILABLE", "5")
 
 
-async def test_saved_locations_are_not_said_to_be_none_while_locations_are_down(tmp_path):
-    async with serving(out_of_order) as url:
+async def test_saved_locations_give_503_rather_than_an_empty_list_while_the_location_subgraph_is_down(
+    tmp_path,
+):
+    async with serving(failing_subgraph) as url:
         settings = patient_settings(tmp_path, subgraph_urls={"location": url})
         async with installation(settings, ["gateway"]) as site:
             ann = await site.headers_of("ann")
@@ -32,12 +36,12 @@ async def test_saved_locations_are_not_said_to_be_none_while_locations_are_down(
             assert is_problem(await call(site, "GET", "/v1/locations/EGLL"), 503)
 
 
-async def test_rest_and_graphql_draw_on_one_rate_limit(tmp_path):
+async def test_rest_and_graphql_share_one_rate_limit(tmp_path):
     async with installation(patient_settings(tmp_path, rate_limit_anonymous="3/day"), ["gateway"]) as site:
         await site.client.query("{ __typename }")
-        replies = [await call(site, "GET", f"/v1/locations/EGLL?days={days}") for days in (1, 99, 1)]
-    assert [reply.status for reply in replies] == [200, 422, 429]
-    assert all("RateLimit" in reply.headers for reply in replies)
-    assert is_problem(replies[2], 429)
-    assert replies[2].body["code"] == "RATE_LIMITED"
-    assert int(replies[2].headers["Retry-After"]) > 0
+        responses = [await call(site, "GET", f"/v1/locations/EGLL?days={days}") for days in (1, 99, 1)]
+    assert [response.status for response in responses] == [200, 422, 429]
+    assert all("RateLimit" in response.headers for response in responses)
+    assert is_problem(responses[2], 429)
+    assert responses[2].body["code"] == "RATE_LIMITED"
+    assert int(responses[2].headers["Retry-After"]) > 0
