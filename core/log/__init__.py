@@ -1,1 +1,1 @@
-"""The event log: one port, with an adapter for Kafka and one for SQL."""
+"""The event log: the `EventLog` interface in `base.py`, implemented on Kafka and on a SQL table."""

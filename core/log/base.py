@@ -1,4 +1,8 @@
-"""The event log's port. A message holds a JSON list of events that share a key."""
+"""The interface of the event log, and the types that its Kafka and SQL implementations share.
+
+A message holds a JSON list of events. A consumer stores its position, called its checkpoint, in SQL, in the
+same transaction as the rows that it writes.
+"""
 
 from collections.abc import (
     AsyncGenerator,
@@ -19,17 +23,18 @@ from sqlalchemy import Connection
 
 from core.clock import Millis
 from core.disks import Disk
-from core.errors import BadInputError
+from core.errors import BadInputError, UnavailableError
 
 E = TypeVar("E")
 
-# A sender hears within this time whether the log holds its events.
+# The timeout of an append, so that a sender learns quickly whether its events were stored.
 APPEND_SECONDS = 2.0
 MESSAGE_EVENTS = 500
-# Kafka's default limit is 2**20, which has to hold its own framing too.
+# Kafka's default limit is 2**20 bytes, which must include Kafka's own framing.
 MESSAGE_BYTES = 1_000_000
 BATCH_MESSAGES = 500
-# Fewer than `MESSAGE_EVENTS` of the smallest readings fit in this.
+# The size limit of a merged message. It also keeps such a message under `MESSAGE_EVENTS`, even for the
+# smallest readings.
 MERGED_BYTES = 32_000
 
 
@@ -38,11 +43,13 @@ class Message(NamedTuple):
     key: str
     value: bytes
     mergeable: bool = False
-    """The log may join it with others of its partition, under the first one's key. See `Topic.key_of`."""
+    """The log may merge this message with its neighbours in the partition, under the first one's key.
+    Consumers then get each event's own key from `Topic.key_of`.
+    """
 
 
 class Record(NamedTuple):
-    """A message at its place in the log."""
+    """A message as it is read from the log, with its partition and offset."""
 
     partition: int
     offset: int
@@ -50,18 +57,21 @@ class Record(NamedTuple):
     key: str
     value: bytes
     follows: int = 0
-    """Where its consumer stood before it. If the offset in SQL is lower, the database has been restored."""
+    """The consumer's offset just before this record. If its checkpoint in SQL is lower, the database has been
+    restored from a backup.
+    """
 
 
 class Checkpoint(NamedTuple):
-    """How far a consumer has come in a partition."""
+    """A consumer's position in one partition."""
 
     next_offset: int
     appended_at: Millis
-    """The newest time among the records taken so far."""
+    """The latest append time of the records processed so far."""
 
     def is_past(self, record: Record) -> bool:
-        # A topic that was made anew counts from 0 again, but its records are newer than any taken before.
+        # Offsets alone are not enough: a recreated topic starts at 0 again. Its records can be recognised
+        # because they are newer than any that were processed.
         return record.offset < self.next_offset and record.appended_at <= self.appended_at
 
     def is_before(self, other: "Checkpoint") -> bool:
@@ -72,18 +82,18 @@ class Checkpoint(NamedTuple):
 
 
 class Cause(StrEnum):
-    """Why a checkpoint in SQL and the log disagree. The values are stored."""
+    """Why a checkpoint in SQL disagrees with the log. The values are stored, so they must not change."""
 
     RESET = "reset"
-    """The log no longer has records that were taken: its topic was made anew, or cut short."""
+    """The log has lost records that were already processed: the topic was recreated or truncated."""
     TRIMMED = "trimmed"
-    """The log has deleted records that were not taken, according to SQL."""
+    """The log has deleted records that, according to the checkpoint, were not processed yet."""
     REWOUND = "rewound"
-    """SQL went back in time, and the log still has all that came after."""
+    """SQL was restored to an earlier state, and the log still has every record since then."""
 
 
 class Mismatch(NamedTuple):
-    """Of one partition."""
+    """A disagreement between a checkpoint and the log, in one partition."""
 
     cause: Cause
     missing: int = 0
@@ -91,34 +101,38 @@ class Mismatch(NamedTuple):
 
 
 Recover = Callable[[Sequence[Mismatch], Callable[[Connection], None]], Awaitable[None]]
-"""Repairs or reports the mismatches, and then runs the given write, which moves the checkpoints."""
+"""A consumer's handler of mismatches. It repairs or reports them, and then runs the given write, which moves
+the checkpoints.
+"""
 
 
 SaveIn = Callable[[], float | None]
-"""How many seconds a consumer waits for more records before it saves its checkpoint. None if it has."""
+"""Returns how many seconds a consumer will wait for more records before it saves its checkpoint, or None if
+it has nothing to save.
+"""
 
 
 def all_saved() -> None:
-    return None
+    """The `CheckpointDelay` of a consumer that saves its checkpoint with every batch."""
 
 
 class Backlog(NamedTuple):
-    """What a consumer has yet to take, in messages."""
+    """The messages that a consumer has not processed yet."""
 
     waiting: int
     overdue: int
-    """Those of them that are not recent."""
+    """How many of the waiting messages were appended before the time given to `EventLog.backlog`."""
     oldest: Record | None
-    """Without its key and value."""
+    """The oldest waiting record, with its key and value left empty."""
     mismatches: Sequence[Mismatch] = ()
 
 
 class Extent(NamedTuple):
-    """The offsets that a partition holds."""
+    """The range of offsets that a partition currently holds. `end` is exclusive."""
 
     start: int
     recent: int
-    """The first that was appended at or after a given time, or else the end."""
+    """The first offset appended at or after the requested time, or `end` if there is none."""
     end: int
 
 
@@ -127,93 +141,126 @@ class Topic(Generic[E]):
     name: str
     decoder: msgspec.json.Decoder[list[E]]
     backfill: bool = False
-    """Its consumers yield to those of live topics."""
+    """The topic carries imported history, and its consumers give way to those of live topics."""
     republished: bool = False
-    """After a restore of SQL its events are published again, so its consumers skip the earlier copies."""
+    """After SQL is restored from a backup, the topic's events are published again, so its consumers skip the
+    copies from before the restore.
+    """
     key_of: Callable[[E], str] | None = None
-    """Gives an event's own key, on a topic whose records may hold the events of several keys."""
+    """Returns an event's own key. It is set on topics whose messages can be merged across keys."""
 
     def events_of(self, records: Iterable[Record]) -> list[E]:
         return [event for record in records for event in self.decoder.decode(record.value)]
 
     def keys_of(self, events: Iterable[E]) -> set[str]:
-        """Empty on a topic whose events all have their record's key."""
+        """The events' own keys. Empty on a topic where every event has the key of its record."""
         return set(map(self.key_of, events)) if self.key_of else set()
 
     @property
     def batch_bytes(self) -> int:
-        # A live event waits for at most one batch of backfill, so those are small.
+        # A live event can have to wait for one batch of backfill, so backfill batches are small.
         return 100_000 if self.backfill else 1_000_000
 
     def messages(self, key: str, events: Sequence[E]) -> list[Message]:
+        """Encodes the events into as many messages as the limits on count and size require."""
         starts = range(0, len(events), MESSAGE_EVENTS)
-        return [one for at in starts for one in self._fitting(key, events[at : at + MESSAGE_EVENTS])]
+        return [
+            message
+            for start in starts
+            for message in self._split_to_fit(key, events[start : start + MESSAGE_EVENTS])
+        ]
 
-    def _fitting(self, key: str, events: Sequence[E]) -> list[Message]:
+    def _split_to_fit(self, key: str, events: Sequence[E]) -> list[Message]:
         value = msgspec.json.encode(events)
         size = len(key.encode()) + len(value)
         if size <= MESSAGE_BYTES:
             return [Message(self.name, key, value)]
         if len(events) == 1:
-            # Kafka would never take it, and all that follows it in the outbox would wait for good.
+            # Kafka would never accept this message, and it would block the outbox behind it forever.
             raise BadInputError(f"an event of {size:,} bytes is over the log's limit of {MESSAGE_BYTES:,}")
         middle = len(events) // 2
-        return self._fitting(key, events[:middle]) + self._fitting(key, events[middle:])
+        return self._split_to_fit(key, events[:middle]) + self._split_to_fit(key, events[middle:])
+
+
+class Follower(Protocol):
+    """Receives a topic's records from `EventLog.follow`."""
+
+    def on_start(self) -> None:
+        """Every record appended from now on will be delivered, until `on_stop`."""
+
+    def on_record(self, record: Record) -> None: ...
+
+    def on_caught_up(self, as_of: float) -> None:
+        """Every record appended before this time, on the monotonic clock, has been delivered."""
+
+    def on_stop(self, cause: UnavailableError | None) -> None:
+        """Records may be missed from now on. The cause is given if the log has failed."""
 
 
 class EventLog(Protocol):
-    """Messages with one key keep their order. Any of them may come twice."""
+    """A durable log of messages. Those with the same key stay in order, and delivery is at least once."""
 
     async def prepare(self, topics: Sequence[Topic[Any]]) -> None:
-        """Does now what the first append to these topics would have to wait for."""
+        """Creates the topics and connects, so that the first append does not wait for that."""
 
     async def append(self, messages: Sequence[Message], seconds: float = APPEND_SECONDS) -> None:
-        """Returns once the log holds them durably. After UnavailableError they may still arrive."""
+        """Returns once the messages are durable. After UnavailableError, they may still be appended."""
 
     def is_taking_appends(self) -> bool:
-        """Whether this process has appended to a log in SQL a moment ago, and so probably will again."""
+        """Whether this process has just appended to the SQL log, and so will probably append again soon.
+        Workers then pause between their writes, so that appends get the database. Always false on Kafka.
+        """
 
     def stage(self, connection: Connection, messages: Sequence[Message]) -> None:
-        """Publishes them if, and only if, the current write commits. Call it last in that write."""
+        """Publishes the messages only if the current transaction commits. Call it last in the transaction."""
 
     def consume(
         self, consumer: str, topic: Topic[E], recover: Recover | None = None, save_in: SaveIn = all_saved
     ) -> AsyncGenerator[list[Record], None]:
-        """Yields what is waiting, from the consumer's checkpoint on.
+        """Yields batches of records, starting at the consumer's checkpoint.
 
-        A caller that gives `recover` must have taken each batch in SQL before it asks for the next, unless
-        `save_in` says otherwise. It then gets an empty batch when it has to catch up in SQL.
+        A caller that passes `recover` must save its checkpoint in SQL before it requests the next batch,
+        unless `checkpoint_delay` returns a time to wait. Such a caller gets an empty batch when it must save
+        its checkpoint.
         """
 
     def has_partitions(self, consumer: str, topic: Topic[E]) -> bool:
-        """Whether this process is consuming, and has been given its share of the topic."""
+        """Whether this process is consuming the topic and has been assigned its partitions."""
 
     def tail(self, topic: Topic[E]) -> AsyncGenerator[list[Record], None]:
-        """Yields an empty batch once it is listening, then all that comes. Every caller gets everything."""
+        """Yields an empty batch once it is listening, and then every new record. It uses no consumer group or
+        checkpoint, so every caller gets every record.
+        """
+
+    async def follow(self, topic: Topic[E], follower: Follower) -> None:
+        """Like `tail`, but also confirms several times a second that no record has been missed.
+
+        Returns when it can no longer confirm that. Raises UnavailableError if it could not start.
+        """
 
     async def lag(self, consumer: str, topic: Topic[E]) -> int:
-        """How many messages the consumer has yet to take."""
+        """How many messages the consumer has not processed yet."""
 
     async def backlog(self, topic: str, checkpoints: Mapping[int, Checkpoint], since: Millis) -> Backlog:
-        """What lies past the checkpoints. Messages from `since` on count as recent."""
+        """The messages after the checkpoints. Those appended before `since` count as overdue."""
 
     async def read(self, topic: str, partition: int, offset: int) -> Record | None:
-        """The record at that offset, or the next that is still there."""
+        """The record at that offset or, if it was trimmed, the first one after it."""
 
     async def disks(self) -> list[Disk]:
-        """Those of the log's own servers."""
+        """The disks of the Kafka brokers. The SQL log has none of its own."""
 
     async def extents(self, topics: Collection[str], since: Millis) -> dict[str, dict[int, Extent]]:
-        """By topic and partition. A topic that nothing has used yet may have no partitions."""
+        """The offset ranges, by topic and partition. A topic that is still unused may have no partitions."""
 
     async def trim(self, topic: str, consumers: Collection[str], before: Millis) -> None:
-        """Deletes what was appended before that time, as far as every one of the consumers has taken it."""
+        """Deletes the records appended before that time that all the given consumers have processed."""
 
     async def close(self) -> None: ...
 
 
 def merged(messages: Iterable[Message], partition_of: Callable[[Message], int]) -> list[Message]:
-    """Joins the mergeable messages that follow each other in a partition."""
+    """Merges each run of consecutive mergeable messages in a partition into one message."""
     runs: list[list[Message]] = []
     open_runs: dict[tuple[str, int], tuple[list[Message], int]] = {}
     for message in messages:
@@ -226,13 +273,15 @@ def merged(messages: Iterable[Message], partition_of: Callable[[Message], int]) 
         if message.mergeable:
             open_runs[partition] = run, size + len(message.value)
     return [
-        run[0]._replace(value=b"[%s]" % b",".join([one.value[1:-1] for one in run])) if run[1:] else run[0]
+        run[0]._replace(value=b"[%s]" % b",".join([message.value[1:-1] for message in run]))
+        if run[1:]
+        else run[0]
         for run in runs
     ]
 
 
 def last_within(sizes: Iterable[Sequence[int]], max_bytes: int) -> int | None:
-    """Takes pairs of a number and a size, and returns the number at which the batch is full, or the last."""
+    """Given (id, size) pairs, returns the id at which the total reaches `max_bytes`, or else the last id."""
     last, total = None, 0
     for last, size in sizes:  # noqa: B007
         total += size

@@ -1,4 +1,4 @@
-"""The event log on Kafka. It connects when first used, and again after a failure."""
+"""The event log on Kafka. It connects on first use, and reconnects after a failure."""
 
 import asyncio
 import time
@@ -23,6 +23,7 @@ from core.log.base import (
     Checkpoint,
     E,
     Extent,
+    Follower,
     Message,
     Record,
     Recover,
@@ -31,26 +32,32 @@ from core.log.base import (
     all_saved,
     merged,
 )
+from core.log.follower import follow
 from core.log.kafka_admin import client_options, create_topic, delete_records, outages, start_client
 from core.log.kafka_inspector import Inspector
 from core.log.kafka_reading import GroupMember, stop_client
 from core.log.outbox import Outbox
 from core.settings import Settings
-from core.tasks import stop
+from core.tasks import stop, within
 
 MAX_WAITING_BYTES = 32_000_000
+# The timeout for sending the outbox's messages, which no client is waiting for.
 RELAY_SECONDS = 15.0
-# A producer that has only timed out for this long is replaced, in case the brokers have moved.
+PREPARE_SECONDS = 10
+# A producer whose sends have all timed out for this long is replaced, in case the brokers' addresses have
+# changed.
 GIVE_UP_SECONDS = 10.0
 
 
 @lru_cache(maxsize=50_000)
 def _hash_of(key: str) -> int:
-    """As Kafka's default partitioner, which takes it modulo the number of partitions."""
+    """The hash that Kafka's default partitioner takes modulo the number of partitions."""
     return int(murmur2(key.encode())) & 0x7FFFFFFF
 
 
 class KafkaLog:
+    """Implements `EventLog`, where the methods are described."""
+
     def __init__(self, settings: Settings, database: Database) -> None:
         self._settings = settings
         self._database = database
@@ -60,15 +67,15 @@ class KafkaLog:
         self._producer: Any = None
         self._retiring: set[asyncio.Task[None]] = set()
         self._failing_since: float | None = None
-        self._checked: set[str] = set()
-        """The topics whose settings `create_topic` has looked at."""
-        self._existing: set[str] = set()
+        self._checked_topics: set[str] = set()
+        """The topics whose settings `create_topic` has already checked."""
+        self._existing_topics: set[str] = set()
         self._connecting = asyncio.Lock()
         self._waiting_bytes = 0
 
     async def prepare(self, topics: Sequence[Topic[Any]]) -> None:
         for topic in topics:
-            await self._ensure(topic.name)
+            await self._ensure_topic(topic.name)
         with outages():
             producer = await self._start_producer()
             for topic in topics:
@@ -80,7 +87,7 @@ class KafkaLog:
         size = sum(len(message.value) for message in messages)
         self._waiting_bytes += size
         try:
-            # The producer retries for longer than a sender can wait, so the deadline has to be ours.
+            # The producer retries for longer than a sender can wait, so the timeout is enforced here.
             with outages():
                 async with asyncio.timeout(seconds):
                     await self._send(messages)
@@ -97,7 +104,7 @@ class KafkaLog:
         self, consumer: str, topic: Topic[E], recover: Recover | None = None, save_in: SaveIn = all_saved
     ) -> AsyncGenerator[list[Record], None]:
         self._outbox.start()
-        await self._ensure(topic.name)
+        await self._ensure_topic(topic.name)
         member = GroupMember(self._settings, self._database, self._inspector, consumer, topic)
         if recover:
             member = self._members.setdefault((consumer, topic.name), member)
@@ -110,34 +117,55 @@ class KafkaLog:
         return member is not None and member.has_partitions
 
     async def tail(self, topic: Topic[E]) -> AsyncGenerator[list[Record], None]:
-        await self._ensure(topic.name)
+        await self._ensure_topic(topic.name)
         name = self._full_name(topic.name)
         async with aclosing(kafka_reading.tail(self._settings, self._inspector, name)) as batches:
             async for batch in batches:
                 yield batch
 
+    async def follow(self, topic: Topic[E], follower: Follower) -> None:
+        await within(PREPARE_SECONDS, "the event log", self.prepare([topic]))
+        name = self._full_name(topic.name)
+        async with kafka_reading.end_offset_reader(self._settings, name) as read_end_offsets:
+            await follow(self.tail(topic), read_end_offsets, follower)
+
     async def lag(self, consumer: str, topic: Topic[E]) -> int:
-        known = await self._database.read(offsets.checkpoints, consumer, topic.name)
-        return (await self.backlog(topic.name, known, 0)).waiting
+        checkpoints = await self._database.read(offsets.checkpoints, consumer, topic.name)
+        return (await self.backlog(topic.name, checkpoints, 0)).waiting
 
     async def backlog(self, topic: str, checkpoints: Mapping[int, Checkpoint], since: Millis) -> Backlog:
-        compared = await self._inspector.compare(self._full_name(topic), checkpoints)
-        compared |= offsets.without_partition(checkpoints, compared)
-        starts = {number: one.resumed().next_offset for number, one in compared.items()}
-        # With no newer record, those that wait were appended in the checkpoint's own millisecond.
-        heads = [
-            Record(number, starts[number], one.first_newer_at or one.checkpoint.appended_at, "", b"")
-            for number, one in compared.items()
-            if one.end > starts[number]
+        comparisons = await self._inspector.compare(self._full_name(topic), checkpoints)
+        comparisons |= offsets.without_partition(checkpoints, comparisons)
+        next_offsets = {
+            number: comparison.resumed().next_offset for number, comparison in comparisons.items()
+        }
+        # If no record is newer than the checkpoint, the waiting ones were appended in the same millisecond as
+        # it.
+        first_waiting = [
+            Record(
+                number,
+                next_offsets[number],
+                comparison.first_newer_at or comparison.checkpoint.appended_at,
+                "",
+                b"",
+            )
+            for number, comparison in comparisons.items()
+            if comparison.end > next_offsets[number]
         ]
-        oldest = min(heads, key=lambda head: head.appended_at, default=None)
+        oldest = min(first_waiting, key=lambda record: record.appended_at, default=None)
         overdue = 0
         if oldest and oldest.appended_at < since:
             extents = (await self.extents([topic], since))[topic]
-            overdue = sum(max(0, one.recent - starts.get(number, 0)) for number, one in extents.items())
-        waiting = sum(compared[head.partition].end - head.offset for head in heads)
+            overdue = sum(
+                max(0, comparison.recent - next_offsets.get(number, 0))
+                for number, comparison in extents.items()
+            )
+        waiting = sum(comparisons[record.partition].end - record.offset for record in first_waiting)
         return Backlog(
-            waiting, overdue, oldest, [found for one in compared.values() if (found := one.mismatch())]
+            waiting,
+            overdue,
+            oldest,
+            [mismatch for comparison in comparisons.values() if (mismatch := comparison.mismatch())],
         )
 
     async def read(self, topic: str, partition: int, offset: int) -> Record | None:
@@ -147,17 +175,18 @@ class KafkaLog:
         return await self._inspector.disks()
 
     async def extents(self, topics: Collection[str], since: Millis) -> dict[str, dict[int, Extent]]:
-        found = await self._inspector.extents([self._full_name(topic) for topic in topics], since)
-        return {topic: found[self._full_name(topic)] for topic in topics}
+        ranges = await self._inspector.extents([self._full_name(topic) for topic in topics], since)
+        return {topic: ranges[self._full_name(topic)] for topic in topics}
 
     async def trim(self, topic: str, consumers: Collection[str], before: Millis) -> None:
         name = self._full_name(topic)
-        numbers = (await self.extents([topic], before))[topic].keys()
-        slowest = await self._database.read(offsets.slowest, consumers, topic, numbers, before)
-        # Offsets alone would not do: those of a topic that was made anew are past records never taken.
+        partitions = (await self.extents([topic], before))[topic].keys()
+        slowest = await self._database.read(offsets.slowest, consumers, topic, partitions, before)
+        # Times are compared as well as offsets. If the topic was recreated, an old checkpoint's offset may be
+        # beyond records that were never processed.
         bounds = {
-            TopicPartition(name, number): min(one.first_newer, one.checkpoint.next_offset)
-            for number, one in (await self._inspector.compare(name, slowest)).items()
+            TopicPartition(name, number): min(comparison.first_newer, comparison.checkpoint.next_offset)
+            for number, comparison in (await self._inspector.compare(name, slowest)).items()
         }
         await delete_records(self._settings, bounds)
 
@@ -171,41 +200,46 @@ class KafkaLog:
     def _full_name(self, topic: str) -> str:
         return f"{self._settings.namespace}.{topic}"
 
-    async def _ensure(self, topic: str) -> None:
-        """Asks Kafka each time, since it may have lost a topic that it once had."""
+    async def _ensure_topic(self, topic: str) -> None:
+        """Creates the topic if it is missing. Kafka is asked every time, because it may have lost the topic
+        since.
+        """
         name = self._full_name(topic)
         async with self._connecting:
-            if topic not in self._checked or not await self._inspector.exists(name):
+            if topic not in self._checked_topics or not await self._inspector.exists(name):
                 await create_topic(self._settings, name)
-        self._checked.add(topic)
-        self._existing.add(topic)
+        self._checked_topics.add(topic)
+        self._existing_topics.add(topic)
 
     async def _send(self, messages: Sequence[Message]) -> None:
-        for topic in {message.topic for message in messages} - self._existing:
-            await self._ensure(topic)
+        for topic in {message.topic for message in messages} - self._existing_topics:
+            await self._ensure_topic(topic)
         producer = self._producer or await self._start_producer()
-        began = time.monotonic()
+        started_at = time.monotonic()
         try:
             if sum(message.mergeable for message in messages) > 1:
-                messages = await self._merged(producer, messages)
+                messages = await self._merge(producer, messages)
             sends = [await producer.send(self._full_name(m.topic), m.value, m.key.encode()) for m in messages]
             await asyncio.gather(*sends)
         except (KafkaError, asyncio.CancelledError) as error:
-            # A send to a topic that has gone with its broker only times out, which cancels it.
-            self._existing.clear()
-            self._failing_since = self._failing_since or began
+            # If a topic was lost with its broker, sending to it raises no error. It times out and is
+            # cancelled. So every topic is checked again after a failure.
+            self._existing_topics.clear()
+            self._failing_since = self._failing_since or started_at
             if isinstance(error, KafkaError) or time.monotonic() - self._failing_since > GIVE_UP_SECONDS:
                 self._retire(producer)
             raise
         self._failing_since = None
 
-    async def _merged(self, producer: Any, messages: Sequence[Message]) -> list[Message]:
+    async def _merge(self, producer: Any, messages: Sequence[Message]) -> list[Message]:
         topics = {message.topic for message in messages}
         counts = {topic: len(await producer.partitions_for(self._full_name(topic))) for topic in topics}
         return merged(messages, lambda message: _hash_of(message.key) % counts[message.topic])
 
     def _retire(self, producer: Any) -> None:
-        """It stops in the background, once what it holds has been sent or has expired."""
+        """Stops using a producer. It shuts down in the background, once its buffered messages are sent or
+        have expired.
+        """
         if self._producer is producer:
             self._producer = self._failing_since = None
             self._retiring.add(task := asyncio.create_task(producer.stop()))
@@ -214,8 +248,9 @@ class KafkaLog:
     async def _start_producer(self) -> Any:
         async with self._connecting:
             if self._producer is None:
-                # Not idempotent: a Kafka that has lost its data hands out the same producer ids again, and
-                # would acknowledge one producer's batch as a repeat of another's. Consumers drop repeats.
+                # The producer is deliberately not idempotent. A Kafka cluster that has lost its data hands
+                # out the same producer ids again, and would acknowledge one producer's batch as a duplicate
+                # of another's. Consumers drop duplicates instead.
                 producer = AIOKafkaProducer(
                     **client_options(self._settings), acks="all", max_batch_size=2**18
                 )

@@ -1,4 +1,6 @@
-"""How Kafka is reached, and how our topics are made, checked and trimmed."""
+"""Connects to Kafka with the configured TLS and SASL settings, and creates, checks and trims Barograph's
+topics.
+"""
 
 import asyncio
 import logging
@@ -28,16 +30,17 @@ from core.settings import Settings
 from core.tls import client_context
 
 DIAGNOSIS_SECONDS = 2
-_REFUSED_SETTINGS = (PolicyViolationError.errno, InvalidConfigurationError.errno)
-_GROUP_REPLICAS = "offsets.topic.replication.factor"
+_SETTINGS_REJECTED = (PolicyViolationError.errno, InvalidConfigurationError.errno)
+_OFFSETS_TOPIC_REPLICAS = "offsets.topic.replication.factor"
 
 logger = logging.getLogger(__name__)
 
 
-def _unless_broken(send: Callable[..., Any]) -> Callable[..., Any]:
-    """uvloop raises RuntimeError on a write to a socket that was reset, where aiokafka expects OSError.
+def _detect_reset_socket(send: Callable[..., Any]) -> Callable[..., Any]:
+    """Wraps a send method of aiokafka, so that a reset socket raises the error that aiokafka expects.
 
-    That would end one of a client's background tasks unseen, and the client would then wait for it for ever.
+    On a write to such a socket, uvloop raises RuntimeError instead of OSError. That would silently end one of
+    the client's background tasks, and the client would then wait for that task forever.
     """
 
     def checked(connection: Any, *args: Any, **options: Any) -> Any:
@@ -49,8 +52,8 @@ def _unless_broken(send: Callable[..., Any]) -> Callable[..., Any]:
     return checked
 
 
-AIOKafkaConnection.send = _unless_broken(AIOKafkaConnection.send)
-AIOKafkaConnection._send_sasl_token = _unless_broken(AIOKafkaConnection._send_sasl_token)
+AIOKafkaConnection.send = _detect_reset_socket(AIOKafkaConnection.send)
+AIOKafkaConnection._send_sasl_token = _detect_reset_socket(AIOKafkaConnection._send_sasl_token)
 
 
 def _bootstrap_servers(settings: Settings) -> list[str]:
@@ -84,6 +87,7 @@ def client_options(settings: Settings) -> dict[str, Any]:
 
 @contextmanager
 def outages() -> Iterator[None]:
+    """Turns Kafka's and the network's errors into UnavailableError, which callers retry."""
     try:
         yield
     except (KafkaError, OSError) as error:
@@ -102,14 +106,14 @@ async def admin_client(settings: Settings) -> AsyncIterator[Any]:
 
 
 async def connect_to_broker(settings: Settings, host: str, port: int) -> Any:
-    """A connection that belongs to no client. The caller closes it."""
+    """Opens a single connection to a broker, outside any client. The caller must close it."""
     options = client_options(settings)
     del options["bootstrap_servers"], options["retry_backoff_ms"]
     return await create_conn(host, port, **options)
 
 
 async def start_client(client: Any, settings: Settings) -> None:
-    """Starts any aiokafka client, and names the cause if the broker turns it away."""
+    """Starts any aiokafka client. If the broker rejects the connection, the error names the cause."""
     try:
         await client.start()
     except KafkaConnectionError:
@@ -118,12 +122,15 @@ async def start_client(client: Any, settings: Settings) -> None:
 
 
 async def _explain_failure_to_connect(settings: Settings) -> None:
-    """aiokafka says "Unable to bootstrap" for a wrong password or certificate too, so one broker is asked."""
+    """Connects to one broker directly, and raises an error with the real cause if there is one.
+
+    aiokafka reports "Unable to bootstrap" for every failure, including a wrong password or certificate.
+    """
     host, port, _ = collect_hosts(_bootstrap_servers(settings), randomize=False)[0]
     try:
         async with asyncio.timeout(DIAGNOSIS_SECONDS):
             with closing(await connect_to_broker(settings, host, port)) as connection:
-                # A broker that wants SASL hangs up only at the first real request.
+                # A broker that requires SASL closes the connection only at the first real request.
                 await connection.send(MetadataRequest([]))
     except (TimeoutError, ConnectionRefusedError):
         return
@@ -137,7 +144,7 @@ async def _explain_failure_to_connect(settings: Settings) -> None:
 
 
 async def create_topic(settings: Settings, name: str) -> None:
-    """One that exists is left as it is, with a warning in the log if it is unsafe."""
+    """Creates a topic. An existing one is left unchanged, with a logged warning if it is unsafe."""
     async with admin_client(settings) as admin:
         if name in await admin.list_topics():
             for warning in await _warnings(admin, settings, [name]):
@@ -148,7 +155,7 @@ async def create_topic(settings: Settings, name: str) -> None:
         for config in (required | topic_settings.PREFERRED, required):
             topic = NewTopic(name, settings.kafka_partitions, replicas, topic_configs=config)
             [(_, code, *reason)] = (await admin.create_topics([topic])).topic_errors
-            if code not in _REFUSED_SETTINGS:
+            if code not in _SETTINGS_REJECTED:
                 break
     if code not in (0, TopicAlreadyExistsError.errno):
         cause = ": ".join(filter(None, [for_code(code).__name__, *reason])).rstrip(".")
@@ -159,7 +166,7 @@ async def create_topic(settings: Settings, name: str) -> None:
 
 
 async def topic_warnings(settings: Settings) -> list[str]:
-    """A sentence for each unsafe setting among this installation's topics, with the fix."""
+    """Returns a warning, with its fix, for each unsafe setting of this installation's topics."""
     async with admin_client(settings) as admin:
         names = [name for name in await admin.list_topics() if name.startswith(f"{settings.namespace}.")]
         return await _warnings(admin, settings, names) if names else []
@@ -168,18 +175,21 @@ async def topic_warnings(settings: Settings) -> list[str]:
 async def _warnings(admin: Any, settings: Settings, names: Collection[str]) -> list[str]:
     configs = await _configs(admin, ConfigResourceType.TOPIC, names)
     topics = [
-        ExistingTopic(name, min(len(part["replicas"]) for part in topic["partitions"]), configs.get(name, {}))
-        # Asked for by name, a topic that was just deleted could be made again with the broker's defaults.
+        ExistingTopic(
+            name, min(len(partition["replicas"]) for partition in topic["partitions"]), configs.get(name, {})
+        )
+        # All topics are described, because asking for a just-deleted topic by name could make the broker
+        # recreate it with default settings.
         for topic in await admin.describe_topics()
         if (name := topic["topic"]) in names and topic["partitions"]
     ]
-    found = topic_settings.warnings(topics, await _wanted_replicas(admin, settings))
+    warnings = topic_settings.warnings(topics, await _wanted_replicas(admin, settings))
     if hidden := sorted(topic.name for topic in topics if not topic.config):
-        found.append(
+        warnings.append(
             f"Kafka does not show the settings of {', '.join(hidden)}, so they cannot be checked; "
             "give Barograph's user the DescribeConfigs permission on its topics."
         )
-    return found
+    return warnings
 
 
 async def _wanted_replicas(admin: Any, settings: Settings) -> int:
@@ -188,24 +198,30 @@ async def _wanted_replicas(admin: Any, settings: Settings) -> int:
     brokers = [str(broker["node_id"]) for broker in (await admin.describe_cluster())["brokers"]]
     if len(brokers) >= SAFE_REPLICAS:
         return SAFE_REPLICAS
-    # Only brokers that are up are listed. The replicas of Kafka's own topic show how many there should be.
-    own = (await _configs(admin, ConfigResourceType.BROKER, brokers[:1], _GROUP_REPLICAS)).values()
-    return min(SAFE_REPLICAS, max(1, len(brokers), *(int(one.get(_GROUP_REPLICAS, 1)) for one in own)))
+    # Kafka lists only the brokers that are up. The replication factor of its own offsets topic shows how many
+    # there should be.
+    broker_configs = (
+        await _configs(admin, ConfigResourceType.BROKER, brokers[:1], _OFFSETS_TOPIC_REPLICAS)
+    ).values()
+    return min(
+        SAFE_REPLICAS,
+        max(1, len(brokers), *(int(config.get(_OFFSETS_TOPIC_REPLICAS, 1)) for config in broker_configs)),
+    )
 
 
 async def _configs(
     admin: Any, kind: ConfigResourceType, names: Collection[str], *only: str
 ) -> dict[str, dict[str, str]]:
-    """Leaves out those that the broker will not describe."""
-    replies = []
+    """Returns the settings of the named topics or brokers, except any that Kafka will not describe."""
+    responses = []
     with suppress(IncompatibleBrokerVersion):
-        replies = await admin.describe_configs(
+        responses = await admin.describe_configs(
             [ConfigResource(kind, name, dict.fromkeys(only)) for name in names]
         )
     return {
         name: {key: value for key, value, *_ in entries if value is not None}
-        for reply in replies
-        for code, _, _, name, entries in reply.resources
+        for response in responses
+        for code, _, _, name, entries in response.resources
         if not code
     }
 

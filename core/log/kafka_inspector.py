@@ -1,7 +1,8 @@
-"""Asks Kafka what its partitions hold and how full its disks are.
+"""Queries Kafka for the offsets that its partitions hold, and for the free space on its disks.
 
-It has connections of its own, since on a consumer's a question would wait behind a long poll. It also uses
-the protocol directly: aiokafka's consumer retries a missing topic until it times out, and never says so.
+The inspector has its own connections, because on a consumer's connection a request would wait behind a long
+poll. It uses the Kafka protocol directly, because aiokafka's consumer retries a missing topic until it times
+out and never reports that the topic is missing.
 """
 
 import asyncio
@@ -39,7 +40,7 @@ Leaders = dict[Any, int]
 
 # Long enough for a new topic's partitions to get leaders, or for a leader to be replaced.
 RETRY_SECONDS = 3.0
-# Well within the time that `status` gives Kafka as a whole.
+# This is well within the time that `barograph status` waits for Kafka.
 DISK_SECONDS = 1.5
 _PAUSE_SECONDS = 0.1
 _LATEST, _EARLIEST = -1, -2
@@ -51,7 +52,9 @@ class _Client(AIOKafkaClient):  # type: ignore[misc]
 
 
 class Inspector:
-    """Topics are given by their full names. One that does not exist has no partitions."""
+    """Topic names include the installation's namespace. A topic that does not exist is reported as having no
+    partitions.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -59,46 +62,52 @@ class Inspector:
         self._connecting = asyncio.Lock()
 
     async def exists(self, topic: str) -> bool:
-        return bool(await self._ask(lambda client: _partitions(client, [topic])))
+        return bool(await self._with_retries(lambda client: _partitions(client, [topic])))
 
     async def extents(self, topics: Collection[str], since: Millis) -> dict[str, dict[int, Extent]]:
-        async def ask(client: Any) -> dict[str, dict[int, Extent]]:
+        async def query(client: Any) -> dict[str, dict[int, Extent]]:
             leaders = await _leaders(client, topics)
             starts, recent, ends = [
-                await _list_offsets(client, leaders, dict.fromkeys(leaders, at))
-                for at in (_EARLIEST, since, _LATEST)
+                await _list_offsets(client, leaders, dict.fromkeys(leaders, timestamp))
+                for timestamp in (_EARLIEST, since, _LATEST)
             ]
-            found: dict[str, dict[int, Extent]] = {topic: {} for topic in topics}
-            for part, (end, _) in ends.items():
-                first_recent = recent[part][0] if part in recent else end
-                found[part.topic][part.partition] = Extent(starts[part][0], first_recent, end)
-            return found
+            result: dict[str, dict[int, Extent]] = {topic: {} for topic in topics}
+            for tp, (end, _) in ends.items():
+                first_recent = recent[tp][0] if tp in recent else end
+                result[tp.topic][tp.partition] = Extent(starts[tp][0], first_recent, end)
+            return result
 
-        return await self._ask(ask)
+        return await self._with_retries(query)
 
     async def compare(self, topic: str, checkpoints: Mapping[int, Checkpoint]) -> dict[int, Comparison]:
-        """For each partition that the topic has. Read the checkpoints first, or they may be past its end."""
+        """Compares a consumer's checkpoints (its positions) with each partition of the topic.
 
-        async def ask(client: Any) -> dict[int, Comparison]:
+        Read the checkpoints before calling this. Otherwise they could be newer than the end offsets found
+        here.
+        """
+
+        async def query(client: Any) -> dict[int, Comparison]:
             return await _compare(client, await _leaders(client, [topic]), checkpoints)
 
-        return await self._ask(ask)
+        return await self._with_retries(query)
 
     async def compare_available(
         self, topic: str, checkpoints: Mapping[int, Checkpoint]
     ) -> dict[int, Comparison | None]:
-        """Like `compare`, but a partition without a leader gives None instead of failing them all."""
+        """Like `compare`, but returns None for a partition without a leader instead of raising an error."""
 
-        async def ask(client: Any) -> dict[int, Comparison | None]:
+        async def query(client: Any) -> dict[int, Comparison | None]:
             partitions = await _partitions(client, [topic])
-            leaders = {part: leader for part, leader in partitions.items() if leader is not None}
-            compared = await _compare(client, leaders, checkpoints)
-            return {part.partition: compared.get(part.partition) for part in partitions}
+            leaders = {tp: leader for tp, leader in partitions.items() if leader is not None}
+            comparisons = await _compare(client, leaders, checkpoints)
+            return {tp.partition: comparisons.get(tp.partition) for tp in partitions}
 
-        return await self._ask(ask)
+        return await self._with_retries(query)
 
     async def disks(self) -> list[Disk]:
-        """Each broker's fullest log folder. Brokers before 3.3 do not tell, nor do those that deny it."""
+        """Returns the fullest log directory of each broker, except brokers older than 3.3 and those that deny
+        the request.
+        """
 
         with outages():
             brokers = sorted((await self._connect()).cluster.brokers())
@@ -110,7 +119,9 @@ class Inspector:
             await client.close()
 
     async def _disk(self, broker: Any) -> Disk | None:
-        """On a new connection: the client opens one at a time, so a silent broker would hold up the rest."""
+        """Uses a new connection, because the client opens one at a time and an unresponsive broker would
+        delay the others.
+        """
         name = f"kafka-{broker.nodeId}"
         try:
             async with asyncio.timeout(DISK_SECONDS):
@@ -119,22 +130,25 @@ class Inspector:
         except (IncompatibleBrokerVersion, NotImplementedError):
             return None
         except (KafkaError, OSError):
-            return Disk(name, None, None)  # One broker that is down is no outage.
+            # One broker being down does not make Kafka unavailable, so only its size is unknown.
+            return Disk(name, None, None)
         sizes = [(usable, total) for *_, total, usable in folders if total > 0]
         return Disk(name, *min(sizes)) if sizes else None
 
-    async def _ask(self, question: Callable[[Any], Awaitable[T]]) -> T:
+    async def _with_retries(self, query: Callable[[Any], Awaitable[T]]) -> T:
         deadline = time.monotonic() + RETRY_SECONDS
         with outages():
             while True:
                 client = await self._connect()
                 try:
-                    # A connection does not survive a request that is cancelled, and others share it.
-                    asking = asyncio.ensure_future(question(client))
-                    silence_unretrieved(asking)
-                    return await asyncio.shield(asking)
+                    # Cancelling a request closes its connection, which other callers share, so the request is
+                    # shielded.
+                    request_task = asyncio.ensure_future(query(client))
+                    silence_unretrieved(request_task)
+                    return await asyncio.shield(request_task)
                 except KafkaError as error:
-                    # Starting again from the bootstrap servers finds brokers that have moved.
+                    # A new client starts from the bootstrap servers, and so finds brokers whose addresses
+                    # have changed.
                     if self._client is client:
                         await self.close()
                     if not error.retriable or time.monotonic() > deadline:
@@ -155,7 +169,7 @@ class Inspector:
 
 
 async def _partitions(client: Any, topics: Collection[str]) -> dict[Any, int | None]:
-    """Every partition, with its leader if it has one."""
+    """Returns every partition of the topics, with its leader's broker id or None."""
     request = MetadataRequest(list(topics), allow_auto_topic_creation=False)
     leaders = {}
     for code, topic, _, partitions in (await client.send(client.get_random_node(), request)).topics:
@@ -168,45 +182,57 @@ async def _partitions(client: Any, topics: Collection[str]) -> dict[Any, int | N
 
 async def _leaders(client: Any, topics: Collection[str]) -> Leaders:
     leaders = {}
-    for part, leader in (await _partitions(client, topics)).items():
+    for tp, leader in (await _partitions(client, topics)).items():
         if leader is None:
-            raise LeaderNotAvailableError(f"partition {part.partition} of {part.topic} has no leader")
-        leaders[part] = leader
+            raise LeaderNotAvailableError(f"partition {tp.partition} of {tp.topic} has no leader")
+        leaders[tp] = leader
     return leaders
 
 
 async def _compare(
     client: Any, leaders: Leaders, checkpoints: Mapping[int, Checkpoint]
 ) -> dict[int, Comparison]:
-    own = {part: checkpoints.get(part.partition, START) for part in leaders}
+    positions = {tp: checkpoints.get(tp.partition, START) for tp in leaders}
     starts = await _list_offsets(client, leaders, dict.fromkeys(leaders, _EARLIEST))
     ends = await _list_offsets(client, leaders, dict.fromkeys(leaders, _LATEST))
-    newer = await _list_offsets(client, leaders, {part: own[part].appended_at + 1 for part in own})
+    newer = await _list_offsets(
+        client,
+        leaders,
+        {tp: positions[tp].appended_at + 1 for tp in positions},
+    )
     return {
-        part.partition: Comparison(own[part], starts[part][0], end, *newer.get(part, (end, None)))
-        for part, (end, _) in ends.items()
+        tp.partition: Comparison(
+            positions[tp],
+            starts[tp][0],
+            end,
+            *newer.get(tp, (end, None)),
+        )
+        for tp, (end, _) in ends.items()
     }
 
 
 async def _list_offsets(
     client: Any, leaders: Leaders, times: Mapping[Any, int]
 ) -> dict[Any, tuple[int, Millis]]:
-    """The offset and time of the first record at or after each time, for the partitions that have one."""
+    """For each partition, returns the offset and time of the first record at or after the given time, if
+    there is one.
+    """
     by_broker: defaultdict[int, defaultdict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
-    for part, at in times.items():
-        by_broker[leaders[part]][part.topic].append((part.partition, at))
-    found = {}
+    for tp, timestamp in times.items():
+        by_broker[leaders[tp]][tp.topic].append((tp.partition, timestamp))
+    result = {}
     for broker, topics in by_broker.items():
         for topic, partitions in (await client.send(broker, OffsetRequest(-1, 0, [*topics.items()]))).topics:
-            for number, code, at, offset in partitions:
+            for number, code, timestamp, offset in partitions:
                 if code:
                     raise for_code(code)(topic)
                 if offset >= 0:
-                    found[TopicPartition(topic, number)] = (offset, at)
-    return found
+                    result[TopicPartition(topic, number)] = (offset, timestamp)
+    return result
 
 
-# aiokafka lacks DescribeLogDirs. Version 4 is the first that gives the size of the disk.
+# aiokafka does not implement the DescribeLogDirs request, so it is defined here. Version 4 is the first that
+# reports the size of the disk.
 _TEXT = CompactString("utf-8")
 
 
@@ -237,4 +263,5 @@ class _LogDirsRequest(Request[_LogDirsStruct]):  # type: ignore[misc]
     API_KEY = 35
 
     def build(self, struct: Any) -> Any:
-        return struct([])  # No topics: only the folders are of interest.
+        # An empty list of topics, since only the directories' sizes are needed.
+        return struct([])

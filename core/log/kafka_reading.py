@@ -1,4 +1,8 @@
-"""Reading from Kafka, without trusting that it or SQL still holds what it held a moment ago."""
+"""Reads from Kafka: as a member of a consumer group, as a tail, or at given offsets.
+
+A consumer's checkpoints (its positions) are stored in SQL. Kafka can lose a topic and SQL can be restored
+from a backup, so the two are compared after every rebalance and at regular intervals.
+"""
 
 import asyncio
 import time
@@ -14,22 +18,27 @@ from core.database.base import Database
 from core.errors import UnavailableError
 from core.log import offsets
 from core.log.base import BATCH_MESSAGES, Cause, Checkpoint, Mismatch, Record, Recover, SaveIn, Topic, batches
+from core.log.follower import Offsets, ReadEndOffsets
 from core.log.kafka_admin import client_options, outages, start_client
 from core.log.kafka_inspector import Inspector
 from core.log.offsets import START, Comparison
 from core.settings import Settings
 from core.tasks import silence_unretrieved, until_available
 
-# The offsets in SQL say where to read. Kafka's own show the lag to other tools, and reveal a restore of SQL.
+# How often offsets are also committed to Kafka. Reading always starts from the checkpoints in SQL; Kafka's
+# offsets show the lag to other tools, and reveal when SQL has been restored.
 COMMIT_SECONDS = 1.0
 CLOSE_SECONDS = 2.0
-# A group that forms before the brokers know its new topic gets no partitions until it asks again.
+# A group that forms before the brokers know its new topic gets no partitions until it refreshes its metadata,
+# which it does this often.
 METADATA_MS = 5_000
-# Kafka cannot lose a topic and fill a new one this quickly, so records that come so soon need no new check.
-TRUST_SECONDS = 1.0
+# Records that arrive this soon after a comparison need no new one, because Kafka cannot lose a topic and
+# refill it so quickly.
+BUSY_CHECK_SECONDS = 1.0
 IDLE_CHECK_SECONDS = 5.0
-# aiokafka waits without end for a group's coordinator. This is well over the time that a rebalance takes.
-GROUP_SECONDS = 15.0
+# aiokafka waits forever for a group's coordinator, so calls get this timeout. It is much longer than a
+# rebalance takes.
+COORDINATOR_TIMEOUT_SECONDS = 15.0
 _END_OF_TIME = 2**62
 
 
@@ -38,18 +47,26 @@ class TopicLostError(UnavailableError):
         super().__init__(f"Kafka has lost the topic {name}")
 
 
-class _Rebalances(ConsumerRebalanceListener):  # type: ignore[misc]
+class _RebalanceCounter(ConsumerRebalanceListener):  # type: ignore[misc]
+    """Counts the rebalances."""
+
     count = 0
 
     def on_partitions_revoked(self, revoked: object) -> None:
-        """A batch in hand may still be committed: the offsets in SQL keep it from counting twice."""
+        """Does nothing. The current batch may still commit, because the checkpoints in SQL prevent it from
+        being applied twice.
+        """
 
     def on_partitions_assigned(self, assigned: object) -> None:
         self.count += 1
 
 
 class GroupMember:
-    """One process's part in a consumer's group. It outlasts a client, to remember what SQL had committed."""
+    """This process's membership of a consumer group.
+
+    It outlives each aiokafka client, so that it remembers the saved checkpoints and can notice when SQL goes
+    back to older ones.
+    """
 
     def __init__(
         self, settings: Settings, database: Database, inspector: Inspector, consumer: str, topic: Topic[Any]
@@ -57,18 +74,20 @@ class GroupMember:
         self._settings, self._database, self._inspector = settings, database, inspector
         self._consumer, self._topic = consumer, topic
         self._name = f"{settings.namespace}.{topic.name}"
-        self._reached: dict[int, Checkpoint] = {}
-        """What the consumer has taken in SQL."""
+        self._saved: dict[int, Checkpoint] = {}
+        """By partition: the last checkpoint that the consumer is known to have saved in SQL."""
         self._leaderless: set[int] = set()
-        """The partitions that the last comparison had to leave out. They are aligned before they are read."""
+        """The partitions that had no leader at the last comparison. Each is compared before it is read."""
         self.has_partitions = False
 
     async def consume(self, recover: Recover | None, save_in: SaveIn) -> AsyncGenerator[list[Record], None]:
         group = f"{self._settings.namespace}.{self._consumer}.{self._topic.name}"
-        rebalances, aligned = _Rebalances(), 0
+        # `synced_rebalance` is the number of the last rebalance after which the client was moved to the
+        # checkpoints. -1 forces that to be done again.
+        rebalances, synced_rebalance = _RebalanceCounter(), 0
         async with consumer_client(self._settings, group_id=group, metadata_max_age_ms=METADATA_MS) as client:
             client.subscribe([self._name], listener=rebalances)
-            began = checked_at = committed_at = time.monotonic()
+            started_at = checked_at = committed_at = time.monotonic()
             uncommitted: set[int] = set()
             unsaved: dict[int, Checkpoint] = {}
             was_behind = False
@@ -76,29 +95,34 @@ class GroupMember:
                 while True:
                     fetched, must_save = await self._fetch(client, save_in())
                     now, was_behind = time.monotonic(), was_behind and not fetched
-                    must_align = aligned != rebalances.count or any(
-                        one.partition in self._leaderless for one in fetched
+                    must_sync = synced_rebalance != rebalances.count or any(
+                        tp.partition in self._leaderless for tp in fetched
                     )
-                    if must_save or (must_align and save_in() is not None):
+                    if must_save or (must_sync and save_in() is not None):
                         yield []
-                        uncommitted |= self._note_saved(unsaved)
-                    if must_align:
-                        aligned, fetched, checked_at = rebalances.count, {}, now
-                        await self._align(client, recover)
-                    elif recover and now - checked_at > (TRUST_SECONDS if fetched else IDLE_CHECK_SECONDS):
+                        uncommitted |= self._mark_saved(unsaved)
+                    if must_sync:
+                        synced_rebalance, fetched, checked_at = rebalances.count, {}, now
+                        await self._sync_with_sql(client, recover)
+                    elif recover and now - checked_at > (
+                        BUSY_CHECK_SECONDS if fetched else IDLE_CHECK_SECONDS
+                    ):
                         checked_at, leaderless = now, self._leaderless
-                        compared, mismatches = await self._compare(_owned(client), {})
+                        comparisons, mismatches = await self._compare(_assigned_partitions(client), {})
                         if mismatches or leaderless != self._leaderless:
-                            aligned, fetched, was_behind = -1, {}, False
+                            synced_rebalance, fetched, was_behind = -1, {}, False
                         elif not (fetched or unsaved):
-                            was_behind = self._check_for_stall(compared, was_behind)
-                    # A member gets no partitions if the group has more members than those.
-                    if aligned > 0 and (client.assignment() or now - began > METADATA_MS / 1000 + 1):
+                            was_behind = self._check_for_stall(comparisons, was_behind)
+                    # If the group has more members than the topic has partitions, a member gets none. It
+                    # still counts as ready after one metadata refresh.
+                    if synced_rebalance > 0 and (
+                        client.assignment() or now - started_at > METADATA_MS / 1000 + 1
+                    ):
                         self.has_partitions = True
-                    for batch in batches(self._in_sequence(fetched, unsaved), self._topic.batch_bytes):
+                    for batch in batches(self._to_records(fetched, unsaved), self._topic.batch_bytes):
                         yield batch
-                        self._note_given(batch if recover else (), unsaved)
-                        uncommitted |= self._note_saved(unsaved if save_in() is None else {})
+                        self._track_unsaved(batch if recover else (), unsaved)
+                        uncommitted |= self._mark_saved(unsaved if save_in() is None else {})
                     client.resume(*client.paused())
                     if uncommitted and now - committed_at >= COMMIT_SECONDS:
                         await self._commit(client, uncommitted)
@@ -107,97 +131,113 @@ class GroupMember:
                 self.has_partitions = False
 
     async def _fetch(self, client: Any, save_in: float | None) -> tuple[dict[Any, list[Any]], bool]:
-        """Also returns whether the consumer's wait for more records has run out."""
+        """Returns the fetched records by partition, and whether the consumer must save its checkpoint now."""
         usual = COMMIT_SECONDS if self.has_partitions else 0.05
         seconds = usual if save_in is None else min(usual, save_in)
-        async with asyncio.timeout(GROUP_SECONDS):
+        async with asyncio.timeout(COORDINATOR_TIMEOUT_SECONDS):
             fetched = await client.getmany(timeout_ms=1000 * seconds, max_records=BATCH_MESSAGES)
         if fetched:
-            # Left to fetch ahead, it would bring the first record to come and not all that wait.
+            # If the client prefetched, the next batch would hold only the first record to arrive, instead of
+            # all that are waiting by then.
             client.pause(*client.assignment())
         return fetched, not fetched and seconds == save_in
 
-    def _note_given(self, records: Iterable[Record], unsaved: dict[int, Checkpoint]) -> None:
+    def _track_unsaved(self, records: Iterable[Record], unsaved: dict[int, Checkpoint]) -> None:
         for record in records:
             number = record.partition
-            unsaved[number] = unsaved.get(number, self._reached[number]).after(record)
+            unsaved[number] = unsaved.get(number, self._saved[number]).after(record)
 
-    def _note_saved(self, unsaved: dict[int, Checkpoint]) -> set[int]:
-        """Returns the partitions that have moved."""
+    def _mark_saved(self, unsaved: dict[int, Checkpoint]) -> set[int]:
+        """Records that the unsaved checkpoints are now in SQL, and returns their partitions."""
         moved = set(unsaved)
-        self._reached |= unsaved
+        self._saved |= unsaved
         unsaved.clear()
         return moved
 
-    def _check_for_stall(self, compared: Mapping[int, Comparison], was_behind: bool) -> bool:
-        """Whether records wait. If they did at the last idle check too, only a new client will get them."""
+    def _check_for_stall(self, comparisons: Mapping[int, Comparison], was_behind: bool) -> bool:
+        """Returns whether records are waiting although none was fetched. If that was also so at the previous
+        check, the client is stuck, and an error is raised to have it replaced.
+        """
         is_behind = any(
-            one.end > self._reached.get(number, START).next_offset for number, one in compared.items()
+            comparison.end > self._saved.get(number, START).next_offset
+            for number, comparison in comparisons.items()
         )
         if is_behind and was_behind:
             raise UnavailableError(f"its Kafka client has stopped fetching {self._name}, and is replaced")
         return is_behind
 
-    def _in_sequence(
+    def _to_records(
         self, fetched: Mapping[Any, list[Any]], unsaved: Mapping[int, Checkpoint]
     ) -> list[Record]:
+        """Converts aiokafka's records, giving each the offset at which the consumer expected it."""
         records = []
-        for part, found in fetched.items():
-            position = unsaved.get(part.partition, self._reached[part.partition]).next_offset
-            for one in found:
-                records.append(to_record(one, follows=position))
-                position = one.offset + 1
+        for tp, messages in fetched.items():
+            position = unsaved.get(tp.partition, self._saved[tp.partition]).next_offset
+            for message in messages:
+                records.append(to_record(message, follows=position))
+                position = message.offset + 1
         return records
 
-    async def _align(self, client: Any, recover: Recover | None) -> None:
-        """Moves to the offsets in SQL, once any disagreement with Kafka has been dealt with."""
-        if not (owned := _owned(client)):
+    async def _sync_with_sql(self, client: Any, recover: Recover | None) -> None:
+        """Recovers from any mismatch between SQL and Kafka, and then seeks to the checkpoints in SQL."""
+        if not (assigned := _assigned_partitions(client)):
             return
         committed = await self._committed(client) if recover else {}
-        compared, mismatches = await self._compare(owned, committed)
+        comparisons, mismatches = await self._compare(assigned, committed)
         if recover and mismatches:
-            resumed = await self._resume_at(compared, mismatches)
-            found = {number: compared[number].checkpoint for number in resumed}
+            resumed = await self._resume_checkpoints(comparisons, mismatches)
+            previous = {number: comparisons[number].checkpoint for number in resumed}
             save = partial(
-                offsets.move, consumer=self._consumer, topic=self._topic.name, old=found, new=resumed
+                offsets.move, consumer=self._consumer, topic=self._topic.name, old=previous, new=resumed
             )
             await recover(list(mismatches.values()), save)
-        known = await self._checkpoints()
-        self._reached |= {number: known.get(number, START) for number in owned}
-        for number in owned & _owned(client):
-            client.seek(TopicPartition(self._name, number), self._reached[number].next_offset)
+        checkpoints = await self._checkpoints()
+        self._saved |= {number: checkpoints.get(number, START) for number in assigned}
+        for number in assigned & _assigned_partitions(client):
+            client.seek(TopicPartition(self._name, number), self._saved[number].next_offset)
         if recover:
-            # Kafka's own offset may be the only sign of a restore, so it stays until it has been compared.
-            await self._commit(client, owned - self._leaderless)
+            # Kafka's committed offset may be the only sign that SQL was restored, so it is not overwritten
+            # for a partition that could not be compared.
+            await self._commit(client, assigned - self._leaderless)
 
     async def _compare(
-        self, owned: set[int], committed: Mapping[int, int]
+        self, assigned: set[int], committed: Mapping[int, int]
     ) -> tuple[dict[int, Comparison], dict[int, Mismatch]]:
-        known = await self._checkpoints()
-        existing = await self._inspector.compare_available(self._name, known)
-        if not existing or owned - existing.keys():
+        checkpoints = await self._checkpoints()
+        existing = await self._inspector.compare_available(self._name, checkpoints)
+        if not existing or assigned - existing.keys():
             raise TopicLostError(self._name)
-        self._leaderless = {number for number in owned if existing[number] is None}
-        # A new topic may have fewer partitions than the old. The owner of the first looks after the others.
-        gone = offsets.without_partition(known, existing) if 0 in owned else {}
-        compared = {number: one for number in owned if (one := existing[number])} | gone
+        self._leaderless = {number for number in assigned if existing[number] is None}
+        # A recreated topic may have fewer partitions than before. The owner of partition 0 handles the
+        # checkpoints of those that are gone.
+        gone = offsets.without_partition(checkpoints, existing) if 0 in assigned else {}
+        comparisons = {number: comparison for number in assigned if (comparison := existing[number])} | gone
         mismatches = {}
-        for number, one in compared.items():
-            ahead = committed.get(number, 0) > one.checkpoint.next_offset
-            if mismatch := one.mismatch():
+        for number, comparison in comparisons.items():
+            ahead = committed.get(number, 0) > comparison.checkpoint.next_offset
+            if mismatch := comparison.mismatch():
                 mismatches[number] = mismatch
-            elif ahead or one.checkpoint.is_before(self._reached.get(number, START)):
+            elif ahead or comparison.checkpoint.is_before(self._saved.get(number, START)):
                 mismatches[number] = Mismatch(Cause.REWOUND)
-        return compared, mismatches
+        return comparisons, mismatches
 
-    async def _resume_at(
-        self, compared: Mapping[int, Comparison], mismatches: Mapping[int, Mismatch]
+    async def _resume_checkpoints(
+        self, comparisons: Mapping[int, Comparison], mismatches: Mapping[int, Mismatch]
     ) -> dict[int, Checkpoint]:
-        resumed = {number: compared[number].resumed() for number in mismatches}
-        if self._topic.republished and any(one.cause is not Cause.RESET for one in mismatches.values()):
-            ends = {number: one.end - 1 for number, one in compared.items() if one.end > one.start}
+        """The checkpoints to continue from. On a topic that is republished after a restore, those are its
+        ends.
+        """
+        resumed = {number: comparisons[number].resumed() for number in mismatches}
+        if self._topic.republished and any(
+            comparison.cause is not Cause.RESET for comparison in mismatches.values()
+        ):
+            ends = {
+                number: comparison.end - 1
+                for number, comparison in comparisons.items()
+                if comparison.end > comparison.start
+            }
             for last in await read_at(self._settings, self._name, ends):
-                resumed[last.partition] = compared[last.partition].checkpoint.after(last)
+                resumed[last.partition] = comparisons[last.partition].checkpoint.after(last)
         return resumed
 
     async def _checkpoints(self) -> dict[int, Checkpoint]:
@@ -205,56 +245,86 @@ class GroupMember:
         return await until_available(self._consumer, read)
 
     async def _committed(self, client: Any) -> dict[int, int]:
-        owned = list(client.assignment())
-        async with asyncio.timeout(GROUP_SECONDS):
-            found = await asyncio.gather(*map(client.committed, owned))
-        return {part.partition: offset or 0 for part, offset in zip(owned, found, strict=True)}
+        assigned = list(client.assignment())
+        async with asyncio.timeout(COORDINATOR_TIMEOUT_SECONDS):
+            committed = await asyncio.gather(*map(client.committed, assigned))
+        return {tp.partition: offset or 0 for tp, offset in zip(assigned, committed, strict=True)}
 
     async def _commit(self, client: Any, numbers: set[int]) -> None:
-        parts = [TopicPartition(self._name, number) for number in numbers & _owned(client)]
-        # This fails during a rebalance, which is harmless: the next owner starts from the offsets in SQL.
+        partitions = [TopicPartition(self._name, number) for number in numbers & _assigned_partitions(client)]
+        # A commit fails during a rebalance. That is harmless, because the next owner starts from the
+        # checkpoints in SQL.
         with suppress(KafkaError):
-            async with asyncio.timeout(GROUP_SECONDS):
-                await client.commit({part: self._reached[part.partition].next_offset for part in parts})
+            async with asyncio.timeout(COORDINATOR_TIMEOUT_SECONDS):
+                await client.commit({tp: self._saved[tp.partition].next_offset for tp in partitions})
 
 
 async def tail(settings: Settings, inspector: Inspector, name: str) -> AsyncGenerator[list[Record], None]:
-    if not (compared := await inspector.compare_available(name, {})):
+    """Yields an empty batch, and then every new record. Raises TopicLostError if the topic disappears or is
+    recreated.
+    """
+    if not (comparisons := await inspector.compare_available(name, {})):
         raise TopicLostError(name)
-    # The end of a partition without a leader is unknown. Repeating its records is safer than missing one.
-    starts = {number: one.end if one else 0 for number, one in compared.items()}
-    reached = {number: Checkpoint(start, _END_OF_TIME) for number, start in starts.items()}
+    # The end of a partition without a leader is unknown, so it is read from the start: repeating records is
+    # safer than missing one.
+    starts = {number: state.end if state else 0 for number, state in comparisons.items()}
+    positions = {number: Checkpoint(start, _END_OF_TIME) for number, start in starts.items()}
     async with consumer_client(settings) as client:
-        _read_from(client, name, starts)
+        _assign_and_seek(client, name, starts)
         yield []
         checked_at = time.monotonic()
         while True:
             fetched = await client.getmany(timeout_ms=IDLE_CHECK_SECONDS * 1000, max_records=BATCH_MESSAGES)
             if time.monotonic() - checked_at > IDLE_CHECK_SECONDS:
                 checked_at = time.monotonic()
-                compared = await inspector.compare_available(name, reached)
-                if compared.keys() != reached.keys() or any(
-                    one and one.is_reset for one in compared.values()
+                comparisons = await inspector.compare_available(name, positions)
+                if comparisons.keys() != positions.keys() or any(
+                    state and state.is_reset for state in comparisons.values()
                 ):
                     raise TopicLostError(name)
-            for part, found in fetched.items():
-                if found[0].offset < reached[part.partition].next_offset:
+            for tp, messages in fetched.items():
+                if messages[0].offset < positions[tp.partition].next_offset:
                     raise TopicLostError(name)
-                reached[part.partition] = Checkpoint(found[-1].offset + 1, max(r.timestamp for r in found))
+                positions[tp.partition] = Checkpoint(
+                    messages[-1].offset + 1, max(r.timestamp for r in messages)
+                )
             if fetched:
-                yield [to_record(one) for found in fetched.values() for one in found]
+                yield [to_record(message) for messages in fetched.values() for message in messages]
+
+
+@asynccontextmanager
+async def end_offset_reader(settings: Settings, name: str) -> AsyncIterator[ReadEndOffsets]:
+    """Gives a function that reads the topic's end offsets.
+
+    It has its own client, because on a consumer's connection the request would wait behind a long poll.
+    """
+
+    async def read_end_offsets() -> Offsets:
+        with outages():
+            numbers = client.partitions_for_topic(name) or [0]
+            ends = await client.end_offsets([TopicPartition(name, number) for number in numbers])
+        return {tp.partition: end for tp, end in ends.items()}
+
+    async with consumer_client(settings) as client:
+        # aiokafka knows the partitions only of topics that it is assigned. Pausing stops it from fetching.
+        client.assign([TopicPartition(name, 0)])
+        client.pause(TopicPartition(name, 0))
+        await read_end_offsets()
+        yield read_end_offsets
 
 
 async def read_at(settings: Settings, name: str, wanted: Mapping[int, int]) -> list[Record]:
-    """The record at an offset of each partition, or the next that is still there."""
+    """For each given partition, reads the record at the given offset or, if it was trimmed, the first after
+    it.
+    """
     records: list[Record] = []
     if wanted:
         async with consumer_client(settings, max_partition_fetch_bytes=1) as client, asyncio.timeout(15):
-            _read_from(client, name, wanted)
+            _assign_and_seek(client, name, wanted)
             while len(records) < len(wanted):
-                for part, found in (await client.getmany(timeout_ms=1000, max_records=1)).items():
-                    client.pause(part)
-                    records.append(to_record(found[0]))
+                for tp, messages in (await client.getmany(timeout_ms=1000, max_records=1)).items():
+                    client.pause(tp)
+                    records.append(to_record(messages[0]))
     return records
 
 
@@ -265,7 +335,7 @@ async def consumer_client(settings: Settings, **options: Any) -> AsyncIterator[A
         **options,
         enable_auto_commit=False,
         auto_offset_reset="earliest",
-        # A killed worker's partitions lie idle for this long.
+        # After a worker is killed, its partitions are reassigned within this time.
         session_timeout_ms=8_000,
         heartbeat_interval_ms=1_000,
         fetch_max_bytes=4 * 2**20,
@@ -279,9 +349,11 @@ async def consumer_client(settings: Settings, **options: Any) -> AsyncIterator[A
 
 
 async def stop_client(client: Any) -> None:
-    """Stopping flushes and says goodbye, which never ends while the broker is away.
+    """Stops a producer or consumer, even while the broker is down.
 
-    aiokafka may then also let the cancellation of a task of its own escape, and leave its connections open.
+    aiokafka's `stop` flushes and leaves the group, which never finishes without a broker, so it gets a
+    timeout. aiokafka may then also raise the cancellation of one of its own tasks and leave its connections
+    open, so they are closed here.
     """
     stopping = asyncio.ensure_future(client.stop())
     try:
@@ -292,16 +364,16 @@ async def stop_client(client: Any) -> None:
     await (client._client if isinstance(client, AIOKafkaConsumer) else client.client).close()
 
 
-def to_record(found: Any, follows: int = 0) -> Record:
-    key = (found.key or b"").decode(errors="replace")
-    return Record(found.partition, found.offset, found.timestamp, key, found.value or b"", follows)
+def to_record(message: Any, follows: int = 0) -> Record:
+    key = (message.key or b"").decode(errors="replace")
+    return Record(message.partition, message.offset, message.timestamp, key, message.value or b"", follows)
 
 
-def _owned(client: Any) -> set[int]:
-    return {part.partition for part in client.assignment()}
+def _assigned_partitions(client: Any) -> set[int]:
+    return {tp.partition for tp in client.assignment()}
 
 
-def _read_from(client: Any, name: str, starts: Mapping[int, int]) -> None:
+def _assign_and_seek(client: Any, name: str, starts: Mapping[int, int]) -> None:
     client.assign([TopicPartition(name, number) for number in starts])
     for number, offset in starts.items():
         client.seek(TopicPartition(name, number), offset)

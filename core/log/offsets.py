@@ -1,4 +1,8 @@
-"""Each consumer's checkpoint in the log. It commits with the consumer's rows, so no record counts twice."""
+"""Stores each consumer's checkpoint: its position in each partition of the event log.
+
+A checkpoint commits in the same transaction as the rows that the consumer writes, so no record is applied
+twice.
+"""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -26,25 +30,27 @@ START = Checkpoint(0, 0)
 
 
 class RewoundError(BarographError):
-    """Taking these records would skip others, because the checkpoint in SQL has moved back."""
+    """The checkpoint in SQL has moved backwards, so processing these records would skip earlier ones."""
 
 
 class Comparison(NamedTuple):
-    """A checkpoint beside the offsets that its partition holds.
+    """A checkpoint together with the range of offsets that its partition holds.
 
-    Kafka's clients cannot tell a topic from an earlier one of that name, and a new one may have grown past
-    the checkpoint. Times can: in the same topic, no record before the checkpoint is newer than it is.
+    Kafka's clients cannot tell a recreated topic from the original, and the new one may already have grown
+    past the checkpoint. Append times can tell them apart: in the original topic, no record before the
+    checkpoint is newer than the checkpoint.
     """
 
     checkpoint: Checkpoint
     start: int
     end: int
     first_newer: int
-    """The first record that was appended after the checkpoint's time, or else the end."""
+    """The offset of the first record appended after the checkpoint's time, or `end` if there is none."""
     first_newer_at: Millis | None
 
     @property
     def is_reset(self) -> bool:
+        """Whether the topic was recreated or truncated since the checkpoint."""
         return self.first_newer < self.checkpoint.next_offset
 
     def mismatch(self) -> Mismatch | None:
@@ -54,36 +60,41 @@ class Comparison(NamedTuple):
         return Mismatch(Cause.TRIMMED, missing) if missing > 0 else None
 
     def resumed(self) -> Checkpoint:
-        """The checkpoint that agrees with the log, and skips nothing that the log still has."""
+        """The checkpoint to continue from: it is valid in the log, and skips no unprocessed record that the
+        log still has.
+        """
         if self.is_reset:
-            # A later time, so that no other process takes the lower offset for a restore of SQL.
+            # The time is increased so that other processes do not mistake the lower offset for a restore of
+            # SQL.
             return Checkpoint(self.first_newer, self.checkpoint.appended_at + 1)
         return self.checkpoint._replace(next_offset=max(self.start, self.checkpoint.next_offset))
 
 
-def without_partition(known: Mapping[int, Checkpoint], existing: Collection[int]) -> dict[int, Comparison]:
-    """The checkpoints of partitions that Kafka does not have. Negative numbers belong to the log in SQL."""
-    gone = (number for number in known if number >= 0 and number not in existing)
-    return {number: Comparison(known[number], 0, 0, 0, None) for number in gone}
+def without_partition(stored: Mapping[int, Checkpoint], existing: Collection[int]) -> dict[int, Comparison]:
+    """Compares the checkpoints of partitions that Kafka no longer has with an empty partition. Negative
+    partition numbers belong to the SQL log, and are ignored.
+    """
+    gone = (number for number in stored if number >= 0 and number not in existing)
+    return {number: Comparison(stored[number], 0, 0, 0, None) for number in gone}
 
 
 def checkpoints(connection: Connection, consumer: str, topic: str) -> dict[int, Checkpoint]:
-    found = rows.get(connection, offsets, [(consumer, topic)], by=("consumer", "topic"))
-    return {row.partition: Checkpoint(row.next_offset, row.appended_at) for row in found}
+    result = rows.get(connection, offsets, [(consumer, topic)], by=("consumer", "topic"))
+    return {row.partition: Checkpoint(row.next_offset, row.appended_at) for row in result}
 
 
 def every_checkpoint(connection: Connection) -> dict[tuple[str, str], dict[int, Checkpoint]]:
-    """By consumer and topic."""
-    found: dict[tuple[str, str], dict[int, Checkpoint]] = {}
+    """Returns all checkpoints, by (consumer, topic) and then by partition."""
+    result: dict[tuple[str, str], dict[int, Checkpoint]] = {}
     for consumer, topic, partition, *checkpoint in connection.execute(select(offsets)):
-        found.setdefault((consumer, topic), {})[partition] = Checkpoint(*checkpoint)
-    return found
+        result.setdefault((consumer, topic), {})[partition] = Checkpoint(*checkpoint)
+    return result
 
 
-def waiting(known: Mapping[int, Checkpoint], extents: Mapping[int, Extent]) -> int:
-    """How many messages of these extents lie past the checkpoints."""
+def waiting(stored: Mapping[int, Checkpoint], extents: Mapping[int, Extent]) -> int:
+    """Counts the messages in these offset ranges that come after the checkpoints."""
     return sum(
-        max(0, extent.end - max(extent.start, known.get(partition, START).next_offset))
+        max(0, extent.end - max(extent.start, stored.get(partition, START).next_offset))
         for partition, extent in extents.items()
     )
 
@@ -91,47 +102,55 @@ def waiting(known: Mapping[int, Checkpoint], extents: Mapping[int, Extent]) -> i
 def slowest(
     connection: Connection, consumers: Collection[str], topic: str, partitions: Iterable[int], before: Millis
 ) -> dict[int, Checkpoint]:
-    """For each partition, the checkpoint that is past only what all have taken and is older than `before`."""
-    known = [checkpoints(connection, consumer, topic) for consumer in consumers]
-    found = {}
+    """For each partition, returns the position of the slowest consumer, with its time capped to just before
+    `before`. Records before that position can be deleted.
+    """
+    stored = [checkpoints(connection, consumer, topic) for consumer in consumers]
+    result = {}
     for partition in partitions:
-        each = [Checkpoint(2**63 - 1, before - 1), *(own.get(partition, START) for own in known)]
-        found[partition] = Checkpoint(min(p.next_offset for p in each), min(p.appended_at for p in each))
-    return found
+        candidates = [
+            Checkpoint(2**63 - 1, before - 1),
+            *(positions.get(partition, START) for positions in stored),
+        ]
+        result[partition] = Checkpoint(
+            min(p.next_offset for p in candidates), min(p.appended_at for p in candidates)
+        )
+    return result
 
 
 def active(connection: Connection, topic: str, since: Millis) -> set[str]:
-    """The consumers that have taken something appended since then."""
+    """Returns the consumers that have processed a record appended at or after `since`."""
     query = select(offsets.c.consumer).where(offsets.c.topic == topic, offsets.c.appended_at >= since)
     return set(connection.scalars(query).all())
 
 
 def untaken(connection: Connection, consumer: str, topic: str, records: Sequence[Record]) -> list[Record]:
-    known = checkpoints(connection, consumer, topic)
-    return [record for record in records if not known.get(record.partition, START).is_past(record)]
+    """Returns the records that the consumer has not processed yet, without moving its checkpoint."""
+    stored = checkpoints(connection, consumer, topic)
+    return [record for record in records if not stored.get(record.partition, START).is_past(record)]
 
 
 def take(
     connection: Connection, consumer: str, topic: str, records: Sequence[Record], keys: Iterable[str] = ()
 ) -> list[Record]:
-    """Moves the offset past the records, and returns those that no process has taken before.
+    """Advances the checkpoint past the records, and returns those that no process has processed before.
 
-    Their own keys and the given ones stay locked until the write ends, against this consumer's other topics
-    and processes.
+    The records' keys and the given `keys` stay locked until the transaction ends. That excludes this
+    consumer's other processes, and its work on other topics.
     """
     rows.lock(connection, consumer, {*keys, *(record.key for record in records)})
-    known = checkpoints(connection, consumer, topic)
-    fresh = []
+    stored = checkpoints(connection, consumer, topic)
+    unprocessed_records = []
     for record in records:
-        checkpoint = known.get(record.partition, START)
+        checkpoint = stored.get(record.partition, START)
         if record.follows > checkpoint.next_offset:
             raise RewoundError(f"the offsets of {consumer} on {topic} have moved back in SQL")
         if not checkpoint.is_past(record):
-            fresh.append(record)
-            known[record.partition] = checkpoint.after(record)
-    moved = {record.partition for record in fresh}
-    rows.put(connection, offsets, [(consumer, topic, partition, *known[partition]) for partition in moved])
-    return fresh
+            unprocessed_records.append(record)
+            stored[record.partition] = checkpoint.after(record)
+    moved = {record.partition for record in unprocessed_records}
+    rows.put(connection, offsets, [(consumer, topic, partition, *stored[partition]) for partition in moved])
+    return unprocessed_records
 
 
 def move(
@@ -141,7 +160,9 @@ def move(
     old: Mapping[int, Checkpoint],
     new: Mapping[int, Checkpoint],
 ) -> None:
-    """Leaves alone any checkpoint that another process has moved since it was read as `old`."""
-    known = checkpoints(connection, consumer, topic)
-    unmoved = [number for number in new if known.get(number, START) == old[number]]
+    """Replaces the `old` checkpoints with the `new`, except any that another process has moved in the
+    meantime.
+    """
+    stored = checkpoints(connection, consumer, topic)
+    unmoved = [number for number in new if stored.get(number, START) == old[number]]
     rows.put(connection, offsets, [(consumer, topic, number, *new[number]) for number in unmoved])

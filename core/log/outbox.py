@@ -1,7 +1,8 @@
-"""Messages that commit with a write, and are then handed to Kafka.
+"""The transactional outbox: messages are stored in SQL with the write that causes them, and then relayed to
+Kafka.
 
-All that is waiting under a key is always sent oldest first, whichever process staged it. So a crash,
-or two relays at once, can repeat a message but never lets a later one overtake it.
+The messages of one key are always sent oldest first, whichever process stored them. A crash, or two processes
+relaying at once, can therefore repeat a message but cannot reorder them.
 """
 
 import asyncio
@@ -34,10 +35,12 @@ from core.errors import UnavailableError
 from core.log.base import APPEND_SECONDS, BATCH_MESSAGES, Message, last_within
 from core.tasks import keep_running, stop
 
-# What has waited this long was left by a process that died.
+# A message that has waited this long is assumed to come from a process that died, and any process may send
+# it.
 ABANDONED_AFTER = 2 * clock.SECOND
 SWEEP_SECONDS = 1.0
-# While Kafka is away the backlog grows in the table alone. The sweep finds the keys that were not noted.
+# At most this many keys are tracked in memory, so that during a Kafka outage only the table grows. The sweep
+# finds the other keys later.
 MAX_KEYS = 50_000
 RELAY_BYTES = 4_000_000
 
@@ -60,7 +63,8 @@ _SIZES = (
     .order_by(outbox.c.id)
     .limit(BATCH_MESSAGES)
 )
-# One text for any number of keys, and a look-up for each: most of this table is deleted rows.
+# On Postgres, one prepared statement serves any number of keys. It forces an index lookup for each key,
+# because a scan would mostly read dead rows.
 _SIZES_IN_POSTGRES = (
     "SELECT own.* FROM unnest($1::text[]) AS wanted(key) CROSS JOIN LATERAL"
     " (SELECT id, length(value) FROM log_outbox WHERE key = wanted.key OFFSET 0) AS own"
@@ -72,6 +76,7 @@ class Outbox:
     def __init__(self, database: Database, send: Callable[[Sequence[Message]], Awaitable[None]]) -> None:
         self._database = database
         self._send = send
+        # An ordered set of the keys that have messages to send.
         self._keys: dict[str, None] = {}
         self._staged = asyncio.Event()
         self._tasks: list[asyncio.Task[None]] = []
@@ -80,7 +85,7 @@ class Outbox:
         if messages:
             now = clock.now()
             rows.append(connection, outbox, [(now, *message) for message in messages])
-            after_commit(connection, partial(self._note, [message.key for message in messages]))
+            after_commit(connection, partial(self._schedule, [message.key for message in messages]))
 
     def start(self) -> None:
         if not self._tasks:
@@ -89,13 +94,13 @@ class Outbox:
 
     async def close(self) -> None:
         await stop(*self._tasks)
-        # What cannot be sent now stays in the table, for any running worker to sweep up.
+        # Messages that cannot be sent now stay in the table, where another process's sweep will find them.
         with suppress(UnavailableError, TimeoutError):
             async with asyncio.timeout(APPEND_SECONDS):
                 while self._keys:
                     await self._relay()
 
-    def _note(self, keys: Sequence[str]) -> None:
+    def _schedule(self, keys: Sequence[str]) -> None:
         if keys and len(self._keys) < MAX_KEYS:
             self._keys.update(dict.fromkeys(keys))
             self._staged.set()
@@ -110,20 +115,22 @@ class Outbox:
             del self._keys[key]
         finished = False
         try:
-            waiting, is_all = await self._database.read(_waiting, keys)
+            waiting, is_all = await self._database.read(_next_batch, keys)
             await self._send(list(waiting.values()))
-            await self._database.write(rows.remove, outbox, [(number,) for number in waiting])
+            await self._database.write(rows.remove, outbox, [(message_id,) for message_id in waiting])
             finished = is_all
         finally:
             if not finished:
                 self._keys.update(dict.fromkeys(keys))
 
     async def _sweep(self) -> None:
-        self._note(await self._database.read(_abandoned_keys))
+        self._schedule(await self._database.read(_abandoned_keys))
         await asyncio.sleep(SWEEP_SECONDS)
 
 
 class Unsent(NamedTuple):
+    """How many messages the outbox holds, and when the oldest was stored."""
+
     messages: int
     since: Millis | None
 
@@ -133,26 +140,28 @@ def unsent(connection: Connection) -> Unsent:
 
 
 def oldest(connection: Connection, topic: str) -> bytes | None:
+    """The value of the topic's oldest unsent message."""
     query = select(outbox.c.value).where(outbox.c.topic == topic).order_by(outbox.c.id).limit(1)
     value: bytes | None = connection.scalar(query)
     return value
 
 
 def holds(connection: Connection, topic: str, staged_by: Millis) -> bool:
+    """Whether the topic has an unsent message that was stored at or before that time."""
     query = select(outbox.c.id).where(outbox.c.topic == topic, outbox.c.staged_at <= staged_by).limit(1)
     return connection.scalar(query) is not None
 
 
-def _waiting(connection: Connection, keys: list[str]) -> tuple[dict[int, Message], bool]:
-    """The oldest messages under the keys, and whether that is all of them."""
+def _next_batch(connection: Connection, keys: list[str]) -> tuple[dict[int, Message], bool]:
+    """Returns a batch of the oldest messages with these keys, by id, and whether there are no more."""
     if is_postgres(connection):
         sizes = connection.exec_driver_sql(_SIZES_IN_POSTGRES, [(keys, BATCH_MESSAGES)]).all()
     else:
         sizes = connection.execute(_SIZES, {"keys": keys}).all()
     last = last_within(sizes, RELAY_BYTES) or 0
-    wanted = [(number,) for number, _ in sizes if number <= last]
-    found = {number: Message(*rest) for number, _, *rest in rows.get(connection, outbox, wanted)}
-    return dict(sorted(found.items())), len(wanted) == len(sizes) < BATCH_MESSAGES
+    wanted = [(message_id,) for message_id, _ in sizes if message_id <= last]
+    messages = {message_id: Message(*rest) for message_id, _, *rest in rows.get(connection, outbox, wanted)}
+    return dict(sorted(messages.items())), len(wanted) == len(sizes) < BATCH_MESSAGES
 
 
 def _abandoned_keys(connection: Connection) -> list[str]:

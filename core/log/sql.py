@@ -1,4 +1,8 @@
-"""The event log as a table. It is its own outbox, and has one partition."""
+"""The event log as a SQL table, for installations without Kafka.
+
+Each topic has one partition. It needs no outbox, because messages commit in the same transaction as the rows
+that they belong to.
+"""
 
 import asyncio
 import time
@@ -27,6 +31,7 @@ from core.log.base import (
     Checkpoint,
     E,
     Extent,
+    Follower,
     Message,
     Mismatch,
     Record,
@@ -37,18 +42,22 @@ from core.log.base import (
     last_within,
     merged,
 )
+from core.log.follower import follow
 from core.tasks import stop, within
 
-# How soon another process's write is noticed. This process's own wake its consumers at once.
+# How often the table is polled for other processes' writes. A write in this process wakes its consumers at
+# once.
 POLL_SECONDS = 0.05
 # Polling is half of an idle server's CPU time, so it slows down when nothing has been written for a while.
 QUIET_AFTER_SECONDS = 2.0
 QUIET_POLL_SECONDS = 0.15
+# `has_recent_appends` is true for this long after an append.
 BUSY_SECONDS = 0.1
 MAX_WAITING_BYTES = 16_000_000
-# No Kafka partition has this number, so offsets stay apart when an installation changes its log.
+# No Kafka partition has this number, so checkpoints are not confused when an installation switches between
+# the SQL log and Kafka.
 PARTITION = -1
-# Other writers wait while this many messages are deleted.
+# Trimming deletes this many messages in each transaction, because other writers wait meanwhile.
 TRIM_MESSAGES = 500
 
 messages_table = Table(
@@ -60,7 +69,8 @@ messages_table = Table(
     Column("key", Text, nullable=False),
     Column("value", LargeBinary, nullable=False),
 )
-# A head's row stays locked until its writer commits, so positions become visible in order.
+# A topic's head is the position that its next message will get. The row stays locked until the writer
+# commits, so positions become visible in order.
 heads = Table(
     "log_heads",
     metadata,
@@ -90,7 +100,7 @@ _RECORDS = (
 
 @dataclass
 class _Group:
-    """Appends that wait for the same write."""
+    """Appends that will be committed in the same transaction (a group commit)."""
 
     messages: list[Message] = field(default_factory=list)
     size: int = 0
@@ -98,19 +108,26 @@ class _Group:
 
 
 class SqlLog:
+    """Implements `EventLog`, where the methods are described."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._group: _Group | None = None
         self._heads: defaultdict[str, int] = defaultdict(int)
-        self._moved: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
-        self._moved_at = time.monotonic()
+        # By topic: set when the head advances, to wake the consumers.
+        self._head_advanced: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
+        self._head_advanced_at = time.monotonic()
         self._polling: asyncio.Task[None] | None = None
         self._appended_at = float("-inf")
+        # Counts the times that a head moved backwards, which means that the database was restored from a
+        # backup.
         self._restores = 0
-        self._reached: dict[tuple[str, str], int] = {}
+        # By consumer and topic: the last checkpoint that this process saved. A lower one in SQL reveals a
+        # restore.
+        self._saved_positions: dict[tuple[str, str], int] = {}
 
     async def prepare(self, topics: Sequence[Topic[Any]]) -> None:
-        """A topic in SQL needs no making."""
+        """A topic in SQL does not have to be created."""
 
     async def append(self, messages: Sequence[Message], seconds: float = APPEND_SECONDS) -> None:
         group, self._appended_at = self._group or self._open_group(), time.monotonic()
@@ -126,35 +143,42 @@ class SqlLog:
     def stage(self, connection: Connection, messages: Sequence[Message]) -> None:
         now, messages = clock.now(), merged(messages, lambda _: PARTITION)
         for topic in sorted({message.topic for message in messages}):
-            own = [message for message in messages if message.topic == topic]
-            head = connection.execute(_ADVANCE_HEAD, {"topic": topic, "count": len(own)}).scalar_one()
-            numbered = enumerate(own, head - len(own))
-            rows.put_new(connection, messages_table, [(topic, at, now, m.key, m.value) for at, m in numbered])
-            after_commit(connection, partial(self._note_head, topic, head))
+            topic_messages = [message for message in messages if message.topic == topic]
+            head = connection.execute(
+                _ADVANCE_HEAD, {"topic": topic, "count": len(topic_messages)}
+            ).scalar_one()
+            numbered = enumerate(topic_messages, head - len(topic_messages))
+            rows.put_new(
+                connection,
+                messages_table,
+                [(topic, position, now, m.key, m.value) for position, m in numbered],
+            )
+            after_commit(connection, partial(self._advance_head, topic, head))
 
     async def consume(
         self, consumer: str, topic: Topic[E], recover: Recover | None = None, save_in: SaveIn = all_saved
     ) -> AsyncGenerator[list[Record], None]:
         restores = self._restores
-        start = reached = await self._database.read(_next_position, consumer, topic.name)
-        if recover and reached < self._reached.get((consumer, topic.name), 0):
-            # The log went back with the rest of the database, so the checkpoint needs no moving.
+        start = saved_position = await self._database.read(_next_position, consumer, topic.name)
+        if recover and saved_position < self._saved_positions.get((consumer, topic.name), 0):
+            # The log was restored together with the checkpoint, so the checkpoint does not have to be moved.
             await recover([Mismatch(Cause.REWOUND)], lambda _: None)
         while True:
             if (seconds := save_in()) is None:
                 if recover:
-                    self._reached[consumer, topic.name] = reached
+                    self._saved_positions[consumer, topic.name] = saved_position
             elif not await self._grows_within(seconds, topic, start):
                 yield []
                 continue
             batch, start = await self._next_batch(topic, start, restores)
             if batch:
-                # What lay between has been trimmed.
-                yield [batch[0]._replace(follows=reached), *batch[1:]]
-                reached = start
+                # Any gap between the consumer's position and the first record was trimmed, and is not a sign
+                # of a restore.
+                yield [batch[0]._replace(follows=saved_position), *batch[1:]]
+                saved_position = start
 
     def has_partitions(self, consumer: str, topic: Topic[E]) -> bool:
-        """There is no group to join."""
+        """Always true, because there is no consumer group to join."""
         return True
 
     async def tail(self, topic: Topic[E]) -> AsyncGenerator[list[Record], None]:
@@ -164,6 +188,9 @@ class SqlLog:
         while True:
             yield batch
             batch, start = await self._next_batch(topic, start, restores)
+
+    async def follow(self, topic: Topic[E], follower: Follower) -> None:
+        await follow(self.tail(topic), partial(self._database.read, _end_offsets, topic.name), follower)
 
     async def lag(self, consumer: str, topic: Topic[E]) -> int:
         extents = (await self.extents([topic.name], 0))[topic.name]
@@ -200,7 +227,8 @@ class SqlLog:
                 self._group = None
 
         def write(connection: Connection) -> None:
-            # Appends could join for as long as the database was busy with other writes.
+            # The group stays open until its write begins, so that appends can join it while the database is
+            # busy.
             close_group()
             self.stage(connection, group.messages)
 
@@ -211,10 +239,10 @@ class SqlLog:
     async def _next_batch(self, topic: Topic[E], start: int, restores: int) -> tuple[list[Record], int]:
         if self._polling is None:
             self._polling = asyncio.create_task(self._poll_heads())
-        # Reading SQLite never suspends, so a long backlog would otherwise hold the loop.
+        # A read from SQLite never yields to the event loop, so a long backlog would otherwise block the loop.
         await asyncio.sleep(0)
         while (head := self._heads[topic.name]) <= start and restores == self._restores:
-            await self._moved[topic.name].wait()
+            await self._head_advanced[topic.name].wait()
         if restores != self._restores:
             raise UnavailableError("the database has been restored, so the log is read again")
         batch = await self._database.read(_read_records, topic.name, start, topic.batch_bytes)
@@ -224,37 +252,41 @@ class SqlLog:
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 while self._heads[topic.name] <= start:
-                    await self._moved[topic.name].wait()
+                    await self._head_advanced[topic.name].wait()
         return self._heads[topic.name] > start
 
-    def _note_head(self, topic: str, head: int) -> None:
+    def _advance_head(self, topic: str, head: int) -> None:
         if head > self._heads[topic]:
             self._heads[topic] = head
-            self._moved_at = time.monotonic()
-            if moved := self._moved.pop(topic, None):
-                moved.set()
+            self._head_advanced_at = time.monotonic()
+            if advanced := self._head_advanced.pop(topic, None):
+                advanced.set()
 
-    def _note_restore(self) -> None:
+    def _handle_restore(self) -> None:
         self._restores += 1
         self._heads.clear()
-        while self._moved:
-            self._moved.popitem()[1].set()
+        while self._head_advanced:
+            self._head_advanced.popitem()[1].set()
 
     async def _poll_heads(self) -> None:
         while True:
             with suppress(UnavailableError):
                 known = dict(self._heads)
-                found = await self._database.read(_read_heads)
-                if any(found.get(topic, 0) < head for topic, head in known.items()):
-                    self._note_restore()
-                for topic, head in found.items():
-                    self._note_head(topic, head)
-            quiet = time.monotonic() - self._moved_at > QUIET_AFTER_SECONDS
+                current_heads = await self._database.read(_read_heads)
+                if any(current_heads.get(topic, 0) < head for topic, head in known.items()):
+                    self._handle_restore()
+                for topic, head in current_heads.items():
+                    self._advance_head(topic, head)
+            quiet = time.monotonic() - self._head_advanced_at > QUIET_AFTER_SECONDS
             await asyncio.sleep(QUIET_POLL_SECONDS if quiet else POLL_SECONDS)
 
 
 def _read_heads(connection: Connection) -> dict[str, int]:
     return {topic: head for topic, head in connection.exec_driver_sql(_HEADS).all()}  # noqa: C416
+
+
+def _end_offsets(connection: Connection, topic: str) -> dict[int, int]:
+    return {PARTITION: _read_heads(connection).get(topic, 0)}
 
 
 def _extent(connection: Connection, topic: str, since: Millis) -> Extent:
@@ -266,15 +298,16 @@ def _extent(connection: Connection, topic: str, since: Millis) -> Extent:
         query = select(_column.appended_at).where(_column.topic == topic, _column.position == position)
         return connection.scalar(query) or 0
 
-    # Times rise with positions, so a few look-ups spare every append the cost of an index.
+    # Append times rise with positions, so a binary search works, and appends do not have to maintain an index
+    # on the time.
     return Extent(start, start + bisect_left(range(start, end), since, key=appended_at), end)
 
 
 def _backlog(connection: Connection, topic: str, position: int, since: Millis) -> Backlog:
     first = select(_column.position, _column.appended_at).where(*_WAITING).order_by(_column.position).limit(1)
-    if not (found := connection.execute(first, {"topic": topic, "start": position}).first()):
+    if not (row := connection.execute(first, {"topic": topic, "start": position}).first()):
         return Backlog(0, 0, None)
-    oldest, extent = Record(PARTITION, found[0], found[1], "", b""), _extent(connection, topic, since)
+    oldest, extent = Record(PARTITION, row[0], row[1], "", b""), _extent(connection, topic, since)
     return Backlog(extent.end - oldest.offset, max(0, extent.recent - oldest.offset), oldest)
 
 
@@ -288,5 +321,8 @@ def _next_position(connection: Connection, consumer: str, topic: str) -> int:
 
 def _read_records(connection: Connection, topic: str, start: int, max_bytes: int) -> list[Record]:
     last = last_within(connection.execute(_SIZES, {"topic": topic, "start": start}).all(), max_bytes) or start
-    found = connection.execute(_RECORDS, {"topic": topic, "start": start, "last": last})
-    return [Record(PARTITION, at, time, key, value, follows=at) for at, time, key, value in found.all()]
+    result = connection.execute(_RECORDS, {"topic": topic, "start": start, "last": last})
+    return [
+        Record(PARTITION, position, time, key, value, follows=position)
+        for position, time, key, value in result.all()
+    ]

@@ -1,4 +1,6 @@
-"""The settings that our Kafka topics are made with, and what is unsafe about topics made otherwise."""
+"""The settings that Barograph's Kafka topics are created with, and warnings for topics that were created with
+unsafe ones.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -8,26 +10,28 @@ from core.clock import DAY, HOUR
 from core.log.base import MESSAGE_BYTES
 
 SAFE_REPLICAS = 3
-# The largest message, with room for Kafka's framing.
+# The size of the largest message, plus room for Kafka's framing.
 _BATCH_BYTES = MESSAGE_BYTES + 1_000
-# aiokafka needs another library for each of these.
+# aiokafka can read these only with extra libraries, which are not installed.
 _UNREADABLE_CODECS = ("lz4", "snappy", "zstd")
 
 _REQUIRED = {
-    # Kafka would expire records that a slow consumer has yet to read, so trimming is left to us.
+    # Kafka's retention would delete records that a slow consumer has not read yet, so Barograph trims its
+    # topics itself.
     "retention.ms": "-1",
     "retention.bytes": "-1",
     "cleanup.policy": "delete",
-    # Another producer's clock must not hold up trimming.
+    # Trimming goes by record times, so a producer with a wrong clock must not set them.
     "message.timestamp.type": "LogAppendTime",
 }
 PREFERRED = {
-    # Trimming frees the disk a segment at a time.
+    # Trimming frees disk space only in whole segments, so they are small.
     "segment.bytes": str(64 * 2**20),
-    # Another producer's codec must not stop a consumer that lacks it.
+    # The broker decompresses what another producer sends, so that its codec cannot stop Barograph's
+    # consumers.
     "compression.type": "uncompressed",
 }
-"""Hosted Kafka often forbids these, and no record is lost without them."""
+"""Optional settings. Hosted Kafka services often forbid them, and no record is lost without them."""
 
 
 class ExistingTopic(NamedTuple):
@@ -37,19 +41,21 @@ class ExistingTopic(NamedTuple):
 
 
 def required(replicas: int) -> dict[str, str]:
-    # Kafka acknowledges before it syncs and relies on replicas. With too few of them it has to sync.
+    """The settings without which records could be lost, for a topic with this many replicas."""
+    # Kafka normally acknowledges a record before syncing it to disk, and relies on replicas. With fewer than
+    # three it must sync every record.
     if replicas >= SAFE_REPLICAS:
         return {"min.insync.replicas": "2"} | _REQUIRED
     return {"min.insync.replicas": "1", "flush.messages": "1"} | _REQUIRED
 
 
 def warnings(topics: Iterable[ExistingTopic], wanted_replicas: int) -> list[str]:
-    """One sentence for each problem, however many topics have it."""
+    """Returns one warning for each problem, naming all the topics that have it."""
     names: defaultdict[str, list[str]] = defaultdict(list)
     for topic in topics:
         for problem in _problems(topic, wanted_replicas):
             names[problem].append(topic.name)
-    return [f"{_subject(sorted(found))} {problem}" for problem, found in names.items()]
+    return [f"{_subject(sorted(topic_names))} {problem}" for problem, topic_names in names.items()]
 
 
 def _subject(names: list[str]) -> str:
@@ -68,7 +74,9 @@ def _problems(topic: ExistingTopic, wanted_replicas: int) -> Iterator[str]:
 
 
 def _unsafe_settings(topic: ExistingTopic) -> Iterator[tuple[str, str, str]]:
-    """A setting that the broker does not report is taken to be safe, since it may not have it at all."""
+    """Yields the name, consequence and fix of each unsafe setting. A setting that the broker does not report
+    counts as safe, since the broker may not have it at all.
+    """
     get = topic.config.get
     if (age := int(get("retention.ms", -1))) >= 0:
         period = f"{age / DAY:.3g} days" if age > DAY else f"{age / HOUR:.3g} hours"

@@ -1,4 +1,4 @@
-"""One suite for both adapters of the event log, and for the SQL log on Postgres."""
+"""Tests both implementations of the event log with the same cases, and the SQL log on Postgres too."""
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
@@ -34,7 +34,7 @@ def settings(request, tmp_path):
         yield cluster if request.param == "kafka" else cluster.model_copy(update={"kafka": None})
 
 
-async def first(batches, count):
+async def read_numbers(batches, count):
     """The first `count` numbers, by key."""
     found = {}
     async with aclosing(batches), asyncio.timeout(30):
@@ -72,7 +72,7 @@ async def test_messages_of_one_key_keep_their_order(connections):
         numbers = list(range(start, start + 1200))
         await asyncio.gather(*(connections.log.append(NUMBERS.messages(key, numbers), 30) for key in "abc"))
 
-    assert await first(connections.log.consume("one", NUMBERS), 7200) == {
+    assert await read_numbers(connections.log.consume("one", NUMBERS), 7200) == {
         key: list(range(2400)) for key in "abc"
     }
 
@@ -84,7 +84,7 @@ async def test_each_consumer_has_its_own_offset_and_lag(connections):
         await connections.database.write(offsets.take, "quick", NUMBERS.name, await anext(batches))
 
     assert (await log.lag("quick", NUMBERS), await log.lag("slow", NUMBERS)) == (0, 2)
-    assert await first(log.consume("slow", NUMBERS), 2) == {"a": [1, 2]}
+    assert await read_numbers(log.consume("slow", NUMBERS), 2) == {"a": [1, 2]}
 
 
 async def test_staged_messages_are_published_only_if_the_write_commits(connections):
@@ -99,10 +99,10 @@ async def test_staged_messages_are_published_only_if_the_write_commits(connectio
     )
 
     assert isinstance(failed, ValueError)
-    assert await first(connections.log.consume("one", NUMBERS), 1) == {"a": [2]}
+    assert await read_numbers(connections.log.consume("one", NUMBERS), 1) == {"a": [2]}
 
 
-async def test_a_tail_hears_what_another_process_appends_from_then_on(connections, settings):
+async def test_a_tail_receives_what_another_process_appends_after_it_starts(connections, settings):
     other = Connections(settings)
     await other.log.append(NUMBERS.messages("a", [1]), 30)
     tail = connections.log.tail(NUMBERS)
@@ -111,7 +111,7 @@ async def test_a_tail_hears_what_another_process_appends_from_then_on(connection
     await other.log.append([message for key in "abcdef" for message in NUMBERS.messages(key, [2])], 30)
     await other.close()
 
-    assert await first(tail, 6) == {key: [2] for key in "abcdef"}
+    assert await read_numbers(tail, 6) == {key: [2] for key in "abcdef"}
 
 
 @pytest.mark.parametrize("settings", ["kafka"], indirect=True)
@@ -121,16 +121,16 @@ async def test_what_a_dead_process_left_in_the_outbox_goes_out_before_later_mess
 
     await connections.database.write(connections.log.stage, NUMBERS.messages("a", [2]))
 
-    async def emptied():
+    async def is_outbox_empty():
         return not await connections.database.read(
             lambda connection: connection.execute(outbox.select()).all()
         )
 
-    await eventually(emptied)
-    assert await first(connections.log.consume("one", NUMBERS), 3) == {"a": [1, 2], "b": [1]}
+    await eventually(is_outbox_empty)
+    assert await read_numbers(connections.log.consume("one", NUMBERS), 3) == {"a": [1, 2], "b": [1]}
 
 
-async def test_a_record_is_taken_once_unless_its_topic_was_made_anew(connections):
+async def test_a_record_is_processed_once_unless_its_topic_was_recreated(connections):
     def take(*records):
         return connections.database.write(offsets.take, "one", "numbers", records)
 
@@ -143,12 +143,12 @@ async def test_a_record_is_taken_once_unless_its_topic_was_made_anew(connections
     assert await take(anew) == []
 
 
-async def held(log):
+async def count_records(log):
     extents = await log.extents([NUMBERS.name], 0)
     return sum(extent.end - extent.start for extent in extents[NUMBERS.name].values())
 
 
-async def test_trimming_spares_what_is_recent_and_what_any_consumer_has_yet_to_take(connections):
+async def test_trimming_keeps_recent_and_unprocessed_records(connections):
     log, database, later = connections.log, connections.database, clock.now() + clock.HOUR
     await log.trim(NUMBERS.name, [], later)  # It does not exist yet.
     await log.append([message for number in range(5) for message in NUMBERS.messages("a", [number])], 30)
@@ -159,14 +159,14 @@ async def test_trimming_spares_what_is_recent_and_what_any_consumer_has_yet_to_t
 
     await log.trim(NUMBERS.name, ["quick"], later - 2 * clock.HOUR)
     await log.trim(NUMBERS.name, ["quick", "slow", "unstarted"], later)
-    assert await held(log) == 5
+    assert await count_records(log) == 5
 
     await log.trim(NUMBERS.name, ["quick", "slow"], later)
     assert (await log.lag("slow", NUMBERS), await log.lag("newcomer", NUMBERS)) == (3, 3)
-    assert await first(log.consume("newcomer", NUMBERS), 3) == {"a": [2, 3, 4]}
+    assert await read_numbers(log.consume("newcomer", NUMBERS), 3) == {"a": [2, 3, 4]}
 
     await log.trim(NUMBERS.name, [], later)
-    assert await held(log) == 0
+    assert await count_records(log) == 0
 
 
 @pytest.mark.parametrize("settings", ["kafka"], indirect=True)
@@ -177,11 +177,11 @@ async def test_offsets_of_an_earlier_topic_of_that_name_trim_nothing(connections
 
     await connections.log.trim(NUMBERS.name, ["one"], clock.now() + clock.HOUR)
 
-    assert await held(connections.log) == 1
+    assert await count_records(connections.log) == 1
 
 
 @pytest.mark.parametrize("settings", ["kafka"], indirect=True)
-async def test_large_events_are_split_into_messages_that_kafka_takes(connections):
+async def test_large_events_are_split_into_messages_that_kafka_accepts(connections):
     texts = Topic("texts", msgspec.json.Decoder(list[str]))
     events = [f"{number:040000}" for number in range(60)] + ["x" * (MESSAGE_BYTES - 5)]
     messages = texts.messages("a", events)
@@ -231,19 +231,19 @@ async def test_a_backlog_comes_in_batches_of_bounded_size(connections):
 async def test_a_consumer_that_joins_before_the_brokers_know_its_new_topic_gets_it(connections, monkeypatch):
     settings = connections.settings
 
-    async def is_still_spreading(*_):
+    async def topic_not_propagated(*_):
         pass
 
     async def has_joined():
-        # A new broker has no coordinator for groups at first.
+        # A newly started broker has no group coordinator at first.
         with suppress(UnavailableError):
             async with admin_client(settings) as admin:
                 (answer,) = await admin.describe_consumer_groups([f"{settings.namespace}.one.numbers"])
             return "Stable" in answer.groups[0]
 
-    monkeypatch.setattr(kafka, "create_topic", is_still_spreading)
+    monkeypatch.setattr(kafka, "create_topic", topic_not_propagated)
     async with asyncio.TaskGroup() as tasks:
-        found = tasks.create_task(first(connections.log.consume("one", NUMBERS), 1))
+        found = tasks.create_task(read_numbers(connections.log.consume("one", NUMBERS), 1))
         await eventually(has_joined)
         await create_topic(settings, f"{settings.namespace}.numbers")
         await connections.log.append(NUMBERS.messages("a", [7]), 30)
@@ -256,7 +256,8 @@ def test_a_write_to_a_reset_socket_on_uvloop_is_an_error_that_aiokafka_expects(k
         host, port = kafka_address.split(":")
         with closing(await create_conn(host, int(port))) as connection:
             connection._writer.transport.abort()
-            # uvloop closes the socket in this turn, and aiokafka hears of it only in a later one.
+            # uvloop closes the socket in this iteration of the event loop, and aiokafka is notified only in a
+            # later one.
             await asyncio.sleep(0)
             with pytest.raises(KafkaConnectionError):
                 await connection.send(MetadataRequest([]))

@@ -1,0 +1,94 @@
+"""Follows a topic, and keeps proving to the reader that it has missed no record.
+
+Receiving nothing proves nothing, because a frozen server also sends nothing. So the log is asked for the
+topic's end offsets five times a second. Once every record before those offsets has been delivered, the
+reader is told that it was up to date at the time of that request. Both event logs implement
+`EventLog.follow` with this module.
+"""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
+from contextlib import aclosing
+from time import monotonic
+from typing import Any
+
+from core.errors import UnavailableError
+from core.log.base import Follower, Record
+from core.tasks import silence_unretrieved, stop, within
+
+Offsets = dict[int, int]
+"""An offset for each partition."""
+ReadEndOffsets = Callable[[], Awaitable[Offsets]]
+
+CHECK_INTERVAL_SECONDS = 0.2
+# The stream counts as lost when the reader has not caught up for this long. A shorter delay is tolerated,
+# because a reader that loses the stream has to discard all that it derived from it.
+LOST_SECONDS = 2.0
+_POLL_SECONDS = 0.02
+
+
+async def follow(
+    tail: AsyncGenerator[list[Record], None], read_end_offsets: ReadEndOffsets, follower: Follower
+) -> None:
+    """Returns when the stream is lost. Raises UnavailableError if it could not be started."""
+    async with aclosing(tail) as batches:
+        # The first batch is empty, and means that the tail is listening.
+        await anext(batches)
+        positions = await within(LOST_SECONDS, "the event log", read_end_offsets())
+        follower.on_start()
+        delivery = asyncio.create_task(_deliver(batches, positions, follower))
+        cause = None
+        try:
+            await _report_progress(read_end_offsets, positions, delivery, follower)
+        except UnavailableError as error:
+            cause = error
+        finally:
+            follower.on_stop(cause)
+            await stop(delivery)
+
+
+async def _deliver(batches: AsyncIterator[list[Record]], positions: Offsets, follower: Follower) -> None:
+    """Passes each record to the follower, and advances `positions` past it."""
+    async for batch in batches:
+        for record in batch:
+            expected = positions.get(record.partition, 0)
+            if record.offset > expected:
+                raise UnavailableError("records were trimmed before they were read")
+            follower.on_record(record)
+            positions[record.partition] = max(expected, record.offset + 1)
+
+
+async def _report_progress(
+    read_end_offsets: ReadEndOffsets, positions: Offsets, delivery: asyncio.Task[None], follower: Follower
+) -> None:
+    """Tells the follower each time that it has caught up. Raises UnavailableError when it no longer does."""
+
+    async def wait(seconds: float, *until: asyncio.Future[Offsets]) -> None:
+        futures: list[asyncio.Future[Any]] = [delivery, *until]
+        await asyncio.wait(futures, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+        if delivery.done():
+            raise delivery.exception() or UnavailableError("the stream has ended")
+
+    while True:
+        requested_at, earlier_positions = monotonic(), dict(positions)
+        end_offsets = asyncio.ensure_future(read_end_offsets())
+        silence_unretrieved(end_offsets)
+        try:
+            # The timeout counts polls instead of seconds, so that a busy event loop in this process is not
+            # mistaken for a slow log.
+            for _ in range(round(LOST_SECONDS / _POLL_SECONDS)):
+                await (wait(_POLL_SECONDS) if end_offsets.done() else wait(_POLL_SECONDS, end_offsets))
+                if end_offsets.done() and not _is_behind(positions, end_offsets.result()):
+                    break
+            else:
+                raise UnavailableError(f"the newest records have not arrived within {LOST_SECONDS:g} s")
+        finally:
+            end_offsets.cancel()
+        if _is_behind(end_offsets.result(), earlier_positions):
+            raise UnavailableError("the topic has been recreated")
+        follower.on_caught_up(requested_at)
+        await wait(max(0, requested_at + CHECK_INTERVAL_SECONDS - monotonic()))
+
+
+def _is_behind(offsets: Offsets, others: Offsets) -> bool:
+    return any(offsets.get(partition, 0) < offset for partition, offset in others.items())
