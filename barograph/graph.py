@@ -1,19 +1,22 @@
-"""Our own graph: its subgraphs, and the files that are composed from them, alone or with others."""
+"""Barograph's own graph: the list of its subgraphs, and the schema files composed from them.
+
+A `config` is the path of a supergraph configuration file, with which users add their own subgraphs.
+"""
 
 from collections.abc import Mapping
 from importlib import import_module
-from importlib.resources import files
 from pathlib import Path
 
 from graphql import print_schema
 
+from core.package_data import package_data
 from gateway.composition import compose
 from gateway.supergraph import Supergraph
 from gateway.supergraph_config import SubgraphSource, output_of, subgraphs_of
 
 SUBGRAPHS = ("alert", "feed", "history", "location", "station", "trending", "user")
 
-FOLDER = Path(str(files("schema")))
+FOLDER = package_data("schema")
 SUPERGRAPH_FILE = FOLDER / "supergraph.graphql"
 API_FILE = FOLDER / "api.graphql"
 
@@ -27,12 +30,14 @@ def supergraph_file(config: Path | None) -> Path:
 
 
 def subgraph_sources(config: Path | None) -> dict[str, SubgraphSource]:
-    """The subgraphs that a config names, or ours."""
-    return subgraphs_of(config, {"barograph": _own_sources}) if config else _own_sources()
+    """The SDL and URL of each subgraph in the config or, without one, of Barograph's own subgraphs."""
+    return subgraphs_of(config, {"barograph": _built_in_sources}) if config else _built_in_sources()
 
 
 def composed_files(sources: Mapping[str, SubgraphSource], config: Path | None) -> dict[Path, str]:
-    """What each file should hold: a config's supergraph, or the files in `schema/`."""
+    """Composes the subgraphs, and returns the expected content of each file: the config's supergraph file or,
+    without a config, the files in `schema/`.
+    """
     supergraph = compose({name: (source.sdl, source.url) for name, source in sources.items()})
     if config:
         return {output_of(config): supergraph}
@@ -43,7 +48,7 @@ def composed_files(sources: Mapping[str, SubgraphSource], config: Path | None) -
     }
 
 
-def _own_sources() -> dict[str, SubgraphSource]:
+def _built_in_sources() -> dict[str, SubgraphSource]:
     return {
         name: SubgraphSource(
             f"{import_module(f'subgraphs.{name}.schema').schema.as_str()}\n",

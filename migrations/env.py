@@ -1,4 +1,4 @@
-"""Runs migrations inside the caller's transaction, so that a failed upgrade leaves nothing half done."""
+"""Alembic's entry point. Migrations run in the caller's transaction, so a failed upgrade changes nothing."""
 
 from alembic import context
 

@@ -1,5 +1,6 @@
 """What the Dockerfile installs."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -29,9 +30,13 @@ def test_the_build_context_gives_a_wheel_with_every_file_of_every_package(tmp_pa
 
     [wheel] = (tmp_path / "dist").iterdir()
     with ZipFile(wheel) as archive:
-        packed = set(archive.namelist())
+        names = archive.namelist()
+    assert not [name for name in names if name.startswith(("schema/", "migrations/"))]
+    # These two folders are shipped inside the `barograph` package.
+    packed = {re.sub(r"^barograph/(?=schema/|migrations/)", "", name) for name in names}
     build = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["hatch"]["build"]
-    files = (path for name in build["targets"]["wheel"]["packages"] for path in (ROOT / name).rglob("*"))
+    folders = build["targets"]["wheel"]["only-include"]
+    files = (path for name in folders for path in (ROOT / name).rglob("*"))
     needed = {
         path.relative_to(ROOT).as_posix()
         for path in files
