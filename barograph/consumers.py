@@ -1,4 +1,4 @@
-"""The consumers and periodic jobs of the whole installation, whichever process runs them."""
+"""Lists the tasks (consumers and periodic jobs) of all workers, whichever process runs them."""
 
 from importlib import import_module
 
@@ -8,9 +8,9 @@ from workers.kinds import Consumer, Part, PeriodicJob
 
 
 def every_part(connections: Connections) -> list[Part]:
-    """Those that the settings call for, whether or not they have ever run."""
-    return [part for module in WORKERS.values() for part in import_module(module).parts(connections)]
+    """The tasks that the current settings enable, whether or not they have ever run."""
+    return [task for module in WORKERS.values() for task in import_module(module).parts(connections)]
 
 
 def every_consumer(connections: Connections) -> list[Consumer]:
-    return [part for part in every_part(connections) if not isinstance(part, PeriodicJob)]
+    return [task for task in every_part(connections) if not isinstance(task, PeriodicJob)]

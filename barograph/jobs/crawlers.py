@@ -1,4 +1,8 @@
-"""Runs each configured provider's crawler as a periodic job, and so in one process at a time."""
+"""The `crawlers` worker: polls the configured providers for forecasts, airport reports and warnings.
+
+Each provider is a periodic job, so only one process crawls it at a time. The crawlers themselves are in
+`ingest/crawlers/`.
+"""
 
 from functools import partial
 from importlib import import_module
@@ -8,7 +12,8 @@ from core.connections import Connections
 from stores import providers
 from workers.kinds import Part, PeriodicJob
 
-FEEDS = ("nws", "cap")
+# These providers publish one feed of warnings. The others are queried for batches of locations.
+WARNING_FEEDS = ("nws", "cap")
 
 
 def parts(connections: Connections) -> list[Part]:
@@ -16,24 +21,24 @@ def parts(connections: Connections) -> list[Part]:
     if "nws" in names:
         names = [*names, "nws-zones"]
 
-    async def retire_others(_: Millis) -> None:
+    async def remove_unconfigured(_: Millis) -> None:
         await connections.database.write(providers.keep_only, names)
 
     return [
-        PeriodicJob("retire-providers", MINUTE, retire_others),
-        *(_job(connections, name) for name in names),
+        PeriodicJob("retire-providers", MINUTE, remove_unconfigured),
+        *(_crawl_job(connections, name) for name in names),
     ]
 
 
-def _job(connections: Connections, name: str) -> PeriodicJob:
+def _crawl_job(connections: Connections, name: str) -> PeriodicJob:
     from ingest.crawlers.crawler import Crawler
     from ingest.crawlers.feed import poll
 
     module = import_module(f"ingest.crawlers.{name.replace('-', '_')}")
-    if name in FEEDS:
-        every = connections.settings.warning_interval * SECOND
+    if name in WARNING_FEEDS:
+        interval = connections.settings.warning_interval * SECOND
         return PeriodicJob(
-            f"crawl-{name}", every, partial(poll, connections, name, module.Feed(connections).read)
+            f"crawl-{name}", interval, partial(poll, connections, name, module.Feed(connections).read)
         )
     provider = module.provider(connections)
     return PeriodicJob(f"crawl-{name}", SECOND, Crawler(provider, connections).work_shift)

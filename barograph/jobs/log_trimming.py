@@ -13,23 +13,28 @@ from core.log import offsets
 from core.weather.alerts import ALERTS
 from workers.kinds import Consumer, Part, PeriodicJob
 
-EVERY = 5 * clock.MINUTE
-# A tail has no offset to hold the log with, so everything stays this long.
-KEEP = 10 * clock.MINUTE
-# A consumer that our settings do not call for may be running elsewhere, with other settings.
-FORGET_AFTER = clock.DAY
+TRIM_INTERVAL = 5 * clock.MINUTE
+# Readers that tail a topic store no checkpoint that would hold back trimming, so every record is retained for
+# at least this long.
+MIN_RETENTION = 10 * clock.MINUTE
+# A consumer that this process's settings disable may be enabled in another process. So any consumer that was
+# active within this time also holds back trimming.
+INACTIVE_AFTER = clock.DAY
+# These topics are trimmed even when no consumer with a checkpoint reads them.
 TAILED = (CHANGES, ALERTS)
 
 
 def parts(connections: Connections) -> list[Part]:
-    # Listing the consumers calls this very function, so that waits for the first run.
+    # `all_consumers` calls this function, so calling it here would recurse. It is called when the job first
+    # runs instead.
     consumers = cache(partial(every_consumer, connections))
-    trimming = PeriodicJob("log-trimming", EVERY, lambda now: trim(connections, consumers(), now))
-    return [trimming, *watermarks.parts(connections, consumers)]
+    trimming = PeriodicJob("log-trimming", TRIM_INTERVAL, lambda now: trim(connections, consumers(), now))
+    return [trimming, *watermarks.watermark_jobs(connections, consumers)]
 
 
 async def trim(connections: Connections, consumers: Sequence[Consumer], now: Millis) -> None:
-    for topic in sorted({topic.name for topic in TAILED} | {one.topic.name for one in consumers}):
-        names = {one.name for one in consumers if one.topic.name == topic}
-        names |= await connections.database.read(offsets.active, topic, now - FORGET_AFTER)
-        await connections.log.trim(topic, names, now - KEEP)
+    """Deletes each topic's records that are old enough and that all its consumers have processed."""
+    for topic in sorted({topic.name for topic in TAILED} | {consumer.topic.name for consumer in consumers}):
+        names = {consumer.name for consumer in consumers if consumer.topic.name == topic}
+        names |= await connections.database.read(offsets.active, topic, now - INACTIVE_AFTER)
+        await connections.log.trim(topic, names, now - MIN_RETENTION)

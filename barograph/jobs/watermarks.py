@@ -14,10 +14,10 @@ from stores import journal, losses
 from workers.catching_up import catches_up
 from workers.kinds import Consumer, Part, PeriodicJob, SqlConsumer, StatefulConsumer
 
-EVERY = 10 * SECOND
+WATERMARK_INTERVAL = 10 * SECOND
 CATCH_UP_SECONDS = 5.0
-# Each topic is written by the consumers of the one before.
-ROUTES = [
+# The paths that events take through the log: the consumers of each topic write the next one.
+TOPIC_CHAINS = [
     [READINGS.name, WEATHER.name, CHANGES.name],
     [BACKFILL.name, WEATHER_BACKFILL.name],
     [WARNINGS.name],
@@ -25,29 +25,30 @@ ROUTES = [
 ]
 
 
-def parts(connections: Connections, consumers: Callable[[], Sequence[Consumer]]) -> list[Part]:
-    """A log in SQL cannot lose anything apart from the database, so it needs none."""
+def watermark_jobs(connections: Connections, consumers: Callable[[], Sequence[Consumer]]) -> list[Part]:
+    """Only Kafka needs watermarks, because the SQL log cannot lose data separately from the database."""
     run = partial(advance, connections, consumers)
-    return [PeriodicJob("log-watermarks", EVERY, run)] if connections.settings.kafka else []
+    return [PeriodicJob("log-watermarks", WATERMARK_INTERVAL, run)] if connections.settings.kafka else []
 
 
 async def advance(connections: Connections, consumers: Callable[[], Sequence[Consumer]], now: Millis) -> None:
-    await asyncio.gather(*(_advance_along(connections, route, consumers(), now) for route in ROUTES))
+    """Moves a topic's watermark to `now` once its consumers, and those earlier in its chain, catch up."""
+    await asyncio.gather(*(_advance_chain(connections, chain, consumers(), now) for chain in TOPIC_CHAINS))
 
 
-async def _advance_along(
-    connections: Connections, route: Sequence[str], consumers: Sequence[Consumer], now: Millis
+async def _advance_chain(
+    connections: Connections, chain: Sequence[str], consumers: Sequence[Consumer], now: Millis
 ) -> None:
-    for topic in route:
-        for one in consumers:
-            # Of those that read `changes`, the search index has the reconciler to repair it.
-            if one.topic.name == topic and (topic != CHANGES.name or isinstance(one, SqlConsumer)):
+    for topic in chain:
+        for consumer in consumers:
+            # The search index need not catch up on `changes`, because the reconciler repairs it after a loss.
+            if consumer.topic.name == topic and (topic != CHANGES.name or isinstance(consumer, SqlConsumer)):
                 seconds = CATCH_UP_SECONDS + (
-                    one.checkpoint_seconds if isinstance(one, StatefulConsumer) else 0
+                    consumer.checkpoint_seconds if isinstance(consumer, StatefulConsumer) else 0
                 )
-                if not await catches_up(connections, one.name, topic, seconds):
+                if not await catches_up(connections, consumer.name, topic, seconds):
                     return
         await connections.database.write(losses.set_watermark, topic, now)
-    for topic in set(route) & {WEATHER.name, WEATHER_BACKFILL.name}:
+    for topic in set(chain) & {WEATHER.name, WEATHER_BACKFILL.name}:
         while await connections.database.write(journal.trim, topic, now - journal.MARGIN, 100):
             pass
