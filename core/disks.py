@@ -106,8 +106,9 @@ def _postgres_disk(connection: Connection, gigabytes: float | None) -> Disk:
 
 
 def _try_writing(connection: Connection) -> None:
-    """Makes Postgres write a temporary file. Inserting a row proves nothing, as it may fit in an existing
-    page.
+    """Makes Postgres write a temporary file.
+
+    Inserting a row proves nothing, as it may fit in an existing page.
     """
     connection.exec_driver_sql(_REQUIRE_WRITABLE)
     connection.exec_driver_sql("SET LOCAL work_mem = '64kB'")

@@ -14,8 +14,9 @@ OPERATOR_SCOPE = "admin"
 
 
 class Profile(msgspec.Struct, frozen=True, omit_defaults=True):
-    """What the token's issuer reports about a user. These are the initial values of the user's stored
-    profile.
+    """What the token's issuer reports about a user.
+
+    These are the initial values of the user's stored profile.
     """
 
     name: str | None = None

@@ -1,5 +1,6 @@
-"""Creates all of Barograph's OpenTelemetry spans. Import this module only when tracing is enabled, because it
-loads OpenTelemetry.
+"""Creates all of Barograph's OpenTelemetry spans.
+
+Import this module only when tracing is enabled, because it loads OpenTelemetry.
 """
 
 from collections.abc import Iterator, Mapping
@@ -15,8 +16,9 @@ from core import request_ids
 def recorded(
     tracer: Tracer, name: str, kind: SpanKind, attributes: Mapping[str, str], parent: Context | None = None
 ) -> Iterator[Span]:
-    """Runs the block in a span. It records only the type of an exception, as the message may contain a
-    secret.
+    """Runs the block in a span.
+
+    It records only the type of an exception, as the message may contain a secret.
     """
     attributes = {**attributes, "barograph.request_id": request_ids.current() or ""}
     with tracer.start_as_current_span(

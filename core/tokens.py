@@ -55,8 +55,9 @@ class TokenVerifier:
         self._verified: LRUCache[str, _Claims] = LRUCache(_CACHED_TOKENS)
 
     def caller_of(self, token: str) -> Caller | None:
-        """Returns None if the token is invalid or expired. An anonymous client gives a Caller with no
-        identity.
+        """Returns None if the token is invalid or expired.
+
+        An anonymous client gives a Caller with no identity.
         """
         claims = self._verified.get(token)
         if claims is None:

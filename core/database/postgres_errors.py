@@ -35,8 +35,9 @@ def reconnect_if_read_only(context: ExceptionContext) -> None:
 
 @contextmanager
 def outages() -> Iterator[None]:
-    """Converts driver errors to UnavailableError or a subclass. Errors that the data causes are left
-    unchanged.
+    """Converts driver errors to UnavailableError or a subclass.
+
+    Errors that the data causes are left unchanged.
     """
     try:
         yield

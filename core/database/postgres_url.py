@@ -53,8 +53,9 @@ _SSL_MODES = ("disable", "allow", "prefer", "require", "verify-ca", "verify-full
 
 class PostgresUrl(NamedTuple):
     dsn: str
-    """The URL without the options that asyncpg does not support. Names unknown to libpq stay, as server
-    settings.
+    """The URL without the options that asyncpg does not support.
+
+    Names unknown to libpq stay, as server settings.
     """
     connect_seconds: int | None
     socket_options: list[tuple[int, int, int]]

@@ -97,8 +97,9 @@ class SqliteDatabase:
             return await done
 
     async def shrink(self) -> None:
-        """Returns the file's free pages to the file system. This needs enough free space for a copy of the
-        data.
+        """Returns the file's free pages to the file system.
+
+        This needs enough free space for a copy of the data.
         """
         driver: Any = self._writer.connection.driver_connection
         async with self._lock.held():

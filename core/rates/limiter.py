@@ -24,8 +24,9 @@ class RateLimitedError(Exception):
 
 
 class Limiter:
-    """A fixed-window limit on each caller's number of requests. A window starts at the caller's first
-    request.
+    """A fixed-window limit on each caller's number of requests.
+
+    A window starts at the caller's first request.
     """
 
     def __init__(

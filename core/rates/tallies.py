@@ -22,8 +22,9 @@ class Tally(Protocol):
     """A store in which processes add up their counts."""
 
     async def add(self, counts: Sequence[Count]) -> list[Count]:
-        """Adds the counts and returns the totals of all processes. A key's first count sets when its window
-        ends.
+        """Adds the counts and returns the totals of all processes.
+
+        A key's first count sets when its window ends.
         """
         ...
 

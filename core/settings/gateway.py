@@ -48,8 +48,9 @@ class GatewaySettings(BaseModel):
 
     @property
     def query_seconds(self) -> float:
-        """The deadline for a query. Unless set explicitly, it is at least 1.5 times the longest subgraph
-        timeout.
+        """The deadline for a query.
+
+        Unless set explicitly, it is at least 1.5 times the longest subgraph timeout.
         """
         if "max_query_seconds" in self.model_fields_set:
             return self.max_query_seconds

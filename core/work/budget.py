@@ -40,8 +40,9 @@ class WorkLimitError(BarographError):
 
 
 class Budget:
-    """Counts one request's work. Inside `with`, it is the current budget, also for tasks that the request
-    starts.
+    """Counts one request's work.
+
+    Inside `with`, it is the current budget, also for tasks that the request starts.
     """
 
     __slots__ = ("_at_end", "_has_ended", "_scheduler", "_token", "_was_rejected", "caller", "limit", "spent")

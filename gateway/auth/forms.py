@@ -35,5 +35,5 @@ def parameters(encoded: bytes) -> dict[str, str]:
         raise RefusedRequestError(400, f"Send up to {MAX_PARAMETERS} parameters, in UTF-8.") from None
     by_name = dict(pairs)
     if len(by_name) < len(pairs):
-        raise RefusedRequestError(400, "A parameter comes twice. Send each once.")
+        raise RefusedRequestError(400, "A parameter is repeated. Send each only once.")
     return by_name

@@ -24,8 +24,9 @@ class Access(msgspec.Struct, frozen=True, omit_defaults=True):
     scope: str = ""
     profile: Profile = Profile()
     operator_by: tuple[str, ...] = ()
-    """The operator rules that the user matched at sign-in. A rule has effect only while it is still
-    configured.
+    """The operator rules that the user matched at sign-in.
+
+    A rule has effect only while it is still configured.
     """
     grant: str | None = None
     """A fingerprint of the client secret with which a partner obtained the token."""

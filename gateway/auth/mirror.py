@@ -32,8 +32,9 @@ class Mirror(Generic[T]):
         self._failure: str | None = None
 
     async def fresh(self) -> T:
-        """Returns a value that was read after this call began. Callers that wait at the same time share one
-        read.
+        """Returns a value that was read after this call began.
+
+        Callers that wait at the same time share one read.
         """
         requested_at = perf_counter()
         async with self._lock:

@@ -43,8 +43,9 @@ class OperatorRules:
 
 
 def _mismatch(token_claims: Claims, path: str, value: str) -> str | None:
-    """Returns why the rule does not match, or None if it does. The reason omits claim values, which are
-    personal.
+    """Returns why the rule does not match, or None if it does.
+
+    The reason omits claim values, which are personal.
     """
     if path == "scope":
         return None if value in claims.granted_scopes(token_claims) else "that scope is not granted"

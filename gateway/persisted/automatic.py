@@ -28,8 +28,9 @@ class AutomaticQueries:
             raise RequestError.of(Code.PERSISTED_QUERY_NOT_FOUND, "PersistedQueryNotFound") from None
 
     def store(self, digest: str, text: str) -> None:
-        """Checks the hash and caches the text. A text that is too long is not cached; the engine rejects it
-        later.
+        """Checks the hash and caches the text.
+
+        A text that is too long is not cached; the engine rejects it later.
         """
         actual = sha256(text.encode()).hexdigest()
         if actual != digest.lower():

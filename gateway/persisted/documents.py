@@ -10,8 +10,9 @@ from gateway.persisted.registered import RegisteredOperations
 
 
 class Documents:
-    """Resolves a request to its query text. Every transport uses this, so a partner cannot bypass its
-    manifest.
+    """Resolves a request to its query text.
+
+    Every transport uses this, so a partner cannot bypass its manifest.
     """
 
     def __init__(self, settings: Settings, registered: RegisteredOperations | None = None) -> None:

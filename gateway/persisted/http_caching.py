@@ -39,8 +39,9 @@ def entity_tag(body: bytes) -> bytes:
 def headers_for(
     etag: bytes | None, identity: Identity | None, max_age: int, forwarded: Sequence[str]
 ) -> Headers:
-    """Returns the caching headers for an ETag. Pass None for a response with errors, which must not be
-    stored.
+    """Returns the caching headers for an ETag.
+
+    Pass None for a response with errors, which must not be stored.
     """
     vary = (b"vary", ", ".join((*_VARY, *forwarded)).encode())
     if etag is None:

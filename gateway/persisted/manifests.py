@@ -29,8 +29,9 @@ def manifest_in(path: Path) -> dict[str, str]:
 
 
 def read_manifest(data: bytes) -> dict[str, str]:
-    """Returns each query's text by its id. The queries are not parsed, and the caller must limit the size of
-    `data`.
+    """Returns each query's text by its id.
+
+    The queries are not parsed, and the caller must limit the size of `data`.
     """
     try:
         manifest = msgspec.json.decode(data.decode("utf-8-sig"), type=dict[str, Any])

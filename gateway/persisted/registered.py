@@ -51,8 +51,9 @@ class RegisteredOperations:
         self._loaded.set()
 
     async def find(self, partner: str, id: str | None, text: str | None) -> str | None:
-        """Returns the partner's operation that has this id or exactly this text. If both are given, both must
-        match.
+        """Returns the partner's operation that has this id or exactly this text.
+
+        If both are given, both must match.
         """
         if not self._loaded.is_set():
             await self._wait_for_first_read()

@@ -1,5 +1,7 @@
-"""The ASGI app for `/graphql`. It serves GraphQL over HTTP, server-sent events and WebSockets, and the
-GraphiQL page, without a web framework.
+"""The ASGI app for `/graphql`.
+
+It serves GraphQL over HTTP, server-sent events and WebSockets, and the GraphiQL page, without a web
+framework.
 """
 
 from collections.abc import Callable, Sequence
@@ -58,9 +60,9 @@ class GraphQLApp:
         self._forwarded = forwarded
         self._max_body_bytes = max_body_bytes
         self._streams = EventStreams(heartbeat)
-        self._large_requests = LargeRequests(max_body_bytes)
+        self._request_memory = LargeRequests(max_body_bytes)
         self._sockets = Sockets(
-            service, max_body_bytes, self._large_requests, heartbeat, idle_seconds, check_origin
+            service, max_body_bytes, self._request_memory, heartbeat, idle_seconds, check_origin
         )
         self._graphiql = GraphiQL()
 
@@ -73,8 +75,9 @@ class GraphQLApp:
     async def serve_http(
         self, scope: Scope, receive: Receive, send: Send, assign_request_id: bool = True
     ) -> None:
-        """Serves one HTTP request. With `assign_request_id`, it also sets the request id and returns it in a
-        header.
+        """Serves one HTTP request.
+
+        With `assign_request_id`, it also sets the request id and returns it in a header.
         """
         request_headers, method = dict(scope["headers"]), scope["method"]
         id_holder = request_ids.begin(request_headers.get(RAW_HEADER)) if assign_request_id else []
@@ -127,8 +130,9 @@ class GraphQLApp:
             id_holder.clear()
 
     def close(self) -> None:
-        """Ends the open event streams and WebSockets. Otherwise a server that is shutting down would wait for
-        them.
+        """Ends the open event streams and WebSockets.
+
+        Otherwise a server that is shutting down would wait for them.
         """
         self._streams.close()
         self._sockets.close()
@@ -159,7 +163,7 @@ class GraphQLApp:
                 _check_allowed(operation_type, scope["method"], accepted)
             if operation_type is OperationType.SUBSCRIPTION:
                 last_event_id = header(scope, b"last-event-id")
-                memory_reservation = self._large_requests.holding(head_size(scope) + len(raw_request))
+                memory_reservation = self._request_memory.holding(head_size(scope) + len(raw_request))
                 return 200, subscribed(
                     self._service, context, prepared, request, last_event_id, memory_reservation
                 )

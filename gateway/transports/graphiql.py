@@ -1,5 +1,6 @@
-"""Serves the GraphiQL page. The page is the same for every request; its script reads `?query=` in the
-browser.
+"""Serves the GraphiQL page.
+
+The page is the same for every request; its script reads `?query=` in the browser.
 """
 
 from base64 import b64encode

@@ -37,7 +37,7 @@ class Session:
     """Handles the messages and the running operations of one WebSocket."""
 
     def __init__(
-        self, service: Service, scope: Scope, send: Send, max_bytes: int, large_requests: LargeRequests
+        self, service: Service, scope: Scope, send: Send, max_bytes: int, request_memory: LargeRequests
     ) -> None:
         self.ended: asyncio.Future[tuple[Close, str] | None] = asyncio.Future()
         """Resolves to the close code and reason to send, or to None if the client has disconnected."""
@@ -46,7 +46,7 @@ class Session:
         self._scope = scope
         self._send = send
         self._max_bytes = max_bytes
-        self._large_requests = large_requests
+        self._request_memory = request_memory
         self._operations: dict[str, asyncio.Task[None]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._protected: set[asyncio.Task[None]] = set()
@@ -81,7 +81,7 @@ class Session:
                 reservations.enter_context(
                     self._service.connections.holding(self._service.address_of(self._scope))
                 )
-                reservations.enter_context(self._large_requests.holding(head_size(self._scope)))
+                reservations.enter_context(self._request_memory.holding(head_size(self._scope)))
                 while (received := await receive())["type"] != "websocket.disconnect":
                     reply = await self._handle(received, reservations)
                     # Free the message and the reply early, so that a slow or idle client does not keep them
@@ -128,7 +128,7 @@ class Session:
         context = await self._service.admit(self._scope)
         reservations.close()
         reservations.enter_context(self._service.connections.holding(context.who))
-        reservations.enter_context(self._large_requests.holding(head_size(self._scope)))
+        reservations.enter_context(self._request_memory.holding(head_size(self._scope)))
         reservations.enter_context(self._service.leases.holding(context, None, self._close_as_forbidden))
         self.is_acknowledged = True
 
@@ -163,7 +163,7 @@ class Session:
     async def _run_operation(self, id: str, request: GraphQLRequest, size: int) -> None:
         final_message: dict[str, object] = {"id": id, "type": "complete"}
         try:
-            with self._large_requests.holding(size):
+            with self._request_memory.holding(size):
                 await self._execute(id, request)
         except TooSlowError:
             self.close(Close.TRY_AGAIN, "Too far behind. Connect again, and resume with `after`.")

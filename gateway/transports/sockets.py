@@ -25,14 +25,14 @@ class Sockets:
         self,
         service: Service,
         max_bytes: int,
-        large_requests: LargeRequests,
+        request_memory: LargeRequests,
         heartbeat: float,
         idle_seconds: float,
         check_origin: Callable[[Scope], None],
     ) -> None:
         self._service = service
         self._max_bytes = max_bytes
-        self._large_requests = large_requests
+        self._request_memory = request_memory
         self._heartbeat = heartbeat
         self._idle_seconds = idle_seconds
         self._check_origin = check_origin
@@ -62,7 +62,7 @@ class Sockets:
             session.close(*_STOPPING)
 
     async def _run_session(self, scope: Scope, receive: Receive, send: Send) -> tuple[Close, str] | None:
-        session = Session(self._service, scope, send, self._max_bytes, self._large_requests)
+        session = Session(self._service, scope, send, self._max_bytes, self._request_memory)
         listener = asyncio.create_task(session.listen(receive, self._check_origin))
         self._sessions.add(session)
         try:
@@ -82,7 +82,7 @@ class Sockets:
                 async with asyncio.timeout(STALLED_BEATS * self._heartbeat):
                     await session.beat()
             except TimeoutError:
-                session.close(Close.TRY_AGAIN, "Nothing is being read. Connect again, and resume.")
+                session.close(Close.TRY_AGAIN, "The client is not reading. Connect again, and resume.")
             await asyncio.wait([session.ended], timeout=self._heartbeat)
             if session.seconds_idle() > self._idle_seconds:
                 reason = f"Idle for {self._idle_seconds:g} seconds (BAROGRAPH_IDLE_TIMEOUT). Answer pings."
