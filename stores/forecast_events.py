@@ -22,13 +22,14 @@ events = Table(
     Column("received_at", BigInteger, nullable=False),
     Column("event", LargeBinary, nullable=False),
 )
-# Kept apart from the events, so that versions go on rising after those are trimmed.
+# Each location's latest version. It has its own table, so versions keep increasing after events are deleted.
 streams = Table(
     "streams",
     metadata,
     Column("location", Key, primary_key=True),
     Column("version", BigInteger, nullable=False),
 )
+# The deleted forecast events that still affect each location's outlook.
 snapshots = Table(
     "forecast_snapshots",
     metadata,
@@ -36,57 +37,76 @@ snapshots = Table(
     Column("events", LargeBinary, nullable=False),
 )
 
-_encode = msgspec.json.encode
-_decode = msgspec.json.Decoder(Forecast).decode
-_decode_all = msgspec.json.Decoder(list[Forecast]).decode
+_encode_json = msgspec.json.encode
+_decode_event = msgspec.json.Decoder(Forecast).decode
+_decode_snapshot = msgspec.json.Decoder(list[Forecast]).decode
 
 
 def append(connection: Connection, arrivals: Sequence[Forecast]) -> list[Forecast | None]:
-    """Stores those that are new, and returns each with its version, or None for a repeat."""
-    seen = {row.id for row in rows.get(connection, events, {(one.location, one.id) for one in arrivals})}
-    seen |= fingerprints.known_forecasts(connection, [one for one in arrivals if one.id not in seen])
-    locations = {(one.location,) for one in arrivals if one.id not in seen}
-    versions = {row.location: row.version for row in rows.get(connection, streams, locations)}
+    """Stores the forecasts that are new. Returns each one with its new version, or None for a duplicate."""
+    seen = {
+        row.id
+        for row in rows.get(connection, events, {(forecast.location, forecast.id) for forecast in arrivals})
+    }
+    seen |= fingerprints.known_forecasts(
+        connection, [forecast for forecast in arrivals if forecast.id not in seen]
+    )
+    location_keys = {(forecast.location,) for forecast in arrivals if forecast.id not in seen}
+    versions = {row.location: row.version for row in rows.get(connection, streams, location_keys)}
     added: list[Forecast | None] = []
-    for one in arrivals:
-        if one.id in seen:
+    for forecast in arrivals:
+        if forecast.id in seen:
             added.append(None)
         else:
-            seen.add(one.id)
-            version = versions[one.location] = versions.get(one.location, 0) + 1
-            added.append(msgspec.structs.replace(one, version=version))
-    put(connection, [one for one in added if one])
+            seen.add(forecast.id)
+            version = versions[forecast.location] = versions.get(forecast.location, 0) + 1
+            added.append(msgspec.structs.replace(forecast, version=version))
+    put(connection, [forecast for forecast in added if forecast])
     rows.put(connection, streams, versions.items())
     return added
 
 
 def put(connection: Connection, forecasts: Sequence[Forecast]) -> None:
     rows.put_new(
-        connection, events, [(one.location, one.id, one.received_at, _encode(one)) for one in forecasts]
+        connection,
+        events,
+        [
+            (forecast.location, forecast.id, forecast.received_at, _encode_json(forecast))
+            for forecast in forecasts
+        ],
     )
 
 
 def at(connection: Connection, location: str) -> list[Forecast]:
-    """The snapshot is read after the events, so that a trim in between hides nothing."""
-    stored = [_decode(row.event) for row in rows.get(connection, events, [(location,)], by=("location",))]
+    """Returns all stored forecasts of a location, including those in its snapshot.
+
+    The snapshot is read last, so a forecast that is moved there between the two reads is not missed.
+    """
+    stored = [
+        _decode_event(row.event) for row in rows.get(connection, events, [(location,)], by=("location",))
+    ]
     return [*stored, *_snapshot(connection, location)]
 
 
 def trim(connection: Connection, location: str, before: Millis, limit: int) -> bool:
-    """Trims some of those received earlier. Returns whether there were any."""
+    """Deletes up to `limit` events received before `before`, and returns whether there were any."""
     old = select(events.c.event).where(events.c.location == location, events.c.received_at < before)
-    if not (trimmed := [_decode(event) for event in connection.scalars(old.limit(limit))]):
+    if not (trimmed := [_decode_event(event) for event in connection.scalars(old.limit(limit))]):
         return False
     add_to_snapshot(connection, location, trimmed)
     fingerprints.add_forecasts(connection, trimmed)
-    rows.remove(connection, events, [(location, one.id) for one in trimmed])
+    rows.remove(connection, events, [(location, forecast.id) for forecast in trimmed])
     return True
 
 
 def add_to_snapshot(connection: Connection, location: str, forecasts: Sequence[Forecast]) -> None:
-    kept = worth_keeping([*_snapshot(connection, location), *forecasts])
-    rows.put(connection, snapshots, [(location, _encode(kept))])
+    relevant = worth_keeping([*_snapshot(connection, location), *forecasts])
+    rows.put(connection, snapshots, [(location, _encode_json(relevant))])
 
 
 def _snapshot(connection: Connection, location: str) -> list[Forecast]:
-    return [one for row in rows.get(connection, snapshots, [(location,)]) for one in _decode_all(row.events)]
+    return [
+        forecast
+        for row in rows.get(connection, snapshots, [(location,)])
+        for forecast in _decode_snapshot(row.events)
+    ]

@@ -13,6 +13,7 @@ from core.weather.forecasts import Forecast, worth_keeping
 from core.weather.outlook import Outlook, compose
 from stores import locations
 
+# For each location, the forecasts that its outlook is merged from.
 kept_forecasts = Table(
     "forecasts_kept",
     metadata,
@@ -26,30 +27,37 @@ outlooks = Table(
     Column("outlook", LargeBinary, nullable=False),
 )
 
-_encode = msgspec.msgpack.encode
-_forecasts = msgspec.msgpack.Decoder(list[Forecast]).decode
-_outlook = msgspec.msgpack.Decoder(Outlook).decode
+_encode_msgpack = msgspec.msgpack.encode
+_decode_forecasts = msgspec.msgpack.Decoder(list[Forecast]).decode
+_decode_outlook = msgspec.msgpack.Decoder(Outlook).decode
 
 
 def record(connection: Connection, forecasts: Iterable[Forecast]) -> set[str]:
-    """Returns the locations whose outlook changed. The caller keeps other writers of them waiting."""
+    """Merges the forecasts into their locations' outlooks, and returns the locations whose outlook changed.
+
+    The caller must hold the locks of these locations.
+    """
     arrived: defaultdict[str, list[Forecast]] = defaultdict(list)
     for forecast in forecasts:
         arrived[forecast.location].append(forecast)
     stored = kept_at(connection, arrived)
-    places = locations.by_ids(connection, arrived)
+    known_locations = locations.by_ids(connection, arrived)
     changed = {}
     for id, new in arrived.items():
-        if id not in places:
+        if id not in known_locations:
             raise BadInputError(f"there is no location {id}, which {new[0].source} forecasts for")
         before = stored.get(id, [])
-        if (kept := worth_keeping(before + new)) != before:
-            changed[id] = kept
-    rows.put(connection, kept_forecasts, [(id, _encode(kept)) for id, kept in changed.items()])
+        if (relevant := worth_keeping(before + new)) != before:
+            changed[id] = relevant
+    rows.put(
+        connection, kept_forecasts, [(id, _encode_msgpack(relevant)) for id, relevant in changed.items()]
+    )
 
-    standing = by_locations(connection, changed)
-    composed = {id: compose(kept, places[id].time_zone) for id, kept in changed.items()}
-    different = {id: _encode(outlook) for id, outlook in composed.items() if outlook != standing.get(id)}
+    previous = by_locations(connection, changed)
+    composed = {id: compose(relevant, known_locations[id].time_zone) for id, relevant in changed.items()}
+    different = {
+        id: _encode_msgpack(outlook) for id, outlook in composed.items() if outlook != previous.get(id)
+    }
     rows.put(connection, outlooks, different.items())
     return set(different)
 
@@ -60,11 +68,14 @@ def forget(connection: Connection, location_ids: Collection[str]) -> None:
 
 
 def by_locations(connection: Connection, ids: Collection[str]) -> dict[str, Outlook]:
-    return {id: _outlook(outlook) for id, outlook in rows.get(connection, outlooks, _keys(ids))}
+    return {id: _decode_outlook(outlook) for id, outlook in rows.get(connection, outlooks, _keys(ids))}
 
 
 def kept_at(connection: Connection, ids: Collection[str]) -> dict[str, list[Forecast]]:
-    return {id: _forecasts(kept) for id, kept in rows.get(connection, kept_forecasts, _keys(ids))}
+    """Returns the forecasts that each location's outlook is merged from, newest first."""
+    return {
+        id: _decode_forecasts(relevant) for id, relevant in rows.get(connection, kept_forecasts, _keys(ids))
+    }
 
 
 def _keys(ids: Iterable[str]) -> set[tuple[str]]:

@@ -1,4 +1,8 @@
-"""Official bulletins, gathered into episodes: a warning with its updates and cancellations."""
+"""Stores the bulletins of official weather warnings, grouped into episodes.
+
+An episode is one warning with all its updates and cancellations. A change marks the episode as due, and the
+warnings worker then reconciles its alerts with its bulletins.
+"""
 
 from collections.abc import Collection, Sequence
 from hashlib import sha256
@@ -19,10 +23,12 @@ episodes = Table(
     metadata,
     Column("id", Key, primary_key=True),
     Column("began_at", BigInteger, nullable=False),
-    # Rises with all that bears on its alerts, so that a plan made before is not written.
+    # An optimistic lock. It increases with every change that affects the episode's alerts, so alert changes
+    # that were computed from older data are not written.
     Column("version", Integer, nullable=False),
     Column("due_at", BigInteger, nullable=False, index=True),
-    # While a shape of it stands: how many locations there were to match. More mean a new match.
+    # While the episode has an active polygon or circle: how many locations existed when it was last matched.
+    # If there are more now, the episode is matched again.
     Column("matched_among", Integer, index=True),
 )
 bulletins = Table(
@@ -35,7 +41,8 @@ bulletins = Table(
     Column("withdrawn", Boolean, nullable=False),
     Column("body", LargeBinary, nullable=False),
 )
-# What leads to an episode: its series, and the ids of its bulletins, also of those yet to come.
+# Maps identifiers to their episode: the series name, and the ids of its bulletins, including referenced
+# bulletins that have not arrived yet.
 names = Table(
     "warning_names",
     metadata,
@@ -48,7 +55,8 @@ named_zones = Table(
     Column("episode", Key, primary_key=True),
     Column("code", Key, primary_key=True, index=True),
 )
-raised = Table(
+# The active alerts of each episode.
+episode_alerts = Table(
     "warning_alerts",
     metadata,
     Column("alert", Key, primary_key=True),
@@ -63,7 +71,7 @@ class Episode(NamedTuple):
     version: int
     held: list[Held]
     alerts: list[str]
-    """The ids of those in force."""
+    """The ids of the episode's active alerts."""
 
 
 def short_id(*parts: str) -> str:
@@ -74,30 +82,32 @@ def lock(connection: Connection) -> None:
     rows.lock(connection, "warning-episodes", [""])
 
 
-def take(connection: Connection, news: Sequence[News], now: Millis) -> None:
-    """Makes the episodes that it changes due."""
+def take(connection: Connection, events: Sequence[News], now: Millis) -> None:
+    """Stores bulletins and withdrawals, and marks the episodes that they change as due."""
     lock(connection)
-    for one in news:
-        known = next(iter(rows.get(connection, bulletins, [(one.id,)])), None)
-        if known is None:
-            if isinstance(one, Bulletin):
-                _add(connection, one, now)
+    for event in events:
+        existing = next(iter(rows.get(connection, bulletins, [(event.id,)])), None)
+        if existing is None:
+            if isinstance(event, Bulletin):
+                _add(connection, event, now)
             continue
-        withdrawn = not isinstance(one, Bulletin)
-        feed = (one.feed if isinstance(one, Bulletin) else None) or known.feed
-        if (feed, withdrawn) != (known.feed, known.withdrawn):
-            change = bulletins.update().where(bulletins.c.id == one.id)
-            connection.execute(change.values(feed=feed, withdrawn=withdrawn))
-            _make_due(connection, [known.episode])
+        withdrawn = not isinstance(event, Bulletin)
+        feed = (event.feed if isinstance(event, Bulletin) else None) or existing.feed
+        if (feed, withdrawn) != (existing.feed, existing.withdrawn):
+            update = bulletins.update().where(bulletins.c.id == event.id)
+            connection.execute(update.values(feed=feed, withdrawn=withdrawn))
+            _make_due(connection, [existing.episode])
 
 
 def reconsider_zones(connection: Connection, codes: Collection[str]) -> None:
+    """Marks the episodes that mention any of these zones as due."""
     lock(connection)
-    naming = rows.get(connection, named_zones, {(code,) for code in codes}, by=("code",))
-    _make_due(connection, {row.episode for row in naming})
+    zone_rows = rows.get(connection, named_zones, {(code,) for code in codes}, by=("code",))
+    _make_due(connection, {row.episode for row in zone_rows})
 
 
 def listed(connection: Connection, feed: str) -> set[str]:
+    """Returns the ids of the stored bulletins that are from this feed and have not been withdrawn from it."""
     return set(
         connection.scalars(select(bulletins.c.id).where(bulletins.c.feed == feed, ~bulletins.c.withdrawn))
     )
@@ -108,42 +118,44 @@ def count_locations(connection: Connection) -> int:
 
 
 def due(connection: Connection, now: Millis) -> list[str]:
+    """Returns the episodes that are due, and those whose shapes were matched before a location was added."""
     ids = select(episodes.c.id).order_by(episodes.c.due_at)
-    found = list(connection.scalars(ids.where(episodes.c.due_at <= now)))
+    due_ids = list(connection.scalars(ids.where(episodes.c.due_at <= now)))
     fewest = connection.scalar(select(func.min(episodes.c.matched_among)))
     if fewest is not None and fewest < (count := count_locations(connection)):
-        found += connection.scalars(ids.where(episodes.c.matched_among < count))
-    return list(dict.fromkeys(found))
+        due_ids += connection.scalars(ids.where(episodes.c.matched_among < count))
+    return list(dict.fromkeys(due_ids))
 
 
 def episode(connection: Connection, id: str) -> Episode | None:
     if (version := _version(connection, id)) is None:
         return None
     stored = rows.get(connection, bulletins, [(id,)], by=("episode",))
-    held = [Held(_decode(row.body), row.received_at, bool(row.withdrawn)) for row in stored]
-    alerts = [row.alert for row in rows.get(connection, raised, [(id,)], by=("episode",))]
-    return Episode(id, version, held, alerts) if held else None
+    stored_bulletins = [Held(_decode(row.body), row.received_at, bool(row.withdrawn)) for row in stored]
+    alerts = [row.alert for row in rows.get(connection, episode_alerts, [(id,)], by=("episode",))]
+    return Episode(id, version, stored_bulletins, alerts) if stored_bulletins else None
 
 
 def advance(connection: Connection, id: str, version: int) -> bool:
-    """Raises its version. False if someone else has done so since it was read."""
+    """Increments the episode's version. Returns False if another writer has changed it since it was read."""
     lock(connection)
-    change = episodes.update().where(episodes.c.id == id, episodes.c.version == version)
-    return connection.execute(change.values(version=version + 1, due_at=0)).rowcount == 1
+    update = episodes.update().where(episodes.c.id == id, episodes.c.version == version)
+    return connection.execute(update.values(version=version + 1, due_at=0)).rowcount == 1
 
 
-def note_alerts(connection: Connection, id: str, in_force: Collection[str], ended: Collection[str]) -> None:
-    rows.put(connection, raised, [(alert, id) for alert in in_force])
-    rows.remove(connection, raised, [(alert,) for alert in ended])
+def note_alerts(connection: Connection, id: str, active: Collection[str], ended: Collection[str]) -> None:
+    rows.put(connection, episode_alerts, [(alert, id) for alert in active])
+    rows.remove(connection, episode_alerts, [(alert,) for alert in ended])
 
 
 def rest(connection: Connection, id: str, until: Millis, matched_among: int | None) -> None:
-    change = episodes.update().where(episodes.c.id == id)
-    connection.execute(change.values(due_at=until, matched_among=matched_among))
+    """Records that the episode is reconciled, and need not be looked at again before `until`."""
+    update = episodes.update().where(episodes.c.id == id)
+    connection.execute(update.values(due_at=until, matched_among=matched_among))
 
 
 def forget(connection: Connection, id: str) -> None:
-    for table in (bulletins, names, named_zones, raised):
+    for table in (bulletins, names, named_zones, episode_alerts):
         rows.remove(connection, table, [(id,)], by=("episode",))
     rows.remove(connection, episodes, [(id,)])
 
@@ -153,8 +165,11 @@ def _version(connection: Connection, id: str) -> int | None:
 
 
 def _add(connection: Connection, bulletin: Bulletin, now: Millis) -> None:
-    own = {(name,) for name in (bulletin.id, bulletin.series, *bulletin.references) if name}
-    related = rows.get(connection, episodes, {(row.episode,) for row in rows.get(connection, names, own)})
+    """Adds the bulletin to its episode. If it links several episodes, they are merged into the oldest."""
+    identifiers = {(name,) for name in (bulletin.id, bulletin.series, *bulletin.references) if name}
+    related = rows.get(
+        connection, episodes, {(row.episode,) for row in rows.get(connection, names, identifiers)}
+    )
     if related:
         id, *younger = (row.id for row in sorted(related, key=lambda row: (row.began_at, row.id)))
         for other in younger:
@@ -163,7 +178,7 @@ def _add(connection: Connection, bulletin: Bulletin, now: Millis) -> None:
     else:
         id = short_id(bulletin.id)
         rows.put_new(connection, episodes, [(id, now, 0, 0, None)])
-    rows.put_new(connection, names, [(name, id) for (name,) in own])
+    rows.put_new(connection, names, [(name, id) for (name,) in identifiers])
     rows.put_new(connection, named_zones, [(id, code) for code in bulletin.zones])
     rows.put_new(
         connection, bulletins, [(bulletin.id, id, now, bulletin.feed, False, msgspec.json.encode(bulletin))]
@@ -171,7 +186,7 @@ def _add(connection: Connection, bulletin: Bulletin, now: Millis) -> None:
 
 
 def _merge(connection: Connection, id: str, into: str) -> None:
-    for table in (bulletins, names, raised):
+    for table in (bulletins, names, episode_alerts):
         connection.execute(table.update().where(table.c.episode == id).values(episode=into))
     codes = rows.get(connection, named_zones, [(id,)], by=("episode",))
     rows.put_new(connection, named_zones, [(into, row.code) for row in codes])
@@ -179,5 +194,5 @@ def _merge(connection: Connection, id: str, into: str) -> None:
 
 
 def _make_due(connection: Connection, ids: Collection[str]) -> None:
-    change = episodes.update().where(episodes.c.id.in_(ids))
-    connection.execute(change.values(due_at=0, version=episodes.c.version + 1))
+    update = episodes.update().where(episodes.c.id.in_(ids))
+    connection.execute(update.values(due_at=0, version=episodes.c.version + 1))

@@ -1,4 +1,8 @@
-"""The warning zones that each location lies in."""
+"""Stores the warning zones that each location lies in.
+
+Many official warnings list zone codes instead of a polygon. A code's origin says who assigned it to the
+location: the operator, or the crawler of the US National Weather Service (NWS).
+"""
 
 from collections.abc import Collection
 
@@ -20,7 +24,7 @@ zones = Table(
 
 
 def put(connection: Connection, location: str, origin: str, codes: Collection[str]) -> None:
-    """Replaces those of one origin. The warnings that name a changed zone are matched again."""
+    """Replaces the location's zones from one origin, and rematches warnings that mention a changed zone."""
     warnings.lock(connection)
     before = {
         row.code for row in rows.get(connection, zones, [(location, origin)], by=("location", "origin"))
@@ -31,7 +35,7 @@ def put(connection: Connection, location: str, origin: str, codes: Collection[st
 
 
 def of_location(connection: Connection, location: str) -> list[tuple[str, str]]:
-    """Each code with its origin."""
+    """Returns the location's zones as (code, origin)."""
     return sorted(
         (row.code, row.origin) for row in rows.get(connection, zones, [(location,)], by=("location",))
     )

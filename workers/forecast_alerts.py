@@ -1,4 +1,8 @@
-"""Judges a location's stored forecast when it changes, and when the clock alone could change an alert."""
+"""The forecast-alerts worker: raises, updates and ends alerts for severe forecasts.
+
+It evaluates a location when its stored forecast changes, and when the passing of time alone could change an
+alert.
+"""
 
 from collections.abc import Collection
 from functools import partial
@@ -20,40 +24,50 @@ from workers.kinds import Part, PeriodicJob, SqlConsumer
 
 NAME = "forecast-alerts"
 EVERY = 5 * SECOND
-# Few enough that live readings never wait long for the write.
-AT_ONCE = 25
-# In a storm nearly every change is a reading's, which moves nothing here but the offset.
+# The batch is small, so that live readings never wait long for this write to finish.
+LOCATIONS_PER_WRITE = 25
+# The pause between batches under load. Nearly every change then comes from a reading, for which this worker
+# only advances its offset.
 PACE_SECONDS = 0.5
-_FORECAST = tag("forecast", "")
+_FORECAST_TAG_PREFIX = tag("forecast", "")
 
 
 def parts(connections: Connections) -> list[Part]:
-    limits = Limits.of(connections.settings)
+    thresholds = Limits.of(connections.settings)
     return [
-        SqlConsumer(NAME, CHANGES, partial(follow, limits), PACE_SECONDS, (_FORECAST.encode(),)),
-        PeriodicJob(f"{NAME}-clock", EVERY, partial(review_due, connections, limits)),
+        SqlConsumer(
+            NAME, CHANGES, partial(on_changes, thresholds), PACE_SECONDS, (_FORECAST_TAG_PREFIX.encode(),)
+        ),
+        PeriodicJob(f"{NAME}-clock", EVERY, partial(review_due, connections, thresholds)),
     ]
 
 
-def follow(limits: Limits, connection: Connection, tags: list[str]) -> list[Message]:
-    changed = {one.removeprefix(_FORECAST) for one in tags if one.startswith(_FORECAST)}
-    return review(connection, changed, limits, clock.now()) if changed else []
+def on_changes(thresholds: Limits, connection: Connection, tags: list[str]) -> list[Message]:
+    """Evaluates the locations whose forecast changed, according to the cache tags on the changes topic."""
+    changed = {
+        changed_tag.removeprefix(_FORECAST_TAG_PREFIX)
+        for changed_tag in tags
+        if changed_tag.startswith(_FORECAST_TAG_PREFIX)
+    }
+    return review(connection, changed, thresholds, clock.now()) if changed else []
 
 
-async def review_due(connections: Connections, limits: Limits, now: Millis) -> None:
+async def review_due(connections: Connections, thresholds: Limits, now: Millis) -> None:
     def write(connection: Connection, ids: list[str]) -> None:
-        connections.log.stage(connection, review(connection, ids, limits, now))
+        connections.log.stage(connection, review(connection, ids, thresholds, now))
 
-    while due := await connections.database.read(foretold.due, now, AT_ONCE):
+    while due := await connections.database.read(foretold.due, now, LOCATIONS_PER_WRITE):
         await connections.database.write(write, due)
 
 
-def review(connection: Connection, ids: Collection[str], limits: Limits, now: Millis) -> list[Message]:
+def review(connection: Connection, ids: Collection[str], thresholds: Limits, now: Millis) -> list[Message]:
     rows.lock(connection, foretold.foretold.name, ids)
-    outlooks = foretold.recent_outlooks(connection, ids, now - limits.max_age)
-    told = foretold.get(connection, ids)
-    verdicts = {
-        id: judge(id, *outlooks.get(id, (Outlook(), [])), told.get(id, ()), limits, now) for id in ids
+    outlooks = foretold.recent_outlooks(connection, ids, now - thresholds.max_age)
+    issued = foretold.get(connection, ids)
+    evaluations = {
+        id: judge(id, *outlooks.get(id, (Outlook(), [])), issued.get(id, ()), thresholds, now) for id in ids
     }
-    foretold.put(connection, verdicts)
-    return alerts.record(connection, [change for one in verdicts.values() for change in one.changes], now)
+    foretold.put(connection, evaluations)
+    return alerts.record(
+        connection, [change for evaluation in evaluations.values() for change in evaluation.changes], now
+    )

@@ -1,4 +1,4 @@
-"""Keeps each location's forecast."""
+"""The forecasts worker: merges each new forecast into its location's stored forecast."""
 
 from sqlalchemy import Connection
 
@@ -11,7 +11,8 @@ from stores import forecasts
 from workers.kinds import Part, SqlConsumer
 
 NAME = "forecasts"
-# In a storm nearly every event is a reading, which moves nothing here but the offset.
+# The pause between batches under load. Nearly every event is then a reading, for which this worker only
+# advances its offset.
 PACE_SECONDS = 0.5
 
 

@@ -1,1 +1,3 @@
-"""The weather events, their units and their one validator."""
+"""The weather domain without I/O: event types, units, validation, and the rules for conditions, forecasts and
+alerts.
+"""

@@ -1,4 +1,7 @@
-"""Alerts and what happens to them. They are stored as JSON, so a field may be added but never changed."""
+"""The alert types: an alert, a change to it, the stored event of that change, and a filter on events.
+
+Alerts are stored as JSON, so a field may be added but never renamed or changed.
+"""
 
 from enum import StrEnum
 from typing import NamedTuple
@@ -10,7 +13,9 @@ from core.log.base import Topic
 from core.weather.events import event_id
 
 ALERTS = Topic("alerts", msgspec.json.Decoder(list[int]))
-"""The positions of new alert events. It only wakes the readers, who read the events from their table."""
+"""A topic that carries the positions of new alert events. It only wakes its consumers, which then read the
+events from SQL.
+"""
 
 
 class AlertKind(StrEnum):
@@ -44,12 +49,15 @@ class Severity(StrEnum):
 
     @property
     def rank(self) -> int:
-        """For sorting, and as a least severity. UNKNOWN is the lowest."""
+        """A number for sorting and for use as a minimum severity, from 0 (UNKNOWN) to 4 (EXTREME)."""
         return _RANKS.get(self, 0)
 
     @property
     def reach(self) -> int:
-        """The highest rank of least severity that it passes. UNKNOWN passes all."""
+        """The number that is compared with a filter's minimum severity.
+
+        It equals `rank`, except that UNKNOWN counts as EXTREME, so that it passes every filter.
+        """
         return self.rank or Severity.EXTREME.rank
 
 
@@ -57,8 +65,11 @@ _RANKS = {Severity.MINOR: 1, Severity.MODERATE: 2, Severity.SEVERE: 3, Severity.
 
 
 class Alert(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", gc=False):
+    """The state of one alert at one location."""
+
     id: str
     episode_id: str
+    """Shared by the alerts that one storm or warning raises at different locations."""
     location: str
     kind: AlertKind
     severity: Severity
@@ -69,9 +80,9 @@ class Alert(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", gc=
     description: str | None = None
     ends_at: Millis | None = None
     end_reason: EndReason | None = None
-    """Given once it has ended."""
+    """None until the alert has ended."""
     event: str | None = None
-    """This and the next two are an official warning's own words."""
+    """This field and the next two are set only for an official warning, and hold the issuer's text."""
     instruction: str | None = None
     area_description: str | None = None
 
@@ -79,28 +90,36 @@ class Alert(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", gc=
 class Change(NamedTuple):
     change: AlertChange
     alert: Alert
-    """As the change left it."""
+    """The alert's state after the change."""
 
 
 class AlertEvent(NamedTuple):
+    """A change as it is stored in the table of alert events."""
+
     position: int
+    """The event's place in the order of all alert events. Clients use it as a cursor."""
     change: AlertChange
     alert: Alert
     reach: int
-    """The highest that the alert has had so far, so that whoever heard of it also hears how it goes on."""
+    """The highest `Severity.filter_rank` that the alert has had so far. Filters compare this value, so a
+    client that received an alert also receives its later events after a downgrade.
+    """
     revision: int = 0
-    """Counts the alert's events from 1. It is 0 in those that were stored without it."""
+    """Numbers the events of one alert from 1. It is 0 in old events that were stored without a revision."""
 
     @property
     def fingerprint(self) -> str | None:
-        """Unlike its position, this stays the same when a restored database raises the event again."""
+        """An id derived from the event's content, or None if the event has no revision.
+
+        Unlike the position, it stays the same when the event is raised again after a database restore.
+        """
         alert = self.alert
         parts = (alert.id, self.revision, self.change, alert.severity, alert.headline)
         return event_id(*parts) if self.revision else None
 
 
 class Interest(NamedTuple):
-    """The events that someone wants to hear of."""
+    """Selects the alert events that a client wants to receive."""
 
     locations: frozenset[str]
     kinds: frozenset[AlertKind]
@@ -110,5 +129,4 @@ class Interest(NamedTuple):
         return event.alert.location in self.locations and self.admits(event)
 
     def admits(self, event: AlertEvent) -> bool:
-        """Wherever it is."""
         return event.alert.kind in self.kinds and event.reach >= self.min_severity.rank

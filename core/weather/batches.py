@@ -1,4 +1,7 @@
-"""Many readings of one source as one event, which costs a fraction of the CPU and bytes of single ones."""
+"""Builds, reads and validates `ReadingBatch` events, which pack many readings of one source.
+
+A source is a station or a provider. A batch costs a fraction of the CPU time and bytes of single events.
+"""
 
 from collections.abc import Iterable, Sequence
 from itertools import groupby
@@ -12,15 +15,18 @@ from core.weather.events import ALTIMETER, CONDITION, CONDITIONS, Reading, Readi
 from core.weather.measurements import KINDS
 from core.weather.validation import Fault, time_fault, value_fault
 
-# Fewer readings than this are quicker one by one.
+# Below this number of readings, single events are faster than a batch.
 LEAST_READINGS = 16
-# These bound the time for which one event holds up a worker, and keep it within a message's size.
+# These two limits bound how long one batch occupies a worker, and keep it within the message size limit.
 MAX_READINGS = 1000
 MAX_VALUES = 50_000
 
 
 def batched(readings: Sequence[Reading]) -> list[Reading | ReadingBatch]:
-    """Takes readings of one source and location, in order of time, with the same `id` or none."""
+    """Packs the readings into batches, or returns them unchanged if there are too few.
+
+    The readings must be sorted by time and share one source, location and `id` (which may be empty).
+    """
     if len(readings) < LEAST_READINGS:
         return list(readings)
     first = readings[0]
@@ -28,16 +34,21 @@ def batched(readings: Sequence[Reading]) -> list[Reading | ReadingBatch]:
 
 
 def batches_of(columns: Columns, source: str, location: str, id: str = "") -> list[ReadingBatch]:
+    """Splits the readings into batches within the size limits. Each batch's id is derived from `id`, if
+    given.
+    """
     size = max(1, min(MAX_READINGS, MAX_VALUES // max(1, len(columns.names))))
     batches = []
     for start in range(0, len(columns), size):
         part = columns.take(slice(start, start + size))
         data = pack(part)
-        first, last, received_at = (int(each) for each in (*_ends(part), part.received_at.max()))
-        own_id = id and event_id(id, first, last, start)
+        first, last, received_at = (
+            int(timestamp) for timestamp in (*_time_range(part), part.received_at.max())
+        )
+        batch_id = id and event_id(id, first, last, start)
         batches.append(
             ReadingBatch(
-                own_id,
+                batch_id,
                 source,
                 location,
                 first,
@@ -53,60 +64,67 @@ def batches_of(columns: Columns, source: str, location: str, id: str = "") -> li
 
 
 def columns_of(event: Reading | ReadingBatch) -> Columns:
-    """A batch's readings have consecutive versions, from its own on."""
+    """Returns the event's readings as columns. A batch's readings get consecutive versions, starting at the
+    batch's version.
+    """
     if isinstance(event, Reading):
         return Columns.of([event])
     columns = unpack(event.data)
-    if (len(columns), *_ends(columns)) != (event.count, event.time, event.last_time):
+    if (len(columns), *_time_range(columns)) != (event.count, event.time, event.last_time):
         raise ValueError("the packed readings are not those that their batch describes")
     columns.versions[:] = np.arange(event.version, event.version + event.count)
     return columns
 
 
 def with_only(batch: ReadingBatch, columns: Columns) -> ReadingBatch:
-    """The batch with some of its readings, at least one."""
-    first, last = _ends(columns)
+    """Returns a copy of the batch that holds only these readings. There must be at least one."""
+    first, last = _time_range(columns)
     return replace(batch, time=first, last_time=last, count=len(columns), data=pack(columns))
 
 
 def all_columns(events: Iterable[Reading | ReadingBatch]) -> Columns:
-    """Keeps their order."""
+    """Returns the readings of all the events as columns, in the order of the events."""
     parts: list[Columns] = []
     for are_single, run in groupby(events, lambda event: isinstance(event, Reading)):
-        own: list[Any] = list(run)
-        parts += [Columns.of(own)] if are_single else map(columns_of, own)
+        group: list[Any] = list(run)
+        parts += [Columns.of(group)] if are_single else map(columns_of, group)
     return concatenate(parts)
 
 
 def unretracted(readings: Columns, retractions: Iterable[Retraction]) -> Columns:
-    """Takes the retractions of the readings' own source."""
-    for each in retractions:
+    """Removes the readings that a retraction deletes. The retractions must be for the readings' source."""
+    for retraction in retractions:
         times = readings.times
-        covered = (times >= each.start) & (times < each.end) & (readings.received_at <= each.received_at)
+        covered = (
+            (times >= retraction.start)
+            & (times < retraction.end)
+            & (readings.received_at <= retraction.received_at)
+        )
         if covered.any():
             readings = readings.take(~covered)
     return readings
 
 
 def batch_faults(batch: ReadingBatch) -> list[Fault]:
+    """Returns the batch's validation errors. Only each column's extremes are checked against its range."""
     readings = columns_of(batch)
-    faults = [time_fault(time, batch.received_at) for time in (batch.time, batch.last_time)]
+    errors = [time_fault(time, batch.received_at) for time in (batch.time, batch.last_time)]
     lows, highs = (extreme.reduce(readings.values, axis=1).tolist() for extreme in (np.fmin, np.fmax))
     for name, column, *extremes in zip(readings.names, readings.values, lows, highs, strict=True):
         if name == CONDITION:
             if not np.isin(column[~np.isnan(column)], range(len(CONDITIONS))).all():
-                faults.append(Fault(name, "a condition is unknown"))
+                errors.append(Fault(name, "a condition is unknown"))
         elif name != ALTIMETER and extremes[0] == extremes[0]:
-            # A flag can be wrong between its lowest and its highest value, too.
+            # A flag must be exactly 0 or 1, so all its values are checked and not only the extremes.
             is_flag = (kind := KINDS.get(name.partition(".")[0])) and kind.is_flag
-            faults += [
+            errors += [
                 value_fault(name, value)
                 for value in {*(column[~np.isnan(column)].tolist() if is_flag else extremes)}
             ]
     if np.isnan(readings.values).all(axis=0).any():
-        faults.append(Fault(None, "a reading needs at least one measurement"))
-    return [fault for fault in faults if fault]
+        errors.append(Fault(None, "a reading needs at least one measurement"))
+    return [error for error in errors if error]
 
 
-def _ends(columns: Columns) -> tuple[int, int]:
+def _time_range(columns: Columns) -> tuple[int, int]:
     return int(columns.times.min()), int(columns.times.max())

@@ -1,4 +1,8 @@
-"""One source's readings by column, and their compressed form, which chunks and batches store."""
+"""Holds one source's readings as NumPy columns, and compresses them.
+
+A source is a station or a provider. The compressed form is used in `ReadingBatch` events and in chunks, the
+SQL rows that store older readings.
+"""
 
 import threading
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -17,12 +21,12 @@ Integers = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Row = Sequence[Any]
 
-# The stored form. Packed data begins with this number, so that a later one can differ.
+# The version of the packed format. Packed data begins with it, so that the format can change later.
 _FORMAT = 1
 _SCALES = 10.0 ** np.arange(7).reshape(-1, 1, 1)
-"""For 0 to 6 decimals."""
+"""The factors that turn values with 0 to 6 decimals into integers."""
 _RAW_BITS = -1
-"""In place of a number of decimals: the column is stored as the bits of its floats."""
+"""Stored instead of a number of decimals for a column that is packed as the raw bits of its floats."""
 _LARGEST_SCALED = 2.0**52 / 10**6
 MAX_UNPACKED = 16 * 2**20
 
@@ -32,7 +36,10 @@ _HEADER = msgspec.msgpack.Decoder(tuple[int, int, tuple[str, ...], list[int], by
 
 
 class _Codecs(threading.local):
-    """Making one takes longer than a chunk does, and none may be shared between threads."""
+    """One zstd compressor and decompressor per thread.
+
+    They are reused because creating them takes longer than compressing a chunk, and they are not thread-safe.
+    """
 
     def __init__(self) -> None:
         self.compress = zstandard.ZstdCompressor().compress
@@ -43,21 +50,23 @@ _codecs = _Codecs()
 
 
 def row_of(reading: Reading) -> Row:
-    """A reading's values by position, with its sensors last. Recent readings are stored so."""
+    """Returns a reading's values as a tuple, with its `sensors` last. Recent readings are stored in this
+    form.
+    """
     values = msgspec.structs.astuple(reading.values)
     return *values[:-2], CONDITION_CODES.get(values[-2]), reading.altimeter, values[-1]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Columns:
-    """Each reading is one position in every column. NaN means that it was not measured."""
+    """Readings in columnar form. A reading has the same index in every column, and NaN means not measured."""
 
     stamps: Integers
-    """Three rows: the readings' times, when they were received, and their versions."""
+    """Three rows: each reading's time, the time it was received, and its version."""
     names: tuple[str, ...]
-    """Sorted."""
+    """The measurement names, sorted."""
     values: Floats
-    """A row for each name."""
+    """One array of values for each entry of `names`."""
 
     def __len__(self) -> int:
         return int(self.stamps.shape[1])
@@ -79,18 +88,18 @@ class Columns:
 
     @classmethod
     def of(cls, readings: Sequence[Reading]) -> Self:
-        """Keeps their order."""
-        stamps = [(one.time, one.received_at, one.version) for one in readings]
-        return cls.of_rows(stamps, [row_of(one) for one in readings])
+        """Builds columns with the readings in the order given."""
+        stamps = [(reading.time, reading.received_at, reading.version) for reading in readings]
+        return cls.of_rows(stamps, [row_of(reading) for reading in readings])
 
     @classmethod
-    def of_rows(cls, stamps: Sequence[Sequence[int]], given: Sequence[Row]) -> Self:
-        """Takes each reading's time, time of arrival and version, and its `row_of`."""
-        rows, sensors = [row[:-1] for row in given], {}
-        for position, row in enumerate(given):
+    def of_rows(cls, stamps: Sequence[Sequence[int]], full_rows: Sequence[Row]) -> Self:
+        """Builds columns from each reading's (time, received_at, version) and its `row_of` tuple."""
+        rows, sensors = [row[:-1] for row in full_rows], {}
+        for position, row in enumerate(full_rows):
             for name, value in row[-1].items() if row[-1] else ():
                 if name not in sensors:
-                    sensors[name] = np.full(len(given), np.nan)
+                    sensors[name] = np.full(len(full_rows), np.nan)
                 sensors[name][position] = value
         matrix = np.array(rows, np.float64).reshape(-1, len(_NAMES)).T
         missing: Any = np.isnan(matrix).all(axis=1).tolist()
@@ -107,14 +116,14 @@ class Columns:
         return {name for name, column in self.as_mapping().items() if not np.isnan(column).all()}
 
     def have_fields(self) -> NDArray[np.bool_]:
-        """Which readings have more than `sensors`."""
+        """Returns a mask of the readings that have a standard field or a condition, not only `sensors`."""
         return ~np.isnan(self.only(FIELD_NAMES).values).all(axis=0)  # type: ignore[return-value]
 
     def as_mapping(self) -> dict[str, Floats]:
         return dict(zip(self.names, self.values, strict=True))
 
     def rows(self) -> Iterator[dict[str, float]]:
-        """Each reading's values by name."""
+        """Yields each reading's measured values by name."""
         for row in self.values.T.tolist():
             yield {name: value for name, value in zip(self.names, row, strict=True) if value == value}
 
@@ -127,18 +136,20 @@ class Columns:
         return readings
 
     def take(self, positions: slice | NDArray[Any]) -> Self:
+        """Selects readings by a slice, a mask or an array of indexes."""
         return type(self)(self.stamps[:, positions], self.names, self.values[:, positions])
 
     def only(self, names: Collection[str]) -> Self:
+        """Selects the columns with these names."""
         kept = [row for row, name in enumerate(self.names) if name in names]
         return type(self)(self.stamps, tuple(self.names[row] for row in kept), self.values[kept])
 
     def between(self, start: Millis, stop: Millis) -> Self:
-        """For readings in order of time."""
+        """Selects the readings with `start <= time < stop`. The readings must be sorted by time."""
         return self.take(slice(*self.times.searchsorted((start, stop)).tolist()))
 
     def in_order(self) -> Self:
-        """By time. Readings of one time are in the order of their arrival."""
+        """Sorts the readings by time, and those with the same time by arrival."""
         if self.has_rising_times():
             return self
         return self.take(np.lexsort((self.versions, self.received_at, self.times)))
@@ -147,7 +158,10 @@ class Columns:
         return bool((self.times[1:] > self.times[:-1]).all())
 
     def merged(self) -> Self:
-        """One reading for each time, from readings that are in order. The latest value of a name wins."""
+        """Merges readings that have the same time. For each measurement, the value received last wins.
+
+        The readings must be sorted.
+        """
         if self.has_rising_times():
             return self
         firsts, latest = self._latest_of_each_time()
@@ -155,14 +169,16 @@ class Columns:
         return type(self)(self.stamps[:, np.append(firsts[1:], len(self)) - 1], self.names, values)
 
     def superseded(self) -> NDArray[np.bool_]:
-        """Which of these readings, which are in order, have no value that survives `merged`."""
+        """Returns a mask of the readings whose values `merged` would all overwrite. They must be sorted."""
         superseded = np.ones(len(self), np.bool_)
         latest = self._latest_of_each_time()[1]
         superseded[latest[latest >= 0]] = False
         return superseded
 
     def _latest_of_each_time(self) -> tuple[Integers, Integers]:
-        """Where each time begins, and for each name the position of its last value at that time, or -1."""
+        """Returns the first index of each distinct time, and for each measurement the index of its last value
+        at that time (-1 if it has none).
+        """
         firsts = np.flatnonzero(np.append(True, self.times[1:] != self.times[:-1]))
         positions = np.where(np.isnan(self.values), -1, np.arange(len(self)))
         return firsts, np.maximum.reduceat(positions, firsts, axis=1)
@@ -188,10 +204,11 @@ def concatenate(parts: Sequence[Columns]) -> Columns:
 
 
 def pack(columns: Columns) -> bytes:
-    """Takes at least one reading. Every value comes back exactly, except that -0.0 becomes 0.0.
+    """Compresses at least one reading. It is lossless, except that -0.0 becomes 0.0.
 
-    Each column becomes whole numbers, and those become differences. The differences' first bytes are stored
-    together, then their second bytes and so on, because like bytes compress better and most are all zero.
+    Each column is scaled to integers and delta-encoded. The deltas are then byte-shuffled: all first bytes
+    are stored together, then all second bytes, and so on. Similar bytes compress better, and most of these
+    byte planes are all zero.
     """
     names, values, missing = columns.names, columns.values, np.isnan(columns.values)
     gaps = b""
@@ -199,15 +216,15 @@ def pack(columns: Columns) -> bytes:
         measured: Any = ~missing.all(axis=1)
         names = tuple(name for name, kept in zip(names, measured.tolist(), strict=True) if kept)
         values, missing = values[measured], missing[measured]
-        # A gap repeats the value before it, so that its difference is zero.
+        # A missing value is replaced by the value before it, so that its delta is zero.
         before = np.maximum.accumulate(np.where(missing, 0, np.arange(len(columns))), axis=1)
         values = np.nan_to_num(np.take_along_axis(values, before, axis=1))
         gaps = np.packbits(missing).tobytes() if missing.any() else b""
-    decimals, whole = _as_whole_numbers(values + 0.0)
-    matrix = np.concatenate([columns.stamps, whole])
-    steps = matrix[:, 1:] - matrix[:, :-1]
+    decimals, integers = _scale_to_integers(values + 0.0)
+    matrix = np.concatenate([columns.stamps, integers])
+    deltas = matrix[:, 1:] - matrix[:, :-1]
     # Zigzag encoding: 0, -1, 1, -2 become 0, 1, 2, 3.
-    unsigned = np.ascontiguousarray((steps << 1) ^ (steps >> 63), "<i8")
+    unsigned = np.ascontiguousarray((deltas << 1) ^ (deltas >> 63), "<i8")
     planes = unsigned.view(np.uint8).reshape(len(matrix), -1, 8).transpose(0, 2, 1)
     used = np.bitwise_or.reduce(unsigned, axis=1).astype("<i8").view(np.uint8).reshape(-1, 8) != 0
     firsts = matrix[:, 0].astype("<i8").tobytes()
@@ -216,7 +233,7 @@ def pack(columns: Columns) -> bytes:
 
 
 def unpack(packed: bytes) -> Columns:
-    """Raises ValueError for what `pack` did not write."""
+    """Reverses `pack`. Raises ValueError if the data is damaged or in an unknown format."""
     try:
         if zstandard.frame_content_size(packed) > MAX_UNPACKED:
             raise ValueError("they are too large")
@@ -233,12 +250,12 @@ def unpack(packed: bytes) -> Columns:
     stored = np.frombuffer(planes, np.uint8).reshape(np.count_nonzero(is_used), count - 1)
     octets[:, 1:].transpose(0, 2, 1)[is_used] = stored
     unsigned = octets.view("<u8").reshape(height, count)
-    steps = (unsigned >> 1).view(np.int64) ^ -(unsigned & 1).view(np.int64)
-    steps[:, 0] = np.frombuffer(firsts, "<i8")
-    matrix = steps.cumsum(axis=1)
-    values = matrix[3:] / np.array([10.0**each for each in decimals]).reshape(-1, 1)
-    for row, each in enumerate(decimals):
-        if each == _RAW_BITS:
+    deltas = (unsigned >> 1).view(np.int64) ^ -(unsigned & 1).view(np.int64)
+    deltas[:, 0] = np.frombuffer(firsts, "<i8")
+    matrix = deltas.cumsum(axis=1)
+    values = matrix[3:] / np.array([10.0**decimal_count for decimal_count in decimals]).reshape(-1, 1)
+    for row, decimal_count in enumerate(decimals):
+        if decimal_count == _RAW_BITS:
             values[row] = matrix[3 + row].view(np.float64)
     if gaps:
         values[_bits(gaps, len(names), count)] = np.nan
@@ -250,13 +267,13 @@ def _bits(packed: bytes, rows: int, width: int) -> NDArray[np.bool_]:
     return bits.reshape(rows, width).view(np.bool_)
 
 
-def _as_whole_numbers(values: Floats) -> tuple[list[int], Integers]:
-    """Scales each column by the fewest decimals that lose nothing."""
+def _scale_to_integers(values: Floats) -> tuple[list[int], Integers]:
+    """Scales each column to integers with the fewest decimals that keep it exact. Returns both."""
     scaled = np.rint(np.minimum(np.maximum(values, -_LARGEST_SCALED), _LARGEST_SCALED) * _SCALES)
     exact: Any = (scaled / _SCALES == values).all(axis=2)
     fewest = exact.argmax(axis=0)
-    whole, decimals = scaled[fewest, np.arange(len(values))].astype(np.int64), fewest.tolist()
+    integers, decimals = scaled[fewest, np.arange(len(values))].astype(np.int64), fewest.tolist()
     for row, is_exact in enumerate(exact.any(axis=0).tolist()):
         if not is_exact:
-            whole[row], decimals[row] = np.ascontiguousarray(values[row]).view(np.int64), _RAW_BITS
-    return decimals, whole
+            integers[row], decimals[row] = np.ascontiguousarray(values[row]).view(np.int64), _RAW_BITS
+    return decimals, integers

@@ -1,4 +1,8 @@
-"""Which reading is the current one, for a source and for a location."""
+"""Computes current conditions: the newest values of a source, and which source a location shows.
+
+A source is a station or a provider. A location without a fresh observation of its own shows that of a nearby
+location.
+"""
 
 from bisect import bisect_left
 from collections.abc import Iterable
@@ -18,17 +22,20 @@ from core.weather.validation import NOTHING_MEASURED
 STALE_AFTER = 2 * HOUR
 BORROW_WITHIN_KM = 25
 CARRY_OVER = 15 * MINUTE
-"""A value that the newest reading lacks is taken from one that is at most this much older."""
+"""A value missing from the newest reading is carried over from a reading that is at most this much older."""
 
 _VALUE = itemgetter(3)
 _SHOWN = frozenset(POINT_NAMES)
 
 Sample = tuple[Millis, Millis, int, float]
-"""A time, when it was received, its version, and a value. The greater of two is the newer."""
+"""One measured value as (time, received_at, version, value). Of two samples, the newer compares greater."""
 
 
 class Observation(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
-    """A source's newest readings, merged. `values.precipitation` fell from `period_start` up to `time`."""
+    """The newest readings of one source, merged into one set of values.
+
+    `values.precipitation` is the rain that fell between `period_start` and `time`.
+    """
 
     source: str
     time: Millis
@@ -42,46 +49,69 @@ class Observation(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 class Conditions(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
-    """All that can be a location's current reading until the next one comes, whatever the clock says."""
+    """The observations that a location may show as its current conditions.
+
+    Which one it shows depends on the time, as observations go stale. All candidates are held, so this value
+    only changes when a new reading arrives.
+    """
 
     own: Observation | None = None
+    """The newest observation made at the location itself."""
     nearby: tuple[Observation, ...] = ()
-    """Nearest first. Each is newer than those before it, and than `own`."""
+    """Observations from nearby locations, nearest first. Each is newer than `own` and than those before it.
+    """
 
     def at(self, now: Millis) -> Observation | None:
-        fresh = (one for one in (self.own, *self.nearby) if one and one.is_fresh(now))
+        """Returns the nearest fresh observation. If all are stale, returns the first of `nearby`, or else
+        `own`.
+        """
+        fresh = (
+            observation
+            for observation in (self.own, *self.nearby)
+            if observation and observation.is_fresh(now)
+        )
         return next(fresh, self.nearby[0] if self.nearby else self.own)
 
 
 def conditions(own: Observation | None, nearest_first: Iterable[Observation]) -> Conditions:
+    """Keeps only the nearby observations that are newer than every nearer one, as no other can be shown."""
     nearby = []
     newest = own
-    for one in nearest_first:
-        if newest is None or one.time > newest.time:
-            nearby.append(newest := one)
+    for observation in nearest_first:
+        if newest is None or observation.time > newest.time:
+            nearby.append(newest := observation)
     return Conditions(own, tuple(nearby))
 
 
-def recency(one: Observation) -> tuple[Millis, Millis, int]:
-    """A model's reading outranks a measured one only once that is stale."""
-    handicap = STALE_AFTER + 1 if one.source in MODELS else 0
-    return one.time - handicap, one.received_at, one.version
+def recency(observation: Observation) -> tuple[Millis, Millis, int]:
+    """A sort key that puts the best observation last.
+
+    An observation from a forecast model beats a measured one only if it is more than `STALE_AFTER` newer.
+    """
+    penalty = STALE_AFTER + 1 if observation.source in MODELS else 0
+    return observation.time - penalty, observation.received_at, observation.version
 
 
 class Latest(msgspec.Struct, array_like=True):
-    """What is remembered of one source. Any order of arrival, with any repeats, leaves the same."""
+    """The stored state from which one source's observation is computed.
+
+    The state is the same whatever order the readings arrive in, and duplicates do not change it.
+    """
 
     zone: str
+    """The location's time zone, which is needed because rain counters may reset at local midnight."""
     values: dict[str, Sample] = {}
-    """The newest of each name, however old."""
+    """The newest sample of each measurement, however old it is."""
     times: list[Millis] = []
     amounts: list[Sample] = []
     counts: list[Sample] = []
-    """These three are oldest first, and reach back as far as the rain and its rate depend on them."""
+    """`times` holds recent readings' times, `amounts` their rain amounts and `counts` their rain counter
+    values. All three are oldest first, and go back only as far as the current rain and rain rate need.
+    """
 
     def add(self, readings: Iterable[Reading], source: str) -> tuple[bool, Observation | None]:
-        """Returns whether anything changed and, if so, the observation."""
-        changed, whole = False, None
+        """Applies the readings. Returns whether the state changed and, if it did, the new observation."""
+        changed, complete_reading = False, None
         for reading in readings:
             time, received_at, version = reading.time, reading.received_at, reading.version
             values, newer = self.values, 0
@@ -91,17 +121,23 @@ class Latest(msgspec.Struct, array_like=True):
                     values[name] = sample
                     newer += 1
             if newer:
-                whole = reading if newer == len(values) and not reading.values.sensors else None
-            # A reading that is the newest of no name may still lie within the period of the rain.
+                complete_reading = reading if newer == len(values) and not reading.values.sensors else None
+            # A reading without any newest value can still change the rain period or the rain rate.
             before = None if newer else (self.times[:], self.amounts[:], self.counts[:])
             self._add_rain(reading)
             changed = changed or before != (self.times, self.amounts, self.counts)
-        if whole:  # As is usual, one reading has all the values.
-            return True, self._with_rain(source, whole.time, whole.received_at, whole.version, whole.values)
+        if complete_reading:  # The common case: a single reading supplies every value.
+            return True, self._with_rain(
+                source,
+                complete_reading.time,
+                complete_reading.received_at,
+                complete_reading.version,
+                complete_reading.values,
+            )
         return changed, self.observation(source) if changed else None
 
     def observation(self, source: str) -> Observation | None:
-        """None if the source has sent nothing that a data point shows."""
+        """Returns None if the source has sent none of the measurements that the API's data points show."""
         shown = {name: sample for name, sample in self.values.items() if name in _SHOWN}
         if not shown:
             return None
@@ -116,7 +152,9 @@ class Latest(msgspec.Struct, array_like=True):
     def _with_rain(
         self, source: str, time: Millis, received_at: Millis, version: int, values: Measurements
     ) -> Observation:
-        """Puts the rain of the period that ends at this time in place of any amount or counter."""
+        """Builds the observation, replacing any raw amount or counter with the rain of the period that ends
+        at `time`.
+        """
         if not (self.amounts or self.counts):
             return Observation(source, time, received_at, version, values)
         since, fallen, sensors = None, None, values.sensors
@@ -130,7 +168,10 @@ class Latest(msgspec.Struct, array_like=True):
         return Observation(source, time, received_at, version, values, since)
 
     def _is_dry_until(self, time: Millis) -> bool:
-        """The usual case, whose rate needs no sum: frequent amounts up to this time, all of them zero."""
+        """Detects the common case in which the rain rate is zero and needs no computation.
+
+        The source sends frequent rain amounts, the last one is at `time`, and all of them are zero.
+        """
         return (
             not self.counts
             and len(self.times) > 1
@@ -140,18 +181,22 @@ class Latest(msgspec.Struct, array_like=True):
         )
 
     def _rain_periods(self, end: Millis) -> list[rain.Period]:
-        """Those that end in the window of the rate, less dry ones in its middle, which change nothing."""
+        """Returns the rain periods that end within `rain.RATE_WINDOW` before `end`.
+
+        Dry periods in the middle of the window may be left out, because they do not affect the rate.
+        """
         start, periods = end - rain.RATE_WINDOW, dict[Millis, rain.Period]()
         counts, previous = self.counts, None
         for position, (time, _, _, total) in enumerate(counts):
             if time > start and (total != previous or time == end or not periods):
                 earlier = [
-                    rain.Count(one[0], one[3]) for one in counts[max(0, position - rain.LOOK_BACK) : position]
+                    rain.Count(sample[0], sample[3])
+                    for sample in counts[max(0, position - rain.LOOK_BACK) : position]
                 ]
                 if (amount := rain.fallen(earlier, rain.Count(time, total), self.zone)) is not None:
                     periods[time] = rain.Period(earlier[-1].time, time, amount)
             previous = total
-        # An amount that was sent overrides the counter.
+        # An amount that the source sent takes precedence over one derived from its counter.
         for time, _, _, amount in self.amounts:
             if time > start and (amount or time == end or counts or not periods):
                 position = bisect_left(self.times, time)
@@ -161,7 +206,8 @@ class Latest(msgspec.Struct, array_like=True):
     def _add_rain(self, reading: Reading) -> None:
         time, values = reading.time, reading.values
         if values.sensors and replace(values, sensors=None) == NOTHING_MEASURED:
-            return  # Such a reading may come from another device, so it ends no period of rain.
+            # A reading with only extra sensors may come from another device, so it ends no rain period.
+            return
         position = bisect_left(self.times, time)
         if self.times[position : position + 1] != [time]:
             self.times.insert(position, time)
@@ -169,9 +215,9 @@ class Latest(msgspec.Struct, array_like=True):
             _insert(self.amounts, (time, reading.received_at, reading.version, values.precipitation))
         if values.precipitation_total is not None:
             _insert(self.counts, (time, reading.received_at, reading.version, values.precipitation_total))
-        self._forget_old_rain()
+        self._prune_rain()
 
-    def _forget_old_rain(self) -> None:
+    def _prune_rain(self) -> None:
         if self.counts:
             window = bisect_left(self.counts, (self.counts[-1][0] - rain.RATE_WINDOW + 1,))
             del self.counts[: max(0, window - rain.LOOK_BACK)]
@@ -185,7 +231,7 @@ class Latest(msgspec.Struct, array_like=True):
 
 
 def _insert(samples: list[Sample], sample: Sample) -> None:
-    """Of two at one time, the one that was received later stays."""
+    """Inserts the sample in time order. Of two samples with the same time, the one received later is kept."""
     position = bisect_left(samples, sample[:1])
     if position < len(samples) and samples[position][0] == sample[0]:
         samples[position] = max(samples[position], sample)
@@ -194,19 +240,25 @@ def _insert(samples: list[Sample], sample: Sample) -> None:
 
 
 def worth_keeping(readings: Columns) -> Columns:
-    """Takes one source's readings in order. Keeps those that bear on `Latest` or on later readings' rain."""
+    """Keeps only the readings that affect `SourceState` or the rain derived for later readings.
+
+    The readings must be from one source and sorted by time.
+    """
     if not len(readings):
         return readings
     times, positions = readings.times, np.arange(len(readings))
     kept = times[np.where(np.isnan(readings.values), 0, positions).max(axis=1)].tolist()
     for name in ("precipitation", "precipitationTotal"):
-        if (column := readings.get(name)) is not None and len(own := times[~np.isnan(column)]):
-            # A count is compared with a few before it. An amount needs only the time of the reading before.
+        if (column := readings.get(name)) is not None and len(rain_times := times[~np.isnan(column)]):
+            # A counter value depends on a few earlier counter values. An amount depends only on the time of
+            # the previous reading.
             if name == "precipitationTotal":
-                earlier, look_back = own, rain.LOOK_BACK
+                earlier, look_back = rain_times, rain.LOOK_BACK
             else:
-                earlier, look_back = times[readings.have_fields() & (times <= own[-1])], 1
+                earlier, look_back = times[readings.have_fields() & (times <= rain_times[-1])], 1
             distinct = sorted(set(earlier.tolist()))
-            kept += distinct[max(0, bisect_left(distinct, own[-1] - rain.RATE_WINDOW + 1) - look_back) :]
+            kept += distinct[
+                max(0, bisect_left(distinct, rain_times[-1] - rain.RATE_WINDOW + 1) - look_back) :
+            ]
     wanted = set(kept)
     return readings.take(np.array([time in wanted for time in times.tolist()]))

@@ -10,7 +10,10 @@ from core.weather.summary import higher, lower, more_notable
 
 
 def extremes(days: Sequence[Day]) -> Day:
-    """The most rain of any, because one that was silent for part of the day missed some."""
+    """Combines several sources' figures for one day by taking the extreme of each field.
+
+    Rain is the largest total and never the sum. A source that was offline for part of the day missed some.
+    """
     return Day(
         days[0].start,
         days[0].end,
@@ -23,6 +26,6 @@ def extremes(days: Sequence[Day]) -> Day:
 
 
 def filled(first: Day, second: Day) -> Day:
-    """Each field from the first that has it."""
+    """Returns `first`, with each missing field taken from `second`."""
     pairs = zip(astuple(first), astuple(second), strict=True)
-    return Day(*(theirs if ours is None else ours for ours, theirs in pairs))
+    return Day(*(fallback if value is None else value for value, fallback in pairs))

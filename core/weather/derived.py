@@ -1,6 +1,8 @@
-"""The values that are worked out from others where a source does not send them. None of them is stored raw.
+"""Derives dew point, feels-like temperature, rain amounts, rain rate and lightning strikes from other
+measurements.
 
-The formulas take single numbers and columns alike.
+A value is derived only if the source did not send it, and derived values are not stored with the raw
+readings. The formulas accept both single numbers and NumPy columns.
 """
 
 import math
@@ -14,13 +16,13 @@ from core.weather.columns import FIELD_NAMES, Columns, Floats
 N = TypeVar("N", float, Floats)
 
 PERIOD_START = "periodStart"
-"""The name of a column that is no measurement: since when each reading's `precipitation` fell."""
+"""The name of an extra column: the start of the period in which each reading's `precipitation` fell."""
 
 RAIN_COUNTER, LIGHTNING_COUNTER = "precipitationTotal", "lightningStrikesTotal"
 COUNTERS = {RAIN_COUNTER: "precipitation", LIGHTNING_COUNTER: "lightningStrikes"}
-"""The amount that is derived from each."""
+"""Maps each running counter to the per-reading amount that is derived from it."""
 LOOK_BACK = {RAIN_COUNTER: rain.LOOK_BACK, LIGHTNING_COUNTER: 1}
-"""How many earlier counts an amount depends on."""
+"""For each counter, how many earlier counter values a derived amount depends on."""
 _AMOUNTS = frozenset({"precipitation", *COUNTERS})
 INPUTS = (*FIELD_NAMES, LIGHTNING_COUNTER)
 
@@ -50,7 +52,7 @@ def feels_like(temperature: float | None, humidity: float | None, wind_speed: fl
 
 
 def with_temperatures(readings: Columns) -> Columns:
-    """Adds the dew point and feels-like. Each depends on its own reading alone."""
+    """Adds the dew point and feels-like columns. Each value depends only on its own reading."""
     if "temperature" not in readings.names:
         return readings
     columns, absent = readings.as_mapping(), np.full(len(readings), np.nan)
@@ -62,11 +64,15 @@ def with_temperatures(readings: Columns) -> Columns:
 
 
 def has_amounts(readings: Columns) -> bool:
+    """Returns whether the readings have a rain amount or a counter, which depend on earlier readings."""
     return not _AMOUNTS.isdisjoint(readings.names)
 
 
 def with_amounts(readings: Columns, zone: str) -> Columns:
-    """Adds rain, its rate and lightning. Takes one source's readings in order, one for each time."""
+    """Adds the rain amount, rain rate and lightning strike columns.
+
+    The readings must be from one source and sorted, with one reading for each time.
+    """
     if not has_amounts(readings):
         return readings
     columns = readings.as_mapping()
@@ -84,7 +90,7 @@ def with_amounts(readings: Columns, zone: str) -> Columns:
 
 
 def lacking_counts(earlier: Columns) -> list[str]:
-    """The counters of which these hold too few counts for the amounts of the readings that follow."""
+    """Returns the counters that have too few values in `earlier` to derive the amounts of later readings."""
     return [
         name
         for name, needed in LOOK_BACK.items()
@@ -94,6 +100,7 @@ def lacking_counts(earlier: Columns) -> list[str]:
 
 
 def _fill(columns: dict[str, Floats], name: str, derived: Floats) -> None:
+    """Uses the derived values wherever the source did not send a value."""
     sent = columns.get(name)
     columns[name] = derived if sent is None else np.where(np.isnan(sent), derived, sent)
 
@@ -109,7 +116,7 @@ def _feels_like(temperature: Floats, humidity: Floats, wind_speed: Floats) -> Fl
 
 
 def _magnus(temperature: N, log_of_humidity: N) -> N:
-    """The Magnus formula, with Alduchov and Eskridge's constants."""
+    """Computes the dew point by the Magnus formula, with Alduchov and Eskridge's constants."""
     gamma = log_of_humidity + 17.625 * temperature / (243.04 + temperature)
     return 243.04 * gamma / (17.625 - gamma)
 
@@ -120,7 +127,10 @@ def _wind_chill(temperature: N, wind_speed: N) -> N:
 
 
 def _heat_index(temperature: N, humidity: N) -> N:
-    """Rothfusz's regression, in °F, with the Weather Service's corrections for dry and for humid air."""
+    """Computes the heat index in °C by Rothfusz's regression, which works in °F.
+
+    It includes the US National Weather Service's corrections for dry and for humid air.
+    """
     t, h = temperature * 1.8 + 32, humidity
     index = (
         (-42.379 + 2.04901523 * t - 0.00683783 * t * t)

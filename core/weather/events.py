@@ -1,4 +1,8 @@
-"""The events on the weather topics. They are stored as JSON, so a field may be added but never changed."""
+"""The reading, batch and retraction events that the weather topics carry, and their ids.
+
+A source is a station or a provider. The events are stored as JSON, so a field may be added but never renamed
+or changed.
+"""
 
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
@@ -11,7 +15,7 @@ from core.clock import Millis
 
 
 class Condition(StrEnum):
-    """From the mildest to the most notable."""
+    """The kind of weather, ordered from the mildest to the most notable."""
 
     CLEAR = "CLEAR"
     PARTLY_CLOUDY = "PARTLY_CLOUDY"
@@ -26,15 +30,18 @@ class Condition(StrEnum):
     THUNDERSTORM = "THUNDERSTORM"
 
 
-# Chunks store a condition as its position here, so a new one goes at the end.
+# Stored readings encode a condition as its index in this tuple, so a new condition must go at the end.
 CONDITIONS = tuple(Condition)
 CONDITION_CODES = {condition: float(code) for code, condition in enumerate(CONDITIONS)}
-# The names of two columns that are not measurements.
+# The names of two stored columns that are not in the measurement registry.
 CONDITION, ALTIMETER = "condition", "altimeter"
 
 
 class Measurements(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", gc=False):
-    """In °C, %, hPa at sea level, m/s, degrees, mm and V. None is not measured, never zero."""
+    """The values of one reading, in °C, %, hPa at sea level, m/s, degrees, mm and V.
+
+    None means that the value was not measured. It never stands for zero.
+    """
 
     temperature: float | None = None
     humidity: float | None = None
@@ -43,17 +50,17 @@ class Measurements(msgspec.Struct, frozen=True, omit_defaults=True, rename="came
     wind_gust: float | None = None
     wind_direction: float | None = None
     precipitation: float | None = None
-    """Fallen since the source's previous reading."""
+    """The amount that fell since the source's previous reading."""
     precipitation_total: float | None = None
-    """A counter, which may reset at any time."""
+    """A running rain counter, which may reset at any time."""
     uv_index: float | None = None
     battery_voltage: float | None = None
     condition: Condition | None = None
     sensors: dict[str, float] | None = None
-    """By a name that the registry allows, other than the standard fields above. Never empty."""
+    """All other measurements, keyed by a name from the measurement registry. It is None rather than empty."""
 
     def by_name(self) -> dict[str, float]:
-        """All that was measured, with the condition as its code."""
+        """Returns every measured value by its public name, with the condition as its numeric code."""
         named: dict[str, Any] = msgspec.to_builtins(self)
         if self.condition:
             named[CONDITION] = CONDITION_CODES[self.condition]
@@ -77,15 +84,16 @@ class Measurements(msgspec.Struct, frozen=True, omit_defaults=True, rename="came
 
 
 STANDARD_FIELDS = {field.encode_name: field.name for field in msgspec.structs.fields(Measurements)[:-2]}
-"""For each measurement that has a field of its own in `Measurements`, that field."""
+"""Maps the public name of each numeric field of `Measurements`, such as `windSpeed`, to its attribute."""
 POINT_SENSORS = ("dewPoint", "feelsLike", "solarRadiation", "rainRate")
-"""The other measurements that a data point shows."""
+"""The entries of `Measurements.sensors` that the API's data points show beside the standard fields."""
 POINT_NAMES = (*STANDARD_FIELDS, CONDITION, *POINT_SENSORS)
 
 
 class Reading(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", tag="reading", gc=False):
     id: str
-    """Empty, unless its request had an idempotency key. Formats 1 and 2 put `content_id` here instead."""
+    """Empty, unless the request had an idempotency key. In storage formats 1 and 2 it holds the `content_id`.
+    """
     source: str
     """A station's code, or a provider's name."""
     location: str
@@ -93,31 +101,34 @@ class Reading(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", t
     received_at: Millis
     values: Measurements
     version: int = 0
-    """Given by the pipeline. It rises within the source and location."""
+    """Assigned by the pipeline worker. It increases with each reading of one source and location."""
     altimeter: float | None = None
-    """An airport's, in hPa. Every report has it, unlike sea-level pressure, so falls are judged by it."""
+    """The altimeter setting in hPa, reported by an airport or derived from station pressure.
+
+    Pressure drop alerts use it, because every airport report has it and not all have sea-level pressure.
+    """
 
 
 class ReadingBatch(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", tag="batch", gc=False):
-    """Readings of one source, packed by column. `core.weather.batches` makes and reads them."""
+    """Many readings of one source, packed by column. `core.weather.batches` builds and reads batches."""
 
     id: str
     source: str
     location: str
     time: Millis
-    """The earliest reading's."""
+    """The time of the earliest reading."""
     last_time: Millis
     received_at: Millis
     count: int
     data: bytes
     version: int = 0
-    """The first reading's."""
+    """The version of the first reading."""
     unordered: bool = False
-    """Not every reading is later than the one before it."""
+    """True if the readings' times are not strictly increasing."""
 
 
 class Retraction(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", tag="retraction", gc=False):
-    """Takes back a source's readings from `start` up to, but without, `end`, unless they came after it."""
+    """Deletes a source's readings with `start <= time < end`, except those received after the retraction."""
 
     id: str
     source: str
@@ -132,16 +143,18 @@ class Retraction(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel"
         return self.start
 
     def spans(self, reading: Reading | ReadingBatch) -> bool:
-        """It spans a batch if it reaches into it."""
+        """Returns whether the event has the same source and location, and overlaps the retracted range."""
         same_origin = (reading.location, reading.source) == (self.location, self.source)
         last = reading.time if isinstance(reading, Reading) else reading.last_time
         return same_origin and self.start <= last and reading.time < self.end
 
     def covers(self, reading: Reading) -> bool:
+        """Returns whether this retraction deletes the reading."""
         return self.spans(reading) and reading.received_at <= self.received_at
 
 
 def event_id(*parts: object) -> str:
+    """Hashes the parts into a deterministic 128-bit id."""
     return blake2b(msgspec.json.encode(parts), digest_size=16).hexdigest()
 
 
@@ -152,7 +165,10 @@ def stamp_reading(
 
 
 def content_id(reading: Reading) -> str:
-    """The same for a retry or a second import. Fingerprints of it are stored, so it can never change."""
+    """Hashes the reading's content, so a retry or a second import gets the same id.
+
+    Fingerprints of this id are stored to detect duplicates, so the formula must never change.
+    """
     return event_id(reading.source, reading.location, reading.time, reading.values)
 
 
@@ -164,7 +180,9 @@ def stamp_retraction(
 
 
 def id_after_retractions(id: str, reading: Reading, retractions: Iterable[Retraction]) -> str:
-    """A reading that is sent again after a retraction gets another id, or it would pass for a repeat."""
+    """Returns a different id for a reading that is resent after a retraction, so it is not dropped as a
+    duplicate.
+    """
     spanning = [
         (retraction.received_at, retraction.id) for retraction in retractions if retraction.spans(reading)
     ]

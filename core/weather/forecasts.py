@@ -11,13 +11,14 @@ from core.weather.packing import pack, unpack
 from core.weather.stretches import Stretches
 from core.weather.validation import EARLIEST, RANGES, Fault, Range, time_fault
 
-# Open-Meteo's longest reply, of 92 past days and 16 to come, has 2,592 hours.
+# Open-Meteo's longest response, with 92 past days and 16 future days, has 2,592 hourly steps.
 MAX_STEPS = 3000
-MAX_REACH = 366 * DAY
-# Nothing before today is ever shown, and today began less than this before the newest forecast.
+MAX_LEAD_TIME = 366 * DAY
+# Days before today are never shown, and today began less than this long before the newest forecast's issue
+# time.
 LOOK_BACK = 26 * HOUR
 FORECAST_MARKER = b'"type":"forecast"'
-"""How the JSON of each begins."""
+"""Bytes at the start of every forecast event's JSON, by which a consumer spots one without decoding it."""
 
 LIMITS = RANGES | {
     "high": RANGES["temperature"],
@@ -27,7 +28,11 @@ LIMITS = RANGES | {
 
 
 class Step(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """The weather at one time, in the units of a reading, and that of a period which touches that time."""
+    """One time step of a forecast, in the same units as a reading.
+
+    It has instantaneous values for `time`, and aggregates for a period that starts `minutes_before` earlier
+    and ends `minutes_after` later.
+    """
 
     time: Millis
     minutes_before: int = 0
@@ -41,12 +46,12 @@ class Step(msgspec.Struct, frozen=True, array_like=True, gc=False):
     uv_index: float | None = None
     condition: Condition | None = None
     precipitation: float | None = None
-    """Over the period, as are the next three."""
+    """This field and the next three apply to the whole period."""
     precipitation_probability: float | None = None
     high: float | None = None
     low: float | None = None
     source: str = ""
-    """Given once it stands among the steps of other forecasts."""
+    """The provider's name. It is only set when steps from several forecasts are merged."""
 
     @property
     def period(self) -> tuple[Millis, Millis]:
@@ -54,7 +59,7 @@ class Step(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
 
 class Day(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """One of the location's own days."""
+    """The figures for one day in the location's time zone."""
 
     start: Millis
     end: Millis
@@ -66,11 +71,13 @@ class Day(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
 
 class Forecast(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", tag="forecast", gc=False):
+    """One forecast that a provider (`source`) issued for one location."""
+
     id: str
     source: str
     location: str
     time: Millis
-    """When it was issued."""
+    """When the forecast was issued."""
     received_at: Millis
     version: int = 0
     packed_steps: bytes = b""
@@ -80,7 +87,7 @@ class Forecast(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", 
         return unpack(self.packed_steps, list[Step])
 
     def days(self) -> list[Day]:
-        """Only those that the provider summed up itself."""
+        """Returns the daily figures that the provider supplied. None are computed from the steps here."""
         return unpack(self.packed_days, list[Day])
 
 
@@ -92,27 +99,31 @@ def stamp_forecast(
     days: Sequence[Day],
     received_at: Millis,
 ) -> Forecast:
-    """Names it by content and issue time: a repeat is the same event, a return to an earlier view is not."""
+    """Builds a forecast whose id is a hash of its content and issue time.
+
+    A duplicate therefore gets the same id, while a later forecast that happens to repeat earlier values does
+    not.
+    """
     id = event_id(source, location, issued, steps, days)
-    # One dated ahead would outrank all that are issued until then.
+    # An issue time in the future would take precedence over every forecast issued before that time.
     time = min(issued, received_at)
     return Forecast(id, source, location, time, received_at, 0, pack(steps), pack(days))
 
 
 def impossible(entry: Step | Day) -> list[Fault]:
-    """Each fault names a field of the struct."""
-    faults = []
+    """Returns an error for each value that is out of range. Its `field` is the struct's attribute name."""
+    errors = []
     for field in entry.__struct_fields__:
         if field in LIMITS and (value := getattr(entry, field)) is not None:
             low, high, unit = LIMITS[field]
             if not low <= value <= high:
-                faults.append(Fault(field, f"{field} {value:g} is outside {low} to {high} {unit}".rstrip()))
-    return faults
+                errors.append(Fault(field, f"{field} {value:g} is outside {low} to {high} {unit}".rstrip()))
+    return errors
 
 
 def forecast_faults(forecast: Forecast) -> list[Fault]:
-    if fault := time_fault(forecast.time, forecast.received_at):
-        return [fault]
+    if invalid_time := time_fault(forecast.time, forecast.received_at):
+        return [invalid_time]
     try:
         steps, days = forecast.steps(), forecast.days()
     except ValueError as error:
@@ -121,7 +132,7 @@ def forecast_faults(forecast: Forecast) -> list[Fault]:
         return [Fault(None, f"a forecast needs 1 to {MAX_STEPS:,} steps and days")]
     times = [(step.time, step.time + 1) for step in steps]
     for spans in (times, [step.period for step in steps], [(day.start, day.end) for day in days]):
-        edges = [EARLIEST, *(edge for span in spans for edge in span), forecast.received_at + MAX_REACH]
+        edges = [EARLIEST, *(edge for span in spans for edge in span), forecast.received_at + MAX_LEAD_TIME]
         if any(before > after for before, after in pairwise(edges)):
             return [Fault("time", "the forecast's times overlap, are out of order, or are over a year ahead")]
     if any(
@@ -134,26 +145,31 @@ def forecast_faults(forecast: Forecast) -> list[Fault]:
 
 
 def worth_keeping(forecasts: Iterable[Forecast]) -> list[Forecast]:
-    """Those of one location that bear on its outlook, or could after a late one, highest first.
+    """Returns the forecasts of one location that are not completely superseded by newer ones, newest first.
 
-    It needs no clock: what is past is judged by the newest issue time, so any order gives the same.
+    These are the ones that can affect the merged forecast, now or after a delayed one arrives. The newest
+    issue time stands in for the clock, so the result does not depend on the order of arrival.
     """
-    ranked = sorted(forecasts, key=lambda one: (one.time, one.received_at, one.version, one.id), reverse=True)
-    cover = Cover(ranked[0].time - LOOK_BACK if ranked else 0)
-    grew = [cover.add(one.steps(), one.days()) for one in ranked]
-    # The highest stays whatever it covers, because it says what is past.
+    ranked = sorted(
+        forecasts,
+        key=lambda forecast: (forecast.time, forecast.received_at, forecast.version, forecast.id),
+        reverse=True,
+    )
+    coverage = Cover(ranked[0].time - LOOK_BACK if ranked else 0)
+    grew = [coverage.add(forecast.steps(), forecast.days()) for forecast in ranked]
+    # The newest is kept even if it covers nothing, because its issue time determines what counts as past.
     return ranked[:1] + list(compress(ranked[1:], grew[1:]))
 
 
 class Cover:
-    """The times, periods and days from `since` on that higher forecasts have spoken for."""
+    """Tracks the step times, step periods and days, from `since` on, that newer forecasts already cover."""
 
     def __init__(self, since: Millis) -> None:
         self.since = since
         self.times, self.periods, self.days = Stretches(), Stretches(), Stretches()
 
     def add(self, steps: Sequence[Step], days: Sequence[Day]) -> bool:
-        """Says whether that covered anything new."""
+        """Adds one forecast's steps and days, and returns whether the coverage grew."""
         grew = []
         if steps:
             first, last = steps[0], steps[-1]

@@ -1,4 +1,8 @@
-"""A location's days and hours. Hours count from the day's start, so that they add up to it in any zone."""
+"""Finds the local day and hour that contain a timestamp in a time zone.
+
+Hours are counted from the start of the local day, so they fill the day exactly in any zone, including zones
+with a half-hour offset.
+"""
 
 from datetime import date, datetime, timedelta
 from functools import lru_cache
@@ -22,15 +26,15 @@ class LocalHour(NamedTuple):
     day: LocalDay
 
 
-def local_day(instant: Millis, zone: str) -> LocalDay:
-    day = _day(to_datetime(instant, ZoneInfo(zone)).date(), zone)
-    # Clocks set back across midnight show yesterday's date again, but the new day has begun.
-    return _day(day.date + _ONE_DAY, zone) if instant >= day.end else day
+def local_day(timestamp: Millis, zone: str) -> LocalDay:
+    day = _day(to_datetime(timestamp, ZoneInfo(zone)).date(), zone)
+    # When clocks are set back across midnight they show yesterday's date again, but the new day has begun.
+    return _day(day.date + _ONE_DAY, zone) if timestamp >= day.end else day
 
 
-def local_hour(instant: Millis, zone: str) -> LocalHour:
-    day = local_day(instant, zone)
-    start = instant - (instant - day.start) % HOUR
+def local_hour(timestamp: Millis, zone: str) -> LocalHour:
+    day = local_day(timestamp, zone)
+    start = timestamp - (timestamp - day.start) % HOUR
     return LocalHour(start, min(start + HOUR, day.end), day)
 
 
@@ -40,5 +44,5 @@ def _day(day: date, zone: str) -> LocalDay:
 
 
 def midnight(day: date, zone: str) -> Millis:
-    # A skipped midnight is read with the old offset, which gives the instant of the change.
+    # If a clock change skips midnight, Python applies the old offset, which gives the time of the change.
     return to_millis(datetime(day.year, day.month, day.day, tzinfo=ZoneInfo(zone)))

@@ -1,6 +1,7 @@
-"""The registry of measurements. A new kind is one row in `KINDS`.
+"""The registry of measurement kinds, with their units and valid ranges. To add a kind, add a row to `KINDS`.
 
-A measurement's name is `KIND` or `KIND.CHANNEL`. Names are stored, so a kind is never renamed or removed.
+A measurement's name is `KIND` or `KIND.CHANNEL`, such as `soilMoisture.2`. Names are stored, so a kind must
+never be renamed or removed.
 """
 
 import re
@@ -13,7 +14,7 @@ from core.errors import BadInputError
 from core.weather.units import Quantity
 
 MAX_NAMES = 256
-"""For each station, the standard fields included."""
+"""The most measurement names that one station may use, including the standard fields."""
 MAX_CHANNEL = 40
 CUSTOM = "custom"
 
@@ -25,31 +26,34 @@ class Aggregation(Enum):
 
     MEAN = auto()
     SUM = auto()
-    """Each reading holds the amount since the one before."""
+    """Each reading holds the amount since the previous reading."""
     DIRECTION = auto()
     """The mean of the directions as vectors."""
     COUNTER = auto()
-    """A running total, which may reset. The value is the highest count."""
+    """A running total, which may reset. The aggregate is its highest value."""
 
 
 class Kind(NamedTuple):
+    """A kind of measurement. Its valid values range from `low` to `high`."""
+
     name: str
     label: str
     unit: str | None
-    """Metric, as stored."""
+    """The metric unit in which values are stored."""
     low: float
     high: float
     quantity: Quantity | None = None
     """Set if the unit differs between systems of units."""
     aggregation: Aggregation = Aggregation.MEAN
     is_flag: bool = False
-    """It is 0 or 1, and nothing between."""
+    """True if the only valid values are 0 and 1."""
 
     def allows(self, value: float) -> bool:
-        # Written so that NaN fails too.
+        # The comparison is written so that NaN is rejected too.
         return self.low <= value <= self.high and (not self.is_flag or value in (0, 1))
 
     def why_not(self, name: str, value: float) -> str:
+        """Returns the error message for a value that `allows` rejected."""
         if self.is_flag:
             return f"{name} {value:g} is neither 0 nor 1"
         if self.name == CUSTOM:
@@ -59,7 +63,7 @@ class Kind(NamedTuple):
 
 
 _Q, _A = Quantity, Aggregation
-# Each range reaches a little beyond the world record, so that only the impossible is refused.
+# Each range extends a little beyond the world record, so that only impossible values are rejected.
 KINDS = {
     kind.name: kind
     for kind in (
@@ -100,7 +104,7 @@ KINDS = {
 
 
 def kind_of(name: str) -> Kind:
-    """For a name that has been checked."""
+    """Returns the kind of a name that has already been validated."""
     return KINDS[name.partition(".")[0]]
 
 
@@ -113,7 +117,10 @@ def label_of(name: str) -> str:
 
 
 def checked_kind(name: str) -> Kind:
-    """Raises BadInputError, which names the cause and suggests the nearest kind."""
+    """Validates a measurement name and returns its kind.
+
+    Raises BadInputError for an invalid name. If the kind is unknown, the message suggests the closest one.
+    """
     prefix, dot, channel = name.partition(".")
     if (kind := KINDS.get(prefix)) is None:
         raise BadInputError(f"{name[:80]!r} is not a known measurement; {_suggestion(prefix, dot + channel)}")

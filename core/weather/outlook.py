@@ -16,7 +16,7 @@ from core.weather.summary import higher, lower, more_notable
 
 
 class OutlookDay(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """Its steps stay packed, because most readers want only the day."""
+    """One day of an outlook. Its steps stay compressed, because most queries need only the daily figures."""
 
     day: Day
     packed_steps: bytes
@@ -26,82 +26,111 @@ class OutlookDay(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
 
 class Outlook(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """The merged forecast for one location, by local day, and the providers that contributed to it."""
+
     days: tuple[OutlookDay, ...] = ()
     sources: tuple[str, ...] = ()
 
     def days_from(self, now: Millis, count: int, zone: str) -> list[OutlookDay]:
-        """Those among today and the days after it, `count` in all."""
+        """Returns the forecast days that fall within `count` days, starting with today."""
         start = local_day(now, zone).start
-        # Half a day short, so that a change of clocks moves no day across the edge.
-        return [one for one in self.days if start <= one.day.start < start + (24 * count - 12) * HOUR]
+        # The cutoff is 12 hours early, so that a daylight saving change cannot move a day across it.
+        return [
+            outlook_day
+            for outlook_day in self.days
+            if start <= outlook_day.day.start < start + (24 * count - 12) * HOUR
+        ]
 
     def hours_from(self, now: Millis, count: int) -> list[Step]:
-        """The steps within `count` hours, from the one that this hour began with."""
+        """Returns the steps within `count` hours, starting with the step of the current hour."""
         after, last = now - HOUR, now + (count - 1) * HOUR
-        near = (one for one in self.days if after < one.day.end and one.day.start <= last)
-        return [step for one in near for step in one.steps() if after < step.time <= last]
+        near = (
+            outlook_day
+            for outlook_day in self.days
+            if after < outlook_day.day.end and outlook_day.day.start <= last
+        )
+        return [step for outlook_day in near for step in outlook_day.steps() if after < step.time <= last]
 
 
-def compose(kept: Sequence[Forecast], zone: str) -> Outlook:
-    """Takes what `worth_keeping` gave."""
-    steps, given, sources = _uncovered(kept)
+def compose(forecasts: Sequence[Forecast], zone: str) -> Outlook:
+    """Merges forecasts into an outlook. They must be newest first, as `relevant_forecasts` returns them."""
+    steps, provider_days, sources = _visible_steps_and_days(forecasts)
     within: defaultdict[LocalDay, list[Step]] = defaultdict(list)
-    touching: defaultdict[LocalDay, list[Step]] = defaultdict(list)
+    overlapping: defaultdict[LocalDay, list[Step]] = defaultdict(list)
     for step in sorted(steps, key=lambda step: step.time):
         within[local_day(step.time, zone)].append(step)
         start, end = step.period
         while start < end:
-            touching[day := local_day(start, zone)].append(step)
+            overlapping[day := local_day(start, zone)].append(step)
             start = day.end
-    own = {local_day(day.start, zone): day for day in given}
+    provider_day_by_date = {local_day(day.start, zone): day for day in provider_days}
     days = [
-        OutlookDay(_sum_up(day, within[day], touching[day], own.get(day)), pack(within[day]))
-        for day in sorted(within.keys() | own.keys())
+        OutlookDay(
+            _summarize_day(day, within[day], overlapping[day], provider_day_by_date.get(day)),
+            pack(within[day]),
+        )
+        for day in sorted(within.keys() | provider_day_by_date.keys())
     ]
     return Outlook(tuple(days), tuple(sorted(sources)))
 
 
-def _uncovered(kept: Sequence[Forecast]) -> tuple[list[Step], list[Day], set[str]]:
-    cover = Cover(kept[0].time - LOOK_BACK if kept else 0)
+def _visible_steps_and_days(forecasts: Sequence[Forecast]) -> tuple[list[Step], list[Day], set[str]]:
+    """Returns each forecast's steps and days that no newer forecast covers, and the providers of those."""
+    coverage = Cover(forecasts[0].time - LOOK_BACK if forecasts else 0)
     steps, days, sources = [], [], set()
-    for forecast in kept:
-        own_steps, own_days = forecast.steps(), forecast.days()
-        for step in own_steps:
-            if step.period[0] >= cover.since and not cover.times.overlaps(step.time, step.time + 1):
-                shown = _without_period(step) if cover.periods.overlaps(*step.period) else step
+    for forecast in forecasts:
+        forecast_steps, forecast_days = forecast.steps(), forecast.days()
+        for step in forecast_steps:
+            if step.period[0] >= coverage.since and not coverage.times.overlaps(step.time, step.time + 1):
+                shown = _without_period(step) if coverage.periods.overlaps(*step.period) else step
                 steps.append(replace(shown, source=forecast.source))
                 sources.add(forecast.source)
-        for day in own_days:
+        for day in forecast_days:
             span = day.start, day.end
-            if day.start >= cover.since and not (cover.days.overlaps(*span) or cover.times.overlaps(*span)):
+            if day.start >= coverage.since and not (
+                coverage.days.overlaps(*span) or coverage.times.overlaps(*span)
+            ):
                 days.append(day)
                 sources.add(forecast.source)
-        cover.add(own_steps, own_days)
+        coverage.add(forecast_steps, forecast_days)
     return steps, days, sources
 
 
 def _without_period(step: Step) -> Step:
-    over_it = dict.fromkeys(("precipitation", "precipitation_probability", "high", "low"))
-    return replace(step, minutes_before=0, minutes_after=0, **over_it)
+    """Removes the values that apply to the step's period, and keeps the instantaneous ones."""
+    period_fields = dict.fromkeys(("precipitation", "precipitation_probability", "high", "low"))
+    return replace(step, minutes_before=0, minutes_after=0, **period_fields)
 
 
-def _sum_up(day: LocalDay, within: Sequence[Step], touching: Sequence[Step], given: Day | None) -> Day:
-    """The provider's own figures, and the steps' where it gives none. Rain across midnight is shared out."""
-    inside = [step for step in touching if day.start <= step.period[0] and step.period[1] <= day.end]
+def _summarize_day(
+    day: LocalDay, within: Sequence[Step], overlapping: Sequence[Step], provider_day: Day | None
+) -> Day:
+    """Returns the provider's daily figures, with missing ones computed from the steps.
+
+    `within` has the steps whose time is in the day, and `overlapping` those whose period overlaps it. The
+    rain of a period that spans midnight is split between the two days in proportion to time.
+    """
+    inside = [step for step in overlapping if day.start <= step.period[0] and step.period[1] <= day.end]
     temperatures = [step.temperature for step in within]
-    rain = [step.precipitation * _share(step, day) for step in touching if step.precipitation is not None]
+    rain = [
+        step.precipitation * _fraction_in_day(step, day)
+        for step in overlapping
+        if step.precipitation is not None
+    ]
     summed = Day(
         day.start,
         day.end,
         high=reduce(higher, temperatures + [step.high for step in inside], None),
         low=reduce(lower, temperatures + [step.low for step in inside], None),
         precipitation=round(sum(rain), 3) if rain else None,
-        precipitation_probability=reduce(higher, [step.precipitation_probability for step in touching], None),
+        precipitation_probability=reduce(
+            higher, [step.precipitation_probability for step in overlapping], None
+        ),
         condition=reduce(more_notable, [step.condition for step in within], None),
     )
-    return filled(given, summed) if given else summed
+    return filled(provider_day, summed) if provider_day else summed
 
 
-def _share(step: Step, day: LocalDay) -> float:
+def _fraction_in_day(step: Step, day: LocalDay) -> float:
     start, end = step.period
     return (min(end, day.end) - max(start, day.start)) / (end - start)

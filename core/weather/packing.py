@@ -11,11 +11,14 @@ S = TypeVar("S", bound=msgspec.Struct)
 
 MAX_UNPACKED = 1_000_000
 
-_columns = msgspec.json.Decoder(list[list[Any]]).decode
+_decode_columns = msgspec.json.Decoder(list[list[Any]]).decode
 
 
 def pack(rows: Sequence[msgspec.Struct]) -> bytes:
-    """Takes array-like structs whose first field is a whole number."""
+    """Serializes structs by column, with the first column delta-encoded, and compresses the result.
+
+    The structs must be array-like, and their first field must be an integer.
+    """
     if not rows:
         return b""
     first, *others = zip(*map(msgspec.structs.astuple, rows), strict=True)
@@ -24,11 +27,11 @@ def pack(rows: Sequence[msgspec.Struct]) -> bytes:
 
 
 def unpack(packed: bytes, into: type[list[S]]) -> list[S]:
-    """Raises ValueError for what `pack` did not write."""
+    """Reverses `pack`. Raises ValueError if the data is damaged."""
     if not packed:
         return []
     try:
-        differences, *others = _columns(zlib.decompressobj().decompress(packed, MAX_UNPACKED))
+        differences, *others = _decode_columns(zlib.decompressobj().decompress(packed, MAX_UNPACKED))
         return msgspec.convert(list(zip(accumulate(differences), *others, strict=True)), into)
     except (zlib.error, msgspec.MsgspecError, TypeError, RecursionError) as error:
         raise ValueError(str(error)) from error

@@ -1,4 +1,8 @@
-"""The outside sources of weather. Each name has a space, which a station's code cannot have."""
+"""The names and attributions of the external weather providers.
+
+A reading's `source` is one of these names or a station's code. Each name contains a space, which a station's
+code cannot, so the two never collide.
+"""
 
 from collections.abc import Iterable
 
@@ -7,7 +11,8 @@ OPEN_METEO = "Open-Meteo forecast"
 MET_NORWAY = "MET Norway"
 
 MODELS = frozenset({OPEN_METEO, MET_NORWAY})
-"""Their readings are computed and not measured, so they raise no alert."""
+"""The providers whose readings come from a forecast model. These are not measured, so they raise no alerts.
+"""
 
 _CC_BY = "CC BY 4.0 (https://creativecommons.org/licenses/by/4.0/)"
 CREDITS = {

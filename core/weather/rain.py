@@ -1,7 +1,8 @@
-"""Turns a rain counter into the rain that fell, and that into a rate.
+"""Derives rain amounts from a station's running rain counter, and rain rates from amounts.
 
-Each amount depends on a fixed number of earlier counts and on nothing else, so a late count
-changes only as many later amounts, and the order of arrival changes none.
+Real counters reset, jitter and spike, and those changes must not be counted as rain. Each amount depends only
+on a fixed number of earlier counter values (`LOOK_BACK`). A late value therefore changes at most that many
+later amounts, and the order of arrival does not matter.
 """
 
 from collections.abc import Sequence
@@ -16,45 +17,56 @@ from core.weather.local_time import local_day
 from core.weather.validation import RANGES
 
 LOOK_BACK = 4
-# A counter that stays away from its level for longer has really been reset.
+# A counter that does not return to its earlier value within this time has really been reset.
 LONGEST_GLITCH = 3 * HOUR
-# A counter still above this share of its level has only wavered.
-WAVER = 0.9
+# A counter that drops but stays above this fraction of its earlier value has only jittered.
+JITTER_RATIO = 0.9
 ONE_TIP_MM = 0.5
-# A rate is taken over at least this long, or one tip of the bucket within a second would be a cloudburst.
+# The rate is averaged over at least this long. Otherwise one tip of the gauge's bucket within a second would
+# look like a cloudburst.
 RATE_WINDOW = MINUTE
-# The rain of a longer period says nothing of how hard it rains now.
+# No rate is derived from a longer period, because its total does not show how hard it is raining now.
 LONGEST_RATE_PERIOD = 3 * HOUR
 
 
 class Count(NamedTuple):
+    """A value of the rain counter, in mm."""
+
     time: Millis
     total: float
 
 
 class Period(NamedTuple):
+    """The rain in mm that fell from `start` to `end`. The start is unknown for a source's first reading."""
+
     start: Millis | None
     end: Millis
     amount: float
 
 
 def fallen(earlier: Sequence[Count], count: Count, zone: str) -> float | None:
-    """The millimetres since the last of `earlier`, which is oldest first. None where they cannot be known."""
+    """Returns the rain in mm between the last value of `earlier` and `count`, or None if it cannot be known.
+
+    `earlier` is oldest first, and `zone` is the location's time zone.
+    """
     if not earlier:
         return None
     recent = earlier[-LOOK_BACK:]
     previous = recent[-1]
     if count.total == previous.total:
         return 0.0
-    for position, level in enumerate(recent[:-1], 1):
-        if _returns_to(level, recent[position:], count, zone):
-            return round(max(count.total - level.total, 0.0), 3)
+    for position, baseline in enumerate(recent[:-1], 1):
+        if _returns_to(baseline, recent[position:], count, zone):
+            return round(max(count.total - baseline.total, 0.0), 3)
     amount = count.total if _is_reset(previous, count, zone) else max(count.total - previous.total, 0.0)
     return round(amount, 3) if _is_possible(amount, count.time - previous.time) else None
 
 
 def rate(window: Sequence[Period]) -> float | None:
-    """In mm/h, from the periods that end within `RATE_WINDOW` of the last one, oldest first."""
+    """Returns the rain rate in mm/h.
+
+    `window` holds the periods that end within `RATE_WINDOW` of the last one, oldest first.
+    """
     first, last = window[0], window[-1]
     length = max(RATE_WINDOW, 0 if first.start is None else last.end - first.start)
     if last.start is None or length > LONGEST_RATE_PERIOD:
@@ -65,7 +77,10 @@ def rate(window: Sequence[Period]) -> float | None:
 def periods(
     times: Integers, ends_period: NDArray[np.bool_], amounts: Floats, totals: Floats | None, zone: str
 ) -> tuple[Floats, Floats]:
-    """For each reading, the rain and since when it fell. An amount that was sent overrides the counter."""
+    """Returns each reading's rain amount and the start of the period in which it fell.
+
+    An amount that the source sent takes precedence over one derived from its counter.
+    """
     is_sent = ~np.isnan(amounts)
     since = np.full(len(times), np.nan)
     since[ends_period] = np.append(np.nan, times[ends_period])[:-1]
@@ -73,32 +88,35 @@ def periods(
     if totals is None or len(positions := np.flatnonzero(~np.isnan(totals))) < 2:
         return amounts, since
     counted, counted_since = np.full((2, len(times)), np.nan)
-    counted[positions[1:]] = _all_fallen(times[positions], totals[positions], zone)
+    counted[positions[1:]] = _counter_amounts(times[positions], totals[positions], zone)
     counted_since[positions[1:]] = times[positions[:-1]]
     counted_since[np.isnan(counted)] = np.nan
     return np.where(is_sent, amounts, counted), np.where(is_sent, since, counted_since)
 
 
 def rates(times: Integers, amounts: Floats, since: Floats) -> Floats:
-    """`rate` for each reading."""
+    """The vectorized form of `rate`: returns the rain rate at each reading."""
     positions = np.flatnonzero(~np.isnan(amounts))
     ends, starts = times[positions], since[positions]
     firsts = ends.searchsorted(ends - RATE_WINDOW, "right")
     running = np.append(0, np.rint(amounts[positions] * 1000).cumsum())
     lengths = np.fmax(RATE_WINDOW, ends - starts[firsts])
     known = ~np.isnan(starts) & (lengths <= LONGEST_RATE_PERIOD)
-    found = np.full(len(times), np.nan)
-    found[positions[known]] = (np.rint((running[1:] - running[firsts]) * (HOUR / lengths)) / 1000)[known]
-    return found
+    result = np.full(len(times), np.nan)
+    result[positions[known]] = (np.rint((running[1:] - running[firsts]) * (HOUR / lengths)) / 1000)[known]
+    return result
 
 
-def _all_fallen(times: Integers, totals: Floats, zone: str) -> Floats:
-    """`fallen` for each count but the first. It is just the rise, unless the counter has lately gone down."""
+def _counter_amounts(times: Integers, totals: Floats, zone: str) -> Floats:
+    """The vectorized form of `rain_amount`, for every counter value but the first.
+
+    The amount is simply the increase, unless the counter has recently decreased.
+    """
     rises = np.diff(totals)
     amounts = np.where(_is_possible(rises, np.diff(times)), rises.round(3), np.nan)
     if (rises < 0).any():
-        after_a_fall = np.convolve(rises < 0, np.ones(LOOK_BACK))[: len(rises)] > 0
-        for step in np.flatnonzero(after_a_fall & (rises != 0)).tolist():
+        after_decrease = np.convolve(rises < 0, np.ones(LOOK_BACK))[: len(rises)] > 0
+        for step in np.flatnonzero(after_decrease & (rises != 0)).tolist():
             recent = slice(max(0, step + 1 - LOOK_BACK), step + 2)
             *earlier, count = map(Count, times[recent].tolist(), totals[recent].tolist())
             amounts[step] = fallen(earlier, count, zone)
@@ -106,38 +124,39 @@ def _all_fallen(times: Integers, totals: Floats, zone: str) -> Floats:
 
 
 def _is_possible(amount: Any, period: Any) -> Any:
-    """Takes numbers or columns."""
-    # The curve over the world's record rainfalls: 60 mm in a minute, 422 mm in an hour.
+    """Returns whether this much rain can fall in the period. Accepts single numbers or columns."""
+    # The envelope curve of world record rainfalls: 60 mm in a minute, 422 mm in an hour.
     record = 422 * (period / HOUR) ** 0.475
     return (amount <= record) & (amount <= RANGES["precipitation"].high)
 
 
 def _is_reset(previous: Count, count: Count, zone: str) -> bool:
-    if count.total >= previous.total * WAVER:
+    if count.total >= previous.total * JITTER_RATIO:
         return False
     return count.total <= previous.total / 2 or _spans_midnight(previous, count, zone)
 
 
 def _spans_midnight(previous: Count, count: Count, zone: str) -> bool:
-    # A count taken on the stroke of midnight may still be yesterday's.
+    # A value taken exactly at midnight may still be yesterday's total.
     return local_day(previous.time - 1, zone).end <= count.time
 
 
-def _returns_to(level: Count, between: Sequence[Count], count: Count, zone: str) -> bool:
-    """Whether the counter carries on from `level`, after nothing but spikes, wavers and dips to zero."""
-    period = count.time - level.time
-    if period > LONGEST_GLITCH or count.total < level.total * WAVER:
+def _returns_to(baseline: Count, between: Sequence[Count], count: Count, zone: str) -> bool:
+    """Returns whether `count` continues from `baseline`, and every value between them was a glitch."""
+    period = count.time - baseline.time
+    if period > LONGEST_GLITCH or count.total < baseline.total * JITTER_RATIO:
         return False
-    return all(_is_glitch(level, odd, count, zone) for odd in between) and _is_possible(
-        count.total - level.total, period
+    return all(_is_glitch(baseline, outlier, count, zone) for outlier in between) and _is_possible(
+        count.total - baseline.total, period
     )
 
 
-def _is_glitch(level: Count, odd: Count, count: Count, zone: str) -> bool:
-    if odd.total >= level.total:
-        came_back = count.total < (level.total + odd.total) / 2
-        return came_back and not _is_possible(odd.total - level.total, odd.time - level.time)
-    if odd.total > 0:
-        return odd.total >= level.total * WAVER
-    # Daily counters go to zero at midnight, and may then pass yesterday's total, but seldom hit it.
-    return count.total == level.total > ONE_TIP_MM or not _spans_midnight(level, odd, zone)
+def _is_glitch(baseline: Count, outlier: Count, count: Count, zone: str) -> bool:
+    """Returns whether `outlier`, between `baseline` and `count`, is a spike, jitter or a dip to zero."""
+    if outlier.total >= baseline.total:
+        came_back = count.total < (baseline.total + outlier.total) / 2
+        return came_back and not _is_possible(outlier.total - baseline.total, outlier.time - baseline.time)
+    if outlier.total > 0:
+        return outlier.total >= baseline.total * JITTER_RATIO
+    # A daily counter resets to zero at midnight. It may later exceed yesterday's total, but rarely equals it.
+    return count.total == baseline.total > ONE_TIP_MM or not _spans_midnight(baseline, outlier, zone)

@@ -1,8 +1,8 @@
-"""Derives sea-level pressure from the pressure at a station whose elevation is known.
+"""Derives sea-level pressure from the pressure measured at a station whose elevation is known.
 
-The derived `pressure` depends on the air's temperature: at 2,000 m, warming by 15 °C lowers it by 12 hPa.
-So the reading also gets an `altimeter`, which assumes the standard atmosphere. Alerts measure falls by that,
-also where `pressure` was sent.
+The derived `pressure` depends on the air temperature: at 2,000 m, warming by 15 °C lowers it by 12 hPa. The
+reading therefore also gets an `altimeter` setting, which assumes the standard atmosphere. Pressure drop
+alerts use the altimeter setting, even if the station sent `pressure` itself.
 """
 
 from typing import Any
@@ -17,7 +17,7 @@ from core.weather.measurements import KINDS
 from core.weather.validation import Fault
 
 STATION_PRESSURE = "stationPressure"
-# In metres: a little beyond the shore of the Dead Sea and the summit of Everest.
+# The valid elevations in metres, from a little below the Dead Sea's shore to a little above Everest.
 LOWEST, HIGHEST = -500, 9000
 
 # The ICAO standard atmosphere.
@@ -34,7 +34,10 @@ def check_elevation(metres: float) -> None:
 
 
 def with_sea_level(reading: Reading, elevation: float | None) -> tuple[Reading, Fault | None]:
-    """Takes a valid reading. If the result would be impossible, returns it unchanged and says why."""
+    """Adds the sea-level pressure and altimeter setting to a valid reading that has a station pressure.
+
+    If the derived pressure is out of range, returns the reading unchanged together with an error.
+    """
     values = reading.values
     measured = values.sensors and values.sensors.get(STATION_PRESSURE)
     if elevation is None or not measured:
@@ -45,12 +48,12 @@ def with_sea_level(reading: Reading, elevation: float | None) -> tuple[Reading, 
     temperature = values.temperature
     pressure = altimeter if temperature is None else float(_hypsometric(measured, elevation, temperature))
     if not (_is_possible(pressure) and _is_possible(altimeter)):
-        return reading, _impossible(measured, elevation)
+        return reading, _out_of_range_error(measured, elevation)
     return replace(reading, values=replace(values, pressure=pressure), altimeter=altimeter), None
 
 
 def columns_with_sea_level(columns: Columns, elevation: float | None) -> tuple[Columns, dict[int, Fault]]:
-    """As `with_sea_level` for each reading. The faults are by the reading's position."""
+    """The vectorized form of `with_sea_level`. The errors are keyed by the reading's index."""
     measured = columns.get(STATION_PRESSURE)
     if elevation is None or measured is None:
         return columns, {}
@@ -60,28 +63,31 @@ def columns_with_sea_level(columns: Columns, elevation: float | None) -> tuple[C
     pressure = np.where(np.isnan(temperature), altimeter, _hypsometric(measured, elevation, temperature))
     wanted = np.isnan(sent) & ~np.isnan(measured)
     derived = wanted & _is_possible(pressure) & _is_possible(altimeter)
-    faults = {at: _impossible(measured[at], elevation) for at in np.flatnonzero(wanted & ~derived).tolist()}
+    errors = {
+        index: _out_of_range_error(measured[index], elevation)
+        for index in np.flatnonzero(wanted & ~derived).tolist()
+    }
     has_altimeter = derived | (~np.isnan(sent) & _is_possible(altimeter))
     if not has_altimeter.any():
-        return columns, faults
+        return columns, errors
     named["pressure"] = np.where(derived, pressure, sent)
     named[ALTIMETER] = np.where(has_altimeter, altimeter, named.get(ALTIMETER, absent))
-    return Columns.from_mapping(columns.stamps, named), faults
+    return Columns.from_mapping(columns.stamps, named), errors
 
 
-# These take a number or a column, so that a reading gets the same values alone and in a batch.
+# The functions below accept a number or a column, so a reading gets the same values alone and in a batch.
 def _hypsometric(measured: Any, elevation: float, temperature: Any) -> Any:
-    # The mean temperature of an imagined column of air between the station and the sea.
+    # The mean temperature of a hypothetical column of air between the station and sea level.
     kelvin = temperature + 273.15 + _LAPSE_RATE * elevation / 2
-    return _in_tenths(measured * np.exp(elevation / (_METRES_PER_KELVIN * kelvin)))
+    return _round_to_tenths(measured * np.exp(elevation / (_METRES_PER_KELVIN * kelvin)))
 
 
 def _altimeter(measured: Any, elevation: float) -> Any:
     ratio = (measured / _SEA_LEVEL_HPA) ** _EXPONENT + _LAPSE_RATE * elevation / _SEA_LEVEL_KELVIN
-    return _in_tenths(_SEA_LEVEL_HPA * ratio ** (1 / _EXPONENT))
+    return _round_to_tenths(_SEA_LEVEL_HPA * ratio ** (1 / _EXPONENT))
 
 
-def _in_tenths(pressure: Any) -> Any:
+def _round_to_tenths(pressure: Any) -> Any:
     return np.rint(pressure * 10) / 10
 
 
@@ -89,7 +95,7 @@ def _is_possible(pressure: Any) -> Any:
     return (pressure >= _PRESSURE.low) & (pressure <= _PRESSURE.high)
 
 
-def _impossible(measured: float, elevation: float) -> Fault:
+def _out_of_range_error(measured: float, elevation: float) -> Fault:
     return Fault(
         STATION_PRESSURE,
         f"{STATION_PRESSURE} {measured:g} at {elevation:g} m gives a sea-level pressure outside "

@@ -4,17 +4,21 @@ from core.clock import Millis
 
 
 class Stretches:
+    """A set of timestamps, stored as disjoint half-open intervals."""
+
     def __init__(self) -> None:
-        self._apart: list[tuple[Millis, Millis]] = []
+        self._intervals: list[tuple[Millis, Millis]] = []
 
     def add(self, start: Millis, end: Millis) -> bool:
-        """Says whether the set grew."""
-        if start >= end or any(first <= start and end <= last for first, last in self._apart):
+        """Adds the interval, and returns whether the set grew."""
+        if start >= end or any(first <= start and end <= last for first, last in self._intervals):
             return False
-        joined = [(first, last) for first, last in self._apart if first <= end and start <= last]
-        starts, ends = zip((start, end), *joined, strict=True)
-        self._apart = [one for one in self._apart if one not in joined] + [(min(starts), max(ends))]
+        touching = [(first, last) for first, last in self._intervals if first <= end and start <= last]
+        starts, ends = zip((start, end), *touching, strict=True)
+        self._intervals = [interval for interval in self._intervals if interval not in touching] + [
+            (min(starts), max(ends))
+        ]
         return True
 
     def overlaps(self, start: Millis, end: Millis) -> bool:
-        return any(max(first, start) < min(last, end) for first, last in self._apart)
+        return any(max(first, start) < min(last, end) for first, last in self._intervals)

@@ -1,7 +1,7 @@
-"""What is kept of the readings of an hour, a day or a month.
+"""Aggregates readings into the summaries that are stored for each hour, day and month.
 
-Sums are whole numbers, so summaries combine to the same digits in any order. Only custom measurements, which
-may be of any size, have sums in floating point.
+Sums are scaled integers, so combining summaries gives exactly the same result in any order. Only custom
+measurements, whose values can be of any magnitude, are summed in floating point.
 """
 
 from collections.abc import Sequence
@@ -18,26 +18,33 @@ from core.weather.measurements import CUSTOM, KINDS, Aggregation, kind_of
 
 SCALE = 1000
 VECTOR_SCALE = 1_000_000
-# A power of two loses no digit, and with it no sum of finite numbers overflows.
+# Scaling custom values by a power of two is exact, and keeps a sum of finite values from overflowing.
 CUSTOM_SCALE = 2.0**-40
-# Only a custom value is larger, and it would overflow the whole numbers that the others become.
+# Values are clipped to this before they are scaled to int64. Only a custom value can be larger.
 _LARGEST = 1e10
 
 _NOTABILITY = {condition: rank for rank, condition in enumerate(Condition)}
 
 Extreme = int | float | None
-"""An int is in thousandths, which takes half the bytes of a float. None is unknown."""
+"""A stored minimum or maximum, or None if it is unknown.
+
+An int is in thousandths of the unit, and takes half the bytes of a float. A float is the value itself.
+"""
 
 
 class Stats(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
-    """Of one measurement. It is stored by position: a field may be added at the end but never changed."""
+    """The statistics of one measurement over a period.
+
+    It is stored as an array, so a field may be added at the end but never moved or changed.
+    """
 
     count: int
     total: int | float
-    """Scaled. For a direction, the sum of the vectors' eastward parts."""
+    """The scaled sum of the values. For a direction, it is the sum of the vectors' eastward components."""
     stored_low: Extreme
     stored_high: Extreme
     north: int = 0
+    """For a direction, the scaled sum of the vectors' northward components."""
 
     @property
     def low(self) -> float | None:
@@ -49,12 +56,13 @@ class Stats(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, gc
 
 
 class Summary(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """It is stored by position too."""
+    """The statistics of all measurements over a period. Like `Stats`, it is stored as an array."""
 
     readings: int
+    """The number of readings."""
     condition: Condition | None
     stats: dict[str, Stats]
-    """By the measurement's name."""
+    """Keyed by measurement name."""
 
     @property
     def high(self) -> float | None:
@@ -69,7 +77,10 @@ class Summary(msgspec.Struct, frozen=True, array_like=True, gc=False):
         return stats.total / SCALE if (stats := self.stats.get("precipitation")) else None
 
     def value(self, name: str) -> float | None:
-        """As the kind's aggregation says. None if it was not measured, or for winds that cancel out."""
+        """Aggregates a measurement as its kind specifies.
+
+        Returns None if it was not measured, or for wind directions that cancel out.
+        """
         if (stats := self.stats.get(name)) is None:
             return None
         kind = kind_of(name)
@@ -77,7 +88,7 @@ class Summary(msgspec.Struct, frozen=True, array_like=True, gc=False):
             return stats.total / SCALE
         if kind.aggregation is Aggregation.DIRECTION:
             return self._direction(stats)
-        # Of gusts, format 1 kept only the highest.
+        # The count is 0 for gusts from storage format 1, which stored only the highest gust.
         if kind.aggregation is Aggregation.COUNTER or not stats.count:
             return stats.high
         if kind.name == CUSTOM:
@@ -86,7 +97,10 @@ class Summary(msgspec.Struct, frozen=True, array_like=True, gc=False):
         return round(stats.total / stats.count) / SCALE
 
     def measurements(self) -> Measurements:
-        """What a data point shows: means, except for the highest gust, the rain's total and the condition."""
+        """Returns the values for a data point in the API.
+
+        They are means, except for the highest gust, the total rain and the most notable condition.
+        """
         get = self.stats.get
         means = {
             name: round(stats.total / stats.count) / SCALE for name in _SHOWN_AS_MEANS if (stats := get(name))
@@ -108,7 +122,7 @@ class Summary(msgspec.Struct, frozen=True, array_like=True, gc=False):
         )
 
     def _direction(self, stats: Stats) -> float | None:
-        # Winds that cancel out leave only what rounding added, at most one for each reading.
+        # If the winds cancel out, only rounding error remains, which is at most 1 for each reading.
         if hypot(stats.total, stats.north) <= self.readings:
             return None
         return round(degrees(atan2(stats.total, stats.north)) % 360, 1) % 360
@@ -126,7 +140,10 @@ _SHOWN_AS_MEANS = (
 
 
 def summarize(readings: Columns, starts: Sequence[int]) -> list[Summary]:
-    """Takes one reading for each time, with the derived values. A summary begins at each of the positions."""
+    """Returns one summary for each run of readings. `starts` holds the index at which each run begins.
+
+    There must be one reading for each time, and the derived values must already be included.
+    """
     rows = [row for row, name in enumerate(readings.names) if name.partition(".")[0] in KINDS]
     names, values = [readings.names[row] for row in rows], readings.values[rows]
     measured = ~np.isnan(values)
@@ -134,24 +151,28 @@ def summarize(readings: Columns, starts: Sequence[int]) -> list[Summary]:
     lows = _extremes(np.fmin.reduceat(values, starts, axis=1))
     highs = _extremes(np.fmax.reduceat(values, starts, axis=1))
     filled = np.where(measured, values, 0.0)
-    totals = _whole_sums(np.clip(filled, -_LARGEST, _LARGEST) * SCALE, starts)
+    totals = _integer_sums(np.clip(filled, -_LARGEST, _LARGEST) * SCALE, starts)
     by_name = []
     for row, name in enumerate(names):
         kind, norths = kind_of(name), []
         if kind.name == CUSTOM:
             totals[row] = np.add.reduceat(filled[row] * CUSTOM_SCALE, starts).tolist()
         elif kind.aggregation is Aggregation.DIRECTION:
-            totals[row], *norths = _whole_sums(_vectors(readings, name), starts)
+            totals[row], *norths = _integer_sums(_vectors(readings, name), starts)
         by_name.append(map(Stats, counts[row], totals[row], lows[row], highs[row], *norths))
     sizes = np.diff([*starts, len(readings)]).tolist()
     return [
-        Summary(size, condition, {name: one for name, one in zip(names, stats, strict=True) if one.count})
+        Summary(
+            size,
+            condition,
+            {name: name_stats for name, name_stats in zip(names, stats, strict=True) if name_stats.count},
+        )
         for size, condition, *stats in zip(sizes, _conditions(readings, starts), *by_name, strict=True)
     ]
 
 
 def combine(summaries: Sequence[Summary]) -> Summary:
-    """Takes summaries of one source that have no reading in common, at least one."""
+    """Merges one or more summaries of the same source. No reading may be counted in two of them."""
     if len(summaries) == 1:
         return summaries[0]
     combined = dict(summaries[0].stats)
@@ -185,27 +206,31 @@ def _is_less(first: float, second: float) -> bool:
 
 
 def as_extreme(value: float | None) -> Extreme:
+    """Converts a minimum or maximum to its stored form."""
     return None if value is None else _extremes(np.array([[value]]))[0][0]
 
 
 def _extremes(values: Floats) -> list[list[Extreme]]:
     values = np.where(np.isnan(values), 0.0, values)
     scaled = np.rint(np.clip(values, -_LARGEST, _LARGEST) * SCALE)
-    exact, whole = scaled / SCALE == values, scaled.astype(np.int64)
-    chosen = whole if exact.all() else np.where(exact, whole.astype(object), values.astype(object))
-    return chosen.tolist()  # type: ignore[no-any-return]
+    exact, integers = scaled / SCALE == values, scaled.astype(np.int64)
+    encoded = integers if exact.all() else np.where(exact, integers.astype(object), values.astype(object))
+    return encoded.tolist()  # type: ignore[no-any-return]
 
 
 def _as_float(extreme: float) -> float:
     return extreme / SCALE if type(extreme) is int else extreme
 
 
-def _whole_sums(values: Floats, starts: Sequence[int]) -> list[list[Any]]:
+def _integer_sums(values: Floats, starts: Sequence[int]) -> list[list[Any]]:
     return np.add.reduceat(np.rint(values).astype(np.int64), starts, axis=1).tolist()  # type: ignore[no-any-return]
 
 
 def _vectors(readings: Columns, name: str) -> Floats:
-    """Eastward and northward, each as long as the wind speed of the same channel, or else 1."""
+    """Returns the eastward and northward components of each direction.
+
+    A vector's length is the wind speed of the same channel, or 1 if there is no speed.
+    """
     _, dot, channel = name.partition(".")
     bearings, speeds = (
         np.radians(readings.values[readings.names.index(name)]),
@@ -223,14 +248,14 @@ def _conditions(readings: Columns, starts: Sequence[int]) -> list[Condition | No
     return [CONDITIONS[int(code)] if code == code else None for code in highest]
 
 
-def higher(kept: float | None, other: float | None) -> float | None:
-    # Adding zero turns -0.0 into 0.0, or else the order of arrival would choose between them.
-    return other + 0.0 if other is not None and (kept is None or other > kept) else kept
+def higher(current: float | None, other: float | None) -> float | None:
+    # Adding zero turns -0.0 into 0.0. Otherwise the order of arrival would decide which one is stored.
+    return other + 0.0 if other is not None and (current is None or other > current) else current
 
 
-def lower(kept: float | None, other: float | None) -> float | None:
-    return other + 0.0 if other is not None and (kept is None or other < kept) else kept
+def lower(current: float | None, other: float | None) -> float | None:
+    return other + 0.0 if other is not None and (current is None or other < current) else current
 
 
-def more_notable(kept: Condition | None, other: Condition | None) -> Condition | None:
-    return other if other and (kept is None or _NOTABILITY[other] > _NOTABILITY[kept]) else kept
+def more_notable(current: Condition | None, other: Condition | None) -> Condition | None:
+    return other if other and (current is None or _NOTABILITY[other] > _NOTABILITY[current]) else current

@@ -1,4 +1,4 @@
-"""The topics that carry weather. All are keyed by location."""
+"""The event log topics that carry weather events. All are keyed by location."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -13,8 +13,9 @@ from core.weather.forecasts import Forecast
 
 WeatherEvent = Reading | ReadingBatch | Forecast | Retraction
 
-# An imported reading that is older takes the backfill topics. A reading may raise an alert for 2 hours,
-# judged against the 3 before it, and none of that window may still be waiting in the backfill by then.
+# An imported reading older than this goes to the backfill topics. A reading can raise an alert until it is 2
+# hours old, and is compared with the 3 hours before it. No reading in those 5 hours may be left waiting in
+# the slower backfill topics.
 LIVE_FOR = 5 * HOUR
 
 _DECODER = msgspec.json.Decoder(list[WeatherEvent])
@@ -22,24 +23,27 @@ _LOCATION = attrgetter("location")
 
 READINGS = Topic("readings", _DECODER, key_of=_LOCATION)
 BACKFILL = Topic("backfill", _DECODER, backfill=True, key_of=_LOCATION)
-"""Old readings from files."""
+"""Old readings imported from files."""
 WEATHER = Topic("weather", _DECODER, republished=True, key_of=_LOCATION)
-"""What the pipeline has validated and versioned."""
+"""The events that the pipeline worker has validated, deduplicated and given a version."""
 WEATHER_BACKFILL = Topic("weather-backfill", _DECODER, backfill=True, republished=True, key_of=_LOCATION)
-"""The same for old readings, which stay apart so that no view keeps a live one waiting."""
+"""The same as `WEATHER` for old readings. They have their own topic so that they never delay live readings.
+"""
 RETRACTING = Topic("retracting", _DECODER, backfill=True)
-"""What the history worker has yet to do of each retraction."""
+"""The part of each retraction that the history worker has yet to delete."""
 
 
 def by_location(topic: Topic[WeatherEvent], events: Iterable[WeatherEvent]) -> list[Message]:
+    """Encodes the events as messages for the topic, grouped and keyed by location."""
     grouped: defaultdict[str, list[WeatherEvent]] = defaultdict(list)
     for event in events:
         grouped[event.location].append(event)
     messages = []
-    for location, own in grouped.items():
-        # In a storm nearly every message is one reading, and a record for each would double its cost.
-        if len(own) == 1 and type(own[0]) is Reading and topic.key_of:
-            messages.append(Message(topic.name, location, msgspec.json.encode(own), True))
+    for location, group in grouped.items():
+        # Under load nearly every message is a single reading. It is marked so that it can share a log record
+        # with others, because a record of its own would double its cost.
+        if len(group) == 1 and type(group[0]) is Reading and topic.key_of:
+            messages.append(Message(topic.name, location, msgspec.json.encode(group), True))
         else:
-            messages += topic.messages(location, own)
+            messages += topic.messages(location, group)
     return messages

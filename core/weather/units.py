@@ -1,4 +1,4 @@
-"""Conversions between the metric units that we store and those that people use."""
+"""Converts between the metric units that are stored and the other units that people use."""
 
 from enum import Enum
 from typing import NamedTuple
@@ -17,10 +17,10 @@ class Unit(NamedTuple):
     quantity: Quantity
     scale: float
     zero: float = 0.0
-    """What this unit reads at the metric unit's zero."""
+    """The value in this unit when the metric value is zero, such as 32 for °F."""
 
     def to_metric(self, value: float) -> float:
-        # Rounding drops the float noise, so 50 °F is 10.0 and equal inputs hash alike.
+        # Rounding removes floating-point noise, so 50 °F is exactly 10.0 and equal inputs get equal hashes.
         return round((value - self.zero) * self.scale, 3) + 0.0
 
     def from_metric(self, value: float) -> float:

@@ -1,4 +1,8 @@
-"""The one validator. The doors call it so that senders hear of a fault, and the pipeline calls it again."""
+"""Validates readings and retractions.
+
+The ingest endpoints call these functions so that they can report errors to the sender, and the pipeline
+worker calls them again before it stores an event.
+"""
 
 from itertools import starmap
 from operator import attrgetter
@@ -21,18 +25,20 @@ class Range(NamedTuple):
 
 
 _STANDARD = {field: KINDS[name] for name, field in STANDARD_FIELDS.items()}
-# These three are by the name of the field in `Measurements`, such as `wind_speed`.
+# These three mappings are keyed by the attribute name in `Measurements`, such as `wind_speed`.
 RANGES = {field: Range(kind.low, kind.high, kind.unit or "") for field, kind in _STANDARD.items()}
 QUANTITIES = {field: kind.quantity for field, kind in _STANDARD.items() if kind.quantity}
 PUBLIC_NAMES = {field: kind.name for field, kind in _STANDARD.items()} | {CONDITION: CONDITION}
 
-_ranged = attrgetter(*RANGES)
+_get_ranged_values = attrgetter(*RANGES)
 _BOUNDS = [(float(low), float(high)) for low, high, _ in RANGES.values()]
 
 
 class Fault(NamedTuple):
+    """A validation error. It is returned as a value, not raised."""
+
     field: str | None
-    """As senders spell it, such as `windSpeed`. None is the whole reading."""
+    """The field's public name, such as `windSpeed`. None means that the error applies to the whole event."""
     message: str
 
 
@@ -53,37 +59,40 @@ def value_fault(name: str, value: float) -> Fault | None:
 
 
 def keep_possible(values: Measurements) -> tuple[Measurements, list[Fault]]:
-    """For firmware and files, which cannot act on an error: the good values, and what was wrong."""
-    if _is_possible(values):
+    """Returns the valid values, and an error for each invalid one.
+
+    It is used for station firmware and files, which cannot correct and resend a rejected reading.
+    """
+    if _all_valid(values):
         return values, []
     named = values.by_name()
-    faults = {
-        name: fault
+    errors = {
+        name: error
         for name, value in named.items()
-        if name != CONDITION and (fault := value_fault(name, value))
+        if name != CONDITION and (error := value_fault(name, value))
     }
-    kept = {name: value for name, value in named.items() if name not in faults}
-    return Measurements.from_names(kept), list(faults.values())
+    kept = {name: value for name, value in named.items() if name not in errors}
+    return Measurements.from_names(kept), list(errors.values())
 
 
-def _is_possible(values: Measurements) -> bool:
-    for value, (low, high) in zip(_ranged(values), _BOUNDS, strict=True):
+def _all_valid(values: Measurements) -> bool:
+    for value, (low, high) in zip(_get_ranged_values(values), _BOUNDS, strict=True):
         if value is not None and not low <= value <= high:
             return False
     return not values.sensors or not any(starmap(value_fault, values.sensors.items()))
 
 
 def reading_faults(time: Millis, values: Measurements, received_at: Millis) -> list[Fault]:
-    faults = keep_possible(values)[1]
+    errors = keep_possible(values)[1]
     if values == NOTHING_MEASURED:
-        faults.append(Fault(None, "a reading needs at least one measurement"))
-    if fault := time_fault(time, received_at):
-        faults.append(fault)
-    return faults
+        errors.append(Fault(None, "a reading needs at least one measurement"))
+    if error := time_fault(time, received_at):
+        errors.append(error)
+    return errors
 
 
 def retraction_faults(retraction: Retraction) -> list[Fault]:
     if retraction.start >= retraction.end:
         return [Fault(None, "a retraction must end after it starts")]
     edges = (retraction.start, retraction.end - 1)
-    return [fault for edge in edges if (fault := time_fault(edge, retraction.received_at))]
+    return [error for edge in edges if (error := time_fault(edge, retraction.received_at))]

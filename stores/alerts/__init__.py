@@ -1,4 +1,6 @@
-"""Alerts as they are now, the events that made them so, and what the storm detector remembers."""
+"""Stores alerts, their events and subscriptions, official warnings, and the state of the workers that raise
+alerts.
+"""
 
 from stores.alerts.latest import by_ids, in_force
 from stores.alerts.recording import record

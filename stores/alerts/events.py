@@ -34,14 +34,16 @@ events = Table(
     Column("recorded_at", BigInteger, nullable=False, index=True),
     Column("location", Key, nullable=False),
     Column("kind", Text, nullable=False),
+    # The highest severity rank that the alert had reached. Severity filters compare with this column.
     Column("reach", Integer, nullable=False),
     Column("change", Text, nullable=False),
     Column("body", LargeBinary, nullable=False),
     Column("revision", Integer, nullable=False, server_default="0"),
     Index(None, "location", "position"),
 )
-# Its one row stays locked until the writer commits, so positions become visible in order.
-# A sequence would let a reader pass a position whose transaction commits late.
+# This table's single row holds the newest position (the head). The row stays locked until the writer commits,
+# so positions become visible in order. With a sequence, a reader could skip a position whose transaction
+# commits late.
 counter = Table(
     "alert_counter",
     metadata,
@@ -49,7 +51,8 @@ counter = Table(
     Column("head", BigInteger, nullable=False),
 )
 
-# So many that no storm takes the head far past the clock, and few enough for a JavaScript number.
+# Positions follow the clock at this rate. It is high enough that no burst of events takes the head far ahead
+# of the clock, and low enough that a position fits in a JavaScript number.
 POSITIONS_PER_MILLISECOND = 1000
 
 _ADVANCE = text(
@@ -76,12 +79,14 @@ _MATCHING = _ALL.where(
 class Page(NamedTuple):
     events: list[AlertEvent]
     end: int
-    """Where to go on from. It may lie past the last event, since those of no interest are passed over."""
+    """The position to continue from. It can be past the last returned event, as filtered-out events are
+    skipped.
+    """
     has_more: bool
 
 
 def append(connection: Connection, changes: Sequence[tuple[Change, Progress]], now: Millis) -> int:
-    """Returns the last one's position."""
+    """Assigns positions to the changes and stores them. Returns the last position."""
     advance = {"count": len(changes), "least": clock_position() + len(changes)}
     last: int = connection.execute(_ADVANCE, advance).scalar_one()
     encode = msgspec.json.encode
@@ -94,52 +99,58 @@ def append(connection: Connection, changes: Sequence[tuple[Change, Progress]], n
 
 
 def clock_position() -> int:
-    """New events come after this, so they pass readers' cursors even if a restore took the counter back."""
+    """Returns the position that corresponds to the current time.
+
+    New events always get a higher one, so they come after clients' cursors even if a database restore has set
+    the counter back.
+    """
     return clock.now() * POSITIONS_PER_MILLISECOND
 
 
 def head(connection: Connection) -> int:
-    """The newest event's position, or 0."""
+    """Returns the newest event's position, or 0 if there are no events."""
     return connection.execute(_HEAD).scalar() or 0
 
 
-def head_at(connection: Connection, moment: Millis) -> int:
-    """A position before all that has been recorded since a recent moment."""
+def head_at(connection: Connection, timestamp: Millis) -> int:
+    """Returns a position that precedes every event recorded since `timestamp`, which should be recent."""
     newest = head(connection)
-    since = connection.execute(_RECORDED_SINCE, {"since": moment}).scalars()
+    since = connection.execute(_RECORDED_SINCE, {"since": timestamp}).scalars()
     return min([newest, *(position - 1 for position in since)])
 
 
-def page(connection: Connection, after: int, limit: int, interest: Interest | None = None) -> Page:
-    # The head is read first: all that lies before it has been committed.
+def page(connection: Connection, after: int, limit: int, alert_filter: Interest | None = None) -> Page:
+    # The head is read first, because every event up to it is known to be committed.
     newest = head(connection)
     if newest <= after:
         return Page([], after, has_more=False)
     span = {"after": after, "head": newest, "limit": limit + 1}
-    if interest is None:
-        found = connection.execute(_ALL, span).all()
+    if alert_filter is None:
+        event_rows = connection.execute(_ALL, span).all()
     else:
-        wanted = {
-            "locations": list(interest.locations),
-            "kinds": [kind.value for kind in interest.kinds],
-            "rank": interest.min_severity.rank,
+        filter_parameters = {
+            "locations": list(alert_filter.locations),
+            "kinds": [kind.value for kind in alert_filter.kinds],
+            "rank": alert_filter.min_severity.rank,
         }
-        found = connection.execute(_MATCHING, span | wanted).all()
-    return _page_of(found, limit, newest)
+        event_rows = connection.execute(_MATCHING, span | filter_parameters).all()
+    return _page_of(event_rows, limit, newest)
 
 
 def page_where(
     connection: Connection, after: int, newest: int, limit: int, where: ColumnElement[bool]
 ) -> Page:
-    """`newest` is a head that was read before."""
+    """Returns a page of the events that match a SQL condition. `newest` is a head that the caller read
+    earlier.
+    """
     span = {"after": after, "head": newest, "limit": limit + 1}
     return _page_of(connection.execute(_ALL.where(where), span).all(), limit, newest)
 
 
-def _page_of(found: Sequence[Row[*tuple[Any, ...]]], limit: int, newest: int) -> Page:
-    taken = [
+def _page_of(event_rows: Sequence[Row[*tuple[Any, ...]]], limit: int, newest: int) -> Page:
+    page_events = [
         AlertEvent(position, AlertChange(change), decode_alert(body), reach, revision)
-        for position, change, body, reach, revision in found[:limit]
+        for position, change, body, reach, revision in event_rows[:limit]
     ]
-    has_more = len(found) > limit
-    return Page(taken, taken[-1].position if has_more else newest, has_more)
+    has_more = len(event_rows) > limit
+    return Page(page_events, page_events[-1].position if has_more else newest, has_more)

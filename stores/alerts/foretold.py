@@ -1,4 +1,8 @@
-"""Each location's forecast alerts in force, when to look at it again, and the outlook to judge."""
+"""Stores the state of the forecast-alerts worker: each location's active forecast alerts, and when to
+evaluate it next.
+
+It also loads the outlooks (merged forecasts) that the worker evaluates.
+"""
 
 from collections.abc import Collection, Mapping
 
@@ -17,39 +21,48 @@ foretold = Table(
     metadata,
     Column("location", Key, primary_key=True),
     Column("due_at", BigInteger, index=True),
+    # The location's active forecast alerts, as a JSON list of `IssuedAlert`.
     Column("told", LargeBinary, nullable=False),
 )
 
-_told = msgspec.json.Decoder(list[Told]).decode
+_decode_issued = msgspec.json.Decoder(list[Told]).decode
 
 
 def get(connection: Connection, ids: Collection[str]) -> dict[str, list[Told]]:
-    return {row.location: _told(row.told) for row in rows.get(connection, foretold, {(id,) for id in ids})}
+    return {
+        row.location: _decode_issued(row.told)
+        for row in rows.get(connection, foretold, {(id,) for id in ids})
+    }
 
 
-def put(connection: Connection, verdicts: Mapping[str, Verdict]) -> None:
+def put(connection: Connection, evaluations: Mapping[str, Verdict]) -> None:
     rows.put(
         connection,
         foretold,
-        [(id, one.due_at, msgspec.json.encode(one.told)) for id, one in verdicts.items()],
+        [
+            (id, evaluation.due_at, msgspec.json.encode(evaluation.told))
+            for id, evaluation in evaluations.items()
+        ],
     )
 
 
 def due(connection: Connection, now: Millis, limit: int) -> list[str]:
-    waiting = select(foretold.c.location).where(foretold.c.due_at <= now)
-    return list(connection.scalars(waiting.order_by(foretold.c.due_at).limit(limit)))
+    """Returns the locations that are due for evaluation, the longest overdue first."""
+    query = select(foretold.c.location).where(foretold.c.due_at <= now)
+    return list(connection.scalars(query.order_by(foretold.c.due_at).limit(limit)))
 
 
 def recent_outlooks(
     connection: Connection, ids: Collection[str], issued_since: Millis
 ) -> dict[str, tuple[Outlook, list[str]]]:
-    """Each with the ids of its forecasts.
+    """Returns each location's outlook and the ids of its forecasts, using only forecasts issued since then.
 
-    A stored outlook goes on showing an old forecast wherever no newer one reaches; these do not.
+    The stored outlook keeps showing an old forecast for times that no newer one covers, so it is recomputed
+    if it includes such a forecast.
     """
-    stored, found = forecasts.by_locations(connection, ids), {}
-    for id, kept in forecasts.kept_at(connection, ids).items():
-        if (recent := [one for one in kept if one.time >= issued_since]) != kept:
+    stored, outlooks = forecasts.by_locations(connection, ids), {}
+    for id, relevant in forecasts.kept_at(connection, ids).items():
+        if (recent := [forecast for forecast in relevant if forecast.time >= issued_since]) != relevant:
             stored[id] = compose(recent, locations.by_ids(connection, [id])[id].time_zone)
-        found[id] = stored.get(id, Outlook()), sorted(one.id for one in recent)
-    return found
+        outlooks[id] = stored.get(id, Outlook()), sorted(forecast.id for forecast in recent)
+    return outlooks

@@ -1,4 +1,4 @@
-"""Each alert as its latest event left it."""
+"""Stores the current state of each alert, which is its state after its latest event."""
 
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
@@ -26,38 +26,49 @@ decode_alert = msgspec.json.Decoder(Alert).decode
 
 
 class Progress(NamedTuple):
-    """What an alert's events add up to. `AlertEvent` explains both."""
+    """The values that accumulate over an alert's events."""
 
     reach: int = 0
+    """The highest `Severity.filter_rank` that the alert has had."""
     revision: int = 0
+    """The number of events that the alert has had."""
 
 
 def by_ids(connection: Connection, keys: Collection[str]) -> dict[str, Alert]:
-    return {row.id: decode_alert(row.body) for row in rows.get(connection, alerts, {(k,) for k in keys})}
+    return {row.id: decode_alert(row.body) for row in rows.get(connection, alerts, {(key,) for key in keys})}
 
 
 def in_force(connection: Connection, locations: Collection[str]) -> dict[str, list[Alert]]:
-    """Each location's alerts that have not ended: the most severe first, and then the newest."""
-    found = rows.get(connection, alerts, {(at, False) for at in locations}, by=("location", "ended"))
+    """Returns each location's alerts that have not ended, the most severe first and then the newest."""
+    alert_rows = rows.get(
+        connection, alerts, {(location, False) for location in locations}, by=("location", "ended")
+    )
     grouped: dict[str, list[Alert]] = {}
-    for alert in sorted((decode_alert(row.body) for row in found), key=_prominence):
+    for alert in sorted((decode_alert(row.body) for row in alert_rows), key=_display_order):
         grouped.setdefault(alert.location, []).append(alert)
     return grouped
 
 
 def progress(connection: Connection, keys: Iterable[str]) -> dict[str, Progress]:
-    found = rows.get(connection, alerts, {(key,) for key in keys})
-    return {row.id: Progress(row.reach, row.revision) for row in found}
+    alert_rows = rows.get(connection, alerts, {(key,) for key in keys})
+    return {row.id: Progress(row.reach, row.revision) for row in alert_rows}
 
 
 def put(connection: Connection, changed: Iterable[tuple[Alert, Progress]]) -> None:
-    """Of several with one id, the last stays."""
+    """Stores the alerts. If several have the same id, the last one is stored."""
     by_id = {
-        one.id: (one.id, one.location, one.end_reason is not None, reach, msgspec.json.encode(one), revision)
-        for one, (reach, revision) in changed
+        alert.id: (
+            alert.id,
+            alert.location,
+            alert.end_reason is not None,
+            reach,
+            msgspec.json.encode(alert),
+            revision,
+        )
+        for alert, (reach, revision) in changed
     }
     rows.put(connection, alerts, by_id.values())
 
 
-def _prominence(alert: Alert) -> tuple[int, int, str]:
+def _display_order(alert: Alert) -> tuple[int, int, str]:
     return -alert.severity.rank, -alert.starts_at, alert.id

@@ -1,4 +1,8 @@
-"""Reading alert events from a cursor, and dropping old ones so that a reader knows what it has lost."""
+"""Reads alert events from a client's cursor, and deletes old events.
+
+Deletions are recorded, so that a client whose cursor has missed a deleted event gets an error instead of a
+silent gap.
+"""
 
 from collections import defaultdict
 from typing import NamedTuple
@@ -24,7 +28,8 @@ from core.errors import BarographError
 from core.weather.alerts import AlertKind, Interest, Severity
 from stores.alerts import events, subscriptions
 
-# The last position dropped, by all that a reader can ask for: only a cursor that missed something expires.
+# The last deleted position for each combination that a client can filter on: location, kind and severity rank
+# (`reach`). A cursor therefore expires only if it missed an event that matches its filter.
 trimmed = Table(
     "alert_events_trimmed",
     metadata,
@@ -36,38 +41,44 @@ trimmed = Table(
 
 
 class CursorExpiredError(BarographError):
-    """An event that the reader has yet to hear of is no longer kept."""
+    """An event that the client has not received yet has been deleted."""
 
 
 class Reader(NamedTuple):
+    """Describes which events a client reads."""
+
     interest: Interest
+    """The locations, kinds and minimum severity that the client asked for."""
     user: str | None = None
-    """With one, the locations are their subscriptions', which the interest only narrows."""
+    """If set, the user's subscriptions select the events, and the filter only narrows their kinds and
+    severity.
+    """
 
 
 def page(connection: Connection, after: int, limit: int, reader: Reader) -> events.Page:
-    # Read first, so that any subscription with an event up to here is among those read next.
+    """Returns the reader's next events after the cursor, or raises CursorExpiredError."""
+    # The head is read first, so the subscriptions read next include every one with an event up to the head.
     newest = events.head(connection)
-    wanted = _wanted(connection, after, reader)
-    if newest <= after or not wanted:
+    filters = _filters_for(connection, after, reader)
+    if newest <= after or not filters:
         return events.Page([], max(after, newest), has_more=False)
-    found = events.page_where(connection, after, newest, limit, _matching(events.events, wanted))
-    # Read last, so that a trim during the read is noticed.
-    if connection.scalar(select(trimmed.c.position).where(_matching(trimmed, wanted)).limit(1)):
+    result = events.page_where(connection, after, newest, limit, _matching(events.events, filters))
+    # This is checked last, so that a deletion during the read is noticed.
+    if connection.scalar(select(trimmed.c.position).where(_matching(trimmed, filters)).limit(1)):
         raise CursorExpiredError
-    return found
+    return result
 
 
 def is_trimmed_past(connection: Connection, position: int) -> bool:
     return (connection.scalar(select(func.max(trimmed.c.position))) or 0) > position
 
 
-def trim(connection: Connection, before: Millis, at_once: int) -> bool:
-    """Drops some of the events recorded before then, and says whether there were any."""
+def trim(connection: Connection, before: Millis, limit: int) -> bool:
+    """Deletes up to `limit` events recorded before `before`, and returns whether there were any."""
     rows.lock(connection, trimmed.name, [""])
     column = events.events.c
     oldest = select(column.location, column.kind, column.reach, column.position).order_by(column.recorded_at)
-    old = connection.execute(oldest.where(column.recorded_at < before).limit(at_once)).all()
+    old = connection.execute(oldest.where(column.recorded_at < before).limit(limit)).all()
     earlier = rows.get(connection, trimmed, {row[:3] for row in old})
     last = {row[:3]: tuple(row) for row in sorted([*old, *earlier], key=lambda row: row[3])}
     rows.put(connection, trimmed, last.values())
@@ -75,27 +86,31 @@ def trim(connection: Connection, before: Millis, at_once: int) -> bool:
     return bool(old)
 
 
-def _wanted(connection: Connection, after: int, reader: Reader) -> list[tuple[Interest, int]]:
-    """Each interest with the position past which it holds."""
-    interest = reader.interest
+def _filters_for(connection: Connection, after: int, reader: Reader) -> list[tuple[Interest, int]]:
+    """Returns the reader's filters, each with the position after which it applies."""
+    alert_filter = reader.interest
     if reader.user is None:
-        return [(interest, after)]
-    alike: defaultdict[tuple[frozenset[AlertKind], Severity, int], set[str]] = defaultdict(set)
-    for one in subscriptions.of_users(connection, [reader.user]):
-        severity = max(one.min_severity, interest.min_severity, key=lambda least: least.rank)
-        alike[one.kinds & interest.kinds, severity, max(after, one.since_position)].add(one.location)
-    return [(Interest(frozenset(ids), kinds, least), since) for (kinds, least, since), ids in alike.items()]
+        return [(alert_filter, after)]
+    grouped: defaultdict[tuple[frozenset[AlertKind], Severity, int], set[str]] = defaultdict(set)
+    for subscription in subscriptions.of_users(connection, [reader.user]):
+        severity = max(subscription.min_severity, alert_filter.min_severity, key=lambda minimum: minimum.rank)
+        grouped[
+            subscription.kinds & alert_filter.kinds, severity, max(after, subscription.since_position)
+        ].add(subscription.location)
+    return [
+        (Interest(frozenset(ids), kinds, minimum), since) for (kinds, minimum, since), ids in grouped.items()
+    ]
 
 
-def _matching(table: Table, wanted: list[tuple[Interest, int]]) -> ColumnElement[bool]:
+def _matching(table: Table, filters: list[tuple[Interest, int]]) -> ColumnElement[bool]:
     return or_(
         *(
             and_(
-                table.c.location.in_(list(interest.locations)),
-                table.c.kind.in_([kind.value for kind in interest.kinds]),
-                table.c.reach >= interest.min_severity.rank,
+                table.c.location.in_(list(alert_filter.locations)),
+                table.c.kind.in_([kind.value for kind in alert_filter.kinds]),
+                table.c.reach >= alert_filter.min_severity.rank,
                 table.c.position > since,
             )
-            for interest, since in wanted
+            for alert_filter, since in filters
         )
     )

@@ -1,4 +1,6 @@
-"""The locations whose alerts each user wants."""
+"""Stores alert subscriptions: the locations for which each user wants alerts, and of which kinds and
+severity.
+"""
 
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
@@ -11,8 +13,8 @@ from core.weather.alerts import AlertEvent, AlertKind, Interest, Severity
 from stores.alerts import events
 
 MAX_SUBSCRIPTIONS = 100
-# Either database takes about 32,000 parameters in a statement.
-USERS_AT_ONCE = 5000
+# SQLite and Postgres both allow about 32,000 parameters in a statement.
+USERS_PER_QUERY = 5000
 
 subscriptions = Table(
     "alert_subscriptions",
@@ -31,62 +33,72 @@ class Subscription(NamedTuple):
     min_severity: Severity
     kinds: frozenset[AlertKind]
     since_position: int
-    """The newest event's when the user subscribed. Only later ones are theirs."""
+    """The position of the newest alert event when the user subscribed. The user receives only later events.
+    """
 
     def matches(self, event: AlertEvent) -> bool:
-        interest = Interest(frozenset([self.location]), self.kinds, self.min_severity)
-        return event.position > self.since_position and interest.matches(event)
+        alert_filter = Interest(frozenset([self.location]), self.kinds, self.min_severity)
+        return event.position > self.since_position and alert_filter.matches(event)
 
 
 def subscribe(
-    connection: Connection, key: str, location: str, min_severity: Severity, kinds: Collection[AlertKind]
+    connection: Connection, user: str, location: str, min_severity: Severity, kinds: Collection[AlertKind]
 ) -> bool:
-    """False if the user has no room for it. The write must hold their lock, as `users.ensure` does."""
-    since = {one.location: one.since_position for one in of_users(connection, [key])}
+    """Adds or replaces a subscription. Returns False if the user already has `MAX_SUBSCRIPTIONS`.
+
+    The transaction must hold the user's lock, which `users.ensure` takes.
+    """
+    since = {
+        subscription.location: subscription.since_position for subscription in of_users(connection, [user])
+    }
     if location not in since and len(since) >= MAX_SUBSCRIPTIONS:
         return False
-    # A change keeps its start, or the events that are still on their way would be lost.
+    # A replaced subscription keeps its start position, or events that are not yet delivered would be lost.
     start = since[location] if location in since else events.head(connection)
-    rows.put(connection, subscriptions, [(key, location, min_severity.value, " ".join(sorted(kinds)), start)])
+    rows.put(
+        connection, subscriptions, [(user, location, min_severity.value, " ".join(sorted(kinds)), start)]
+    )
     return True
 
 
-def unsubscribe(connection: Connection, key: str, location: str) -> None:
-    rows.remove(connection, subscriptions, [(key, location)])
+def unsubscribe(connection: Connection, user: str, location: str) -> None:
+    rows.remove(connection, subscriptions, [(user, location)])
 
 
 def all_locations(connection: Connection) -> set[str]:
     return set(connection.scalars(select(subscriptions.c.location).distinct()))
 
 
-def of_users(connection: Connection, keys: Collection[str]) -> list[Subscription]:
-    return _having(connection, "user", keys)
+def of_users(connection: Connection, users: Collection[str]) -> list[Subscription]:
+    return _find_by(connection, "user", users)
 
 
 def at_locations(connection: Connection, ids: Collection[str]) -> list[Subscription]:
-    return _having(connection, "location", ids)
+    return _find_by(connection, "location", ids)
 
 
-def among(connection: Connection, keys: Sequence[str], ids: Collection[str]) -> list[Subscription]:
-    """Those of these users at these locations, which may have millions of others."""
-    there = select(subscriptions).where(subscriptions.c.location.in_(list(ids)))
-    parts = (keys[start : start + USERS_AT_ONCE] for start in range(0, len(keys), USERS_AT_ONCE))
+def among(connection: Connection, users: Sequence[str], ids: Collection[str]) -> list[Subscription]:
+    """Returns these users' subscriptions to these locations, which may have millions of other subscribers."""
+    at_these_locations = select(subscriptions).where(subscriptions.c.location.in_(list(ids)))
+    parts = (users[start : start + USERS_PER_QUERY] for start in range(0, len(users), USERS_PER_QUERY))
     return _decoded(
-        row for part in parts for row in connection.execute(there.where(subscriptions.c.user.in_(part)))
+        row
+        for part in parts
+        for row in connection.execute(at_these_locations.where(subscriptions.c.user.in_(part)))
     )
 
 
-def forget_user(connection: Connection, key: str) -> None:
-    rows.remove(connection, subscriptions, [(key,)], by=("user",))
+def forget_user(connection: Connection, user: str) -> None:
+    rows.remove(connection, subscriptions, [(user,)], by=("user",))
 
 
-def _having(connection: Connection, column: str, values: Collection[str]) -> list[Subscription]:
+def _find_by(connection: Connection, column: str, values: Collection[str]) -> list[Subscription]:
     return _decoded(rows.get(connection, subscriptions, {(value,) for value in values}, by=(column,)))
 
 
-def _decoded(found: Iterable[Row[*tuple[Any, ...]]]) -> list[Subscription]:
-    """By user, and then by location."""
+def _decoded(subscription_rows: Iterable[Row[*tuple[Any, ...]]]) -> list[Subscription]:
+    """Returns the subscriptions sorted by user and then by location."""
     return sorted(
         Subscription(user, location, Severity(severity), frozenset(map(AlertKind, kinds.split())), since)
-        for user, location, severity, kinds, since in found
+        for user, location, severity, kinds, since in subscription_rows
     )

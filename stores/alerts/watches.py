@@ -1,4 +1,4 @@
-"""What the storm detector remembers of each source, so that it survives a restart."""
+"""Stores the storm detector's state for each source (a station or provider), so it survives a restart."""
 
 from collections.abc import Collection
 
@@ -16,7 +16,8 @@ watches = Table(
     Column("location", Key, primary_key=True),
     Column("source", Key, primary_key=True),
     Column("state", LargeBinary, nullable=False),
-    # Every reading moves it, so an index would cost more than the scans that it saves.
+    # When the source will count as silent. Every reading updates it, so an index would cost more than the
+    # table scans that it saves.
     Column("silent_at", BigInteger),
 )
 
@@ -24,9 +25,9 @@ _decode = msgspec.msgpack.Decoder(Watch).decode
 
 
 def get(connection: Connection, keys: Collection[tuple[str, str]]) -> dict[tuple[str, str], Watch]:
-    """By location and source. One that has never reported gets a new watch."""
-    known = get_encoded(connection, keys)
-    return {key: decode(known.get(key)) for key in keys}
+    """Returns the state for each (location, source). A source that has never reported gets an empty state."""
+    encoded = get_encoded(connection, keys)
+    return {key: decode(encoded.get(key)) for key in keys}
 
 
 def get_encoded(connection: Connection, keys: Collection[tuple[str, str]]) -> dict[tuple[str, str], bytes]:
@@ -40,10 +41,13 @@ def decode(state: bytes | None) -> Watch:
 def put(connection: Connection, by_key: dict[tuple[str, str], Watch]) -> None:
     encode = msgspec.msgpack.encode
     rows.put(
-        connection, watches, [(*key, encode(one), one.arrivals.silent_at) for key, one in by_key.items()]
+        connection,
+        watches,
+        [(*key, encode(detector), detector.arrivals.silent_at) for key, detector in by_key.items()],
     )
 
 
 def overdue(connection: Connection, now: Millis) -> list[tuple[str, str]]:
+    """Returns each (location, source) whose silence timeout has passed."""
     query = select(watches.c.location, watches.c.source).where(watches.c.silent_at <= now)
     return sorted((location, source) for location, source in connection.execute(query))

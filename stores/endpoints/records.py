@@ -25,7 +25,8 @@ endpoints = Table(
     Column("due_at", BigInteger, index=True),
     Column("holder", Text),
 )
-# Each has its own copy of the event, so that trimming the events takes nothing from an endpoint that lags.
+# The endpoints' queues. Each row has its own copy of the event, so an endpoint that lags behind loses nothing
+# when old alert events are deleted.
 waiting = Table(
     "deliveries",
     metadata,
@@ -37,22 +38,25 @@ waiting = Table(
 
 
 class Endpoint(NamedTuple):
+    """A URL that receives one user's alert events: a webhook, or a device's Web Push subscription."""
+
     id: str
     user: str
     url: str
     secret: bytes
-    """A webhook's signing key, or a device's `auth`."""
+    """A webhook's signing key, or a device's Web Push `auth` secret."""
     push_key: bytes | None
-    """Only a device has one."""
+    """A device's public key (`p256dh`). None for a webhook."""
     added_at: Millis
     since_position: int
+    """The endpoint receives only alert events after this position."""
     failures: int = 0
-    """In a row."""
+    """The number of consecutive failed attempts."""
     failing_since: Millis | None = None
     due_at: Millis | None = None
-    """When it is next tried, or its holder's claim runs out. None while nothing waits."""
+    """When the next attempt is due, or when the current claim expires. None while the queue is empty."""
     holder: str | None = None
-    """The deliverer that is sending to it."""
+    """The id of the worker that has claimed the endpoint and is sending to it."""
 
     @property
     def is_device(self) -> bool:
@@ -60,19 +64,26 @@ class Endpoint(NamedTuple):
 
 
 def lock(connection: Connection) -> None:
-    """Every change of an endpoint or its queue holds this. A user's own lock is taken before it."""
+    """Takes the lock for any change to an endpoint or its queue. Take a user's lock before this one."""
     rows.lock(connection, "endpoints", [""])
 
 
 def add(connection: Connection, new: Endpoint, limit: int) -> Endpoint | None:
-    """None if the user has `limit` of its kind. A device that they have already only gets the new keys."""
+    """Adds the endpoint, or returns None if the user already has `limit` endpoints of its type.
+
+    Adding a device that the user already has only updates its keys.
+    """
     lock(connection)
-    alike = [
-        one for one in of_users(connection, [new.user]).get(new.user, ()) if one.is_device == new.is_device
+    same_type = [
+        endpoint
+        for endpoint in of_users(connection, [new.user]).get(new.user, ())
+        if endpoint.is_device == new.is_device
     ]
-    if known := next((one for one in alike if one.is_device and one.url == new.url), None):
-        new = known._replace(secret=new.secret, push_key=new.push_key)
-    elif len(alike) >= limit:
+    if existing := next(
+        (endpoint for endpoint in same_type if endpoint.is_device and endpoint.url == new.url), None
+    ):
+        new = existing._replace(secret=new.secret, push_key=new.push_key)
+    elif len(same_type) >= limit:
         return None
     rows.put(connection, endpoints, [new])
     return new
@@ -83,10 +94,10 @@ def by_ids(connection: Connection, ids: Collection[str]) -> dict[str, Endpoint]:
 
 
 def of_users(connection: Connection, keys: Collection[str]) -> dict[str, list[Endpoint]]:
-    """Each user's, oldest first."""
-    found = rows.get(connection, endpoints, {(key,) for key in keys}, by=("user",))
+    """Returns each user's endpoints, oldest first."""
+    endpoint_rows = rows.get(connection, endpoints, {(key,) for key in keys}, by=("user",))
     grouped: dict[str, list[Endpoint]] = {}
-    for row in sorted(found, key=attrgetter("added_at", "id")):
+    for row in sorted(endpoint_rows, key=attrgetter("added_at", "id")):
         grouped.setdefault(row.user, []).append(Endpoint(*row))
     return grouped
 
@@ -99,4 +110,4 @@ def remove(connection: Connection, ids: Collection[str]) -> None:
 
 
 def forget_user(connection: Connection, key: str) -> None:
-    remove(connection, [one.id for one in of_users(connection, [key]).get(key, ())])
+    remove(connection, [endpoint.id for endpoint in of_users(connection, [key]).get(key, ())])

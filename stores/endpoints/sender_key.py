@@ -15,14 +15,18 @@ push_keys = Table(
 )
 
 
-async def get(database: Database, make: Callable[[], str]) -> str:
-    return await database.read(_stored) or await database.write(_keep_first, make())
+async def get(database: Database, generate: Callable[[], str]) -> str:
+    """Returns the server's VAPID key for Web Push as PEM, and creates it with `generate` on first use.
+
+    Every browser's push subscription is bound to this key, so it must never change.
+    """
+    return await database.read(_read_push_key) or await database.write(_store_push_key_if_absent, generate())
 
 
-def _stored(connection: Connection) -> str:
+def _read_push_key(connection: Connection) -> str:
     return connection.scalar(select(push_keys.c.pem)) or ""
 
 
-def _keep_first(connection: Connection, pem: str) -> str:
+def _store_push_key_if_absent(connection: Connection, pem: str) -> str:
     rows.put_new(connection, push_keys, [(1, pem)])
-    return _stored(connection)
+    return _read_push_key(connection)

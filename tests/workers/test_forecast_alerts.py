@@ -20,24 +20,24 @@ def forecast(issued, hours, source=OPEN_METEO, start=START, **severe):
 
 
 class Bay:
-    """Each method returns the events that it caused."""
+    """Drives the forecast alerts of one location. Each method returns the alert events that it caused."""
 
     def __init__(self, connections):
-        self._connections, self._limits, self._heard = connections, Limits.of(connections.settings), 0
+        self._connections, self._limits, self._cursor = connections, Limits.of(connections.settings), 0
 
-    async def gets(self, minute, hours=(), issued=None, **severe):
+    async def receive_forecast(self, minute, hours=(), issued=None, **severe):
         now, write = START + minute * MINUTE, self._connections.database.write
         await write(forecasts.apply, [forecast(issued or now, hours, **severe)])
         await write(forecast_alerts.review, ["bay"], self._limits, now)
-        return await self.news()
+        return await self.new_events()
 
     async def at(self, hour):
         await forecast_alerts.review_due(self._connections, self._limits, START + hour * HOUR)
-        return await self.news()
+        return await self.new_events()
 
-    async def news(self):
-        page = await self._connections.database.read(events.page, self._heard, 100)
-        self._heard = page.end
+    async def new_events(self):
+        page = await self._connections.database.read(events.page, self._cursor, 100)
+        self._cursor = page.end
         return [f"{one.change} {one.alert.end_reason or one.alert.headline}" for one in page.events]
 
 
@@ -59,36 +59,36 @@ async def bay(connections):
     ],
 )
 async def test_a_threshold_raises_one_alert_that_lasts_through_its_period(bay, severe, headline):
-    assert await bay.gets(0, range(20, 30), **severe) == [f"RAISED {headline}"]
-    assert [news for hour in range(1, 30) for news in await bay.at(hour)] == []
+    assert await bay.receive_forecast(0, range(20, 30), **severe) == [f"RAISED {headline}"]
+    assert [new_events for hour in range(1, 30) for new_events in await bay.at(hour)] == []
     assert await bay.at(30) == ["ENDED EXPIRED"]
 
 
 @embedded_only
-async def test_only_a_change_that_matters_is_told(bay):
-    assert len(await bay.gets(0, [10], wind_gust=25.0)) == 1
+async def test_only_a_significant_change_updates_the_alert(bay):
+    assert len(await bay.receive_forecast(0, [10], wind_gust=25.0)) == 1
     for minute, (hour, gust) in enumerate([(10, 24.0), (11, 26.0), (10, None), (9, 23.0), (10, 25.0)], 1):
-        assert await bay.gets(minute, [hour], wind_gust=gust) == []
-    assert await bay.gets(6, source=MET_NORWAY) == []
+        assert await bay.receive_forecast(minute, [hour], wind_gust=gust) == []
+    assert await bay.receive_forecast(6, source=MET_NORWAY) == []
     worse = ["UPDATED Wind gusts of up to 33 m/s are forecast."]
-    assert await bay.gets(7, [10], wind_gust=33.0) == worse
-    assert await bay.gets(8, [16], wind_gust=33.0) == worse
-    assert await bay.gets(9) == ["ENDED CLEARED"]
-    assert await bay.gets(10, [10], issued=START + 8 * MINUTE, wind_gust=40.0) == []
+    assert await bay.receive_forecast(7, [10], wind_gust=33.0) == worse
+    assert await bay.receive_forecast(8, [16], wind_gust=33.0) == worse
+    assert await bay.receive_forecast(9) == ["ENDED CLEARED"]
+    assert await bay.receive_forecast(10, [10], issued=START + 8 * MINUTE, wind_gust=40.0) == []
 
 
 @embedded_only
 async def test_the_clock_brings_hours_into_the_horizon_until_the_forecast_is_too_old(bay):
-    assert await bay.gets(0, [60, 110], wind_gust=30.0) == []
+    assert await bay.receive_forecast(0, [60, 110], wind_gust=30.0) == []
     assert await bay.at(11) == []
     assert await bay.at(12) == ["RAISED Wind gusts of up to 30 m/s are forecast."]
     assert await bay.at(60) == []
     assert await bay.at(70) == ["ENDED EXPIRED"]
 
 
-async def test_the_worker_judges_a_forecast_once_it_is_stored(bay, connections):
+async def test_the_worker_evaluates_a_forecast_once_it_is_stored(bay, connections):
     now = clock.now()
     storm = forecast(now, [10], start=now, wind_gust=30.0)
     async with running(connections, forecast_alerts):
         await connections.database.write(lambda c: connections.log.stage(c, forecasts.apply(c, [storm])))
-        assert await eventually(bay.news) == ["RAISED Wind gusts of up to 30 m/s are forecast."]
+        assert await eventually(bay.new_events) == ["RAISED Wind gusts of up to 30 m/s are forecast."]

@@ -17,45 +17,46 @@ from workers import forecasts
 START = 20_000 * DAY
 
 
-def random_forecasts(chance):
-    """Of both providers' shapes. They overlap, leave gaps, and share issue times."""
-    made = []
+def random_forecasts(rng):
+    """Returns forecasts in both providers' layouts that overlap, leave gaps and share issue times."""
+    generated = []
     for version in range(1, 13):
-        issued = START + chance.randrange(12) * 6 * HOUR
-        source, spacing = chance.choice([OPEN_METEO, MET_NORWAY]), chance.choice([1, 6])
+        issued = START + rng.randrange(12) * 6 * HOUR
+        source, spacing = rng.choice([OPEN_METEO, MET_NORWAY]), rng.choice([1, 6])
         period = (60 * spacing, 0) if source == OPEN_METEO else (0, 60 * spacing)
-        first = issued + chance.randrange(-40, 10) * HOUR
-        times = range(first, first + chance.randrange(60) * HOUR, spacing * HOUR)
+        first = issued + rng.randrange(-40, 10) * HOUR
+        times = range(first, first + rng.randrange(60) * HOUR, spacing * HOUR)
         steps = [Step(time, *period, float(version), precipitation=float(spacing)) for time in times]
-        midnights = [first - first % DAY + n * DAY for n in range(chance.randrange(0 if steps else 1, 4))]
+        midnights = [first - first % DAY + n * DAY for n in range(rng.randrange(0 if steps else 1, 4))]
         days = [Day(start, start + DAY, high=float(version)) for start in midnights]
-        made.append(
+        generated.append(
             replace(stamp_forecast(source, "bay", issued, steps, days, START + 9 * DAY), version=version)
         )
-    return made
+    return generated
 
 
-def highest_first(made):
-    return sorted(made, key=lambda one: (one.time, one.version), reverse=True)
+def newest_first(generated):
+    return sorted(generated, key=lambda forecast: (forecast.time, forecast.version), reverse=True)
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_what_is_worth_keeping_gives_the_outlook_of_all_in_any_order(seed):
-    chance = random.Random(seed)
-    made = random_forecasts(chance)
+def test_the_relevant_forecasts_give_the_same_outlook_as_all_in_any_order(seed):
+    rng = random.Random(seed)
+    generated = random_forecasts(rng)
     kept = []
-    for one in chance.sample(made * 2, 2 * len(made)):
-        kept = worth_keeping([*kept, one])
+    for forecast in rng.sample(generated * 2, 2 * len(generated)):
+        kept = worth_keeping([*kept, forecast])
     outlook = compose(kept, "UTC")
 
-    assert kept == worth_keeping(made)
-    assert outlook == compose(highest_first(made), "UTC")
+    assert kept == worth_keeping(generated)
+    assert outlook == compose(newest_first(generated), "UTC")
     steps = [step for day in outlook.days for step in day.steps()]
     for step in steps:
         spanning = (
-            one
-            for one in highest_first(made)
-            if (own := one.steps()) and own[0].time <= step.time <= own[-1].time
+            forecast
+            for forecast in newest_first(generated)
+            if (forecast_steps := forecast.steps())
+            and forecast_steps[0].time <= step.time <= forecast_steps[-1].time
         )
         assert step.temperature == next(spanning).version
     periods = sorted(step.period for step in steps if step.precipitation is not None)
@@ -73,13 +74,13 @@ def test_refreshing_for_days_keeps_only_the_forecasts_that_today_still_shows():
 async def test_any_order_and_repetition_leaves_the_same_rows(connections):
     database = connections.database
     await database.write(locations.add, [locations.site("bay", "Bay", 0, 0, "UTC")])
-    chance = random.Random(1)
-    made = random_forecasts(chance)
-    expected = {"bay": compose(highest_first(made), "UTC")}
+    rng = random.Random(1)
+    generated = random_forecasts(rng)
+    expected = {"bay": compose(newest_first(generated), "UTC")}
     for size in (1, 5, 24):
         await database.write(store.forget, ["bay"])
         assert await database.read(store.by_locations, ["bay"]) == {}
-        arrivals = chance.sample(made * 2, 24)
+        arrivals = rng.sample(generated * 2, 24)
         for start in range(0, 24, size):
             await database.write(forecasts.apply, arrivals[start : start + size])
         assert await database.read(store.by_locations, ["bay"]) == expected
@@ -111,12 +112,12 @@ async def test_only_a_change_is_announced(connections):
         ([Step(START, -60, 120)], "must touch its time"),
     ],
 )
-def test_an_impossible_forecast_has_a_fault(steps, message):
-    [fault] = forecast_faults(stamp_forecast(MET_NORWAY, "bay", START, steps, [], START))
-    assert message in fault.message
+def test_an_impossible_forecast_fails_validation(steps, message):
+    [error] = forecast_faults(stamp_forecast(MET_NORWAY, "bay", START, steps, [], START))
+    assert message in error.message
 
 
-def test_a_forecast_that_cannot_be_unpacked_has_a_fault():
-    sound = stamp_forecast(MET_NORWAY, "bay", START, [Step(START)], [], START)
-    assert forecast_faults(sound) == []
-    assert "cannot be unpacked" in forecast_faults(replace(sound, packed_steps=b"noise"))[0].message
+def test_a_forecast_that_cannot_be_unpacked_fails_validation():
+    valid = stamp_forecast(MET_NORWAY, "bay", START, [Step(START)], [], START)
+    assert forecast_faults(valid) == []
+    assert "cannot be unpacked" in forecast_faults(replace(valid, packed_steps=b"noise"))[0].message

@@ -1,4 +1,8 @@
-"""Watches each source for storms, a low battery and silence, and keeps the stations' statuses."""
+"""The alerts worker: detects storms, low batteries and silence for each source, and updates stations'
+statuses.
+
+A source is a station or a provider.
+"""
 
 from functools import partial
 
@@ -14,9 +18,9 @@ __all__ = ["NAME", "parts"]
 
 
 def parts(connections: Connections) -> list[Part]:
-    limits = Thresholds.of(connections.settings)
+    thresholds = Thresholds.of(connections.settings)
     consumers = [
-        StatefulConsumer.of(NAME, WEATHER, partial(Watching, limits, backfill=False), CHECKPOINT_SECONDS),
-        StatefulConsumer.of(NAME, WEATHER_BACKFILL, partial(Watching, limits, backfill=True), 0),
+        StatefulConsumer.of(NAME, WEATHER, partial(Watching, thresholds, backfill=False), CHECKPOINT_SECONDS),
+        StatefulConsumer.of(NAME, WEATHER_BACKFILL, partial(Watching, thresholds, backfill=True), 0),
     ]
     return [*consumers, PeriodicJob(silence.NAME, uptime.BEAT_EVERY, partial(silence.listen, connections))]

@@ -12,44 +12,51 @@ from core.weather.storms.watch import TOO_OLD
 from stores import current, locations
 from stores.locations import Location, geometry, search
 
-LOOK_EVERY = 5 * MINUTE
+# How often the nearby locations are looked up again while a storm lasts.
+NEARBY_LOOKUP_EVERY = 5 * MINUTE
 
 
-def lend(connection: Connection, watch: Watch, reading: Reading) -> list[Change]:
-    """Raises the watch's storms at the borrowers that lack them: at the start, and now and then after."""
+def lend(connection: Connection, detector: Watch, reading: Reading) -> list[Change]:
+    """Raises the source's storm alerts at the nearby locations that do not have them yet."""
     now = reading.received_at
     due = [
         episode.alert
-        for episode in watch.storms
-        if (loan := watch.loans.get(episode.alert.episode_id)) is None or now - loan.looked_at >= LOOK_EVERY
+        for episode in detector.storms
+        if (copies := detector.loans.get(episode.alert.episode_id)) is None
+        or now - copies.looked_at >= NEARBY_LOOKUP_EVERY
     ]
     if not due or now - reading.time > TOO_OLD:
         return []
-    places = _borrowers(connection, reading)
+    nearby_ids = _nearby_locations(connection, reading)
     return [
         change
         for alert in due
-        for change in watch.loans.setdefault(alert.episode_id, Loan(now)).extend(alert, places, now)
+        for change in detector.loans.setdefault(alert.episode_id, Loan(now)).extend(alert, nearby_ids, now)
     ]
 
 
-def _borrowers(connection: Connection, reading: Reading) -> list[str]:
-    home = locations.by_ids(connection, [reading.location]).get(reading.location)
-    if home is None:
+def _nearby_locations(connection: Connection, reading: Reading) -> list[str]:
+    """Returns the other locations whose current conditions come from this reading's source."""
+    source_location = locations.by_ids(connection, [reading.location]).get(reading.location)
+    if source_location is None:
         return []
-    # A place at the edge of its reach may have a nearer lender beyond.
-    ids = search.ids_within(connection, [geometry.Circle(*home.point, 2 * BORROW_WITHIN_KM)])
-    places, observed = locations.by_ids(connection, ids), current.own(connection, ids)
-    # The worker that keeps current conditions may not have come to this reading yet.
-    lent = Observation(reading.source, reading.time, reading.received_at, reading.version, reading.values)
-    observed[home.id] = lent
+    # The radius is doubled, because a location at the edge may have a nearer source outside the radius.
+    ids = search.ids_within(connection, [geometry.Circle(*source_location.point, 2 * BORROW_WITHIN_KM)])
+    candidates, observed = locations.by_ids(connection, ids), current.own(connection, ids)
+    # The worker that stores current conditions may not have processed this reading yet.
+    observation = Observation(
+        reading.source, reading.time, reading.received_at, reading.version, reading.values
+    )
+    observed[source_location.id] = observation
 
-    def borrows(place: Location) -> bool:
-        ranked = sorted((geometry.distance_km(place.point, places[id].point), id) for id in observed)
+    def uses_this_source(location: Location) -> bool:
+        ranked = sorted((geometry.distance_km(location.point, candidates[id].point), id) for id in observed)
         near = (observed[id] for km, id in ranked if km <= BORROW_WITHIN_KM)
-        return conditions(observed.get(place.id), near).at(reading.received_at) is lent
+        return conditions(observed.get(location.id), near).at(reading.received_at) is observation
 
-    reach = current.reach(home)
+    nearby_area = current.reach(source_location)
     return [
-        id for id, place in places.items() if id != home.id and reach.holds(*place.point) and borrows(place)
+        id
+        for id, location in candidates.items()
+        if id != source_location.id and nearby_area.holds(*location.point) and uses_this_source(location)
     ]

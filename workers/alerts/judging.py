@@ -21,21 +21,21 @@ from workers.alerts import borrowers, statuses
 from workers.kinds import StaleStateError
 
 NAME = "alerts"
-# Nothing but `lastSeenAt` and the battery's voltage waits for a checkpoint: a changed alert forces one.
+# Only a station's `lastSeenAt` and battery voltage can lag by this long. An alert change forces a checkpoint.
 CHECKPOINT_SECONDS = 10
 
 
 class Watching:
-    """The watches that have had an event since the last checkpoint, and the alerts that they changed."""
+    """The consumer's in-memory state: the detector states and alert changes since its last checkpoint."""
 
-    def __init__(self, limits: Thresholds, backfill: bool) -> None:
-        self._limits, self._backfill = limits, backfill
-        self._watches: dict[Source, Watch] = {}
+    def __init__(self, thresholds: Thresholds, backfill: bool) -> None:
+        self._thresholds, self._backfill = thresholds, backfill
+        self._detectors: dict[Source, Watch] = {}
         self._as_stored: dict[Source, bytes] = {}
         self._changes: list[Change] = []
 
     def __len__(self) -> int:
-        return len(self._watches)
+        return len(self._detectors)
 
     @property
     def is_urgent(self) -> bool:
@@ -43,55 +43,61 @@ class Watching:
 
     def add(self, connection: Connection, events: list[WeatherEvent]) -> None:
         retracted = retractions.by_origin(connection, {event.location for event in events})
-        # A model's pressure jumps from one run to the next, and nobody measured its gusts.
-        heeded = [
+        # Readings from forecast models are ignored: their pressure jumps between model runs, and their gusts
+        # were not measured.
+        relevant = [
             event
             for event in retractions.without_covered(events, retracted)
             if event.source not in MODELS and not isinstance(event, Forecast)
         ]
-        new = {(event.location, event.source) for event in heeded} - self._watches.keys()
+        new = {(event.location, event.source) for event in relevant} - self._detectors.keys()
         stored = watches.get_encoded(connection, new)
         self._as_stored |= stored
-        self._watches |= {key: watches.decode(stored.get(key)) for key in new}
-        # In the order of the log: sorting a batch would make the alerts depend on where batches are cut.
-        for event in heeded:
-            watch = self._watches[event.location, event.source]
+        self._detectors |= {key: watches.decode(stored.get(key)) for key in new}
+        # Events are processed in log order. Sorting a batch would make the alerts depend on batch boundaries.
+        for event in relevant:
+            detector = self._detectors[event.location, event.source]
             if isinstance(event, Reading):
-                self._observe(connection, watch, event)
+                self._observe(connection, detector, event)
             elif isinstance(event, ReadingBatch):
                 if len(
-                    left := unretracted(columns_of(event), retracted[Origin(event.location, event.source)])
+                    remaining := unretracted(
+                        columns_of(event), retracted[Origin(event.location, event.source)]
+                    )
                 ):
-                    for reading in worth_judging(watch, left, self._limits).readings(
+                    for reading in worth_judging(detector, remaining, self._thresholds).readings(
                         event.source, event.location
                     ):
-                        self._observe(connection, watch, reading)
+                        self._observe(connection, detector, reading)
             else:
-                self._changes += with_borrowers(watch.loans, _retract(connection, watch, event, self._limits))
+                self._changes += with_borrowers(
+                    detector.loans, _apply_retraction(connection, detector, event, self._thresholds)
+                )
 
     def save(self, connection: Connection) -> list[Message]:
-        # The other topic's consumer and the job that looks for silence write watches too.
-        if watches.get_encoded(connection, self._watches.keys()) != self._as_stored:
-            raise StaleStateError("a watch has been changed in SQL")
-        registered = statuses.stations_of(connection, self._watches)
-        for key, watch in self._watches.items():
-            watch.arrivals.allowed = statuses.allowance(watch, registered.get(key))
-        return statuses.save(connection, self._watches, registered, self._changes)
+        # The consumer of the other weather topic and the silence job also write detector states.
+        if watches.get_encoded(connection, self._detectors.keys()) != self._as_stored:
+            raise StaleStateError("another writer has changed a detector state in SQL")
+        registered = statuses.stations_of(connection, self._detectors)
+        for key, detector in self._detectors.items():
+            detector.arrivals.allowed = statuses.allowance(detector, registered.get(key))
+        return statuses.save(connection, self._detectors, registered, self._changes)
 
-    def _observe(self, connection: Connection, watch: Watch, reading: Reading) -> None:
-        if own := watch.observe(reading, self._limits, self._backfill):
-            self._changes += with_borrowers(watch.loans, own)
-        if watch.episodes:
-            self._changes += borrowers.lend(connection, watch, reading)
+    def _observe(self, connection: Connection, detector: Watch, reading: Reading) -> None:
+        if changes := detector.observe(reading, self._thresholds, self._backfill):
+            self._changes += with_borrowers(detector.loans, changes)
+        if detector.episodes:
+            self._changes += borrowers.lend(connection, detector, reading)
 
 
-def _retract(
-    connection: Connection, watch: Watch, retraction: Retraction, limits: Thresholds
+def _apply_retraction(
+    connection: Connection, detector: Watch, retraction: Retraction, thresholds: Thresholds
 ) -> list[Change]:
-    if (span := retracting.remembered(watch)) is None:
+    """Loads the source's recent unretracted readings, and rebuilds its detector state from them."""
+    if (span := retracting.remembered(detector)) is None:
         return []
     origin = Origin(retraction.location, retraction.source)
     [stored] = series.arrivals(connection, [Span(*origin, *span)])
-    left = unretracted(stored, retractions.by_origin(connection, [origin.location])[origin])
-    readings = left.only(JUDGED).readings(origin.source, origin.location)
-    return retracting.retract(watch, retraction, readings, span[0], limits)
+    remaining = unretracted(stored, retractions.by_origin(connection, [origin.location])[origin])
+    readings = remaining.only(JUDGED).readings(origin.source, origin.location)
+    return retracting.retract(detector, retraction, readings, span[0], thresholds)

@@ -1,4 +1,8 @@
-"""Finds the sources that have stopped reporting, once it is sure that the fault is not ours."""
+"""A periodic job that finds the sources (stations or providers) that have stopped reporting.
+
+It ends their active alerts, and raises STATION_SILENT for stations. Time when Barograph itself was down does
+not count as silence, and readings that are still waiting in the event log are processed first.
+"""
 
 from sqlalchemy import Connection
 
@@ -21,58 +25,67 @@ from workers.alerts import judging, statuses
 from workers.catching_up import catches_up
 
 NAME = "silence"
-AT_ONCE = 200
+SOURCES_PER_WRITE = 200
 CATCH_UP_SECONDS = 30.0
 SILENT = AlertKind.STATION_SILENT
 
 
 async def listen(connections: Connections, now: Millis) -> None:
     database = connections.database
-    # While the log is away this fails, and so leaves a break: the doors are refusing readings then.
+    # This call fails while the event log is down, so no heartbeat is recorded and the time counts as an
+    # outage. The ingest endpoints are rejecting readings during that time.
     await connections.log.extents([READINGS.name], now)
     await database.write(uptime.beat, NAME, now)
     overdue = await database.read(watches.overdue, now)
     if overdue and await _has_caught_up(connections):
-        for start in range(0, len(overdue), AT_ONCE):
-            await database.write(_judge_some, connections.log, overdue[start : start + AT_ONCE], now)
+        for start in range(0, len(overdue), SOURCES_PER_WRITE):
+            await database.write(
+                _evaluate_batch, connections.log, overdue[start : start + SOURCES_PER_WRITE], now
+            )
 
 
 async def _has_caught_up(connections: Connections) -> bool:
-    """Waits until every reading that the log holds now has reached its watch."""
+    """Waits until the detector has processed every reading that is now in the log. Returns False on a
+    timeout.
+    """
     for consumer, topic in ((pipeline.NAME, READINGS), (judging.NAME, WEATHER)):
         if not await catches_up(connections, consumer, topic.name, CATCH_UP_SECONDS):
             return False
     return True
 
 
-def _judge_some(connection: Connection, log: EventLog, sources: list[Source], now: Millis) -> None:
+def _evaluate_batch(connection: Connection, log: EventLog, sources: list[Source], now: Millis) -> None:
     rows.lock(connection, judging.NAME, (location for location, _ in sources))
-    watching = watches.get(connection, sources)
-    registered = statuses.stations_of(connection, watching)
+    detectors = watches.get(connection, sources)
+    registered = statuses.stations_of(connection, detectors)
     since = uptime.unbroken_since(connection, now)
     changes, changed = [], {}
-    for key, watch in watching.items():
-        own = _judge(key, watch, registered.get(key), since, now)
-        if not (watch.episodes or statuses.is_awaited(watch, registered.get(key))):
-            watch.arrivals.allowed = None
-        if own or watch.arrivals.allowed is None:
-            changes += with_borrowers(watch.loans, own)
-            changed[key] = watch
+    for key, detector in detectors.items():
+        source_changes = _evaluate_source(key, detector, registered.get(key), since, now)
+        if not (detector.episodes or statuses.is_awaited(detector, registered.get(key))):
+            detector.arrivals.allowed = None
+        if source_changes or detector.arrivals.allowed is None:
+            changes += with_borrowers(detector.loans, source_changes)
+            changed[key] = detector
     stations = {key: station for key, station in registered.items() if key in changed}
     log.stage(connection, statuses.save(connection, changed, stations, changes))
 
 
-def _judge(key: Source, watch: Watch, station: Station | None, since: Millis, now: Millis) -> list[Change]:
-    awaited = statuses.is_awaited(watch, station)
-    if SILENT in watch.episodes:
-        return [] if awaited else [watch.end(SILENT, now, EndReason.CANCELLED)]
-    # A station hears of a new pace only when it reports, so the slower of the old and the new holds.
-    allowed = max(watch.arrivals.allowed or 0, statuses.allowance(watch, station) or 0)
-    last = watch.arrivals.last
-    if last is None or now < max(last, since) + allowed:
+def _evaluate_source(
+    key: Source, detector: Watch, station: Station | None, since: Millis, now: Millis
+) -> list[Change]:
+    """Returns the alert changes for an overdue source. `since` is when Barograph's last outage ended."""
+    expected = statuses.is_awaited(detector, station)
+    if SILENT in detector.episodes:
+        return [] if expected else [detector.end(SILENT, now, EndReason.CANCELLED)]
+    # A station learns of a new reporting interval only when it reports, so the longer of the old and the new
+    # timeout applies.
+    timeout = max(detector.arrivals.allowed or 0, statuses.allowance(detector, station) or 0)
+    last = detector.arrivals.last
+    if last is None or now < max(last, since) + timeout:
         return []
-    changes = [watch.end(kind, now, EndReason.SOURCE_LOST) for kind in list(watch.episodes)]
-    if awaited:
+    changes = [detector.end(kind, now, EndReason.SOURCE_LOST) for kind in list(detector.episodes)]
+    if expected:
         location, source = key
         finding = Finding(
             Severity.MODERATE,
@@ -80,6 +93,6 @@ def _judge(key: Source, watch: Watch, station: Station | None, since: Millis, no
             f"Its last report arrived at {rfc3339(last)}.",
         )
         cause = Cause(event_id(location, source, last), location, source, now)
-        episode = watch.episodes[SILENT] = Episode.begin(SILENT, cause, finding)
+        episode = detector.episodes[SILENT] = Episode.begin(SILENT, cause, finding)
         changes.append(Change(AlertChange.RAISED, episode.alert))
     return changes

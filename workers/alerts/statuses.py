@@ -1,4 +1,7 @@
-"""What follows for a station from its watch: its pace, and how long it may stay away."""
+"""Saves storm detector states, and derives each station's status and silence timeout from its state.
+
+The status includes the reporting interval that the station is asked to use, which is shorter during a storm.
+"""
 
 from collections.abc import Collection, Sequence
 
@@ -15,41 +18,51 @@ from stores.alerts import watches
 from stores.current import Source
 from stores.stations import Station
 
+# Reporting intervals in seconds during a storm, with a good battery and with a low one.
 STORM_REPORT_EVERY = 1
-SPARING_REPORT_EVERY = 10
-# An airport's special reports come minutes apart, which says nothing of when the next regular one is due.
-OTHERS_EVERY = 30 * MINUTE
+LOW_BATTERY_REPORT_EVERY = 10
+# The shortest usual interval assumed for a source that is not a live station. An airport's special reports
+# come minutes apart, which does not show when its next regular report is due.
+MIN_NON_STATION_INTERVAL = 30 * MINUTE
 
 
 def stations_of(connection: Connection, sources: Collection[Source]) -> dict[Source, Station]:
-    found = stations.by_codes(connection, [source for _, source in sources]).values()
-    return {key: station for station in found if (key := (station.location, station.code)) in sources}
+    """Returns the registered station for each (location, source) that has one."""
+    candidates = stations.by_codes(connection, [source for _, source in sources]).values()
+    return {key: station for station in candidates if (key := (station.location, station.code)) in sources}
 
 
-def is_awaited(watch: Watch, station: Station | None) -> bool:
-    return station is not None and not station.revoked and watch.arrivals.has_reported
+def is_awaited(detector: Watch, station: Station | None) -> bool:
+    """Returns whether the source is an unrevoked station that has reported live, so its silence raises an
+    alert.
+    """
+    return station is not None and not station.revoked and detector.arrivals.has_reported
 
 
-def allowance(watch: Watch, station: Station | None) -> Millis | None:
-    if not (watch.episodes or is_awaited(watch, station)):
+def allowance(detector: Watch, station: Station | None) -> Millis | None:
+    """Returns how long the source may go without reporting, or None if its silence would change no alert."""
+    if not (detector.episodes or is_awaited(detector, station)):
         return None
-    if station is None or not watch.arrivals.has_reported:
-        return watch.arrivals.allowance(None, OTHERS_EVERY)
-    expected, asked = station.expect_every, station.report_every_override or 0
-    return watch.arrivals.allowance(expected and expected * SECOND, asked * SECOND)
+    if station is None or not detector.arrivals.has_reported:
+        return detector.arrivals.allowance(None, MIN_NON_STATION_INTERVAL)
+    expected, requested = station.expect_every, station.report_every_override or 0
+    return detector.arrivals.allowance(expected and expected * SECOND, requested * SECOND)
 
 
 def save(
     connection: Connection,
-    watching: dict[Source, Watch],
+    detectors: dict[Source, Watch],
     registered: dict[Source, Station],
     changes: Sequence[Change],
 ) -> list[Message]:
-    watches.put(connection, watching)
+    """Stores the detector states, station statuses and alert changes. Returns the messages to stage in the
+    log.
+    """
+    watches.put(connection, detectors)
     changed = {
         station.code: status
         for key, station in registered.items()
-        if (status := _status(watching[key])) != station.status
+        if (status := _status(detectors[key])) != station.status
     }
     stations.set_statuses(connection, changed)
     return [
@@ -58,10 +71,12 @@ def save(
     ]
 
 
-def _status(watch: Watch) -> stations.Status:
-    in_storm = SPARING_REPORT_EVERY if AlertKind.LOW_BATTERY in watch.episodes else STORM_REPORT_EVERY
+def _status(detector: Watch) -> stations.Status:
+    storm_interval = (
+        LOW_BATTERY_REPORT_EVERY if AlertKind.LOW_BATTERY in detector.episodes else STORM_REPORT_EVERY
+    )
     return stations.Status(
-        last_seen_at=watch.arrivals.last,
-        battery_voltage=watch.battery.value if watch.battery else None,
-        report_every=in_storm if watch.storms else stations.CALM_REPORT_EVERY,
+        last_seen_at=detector.arrivals.last,
+        battery_voltage=detector.battery.value if detector.battery else None,
+        report_every=storm_interval if detector.storms else stations.CALM_REPORT_EVERY,
     )

@@ -1,4 +1,4 @@
-"""Sends alert events to their subscribers' webhooks and devices."""
+"""The deliveries worker: sends alert events to their subscribers' webhooks and Web Push devices."""
 
 from core import clock
 from core.connections import Connections
@@ -7,5 +7,5 @@ from workers.kinds import Part, PeriodicJob
 
 
 def parts(connections: Connections) -> list[Part]:
-    # One run lasts as long as its process.
+    # The job never returns. Running it as a periodic job ensures that only one process sends at a time.
     return [PeriodicJob(NAME, clock.SECOND, lambda _: Deliverer(connections).run())]

@@ -1,4 +1,8 @@
-"""Posts to URLs that users chose: only to permitted addresses, and within a bounded time."""
+"""The HTTP client that sends webhooks and Web Push messages.
+
+Users choose the URLs, so the client connects only to permitted addresses (to prevent SSRF), and every request
+has a timeout.
+"""
 
 import asyncio
 import errno
@@ -15,30 +19,34 @@ from aiohttp.abc import AbstractResolver, ResolveResult
 
 from core.destinations import Network, is_permitted
 
-LOOK_UPS_AT_ONCE = 256
+MAX_CONCURRENT_LOOKUPS = 256
 
 
 class Reply(NamedTuple):
+    """The result of one request. `status` is None if there was no response, and `summary` is for the log."""
+
     status: int | None
     summary: str
     retry_after: int = 0
-    """In seconds."""
+    """The Retry-After header in seconds, or 0."""
 
 
 class _Resolver(AbstractResolver):
-    """Has threads of its own: a few names whose servers are silent would fill the loop's pool."""
+    """A DNS resolver with its own threads, so that a few unresponsive name servers cannot fill asyncio's
+    pool.
+    """
 
     def __init__(self) -> None:
-        self._threads = ThreadPoolExecutor(LOOK_UPS_AT_ONCE, "delivery-names")
+        self._threads = ThreadPoolExecutor(MAX_CONCURRENT_LOOKUPS, "delivery-names")
 
     async def resolve(
         self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_INET
     ) -> list[ResolveResult]:
         look_up = partial(socket.getaddrinfo, host, port, family, socket.SOCK_STREAM)
-        found = await asyncio.get_running_loop().run_in_executor(self._threads, look_up)
+        addresses = await asyncio.get_running_loop().run_in_executor(self._threads, look_up)
         return [
             ResolveResult(hostname=host, host=str(address[0]), port=port, family=kind, proto=proto, flags=0)
-            for kind, _, proto, _, address in found
+            for kind, _, proto, _, address in addresses
         ]
 
     async def close(self) -> None:
@@ -62,21 +70,21 @@ class Client:
         )
 
     async def post(self, url: str, headers: Mapping[str, str], body: bytes) -> Reply:
-        """The reply's body is never read."""
+        """Sends the request without following redirects. The response body is never read."""
         try:
             async with (
                 asyncio.timeout(self._seconds),
-                self._session.post(url, data=body, headers=headers, allow_redirects=False) as reply,
+                self._session.post(url, data=body, headers=headers, allow_redirects=False) as response,
             ):
-                asked = reply.headers.get("Retry-After", "")
-                seconds = int(asked) if re.fullmatch(r"[0-9]{1,9}", asked) else 0
-                return Reply(reply.status, f"it answered {reply.status}", seconds)
+                retry_after = response.headers.get("Retry-After", "")
+                seconds = int(retry_after) if re.fullmatch(r"[0-9]{1,9}", retry_after) else 0
+                return Reply(response.status, f"it responded with status {response.status}", seconds)
         except TimeoutError:
             return Reply(None, f"it did not answer within {self._seconds:g} s")
         except aiohttp.ClientConnectorError as error:
             return Reply(None, f"no connection: {error.os_error}")
         except (aiohttp.ClientError, OSError) as error:
-            return Reply(None, f"the exchange broke off ({type(error).__name__})")
+            return Reply(None, f"the request failed ({type(error).__name__})")
 
     async def close(self) -> None:
         await self._session.close()
@@ -84,7 +92,7 @@ class Client:
 
 
 def _socket_if_permitted(allowed: Sequence[Network], target: tuple[Any, ...]) -> socket.socket:
-    """Sees the very address that the socket will connect to, so no later look-up can change it."""
+    """Checks the exact address that the socket will connect to, so DNS rebinding cannot bypass the check."""
     family, kind, proto, _, (host, *_) = target
     try:
         permitted = is_permitted(ip_address(host), allowed)

@@ -22,14 +22,16 @@ from workers.deliveries.client import Client, Reply
 from workers.failures import through_outages
 
 NAME = "deliveries"
-# The topic wakes the loop at once. This is how late a delivery can be while Kafka is down.
+# The alerts topic normally wakes the loop at once. This poll bounds the delay while Kafka is down.
 POLL_SECONDS = 1.0
-# Open attempts, by whether the endpoint is failing. Apart, the dead never use up the room of the living.
-MAX_OPEN = {False: 5000, True: 500}
-CLAIMED_AT_ONCE = 200
-# How long a claim outlasts its attempt's timeout. A killed worker's endpoints hear nothing until then.
+# The most concurrent attempts, keyed by whether the endpoint is failing. Failing endpoints have their own
+# limit, so they cannot starve healthy ones.
+MAX_IN_FLIGHT = {False: 5000, True: 500}
+CLAIMS_PER_WRITE = 200
+# A claim lasts this much longer than the request timeout. If a worker is killed, the endpoints that it had
+# claimed receive nothing until their claims expire.
 CLAIM_MARGIN = 5 * SECOND
-PARTING_SECONDS = 1.0
+SHUTDOWN_SECONDS = 1.0
 
 logger = logging.getLogger(__name__)
 
@@ -43,41 +45,45 @@ class Deliverer:
         )
         self._holder = secrets.token_hex(8)
         allowed = parse_networks(self._settings.delivery_allowed_networks)
-        self._clients = {failing: Client(allowed, self._settings.delivery_timeout) for failing in MAX_OPEN}
-        self._open: dict[bool, set[asyncio.Task[None]]] = {failing: set() for failing in MAX_OPEN}
+        self._clients = {
+            failing: Client(allowed, self._settings.delivery_timeout) for failing in MAX_IN_FLIGHT
+        }
+        self._in_flight: dict[bool, set[asyncio.Task[None]]] = {failing: set() for failing in MAX_IN_FLIGHT}
         self._finished: list[Outcome] = []
         self._woken = asyncio.Event()
         self._push_key: web_push.SenderKey | None = None
 
     async def run(self) -> None:
-        listening = asyncio.create_task(keep_running(f"{NAME}' wake-up", self._listen))
+        listener = asyncio.create_task(keep_running(f"{NAME}' wake-up", self._listen))
         try:
             while True:
-                await through_outages(self._database, NAME, self._turn)
+                await through_outages(self._database, NAME, self._run_once)
         finally:
-            # The listener goes last: leaving Kafka can take so long that we are cancelled again.
+            # The listener is stopped last, because disconnecting from Kafka can take so long that this task
+            # is cancelled a second time.
             try:
-                await self._hand_over()
+                await self._shut_down()
             finally:
-                await stop(listening)
+                await stop(listener)
 
-    async def _hand_over(self) -> None:
-        await stop(*self._open[False], *self._open[True])
+    async def _shut_down(self) -> None:
+        await stop(*self._in_flight[False], *self._in_flight[True])
         for client in self._clients.values():
             await client.close()
         with suppress(UnavailableError):
-            await within(PARTING_SECONDS, NAME, self._database.write(self._part))
+            await within(SHUTDOWN_SECONDS, NAME, self._database.write(self._record_and_release))
 
     async def _listen(self) -> None:
         async with aclosing(self._log.tail(ALERTS)) as batches:
             async for _ in batches:
                 self._woken.set()
 
-    async def _turn(self) -> None:
+    async def _run_once(self) -> None:
+        """Starts the deliveries that are due, or waits until there may be some."""
         self._woken.clear()
-        free = {failing: limit - len(self._open[failing]) for failing, limit in MAX_OPEN.items()}
-        room = {failing: min(count, CLAIMED_AT_ONCE) for failing, count in free.items() if count > 0}
-        due = 0 if self._finished else await self._database.read(queues.next_due, room)
+        free = {failing: limit - len(self._in_flight[failing]) for failing, limit in MAX_IN_FLIGHT.items()}
+        capacity = {failing: min(count, CLAIMS_PER_WRITE) for failing, count in free.items() if count > 0}
+        due = 0 if self._finished else await self._database.read(queues.next_due, capacity)
         wait = POLL_SECONDS if due is None else min(POLL_SECONDS, (due - clock.now()) / SECOND)
         if wait > 0:
             with suppress(TimeoutError):
@@ -85,23 +91,23 @@ class Deliverer:
                     await self._woken.wait()
             return
         finished = self._finished.copy()
-        claimed = await self._database.write(self._advance, finished, room)
+        claimed = await self._database.write(self._record_and_claim, finished, capacity)
         del self._finished[: len(finished)]
         for delivery in claimed:
-            lane = self._open[delivery.endpoint.failures > 0]
+            lane = self._in_flight[delivery.endpoint.failures > 0]
             lane.add(task := asyncio.create_task(self._attempt(delivery)))
             task.add_done_callback(lane.discard)
 
-    def _advance(
-        self, connection: Connection, finished: list[Outcome], room: dict[bool, int]
+    def _record_and_claim(
+        self, connection: Connection, finished: list[Outcome], capacity: dict[bool, int]
     ) -> list[Delivery]:
         now = clock.now()
         queues.settle(connection, self._holder, finished, now)
         queues.fill(connection, messages.event_body, now)
         until = now + round(self._settings.delivery_timeout * SECOND) + CLAIM_MARGIN
-        return queues.claim(connection, self._holder, room, now, until)
+        return queues.claim(connection, self._holder, capacity, now, until)
 
-    def _part(self, connection: Connection) -> None:
+    def _record_and_release(self, connection: Connection) -> None:
         queues.settle(connection, self._holder, self._finished, clock.now())
         queues.release(connection, self._holder, clock.now())
 
@@ -109,16 +115,16 @@ class Deliverer:
         endpoint = delivery.endpoint
         try:
             request = await self._request(delivery)
-            reply = await self._clients[endpoint.failures > 0].post(endpoint.url, *request)
+            result = await self._clients[endpoint.failures > 0].post(endpoint.url, *request)
         except Exception:
             logger.exception("could not send to endpoint %s", endpoint.id)
-            reply = Reply(None, "an internal error")
-        outcome = retries.judge(delivery, reply, self._settings, clock.now())
-        # The URL is left out, since it often holds a secret.
+            result = Reply(None, "an internal error")
+        outcome = retries.judge(delivery, result, self._settings, clock.now())
+        # The URL is not logged, because it often contains a secret.
         if outcome.is_gone:
-            logger.warning("removing endpoint %s of user:%s: %s", endpoint.id, endpoint.user, reply.summary)
+            logger.warning("removing endpoint %s of user:%s: %s", endpoint.id, endpoint.user, result.summary)
         elif outcome.retry_at and not endpoint.failures:
-            logger.info("endpoint %s of user:%s is failing: %s", endpoint.id, endpoint.user, reply.summary)
+            logger.info("endpoint %s of user:%s is failing: %s", endpoint.id, endpoint.user, result.summary)
         self._finished.append(outcome)
         self._woken.set()
 

@@ -1,4 +1,4 @@
-"""An alert event as a signed webhook, and as an encrypted push."""
+"""Builds the HTTP request for an alert event: a signed webhook, or an encrypted Web Push message."""
 
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -11,11 +11,11 @@ from core.clock import DAY, HOUR, SECOND, Millis, rfc3339, to_datetime, to_milli
 from core.weather.alerts import AlertEvent
 from stores.endpoints.queues import Delivery
 
-# How long a push service keeps a message for a device that is off: until the alert ends, within these.
+# A push service stores a message for an offline device until the alert ends, but within these bounds.
 SHORTEST_TTL = HOUR
 LONGEST_TTL = DAY
-# Cut in this order, the least needed first.
-_PROSE = ("areaDescription", "description", "instruction", "headline", "event", "source")
+# The text fields that are truncated to make a push message fit, the least important first.
+_TRUNCATABLE_FIELDS = ("areaDescription", "description", "instruction", "headline", "event", "source")
 
 
 class Request(NamedTuple):
@@ -64,12 +64,13 @@ def push(delivery: Delivery, key: web_push.SenderKey, contact: str | None, now: 
         "TTL": str(min(max(remaining, SHORTEST_TTL), LONGEST_TTL) // SECOND),
         "Urgency": "high" if is_urgent else "normal",
     }
-    return Request(headers, web_push.encrypt(_fitted(message), device.push_key, device.secret))
+    return Request(headers, web_push.encrypt(_encode_to_fit(message), device.push_key, device.secret))
 
 
-def _fitted(message: dict[str, Any]) -> bytes:
+def _encode_to_fit(message: dict[str, Any]) -> bytes:
+    """Encodes the message, truncating its text fields until it fits the Web Push size limit."""
     alert = message["data"]["alert"]
-    for name in _PROSE:
+    for name in _TRUNCATABLE_FIELDS:
         while (excess := len(msgspec.json.encode(message)) - web_push.MAX_PLAINTEXT) > 0 and alert[name]:
             message["truncated"] = True
             # A character takes up to 6 bytes in JSON.

@@ -1,4 +1,4 @@
-"""Turns official bulletins into alerts at the locations that they cover, and ends those on time."""
+"""The warnings worker: raises alerts at the locations that official warnings cover, and ends them on time."""
 
 from core import clock
 from core.clock import SECOND, Millis
@@ -16,18 +16,19 @@ EVERY = 2 * SECOND
 def parts(connections: Connections) -> list[Part]:
     scheduler = Scheduler(connections)
 
-    async def deliver(news: list[News]) -> list[Message]:
-        await take(connections, news, clock.now())
+    async def deliver(events: list[News]) -> list[Message]:
+        await take(connections, events, clock.now())
         await scheduler.start_due(clock.now())
         return []
 
-    # A batch takes many small writes, which may all be repeated, so it is no SqlConsumer.
+    # A batch needs many small writes, each of which is idempotent, so this is not a single-transaction
+    # SqlConsumer.
     return [
         OutsideConsumer(NAME, WARNINGS, deliver),
         PeriodicJob(NAME, EVERY, scheduler.settle_due),
     ]
 
 
-async def take(connections: Connections, news: list[News], now: Millis) -> None:
-    for group in in_groups(news):
+async def take(connections: Connections, events: list[News], now: Millis) -> None:
+    for group in in_groups(events):
         await connections.database.write(warnings.take, group, now)

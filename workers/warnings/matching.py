@@ -12,30 +12,32 @@ from stores.locations.areas import points_in
 if TYPE_CHECKING:
     from workers.warnings.coverage import Area
 
-# Two degrees of latitude, so that a warning for a continent is no long read.
-STRIPS_AT_ONCE = 8
+# Locations are read in strips of latitude. Eight strips are two degrees, which keeps each read short even for
+# a warning that covers a continent.
+STRIPS_PER_READ = 8
 
 
-async def covered(database: Database, one: Standing) -> set[str]:
-    found = await _within(database, one.hazard.shapes) if one.hazard.shapes else set()
-    if found and one.lifted:
-        spared = await database.read(zones.locations_in, set(one.bulletin.zones) - one.lifted)
-        found -= await database.read(zones.locations_in, one.lifted) - spared
-    return found | await database.read(zones.locations_in, set(one.hazard.zones) - one.lifted)
+async def covered(database: Database, active: Standing) -> set[str]:
+    """Returns the locations in the hazard's shapes or zones, except where it has been lifted."""
+    in_shapes = await _locations_in_shapes(database, active.hazard.shapes) if active.hazard.shapes else set()
+    if in_shapes and active.lifted:
+        still_covered = await database.read(zones.locations_in, set(active.bulletin.zones) - active.lifted)
+        in_shapes -= await database.read(zones.locations_in, active.lifted) - still_covered
+    return in_shapes | await database.read(zones.locations_in, set(active.hazard.zones) - active.lifted)
 
 
-async def _within(database: Database, packed: bytes) -> set[str]:
-    area = await asyncio.to_thread(_area, packed)
+async def _locations_in_shapes(database: Database, packed: bytes) -> set[str]:
+    area = await asyncio.to_thread(_load_area, packed)
     strips = area.bounds.strips()
     near: dict[str, Point] = {}
-    for start in range(0, len(strips), STRIPS_AT_ONCE):
-        near |= await database.read(points_in, area.bounds, strips[start : start + STRIPS_AT_ONCE])
+    for start in range(0, len(strips), STRIPS_PER_READ):
+        near |= await database.read(points_in, area.bounds, strips[start : start + STRIPS_PER_READ])
         await asyncio.sleep(0)
     return await asyncio.to_thread(area.select, near) if near else set()
 
 
-def _area(packed: bytes) -> "Area":
-    # NumPy is loaded only once a warning has a shape.
+def _load_area(packed: bytes) -> "Area":
+    # This import is lazy, so that NumPy is loaded only when a warning has a shape.
     from workers.warnings.coverage import Area
 
     return Area(packed)

@@ -15,72 +15,86 @@ from stores import alerts, warnings
 from stores.warnings import Episode
 from workers.warnings.matching import covered
 
-ALERTS_AT_ONCE = 100
-# A cancellation is kept well past its warning, whose copies may still come.
-KEEP = 7 * DAY
+ALERTS_PER_BATCH = 100
+# An episode is retained this long after it ends, so that a late copy of a cancelled warning raises no alert.
+RETENTION = 7 * DAY
 
 
-async def settle(connections: Connections, id: str, among: int, now: Millis) -> bool:
-    """`among` is the count of locations, taken before. False if the episode changed, and so stays due."""
+async def settle(connections: Connections, id: str, location_count: int, now: Millis) -> bool:
+    """Raises, updates and ends the episode's alerts so that they match its active hazards.
+
+    `location_count` is the number of locations, counted before this call. Returns False if the episode
+    changed in the meantime, in which case it stays due.
+    """
     database = connections.database
     if not (episode := await database.read(warnings.episode, id)):
         return True
-    live = standing(episode.held, now)
+    active_hazards = standing(episode.held, now)
     wanted: dict[str, Standing] = {}
-    for one in reversed(live):
-        wanted |= dict.fromkeys(await covered(database, one), one)
+    for active in reversed(active_hazards):
+        wanted |= dict.fromkeys(await covered(database, active), active)
         await asyncio.sleep(0)
     current: list[Alert] = []
-    for start in range(0, len(episode.alerts), ALERTS_AT_ONCE):
+    for start in range(0, len(episode.alerts), ALERTS_PER_BATCH):
         current += (
-            await database.read(alerts.by_ids, episode.alerts[start : start + ALERTS_AT_ONCE])
+            await database.read(alerts.by_ids, episode.alerts[start : start + ALERTS_PER_BATCH])
         ).values()
         await asyncio.sleep(0)
-    changes = _changes(episode, current, wanted, now)
-    due_at = min((one.until for one in live), default=_last_moment(episode) + KEEP)
+    changes = _alert_changes(episode, current, wanted, now)
+    due_at = min((active.until for active in active_hazards), default=_last_activity(episode) + RETENTION)
 
-    def write(connection: Connection, version: int, some: Sequence[Change], is_last: bool) -> bool:
+    def write(connection: Connection, version: int, batch: Sequence[Change], is_last: bool) -> bool:
         if not warnings.advance(connection, id, version):
             return False
-        ended = {alert.id for _, alert in some if alert.end_reason}
-        warnings.note_alerts(connection, id, {alert.id for _, alert in some} - ended, ended)
+        ended = {alert.id for _, alert in batch if alert.end_reason}
+        warnings.note_alerts(connection, id, {alert.id for _, alert in batch} - ended, ended)
         if is_last and due_at <= now:
             warnings.forget(connection, id)
         elif is_last:
-            warnings.rest(connection, id, due_at, among if any(one.hazard.shapes for one in live) else None)
-        connections.log.stage(connection, alerts.record(connection, some, now))
+            warnings.rest(
+                connection,
+                id,
+                due_at,
+                location_count if any(active.hazard.shapes for active in active_hazards) else None,
+            )
+        connections.log.stage(connection, alerts.record(connection, batch, now))
         return True
 
-    version, some = episode.version, list(islice(changes, ALERTS_AT_ONCE))
+    version, batch = episode.version, list(islice(changes, ALERTS_PER_BATCH))
     while True:
-        following = list(islice(changes, ALERTS_AT_ONCE))
-        is_written = await database.write(write, version, some, not following)
-        if not (is_written and following):
+        next_batch = list(islice(changes, ALERTS_PER_BATCH))
+        is_written = await database.write(write, version, batch, not next_batch)
+        if not (is_written and next_batch):
             return is_written
-        version, some = version + 1, following
+        version, batch = version + 1, next_batch
 
 
-def _changes(
+def _alert_changes(
     episode: Episode, current: Sequence[Alert], wanted: Mapping[str, Standing], now: Millis
 ) -> Iterator[Change]:
-    unraised, early = dict(wanted), early_end(episode.held, now)
-    # Two episodes that turn out to be one may both have an alert at a location. The elder's stays.
+    """Yields the changes that turn the `current` alerts into the `wanted` hazard at each location."""
+    unraised, early_reason = dict(wanted), early_end(episode.held, now)
+    # After two episodes are merged, both may have an alert at one location. The older episode's alert is
+    # kept.
     for alert in sorted(current, key=lambda alert: (alert.episode_id != episode.id, alert.id)):
-        if one := unraised.pop(alert.location, None):
-            if (renewed := _alert(alert.id, episode.id, alert.location, one)) != alert:
-                yield Change(AlertChange.UPDATED, renewed)
+        if active := unraised.pop(alert.location, None):
+            if (updated := _build_alert(alert.id, episode.id, alert.location, active)) != alert:
+                yield Change(AlertChange.UPDATED, updated)
         elif alert.ends_at is not None and alert.ends_at <= now:
             yield Change(AlertChange.ENDED, replace(alert, end_reason=EndReason.EXPIRED, updated_at=now))
         else:
-            yield Change(AlertChange.ENDED, replace(alert, end_reason=early, ends_at=now, updated_at=now))
-    for location, one in unraised.items():
+            yield Change(
+                AlertChange.ENDED, replace(alert, end_reason=early_reason, ends_at=now, updated_at=now)
+            )
+    for location, active in unraised.items():
         yield Change(
-            AlertChange.RAISED, _alert(warnings.short_id(episode.id, location), episode.id, location, one)
+            AlertChange.RAISED,
+            _build_alert(warnings.short_id(episode.id, location), episode.id, location, active),
         )
 
 
-def _alert(id: str, episode: str, location: str, one: Standing) -> Alert:
-    hazard = one.hazard
+def _build_alert(id: str, episode: str, location: str, active: Standing) -> Alert:
+    hazard = active.hazard
     return Alert(
         id=id,
         episode_id=episode,
@@ -90,7 +104,7 @@ def _alert(id: str, episode: str, location: str, one: Standing) -> Alert:
         headline=hazard.headline,
         source=hazard.source,
         starts_at=hazard.starts_at,
-        updated_at=one.bulletin.sent_at,
+        updated_at=active.bulletin.sent_at,
         description=hazard.description,
         ends_at=hazard.ends_at,
         event=hazard.event,
@@ -99,5 +113,8 @@ def _alert(id: str, episode: str, location: str, one: Standing) -> Alert:
     )
 
 
-def _last_moment(episode: Episode) -> Millis:
-    return max(max([held.received_at, *map(held.end_of, held.bulletin.hazards)]) for held in episode.held)
+def _last_activity(episode: Episode) -> Millis:
+    """Returns the latest time at which one of the episode's bulletins arrived or one of its hazards ends."""
+    return max(
+        max([stored.received_at, *map(stored.end_of, stored.bulletin.hazards)]) for stored in episode.held
+    )

@@ -7,22 +7,28 @@ from core.settings import Settings
 
 
 class Measure(NamedTuple):
+    """The threshold for one forecast quantity: wind, gust, heat, cold or rain."""
+
     hazard: str
-    """The measures of one hazard share an alert."""
+    """Measures with the same hazard, such as wind and gust, share one alert."""
     threshold: float
     margin: float
-    """How far back from the threshold is calm again. Negative where lower is worse."""
+    """The hysteresis: how far short of the threshold a forecast must be to clear an alert. It is negative if
+    lower values are worse.
+    """
     headline: str
 
     def excess(self, value: float) -> float:
-        """In margins past the threshold, so that measures compare."""
+        """Returns how many margins the value is past the threshold, which is comparable between measures."""
         return round((value - self.threshold) / self.margin, 6)
 
 
 class Limits(NamedTuple):
     measures: dict[str, Measure]
     horizon: Millis
+    """An alert is raised once the severe weather starts within this time."""
     max_age: Millis
+    """Forecasts issued longer ago than this are ignored."""
 
     @classmethod
     def of(cls, settings: Settings) -> Self:

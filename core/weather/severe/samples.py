@@ -11,6 +11,8 @@ from core.weather.summary import higher, lower
 
 
 class Sample(NamedTuple):
+    """The forecast value of one measure for one period, and the provider that it came from."""
+
     start: Millis
     end: Millis
     measure: str
@@ -19,19 +21,28 @@ class Sample(NamedTuple):
 
 
 def samples(outlook: Outlook, now: Millis, rain_since: Millis) -> list[Sample]:
-    """Those that are not over, by their start."""
-    steps = _steps(outlook, min(now, rain_since))
-    return sorted(one for one in (*_at_times(steps), *_rain(steps, rain_since)) if one.end > now)
+    """Returns the outlook's samples that end after `now`, sorted by start. Rain is totalled from
+    `rain_since`.
+    """
+    steps = _steps_since(outlook, min(now, rain_since))
+    return sorted(
+        sample
+        for sample in (*_wind_and_temperature_samples(steps), *_rain_samples(steps, rain_since))
+        if sample.end > now
+    )
 
 
-def _steps(outlook: Outlook, since: Millis) -> list[Step]:
-    found: list[Step] = []
-    for one in outlook.days:
-        day = one.day
-        # A step's period may reach into the next day.
+def _steps_since(outlook: Outlook, since: Millis) -> list[Step]:
+    """Returns the steps from about `since` on. A day without steps is represented by one step for the whole
+    day.
+    """
+    steps: list[Step] = []
+    for outlook_day in outlook.days:
+        day = outlook_day.day
+        # A step's period may extend into the next day.
         if day.end + DAY > since:
             minutes = (day.end - day.start) * 60 // HOUR
-            whole = Step(
+            whole_day = Step(
                 day.start,
                 0,
                 minutes,
@@ -40,11 +51,11 @@ def _steps(outlook: Outlook, since: Millis) -> list[Step]:
                 precipitation=day.precipitation,
                 source=outlook.sources[0],
             )
-            found += one.steps() or [whole]
-    return found
+            steps += outlook_day.steps() or [whole_day]
+    return steps
 
 
-def _at_times(steps: list[Step]) -> Iterator[Sample]:
+def _wind_and_temperature_samples(steps: list[Step]) -> Iterator[Sample]:
     for step in steps:
         end = max(step.time + HOUR, step.period[1])
         for measure, value in (
@@ -57,8 +68,8 @@ def _at_times(steps: list[Step]) -> Iterator[Sample]:
                 yield Sample(step.time, end, measure, value, step.source)
 
 
-def _rain(steps: list[Step], since: Millis) -> Iterator[Sample]:
-    """For each wet period, the total of the 24 hours that end with it."""
+def _rain_samples(steps: list[Step], since: Millis) -> Iterator[Sample]:
+    """For each period with rain, yields the total of the 24 hours that end with it. A dry period yields 0."""
     wet: deque[tuple[Millis, float]] = deque()
     for step in steps:
         start, end = step.period
@@ -70,4 +81,4 @@ def _rain(steps: list[Step], since: Millis) -> Iterator[Sample]:
         while wet and wet[0][0] < end - DAY:
             wet.popleft()
         wet.append((start, step.precipitation))
-        yield Sample(wet[0][0], end, "rain", sum(fallen for _, fallen in wet), step.source)
+        yield Sample(wet[0][0], end, "rain", sum(amount for _, amount in wet), step.source)

@@ -1,4 +1,4 @@
-"""The storm detector: readings in, changes of alerts out. It does no I/O and never reads the clock."""
+"""The storm detector, which turns readings into alert changes. It does no I/O and never reads the clock."""
 
 from core.weather.storms.thresholds import Thresholds
 from core.weather.storms.watch import Watch

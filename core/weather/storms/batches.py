@@ -1,4 +1,8 @@
-"""Which readings of a batch the detector has to see. The others would raise nothing and leave no trace."""
+"""Selects the readings of a batch that the storm detector must evaluate.
+
+Evaluating readings one by one is slow. The readings that are skipped would neither change an alert nor affect
+the detector's final state.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,55 +15,70 @@ from core.weather.storms.thresholds import Thresholds
 from core.weather.storms.watch import TOO_OLD, Watch
 
 JUDGED = (ALTIMETER, "batteryVoltage", "pressure", "windGust", "windSpeed")
-# In hPa. The detector rounds each pressure, so a fall this near a threshold is left to it.
+"""The measurements that the detector uses."""
+# A margin in hPa. The detector rounds each pressure, so a drop this close to a threshold is not skipped.
 _ROUNDING = 0.01
 
 
-def worth_judging(watch: Watch, batch: Columns, limits: Thresholds) -> Columns:
-    """Takes at least one reading, all received together."""
+def worth_judging(detector: Watch, batch: Columns, thresholds: Thresholds) -> Columns:
+    """The batch must have at least one reading, and all its readings must have been received together."""
     readings = batch.only(JUDGED)
     times = readings.times
-    # An older one cannot raise an alert or end one, and later ones push it out of the window.
-    starts = [episode.alert.starts_at for episode in watch.episodes.values()]
+    # A reading before this cutoff cannot raise or end an alert, and later readings push it out of the
+    # pressure window.
+    starts = [episode.alert.starts_at for episode in detector.episodes.values()]
     kept = times >= min(int(readings.received_at[0]) - TOO_OLD, int(times[-1]), *starts) - LOOK_BACK
-    if _is_calm(watch, readings, limits):
+    if _is_calm(detector, readings, thresholds):
         kept[1:] = False
         if (pressures := readings.get("pressure")) is not None:
-            kept |= _remembered(pressures)
+            kept |= _retained_by_window(pressures)
     last_measured = np.where(np.isnan(readings.values), 0, np.arange(len(times))).max(axis=1)
     kept[last_measured] = kept[-1] = True
     return readings.take(kept)
 
 
-def _is_calm(watch: Watch, readings: Columns, limits: Thresholds) -> bool:
-    """Whether they follow all that the watch has seen, in order, and stay clear of every threshold."""
+def _is_calm(detector: Watch, readings: Columns, thresholds: Thresholds) -> bool:
+    """Returns whether the readings are in order, newer than any the detector has seen, and within all
+    thresholds.
+    """
     times = readings.times
-    seen = [sample.time for sample in (watch.pressure.newest, watch.battery, *watch.winds.values()) if sample]
+    seen = [
+        sample.time
+        for sample in (detector.pressure.newest, detector.battery, *detector.winds.values())
+        if sample
+    ]
     follows = all(time < times[0] and time <= readings.received_at[0] for time in seen)
-    if watch.episodes or not follows or times[-1] - times[0] > WINDOW or not readings.has_rising_times():
+    if detector.episodes or not follows or times[-1] - times[0] > WINDOW or not readings.has_rising_times():
         return False
-    # A missing value makes these NaN, which fails every comparison.
+    # A missing value makes its column's extremes NaN, which fails every comparison below.
     lows = dict(zip(readings.names, readings.values.min(axis=1).tolist(), strict=True))
     highs = dict(zip(readings.names, readings.values.max(axis=1).tolist(), strict=True))
     return (
-        not (ALTIMETER in lows or watch.pressure.by_altimeter)
-        and all(highs.get(name, 0) <= limits.wind for name in ("windSpeed", "windGust"))
-        and lows.get("batteryVoltage", limits.battery) >= limits.battery
-        and ("pressure" not in lows or _is_steady(watch, lows["pressure"], highs["pressure"], limits))
+        not (ALTIMETER in lows or detector.pressure.by_altimeter)
+        and all(highs.get(name, 0) <= thresholds.wind for name in ("windSpeed", "windGust"))
+        and lows.get("batteryVoltage", thresholds.battery) >= thresholds.battery
+        and ("pressure" not in lows or _is_steady(detector, lows["pressure"], highs["pressure"], thresholds))
     )
 
 
-def _is_steady(watch: Watch, low: float, high: float, limits: Thresholds) -> bool:
-    window = watch.pressure
+def _is_steady(detector: Watch, low: float, high: float, thresholds: Thresholds) -> bool:
+    """Returns whether the batch's and the window's pressures are too close together to contain a drop or a
+    jump.
+    """
+    window = detector.pressure
     known = [point[1] / PER_HPA for point in (*window.highs[:1], window.accepted, window.held) if point]
     known += [window.newest.value] if window.newest else []
     spread = max([high, *known]) - min([low, *known])
-    return spread + _ROUNDING < min(limits.pressure_drop, limits.pressure_jump)
+    return spread + _ROUNDING < min(thresholds.pressure_drop, thresholds.pressure_jump)
 
 
-def _remembered(pressures: Floats) -> NDArray[np.bool_]:
-    """The last two, and each that is higher than all later ones. The window keeps the last apart."""
+def _retained_by_window(pressures: Floats) -> NDArray[np.bool_]:
+    """Returns a mask of the pressures that the pressure window would retain.
+
+    They are the last two, and each one that is higher than all later ones. The very last is left out of that
+    comparison, because the window stores it separately.
+    """
     highest_from = np.maximum.accumulate(pressures[-2::-1])[::-1]
-    remembered = np.ones(len(pressures), np.bool_)
-    remembered[:-2] = highest_from[:-1] > highest_from[1:]
-    return remembered
+    retained = np.ones(len(pressures), np.bool_)
+    retained[:-2] = highest_from[:-1] > highest_from[1:]
+    return retained

@@ -9,13 +9,15 @@ from core.clock import HOUR, MINUTE, Millis
 from core.weather.alerts import Alert, AlertChange, AlertKind, Change, EndReason, Severity
 from core.weather.events import event_id
 
+# An alert clears after its fields have been calm for this long.
 CALM_FOR = 30 * MINUTE
-# Airports report a gust only when there is one, so a field that stays away cannot hold an alert for good.
+# A field that is not reported for this long stops keeping the alert active. Airports report gusts only when
+# there are some, so a gust alert would otherwise never end.
 MISSING_FOR = 3 * HOUR
 
 
 class Finding(NamedTuple):
-    """What a reading over the threshold has to tell."""
+    """The severity and text of the alert that a reading over the threshold calls for."""
 
     severity: Severity
     headline: str
@@ -23,7 +25,7 @@ class Finding(NamedTuple):
 
 
 class Cause(NamedTuple):
-    """The reading, or the silence, with which an episode begins."""
+    """The reading, or the silence, that starts an episode."""
 
     id: str
     location: str
@@ -32,7 +34,7 @@ class Cause(NamedTuple):
 
 
 class Unrest(msgspec.Struct, array_like=True):
-    """A field that has been over its lower threshold in this episode."""
+    """Tracks one field that has been past its calm (all-clear) threshold during an episode."""
 
     measured_at: Millis
     calm_since: Millis | None = None
@@ -44,8 +46,10 @@ class Unrest(msgspec.Struct, array_like=True):
 
 
 class Episode(msgspec.Struct):
+    """An active alert at the source's own location, and the breaches that keep it active, by field."""
+
     alert: Alert
-    unrest: dict[str, Unrest] = {}
+    unrest: dict[str, Unrest] = msgspec.field(default_factory=dict, name="unrest")
 
     @classmethod
     def begin(cls, kind: AlertKind, cause: Cause, finding: Finding) -> Self:
@@ -63,21 +67,23 @@ class Episode(msgspec.Struct):
         return cls(alert)
 
     def note(self, time: Millis, calm: dict[str, bool]) -> None:
-        """`calm` holds the fields that were measured. A missing one is neither calm nor stormy."""
+        """Records whether each measured field was calm. A field missing from `calm` keeps its state."""
         for field, is_calm in calm.items():
             if not is_calm:
                 self.unrest[field] = Unrest(time)
-            elif unrest := self.unrest.get(field):
-                unrest.measured_at = time
-                if unrest.calm_since is None:
-                    unrest.calm_since = time
+            elif breach := self.unrest.get(field):
+                breach.measured_at = time
+                if breach.calm_since is None:
+                    breach.calm_since = time
 
     def rests_on(self, time: Millis) -> bool:
-        """Whether the readings of this one time are all that speaks for it, as when they are corrected."""
-        return self.alert.starts_at == time and all(one.measured_at == time for one in self.unrest.values())
+        """Returns whether only readings at this time support the alert, so correcting them cancels it."""
+        return self.alert.starts_at == time and all(
+            breach.measured_at == time for breach in self.unrest.values()
+        )
 
     def has_cleared(self, time: Millis) -> bool:
-        return all(unrest.is_over(time) for unrest in self.unrest.values())
+        return all(breach.is_over(time) for breach in self.unrest.values())
 
     def update(self, time: Millis, finding: Finding) -> Change:
         self.alert = replace(self.alert, updated_at=max(time, self.alert.updated_at), **finding._asdict())

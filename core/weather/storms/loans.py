@@ -11,29 +11,37 @@ from core.weather.events import event_id
 
 
 class Loan(msgspec.Struct, array_like=True):
+    """The nearby locations that have a copy of one episode's alert."""
+
     looked_at: Millis
+    """When the nearby locations were last looked up."""
     places: list[str] = []
 
-    def extend(self, alert: Alert, borrowers: Iterable[str], now: Millis) -> list[Change]:
-        new = sorted(set(borrowers) - set(self.places))
+    def extend(self, alert: Alert, nearby: Iterable[str], now: Millis) -> list[Change]:
+        """Raises the alert at each of the nearby locations that does not have it yet."""
+        new = sorted(set(nearby) - set(self.places))
         self.looked_at, self.places = now, self.places + new
-        return [Change(AlertChange.RAISED, _at(place, alert)) for place in new]
+        return [Change(AlertChange.RAISED, _copy_for_location(location, alert)) for location in new]
 
     def repeat(self, change: Change) -> list[Change]:
-        return [Change(change.change, _at(place, change.alert)) for place in self.places]
+        """Returns a copy of the change for each nearby location."""
+        return [Change(change.change, _copy_for_location(location, change.alert)) for location in self.places]
 
 
-def with_borrowers(loans: dict[str, Loan], changes: Iterable[Change]) -> list[Change]:
-    """Each change, and the same for the places that have its episode. An episode's end closes its loan."""
-    every = []
+def with_borrowers(propagated: dict[str, Loan], changes: Iterable[Change]) -> list[Change]:
+    """Returns each change followed by its copies for nearby locations.
+
+    When an episode ends, its entry is removed from `propagated`.
+    """
+    all_changes = []
     for change in changes:
-        every.append(change)
-        if loan := loans.get(change.alert.episode_id):
-            every += loan.repeat(change)
+        all_changes.append(change)
+        if copies := propagated.get(change.alert.episode_id):
+            all_changes += copies.repeat(change)
             if change.change is AlertChange.ENDED:
-                del loans[change.alert.episode_id]
-    return every
+                del propagated[change.alert.episode_id]
+    return all_changes
 
 
-def _at(place: str, alert: Alert) -> Alert:
-    return replace(alert, id=event_id(alert.episode_id, place), location=place)
+def _copy_for_location(location: str, alert: Alert) -> Alert:
+    return replace(alert, id=event_id(alert.episode_id, location), location=location)

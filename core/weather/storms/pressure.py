@@ -8,23 +8,32 @@ from core.weather.storms.peaks import Point
 from core.weather.storms.samples import Place, Sample
 
 WINDOW = 3 * HOUR
-# Levels are whole thousandths of a hPa, because 1024.1 - 1021.1 is less than 3.0 in floats.
+# Pressures are stored as integer thousandths of a hPa, because 1024.1 - 1021.1 is less than 3.0 in floats.
 PER_HPA = 1000
 
 
 class PressureWindow(msgspec.Struct, omit_defaults=True):
+    """A sliding window over one source's pressures of the last 3 hours."""
+
     newest: Sample | None = None
-    """Kept apart from the rest until a newer one comes, so that a correction leaves no trace of it."""
+    """It stays out of the fields below until a newer sample arrives, so a correction can fully replace it."""
     highs: list[Point] = []
+    """The pressures that can still become the window's maximum."""
     accepted: Point | None = None
-    """The last accepted. A first pressure is, but joins the highs only once the next agrees with it."""
-    held: Point | None = None
-    held_late: Point | None = None
+    """The last accepted pressure. A first pressure is accepted, but enters `highs` only once confirmed."""
+    held: Point | None = msgspec.field(default=None, name="held")
+    """A pressure that jumped too far from `accepted`. It is ignored unless the next one confirms it."""
+    held_late: Point | None = msgspec.field(default=None, name="held_late")
+    """The same as `suspect`, for a pressure that arrived out of order."""
     by_altimeter: bool | None = None
-    """Whether it holds altimeter settings, which may differ from sea-level pressures by many hPa."""
+    """True if the window holds altimeter settings, which can differ from sea-level pressures by many hPa."""
 
     def adopts(self, sample: Sample, is_altimeter: bool) -> bool:
-        """Whether the sample is to be taken. The two scales never mix, and the altimeter's is preferred."""
+        """Returns whether the sample can be used, and resets the window if the sample switches its scale.
+
+        Altimeter settings and sea-level pressures are never mixed. Altimeter settings are preferred: the
+        window switches back to sea-level pressure only after 3 hours without one.
+        """
         if self.newest and self.by_altimeter not in (None, is_altimeter):
             if sample.time <= self.newest.counts_from + (0 if is_altimeter else WINDOW):
                 return False
@@ -34,61 +43,72 @@ class PressureWindow(msgspec.Struct, omit_defaults=True):
         return True
 
     def take(self, sample: Sample, jump: float, repeat: bool = False) -> float | None:
-        """Returns its fall in hPa from the window's highest, or None if it is superseded or held out."""
+        """Adds the sample, and returns how far it is below the window's maximum, in hPa.
+
+        Returns None if the sample is not the newest, or is a suspected spike: more than `jump` hPa from the
+        accepted pressure, and not confirmed. `repeat` marks a sample that has been delivered before.
+        """
         limit = _level(jump)
-        place = sample.place(self.newest)
-        if place is Place.OLDER and not repeat:
-            self._fill(_point(sample), limit)
-        if place in (Place.OLDER, Place.REPLACED):
+        ordering = sample.place(self.newest)
+        if ordering is Place.OLDER and not repeat:
+            self._add_late(_point(sample), limit)
+        if ordering in (Place.OLDER, Place.REPLACED):
             return None
-        if self.newest and place is Place.NEWER:
-            self._settle(self.newest, limit)
+        if self.newest and ordering is Place.NEWER:
+            self._commit(self.newest, limit)
         self.newest = sample
 
         point = _point(sample)
-        witness = self._witness(point, limit)
-        if witness is None:
+        confirming = self._confirming_point(point, limit)
+        if confirming is None:
             return 0.0 if self._is_first(point) else None
         highest = peaks.highest_since(self.highs, sample.time - WINDOW) or point
-        return (max(highest[1], witness[1], point[1]) - point[1]) / PER_HPA
+        return (max(highest[1], confirming[1], point[1]) - point[1]) / PER_HPA
 
-    def _witness(self, point: Point, limit: int) -> Point | None:
-        """The accepted or the held pressure, whichever is nearer, if that is near enough to bear it out."""
+    def _confirming_point(self, point: Point, limit: int) -> Point | None:
+        """Returns the accepted or the suspect pressure, whichever is closer, if it is within `limit` of the
+        point.
+        """
         time, level = point
-        nearest, beyond = None, limit + 1
+        nearest, smallest_gap = None, limit + 1
         for known in (self.accepted, self.held):
-            if known and time - known[0] <= WINDOW and (gap := abs(known[1] - level)) < beyond:
-                nearest, beyond = known, gap
+            if known and time - known[0] <= WINDOW and (gap := abs(known[1] - level)) < smallest_gap:
+                nearest, smallest_gap = known, gap
         return nearest
 
     def _is_first(self, point: Point) -> bool:
-        # After a long gap any pressure is as likely as another.
+        # After a long gap, the last accepted pressure cannot show whether a new one is plausible.
         return self.accepted is None or point[0] - self.accepted[0] > WINDOW
 
-    def _settle(self, sample: Sample, limit: int) -> None:
+    def _commit(self, sample: Sample, limit: int) -> None:
+        """Accepts a sample that is no longer the newest, or marks it as suspect."""
         point = _point(sample)
-        witness = self._witness(point, limit)
-        if witness:
-            peaks.add(self.highs, witness)
+        confirming = self._confirming_point(point, limit)
+        if confirming:
+            peaks.add(self.highs, confirming)
             peaks.add(self.highs, point)
-        if witness or self._is_first(point):
+        if confirming or self._is_first(point):
             self.accepted, self.held = point, None
         else:
             self.held = point
         peaks.forget_before(self.highs, sample.counts_from - WINDOW)
 
-    def _fill(self, point: Point, limit: int) -> None:
-        """An older pressure is believed if its neighbour in time, or the next older one, bears it out."""
+    def _add_late(self, point: Point, limit: int) -> None:
+        """Adds a pressure that arrived out of order.
+
+        It is accepted if it is close to the known pressure nearest in time, or once the next out-of-order
+        pressure confirms it.
+        """
         assert self.newest
         time, level = point
         if time < self.newest.counts_from - WINDOW:
             return
-        self._withdraw(time)
+        self._remove_at(time)
         known = [*self.highs, self.accepted or _point(self.newest)]
         neighbour = min(known, key=lambda other: abs(other[0] - time))
-        waiting, self.held_late = self.held_late, None
-        if waiting and abs(waiting[1] - level) <= min(limit, abs(neighbour[1] - level)):
-            peaks.add(self.highs, waiting)
+        previous_suspect, self.held_late = self.held_late, None
+        if previous_suspect and abs(previous_suspect[1] - level) <= min(limit, abs(neighbour[1] - level)):
+            peaks.add(self.highs, previous_suspect)
         elif abs(neighbour[1] - level) > limit:
             self.held_late = point
             return
@@ -96,8 +116,8 @@ class PressureWindow(msgspec.Struct, omit_defaults=True):
         if self.accepted is None or self.accepted[0] < time:
             self.accepted = point
 
-    def _withdraw(self, time: int) -> None:
-        """Forgets the pressure of a time that is being corrected."""
+    def _remove_at(self, time: int) -> None:
+        """Removes the pressure at this time, because a correction replaces it."""
         self.highs = [point for point in self.highs if point[0] != time]
         if self.accepted and self.accepted[0] == time:
             self.accepted = self.highs[-1] if self.highs else None

@@ -1,6 +1,7 @@
-"""What a watch makes of a retraction: it judges its last hours again, without what was taken back.
+"""Applies a retraction (a deletion of readings) to the storm detector's state of one source.
 
-Striking the samples out would not do, because a wrong high has pushed the true ones out of the window.
+The state is rebuilt by replaying the remaining readings of the last 6 hours. Removing the retracted samples
+would not be enough, because a wrong high pressure has already evicted the true highs from the window.
 """
 
 from collections.abc import Iterable
@@ -16,43 +17,54 @@ from core.weather.storms.watch import TOO_OLD, Watch
 LOOK_BACK = 2 * WINDOW
 
 
-def remembered(watch: Watch) -> tuple[Millis, Millis] | None:
-    """The start and the end of the times to judge again."""
-    samples = (watch.pressure.newest, watch.battery, *watch.winds.values())
+def remembered(detector: Watch) -> tuple[Millis, Millis] | None:
+    """Returns the time range of the readings to replay, or None if the detector has no samples."""
+    samples = (detector.pressure.newest, detector.battery, *detector.winds.values())
     newest = max((sample.time for sample in samples if sample), default=None)
     return None if newest is None else (newest - LOOK_BACK, newest + 1)
 
 
 def retract(
-    watch: Watch, retraction: Retraction, standing: Iterable[Reading], since: Millis, limits: Thresholds
+    detector: Watch,
+    retraction: Retraction,
+    remaining: Iterable[Reading],
+    since: Millis,
+    thresholds: Thresholds,
 ) -> list[Change]:
-    """`standing` is what is left of the source's readings from `since` on."""
-    anew = Watch()
-    for reading in sorted(standing, key=lambda one: one.version):
-        if _has_taken(watch, reading):
-            anew.observe(reading, limits)
-    watch.pressure, watch.winds = anew.pressure, anew.winds
-    if anew.battery or (watch.battery and retraction.start <= watch.battery.time < retraction.end):
-        watch.battery = anew.battery
+    """Rebuilds the detector's samples, and updates or cancels the alerts that relied on retracted readings.
+
+    `remaining` holds the source's unretracted readings from `since` on.
+    """
+    replayed = Watch()
+    for reading in sorted(remaining, key=lambda reading: reading.version):
+        if _was_processed(detector, reading):
+            replayed.observe(reading, thresholds)
+    detector.pressure, detector.winds = replayed.pressure, replayed.winds
+    if replayed.battery or (detector.battery and retraction.start <= detector.battery.time < retraction.end):
+        detector.battery = replayed.battery
 
     changes = []
-    for kind, episode in list(watch.episodes.items()):
+    for kind, episode in list(detector.episodes.items()):
         start = episode.alert.starts_at
         first = start - WINDOW if kind is AlertKind.PRESSURE_DROP else start
         if kind is AlertKind.STATION_SILENT or retraction.end <= first:
             continue
-        if borne_out := anew.episodes.get(kind):
-            episode.unrest, alert = borne_out.unrest, borne_out.alert
+        if confirmed := replayed.episodes.get(kind):
+            episode.unrest, alert = confirmed.unrest, confirmed.alert
             if alert.severity is not episode.alert.severity:
                 finding = Finding(alert.severity, alert.headline, alert.description or "")
                 changes.append(episode.update(retraction.received_at, finding))
         elif first >= since or retraction.start <= start < retraction.end:
-            changes.append(watch.end(kind, retraction.received_at, EndReason.CANCELLED))
+            changes.append(detector.end(kind, retraction.received_at, EndReason.CANCELLED))
     return changes
 
 
-def _has_taken(watch: Watch, reading: Reading) -> bool:
-    """The reading store runs ahead of the watch, and a reading that is yet to come must still be new then."""
-    if reading.version <= watch.live_version:
+def _was_processed(detector: Watch, reading: Reading) -> bool:
+    """Returns whether the detector has already processed this reading.
+
+    Readings are stored before the detector receives them. One that it has yet to receive must not be
+    replayed, or it would later be ignored as a duplicate.
+    """
+    if reading.version <= detector.live_version:
         return True
-    return reading.version <= watch.backfill_version and reading.received_at - reading.time > TOO_OLD
+    return reading.version <= detector.backfill_version and reading.received_at - reading.time > TOO_OLD

@@ -1,4 +1,8 @@
-"""One field of one reading, and its place among the others of that field from the same source."""
+"""A sample is the value of one field in one reading.
+
+This module decides whether a sample is newer than, older than, or a correction of the newest sample of the
+same field and source. The storm detector needs that because readings can arrive late or twice.
+"""
 
 from enum import Enum, auto
 from typing import Self
@@ -10,12 +14,14 @@ from core.weather.events import Reading
 
 
 class Place(Enum):
+    """How a sample relates to the newest sample so far."""
+
     NEWER = auto()
     CORRECTION = auto()
-    """At the newest one's time, and received after it."""
+    """It has the same time as the newest sample, and was received later."""
     OLDER = auto()
     REPLACED = auto()
-    """The newest one again, or what that one corrected."""
+    """It is a duplicate of the newest sample, or an earlier value that the newest sample corrected."""
 
 
 _SUPERSEDING = (Place.NEWER, Place.CORRECTION)
@@ -33,7 +39,10 @@ class Sample(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
     @property
     def counts_from(self) -> Millis:
-        """A time ahead of its arrival counts as its arrival, so one wrong clock reading silences nothing."""
+        """The sample's time, capped at the time it was received.
+
+        Without the cap, one reading from a clock that runs ahead would make all later readings look old.
+        """
         return min(self.time, self.received_at)
 
     def place(self, newest: "Sample | None") -> Place:

@@ -6,7 +6,10 @@ from core.settings import Settings
 
 
 class Thresholds(NamedTuple):
-    """In hPa, m/s and V."""
+    """The values at which alerts are raised and cleared, in hPa, m/s and V.
+
+    An alert clears at its `_calm` threshold. A pressure change above `pressure_jump` is a suspected spike.
+    """
 
     pressure_drop: float
     pressure_drop_severe: float

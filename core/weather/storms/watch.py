@@ -13,31 +13,40 @@ from core.weather.storms.samples import Sample
 from core.weather.storms.thresholds import Thresholds
 
 TOO_OLD = 2 * HOUR
+"""A reading that is older than this when it is received raises no alert, although it can end one."""
 WIND_FIELDS = {"wind_speed": "The wind", "wind_gust": "Gusts"}
 STORMS = frozenset({AlertKind.PRESSURE_DROP, AlertKind.HIGH_WIND})
-# As shares of the low voltage. Nothing that is made for that voltage runs far under it.
-BATTERY_RECOVERED = 1.04
-ANOTHER_SUPPLY = 0.6
+# The next two are multiples of the low-battery threshold. The alert clears above the first. A voltage below
+# the second must come from another kind of power supply, because a device built for this battery would not
+# run on it.
+BATTERY_RECOVERED_RATIO = 1.04
+OTHER_SUPPLY_RATIO = 0.6
 
 
 class Watch(msgspec.Struct, omit_defaults=True):
+    """The storm detector's state for one source at one location. It is stored in SQL as MessagePack."""
+
     pressure: PressureWindow = msgspec.field(default_factory=PressureWindow)
     winds: dict[str, Sample] = {}
+    """The newest sample of each of `WIND_FIELDS`."""
     battery: Sample | None = None
     episodes: dict[AlertKind, Episode] = {}
-    loans: dict[str, Loan] = {}
-    """By episode id."""
+    """The active alerts."""
+    loans: dict[str, Loan] = msgspec.field(default_factory=dict, name="loans")
+    """The copies of active alerts at nearby locations, by episode id."""
     arrivals: Arrivals = msgspec.field(default_factory=Arrivals)
     live_version: int = -1
     backfill_version: int = -1
+    """The highest reading version seen on the backfill topic, as `live_version` is for the live topic."""
 
     @property
     def storms(self) -> list[Episode]:
         return [episode for kind, episode in self.episodes.items() if kind in STORMS]
 
-    def observe(self, reading: Reading, limits: Thresholds, backfill: bool = False) -> list[Change]:
-        heard_again = None
-        # Versions rise along each of the two topics, so one that does not has been delivered before.
+    def observe(self, reading: Reading, thresholds: Thresholds, backfill: bool = False) -> list[Change]:
+        """Updates the state with a reading, and returns the alert changes that it causes."""
+        silence_ended = None
+        # Versions increase within each of the two topics, so a version that is not higher is a redelivery.
         if backfill:
             repeat = reading.version <= self.backfill_version
             self.backfill_version = max(self.backfill_version, reading.version)
@@ -45,108 +54,121 @@ class Watch(msgspec.Struct, omit_defaults=True):
             repeat = reading.version <= self.live_version
             self.live_version = max(self.live_version, reading.version)
             if self.arrivals.note(reading) and AlertKind.STATION_SILENT in self.episodes:
-                heard_again = self.end(AlertKind.STATION_SILENT, reading.received_at, EndReason.CLEARED)
+                silence_ended = self.end(AlertKind.STATION_SILENT, reading.received_at, EndReason.CLEARED)
 
         changes = (
-            heard_again,
-            self._judge_pressure(reading, limits, repeat),
-            self._judge_wind(reading, limits),
-            self._judge_battery(reading, limits),
+            silence_ended,
+            self._evaluate_pressure(reading, thresholds, repeat),
+            self._evaluate_wind(reading, thresholds),
+            self._evaluate_battery(reading, thresholds),
         )
         return [change for change in changes if change]
 
     def end(self, kind: AlertKind, time: Millis, reason: EndReason) -> Change:
         return self.episodes.pop(kind).end(time, reason)
 
-    def _judge_battery(self, reading: Reading, limits: Thresholds) -> Change | None:
+    def _evaluate_battery(self, reading: Reading, thresholds: Thresholds) -> Change | None:
         voltage = reading.values.battery_voltage
         if voltage is None or not (sample := Sample.of(reading, voltage)).supersedes(self.battery):
             return None
         self.battery = sample
-        if voltage >= limits.battery and not self.episodes:
+        if voltage >= thresholds.battery and not self.episodes:
             return None
-        if voltage < limits.battery * ANOTHER_SUPPLY:
-            return self._advance(AlertKind.LOW_BATTERY, reading, None, {})
+        if voltage < thresholds.battery * OTHER_SUPPLY_RATIO:
+            return self._update_episode(AlertKind.LOW_BATTERY, reading, None, {})
         finding = None
-        if voltage < limits.battery:
+        if voltage < thresholds.battery:
             finding = Finding(
                 Severity.MINOR,
                 f"The battery of {reading.source} is down to {voltage:g} V.",
-                f"It counts as low under {limits.battery:g} V. Charge or replace it.",
+                f"It counts as low under {thresholds.battery:g} V. Charge or replace it.",
             )
-        calm = {"battery_voltage": voltage >= round(limits.battery * BATTERY_RECOVERED, 2)}
-        return self._advance(AlertKind.LOW_BATTERY, reading, finding, calm)
+        calm = {"battery_voltage": voltage >= round(thresholds.battery * BATTERY_RECOVERED_RATIO, 2)}
+        return self._update_episode(AlertKind.LOW_BATTERY, reading, finding, calm)
 
-    def _judge_pressure(self, reading: Reading, limits: Thresholds, repeat: bool) -> Change | None:
+    def _evaluate_pressure(self, reading: Reading, thresholds: Thresholds, repeat: bool) -> Change | None:
         pressure = reading.altimeter or reading.values.pressure
         if pressure is None:
             return None
         sample = Sample.of(reading, pressure)
         if not self.pressure.adopts(sample, reading.altimeter is not None):
             return None
-        fall = self.pressure.take(sample, limits.pressure_jump, repeat)
-        if fall is None or (fall < limits.pressure_drop and not self.episodes):
+        drop = self.pressure.take(sample, thresholds.pressure_jump, repeat)
+        if drop is None or (drop < thresholds.pressure_drop and not self.episodes):
             return None
         finding = None
-        if fall >= limits.pressure_drop:
+        if drop >= thresholds.pressure_drop:
             finding = Finding(
-                Severity.SEVERE if fall >= self._severe_from(reading, limits) else Severity.MODERATE,
-                f"Pressure fell {fall:.1f} hPa within 3 hours, to {pressure:.1f} hPa.",
+                Severity.SEVERE if drop >= self._severe_threshold(reading, thresholds) else Severity.MODERATE,
+                f"Pressure fell {drop:.1f} hPa within 3 hours, to {pressure:.1f} hPa.",
                 f"Measured by {reading.source}. A fall this fast often comes before strong wind.",
             )
-        calm = {"pressure": fall < limits.pressure_drop_calm}
-        return self._advance(AlertKind.PRESSURE_DROP, reading, finding, calm)
+        calm = {"pressure": drop < thresholds.pressure_drop_calm}
+        return self._update_episode(AlertKind.PRESSURE_DROP, reading, finding, calm)
 
-    def _severe_from(self, reading: Reading, limits: Thresholds) -> float:
-        """A severe alert eases by the margin by which any alert calms, so that noise cannot make it flap."""
+    def _severe_threshold(self, reading: Reading, thresholds: Thresholds) -> float:
+        """Returns the pressure drop from which the alert is severe.
+
+        The threshold is lower while the alert is already severe, so that noise cannot make the severity flap.
+        This hysteresis is the same as that between raising and clearing an alert.
+        """
         episode = self.episodes.get(AlertKind.PRESSURE_DROP)
         if episode and episode.alert.severity is Severity.SEVERE and episode.alert.updated_at != reading.time:
-            return limits.pressure_drop_severe - (limits.pressure_drop - limits.pressure_drop_calm)
-        return limits.pressure_drop_severe
+            return thresholds.pressure_drop_severe - (
+                thresholds.pressure_drop - thresholds.pressure_drop_calm
+            )
+        return thresholds.pressure_drop_severe
 
-    def _judge_wind(self, reading: Reading, limits: Thresholds) -> Change | None:
+    def _evaluate_wind(self, reading: Reading, thresholds: Thresholds) -> Change | None:
         calm, strongest = {}, 0.0
         for field in WIND_FIELDS:
             speed = getattr(reading.values, field)
             known = self.winds.get(field)
             if speed is not None and (sample := Sample.of(reading, speed)).supersedes(known):
                 known = self.winds[field] = sample
-                calm[field] = speed < limits.wind_calm
+                calm[field] = speed < thresholds.wind_calm
             if known and known.value > strongest:
                 strongest = known.value
-        if not calm or (strongest <= limits.wind and not self.episodes):
+        if not calm or (strongest <= thresholds.wind and not self.episodes):
             return None
-        # A correction may bring one field only. The other of that time still stands.
+        # A correction may contain only one of the two fields. The other field's value for that time still
+        # applies.
         speed, field = max(
-            (one.value, field) for field, one in self.winds.items() if one.time == reading.time
+            (wind.value, field) for field, wind in self.winds.items() if wind.time == reading.time
         )
         finding = None
-        if speed > limits.wind:
+        if speed > thresholds.wind:
             finding = Finding(
                 Severity.SEVERE,
                 f"{WIND_FIELDS[field]} reached {speed:.1f} m/s ({speed * 3.6:.0f} km/h).",
                 f"Measured by {reading.source}.",
             )
-        return self._advance(AlertKind.HIGH_WIND, reading, finding, calm)
+        return self._update_episode(AlertKind.HIGH_WIND, reading, finding, calm)
 
-    def _advance(
+    def _update_episode(
         self, kind: AlertKind, reading: Reading, finding: Finding | None, calm: dict[str, bool]
     ) -> Change | None:
-        news = finding if reading.received_at - reading.time <= TOO_OLD else None
+        """Raises, updates or ends the alert of one kind.
+
+        `finding` is None unless the reading is past the threshold, and `calm` tells which measured fields are
+        calm.
+        """
+        fresh_finding = finding if reading.received_at - reading.time <= TOO_OLD else None
         episode = self.episodes.get(kind)
         if episode is None:
-            if news is None:
+            if fresh_finding is None:
                 return None
-            # The same reading may be sent again after a retraction, and then begins another episode.
+            # The id includes the arrival time, so a reading that is resent after a retraction starts a new
+            # episode.
             id = event_id(content_id(reading), reading.received_at)
             cause = Cause(id, reading.location, reading.source, reading.time)
-            episode = self.episodes[kind] = Episode.begin(kind, cause, news)
+            episode = self.episodes[kind] = Episode.begin(kind, cause, fresh_finding)
             episode.note(reading.time, calm)
             return Change(AlertChange.RAISED, episode.alert)
 
         episode.note(reading.time, calm)
         if finding:
-            changed = news and news.severity is not episode.alert.severity
+            changed = fresh_finding and fresh_finding.severity is not episode.alert.severity
             return episode.update(reading.time, finding) if changed else None
         if episode.rests_on(reading.time):
             return self.end(kind, reading.time, EndReason.CANCELLED)

@@ -1,1 +1,3 @@
-"""Official warnings: the issuers' bulletins, their areas, and which of them still stand."""
+"""Official weather warnings: the bulletins that weather services issue, their areas, and which hazards are
+active.
+"""

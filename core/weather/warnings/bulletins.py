@@ -10,52 +10,58 @@ from core.clock import Millis
 from core.log.base import MESSAGE_BYTES, EventLog, Message, Topic
 from core.weather.alerts import EndReason, Severity
 
-GROUP = 20
-# A group is stored in one write, which holds up the event loop in the embedded mode.
-LARGEST_GROUP = 100
+GROUP_SIZE = 20
+# A group is stored in one database write, which blocks the event loop in embedded mode.
+MAX_GROUP_SIZE = 100
 
 
 class Hazard(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """One danger that a bulletin warns of, with its text, period and area."""
+
     event: str
     severity: Severity
     headline: str
     source: str
+    """The name of the issuer."""
     starts_at: Millis
     ends_at: Millis | None = None
     description: str | None = None
     instruction: str | None = None
     area_description: str | None = None
     shapes: bytes = b""
-    """Packed."""
+    """The polygons and circles, encoded by `shapes.pack`. Empty if the hazard has none."""
     zones: tuple[str, ...] = ()
-    """Those that it covers whole. One that a polygon only touches is not among them."""
+    """The zones that the hazard covers completely. A zone that a polygon only overlaps is not listed."""
 
 
 class Bulletin(msgspec.Struct, frozen=True, omit_defaults=True, tag="bulletin", gc=False):
-    """One message about a warning: the first, an update or a cancellation."""
+    """One message about a warning: the original, an update or a cancellation."""
 
     noun: ClassVar[str] = "warning"
 
     id: str
-    """`sender,identifier`."""
+    """The message's `sender,identifier`, as the Common Alerting Protocol (CAP) defines them."""
     sent_at: Millis
     references: tuple[str, ...] = ()
+    """The ids of the earlier bulletins that this one updates or cancels."""
     series: str | None = None
-    """NWS's name for the whole warning, which joins bulletins that do not reference each other."""
+    """The NWS identifier of the whole warning. It links bulletins that do not reference each other."""
     zones: tuple[str, ...] = ()
-    """All that it names."""
+    """Every zone that the bulletin mentions."""
     hazards: tuple[Hazard, ...] = ()
     ending: EndReason | None = None
-    """Given for a cancellation, which has no hazards."""
+    """Set only for a cancellation, which has no hazards."""
     feed: str | None = None
-    """The list of all active warnings that it was found in."""
+    """The feed (an issuer's list of all active warnings) in which a crawler found the bulletin."""
 
     def is_past(self, now: Millis) -> bool:
-        return not self.ending and all(one.ends_at is not None and one.ends_at <= now for one in self.hazards)
+        return not self.ending and all(
+            hazard.ends_at is not None and hazard.ends_at <= now for hazard in self.hazards
+        )
 
 
 class Withdrawal(msgspec.Struct, frozen=True, tag="withdrawal", gc=False):
-    """The bulletin has left its feed. It stands again if it comes back."""
+    """Reports that a bulletin has disappeared from its feed. The bulletin is active again if it reappears."""
 
     id: str
 
@@ -65,29 +71,34 @@ News = Bulletin | Withdrawal
 WARNINGS = Topic("warnings", msgspec.json.Decoder(list[News]))
 
 
-def in_groups(news: Iterable[News]) -> Iterator[list[News]]:
-    """Small groups that keep together the pieces into which an update splits a warning."""
+def in_groups(events: Iterable[News]) -> Iterator[list[News]]:
+    """Splits the events into small groups.
+
+    When an update splits a warning into several bulletins, those stay in one group, up to `MAX_GROUP_SIZE`.
+    """
     group: list[News] = []
-    for _, siblings in groupby(news, _issue):
+    for _, siblings in groupby(events, _issue_key):
         group += siblings
-        if len(group) >= GROUP:
-            yield from (group[at : at + LARGEST_GROUP] for at in range(0, len(group), LARGEST_GROUP))
+        if len(group) >= GROUP_SIZE:
+            yield from (
+                group[start : start + MAX_GROUP_SIZE] for start in range(0, len(group), MAX_GROUP_SIZE)
+            )
             group = []
     if group:
         yield group
 
 
-def to_messages(news: Iterable[News]) -> list[Message]:
-    """Newest first, so that nothing is raised that the same file goes on to cancel."""
-    groups = in_groups(sorted(news, key=_issue, reverse=True))
-    # Any bulletin may bear on any other, so all share one key.
+def to_messages(events: Iterable[News]) -> list[Message]:
+    """Encodes the events newest first, so no alert is raised for a warning that the same file cancels."""
+    groups = in_groups(sorted(events, key=_issue_key, reverse=True))
+    # Any bulletin may affect any other, so all messages share one key and thus one partition.
     return [message for group in groups for message in WARNINGS.messages(WARNINGS.name, group)]
 
 
-async def append_news(log: EventLog, news: Iterable[News], seconds: float) -> None:
-    """A megabyte at a time, so that no reading waits long for its turn to be written."""
+async def append_news(log: EventLog, events: Iterable[News], seconds: float) -> None:
+    """Appends the events about a megabyte at a time, so that readings never wait long to be written."""
     batch, size = list[Message](), 0
-    for message in to_messages(news):
+    for message in to_messages(events):
         batch.append(message)
         if (size := size + len(message.value)) >= MESSAGE_BYTES:
             await log.append(batch, seconds)
@@ -96,7 +107,8 @@ async def append_news(log: EventLog, news: Iterable[News], seconds: float) -> No
         await log.append(batch, seconds)
 
 
-def _issue(one: News) -> tuple[Millis, str]:
-    if isinstance(one, Withdrawal):
-        return 0, one.id
-    return one.sent_at, one.series or min(one.references, default=one.id)
+def _issue_key(event: News) -> tuple[Millis, str]:
+    """Returns a key that is the same for the bulletins of one warning that were issued together."""
+    if isinstance(event, Withdrawal):
+        return 0, event.id
+    return event.sent_at, event.series or min(event.references, default=event.id)

@@ -1,4 +1,8 @@
-"""The polygons and circles of a warning. Points are (latitude, longitude), as everywhere else."""
+"""The polygons and circles that describe an official warning's area, with their size limits and compressed
+form.
+
+Points are (latitude, longitude), as everywhere else in the project.
+"""
 
 import zlib
 from collections.abc import Iterable, Sequence
@@ -12,15 +16,15 @@ from core.errors import BadInputError
 Point = tuple[float, float]
 Ring = list[Point]
 
-# About a metre.
+# Coordinates are stored as integer steps of about one metre.
 STEPS_PER_DEGREE = 100_000
-# For one message. A real one that traces the borders of districts has some 30,000 vertices.
+# The limits for one warning message. A real message that traces district borders has about 30,000 vertices.
 MAX_VERTICES = 250_000
 MAX_SHAPES = 20_000
 
 
 class Polygon(NamedTuple):
-    """Its longitudes run on past ±180 where it crosses the antimeridian."""
+    """Its longitudes continue past ±180 if it crosses the antimeridian."""
 
     outline: Ring
     holes: list[Ring]
@@ -33,17 +37,21 @@ class Shapes(NamedTuple):
 
 
 class Unpacked(NamedTuple):
+    """The shapes as `unpack` returns them, with the polygons still delta-encoded."""
+
     polygons: list[list[tuple[list[int], list[int]]]]
-    """Each is its outline and then its holes, as steps north and steps east from vertex to vertex."""
+    """Each polygon is its outline followed by its holes. Each ring is a list of latitude deltas and a list of
+    longitude deltas, in units of 1 / `STEPS_PER_DEGREE`.
+    """
     circles: list[tuple[float, float, float]]
 
 
 class TooLargeError(BadInputError):
-    """Refuses the whole message, where another error in a shape costs only that shape."""
+    """Rejects the whole message. Any other error in a shape discards only that shape."""
 
 
 class ShapeCounter:
-    """Enforces the limits of one message. Readers count a shape before they do the work of reading it."""
+    """Enforces the limits for one message. Parsers count each shape before they spend time parsing it."""
 
     def __init__(self) -> None:
         self._shapes = self._vertices = 0
@@ -63,7 +71,7 @@ class ShapeCounter:
 
 
 def checked_point(latitude: float, longitude: float) -> Point:
-    # NWS writes the western Aleutians as below -180.
+    # The US National Weather Service gives the western Aleutians longitudes below -180.
     if not (-90 <= latitude <= 90 and -360 <= longitude <= 360):
         raise BadInputError(
             f"latitude {latitude:g}, longitude {longitude:g} is not on Earth; are they swapped?"
@@ -72,7 +80,10 @@ def checked_point(latitude: float, longitude: float) -> Point:
 
 
 def ring_of(points: Sequence[Point]) -> Ring:
-    """Each edge goes the short way round, but for one from -180 to 180."""
+    """Validates the points and unwraps their longitudes.
+
+    Each edge takes the shorter way around the globe, except for an edge from -180 to 180.
+    """
     if len(set(points)) < 3:
         raise BadInputError("a polygon has fewer than three corners")
     ring, turns = [checked_point(*points[0])], 0
@@ -85,17 +96,20 @@ def ring_of(points: Sequence[Point]) -> Ring:
 
 
 def bounds(ring: Ring) -> tuple[float, float, float, float]:
-    """South, west, north and east."""
+    """Returns the ring's bounding box as (south, west, north, east)."""
     latitudes, longitudes = zip(*ring, strict=True)
     return min(latitudes), min(longitudes), max(latitudes), max(longitudes)
 
 
 def pack(shapes: Shapes) -> bytes:
-    """As steps from corner to corner, compressed, so that a coastline fits a message. Empty for none."""
+    """Delta-encodes and compresses the shapes, so that even a coastline fits in a log message.
+
+    Returns empty bytes if there are no shapes.
+    """
     if not shapes.polygons and not shapes.circles:
         return b""
     polygons = [
-        [[_steps(axis) for axis in zip(*ring, strict=True)] for ring in (outline, *holes)]
+        [[_deltas(axis) for axis in zip(*ring, strict=True)] for ring in (outline, *holes)]
         for outline, holes in shapes.polygons
     ]
     return zlib.compress(msgspec.json.encode((polygons, shapes.circles)))
@@ -105,5 +119,8 @@ def unpack(packed: bytes) -> Unpacked:
     return msgspec.json.decode(zlib.decompress(packed), type=Unpacked) if packed else Unpacked([], [])
 
 
-def _steps(degrees: Sequence[float]) -> list[int]:
-    return [to - start for start, to in pairwise([0, *(round(one * STEPS_PER_DEGREE) for one in degrees)])]
+def _deltas(degrees: Sequence[float]) -> list[int]:
+    return [
+        end - start
+        for start, end in pairwise([0, *(round(coordinate * STEPS_PER_DEGREE) for coordinate in degrees)])
+    ]

@@ -54,18 +54,18 @@ def test_readings_of_one_time_merge_by_name_and_the_latest_received_wins():
 
 
 @pytest.mark.parametrize("damage", [lambda data: data[:-3], lambda data: b"", lambda data: data[::-1]])
-def test_damaged_data_is_refused(damage):
+def test_damaged_data_is_rejected(damage):
     with pytest.raises(ValueError, match="damaged"):
         unpack(damage(pack(Columns.of([reading(1, temperature=2)]))))
 
 
 def test_batches_of_the_widest_readings_fit_a_message_and_hold_them_all():
-    chance = random.Random(1)
-    sent = [reading(time, **{f"custom.n{n}": chance.random() for n in range(256)}) for time in range(400)]
+    rng = random.Random(1)
+    sent = [reading(time, **{f"custom.n{n}": rng.random() for n in range(256)}) for time in range(400)]
 
-    made = batches.batched(sent)
+    packed = batches.batched(sent)
 
-    assert max(len(batch.data) for batch in made) < 500_000
+    assert max(len(batch.data) for batch in packed) < 500_000
     assert np.array_equal(
-        concatenate([batches.columns_of(one) for one in made]).values, Columns.of(sent).values
+        concatenate([batches.columns_of(batch) for batch in packed]).values, Columns.of(sent).values
     )

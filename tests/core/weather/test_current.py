@@ -18,17 +18,17 @@ def reading(minute, received=0, **values):
 
 
 def latest(readings):
-    made = Latest("UTC")
-    made.add(readings, "reef")
-    return made
+    state = Latest("UTC")
+    state.add(readings, "reef")
+    return state
 
 
 def observed(*readings):
-    """As the worker makes it after the last reading, and as a query does."""
-    made = latest(readings[:-1])
-    changed, seen = made.add(readings[-1:], "reef")
-    assert not changed or seen == made.observation("reef")
-    return made.observation("reef")
+    """Returns the observation, and checks that the worker's incremental result equals a query's."""
+    state = latest(readings[:-1])
+    changed, observation = state.add(readings[-1:], "reef")
+    assert not changed or observation == state.observation("reef")
+    return state.observation("reef")
 
 
 def aged(source, age):
@@ -36,8 +36,8 @@ def aged(source, age):
 
 
 def test_a_correction_replaces_only_its_own_fields():
-    seen = observed(reading(0, 2, temperature=5), reading(0, 1, temperature=50, humidity=80))
-    assert seen.values == Measurements(temperature=5, humidity=80)
+    observation = observed(reading(0, 2, temperature=5), reading(0, 1, temperature=50, humidity=80))
+    assert observation.values == Measurements(temperature=5, humidity=80)
 
 
 def test_endless_corrections_keep_one_reading():
@@ -63,8 +63,8 @@ def test_a_reading_of_other_sensors_leaves_the_conditions_as_they_are():
 
 
 def test_rain_fell_since_the_reading_before():
-    seen = observed(reading(0, temperature=1), reading(5, precipitation=0.4))
-    assert (seen.values.precipitation, seen.period_start) == (0.4, NOON)
+    observation = observed(reading(0, temperature=1), reading(5, precipitation=0.4))
+    assert (observation.values.precipitation, observation.period_start) == (0.4, NOON)
 
 
 @pytest.mark.parametrize(
@@ -72,40 +72,42 @@ def test_rain_fell_since_the_reading_before():
     [([812.4], None), ([812.4, 812.6], 0.2), ([812.4, 0.2], 0.2), ([812.4, 0, 812.4], 0)],
 )
 def test_a_counter_is_never_shown_as_rain(totals, fallen):
-    seen = observed(*(reading(n, precipitation_total=total) for n, total in enumerate(totals)))
-    assert (seen.values.precipitation, seen.values.precipitation_total) == (fallen, None)
+    observation = observed(*(reading(n, precipitation_total=total) for n, total in enumerate(totals)))
+    assert (observation.values.precipitation, observation.values.precipitation_total) == (fallen, None)
 
 
 def test_a_counter_is_compared_with_the_last_count_across_readings_without_one():
     between = [reading(n, temperature=1) for n in (1, 2, 3)]
-    seen = observed(reading(0, precipitation_total=10), *between, reading(4, precipitation_total=11))
-    assert (seen.values.precipitation, seen.period_start) == (1, NOON)
+    observation = observed(reading(0, precipitation_total=10), *between, reading(4, precipitation_total=11))
+    assert (observation.values.precipitation, observation.period_start) == (1, NOON)
 
 
-def test_any_order_and_any_repeats_give_what_history_gives():
-    chance = random.Random(3)
+def test_the_observation_matches_history_for_any_order_and_duplicates():
+    rng = random.Random(3)
     for _ in range(300):
-        rain = chance.choice(
+        rain = rng.choice(
             [["precipitation"], ["precipitation_total"], ["precipitation", "precipitation_total"]]
         )
-        step = chance.choice([0.25, 1, 5])
+        step = rng.choice([0.25, 1, 5])
         readings = [
             reading(
-                chance.randrange(12) * step,
+                rng.randrange(12) * step,
                 n,
                 temperature=n,
-                **{chance.choice(rain): chance.choice([n, n, 0])},
+                **{rng.choice(rain): rng.choice([n, n, 0])},
             )
             for n in range(20)
         ]
-        readings += [reading(chance.uniform(0, 5) * step, 20 + n, sensors={"pm25": n}) for n in range(3)]
+        readings += [reading(rng.uniform(0, 5) * step, 20 + n, sensors={"pm25": n}) for n in range(3)]
         columns = Columns.of(readings).in_order()
         *_, last = with_temperatures(with_amounts(columns.merged(), "UTC")).rows()
 
-        seen = observed(*chance.sample(readings * 2, 46))
+        observation = observed(*rng.sample(readings * 2, 46))
 
-        assert seen == observed(*readings) == observed(*worth_keeping(columns).readings("reef", "here"))
-        shown = seen.values.by_name() | {PERIOD_START: seen.period_start}
+        assert (
+            observation == observed(*readings) == observed(*worth_keeping(columns).readings("reef", "here"))
+        )
+        shown = observation.values.by_name() | {PERIOD_START: observation.period_start}
         assert all(
             shown.get(name) == last.get(name)
             for name in ("temperature", "precipitation", "rainRate", PERIOD_START)
@@ -123,7 +125,7 @@ def test_any_order_and_any_repeats_give_what_history_gives():
         (None, [], None),
     ],
 )
-def test_a_stale_location_borrows_from_the_nearest_that_is_fresher(own, nearest_first, shown):
+def test_a_stale_location_shows_the_nearest_fresher_observation(own, nearest_first, shown):
     others = [aged(str(n), age) for n, age in enumerate(nearest_first)]
-    seen = conditions(own and aged("own", own), others).at(NOON)
-    assert (seen and seen.source) == shown
+    observation = conditions(own and aged("own", own), others).at(NOON)
+    assert (observation and observation.source) == shown

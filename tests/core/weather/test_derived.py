@@ -36,24 +36,29 @@ def test_feels_like_agrees_with_the_weather_services_charts(fahrenheit, humidity
     assert felt == pytest.approx(celsius(chart), abs=0.45)
 
 
-def test_feels_like_is_the_temperature_when_mild_or_calm_and_unknown_without_what_it_needs():
+def test_feels_like_is_the_temperature_when_mild_or_calm_and_none_if_an_input_is_missing():
     assert [feels_like(18, None, None), feels_like(-5, None, 1)] == [18, -5]
     assert [feels_like(-5, 50, None), feels_like(35, None, 3), feels_like(None, 50, 3)] == [None] * 3
 
 
 def test_columns_give_the_same_as_single_readings_and_keep_what_was_sent():
-    chance = random.Random(1)
+    rng = random.Random(1)
     ranges = {"temperature": (-40, 50), "humidity": (0, 100), "wind_speed": (0, 9)}
     sent = [
-        {name: chance.randint(*ranges[name]) for name in chance.sample(list(ranges), 2 + n % 2)}
-        for n in range(400)
+        {name: rng.randint(*ranges[name]) for name in rng.sample(list(ranges), 2 + n % 2)} for n in range(400)
     ]
     readings = [reading(n, **values) for n, values in enumerate(sent)]
-    own = reading(400, temperature=20, humidity=50, sensors={"dewPoint": 1, "feelsLike": 2})
+    with_sent_values = reading(400, temperature=20, humidity=50, sensors={"dewPoint": 1, "feelsLike": 2})
 
-    given = [[values.get(name) for name in ranges] for values in sent]
-    assert derived("dewPoint", [*readings, own]) == [*(dew_point(*each[:2]) for each in given), 1]
-    assert derived("feelsLike", [*readings, own]) == [*(feels_like(*each) for each in given), 2]
+    all_inputs = [[values.get(name) for name in ranges] for values in sent]
+    assert derived("dewPoint", [*readings, with_sent_values]) == [
+        *(dew_point(*inputs[:2]) for inputs in all_inputs),
+        1,
+    ]
+    assert derived("feelsLike", [*readings, with_sent_values]) == [
+        *(feels_like(*inputs) for inputs in all_inputs),
+        2,
+    ]
 
 
 def test_the_rate_of_rain_is_taken_over_its_period_and_at_least_a_minute():
@@ -67,10 +72,10 @@ def test_the_rate_of_rain_is_taken_over_its_period_and_at_least_a_minute():
 
 
 def test_a_column_of_counts_gives_the_same_rain_as_each_count_by_itself():
-    chance, counts, level = random.Random(2), [], 5.0
+    rng, counts, level = random.Random(2), [], 5.0
     for number in range(3000):
-        level = 0.0 if chance.random() < 0.02 else round(level + chance.choice([0, 0, 0.2, 3]), 1)
-        total = chance.choice([*[level] * 12, 0.0, 900.0, round(level * 0.95, 1)])
+        level = 0.0 if rng.random() < 0.02 else round(level + rng.choice([0, 0, 0.2, 3]), 1)
+        total = rng.choice([*[level] * 12, 0.0, 900.0, round(level * 0.95, 1)])
         counts.append(rain.Count(NOON + number * 7 * MINUTE, total))
 
     expected = [rain.fallen(counts[max(0, n - 9) : n], count, "UTC") for n, count in enumerate(counts)]

@@ -21,12 +21,12 @@ ODD_DAYS = [
 
 
 @pytest.mark.parametrize(("zone", "day", "start", "hours"), ODD_DAYS)
-def test_every_instant_of_a_day_is_in_that_day_and_its_hours_fill_it(zone, day, start, hours):
+def test_every_timestamp_of_a_day_is_in_that_day_and_its_hours_fill_it(zone, day, start, hours):
     start, end = at(start), at(start) + int(hours * HOUR)
-    found = {local_hour(instant, zone) for instant in [*range(start, end, 7 * MINUTE), end - 1]}
+    local_hours = {local_hour(timestamp, zone) for timestamp in [*range(start, end, 7 * MINUTE), end - 1]}
 
-    assert {hour.day for hour in found} == {(date.fromisoformat(day), start, end)}
-    assert sum(hour.end - hour.start for hour in found) == end - start
+    assert {hour.day for hour in local_hours} == {(date.fromisoformat(day), start, end)}
+    assert sum(hour.end - hour.start for hour in local_hours) == end - start
     assert local_day(start - 1, zone).end == start
     assert local_day(end, zone).start == end
 

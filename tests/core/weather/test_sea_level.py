@@ -17,14 +17,14 @@ def reading(station_pressure, time=0, **values):
 )
 def test_the_standard_atmosphere_reduces_to_its_sea_level_pressure(elevation, measured, temperature):
     for values in ({}, {"temperature": temperature}):
-        derived, fault = with_sea_level(reading(measured, **values), elevation)
+        derived, error = with_sea_level(reading(measured, **values), elevation)
 
         assert (derived.values.pressure, derived.altimeter) == pytest.approx((1013.25, 1013.25), abs=0.25)
-        assert (derived.values.sensors, fault) == ({"stationPressure": measured}, None)
+        assert (derived.values.sensors, error) == ({"stationPressure": measured}, None)
 
 
 def test_a_warm_afternoon_lowers_the_pressure_but_not_the_altimeter():
-    dawn, afternoon = (with_sea_level(reading(795, temperature=each), 2000)[0] for each in (2, 17))
+    dawn, afternoon = (with_sea_level(reading(795, temperature=celsius), 2000)[0] for celsius in (2, 17))
 
     assert (dawn.values.pressure, afternoon.values.pressure) == (1013.3, 1000.9)
     assert dawn.altimeter == afternoon.altimeter == 1013.3
@@ -34,29 +34,29 @@ def test_a_warm_afternoon_lowers_the_pressure_but_not_the_altimeter():
     ("sent", "elevation"),
     [(reading(1013, pressure=1001), 2000), (reading(900), None), (reading(None, humidity=5), 1000)],
 )
-def test_nothing_is_derived_unless_it_is_missing_and_can_be(sent, elevation):
+def test_pressure_is_derived_only_if_it_is_missing_and_its_inputs_are_known(sent, elevation):
     assert with_sea_level(sent, elevation) == (sent, None)
 
 
-def test_a_pressure_that_was_sent_stays_and_falls_are_still_judged_by_the_altimeter():
-    derived, fault = with_sea_level(reading(795, pressure=1001), 2000)
+def test_a_pressure_that_was_sent_is_kept_and_the_altimeter_is_still_derived():
+    derived, error = with_sea_level(reading(795, pressure=1001), 2000)
 
-    assert (derived.values.pressure, derived.altimeter, fault) == (1001, 1013.3, None)
+    assert (derived.values.pressure, derived.altimeter, error) == (1001, 1013.3, None)
 
 
 def test_an_impossible_result_is_left_out_and_explained():
-    kept, fault = with_sea_level(reading(1013), 2000)
+    kept, error = with_sea_level(reading(1013), 2000)
 
     assert kept == reading(1013)
-    assert "stationPressure 1013 at 2000 m" in fault.message
+    assert "stationPressure 1013 at 2000 m" in error.message
 
 
 def test_columns_get_the_same_values_as_single_readings():
     sent = [reading(780 + step / 7, step, temperature=step / 3 - 20) for step in range(200)]
     sent += [reading(795), reading(1013), reading(795, pressure=1001), reading(None, humidity=5)]
-    singly = [with_sea_level(one, 2000) for one in sent]
+    singly = [with_sea_level(single, 2000) for single in sent]
 
-    columns, faults = columns_with_sea_level(Columns.of(sent), 2000)
+    columns, errors = columns_with_sea_level(Columns.of(sent), 2000)
 
-    assert columns.readings("peak", "alps") == [one for one, _ in singly]
-    assert faults == {201: singly[201][1]}
+    assert columns.readings("peak", "alps") == [single for single, _ in singly]
+    assert errors == {201: singly[201][1]}

@@ -9,12 +9,12 @@ from core.weather.summary import combine
 
 
 def summarize(readings):
-    [whole] = summary.summarize(Columns.of([stamp_reading("", "", 0, one, 0) for one in readings]), [0])
+    [whole] = summary.summarize(Columns.of([stamp_reading("", "", 0, values, 0) for values in readings]), [0])
     return whole
 
 
 def test_a_summary_has_means_extremes_and_totals():
-    made = summarize(
+    result = summarize(
         [
             Measurements(temperature=-1.5, wind_gust=9, precipitation=0.1, condition=Condition.SNOW),
             Measurements(temperature=2.5, wind_gust=4, precipitation=0.2, condition=Condition.FOG),
@@ -22,8 +22,8 @@ def test_a_summary_has_means_extremes_and_totals():
         ]
     )
 
-    assert (made.readings, made.high, made.low) == (3, 2.5, -1.5)
-    assert made.measurements() == Measurements(
+    assert (result.readings, result.high, result.low) == (3, 2.5, -1.5)
+    assert result.measurements() == Measurements(
         temperature=0.5, pressure=1003.4, wind_gust=9, precipitation=0.3, condition=Condition.SNOW
     )
 
@@ -56,12 +56,12 @@ def test_wind_direction_is_averaged_as_a_vector(winds, direction):
 
 
 def test_summaries_combine_to_the_same_digits_in_any_order():
-    chance = random.Random(1)
+    rng = random.Random(1)
     fields = ("temperature", "pressure", "wind_speed", "wind_gust", "wind_direction", "precipitation")
     readings = [
-        Measurements(**{name: chance.uniform(0, 60) for name in chance.sample(fields, 3)}) for _ in range(200)
+        Measurements(**{name: rng.uniform(0, 60) for name in rng.sample(fields, 3)}) for _ in range(200)
     ]
     whole = summarize(readings)
     for size in (1, 7, 60):
-        chance.shuffle(readings)
+        rng.shuffle(readings)
         assert combine([summarize(readings[i : i + size]) for i in range(0, 200, size)]) == whole

@@ -1,4 +1,4 @@
-"""Feeds the pipeline and the alerts worker, and reads back what they made."""
+"""Helpers that send readings through the pipeline and alerts workers, and read the resulting alerts."""
 
 from core.clock import MINUTE
 from core.log import outbox
@@ -10,7 +10,7 @@ from tests.sizes import eventually
 from workers import alerts, pipeline
 from workers.kinds import SqlConsumer
 
-# Long ago, so every test here is also one of a worker that runs late.
+# This time is years ago, so every test also covers a worker that processes readings late.
 START = 1_125_300_000_000
 
 
@@ -20,7 +20,7 @@ def reading(minute, source="reef", received=None, at="bay", **values):
 
 
 def consumers(connections):
-    """Without the job that listens for silence, which the tests run at times of their own."""
+    """Returns the workers' consumers without the silence job, which tests run themselves at chosen times."""
     parts = [*pipeline.parts(connections), *alerts.parts(connections)]
     return [part for part in parts if isinstance(part, SqlConsumer)]
 
@@ -30,17 +30,17 @@ async def send(connections, *readings, topic=READINGS):
 
 
 async def feed(connections, *readings):
-    """Returns once the running workers have judged them."""
+    """Sends the readings, and waits until the running workers have processed them."""
     await send(connections, *readings)
 
-    async def judged():
+    async def is_processed():
         return not (
             await connections.log.lag(pipeline.NAME, READINGS)
             or await connections.database.read(outbox.holds, WEATHER.name, 2**62)
             or await connections.log.lag(alerts.NAME, WEATHER)
         )
 
-    await eventually(judged)
+    await eventually(is_processed)
 
 
 async def register(connections, location="bay", code="reef", expect_every=None):
@@ -57,6 +57,6 @@ async def recorded(connections):
 
 async def story(connections):
     return [
-        f"{one.alert.end_reason or one.change} {one.alert.kind} {one.alert.source}"
-        for one in await recorded(connections)
+        f"{event.alert.end_reason or event.change} {event.alert.kind} {event.alert.source}"
+        for event in await recorded(connections)
     ]

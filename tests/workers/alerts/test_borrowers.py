@@ -6,7 +6,7 @@ from tests.workers.alerts.feeding import START, feed, reading, recorded
 PLACES = {"bay": 0, "town": 5, "airfield": -15, "suburb": -10, "far": 26, "farm": 20}
 
 
-async def test_the_places_that_borrow_a_stations_readings_share_its_storm(working):
+async def test_a_storm_alert_is_propagated_to_nearby_locations_that_show_the_stations_readings(working):
     sites = [locations.site(code, code, 10 + km / 111.2, 10, "UTC") for code, km in PLACES.items()]
     await working.database.write(locations.add, sites)
     others = [
@@ -20,11 +20,11 @@ async def test_the_places_that_borrow_a_stations_readings_share_its_storm(workin
 
     battery, *storm = await recorded(working)
     assert (battery.alert.kind, battery.alert.location) == ("LOW_BATTERY", "bay")
-    assert [f"{one.change} {one.alert.location}" for one in storm] == [
+    assert [f"{event.change} {event.alert.location}" for event in storm] == [
         *("RAISED bay", "RAISED town", "UPDATED bay", "UPDATED town"),
         "RAISED farm",  # Its own reading has gone stale.
         *("ENDED bay", "ENDED town", "ENDED farm"),
     ]
-    assert len({one.alert.episode_id for one in storm}) == 1
-    assert len({one.alert.id for one in storm}) == 3
-    assert {one.alert.ends_at for one in storm[-3:]} == {START + 42 * MINUTE}
+    assert len({event.alert.episode_id for event in storm}) == 1
+    assert len({event.alert.id for event in storm}) == 3
+    assert {event.alert.ends_at for event in storm[-3:]} == {START + 42 * MINUTE}

@@ -12,40 +12,40 @@ from tests.workers.alerts.feeding import feed
 
 
 @embedded_only
-async def test_both_doors_ask_for_the_pace_that_the_weather_and_the_battery_call_for(doors, working):  # noqa: F811
+async def test_http_and_grpc_return_the_reporting_interval_for_the_weather_and_battery(doors, working):  # noqa: F811
     start = clock.now() - 100 * MINUTE
 
-    async def paces_after(minute, **values):
+    async def intervals_after(minute, **values):
         await doors.post(json.dumps({"time": rfc3339(start + minute * MINUTE), **values}))
         await feed(working)
         by_http = json.loads((await doors.post('{"humidity": 50}')).said)["reportEvery"]
         return by_http, (await doors.rpc.send({"humidity": 50})).report_every
 
-    assert await paces_after(0, windSpeed=5) == (60, 60)
-    assert await paces_after(1, windSpeed=35) == (1, 1)
-    assert await paces_after(2, windSpeed=5, batteryVoltage=11.2) == (10, 10)
-    assert await paces_after(32, windSpeed=5) == (60, 60)
+    assert await intervals_after(0, windSpeed=5) == (60, 60)
+    assert await intervals_after(1, windSpeed=35) == (1, 1)
+    assert await intervals_after(2, windSpeed=5, batteryVoltage=11.2) == (10, 10)
+    assert await intervals_after(32, windSpeed=5) == (60, 60)
 
 
 @embedded_only
-async def test_a_simulated_station_keeps_the_pace_that_the_door_asks_for(doors, connections):  # noqa: F811
+async def test_a_simulated_station_follows_the_requested_reporting_interval(doors, connections):  # noqa: F811
     await connections.database.write(stations.set_statuses, {"mast": stations.Status(report_every=1)})
     place = (await connections.database.read(locations.by_ids, ["yard"]))["yard"]
     station, last_storm = demo.Simulated(place, KEY), clock.now() - 10 * MINUTE
 
     async def requests():
-        return len({one.received_at for one in await doors.logged()})
+        return len({reading.received_at for reading in await doors.logged()})
 
-    async def has_hurried():
+    async def has_sped_up():
         return await requests() >= 2
 
     reporting = asyncio.create_task(demo.report(doors.session, station, lambda: last_storm))
     try:
-        await eventually(has_hurried)
+        await eventually(has_sped_up)
         await connections.database.write(stations.set_statuses, {"mast": stations.Status()})
         before = await requests()
         await asyncio.sleep(3.5)
-        # One may have been on its way, and the next is the first to hear.
+        # One request may already have been in flight, and only the next one learns the new interval.
         assert await requests() <= before + 2
     finally:
         await stop(reporting)

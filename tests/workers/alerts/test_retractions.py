@@ -19,7 +19,7 @@ def retraction(first, last, received):
     return stamp_retraction("reef", "bay", start, end, received_at)
 
 
-async def test_a_retraction_cancels_the_storm_and_corrected_readings_are_judged(working):
+async def test_a_retraction_cancels_the_storm_and_corrected_readings_are_evaluated(working):
     await register(working)
     await feed(working, reading(0, wind_speed=5), reading(5, wind_speed=50), reading(6, wind_speed=51))
     await feed(working, retraction(1, 6, received=10))
@@ -30,7 +30,7 @@ async def test_a_retraction_cancels_the_storm_and_corrected_readings_are_judged(
 
 
 @embedded_only
-async def test_a_retracted_high_gives_way_to_the_true_one(working):
+async def test_retracting_a_wrong_high_pressure_restores_the_true_high(working):
     await feed(working, *(reading(at, pressure=hpa) for at, hpa in enumerate([1013, 1013, 1018, 1012])))
     await feed(working, retraction(2, 2, received=4))
     assert (await story(working))[1:] == ["CANCELLED PRESSURE_DROP reef"]
@@ -39,19 +39,19 @@ async def test_a_retracted_high_gives_way_to_the_true_one(working):
 
 
 @embedded_only
-async def test_a_storm_that_other_readings_bear_out_stands_at_their_severity(working):
+async def test_a_storm_that_other_readings_confirm_stays_active_at_their_severity(working):
     await feed(working, *(reading(at, pressure=hpa) for at, hpa in enumerate([1013, 1010, 1005])))
     await feed(working, retraction(2, 2, received=4), retraction(-900, -800, received=5))
-    told = [f"{one.change} {one.alert.severity}" for one in await recorded(working)]
-    assert told == ["RAISED MODERATE", "UPDATED SEVERE", "UPDATED MODERATE"]
+    changes = [f"{event.change} {event.alert.severity}" for event in await recorded(working)]
+    assert changes == ["RAISED MODERATE", "UPDATED SEVERE", "UPDATED MODERATE"]
 
 
 @embedded_only
-async def test_a_late_worker_skips_what_was_taken_back_and_misses_nothing_after_it(connections):
+async def test_a_late_worker_skips_retracted_readings_but_not_later_ones(connections):
     await send(connections, reading(0, wind_speed=5), reading(1, wind_speed=50), retraction(1, 1, received=2))
     await send(connections, reading(1, received=START + 3 * MINUTE, wind_speed=31))
     async with running(connections, *consumers(connections)):
         await feed(connections)
-    assert [one.alert.headline for one in await recorded(connections)] == [
+    assert [event.alert.headline for event in await recorded(connections)] == [
         "The wind reached 31.0 m/s (112 km/h)."
     ]

@@ -11,9 +11,9 @@ from workers.alerts import silence
 SILENT = "RAISED STATION_SILENT reef"
 
 
-def _stay_up(connection, part, first, last):
+def _stay_up(connection, component, first, last):
     for minute in range(first, last + 1):
-        uptime.beat(connection, part, START + minute * MINUTE)
+        uptime.beat(connection, component, START + minute * MINUTE)
 
 
 async def at_minute(connections, minute, up_since=0):
@@ -22,7 +22,7 @@ async def at_minute(connections, minute, up_since=0):
     return await story(connections)
 
 
-async def test_a_silent_station_loses_its_storm_and_is_welcomed_back(working):
+async def test_silence_ends_a_stations_storm_alert_and_its_next_reading_clears_the_silence(working):
     await register(working)
     await feed(working, reading(0, wind_speed=40))
     assert await at_minute(working, 14) == ["RAISED HIGH_WIND reef"]
@@ -55,7 +55,7 @@ async def test_a_station_is_silent_after_ten_of_its_intervals(
 
 
 @embedded_only
-async def test_nobody_awaits_a_revoked_station_an_archive_or_an_airport(working):
+async def test_no_silence_alert_is_raised_for_a_revoked_station_an_archive_or_an_airport(working):
     for code in ("reef", "gone", "archive", "unused"):
         await register(working, code=code)
     await feed(
@@ -74,7 +74,7 @@ async def test_nobody_awaits_a_revoked_station_an_archive_or_an_airport(working)
 
 
 @embedded_only
-async def test_our_own_outage_is_not_a_stations_silence(working):
+async def test_a_worker_outage_does_not_count_as_silence(working):
     await register(working)
     await feed(working, reading(0, temperature=20))
     await at_minute(working, 1)
@@ -83,7 +83,7 @@ async def test_our_own_outage_is_not_a_stations_silence(working):
 
 
 @embedded_only
-async def test_nor_is_the_time_in_which_no_door_was_open(working):
+async def test_an_outage_of_the_ingest_endpoints_does_not_count_as_silence(working):
     await register(working)
     await feed(working, reading(0, temperature=20))
     await working.database.write(_stay_up, "doors", 0, 1)
@@ -94,7 +94,9 @@ async def test_nor_is_the_time_in_which_no_door_was_open(working):
 
 @embedded_only
 @pytest.mark.parametrize("keeping_up", [[], [pipeline]], ids=["pipeline", "alerts"])
-async def test_nor_is_a_reading_that_waits_for_a_worker(connections, monkeypatch, keeping_up):
+async def test_a_station_is_not_silent_while_its_reading_waits_for_a_worker(
+    connections, monkeypatch, keeping_up
+):
     await register(connections)
     async with running(connections, *consumers(connections)):
         await feed(connections, reading(0, temperature=20))

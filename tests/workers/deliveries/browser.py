@@ -1,4 +1,4 @@
-"""A browser's side of Web Push, written from RFC 8291 with no code in common with the sender."""
+"""The browser's side of Web Push, implemented from RFC 8291 without sharing code with the sender."""
 
 import hmac
 import json

@@ -14,7 +14,11 @@ class Received(NamedTuple):
 
 
 class Receiver:
-    """Answers each path with its `statuses` in turn, and then 204. Paths under /silent wait for `speak`."""
+    """An HTTP server that records requests. It responds to each path with its `statuses` in turn, then with
+    204.
+
+    Requests to paths that start with /silent hang until `unblock` is set.
+    """
 
     def __init__(self):
         self.got = defaultdict(list)
@@ -26,19 +30,19 @@ class Receiver:
         return str(self.server.make_url(path))
 
     def cursors(self, path):
-        return [int(json.loads(one.body)["data"]["cursor"]) for one in self.got[path]]
+        return [int(json.loads(request.body)["data"]["cursor"]) for request in self.got[path]]
 
     async def _handle(self, request):
         self.got[request.path].append(Received(request.headers, await request.read()))
         if request.path.startswith("/silent"):
             await self.speak.wait()
         if request.path == "/endless":
-            reply = web.StreamResponse()
-            await reply.prepare(request)
+            response = web.StreamResponse()
+            await response.prepare(request)
             while not self.speak.is_set():
-                await reply.write(b"x" * 65536)
+                await response.write(b"x" * 65536)
                 await asyncio.sleep(0)
-            return reply
+            return response
         statuses = self.statuses[request.path]
         headers = {"Location": "/elsewhere", "Set-Cookie": "a=b"}
         return web.Response(status=statuses.pop(0) if statuses else 204, headers=headers)
@@ -46,7 +50,7 @@ class Receiver:
 
 @pytest.fixture
 async def receiver():
-    made = Receiver()
-    async with made.server:
-        yield made
-        made.speak.set()
+    server = Receiver()
+    async with server.server:
+        yield server
+        server.speak.set()

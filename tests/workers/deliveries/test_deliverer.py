@@ -15,7 +15,7 @@ from stores.alerts import events, subscriptions
 from stores.endpoints import Endpoint, queues, records, sender_key
 from tests.sizes import embedded_only, eventually, running
 from tests.workers.deliveries import browser
-from workers import deliveries
+from workers import deliveries as deliveries_worker
 from workers.deliveries import deliverer, messages, retries
 from workers.deliveries.client import Reply
 
@@ -38,7 +38,7 @@ def cursors_count_from_one(monkeypatch):
 
 
 async def add(connections, receiver, *paths, device=False, least=Severity.MINOR):
-    """Each path is an endpoint's id, and its user's."""
+    """Adds a subscribed user and an endpoint for each path. The path is the id of both."""
     secret, key = (browser.raw(browser.AUTH), browser.raw(browser.P256DH)) if device else (b"s" * 32, None)
 
     def write(connection):
@@ -73,7 +73,7 @@ async def drained(connections):
 
 @asynccontextmanager
 async def deliverers(connections, count):
-    """Without the job's lease, as when an outage has let it run out."""
+    """Runs several deliverers at once without the job's lease, as when the lease expires during an outage."""
     tasks = [asyncio.create_task(deliverer.Deliverer(connections).run()) for _ in range(count)]
     try:
         yield
@@ -102,40 +102,40 @@ async def test_events_whose_cursors_follow_the_clock_are_all_sent(connections, r
     await raise_alerts(connections)
     monkeypatch.setattr(events, "clock_position", lambda: 10**15)
     await raise_alerts(connections, 2)
-    async with running(connections, deliveries):
+    async with running(connections, deliveries_worker):
         await drained(connections)
     assert receiver.cursors("/a") == [1, 10**15 + 1, 10**15 + 2]
 
 
-async def test_a_restart_goes_on_with_the_event_that_was_under_way(connections, receiver):
+async def test_a_restart_resends_the_event_that_was_in_flight(connections, receiver):
     await add(connections, receiver, "/silent")
     await raise_alerts(connections, 2)
     await add(connections, receiver, "/late")
-    async with running(connections, deliveries):
+    async with running(connections, deliveries_worker):
         await eventually(lambda: receiver.got["/silent"])
     receiver.speak.set()
     await raise_alerts(connections)
-    async with running(connections, deliveries):
+    async with running(connections, deliveries_worker):
         await drained(connections)
     assert (receiver.cursors("/silent"), receiver.cursors("/late")) == ([1, 1, 2, 3], [3])
 
 
-async def test_a_dead_holder_s_claim_runs_out_and_its_late_word_does_not_count(connections, receiver):
-    write, room = connections.database.write, {False: 9}
+async def test_a_dead_workers_claim_expires_and_its_late_outcome_is_ignored(connections, receiver):
+    write, capacity = connections.database.write, {False: 9}
     await add(connections, receiver, "/a")
     await raise_alerts(connections, 2)
     await write(queues.fill, messages.event_body, 10)
-    (first,) = await write(queues.claim, "dead", room, 10, 20)
-    assert await write(queues.claim, "next", room, 19, 29) == []
-    assert [one.position for one in await write(queues.claim, "next", room, 20, 30)] == [1]
+    (first,) = await write(queues.claim, "dead", capacity, 10, 20)
+    assert await write(queues.claim, "next", capacity, 19, 29) == []
+    assert [one.position for one in await write(queues.claim, "next", capacity, 20, 30)] == [1]
     await write(queues.settle, "dead", [queues.Outcome(first)], 21)
-    assert await write(queues.claim, "third", room, 22, 32) == []
+    assert await write(queues.claim, "third", capacity, 22, 32) == []
 
 
 @embedded_only
-async def test_hundreds_of_silent_endpoints_hold_up_no_other(connections, receiver):
+async def test_hundreds_of_unresponsive_endpoints_do_not_delay_a_healthy_one(connections, receiver):
     await add(connections, receiver, *(f"/silent{number}" for number in range(300)), "/well")
-    async with running(connections, deliveries):
+    async with running(connections, deliveries_worker):
         await raise_alerts(connections, 3)
         await eventually(lambda: len(receiver.got["/well"]) == 3 and len(receiver.got) == 301)
     assert sum(map(len, receiver.got.values())) == 303
@@ -149,7 +149,7 @@ async def test_either_the_topic_or_the_poll_is_enough(connections, receiver, mon
     else:
         monkeypatch.setattr(deliverer.Deliverer, "_listen", lambda _: asyncio.Event().wait())
     await add(connections, receiver, "/a")
-    async with running(connections, deliveries):
+    async with running(connections, deliveries_worker):
         for _ in range(2):
             await raise_alerts(connections)
             await drained(connections)
@@ -161,7 +161,7 @@ async def test_a_device_gets_a_push_that_fits_and_is_removed_once_it_is_gone(con
     receiver.statuses["/phone"] = [201, 201, 410]
     await raise_alerts(connections, ends_at=clock.now())
     await raise_alerts(connections, 3, description='暴風"\n' * 3000, instruction="Stay in.")
-    async with running(connections, deliveries):
+    async with running(connections, deliveries_worker):
         await drained(connections)
     assert await connections.database.read(endpoints.of_users, ["/phone"]) == {}
     short, long, _ = receiver.got["/phone"]
@@ -177,14 +177,14 @@ async def test_a_device_gets_a_push_that_fits_and_is_removed_once_it_is_gone(con
     assert 0 < claims["exp"] * 1000 - clock.now() < DAY
 
 
-def test_pauses_double_up_to_a_limit_and_a_week_of_failure_is_the_end(tmp_path):
-    now, chosen = 30 * DAY, Settings(data=tmp_path)
+def test_the_backoff_doubles_up_to_a_limit_and_a_week_of_failures_removes_the_endpoint(tmp_path):
+    now, defaults = 30 * DAY, Settings(data=tmp_path)
 
-    def judged(failures, failing_for=0, retry_after=0):
+    def outcome_after(failures, failing_for=0, retry_after=0):
         endpoint = Endpoint("a", "ann", "", b"", None, 0, 0, failures, now - failing_for)
-        return retries.judge(queues.Delivery(endpoint, 1, b""), Reply(503, "", retry_after), chosen, now)
+        return retries.judge(queues.Delivery(endpoint, 1, b""), Reply(503, "", retry_after), defaults, now)
 
-    for failures, pause in ((0, 1000), (1, 2000), (5, 32_000), (5000, 10 * MINUTE)):
-        assert 0.8 * pause <= judged(failures).retry_at - now <= pause
-    assert [judged(0, retry_after=asked).retry_at - now for asked in (60, 10**8)] == [MINUTE, HOUR]
-    assert [judged(9, age).is_gone for age in (7 * DAY - 1, 7 * DAY)] == [False, True]
+    for failures, backoff in ((0, 1000), (1, 2000), (5, 32_000), (5000, 10 * MINUTE)):
+        assert 0.8 * backoff <= outcome_after(failures).retry_at - now <= backoff
+    assert [outcome_after(0, retry_after=seconds).retry_at - now for seconds in (60, 10**8)] == [MINUTE, HOUR]
+    assert [outcome_after(9, age).is_gone for age in (7 * DAY - 1, 7 * DAY)] == [False, True]

@@ -18,19 +18,21 @@ async def test_a_user_adds_endpoints_and_gets_their_alerts_there(tmp_path, recei
         await add_sample(site)
         ann = await site.headers_of("ann")
 
-        async def ask(query, **variables):
+        async def execute(query, **variables):
             return await site.client.query(query, ann, **variables)
 
-        async def refusal(query, **variables):
+        async def error_code(query, **variables):
             return (await site.client.answer(query, ann, **variables))["errors"][0]["extensions"]["code"]
 
         async def is_failing(expected):
-            return (await ask("{ me { webhooks { failing } } }"))["me"]["webhooks"] == [{"failing": expected}]
+            return (await execute("{ me { webhooks { failing } } }"))["me"]["webhooks"] == [
+                {"failing": expected}
+            ]
 
-        await ask(SUBSCRIBE, id=PLACE)
-        added = (await ask(ADD_WEBHOOK, url=receiver.url("/hook")))["addWebhook"]
-        device = await ask(ADD_DEVICE, url=receiver.url("/phone"))
-        assert await ask(ADD_DEVICE, url=receiver.url("/phone")) == device
+        await execute(SUBSCRIBE, id=PLACE)
+        added = (await execute(ADD_WEBHOOK, url=receiver.url("/hook")))["addWebhook"]
+        device = await execute(ADD_DEVICE, url=receiver.url("/phone"))
+        assert await execute(ADD_DEVICE, url=receiver.url("/phone")) == device
         receiver.statuses["/hook"] = [503] * 100
         await raise_alerts(site.connections, location=PLACE)
         await eventually(lambda: is_failing(True))
@@ -41,7 +43,7 @@ async def test_a_user_adds_endpoints_and_gets_their_alerts_there(tmp_path, recei
         message = Webhook(added["secret"]).verify(hook.body, dict(hook.headers))
         alert = message["data"]["alert"]
         fields = "id episodeId kind severity headline description source startsAt updatedAt endsAt endReason"
-        stored = (await ask(f'{{ alert(id: "{alert["id"]}") {{ {fields} location {{ id name }} }} }}'))[
+        stored = (await execute(f'{{ alert(id: "{alert["id"]}") {{ {fields} location {{ id name }} }} }}'))[
             "alert"
         ]
         assert stored.items() <= alert.items()
@@ -50,9 +52,9 @@ async def test_a_user_adds_endpoints_and_gets_their_alerts_there(tmp_path, recei
         key = (await site.client.query("{ pushPublicKey }"))["pushPublicKey"]
         assert browser.verified_claims(push.headers["Authorization"], key)
 
-        assert await refusal(ADD_WEBHOOK, url="http://127.0.0.2/") == "BAD_USER_INPUT"
-        assert await refusal(REMOVE, id=device["addDevice"]) == "NOT_FOUND"
-        assert await ask(REMOVE, id=added["webhook"]["id"]) == {"removeWebhook": added["webhook"]["id"]}
+        assert await error_code(ADD_WEBHOOK, url="http://127.0.0.2/") == "BAD_USER_INPUT"
+        assert await error_code(REMOVE, id=device["addDevice"]) == "NOT_FOUND"
+        assert await execute(REMOVE, id=added["webhook"]["id"]) == {"removeWebhook": added["webhook"]["id"]}
         for _ in range(10):
-            await ask(ADD_WEBHOOK, url=receiver.url("/more"))
-        assert await refusal(ADD_WEBHOOK, url=receiver.url("/more")) == "LIMIT_EXCEEDED"
+            await execute(ADD_WEBHOOK, url=receiver.url("/more"))
+        assert await error_code(ADD_WEBHOOK, url=receiver.url("/more")) == "LIMIT_EXCEEDED"

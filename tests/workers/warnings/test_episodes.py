@@ -15,7 +15,7 @@ SQUARE = "<polygon>0,0 0,4 4,4 4,0 0,0</polygon>"
 HOLE = "<geocode><valueName>EXCLUDE_POLYGON</valueName><value>1,1 1,2 2,2 2,1</value></geocode>"
 
 
-async def test_a_warning_its_update_and_its_cancellation_leave_one_one_and_no_alert(world):
+async def test_a_warning_raises_an_alert_that_its_update_changes_and_its_cancellation_ends(world):
     await world.add(home=BOTH, next_door="MOZ001", away="MOZ002")
     first = await world.hear(nws("a", BOTH))
     second = await world.hear(nws("b", BOTH, 1, "Update", ["a"]))
@@ -73,7 +73,7 @@ async def test_a_partial_cancellation_ends_only_its_zones(world, how, reason):
 
 
 @embedded_only
-async def test_a_warning_that_splits_in_two_ends_nowhere(world):
+async def test_splitting_a_warning_in_two_ends_none_of_its_alerts(world):
     await world.add(one="MOZ001", two="MOZ002")
     await world.hear(nws("a", "MOZ001 MOZ002", vtec="NEW"))
     await world.hear(
@@ -82,7 +82,7 @@ async def test_a_warning_that_splits_in_two_ends_nowhere(world):
     assert await world.story("one") == await world.story("two") == ["RAISED", "UPDATED"]
 
 
-async def test_a_warning_expires_at_its_end_and_is_later_forgotten(world):
+async def test_a_warning_expires_at_its_end_and_is_later_deleted(world):
     await world.add(home=BOTH)
     await world.hear(nws("a", BOTH) + nws("b", BOTH, ends=None))
     assert [alert.headline for alert in (await world.at(END - 1))["home"]] == ["a"]
@@ -93,7 +93,7 @@ async def test_a_warning_expires_at_its_end_and_is_later_forgotten(world):
 
 
 @embedded_only
-async def test_drills_and_what_is_past_raise_nothing(world):
+async def test_drills_and_expired_warnings_raise_nothing(world):
     await world.add(home=(1, 1, "MOZ001"))
     await world.hear(nws("a", BOTH, status="Test") + cap("b", SQUARE, status="Exercise"))
     await world.hear(nws("c", BOTH), END)

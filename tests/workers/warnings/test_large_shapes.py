@@ -1,4 +1,4 @@
-"""Warnings with very many vertices or shapes: their locations, their limits, and the warnings after them."""
+"""Tests warnings with very many vertices or shapes: matching, size limits, and not delaying others."""
 
 import asyncio
 import random
@@ -22,7 +22,7 @@ HOLE = "<geocode><valueName>EXCLUDE_POLYGON</valueName><value>0.1,0.1 0.1,0.2 0.
 
 
 def comb(vertices):
-    """Its teeth point north from latitude 1 to 2, between longitudes 0 and 5."""
+    """Returns a comb-shaped ring whose teeth point north from latitude 1 to 2, between longitudes 0 and 5."""
     teeth = [(1 + number % 2, round(5 * number / (vertices - 2), 5)) for number in range(vertices - 2)]
     return [*teeth, (0, 5), (0, 0)]
 
@@ -34,12 +34,12 @@ def polygon(ring):
 @pytest.mark.parametrize("seed", range(30))
 def test_tangled_polygons_with_holes_hold_the_same_points_as_in_shapely(seed, monkeypatch):
     monkeypatch.setattr(coverage, "_FEW_PAIRS", 50)
-    chance = random.Random(seed)
+    rng = random.Random(seed)
     # On a coarse grid, many points lie on an edge or level with a vertex.
     points = {f"{north},{east}": (north, east) for north in range(-1, 22) for east in range(-1, 22)}
     outline, hole = (
-        [(chance.randrange(21), chance.randrange(21)) for _ in range(count)]
-        for count in (chance.choice([3, 6, 20, 150]), 4)
+        [(rng.randrange(21), rng.randrange(21)) for _ in range(count)]
+        for count in (rng.choice([3, 6, 20, 150]), 4)
     )
 
     area = Area(pack(Shapes([Polygon(outline, [hole])], [])))
@@ -56,9 +56,9 @@ def test_tangled_polygons_with_holes_hold_the_same_points_as_in_shapely(seed, mo
 
 @pytest.mark.parametrize("seed", range(10))
 def test_circles_anywhere_hold_the_points_within_their_radius_and_their_bounds(seed):
-    chance = random.Random(seed)
-    points = {str(number): (chance.uniform(-90, 90), chance.uniform(-180, 180)) for number in range(2000)}
-    circles = [Circle(*points[str(number)], chance.choice([0, 500, 3000])) for number in range(1 + seed)]
+    rng = random.Random(seed)
+    points = {str(number): (rng.uniform(-90, 90), rng.uniform(-180, 180)) for number in range(2000)}
+    circles = [Circle(*points[str(number)], rng.choice([0, 500, 3000])) for number in range(1 + seed)]
 
     area = Area(pack(Shapes([], circles)))
 
@@ -88,7 +88,7 @@ async def test_a_polygon_of_50_000_vertices_covers_its_teeth_and_not_the_gaps(wo
         (lambda: nws("a", "MOZ001", rings=[[[1, 1]] * 3] * (MAX_SHAPES + 1)), "20,000 polygons"),
     ],
 )
-def test_a_warning_over_a_limit_is_refused_before_its_points_are_read(read, limit, monkeypatch):
+def test_a_warning_over_a_limit_is_rejected_before_its_points_are_read(read, limit, monkeypatch):
     monkeypatch.setattr(shapes, "checked_point", lambda *_: pytest.fail("a point was read"))
 
     [found] = read()
@@ -101,7 +101,9 @@ def with_infos(area, languages):
     head, _, rest = document("a", area).partition(b"<info>")
     info = rest.removesuffix(b"</alert>")
     return (
-        head + b"".join(b"<info><language>%b</language>%b" % (one, info) for one in languages) + b"</alert>"
+        head
+        + b"".join(b"<info><language>%b</language>%b" % (language, info) for language in languages)
+        + b"</alert>"
     )
 
 
@@ -120,7 +122,7 @@ def test_copies_of_holes_and_hazards_are_limited_too():
     assert "over 1,000 <info>" in read_cap(with_infos(TRIANGLE, [b"en"] * 1001), ["en"])[0].faults[0]
 
 
-def test_a_long_chain_of_updates_is_not_searched_once_for_each(monkeypatch):
+def test_a_long_chain_of_updates_is_not_searched_for_every_bulletin(monkeypatch):
     monkeypatch.setattr(standing, "_ancestors", lambda *_: pytest.fail("the chain was searched"))
     chain = [
         nws(str(number), "MOZ001", number, "Update", [str(number - 1)])[0].bulletin for number in range(50)
@@ -133,17 +135,17 @@ def test_a_long_chain_of_updates_is_not_searched_once_for_each(monkeypatch):
 
 @pytest.fixture
 def slow_matches(monkeypatch):
-    """Matching the warning `slow` waits until its event, which is added to this list, is set."""
+    """Blocks each match of the warning `slow` on an asyncio.Event, and returns the list of those events."""
     waiting, covered = [], settling.covered
 
-    async def match(database, one):
-        if one.bulletin.id == "office,slow":
+    async def match(database, active):
+        if active.bulletin.id == "office,slow":
             waiting.append(asyncio.Event())
             try:
                 await waiting[-1].wait()
             finally:
                 waiting.pop()
-        return await covered(database, one)
+        return await covered(database, active)
 
     monkeypatch.setattr(settling, "covered", match)
     return waiting

@@ -1,4 +1,4 @@
-"""Expected values come from the files themselves and from a map, and share no code with the matcher."""
+"""Tests real warning files. The expected values come from the files and a map, not from the matching code."""
 
 import json
 from datetime import datetime
@@ -15,8 +15,8 @@ FOLDER = shared_path("weather/alerts")
 pytestmark = embedded_only
 
 
-def instant(written):
-    return int(datetime.fromisoformat(written).timestamp() * 1000)
+def timestamp(text):
+    return int(datetime.fromisoformat(text).timestamp() * 1000)
 
 
 def read(name, languages=("en",)):
@@ -24,7 +24,7 @@ def read(name, languages=("en",)):
     return read_nws(body) if name.endswith(".json") else read_cap(body, languages)
 
 
-def crosses_oddly(ring, north, east):
+def is_inside_ring(ring, north, east):
     edges = pairwise(ring)
     return (
         sum(
@@ -93,26 +93,26 @@ def crosses_oddly(ring, north, east):
     ],
     ids=lambda given: given if isinstance(given, str) else "",
 )
-async def test_a_file_warns_the_places_inside_it_until_its_end(world, name, now, end, expected):
+async def test_a_warning_file_alerts_the_locations_inside_it_until_its_end(world, name, now, end, expected):
     await world.add(**{f"p{number}": place for number, place in enumerate(expected)})
-    found = await world.hear(read(name), instant(now))
+    found = await world.hear(read(name), timestamp(now))
     assert {
         place: [one.event for one in found.get(f"p{n}", [])] for n, place in enumerate(expected)
     } == expected
-    assert bool(await world.at(instant(end) - 1)) == bool(found)
-    assert await world.at(instant(end)) == {}
+    assert bool(await world.at(timestamp(end) - 1)) == bool(found)
+    assert await world.at(timestamp(end)) == {}
 
 
 async def test_the_all_clear_for_hesse_ends_the_warning_that_it_names(world):
     await world.add(frankfurt=(50.11, 8.68), kassel=(51.31, 9.49), mainz=(49.99, 8.23))
-    body, now = (FOLDER / "cap-mowas-cancel.xml").read_bytes(), instant("2025-03-13T10:00Z")
+    body, now = (FOLDER / "cap-mowas-cancel.xml").read_bytes(), timestamp("2025-03-13T10:00Z")
     original = body.replace(b">Cancel<", b">Alert<").replace(b"106-001<", b"106-000<")
     assert set(await world.hear(read_cap(original, ["en"]), now)) == {"frankfurt", "kassel"}
     assert await world.hear(read("cap-mowas-cancel.xml"), now) == {}
 
 
 async def test_a_day_of_nws_warnings_reaches_exactly_their_zones_and_polygons(world):
-    name, now = "nws-active-2025-03-17-a.json", instant("2025-03-17T16:10Z")
+    name, now = "nws-active-2025-03-17-a.json", timestamp("2025-03-17T16:10Z")
     features = json.loads((FOLDER / name).read_bytes())["features"]
     places = {code: (-80, 0, code) for one in features for code in one["properties"]["geocode"]["UGC"][:1]}
     for number, ring in enumerate(one["geometry"]["coordinates"][0] for one in features if one["geometry"]):
@@ -124,10 +124,10 @@ async def test_a_day_of_nws_warnings_reaches_exactly_their_zones_and_polygons(wo
         if (
             given["status"] == "Actual"
             and given["urgency"] != "Past"
-            and instant(given["ends"] or given["expires"]) > now
+            and timestamp(given["ends"] or given["expires"]) > now
         ):
             for id, (north, east, code) in places.items():
-                if crosses_oddly(ring, north, east) if ring else code in given["geocode"]["UGC"]:
+                if is_inside_ring(ring, north, east) if ring else code in given["geocode"]["UGC"]:
                     expected.setdefault(id, []).append(given["headline"])
     await world.add(**places)
 
@@ -142,6 +142,6 @@ async def test_a_day_of_nws_warnings_reaches_exactly_their_zones_and_polygons(wo
 async def test_the_preferred_language_is_chosen(world):
     await world.add(nice="FR823")
     found = await world.hear(
-        read("cap-meteofrance-multi-area.xml", ["it", "fr"]), instant("2022-08-10T15:00Z")
+        read("cap-meteofrance-multi-area.xml", ["it", "fr"]), timestamp("2022-08-10T15:00Z")
     )
     assert [alert.event for alert in found["nice"]] == ["Vigilance jaune orages"]

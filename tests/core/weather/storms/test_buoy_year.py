@@ -1,4 +1,6 @@
-"""The year of Katrina at NOAA's buoy 42040, against figures that were worked out apart from the detector."""
+"""Runs the detector on NOAA buoy 42040's data for 2005, the year of Katrina, against independently computed
+results.
+"""
 
 import json
 from datetime import UTC, datetime
@@ -23,12 +25,14 @@ def year():
     for line in shared_path("weather/station-csv/ndbc-42040-2005.txt").read_text().splitlines()[1:]:
         cells = [float(cell) for cell in line.split()]
         time = to_millis(datetime(*map(int, cells[:5]), tzinfo=UTC))
-        values = {field: cells[at] for field, (at, missing) in COLUMNS.items() if cells[at] != missing}
+        values = {
+            field: cells[column] for field, (column, missing) in COLUMNS.items() if cells[column] != missing
+        }
         readings.append(stamp_reading("buoy", "gulf", time, Measurements(**values), time))
     return readings
 
 
-def test_the_falls_of_pressure_are_the_oracles(year):
+def test_pressure_drops_match_the_oracle(year):
     window = PressureWindow()
     samples = [Sample.of(reading, reading.values.pressure) for reading in year if reading.values.pressure]
     falls = [[rfc3339(sample.time), window.take(sample, LIMITS.pressure_jump)] for sample in samples]
@@ -37,15 +41,19 @@ def test_the_falls_of_pressure_are_the_oracles(year):
     assert hits == ORACLE["pressure_fall"]["hits"]
 
 
-def test_the_gusts_are_the_oracles(year):
-    hits = [[rfc3339(one.time), one.values.wind_gust] for one in year if Watch().observe(one, LIMITS)]
+def test_gusts_match_the_oracle(year):
+    hits = [
+        [rfc3339(reading.time), reading.values.wind_gust]
+        for reading in year
+        if Watch().observe(reading, LIMITS)
+    ]
     assert len(hits) == 9
     assert hits == ORACLE["gust_over_30"]["hits"]
 
 
 def test_every_hit_lies_in_an_alert_and_every_alert_begins_with_a_hit(year):
-    watch = Watch()
-    ended = [alert for one in year for _, alert in watch.observe(one, LIMITS) if alert.end_reason]
+    detector = Watch()
+    ended = [alert for reading in year for _, alert in detector.observe(reading, LIMITS) if alert.end_reason]
     for kind, name in [("PRESSURE_DROP", "pressure_fall"), ("HIGH_WIND", "gust_over_30")]:
         spans = [(rfc3339(alert.starts_at), rfc3339(alert.ends_at)) for alert in ended if alert.kind == kind]
         hits = [time for time, _ in ORACLE[name]["hits"]]

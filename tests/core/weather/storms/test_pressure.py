@@ -14,31 +14,31 @@ from tests.core.weather.storms.watching import LIMITS, Source
 RAISED = ["RAISED MODERATE"]
 
 
-def test_a_fall_of_exactly_three_counts_at_every_pressure():
+def test_a_drop_of_exactly_3_hpa_raises_an_alert_at_every_pressure():
     for tenths in range(10_200, 10_300):
         high, almost, low = (tenths / 10, (tenths - 29) / 10, (tenths - 30) / 10)
         assert Source().pressures(high, almost, low) == {2: "RAISED MODERATE"}
 
 
-@pytest.mark.parametrize(("minute", "told"), [(180, RAISED), (180.001, [])])
-def test_the_window_reaches_back_exactly_three_hours(minute, told):
+@pytest.mark.parametrize(("minute", "changes"), [(180, RAISED), (180.001, [])])
+def test_the_window_reaches_back_exactly_three_hours(minute, changes):
     source = Source()
     source.pressures(1013, 1012, every=90)
-    assert source.send(minute, pressure=1010) == told
+    assert source.send(minute, pressure=1010) == changes
 
 
 def test_one_episode_is_one_alert_whose_severity_follows_the_fall():
     source = Source()
-    told = source.pressures(1013, 1010, 1009, 1007, 1007.5, 1007, 1008.5)
-    assert told == {1: "RAISED MODERATE", 3: "UPDATED SEVERE", 6: "UPDATED MODERATE"}
+    changes = source.pressures(1013, 1010, 1009, 1007, 1007.5, 1007, 1008.5)
+    assert changes == {1: "RAISED MODERATE", 3: "UPDATED SEVERE", 6: "UPDATED MODERATE"}
     assert len({alert.id for alert in source.alerts}) == 1
     assert source.alerts[1].headline == "Pressure fell 6.0 hPa within 3 hours, to 1007.0 hPa."
 
 
 def test_it_ends_after_thirty_minutes_under_the_lower_threshold_and_the_next_is_a_new_alert():
     source = Source()
-    told = source.pressures(1013, 1010, 1012, 1011, 1012, 1012, 1012, 1012, 1009, every=10)
-    assert told == {1: "RAISED MODERATE", 7: "ENDED CLEARED", 8: "RAISED MODERATE"}
+    changes = source.pressures(1013, 1010, 1012, 1011, 1012, 1012, 1012, 1012, 1009, every=10)
+    assert changes == {1: "RAISED MODERATE", 7: "ENDED CLEARED", 8: "RAISED MODERATE"}
     first, ended, second = source.alerts
     assert first.id == ended.id != second.id
     assert ended.ends_at - ended.starts_at == HOUR
@@ -63,11 +63,11 @@ def test_a_jump_raises_once_the_next_reading_confirms_it():
     assert Source().pressures(1013, 1013, 1002, 1001) == {3: "RAISED SEVERE"}
 
 
-def test_a_fall_of_exactly_ten_is_no_jump():
+def test_a_drop_of_exactly_10_hpa_is_not_treated_as_a_spike():
     assert Source().pressures(1024.4, 1014.4) == {1: "RAISED SEVERE"}
 
 
-def test_after_a_long_gap_any_pressure_starts_anew_but_a_wrong_one_is_still_left_out():
+def test_after_a_long_gap_any_pressure_restarts_the_window_but_a_spike_is_still_ignored():
     source = Source()
     source.pressures(1030, 1030)
     assert source.pressures(1000, 997, start=600) == {1: "RAISED MODERATE"}
@@ -84,7 +84,7 @@ def test_a_superseded_reading_raises_nothing_but_fills_the_window():
     assert source.send(62, pressure=1010) == RAISED
 
 
-def test_a_late_spike_stays_out_of_the_window_unless_the_next_bears_it_out():
+def test_a_late_spike_stays_out_of_the_window_unless_the_next_confirms_it():
     source = Source()
     source.pressures(1000, 1000, start=170)
     source.send(10, received=172, pressure=1012)
@@ -132,18 +132,18 @@ def test_thresholds_can_be_set():
     assert source.pressures(1013, 1011.5, 1011) == {1: "RAISED MODERATE", 2: "UPDATED SEVERE"}
 
 
-def test_the_fall_equals_a_search_of_all_readings():
-    chance, window, seen, tenths = random.Random(1), PressureWindow(), [], 10_130
+def test_the_drop_equals_that_of_a_brute_force_search():
+    rng, window, seen, tenths = random.Random(1), PressureWindow(), [], 10_130
     time = 0
     for version in range(1500):
-        time += chance.choice([1, 60, 600, 3600]) * SECOND
-        tenths += chance.randint(-9, 9)
+        time += rng.choice([1, 60, 600, 3600]) * SECOND
+        tenths += rng.randint(-9, 9)
         seen = [(at, level) for at, level in [*seen, (time, tenths)] if at >= time - 3 * HOUR]
         fall = window.take(Sample(tenths / 10, time, time, version), jump=10)
         assert fall == (max(level for _, level in seen) - tenths) / 10
 
 
-def test_hours_of_steady_fall_at_one_reading_a_second_keep_the_window_small_and_close():
+def test_the_window_stays_small_and_accurate_through_hours_of_falling_readings_every_second():
     window, per_second = PressureWindow(), 0.001
     for second in range(4 * 3600):
         fall = window.take(Sample(1013 - second * per_second, second * SECOND, second * SECOND, second), 10)
@@ -155,14 +155,14 @@ def test_hours_of_steady_fall_at_one_reading_a_second_keep_the_window_small_and_
 @pytest.mark.parametrize("scales", ["ppppaaaa", "aaaapppp", "papapapa"])
 @pytest.mark.parametrize("apart", [-4.0, 4.0])
 def test_sea_level_pressures_are_never_compared_with_altimeter_settings(scales, apart):
-    watch = Watch()
+    detector = Watch()
 
     def observe(number, scale, fall=0):
         values, time = Measurements(pressure=1015.0 - fall), number * 10 * MINUTE
         altimeter = values.pressure + apart if scale == "a" else None
-        return watch.observe(Reading("", "hut", "alps", time, time, values, number, altimeter), LIMITS)
+        return detector.observe(Reading("", "hut", "alps", time, time, values, number, altimeter), LIMITS)
 
     assert not [change for number, scale in enumerate(scales) for change in observe(number, scale)]
     assert [change.alert.kind for change in observe(8, "a", fall=3)] == [AlertKind.PRESSURE_DROP]
     observe(50, "p")
-    assert watch.pressure.newest.value == 1015
+    assert detector.pressure.newest.value == 1015

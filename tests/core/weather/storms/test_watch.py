@@ -19,8 +19,8 @@ RAISED, CLEARED = ["RAISED SEVERE"], ["ENDED CLEARED"]
 )
 def test_wind_or_gust_above_thirty_raises_one_alert(field, headline):
     source = Source()
-    told = [source.send(minute, **{field: speed}) for minute, speed in enumerate([30, 30.1, 20, 40])]
-    assert told == [[], RAISED, [], []]
+    changes = [source.send(minute, **{field: speed}) for minute, speed in enumerate([30, 30.1, 20, 40])]
+    assert changes == [[], RAISED, [], []]
     assert source.alerts[0].headline == headline
 
 
@@ -56,16 +56,18 @@ def test_only_a_newer_reading_of_the_same_field_supersedes():
     assert source.send(8, received=11, wind_gust=40) == RAISED
 
 
-def test_a_time_ahead_of_its_arrival_silences_nothing():
+def test_a_reading_dated_in_the_future_does_not_suppress_later_readings():
     source = Source()
     source.send(9, received=0, wind_speed=5)
     assert source.send(1, wind_speed=40) == RAISED
 
 
-def test_a_request_wholly_ahead_of_its_arrival_is_judged_in_its_own_order():
+def test_readings_all_dated_in_the_future_are_evaluated_in_time_order():
     source = Source()
-    told = [source.send(minute, received=0, wind_speed=speed) for minute, speed in [(5, 5), (6, 40), (7, 5)]]
-    assert told == [[], RAISED, []]
+    changes = [
+        source.send(minute, received=0, wind_speed=speed) for minute, speed in [(5, 5), (6, 40), (7, 5)]
+    ]
+    assert changes == [[], RAISED, []]
 
 
 def test_old_readings_raise_nothing_but_can_end_an_alert():
@@ -77,7 +79,7 @@ def test_old_readings_raise_nothing_but_can_end_an_alert():
     assert source.alerts[-1].ends_at == START + 40 * MINUTE
 
 
-def test_a_correction_cancels_only_an_alert_that_nothing_else_bears_out():
+def test_a_correction_cancels_an_alert_only_if_no_other_reading_supports_it():
     source = Source()
     source.send(0, wind_speed=31, wind_gust=40)
     assert source.send(0, received=1, wind_speed=3.1) == []
@@ -89,23 +91,23 @@ def test_a_correction_cancels_only_an_alert_that_nothing_else_bears_out():
 
 @pytest.mark.parametrize("seed", range(10))
 def test_duplicates_change_nothing(seed):
-    chance, once, often = random.Random(seed), Source(), Source()
+    rng, once, with_duplicates = random.Random(seed), Source(), Source()
     readings, pressure = [], 1013
     for step in range(200):
-        pressure += chance.randint(-2, 2)
+        pressure += rng.randint(-2, 2)
         values = {
-            "pressure": pressure + chance.choice([0] * 9 + [20]),
-            "wind_gust": chance.choice([5] * 9 + [35]),
+            "pressure": pressure + rng.choice([0] * 9 + [20]),
+            "wind_gust": rng.choice([5] * 9 + [35]),
         }
-        readings.append(once.reading((step - chance.choice([0, 0, 0, 1, 5])) * 10, step * 10, **values))
+        readings.append(once.reading((step - rng.choice([0, 0, 0, 1, 5])) * 10, step * 10, **values))
         once.deliver(readings[-1])
-        for reading in [readings[-1], *chance.choices(readings[-10:], k=3)]:
-            often.deliver(reading)
+        for reading in [readings[-1], *rng.choices(readings[-10:], k=3)]:
+            with_duplicates.deliver(reading)
     assert len(once.alerts) > 5
-    assert (often.alerts, often.watch) == (once.alerts, once.watch)
+    assert (with_duplicates.alerts, with_duplicates.watch) == (once.alerts, once.watch)
 
 
-def test_a_lower_threshold_above_its_upper_one_is_refused(monkeypatch):
+def test_a_calm_threshold_above_the_alert_threshold_is_rejected(monkeypatch):
     monkeypatch.setenv("BAROGRAPH_ALERT_WIND", "20")
     with pytest.raises(BadInputError, match="WIND_CALM: is 25; set it no higher than BAROGRAPH_ALERT_WIND"):
         load_settings()

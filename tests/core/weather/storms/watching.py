@@ -1,4 +1,4 @@
-"""A source whose readings go straight to the detector."""
+"""A fake source for tests, whose readings go straight to the storm detector."""
 
 import itertools
 
@@ -14,7 +14,7 @@ START = 1_772_366_400_000
 
 
 class Source:
-    """Times are minutes from START. The watch is stored and read back after each reading, as in a restart."""
+    """Times are minutes from START. The state is encoded and decoded after each reading, as in a restart."""
 
     def __init__(self, limits=LIMITS):
         self.limits = limits
@@ -38,6 +38,6 @@ class Source:
         return self.deliver(self.reading(minute, received, **values))
 
     def pressures(self, *values, start=0, every=1):
-        """What each pressure changed, by its index."""
-        told = [self.send(start + index * every, pressure=value) for index, value in enumerate(values)]
-        return {index: changes[0] for index, changes in enumerate(told) if changes}
+        """Sends the pressures, and returns the alert change that each one caused, keyed by its index."""
+        all_changes = [self.send(start + index * every, pressure=value) for index, value in enumerate(values)]
+        return {index: changes[0] for index, changes in enumerate(all_changes) if changes}
