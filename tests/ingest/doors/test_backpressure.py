@@ -1,4 +1,7 @@
+"""While the event log is stalled, the endpoints reject readings instead of buffering them without limit."""
+
 import asyncio
+import gc
 import json
 
 import pytest
@@ -6,6 +9,7 @@ from grpc import StatusCode
 
 from core.connections import DATABASE_FILE
 from core.database.file_lock import FairFileLock
+from core.log.base import Message
 from core.settings import Settings
 from ingest import appending, intake
 from ingest.doors.grpc_messages import Batch
@@ -13,49 +17,65 @@ from tests.ingest.doors.conftest import KEY, WUNDERGROUND, refused
 from tests.sizes import embedded_only, eventually
 
 READING = json.dumps({"temperature": 1})
-ROOM = 5
+# The number of single-reading requests that may wait for the log in these tests.
+MAX_WAITING = 5
 
 
 @pytest.fixture(autouse=True)
 def _small_budgets(monkeypatch):
-    monkeypatch.setattr(appending, "APPENDS_BYTES", ROOM * (appending.APPEND_OVERHEAD_BYTES + 300))
+    monkeypatch.setattr(appending, "APPENDS_BYTES", MAX_WAITING * (appending.APPEND_OVERHEAD_BYTES + 300))
     monkeypatch.setattr(intake, "BODIES_BYTES", 10_000)
 
 
-async def every_door_refuses(doors):
+async def assert_every_endpoint_returns_unavailable(doors):
     stream = doors.rpc.stream()
     await stream.write(Batch(readings=[{"temperature": 1}]))
-    *replies, unary, streamed = await asyncio.gather(
-        *(doors.post(READING) for _ in range(ROOM)),
+    *responses, unary, streamed = await asyncio.gather(
+        *(doors.post(READING) for _ in range(MAX_WAITING)),
         doors.ask(f"{WUNDERGROUND}&tempf=50"),
         doors.ask(f"/v1/ecowitt/{KEY}", {"tempf": 50}),
         refused(doors.rpc.send({"temperature": 1})),
         refused(stream.read()),
     )
-    assert {(reply.status, reply.headers["Retry-After"]) for reply in replies} == {(503, "2")}
+    assert {(response.status, response.headers["Retry-After"]) for response in responses} == {(503, "2")}
     for error in (unary, streamed):
         assert (error.code(), error.trailing_metadata()["retry-after"]) == (StatusCode.UNAVAILABLE, "2")
 
 
-async def only_what_fitted_was_kept(doors):
-    async def is_open():
+def messages_in_memory():
+    gc.collect()
+    return {id(item): item for item in gc.get_objects() if type(item) is Message}
+
+
+async def assert_memory_stays_bounded(doors):
+    """Sends 27 readings to a stalled log, and checks that only those within the limit stay in memory."""
+    earlier = messages_in_memory()
+    for _ in range(3):
+        await assert_every_endpoint_returns_unavailable(doors)
+        retained = messages_in_memory().keys() - earlier.keys()
+        # The log may also hold a merged copy of the waiting messages. Finding none would mean that this
+        # check is looking for the wrong objects.
+        assert 0 < len(retained) <= 2 * MAX_WAITING
+
+
+async def assert_only_requests_within_the_limit_were_stored(doors):
+    async def accepts_readings():
         return (await doors.post(json.dumps({"temperature": 2}))).status == 202
 
-    await eventually(is_open)
-    assert sum(one.values.temperature != 2 for one in await doors.logged()) == ROOM
+    await eventually(accepts_readings)
+    assert sum(reading.values.temperature != 2 for reading in await doors.logged()) == MAX_WAITING
 
 
 @embedded_only
 async def test_while_sqlite_is_locked_nothing_is_acknowledged_and_little_is_kept(doors, settings):
     lock = FairFileLock(settings.data / DATABASE_FILE)
     async with lock.held():
-        for _ in range(3):
-            await every_door_refuses(doors)
+        await assert_memory_stays_bounded(doors)
     lock.close()
-    await only_what_fitted_was_kept(doors)
+    await assert_only_requests_within_the_limit_were_stored(doors)
 
 
-class TestWithItsOwnKafka:
+class TestWithDedicatedKafka:
     @pytest.fixture
     def settings(self, own_servers, tmp_path):
         own_servers.start("kafka")
@@ -64,29 +84,28 @@ class TestWithItsOwnKafka:
     async def test_while_it_is_frozen_nothing_is_acknowledged_and_little_is_kept(self, doors, own_servers):
         own_servers.freeze("kafka")
         try:
-            for _ in range(3):
-                await every_door_refuses(doors)
+            await assert_memory_stays_bounded(doors)
         finally:
             own_servers.thaw("kafka")
-        await only_what_fitted_was_kept(doors)
+        await assert_only_requests_within_the_limit_were_stored(doors)
 
 
 @embedded_only
-async def test_half_sent_bodies_count_until_their_senders_leave(doors):
+async def test_partly_sent_bodies_count_against_the_budget_until_their_clients_disconnect(doors):
     _, writer = await asyncio.open_connection("127.0.0.1", (await doors.ask("/healthz")).url.port)
     head = f"POST /v1/telemetry HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {KEY}\r\n"
     writer.write(head.encode() + b"Content-Length: 9999\r\n\r\n" + b" " * 7000)
     padded = READING + " " * 4000
 
-    async def is_answered(status):
+    async def responds_with(status):
         await asyncio.sleep(0.2)
         return (await doors.post(padded)).status == status
 
     try:
-        await eventually(lambda: is_answered(503))
+        await eventually(lambda: responds_with(503))
     finally:
         writer.close()
-    await eventually(lambda: is_answered(202))
+    await eventually(lambda: responds_with(202))
 
 
 @embedded_only
@@ -96,7 +115,7 @@ async def test_a_body_that_never_ends_is_rejected(doors):
         yield b'{"temperature":'
         await asyncio.Event().wait()
 
-    reply = await doors.post(stalling())
+    response = await doors.post(stalling())
 
-    assert reply.status == 408
-    assert json.loads(reply.said)["detail"].startswith("The body did not arrive within 0.05 seconds")
+    assert response.status == 408
+    assert json.loads(response.said)["detail"].startswith("The body did not arrive within 0.05 seconds")
