@@ -70,7 +70,7 @@ async def ask(
             ) as response,
         ):
             if (body := await read_at_most(response, max_bytes)) is None:
-                return Answer(None, error=f"the reply is larger than {max_bytes >> 20} MiB")
+                return Answer(None, error=f"the response is larger than {max_bytes >> 20} MiB")
             return _build_response(response.status, response.headers, body, now)
     except TimeoutError:
         return Answer(None, error=f"no whole reply within {REPLY_SECONDS:g} s")
@@ -78,7 +78,7 @@ async def ask(
         return Answer(None, error=str(error), turned_away=True)
     except aiohttp.ClientError as error:
         # The error's text is left out because it may contain the URL, and so an API key.
-        return Answer(None, error=f"the reply broke off or was not HTTP ({type(error).__name__})")
+        return Answer(None, error=f"the response broke off or was not HTTP ({type(error).__name__})")
 
 
 def one_line(text: str) -> str:

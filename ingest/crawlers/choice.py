@@ -28,6 +28,5 @@ def chosen(connection: Connection, choices: Sequence[str]) -> tuple[list[Locatio
             ids.append(choice)
     locations = by_ids(connection, ids)
     unique_ids = dict.fromkeys(ids)
-    return [locations[id] for id in unique_ids if id in locations], [
-        id for id in unique_ids if id not in locations
-    ]
+    unknown_ids = [id for id in unique_ids if id not in locations]
+    return [locations[id] for id in unique_ids if id in locations], unknown_ids

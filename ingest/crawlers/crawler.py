@@ -163,8 +163,8 @@ class Crawler:
 
     def _stale_at(self, now: Millis) -> Millis:
         """Returns the time when the provider counts as stale unless another request succeeds first."""
-        every = self.provider.every
-        return max(now + every, self.schedule.next_at() or 0) + INTERVALS_UNTIL_STALE * every
+        interval = self.provider.every
+        return max(now + interval, self.schedule.next_at() or 0) + INTERVALS_UNTIL_STALE * interval
 
     def _redact(self, text: str) -> str:
         """Removes the provider's API key from the text, and shortens it to one line."""

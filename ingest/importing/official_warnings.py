@@ -17,6 +17,7 @@ async def cap(request: Request) -> Contents:
 
 
 def _warning_contents(warnings: list[Found], request: Request) -> Contents:
+    """Builds the entries, and a summary that counts the warnings that will raise no alert."""
     bulletins = [warning.bulletin for warning in warnings if warning.bulletin]
     counts = {
         "Already past, and so raising no alert": sum(

@@ -104,9 +104,7 @@ class Reply:
 
 def parse(body: bytes, provider: str) -> Any:
     if len(body) > MAX_BYTES:
-        raise BadInputError(
-            f"the response is over {MAX_BYTES >> 20} MiB; request fewer locations at once from {provider}"
-        )
+        raise BadInputError(f"the response is over {MAX_BYTES >> 20} MiB; ask {provider} for fewer locations")
     try:
         return json.loads(body)
     except (ValueError, RecursionError) as error:

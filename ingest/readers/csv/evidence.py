@@ -75,6 +75,9 @@ class Evidence:
                     self._count(parse_number(number, "."))
 
     def _count(self, value: float) -> None:
+        """Counts whether the value is in range, and whether as a temperature it looks like Celsius or
+        Fahrenheit.
+        """
         self._like_fahrenheit += 50 <= value <= 135
         self._like_celsius += value < 50
         if value == value and value not in self._missing_markers:

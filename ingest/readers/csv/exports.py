@@ -26,6 +26,8 @@ class Known(NamedTuple):
 
 @dataclass(frozen=True)
 class Export:
+    """An export format: its name, its time columns and its measurement columns."""
+
     name: str
     time: Sequence[Sequence[str]]
     """The sets of time column names that the format has used."""

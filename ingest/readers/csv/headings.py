@@ -63,6 +63,7 @@ class Heading:
 
     @property
     def key(self) -> str:
+        """The normalized name, such as `windspeed`, by which headings are compared."""
         return "".join(self.words)
 
 

@@ -167,5 +167,5 @@ def unreadable_time(cells: list[str], header: Header) -> str:
 def _add_humidity(values: dict[str, Floats]) -> None:
     if "temperature" in values:
         derived = map(relative_humidity, values["temperature"].tolist(), values[DEW_POINT].tolist())
-        given = values.get("humidity", np.nan)
-        values["humidity"] = np.where(np.isnan(given), np.array(list(derived), np.float64), given)
+        reported = values.get("humidity", np.nan)
+        values["humidity"] = np.where(np.isnan(reported), np.array(list(derived), np.float64), reported)

@@ -87,6 +87,9 @@ def _decode_degrees(whole: str | None, tenths: str | None) -> float | None:
 
 
 def altimeter_of(groups: Sequence[str]) -> float | None:
+    """Returns the altimeter setting in hPa. It is the pressure that pilots use, reported as a Q or an A
+    group.
+    """
     body = _observation_groups(groups)
     if qnh := _first_match(_QNH, body):
         return float(qnh[1])

@@ -129,7 +129,7 @@ def test_an_error_response_is_rejected_with_its_reason():
         load(read_open_meteo, "open-meteo/error-400.json", TORONTO)
 
 
-@pytest.mark.parametrize(("name", "where"), [("london-complete", LONDON), ("oslo-compact", OSLO)])
+@pytest.mark.parametrize(("name", "location"), [("london-complete", LONDON), ("oslo-compact", OSLO)])
 def test_met_norway_is_read_with_each_millimetre_counted_once(name, location):
     document, result = load(read_met_norway, f"met-norway/{name}.json", location)
     [forecast] = result.events
