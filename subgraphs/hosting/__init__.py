@@ -1,1 +1,1 @@
-"""Runs a Strawberry subgraph for the gateway: in its process, or over HTTP."""
+"""Runs a Strawberry subgraph for the gateway, either in the gateway's process or behind an HTTP endpoint."""

@@ -1,4 +1,8 @@
-"""Serves one subgraph over HTTP and SSE, to holders of the internal token only."""
+"""The ASGI app that serves one subgraph to a gateway in another process.
+
+Queries and mutations use plain HTTP, and subscriptions use server-sent events. Every request must carry the
+internal token that the gateway signs, which also identifies the client.
+"""
 
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
@@ -22,7 +26,7 @@ from core.sse import HEARTBEAT_SECONDS, EventStreams
 from core.tokens import TokenVerifier
 from subgraphs.hosting.local import LocalSubgraph
 
-# One fetch carries the keys of every entity in an answer, so it can be far larger than the client's request.
+# One fetch carries the keys of every entity in a response, so it can be far larger than the client's request.
 MAX_BODY_BYTES = 16 * 1024 * 1024
 
 
@@ -38,10 +42,10 @@ class SubgraphApp:
         if scope["type"] != "http":
             return
         try:
-            caller = self._admit(scope)
+            caller = self._authenticate(scope)
             request = await read_request(scope, receive, MAX_BODY_BYTES)
             if request.query is None:
-                raise RefusedRequestError(400, "A subgraph keeps no persisted queries. Send `query`.")
+                raise RefusedRequestError(400, "A subgraph does not support persisted queries. Send `query`.")
         except RefusedRequestError as error:
             await respond_problem(send, error.status, str(error), error.headers)
             return
@@ -49,33 +53,33 @@ class SubgraphApp:
             return
         variables = request.variables or {}
         if (header(scope, b"accept") or "").startswith("text/event-stream"):
-            answers = self._local.subscribe(request.query, variables, caller)
-            await self._streams.serve(receive, send, _frames(answers))
+            responses = self._local.subscribe(request.query, variables, caller)
+            await self._streams.serve(receive, send, _sse_frames(responses))
             return
         with suppress(ClientGoneError):
-            # `fetch` itself shields a mutation from being cancelled.
+            # If the gateway disconnects, a query is cancelled. `fetch` shields a mutation from that.
             async with cancelled_on_disconnect(receive):
-                answer = await self._local.fetch(request.query, variables, caller, mutation=False)
-            await respond(send, 200, msgspec.json.encode(answer))
+                response = await self._local.fetch(request.query, variables, caller, mutation=False)
+            await respond(send, 200, msgspec.json.encode(response))
 
     def close(self) -> None:
-        """Ends the open subscriptions, which a server that is shutting down would wait for."""
+        """Ends the open subscriptions. Otherwise a server that is shutting down would wait for them."""
         self._streams.close()
 
-    def _admit(self, scope: Scope) -> Caller:
+    def _authenticate(self, scope: Scope) -> Caller:
         scheme, _, token = (header(scope, b"authorization") or "").partition(" ")
         caller = self._verifier.caller_of(token) if scheme.lower() == "bearer" else None
         if caller is None:
-            message = "This subgraph answers only its gateway. Send queries to the gateway's /graphql."
+            message = "Only the gateway may call this subgraph. Send queries to the gateway's /graphql."
             raise RefusedRequestError(401, message, [(b"www-authenticate", b"Bearer")])
         if scope["method"] != "POST":
             raise RefusedRequestError(405, "Call a subgraph by POST.", [(b"allow", b"POST")])
         return caller
 
 
-async def _frames(answers: AsyncGenerator[Json, None]) -> AsyncGenerator[bytes, None]:
-    async with aclosing(answers):
+async def _sse_frames(responses: AsyncGenerator[Json, None]) -> AsyncGenerator[bytes, None]:
+    async with aclosing(responses):
         yield sse.opening()
-        async for answer in answers:
-            yield sse.answer_frame(answer)
+        async for response in responses:
+            yield sse.answer_frame(response)
     yield sse.COMPLETE

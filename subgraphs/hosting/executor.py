@@ -1,7 +1,12 @@
-"""Strawberry's executor, which charges each field to the request's work budget and pauses in long lists."""
+"""The fast executor: a subclass of Strawberry's executor that enforces the request's work budget.
+
+It charges each field to the budget, yields to other requests in the middle of long lists, and takes a
+shortcut for rows (objects of which only plain attributes are selected). It relies on private parts of
+Strawberry and graphql-core, so `fast_path.py` checks those before it is used.
+"""
 
 from collections.abc import Iterable, Sequence
-from inspect import iscoroutine
+from inspect import isawaitable, iscoroutine
 from typing import Any, NamedTuple, Self, cast
 
 from graphql import (
@@ -17,28 +22,29 @@ from graphql.execution.collect_fields import FieldDetailsList, GroupedFieldSet
 from graphql.pyutils import Path
 from strawberry.schema.schema import StrawberryGraphQLCoreExecutionContext
 
+from core.graphql_calls import Json
 from core.work import Budget
-from subgraphs.hosting.rows import Attributes, Columns, characters_in, row, rows
+from subgraphs.hosting.costs import (
+    AWAITED_FIELD_WORK,
+    ERROR_WORK,
+    FIELD_WORK,
+    LIST_ITEM_WORK,
+    OUTPUT_CHARACTERS_PER_WORK,
+    work_of_arguments,
+)
+from subgraphs.hosting.errors import execution_response
+from subgraphs.hosting.rows import Attributes, Columns, count_characters, serialize_row, serialize_rows
 
-FIELD_WORK = 12
-AWAITED_FIELD_WORK = 80
-ARGUMENT_WORK = 10
-"""For each value, with those inside lists and objects."""
-CHARACTERS_PER_WORK = 10
-ITEM_WORK = 6
-ERROR_WORK = 60
-VALUES_PER_WORK = 5
-"""In rows."""
 ROW_WORK = 2
-TEXT_PER_WORK = 60
-"""Characters of keys and values. Aliases repeat a long text at no cost here, but it all has to be encoded."""
-# A list is completed in chunks of about this many fields, with a chance to pause before each.
+ROW_VALUES_PER_WORK = 5
+# A list is completed in chunks of about this many fields, and the request can be paused before each chunk.
 CHUNK_FIELDS = 1_000
-CHUNK_VALUES = 20_000
+# The same for a list of rows, whose values are much cheaper.
+CHUNK_ROW_VALUES = 20_000
 
 
 class _ChunkPath(NamedTuple):
-    """Stands in for a list's path, so that the items of a later chunk get their true indexes."""
+    """Wraps a list's path, so that the items of a later chunk get their indexes in the whole list."""
 
     path: Path
     start: int
@@ -51,9 +57,10 @@ class _ChunkPath(NamedTuple):
 
 
 class MeteredExecutor(StrawberryGraphQLCoreExecutionContext):
-    """Once the budget is spent, every remaining field is null, and the caller must discard the result.
+    """Executes one operation. Once the budget is spent, every remaining field resolves to null.
 
-    Raising through thousands of tasks instead would leave reference cycles that take long to collect.
+    `run` then discards the result and raises. Raising inside thousands of tasks instead would leave
+    reference cycles that take the garbage collector a long time to free.
     """
 
     budget: Budget
@@ -62,15 +69,23 @@ class MeteredExecutor(StrawberryGraphQLCoreExecutionContext):
     def __init__(self, *args: Any, attributes: Attributes, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._attributes = attributes
-        self._rows: dict[int, tuple[GroupedFieldSet, Columns]] = {}
-        """By a selection's id: the selection, which keeps that id in use, and its columns if it is a row."""
+        self._row_columns: dict[int, tuple[GroupedFieldSet, Columns]] = {}
+        """Keyed by `id(selection)`. The selection is stored too, so that Python cannot reuse that id."""
         self._argument_work: dict[int, int] = {}
-        """By the id of a field's node."""
+        """Keyed by the `id` of a field's syntax node."""
+
+    async def run(self, budget: Budget) -> Json:
+        self.budget = budget
+        result: Any = self.execute_operation()
+        result = await result if isawaitable(result) else result
+        # This raises if the budget ran out during execution.
+        budget.spend(0)
+        return execution_response(result.data, result.errors)
 
     def build_per_event_executor(self, payload: Any) -> Self:
         executor = cast(Self, super().build_per_event_executor(payload))
-        # Each event collects its fields anew, so memories shared between events would grow without end.
-        executor._rows, executor._relevant_sub_fields = {}, {}
+        # Each subscription event collects its fields again, so caches shared by all events would only grow.
+        executor._row_columns, executor._relevant_sub_fields = {}, {}
         return executor
 
     def execute_fields(
@@ -82,9 +97,11 @@ class MeteredExecutor(StrawberryGraphQLCoreExecutionContext):
         position_context: Any,
     ) -> Any:
         columns = self._columns(parent_type, grouped_field_set)
-        if columns and (values := row(source_value, columns)):
-            self.budget.try_spend(len(columns) + characters_in([values], columns) // TEXT_PER_WORK)
-            return values
+        if columns and (row := serialize_row(source_value, columns)):
+            self.budget.try_spend(
+                len(columns) + count_characters([row], columns) // OUTPUT_CHARACTERS_PER_WORK
+            )
+            return row
         return super().execute_fields(parent_type, source_value, path, grouped_field_set, position_context)
 
     def execute_field(
@@ -101,7 +118,7 @@ class MeteredExecutor(StrawberryGraphQLCoreExecutionContext):
         result = super().execute_field(parent_type, source, field_details_list, path, position_context)
         characters = len(str(path.key)) + (len(result) if type(result) is str else 0)
         self.budget.try_spend(
-            characters // TEXT_PER_WORK + (AWAITED_FIELD_WORK if iscoroutine(result) else 0)
+            characters // OUTPUT_CHARACTERS_PER_WORK + (AWAITED_FIELD_WORK if iscoroutine(result) else 0)
         )
         return result
 
@@ -120,52 +137,53 @@ class MeteredExecutor(StrawberryGraphQLCoreExecutionContext):
         items: Iterable[Any],
         position_context: Any,
     ) -> Any:
-        everything = items if type(items) is list else list(items)
-        if not everything:
+        all_items = items if type(items) is list else list(items)
+        if not all_items:
             return []
-        size, columns = self._shape(item_type, field_details_list)
+        size, columns = self._plan_chunks(item_type, field_details_list)
 
         def complete(chunk: Sequence[Any], start: int) -> Any:
             if columns and len(chunk) > 1:
                 self.budget.spend(
-                    (len(chunk) + 8) * (len(columns) + ROW_WORK * VALUES_PER_WORK) // VALUES_PER_WORK
+                    (len(chunk) + 8) * (len(columns) + ROW_WORK * ROW_VALUES_PER_WORK) // ROW_VALUES_PER_WORK
                 )
-                if values := rows(chunk, columns):
-                    self.budget.spend(characters_in(values, columns) // TEXT_PER_WORK)
-                    return values
-            self.budget.spend(ITEM_WORK * len(chunk))
-            at = cast(Path, _ChunkPath(path, start)) if start else path
+                if _pass_type_check(item_type, chunk, info) and (rows := serialize_rows(chunk, columns)):
+                    self.budget.spend(count_characters(rows, columns) // OUTPUT_CHARACTERS_PER_WORK)
+                    return rows
+            self.budget.spend(LIST_ITEM_WORK * len(chunk))
+            chunk_path = cast(Path, _ChunkPath(path, start)) if start else path
             return super(MeteredExecutor, self).complete_iterable_value(
-                item_type, field_details_list, info, at, chunk, position_context
+                item_type, field_details_list, info, chunk_path, chunk, position_context
             )
 
         async def complete_in_chunks() -> list[Any]:
             completed: list[Any] = []
-            for start in range(0, len(everything), size):
+            for start in range(0, len(all_items), size):
                 await self.budget.checkpoint()
-                chunk = complete(everything[start : start + size], start)
+                chunk = complete(all_items[start : start + size], start)
                 completed += await chunk if self.is_awaitable(chunk) else chunk
             return completed
 
-        if len(everything) > size or self.budget.must_wait():
+        if len(all_items) > size or self.budget.must_wait():
             return complete_in_chunks()
-        return complete(everything, 0)
+        return complete(all_items, 0)
 
-    def _shape(self, item_type: GraphQLOutputType, details: FieldDetailsList) -> tuple[int, Columns]:
-        """How many items make a chunk, and their columns if they are rows."""
+    def _plan_chunks(self, item_type: GraphQLOutputType, details: FieldDetailsList) -> tuple[int, Columns]:
+        """Returns the number of items per chunk, and the items' columns if they are rows."""
         type_: Any = get_nullable_type(item_type)
         if isinstance(type_, GraphQLObjectType):
             selection = self.collect_subfields(type_, details)[0]
             columns = self._columns(type_, selection)
-            return (CHUNK_VALUES if columns else CHUNK_FIELDS) // (len(selection) + 1) + 1, columns
+            return (CHUNK_ROW_VALUES if columns else CHUNK_FIELDS) // (len(selection) + 1) + 1, columns
         type_ = get_named_type(type_)
         possible = self.schema.get_possible_types(type_) if is_abstract_type(type_) else ()
-        fields = max((len(self.collect_subfields(each, details)[0]) for each in possible), default=0)
+        fields = max((len(self.collect_subfields(member, details)[0]) for member in possible), default=0)
         return CHUNK_FIELDS // (fields + 1) + 1, []
 
     def _columns(self, type_: GraphQLObjectType, selection: GroupedFieldSet) -> Columns:
-        if known := self._rows.get(id(selection)):
-            return known[1]
+        """Returns the selected attributes, or an empty list if the selection has any other kind of field."""
+        if cached := self._row_columns.get(id(selection)):
+            return cached[1]
         columns = [
             (alias, attribute)
             for alias, details in selection.items()
@@ -173,21 +191,23 @@ class MeteredExecutor(StrawberryGraphQLCoreExecutionContext):
         ]
         if len(columns) < len(selection):
             columns = []
-        self._rows[id(selection)] = (selection, columns)
+        self._row_columns[id(selection)] = (selection, columns)
         return columns
 
     def _work_of_arguments(self, node: Any) -> int:
-        """graphql-core and Strawberry convert a field's arguments again for each object that has it."""
+        """Arguments are charged for every parent object, because the libraries convert them each time."""
         if id(node) not in self._argument_work:
-            values = [
-                value_from_ast_untyped(each.value, self.variable_values.coerced) for each in node.arguments
-            ]
-            characters = 0
-            # The list grows as it is read, so nested values are counted too.
-            for value in values:
-                if isinstance(value, list | dict):
-                    values += value.values() if isinstance(value, dict) else value
-                elif isinstance(value, str):
-                    characters += len(value)
-            self._argument_work[id(node)] = ARGUMENT_WORK * len(values) + characters // CHARACTERS_PER_WORK
+            self._argument_work[id(node)] = work_of_arguments(
+                value_from_ast_untyped(argument.value, self.variable_values.coerced)
+                for argument in node.arguments
+            )
         return self._argument_work[id(node)]
+
+
+def _pass_type_check(item_type: Any, items: Sequence[object], info: "GraphQLResolveInfo[Any]") -> bool:
+    """Returns whether every item passes its object type's `is_type_of`, as graphql-core would require."""
+    is_type_of = cast(GraphQLObjectType, get_nullable_type(item_type)).is_type_of
+    try:
+        return is_type_of is None or all(is_type_of(item, info) is True for item in items)
+    except Exception:
+        return False

@@ -1,4 +1,8 @@
-"""Adds to a query's answer what its context's `cache_hint`, if it has one, says of caching it."""
+"""Adds a cache hint to a query's response, as `extensions.cache`.
+
+The hint tells the gateway until when it may cache the response, and which tags (names of the data that was
+read) invalidate it. It comes from the `cache_hint` method of the resolvers' context, if that has one.
+"""
 
 from graphql import DocumentNode, FieldNode, GraphQLSchema, TypeInfo, TypeInfoVisitor, Visitor, visit
 
@@ -6,20 +10,20 @@ from core.graphql_calls import Json
 
 
 def selected_fields(schema: GraphQLSchema, document: DocumentNode) -> frozenset[str]:
-    """As `Type.field`, from a valid document."""
-    types, found = TypeInfo(schema), set()
+    """Returns every field that a valid document selects, each as `Type.field`."""
+    types, fields = TypeInfo(schema), set()
 
     class Collector(Visitor):
         def enter_field(self, node: FieldNode, *_: object) -> None:
             if node.name.value != "__typename":
-                found.add(f"{types.get_parent_type()}.{node.name.value}")
+                fields.add(f"{types.get_parent_type()}.{node.name.value}")
 
     visit(document, TypeInfoVisitor(types, Collector()))
-    return frozenset(found)
+    return frozenset(fields)
 
 
-def with_hint(answer: Json, context: object, fields: frozenset[str]) -> Json:
-    ask = getattr(context, "cache_hint", None)
-    if ask and "errors" not in answer and (hint := ask(fields)):
-        answer.setdefault("extensions", {})["cache"] = hint
-    return answer
+def with_cache_hint(response: Json, context: object, fields: frozenset[str]) -> Json:
+    cache_hint = getattr(context, "cache_hint", None)
+    if cache_hint and "errors" not in response and (hint := cache_hint(fields)):
+        response.setdefault("extensions", {})["cache"] = hint
+    return response

@@ -1,9 +1,16 @@
-"""Calls a Strawberry subgraph in this process, parsing and validating each query text once."""
+"""Executes operations on a Strawberry subgraph in this process.
+
+An operation normally runs on the fast executor (`executor.py`), and its query text is parsed and validated
+only once. Whatever that executor cannot run goes through Strawberry's own `schema.execute` (`fallback.py`).
+Either way, execution is charged to a work budget, which limits the CPU that one request may use.
+"""
 
 import asyncio
+import logging
 from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
 from inspect import isawaitable
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cachetools import LRUCache
 from graphql import (
@@ -12,106 +19,148 @@ from graphql import (
     GraphQLError,
     OperationType,
     create_source_event_stream,
+    get_operation_ast,
     parse,
-    specified_rules,
 )
-from strawberry.execution import optimized_is_awaitable
 from strawberry.federation import Schema
-from strawberry.schema.schema import validate_document
 
 from core import work
 from core.graphql_calls import Caller, Json
 from core.work import Budget, WorkLimitError
 from core.work.scheduler import BusyError
-from subgraphs.hosting.errors import field_errors, refusal
-from subgraphs.hosting.executor import MeteredExecutor
-from subgraphs.hosting.hints import selected_fields, with_hint
-from subgraphs.hosting.rows import attributes_of
+from subgraphs.hosting.costs import with_reported_work
+from subgraphs.hosting.errors import (
+    budget_error_response,
+    execution_response,
+    masked_errors,
+    request_error_response,
+)
+from subgraphs.hosting.fallback import FallbackExecutor, incremental_delivery_errors
+from subgraphs.hosting.hints import selected_fields, with_cache_hint
 
-# The bound is on text, not on entries, because a syntax tree's memory grows with its text.
-# Every full garbage collection walks these trees, and holds the event loop meanwhile.
+if TYPE_CHECKING:
+    from subgraphs.hosting.executor import MeteredExecutor
+    from subgraphs.hosting.fast_path import FastPath
+
+# The cache of parsed queries is limited by total text length, because a syntax tree's memory grows with its
+# text. It is kept small because every full garbage collection walks these trees and blocks the event loop.
 _CACHED_CHARACTERS = 64 * 1024
 _FETCH_WORK = 200
 _WORD_WORK = 60
-"""To parse and validate a word of a new query text."""
+"""The work to parse and validate one word of a query text that is not cached."""
 _CHARACTERS_PER_WORK = 2
-"""Added to that, since an alias may be one very long word."""
+"""A new query text is also charged by its length, because an alias can be one very long word."""
+
+logger = logging.getLogger(__name__)
+
+
+class _ParsedQuery(NamedTuple):
+    document: DocumentNode
+    text_length: int
+    is_mutation: bool
+    fields: frozenset[str] | None
+    """The selected fields, each as `Type.field`. None if the query has to run on the fallback."""
 
 
 class LocalSubgraph:
-    """`make_context` is called for each fetch and each event, so no loader's cache outlives one answer.
+    """One subgraph, which the gateway calls directly or through `SubgraphApp`.
 
-    The gateway fetches each field of a mutation by itself. Each context is given the caller's `identity`.
-    `max_work` limits a fetch from another process. One from this process spends its request's budget.
+    `make_context` is called for each fetch and each subscription event, so a data loader's cache never
+    outlives one response. (The gateway sends each root field of a mutation as a separate fetch.) The
+    caller's `identity` is set on every context.
+
+    A fetch from this process is charged to the budget of the current request. A fetch from another process,
+    a mutation and a subscription event each get a budget of their own, of `max_work` units.
     """
 
     def __init__(
         self, schema: Schema, make_context: Callable[[], Any], max_work: int = work.DEFAULT_LIMIT
     ) -> None:
-        if schema.extensions or schema.directives:
-            raise ValueError("A hosted subgraph runs no schema extensions or operation directives.")
-        self._schema = schema._schema
-        self._attributes = attributes_of(self._schema)
+        self._schema = schema
+        self._fast_path = _load_fast_path(schema)
         self._make_context = make_context
         self._max_work = max_work
         self._mutations: set[asyncio.Task[Json]] = set()
-        self._documents: LRUCache[str, tuple[DocumentNode, int, frozenset[str]]] = LRUCache(
-            _CACHED_CHARACTERS, getsizeof=lambda entry: entry[1]
+        self._documents: LRUCache[str, _ParsedQuery] = LRUCache(
+            _CACHED_CHARACTERS, getsizeof=lambda parsed: parsed.text_length
         )
 
     async def fetch(self, query: str, variables: Json, caller: Caller, *, mutation: bool) -> Json:
         preparation = _FETCH_WORK
         if query not in self._documents:
             preparation += _WORD_WORK * len(query.split()) + len(query) // _CHARACTERS_PER_WORK
-        if shared := work.current():
-            await shared.checkpoint(preparation)
+        if request_budget := work.current():
+            await request_budget.checkpoint(preparation)
         context = self._context(caller)
-        executor = self._prepare(query, _with_own_representations(variables), context)
-        if not isinstance(executor, MeteredExecutor):
-            return executor
-        if executor.operation.operation is OperationType.MUTATION:
-            # A mutation that has begun runs to its end, even if a timeout or a disconnect ends the wait.
-            task = asyncio.create_task(_execute_on_own_budget(executor, self._own_budget(caller)))
+        prepared = self._prepare(query, _copy_representations(variables), context)
+        if isinstance(prepared, dict):
+            return prepared
+        parsed, executor = prepared
+        if parsed.is_mutation:
+            # Once started, a mutation runs to completion even if the caller times out or disconnects.
+            task = asyncio.create_task(_run_on_own_budget(executor, self._own_budget(caller)))
             self._mutations.add(task)
             task.add_done_callback(self._mutations.discard)
             return await asyncio.shield(task)
-        # A text too long to keep is not worth caching the answer of.
-        kept = self._documents.get(query)
-        if shared:
-            answer = await _execute(executor, shared)
+        if request_budget:
+            response = await executor.run(request_budget)
         else:
-            answer = await _execute_on_own_budget(executor, self._own_budget(caller), preparation)
-        return with_hint(answer, context, kept[2]) if kept else answer
+            response = await _run_on_own_budget(executor, self._own_budget(caller), preparation)
+        # If a query is too long for the cache of parsed queries, its response is not worth caching either.
+        if parsed.text_length > _CACHED_CHARACTERS:
+            return response
+        fields = parsed.fields
+        if isinstance(executor, FallbackExecutor):
+            fields = executor.cacheable_fields(parsed.document)
+        return response if fields is None else with_cache_hint(response, context, fields)
 
     async def subscribe(
         self, query: str, variables: Json, caller: Caller, listening: Callable[[], None] = lambda: None
     ) -> AsyncGenerator[Json, None]:
-        context = _LatestContext(self._context(caller))
-        executor = self._prepare(query, variables, context)
-        if not isinstance(executor, MeteredExecutor):
-            yield executor
+        """Yields the response to each event. `listening` is called once the event source has been created."""
+        context = _ContextProxy(self._context(caller))
+        prepared = self._prepare(query, variables, context)
+        if isinstance(prepared, dict):
+            yield prepared
             return
+        _, executor = prepared
+
+        def start_event() -> Budget:
+            context.target = self._context(caller)
+            return Budget(self._max_work)
+
+        if isinstance(executor, FallbackExecutor):
+            responses = executor.subscribe(listening, start_event)
+        else:
+            responses = self._subscribe_on_fast_path(executor, caller, listening)
+        async with aclosing(responses):
+            async for response in responses:
+                yield response
+                context.target = self._context(caller)
+
+    async def _subscribe_on_fast_path(
+        self, executor: "MeteredExecutor", caller: Caller, on_subscribed: Callable[[], None]
+    ) -> AsyncGenerator[Json, None]:
         events: Any = create_source_event_stream(executor)
         if isawaitable(events):
             events = await events
         if isinstance(events, ExecutionResult):
-            yield _answer(events)
+            yield execution_response(events.data, events.errors)
             return
-        listening()
+        on_subscribed()
         try:
             async for event in events:
-                for_event = executor.build_per_event_executor(event)
-                for_event.context_value = self._context(caller)
-                yield await _execute_on_own_budget(for_event, Budget(self._max_work))
-                context.stands_for = self._context(caller)
+                event_executor = executor.build_per_event_executor(event)
+                event_executor.context_value = self._context(caller)
+                yield await _run_on_own_budget(event_executor, Budget(self._max_work))
         except Exception as error:
-            yield {"errors": field_errors([GraphQLError(str(error), original_error=error)])}
+            yield {"errors": masked_errors([GraphQLError(str(error), original_error=error)])}
         finally:
             if hasattr(events, "aclose"):
                 await events.aclose()
 
     def _own_budget(self, caller: Caller) -> Budget:
-        # A gateway in another process does not say which address an anonymous caller has.
+        # A gateway in another process does not send an anonymous caller's address, so they share one name.
         return Budget(self._max_work, caller.identity.id if caller.identity else "")
 
     def _context(self, caller: Caller) -> object:
@@ -119,76 +168,78 @@ class LocalSubgraph:
         context.identity = caller.identity
         return context
 
-    def _prepare(self, query: str, variables: Json, context: object) -> MeteredExecutor | Json:
-        """Returns the operation ready to run, or the answer that refuses it."""
-        if cached := self._documents.get(query):
-            document = cached[0]
-        else:
-            try:
-                document = parse(query, no_location=True)
-            except GraphQLError as error:
-                return refusal([error], "GRAPHQL_PARSE_FAILED")
-            if errors := validate_document(self._schema, document, tuple(specified_rules)):
-                return refusal(errors, "GRAPHQL_VALIDATION_FAILED")
-            if len(query) <= _CACHED_CHARACTERS:
-                self._documents[query] = (document, len(query), selected_fields(self._schema, document))
-        executor = MeteredExecutor.build(
-            self._schema,
-            document,
-            None,
-            context,
-            variables,
-            is_awaitable=cast(Any, optimized_is_awaitable),
-            attributes=self._attributes,
-        )
+    def _prepare(
+        self, query: str, variables: Json, context: object
+    ) -> "tuple[_ParsedQuery, MeteredExecutor | FallbackExecutor] | Json":
+        """Returns the parsed query with an executor for it, or an error response that rejects it."""
+        parsed = self._documents.get(query) or self._parse(query)
+        if isinstance(parsed, dict):
+            return parsed
+        if self._fast_path is None or parsed.fields is None:
+            return parsed, FallbackExecutor(self._schema, query, variables, context)
+        executor = self._fast_path.build(parsed.document, variables, context)
         if isinstance(executor, list):
-            return refusal(executor, "BAD_USER_INPUT")
-        return cast(MeteredExecutor, executor)
+            return request_error_response(executor, "BAD_USER_INPUT")
+        return parsed, executor
+
+    def _parse(self, query: str) -> _ParsedQuery | Json:
+        """Parses the query. If the fast executor can run it, it is also validated and cached."""
+        try:
+            document = parse(query, no_location=True)
+        except GraphQLError as error:
+            return request_error_response([error], "GRAPHQL_PARSE_FAILED")
+        fast_path = self._fast_path if self._fast_path and self._fast_path.supports(document) else None
+        if errors := fast_path.validate(document) if fast_path else incremental_delivery_errors(document):
+            return request_error_response(errors, "GRAPHQL_VALIDATION_FAILED")
+        if (operation := get_operation_ast(document)) is None:
+            message = "A document sent to a subgraph must contain exactly one operation."
+            return request_error_response([GraphQLError(message)], "BAD_USER_INPUT")
+        fields = selected_fields(fast_path.graphql_schema, document) if fast_path else None
+        parsed = _ParsedQuery(document, len(query), operation.operation is OperationType.MUTATION, fields)
+        if fast_path and len(query) <= _CACHED_CHARACTERS:
+            self._documents[query] = parsed
+        return parsed
 
 
-class _LatestContext:
-    """The context of a subscription's own generator, which holds one `info` for as long as it runs."""
+class _ContextProxy:
+    """Forwards to a context that is replaced after each event of a subscription.
+
+    A subscription's generator holds one `info` for its whole life, and would otherwise keep stale loaders.
+    """
 
     def __init__(self, context: object) -> None:
-        self.stands_for = context
+        self.target = context
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self.stands_for, name)
+        return getattr(self.target, name)
 
 
-def _with_own_representations(variables: Json) -> Json:
-    """Strawberry's `_entities` takes `__typename` out of each representation, and adds `info`."""
+def _load_fast_path(schema: Schema) -> "FastPath | None":
+    try:
+        # The import is here because it fails if a private name of Strawberry or graphql-core has moved.
+        from subgraphs.hosting.fast_path import FastPath
+
+        return FastPath(schema)
+    except Exception as error:
+        logger.warning("A subgraph falls back to Strawberry's slower `schema.execute`: %r", error)
+        return None
+
+
+def _copy_representations(variables: Json) -> Json:
+    """Copies the objects in list variables, because Strawberry's `_entities` resolver modifies them."""
     return {
         name: [dict(item) if type(item) is dict else item for item in value] if type(value) is list else value
         for name, value in variables.items()
     }
 
 
-async def _execute(executor: MeteredExecutor, budget: Budget) -> Json:
-    executor.budget = budget
-    result: Any = executor.execute_operation()
-    result = await result if isawaitable(result) else result
-    # Raises if the executor stopped early.
-    budget.spend(0)
-    return _answer(result)
-
-
-async def _execute_on_own_budget(executor: MeteredExecutor, budget: Budget, spent: int = 0) -> Json:
-    """With a budget of its own. The answer reports the work, which the gateway adds to its request's."""
+async def _run_on_own_budget(
+    executor: "MeteredExecutor | FallbackExecutor", budget: Budget, already_spent: int = 0
+) -> Json:
     with budget:
         try:
-            budget.spend(spent)
-            answer = await _execute(executor, budget)
-        except WorkLimitError as error:
-            answer = refusal([GraphQLError(str(error))], "LIMIT_EXCEEDED")
-        except BusyError as error:
-            answer = refusal([GraphQLError(str(error))], "SUBGRAPH_UNAVAILABLE")
-    if budget.spent > work.SMALL:
-        answer["extensions"] = {"work": budget.spent}
-    return answer
-
-
-def _answer(result: ExecutionResult) -> Json:
-    if result.errors:
-        return {"data": result.data, "errors": field_errors(result.errors)}
-    return {"data": result.data}
+            budget.spend(already_spent)
+            response = await executor.run(budget)
+        except (WorkLimitError, BusyError) as error:
+            response = budget_error_response(error)
+    return with_reported_work(response, budget)

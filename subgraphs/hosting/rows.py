@@ -1,6 +1,9 @@
-"""The quick way to answer rows: objects of which only attributes are asked, such as hours and days.
+"""The fast executor's shortcut for rows.
 
-Most values in an answer lie in rows, and need no path, `info` or arguments.
+A row is an object of which the query selects only plain attributes (scalar or enum fields without a
+resolver), such as an hourly data point. Most values in a response are in rows. They need no path, `info` or
+arguments, so they are read and serialized directly. Whenever a value is unusual, these functions return None
+and graphql-core executes the object instead, because it knows how to await a value and report an error.
 """
 
 from collections.abc import Callable, Sequence
@@ -25,23 +28,25 @@ from graphql import (
 )
 from strawberry.schema.schema_converter import GraphQLCoreConverter
 
-_PLAIN = (float, int, str, Enum, date)
-"""Neither an awaitable nor an exception, which an attribute may also hold."""
-_READY: dict[object, type] = {GraphQLFloat: float, GraphQLString: str}
+_PLAIN_TYPES = (float, int, str, Enum, date)
+"""The values that the shortcut serializes. An attribute may also hold an awaitable or an exception."""
+_NATIVE_TYPES: dict[object, type] = {GraphQLFloat: float, GraphQLString: str}
 
 
 class Attribute(NamedTuple):
+    """A scalar or enum field that only reads an attribute of its Python object."""
+
     name: str
     coerce: Callable[[Any], Any]
     required: bool
-    ready: type | None
-    """The type of the values that need no coercing."""
+    native_type: type | None
+    """Values of exactly this Python type need no coercion."""
 
 
 Attributes = dict[tuple[str, str], Attribute]
-"""By the names of a type and its field."""
+"""Keyed by GraphQL type name and field name."""
 Columns = list[tuple[str, Attribute]]
-"""Each with its alias."""
+"""The attributes that a query selects from a row, each with its response key (alias)."""
 
 
 def attributes_of(schema: GraphQLSchema) -> Attributes:
@@ -56,21 +61,20 @@ def attributes_of(schema: GraphQLSchema) -> Attributes:
 
 def _attribute(field: GraphQLField) -> Attribute | None:
     leaf = get_nullable_type(field.type)
-    # Strawberry marks the resolvers that only read an attribute.
+    # Strawberry sets this private flag on the resolvers that it generates to read an attribute.
     if not getattr(field.resolve, "_is_default", False):
         return None
     if not isinstance(leaf, GraphQLScalarType | GraphQLEnumType):
         return None
     coerce: Callable[[Any], Any] = leaf.coerce_output_value
     if isinstance(leaf, GraphQLEnumType):
-        # Strawberry would search the members for each value.
+        # Without the cache, Strawberry would search the enum's members for each value.
         coerce = lru_cache(len(leaf.values), typed=True)(coerce)
     name = field.extensions[GraphQLCoreConverter.DEFINITION_BACKREF].python_name
-    return Attribute(name, coerce, is_non_null_type(field.type), _READY.get(leaf))
+    return Attribute(name, coerce, is_non_null_type(field.type), _NATIVE_TYPES.get(leaf))
 
 
-def row(source: object, columns: Columns) -> dict[str, Any] | None:
-    """None leaves the object to graphql-core, which knows how to wait, and how to report an error."""
+def serialize_row(source: object, columns: Columns) -> dict[str, Any] | None:
     values = {}
     try:
         for alias, (name, coerce, required, _) in columns:
@@ -78,7 +82,7 @@ def row(source: object, columns: Columns) -> dict[str, Any] | None:
             if value is None:
                 if required:
                     return None
-            elif not isinstance(value, _PLAIN) or (value := coerce(value)) is None:
+            elif not isinstance(value, _PLAIN_TYPES) or (value := coerce(value)) is None:
                 return None
             values[alias] = value
     except Exception:
@@ -86,31 +90,39 @@ def row(source: object, columns: Columns) -> dict[str, Any] | None:
     return values
 
 
-def rows(sources: Sequence[object], columns: Columns) -> list[dict[str, Any]] | None:
-    """As `row`, but a column at a time, which checks the types of all its values in one step."""
+def serialize_rows(sources: Sequence[object], columns: Columns) -> list[dict[str, Any]] | None:
+    """Works one column at a time, so that the types of all its values are checked in one step."""
+    # An exception in a list is an error at that index, even if it has an attribute such as `name`.
+    if any(issubclass(type_, Exception) for type_ in set(map(type, sources))):
+        return None
     try:
-        values = [_column(sources, attribute) for _, attribute in columns]
+        values = [_serialize_column(sources, attribute) for _, attribute in columns]
     except Exception:
         return None
     aliases = [alias for alias, _ in columns]
-    return [dict(zip(aliases, each, strict=True)) for each in zip(*values, strict=True)]
+    return [dict(zip(aliases, row, strict=True)) for row in zip(*values, strict=True)]
 
 
-def characters_in(values: Sequence[dict[str, Any]], columns: Columns) -> int:
-    """Of their keys and strings."""
-    texts = (filter(None, map(itemgetter(alias), values)) for alias, each in columns if each.ready is str)
-    return len(values) * sum(len(alias) for alias, _ in columns) + sum(sum(map(len, own)) for own in texts)
+def count_characters(rows: Sequence[dict[str, Any]], columns: Columns) -> int:
+    """Returns the total length of the rows' keys and string values."""
+    text_columns = (
+        filter(None, map(itemgetter(alias), rows))
+        for alias, attribute in columns
+        if attribute.native_type is str
+    )
+    in_keys = len(rows) * sum(len(alias) for alias, _ in columns)
+    return in_keys + sum(sum(map(len, texts)) for texts in text_columns)
 
 
-def _column(sources: Sequence[object], attribute: Attribute) -> list[Any]:
-    name, coerce, required, ready = attribute
+def _serialize_column(sources: Sequence[object], attribute: Attribute) -> list[Any]:
+    name, coerce, required, native_type = attribute
     values = list(map(attrgetter(name), sources))
-    kinds = set(map(type, values))
+    types = set(map(type, values))
     if not required:
-        kinds.discard(NoneType)
-    if kinds <= {ready} and (ready is not float or isfinite(sum(filter(None, values)))):
+        types.discard(NoneType)
+    if types <= {native_type} and (native_type is not float or isfinite(sum(filter(None, values)))):
         return values
-    if not all(issubclass(kind, _PLAIN) for kind in kinds):
+    if not all(issubclass(type_, _PLAIN_TYPES) for type_ in types):
         raise TypeError
     coerced = [None if value is None else coerce(value) for value in values]
     if coerced.count(None) != values.count(None):

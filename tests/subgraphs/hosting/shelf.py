@@ -1,4 +1,4 @@
-"""A small subgraph to host, whose state a test can see and change."""
+"""A small example subgraph of books, whose state a test can inspect and change."""
 
 import asyncio
 from collections.abc import AsyncGenerator
@@ -102,7 +102,9 @@ class Mutation:
 class Subscription:
     @strawberry.subscription
     async def news(self, info: strawberry.Info, since: int = 0) -> AsyncGenerator[Book, None]:
-        """Sends each book whose id is put in the queue, fails on a name of FAILURES and ends on None."""
+        """Sends the book for each id in the queue. A key of FAILURES raises that error, and None ends the
+        stream.
+        """
         shelf = info.context.shelf
         shelf.subscribed.set()
         try:

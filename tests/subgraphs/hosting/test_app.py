@@ -1,3 +1,5 @@
+"""The HTTP endpoint that serves a subgraph to a gateway in another process."""
+
 import aiohttp
 import pytest
 
@@ -10,28 +12,28 @@ RENAME = {"query": 'mutation { rename(title: "Dubliners") { title } }'}
 
 
 @pytest.mark.parametrize("accept", ["application/json", "text/event-stream"])
-async def test_a_call_without_a_good_token_is_refused_and_does_nothing(accept):
+async def test_a_request_without_a_valid_token_is_rejected_and_has_no_effect(accept):
     shelf = Shelf()
-    strangers = [
+    bad_credentials = [
         {},
         {"authorization": "Bearer"},
         {"authorization": f"Bearer {TokenSigner('x' * 32).token()}"},
     ]
     async with serving(SubgraphApp(shelf.subgraph, SECRET)) as url, aiohttp.ClientSession() as http:
-        for headers in strangers:
-            async with http.post(url, json=RENAME, headers={"accept": accept, **headers}) as reply:
-                assert (reply.status, reply.headers["www-authenticate"]) == (401, "Bearer")
+        for headers in bad_credentials:
+            async with http.post(url, json=RENAME, headers={"accept": accept, **headers}) as response:
+                assert (response.status, response.headers["www-authenticate"]) == (401, "Bearer")
     assert shelf.titles["1"] == "Emma"
 
 
-async def test_the_holder_of_a_token_is_answered_by_post_alone():
+async def test_a_request_with_a_valid_token_must_be_a_post_with_a_query():
     headers = {"authorization": f"Bearer {TokenSigner(SECRET).token()}"}
     app = SubgraphApp(Shelf().subgraph, SECRET)
     async with serving(app) as url, aiohttp.ClientSession(headers=headers) as http:
-        async with http.post(url, json=RENAME) as reply:
-            assert await reply.json() == {"data": {"rename": {"title": "Dubliners"}}}
-        async with http.get(url, params=RENAME) as reply:
-            assert reply.status == 405
+        async with http.post(url, json=RENAME) as response:
+            assert await response.json() == {"data": {"rename": {"title": "Dubliners"}}}
+        async with http.get(url, params=RENAME) as response:
+            assert response.status == 405
         for body in ({"query": 1}, {"documentId": "abc"}):
-            async with http.post(url, json=body) as reply:
-                assert reply.status == 400
+            async with http.post(url, json=body) as response:
+                assert response.status == 400

@@ -1,4 +1,4 @@
-"""What resolvers learn of the caller, and what becomes of their mutations, in process and over HTTP."""
+"""Resolvers receive the caller's identity, and mutations run to completion, both in process and over HTTP."""
 
 import asyncio
 from contextlib import aclosing
@@ -50,10 +50,10 @@ async def subgraph(request, shelf):
 
 @pytest.mark.parametrize("query", ["{ book { reader } }", 'mutation { book: rename(title: "") { reader } }'])
 async def test_a_resolver_knows_the_caller_whatever_header_the_client_sent(subgraph, query):
-    sent = {"Authorization": f"Bearer {TokenSigner(SECRET).token(Identity('user:bob', 2**50))}"}
+    headers = {"Authorization": f"Bearer {TokenSigner(SECRET).token(Identity('user:bob', 2**50))}"}
     for identity, reader in [(ANN, "user:ann"), (None, None)]:
-        answer = await subgraph.fetch(query, {}, Caller(sent, identity), mutation=query[0] == "m")
-        assert answer == {"data": {"book": {"reader": reader}}}
+        response = await subgraph.fetch(query, {}, Caller(headers, identity), mutation=query[0] == "m")
+        assert response == {"data": {"book": {"reader": reader}}}
 
 
 async def test_each_event_of_a_subscription_knows_the_caller(subgraph, shelf):
@@ -64,7 +64,7 @@ async def test_each_event_of_a_subscription_knows_the_caller(subgraph, shelf):
             assert await anext(events) == {"data": {"news": {"reader": "user:ann"}}}
 
 
-async def test_a_mutation_ends_though_nobody_waits_for_it_any_longer(subgraph, shelf):
+async def test_a_mutation_completes_after_its_caller_is_cancelled(subgraph, shelf):
     query = 'mutation { renameSlowly(title: "Sanditon") { id } }'
     waiting = asyncio.create_task(subgraph.fetch(query, {}, Caller(), mutation=True))
     await shelf.writing.wait()
@@ -75,7 +75,7 @@ async def test_a_mutation_ends_though_nobody_waits_for_it_any_longer(subgraph, s
     assert shelf.titles["1"] == "Sanditon"
 
 
-async def test_no_loader_serves_a_mutations_field_what_an_earlier_one_read(subgraph):
+async def test_each_mutation_field_gets_fresh_loaders(subgraph):
     engine = Engine(Supergraph.parse(SUPERGRAPH), {"shelf": subgraph})
     operation = engine.prepare('mutation { a: rename(title: "A") { title } b: rename(title: "B") { title } }')
     assert await engine.execute(operation, {}, Caller()) == {
@@ -83,7 +83,7 @@ async def test_no_loader_serves_a_mutations_field_what_an_earlier_one_read(subgr
     }
 
 
-async def test_an_access_token_or_an_expired_internal_one_is_refused(shelf):
+async def test_an_access_token_or_an_expired_internal_token_is_rejected(shelf):
     claims = {"sub": "ann", "aud": "barograph:subgraphs", "exp": 2**40}
     access = jwt.encode({"alg": "ES256"}, claims, ECKey.generate_key("P-256"))
     expired = TokenSigner(SECRET, lambda: now() - LIFETIME).token(ANN)

@@ -1,4 +1,6 @@
-"""Rows must come out as Strawberry's own executor gives them."""
+"""The fast executor's shortcut for rows (objects of which only attributes are selected) must match
+Strawberry's results, and subscriptions must not leak memory.
+"""
 
 import asyncio
 import gc
@@ -9,6 +11,7 @@ from types import SimpleNamespace
 
 import pytest
 import strawberry
+from graphql import GraphQLError
 from graphql.execution.collect_fields import FieldDetails
 
 from core.graphql_calls import Caller
@@ -37,33 +40,48 @@ class Query:
         usual = {"day": date(2026, 3, 1), "sky": Sky.GREY, "wind_speed": 3, "note": "calm"}
         return [Hour(**usual), Hour(**usual | info.context.odd()), Hour(**usual)]
 
+    @strawberry.field
+    def hours_with_an_error(self) -> list[Hour | None]:
+        error = GraphQLError("No such hour.", extensions={"code": "NOT_FOUND"})
+        error.note = "secret"
+        return [SimpleNamespace(note="calm"), error]
+
 
 SCHEMA = strawberry.federation.Schema(Query, federation_version="2.9")
-ODDITIES = {
+UNUSUAL_VALUES = {
     "nothing odd": lambda: {"sky": Sky.CLEAR},
     "nulls": lambda: {"sky": None, "wind_speed": None, "note": None},
-    "a null that may not be": lambda: {"day": None},
+    "null in a non-null field": lambda: {"day": None},
     "not a number": lambda: {"wind_speed": float("nan")},
     "text for a number": lambda: {"wind_speed": "fast"},
-    "no member": lambda: {"sky": "PINK"},
+    "an unknown enum value": lambda: {"sky": "PINK"},
     "an exception": lambda: {"note": KeyError("lost")},
     "an awaitable": lambda: {"note": asyncio.sleep(0, "late")},
 }
 
 
-@pytest.mark.parametrize("oddity", ODDITIES)
+@pytest.mark.parametrize("case", UNUSUAL_VALUES)
 @pytest.mark.parametrize("fields", ["day sky windSpeed remark", "sky: day day: sky remark", "__typename day"])
-async def test_a_row_is_answered_as_strawberry_would(oddity, fields):
-    query, context = f"{{ hours {{ {fields} }} }}", SimpleNamespace(odd=ODDITIES[oddity])
-    if oddity == "an awaitable" and "remark" not in fields:
+async def test_a_row_gets_the_same_result_as_from_strawberry(case, fields):
+    query, context = f"{{ hours {{ {fields} }} }}", SimpleNamespace(odd=UNUSUAL_VALUES[case])
+    if case == "an awaitable" and "remark" not in fields:
         context.odd = dict
     ours = await LocalSubgraph(SCHEMA, lambda: context).fetch(query, {}, Caller(), mutation=False)
-    its = await SCHEMA.execute(query, context_value=context)
-    assert repr(ours["data"]) == repr(its.data)
-    assert [error["path"] for error in ours.get("errors", ())] == [error.path for error in its.errors or ()]
+    expected = await SCHEMA.execute(query, context_value=context)
+    assert repr(ours["data"]) == repr(expected.data)
+    assert [error["path"] for error in ours.get("errors", ())] == [
+        error.path for error in expected.errors or ()
+    ]
 
 
-async def test_a_subscription_keeps_nothing_of_the_events_that_it_has_sent():
+async def test_an_exception_in_a_list_is_an_error_even_if_it_has_the_selected_attributes():
+    subgraph = LocalSubgraph(SCHEMA, SimpleNamespace)
+    response = await subgraph.fetch("{ hoursWithAnError { remark } }", {}, Caller(), mutation=False)
+    assert response["data"] == {"hoursWithAnError": [{"remark": "calm"}, None]}
+    assert [error["path"] for error in response["errors"]] == [["hoursWithAnError", 1]]
+
+
+async def test_a_subscription_retains_no_memory_for_events_that_it_has_sent():
     shelf = Shelf()
 
     async def selections_alive_after(count):
@@ -71,7 +89,7 @@ async def test_a_subscription_keeps_nothing_of_the_events_that_it_has_sent():
             shelf.news.put_nowait("1")
             assert await anext(events) == {"data": {"news": {"id": "1"}}}
         gc.collect()
-        return sum(type(each) is FieldDetails for each in gc.get_objects())
+        return sum(type(instance) is FieldDetails for instance in gc.get_objects())
 
     async with aclosing(shelf.subgraph.subscribe("subscription { news { id } }", {}, Caller())) as events:
         early = await selections_alive_after(5)

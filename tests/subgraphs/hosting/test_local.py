@@ -1,15 +1,21 @@
+"""Executing operations in this process. Every test runs on the fast executor and on the fallback."""
+
 import asyncio
 import copy
 
 import pytest
-import strawberry
-from strawberry.extensions import MaskErrors
 
 from core.graphql_calls import Caller
-from subgraphs.hosting.local import LocalSubgraph
-from tests.subgraphs.hosting.shelf import Query, Shelf
+from subgraphs.hosting import local
+from tests.subgraphs.hosting.shelf import Shelf
 
 ENTITIES = "query($r: [_Any!]!) { _entities(representations: $r) { ... on Book { title } } }"
+
+
+@pytest.fixture(params=["fast", "fallback"], autouse=True)
+def _execution_path(request, monkeypatch):
+    if request.param == "fallback":
+        monkeypatch.setattr(local, "_load_fast_path", lambda _: None)
 
 
 def books(*ids):
@@ -20,11 +26,11 @@ async def fetch(shelf, query, variables=None):
     return await shelf.subgraph.fetch(query, variables or {}, Caller(), mutation=False)
 
 
-async def test_entities_load_in_one_batch_and_the_variables_are_left_alone():
+async def test_entities_load_in_one_batch_and_the_variables_are_not_modified():
     shelf, variables = Shelf(), books("2", "1")
     before = copy.deepcopy(variables)
-    answer = await fetch(shelf, ENTITIES, variables)
-    assert answer == {"data": {"_entities": [{"title": "Ulysses"}, {"title": "Emma"}]}}
+    response = await fetch(shelf, ENTITIES, variables)
+    assert response == {"data": {"_entities": [{"title": "Ulysses"}, {"title": "Emma"}]}}
     assert shelf.batches == [["2", "1"]]
     assert variables == before
 
@@ -36,11 +42,11 @@ async def test_a_repeated_query_sees_new_variables_and_new_data():
     assert await fetch(shelf, ENTITIES, books("1")) == {"data": {"_entities": [{"title": "Persuasion"}]}}
 
 
-async def test_a_query_too_long_to_cache_is_still_answered_and_charged_for_its_length():
-    answer = await fetch(Shelf(), "{ book { id } }" + " " * 300_000)
+async def test_a_query_too_long_to_cache_is_still_executed_and_charged_for_its_length():
+    response = await fetch(Shelf(), "{ book { id } }" + " " * 300_000)
 
-    assert answer["data"] == {"book": {"id": "1"}}
-    assert answer["extensions"]["work"] > 150_000
+    assert response["data"] == {"book": {"id": "1"}}
+    assert response["extensions"]["work"] > 150_000
 
 
 @pytest.mark.parametrize(
@@ -53,17 +59,17 @@ async def test_a_query_too_long_to_cache_is_still_answered_and_charged_for_its_l
         ("coded", "No such book.", {"code": "NOT_FOUND", "id": 7}),
     ],
 )
-async def test_a_failure_nulls_its_field_and_tells_only_what_a_client_may_know(how, message, extensions):
-    answer = await fetch(Shelf(), "query($how: String!) { x: fail(how: $how) book { id } }", {"how": how})
-    assert answer == {
+async def test_a_resolver_error_nulls_its_field_and_internal_details_are_masked(how, message, extensions):
+    response = await fetch(Shelf(), "query($how: String!) { x: fail(how: $how) book { id } }", {"how": how})
+    assert response == {
         "data": {"x": None, "book": {"id": "1"}},
         "errors": [{"message": message, "path": ["x"], "extensions": extensions}],
     }
 
 
 async def test_a_failed_batch_is_logged_once_with_its_cause(caplog):
-    answer = await fetch(Shelf(), ENTITIES, books("1", "missing", "2"))
-    assert [error["path"] for error in answer["errors"]] == [["_entities", n, "title"] for n in range(3)]
+    response = await fetch(Shelf(), ENTITIES, books("1", "missing", "2"))
+    assert [error["path"] for error in response["errors"]] == [["_entities", n, "title"] for n in range(3)]
     assert [repr(record.exc_info[1]) for record in caplog.records] == ["KeyError('missing')"]
 
 
@@ -72,16 +78,17 @@ async def test_a_failed_batch_is_logged_once_with_its_cause(caplog):
     [
         ("{", {}, "GRAPHQL_PARSE_FAILED"),
         ("{ nothing }", {}, "GRAPHQL_VALIDATION_FAILED"),
+        ("query A { book { id } } query B { book { id } }", {}, "BAD_USER_INPUT"),
         ("query($d: Date) { echo(day: $d) }", {"d": "yesterday"}, "BAD_USER_INPUT"),
     ],
 )
 async def test_an_operation_that_cannot_start_has_no_data(query, variables, code):
-    answer = await fetch(Shelf(), query, variables)
-    assert "data" not in answer
-    assert answer["errors"][0]["extensions"]["code"] == code
+    response = await fetch(Shelf(), query, variables)
+    assert "data" not in response
+    assert response["errors"][0]["extensions"]["code"] == code
 
 
-async def test_no_loader_serves_one_event_the_values_of_another():
+async def test_each_subscription_event_gets_fresh_loaders():
     shelf = Shelf()
     events = shelf.subgraph.subscribe("subscription { news { title titleWhenSent } }", {}, Caller())
     for title in ("Emma", "Persuasion", "Sanditon"):
@@ -104,16 +111,11 @@ async def test_cancelling_a_waiting_subscriber_ends_the_source():
 
 
 @pytest.mark.parametrize(("how", "code"), [("bug", "INTERNAL_SERVER_ERROR"), ("input", "BAD_USER_INPUT")])
-async def test_a_source_that_fails_ends_with_an_error(how, code):
+async def test_a_failing_event_source_ends_the_subscription_with_an_error(how, code):
     shelf = Shelf()
     shelf.news.put_nowait(how)
-    [answer] = [
+    [response] = [
         event async for event in shelf.subgraph.subscribe("subscription { news { id } }", {}, Caller())
     ]
-    assert answer["errors"][0]["extensions"] == {"code": code}
-    assert "hunter2" not in str(answer)
-
-
-def test_a_schema_whose_extensions_would_be_skipped_is_refused():
-    with pytest.raises(ValueError, match="extensions"):
-        LocalSubgraph(strawberry.federation.Schema(Query, extensions=[MaskErrors]), object)
+    assert response["errors"][0]["extensions"] == {"code": code}
+    assert "hunter2" not in str(response)
