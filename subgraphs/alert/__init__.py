@@ -1,1 +1,3 @@
-"""Alerts: those in force, their events by polling, and the same events live."""
+"""The alert subgraph: active weather alerts, their events (by polling or subscription), and users'
+notification settings.
+"""

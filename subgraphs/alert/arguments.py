@@ -1,4 +1,4 @@
-"""What `alerts` and `alertEvents` are asked for, and their limits."""
+"""Validates the arguments of the `alerts` subscription and the `alertEvents` query."""
 
 import re
 from collections.abc import Iterator
@@ -25,24 +25,30 @@ MAX_PAGE = 1000
 async def checked_reader(
     info: Info, ids: list[strawberry.ID] | None, kinds: list[AlertKind], min_severity: Severity
 ) -> Reader:
+    """Returns the filter that selects the client's events. Without `ids`, it uses the user's saved alert
+    subscriptions.
+    """
     if not isinstance(ids, list):
         if not caller(info):
-            message = "Give `locationIds`: only a caller who has signed in has locations of their own."
+            message = "Give `locationIds`, or sign in to use the locations that you have subscribed to."
             raise unauthenticated(message)
-        # The default must not hide a kind that a subscription names, such as LOW_BATTERY.
+        # The default `kinds` must not hide a kind that the user subscribed to explicitly, such as
+        # LOW_BATTERY.
         allowed = frozenset(AlertKind if set(kinds) == set(WEATHER_KINDS) else kinds)
         return Reader(Interest(frozenset(), allowed, min_severity), user_of(info).key)
     if len(ids) > MAX_LOCATIONS:
-        raise BadInputError(f"`locationIds` holds {len(ids):,} ids; give at most {MAX_LOCATIONS:,}")
-    given = [checked_text("locationIds", one, MAX_ID) for one in ids]
-    work.spend(KEY_WORK * len(given))
-    places = await info.context.database.read(all_known, given)
-    return Reader(Interest(frozenset(place.id for place in places), frozenset(kinds), min_severity))
+        raise BadInputError(f"`locationIds` has {len(ids):,} ids; give at most {MAX_LOCATIONS:,}")
+    checked_ids = [checked_text("locationIds", id, MAX_ID) for id in ids]
+    work.spend(KEY_WORK * len(checked_ids))
+    locations = await info.context.database.read(all_known, checked_ids)
+    return Reader(Interest(frozenset(place.id for place in locations), frozenset(kinds), min_severity))
 
 
 def position(cursor: str, head: int) -> int:
-    # One from another installation may lie ahead, and would silently pass over the events up to it.
-    # One from before a restore is past the head too, but behind the clock.
+    """Returns the event position in a cursor. `head` is the position of the newest event."""
+    # A cursor from another installation could be in the future, and would silently skip the events before it.
+    # A cursor from before a restore is also past the head, but it is accepted: positions follow the clock,
+    # and that cursor is not ahead of the clock.
     if not re.fullmatch(r"[0-9]{1,18}", cursor) or int(cursor) > max(head, clock_position()):
         raise BadInputError(
             "`after` is not a cursor from this server; give an event's `cursor` or an `endCursor`"
@@ -56,6 +62,6 @@ def telling_of_expiry() -> Iterator[None]:
         yield
     except CursorExpiredError:
         raise cursor_expired(
-            "Some events after that cursor are no longer kept. Get a new one from `alertEvents` "
-            "without `after`, and then read `Location.alerts` for what is in force."
+            "Some events after that cursor have been deleted. Get a new cursor from `alertEvents` "
+            "without `after`, and then read `Location.alerts` for the active alerts."
         ) from None

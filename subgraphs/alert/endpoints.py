@@ -21,14 +21,14 @@ from subgraphs.shared.sizes import about
 MAX_WEBHOOKS = 10
 MAX_DEVICES = 20
 
-Info = strawberry.Info[Any, None]
+_AnyInfo = strawberry.Info[Any, None]
 
 
 @strawberry.type
 class Webhook:
     id: strawberry.ID
     url: str
-    failing: bool = strawberry.field(description="Whether the last attempt failed.")
+    failing: bool = strawberry.field(description="Whether the last delivery attempt failed.")
 
     @classmethod
     def of(cls, endpoint: Endpoint) -> Self:
@@ -38,14 +38,16 @@ class Webhook:
 @strawberry.type
 class NewWebhook:
     webhook: Webhook
-    secret: str = strawberry.field(description="Verifies the signatures. It is shown this once.")
+    secret: str = strawberry.field(
+        description="The secret for verifying webhook signatures. It is returned only once."
+    )
 
 
 @strawberry.type
 class Device:
     id: strawberry.ID
     endpoint: str
-    failing: bool = strawberry.field(description="Whether the last attempt failed.")
+    failing: bool = strawberry.field(description="Whether the last delivery attempt failed.")
 
     @classmethod
     def of(cls, endpoint: Endpoint) -> Self:
@@ -54,70 +56,84 @@ class Device:
 
 @strawberry.type
 class HasWebhooks:
+    """The fields that `User` inherits for its webhooks and devices."""
+
     id: strawberry.ID
 
     @strawberry.field(directives=[signed_in(), about(MAX_WEBHOOKS)])
-    async def webhooks(self, info: Info) -> list[Webhook] | None:
-        return [Webhook.of(one) for one in await _owned(info, self.id) if not one.is_device]
+    async def webhooks(self, info: _AnyInfo) -> list[Webhook] | None:
+        return [
+            Webhook.of(endpoint)
+            for endpoint in await _endpoints_of_user(info, self.id)
+            if not endpoint.is_device
+        ]
 
     @strawberry.field(directives=[signed_in(), about(MAX_DEVICES)])
-    async def devices(self, info: Info) -> list[Device] | None:
-        return [Device.of(one) for one in await _owned(info, self.id) if one.is_device]
+    async def devices(self, info: _AnyInfo) -> list[Device] | None:
+        return [
+            Device.of(endpoint) for endpoint in await _endpoints_of_user(info, self.id) if endpoint.is_device
+        ]
 
 
 @strawberry.type
 class EndpointQueries:
+    """The fields that `Query` inherits for Web Push."""
+
     @strawberry.field(description="The VAPID public key, which a browser needs as `applicationServerKey`.")
-    async def push_public_key(self, info: Info) -> str | None:
+    async def push_public_key(self, info: _AnyInfo) -> str | None:
         pem = await sender_key.get(info.context.database, web_push.new_sender_key)
         return web_push.public_key(web_push.load_sender_key(pem))
 
 
 @strawberry.type
 class EndpointMutations:
+    """The fields that `Mutation` inherits for webhooks and devices."""
+
     @strawberry.field(
-        description="Delivers the caller's alert events to a URL, signed as Standard Webhooks.",
+        description="Adds a URL that receives the caller's alert events. "
+        "Requests are signed according to the Standard Webhooks specification.",
         directives=[signed_in()],
     )
-    async def add_webhook(self, info: Info, url: str) -> NewWebhook:
-        added = await _add(info, url, secrets.token_bytes(32), push_key=None)
+    async def add_webhook(self, info: _AnyInfo, url: str) -> NewWebhook:
+        added = await _add_endpoint(info, url, secrets.token_bytes(32), push_key=None)
         return NewWebhook(webhook=Webhook.of(added), secret=f"whsec_{b64encode(added.secret).decode()}")
 
     @strawberry.field(directives=[signed_in()])
-    async def remove_webhook(self, info: Info, id: strawberry.ID) -> strawberry.ID:
-        return await _remove(info, "webhook", id)
+    async def remove_webhook(self, info: _AnyInfo, id: strawberry.ID) -> strawberry.ID:
+        return await _remove_endpoint(info, "webhook", id)
 
     @strawberry.field(
-        description="Delivers them to a browser or phone by Web Push.", directives=[signed_in()]
+        description="Adds a browser or phone that receives the caller's alert events by Web Push.",
+        directives=[signed_in()],
     )
-    async def add_device(self, info: Info, endpoint: str, p256dh: str, auth: str) -> strawberry.ID:
-        point, secret = web_push.device_keys(p256dh, auth)
-        return node_id("device", (await _add(info, endpoint, secret, point)).id)
+    async def add_device(self, info: _AnyInfo, endpoint: str, p256dh: str, auth: str) -> strawberry.ID:
+        public_key, secret = web_push.device_keys(p256dh, auth)
+        return node_id("device", (await _add_endpoint(info, endpoint, secret, public_key)).id)
 
     @strawberry.field(directives=[signed_in()])
-    async def remove_device(self, info: Info, id: strawberry.ID) -> strawberry.ID:
-        return await _remove(info, "device", id)
+    async def remove_device(self, info: _AnyInfo, id: strawberry.ID) -> strawberry.ID:
+        return await _remove_endpoint(info, "device", id)
 
 
-def _connections(info: Info) -> Connections:
+def _connections(info: _AnyInfo) -> Connections:
     connections: Connections = info.context.connections
     return connections
 
 
-async def _owned(info: Info, user_id: str) -> list[Endpoint]:
+async def _endpoints_of_user(info: _AnyInfo, user_id: str) -> list[Endpoint]:
     require_owner(info, user_id)
     key = node_key("user", user_id)
-    found: dict[str, list[Endpoint]] = await info.context.database.read(endpoints.of_users, [key])
-    return found.get(key, [])
+    by_user: dict[str, list[Endpoint]] = await info.context.database.read(endpoints.of_users, [key])
+    return by_user.get(key, [])
 
 
-async def _add(info: Info, given: str, secret: bytes, push_key: bytes | None) -> Endpoint:
+async def _add_endpoint(info: _AnyInfo, raw_url: str, secret: bytes, push_key: bytes | None) -> Endpoint:
     identity, connections = user_of(info), _connections(info)
     argument, kind, limit = (
         ("endpoint", "devices", MAX_DEVICES) if push_key else ("url", "webhooks", MAX_WEBHOOKS)
     )
     allowed = parse_networks(connections.settings.delivery_allowed_networks)
-    url = checked_url(argument, given, allowed, needs_tls=bool(push_key))
+    url = checked_url(argument, raw_url, allowed, needs_tls=bool(push_key))
 
     def add(connection: Connection) -> Endpoint:
         now = clock.now()
@@ -134,12 +150,12 @@ async def _add(info: Info, given: str, secret: bytes, push_key: bytes | None) ->
     return await connections.database.write(add)
 
 
-async def _remove(info: Info, kind: str, id: str) -> strawberry.ID:
+async def _remove_endpoint(info: _AnyInfo, kind: str, id: str) -> strawberry.ID:
     user_of(info)
     key, database = node_key(kind, id), _connections(info).database
-    found = (await database.read(endpoints.by_ids, [key])).get(key)
-    if not found or found.is_device != (kind == "device"):
+    endpoint = (await database.read(endpoints.by_ids, [key])).get(key)
+    if not endpoint or endpoint.is_device != (kind == "device"):
         raise not_found(f"There is no {kind} with this id; `me {{ {kind}s {{ id }} }}` lists yours.")
-    require_owner(info, node_id("user", found.user))
+    require_owner(info, node_id("user", endpoint.user))
     await database.write(endpoints.remove, [key])
     return node_id(kind, key)

@@ -1,4 +1,9 @@
-"""Follows the alert events' table, once for the whole process, and hands each event to its subscribers."""
+"""The event source of the `alerts` subscription.
+
+One task per process reads new rows from the table of alert events and passes them to every matching
+subscriber. The `alerts` topic only wakes that task. A subscriber that resumes from a cursor, or falls behind,
+reads the table itself until it has caught up.
+"""
 
 import asyncio
 from collections import deque
@@ -19,35 +24,37 @@ from subgraphs.shared.background import Groups, WhileNeeded
 T = TypeVar("T")
 
 NAME = "the alert feed"
-# The topic wakes the reader at once. This is how late an alert can be while Kafka is down.
+# A message on the topic normally wakes the reader at once. Polling limits an alert's delay while Kafka is
+# down.
 POLL_SECONDS = 1.0
-READER_PAGE = 500
-# The most that waits in memory for one subscriber. Past it, the subscriber reads the table itself.
+PAGE_SIZE = 500
+# The most events that are queued in memory for one subscriber. Beyond that, it reads the table itself.
 MAX_WAITING = 100
-# A restored database raises its lost events again, under new positions. This many are recognised as repeats.
-REMEMBERED = 10_000
+# After a database restore, lost events are raised again at new positions. The fingerprints of this many
+# recent events are remembered, to recognize those duplicates.
+MAX_FINGERPRINTS = 10_000
 
 
 class _Subscriber:
     def __init__(self, interest: Interest, behind: bool) -> None:
         self.interest = interest
         self.behind = behind
-        self.waiting: deque[AlertEvent] = deque()
-        self.woken = asyncio.Event()
+        self.queue: deque[AlertEvent] = deque()
+        self.wake_up = asyncio.Event()
 
     def offer(self, event: AlertEvent) -> None:
         if self.behind or not self.interest.admits(event):
             return
-        if len(self.waiting) < MAX_WAITING:
-            self.waiting.append(event)
-            self.woken.set()
+        if len(self.queue) < MAX_WAITING:
+            self.queue.append(event)
+            self.wake_up.set()
         else:
             self.fall_behind()
 
     def fall_behind(self) -> None:
-        self.waiting.clear()
+        self.queue.clear()
         self.behind = True
-        self.woken.set()
+        self.wake_up.set()
 
 
 class AlertFeed:
@@ -56,15 +63,18 @@ class AlertFeed:
         self._by_location: Groups[str, _Subscriber] = Groups()
         self._by_user: Groups[str, _Subscriber] = Groups()
         self._position = 0
-        self._first_positions: FIFOCache[str, int] = FIFOCache(REMEMBERED)
-        self._moved = asyncio.Event()
-        self._jobs = WhileNeeded({NAME: self._hand_out, f"{NAME}'s wake-up": self._listen})
+        self._first_positions: FIFOCache[str, int] = FIFOCache(MAX_FINGERPRINTS)
+        self._has_new_events = asyncio.Event()
+        self._jobs = WhileNeeded({NAME: self._dispatch, f"{NAME}'s wake-up": self._listen})
 
     async def follow(self, reader: Reader, after: int, head: int) -> AsyncGenerator[AlertEvent, None]:
-        """Yields each matching event past `after`, once and in order. `head` is one that was just read."""
+        """Yields each matching event after position `after`, once and in order. `head` is the newest
+        position, which the caller has just read.
+        """
         if not self._jobs.users:
             self._position = head
-        # A user may come too late for the look-up of the page that is being handed out.
+        # A user always starts by reading the table, because the page that is being dispatched may have looked
+        # up its users' subscriptions before this one joined.
         subscriber = _Subscriber(reader.interest, behind=after < self._position or reader.user is not None)
         groups, keys = (
             (self._by_user, frozenset([reader.user]))
@@ -76,38 +86,40 @@ class AlertFeed:
             try:
                 while True:
                     if subscriber.behind:
-                        # Cleared before the read, so that what commits during it is queued.
+                        # The flag is cleared before the read, so that events that commit during the read are
+                        # queued.
                         subscriber.behind = False
                         page = await self._read(resuming.page, after, MAX_WAITING, reader)
                         subscriber.behind |= page.has_more
                         for event in page.events:
-                            if not self._is_repeat(event, after):
+                            if not self._is_duplicate(event, after):
                                 yield event
                         after = page.end
-                    elif not subscriber.waiting:
-                        subscriber.woken.clear()
-                        await subscriber.woken.wait()
-                    elif (event := subscriber.waiting.popleft()).position > after:
-                        if not self._is_repeat(event, after):
+                    elif not subscriber.queue:
+                        subscriber.wake_up.clear()
+                        await subscriber.wake_up.wait()
+                    elif (event := subscriber.queue.popleft()).position > after:
+                        if not self._is_duplicate(event, after):
                             yield event
                         after = event.position
             finally:
                 groups.leave(keys, subscriber)
 
-    def _is_repeat(self, event: AlertEvent, after: int) -> bool:
+    def _is_duplicate(self, event: AlertEvent, after: int) -> bool:
         return self._first_positions.get(event.fingerprint or "", event.position) <= after
 
     async def _listen(self) -> None:
         async with aclosing(self._connections.log.tail(ALERTS)) as batches:
             async for _ in batches:
-                self._moved.set()
+                self._has_new_events.set()
 
-    async def _hand_out(self) -> None:
-        self._moved.clear()
-        page = await self._read(events.page, self._position, READER_PAGE)
-        subscribed = await self._subscribed(page.events)
+    async def _dispatch(self) -> None:
+        self._has_new_events.clear()
+        page = await self._read(events.page, self._position, PAGE_SIZE)
+        subscribed = await self._user_subscriptions(page.events)
         if page.end > self._position and await self._read(resuming.is_trimmed_past, self._position):
-            # Each finds out whether any of the dropped events was theirs.
+            # Events were deleted before this task read them. Each subscriber reads the table to learn whether
+            # it missed one.
             for group in (*self._by_location.values(), *self._by_user.values()):
                 for subscriber in group:
                     subscriber.fall_behind()
@@ -124,18 +136,23 @@ class AlertFeed:
         if not page.has_more:
             with suppress(TimeoutError):
                 async with asyncio.timeout(POLL_SECONDS):
-                    await self._moved.wait()
+                    await self._has_new_events.wait()
 
-    async def _subscribed(self, new: list[AlertEvent]) -> Groups[str, subscriptions.Subscription]:
-        """By location. Read for each page, so that a stream follows changes made through any process."""
-        found: Groups[str, subscriptions.Subscription] = Groups()
-        if new and self._by_user:
-            places = {event.alert.location for event in new}
-            for one in await self._read(subscriptions.among, list(self._by_user), places):
-                found.join([one.location], one)
-        return found
+    async def _user_subscriptions(
+        self, new_events: list[AlertEvent]
+    ) -> Groups[str, subscriptions.Subscription]:
+        """Returns the connected users' alert subscriptions, by location.
+
+        They are read again for each page, so that open streams see changes made through any process.
+        """
+        by_location: Groups[str, subscriptions.Subscription] = Groups()
+        if new_events and self._by_user:
+            locations = {event.alert.location for event in new_events}
+            for subscription in await self._read(subscriptions.among, list(self._by_user), locations):
+                by_location.join([subscription.location], subscription)
+        return by_location
 
     async def _read(self, query: Callable[..., T], *arguments: object) -> T:
-        # Reading SQLite never suspends, so a long backlog would otherwise hold the loop.
+        # A SQLite read never yields to the event loop, so a long backlog would otherwise block it.
         await asyncio.sleep(0)
         return await until_available(NAME, partial(self._connections.database.read, query, *arguments))

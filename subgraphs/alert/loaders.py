@@ -1,4 +1,6 @@
-"""What one answer of the alert subgraph reads, in batches, and the feed that all answers share."""
+"""The alert subgraph's resolver context: data loaders for one response, and the event feed that all responses
+share.
+"""
 
 from collections.abc import Callable
 from functools import cached_property, partial
@@ -18,7 +20,9 @@ CHARACTERS_PER_WORK = 100
 
 
 def work_of(alert: Alert) -> int:
-    """To read it. An official warning's texts can run to 20,000 characters each."""
+    """Returns the work units for reading an alert. Each text of an official warning can have 20,000
+    characters.
+    """
     texts = (alert.description, alert.instruction, alert.area_description)
     return ALERT_WORK + sum(len(text) for text in texts if text) // CHARACTERS_PER_WORK
 
@@ -38,16 +42,16 @@ class Loaders(Cacheable):
     def in_force(self) -> Loader[str, list[Alert]]:
         return Loader(
             lambda locations: self.database.read(alerts.in_force, locations),
-            weigh=lambda found: sum(map(work_of, found)),
+            weigh=lambda active: sum(map(work_of, active)),
         )
 
     @cached_property
     def subscribed(self) -> Loader[str, list[subscriptions.Subscription]]:
-        return Loader(self._subscribed)
+        return Loader(self._load_subscriptions)
 
-    async def _subscribed(self, keys: list[str]) -> dict[str, list[subscriptions.Subscription]]:
-        found = await self.database.read(subscriptions.of_users, keys)
-        return {key: list(own) for key, own in groupby(found, attrgetter("user"))}
+    async def _load_subscriptions(self, keys: list[str]) -> dict[str, list[subscriptions.Subscription]]:
+        rows = await self.database.read(subscriptions.of_users, keys)
+        return {key: list(group) for key, group in groupby(rows, attrgetter("user"))}
 
 
 def loaders(connections: Connections) -> Callable[[], Loaders]:

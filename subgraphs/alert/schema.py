@@ -27,8 +27,9 @@ class Query(EndpointQueries):
         return await Alert.resolve_reference(info, id)
 
     @strawberry.field(
-        description="The subscription's events, by polling. "
-        "`endCursor` is always given: without `after` it means now.",
+        description="Polls for the same events that the `alerts` subscription sends. "
+        "`pageInfo.endCursor` is always set: pass it as `after` in the next poll. "
+        "Without `after`, the page is empty and its cursor marks the present.",
         directives=[sliced_by("first", "nodes")],
     )
     async def alert_events(
@@ -63,9 +64,10 @@ class Query(EndpointQueries):
 @strawberry.type
 class Subscription:
     @strawberry.subscription(
-        description="Without `locationIds`: the locations that the caller has subscribed to.\n"
-        "With `after`: every event since that cursor first, once each, then live ones.\n"
-        "Once an alert has matched, all its later events come too, also a downgrade."
+        description="Streams alert events. Without `locationIds`, it uses the locations that the caller has "
+        "subscribed to.\n"
+        "With `after`, it first sends each event since that cursor exactly once, and then live events.\n"
+        "Once an alert has matched, all its later events are sent too, even if its severity drops."
     )
     async def alerts(
         self,
@@ -81,12 +83,13 @@ class Subscription:
             reader, head = await check(), await read(events.head)
             start = position(after, head)
         else:
-            # The client counts on all that is raised from now on, however long the database takes to answer.
+            # The client expects every event from the time it subscribed, so the stream starts at `now` even
+            # if the database is slow or down at first.
             reader = await until_available("a subscriber", check)
             start = head = await until_available("a subscriber", partial(read, events.head_at, now))
         with telling_of_expiry():
-            async with aclosing(info.context.feed.follow(reader, start, head)) as followed:
-                async for event in followed:
+            async with aclosing(info.context.feed.follow(reader, start, head)) as live_events:
+                async for event in live_events:
                     yield AlertEvent.of(event)
 
 

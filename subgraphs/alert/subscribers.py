@@ -35,18 +35,20 @@ class User(HasWebhooks):
         require_owner(info, self.id)
         return [
             AlertSubscription(
-                location=Location(id=strawberry.ID(one.location)),
-                min_severity=one.min_severity,
-                kinds=[kind for kind in AlertKind if kind in one.kinds],
+                location=Location(id=strawberry.ID(subscription.location)),
+                min_severity=subscription.min_severity,
+                kinds=[kind for kind in AlertKind if kind in subscription.kinds],
             )
-            for one in await info.context.subscribed.load(node_key("user", self.id)) or ()
+            for subscription in await info.context.subscribed.load(node_key("user", self.id)) or ()
         ]
 
 
 @strawberry.type
 class Mutation(EndpointMutations):
     @strawberry.field(
-        description="Subscribing again replaces `minSeverity` and `kinds`.", directives=[signed_in()]
+        description="Subscribes the caller to a location's alerts. Subscribing again replaces "
+        "`minSeverity` and `kinds`.",
+        directives=[signed_in()],
     )
     async def subscribe_to_alerts(
         self,
@@ -64,21 +66,23 @@ class Mutation(EndpointMutations):
                     "unsubscribe from one first."
                 )
 
-        return await _write(info, location_id, subscribe)
+        return await _change_subscription(info, location_id, subscribe)
 
     @strawberry.field(directives=[signed_in()])
     async def unsubscribe_from_alerts(self, info: Info, location_id: strawberry.ID) -> User:
-        return await _write(info, location_id, subscriptions.unsubscribe)
+        return await _change_subscription(info, location_id, subscriptions.unsubscribe)
 
 
-async def _write(info: Info, location_id: str, change: Callable[[Connection, str, str], None]) -> User:
+async def _change_subscription(
+    info: Info, location_id: str, change: Callable[[Connection, str, str], None]
+) -> User:
     identity, connections = user_of(info), info.context.connections
     checked_text("locationId", location_id, MAX_ID)
 
     def write(connection: Connection) -> None:
         users.ensure(connection, identity, clock.now())
-        (place,) = all_known(connection, [location_id])
-        change(connection, identity.key, place.id)
+        (location,) = all_known(connection, [location_id])
+        change(connection, identity.key, location.id)
         users.announce(connection, connections.log, identity.key)
 
     await connections.database.write(write)

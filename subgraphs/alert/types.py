@@ -1,4 +1,4 @@
-"""Alert, its events, and the alerts of a Location."""
+"""The alert subgraph's GraphQL types: Alert, AlertEvent, and the `alerts` field of Location."""
 
 from typing import Self
 
@@ -18,28 +18,41 @@ Info = strawberry.Info[Loaders, None]
 strawberry.enum(AlertKind)
 strawberry.enum(AlertChange)
 strawberry.enum(EndReason)
-strawberry.enum(Severity, description="UNKNOWN passes every `minSeverity`: real avalanche warnings carry it.")
+strawberry.enum(
+    Severity,
+    description="An alert of UNKNOWN severity passes every `minSeverity` filter, because real warnings, "
+    "such as avalanche warnings, use it.",
+)
 
 WEATHER_KINDS = [AlertKind.OFFICIAL, AlertKind.FORECAST, AlertKind.PRESSURE_DROP, AlertKind.HIGH_WIND]
 
 
 @strawberry.federation.type(
     keys=["id"],
-    description="One for each location that an episode touches. Its id stays the same through updates.",
+    description="A weather alert for one location. A storm or warning that affects several locations has "
+    "one alert for each. An alert keeps its id when it is updated.",
 )
 class Alert(Node):
-    episode_id: strawberry.ID = strawberry.field(description="Shared by the alerts of one storm or warning.")
+    episode_id: strawberry.ID = strawberry.field(
+        description="The same for all alerts that belong to one storm or warning."
+    )
     location: "Location | None"
     kind: AlertKind
     severity: Severity
     headline: str
     description: str | None
     event: str | None = strawberry.field(
-        description="An official warning's own words: Tornado Warning; what to do; where."
+        description="For an official warning, its event name, such as `Tornado Warning`."
     )
-    instruction: str | None
-    area_description: str | None
-    source: str = strawberry.field(description="The station, provider or issuing office.")
+    instruction: str | None = strawberry.field(
+        description="For an official warning, its advice on what to do."
+    )
+    area_description: str | None = strawberry.field(
+        description="For an official warning, its description of the affected area."
+    )
+    source: str = strawberry.field(
+        description="The station, weather provider or issuing office that the alert came from."
+    )
     starts_at: DateTime
     updated_at: DateTime
     ends_at: DateTime | None
@@ -95,17 +108,18 @@ class Location:
     id: strawberry.ID
 
     @strawberry.field(
-        description="Those that have not ended, also if they start later; most severe first.",
+        description="The alerts that have not ended, including those that start in the future. "
+        "The most severe comes first.",
         directives=[about(10)],
     )
     async def alerts(self, info: Info, kinds: list[AlertKind] = WEATHER_KINDS) -> list[Alert] | None:
         info.context.depends_on(tag("alerts", self.id))
-        found, now = await info.context.in_force.load(self.id) or (), info.context.now
-        work.spend(len(found))
-        # The worker that ends an alert on time may be late, or down.
-        lasting = (alert for alert in found if alert.ends_at is None or alert.ends_at > now)
-        shown = [alert for alert in lasting if alert.kind in kinds]
-        for alert in shown:
+        stored, now = await info.context.in_force.load(self.id) or (), info.context.now
+        work.spend(len(stored))
+        # End times are checked here too, because the worker that ends alerts may be late or down.
+        unexpired = (alert for alert in stored if alert.ends_at is None or alert.ends_at > now)
+        matching = [alert for alert in unexpired if alert.kind in kinds]
+        for alert in matching:
             if alert.ends_at is not None:
                 info.context.holds_until(alert.ends_at)
-        return [Alert.of(alert) for alert in shown]
+        return [Alert.of(alert) for alert in matching]

@@ -1,1 +1,1 @@
-"""The spotters' posts, likes and follows."""
+"""The feed subgraph: storm spotters' posts, likes, follows, and each user's feed."""

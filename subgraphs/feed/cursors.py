@@ -1,4 +1,8 @@
-"""A cursor holds a post's position, so it stays good when that post is deleted or others are added."""
+"""Pagination arguments for lists of posts.
+
+A cursor encodes a post's id, which is also its position, so it stays valid when that post is deleted or
+others are added.
+"""
 
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 
@@ -14,7 +18,9 @@ def cursor_of(position: int) -> str:
 
 
 def checked_start(first: int, after: str | None) -> int | None:
-    """The position below which the page begins."""
+    """Validates the arguments, and returns the post id below which the page starts, or None for the first
+    page.
+    """
     checked_range("first", first, 0, MAX_PAGE)
     if not after:
         return None

@@ -1,4 +1,4 @@
-"""What one answer of the feed subgraph reads, in batches, and how it writes."""
+"""The feed subgraph's resolver context: data loaders for one response, and the entry point for writes."""
 
 from collections.abc import Callable
 from functools import cached_property, partial
@@ -16,12 +16,14 @@ from subgraphs.shared.posts import by_post_keys
 T = TypeVar("T")
 
 TIMELINE_WORK = 10_000
-"""For someone who follows many, SQL merges the posts of them all."""
+"""The work units for one page of a feed. It is high because SQL may have to merge the posts of every followed
+user.
+"""
 
 
 class Loaders:
     identity: Identity | None
-    """Set by the host."""
+    """The caller, which `LocalSubgraph` sets."""
 
     def __init__(self, connections: Connections, timelines: Timelines) -> None:
         self.database = MeteredDatabase(connections.database)
@@ -30,7 +32,7 @@ class Loaders:
 
     @property
     def reader(self) -> str | None:
-        """The caller's key, if that is a user."""
+        """The caller's user key, or None for an anonymous caller or a partner."""
         return self.identity.key if self.identity and not self.identity.is_partner else None
 
     @cached_property
@@ -47,17 +49,19 @@ class Loaders:
 
     @cached_property
     def follows(self) -> Loader[tuple[str, str], bool]:
-        return Loader(self._follows)
+        return Loader(self._load_follows)
 
     async def feed(self, key: str, limit: int, before: int | None) -> list[posts.Post]:
-        """Short only at the feed's end, though a post may be deleted between its id and its row."""
+        """Returns `limit` posts, or fewer at the end of the feed. If a post is deleted between reading its id
+        and its row, the next one takes its place.
+        """
         page: list[posts.Post] = []
-        while wanted := limit - len(page):
+        while missing := limit - len(page):
             async with self.database.turn(TIMELINE_WORK):
-                ids = await self._timelines.page(key, wanted, before)
-            found = await self.database.read(posts.by_ids, ids)
-            page += [found[id] for id in ids if id in found]
-            if len(ids) < wanted:
+                ids = await self._timelines.page(key, missing, before)
+            by_id = await self.database.read(posts.by_ids, ids)
+            page += [by_id[id] for id in ids if id in by_id]
+            if len(ids) < missing:
                 break
             before = ids[-1]
         return page
@@ -67,7 +71,7 @@ class Loaders:
             lambda connection: change(Write(connection, self._log, caller, clock.now()))
         )
 
-    async def _follows(self, pairs: list[tuple[str, str]]) -> dict[tuple[str, str], bool]:
+    async def _load_follows(self, pairs: list[tuple[str, str]]) -> dict[tuple[str, str], bool]:
         return dict.fromkeys(await self.database.read(follows.among, pairs), True)
 
 

@@ -13,14 +13,14 @@ from subgraphs.shared.nodes import MAX_ID, checked_text, node_id, node_key
 @strawberry.type
 class Query:
     @strawberry.field(
-        description="The caller's own posts and those of whom they follow: the newest 500.",
+        description="Posts by the caller and by the users they follow. Only the newest 500 are available.",
         directives=[signed_in(), PAGED],
     )
     async def feed(
         self, info: Info, first: int = 20, after: str | None = strawberry.UNSET
     ) -> PostConnection | None:
-        found = await info.context.feed(user_of(info).key, first + 1, checked_start(first, after))
-        return PostConnection.of(found, first, after)
+        posts = await info.context.feed(user_of(info).key, first + 1, checked_start(first, after))
+        return PostConnection.of(posts, first, after)
 
     @strawberry.field
     async def post(self, info: Info, id: strawberry.ID) -> Post | None:
@@ -30,7 +30,8 @@ class Query:
 @strawberry.type
 class Mutation:
     @strawberry.field(
-        description="`text` is 1 to 500 characters; it may be empty when `sharing` is given.",
+        description="Creates a post of 1 to 500 characters. To share another post, give its id as `sharing`; "
+        "`text` may then be empty.",
         directives=[signed_in()],
     )
     async def create_post(
@@ -40,32 +41,39 @@ class Mutation:
         location_id: strawberry.ID | None = strawberry.UNSET,
         sharing: strawberry.ID | None = strawberry.UNSET,
     ) -> Post:
-        place = checked_text("locationId", location_id, MAX_ID) if location_id else None
+        location = checked_text("locationId", location_id, MAX_ID) if location_id else None
         shared = node_key("post", sharing) if sharing else None
-        return Post.of(await info.context.write(user_of(info), lambda on: on.create(text, place, shared)))
+        return Post.of(
+            await info.context.write(user_of(info), lambda writer: writer.create(text, location, shared))
+        )
 
-    @strawberry.field(description="For the author alone.", directives=[signed_in()])
+    @strawberry.field(description="Only the author may edit a post.", directives=[signed_in()])
     async def edit_post(self, info: Info, id: strawberry.ID, text: str) -> Post:
         key = node_key("post", id)
-        return Post.of(await info.context.write(user_of(info), lambda on: on.edit(key, text)))
+        return Post.of(await info.context.write(user_of(info), lambda writer: writer.edit(key, text)))
 
-    @strawberry.field(description="For the author and for operators.", directives=[signed_in()])
+    @strawberry.field(
+        description="Only the author or an operator may delete a post.", directives=[signed_in()]
+    )
     async def delete_post(self, info: Info, id: strawberry.ID) -> strawberry.ID:
         key = node_key("post", id)
-        await info.context.write(user_of(info), lambda on: on.delete(key))
+        await info.context.write(user_of(info), lambda writer: writer.delete(key))
         return node_id("post", key)
 
     @strawberry.field(directives=[signed_in()])
     async def like_post(self, info: Info, id: strawberry.ID, like: bool = True) -> Post:
         key = node_key("post", id)
-        return Post.of(await info.context.write(user_of(info), lambda on: on.like(key, like)))
+        return Post.of(await info.context.write(user_of(info), lambda writer: writer.like(key, like)))
 
-    @strawberry.field(description="Returns the user who is followed.", directives=[signed_in()])
+    @strawberry.field(
+        description="Follows a user, or unfollows with `follow: false`. Returns that user.",
+        directives=[signed_in()],
+    )
     async def follow(self, info: Info, user_id: strawberry.ID, follow: bool = True) -> User:
-        caller, author = user_of(info), node_key("user", user_id)
-        if follow and author == caller.key:
+        identity, author = user_of(info), node_key("user", user_id)
+        if follow and author == identity.key:
             raise BadInputError("you cannot follow yourself; your own posts are in your feed already")
-        await info.context.write(caller, lambda on: on.follow(author, follow))
+        await info.context.write(identity, lambda writer: writer.follow(author, follow))
         return User(id=node_id("user", author))
 
 

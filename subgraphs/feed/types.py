@@ -1,4 +1,6 @@
-"""Post, its pages, and the posts of a Location and of a User."""
+"""The feed subgraph's GraphQL types: Post, its connection, and the fields that it adds to
+Location and User.
+"""
 
 from typing import Self
 
@@ -45,25 +47,29 @@ class Post(Node):
         post = await info.context.by_key.load(node_key("post", id))
         return cls.of(post) if post else None
 
-    @strawberry.field(description="Lower-cased, without `#`.")
+    @strawberry.field(description="The hashtags in the text, in lower case and without `#`.")
     def tags(self) -> list[str]:
         work.spend(len(self.text) // 4)
         return tags_in(self.text)
 
-    @strawberry.field(description="The shared post; null once that is deleted.")
+    @strawberry.field(
+        description="The post that this one shares. Null if there is none, or if it has been deleted."
+    )
     async def sharing(self, info: Info) -> "Post | None":
         shared = self.stored.sharing
         return None if shared is None else await Post.resolve_reference(info, strawberry.ID(str(shared)))
 
     @strawberry.field
     async def like_count(self, info: Info) -> int:
-        tally = await info.context.likes.load(self.stored.id)
-        return tally.likes if tally else 0
+        status = await info.context.likes.load(self.stored.id)
+        return status.likes if status else 0
 
-    @strawberry.field(description="False unless the caller is a user.")
+    @strawberry.field(
+        description="Whether the caller likes this post. False unless the caller is a signed-in user."
+    )
     async def liked_by_me(self, info: Info) -> bool:
-        tally = await info.context.likes.load(self.stored.id)
-        return tally.own if tally else False
+        status = await info.context.likes.load(self.stored.id)
+        return status.own if status else False
 
 
 @strawberry.type
@@ -72,21 +78,21 @@ class PostEdge:
     node: Post
 
 
-@strawberry.type(description="Newest first. `first` is at most 100.")
+@strawberry.type(description="A page of posts, newest first. A page has at most 100 posts.")
 class PostConnection:
     edges: list[PostEdge]
     nodes: list[Post]
     page_info: PageInfo
 
     @classmethod
-    def of(cls, found: list[posts.Post], first: int, after: str | None) -> Self:
-        """`found` holds one more than `first` if there is a next page."""
-        work.spend(POST_WORK * len(found))
-        edges = [PostEdge(cursor=cursor_of(post.id), node=Post.of(post)) for post in found[:first]]
+    def of(cls, page: list[posts.Post], first: int, after: str | None) -> Self:
+        """`page` has one post more than `first` if there is a next page."""
+        work.spend(POST_WORK * len(page))
+        edges = [PostEdge(cursor=cursor_of(post.id), node=Post.of(post)) for post in page[:first]]
         return cls(
             edges=edges,
             nodes=[edge.node for edge in edges],
-            page_info=page_info([edge.cursor for edge in edges], len(found) > first, after or None),
+            page_info=page_info([edge.cursor for edge in edges], len(page) > first, after or None),
         )
 
 
@@ -99,27 +105,29 @@ class Location:
         self, info: Info, first: int = 20, after: str | None = strawberry.UNSET
     ) -> PostConnection | None:
         before = checked_start(first, after)
-        found = await info.context.database.read(posts.by_location, self.id, first + 1, before)
-        return PostConnection.of(found, first, after)
+        page = await info.context.database.read(posts.by_location, self.id, first + 1, before)
+        return PostConnection.of(page, first, after)
 
 
 @strawberry.federation.type(keys=["id"])
 class User:
     id: strawberry.ID
 
-    @strawberry.field(description="Public.", directives=[PAGED])
+    @strawberry.field(description="This user's posts. Anyone can read them.", directives=[PAGED])
     async def posts(
         self, info: Info, first: int = 20, after: str | None = strawberry.UNSET
     ) -> PostConnection | None:
         key, before = node_key("user", self.id), checked_start(first, after)
-        found = await info.context.database.read(posts.by_author, key, first + 1, before)
-        return PostConnection.of(found, first, after)
+        page = await info.context.database.read(posts.by_author, key, first + 1, before)
+        return PostConnection.of(page, first, after)
 
-    @strawberry.field(description="Public.")
+    @strawberry.field(description="The number of followers. Anyone can read it.")
     async def follower_count(self, info: Info) -> int | None:
         return await info.context.follower_count.load(node_key("user", self.id)) or 0
 
-    @strawberry.field(description="Whether the caller follows this user. False unless the caller is a user.")
+    @strawberry.field(
+        description="Whether the caller follows this user. False unless the caller is a signed-in user."
+    )
     async def followed_by_me(self, info: Info) -> bool | None:
-        reader = info.context.reader
-        return bool(reader and await info.context.follows.load((reader, node_key("user", self.id))))
+        user_key = info.context.reader
+        return bool(user_key and await info.context.follows.load((user_key, node_key("user", self.id))))

@@ -1,1 +1,1 @@
-"""The past weather of locations and stations."""
+"""The history subgraph: the past weather of locations and stations."""

@@ -1,4 +1,8 @@
-"""Makes one answer of the rows of several sources."""
+"""Converts stored history to GraphQL values, combining the data of all sources (stations and weather
+providers) at a location.
+
+The `*_WORK` constants are the units charged to the request's work budget for each item.
+"""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from datetime import date
@@ -22,32 +26,36 @@ RAW_POINT_WORK = 10
 
 
 async def daily_weather(
-    found: Mapping[str, Sequence[Day]], units: Units, load_points: LoadPoints
+    by_source: Mapping[str, Sequence[Day]], units: Units, load_points: LoadPoints
 ) -> list[Weather]:
-    def one(entry: tuple[date, dict[str, Day]]) -> Weather:
+    def to_weather(entry: tuple[date, dict[str, Day]]) -> Weather:
         day = joined_day(entry[1])
         return weather(entry[0], day, units, partial(load_points, day.start, day.end))
 
-    await work.checkpoint(SOURCE_DAY_WORK * sum(map(len, found.values())))
-    dates = by_date(found)
-    return await work.mapped(one, dates, DAY_WORK * len(dates))
+    await work.checkpoint(SOURCE_DAY_WORK * sum(map(len, by_source.values())))
+    dates = by_date(by_source)
+    return await work.mapped(to_weather, dates, DAY_WORK * len(dates))
 
 
-async def raw_points(found: Mapping[str, Columns], units: Units) -> list[DataPoint]:
+async def raw_points(by_source: Mapping[str, Columns], units: Units) -> list[DataPoint]:
     points = []
-    for source, own in found.items():
-        await work.checkpoint(len(own))
-        shown = own.only((*POINT_NAMES, PERIOD_START))
-        rows = list(zip(own.times.tolist(), shown.values.T.tolist(), strict=True))
+    for source, readings in by_source.items():
+        await work.checkpoint(len(readings))
+        columns = readings.only((*POINT_NAMES, PERIOD_START))
+        rows = list(zip(readings.times.tolist(), columns.values.T.tolist(), strict=True))
         points += await work.mapped(
-            partial(_raw_point, source, shown.names, units), rows, RAW_POINT_WORK * len(rows)
+            partial(_raw_point, source, columns.names, units), rows, RAW_POINT_WORK * len(rows)
         )
     return sorted(points, key=lambda point: (point.time, point.source))
 
 
 def _raw_point(source: str, names: Sequence[str], units: Units, row: tuple[Millis, list[float]]) -> DataPoint:
     time, values = row
-    named = {name: value for name, value in zip(names, values, strict=True) if value == value}
-    since = named.pop(PERIOD_START, None)
-    period = (None if since is None else int(since), time if "precipitation" in named else None)
-    return data_point(time, Measurements.from_names(named), source, units, period)
+    # A missing value is stored as NaN, which is not equal to itself.
+    by_name = {name: value for name, value in zip(names, values, strict=True) if value == value}
+    period_start = by_name.pop(PERIOD_START, None)
+    period = (
+        None if period_start is None else int(period_start),
+        time if "precipitation" in by_name else None,
+    )
+    return data_point(time, Measurements.from_names(by_name), source, units, period)

@@ -24,47 +24,52 @@ from subgraphs.shared.loading import Loader, MeteredDatabase
 MAX_DAYS = 1830
 MAX_POINTS = 10_000
 READ_WORK = 3
-"""For each row that is read. More is added for the row's width, and for each measurement that is decoded."""
-# The width is estimated from the size of the source's newest values.
+"""Work units for each row that is read. More are added for the row's width, and for each decoded
+measurement.
+"""
+# A row's width is estimated from the stored size of its source's latest values.
 BYTES_PER_WORK = 256
 BYTES_PER_NAME = 32
 SPAN_WORK = 25
-"""For each range of each source."""
+"""Work units for each span of hours or days."""
 RAW_SPAN_WORK = 500
-"""Likewise for raw readings, of which whole chunks are unpacked."""
+"""Work units for each span of raw readings, for which whole chunks are decompressed."""
 PERIOD_SPAN_WORK = 100
-"""Likewise for months and years, which take several statements."""
-SUMMING_FACTOR = 3
-"""A row that is summed up into a month or a year costs this many times as much as reading it."""
-PERIOD_SPANS_AT_ONCE = 10
-LEAST_ANSWER_WORK = 5
-"""A row costs at least this much more once it enters the answer."""
-LEAST_ITEM_WORK = 11
-"""So does each day or point of the answer, however many sources' rows it is made of."""
-# A replica may not yet hold a change that has been announced, and nothing says when it does.
-REPLICA_LIFE = SECOND // 2
+"""Work units for each span of months or years, which takes several SQL statements."""
+AGGREGATION_FACTOR = 3
+"""Aggregating a row into a month or a year costs this many times as much as reading it."""
+PERIOD_SPANS_PER_READ = 10
+MIN_ROW_OUTPUT_WORK = 5
+"""The least additional work that a row costs when it is converted for the response."""
+MIN_ITEM_OUTPUT_WORK = 11
+"""The least work that a day or point of the response costs, however many sources' rows it combines."""
+# A read replica may still lack a change whose cache invalidation has already been sent, and no message
+# reports when it catches up. Responses from a replica are therefore cached only this long.
+REPLICA_TTL = SECOND // 2
 
 
 class Subject(NamedTuple):
-    """A location by its id, or a station by its code."""
+    """What history is requested for: a location (by id) or a station (by code)."""
 
     key: str
     is_station: bool = False
 
 
 class Question(NamedTuple):
+    """A request for a subject's history from `start` up to, but not including, `stop`."""
+
     subject: Subject
     start: int
     stop: int
 
 
 class Reader(NamedTuple):
-    """How one kind of row is read."""
+    """Describes how to read one kind of row: raw readings, hours, days, months or years."""
 
-    within: Callable[[Connection, list[Span], Names, "_Meter"], Sequence[Any]]
+    read_spans: Callable[[Connection, list[Span], Names, "_Meter"], Sequence[Any]]
     span_work: int
     by_date: bool
-    """Its spans are of date ordinals, not of times."""
+    """Whether its spans are given as date ordinals instead of timestamps."""
 
 
 class _Meter(NamedTuple):
@@ -75,87 +80,107 @@ class _Meter(NamedTuple):
 
     @property
     def limits(self) -> Limits:
-        return Limits(each=MAX_POINTS + 1, total=self.budget.left // (self.row_work + LEAST_ANSWER_WORK) + 1)
+        return Limits(
+            each=MAX_POINTS + 1, total=self.budget.left // (self.row_work + MIN_ROW_OUTPUT_WORK) + 1
+        )
 
     def charge(self, rows: int) -> None:
-        # A read that was cut short must end the request, since its rows would pass for the whole range.
+        # If the row limit truncated the read, the request must fail. Otherwise partial data would look like
+        # the whole range.
         self.budget.spend(self.row_work * rows if rows < self.limits.total else self.budget.left + 1)
 
 
-def _summaries(
-    within: Callable[..., Any], connection: Connection, spans: list[Span], names: Names, meter: _Meter
+def _read_summaries(
+    read_spans: Callable[..., Any], connection: Connection, spans: list[Span], names: Names, meter: _Meter
 ) -> Any:
-    found = within(connection, spans, meter.limits, names)
-    meter.charge(sum(map(len, found)))
-    return found
+    loaded = read_spans(connection, spans, meter.limits, names)
+    meter.charge(sum(map(len, loaded)))
+    return loaded
 
 
-def _periods(
-    within: Callable[..., Any], connection: Connection, spans: list[Span], names: Names, meter: _Meter
+def _read_periods(
+    read_spans: Callable[..., Any], connection: Connection, spans: list[Span], names: Names, meter: _Meter
 ) -> Any:
-    """A few spans at a time, because a month cannot be summed up from days that a limit has cut short."""
+    """Reads months or years. A row limit would give wrong totals, so the budget is checked after every few
+    spans instead.
+    """
 
     def charge(rows: int) -> None:
-        meter.budget.spend(SUMMING_FACTOR * meter.row_work * rows)
+        meter.budget.spend(AGGREGATION_FACTOR * meter.row_work * rows)
 
-    found = []
-    for start in range(0, len(spans), PERIOD_SPANS_AT_ONCE):
-        found += within(connection, spans[start : start + PERIOD_SPANS_AT_ONCE], names, charge)
-    return found
+    loaded = []
+    for start in range(0, len(spans), PERIOD_SPANS_PER_READ):
+        loaded += read_spans(connection, spans[start : start + PERIOD_SPANS_PER_READ], names, charge)
+    return loaded
 
 
-def _readings(connection: Connection, spans: list[Span], names: Names, meter: _Meter) -> list[Columns | None]:
-    """None for a span with too many to answer with."""
+def _read_readings(
+    connection: Connection, spans: list[Span], names: Names, meter: _Meter
+) -> list[Columns | None]:
+    """Reads raw readings. The result is None for a span with more than MAX_POINTS of them."""
     counts = series.counts(connection, spans, meter.limits)
-    wanted = [span for span, count in zip(spans, counts, strict=True) if count <= MAX_POINTS]
+    small_spans = [span for span, count in zip(spans, counts, strict=True) if count <= MAX_POINTS]
     meter.charge(sum(min(count, MAX_POINTS + 1) for count in counts))
-    zones = locations.time_zones(connection, {span.location for span in wanted})
-    found = dict(
-        zip(wanted, map(with_temperatures, series.read(connection, wanted, zones, names)), strict=True)
+    zones = locations.time_zones(connection, {span.location for span in small_spans})
+    loaded = dict(
+        zip(
+            small_spans,
+            map(with_temperatures, series.read(connection, small_spans, zones, names)),
+            strict=True,
+        )
     )
-    return [found.get(span) for span in spans]
+    return [loaded.get(span) for span in spans]
 
 
-READINGS = Reader(_readings, RAW_SPAN_WORK, by_date=False)
-HOURS = Reader(partial(_summaries, summaries.hours_within), SPAN_WORK, by_date=False)
-DAYS = Reader(partial(_summaries, summaries.days_within), SPAN_WORK, by_date=True)
-MONTHS = Reader(partial(_periods, periods.months_within), PERIOD_SPAN_WORK, by_date=True)
-YEARS = Reader(partial(_periods, periods.years_within), PERIOD_SPAN_WORK, by_date=True)
+READINGS = Reader(_read_readings, RAW_SPAN_WORK, by_date=False)
+HOURS = Reader(partial(_read_summaries, summaries.hours_within), SPAN_WORK, by_date=False)
+DAYS = Reader(partial(_read_summaries, summaries.days_within), SPAN_WORK, by_date=True)
+MONTHS = Reader(partial(_read_periods, periods.months_within), PERIOD_SPAN_WORK, by_date=True)
+YEARS = Reader(partial(_read_periods, periods.years_within), PERIOD_SPAN_WORK, by_date=True)
 
 BySource = dict[str, Any]
-"""What a reader gives for each source's span."""
+"""A reader's rows, keyed by source."""
 Origins = dict[Subject, list[Origin]]
+"""The (location, source) pairs that hold each subject's history."""
 
 
 class Loaders(Cacheable):
     def __init__(self, database: Database, from_replica: bool = False) -> None:
         super().__init__()
         if from_replica:
-            self.holds_until(self.now + REPLICA_LIFE)
-        # A day to spare, for the worker's clock. A local date ends at most a day after the UTC one.
-        self._settled = self.now - tags.SETTLED_AFTER - DAY
+            self.holds_until(self.now + REPLICA_TTL)
+        # Live readings do not change history before this time. One extra day allows for the history worker's
+        # clock.
+        self._immutable_before = self.now - tags.SETTLED_AFTER - DAY
         self._database = MeteredDatabase(database)
         self._loaders: dict[tuple[Reader, Names], Loader[Question, BySource]] = {}
 
     async def load(self, reader: Reader, question: Question, names: Names) -> BySource | None:
-        """None for an unknown station. Measurements other than those named may be left out."""
+        """Returns the rows by source, or None for an unknown station. Measurements that are not in `names`
+        may be missing.
+        """
         if (reader, names) not in self._loaders:
             self._loaders[reader, names] = self._loader(reader, names)
         return await self._loaders[reader, names].load(question)
 
     def _loader(self, reader: Reader, names: Names) -> Loader[Question, BySource]:
         budget = work.current() or work.Budget()
-        # No live reading alters a range that stops by then.
-        settled = to_datetime(self._settled - DAY).toordinal() if reader.by_date else self._settled
+        # A local date ends at most one day after the same UTC date, so a range of dates needs another day of
+        # margin.
+        immutable_before = (
+            to_datetime(self._immutable_before - DAY).toordinal()
+            if reader.by_date
+            else self._immutable_before
+        )
 
-        def read(connection: Connection, questions: list[Question]) -> dict[Question, BySource]:
-            origins = _origins(connection, {question.subject for question in questions})
-            for question in questions:
-                self.depends_on(*_tags(question, origins, settled, is_raw=reader is READINGS))
-            return _answer(connection, reader, names, questions, origins, budget)
+        def read(connection: Connection, queries: list[Question]) -> dict[Question, BySource]:
+            origins = _origins(connection, {question.subject for question in queries})
+            for question in queries:
+                self.depends_on(*_cache_tags(question, origins, immutable_before, is_raw=reader is READINGS))
+            return _read_batch(connection, reader, names, queries, origins, budget)
 
         return Loader(
-            lambda questions: self._database.read_history(partial(read, questions=questions)), max_batch=None
+            lambda queries: self._database.read_history(partial(read, queries=queries)), max_batch=None
         )
 
 
@@ -163,50 +188,53 @@ def loaders(connections: Connections) -> Callable[[], Loaders]:
     return partial(Loaders, connections.database, connections.settings.history_database_url is not None)
 
 
-def _tags(question: Question, origins: Origins, settled: int, is_raw: bool) -> list[str]:
+def _cache_tags(question: Question, origins: Origins, immutable_before: int, is_raw: bool) -> list[str]:
+    """Returns the cache tags for a query. A range that ends by `immutable_before` is not invalidated by live
+    readings.
+    """
     subject = question.subject
     if subject not in origins:
         return [tag("station", subject.key)]
     location = origins[subject][0].location if subject.is_station else subject.key
-    if question.stop <= settled:
+    if question.stop <= immutable_before:
         return [tag("past", location)]
-    # A new reading shows among the raw ones before the history worker has announced it.
+    # A new reading is visible among the raw readings before the history worker invalidates the `history` tag.
     return [tag("history", location), *[tag("current", location)] * is_raw]
 
 
-def _answer(
+def _read_batch(
     connection: Connection,
     reader: Reader,
     names: Names,
-    questions: list[Question],
+    queries: list[Question],
     origins: Origins,
     budget: work.Budget,
 ) -> dict[Question, BySource]:
-    answers: dict[Question, BySource] = {each: {} for each in questions if each.subject in origins}
-    budget.spend(reader.span_work * sum(len(origins[question.subject]) for question in answers))
-    asked = [(question, origin) for question in answers for origin in origins[question.subject]]
-    widest = max(current.sizes(connection, {origin for _, origin in asked}).values(), default=0)
+    results: dict[Question, BySource] = {query: {} for query in queries if query.subject in origins}
+    budget.spend(reader.span_work * sum(len(origins[question.subject]) for question in results))
+    requested = [(question, origin) for question in results for origin in origins[question.subject]]
+    widest = max(current.sizes(connection, {origin for _, origin in requested}).values(), default=0)
     meter = _Meter(
         budget, READ_WORK + min(len(names), widest // BYTES_PER_NAME) // 4 + widest // BYTES_PER_WORK
     )
-    found = reader.within(
-        connection, [Span(*origin, each.start, each.stop) for each, origin in asked], names, meter
+    loaded = reader.read_spans(
+        connection, [Span(*origin, query.start, query.stop) for query, origin in requested], names, meter
     )
-    for (question, origin), own in zip(asked, found, strict=True):
-        answers[question][origin.source] = own
+    for (question, origin), rows in zip(requested, loaded, strict=True):
+        results[question][origin.source] = rows
     items = sum(
-        max((len(own or ()) for own in by_source.values()), default=0) for by_source in answers.values()
+        max((len(rows or ()) for rows in by_source.values()), default=0) for by_source in results.values()
     )
-    if LEAST_ITEM_WORK * items > budget.left:
-        # Building them would only spend the rest of the budget before the same refusal.
-        budget.spend(LEAST_ITEM_WORK * items)
-    return answers
+    if MIN_ITEM_OUTPUT_WORK * items > budget.left:
+        # Fail now, because building the items would only use up the budget and then fail in the same way.
+        budget.spend(MIN_ITEM_OUTPUT_WORK * items)
+    return results
 
 
 def _origins(connection: Connection, subjects: set[Subject]) -> Origins:
-    places = [subject.key for subject in subjects if not subject.is_station]
-    by_location = summaries.origins_of(connection, places)
-    origins = {Subject(place): by_location.get(place, []) for place in places}
+    location_ids = [subject.key for subject in subjects if not subject.is_station]
+    by_location = summaries.origins_of(connection, location_ids)
+    origins = {Subject(id): by_location.get(id, []) for id in location_ids}
     codes = [subject.key for subject in subjects if subject.is_station]
     for code, station in stations.by_codes(connection, codes).items():
         origins[Subject(code, is_station=True)] = [Origin(station.location, code)]

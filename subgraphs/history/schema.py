@@ -1,4 +1,4 @@
-"""The history subgraph has no root fields: it only adds to entities."""
+"""The history subgraph's schema. It has no root fields, and only adds fields to Location and Station."""
 
 from subgraphs.history.types import Location, Station
 from subgraphs.shared.federation import subgraph_schema

@@ -17,13 +17,15 @@ POINT_WORK = 4
 
 @strawberry.type
 class SeriesPoint:
-    time: DateTime = strawberry.field(description="The reading's time, or the start of the step.")
-    value: float = strawberry.field(
-        description="The mean of the readings. For rain and other amounts it is their total, for a direction "
-        "their mean vector, and for a counter the highest count."
+    time: DateTime = strawberry.field(
+        description="The time of the reading, or the start of the hour, day, month or year."
     )
-    min: float | None = strawberry.field(description="The lowest raw reading, where that is known.")
-    max: float | None = strawberry.field(description="The highest raw reading, where that is known.")
+    value: float = strawberry.field(
+        description="The mean of the readings in the step. For an amount such as rain it is their total, "
+        "for a direction their vector mean, and for a counter the highest count."
+    )
+    min: float | None = strawberry.field(description="The lowest raw reading in the step, if known.")
+    max: float | None = strawberry.field(description="The highest raw reading in the step, if known.")
 
 
 @strawberry.type(description="The values of one measurement over time.")
@@ -31,7 +33,7 @@ class Series:
     name: str
     unit: str | None
     points: list[SeriesPoint] = strawberry.field(
-        description="Oldest first. A step in which it was not measured has no point.",
+        description="Oldest first. A step without a reading of this measurement has no point.",
         directives=[about(31 * 24)],
     )
 
@@ -45,6 +47,7 @@ async def of_readings(name: str, readings: Columns, units: Units) -> Series:
 
     await work.checkpoint(len(readings) // 10)
     pairs = [] if column is None else zip(readings.times.tolist(), column.tolist(), strict=True)
+    # A missing value is stored as NaN, which is not equal to itself.
     measured = [(time, value) for time, value in pairs if value == value]
     points = await work.mapped(point, measured, POINT_WORK * len(measured))
     return Series(name=name, unit=units.symbol(kind), points=points)
@@ -65,4 +68,4 @@ async def of_summaries(name: str, steps: Sequence[Hour | Day], units: Units) -> 
     await work.checkpoint(len(steps) // 10)
     measured = [step for step in steps if name in step.summary.stats]
     points = await work.mapped(point, measured, POINT_WORK * len(measured))
-    return Series(name=name, unit=units.symbol(kind), points=[one for one in points if one])
+    return Series(name=name, unit=units.symbol(kind), points=[item for item in points if item])

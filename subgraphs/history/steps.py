@@ -24,7 +24,10 @@ from subgraphs.history.loaders import (
 )
 
 
-@strawberry.enum(description="Days, months and years are those of the location's time zone.")
+@strawberry.enum(
+    description="The interval between points. RAW returns each reading. Days, months and years follow the "
+    "location's time zone."
+)
 class Step(Enum):
     RAW = "RAW"
     HOUR = "HOUR"
@@ -33,44 +36,55 @@ class Step(Enum):
     YEAR = "YEAR"
 
 
-async def load_readings(loaders: Loaders, question: Question, names: Names) -> dict[str, Columns] | None:
-    _check_order(question)
-    found = await loaders.load(READINGS, question, names)
-    if found is not None:
-        check_count(sum(MAX_POINTS + 1 if own is None else len(own) for own in found.values()), Step.RAW)
-    return found
+async def load_readings(loaders: Loaders, query: Question, names: Names) -> dict[str, Columns] | None:
+    _check_order(query)
+    by_source = await loaders.load(READINGS, query, names)
+    if by_source is not None:
+        check_count(
+            sum(MAX_POINTS + 1 if rows is None else len(rows) for rows in by_source.values()), Step.RAW
+        )
+    return by_source
 
 
 async def load_summaries(
-    loaders: Loaders, question: Question, step: Step, names: Names
+    loaders: Loaders, query: Question, step: Step, names: Names
 ) -> dict[str, Sequence[Hour | Day]] | None:
-    """Those that start in the range, by source."""
-    _check_order(question)
+    """Returns, by source, the hours, days, months or years that start in the range. Returns None for an
+    unknown station.
+    """
+    _check_order(query)
     reader = {Step.HOUR: HOURS, Step.DAY: DAYS, Step.MONTH: MONTHS, Step.YEAR: YEARS}[step]
-    subject, start, stop = question
-    # No reading is from later than this, and the calendar ends before the latest time that can be asked for.
-    asked = _dates(subject, start, min(stop, loaders.now + 2 * DAY), step) if reader.by_date else question
-    if (found := await loaders.load(reader, asked, names)) is None:
+    subject, start, stop = query
+    # The end is clamped because no reading is more than two days in the future, and because a client can
+    # request a time beyond the last date that Python supports.
+    widened = (
+        _covering_dates(subject, start, min(stop, loaders.now + 2 * DAY), step) if reader.by_date else query
+    )
+    if (by_source := await loaders.load(reader, widened, names)) is None:
         return None
-    check_count(max(map(len, found.values()), default=0), step)
+    check_count(max(map(len, by_source.values()), default=0), step)
     if not reader.by_date:
-        return found
-    return {source: [one for one in own if start <= one.start < stop] for source, own in found.items()}
+        return by_source
+    return {source: [row for row in rows if start <= row.start < stop] for source, rows in by_source.items()}
 
 
 def check_count(points: int, step: Step) -> None:
     if points > MAX_POINTS:
-        instead = {Step.RAW: "`step: HOUR`", Step.HOUR: "`history` or `step: DAY`"}.get(step, "`step: MONTH`")
-        raise BadInputError(f"the range holds more than {MAX_POINTS:,} points; shorten it or use {instead}")
+        alternative = {Step.RAW: "`step: HOUR`", Step.HOUR: "`history` or `step: DAY`"}.get(
+            step, "`step: MONTH`"
+        )
+        raise BadInputError(f"the range has more than {MAX_POINTS:,} points; shorten it or use {alternative}")
 
 
-def _check_order(question: Question) -> None:
-    if question.start > question.stop:
+def _check_order(query: Question) -> None:
+    if query.start > query.stop:
         raise BadInputError("`from` is after `to`; swap them")
 
 
-def _dates(subject: Subject, start: Millis, stop: Millis, step: Step) -> Question:
-    """Whole steps that hold the range in any time zone, as date ordinals."""
+def _covering_dates(subject: Subject, start: Millis, stop: Millis, step: Step) -> Question:
+    """Widens a time range to whole days, months or years that cover it in every time zone, as
+    date ordinals.
+    """
     stop = max(stop, EARLIEST)
     first, last = to_datetime(min(max(start, EARLIEST), stop) - DAY).date(), to_datetime(stop + DAY).date()
     if step is Step.DAY:

@@ -24,13 +24,19 @@ from subgraphs.shared.weather import DataPoint, Units
 
 Info = strawberry.Info[Loaders, None]
 
-HISTORY = "One entry for each day with readings, both ends included, oldest first. At most 1,830 days."
-SERIES = "`from` included, `to` not, oldest first. At most 10,000 points."
-MEASUREMENTS = (
-    "A series for each name, such as `temperature` or `soilMoisture.2`, in the order of the names. "
-    "`from` is included and `to` is not. At most 256 names, with 10,000 points each."
+HISTORY_DESCRIPTION = (
+    "Daily weather from `from` to `to`, both inclusive, oldest first. Days without readings are left out. "
+    "The range can be at most 1,830 days."
 )
-# A gateway that does not know `@rangeSize` assumes a month. Raw readings are often five minutes apart.
+SERIES_DESCRIPTION = (
+    "Observed weather from `from` (inclusive) to `to` (exclusive), oldest first. At most 10,000 points."
+)
+MEASUREMENTS_DESCRIPTION = (
+    "One series for each of `names`, such as `temperature` or `soilMoisture.2`, in the same order. "
+    "`from` is inclusive and `to` is exclusive. At most 256 names, with at most 10,000 points each."
+)
+# The plain `@listSize` of one month is for gateways that do not support `@rangeSize`. The estimate for raw
+# readings assumes the common interval of five minutes.
 DAYS_SIZE = [by_range(DAY, MAX_DAYS), about(31)]
 _STEP_LENGTHS = {"RAW": 5 * MINUTE, "DAY": DAY, "MONTH": 30 * DAY, "YEAR": 365 * DAY}
 POINTS_SIZE = [
@@ -38,7 +44,7 @@ POINTS_SIZE = [
     by_range(HOUR, MAX_POINTS),
     about(31 * 24),
 ]
-_OF_A_DAY = ("temperature", "precipitation")
+_DAILY_MEASUREMENTS = ("temperature", "precipitation")
 
 
 async def history(
@@ -53,11 +59,11 @@ async def history(
         raise BadInputError(f"`from` ({first}) is after `to` ({last}); swap them")
     if length > MAX_DAYS:
         raise BadInputError(f"{first} to {last} is {length:,} days; ask for at most {MAX_DAYS:,} at a time")
-    question = Question(root.subject, first.toordinal(), last.toordinal() + 1)
-    found = await info.context.load(DAYS, question, _OF_A_DAY)
-    if found is None:
+    query = Question(root.subject, first.toordinal(), last.toordinal() + 1)
+    by_source = await info.context.load(DAYS, query, _DAILY_MEASUREMENTS)
+    if by_source is None:
         return None
-    return await daily_weather(found, units, partial(_hours_of_day, info.context, root.subject, units))
+    return await daily_weather(by_source, units, partial(_hours_of_day, info.context, root.subject, units))
 
 
 async def series(
@@ -68,11 +74,11 @@ async def series(
     step: Step = Step.HOUR,
     units: Units = Units.METRIC,
 ) -> list[DataPoint] | None:
-    question = Question(root.subject, start, stop)
+    query = Question(root.subject, start, stop)
     if step is not Step.RAW:
-        return await _summary_points(info.context, question, step, units)
-    found = await load_readings(info.context, question, POINT_NAMES)
-    return None if found is None else await raw_points(found, units)
+        return await _summary_points(info.context, query, step, units)
+    by_source = await load_readings(info.context, query, POINT_NAMES)
+    return None if by_source is None else await raw_points(by_source, units)
 
 
 async def measurements(
@@ -88,23 +94,23 @@ async def measurements(
         raise BadInputError(f"`names` has {len(names):,} names; ask for at most {MAX_NAMES} at a time")
     for name in names:
         checked_kind(name)
-    question, distinct = Question(root.subject, start, stop), tuple(sorted(set(names)))
+    query, distinct = Question(root.subject, start, stop), tuple(sorted(set(names)))
     if step is Step.RAW:
-        readings = await load_readings(info.context, question, distinct)
+        readings = await load_readings(info.context, query, distinct)
         if readings is None:
             return None
         return [await by_name.of_readings(name, readings[root.subject.key], units) for name in names]
-    if (steps := await load_summaries(info.context, question, step, distinct)) is None:
+    if (steps := await load_summaries(info.context, query, step, distinct)) is None:
         return None
     return [await by_name.of_summaries(name, steps[root.subject.key], units) for name in names]
 
 
 async def _summary_points(
-    loaders: Loaders, question: Question, step: Step, units: Units
+    loaders: Loaders, query: Question, step: Step, units: Units
 ) -> list[DataPoint] | None:
-    if (found := await load_summaries(loaders, question, step, POINT_NAMES)) is None:
+    if (by_source := await load_summaries(loaders, query, step, POINT_NAMES)) is None:
         return None
-    points = await summary_points(found, units)
+    points = await summary_points(by_source, units)
     check_count(len(points), step)
     return points
 
@@ -118,8 +124,8 @@ async def _hours_of_day(
 @strawberry.federation.type(keys=["id"])
 class Location:
     id: strawberry.ID
-    history = strawberry.field(history, description=HISTORY, directives=DAYS_SIZE)
-    series = strawberry.field(series, description=SERIES, directives=POINTS_SIZE)
+    history = strawberry.field(history, description=HISTORY_DESCRIPTION, directives=DAYS_SIZE)
+    series = strawberry.field(series, description=SERIES_DESCRIPTION, directives=POINTS_SIZE)
 
     @property
     def subject(self) -> Subject:
@@ -130,12 +136,16 @@ class Location:
 class Station:
     id: strawberry.ID
     history = strawberry.field(
-        history, description=f"From this station alone. {HISTORY}", directives=DAYS_SIZE
+        history,
+        description=f"{HISTORY_DESCRIPTION} Only this station's readings are used.",
+        directives=DAYS_SIZE,
     )
     series = strawberry.field(
-        series, description=f"From this station alone. {SERIES}", directives=POINTS_SIZE
+        series,
+        description=f"{SERIES_DESCRIPTION} Only this station's readings are used.",
+        directives=POINTS_SIZE,
     )
-    measurements = strawberry.field(measurements, description=MEASUREMENTS, directives=[about(5)])
+    measurements = strawberry.field(measurements, description=MEASUREMENTS_DESCRIPTION, directives=[about(5)])
 
     @property
     def subject(self) -> Subject:

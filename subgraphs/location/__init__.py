@@ -1,1 +1,1 @@
-"""Locations, search, current conditions and forecasts."""
+"""The location subgraph: locations, search, current conditions and forecasts."""

@@ -20,37 +20,56 @@ from subgraphs.shared.weather import DataPoint, Units, data_point
 DAY_WORK = 10
 STEP_WORK = 9
 UNPACK_WORK = 60
-"""For the steps of one day."""
+"""Work units for decoding one day's forecast steps."""
 
 
-def forecast_day(one: OutlookDay, zone: str, units: Units) -> Weather:
+def forecast_day(outlook_day: OutlookDay, zone: str, units: Units) -> Weather:
     work.spend(DAY_WORK)
-    return weather(local_day(one.day.start, zone).date, one.day, units, partial(_points, one, units))
+    return weather(
+        local_day(outlook_day.day.start, zone).date,
+        outlook_day.day,
+        units,
+        partial(_forecast_points, outlook_day, units),
+    )
 
 
 def joined_today(
-    loaders: Loaders, place: Location, outlook: Outlook, observed: Observed, units: Units
+    loaders: Loaders, location: Location, outlook: Outlook, observed: Observed, units: Units
 ) -> Weather | None:
-    today = local_day(loaders.now, place.time_zone)
-    expected = outlook.days_from(loaders.now, 1, place.time_zone)
-    days = [one.day for one in expected] + [day for day in observed.days if day.start == today.start]
+    """Combines today's observations with today's forecast. An observed hour replaces that hour's forecast."""
+    today = local_day(loaders.now, location.time_zone)
+    forecast_days = outlook.days_from(loaders.now, 1, location.time_zone)
+    days = [outlook_day.day for outlook_day in forecast_days] + [
+        day for day in observed.days if day.start == today.start
+    ]
     if not days:
         return None
 
     async def points() -> list[DataPoint]:
-        seen = await summary_points(await loaders.hours_today.load(place) or {}, units)
+        observed_points = await summary_points(await loaders.hours_today.load(location) or {}, units)
         work.spend(UNPACK_WORK)
-        hours = {point.time for point in seen}
-        steps = (step for one in expected for step in one.steps())
-        unseen = [step for step in steps if step.time - (step.time - today.start) % HOUR not in hours]
-        return sorted(seen + [forecast_point(step, units) for step in unseen], key=lambda point: point.time)
+        observed_hours = {point.time for point in observed_points}
+        steps = (step for outlook_day in forecast_days for step in outlook_day.steps())
+        unobserved = [
+            step for step in steps if step.time - (step.time - today.start) % HOUR not in observed_hours
+        ]
+        return sorted(
+            observed_points + [forecast_point(step, units) for step in unobserved],
+            key=lambda point: point.time,
+        )
 
     return weather(today.date, extremes(days), units, points)
 
 
-def observed_point(seen: Observation, units: Units) -> DataPoint:
-    period_end = None if seen.values.precipitation is None else seen.time
-    return data_point(seen.time, seen.values, seen.source, units, (seen.period_start, period_end))
+def observed_point(observation: Observation, units: Units) -> DataPoint:
+    period_end = None if observation.values.precipitation is None else observation.time
+    return data_point(
+        observation.time,
+        observation.values,
+        observation.source,
+        units,
+        (observation.period_start, period_end),
+    )
 
 
 def forecast_point(step: Step, units: Units) -> DataPoint:
@@ -66,11 +85,11 @@ def forecast_point(step: Step, units: Units) -> DataPoint:
         uv_index=step.uv_index,
         condition=step.condition,
     )
-    chance = step.precipitation_probability
-    period = (None, None) if step.precipitation is None and chance is None else step.period
-    return data_point(step.time, values, step.source, units, period, chance)
+    probability = step.precipitation_probability
+    period = (None, None) if step.precipitation is None and probability is None else step.period
+    return data_point(step.time, values, step.source, units, period, probability)
 
 
-async def _points(one: OutlookDay, units: Units) -> list[DataPoint]:
+async def _forecast_points(outlook_day: OutlookDay, units: Units) -> list[DataPoint]:
     await work.checkpoint(UNPACK_WORK)
-    return [forecast_point(step, units) for step in one.steps()]
+    return [forecast_point(step, units) for step in outlook_day.steps()]

@@ -1,4 +1,4 @@
-"""The arguments of a search, and the limits of all arguments."""
+"""Input types and validation for location search, and the limits on the location subgraph's arguments."""
 
 import re
 
@@ -13,7 +13,7 @@ MAX_FIRST = 100
 MAX_SEARCH = 200
 MAX_DAYS = 16
 MAX_HOURS = 24 * MAX_DAYS
-# Once around the Earth, so that "anywhere" is easy to say.
+# This is just over the Earth's circumference, so a client can easily search everywhere.
 MAX_RADIUS_KM = 40_100
 
 
@@ -24,7 +24,9 @@ class Near:
     radius_km: float = 50
 
 
-@strawberry.input(description="`west` greater than `east` crosses the antimeridian.")
+@strawberry.input(
+    description="A bounding box in degrees. If `west` is greater than `east`, it crosses the antimeridian."
+)
 class Box:
     south: float
     west: float
@@ -35,7 +37,9 @@ class Box:
 def checked_search(
     text: str | None, near: Near | None, within: Box | None, country: str | None, first: int
 ) -> Search | None:
-    """None for a search that nothing can match. Blank text, as from an empty search box, is no filter."""
+    """Returns None for a search that cannot match anything. Blank text, as from an empty search box, does not
+    filter.
+    """
     checked_range("first", first, 0, MAX_FIRST)
     text = checked_text("search", text or "", MAX_SEARCH).strip()
     if country is not None and not re.fullmatch("[A-Za-z]{2}", country):

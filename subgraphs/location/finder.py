@@ -1,4 +1,7 @@
-"""Answers a search from Elasticsearch when it can, and from SQL when it cannot."""
+"""Searches locations in Elasticsearch when it is configured and available, and in SQL otherwise.
+
+The `*_WORK` constants are the units charged to the request's work budget.
+"""
 
 import logging
 from math import log
@@ -15,14 +18,15 @@ from stores.search_index.documents import Answer
 from subgraphs.shared.caching import Cacheable
 from subgraphs.shared.loading import MeteredDatabase
 
-# Nothing announces that the index is back, and only the index forgives typing errors.
-FALLBACK_LIFE = SECOND
+# Results from the SQL fallback are cached only briefly. They lack the index's tolerance of typos, and no
+# invalidation is sent when the index recovers.
+FALLBACK_TTL = SECOND
 SEARCH_WORK = 1_200
 FILTER_WORK = 1_500
-"""For each filter that SQL applies, and for each wider circle that it may have to try."""
+"""Charged for each filter that SQL applies, and for each wider radius that it may have to try."""
 RESULT_WORK = 15
 INDEXED_RESULT_WORK = 100
-"""The index sends each place's weather along."""
+"""A result from the index costs more, because it includes the location's weather."""
 
 logger = logging.getLogger(__name__)
 
@@ -40,24 +44,24 @@ class Finder:
     async def find(
         self, search: Search, context: Cacheable, database: MeteredDatabase
     ) -> list[tuple[Location, Answer | None]]:
-        """The weather comes along only from the index."""
+        """Returns each location with its indexed weather, which is None if the result came from SQL."""
         context.depends_on(tags.SQL_PLACES)
         if self._index and self._breaker.allows():
             try:
                 async with database.turn(SEARCH_WORK + INDEXED_RESULT_WORK * search.first):
-                    answers = await self._index.find(search)
+                    hits = await self._index.find(search)
             except UnavailableError as error:
                 self._breaker.failed()
                 if not self._falling_back:
-                    logger.warning("SQL answers searches for now: %s", error)
+                    logger.warning("Searches use SQL until the index is available again: %s", error)
                 self._falling_back = True
             else:
                 self._breaker.succeeded()
                 self._falling_back = False
                 context.depends_on(tags.INDEXED_PLACES)
-                return [(answer.location, answer) for answer in answers]
+                return [(hit.location, hit) for hit in hits]
         if self._index:
-            context.holds_until(context.now + FALLBACK_LIFE)
+            context.holds_until(context.now + FALLBACK_TTL)
         work.spend(_work_in_sql(search))
         return [(location, None) for location in await database.read(find, search)]
 

@@ -1,4 +1,8 @@
-"""Follows the `changes` topic, once for the whole process, and tells subscribers of newer readings."""
+"""Looks up current conditions, and is the event source of the `conditions` subscription.
+
+A location without a fresh reading of its own uses one from a nearby location. One task per process tails the
+`changes` topic, which names the locations that have new readings, and notifies the affected subscribers.
+"""
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable, Collection, Iterable
@@ -19,126 +23,148 @@ from stores.locations import Location, geometry
 from subgraphs.shared.background import Groups, WhileNeeded
 
 NAME = "the conditions feed"
-# How late a reading can be while the topic is lost, or when only the clock makes it the current one.
+# All subscribed locations are re-read this often. That limits the delay while the topic is unavailable, and
+# when the current reading changes only because another has become stale.
 SWEEP_SECONDS = 5.0
-PLACES_AT_ONCE = 200
+BATCH_SIZE = 200
 NEIGHBOUR_WORK = 6
-_CURRENT = tag("current", "")
+_CURRENT_TAG_PREFIX = tag("current", "")
 
 
 def current_at(
     connection: Connection,
-    places: Collection[Location],
+    targets: Collection[Location],
     now: clock.Millis,
-    note: Callable[..., None] = lambda *_: None,
+    depends_on: Callable[..., None] = lambda *_: None,
 ) -> dict[Location, Observation | None]:
-    """`note` is given the tags that bear on what is borrowed."""
-    own = current.own(connection, [place.id for place in places])
-    # Looking around is the dearer read, and a fresh reading of the location's own spares it.
-    lacking = [place for place in places if place.id not in own or not own[place.id].is_fresh(now)]
-    found = {place: own.get(place.id) for place in places}
-    for place, near in current.neighbours(connection, lacking).items():
-        work.spend(NEIGHBOUR_WORK * len(near))
-        found[place] = current.conditions_among(place, near).at(now)
-        note(*map(tags.lenders, current.reach(place).bounds().cells()))
-        for id, seen in near.items():
-            note(tag("current", id))
-            # Those beyond the nearest fresh one cannot matter until that goes stale.
-            if seen.is_fresh(now):
+    """Returns each location's current reading. `depends_on` is called with the cache tags of the nearby data
+    that was used.
+    """
+    own_readings = current.own(connection, [location.id for location in targets])
+    # Searching nearby is the more expensive read, so it is skipped for locations with a fresh reading of
+    # their own.
+    stale = [
+        location
+        for location in targets
+        if location.id not in own_readings or not own_readings[location.id].is_fresh(now)
+    ]
+    readings = {location: own_readings.get(location.id) for location in targets}
+    for location, nearby in current.neighbours(connection, stale).items():
+        work.spend(NEIGHBOUR_WORK * len(nearby))
+        readings[location] = current.conditions_among(location, nearby).at(now)
+        depends_on(*map(tags.lenders, current.reach(location).bounds().cells()))
+        for id, reading in nearby.items():
+            depends_on(tag("current", id))
+            # Locations beyond the nearest fresh one cannot affect the result until that one becomes stale.
+            if reading.is_fresh(now):
                 break
-    return found
+    return readings
 
 
 class _Subscriber:
-    """Holds one reading, so a slow client skips to the latest."""
+    """Stores only the latest reading, so a slow client skips the ones in between."""
 
     def __init__(self) -> None:
         self.latest: Observation | None = None
-        self.woken = asyncio.Event()
+        self.wake_up = asyncio.Event()
 
-    def is_ahead_of(self, seen: Observation | None) -> bool:
-        return self.latest is not None and (seen is None or seen.time < self.latest.time)
+    def is_ahead_of(self, reading: Observation | None) -> bool:
+        return self.latest is not None and (reading is None or reading.time < self.latest.time)
 
-    def offer(self, seen: Observation | None, near: Iterable[Observation]) -> None:
-        """It goes back in time only if its last reading has been deleted, and so is not in `near`."""
+    def offer(self, reading: Observation | None, nearby: Iterable[Observation]) -> None:
+        """Accepts a changed reading. An older one is accepted only if the last one was deleted, and so is
+        missing from `nearby`.
+        """
         last = self.latest
-        if last and self.is_ahead_of(seen):
-            if any(one.source == last.source and one.time >= last.time for one in near):
+        if last and self.is_ahead_of(reading):
+            if any(other.source == last.source and other.time >= last.time for other in nearby):
                 return
-            # The gateway gives a new subscriber the last event, so a deleted one must be followed by another.
-            seen = seen or replace(last, values=NOTHING_MEASURED, period_start=None)
-        if seen and (last is None or (seen.time, seen.values) != (last.time, last.values)):
-            self.latest = seen
-            self.woken.set()
+            # The gateway replays the last event to new subscribers. If no reading is left, one without values
+            # must therefore replace the deleted one.
+            reading = reading or replace(last, values=NOTHING_MEASURED, period_start=None)
+        if reading and (last is None or (reading.time, reading.values) != (last.time, last.values)):
+            self.latest = reading
+            self.wake_up.set()
 
 
 class ConditionsFeed:
     def __init__(self, connections: Connections) -> None:
         self._connections = connections
-        self._by_place: Groups[Location, _Subscriber] = Groups()
+        self._by_location: Groups[Location, _Subscriber] = Groups()
         self._by_cell: Groups[int, Location] = Groups()
-        """The followed places that may borrow from each cell, their own among them."""
-        self._reported: set[str] = set()
+        """For each grid cell, the subscribed locations that are in it or may use a reading from it."""
+        self._changed_ids: set[str] = set()
         self._due: set[Location] = set()
-        self._stirred = asyncio.Event()
+        self._has_work = asyncio.Event()
         self._jobs = WhileNeeded(
-            {NAME: self._hand_out, f"{NAME}'s wake-up": self._listen, f"{NAME}'s sweep": self._sweep}
+            {NAME: self._dispatch, f"{NAME}'s wake-up": self._listen, f"{NAME}'s sweep": self._sweep}
         )
 
-    async def follow(self, place: Location) -> AsyncGenerator[Observation, None]:
-        subscriber, cells = _Subscriber(), set(current.reach(place).bounds().cells())
+    async def follow(self, location: Location) -> AsyncGenerator[Observation, None]:
+        subscriber, cells = _Subscriber(), set(current.reach(location).bounds().cells())
         async with self._jobs:
-            self._by_cell.join(cells, place)
-            self._by_place.join([place], subscriber)
-            self._look_at([place])
+            self._by_cell.join(cells, location)
+            self._by_location.join([location], subscriber)
+            self._schedule([location])
             try:
                 while True:
-                    await subscriber.woken.wait()
-                    subscriber.woken.clear()
+                    await subscriber.wake_up.wait()
+                    subscriber.wake_up.clear()
                     if subscriber.latest:
                         yield subscriber.latest
             finally:
-                self._by_place.leave([place], subscriber)
-                if place not in self._by_place:
-                    self._by_cell.leave(cells, place)
+                self._by_location.leave([location], subscriber)
+                if location not in self._by_location:
+                    self._by_cell.leave(cells, location)
 
-    def _look_at(self, places: Collection[Location]) -> None:
-        self._due.update(places)
-        self._stirred.set()
+    def _schedule(self, targets: Collection[Location]) -> None:
+        self._due.update(targets)
+        self._has_work.set()
 
     async def _sweep(self) -> None:
         await asyncio.sleep(SWEEP_SECONDS)
-        self._look_at(self._by_place)
+        self._schedule(self._by_location)
 
     async def _listen(self) -> None:
         async with aclosing(self._connections.log.tail(CHANGES)) as batches:
             async for records in batches:
-                named = (one for record in records for one in CHANGES.decoder.decode(record.value))
-                self._reported.update(one.removeprefix(_CURRENT) for one in named if one.startswith(_CURRENT))
-                # An empty batch says that it is listening, and anything may have happened before.
-                self._look_at(() if records else self._by_place)
+                cache_tags = (
+                    cache_tag for record in records for cache_tag in CHANGES.decoder.decode(record.value)
+                )
+                self._changed_ids.update(
+                    cache_tag.removeprefix(_CURRENT_TAG_PREFIX)
+                    for cache_tag in cache_tags
+                    if cache_tag.startswith(_CURRENT_TAG_PREFIX)
+                )
+                # An empty batch means that tailing has just started. Changes may have been missed, so
+                # everything is re-read.
+                self._schedule(() if records else self._by_location)
 
-    async def _hand_out(self) -> None:
-        await self._stirred.wait()
-        self._stirred.clear()
+    async def _dispatch(self) -> None:
+        await self._has_work.wait()
+        self._has_work.clear()
         read = self._connections.database.read
-        reported, self._reported = self._reported, set()
-        if reported:
-            for lender in (await until_available(NAME, partial(read, locations.by_ids, reported))).values():
-                self._due.update(self._by_cell.get(geometry.cell(*lender.point), ()))
+        changed_ids, self._changed_ids = self._changed_ids, set()
+        if changed_ids:
+            for changed in (
+                await until_available(NAME, partial(read, locations.by_ids, changed_ids))
+            ).values():
+                self._due.update(self._by_cell.get(geometry.cell(*changed.point), ()))
         due, self._due = list(self._due), set()
-        for start in range(0, len(due), PLACES_AT_ONCE):
-            some = partial(read, current_at, due[start : start + PLACES_AT_ONCE], clock.now())
-            found = await until_available(NAME, some)
-            subscribers = {place: list(self._by_place.get(place, ())) for place in found}
-            behind = [
-                place
-                for place, own in subscribers.items()
-                if any(one.is_ahead_of(found[place]) for one in own)
+        for start in range(0, len(due), BATCH_SIZE):
+            read_batch = partial(read, current_at, due[start : start + BATCH_SIZE], clock.now())
+            readings = await until_available(NAME, read_batch)
+            subscribers = {location: list(self._by_location.get(location, ())) for location in readings}
+            gone_back = [
+                location
+                for location, group in subscribers.items()
+                if any(subscriber.is_ahead_of(readings[location]) for subscriber in group)
             ]
-            near = await until_available(NAME, partial(read, current.neighbours, behind)) if behind else {}
-            for place, own in subscribers.items():
-                for subscriber in own:
-                    subscriber.offer(found[place], near.get(place, {}).values())
-            # Reading SQLite never suspends.
+            nearby = (
+                await until_available(NAME, partial(read, current.neighbours, gone_back)) if gone_back else {}
+            )
+            for location, group in subscribers.items():
+                for subscriber in group:
+                    subscriber.offer(readings[location], nearby.get(location, {}).values())
+            # A SQLite read never yields to the event loop, so this yields between batches.
             await asyncio.sleep(0)

@@ -1,4 +1,6 @@
-"""What one answer of the location subgraph reads, in batches."""
+"""The location subgraph's resolver context: data loaders for one response, and the search and subscription
+feed that all responses share.
+"""
 
 from collections.abc import Callable
 from functools import cached_property, partial
@@ -24,12 +26,12 @@ from subgraphs.shared.loading import Loader, MeteredDatabase
 from subgraphs.shared.places import by_given_ids
 from subgraphs.shared.posts import by_post_keys
 
-# For each location.
+# The units charged to the request's work budget for each location that is loaded.
 CURRENT_WORK = 80
 OUTLOOK_WORK = 40
 OBSERVED_WORK = 100
 TODAY_WORK = 150
-# For each station.
+# The same for each station.
 LATEST_WORK = 20
 
 
@@ -47,7 +49,8 @@ class Loaders(Cacheable):
     @cached_property
     def current(self) -> Loader[Location, Observation | None]:
         return Loader(
-            lambda places: self.database.read(current_at, places, self.now, self.depends_on), CURRENT_WORK
+            lambda locations: self.database.read(current_at, locations, self.now, self.depends_on),
+            CURRENT_WORK,
         )
 
     @cached_property
@@ -60,12 +63,13 @@ class Loaders(Cacheable):
 
     @cached_property
     def hours_today(self) -> Loader[Location, dict[str, list[summaries.Hour]]]:
-        return Loader(lambda places: self.database.read(_hours_today, places, self.now), TODAY_WORK)
+        return Loader(lambda locations: self.database.read(_hours_today, locations, self.now), TODAY_WORK)
 
     @cached_property
     def station_latest(self) -> Loader[str, Latest]:
         return Loader(lambda codes: self.database.read(_station_latest, codes, self), weigh=_work_of_latest)
 
+    # The next four loaders only tell `Query.node` whether an entity of another subgraph exists.
     @cached_property
     def stations(self) -> Loader[str, object]:
         return Loader(lambda codes: self.database.read(stations.by_codes, codes))
@@ -88,27 +92,30 @@ def loaders(connections: Connections) -> Callable[[], Loaders]:
 
 
 def _hours_today(
-    connection: Connection, places: list[Location], now: clock.Millis
+    connection: Connection, locations: list[Location], now: clock.Millis
 ) -> dict[Location, dict[str, list[summaries.Hour]]]:
-    origins = summaries.origins_of(connection, [place.id for place in places])
-    today = {place.id: local_day(now, place.time_zone) for place in places}
-    wanted = [Span(*one, today[id].start, today[id].end) for id, own in origins.items() for one in own]
-    found: dict[str, dict[str, list[summaries.Hour]]] = {place.id: {} for place in places}
-    for span, hours in zip(
-        wanted, summaries.hours_within(connection, wanted, names=POINT_NAMES), strict=True
-    ):
-        found[span.location][span.source] = hours
-    return {place: found[place.id] for place in places}
+    origins = summaries.origins_of(connection, [location.id for location in locations])
+    today = {location.id: local_day(now, location.time_zone) for location in locations}
+    spans = [
+        Span(*origin, today[id].start, today[id].end) for id, sources in origins.items() for origin in sources
+    ]
+    by_location: dict[str, dict[str, list[summaries.Hour]]] = {location.id: {} for location in locations}
+    for span, hours in zip(spans, summaries.hours_within(connection, spans, names=POINT_NAMES), strict=True):
+        by_location[span.location][span.source] = hours
+    return {location: by_location[location.id] for location in locations}
 
 
 def _work_of_latest(latest: Latest) -> int:
     return LATEST_WORK + len(latest.values) + len(latest.times) + len(latest.counts)
 
 
-def _station_latest(connection: Connection, codes: list[str], answer: Cacheable) -> dict[str, Latest]:
-    known = stations.by_codes(connection, codes)
-    answer.depends_on(
-        *(tag("current", known[c].location) if c in known else tag("station", c) for c in codes)
+def _station_latest(connection: Connection, codes: list[str], context: Cacheable) -> dict[str, Latest]:
+    by_code = stations.by_codes(connection, codes)
+    context.depends_on(
+        *(
+            tag("current", by_code[code].location) if code in by_code else tag("station", code)
+            for code in codes
+        )
     )
-    sources = [(station.location, code) for code, station in known.items()]
+    sources = [(station.location, code) for code, station in by_code.items()]
     return {code: latest for (_, code), latest in current.by_sources(connection, sources).items()}

@@ -16,7 +16,8 @@ from subgraphs.shared.places import all_known
 from subgraphs.shared.sizes import sliced_by
 from subgraphs.shared.weather import DataPoint, Units
 
-# By an id's prefix: the entity that another subgraph fills in, and the loader that knows if it exists.
+# For each id prefix: the entity type, whose fields another subgraph resolves, and the loader that checks
+# whether the entity exists.
 OTHER_NODES = {
     "station": (Station, attrgetter("stations")),
     "alert": (Alert, attrgetter("alerts")),
@@ -34,17 +35,19 @@ class Query:
             return await Location.resolve_reference(info, id)
         info.context.never_share()
         entity, loader = OTHER_NODES[prefix]
-        # The user subgraph makes the caller's own profile if there is none yet.
-        is_own = (asking := caller(info)) is not None and asking.id == id
+        # The caller's own user always resolves, because the user subgraph creates a missing profile.
+        is_own = (identity := caller(info)) is not None and identity.id == id
         return entity(id=id) if is_own or await loader(info.context).load(key) else None
 
-    @strawberry.field(description="By GeoNames id (2643743), ICAO code (EGLL) or a site's id.")
+    @strawberry.field(
+        description="Finds a location by GeoNames id (`2643743`), ICAO code (`EGLL`) or site id."
+    )
     async def location(self, info: Info, id: strawberry.ID) -> Location | None:
         return await Location.resolve_reference(info, id)
 
     @strawberry.field(
-        description="Best match first; nearest first with `near` alone. Filters combine. "
-        "`first` is at most 100.",
+        description="Searches locations. A result must pass every filter. With `search`, the best match "
+        "comes first; otherwise with `near`, the nearest; otherwise the largest. `first` is at most 100.",
         directives=[sliced_by("first")],
     )
     async def locations(
@@ -57,26 +60,26 @@ class Query:
         first: int = 10,
     ) -> list[Location] | None:
         checked = checked_search(search or None, near or None, within or None, country or None, first)
-        found = (
+        results = (
             await info.context.finder.find(checked, info.context, info.context.database) if checked else []
         )
-        return [Location.of(*one) for one in found]
+        return [Location.of(*result) for result in results]
 
 
 @strawberry.type
 class Subscription:
     @strawberry.subscription(
-        description="The current reading, then each newer one. A slow client skips to the latest. "
-        "A reading that is deleted is followed by the one before it, or by one without values."
+        description="Sends the current reading and then each newer one. A slow client skips to the latest. "
+        "If the last reading is deleted, the previous one is sent or, if there is none, one without values."
     )
     async def conditions(
         self, info: Info, location_id: strawberry.ID, units: Units = Units.METRIC
     ) -> AsyncGenerator[DataPoint, None]:
-        given = [checked_text("locationId", location_id, MAX_ID)]
-        (place,) = await info.context.database.read(all_known, given)
-        async with aclosing(info.context.feed.follow(place)) as readings:
-            async for seen in readings:
-                yield observed_point(seen, units)
+        ids = [checked_text("locationId", location_id, MAX_ID)]
+        (location,) = await info.context.database.read(all_known, ids)
+        async with aclosing(info.context.feed.follow(location)) as readings:
+            async for reading in readings:
+                yield observed_point(reading, units)
 
 
 schema = subgraph_schema(

@@ -1,4 +1,8 @@
-"""Location with its weather, and the current conditions and sensors of a Station."""
+"""The location subgraph's GraphQL types: Location with its weather, and a Station's current conditions and
+sensors.
+
+Resolvers record the cache tags of the data that they read, and the time at which their result expires.
+"""
 
 from typing import Self
 
@@ -30,7 +34,9 @@ Info = strawberry.Info[Loaders, None]
 SENSOR_WORK = 4
 
 strawberry.enum(
-    locations.Kind, name="LocationKind", description="A town, an airport, or a station's own site."
+    locations.Kind,
+    name="LocationKind",
+    description="PLACE is a town, AIRPORT an airport, and SITE a location created for a station.",
 )
 
 
@@ -44,12 +50,13 @@ class Coordinates:
 class Location(Node):
     name: str
     kind: locations.Kind
-    country: str | None = strawberry.field(description="ISO 3166-1 alpha-2.")
+    country: str | None = strawberry.field(description="The ISO 3166-1 alpha-2 country code.")
     region: str | None
     coordinates: Coordinates
-    time_zone: str = strawberry.field(description="IANA name.")
+    time_zone: str = strawberry.field(description="The IANA time zone name, such as `Europe/London`.")
     stored: strawberry.Private[locations.Location]
     indexed: strawberry.Private[Answer | None]
+    """The weather from the search index, if the location was found there. It saves reading SQL."""
 
     @classmethod
     def of(cls, location: locations.Location, indexed: Answer | None = None) -> Self:
@@ -72,76 +79,87 @@ class Location(Node):
         return cls.of(location) if location else None
 
     @strawberry.field(
-        description="The newest reading here, else, if that is missing or over 2 hours old, "
-        "a fresher one from the nearest station within 25 km."
+        description="The latest reading at this location. If there is none, or it is over 2 hours old, "
+        "a fresher reading from the nearest station within 25 km is used."
     )
     async def current(self, info: Info, units: Units = Units.METRIC) -> DataPoint | None:
-        seen = await self._current(info.context)
-        return observed_point(seen, units) if seen else None
-
-    @strawberry.field(description="Today's high and low: observed so far and forecast.")
-    async def today(self, info: Info, units: Units = Units.METRIC) -> Weather | None:
-        outlook, observed = await self._outlook(info.context), await self._observed(info.context)
-        self._note_midnight(info.context)
-        return joined_today(info.context, self.stored, outlook, observed, units)
-
-    @strawberry.field(description="From today on, at most 16 days.", directives=[sliced_by("days")])
-    async def forecast(self, info: Info, days: int = 7, units: Units = Units.METRIC) -> list[Weather] | None:
-        checked_range("days", days, 0, MAX_DAYS)
-        found = (await self._outlook(info.context)).days_from(info.context.now, days, self.time_zone)
-        self._note_midnight(info.context)
-        return [forecast_day(one, self.time_zone, units) for one in found]
+        reading = await self._current(info.context)
+        return observed_point(reading, units) if reading else None
 
     @strawberry.field(
-        description="The forecast from this hour on, at most 384 hours.", directives=[sliced_by("hours")]
+        description="Today's weather, which combines the observations so far with the forecast."
+    )
+    async def today(self, info: Info, units: Units = Units.METRIC) -> Weather | None:
+        outlook, observed = await self._outlook(info.context), await self._observed(info.context)
+        self._expire_at_midnight(info.context)
+        return joined_today(info.context, self.stored, outlook, observed, units)
+
+    @strawberry.field(
+        description="The daily forecast, starting today. `days` is at most 16.",
+        directives=[sliced_by("days")],
+    )
+    async def forecast(self, info: Info, days: int = 7, units: Units = Units.METRIC) -> list[Weather] | None:
+        checked_range("days", days, 0, MAX_DAYS)
+        entries = (await self._outlook(info.context)).days_from(info.context.now, days, self.time_zone)
+        self._expire_at_midnight(info.context)
+        return [forecast_day(day, self.time_zone, units) for day in entries]
+
+    @strawberry.field(
+        description="The hourly forecast, starting with the current hour. `hours` is at most 384.",
+        directives=[sliced_by("hours")],
     )
     async def hourly(
         self, info: Info, hours: int = 24, units: Units = Units.METRIC
     ) -> list[DataPoint] | None:
         checked_range("hours", hours, 0, MAX_HOURS)
         work.spend(UNPACK_WORK * (hours // 24 + 2))
-        found = coming_hours(await self._outlook(info.context), hours, info.context)
-        return [forecast_point(step, units) for step in found]
+        entries = coming_hours(await self._outlook(info.context), hours, info.context)
+        return [forecast_point(step, units) for step in entries]
 
-    @strawberry.field(description="The credits that this location's sources ask for.", directives=[about(3)])
+    @strawberry.field(
+        description="The attribution texts that this location's data providers ask you to display.",
+        directives=[about(3)],
+    )
     async def attributions(self, info: Info) -> list[str] | None:
         outlook, observed = await self._outlook(info.context), await self._observed(info.context)
-        seen = await self._current(info.context)
-        return credits_for([*outlook.sources, *observed.sources, *([seen.source] if seen else [])])
+        reading = await self._current(info.context)
+        return credits_for([*outlook.sources, *observed.sources, *([reading.source] if reading else [])])
 
     async def _current(self, loaders: Loaders) -> Observation | None:
-        self._note_view(loaders, "current")
+        self._depend_on_view(loaders, "current")
         if self.indexed:
-            seen = self.indexed.conditions.at(loaders.now)
-            if not (seen and seen is self.indexed.conditions.own and seen.is_fresh(loaders.now)):
+            reading = self.indexed.conditions.at(loaders.now)
+            if not (reading and reading is self.indexed.conditions.own and reading.is_fresh(loaders.now)):
                 loaders.depends_on(tag("search-nearby", self.id))
         else:
-            seen = await loaders.current.load(self.stored)
-        note_freshness(seen, loaders)
-        return seen
+            reading = await loaders.current.load(self.stored)
+        note_freshness(reading, loaders)
+        return reading
 
     async def _outlook(self, loaders: Loaders) -> Outlook:
-        self._note_view(loaders, "forecast")
+        self._depend_on_view(loaders, "forecast")
         return self.indexed.outlook if self.indexed else await loaders.outlook.load(self.id) or Outlook()
 
     async def _observed(self, loaders: Loaders) -> Observed:
-        self._note_view(loaders, "history")
+        self._depend_on_view(loaders, "history")
         return self.indexed.observed if self.indexed else await loaders.observed.load(self.id) or Observed()
 
-    def _note_view(self, loaders: Loaders, subject: str) -> None:
-        # SQL's tag counts for an answer from the index too, since the index may go down and fall behind.
-        loaders.depends_on(tag(subject, self.id))
+    def _depend_on_view(self, loaders: Loaders, view: str) -> None:
+        # The SQL tag is recorded even for data from the index, because the index may go down and fall behind.
+        loaders.depends_on(tag(view, self.id))
         if self.indexed:
             loaders.depends_on(tag("search", self.id))
 
-    def _note_midnight(self, loaders: Loaders) -> None:
+    def _expire_at_midnight(self, loaders: Loaders) -> None:
         loaders.holds_until(local_day(loaders.now, self.time_zone).end)
 
 
 @strawberry.type(description="The latest value of one measurement.")
 class SensorValue:
-    name: str = strawberry.field(description="A kind, or a kind and a channel, such as `soilMoisture.2`.")
-    label: str = strawberry.field(description="The name for people, in English, such as `Soil moisture 2`.")
+    name: str = strawberry.field(
+        description="The kind of measurement, optionally with a channel, such as `soilMoisture.2`."
+    )
+    label: str = strawberry.field(description="An English display name, such as `Soil moisture 2`.")
     value: float
     unit: str | None
     time: DateTime
@@ -160,15 +178,15 @@ class SensorValue:
 
 @strawberry.federation.type(keys=["id"])
 class Station(Node):
-    @strawberry.field(description="As a location's, from this station alone.")
+    @strawberry.field(description="The current conditions, from this station's readings only.")
     async def current(self, info: Info, units: Units = Units.METRIC) -> DataPoint | None:
         latest = await info.context.station_latest.load(code := node_key("station", self.id))
         work.spend(LATEST_WORK)
-        seen = latest.observation(code) if latest else None
-        return observed_point(seen, units) if seen else None
+        reading = latest.observation(code) if latest else None
+        return observed_point(reading, units) if reading else None
 
     @strawberry.field(
-        description="The latest value of everything that the station has sent, in order of name.",
+        description="The latest value of each measurement that the station has sent, ordered by name.",
         directives=[about(20)],
     )
     async def sensors(self, info: Info, units: Units = Units.METRIC) -> list[SensorValue] | None:
@@ -178,6 +196,8 @@ class Station(Node):
         return [SensorValue.of(name, sample, units) for name, sample in samples if name != CONDITION]
 
 
+# Other subgraphs resolve the fields of the next three types. They are declared here so that `Query.node` can
+# return them.
 @strawberry.federation.type(keys=["id"])
 class Alert(Node):
     pass

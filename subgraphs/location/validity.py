@@ -7,17 +7,26 @@ from core.weather.outlook import Outlook
 from subgraphs.shared.caching import Cacheable
 
 
-def note_freshness(seen: Observation | None, answer: Cacheable) -> None:
-    if seen and seen.is_fresh(answer.now):
-        answer.holds_until(seen.time + STALE_AFTER + 1)
+def note_freshness(reading: Observation | None, context: Cacheable) -> None:
+    """Makes the cached response expire when the reading becomes stale, because a nearby reading may then
+    replace it.
+    """
+    if reading and reading.is_fresh(context.now):
+        context.holds_until(reading.time + STALE_AFTER + 1)
 
 
-def coming_hours(outlook: Outlook, count: int, answer: Cacheable) -> list[Step]:
-    """The window slides, and a step need not be on the hour, so this looks an hour further."""
+def coming_hours(outlook: Outlook, count: int, context: Cacheable) -> list[Step]:
+    """Returns the forecast steps of the next `count` hours, and makes the cached response expire when that
+    list changes.
+
+    Steps need not start on the hour, so one extra hour is read to find when the next step enters the window.
+    """
     ahead = (count - 1) * HOUR
-    steps = outlook.hours_from(answer.now, count + 1)
-    shown = [step for step in steps if step.time <= answer.now + ahead]
-    answer.holds_until(steps[len(shown)].time - ahead if len(steps) > len(shown) else answer.now + HOUR)
-    if shown:
-        answer.holds_until(shown[0].time + HOUR)
-    return shown
+    steps = outlook.hours_from(context.now, count + 1)
+    in_window = [step for step in steps if step.time <= context.now + ahead]
+    context.holds_until(
+        steps[len(in_window)].time - ahead if len(steps) > len(in_window) else context.now + HOUR
+    )
+    if in_window:
+        context.holds_until(in_window[0].time + HOUR)
+    return in_window

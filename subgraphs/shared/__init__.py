@@ -1,1 +1,3 @@
-"""Types and rules that more than one subgraph offers. Composition needs them to be alike in each."""
+"""GraphQL types and helpers that several subgraphs use. Composition requires a shared type to be identical in
+each subgraph.
+"""

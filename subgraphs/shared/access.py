@@ -1,4 +1,9 @@
-"""Who may have a field. The gateway enforces the directives; resolvers check again, and check ownership."""
+"""Access rules for fields.
+
+The gateway enforces the `@authenticated` and `@requiresScopes` directives. Resolvers check again with the
+`require_*` functions, which also check ownership. A caller is anonymous, a user, an operator (a user with the
+admin scope) or a partner (an API client with its own credentials).
+"""
 
 from typing import Any
 
@@ -21,7 +26,11 @@ def operators_only() -> RequiresScopes:
 
 
 def caller(info: _Info) -> Identity | None:
-    # Even in a field that was declared public by mistake.
+    """Returns the caller's identity, or None for an anonymous caller, and disables caching of
+    the response.
+    """
+    # A response that depends on the caller must not be cached, even if its field was listed as public by
+    # mistake.
     if isinstance(info.context, Cacheable):
         info.context.never_share()
     identity: Identity | None = info.context.identity
@@ -29,25 +38,26 @@ def caller(info: _Info) -> Identity | None:
 
 
 def user_of(info: _Info) -> Identity:
-    identity = _known_caller(info)
+    """Returns the identity of the signed-in user. Anonymous callers and partners are rejected."""
+    identity = _require_identity(info)
     if identity.is_partner:
-        raise forbidden("This is for a user, and the token is a partner's.")
+        raise forbidden("This field needs a user's access token, not a partner's.")
     return identity
 
 
 def require_owner(info: _Info, user_id: str) -> None:
-    """`user_id` is spelled as an identity's id, `user:KEY`. An operator passes too."""
+    """Rejects everyone except that user and operators. `user_id` has the form `user:KEY`."""
     identity = user_of(info)
     if identity.id != user_id and not identity.is_operator:
         raise forbidden("This belongs to another user.")
 
 
 def require_operator(info: _Info) -> None:
-    if not _known_caller(info).is_operator:
+    if not _require_identity(info).is_operator:
         raise forbidden(f"This is for operators, whose token has the scope `{OPERATOR_SCOPE}`.")
 
 
-def _known_caller(info: _Info) -> Identity:
+def _require_identity(info: _Info) -> Identity:
     identity = caller(info)
     if identity is None:
         raise unauthenticated("Sign in, or send an access token.")

@@ -1,4 +1,6 @@
-"""What a feed keeps only while it has subscribers: its jobs, and who listens to what."""
+"""Helpers for the event sources of GraphQL subscriptions: an index of subscribers, and background tasks that
+run only while there are subscribers.
+"""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Mapping
@@ -11,7 +13,7 @@ M = TypeVar("M")
 
 
 class Groups(dict[K, set[M]]):
-    """No group is empty."""
+    """Maps each key to a set of members. A key is removed together with its last member."""
 
     def join(self, keys: Iterable[K], member: M) -> None:
         for key in keys:
@@ -25,7 +27,9 @@ class Groups(dict[K, set[M]]):
 
 
 class WhileNeeded:
-    """The first to enter starts the named jobs, and the last to leave stops them."""
+    """A reference-counted context manager: the first entry starts the named jobs as background tasks, and the
+    last exit stops them.
+    """
 
     def __init__(self, jobs: Mapping[str, Callable[[], Awaitable[object]]]) -> None:
         self._jobs = jobs

@@ -5,35 +5,39 @@ from collections.abc import Awaitable, Callable
 
 import strawberry
 
+from core.weather import forecasts
 from core.weather.events import Condition
-from core.weather.forecasts import Day
 from core.weather.units import Quantity
 from subgraphs.shared.sizes import about
 from subgraphs.shared.weather import DataPoint, Units
 
 
-@strawberry.federation.type(shareable=True, description="One local day.")
+@strawberry.federation.type(shareable=True, description="The weather of one day in the location's time zone.")
 class Weather:
     date: datetime.date
     high: float | None
     low: float | None
     precipitation: float | None
     precipitation_probability: float | None = strawberry.field(
-        description="Percent: the highest of the day. Only forecasts have it."
+        description="The day's highest probability, in percent. Only forecasts have it."
     )
     condition: Condition | None
     units: Units
     load_points: strawberry.Private[Callable[[], Awaitable[list[DataPoint]]]]
 
     @strawberry.field(
-        description="Hourly, or as far apart as the provider gives them.", directives=[about(24)]
+        description="The day's data points: hourly, or at the forecast provider's own interval.",
+        directives=[about(24)],
     )
     async def data_points(self) -> list[DataPoint]:
         return await self.load_points()
 
 
 def weather(
-    date: datetime.date, day: Day, units: Units, load_points: Callable[[], Awaitable[list[DataPoint]]]
+    date: datetime.date,
+    day: forecasts.Day,
+    units: Units,
+    load_points: Callable[[], Awaitable[list[DataPoint]]],
 ) -> Weather:
     return Weather(
         date=date,

@@ -20,6 +20,6 @@ def subgraph_schema(
         subscription=subscription,
         types=types,
         config=StrawberryConfig(scalar_map=SCALARS),
-        # The newest version that our composer reads.
+        # This is the newest version that our composition tool supports.
         federation_version="2.9",
     )

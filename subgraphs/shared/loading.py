@@ -1,4 +1,9 @@
-"""How resolvers read: in batches, so that a list of entities costs one query, and within the work budget."""
+"""Data loaders and database access for resolvers.
+
+Loaders batch reads, so that a list of entities costs one SQL query. Every read is charged to the request's
+work budget, which limits the CPU that one request may use. The `*_WORK` constants are in units of about one
+microsecond.
+"""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Mapping
@@ -18,48 +23,58 @@ V = TypeVar("V")
 READ_WORK = 300
 KEY_WORK = 20
 ITEM_WORK = 10
-# A batch cannot pause halfway.
+# Batches are limited because a request cannot be paused in the middle of one.
 MAX_BATCH = 250
-# Leaves most of Postgres's pool to other requests, and to the checks of stations' keys.
+# The limit for one response. It leaves most of the Postgres pool for other requests, and for authenticating
+# stations.
 READS_AT_ONCE = 3
+# SQLITE_STEPS_WORK is charged for every SQLITE_STEPS instructions that SQLite's virtual machine executes.
 SQLITE_STEPS = 4_000
 SQLITE_STEPS_WORK = 200
 
 
-def _work_of_items(found: object) -> int:
-    return ITEM_WORK * len(found) if type(found) is list else 0
+def _work_of_items(result: object) -> int:
+    return ITEM_WORK * len(result) if type(result) is list else 0
 
 
 class Loader(Generic[K, V]):
+    """A DataLoader that charges the work budget. `load` returns None for a key that is not found."""
+
     def __init__(
         self,
-        find: Callable[[list[K]], Awaitable[Mapping[K, V]]],
+        load_batch: Callable[[list[K]], Awaitable[Mapping[K, V]]],
         key_work: int = KEY_WORK,
         weigh: Callable[[V], int] = _work_of_items,
         max_batch: int | None = MAX_BATCH,
     ) -> None:
-        """Each key is charged `key_work` before it is read, and its value's `weigh` afterwards."""
+        """`key_work` is charged for each key before the read, and `value_work(value)` for each value after
+        it.
+        """
 
-        async def in_order(keys: list[K]) -> list[V | None]:
+        async def load_in_order(keys: list[K]) -> list[V | None]:
             await work.checkpoint(key_work * len(keys))
-            found = await find(keys)
-            work.spend(sum(map(weigh, found.values())))
-            return [found.get(key) for key in keys]
+            result = await load_batch(keys)
+            work.spend(sum(map(weigh, result.values())))
+            return [result.get(key) for key in keys]
 
-        self._batches = DataLoader(in_order, max_batch_size=max_batch)
+        self._batches = DataLoader(load_in_order, max_batch_size=max_batch)
         if budget := work.current():
-            # Loaders are in reference cycles, so their rows would otherwise wait for the garbage collector.
+            # Loaders are part of reference cycles, so without this their rows would stay in memory until the
+            # next garbage collection.
             budget.at_end(self._batches.clear_all)
 
     async def load(self, key: K) -> V | None:
         value = await self._batches.load(key)
-        # A batch wakes all its resolvers at once, and together they could hold the loop for long.
+        # A finished batch wakes all its resolvers at once, and together they could block the event loop for a
+        # long time.
         await work.checkpoint()
         return value
 
 
 class MeteredDatabase:
-    """The database for one answer's resolvers. Each read is charged to the request, and waits its turn."""
+    """Database access for the resolvers of one response. Reads are charged to the budget, and their
+    concurrency is limited.
+    """
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -69,39 +84,43 @@ class MeteredDatabase:
         self, query: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
         async with self.turn(READ_WORK):
-            found: T = await self._database.read(_metered, work.current(), query, args, kwargs)
-        work.spend(_work_of_items(found))
-        return found
+            result: T = await self._database.read(_run_metered, work.current(), query, args, kwargs)
+        work.spend(_work_of_items(result))
+        return result
 
     async def read_history(
         self, query: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """One at a time, so that each knows how much of the budget the others have left."""
-        async with self._history:
+        """Runs history queries one at a time, so that each knows how much budget the earlier
+        ones have left.
+        """
+        async with self._history_lock:
             await work.checkpoint(READ_WORK)
-            found: T = await self._database.read_history(_metered, work.current(), query, args, kwargs)
-        return found
+            result: T = await self._database.read_history(_run_metered, work.current(), query, args, kwargs)
+        return result
 
     @asynccontextmanager
     async def turn(self, units: int) -> AsyncIterator[None]:
-        """Also for a read from another server, such as the search index."""
-        async with self._reads:
+        """Waits until another read is allowed, and charges `units`. Reads from Elasticsearch and Redis use
+        this too.
+        """
+        async with self._read_slots:
             await work.checkpoint(units)
             yield
 
     @cached_property
-    def _reads(self) -> asyncio.Semaphore:
+    def _read_slots(self) -> asyncio.Semaphore:
         return asyncio.Semaphore(READS_AT_ONCE)
 
     @cached_property
-    def _history(self) -> asyncio.Lock:
+    def _history_lock(self) -> asyncio.Lock:
         return asyncio.Lock()
 
 
-def _metered(
+def _run_metered(
     connection: Connection, budget: work.Budget | None, query: Callable[..., Any], args: Any, kwargs: Any
 ) -> Any:
-    """SQLite runs in this process, so the steps of its statements are charged too."""
+    """Runs the query. SQLite uses this process's CPU, so its instructions are charged to the budget."""
     if budget is None or is_postgres(connection):
         return query(connection, *args, **kwargs)
     driver: Any = connection.connection.driver_connection
@@ -109,7 +128,8 @@ def _metered(
     try:
         return query(connection, *args, **kwargs)
     except exc.OperationalError:
-        # SQLite reports an exception in the handler only as "interrupted".
+        # SQLite reports an exception from the progress handler only as "interrupted". This raises the
+        # budget's own error again.
         budget.spend(0)
         raise
     finally:

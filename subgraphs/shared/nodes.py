@@ -10,8 +10,9 @@ MAX_ID = 200
 
 
 @strawberry.interface(
-    description="Ids are unique across types, as Relay needs. A location's is bare; the others have\n"
-    "a prefix (station:reef, user:…, post:…, alert:…), which typed arguments may leave out."
+    description="An object with a globally unique id, as in Relay. A location's id has no prefix.\n"
+    "Other ids start with their type (`station:reef`, `user:…`, `post:…`, `alert:…`).\n"
+    "The prefix is optional in an argument that accepts only one type, such as `station(id:)`."
 )
 class Node:
     id: strawberry.ID
@@ -38,14 +39,15 @@ def node_id(prefix: str, key: str) -> strawberry.ID:
     return strawberry.ID(f"{prefix}:{key}")
 
 
-def node_key(prefix: str, given: str) -> str:
-    return checked_text("id", given, MAX_ID).removeprefix(f"{prefix}:")
+def node_key(prefix: str, id: str) -> str:
+    """Returns the stored key for a client's id, in which the type prefix is optional."""
+    return checked_text("id", id, MAX_ID).removeprefix(f"{prefix}:")
 
 
-def checked_text(name: str, text: str, longest: int) -> str:
-    if len(text) > longest:
-        raise BadInputError(f"`{name}` is longer than {longest} characters")
-    # SQLite would take a NUL that Postgres refuses, and both sizes must answer alike.
+def checked_text(name: str, text: str, max_length: int) -> str:
+    if len(text) > max_length:
+        raise BadInputError(f"`{name}` is longer than {max_length} characters")
+    # Postgres rejects NUL and SQLite accepts it, but embedded and cluster mode must respond in the same way.
     if "\0" in text:
         raise BadInputError(f"`{name}` holds a NUL character")
     return text

@@ -9,10 +9,12 @@ from stores.feed import posts
 
 
 def post_number(key: str) -> int | None:
-    """Each post has one spelling, and it stays below `posts.MAX_POST_ID`."""
+    """Parses a post's key. Leading zeros are rejected so that a post has only one key, and 15 digits stay
+    below `posts.MAX_POST_ID`.
+    """
     return int(key) if re.fullmatch("[1-9][0-9]{0,14}", key) else None
 
 
 def by_post_keys(connection: Connection, keys: Collection[str]) -> dict[str, posts.Post]:
-    found = posts.by_ids(connection, [number for key in keys if (number := post_number(key))])
-    return {str(id): post for id, post in found.items()}
+    by_number = posts.by_ids(connection, [number for key in keys if (number := post_number(key))])
+    return {str(id): post for id, post in by_number.items()}

@@ -1,6 +1,7 @@
 """The fields that are the same for every caller. An answer with any other field is never cached."""
 
-_BY_TYPE = {
+# These fields have the same value for every caller. A response with any other field is never cached.
+_PUBLIC_FIELDS_BY_TYPE = {
     "Query": "_entities node location locations alert station trendingLocations trendingTags",
     "Node": "id",
     "Location": "id name kind country region coordinates timeZone current today forecast hourly attributions "
@@ -21,4 +22,6 @@ _BY_TYPE = {
     "TrendingLocation": "location count",
 }
 
-PUBLIC_FIELDS = frozenset(f"{owner}.{field}" for owner, own in _BY_TYPE.items() for field in own.split())
+PUBLIC_FIELDS = frozenset(
+    f"{type_name}.{field}" for type_name, fields in _PUBLIC_FIELDS_BY_TYPE.items() for field in fields.split()
+)

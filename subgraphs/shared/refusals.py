@@ -1,4 +1,4 @@
-"""The errors that a resolver raises for the caller to see, each with its `extensions.code`."""
+"""Errors that resolvers raise for the client to see. Each has an `extensions.code`, so it is not masked."""
 
 from graphql import GraphQLError
 

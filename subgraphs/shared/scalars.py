@@ -8,19 +8,21 @@ from strawberry.types.scalar import ScalarDefinition
 
 from core.clock import rfc3339, to_millis
 
+# Inside resolvers, a DateTime is a Unix timestamp in milliseconds.
 DateTime = NewType("DateTime", int)
-# GraphQL's Int holds no more, and one larger count would void the whole list that it is in.
+# The largest GraphQL Int. Counts are capped at it, because one larger value would null the whole list that
+# contains it.
 MAX_INT = 2**31 - 1
 
 
-def _parse_instant(text: object) -> int:
+def _parse_timestamp(text: object) -> int:
     try:
-        moment = datetime.fromisoformat(text.upper()) if isinstance(text, str) else None
+        parsed = datetime.fromisoformat(text.upper()) if isinstance(text, str) else None
     except ValueError:
-        moment = None
-    if moment is None or moment.tzinfo is None:
+        parsed = None
+    if parsed is None or parsed.tzinfo is None:
         raise ValueError("give a time with its offset, such as 2026-03-01T12:00:00Z")
-    return to_millis(moment)
+    return to_millis(parsed)
 
 
 def _parse_date(text: Any) -> date:
@@ -33,9 +35,9 @@ def _parse_date(text: Any) -> date:
 SCALARS: dict[object, ScalarDefinition] = {
     DateTime: strawberry.scalar(
         name="DateTime",
-        description="RFC 3339. Given with any offset, returned in UTC.",
+        description="An RFC 3339 timestamp. Inputs may have any UTC offset, and outputs are in UTC.",
         serialize=rfc3339,
-        parse_value=_parse_instant,
+        parse_value=_parse_timestamp,
     ),
     date: strawberry.scalar(
         name="Date",

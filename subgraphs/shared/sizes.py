@@ -12,10 +12,12 @@ from core.clock import SECOND, Millis
     locations=[Location.FIELD_DEFINITION],
     repeatable=True,
     compose=True,
-    # A link needs a URL to name the directive. Nothing fetches it.
+    # Federation's `@link` identifies a directive by a URL. The URL is never fetched.
     import_url="https://barograph.invalid/rangeSize/v0.1",
 )
 class RangeSize:
+    """Tells the gateway's cost estimate that a list has one item for each step of a time range."""
+
     start_argument: str
     end_argument: str
     step_seconds: int
@@ -25,7 +27,10 @@ class RangeSize:
 
 
 def by_range(step: Millis, at_most: int, when: tuple[str, str] = (UNSET, UNSET)) -> RangeSize:
-    """For a list with an item for each step between `from` and `to`. `when` is an argument and its value."""
+    """Declares a list with one item for each `step` between the `from` and `to` arguments.
+
+    With `when`, an argument's name and value, the declaration applies only if the argument has that value.
+    """
     return RangeSize(
         start_argument="from",
         end_argument="to",
@@ -37,14 +42,14 @@ def by_range(step: Millis, at_most: int, when: tuple[str, str] = (UNSET, UNSET))
 
 
 def about(size: int) -> ListSize:
-    """For a list whose length no argument gives."""
+    """Declares the typical length of a list whose length does not depend on an argument."""
     return ListSize(
         assumed_size=size, slicing_arguments=UNSET, sized_fields=UNSET, require_one_slicing_argument=UNSET
     )
 
 
 def sliced_by(argument: str, *sized_fields: str) -> ListSize:
-    """For a list as long as an argument says, or a connection whose `sized_fields` are."""
+    """Declares that an argument gives the length of a list or, for a connection, of its `sized_fields`."""
     return ListSize(
         assumed_size=UNSET,
         slicing_arguments=[argument],

@@ -14,10 +14,12 @@ from subgraphs.shared.scalars import DateTime
 
 F = TypeVar("F", float, float | None)
 
-strawberry.enum(events.Condition, description="From the mildest to the most notable.")
+strawberry.enum(
+    events.Condition, description="A weather condition. The values are ordered from mildest to most notable."
+)
 
 
-@strawberry.enum(description="METRIC: °C, m/s, hPa, mm, km. IMPERIAL: °F, mph, inHg, in, mi.")
+@strawberry.enum(description="METRIC uses °C, m/s, hPa, mm and km. IMPERIAL uses °F, mph, inHg, in and mi.")
 class Units(Enum):
     METRIC = "METRIC"
     IMPERIAL = "IMPERIAL"
@@ -31,37 +33,51 @@ class Units(Enum):
         return kind.unit if kind.quantity is None or self is Units.METRIC else IMPERIAL_SYMBOLS[kind.quantity]
 
 
-@strawberry.federation.type(shareable=True, description="Null means not measured, never zero.")
+@strawberry.federation.type(
+    shareable=True,
+    description="The weather at one time or over one period. A null value was not measured; it never means "
+    "zero.",
+)
 class DataPoint:
     time: DateTime
     temperature: float | None
-    humidity: float | None = strawberry.field(description="Percent.")
-    pressure: float | None = strawberry.field(description="At sea level where the source gives that.")
+    humidity: float | None = strawberry.field(description="Relative humidity, in percent.")
+    pressure: float | None = strawberry.field(
+        description="Sea-level pressure, if the station or provider reports that."
+    )
     wind_speed: float | None
     wind_gust: float | None
-    wind_direction: float | None = strawberry.field(description="Degrees from which the wind blows.")
-    precipitation: float | None = strawberry.field(
-        description="Fallen from `periodStart` to `periodEnd`. One source's periods never overlap."
+    wind_direction: float | None = strawberry.field(
+        description="The direction that the wind comes from, in degrees."
     )
-    precipitation_probability: float | None = strawberry.field(description="Percent. Only forecasts have it.")
+    precipitation: float | None = strawberry.field(
+        description="The amount that fell between `periodStart` and `periodEnd`. "
+        "Periods from the same source never overlap."
+    )
+    precipitation_probability: float | None = strawberry.field(
+        description="In percent. Only forecasts have it."
+    )
     period_start: DateTime | None
     period_end: DateTime | None
     uv_index: float | None
     condition: events.Condition | None
     battery_voltage: float | None
     dew_point: float | None = strawberry.field(
-        description="As sent, or else worked out from the temperature and humidity."
+        description="The reported value or, if there is none, one calculated from temperature and humidity."
     )
     feels_like: float | None = strawberry.field(
-        description="As sent, or else the wind chill up to 10 °C, the heat index from 26.7 °C, "
-        "and the temperature between them."
+        description="The reported value, if there is one. Otherwise it is the wind chill at 10 °C or below, "
+        "the heat index at 26.7 °C or above, and the air temperature in between."
     )
     solar_radiation: float | None = strawberry.field(description="In W/m².")
     rain_rate: float | None = strawberry.field(
-        description="In mm or inches an hour. As sent, or else worked out from the rain of at least a minute."
+        description="In mm or inches per hour. If it was not reported, it is calculated from the rain that "
+        "fell over at least one minute."
     )
     units: Units
-    source: str | None = strawberry.field(description="The station or provider.")
+    source: str | None = strawberry.field(
+        description="The station or weather provider that the data came from."
+    )
 
 
 _METRIC = Units.METRIC
@@ -81,7 +97,9 @@ def data_point(
     period: tuple[Millis | None, Millis | None] = (None, None),
     precipitation_probability: float | None = None,
 ) -> DataPoint:
-    """`period` is the span over which `values.precipitation` fell."""
+    """Builds a DataPoint from metric values. `period` is the start and end of the time in which
+    `values.precipitation` fell.
+    """
     start, end = cast("tuple[DateTime | None, DateTime | None]", period)
     sensor = (values.sensors or _NO_SENSORS).get
     if (dew_point := sensor("dewPoint")) is None:

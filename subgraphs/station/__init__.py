@@ -1,1 +1,1 @@
-"""Registered stations and their state."""
+"""The station subgraph: registering weather stations, and reading their status."""

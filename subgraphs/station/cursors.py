@@ -1,4 +1,6 @@
-"""A cursor holds a station's code, so it stays good as stations are added."""
+"""Pagination arguments for `Query.stations`. A cursor encodes a station's code, so it stays valid when
+stations are added.
+"""
 
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 

@@ -8,14 +8,20 @@ from stores import lags
 from subgraphs.shared.scalars import MAX_INT
 
 
-@strawberry.type(description="What one consumer has yet to take from one topic of the event log.")
+@strawberry.type(
+    description="How far one consumer (a background worker) is behind on one topic of the event log."
+)
 class ConsumerLag:
     consumer: str
     topic: str
-    waiting: int = strawberry.field(description="In messages, each of up to 500 events.")
-    overdue: int = strawberry.field(description="Those of them that have waited over a minute.")
+    waiting: int = strawberry.field(
+        description="The number of unprocessed messages. A message has up to 500 events."
+    )
+    overdue: int = strawberry.field(
+        description="The number of unprocessed messages that are more than a minute old."
+    )
 
     @classmethod
-    def of(cls, one: lags.ConsumerLag) -> Self:
-        waiting, overdue = (min(count, MAX_INT) for count in (one.lag.waiting, one.lag.overdue))
-        return cls(consumer=one.consumer, topic=one.topic, waiting=waiting, overdue=overdue)
+    def of(cls, record: lags.ConsumerLag) -> Self:
+        waiting, overdue = (min(count, MAX_INT) for count in (record.lag.waiting, record.lag.overdue))
+        return cls(consumer=record.consumer, topic=record.topic, waiting=waiting, overdue=overdue)

@@ -1,4 +1,4 @@
-"""What one answer of the station subgraph reads, in batches."""
+"""The station subgraph's resolver context: data loaders for one response."""
 
 from collections.abc import Callable
 from functools import cached_property, partial
@@ -11,7 +11,7 @@ from stores.lags import ConsumerLag, of_every_consumer
 from subgraphs.shared.caching import Cacheable
 from subgraphs.shared.loading import Loader, MeteredDatabase
 
-LAG_SECONDS = 4.0
+LAG_TIMEOUT_SECONDS = 4.0
 
 
 class Loaders(Cacheable):
@@ -30,13 +30,15 @@ class Loaders(Cacheable):
 
     @cached_property
     def lags(self) -> Loader[Millis, list[ConsumerLag]]:
-        """Asks the event log once, however many aliases the answer has."""
+        """This is a loader so that the event log is queried only once, however many aliases
+        select the field.
+        """
 
-        async def at(times: list[Millis]) -> dict[Millis, list[ConsumerLag]]:
-            asking = of_every_consumer(self.connections, self.now)
-            return dict.fromkeys(times, await within(LAG_SECONDS, "the event log", asking))
+        async def load(times: list[Millis]) -> dict[Millis, list[ConsumerLag]]:
+            query = of_every_consumer(self.connections, self.now)
+            return dict.fromkeys(times, await within(LAG_TIMEOUT_SECONDS, "the event log", query))
 
-        return Loader(at)
+        return Loader(load)
 
 
 def loaders(connections: Connections) -> Callable[[], Loaders]:

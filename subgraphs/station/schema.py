@@ -27,7 +27,7 @@ class Query:
 
     @strawberry.field(
         name="stations",
-        description="Operators only.",
+        description="Lists the stations, ordered by code. Operators only.",
         directives=[operators_only(), sliced_by("first", "edges", "nodes")],
     )
     async def page(
@@ -35,65 +35,71 @@ class Query:
     ) -> StationConnection | None:
         require_operator(info)
         checked_range("first", first, 0, MAX_PAGE)
-        found = await info.context.database.read(stations.page, code_at(after) if after else "", first + 1)
-        return StationConnection.of(found, first, after or None)
+        records = await info.context.database.read(stations.page, code_at(after) if after else "", first + 1)
+        return StationConnection.of(records, first, after or None)
 
     @strawberry.field(
-        description="Operators only. Each consumer that has ever taken a message, the furthest behind first.",
+        description="The lag of each consumer that has ever processed a message, largest first. Operators "
+        "only.",
         directives=[operators_only(), about(20)],
     )
     async def consumer_lags(self, info: Info) -> list[ConsumerLag] | None:
         require_operator(info)
-        return [ConsumerLag.of(one) for one in await info.context.lags.load(info.context.now) or ()]
+        return [ConsumerLag.of(lag) for lag in await info.context.lags.load(info.context.now) or ()]
 
 
 @strawberry.type
 class Mutation:
     @strawberry.field(
-        description="Operators only. The key is shown this once.", directives=[operators_only()]
+        description="Registers a station and returns its key, which is returned only once. Operators only.",
+        directives=[operators_only()],
     )
     async def register_station(self, info: Info, input: StationInput) -> NewStation:
         require_operator(info)
         connections = info.context.connections
-        # Finding a site's time zone reads files.
+        # This runs in a thread because looking up a site's time zone reads files.
         request = await asyncio.to_thread(input.registration)
-        key = await _found(connections.database.write(registration.register, connections.log, request))
-        return NewStation(station=await _as_changed(info, input.id), key=key)
+        key = await _or_not_found(connections.database.write(registration.register, connections.log, request))
+        return NewStation(station=await _reload_station(info, input.id), key=key)
 
     @strawberry.field(directives=[operators_only()])
     async def rotate_station_key(self, info: Info, id: strawberry.ID) -> NewStation:
         require_operator(info)
         key = stations.new_key()
-        await _found(registration.replace_key_everywhere(info.context.connections, id, key))
-        return NewStation(station=await _as_changed(info, id), key=key)
+        await _or_not_found(registration.replace_key_everywhere(info.context.connections, id, key))
+        return NewStation(station=await _reload_station(info, id), key=key)
 
     @strawberry.field(directives=[operators_only()])
     async def revoke_station(self, info: Info, id: strawberry.ID) -> Station:
         require_operator(info)
-        await _found(registration.replace_key_everywhere(info.context.connections, id, None))
-        return await _as_changed(info, id)
+        await _or_not_found(registration.replace_key_everywhere(info.context.connections, id, None))
+        return await _reload_station(info, id)
 
     @strawberry.field(
-        description="Overrides the automatic interval; null gives it back.", directives=[operators_only()]
+        description="Overrides the station's automatic reporting interval. Null restores the automatic one.",
+        directives=[operators_only()],
     )
     async def set_report_every(
         self, info: Info, id: strawberry.ID, seconds: int | None = strawberry.UNSET
     ) -> Station:
         require_operator(info)
         connections = info.context.connections
-        given = None if seconds is strawberry.UNSET else seconds
-        await _found(connections.database.write(registration.set_report_every, connections.log, id, given))
-        return await _as_changed(info, id)
+        interval = None if seconds is strawberry.UNSET else seconds
+        await _or_not_found(
+            connections.database.write(registration.set_report_every, connections.log, id, interval)
+        )
+        return await _reload_station(info, id)
 
 
-async def _found(change: Awaitable[T]) -> T:
+async def _or_not_found(change: Awaitable[T]) -> T:
+    """Awaits the change, and turns an unknown id into a NOT_FOUND error."""
     try:
         return await change
     except registration.UnknownIdError as error:
         raise not_found(str(error)) from None
 
 
-async def _as_changed(info: Info, id: str) -> Station:
+async def _reload_station(info: Info, id: str) -> Station:
     return Station.of(await info.context.database.read(registration.known_station, id))
 
 

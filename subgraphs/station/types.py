@@ -20,11 +20,12 @@ Info = strawberry.Info[Loaders, None]
 
 @strawberry.federation.type(keys=["id"])
 class Station(Node):
-    code: str = strawberry.field(description="The id without its prefix.")
+    code: str = strawberry.field(description="The id without its `station:` prefix.")
     name: str | None
     location: "Location | None"
     report_every: int = strawberry.field(
-        description="Seconds between reports that the station is asked to keep: 60 when calm, 1 in a storm."
+        description="The interval, in seconds, at which the station is asked to report: by default 60 in "
+        "calm weather and 1 in a storm."
     )
     last_seen_at: DateTime | None
     battery_voltage: float | None
@@ -65,16 +66,16 @@ class StationConnection:
     page_info: PageInfo
 
     @classmethod
-    def of(cls, found: list[stations.Station], first: int, after: str | None) -> Self:
-        """`found` holds one more than `first` if there is a next page."""
-        nodes = [Station.of(station) for station in found[:first]]
+    def of(cls, records: list[stations.Station], first: int, after: str | None) -> Self:
+        """`records` has one station more than `first` if there is a next page."""
+        nodes = [Station.of(station) for station in records[:first]]
         cursors = [cursor_of(node.code) for node in nodes]
         return cls(
             edges=[
                 StationEdge(cursor=cursor, node=node) for cursor, node in zip(cursors, nodes, strict=True)
             ],
             nodes=nodes,
-            page_info=page_info(cursors, len(found) > first, after),
+            page_info=page_info(cursors, len(records) > first, after),
         )
 
 
@@ -84,14 +85,17 @@ class Location:
 
     @strawberry.field(directives=[about(10)])
     async def stations(self, info: Info) -> list[Station] | None:
-        found = await info.context.by_location.load(self.id) or ()
-        info.context.depends_on(tag("stations", self.id), *(tag("station", one.code) for one in found))
-        return [Station.of(station) for station in found]
+        records = await info.context.by_location.load(self.id) or ()
+        info.context.depends_on(
+            tag("stations", self.id), *(tag("station", station.code) for station in records)
+        )
+        return [Station.of(station) for station in records]
 
 
 @strawberry.input(
-    description="Give `locationId`, or `name` with coordinates for a site of its own, whose id is the "
-    "station's code. A code cannot look like a GeoNames id or be an ICAO code."
+    description="Give `locationId` to put the station at an existing location. Or give `name`, `latitude` "
+    "and `longitude` to create a site for it, whose id is the station's code. A code must not look like a "
+    "GeoNames id or be an ICAO code."
 )
 class StationInput:
     id: strawberry.ID
@@ -102,8 +106,13 @@ class StationInput:
     time_zone: str | None = strawberry.UNSET
 
     def registration(self) -> Registration:
-        name, point = _given(self.name), (_given(self.latitude), _given(self.longitude))
-        place = chosen_place(self.id, _given(self.location_id), name, point, _given(self.time_zone))
+        name, point = (
+            _none_if_unset(self.name),
+            (_none_if_unset(self.latitude), _none_if_unset(self.longitude)),
+        )
+        place = chosen_place(
+            self.id, _none_if_unset(self.location_id), name, point, _none_if_unset(self.time_zone)
+        )
         if place is None:
             raise BadInputError("give either `locationId`, or `name` with `latitude` and `longitude`")
         return Registration(self.id, place, name)
@@ -115,5 +124,5 @@ class NewStation:
     key: str
 
 
-def _given(value: T | None) -> T | None:
+def _none_if_unset(value: T | None) -> T | None:
     return None if value is strawberry.UNSET else value

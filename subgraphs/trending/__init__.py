@@ -1,1 +1,1 @@
-"""The operations, locations and tags with the highest counts."""
+"""The trending subgraph: the most requested operations and locations, and the most used hashtags."""

@@ -1,4 +1,7 @@
-"""What the trending subgraph reads. All answers share one cache."""
+"""The trending subgraph's resolver context. All responses share one cache of rankings.
+
+The `*_WORK` constants are the units charged to the request's work budget.
+"""
 
 import asyncio
 from collections.abc import Callable
@@ -12,22 +15,25 @@ from subgraphs.shared.caching import Cacheable
 
 RANKING_WORK = 600
 ROW_WORK = 2
-# However busy the installation, an answer may hold a ranking of each kind.
-MOST_WORK = 130_000
+# The charge for one ranking is capped, so that a response can have a ranking of each kind however many rows
+# the counts have.
+MAX_RANKING_WORK = 130_000
 
 
 class Loaders(Cacheable):
     def __init__(self, rankings: Rankings) -> None:
         super().__init__()
         self._rankings = rankings
-        self._one_at_a_time = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     async def ranking(self, kind: Kind, grain: Grain, length: int) -> list[Trend]:
-        """A ranking's work is known only afterwards, so the next one waits until it has been charged."""
-        async with self._one_at_a_time:
+        """Loads rankings one at a time. A ranking's cost is known only afterwards, and must be charged before
+        the next starts.
+        """
+        async with self._lock:
             await work.checkpoint(RANKING_WORK)
             return await self._rankings.of(
-                kind, grain, length, self.now, lambda rows: work.spend(min(MOST_WORK, ROW_WORK * rows))
+                kind, grain, length, self.now, lambda rows: work.spend(min(MAX_RANKING_WORK, ROW_WORK * rows))
             )
 
 

@@ -13,14 +13,15 @@ from subgraphs.shared.sizes import sliced_by
 from subgraphs.trending.types import Info, Location, TimeUnit, Trend, TrendingLocation, Window
 
 GRAINS = {TimeUnit.MINUTES: trending.MINUTES, TimeUnit.HOURS: trending.HOURS, TimeUnit.DAYS: trending.DAYS}
-# Counts change with every request, so nothing announces them.
-SHARED_FOR = SECOND // 2
+# Counts change with every request and send no cache invalidations, so a response is cached only briefly.
+CACHE_TTL = SECOND // 2
 
 
 @strawberry.type
 class Query:
     @strawberry.field(
-        description="`k` is 1 to 100. Highest count first, ties by name in code-point order.",
+        description="The `k` (1 to 100) most requested locations. The highest count comes first, and ties "
+        "are ordered by id in code-point order.",
         directives=[sliced_by("k")],
     )
     async def trending_locations(
@@ -31,11 +32,14 @@ class Query:
             for trend in await _top(info, Kind.LOCATION, k, last)
         ]
 
-    @strawberry.field(directives=[sliced_by("k")])
+    @strawberry.field(description="The `k` (1 to 100) most used hashtags.", directives=[sliced_by("k")])
     async def trending_tags(self, info: Info, k: int = 10, *, last: Window) -> list[Trend] | None:
         return await _top(info, Kind.TAG, k, last)
 
-    @strawberry.field(description="Operators only.", directives=[operators_only(), sliced_by("k")])
+    @strawberry.field(
+        description="The `k` (1 to 100) most requested operations. Operators only.",
+        directives=[operators_only(), sliced_by("k")],
+    )
     async def trending_operations(self, info: Info, k: int = 10, *, last: Window) -> list[Trend] | None:
         require_operator(info)
         return await _top(info, Kind.OPERATION, k, last)
@@ -45,9 +49,9 @@ async def _top(info: Info, kind: Kind, k: int, last: Window) -> list[Trend]:
     grain = GRAINS[last.unit]
     checked_range("k", k, 1, trending.MAX_K)
     checked_range("length", last.length, 1, grain.longest_window)
-    found = await info.context.ranking(kind, grain, last.length)
-    info.context.holds_until(info.context.now + SHARED_FOR)
-    return [Trend(name=trend.name, count=min(trend.count, MAX_INT)) for trend in found[:k]]
+    ranking = await info.context.ranking(kind, grain, last.length)
+    info.context.holds_until(info.context.now + CACHE_TTL)
+    return [Trend(name=trend.name, count=min(trend.count, MAX_INT)) for trend in ranking[:k]]
 
 
 schema = subgraph_schema(Query)

@@ -1,4 +1,4 @@
-"""Windows of time, and what ranks in them."""
+"""The trending subgraph's GraphQL types: time windows, and the entries of a ranking."""
 
 from enum import Enum
 
@@ -16,7 +16,7 @@ class TimeUnit(Enum):
     DAYS = "DAYS"
 
 
-@strawberry.input(description="1 to 59 MINUTES, 1 to 23 HOURS or 1 to 30 DAYS, up to now.")
+@strawberry.input(description="A period that ends now: 1 to 59 MINUTES, 1 to 23 HOURS or 1 to 30 DAYS.")
 class Window:
     length: int
     unit: TimeUnit

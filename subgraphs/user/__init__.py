@@ -1,1 +1,1 @@
-"""Profiles and saved locations."""
+"""The user subgraph: profiles and saved locations."""

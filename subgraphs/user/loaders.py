@@ -1,4 +1,4 @@
-"""What one answer of the user subgraph reads, in batches, and how it writes."""
+"""The user subgraph's resolver context: data loaders for one response, and the entry point for writes."""
 
 from collections.abc import Callable
 from functools import cached_property, partial
@@ -29,11 +29,15 @@ class Loaders:
 
     @cached_property
     def own(self) -> Loader[Identity, users.User]:
-        """Makes the profile if there is none: once, however often the operation asks."""
-        return Loader(self._own)
+        """Loads the caller's profile and creates it if it is missing. As a loader, it does so only once per
+        operation.
+        """
+        return Loader(self._load_or_create)
 
     async def write(self, identity: Identity, change: Change | None = None) -> users.User:
-        """Returns the user as changed."""
+        """Applies the change in one transaction, creating the profile first if necessary, and returns the
+        updated user.
+        """
         log = self._connections.log
 
         def write(connection: Connection) -> users.User:
@@ -48,8 +52,8 @@ class Loaders:
     async def delete_account(self, key: str) -> None:
         await self._database.write(accounts.delete, self._connections.log, key)
 
-    async def _own(self, callers: list[Identity]) -> dict[Identity, users.User]:
-        return {one: await self.by_key.load(one.key) or await self.write(one) for one in callers}
+    async def _load_or_create(self, callers: list[Identity]) -> dict[Identity, users.User]:
+        return {caller: await self.by_key.load(caller.key) or await self.write(caller) for caller in callers}
 
 
 def loaders(connections: Connections) -> Callable[[], Loaders]:

@@ -24,7 +24,9 @@ class Query:
     async def me(self, info: Info) -> User | None:
         return await User.resolve_reference(info, strawberry.ID(user_of(info).id))
 
-    @strawberry.field(description="Whether the caller may have what is for operators.")
+    @strawberry.field(
+        description="Whether the caller is an operator, and so may use the fields for operators."
+    )
     def is_operator(self, info: Info) -> bool | None:
         identity = caller(info)
         return identity is not None and identity.is_operator
@@ -45,12 +47,12 @@ class Mutation:
         units: Units | None = strawberry.UNSET,
     ) -> User:
         identity = user_of(info)
-        given = {
-            **_if_given("name", name, users.checked_name),
-            **_if_given("avatar_url", avatar_url, users.checked_avatar_url),
-            **_if_given("units", units, attrgetter("value")),
+        updates = {
+            **_column_update("name", name, users.checked_name),
+            **_column_update("avatar_url", avatar_url, users.checked_avatar_url),
+            **_column_update("units", units, attrgetter("value")),
         }
-        change = partial(users.update, key=identity.key, by_column=given)
+        change = partial(users.update, key=identity.key, by_column=updates)
         return User.of(await info.context.write(identity, change))
 
     @strawberry.field(directives=[signed_in()])
@@ -59,7 +61,7 @@ class Mutation:
 
         def save(connection: Connection) -> None:
             if not saved_locations.save(
-                connection, identity.key, _known(connection, location_id), clock.now()
+                connection, identity.key, _require_location_id(connection, location_id), clock.now()
             ):
                 raise limit_exceeded(
                     f"You can save at most {saved_locations.MAX_SAVED} locations; remove one first."
@@ -72,12 +74,13 @@ class Mutation:
         identity = user_of(info)
 
         def remove(connection: Connection) -> None:
-            saved_locations.remove(connection, identity.key, _known(connection, location_id))
+            saved_locations.remove(connection, identity.key, _require_location_id(connection, location_id))
 
         return User.of(await info.context.write(identity, remove))
 
     @strawberry.field(
-        description="Removes the caller's profile, places, posts, likes, follows and alert subscriptions.",
+        description="Deletes the caller's profile, saved locations, posts, likes, follows, alert "
+        "subscriptions, webhooks and devices.",
         directives=[signed_in()],
     )
     async def delete_account(self, info: Info) -> bool:
@@ -85,11 +88,14 @@ class Mutation:
         return True
 
 
-def _if_given(column: str, value: object, checked: Callable[[Any], str]) -> dict[str, str | None]:
-    return {} if value is strawberry.UNSET else {column: None if value is None else checked(value)}
+def _column_update(column: str, value: object, validate: Callable[[Any], str]) -> dict[str, str | None]:
+    """Returns the update for one column. An omitted argument leaves the column unchanged, and
+    null clears it.
+    """
+    return {} if value is strawberry.UNSET else {column: None if value is None else validate(value)}
 
 
-def _known(connection: Connection, location_id: str) -> str:
+def _require_location_id(connection: Connection, location_id: str) -> str:
     try:
         return known_location(connection, location_id).id
     except UnknownIdError as error:

@@ -1,4 +1,4 @@
-"""User, with the profile and the saved locations."""
+"""The user subgraph's GraphQL types: User, with its profile and saved locations."""
 
 from typing import Self
 
@@ -21,8 +21,8 @@ class Location:
 
 @strawberry.federation.type(
     keys=["id"],
-    description="`id`, `name` and `avatarUrl` are public, so the id of one who signs in is opaque. "
-    "The rest is for the user and for operators.",
+    description="Anyone can read `id`, `name` and `avatarUrl`, so the id that a user gets at sign-in is "
+    "opaque. The other profile fields are visible only to that user and to operators.",
 )
 class User(Node):
     name: str | None
@@ -35,9 +35,9 @@ class User(Node):
 
     @classmethod
     async def resolve_reference(cls, info: Info, id: strawberry.ID) -> Self | None:
-        key, asking = node_key("user", id), caller(info)
-        if asking and asking.id == node_id("user", key):
-            user = await info.context.own.load(asking)
+        key, identity = node_key("user", id), caller(info)
+        if identity and identity.id == node_id("user", key):
+            user = await info.context.own.load(identity)
         else:
             user = await info.context.by_key.load(key)
         return cls.of(user) if user else None

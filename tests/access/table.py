@@ -1,10 +1,14 @@
-"""Reads the files in `tables/`, one for each subgraph. Each may define:
+"""Reads the access tables in `tables/`, one for each subgraph. Each file may define:
 
-FIELDS   A line for each field: its name, who may have it, and its arguments. `$name` is an id from `prepare`.
-WAYS     For each type of its own, the field through which it is reached. That must give an object.
-ROUTES   A line for each route: method, URL, the status for each of nobody, the owner, another user,
-         a partner and an operator, and a JSON body. `$name` works here too.
-prepare  Makes what the lines need, in `world.ids`. It runs again after each change that was allowed.
+FIELDS   One line per GraphQL field: its name, who may use it (a key of ALLOWED), and its arguments.
+         `$name` stands for an id that `prepare` has set.
+PARENT_FIELDS
+         For each of the subgraph's types, the field through which a query reaches it. That field must
+         return an object, not null.
+ROUTES   One line per HTTP route: the method, the URL, the expected status for an anonymous caller, the
+         owner, another user, a partner and an operator, and an optional JSON body. `$name` works here too.
+prepare  Creates the data that the lines need, and puts its ids in `world.ids`. It runs again after each
+         change that was allowed.
 """
 
 import pkgutil
@@ -20,20 +24,20 @@ from tests.access import tables
 
 API = build_schema(Path(schema.__file__).with_name("api.graphql").read_text())
 TABLES = {
-    found.name: import_module(f"{tables.__name__}.{found.name}")
-    for found in pkgutil.iter_modules(tables.__path__)
+    module.name: import_module(f"{tables.__name__}.{module.name}")
+    for module in pkgutil.iter_modules(tables.__path__)
 }
 
-# The partner has every operation in its manifest; the bare partner has no manifest.
-CALLERS = ("nobody", "owner", "other", "partner", "bare partner", "operator")
+# "partner" has registered every operation as a persisted query, and "bare partner" has registered none.
+CALLERS = ("anonymous", "owner", "other", "partner", "bare partner", "operator")
 ALLOWED = {
-    "anyone": {"nobody", "owner", "other", "partner", "operator"},
+    "anyone": {"anonymous", "owner", "other", "partner", "operator"},
     "users": {"owner", "other", "operator"},
     "owner": {"owner", "operator"},
     "owner-alone": {"owner"},
     "operator": {"operator"},
 }
-_REFUSALS = {"nobody": "UNAUTHENTICATED", "bare partner": "PERSISTED_QUERY_REQUIRED"}
+_ERROR_CODES = {"anonymous": "UNAUTHENTICATED", "bare partner": "PERSISTED_QUERY_REQUIRED"}
 
 
 class FieldRow(NamedTuple):
@@ -43,7 +47,7 @@ class FieldRow(NamedTuple):
 
     def expected(self):
         return {
-            caller: "allowed" if caller in ALLOWED[self.who] else _REFUSALS.get(caller, "FORBIDDEN")
+            caller: "allowed" if caller in ALLOWED[self.who] else _ERROR_CODES.get(caller, "FORBIDDEN")
             for caller in CALLERS
         }
 
@@ -66,18 +70,22 @@ def field_rows(table):
 def route_rows(table):
     rows = []
     for line in filter(None, _lines(table, "ROUTES")):
-        method, url, nobody, owner, other, partner, operator, *body = line.split(maxsplit=7)
-        statuses = map(int, (nobody, owner, other, partner, partner, operator))
+        method, url, anonymous, owner, other, partner, operator, *body = line.split(maxsplit=7)
+        statuses = map(int, (anonymous, owner, other, partner, partner, operator))
         rows.append(RouteRow(method, url, dict(zip(CALLERS, statuses, strict=True)), "".join(body)))
     return rows
 
 
 _ROWS = {row.name: row for table in TABLES.values() for row in field_rows(table)}
-_WAYS = {type_: way for table in TABLES.values() for type_, way in getattr(table, "WAYS", {}).items()}
+_PARENT_FIELDS = {
+    type_: parent
+    for table in TABLES.values()
+    for type_, parent in getattr(table, "PARENT_FIELDS", {}).items()
+}
 
 
 def operation_for(row):
-    """The smallest operation that asks for the field, and the names of the fields on the way to it."""
+    """Returns the smallest operation that selects the field, and the path of field names that leads to it."""
     type_name, field = row.name.split(".")
     inner = (
         "" if is_leaf_type(get_named_type(API.get_type(type_name).fields[field].type)) else "{ __typename }"
@@ -89,6 +97,6 @@ def operation_for(row):
         inner = f"{{ {field}{f'({row.arguments})' if row.arguments else ''} {inner} }}"
         if type_name in ("Query", "Mutation", "Subscription"):
             break
-        row = _ROWS[_WAYS[type_name]]
+        row = _ROWS[_PARENT_FIELDS[type_name]]
     variables = ", ".join(f"{name}: ID!" for name in sorted(set(re.findall(r"\$\w+", inner))))
     return f"{type_name.lower()} {f'({variables})' if variables else ''} {inner}", path

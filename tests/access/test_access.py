@@ -1,4 +1,6 @@
-"""Every field and every route, as every kind of caller. `table.py` says how to add a line."""
+"""Tries every GraphQL field and every HTTP route as every kind of caller. `table.py` explains
+how to add one.
+"""
 
 from collections import Counter
 from contextlib import AsyncExitStack
@@ -38,18 +40,20 @@ def tables_with(rows):
     )
 
 
-def outcome(answer, path):
-    """`allowed`, an error's code, or the whole answer if it is neither cleanly."""
-    value = answer.get("data")
+def outcome(response, path):
+    """Returns `allowed` or the error code. If the response is not clearly one of these, it returns the whole
+    response.
+    """
+    value = response.get("data")
     for field in path[:-1]:
         value = value and value[field]
         value = value[0] if value and isinstance(value, list) else value
-    codes = {error["extensions"]["code"] for error in answer.get("errors", ())}
+    codes = {error["extensions"]["code"] for error in response.get("errors", ())}
     if not codes and value and path[-1] in value:
         return "allowed"
     if len(codes) == 1 and (not value or value[path[-1]] is None):
         return codes.pop()
-    return answer
+    return response
 
 
 async def test_every_field_has_exactly_one_line():
@@ -80,27 +84,27 @@ async def test_every_route_has_a_line(world):
 
 
 @tables_with(field_rows)
-async def test_each_field_is_given_to_whom_its_line_says_and_refused_to_the_rest(world, table):
+async def test_each_field_is_allowed_for_the_listed_callers_and_denied_to_the_rest(world, table):
     await world.prepare(*TABLES.values())
-    found = {}
+    actual = {}
     for row in field_rows(table):
         text, path = operation_for(row)
-        outcomes = found[row.name] = {}
+        outcomes = actual[row.name] = {}
         for caller in CALLERS:
             outcomes[caller] = outcome(await world.answer(caller, text), path)
             if text.startswith("mutation") and outcomes[caller] == "allowed":
                 await world.prepare(table)
-    assert found == {row.name: row.expected() for row in field_rows(table)}
+    assert actual == {row.name: row.expected() for row in field_rows(table)}
 
 
 @tables_with(route_rows)
-async def test_each_route_answers_each_caller_as_its_line_says(world, table):
+async def test_each_route_gives_each_caller_the_listed_status(world, table):
     await world.prepare(*TABLES.values())
-    found = {}
+    actual = {}
     for row in route_rows(table):
-        statuses = found[row.method, row.url] = {}
+        statuses = actual[row.method, row.url] = {}
         for caller in CALLERS:
             statuses[caller] = await world.status(caller, row)
             if row.method != "GET" and statuses[caller] < 300:
                 await world.prepare(table)
-    assert found == {(row.method, row.url): row.statuses for row in route_rows(table)}
+    assert actual == {(row.method, row.url): row.statuses for row in route_rows(table)}

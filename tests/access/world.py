@@ -1,4 +1,4 @@
-"""An installation with one caller of each kind."""
+"""A running installation with sample data, and credentials for one caller of each kind."""
 
 from hashlib import sha256
 from string import Template
@@ -17,7 +17,7 @@ class World:
     def __init__(self, site):
         self.site = site
         self.ids = {}
-        self._headers = {"nobody": {}}
+        self._headers = {"anonymous": {}}
 
     async def populate(self):
         await add_sample(self.site)
@@ -43,29 +43,29 @@ class World:
         return await self.site.client.query(text, self._headers[caller], **variables)
 
     async def answer(self, caller, text):
-        """Of a subscription, the first."""
+        """Returns the response to the operation or, for a subscription, its first event."""
         body, headers = {"variables": self.ids}, dict(self._headers[caller])
         body |= {"documentId": _hash(text)} if caller == "partner" else {"query": text}
         if text.startswith("subscription"):
             headers["Accept"] = "text/event-stream"
-        async with self.site.client.session.post("/graphql", json=body, headers=headers) as reply:
-            if reply.content_type == "text/event-stream":
-                return (await next_event(reply))[1]
-            return await reply.json()
+        async with self.site.client.session.post("/graphql", json=body, headers=headers) as response:
+            if response.content_type == "text/event-stream":
+                return (await next_event(response))[1]
+            return await response.json()
 
     async def status(self, caller, row):
         url, body = (Template(text).substitute(self.ids) for text in (row.url, row.body))
         headers = self._headers[caller] | ({"Content-Type": "application/json"} if body else {})
         async with self.site.client.session.request(
             row.method, url, data=body or None, headers=headers, allow_redirects=False
-        ) as reply:
-            return reply.status
+        ) as response:
+            return response.status
 
     async def _add_partner(self, name):
         secret = await self.site.connections.database.write(partners.add, name, clock.now())
         form = {"grant_type": "client_credentials", "client_id": name, "client_secret": secret}
-        async with self.site.client.session.post("/oauth/token", data=form) as reply:
-            return {"Authorization": f"Bearer {(await reply.json())['access_token']}"}
+        async with self.site.client.session.post("/oauth/token", data=form) as response:
+            return {"Authorization": f"Bearer {(await response.json())['access_token']}"}
 
 
 def _hash(text):

@@ -1,4 +1,4 @@
-"""Asks a whole installation's gateway, as one caller or another."""
+"""Helpers for querying a complete installation's gateway as different callers."""
 
 import pytest
 
@@ -8,20 +8,22 @@ from tests.whole import installation
 
 @pytest.fixture
 async def site(tmp_path):
-    async with installation(Settings(data=tmp_path), ["gateway", "ingest"]) as whole:
-        yield whole
+    async with installation(Settings(data=tmp_path), ["gateway", "ingest"]) as running_site:
+        yield running_site
 
 
 class Asker:
+    """Sends GraphQL operations with one caller's credentials."""
+
     def __init__(self, site, headers=None):
         self._client, self._headers = site.client, headers
 
     async def __call__(self, query, **variables):
-        """The first field's value."""
+        """Returns the value of the first root field."""
         return next(iter((await self._client.query(query, self._headers, **variables)).values()))
 
     async def refusal(self, query, **variables):
-        """The one error, as `CODE: message`."""
+        """Returns the response's only error, as `CODE: message`."""
         (error,) = (await self._client.answer(query, self._headers, **variables))["errors"]
         return f"{error['extensions']['code']}: {error['message']}"
 

@@ -1,6 +1,8 @@
+"""Expected access to the fields and routes of the alert subgraph. `../table.py` explains the columns."""
+
 from tests.sample import ALERT, PLACE
 
-WAYS = {
+PARENT_FIELDS = {
     "Alert": "Query.alert",
     "AlertEventConnection": "Query.alertEvents",
     "AlertEvent": "AlertEventConnection.nodes",

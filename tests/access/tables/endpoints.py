@@ -1,7 +1,11 @@
+"""Expected access to the fields and routes of webhooks and push devices. `../table.py` explains
+the columns.
+"""
+
 from stores import endpoints
 from tests.workers.deliveries.browser import AUTH, P256DH
 
-WAYS = {"Webhook": "User.webhooks", "Device": "User.devices", "NewWebhook": "Mutation.addWebhook"}
+PARENT_FIELDS = {"Webhook": "User.webhooks", "Device": "User.devices", "NewWebhook": "Mutation.addWebhook"}
 
 WEBHOOK = 'url: "http://127.0.0.1:9/hook"'
 DEVICE = f'endpoint: "http://127.0.0.1:9/push", p256dh: "{P256DH}", auth: "{AUTH}"'
@@ -29,7 +33,7 @@ ADD = f"mutation {{ addWebhook({WEBHOOK}) {{ webhook {{ id }} }} addDevice({DEVI
 
 async def prepare(world):
     connections = world.site.connections
-    # The running deliverer keeps the settings that it started with, so it connects to none of these.
+    # The running delivery worker keeps the settings that it started with, so it never connects to these URLs.
     connections.settings = connections.settings.model_copy(
         update={"delivery_allowed_networks": ["127.0.0.1"]}
     )

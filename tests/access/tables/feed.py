@@ -1,4 +1,6 @@
-WAYS = {"Post": "Query.post", "PostConnection": "User.posts", "PostEdge": "PostConnection.edges"}
+"""Expected access to the fields and routes of the feed subgraph. `../table.py` explains the columns."""
+
+PARENT_FIELDS = {"Post": "Query.post", "PostConnection": "User.posts", "PostEdge": "PostConnection.edges"}
 
 FIELDS = """
 Query.feed               users

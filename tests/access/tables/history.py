@@ -1,4 +1,10 @@
-WAYS = {"Weather": "Location.history", "Series": "Station.measurements", "SeriesPoint": "Series.points"}
+"""Expected access to the fields and routes of the history subgraph. `../table.py` explains the columns."""
+
+PARENT_FIELDS = {
+    "Weather": "Location.history",
+    "Series": "Station.measurements",
+    "SeriesPoint": "Series.points",
+}
 
 FIELDS = """
 Location.history                  anyone  from: "2024-03-01", to: "2024-03-02"

@@ -1,6 +1,8 @@
+"""Expected access to the fields and routes of the location subgraph. `../table.py` explains the columns."""
+
 from tests.sample import PLACE
 
-WAYS = {
+PARENT_FIELDS = {
     "Node": "Query.node",
     "Location": "Query.location",
     "Coordinates": "Location.coordinates",

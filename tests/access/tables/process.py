@@ -1,6 +1,7 @@
-"""The routes that belong to no subgraph."""
+"""Expected access to the HTTP routes that belong to no subgraph. `../table.py` explains the columns."""
 
-# No issuer is set here, so nobody can sign in. No access token stands in for a secret or the internal token.
+# No identity provider is configured here, so signing in always fails. An access token is never accepted in
+# place of a client secret or the internal token.
 ROUTES = """
 GET   /                    200 200 200 200 200
 GET   /console/main.js     200 200 200 200 200

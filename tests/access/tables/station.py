@@ -1,8 +1,10 @@
+"""Expected access to the fields and routes of the station subgraph. `../table.py` explains the columns."""
+
 import secrets
 
 from tests.sample import PLACE, STATION
 
-WAYS = {
+PARENT_FIELDS = {
     "Station": "Query.station",
     "StationConnection": "Query.stations",
     "StationEdge": "StationConnection.edges",
@@ -40,7 +42,7 @@ ConsumerLag.waiting         operator
 ConsumerLag.overdue         operator
 """
 
-# These take a station's key, and no access token is one.
+# These routes need a station's key, and an access token is not accepted as one.
 ROUTES = """
 POST  /v1/telemetry                                        401 401 401 401 401  {"temperature": 4}
 POST  /v1/ecowitt/no-key                                   401 401 401 401 401

@@ -1,9 +1,11 @@
+"""Expected access to the fields and routes of the trending subgraph. `../table.py` explains the columns."""
+
 from core import clock
 from core.traffic import Kind, Totals
 from stores import trending
 from tests.sample import PLACE
 
-WAYS = {"Trend": "Query.trendingTags", "TrendingLocation": "Query.trendingLocations"}
+PARENT_FIELDS = {"Trend": "Query.trendingTags", "TrendingLocation": "Query.trendingLocations"}
 
 FIELDS = """
 Query.trendingLocations    anyone    last: {length: 1, unit: DAYS}

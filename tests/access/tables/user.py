@@ -1,6 +1,8 @@
+"""Expected access to the fields and routes of the user subgraph. `../table.py` explains the columns."""
+
 from tests.sample import PLACE
 
-WAYS = {"User": "Query.user"}
+PARENT_FIELDS = {"User": "Query.user"}
 
 FIELDS = """
 Query.me                 users

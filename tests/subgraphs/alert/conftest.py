@@ -1,3 +1,5 @@
+"""A client for the alert subgraph that can record alert changes, run queries and open subscriptions."""
+
 import asyncio
 from contextlib import AsyncExitStack, aclosing
 
@@ -12,12 +14,12 @@ from subgraphs.alert.schema import schema
 from subgraphs.hosting.local import LocalSubgraph
 
 
-def change(key, what="RAISED", severity="SEVERE", location="bay", kind="HIGH_WIND"):
-    ending = {"ends_at": 1000, "end_reason": EndReason.CLEARED} if what == "ENDED" else {}
+def change(key, change_type="RAISED", severity="SEVERE", location="bay", kind="HIGH_WIND"):
+    ending = {"ends_at": 1000, "end_reason": EndReason.CLEARED} if change_type == "ENDED" else {}
     alert = Alert(
         key, "storm", location, AlertKind(kind), Severity(severity), "Wind.", "reef", 0, 0, **ending
     )
-    return Change(AlertChange(what), alert)
+    return Change(AlertChange(change_type), alert)
 
 
 def brief(event):
@@ -42,29 +44,31 @@ class Client:
         return await self._subgraph.fetch(query, variables, self.caller, mutation=False)
 
     async def subscribe(self, arguments):
-        # An event of the very millisecond in which a subscription begins counts as after it.
+        # An event in the same millisecond as the start of a subscription would be delivered to it.
         await asyncio.sleep(0.002)
         query = f"subscription {{ alerts({arguments}) {{ cursor change alert {{ id severity }} }} }}"
-        answers = await self._stack.enter_async_context(
+        responses = await self._stack.enter_async_context(
             aclosing(self._subgraph.subscribe(query, {}, self.caller))
         )
-        stream = Stream(answers)
+        stream = Stream(responses)
         self._stack.push_async_callback(stream.close)
-        # The subscription notes the time, but need not have reached the database.
+        # This lets the subscription record its start time. It need not have reached the database yet.
         await asyncio.sleep(0.003)
         return stream
 
 
 class Stream:
-    """Reads one answer ahead and no more, as a client that has stopped reading would."""
+    """Reads only one response ahead, so a test that stops taking events acts like a client that has stopped
+    reading.
+    """
 
-    def __init__(self, answers):
-        self._answers = answers
-        self._next = asyncio.ensure_future(anext(answers))
+    def __init__(self, responses):
+        self._responses = responses
+        self._next = asyncio.ensure_future(anext(responses))
 
     async def answer(self):
         answer = await asyncio.wait_for(self._next, 20)
-        self._next = asyncio.ensure_future(anext(self._answers))
+        self._next = asyncio.ensure_future(anext(self._responses))
         return answer
 
     async def take(self, count):
@@ -73,13 +77,13 @@ class Stream:
     async def close(self):
         self._next.cancel()
         await asyncio.gather(self._next, return_exceptions=True)
-        await self._answers.aclose()
+        await self._responses.aclose()
 
 
 @pytest.fixture
 async def client(connections):
     kinds = {"bay": locations.Kind.SITE, "hill": locations.Kind.SITE, "EGLL": locations.Kind.AIRPORT}
-    places = [locations.Location(id, id, kind, None, None, 0, 0, "UTC") for id, kind in kinds.items()]
-    await connections.database.write(locations.add, places)
+    sites = [locations.Location(id, id, kind, None, None, 0, 0, "UTC") for id, kind in kinds.items()]
+    await connections.database.write(locations.add, sites)
     async with AsyncExitStack() as stack:
         yield Client(connections, stack)

@@ -1,3 +1,5 @@
+"""Queries of the alert subgraph: single alerts, a location's alerts, and polling for events."""
+
 import pytest
 
 from tests.sizes import embedded_only
@@ -15,39 +17,39 @@ async def poll(client, arguments):
     )
 
 
-async def test_an_alert_is_found_as_it_now_is_with_or_without_its_prefix(client):
+async def test_an_alert_is_returned_in_its_latest_state_with_or_without_its_id_prefix(client):
     await client.record(change("a"), change("a", "ENDED"))
-    answer = await client.ask("""{
+    response = await client.ask("""{
         whole: alert(id: "alert:a") { id episodeId location { id } kind source startsAt endsAt endReason }
         bare: alert(id: "a") { id }
         unknown: alert(id: "b") { id }
     }""")
-    whole = {"id": "alert:a", "episodeId": "storm", "location": {"id": "bay"}, "kind": "HIGH_WIND"}
-    whole |= {"source": "reef", "startsAt": "1970-01-01T00:00:00Z", "endsAt": "1970-01-01T00:00:01Z"}
-    whole |= {"endReason": "CLEARED"}
-    assert "errors" not in answer
-    assert answer["data"] == {"whole": whole, "bare": {"id": "alert:a"}, "unknown": None}
+    expected = {"id": "alert:a", "episodeId": "storm", "location": {"id": "bay"}, "kind": "HIGH_WIND"}
+    expected |= {"source": "reef", "startsAt": "1970-01-01T00:00:00Z", "endsAt": "1970-01-01T00:00:01Z"}
+    expected |= {"endReason": "CLEARED"}
+    assert "errors" not in response
+    assert response["data"] == {"whole": expected, "bare": {"id": "alert:a"}, "unknown": None}
 
 
 async def test_a_location_has_the_alerts_that_have_not_ended_most_severe_first(client):
     await client.record(change("mild", severity="MODERATE"), change("wild"), change("over"))
     await client.record(change("over", "ENDED"), change("flat", kind="LOW_BATTERY"))
-    answer = await client.ask(
+    response = await client.ask(
         """query($places: [_Any!]!) { _entities(representations: $places) {
             ... on Location { alerts { id } own: alerts(kinds: [LOW_BATTERY]) { id } }
         } }""",
         places=[{"__typename": "Location", "id": place} for place in ("bay", "hill")],
     )
-    assert answer["data"]["_entities"] == [
+    assert response["data"]["_entities"] == [
         {"alerts": [{"id": "alert:wild"}, {"id": "alert:mild"}], "own": [{"id": "alert:flat"}]},
         {"alerts": [], "own": []},
     ]
 
 
-async def test_polling_starts_now_and_pages_through_the_matching_events_as_they_were(client):
-    wanted = 'locationIds: ["bay"], minSeverity: SEVERE, first: 2'
+async def test_polling_starts_now_and_returns_matching_events_with_the_alerts_state_at_the_time(client):
+    arguments = 'locationIds: ["bay"], minSeverity: SEVERE, first: 2'
     await client.record(change("before"))
-    nodes, more, cursor = await poll(client, wanted)
+    nodes, more, cursor = await poll(client, arguments)
     assert (nodes, more) == ([], False)
 
     await client.record(
@@ -55,11 +57,11 @@ async def test_polling_starts_now_and_pages_through_the_matching_events_as_they_
     )
     await client.record(change("a", "UPDATED", "MINOR"), change("c", kind="LOW_BATTERY"))
     await client.record(change("d", severity="UNKNOWN"), change("e", severity="MINOR"))
-    nodes, more, cursor = await poll(client, f'{wanted}, after: "{cursor}"')
+    nodes, more, cursor = await poll(client, f'{arguments}, after: "{cursor}"')
     assert (nodes, more) == (["a UPDATED SEVERE", "a UPDATED MINOR"], True)
-    nodes, more, cursor = await poll(client, f'{wanted}, after: "{cursor}"')
+    nodes, more, cursor = await poll(client, f'{arguments}, after: "{cursor}"')
     assert (nodes, more) == (["d RAISED UNKNOWN"], False)
-    assert await poll(client, f'{wanted}, after: "{cursor}"') == ([], False, cursor)
+    assert await poll(client, f'{arguments}, after: "{cursor}"') == ([], False, cursor)
     assert await poll(client, 'locationIds: [], after: "0"') == ([], False, cursor)
 
 
@@ -78,7 +80,7 @@ async def test_polling_starts_now_and_pages_through_the_matching_events_as_they_
         pytest.param(f"locationIds: {list(range(1001))}", "BAD_USER_INPUT", id="too many"),
     ],
 )
-async def test_bad_arguments_are_refused_alike_by_polling_and_subscribing(client, arguments, code):
+async def test_polling_and_subscribing_reject_bad_arguments_with_the_same_code(client, arguments, code):
     polled = await client.ask(f"{{ alertEvents({arguments}) {PAGE} }}")
     pushed = await (await client.subscribe(arguments)).answer()
     assert [answer["errors"][0]["extensions"]["code"] for answer in (polled, pushed)] == [code, code]
@@ -87,5 +89,5 @@ async def test_bad_arguments_are_refused_alike_by_polling_and_subscribing(client
 @embedded_only
 @pytest.mark.parametrize("first", [0, 1001])
 async def test_a_page_has_a_limit(client, first):
-    answer = await client.ask(f'{{ alertEvents(locationIds: ["bay"], first: {first}) {PAGE} }}')
-    assert answer["errors"][0]["message"] == f"`first` must be from 1 to 1,000, not {first:,}"
+    response = await client.ask(f'{{ alertEvents(locationIds: ["bay"], first: {first}) {PAGE} }}')
+    assert response["errors"][0]["message"] == f"`first` must be from 1 to 1,000, not {first:,}"

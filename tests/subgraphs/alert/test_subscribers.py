@@ -1,3 +1,5 @@
+"""Users' saved alert subscriptions, and cursors that expire when old events are deleted."""
+
 from msgspec.structs import replace
 
 from core import clock
@@ -15,14 +17,16 @@ ANN = Caller(identity=Identity("user:ann", 0))
 
 async def mutate(client, call):
     client.caller = ANN
-    answer = await client.ask(f"mutation {{ user: {call} {{ alertSubscriptions {{ location {{ id }} }} }} }}")
-    if "errors" in answer:
-        return code(answer)
-    return [one["location"]["id"] for one in answer["data"]["user"]["alertSubscriptions"]]
+    response = await client.ask(
+        f"mutation {{ user: {call} {{ alertSubscriptions {{ location {{ id }} }} }} }}"
+    )
+    if "errors" in response:
+        return error_code(response)
+    return [subscription["location"]["id"] for subscription in response["data"]["user"]["alertSubscriptions"]]
 
 
-def code(answer):
-    return answer["errors"][0]["extensions"]["code"]
+def error_code(response):
+    return response["errors"][0]["extensions"]["code"]
 
 
 async def test_a_stream_and_a_poll_follow_each_subscription_as_it_changes(client):
@@ -42,7 +46,9 @@ async def test_a_stream_and_a_poll_follow_each_subscription_as_it_changes(client
 
 
 @embedded_only
-async def test_a_subscription_to_nothing_or_past_the_limit_is_refused(client, monkeypatch):
+async def test_subscribing_to_an_unknown_location_to_no_kinds_or_past_the_limit_is_rejected(
+    client, monkeypatch
+):
     monkeypatch.setattr(subscriptions, "MAX_SUBSCRIPTIONS", 1)
     assert await mutate(client, 'subscribeToAlerts(locationId: "nowhere")') == "NOT_FOUND"
     assert await mutate(client, 'subscribeToAlerts(locationId: "bay", kinds: [])') == "BAD_USER_INPUT"
@@ -59,8 +65,8 @@ async def test_after_30_days_only_a_cursor_that_missed_something_expires(client,
     assert (await poll(client, missed))[0] == ["b RAISED SEVERE"]
     await trimming.trim(connections, clock.now() + 31 * clock.DAY)
     await client.record(change("c"))
-    assert code(await client.ask(f"{{ alertEvents({missed}) {PAGE} }}")) == "CURSOR_EXPIRED"
-    assert code(await (await client.subscribe(missed)).answer()) == "CURSOR_EXPIRED"
+    assert error_code(await client.ask(f"{{ alertEvents({missed}) {PAGE} }}")) == "CURSOR_EXPIRED"
+    assert error_code(await (await client.subscribe(missed)).answer()) == "CURSOR_EXPIRED"
     assert (await poll(client, f'locationIds: ["bay"], after: "{b}"'))[0] == ["c RAISED SEVERE"]
     c = await connections.database.read(events.head)
     assert await poll(client, 'locationIds: ["hill", "egll"], after: "0"') == ([], False, str(c))
@@ -68,36 +74,36 @@ async def test_after_30_days_only_a_cursor_that_missed_something_expires(client,
 
 
 @embedded_only
-async def test_a_slow_subscriber_that_the_trim_overtakes_is_told(client, connections):
+async def test_a_slow_subscriber_gets_an_error_if_its_unread_events_are_deleted(client, connections):
     stream = await client.subscribe('locationIds: ["bay"], after: "0"')
     await client.record(*(change(f"a{number}") for number in range(live.MAX_WAITING * 2)))
     await stream.take(1)
     await connections.database.write(resuming.trim, clock.now() + 1, 500)
     await stream.take(live.MAX_WAITING - 1)
-    assert code(await stream.answer()) == "CURSOR_EXPIRED"
+    assert error_code(await stream.answer()) == "CURSOR_EXPIRED"
 
 
 @embedded_only
-async def test_a_stream_is_told_of_an_event_that_was_dropped_before_its_process_read_it(client, connections):
+async def test_a_stream_gets_an_error_if_an_event_is_deleted_before_its_process_reads_it(client, connections):
     stream = await client.subscribe('locationIds: ["bay"]')
     await client.record(change("a"))
     await stream.take(1)
 
-    def record_and_drop(connection):
+    def record_and_delete(connection):
         recording.record(connection, [change("b")], clock.now())
         resuming.trim(connection, clock.now() + 1, 500)
 
-    await connections.database.write(record_and_drop)
-    assert code(await stream.answer()) == "CURSOR_EXPIRED"
+    await connections.database.write(record_and_delete)
+    assert error_code(await stream.answer()) == "CURSOR_EXPIRED"
 
 
 @embedded_only
-async def test_a_location_drops_an_alert_whose_time_is_up_before_any_worker_ends_it(client):
+async def test_a_location_omits_an_expired_alert_before_any_worker_ends_it(client):
     for key, end in (("over", clock.now() - 1), ("on", clock.now() + clock.DAY)):
         raised = change(key)
         await client.record(raised._replace(alert=replace(raised.alert, ends_at=end, event="Gale Warning")))
-    answer = await client.ask(
+    response = await client.ask(
         "query($r: [_Any!]!) { _entities(representations: $r) { ... on Location { alerts { id event } } } }",
         r=[{"__typename": "Location", "id": "bay"}],
     )
-    assert answer["data"]["_entities"] == [{"alerts": [{"id": "alert:on", "event": "Gale Warning"}]}]
+    assert response["data"]["_entities"] == [{"alerts": [{"id": "alert:on", "event": "Gale Warning"}]}]

@@ -1,3 +1,5 @@
+"""The `alerts` GraphQL subscription: filtering, resuming from a cursor, slow subscribers and outages."""
+
 import asyncio
 
 from core.errors import UnavailableError
@@ -8,7 +10,7 @@ from tests.subgraphs.alert.conftest import change
 BAY = 'locationIds: ["bay"]'
 
 
-async def test_each_subscriber_hears_what_it_asked_for_from_now_on_woken_by_the_topic(client, monkeypatch):
+async def test_each_subscriber_receives_new_matching_events_without_polling(client, monkeypatch):
     monkeypatch.setattr(live, "POLL_SECONDS", 600)
     await client.record(change("before"))
     everything = await client.subscribe('locationIds: ["bay", "hill"]')
@@ -47,7 +49,7 @@ async def test_a_subscriber_that_falls_behind_skips_nothing_and_delays_no_other(
 
 
 @cluster_only
-async def test_events_of_writers_at_once_all_arrive_in_order(client):
+async def test_events_from_concurrent_writers_all_arrive_in_order(client):
     stream = await client.subscribe(BAY)
     await asyncio.gather(*(client.record(change(f"a{number}")) for number in range(40)))
     cursors = [(await stream.answer())["data"]["alerts"]["cursor"] for _ in range(40)]
@@ -55,7 +57,7 @@ async def test_events_of_writers_at_once_all_arrive_in_order(client):
 
 
 @embedded_only
-async def test_alerts_flow_when_nothing_wakes_the_reader(client):
+async def test_polling_delivers_alerts_when_the_topic_has_no_message(client):
     stream = await client.subscribe(BAY)
     await asyncio.sleep(0.1)
     await client.record(change("a"), wake=False)
@@ -63,7 +65,7 @@ async def test_alerts_flow_when_nothing_wakes_the_reader(client):
 
 
 @embedded_only
-async def test_an_outage_of_reads_loses_nothing_even_for_one_who_connects_during_it(
+async def test_a_database_outage_loses_no_event_even_for_a_client_that_connects_during_it(
     client, connections, monkeypatch
 ):
     read, down = connections.database.read, False
@@ -84,7 +86,7 @@ async def test_an_outage_of_reads_loses_nothing_even_for_one_who_connects_during
 
 
 @embedded_only
-async def test_one_reader_serves_all_and_stops_with_the_last(client):
+async def test_one_reader_task_serves_all_subscribers_and_stops_when_the_last_leaves(client):
     def readers():
         return [task for task in asyncio.all_tasks() if task.get_name().startswith(live.NAME)]
 

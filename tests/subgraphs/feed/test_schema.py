@@ -1,4 +1,6 @@
-"""No worker runs here, so what a user sees of their own changes owes nothing to one."""
+"""The feed subgraph, through the gateway. No worker runs, which shows that users see their own changes
+without one.
+"""
 
 import asyncio
 
@@ -32,26 +34,26 @@ NODE = "query ($id: ID!) { node(id: $id) { ... on Post { text author { id } loca
 
 
 @pytest.fixture(scope="module", params=["embedded", "cluster"])
-def size(request, tmp_path_factory):
+def mode_settings(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("feed")
     if request.param == "embedded":
         yield patient_settings(folder)
     else:
-        with cluster_settings(request, folder, with_places=True) as chosen:
-            yield chosen.model_copy(update={"subgraph_timeout": 60})
+        with cluster_settings(request, folder, with_places=True) as settings:
+            yield settings.model_copy(update={"subgraph_timeout": 60})
 
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
-async def site(size):
-    async with installation(size, ["gateway"]) as whole:
-        yield whole
+async def site(mode_settings):
+    async with installation(mode_settings, ["gateway"]) as running_site:
+        yield running_site
 
 
-async def people(site, *names):
+async def signed_in_users(site, *names):
     return [await signed_in_as(site, name) for name in names]
 
 
-async def posted(author, **variables):
+async def create_post(author, **variables):
     return (await author(CREATE, **variables))["id"]
 
 
@@ -64,16 +66,18 @@ async def events_until(site, topic, reader, is_last):
     try:
         async with asyncio.timeout(60):
             while not any(map(is_last, seen)):
-                seen += [one for record in await anext(batches) for one in topic.decoder.decode(record.value)]
+                seen += [
+                    event for record in await anext(batches) for event in topic.decoder.decode(record.value)
+                ]
     finally:
         await batches.aclose()
     return seen
 
 
-async def test_a_post_is_public_and_its_share_outlives_it(site):
-    ann, bob = await people(site, "ann", "bob")
-    anyone, id = Asker(site), await posted(ann, at="egll")
-    share = await posted(bob, text="", of=id)
+async def test_a_post_is_public_and_a_share_of_it_survives_its_deletion(site):
+    ann, bob = await signed_in_users(site, "ann", "bob")
+    anyone, id = Asker(site), await create_post(ann, at="egll")
+    share = await create_post(bob, text="", of=id)
     assert await ann(LIKE, id=id) == await ann(LIKE, id=id) == {"likeCount": 1, "likedByMe": True}
     expected = {"text": "Hail", "author": {"id": "user:ann"}, "location": {"id": "EGLL"}, "likedByMe": False}
     assert await anyone(NODE, id=id) == expected
@@ -89,10 +93,10 @@ async def test_a_post_is_public_and_its_share_outlives_it(site):
     assert (await bob(EDIT, id=share, text=" "))["editedAt"]
 
 
-@pytest.mark.parametrize("size", ["embedded"], indirect=True)
-async def test_refusals_name_their_cause(site, monkeypatch):
-    cat, dan = await people(site, "cat", "dan")
-    id = await posted(cat)
+@pytest.mark.parametrize("mode_settings", ["embedded"], indirect=True)
+async def test_errors_name_their_cause(site, monkeypatch):
+    cat, dan = await signed_in_users(site, "cat", "dan")
+    id = await create_post(cat)
     for unknown in ("post:999999", "9" * 30, "x", f"0{id.removeprefix('post:')}"):
         assert await cat(SHARING, id=unknown) is None
         for query in (EDIT, DELETE, LIKE):
@@ -105,43 +109,46 @@ async def test_refusals_name_their_cause(site, monkeypatch):
     assert "BAD_USER_INPUT: `after` is not a cursor" in await cat.refusal(FEED, after="é")
 
     monkeypatch.setattr(follows, "MAX_FOLLOWED", 1)
-    await posted(await signed_in_as(site, "third"))
+    await create_post(await signed_in_as(site, "third"))
     assert await dan(FOLLOW, id="cat") == await dan(FOLLOW, id="cat")
     assert "LIMIT_EXCEEDED" in await dan.refusal(FOLLOW, id="third")
 
 
 async def test_following_and_posting_show_in_the_feed_at_once(site):
-    eve, fay = await people(site, "eve", "fay")
-    earlier = await posted(fay)
+    eve, fay = await signed_in_users(site, "eve", "fay")
+    earlier = await create_post(fay)
     assert ids(await eve(FEED)) == []
     assert await eve(FOLLOW, id="user:fay") == {"followerCount": 1, "followedByMe": True}
     assert ids(await eve(FEED)) == [earlier]
-    own = await posted(eve)
+    own = await create_post(eve)
     assert ids(await eve(FEED)) == [own, earlier]
     assert await Asker(site)('{ user(id: "fay") { followedByMe } }') == {"followedByMe": False}
     assert await eve(FOLLOW, id="fay", on=False) == {"followerCount": 0, "followedByMe": False}
     assert ids(await eve(FEED)) == [own]
 
 
-async def test_pages_have_no_gap_or_repeat_while_posts_come_and_go(site):
-    writers = await people(site, "gus", "hal", "ida")
-    made = await asyncio.gather(*(posted(one, at="KJFK") for one in writers * 15))
+async def test_pages_have_no_gap_or_duplicate_while_posts_are_created_and_deleted(site):
+    writers = await signed_in_users(site, "gus", "hal", "ida")
+    created = await asyncio.gather(*(create_post(user, at="KJFK") for user in writers * 15))
     for name in ("hal", "ida"):
         await writers[0](FOLLOW, id=name)
-    newest_first = sorted(made, key=lambda id: -int(id.removeprefix("post:")))
+    newest_first = sorted(created, key=lambda id: -int(id.removeprefix("post:")))
     operator = await signed_in_as(site, "root", "admin")
-    of_place = f'query ($after: String) {{ location(id: "KJFK") {{ posts{PAGE} }} }}'
+    location_posts = f'query ($after: String) {{ location(id: "KJFK") {{ posts{PAGE} }} }}'
 
     seen, sizes, after = [], [], None
     for _ in range(3):
         page = await writers[0](FEED, after=after)
-        assert (await operator(of_place, after=after))["posts"] == page
+        assert (await operator(location_posts, after=after))["posts"] == page
         seen, sizes, after = seen + ids(page), [*sizes, len(ids(page))], page["pageInfo"]["endCursor"]
         assert page["pageInfo"]["hasNextPage"] == (len(sizes) < 3)
-        coming_and_going = [operator(DELETE, id=seen[-1]), *(posted(one, at="KJFK") for one in writers)]
+        concurrent_changes = [
+            operator(DELETE, id=seen[-1]),
+            *(create_post(user, at="KJFK") for user in writers),
+        ]
         if len(sizes) == 1:
-            coming_and_going.append(operator(DELETE, id=newest_first.pop(20)))
-        await asyncio.gather(*coming_and_going)
+            concurrent_changes.append(operator(DELETE, id=newest_first.pop(20)))
+        await asyncio.gather(*concurrent_changes)
 
     assert (seen, sizes) == (newest_first, [20, 20, 4])
 
@@ -150,15 +157,15 @@ async def test_an_edit_that_races_a_deletion_never_brings_the_post_back(site):
     jon, operator = await signed_in_as(site, "jon"), await signed_in_as(site, "root", "admin")
     headers = await site.headers_of("jon")
     for _ in range(5):
-        id = await posted(jon)
+        id = await create_post(jon)
         await asyncio.gather(operator(DELETE, id=id), site.client.answer(EDIT, headers, id=id, text="Sleet"))
         assert await jon(NODE, id=id) is None
 
 
-@pytest.mark.parametrize("size", ["embedded"], indirect=True)
+@pytest.mark.parametrize("mode_settings", ["embedded"], indirect=True)
 async def test_each_change_has_its_events_and_a_tag_counts_once_for_a_post(site):
-    kim, lee = await people(site, "kim", "lee")
-    id = await posted(kim, text="#One #two", at="LFPG")
+    kim, lee = await signed_in_users(site, "kim", "lee")
+    id = await create_post(kim, text="#One #two", at="LFPG")
     await kim(EDIT, id=id, text="#two #three")
     assert (await kim(EDIT, id=id, text="#ONE #last"))["tags"] == ["one", "last"]
     for following in (True, True, False):
@@ -180,21 +187,21 @@ async def test_each_change_has_its_events_and_a_tag_counts_once_for_a_post(site)
 
 
 async def test_a_deleted_account_leaves_no_post_like_or_follow(site):
-    may, ned = await people(site, "may", "ned")
-    hers = await posted(may)
-    share = await posted(ned, of=hers)
+    may, ned = await signed_in_users(site, "may", "ned")
+    mays_post = await create_post(may)
+    share = await create_post(ned, of=mays_post)
     await may(LIKE, id=share)
     await may(FOLLOW, id="ned")
     await ned(FOLLOW, id="may")
-    assert ids(await ned(FEED)) == ids(await may(FEED)) == [share, hers]
+    assert ids(await ned(FEED)) == ids(await may(FEED)) == [share, mays_post]
 
     await may("mutation { deleteAccount }")
 
-    assert await ned(NODE, id=hers) is None
+    assert await ned(NODE, id=mays_post) is None
     assert await ned(SHARING, id=share) == {"sharing": None}
     assert (ids(await ned(FEED)), ids(await may(FEED))) == ([share], [])
     likes = await may("query ($id: ID!) { post(id: $id) { likeCount likedByMe } }", id=share)
     assert likes == {"likeCount": 0, "likedByMe": False}
-    for one in (may, ned):
-        left = await one("{ me { followerCount posts { nodes { id } } } }")
-        assert (left["followerCount"], hers in ids(left["posts"])) == (0, False)
+    for user in (may, ned):
+        remaining = await user("{ me { followerCount posts { nodes { id } } } }")
+        assert (remaining["followerCount"], mays_post in ids(remaining["posts"])) == (0, False)

@@ -14,7 +14,7 @@ async def fetch(connections):
 
     async def fetch(fields, ids=("yard",), kind="Location"):
         query = f"query($r: [_Any!]!) {{ _entities(representations: $r) {{ ... on {kind} {{ {fields} }} }} }}"
-        variables = {"r": [{"__typename": kind, "id": each} for each in ids]}
+        variables = {"r": [{"__typename": kind, "id": id} for id in ids]}
         return await subgraph.fetch(query, variables, Caller(), mutation=False)
 
     return fetch
@@ -22,12 +22,14 @@ async def fetch(connections):
 
 @pytest.fixture
 def ask(fetch):
-    """The values of each entry in one entity's one field."""
+    """Returns a function that queries one list field of one entity, and gives each item's
+    values as a tuple.
+    """
 
     async def ask(field, id="yard", kind="Location"):
-        answer = await fetch(field, [id], kind)
-        assert "errors" not in answer
-        [entries] = answer["data"]["_entities"][0].values()
+        response = await fetch(field, [id], kind)
+        assert "errors" not in response
+        [entries] = response["data"]["_entities"][0].values()
         return entries and [tuple(entry.values()) for entry in entries]
 
     return ask

@@ -1,3 +1,5 @@
+"""`Station.measurements`, and aggregation by hour, day, month and year."""
+
 import json
 
 import pytest
@@ -17,20 +19,21 @@ async def measured(connections, fetch):
     await connections.database.write(stations.add, "mast", None, "yard", "key", None)
 
     async def measured(arguments, station="mast"):
-        """Each series' unit and points, by its name."""
+        """Returns each series' unit and points by name, or the error message."""
         field = f"measurements({arguments}) {{ name unit points {{ time value min max }} }}"
-        answer = await fetch(field, [f"station:{station}"], "Station")
-        if "errors" in answer:
-            return refusal(answer)
-        found = answer["data"]["_entities"][0]["measurements"]
+        response = await fetch(field, [f"station:{station}"], "Station")
+        if "errors" in response:
+            return refusal(response)
+        result = response["data"]["_entities"][0]["measurements"]
         return {
-            one["name"]: (one["unit"], *(tuple(point.values()) for point in one["points"])) for one in found
+            series["name"]: (series["unit"], *(tuple(point.values()) for point in series["points"]))
+            for series in result
         }
 
     return measured
 
 
-async def test_each_kind_is_summed_up_in_its_own_way(connections, measured):
+async def test_each_kind_of_measurement_is_aggregated_in_its_own_way(connections, measured):
     sent = [(30, 350, 2, 1e300), (33, 20, 3, -3e300), (31.25, 5, 0, 5e300)]
     names = ["soilMoisture.2", "windDirection.mast", "lightningStrikes", "custom.huge"]
     await record(
@@ -47,15 +50,15 @@ async def test_each_kind_is_summed_up_in_its_own_way(connections, measured):
     }
 
 
-async def test_raw_points_are_exact_and_show_before_they_are_sealed(connections, measured):
+async def test_raw_points_are_exact_and_visible_before_they_are_packed_into_a_chunk(connections, measured):
     await record(
         connections, [reading(NOON, precipitation_total=1, sensors={"temperature.indoor": 20.123456789})]
     )
-    waiting = reading(NOON + 5 * MINUTE, precipitation_total=3.54, sensors={"temperature.indoor": 10})
-    await connections.database.write(appending.append, [waiting])
+    unsealed = reading(NOON + 5 * MINUTE, precipitation_total=3.54, sensors={"temperature.indoor": 10})
+    await connections.database.write(appending.append, [unsealed])
 
-    found = await measured(f'names: ["temperature.indoor"], {AFTERNOON}, step: RAW')
-    assert [point[1] for point in found["temperature.indoor"][1:]] == [20.123456789, 10]
+    result = await measured(f'names: ["temperature.indoor"], {AFTERNOON}, step: RAW')
+    assert [point[1] for point in result["temperature.indoor"][1:]] == [20.123456789, 10]
     assert await measured(
         f'names: ["rainRate", "precipitation"], {AFTERNOON}, step: RAW, units: IMPERIAL'
     ) == {
@@ -74,8 +77,8 @@ async def test_days_months_and_years_are_local_and_follow_a_correction(connectio
     await record(connections, readings[:9], readings[9:])
 
     async def rain(step, range_=EVER):
-        found = await measured(f'names: ["precipitation"], {range_}, step: {step}', "roof")
-        return [point[:2] for point in found["precipitation"][1:]]
+        result = await measured(f'names: ["precipitation"], {range_}, step: {step}', "roof")
+        return [point[:2] for point in result["precipitation"][1:]]
 
     months = [("2023-11-30T23:00:00Z", 2), ("2023-12-31T23:00:00Z", 62), ("2024-01-31T23:00:00Z", 6)]
     assert await rain("MONTH") == months
@@ -97,12 +100,12 @@ async def test_days_months_and_years_are_local_and_follow_a_correction(connectio
 
 
 @embedded_only
-async def test_the_month_in_progress_follows_each_reading(connections, ask):
+async def test_the_current_month_is_updated_by_each_reading(connections, ask):
     now = clock.now()
-    lately = f'from: "{rfc3339(now - 40 * DAY)}", to: "{rfc3339(now + DAY)}"'
+    recent_range = f'from: "{rfc3339(now - 40 * DAY)}", to: "{rfc3339(now + DAY)}"'
     for count in (1, 2):
         await record(connections, [reading(now + count, precipitation=1)])
-        assert await ask(f"series({lately}, step: MONTH) {{ precipitation }}") == [(count,)]
+        assert await ask(f"series({recent_range}, step: MONTH) {{ precipitation }}") == [(count,)]
 
 
 @embedded_only

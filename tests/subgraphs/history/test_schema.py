@@ -1,3 +1,5 @@
+"""The `history` and `series` fields of locations and stations, and their limits."""
+
 import pytest
 
 from core.clock import DAY, HOUR, MINUTE, SECOND
@@ -39,7 +41,7 @@ async def test_a_daily_counter_gives_each_day_its_own_rain(connections, ask):
     assert await ask(f"history({JUNE}, units: IMPERIAL) {{ precipitation }}", "farm") == [(0.25,), (0.01,)]
 
 
-async def test_a_location_draws_on_all_its_sources_and_a_station_on_itself(connections, ask):
+async def test_a_location_combines_all_its_sources_and_a_station_uses_only_its_own_readings(connections, ask):
     await connections.database.write(stations.add, "roof", None, "yard", "key", None)
     await record(
         connections,
@@ -94,28 +96,30 @@ async def test_rain_has_the_period_in_which_it_fell(connections, ask):
 
 
 @embedded_only
-async def test_many_places_take_one_read_and_their_hours_one_more(connections, fetch, monkeypatch):
-    places = ["north", "south", "east"]
-    for place in places:
-        await add_site(connections, place)
-        await record(connections, [reading(NOON + n * DAY, location=place, temperature=n) for n in range(5)])
+async def test_many_locations_take_one_read_and_their_hours_one_more(connections, fetch, monkeypatch):
+    location_ids = ["north", "south", "east"]
+    for location_id in location_ids:
+        await add_site(connections, location_id)
+        await record(
+            connections, [reading(NOON + n * DAY, location=location_id, temperature=n) for n in range(5)]
+        )
     reads, read = [], connections.database.read_history
     monkeypatch.setattr(
-        connections.database, "read_history", lambda *given: reads.append(given) or read(*given)
+        connections.database, "read_history", lambda *arguments: reads.append(arguments) or read(*arguments)
     )
 
-    await fetch(f"history({JUNE}) {{ high }}", places)
+    await fetch(f"history({JUNE}) {{ high }}", location_ids)
     assert len(reads) == 1
-    answer = await fetch(f"history({JUNE}) {{ dataPoints {{ temperature }} }}", places)
+    response = await fetch(f"history({JUNE}) {{ dataPoints {{ temperature }} }}", location_ids)
     assert len(reads) == 3
-    assert [each["history"][4]["dataPoints"] for each in answer["data"]["_entities"]] == [
+    assert [entity["history"][4]["dataPoints"] for entity in response["data"]["_entities"]] == [
         [{"temperature": 4}]
     ] * 3
 
 
 @embedded_only
 @pytest.mark.parametrize(
-    ("field", "words"),
+    ("field", "message"),
     [
         ('history(from: "2024-06-02", to: "2024-06-01") { date }', "is after `to`"),
         ('history(from: "2020-01-01", to: "2025-01-04") { date }', "1,831 days; ask for at most 1,830"),
@@ -123,11 +127,11 @@ async def test_many_places_take_one_read_and_their_hours_one_more(connections, f
         ('series(from: "2024-06-02T00:00:00Z", to: "2024-06-01T00:00:00Z") { time }', "is after `to`"),
     ],
 )
-async def test_a_bad_range_is_refused(fetch, field, words):
-    assert words in refusal(await fetch(field))
+async def test_a_bad_range_is_rejected(fetch, field, message):
+    assert message in refusal(await fetch(field))
 
 
-async def test_the_ends_of_the_calendar_can_be_asked_for(connections, ask):
+async def test_the_earliest_and_latest_dates_can_be_queried(connections, ask):
     await record(connections, [reading(NOON, temperature=1)])
 
     assert await ask('history(from: "0001-01-01", to: "0001-01-01") { date }') == []
@@ -137,20 +141,20 @@ async def test_the_ends_of_the_calendar_can_be_asked_for(connections, ask):
     assert await ask(f"series({EVER}, step: RAW) {{ temperature }}") == [(1,)]
 
 
-async def test_too_many_points_are_refused_and_never_cut(connections, fetch, ask):
+async def test_too_many_points_are_an_error_and_are_never_truncated(connections, fetch, ask):
     await add_site(connections, "quiet")
     readings = [reading(NOON + n * SECOND, temperature=1) for n in range(-1, 10_005)]
     await record(connections, [*readings, reading(NOON, location="quiet", temperature=2)])
     series = 'series(from: "2024-06-01T12:00:00Z", to: "2024-06-01T14:46:{}Z", step: RAW) {{ temperature }}'
 
     assert len(await ask(series.format(40))) == 10_000
-    answer = await fetch(series.format(41), ["yard", "quiet"])
-    assert "more than 10,000 points" in refusal(answer)
-    assert answer["data"]["_entities"] == [{"series": None}, {"series": [{"temperature": 2}]}]
+    response = await fetch(series.format(41), ["yard", "quiet"])
+    assert "more than 10,000 points" in refusal(response)
+    assert response["data"]["_entities"] == [{"series": None}, {"series": [{"temperature": 2}]}]
 
-    answer = await fetch(" ".join(f"s{second}: {series.format(second)}" for second in range(20, 31)))
-    [error] = answer["errors"]
-    assert (error["extensions"]["code"], answer.get("data")) == ("LIMIT_EXCEEDED", None)
+    response = await fetch(" ".join(f"s{second}: {series.format(second)}" for second in range(20, 31)))
+    [error] = response["errors"]
+    assert (error["extensions"]["code"], response.get("data")) == ("LIMIT_EXCEEDED", None)
     assert "shorter ranges" in error["message"]
 
 

@@ -1,3 +1,5 @@
+"""A few locations around London, and helpers for querying the location subgraph."""
+
 import pytest
 
 from core import clock
@@ -29,8 +31,8 @@ def asker(connections):
     subgraph = LocalSubgraph(schema, loaders(connections))
 
     async def ask(query, **variables):
-        answer = await subgraph.fetch(query, variables, Caller(), mutation=False)
-        return answer if "errors" in answer else next(iter(answer["data"].values()))
+        response = await subgraph.fetch(query, variables, Caller(), mutation=False)
+        return response if "errors" in response else next(iter(response["data"].values()))
 
     return ask
 

@@ -1,3 +1,5 @@
+"""A location's `today`, `forecast` and `hourly` fields."""
+
 from datetime import datetime
 
 import pytest
@@ -41,14 +43,14 @@ EXPECTED = {
 
 @pytest.fixture
 def at_now(monkeypatch):
-    """Sets the clock back, and lets it run on."""
+    """Sets the clock back to NOW, from where it keeps running."""
     real = clock.now
     behind = real() - NOW
     monkeypatch.setattr(clock, "now", lambda: real() - behind)
 
 
 def hourly_forecast(source=MET_NORWAY, issued=NOW - HOUR, hours=range(60), days=()):
-    """Each hour is a degree warmer, and has a millimetre of rain."""
+    """Returns a forecast in which each hour is one degree warmer than the last, and has 1 mm of rain."""
     steps = [
         Step(MIDNIGHT + n * HOUR, 0, 60, float(n), precipitation=1.0, precipitation_probability=40.0)
         for n in hours
@@ -60,13 +62,13 @@ def reading(source=METAR, **values):
     return stamp_reading(source, LONDON, MIDNIGHT + 5 * HOUR, Measurements(**values), NOW)
 
 
-async def london(ask, fields):
+async def query_london(ask, fields):
     return await ask(f'{{ location(id: "{LONDON}") {{ {fields} }} }}')
 
 
 async def deliver(connections, ask, fields, expected, *events):
     async def arrived():
-        assert await london(ask, fields) == expected
+        assert await query_london(ask, fields) == expected
         return True
 
     async with running(connections, pipeline, current, history, forecasts):
@@ -78,13 +80,13 @@ async def test_a_forecast_is_served_by_local_day_and_today_adds_what_was_observe
     observed = reading(temperature=-3, precipitation=2)
     await deliver(connections, ask, WEATHER, EXPECTED, hourly_forecast(), observed)
 
-    points = (await london(ask, "today { dataPoints { temperature source } }"))["today"]["dataPoints"]
+    points = (await query_london(ask, "today { dataPoints { temperature source } }"))["today"]["dataPoints"]
     assert [point["temperature"] for point in points] == [0, 1, 2, 3, 4, -3, *range(6, 25)]
     assert [point["source"] for point in points[4:7]] == [MET_NORWAY, METAR, MET_NORWAY]
 
 
 @cluster_only
-async def test_one_read_of_the_index_answers_a_search_with_its_forecast(connections, ask, at_now):
+async def test_a_search_gets_its_forecast_from_the_index_without_reading_sql(connections, ask, at_now):
     database = connections.database
     index = SearchIndex(connections.elasticsearch.options(request_timeout=30), connections.settings.namespace)
     await search_index.fill(database, index)
@@ -99,30 +101,30 @@ async def test_one_read_of_the_index_answers_a_search_with_its_forecast(connecti
         return True
 
     await eventually(has_the_indexed_weather)
-    assert await london(ask, "forecast { date }") == {"forecast": []}
+    assert await query_london(ask, "forecast { date }") == {"forecast": []}
 
 
 @embedded_only
-async def test_two_providers_never_add_up_and_the_older_goes_on_where_the_newer_ends(
+async def test_two_providers_are_never_summed_and_the_older_forecast_continues_after_the_newer_ends(
     connections, ask, at_now
 ):
     newer = hourly_forecast(OPEN_METEO, NOW, range(30))
     await connections.database.write(store.record, [newer, hourly_forecast()])
 
-    answer = await london(ask, "forecast(days: 2) { precipitation dataPoints { source } } attributions")
+    result = await query_london(ask, "forecast(days: 2) { precipitation dataPoints { source } } attributions")
 
-    assert [day["precipitation"] for day in answer["forecast"]] == [25, 24]
-    sources = [point["source"] for day in answer["forecast"] for point in day["dataPoints"]]
+    assert [day["precipitation"] for day in result["forecast"]] == [25, 24]
+    sources = [point["source"] for day in result["forecast"] for point in day["dataPoints"]]
     assert sources == [OPEN_METEO] * 30 + [MET_NORWAY] * 19
-    assert len(answer["attributions"]) == 2
+    assert len(result["attributions"]) == 2
 
 
 @embedded_only
 async def test_a_forecast_comes_in_imperial_units_with_its_periods(connections, ask, at_now):
-    stated = Day(MIDNIGHT, MIDNIGHT + 25 * HOUR, high=30.0, precipitation=25.4)
-    await connections.database.write(store.record, [hourly_forecast(days=[stated])])
+    provider_day = Day(MIDNIGHT, MIDNIGHT + 25 * HOUR, high=30.0, precipitation=25.4)
+    await connections.database.write(store.record, [hourly_forecast(days=[provider_day])])
 
-    assert await london(
+    assert await query_london(
         ask,
         """today(units: IMPERIAL) { high low precipitation }
         hourly(hours: 1, units: IMPERIAL) { temperature precipitationProbability periodStart periodEnd }""",
@@ -140,23 +142,23 @@ async def test_a_forecast_comes_in_imperial_units_with_its_periods(connections, 
 
 
 @embedded_only
-async def test_a_model_gives_a_day_only_what_nobody_measured(connections, ask, at_now):
+async def test_a_weather_model_supplies_only_the_values_that_were_not_measured(connections, ask, at_now):
     expected = {"today": {"high": 7, "condition": "FOG"}}
     modelled = reading(OPEN_METEO, temperature=9, condition="FOG")
     await deliver(connections, ask, "today { high condition }", expected, modelled, reading(temperature=7))
 
 
 @embedded_only
-async def test_a_forecast_that_has_run_out_is_no_data(connections, ask):
+async def test_a_forecast_that_is_entirely_in_the_past_gives_no_data(connections, ask):
     await connections.database.write(store.record, [hourly_forecast()])
-    answer = await london(ask, "today { high } forecast { high } hourly { time }")
-    assert answer == {"today": None, "forecast": [], "hourly": []}
+    result = await query_london(ask, "today { high } forecast { high } hourly { time }")
+    assert result == {"today": None, "forecast": [], "hourly": []}
 
 
 @embedded_only
-async def test_too_many_days_or_hours_are_refused(ask):
-    answer = await london(ask, "forecast(days: 17) { high } hourly(hours: -1) { time }")
-    assert sorted(error["message"] for error in answer["errors"]) == [
+async def test_too_many_days_or_hours_are_rejected(ask):
+    result = await query_london(ask, "forecast(days: 17) { high } hourly(hours: -1) { time }")
+    assert sorted(error["message"] for error in result["errors"]) == [
         "`days` must be from 0 to 16, not 17",
         "`hours` must be from 0 to 384, not -1",
     ]

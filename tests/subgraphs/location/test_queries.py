@@ -1,3 +1,5 @@
+"""Looking up and searching locations, and their current conditions."""
+
 import pytest
 
 from core import clock
@@ -35,8 +37,8 @@ async def test_a_node_is_found_by_its_prefix_if_it_exists(ask, id, type_name):
         ("first: 0", []),
     ],
 )
-async def test_a_search_takes_text_as_people_type_it(ask, arguments, ids):
-    assert [found["id"] for found in await ask(f"{{ locations({arguments}) {{ id }} }}")] == ids
+async def test_a_search_accepts_text_as_people_type_it(ask, arguments, ids):
+    assert [result["id"] for result in await ask(f"{{ locations({arguments}) {{ id }} }}")] == ids
 
 
 @embedded_only
@@ -60,7 +62,9 @@ async def test_a_bad_argument_is_named(ask, arguments):
     assert f"`{arguments.partition(':')[0]}" in error["message"]
 
 
-async def test_a_reading_is_current_at_its_station_and_is_lent_to_stale_places_nearby(connections, ask):
+async def test_a_reading_is_current_at_its_station_and_at_nearby_locations_without_a_fresh_one(
+    connections, ask
+):
     now = clock.now()
     await report(connections, "old", "2643743", now - 3 * HOUR, temperature=1)
     await report(connections, "runway", "EGLL", now - HOUR, temperature=2)
@@ -68,8 +72,10 @@ async def test_a_reading_is_current_at_its_station_and_is_lent_to_stale_places_n
     await report(connections, "roof", "roof", now - MINUTE, temperature=9, precipitation_total=1)
 
     async def sources_are(expected):
-        found = await ask("{ locations { id current { source } } }")
-        return {one["id"]: one["current"] and one["current"]["source"] for one in found} == expected
+        result = await ask("{ locations { id current { source } } }")
+        return {
+            location["id"]: location["current"] and location["current"]["source"] for location in result
+        } == expected
 
     async def station_has_rain():
         [station] = await ask(

@@ -1,3 +1,5 @@
+"""Searching through Elasticsearch, keeping its index up to date, and falling back to SQL."""
+
 import pytest
 
 from core import clock
@@ -27,14 +29,14 @@ async def record(connections, temperature):
 
 
 @cluster_only
-async def test_sql_answers_until_the_index_is_complete_and_a_lost_index_is_made_again(
+async def test_searches_use_sql_until_the_index_is_complete_and_a_lost_index_is_rebuilt(
     connections, ask, index
 ):
     for _ in range(2):
         name = await index.create()
         assert await ask(LONDON) == [{"id": "2643743", "current": None}]
         await search_index.fill(connections.database, index)
-        assert [answer.location.name for answer in await index.find(Search("brihgton"))] == ["Brighton"]
+        assert [hit.location.name for hit in await index.find(Search("brihgton"))] == ["Brighton"]
         await connections.elasticsearch.options(request_timeout=30).indices.delete(index=name)
         [message] = await search_index.update(connections.database, index, ["current:roof"])
         assert message.value == b'["places:index"]'
@@ -43,7 +45,9 @@ async def test_sql_answers_until_the_index_is_complete_and_a_lost_index_is_made_
 
 
 @cluster_only
-async def test_a_change_reaches_its_borrowers_before_it_is_announced(connections, ask, index):
+async def test_a_change_is_indexed_for_nearby_locations_before_the_cache_is_invalidated(
+    connections, ask, index
+):
     database = connections.database
     await search_index.fill(database, index)
     await record(connections, 7)
@@ -52,9 +56,10 @@ async def test_a_change_reaches_its_borrowers_before_it_is_announced(connections
     [message] = await search_index.update(database, index, ["current:roof", "location:pier", "station:x"])
 
     assert message.value == b'["places:index","search-nearby:2643743","search:pier","search:roof"]'
-    assert [answer.location.id for answer in await index.find(Search("pier"))] == ["pier"]
+    assert [hit.location.id for hit in await index.find(Search("pier"))] == ["pier"]
     assert await search_index.update(database, index, ["search:roof"]) == []
-    await record(connections, 8)  # Only SQL has this one, so 7 can come from the index alone.
+    # Only SQL has this reading, so a result of 7 must have come from the index.
+    await record(connections, 8)
 
     async def has_the_indexed_weather():
         return await ask(LONDON) == [{"id": "2643743", "current": {"temperature": 7}}]
@@ -63,26 +68,26 @@ async def test_a_change_reaches_its_borrowers_before_it_is_announced(connections
 
 
 @cluster_only
-async def test_a_slow_worker_cannot_put_an_older_document_over_a_newer_one(connections, ask, index):
+async def test_a_slow_worker_cannot_overwrite_a_newer_document_with_an_older_one(connections, ask, index):
     await search_index.fill(connections.database, index)
     await record(connections, 1)
     older = await connections.database.write(snapshot, ["roof"], clock.now())
     await record(connections, 2)
     newer = await connections.database.write(snapshot, ["roof"], clock.now() - clock.HOUR)
-    for one in (newer, older):
-        await index.write(one, wait_until_visible=True)
-    [answer] = await index.find(Search("roof"))
-    assert answer.conditions.own.values.temperature == 2
+    for version in (newer, older):
+        await index.write(version, wait_until_visible=True)
+    [hit] = await index.find(Search("roof"))
+    assert hit.conditions.own.values.temperature == 2
 
 
 @embedded_only
-async def test_sql_answers_while_elasticsearch_is_down(settings, ask, unused_tcp_port):
-    cut_off = Connections(
+async def test_searches_use_sql_while_elasticsearch_is_down(settings, ask, unused_tcp_port):
+    unreachable = Connections(
         settings.model_copy(update={"elasticsearch_url": f"http://127.0.0.1:{unused_tcp_port}"})
     )
-    ask = asker(cut_off)
+    ask = asker(unreachable)
     assert [await ask(LONDON) for _ in range(6)] == [[{"id": "2643743", "current": None}]] * 6
-    await cut_off.close()
+    await unreachable.close()
 
 
 @embedded_only

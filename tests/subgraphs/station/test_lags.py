@@ -1,3 +1,5 @@
+"""The operator fields `consumerLags` and `isOperator`."""
+
 from core import clock
 from core.weather.events import Measurements, stamp_reading
 from core.weather.topics import READINGS, by_location
@@ -9,7 +11,7 @@ from workers import pipeline
 LAGS = "{ consumerLags { consumer topic waiting overdue } }"
 
 
-async def test_a_stopped_workers_lag_counts_what_has_come_since(settings_with_places):
+async def test_a_stopped_workers_lag_counts_the_messages_since_it_stopped(settings_with_places):
     async with installation(settings_with_places, ["gateway"]) as site:
         operator, now = await signed_in_as(site, "root", "admin"), clock.now()
 
@@ -30,6 +32,6 @@ async def test_a_stopped_workers_lag_counts_what_has_come_since(settings_with_pl
         assert await lag_is(2)
 
 
-async def test_only_an_operator_is_told_that_they_are_one_whoever_asked_before(site):
-    askers = [Asker(site), await signed_in_as(site, "root", "admin"), await signed_in_as(site, "ann")]
-    assert [await ask("{ isOperator }") for ask in askers * 2] == [False, True, False] * 2
+async def test_is_operator_is_true_only_for_an_operator_and_is_never_served_from_the_cache(site):
+    callers = [Asker(site), await signed_in_as(site, "root", "admin"), await signed_in_as(site, "ann")]
+    assert [await caller("{ isOperator }") for caller in callers * 2] == [False, True, False] * 2

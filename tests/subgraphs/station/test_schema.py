@@ -1,3 +1,5 @@
+"""Registering, listing and managing stations through the gateway."""
+
 import pytest
 from grpc import StatusCode
 
@@ -14,13 +16,15 @@ REGISTER = """mutation ($input: StationInput!) {
 }"""
 ROTATE = "mutation ($id: ID!) { rotateStationKey(id: $id) { key station { revoked } } }"
 REVOKE = "mutation ($id: ID!) { revokeStation(id: $id) { revoked } }"
-PACE = "mutation ($id: ID!, $seconds: Int) { setReportEvery(id: $id, seconds: $seconds) { reportEvery } }"
+SET_REPORT_EVERY = (
+    "mutation ($id: ID!, $seconds: Int) { setReportEvery(id: $id, seconds: $seconds) { reportEvery } }"
+)
 PAGE = """query ($first: Int! = 2, $after: String) {
   stations(first: $first, after: $after) {
     nodes { code } edges { cursor node { code } } pageInfo { hasNextPage endCursor }
   }
 }"""
-WARM = {"temperature": 20}
+READING = {"temperature": 20}
 
 
 @pytest.fixture
@@ -32,15 +36,15 @@ async def register(operator, code):
     return (await operator(REGISTER, input={"id": code, "locationId": "egll"}))["key"]
 
 
-async def test_a_station_is_registered_at_a_known_place_or_a_site_of_its_own(site, operator):
+async def test_a_station_is_registered_at_a_known_location_or_at_its_own_site(site, operator):
     new = await operator(
         REGISTER, input={"id": "station:gulf", "name": "Gulf", "latitude": 0, "longitude": 0}
     )
     location = {"id": "gulf", "timeZone": "Etc/GMT"}
     assert new["station"] == {"id": "station:gulf", "name": "Gulf", "location": location}
-    assert (await site.client.report(new["key"], WARM)).status == 202
+    assert (await site.client.report(new["key"], READING)).status == 202
 
-    faults = {
+    bad_inputs = {
         "BAD_USER_INPUT: station gulf exists": {"id": "gulf", "locationId": "EGLL"},
         "BAD_USER_INPUT: EGLL would be taken": {"id": "EGLL", "locationId": "EGLL"},
         "BAD_USER_INPUT: a station's id": {"id": "a b", "locationId": "EGLL"},
@@ -49,15 +53,15 @@ async def test_a_station_is_registered_at_a_known_place_or_a_site_of_its_own(sit
         "BAD_USER_INPUT: latitude": {"id": "x", "name": "X", "latitude": 91, "longitude": 0},
         "NOT_FOUND: there is no location": {"id": "x", "locationId": "nowhere"},
     }
-    for words, input in faults.items():
-        assert (await operator.refusal(REGISTER, input=input)).startswith(words)
+    for message, input in bad_inputs.items():
+        assert (await operator.refusal(REGISTER, input=input)).startswith(message)
     ann = await signed_in_as(site, "ann")
-    for query in (ROTATE, REVOKE, PACE):
+    for query in (ROTATE, REVOKE, SET_REPORT_EVERY):
         assert (await operator.refusal(query, id="x")).startswith("NOT_FOUND: there is no station x")
         assert (await ann.refusal(query, id="gulf")).startswith("FORBIDDEN")
 
 
-async def test_a_cursor_stays_good_as_stations_are_added(operator):
+async def test_a_cursor_stays_valid_when_stations_are_added(operator):
     for code in ("b", "d", "f"):
         await register(operator, code)
     first = await operator(PAGE)
@@ -72,31 +76,31 @@ async def test_a_cursor_stays_good_as_stations_are_added(operator):
         assert (await operator.refusal(PAGE, **bad)).startswith("BAD_USER_INPUT")
 
 
-async def test_the_doors_answer_with_the_override_until_it_is_given_back(site, operator):
+async def test_ingest_responses_carry_the_overridden_interval_until_it_is_cleared(site, operator):
     key = await register(operator, "roof")
     await site.connections.database.write(stations.set_statuses, {"roof": stations.Status(report_every=1)})
     for seconds, expected in ((300, 300), (None, 1)):
-        assert await operator(PACE, id="roof", seconds=seconds) == {"reportEvery": expected}
-        assert (await site.client.report(key, WARM)).sent_back["reportEvery"] == expected
+        assert await operator(SET_REPORT_EVERY, id="roof", seconds=seconds) == {"reportEvery": expected}
+        assert (await site.client.report(key, READING)).sent_back["reportEvery"] == expected
     for seconds in (0, -1, 86_401):
-        assert "from 1 to 86,400" in await operator.refusal(PACE, id="roof", seconds=seconds)
+        assert "from 1 to 86,400" in await operator.refusal(SET_REPORT_EVERY, id="roof", seconds=seconds)
 
 
-async def test_a_rotated_or_revoked_key_stops_at_once_on_an_open_stream_too(site, operator):
+async def test_a_rotated_or_revoked_key_is_rejected_at_once_even_on_an_open_stream(site, operator):
     key = await register(operator, "roof")
-    door = GrpcDoor(Intake(site.connections, RateLimits(site.connections.settings)))
-    async with channel_to(await door.open("127.0.0.1:0")) as channel:
+    endpoint = GrpcDoor(Intake(site.connections, RateLimits(site.connections.settings)))
+    async with channel_to(await endpoint.open("127.0.0.1:0")) as channel:
         for change in (ROTATE, REVOKE):
             stream = Rpc(channel).stream(key)
-            await stream.write(Batch(readings=[WARM]))
+            await stream.write(Batch(readings=[READING]))
             assert (await stream.read()).accepted == 1
 
-            answer = await operator(change, id="station:roof")
+            result = await operator(change, id="station:roof")
 
-            await stream.write(Batch(readings=[WARM]))
+            await stream.write(Batch(readings=[READING]))
             assert (await refused(stream.read())).code() == StatusCode.UNAUTHENTICATED
-            assert (await site.client.report(key, WARM)).status == 401
-            key = answer.get("key")
-    await door.close(0)
-    assert answer == {"revoked": True}
+            assert (await site.client.report(key, READING)).status == 401
+            key = result.get("key")
+    await endpoint.close(0)
+    assert result == {"revoked": True}
     assert (await operator(ROTATE, id="roof"))["station"] == {"revoked": False}

@@ -1,3 +1,5 @@
+"""Profiles, saved locations and account deletion, through the gateway."""
+
 from core.changes import CHANGES
 from stores import saved_locations
 from tests.subgraphs.callers import Asker, signed_in_as
@@ -16,7 +18,7 @@ def ids(user):
     return [location["id"] for location in user["locations"]]
 
 
-async def test_a_profile_is_made_by_whichever_way_its_user_first_asks_for_it(site):
+async def test_a_profile_is_created_by_any_field_through_which_its_user_first_requests_it(site):
     anyone = Asker(site)
     for subject, query in {"a": "query { me { id } }", "b": USER, "c": NODE}.items():
         id = f"user:{subject}"
@@ -28,23 +30,23 @@ async def test_a_profile_is_made_by_whichever_way_its_user_first_asks_for_it(sit
 
 async def test_an_omitted_field_is_kept_a_null_one_is_cleared_and_a_bad_one_changes_nothing(site):
     ann = await signed_in_as(site, "ann")
-    whole = {"name": "آن\u200cماری <b>", "avatarUrl": "https://example.org/a.png?s=1", "units": "IMPERIAL"}
-    assert await ann(UPDATE, **whole) == await ann(UPDATE) == whole
+    profile = {"name": "آن\u200cماری <b>", "avatarUrl": "https://example.org/a.png?s=1", "units": "IMPERIAL"}
+    assert await ann(UPDATE, **profile) == await ann(UPDATE) == profile
 
     names = ["", "  ", "n" * 101, "two\nlines", "nul\0"]
     urls = ["", "a.png", "javascript:alert(1)", "https://", "https://[", "https://example.org:x"]
     urls += ['https://example.org/"', "https://a:b@example.org", f"https://example.org/{'a' * 2000}"]
     for field, values in {"name": names, "avatarUrl": urls}.items():
         for value in values:
-            refusal = await ann.refusal(UPDATE, units="METRIC", **{field: value})
-            assert refusal.startswith(f"BAD_USER_INPUT: `{field}` must be"), value
+            error = await ann.refusal(UPDATE, units="METRIC", **{field: value})
+            assert error.startswith(f"BAD_USER_INPUT: `{field}` must be"), value
 
-    assert await ann(UPDATE, name=None) == {**whole, "name": None}
+    assert await ann(UPDATE, name=None) == {**profile, "name": None}
     await ann(UPDATE, name=" Ann ", avatarUrl=None, units=None)
     assert await ann("{ me { name avatarUrl units } }") == {"name": "Ann", "avatarUrl": None, "units": None}
 
 
-async def test_places_stay_in_the_order_saved_up_to_the_limit(site):
+async def test_locations_stay_in_the_order_saved_up_to_the_limit(site):
     ann = await signed_in_as(site, "ann")
     for id in ("kjfk", LONDON, "Egll", "KJFK"):
         user = await ann(SAVE, id=id)
@@ -59,8 +61,8 @@ async def test_places_stay_in_the_order_saved_up_to_the_limit(site):
       save: saveLocation(locationId: "LFPG") { locations { id } }
       remove: removeLocation(locationId: "LFPG") { locations { id } }
     }"""
-    answers = await site.client.query(both, await site.headers_of("ann"))
-    assert [ids(user) for user in answers.values()] == [[LONDON, "EGLL", "LFPG"], [LONDON, "EGLL"]]
+    results = await site.client.query(both, await site.headers_of("ann"))
+    assert [ids(user) for user in results.values()] == [[LONDON, "EGLL", "LFPG"], [LONDON, "EGLL"]]
 
     await site.connections.database.write(
         lambda connection: [saved_locations.save(connection, "ann", f"site-{n}", 0) for n in range(98)]
@@ -83,7 +85,7 @@ async def test_the_private_fields_are_for_the_user_and_for_operators(site):
             assert (await Asker(site).refusal(query % field)).startswith("UNAUTHENTICATED")
 
 
-async def test_each_change_is_announced_and_a_deleted_account_starts_afresh(site):
+async def test_each_change_invalidates_the_cache_and_a_deleted_account_starts_empty(site):
     ann = await signed_in_as(site, "ann")
     log = site.connections.log
     before = await log.lag("test", CHANGES)
