@@ -1,7 +1,8 @@
-"""Deleting an account from every store, in one transaction.
+"""Deletes a user's account from every table, in one transaction.
 
-A column that names a user is called `user` or ends in `_user`, and holds the id without its prefix.
-The tests find such columns by that, and fail until their store is listed here.
+By convention, a column that refers to a user is called `user` or ends in `_user`, and contains the user's id
+without its prefix. A test finds such columns by name, and fails until their store is listed in
+`USER_DATA_DELETERS`.
 """
 
 from collections.abc import Callable
@@ -28,18 +29,20 @@ FORGETTING: tuple[Callable[[Connection, str], None], ...] = (
 
 
 def delete(connection: Connection, log: EventLog, key: str) -> None:
-    # Their other writes hold this lock too, so none leaves a row behind.
+    # The user's other transactions take this lock too, so none can add a row during the deletion.
     users.lock(connection, key)
-    changed = _in_the_feed(connection, key)
+    feed_tags = _feed_cache_tags(connection, key)
     for forget_user in FORGETTING:
         forget_user(connection, key)
-    log.stage(connection, changes.announce([changes.tag("user", key), *changed]))
+    log.stage(connection, changes.announce([changes.tag("user", key), *feed_tags]))
 
 
-def _in_the_feed(connection: Connection, key: str) -> list[str]:
-    """The tags of the user's posts, of those that lose a like, and of users who lose a follower."""
-    places = posts.places_of(connection, key)
-    tags = [one for id, place in places.items() for one in posts.change_tags(id, key, place)]
+def _feed_cache_tags(connection: Connection, key: str) -> list[str]:
+    """Returns the cache tags of the user's posts, of the posts that lose a like, and of the users who lose a
+    follower.
+    """
+    post_locations = posts.places_of(connection, key)
+    tags = [tag for id, location in post_locations.items() for tag in posts.change_tags(id, key, location)]
     liked = rows.get(connection, likes.likes, [(key,)], by=("user",))
     tags += [changes.tag("post", str(row.post)) for row in liked]
     return tags + [changes.tag("user", author) for author in follows.followed_by(connection, key)]

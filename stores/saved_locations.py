@@ -1,4 +1,4 @@
-"""The locations that users have saved."""
+"""Stores the locations that users have saved."""
 
 from collections.abc import Collection
 from operator import attrgetter
@@ -21,13 +21,15 @@ saved_locations = Table(
 
 
 def all_ids(connection: Connection) -> list[str]:
-    """Each location that anyone has saved, once."""
+    """Returns the distinct ids of all locations that any user has saved."""
     location = saved_locations.c.location
     return list(connection.scalars(select(location).distinct().order_by(location)))
 
 
 def save(connection: Connection, key: str, location: str, now: Millis) -> bool:
-    """False if the user has no room for it. The write must hold their lock, as `users.ensure` does."""
+    """Returns False if the user already has MAX_SAVED locations. The transaction must hold the user's lock
+    (see `profiles.ensure`).
+    """
     saved = {
         row.location: row.saved_at for row in rows.get(connection, saved_locations, [(key,)], by=("user",))
     }
@@ -35,7 +37,8 @@ def save(connection: Connection, key: str, location: str, now: Millis) -> bool:
         return True
     if len(saved) >= MAX_SAVED:
         return False
-    # The order must hold within a millisecond too, and among processes whose clocks differ.
+    # Timestamps strictly increase, which preserves the order within one millisecond and across processes
+    # whose clocks differ.
     saved_at = max(now, max(saved.values(), default=0) + 1)
     rows.put_new(connection, saved_locations, [(key, location, saved_at)])
     return True
@@ -46,10 +49,10 @@ def remove(connection: Connection, key: str, location: str) -> None:
 
 
 def by_users(connection: Connection, keys: Collection[str]) -> dict[str, list[str]]:
-    """Each user's locations, in the order saved."""
-    found = rows.get(connection, saved_locations, {(key,) for key in keys}, by=("user",))
+    """Returns each user's location ids, in the order in which they were saved."""
+    saved_rows = rows.get(connection, saved_locations, {(key,) for key in keys}, by=("user",))
     grouped: dict[str, list[str]] = {}
-    for row in sorted(found, key=attrgetter("saved_at")):
+    for row in sorted(saved_rows, key=attrgetter("saved_at")):
         grouped.setdefault(row.user, []).append(row.location)
     return grouped
 

@@ -1,4 +1,4 @@
-"""Users' profiles."""
+"""Stores and validates user profiles. A user's key is their id without the `user:` prefix."""
 
 import unicodedata
 from collections.abc import Callable, Collection, Mapping
@@ -41,18 +41,19 @@ class User(msgspec.Struct, frozen=True):
 
 
 def ensure(connection: Connection, identity: Identity, now: Millis) -> bool:
-    """Begins every write for a user: takes their lock, and makes their profile if they have none.
+    """Locks the user, and creates their profile if it is missing. Every transaction for a user starts with
+    this.
 
-    Returns whether it made one, which the write must then `announce`.
+    Returns whether it created the profile. If so, the transaction must also call `stage_invalidation`.
     """
     lock(connection, identity.key)
     if by_keys(connection, [identity.key]):
         return False
     claims = identity.profile
-    # Some issuers give the email as the name, and a name is public.
-    name = None if "@" in (claims.name or "") else _if_valid(checked_name, claims.name)
-    avatar_url = _if_valid(checked_avatar_url, claims.avatar_url)
-    email = claims.email if claims.email and _is_line(claims.email, MAX_EMAIL) else None
+    # Some identity providers send the email address as the name. It is discarded, because names are public.
+    name = None if "@" in (claims.name or "") else _valid_or_none(checked_name, claims.name)
+    avatar_url = _valid_or_none(checked_avatar_url, claims.avatar_url)
+    email = claims.email if claims.email and _is_single_line(claims.email, MAX_EMAIL) else None
     rows.put_new(connection, users, [(identity.key, name, avatar_url, email, None, now)])
     return True
 
@@ -62,6 +63,7 @@ def lock(connection: Connection, *keys: str) -> None:
 
 
 def announce(connection: Connection, log: EventLog, key: str) -> None:
+    """Adds the cache invalidation for this user to the transaction's outbox."""
     log.stage(connection, changes.announce([changes.tag("user", key)]))
 
 
@@ -78,14 +80,14 @@ def forget_user(connection: Connection, key: str) -> None:
     rows.remove(connection, users, [(key,)])
 
 
-def checked_name(given: str) -> str:
-    if not _is_line(name := given.strip(), MAX_NAME):
+def checked_name(text: str) -> str:
+    if not _is_single_line(name := text.strip(), MAX_NAME):
         raise BadInputError(f"`name` must be one line of 1 to {MAX_NAME} characters, or null to clear it")
     return name
 
 
-def checked_avatar_url(given: str) -> str:
-    if not _is_web_url(url := given.strip()):
+def checked_avatar_url(text: str) -> str:
+    if not _is_web_url(url := text.strip()):
         raise BadInputError(
             f"`avatarUrl` must be an http or https URL of at most {MAX_URL:,} characters, "
             "with no spaces, quotes or password, or null to clear it"
@@ -93,9 +95,11 @@ def checked_avatar_url(given: str) -> str:
     return url
 
 
-def _is_line(text: str, longest: int) -> bool:
-    # Not `isprintable`, which refuses the joiners that Persian names and emoji need.
-    return 0 < len(text) <= longest and {"Cc", "Cs", "Zl", "Zp"}.isdisjoint(map(unicodedata.category, text))
+def _is_single_line(text: str, max_length: int) -> bool:
+    # `isprintable` would reject the zero-width joiners that Persian names and emoji need.
+    return 0 < len(text) <= max_length and {"Cc", "Cs", "Zl", "Zp"}.isdisjoint(
+        map(unicodedata.category, text)
+    )
 
 
 def _is_web_url(url: str) -> bool:
@@ -103,14 +107,16 @@ def _is_web_url(url: str) -> bool:
         return False
     try:
         parts = urlsplit(url)
-        has_server = bool(parts.hostname) and parts.port != 0
+        has_host = bool(parts.hostname) and parts.port != 0
     except ValueError:
         return False
-    return parts.scheme in ("http", "https") and has_server and parts.username is None
+    return parts.scheme in ("http", "https") and has_host and parts.username is None
 
 
-def _if_valid(check: Callable[[str], str], claim: str | None) -> str | None:
-    """The user cannot mend what their issuer says, so a bad claim must not keep them out."""
+def _valid_or_none(check: Callable[[str], str], claim: str | None) -> str | None:
+    """Returns None for an invalid claim. Users cannot fix what their identity provider sends, so it must not
+    block them.
+    """
     try:
         return check(claim) if claim else None
     except BadInputError:

@@ -28,4 +28,4 @@ class Unfollowed(msgspec.Struct, frozen=True, tag="unfollowed"):
 PostEvent = Posted | Deleted | Followed | Unfollowed
 
 POSTS = Topic("posts", msgspec.json.Decoder(list[PostEvent]))
-"""Keyed by author, so that an author's posts and the comings and goings of followers keep their order."""
+"""Messages are keyed by author, so that an author's posts, follows and unfollows stay in order."""

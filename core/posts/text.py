@@ -10,11 +10,12 @@ MAX_TEXT = 500
 MAX_TAGS = 20
 MAX_TAG = 100
 
-# Persian and Indic scripts need these inside words.
+# The zero-width non-joiner and joiner, which Persian and Indic scripts need inside words.
 _JOINERS = "\u200c\u200d"
 _URL = re.compile(r"(?:://|\bwww\.)\S+", re.IGNORECASE)
-# Only ASCII before a sign rules it out, because Chinese, Japanese and Thai put no space there.
-_SIGN = re.compile(r"(?<![A-Za-z0-9/&])[#\uff03]")
+# A `#` does not start a hashtag after an ASCII letter, a digit, `/` or `&`. Other letters may precede it,
+# because Chinese, Japanese and Thai put no space there.
+_HASH_SIGN = re.compile(r"(?<![A-Za-z0-9/&])[#\uff03]")
 
 
 def checked_post_text(text: str, *, is_share: bool) -> str:
@@ -23,22 +24,22 @@ def checked_post_text(text: str, *, is_share: bool) -> str:
     if not text.strip() and not is_share:
         raise BadInputError("`text` is empty; write something, or share a post")
     if re.search("[\0\ud800-\udfff]", text):
-        raise BadInputError("`text` holds a NUL or half of a character; take that out")
+        raise BadInputError("`text` contains a NUL or half of a character (a lone surrogate); remove it")
     if (count := len(tags_in(text))) > MAX_TAGS:
         raise BadInputError(f"`text` has {count} tags; keep at most {MAX_TAGS}")
     return text
 
 
 def tags_in(text: str) -> list[str]:
-    """Each once, in order. A tag needs a letter, so `#1` is none."""
+    """Returns the distinct hashtags in order, in lower case. A hashtag needs a letter, so `#1` is not one."""
     text = _URL.sub(" ", text)
-    words = ("".join(takewhile(_is_of_a_word, text[sign.end() :])) for sign in _SIGN.finditer(text))
-    # Not NFKC, which would take Thai vowels apart.
+    words = ("".join(takewhile(_is_word_character, text[sign.end() :])) for sign in _HASH_SIGN.finditer(text))
+    # NFC is used because NFKC would decompose Thai vowels.
     tags = (unicodedata.normalize("NFC", word.strip(_JOINERS).lower()) for word in words)
     return list(dict.fromkeys(tag for tag in tags if len(tag) <= MAX_TAG and any(map(str.isalpha, tag))))
 
 
-def _is_of_a_word(character: str) -> bool:
-    # Variation selectors are marks too, but only choose a glyph.
+def _is_word_character(character: str) -> bool:
+    # Variation selectors are also combining marks, but they only choose a glyph, so they end the word.
     is_mark = unicodedata.category(character) in ("Mn", "Mc") and not "\ufe00" <= character <= "\ufe0f"
     return is_mark or character.isalnum() or character in f"_{_JOINERS}"

@@ -1,1 +1,1 @@
-"""The spotters' posts, who follows and likes what, and each user's timeline."""
+"""Storage for the social feed: storm spotters' posts, follows, likes, and each user's timeline."""

@@ -1,4 +1,6 @@
-"""Who follows which author. A write must hold both users' locks."""
+"""Stores which users follow which authors. A transaction that changes a follow must hold the locks of both
+users.
+"""
 
 from collections.abc import Collection
 
@@ -19,7 +21,7 @@ follows = Table(
 
 
 def add(connection: Connection, follower: str, author: str) -> bool:
-    """False if the follower has no room for another."""
+    """Returns False, and adds nothing, if the follower already follows MAX_FOLLOWED users."""
     if (connection.scalar(select(func.count()).where(follows.c.user == follower)) or 0) >= MAX_FOLLOWED:
         return False
     rows.put_new(connection, follows, [(follower, author)])
@@ -31,7 +33,7 @@ def remove(connection: Connection, follower: str, author: str) -> None:
 
 
 def among(connection: Connection, pairs: Collection[tuple[str, str]]) -> set[tuple[str, str]]:
-    """Those pairs of follower and author that hold."""
+    """Returns those of the given (follower, author) pairs that exist."""
     return {(row.user, row.followed_user) for row in rows.get(connection, follows, set(pairs))}
 
 

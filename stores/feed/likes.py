@@ -1,8 +1,9 @@
-"""Who likes which post, and each post's count.
+"""Stores users' likes, and each post's like count.
 
-A like writes only its own row, which says what the user wants and whether the count has it yet. The count,
-which all the likers would queue for, moves in batches. An event only names a row to look at, so it does no
-harm twice, late, or after its user has gone.
+Liking writes only the user's own row, which records whether the user likes the post (`wanted`) and whether
+the count includes that yet (`counted`). The `likes` worker updates the counts in batches, so users do not
+contend for a popular post's row. An event only names a row to check, so it is harmless if it is duplicated,
+late, or for a deleted user.
 """
 
 from collections import Counter
@@ -18,8 +19,9 @@ from core.database.base import Key, metadata
 from core.log.base import EventLog, Topic
 from stores.feed.posts import posts
 
-# Posts share these locks, because an account may have liked more posts than Postgres has locks.
-LOCKS = 64
+# Posts are hashed onto this many locks, because an account may have liked more posts than Postgres can lock
+# in one transaction.
+LOCK_COUNT = 64
 AT_ONCE = 500
 
 likes = Table(
@@ -40,6 +42,8 @@ like_counts = Table(
 
 
 class Tally(NamedTuple):
+    """A post's like count, and whether the requesting user likes it."""
+
     likes: int
     own: bool
 
@@ -50,18 +54,20 @@ class LikeChanged(msgspec.Struct, frozen=True):
 
 
 LIKES = Topic("likes", msgspec.json.Decoder(list[LikeChanged]))
-"""Keyed by post."""
+"""Messages are keyed by post."""
 
 _row = (likes.c.post == bindparam("p")) & (likes.c.user == bindparam("u"))
-# Neither touches what the user wants, which may have changed since it was read.
-_MARK = likes.update().where(_row).values(counted=bindparam("c"))
-_DROP = likes.delete().where(_row, ~likes.c.wanted, ~likes.c.counted)
+# Neither statement overwrites `wanted`, which the user may have changed since it was read.
+_MARK_COUNTED = likes.update().where(_row).values(counted=bindparam("c"))
+_DELETE_WITHDRAWN = likes.delete().where(_row, ~likes.c.wanted, ~likes.c.counted)
 
 
 def record(connection: Connection, log: EventLog, user: str, post: int, liked: bool, now: Millis) -> None:
-    """The write must have begun with `users.ensure`."""
-    own = likes.update().where(likes.c.post == post, likes.c.user == user)
-    if not connection.execute(own.values(wanted=liked)).rowcount:
+    """Records a like or its withdrawal. The transaction must have begun with `profiles.ensure`, which locks
+    the user.
+    """
+    own_row = likes.update().where(likes.c.post == post, likes.c.user == user)
+    if not connection.execute(own_row.values(wanted=liked)).rowcount:
         if not liked:
             return
         rows.put_new(connection, likes, [(post, user, True, False, now)])
@@ -69,19 +75,23 @@ def record(connection: Connection, log: EventLog, user: str, post: int, liked: b
 
 
 def count(connection: Connection, events: Iterable[LikeChanged]) -> set[int]:
-    """Brings the counts up to date with these rows, and returns the posts whose count moved."""
+    """Updates the counts from the rows that the events name, and returns the ids of the posts whose count
+    changed.
+    """
     pairs = {(event.post, event.user) for event in events}
     _lock(connection, (post for post, _ in pairs))
-    found = rows.get(connection, likes, pairs)
-    moves: Counter[int] = Counter()
-    for row in found:
-        moves[row.post] += row.wanted - row.counted
-    if marks := [{"p": r.post, "u": r.user, "c": r.wanted} for r in found if r.wanted != r.counted]:
-        connection.execute(_MARK, marks)
-    if withdrawn := [{"p": row.post, "u": row.user} for row in found if not row.wanted]:
-        connection.execute(_DROP, withdrawn)
-    _move(connection, moves)
-    return {post for post, move in moves.items() if move}
+    like_rows = rows.get(connection, likes, pairs)
+    deltas: Counter[int] = Counter()
+    for row in like_rows:
+        deltas[row.post] += row.wanted - row.counted
+    if marks := [
+        {"p": row.post, "u": row.user, "c": row.wanted} for row in like_rows if row.wanted != row.counted
+    ]:
+        connection.execute(_MARK_COUNTED, marks)
+    if withdrawn := [{"p": row.post, "u": row.user} for row in like_rows if not row.wanted]:
+        connection.execute(_DELETE_WITHDRAWN, withdrawn)
+    _adjust_counts(connection, deltas)
+    return {post for post, delta in deltas.items() if delta}
 
 
 def uncounted(connection: Connection) -> list[LikeChanged]:
@@ -90,8 +100,11 @@ def uncounted(connection: Connection) -> list[LikeChanged]:
 
 
 def counts_and_own(connection: Connection, ids: Collection[int], user: str | None) -> dict[int, Tally]:
-    """For every one of the posts. The user's own like is in the count before the worker has come to it."""
-    # One statement, so that the worker cannot commit between the count and the row.
+    """Returns a status for every id. The count includes the user's own like even before the worker has
+    counted it.
+    """
+    # This is one statement, so that the worker cannot commit between reading the count and reading the user's
+    # row.
     query = (
         select(posts.c.id, like_counts.c["count"], likes.c.wanted, likes.c.counted)
         .outerjoin_from(posts, like_counts, like_counts.c.post == posts.c.id)
@@ -105,31 +118,35 @@ def counts_and_own(connection: Connection, ids: Collection[int], user: str | Non
 
 
 def forget_user(connection: Connection, key: str) -> None:
-    own = likes.c.user == key
-    _lock(connection, connection.scalars(select(likes.c.post).where(own)).all())
-    removed = connection.execute(likes.delete().where(own).returning(likes.c.post, likes.c.counted)).all()
-    _move(connection, {post: -1 for post, counted in removed if counted})
+    by_user = likes.c.user == key
+    _lock(connection, connection.scalars(select(likes.c.post).where(by_user)).all())
+    removed = connection.execute(likes.delete().where(by_user).returning(likes.c.post, likes.c.counted)).all()
+    _adjust_counts(connection, {post: -1 for post, counted in removed if counted})
 
 
 def of_deleted_posts(connection: Connection) -> list[int]:
+    """Returns a batch of ids of deleted posts that still have a like count."""
     query = select(like_counts.c.post).where(~exists().where(posts.c.id == like_counts.c.post))
     return list(connection.scalars(query.limit(AT_ONCE)).all())
 
 
 def remove_some(connection: Connection, post: int) -> bool:
-    """Returns whether the post may have more. Its count goes last, since that is how it is found."""
+    """Deletes a batch of a post's likes, and returns whether more may remain.
+
+    The count is deleted last, because `deleted_post_ids` finds the post by it.
+    """
     _lock(connection, [post])
-    some = connection.scalars(select(likes.c.user).where(likes.c.post == post).limit(AT_ONCE)).all()
-    rows.remove(connection, likes, [(post, user) for user in some])
-    if len(some) < AT_ONCE:
+    users = connection.scalars(select(likes.c.user).where(likes.c.post == post).limit(AT_ONCE)).all()
+    rows.remove(connection, likes, [(post, user) for user in users])
+    if len(users) < AT_ONCE:
         rows.remove(connection, like_counts, [(post,)])
-    return len(some) == AT_ONCE
+    return len(users) == AT_ONCE
 
 
 def _lock(connection: Connection, ids: Iterable[int]) -> None:
-    rows.lock(connection, "like-counts", {str(id % LOCKS) for id in ids})
+    rows.lock(connection, "like-counts", {str(id % LOCK_COUNT) for id in ids})
 
 
-def _move(connection: Connection, moves: Mapping[int, int]) -> None:
-    before = {row[0]: row[1] for row in rows.get(connection, like_counts, [(post,) for post in moves])}
-    rows.put(connection, like_counts, [(post, before.get(post, 0) + move) for post, move in moves.items()])
+def _adjust_counts(connection: Connection, deltas: Mapping[int, int]) -> None:
+    before = {row[0]: row[1] for row in rows.get(connection, like_counts, [(post,) for post in deltas])}
+    rows.put(connection, like_counts, [(post, before.get(post, 0) + delta) for post, delta in deltas.items()])

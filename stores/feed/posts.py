@@ -1,4 +1,6 @@
-"""Posts. An id is also a position: ids rise in the order of their commits, and fit a Redis score."""
+"""Stores posts. Ids increase in commit order, so an id also serves as a pagination position and as a Redis
+score.
+"""
 
 from collections.abc import Collection, Sequence
 
@@ -10,7 +12,7 @@ from core.clock import Millis
 from core.database import rows
 from core.database.base import Key, metadata
 
-# The largest whole number that a Redis score holds exactly.
+# A Redis score is a double, which is exact for integers up to this.
 MAX_POST_ID = 2**53
 
 posts = Table(
@@ -23,12 +25,14 @@ posts = Table(
     Column("sharing", BigInteger),
     Column("created_at", BigInteger, nullable=False),
     Column("edited_at", BigInteger),
-    # Every tag that it ever had, between spaces, so that taking one out and back in counts nothing.
+    # Every hashtag that the post has ever had, separated by spaces. Removing a hashtag and adding it again
+    # therefore does not count it twice.
     Column("counted_tags", Text, nullable=False),
     Index(None, "user", "id"),
     Index(None, "location", "id"),
 )
-# Its one row stays locked until the writer commits, so no post appears behind a reader's cursor.
+# The counter's single row stays locked until the writer commits. Ids therefore commit in order, and a new
+# post never appears behind a reader's cursor.
 counter = Table(
     "post_counter",
     metadata,
@@ -36,7 +40,7 @@ counter = Table(
     Column("head", BigInteger, nullable=False),
 )
 
-_ADVANCE = text(
+_NEXT_ID = text(
     "INSERT INTO post_counter (id, head) VALUES (1, 1)"
     " ON CONFLICT (id) DO UPDATE SET head = post_counter.head + 1 RETURNING head"
 )
@@ -54,12 +58,14 @@ class Post(msgspec.Struct, frozen=True):
 
 
 def next_id(connection: Connection) -> int:
-    """Other posts wait from here until this write ends, so call it late."""
-    return int(connection.execute(_ADVANCE).scalar_one())
+    """Allocates an id. Other new posts wait from this call until the transaction ends, so call it as late as
+    possible.
+    """
+    return int(connection.execute(_NEXT_ID).scalar_one())
 
 
-def put(connection: Connection, some: Sequence[Post]) -> None:
-    rows.put(connection, posts, [msgspec.structs.astuple(post) for post in some])
+def put(connection: Connection, records: Sequence[Post]) -> None:
+    rows.put(connection, posts, [msgspec.structs.astuple(post) for post in records])
 
 
 def remove(connection: Connection, id: int) -> None:
@@ -71,23 +77,23 @@ def by_ids(connection: Connection, ids: Collection[int]) -> dict[int, Post]:
 
 
 def by_author(connection: Connection, key: str, limit: int, before: int | None = None) -> list[Post]:
-    """Newest first."""
+    """Returns the author's posts with ids below `before`, newest first."""
     return _newest(connection, "user", key, limit, before)
 
 
 def by_location(connection: Connection, location: str, limit: int, before: int | None = None) -> list[Post]:
-    """Newest first."""
+    """Returns the location's posts with ids below `before`, newest first."""
     return _newest(connection, "location", location, limit, before)
 
 
 def places_of(connection: Connection, key: str) -> dict[int, str | None]:
-    """The location of each of an author's posts."""
-    found = connection.execute(select(posts.c.id, posts.c.location).where(posts.c.user == key))
-    return {row.id: row.location for row in found}
+    """Returns the location id of each of an author's posts, by post id."""
+    result = connection.execute(select(posts.c.id, posts.c.location).where(posts.c.user == key))
+    return {row.id: row.location for row in result}
 
 
 def change_tags(id: int, author: str, location: str | None) -> list[str]:
-    """What can be read differently once a post has come, changed or gone."""
+    """Returns the cache tags to invalidate when a post is created, edited or deleted."""
     return [tag("post", str(id)), tag("user", author), *([tag("posts", location)] if location else [])]
 
 

@@ -1,4 +1,8 @@
-"""Places, airports and sites. `search` finds them; `geometry` and `names` hold its rules."""
+"""Stores locations: towns, airports, and sites (locations created for a station).
+
+`records` has the tables, `search` queries them, and `seeding` fills them. `geometry` and `names` have the
+rules for distance and text matching.
+"""
 
 from stores.locations.records import Kind, Location, add, by_ids, time_zones
 from stores.locations.seeding import seed, seeded_population

@@ -8,16 +8,16 @@ from stores.locations import geometry
 from stores.locations.geometry import Box, Circle
 from stores.locations.records import locations
 
-_place = locations.c
-# A sum keeps the planner from the index by longitude, which holds every village.
-_UNINDEXED_LONGITUDE = _place.longitude + 0
+_location = locations.c
+# Adding 0 stops the query planner from using the longitude index, which would scan every small village.
+_UNINDEXED_LONGITUDE = _location.longitude + 0
 
 
-def on_grid(box: Box, least: int = 0) -> ColumnElement[bool]:
-    """Served by an index. It keeps the locations of at least that standing."""
-    if least:
-        return and_(_place.strip.in_(box.strips()), _place.standing >= least, between_meridians(box))
-    return and_(_place.strip.in_(box.strips()), between_meridians(box, _place.longitude))
+def on_grid(box: Box, min_rank: int = 0) -> ColumnElement[bool]:
+    """Returns an indexed condition for the box's grid strips and longitudes, and a minimum rank."""
+    if min_rank:
+        return and_(_location.strip.in_(box.strips()), _location.standing >= min_rank, between_meridians(box))
+    return and_(_location.strip.in_(box.strips()), between_meridians(box, _location.longitude))
 
 
 def between_meridians(
@@ -27,19 +27,24 @@ def between_meridians(
 
 
 def points_in(connection: Connection, box: Box, strips: range) -> dict[str, tuple[float, float]]:
-    """The locations in those strips that lie between the box's meridians."""
-    query = select(_place.id, _place.latitude, _place.longitude).where(
-        _place.strip.in_(strips), between_meridians(box, _place.longitude)
+    """Returns the coordinates, by id, of the locations in those grid strips and within the
+    box's longitudes.
+    """
+    query = select(_location.id, _location.latitude, _location.longitude).where(
+        _location.strip.in_(strips), between_meridians(box, _location.longitude)
     )
     return {id: (latitude, longitude) for id, latitude, longitude in connection.execute(query)}
 
 
 def inside(circle: Circle) -> ColumnElement[bool]:
-    # The margin is a rounding error's worth, so that a circle holds its own centre and antipode.
+    # The margin covers rounding errors, so that a circle always contains its centre, and a whole-Earth circle
+    # the antipode.
     return closeness(circle) >= cos(min(pi, circle.radius_km / geometry.EARTH_KM)) - 1e-15
 
 
 def closeness(circle: Circle) -> ColumnElement[float]:
-    """The cosine of the angle to the centre."""
+    """Returns the cosine of the angle between a location and the circle's centre. It is larger for nearer
+    locations.
+    """
     x, y, z = geometry.unit_vector(circle.latitude, circle.longitude)
-    return _place.x * x + _place.y * y + _place.z * z
+    return _location.x * x + _location.y * y + _location.z * z

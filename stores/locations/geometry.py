@@ -1,17 +1,23 @@
-"""Circles and boxes on a spherical Earth, and the grid that indexes them."""
+"""Circles and boxes on a spherical Earth, and the grid that indexes locations.
+
+The grid's cells are a quarter of a degree on each side. A strip is one row of cells, that is, a band of
+latitude.
+"""
 
 from math import asin, cos, degrees, dist, floor, radians, sin
 from typing import NamedTuple
 
-# The mean radius, which Elasticsearch uses too.
+# The Earth's mean radius. Elasticsearch uses the same value.
 EARTH_KM = 6371.0088
-# A cell is 28 km from south to north, so a look around one place touches few of them.
+# A cell is 28 km from south to north, so a search around one location touches only a few cells.
 CELLS_PER_DEGREE = 4
 _COLUMNS = 360 * CELLS_PER_DEGREE + 1
 
 
 class Box(NamedTuple):
-    """Its edges are inside it. `west` greater than `east` crosses the antimeridian."""
+    """A bounding box that includes its edges. If `west` is greater than `east`, it crosses the
+    antimeridian.
+    """
 
     south: float
     west: float
@@ -19,7 +25,7 @@ class Box(NamedTuple):
     east: float
 
     def spans(self) -> list[tuple[float, float]]:
-        """Its longitudes, as ranges that do not cross the antimeridian."""
+        """Returns the box's longitudes as one or two ranges that do not cross the antimeridian."""
         return [(self.west, self.east)] if self.west <= self.east else [(self.west, 180), (-180, self.east)]
 
     def strips(self) -> range:
@@ -43,8 +49,8 @@ class Circle(NamedTuple):
         south, north = self.latitude - degrees(angle), self.latitude + degrees(angle)
         if south <= -90 or north >= 90:
             return Box(max(south, -90), -180, min(north, 90), 180)
-        reach = degrees(asin(min(1, sin(angle) / cos(radians(self.latitude)))))
-        west, east = self.longitude - reach, self.longitude + reach
+        half_width = degrees(asin(min(1, sin(angle) / cos(radians(self.latitude)))))
+        west, east = self.longitude - half_width, self.longitude + half_width
         return Box(south, west + 360 if west <= -180 else west, north, east - 360 if east >= 180 else east)
 
 
@@ -57,13 +63,15 @@ def cell(latitude: float, longitude: float) -> int:
 
 
 def unit_vector(latitude: float, longitude: float) -> tuple[float, float, float]:
-    """Lets SQL compare distances with plain arithmetic, which every SQLite has."""
-    up, around = radians(latitude), radians(longitude)
-    return cos(up) * cos(around), cos(up) * sin(around), sin(up)
+    """Returns the point on the unit sphere. With it, SQL can compare distances without trigonometric
+    functions, which some SQLite builds lack.
+    """
+    lat, lon = radians(latitude), radians(longitude)
+    return cos(lat) * cos(lon), cos(lat) * sin(lon), sin(lat)
 
 
-def distance_km(one: tuple[float, float], other: tuple[float, float]) -> float:
-    return 2 * EARTH_KM * asin(min(1, dist(unit_vector(*one), unit_vector(*other)) / 2))
+def distance_km(start: tuple[float, float], end: tuple[float, float]) -> float:
+    return 2 * EARTH_KM * asin(min(1, dist(unit_vector(*start), unit_vector(*end)) / 2))
 
 
 def _column(longitude: float) -> int:

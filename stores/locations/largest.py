@@ -8,6 +8,11 @@ from stores.locations.records import Kind, locations
 
 
 def largest_ids(connection: Connection, count: int) -> Sequence[str]:
-    place = locations.c
-    query = select(place.id).where(place.kind == Kind.PLACE.value).order_by(place.population.desc(), place.id)
+    """Returns the ids of the most populous towns. The search ranking would also include
+    airports and sites.
+    """
+    column = locations.c
+    query = (
+        select(column.id).where(column.kind == Kind.PLACE.value).order_by(column.population.desc(), column.id)
+    )
     return connection.scalars(query.limit(count)).all()

@@ -1,7 +1,8 @@
-"""How text is compared with names, and what a match scores. SQL and Elasticsearch share both.
+"""Text normalization and scoring for location search, shared by SQL and Elasticsearch.
 
-A score is a location's standing plus a bonus for the kind of match. All are whole numbers below 2²⁴,
-which Elasticsearch's floats hold exactly, so that the two engines rank alike.
+A match's score is the location's rank, which grows with the logarithm of its population, plus a bonus for the
+kind of match. All scores are integers below 2²⁴, which Elasticsearch's floats represent exactly, so both
+engines order results identically.
 """
 
 import re
@@ -13,46 +14,50 @@ from typing import NamedTuple
 
 from anyascii import anyascii
 
-LONGEST_TERM = 100
+MAX_TERM_LENGTH = 100
 
 TENFOLD = 100_000
-"""What ten times the population adds to a score."""
-# Another name counts as the own name of a place a hundredth the size: "Roma" is Rome before it is Roma.
+"""The score that a tenfold population adds."""
+# The bonus for matching the primary name equals a hundredfold population. So "Roma" finds Rome, by an
+# alternate name, before small towns called Roma.
 OWN_NAME = 2 * TENFOLD
-# More than any standing, so a whole name always comes before the start of one.
+# This bonus exceeds any rank, so an exact match always comes before a prefix match.
 WHOLE_NAME = 20 * TENFOLD
 
-# Accents, Hebrew points and Arabic vowel signs. Marks in other scripts tell names apart.
+# Accents, Hebrew points and Arabic vowel signs are removed. Marks in other scripts are kept, because they
+# distinguish names.
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f]")
-# Letters such as ł, ø and ı, which Unicode does not take apart.
+# Latin letters such as ł, ø and ı, which Unicode does not decompose, are transliterated.
 _LATIN = re.compile("[\u00c0-\u02ff\u1e00-\u1eff]")
 _APOSTROPHES = "'`‘’"
-# Thousands of airports end in these, and nobody looks for one that way.
+# Thousands of airport names end in these words, so no search term starts at one of them.
 _COMMON_WORDS = frozenset(["airport", "airfield", "airstrip", "field", "international", "municipal"])
 
 
 class Terms(NamedTuple):
+    """The normalized texts by which a location can be found."""
+
     own: list[str]
-    """The name and the codes."""
+    """The primary name and the codes, such as ICAO and IATA."""
     other: list[str]
-    """Alternate names, and the name from each later word on."""
+    """Alternate names, and the suffixes of the name that start at each later word."""
 
 
 def fold(text: str) -> str:
-    """Drops case, accents and punctuation: "St. Étienne" becomes "st etienne"."""
+    """Normalizes text by removing case, accents and punctuation: "St. Étienne" becomes "st etienne"."""
     if text.isascii() and text.isalnum():
-        return text.lower()[:LONGEST_TERM]
+        return text.lower()[:MAX_TERM_LENGTH]
     plain = unicodedata.normalize("NFC", "".join(map(_fold_character, text)))
-    return " ".join(plain.split())[:LONGEST_TERM]
+    return " ".join(plain.split())[:MAX_TERM_LENGTH]
 
 
 def terms(name: str, codes: Iterable[str] = (), alternates: Iterable[str] = ()) -> Terms:
     folded = fold(name)
     words = folded.split()
     own = {folded, *map(fold, codes)} - {""}
-    # No folded text ends in a space, so an ending never matches as a whole name.
-    endings = (" ".join(words[n:]) + " " for n in range(1, len(words)) if words[n] not in _COMMON_WORDS)
-    return Terms(sorted(own), sorted({*endings, *map(fold, alternates)} - own - {""}))
+    # Each suffix ends in a space and normalized text never does, so a suffix cannot count as an exact match.
+    suffixes = (" ".join(words[n:]) + " " for n in range(1, len(words)) if words[n] not in _COMMON_WORDS)
+    return Terms(sorted(own), sorted({*suffixes, *map(fold, alternates)} - own - {""}))
 
 
 def standing(population: int) -> int:

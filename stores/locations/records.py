@@ -11,7 +11,7 @@ from core.database import rows
 from core.database.base import Key, metadata
 from stores.locations import geometry, names
 
-# A site has no population, and ranks as a small town does.
+# A site has no population, so it is ranked as if it had that of a small town.
 SITE_RANKS_AS = 14_000
 BANDS = range(8, 2, -1)
 
@@ -27,7 +27,8 @@ locations = Table(
     Column("longitude", Double, nullable=False),
     Column("time_zone", Text, nullable=False),
     Column("population", Integer, nullable=False),
-    # The rest is derived, for search.
+    # The remaining columns are derived for search. `standing` is the rank (see `names.rank`), `strip` and
+    # `cell` are grid positions, and x, y and z are the unit vector (see `geometry`).
     Column("standing", Integer, nullable=False, index=True),
     Column("own_terms", Text, nullable=False),
     Column("other_terms", Text, nullable=False),
@@ -40,8 +41,8 @@ locations = Table(
     Index(None, "strip", "standing", "longitude"),
     Index(None, "country", "standing"),
 )
-# A band holds the scores of one power of ten. A search reads the highest first and stops once it has
-# enough, so a one-letter prefix never reads the many small places.
+# The search terms. A band groups the scores of one power of ten of population. A search reads the highest
+# band first and stops once it has enough results, so a one-letter prefix never scans the many small towns.
 location_terms = Table(
     "location_terms",
     metadata,
@@ -76,7 +77,7 @@ class Location(msgspec.Struct, frozen=True, gc=False):
 
 
 class Entry(NamedTuple):
-    """A location with what search knows of it."""
+    """A location with its search terms and rank."""
 
     location: Location
     terms: names.Terms
@@ -84,9 +85,9 @@ class Entry(NamedTuple):
 
     def row(self) -> rows.Values:
         point = self.location.point
-        searchable = (self.standing, "\n".join(self.terms.own), "\n".join(self.terms.other))
-        placed = (geometry.strip(point[0]), geometry.cell(*point), *geometry.unit_vector(*point))
-        return msgspec.structs.astuple(self.location) + searchable + placed
+        search_values = (self.standing, "\n".join(self.terms.own), "\n".join(self.terms.other))
+        geometry_values = (geometry.strip(point[0]), geometry.cell(*point), *geometry.unit_vector(*point))
+        return msgspec.structs.astuple(self.location) + search_values + geometry_values
 
     def term_rows(self) -> Iterator[rows.Values]:
         for terms, bonus in ((self.terms.own, names.OWN_NAME), (self.terms.other, 0)):
@@ -97,11 +98,11 @@ class Entry(NamedTuple):
 
 
 def add(connection: Connection, new: Iterable[Location]) -> None:
-    """Leaves alone those whose id is taken."""
+    """Adds the locations, skipping any whose id already exists."""
     by_id = {location.id: location for location in new}
     rows.lock(connection, "locations", by_id)
-    taken = by_ids(connection, by_id)
-    added = [_entry(location) for location in by_id.values() if location.id not in taken]
+    existing = by_ids(connection, by_id)
+    added = [_entry(location) for location in by_id.values() if location.id not in existing]
     rows.put_new(connection, locations, [entry.row() for entry in added])
     rows.put_new(connection, location_terms, [row for entry in added for row in entry.term_rows()])
 
@@ -128,11 +129,11 @@ def location_of(row: Row[*tuple[Any, ...]]) -> Location:
 
 
 def entry_of(row: Row[*tuple[Any, ...]]) -> Entry:
-    standing, own, other = row[9:12]
-    return Entry(location_of(row), names.Terms(own.splitlines(), other.splitlines()), standing)
+    rank, own, other = row[9:12]
+    return Entry(location_of(row), names.Terms(own.splitlines(), other.splitlines()), rank)
 
 
 def _entry(location: Location) -> Entry:
     codes = [] if location.kind is Kind.PLACE else [location.id]
-    size = SITE_RANKS_AS if location.kind is Kind.SITE else location.population
-    return Entry(location, names.terms(location.name, codes), names.standing(size))
+    population = SITE_RANKS_AS if location.kind is Kind.SITE else location.population
+    return Entry(location, names.terms(location.name, codes), names.standing(population))

@@ -23,47 +23,58 @@ from stores.locations.geometry import Box, Circle
 from stores.locations.names import OWN_NAME, TENFOLD, WHOLE_NAME
 from stores.locations.records import BANDS, Location, location_terms, locations
 
-# When a filter leaves no more locations than this, reading them all beats looking for them in order.
+# If a filter leaves at most this many locations, scanning them all is faster than searching in rank order.
 FEW = 3000
-# The standing of 10,000 people. A gazetteer grows by smaller places, so these stay as many.
-TOWN = 4 * TENFOLD
-# A text that begins no more of the towns' names than this is quickest found by name.
+# The rank of a town of 10,000 people. A larger gazetteer only adds smaller places, so the number of towns
+# above this rank is stable.
+TOWN_RANK = 4 * TENFOLD
+# If the text is a prefix of at most this many town names, searching by name is fastest.
 FEW_NAMES = 100
+# A nearest-first search starts with this radius, and multiplies it by RADIUS_GROWTH until it has enough
+# results.
 FIRST_RADIUS_KM = 15
 RADIUS_GROWTH = 3
-# A wider circle holds more locations than most countries do.
+# A circle wider than this contains more locations than most countries do, so a country filter is then the
+# better index.
 CONTINENT_KM = 1500
 
 Filters = list[ColumnElement[bool]]
-_place, _term = locations.c, location_terms.c
-_LAST = "\U0010ffff"
-_BEYOND_FEW_NAMES = (
+_term = location_terms.c
+_location = locations.c
+_MAX_CHARACTER = "\U0010ffff"
+_HAS_MANY_NAME_MATCHES = (
     select(literal(1))
-    .where(_term.band.in_([band for band in BANDS if band * TENFOLD >= TOWN + OWN_NAME]))
+    .where(_term.band.in_([band for band in BANDS if band * TENFOLD >= TOWN_RANK + OWN_NAME]))
     .where(_term.term >= bindparam("text"), _term.term < bindparam("end"))
-    .offset(bindparam("few"))
+    .offset(bindparam("skipped"))
     .limit(1)
 )
-# Building an expression takes longer than running most of these, so what never changes is built once.
-_OWN, _OTHER = ("\n" + terms + "\n" for terms in (_place.own_terms, _place.other_terms))
-_WHOLE, _START = bindparam("whole", type_=Text), bindparam("start", type_=Text)
+# Building a SQLAlchemy expression takes longer than running most of these queries, so the constant parts are
+# built once.
+_PRIMARY_TERMS, _ALTERNATE_TERMS = (
+    "\n" + terms + "\n" for terms in (_location.own_terms, _location.other_terms)
+)
+_EXACT_PATTERN, _PREFIX_PATTERN = bindparam("exact", type_=Text), bindparam("prefix", type_=Text)
 _BONUS = case(
-    (_OWN.like(_WHOLE), WHOLE_NAME + OWN_NAME),
-    (_OTHER.like(_WHOLE), WHOLE_NAME),
-    (_OWN.like(_START), OWN_NAME),
+    (_PRIMARY_TERMS.like(_EXACT_PATTERN), WHOLE_NAME + OWN_NAME),
+    (_ALTERNATE_TERMS.like(_EXACT_PATTERN), WHOLE_NAME),
+    (_PRIMARY_TERMS.like(_PREFIX_PATTERN), OWN_NAME),
     else_=0,
 )
 _BY_MATCH = (
-    select(_place.id)
-    .where(_OWN.like(_START) | ((_place.standing >= bindparam("least_by_other")) & _OTHER.like(_START)))
-    .order_by((_place.standing + _BONUS).desc(), _place.id)
+    select(_location.id)
+    .where(
+        _PRIMARY_TERMS.like(_PREFIX_PATTERN)
+        | ((_location.standing >= bindparam("min_alternate_rank")) & _ALTERNATE_TERMS.like(_PREFIX_PATTERN))
+    )
+    .order_by((_location.standing + _BONUS).desc(), _location.id)
 )
-_BY_STANDING = select(_place.id).order_by((_place.standing + 0).desc(), _place.id)
+_BY_RANK = select(_location.id).order_by((_location.standing + 0).desc(), _location.id)
 
 
 class Search(NamedTuple):
     text: str | None = None
-    """Folded, and not empty."""
+    """Normalized with `names.normalize`, and never empty."""
     near: Circle | None = None
     within: Box | None = None
     country: str | None = None
@@ -71,19 +82,21 @@ class Search(NamedTuple):
 
 
 def find(connection: Connection, search: Search) -> list[Location]:
-    """With text, the best match first; else with `near`, the nearest; else the largest. Ties go by id."""
+    """Returns the best matches if there is text, otherwise the nearest if there is `near`, otherwise the
+    largest. Ties are ordered by id.
+    """
     if search.near and not search.text:
         ids = _nearest(connection, search, search.near)
     elif search.text:
         ids = _best_matches(connection, search, search.text)
     else:
         ids = _largest(connection, search)
-    found = records.by_ids(connection, ids)
-    return [found[id] for id in ids if id in found]
+    by_id = records.by_ids(connection, ids)
+    return [by_id[id] for id in ids if id in by_id]
 
 
 def ids_within(connection: Connection, circles: Collection[Circle]) -> set[str]:
-    """The locations inside any of the circles, in one query."""
+    """Returns the ids of the locations inside any of the circles, using one query."""
     in_cell: dict[int, list[Circle]] = {}
     for circle in circles:
         for cell in circle.bounds().cells():
@@ -96,87 +109,109 @@ def ids_within(connection: Connection, circles: Collection[Circle]) -> set[str]:
 
 
 def _largest(connection: Connection, search: Search) -> Sequence[str]:
-    for least in (TOWN, 0) if search.within else ():
-        if (few := _few(connection, search, least)) is None:
+    for min_rank in (TOWN_RANK, 0) if search.within else ():
+        if (candidates := _selective_condition(connection, search, min_rank)) is None:
             break
-        ids = _best_among(connection, search, few)
-        if len(ids) == search.first or not least:
+        ids = _best_among(connection, search, candidates)
+        if len(ids) == search.first or not min_rank:
             return ids
-    largest = _ids(*_filters(search)).order_by(_place.standing.desc(), _place.id)
+    largest = _select_ids(*_filters(search)).order_by(_location.standing.desc(), _location.id)
     if search.country:
-        largest = largest.where(_place.country == search.country)
+        largest = largest.where(_location.country == search.country)
     return connection.scalars(largest.limit(search.first)).all()
 
 
 def _best_matches(connection: Connection, search: Search, text: str) -> Sequence[str]:
     is_filtered = search.near or search.within or search.country
-    if is_filtered and _is_common(connection, text) and (towns := _few(connection, search, TOWN)) is not None:
-        # These all score at least TOWN + OWN_NAME, which any other location beats only by a whole name.
-        ids = _best_among(connection, search, towns, least_by_other=TOWN + OWN_NAME)
+    if (
+        is_filtered
+        and _is_common_prefix(connection, text)
+        and (towns := _selective_condition(connection, search, TOWN_RANK)) is not None
+    ):
+        # These all score at least TOWN_RANK + PRIMARY_NAME_BONUS, which a smaller location can beat only by
+        # an exact match.
+        ids = _best_among(connection, search, towns, min_alternate_rank=TOWN_RANK + OWN_NAME)
         if len(ids) == search.first:
-            return list(dict.fromkeys([*_best_named(connection, search, text, bands=()), *ids]))[
+            return list(dict.fromkeys([*_best_by_name(connection, search, text, bands=()), *ids]))[
                 : search.first
             ]
-        if (few := _few(connection, search)) is not None:
-            return _best_among(connection, search, few)
-    return _best_named(connection, search, text)
+        if (candidates := _selective_condition(connection, search)) is not None:
+            return _best_among(connection, search, candidates)
+    return _best_by_name(connection, search, text)
 
 
-def _is_common(connection: Connection, text: str) -> bool:
+def _is_common_prefix(connection: Connection, text: str) -> bool:
+    """Returns whether the text is a prefix of more than MAX_NAME_MATCHES town names."""
     return (
-        connection.scalar(_BEYOND_FEW_NAMES, {"text": text, "end": text + _LAST, "few": FEW_NAMES})
+        connection.scalar(
+            _HAS_MANY_NAME_MATCHES, {"text": text, "end": text + _MAX_CHARACTER, "skipped": FEW_NAMES}
+        )
         is not None
     )
 
 
-def _few(connection: Connection, search: Search, least: int = 0) -> ColumnElement[bool] | None:
-    """An indexed form of one of the filters, if that alone leaves few locations of at least that standing."""
-    ways = [on_grid(box, least) for box in (search.within, search.near and search.near.bounds()) if box]
+def _selective_condition(
+    connection: Connection, search: Search, min_rank: int = 0
+) -> ColumnElement[bool] | None:
+    """Returns an indexed condition for one of the filters, if that alone leaves at most MAX_SCANNED locations
+    of `min_rank` or higher.
+    """
+    conditions = [
+        on_grid(box, min_rank) for box in (search.within, search.near and search.near.bounds()) if box
+    ]
     if search.country:
-        ways.append(and_(_place.country == search.country, _place.standing >= least))
-    for way in ways:
-        if connection.scalar(select(literal(1)).where(way).offset(FEW).limit(1)) is None:
-            return way
+        conditions.append(and_(_location.country == search.country, _location.standing >= min_rank))
+    for condition in conditions:
+        if connection.scalar(select(literal(1)).where(condition).offset(FEW).limit(1)) is None:
+            return condition
     return None
 
 
 def _best_among(
-    connection: Connection, search: Search, few: ColumnElement[bool], least_by_other: int = 0
+    connection: Connection, search: Search, candidates: ColumnElement[bool], min_alternate_rank: int = 0
 ) -> Sequence[str]:
-    """A location that matches only by another name needs a standing of `least_by_other`."""
-    query = (_BY_MATCH if search.text else _BY_STANDING).where(few, *_filters(search)).limit(search.first)
+    """Ranks the candidates. A location that matches only by an alternate name needs a rank of at least
+    `min_alternate_rank`.
+    """
+    query = (_BY_MATCH if search.text else _BY_RANK).where(candidates, *_filters(search)).limit(search.first)
     if not search.text:
         return connection.scalars(query).all()
-    # Folded text holds none of LIKE's wildcards.
-    whole, start = f"%\n{search.text}\n%", f"%\n{search.text}%"
-    return connection.scalars(query, {"whole": whole, "start": start, "least_by_other": least_by_other}).all()
+    # Normalized text contains no LIKE wildcards, so it needs no escaping.
+    exact, prefix = f"%\n{search.text}\n%", f"%\n{search.text}%"
+    return connection.scalars(
+        query, {"exact": exact, "prefix": prefix, "min_alternate_rank": min_alternate_rank}
+    ).all()
 
 
-def _best_named(
+def _best_by_name(
     connection: Connection, search: Search, text: str, bands: Sequence[int] = BANDS
 ) -> Sequence[str]:
-    """Whole names, and then the starts of names in these bands."""
+    """Searches the table of terms: exact matches first, and then prefix matches in the given bands."""
     ranked = select(_term.location).group_by(_term.location).limit(search.first)
     ranked = ranked.order_by(func.max(_term.score).desc(), _term.location)
     if filters := _filters(search):
-        ranked = ranked.where(_ids(_place.id == _term.location, *filters).exists())
-    whole = ranked.where(_term.band.in_(BANDS), _term.term == text)
-    start = ranked.where(_term.band == bindparam("band"), _term.term > text, _term.term < text + _LAST)
-    found = dict.fromkeys(connection.scalars(whole).all())
+        ranked = ranked.where(_select_ids(_location.id == _term.location, *filters).exists())
+    exact = ranked.where(_term.band.in_(BANDS), _term.term == text)
+    prefix = ranked.where(
+        _term.band == bindparam("band"), _term.term > text, _term.term < text + _MAX_CHARACTER
+    )
+    ids = dict.fromkeys(connection.scalars(exact).all())
     for band in bands:
-        if len(found) < search.first:
-            found |= dict.fromkeys(connection.scalars(start, {"band": band}).all())
-    return list(found)[: search.first]
+        if len(ids) < search.first:
+            ids |= dict.fromkeys(connection.scalars(prefix, {"band": band}).all())
+    return list(ids)[: search.first]
 
 
 def _nearest(connection: Connection, search: Search, near: Circle) -> Sequence[str]:
-    ranked = select(_place.id).order_by(closeness(near).desc(), _place.id).limit(search.first)
-    if (few := _few(connection, search._replace(near=None))) is not None:
-        return connection.scalars(ranked.where(few, *_filters(search))).all()
+    ranked = select(_location.id).order_by(closeness(near).desc(), _location.id).limit(search.first)
+    if (candidates := _selective_condition(connection, search._replace(near=None))) is not None:
+        return connection.scalars(ranked.where(candidates, *_filters(search))).all()
     radius: float = FIRST_RADIUS_KM
     while True:
         if search.country and radius > CONTINENT_KM:
-            return connection.scalars(ranked.where(_place.country == search.country, *_filters(search))).all()
+            return connection.scalars(
+                ranked.where(_location.country == search.country, *_filters(search))
+            ).all()
         circle = near._replace(radius_km=min(radius, near.radius_km))
         query = ranked.where(on_grid(circle.bounds()), *_filters(search._replace(near=circle)))
         ids = connection.scalars(query).all()
@@ -185,16 +220,18 @@ def _nearest(connection: Connection, search: Search, near: Circle) -> Sequence[s
         radius *= RADIUS_GROWTH
 
 
-def _ids(*conditions: ColumnElement[bool]) -> Select[str]:
-    return select(_place.id).where(*conditions)
+def _select_ids(*conditions: ColumnElement[bool]) -> Select[str]:
+    return select(_location.id).where(*conditions)
 
 
 def _filters(search: Search) -> Filters:
-    """No index serves these, so the caller's choice of one stands."""
+    """Returns the filters in forms that cannot use an index, so that the query planner uses the index that
+    the caller chose.
+    """
     filters = [inside(search.near)] if search.near else []
     if box := search.within:
-        filters.append(_place.latitude.between(box.south, box.north))
+        filters.append(_location.latitude.between(box.south, box.north))
         filters.append(between_meridians(box))
     if search.country:
-        filters.append(_place.country.concat("") == search.country)
+        filters.append(_location.country.concat("") == search.country)
     return filters

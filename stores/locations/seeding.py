@@ -1,4 +1,6 @@
-"""Fills a new database with the world's places and airports."""
+"""Seeds a new database with the world's towns and airports, whose rows a child process (`gazetteer.py`)
+generates.
+"""
 
 import asyncio
 import sys
@@ -12,29 +14,33 @@ from core.database.base import Database, is_postgres, metadata
 from core.errors import BarographError
 from stores.locations.records import location_terms, locations
 
-LONGEST_CHUNK = 8 * 1024 * 1024
+MAX_CHUNK_BYTES = 8 * 1024 * 1024
 _CHUNK = msgspec.json.Decoder(tuple[str, list[rows.Values]])
 
-# A row is written last, so it vouches for all the places down to its population.
+# A row is written when seeding finishes, so it guarantees that all towns of at least that population are
+# stored.
 seeds = Table(
     "location_seeds", metadata, Column("min_population", Integer, primary_key=True, autoincrement=False)
 )
 
 
 def seeded_population(connection: Connection) -> int | None:
+    """Returns the smallest population down to which seeding has finished, or None if it never has."""
     lowest: int | None = connection.scalar(select(func.min(seeds.c.min_population)))
     return lowest
 
 
 async def seed(database: Database, min_population: int) -> bool:
-    """Says whether there was anything to do. It only adds what is missing, so it may be cut short or race."""
-    done = await database.read(seeded_population)
-    if done is not None and done <= min_population:
+    """Adds the missing locations, and returns whether seeding was needed. It is safe to interrupt, or to run
+    concurrently.
+    """
+    seeded = await database.read(seeded_population)
+    if seeded is not None and seeded <= min_population:
         return False
-    # -P keeps a folder named `stores` in the working directory from being taken for ours.
+    # -P stops Python from importing a folder named `stores` in the working directory instead of this package.
     command = (sys.executable, "-P", "-m", "stores.locations.gazetteer", str(min_population))
     pipe = asyncio.subprocess.PIPE
-    child = await asyncio.create_subprocess_exec(*command, stdout=pipe, stderr=pipe, limit=LONGEST_CHUNK)
+    child = await asyncio.create_subprocess_exec(*command, stdout=pipe, stderr=pipe, limit=MAX_CHUNK_BYTES)
     try:
         assert child.stdout
         async for line in child.stdout:
@@ -46,9 +52,9 @@ async def seed(database: Database, min_population: int) -> bool:
             child.kill()
         raise
     finally:
-        _, complaint = await child.communicate()
+        _, stderr = await child.communicate()
     if child.returncode:
-        reason = complaint.decode(errors="replace").strip().rpartition("\n")[2]
+        reason = stderr.decode(errors="replace").strip().rpartition("\n")[2]
         raise BarographError(f"cannot load the places: {reason or f'exit status {child.returncode}'}")
     await database.write(_finish, min_population)
     return True

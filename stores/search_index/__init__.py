@@ -1,1 +1,5 @@
-"""Locations with their weather in Elasticsearch: `documents` says what is kept, `queries` how it is found."""
+"""The Elasticsearch index of locations, in which each document includes the location's weather.
+
+`documents` builds the documents from SQL, `index` searches and maintains the index, and `drift` records how
+far it differed from SQL.
+"""

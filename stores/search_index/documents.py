@@ -1,4 +1,4 @@
-"""What the index holds for a location, and how that is read from SQL."""
+"""The Elasticsearch document for a location: its mapping, and how it is built from SQL."""
 
 from collections.abc import Collection
 from typing import Any, NamedTuple
@@ -16,21 +16,24 @@ from stores.history import days
 from stores.history.days import Observed
 from stores.locations import Location, records
 
-_MATCHED = {"type": "keyword", "doc_values": False}
+_FILTER_ONLY_KEYWORD = {"type": "keyword", "doc_values": False}
 MAPPINGS: dict[str, Any] = {
     "dynamic": "strict",
     "_source": {"includes": ["answer"]},
     "properties": {
         "id": {"type": "keyword"},
-        "own": _MATCHED,
-        "other": _MATCHED,
+        # `own` has the primary name and codes, `other` the alternate names, and `standing` the rank (see
+        # `stores.locations.names`).
+        "own": _FILTER_ONLY_KEYWORD,
+        "other": _FILTER_ONLY_KEYWORD,
         "standing": {"type": "integer"},
-        "country": _MATCHED,
+        "country": _FILTER_ONLY_KEYWORD,
         "point": {"type": "geo_point"},
-        # A geo_point is rounded, which would move a location off the edge of a box.
+        # Boxes are filtered on these exact values, because a geo_point is rounded and could move off a box's
+        # edge.
         "latitude": {"type": "double"},
         "longitude": {"type": "double"},
-        # Kept but never searched, so it can gain fields without a new mapping.
+        # The search result. It is stored but not indexed, so it can gain fields without a new mapping.
         "answer": {"type": "object", "enabled": False},
     },
 }
@@ -45,7 +48,9 @@ _COUNTER = "locations"
 
 
 class Answer(msgspec.Struct, frozen=True, gc=False):
-    """What a search returns for one location."""
+    """One search result: a location with its current conditions, its forecast and its latest
+    observed days.
+    """
 
     location: Location
     conditions: Conditions
@@ -54,15 +59,20 @@ class Answer(msgspec.Struct, frozen=True, gc=False):
 
 
 class Snapshot(NamedTuple):
+    """Documents by location id, with the external version under which Elasticsearch stores them."""
+
     version: int
     documents: dict[str, dict[str, Any]]
 
 
 def snapshot(connection: Connection, ids: Collection[str], now: Millis) -> Snapshot:
-    """Needs a write. Snapshots take turns, so one with a higher version never holds older data."""
+    """Builds the documents for these locations. It must run in a write transaction.
+
+    A lock serializes snapshots, so one with a higher version never has older data.
+    """
     rows.lock(connection, versions.name, [_COUNTER])
     last = next((row.version for row in rows.get(connection, versions, [(_COUNTER,)])), 0)
-    # Following the clock keeps versions rising after the database is restored from a backup.
+    # Versions follow the clock, so that they keep increasing after the database is restored from a backup.
     version = max(last + 1, now)
     rows.put(connection, versions, [(_COUNTER, version)])
     entries = records.entries(connection, ids)
@@ -71,14 +81,14 @@ def snapshot(connection: Connection, ids: Collection[str], now: Millis) -> Snaps
     documents = {}
     for entry in entries:
         id = entry.location.id
-        answer = Answer(
+        hit = Answer(
             entry.location, conditions[id], outlooks.get(id, Outlook()), observed.get(id, Observed())
         )
-        documents[id] = _document(entry, answer)
+        documents[id] = _document(entry, hit)
     return Snapshot(version, documents)
 
 
-def _document(entry: records.Entry, answer: Answer) -> dict[str, Any]:
+def _document(entry: records.Entry, hit: Answer) -> dict[str, Any]:
     location = entry.location
     return {
         "id": location.id,
@@ -89,5 +99,5 @@ def _document(entry: records.Entry, answer: Answer) -> dict[str, Any]:
         "point": [location.longitude, location.latitude],
         "latitude": location.latitude,
         "longitude": location.longitude,
-        "answer": answer,
+        "answer": hit,
     }

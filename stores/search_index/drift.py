@@ -1,4 +1,4 @@
-"""How far the index had drifted from SQL when they were last compared."""
+"""Stores how far the search index differed from SQL when the `reconciler` job last compared them."""
 
 from typing import NamedTuple
 
@@ -21,7 +21,7 @@ _INDEX = "locations"
 
 
 class Drift(NamedTuple):
-    """In documents, all of which have been mended."""
+    """The numbers of documents that were missing, different or surplus. All of them have been repaired."""
 
     checked_at: Millis
     missing: int

@@ -8,19 +8,24 @@ from stores.locations.search import Search
 
 Json = dict[str, Any]
 
-# Shorter text is one slip away from too many names.
-FORGIVE_FROM = 4
-FORGIVE_TWO_FROM = 7
+# The minimum text lengths for tolerating one typo and two typos. Shorter text is one edit away from too many
+# names.
+ONE_TYPO_MIN_LENGTH = 4
+TWO_TYPOS_MIN_LENGTH = 7
 
 
 def requests(search: Search) -> Iterator[Json]:
-    """To try in turn until one finds something. Looking for typing errors costs several plain searches."""
+    """Yields the search requests to try in order until one has results. A fuzzy search comes last, because it
+    costs as much as several plain ones.
+    """
     if text := search.text:
         yield _request(search, _scored([("prefix", {"value": text}), ("term", {"value": text})]))
-        if len(text) >= FORGIVE_FROM:
-            edits = (2, 1) if len(text) >= FORGIVE_TWO_FROM else (1,)
-            slips = [("fuzzy", {"value": text, "fuzziness": n, "rewrite": "constant_score"}) for n in edits]
-            yield _request(search, _scored(slips))
+        if len(text) >= ONE_TYPO_MIN_LENGTH:
+            edits = (2, 1) if len(text) >= TWO_TYPOS_MIN_LENGTH else (1,)
+            fuzzy_matches = [
+                ("fuzzy", {"value": text, "fuzziness": n, "rewrite": "constant_score"}) for n in edits
+            ]
+            yield _request(search, _scored(fuzzy_matches))
     else:
         yield _request(search, None)
 
@@ -36,11 +41,13 @@ def _request(search: Search, scored: Json | None) -> Json:
     return {"query": query, "sort": [order, {"id": "asc"}], "size": search.first, "track_total_hits": False}
 
 
-def _scored(ranks: list[tuple[str, Json]]) -> Json:
-    """Takes ways to match, from the worst to the best. Each rank is worth more than any standing."""
+def _scored(match_types: list[tuple[str, Json]]) -> Json:
+    """Builds the scoring query from match types, ordered from worst to best. A better match type outweighs
+    any location's rank.
+    """
     matches = [
-        {"constant_score": {"filter": {kind: {field: terms}}, "boost": rank * WHOLE_NAME + bonus}}
-        for rank, (kind, terms) in enumerate(ranks, 1)
+        {"constant_score": {"filter": {kind: {field: terms}}, "boost": tier * WHOLE_NAME + bonus}}
+        for tier, (kind, terms) in enumerate(match_types, 1)
         for field, bonus in (("own", OWN_NAME), ("other", 0))
     ]
     return {
@@ -55,7 +62,8 @@ def _scored(ranks: list[tuple[str, Json]]) -> Json:
 def _filters(search: Search) -> list[Json]:
     filters: list[Json] = []
     if near := search.near:
-        # A geo_point is rounded to about a centimetre, and a circle must hold its own centre.
+        # A geo_point is rounded to about a centimetre, so the margin makes sure that a circle contains its
+        # own centre.
         metres = near.radius_km * 1000 + 0.05
         filters.append({"geo_distance": {"distance": metres, "point": [near.longitude, near.latitude]}})
     if box := search.within:

@@ -13,59 +13,66 @@ from stores.trending.rankings import top
 from stores.trending.tables import DAYS
 
 Counts = Counter[tuple[Kind, Millis, str]]
-"""By kind, minute and name."""
+"""Counts keyed by kind, minute and name."""
 
-# A flood of invented names just after midnight must not shut out those that matter.
-ESTABLISHED = 1_000
+# This many of the previous day's top names are exempt from the cap, so that a flood of invented names just
+# after midnight cannot crowd them out.
+EXEMPT_NAMES = 1_000
 
 logger = logging.getLogger(__name__)
 
 
 def by_canonical_ids(connection: Connection, counts: Counts) -> Counts:
-    """A gateway sends the ids that found a place as they were typed, and an ICAO code may be in any case."""
+    """Replaces location ids, as clients typed them, with the stored ids, and removes unknown ones. An ICAO
+    code may have been typed in any letter case.
+    """
     typed = {name for kind, _, name in counts if kind is Kind.LOCATION}
     known = locations.by_ids(connection, typed | {id.upper() for id in typed})
-    spelled: Counts = Counter()
+    canonical: Counts = Counter()
     for (kind, minute, name), count in counts.items():
         if kind is not Kind.LOCATION or name in known:
-            spelled[kind, minute, name] += count
+            canonical[kind, minute, name] += count
         elif name.upper() in known:
-            spelled[kind, minute, name.upper()] += count
-    return spelled
+            canonical[kind, minute, name.upper()] += count
+    return canonical
 
 
 def within_cap(connection: Connection, counts: Counts, cap: int) -> Counts:
-    """Each kind has its own room in each day, which bounds the day's hours and minutes too."""
-    wanted: defaultdict[tuple[Kind, Millis], Counter[str]] = defaultdict(Counter)
+    """Removes new names beyond `cap` distinct names per kind and day. That also bounds the day's hourly and
+    minute buckets.
+    """
+    by_day: defaultdict[tuple[Kind, Millis], Counter[str]] = defaultdict(Counter)
     for (kind, minute, name), count in counts.items():
-        # Nobody can invent a location.
+        # Locations need no cap, because clients cannot invent them.
         if kind is not Kind.LOCATION:
-            wanted[kind, DAYS.bucket_of(minute)][name] += count
-    refused = {
+            by_day[kind, DAYS.bucket_of(minute)][name] += count
+    rejected = {
         (kind, day, name)
-        for (kind, day), names in wanted.items()
-        for name in _refused(connection, kind, day, names, cap)
+        for (kind, day), names in by_day.items()
+        for name in _names_over_cap(connection, kind, day, names, cap)
     }
     return Counter(
         {
             (kind, minute, name): count
             for (kind, minute, name), count in counts.items()
-            if (kind, DAYS.bucket_of(minute), name) not in refused
+            if (kind, DAYS.bucket_of(minute), name) not in rejected
         }
     )
 
 
-def _refused(connection: Connection, kind: Kind, day: Millis, names: Counter[str], cap: int) -> set[str]:
+def _names_over_cap(
+    connection: Connection, kind: Kind, day: Millis, names: Counter[str], cap: int
+) -> set[str]:
     days = DAYS.table
-    held = {row.name for row in rows.get(connection, days, [(kind.value, day, name) for name in names])}
-    new = [name for name, _ in names.most_common() if name not in held]
+    stored = {row.name for row in rows.get(connection, days, [(kind.value, day, name) for name in names])}
+    new = [name for name, _ in names.most_common() if name not in stored]
     if not new:
         return set()
     size = select(func.count()).where(days.c.kind == kind.value, days.c.start == day)
-    room = max(0, cap - connection.execute(size).scalar_one())
-    if len(new) <= room:
+    remaining = max(0, cap - connection.execute(size).scalar_one())
+    if len(new) <= remaining:
         return set()
-    if room:
+    if remaining:
         logger.warning("a day has reached BAROGRAPH_TRENDING_NAMES_PER_DAY; further %ss go uncounted", kind)
-    established = top(connection, kind, DAYS, day - DAY, day - DAY, ESTABLISHED)
-    return set(new[room:]) - {trend.name for trend in established}
+    exempt = top(connection, kind, DAYS, day - DAY, day - DAY, EXEMPT_NAMES)
+    return set(new[remaining:]) - {trend.name for trend in exempt}

@@ -14,7 +14,7 @@ from stores.trending.tables import GRAINS, Grain
 
 MAX_K = 100
 CACHED_FOR = SECOND
-_WINDOWS = len(Kind) * sum(grain.longest_window for grain in GRAINS)
+_WINDOW_COUNT = len(Kind) * sum(grain.longest_window for grain in GRAINS)
 
 
 class Trend(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -25,14 +25,16 @@ class Trend(msgspec.Struct, frozen=True, array_like=True, gc=False):
 def top(
     connection: Connection, kind: Kind, grain: Grain, since: Millis, until: Millis, k: int
 ) -> list[Trend]:
-    """Over the buckets that start from `since` to `until`. Ties go by name, in code-point order."""
-    return _ranked(connection, kind, grain, since, until, k)[0]
+    """Returns the `k` highest totals over the buckets that start from `since` to `until`, inclusive. Ties are
+    ordered by name, in code-point order.
+    """
+    return _top_with_row_count(connection, kind, grain, since, until, k)[0]
 
 
-def _ranked(
+def _top_with_row_count(
     connection: Connection, kind: Kind, grain: Grain, since: Millis, until: Millis, k: int
 ) -> tuple[list[Trend], int]:
-    """With the number of rows that were added up."""
+    """Returns the same ranking as `top`, and the number of rows that were summed."""
     table = grain.table
     total = cast(func.sum(table.c.total), BigInteger)
     query = (
@@ -42,47 +44,57 @@ def _ranked(
         .order_by(total.desc(), table.c.name)
         .limit(k)
     )
-    rows = connection.execute(query).all()
-    return [Trend(name, count) for name, count, _ in rows], int(rows[0][2]) if rows else 0
+    result = connection.execute(query).all()
+    return [Trend(name, count) for name, count, _ in result], int(result[0][2]) if result else 0
 
 
 class Rankings:
-    """Each window's top 100, cached for a second: in Redis if there is one, or else in this process."""
+    """Provides each window's top 100, cached for one second in Redis or, without Redis, in this process."""
 
     def __init__(self, connections: Connections) -> None:
         self._connections = connections
-        self._running: dict[str, asyncio.Task[tuple[list[Trend], int]]] = {}
-        self._recent: TTLCache[str, list[Trend]] = TTLCache(_WINDOWS, CACHED_FOR / SECOND)
+        self._in_flight: dict[str, asyncio.Task[tuple[list[Trend], int]]] = {}
+        self._recent: TTLCache[str, list[Trend]] = TTLCache(_WINDOW_COUNT, CACHED_FOR / SECOND)
 
     async def of(
-        self, kind: Kind, grain: Grain, length: int, now: Millis, read: Callable[[int], None] = lambda _: None
+        self,
+        kind: Kind,
+        grain: Grain,
+        length: int,
+        now: Millis,
+        on_rows_read: Callable[[int], None] = lambda _: None,
     ) -> list[Trend]:
-        """If the ranking was not cached, `read` is told how many rows it took."""
+        """Returns the ranking for the last `length` buckets. If it was not cached in this process,
+        `on_rows_read` is called with the number of SQL rows that were read.
+        """
         since = grain.window_start(length, now)
-        key = f"{self._connections.settings.namespace}:trending:{kind}:{grain.span}:{length}:{since}"
+        namespace = self._connections.settings.namespace
+        key = f"{namespace}:trending:{kind}:{grain.span}:{length}:{since}"
         if (recent := self._recent.get(key)) is not None:
             return recent
-        # Those who ask while the query runs share it.
-        if key not in self._running:
-            task = self._running[key] = asyncio.create_task(self._find(key, kind, grain, since, now))
-            task.add_done_callback(lambda _: self._running.pop(key))
-        found, rows = await asyncio.shield(self._running[key])
-        read(rows)
-        return found
+        # Concurrent callers share one query (single-flight).
+        if key not in self._in_flight:
+            task = self._in_flight[key] = asyncio.create_task(self._load(key, kind, grain, since, now))
+            task.add_done_callback(lambda _: self._in_flight.pop(key))
+        ranking, row_count = await asyncio.shield(self._in_flight[key])
+        on_rows_read(row_count)
+        return ranking
 
-    async def _find(
+    async def _load(
         self, key: str, kind: Kind, grain: Grain, since: Millis, now: Millis
     ) -> tuple[list[Trend], int]:
-        working = None
+        available_redis = None
         if redis := self._connections.redis:
-            with redis_may_fail("look for a ranking"):
+            with redis_may_fail("read a cached ranking"):
                 if cached := await redis.get(key):
                     return msgspec.json.decode(cached, type=list[Trend]), 0
-                working = redis
-        found, rows = await self._connections.database.read_history(_ranked, kind, grain, since, now, MAX_K)
-        if working:
-            with redis_may_fail("keep a ranking"):
-                await working.set(key, msgspec.json.encode(found), px=CACHED_FOR)
-                return found, rows
-        self._recent[key] = found
-        return found, rows
+                available_redis = redis
+        ranking, row_count = await self._connections.database.read_history(
+            _top_with_row_count, kind, grain, since, now, MAX_K
+        )
+        if available_redis:
+            with redis_may_fail("cache a ranking"):
+                await available_redis.set(key, msgspec.json.encode(ranking), px=CACHED_FOR)
+                return ranking, row_count
+        self._recent[key] = ranking
+        return ranking, row_count

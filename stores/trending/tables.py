@@ -9,6 +9,10 @@ from core.database.base import Key, metadata
 
 
 class Grain(NamedTuple):
+    """One bucket size (minute, hour or day), with its table. `longest_window` is the most buckets that a
+    ranking may cover.
+    """
+
     table: Table
     span: Millis
     keep: Millis
@@ -18,11 +22,13 @@ class Grain(NamedTuple):
         return time - time % self.span
 
     def window_start(self, length: int, now: Millis) -> Millis:
-        """The bucket in progress comes on top, so a window is never shorter than it says."""
+        """Returns the start of `length` complete buckets before the current one, so a window is never shorter
+        than requested.
+        """
         return self.bucket_of(now) - length * self.span
 
 
-def _counts(name: str) -> Table:
+def _counts_table(name: str) -> Table:
     return Table(
         name,
         metadata,
@@ -34,11 +40,12 @@ def _counts(name: str) -> Table:
     )
 
 
-MINUTES = Grain(_counts("trending_minutes"), MINUTE, 61 * MINUTE, 59)
-HOURS = Grain(_counts("trending_hours"), HOUR, 25 * HOUR, 23)
-DAYS = Grain(_counts("trending_days"), DAY, 31 * DAY, 30)
+MINUTES = Grain(_counts_table("trending_minutes"), MINUTE, 61 * MINUTE, 59)
+HOURS = Grain(_counts_table("trending_hours"), HOUR, 25 * HOUR, 23)
+DAYS = Grain(_counts_table("trending_days"), DAY, 31 * DAY, 30)
 GRAINS = (MINUTES, HOURS, DAYS)
 
+# The digests of the events that have been counted, for deduplication.
 counted = Table(
     "trending_counted",
     metadata,

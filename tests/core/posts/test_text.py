@@ -1,3 +1,5 @@
+"""Validation of a post's text, and extraction of its hashtags."""
+
 import pytest
 
 from core.errors import BadInputError
@@ -22,7 +24,7 @@ def test_tags_are_lower_cased_words_in_any_script(text, tags):
 
 
 @pytest.mark.parametrize(
-    ("text", "saying"),
+    ("text", "message"),
     [
         (" \n", "is empty"),
         ("🌪" * 501, "501 characters"),
@@ -32,11 +34,11 @@ def test_tags_are_lower_cased_words_in_any_script(text, tags):
     ],
     ids=["blank", "long", "nul", "surrogate", "tags"],
 )
-def test_unfit_text_is_refused_with_its_cause(text, saying):
-    with pytest.raises(BadInputError, match=saying):
+def test_invalid_text_is_rejected_with_its_cause(text, message):
+    with pytest.raises(BadInputError, match=message):
         checked_post_text(text, is_share=False)
 
 
-def test_text_may_be_500_characters_of_any_width_and_a_shares_may_be_empty():
+def test_text_may_have_500_characters_of_any_byte_length_and_may_be_empty_in_a_share():
     assert checked_post_text("🌪" * 500, is_share=False) == "🌪" * 500
     assert checked_post_text("", is_share=True) == ""

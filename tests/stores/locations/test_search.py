@@ -1,3 +1,5 @@
+"""Compares SQL and Elasticsearch with a brute-force search, on random locations and random searches."""
+
 import random
 
 import pytest
@@ -10,57 +12,55 @@ from stores.search_index.index import SearchIndex
 from workers.search_index import fill
 
 
-def random_place(chance, number):
-    # Crowded at the poles and the antimeridian, where searches go wrong.
-    latitude = chance.choice(
-        [90, -90, *(chance.uniform(*span) for span in [(-90, 90), (85, 90), (-3, 3)] * 9)]
-    )
-    longitude = chance.choice([chance.uniform(*span) for span in [(-180, 180), (178, 180), (-180, -178)]])
-    name = " ".join(
-        "".join(chance.choices("abc", k=chance.randint(1, 3))) for _ in range(chance.randint(1, 2))
-    )
-    country = chance.choice(["FJ", "RU", "RU", "RU"])
-    population = 10 ** chance.randrange(8) * chance.randint(1, 3)
+def random_location(rng, number):
+    # Many locations are near the poles and the antimeridian, where searches are most likely to go wrong.
+    latitude = rng.choice([90, -90, *(rng.uniform(*span) for span in [(-90, 90), (85, 90), (-3, 3)] * 9)])
+    longitude = rng.choice([rng.uniform(*span) for span in [(-180, 180), (178, 180), (-180, -178)]])
+    name = " ".join("".join(rng.choices("abc", k=rng.randint(1, 3))) for _ in range(rng.randint(1, 2)))
+    country = rng.choice(["FJ", "RU", "RU", "RU"])
+    population = 10 ** rng.randrange(8) * rng.randint(1, 3)
     return Location(str(number), name, Kind.PLACE, country, None, latitude, longitude, "UTC", population)
 
 
-def random_search(chance, places):
-    centre, one, other = chance.sample([place for place in places if abs(place.latitude) < 90], 3)
-    south, north = sorted([one.latitude, other.latitude])
+def random_search(rng, candidates):
+    centre, corner, opposite = rng.sample(
+        [location for location in candidates if abs(location.latitude) < 90], 3
+    )
+    south, north = sorted([corner.latitude, opposite.latitude])
     return Search(
-        text=chance.choice([None, None, "a", "b", "ab", "cab", "a b"]),
-        near=chance.choice([None, Circle(*centre.point, chance.choice([0, 30, 300, 3000, 30_000]))]),
-        within=chance.choice([None, None, Box(south, one.longitude, north, other.longitude)]),
-        country=chance.choice([None, None, "FJ", "RU"]),
-        first=chance.choice([1, 10, 100]),
+        text=rng.choice([None, None, "a", "b", "ab", "cab", "a b"]),
+        near=rng.choice([None, Circle(*centre.point, rng.choice([0, 30, 300, 3000, 30_000]))]),
+        within=rng.choice([None, None, Box(south, corner.longitude, north, opposite.longitude)]),
+        country=rng.choice([None, None, "FJ", "RU"]),
+        first=rng.choice([1, 10, 100]),
     )
 
 
-def passes(place, asked):
-    near, box = asked.near, asked.within
+def matches(location, query):
+    near, box = query.near, query.within
     return (
-        (not asked.text or f" {asked.text}" in f" {place.name}")
-        and asked.country in (None, place.country)
-        and (not near or distance_km(place.point, near[:2]) <= near.radius_km)
-        and (not box or box.south <= place.latitude <= box.north)
-        and (not box or (place.longitude - box.west) % 360 <= (box.east - box.west) % 360)
+        (not query.text or f" {query.text}" in f" {location.name}")
+        and query.country in (None, location.country)
+        and (not near or distance_km(location.point, near[:2]) <= near.radius_km)
+        and (not box or box.south <= location.latitude <= box.north)
+        and (not box or (location.longitude - box.west) % 360 <= (box.east - box.west) % 360)
     )
 
 
-def rank(place, asked):
-    if asked.text:
-        weight = (place.population + 1) * (100 if place.name.startswith(asked.text) else 1)
-        return place.name != asked.text, -weight
-    return (distance_km(place.point, asked.near[:2]) if asked.near else -place.population,)
+def rank(location, query):
+    if query.text:
+        weight = (location.population + 1) * (100 if location.name.startswith(query.text) else 1)
+        return location.name != query.text, -weight
+    return (distance_km(location.point, query.near[:2]) if query.near else -location.population,)
 
 
-async def test_every_engine_finds_what_a_look_at_each_place_would(connections, monkeypatch):
-    # So that these few places take SQL down each of its ways.
+async def test_sql_and_elasticsearch_find_the_same_as_a_brute_force_search(connections, monkeypatch):
+    # These lower thresholds make a small data set exercise every SQL search strategy.
     monkeypatch.setattr(search, "FEW", 400)
     monkeypatch.setattr(search, "FEW_NAMES", 30)
-    chance = random.Random(7)
-    places = [random_place(chance, number) for number in range(1200)]
-    await connections.database.write(locations.add, places)
+    rng = random.Random(7)
+    candidates = [random_location(rng, number) for number in range(1200)]
+    await connections.database.write(locations.add, candidates)
     index = None
     if connections.elasticsearch:
         index = SearchIndex(
@@ -69,16 +69,18 @@ async def test_every_engine_finds_what_a_look_at_each_place_would(connections, m
         await fill(connections.database, index)
 
     for _ in range(250):
-        asked = random_search(chance, places)
-        best = sorted(rank(place, asked) for place in places if passes(place, asked))[: asked.first]
-        answers = [await connections.database.read(search.find, asked)]
+        query = random_search(rng, candidates)
+        best = sorted(rank(location, query) for location in candidates if matches(location, query))[
+            : query.first
+        ]
+        results = [await connections.database.read(search.find, query)]
         if index:
-            answers.append([answer.location for answer in await index.find(asked)])
-        for found in answers:
-            assert all(passes(place, asked) for place in found), asked
-            assert len(set(found)) == len(found)
-            assert [rank(place, asked) for place in found] == [pytest.approx(r, 1e-4, 1e-3) for r in best], (
-                asked
-            )
-        if asked.text or not asked.near:
-            assert answers[0] == answers[-1], asked
+            results.append([hit.location for hit in await index.find(query)])
+        for result in results:
+            assert all(matches(location, query) for location in result), query
+            assert len(set(result)) == len(result)
+            assert [rank(location, query) for location in result] == [
+                pytest.approx(r, 1e-4, 1e-3) for r in best
+            ], query
+        if query.text or not query.near:
+            assert results[0] == results[-1], query

@@ -1,3 +1,5 @@
+"""Seeding the database with the world's towns and airports."""
+
 import asyncio
 
 from core.tasks import stop
@@ -6,7 +8,7 @@ from stores.locations.names import fold
 from stores.locations.search import Search, find
 from tests.sizes import embedded_only, eventually
 
-FIRST = {
+FIRST_RESULTS = {
     "sao paulo": "São Paulo",
     "München": "Munich",
     "Москва": "Moscow",
@@ -27,20 +29,22 @@ FIRST = {
 
 
 @embedded_only
-async def test_seeding_that_was_cut_short_is_finished_and_finds_the_right_places(connections):
+async def test_interrupted_seeding_is_resumed_and_searches_find_the_right_locations(connections):
     database = connections.database
-    cut_short = asyncio.create_task(locations.seed(database, 15_000))
+    interrupted = asyncio.create_task(locations.seed(database, 15_000))
     await eventually(lambda: database.read(find, Search()), seconds=90)
-    await stop(cut_short)
+    await stop(interrupted)
     assert await database.read(locations.seeded_population) is None
 
     assert await locations.seed(database, 15_000)
     assert not await locations.seed(database, 15_000)
     assert not await locations.seed(database, 100_000)
-    assert {text: (await database.read(find, Search(fold(text))))[0].name for text in FIRST} == FIRST
+    assert {
+        text: (await database.read(find, Search(fold(text))))[0].name for text in FIRST_RESULTS
+    } == FIRST_RESULTS
 
 
-async def test_two_may_seed_at_once(connections):
+async def test_two_tasks_can_seed_concurrently(connections):
     database = connections.database
     await asyncio.gather(*(locations.seed(database, 5_000_000) for _ in range(2)))
     assert (await database.read(locations.by_ids, ["2643743", "2867714", "EGLL"])).keys() == {

@@ -1,3 +1,5 @@
+"""Validation of sites, which are the locations created for stations."""
+
 import pytest
 
 from core.errors import BadInputError
@@ -21,6 +23,6 @@ def test_a_site_takes_its_zone_from_its_coordinates_unless_given_one():
         ({"time_zone": "../../etc"}, "IANA"),
     ],
 )
-def test_a_bad_site_is_refused_with_the_reason(wrong, complaint):
+def test_a_bad_site_is_rejected_with_the_reason(wrong, complaint):
     with pytest.raises(BadInputError, match=complaint):
         locations.site(**{"code": "roof", "name": "Roof", "latitude": 0, "longitude": 0} | wrong)

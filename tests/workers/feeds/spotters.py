@@ -1,4 +1,6 @@
-"""Changes to posts and follows whose events the test delivers when and as it likes."""
+"""Helpers that change posts and follows directly in SQL. They publish no events, so a test decides when and
+in what order the worker gets them.
+"""
 
 from sqlalchemy import text
 
@@ -6,7 +8,7 @@ from core.posts.events import Posted
 from stores.feed import follows, posts, timelines
 from stores.feed.posts import Post
 
-PLAIN = text(
+REFERENCE_QUERY = text(
     'SELECT id FROM posts WHERE "user" = :me OR "user" IN'
     ' (SELECT followed_user FROM follows WHERE "user" = :me) ORDER BY id DESC LIMIT 500'
 )
@@ -29,7 +31,8 @@ def follow(connection, follower, author, wanted=True):
 
 
 def plain_feed(connection, user):
-    return list(connection.scalars(PLAIN, {"me": user}))
+    """Returns the expected feed, computed by a simple SQL query."""
+    return list(connection.scalars(REFERENCE_QUERY, {"me": user}))
 
 
 async def whole_feed(reader, user, size=120):

@@ -1,3 +1,5 @@
+"""The `likes` worker, which keeps each post's like count."""
+
 import asyncio
 import random
 
@@ -23,33 +25,37 @@ async def like(connections, user, id, liked):
 
 
 async def test_counts_are_exact_despite_duplicates_late_events_and_deleted_accounts(connections):
-    chance, database = random.Random(8), connections.database
+    rng, database = random.Random(8), connections.database
     await database.write(post, "author", 2)
-    liking, events = set(), []
+    expected_likes, events = set(), []
     for step in range(60):
-        user, id, liked = chance.choice(USERS), chance.choice([1, 2]), chance.random() < 0.65
+        user, id, liked = rng.choice(USERS), rng.choice([1, 2]), rng.random() < 0.65
         await like(connections, user, id, liked)
         events.append(LikeChanged(id, user))
-        (liking.add if liked else liking.discard)((id, user))
-        assert (await database.read(likes.counts_and_own, [id], user))[id].own == ((id, user) in liking)
+        (expected_likes.add if liked else expected_likes.discard)((id, user))
+        assert (await database.read(likes.counts_and_own, [id], user))[id].own == (
+            (id, user) in expected_likes
+        )
         if step in (30, 45, 59):
             await database.write(accounts.delete, connections.log, user)
-            liking -= {(1, user), (2, user)}
-        await database.write(worker.apply, chance.choices(events, k=2))
+            expected_likes -= {(1, user), (2, user)}
+        await database.write(worker.apply, rng.choices(events, k=2))
     await database.write(worker.apply, events)
 
-    expected = {id: (sum(liked == id for liked, _ in liking), False) for id in (1, 2)}
-    assert liking
+    expected = {id: (sum(liked == id for liked, _ in expected_likes), False) for id in (1, 2)}
+    assert expected_likes
     assert await database.read(likes.counts_and_own, [1, 2], None) == expected
-    assert await database.read(lambda c: {row[:2] for row in c.execute(select(likes.likes))}) == liking
+    assert (
+        await database.read(lambda c: {row[:2] for row in c.execute(select(likes.likes))}) == expected_likes
+    )
 
 
-async def test_the_liker_sees_their_like_at_once_and_others_once_it_is_counted(connections):
+async def test_a_user_sees_their_own_like_at_once_and_others_see_it_once_it_is_counted(connections):
     database = connections.database
     await database.write(post, "author", 2)
 
-    async def sees(user, *tally):
-        return (await database.read(likes.counts_and_own, [1], user))[1] == tally
+    async def sees(user, *status):
+        return (await database.read(likes.counts_and_own, [1], user))[1] == status
 
     for liked in (True, False, True, True):
         await like(connections, "ann", 1, liked)
@@ -63,7 +69,7 @@ async def test_the_liker_sees_their_like_at_once_and_others_once_it_is_counted(c
     assert await sees("ann", 2, False)
 
 
-async def test_the_sweep_removes_the_likes_of_deleted_posts_alone(connections, monkeypatch):
+async def test_the_sweep_removes_only_the_likes_of_deleted_posts(connections, monkeypatch):
     monkeypatch.setattr(likes, "AT_ONCE", 2)
     database = connections.database
     await database.write(post, "author", 2)

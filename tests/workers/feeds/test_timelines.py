@@ -1,3 +1,5 @@
+"""Users' feeds, and the `feeds` worker, which adds new posts to the sorted sets that cache them in Redis."""
+
 import asyncio
 import random
 
@@ -16,35 +18,33 @@ USERS = ["ann", "bob", "cy", "di"]
 
 
 async def test_feeds_equal_plain_sql_despite_duplicates_late_events_restarts_and_lost_keys(connections):
-    chance, database = random.Random(8), connections.database
+    rng, database = random.Random(8), connections.database
     reader, waiting, delivered, longest = Timelines(connections), [], [], 0
 
     async def compare(user):
         expected = await database.read(plain_feed, user)
-        assert await whole_feed(reader, user, chance.choice([70, 250])) == expected
+        assert await whole_feed(reader, user, rng.choice([70, 250])) == expected
         return len(expected)
 
     for _ in range(12):
         for _ in range(10):
-            user, other = chance.sample(USERS, 2)
-            match chance.choice(["post", "post", "delete", "follow", "read", "deliver", "restart"]):
+            user, other = rng.sample(USERS, 2)
+            match rng.choice(["post", "post", "delete", "follow", "read", "deliver", "restart"]):
                 case "post":
-                    waiting += await database.write(post, user, chance.choice([1, 3, 220]))
+                    waiting += await database.write(post, user, rng.choice([1, 3, 220]))
                 case "delete":
                     ids = await database.read(plain_feed, user)
-                    await database.write(
-                        delete, chance.sample(ids[:60], min(len(ids), chance.choice([1, 25])))
-                    )
+                    await database.write(delete, rng.sample(ids[:60], min(len(ids), rng.choice([1, 25]))))
                 case "follow":
-                    await database.write(follow, user, other, chance.random() < 0.75)
+                    await database.write(follow, user, other, rng.random() < 0.75)
                 case "read":
                     assert set(await reader.page(user, 20)) <= set(await database.read(plain_feed, user))
                 case "deliver":
                     events = waiting + delivered
-                    await feeds.deliver(connections, chance.sample(events, min(len(events), 30)))
+                    await feeds.deliver(connections, rng.sample(events, min(len(events), 30)))
                 case "restart":
                     reader = Timelines(connections)
-        chance.shuffle(waiting)
+        rng.shuffle(waiting)
         await feeds.deliver(connections, waiting)
         delivered, waiting = delivered + waiting, []
         longest = max(longest, *[await compare(user) for user in USERS])
@@ -55,7 +55,9 @@ async def test_feeds_equal_plain_sql_despite_duplicates_late_events_restarts_and
 
 
 @cluster_only
-async def test_a_post_reaches_the_sets_of_recent_readers_alone_and_prolongs_none(connections, monkeypatch):
+async def test_a_post_is_added_only_to_recent_readers_sets_and_does_not_extend_their_expiry(
+    connections, monkeypatch
+):
     database, redis, reader = connections.database, connections.redis, Timelines(connections)
     ann, cy = (f"{connections.settings.namespace}:feed:{user}" for user in ("ann", "cy"))
     for user in ("ann", "cy"):
@@ -82,7 +84,7 @@ async def _has_set(reader, redis, key):
 
 
 @cluster_only
-async def test_own_changes_and_deletes_show_without_the_worker(connections):
+async def test_a_users_own_changes_and_deleted_posts_are_reflected_without_the_worker(connections):
     database, reader = connections.database, Timelines(connections)
     await database.write(post, "bob", 510)
     assert await reader.page("ann", 20) == []
@@ -130,7 +132,7 @@ async def test_sets_that_missed_posts_are_not_trusted_when_redis_returns(tmp_pat
         await feeds.deliver(connections, await database.write(post, "bob"))
         assert await feed() == [2, 1]
         await asyncio.to_thread(own_servers.thaw, "redis")
-        # A thawed server may still run what it was sent.
+        # After it is unfrozen, the server may still run the commands that it was sent.
         await redis.zrem(key, 2)
         assert await feed() == [2, 1]
 
