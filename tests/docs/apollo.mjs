@@ -1,4 +1,4 @@
-// Uses the manual's client as an app would, and prints what its cache then holds.
+// Uses the Apollo Client setup from docs/reference/frontends.md as an app would, and prints what its cache holds.
 import { ApolloClient, InMemoryCache, gql } from "@apollo/client";
 import { filter, firstValueFrom } from "rxjs";
 import WebSocket from "ws";
@@ -10,7 +10,7 @@ const warnings = [];
 console.warn = console.error = (...words) => warnings.push(words.join(" "));
 
 const documented = connect(token, uri);
-const place = (fields) => gql(`{ location(id: "harbour") { id ${fields} } }`);
+const locationQuery = (fields) => gql(`{ location(id: "harbour") { id ${fields} } }`);
 const POSTS = gql`query ($after: String) { location(id: "harbour") {
   id posts(first: 2, after: $after) { edges { cursor node { id text likeCount } } pageInfo { hasNextPage endCursor } }
 } }`;
@@ -23,9 +23,9 @@ async function pagesOfPosts(client) {
 }
 
 async function firstOfTwoViews(client) {
-  const first = place("current { time temperature } today { date high } coordinates { latitude }");
+  const first = locationQuery("current { time temperature } today { date high } coordinates { latitude }");
   await client.query({ query: first });
-  await client.query({ query: place("current { time pressure } today { date low } coordinates { longitude }") });
+  await client.query({ query: locationQuery("current { time pressure } today { date low } coordinates { longitude }") });
   return client.readQuery({ query: first })?.location.current.temperature ?? null;
 }
 
@@ -56,16 +56,16 @@ async function savedAfterRemoval(client) {
 
 async function afterANewReading(client) {
   const live = client.subscribe({ query: gql`subscription { conditions(locationId: "harbour") { temperature } }` });
-  const heard = firstValueFrom(live.pipe(filter(({ data }) => data.conditions.temperature === 9)));
+  const received = firstValueFrom(live.pipe(filter(({ data }) => data.conditions.temperature === 9)));
   const headers = { authorization: `Bearer ${key}` };
   await fetch(new URL("/v1/telemetry", uri), { method: "POST", headers, body: '{"temperature": 9}' });
-  await heard;
-  const asking = { query: place("current { time temperature }"), fetchPolicy: "network-only" };
-  while ((await client.query(asking)).data.location.current.temperature !== 9);
-  return { stalePressure: client.readQuery({ query: place("current { time pressure }") }) };
+  await received;
+  const options = { query: locationQuery("current { time temperature }"), fetchPolicy: "network-only" };
+  while ((await client.query(options)).data.location.current.temperature !== 9);
+  return { stalePressure: client.readQuery({ query: locationQuery("current { time pressure }") }) };
 }
 
-const seen = {
+const results = {
   possibleTypes: cacheSettings.possibleTypes,
   documented: await withCache(documented),
   likes: await likesInTheList(documented),
@@ -74,4 +74,4 @@ const seen = {
   unconfigured: await withCache(new ApolloClient({ link: documented.link, cache: new InMemoryCache() })),
   ...(await afterANewReading(documented)),
 };
-process.stdout.write(JSON.stringify(seen), () => process.exit());
+process.stdout.write(JSON.stringify(results), () => process.exit());

@@ -1,3 +1,5 @@
+"""Starts the Barograph server that the manual's examples share."""
+
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -6,20 +8,22 @@ from typing import NamedTuple
 import pytest
 
 from core.connections import DATABASE_FILE
-from tests.docs.weather import fill_heathrow
+from tests.docs.sample_weather import fill_heathrow
 from tests.sizes import embedded_with_places, run_apart
 from tests.system.deployment import Deployment, client_of
 
 
 class Site(NamedTuple):
+    """A running server with sample weather at Heathrow (EGLL)."""
+
     url: str
     port: int
     environment: dict[str, str]
     operator: dict[str, str]
-    """An operator's headers."""
+    """The headers that authenticate a request as an operator."""
     data: Path
     spare_data: Path
-    """A copy from before any page was followed, which no server has open."""
+    """A copy of the data from before any example ran, for pages that start their own server."""
 
 
 @pytest.fixture(scope="package")

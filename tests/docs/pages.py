@@ -1,4 +1,4 @@
-"""The manual's pages, parsed as GitHub parses them."""
+"""Finds the manual's Markdown pages, and parses them as GitHub does."""
 
 import re
 from collections import Counter
@@ -10,11 +10,14 @@ from typing import NamedTuple
 from markdown_it import MarkdownIt
 
 ROOT = Path(__file__).parents[2]
-PAGES = [str(path.relative_to(ROOT)) for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])]
+PAGES = [str(path.relative_to(ROOT)) for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])]
 
 
 class Block(NamedTuple):
-    place: str
+    """A code block on a page."""
+
+    position: str
+    """The page and line number, for error messages."""
     language: str
     file: str | None
     """The name that the reader saves it under, from a fence such as ```js file=client.mjs."""
@@ -31,12 +34,12 @@ def _inline(page, *kinds):
 
 
 def blocks(page):
-    found = []
+    code_blocks = []
     for token in _tokens(page):
         if token.type in ("fence", "code_block"):
             language, _, file = token.info.partition(" file=")
-            found.append(Block(f"{page}:{token.map[0] + 1}", language, file or None, token.content))
-    return found
+            code_blocks.append(Block(f"{page}:{token.map[0] + 1}", language, file or None, token.content))
+    return code_blocks
 
 
 def file_on(page, name):
@@ -45,7 +48,7 @@ def file_on(page, name):
 
 
 def packages_of(block):
-    """What it installs, if it is an `npm install`."""
+    """Returns the packages that the block installs if it is an `npm install`, and otherwise none."""
     command = re.fullmatch(r"npm install (.+)\n", block.text)
     return command[1].split() if command else []
 
@@ -68,7 +71,7 @@ def anchors(page):
 
 
 def table_rows(page):
-    """Each row of every table, as its cells' Markdown."""
+    """Returns the body rows of all tables on the page, each as a list of its cells' Markdown."""
     rows = []
     for token, inside in pairwise(_tokens(page)):
         if token.type == "tr_open" and inside.type == "td_open":

@@ -1,3 +1,5 @@
+"""The backup guide's Postgres commands work on a real Postgres."""
+
 import shutil
 from contextlib import closing
 
@@ -10,7 +12,9 @@ from tests.sizes import cluster_settings
 async def test_a_dump_of_postgres_restores_as_the_page_says(site, tmp_path, request):
     if not shutil.which("pg_dump"):
         unavailable("pg_dump is not installed")
-    dump, restore = (block for block in blocks("docs/backups.md") if block.text.startswith("pg_"))
+    dump, restore = (
+        block for block in blocks("docs/guides/back-up-and-restore.md") if block.text.startswith("pg_")
+    )
     reader = Reader(site, tmp_path, starts_a_server=True)
     with (
         closing(reader.terminal),

@@ -1,4 +1,4 @@
-"""Every block of every page runs as it is written, unless `expected.py` says why it cannot."""
+"""Every code block in the manual runs as written, unless `expectations.py` says why it cannot."""
 
 import json
 import re
@@ -8,15 +8,16 @@ from contextlib import closing
 import pytest
 import yaml
 
-from tests.docs.expected import AFTERWARDS, NOT_RUN, SHOWN
-from tests.docs.given import what_is_given
+from tests.docs.expectations import EXPECTED_OUTPUT, EXTRA_COMMANDS, NOT_RUN
 from tests.docs.pages import PAGES, Block, blocks
+from tests.docs.prerequisites import prerequisites
 from tests.docs.reader import Reader
 from tests.docs.terminal import BAROGRAPH_SERVER
 from tests.sizes import embedded_with_places, eventually
 
-# Samples of output and of data, and the diagram, which test_diagram.py draws.
-ONLY_SHOWN = {"text", "http", "csv", "ini", "json", "jsonl", "yaml", "mermaid"}
+# Blocks in these languages are samples of output or data, so they are not run. test_diagram.py renders
+# the Mermaid blocks.
+SAMPLE_LANGUAGES = {"text", "http", "csv", "ini", "json", "jsonl", "yaml", "mermaid"}
 PARSERS = {
     "json": json.loads,
     "jsonl": lambda text: [json.loads(line) for line in text.splitlines()],
@@ -29,39 +30,39 @@ def examples(page):
     return [
         block
         for block in blocks(page)
-        if (block.file or block.language not in ONLY_SHOWN)
+        if (block.file or block.language not in SAMPLE_LANGUAGES)
         and not block.text.startswith(tuple(NOT_RUN.get(page, ())))
     ]
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page) or page in SHOWN])
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page) or page in EXPECTED_OUTPUT])
 async def test_a_reader_can_follow_the_page(page, site, tmp_path, tmp_path_factory):
     if any("--demo" in block.text for block in examples(page)):
-        # The demo does less in a database that has been used.
+        # The demo simulates no forecasts or posts in a database that has other data, so it gets a new one.
         site = site._replace(
             spare_data=embedded_with_places(tmp_path_factory.mktemp("new")).data, operator={}
         )
     starts_a_server = any(re.search(BAROGRAPH_SERVER, block.text) for block in examples(page))
     reader = Reader(site, tmp_path, starts_a_server)
     with closing(reader.terminal):
-        async with what_is_given(page, reader):
+        async with prerequisites(page, reader):
             for block in examples(page):
                 await reader.follow(block)
-            if page in AFTERWARDS:
-                await reader.terminal.paste(reader.mapped(AFTERWARDS[page]))
+            if page in EXTRA_COMMANDS:
+                await reader.terminal.paste(reader.with_free_ports(EXTRA_COMMANDS[page]))
 
-            def shows_what_it_should():
-                seen = reader.seen()
-                assert [pattern for pattern in SHOWN.get(page, ()) if not re.search(pattern, seen)] == [], (
-                    seen
-                )
+            def has_expected_output():
+                output = reader.output()
+                assert [
+                    pattern for pattern in EXPECTED_OUTPUT.get(page, ()) if not re.search(pattern, output)
+                ] == [], output
                 return True
 
-            await eventually(shows_what_it_should)
+            await eventually(has_expected_output)
 
 
 @pytest.mark.parametrize(
-    ("language", "text", "complaint"),
+    ("language", "text", "error"),
     [
         ("sh", "barograph no-such-command\ntrue\n", "No such command"),
         ("sh", 'export A="$(curl localhost:4000/nothing)"\n', "404"),
@@ -78,20 +79,20 @@ async def test_a_reader_can_follow_the_page(page, site, tmp_path, tmp_path_facto
         ("js", "console.log(1)", "list it in NOT_RUN"),
     ],
 )
-async def test_a_wrong_example_is_noticed(site, tmp_path, language, text, complaint):
-    reader = Reader(site, tmp_path, starts_a_server=False, patience=0)
-    with closing(reader.terminal), pytest.raises(AssertionError, match=complaint):
+async def test_a_wrong_example_is_noticed(site, tmp_path, language, text, error):
+    reader = Reader(site, tmp_path, starts_a_server=False, retry_seconds=0)
+    with closing(reader.terminal), pytest.raises(AssertionError, match=error):
         await reader.follow(Block("here", language, None, text))
 
 
-def test_each_excuse_is_for_exactly_one_block():
-    for page, excuses in NOT_RUN.items():
-        for start in excuses:
+def test_each_entry_of_not_run_matches_exactly_one_block():
+    for page, reasons in NOT_RUN.items():
+        for start in reasons:
             assert sum(block.text.startswith(start) for block in blocks(page)) == 1, (page, start)
 
 
 def test_even_the_blocks_that_do_not_run_are_well_formed():
     for block in (block for page in PAGES for block in blocks(page)):
-        assert block.language, f"{block.place} names no language"
+        assert block.language, f"{block.position} names no language"
         if block.language in PARSERS:
-            assert PARSERS[block.language](block.text), block.place
+            assert PARSERS[block.language](block.text), block.position

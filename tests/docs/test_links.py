@@ -1,3 +1,5 @@
+"""The manual's links and source paths exist, and its index is complete."""
+
 import re
 from urllib.parse import unquote, urlsplit
 
@@ -8,10 +10,12 @@ from tests.docs.pages import PAGES, ROOT, anchors, code_spans, links
 SOURCE_FOLDERS = "|".join(
     ["benchmarks", "deploy", "docs", "scripts", *(path.parent.name for path in ROOT.glob("*/__init__.py"))]
 )
-READERS_OWN = "deploy/mine"
+# The manual tells the reader to create this folder.
+READERS_FOLDER = "deploy/mine"
+INDEX = "docs/README.md"
 
 
-def leads_somewhere(page, link):
+def target_exists(page, link):
     parts = urlsplit(link)
     target = ((ROOT / page).parent / unquote(parts.path)).resolve() if parts.path else ROOT / page
     return target.exists() and (not parts.fragment or parts.fragment in anchors(target))
@@ -19,9 +23,7 @@ def leads_somewhere(page, link):
 
 @pytest.mark.parametrize("page", PAGES)
 def test_each_relative_link_leads_to_a_file_and_its_heading(page):
-    assert [
-        link for link in links(page) if not urlsplit(link).scheme and not leads_somewhere(page, link)
-    ] == []
+    assert [link for link in links(page) if not urlsplit(link).scheme and not target_exists(page, link)] == []
 
 
 def test_each_source_path_that_a_page_names_exists():
@@ -30,11 +32,17 @@ def test_each_source_path_that_a_page_names_exists():
         (page, span)
         for page in PAGES
         for span in code_spans(page)
-        if is_path(span) and not span.startswith(READERS_OWN)
+        if is_path(span) and not span.startswith(READERS_FOLDER)
     ]
     assert named
     assert [(page, path) for page, path in named if not (ROOT / path).exists()] == []
 
 
-def test_the_readme_lists_every_page():
-    assert set(PAGES) - set(links("README.md")) == {"README.md", "AGENTS.md"}
+def test_the_index_lists_every_page_of_the_manual():
+    manual = {page for page in PAGES if page.startswith("docs/")}
+    assert manual - {f"docs/{link}" for link in links(INDEX)} == {INDEX}
+
+
+def test_the_readme_links_to_the_index_and_to_the_other_top_level_pages():
+    expected = {INDEX, *(page for page in PAGES if "/" not in page)}
+    assert expected - set(links("README.md")) == {"README.md", "AGENTS.md"}

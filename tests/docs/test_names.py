@@ -11,16 +11,16 @@ from core.settings import Settings
 from core.weather.measurements import CUSTOM, KINDS
 from tests.docs.pages import PAGES, ROOT, blocks, code_spans, table_rows
 
-# Read by the tests, not by Barograph.
+# These BAROGRAPH_* variables are read by the tests, and are not settings.
 OTHER_VARIABLES = {"TEST_SERVERS"}
 FLAG = r"(?<![\w-])--[a-z][a-z-]*"
 
 
 def documented_settings():
-    """Each name, with its default as the page writes it."""
+    """Returns each setting's name, with its default as the page writes it."""
     return [
         (name.lower(), row[1])
-        for row in table_rows("docs/settings.md")
+        for row in table_rows("docs/reference/settings.md")
         if re.fullmatch(r"(`[A-Z0-9_]+`(, )?)+", row[0])
         for name in re.findall(r"\w+", row[0])
     ]
@@ -28,11 +28,11 @@ def documented_settings():
 
 def flags_by_command(command=None, words=()):
     command = command or typer.main.get_command(app)
-    if inner := getattr(command, "commands", None):
+    if subcommands := getattr(command, "commands", None):
         return {
             path: flags
-            for name, one in inner.items()
-            for path, flags in flags_by_command(one, (*words, name)).items()
+            for name, subcommand in subcommands.items()
+            for path, flags in flags_by_command(subcommand, (*words, name)).items()
         }
     spellings = [parameter.secondary_opts or parameter.opts for parameter in command.params]
     return {" ".join(words): {flag for flags in spellings for flag in flags if flag.startswith("--")}}
@@ -46,7 +46,7 @@ def test_every_setting_has_one_row_and_every_row_a_setting():
     assert sorted(name for name, _ in documented_settings()) == sorted(Settings.model_fields)
 
 
-def test_each_default_is_the_codes():
+def test_each_documented_default_matches_the_code():
     for name, written in documented_settings():
         field = Settings.model_fields[name]
         default = field.get_default(call_default_factory=True)
@@ -60,16 +60,19 @@ def test_each_default_is_the_codes():
 def test_every_variable_that_a_page_names_is_a_setting():
     known = {name.upper() for name in Settings.model_fields} | OTHER_VARIABLES
     for page in PAGES:
-        for name, goes_on in re.findall(r"BAROGRAPH_([A-Z0-9_]*)([*…]?)", (ROOT / page).read_text("utf-8")):
-            is_prefix = goes_on or not name
-            assert any(one.startswith(name) for one in known) if is_prefix else name in known, (page, name)
+        for name, wildcard in re.findall(r"BAROGRAPH_([A-Z0-9_]*)([*…]?)", (ROOT / page).read_text("utf-8")):
+            is_prefix = wildcard or not name
+            assert any(setting.startswith(name) for setting in known) if is_prefix else name in known, (
+                page,
+                name,
+            )
 
 
 def test_the_table_of_commands_has_every_command_and_flag_and_no_other():
     commands = flags_by_command()
     usages = [
         usage
-        for row in table_rows("docs/commands.md")
+        for row in table_rows("docs/reference/commands.md")
         for usage in re.findall("`(.+?)`", row[0])
         if not re.fullmatch(r"gateway|ingest|\w+:NAME", usage)
     ]
@@ -98,14 +101,14 @@ def test_the_architecture_lists_every_worker():
 def test_the_table_of_measurements_has_every_kind_with_its_unit_and_range():
     documented = {
         name: (row[1], row[2].replace(",", "").replace("−", "-"))
-        for row in table_rows("docs/stations.md")
+        for row in table_rows("docs/reference/measurements.md")
         if len(row) == 4
         for name in re.findall(r"`(\w+)(?:\.NAME)?`", row[0])
     }
     for name, kind in KINDS.items():
-        possible = (
+        valid_range = (
             "Any finite number"
             if name == CUSTOM
             else f"{kind.low} {'or' if kind.is_flag else 'to'} {kind.high}"
         )
-        assert documented.get(name) == (kind.unit or "", possible), name
+        assert documented.get(name) == (kind.unit or "", valid_range), name
