@@ -12,7 +12,7 @@ USER 10001
 WORKDIR /data
 VOLUME /data
 EXPOSE 4000
-# Not by urllib, which would send it to the proxy that the environment names.
+# This uses http.client, because urllib would send the request through any proxy set in the environment.
 HEALTHCHECK --interval=10s --timeout=10s --start-period=2m \
     CMD ["python", "-c", "from http.client import HTTPConnection; c = HTTPConnection('127.0.0.1:4000', timeout=4); c.request('GET', '/readyz'); exit(c.getresponse().status != 200)"]
 ENTRYPOINT ["barograph"]

@@ -5,7 +5,7 @@ x-service: &service
   restart: unless-stopped
   # Unlike the default driver, this one rotates its files.
   logging: {driver: local}
-  # Barograph needs up to 20 s to drain. A server that is cut short has to recover when it next starts.
+  # Barograph needs up to 20 s to drain. A backing server that is killed early must recover at its next start.
   stop_grace_period: 1m
 
 x-image: &image
@@ -19,13 +19,13 @@ x-image: &image
 
 x-barograph: &barograph
   <<: *image
-  # Shared, because any worker may write the archive of requests, and a rebuild reads it.
+  # The volume is shared, because any worker may write the archive of requests, and a rebuild reads it.
   volumes: [barograph:/data]
   env_file: [{path: barograph.env, required: false}]
   environment:
     BAROGRAPH_INTERNAL_SECRET: ${BAROGRAPH_INTERNAL_SECRET:?set it in .env, for example from openssl rand -hex 32}
     BAROGRAPH_DATABASE_URL: postgresql://barograph@postgres:5432/barograph
-    # Apart from the URL, so that any character may be in it.
+    # The password is separate from the URL, so that it may contain any character.
     PGPASSWORD: &postgres-password ${POSTGRES_PASSWORD:?set it in .env, for example from openssl rand -hex 32}
     BAROGRAPH_KAFKA: kafka:9092
     BAROGRAPH_REDIS_URL: redis://redis:6379/0
@@ -53,12 +53,12 @@ services:
       redis: {condition: service_healthy}
       elasticsearch: {condition: service_healthy}
 
-  # These three have the image's own health check, which asks /readyz.
+  # These three services use the image's own health check, which requests /readyz.
   gateway:
     <<: *barograph
     command: serve --host 0.0.0.0 --port 4000 --role gateway --role ingest
     ports: ["${PUBLISH:-127.0.0.1:4000}:4000"]
-    # So that it starts after the subgraphs, and has drained before they stop.
+    # This makes the gateway start after the subgraphs, and finish draining before they stop.
     depends_on:
       subgraphs: {condition: service_healthy}
 
@@ -88,7 +88,7 @@ services:
   postgres:
     <<: *service
     image: postgres:17
-    # Each of Barograph's processes opens up to 20.
+    # Each Barograph process opens up to 20 connections.
     command: postgres -c max_connections=300
     shm_size: 256m
     environment:
@@ -97,7 +97,7 @@ services:
     volumes: [postgres:/var/lib/postgresql/data]
     healthcheck:
       <<: *probe-times
-      # Over TCP, since the image's first, temporary server answers on the socket alone.
+      # The check uses TCP, because the temporary server that initializes the image listens only on the Unix socket.
       test: pg_isready -d postgresql://barograph@127.0.0.1:5432
 
   kafka:
@@ -119,7 +119,7 @@ services:
     volumes: [kafka:/var/lib/kafka/data]
     healthcheck:
       <<: *probe-times
-      # Each check starts a JVM.
+      # The interval is long because each check starts a JVM.
       interval: 1m
       timeout: 30s
       retries: 2
@@ -161,7 +161,7 @@ services:
     profiles: [monitoring]
     image: grafana/grafana:12.4.4
     environment:
-      # Compose asks for it even without the profile. Were it left empty, the password would be "admin".
+      # Compose requires this variable even when the profile is off. An empty value would make the password "admin".
       GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:?set it in .env, for example from openssl rand -hex 32}
       GF_ANALYTICS_REPORTING_ENABLED: "false"
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/barograph.json

@@ -1,4 +1,4 @@
-// Apollo Gateway on loopback: node apollo.cjs SUPERGRAPH PORT
+// Runs Apollo Gateway on loopback, for the `gateways` benchmark. Usage: node apollo.cjs SUPERGRAPH PORT
 const { readFileSync } = require("node:fs");
 const { ApolloGateway } = require("@apollo/gateway");
 const { ApolloServer } = require("@apollo/server");

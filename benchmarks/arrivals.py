@@ -1,4 +1,6 @@
-"""An HTTP client with a fixed arrival rate: each request is due at a set time, however the server fares."""
+"""An open-loop HTTP load generator: each request is sent at its scheduled time, however slowly the server
+responds.
+"""
 
 import asyncio
 import time
@@ -9,19 +11,20 @@ from typing import Any, NamedTuple
 from benchmarks.hammer import whole_answer
 
 CONNECTIONS = 400
-PATIENCE_SECONDS = 10
+TIMEOUT_SECONDS = 10
 
 
 class Arrival(NamedTuple):
     due: float
-    """In seconds from the start."""
+    """The time at which to send the request, in seconds from the start of the run."""
     request: bytes
 
 
 async def arrive(port: int, arrivals: Sequence[Arrival]) -> list[float]:
-    """Returns the latency in seconds of each request that got a 2xx answer. The others are errors.
+    """Sends the requests, and returns the latency in seconds of each one that got a 2xx response.
 
-    Latency counts from when a request was due, so it includes any wait for the client or a free connection.
+    Any other request is an error and has no entry. Latency is measured from the scheduled time, so it
+    includes any wait for the client or for a free connection.
     """
     pool = _Pool(port)
     try:
@@ -29,12 +32,12 @@ async def arrive(port: int, arrivals: Sequence[Arrival]) -> list[float]:
             await pool.connect()
         began = time.perf_counter()
         for due, request in arrivals:
-            if (early := began + due - time.perf_counter()) > 0:
+            if (seconds_early := began + due - time.perf_counter()) > 0:
                 # uvloop's timers count whole milliseconds, and a shorter sleep would spin.
-                await asyncio.sleep(max(early, 0.001))
+                await asyncio.sleep(max(seconds_early, 0.001))
             pool.submit(Arrival(began + due, request))
-        give_up = time.perf_counter() + PATIENCE_SECONDS
-        while pool.unanswered and time.perf_counter() < give_up:  # noqa: ASYNC110
+        deadline = time.perf_counter() + TIMEOUT_SECONDS
+        while pool.pending and time.perf_counter() < deadline:  # noqa: ASYNC110
             await asyncio.sleep(0.01)
         return pool.latencies
     finally:
@@ -44,10 +47,10 @@ async def arrive(port: int, arrivals: Sequence[Arrival]) -> list[float]:
 class _Pool:
     def __init__(self, port: int) -> None:
         self.latencies: list[float] = []
-        self.unanswered = 0
+        self.pending = 0
         self._port = port
         self._open: set[_Connection] = set()
-        # Taken in turn, so that none is idle for long enough to be closed.
+        # Idle connections are used in rotation, so that none is idle long enough for the server to close it.
         self._idle: deque[_Connection] = deque()
         self._waiting: deque[Arrival] = deque()
         self._reconnecting: list[asyncio.Task[None]] = []
@@ -56,27 +59,27 @@ class _Pool:
         loop = asyncio.get_running_loop()
         _, connection = await loop.create_connection(lambda: _Connection(self), "127.0.0.1", self._port)
         self._open.add(connection)
-        self._use(connection)
+        self._send_next(connection)
 
     def submit(self, arrival: Arrival) -> None:
-        self.unanswered += 1
+        self.pending += 1
         self._waiting.append(arrival)
         if self._idle:
-            self._use(self._idle.popleft())
+            self._send_next(self._idle.popleft())
 
-    def answered(self, connection: "_Connection", due: float, accepted: bool) -> None:
-        self.unanswered -= 1
+    def on_response(self, connection: "_Connection", due: float, accepted: bool) -> None:
+        self.pending -= 1
         if accepted:
             self.latencies.append(time.perf_counter() - due)
-        self._use(connection)
+        self._send_next(connection)
 
-    def lost(self, connection: "_Connection") -> None:
+    def on_connection_lost(self, connection: "_Connection") -> None:
         if connection in self._open:
             self._open.remove(connection)
             if connection in self._idle:
                 self._idle.remove(connection)
             else:
-                self.unanswered -= 1
+                self.pending -= 1
             self._reconnecting.append(asyncio.create_task(self.connect()))
 
     def close(self) -> None:
@@ -85,7 +88,7 @@ class _Pool:
         while self._open:
             self._open.pop().transport.close()
 
-    def _use(self, connection: "_Connection") -> None:
+    def _send_next(self, connection: "_Connection") -> None:
         if self._waiting:
             connection.due, request = self._waiting.popleft()
             connection.transport.write(request)
@@ -106,7 +109,7 @@ class _Connection(asyncio.Protocol):
         received = self._received = self._received + data
         if whole_answer(received) is not None:
             self._received = b""
-            self._pool.answered(self, self.due, received.startswith(b"HTTP/1.1 2"))
+            self._pool.on_response(self, self.due, received.startswith(b"HTTP/1.1 2"))
 
     def connection_lost(self, error: Exception | None) -> None:
-        self._pool.lost(self)
+        self._pool.on_connection_lost(self)

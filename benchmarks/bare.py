@@ -1,4 +1,7 @@
-"""The server's own limit: `python -m benchmarks.bare FILE PORT` reads each request and returns the file."""
+"""A minimal ASGI app, which shows the most that Barograph's HTTP server can do with no application code.
+
+`python -m benchmarks.bare FILE PORT` reads each request and responds with the file.
+"""
 
 import sys
 from pathlib import Path

@@ -1,9 +1,13 @@
-"""600,000 seven-field readings at both sizes: 60 from each of 10,000 stations, or 1,000 from each of 600.
+"""Measures how fast Barograph ingests batches of readings, in embedded and in cluster mode.
 
-The time runs from the first request until history has checkpointed every reading, with every worker running
-beside it. The cluster is set up as for the storm. The peer puts the same readings into an empty table of the
-same database, a row each, with a primary key of station and time: by COPY on Postgres, and in one transaction
-on SQLite. It neither parses, checks nor logs them, and keeps no hours, days, current conditions or alerts.
+It sends 600,000 seven-field readings: 60 from each of 10,000 stations, or 1,000 from each of 600. The time
+runs from the first request until the `history` worker has checkpointed every reading, while all other workers
+run too. The cluster is three Barograph processes on Postgres, Kafka, Redis and Elasticsearch, as in the
+`storm` benchmark.
+
+The baseline inserts the same readings into an empty table of the same database, one row each, with a primary
+key of station and time. It uses COPY on Postgres and a single transaction on SQLite. It does not parse,
+validate or log the readings, and maintains no hourly or daily summaries, current conditions or alerts.
 """
 
 import sqlite3
@@ -24,7 +28,7 @@ from core.connections import DATABASE_FILE
 from tests.sizes import postgres_connection
 
 TOTAL, QUICK_TOTAL = 600_000, 90_000
-READINGS_AT_ONCE = (60, 1000)
+BATCH_SIZES = (60, 1000)
 SENDERS = 32
 TARGET = 30_000
 BULK_TABLE = (
@@ -50,42 +54,50 @@ def seconds_to_insert(file, rows):
         return time.perf_counter() - began
 
 
-def bulk_rate(settings, hours):
+def bulk_rate(settings, weather_by_station):
+    """Returns the baseline's rate, in readings per second."""
     rows = [
-        (code, instant, *values)
-        for code, hour in hours.items()
-        for instant, values in zip(hour.times.tolist(), hour.values.tolist(), strict=True)
+        (code, timestamp, *values)
+        for code, series in weather_by_station.items()
+        for timestamp, values in zip(series.times.tolist(), series.values.tolist(), strict=True)
     ]
     if settings.database_url:
         return len(rows) / uvloop.run(seconds_to_copy(settings.database_url, rows))
     return len(rows) / seconds_to_insert(settings.data / DATABASE_FILE, rows)
 
 
-def measure(size: str, readings: int, quick: bool) -> list[Result]:
+def measure(mode: str, batch_size: int, quick: bool) -> list[Result]:
     total = QUICK_TOTAL if quick else TOTAL
-    count = total // readings
-    with fleet(size, count + 1) as (deployment, keys):
+    station_count = total // batch_size
+    with fleet(mode, station_count + 1) as (deployment, keys):
         settings = deployment.settings
         uvloop.run(warm_up(deployment, *keys.popitem()))
-        start = (clock.now() // MINUTE - readings) * MINUTE
-        hours = {code: weather(seed, start, MINUTE, readings) for seed, code in enumerate(keys)}
-        requests = [post(TELEMETRY, msgspec.json.encode(hours[code].readings()), keys[code]) for code in keys]
+        start = (clock.now() // MINUTE - batch_size) * MINUTE
+        weather_by_station = {
+            code: weather(seed, start, MINUTE, batch_size) for seed, code in enumerate(keys)
+        }
+        requests = [
+            post(TELEMETRY, msgspec.json.encode(weather_by_station[code].readings()), keys[code])
+            for code in keys
+        ]
         before, began = cpu_seconds(deployment), time.perf_counter()
         uvloop.run(send_all(deployment.ports["gateway"], requests, SENDERS))
         ended = uvloop.run(digested(settings, 600))
         cpu = cpu_since(deployment, before)
         uvloop.run(check_stored(settings, total + 1))
         deployment.stop()
-        bulk = bulk_rate(settings, hours)
-    rate, case = total / (ended - began), f"Batches of {readings:,}, {size}"
+        bulk = bulk_rate(settings, weather_by_station)
+    rate, case = total / (ended - began), f"Batches of {batch_size:,}, {mode}"
     return [
         Result(case, "readings a second", rate, f"{TARGET:,}", rate >= TARGET, "A bulk insert", bulk),
         *(
-            Result(f"{case}: CPU of the {name} process", "µs a reading", 1e6 * used / total, NO_TARGET, True)
-            for name, used in cpu.items()
+            Result(
+                f"{case}: CPU of the {name} process", "µs a reading", 1e6 * seconds / total, NO_TARGET, True
+            )
+            for name, seconds in cpu.items()
         ),
     ]
 
 
 if __name__ == "__main__":
-    main_in_parts({f"{size}-{n}": partial(measure, size, n) for size in SIZES for n in READINGS_AT_ONCE})
+    main_in_parts({f"{mode}-{n}": partial(measure, mode, n) for mode in SIZES for n in BATCH_SIZES})

@@ -1,4 +1,6 @@
-"""The peer of `benchmarks.subscribers`: the least that an ASGI app can do to send one message to all."""
+"""The baseline for `benchmarks.subscribers`: a minimal ASGI app that sends one message to every SSE or
+WebSocket client when any reading is posted.
+"""
 
 import asyncio
 import sys
@@ -14,7 +16,7 @@ PAYLOAD = '{"change":"RAISED","padding":"%s"}' % ("x" * 270)
 async def assemble(process: Process, _: bool) -> None:
     raised = asyncio.Event()
 
-    async def report(scope: Scope, receive: Receive, send: Send) -> None:
+    async def receive_reading(scope: Scope, receive: Receive, send: Send) -> None:
         await respond(send, 202, b"{}")
         raised.set()
 
@@ -37,7 +39,7 @@ async def assemble(process: Process, _: bool) -> None:
         await send({"type": "websocket.send", "text": PAYLOAD})
         await receive()
 
-    process.routes |= {"/graphql": stream, "/v1/telemetry": report}
+    process.routes |= {"/graphql": stream, "/v1/telemetry": receive_reading}
     process.sockets["/graphql"] = socket
 
 

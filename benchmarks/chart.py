@@ -1,4 +1,6 @@
-"""Draws each result's ratio to its peer as a bar on a logarithmic scale, in SVG."""
+"""Draws the benchmark results as an SVG bar chart on a logarithmic scale. Each bar is Barograph's value
+divided by that of its peer, the system it is compared with.
+"""
 
 from collections.abc import Sequence
 from html import escape
@@ -10,7 +12,8 @@ from benchmarks.results import Result
 
 WIDTH, TOP, ROW = 960, 56, 42
 LEFT, RIGHT = 530, 830
-# It has a background of its own, since a page's theme need not be the one that the browser reports.
+# The chart paints its own background, because the page's theme may differ from the color scheme that the
+# browser reports.
 STYLE = """
 svg { --paper: #fff; --ink: #1f2328; --faint: #59636e; --rule: #d1d9e0; --met: #0969da; --missed: #bc4c00 }
 @media (prefers-color-scheme: dark) {
@@ -25,13 +28,13 @@ line { stroke: var(--rule) }
 
 
 def chart(results: Sequence[Result]) -> str:
-    """Each result needs a ratio above 0."""
-    ratios = [ratio(one) or 1 for one in results]
+    """Returns the SVG text. Every result must have a ratio above 0."""
+    ratios = [ratio(result) or 1 for result in results]
     low, high = floor(log10(min(*ratios, 0.5))), ceil(log10(max(*ratios, 2)))
     height = TOP + ROW * len(results) + 12
 
-    def x_of(times: float) -> int:
-        return round(LEFT + (RIGHT - LEFT) * (log10(times) - low) / (high - low))
+    def x_of(multiple: float) -> int:
+        return round(LEFT + (RIGHT - LEFT) * (log10(multiple) - low) / (high - low))
 
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}" width="{WIDTH}" role="img">',
@@ -44,20 +47,22 @@ def chart(results: Sequence[Result]) -> str:
         ),
     ]
     for power in range(low, high + 1):
-        x, kind = x_of(10**power), "" if power else "even"
-        parts.append(f'<line class="{kind}" x1="{x}" x2="{x}" y1="{TOP - 2}" y2="{height - 12}"/>')
+        x, css_class = x_of(10**power), "" if power else "even"
+        parts.append(f'<line class="{css_class}" x1="{x}" x2="{x}" y1="{TOP - 2}" y2="{height - 12}"/>')
         parts.append(_text(x, TOP - 8, f"{figure(10**power)}×", "faint", "middle"))
-    for number, (one, times) in enumerate(zip(results, ratios, strict=True)):
-        y, verdict = TOP + ROW * number, "met" if one.met else "missed"
-        start, end = sorted([x_of(1), x_of(times)])
+    for number, (result, multiple) in enumerate(zip(results, ratios, strict=True)):
+        y, verdict = TOP + ROW * number, "met" if result.met else "missed"
+        start, end = sorted([x_of(1), x_of(multiple)])
         parts += [
-            _text(16, y + 17, shorten(f"{one.case} ({one.unit})", 78, placeholder="…")),
-            _text(16, y + 33, shorten(f"{one.peer}; target: {one.target}", 84, placeholder="…"), "faint"),
+            _text(16, y + 17, shorten(f"{result.case} ({result.unit})", 78, placeholder="…")),
+            _text(
+                16, y + 33, shorten(f"{result.peer}; target: {result.target}", 84, placeholder="…"), "faint"
+            ),
             f'<rect class="{verdict}" x="{start}" y="{y + 12}" width="{max(2, end - start)}" height="18"/>',
-            _text(WIDTH - 16, y + 26, f"{figure(times)}×, {verdict}", verdict, "end"),
+            _text(WIDTH - 16, y + 26, f"{figure(multiple)}×, {verdict}", verdict, "end"),
         ]
     return "\n".join([*parts, "</svg>\n"])
 
 
-def _text(x: int, y: int, words: str, kind: str = "", anchor: str = "start") -> str:
-    return f'<text class="{kind}" x="{x}" y="{y}" text-anchor="{anchor}">{escape(words)}</text>'
+def _text(x: int, y: int, text: str, css_class: str = "", anchor: str = "start") -> str:
+    return f'<text class="{css_class}" x="{x}" y="{y}" text-anchor="{anchor}">{escape(text)}</text>'

@@ -1,4 +1,6 @@
-"""Runs GraphQL servers side by side, and reads from Linux the CPU and memory that each one takes."""
+"""Starts the servers that a benchmark compares, and reads the CPU time and memory of each from
+Linux's /proc.
+"""
 
 import asyncio
 import os
@@ -18,19 +20,23 @@ from typing import NamedTuple
 import aiohttp
 
 CLIENTS = 16
-TURNS = 3
-START_SECONDS = 90
-ANSWER_SECONDS = 45
+ROUNDS = 3
+START_TIMEOUT_SECONDS = 90
+RESPONSE_TIMEOUT_SECONDS = 45
 
 BAROGRAPH = (sys.executable, "-m", "barograph")
 OUT_OF_REACH = "1000000000/minute"
-"""A rate limit that counts every request and refuses none."""
+"""A rate limit so high that it rejects nothing. Requests are still counted, so the limiter's cost is
+measured.
+"""
 
 Check = Callable[[bytes, bytes], None]
-"""Takes a request's body and its answer, and raises if the answer is wrong."""
+"""A callback that takes a request body and its response body, and raises if the response is wrong."""
 
 
 class Server(NamedTuple):
+    """A running server. Its CPU time and memory include those of its child processes."""
+
     pid: int
     port: int
 
@@ -39,23 +45,28 @@ class Server(NamedTuple):
         return f"http://127.0.0.1:{self.port}/graphql"
 
     def cpu_seconds(self) -> float:
-        stats = ((each / "stat").read_text().rpartition(")")[2].split() for each in _family(self.pid))
+        stats = (
+            (proc_folder / "stat").read_text().rpartition(")")[2].split()
+            for proc_folder in _process_tree(self.pid)
+        )
         return sum(int(stat[11]) + int(stat[12]) for stat in stats) / os.sysconf("SC_CLK_TCK")
 
     def resident_mb(self) -> float:
-        pages = sum(int((each / "statm").read_text().split()[1]) for each in _family(self.pid))
+        pages = sum(
+            int((proc_folder / "statm").read_text().split()[1]) for proc_folder in _process_tree(self.pid)
+        )
         return pages * os.sysconf("SC_PAGE_SIZE") / 10**6
 
 
-def _family(pid: int) -> Iterator[Path]:
+def _process_tree(pid: int) -> Iterator[Path]:
     yield (folder := Path(f"/proc/{pid}"))
     for child in (folder / f"task/{pid}/children").read_text().split():
-        yield from _family(int(child))
+        yield from _process_tree(int(child))
 
 
 @contextmanager
 def started(command: Sequence[object], cwd: Path | None = None, **environment: str) -> Iterator[Server]:
-    """Gives the command a free port as its last argument, and none of the caller's own settings."""
+    """Runs a server, with a free port appended to the command as its last argument."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     with started_on(port, [*command, port], cwd, **environment) as server:
@@ -66,13 +77,16 @@ def started(command: Sequence[object], cwd: Path | None = None, **environment: s
 def started_on(
     port: int, command: Sequence[object], cwd: Path | None = None, **environment: str
 ) -> Iterator[Server]:
-    """For a command that names its port already."""
+    """Runs a server whose command already includes the port, and waits until it is listening.
+
+    The server does not inherit this process's BAROGRAPH_* environment variables.
+    """
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("BAROGRAPH_")}
     with tempfile.TemporaryFile("w+") as log:
         arguments = [*map(str, command)]
         process = subprocess.Popen(arguments, cwd=cwd, env=inherited | environment, stdout=log, stderr=log)
         try:
-            deadline = time.monotonic() + START_SECONDS
+            deadline = time.monotonic() + START_TIMEOUT_SECONDS
             while not _is_listening(port):
                 if process.poll() is not None or time.monotonic() > deadline:
                     log.seek(0)
@@ -81,8 +95,8 @@ def started_on(
             yield Server(process.pid, port)
         finally:
             if process.poll() is None:
-                for each in list(_family(process.pid)):
-                    os.kill(int(each.name), signal.SIGKILL)
+                for proc_folder in list(_process_tree(process.pid)):
+                    os.kill(int(proc_folder.name), signal.SIGKILL)
             process.wait()
 
 
@@ -92,26 +106,36 @@ def _is_listening(port: int) -> bool:
 
 
 async def cpu_per_request(
-    servers: Mapping[str, Server], bodies: Sequence[bytes], check: Check, warm_up: int, turn: int
+    servers: Mapping[str, Server], bodies: Sequence[bytes], check: Check, warm_up: int, round_size: int
 ) -> dict[str, float]:
-    """Each server's median turn, in seconds. `warm_up` and `turn` count requests, as a JIT compiler does."""
+    """Returns each server's CPU seconds per request, as the median of three rounds.
+
+    The warm-up and the rounds are sized in requests and not in seconds, because a JIT compiler warms up by
+    the number of calls.
+    """
     costs: dict[str, list[float]] = {name: [] for name in servers}
-    endless = cycle(bodies)
-    patience = aiohttp.ClientTimeout(ANSWER_SECONDS)
-    async with aiohttp.ClientSession(headers={"content-type": "application/json"}, timeout=patience) as http:
-        for count in (warm_up, *[turn] * TURNS):
-            some = list(islice(endless, count))
+    repeated_bodies = cycle(bodies)
+    timeout = aiohttp.ClientTimeout(RESPONSE_TIMEOUT_SECONDS)
+    async with aiohttp.ClientSession(headers={"content-type": "application/json"}, timeout=timeout) as http:
+        for count in (warm_up, *[round_size] * ROUNDS):
+            round_bodies = list(islice(repeated_bodies, count))
             for name, server in servers.items():
-                before, pending = server.cpu_seconds(), iter(some)
+                before, pending = server.cpu_seconds(), iter(round_bodies)
                 try:
-                    await asyncio.gather(*(_ask(http, server.url, pending, check) for _ in range(CLIENTS)))
+                    await asyncio.gather(
+                        *(_send_requests(http, server.url, pending, check) for _ in range(CLIENTS))
+                    )
                 except TimeoutError:
-                    raise SystemExit(f"{name} gave no answer in {ANSWER_SECONDS} seconds.") from None
+                    raise SystemExit(
+                        f"{name} did not respond within {RESPONSE_TIMEOUT_SECONDS} seconds."
+                    ) from None
                 costs[name].append((server.cpu_seconds() - before) / count)
-    return {name: median(each[1:]) for name, each in costs.items()}
+    return {name: median(round_costs[1:]) for name, round_costs in costs.items()}
 
 
-async def _ask(http: aiohttp.ClientSession, url: str, bodies: Iterator[bytes], check: Check) -> None:
+async def _send_requests(
+    http: aiohttp.ClientSession, url: str, bodies: Iterator[bytes], check: Check
+) -> None:
     for body in bodies:
-        async with http.post(url, data=body) as reply:
-            check(body, await reply.read())
+        async with http.post(url, data=body) as response:
+            check(body, await response.read())

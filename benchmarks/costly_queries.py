@@ -1,11 +1,13 @@
-"""The CPU time and memory that 2,000 generated costly queries take from one `barograph serve` on SQLite, and
-how long readings wait meanwhile.
+"""Measures the CPU time and memory that 2,000 generated expensive queries take from one `barograph serve` on
+SQLite, and how long a station's readings wait meanwhile.
 
-The queries are sent one after another, each for the first time. Two in three come from an operator, who may
-see every field, and the rest from a user, whose answers are cached. A station sends a reading 50 ms after
-each acknowledgement. A query's CPU time is the whole process's, less what those readings take on an idle
-server. Its memory is the process's peak while it ran, less what the process held before. The last tenth are
-then sent again by eight clients at once. `--quick` has 100 queries.
+The queries are sent one after another, and the server has seen none of them before. Two in three come from an
+operator, who may read every field. The rest come from a user, whose responses are cached. Meanwhile a station
+sends a reading 50 ms after each acknowledgement.
+
+A query's CPU time is that of the whole process, minus what those readings cost on an idle server. Its memory
+is the process's peak during the query, minus the memory in use before it. Finally, eight concurrent clients
+send the last tenth of the queries again. `--quick` uses 100 queries.
 """
 
 import asyncio
@@ -36,11 +38,11 @@ from tests import places
 
 SEED = 1
 READING_PAUSE = 0.05
-# Garbage is collected just after the answer, and belongs to the query.
+# Garbage collection runs just after the response. This pause lets its cost count toward the query.
 SETTLE_SECONDS = 0.06
 SETTLE_AFTER_START_SECONDS = 10
 IDLE_SECONDS = 10
-AT_ONCE = 8
+CONCURRENT_CLIENTS = 8
 
 
 class Setup(NamedTuple):
@@ -50,7 +52,7 @@ class Setup(NamedTuple):
     station_key: str
 
 
-class Taken(NamedTuple):
+class QueryCost(NamedTuple):
     cpu_ms: float
     megabytes: float
     outcome: str
@@ -68,35 +70,35 @@ async def prepare(folder: Path, count: int) -> Setup:
         )
 
 
-async def ask(http: aiohttp.ClientSession, query: str, token: str) -> str:
-    """Whether it was answered, or else the limit that stopped it."""
+async def send_query(http: aiohttp.ClientSession, query: str, token: str) -> str:
+    """Sends the query. Returns "answered", or the name of the setting whose limit stopped it."""
     headers = {"Authorization": f"Bearer {token}"}
-    async with http.post("/graphql", json={"query": query}, headers=headers) as reply:
-        body = await reply.read()
-    assert reply.status == 200, body[:300]
+    async with http.post("/graphql", json={"query": query}, headers=headers) as response:
+        body = await response.read()
+    assert response.status == 200, body[:300]
     assert not re.search(rb"INTERNAL_SERVER_ERROR|SUBGRAPH_UNAVAILABLE", body[-2000:]), (query, body[-300:])
     stopped_by = re.search(rb"BAROGRAPH_\w+", body[:1000])
     return stopped_by[0].decode() if stopped_by else "answered"
 
 
-async def measured(
+async def measure_query(
     http: aiohttp.ClientSession, pid: int, query: str, token: str, cpu_ms: Callable[[], float]
-) -> Taken:
+) -> QueryCost:
     reset_peak(pid)
     cpu, memory = cpu_ms(), resident_mb(pid)
-    outcome = await ask(http, query, token)
+    outcome = await send_query(http, query, token)
     await asyncio.sleep(SETTLE_SECONDS)
-    # Answered only once the event loop is free again.
+    # The server responds to this only when its event loop is free again.
     await http.get("/healthz")
-    return Taken(cpu_ms() - cpu, peak_mb(pid) - memory, outcome)
+    return QueryCost(cpu_ms() - cpu, peak_mb(pid) - memory, outcome)
 
 
-async def keep_reporting(http: aiohttp.ClientSession, key: str, waits: list[float]) -> None:
+async def send_readings_forever(http: aiohttp.ClientSession, key: str, waits: list[float]) -> None:
     while True:
         began = time.perf_counter()
         headers = {"Authorization": f"Bearer {key}"}
-        async with http.post("/v1/telemetry", json={"temperature": 10}, headers=headers) as reply:
-            assert reply.ok, await reply.text()
+        async with http.post("/v1/telemetry", json={"temperature": 10}, headers=headers) as response:
+            assert response.ok, await response.text()
         waits.append(1000 * (time.perf_counter() - began))
         await asyncio.sleep(READING_PAUSE)
 
@@ -104,9 +106,9 @@ async def keep_reporting(http: aiohttp.ClientSession, key: str, waits: list[floa
 async def run(port: int, pid: int, setup: Setup) -> list[Result]:
     waits: list[float] = []
     async with aiohttp.ClientSession(f"http://127.0.0.1:{port}") as http, asyncio.TaskGroup() as tasks:
-        # Loads the subgraphs, which a server does only once.
-        await ask(http, dataset.EVERY_SUBGRAPH, setup.tokens[0])
-        station = tasks.create_task(keep_reporting(http, setup.station_key, waits))
+        # The first query loads the subgraphs. That happens once per server, so it is not measured.
+        await send_query(http, dataset.EVERY_SUBGRAPH, setup.tokens[0])
+        station = tasks.create_task(send_readings_forever(http, setup.station_key, waits))
         await asyncio.sleep(SETTLE_AFTER_START_SECONDS)
         waits.clear()
         began = cpu_seconds(pid)
@@ -116,44 +118,53 @@ async def run(port: int, pid: int, setup: Setup) -> list[Result]:
         def cpu_ms() -> float:
             return 1000 * (cpu_seconds(pid) - per_reading * len(waits))
 
-        ordinary = [await measured(http, pid, setup.ordinary, setup.tokens[0], cpu_ms) for _ in range(5)]
-        assert {each.outcome for each in ordinary} == {"answered"}
+        ordinary = [await measure_query(http, pid, setup.ordinary, setup.tokens[0], cpu_ms) for _ in range(5)]
+        assert {cost.outcome for cost in ordinary} == {"answered"}
         waits.clear()
-        taken, before, peak = [], resident_mb(pid), 0.0
+        costs, before, peak = [], resident_mb(pid), 0.0
         for number, query in enumerate(setup.queries):
             first_wait = len(waits)
-            taken.append(
-                await measured(http, pid, query.text, setup.tokens[number % len(setup.tokens)], cpu_ms)
+            costs.append(
+                await measure_query(http, pid, query.text, setup.tokens[number % len(setup.tokens)], cpu_ms)
             )
             peak = max(peak, peak_mb(pid))
-            print(number, query.aimed_at, *taken[-1], max(waits[first_wait:], default=0), file=sys.stderr)
-        alone, again = max(waits), iter(setup.queries[-len(setup.queries) // 10 :])
+            print(number, query.aimed_at, *costs[-1], max(waits[first_wait:], default=0), file=sys.stderr)
+        longest_sequential_wait, repeated_queries = (
+            max(waits),
+            iter(setup.queries[-len(setup.queries) // 10 :]),
+        )
         waits.clear()
 
         async def client() -> None:
-            for query in again:
-                await ask(http, query.text, setup.tokens[0])
+            for query in repeated_queries:
+                await send_query(http, query.text, setup.tokens[0])
 
-        await asyncio.gather(*(client() for _ in range(AT_ONCE)))
+        await asyncio.gather(*(client() for _ in range(CONCURRENT_CLIENTS)))
         peak = max(peak, peak_mb(pid))
         station.cancel()
-    print(dict(Counter(each.outcome for each in taken)), file=sys.stderr)
-    cpu, memory = max(each.cpu_ms for each in taken), max(each.megabytes for each in taken)
-    of_all, peer = f"the worst of {len(taken):,} costly queries", "Two days of hours, 200 stations"
+    print(dict(Counter(cost.outcome for cost in costs)), file=sys.stderr)
+    cpu, memory = max(cost.cpu_ms for cost in costs), max(cost.megabytes for cost in costs)
+    label, peer = f"the worst of {len(costs):,} costly queries", "Two days of hours, 200 stations"
 
-    def wait(case: str, longest: float) -> Result:
+    def wait_result(case: str, longest: float) -> Result:
         return Result(case, "ms", longest, "under 500", longest < 500, "The median when idle", idle_wait)
 
     return [
         Result(
-            f"CPU, {of_all}", "ms", cpu, "under 1,000", cpu < 1000, peer, median(t.cpu_ms for t in ordinary)
+            f"CPU, {label}",
+            "ms",
+            cpu,
+            "under 1,000",
+            cpu < 1000,
+            peer,
+            median(cost.cpu_ms for cost in ordinary),
         ),
-        Result(f"Memory, {of_all}", "MB", memory, "under 150", memory < 150),
+        Result(f"Memory, {label}", "MB", memory, "under 150", memory < 150),
         Result(
             "Peak memory over them all, with full caches", "MB", peak, "no target", True, "Before", before
         ),
-        wait("The slowest acknowledgement of a reading meanwhile", alone),
-        wait(f"The same, with {AT_ONCE} costly queries at once", max(waits)),
+        wait_result("The slowest acknowledgement of a reading meanwhile", longest_sequential_wait),
+        wait_result(f"The same, with {CONCURRENT_CLIENTS} costly queries at once", max(waits)),
     ]
 
 

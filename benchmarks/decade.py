@@ -1,9 +1,12 @@
-"""Ten years of five-minute readings: `barograph import` beside a running server, then long queries.
+"""Imports ten years of five-minute readings with `barograph import` while a server runs, and then times
+queries over long ranges.
 
-The import's time runs from the command's start until history has checkpointed every reading and the API shows
-the last day. The queries then go over HTTP with the response cache off, and a figure is the median time until
-the answer's last byte. InfluxDB gets the same readings as lines that are made beforehand, and the same
-questions by GROUP BY. It has no calendar months, so it groups by 30 days.
+The import is timed from the start of the command until the `history` worker has checkpointed every reading
+and the API returns the last day. The queries are then sent over HTTP with the response cache off. Each result
+is the median time to the last byte of the response.
+
+For comparison, InfluxDB receives the same readings in its line protocol, prepared in advance, and the same
+queries written with GROUP BY. It has no calendar months, so it groups by 30 days.
 """
 
 import os
@@ -29,99 +32,106 @@ from benchmarks.weather import weather
 from core.clock import MINUTE
 from core.connections import DATABASE_FILE
 
-EVERY = 5 * MINUTE
+READING_INTERVAL = 5 * MINUTE
 END = np.datetime64("2025")
-IMPORT_SECONDS = 60
-MEGABYTES = 300
-ASKED = 9
+TARGET_IMPORT_SECONDS = 60
+TARGET_MEGABYTES = 300
+QUERY_REPEATS = 9
 HEADER = "time,Temp (°C),Humidity (%),Pressure (hPa),Wind (m/s),Gust (m/s),Wind dir,Rain (mm)\n"
 
 
 @cache
-def sky_of(years):
+def weather_for_years(years):
     start, end = (int(year.astype("datetime64[ms]").astype(np.int64)) for year in (END - years, END))
-    return weather(10, start, EVERY, (end - start) // EVERY)
+    return weather(10, start, READING_INTERVAL, (end - start) // READING_INTERVAL)
 
 
-def write_archive(file, sky):
+def write_archive(file, series):
     with file.open("w", encoding="utf-8") as archive:
         archive.write(HEADER)
-        for part in sky.parts(10_000):
-            archive.writelines(f"{when},{','.join(map(str, row))}\n" for when, row in part.rows())
+        for part in series.parts(10_000):
+            archive.writelines(f"{timestamp},{','.join(map(str, row))}\n" for timestamp, row in part.rows())
 
 
-def ended_children_cpu():
+def exited_children_cpu():
     times = os.times()
     return times.children_user + times.children_system
 
 
 def run_import(deployment, file, code):
-    """Returns its peak memory. The figure from `wait4` would include that of this process at the fork."""
+    """Runs the import, and returns its peak memory in MB.
+
+    The peak is polled from /proc, because the value from `wait4` would include this process's memory at the
+    time of the fork.
+    """
     command = [*BAROGRAPH, "import", file, "--format", "csv", "--station", code]
-    said, peak = file.with_suffix(".log"), 0.0
+    log_file, peak = file.with_suffix(".log"), 0.0
     with (
-        said.open("w") as log,
+        log_file.open("w") as log,
         subprocess.Popen(command, env=deployment.environment, stdout=log, stderr=log) as process,
     ):
         while process.poll() is None:
-            with suppress(IndexError):  # It has just ended.
+            # The process may have just exited.
+            with suppress(IndexError):
                 peak = peak_mb(process.pid)
             time.sleep(0.05)
     if process.returncode:
-        raise SystemExit(f"The import failed: {said.read_text()}")
+        raise SystemExit(f"The import failed: {log_file.read_text()}")
     return peak
 
 
-async def timed(port, request):
-    """The median milliseconds, and the last answer."""
-    times, answers = [], []
+async def time_request(port, request):
+    """Sends the request repeatedly. Returns the median time in milliseconds, and the last response."""
+    times, responses = [], []
 
-    def asks():
-        for _ in range(ASKED):
+    def timed_requests():
+        for _ in range(QUERY_REPEATS):
             began = time.perf_counter()
             yield "", request
             times.append(time.perf_counter() - began)
 
-    await hammer(port, asks(), lambda _, body: answers.append(body), connections=1)
-    return 1000 * median(times), msgspec.json.decode(answers[-1])
+    await hammer(port, timed_requests(), lambda _, body: responses.append(body), connections=1)
+    return 1000 * median(times), msgspec.json.decode(responses[-1])
 
 
 @cache
-def influx_figures(years):
-    """The seconds of its import, and each question's milliseconds."""
-    sky = sky_of(years)
-    requests = [post(peers.WRITE_PATH, b"".join(part.lines("mast"))) for part in sky.parts(5_000)]
+def measure_influxdb(years):
+    """Returns InfluxDB's import time in seconds, and each query's time in milliseconds."""
+    series = weather_for_years(years)
+    requests = [post(peers.WRITE_PATH, b"".join(part.lines("mast"))) for part in series.parts(5_000)]
     with peers.influxdb() as (server, _):
         began = time.perf_counter()
         uvloop.run(send_all(server.port, requests, 1))
         seconds = time.perf_counter() - began
-        peers.check_influx_count(server, len(sky.times))
-        return seconds, {one.name: influx_milliseconds(server, one.influx) for one in questions(sky)}
+        peers.check_influx_count(server, len(series.times))
+        return seconds, {query.name: influx_milliseconds(server, query.influx) for query in questions(series)}
 
 
 def influx_milliseconds(server, statement):
     times = []
-    for _ in range(ASKED):
+    for _ in range(QUERY_REPEATS):
         began = time.perf_counter()
         body = peers.fetch(server, "/query", db="weather", q=statement)
         times.append(time.perf_counter() - began)
         if b'"values"' not in body:
-            raise SystemExit(f"{peers.INFLUXDB} gave no figures for {statement}: {body[:300]!r}")
+            raise SystemExit(f"{peers.INFLUXDB} returned no values for {statement}: {body[:300]!r}")
     return 1000 * median(times)
 
 
-def our_figures(size, sky):
-    """The import's seconds, megabytes by what takes them, and each question's milliseconds."""
-    with fleet(size, 2, response_cache="off") as (deployment, keys):
+def measure_barograph(mode, series):
+    """Returns Barograph's import time in seconds, its memory and disk use in MB by label, and each query's
+    time in milliseconds.
+    """
+    with fleet(mode, 2, response_cache="off") as (deployment, keys):
         settings = deployment.settings
         uvloop.run(warm_up(deployment, *keys.popitem()))
         [code], file = keys, settings.data / "archive.csv"
-        write_archive(file, sky)
-        before, command_before, began = cpu_seconds(deployment), ended_children_cpu(), time.perf_counter()
+        write_archive(file, series)
+        before, command_before, began = cpu_seconds(deployment), exited_children_cpu(), time.perf_counter()
         megabytes = {"peak memory of the command": run_import(deployment, file, code)}
-        command = time.perf_counter() - began, ended_children_cpu() - command_before
+        command = time.perf_counter() - began, exited_children_cpu() - command_before
         uvloop.run(digested(settings, 900))
-        uvloop.run(check_last_day(deployment.url, code, sky))
+        uvloop.run(check_last_day(deployment.url, code, series))
         seconds = time.perf_counter() - began
         steps = {"command": command} | {
             name: (seconds, used) for name, used in cpu_since(deployment, before).items()
@@ -131,42 +141,49 @@ def our_figures(size, sky):
 
         uvloop.run(digested(settings, 900, VIEWS))
         for name, process in deployment.processes.items():
-            whose = f"the {name} process" if settings.kafka else "the server"
-            megabytes[f"peak memory of {whose}"] = peak_mb(process.pid)
+            process_label = f"the {name} process" if settings.kafka else "the server"
+            megabytes[f"peak memory of {process_label}"] = peak_mb(process.pid)
         megabytes["disk without the event log"] = sum(uvloop.run(table_sizes(settings)).values()) / 1e6
         if not settings.database_url:
             files = settings.data.glob(f"{DATABASE_FILE}*")
-            megabytes["disk with the event log"] = sum(one.stat().st_size for one in files) / 1e6
-        uvloop.run(check_stored(settings, len(sky.times) + 1))
+            megabytes["disk with the event log"] = sum(path.stat().st_size for path in files) / 1e6
+        uvloop.run(check_stored(settings, len(series.times) + 1))
 
         milliseconds = {}
-        for one in questions(sky):
-            body = msgspec.json.encode({"query": one.graphql, "variables": {"id": code}})
-            milliseconds[one.name], answer = uvloop.run(
-                timed(deployment.ports["gateway"], post("/graphql", body))
+        for query in questions(series):
+            body = msgspec.json.encode({"query": query.graphql, "variables": {"id": code}})
+            milliseconds[query.name], response = uvloop.run(
+                time_request(deployment.ports["gateway"], post("/graphql", body))
             )
-            one.check(answer)
+            query.check(response)
     return seconds, megabytes, milliseconds
 
 
-def measure(size: str, quick: bool) -> list[Result]:
+def measure(mode: str, quick: bool) -> list[Result]:
     years = 1 if quick else 10
-    seconds, megabytes, milliseconds = our_figures(size, sky_of(years))
-    their_seconds, theirs = influx_figures(years)
-    case = f"{'One year' if quick else 'Ten years'}, {size}"
+    seconds, megabytes, milliseconds = measure_barograph(mode, weather_for_years(years))
+    influx_seconds, influx_query_times = measure_influxdb(years)
+    case = f"{'One year' if quick else 'Ten years'}, {mode}"
 
     def under(limit, name, unit, ours, *peer):
         return Result(f"{case}: {name}", unit, ours, f"under {limit}", ours < limit, *peer)
 
     return [
-        under(IMPORT_SECONDS, "import", "s", seconds, peers.INFLUXDB, their_seconds),
-        *(under(MEGABYTES, name, "MB", used) for name, used in megabytes.items()),
+        under(TARGET_IMPORT_SECONDS, "import", "s", seconds, peers.INFLUXDB, influx_seconds),
+        *(under(TARGET_MEGABYTES, name, "MB", used) for name, used in megabytes.items()),
         *(
-            under(one.milliseconds, one.name, "ms", milliseconds[one.name], peers.INFLUXDB, theirs[one.name])
-            for one in questions(sky_of(years))
+            under(
+                query.milliseconds,
+                query.name,
+                "ms",
+                milliseconds[query.name],
+                peers.INFLUXDB,
+                influx_query_times[query.name],
+            )
+            for query in questions(weather_for_years(years))
         ),
     ]
 
 
 if __name__ == "__main__":
-    main_in_parts({size: partial(measure, size) for size in SIZES})
+    main_in_parts({mode: partial(measure, mode) for mode in SIZES})

@@ -1,9 +1,13 @@
-"""Bytes on disk for a seven-field reading a minute, beside VictoriaMetrics and InfluxDB.
+"""Measures the disk space per reading, for stations that report seven fields once a minute, and compares it
+with VictoriaMetrics and InfluxDB.
 
-The stations send their readings in order, in batches of an hour or one at a time, as fast as they are taken.
-Ours is the growth of every table but the event log's, with indexes, once each view has checkpointed, which
-must be within two minutes of the last reading. The peers get the same readings, and are measured once they
-have flushed and compacted them, without their write-ahead logs and caches.
+The stations send their readings in order and as fast as the server accepts them, either in batches of an hour
+or one at a time. Barograph's result is the growth of all tables and indexes except those of the event log. It
+is measured once every view (a table derived from events) has been checkpointed, which must happen within two
+minutes of the last reading.
+
+The two other databases receive the same readings. They are measured after flushing and compacting, without
+their write-ahead logs and caches.
 """
 
 import time
@@ -24,64 +28,67 @@ from core.clock import DAY, MINUTE, SECOND
 from stores.readings import recent
 from tests.system.deployment import client_of
 
-TARGET = 20
-WITHIN_SECONDS = 120
-A_DAY = DAY // MINUTE
+TARGET_BYTES = 20
+CHECKPOINT_TIMEOUT_SECONDS = 120
+READINGS_PER_DAY = DAY // MINUTE
 END = clock.now() // MINUTE * MINUTE - MINUTE
-# Readings in a request, then stations and days: in a full run, and in a quick one.
-WAYS = {"batches": (60, (50, 14), (10, 4)), "singles": (1, (60, 3), (24, 1))}
-RAW = f"""query($id: ID!, $from: DateTime!, $to: DateTime!) {{
+# Each scenario has the readings per request, (stations, days) for a full run, and (stations, days) for a
+# quick run.
+SCENARIOS = {"batches": (60, (50, 14), (10, 4)), "singles": (1, (60, 3), (24, 1))}
+RAW_SERIES_QUERY = f"""query($id: ID!, $from: DateTime!, $to: DateTime!) {{
     station(id: $id) {{ series(from: $from, to: $to, step: RAW) {{ time {" ".join(FIELDS)} }} }}
 }}"""
 
 
-def skies_of(stations, days):
-    """Each station reports at a second of its own."""
+def generate_weather(stations, days):
+    """Generates each station's readings. The stations report at different seconds of the minute."""
     start = END - days * DAY
-    return [weather(n, start + n % 60 * SECOND, MINUTE, days * A_DAY) for n in range(stations)]
+    return [weather(n, start + n % 60 * SECOND, MINUTE, days * READINGS_PER_DAY) for n in range(stations)]
 
 
-def bodies_of(sky, together):
-    if together == 1:
-        return sky.bodies()
-    return (msgspec.json.encode(part.readings()) for part in sky.parts(together))
+def request_bodies(series, batch_size):
+    if batch_size == 1:
+        return series.bodies()
+    return (msgspec.json.encode(part.readings()) for part in series.parts(batch_size))
 
 
-async def check_answers(url, code, sky):
+async def check_round_trip(url, code, series):
     async with client_of(url) as client:
-        for day in sky.parts(A_DAY):
+        for day in series.parts(READINGS_PER_DAY):
             span = {"from": clock.rfc3339(int(day.times[0])), "to": clock.rfc3339(int(day.times[-1]) + 1)}
-            if (await client.query(RAW, id=code, **span))["station"]["series"] != day.readings():
+            if (await client.query(RAW_SERIES_QUERY, id=code, **span))["station"]["series"] != day.readings():
                 raise SystemExit(f"The readings of {code} from {span['from']} did not come back as sent.")
 
 
-def our_growth(size, skies, together):
-    """In bytes, by table."""
-    with fleet(size, len(skies) + 1, rate_limit_station=OUT_OF_REACH) as (deployment, keys):
+def barograph_growth(mode, all_series, batch_size):
+    """Sends the readings to Barograph, and returns the growth of each table in bytes."""
+    with fleet(mode, len(all_series) + 1, rate_limit_station=OUT_OF_REACH) as (deployment, keys):
         settings = deployment.settings
         uvloop.run(warm_up(deployment, *keys.popitem()))
         before = uvloop.run(table_sizes(settings))
         requests = in_rounds(
-            map(partial(post, TELEMETRY, token=key), bodies_of(sky, together))
-            for key, sky in zip(keys.values(), skies, strict=True)
+            map(partial(post, TELEMETRY, token=key), request_bodies(series, batch_size))
+            for key, series in zip(keys.values(), all_series, strict=True)
         )
-        uvloop.run(send_all(deployment.ports["gateway"], requests, len(skies)))
-        uvloop.run(digested(settings, WITHIN_SECONDS, VIEWS))
+        uvloop.run(send_all(deployment.ports["gateway"], requests, len(all_series)))
+        uvloop.run(digested(settings, CHECKPOINT_TIMEOUT_SECONDS, VIEWS))
         after = uvloop.run(table_sizes(settings))
-        uvloop.run(check_stored(settings, sum(len(sky.times) for sky in skies) + 1))
-        uvloop.run(check_answers(deployment.url, next(iter(keys)), skies[0]))
+        uvloop.run(check_stored(settings, sum(len(series.times) for series in all_series) + 1))
+        uvloop.run(check_round_trip(deployment.url, next(iter(keys)), all_series[0]))
     return {name: grown for name, now in after.items() if (grown := now - before.get(name, 0))}
 
 
 def settled_bytes(*folders):
-    """Once their files have stayed the same for five seconds. Holes in sparse files do not count."""
+    """Returns the total size of the folders, once no file's size has changed for five seconds. Holes in
+    sparse files are not counted.
+    """
     last = None
     while True:
         try:
-            found = {file: file.stat() for one in folders for file in one.rglob("*") if file.is_file()}
+            stats = {file: file.stat() for folder in folders for file in folder.rglob("*") if file.is_file()}
         except FileNotFoundError:
             continue
-        sizes = {file: min(stat.st_size, 512 * stat.st_blocks) for file, stat in found.items()}
+        sizes = {file: min(stat.st_size, 512 * stat.st_blocks) for file, stat in stats.items()}
         if sizes == last:
             return sum(sizes.values())
         last = sizes
@@ -89,45 +96,56 @@ def settled_bytes(*folders):
 
 
 @cache
-def peers_bytes(stations, days):
-    """For each reading. Both compact what they hold, so the size of the requests makes no difference."""
-    skies, total = skies_of(stations, days), stations * days * A_DAY
+def measure_peers(stations, days):
+    """Returns the bytes per reading of VictoriaMetrics and InfluxDB. Both compact their data, so the request
+    size does not affect the result.
+    """
+    all_series, total = generate_weather(stations, days), stations * days * READINGS_PER_DAY
     hours = (
-        [post(peers.WRITE_PATH, b"".join(hour.lines(f"mast-{number}"))) for hour in sky.parts(60)]
-        for number, sky in enumerate(skies)
+        [post(peers.WRITE_PATH, b"".join(hour.lines(f"mast-{number}"))) for hour in series.parts(60)]
+        for number, series in enumerate(all_series)
     )
-    requests, found = list(in_rounds(hours)), {}
+    requests, bytes_per_reading = list(in_rounds(hours)), {}
     with peers.victoria_metrics() as (server, folder):
         uvloop.run(send_all(server.port, requests, 4))
         for step in ("force_flush", "force_merge"):
             time.sleep(2)
             peers.fetch(server, f"/internal/{step}")
-        found[peers.VICTORIA_METRICS] = settled_bytes(folder / "data", folder / "indexdb") / total
+        bytes_per_reading[peers.VICTORIA_METRICS] = settled_bytes(folder / "data", folder / "indexdb") / total
         query = f"sum(count_over_time(weather_temperature[{days + 1}d]))"
         if (stored := int(peers.victoria_number(server, query, END // SECOND + 3600))) != total:
             raise SystemExit(f"{peers.VICTORIA_METRICS} holds {stored:,} of {total:,} readings.")
     with peers.influxdb(flush_after=2, compact_after=3) as (server, folder):
         uvloop.run(send_all(server.port, requests, 4))
-        found[peers.INFLUXDB] = settled_bytes(folder / "data") / total
+        bytes_per_reading[peers.INFLUXDB] = settled_bytes(folder / "data") / total
         peers.check_influx_count(server, total)
-    return found
+    return bytes_per_reading
 
 
-def measure(size: str, way: str, quick: bool) -> list[Result]:
-    together, full, short = WAYS[way]
+def measure(mode: str, scenario: str, quick: bool) -> list[Result]:
+    batch_size, full, short = SCENARIOS[scenario]
     stations, days = short if quick else full
-    total = stations * days * A_DAY
-    growth = our_growth(size, skies_of(stations, days), together)
+    total = stations * days * READINGS_PER_DAY
+    growth = barograph_growth(mode, generate_weather(stations, days), batch_size)
     largest = sorted(growth, key=growth.get, reverse=True)
     shares = [[name, f"{growth[name]:,}", f"{growth[name] / total:.2f}"] for name in largest]
     print_table([["table", "bytes", f"for each of {total:,} readings"], *shares])
-    ours, theirs = sum(growth.values()) / total, peers_bytes(stations, days)
-    case, unit = f"Disk, {way}, {size}", "bytes a reading"
+    ours, peer_bytes = sum(growth.values()) / total, measure_peers(stations, days)
+    case, unit = f"Disk, {scenario}, {mode}", "bytes a reading"
     results = [
-        Result(case, unit, ours, f"at most {TARGET}", ours <= TARGET, peers.INFLUXDB, theirs[peers.INFLUXDB]),
-        Result(case, unit, ours, NO_TARGET, True, peers.VICTORIA_METRICS, theirs[peers.VICTORIA_METRICS]),
+        Result(
+            case,
+            unit,
+            ours,
+            f"at most {TARGET_BYTES}",
+            ours <= TARGET_BYTES,
+            peers.INFLUXDB,
+            peer_bytes[peers.INFLUXDB],
+        ),
+        Result(case, unit, ours, NO_TARGET, True, peers.VICTORIA_METRICS, peer_bytes[peers.VICTORIA_METRICS]),
     ]
-    # Every reading is in a chunk by now, but Postgres keeps the pages of this table's index for reuse.
+    # By now every reading has moved from the table of recent readings into a compressed chunk, but Postgres
+    # keeps the empty pages of that table's index for reuse.
     if emptied := growth.get(recent.table.name):
         name = f"{case}, without the empty pages of `{recent.table.name}`"
         results.append(Result(name, unit, ours - emptied / total, NO_TARGET, True))
@@ -135,4 +153,6 @@ def measure(size: str, way: str, quick: bool) -> list[Result]:
 
 
 if __name__ == "__main__":
-    main_in_parts({f"{size}-{way}": partial(measure, size, way) for size in SIZES for way in WAYS})
+    main_in_parts(
+        {f"{mode}-{scenario}": partial(measure, mode, scenario) for mode in SIZES for scenario in SCENARIOS}
+    )

@@ -1,7 +1,8 @@
-"""Times a fan-out, the counting of likes and a feed's page on the real servers, each beside a peer.
+"""Times three operations of the social feed on real Postgres, Kafka and Redis, each against a baseline:
+fanning a post out to followers, counting likes, and reading a page of a feed.
 
-Usage: eval "$(scripts/servers env)"; python -m benchmarks.feed. It makes a database and a namespace of its
-own there, and drops them.
+Usage: eval "$(scripts/servers env)"; python -m benchmarks.feed. It creates its own database and namespace on
+those servers, and deletes them afterwards.
 """
 
 import asyncio
@@ -31,12 +32,12 @@ from workers.runner import Runner
 
 FOLLOWERS = 10_000
 LIKES = 100_000
-PATIENCE_SECONDS = 120
+TIMEOUT_SECONDS = 120
 
 
 async def timed(work: Awaitable[object]) -> float:
     began = perf_counter()
-    await asyncio.wait_for(work, PATIENCE_SECONDS)
+    await asyncio.wait_for(work, TIMEOUT_SECONDS)
     return perf_counter() - began
 
 
@@ -49,38 +50,42 @@ def publish(connection: Connection, connections: Connections, author: str) -> in
 
 async def fan_out(connections: Connections, redis: Redis) -> None:
     database, prefix = connections.database, f"{connections.settings.namespace}:feed:"
-    fans = [f"fan{number:05}" for number in range(FOLLOWERS)]
-    await database.write(rows.put, follows.follows, [(fan, "star") for fan in fans])
-    await timelines.Timelines(connections).page(fans[0], 20)
+    followers = [f"fan{number:05}" for number in range(FOLLOWERS)]
+    await database.write(rows.put, follows.follows, [(follower, "star") for follower in followers])
+    await timelines.Timelines(connections).page(followers[0], 20)
     async with redis.pipeline(transaction=False) as copies:
-        for fan in fans[1:]:
-            copies.copy(prefix + fans[0], prefix + fan)
+        for follower in followers[1:]:
+            copies.copy(prefix + followers[0], prefix + follower)
         await copies.execute()
 
-    async def reach_all() -> None:
+    async def post_and_await_fan_out() -> None:
         id = await database.write(publish, connections, "star")
-        waiting = fans
+        waiting = followers
         while waiting:
             while not await redis.zscore(prefix + waiting[-1], id):  # noqa: ASYNC110
                 await asyncio.sleep(0.005)
             async with redis.pipeline(transaction=False) as checks:
-                for fan in waiting:
-                    checks.zscore(prefix + fan, id)
-                waiting = [fan for fan, has in zip(waiting, await checks.execute(), strict=True) if not has]
+                for follower in waiting:
+                    checks.zscore(prefix + follower, id)
+                waiting = [
+                    follower
+                    for follower, score in zip(waiting, await checks.execute(), strict=True)
+                    if not score
+                ]
 
-    async def bare_additions() -> None:
+    async def plain_zadds() -> None:
         async with redis.pipeline(transaction=False) as additions:
-            for fan in fans:
-                additions.zadd(prefix + fan, {"1": 1})
+            for follower in followers:
+                additions.zadd(prefix + follower, {"1": 1})
             await additions.execute()
 
-    # The first waits for the consumer to join its group.
-    await timed(reach_all())
-    ours = [await timed(reach_all()) for _ in range(5)]
-    peer = median([await timed(bare_additions()) for _ in range(3)])
+    # The first run is not counted, because it waits for the consumer to join its group.
+    await timed(post_and_await_fan_out())
+    ours = [await timed(post_and_await_fan_out()) for _ in range(5)]
+    baseline = median([await timed(plain_zadds()) for _ in range(3)])
     print(
         f"a post is seen in {FOLLOWERS:,} sets after {median(ours):.2f} s (at worst {max(ours):.2f} s), "
-        f"{median(ours) / peer:.1f} times a bare pipeline of ZADDs"
+        f"{median(ours) / baseline:.1f} times a bare pipeline of ZADDs"
     )
 
 
@@ -88,8 +93,10 @@ async def count_likes(connections: Connections) -> None:
     database = connections.database
     post = await database.write(publish, connections, "liked")
     likers = [f"liker{number}" for number in range(LIKES)]
-    peer = await timed(database.write(rows.put, likes.likes, [(post, one, True, False, 0) for one in likers]))
-    events = [likes.LikeChanged(post, one) for one in likers[::10] + likers]
+    baseline = await timed(
+        database.write(rows.put, likes.likes, [(post, liker, True, False, 0) for liker in likers])
+    )
+    events = [likes.LikeChanged(post, liker) for liker in likers[::10] + likers]
 
     async def drain() -> None:
         await connections.log.append(likes.LIKES.messages(str(post), events), 60)
@@ -100,7 +107,7 @@ async def count_likes(connections: Connections) -> None:
     total = (await database.read(likes.counts_and_own, [post], None))[post].likes
     print(
         f"{LIKES:,} likes, a tenth sent twice, count {total:,} after {ours:.1f} s, "
-        f"{ours / peer:.1f} times their bulk insert"
+        f"{ours / baseline:.1f} times their bulk insert"
     )
     if total != LIKES:
         raise SystemExit("the count is wrong")
@@ -114,7 +121,7 @@ async def read_pages(connections: Connections) -> None:
     for user, size in sizes.items():
         await database.write(rows.put, follows.follows, [(user, f"author{n}") for n in range(size)])
     await database.write(lambda connection: connection.exec_driver_sql("ANALYZE"))
-    turns = [
+    rounds = [
         [
             await timed(work)
             for user in sizes
@@ -122,7 +129,7 @@ async def read_pages(connections: Connections) -> None:
         ]
         for _ in range(100)
     ]
-    few, few_sql, many, many_sql = (median(times) * 1000 for times in zip(*turns, strict=True))
+    few, few_sql, many, many_sql = (median(times) * 1000 for times in zip(*rounds, strict=True))
     print(
         f"a page takes {few:.2f} ms following 10 and {many:.2f} ms following 1,000 ({many / few:.2f} times); "
         f"from SQL alone, {few_sql:.2f} and {many_sql:.2f} ms"
@@ -140,12 +147,12 @@ async def main(folder: Path) -> None:
         kafka_partitions=2,
         redis_url=redis_url,
     )
-    owner, redis, connections = (
+    admin_connection, redis, connections = (
         await asyncpg.connect(postgres),
         Redis.from_url(redis_url),
         Connections(settings),
     )
-    await owner.execute(f"CREATE DATABASE {name}")
+    await admin_connection.execute(f"CREATE DATABASE {name}")
     try:
         await connections.database.write(migrate.upgrade)
         parts = [*feeds.parts(connections), *counting.parts(connections)]
@@ -158,8 +165,8 @@ async def main(folder: Path) -> None:
         await read_pages(connections)
     finally:
         await connections.close()
-        await owner.execute(f"DROP DATABASE {name} WITH (FORCE)")
-        await owner.close()
+        await admin_connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
+        await admin_connection.close()
         if keys := await redis.keys(f"{name}:*"):
             await redis.delete(*keys)
         await redis.aclose()

@@ -1,4 +1,7 @@
-"""A running installation with many stations, for the benchmarks of writes."""
+"""Runs a Barograph installation with many registered stations, for the benchmarks that send readings.
+
+It also has helpers that wait for the workers, measure CPU time and check that every reading was stored.
+"""
 
 import asyncio
 import os
@@ -27,14 +30,16 @@ from tests.sizes import cluster_settings, run_apart
 from tests.system.deployment import Deployment, client_of
 from workers import search_index
 
-SERVERS = [sys.executable, str(Path(__file__).parents[1] / "scripts" / "servers")]
+SERVERS_COMMAND = [sys.executable, str(Path(__file__).parents[1] / "scripts" / "servers")]
 SIZES = ("embedded", "cluster")
+# The workers that maintain views, which are tables derived from the weather events.
 VIEWS = ("current", "forecasts", "history", "alerts")
 TELEMETRY = "/v1/telemetry"
-CURRENT = "query($id: ID!) { location(id: $id) { current { temperature } } }"
-GIVE_UP_SECONDS = 30
+CURRENT_QUERY = "query($id: ID!) { location(id: $id) { current { temperature } } }"
+VISIBILITY_TIMEOUT_SECONDS = 30
 POLL_SECONDS = 0.2
-# The default for stations. Queries come from one address, so theirs is raised, but it still counts them.
+# Stations have the default limit. All queries come from one address, so the anonymous limit is raised, but it
+# stays on so that its cost is measured.
 RATE_LIMITS = {"rate_limit_station": "600/minute", "rate_limit_anonymous": "600000/minute"}
 _FIXTURES = {
     "postgres_url": "BAROGRAPH_DATABASE_URL",
@@ -46,30 +51,40 @@ _FIXTURES = {
 
 @contextmanager
 def _real_servers():
-    """Those that BAROGRAPH_TEST_SERVERS names, or else some of its own."""
+    """Yields a stand-in for pytest's `request`, whose fixture values are the addresses of running servers.
+
+    It uses the servers in the folder that BAROGRAPH_TEST_SERVERS names, or else starts temporary ones.
+    """
     with ExitStack() as stack:
         if not (state := os.environ.get("BAROGRAPH_TEST_SERVERS")):
             folder = Path(stack.enter_context(TemporaryDirectory()))
             folder.chmod(0o755)  # Under root, Postgres and Elasticsearch run as `nobody`.
             state = folder / "servers"
-            stack.callback(subprocess.run, [*SERVERS, "stop", "--remove", "--state", state], check=True)
-            subprocess.run([*SERVERS, "start", "--state", state], check=True, stdout=subprocess.DEVNULL)
-        lines = subprocess.check_output([*SERVERS, "env", "--state", state], text=True).splitlines()
-        found = dict(line.removeprefix("export ").split("=", 1) for line in lines)
-        yield SimpleNamespace(getfixturevalue=lambda name: found[_FIXTURES[name]])
+            stack.callback(
+                subprocess.run, [*SERVERS_COMMAND, "stop", "--remove", "--state", state], check=True
+            )
+            subprocess.run(
+                [*SERVERS_COMMAND, "start", "--state", state], check=True, stdout=subprocess.DEVNULL
+            )
+        lines = subprocess.check_output([*SERVERS_COMMAND, "env", "--state", state], text=True).splitlines()
+        variables = dict(line.removeprefix("export ").split("=", 1) for line in lines)
+        yield SimpleNamespace(getfixturevalue=lambda name: variables[_FIXTURES[name]])
 
 
 @contextmanager
-def fleet(size, count, **chosen):
-    """Yields the deployment, and each station's key by its code. Every station has a site of its own."""
+def fleet(mode, count, **overrides):
+    """Starts an installation with `count` stations, each at its own location.
+
+    Yields the deployment, and a dict from station code to station key.
+    """
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory()))
-        if size == "embedded":
+        if mode == "embedded":
             settings = Settings(data=folder)
         else:
             servers = stack.enter_context(_real_servers())
             settings = stack.enter_context(cluster_settings(servers, folder))
-        settings = settings.model_copy(update=RATE_LIMITS | chosen)
+        settings = settings.model_copy(update=RATE_LIMITS | overrides)
         keys = {f"mast-{number}": stations.new_key() for number in range(count)}
         run_apart(_register(settings, keys))
         deployment = stack.enter_context(Deployment(settings, folder))
@@ -78,7 +93,8 @@ def fleet(size, count, **chosen):
 
 
 def _site(number, code):
-    # `locations.site` lists the machine's time zones at each call, which takes minutes for 10,000 sites.
+    # This avoids `locations.site`, which lists the machine's time zones on every call and so takes minutes
+    # for 10,000 sites.
     latitude, longitude = -50 + number // 100 * 0.5, -150 + number % 100 * 0.5
     return locations.Location(code, code, locations.Kind.SITE, None, None, latitude, longitude, "UTC")
 
@@ -86,9 +102,9 @@ def _site(number, code):
 async def _register(settings, keys):
     def add(connection):
         migrate.upgrade(connection)
-        # Without this row, a server would load the world's places as it starts.
+        # This row marks the built-in locations as loaded. Without it, the server would load them at startup.
         rows.put_new(connection, seeding.seeds, [(settings.min_population,)])
-        locations.add(connection, [_site(*each) for each in enumerate(keys)])
+        locations.add(connection, [_site(*numbered_code) for numbered_code in enumerate(keys)])
         registered = [
             (code, code, code, stations.hash_key(key), None, None, None) for code, key in keys.items()
         ]
@@ -100,25 +116,25 @@ async def _register(settings, keys):
         if connections.elasticsearch:
             from stores.search_index.index import SearchIndex
 
-            # Left to the worker, this would run beside the measurement.
+            # The index is filled here, because otherwise the worker would fill it during the measurement.
             index = SearchIndex(connections.elasticsearch, settings.namespace)
             await search_index.fill(connections.database, index)
     finally:
         await connections.close()
 
 
-def in_rounds(each_stations):
-    """Every station's first request, then every station's second, and so on."""
-    return chain.from_iterable(zip(*each_stations, strict=True))
+def in_rounds(requests_by_station):
+    """Yields every station's first request, then every station's second request, and so on."""
+    return chain.from_iterable(zip(*requests_by_station, strict=True))
 
 
 def cpu_seconds(deployment):
-    """Of each of our processes so far, as Linux counts it."""
-    found = {}
+    """Returns the CPU seconds that each Barograph process has used so far, read from /proc."""
+    seconds_by_process = {}
     for name, process in deployment.processes.items():
         fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
-        found[name] = (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-    return found
+        seconds_by_process[name] = (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    return seconds_by_process
 
 
 def cpu_since(deployment, before):
@@ -126,11 +142,13 @@ def cpu_since(deployment, before):
 
 
 async def digested(settings, seconds, consumers=("history",)):
-    """Waits until those workers have checkpointed all that was accepted. Returns when they had."""
+    """Waits until the given workers have checkpointed every accepted reading, and returns
+    `time.perf_counter()` at that point.
+    """
     connections = Connections(settings)
     read = connections.database.read
 
-    async def has_taken(consumer, topic):
+    async def wait_for_consumer(consumer, topic):
         while await read(outbox.holds, topic.name, clock.now()):  # noqa: ASYNC110
             await asyncio.sleep(POLL_SECONDS)
         extents = (await connections.log.extents([topic.name], 0))[topic.name]
@@ -139,19 +157,21 @@ async def digested(settings, seconds, consumers=("history",)):
 
     try:
         async with asyncio.timeout(seconds):
-            for arrivals, onward in ((READINGS, WEATHER), (BACKFILL, WEATHER_BACKFILL)):
-                await has_taken("pipeline", arrivals)
+            for input_topic, output_topic in ((READINGS, WEATHER), (BACKFILL, WEATHER_BACKFILL)):
+                await wait_for_consumer("pipeline", input_topic)
                 for consumer in consumers:
-                    await has_taken(consumer, onward)
+                    await wait_for_consumer(consumer, output_topic)
         return time.perf_counter()
     except TimeoutError:
-        raise SystemExit(f"The workers had not taken every reading after {seconds} seconds.") from None
+        raise SystemExit(f"The workers had not processed every reading after {seconds} seconds.") from None
     finally:
         await connections.close()
 
 
 async def stored_readings(settings):
-    """Those that history has sealed."""
+    """Returns the number of readings that the `history` worker has written to chunks, its
+    long-term storage.
+    """
     async with opened_as_found(settings) as connections:
         count = select(func.coalesce(func.sum(chunks.table.c.readings), 0))
         return await connections.database.read_history(lambda connection: connection.scalar(count))
@@ -163,22 +183,25 @@ async def check_stored(settings, sent):
 
 
 async def seconds_until_shown(client, code, key):
-    """Sends a station's first reading. Returns whether it was accepted, too."""
-    if (await client.query(CURRENT, id=code))["location"]["current"] is not None:
+    """Sends a station's first reading, and polls until the API returns it.
+
+    Returns the seconds that this took, and whether the reading was accepted.
+    """
+    if (await client.query(CURRENT_QUERY, id=code))["location"]["current"] is not None:
         raise SystemExit(f"{code} shows a reading before it has reported.")
     began = time.perf_counter()
     accepted = (await client.report(key, {"temperature": 21.5})).status == 202
-    while accepted and time.perf_counter() - began < GIVE_UP_SECONDS:
+    while accepted and time.perf_counter() - began < VISIBILITY_TIMEOUT_SECONDS:
         await asyncio.sleep(0.1 + (time.perf_counter() - began) / 10)
-        if (await client.query(CURRENT, id=code))["location"]["current"] == {"temperature": 21.5}:
+        if (await client.query(CURRENT_QUERY, id=code))["location"]["current"] == {"temperature": 21.5}:
             return time.perf_counter() - began, True
-    return GIVE_UP_SECONDS, accepted
+    return VISIBILITY_TIMEOUT_SECONDS, accepted
 
 
 async def warm_up(deployment, code, key):
-    """Sends one reading, and returns once every view has taken it."""
+    """Sends one reading, and returns once every view's worker has processed it."""
     async with client_of(deployment.url) as client:
         seconds, _ = await seconds_until_shown(client, code, key)
-    if seconds >= GIVE_UP_SECONDS:
-        raise SystemExit("The first reading never showed.")
+    if seconds >= VISIBILITY_TIMEOUT_SECONDS:
+        raise SystemExit("The first reading never became visible in the API.")
     await digested(deployment.settings, 60, VIEWS)

@@ -1,10 +1,12 @@
-"""The memory and CPU time of one `barograph serve` on SQLite, read from /proc.
+"""Measures the memory and CPU time of one `barograph serve` on SQLite, read from /proc.
 
-Its first start loads the places. The second answers one query and then idles for 30 seconds. It then gets 30
-queries a second for 10 minutes, no two with the same text, variables, operation name or address. Half come
-with a persisted query's hash, a tenth are long and invalid, and each answer is checked. The caches fill in
-the first half, so memory is flat if it ends within 5% of where it stood at half time. `--quick` is too short
-to fill them, and leaves that figure out.
+The server is started twice. The first start only loads the built-in locations. After the second, the server
+handles one query and idles for 30 seconds. It then receives 30 queries a second for 10 minutes, no two with
+the same text, variables, operation name or client address. Half carry a persisted query hash, a tenth are
+long and invalid, and every response is checked.
+
+The caches fill during the first half, so memory counts as flat if it ends within 5% of its value at half
+time. `--quick` is too short to fill the caches, and omits that result.
 """
 
 import asyncio
@@ -25,7 +27,7 @@ import aiohttp
 from benchmarks.results import Result, main
 from benchmarks.subscribers import BAROGRAPH, resident_kb, server
 
-RATE = 30
+QUERIES_PER_SECOND = 30
 SETTLE_SECONDS = 2
 SAMPLES = 20
 FIELDS = [
@@ -53,11 +55,11 @@ def resident_mb(pid: int) -> float:
     return resident_kb(pid) * 1024 / 10**6
 
 
-def request(name: str, selection: str, chance: random.Random, persisted: bool) -> dict[str, Any]:
+def request_body(name: str, selection: str, rng: random.Random, persisted: bool) -> dict[str, Any]:
     search = f"locations(search: $text, near: $near) {{ {selection} }}"
     query = f"query {name}($text: String, $near: Near) {{ {search} }}"
-    near = {"latitude": chance.uniform(40, 55), "longitude": chance.uniform(-5, 30), "radiusKm": 2000}
-    variables = {"near": near, "text": chance.choice([None, chance.choice(string.ascii_lowercase[:16])])}
+    near = {"latitude": rng.uniform(40, 55), "longitude": rng.uniform(-5, 30), "radiusKm": 2000}
+    variables = {"near": near, "text": rng.choice([None, rng.choice(string.ascii_lowercase[:16])])}
     body: dict[str, Any] = {"query": query, "operationName": name, "variables": variables}
     if persisted:
         body["extensions"] = {
@@ -66,30 +68,30 @@ def request(name: str, selection: str, chance: random.Random, persisted: bool) -
     return body
 
 
-async def ask_something_new(http: aiohttp.ClientSession, chance: random.Random, number: int) -> None:
-    # Long aliases make large texts and answers at little cost, so that every cache fills early.
+async def send_unique_query(http: aiohttp.ClientSession, rng: random.Random, number: int) -> None:
+    # Long aliases make large queries and responses cheaply, so that every cache fills early.
     is_valid = number % 10 > 0
-    alias = f"a{number}".ljust(chance.choice([0, 3000]) if is_valid else 50_000, "x")
-    selection = f"{alias}: {'name' if is_valid else 'nickname'} {chance.choice(FIELDS)}"
-    body = request(f"Query{number}", selection, chance, persisted=number % 2 == 0)
-    # The server takes us for its proxy, and so counts each request against another caller.
+    alias = f"a{number}".ljust(rng.choice([0, 3000]) if is_valid else 50_000, "x")
+    selection = f"{alias}: {'name' if is_valid else 'nickname'} {rng.choice(FIELDS)}"
+    body = request_body(f"Query{number}", selection, rng, persisted=number % 2 == 0)
+    # The server trusts this process as its proxy, so it attributes each request to a different caller.
     headers = {"X-Forwarded-For": str(IPv4Address("10.0.0.0") + number)}
-    async with http.post("/graphql", json=body, headers=headers) as reply:
-        answer = await reply.json(content_type=None)
+    async with http.post("/graphql", json=body, headers=headers) as response:
+        result = await response.json(content_type=None)
     if is_valid:
-        assert "errors" not in answer, answer["errors"]
-        assert sum(bool(place[alias]) for place in answer["data"]["locations"]) == 10, answer
+        assert "errors" not in result, result["errors"]
+        assert sum(bool(location[alias]) for location in result["data"]["locations"]) == 10, result
     else:
-        assert "nickname" in answer["errors"][0]["message"], answer
+        assert "nickname" in result["errors"][0]["message"], result
 
 
 async def memory_under_queries(port: int, pid: int, seconds: int) -> list[float]:
-    chance, began, samples = random.Random(1), time.monotonic(), []
+    rng, began, samples = random.Random(1), time.monotonic(), []
     async with aiohttp.ClientSession(f"http://127.0.0.1:{port}") as http:
-        for number in range(1, RATE * seconds + 1):
-            await asyncio.sleep(began + number / RATE - time.monotonic())
-            await ask_something_new(http, chance, number)
-            if number % (RATE * seconds // SAMPLES) == 0:
+        for number in range(1, QUERIES_PER_SECOND * seconds + 1):
+            await asyncio.sleep(began + number / QUERIES_PER_SECOND - time.monotonic())
+            await send_unique_query(http, rng, number)
+            if number % (QUERIES_PER_SECOND * seconds // SAMPLES) == 0:
                 samples.append(resident_mb(pid))
                 print(
                     f"{number:6,} queries, {time.monotonic() - began:4.0f} s: {samples[-1]:.1f} MB",
@@ -98,11 +100,13 @@ async def memory_under_queries(port: int, pid: int, seconds: int) -> list[float]
     return samples
 
 
-async def ask_for_everything(port: int) -> None:
-    """Subgraphs load on first use, and an idle server has been used before."""
-    body = request("First", " ".join(FIELDS), random.Random(0), persisted=False)
-    async with aiohttp.request("POST", f"http://127.0.0.1:{port}/graphql", json=body) as reply:
-        assert "errors" not in await reply.json(content_type=None)
+async def load_subgraphs(port: int) -> None:
+    """Queries the measured fields once. Subgraphs load on first use, and a realistic idle server has already
+    loaded them.
+    """
+    body = request_body("First", " ".join(FIELDS), random.Random(0), persisted=False)
+    async with aiohttp.request("POST", f"http://127.0.0.1:{port}/graphql", json=body) as response:
+        assert "errors" not in await response.json(content_type=None)
 
 
 def measure(quick: bool) -> list[Result]:
@@ -114,15 +118,15 @@ def measure(quick: bool) -> list[Result]:
         with server(command, environment):
             pass
         with server(command, environment) as (port, pid):
-            asyncio.run(ask_for_everything(port))
+            asyncio.run(load_subgraphs(port))
             time.sleep(SETTLE_SECONDS)
             before = cpu_seconds(pid)
             time.sleep(idle_seconds)
-            busy, idle = 100 * (cpu_seconds(pid) - before) / idle_seconds, resident_mb(pid)
+            idle_cpu_percent, idle_mb = 100 * (cpu_seconds(pid) - before) / idle_seconds, resident_mb(pid)
             samples = asyncio.run(memory_under_queries(port, pid, busy_seconds))
     results = [
-        Result("Idle memory", "MB", idle, "under 250", idle < 250),
-        Result("Idle CPU", "% of a core", busy, "under 2", busy < 2),
+        Result("Idle memory", "MB", idle_mb, "under 250", idle_mb < 250),
+        Result("Idle CPU", "% of a core", idle_cpu_percent, "under 2", idle_cpu_percent < 2),
     ]
     if not quick:
         half, end = samples[SAMPLES // 2 - 1], samples[-1]

@@ -1,15 +1,18 @@
-"""`barograph gateway` beside Apollo Gateway and Hive Gateway, over the same four HTTP subgraphs.
+"""Compares `barograph gateway` with Apollo Gateway and Hive Gateway, over the same four HTTP subgraphs.
 
-The supergraph and the large query are those of the public graphql-gateways-benchmark, read from
-../shared/federation/benchmark. The subgraphs are shop.py. Each gateway is one process with no response cache,
-in production mode and otherwise as installed; ours also counts every request against a rate limit.
+The supergraph and the large query come from the public graphql-gateways-benchmark, and are read from
+../shared/federation/benchmark. The subgraphs are in `benchmarks.shop`. Each gateway is one
+process without a response cache, in production mode and otherwise with its defaults. Barograph also counts
+every request against a rate limit.
 
-Sixteen clients ask without pause, for 32 different answers in turn: the small query takes a user's id, and
-the large one is given a variable that picks its products. Its `users` has no argument, so a peer that shares
-identical fetches gains there. Each gateway warms up on 5,000 small and 500 large requests; a quick run leaves
-Node cold, and flatters us. Then they take three turns, and a figure is the median turn's user and system time
-for each request. Memory is what is resident after the last turn. Every answer is compared with that of one
-schema that holds all the data.
+Sixteen clients send requests without pause, cycling through 32 variants with different responses. The small
+query takes a user id, and the large query is given a variable that selects its products. The large query's
+`users` field has no argument, so a gateway that deduplicates identical fetches has an advantage there.
+
+Each gateway warms up on 5,000 small and 500 large requests. A quick run leaves Node's JIT cold, which favors
+Barograph. The gateways then run three rounds, and each result is the median round's user plus system CPU time
+per request. Memory is the resident size after the last round. Every response is compared with that of a
+single schema that has all the data.
 """
 
 import sys
@@ -28,22 +31,22 @@ from benchmarks.results import Result, main
 from tests.node import node_modules
 from tests.shared import SHARED
 
-PUBLIC = SHARED / "federation" / "benchmark"
+PUBLIC_BENCHMARK = SHARED / "federation" / "benchmark"
 VARIANTS = 32
 OURS = "Barograph"
 APOLLO = ("@apollo/gateway@2.14.4", "@apollo/server@5.5.4", "graphql@16.11.0")
 HIVE = ("@graphql-hive/gateway@2.15.2", "graphql@16.11.0")
-SMALL = """query Small($n: ID!) {
+SMALL_QUERY = """query Small($n: ID!) {
   user(id: $n) { id name reviews { id body product { name price inStock } } } }"""
 
 
 def large_query() -> str:
-    text = (PUBLIC / "query.graphql").read_text()
+    text = (PUBLIC_BENCHMARK / "query.graphql").read_text()
     return text.replace("TestQuery", "TestQuery($n: Int)").replace("topProducts", "topProducts(first: $n)")
 
 
-def right_answers(query: str, variants: int) -> dict[bytes, shop.Json]:
-    schema = build_schema((PUBLIC / "supergraph.graphql").read_text())
+def expected_responses(query: str, variants: int) -> dict[bytes, shop.Json]:
+    schema = build_schema((PUBLIC_BENCHMARK / "supergraph.graphql").read_text())
     return {
         msgspec.json.encode({"query": query, "variables": {"n": n}}): {
             "data": graphql_sync(schema, query, shop.ROOT, variable_values={"n": n}).data
@@ -59,7 +62,9 @@ def gateways() -> Iterator[dict[str, Server]]:
         folder = Path(stack.enter_context(TemporaryDirectory()))
         subgraphs = stack.enter_context(started([sys.executable, "-m", "benchmarks.shop"]))
         supergraph = folder / "supergraph.graphql"
-        supergraph.write_text((PUBLIC / supergraph.name).read_text().replace(":4200/", f":{subgraphs.port}/"))
+        supergraph.write_text(
+            (PUBLIC_BENCHMARK / supergraph.name).read_text().replace(":4200/", f":{subgraphs.port}/")
+        )
         commands = {
             OURS: [*BAROGRAPH, "gateway", "--supergraph", supergraph, "--port"],
             "Apollo Gateway": ["node", Path(__file__).with_name("apollo.cjs"), supergraph],
@@ -77,43 +82,57 @@ def gateways() -> Iterator[dict[str, Server]]:
             "BAROGRAPH_RATE_LIMIT_ANONYMOUS": OUT_OF_REACH,
             # The subgraphs are slow until they have seen each request once.
             "BAROGRAPH_SUBGRAPH_TIMEOUT": "30",
-            # The schema gives no list sizes, and the large query nests four lists.
+            # The schema declares no list sizes and the large query nests four lists, so its estimated cost is
+            # very high.
             "BAROGRAPH_MAX_COST": "100000000",
         }
         yield {
-            name: stack.enter_context(started(each, folder, **environment)) for name, each in commands.items()
+            name: stack.enter_context(started(command, folder, **environment))
+            for name, command in commands.items()
         }
 
 
-def milliseconds(servers: dict[str, Server], query: str, warm_up: int, turn: int) -> dict[str, float]:
-    right = right_answers(query, min(turn, VARIANTS))
+def cpu_milliseconds(
+    servers: dict[str, Server], query: str, warm_up: int, round_size: int
+) -> dict[str, float]:
+    expected = expected_responses(query, min(round_size, VARIANTS))
 
-    def check(request: bytes, answer: bytes) -> None:
-        assert msgspec.json.decode(answer) == right[request], answer[:500]
+    def check(request: bytes, response: bytes) -> None:
+        assert msgspec.json.decode(response) == expected[request], response[:500]
 
-    costs = uvloop.run(cpu_per_request(servers, list(right), check, warm_up, turn))
+    costs = uvloop.run(cpu_per_request(servers, list(expected), check, warm_up, round_size))
     return {name: cost * 1000 for name, cost in costs.items()}
 
 
-def beside_each(case: str, unit: str, figures: dict[str, float], target: str, share: float) -> list[Result]:
-    ours = figures.pop(OURS)
-    return [Result(case, unit, ours, target, ours <= share * its, peer, its) for peer, its in figures.items()]
+def compare_with_peers(
+    case: str, unit: str, values: dict[str, float], target: str, max_ratio: float
+) -> list[Result]:
+    """Returns one result for each other gateway. The target is met if Barograph's value is at most
+    `max_ratio` times that gateway's.
+    """
+    ours = values.pop(OURS)
+    return [
+        Result(case, unit, ours, target, ours <= max_ratio * peer_value, peer, peer_value)
+        for peer, peer_value in values.items()
+    ]
 
 
 def measure(quick: bool) -> list[Result]:
-    if not PUBLIC.exists():
+    if not PUBLIC_BENCHMARK.exists():
         print("Skipped, since outside data is absent: ../shared/federation/benchmark")
         return []
     results = []
     with gateways() as servers:
         for name, query, counts in (
-            ("a small query", SMALL, (64, 64) if quick else (5_000, 500)),
+            ("a small query", SMALL_QUERY, (64, 64) if quick else (5_000, 500)),
             ("the public benchmark's query", large_query(), (16, 16) if quick else (500, 96)),
         ):
-            costs = milliseconds(servers, query, *counts)
-            results += beside_each(f"The gateway alone, {name}", "ms of CPU", costs, "at most half", 0.5)
+            costs = cpu_milliseconds(servers, query, *counts)
+            results += compare_with_peers(
+                f"The gateway alone, {name}", "ms of CPU", costs, "at most half", 0.5
+            )
         memory = {name: server.resident_mb() for name, server in servers.items()}
-    return results + beside_each("The gateway alone, memory", "MB", memory, "less", 1)
+    return results + compare_with_peers("The gateway alone, memory", "MB", memory, "less", 1)
 
 
 if __name__ == "__main__":

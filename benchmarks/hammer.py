@@ -1,4 +1,8 @@
-"""An HTTP client that costs less than a cached answer, so that the server is the busy one."""
+"""A closed-loop HTTP load generator: each connection sends its next request when the previous response
+arrives.
+
+It uses less CPU per request than the server needs for a cached response, so the server is the bottleneck.
+"""
 
 import asyncio
 import re
@@ -7,12 +11,12 @@ from contextlib import ExitStack
 from typing import Any
 
 CONNECTIONS = 64
-PATIENCE_SECONDS = 600
+TIMEOUT_SECONDS = 600
 
 Ask = tuple[str, bytes]
-"""What is asked about, and the whole request."""
+"""A label that identifies the request, such as a location id, and the request's bytes."""
 Take = Callable[[str, bytes], None]
-"""Is given what was asked about and the answer's body, and raises if that is wrong."""
+"""A callback that takes a request's label and its response body, and raises if the response is wrong."""
 
 _LENGTH = re.compile(rb"\r\n[Cc]ontent-[Ll]ength: (\d+)")
 
@@ -25,9 +29,9 @@ def post(path: str, body: bytes, token: str | None = None) -> bytes:
 
 
 def whole_answer(received: bytes) -> bytes | None:
-    """The answer's body, or None until all of it has come."""
-    head, ended, body = received.partition(b"\r\n\r\n")
-    if not ended:
+    """Returns the response body, or None if the response is still incomplete."""
+    head, separator, body = received.partition(b"\r\n\r\n")
+    if not separator:
         return None
     if length := _LENGTH.search(head):
         return body if len(body) >= int(length[1]) else None
@@ -36,49 +40,51 @@ def whole_answer(received: bytes) -> bytes | None:
 
 
 async def send_all(port: int, requests: Iterable[bytes], connections: int = CONNECTIONS) -> None:
-    """As `hammer`, where a 2xx status is all that an answer has to say."""
+    """Sends all the requests, and checks only that each response has a 2xx status."""
     await hammer(port, (("", request) for request in requests), lambda *_: None, connections)
 
 
-async def hammer(port: int, asks: Iterator[Ask], take: Take, connections: int = CONNECTIONS) -> None:
-    """Each connection sends its next request as soon as it has an answer, until none is left."""
+async def hammer(port: int, requests: Iterator[Ask], check: Take, connections: int = CONNECTIONS) -> None:
+    """Sends all the requests over `connections` connections, and passes each response to `check`."""
     loop, clients = asyncio.get_running_loop(), []
-    with ExitStack() as opened:
+    with ExitStack() as stack:
         for _ in range(connections):
-            transport, client = await loop.create_connection(lambda: _Client(asks, take), "127.0.0.1", port)
-            opened.callback(transport.close)
+            transport, client = await loop.create_connection(
+                lambda: _Client(requests, check), "127.0.0.1", port
+            )
+            stack.callback(transport.close)
             clients.append(client.done)
-        await asyncio.wait_for(asyncio.gather(*clients), PATIENCE_SECONDS)
+        await asyncio.wait_for(asyncio.gather(*clients), TIMEOUT_SECONDS)
 
 
 class _Client(asyncio.Protocol):
-    def __init__(self, asks: Iterator[Ask], take: Take) -> None:
+    def __init__(self, requests: Iterator[Ask], check: Take) -> None:
         self.done: asyncio.Future[None] = asyncio.Future()
-        self._asks = asks
-        self._take = take
-        self._subject = ""
+        self._requests = requests
+        self._check = check
+        self._label = ""
         self._received = b""
 
     def connection_made(self, transport: Any) -> None:
         self._write = transport.write
-        self._ask()
+        self._send_next()
 
     def data_received(self, data: bytes) -> None:
         received = self._received = self._received + data
         if (body := whole_answer(received)) is not None:
             assert received.startswith(b"HTTP/1.1 2"), received
-            self._take(self._subject, body)
-            self._ask()
+            self._check(self._label, body)
+            self._send_next()
 
     def connection_lost(self, error: Exception | None) -> None:
-        """Also told of what `data_received` raised."""
+        """Fails the client. asyncio also calls this with any exception that `data_received` raised."""
         if not self.done.done():
             self.done.set_exception(error or ConnectionError("the server closed a connection"))
 
-    def _ask(self) -> None:
+    def _send_next(self) -> None:
         self._received = b""
-        if ask := next(self._asks, None):
-            self._subject = ask[0]
-            self._write(ask[1])
+        if request := next(self._requests, None):
+            self._label = request[0]
+            self._write(request[1])
         else:
             self.done.set_result(None)

@@ -1,4 +1,6 @@
-"""Serves a peer's ASGI app on loopback, with the server and the settings that Barograph uses."""
+"""Serves a baseline ASGI app on loopback, with the same HTTP server and garbage collector settings as
+Barograph.
+"""
 
 import asyncio
 import gc

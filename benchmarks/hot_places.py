@@ -1,4 +1,6 @@
-"""The hot read: its places, their weather and its query."""
+"""The data and the query of the "hot read", the typical request for one location's current conditions, alerts
+and hourly forecast. Several benchmarks share them.
+"""
 
 import random
 from collections.abc import Sequence
@@ -27,7 +29,9 @@ QUERY = """query Place($id: ID!) { location(id: $id) { id name country
 
 
 async def seed(folder: Path, count: int = PLACES) -> list[str]:
-    """Makes an embedded installation, and returns its most populous places, which all have weather."""
+    """Creates an embedded installation, gives its `count` most populous locations weather data, and returns
+    their ids.
+    """
     await places.copy_to_sqlite(folder)
     async with opened(Settings(data=folder)) as connections:
         return await connections.database.write(_fill, count, clock.now())
@@ -38,6 +42,7 @@ def body_of(id: str) -> bytes:
 
 
 def zipf(ids: Sequence[str], count: int) -> list[str]:
+    """Draws `count` ids from a Zipf distribution, in which the first id is the most frequent."""
     weights = list(accumulate(1 / rank for rank in range(1, len(ids) + 1)))
     return random.Random(9).choices(ids, cum_weights=weights, k=count)
 

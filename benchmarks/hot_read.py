@@ -1,14 +1,20 @@
-"""The hot read from a warm cache, beside bare ASGI and one plain Strawberry schema, and signed in.
+"""Measures the "hot read" (one location's current conditions, alerts and forecast) from a warm cache, for
+anonymous and for signed-in callers.
 
-Ours is all of `barograph serve`, embedded: gateway, subgraphs, doors and workers, with rate limiting, metrics
-and trending counts on. 64 connections ask without pause for 10,000 places, Zipf-distributed, once each place
-has been read. For every 2,400 reads, a station at a place drawn evenly posts a reading, which passes the
-pipeline and evicts. Signed in, the reads take turns among 1,000 users' tokens. The peers are bare.py, which
-reads the request and returns the first place's answer, and plain.py. They take turns, and a figure is the
-median turn's requests for each second of user and system time. Ours includes the second after each turn, in
-which its workers finish; counts of seldom-read places still wait then, as they always do under this load.
-Every answer must be whole and for the place asked, the plain schema's must equal ours, and every reading must
-be visible at the end.
+Barograph runs as a full embedded `barograph serve`: gateway, subgraphs, ingest endpoints and workers, with
+rate limiting, metrics and trending counts on. After each location has been read once, 64 connections query
+10,000 locations without pause, in a Zipf distribution. For every 2,400 reads, a station at a uniformly chosen
+location posts a reading, which goes through the pipeline and evicts cached responses. Signed-in reads rotate
+through the tokens of 1,000 users.
+
+There are two baselines. `benchmarks.bare` reads each request and returns the first
+location's response. `benchmarks.plain` is a single Strawberry schema. The servers are
+measured in alternation, and each result is the median round's requests per second of user plus system CPU
+time. Barograph's time includes the second after each round, in which its workers finish. The trending counts
+of rarely read locations are still buffered then, as they always are under this load.
+
+Every response must be complete and for the requested location, the plain schema's responses must equal
+Barograph's, and every reading must be visible at the end.
 """
 
 import asyncio
@@ -35,26 +41,28 @@ from benchmarks.results import Result, main
 from core.settings import Settings
 from stores import stations
 
-READS_PER_REFRESH = 2_400
+READS_PER_READING = 2_400
 USERS = 1_000
-LOAD = 40_000
+READS_PER_SECOND = 40_000
 STATIONS = 500
-# Counts are sent each second, and then a worker has to take them.
+# Trending counts are published once a second, and a worker then has to consume them.
 SETTLE_SECONDS = 1.3
 BARE, PLAIN, ANONYMOUS, SIGNED_IN = "Bare ASGI", "One plain Strawberry schema", "Anonymous", "Signed in"
 
 
 class Workload:
+    """Mixes station readings into the reads, and checks the responses."""
+
     def __init__(self, keys: dict[str, str]) -> None:
-        """`keys` are stations' keys by their places."""
-        self.answers: dict[str, bytes] = {}
+        """`keys` maps each location id to the key of the station there."""
+        self.responses: dict[str, bytes] = {}
         self.reported: dict[str, float] = {}
         self._stations = cycle(keys.items())
         self._temperatures = cycle(range(20, 41))
 
-    def with_refreshes(self, reads: Iterator[Ask]) -> Iterator[Ask]:
+    def with_readings(self, reads: Iterator[Ask]) -> Iterator[Ask]:
         for number, read in enumerate(reads):
-            if number % READS_PER_REFRESH == 0:
+            if number % READS_PER_READING == 0:
                 id, key = next(self._stations)
                 self.reported[id] = next(self._temperatures)
                 reading = {"temperature": self.reported[id], "humidity": 70, "pressure": 1013, "windSpeed": 4}
@@ -62,29 +70,29 @@ class Workload:
             yield read
 
     def check(self, id: str, body: bytes) -> None:
-        if id and body != self.answers.get(id):
-            check_whole(id, body)
-            self.answers[id] = body
+        if id and body != self.responses.get(id):
+            check_complete(id, body)
+            self.responses[id] = body
 
-    def check_refreshed(self, id: str, body: bytes) -> None:
+    def check_reading_visible(self, id: str, body: bytes) -> None:
         assert comparable(body)["current"]["temperature"] == self.reported[id], body
 
 
-def check_whole(id: str, body: bytes) -> None:
-    answer = msgspec.json.decode(body)
-    assert answer.keys() == {"data"}, body
-    place = answer["data"]["location"]
-    assert (place["id"], place["alerts"], len(place["hourly"])) == (id, [], 24), body
-    assert place["current"], body
+def check_complete(id: str, body: bytes) -> None:
+    response = msgspec.json.decode(body)
+    assert response.keys() == {"data"}, body
+    location = response["data"]["location"]
+    assert (location["id"], location["alerts"], len(location["hourly"])) == (id, [], 24), body
+    assert location["current"], body
 
 
-def reads_of(ids: Sequence[str], signed: Sequence[str | None] = (None,)) -> Iterator[Ask]:
+def read_requests(ids: Sequence[str], user_tokens: Sequence[str | None] = (None,)) -> Iterator[Ask]:
     bodies = {id: body_of(id) for id in set(ids)}
-    return iter([(id, post("/graphql", bodies[id], token)) for id, token in zip(ids, cycle(signed))])
+    return iter([(id, post("/graphql", bodies[id], token)) for id, token in zip(ids, cycle(user_tokens))])
 
 
-async def install(folder: Path, places: int) -> tuple[list[str], Workload, list[str]]:
-    ids = await seed(folder, places)
+async def install(folder: Path, location_count: int) -> tuple[list[str], Workload, list[str]]:
+    ids = await seed(folder, location_count)
     keys = {id: stations.new_key() for id in random.Random(9).sample(ids, STATIONS)}
 
     def register(connection: Connection) -> None:
@@ -96,63 +104,77 @@ async def install(folder: Path, places: int) -> tuple[list[str], Workload, list[
         return ids, Workload(keys), [await tokens.issue(connections, f"user-{n}") for n in range(USERS)]
 
 
-async def contest(
-    servers: Sequence[Server], work: Workload, drawn: list[str], signed: list[str], rounds: int
+async def compare_servers(
+    servers: Sequence[Server], workload: Workload, sampled_ids: list[str], user_tokens: list[str], rounds: int
 ) -> dict[str, float]:
-    """Requests for each CPU-second."""
+    """Returns the requests per CPU-second of each scenario."""
     ours, bare, plain = servers
-    first = work.answers[drawn[0]]
+    first = workload.responses[sampled_ids[0]]
 
-    def is_first(_: str, body: bytes) -> None:
+    def check_equals_first(_: str, body: bytes) -> None:
         assert body == first
 
-    def is_ours(id: str, body: bytes) -> None:
-        assert comparable(body) == comparable(work.answers[id]), body
+    def check_equals_barograph(id: str, body: bytes) -> None:
+        assert comparable(body) == comparable(workload.responses[id]), body
 
-    await hammer(plain.port, reads_of(drawn[:100]), is_ours)
-    await hammer(bare.port, reads_of(drawn[:1000]), is_first)
-    await hammer(ours.port, reads_of(drawn[:USERS], signed), work.check)
+    await hammer(plain.port, read_requests(sampled_ids[:100]), check_equals_barograph)
+    await hammer(bare.port, read_requests(sampled_ids[:1000]), check_equals_first)
+    await hammer(ours.port, read_requests(sampled_ids[:USERS], user_tokens), workload.check)
     await asyncio.sleep(SETTLE_SECONDS)
-    count, rates = len(drawn), defaultdict(list)
-    turns: list[tuple[str, Server, int, Callable[[], Iterator[Ask]], Take]] = [
-        (BARE, bare, count, lambda: reads_of(drawn), is_first),
-        (ANONYMOUS, ours, count, lambda: work.with_refreshes(reads_of(drawn)), work.check),
-        (SIGNED_IN, ours, count, lambda: work.with_refreshes(reads_of(drawn, signed)), work.check),
-        (PLAIN, plain, count // 80, lambda: reads_of(drawn[: count // 80]), check_whole),
+    count, rates = len(sampled_ids), defaultdict(list)
+    scenarios: list[tuple[str, Server, int, Callable[[], Iterator[Ask]], Take]] = [
+        (BARE, bare, count, lambda: read_requests(sampled_ids), check_equals_first),
+        (ANONYMOUS, ours, count, lambda: workload.with_readings(read_requests(sampled_ids)), workload.check),
+        (
+            SIGNED_IN,
+            ours,
+            count,
+            lambda: workload.with_readings(read_requests(sampled_ids, user_tokens)),
+            workload.check,
+        ),
+        (PLAIN, plain, count // 80, lambda: read_requests(sampled_ids[: count // 80]), check_complete),
     ]
-    for name, server, reads, asks, take in islice(cycle(turns), rounds * len(turns)):
-        pending, before = asks(), server.cpu_seconds()
-        await hammer(server.port, pending, take)
+    for name, server, reads, make_requests, check in islice(cycle(scenarios), rounds * len(scenarios)):
+        pending, before = make_requests(), server.cpu_seconds()
+        await hammer(server.port, pending, check)
         await asyncio.sleep(SETTLE_SECONDS if server is ours else 0)
         rates[name].append(reads / (server.cpu_seconds() - before))
-    await hammer(ours.port, reads_of(list(work.reported)), work.check_refreshed)
-    return {name: median(each) for name, each in rates.items()}
+    await hammer(ours.port, read_requests(list(workload.reported)), workload.check_reading_visible)
+    return {name: median(round_rates) for name, round_rates in rates.items()}
 
 
 def measure(quick: bool) -> list[Result]:
-    places, reads, rounds = (500, 24_000, 1) if quick else (PLACES, 96_000, 3)
+    location_count, reads, rounds = (500, 24_000, 1) if quick else (PLACES, 96_000, 3)
     with TemporaryDirectory() as folder:
-        ids, work, signed = uvloop.run(install(Path(folder), places))
-        drawn, answer = zipf(ids, reads), Path(folder, "answer.json")
+        ids, workload, user_tokens = uvloop.run(install(Path(folder), location_count))
+        sampled_ids, response_file = zipf(ids, reads), Path(folder, "answer.json")
         limits = {f"BAROGRAPH_RATE_LIMIT_{kind}": OUT_OF_REACH for kind in ("ANONYMOUS", "USER")}
         with started([*BAROGRAPH, "serve", "--port"], None, BAROGRAPH_DATA=folder, **limits) as ours:
-            uvloop.run(hammer(ours.port, reads_of(ids), work.check, connections=8))
-            answer.write_bytes(work.answers[drawn[0]])
+            uvloop.run(hammer(ours.port, read_requests(ids), workload.check, connections=8))
+            response_file.write_bytes(workload.responses[sampled_ids[0]])
             with (
-                started([sys.executable, "-m", "benchmarks.bare", answer]) as bare,
+                started([sys.executable, "-m", "benchmarks.bare", response_file]) as bare,
                 started([sys.executable, "-m", "benchmarks.plain", folder]) as plain,
             ):
-                rates = uvloop.run(contest([ours, bare, plain], work, drawn, signed, rounds))
+                rates = uvloop.run(
+                    compare_servers([ours, bare, plain], workload, sampled_ids, user_tokens, rounds)
+                )
 
-    def beside(case: str, name: str, peer: str, least: float, target: str) -> Result:
-        met = rates[name] >= least * rates[peer]
+    def compare(case: str, name: str, peer: str, min_ratio: float, target: str) -> Result:
+        met = rates[name] >= min_ratio * rates[peer]
         return Result(case, "requests per CPU-second", rates[name], target, met, peer, rates[peer])
 
     return [
-        beside("Hot read", ANONYMOUS, BARE, 0.6, "at least 60%"),
-        beside("Hot read", ANONYMOUS, PLAIN, 20, "at least 20 times"),
-        beside("Hot read, signed in with 1,000 tokens", SIGNED_IN, ANONYMOUS, 0.7, "at least 70%"),
-        Result(f"{LOAD:,} hot reads a second", "cores", LOAD / rates[ANONYMOUS], "reported", True),
+        compare("Hot read", ANONYMOUS, BARE, 0.6, "at least 60%"),
+        compare("Hot read", ANONYMOUS, PLAIN, 20, "at least 20 times"),
+        compare("Hot read, signed in with 1,000 tokens", SIGNED_IN, ANONYMOUS, 0.7, "at least 70%"),
+        Result(
+            f"{READS_PER_SECOND:,} hot reads a second",
+            "cores",
+            READS_PER_SECOND / rates[ANONYMOUS],
+            "reported",
+            True,
+        ),
     ]
 
 

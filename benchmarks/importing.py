@@ -1,6 +1,8 @@
-"""Times `barograph import` beside the csv module, and live readings while a server digests the import.
+"""Times `barograph import` against Python's csv module, and measures how long live readings take to become
+visible while a server processes the import.
 
-Usage: python -m benchmarks.importing [ROWS]. It imports ROWS (100,000), then ten times as many.
+Usage: python -m benchmarks.importing [ROWS]. It imports ROWS rows (100,000 by default), and then ten times as
+many.
 """
 
 import json
@@ -18,7 +20,7 @@ from typing import Any, NamedTuple
 from urllib.request import Request, urlopen
 
 BAROGRAPH = [sys.executable, "-m", "barograph"]
-PEER = """
+CSV_BASELINE_SCRIPT = """
 import csv, sys
 rows = csv.reader(open(sys.argv[1], encoding="utf-8"))
 next(rows)
@@ -37,12 +39,12 @@ class Cost(NamedTuple):
 
 
 def write_archive(path: Path, rows: int) -> None:
-    chance, start = random.Random(rows), datetime(2015, 1, 1, tzinfo=UTC)
+    rng, start = random.Random(rows), datetime(2015, 1, 1, tzinfo=UTC)
     ranges = [(-5, 30), (20, 100), (1010, 1012), (0, 10), (10, 15), (0, 360), (0, 0.2)]
     with path.open("w", encoding="utf-8") as file:
         file.write(HEADER)
         for minute in range(rows):
-            cells = ",".join(f"{chance.uniform(*each):.1f}" for each in ranges)
+            cells = ",".join(f"{rng.uniform(*bounds):.1f}" for bounds in ranges)
             file.write(f"{start + timedelta(minutes=minute):%F %R},{cells}\n")
 
 
@@ -58,23 +60,25 @@ def cost_of(command: list[str]) -> Cost:
 
 
 def install(folder: Path) -> str:
-    """Makes an installation that later commands use, and returns its station's key."""
+    """Creates an installation, points BAROGRAPH_DATA at it for later commands, and returns its
+    station's key.
+    """
     os.environ["BAROGRAPH_DATA"] = str(folder)
     site = ["--name", "Bench", "--lat", "10", "--lon", "10", "--tz", "UTC"]
     return subprocess.check_output([*BAROGRAPH, "station", "add", STATION, *site], text=True).strip()
 
 
-def importing(archive: Path) -> list[str]:
+def import_command(archive: Path) -> list[str]:
     return [*BAROGRAPH, "import", str(archive), "--format", "csv", "--station", STATION]
 
 
 def post(url: str, body: object, **headers: str) -> Any:
     request = Request(url, json.dumps(body).encode(), {"Content-Type": "application/json", **headers})
-    with urlopen(request, timeout=30) as reply:
-        return json.load(reply)
+    with urlopen(request, timeout=30) as response:
+        return json.load(response)
 
 
-def seconds_until_shown(url: str, key: str, temperature: float) -> float:
+def seconds_until_visible(url: str, key: str, temperature: float) -> float:
     query = {"query": f'{{ location(id: "{STATION}") {{ current {{ temperature }} }} }}'}
     time.sleep(0.25)
     began = time.perf_counter()
@@ -93,7 +97,7 @@ def probe_live_readings(archive: Path, key: str) -> dict[str, list[float]]:
     temperatures = (40 + tenths % 200 / 10 for tenths in range(sys.maxsize))
 
     def probe() -> float:
-        return seconds_until_shown(f"http://127.0.0.1:{port}", key, round(next(temperatures), 1))
+        return seconds_until_visible(f"http://127.0.0.1:{port}", key, round(next(temperatures), 1))
 
     with subprocess.Popen([*BAROGRAPH, "serve", "--port", str(port)], stdout=subprocess.PIPE) as server:
         try:
@@ -101,7 +105,7 @@ def probe_live_readings(archive: Path, key: str) -> dict[str, list[float]]:
                 sys.exit("the server did not start")
             probe()
             idle, during = [probe() for _ in range(10)], []
-            with subprocess.Popen(importing(archive), stdout=subprocess.DEVNULL) as importer:
+            with subprocess.Popen(import_command(archive), stdout=subprocess.DEVNULL) as importer:
                 while importer.poll() is None:
                     during.append(probe())
             after = [probe() for _ in range(PROBES_AFTER_IMPORT)]
@@ -115,8 +119,11 @@ def main(folder: Path, rows: int) -> None:
     for count in (rows, 10 * rows):
         write_archive(archive, count)
         install(folder / str(count))
-        ours, peer = cost_of(importing(archive)), cost_of([sys.executable, "-c", PEER, str(archive)])
-        ratio = ours.cpu_seconds / peer.cpu_seconds
+        ours, baseline = (
+            cost_of(import_command(archive)),
+            cost_of([sys.executable, "-c", CSV_BASELINE_SCRIPT, str(archive)]),
+        )
+        ratio = ours.cpu_seconds / baseline.cpu_seconds
         print(
             f"{count:,} rows: {ours.megabytes:.0f} MB, {ours.seconds:.1f} s, "
             f"{ours.cpu_seconds:.1f} s of CPU, {ratio:.1f} times the csv module's",

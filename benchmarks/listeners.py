@@ -1,4 +1,6 @@
-"""A subscriber that parses nothing, so that thousands of them leave the processor to the server."""
+"""A minimal SSE or WebSocket subscriber. It searches the received bytes instead of parsing them, so that
+thousands of subscribers leave the CPU to the server.
+"""
 
 import asyncio
 import time

@@ -1,4 +1,7 @@
-"""InfluxDB and VictoriaMetrics, from Debian's packages, on loopback and with a folder of their own."""
+"""Runs the time-series databases that Barograph is compared with, InfluxDB and VictoriaMetrics.
+
+Both come from Debian's packages, listen on loopback and store their data in a temporary folder.
+"""
 
 import json
 from collections.abc import Iterator
@@ -17,7 +20,8 @@ from tests.serving import free_port
 INFLUXDB, VICTORIA_METRICS = "InfluxDB", "VictoriaMetrics"
 WRITE_PATH = "/write?db=weather"
 
-# Debian's build calls the switch for usage reports `reporting-enabled`, and InfluxData's the other.
+# Usage reporting is turned off under both names: `reporting-enabled` in Debian's build, and
+# `reporting-disabled` in InfluxData's.
 _INFLUXDB_SETTINGS = """\
 reporting-enabled = false
 reporting-disabled = true
@@ -47,7 +51,9 @@ def _program(name: str, package: str) -> Path:
 
 @contextmanager
 def influxdb(flush_after: int = 600, compact_after: int = 14_400) -> Iterator[tuple[Server, Path]]:
-    """Takes the seconds after the last write at which it flushes and compacts. The defaults are its own."""
+    """Runs InfluxDB. It flushes and compacts the given numbers of seconds after the last write. The defaults
+    are InfluxDB's own.
+    """
     with TemporaryDirectory() as name:
         folder, port = Path(name), free_port()
         settings = _INFLUXDB_SETTINGS.format(
@@ -60,7 +66,7 @@ def influxdb(flush_after: int = 600, compact_after: int = 14_400) -> Iterator[tu
         (folder / "settings.toml").write_text(settings)
         command = [_program("influxd", "influxdb"), "run", "-config", folder / "settings.toml"]
         with started_on(port, command) as server:
-            # Its manual advises long shards for data that is kept for years.
+            # InfluxDB's manual recommends long shard durations for data that is retained for years.
             influx_query(server, "CREATE DATABASE weather WITH SHARD DURATION 52w")
             yield server, folder
 
@@ -75,24 +81,24 @@ def victoria_metrics() -> Iterator[tuple[Server, Path]]:
 
 
 def fetch(server: Server, path: str, **form: object) -> bytes:
-    """Posts a form, and returns the answer's body."""
+    """Posts a form, and returns the response body."""
     url = f"http://127.0.0.1:{server.port}{path}"
-    with build_opener(ProxyHandler({})).open(url, urlencode(form).encode(), timeout=120) as reply:
-        return reply.read()
+    with build_opener(ProxyHandler({})).open(url, urlencode(form).encode(), timeout=120) as response:
+        return response.read()
 
 
 def influx_query(server: Server, statement: str) -> list[list[Any]]:
-    """The rows of its answer, each beginning with a time."""
+    """Returns the rows of the result. The first column of each is the time."""
     [result] = json.loads(fetch(server, "/query", db="weather", q=statement))["results"]
     if "error" in result:
-        raise SystemExit(f"{INFLUXDB} refused {statement}: {result['error']}")
+        raise SystemExit(f"{INFLUXDB} rejected {statement}: {result['error']}")
     return [row for series in result.get("series", ()) for row in series["values"]]
 
 
 def victoria_number(server: Server, query: str, seconds: int) -> float:
-    """The one number that the query gives at that time."""
-    [found] = json.loads(fetch(server, "/api/v1/query", query=query, time=seconds))["data"]["result"]
-    return float(found["value"][1])
+    """Evaluates a query that yields a single number, at the Unix time `seconds`."""
+    [sample] = json.loads(fetch(server, "/api/v1/query", query=query, time=seconds))["data"]["result"]
+    return float(sample["value"][1])
 
 
 def check_influx_count(server: Server, sent: int) -> None:

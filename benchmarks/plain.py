@@ -1,9 +1,11 @@
-"""The peer of the hot read: one Strawberry schema behind FastAPI, over our own database and stores.
+"""A baseline for the read benchmarks: a single Strawberry schema behind FastAPI, which reads Barograph's
+database through Barograph's stores.
 
-It keeps parsed and validated documents, as Strawberry's guide to production advises. It has no loaders,
-which would only slow a query for one place, and no rate limits, metrics or counts.
+It caches parsed and validated documents, as Strawberry's production guide recommends. It has no data loaders,
+which would only slow a query for one location, and no rate limits, metrics or trending counts.
 
-`python -m benchmarks.plain FOLDER PORT` serves it on loopback, with the server that Barograph uses.
+`python -m benchmarks.plain FOLDER PORT` serves it on loopback, with the same
+HTTP server as Barograph.
 """
 
 import sys
@@ -51,15 +53,15 @@ class Alert:
     headline: str
 
 
-def _point(time: Millis, of: Step | Measurements) -> DataPoint:
+def _point(time: Millis, values: Step | Measurements) -> DataPoint:
     return DataPoint(
         time=clock.to_datetime(time),
-        temperature=of.temperature,
-        humidity=of.humidity,
-        pressure=of.pressure,
-        wind_speed=of.wind_speed,
-        precipitation=of.precipitation,
-        condition=of.condition,
+        temperature=values.temperature,
+        humidity=values.humidity,
+        pressure=values.pressure,
+        wind_speed=values.wind_speed,
+        precipitation=values.precipitation,
+        condition=values.condition,
     )
 
 
@@ -72,18 +74,22 @@ class Location:
 
     @strawberry.field
     async def current(self, info: strawberry.Info) -> DataPoint | None:
-        seen = (await info.context["read"](current_at, [self.place], clock.now()))[self.place]
-        return _point(seen.time, seen.values) if seen else None
+        observation = (await info.context["read"](current_at, [self.place], clock.now()))[self.place]
+        return _point(observation.time, observation.values) if observation else None
 
     @strawberry.field
     async def alerts(self, info: strawberry.Info) -> list[Alert]:
-        found = (await info.context["read"](in_force, [self.id])).get(self.id, [])
-        return [Alert(kind=one.kind, severity=one.severity.name, headline=one.headline) for one in found]
+        alerts = (await info.context["read"](in_force, [self.id])).get(self.id, [])
+        return [
+            Alert(kind=alert.kind, severity=alert.severity.name, headline=alert.headline) for alert in alerts
+        ]
 
     @strawberry.field
     async def hourly(self, info: strawberry.Info, hours: int = 24) -> list[DataPoint]:
-        outlook = (await info.context["read"](forecasts.by_locations, [self.id])).get(self.id)
-        return [_point(step.time, step) for step in outlook.hours_from(clock.now(), hours)] if outlook else []
+        forecast = (await info.context["read"](forecasts.by_locations, [self.id])).get(self.id)
+        return (
+            [_point(step.time, step) for step in forecast.hours_from(clock.now(), hours)] if forecast else []
+        )
 
 
 @strawberry.type
@@ -107,11 +113,13 @@ def plain_app(database: Database) -> FastAPI:
 
 
 def comparable(body: bytes) -> Any:
-    """An answer with its times as instants, since the two servers spell them differently."""
-    place = msgspec.json.decode(body)["data"]["location"]
-    for point in (place["current"], *place["hourly"]):
+    """Decodes a response and parses its timestamps, because this server and Barograph format them
+    differently.
+    """
+    location = msgspec.json.decode(body)["data"]["location"]
+    for point in (location["current"], *location["hourly"]):
         point["time"] = datetime.fromisoformat(point["time"])
-    return place
+    return location
 
 
 async def _main(folder: Path, port: int) -> None:

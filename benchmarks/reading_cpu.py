@@ -1,9 +1,12 @@
-"""The CPU time of a single seven-field reading from one of 1,200 stations, beside bare ASGI and InfluxDB.
+"""Measures the CPU time per reading when 1,200 stations send seven-field readings one at a time, and compares
+it with a bare ASGI app and InfluxDB.
 
-Ours is that of all Barograph's processes, from the first request until every view has checkpointed the last
-reading. Bare ASGI reads the same requests on the same server, and returns the same answer. InfluxDB gets the
-same readings, a line each. The three take turns under two loads: 64 connections that send without pause, and
-1,200 requests a second at fixed times. A figure is the median turn's.
+Barograph's CPU time is that of all its processes, from the first request until every worker that maintains a
+view has checkpointed the last reading. The bare ASGI app reads the same requests on the same HTTP server and
+returns the same response. InfluxDB receives the same readings, one line per request.
+
+The three are measured in alternation under two loads: 64 connections that send without pause, and 1,200
+requests a second on a fixed schedule. Each result is the median of the trials.
 """
 
 import sys
@@ -34,9 +37,9 @@ from core import clock
 from core.clock import SECOND
 
 STATIONS = 1_200
-TARGET = 4
+TARGET_RATIO = 4
 BARE = "Bare ASGI"
-ANSWER = b'{"accepted":1,"reportEvery":60}'
+RESPONSE_BODY = b'{"accepted":1,"reportEvery":60}'
 
 
 async def at_fixed_rate(port, requests):
@@ -48,63 +51,72 @@ async def at_fixed_rate(port, requests):
 LOADS = {"without pause": send_all, f"{STATIONS:,} a second": at_fixed_rate}
 
 
-def requests_of(keys, skies, start, stop):
-    """Barograph's requests and InfluxDB's, for each station's readings in that range."""
-    parts = {code: sky.part(start, stop) for code, sky in skies.items()}
+def build_requests(keys, weather_by_station, start, stop):
+    """Returns the requests for Barograph and those for InfluxDB, for each station's readings from index
+    `start` to `stop`.
+    """
+    parts = {code: series.part(start, stop) for code, series in weather_by_station.items()}
     ours = ([post(TELEMETRY, body, keys[code]) for body in part.bodies()] for code, part in parts.items())
     lines = ([post(peers.WRITE_PATH, line) for line in part.lines(code)] for code, part in parts.items())
     return list(in_rounds(ours)), list(in_rounds(lines))
 
 
-def turn(deployment, servers, load, requests, lines):
-    """Microseconds a reading, by the name of each process of ours and of each peer."""
+def run_trial(deployment, servers, load, requests, lines):
+    """Runs one trial. Returns the CPU microseconds per reading of each Barograph process and each baseline,
+    by name.
+    """
     before = cpu_seconds(deployment)
     uvloop.run(load(deployment.ports["gateway"], requests))
     uvloop.run(digested(deployment.settings, 120, VIEWS))
     used = {name: seconds - before[name] for name, seconds in cpu_seconds(deployment).items()}
-    for name, own in ((BARE, requests), (peers.INFLUXDB, lines)):
+    for name, server_requests in ((BARE, requests), (peers.INFLUXDB, lines)):
         began = servers[name].cpu_seconds()
-        uvloop.run(load(servers[name].port, own))
+        uvloop.run(load(servers[name].port, server_requests))
         used[name] = servers[name].cpu_seconds() - began
     return {name: 1e6 * seconds / len(requests) for name, seconds in used.items()}
 
 
-def results_of(case, turns, processes):
-    ours = median(sum(one[name] for name in processes) for one in turns)
-    cost = {name: median(one[name] for one in turns) for name in turns[0]}
-    unit, met = "µs a reading", ours <= TARGET * cost[BARE]
-    shares = processes if len(processes) > 1 else []
+def summarize(case, trials, processes):
+    ours = median(sum(trial[name] for name in processes) for trial in trials)
+    cost = {name: median(trial[name] for trial in trials) for name in trials[0]}
+    unit, met = "µs a reading", ours <= TARGET_RATIO * cost[BARE]
+    itemized_processes = processes if len(processes) > 1 else []
     return [
-        Result(case, unit, ours, f"at most {TARGET} times", met, BARE, cost[BARE]),
+        Result(case, unit, ours, f"at most {TARGET_RATIO} times", met, BARE, cost[BARE]),
         Result(case, unit, ours, NO_TARGET, True, peers.INFLUXDB, cost[peers.INFLUXDB]),
-        *(Result(f"{case}: the {name} process", unit, cost[name], NO_TARGET, True) for name in shares),
+        *(
+            Result(f"{case}: the {name} process", unit, cost[name], NO_TARGET, True)
+            for name in itemized_processes
+        ),
     ]
 
 
-def measure(size: str, quick: bool) -> list[Result]:
-    # A full turn at the fixed rate outlasts the longest time between two checkpoints.
+def measure(mode: str, quick: bool) -> list[Result]:
+    # In a full run, a trial at the fixed rate lasts longer than the longest interval between two checkpoints.
     rounds, repeats = (5, 1) if quick else (25, 3)
     total = 1 + rounds * repeats * len(LOADS)
-    with fleet(size, STATIONS + 1) as (deployment, keys), peers.influxdb() as (influx, folder):
-        (folder / "answer.json").write_bytes(ANSWER)
+    with fleet(mode, STATIONS + 1) as (deployment, keys), peers.influxdb() as (influx, folder):
+        (folder / "answer.json").write_bytes(RESPONSE_BODY)
         with started([sys.executable, "-m", "benchmarks.bare", folder / "answer.json"]) as bare:
             uvloop.run(warm_up(deployment, *keys.popitem()))
             start = (clock.now() // SECOND - total) * SECOND
-            skies = {code: weather(seed, start, SECOND, total) for seed, code in enumerate(keys)}
-            run = partial(turn, deployment, {BARE: bare, peers.INFLUXDB: influx})
-            # Each station's first reading loads its key and its state, and is not counted.
-            run(send_all, *requests_of(keys, skies, 0, 1))
-            turns = defaultdict(list)
+            weather_by_station = {code: weather(seed, start, SECOND, total) for seed, code in enumerate(keys)}
+            run = partial(run_trial, deployment, {BARE: bare, peers.INFLUXDB: influx})
+            # Each station's first reading loads its key and its state, so it is not measured.
+            run(send_all, *build_requests(keys, weather_by_station, 0, 1))
+            trials = defaultdict(list)
             for first, name in zip(range(1, total, rounds), [*LOADS] * repeats, strict=True):
-                turns[name].append(run(LOADS[name], *requests_of(keys, skies, first, first + rounds)))
+                trials[name].append(
+                    run(LOADS[name], *build_requests(keys, weather_by_station, first, first + rounds))
+                )
         uvloop.run(check_stored(deployment.settings, STATIONS * total + 1))
         peers.check_influx_count(influx, STATIONS * total)
     return [
         result
-        for name, own in turns.items()
-        for result in results_of(f"Single readings {name}, {size}", own, list(deployment.roles))
+        for name, load_trials in trials.items()
+        for result in summarize(f"Single readings {name}, {mode}", load_trials, list(deployment.roles))
     ]
 
 
 if __name__ == "__main__":
-    main_in_parts({size: partial(measure, size) for size in SIZES})
+    main_in_parts({mode: partial(measure, mode) for mode in SIZES})

@@ -1,7 +1,8 @@
-"""Times the gateway's work on oversized queries, and on the dearest ones that it admits.
+"""Measures how much CPU the gateway spends on rejecting oversized queries, and on the most expensive queries
+that it accepts.
 
-Usage: python -m benchmarks.refusals. Each figure is CPU time to prepare a query on a new engine, and for
-introspection to answer it too. The peer is the preparation of an ordinary query.
+Usage: python -m benchmarks.refusals. Each result is the CPU time to prepare a query on a new engine. For
+introspection it includes execution too. The baseline is the time to prepare an ordinary query.
 """
 
 import asyncio
@@ -23,102 +24,111 @@ SUPERGRAPH = Supergraph.parse((Path(__file__).parent.parent / "schema/supergraph
 ORDINARY = """{ locations(search: "york") { id name country coordinates { latitude longitude }
   current { time temperature pressure windSpeed } alerts { kind severity headline } stations { id name }
   history(from: "2024-01-01", to: "2024-01-31") { date high low dataPoints { time temperature } } } }"""
-GAPS = {"": " ", ", commas": " ,, ", ", comments": " # note\n"}
+SEPARATORS = {"": " ", ", commas": " ,, ", ", comments": " # note\n"}
 
 
-def each(count: int, template: str, gap: str = " ") -> str:
-    return gap.join(template.replace("%n", str(n + 1)).replace("%", str(n)) for n in range(count))
+def repeat(count: int, template: str, separator: str = " ") -> str:
+    """Repeats the template. In copy number n, `%` becomes n and `%n` becomes n + 1."""
+    return separator.join(template.replace("%n", str(n + 1)).replace("%", str(n)) for n in range(count))
 
 
-def place(fields: str) -> str:
+def location_query(fields: str) -> str:
     return f"{{ location(id: 1) {{ {fields} }} }} "
 
 
-def chain(count: int, fields: str, gap: str = " ") -> str:
-    links = each(count, f"fragment F% on Location {{ {fields} }}", gap)
-    return f"{place('...F0')} {links} fragment F{count} on Location {{ id }}"
+def fragment_chain(count: int, fields: str, separator: str = " ") -> str:
+    links = repeat(count, f"fragment F% on Location {{ {fields} }}", separator)
+    return f"{location_query('...F0')} {links} fragment F{count} on Location {{ id }}"
 
 
 def oversized() -> dict[str, str]:
     queries: dict[str, str] = {}
-    for name, gap in GAPS.items():
+    for name, separator in SEPARATORS.items():
         queries |= {
-            f"2,000 levels{name}": place(each(1000, "stations { location {", gap) + " id" + " }" * 2000),
-            f"5,000 aliases{name}": place(each(5000, "a%: id", gap)),
-            f"30 doubling fragments{name}": chain(30, "...F%n ...F%n", gap),
-            f"50,000 repeats{name}": place(each(50_000, "id", gap)),
+            f"2,000 levels{name}": location_query(
+                repeat(1000, "stations { location {", separator) + " id" + " }" * 2000
+            ),
+            f"5,000 aliases{name}": location_query(repeat(5000, "a%: id", separator)),
+            f"30 doubling fragments{name}": fragment_chain(30, "...F%n ...F%n", separator),
+            f"50,000 repeats{name}": location_query(repeat(50_000, "id", separator)),
         }
     return queries | {
-        "2,000 levels, fragments": chain(1000, "stations { location { ...F%n } }"),
-        "5,000 aliases, fragments": place(each(50, "...F"))
-        + f"fragment F on Location {{ {each(100, 'a%: id')} }}",
-        "50,000 repeats, fragments": place(each(250, "...F"))
-        + f"fragment F on Location {{ {each(200, 'id')} }}",
-        "30,000 repeats": place(each(30_000, "id")),
-        "a 1 MB comment": place("id") + "#" * 10**6,
+        "2,000 levels, fragments": fragment_chain(1000, "stations { location { ...F%n } }"),
+        "5,000 aliases, fragments": location_query(repeat(50, "...F"))
+        + f"fragment F on Location {{ {repeat(100, 'a%: id')} }}",
+        "50,000 repeats, fragments": location_query(repeat(250, "...F"))
+        + f"fragment F on Location {{ {repeat(200, 'id')} }}",
+        "30,000 repeats": location_query(repeat(30_000, "id")),
+        "a 1 MB comment": location_query("id") + "#" * 10**6,
     }
 
 
 def borderline() -> dict[str, Callable[[int], str]]:
-    """Each is grown to the largest size that no limit refuses."""
+    """Returns functions that build a query of a given size. Each is measured at the largest size that no
+    limit rejects.
+    """
     return {
-        "repeats": lambda n: place(each(n, "id")),
-        "repeats with arguments": lambda n: place(each(n, "current(units: METRIC) { time }")),
-        "sibling fragments": lambda n: place(each(n, "...F%")) + each(n, "fragment F% on Location { id }"),
-        "inline fragments": lambda n: place(each(n, "... { " * 100 + "id" + " }" * 100)),
-        "directives": lambda n: "{" + each(n, "a%: node(id: 1) {" + " id @skip(if: false)" * 8 + "}") + "}",
+        "repeats": lambda n: location_query(repeat(n, "id")),
+        "repeats with arguments": lambda n: location_query(repeat(n, "current(units: METRIC) { time }")),
+        "sibling fragments": lambda n: (
+            location_query(repeat(n, "...F%")) + repeat(n, "fragment F% on Location { id }")
+        ),
+        "inline fragments": lambda n: location_query(repeat(n, "... { " * 100 + "id" + " }" * 100)),
+        "directives": lambda n: "{" + repeat(n, "a%: node(id: 1) {" + " id @skip(if: false)" * 8 + "}") + "}",
         "joins": lambda n: (
             "{"
-            + each(n, "a%: node(id: 1) { ...F }")
+            + repeat(n, "a%: node(id: 1) { ...F }")
             + "} fragment F on Location { name alerts { location { stations { current { time } } } } }"
         ),
-        "repeated arguments": lambda n: "\n" * 80_000 + f"{{ location({each(n, 'id: 1')}) {{ id }} }}",
-        "a list": lambda n: place(f"alerts(kinds: [{each(n, 'OFFICIAL')}]) {{ id }}"),
+        "repeated arguments": lambda n: "\n" * 80_000 + f"{{ location({repeat(n, 'id: 1')}) {{ id }} }}",
+        "a list": lambda n: location_query(f"alerts(kinds: [{repeat(n, 'OFFICIAL')}]) {{ id }}"),
         "a block string": lambda n: '{ location(id: """' + " a\n" * 10 * n + '""") { id } }',
         "a shared string": lambda n: (
             "{"
-            + each(n, "a%: location(id: 1) { stations { id } ...F }")
+            + repeat(n, "a%: location(id: 1) { stations { id } ...F }")
             + f'}} fragment F on Location {{ history(from: "{"a" * 80_000}", to: "") {{ date }} }}'
         ),
         "a shared list": lambda n: (
             "{"
-            + each(n, "a%: location(id: 1) { ...F }")
-            + f"}} fragment F on Location {{ alerts(kinds: [{each(500, 'OFFICIAL')}]) {{ id }} }}"
+            + repeat(n, "a%: location(id: 1) { ...F }")
+            + f"}} fragment F on Location {{ alerts(kinds: [{repeat(500, 'OFFICIAL')}]) {{ id }} }}"
         ),
         "introspection": lambda n: (
-            "{ __schema { types { fields { type { fields { " + each(n, "a%: name") + " } } } } } }"
+            "{ __schema { types { fields { type { fields { " + repeat(n, "a%: name") + " } } } } } }"
         ),
-        "introspection of types": lambda n: f"{{ __schema {{ types {{ {each(n, 'a%: name')} }} }} }}",
+        "introspection of types": lambda n: f"{{ __schema {{ types {{ {repeat(n, 'a%: name')} }} }} }}",
     }
 
 
 async def attempt(engine: Engine, query: str) -> tuple[float, str]:
-    """Milliseconds, and the outcome."""
+    """Returns the CPU time in milliseconds, and "admitted" or the error code with the setting that was
+    exceeded.
+    """
     start, outcome = time.process_time(), "admitted"
     try:
         operation = engine.prepare(query)
         if "__schema" in query:
             await engine.execute(operation, {}, Caller())
-    except RequestError as refusal:
-        setting = re.search(r"BAROGRAPH_\w+", str(refusal))
-        outcome = f"{refusal.code} {setting[0] if setting else ''}"
+    except RequestError as error:
+        setting = re.search(r"BAROGRAPH_\w+", str(error))
+        outcome = f"{error.code} {setting[0] if setting else ''}"
     return (time.process_time() - start) * 1000, outcome
 
 
-async def largest(grow: Callable[[int], str]) -> int:
+async def largest_accepted_size(build_query: Callable[[int], str]) -> int:
     low, high = 1, 10_000
     while high - low > 1:
         middle = (low + high) // 2
-        _, outcome = await attempt(Engine(SUPERGRAPH, {}), grow(middle))
+        _, outcome = await attempt(Engine(SUPERGRAPH, {}), build_query(middle))
         low, high = (low, middle) if outcome.startswith("LIMIT") else (middle, high)
     return low
 
 
 async def main() -> None:
     queries = {"ordinary": ORDINARY, "standard introspection": get_introspection_query(), **oversized()}
-    for name, grow in borderline().items():
-        size = await largest(grow)
-        queries |= {f"{name}, {n}": grow(n) for n in (size, size + 1)}
+    for name, build_query in borderline().items():
+        size = await largest_accepted_size(build_query)
+        queries |= {f"{name}, {n}": build_query(n) for n in (size, size + 1)}
     ordinary = 0.0
     print(f"{'query':34}{'ms':>7}{'ratio':>7}{'again':>7}")
     for name, query in queries.items():

@@ -1,4 +1,6 @@
-"""Rewrites the table and the chart of docs/performance.md from the latest figures of each case."""
+"""Regenerates the table and the chart in docs/performance.md from the latest saved results of
+each benchmark.
+"""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -34,35 +36,37 @@ def write(folder: Path, page: Path) -> None:
         if file.exists()
     }
     before, _, rest = page.read_text("utf-8").partition(START)
-    _, found, after = rest.partition(END)
-    if not found:
+    _, end_marker, after = rest.partition(END)
+    if not end_marker:
         raise SystemExit(f"{page} needs {START} and then {END}, to hold the table")
     parts = [_table(runs), _conditions(runs)] if runs else []
     if missing := [f"`{name}`" for name in CASES if name not in runs]:
         parts.append(f"Not yet run: {', '.join(missing)}.")
-    if compared := [one for run in runs.values() for one in run.results if ratio(one) and verdict(one)]:
-        picture = page.with_suffix(".svg")
-        picture.write_text(chart(compared), "utf-8")
-        parts.append(f"![The table's ratios, as bars]({picture.name})")
+    if compared := [
+        result for run in runs.values() for result in run.results if ratio(result) and verdict(result)
+    ]:
+        chart_file = page.with_suffix(".svg")
+        chart_file.write_text(chart(compared), "utf-8")
+        parts.append(f"![The table's ratios, as bars]({chart_file.name})")
     page.write_text("\n\n".join([before + START, *parts, END + after]), "utf-8")
 
 
 def _table(runs: Mapping[str, Run]) -> str:
     head = ["case", "measure", "ours", "peer", "peer's", "ours ÷ peer's", "target", "result"]
-    body = [[f"[`{name}`](#{name})", *_cells(one)] for name, run in runs.items() for one in run.results]
+    body = [[f"[`{name}`](#{name})", *_cells(result)] for name, run in runs.items() for result in run.results]
     return "\n".join(map(_row, [head, ["---"] * len(head), *body]))
 
 
-def _cells(one: Result) -> list[str]:
-    times = ratio(one)
+def _cells(result: Result) -> list[str]:
+    multiple = ratio(result)
     return [
-        one.case,
-        f"{figure(one.ours)} {one.unit}",
-        one.peer or "",
-        "" if one.peers is None else figure(one.peers),
-        "" if times is None else figure(times),
-        one.target,
-        verdict(one).replace("missed", "**missed**"),
+        result.case,
+        f"{figure(result.ours)} {result.unit}",
+        result.peer or "",
+        "" if result.peers is None else figure(result.peers),
+        "" if multiple is None else figure(multiple),
+        result.target,
+        verdict(result).replace("missed", "**missed**"),
     ]
 
 

@@ -1,11 +1,13 @@
-"""Five years of one place's days, and thirteen kinds of search, on the usual SQLite database and on one with
-ten times the data.
+"""Measures how query time grows with the data. It runs a query for five years of one location's daily
+history, and thirteen kinds of search, on a normal SQLite database and on one with ten times the data.
 
-The usual one has the default places, and five years of days at 20 of them. The other has those days at 200
-places, GeoNames' places down to 500 people, and made-up villages beside them to reach ten times the places.
-Each query goes straight to its subgraph, so no cache is involved. The two databases take turns, and a figure
-is the median CPU time. Searches are checked against a look at every place, and days against their readings.
-`--quick` has twice the data instead.
+The normal database has the default locations, and five years of daily summaries at 20 of them. The large one
+has those summaries at 200 locations, all GeoNames locations down to a population of 500, and synthetic
+villages near them to reach ten times as many locations. `--quick` uses twice the data instead.
+
+Each query goes directly to its subgraph, so no cache is involved. The two databases are queried in
+alternation, and each result is the median CPU time. Searches are checked against a full scan of the
+locations, and daily summaries against their readings.
 """
 
 import asyncio
@@ -33,7 +35,7 @@ from tests import places
 
 ROUNDS = 25
 FRANKFURT = (50.11, 8.68)
-# Too few towns match, so this one has to look among the villages.
+# Too few towns match this search, so it has to scan the villages too.
 RARE = "a letter that is rare in the country"
 SEARCHES = {
     "a whole name": Search("london"),
@@ -63,17 +65,19 @@ def variables_of(search: Search) -> dict[str, Any]:
 
 
 def rank(entry: Entry, search: Search) -> float | None:
-    """Lower is better, and None is no match."""
-    place, near, box = entry.location, search.near, search.within
-    if search.country not in (None, place.country) or (near and not near.holds(*place.point)):
+    """Returns the entry's sort key for the search, where lower is better, or None if it does not match."""
+    location, near, box = entry.location, search.near, search.within
+    if search.country not in (None, location.country) or (near and not near.holds(*location.point)):
         return None
-    if box and not (box.south <= place.latitude <= box.north and box.west <= place.longitude <= box.east):
+    if box and not (
+        box.south <= location.latitude <= box.north and box.west <= location.longitude <= box.east
+    ):
         return None
     if not search.text:
-        return distance_km(place.point, near[:2]) if near else -entry.standing
+        return distance_km(location.point, near[:2]) if near else -entry.standing
     bonuses = [
-        own + WHOLE_NAME * (term == search.text)
-        for terms, own in ((entry.terms.own, OWN_NAME), (entry.terms.other, 0))
+        bonus + WHOLE_NAME * (term == search.text)
+        for terms, bonus in ((entry.terms.own, OWN_NAME), (entry.terms.other, 0))
         for term in terms
         if term.startswith(search.text)
     ]
@@ -83,7 +87,11 @@ def rank(entry: Entry, search: Search) -> float | None:
 async def expected(connections: Connections) -> dict[str, list[str]]:
     entries, best = await connections.database.read(data.entries), {}
     for name, search in SEARCHES.items():
-        ranked = [(found, each.location.id) for each in entries if (found := rank(each, search)) is not None]
+        ranked = [
+            (sort_key, entry.location.id)
+            for entry in entries
+            if (sort_key := rank(entry, search)) is not None
+        ]
         best[name] = [id for _, id in sorted(ranked)[: search.first]]
     return best
 
@@ -93,37 +101,42 @@ def subgraph(name: str, connections: Connections) -> LocalSubgraph:
     return LocalSubgraph(import_module(f"subgraphs.{name}.schema").schema, loaders)
 
 
-async def timed(
+async def time_query(
     subgraphs: Sequence[LocalSubgraph], query: str, variables: dict[str, Any]
 ) -> tuple[list[float], list[Any]]:
-    """Each one's median milliseconds, and each one's data."""
+    """Returns each subgraph's median CPU time in milliseconds, and the data that each returned."""
     times: list[list[float]] = [[] for _ in subgraphs]
     for _ in range(ROUNDS):
-        answers = []
-        for each, own in zip(subgraphs, times, strict=True):
+        responses = []
+        for service, service_times in zip(subgraphs, times, strict=True):
             began = time.process_time()
-            answers.append(await each.fetch(query, variables, Caller(), mutation=False))
-            own.append(1000 * (time.process_time() - began))
-            assert "errors" not in answers[-1], answers[-1]
-    return [median(own) for own in times], [answer["data"] for answer in answers]
+            responses.append(await service.fetch(query, variables, Caller(), mutation=False))
+            service_times.append(1000 * (time.process_time() - began))
+            assert "errors" not in responses[-1], responses[-1]
+    return [median(service_times) for service_times in times], [response["data"] for response in responses]
 
 
-async def compare(both: Sequence[Connections], growth: int) -> list[Result]:
+async def compare(installations: Sequence[Connections], growth: int) -> list[Result]:
     def result(case: str, usual: float, grown: float) -> Result:
         case = f"{case}, {growth} times the data"
         return Result(case, "ms", grown, "at most 2 times", grown <= 2 * usual, "The usual size", usual)
 
-    days, answers = await timed([subgraph("history", each) for each in both], DAYS, {})
-    for answer in answers:
-        assert [day["high"] for day in answer["_entities"][0]["history"]] == [
+    days, responses = await time_query(
+        [subgraph("history", connections) for connections in installations], DAYS, {}
+    )
+    for response in responses:
+        assert [day["high"] for day in response["_entities"][0]["history"]] == [
             *map(data.high_of, range(data.DAYS))
         ]
-    best, searchers = [await expected(each) for each in both], [subgraph("location", each) for each in both]
+    best, searchers = (
+        [await expected(connections) for connections in installations],
+        [subgraph("location", connections) for connections in installations],
+    )
     searches = {}
     for name, search in SEARCHES.items():
-        (usual, grown), answers = await timed(searchers, SEARCH, variables_of(search))
-        for answer, right in zip(answers, best, strict=True):
-            assert [place["id"] for place in answer["locations"]] == right[name] != [], name
+        (usual, grown), responses = await time_query(searchers, SEARCH, variables_of(search))
+        for response, expected_ids in zip(responses, best, strict=True):
+            assert [location["id"] for location in response["locations"]] == expected_ids[name] != [], name
         searches[name] = usual, grown
         print(f"{name}: {usual:.2f} ms, then {grown:.2f} ms ({grown / usual:.2f} times)", file=sys.stderr)
     worst = max(searches.keys() - {RARE}, key=lambda name: searches[name][1] / searches[name][0])
@@ -131,7 +144,7 @@ async def compare(both: Sequence[Connections], growth: int) -> list[Result]:
         result("Five years of days", *days),
         result(
             "Search, the mean of all kinds",
-            *(sum(own) / len(own) for own in zip(*searches.values(), strict=True)),
+            *(sum(timings) / len(timings) for timings in zip(*searches.values(), strict=True)),
         ),
         result(f"Search, {RARE}", *searches[RARE]),
         result(f"Search, the worst of the rest ({worst})", *searches[worst]),
@@ -140,9 +153,9 @@ async def compare(both: Sequence[Connections], growth: int) -> list[Result]:
 
 async def build_and_compare(folder: Path, quick: bool) -> list[Result]:
     growth, small, large = 2 if quick else 10, folder / "usual", folder / "grown"
-    for each in (small, large):
-        each.mkdir()
-        await places.copy_to_sqlite(each)
+    for data_folder in (small, large):
+        data_folder.mkdir()
+        await places.copy_to_sqlite(data_folder)
     async with (
         opened(Settings(data=small, database_url=None, elasticsearch_url=None)) as usual,
         opened(

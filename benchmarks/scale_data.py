@@ -1,4 +1,6 @@
-"""The two databases of `benchmarks.scale`: the usual one, and one with more places and history."""
+"""Fills the two databases of `benchmarks.scale`: one of normal size, and one with more locations
+and history.
+"""
 
 import random
 from datetime import date, timedelta
@@ -18,7 +20,7 @@ PLACE, SOURCE = "2643743", "roof"
 FIRST_DAY, DAYS = date(2019, 1, 1), 1826
 LAST_DAY = FIRST_DAY + timedelta(DAYS - 1)
 PLACES_WITH_HISTORY = 20
-VILLAGES_AT_ONCE = 20_000
+VILLAGE_BATCH_SIZE = 20_000
 
 
 def high_of(day: int) -> float:
@@ -34,32 +36,47 @@ def entries(connection: Connection) -> list[records.Entry]:
 
 
 async def add_villages(database: Database, total: int) -> None:
-    """Each lies beside a real place and bears another's name, so crowded regions and names grow most."""
-    chance = random.Random(1)
-    real = [each.location for each in await database.read(entries) if each.location.kind is Kind.PLACE]
+    """Adds synthetic villages until there are `total` locations.
+
+    Each lies near one real location and has the name of another, so dense regions and common names grow the
+    most.
+    """
+    rng = random.Random(1)
+    real_locations = [
+        entry.location for entry in await database.read(entries) if entry.location.kind is Kind.PLACE
+    ]
 
     def village(number: int) -> Location:
-        beside, name = chance.choice(real), chance.choice(real).name
-        latitude = beside.latitude + chance.uniform(-0.1, 0.1)
-        longitude = (beside.longitude + chance.uniform(-0.1, 0.1) + 180) % 360 - 180
-        people = chance.randrange(50, 500)
+        neighbor, name = rng.choice(real_locations), rng.choice(real_locations).name
+        latitude = neighbor.latitude + rng.uniform(-0.1, 0.1)
+        longitude = (neighbor.longitude + rng.uniform(-0.1, 0.1) + 180) % 360 - 180
+        population = rng.randrange(50, 500)
         return Location(
-            f"v{number:07}", name, Kind.PLACE, beside.country, None, latitude, longitude, "UTC", people
+            f"v{number:07}", name, Kind.PLACE, neighbor.country, None, latitude, longitude, "UTC", population
         )
 
-    for start in range(await database.read(count_places), total, VILLAGES_AT_ONCE):
-        await database.write(locations.add, map(village, range(start, min(start + VILLAGES_AT_ONCE, total))))
+    for start in range(await database.read(count_places), total, VILLAGE_BATCH_SIZE):
+        await database.write(
+            locations.add, map(village, range(start, min(start + VILLAGE_BATCH_SIZE, total)))
+        )
 
 
-def add_history(connection: Connection, places: int) -> None:
-    """The worker sums up one place's readings, and its days are copied to the other places."""
+def add_history(connection: Connection, location_count: int) -> None:
+    """Summarizes one location's readings, and copies its daily summaries to the other locations."""
     noon = (FIRST_DAY - date(1970, 1, 1)).days * DAY + DAY // 2
     times = enumerate(range(noon, noon + DAYS * DAY, DAY))
-    store(connection, [stamp_reading(SOURCE, PLACE, at, Measurements(high_of(day)), at) for day, at in times])
+    store(
+        connection,
+        [
+            stamp_reading(SOURCE, PLACE, timestamp, Measurements(high_of(day)), timestamp)
+            for day, timestamp in times
+        ],
+    )
     [days] = summaries.days_within(connection, [Span(PLACE, SOURCE, 0, FOREVER)])
-    others = [Origin(id, SOURCE) for id in records.ids_after(connection, PLACE, places - 1)]
+    others = [Origin(id, SOURCE) for id in records.ids_after(connection, PLACE, location_count - 1)]
     origins = [Origin(PLACE, SOURCE), *others]
-    # Day by day, as they would arrive, so that one place's rows lie scattered over the table.
+    # The rows are inserted day by day, as they would arrive in production, so that one location's rows are
+    # scattered across the table.
     summaries.remove_days(connection, [(PLACE, SOURCE, day.date.toordinal()) for day in days])
     summaries.add_origins(connection, origins)
     for day in days:

@@ -1,6 +1,7 @@
-"""Four HTTP subgraphs that fit the public gateway benchmark's supergraph, each at /NAME.
+"""Four HTTP subgraphs of an example shop, which implement the supergraph of the public
+graphql-gateways-benchmark. Each is served at /NAME.
 
-They remember their answers, to leave the cores to the gateway that is being measured.
+They cache their responses, to leave the CPU to the gateway being measured.
 `python -m benchmarks.shop PORT` serves them on loopback.
 """
 
@@ -71,19 +72,23 @@ def review(number: int) -> Json:
     }
 
 
-def _entity(given: Json) -> Json:
-    if given["__typename"] != "Product":
-        return (user if given["__typename"] == "User" else review)(int(given["id"]))
-    # From what the gateway sent, so that a wrong `@requires` shows.
-    return product(int(given["upc"])) | {"shippingEstimate": lambda _: given["price"] + given["weight"]}
+def _entity(representation: Json) -> Json:
+    if representation["__typename"] != "Product":
+        return (user if representation["__typename"] == "User" else review)(int(representation["id"]))
+    # The estimate is computed from the fields that the gateway sent, so a gateway that mishandles `@requires`
+    # gets a wrong result.
+    return product(int(representation["upc"])) | {
+        "shippingEstimate": lambda _: representation["price"] + representation["weight"]
+    }
 
 
 ROOT = {
     "user": lambda _, id: user(int(id)),
     "users": lambda _: [user(number) for number in range(6)],
-    # `first` picks the products, so that requests differ and their answers keep one size.
+    # `first` selects which five products are returned, so that requests differ while responses stay the same
+    # size.
     "topProducts": lambda _, first: [product(5 * first + n) for n in range(5)],
-    "_entities": lambda _, representations: [_entity(each) for each in representations],
+    "_entities": lambda _, representations: [_entity(representation) for representation in representations],
 }
 
 
@@ -96,7 +101,7 @@ def _schema(name: str) -> GraphQLSchema:
 
 
 @lru_cache(10_000)
-def _answer(name: str, body: bytes) -> bytes:
+def _cached_response(name: str, body: bytes) -> bytes:
     request = msgspec.json.decode(body)
     result = graphql_sync(_schema(name), request["query"], ROOT, variable_values=request.get("variables"))
     return msgspec.json.encode(result.formatted)
@@ -104,7 +109,7 @@ def _answer(name: str, body: bytes) -> bytes:
 
 async def app(scope: Scope, receive: Receive, send: Send) -> None:
     body = bytes(await read_body(scope, receive, _MAX_BODY_BYTES))
-    await respond(send, 200, _answer(scope["path"].strip("/"), body))
+    await respond(send, 200, _cached_response(scope["path"].strip("/"), body))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
-"""How long large imports and crawls hold up one `barograph serve` on SQLite.
+"""Measures how long large imports and provider crawls delay the other requests of one `barograph serve` on
+SQLite.
 
-Usage: python -m benchmarks.stalls [CASE...]. Linux only, since CPU time is read from /proc.
+Usage: python -m benchmarks.stalls [CASE...]. It runs only on Linux, because CPU time is read from /proc.
 """
 
 import asyncio
@@ -30,39 +31,47 @@ from tests import warnings
 from tests.serving import free_port
 from tests.system.deployment import Deployment, client_of
 
-# Of one core. The probes alone take less than half of this.
-BUSY = 0.2
-LONGEST_SECONDS = 60
-LATER = '{ location(id: "probe") { alerts { id } } }'
+# The server counts as busy above this fraction of one core. The latency probes alone use less than half of
+# it.
+BUSY_CORE_FRACTION = 0.2
+TIMEOUT_SECONDS = 60
+ALERTS_QUERY = '{ location(id: "probe") { alerts { id } } }'
 
 
 class Case(NamedTuple):
+    """A large input. A crawled one is served by a mock provider, and any other is passed to `barograph
+    import`.
+    """
+
     format: str
     body: Callable[[], bytes]
     is_crawled: bool = False
 
 
 def ring(
-    vertices: int, north: float, east: float, radius: float, teeth: float = 0
+    vertices: int, latitude: float, longitude: float, radius: float, teeth: float = 0
 ) -> list[tuple[float, float]]:
-    """A circle, of which every second vertex lies `teeth` degrees further in."""
+    """Returns the vertices of a circle. Every second vertex lies `teeth` degrees closer to the center."""
     angles = (2 * math.pi * number / vertices for number in range(vertices))
     return [
         (
-            round(north + (reach := radius - number % 2 * teeth) * math.sin(angle), 5),
-            round(east + reach * math.cos(angle), 5),
+            round(latitude + (reach := radius - number % 2 * teeth) * math.sin(angle), 5),
+            round(longitude + reach * math.cos(angle), 5),
         )
         for number, angle in enumerate(angles)
     ]
 
 
 def polygons(*rings: list[tuple[float, float]], id: str = "large") -> bytes:
-    written = (" ".join(f"{north},{east}" for north, east in one) for one in rings)
-    return bytes(warnings.document(id, "".join(f"<polygon>{one}</polygon>" for one in written)))
+    point_lists = (" ".join(f"{latitude},{longitude}" for latitude, longitude in shape) for shape in rings)
+    return bytes(warnings.document(id, "".join(f"<polygon>{shape}</polygon>" for shape in point_lists)))
 
 
 def circles(count: int, radius_km: int) -> bytes:
-    area = "".join(f"<circle>{north},{east} {radius_km}</circle>" for north, east in ring(count, 50, 10, 1))
+    area = "".join(
+        f"<circle>{latitude},{longitude} {radius_km}</circle>"
+        for latitude, longitude in ring(count, 50, 10, 1)
+    )
     return bytes(warnings.document("large", area))
 
 
@@ -73,28 +82,28 @@ def updates(count: int) -> bytes:
 
 def cap_feed(count: int) -> bytes:
     alerts = (polygons(ring(150, -50, -120, 1), id=str(number)) for number in range(count))
-    return b"<feed>%b</feed>" % b"".join(b"<entry>%b</entry>" % one for one in alerts)
+    return b"<feed>%b</feed>" % b"".join(b"<entry>%b</entry>" % alert for alert in alerts)
 
 
 def nws_list(count: int) -> bytes:
-    rings = [[[east, north] for north, east in ring(40, -50, -120, 1)]]
+    rings = [[[longitude, latitude] for latitude, longitude in ring(40, -50, -120, 1)]]
     return bytes(
         warnings.collection(*(warnings.feature(str(n), "MOZ001", rings=rings) for n in range(count)))
     )
 
 
-def forecasts(places: int) -> bytes:
+def forecasts(location_count: int) -> bytes:
     hours = range(start := int(time.time()) // 3600 * 3600, start + 240 * 3600, 3600)
     units = ["°C", "%", "hPa", "m/s", "m/s", "°", "", "wmo code", "mm", "%"]
     values = {name: [1010 if name == "pressure_msl" else 1] * len(hours) for name in HOURLY}
-    one = {
+    forecast = {
         "latitude": 0,
         "longitude": 0,
         "utc_offset_seconds": 0,
         "hourly": values | {"time": list(hours)},
         "hourly_units": dict(zip(HOURLY, units, strict=True)),
     }
-    return json.dumps([one] * places).encode()
+    return json.dumps([forecast] * location_count).encode()
 
 
 def archive(rows: int) -> bytes:
@@ -109,7 +118,9 @@ CASES = {
     "jagged": Case("cap", lambda: polygons(ring(50_000, 50, 10, 1, teeth=0.9))),
     "continent": Case("cap", lambda: polygons(ring(50_000, 50, 10, 15, teeth=14))),
     "million": Case("cap", lambda: polygons(ring(1_000_000, 50, 10, 1))),
-    "polygons": Case("cap", lambda: polygons(*(ring(10, *at, 0.5) for at in ring(10_000, 50, 10, 1)))),
+    "polygons": Case(
+        "cap", lambda: polygons(*(ring(10, *center, 0.5) for center in ring(10_000, 50, 10, 1)))
+    ),
     "circles": Case("cap", lambda: circles(10_000, 100)),
     "updates": Case("nws", lambda: updates(2_000)),
     "csv": Case("csv", lambda: archive(100_000)),
@@ -119,7 +130,7 @@ CASES = {
 }
 
 
-async def keep_timing(request: Callable[[], Awaitable[Any]], pause: float, waits: list[float]) -> None:
+async def time_repeatedly(request: Callable[[], Awaitable[Any]], pause: float, waits: list[float]) -> None:
     while True:
         began = time.perf_counter()
         await request()
@@ -128,12 +139,12 @@ async def keep_timing(request: Callable[[], Awaitable[Any]], pause: float, waits
 
 
 async def wait_until_idle(pid: int) -> None:
-    """For two seconds in a row, with no child process."""
+    """Waits until the server has had low CPU use and no child process for two seconds in a row."""
     idle_seconds = 0
-    for _ in range(LONGEST_SECONDS):
+    for _ in range(TIMEOUT_SECONDS):
         before = cpu_seconds(pid)
         await asyncio.sleep(1)
-        is_busy = cpu_seconds(pid) - before > BUSY or await asyncio.to_thread(has_children, pid)
+        is_busy = cpu_seconds(pid) - before > BUSY_CORE_FRACTION or await asyncio.to_thread(has_children, pid)
         if (idle_seconds := 0 if is_busy else idle_seconds + 1) == 2:
             return
 
@@ -145,65 +156,66 @@ def has_children(pid: int) -> bool:
 async def seconds_until_a_later_alert(settings: Settings, client: Any) -> float:
     await asyncio.sleep(0.2)
     connections, began = Connections(settings), time.perf_counter()
-    [found] = warnings.cap("later", "<circle>-40,-130 1</circle>")
-    await append_news(connections.log, [found.bulletin], LONGEST_SECONDS)
+    [warning] = warnings.cap("later", "<circle>-40,-130 1</circle>")
+    await append_news(connections.log, [warning.bulletin], TIMEOUT_SECONDS)
     await connections.close()
     with suppress(AssertionError):
-        await client.until(LATER, lambda data: data["location"]["alerts"], LONGEST_SECONDS)
+        await client.until(ALERTS_QUERY, lambda data: data["location"]["alerts"], TIMEOUT_SECONDS)
     return time.perf_counter() - began
 
 
 async def measure(case: Case, folder: Path, key: str) -> str:
-    body, may_answer, port = case.body(), asyncio.Event(), free_port()
+    body, may_respond, port = case.body(), asyncio.Event(), free_port()
 
     async def provider(request: web.BaseRequest) -> web.Response:
-        await may_answer.wait()
+        await may_respond.wait()
         return web.Response(body=body)
 
     await (runner := web.ServerRunner(web.Server(provider))).setup()
     await web.TCPSite(runner, "127.0.0.1", port).start()
-    chosen: dict[str, Any] = {"data": folder}
+    overrides: dict[str, Any] = {"data": folder}
     if case.is_crawled:
         url = f"http://127.0.0.1:{port}/"
-        chosen |= {"providers": [case.format], "provider_contact": "bench@example.org", "cap_feeds": [url]}
-        chosen |= {"nws_url": url, "open_meteo_url": url, "open_meteo_quota": ["off"]}
+        overrides |= {"providers": [case.format], "provider_contact": "bench@example.org", "cap_feeds": [url]}
+        overrides |= {"nws_url": url, "open_meteo_url": url, "open_meteo_quota": ["off"]}
         if case.format == "open-meteo":
-            chosen |= {"provider_locations": ["largest:2000"], "provider_interval": 60}
+            overrides |= {"provider_locations": ["largest:2000"], "provider_interval": 60}
     (folder / "file").write_bytes(body)
-    with Deployment(settings := Settings(**chosen), folder) as deployment:
+    with Deployment(settings := Settings(**overrides), folder) as deployment:
         deployment.start()
         pid = deployment.processes["gateway"].pid
         async with client_of(deployment.url) as client:
 
             async def ping() -> None:
-                async with client.session.get("/healthz") as reply:
-                    await reply.read()
+                async with client.session.get("/healthz") as response:
+                    await response.read()
 
             async def report() -> None:
-                if (reply := await client.report(key, {"temperature": 5})).status != 202:
-                    print(f"a reading was answered {reply.status}")
+                if (response := await client.report(key, {"temperature": 5})).status != 202:
+                    print(f"a reading was answered {response.status}")
 
-            await asyncio.gather(report(), client.query(LATER))
+            await asyncio.gather(report(), client.query(ALERTS_QUERY))
             await wait_until_idle(pid)
             stalls, acknowledged, notes = list[float](), list[float](), ""
             probes = [
-                asyncio.create_task(keep_timing(*probe))
+                asyncio.create_task(time_repeatedly(*probe))
                 for probe in ((ping, 0.03, stalls), (report, 0.2, acknowledged))
             ]
             before = cpu_seconds(pid)
-            may_answer.set()
+            may_respond.set()
             if not case.is_crawled:
                 station = ["--station", "probe"] if case.format == "csv" else []
                 began = os.times()
-                done = await asyncio.to_thread(
+                completed = await asyncio.to_thread(
                     deployment.attempt, "import", "file", "--format", case.format, *station
                 )
                 took = sum(os.times()[2:4]) - sum(began[2:4])
                 later = await seconds_until_a_later_alert(settings, client)
-                outcome = "refused" if done.returncode else "done"
+                outcome = "refused" if completed.returncode else "done"
                 notes = f"; import {outcome} in {took:.1f} s of CPU, a later warning in {later:.1f} s"
             elif case.format == "open-meteo":
-                await asyncio.sleep(20)  # Its requests are spread over the interval.
+                # The crawler spreads its requests over the polling interval.
+                await asyncio.sleep(20)
             await wait_until_idle(pid)
             await stop(*probes)
             spent = cpu_seconds(pid) - before

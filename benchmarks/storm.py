@@ -1,12 +1,17 @@
-"""Single readings from 1,200 stations, rising from 20 to 600 to 1,200 a second, held for a minute.
+"""Simulates the load during a storm: 1,200 stations send single readings at a rate that rises from 20 to 600
+to 1,200 a second, and then holds for a minute.
 
-Requests are due at fixed times, and their latency counts from then. One without a 202 is an error, and an
-accepted reading that history lacks afterwards is lost. Five times a second one more station reports, and the
-API is asked until it shows that reading; its empty answer was put in the cache just before. Each station has
-a site of its own, and there are no other places. The cluster is three processes on all four servers, with one
-broker that syncs every message and two partitions to a topic. The generator and the servers share the machine
-with us. Where a target is missed, the storm is run again with half the stations and half the rate, to find
-what this machine does carry.
+Requests follow a fixed schedule, and latency is measured from the scheduled time. A request that does not get
+a 202 is an error. An accepted reading that is missing from history afterwards is lost. Five times a second,
+one extra probe station sends a reading, and the API is polled until it returns that reading. The empty
+response for that station is cached just before, so this includes cache eviction.
+
+Each station has its own location, and there are no other locations. The cluster is three Barograph processes
+on Postgres, Kafka, Redis and Elasticsearch, with one broker that syncs every message and two partitions per
+topic. The load generator and those servers share the machine with Barograph.
+
+If a target is missed, the run is repeated with half the stations and half the rate, to find the load that
+this machine can sustain.
 """
 
 import asyncio
@@ -36,33 +41,37 @@ from core import clock
 from core.clock import SECOND
 from tests.system.deployment import client_of
 
-PEAKS = (1200, 600, 300)
-CALM = 20
-# Enough that none reports again before its last reading has shown.
+PEAK_RATES = (1200, 600, 300)
+INITIAL_RATE = 20
+# There are enough probe stations that each has to report only once.
 PROBES = 400
-PROBE_EVERY = 0.2
+PROBE_INTERVAL_SECONDS = 0.2
 
 
-def due_times(peak, hold):
-    """The seconds from the start at which requests are due. The rate moves evenly between the stages."""
-    step = max(1, hold // 20)
-    ends = np.cumsum([0, step, step, step, step, hold])
+def due_times(peak, hold_seconds):
+    """Returns the scheduled time of each request, in seconds from the start. The rate changes linearly
+    between stages.
+    """
+    step = max(1, hold_seconds // 20)
+    ends = np.cumsum([0, step, step, step, step, hold_seconds])
     milliseconds = np.arange(ends[-1] * 1000) / 1000
-    rates = np.interp(milliseconds, ends, [CALM, CALM, peak / 2, peak / 2, peak, peak])
-    so_far = np.cumsum(rates) / 1000
-    return np.interp(np.arange(int(so_far[-1])), so_far, milliseconds).tolist()
+    rates = np.interp(milliseconds, ends, [INITIAL_RATE, INITIAL_RATE, peak / 2, peak / 2, peak, peak])
+    cumulative_requests = np.cumsum(rates) / 1000
+    return np.interp(np.arange(int(cumulative_requests[-1])), cumulative_requests, milliseconds).tolist()
 
 
-def arrivals_of(keys, hold):
-    """The stations take turns, and each one's readings are a second apart."""
-    times = due_times(len(keys), hold)
+def schedule_requests(keys, hold_seconds):
+    """Builds the scheduled requests. The stations send in rotation, and each station's readings are
+    timestamped one second apart.
+    """
+    times = due_times(len(keys), hold_seconds)
     rounds = len(times) // len(keys) + 1
     start = clock.now() // SECOND * SECOND
     bodies = [weather(seed, start, SECOND, rounds).bodies() for seed in range(len(keys))]
-    turns = (divmod(number, len(keys)) for number in range(len(times)))
+    slots = (divmod(number, len(keys)) for number in range(len(times)))
     return [
-        Arrival(due, post(TELEMETRY, bodies[station][turn], keys[station]))
-        for due, (turn, station) in zip(times, turns, strict=True)
+        Arrival(due, post(TELEMETRY, bodies[station][round_number], keys[station]))
+        for due, (round_number, station) in zip(times, slots, strict=True)
     ]
 
 
@@ -74,18 +83,18 @@ async def load_and_probe(deployment, arrivals, probe_keys):
             if load.done():
                 break
             probes.append(asyncio.create_task(seconds_until_shown(client, code, key)))
-            await asyncio.sleep(PROBE_EVERY)
+            await asyncio.sleep(PROBE_INTERVAL_SECONDS)
         return await load, await asyncio.gather(*probes)
 
 
-def storm(size, peak, hold):
-    with fleet(size, peak + PROBES + 1) as (deployment, keys):
+def storm(mode, peak, hold_seconds):
+    with fleet(mode, peak + PROBES + 1) as (deployment, keys):
         first, *others = keys.items()
         uvloop.run(warm_up(deployment, *first))
-        arrivals = arrivals_of([key for _, key in others[:peak]], hold)
-        before, own_before = cpu_seconds(deployment), time.process_time()
+        arrivals = schedule_requests([key for _, key in others[:peak]], hold_seconds)
+        before, generator_before = cpu_seconds(deployment), time.process_time()
         latencies, probes = uvloop.run(load_and_probe(deployment, arrivals, others[peak:]))
-        own_cpu = time.process_time() - own_before
+        generator_cpu = time.process_time() - generator_before
         uvloop.run(digested(deployment.settings, 120, VIEWS))
         cpu = sum(cpu_since(deployment, before).values())
         stored = uvloop.run(stored_readings(deployment.settings))
@@ -93,30 +102,32 @@ def storm(size, peak, hold):
     if not latencies:
         raise SystemExit("No reading of the storm was accepted.")
     errors = 100 * (1 - len(latencies) / len(arrivals))
-    accepted = len(latencies) + sum(taken for _, taken in probes) + 1
+    accepted = len(latencies) + sum(was_accepted for _, was_accepted in probes) + 1
     lost = max(0, accepted - stored)
-    shown = 1000 * sorted(seconds for seconds, _ in probes)[len(probes) * 99 // 100]
+    visible_ms = 1000 * sorted(seconds for seconds, _ in probes)[len(probes) * 99 // 100]
     p95, p99 = (1000 * np.percentile(latencies, [95, 99])).tolist()
-    case = f"{peak:,} a second, {size}"
+    case = f"{peak:,} a second, {mode}"
     return [
         Result(f"{case}: p95", "ms", p95, "under 50", p95 < 50),
         Result(f"{case}: p99", "ms", p99, "under 150", p99 < 150),
         Result(f"{case}: errors", "%", errors, "under 0.1", errors < 0.1),
         Result(f"{case}: lost", "readings", lost, "none", not lost),
-        Result(f"{case}: visible after (p99)", "ms", shown, "under 1,000", shown < 1000),
+        Result(f"{case}: visible after (p99)", "ms", visible_ms, "under 1,000", visible_ms < 1000),
         Result(f"{case}: our CPU", "µs a reading", 1e6 * cpu / accepted, NO_TARGET, True),
-        Result(f"{case}: the generator's CPU", "µs a reading", 1e6 * own_cpu / accepted, NO_TARGET, True),
+        Result(
+            f"{case}: the generator's CPU", "µs a reading", 1e6 * generator_cpu / accepted, NO_TARGET, True
+        ),
     ]
 
 
-def measure(size: str, quick: bool) -> list[Result]:
+def measure(mode: str, quick: bool) -> list[Result]:
     results = []
-    for peak in PEAKS[:1] if quick else PEAKS:
-        results += (latest := storm(size, peak, 10 if quick else 60))
-        if all(one.met for one in latest):
+    for peak in PEAK_RATES[:1] if quick else PEAK_RATES:
+        results += (latest := storm(mode, peak, 10 if quick else 60))
+        if all(result.met for result in latest):
             break
     return results
 
 
 if __name__ == "__main__":
-    main_in_parts({size: partial(measure, size) for size in SIZES})
+    main_in_parts({mode: partial(measure, mode) for mode in SIZES})

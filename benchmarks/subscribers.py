@@ -1,6 +1,8 @@
-"""Times one alert to many subscribers of one process, beside a bare ASGI broadcast on the same server.
+"""Measures how long one process takes to deliver an alert to many subscribers, and its memory per subscriber.
+The baseline is a bare ASGI broadcast on the same HTTP server.
 
-Usage: python -m benchmarks.subscribers [SUBSCRIBERS [sse|ws]]. Linux only, since memory is read from /proc.
+Usage: python -m benchmarks.subscribers [SUBSCRIBERS [sse|ws]]. It runs only on Linux, because memory is read
+from /proc.
 """
 
 import asyncio
@@ -27,12 +29,15 @@ from core.connections import DATABASE_FILE
 QUERY = """subscription ($ids: [ID!]) { alerts(locationIds: $ids) {
   cursor change alert { id kind severity headline startsAt location { id name } } } }"""
 BAROGRAPH = [sys.executable, "-m", "barograph"]
-AT_ONCE = 200
-PATIENCE = 120
+CONNECT_BATCH_SIZE = 200
+TIMEOUT_SECONDS = 120
 
 
 @contextmanager
 def server(command: list[str], environment: dict[str, str]) -> Iterator[tuple[int, int]]:
+    """Runs the command with a free port as its last argument. Yields the port and the process id once it is
+    ready.
+    """
     port = free_address("127.0.0.1", 0).port
     with subprocess.Popen([*command, str(port)], env=environment, stdout=subprocess.PIPE) as process:
         try:
@@ -47,7 +52,11 @@ def resident_kb(pid: int) -> int:
     return int(re.findall(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0])
 
 
-async def measure(port: int, pid: int, transport: str, watched: list[list[str]], key: str) -> str:
+async def measure(port: int, pid: int, transport: str, subscriptions: list[list[str]], key: str) -> str:
+    """Connects one subscriber for each list of location ids, and posts a reading that raises a wind alert.
+
+    Returns the 99th percentile of the delivery time and the memory per subscriber, as text.
+    """
     loop, listeners = asyncio.get_running_loop(), list[Listener]()
 
     async def connect(ids: list[str]) -> None:
@@ -56,45 +65,47 @@ async def measure(port: int, pid: int, transport: str, watched: list[list[str]],
         await loop.create_connection(lambda: listener, "127.0.0.1", port)
         await listener.subscribed
 
-    async with asyncio.timeout(PATIENCE), aiohttp.ClientSession(f"http://127.0.0.1:{port}") as http:
-        await connect(watched[0])
+    async with asyncio.timeout(TIMEOUT_SECONDS), aiohttp.ClientSession(f"http://127.0.0.1:{port}") as http:
+        await connect(subscriptions[0])
         await asyncio.sleep(1)
         before = resident_kb(pid)
-        for start in range(1, len(watched), AT_ONCE):
-            await asyncio.gather(*map(connect, watched[start : start + AT_ONCE]))
+        for start in range(1, len(subscriptions), CONNECT_BATCH_SIZE):
+            await asyncio.gather(*map(connect, subscriptions[start : start + CONNECT_BATCH_SIZE]))
         await asyncio.sleep(1)
         headers = {"Authorization": f"Bearer {key}"}
-        async with http.post("/v1/telemetry", json={"windSpeed": 40}, headers=headers) as reply:
+        async with http.post("/v1/telemetry", json={"windSpeed": 40}, headers=headers) as response:
             acknowledged = time.perf_counter()
-            assert reply.status == 202
+            assert response.status == 202
         arrivals = sorted([await listener.alerted for listener in listeners])
-        each = (resident_kb(pid) - before) / (len(watched) - 1)
+        kb_per_subscriber = (resident_kb(pid) - before) / (len(subscriptions) - 1)
     for listener in listeners:
         listener.close()
-    return f"{arrivals[len(arrivals) * 99 // 100 - 1] - acknowledged:6.2f} s {each:6.1f} KB"
+    return f"{arrivals[len(arrivals) * 99 // 100 - 1] - acknowledged:6.2f} s {kb_per_subscriber:6.1f} KB"
 
 
 def main(count: int, transports: list[str], folder: Path) -> None:
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    _, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard_limit, hard_limit))
     environment = {name: value for name, value in os.environ.items() if not name.startswith("BAROGRAPH_")}
     environment |= {"BAROGRAPH_DATA": str(folder), "BAROGRAPH_RATE_LIMIT_ANONYMOUS": "off"}
     for transport in transports:
         with server([sys.executable, "-m", "benchmarks.broadcast"], environment) as peer:
-            figures = uvloop.run(measure(*peer, transport, [[]] * count, ""))
-        print(f"{transport:4} bare broadcast     {figures}  load {os.getloadavg()[0]:.1f}", flush=True)
+            summary = uvloop.run(measure(*peer, transport, [[]] * count, ""))
+        print(f"{transport:4} bare broadcast     {summary}  load {os.getloadavg()[0]:.1f}", flush=True)
         for distinct in (1, count // 10):
             code = f"{transport}-{distinct}"
             add = ["station", "add", code, "--name", code, "--lat", "0", "--lon", "0", "--tz", "UTC"]
             key = subprocess.check_output([*BAROGRAPH, *add], env=environment, text=True).strip()
             with closing(sqlite3.connect(folder / DATABASE_FILE)) as database:
                 [[site]] = database.execute("SELECT id FROM locations WHERE name = ?", [code])
-                places = [id for [id] in database.execute("SELECT id FROM locations LIMIT ?", [distinct])]
-            watched = [[site, places[number % distinct]] for number in range(count)]
+                location_ids = [
+                    id for [id] in database.execute("SELECT id FROM locations LIMIT ?", [distinct])
+                ]
+            subscriptions = [[site, location_ids[number % distinct]] for number in range(count)]
             with server([*BAROGRAPH, "serve", "--port"], environment) as ours:
-                figures = uvloop.run(measure(*ours, transport, watched, key))
+                summary = uvloop.run(measure(*ours, transport, subscriptions, key))
             print(
-                f"{transport:4} {distinct:6,} distinct    {figures}  load {os.getloadavg()[0]:.1f}",
+                f"{transport:4} {distinct:6,} distinct    {summary}  load {os.getloadavg()[0]:.1f}",
                 flush=True,
             )
 

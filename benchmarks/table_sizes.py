@@ -16,10 +16,12 @@ _IN_POSTGRES = """
 
 
 async def table_sizes(settings: Settings) -> dict[str, int]:
-    """Without the event log's tables, or SQLite's free pages, which any table may take next."""
+    """Returns the sizes by table name. The event log's tables are excluded, and so are SQLite's free pages,
+    which any table may reuse.
+    """
     if settings.database_url:
         async with postgres_connection(settings.database_url) as connection:
-            # What autovacuum does within a minute or so. Unlike VACUUM FULL, it compacts nothing.
+            # Autovacuum would do the same within about a minute. Unlike VACUUM FULL, this compacts nothing.
             await connection.execute("VACUUM")
             sizes = await connection.fetch(_IN_POSTGRES)
     else:

@@ -1,6 +1,7 @@
-"""Times an uncached 30-day top 100 beside the same count over one row for each request.
+"""Times an uncached query for the top 100 trending names of 30 days. The baseline computes the same ranking
+from a table with one row per request.
 
-Usage: python -m benchmarks.trending [POSTGRES_URL]. The URL must be of an empty database.
+Usage: python -m benchmarks.trending [POSTGRES_URL]. The URL must point to an empty database.
 """
 
 import asyncio
@@ -29,7 +30,7 @@ from stores.trending import DAYS, Trend
 NAMES = [f"Operation{number}" for number in range(10_000)]
 ROUNDS = 9
 
-peer = Table(
+baseline_table = Table(
     "requests",
     MetaData(),
     Column("id", BigInteger, primary_key=True),
@@ -39,16 +40,20 @@ peer = Table(
 
 
 async def fill(database: Database, now: int, cap: int) -> int:
-    """Every name comes up on every day, and the first ones far more often."""
-    chance, requests = random.Random(1), 0
+    """Adds 31 days of requests and returns their number. Every name occurs every day, and the first names
+    occur far more often.
+    """
+    rng, requests = random.Random(1), 0
     weights = [1 / rank for rank in range(1, len(NAMES) + 1)]
-    await database.write(peer.create)
+    await database.write(baseline_table.create)
     for day in range(31):
-        moment, names = now - day * clock.DAY, NAMES + chance.choices(NAMES, weights, k=20_000)
+        timestamp, names = now - day * clock.DAY, NAMES + rng.choices(NAMES, weights, k=20_000)
         await database.write(
-            trending.add, [Totals(str(day), moment, Kind.OPERATION, Counter(names))], now, cap
+            trending.add, [Totals(str(day), timestamp, Kind.OPERATION, Counter(names))], now, cap
         )
-        await database.write(rows.put, peer, [(id, moment, name) for id, name in enumerate(names, requests)])
+        await database.write(
+            rows.put, baseline_table, [(id, timestamp, name) for id, name in enumerate(names, requests)]
+        )
         requests += len(names)
     await database.write(lambda connection: connection.exec_driver_sql("ANALYZE").close())
     return requests
@@ -56,8 +61,8 @@ async def fill(database: Database, now: int, cap: int) -> int:
 
 async def timed(database: Database, query: Callable[[Connection], list[Trend]]) -> tuple[float, list[Trend]]:
     began = time.perf_counter()
-    found = await database.read_history(query)
-    return (time.perf_counter() - began) * 1000, found
+    trends = await database.read_history(query)
+    return (time.perf_counter() - began) * 1000, trends
 
 
 async def main(settings: Settings) -> None:
@@ -65,19 +70,28 @@ async def main(settings: Settings) -> None:
     database, since = connections.database, DAYS.window_start(30, now)
     await database.write(migrate.upgrade)
     requests = await fill(database, now, settings.trending_names_per_day)
-    plain = select(peer.c.name, func.count()).where(peer.c.time >= since).group_by(peer.c.name)
-    plain = plain.order_by(func.count().desc(), peer.c.name).limit(100)
-    ours, theirs = [], []
+    baseline_query = (
+        select(baseline_table.c.name, func.count())
+        .where(baseline_table.c.time >= since)
+        .group_by(baseline_table.c.name)
+    )
+    baseline_query = baseline_query.order_by(func.count().desc(), baseline_table.c.name).limit(100)
+    ours, baseline_times = [], []
     for _ in range(ROUNDS):
-        took, found = await timed(database, lambda c: trending.top(c, Kind.OPERATION, DAYS, since, now, 100))
-        ours.append(took)
-        took, expected = await timed(database, lambda c: [Trend(*row) for row in c.execute(plain)])
-        theirs.append(took)
-        assert found == expected
+        milliseconds, trends = await timed(
+            database, lambda c: trending.top(c, Kind.OPERATION, DAYS, since, now, 100)
+        )
+        ours.append(milliseconds)
+        milliseconds, expected = await timed(
+            database, lambda c: [Trend(*row) for row in c.execute(baseline_query)]
+        )
+        baseline_times.append(milliseconds)
+        assert trends == expected
     await connections.close()
     print(
         f"top 100 of {len(NAMES):,} names over 30 days: {median(ours):.0f} ms (best {min(ours):.0f}), "
-        f"{median(ours) / median(theirs):.2f} times the {median(theirs):.0f} ms of counting {requests:,} rows"
+        f"{median(ours) / median(baseline_times):.2f} times the {median(baseline_times):.0f} ms "
+        f"of counting {requests:,} rows"
     )
 
 

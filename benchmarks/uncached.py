@@ -1,10 +1,13 @@
-"""The hot read with the response cache off, beside one plain Strawberry schema on the same database.
+"""Measures the "hot read" (one location's current conditions, alerts and forecast) with the response cache
+off. The baseline is `benchmarks.plain`, a single Strawberry schema on the same database.
 
-Ours is all of `barograph serve`, embedded: gateway, subgraphs and workers, with rate limiting, metrics and
-trending counts on. The peer is plain.py. Sixteen clients ask without pause for 10,000 places,
-Zipf-distributed. Once warm, the servers take three turns, and a figure is the median turn's requests for
-each second of user and system time. Every answer must be whole, and for the place asked. Before that, the
-two servers' answers for 50 places must be equal.
+Barograph runs as a full embedded `barograph serve`: gateway, subgraphs and workers, with rate limiting,
+metrics and trending counts on. Sixteen clients query 10,000 locations without pause, in a Zipf distribution.
+After a warm-up the servers run three rounds, and each result is the median round's requests per second of
+user plus system CPU time.
+
+Every response must be complete and for the requested location. Before the measurement, the two servers must
+return equal responses for 50 locations.
 """
 
 import sys
@@ -21,26 +24,26 @@ from benchmarks.plain import comparable
 from benchmarks.results import Result, main
 
 OURS, PEER = "Barograph", "One plain Strawberry schema"
-COMPARED = 50
+COMPARED_REQUESTS = 50
 
 
-def check(request: bytes, answer: bytes) -> None:
-    asked, given = msgspec.json.decode(request), msgspec.json.decode(answer)
-    assert given.keys() == {"data"}, answer[:500]
-    place = given["data"]["location"]
-    assert place["id"] == asked["variables"]["id"], answer
-    assert place["current"], answer
-    assert len(place["hourly"]) == 24, answer
+def check(request: bytes, response: bytes) -> None:
+    request_json, response_json = msgspec.json.decode(request), msgspec.json.decode(response)
+    assert response_json.keys() == {"data"}, response[:500]
+    location = response_json["data"]["location"]
+    assert location["id"] == request_json["variables"]["id"], response
+    assert location["current"], response
+    assert len(location["hourly"]) == 24, response
 
 
 async def compare(servers: dict[str, Server], bodies: list[bytes]) -> None:
     async with aiohttp.ClientSession(headers={"content-type": "application/json"}) as http:
         for body in bodies:
-            answers = []
+            responses = []
             for server in servers.values():
-                async with http.post(server.url, data=body) as reply:
-                    answers.append(comparable(await reply.read()))
-            assert answers[0] == answers[1], answers
+                async with http.post(server.url, data=body) as response:
+                    responses.append(comparable(await response.read()))
+            assert responses[0] == responses[1], responses
 
 
 def measure(quick: bool) -> list[Result]:
@@ -57,9 +60,9 @@ def measure(quick: bool) -> list[Result]:
             started([sys.executable, "-m", "benchmarks.plain", folder]) as plain,
         ):
             servers = {OURS: ours, PEER: plain}
-            uvloop.run(compare(servers, bodies[:COMPARED]))
-            warm_up, turn = (100, 200) if quick else (1_000, 2_000)
-            costs = uvloop.run(cpu_per_request(servers, bodies, check, warm_up, turn))
+            uvloop.run(compare(servers, bodies[:COMPARED_REQUESTS]))
+            warm_up, round_size = (100, 200) if quick else (1_000, 2_000)
+            costs = uvloop.run(cpu_per_request(servers, bodies, check, warm_up, round_size))
     met = costs[PEER] / costs[OURS] >= 0.7
     case, unit = "Hot read, cache off", "requests per CPU-second"
     return [Result(case, unit, 1 / costs[OURS], "at least 70%", met, PEER, 1 / costs[PEER])]

@@ -1,4 +1,6 @@
-"""Seeded weather with seven fields, as a station measures it: cycles, fronts, showers and sensor noise."""
+"""Generates realistic seven-field station readings from a random seed, with daily and yearly cycles, fronts,
+showers and sensor noise.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -30,7 +32,7 @@ class Weather(NamedTuple):
         return (self.part(start, start + size) for start in range(0, len(self.times), size))
 
     def rows(self) -> Iterator[tuple[str, list[float]]]:
-        """Each time in RFC 3339, with its values."""
+        """Yields each timestamp in RFC 3339 format, with its values."""
         times = np.datetime_as_string(self.times.astype("datetime64[ms]"), "s", "UTC")
         return zip(times.tolist(), self.values.tolist(), strict=True)
 
@@ -38,28 +40,32 @@ class Weather(NamedTuple):
         return [{"time": time, **dict(zip(FIELDS, row, strict=True))} for time, row in self.rows()]
 
     def bodies(self) -> list[bytes]:
-        """One request's body for each reading."""
+        """Returns one JSON request body for each reading."""
         return [msgspec.json.encode(reading) for reading in self.readings()]
 
     def lines(self, station: str) -> list[bytes]:
-        """In InfluxDB's line protocol, which VictoriaMetrics takes too."""
+        """Returns the readings in InfluxDB's line protocol, which VictoriaMetrics also accepts."""
         line = f"weather,station={station} " + ",".join(f"{field}=%r" for field in FIELDS) + " %d000000\n"
         pairs = zip(self.values.tolist(), self.times.tolist(), strict=True)
         return [(line % (*row, time)).encode() for row, time in pairs]
 
 
-def weather(seed: int, start: Millis, every: Millis, count: int) -> Weather:
-    """`start` and `every` are whole seconds. Humidity and direction are whole, and the rest in tenths."""
-    chance = np.random.default_rng(seed)
-    times = start + every * np.arange(count, dtype=np.int64)
+def weather(seed: int, start: Millis, interval: Millis, count: int) -> Weather:
+    """Generates `count` readings. `start` and `interval` are in milliseconds, and must be multiples of a
+    second.
+
+    Humidity and wind direction are whole numbers, and the other fields are rounded to tenths.
+    """
+    rng = np.random.default_rng(seed)
+    times = start + interval * np.arange(count, dtype=np.int64)
 
     def noise(spread: float) -> Floats:
-        return chance.normal(0, spread, count)
+        return rng.normal(0, spread, count)
 
     def drift(spread: float, period: Millis) -> Floats:
-        """Moves evenly to a new random level in each period."""
+        """Returns a curve that moves linearly to a new random level in each period."""
         knots = np.arange(start, times[-1] + 2 * period, period)
-        return np.interp(times, knots, chance.normal(0, spread, len(knots)))
+        return np.interp(times, knots, rng.normal(0, spread, len(knots)))
 
     daily, yearly = (np.sin(2 * np.pi * times / period) for period in (DAY, 365.25 * DAY))
     temperature = 11 + 8 * yearly + 5 * daily + drift(3, 2 * DAY) + drift(0.4, 20 * MINUTE) + noise(0.1)
@@ -69,7 +75,7 @@ def weather(seed: int, start: Millis, every: Millis, count: int) -> Weather:
     gust = speed * 1.2 + np.abs(noise(1))
     direction = np.round(240 + drift(60, 8 * HOUR) + noise(15)) % 360
     mm_an_hour = 4 * np.maximum(0, drift(1, 2 * HOUR) - 1)
-    rain = RAIN_GAUGE_MM * chance.poisson(mm_an_hour * every / HOUR / RAIN_GAUGE_MM)
+    rain = RAIN_GAUGE_MM * rng.poisson(mm_an_hour * interval / HOUR / RAIN_GAUGE_MM)
     columns = [temperature, np.round(humidity), pressure, speed, gust, direction, rain]
     # Adding zero turns -0.0, which no station sends, into 0.0.
     return Weather(times, np.round(np.column_stack(columns), 1) + 0.0)

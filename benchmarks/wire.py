@@ -1,4 +1,6 @@
-"""The bytes of HTTP, WebSocket and gRPC requests, for clients that stop where no library would."""
+"""Builds the raw bytes of HTTP, WebSocket and gRPC requests. Tests and benchmarks use them to send partial or
+malformed requests, which a client library would not send.
+"""
 
 import struct
 from collections.abc import Mapping
@@ -18,7 +20,9 @@ HTTP2_PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 
 
 def head(line: str, headers: Mapping[str, object] = {}) -> bytes:
-    """`line` is a method and a target."""
+    """Returns an HTTP request line and headers. `line` is the method and the target, such as
+    "GET /healthz".
+    """
     fields = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
     return f"{line} HTTP/1.1\r\nhost: localhost\r\n{fields}\r\n".encode()
 
@@ -28,7 +32,9 @@ def post_head(path: str, length: int, headers: Mapping[str, object] = {}) -> byt
 
 
 def frame_head(length: int, opcode: int = TEXT, *, is_final: bool = True) -> bytes:
-    """The mask is zero, so the payload follows as it is."""
+    """Returns the header of a WebSocket frame. Its masking key is zero, so the payload can
+    follow unchanged.
+    """
     first = is_final << 7 | opcode
     if length < 126:
         return struct.pack("!BB4x", first, 0x80 | length)
@@ -46,7 +52,9 @@ def http2_frame(kind: int, stream: int, payload: bytes = b"", flags: int = 0) ->
 
 
 def grpc_call(method: str, key: str, stream: int = 1) -> bytes:
-    """Its headers, as HPACK literals."""
+    """Returns the HTTP/2 HEADERS frame that starts a gRPC call, with the headers encoded as
+    HPACK literals.
+    """
     fields = {
         ":method": "POST",
         ":scheme": "http",

@@ -1,3 +1,5 @@
+"""Tests of the code that writes the benchmark table and chart into docs/performance.md."""
+
 from xml.etree import ElementTree
 
 import msgspec
@@ -8,7 +10,7 @@ from benchmarks.figures import figure
 from benchmarks.results import Result, Run
 
 
-def test_the_report_replaces_what_is_between_its_markers_and_names_misses_and_gaps(tmp_path):
+def test_the_report_replaces_the_marked_section_and_shows_missed_targets_and_missing_runs(tmp_path):
     results = [
         Result("Reads <warm>", "a second", 12_345.6, "at least 60%", False, "A | B", 24_691.2),
         Result("Lost", "readings", 0, "none", True),
@@ -26,8 +28,8 @@ def test_the_report_replaces_what_is_between_its_markers_and_names_misses_and_ga
     assert r"| 12,346 a second | A \| B | 24,691 | 0.5 | at least 60% | **missed** |" in text
     assert "| Lost | 0 readings |  |  |  | none | met |" in text
     assert "Not yet run: `uncached`" in text
-    drawn = set(ElementTree.parse(tmp_path / "page.svg").getroot().itertext())
-    assert {"Reads <warm> (a second)", "0.5×, missed"} <= drawn
+    chart_texts = set(ElementTree.parse(tmp_path / "page.svg").getroot().itertext())
+    assert {"Reads <warm> (a second)", "0.5×, missed"} <= chart_texts
 
 
 def test_a_page_without_markers_is_left_alone(tmp_path):
@@ -37,11 +39,11 @@ def test_a_page_without_markers_is_left_alone(tmp_path):
     assert page.read_text() == "Prose"
 
 
-def test_the_page_gives_every_cases_method():
+def test_the_page_has_a_section_for_every_benchmark():
     assert {f"### {name}" for name in report.CASES} <= {*report.PAGE.read_text().splitlines()}
 
 
-def test_figures_have_three_digits_and_no_exponent():
+def test_numbers_have_three_digits_and_no_exponent():
     assert [*map(figure, [0, 0.000_012, 1.2345, 10, 99.96, 1e6])] == [
         "0",
         "0.000012",

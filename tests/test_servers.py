@@ -1,4 +1,4 @@
-"""`scripts/servers`, and the fixtures that stand on it."""
+"""Tests of `scripts/servers`, and of the pytest fixtures that use it."""
 
 import asyncio
 import os
@@ -45,22 +45,22 @@ def test_a_restart_keeps_the_address_and_the_data(own_servers, end):
         assert redis.get("pressure") == b"1003"
 
 
-async def test_freezing_postgres_silences_connections_that_are_already_open(own_servers):
+async def test_freezing_postgres_blocks_queries_on_open_connections(own_servers):
     own_servers.start("postgres")
     connection = await asyncpg.connect(own_servers.address("postgres"))
 
     own_servers.freeze("postgres")
-    answer = asyncio.ensure_future(connection.fetchval("SELECT 1"))
-    await asyncio.wait([answer], timeout=0.5)
-    assert not answer.done()
+    result = asyncio.ensure_future(connection.fetchval("SELECT 1"))
+    await asyncio.wait([result], timeout=0.5)
+    assert not result.done()
     assert own_servers.run("status", "postgres").stdout.split()[1] == "frozen"
 
     own_servers.thaw("postgres")
-    assert await answer == 1
+    assert await result == 1
     await connection.close()
 
 
-def test_removing_a_set_spares_files_that_it_did_not_make(own_servers):
+def test_removing_servers_leaves_unrelated_files(own_servers):
     notes = own_servers.state / "redis" / "notes.txt"
     notes.parent.mkdir()
     notes.write_text("mine")
@@ -75,15 +75,15 @@ def test_removing_a_set_spares_files_that_it_did_not_make(own_servers):
 
 def test_a_missing_program_is_named_with_its_package(own_servers, tmp_path):
     command = own_servers.command("install", "redis")
-    done = subprocess.run(command, env={"PATH": str(tmp_path)}, capture_output=True, text=True)
+    completed = subprocess.run(command, env={"PATH": str(tmp_path)}, capture_output=True, text=True)
 
-    assert done.returncode == 1
-    assert done.stderr.startswith("redis: redis-server is not installed")
-    assert "apt-get install redis-server" in done.stderr
+    assert completed.returncode == 1
+    assert completed.stderr.startswith("redis: redis-server is not installed")
+    assert "apt-get install redis-server" in completed.stderr
 
 
 @pytest.mark.parametrize(("ci", "outcome"), [("", "1 skipped"), ("true", "1 error")])
-def test_a_server_that_cannot_be_had_is_skipped_except_in_ci(tmp_path, ci, outcome):
+def test_an_unavailable_server_skips_the_test_except_in_ci(tmp_path, ci, outcome):
     source = "def test_it(redis_url): assert redis_url"
     output = run_pytest(tmp_path, source, CI=ci, BAROGRAPH_TEST_SERVERS=str(tmp_path))
 
@@ -98,7 +98,7 @@ def test_the_developers_settings_do_not_reach_tests(tmp_path):
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=lambda number: number.name)
-def test_servers_are_removed_when_pytest_is_cut_short(own_servers, tmp_path, ending):
+def test_servers_are_removed_when_pytest_is_interrupted(own_servers, tmp_path, ending):
     if (installed := own_servers.run("install", "redis")).returncode != 0:
         pytest.skip(installed.stderr)
     source = """
@@ -128,11 +128,11 @@ def test_it(own_servers):
 
 
 def test_s3_is_left_out_unless_it_is_named(own_servers, tmp_path):
-    def complaints(*names):
+    def error_output(*names):
         nothing_installed = {"PATH": str(tmp_path)}
         command = own_servers.command("install", *names)
         return subprocess.run(command, env=nothing_installed, capture_output=True, text=True).stderr
 
-    assert "redis: " in complaints()
-    assert "s3: " not in complaints()
-    assert complaints("s3").startswith("s3: ")
+    assert "redis: " in error_output()
+    assert "s3: " not in error_output()
+    assert error_output("s3").startswith("s3: ")

@@ -20,6 +20,7 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
-      # The runner's image has the conda and Chromium that the script looks for.
-      # The script installs packages with apt. It keeps GITHUB_ACTIONS, which turns findings into annotations.
+      # The runner's image already has conda and Chromium, which the script needs.
+      # sudo lets the script install packages with apt. --preserve-env keeps GITHUB_ACTIONS set, which makes
+      # the checks report their findings as annotations.
       - run: sudo --preserve-env --set-home env "PATH=$PATH" .ci/run

@@ -1,1 +1,3 @@
-"""Writes legal queries that are as costly as possible, and the database to run them on."""
+"""Generates valid GraphQL queries that are as expensive as possible, and builds the database to
+run them on.
+"""

@@ -1,4 +1,8 @@
-"""Finds each field's costliest legal arguments by trying values of their types, and counting the work."""
+"""Finds the most expensive valid arguments of a GraphQL field, by trying sample values of each argument's
+type.
+
+Cost is measured in work: the units that Barograph charges to a request's budget.
+"""
 
 import json
 import random
@@ -16,7 +20,7 @@ from graphql import (
     is_required_input_field,
 )
 
-_BUILT_IN: dict[str, list[object]] = {
+_BUILT_IN_SAMPLES: dict[str, list[object]] = {
     "Int": [1, 7, 16, 30, 59, 100, 384, 1000, 10_000],
     "Boolean": [True, False],
 }
@@ -24,12 +28,16 @@ _RANDOM_TRIES = 40
 _OBJECT_VALUES = 60
 
 Arguments = dict[str, str]
-"""GraphQL literals by name."""
+"""GraphQL literals, keyed by argument name."""
 Measure = Callable[[Arguments], Awaitable[int]]
-"""The work of asking for the field with these arguments, or 0 if that fails or finds nothing."""
+"""Returns the work charged for querying the field with these arguments, or 0 if the query fails or returns no
+data.
+"""
 
 
 class Choice(NamedTuple):
+    """One combination of arguments as GraphQL text, and the work that it was charged."""
+
     work: int
     text: str
 
@@ -39,70 +47,74 @@ def spelled(arguments: Arguments) -> str:
 
 
 async def costliest(
-    field: GraphQLField, samples: Mapping[str, list[object]], measure: Measure, chance: random.Random
+    field: GraphQLField, samples: Mapping[str, list[object]], measure: Measure, rng: random.Random
 ) -> list[Choice]:
-    """Every combination that worked, the costliest first: random ones, then the best with one change each."""
+    """Returns every combination of arguments that produced data, the most expensive first.
+
+    It tries random combinations, and then varies the best combination one argument at a time.
+    """
     options: dict[str, list[str | None]] = {
-        name: [*_literals(each.type, samples, chance), *([] if is_required_argument(each) else [None])]
-        for name, each in field.args.items()
+        name: [*_literals(argument.type, samples, rng), *([] if is_required_argument(argument) else [None])]
+        for name, argument in field.args.items()
     }
     tried: dict[str, tuple[int, Arguments]] = {}
 
     async def attempt(values: Mapping[str, str | None]) -> None:
-        given = {name: value for name in options if (value := values.get(name)) is not None}
-        if spelled(given) not in tried:
-            tried[spelled(given)] = await measure(given), given
+        arguments = {name: value for name in options if (value := values.get(name)) is not None}
+        if spelled(arguments) not in tried:
+            tried[spelled(arguments)] = await measure(arguments), arguments
 
     def pick(values: list[str | None]) -> str | None:
-        # Most optional arguments are filters or cursors, which few values fit.
-        return None if None in values and chance.random() < 0.6 else chance.choice(values)
+        # Optional arguments are usually omitted, because most are filters or cursors that few values match.
+        return None if None in values and rng.random() < 0.6 else rng.choice(values)
 
     for _ in range(_RANDOM_TRIES):
         await attempt({name: pick(values) for name, values in options.items()})
-    # Twice, since the best value of one argument depends on the others.
+    # There are two passes, because the best value of one argument depends on the others.
     for name, values in [*options.items()] * 2:
-        best = max(tried.values(), key=lambda each: each[0])[1]
+        best = max(tried.values(), key=lambda argument: argument[0])[1]
         for value in values:
             await attempt(best | {name: value})
     return sorted((Choice(work, text) for text, (work, _) in tried.items() if work), reverse=True)
 
 
-def _literals(
-    type_: GraphQLInputType, samples: Mapping[str, list[object]], chance: random.Random
-) -> list[str]:
+def _literals(type_: GraphQLInputType, samples: Mapping[str, list[object]], rng: random.Random) -> list[str]:
     inner = get_nullable_type(type_)
     if isinstance(inner, GraphQLList):
-        items = _literals(inner.of_type, samples, chance)
+        items = _literals(inner.of_type, samples, rng)
         lists = [
-            each for each in samples.get(str(get_nullable_type(inner.of_type)), ()) if type(each) is list
+            sample
+            for sample in samples.get(str(get_nullable_type(inner.of_type)), ())
+            if type(sample) is list
         ]
         return [f"[{items[0]}]", f"[{', '.join(items)}]", *map(json.dumps, lists)]
     if isinstance(inner, GraphQLEnumType):
         return list(inner.values)
     if isinstance(inner, GraphQLInputObjectType):
-        return list(dict.fromkeys(_objects(inner, samples, chance)))
-    values = {**_BUILT_IN, **samples}.get(str(inner))
+        return list(dict.fromkeys(_object_literals(inner, samples, rng)))
+    values = {**_BUILT_IN_SAMPLES, **samples}.get(str(inner))
     if values is None:
         raise ValueError(f"the dataset needs samples of the new scalar {inner}")
-    return [json.dumps(each) for each in values if type(each) is not list]
+    return [json.dumps(sample) for sample in values if type(sample) is not list]
 
 
-def _objects(
-    type_: GraphQLInputObjectType, samples: Mapping[str, list[object]], chance: random.Random
+def _object_literals(
+    type_: GraphQLInputObjectType, samples: Mapping[str, list[object]], rng: random.Random
 ) -> Iterator[str]:
-    options = {name: _literals(each.type, samples, chance) for name, each in type_.fields.items()}
+    options = {name: _literals(field.type, samples, rng) for name, field in type_.fields.items()}
 
     def literal(values: Mapping[str, str]) -> str:
         return "{" + spelled(dict(values))[1:-1] + "}"
 
-    # Samples are listed in the order in which fields usually take them, such as latitude and longitude.
+    # The samples are listed in the order in which input fields usually need them, such as latitude and then
+    # longitude.
     in_order = {name: values[n % len(values)] for n, (name, values) in enumerate(options.items())}
     for name, values in options.items():
         yield from (literal(in_order | {name: value}) for value in values)
     for _ in range(_OBJECT_VALUES):
-        given = [
+        included = [
             name
-            for name, each in type_.fields.items()
-            if is_required_input_field(each) or chance.random() < 0.7
+            for name, field in type_.fields.items()
+            if is_required_input_field(field) or rng.random() < 0.7
         ]
-        yield literal({name: chance.choice(options[name]) for name in given})
+        yield literal({name: rng.choice(options[name]) for name in included})

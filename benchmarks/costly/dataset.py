@@ -1,8 +1,9 @@
-"""A crowded SQLite installation, in which every list of the API is long.
+"""Builds a densely populated SQLite installation, in which every list field of the API returns a long list.
 
-There are 200 stations at the 100 places nearest to New York, a tenth of them at its centre. All have five
-years of days and a month of hours, and five of those at the centre have five years of hours. Each place has
-a forecast, 10 official warnings with long texts, and posts that share each other.
+There are 200 stations at the 100 locations nearest to New York, and a tenth of them are at the central
+location. Every station has five years of daily summaries and a month of hourly summaries. Five stations at
+the central location have five years of hourly summaries. Each location has a forecast, 10 official warnings
+with long texts, and posts that share other posts.
 """
 
 import random
@@ -37,33 +38,33 @@ from workers import history
 CENTRE = (40.71, -74.01)
 USER = "spotter0"
 YEARS_OF_DAYS = 1826
-_PLACES, _STATIONS, _AT_CENTRE, _WITH_ALL_HOURS = 100, 200, 20, 5
+_LOCATIONS, _STATIONS, _AT_CENTRE, _WITH_ALL_HOURS = 100, 200, 20, 5
 EVERY_SUBGRAPH = """{ trendingTags(last: {length: 1, unit: DAYS}) { name } feed { nodes { author { name }
   location { name alerts { id } stations { history(from: "2020-01-01", to: "2020-01-01") { high } } } } } }"""
-_USERS, _POSTS, _WARNINGS_EACH = 50, 12_000, 10
+_USERS, _POSTS, _WARNINGS_PER_LOCATION = 50, 12_000, 10
 
 
 class Dataset(NamedTuple):
     place: str
-    """The centre's id."""
+    """The id of the central location."""
     station_key: str
-    """Of a station elsewhere, which has sent nothing."""
+    """The key of a station outside the area, which has sent no readings."""
     samples: dict[str, list[object]]
-    """Values for arguments, by the name of their scalar type."""
+    """Sample argument values, keyed by the name of their scalar type."""
 
     @property
     def two_days(self) -> str:
-        """An ordinary large query: two days of hours for every station."""
+        """An ordinary large query: two days of hourly data for every station."""
         end, start = self.samples["DateTime"][:2]
         series = f'series(from: "{start}", to: "{end}") {{ time temperature humidity pressure windSpeed }}'
         return f"{{ stations(first: {_STATIONS}) {{ nodes {{ code {series} }} }} }}"
 
 
 async def build(connections: Connections) -> Dataset:
-    """The database must already hold the world's places."""
+    """Adds the dataset to a database that already contains the built-in locations."""
     now = clock.now()
     dataset = await connections.database.write(_build, now)
-    # `consumerLags` lists only the workers that have taken a message.
+    # `consumerLags` lists only workers that have consumed a message, so the `history` worker is given one.
     reading = stamp_reading("mast000", dataset.place, now, Measurements(temperature=11), now)
     await connections.log.append(by_location(WEATHER, [reading]))
     async with running(connections, history):
@@ -72,41 +73,52 @@ async def build(connections: Connections) -> Dataset:
 
 
 def _build(connection: Connection, now: Millis) -> Dataset:
-    places = [each.id for each in find(connection, Search(near=Circle(*CENTRE, 500), first=_PLACES))]
-    homes = [places[0]] * _AT_CENTRE + [places[1 + n % (_PLACES - 1)] for n in range(_STATIONS - _AT_CENTRE)]
-    origins = [Origin(place, f"mast{n:03}") for n, place in enumerate(homes)]
-    for place, code in origins:
-        stations.add(connection, code, code, place, stations.new_key(), None)
+    location_ids = [
+        location.id for location in find(connection, Search(near=Circle(*CENTRE, 500), first=_LOCATIONS))
+    ]
+    station_locations = [location_ids[0]] * _AT_CENTRE + [
+        location_ids[1 + n % (_LOCATIONS - 1)] for n in range(_STATIONS - _AT_CENTRE)
+    ]
+    origins = [Origin(location_id, f"mast{n:03}") for n, location_id in enumerate(station_locations)]
+    for location_id, code in origins:
+        stations.add(connection, code, code, location_id, stations.new_key(), None)
     key = stations.new_key()
     stations.add(connection, "witness", None, "2643743", key, None)
     _add_history(connection, origins, now)
-    _add_forecasts(connection, places, now)
-    _add_warnings(connection, places, now)
-    _add_people(connection, places, now)
-    _add_traffic(connection, places, now)
-    names = [name for name in _weather(random.Random()).by_name() if name != "condition"]
-    ago = [0, 2, 7, 31, 416, 1400, YEARS_OF_DAYS]
+    _add_forecasts(connection, location_ids, now)
+    _add_warnings(connection, location_ids, now)
+    _add_users_and_posts(connection, location_ids, now)
+    _add_traffic(connection, location_ids, now)
+    names = [name for name in _random_measurements(random.Random()).by_name() if name != "condition"]
+    days_ago = [0, 2, 7, 31, 416, 1400, YEARS_OF_DAYS]
     return Dataset(
-        places[0],
+        location_ids[0],
         key,
         {
-            "ID": [places[0], places, "station:mast000", f"post:{_POSTS}", "alert:0-0", f"user:{USER}"],
+            "ID": [
+                location_ids[0],
+                location_ids,
+                "station:mast000",
+                f"post:{_POSTS}",
+                "alert:0-0",
+                f"user:{USER}",
+            ],
             "String": ["n", "x", "US", "san", "0", names],
             "Float": [*CENTRE, -90, 90, -180, 180, 500, 40_000],
-            "Date": [rfc3339(now - days * DAY)[:10] for days in ago],
-            "DateTime": [rfc3339(now // HOUR * HOUR - days * DAY) for days in ago],
+            "Date": [rfc3339(now - days * DAY)[:10] for days in days_ago],
+            "DateTime": [rfc3339(now // HOUR * HOUR - days * DAY) for days in days_ago],
         },
     )
 
 
-def _weather(chance: random.Random) -> Measurements:
+def _random_measurements(rng: random.Random) -> Measurements:
     return Measurements(
-        temperature=round(chance.uniform(10, 12), 1),
-        humidity=round(chance.uniform(40, 90), 1),
-        pressure=round(chance.uniform(1013, 1013.5), 1),
-        wind_speed=round(chance.uniform(1, 4), 1),
-        wind_gust=round(chance.uniform(4, 6), 1),
-        wind_direction=chance.randrange(360),
+        temperature=round(rng.uniform(10, 12), 1),
+        humidity=round(rng.uniform(40, 90), 1),
+        pressure=round(rng.uniform(1013, 1013.5), 1),
+        wind_speed=round(rng.uniform(1, 4), 1),
+        wind_gust=round(rng.uniform(4, 6), 1),
+        wind_direction=rng.randrange(360),
         precipitation=0.2,
         uv_index=3,
         battery_voltage=3.7,
@@ -115,56 +127,69 @@ def _weather(chance: random.Random) -> Measurements:
 
 
 def _add_history(connection: Connection, origins: list[Origin], now: Millis) -> None:
-    """The worker sums up a week of one station's readings. Older hours and days are copies of those."""
-    chance, (place, source) = random.Random(1), origins[0]
-    times = [(origins[0], at) for at in range(now - 6 * DAY, now - 3 * HOUR, MINUTE)]
-    times += [(origin, at) for origin in origins for at in range(now - 3 * HOUR, now, 5 * MINUTE)]
-    readings = [stamp_reading(code, home, at, _weather(chance), at) for (home, code), at in times]
+    """Summarizes a week of one station's readings, and copies those summaries to fill the older hours and
+    days.
+    """
+    rng, (location_id, source) = random.Random(1), origins[0]
+    times = [(origins[0], timestamp) for timestamp in range(now - 6 * DAY, now - 3 * HOUR, MINUTE)]
+    times += [
+        (origin, timestamp) for origin in origins for timestamp in range(now - 3 * HOUR, now, 5 * MINUTE)
+    ]
+    readings = [
+        stamp_reading(code, station_location, timestamp, _random_measurements(rng), timestamp)
+        for (station_location, code), timestamp in times
+    ]
     store(connection, readings)
     current.record(connection, readings)
-    everything = [Span(place, source, 0, FOREVER)]
+    everything = [Span(location_id, source, 0, FOREVER)]
     [hours], [days] = (
         summaries.hours_within(connection, everything),
         summaries.days_within(connection, everything),
     )
 
     def older_days() -> Iterator[summaries.Day]:
-        for back in range(1, YEARS_OF_DAYS):
-            start = days[-1].start - back * DAY
+        for offset in range(1, YEARS_OF_DAYS):
+            start = days[-1].start - offset * DAY
             yield summaries.Day(
-                date.fromordinal(days[-1].date.toordinal() - back), start, start + DAY, days[2].summary
+                date.fromordinal(days[-1].date.toordinal() - offset), start, start + DAY, days[2].summary
             )
 
     for day in older_days():
         summaries.put_days(connection, {(*origin, day.date.toordinal()): day for origin in origins})
-    for back in range(4, 24 * YEARS_OF_DAYS, 24):
-        owners = origins if back < 24 * 31 else origins[:_WITH_ALL_HOURS]
-        starts = [(now // HOUR - n) * HOUR for n in range(back, back + 24)]
-        day_of_hours = [summaries.Hour(at, at + HOUR, chance.choice(hours).summary) for at in starts]
+    for offset in range(4, 24 * YEARS_OF_DAYS, 24):
+        owners = origins if offset < 24 * 31 else origins[:_WITH_ALL_HOURS]
+        starts = [(now // HOUR - n) * HOUR for n in range(offset, offset + 24)]
+        day_of_hours = [
+            summaries.Hour(timestamp, timestamp + HOUR, rng.choice(hours).summary) for timestamp in starts
+        ]
         summaries.put_hours(
-            connection, {(*each, hour.start): hour for hour in day_of_hours for each in owners}
+            connection, {(*origin, hour.start): hour for hour in day_of_hours for origin in owners}
         )
 
 
-def _add_forecasts(connection: Connection, places: list[str], now: Millis) -> None:
+def _add_forecasts(connection: Connection, location_ids: list[str], now: Millis) -> None:
     issued = now // HOUR * HOUR
     steps = [
-        Step(at, 60, temperature=11.5, humidity=70.5, pressure=1013.2, wind_speed=3.5, precipitation=0.2)
-        for at in range(issued, issued + 16 * DAY, HOUR)
+        Step(
+            timestamp, 60, temperature=11.5, humidity=70.5, pressure=1013.2, wind_speed=3.5, precipitation=0.2
+        )
+        for timestamp in range(issued, issued + 16 * DAY, HOUR)
     ]
-    forecasts.record(connection, [stamp_forecast(OPEN_METEO, id, issued, steps, [], now) for id in places])
+    forecasts.record(
+        connection, [stamp_forecast(OPEN_METEO, id, issued, steps, [], now) for id in location_ids]
+    )
 
 
-def _add_warnings(connection: Connection, places: list[str], now: Millis) -> None:
-    """The centre's have the longest texts that a warning may have."""
-    for number, place in enumerate(places):
+def _add_warnings(connection: Connection, location_ids: list[str], now: Millis) -> None:
+    """Adds the official warnings. Those of the central location have the longest texts allowed."""
+    for number, location_id in enumerate(location_ids):
         text = "Move to higher ground. " * (860 if number == 0 else 60)
         alerts = [
             Alert(
                 *(
                     f"{number}-{n}",
                     f"{number}-{n}",
-                    place,
+                    location_id,
                     AlertKind.OFFICIAL,
                     Severity.SEVERE,
                     "Flood",
@@ -177,22 +202,22 @@ def _add_warnings(connection: Connection, places: list[str], now: Millis) -> Non
                 instruction=text,
                 area_description=text,
             )
-            for n in range(_WARNINGS_EACH)
+            for n in range(_WARNINGS_PER_LOCATION)
         ]
         recording.record(connection, [Change(AlertChange.RAISED, alert) for alert in alerts], now)
 
 
-def _add_people(connection: Connection, places: list[str], now: Millis) -> None:
+def _add_users_and_posts(connection: Connection, location_ids: list[str], now: Millis) -> None:
     keys = [f"spotter{n}" for n in range(_USERS)]
     for key in keys:
         users.ensure(connection, Identity(f"user:{key}", now + DAY), now)
     for key in keys[1:]:
         follows.add(connection, USER, key)
         follows.add(connection, key, USER)
-    for place in places:
-        saved_locations.save(connection, USER, place, now)
+    for location_id in location_ids:
+        saved_locations.save(connection, USER, location_id, now)
         # No wind alert is ever raised here, so nothing is delivered to the endpoints below.
-        subscriptions.subscribe(connection, USER, place, Severity.EXTREME, [AlertKind.HIGH_WIND])
+        subscriptions.subscribe(connection, USER, location_id, Severity.EXTREME, [AlertKind.HIGH_WIND])
     for n in range(10):
         push_key = b"key" if n % 2 else None
         url = f"https://127.0.0.1/{n}/".ljust(2000, "x")
@@ -203,20 +228,25 @@ def _add_people(connection: Connection, places: list[str], now: Millis) -> None:
         connection,
         [
             posts.Post(
-                n, keys[n % _USERS], text, places[n // 7 % _PLACES if n % 3 else 0], n - 1 or None, now
+                n,
+                keys[n % _USERS],
+                text,
+                location_ids[n // 7 % _LOCATIONS if n % 3 else 0],
+                n - 1 or None,
+                now,
             )
             for n in range(1, _POSTS + 1)
         ],
     )
 
 
-def _add_traffic(connection: Connection, places: list[str], now: Millis) -> None:
+def _add_traffic(connection: Connection, location_ids: list[str], now: Millis) -> None:
     words = [f"n{n}" for n in range(300)]
-    names = {Kind.LOCATION: places, Kind.TAG: words, Kind.OPERATION: words}
+    names = {Kind.LOCATION: location_ids, Kind.TAG: words, Kind.OPERATION: words}
     times = [now - n * span for span in (MINUTE, HOUR, DAY) for n in range(30)]
     totals = [
-        Totals(f"{kind}{n}", at, kind, dict.fromkeys(own, 5))
-        for kind, own in names.items()
-        for n, at in enumerate(times)
+        Totals(f"{kind}{n}", timestamp, kind, dict.fromkeys(kind_names, 5))
+        for kind, kind_names in names.items()
+        for n, timestamp in enumerate(times)
     ]
     trending.add(connection, totals, now, 20_000)

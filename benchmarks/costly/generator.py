@@ -1,7 +1,9 @@
-"""Writes seeded queries from the schema alone, so a new field is covered with no change here.
+"""Generates expensive queries from a random seed and the schema alone, so a new field is covered without a
+change here.
 
-Each query takes a random walk to one list field, through cycles between types, and the fields take turns.
-It then gains aliases and fragments until one more step would make the gateway refuse it before running it.
+Each query is a random walk through the schema's types, including cycles, that reaches one list field. The
+list fields are targeted in rotation. Aliases and fragments are then added until the query is about as large
+as the gateway accepts for execution.
 """
 
 import random
@@ -11,29 +13,33 @@ from typing import NamedTuple
 
 from benchmarks.costly.schema_map import Edge, SchemaMap
 
-_MOST_ALIASES = 200
-_LONG_ALIAS = 400
+_MAX_ALIASES = 200
+_LONG_ALIAS_LENGTH = 400
 
 
 class Query(NamedTuple):
     text: str
     aimed_at: str
-    """The list field, as `Type.field`."""
+    """The list field that the query targets, as `Type.field`."""
 
 
 def queries(schema: SchemaMap, is_admitted: Callable[[str], bool], seed: int) -> Iterator[Query]:
     seeds = random.Random(seed)
-    for aim in cycle(schema.list_fields):
-        attempts = (_largest(schema, is_admitted, aim, seeds.getrandbits(64)) for _ in count())
-        yield Query(next(filter(None, attempts)), str(aim))
+    for goal in cycle(schema.list_fields):
+        attempts = (
+            _largest_accepted_query(schema, is_admitted, goal, seeds.getrandbits(64)) for _ in count()
+        )
+        yield Query(next(filter(None, attempts)), str(goal))
 
 
-def _largest(schema: SchemaMap, is_admitted: Callable[[str], bool], aim: Edge, seed: int) -> str | None:
-    """The text with the most aliases that the gateway admits, to within a fifth."""
-    best, low, high = None, 0, _MOST_ALIASES + 1
+def _largest_accepted_query(
+    schema: SchemaMap, is_admitted: Callable[[str], bool], goal: Edge, seed: int
+) -> str | None:
+    """Binary-searches for the query with the most aliases that the gateway accepts, to within 20%."""
+    best, low, high = None, 0, _MAX_ALIASES + 1
     while high - low > max(1, low // 5):
         aliases = max(low + 1, int((low * high) ** 0.5))
-        text = _Writer(schema, seed, aliases).query(aim)
+        text = _QueryBuilder(schema, seed, aliases).query(goal)
         if is_admitted(text):
             best, low = text, aliases
         else:
@@ -41,50 +47,54 @@ def _largest(schema: SchemaMap, is_admitted: Callable[[str], bool], aim: Edge, s
     return best
 
 
-class _Writer:
-    """The seed fixes a query's shape, and `aliases` only its width."""
+class _QueryBuilder:
+    """Builds the text of one query. The seed determines its shape, and `aliases` changes only its width."""
 
     def __init__(self, schema: SchemaMap, seed: int, aliases: int) -> None:
         self._schema = schema
-        self._chance = random.Random(seed)
+        self._rng = random.Random(seed)
         self._aliases = aliases
         self._fragments: list[str] = []
 
-    def query(self, aim: Edge) -> str:
-        chance, path = self._chance, self._walk(aim)
-        # The aliases are shared out among one to three levels, whose widths multiply.
-        wide = set(chance.sample(range(len(path) + 1), min(len(path), chance.choice([1, 1, 2, 3]))))
-        width = max(1, self._aliases // len(wide))
-        selection = self._leaves(path[-1].target, width if len(path) in wide else 1)
+    def query(self, goal: Edge) -> str:
+        rng, path = self._rng, self._walk(goal)
+        # The aliases are divided among one to three nesting levels, whose widths multiply.
+        wide_levels = set(rng.sample(range(len(path) + 1), min(len(path), rng.choice([1, 1, 2, 3]))))
+        width = max(1, self._aliases // len(wide_levels))
+        selection = self._leaves(path[-1].target, width if len(path) in wide_levels else 1)
         for level, edge in reversed(list(enumerate(path))):
-            selection = self._fields(edge, selection, width if level in wide else 1)
-            if chance.random() < 0.25:
-                beside = chance.choice(self._schema.edges[edge.parent])
-                selection += " beside: " + self._fields(beside, self._leaves(beside.target, 1), 1)
+            selection = self._fields(edge, selection, width if level in wide_levels else 1)
+            if rng.random() < 0.25:
+                sibling = rng.choice(self._schema.edges[edge.parent])
+                selection += " beside: " + self._fields(sibling, self._leaves(sibling.target, 1), 1)
         return " ".join([f"{{ {selection} }}", *self._fragments])
 
-    def _walk(self, aim: Edge) -> list[Edge]:
-        """Wanders, goes to the aim, and may wander on below it."""
-        chance, schema = self._chance, self._schema
-        path = self._wander(schema.root, chance.choice([0, 1, 2, 3, 5, 9]))
-        while not (route := schema.route(path[-1].target or "" if path else schema.root, aim, chance)):
+    def _walk(self, goal: Edge) -> list[Edge]:
+        """Returns a path of some random steps, a shortest route to the goal, and possibly more random steps
+        below it.
+        """
+        rng, schema = self._rng, self._schema
+        path = self._random_steps(schema.root, rng.choice([0, 1, 2, 3, 5, 9]))
+        while not (route := schema.route(path[-1].target or "" if path else schema.root, goal, rng)):
             path.pop()
-        return path + route + self._wander(aim.target, chance.choice([0, 0, 1, 2, 4]))
+        return path + route + self._random_steps(goal.target, rng.choice([0, 0, 1, 2, 4]))
 
-    def _wander(self, start: str | None, steps: int) -> list[Edge]:
+    def _random_steps(self, start: str | None, steps: int) -> list[Edge]:
         path: list[Edge] = []
         while len(path) < steps and (edges := self._schema.edges.get(start or "")):
-            # A field that leads on is likelier, so that walks go round cycles.
+            # Fields whose type has further fields to follow get a higher weight, so that walks go around
+            # cycles.
             weights = [4 if edge.target in self._schema.edges else 1 for edge in edges]
-            path += self._chance.choices(edges, weights)
+            path += self._rng.choices(edges, weights)
             start = path[-1].target
         return path
 
     def _fields(self, edge: Edge, selection: str, width: int) -> str:
-        chance, choices = self._chance, self._schema.arguments[edge]
-        first = 0 if chance.random() < 0.6 else chance.randrange(len(choices))
-        # Different arguments defeat the loaders' caches, and equal ones multiply the answer at least cost.
-        stride, uses_fragment = chance.choice([0, 1]), chance.random() < 0.4
+        rng, choices = self._rng, self._schema.arguments[edge]
+        first = 0 if rng.random() < 0.6 else rng.randrange(len(choices))
+        # Different arguments (stride 1) defeat the loaders' caches. Equal arguments (stride 0) multiply the
+        # size of the response at the lowest cost.
+        stride, uses_fragment = rng.choice([0, 1]), rng.random() < 0.4
         if edge.target and (uses_fragment or width > 1):
             name = f"F{len(self._fragments)}"
             self._fragments.append(f"fragment {name} on {edge.target} {{ {selection} }}")
@@ -99,8 +109,10 @@ class _Writer:
     def _leaves(self, type_name: str | None, width: int) -> str:
         if type_name is None:
             return ""
-        chance, leaves = self._chance, self._schema.leaves(type_name)
-        one = chance.choice([*leaves, "__typename"])
-        usual = chance.choice([leaves, leaves, [one]])
-        padding = chance.choice([0, 0, 0, _LONG_ALIAS])
-        return " ".join([*usual, *(f"{f'v{n}':_<{padding or 1}}: {one}" for n in range(1, width))])
+        rng, leaves = self._rng, self._schema.leaves(type_name)
+        repeated_leaf = rng.choice([*leaves, "__typename"])
+        base_leaves = rng.choice([leaves, leaves, [repeated_leaf]])
+        padding = rng.choice([0, 0, 0, _LONG_ALIAS_LENGTH])
+        return " ".join(
+            [*base_leaves, *(f"{f'v{n}':_<{padding or 1}}: {repeated_leaf}" for n in range(1, width))]
+        )

@@ -1,4 +1,6 @@
-"""The whole graph in this process, with no cache, which tells how much work each query was charged."""
+"""Runs the gateway and all subgraphs in this process without a response cache, and reports how much work
+(units of the per-request budget) each query was charged.
+"""
 
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -20,11 +22,13 @@ OPERATOR = Caller(identity=Identity(f"user:{USER}", 2**53, frozenset({OPERATOR_S
 
 
 class Outcome(NamedTuple):
-    answer: Json
+    response: Json
     work: int
 
 
-class _Watched(LocalSubgraph):
+class _BudgetRecordingSubgraph(LocalSubgraph):
+    """A subgraph that records the budget of the request that it is serving."""
+
     budgets: list[work.Budget | None]
 
     async def fetch(self, query: str, variables: Json, caller: Caller, *, mutation: bool) -> Json:
@@ -38,23 +42,26 @@ class Harness:
         subgraphs = {}
         for name in SUBGRAPHS:
             loaders = import_module(f"subgraphs.{name}.loaders").loaders(connections)
-            subgraphs[name] = _Watched(import_module(f"subgraphs.{name}.schema").schema, loaders)
+            subgraphs[name] = _BudgetRecordingSubgraph(
+                import_module(f"subgraphs.{name}.schema").schema, loaders
+            )
             subgraphs[name].budgets = self._budgets
         self.engine = Engine(Supergraph.parse(SUPERGRAPH_FILE.read_text()), subgraphs, limits)
 
     def is_admitted(self, query: str) -> bool:
+        """Returns whether the query passes the limits that the gateway checks before execution."""
         try:
             self.engine.prepare(query)
-        except RequestError as refusal:
-            if refusal.code != "LIMIT_EXCEEDED":
+        except RequestError as error:
+            if error.code != "LIMIT_EXCEEDED":
                 raise
             return False
         return True
 
     async def run(self, query: str) -> Outcome:
         self._budgets[:] = [None]
-        answer = await self.engine.execute(self.engine.prepare(query), {}, OPERATOR)
-        return Outcome(answer, self._budgets[0].spent if self._budgets[0] else 0)
+        response = await self.engine.execute(self.engine.prepare(query), {}, OPERATOR)
+        return Outcome(response, self._budgets[0].spent if self._budgets[0] else 0)
 
     async def explore(self, dataset: Dataset) -> SchemaMap:
         schema = SchemaMap(self.engine.supergraph.api_schema)
@@ -62,11 +69,12 @@ class Harness:
         return schema
 
     async def _work_if_found(self, query: str, path: list[str]) -> int:
+        """Returns the work charged, or 0 if the query is rejected, has errors or has no data at `path`."""
         if not self.is_admitted(query):
             return 0
-        answer, spent = await self.run(query)
-        found: list[Any] = [answer["data"]] if "errors" not in answer else []
+        response, spent = await self.run(query)
+        nodes: list[Any] = [response["data"]] if "errors" not in response else []
         for name in path:
-            values = [each.get(name) for each in found]
-            found = [item for each in values for item in (each if type(each) is list else [each]) if item]
-        return spent if found else 0
+            values = [node.get(name) for node in nodes]
+            nodes = [item for node in values for item in (node if type(node) is list else [node]) if item]
+        return spent if nodes else 0

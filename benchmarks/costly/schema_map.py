@@ -1,4 +1,6 @@
-"""What a generator knows of a schema: the fields that find something, and their costliest arguments."""
+"""What the query generator knows about a schema: which fields return data, and their most expensive
+arguments.
+"""
 
 import random
 from collections.abc import Awaitable, Callable, Iterator, Mapping
@@ -20,7 +22,9 @@ from benchmarks.costly.arguments import Arguments, Choice, costliest, spelled
 
 
 class Edge(NamedTuple):
-    """A field, with the object type that it leads to."""
+    """A field of the type `parent`. `target` is the object type that it returns, or None for a scalar or
+    enum.
+    """
 
     parent: str
     name: str
@@ -37,41 +41,48 @@ class SchemaMap:
         self._schema = schema
         self.arguments: dict[Edge, list[Choice]] = {}
         self.edges: dict[str, list[Edge]] = {}
-        """By parent, those that have been seen to find something."""
+        """The fields that have returned data, keyed by the name of their parent type."""
 
     @property
     def list_fields(self) -> list[Edge]:
-        edges = (edge for own in self.edges.values() for edge in own)
+        edges = (edge for parent_edges in self.edges.values() for edge in parent_edges)
         return [edge for edge in edges if is_list_type(get_nullable_type(self._field(edge).type))]
 
     async def explore(
         self, samples: Mapping[str, list[object]], work_of: Callable[[str, list[str]], Awaitable[int]]
     ) -> None:
-        """Learns each field's arguments. `work_of` is 0 for a query that fails, or finds nothing."""
-        chance = random.Random(0)
+        """Finds the arguments of each field by running queries.
+
+        `work_of` returns the budget units charged for a query, or 0 if it fails or returns no data.
+        """
+        rng = random.Random(0)
 
         async def measure(path: list[tuple[Edge, str]], edge: Edge, arguments: Arguments) -> int:
             steps = [*path, (edge, spelled(arguments))]
             text = " ".join(self.leaves(edge.target)) if edge.target else ""
-            for step, given in reversed(steps):
+            for step, argument_text in reversed(steps):
                 text = (
-                    step.name + given + (f" {{ ... on {step.target} {{ {text} }} }}" if step.target else "")
+                    step.name
+                    + argument_text
+                    + (f" {{ ... on {step.target} {{ {text} }} }}" if step.target else "")
                 )
             return await work_of(f"{{ {text} }}", [step.name for step, _ in steps])
 
-        # The list grows as it is read. A type is visited on each path that reaches it, until a field works.
+        # This is a breadth-first search, so `paths` grows while it is iterated. A type is visited once for
+        # each path that reaches it, and each of its fields is retried until it returns data.
         paths: list[tuple[str, list[tuple[Edge, str]]]] = [(self.root, [])]
         for parent, path in paths:
             for edge in self._edges_of(parent):
                 if edge in self.arguments:
                     continue
-                if found := await costliest(self._field(edge), samples, partial(measure, path, edge), chance):
-                    self.arguments[edge] = found
+                if choices := await costliest(self._field(edge), samples, partial(measure, path, edge), rng):
+                    self.arguments[edge] = choices
                     self.edges.setdefault(parent, []).append(edge)
                     if edge.target:
-                        # The cheapest arguments are the quickest, but may leave a list below them empty.
-                        # The costliest may leave no work for it.
-                        tried = dict.fromkeys(found[at].text for at in (-1, len(found) // 2, 0))
+                        # The cheapest, median and most expensive arguments are all followed. The cheapest run
+                        # fastest but may leave a nested list empty, and the most expensive may leave no
+                        # budget for that list.
+                        tried = dict.fromkeys(choices[index].text for index in (-1, len(choices) // 2, 0))
                         paths += [(edge.target, [*path, (edge, text)]) for text in tried]
 
     def _field(self, edge: Edge) -> GraphQLField:
@@ -86,7 +97,9 @@ class SchemaMap:
         for name, field in self._object(parent).fields.items():
             type_ = get_named_type(field.type)
             if is_abstract_type(type_):
-                yield from (Edge(parent, name, each.name) for each in self._schema.get_possible_types(type_))
+                yield from (
+                    Edge(parent, name, member.name) for member in self._schema.get_possible_types(type_)
+                )
             elif not is_leaf_type(type_):
                 yield Edge(parent, name, type_.name)
             elif field.args or is_list_type(get_nullable_type(field.type)):
@@ -94,19 +107,19 @@ class SchemaMap:
 
     def leaves(self, type_name: str) -> list[str]:
         fields = self._object(type_name).fields.items()
-        plain = [
+        scalar_fields = [
             name for name, field in fields if is_leaf_type(get_named_type(field.type)) and not field.args
         ]
-        return plain or ["__typename"]
+        return scalar_fields or ["__typename"]
 
-    def route(self, start: str, aim: Edge, chance: random.Random) -> list[Edge] | None:
-        """One of the shortest."""
+    def route(self, start: str, goal: Edge, rng: random.Random) -> list[Edge] | None:
+        """Returns a randomly chosen shortest path from the type `start` through the field `goal`, or None."""
         routes: dict[str, list[Edge]] = {start: []}
         reached = [start]
         for parent in reached:
-            own = self.edges.get(parent, [])
-            for edge in chance.sample(own, len(own)):
+            parent_edges = self.edges.get(parent, [])
+            for edge in rng.sample(parent_edges, len(parent_edges)):
                 if edge.target and edge.target not in routes:
                     routes[edge.target] = [*routes[parent], edge]
                     reached.append(edge.target)
-        return [*routes[aim.parent], aim] if aim.parent in routes else None
+        return [*routes[goal.parent], goal] if goal.parent in routes else None

@@ -1,4 +1,4 @@
-# Apart from the gateway, so that it stays ready and takes readings while Postgres is down.
+# Ingest runs separately from the gateway, so that it stays ready and accepts readings while Postgres is down.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

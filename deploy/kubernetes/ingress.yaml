@@ -36,8 +36,8 @@ spec:
             pathType: Prefix
             backend: {service: {name: gateway, port: {name: http}}}
 ---
-# Consumer stations speak only HTTP and follow no redirect. An annotation applies to every path of its
-# Ingress, so theirs have their own, which the controller merges with the one above.
+# Consumer weather stations support only plain HTTP and do not follow redirects. An annotation applies to every
+# path of an Ingress, so their paths have a separate Ingress, which the controller merges with the one above.
 apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata:

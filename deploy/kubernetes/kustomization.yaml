@@ -1,4 +1,5 @@
-# Barograph's own processes. The servers, the Secret and the image are yours: see docs/deploying.md.
+# Deploys only Barograph's own processes. You provide the backing servers, the Secret and the image:
+# see docs/deploying.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: barograph
@@ -22,9 +23,9 @@ configMapGenerator:
     literals:
       - BAROGRAPH_SUBGRAPH_URL=http://subgraphs:4000/subgraphs/{name}
       - BAROGRAPH_LOG_FORMAT=json
-      # Time for a pod to leave its Service before it stops listening.
+      # This gives a pod time to be removed from its Service before it stops listening.
       - BAROGRAPH_DRAIN_DELAY=10
-      # No fewer than the most workers in scaling.yaml, or the last ones would have nothing to read.
+      # This must be at least the maximum number of workers in scaling.yaml, or some would get no partition.
       - BAROGRAPH_KAFKA_PARTITIONS=24
 
 patches:

@@ -1,11 +1,11 @@
-# Pods of a new version exit until this has run, and the old ones serve meanwhile.
+# Migrates the database. Pods of a new version exit until this Job has run, and the old pods serve meanwhile.
 apiVersion: batch/v1
 kind: Job
 metadata:
   name: migrate
 spec:
   backoffLimit: 6
-  # A Job cannot be changed, so it makes way for the next version's.
+  # A Job is immutable, so the finished Job is deleted to let the next version create its own.
   ttlSecondsAfterFinished: 300
   template:
     metadata:

@@ -1,5 +1,6 @@
-# One worker for every 500 messages that wait for the consumer that is furthest behind.
-# Backfill has no trigger: it is meant to wait, and more of it at once would slow live readings.
+# Runs one worker pod for every 500 messages of lag of the consumer that is furthest behind.
+# Backfill (imports of old readings) has no trigger: it has low priority, and more of it at once would slow
+# live readings.
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
 metadata:
@@ -12,7 +13,7 @@ spec:
   advanced:
     horizontalPodAutoscalerConfig:
       behavior:
-        # Each change pauses the consumers for a rebalance, so they leave slowly.
+        # Scale down slowly, because every change pauses the consumers for a rebalance.
         scaleDown:
           stabilizationWindowSeconds: 300
           policies:
@@ -23,7 +24,7 @@ spec:
         <<: &lag
           bootstrapServersFromEnv: BAROGRAPH_KAFKA
           lagThreshold: "500"
-          # A consumer that does not move is waiting out an outage, which more workers would not end.
+          # A consumer whose offset does not advance is waiting for an outage to end, so more workers would not help.
           excludePersistentLag: "true"
         consumerGroup: barograph.pipeline.readings
         topic: barograph.readings

@@ -3,7 +3,7 @@ kind: Deployment
 metadata:
   name: workers
 spec:
-  # No replicas: KEDA sets them, and each `kubectl apply` would undo that.
+  # `replicas` is omitted because KEDA sets it, and each `kubectl apply` would reset it.
   selector:
     matchLabels: {app.kubernetes.io/component: workers}
   template:

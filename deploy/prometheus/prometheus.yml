@@ -7,7 +7,7 @@ rule_files: [rules.yml]
 
 scrape_configs:
   - job_name: barograph
-    # A service that is scaled has an address for each container.
+    # DNS discovery finds every container of a scaled service, because each has its own address.
     dns_sd_configs:
       - {names: [gateway, subgraphs, workers], type: A, port: 4000}
       - {names: [canary], type: A, port: 9100}

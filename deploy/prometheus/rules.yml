@@ -1,5 +1,6 @@
-# docs/monitoring.md says what to do on each alert. `page` means that callers or readings suffer now.
-# Every process reports the installation's gauges, so those are combined with `max`.
+# docs/monitoring.md explains how to respond to each alert. Severity `page` means that API callers or incoming
+# readings are affected right now.
+# Every process reports the same installation-wide gauges, so those are combined with `max`.
 groups:
   - name: barograph-requests
     rules:
@@ -45,7 +46,7 @@ groups:
           summary: "{{ $value | humanizePercentage }} of stations' uploads cannot be stored"
 
       - alert: BarographConsumerBehind
-        # Imports and deletions yield to live readings, and may wait for hours.
+        # Imports and deletions have lower priority than live readings, and may wait for hours.
         expr: max by (consumer, topic) (barograph_consumer_overdue_messages{topic!~".*backfill|retracting"}) > 0
         for: 2m
         labels: {severity: page}
@@ -112,7 +113,7 @@ groups:
           summary: Records of requests are piling up in SQL, since none reach the archive
 
       - alert: BarographIndexDrifting
-        # One comparison mends what it finds. This is long enough for three in a row.
+        # Each comparison of the search index with SQL repairs the differences it finds. This spans three in a row.
         expr: sum(max by (kind) (barograph_search_drift_documents)) > 0
         for: 12m
         labels: {severity: ticket}
@@ -129,7 +130,7 @@ groups:
   - name: barograph-processes
     rules:
       - alert: BarographServerDown
-        # Requests go on without these two, only slower.
+        # Requests still succeed without Redis or Elasticsearch, but more slowly.
         expr: min by (server) (barograph_server_up{server=~"redis|elasticsearch"}) == 0
         for: 5m
         labels: {severity: ticket}

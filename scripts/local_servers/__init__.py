@@ -1,1 +1,5 @@
-"""What `scripts/servers` is made of. It runs before any install, so it uses the standard library alone."""
+"""The implementation of `scripts/servers` and `scripts/tools`, which provide real servers and programs for
+development and tests.
+
+It runs before any dependency is installed, so it uses only the standard library.
+"""

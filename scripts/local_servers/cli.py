@@ -1,4 +1,6 @@
-"""The command line of `scripts/servers`."""
+"""The command line of `scripts/servers`, which runs local Postgres, Kafka and other servers for development
+and tests.
+"""
 
 import argparse
 import os
@@ -35,11 +37,11 @@ The last two are installed and started only when they are named. Start PgBouncer
   install  download what is needed, and name any program that is missing
   start    install, start and wait; a restart keeps the port and the data
   stop     shut down cleanly; with --remove, delete the data too
-  env      print Barograph's settings for those that run: eval "$(scripts/servers env)"
-  status   print each one's state and address
+  env      print Barograph's settings for the running servers: eval "$(scripts/servers env)"
+  status   print each server's state and address
   kill     end NAME with SIGKILL, as a crash would
-  freeze   suspend NAME, so that it takes connections and answers nothing
-  thaw     let a frozen NAME go on
+  freeze   suspend NAME, so that it accepts connections but never responds
+  thaw     resume a frozen NAME
 """
 
 
@@ -54,7 +56,7 @@ def parse_arguments() -> argparse.Namespace:
         type=Path,
         default=cache_folder() / "state",
         metavar="DIR",
-        help="the folder of an independent set (default: %(default)s)",
+        help="the folder that holds one independent set of servers (default: %(default)s)",
     )
     parser.add_argument("--remove", action="store_true", help="with stop: delete the data")
     arguments = parser.parse_intermixed_args()
@@ -63,12 +65,14 @@ def parse_arguments() -> argparse.Namespace:
     if arguments.command in ("kill", "freeze", "thaw") and not arguments.names:
         parser.error(f"{arguments.command} needs a NAME: {', '.join(RECIPES)}")
     if arguments.remove and arguments.command != "stop":
-        parser.error("--remove goes with stop")
+        parser.error("--remove can only be used with stop")
     return arguments
 
 
-def side_by_side(action: Callable[[Server], None], servers: list[Server]) -> bool:
-    """Act on all at once. One that fails gets a line, and does not hold the others back."""
+def run_in_parallel(action: Callable[[Server], None], servers: list[Server]) -> bool:
+    """Runs the action on all servers in parallel, and returns whether all succeeded. A failure is printed as
+    one line and does not stop the others.
+    """
 
     def attempt(server: Server) -> bool:
         try:
@@ -98,7 +102,8 @@ def print_environment(servers: list[Server]) -> None:
 
 def main() -> int:
     arguments = parse_arguments()
-    # Ctrl-C ends the command at once, where Python would wait for its threads.
+    # With the default handler, Ctrl-C ends the command immediately. Python's own handler would wait for the
+    # threads.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     # The user `nobody` must be able to read what root downloads and writes.
     os.umask(0o022)
@@ -112,9 +117,10 @@ def main() -> int:
     if arguments.command == "status":
         print_status(servers)
         return 0
-    succeeded = side_by_side(Server.remove if arguments.remove else ACTIONS[arguments.command], servers)
+    succeeded = run_in_parallel(Server.remove if arguments.remove else ACTIONS[arguments.command], servers)
     if arguments.remove:
-        with suppress(OSError):  # It still holds other servers, or files that are not ours.
+        # The folder stays if it still contains other servers or unrelated files.
+        with suppress(OSError):
             state.rmdir()
     if arguments.command == "start":
         print_status(servers)

@@ -1,4 +1,6 @@
-"""A process that outlives the command that started it, with its descendants."""
+"""Starts a background process that outlives the command that launched it, and sends signals to it and its
+descendants.
+"""
 
 import fcntl
 import os
@@ -15,7 +17,10 @@ from .recipe import Launch
 
 @dataclass(frozen=True)
 class Daemon:
-    """The process inherits a lock on its pid file, so a stale id is never taken for a live server."""
+    """A background process, tracked by a pid file.
+
+    The process inherits a lock on that file, so a stale pid is never mistaken for a running server.
+    """
 
     pid_file: Path
     log: Path
@@ -41,8 +46,8 @@ class Daemon:
                 try:
                     fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
                 except BlockingIOError:
-                    written = file.read()
-                    return int(written) if written else None
+                    pid_text = file.read()
+                    return int(pid_text) if pid_text else None
         except FileNotFoundError:
             pass
         return None
@@ -51,31 +56,34 @@ class Daemon:
         pid = self.pid()
         return any(process == pid and state.startswith("T") for process, _, state in process_table())
 
-    def signal_leader(self, number: signal.Signals) -> None:
+    def signal_leader(self, signal_number: signal.Signals) -> None:
         if pid := self.pid():
-            send(pid, number)
+            send_signal(pid, signal_number)
 
-    def signal_all(self, number: signal.Signals) -> None:
-        """Signal by descent, not by group: each of Postgres's children leads a group of its own."""
+    def signal_all(self, signal_number: signal.Signals) -> None:
+        """Signals the process and all its descendants. Signalling the process group would not work, because
+        each child of Postgres has its own group.
+        """
         leader = self.pid()
         if leader is None:
             return
-        if number != signal.SIGCONT:
-            # Stopped, it cannot fork a child that the list below would miss.
-            send(leader, signal.SIGSTOP)
-        table, family = process_table(), [leader]
-        for member in family:
-            family.extend(pid for pid, parent, _ in table if parent == member)
-        for member in reversed(family):
-            send(member, number)
+        if signal_number != signal.SIGCONT:
+            # The main process is stopped first, so that it cannot fork a child that the listing below would
+            # miss.
+            send_signal(leader, signal.SIGSTOP)
+        table, process_tree = process_table(), [leader]
+        for member in process_tree:
+            process_tree.extend(pid for pid, parent, _ in table if parent == member)
+        for member in reversed(process_tree):
+            send_signal(member, signal_number)
 
 
-def send(pid: int, number: signal.Signals) -> None:
+def send_signal(pid: int, signal_number: signal.Signals) -> None:
     with suppress(ProcessLookupError):
-        os.kill(pid, number)
+        os.kill(pid, signal_number)
 
 
 def process_table() -> list[tuple[int, int, str]]:
-    """Every process's id, parent and state."""
+    """Returns the pid, parent pid and state of every process."""
     listing = run([find("ps", "procps"), "-A", "-o", "pid=", "-o", "ppid=", "-o", "state="])
     return [(int(pid), int(parent), state) for pid, parent, state in map(str.split, listing.splitlines())]

@@ -1,4 +1,6 @@
-"""Elasticsearch, from Elastic's small build on Maven Central: the engine without its optional modules."""
+"""Runs a local Elasticsearch. It uses Elastic's minimal build from Maven Central, which has the engine
+without its optional modules.
+"""
 
 import shutil
 from pathlib import Path
@@ -37,7 +39,7 @@ def install() -> Path:
 
 
 def java_home() -> str:
-    """Ask Java itself, since the program on the path may be a shim."""
+    """Asks Java for its home directory, because the `java` on the PATH may be a shim."""
     properties = run([java(), "-XshowSettings:properties", "-version"])
     return properties.partition("java.home = ")[2].partition("\n")[0]
 
@@ -48,7 +50,8 @@ def prepare(site: Site) -> Launch:
         folder.mkdir(exist_ok=True)
         shutil.chown(folder, site.folder.stat().st_uid)
     shutil.copy(home / "config" / "log4j2.properties", config)
-    # It reads certificates and users only from its configuration folder, and plugins only from its home.
+    # Extra files are copied into place, because Elasticsearch reads certificates and users only from its
+    # configuration folder, and plugins only from its home folder.
     for entry in (site.folder / EXTRA).glob("*"):
         if entry.name == "plugins":
             home = shutil.copytree(home, site.folder / "home", dirs_exist_ok=True)

@@ -1,4 +1,4 @@
-"""Kafka, from Apache's jars on Maven Central: one node that is both broker and controller."""
+"""Runs a local Kafka from Apache's jars on Maven Central, as one node that is both broker and controller."""
 
 import re
 import struct
@@ -36,7 +36,8 @@ transaction.state.log.min.isr=1
 transaction.state.log.num.partitions=1
 group.initial.rebalance.delay.ms=0
 """
-# Its length, then ApiVersions (18) version 0, a correlation id, and no client id.
+# The fields are the message length, the API key of ApiVersions (18), version 0, a correlation id, and a null
+# client id.
 API_VERSIONS_REQUEST = struct.pack(">ihhih", 10, 18, 0, 1, -1)
 
 
@@ -57,10 +58,11 @@ def prepare(site: Site) -> Launch:
     properties = site.folder / "server.properties"
     properties.write_text(PROPERTIES.format(host=HOST, site=site) + site.extra_settings())
     if not (site.folder / "data" / "meta.properties").exists():
-        # Brokers form one cluster only if they are formatted with one id.
-        given = re.search(r"^cluster\.id=(.+)", site.extra_settings(), re.MULTILINE)
-        cluster = given[1] if given else uuid.uuid4().hex[:22]
-        run([*jvm, "kafka.tools.StorageTool", "format", "-t", cluster, "-c", properties], cwd=site.folder)
+        # Brokers form a cluster only if their storage is formatted with the same cluster id, so the extra
+        # settings may supply one.
+        configured_id = re.search(r"^cluster\.id=(.+)", site.extra_settings(), re.MULTILINE)
+        cluster_id = configured_id[1] if configured_id else uuid.uuid4().hex[:22]
+        run([*jvm, "kafka.tools.StorageTool", "format", "-t", cluster_id, "-c", properties], cwd=site.folder)
     return Launch([*jvm, "-Dlog4j2.level=WARN", "kafka.Kafka", properties])
 
 

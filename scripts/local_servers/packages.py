@@ -1,4 +1,4 @@
-"""Single programs from conda-forge and Debian, unpacked into the cache."""
+"""Downloads individual programs from conda-forge and Debian, and unpacks them into the cache folder."""
 
 import shutil
 from pathlib import Path
@@ -7,7 +7,7 @@ from .programs import ServerError, cached, run
 
 
 def conda_program(program: str, package: str, version: str) -> Path:
-    """The installed program, or else the package's, which is downloaded once."""
+    """Returns the program's path. If it is not installed, its conda-forge package is downloaded once."""
 
     def download(scratch: Path) -> Path:
         conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
@@ -21,12 +21,15 @@ def conda_program(program: str, package: str, version: str) -> Path:
 
 
 def debian_program(program: str, package: str) -> Path:
-    """Likewise, in the release's own version. Installing the package would start its service."""
+    """Returns the program's path. If it is not installed, this Debian release's package is downloaded once.
+
+    The package is only unpacked, because installing it would start its service.
+    """
 
     def download(scratch: Path) -> Path:
         if shutil.which("apt-get") is None:
             raise ServerError(f"{program} is not installed")
-        # Later releases give the program a package of its own.
+        # Later Debian releases ship the program in a separate package with the program's name.
         has_own_package = run(["apt-cache", "search", "--names-only", f"^{program}$"])
         run(["apt-get", "download", program if has_own_package else package], cwd=scratch)
         run(["dpkg-deb", "--extract", *scratch.glob("*.deb"), scratch / "files"])

@@ -1,4 +1,6 @@
-"""PgBouncer, from the system's packages, in transaction mode in front of the same set's Postgres."""
+"""Runs the system's PgBouncer in transaction pooling mode, in front of the local Postgres that has the same
+state folder.
+"""
 
 from pathlib import Path
 
@@ -38,7 +40,7 @@ def prepare(site: Site) -> Launch:
 
 PGBOUNCER = Recipe(
     name="pgbouncer",
-    # `env` prints it after Postgres's own address, so this one counts.
+    # `scripts/servers env` prints this after Postgres's address, so PgBouncer's address overrides it.
     variable=POSTGRES.variable,
     address=POSTGRES.address,
     install=install,

@@ -1,4 +1,4 @@
-"""Postgres, from the system's packages."""
+"""Runs a local Postgres from the system's packages."""
 
 import shutil
 import signal
@@ -12,7 +12,7 @@ USER = DATABASE = "barograph"
 
 
 def install() -> Path:
-    # Debian keeps these programs off the path, in a folder for each version.
+    # Debian installs these programs outside the PATH, in one folder per version.
     debian = sorted(Path("/usr/lib/postgresql").glob("[0-9]*/bin"), key=lambda path: -float(path.parent.name))
     return find("initdb", "postgresql", debian).resolve().parent
 
@@ -28,9 +28,9 @@ def prepare(site: Site) -> Launch:
         create = f"CREATE DATABASE {DATABASE}\n"
         run([programs / "postgres", "--single", "-D", draft, "postgres"], input=create, **options)
         draft.rename(data)
-    # After a kill this names a process id that may be a zombie's, or another program's by now.
+    # After a kill, this file contains a stale pid, which may belong to a zombie or to another program.
     (data / "postmaster.pid").unlink(missing_ok=True)
-    # The file that ALTER SYSTEM writes, which overrides postgresql.conf.
+    # Extra settings go in the file that ALTER SYSTEM writes, which overrides postgresql.conf.
     if extra := site.extra_settings():
         (data / "postgresql.auto.conf").write_text(extra)
     settings = {
@@ -55,7 +55,7 @@ POSTGRES = Recipe(
     prepare=prepare,
     is_ready=is_ready,
     refuses_root=True,
-    # SIGTERM would wait for every client to leave, and SIGKILL would leave shared memory behind.
+    # SIGTERM would wait for every client to disconnect, and SIGKILL would leak shared memory.
     stop_signal=signal.SIGINT,
     discard_signal=signal.SIGQUIT,
 )

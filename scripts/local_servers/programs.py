@@ -1,4 +1,4 @@
-"""Finding installed programs, running them, and keeping downloads."""
+"""Helpers that find installed programs, run them, and cache downloads."""
 
 import fcntl
 import os
@@ -13,19 +13,19 @@ from typing import Any
 
 Command = Sequence[str | Path]
 
-# Several servers share a few cores with the tests, so start-up counts for more than peak speed.
+# Several servers share a few cores with the tests, so fast startup matters more than peak speed.
 QUICK_JVM = ["-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
 
 
 class ServerError(Exception):
-    """A failure that one line explains."""
+    """An expected failure, which is shown as a one-line message without a traceback."""
 
 
 def find(program: str, package: str, also_in: Sequence[Path] = ()) -> Path:
-    found = shutil.which(program, path=os.pathsep.join([*map(str, also_in), *os.get_exec_path()]))
-    if found is None:
+    program_path = shutil.which(program, path=os.pathsep.join([*map(str, also_in), *os.get_exec_path()]))
+    if program_path is None:
         raise ServerError(f"{program} is not installed; on Debian or Ubuntu: apt-get install {package}")
-    return Path(found)
+    return Path(program_path)
 
 
 def java() -> Path:
@@ -38,7 +38,7 @@ def maven() -> Path:
 
 
 def unprivileged() -> dict[str, Any]:
-    """The `subprocess` arguments for a program that refuses to run as root."""
+    """Returns the `subprocess` arguments that run a program as the user `nobody` if this process is root."""
     if os.geteuid() != 0:
         return {}
     nobody = pwd.getpwnam("nobody")
@@ -46,15 +46,17 @@ def unprivileged() -> dict[str, Any]:
 
 
 def run(command: Command, **options: Any) -> str:
-    """Run a program to its end and return what it printed."""
-    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options)
-    if done.returncode != 0:
-        raise ServerError(f"{Path(command[0]).name} failed: {complaint(done.stdout)}")
-    return str(done.stdout)
+    """Runs a program to completion and returns its output."""
+    completed = subprocess.run(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options
+    )
+    if completed.returncode != 0:
+        raise ServerError(f"{Path(command[0]).name} failed: {complaint(completed.stdout)}")
+    return str(completed.stdout)
 
 
 def complaint(output: str) -> str:
-    """The line of a program's output that most likely says what went wrong."""
+    """Returns the line of a program's output that most likely explains its failure."""
     lines = output.strip().splitlines() or ["it printed nothing"]
     failures = (line for line in lines if re.search("ERROR|FATAL|^Exception in thread", line))
     return next(failures, lines[-1]).strip()
@@ -62,7 +64,7 @@ def complaint(output: str) -> str:
 
 def cache_folder() -> Path:
     if os.geteuid() == 0:
-        # Root's servers run as nobody, who cannot enter root's home.
+        # Servers started by root run as the user `nobody`, which cannot enter root's home directory.
         return Path("/var/cache/barograph-servers")
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "barograph-servers")
 
@@ -76,19 +78,19 @@ def exclusively(lock: Path) -> Iterator[None]:
 
 
 def cached(name: str, download: Callable[[Path], Path]) -> Path:
-    """The cache's folder `name`, which appears whole or not at all.
+    """Returns the cache subfolder `name`, and creates it atomically with `download` if it is missing.
 
-    `download` is given an empty folder to work in, and returns the folder to keep.
+    `download` receives an empty working folder, and returns the folder to store in the cache.
     """
-    kept = cache_folder() / name
-    if kept.exists():
-        return kept
-    # One lock for all downloads: two Mavens at once can corrupt their local repository.
+    destination = cache_folder() / name
+    if destination.exists():
+        return destination
+    # All downloads share one lock, because two concurrent Maven runs can corrupt their local repository.
     with exclusively(cache_folder() / "download.lock"):
-        if not kept.exists():
+        if not destination.exists():
             scratch = cache_folder() / "download"
             shutil.rmtree(scratch, ignore_errors=True)
             scratch.mkdir()
-            download(scratch).rename(kept)
+            download(scratch).rename(destination)
             shutil.rmtree(scratch)
-    return kept
+    return destination

@@ -1,4 +1,4 @@
-"""What must be known of a kind of server in order to run it."""
+"""The types that describe how to install, configure and health-check one kind of local server."""
 
 import signal
 import socket
@@ -11,12 +11,12 @@ from .programs import Command
 
 HOST = "127.0.0.1"
 EXTRA = ".extra"
-"""In a server's folder, for more settings and the files that they name."""
+"""An optional subfolder of a server's folder, with additional settings and the files that they refer to."""
 
 
 @dataclass(frozen=True)
 class Site:
-    """Where one server keeps its files and listens."""
+    """The folder and the ports of one server."""
 
     folder: Path
     ports: list[int]
@@ -27,11 +27,13 @@ class Site:
 
     @property
     def peer_port(self) -> int:
-        """For its cluster's own traffic."""
+        """The port for traffic between the nodes of the server's cluster."""
         return self.ports[1]
 
     def extra_settings(self) -> str:
-        """Lines to add to the server's own configuration, which may name `{port}` and `{peer_port}`."""
+        """Returns the lines to append to the server's configuration, with `{port}` and `{peer_port}` filled
+        in.
+        """
         file = self.folder / EXTRA / "settings"
         text = file.read_text() if file.exists() else ""
         return text.replace("{port}", str(self.port)).replace("{peer_port}", str(self.peer_port))
@@ -45,8 +47,11 @@ class Launch:
 
 @dataclass(frozen=True)
 class Recipe:
+    """How to run one kind of server, such as Postgres."""
+
     name: str
     variable: str
+    """The environment variable that gives Barograph the server's address."""
     address: str
     """A template with `{host}` and `{port}`."""
     install: Callable[[], Path]
@@ -55,19 +60,21 @@ class Recipe:
     port_count: int = 2
     more_settings: dict[str, str] = field(default_factory=dict)
     only_by_name: bool = False
-    """Few need it, so `install` and `start` leave it out unless it is named."""
+    """If true, `install` and `start` skip this rarely needed server unless the command line names it."""
     refuses_root: bool = False
     stop_signal: signal.Signals = signal.SIGTERM
     discard_signal: signal.Signals = signal.SIGKILL
-    """How to end it when its data is to be deleted."""
+    """The signal that ends the server when its data is about to be deleted."""
 
 
 def reply(port: int, request: bytes, tls: bool = False) -> bytes:
-    """The start of a server's answer, or nothing if it gives none in time."""
+    """Sends the request, and returns the first bytes of the response, or no bytes after an error or a
+    timeout.
+    """
     try:
         with (
             socket.create_connection((HOST, port), timeout=2) as plain,
-            # It only asks whether our own server is up, so any certificate will do.
+            # This only checks that our own local server is up, so the certificate is not verified.
             ssl._create_unverified_context().wrap_socket(plain) if tls else plain as connection,
         ):
             connection.sendall(request)

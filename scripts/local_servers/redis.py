@@ -1,4 +1,4 @@
-"""Redis, from the system's packages."""
+"""Runs a local Redis from the system's packages."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""An S3-compatible server for the archive: SeaweedFS, from conda-forge."""
+"""Runs SeaweedFS from conda-forge, as a local S3-compatible server for Barograph's archive of requests."""
 
 import json
 from pathlib import Path
@@ -9,7 +9,7 @@ from .recipe import HOST, Launch, Recipe, Site, reply
 VERSION = "4.18"
 BUCKET = ACCESS_KEY = "barograph"
 SECRET_KEY = "for-development"
-# Each listens for HTTP and for gRPC. The first port is the one that clients use.
+# Each of SeaweedFS's four components has an HTTP port and a gRPC port. Clients use the first port.
 PORT_OPTIONS = [
     f"{part}.port{kind}" for part in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")
 ]
@@ -21,7 +21,7 @@ def install() -> Path:
 
 def prepare(site: Site) -> Launch:
     credentials = [{"accessKey": ACCESS_KEY, "secretKey": SECRET_KEY}]
-    # An admin's first upload makes the bucket.
+    # The bucket is created by the first upload from an identity with the Admin action.
     identity = {"name": ACCESS_KEY, "credentials": credentials, "actions": ["Admin", "Read", "Write", "List"]}
     (site.folder / "keys.json").write_text(json.dumps({"identities": [identity]}))
     (site.folder / "data").mkdir(exist_ok=True)

@@ -1,4 +1,6 @@
-"""The life of one server in one set: start, stop, kill, freeze, thaw and remove."""
+"""Manages the lifecycle of one local server: start, stop, kill, freeze (SIGSTOP), thaw
+(SIGCONT) and remove.
+"""
 
 import json
 import os
@@ -15,9 +17,10 @@ from .daemon import Daemon
 from .programs import ServerError, complaint, exclusively, find, unprivileged
 from .recipe import HOST, Recipe, Site
 
-START_SECONDS = 170
-STOP_SECONDS = 30
-# Below the range that the kernel gives to outgoing connections, which could take a stopped server's port.
+START_TIMEOUT_SECONDS = 170
+STOP_TIMEOUT_SECONDS = 30
+# These ports are below the kernel's ephemeral range, so an outgoing connection cannot take a stopped server's
+# port.
 PORTS = range(15000, 32768)
 
 
@@ -64,9 +67,9 @@ class Server:
             else:
                 self._spawn()
         site = self.site()
-        if not wait_until(lambda: not self.is_running() or self.recipe.is_ready(site), START_SECONDS):
+        if not wait_until(lambda: not self.is_running() or self.recipe.is_ready(site), START_TIMEOUT_SECONDS):
             self.kill()
-            raise ServerError(f"did not answer within {START_SECONDS} s; see {self.daemon.log}")
+            raise ServerError(f"did not answer within {START_TIMEOUT_SECONDS} s; see {self.daemon.log}")
         if not self.is_running():
             log = self.daemon.log
             raise ServerError(f"ended while starting: {complaint(log.read_text(errors='replace'))} ({log})")
@@ -75,25 +78,32 @@ class Server:
         if is_new := not self.ports_file.exists():
             self.ports_file.write_text(json.dumps(free_ports(self.recipe.port_count)))
         site = self.site()
-        # A port that was just tried may seem taken: a process that another thread forks inherits the socket.
-        if not is_new and is_taken(site.port):
+        # Newly chosen ports are not checked again. They can appear to be in use, because a process forked by
+        # another thread may have inherited the socket that tested them.
+        if not is_new and is_port_in_use(site.port):
             raise ServerError(f"another program has its port, {site.port}; end that, or use `stop --remove`")
         account = unprivileged() if self.recipe.refuses_root else {}
         if account:
-            if closed := [folder for folder in self.folder.parents if not folder.stat().st_mode & 0o001]:
-                raise ServerError(f"runs as nobody, who cannot enter {closed[0]}; choose another --state")
+            if inaccessible := [
+                folder for folder in self.folder.parents if not folder.stat().st_mode & 0o001
+            ]:
+                raise ServerError(
+                    f"runs as nobody, who cannot enter {inaccessible[0]}; choose another --state"
+                )
             os.chown(self.folder, account["user"], account["group"])
         self.daemon.spawn(self.recipe.prepare(site), cwd=self.folder, **account)
 
     def stop(self) -> None:
-        self._end(self.recipe.stop_signal)
+        self._shut_down(self.recipe.stop_signal)
 
     def kill(self) -> None:
         if not self.is_running():
             return
         self.daemon.signal_all(signal.SIGKILL)
-        if not wait_until(lambda: not self.is_running() and not is_taken(self.site().port), STOP_SECONDS):
-            raise ServerError(f"is still there {STOP_SECONDS} s after SIGKILL")
+        if not wait_until(
+            lambda: not self.is_running() and not is_port_in_use(self.site().port), STOP_TIMEOUT_SECONDS
+        ):
+            raise ServerError(f"is still there {STOP_TIMEOUT_SECONDS} s after SIGKILL")
 
     def freeze(self) -> None:
         self._require_running()
@@ -104,16 +114,16 @@ class Server:
         self.daemon.signal_all(signal.SIGCONT)
 
     def remove(self) -> None:
-        self._end(self.recipe.discard_signal)
-        # Only a folder that `start` made is deleted, whatever --state names.
+        self._shut_down(self.recipe.discard_signal)
+        # Only a folder that `start` created is deleted, even if --state points somewhere else.
         if self.ports_file.exists():
             shutil.rmtree(self.folder)
 
-    def _end(self, number: signal.Signals) -> None:
-        if number != signal.SIGKILL:
+    def _shut_down(self, signal_number: signal.Signals) -> None:
+        if signal_number != signal.SIGKILL:
             self.daemon.signal_all(signal.SIGCONT)
-            self.daemon.signal_leader(number)
-            wait_until(lambda: not self.is_running(), STOP_SECONDS)
+            self.daemon.signal_leader(signal_number)
+            wait_until(lambda: not self.is_running(), STOP_TIMEOUT_SECONDS)
         self.kill()
 
     def _require_running(self) -> None:
@@ -130,7 +140,7 @@ def wait_until(condition: Callable[[], bool], seconds: float) -> bool:
     return True
 
 
-def is_taken(port: int) -> bool:
+def is_port_in_use(port: int) -> bool:
     try:
         socket.create_server((HOST, port)).close()
     except OSError:
@@ -141,5 +151,5 @@ def is_taken(port: int) -> bool:
 def free_ports(count: int) -> list[int]:
     while True:
         ports = random.sample(PORTS, count)
-        if not any(map(is_taken, ports)):
+        if not any(map(is_port_in_use, ports)):
             return ports

@@ -1,4 +1,6 @@
-"""The programs that tests need besides the servers, and the command line of `scripts/tools`."""
+"""The command line of `scripts/tools`, which finds or downloads the programs that tests need apart from the
+servers.
+"""
 
 import argparse
 import os

@@ -12,7 +12,7 @@ spec:
         prometheus.io/scrape: "true"
         prometheus.io/port: "4000"
     spec:
-      # BAROGRAPH_DRAIN_DELAY, and 25 s for the requests under way and for closing.
+      # This covers BAROGRAPH_DRAIN_DELAY, plus 25 s to finish in-flight requests and shut down.
       terminationGracePeriodSeconds: 40
       containers:
         - name: barograph
@@ -23,7 +23,7 @@ spec:
             periodSeconds: 2
             timeoutSeconds: 3
             failureThreshold: 90
-          # Not /readyz: a restart does not mend another server's outage.
+          # This does not use /readyz, because restarting the pod cannot fix an outage of a backing server.
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 10

@@ -10,8 +10,8 @@ spec:
           envFrom:
             - configMapRef: {name: settings}
             - secretRef: {name: barograph}
-          # Named one by one, so that a pod that lacks one does not start.
-          # It would fall back on files of its own, which no other pod sees and a restart loses.
+          # Each secret key is listed explicitly, so that a pod does not start if one is missing. Otherwise it
+          # would fall back to local files, which other pods cannot see and which a restart loses.
           env:
             - name: BAROGRAPH_INTERNAL_SECRET
               valueFrom:
