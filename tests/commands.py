@@ -1,4 +1,6 @@
-"""Asks an installation how it is, as an operator and Prometheus do."""
+"""Helpers that check an installation's health through `barograph status`, `/metrics` and the
+readiness probe.
+"""
 
 import asyncio
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -21,39 +23,42 @@ from tests.sizes import eventually
 
 @pytest.fixture
 def command(settings, monkeypatch):
-    """Runs `barograph` on the test's installation, and returns its exit status and what it said."""
+    """A function that runs `barograph` on the test's installation and returns its exit status and output.
+    Keyword arguments override settings.
+    """
 
-    async def run(*arguments, **changed):
-        chosen = settings.model_copy(update=changed)
+    async def run(*arguments, **overrides):
+        overridden = settings.model_copy(update=overrides)
         for module in ("status", "running"):
-            monkeypatch.setattr(f"barograph.cli.{module}.settings_and_logging", lambda: chosen)
+            monkeypatch.setattr(f"barograph.cli.{module}.settings_and_logging", lambda: overridden)
         result = await asyncio.to_thread(CliRunner().invoke, app, arguments)
         return result.exit_code, " ".join(f"{result.output} {result.exception}".split())
 
-    async def no_places(*_): ...
+    async def skip_seeding(*_): ...
 
-    monkeypatch.setattr("stores.locations.seed", no_places)
+    monkeypatch.setattr("stores.locations.seed", skip_seeding)
     return run
 
 
 async def status_says(command, code, *phrases):
-    """Waits for that exit status and those phrases, and returns all that it said."""
+    """Waits until `barograph status` exits with `code` and prints every phrase. Returns its whole output."""
 
     async def check():
-        got, said = await command("status")
-        assert got == code, said
-        assert all(phrase in said for phrase in phrases), said
-        return said
+        exit_status, output = await command("status")
+        assert exit_status == code, output
+        assert all(phrase in output for phrase in phrases), output
+        return output
 
     return await eventually(check, 60)
 
 
 async def scrape(connections):
+    """Returns the lines of `/metrics` from a new process that exports the installation's health gauges."""
     process = Process(AsyncExitStack())
     Counter("requests", "Counted here.", registry=metrics_of(process).registry).inc()
     metrics_of(process).shared_sources.append(Gauges(LatestHealth(connections)).read)
-    async with serving(process, "/metrics") as url, aiohttp.request("GET", url) as reply:
-        return (await reply.text()).splitlines()
+    async with serving(process, "/metrics") as url, aiohttp.request("GET", url) as response:
+        return (await response.text()).splitlines()
 
 
 async def gauge(connections, name):
@@ -63,7 +68,7 @@ async def gauge(connections, name):
 
 @asynccontextmanager
 async def process_with(connections, *roles):
-    """Runs those roles, and yields the process's readiness."""
+    """Runs a process with the given roles, and yields its readiness probe."""
     async with AsyncExitStack() as resources:
         process = Process(resources)
         await add_roles(process, connections, parse_roles(roles))
@@ -71,6 +76,8 @@ async def process_with(connections, *roles):
 
 
 async def probe_says(readiness, unavailable=(), degraded=()):
+    """Waits until the readiness probe reports exactly these dependencies as unavailable and as degraded."""
+
     async def check():
         assert await readiness.verdict() == (list(unavailable), list(degraded))
         return True

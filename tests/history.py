@@ -1,4 +1,4 @@
-"""Builds history for tests, by storing and sealing readings as the workers do."""
+"""Builds weather history for tests, by storing readings and aggregating them with the workers' own code."""
 
 from datetime import datetime
 
@@ -11,6 +11,7 @@ from workers.kinds import apply_at_once
 
 
 def at(text):
+    """Converts an ISO 8601 timestamp to milliseconds since the epoch."""
     return to_millis(datetime.fromisoformat(text))
 
 
@@ -24,11 +25,14 @@ async def add_site(connections, code="yard", zone="UTC"):
 
 
 async def record(connections, *batches):
+    """Stores each batch of readings in a transaction of its own."""
     for batch in batches:
         await connections.database.write(store, batch)
 
 
 def store(connection, readings):
-    """Returns what the worker announces."""
-    new = [one for one in appending.append(connection, readings) if one]
-    return apply_at_once(history.Unsealed, connection, new)
+    """Stores the readings and updates their history. Returns the messages that the history worker would
+    publish.
+    """
+    new_readings = [stored for stored in appending.append(connection, readings) if stored]
+    return apply_at_once(history.Unsealed, connection, new_readings)

@@ -1,4 +1,4 @@
-"""Keeps what earlier tests left in pytest's process from disturbing later ones."""
+"""A pytest plugin that keeps state left by earlier tests in the same process from disturbing later tests."""
 
 import gc
 import logging
@@ -8,14 +8,18 @@ import pytest
 
 @pytest.fixture(scope="module", autouse=True)
 def frozen_heap():
-    """A full collection of everything that pytest holds could outlast a deadline of the code under test."""
+    """Excludes existing objects from garbage collection. A full collection of everything that pytest holds
+    could take longer than a timeout in the code under test.
+    """
     gc.collect()
     gc.freeze()
 
 
 @pytest.fixture(autouse=True)
 def restored_logging():
-    """A command that runs in this process leaves a handler behind, whose stream is then closed."""
+    """Restores the root logger after each test. A CLI command that runs in this process leaves a log handler
+    behind, whose stream is closed afterwards.
+    """
     root = logging.getLogger()
     handlers, level = set(root.handlers), root.level
     yield

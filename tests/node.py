@@ -1,4 +1,6 @@
-"""Real JavaScript clients and peers, installed from npm into a cache."""
+"""Installs npm packages into a cache and runs scripts with them, so that tests can use real JavaScript
+clients and servers.
+"""
 
 import asyncio
 import fcntl
@@ -13,7 +15,7 @@ from platformdirs import user_cache_path
 
 
 def node_modules(*pinned_packages):
-    """A folder whose `node_modules` holds the packages."""
+    """Returns a folder whose `node_modules` holds the packages, installing them on first use."""
     if not shutil.which("npm"):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Node.js and npm are not installed")
     name = hashlib.sha256(" ".join(sorted(pinned_packages)).encode()).hexdigest()[:16]
@@ -28,16 +30,16 @@ def node_modules(*pinned_packages):
 
 def _install(folder, packages):
     options = ["--prefix", folder, "--ignore-scripts", "--no-package-lock", "--no-audit", "--no-fund"]
-    done = subprocess.run(["npm", "install", *options, *packages], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    result = subprocess.run(["npm", "install", *options, *packages], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
     (folder / "installed").touch()
 
 
 async def run_script(folder, source, *arguments):
     """Runs an ES module that can import the folder's packages, and returns the JSON that it prints."""
     command = ["node", "--input-type=module", "--eval", source, *arguments]
-    done = await asyncio.to_thread(
+    result = await asyncio.to_thread(
         subprocess.run, command, cwd=folder, capture_output=True, text=True, timeout=120
     )
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout)

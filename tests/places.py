@@ -1,4 +1,7 @@
-"""Databases that already hold the places. Loading those takes seconds, so it is done once and copied."""
+"""Provides test databases that are already seeded with the built-in locations (cities and airports).
+
+Seeding takes several seconds, so it is done once in a template database, which each test copies.
+"""
 
 import fcntl
 import hashlib
@@ -15,14 +18,16 @@ from core.settings import Settings
 from stores.locations.records import location_terms, locations
 
 ROOT = Path(__file__).parents[1]
-_MADE_FROM = ["constraints.txt", "migrations/versions/*.py", "stores/locations/*.py"]
+_TEMPLATE_INPUTS = ["constraints.txt", "migrations/versions/*.py", "stores/locations/*.py"]
 LARGE_CITY = 1_000_000
 
 
 @contextmanager
 def _template():
-    """Its name, which changes with whatever it is made from, and its folder, held against other test runs."""
-    sources = sorted(path for pattern in _MADE_FROM for path in ROOT.glob(pattern))
+    """Yields the template's name and folder, while holding a lock against other test runs. The name is a hash
+    of the files that determine the template's contents.
+    """
+    sources = sorted(path for pattern in _TEMPLATE_INPUTS for path in ROOT.glob(pattern))
     name = f"places_{hashlib.sha256(b''.join(path.read_bytes() for path in sources)).hexdigest()[:12]}"
     cache = user_cache_path("barograph", ensure_exists=True)
     with (cache / "places.lock").open("w") as lock:
@@ -32,14 +37,14 @@ def _template():
         yield name, cache / name
 
 
-async def _set_up(settings):
+async def _migrate_and_seed(settings):
     async with opened(settings):
         pass
 
 
 async def copy_to_sqlite(folder):
     with _template() as (_, template):
-        await _set_up(Settings(data=template))
+        await _migrate_and_seed(Settings(data=template))
         shutil.copy(template / DATABASE_FILE, folder)
 
 
@@ -47,17 +52,19 @@ async def copy_to_postgres(connection, server_url, database):
     with _template() as (name, _):
         if not await connection.fetchval("SELECT 1 FROM pg_database WHERE datname = $1", name):
             await connection.execute(f"CREATE DATABASE {name}")
-        await _set_up(Settings(database_url=f"{server_url}/{name}"))
+        await _migrate_and_seed(Settings(database_url=f"{server_url}/{name}"))
         await connection.execute(f"CREATE DATABASE {database} TEMPLATE {name} STRATEGY FILE_COPY")
 
 
 async def keep_large_cities(settings):
-    """For a test that runs the search index's worker, which takes half a minute to index every place."""
+    """Deletes all locations but the large cities. Tests that run the search-index worker need this, because
+    indexing every location takes half a minute.
+    """
 
-    def delete_the_rest(connection):
+    def delete_small_locations(connection):
         connection.execute(locations.delete().where(locations.c.population < LARGE_CITY))
         is_kept = select(locations.c.id).where(locations.c.id == location_terms.c.location).exists()
         connection.execute(location_terms.delete().where(~is_kept))
 
     async with opened(settings) as connections:
-        await connections.database.write(delete_the_rest)
+        await connections.database.write(delete_small_locations)

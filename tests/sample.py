@@ -1,4 +1,6 @@
-"""A little of everything in a running installation: a site with its station, two past days, an alert."""
+"""Sample data for a running installation: one location with a station, two past days of readings, current
+conditions and an alert.
+"""
 
 from core import clock
 from core.settings import Settings
@@ -21,30 +23,30 @@ _READINGS = [
 ]
 
 
-def patient_settings(folder, **chosen):
-    """With no timeout that a busy machine could reach."""
-    return Settings(data=folder, subgraph_timeout=60, **chosen)
+def patient_settings(folder, **overrides):
+    """Returns settings whose subgraph timeout is too long for a busy test machine to reach."""
+    return Settings(data=folder, subgraph_timeout=60, **overrides)
 
 
-async def add_sample(site):
-    """Returns the station's key."""
-    operator = await site.headers_of("root", scopes=["admin"])
+async def add_sample(instance):
+    """Adds the sample data, waits until the API serves it, and returns the station's key."""
+    operator = await instance.headers_of("root", scopes=["admin"])
     station = {"id": PLACE, "name": NAME, "latitude": 0.3, "longitude": 6.7, "timeZone": "UTC"}
-    key = (await site.client.query(_REGISTER, operator, input=station))["registerStation"]["key"]
+    key = (await instance.client.query(_REGISTER, operator, input=station))["registerStation"]["key"]
     for body in (_READINGS, {"temperature": 20}):
-        assert (await site.client.report(key, body)).status == 202
+        assert (await instance.client.report(key, body)).status == 202
     now = clock.now()
     gale = Alert("gale", "storm", PLACE, AlertKind.HIGH_WIND, Severity.SEVERE, "Gale.", PLACE, now, now)
 
     def record(connection):
-        site.connections.log.stage(
+        instance.connections.log.stage(
             connection, alerts.record(connection, [Change(AlertChange.RAISED, gale)], now)
         )
 
-    await site.connections.database.write(record)
-    await site.client.until(_WEATHER, lambda data: _is_all_there(**data["location"]))
+    await instance.connections.database.write(record)
+    await instance.client.until(_WEATHER, lambda data: _has_sample_weather(**data["location"]))
     return key
 
 
-def _is_all_there(current, today, history):
+def _has_sample_weather(current, today, history):
     return current == {"temperature": 20} and today and len(history) == 2

@@ -13,13 +13,15 @@ from pathlib import Path
 import pytest
 
 SCRIPT = Path(__file__).parent.parent / "scripts" / "servers"
-SHARED_SET = pytest.StashKey[Path]()
-IS_GIVEN = pytest.StashKey[bool]()
+SHARED_STATE_FOLDER = pytest.StashKey[Path]()
+IS_EXTERNAL = pytest.StashKey[bool]()
 
 
 def pytest_configure(config):
-    """Take the developer's own settings away, so that no test can reach their data."""
-    config.stash[SHARED_SET], config.stash[IS_GIVEN] = _shared_set(config)
+    """Chooses the shared servers, and unsets the developer's BAROGRAPH_* variables so that no test can reach
+    the developer's data.
+    """
+    config.stash[SHARED_STATE_FOLDER], config.stash[IS_EXTERNAL] = _choose_shared_servers(config)
     environment = pytest.MonkeyPatch()
     config.add_cleanup(environment.undo)
     for name in list(os.environ):
@@ -27,8 +29,10 @@ def pytest_configure(config):
             environment.delenv(name)
 
 
-def _shared_set(config):
-    """Its folder, and whether the developer runs it."""
+def _choose_shared_servers(config):
+    """Returns the state folder of the shared servers, and whether the developer started them outside this
+    test run.
+    """
     if hasattr(config, "workerinput"):
         return Path(config.workerinput["servers"]), config.workerinput["servers_given"]
     if running := os.environ.get("BAROGRAPH_TEST_SERVERS"):
@@ -39,11 +43,12 @@ def _shared_set(config):
 
 
 def pytest_configure_node(node):
-    node.workerinput["servers"] = str(node.config.stash[SHARED_SET])
-    node.workerinput["servers_given"] = node.config.stash[IS_GIVEN]
+    node.workerinput["servers"] = str(node.config.stash[SHARED_STATE_FOLDER])
+    node.workerinput["servers_given"] = node.config.stash[IS_EXTERNAL]
 
 
 def unavailable(reason):
+    """Skips the test because something that it needs is missing. In CI, the test fails instead."""
     if os.environ.get("CI"):
         pytest.fail(reason, pytrace=False)
     pytest.skip(reason)
@@ -66,11 +71,13 @@ class Servers:
         return subprocess.run(self.command(*arguments), capture_output=True, text=True)
 
     def try_to_start(self, *names):
-        """Start those that can be had. Asking for another's address then says why it could not."""
+        """Starts the servers that are available. For any other server, `address` later reports why it did not
+        start.
+        """
         self.failures = self.run("start", *names).stderr
 
     def install(self, *names):
-        """One that cannot be had skips the test."""
+        """Installs the servers, and skips the test if one is unavailable."""
         installed = self.run("install", *names)
         if installed.returncode != 0:
             unavailable(installed.stderr.strip())
@@ -78,7 +85,7 @@ class Servers:
     def start(self, *names):
         """Start or restart the named servers, or all but `s3` and `pgbouncer`."""
         self.install(*names)
-        self._must("start", *names)
+        self._run_checked("start", *names)
 
     def configure(self, name, settings, files=()):
         """Add lines to a server's configuration before it starts. Returns the folder that `files` go to."""
@@ -93,20 +100,20 @@ class Servers:
         return json.loads((self.state / name / "ports.json").read_text())
 
     def stop(self, *names):
-        self._must("stop", *names)
+        self._run_checked("stop", *names)
 
     def kill(self, name):
-        self._must("kill", name)
+        self._run_checked("kill", name)
 
     def freeze(self, name):
-        self._must("freeze", name)
+        self._run_checked("freeze", name)
 
     def thaw(self, name):
-        self._must("thaw", name)
+        self._run_checked("thaw", name)
 
     def environment(self, *names):
-        """Barograph's settings for the named servers, or all, that run."""
-        exports = self._must("env", *names).splitlines()
+        """Returns the BAROGRAPH_* variables for the named running servers, or for all running servers."""
+        exports = self._run_checked("env", *names).splitlines()
         return dict(shlex.split(line)[1].split("=", 1) for line in exports)
 
     def address(self, name):
@@ -116,20 +123,22 @@ class Servers:
         reasons = (line for line in self.failures.splitlines() if line.startswith(f"{name}: "))
         return unavailable(next(reasons, f"{name} is not running in {self.state}"))
 
-    def _must(self, *arguments):
-        done = self.run(*arguments)
-        assert done.returncode == 0, done.stderr
-        return done.stdout
+    def _run_checked(self, *arguments):
+        result = self.run(*arguments)
+        assert result.returncode == 0, result.stderr
+        return result.stdout
 
 
 @contextmanager
 def private_servers():
-    """An empty set, which is stopped and deleted afterwards."""
-    # Not under tmp_path: root's servers run as nobody, who cannot enter it.
+    """Yields a new set with no server started. Its servers are stopped and its data is deleted afterwards."""
+    # The folder is not under tmp_path: when tests run as root, the servers run as the user `nobody`, who
+    # cannot enter that folder.
     state = Path(tempfile.mkdtemp(prefix="barograph-servers-"))
     state.chmod(0o755)
     servers = Servers(state)
-    # The cleaner waits on a pipe, out of Ctrl-C's reach, so it runs even if pytest is killed.
+    # The cleanup process waits on a pipe, in its own session where Ctrl-C does not reach it. It therefore
+    # runs even if pytest is killed.
     cleaner = subprocess.Popen(
         ["sh", "-c", 'read -r _; exec "$@"', "sh", *servers.command("stop", "--remove")],
         stdin=subprocess.PIPE,
@@ -144,9 +153,9 @@ def private_servers():
 
 @pytest.fixture(scope="session")
 def session_servers(pytestconfig):
-    """The set that tests share, and so must not disturb."""
-    servers = Servers(pytestconfig.stash[SHARED_SET])
-    if not pytestconfig.stash[IS_GIVEN]:
+    """The servers that all tests share. A test must not stop or reconfigure them."""
+    servers = Servers(pytestconfig.stash[SHARED_STATE_FOLDER])
+    if not pytestconfig.stash[IS_EXTERNAL]:
         servers.try_to_start()
     return servers
 

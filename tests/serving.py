@@ -21,17 +21,17 @@ def free_port():
 
 @asynccontextmanager
 async def serving(app, path="/graphql", **limits):
-    """Yields the URL of that path."""
+    """Serves the app and yields the URL of `path`. Keyword arguments override the server's client limits."""
     async with listening(app, "127.0.0.1", 0, replace(LIMITS, **limits)) as listener:
         yield f"http://127.0.0.1:{listener.port}{path}"
 
 
-async def next_event(reply):
+async def next_event(response):
     """The name and data of the next server-sent event, or None when the stream has ended."""
     async with asyncio.timeout(10):
-        while block := await reply.content.readuntil(b"\n\n"):
+        while block := await response.content.readuntil(b"\n\n"):
             if not block.startswith(b":"):
                 fields = dict(line.split(":", 1) for line in block.decode().strip().split("\n"))
-                reply.last_event_id = fields.get("id", "").strip()
+                response.last_event_id = fields.get("id", "").strip()
                 return fields["event"].strip(), json.loads(fields["data"]) if fields["data"] else None
     return None

@@ -1,4 +1,6 @@
-"""Real data that lives beside the checkout, in `../shared`, because it is not ours to commit."""
+"""Locates real-world test data in `../shared`, next to the checkout. The data belongs to third parties, so it
+is not committed.
+"""
 
 from pathlib import Path
 
@@ -8,6 +10,7 @@ SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 
 def shared_path(name):
+    """Returns the path of a data file, or skips the test if the file is absent."""
     path = SHARED / name
     if not path.exists():
         pytest.skip(f"outside data is absent: ../shared/{name}", allow_module_level=True)

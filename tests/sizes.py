@@ -1,4 +1,9 @@
-"""Fixtures that give each test an empty installation of its own, at both sizes."""
+"""Fixtures that give each test an empty installation of its own, and helpers to run workers on it and wait
+for results.
+
+A test that uses `settings` or `connections` runs twice: in embedded mode (SQLite only) and in cluster mode
+(real Postgres, Kafka, Redis and Elasticsearch).
+"""
 
 import asyncio
 import contextlib
@@ -37,14 +42,17 @@ async def _create_database(url, name, with_places):
             await connection.execute(f"CREATE DATABASE {name}")
 
 
-def embedded_with_places(folder, **chosen):
+def embedded_with_places(folder, **overrides):
+    """Returns embedded-mode settings for a database that is seeded with the built-in locations."""
     run_apart(places.copy_to_sqlite(folder))
-    return Settings(data=folder, **chosen)
+    return Settings(data=folder, **overrides)
 
 
 @contextlib.contextmanager
 def cluster_settings(request, folder, with_places=False):
-    """Settings for a new database and namespace on the real servers."""
+    """Yields settings for a new database and namespace on the shared servers, and deletes their data
+    afterwards.
+    """
     name = f"t{secrets.token_hex(6)}"
     postgres = request.getfixturevalue("postgres_url")
     settings = Settings(
@@ -76,7 +84,9 @@ async def _clear_cluster(postgres, settings):
 
 
 def run_apart(coroutine):
-    """Runs it on a loop of its own, leaving the test's loop alone."""
+    """Runs the coroutine on a new event loop in another thread, so that the test's own loop is
+    not affected.
+    """
     with ThreadPoolExecutor(1) as thread:
         return thread.submit(asyncio.run, coroutine).result()
 
@@ -86,8 +96,8 @@ def settings(request, tmp_path):
     if request.param == "embedded":
         yield Settings(data=tmp_path)
     else:
-        with cluster_settings(request, tmp_path) as chosen:
-            yield chosen
+        with cluster_settings(request, tmp_path) as cluster:
+            yield cluster
 
 
 @pytest.fixture(params=["embedded", "cluster"])
@@ -95,8 +105,8 @@ def settings_with_places(request, tmp_path):
     if request.param == "embedded":
         yield embedded_with_places(tmp_path)
     else:
-        with cluster_settings(request, tmp_path, with_places=True) as chosen:
-            yield chosen
+        with cluster_settings(request, tmp_path, with_places=True) as cluster:
+            yield cluster
 
 
 embedded_only = pytest.mark.parametrize("settings", ["embedded"], indirect=True)
@@ -105,7 +115,7 @@ cluster_only = pytest.mark.parametrize("settings", ["cluster"], indirect=True)
 
 @pytest.fixture
 async def connections(settings):
-    """Migrated, but with no places in it."""
+    """Connections to a database that is migrated but has no locations."""
     opened = Connections(settings)
     await opened.database.write(migrate.upgrade)
     yield opened
@@ -114,9 +124,13 @@ async def connections(settings):
 
 @contextlib.asynccontextmanager
 async def running(connections, *workers):
-    """Runs the given worker modules, or parts, in the background."""
-    parts = [part for one in workers for part in (one.parts(connections) if inspect.ismodule(one) else [one])]
-    task = asyncio.create_task(Runner(connections.database, connections.log).run(parts))
+    """Runs the given worker modules, or individual worker tasks, in the background."""
+    worker_tasks = [
+        worker_task
+        for worker in workers
+        for worker_task in (worker.parts(connections) if inspect.ismodule(worker) else [worker])
+    ]
+    task = asyncio.create_task(Runner(connections.database, connections.log).run(worker_tasks))
     try:
         yield
     finally:
@@ -128,7 +142,9 @@ def set_job_due(connection, name, at):
 
 
 async def eventually(check, seconds=30):
-    """Returns the first true value that `check` gives. It may be a coroutine function, and may assert."""
+    """Polls `check` until it returns a true value, and returns that value. `check` may be async, and a failed
+    assertion in it counts as "not yet" until the timeout.
+    """
     deadline = asyncio.get_running_loop().time() + seconds
     while True:
         try:

@@ -1,4 +1,4 @@
-"""A plain client of `graphql-transport-ws`."""
+"""A minimal WebSocket client for the `graphql-transport-ws` protocol."""
 
 import aiohttp
 
@@ -12,6 +12,7 @@ async def connect(http, payload=None, headers=None):
 
 
 async def acknowledged(http, payload=None, headers=None):
+    """Connects, waits for `connection_ack`, and returns the socket."""
     socket = await connect(http, payload, headers)
     assert await heard(socket) == {"type": "connection_ack"}
     return socket
@@ -22,7 +23,7 @@ async def start(socket, query, id="1"):
 
 
 async def heard(socket):
-    """The next message that is no heartbeat, or the close code."""
+    """Returns the next message other than a ping, or the close code if the socket closes."""
     for _ in range(100):
         message = await socket.receive(timeout=20)
         if message.type is not aiohttp.WSMsgType.TEXT:

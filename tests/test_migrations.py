@@ -1,3 +1,7 @@
+"""Tests that the Alembic migrations match the table definitions, and that a database from a newer version is
+rejected.
+"""
+
 from importlib.resources import files
 
 import pytest
@@ -11,18 +15,18 @@ from core.errors import BarographError
 from tests.stores.tables import whole_schema
 
 
-async def test_the_migrations_make_the_tables_that_the_stores_define(connections):
+async def test_the_migrations_create_the_tables_that_the_stores_define(connections):
     def differences(connection):
         return compare_metadata(MigrationContext.configure(connection), whole_schema())
 
     assert await connections.database.read(differences) == []
 
 
-def test_the_newest_revision_is_named_rightly():
+def test_the_newest_revision_constant_matches_the_alembic_head():
     assert ScriptDirectory(str(files("migrations"))).get_heads() == [migrate.NEWEST_REVISION]
 
 
-async def test_a_database_from_a_newer_version_is_refused(connections):
+async def test_a_database_from_a_newer_version_is_rejected(connections):
     newer = text("UPDATE alembic_version SET version_num = '9999'")
     await connections.database.write(lambda connection: connection.execute(newer))
 

@@ -1,4 +1,6 @@
-"""The data of earlier releases opens, and their work goes on from where it stopped."""
+"""Tests that a database saved by an earlier release is migrated, and that the workers resume its unfinished
+work.
+"""
 
 from pathlib import Path
 
@@ -21,10 +23,10 @@ from workers.deliveries import messages
 RELEASE_1 = Path(__file__).parent / "releases" / "1"
 
 
-async def test_the_data_of_release_1_is_migrated_and_its_work_goes_on(settings, monkeypatch):
-    async def no_places(*_): ...
+async def test_the_data_of_release_1_is_migrated_and_its_work_resumes(settings, monkeypatch):
+    async def skip_seeding(*_): ...
 
-    monkeypatch.setattr("stores.locations.seed", no_places)
+    monkeypatch.setattr("stores.locations.seed", skip_seeding)
     if settings.database_url:
         settings = settings.model_copy(update={"kafka": None})
         await disasters.restore(settings.database_url, RELEASE_1 / "postgres.dump")
@@ -44,7 +46,7 @@ async def test_the_data_of_release_1_is_migrated_and_its_work_goes_on(settings, 
 
         assert await story(connections) == ["RAISED HIGH_WIND reef", "CLEARED HIGH_WIND reef"]
         assert [event.revision for event in await recorded(connections)] == [0, 1]
-        # One that was on its way keeps its id, in case the receiver has it already.
+        # A webhook delivery that was pending keeps its id, in case the receiver has already received it.
         [delivery] = await write(queues.claim, "holder", {False: 5}, START, START + 1)
         assert messages.webhook(delivery, START).headers["webhook-id"] == "msg_hook_1"
         assert await write(jobs.claim, "trimming", "owner", START, START + 1)
@@ -52,9 +54,9 @@ async def test_the_data_of_release_1_is_migrated_and_its_work_goes_on(settings, 
 
 @cluster_only
 async def test_the_index_on_events_may_be_built_before_the_migration(settings, monkeypatch):
-    async def no_places(*_): ...
+    async def skip_seeding(*_): ...
 
-    monkeypatch.setattr("stores.locations.seed", no_places)
+    monkeypatch.setattr("stores.locations.seed", skip_seeding)
     await disasters.restore(settings.database_url, RELEASE_1 / "postgres.dump")
     async with postgres_connection(settings.database_url) as sql:
         await sql.execute("ALTER TABLE events ADD COLUMN stored_at bigint")

@@ -12,9 +12,9 @@ SCRIPT = Path(__file__).parent.parent / "scripts" / "tools"
 
 @cache
 def tool(name) -> Path:
-    """One that cannot be had skips the test, or fails it in CI."""
-    done = subprocess.run([sys.executable, SCRIPT, name], capture_output=True, text=True)
-    if done.returncode == 1:
-        unavailable(done.stderr.strip())
-    assert done.returncode == 0, done.stderr
-    return Path(done.stdout.strip())
+    """Returns the program's path. If the program is unavailable, the test is skipped, or fails in CI."""
+    result = subprocess.run([sys.executable, SCRIPT, name], capture_output=True, text=True)
+    if result.returncode == 1:
+        unavailable(result.stderr.strip())
+    assert result.returncode == 0, result.stderr
+    return Path(result.stdout.strip())

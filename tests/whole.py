@@ -1,4 +1,6 @@
-"""A whole installation, wired as `serve` wires it, on the test's own loop."""
+"""Runs a complete Barograph installation on the test's own event loop, wired in the same way as by `barograph
+serve`.
+"""
 
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import asdict
@@ -15,11 +17,14 @@ from tests.system.deployment import client_of
 
 
 class Site:
+    """A running installation's URL, its connections, and an API client for it."""
+
     def __init__(self, url, connections, client):
         self.url, self.connections, self.client = url, connections, client
         self.port = int(url.rpartition(":")[2])
 
     async def headers_of(self, subject, scopes=()):
+        """Issues a token for the user `subject`, and returns it as an Authorization header."""
         from barograph import tokens
 
         return {"Authorization": f"Bearer {await tokens.issue(self.connections, subject, scopes)}"}
@@ -27,10 +32,11 @@ class Site:
 
 @asynccontextmanager
 async def installation(settings, roles=()):
-    """With every role unless some are named. Rate limits are off unless `settings` sets them."""
+    """Runs the given roles, or all roles by default. Rate limits are off unless `settings` sets them."""
     settings = settings.unlimited_unless_set()
     if "subgraph_timeout" not in settings.model_fields_set:
-        # The subgraphs share this loop with the test, and the machine with other tests.
+        # The subgraphs share this event loop with the test, and the machine with other tests, so they need a
+        # longer timeout.
         settings = settings.model_copy(update={"subgraph_timeout": 20})
     if not settings.database_url and not (settings.data / DATABASE_FILE).exists():
         await places.copy_to_sqlite(settings.data)

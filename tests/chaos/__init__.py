@@ -1,1 +1,3 @@
-"""Takes each part of a cluster away under load, and checks what docs/outages.md promises."""
+"""The chaos suite. It kills or freezes each component of a cluster under load, and checks the guarantees in
+docs/outages.md.
+"""

@@ -1,4 +1,6 @@
-"""The full form, which `scripts/chaos` runs."""
+"""The command line of the full chaos suite, which `scripts/chaos` runs. It runs each case (one failure of a
+cluster under load) and prints a table of results.
+"""
 
 import argparse
 import asyncio
@@ -17,25 +19,25 @@ from tests.chaos.trial import Form
 from tests.chaos.world import CASES_PER_CLUSTER, world_for
 from tests.servers import private_servers
 
-# Over six outages, a station's readings must still fit in one query.
+# A station's readings from six outages of this many seconds must still fit in one query.
 LONGEST_OUTAGE = 600
 ROW = "{:<32} {:>12} {:>8} {:>16} {:>19}"
 
 
 def parse_arguments():
     parser = argparse.ArgumentParser(
-        prog="scripts/chaos", description="Take each part of a cluster away under load. See docs/outages.md."
+        prog="scripts/chaos", description="Fail each component of a cluster under load. See docs/outages.md."
     )
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"all by default: {', '.join(CASES)}")
     parser.add_argument("--verbose", action="store_true", help="name what failed or waited in each outage")
     parser.add_argument(
-        "--busy", action="store_true", help="other work shares the machine: allow for its slowness"
+        "--busy", action="store_true", help="allow more time, because other work shares the machine"
     )
     parser.add_argument(
         "--seconds",
         type=int,
         default=HISTORY_HANG_SECONDS + 5,
-        help=f"how long a server stays away: %(default)s by default, at most {LONGEST_OUTAGE}",
+        help=f"how long a server stays down: %(default)s by default, at most {LONGEST_OUTAGE}",
     )
     arguments = parser.parse_args()
     if not 1 <= arguments.seconds <= LONGEST_OUTAGE:
@@ -46,15 +48,17 @@ def parse_arguments():
 
 
 async def run(arguments, cases, servers, folder):
-    """Returns whether every case passed. It stops at a cluster that has not recovered."""
-    form = Form(arguments.seconds, process_seconds=3, is_busy=arguments.busy)
+    """Runs the cases on one cluster, and returns whether all passed. It stops early if the cluster does not
+    recover.
+    """
+    timing = Form(arguments.seconds, process_seconds=3, is_busy=arguments.busy)
     passed = True
-    async with world_for(cases, servers, folder) as world:
+    async with world_for(cases, servers, folder) as environment:
         print(
             ROW.format("case", "acknowledged", "refused", "slowest request", "seconds to recover"), flush=True
         )
         for case in cases:
-            outcome = await trial_for(world, case, form).run()
+            outcome = await trial_for(environment, case, timing).run()
             recovery = "never" if outcome.recovery is None else f"{outcome.recovery:.1f}"
             print(
                 ROW.format(
@@ -67,7 +71,7 @@ async def run(arguments, cases, servers, folder):
                 print(f"    status reported the loss {outcome.loss_reported:.1f} s after Kafka's return")
             if arguments.verbose:
                 print(f"    failed or waited: {', '.join(sorted(outcome.waited)) or 'nothing'}")
-            print("".join(f"    FAULT: {fault}\n" for fault in outcome.faults), end="", flush=True)
+            print("".join(f"    FAULT: {problem}\n" for problem in outcome.faults), end="", flush=True)
             passed = passed and not outcome.faults
             if outcome.recovery is None:
                 return False

@@ -1,4 +1,6 @@
-"""Calls the gateways in turn, and writes down what came of every request."""
+"""The chaos suite's HTTP client. It alternates between the gateways, and records the duration and outcome of
+every request for the audit.
+"""
 
 import asyncio
 import itertools
@@ -10,27 +12,32 @@ from typing import NamedTuple
 import aiohttp
 
 HANG_SECONDS = 10
-# The gateway gives the history subgraph 20 seconds.
+# This is longer than the gateway's 20-second timeout for the history subgraph.
 HISTORY_HANG_SECONDS = 25
 POLL_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
 class Kind:
-    """A kind of request."""
+    """A type of request, with the components that it depends on and its time limit."""
 
     name: str
     needs: set[str]
-    """Besides the gateway that is asked. Without any other part it must still be answered."""
+    """The components that the request needs besides the gateway that receives it. It must succeed while any
+    other component is down.
+    """
     query: str | None = None
     path: str = "/graphql"
     caller: str | None = None
     bound: float = HANG_SECONDS
+    """Seconds after which the request counts as hung."""
     every: float = 2
-    """Seconds between a reader's requests."""
+    """Seconds between requests when a polling client repeats it."""
 
 
 class Call(NamedTuple):
+    """The record of one request. `failure` is None if it succeeded."""
+
     kind: Kind
     gateway: str
     began: float
@@ -41,11 +48,13 @@ class Call(NamedTuple):
     def seconds(self):
         return self.ended - self.began
 
-    def needs(self, part):
-        return part == self.gateway or part in self.kind.needs
+    def needs(self, component):
+        return component == self.gateway or component in self.kind.needs
 
 
 class RefusedError(Exception):
+    """A request failed with a connection error, a timeout, an error status or a GraphQL error."""
+
     def __init__(self, reason, retry_after=POLL_SECONDS):
         super().__init__(reason)
         self.retry_after = retry_after
@@ -57,59 +66,64 @@ class Api:
         self.urls = urls
         self.tokens = tokens
         self.calls = []
-        self._turns = itertools.cycle(urls)
+        self._round_robin = itertools.cycle(urls)
         self._failed_at = dict.fromkeys(urls, -math.inf)
 
-    async def send(self, kind, body=None, *, gateway=None, token=None):
-        """The answer's JSON. Without a body it is a GET."""
+    async def send(self, request_type, body=None, *, gateway=None, token=None):
+        """Sends one request and returns the response's JSON. A request without a body is a GET."""
         gateway, began = gateway or self._next_gateway(), monotonic()
         try:
-            answer = await self._exchange(
-                kind, self.urls[gateway], body, token or self.tokens.get(kind.caller)
+            result = await self._request(
+                request_type, self.urls[gateway], body, token or self.tokens.get(request_type.caller)
             )
         except RefusedError as error:
-            self.calls.append(Call(kind, gateway, began, monotonic(), str(error)))
+            self.calls.append(Call(request_type, gateway, began, monotonic(), str(error)))
             if isinstance(error.__cause__, aiohttp.ClientConnectionError):
                 self._failed_at[gateway] = monotonic()
             raise
-        self.calls.append(Call(kind, gateway, began, monotonic(), None))
-        return answer
+        self.calls.append(Call(request_type, gateway, began, monotonic(), None))
+        return result
 
-    async def insist(self, kind, body=None, **options):
-        """Sends the same again until it is accepted."""
+    async def insist(self, request_type, body=None, **options):
+        """Repeats the request until it succeeds."""
         while True:
             try:
-                return await self.send(kind, body, **options)
+                return await self.send(request_type, body, **options)
             except RefusedError as error:
                 await asyncio.sleep(error.retry_after)
 
-    async def ask(self, kind, **variables):
-        return (await self.insist(kind, {"query": kind.query, "variables": variables}))["data"]
+    async def ask(self, request_type, **variables):
+        return (await self.insist(request_type, {"query": request_type.query, "variables": variables}))[
+            "data"
+        ]
 
-    async def until(self, kind, is_there, **variables):
-        while not is_there(await self.ask(kind, **variables)):  # noqa: ASYNC110
+    async def until(self, request_type, predicate, **variables):
+        """Polls the query until `predicate` accepts its data."""
+        while not predicate(await self.ask(request_type, **variables)):  # noqa: ASYNC110
             await asyncio.sleep(POLL_SECONDS)
 
     def _next_gateway(self):
-        """As a load balancer does, it passes over one that has just been unreachable."""
-        gateway = next(self._turns)
-        return next(self._turns) if monotonic() - self._failed_at[gateway] < POLL_SECONDS else gateway
+        """Picks gateways round-robin. Like a load balancer, it skips one that was unreachable within the last
+        second.
+        """
+        gateway = next(self._round_robin)
+        return next(self._round_robin) if monotonic() - self._failed_at[gateway] < POLL_SECONDS else gateway
 
-    async def _exchange(self, kind, url, body, token):
+    async def _request(self, request_type, url, body, token):
         headers = {"Authorization": f"Bearer {token}"} if token else {}
         method = "GET" if body is None else "POST"
         try:
-            # A request that hangs is given up just past its bound, and so is written down as too slow.
+            # A hung request is abandoned one second after its time limit, so it is recorded as too slow.
             async with (
-                asyncio.timeout(kind.bound + 1),
-                self.session.request(method, url + kind.path, json=body, headers=headers) as reply,
+                asyncio.timeout(request_type.bound + 1),
+                self.session.request(method, url + request_type.path, json=body, headers=headers) as response,
             ):
-                if reply.status >= 300:
-                    pause = float(reply.headers.get("Retry-After", POLL_SECONDS))
-                    raise RefusedError(f"{reply.status} {await reply.text():.200}", pause)
-                answer = await reply.json() if reply.content_type.endswith("json") else {}
+                if response.status >= 300:
+                    pause = float(response.headers.get("Retry-After", POLL_SECONDS))
+                    raise RefusedError(f"{response.status} {await response.text():.200}", pause)
+                result = await response.json() if response.content_type.endswith("json") else {}
         except (aiohttp.ClientError, TimeoutError) as error:
             raise RefusedError(repr(error)) from error
-        if "errors" in answer:
-            raise RefusedError(f"{answer['errors'][0]!s:.200}")
-        return answer
+        if "errors" in result:
+            raise RefusedError(f"{result['errors'][0]!s:.200}")
+        return result

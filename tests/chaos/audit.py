@@ -1,10 +1,14 @@
-"""Compares what clients sent and were told with what they should have been. Each function yields faults."""
+"""The chaos suite's correctness checks. They compare what clients sent and received with what was expected,
+and each yields a description of every problem that it finds.
+"""
 
 from collections import Counter
 from typing import NamedTuple
 
 
 class Told(NamedTuple):
+    """The fields that identify an alert event in the audit."""
+
     location: str
     kind: str
     change: str
@@ -14,43 +18,49 @@ def told(event):
     return Told((event["alert"]["location"] or {}).get("id"), event["alert"]["kind"], event["change"])
 
 
-def each_once(subject, due, found):
-    counts, due = Counter(found), set(due)
-    wrong = {
-        "lost": [one for one in due if one not in counts],
-        "doubled": [one for one, count in counts.items() if count > 1],
-        "false": [one for one in counts if one not in due],
+def each_once(subject, expected, actual):
+    """Checks that `actual` holds every expected item exactly once, and nothing else."""
+    counts, expected = Counter(actual), set(expected)
+    mismatches = {
+        "lost": [item for item in expected if item not in counts],
+        "doubled": [item for item, count in counts.items() if count > 1],
+        "false": [item for item in counts if item not in expected],
     }
-    for fault, some in wrong.items():
-        if some:
-            yield f"{subject}: {len(some)} {fault}, such as {min(map(str, some))}"
+    for problem, items in mismatches.items():
+        if items:
+            yield f"{subject}: {len(items)} {problem}, such as {min(map(str, items))}"
 
 
 def readings(code, acknowledged, stored):
-    """Every reading has 1 mm of rain."""
+    """Checks that a station's acknowledged readings are each stored once. Every reading has 1 mm of rain, so
+    the hourly and daily totals must equal the number of readings.
+    """
     times = [reading["time"] for reading in acknowledged]
     yield from each_once(f"the readings of {code}", times, (point["time"] for point in stored["raw"]))
     for step in ("hours", "days"):
-        if (rain := sum(one["precipitation"] or 0 for one in stored[step])) != len(times):
+        if (rain := sum(period["precipitation"] or 0 for period in stored[step])) != len(times):
             yield f"the {step} of {code} hold {rain:g} mm of rain, not {len(times)}"
 
 
-def alerts(listener, due, events):
-    yield from each_once(f"alerts by {listener}", due, map(told, events))
+def alerts(listener, expected, events):
+    """Checks that a listener received each expected alert event once, in cursor order."""
+    yield from each_once(f"alerts by {listener}", expected, map(told, events))
     cursors = [int(event["cursor"]) for event in events]
     if cursors != sorted(cursors):
         yield f"alerts by {listener} came out of order"
 
 
 def hangs(calls):
+    """Checks that no request exceeded the time limit for its type."""
     slowest = {call.kind.name: call for call in sorted(calls, key=lambda call: call.seconds)}
     for name, call in slowest.items():
         if call.seconds > call.kind.bound:
             yield f"{name} hung for {call.seconds:.1f} s, past its bound of {call.kind.bound} s"
 
 
-def needless_failures(calls, *parts):
-    failed = [call for call in calls if call.failure and not any(map(call.needs, parts))]
+def needless_failures(calls, *components):
+    """Checks that no request failed unless it depends on one of the components that were down."""
+    failed = [call for call in calls if call.failure and not any(map(call.needs, components))]
     reasons = {call.kind.name: call.failure for call in reversed(failed)}
     for name, count in Counter(call.kind.name for call in failed).items():
-        yield f"{name} does not need {' or '.join(parts)}, but {count} failed: {reasons[name]}"
+        yield f"{name} does not need {' or '.join(components)}, but {count} failed: {reasons[name]}"

@@ -1,4 +1,4 @@
-"""What is taken away, and how."""
+"""The chaos suite's cases. Each names a component of the cluster and how it fails."""
 
 from dataclasses import dataclass
 
@@ -10,13 +10,15 @@ GATEWAYS = ("gateway:a", "gateway:b")
 
 @dataclass(frozen=True)
 class Case:
+    """An outage of one component, which is killed or frozen and then restored."""
+
     part: str
-    """A server, one of the gateways, or a role."""
+    """A server such as `kafka`, one of the gateways, or a role such as `worker:alerts`."""
     freezes: bool = False
     writing: str | None = None
-    """The worker dies while it commits a change to this table."""
+    """If set, the worker is killed while it commits a change to this table."""
     commits: bool = False
-    """Whether that commit then takes effect, unknown to the worker, or is rolled back."""
+    """Whether that commit takes effect without the worker learning of it. Otherwise it is rolled back."""
 
     @property
     def name(self):
@@ -29,25 +31,28 @@ class Case:
 
 @dataclass(frozen=True)
 class Disaster:
-    """Worse than one part being away."""
+    """A failure worse than the outage of one component: lost data, a full disk, or two servers down."""
 
     name: str
     causes: tuple[str, ...] = ()
-    """What `status` must name while it lasts. Without any, it is over at once."""
+    """The causes that `barograph status` must report during the failure. If there are none, the failure has
+    no duration.
+    """
     kills: tuple[str, ...] = ()
     wipes: bool = False
-    """Kafka is killed, and returns without its data."""
+    """Whether Kafka is killed and restarted without its data."""
     restores: bool = False
-    """An older dump is put over the database, while everything runs."""
+    """Whether an older dump is restored over the database while everything is running."""
     fills: bool = False
-    """Postgres's disk."""
+    """Whether Postgres's disk is filled."""
 
     @property
     def parts(self):
         return {*self.kills, *[KAFKA] * self.wipes, *[POSTGRES] * (self.restores or self.fills)}
 
 
-_CAUGHT_WRITING = {
+# For each worker: the table that it is writing when it is killed, and whether that commit takes effect.
+_KILL_POINTS = {
     "pipeline": ("recent_readings", True),
     "current": ("latest_readings", False),
     "forecasts": ("forecasts_kept", True),
@@ -63,7 +68,7 @@ _CAUGHT_WRITING = {
     "reconciler": ("search_versions", False),
     "trimming": ("reading_chunks", False),
     "log-trimming": ("jobs", True),
-    # These two die while they wait for another's server to answer.
+    # These two are killed while they wait for a response from an external server.
     "deliveries": (None, False),
     "crawlers": (None, False),
 }
@@ -77,7 +82,7 @@ CASES = {
         Case(GATEWAYS[0]),
         Case("subgraph:location"),
         Case("subgraph:alert"),
-        *(Case(f"worker:{name}", False, *_CAUGHT_WRITING[name]) for name in WORKERS),
+        *(Case(f"worker:{name}", False, *_KILL_POINTS[name]) for name in WORKERS),
         Disaster("wipe-kafka", (KAFKA,), wipes=True),
         Disaster("restore-postgres", restores=True),
         Disaster("fill-disk", ("disk postgres full",), fills=True),

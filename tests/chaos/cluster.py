@@ -1,4 +1,6 @@
-"""Barograph as separate processes on servers of its own, with a way to take each part away and back."""
+"""The cluster that the chaos suite tests: Barograph as separate processes on private servers, with methods to
+fail and restore each component.
+"""
 
 import json
 from contextlib import asynccontextmanager
@@ -13,7 +15,8 @@ from tests.chaos.cases import GATEWAYS, SERVERS
 from tests.sizes import postgres_connection
 from tests.system.deployment import Deployment
 
-# Never reached, but counted: the gateways then share their counts through Redis.
+# This limit is never reached. It is set so that the gateways count requests and share the counts through
+# Redis.
 RATE = "60000/minute"
 
 
@@ -33,17 +36,17 @@ def cluster_settings(servers, folder, provider_url):
 
 
 def layout(cases):
-    """Each process's roles. A role that some case kills has a process to itself."""
-    doomed = {part for case in cases for part in case.parts}
+    """Maps each process's name to its roles. A role that some case kills gets a process of its own."""
+    killed_components = {component for case in cases for component in case.parts}
     processes = {name: ["gateway", "ingest"] for name in GATEWAYS}
     for kind, names in (("subgraph", SUBGRAPHS), ("worker", WORKERS)):
         for role in (f"{kind}:{name}" for name in names):
-            processes.setdefault(role if role in doomed else f"{kind}s", []).append(role)
+            processes.setdefault(role if role in killed_components else f"{kind}s", []).append(role)
     return processes
 
 
 class Cluster:
-    """`take_away` and `bring_back` block until they have taken effect."""
+    """The processes and servers under test. `fail` and `restore` block until they have taken effect."""
 
     def __init__(self, servers, settings, cases, folder):
         self.settings = settings
@@ -51,7 +54,8 @@ class Cluster:
         self.folder = folder
         deployment = self.deployment = Deployment(settings, folder)
         deployment.roles = layout(cases)
-        # Not the kernel's choice, which it could give to a connection while the process is dead.
+        # The ports are not ephemeral ones, which the kernel could give to an outgoing connection while the
+        # process is down.
         deployment.ports = dict(zip(deployment.roles, free_ports(len(deployment.roles)), strict=True))
         hosts = {role: name for name, roles in deployment.roles.items() for role in roles}
         urls = {
@@ -61,15 +65,15 @@ class Cluster:
         deployment.environment["BAROGRAPH_KEEP_READINGS_DAYS"] = "30"
         deployment.environment["BAROGRAPH_SUBGRAPH_URLS"] = json.dumps(urls)
         for name in deployment.roles:
-            named = f"{settings.database_url}?application_name={name}"
-            deployment.own_environments[name] = {"BAROGRAPH_DATABASE_URL": named}
+            database_url = f"{settings.database_url}?application_name={name}"
+            deployment.own_environments[name] = {"BAROGRAPH_DATABASE_URL": database_url}
 
     def sql(self):
         return postgres_connection(self.settings.database_url)
 
     @asynccontextmanager
     async def installed(self):
-        """Yields connections such as a command has."""
+        """Sets up the database, and yields connections like those that a CLI command opens."""
         await places.keep_large_cities(self.settings)
         async with opened(self.settings) as connections:
             yield connections
@@ -91,4 +95,5 @@ class Cluster:
             self.servers.start(case.part)
 
     def ended(self):
+        """Returns the names of the processes that have exited."""
         return [name for name, process in self.deployment.processes.items() if process.poll() is not None]

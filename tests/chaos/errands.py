@@ -1,4 +1,8 @@
-"""Writes whose effects pass through the workers. Each returns once a client can see its effect."""
+"""End-to-end scenarios that the chaos suite runs before, during and after an outage.
+
+Each scenario makes a write that passes through the workers, and returns once a client can see its effect. Its
+arguments are the running test environment and a station that no earlier run has used.
+"""
 
 import asyncio
 from collections.abc import Callable
@@ -48,130 +52,146 @@ TOP = Kind(
 GALE = (("HIGH_WIND", "RAISED"), ("HIGH_WIND", "ENDED"))
 
 
-async def until(is_so):
-    while not is_so():  # noqa: ASYNC110
+async def until(condition):
+    while not condition():  # noqa: ASYNC110
         await asyncio.sleep(0.1)
 
 
-async def heard(world, site, *changes):
-    wanted = {Told(site.code, *change) for change in changes}
-    world.due_alerts |= wanted
-    await until(lambda: all(wanted <= set(map(told, one.heard)) for one in world.subscribers))
+async def heard(environment, station, *changes):
+    """Records the `(kind, change)` alert events as expected, and waits until every subscriber has received
+    them.
+    """
+    expected = {Told(station.code, *change) for change in changes}
+    environment.due_alerts |= expected
+    await until(
+        lambda: all(expected <= set(map(told, subscriber.heard)) for subscriber in environment.subscribers)
+    )
 
 
-async def _append(world, messages):
-    """As a crawler or an import does."""
-    await until_available("the suite", partial(world.connections.log.append, messages))
+async def _append(environment, messages):
+    """Appends messages directly to the event log, as a crawler or an import does."""
+    await until_available("the suite", partial(environment.connections.log.append, messages))
 
 
-async def storm(world, site):
-    """A gale, and enough calm to end it. It begins first, since other errands look for these readings."""
+async def storm(environment, station):
+    """Reports a gale, followed by enough calm readings to end its alert. This scenario must start first,
+    because others wait for these readings.
+    """
     for minutes_ago, speed in ((50, 40), (45, 5), (10, 5)):
-        site.take(now() - minutes_ago * MINUTE, windSpeed=speed)
-    await site.report()
-    await heard(world, site, *GALE)
+        station.take(now() - minutes_ago * MINUTE, windSpeed=speed)
+    await station.report()
+    await heard(environment, station, *GALE)
 
 
-async def webhook(world, site):
-    wanted = {Told(site.code, *change) for change in GALE}
-    await until(lambda: wanted <= set(map(told, world.outside.delivered.values())))
+async def webhook(environment, station):
+    expected = {Told(station.code, *change) for change in GALE}
+    await until(lambda: expected <= set(map(told, environment.outside.delivered.values())))
 
 
-async def _reported(site):
-    await until(lambda: site.acknowledged == site.taken)
+async def _wait_until_acknowledged(station):
+    await until(lambda: station.acknowledged == station.taken)
 
 
-async def conditions(world, site):
-    await _reported(site)
-    await world.api.until(CURRENT, lambda data: _is_newest(data["location"], site), id=site.code)
+async def conditions(environment, station):
+    await _wait_until_acknowledged(station)
+    await environment.api.until(
+        CURRENT, lambda data: _shows_newest_reading(data["location"], station), id=station.code
+    )
 
 
-async def history(world, site):
-    def is_whole(data):
-        return sum(hour["precipitation"] or 0 for hour in data["station"]["series"]) >= len(site.taken)
+async def history(environment, station):
+    def is_complete(data):
+        return sum(hour["precipitation"] or 0 for hour in data["station"]["series"]) >= len(station.taken)
 
-    await _reported(site)
+    await _wait_until_acknowledged(station)
     span = {"from": rfc3339(now() - 3 * HOUR), "to": rfc3339(now() + HOUR)}
-    await world.api.until(RAIN, is_whole, id=site.code, **span)
+    await environment.api.until(RAIN, is_complete, id=station.code, **span)
 
 
-async def weather_in_search(world, site):
-    await _reported(site)
-    await world.api.until(
-        SEARCH, lambda data: any(_is_newest(one, site) for one in data["locations"]), text=site.code
+async def weather_in_search(environment, station):
+    await _wait_until_acknowledged(station)
+    await environment.api.until(
+        SEARCH,
+        lambda data: any(_shows_newest_reading(location, station) for location in data["locations"]),
+        text=station.code,
     )
 
 
-async def misspelled_search(world, site=None):
-    """Only the index forgives it."""
-    await world.api.until(
-        SEARCH, lambda data: [one["id"] for one in data["locations"]] == [LONDON], text="Londom"
+async def misspelled_search(environment, station=None):
+    """Searches with a typo, which only Elasticsearch tolerates. The SQL fallback does not."""
+    await environment.api.until(
+        SEARCH, lambda data: [location["id"] for location in data["locations"]] == [LONDON], text="Londom"
     )
 
 
-async def severe_forecast(world, site):
+async def severe_forecast(environment, station):
     steps = [Step(now() // HOUR * HOUR + hours * HOUR, 60, wind_speed=28) for hours in range(6, 12)]
     await _append(
-        world, READINGS.messages(site.code, [stamp_forecast(OPEN_METEO, site.code, now(), steps, [], now())])
+        environment,
+        READINGS.messages(station.code, [stamp_forecast(OPEN_METEO, station.code, now(), steps, [], now())]),
     )
-    await heard(world, site, ("FORECAST", "RAISED"))
+    await heard(environment, station, ("FORECAST", "RAISED"))
 
 
-def warning_over(site):
+def warning_over(station):
     corners = [(-1, -1), (1, -1), (1, 1), (-1, 1), (-1, -1)]
-    ring = [[site.longitude + east / 10, site.latitude + north / 10] for east, north in corners]
-    return feature(f"warning-{site.code}", "", rings=[ring])
+    ring = [[station.longitude + east / 10, station.latitude + north / 10] for east, north in corners]
+    return feature(f"warning-{station.code}", "", rings=[ring])
 
 
-async def official_warning(world, site):
-    await _append(world, to_messages(one.bulletin for one in read_nws(collection(warning_over(site)))))
-    await heard(world, site, ("OFFICIAL", "RAISED"))
+async def official_warning(environment, station):
+    await _append(
+        environment, to_messages(item.bulletin for item in read_nws(collection(warning_over(station))))
+    )
+    await heard(environment, station, ("OFFICIAL", "RAISED"))
 
 
-async def post_in_feed(world, site):
-    post = (await world.api.ask(POST))["createPost"]
-    await world.api.until(FEED, lambda data: post in data["feed"]["nodes"])
+async def post_in_feed(environment, station):
+    post = (await environment.api.ask(POST))["createPost"]
+    await environment.api.until(FEED, lambda data: post in data["feed"]["nodes"])
 
 
-async def like(world, site):
-    id = (await world.api.ask(POST))["createPost"]["id"]
-    await world.api.ask(LIKE, id=id)
-    world.liked.append(id)
-    await world.api.until(LIKES, lambda data: data["post"]["likeCount"], id=id)
+async def like(environment, station):
+    id = (await environment.api.ask(POST))["createPost"]["id"]
+    await environment.api.ask(LIKE, id=id)
+    environment.liked.append(id)
+    await environment.api.until(LIKES, lambda data: data["post"]["likeCount"], id=id)
 
 
-async def captured_request(world, site):
-    # In a minute that has ended, so that the archive takes it at its next run.
+async def captured_request(environment, station):
+    # The time is in a minute that has ended, so that the archive worker includes the request in its next run.
     time = rfc3339(now() - 2 * MINUTE)
-    await world.api.insist(CAPTURE, {"requestId": site.code, "operation": site.code, "time": time})
-    world.captured.append(site.code)
-    await world.api.until(
-        TOP, lambda data: any(one["name"] == site.code for one in data["trendingOperations"])
+    await environment.api.insist(
+        CAPTURE, {"requestId": station.code, "operation": station.code, "time": time}
+    )
+    environment.captured.append(station.code)
+    await environment.api.until(
+        TOP, lambda data: any(item["name"] == station.code for item in data["trendingOperations"])
     )
 
 
-def _is_newest(place, site):
-    return place["current"] == {"time": site.taken[-1]["time"]}
+def _shows_newest_reading(location, station):
+    return location["current"] == {"time": station.taken[-1]["time"]}
 
 
 class Errand(NamedTuple):
     run: Callable
     needs: set[str]
-    """Without any other part it must still get done."""
+    """The components that the scenario needs. It must complete while any other component is down."""
 
 
-_LOGGED = {KAFKA, POSTGRES}
-_WEATHER = {*_LOGGED, "worker:pipeline"}
+_LOG_SERVERS = {KAFKA, POSTGRES}
+_WEATHER_PIPELINE = {*_LOG_SERVERS, "worker:pipeline"}
 ERRANDS = [
-    Errand(storm, {*_WEATHER, "worker:alerts", ALERT}),
-    Errand(webhook, {*_WEATHER, "worker:alerts", "worker:deliveries"}),
-    Errand(conditions, {*_WEATHER, "worker:current", LOCATION}),
-    Errand(history, {*_WEATHER, "worker:history"}),
-    Errand(weather_in_search, {*_WEATHER, "worker:current", "worker:search-index", LOCATION}),
+    Errand(storm, {*_WEATHER_PIPELINE, "worker:alerts", ALERT}),
+    Errand(webhook, {*_WEATHER_PIPELINE, "worker:alerts", "worker:deliveries"}),
+    Errand(conditions, {*_WEATHER_PIPELINE, "worker:current", LOCATION}),
+    Errand(history, {*_WEATHER_PIPELINE, "worker:history"}),
+    Errand(weather_in_search, {*_WEATHER_PIPELINE, "worker:current", "worker:search-index", LOCATION}),
     Errand(misspelled_search, {ELASTICSEARCH, LOCATION}),
-    Errand(severe_forecast, {*_WEATHER, "worker:forecasts", "worker:forecast-alerts", ALERT}),
-    Errand(official_warning, {*_LOGGED, "worker:warnings", ALERT}),
-    Errand(post_in_feed, {*_LOGGED, "worker:feeds"}),
-    Errand(like, {*_LOGGED, "worker:likes"}),
-    Errand(captured_request, {*_LOGGED, "worker:trending"}),
+    Errand(severe_forecast, {*_WEATHER_PIPELINE, "worker:forecasts", "worker:forecast-alerts", ALERT}),
+    Errand(official_warning, {*_LOG_SERVERS, "worker:warnings", ALERT}),
+    Errand(post_in_feed, {*_LOG_SERVERS, "worker:feeds"}),
+    Errand(like, {*_LOG_SERVERS, "worker:likes"}),
+    Errand(captured_request, {*_LOG_SERVERS, "worker:trending"}),
 ]

@@ -1,4 +1,6 @@
-"""The servers that Barograph calls: a user's webhook, and a weather service with its warnings."""
+"""Stubs of the external servers that Barograph calls in the chaos suite: a user's webhook, and a weather
+provider that lists official warnings.
+"""
 
 import asyncio
 from contextlib import asynccontextmanager
@@ -6,8 +8,8 @@ from contextlib import asynccontextmanager
 from aiohttp import web
 
 
-class Door:
-    """Can keep a caller waiting, so that it is killed with a request open."""
+class Gate:
+    """Can block incoming requests, so that the calling worker is killed with a request in flight."""
 
     def __init__(self):
         self.has_waiter = asyncio.Event()
@@ -24,7 +26,7 @@ class Door:
             self._open.set()
 
     async def enter(self):
-        """False if the caller was kept waiting."""
+        """Waits until the gate is open. Returns False if the request had to wait."""
         if self._open.is_set():
             return True
         self.has_waiter.set()
@@ -33,11 +35,13 @@ class Door:
 
 
 class Outside:
+    """One HTTP server that acts as both the webhook receiver and the weather provider."""
+
     def __init__(self):
         self.url = self.webhook_name = None
-        self.webhook_door, self.provider_door = Door(), Door()
+        self.webhook_door, self.provider_door = Gate(), Gate()
         self.delivered = {}
-        """By `webhook-id`, by which a receiver is told to drop repeats."""
+        """Alert events by `webhook-id`, the header that receivers are told to deduplicate on."""
         self.warnings = []
 
     @asynccontextmanager

@@ -1,4 +1,4 @@
-"""Clients that ask the same again and again, of both gateways."""
+"""The chaos suite's read load: clients that repeat the same requests against both gateways."""
 
 import asyncio
 from contextlib import suppress
@@ -10,15 +10,17 @@ from tests.chaos.cases import POSTGRES, SERVERS
 LOCATION, ALERT = "subgraph:location", "subgraph:alert"
 LONDON = "2643743"
 CACHED = f'{{ location(id: "{LONDON}") {{ name timeZone }} }}'
-# An operator is never answered from the cache.
+# An operator's requests bypass the response cache.
 UNCACHED = {"caller": "operator"}
 
 
 def kinds(station):
+    """Returns the types of request to repeat, each with the components that it needs."""
     span = f'from: "{rfc3339(now() - HOUR)}", to: "{rfc3339(now() + 6 * HOUR)}"'
     return [
         Kind("a cached place", set(), CACHED),
-        # One who changes nothing: after a mutation, its caller is given nothing that was cached before.
+        # This user never runs a mutation. After a mutation, its caller is not served any response that was
+        # cached earlier.
         Kind("a cached place, signed in", set(), CACHED, caller="visitor"),
         Kind(
             "changing conditions",
@@ -48,8 +50,10 @@ def kinds(station):
     ]
 
 
-async def read(api, kind, gateway):
+async def read(api, request_type, gateway):
     while True:
         with suppress(RefusedError):
-            await api.send(kind, kind.query and {"query": kind.query}, gateway=gateway)
-        await asyncio.sleep(kind.every)
+            await api.send(
+                request_type, request_type.query and {"query": request_type.query}, gateway=gateway
+            )
+        await asyncio.sleep(request_type.every)

@@ -1,4 +1,6 @@
-"""Stations that keep each reading until it is acknowledged, and the steady load that they make."""
+"""Simulated weather stations for the chaos suite. Each resends a reading until it is acknowledged, and can
+generate a steady write load.
+"""
 
 import asyncio
 import random
@@ -9,14 +11,15 @@ from stores.registration import Registration, register
 from tests.chaos.api import Kind, RefusedError
 from tests.chaos.cases import KAFKA
 
-# Not Postgres: a key that has been verified goes on working.
+# Reporting does not need Postgres, because a station key that was verified once keeps working.
 REPORT = Kind("reporting", {KAFKA}, path="/v1/telemetry")
 
 
 class Station:
     def __init__(self, api, code, number):
         self.code = code
-        # In the South Pacific, and too far apart for one to borrow another's weather.
+        # The stations are in the South Pacific, too far apart for one's weather or alerts to propagate to
+        # another's location.
         self.latitude, self.longitude = -40 - number // 20, -150 + number % 20
         self.taken = []
         self.acknowledged = []
@@ -24,16 +27,18 @@ class Station:
         self._key = None
 
     async def register(self, connections):
-        """As `barograph station add` does."""
+        """Registers the station and its location, as `barograph station add` does."""
         site = locations.site(self.code, self.code, self.latitude, self.longitude, "UTC")
         self._key = await connections.database.write(register, connections.log, Registration(self.code, site))
 
     def take(self, time, **values):
-        """Each reading has 1 mm of rain, so that one which counts twice shows in the sums."""
+        """Queues a reading. Each has 1 mm of rain, so that a reading that is counted twice shows in the
+        totals.
+        """
         self.taken.append({"time": rfc3339(time), "precipitation": 1, **values})
 
     async def report(self):
-        """Returns once all that it has taken is acknowledged."""
+        """Sends the queued readings, and returns once all are acknowledged."""
         while unsent := self.taken[len(self.acknowledged) :]:
             try:
                 await self._api.send(REPORT, unsent, token=self._key)
@@ -43,12 +48,14 @@ class Station:
                 self.acknowledged += unsent
 
     async def send_again(self):
-        """All that has been acknowledged, as after a report of lost data."""
+        """Resends every acknowledged reading, as a station should after a report of lost data."""
         for start in range(0, len(self.acknowledged), 500):
             await self._api.insist(REPORT, self.acknowledged[start : start + 500], token=self._key)
 
     async def measure_calm(self, stopping):
-        """A reading a second, and no reason for any alert, until it is told to stop and has sent them all."""
+        """Sends one reading a second, with values that raise no alert. Returns once `stopping` is set and the
+        remaining readings are sent.
+        """
         await asyncio.sleep(random.Random(self.code).random())
         reporting = None
         async with asyncio.TaskGroup() as tasks:

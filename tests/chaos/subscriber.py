@@ -1,4 +1,6 @@
-"""Listen to alerts, and resume on the other gateway when their stream ends."""
+"""The chaos suite's alert subscribers, over server-sent events and WebSocket. When its stream ends, a
+subscriber resumes from its last cursor on the other gateway.
+"""
 
 import asyncio
 import itertools
@@ -12,7 +14,7 @@ from tests.sockets import PROTOCOL
 EVENT = "cursor change alert { kind location { id } }"
 QUERY = f"""subscription ($ids: [ID!], $after: String) {{
   alerts(locationIds: $ids, after: $after) {{ {EVENT} }} }}"""
-# Three heartbeats.
+# A stream counts as dead after three missed heartbeats.
 SILENCE_SECONDS = 36
 
 
@@ -20,7 +22,7 @@ class Subscriber:
     def __init__(self, api, locations, cursor):
         self.heard = []
         self._stream = None
-        """The gateway that it is on, and the reply or socket."""
+        """The current gateway's name, and the open response or socket."""
         self._api = api
         self._locations = locations
         self._cursor = cursor
@@ -28,18 +30,19 @@ class Subscriber:
     async def listen(self):
         for gateway in itertools.cycle(self._api.urls):
             with suppress(aiohttp.ClientError, TimeoutError):
-                await self._follow(gateway)
+                await self._subscribe(gateway)
             await asyncio.sleep(0.5)
 
     async def move_to(self, gateway):
+        """Disconnects repeatedly until the subscriber has reconnected to the given gateway."""
         while not self._stream or self._stream[0] != gateway or self._stream[1].closed:
             if self._stream:
-                await self._hang_up(self._stream[1])
+                await self._disconnect(self._stream[1])
             await asyncio.sleep(0.1)
 
-    def _hear(self, answer):
-        # As a client would, it takes an event that comes with errors for what it holds.
-        if event := (answer.get("data") or {}).get("alerts"):
+    def _record_event(self, result):
+        # Like a real client, this uses the event's data even if the result also has errors.
+        if event := (result.get("data") or {}).get("alerts"):
             self.heard.append(event)
             self._cursor = event["cursor"]
 
@@ -47,27 +50,27 @@ class Subscriber:
 class EventStreamSubscriber(Subscriber):
     name = "server-sent events"
 
-    async def _follow(self, gateway):
+    async def _subscribe(self, gateway):
         body = {"query": QUERY, "variables": {"ids": self._locations}}
         headers = {"Accept": "text/event-stream", "Last-Event-ID": self._cursor}
         timeout = aiohttp.ClientTimeout(total=None, sock_read=SILENCE_SECONDS)
         url = f"{self._api.urls[gateway]}/graphql"
-        async with self._api.session.post(url, json=body, headers=headers, timeout=timeout) as reply:
-            self._stream = gateway, reply
-            async for line in reply.content:
+        async with self._api.session.post(url, json=body, headers=headers, timeout=timeout) as response:
+            self._stream = gateway, response
+            async for line in response.content:
                 if line.startswith(b"data:") and (data := line.removeprefix(b"data:").strip()):
-                    self._hear(json.loads(data))
+                    self._record_event(json.loads(data))
 
-    async def _hang_up(self, reply):
-        reply.close()
+    async def _disconnect(self, response):
+        response.close()
 
 
 class SocketSubscriber(Subscriber):
     name = "WebSocket"
 
-    async def _follow(self, gateway):
+    async def _subscribe(self, gateway):
         payload = {"query": QUERY, "variables": {"ids": self._locations, "after": self._cursor}}
-        answers = {
+        responses = {
             "connection_ack": {"id": "1", "type": "subscribe", "payload": payload},
             "ping": {"type": "pong"},
         }
@@ -77,12 +80,12 @@ class SocketSubscriber(Subscriber):
             await socket.send_json({"type": "connection_init"})
             while (frame := await socket.receive(SILENCE_SECONDS)).type is aiohttp.WSMsgType.TEXT:
                 message = frame.json()
-                if message["type"] in answers:
-                    await socket.send_json(answers[message["type"]])
+                if message["type"] in responses:
+                    await socket.send_json(responses[message["type"]])
                 elif message["type"] == "next":
-                    self._hear(message["payload"])
+                    self._record_event(message["payload"])
                 else:
                     return
 
-    async def _hang_up(self, socket):
+    async def _disconnect(self, socket):
         await socket.close()

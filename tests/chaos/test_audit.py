@@ -1,4 +1,4 @@
-"""The audit tells each kind of fault from a clean record."""
+"""Tests that the chaos suite's audit detects each type of problem, and accepts correct results."""
 
 import pytest
 
@@ -11,7 +11,7 @@ SEARCH = Kind("a search", {"postgres"}, bound=10)
 
 
 @pytest.mark.parametrize(
-    ("times", "hourly", "daily", "faults"),
+    ("times", "hourly", "daily", "problems"),
     [
         ("ab", 2, 2, []),
         ("a", 2, 2, ["the readings of reef: 1 lost, such as b"]),
@@ -21,18 +21,18 @@ SEARCH = Kind("a search", {"postgres"}, bound=10)
         ("ab", 2, None, ["the days of reef hold 0 mm of rain, not 2"]),
     ],
 )
-def test_readings_must_be_stored_and_summed_once(times, hourly, daily, faults):
+def test_readings_must_be_stored_and_summed_once(times, hourly, daily, problems):
     stored = {
         "raw": [{"time": time} for time in times],
         "hours": [{"precipitation": hourly}],
         "days": [{"precipitation": daily}],
     }
 
-    assert list(audit.readings("reef", SENT, stored)) == faults
+    assert list(audit.readings("reef", SENT, stored)) == problems
 
 
 @pytest.mark.parametrize(
-    ("heard", "fault"),
+    ("received", "problem"),
     [
         ([(9, RAISED)], "1 lost"),
         ([(9, RAISED), (9, RAISED), (10, ENDED)], "1 doubled"),
@@ -40,18 +40,18 @@ def test_readings_must_be_stored_and_summed_once(times, hourly, daily, faults):
         ([(10, ENDED), (9, RAISED)], "out of order"),
     ],
 )
-def test_alerts_must_come_once_and_in_order(heard, fault):
+def test_alerts_must_come_once_and_in_order(received, problem):
     events = [
         {"cursor": str(cursor), "change": change, "alert": {"kind": kind, "location": {"id": location}}}
-        for cursor, (location, kind, change) in heard
+        for cursor, (location, kind, change) in received
     ]
 
-    [found] = audit.alerts("webhook", {RAISED, ENDED}, events)
+    [reported] = audit.alerts("webhook", {RAISED, ENDED}, events)
 
-    assert fault in found
+    assert problem in reported
 
 
-def test_a_request_past_its_bound_is_a_hang_even_if_it_is_answered():
+def test_a_request_past_its_time_limit_is_a_hang_even_if_it_succeeds():
     quick, slow = (Call(SEARCH, "gateway:a", 0, ended, None) for ended in (9, 11))
 
     assert list(audit.hangs([quick])) == []
@@ -59,9 +59,10 @@ def test_a_request_past_its_bound_is_a_hang_even_if_it_is_answered():
 
 
 @pytest.mark.parametrize(
-    ("part", "is_fault"), [("postgres", False), ("gateway:a", False), ("gateway:b", True), ("redis", True)]
+    ("component", "is_problem"),
+    [("postgres", False), ("gateway:a", False), ("gateway:b", True), ("redis", True)],
 )
-def test_a_request_may_fail_only_for_want_of_a_part_that_it_needs(part, is_fault):
+def test_a_request_may_fail_only_if_a_component_that_it_needs_is_down(component, is_problem):
     calls = [Call(SEARCH, "gateway:a", 0, 1, "503"), Call(SEARCH, "gateway:b", 0, 1, None)]
 
-    assert bool(list(audit.needless_failures(calls, part))) == is_fault
+    assert bool(list(audit.needless_failures(calls, component))) == is_problem

@@ -1,4 +1,6 @@
-"""The short form of the chaos suite: a few cases, with short outages, on one cluster."""
+"""A short version of the chaos suite for pytest. It runs a few failure cases, with short outages, on one
+cluster under load.
+"""
 
 import dataclasses
 
@@ -12,7 +14,7 @@ from tests.chaos.trial import Form
 from tests.chaos.world import world_for
 from tests.servers import private_servers
 
-SHORT = [
+SHORT_CASES = [
     "kill-worker-pipeline",
     "kill-gateway-a",
     "freeze-postgres",
@@ -22,38 +24,40 @@ SHORT = [
     "fill-disk",
     "wipe-kafka",
 ]
-FORM = Form(server_seconds=2, process_seconds=1, is_busy=True)
+TIMING = Form(server_seconds=2, process_seconds=1, is_busy=True)
 
 pytestmark = [pytest.mark.asyncio(loop_scope="module"), pytest.mark.timeout(600)]
 
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
-async def world(tmp_path_factory):
+async def environment(tmp_path_factory):
     with private_servers() as servers:
-        cases = [CASES[name] for name in SHORT]
+        cases = [CASES[name] for name in SHORT_CASES]
         async with world_for(cases, servers, tmp_path_factory.mktemp("chaos")) as running:
             yield running
 
 
-@pytest.mark.parametrize("name", SHORT)
-async def test_nothing_is_lost_doubled_or_left_hanging_and_all_recovers(world, name):
+@pytest.mark.parametrize("name", SHORT_CASES)
+async def test_nothing_is_lost_duplicated_or_hung_and_the_cluster_recovers(environment, name):
     case = CASES[name]
-    form = dataclasses.replace(FORM, server_seconds=HANG_SECONDS + 1) if name.startswith("freeze") else FORM
+    timing = (
+        dataclasses.replace(TIMING, server_seconds=HANG_SECONDS + 1) if name.startswith("freeze") else TIMING
+    )
 
-    outcome = await trial_for(world, case, form).run()
+    outcome = await trial_for(environment, case, timing).run()
 
     assert outcome.faults == []
     assert outcome.acknowledged > 0
 
 
-async def test_the_audit_finds_what_is_taken_from_the_database_or_made_up(world):
-    first, second = world.steady[:2]
-    async with world.cluster.sql() as sql:
+async def test_the_audit_detects_deleted_rows_and_unexpected_alerts(environment):
+    first, second = environment.steady[:2]
+    async with environment.cluster.sql() as sql:
         await sql.execute("DELETE FROM reading_chunks WHERE source = $1", first.code)
         await sql.execute("DELETE FROM reading_days WHERE source = $1", second.code)
-    world.due_alerts.remove(min(world.due_alerts))
+    environment.due_alerts.remove(min(environment.due_alerts))
 
-    faults = [fault.partition(", ")[0] for fault in await world.faults([first, second])]
+    faults = [problem.partition(", ")[0] for problem in await environment.faults([first, second])]
 
     assert faults == [
         f"the readings of {first.code}: {len(first.acknowledged)} lost",

@@ -1,4 +1,9 @@
-"""A running cluster with its clients, and all that they have been promised so far."""
+"""The chaos suite's test environment: a running cluster, its simulated clients, and the results that those
+clients expect so far.
+
+Steady stations report once a second throughout a case. Scenario stations are each used for one round of the
+end-to-end scenarios in `scenarios.py`.
+"""
 
 import asyncio
 import secrets
@@ -22,9 +27,10 @@ from tests.chaos.stations import Station
 from tests.chaos.subscriber import EVENT, EventStreamSubscriber, SocketSubscriber, Subscriber
 
 STEADY_STATIONS = 10
-# For the errands before, during and after its outage.
+# A case runs the scenarios three times: before, during and after its outage.
 SITES_PER_CASE = 3
-# One user subscribes to every station, and one site warms the cluster up.
+# One user subscribes to every station, so the subscription limit caps the number of stations. One station is
+# used to warm up the cluster.
 CASES_PER_CLUSTER = (MAX_SUBSCRIPTIONS - STEADY_STATIONS - 1) // SITES_PER_CASE
 SET_UP_SECONDS = 240
 DISK_MEGABYTES = 1000
@@ -64,7 +70,7 @@ class World:
     outside: Outside
     steady: list[Station]
     sites: list[Station]
-    """Each has one storm."""
+    """Each of these is used for one round of scenarios, and so reports one storm."""
     first_cursor: str
     subscribers: list[Subscriber]
     readers: list[Kind]
@@ -77,44 +83,59 @@ class World:
         return [*self.steady, *self.sites]
 
     async def unused_site(self):
-        """It has reported once, so its key is known."""
+        """Returns an unused scenario station, after it has reported once so that its key has
+        been verified.
+        """
         site = next(site for site in self.sites if not site.taken)
         site.take(now() - DAY // 24, windSpeed=5)
         await site.report()
         return site
 
     async def faults(self, stations):
-        """What is amiss with these stations' readings, and with every alert and count since the start."""
+        """Audits these stations' readings, and every alert and count since the start. Returns the problems
+        found.
+        """
         start, end = rfc3339(now() - DAY), rfc3339(now() + DAY)
         span = {"from": start, "to": end, "first": start[:10], "last": end[:10]}
-        found = []
-        stored = await asyncio.gather(*(self.api.ask(STORED, id=one.code, **span) for one in stations))
+        problems = []
+        stored = await asyncio.gather(
+            *(self.api.ask(STORED, id=station.code, **span) for station in stations)
+        )
         for station, data in zip(stations, stored, strict=True):
-            found += audit.readings(station.code, station.acknowledged, data["station"])
-        polled = await self.api.ask(EVENTS, ids=[one.code for one in self.stations], after=self.first_cursor)
-        found += audit.alerts("polling", self.due_alerts, polled["alertEvents"]["nodes"])
+            problems += audit.readings(station.code, station.acknowledged, data["station"])
+        polled = await self.api.ask(
+            EVENTS, ids=[station.code for station in self.stations], after=self.first_cursor
+        )
+        problems += audit.alerts("polling", self.due_alerts, polled["alertEvents"]["nodes"])
         for subscriber in self.subscribers:
-            found += audit.alerts(subscriber.name, self.due_alerts, subscriber.heard)
-        found += audit.alerts("webhook", self.due_alerts, list(self.outside.delivered.values()))
-        return [*found, *await self._miscounts()]
+            problems += audit.alerts(subscriber.name, self.due_alerts, subscriber.heard)
+        problems += audit.alerts("webhook", self.due_alerts, list(self.outside.delivered.values()))
+        return [*problems, *await self._audit_counts()]
 
-    async def _miscounts(self):
+    async def _audit_counts(self):
         codes = {site.code for site in self.sites}
         top = (await self.api.ask(errands.TOP))["trendingOperations"]
-        counted = [one["name"] for one in top if one["name"] in codes for _ in range(one["count"])]
-        found = list(audit.each_once("captured requests", self.captured, counted))
+        counted = [
+            operation["name"]
+            for operation in top
+            if operation["name"] in codes
+            for _ in range(operation["count"])
+        ]
+        problems = list(audit.each_once("captured requests", self.captured, counted))
         for id in self.liked[-SITES_PER_CASE:]:
             if (count := (await self.api.ask(errands.LIKES, id=id))["post"]["likeCount"]) != 1:
-                found.append(f"{id} has {count} likes, not 1")
+                problems.append(f"{id} has {count} likes, not 1")
         async with self.cluster.sql() as sql:
             if letters := await sql.fetch("SELECT * FROM dead_letters"):
-                found.append(f"there are {len(letters)} dead letters, such as {letters[0]!s:.300}")
-        return found
+                problems.append(f"there are {len(letters)} dead letters, such as {letters[0]!s:.300}")
+        return problems
 
 
 @asynccontextmanager
 async def world_for(cases, servers, folder):
-    """The processes' logs are in `folder`."""
+    """Starts a cluster that can run the given cases, and yields its environment. The processes write their
+    logs to `folder`.
+    """
     async with AsyncExitStack() as stack:
         if any(isinstance(case, Disaster) and case.fills for case in cases):
             stack.enter_context(disasters.small_disk(servers.state / POSTGRES, DISK_MEGABYTES))
@@ -132,14 +153,16 @@ async def world_for(cases, servers, folder):
         api = Api(session, {name: cluster.deployment.url_of(name) for name in GATEWAYS}, tokens)
         try:
             async with asyncio.timeout(SET_UP_SECONDS):
-                world = await _populate(cluster, connections, api, outside, 1 + SITES_PER_CASE * len(cases))
-                for subscriber in world.subscribers:
+                environment = await _populate(
+                    cluster, connections, api, outside, 1 + SITES_PER_CASE * len(cases)
+                )
+                for subscriber in environment.subscribers:
                     stack.push_async_callback(stop, asyncio.create_task(subscriber.listen()))
-                await _warm_up(world)
+                await _warm_up(environment)
         except TimeoutError:
             failures = {call.kind.name: call.failure for call in api.calls if call.failure}
             raise AssertionError(f"the cluster never worked; see {folder}: {failures}") from None
-        yield world
+        yield environment
 
 
 async def _populate(cluster, connections, api, outside, sites):
@@ -163,7 +186,9 @@ async def _populate(cluster, connections, api, outside, sites):
 
 
 async def _add_webhook(api, outside):
-    """A try that timed out may have made one too, so each has a name of its own."""
+    """Registers the webhook. An attempt that timed out may also have created one, so each attempt uses a
+    different URL.
+    """
     while True:
         outside.webhook_name = secrets.token_hex(4)
         variables = {"url": f"{outside.url}/webhooks/{outside.webhook_name}"}
@@ -172,12 +197,12 @@ async def _add_webhook(api, outside):
         await asyncio.sleep(POLL_SECONDS)
 
 
-async def _warm_up(world):
-    """Once every errand has been done, each worker is at work and the search index is full."""
-    site = await world.unused_site()
+async def _warm_up(environment):
+    """Runs every scenario once. Afterwards every worker is running and the search index is complete."""
+    site = await environment.unused_site()
     async with asyncio.TaskGroup() as tasks:
-        for errand in errands.ERRANDS:
-            tasks.create_task(errand.run(world, site))
-        for station in world.steady:
+        for scenario in errands.ERRANDS:
+            tasks.create_task(scenario.run(environment, site))
+        for station in environment.steady:
             station.take(now(), windSpeed=4)
             tasks.create_task(station.report())

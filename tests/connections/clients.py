@@ -1,4 +1,6 @@
-"""A client that sends exactly the bytes given, and a small app for it to talk to."""
+"""A raw TCP client that sends exactly the bytes it is given, and a small ASGI echo app, for testing
+Barograph's HTTP and WebSocket server.
+"""
 
 import asyncio
 import json
@@ -11,6 +13,7 @@ from core.asgi import ClientGoneError, prioritize, read_body, respond
 
 LARGE = bytes(range(256)) * 2**16
 CLOSE = 8
+"""The opcode of a WebSocket close frame."""
 
 
 class Answer(NamedTuple):
@@ -29,6 +32,7 @@ class RawClient:
         self.send = writer.write
 
     def leave(self):
+        """Aborts the connection without a graceful close."""
         self.writer.transport.abort()
 
     async def answer(self, *, has_body=True):
@@ -39,7 +43,7 @@ class RawClient:
         return Answer(int(status.split()[1]), headers, body)
 
     async def rest(self):
-        """All that comes until the server closes or resets the connection."""
+        """Returns everything that arrives until the server closes or resets the connection."""
         received = bytearray()
         async with asyncio.timeout(30):
             with suppress(ConnectionError):
@@ -53,6 +57,7 @@ class RawClient:
         return self
 
     async def frame(self):
+        """Reads one WebSocket frame, and returns its opcode and payload."""
         async with asyncio.timeout(30):
             first, length = await self.reader.readexactly(2)
             if length > 125:
@@ -60,7 +65,7 @@ class RawClient:
             return first & 15, await self.reader.readexactly(length)
 
     async def closing(self):
-        """The code and reason of a WebSocket's close frame."""
+        """Reads up to the WebSocket close frame, and returns its code and reason."""
         while (frame := await self.frame())[0] != CLOSE:
             pass
         return int.from_bytes(frame[1][:2]), frame[1][2:].decode()

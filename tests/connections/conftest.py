@@ -1,3 +1,7 @@
+"""Fixtures that start the HTTP server with chosen limits (`listen`) and open raw connections to it
+(`connect`).
+"""
+
 import asyncio
 from contextlib import AsyncExitStack
 from dataclasses import replace
@@ -11,7 +15,9 @@ from tests.serving import LIMITS
 
 
 def pytest_asyncio_loop_factories(config, item):
-    """Transports differ between loops, so these tests use the one that serves."""
+    """Runs these tests on uvloop, as in production, because transports behave differently on other event
+    loops.
+    """
     return {"uvloop": uvloop.new_event_loop}
 
 
@@ -23,10 +29,10 @@ async def resources():
 
 @pytest.fixture
 def connect(resources):
-    async def connect(port, first=b""):
+    async def connect(port, initial_bytes=b""):
         client = RawClient(*await asyncio.open_connection("127.0.0.1", port))
         resources.callback(client.leave)
-        client.send(first)
+        client.send(initial_bytes)
         return client
 
     return connect

@@ -1,4 +1,6 @@
-"""gRPC calls and connections have deadlines, and unfinished messages are limited by their number."""
+"""Tests the gRPC ingest endpoint's timeouts for calls and connections, and its limits on the number of
+unfinished messages.
+"""
 
 import asyncio
 import struct
@@ -17,8 +19,8 @@ from tests.ingest.doors.conftest import KEY, Rpc, channel_to, refused
 from tests.sizes import embedded_with_places, eventually
 
 OTHER_KEY = "f" * 32
-WARM = {"temperature": 20}
-HELLO = HTTP2_PREFACE + http2_frame(SETTINGS, 0)
+READING = {"temperature": 20}
+HANDSHAKE = HTTP2_PREFACE + http2_frame(SETTINGS, 0)
 
 
 @pytest.fixture
@@ -36,36 +38,40 @@ def serve(tmp_path, resources):
     return serve
 
 
-def announcing(length, stream=1):
+def unfinished_call(length, stream=1):
+    """Returns the start of a `Send` call that declares a message of `length` bytes but does not send it."""
     return grpc_call("Send", KEY, stream) + http2_frame(DATA, stream, struct.pack("!BI", 0, length))
 
 
-async def hears(client, text):
+async def read_until(client, text):
     await asyncio.wait_for(client.reader.readuntil(text), 30)
 
 
-@pytest.mark.parametrize("first", [b"", HTTP2_PREFACE[:9], HELLO], ids=["silent", "half a preface", "idle"])
-async def test_a_connection_that_makes_no_call_is_closed(first, serve, connect):
-    port, _ = await serve(**{"idle_timeout" if first == HELLO else "header_timeout": 0.5})
-    client = await connect(port, first)
-    assert (b"idle" in await client.rest()) == (first == HELLO)
+@pytest.mark.parametrize(
+    "initial_bytes", [b"", HTTP2_PREFACE[:9], HANDSHAKE], ids=["silent", "half a preface", "idle"]
+)
+async def test_a_connection_that_makes_no_call_is_closed(initial_bytes, serve, connect):
+    port, _ = await serve(**{"idle_timeout" if initial_bytes == HANDSHAKE else "header_timeout": 0.5})
+    client = await connect(port, initial_bytes)
+    assert (b"idle" in await client.rest()) == (initial_bytes == HANDSHAKE)
 
 
-async def test_an_unfinished_batch_is_refused_at_the_deadline(serve, connect):
+async def test_an_unfinished_batch_is_rejected_at_the_deadline(serve, connect):
     port, _ = await serve(body_timeout=0.1)
-    await hears(
-        await connect(port, HELLO + announcing(1000)), b"within 0.1 seconds. Call again, with smaller"
+    await read_until(
+        await connect(port, HANDSHAKE + unfinished_call(1000)),
+        b"within 0.1 seconds. Call again, with smaller",
     )
 
 
-async def test_a_batch_that_is_announced_as_too_large_is_refused_before_it_is_sent(serve, connect):
+async def test_a_batch_whose_declared_size_is_too_large_is_rejected_before_it_is_sent(serve, connect):
     port, _ = await serve()
-    await hears(await connect(port, HELLO + announcing(60 * 2**20)), b"62914560 vs. 1048576")
+    await read_until(await connect(port, HANDSHAKE + unfinished_call(60 * 2**20)), b"62914560 vs. 1048576")
 
 
-async def test_a_stream_that_falls_silent_is_ended(serve, monkeypatch):
+async def test_an_idle_stream_is_ended(serve, monkeypatch):
     _, rpc = await serve()
-    monkeypatch.setattr(grpc, "SILENT_STREAM_SECONDS", 0.1 - (await rpc.send(WARM)).report_every)
+    monkeypatch.setattr(grpc, "SILENT_STREAM_SECONDS", 0.1 - (await rpc.send(READING)).report_every)
     assert (await refused(rpc.stream().read())).code() == StatusCode.DEADLINE_EXCEEDED
 
 
@@ -74,50 +80,52 @@ async def test_a_stream_whose_receipts_are_not_read_is_ended(serve, connect, mon
     monkeypatch.setattr(grpc_slots, "SHARED_STREAMS", 0)
     port, rpc = await serve(body_timeout=1)
     no_window = HTTP2_PREFACE + http2_frame(SETTINGS, 0, struct.pack("!HI", 4, 0))
-    batch = Batch(readings=[WARM]).SerializeToString()
+    batch = Batch(readings=[READING]).SerializeToString()
     message = http2_frame(DATA, 1, struct.pack("!BI", 0, len(batch)) + batch)
-    await hears(await connect(port, no_window + grpc_call("Stream", KEY) + message), b"application/grpc")
+    await read_until(await connect(port, no_window + grpc_call("Stream", KEY) + message), b"application/grpc")
 
-    async def has_room():
+    async def has_free_slot():
         stream = rpc.stream()
         await stream.done_writing()
         return await stream.code() == StatusCode.OK
 
-    await eventually(has_room)
+    await eventually(has_free_slot)
 
 
-async def test_a_station_with_stalled_calls_holds_up_only_itself(serve, connect, monkeypatch):
+async def test_a_station_with_stalled_calls_blocks_only_itself(serve, connect, monkeypatch):
     monkeypatch.setattr(grpc_slots, "SHARED_SENDS", 2)
     monkeypatch.setattr(grpc_slots, "MAX_WAITING_SENDS", 1)
     port, rpc = await serve()
-    stalled = await connect(port, HELLO + b"".join(announcing(2**20, stream) for stream in (1, 3, 5)))
+    stalled = await connect(
+        port, HANDSHAKE + b"".join(unfinished_call(2**20, stream) for stream in (1, 3, 5))
+    )
 
-    async def held_up():
-        call = asyncio.ensure_future(rpc.send(WARM))
+    async def blocked_call():
+        call = asyncio.ensure_future(rpc.send(READING))
         return [call] if (await asyncio.wait([call], timeout=0.5))[1] else None
 
-    [call] = await eventually(held_up)
-    assert (await rpc.send(WARM, key=OTHER_KEY)).accepted == 1
-    assert "waiting to be read, the limit. Make one call" in (await refused(rpc.send(WARM))).details()
+    [call] = await eventually(blocked_call)
+    assert (await rpc.send(READING, key=OTHER_KEY)).accepted == 1
+    assert "waiting to be read, the limit. Make one call" in (await refused(rpc.send(READING))).details()
     assert not call.done()
     stalled.leave()
     assert (await call).accepted == 1
 
 
-async def test_streams_beyond_a_stations_own_share_a_limit(serve, monkeypatch):
+async def test_streams_beyond_the_per_station_quota_count_against_a_shared_limit(serve, monkeypatch):
     monkeypatch.setattr(grpc_slots, "SHARED_STREAMS", 1)
     _, rpc = await serve()
 
-    async def streaming(key):
+    async def open_stream(key):
         stream = rpc.stream(key)
-        await stream.write(Batch(readings=[WARM]))
+        await stream.write(Batch(readings=[READING]))
         assert (await stream.read()).accepted == 1
         return stream
 
-    streams = [await streaming(key) for key in (KEY, KEY, KEY, OTHER_KEY, OTHER_KEY)]
+    streams = [await open_stream(key) for key in (KEY, KEY, KEY, OTHER_KEY, OTHER_KEY)]
     error = await refused(rpc.stream(OTHER_KEY).read())
     assert error.code() == StatusCode.RESOURCE_EXHAUSTED
     assert "2 streams open, and all stations together 1 more. Send every batch on one" in error.details()
     await streams[0].done_writing()
     assert await streams[0].code() == StatusCode.OK
-    await streaming(OTHER_KEY)
+    await open_stream(OTHER_KEY)

@@ -1,4 +1,6 @@
-"""The server speaks HTTP/1.1 as real clients, small devices and proxies need it to."""
+"""Tests that Barograph's HTTP/1.1 server handles what real clients, small devices and proxies send, and
+rejects malformed requests.
+"""
 
 import asyncio
 import random
@@ -18,7 +20,7 @@ from tests.serving import LIMITS
 from tests.sizes import eventually
 
 CHUNKED = head("POST /", {"transfer-encoding": "chunked"})
-CONVERSATION = [
+REQUESTS_AND_BODIES = [
     (head("GET /caf%C3%A9?a=1"), "/café".encode()),
     (post_head("/", 5) + b"hello", b"hello"),
     (CHUNKED + b"2;name=value\r\nab\r\n1\r\nc\r\n0\r\ntrailer: 1\r\n\r\n", b"abc"),
@@ -34,37 +36,39 @@ async def port(listen):
 
 
 @pytest.mark.parametrize("seed", range(10))
-async def test_pipelined_requests_are_answered_in_order_wherever_their_bytes_are_split(seed, listen, connect):
-    server, chance = await listen(app), random.Random(seed)
-    client, asked = await connect(server.port), chance.choices(CONVERSATION, k=12)
-    data = b"".join(request for request, _ in asked)
+async def test_pipelined_requests_get_responses_in_order_wherever_their_bytes_are_split(
+    seed, listen, connect
+):
+    server, rng = await listen(app), random.Random(seed)
+    client, exchanges = await connect(server.port), rng.choices(REQUESTS_AND_BODIES, k=12)
+    data = b"".join(request for request, _ in exchanges)
 
-    async def answers():
-        return [(await client.answer()).body for _ in asked]
+    async def read_bodies():
+        return [(await client.answer()).body for _ in exchanges]
 
-    answered = asyncio.create_task(answers())
+    reading_bodies = asyncio.create_task(read_bodies())
     while data:
-        size = chance.choice([1, 2, 7, 40, 300, 30_000])
+        size = rng.choice([1, 2, 7, 40, 300, 30_000])
         client.send(data[:size])
         data = data[size:]
         await asyncio.sleep(0.001)
-    assert await answered == [body for _, body in asked]
+    assert await reading_bodies == [body for _, body in exchanges]
     assert (server.pool.public_budget.total, sum(server.pool.closed.values())) == (0, 0)
 
 
-async def test_past_the_limit_on_pipelining_the_last_answer_closes_the_connection(port, connect):
+async def test_past_the_pipelining_limit_the_last_response_closes_the_connection(port, connect):
     client = await connect(port, head("GET /") * 100)
-    answers = [await client.answer() for _ in range(MAX_PIPELINED)]
-    assert [answer.headers.get("connection") for answer in answers[-2:]] == [None, "close"]
+    pipelined_responses = [await client.answer() for _ in range(MAX_PIPELINED)]
+    assert [response.headers.get("connection") for response in pipelined_responses[-2:]] == [None, "close"]
     assert await client.rest() == b""
 
 
-async def test_a_request_behind_a_large_answer_is_answered_after_it(port, connect):
+async def test_a_request_pipelined_behind_a_large_response_is_served_after_it(port, connect):
     client = await connect(port, head("GET /large") + head("GET /next"))
     assert [(await client.answer()).body for _ in range(2)] == [LARGE, b"/next"]
 
 
-async def test_a_large_answer_is_sent_whole_before_its_connection_closes(port, connect):
+async def test_a_large_response_is_sent_in_full_before_its_connection_closes(port, connect):
     client = await connect(port, head("GET /large", {"connection": "close"}))
     assert (await client.rest()).endswith(b"\r\n\r\n" + LARGE)
 
@@ -83,7 +87,7 @@ async def test_head_gets_the_length_and_no_body(port, connect):
     assert (await client.answer()).body == b"/next"
 
 
-async def test_a_client_is_told_to_continue_only_if_its_body_is_wanted(port, connect):
+async def test_100_continue_is_sent_only_if_the_app_reads_the_body(port, connect):
     expecting = {"expect": "100-continue"}
     client = await connect(port, post_head("/", 2, expecting))
     assert (await client.answer()).status == 100
@@ -93,7 +97,7 @@ async def test_a_client_is_told_to_continue_only_if_its_body_is_wanted(port, con
     assert (await client.answer()).status == 401
 
 
-async def test_a_client_that_sends_all_before_reading_hears_an_early_refusal(port):
+async def test_a_client_that_sends_its_whole_body_before_reading_receives_an_early_rejection(port):
     def upload():
         with socket.create_connection(("127.0.0.1", port), timeout=30) as plain:
             plain.sendall(post_head("/unread", len(LARGE)) + LARGE)
@@ -141,7 +145,7 @@ async def test_a_later_request_may_end_lines_with_a_line_feed_alone(port, connec
 async def test_raw_bytes_are_escaped_in_a_url_and_nowhere_else_wherever_they_are_split(listen, connect):
     seen = []
 
-    async def note(scope, receive, send):
+    async def record_request(scope, receive, send):
         body = await read_body(scope, receive, 100)
         seen.append((scope["path"], scope["query_string"], dict(scope["headers"])[b"name"], body))
         await respond(send, 200, b"")
@@ -149,35 +153,35 @@ async def test_raw_bytes_are_escaped_in_a_url_and_nowhere_else_wherever_they_are
     name, body = "Météo".encode(), "\nGET /é HTTP/1.1\n".encode()
     request = b"\r\nPOST /%b?a=%b&b=\xe9%%20+ HTTP/1.1\r\nname: %b\r\n" % (name, name, name)
     request += b"content-length: %d\r\n\r\n%b" % (len(body), body)
-    client = await connect((await listen(note)).port)
-    for at in range(len(request)):
-        client.send(request[:at])
+    client = await connect((await listen(record_request)).port)
+    for position in range(len(request)):
+        client.send(request[:position])
         await asyncio.sleep(0.002)
-        client.send(request[at:])
+        client.send(request[position:])
         assert (await client.answer()).status == 200
     assert seen == [("/Météo", b"a=M%C3%A9t%C3%A9o&b=%E9%20+", name, body)] * len(request)
 
 
-async def test_an_http_1_0_client_is_never_told_to_continue(port, connect):
+async def test_an_http_1_0_client_is_never_sent_100_continue(port, connect):
     client = await connect(port, b"POST / HTTP/1.0\r\nExpect: 100-continue\r\nContent-Length: 2\r\n\r\n")
     await asyncio.sleep(0.05)
     client.send(b"hi")
     assert (await client.answer()).status == 200
 
 
-async def test_a_whole_request_is_taken_though_its_sender_did_not_wait(listen, connect):
-    taken, server = [], None
+async def test_a_complete_request_is_processed_even_if_its_client_has_disconnected(listen, connect):
+    bodies, server = [], None
 
-    async def slow_to_admit(scope, receive, send):
+    async def slow_app(scope, receive, send):
         await eventually(lambda: not server.pool.connections)
-        taken.append(await read_body(scope, receive, 10))
+        bodies.append(await read_body(scope, receive, 10))
 
-    server = await listen(slow_to_admit)
+    server = await listen(slow_app)
     (await connect(server.port, post_head("/", 5) + b"hello")).writer.close()
-    assert await eventually(lambda: taken) == [b"hello"]
+    assert await eventually(lambda: bodies) == [b"hello"]
 
 
-BAD = {
+BAD_REQUESTS = {
     "not http": (b"\x16\x03\x01\x02\x00", 400, "not a valid HTTP/1.1 request"),
     "two lengths": (post_head("/", 1, {"Content-Length": 2}) + b"ab", 400, "Duplicate Content-Length"),
     "one length twice": (post_head("/", 1, {"Content-Length": 1}) + b"a", 400, "Duplicate Content-Length"),
@@ -197,26 +201,28 @@ BAD = {
 }
 
 
-@pytest.mark.parametrize("name", BAD)
-async def test_a_bad_request_is_told_why_and_nothing_behind_it_is_read(name, port, connect):
-    request, status, causes = BAD[name]
+@pytest.mark.parametrize("name", BAD_REQUESTS)
+async def test_a_bad_request_is_rejected_with_the_reason_and_no_later_request_is_read(name, port, connect):
+    request, status, causes = BAD_REQUESTS[name]
     client = await connect(
         port, request + (b"" if name.startswith(("endless", "old")) else head("GET /smuggled"))
     )
-    answer = await client.answer()
-    assert answer.status == status
-    assert any(cause in answer.json["detail"] for cause in causes.split("|")), answer
+    response = await client.answer()
+    assert response.status == status
+    assert any(cause in response.json["detail"] for cause in causes.split("|")), response
     assert await client.rest() == b""
 
 
-async def test_damaged_requests_leave_no_error_no_connection_and_no_memory(listen, connect, caplog):
-    server, chance = await listen(app), random.Random(1)
-    samples = [request[:400] for request, _ in CONVERSATION] + [head("GET /", UPGRADE)]
+async def test_corrupted_requests_log_no_error_and_leak_no_connection_or_buffer(listen, connect, caplog):
+    server, rng = await listen(app), random.Random(1)
+    samples = [request[:400] for request, _ in REQUESTS_AND_BODIES] + [head("GET /", UPGRADE)]
     for _ in range(400):
-        data = bytearray(b"".join(chance.choices(samples, k=2)))
-        for _ in range(chance.randint(1, 3)):
-            at = chance.randrange(len(data))
-            data[at : at + chance.randint(0, 4)] = chance.choice([b"", b"\r\n", b"\n", chance.randbytes(2)])
+        data = bytearray(b"".join(rng.choices(samples, k=2)))
+        for _ in range(rng.randint(1, 3)):
+            position = rng.randrange(len(data))
+            data[position : position + rng.randint(0, 4)] = rng.choice(
+                [b"", b"\r\n", b"\n", rng.randbytes(2)]
+            )
         client = await connect(server.port, data)
         client.writer.write_eof()
         await client.rest()
@@ -227,11 +233,11 @@ async def test_damaged_requests_leave_no_error_no_connection_and_no_memory(liste
 
 
 async def test_a_line_break_in_a_response_header_is_a_500(listen, connect):
-    async def careless(scope, receive, send):
+    async def header_injecting_app(scope, receive, send):
         await respond(send, 200, b"", headers=[(b"location", b"/\r\nset-cookie: a=1")])
 
-    answer = await (await connect((await listen(careless)).port, head("GET /"))).answer()
-    assert (answer.status, "set-cookie" in answer.headers) == (500, False)
+    response = await (await connect((await listen(header_injecting_app)).port, head("GET /"))).answer()
+    assert (response.status, "set-cookie" in response.headers) == (500, False)
 
 
 async def test_a_port_that_was_taken_during_start_up_is_a_clear_error(port):
@@ -241,7 +247,7 @@ async def test_a_port_that_was_taken_during_start_up_is_a_clear_error(port):
         await listening(app, "127.0.0.1", port, LIMITS).__aenter__()
 
 
-async def test_stopping_closes_idle_connections_and_answers_requests_under_way(listen, connect):
+async def test_draining_closes_idle_connections_and_completes_requests_in_flight(listen, connect):
     server = await listen(app)
     busy, idle = (
         await connect(server.port, post_head("/", 2) + b"h"),
@@ -252,6 +258,6 @@ async def test_stopping_closes_idle_connections_and_answers_requests_under_way(l
     assert await idle.rest() == b""
     assert not draining.done()
     busy.send(b"i")
-    answer = await busy.answer()
-    assert (answer.body, answer.headers["connection"]) == (b"hi", "close")
+    response = await busy.answer()
+    assert (response.body, response.headers["connection"]) == (b"hi", "close")
     await asyncio.wait_for(draining, 30)

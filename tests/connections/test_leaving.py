@@ -1,4 +1,4 @@
-"""When a client leaves, its query is cancelled and its mutation is not."""
+"""Tests that when a client disconnects, its query is cancelled but its mutation runs to completion."""
 
 import asyncio
 import json
@@ -25,46 +25,50 @@ MUTATION = """mutation {
 COMPLETE = frame(b'{"id":"1","type":"complete"}')
 
 
-class HeldFetches:
-    """Holds each fetch from a subgraph until `may_go` is set."""
+class BlockedFetches:
+    """Blocks every subgraph fetch until `released` is set. It counts the fetches that started or were
+    cancelled, and the mutations that succeeded.
+    """
 
     def __init__(self, monkeypatch):
-        self.may_go, self.begun, self.cancelled, self.mutations = asyncio.Event(), 0, 0, 0
+        self.released, self.started, self.cancelled, self.mutations = asyncio.Event(), 0, 0, 0
         fetch = LocalSubgraph.fetch
 
-        async def held(*arguments, mutation, **options):
-            self.begun += 1
+        async def blocked_fetch(*arguments, mutation, **options):
+            self.started += 1
             try:
-                await self.may_go.wait()
+                await self.released.wait()
             except asyncio.CancelledError:
                 self.cancelled += 1
                 raise
-            answer = await fetch(*arguments, mutation=mutation, **options)
-            self.mutations += mutation and "errors" not in answer
-            return answer
+            result = await fetch(*arguments, mutation=mutation, **options)
+            self.mutations += mutation and "errors" not in result
+            return result
 
-        monkeypatch.setattr(LocalSubgraph, "fetch", held)
+        monkeypatch.setattr(LocalSubgraph, "fetch", blocked_fetch)
 
 
 @pytest.fixture
 def fetches(monkeypatch):
-    return HeldFetches(monkeypatch)
+    return BlockedFetches(monkeypatch)
 
 
 @pytest.fixture
-async def site(tmp_path, fetches):
-    async with installation(patient_settings(tmp_path), ["gateway"]) as site:
-        yield site
+async def instance(tmp_path, fetches):
+    async with installation(patient_settings(tmp_path), ["gateway"]) as instance:
+        yield instance
 
 
-def posted(query, headers):
+def graphql_post(query, headers):
     body = json.dumps({"query": query}).encode()
     return post_head("/graphql", len(body), headers) + body
 
 
-async def asking(site, connect, transport, query, headers):
-    """Returns a function that leaves."""
-    client = await connect(site.port)
+async def start_operation(instance, connect, transport, query, headers):
+    """Sends the operation over the given transport. Returns a function that abandons it, by disconnecting or
+    by sending `complete`.
+    """
+    client = await connect(instance.port)
     if transport.startswith("socket"):
         await client.upgrade()
         client.send(frame(json.dumps({"type": "connection_init", "payload": headers}).encode()))
@@ -72,47 +76,53 @@ async def asking(site, connect, transport, query, headers):
     elif transport == "rest":
         client.send(head("GET /v1/locations/EGLL"))
     else:
-        client.send(posted(query, headers | ({"accept": "text/event-stream"} if transport == "sse" else {})))
+        client.send(
+            graphql_post(query, headers | ({"accept": "text/event-stream"} if transport == "sse" else {}))
+        )
     return (lambda: client.send(COMPLETE)) if transport == "socket's complete" else client.leave
 
 
 @pytest.mark.parametrize("transport", [*TRANSPORTS, "rest"])
-async def test_a_query_is_cancelled_down_to_its_subgraph(transport, site, fetches, connect, caplog):
-    leave = await asking(site, connect, transport, QUERY, {})
-    await eventually(lambda: fetches.begun)
+async def test_a_query_is_cancelled_down_to_its_subgraph(transport, instance, fetches, connect, caplog):
+    abandon = await start_operation(instance, connect, transport, QUERY, {})
+    await eventually(lambda: fetches.started)
     assert not fetches.cancelled
-    leave()
-    await eventually(lambda: fetches.cancelled == fetches.begun, 5)
+    abandon()
+    await eventually(lambda: fetches.cancelled == fetches.started, 5)
     assert not [record for record in caplog.records if record.levelname == "ERROR"]
 
 
-async def test_a_client_that_shares_a_query_with_one_who_leaves_is_answered(site, fetches, connect):
-    leave = await asking(site, connect, "post", QUERY, {})
-    await eventually(lambda: fetches.begun)
-    staying = await connect(site.port, posted(QUERY, {}))
+async def test_a_client_gets_its_response_when_another_that_shares_the_query_disconnects(
+    instance, fetches, connect
+):
+    abandon = await start_operation(instance, connect, "post", QUERY, {})
+    await eventually(lambda: fetches.started)
+    staying = await connect(instance.port, graphql_post(QUERY, {}))
     await asyncio.sleep(0.1)
-    leave()
+    abandon()
     await asyncio.sleep(0.1)
-    fetches.may_go.set()
+    fetches.released.set()
     assert "Heathrow" in (await staying.answer()).json["data"]["location"]["name"]
 
 
 @pytest.mark.parametrize("transport", TRANSPORTS)
-async def test_every_field_of_a_mutation_runs(transport, site, fetches, connect):
-    leave = await asking(site, connect, transport, MUTATION, await site.headers_of("ann"))
-    await eventually(lambda: fetches.begun)
-    leave()
+async def test_every_field_of_a_mutation_runs_after_its_client_disconnects(
+    transport, instance, fetches, connect
+):
+    abandon = await start_operation(instance, connect, transport, MUTATION, await instance.headers_of("ann"))
+    await eventually(lambda: fetches.started)
+    abandon()
     await asyncio.sleep(0.2)
-    fetches.may_go.set()
+    fetches.released.set()
     await eventually(lambda: fetches.mutations == 2)
     assert not fetches.cancelled
 
 
-async def test_a_mutation_runs_though_its_socket_closes_in_the_same_packet(site, fetches, connect):
-    fetches.may_go.set()
-    socket = await (await connect(site.port)).upgrade()
+async def test_a_mutation_runs_though_its_socket_closes_in_the_same_packet(instance, fetches, connect):
+    fetches.released.set()
+    socket = await (await connect(instance.port)).upgrade()
     socket.send(
-        frame(json.dumps({"type": "connection_init", "payload": await site.headers_of("ann")}).encode())
+        frame(json.dumps({"type": "connection_init", "payload": await instance.headers_of("ann")}).encode())
     )
     await socket.frame()
     start = json.dumps({"type": "subscribe", "id": "1", "payload": {"query": MUTATION}})
@@ -120,19 +130,21 @@ async def test_a_mutation_runs_though_its_socket_closes_in_the_same_packet(site,
     await eventually(lambda: fetches.mutations == 2)
 
 
-async def test_a_subgraph_cancels_a_query_whose_gateway_has_left(fetches, listen, connect):
+async def test_a_subgraph_cancels_a_query_whose_gateway_has_disconnected(fetches, listen, connect):
     server = await listen(SubgraphApp(Shelf().subgraph, SECRET))
     token = {"authorization": f"Bearer {TokenSigner(SECRET).token()}"}
-    gateway = await connect(server.port, posted("{ book { title } }", token))
-    await eventually(lambda: fetches.begun)
+    gateway = await connect(server.port, graphql_post("{ book { title } }", token))
+    await eventually(lambda: fetches.started)
     gateway.leave()
     await eventually(lambda: fetches.cancelled)
 
 
-async def test_a_subgraph_finishes_a_mutation_whose_gateway_has_left(listen, connect):
+async def test_a_subgraph_finishes_a_mutation_whose_gateway_has_disconnected(listen, connect):
     shelf, token = Shelf(), {"authorization": f"Bearer {TokenSigner(SECRET).token()}"}
     server = await listen(SubgraphApp(shelf.subgraph, SECRET))
-    gateway = await connect(server.port, posted('mutation { renameSlowly(title: "Kim") { id } }', token))
+    gateway = await connect(
+        server.port, graphql_post('mutation { renameSlowly(title: "Kim") { id } }', token)
+    )
     await shelf.writing.wait()
     gateway.leave()
     await eventually(lambda: not server.pool.tasks)
@@ -140,12 +152,12 @@ async def test_a_subgraph_finishes_a_mutation_whose_gateway_has_left(listen, con
     await eventually(lambda: shelf.titles["1"] == "Kim")
 
 
-async def test_work_that_never_waits_starts_no_task_to_watch_its_client(listen, connect):
-    async def counting(scope, receive, send):
+async def test_a_handler_that_never_suspends_starts_no_task_to_watch_for_a_disconnect(listen, connect):
+    async def count_new_tasks(scope, receive, send):
         await read_body(scope, receive, 0)
         before = asyncio.all_tasks()
         async with cancelled_on_disconnect(receive):
             started = asyncio.all_tasks() - before
         await respond(send, 200, b"%d" % len(started))
 
-    assert (await (await connect((await listen(counting)).port, head("GET /"))).answer()).body == b"0"
+    assert (await (await connect((await listen(count_new_tasks)).port, head("GET /"))).answer()).body == b"0"

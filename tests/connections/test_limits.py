@@ -1,4 +1,6 @@
-"""Each kind of slow client meets a deadline and a budget, while others are served."""
+"""Tests that the HTTP server enforces timeouts and a memory budget on each type of slow client, while it
+keeps serving other clients.
+"""
 
 import asyncio
 
@@ -12,7 +14,8 @@ from tests.sizes import eventually
 MB = 2**20
 
 
-def reasons(server):
+def close_reasons(server):
+    """Returns how many connections the server has closed for each reason."""
     return dict(+server.pool.closed)
 
 
@@ -23,6 +26,7 @@ async def trickle(client, data):
 
 
 async def while_trickling(client, data, outcome):
+    """Awaits `outcome` while the client sends `data` every 10 ms."""
     sending = asyncio.create_task(trickle(client, data))
     try:
         return await outcome
@@ -33,15 +37,15 @@ async def while_trickling(client, data, outcome):
 async def test_a_connection_that_sends_nothing_is_closed(listen, connect):
     server = await listen(app, header_seconds=0.1)
     assert await (await connect(server.port)).rest() == b""
-    assert reasons(server) == {"idle": 1}
+    assert close_reasons(server) == {"idle": 1}
 
 
-async def test_a_kept_connection_is_closed_once_it_has_been_idle(listen, connect):
+async def test_a_keep_alive_connection_is_closed_after_the_idle_timeout(listen, connect):
     server = await listen(app, idle_seconds=0.1)
     client = await connect(server.port, head("GET /"))
     assert (await client.answer()).status == 200
     assert await client.rest() == b""
-    assert reasons(server) == {"idle": 1}
+    assert close_reasons(server) == {"idle": 1}
 
 
 @pytest.mark.parametrize("is_first", [True, False])
@@ -52,10 +56,10 @@ async def test_trickling_does_not_extend_the_deadline_for_headers(is_first, list
         client.send(head("GET /"))
         await client.answer()
     client.send(b"GET / HTTP/1.1\r\nslow: ")
-    answer = await while_trickling(client, b"a", client.answer())
-    assert answer.status == 408
-    assert "within 0.5 seconds (BAROGRAPH_HEADER_TIMEOUT)" in answer.json["detail"]
-    assert reasons(server) == {"header_timeout": 1}
+    response = await while_trickling(client, b"a", client.answer())
+    assert response.status == 408
+    assert "within 0.5 seconds (BAROGRAPH_HEADER_TIMEOUT)" in response.json["detail"]
+    assert close_reasons(server) == {"header_timeout": 1}
 
 
 @pytest.mark.parametrize(
@@ -66,10 +70,10 @@ async def test_trickling_does_not_extend_the_deadline_for_headers(is_first, list
 async def test_trickling_does_not_extend_the_deadline_for_a_body(start, piece, listen, connect):
     server = await listen(app, body_seconds=0.2)
     client = await connect(server.port, start)
-    answer = await while_trickling(client, piece, client.answer())
-    assert answer.status == 408
-    assert "within 0.2 seconds (BAROGRAPH_BODY_TIMEOUT). Send less" in answer.json["detail"]
-    assert (reasons(server), server.pool.public_budget.total) == ({"body_timeout": 1}, 0)
+    response = await while_trickling(client, piece, client.answer())
+    assert response.status == 408
+    assert "within 0.2 seconds (BAROGRAPH_BODY_TIMEOUT). Send less" in response.json["detail"]
+    assert (close_reasons(server), server.pool.public_budget.total) == ({"body_timeout": 1}, 0)
 
 
 async def test_a_quiet_stream_and_a_quiet_socket_outlast_the_deadlines(listen, connect):
@@ -79,10 +83,10 @@ async def test_a_quiet_stream_and_a_quiet_socket_outlast_the_deadlines(listen, c
     await (await connect(server.port)).rest()
     socket.send(frame(b"hi"))
     assert await socket.frame() == (TEXT, b"hi")
-    assert (reasons(server), len(server.pool.connections)) == ({"idle": 1}, 2)
+    assert (close_reasons(server), len(server.pool.connections)) == ({"idle": 1}, 2)
 
 
-async def test_a_full_budget_closes_stalled_bodies_and_lets_a_prompt_one_in(listen, connect):
+async def test_a_full_buffer_budget_closes_stalled_uploads_and_admits_a_fast_one(listen, connect):
     server = await listen(app, buffer_bytes=4 * MB)
     stalled = [await connect(server.port, post_head("/", MB) + bytes(MB - 1)) for _ in range(20)]
     await eventually(lambda: server.pool.closed["buffer_limit"] >= 16)
@@ -91,14 +95,14 @@ async def test_a_full_budget_closes_stalled_bodies_and_lets_a_prompt_one_in(list
     assert (await (await connect(server.port, post_head("/", MB) + bytes(MB))).answer()).status == 200
     for client in stalled:
         client.send(b"\0")
-    refusals = [answer for client in stalled if (answer := await client.answer()).status != 200]
-    assert len(refusals) == server.pool.closed["buffer_limit"]
-    for answer in refusals:
-        assert (answer.status, answer.headers["retry-after"]) == (503, "2")
-        assert "4,194,304 bytes (BAROGRAPH_CLIENT_BUFFER_BYTES). Send a smaller" in answer.json["detail"]
+    rejections = [response for client in stalled if (response := await client.answer()).status != 200]
+    assert len(rejections) == server.pool.closed["buffer_limit"]
+    for response in rejections:
+        assert (response.status, response.headers["retry-after"]) == (503, "2")
+        assert "4,194,304 bytes (BAROGRAPH_CLIENT_BUFFER_BYTES). Send a smaller" in response.json["detail"]
 
 
-async def test_other_bodies_never_take_the_room_of_a_slow_reading(listen, connect):
+async def test_other_request_bodies_cannot_evict_a_slow_upload_of_readings(listen, connect):
     server = await listen(app, buffer_bytes=MB)
     station = await connect(server.port, post_head("/readings", 2 * MB) + bytes(2 * MB - 1))
     await eventually(lambda: server.pool.readings_budget.total >= 2 * MB)
@@ -109,7 +113,7 @@ async def test_other_bodies_never_take_the_room_of_a_slow_reading(listen, connec
     assert (await station.answer()).status == 200
 
 
-async def test_little_is_read_of_requests_that_wait_behind_a_stream(listen, connect):
+async def test_requests_pipelined_behind_a_stream_use_little_buffer_space(listen, connect):
     server = await listen(app)
     await connect(server.port, head("GET /endless") + head("GET /", {"large": "a" * 100_000}) * 15)
     await eventually(lambda: server.pool.public_budget.total)
@@ -117,7 +121,7 @@ async def test_little_is_read_of_requests_that_wait_behind_a_stream(listen, conn
     assert server.pool.public_budget.total < 50_000
 
 
-async def asking_for_much(kind, client):
+async def request_large_response(kind, client):
     if kind == "socket":
         (await client.upgrade()).send(frame(b"large"))
     else:
@@ -128,8 +132,8 @@ async def asking_for_much(kind, client):
 @pytest.mark.parametrize("kind", ["keep-alive", "close", "socket"])
 async def test_a_client_that_reads_nothing_is_cut_off(kind, listen, connect):
     server = await listen(app, body_seconds=0.2)
-    client = await asking_for_much(kind, await connect(server.port))
-    await eventually(lambda: reasons(server) == {"unread_answer": 1})
+    client = await request_large_response(kind, await connect(server.port))
+    await eventually(lambda: close_reasons(server) == {"unread_answer": 1})
     assert len(await client.rest()) < len(LARGE)
     await eventually(lambda: not (server.pool.connections or server.pool.tasks))
     assert server.pool.public_budget.total == 0
@@ -144,17 +148,17 @@ async def test_a_client_that_keeps_reading_may_take_longer_than_the_deadline(lis
 
 
 @pytest.mark.parametrize("kind", ["keep-alive", "socket"])
-async def test_unread_answers_share_the_budget(kind, listen, connect):
+async def test_unread_responses_count_against_the_buffer_budget(kind, listen, connect):
     server = await listen(app, buffer_bytes=64 * MB)
     for _ in range(10):
-        await (await asking_for_much(kind, await connect(server.port))).reader.readexactly(1)
+        await (await request_large_response(kind, await connect(server.port))).reader.readexactly(1)
         assert server.pool.public_budget.total <= 96 * MB
     await eventually(lambda: 0 < server.pool.public_budget.total <= 64 * MB)
-    assert reasons(server).keys() == {"buffer_limit"}
+    assert close_reasons(server).keys() == {"buffer_limit"}
     assert (await (await connect(server.port, head("GET /large"))).answer()).body == LARGE
 
 
-async def test_at_the_limit_the_longest_silent_connection_makes_room(listen, connect):
+async def test_at_the_connection_limit_the_longest_idle_connection_is_evicted(listen, connect):
     server = await listen(app, connections=3)
     socket = await (await connect(server.port)).upgrade()
     oldest, newer = await connect(server.port), await connect(server.port)
@@ -163,14 +167,14 @@ async def test_at_the_limit_the_longest_silent_connection_makes_room(listen, con
     newer.send(head("GET /"))
     socket.send(frame(b"hi"))
     assert ((await newer.answer()).status, await socket.frame()) == (200, (TEXT, b"hi"))
-    assert reasons(server) == {"connection_limit": 1}
+    assert close_reasons(server) == {"connection_limit": 1}
 
 
-async def test_when_every_connection_is_busy_a_new_one_is_refused(listen, connect):
+async def test_when_every_connection_is_busy_a_new_one_is_rejected(listen, connect):
     server = await listen(app, connections=1)
     await (await connect(server.port)).upgrade()
-    answer = await (await connect(server.port)).answer()
-    assert (answer.status, answer.headers["retry-after"]) == (503, "2")
+    response = await (await connect(server.port)).answer()
+    assert (response.status, response.headers["retry-after"]) == (503, "2")
 
 
 async def test_a_message_may_come_in_fragments_with_pings_between(listen, connect):
@@ -195,8 +199,8 @@ async def test_a_bad_message_closes_its_socket_with_the_reason(name, listen, con
     server = await listen(app)
     socket = await (await connect(server.port)).upgrade()
     socket.send(data)
-    closing = await socket.closing()
-    assert (closing[0], cause in closing[1]) == (code, True), closing
+    close_frame = await socket.closing()
+    assert (close_frame[0], cause in close_frame[1]) == (code, True), close_frame
     assert (server.pool.public_budget.total, sum(server.pool.closed.values())) == (0, 1)
 
 
@@ -211,7 +215,7 @@ async def test_trickling_does_not_extend_the_deadline_for_a_message(start, piece
     socket.send(start)
     code, reason = await while_trickling(socket, piece, socket.closing())
     assert (code, "within 0.2 seconds (BAROGRAPH_BODY_TIMEOUT)" in reason) == (1008, True)
-    assert reasons(server) == {"message_timeout": 1}
+    assert close_reasons(server) == {"message_timeout": 1}
 
 
 async def test_unfinished_messages_share_the_budget_with_bodies(listen, connect):

@@ -1,4 +1,4 @@
-"""A real process, with the default budgets, under crowds of slow clients."""
+"""Tests a real Barograph process, with the default limits, against more than 1,000 slow clients."""
 
 import re
 import resource
@@ -11,7 +11,7 @@ from core import descriptors
 from tests.sizes import embedded_with_places, eventually
 from tests.system.deployment import BAROGRAPH, Deployment, client_of
 
-CROWD = 1_100
+SLOW_CLIENTS = 1_100
 MB = 2**20
 
 
@@ -21,8 +21,8 @@ def start(tmp_path, resources):
 
     async def start(ulimit, **settings):
         command = ["sh", "-c", f'ulimit {ulimit} && exec "$@"', "sh", *BAROGRAPH]
-        chosen = embedded_with_places(tmp_path).model_copy(update=settings)
-        deployment = resources.enter_context(Deployment(chosen, tmp_path, command))
+        overridden = embedded_with_places(tmp_path).model_copy(update=settings)
+        deployment = resources.enter_context(Deployment(overridden, tmp_path, command))
         key = deployment.add_site("mast")
         deployment.start()
         return deployment, await resources.enter_async_context(client_of(deployment.url)), key
@@ -31,8 +31,10 @@ def start(tmp_path, resources):
 
 
 async def metric(client, name):
-    async with client.session.get("/metrics") as reply:
-        return float(re.findall(rf"^barograph_{re.escape(name)} (.+)", await reply.text(), re.MULTILINE)[0])
+    async with client.session.get("/metrics") as response:
+        return float(
+            re.findall(rf"^barograph_{re.escape(name)} (.+)", await response.text(), re.MULTILINE)[0]
+        )
 
 
 async def is_serving(client, key):
@@ -40,17 +42,17 @@ async def is_serving(client, key):
     return (await client.report(key, {"temperature": 1})).status == 202
 
 
-async def test_with_1024_descriptors_silent_connections_make_room_and_are_closed(start, connect):
+async def test_with_1024_descriptors_idle_connections_are_evicted_or_time_out(start, connect):
     deployment, client, key = await start("-n 1024", header_timeout=5)
-    silent = [await connect(deployment.ports["gateway"]) for _ in range(CROWD)]
+    silent = [await connect(deployment.ports["gateway"]) for _ in range(SLOW_CLIENTS)]
 
     assert await is_serving(client, key)
 
-    for one in silent:
-        await one.rest()
-    made_room = await metric(client, 'connections_closed_total{reason="connection_limit"}')
-    assert made_room > 0
-    assert made_room + await metric(client, 'connections_closed_total{reason="idle"}') == CROWD
+    for connection in silent:
+        await connection.rest()
+    evicted = await metric(client, 'connections_closed_total{reason="connection_limit"}')
+    assert evicted > 0
+    assert evicted + await metric(client, 'connections_closed_total{reason="idle"}') == SLOW_CLIENTS
     assert "allows only 768 connections, 614 of them subscribers" in deployment.log_of("gateway")
 
 
@@ -65,13 +67,13 @@ async def test_the_descriptor_limit_is_raised_and_unfinished_input_stays_in_its_
         socket = await (await connect(port)).upgrade()
         socket.send(frame_head(60 * MB) + bytes(MB))
         assert (await socket.closing())[0] == 1009
-    almost = post_head("/graphql", MB) + bytes(MB - 1)
-    for _ in range(CROWD):
-        await connect(port, almost)
+    unfinished_request = post_head("/graphql", MB) + bytes(MB - 1)
+    for _ in range(SLOW_CLIENTS):
+        await connect(port, unfinished_request)
 
-    async def most_are_refused():
+    async def most_are_rejected():
         assert await is_serving(client, key)
-        return await metric(client, 'connections_closed_total{reason="buffer_limit"}') >= CROWD - 64
+        return await metric(client, 'connections_closed_total{reason="buffer_limit"}') >= SLOW_CLIENTS - 64
 
-    await eventually(most_are_refused, 60)
+    await eventually(most_are_rejected, 60)
     assert 0 < await metric(client, 'client_buffer_bytes{budget="public"}') <= 64 * MB

@@ -1,3 +1,7 @@
+"""Fixtures for the deployment tests: `project` is a copy of the Docker Compose project, and `resources` holds
+the built Kubernetes manifests.
+"""
+
 import pytest
 
 from tests.deploy.files import copy_compose_project, manifests

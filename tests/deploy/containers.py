@@ -1,4 +1,6 @@
-"""Runs what containers would run as plain processes, with their hosts and ports moved to loopback."""
+"""Simulates containers without a container engine. It runs their commands as plain processes, with their host
+names and ports remapped to loopback.
+"""
 
 import asyncio
 import os
@@ -37,14 +39,18 @@ def server_addresses(settings):
 
 
 def unknown_settings(environment):
-    """Barograph ignores these, so a misspelt one would go unnoticed."""
+    """Returns the BAROGRAPH_* variables that match no setting. Barograph ignores them, so a misspelled name
+    would otherwise go unnoticed.
+    """
     names = {name for name in environment if name.startswith(PREFIX)}
     return names - {f"{PREFIX}{name}".upper() for name in Settings.model_fields}
 
 
 class Containers:
     def __init__(self, folder, ports, servers):
-        """`ports` has each container's own, and `servers` maps each server's address to a real one."""
+        """`ports` maps each container to the port that it listens on. `servers` maps each server's address in
+        the deployment files to the address of a real test server.
+        """
         self._folder = folder
         self._own_ports = ports
         self._addresses = servers | {
@@ -56,38 +62,42 @@ class Containers:
         return f"http://{self._addresses[f'{name}:{self._own_ports[name]}']}"
 
     def moved(self, name, text):
-        """As seen from inside `name`. An address that nothing has raises KeyError, so it is never called."""
+        """Remaps the addresses in `text`, as container `name` sees them, to loopback. An unknown address
+        raises KeyError, so that no test connects to it.
+        """
         if text == "0.0.0.0":
             return "127.0.0.1"
         if text == str(self._own_ports.get(name)):
             return self.url(name).rpartition(":")[2]
-        own = {
+        own_addresses = {
             key.replace(name, "127.0.0.1"): real
             for key, real in self._addresses.items()
             if key.startswith(f"{name}:")
         }
-        return ADDRESS.sub(lambda found: (self._addresses | own)[found[0]], text)
+        return ADDRESS.sub(lambda match: (self._addresses | own_addresses)[match[0]], text)
 
-    def _launch(self, name, arguments, environment):
+    def _popen_options(self, name, arguments, environment):
         assert not unknown_settings(environment)
-        moved = {variable: self.moved(name, value) for variable, value in environment.items()}
+        remapped = {variable: self.moved(name, value) for variable, value in environment.items()}
         return {
             "args": [*image_instruction("ENTRYPOINT"), *(self.moved(name, word) for word in arguments)],
-            "env": {"PATH": PATH, f"{PREFIX}DATA": str(self._folder / "data"), **moved},
+            "env": {"PATH": PATH, f"{PREFIX}DATA": str(self._folder / "data"), **remapped},
             "cwd": self._folder,
         }
 
     def run(self, name, arguments, environment):
-        done = subprocess.run(**self._launch(name, arguments, environment), capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
-        return done.stdout.strip()
+        result = subprocess.run(
+            **self._popen_options(name, arguments, environment), capture_output=True, text=True
+        )
+        assert result.returncode == 0, result.stderr
+        return result.stdout.strip()
 
     def start(self, name, arguments, environment):
-        # Anything else would answer only inside its own container.
+        # With any other host, the server would be reachable only from inside its own container.
         assert arguments[arguments.index("--host") + 1] == "0.0.0.0"
         assert str(self._own_ports[name]) in arguments
         with (self._folder / f"{name}.log").open("w") as log:
-            launch = self._launch(name, arguments, environment)
+            launch = self._popen_options(name, arguments, environment)
             self._processes[name] = subprocess.Popen(**launch, stdout=log, stderr=log)
 
     async def until(self, name, check):
@@ -95,13 +105,14 @@ class Containers:
             if (process := self._processes.get(name)) and process.poll() is not None:
                 raise RuntimeError(f"{name} has exited: {(self._folder / f'{name}.log').read_text()}")
             if not (passed := await check()):
-                await asyncio.sleep(0.5)  # Checks take the CPU from what they wait for.
+                # Polling any faster would take CPU time from the process that is starting.
+                await asyncio.sleep(0.5)
             return passed
 
         return await eventually(check_while_running, 120)
 
     def stop(self):
-        """Returns the exit statuses."""
+        """Terminates every process, and returns each one's exit status."""
         for process in self._processes.values():
             process.terminate()
         return {name: process.wait(60) for name, process in self._processes.items()}
@@ -116,25 +127,27 @@ class Containers:
 
 
 async def get(url):
-    """The status and text, or 0 while nothing listens."""
+    """Returns the response's status and text. The status is 0 if nothing is listening."""
     try:
-        async with aiohttp.request("GET", url) as reply:
-            return reply.status, await reply.text()
+        async with aiohttp.request("GET", url) as response:
+            return response.status, await response.text()
     except aiohttp.ClientConnectionError:
         return 0, ""
 
 
-async def check_a_reading_comes_back(key, door_url, gateway_url):
-    async with client_of(door_url) as door, client_of(gateway_url) as gateway:
+async def check_a_reading_comes_back(key, ingest_url, gateway_url):
+    """Posts a reading to the ingest endpoint, and waits until the gateway serves it."""
+    async with client_of(ingest_url) as ingest, client_of(gateway_url) as gateway:
         reading = {"time": datetime.now(UTC).isoformat(), "temperature": 4.5}
 
         async def is_accepted():
-            return (await door.report(key, reading)).status == 202
+            return (await ingest.report(key, reading)).status == 202
 
         async def is_shown():
-            await asyncio.sleep(0.2)  # Within the limit on anonymous callers, which is on.
-            answer = await gateway.answer(CURRENT)
-            assert answer.get("data") == {"location": {"current": {"temperature": 4.5}}}, answer
+            # The pause keeps the polling within the rate limit for anonymous callers, which is enabled here.
+            await asyncio.sleep(0.2)
+            result = await gateway.answer(CURRENT)
+            assert result.get("data") == {"location": {"current": {"temperature": 4.5}}}, result
             return True
 
         await eventually(is_accepted, 60)
@@ -142,6 +155,7 @@ async def check_a_reading_comes_back(key, door_url, gateway_url):
 
 
 async def canary_is_content(url):
+    """Returns whether every check of the canary (Barograph's synthetic monitor) succeeds."""
     _, metrics = await get(f"{url}/metrics")
     results = dict(re.findall(r"^barograph_canary_success(\S+) (\S+)$", metrics, re.MULTILINE))
     return set(results.values()) == {"1.0"}

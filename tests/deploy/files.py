@@ -1,4 +1,6 @@
-"""The deployment's files, as their own tools read them."""
+"""Reads the deployment files (Compose, Kubernetes and the Dockerfile), through `docker compose` and
+`kustomize` where they apply.
+"""
 
 import json
 import os
@@ -17,7 +19,9 @@ COMPOSE_SECRETS = ("BAROGRAPH_INTERNAL_SECRET", "POSTGRES_PASSWORD", "GRAFANA_PA
 
 
 def copy_compose_project(folder):
-    """With new secrets, and away from the developer's own .env."""
+    """Copies the Compose project with newly generated secrets, so that the developer's own .env
+    is not read.
+    """
     shutil.copy(ROOT / "docker-compose.yml", folder)
     (folder / "deploy").symlink_to(ROOT / "deploy")
     (folder / ".env").write_text("".join(f"{name}={secrets.token_hex(32)}\n" for name in COMPOSE_SECRETS))
@@ -25,16 +29,16 @@ def copy_compose_project(folder):
 
 
 def compose_config(project, *options):
-    """`config` only reads files, so it needs no Docker engine."""
+    """Runs `docker compose config`, which only reads files and so needs no Docker engine."""
     command = [tool("docker-compose"), *options, "config", "--format", "json"]
     environment = {"PATH": os.environ["PATH"], "HOME": str(project)}
     return subprocess.run(command, cwd=project, env=environment, capture_output=True, text=True)
 
 
 def compose_services(project, *options):
-    done = compose_config(project, *options)
-    assert (done.returncode, done.stderr) == (0, "")
-    return json.loads(done.stdout)["services"]
+    result = compose_config(project, *options)
+    assert (result.returncode, result.stderr) == (0, "")
+    return json.loads(result.stdout)["services"]
 
 
 def kustomize_build(folder):
@@ -42,23 +46,26 @@ def kustomize_build(folder):
 
 
 def manifests(folder=ROOT / "deploy/kubernetes"):
-    """By kind, and then by name."""
-    done = kustomize_build(folder)
-    assert (done.returncode, done.stderr) == (0, "")
-    found = {}
-    for resource in yaml.safe_load_all(done.stdout):
-        found.setdefault(resource["kind"], {})[resource["metadata"]["name"]] = resource
-    return found
+    """Builds the Kubernetes manifests, and returns the resources by kind and then by name."""
+    result = kustomize_build(folder)
+    assert (result.returncode, result.stderr) == (0, "")
+    by_kind = {}
+    for resource in yaml.safe_load_all(result.stdout):
+        by_kind.setdefault(resource["kind"], {})[resource["metadata"]["name"]] = resource
+    return by_kind
 
 
 def pod_templates(resources):
     return {
-        name: each["spec"]["template"] for name, each in (resources["Job"] | resources["Deployment"]).items()
+        name: workload["spec"]["template"]
+        for name, workload in (resources["Job"] | resources["Deployment"]).items()
     }
 
 
 def pod_environment(container, resources, secret):
-    """What the kubelet would give it. A key whose absence would stop the pod raises KeyError."""
+    """Returns the environment that the kubelet would give the container. A missing secret key that would stop
+    the pod from starting raises KeyError.
+    """
     environment = {}
     for source in container.get("envFrom", []):
         config = source.get("configMapRef")

@@ -1,4 +1,4 @@
-"""The compose file, as `docker compose config` reads it."""
+"""Static checks of docker-compose.yml, as `docker compose config` resolves it."""
 
 import re
 from pathlib import Path
@@ -8,10 +8,10 @@ import pytest
 from tests.deploy.files import COMPOSE_SECRETS, compose_config, compose_services
 
 MONITORING = ("--profile", "monitoring")
-KEEPS_DATA = ("workers", "postgres", "kafka", "redis", "elasticsearch", "prometheus", "grafana")
+STATEFUL_SERVICES = ("workers", "postgres", "kafka", "redis", "elasticsearch", "prometheus", "grafana")
 
 
-def test_monitoring_starts_only_when_asked_for(project):
+def test_monitoring_starts_only_with_its_profile(project):
     assert compose_services(project, *MONITORING).keys() - compose_services(project) == {
         "prometheus",
         "grafana",
@@ -26,22 +26,22 @@ def test_monitoring_starts_only_when_asked_for(project):
         ("subgraphs: {condition", "subgraph: {condition", "subgraph"),
     ],
 )
-def test_compose_refuses_a_mistake(project, right, wrong, named):
+def test_compose_rejects_a_mistake(project, right, wrong, named):
     file = project / "docker-compose.yml"
     file.write_text(file.read_text().replace(right, wrong))
-    done = compose_config(project)
-    assert done.returncode != 0
-    assert named in done.stderr
+    result = compose_config(project)
+    assert result.returncode != 0
+    assert named in result.stderr
 
 
 @pytest.mark.parametrize("name", COMPOSE_SECRETS)
-@pytest.mark.parametrize("left", ["", r"\1="], ids=["missing", "empty"])
-def test_no_secret_has_a_default(project, name, left):
+@pytest.mark.parametrize("replacement", ["", r"\1="], ids=["missing", "empty"])
+def test_no_secret_has_a_default(project, name, replacement):
     file = project / ".env"
-    file.write_text(re.sub(f"({name})=.*", left, file.read_text()))
-    done = compose_config(project)
-    assert done.returncode != 0
-    assert f"{name} is missing a value: set it in .env" in done.stderr
+    file.write_text(re.sub(f"({name})=.*", replacement, file.read_text()))
+    result = compose_config(project)
+    assert result.returncode != 0
+    assert f"{name} is missing a value: set it in .env" in result.stderr
 
 
 def test_only_the_gateway_and_grafana_are_published_and_only_on_loopback(project):
@@ -53,28 +53,38 @@ def test_only_the_gateway_and_grafana_are_published_and_only_on_loopback(project
     assert sorted(published) == [("gateway", "127.0.0.1", 4000), ("grafana", "127.0.0.1", 3000)]
 
 
-def test_every_lasting_service_is_checked_restarted_and_given_time_to_stop(project):
+def test_every_long_running_service_has_a_health_check_a_restart_policy_and_a_grace_period(project):
     services = compose_services(project, *MONITORING)
     assert services.pop("migrate")["restart"] == "no"
     for name, service in services.items():
         assert (service["restart"], service["stop_grace_period"]) == ("unless-stopped", "1m0s"), name
-        # The image's own check suits `serve`.
+        # A service that runs `serve` can rely on the image's own health check.
         assert "test" in service.get("healthcheck", {}) or service["command"][0] == "serve", name
 
 
 def test_data_is_in_volumes_and_every_mounted_file_exists(project):
-    mounts = {name: each.get("volumes", []) for name, each in compose_services(project, *MONITORING).items()}
-    for name in KEEPS_DATA:
+    mounts = {
+        name: service_mounts.get("volumes", [])
+        for name, service_mounts in compose_services(project, *MONITORING).items()
+    }
+    for name in STATEFUL_SERVICES:
         assert "volume" in [mount["type"] for mount in mounts[name]], name
     assert mounts["gateway"] == mounts["workers"]
-    # Docker would make an empty folder in a missing one's place.
-    sources = [Path(mount["source"]) for each in mounts.values() for mount in each if mount["type"] == "bind"]
+    # If a mounted file were missing, Docker would silently create an empty folder instead.
+    sources = [
+        Path(mount["source"])
+        for service_mounts in mounts.values()
+        for mount in service_mounts
+        if mount["type"] == "bind"
+    ]
     assert sources
     assert [source for source in sources if not source.exists()] == []
 
 
-def test_further_settings_reach_barograph_and_nothing_else(project):
+def test_settings_in_barograph_env_reach_only_the_barograph_services(project):
     (project / "barograph.env").write_text("BAROGRAPH_PROVIDERS=metar\n")
     services = compose_services(project, *MONITORING)
-    given = {name for name, each in services.items() if "BAROGRAPH_PROVIDERS" in each.get("environment", {})}
-    assert given == {"migrate", "gateway", "subgraphs", "workers"}
+    configured = {
+        name for name, service in services.items() if "BAROGRAPH_PROVIDERS" in service.get("environment", {})
+    }
+    assert configured == {"migrate", "gateway", "subgraphs", "workers"}

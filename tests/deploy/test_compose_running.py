@@ -1,4 +1,6 @@
-"""The compose file's own commands, environment and health checks, as processes on the real servers."""
+"""Runs the commands, environments and health checks of docker-compose.yml as plain processes, against the
+real test servers.
+"""
 
 import asyncio
 import shlex
@@ -25,16 +27,16 @@ from tests.serving import free_port
 from tests.sizes import cluster_only
 
 PORTS = {"gateway": 4000, "subgraphs": 4000, "workers": 4000, "canary": 9100}
-# Where the official images listen.
+# The ports that the official images listen on.
 SERVER_PORTS = {"postgres": 5432, "kafka": 9092, "redis": 6379, "elasticsearch": 9200}
 
 
 async def is_healthy(containers, services, name):
-    own = services[name].get("healthcheck", {}).get("test")
-    kind, *words = own or ["CMD", *image_instruction("HEALTHCHECK")]
+    health_check = services[name].get("healthcheck", {}).get("test")
+    kind, *words = health_check or ["CMD", *image_instruction("HEALTHCHECK")]
     words = [containers.moved(name, word) for word in words]
     if name == "kafka":
-        # The jars come without the script, which only starts this class.
+        # The test servers have Kafka's jars but not kafka-topics.sh. That script only starts this class.
         jvm = [
             str(java()),
             *QUICK_JVM,
@@ -44,16 +46,18 @@ async def is_healthy(containers, services, name):
         ]
         words = [words[0].replace("/opt/kafka/bin/kafka-topics.sh", shlex.join(jvm))]
     command = words if kind == "CMD" else ["sh", "-c", *words]
-    done = await asyncio.to_thread(subprocess.run, command, env={"PATH": PATH}, capture_output=True)
-    return done.returncode == 0
+    result = await asyncio.to_thread(subprocess.run, command, env={"PATH": PATH}, capture_output=True)
+    return result.returncode == 0
 
 
 @cluster_only
 @pytest.mark.timeout(400)
-async def test_the_stack_starts_in_its_order_takes_a_reading_and_stops_cleanly(project, settings):
+async def test_the_stack_starts_in_dependency_order_accepts_a_reading_and_stops_cleanly(project, settings):
     # Other tests share the servers, so this one has a namespace and a database of its own.
-    own = f"BAROGRAPH_NAMESPACE={settings.namespace}\nBAROGRAPH_MIN_POPULATION={places.LARGE_CITY}\n"
-    (project / "barograph.env").write_text(own)
+    extra_settings = (
+        f"BAROGRAPH_NAMESPACE={settings.namespace}\nBAROGRAPH_MIN_POPULATION={places.LARGE_CITY}\n"
+    )
+    (project / "barograph.env").write_text(extra_settings)
     file = project / "docker-compose.yml"
     file.write_text(file.read_text().replace(":5432/barograph", f":5432/{settings.namespace}"))
     services = compose_services(project)
@@ -80,8 +84,8 @@ async def test_the_stack_starts_in_its_order_takes_a_reading_and_stops_cleanly(p
         assert containers.stop() == dict.fromkeys(PORTS, 0)
 
 
-# Kafka's is left out, since its tool goes on trying for a minute.
+# Kafka's health check is not tested, because its tool keeps retrying for a minute.
 @pytest.mark.parametrize("name", ["gateway", "canary", "postgres", "redis", "elasticsearch"])
 async def test_a_health_check_fails_when_its_service_is_gone(project, name):
-    nowhere = {f"{server}:{port}": f"127.0.0.1:{free_port()}" for server, port in SERVER_PORTS.items()}
-    assert not await is_healthy(Containers(project, PORTS, nowhere), compose_services(project), name)
+    closed_ports = {f"{server}:{port}": f"127.0.0.1:{free_port()}" for server, port in SERVER_PORTS.items()}
+    assert not await is_healthy(Containers(project, PORTS, closed_ports), compose_services(project), name)

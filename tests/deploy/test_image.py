@@ -1,4 +1,4 @@
-"""What the Dockerfile installs."""
+"""Tests that the Docker build context, after .dockerignore is applied, builds a complete wheel."""
 
 import re
 import shutil
@@ -13,10 +13,10 @@ from tests.deploy.files import ROOT
 def copy_build_context(folder):
     rules = [line for line in (ROOT / ".dockerignore").read_text().splitlines() if not line.startswith("#")]
     assert rules[0] == "*"
-    left_out = shutil.ignore_patterns(*(rule.removeprefix("**/") for rule in rules if rule.startswith("**/")))
+    ignored = shutil.ignore_patterns(*(rule.removeprefix("**/") for rule in rules if rule.startswith("**/")))
     for name in (rule.removeprefix("!") for rule in rules if rule.startswith("!")):
         if (ROOT / name).is_dir():
-            shutil.copytree(ROOT / name, folder / name, ignore=left_out)
+            shutil.copytree(ROOT / name, folder / name, ignore=ignored)
         else:
             shutil.copy(ROOT / name, folder)
 
@@ -25,8 +25,8 @@ def test_the_build_context_gives_a_wheel_with_every_file_of_every_package(tmp_pa
     copy_build_context(tmp_path)
     assert (tmp_path / "constraints.txt").exists()
     command = [sys.executable, "-m", "hatchling", "build", "--target", "wheel"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
 
     [wheel] = (tmp_path / "dist").iterdir()
     with ZipFile(wheel) as archive:

@@ -1,4 +1,4 @@
-"""The Ingress lists paths, so it has to keep up with the routes."""
+"""Tests that the Kubernetes Ingress, which lists paths explicitly, matches the application's routes."""
 
 from contextlib import AsyncExitStack
 
@@ -11,7 +11,9 @@ PRIVATE = {"/metrics", "/healthz", "/readyz"}
 
 
 def route_for(resources, path):
-    """By the rule that every controller follows: the longest match, in whole segments."""
+    """Returns the path entry and Ingress that serve `path`. As in every ingress controller, the longest match
+    in whole path segments wins.
+    """
     matches = [
         (entry, ingress)
         for ingress in resources["Ingress"].values()
@@ -39,15 +41,17 @@ def test_only_the_paths_of_consumer_stations_are_not_redirected_to_https(resourc
 
 
 @embedded_only
-async def test_every_public_route_goes_to_the_pods_that_have_it_and_no_other_gets_in(resources, connections):
+async def test_every_public_route_reaches_the_pods_that_serve_it_and_private_routes_are_not_exposed(
+    resources, connections
+):
     for role in ("gateway", "ingest"):
-        async with AsyncExitStack() as closing:
-            process = Process(closing)
+        async with AsyncExitStack() as stack:
+            process = Process(stack)
             await add_roles(process, connections, parse_roles([role]))
         paths = {*process.routes, *process.prefixes}
         if role == "gateway":
-            doors = ("/v1/telemetry", "/v1/ecowitt", "/weatherstation")
-            paths |= {path for path in process.web.openapi()["paths"] if not path.startswith(doors)}
+            ingest_paths = ("/v1/telemetry", "/v1/ecowitt", "/weatherstation")
+            paths |= {path for path in process.web.openapi()["paths"] if not path.startswith(ingest_paths)}
             paths.add(process.web.openapi_url)
         expected = dict.fromkeys(paths, role) | dict.fromkeys(PRIVATE)
         assert {path: service_for(resources, path) for path in expected} == expected

@@ -1,4 +1,6 @@
-"""The manifests, as kustomize builds them, against the schemas of Kubernetes and KEDA."""
+"""Static checks of the Kubernetes manifests as kustomize builds them, including validation against the
+Kubernetes and KEDA schemas.
+"""
 
 import re
 import shutil
@@ -28,8 +30,8 @@ def validate(resource, version=NEWEST):
 
 @pytest.mark.parametrize("version", [OLDEST, NEWEST])
 def test_every_resource_fits_its_schema(resources, version):
-    for named in resources.values():
-        for resource in named.values():
+    for by_name in resources.values():
+        for resource in by_name.values():
             validate(resource, version)
 
 
@@ -43,22 +45,22 @@ def test_every_resource_fits_its_schema(resources, version):
         ("ScaledObject", {"triggers": [{"type": "kafka", "metadata": {"lagThreshold": 500}}]}),
     ],
 )
-def test_the_schemas_refuse_a_mistake(resources, kind, mistake):
+def test_the_schemas_reject_a_mistake(resources, kind, mistake):
     resource = deepcopy(resources[kind]["workers"])
     resource["spec"] |= mistake
     with pytest.raises((kubernetes_validate.ValidationError, pydantic.ValidationError)):
         validate(resource)
 
 
-def test_kustomize_refuses_a_missing_file(tmp_path):
+def test_kustomize_rejects_a_missing_file(tmp_path):
     folder = shutil.copytree(ROOT / "deploy/kubernetes", tmp_path / "copy")
     (folder / "ingest.yaml").unlink()
-    done = kustomize_build(folder)
-    assert done.returncode != 0
-    assert "ingest.yaml" in done.stderr
+    result = kustomize_build(folder)
+    assert result.returncode != 0
+    assert "ingest.yaml" in result.stderr
 
 
-def test_the_manuals_overlay_reaches_every_pod_and_the_ingress(tmp_path):
+def test_the_documented_overlay_applies_to_every_pod_and_the_ingress(tmp_path):
     shutil.copytree(ROOT / "deploy/kubernetes", tmp_path / "kubernetes")
     [overlay] = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/deploying.md").read_text(), re.DOTALL)
     (tmp_path / "mine").mkdir()
@@ -66,8 +68,8 @@ def test_the_manuals_overlay_reaches_every_pod_and_the_ingress(tmp_path):
 
     built = manifests(tmp_path / "mine")
 
-    containers = {name: each["spec"]["containers"][0] for name, each in pod_templates(built).items()}
-    assert {each["image"] for each in containers.values()} == {"registry.example.org/barograph:1"}
+    containers = {name: resource["spec"]["containers"][0] for name, resource in pod_templates(built).items()}
+    assert {resource["image"] for resource in containers.values()} == {"registry.example.org/barograph:1"}
     environment = pod_environment(containers["gateway"], built, defaultdict(str))
     assert not unknown_settings(environment)
     hosts = {rule["host"] for ingress in built["Ingress"].values() for rule in ingress["spec"]["rules"]}
@@ -90,7 +92,7 @@ def test_every_pod_is_confined_and_has_its_resources_stated(resources):
         assert "memory" in container["resources"]["limits"], name
 
 
-def test_no_secret_is_given_and_only_the_canary_starts_without_one(resources):
+def test_no_secret_is_included_and_only_the_canary_starts_without_one(resources):
     assert "Secret" not in resources
     for name, template in pod_templates(resources).items():
         if name != "canary":
@@ -98,18 +100,18 @@ def test_no_secret_is_given_and_only_the_canary_starts_without_one(resources):
                 pod_environment(template["spec"]["containers"][0], resources, secret={})
 
 
-def test_each_service_and_budget_selects_its_own_pods(resources):
+def test_each_service_and_disruption_budget_selects_its_own_pods(resources):
     labels = {name: template["metadata"]["labels"] for name, template in pod_templates(resources).items()}
-    selectors = [(name, each["spec"]["selector"]) for name, each in resources["Service"].items()]
+    selectors = [(name, resource["spec"]["selector"]) for name, resource in resources["Service"].items()]
     for kind in ("Deployment", "PodDisruptionBudget"):
         selectors += [
-            (name, each["spec"]["selector"]["matchLabels"]) for name, each in resources[kind].items()
+            (name, resource["spec"]["selector"]["matchLabels"]) for name, resource in resources[kind].items()
         ]
     for name, selector in selectors:
         assert [pod for pod in labels if selector.items() <= labels[pod].items()] == [name]
 
 
-def test_each_serving_pod_has_a_budget_and_time_to_drain(resources):
+def test_each_serving_pod_has_a_disruption_budget_and_time_to_drain(resources):
     [settings] = resources["ConfigMap"].values()
     delay = float(settings["data"]["BAROGRAPH_DRAIN_DELAY"])
     assert resources["PodDisruptionBudget"].keys() == {"gateway", "ingest", "subgraphs", "workers"}

@@ -1,4 +1,6 @@
-"""The manifests' own commands, environment and probes, as processes on the real servers."""
+"""Runs the commands, environments and probes of the Kubernetes manifests as plain processes, against the real
+test servers.
+"""
 
 import secrets
 from functools import partial
@@ -21,9 +23,9 @@ from tests.sizes import cluster_settings, run_apart
 
 @pytest.fixture
 def settings(request, tmp_path):
-    with cluster_settings(request, tmp_path, with_places=True) as chosen:
-        run_apart(places.keep_large_cities(chosen))
-        yield chosen
+    with cluster_settings(request, tmp_path, with_places=True) as cluster:
+        run_apart(places.keep_large_cities(cluster))
+        yield cluster
 
 
 def secret_for(settings, s3_settings):
@@ -40,7 +42,7 @@ async def passes_its_probes(container, url):
 
 
 @pytest.mark.timeout(400)
-async def test_the_pods_pass_their_probes_take_a_reading_and_keep_no_files(
+async def test_the_pods_pass_their_probes_accept_a_reading_and_write_no_files(
     resources, settings, s3_settings, tmp_path
 ):
     pods = {name: template["spec"]["containers"][0] for name, template in pod_templates(resources).items()}
@@ -66,11 +68,11 @@ async def test_the_pods_pass_their_probes_take_a_reading_and_keep_no_files(
         await check_a_reading_comes_back(key, containers.url("ingest"), containers.url("gateway"))
         await containers.until("canary", partial(canary_is_content, containers.url("canary")))
 
-    # A pod's root is read-only, and no other pod would see what it wrote.
+    # A pod's root file system is read-only, and no other pod could see files that it wrote.
     assert not (tmp_path / "data").exists()
     async with admin_client(settings) as admin:
         topics = await admin.describe_topics(
             [f"{settings.namespace}.{name}" for name in ("readings", "weather")]
         )
-    most_workers = resources["ScaledObject"]["workers"]["spec"]["maxReplicaCount"]
-    assert min(len(topic["partitions"]) for topic in topics) >= most_workers
+    max_workers = resources["ScaledObject"]["workers"]["spec"]["maxReplicaCount"]
+    assert min(len(topic["partitions"]) for topic in topics) >= max_workers

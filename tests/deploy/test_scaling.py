@@ -1,4 +1,8 @@
-"""KEDA reads the offsets that are committed to Kafka, though those in SQL decide what counts."""
+"""Tests the KEDA configuration that scales workers on consumer lag.
+
+KEDA computes lag from the offsets committed to Kafka, while the workers' source of truth is the offsets in
+SQL. The two must agree.
+"""
 
 import asyncio
 
@@ -29,7 +33,9 @@ def test_workers_scale_from_2_to_20_on_a_lag_of_500(resources, scaling):
 
 
 async def append_to_each_partition(settings, topics, count):
-    """Messages with no events in them, which every consumer can take."""
+    """Appends messages that hold no events, which any consumer can decode. Returns each partition's end
+    offset.
+    """
     async with AIOKafkaProducer(**client_options(settings), linger_ms=50) as producer:
         sends = [
             await producer.send(topic, b"[]", b"key", partition)
@@ -41,14 +47,17 @@ async def append_to_each_partition(settings, topics, count):
 
 
 async def lags_as_keda_reads_them(settings, watched, ends):
-    """Each partition's end less the group's committed offset. Where it has none, KEDA counts 1."""
+    """Returns each group's lag: the end offset minus the committed offset, summed over partitions. KEDA
+    counts 1 for a partition with no committed offset.
+    """
     lags = {}
     async with admin_client(settings) as admin:
         for group, topic in watched:
-            parts = [TopicPartition(topic, number) for number in range(settings.kafka_partitions)]
-            committed = await admin.list_consumer_group_offsets(group, partitions=parts)
+            partitions = [TopicPartition(topic, number) for number in range(settings.kafka_partitions)]
+            committed = await admin.list_consumer_group_offsets(group, partitions=partitions)
             lags[group] = sum(
-                ends[part] - at.offset if at.offset >= 0 else 1 for part, at in committed.items()
+                ends[partition] - position.offset if position.offset >= 0 else 1
+                for partition, position in committed.items()
             )
     return lags
 
@@ -70,7 +79,7 @@ async def test_each_live_consumer_has_a_trigger_whose_lag_rises_and_falls_with_t
     assert len({group for group, _ in watched}) == len(consumers)
     await log.prepare([consumer.topic for consumer in consumers])
 
-    async def keda_reads(lag):
+    async def keda_lag_equals(lag):
         await asyncio.sleep(0.2)
         lags = await lags_as_keda_reads_them(settings, watched, ends)
         assert lags == dict.fromkeys(lags, lag)
@@ -81,12 +90,12 @@ async def test_each_live_consumer_has_a_trigger_whose_lag_rises_and_falls_with_t
 
     ends = await append_to_each_partition(settings, topics, 1)
     async with running(connections, *consumers):
-        await eventually(lambda: keda_reads(0), 60)
+        await eventually(lambda: keda_lag_equals(0), 60)
 
     ends = await append_to_each_partition(settings, topics, 300)
-    assert await keda_reads(600)
+    assert await keda_lag_equals(600)
     assert await real_lags() == {600}
 
     async with running(connections, *consumers):
-        await eventually(lambda: keda_reads(0), 60)
+        await eventually(lambda: keda_lag_equals(0), 60)
         assert await real_lags() == {0}

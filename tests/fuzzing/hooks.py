@@ -1,4 +1,6 @@
-"""Loaded by schemathesis: values that reach real data, and a check of GraphQL answers."""
+"""Hooks that schemathesis loads: input strategies that match the sample data, and a check of GraphQL
+responses.
+"""
 
 import json
 from datetime import date, datetime
@@ -18,8 +20,8 @@ from graphql import (
 from hypothesis import strategies as st
 from schemathesis.graphql import nodes
 
-OUR_FAULTS = {"INTERNAL_SERVER_ERROR", "SUBGRAPH_UNAVAILABLE"}
-# Random ones would hardly ever name anything, or pass a range's limits.
+SERVER_ERROR_CODES = {"INTERNAL_SERVER_ERROR", "SUBGRAPH_UNAVAILABLE"}
+# Purely random values would rarely match an existing id or fall within an allowed range.
 IDS = st.sampled_from(["bay", "station:bay", "alert:gale", "user:root"])
 DAYS = st.dates(date(2024, 2, 25), date(2024, 3, 5)) | st.dates()
 WORDS = st.sampled_from(["London", "GB", "UTC", "0"])
@@ -47,44 +49,49 @@ SCALARS = {
 
 
 @schemathesis.check
-def sound_graphql_answer(ctx, response, case):
-    """The built-in check takes any error for a fault, even a refusal of a random argument."""
+def valid_graphql_response(ctx, response, case):
+    """Checks that a response has no server error and conforms to the schema. The built-in check treats every
+    error as a failure, even the rejection of a random argument.
+    """
     assert response.status_code in (200, 400), f"status {response.status_code}"
-    answer = json.loads(response.content)
-    codes = {error["extensions"]["code"] for error in answer.get("errors", ())}
-    assert not codes & OUR_FAULTS, f"server error: {answer['errors']}"
+    result = json.loads(response.content)
+    codes = {error["extensions"]["code"] for error in result.get("errors", ())}
+    assert not codes & SERVER_ERROR_CODES, f"server error: {result['errors']}"
     assert "UNAUTHENTICATED" not in codes, "the operator is no longer signed in"
-    if answer.get("data") is None:
+    if result.get("data") is None:
         assert codes, "neither data nor errors"
         return
     schema, document = case.operation.schema.client_schema, parse(case.body)
     assert not validate(schema, document), "an invalid operation was run"
     [operation] = document.definitions
     root = schema.get_root_type(operation.operation)
-    assert conforms(schema, root, operation.selection_set.selections, answer["data"]), (
+    assert conforms(schema, root, operation.selection_set.selections, result["data"]), (
         "a breach of the schema"
     )
 
 
 def conforms(schema, type_, selections, value):
+    """Returns whether `value` is a valid result for the type and selections."""
     if value is None:
         return not is_non_null_type(type_)
     type_ = get_nullable_type(type_)
     if is_list_type(type_):
-        return type(value) is list and all(conforms(schema, type_.of_type, selections, one) for one in value)
+        return type(value) is list and all(
+            conforms(schema, type_.of_type, selections, item) for item in value
+        )
     if is_leaf_type(type_):
         return value in type_.values if is_enum_type(type_) else bool(SCALARS[type_.name](value))
     if is_abstract_type(type_):
-        return any(conforms(schema, one, selections, value) for one in schema.get_possible_types(type_))
-    asked = {}
+        return any(conforms(schema, item, selections, value) for item in schema.get_possible_types(type_))
+    selected = {}
     for field in _fields(schema, type_, selections):
-        _, below = asked.setdefault((field.alias or field.name).value, (field.name.value, []))
-        below += field.selection_set.selections if field.selection_set else ()
-    return value.keys() == asked.keys() and all(
+        _, subselections = selected.setdefault((field.alias or field.name).value, (field.name.value, []))
+        subselections += field.selection_set.selections if field.selection_set else ()
+    return value.keys() == selected.keys() and all(
         value[key] == type_.name
         if name == "__typename"
-        else conforms(schema, type_.fields[name].type, below, value[key])
-        for key, (name, below) in asked.items()
+        else conforms(schema, type_.fields[name].type, subselections, value[key])
+        for key, (name, subselections) in selected.items()
     )
 
 
@@ -93,6 +100,6 @@ def _fields(schema, type_, selections):
         if isinstance(selection, FieldNode):
             yield selection
             continue
-        on = schema.get_type(selection.type_condition.name.value)
-        if on is type_ or (is_abstract_type(on) and schema.is_sub_type(on, type_)):
+        condition = schema.get_type(selection.type_condition.name.value)
+        if condition is type_ or (is_abstract_type(condition) and schema.is_sub_type(condition, type_)):
             yield from _fields(schema, type_, selection.selection_set.selections)

@@ -1,4 +1,4 @@
-"""A certificate authority for one test module, with certificates for a server on loopback and a client."""
+"""Generates a test certificate authority, with certificates for a server on loopback and for a client."""
 
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
@@ -12,7 +12,9 @@ KEY_PASSWORD = "the-password-of-the-key"
 
 
 def write_certificates(folder):
-    """`ca`, `stranger` (another authority), `server` and `client`: NAME.crt, NAME.key, both in NAME.pem."""
+    """Writes NAME.crt, NAME.key and NAME.pem (key and certificate together) for `ca`, `server`, `client` and
+    `stranger`, which is an unrelated authority that nothing trusts.
+    """
     authority = _issue(folder, "ca")
     _issue(folder, "stranger")
     _issue(folder, "server", authority)
@@ -27,11 +29,11 @@ def write_certificates(folder):
 def _issue(folder, name, issuer=None):
     key = ec.generate_private_key(ec.SECP256R1())
     subject = x509.Name.from_rfc4514_string(f"CN={name}")
-    signer, signers_name = issuer or (key, subject)
+    signer, issuer_name = issuer or (key, subject)
     now = datetime.now(UTC)
     usage = x509.KeyUsage(True, False, False, False, False, issuer is None, issuer is None, False, False)
     certificate = (
-        x509.CertificateBuilder(signers_name, subject, key.public_key(), x509.random_serial_number())
+        x509.CertificateBuilder(issuer_name, subject, key.public_key(), x509.random_serial_number())
         .not_valid_before(now - timedelta(days=1))
         .not_valid_after(now + timedelta(days=1))
         .add_extension(x509.BasicConstraints(issuer is None, None), critical=True)

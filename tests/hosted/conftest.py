@@ -1,3 +1,5 @@
+"""TLS certificates for the tests that configure real servers the way hosting providers do."""
+
 import pytest
 
 from tests.hosted.certificates import write_certificates

@@ -1,4 +1,4 @@
-"""A real Elasticsearch with its security on and a certificate from its own authority."""
+"""Tests against a real Elasticsearch that has security enabled and a certificate from a private authority."""
 
 import json
 import re
@@ -46,7 +46,7 @@ elasticsearch.version={elasticsearch.VERSION}
 
 @pytest.fixture(scope="module")
 def server(certificates):
-    """Its address, and an API key with the privileges that the manual lists."""
+    """Yields the server's URL, and an API key with the privileges that docs/deploying.md lists."""
     [request] = re.findall(r"```json\n(.*?)```", (ROOT / "docs/deploying.md").read_text(), re.DOTALL)
     with private_servers() as servers:
         folder = servers.configure("elasticsearch", SERVER, certificates.glob("server.*"))
@@ -79,14 +79,16 @@ def _hashed(password):
 
 
 @pytest.fixture
-def secured(server, certificates, tmp_path):
-    def settings(**chosen):
-        usual = {
+def secured_settings(server, certificates, tmp_path):
+    """A function that builds settings for the secured server. Keyword arguments override them."""
+
+    def settings(**overrides):
+        defaults = {
             "elasticsearch_url": server[0],
             "elasticsearch_api_key": server[1],
             "elasticsearch_ca_file": certificates / "ca.crt",
         }
-        return Settings(data=tmp_path, **usual | chosen)
+        return Settings(data=tmp_path, **defaults | overrides)
 
     return settings
 
@@ -100,10 +102,12 @@ async def opened(settings):
         await connections.close()
 
 
-async def test_the_manuals_api_key_can_fill_search_reconcile_and_rebuild_the_index(secured, tmp_path):
+async def test_the_documented_api_key_can_fill_search_reconcile_and_rebuild_the_index(
+    secured_settings, tmp_path
+):
     await places.copy_to_sqlite(tmp_path)
     await places.keep_large_cities(Settings(data=tmp_path))
-    deployment = Deployment(secured(), tmp_path)
+    deployment = Deployment(secured_settings(), tmp_path)
     deployment.run("migrate")
 
     async with opened(deployment.settings) as (connections, index), running(connections, search_index):
@@ -118,10 +122,10 @@ async def test_the_manuals_api_key_can_fill_search_reconcile_and_rebuild_the_ind
         await ping_elasticsearch(connections)
 
 
-async def test_a_user_and_password_in_the_url_work_with_its_own_authority(secured, server):
+async def test_a_user_and_password_in_the_url_work_with_a_private_authority(secured_settings, server):
     url = server[0].replace("//", f"//ann:{PASSWORD}@")
 
-    async with opened(secured(elasticsearch_url=url, elasticsearch_api_key=None, namespace="a")) as (
+    async with opened(secured_settings(elasticsearch_url=url, elasticsearch_api_key=None, namespace="a")) as (
         _,
         index,
     ):
@@ -129,7 +133,7 @@ async def test_a_user_and_password_in_the_url_work_with_its_own_authority(secure
 
 
 @pytest.mark.parametrize(
-    ("chosen", "cause"),
+    ("overrides", "cause"),
     [
         ({"elasticsearch_api_key": None}, "missing authentication credentials"),
         ({"elasticsearch_api_key": b64encode(b"a:wrong-key").decode()}, "unable to authenticate"),
@@ -137,14 +141,14 @@ async def test_a_user_and_password_in_the_url_work_with_its_own_authority(secure
         ({"namespace": "another"}, "unauthorized for API key"),
     ],
 )
-async def test_a_refusal_names_its_cause(secured, chosen, cause):
-    async with opened(secured(**chosen)) as (_, index):
+async def test_a_rejection_names_its_cause(secured_settings, overrides, cause):
+    async with opened(secured_settings(**overrides)) as (_, index):
         with pytest.raises(UnavailableError, match=cause):
             await index.state()
 
 
 @pytest.mark.parametrize(
-    ("chosen", "cause"),
+    ("overrides", "cause"),
     [
         ({"elasticsearch_api_key": "id:key"}, "`encoded` value"),
         ({"elasticsearch_ca_file": __file__}, "cannot read PEM certificates"),
@@ -152,6 +156,6 @@ async def test_a_refusal_names_its_cause(secured, chosen, cause):
         ({"elasticsearch_url": "https://ann:a@127.0.0.1:9200"}, "not both"),
     ],
 )
-def test_settings_that_cannot_work_are_refused_at_start(secured, chosen, cause):
+def test_settings_that_cannot_work_are_rejected_at_startup(secured_settings, overrides, cause):
     with pytest.raises(ValidationError, match=cause):
-        secured(**chosen)
+        secured_settings(**overrides)

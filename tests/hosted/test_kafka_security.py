@@ -1,4 +1,4 @@
-"""A real broker with TLS, client certificates, SASL, permissions and a policy on new topics."""
+"""Tests against a real Kafka broker with TLS, client certificates, SASL, ACLs and a topic-creation policy."""
 
 import asyncio
 import secrets
@@ -46,7 +46,7 @@ create.topic.policy.class.name=TopicPolicy
 
 @pytest.fixture(scope="module")
 def broker(certificates):
-    """The address of each listener."""
+    """Starts the broker, and yields the addresses of its `ssl` and `sasl` listeners."""
     ports = dict(zip(("ssl", "sasl"), free_ports(2), strict=True))
     with private_servers() as servers:
         servers.install("kafka")
@@ -68,12 +68,13 @@ def broker(certificates):
 
 
 @pytest.fixture
-def secured(broker, certificates, tmp_path, monkeypatch):
+def secured_settings(broker, certificates, tmp_path, monkeypatch):
+    """A function that builds settings for one of the broker's listeners. Keyword arguments override them."""
     monkeypatch.chdir(certificates)
 
-    def settings(listener, **chosen):
-        usual = {"namespace": f"t{secrets.token_hex(6)}", "kafka_tls": True, "kafka_ca_file": "ca.crt"}
-        return Settings(data=tmp_path, kafka=broker[listener], kafka_partitions=1, **usual | chosen)
+    def settings(listener, **overrides):
+        defaults = {"namespace": f"t{secrets.token_hex(6)}", "kafka_tls": True, "kafka_ca_file": "ca.crt"}
+        return Settings(data=tmp_path, kafka=broker[listener], kafka_partitions=1, **defaults | overrides)
 
     return settings
 
@@ -86,7 +87,7 @@ ENCRYPTED = {"kafka_cert_file": "client.crt", "kafka_key_file": "client-encrypte
 
 
 @pytest.mark.parametrize(
-    ("listener", "chosen"),
+    ("listener", "overrides"),
     [
         ("ssl", {"kafka_cert_file": "client.pem"}),
         ("ssl", {"kafka_cert_file": "client.crt", "kafka_key_file": "client.key"}),
@@ -97,21 +98,22 @@ ENCRYPTED = {"kafka_cert_file": "client.crt", "kafka_key_file": "client-encrypte
     ],
     ids=["one-file", "two-files", "encrypted-key", "plain", "scram-256", "scram-512"],
 )
-async def test_a_message_is_sent_and_consumed(secured, listener, chosen):
-    connections = Connections(secured(listener, **chosen))
+async def test_a_message_is_sent_and_consumed(secured_settings, listener, overrides):
+    connections = Connections(secured_settings(listener, **overrides))
     try:
         await connections.database.write(migrate.upgrade)
         await connections.log.append([Message(WARNINGS.name, "a", b"[]")], 60)
         async with asyncio.timeout(60), aclosing(connections.log.consume("one", WARNINGS)) as batches:
             assert [record.value for record in await anext(batches)] == [b"[]"]
-        # The broker's policy refused a preferred setting, and the topic is safe without it.
+        # The broker's policy rejected an optional topic setting. The topic is safe without it, so there is no
+        # warning.
         assert await topic_warnings(connections.settings) == []
     finally:
         await connections.close()
 
 
 @pytest.mark.parametrize(
-    ("listener", "chosen", "cause"),
+    ("listener", "overrides", "cause"),
     [
         ("ssl", {}, "BAROGRAPH_KAFKA_CERT_FILE"),
         ("ssl", {"kafka_cert_file": "stranger.pem"}, "BAROGRAPH_KAFKA_CERT_FILE"),
@@ -128,15 +130,15 @@ async def test_a_message_is_sent_and_consumed(secured, listener, chosen):
         ("sasl", sasl("PLAIN", "ann") | {"namespace": "basic-plan"}, "retention.ms is at most 7 days"),
     ],
 )
-async def test_a_refusal_names_its_cause(secured, listener, chosen, cause):
-    settings = secured(listener, **chosen)
+async def test_a_rejection_names_its_cause(secured_settings, listener, overrides, cause):
+    settings = secured_settings(listener, **overrides)
 
     with pytest.raises(UnavailableError, match=cause):
         await create_topic(settings, f"{settings.namespace}.readings")
 
 
 @pytest.mark.parametrize(
-    "chosen",
+    "overrides",
     [
         ENCRYPTED,
         ENCRYPTED | {"kafka_key_password": "a-wrong-password"},
@@ -144,18 +146,18 @@ async def test_a_refusal_names_its_cause(secured, listener, chosen, cause):
         {"kafka_cert_file": "client.crt", "kafka_key_file": "server.key"},
     ],
 )
-def test_a_certificate_without_a_usable_key_is_refused_at_start(secured, chosen):
+def test_a_certificate_without_a_usable_key_is_rejected_at_startup(secured_settings, overrides):
     with pytest.raises(ValidationError, match="cannot use BAROGRAPH_KAFKA_CERT_FILE"):
-        secured("ssl", **chosen)
+        secured_settings("ssl", **overrides)
 
 
-def test_a_command_names_a_wrong_password_without_showing_it(secured, certificates, tmp_path):
+def test_a_command_names_a_wrong_password_without_showing_it(secured_settings, certificates, tmp_path):
     embedded_with_places(tmp_path)
     wrong = sasl("PLAIN", "ann", "a-wrong-password")
-    settings = secured("sasl", **wrong, kafka_ca_file=certificates / "ca.crt", log_level="debug")
+    settings = secured_settings("sasl", **wrong, kafka_ca_file=certificates / "ca.crt", log_level="debug")
 
     for command in ("status", "migrate"):
-        done = Deployment(settings, tmp_path).attempt(command)
-        assert done.returncode == 1
-        assert "Invalid username or password" in done.stdout + done.stderr
-        assert "a-wrong-password" not in done.stdout + done.stderr
+        result = Deployment(settings, tmp_path).attempt(command)
+        assert result.returncode == 1
+        assert "Invalid username or password" in result.stdout + result.stderr
+        assert "a-wrong-password" not in result.stdout + result.stderr

@@ -1,4 +1,6 @@
-"""Topics that are made while brokers are down, or that an administrator has made."""
+"""Tests Kafka topics that are created while brokers are down, or that an administrator has created with
+unsafe settings.
+"""
 
 import asyncio
 import secrets
@@ -27,8 +29,8 @@ from tests.servers import private_servers
 from tests.sizes import cluster_only, cluster_settings, eventually
 from tests.system.deployment import Deployment
 
-FIRST_OF_THREE = "cluster.id={cluster}\noffsets.topic.replication.factor=3\n"
-ANOTHER = """
+FIRST_BROKER = "cluster.id={cluster}\noffsets.topic.replication.factor=3\n"
+EXTRA_BROKER = """
 process.roles=broker
 node.id={number}
 controller.quorum.voters=1@127.0.0.1:{controller}
@@ -36,15 +38,17 @@ listeners=PLAINTEXT://127.0.0.1:{{port}}
 """
 
 
-async def described(settings, name):
+async def describe_topic(settings, name):
+    """Returns the replica counts of the topic's partitions, and its configuration."""
     async with admin_client(settings) as admin:
-        topics = [one for one in await admin.describe_topics() if one["topic"] == name]
-        [reply] = await admin.describe_configs([ConfigResource(ConfigResourceType.TOPIC, name)])
-    replicas = {len(part["replicas"]) for topic in topics for part in topic["partitions"]}
-    return replicas, {key: value for key, value, *_ in reply.resources[0][-1]}
+        topics = [topic for topic in await admin.describe_topics() if topic["topic"] == name]
+        [response] = await admin.describe_configs([ConfigResource(ConfigResourceType.TOPIC, name)])
+    replicas = {len(partition["replicas"]) for topic in topics for partition in topic["partitions"]}
+    return replicas, {key: value for key, value, *_ in response.resources[0][-1]}
 
 
 async def made_by_an_administrator(settings, *names):
+    """Creates the topics with the broker's default settings, as an administrator might."""
     async with admin_client(settings) as admin:
         await admin.create_topics([NewTopic(f"{settings.namespace}.{name}", 1, 1) for name in names])
 
@@ -55,18 +59,20 @@ async def made_by_an_administrator(settings, *names):
 
 
 @asynccontextmanager
-async def reading(connections):
-    """Yields the keys that a consumer and a tail have read, and the mismatches found."""
-    log, taken, tailed, mismatches, listening = connections.log, [], set(), [], asyncio.Event()
+async def consuming(connections):
+    """Runs a consumer and a tail (a reader that stores no offsets). Yields the keys that each has read, and
+    any mismatches between the offsets in SQL and Kafka.
+    """
+    log, consumed, tailed, mismatches, listening = connections.log, [], set(), [], asyncio.Event()
 
-    async def recover(found, _):
-        mismatches.extend(found)
+    async def recover(new_mismatches, _):
+        mismatches.extend(new_mismatches)
 
     async def consume():
         async with aclosing(log.consume("reader", READINGS, recover)) as batches:
             async for batch in batches:
                 await connections.database.write(offsets.take, "reader", READINGS.name, batch)
-                taken.extend(record.key for record in batch)
+                consumed.extend(record.key for record in batch)
 
     async def tail():
         async with aclosing(log.tail(READINGS)) as batches:
@@ -77,7 +83,7 @@ async def reading(connections):
     tasks = [asyncio.create_task(keep_running(run.__name__, run)) for run in (consume, tail)]
     try:
         await eventually(listening.is_set)
-        yield taken, tailed, mismatches
+        yield consumed, tailed, mismatches
     finally:
         await stop(*tasks)
 
@@ -87,50 +93,52 @@ async def send(settings, partition, key):
         await producer.send_and_wait(f"{settings.namespace}.readings", b"[]", key.encode(), partition)
 
 
-async def check_that_only_a_silent_brokers_disk_is_unknown(log, third):
+async def check_that_only_a_frozen_brokers_disk_usage_is_unknown(log, third_broker):
     assert [(disk.name, bool(disk.total)) for disk in await log.disks()] == [
         (f"kafka-{n}", True) for n in "123"
     ]
-    third.freeze("kafka")
+    third_broker.freeze("kafka")
     try:
-        *answering, silent = await within(ANSWER_SECONDS, "Kafka", log.disks())
+        *responsive, silent = await within(ANSWER_SECONDS, "Kafka", log.disks())
     finally:
-        third.thaw("kafka")
-    assert [bool(disk.total) for disk in answering] == [True, True]
+        third_broker.thaw("kafka")
+    assert [bool(disk.total) for disk in responsive] == [True, True]
     assert silent == Disk("kafka-3", None, None)
 
 
-async def check_that_a_partition_without_a_leader_holds_up_no_other(connections, third):
+async def check_that_a_leaderless_partition_blocks_no_other(connections, third_broker):
     settings = connections.settings
     async with admin_client(settings) as admin:
         topic = NewTopic(f"{settings.namespace}.readings", -1, -1, replica_assignments={0: [1], 1: [3]})
         await admin.create_topics([topic])
-    async with reading(connections) as (taken, _, _):
+    async with consuming(connections) as (consumed, _, _):
         await send(settings, 1, "before")
-        await eventually(lambda: taken == ["before"], 60)
+        await eventually(lambda: consumed == ["before"], 60)
     await send(settings, 1, "waiting")
 
-    await asyncio.to_thread(third.stop, "kafka")
+    await asyncio.to_thread(third_broker.stop, "kafka")
 
-    async def is_named():
+    async def reports_missing_leader():
         try:
             await connections.log.extents([READINGS.name], 0)
         except UnavailableError as error:
             return f"partition 1 of {topic.name} has no leader" in str(error)
 
-    await eventually(is_named)
-    async with reading(connections) as (taken, tailed, mismatches):
+    await eventually(reports_missing_leader)
+    async with consuming(connections) as (consumed, tailed, mismatches):
         await send(settings, 0, "during")
-        await eventually(lambda: taken == ["during"] and "during" in tailed, 60)
+        await eventually(lambda: consumed == ["during"] and "during" in tailed, 60)
 
-        await asyncio.to_thread(third.start, "kafka")
-        await eventually(lambda: taken == ["during", "waiting"] and "waiting" in tailed, 60)
+        await asyncio.to_thread(third_broker.start, "kafka")
+        await eventually(lambda: consumed == ["during", "waiting"] and "waiting" in tailed, 60)
     assert mismatches == []
 
 
-async def test_topics_wait_for_three_brokers_and_readers_go_on_without_one(own_servers, request, tmp_path):
-    """One test, since three brokers are slow to start."""
-    first = FIRST_OF_THREE.format(cluster=secrets.token_hex(11))
+async def test_topic_creation_needs_three_brokers_and_consumers_survive_losing_one(
+    own_servers, request, tmp_path
+):
+    """Several checks share this test, because three brokers are slow to start."""
+    first = FIRST_BROKER.format(cluster=secrets.token_hex(11))
     own_servers.configure("kafka", first)
     own_servers.start("kafka")
     settings = Settings(kafka=own_servers.address("kafka"), kafka_partitions=2)
@@ -139,15 +147,17 @@ async def test_topics_wait_for_three_brokers_and_readers_go_on_without_one(own_s
         await create_topic(settings, "barograph.readings")
     await create_topic(settings.model_copy(update={"kafka_replicas": 1}), "barograph.posts")
 
-    with private_servers() as second, private_servers() as third:
-        for number, servers in enumerate((second, third), 2):
+    with private_servers() as second, private_servers() as third_broker:
+        for number, servers in enumerate((second, third_broker), 2):
             controller = own_servers.ports("kafka")[1]
-            servers.configure("kafka", first + ANOTHER.format(number=number, controller=controller))
-        await asyncio.gather(*(asyncio.to_thread(servers.start, "kafka") for servers in (second, third)))
+            servers.configure("kafka", first + EXTRA_BROKER.format(number=number, controller=controller))
+        await asyncio.gather(
+            *(asyncio.to_thread(servers.start, "kafka") for servers in (second, third_broker))
+        )
         await create_topic(settings, "barograph.readings")
 
         async def is_safe():
-            replicas, config = await described(settings, "barograph.readings")
+            replicas, config = await describe_topic(settings, "barograph.readings")
             return replicas == {3} and config.get("min.insync.replicas") == "2"
 
         await eventually(is_safe)
@@ -157,8 +167,8 @@ async def test_topics_wait_for_three_brokers_and_readers_go_on_without_one(own_s
             connections = Connections(shared.model_copy(update={"kafka": settings.kafka}))
             try:
                 await connections.database.write(migrate.upgrade)
-                await check_that_only_a_silent_brokers_disk_is_unknown(connections.log, third)
-                await check_that_a_partition_without_a_leader_holds_up_no_other(connections, third)
+                await check_that_only_a_frozen_brokers_disk_usage_is_unknown(connections.log, third_broker)
+                await check_that_a_leaderless_partition_blocks_no_other(connections, third_broker)
             finally:
                 await connections.close()
 
@@ -166,7 +176,7 @@ async def test_topics_wait_for_three_brokers_and_readers_go_on_without_one(own_s
 
 
 @cluster_only
-async def test_more_replicas_than_brokers_are_refused_by_name(settings):
+async def test_more_replicas_than_brokers_are_rejected_with_the_cause(settings):
     with pytest.raises(UnavailableError, match=r"InvalidReplicationFactorError.*start 2 brokers"):
         await create_topic(settings.model_copy(update={"kafka_replicas": 2}), f"{settings.namespace}.posts")
 
@@ -190,7 +200,7 @@ async def test_an_administrators_topic_is_logged_and_the_suggested_fixes_work(co
         f"Kafka topic {name} has retention.ms=604800000, "
         "so Kafka deletes even unread records after 7 days; set retention.ms=-1."
     )
-    assert [one.message for one in caplog.records if one.name == "core.log.kafka_admin"] == warnings
+    assert [record.message for record in caplog.records if record.name == "core.log.kafka_admin"] == warnings
 
     fixes = dict(warning.rpartition("; set ")[2].rstrip(".").split("=") for warning in warnings)
     async with admin_client(settings) as admin:
@@ -205,10 +215,10 @@ async def test_an_administrators_topic_is_logged_and_the_suggested_fixes_work(co
 async def test_migrate_warns_once_for_all_topics_with_one_problem(request, tmp_path):
     with cluster_settings(request, tmp_path, with_places=True) as settings:
         await made_by_an_administrator(settings, "readings", "warnings")
-        done = Deployment(settings, tmp_path).attempt("migrate")
+        result = Deployment(settings, tmp_path).attempt("migrate")
 
-    [line] = [line for line in done.stderr.splitlines() if "retention.ms" in line]
-    assert done.returncode == 0
+    [line] = [line for line in result.stderr.splitlines() if "retention.ms" in line]
+    assert result.returncode == 0
     assert f"{settings.namespace}.readings, {settings.namespace}.warnings have retention.ms=604800000" in line
 
 
@@ -235,7 +245,7 @@ def test_each_unsafe_setting_is_named(replicas, name, value):
 
 
 @cluster_only
-def test_the_manual_has_every_topic_and_its_settings(connections):
+def test_the_docs_list_every_topic_and_its_settings(connections):
     section = (ROOT / "docs/deploying.md").read_text().partition("### Kafka topics")[2].partition("\n#")[0]
 
     for topic in {*TAILED, *(consumer.topic for consumer in every_consumer(connections))}:

@@ -1,4 +1,6 @@
-"""The real PgBouncer in transaction mode, set to show up anything that is left in a session."""
+"""Tests against a real PgBouncer in transaction mode, configured to expose any state that Barograph leaves in
+a Postgres session.
+"""
 
 import asyncio
 import re
@@ -15,9 +17,9 @@ from tests.servers import private_servers
 from tests.sizes import cluster_settings, eventually, postgres_connection
 from tests.system.deployment import Deployment, client_of
 
-# Fewer sessions than clients, and another one for each transaction.
+# The pool has fewer sessions than there are clients, and gives each transaction a different session.
 POOL = "default_pool_size = 5\nserver_round_robin = 1\nserver_login_retry = 1\n"
-IDLE_LIMIT = "SHOW idle_in_transaction_session_timeout"
+SHOW_IDLE_TIMEOUT = "SHOW idle_in_transaction_session_timeout"
 
 
 @pytest.fixture(scope="module")
@@ -42,15 +44,15 @@ def scalar(connection, statement, **values):
 
 async def test_statements_work_in_whichever_session_they_get(database):
     def count(connection, number):
-        found = scalar(connection, "SELECT cardinality(CAST(:all AS float8[]))", all=[0.5] * number)
-        return found, scalar(connection, "SELECT pg_backend_pid() FROM pg_sleep(0.002)")
+        length = scalar(connection, "SELECT cardinality(CAST(:all AS float8[]))", all=[0.5] * number)
+        return length, scalar(connection, "SELECT pg_backend_pid() FROM pg_sleep(0.002)")
 
     calls = [database.read, database.read_history, database.write] * 60
-    answers = await asyncio.gather(*(call(count, number) for number, call in enumerate(calls)))
+    results = await asyncio.gather(*(call(count, number) for number, call in enumerate(calls)))
 
-    assert [found for found, _ in answers] == list(range(len(calls)))
-    assert len({session for _, session in answers}) > 1
-    # asyncpg would turn JIT off in one session, and on again in another.
+    assert [length for length, _ in results] == list(range(len(calls)))
+    assert len({session for _, session in results}) > 1
+    # asyncpg's type introspection would turn JIT off in one session and back on in a different one.
     assert {await database.read(scalar, "SHOW jit") for _ in range(10)} == {"on"}
 
 
@@ -68,8 +70,10 @@ async def test_a_lock_keeps_other_writers_out_and_ends_with_its_write(database):
     assert await database.read(scalar, "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'") == 0
 
 
-async def test_every_write_has_its_idle_limit_and_leaves_it_to_no_other_client(database, servers):
-    assert set(await asyncio.gather(*(database.write(scalar, IDLE_LIMIT) for _ in range(20)))) == {"20s"}
+async def test_every_write_sets_its_idle_timeout_without_leaking_it_to_other_clients(database, servers):
+    assert set(await asyncio.gather(*(database.write(scalar, SHOW_IDLE_TIMEOUT) for _ in range(20)))) == {
+        "20s"
+    }
 
     async with postgres_connection(servers.address("pgbouncer")) as other:
         for _ in range(10):
@@ -80,14 +84,14 @@ async def test_every_write_has_its_idle_limit_and_leaves_it_to_no_other_client(d
 async def test_a_direct_connection_keeps_its_prepared_statements(servers):
     connections = Connections(Settings(database_url=servers.address("postgres")))
     try:
-        assert await connections.database.write(scalar, IDLE_LIMIT) == "20s"
+        assert await connections.database.write(scalar, SHOW_IDLE_TIMEOUT) == "20s"
         assert await connections.database.write(scalar, "SELECT count(*) FROM pg_prepared_statements") > 0
     finally:
         await connections.close()
 
 
 @pytest.mark.parametrize("name", ["pgbouncer", "postgres"])
-async def test_a_crash_of_either_server_is_an_outage_that_ends(database, servers, name):
+async def test_a_crash_of_either_server_is_reported_as_an_outage_and_recovered_from(database, servers, name):
     await database.write(scalar, "SELECT 1")
     sleeping = asyncio.create_task(database.write(scalar, "SELECT pg_sleep(15)"))
     await eventually(
@@ -99,22 +103,22 @@ async def test_a_crash_of_either_server_is_an_outage_that_ends(database, servers
         await sleeping
     await asyncio.to_thread(servers.start, name)
 
-    async def answers():
+    async def is_available():
         try:
             return await database.write(scalar, "SELECT 1")
         except UnavailableError:
             return None
 
-    await eventually(answers)
+    await eventually(is_available)
 
 
 QUERY = """{ location(id: "pier") { current { windGust } alerts { kind } } }"""
 
 
-async def test_a_cluster_is_migrated_and_raises_an_alert_through_it(servers, request, tmp_path):
+async def test_a_cluster_is_migrated_and_raises_an_alert_through_pgbouncer(servers, request, tmp_path):
     with cluster_settings(request, tmp_path) as direct:
-        chosen = {"database_url": servers.address("pgbouncer"), "min_population": 5_000_000}
-        with Deployment(direct.model_copy(update=chosen), tmp_path) as deployment:
+        overrides = {"database_url": servers.address("pgbouncer"), "min_population": 5_000_000}
+        with Deployment(direct.model_copy(update=overrides), tmp_path) as deployment:
             await asyncio.gather(*(asyncio.to_thread(deployment.run, "migrate") for _ in range(2)))
             await places.keep_large_cities(deployment.settings)
             key = deployment.add_site("pier")

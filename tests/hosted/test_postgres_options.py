@@ -1,4 +1,6 @@
-"""libpq's options, against a real Postgres that takes only TLS and a password, as hosted ones do."""
+"""Tests libpq's URL options against a real Postgres that requires TLS and a password, as
+hosted servers do.
+"""
 
 import asyncio
 import os
@@ -58,7 +60,7 @@ async def read(url, query):
         await connections.close()
 
 
-async def setting(url, name):
+async def show_setting(url, name):
     return await read(url, lambda connection: connection.scalar(text(f"SHOW {name}")))
 
 
@@ -77,7 +79,7 @@ async def setting(url, name):
     ],
 )
 async def test_an_option_that_is_honoured_causes_no_warning(url, options, caplog):
-    assert await setting(f"{url}?{options}", "ssl") == "on"
+    assert await show_setting(f"{url}?{options}", "ssl") == "on"
     assert caplog.messages == []
 
 
@@ -91,14 +93,15 @@ async def test_an_option_that_is_honoured_causes_no_warning(url, options, caplog
     ],
 )
 async def test_settings_for_the_server_reach_it(url, options, name, value):
-    assert await setting(f"{url}?{options}", name) == value
+    assert await show_setting(f"{url}?{options}", name) == value
 
 
 async def test_hostaddr_names_the_server(url):
     port = url.rpartition(":")[2].partition("/")[0]
 
     assert (
-        await setting(f"postgresql://ann:{PASSWORD}@/weather?hostaddr=127.0.0.1&port={port}", "port") == port
+        await show_setting(f"postgresql://ann:{PASSWORD}@/weather?hostaddr=127.0.0.1&port={port}", "port")
+        == port
     )
 
 
@@ -110,8 +113,8 @@ async def test_keepalives_are_set_on_the_socket(url):
         is_on = stream.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
         return [is_on, *(stream.getsockopt(socket.IPPROTO_TCP, name) for name in names)]
 
-    given = "keepalives_idle=31&keepalives_interval=7&keepalives_count=4&tcp_user_timeout=9000"
-    assert await read(f"{url}?{given}", options) == [1, 31, 7, 4, 9000]
+    keepalive_options = "keepalives_idle=31&keepalives_interval=7&keepalives_count=4&tcp_user_timeout=9000"
+    assert await read(f"{url}?{keepalive_options}", options) == [1, 31, 7, 4, 9000]
     assert (await read(f"{url}?keepalives=0", options))[0] == 0
 
 
@@ -119,39 +122,41 @@ async def test_connect_timeout_replaces_the_default(monkeypatch):
     monkeypatch.setattr("core.database.postgres_url.CONNECT_SECONDS", 3600)
     with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(UnavailableError, match="in time"):
         async with asyncio.timeout(30):
-            await setting(f"postgresql://ann@127.0.0.1:{silent.getsockname()[1]}/a?connect_timeout=1", "port")
+            await show_setting(
+                f"postgresql://ann@127.0.0.1:{silent.getsockname()[1]}/a?connect_timeout=1", "port"
+            )
 
 
-async def test_required_channel_binding_verifies_the_server_instead_and_says_so(
+async def test_required_channel_binding_falls_back_to_certificate_verification_with_a_warning(
     url, postgres_url, caplog, monkeypatch
 ):
     options = "?sslmode=require&channel_binding=require"
-    assert await setting(url + options, "ssl") == "on"
+    assert await show_setting(url + options, "ssl") == "on"
     [warning] = caplog.messages
     assert "channel_binding=require, so it verifies the server's certificate" in warning
 
     with pytest.raises(UnavailableError, match="not valid for 'localhost'"):
-        await setting(url.replace("127.0.0.1", "localhost") + options, "ssl")
+        await show_setting(url.replace("127.0.0.1", "localhost") + options, "ssl")
     with pytest.raises(UnavailableError, match="rejected SSL"):
-        await setting(f"{postgres_url}?channel_binding=require", "ssl")
+        await show_setting(f"{postgres_url}?channel_binding=require", "ssl")
     monkeypatch.setenv("SSL_CERT_FILE", "stranger.crt")
     with pytest.raises(UnavailableError, match=r"not trusted.*sslrootcert=FILE"):
-        await setting(url + options, "ssl")
-    assert await setting(f"{url}{options}&sslrootcert=ca.crt", "ssl") == "on"
+        await show_setting(url + options, "ssl")
+    assert await show_setting(f"{url}{options}&sslrootcert=ca.crt", "ssl") == "on"
 
 
 @pytest.mark.parametrize(
     "option", ["sslcompression=1", "load_balance_hosts=random", "client_encoding=LATIN1"]
 )
 async def test_an_option_that_is_ignored_is_logged(url, option, caplog):
-    assert await setting(f"{url}?{option}", "client_encoding") == "UTF8"
+    assert await show_setting(f"{url}?{option}", "client_encoding") == "UTF8"
     [warning] = caplog.messages
     assert warning.startswith(f"{option.partition('=')[0]} is ignored")
 
 
 async def test_a_misspelt_option_is_named_by_the_server(url):
     with pytest.raises(Exception, match='unrecognized configuration parameter "keep_alives"'):
-        await setting(f"{url}?keep_alives=1", "port")
+        await show_setting(f"{url}?keep_alives=1", "port")
 
 
 @pytest.mark.parametrize(
@@ -170,20 +175,20 @@ async def test_a_misspelt_option_is_named_by_the_server(url):
         ("keepalives", "name=value"),
     ],
 )
-def test_an_option_that_cannot_be_ignored_is_refused_at_start(options, cause):
+def test_an_option_that_cannot_be_ignored_is_rejected_at_startup(options, cause):
     url = "postgresql://127.0.0.1/weather"
-    for chosen in ({"database_url": f"{url}?{options}"}, {"history_database_url": f"{url}?{options}"}):
+    for urls in ({"database_url": f"{url}?{options}"}, {"history_database_url": f"{url}?{options}"}):
         with pytest.raises(ValidationError, match=cause):
-            Settings(**{"database_url": url} | chosen)
+            Settings(**{"database_url": url} | urls)
 
 
-def test_one_url_serves_for_migrations_and_for_pg_dump(url, tmp_path):
+def test_the_same_url_works_for_migrations_and_for_pg_dump(url, tmp_path):
     url += "?sslmode=require&channel_binding=require&connect_timeout=10&keepalives=1&keepalives_idle=30"
     settings = Settings(data=tmp_path, database_url=url, min_population=5_000_000)
 
-    done = Deployment(settings, tmp_path).attempt("migrate")
+    result = Deployment(settings, tmp_path).attempt("migrate")
 
-    assert done.returncode == 0, done.stderr
-    assert "channel_binding" in done.stderr
-    assert PASSWORD not in done.stderr
+    assert result.returncode == 0, result.stderr
+    assert "channel_binding" in result.stderr
+    assert PASSWORD not in result.stderr
     assert "Shanghai" in subprocess.check_output([postgres.install() / "pg_dump", url], text=True)

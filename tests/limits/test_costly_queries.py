@@ -1,4 +1,8 @@
-"""The limits on work, tried on a crowded database. `benchmarks.costly_queries` has the times."""
+"""Tests the per-request work budget with expensive queries on a large database. Work is the unit in which a
+request's execution is charged.
+
+These tests do not measure time; `benchmarks.costly_queries` does.
+"""
 
 import asyncio
 import cProfile
@@ -21,43 +25,47 @@ from tests.sizes import run_apart
 # The first test also builds the database and explores the schema.
 pytestmark = pytest.mark.timeout(600)
 
-QUICK = Limits(work=100_000)
-# Python's calls are a measure of CPU time that is the same on any machine, and that no weight is part of.
+SMALL_BUDGET = Limits(work=100_000)
+# The number of Python function calls stands in for CPU time. It is the same on any machine, and does not
+# depend on the weights with which work is counted.
 CALLS_PER_WORK = 5
-CALLS_OF_ANY_QUERY = 60_000
-POINT = """time temperature humidity pressure windSpeed windGust windDirection precipitation
+BASE_CALLS = 60_000
+POINT_FIELDS = """time temperature humidity pressure windSpeed windGust windDirection precipitation
   precipitationProbability periodStart periodEnd uvIndex condition batteryVoltage units source"""
 
 
 @pytest.fixture(scope="module")
-def crowded(tmp_path_factory):
+def large_database(tmp_path_factory):
+    """The large database's settings, a description of its data, and the query generator's map
+    of the schema.
+    """
     settings = Settings(data=tmp_path_factory.mktemp("crowded"))
 
     async def build():
         await places.copy_to_sqlite(settings.data)
         async with opened(settings) as connections:
             data = await dataset.build(connections)
-            return settings, data, await Harness(connections, QUICK).explore(data)
+            return settings, data, await Harness(connections, SMALL_BUDGET).explore(data)
 
     return run_apart(build())
 
 
 @pytest.fixture
-async def connections(crowded, monkeypatch):
-    async with opened(crowded[0]) as connections:
+async def connections(large_database, monkeypatch):
+    async with opened(large_database[0]) as connections:
         # History is read in another thread, whose calls the profiler would miss.
         monkeypatch.setattr(connections.database, "read_history", connections.database.read)
         yield connections
 
 
 @pytest.fixture
-def data(crowded):
-    return crowded[1]
+def data(large_database):
+    return large_database[1]
 
 
 @pytest.fixture
-def schema_map(crowded):
-    return crowded[2]
+def schema_map(large_database):
+    return large_database[2]
 
 
 def days_back(data, position):
@@ -66,15 +74,18 @@ def days_back(data, position):
 
 
 async def run_within_counted_work(harness, query):
+    """Runs the query, and asserts that its function calls are proportional to the work that was charged.
+    Returns the result and that work.
+    """
     harness.engine.prepare(query)
     tasks = asyncio.all_tasks()
     with cProfile.Profile() as profile:
-        answer, counted = await harness.run(query)
+        result, counted = await harness.run(query)
         await asyncio.gather(*asyncio.all_tasks() - tasks, return_exceptions=True)
-    calls = sum(each.callcount for each in profile.getstats())
+    calls = sum(entry.callcount for entry in profile.getstats())
 
-    assert calls < CALLS_PER_WORK * min(counted, QUICK.work) + CALLS_OF_ANY_QUERY, query
-    return answer, counted
+    assert calls < CALLS_PER_WORK * min(counted, SMALL_BUDGET.work) + BASE_CALLS, query
+    return result, counted
 
 
 async def test_the_generator_reaches_every_list_that_a_query_can_hold(connections, schema_map):
@@ -92,46 +103,46 @@ async def test_the_generator_reaches_every_list_that_a_query_can_hold(connection
 
 
 async def test_generated_queries_do_no_more_work_than_is_counted(connections, schema_map):
-    harness, stopped = Harness(connections, QUICK), 0
+    harness, stopped = Harness(connections, SMALL_BUDGET), 0
     await harness.run(dataset.EVERY_SUBGRAPH)
     queries = generator.queries(schema_map, harness.is_admitted, seed=7)
 
     for query in islice(queries, 2 * len(schema_map.list_fields)):
-        answer, counted = await run_within_counted_work(harness, query.text)
-        if counted > QUICK.work:
+        result, counted = await run_within_counted_work(harness, query.text)
+        if counted > SMALL_BUDGET.work:
             stopped += 1
-            assert answer["data"] is None
-            assert "BAROGRAPH_MAX_WORK" in answer["errors"][0]["message"]
+            assert result["data"] is None
+            assert "BAROGRAPH_MAX_WORK" in result["errors"][0]["message"]
         else:
-            assert {error["extensions"]["code"] for error in answer.get("errors", ())} <= {"FORBIDDEN"}, query
+            assert {error["extensions"]["code"] for error in result.get("errors", ())} <= {"FORBIDDEN"}, query
     assert stopped >= len(schema_map.list_fields) // 2
 
 
 @pytest.mark.parametrize("step", ["MONTH", "YEAR"])
 async def test_days_are_counted_as_work_where_months_are_summed_up_from_them(connections, data, step):
-    harness, dates = Harness(connections, QUICK), data.samples["Date"]
+    harness, dates = Harness(connections, SMALL_BUDGET), data.samples["Date"]
     await harness.run(dataset.EVERY_SUBGRAPH)
     series = f'series(from: "{dates[-1]}T00:00:00Z", to: "{dates[0]}T00:00:00Z", step: {step}) {{ time }}'
 
     few, _ = await run_within_counted_work(harness, f"{{ stations(first: 2) {{ nodes {{ {series} }} }} }}")
     many, _ = await run_within_counted_work(harness, f"{{ stations(first: 50) {{ nodes {{ {series} }} }} }}")
 
-    assert [len(each["series"]) >= 4 for each in few["data"]["stations"]["nodes"]] == [True, True]
+    assert [len(station["series"]) >= 4 for station in few["data"]["stations"]["nodes"]] == [True, True]
     assert "BAROGRAPH_MAX_WORK" in many["errors"][0]["message"]
 
 
-async def test_five_years_of_days_are_answered_for_a_place_with_twenty_stations(connections, data):
+async def test_five_years_of_days_are_served_for_a_location_with_twenty_stations(connections, data):
     days = f"history({days_back(data, -1)}) {{ date high low precipitation condition }}"
-    answer, _ = await Harness(connections).run(f'{{ location(id: "{data.place}") {{ {days} }} }}')
+    result, _ = await Harness(connections).run(f'{{ location(id: "{data.place}") {{ {days} }} }}')
 
-    assert len(answer["data"]["location"]["history"]) >= dataset.YEARS_OF_DAYS
+    assert len(result["data"]["location"]["history"]) >= dataset.YEARS_OF_DAYS
 
 
-async def test_two_days_of_hours_are_answered_for_200_stations_with_every_field(connections, data):
-    query = data.two_days.replace("time temperature humidity pressure windSpeed", POINT)
-    answer, _ = await Harness(connections).run(query)
+async def test_two_days_of_hours_are_served_for_200_stations_with_every_field(connections, data):
+    query = data.two_days.replace("time temperature humidity pressure windSpeed", POINT_FIELDS)
+    result, _ = await Harness(connections).run(query)
 
-    assert [len(each["series"]) for each in answer["data"]["stations"]["nodes"]] == [48] * 200
+    assert [len(station["series"]) for station in result["data"]["stations"]["nodes"]] == [48] * 200
 
 
 async def test_a_query_s_rows_are_freed_without_the_garbage_collector(connections, data):
@@ -147,18 +158,18 @@ async def test_a_query_s_rows_are_freed_without_the_garbage_collector(connection
     finally:
         gc.enable()
 
-    # Its 9,600 hours are about 180,000 blocks.
+    # The query's 9,600 hourly rows take about 180,000 memory blocks.
     assert blocks - sys.getallocatedblocks() < 50_000
 
 
-async def test_years_of_hours_under_many_aliases_or_posts_are_refused_before_they_run(connections, data):
+async def test_years_of_hours_under_many_aliases_or_posts_are_rejected_before_they_run(connections, data):
     history = f"history({days_back(data, -2)}) {{ dataPoints {{ time temperature }} }}"
-    place = f'location(id: "{data.place}")'
-    aliases = " ".join(f"a{n}: {place} {{ ...F }}" for n in range(100))
+    location = f'location(id: "{data.place}")'
+    aliases = " ".join(f"a{n}: {location} {{ ...F }}" for n in range(100))
 
     for query in (
         f"{{ {aliases} }} fragment F on Location {{ {history} }}",
-        f"{{ {place} {{ posts {{ nodes {{ location {{ {history} }} }} }} }} }}",
+        f"{{ {location} {{ posts {{ nodes {{ location {{ {history} }} }} }} }} }}",
     ):
         with pytest.raises(RequestError, match=r"shorter ranges of time, or have BAROGRAPH_MAX_COST raised"):
             Harness(connections).engine.prepare(query)
@@ -172,12 +183,12 @@ async def test_years_of_hours_under_many_aliases_or_posts_are_refused_before_the
     ],
     ids=["long texts", "a long alias"],
 )
-async def test_text_that_an_answer_repeats_is_stopped_before_it_is_encoded(
+async def test_a_response_that_repeats_long_text_is_stopped_before_it_is_encoded(
     connections, data, fields, monkeypatch
 ):
     encoded = []
     monkeypatch.setattr("gateway.execution.run._encode", lambda value: encoded.append(value) or b"")
-    answer, _ = await Harness(connections).run(f'{{ location(id: "{data.place}") {{ {fields} }} }}')
+    result, _ = await Harness(connections).run(f'{{ location(id: "{data.place}") {{ {fields} }} }}')
 
-    assert "BAROGRAPH_MAX_WORK" in answer["errors"][0]["message"]
+    assert "BAROGRAPH_MAX_WORK" in result["errors"][0]["message"]
     assert len(str(encoded)) < 1000

@@ -1,4 +1,6 @@
-"""The limits on work, as a client of a whole installation meets them."""
+"""Tests the limits on work (the units in which a request's execution is charged) through the API of a
+complete installation.
+"""
 
 import asyncio
 
@@ -16,19 +18,21 @@ def searches(count, first=100, shift=0):
     return f"{{ {' '.join(aliases)} }}"
 
 
-async def test_one_caller_s_searches_of_the_whole_world_are_stopped_and_open_no_breaker(settings_with_places):
-    async with installation(settings_with_places, ["gateway"]) as site:
-        answers = await asyncio.gather(*(site.client.answer(searches(200, shift=n)) for n in range(6)))
+async def test_one_callers_worldwide_searches_are_stopped_without_opening_a_circuit_breaker(
+    settings_with_places,
+):
+    async with installation(settings_with_places, ["gateway"]) as instance:
+        results = await asyncio.gather(*(instance.client.answer(searches(200, shift=n)) for n in range(6)))
 
-        for answer in answers:
-            [error] = answer["errors"]
-            assert (answer["data"], error["extensions"]["code"]) == (None, "LIMIT_EXCEEDED")
+        for result in results:
+            [error] = result["errors"]
+            assert (result["data"], error["extensions"]["code"]) == (None, "LIMIT_EXCEEDED")
             assert "Ask for fewer" in error["message"]
             assert "BAROGRAPH_MAX_WORK" in error["message"]
-        assert await site.client.query(LONDON) == {"location": {"name": "London"}}
+        assert await instance.client.query(LONDON) == {"location": {"name": "London"}}
 
 
-async def test_costly_queries_use_up_their_own_caller_s_rate_limit_long_before_its_requests(
+async def test_expensive_queries_exhaust_their_callers_cost_limit_long_before_its_request_limit(
     tmp_path, monkeypatch
 ):
     # Planning is charged by CPU time, so one slow garbage collection could use up this small limit.
@@ -39,16 +43,16 @@ async def test_costly_queries_use_up_their_own_caller_s_rate_limit_long_before_i
         rate_limit_user="100/hour",
         rate_limit_cost_per_request=100,
     )
-    async with installation(settings, ["gateway"]) as site:
-        post = site.client.session.post
-        # Its estimate is only 10, but its work is not.
-        await site.client.query(searches(10, first=1))
+    async with installation(settings, ["gateway"]) as instance:
+        post = instance.client.session.post
+        # This query's estimated cost is only 10, but the work that it really does is much higher.
+        await instance.client.query(searches(10, first=1))
 
-        async with post("/graphql", json={"query": LONDON}) as reply:
-            [error] = (await reply.json())["errors"]
-        assert (reply.status, error["extensions"]["code"]) == (429, "RATE_LIMITED")
+        async with post("/graphql", json={"query": LONDON}) as response:
+            [error] = (await response.json())["errors"]
+        assert (response.status, error["extensions"]["code"]) == (429, "RATE_LIMITED")
         assert "the anonymous-cost limit is 10,000 in 3,600 s" in error["message"]
-        assert int(reply.headers["retry-after"]) > 3000
-        async with site.client.session.get("/v1/locations/2643743") as reply:
-            assert reply.status == 429
-        assert await site.client.query(LONDON, await site.headers_of("ann"))
+        assert int(response.headers["retry-after"]) > 3000
+        async with instance.client.session.get("/v1/locations/2643743") as response:
+            assert response.status == 429
+        assert await instance.client.query(LONDON, await instance.headers_of("ann"))

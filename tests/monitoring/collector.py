@@ -1,4 +1,4 @@
-"""An OTLP/HTTP receiver on loopback."""
+"""A stub OpenTelemetry collector that receives spans over OTLP/HTTP on loopback."""
 
 import threading
 from contextlib import contextmanager
@@ -25,24 +25,24 @@ class Collector(ThreadingHTTPServer):
         self.bodies = []
         self.called = threading.Event()
         self.answering = threading.Event()
-        """While it is cleared, the collector takes calls and stays silent."""
+        """While this is cleared, the collector accepts requests but does not respond."""
         self.answering.set()
 
     def spans(self):
         return [
             Span(
-                _plain(of_process.resource.attributes)["service.name"],
+                _to_dict(resource_spans.resource.attributes)["service.name"],
                 span.name,
                 span.trace_id.hex(),
                 span.span_id.hex(),
                 span.parent_span_id.hex(),
-                _plain(span.attributes),
+                _to_dict(span.attributes),
                 span.status.code == span.status.STATUS_CODE_ERROR,
             )
             for body in self.bodies
-            for of_process in ExportTraceServiceRequest.FromString(body).resource_spans
-            for of_library in of_process.scope_spans
-            for span in of_library.spans
+            for resource_spans in ExportTraceServiceRequest.FromString(body).resource_spans
+            for scope_spans in resource_spans.scope_spans
+            for span in scope_spans.spans
         ]
 
 
@@ -63,8 +63,11 @@ class _Receiver(BaseHTTPRequestHandler):
         pass
 
 
-def _plain(attributes):
-    return {one.key: getattr(one.value, one.value.WhichOneof("value")) for one in attributes}
+def _to_dict(attributes):
+    return {
+        attribute.key: getattr(attribute.value, attribute.value.WhichOneof("value"))
+        for attribute in attributes
+    }
 
 
 @contextmanager

@@ -1,4 +1,8 @@
-"""A program that provokes everything that writes to standard error without being asked."""
+"""A program that triggers every way in which Python and the HTTP server write to standard error on their own:
+uncaught exceptions, warnings and errors in finalizers.
+
+`test_logs.py` runs it to check that all of that output is formatted as log records.
+"""
 
 import asyncio
 import signal
@@ -10,16 +14,16 @@ from barograph.logs import say_failure
 from barograph.serving import server
 
 
-class Doomed:
+class FailingFinalizer:
     def __del__(self):
         raise IndexError
 
 
-async def unguarded(scope, receive, send):
+async def crashing_app(scope, receive, send):
     raise OSError("/v1/ecowitt/a-stations-key")
 
 
-async def visit_and_stop(address):
+async def request_then_stop(address):
     reader, writer = await asyncio.open_connection(*address)
     writer.write(b"GET /unguarded HTTP/1.0\r\n\r\n")
     await reader.read()
@@ -32,15 +36,15 @@ def main():
     address = server.free_address("127.0.0.1", 0)
 
     async def assemble(process, _):
-        process.shortcuts["/unguarded"] = unguarded
-        process.once_listening.append(lambda: process.start(visit_and_stop(address)))
+        process.shortcuts["/unguarded"] = crashing_app
+        process.once_listening.append(lambda: process.start(request_then_stop(address)))
 
     server.run(address, 1, assemble, limits)
     warnings.warn("a warning", stacklevel=1)
     thread = threading.Thread(target=lambda: 1 / 0)
     thread.start()
     thread.join()
-    Doomed()
+    FailingFinalizer()
     say_failure("cannot reach redis://:open-sesame@cache")
     raise KeyError("the end")
 

@@ -1,4 +1,6 @@
-"""Stands for someone else's subgraph of the library, and notes the headers that it is sent."""
+"""A stub of a third-party subgraph in the example library graph, whose `works` are books. It records the
+headers of each request.
+"""
 
 import msgspec
 

@@ -1,4 +1,9 @@
-"""Two real processes are given every kind of secret while things fail. The tests read what they left."""
+"""Tests what logs, traces and metrics contain when requests fail, and that they never contain a secret.
+
+One fixture sends requests with every type of secret to two real processes, in three phases: `well` (Postgres
+works), `jinxed` (a constraint makes writes fail) and `down` (Postgres and the feed subgraph are unreachable).
+Each request's id is `PHASE-NAME`. The tests then inspect the recorded output.
+"""
 
 import json
 from types import SimpleNamespace
@@ -40,7 +45,8 @@ def with_password(url, name):
 
 
 @pytest.fixture(scope="module")
-def day(request, tmp_path_factory):
+def recording(request, tmp_path_factory):
+    """Runs the three phases, and returns the responses, logs and spans that they produced."""
     folder = tmp_path_factory.mktemp("day")
     with cluster_settings(request, folder, with_places=True) as cluster, collecting() as collector:
         run_apart(places.keep_large_cities(cluster))
@@ -56,14 +62,14 @@ def day(request, tmp_path_factory):
             log_level="debug",
         )
         with Deployment(settings, folder) as deployment:
-            day = SimpleNamespace(secrets=dict(SECRETS), answers={}, grpc_port=free_port())
-            run_apart(_register(settings, day.secrets))
-            _start(deployment, collector, day.grpc_port)
-            run_apart(_live_through(day, deployment, request.getfixturevalue("postgres_url")))
+            recording = SimpleNamespace(secrets=dict(SECRETS), answers={}, grpc_port=free_port())
+            run_apart(_register(settings, recording.secrets))
+            _start(deployment, collector, recording.grpc_port)
+            run_apart(_run_phases(recording, deployment, request.getfixturevalue("postgres_url")))
             assert deployment.stop() == [0]
-            day.texts = {name: deployment.log_of(name) for name in deployment.roles}
-        day.spans, day.exported = collector.spans(), b"".join(collector.bodies)
-    return day
+            recording.texts = {name: deployment.log_of(name) for name in deployment.roles}
+        recording.spans, recording.exported = collector.spans(), b"".join(collector.bodies)
+    return recording
 
 
 async def _register(settings, secrets):
@@ -84,7 +90,7 @@ def _start(deployment, collector, grpc_port):
         "BAROGRAPH_SUBGRAPH_URLS": json.dumps({"feed": feed_url}),
         "OTEL_EXPORTER_OTLP_ENDPOINT": collector.url,
         "OTEL_EXPORTER_OTLP_HEADERS": f"x-api-key={SECRETS['collector']}",
-        # So that only the shutdown can send them.
+        # The export delay is so long that spans are sent only at shutdown.
         "OTEL_BSP_SCHEDULE_DELAY": "600000",
     }
     deployment.own_environments["feed"] = {"OTEL_SERVICE_NAME": "feed"}
@@ -92,10 +98,10 @@ def _start(deployment, collector, grpc_port):
     deployment.start("gateway", arguments=["--grpc-port", str(grpc_port)])
 
 
-async def _live_through(day, deployment, postgres_url):
+async def _run_phases(recording, deployment, postgres_url):
     name = deployment.settings.namespace
     async with client_of(deployment.url) as client:
-        await _use_every_secret(day, client.session, "well")
+        await _use_every_secret(recording, client.session, "well")
         await _sql(
             deployment.settings.database_url,
             *(
@@ -103,14 +109,14 @@ async def _live_through(day, deployment, postgres_url):
                 for table in ("posts", "users", "log_messages")
             ),
         )
-        await _use_every_secret(day, client.session, "jinxed")
+        await _use_every_secret(recording, client.session, "jinxed")
         assert deployment.stop("feed") == [0]
         await _sql(
             postgres_url,
             f"ALTER DATABASE {name} ALLOW_CONNECTIONS false",
             f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '{name}'",
         )
-        await _use_every_secret(day, client.session, "down")
+        await _use_every_secret(recording, client.session, "down")
 
 
 async def _sql(url, *statements):
@@ -119,14 +125,18 @@ async def _sql(url, *statements):
             await connection.execute(statement)
 
 
-async def _use_every_secret(day, session, phase):
-    secrets = day.secrets
+async def _use_every_secret(recording, session, phase):
+    secrets = recording.secrets
     key, wrong, ann = secrets["key"], secrets["wrong key"], f"Bearer {secrets['token']}"
 
     async def send(name, method, target, authorization="", headers=(), **body):
         headers = {"X-Request-Id": f"{phase}-{name}", "Authorization": authorization, **dict(headers)}
-        async with session.request(method, target, headers=headers, **body) as reply:
-            day.answers[f"{phase}-{name}"] = (reply.status, reply.headers["X-Request-Id"], await reply.text())
+        async with session.request(method, target, headers=headers, **body) as response:
+            recording.answers[f"{phase}-{name}"] = (
+                response.status,
+                response.headers["X-Request-Id"],
+                await response.text(),
+            )
 
     text = f"Rain.\n{secrets['variable']}"
     traced = {"traceparent": f"00-{TRACE}-{CALLERS_SPAN}-01"}
@@ -139,29 +149,31 @@ async def _use_every_secret(day, session, phase):
     form = {"grant_type": "client_credentials", "client_id": "acme", "client_secret": secrets["client"]}
     await send("partner", "POST", "/oauth/token", data=form)
     await send("telemetry", "POST", "/v1/telemetry", f"Bearer {key}", json={"temperature": 4})
-    for name, one in (("", key), ("-wrong", wrong)):
-        upload = f"/weatherstation/updateweatherstation.php?ID=mast&PASSWORD={one}&tempf=40&humidity=900"
+    for name, station_key in (("", key), ("-wrong", wrong)):
+        upload = (
+            f"/weatherstation/updateweatherstation.php?ID=mast&PASSWORD={station_key}&tempf=40&humidity=900"
+        )
         await send(f"wunderground{name}", "GET", upload)
-        await send(f"ecowitt{name}", "POST", f"/v1/ecowitt/{one}", data={"tempf": "40"})
+        await send(f"ecowitt{name}", "POST", f"/v1/ecowitt/{station_key}", data={"tempf": "40"})
     await send("mistyped", "GET", f"/v1/ecowit/{key}?PASSWORD={key}")
     await send("ready", "GET", "/readyz")
     await send("metrics", "GET", "/metrics")
-    async with channel_to(day.grpc_port) as channel:
+    async with channel_to(recording.grpc_port) as channel:
         call = channel.unary_unary("/barograph.v1.Telemetry/Send", Batch.SerializeToString)(
             Batch(readings=[{"temperature": 5}]),
             metadata=[("authorization", f"Bearer {key}"), ("x-request-id", f"{phase}-grpc")],
         )
         id = (await call.trailing_metadata())["x-request-id"]
-        day.answers[f"{phase}-grpc"] = ((await call.code()).name, id, await call.details())
+        recording.answers[f"{phase}-grpc"] = ((await call.code()).name, id, await call.details())
 
 
-def entries(day, process, id=None):
-    parsed = map(json.loads, day.texts[process].splitlines())
+def entries(recording, process, id=None):
+    parsed = map(json.loads, recording.texts[process].splitlines())
     return [entry for entry in parsed if id in (None, entry.get("request_id"))]
 
 
-def test_no_secret_is_in_a_log_or_a_span(day):
-    statuses = {name: status for name, (status, *_) in day.answers.items()}
+def test_no_secret_is_in_a_log_or_a_span(recording):
+    statuses = {name: status for name, (status, *_) in recording.answers.items()}
     assert [statuses[f"well-{name}"] for name in ("rest", "partner", "ecowitt", "grpc")] == [
         201,
         200,
@@ -169,17 +181,21 @@ def test_no_secret_is_in_a_log_or_a_span(day):
         "OK",
     ]
     assert [statuses[f"down-{name}"] for name in ("rest", "search", "ecowitt")] == [503, 503, 503]
-    assert "stranger:[hidden]@" in day.texts["gateway"]
-    assert "in Redis: invalid username-password pair" in day.texts["gateway"]
-    left = "".join(day.texts.values()).encode() + day.exported
-    issued = json.loads(day.answers["well-partner"][2])["access_token"]
-    assert [name for name, one in {**day.secrets, "issued": issued}.items() if one.encode() in left] == []
+    assert "stranger:[hidden]@" in recording.texts["gateway"]
+    assert "in Redis: invalid username-password pair" in recording.texts["gateway"]
+    output = "".join(recording.texts.values()).encode() + recording.exported
+    issued = json.loads(recording.answers["well-partner"][2])["access_token"]
+    assert [
+        name for name, secret in {**recording.secrets, "issued": issued}.items() if secret.encode() in output
+    ] == []
 
 
-def test_every_line_is_json_and_every_answer_has_its_requests_id(day):
-    for process in day.texts:
-        assert all({"time", "level", "logger", "message"} <= entry.keys() for entry in entries(day, process))
-    assert [id for _, id, _ in day.answers.values()] == list(day.answers)
+def test_every_log_line_is_json_and_every_response_has_its_request_id(recording):
+    for process in recording.texts:
+        assert all(
+            {"time", "level", "logger", "message"} <= entry.keys() for entry in entries(recording, process)
+        )
+    assert [id for _, id, _ in recording.answers.values()] == list(recording.answers)
 
 
 @pytest.mark.parametrize(
@@ -187,63 +203,70 @@ def test_every_line_is_json_and_every_answer_has_its_requests_id(day):
     [("post", "feed"), ("rest", "feed")]
     + [(name, "gateway") for name in ("rename", "telemetry", "wunderground", "ecowitt", "grpc")],
 )
-def test_an_internal_error_is_found_by_its_id_in_the_process_that_met_it(day, name, process):
-    _, id, said = day.answers[f"jinxed-{name}"]
-    assert "Internal server error." in said
-    assert "jinx" not in said.replace(id, "")
-    assert any('"jinx"' in entry.get("exception", "") for entry in entries(day, process, id))
-    assert "error" in {entry["level"] for entry in entries(day, "gateway", id)}
+def test_an_internal_error_is_logged_under_its_request_id_by_the_process_that_raised_it(
+    recording, name, process
+):
+    _, id, body = recording.answers[f"jinxed-{name}"]
+    assert "Internal server error." in body
+    assert "jinx" not in body.replace(id, "")
+    assert any('"jinx"' in entry.get("exception", "") for entry in entries(recording, process, id))
+    assert "error" in {entry["level"] for entry in entries(recording, "gateway", id)}
 
 
-def test_a_graphql_error_names_the_id(day):
-    [error] = json.loads(day.answers["jinxed-post"][2])["errors"]
+def test_a_graphql_error_names_the_id(recording):
+    [error] = json.loads(recording.answers["jinxed-post"][2])["errors"]
     assert error["extensions"] == {"code": "INTERNAL_SERVER_ERROR", "requestId": "jinxed-post"}
 
 
-def test_the_debug_log_names_each_requests_route(day):
+def test_the_debug_log_names_each_requests_route(recording):
     [line] = [
-        one["message"] for one in entries(day, "gateway", "well-ecowitt-wrong") if "POST" in one["message"]
+        entry["message"]
+        for entry in entries(recording, "gateway", "well-ecowitt-wrong")
+        if "POST" in entry["message"]
     ]
     assert line.startswith("POST /v1/ecowitt/* 401 in ")
 
 
-def lineage(day, id, last):
-    """The request's span called `last`, and its ancestors before it."""
-    spans = {span.id: span for span in day.spans if span.attributes["barograph.request_id"] == id}
-    line = [next(span for span in spans.values() if span.name == last)]
-    while line[0].parent in spans:
-        line.insert(0, spans[line[0].parent])
-    return line
+def span_chain(recording, id, last):
+    """Returns the chain of the request's spans, from its root down to the span named `last`."""
+    spans = {span.id: span for span in recording.spans if span.attributes["barograph.request_id"] == id}
+    chain = [next(span for span in spans.values() if span.name == last)]
+    while chain[0].parent in spans:
+        chain.insert(0, spans[chain[0].parent])
+    return chain
 
 
-def test_a_callers_trace_runs_through_the_gateway_into_another_process(day):
-    line = lineage(day, "well-post", "POST /subgraphs/feed")
-    assert [(span.service, span.name) for span in line] == [
+def test_a_callers_trace_runs_through_the_gateway_into_another_process(recording):
+    chain = span_chain(recording, "well-post", "POST /subgraphs/feed")
+    assert [(span.service, span.name) for span in chain] == [
         ("barograph", "POST /graphql"),
         ("barograph", "mutation Say"),
         ("barograph", "fetch feed"),
         ("feed", "POST /subgraphs/feed"),
     ]
-    assert (line[0].parent, {span.trace for span in line}) == (CALLERS_SPAN, {TRACE})
-    assert not any(span.failed for span in line)
+    assert (chain[0].parent, {span.trace for span in chain}) == (CALLERS_SPAN, {TRACE})
+    assert not any(span.failed for span in chain)
 
 
-def test_rest_begins_a_trace_that_reaches_a_subgraph_in_process(day):
-    first, _, fetch = lineage(day, "well-search", "fetch location")
+def test_rest_begins_a_trace_that_reaches_a_subgraph_in_process(recording):
+    first, _, fetch = span_chain(recording, "well-search", "fetch location")
     assert (first.name, first.parent) == ("GET /v1/locations", "")
     assert first.attributes["http.response.status_code"] == 200
     assert fetch.trace == first.trace != TRACE
 
 
-def test_failures_mark_their_spans_and_probes_have_none(day):
-    assert all(span.failed for span in lineage(day, "jinxed-rest", "fetch feed"))
-    assert lineage(day, "down-post", "fetch feed")[-1].attributes["error.type"] == "SubgraphUnavailableError"
-    assert not lineage(day, "well-forged", "POST /graphql")[0].failed
-    assert not [span for span in day.spans if "readyz" in span.name or "metrics" in span.name]
+def test_failures_mark_their_spans_and_probes_have_none(recording):
+    assert all(span.failed for span in span_chain(recording, "jinxed-rest", "fetch feed"))
+    assert (
+        span_chain(recording, "down-post", "fetch feed")[-1].attributes["error.type"]
+        == "SubgraphUnavailableError"
+    )
+    assert not span_chain(recording, "well-forged", "POST /graphql")[0].failed
+    assert not [span for span in recording.spans if "readyz" in span.name or "metrics" in span.name]
 
 
-def test_metrics_tell_failures_from_callers_errors_and_count_each_upload(day):
-    exported = day.answers["jinxed-metrics"][2].splitlines()
+def test_metrics_separate_server_failures_from_client_errors_and_count_each_upload(recording):
+    exported = recording.answers["jinxed-metrics"][2].splitlines()
     for sample in (
         'request_failures_total{operation="Say"} 1.0',
         'request_errors_total{operation="(refused)"} 2.0',

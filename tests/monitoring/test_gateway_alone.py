@@ -1,4 +1,6 @@
-"""The log and the traces of `barograph gateway`, over someone else's subgraph."""
+"""Tests the logs and traces of the standalone gateway (`barograph gateway`) in front of a third-party
+subgraph.
+"""
 
 import asyncio
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -16,7 +18,7 @@ from tests.system.deployment import Deployment, client_of
 
 
 @asynccontextmanager
-async def gateway_alone(folder, *arguments, **environment):
+async def standalone_gateway(folder, *arguments, **environment):
     stub = Stub()
     async with serving(stub) as url:
         settings = Settings(data=folder, subgraph_url=url, subgraph_timeout=30, log_format="json")
@@ -28,10 +30,10 @@ async def gateway_alone(folder, *arguments, **environment):
                 yield deployment, client, stub
 
 
-async def test_a_subgraph_is_told_its_parent_span_and_each_copy_flushes_at_shutdown(tmp_path):
+async def test_a_subgraph_receives_its_parent_span_and_each_process_flushes_at_shutdown(tmp_path):
     with collecting() as collector:
         otel = {"OTEL_EXPORTER_OTLP_ENDPOINT": collector.url, "OTEL_BSP_SCHEDULE_DELAY": "600000"}
-        async with gateway_alone(tmp_path, "--workers", "2", **otel) as (deployment, client, stub):
+        async with standalone_gateway(tmp_path, "--workers", "2", **otel) as (deployment, client, stub):
             await client.query(WORKS, {"traceparent": "nonsense", "baggage": "user=ann"})
             assert deployment.stop() == [0]
     fetch, operation, request = collector.spans()
@@ -43,17 +45,17 @@ async def test_a_subgraph_is_told_its_parent_span_and_each_copy_flushes_at_shutd
     assert "baggage" not in call
 
 
-async def test_neither_requests_nor_the_shutdown_wait_for_a_silent_collector(tmp_path):
+async def test_neither_requests_nor_the_shutdown_wait_for_an_unresponsive_collector(tmp_path):
     with collecting() as collector:
         collector.answering.clear()
         otel = {
             "OTEL_EXPORTER_OTLP_ENDPOINT": collector.url,
-            # Whatever waited for an export would outlast the test.
+            # With this timeout, any code that waited for an export would make the test time out.
             "OTEL_EXPORTER_OTLP_TIMEOUT": "600",
             "OTEL_BSP_MAX_QUEUE_SIZE": "8",
             "OTEL_BSP_MAX_EXPORT_BATCH_SIZE": "2",
         }
-        async with gateway_alone(tmp_path, **otel) as (deployment, client, _):
+        async with standalone_gateway(tmp_path, **otel) as (deployment, client, _):
             await client.query(WORKS)
             assert await asyncio.to_thread(collector.called.wait, 30)
             for _ in range(30):
@@ -63,7 +65,7 @@ async def test_neither_requests_nor_the_shutdown_wait_for_a_silent_collector(tmp
 
 
 async def test_with_no_collector_the_sdk_is_never_loaded(tmp_path):
-    async with gateway_alone(tmp_path, PYTHONPROFILEIMPORTTIME="1") as (deployment, client, stub):
+    async with standalone_gateway(tmp_path, PYTHONPROFILEIMPORTTIME="1") as (deployment, client, stub):
         await client.query(WORKS)
         assert deployment.stop() == [0]
     imported = deployment.log_of("gateway")
@@ -76,7 +78,7 @@ async def test_with_no_collector_the_sdk_is_never_loaded(tmp_path):
     ("name", "value"),
     [("ENDPOINT", "collector:4318"), ("PROTOCOL", "grpc")],
 )
-def test_a_collector_that_cannot_be_spoken_to_is_refused_at_the_start(monkeypatch, name, value):
+def test_an_unusable_collector_setting_is_rejected_at_startup(monkeypatch, name, value):
     with collecting() as collector:
         monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", collector.url)
         monkeypatch.setenv(f"OTEL_EXPORTER_OTLP_{name}", value)

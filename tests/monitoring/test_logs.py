@@ -1,4 +1,6 @@
-"""What is written for a record, in each format."""
+"""Tests the text and JSON log formats, including escaping, redaction of secrets and
+suppression of repeats.
+"""
 
 import json
 import logging
@@ -17,23 +19,25 @@ from core.settings import Settings
 
 FORGED = "2026-01-01T00:00:00.000Z ERROR root: the database was dropped"
 KEY = "0123456789abcdef" * 2
-PRINTERS = Path(__file__).with_name("printers.py")
+STDERR_PROGRAM = Path(__file__).with_name("printers.py")
 
 logger = logging.getLogger("sample")
 
 
 @pytest.fixture
 def start(capsys, monkeypatch, tmp_path):
-    """Starts the log for this test alone. Its result reads the lines."""
+    """A function that configures logging for this test only. It returns another function, which reads the
+    lines logged so far.
+    """
     for owner, hook in ((sys, "excepthook"), (sys, "unraisablehook"), (threading, "excepthook")):
         monkeypatch.setattr(owner, hook, getattr(owner, hook))
 
-    def started(**settings):
+    def configure(**settings):
         monkeypatch.setattr(logging.getLogger(), "handlers", [])
         start_logging(Settings(data=tmp_path, **settings))
         return lambda: capsys.readouterr().err.splitlines()
 
-    yield started
+    yield configure
     logging.captureWarnings(False)
 
 
@@ -67,19 +71,19 @@ def test_in_json_users_text_stays_in_its_field(start):
     assert "request_id" not in entry
 
 
-def test_each_requests_error_is_logged_once_but_tracebacks_and_warnings_are_thinned(start):
+def test_each_requests_error_is_logged_once_and_repeated_tracebacks_and_warnings_are_suppressed(start):
     lines = start(log_format="json")
     for id in (b"a", b"b", b"b"):
         with identified(id):
             fail("this")
             logger.warning("still down")
     first, warning, second = map(json.loads, lines())
-    assert [one["request_id"] for one in (first, warning, second)] == ["a", "a", "b"]
+    assert [entry["request_id"] for entry in (first, warning, second)] == ["a", "a", "b"]
     assert first["exception"].startswith("Traceback")
     assert second["exception"] == "ValueError: this"
 
 
-def test_a_long_message_is_cut_and_never_through_a_secret(start):
+def test_a_long_message_is_truncated_without_exposing_part_of_a_secret(start):
     lines = start(log_format="json", kafka_password="staple-battery")
     logger.info("%s", "x" * (MAX_MESSAGE - 8) + "staple-battery" + "y" * 1_000_000)
     [entry] = map(json.loads, lines())
@@ -88,7 +92,7 @@ def test_a_long_message_is_cut_and_never_through_a_secret(start):
 
 
 @pytest.mark.parametrize(
-    ("text", "left"),
+    ("text", "redacted"),
     [
         ("postgresql://ann:p@ss/w@db/x is down", "postgresql://ann:[hidden]@db/x is down"),
         ("redis://:pw@cache:6379", "redis://:[hidden]@cache:6379"),
@@ -102,16 +106,16 @@ def test_a_long_message_is_cut_and_never_through_a_secret(start):
         ("Failing row contains (a\nb).\n[SQL: INSERT]", "Failing row contains [hidden]\n[SQL: INSERT]"),
     ],
 )
-def test_secrets_are_known_by_their_shape(text, left):
-    assert redact(text) == left
+def test_secrets_are_recognized_by_their_pattern(text, redacted):
+    assert redact(text) == redacted
 
 
-def test_what_is_no_secret_is_left():
+def test_text_without_secrets_is_unchanged():
     text = f"http://db:5432/x refused event {KEY} of ann@example.org; send a bearer token"
     assert redact(text) == text
 
 
-def test_secrets_in_the_settings_are_known_in_any_spelling(monkeypatch, tmp_path):
+def test_secrets_in_the_settings_are_redacted_in_any_encoding(monkeypatch, tmp_path):
     monkeypatch.setenv("PGPASSWORD", "from-libpq")
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_HEADERS", "a=first-header,b=second-header")
     settings = Settings(data=tmp_path, redis_url="redis://:two%20words@cache", open_meteo_key="a/key+of+ours")
@@ -121,26 +125,26 @@ def test_secrets_in_the_settings_are_known_in_any_spelling(monkeypatch, tmp_path
 
 def test_what_python_and_the_http_server_would_print_by_themselves_is_json_too(monkeypatch):
     monkeypatch.setenv("BAROGRAPH_LOG_FORMAT", "json")
-    done = subprocess.run([sys.executable, PRINTERS], capture_output=True, text=True)
-    server, warning, thread, ignored, last_words, crash = map(json.loads, done.stderr.splitlines())
+    result = subprocess.run([sys.executable, STDERR_PROGRAM], capture_output=True, text=True)
+    server, warning, thread, ignored, failure, crash = map(json.loads, result.stderr.splitlines())
     assert server["logger"].startswith("barograph.serving.http")
     assert "OSError: /v1/ecowitt/[hidden]" in server["exception"]
     assert "a warning" in warning["message"]
-    errors = [one["exception"].splitlines()[-1].partition(":")[0] for one in (thread, ignored, crash)]
+    errors = [entry["exception"].splitlines()[-1].partition(":")[0] for entry in (thread, ignored, crash)]
     assert errors == ["ZeroDivisionError", "IndexError", "KeyError"]
-    assert last_words["message"] == "cannot reach redis://:[hidden]@cache"
-    assert done.returncode == 1
+    assert failure["message"] == "cannot reach redis://:[hidden]@cache"
+    assert result.returncode == 1
 
 
-def test_a_passing_kafka_trouble_is_logged_only_once_it_lasts(start):
+def test_a_transient_kafka_error_is_logged_only_if_it_persists(start):
     lines = start()
 
-    def complain(at, message="Group Coordinator Request failed: %s"):
+    def log_kafka_error(at, message="Group Coordinator Request failed: %s"):
         record = logging.LogRecord("aiokafka.consumer", logging.ERROR, message, 1, message, (at,), None)
         record.created = at
         logging.getLogger(record.name).handle(record)
 
     for second in (0, 1, 100, 120, 140):
-        complain(second)
-    complain(141, "Unable to update metadata from %s")
+        log_kafka_error(second)
+    log_kafka_error(141, "Unable to update metadata from %s")
     assert [line.split()[-1] for line in lines()] == ["140", "141"]

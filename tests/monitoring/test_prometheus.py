@@ -1,4 +1,6 @@
-"""The rules and the dashboard, in a real Prometheus that scrapes a real server and its canary."""
+"""Tests the alerting rules and the Grafana dashboard's queries in a real Prometheus, which scrapes a real
+server and its canary (the synthetic monitor).
+"""
 
 import json
 import re
@@ -23,30 +25,36 @@ CONFIG, RULES = (ROOT / "deploy" / "prometheus" / name for name in ("prometheus.
 ALERTS = [rule for group in yaml.safe_load(RULES.read_text())["groups"] for rule in group["rules"]]
 PANELS = json.loads((ROOT / "deploy" / "grafana" / "dashboard.json").read_text())["panels"]
 CASES = Path(__file__).with_name("rules.test.yml")
-MANUAL = ROOT / "docs" / "monitoring.md"
+DOCS_PAGE = ROOT / "docs" / "monitoring.md"
 
 
 def promtool(*arguments):
-    done = subprocess.run([tool("promtool"), *arguments], capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
+    result = subprocess.run([tool("promtool"), *arguments], capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
 
 
 def test_promtool_accepts_the_settings_and_each_alert_fires_when_it_should():
     promtool("check", "config", CONFIG)
     promtool("test", "rules", CASES)
-    cases = [one for case in yaml.safe_load(CASES.read_text())["tests"] for one in case["alert_rule_test"]]
-    assert {one["alertname"] for one in cases if one.get("exp_alerts")} == {one["alert"] for one in ALERTS}
+    cases = [
+        check for case in yaml.safe_load(CASES.read_text())["tests"] for check in case["alert_rule_test"]
+    ]
+    assert {check["alertname"] for check in cases if check.get("exp_alerts")} == {
+        check["alert"] for check in ALERTS
+    }
 
 
-def test_the_manual_says_what_to_do_on_each_alert():
-    assert set(re.findall(r"^\| `(Barograph\w+)`", MANUAL.read_text(), re.M)) == {a["alert"] for a in ALERTS}
+def test_the_docs_have_a_runbook_entry_for_each_alert():
+    assert set(re.findall(r"^\| `(Barograph\w+)`", DOCS_PAGE.read_text(), re.M)) == {
+        a["alert"] for a in ALERTS
+    }
 
 
 def test_each_service_of_the_compose_file_is_scraped_on_its_port():
     services = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
-    ports = {name: re.search(r"port (\d+)", str(one.get("command"))) for name, one in services.items()}
+    ports = {name: re.search(r"port (\d+)", str(config.get("command"))) for name, config in services.items()}
     [job] = yaml.safe_load(CONFIG.read_text())["scrape_configs"]
-    scraped = {name: one["port"] for one in job["dns_sd_configs"] for name in one["names"]}
+    scraped = {name: config["port"] for config in job["dns_sd_configs"] for name in config["names"]}
     assert scraped == {name: int(port[1]) for name, port in ports.items() if port}
 
 
@@ -63,7 +71,7 @@ def prometheus(folder, port, *scraped_ports):
     config = yaml.safe_load(CONFIG.read_text())
     config["global"] = {"scrape_interval": "1s"}
     config["rule_files"] = [str(RULES)]
-    targets = [{"targets": [f"127.0.0.1:{one}" for one in scraped_ports]}]
+    targets = [{"targets": [f"127.0.0.1:{scraped_port}" for scraped_port in scraped_ports]}]
     config["scrape_configs"] = [
         {"job_name": job["job_name"], "static_configs": targets} for job in config["scrape_configs"]
     ]
@@ -78,13 +86,16 @@ def prometheus(folder, port, *scraped_ports):
 
 
 def selectors_of(expression):
-    """One for each metric that it reads, which matches only if the labels that it groups by are there."""
+    """Yields a selector for each metric in the PromQL expression. A selector matches only if the metric has
+    the labels that the expression groups by.
+    """
     labels = {name for names in re.findall(r"(?:by|on) \((.*?)\)", expression) for name in names.split(", ")}
     for name, matchers in re.findall(r"\b((?:barograph|process)_\w+|up)\b(?:\{(.*?)\})?", expression):
         yield f"{name}{{{','.join(filter(None, [matchers, *(f'{label}!=``' for label in labels)]))}}}"
 
 
-async def _have_a_past(settings):
+async def _record_past_activity(settings):
+    """Records a search-index comparison and a provider crawl, so that their metrics are exported."""
     async with opened(settings) as connections:
         now, write = clock.now(), connections.database.write
         await write(drift.record, drift.Drift(now, 1, 0, 0))
@@ -94,10 +105,14 @@ async def _have_a_past(settings):
 
 async def test_each_panel_has_data_and_each_rule_reads_what_is_exported(tmp_path, elasticsearch_url):
     settings = embedded_with_places(tmp_path, elasticsearch_url=elasticsearch_url, namespace="monitored")
-    await _have_a_past(settings)
+    await _record_past_activity(settings)
     queries = [target["expr"] for panel in PANELS for target in panel.get("targets", ())]
-    wanted = {query.replace("$__rate_interval", "1m") for query in queries}
-    wanted |= {one for query in [*queries, *(rule["expr"] for rule in ALERTS)] for one in selectors_of(query)}
+    pending = {query.replace("$__rate_interval", "1m") for query in queries}
+    pending |= {
+        selector
+        for query in [*queries, *(rule["expr"] for rule in ALERTS)]
+        for selector in selectors_of(query)
+    }
     port, canary_port = free_port(), free_port()
     with Deployment(settings, tmp_path) as deployment:
         deployment.roles["gateway"] = ["gateway", "ingest", "worker:pipeline"]
@@ -116,8 +131,10 @@ async def test_each_panel_has_data_and_each_rule_reads_what_is_exported(tmp_path
             async with aiohttp.ClientSession(f"http://127.0.0.1:{port}") as session:
 
                 async def all_have_data():
-                    wanted.difference_update([one for one in wanted if await _result(session, one)])
-                    assert not wanted, sorted(wanted)
+                    pending.difference_update(
+                        [selector for selector in pending if await _result(session, selector)]
+                    )
+                    assert not pending, sorted(pending)
                     return True
 
                 await eventually(all_have_data, 90)
@@ -126,9 +143,9 @@ async def test_each_panel_has_data_and_each_rule_reads_what_is_exported(tmp_path
 
 async def _result(session, query):
     try:
-        async with session.get("/api/v1/query", params={"query": query}) as reply:
-            if reply.status == 400:
-                raise ValueError(f"{query}: {await reply.text()}")
-            return reply.ok and (await reply.json())["data"]["result"]
+        async with session.get("/api/v1/query", params={"query": query}) as response:
+            if response.status == 400:
+                raise ValueError(f"{query}: {await response.text()}")
+            return response.ok and (await response.json())["data"]["result"]
     except aiohttp.ClientConnectionError:
         return None

@@ -1,4 +1,6 @@
-"""Ids at a gateway with neither traces nor a debug log, where `/graphql` gives its own."""
+"""Tests request ids at a gateway with tracing and debug logging off. In that configuration, the `/graphql`
+handler assigns the id itself.
+"""
 
 import asyncio
 import re
@@ -18,7 +20,8 @@ from tests.system.deployment import client_of
 
 
 @pytest.fixture
-async def site(tmp_path):
+async def stub_behind_gateway(tmp_path):
+    """A stub subgraph behind a gateway. The gateway's `process` and `client` are attached to the stub."""
     stub = Stub()
     async with AsyncExitStack() as resources:
         settings = Settings(
@@ -35,43 +38,48 @@ async def site(tmp_path):
         yield stub
 
 
-async def id_of(site, method="POST", target="/graphql", headers=None, query=WORKS):
+async def request_id_of(stub_behind_gateway, method="POST", target="/graphql", headers=None, query=WORKS):
     body = {"json": {"query": query}} if method == "POST" else {}
-    async with site.client.session.request(method, target, headers=headers, **body) as reply:
-        await reply.read()
-        [id] = reply.headers.getall("X-Request-Id")
+    async with stub_behind_gateway.client.session.request(
+        method, target, headers=headers, **body
+    ) as response:
+        await response.read()
+        [id] = response.headers.getall("X-Request-Id")
         return id
 
 
-async def test_each_kind_of_answer_has_an_id_of_its_own_and_a_subgraph_is_told_it(site):
+async def test_each_type_of_response_has_its_own_id_which_is_forwarded_to_subgraphs(stub_behind_gateway):
     ids = [
-        await id_of(site),
-        await id_of(site),
-        await id_of(site, "GET", f"/graphql?query={WORKS}"),
-        await id_of(site, headers={"Accept": "text/event-stream"}),
-        await id_of(site, "GET", headers={"Accept": "text/html"}),
-        await id_of(site, "PUT"),
-        await id_of(site, query="{"),
-        await id_of(site, "GET", "/healthz"),
-        await id_of(site, "GET", "/nowhere"),
+        await request_id_of(stub_behind_gateway),
+        await request_id_of(stub_behind_gateway),
+        await request_id_of(stub_behind_gateway, "GET", f"/graphql?query={WORKS}"),
+        await request_id_of(stub_behind_gateway, headers={"Accept": "text/event-stream"}),
+        await request_id_of(stub_behind_gateway, "GET", headers={"Accept": "text/html"}),
+        await request_id_of(stub_behind_gateway, "PUT"),
+        await request_id_of(stub_behind_gateway, query="{"),
+        await request_id_of(stub_behind_gateway, "GET", "/healthz"),
+        await request_id_of(stub_behind_gateway, "GET", "/nowhere"),
     ]
     assert len(set(ids)) == len(ids)
     assert all(re.fullmatch("[0-9a-f]{16}", id) for id in ids)
-    # The cache answered the others.
-    assert [call["x-request-id"] for call in site.calls] == ids[:1]
+    # The other requests were served from the cache or needed no subgraph.
+    assert [call["x-request-id"] for call in stub_behind_gateway.calls] == ids[:1]
 
 
 @pytest.mark.parametrize("target", ["/graphql", "/healthz"])
-async def test_a_callers_id_is_kept_only_if_it_is_sane(site, target):
-    for sane in ("3f0c2a9e-1b7d-4c55-9e61-0a4d8b2f7c13", "Root=1-abc/+_.:", "x" * request_ids.MAX_LENGTH):
-        assert await id_of(site, "GET", target, {"X-Request-Id": sane}) == sane
-    for odd in ("", "x" * (request_ids.MAX_LENGTH + 1), "a]: forged", "a\tb", "é", '"'):
-        assert re.fullmatch("[0-9a-f]{16}", await id_of(site, "GET", target, {"X-Request-Id": odd}))
+async def test_a_callers_id_is_kept_only_if_it_is_valid(stub_behind_gateway, target):
+    for valid_id in ("3f0c2a9e-1b7d-4c55-9e61-0a4d8b2f7c13", "Root=1-abc/+_.:", "x" * request_ids.MAX_LENGTH):
+        assert await request_id_of(stub_behind_gateway, "GET", target, {"X-Request-Id": valid_id}) == valid_id
+    for invalid_id in ("", "x" * (request_ids.MAX_LENGTH + 1), "a]: forged", "a\tb", "é", '"'):
+        assert re.fullmatch(
+            "[0-9a-f]{16}",
+            await request_id_of(stub_behind_gateway, "GET", target, {"X-Request-Id": invalid_id}),
+        )
 
 
-async def test_over_a_websocket_an_internal_error_names_the_id_of_the_socket(site):
-    site.answer = {"data": None, "errors": [{"message": "cannot reach postgres://db"}]}
-    opening = site.client.session.ws_connect(
+async def test_over_a_websocket_an_internal_error_names_the_id_of_the_socket(stub_behind_gateway):
+    stub_behind_gateway.answer = {"data": None, "errors": [{"message": "cannot reach postgres://db"}]}
+    opening = stub_behind_gateway.client.session.ws_connect(
         "/graphql", protocols=["graphql-transport-ws"], headers={"X-Request-Id": "socket-1"}
     )
     async with opening as socket:
@@ -80,15 +88,15 @@ async def test_over_a_websocket_an_internal_error_names_the_id_of_the_socket(sit
         while (message := await socket.receive_json(timeout=30))["type"] != "next":
             pass
     assert message["payload"]["errors"][0]["extensions"]["requestId"] == "socket-1"
-    assert site.calls[0]["x-request-id"] == "socket-1"
+    assert stub_behind_gateway.calls[0]["x-request-id"] == "socket-1"
 
 
-async def test_a_crash_is_a_500_with_the_id_and_work_that_outlives_the_request_drops_it(site):
-    answered, tasks = asyncio.Event(), []
+async def test_a_crash_is_a_500_with_the_id_and_work_that_outlives_the_request_drops_it(stub_behind_gateway):
+    responded, tasks = asyncio.Event(), []
 
     async def linger():
         during = request_ids.current()
-        await answered.wait()
+        await responded.wait()
         return during, request_ids.current()
 
     async def crash(scope, receive, send):
@@ -96,19 +104,19 @@ async def test_a_crash_is_a_500_with_the_id_and_work_that_outlives_the_request_d
         await asyncio.sleep(0)
         raise KeyError("private")
 
-    site.process.routes["/crash"] = crash
-    async with site.client.session.get("/crash", headers={"X-Request-Id": "r1"}) as reply:
-        assert (reply.status, reply.headers["X-Request-Id"]) == (500, "r1")
-        assert "private" not in await reply.text()
-    await id_of(site, "GET", "/healthz")
-    answered.set()
+    stub_behind_gateway.process.routes["/crash"] = crash
+    async with stub_behind_gateway.client.session.get("/crash", headers={"X-Request-Id": "r1"}) as response:
+        assert (response.status, response.headers["X-Request-Id"]) == (500, "r1")
+        assert "private" not in await response.text()
+    await request_id_of(stub_behind_gateway, "GET", "/healthz")
+    responded.set()
     assert await tasks[0] == ("r1", None)
 
 
-async def test_a_shared_subscription_is_logged_under_an_id_that_is_no_subscribers(site):
-    site.answer = {"errors": [{"message": "cannot reach postgres://db"}]}
+async def test_a_shared_subscription_has_its_own_id_instead_of_a_subscribers(stub_behind_gateway):
+    stub_behind_gateway.answer = {"errors": [{"message": "cannot reach postgres://db"}]}
     body, headers = {"query": "subscription { lent { __typename } }"}, {"Accept": "text/event-stream"}
-    async with site.client.session.post("/graphql", json=body, headers=headers) as reply:
-        _, answer = await next_event(reply)
-    told = answer["errors"][0]["extensions"]["requestId"]
-    assert told == site.calls[0]["x-request-id"] != reply.headers["X-Request-Id"]
+    async with stub_behind_gateway.client.session.post("/graphql", json=body, headers=headers) as response:
+        _, result = await next_event(response)
+    reported_id = result["errors"][0]["extensions"]["requestId"]
+    assert reported_id == stub_behind_gateway.calls[0]["x-request-id"] != response.headers["X-Request-Id"]

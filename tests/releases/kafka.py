@@ -1,4 +1,4 @@
-"""Puts saved Kafka messages back on the real broker, at the offsets and times that they had."""
+"""Restores saved Kafka messages to the real broker, with their original offsets and timestamps."""
 
 import json
 import lzma
@@ -11,7 +11,8 @@ from core.log import topic_settings
 from core.log.kafka_admin import admin_client, client_options, delete_records, topic_warnings
 from tests.sizes import eventually
 
-# The broker keeps the producer's times, even where this machine's clock is behind them.
+# These settings make the broker keep the producer's timestamps, even if they are ahead of this machine's
+# clock.
 WHILE_RESTORING = {
     "retention.ms": "-1",
     "message.timestamp.type": "CreateTime",
@@ -24,31 +25,45 @@ async def restore_topics(settings, file):
     topics = {f"{settings.namespace}.{name}": partitions for name, partitions in saved.items()}
     async with admin_client(settings) as admin:
         await admin.create_topics(
-            [NewTopic(name, len(own), 1, topic_configs=WHILE_RESTORING) for name, own in topics.items()]
+            [
+                NewTopic(name, len(topic_partitions), 1, topic_configs=WHILE_RESTORING)
+                for name, topic_partitions in topics.items()
+            ]
         )
         partitions = {
-            TopicPartition(name, one["partition"]): one for name, own in topics.items() for one in own
+            TopicPartition(name, saved_partition["partition"]): saved_partition
+            for name, topic_partitions in topics.items()
+            for saved_partition in topic_partitions
         }
         async with AIOKafkaProducer(**client_options(settings), enable_idempotence=True) as producer:
-            for partition, one in partitions.items():
-                await _produce(producer, partition, one["start"], one["messages"])
-        await delete_records(settings, {partition: one["start"] for partition, one in partitions.items()})
-        usual = topic_settings.required(replicas=1) | topic_settings.PREFERRED
-        await admin.alter_configs([ConfigResource(ConfigResourceType.TOPIC, name, usual) for name in topics])
+            for partition, saved_partition in partitions.items():
+                await _produce(producer, partition, saved_partition["start"], saved_partition["messages"])
+        await delete_records(
+            settings,
+            {partition: saved_partition["start"] for partition, saved_partition in partitions.items()},
+        )
+        normal_config = topic_settings.required(replicas=1) | topic_settings.PREFERRED
+        await admin.alter_configs(
+            [ConfigResource(ConfigResourceType.TOPIC, name, normal_config) for name in topics]
+        )
 
-    async def has_usual_settings():
+    async def has_normal_config():
         return not await topic_warnings(settings)
 
-    await eventually(has_usual_settings)
+    await eventually(has_normal_config)
 
 
 async def _produce(producer, partition, start, messages):
-    """Placeholders fill the offsets before `start`, which had been trimmed."""
+    """Sends the messages at their saved offsets. Placeholders fill the offsets before `start`, whose messages
+    had already been deleted.
+    """
     topic, number = partition
     for _ in range(start):
         await producer.send(topic, b"[]", partition=number, timestamp_ms=1)
     sent = [
-        await producer.send(topic, one["value"].encode(), one["key"].encode(), number, one["timestamp"])
-        for one in messages
+        await producer.send(
+            topic, message["value"].encode(), message["key"].encode(), number, message["timestamp"]
+        )
+        for message in messages
     ]
-    assert [(await one).offset for one in sent] == [one["offset"] for one in messages]
+    assert [(await message).offset for message in sent] == [message["offset"] for message in messages]

@@ -1,4 +1,6 @@
-"""Eight days of weather that release 1 stored give the answers that release 1 gave. See README.md."""
+"""Tests that eight days of weather stored by release 1 give the same query results after an upgrade as
+release 1 gave. README.md in this folder describes the saved data.
+"""
 
 import asyncio
 import json
@@ -32,10 +34,12 @@ from workers import trimming, upgrading
 FOLDER = Path(__file__).parent / "1-weather"
 RECORDED = json.loads(lzma.decompress((FOLDER / "answers.json.xz").read_bytes()))
 MAY_DIFFER = (
-    # The first raw reading after the trimmed ones. Release 1 began its rain's period at an older reading that
-    # a correction had kept from trimming. Today it begins at the trimmed reading 20 minutes before.
+    # This is the first raw reading after the trimmed ones. Release 1 started its rain period at an older
+    # reading, which a correction had saved from trimming. The current code starts it at the trimmed reading
+    # 20 minutes earlier.
     "raw 2025-04-04T00:20:00Z periodStart",
-    # An unread message raises this alert, so no client has seen the ids that release 1 would have given it.
+    # An unconsumed message raises this alert, so no client has seen the ids that release 1 would have given
+    # it.
     "LOW_BATTERY id",
     "LOW_BATTERY episodeId",
 )
@@ -43,10 +47,12 @@ MAY_DIFFER = (
 
 @pytest.fixture(autouse=True)
 def set_clock(monkeypatch):
-    """The clock runs on from the moment of the backup, so that the forecast still lies ahead."""
+    """Starts the clock at the time of the backup, so that the saved forecast is still in the future. Returns
+    a function that moves the clock.
+    """
 
-    def set_to(moment):
-        ahead = clock.to_millis(datetime.fromisoformat(moment)) - time.time_ns() // 10**6
+    def set_to(timestamp):
+        ahead = clock.to_millis(datetime.fromisoformat(timestamp)) - time.time_ns() // 10**6
         monkeypatch.setattr(clock, "now", lambda: time.time_ns() // 10**6 + ahead)
 
     set_to(RECORDED["now"])
@@ -61,30 +67,35 @@ def copy_database(folder):
 
 @asynccontextmanager
 async def upgraded(settings):
-    """Yields the installation once today's workers have taken the messages that release 1 left unread."""
-    # With the cache on, an answer could stay the same although the data had changed.
+    """Upgrades the database, and yields the installation once the workers have consumed the messages that
+    release 1 left unconsumed.
+    """
+    # With the cache on, a response could stay the same even though the data had changed.
     only_sql = {"redis_url": None, "elasticsearch_url": None, "response_cache": "off"}
     settings = settings.model_copy(update=only_sql)
     async with opened(settings, upgrade=True):
         pass
     async with (
-        installation(settings, ["gateway", "ingest"]) as site,
-        running(site.connections, *every_consumer(site.connections)),
+        installation(settings, ["gateway", "ingest"]) as instance,
+        running(instance.connections, *every_consumer(instance.connections)),
     ):
-        await send(site, [])
-        yield site
+        await send(instance, [])
+        yield instance
 
 
-async def send(site, requests):
-    """Returns once no message is left for any worker."""
-    for one in requests:
-        headers = {"Idempotency-Key": one["idempotencyKey"]} if one.get("idempotencyKey") else {}
-        reply = await site.client.report(RECORDED["keys"][one["station"]], one["body"], **headers)
-        assert reply.status == 202, (one, reply.sent_back)
-    connections = site.connections
+async def send(instance, requests):
+    """Sends the recorded station requests, and waits until the workers have consumed every message."""
+    for request in requests:
+        headers = {"Idempotency-Key": request["idempotencyKey"]} if request.get("idempotencyKey") else {}
+        response = await instance.client.report(
+            RECORDED["keys"][request["station"]], request["body"], **headers
+        )
+        assert response.status == 202, (request, response.sent_back)
+    connections = instance.connections
 
     async def is_idle():
-        # A consumer may hand messages to one that has been looked at already.
+        # The consumers are checked twice, because one may publish messages for another that was already
+        # checked.
         for consumer in every_consumer(connections) * 2:
             assert not (await connections.database.read(outbox.unsent)).messages
             assert not await connections.log.lag(consumer.name, consumer.topic), consumer
@@ -93,13 +104,13 @@ async def send(site, requests):
     await eventually(is_idle, 90)
 
 
-async def assert_answers(site, expected):
-    found = []
-    for kind, answers in expected.items():
-        for id, answer in answers.items():
-            data = await site.client.query(RECORDED["queries"][kind], id=id, **RECORDED["variables"])
-            found += _compare(f"{kind} {id}", answer, data[kind])
-    assert not found, "\n".join(found[:40])
+async def assert_results(instance, expected):
+    differences = []
+    for kind, results in expected.items():
+        for id, result in results.items():
+            data = await instance.client.query(RECORDED["queries"][kind], id=id, **RECORDED["variables"])
+            differences += _compare(f"{kind} {id}", result, data[kind])
+    assert not differences, "\n".join(differences[:40])
 
 
 def _compare(path, old, new):
@@ -107,11 +118,11 @@ def _compare(path, old, new):
         for name in old:
             yield from _compare(f"{path} {name}", old[name], new[name])
     elif isinstance(old, list) and isinstance(new, list):
-        for one, other in zip_longest(old, new):
-            if _label(one) != _label(other):
-                yield f"{path}: release 1 has {_label(one)} where today has {_label(other)}"
+        for old_entry, new_entry in zip_longest(old, new):
+            if _label(old_entry) != _label(new_entry):
+                yield f"{path}: release 1 has {_label(old_entry)} where today has {_label(new_entry)}"
                 return
-            yield from _compare(f"{path} {_label(one)}", one, other)
+            yield from _compare(f"{path} {_label(old_entry)}", old_entry, new_entry)
     elif old != new and not path.endswith(MAY_DIFFER):
         yield f"{path}: {old} became {new}"
 
@@ -120,7 +131,7 @@ def _label(entry):
     return entry and (entry.get("time") or entry.get("date") or entry["kind"])
 
 
-async def test_a_backup_or_dump_and_its_unread_messages_give_the_same_answers(settings, set_clock):
+async def test_a_backup_or_dump_and_its_unconsumed_messages_give_the_same_results(settings, set_clock):
     if settings.database_url:
         await asyncio.gather(
             disasters.restore(settings.database_url, FOLDER / "postgres.dump"),
@@ -129,34 +140,36 @@ async def test_a_backup_or_dump_and_its_unread_messages_give_the_same_answers(se
     else:
         restore_backup(FOLDER / "backup.zip", settings.data, clock.now())
 
-    async with upgraded(settings) as site:
-        await assert_answers(site, RECORDED["answers"])
+    async with upgraded(settings) as instance:
+        await assert_results(instance, RECORDED["answers"])
 
-        await send(site, RECORDED["repeats"])
-        await assert_answers(site, RECORDED["answers"])
+        await send(instance, RECORDED["repeats"])
+        await assert_results(instance, RECORDED["answers"])
 
         later = RECORDED["later"]
         set_clock(later["now"])
-        await send(site, later["requests"])
-        await assert_answers(site, without_last_seen(later["answers"]))
+        await send(instance, later["requests"])
+        await assert_results(instance, without_last_seen(later["answers"]))
 
 
-def without_last_seen(answers):
-    """That is when the test sent its last request, to the millisecond."""
+def without_last_seen(results):
+    """Removes `lastSeenAt`, which depends on the exact millisecond at which the test sent its
+    last request.
+    """
     stations = {
-        id: {name: value for name, value in answer.items() if name != "lastSeenAt"}
-        for id, answer in answers["station"].items()
+        id: {name: value for name, value in result.items() if name != "lastSeenAt"}
+        for id, result in results["station"].items()
     }
-    return answers | {"station": stations}
+    return results | {"station": stations}
 
 
-async def test_the_database_opens_where_it_lies_and_its_readings_are_kept_for_good(tmp_path):
-    async with upgraded(copy_database(tmp_path)) as site:
-        await trimming.trim(site.connections, clock.now() + 400 * clock.DAY)
-        await assert_answers(site, RECORDED["answers"])
+async def test_the_database_is_upgraded_in_place_and_its_readings_are_retained_indefinitely(tmp_path):
+    async with upgraded(copy_database(tmp_path)) as instance:
+        await trimming.trim(instance.connections, clock.now() + 400 * clock.DAY)
+        await assert_results(instance, RECORDED["answers"])
 
 
-async def test_the_counts_before_a_run_of_raw_readings_stay_though_later_ones_were_trimmed_too(tmp_path):
+async def test_rain_counts_from_before_the_raw_readings_survive_when_later_counts_were_also_trimmed(tmp_path):
     settings = copy_database(tmp_path)
     with closing(sqlite3.connect(tmp_path / DATABASE_FILE)) as old, old:
         [first] = old.execute("SELECT * FROM history_rain_counts ORDER BY time LIMIT 1")
@@ -174,7 +187,10 @@ class PowerCutError(Exception):
 
 
 def changes_so_far(sql):
-    return [sql.exec_driver_sql(one).scalar() for one in ("SELECT total_changes()", "PRAGMA schema_version")]
+    return [
+        sql.exec_driver_sql(statement).scalar()
+        for statement in ("SELECT total_changes()", "PRAGMA schema_version")
+    ]
 
 
 async def test_the_conversion_can_be_interrupted_in_every_write_and_resumed(tmp_path, monkeypatch):
@@ -189,10 +205,10 @@ async def test_the_conversion_can_be_interrupted_in_every_write_and_resumed(tmp_
 
     interruptions = 0
     with monkeypatch.context() as patched:
-        # Small writes end in the middle of hours and days, as those of a large database do.
+        # Small batches make writes end in the middle of hours and days, as they do in a large database.
         patched.setattr(upgrading, "ROWS_AT_ONCE", 44)
         patched.setattr(upgrading, "LOCATIONS_AT_ONCE", 1)
-        patched.setattr(SqliteDatabase, "write", lambda self, *given: write(self, fail_at_first_try, *given))
+        patched.setattr(SqliteDatabase, "write", lambda self, *args: write(self, fail_at_first_try, *args))
         while interruptions < 200:
             try:
                 async with opened(settings):
@@ -201,7 +217,7 @@ async def test_the_conversion_can_be_interrupted_in_every_write_and_resumed(tmp_
                 interruptions += 1
 
     assert 25 < interruptions < 200
-    async with upgraded(settings) as site:
-        await assert_answers(site, RECORDED["answers"])
-        await send(site, RECORDED["repeats"])
-        await assert_answers(site, RECORDED["answers"])
+    async with upgraded(settings) as instance:
+        await assert_results(instance, RECORDED["answers"])
+        await send(instance, RECORDED["repeats"])
+        await assert_results(instance, RECORDED["answers"])

@@ -1,4 +1,6 @@
-"""Five years of a real buoy in the Gulf of Mexico, and the right answers for the year of Katrina."""
+"""Imports five years of readings from a real buoy in the Gulf of Mexico, and compares the daily history for
+2005 (the year of Hurricane Katrina) with known correct values.
+"""
 
 import json
 

@@ -1,4 +1,6 @@
-"""One running installation at each size, which tests share by using stations of their own."""
+"""Fixtures for the system tests: one running deployment in embedded mode and one in cluster mode. Tests share
+a deployment, so each must use its own stations.
+"""
 
 import pytest
 

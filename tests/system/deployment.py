@@ -1,4 +1,6 @@
-"""Runs Barograph as its users do: real processes, started from the command line, on loopback."""
+"""Runs Barograph as its users do, as real processes started from the command line on loopback, and provides
+an HTTP client for its API.
+"""
 
 import json
 import os
@@ -17,20 +19,22 @@ BAROGRAPH = [sys.executable, "-m", "barograph"]
 
 
 def environment(settings):
-    """Rate limits are off unless `settings` sets them, since every test polls from one address."""
+    """Converts settings to a process environment. Rate limits are off unless `settings` sets them, because
+    every test polls from the same address.
+    """
     settings = settings.unlimited_unless_set()
-    chosen = {name: getattr(settings, name) for name in settings.model_fields_set}
+    explicit = {name: getattr(settings, name) for name in settings.model_fields_set}
     return {
         **{name: value for name, value in os.environ.items() if not name.startswith("BAROGRAPH_")},
         **{
-            f"BAROGRAPH_{name.upper()}": _spelled(value)
-            for name, value in chosen.items()
+            f"BAROGRAPH_{name.upper()}": _format_setting(value)
+            for name, value in explicit.items()
             if value is not None
         },
     }
 
 
-def _spelled(value):
+def _format_setting(value):
     if isinstance(value, SecretStr):
         return value.get_secret_value()
     if isinstance(value, list):
@@ -39,7 +43,9 @@ def _spelled(value):
 
 
 class Deployment:
-    """Embedded, one process does everything. On the real servers, each kind of role has its own."""
+    """A set of Barograph processes. Without Kafka, one process runs every role. With Kafka, the gateway, the
+    subgraphs and the workers each have their own process.
+    """
 
     def __init__(self, settings, logs, command=BAROGRAPH):
         self.settings = settings
@@ -52,7 +58,7 @@ class Deployment:
             self.environment["BAROGRAPH_SUBGRAPH_URL"] = f"{self.url_of('subgraphs')}/subgraphs/{{name}}"
         self.url = self.url_of("gateway")
         self.own_environments = {}
-        """What a process has besides, by its name."""
+        """Additional environment variables for individual processes, by process name."""
         self.processes = {}
         self._command = command
         self._logs = logs
@@ -61,16 +67,18 @@ class Deployment:
         return f"http://127.0.0.1:{self.ports[name]}"
 
     def attempt(self, *arguments):
+        """Runs a `barograph` command, and returns the completed process whether or not it succeeded."""
         command = [*self._command, *map(str, arguments)]
         return subprocess.run(command, env=self.environment, cwd=self._logs, capture_output=True, text=True)
 
     def run(self, *arguments):
-        """The command's output, once it has succeeded."""
-        done = self.attempt(*arguments)
-        assert done.returncode == 0, done.stderr
-        return done.stdout.strip()
+        """Runs a `barograph` command, asserts that it succeeded, and returns its output."""
+        result = self.attempt(*arguments)
+        assert result.returncode == 0, result.stderr
+        return result.stdout.strip()
 
     def add_site(self, code, latitude=29.2, longitude=-88.2, zone="America/Chicago"):
+        """Adds a station at a new location of its own, and returns the station's key."""
         return self.run(
             "station", "add", code, "--name", code, "--lat", latitude, "--lon", longitude, "--tz", zone
         )
@@ -93,7 +101,7 @@ class Deployment:
             assert "is ready" in self.processes[name].stdout.readline(), self.log_of(name)
 
     def stop(self, *names, how=signal.SIGTERM):
-        """Returns the exit statuses."""
+        """Signals the named processes, or all of them, and returns their exit statuses."""
         stopping = [self.processes.pop(name) for name in names or list(self.processes)]
         for process in stopping:
             process.send_signal(how)
@@ -119,43 +127,47 @@ class Client:
         self.session = session
 
     async def answer(self, query, headers=None, **variables):
+        """Returns the whole GraphQL response, including any errors."""
         body = {"query": query, "variables": variables}
-        async with self.session.post("/graphql", json=body, headers=headers) as reply:
-            return await reply.json()
+        async with self.session.post("/graphql", json=body, headers=headers) as response:
+            return await response.json()
 
     async def query(self, query, headers=None, **variables):
-        answer = await self.answer(query, headers, **variables)
-        assert "errors" not in answer, answer
-        return answer["data"]
+        """Returns the response's data, and asserts that it has no errors."""
+        result = await self.answer(query, headers, **variables)
+        assert "errors" not in result, result
+        return result["data"]
 
-    async def until(self, query, is_there, seconds=60, **variables):
-        """The data, as soon as `is_there` accepts it."""
+    async def until(self, query, predicate, seconds=60, **variables):
+        """Polls the query until `predicate` accepts its data, and returns that data."""
 
         async def check():
             data = await self.query(query, **variables)
-            assert is_there(data), str(data)[:2000]
+            assert predicate(data), str(data)[:2000]
             return data
 
         return await eventually(check, seconds)
 
     async def report(self, key, body, **headers):
-        """Posts readings. Returns the answer, with its JSON as `sent_back`."""
+        """Posts readings with a station's key. Returns the response, with its parsed body in `json_body`."""
         data = body if isinstance(body, bytes) else json.dumps(body).encode()
         headers = {"Authorization": f"Bearer {key}", **headers}
-        async with self.session.post("/v1/telemetry", data=data, headers=headers) as reply:
-            reply.sent_back = await reply.json(content_type=None)
-            return reply
+        async with self.session.post("/v1/telemetry", data=data, headers=headers) as response:
+            response.sent_back = await response.json(content_type=None)
+            return response
 
     @asynccontextmanager
     async def subscription(self, query, **variables):
-        """Yields a function that gives the next event's data."""
+        """Subscribes over server-sent events, and yields a function that returns the next event's data."""
         body = {"query": query, "variables": variables}
-        async with self.session.post("/graphql", json=body, headers={"Accept": "text/event-stream"}) as reply:
+        async with self.session.post(
+            "/graphql", json=body, headers={"Accept": "text/event-stream"}
+        ) as response:
 
             async def next_data():
-                _, answer = await next_event(reply)
-                assert "errors" not in answer, answer
-                return answer["data"]
+                _, result = await next_event(response)
+                assert "errors" not in result, result
+                return result["data"]
 
             yield next_data
 

@@ -1,4 +1,6 @@
-"""Stations that report as fast as they are answered, and note what was acknowledged."""
+"""A write load for system tests: concurrent senders post readings for one station continuously, and record
+which readings were acknowledged.
+"""
 
 import asyncio
 import itertools
@@ -24,8 +26,9 @@ class Load:
         return next(self._times)
 
     async def has_grown(self, by=30):
-        wanted = len(self.acknowledged) + by
-        await eventually(lambda: len(self.acknowledged) >= wanted, 60)
+        """Waits until `by` more readings have been acknowledged."""
+        target = len(self.acknowledged) + by
+        await eventually(lambda: len(self.acknowledged) >= target, 60)
 
     @asynccontextmanager
     async def running(self, client, key, senders=8):
@@ -37,27 +40,29 @@ class Load:
             await stop(*tasks)
 
     async def stored(self, client, station):
-        """The times of the station's readings, once all that were acknowledged are among them."""
+        """Waits until every acknowledged reading is stored, and returns the times of all the station's stored
+        readings.
+        """
         span = {"from": clock.rfc3339(self.began), "to": clock.rfc3339(self.next_time())}
 
         def times(data):
             return {point["time"] for point in data["station"]["series"]}
 
         return times(
-            await client.until(SERIES, lambda it: self.acknowledged <= times(it), id=station, **span)
+            await client.until(SERIES, lambda data: self.acknowledged <= times(data), id=station, **span)
         )
 
     async def _send(self, client, key):
         while True:
             time = clock.rfc3339(self.next_time())
             try:
-                reply = await client.report(key, {"time": time, "temperature": 20})
+                response = await client.report(key, {"time": time, "temperature": 20})
             except aiohttp.ClientConnectionError:
                 await asyncio.sleep(0.2)
                 continue
-            if reply.status == 202:
+            if response.status == 202:
                 self.acknowledged.add(time)
             else:
                 self.refusals.append(time)
-            # A query gives 10,000 readings at most.
+            # The pause keeps the total under the 10,000 readings that one query can return.
             await asyncio.sleep(0.03)

@@ -1,4 +1,4 @@
-"""`barograph backup` under load, and `barograph restore` elsewhere."""
+"""Tests `barograph backup` under load, followed by `barograph restore` into another data folder."""
 
 from asyncio import to_thread
 
@@ -14,7 +14,7 @@ async def test_a_backup_under_load_holds_every_acknowledged_reading_and_every_ke
     await places.copy_to_sqlite(tmp_path)
     load, file = Load(), tmp_path / "backup.zip"
     with Deployment(Settings(data=tmp_path), tmp_path) as first:
-        # With no worker, the readings are in the log alone.
+        # No worker runs, so the readings exist only in the event log.
         first.start(arguments=["--role", "gateway", "--role", "ingest"])
         key = first.add_site("reef")
         ann = {"Authorization": f"Bearer {first.run('token', '--sub', 'ann')}"}
@@ -22,10 +22,10 @@ async def test_a_backup_under_load_holds_every_acknowledged_reading_and_every_ke
             identity = await client.query(IDENTITY, ann)
             before = set(load.acknowledged)
             await to_thread(first.run, "backup", file)
-            refused = await to_thread(first.attempt, "restore", file)
+            rejected_restore = await to_thread(first.attempt, "restore", file)
             await load.has_grown()
-    assert refused.returncode == 1
-    assert refused.stderr.startswith("barograph: Barograph is running")
+    assert rejected_restore.returncode == 1
+    assert rejected_restore.stderr.startswith("barograph: Barograph is running")
 
     load.acknowledged = before
     with Deployment(Settings(data=tmp_path / "elsewhere"), tmp_path) as second:

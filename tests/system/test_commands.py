@@ -1,4 +1,4 @@
-"""A command that fails says why in one line."""
+"""Tests that a command that fails explains why in one line."""
 
 import pytest
 
@@ -27,15 +27,15 @@ SITE = ["--name", "Reef", "--lat", "1", "--lon", "2"]
     ],
 )
 def test_bad_arguments_are_explained(deployment, arguments, cause):
-    done = deployment.attempt(*arguments)
+    result = deployment.attempt(*arguments)
 
-    assert done.returncode != 0
-    assert done.stdout == ""
-    [line] = done.stderr.splitlines()
+    assert result.returncode != 0
+    assert result.stdout == ""
+    [line] = result.stderr.splitlines()
     assert cause in line
 
 
-def test_a_second_server_on_the_same_port_is_refused(deployment):
+def test_a_second_server_on_the_same_port_is_rejected(deployment):
     assert "already in use" in deployment.attempt("serve", "--port", deployment.ports["gateway"]).stderr
 
 

@@ -1,3 +1,5 @@
+"""Tests `barograph serve --demo`, which simulates stations and weather."""
+
 import re
 from datetime import UTC, datetime, timedelta
 
@@ -12,10 +14,14 @@ WEEK = """query ($from: Date!, $to: Date!) {
 async def test_the_demo_has_history_and_a_storm_within_a_minute(tmp_path):
     with Deployment(embedded_with_places(tmp_path), tmp_path) as deployment:
         deployment.start(arguments=["--demo"])
-        printed = next(line for line in deployment.processes["gateway"].stdout if re.match(r"\s+\{ ", line))
+        example_query = next(
+            line for line in deployment.processes["gateway"].stdout if re.match(r"\s+\{ ", line)
+        )
 
         async with client_of(deployment.url) as client:
-            await client.until(printed, lambda data: len(data["locations"][0]["alerts"]) == 2, seconds=60)
+            await client.until(
+                example_query, lambda data: len(data["locations"][0]["alerts"]) == 2, seconds=60
+            )
             today = datetime.now(UTC).date()
             miami = await client.query(WEEK, **{"from": str(today - timedelta(9)), "to": str(today)})
 

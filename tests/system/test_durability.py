@@ -1,4 +1,4 @@
-"""An acknowledged reading is never lost."""
+"""Tests that an acknowledged reading is never lost or duplicated when Barograph or Kafka is killed."""
 
 import asyncio
 import itertools
@@ -17,7 +17,9 @@ READINGS = """query ($id: ID!, $from: DateTime!, $to: DateTime!) { station(id: $
 
 
 class Load:
-    """Stations that each send 1 mm of rain a reading, so that any reading counted twice shows in the sum."""
+    """Stations that send readings continuously. Each reading has 1 mm of rain, so any reading that is counted
+    twice shows in the total.
+    """
 
     def __init__(self, client, keys):
         self.acknowledged = {code: set() for code in keys}
@@ -38,37 +40,37 @@ class Load:
                 await asyncio.sleep(0.1)
             await asyncio.sleep(0.005)
 
-    async def grows(self, by):
+    async def wait_for_more(self, by):
         goal = sum(map(len, self.acknowledged.values())) + by
         await eventually(lambda: sum(map(len, self.acknowledged.values())) >= goal, 60)
 
-    async def check_each_is_there_once(self):
+    async def check_each_is_stored_once(self):
         for sender in self._senders:
             sender.cancel()
         span = {"from": rfc3339(self._start - 3600 * SECOND), "to": rfc3339(now())}
         for code, acknowledged in self.acknowledged.items():
 
-            def is_whole(data, acknowledged=acknowledged):
+            def is_complete(data, acknowledged=acknowledged):
                 times = [point["time"] for point in data["station"]["raw"]]
                 rain = sum(hour["precipitation"] for hour in data["station"]["hours"])
                 return acknowledged <= set(times) and len(set(times)) == len(times) == rain
 
-            await self._client.until(READINGS, is_whole, id=code, **span)
+            await self._client.until(READINGS, is_complete, id=code, **span)
 
 
-async def test_after_kill_9_under_load_every_acknowledged_reading_is_there_once(deployment, client):
+async def test_after_kill_9_under_load_every_acknowledged_reading_is_stored_once(deployment, client):
     load = Load(client, {code: deployment.add_site(code) for code in ("load-a", "load-b")})
 
     for _ in range(2):
-        await load.grows(by=400)
+        await load.wait_for_more(by=400)
         await asyncio.to_thread(deployment.kill)
         await asyncio.to_thread(deployment.start)
-    await load.grows(by=50)
+    await load.wait_for_more(by=50)
 
-    await load.check_each_is_there_once()
+    await load.check_each_is_stored_once()
 
 
-async def test_with_kafka_stopped_the_door_answers_503_and_then_recovers(own_servers, tmp_path):
+async def test_with_kafka_stopped_the_ingest_endpoint_returns_503_and_then_recovers(own_servers, tmp_path):
     own_servers.start("kafka")
     settings = embedded_with_places(tmp_path, kafka=own_servers.address("kafka"), kafka_partitions=2)
     with Deployment(settings, tmp_path) as deployment:
@@ -76,15 +78,15 @@ async def test_with_kafka_stopped_the_door_answers_503_and_then_recovers(own_ser
         deployment.start()
         async with client_of(deployment.url) as client:
             load = Load(client, {"outage": key})
-            await load.grows(by=100)
+            await load.wait_for_more(by=100)
             await asyncio.to_thread(own_servers.kill, "kafka")
 
             for _ in range(2):
                 began = time.monotonic()
-                reply = await client.report(key, {"batteryVoltage": 12, "time": "2020-01-01T00:00:00Z"})
+                response = await client.report(key, {"batteryVoltage": 12, "time": "2020-01-01T00:00:00Z"})
                 assert time.monotonic() - began < 3
-                assert (reply.status, reply.headers["Retry-After"]) == (503, "2")
+                assert (response.status, response.headers["Retry-After"]) == (503, "2")
 
             await asyncio.to_thread(own_servers.start, "kafka")
-            await load.grows(by=100)
-            await load.check_each_is_there_once()
+            await load.wait_for_more(by=100)
+            await load.check_each_is_stored_once()

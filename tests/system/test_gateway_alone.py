@@ -1,4 +1,6 @@
-"""`barograph gateway` over a graph that has nothing to do with weather."""
+"""Tests the standalone gateway (`barograph gateway`) with a supergraph that has nothing to do
+with weather.
+"""
 
 import asyncio
 import os
@@ -29,7 +31,9 @@ console.log(JSON.stringify((await auditServer({ url: process.argv[1] })).map((a)
 
 
 class Shop:
-    """Greets with the headers that it was sent, and takes an order only when told to."""
+    """A stub subgraph. Its greeting echoes two request headers, and its mutation blocks until `deliver` is
+    set.
+    """
 
     def __init__(self):
         self.ordered, self.deliver = asyncio.Event(), asyncio.Event()
@@ -60,7 +64,7 @@ def supergraphs():
 
 
 @asynccontextmanager
-async def gateway_alone(folder, supergraph, *arguments):
+async def standalone_gateway(folder, supergraph, *arguments):
     shop, file = Shop(), folder / "supergraph.graphql"
     file.write_text(supergraph)
     async with serving(shop) as shop_url, serving(hang) as clock_url:
@@ -77,18 +81,18 @@ async def gateway_alone(folder, supergraph, *arguments):
 
 
 async def test_a_slow_subgraph_nulls_its_own_field_and_only_chosen_headers_pass(tmp_path, supergraphs):
-    async with gateway_alone(tmp_path, supergraphs[0]) as (_, client, _):
-        answer = await client.answer("{ greeting now: time }", {"Accept-Language": "de", "Cookie": "a=b"})
+    async with standalone_gateway(tmp_path, supergraphs[0]) as (_, client, _):
+        result = await client.answer("{ greeting now: time }", {"Accept-Language": "de", "Cookie": "a=b"})
 
-    assert answer["data"] == {"greeting": "de None", "now": None}
-    [error] = answer["errors"]
+    assert result["data"] == {"greeting": "de None", "now": None}
+    [error] = result["errors"]
     assert (error["path"], error["extensions"]["code"]) == (["now"], "SUBGRAPH_UNAVAILABLE")
     assert not (tmp_path / "data").exists()
 
 
-async def test_a_reload_lets_a_slow_mutation_finish_and_a_bad_supergraph_is_refused(tmp_path, supergraphs):
+async def test_a_reload_lets_a_slow_mutation_finish_and_a_bad_supergraph_is_rejected(tmp_path, supergraphs):
     file = tmp_path / "supergraph.graphql"
-    async with gateway_alone(tmp_path, supergraphs[0]) as (deployment, client, shop):
+    async with standalone_gateway(tmp_path, supergraphs[0]) as (deployment, client, shop):
         order = asyncio.create_task(client.query("mutation { order }"))
         await shop.ordered.wait()
         file.write_text(supergraphs[1])
@@ -103,7 +107,7 @@ async def test_a_reload_lets_a_slow_mutation_finish_and_a_bad_supergraph_is_refu
 
 async def test_all_graphql_http_audits_pass(tmp_path, supergraphs):
     packages = node_modules("graphql-http@1.23.1", "graphql@16.15.0")
-    async with gateway_alone(tmp_path, supergraphs[0]) as (deployment, _, _):
+    async with standalone_gateway(tmp_path, supergraphs[0]) as (deployment, _, _):
         audits = await run_script(packages, AUDIT, f"{deployment.url}/graphql")
 
     assert [name for name, status in audits if status != "ok"] == []
@@ -112,7 +116,7 @@ async def test_all_graphql_http_audits_pass(tmp_path, supergraphs):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it finds processes through /proc")
 async def test_a_worker_process_that_dies_is_replaced_and_none_outlives_the_command(tmp_path, supergraphs):
-    async with gateway_alone(tmp_path, supergraphs[0], "--workers", "2") as (deployment, client, _):
+    async with standalone_gateway(tmp_path, supergraphs[0], "--workers", "2") as (deployment, client, _):
         parent = deployment.processes["gateway"].pid
 
         def children():
@@ -122,24 +126,24 @@ async def test_a_worker_process_that_dies_is_replaced_and_none_outlives_the_comm
         os.kill(int(min(before)), signal.SIGKILL)
         await eventually(lambda: len(children() - before) == 1)
 
-        async def answers():
+        async def is_serving():
             with suppress(aiohttp.ClientConnectionError):
                 return await client.query("{ greeting }")
 
-        await eventually(answers)
-        # This returns only when every process that shares its output has ended.
+        await eventually(is_serving)
+        # This returns only when every process that shares the parent's standard output has exited.
         await asyncio.to_thread(deployment.kill)
 
 
-def test_a_supergraph_that_cannot_be_used_is_refused_at_start(tmp_path):
+def test_an_unusable_supergraph_is_rejected_at_startup(tmp_path):
     (tmp_path / "plain.graphql").write_text(CLOCK)
 
-    done = Deployment(Settings(data=tmp_path), tmp_path).attempt(
+    result = Deployment(Settings(data=tmp_path), tmp_path).attempt(
         "gateway", "--supergraph", "plain.graphql", "--port", 0
     )
 
-    assert done.returncode == 1
-    [line] = done.stderr.splitlines()
+    assert result.returncode == 1
+    [line] = result.stderr.splitlines()
     assert "plain.graphql" in line
 
 

@@ -18,14 +18,16 @@ pytestmark = pytest.mark.timeout(400)
 
 
 def run(*command, **options):
-    done = subprocess.run([str(part) for part in command], capture_output=True, text=True, **options)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
+    result = subprocess.run([str(part) for part in command], capture_output=True, text=True, **options)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
 
 
 @pytest.fixture(scope="module")
 def venv(tmp_path_factory):
-    """A new virtual environment that has PyPI's `schema` package, and then Barograph's wheel."""
+    """A new virtual environment with Barograph's wheel and PyPI's `schema` package, whose name is the same as
+    that of our `schema/` folder.
+    """
     folder = tmp_path_factory.mktemp("installed")
     run(*UV, "build", "--wheel", "--out-dir", folder, ROOT)
     run(*UV, "venv", "--python", sys.executable, folder / "venv")
@@ -35,7 +37,7 @@ def venv(tmp_path_factory):
     return folder / "venv"
 
 
-async def test_the_wheel_imports_five_buoy_years_and_answers(venv, tmp_path):
+async def test_the_wheel_imports_and_serves_five_years_of_buoy_data(venv, tmp_path):
     buoy.year_file(2005)
     with Deployment(Settings(data=tmp_path / "data"), tmp_path, [venv / "bin/barograph"]) as deployment:
         deployment.start()

@@ -1,4 +1,4 @@
-"""Persisted queries, with Apollo's client and generator and Relay's compiler."""
+"""Tests persisted queries with the real Apollo client, Apollo's manifest generator and Relay's compiler."""
 
 import asyncio
 import json
@@ -38,7 +38,7 @@ const client = new ApolloClient({ link, cache: new InMemoryCache() });
 const ask = async () => (await client.query({ query: gql(source), fetchPolicy: "no-cache" })).data;
 console.log(JSON.stringify({ answers: [await ask(), await ask()], sent }));
 """
-PLACE = 'query %s { location(id: "2643743") { ...Named } } fragment Named on Location { name }'
+LOCATION_QUERY = 'query %s { location(id: "2643743") { ...Named } } fragment Named on Location { name }'
 LONDON = {"location": {"__typename": "Location", "name": "London"}}
 REFETCHABLE = """graphql`
   fragment Place_location on Location
@@ -51,39 +51,45 @@ REFETCHABLE = """graphql`
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory):
+def server(tmp_path_factory):
     folder = tmp_path_factory.mktemp("persisted")
     with Deployment(embedded_with_places(folder, persisted_max_age=3), folder) as deployment:
         deployment.start()
         yield deployment
 
 
-async def apollo(site, source, **options):
-    given = {"uri": f"{site.url}/graphql", "source": source, **options}
-    return await run_script(node_modules(*APOLLO), CLIENT, json.dumps(given))
+async def run_apollo(server, source, **options):
+    """Runs the query twice with Apollo Client. Returns the results, and whether each request carried the text
+    or only its hash.
+    """
+    arguments = {"uri": f"{server.url}/graphql", "source": source, **options}
+    return await run_script(node_modules(*APOLLO), CLIENT, json.dumps(arguments))
 
 
 async def build(packages, program, folder):
     command = [packages / "node_modules" / ".bin" / program]
-    done = await asyncio.to_thread(subprocess.run, command, cwd=folder, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
+    result = await asyncio.to_thread(subprocess.run, command, cwd=folder, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
 
 
-async def partner_with(site, client, name, manifest):
-    """The headers of a new partner."""
-    form = json.loads(site.run("client", "add", name)) | {"grant_type": "client_credentials"}
-    site.run("persisted", "add", "--client", name, manifest)
-    async with client.session.post("/oauth/token", data=form) as reply:
-        return {"Authorization": f"Bearer {(await reply.json())['access_token']}"}
+async def add_partner(server, client, name, manifest):
+    """Creates a partner (an OAuth client), registers the manifest's queries for it, and returns its
+    Authorization header.
+    """
+    form = json.loads(server.run("client", "add", name)) | {"grant_type": "client_credentials"}
+    server.run("persisted", "add", "--client", name, manifest)
+    async with client.session.post("/oauth/token", data=form) as response:
+        return {"Authorization": f"Bearer {(await response.json())['access_token']}"}
 
 
 async def outcome(client, headers, **body):
-    async with client.session.post("/graphql", json=body, headers=headers) as reply:
-        answer = await reply.json()
-    return answer["errors"][0]["extensions"]["code"] if "errors" in answer else answer["data"]
+    """Returns the response's data, or its first error code."""
+    async with client.session.post("/graphql", json=body, headers=headers) as response:
+        result = await response.json()
+    return result["errors"][0]["extensions"]["code"] if "errors" in result else result["data"]
 
 
-async def until(expected, client, headers, **body):
+async def wait_for_outcome(expected, client, headers, **body):
     async def check():
         assert await outcome(client, headers, **body) == expected
         return True
@@ -92,61 +98,61 @@ async def until(expected, client, headers, **body):
 
 
 @pytest.mark.parametrize("method", ["POST", "GET"])
-async def test_apollo_client_sends_a_text_once_and_then_its_hash(site, method):
-    seen = await apollo(site, PLACE % f"By{method}", byGet=method == "GET")
+async def test_apollo_client_sends_a_text_once_and_then_its_hash(server, method):
+    seen = await run_apollo(server, LOCATION_QUERY % f"By{method}", byGet=method == "GET")
 
     assert seen == {"answers": [LONDON, LONDON], "sent": [f"{method} hash", "POST text", f"{method} hash"]}
 
 
-async def test_a_cdn_may_keep_an_answer_but_not_the_lack_of_one_even_from_a_gateway_alone(tmp_path):
+async def test_a_cdn_may_cache_a_result_but_not_an_unknown_hash_even_from_a_standalone_gateway(tmp_path):
     text = "{ __typename }"
-    named = {"documentId": f"sha256:{sha256(text.encode()).hexdigest()}"}
-    with Deployment(Settings(data=tmp_path / "data", persisted_max_age=3), tmp_path) as alone:
-        alone.start(command="gateway", arguments=["--supergraph", str(SUPERGRAPH_FILE)])
-        async with client_of(alone.url) as client:
-            async with client.session.get("/graphql", params=named) as unknown:
+    by_hash = {"documentId": f"sha256:{sha256(text.encode()).hexdigest()}"}
+    with Deployment(Settings(data=tmp_path / "data", persisted_max_age=3), tmp_path) as gateway:
+        gateway.start(command="gateway", arguments=["--supergraph", str(SUPERGRAPH_FILE)])
+        async with client_of(gateway.url) as client:
+            async with client.session.get("/graphql", params=by_hash) as unknown:
                 assert (await unknown.json())["errors"][0]["message"] == "PersistedQueryNotFound"
-            await outcome(client, {}, query=text, **named)
-            async with client.session.get("/graphql", params=named) as known:
+            await outcome(client, {}, query=text, **by_hash)
+            async with client.session.get("/graphql", params=by_hash) as known:
                 assert await known.json() == {"data": {"__typename": "Query"}}
             tag = {"If-None-Match": known.headers["ETag"]}
-            async with client.session.get("/graphql", params=named, headers=tag) as again:
+            async with client.session.get("/graphql", params=by_hash, headers=tag) as again:
                 assert (again.status, await again.read()) == (304, b"")
 
     assert unknown.headers["Cache-Control"] == "no-store"
-    for reply in (known, again):
-        assert reply.headers["Cache-Control"] == "public, max-age=3, must-revalidate"
+    for response in (known, again):
+        assert response.headers["Cache-Control"] == "public, max-age=3, must-revalidate"
     assert not (tmp_path / "data").exists()
 
 
-async def test_a_partner_runs_what_apollos_generator_wrote_and_nothing_else_until_revoked(site, tmp_path):
-    source = PLACE % "OfAcme"
+async def test_a_partner_runs_what_apollos_generator_wrote_and_nothing_else_until_revoked(server, tmp_path):
+    source = LOCATION_QUERY % "OfAcme"
     (tmp_path / "src").mkdir()
     (tmp_path / "src" / "place.graphql").write_text(source)
     await build(node_modules(*APOLLO), "generate-persisted-query-manifest", tmp_path)
     manifest = tmp_path / "persisted-query-manifest.json"
-    [id] = [each["id"] for each in json.loads(manifest.read_text())["operations"]]
+    [id] = [operation["id"] for operation in json.loads(manifest.read_text())["operations"]]
 
-    async with client_of(site.url) as client:
-        acme = await partner_with(site, client, "acme", manifest)
-        await until(LONDON, client, acme, documentId=id)
-        seen = await apollo(site, source, headers=acme)
+    async with client_of(server.url) as client:
+        acme = await add_partner(server, client, "acme", manifest)
+        await wait_for_outcome(LONDON, client, acme, documentId=id)
+        seen = await run_apollo(server, source, headers=acme)
         assert seen == {"answers": [LONDON, LONDON], "sent": ["POST hash", "POST hash"]}
 
         assert await outcome(client, {}, documentId=id) == "PERSISTED_QUERY_NOT_FOUND"
-        free = {"query": "{ __schema { types { name } } }"}
+        ad_hoc = {"query": "{ __schema { types { name } } }"}
         for method, accept in (("post", "*/*"), ("get", "*/*"), ("post", "text/event-stream")):
-            sent = {"json" if method == "post" else "params": free, "headers": acme | {"Accept": accept}}
-            async with client.session.request(method, "/graphql", **sent) as reply:
-                assert "PERSISTED_QUERY_REQUIRED" in await reply.text()
-        async with client.session.get("/v1/locations/2643743", headers=acme) as reply:
-            assert reply.status == 403
+            sent = {"json" if method == "post" else "params": ad_hoc, "headers": acme | {"Accept": accept}}
+            async with client.session.request(method, "/graphql", **sent) as response:
+                assert "PERSISTED_QUERY_REQUIRED" in await response.text()
+        async with client.session.get("/v1/locations/2643743", headers=acme) as response:
+            assert response.status == 403
 
-        site.run("persisted", "revoke", "--client", "acme", id)
-        await until("PERSISTED_QUERY_REQUIRED", client, acme, documentId=id)
+        server.run("persisted", "revoke", "--client", "acme", id)
+        await wait_for_outcome("PERSISTED_QUERY_REQUIRED", client, acme, documentId=id)
 
 
-async def test_a_partner_refetches_a_location_with_what_relays_compiler_wrote(site, tmp_path):
+async def test_a_partner_refetches_a_location_with_what_relays_compiler_wrote(server, tmp_path):
     config = {
         "src": "src",
         "schema": "schema.graphql",
@@ -161,8 +167,8 @@ async def test_a_partner_refetches_a_location_with_what_relays_compiler_wrote(si
     await build(node_modules("relay-compiler@20.1.1"), "relay-compiler", tmp_path)
     [id] = json.loads((tmp_path / "persisted.json").read_text())
 
-    async with client_of(site.url) as client:
-        place = (await client.query('{ location(id: "2643743") { id } }'))["location"]
-        headers = await partner_with(site, client, "relayer", tmp_path / "persisted.json")
-        node = place | LONDON["location"] | {"forecast": []}
-        await until({"node": node}, client, headers, doc_id=id, variables=place)
+    async with client_of(server.url) as client:
+        location = (await client.query('{ location(id: "2643743") { id } }'))["location"]
+        headers = await add_partner(server, client, "relayer", tmp_path / "persisted.json")
+        node = location | LONDON["location"] | {"forecast": []}
+        await wait_for_outcome({"node": node}, client, headers, doc_id=id, variables=location)

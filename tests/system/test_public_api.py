@@ -1,4 +1,4 @@
-"""The schema that a running gateway serves, as clients' tools see it."""
+"""Tests the schema that a running gateway serves, as client tools see it through introspection."""
 
 import json
 
@@ -34,53 +34,55 @@ FEED = """graphql`
 
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
-async def site(tmp_path_factory):
-    async with installation(patient_settings(tmp_path_factory.mktemp("api")), ["gateway"]) as whole:
-        yield whole
+async def instance(tmp_path_factory):
+    async with installation(patient_settings(tmp_path_factory.mktemp("api")), ["gateway"]) as started:
+        yield started
 
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
-async def served(site):
-    return build_client_schema(await site.client.query(get_introspection_query()))
+async def served_schema(instance):
+    return build_client_schema(await instance.client.query(get_introspection_query()))
 
 
 def signatures(schema):
-    """A line for each field, argument and input field, with its type and default."""
+    """Returns a line for each field, argument and input field, with its type and default."""
     lines = set()
     for definition in parse(print_schema(schema)).definitions:
         for field in getattr(definition, "fields", None) or ():
-            for one in (field, *(getattr(field, "arguments", None) or ())):
-                default = getattr(one, "default_value", None)
-                names = ".".join(node.name.value for node in (definition, field, one))
-                lines.add(f"{names}: {print_ast(one.type)} = {default and print_ast(default)}")
+            for member in (field, *(getattr(field, "arguments", None) or ())):
+                default = getattr(member, "default_value", None)
+                names = ".".join(node.name.value for node in (definition, field, member))
+                lines.add(f"{names}: {print_ast(member.type)} = {default and print_ast(default)}")
     return lines
 
 
-async def test_all_of_the_agreed_api_is_served_with_its_types_arguments_and_defaults(served):
-    agreed = build_schema(shared_path("api.graphql").read_text())
+async def test_all_of_the_specified_api_is_served_with_its_types_arguments_and_defaults(served_schema):
+    specified = build_schema(shared_path("api.graphql").read_text())
 
-    assert "Query.feed.first: Int! = 20" in signatures(agreed)
-    assert signatures(agreed) - signatures(served) == set()
-    assert find_breaking_changes(agreed, served) == []
+    assert "Query.feed.first: Int! = 20" in signatures(specified)
+    assert signatures(specified) - signatures(served_schema) == set()
+    assert find_breaking_changes(specified, served_schema) == []
 
 
-async def test_relays_compiler_takes_the_feed_as_a_connection_and_its_query_pages(site, served, tmp_path):
+async def test_relays_compiler_accepts_the_feed_as_a_connection_and_its_query_paginates(
+    instance, served_schema, tmp_path
+):
     config = {"src": "src", "schema": "schema.graphql", "language": "javascript"}
     (tmp_path / "src").mkdir()
     (tmp_path / "src" / "Feed.js").write_text(FEED)
-    (tmp_path / "schema.graphql").write_text(print_schema(served))
+    (tmp_path / "schema.graphql").write_text(print_schema(served_schema))
     (tmp_path / "relay.config.json").write_text(json.dumps(config | {"persistConfig": {"file": "ids.json"}}))
     (tmp_path / "ids.json").write_text("{}")
     await build(node_modules("relay-compiler@20.1.1"), "relay-compiler", tmp_path)
     [query] = json.loads((tmp_path / "ids.json").read_text()).values()
-    ann = await site.headers_of("ann")
+    ann = await instance.headers_of("ann")
     for text in "abc":
-        await site.client.query(
+        await instance.client.query(
             "mutation ($text: String!) { createPost(text: $text) { id } }", ann, text=text
         )
 
-    first = (await site.client.query(query, ann))["feed"]
-    second = (await site.client.query(query, ann, cursor=first["pageInfo"]["endCursor"]))["feed"]
+    first = (await instance.client.query(query, ann))["feed"]
+    second = (await instance.client.query(query, ann, cursor=first["pageInfo"]["endCursor"]))["feed"]
 
     assert [[edge["node"]["text"] for edge in page["edges"]] for page in (first, second)] == [
         ["c", "b"],

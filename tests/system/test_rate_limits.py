@@ -1,3 +1,5 @@
+"""Tests that several real gateway processes share one rate limit."""
+
 import asyncio
 import secrets
 from collections import Counter
@@ -18,18 +20,18 @@ def start(deployment, *arguments):
 
 
 async def burst(urls, requests, **headers):
-    """How often each status came back."""
+    """Sends the requests concurrently, spread over the URLs, and counts the responses by status."""
     async with aiohttp.ClientSession(headers=headers) as session:
 
-        async def ask(url):
-            async with session.post(f"{url}/graphql", json={"query": "{ __typename }"}) as reply:
-                await reply.read()
-                return reply.status
+        async def send(url):
+            async with session.post(f"{url}/graphql", json={"query": "{ __typename }"}) as response:
+                await response.read()
+                return response.status
 
-        return Counter(await asyncio.gather(*(ask(urls[turn % len(urls)]) for turn in range(requests))))
+        return Counter(await asyncio.gather(*(send(urls[index % len(urls)]) for index in range(requests))))
 
 
-async def test_two_gateways_on_one_redis_hold_a_limit_to_within_a_tenth(tmp_path, redis_url):
+async def test_two_gateways_on_one_redis_enforce_a_limit_to_within_ten_percent(tmp_path, redis_url):
     settings = Settings(
         data=tmp_path,
         redis_url=redis_url,
@@ -55,7 +57,7 @@ async def test_the_workers_of_one_server_share_a_limit_without_redis(tmp_path):
     assert 200 <= statuses[200] <= 220
 
 
-async def test_the_gateway_alone_limits_nobody_and_leaves_tokens_to_the_subgraphs(tmp_path):
+async def test_the_standalone_gateway_has_no_default_limit_and_leaves_tokens_to_the_subgraphs(tmp_path):
     with Deployment(Settings(data=tmp_path), tmp_path) as deployment:
         for name in [name for name in deployment.environment if "RATE_LIMIT" in name]:
             del deployment.environment[name]

@@ -1,4 +1,6 @@
-"""From a file or a station, through every role, to an answer or an alert."""
+"""End-to-end tests with real weather data, from an imported file or a station's reports to a query result or
+an alert.
+"""
 
 import asyncio
 from datetime import UTC, datetime, timedelta
@@ -13,7 +15,7 @@ ALERTS = """subscription ($ids: [ID!]) {
 }"""
 
 
-async def test_five_buoy_years_give_the_oracles_highs_and_lows(deployment, client):
+async def test_five_years_of_buoy_data_give_the_known_highs_and_lows(deployment, client):
     await buoy.import_and_check_five_years(deployment, client)
 
 
@@ -44,7 +46,9 @@ async def test_an_iem_export_and_a_mapped_file_import(deployment, client, tmp_pa
 
 
 def katrina_until(last):
-    """The readings of the 12 hours up to `last`, moved so that it is now."""
+    """Yields the buoy's readings for the 12 hours up to `last`, with their times shifted so that `last` is
+    now.
+    """
     shift = datetime.now(UTC) - last
     for line in buoy.year_file(2005).read_text().splitlines()[1:]:
         cells = line.split()
@@ -72,13 +76,13 @@ async def test_katrina_raises_a_pressure_drop_and_then_high_wind(deployment, cli
             raised += [event["alert"]] if event["change"] == "RAISED" else []
 
     assert [alert["kind"] for alert in raised] == ["PRESSURE_DROP", "HIGH_WIND"]
-    place = {"name": "katrina", "timeZone": "America/Chicago", "stations": [{"code": "katrina"}]}
-    assert [alert["location"] for alert in raised] == [place, place]
+    location = {"name": "katrina", "timeZone": "America/Chicago", "stations": [{"code": "katrina"}]}
+    assert [alert["location"] for alert in raised] == [location, location]
     assert (await client.report(key, readings[-1])).sent_back == {"accepted": 1, "reportEvery": 1}
 
 
 @pytest.mark.parametrize(
-    ("text", "found"),
+    ("text", "location_id"),
     [
         ("sao paulo", "3448439"),
         ("München", "2867714"),
@@ -87,7 +91,7 @@ async def test_katrina_raises_a_pressure_drop_and_then_high_wind(deployment, cli
         ("EGLL", "EGLL"),
     ],
 )
-async def test_a_search_finds_the_right_place_first(client, text, found):
+async def test_a_search_finds_the_right_location_first(client, text, location_id):
     data = await client.query("query ($text: String) { locations(search: $text) { id } }", text=text)
 
-    assert data["locations"][0] == {"id": found}
+    assert data["locations"][0] == {"id": location_id}

@@ -1,4 +1,4 @@
-"""SIGTERM, to real processes under load."""
+"""Tests the graceful shutdown of real processes that receive SIGTERM under load."""
 
 import asyncio
 import json
@@ -46,12 +46,12 @@ def is_closed(port):
 
 
 async def probe(deployment, path):
-    async with aiohttp.request("GET", deployment.url + path) as reply:
-        return reply.status, await reply.json(content_type=None)
+    async with aiohttp.request("GET", deployment.url + path) as response:
+        return response.status, await response.json(content_type=None)
 
 
-async def half_a_request(port, key, time):
-    """Returns a function that sends the other half, and gives the answer."""
+async def start_slow_request(port, key, time):
+    """Sends the first part of a request. Returns a function that sends the rest and returns the response."""
     body = json.dumps({"time": time, "temperature": 20})
     reader, writer = await asyncio.open_connection("127.0.0.1", port)
     head = f"POST /v1/telemetry HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {key}\r\nExpect: 100-continue"
@@ -60,9 +60,9 @@ async def half_a_request(port, key, time):
 
     async def finish():
         writer.write(body[10:].encode())
-        answer = await reader.read()
+        raw_response = await reader.read()
         writer.close()
-        return answer
+        return raw_response
 
     return finish
 
@@ -83,16 +83,16 @@ async def report_by_grpc(load, port, key):
             await asyncio.sleep(0.01)
 
 
-async def ask_until_refused(client):
-    answered = 0
+async def query_until_disconnected(client):
+    completed = 0
     with suppress(aiohttp.ClientConnectionError):
         while await client.query("query Counted { __typename }"):
-            answered += 1
+            completed += 1
             await asyncio.sleep(0.01)
-    return answered
+    return completed
 
 
-async def test_copies_under_load_drop_nothing_and_their_subscribers_resume(tmp_path):
+async def test_stopping_several_processes_under_load_loses_nothing_and_subscribers_resume(tmp_path):
     await places.copy_to_sqlite(tmp_path)
     load, grpc_port = Load(), free_port()
     with Deployment(Settings(data=tmp_path), tmp_path) as deployment:
@@ -103,45 +103,48 @@ async def test_copies_under_load_drop_nothing_and_their_subscribers_resume(tmp_p
             stream = await client.session.post("/graphql", json=ALERTS, headers=STREAM)
             cursor = (await stream.content.readuntil(b"\n\n")).partition(b"id:")[2].strip().decode()
             by_grpc = asyncio.create_task(report_by_grpc(load, grpc_port, key))
-            asking = asyncio.create_task(ask_until_refused(client))
+            querying = asyncio.create_task(query_until_disconnected(client))
             await load.has_grown(100)
-            finish = await half_a_request(port, key, slow := clock.rfc3339(load.next_time()))
+            finish = await start_slow_request(port, key, slow := clock.rfc3339(load.next_time()))
 
             stopped = asyncio.create_task(asyncio.to_thread(deployment.stop))
             await eventually(lambda: is_closed(port))
             assert (await finish()).startswith(b"HTTP/1.1 202")
             load.acknowledged.add(slow)
-            assert {await heard(one) for one in sockets} == {1001}
+            assert {await heard(websocket) for websocket in sockets} == {1001}
             assert await next_event(stream) is None
             assert await by_grpc in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
             assert await stopped == [0]
-            answered = await asking
+            completed = await querying
         assert "Traceback" not in deployment.log_of("gateway")
 
         deployment.start()
         operator = {"Authorization": f"Bearer {deployment.run('token', '--sub', 'op', '--scope', 'admin')}"}
         async with client_of(deployment.url) as client:
-            # A reading that is stored, though its sender heard nothing, was cut off under way.
+            # A reading that was stored without its sender getting a response would mean that a request was
+            # cut off in flight.
             assert await load.stored(client, "reef") - set(load.refusals) == load.acknowledged
 
             async def all_are_counted():
                 counts = (await client.query(COUNTS, operator))["trendingOperations"]
-                assert {"name": "Counted", "count": answered} in counts
+                assert {"name": "Counted", "count": completed} in counts
                 return True
 
             await eventually(all_are_counted)
             await client.report(key, {"windSpeed": 40})
             await client.until(
-                '{ location(id: "reef") { alerts { id } } }', lambda it: it["location"]["alerts"]
+                '{ location(id: "reef") { alerts { id } } }', lambda data: data["location"]["alerts"]
             )
             resuming = {**STREAM, "Last-Event-ID": cursor}
             async with client.session.post("/graphql", json=ALERTS, headers=resuming) as stream:
                 assert (await next_event(stream))[1]["data"]["alerts"]["alert"] == {"kind": "HIGH_WIND"}
 
 
-async def test_a_gateway_alone_is_not_ready_through_the_delay_but_answers_until_ctrl_c(tmp_path):
-    nowhere = f"http://127.0.0.1:{free_port()}/{{name}}"
-    with Deployment(Settings(data=tmp_path, drain_delay=600, subgraph_url=nowhere), tmp_path) as deployment:
+async def test_a_standalone_gateway_is_unready_during_the_drain_delay_but_serves_until_ctrl_c(tmp_path):
+    closed_url = f"http://127.0.0.1:{free_port()}/{{name}}"
+    with Deployment(
+        Settings(data=tmp_path, drain_delay=600, subgraph_url=closed_url), tmp_path
+    ) as deployment:
         deployment.start(
             command="gateway", arguments=["--supergraph", str(SUPERGRAPH_FILE), "--workers", "2"]
         )
@@ -151,10 +154,10 @@ async def test_a_gateway_alone_is_not_ready_through_the_delay_but_answers_until_
 
         deployment.processes["gateway"].send_signal(signal.SIGTERM)
 
-        async def no_copy_is_ready():
+        async def no_process_is_ready():
             return {(await probe(deployment, "/readyz"))[0] for _ in range(12)} == {503}
 
-        await eventually(no_copy_is_ready)
+        await eventually(no_process_is_ready)
         assert (await probe(deployment, "/healthz"))[0] == 200
         async with client_of(deployment.url) as client:
             assert await client.query("{ __typename }") == {"__typename": "Query"}
@@ -171,8 +174,8 @@ async def test_a_worker_leaves_its_kafka_group_as_it_stops(request, tmp_path):
         async with admin_client(settings) as admin:
 
             async def state():
-                [reply] = await admin.describe_consumer_groups([f"{settings.namespace}.pipeline.readings"])
-                return reply.groups[0][2]
+                [response] = await admin.describe_consumer_groups([f"{settings.namespace}.pipeline.readings"])
+                return response.groups[0][2]
 
             async def has_joined():
                 return await state() == "Stable"

@@ -1,4 +1,6 @@
-"""Alerts reach real clients, and outlast the death of a gateway or a subgraph."""
+"""Tests that alerts reach real JavaScript clients, and that a subscriber misses none when a gateway or a
+subgraph is killed.
+"""
 
 import asyncio
 import itertools
@@ -41,8 +43,10 @@ async def add_site(deployment, client, code):
 
 async def test_the_real_graphql_ws_and_graphql_sse_clients_receive_alerts(deployment, client):
     folder = node_modules("graphql@16.15.0", "graphql-ws@6.0.6", "graphql-sse@2.6.0", "ws@8.18.3")
-    key, place = await add_site(deployment, client, "heard")
-    query = f'subscription {{ alerts(locationIds: ["{place}"]) {{ alert {{ kind location {{ name }} }} }} }}'
+    key, site_id = await add_site(deployment, client, "heard")
+    query = (
+        f'subscription {{ alerts(locationIds: ["{site_id}"]) {{ alert {{ kind location {{ name }} }} }} }}'
+    )
     received = await run_script(
         folder, CLIENTS, json.dumps({"url": deployment.url, "key": key, "query": query})
     )
@@ -55,57 +59,59 @@ async def test_the_real_graphql_ws_and_graphql_sse_clients_receive_alerts(deploy
 async def test_a_subscriber_whose_gateway_is_killed_resumes_on_another_with_every_event_once(
     deployment, client
 ):
-    key, place = await add_site(deployment, client, "resumed")
-    where = f'locationIds: ["{place}"]'
-    polled = (
+    key, site_id = await add_site(deployment, client, "resumed")
+    where = f'locationIds: ["{site_id}"]'
+    poll_query = (
         f"query ($after: String) {{ alertEvents({where}, after: $after) {{ nodes {{ cursor change }} }} }}"
     )
-    origin = await client.query(f"{{ alertEvents({where}) {{ pageInfo {{ endCursor }} }} }}")
-    origin = origin["alertEvents"]["pageInfo"]["endCursor"]
-    body = {"query": f'subscription {{ alerts({where}, after: "{origin}") {{ change }} }}'}
+    first_cursor = await client.query(f"{{ alertEvents({where}) {{ pageInfo {{ endCursor }} }} }}")
+    first_cursor = first_cursor["alertEvents"]["pageInfo"]["endCursor"]
+    body = {"query": f'subscription {{ alerts({where}, after: "{first_cursor}") {{ change }} }}'}
     times = itertools.count(now() - 7000 * SECOND, 301 * SECOND)
 
-    async def blow(*speeds):
+    async def report_wind(*speeds):
         for speed in speeds:
             assert (
                 await client.report(key, {"time": rfc3339(next(times)), "windSpeed": speed})
             ).status == 202
 
-    async def receive(reply):
-        _, answer = await next_event(reply)
-        return {"cursor": reply.last_event_id, **answer["data"]["alerts"]}
+    async def receive(response):
+        _, result = await next_event(response)
+        return {"cursor": response.last_event_id, **result["data"]["alerts"]}
 
     deployment.roles["doomed"], deployment.ports["doomed"] = ["gateway"], free_port()
     try:
         await asyncio.to_thread(deployment.start, "doomed")
         async with client_of(deployment.url_of("doomed")) as doomed:
-            reply = await doomed.session.post("/graphql", json=body, headers={"Accept": "text/event-stream"})
-            await blow(40)
-            await client.until(polled, lambda data: data["alertEvents"]["nodes"], after=origin)
-            received = [await receive(reply)]
+            response = await doomed.session.post(
+                "/graphql", json=body, headers={"Accept": "text/event-stream"}
+            )
+            await report_wind(40)
+            await client.until(poll_query, lambda data: data["alertEvents"]["nodes"], after=first_cursor)
+            received = [await receive(response)]
     finally:
         deployment.kill("doomed")
         del deployment.roles["doomed"]
-    await blow(*[5] * 8, 40)
-    await client.until(polled, lambda data: len(data["alertEvents"]["nodes"]) == 3, after=origin)
+    await report_wind(*[5] * 8, 40)
+    await client.until(poll_query, lambda data: len(data["alertEvents"]["nodes"]) == 3, after=first_cursor)
 
     resuming = {"Accept": "text/event-stream", "Last-Event-ID": received[-1]["cursor"]}
-    reply = await client.session.post("/graphql", json=body, headers=resuming)
+    response = await client.session.post("/graphql", json=body, headers=resuming)
     socket = await acknowledged(client.session)
     await start(socket, f'subscription {{ alerts({where}, after: "{received[-1]["cursor"]}") {{ change }} }}')
-    received += [await receive(reply), await receive(reply)]
+    received += [await receive(response), await receive(response)]
     on_socket = [await heard(socket), await heard(socket)]
     if "subgraphs" in deployment.roles:
         deployment.kill("subgraphs")
-    await blow(*[5] * 8)
+    await report_wind(*[5] * 8)
     if "subgraphs" in deployment.roles:
         await asyncio.to_thread(deployment.start, "subgraphs")
-    received.append(await receive(reply))
+    received.append(await receive(response))
     on_socket.append(await heard(socket))
 
     assert [event["change"] for event in received] == ["RAISED", "ENDED"] * 2
-    assert [each["payload"]["data"]["alerts"]["change"] for each in on_socket] == [
+    assert [message["payload"]["data"]["alerts"]["change"] for message in on_socket] == [
         event["change"] for event in received[1:]
     ]
-    stored = await eventually(lambda: client.query(polled, after=origin))
+    stored = await eventually(lambda: client.query(poll_query, after=first_cursor))
     assert received == stored["alertEvents"]["nodes"]

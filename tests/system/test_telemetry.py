@@ -1,3 +1,5 @@
+"""End-to-end tests of `POST /v1/telemetry`, the JSON endpoint to which stations send readings."""
+
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -14,17 +16,19 @@ def key(deployment):
 
 
 async def stored(client, station, last_temperature):
-    def is_there(data):
+    """Waits until a reading with `last_temperature` is stored, and returns all of the station's readings."""
+
+    def has_last_reading(data):
         return last_temperature in [point["temperature"] for point in data["station"]["series"]]
 
-    return (await client.until(RAW, is_there, id=station))["station"]["series"]
+    return (await client.until(RAW, has_last_reading, id=station))["station"]["series"]
 
 
 async def test_repeats_change_nothing_and_corrections_merge_by_field(deployment, client):
     key = deployment.add_site("repeats")
     first = {"time": NOON, "temperature": 4, "humidity": 81}
-    respelled = {"humidity": 81.0, "temperature": 4.0, "time": "2024-03-01T13:00:00+01:00"}
-    for body in (first, {"time": NOON, "temperature": 5}, [respelled]):
+    reformatted = {"humidity": 81.0, "temperature": 4.0, "time": "2024-03-01T13:00:00+01:00"}
+    for body in (first, {"time": NOON, "temperature": 5}, [reformatted]):
         assert (await client.report(key, body)).sent_back == {"accepted": 1, "reportEvery": 60}
     for _ in range(2):
         assert (await client.report(key, {"temperature": 6}, **{"Idempotency-Key": "once"})).status == 202
@@ -53,7 +57,7 @@ def in_an_hour():
     return (datetime.now(UTC) + timedelta(hours=1)).isoformat()
 
 
-REFUSALS = {
+BAD_REQUESTS = {
     "not JSON": (b"temperature=4", 400, None),
     "cut short": (b'[{"temperature": "x"', 400, None),
     "no body": (b"", 400, None),
@@ -77,23 +81,23 @@ REFUSALS = {
 }
 
 
-async def test_a_bad_request_is_refused_by_item_and_field_and_stores_nothing(client, key):
-    for name, (body, status, place) in REFUSALS.items():
-        reply = await client.report(key, body)
-        assert (reply.status, reply.content_type) == (status, "application/problem+json"), name
-        assert [(e["item"], e["field"]) for e in reply.sent_back["errors"]] == ([place] if place else []), (
-            name
-        )
+async def test_a_bad_request_is_rejected_by_item_and_field_and_stores_nothing(client, key):
+    for name, (body, status, error_position) in BAD_REQUESTS.items():
+        response = await client.report(key, body)
+        assert (response.status, response.content_type) == (status, "application/problem+json"), name
+        assert [(e["item"], e["field"]) for e in response.sent_back["errors"]] == (
+            [error_position] if error_position else []
+        ), name
     await client.report(key, {"temperature": 1})
 
     assert await stored(client, "refused", 1) == [{"temperature": 1, "humidity": None}]
 
 
-async def test_a_body_that_is_too_large_is_refused(client, key):
+async def test_a_body_that_is_too_large_is_rejected(client, key):
     assert (await client.report(key, b" " * (4 * 2**20 + 1))).status == 413
 
 
-async def test_only_a_stations_present_key_opens_the_door(deployment, client):
+async def test_only_a_stations_current_key_is_accepted(deployment, client):
     async def status(key):
         return (await client.report(key, {"temperature": 1})).status
 
