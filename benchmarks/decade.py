@@ -20,12 +20,12 @@ import msgspec
 import numpy as np
 import uvloop
 
-from benchmarks import peers
 from benchmarks.contest import BAROGRAPH
 from benchmarks.decade_queries import check_last_day, questions
 from benchmarks.fleet import SIZES, VIEWS, check_stored, cpu_seconds, cpu_since, digested, fleet, warm_up
 from benchmarks.footprint import peak_mb
 from benchmarks.hammer import hammer, post, send_all
+from benchmarks.peers import INFLUXDB, WRITE_PATH, check_influx_count, fetch, influxdb
 from benchmarks.results import Result, main_in_parts, print_table
 from benchmarks.table_sizes import table_sizes
 from benchmarks.weather import weather
@@ -98,12 +98,12 @@ async def time_request(port, request):
 def measure_influxdb(years):
     """Returns InfluxDB's import time in seconds, and each query's time in milliseconds."""
     series = weather_for_years(years)
-    requests = [post(peers.WRITE_PATH, b"".join(part.lines("mast"))) for part in series.parts(5_000)]
-    with peers.influxdb() as (server, _):
+    requests = [post(WRITE_PATH, b"".join(part.lines("mast"))) for part in series.parts(5_000)]
+    with influxdb() as (server, _):
         began = time.perf_counter()
         uvloop.run(send_all(server.port, requests, 1))
         seconds = time.perf_counter() - began
-        peers.check_influx_count(server, len(series.times))
+        check_influx_count(server, len(series.times))
         return seconds, {query.name: influx_milliseconds(server, query.influx) for query in questions(series)}
 
 
@@ -111,10 +111,10 @@ def influx_milliseconds(server, statement):
     times = []
     for _ in range(QUERY_REPEATS):
         began = time.perf_counter()
-        body = peers.fetch(server, "/query", db="weather", q=statement)
+        body = fetch(server, "/query", db="weather", q=statement)
         times.append(time.perf_counter() - began)
         if b'"values"' not in body:
-            raise SystemExit(f"{peers.INFLUXDB} returned no values for {statement}: {body[:300]!r}")
+            raise SystemExit(f"{INFLUXDB} returned no values for {statement}: {body[:300]!r}")
     return 1000 * median(times)
 
 
@@ -169,7 +169,7 @@ def measure(mode: str, quick: bool) -> list[Result]:
         return Result(f"{case}: {name}", unit, ours, f"under {limit}", ours < limit, *peer)
 
     return [
-        under(TARGET_IMPORT_SECONDS, "import", "s", seconds, peers.INFLUXDB, influx_seconds),
+        under(TARGET_IMPORT_SECONDS, "import", "s", seconds, INFLUXDB, influx_seconds),
         *(under(TARGET_MEGABYTES, name, "MB", used) for name, used in megabytes.items()),
         *(
             under(
@@ -177,7 +177,7 @@ def measure(mode: str, quick: bool) -> list[Result]:
                 query.name,
                 "ms",
                 milliseconds[query.name],
-                peers.INFLUXDB,
+                INFLUXDB,
                 influx_query_times[query.name],
             )
             for query in questions(weather_for_years(years))

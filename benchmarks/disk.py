@@ -16,10 +16,19 @@ from functools import cache, partial
 import msgspec
 import uvloop
 
-from benchmarks import peers
 from benchmarks.contest import OUT_OF_REACH
 from benchmarks.fleet import SIZES, TELEMETRY, VIEWS, check_stored, digested, fleet, in_rounds, warm_up
 from benchmarks.hammer import post, send_all
+from benchmarks.peers import (
+    INFLUXDB,
+    VICTORIA_METRICS,
+    WRITE_PATH,
+    check_influx_count,
+    fetch,
+    influxdb,
+    victoria_metrics,
+    victoria_number,
+)
 from benchmarks.results import NO_TARGET, Result, main_in_parts, print_table
 from benchmarks.table_sizes import table_sizes
 from benchmarks.weather import FIELDS, weather
@@ -102,23 +111,23 @@ def measure_peers(stations, days):
     """
     all_series, total = generate_weather(stations, days), stations * days * READINGS_PER_DAY
     hours = (
-        [post(peers.WRITE_PATH, b"".join(hour.lines(f"mast-{number}"))) for hour in series.parts(60)]
+        [post(WRITE_PATH, b"".join(hour.lines(f"mast-{number}"))) for hour in series.parts(60)]
         for number, series in enumerate(all_series)
     )
     requests, bytes_per_reading = list(in_rounds(hours)), {}
-    with peers.victoria_metrics() as (server, folder):
+    with victoria_metrics() as (server, folder):
         uvloop.run(send_all(server.port, requests, 4))
         for step in ("force_flush", "force_merge"):
             time.sleep(2)
-            peers.fetch(server, f"/internal/{step}")
-        bytes_per_reading[peers.VICTORIA_METRICS] = settled_bytes(folder / "data", folder / "indexdb") / total
+            fetch(server, f"/internal/{step}")
+        bytes_per_reading[VICTORIA_METRICS] = settled_bytes(folder / "data", folder / "indexdb") / total
         query = f"sum(count_over_time(weather_temperature[{days + 1}d]))"
-        if (stored := int(peers.victoria_number(server, query, END // SECOND + 3600))) != total:
-            raise SystemExit(f"{peers.VICTORIA_METRICS} holds {stored:,} of {total:,} readings.")
-    with peers.influxdb(flush_after=2, compact_after=3) as (server, folder):
+        if (stored := int(victoria_number(server, query, END // SECOND + 3600))) != total:
+            raise SystemExit(f"{VICTORIA_METRICS} holds {stored:,} of {total:,} readings.")
+    with influxdb(flush_after=2, compact_after=3) as (server, folder):
         uvloop.run(send_all(server.port, requests, 4))
-        bytes_per_reading[peers.INFLUXDB] = settled_bytes(folder / "data") / total
-        peers.check_influx_count(server, total)
+        bytes_per_reading[INFLUXDB] = settled_bytes(folder / "data") / total
+        check_influx_count(server, total)
     return bytes_per_reading
 
 
@@ -139,10 +148,10 @@ def measure(mode: str, scenario: str, quick: bool) -> list[Result]:
             ours,
             f"at most {TARGET_BYTES}",
             ours <= TARGET_BYTES,
-            peers.INFLUXDB,
-            peer_bytes[peers.INFLUXDB],
+            INFLUXDB,
+            peer_bytes[INFLUXDB],
         ),
-        Result(case, unit, ours, NO_TARGET, True, peers.VICTORIA_METRICS, peer_bytes[peers.VICTORIA_METRICS]),
+        Result(case, unit, ours, NO_TARGET, True, VICTORIA_METRICS, peer_bytes[VICTORIA_METRICS]),
     ]
     # By now every reading has moved from the table of recent readings into a compressed chunk, but Postgres
     # keeps the empty pages of that table's index for reuse.

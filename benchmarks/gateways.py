@@ -25,9 +25,9 @@ import msgspec
 import uvloop
 from graphql import build_schema, graphql_sync
 
-from benchmarks import shop
 from benchmarks.contest import BAROGRAPH, OUT_OF_REACH, Server, cpu_per_request, started
 from benchmarks.results import Result, main
+from benchmarks.shop import ROOT, Json
 from tests.node import node_modules
 from tests.shared import SHARED
 
@@ -45,11 +45,11 @@ def large_query() -> str:
     return text.replace("TestQuery", "TestQuery($n: Int)").replace("topProducts", "topProducts(first: $n)")
 
 
-def expected_responses(query: str, variants: int) -> dict[bytes, shop.Json]:
+def expected_responses(query: str, variants: int) -> dict[bytes, Json]:
     schema = build_schema((PUBLIC_BENCHMARK / "supergraph.graphql").read_text())
     return {
         msgspec.json.encode({"query": query, "variables": {"n": n}}): {
-            "data": graphql_sync(schema, query, shop.ROOT, variable_values={"n": n}).data
+            "data": graphql_sync(schema, query, ROOT, variable_values={"n": n}).data
         }
         for n in range(1, variants + 1)
     }

@@ -16,7 +16,6 @@ from statistics import median
 
 import uvloop
 
-from benchmarks import peers
 from benchmarks.arrivals import Arrival, arrive
 from benchmarks.contest import started
 from benchmarks.fleet import (
@@ -31,6 +30,7 @@ from benchmarks.fleet import (
     warm_up,
 )
 from benchmarks.hammer import post, send_all
+from benchmarks.peers import INFLUXDB, WRITE_PATH, check_influx_count, influxdb
 from benchmarks.results import NO_TARGET, Result, main_in_parts
 from benchmarks.weather import weather
 from core import clock
@@ -57,7 +57,7 @@ def build_requests(keys, weather_by_station, start, stop):
     """
     parts = {code: series.part(start, stop) for code, series in weather_by_station.items()}
     ours = ([post(TELEMETRY, body, keys[code]) for body in part.bodies()] for code, part in parts.items())
-    lines = ([post(peers.WRITE_PATH, line) for line in part.lines(code)] for code, part in parts.items())
+    lines = ([post(WRITE_PATH, line) for line in part.lines(code)] for code, part in parts.items())
     return list(in_rounds(ours)), list(in_rounds(lines))
 
 
@@ -69,7 +69,7 @@ def run_trial(deployment, servers, load, requests, lines):
     uvloop.run(load(deployment.ports["gateway"], requests))
     uvloop.run(digested(deployment.settings, 120, VIEWS))
     used = {name: seconds - before[name] for name, seconds in cpu_seconds(deployment).items()}
-    for name, server_requests in ((BARE, requests), (peers.INFLUXDB, lines)):
+    for name, server_requests in ((BARE, requests), (INFLUXDB, lines)):
         began = servers[name].cpu_seconds()
         uvloop.run(load(servers[name].port, server_requests))
         used[name] = servers[name].cpu_seconds() - began
@@ -83,7 +83,7 @@ def summarize(case, trials, processes):
     itemized_processes = processes if len(processes) > 1 else []
     return [
         Result(case, unit, ours, f"at most {TARGET_RATIO} times", met, BARE, cost[BARE]),
-        Result(case, unit, ours, NO_TARGET, True, peers.INFLUXDB, cost[peers.INFLUXDB]),
+        Result(case, unit, ours, NO_TARGET, True, INFLUXDB, cost[INFLUXDB]),
         *(
             Result(f"{case}: the {name} process", unit, cost[name], NO_TARGET, True)
             for name in itemized_processes
@@ -95,13 +95,13 @@ def measure(mode: str, quick: bool) -> list[Result]:
     # In a full run, a trial at the fixed rate lasts longer than the longest interval between two checkpoints.
     rounds, repeats = (5, 1) if quick else (25, 3)
     total = 1 + rounds * repeats * len(LOADS)
-    with fleet(mode, STATIONS + 1) as (deployment, keys), peers.influxdb() as (influx, folder):
+    with fleet(mode, STATIONS + 1) as (deployment, keys), influxdb() as (influx, folder):
         (folder / "answer.json").write_bytes(RESPONSE_BODY)
         with started([sys.executable, "-m", "benchmarks.bare", folder / "answer.json"]) as bare:
             uvloop.run(warm_up(deployment, *keys.popitem()))
             start = (clock.now() // SECOND - total) * SECOND
             weather_by_station = {code: weather(seed, start, SECOND, total) for seed, code in enumerate(keys)}
-            run = partial(run_trial, deployment, {BARE: bare, peers.INFLUXDB: influx})
+            run = partial(run_trial, deployment, {BARE: bare, INFLUXDB: influx})
             # Each station's first reading loads its key and its state, so it is not measured.
             run(send_all, *build_requests(keys, weather_by_station, 0, 1))
             trials = defaultdict(list)
@@ -110,7 +110,7 @@ def measure(mode: str, quick: bool) -> list[Result]:
                     run(LOADS[name], *build_requests(keys, weather_by_station, first, first + rounds))
                 )
         uvloop.run(check_stored(deployment.settings, STATIONS * total + 1))
-        peers.check_influx_count(influx, STATIONS * total)
+        check_influx_count(influx, STATIONS * total)
     return [
         result
         for name, load_trials in trials.items()

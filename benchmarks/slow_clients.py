@@ -28,11 +28,21 @@ from urllib.request import ProxyHandler, Request, build_opener
 import uvloop
 
 from barograph.serving.server import free_address
-from benchmarks import wire
 from benchmarks.contest import BAROGRAPH, OUT_OF_REACH, started
 from benchmarks.footprint import peak_mb, reset_peak
 from benchmarks.hot_places import body_of, seed
-from benchmarks.wire import frame, frame_head, head, http2_frame, post_head
+from benchmarks.wire import (
+    DATA,
+    HTTP2_PREFACE,
+    SETTINGS,
+    UPGRADE,
+    frame,
+    frame_head,
+    grpc_call,
+    head,
+    http2_frame,
+    post_head,
+)
 from core import descriptors
 
 CLIENTS = 2_000
@@ -41,7 +51,7 @@ HOLD_SECONDS = 5
 MAX_GROWTH_MB = 200
 MB = 2**20
 INIT = frame(b'{"type":"connection_init"}')
-GRPC_HELLO = wire.HTTP2_PREFACE + http2_frame(wire.SETTINGS, 0)
+GRPC_HELLO = HTTP2_PREFACE + http2_frame(SETTINGS, 0)
 
 
 class ClientKind(NamedTuple):
@@ -61,7 +71,7 @@ def large_query(location_ids: list[str]) -> bytes:
 
 def kinds(key: str, query: bytes) -> dict[str, ClientKind]:
     unfinished, station = bytes(MB - 1), {"authorization": f"Bearer {key}"}
-    call = wire.grpc_call("Send", key) + http2_frame(wire.DATA, 1, struct.pack("!BI", 0, MB))
+    call = grpc_call("Send", key) + http2_frame(DATA, 1, struct.pack("!BI", 0, MB))
     return {
         "silent": ClientKind(b""),
         "idle": ClientKind(head("GET /healthz")),
@@ -83,7 +93,7 @@ def kinds(key: str, query: bytes) -> dict[str, ClientKind]:
         ),
         "silent-grpc": ClientKind(GRPC_HELLO, protocol="grpc"),
         "grpc-message": ClientKind(
-            GRPC_HELLO + call + http2_frame(wire.DATA, 1, bytes(16_000)) * 4, protocol="grpc"
+            GRPC_HELLO + call + http2_frame(DATA, 1, bytes(16_000)) * 4, protocol="grpc"
         ),
     }
 
@@ -102,7 +112,7 @@ async def hold_connections(client_kinds: list[ClientKind], port: int, grpc_port:
         client.bind(("127.0.0.2", 0))
         await loop.sock_connect(client, ("127.0.0.1", grpc_port if kind.protocol == "grpc" else port))
         if kind.protocol == "socket":
-            await loop.sock_sendall(client, head("GET /graphql", wire.UPGRADE))
+            await loop.sock_sendall(client, head("GET /graphql", UPGRADE))
             assert (await loop.sock_recv(client, 4096)).startswith(b"HTTP/1.1 101")
         await _send_with_timeout(loop.sock_sendall(client, kind.sent))
 
