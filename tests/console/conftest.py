@@ -1,54 +1,61 @@
-"""Chromium, a demo and a plain server, which these tests share.
+"""Fixtures for the browser tests of the console, Barograph's web interface.
 
-Playwright runs a loop of its own while its fixture lives, so no test in this package may be async.
+The tests share one Chromium and two servers: one started with `--demo`, and a plain one without it.
+
+Playwright runs its own event loop while the `browser` fixture exists, so no test here may be async.
 """
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.console.visit import PATIENCE_MS, Visit
+from tests.console.browser_session import TIMEOUT_MS, BrowserSession
 from tests.sizes import embedded_with_places
 from tests.system.deployment import Deployment
 from tests.tools import tool
 
-FLAGS = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+CHROMIUM_FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
 
 
 @pytest.fixture(scope="package")
 def browser():
     chromium = tool("chromium")
-    expect.set_options(timeout=PATIENCE_MS)
+    expect.set_options(timeout=TIMEOUT_MS)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=FLAGS)
+        yield playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
 
 
-# The parameter names the group in which tests/parallel.py keeps these tests together.
+# tests/parallel.py groups tests by this fixture's parameter, so these all run in one process.
 @pytest.fixture(scope="package", params=["console"])
 def deployment(browser, tmp_path_factory):
-    """A demo."""
+    """A server that runs with `--demo`, so it has simulated stations and weather."""
     folder = tmp_path_factory.mktemp("demo")
-    with Deployment(embedded_with_places(folder), folder) as started:
-        started.start(arguments=["--demo"])
-        yield started
+    with Deployment(embedded_with_places(folder), folder) as server:
+        server.start(arguments=["--demo"])
+        yield server
 
 
 @pytest.fixture(scope="package")
 def plain_server(browser, tmp_path_factory):
     folder = tmp_path_factory.mktemp("plain")
     settings = embedded_with_places(folder, delivery_allowed_networks=["127.0.0.1"])
-    with Deployment(settings, folder) as started:
-        started.start()
-        yield started
+    with Deployment(settings, folder) as server:
+        server.start()
+        yield server
 
 
 @pytest.fixture
 def demo(browser, deployment):
-    with Visit(browser, deployment) as visit:
-        yield visit
+    """A browser session on the demo server."""
+    with BrowserSession(browser, deployment) as session:
+        yield session
 
 
 @pytest.fixture
 def plain(browser, deployment, plain_server):
-    """It asks for `deployment` only to join the group."""
-    with Visit(browser, plain_server) as visit:
-        yield visit
+    """A browser session on the plain server. It requests `deployment` only to join the same test group."""
+    with BrowserSession(browser, plain_server) as session:
+        yield session

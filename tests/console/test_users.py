@@ -1,8 +1,10 @@
+"""Browser tests of signing in to the console, and of the features for signed-in users."""
+
 import re
 
 from playwright.sync_api import expect
 
-from tests.console.visit import LONDON, TOKYO
+from tests.console.browser_session import LONDON, TOKYO
 
 MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script><b>hail</b> &amp; #hail'
 
@@ -22,13 +24,13 @@ def test_markup_in_a_post_and_in_a_name_stays_text(plain):
     expect(post.locator("img, script, b, i")).to_have_count(0)
 
 
-def test_the_policy_refuses_markup_even_from_the_consoles_own_code(plain):
+def test_the_content_security_policy_blocks_inner_html_even_from_the_consoles_own_code(plain):
     plain.expected_errors = ["TrustedHTML"]
     attempt = "() => { try { document.body.innerHTML = '<b>x</b>' } catch (error) { return error.name } }"
     assert plain.open("account").evaluate(attempt) == "TypeError"
 
 
-def test_one_click_signs_in_to_save_subscribe_like_follow_and_operate(demo):
+def test_the_demo_user_can_save_subscribe_like_follow_and_open_the_operations_page(demo):
     page = demo.open(f"place/{LONDON}")
     demo.sign_in_by_click()
     for name in ("Save", "Get alerts"):
@@ -40,7 +42,7 @@ def test_one_click_signs_in_to_save_subscribe_like_follow_and_operate(demo):
     expect(demo.card("Trending tags")).to_contain_text("#storm")
 
     demo.open("alerts")
-    with page.expect_response(lambda reply: "ChangeSubscription" in (reply.request.post_data or "")):
+    with page.expect_response(lambda response: "ChangeSubscription" in (response.request.post_data or "")):
         page.get_by_label("Least severity for London").select_option("SEVERE")
     page.reload()
     expect(page.get_by_label("Least severity for London")).to_have_value("SEVERE")
@@ -62,20 +64,23 @@ def test_one_click_signs_in_to_save_subscribe_like_follow_and_operate(demo):
     expect(demo.card("Top operations")).to_contain_text("Conditions")
 
 
-def test_as_many_places_as_a_user_may_save_are_all_shown(plain):
+def test_the_home_page_shows_the_maximum_of_100_saved_locations(plain):
     token = plain.sign_in_by_token("traveller")
-    found = plain.ask(token, '{ locations(search: "san", first: 100) { id } }')["locations"]
-    saves = (f'p{at}: saveLocation(locationId: "{one["id"]}") {{ id }}' for at, one in enumerate(found))
-    plain.ask(token, f"mutation {{ {' '.join(saves)} }}")
+    locations = plain.graphql(token, '{ locations(search: "san", first: 100) { id } }')["locations"]
+    saves = (
+        f'p{index}: saveLocation(locationId: "{location["id"]}") {{ id }}'
+        for index, location in enumerate(locations)
+    )
+    plain.graphql(token, f"mutation {{ {' '.join(saves)} }}")
     plain.open()
     expect(plain.card("Your places").get_by_role("link")).to_have_count(100)
 
 
-def test_older_posts_come_a_page_at_a_time_and_an_author_deletes_their_own(plain):
+def test_older_posts_load_one_page_at_a_time_and_an_author_can_delete_their_own(plain):
     token = plain.sign_in_by_token("diarist")
     create = "mutation ($text: String!, $id: ID) { createPost(text: $text, locationId: $id) { id } }"
     for number in range(7):
-        plain.ask(token, create, text=f"Report {number}", id=TOKYO)
+        plain.graphql(token, create, text=f"Report {number}", id=TOKYO)
     page, texts = plain.open(f"place/{TOKYO}"), plain.card("Reports").locator(".prose")
     plain.button("Show older").click()
     expect(texts).to_have_text([f"Report {number}" for number in range(6, -1, -1)])
@@ -83,17 +88,17 @@ def test_older_posts_come_a_page_at_a_time_and_an_author_deletes_their_own(plain
     page.once("dialog", lambda dialog: dialog.accept())
     plain.button("Delete").first.click()
     expect(texts).to_have_count(6)
-    assert len(plain.ask(token, "{ feed { nodes { id } } }")["feed"]["nodes"]) == 6
+    assert len(plain.graphql(token, "{ feed { nodes { id } } }")["feed"]["nodes"]) == 6
 
 
-def test_without_the_demo_only_a_good_token_signs_in_and_a_lapsed_one_signs_out(plain):
+def test_without_the_demo_only_a_valid_token_signs_in_and_a_revoked_one_signs_out(plain):
     plain.expected_errors = ["401"]
     page = plain.open("operations")
     page.get_by_role("main").get_by_role("link", name="Sign in").click()
     expect(plain.card("With a token")).to_be_visible()
     expect(plain.card("In the demo")).to_have_count(0)
-    for wrong, reason in (("ключ", "not an access token"), ("e30.e30.e30", "token")):
-        page.get_by_label("Access token").fill(wrong)
+    for bad_token, reason in (("ключ", "not an access token"), ("e30.e30.e30", "token")):
+        page.get_by_label("Access token").fill(bad_token)
         plain.button("Use token").click()
         expect(page.get_by_role("alert")).to_contain_text(reason)
 
@@ -102,5 +107,5 @@ def test_without_the_demo_only_a_good_token_signs_in_and_a_lapsed_one_signs_out(
     expect(page.get_by_role("link", name="Operations")).to_have_count(0)
 
     plain.server.run("keys", "rotate", "--revoke-old")
-    expect(plain.notices()).to_contain_text("Your session has ended")
+    expect(plain.toasts()).to_contain_text("Your session has ended")
     expect(page.get_by_role("banner").get_by_role("link", name="Sign in")).to_be_visible()

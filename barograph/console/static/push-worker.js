@@ -1,18 +1,22 @@
-// The service worker: shows each pushed alert event, and opens its place when clicked.
+// The service worker for Web Push. It shows a notification for each pushed alert event, and opens the page of
+// the alert's location when the notification is clicked.
 
 self.addEventListener("install", () => self.skipWaiting());
 
 self.addEventListener("push", (event) => {
   const { change, alert } = event.data.json().data;
-  const place = alert.location.name ?? alert.location.id;
+  const locationName = alert.location.name ?? alert.location.id;
   event.waitUntil(
-    self.registration.showNotification(change === "ENDED" ? `Ended in ${place}` : `Alert for ${place}`, {
-      body: alert.headline,
-      icon: "icon.svg",
-      // An alert's later events replace its notification, and only the first makes a sound.
-      tag: alert.id,
-      data: `../#/place/${encodeURIComponent(alert.location.id)}`,
-    }),
+    self.registration.showNotification(
+      change === "ENDED" ? `Ended in ${locationName}` : `Alert for ${locationName}`,
+      {
+        body: alert.headline,
+        icon: "icon.svg",
+        // Later events of the same alert replace its notification, so only the first one makes a sound.
+        tag: alert.id,
+        data: `../#/place/${encodeURIComponent(alert.location.id)}`,
+      },
+    ),
   );
 });
 

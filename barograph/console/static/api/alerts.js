@@ -1,29 +1,34 @@
-// Alerts with no gap: take a cursor, read what is in force, then subscribe from the cursor.
+// Live weather alerts. To miss no event, the client first fetches a cursor into the event stream, then loads
+// the active alerts, and then subscribes from that cursor.
 
 import { request } from "./graphql.js";
-import { placesById } from "./places.js";
-import { keepSubscribed } from "./subscriptions.js";
+import { fetchLocations } from "./locations.js";
+import { subscribeWithRetry } from "./subscriptions.js";
 
 export const SEVERITIES = ["MINOR", "MODERATE", "SEVERE", "EXTREME"];
 
-const ALERT = `id kind severity headline event description instruction source startsAt endsAt
+const ALERT_FIELDS = `id kind severity headline event description instruction source startsAt endsAt
   location { id name timeZone }`;
-const CURSOR = `query AlertCursor($ids: [ID!]) {
+const CURSOR_QUERY = `query AlertCursor($ids: [ID!]) {
   alertEvents(locationIds: $ids) { pageInfo { endCursor } }
 }`;
-const EVENTS = `subscription Alerts($ids: [ID!], $after: String) {
-  alerts(locationIds: $ids, after: $after) { cursor change alert { ${ALERT} } }
+const ALERTS_SUBSCRIPTION = `subscription Alerts($ids: [ID!], $after: String) {
+  alerts(locationIds: $ids, after: $after) { cursor change alert { ${ALERT_FIELDS} } }
 }`;
 
-/** Without `ids`, of the places that the user subscribes to. `onStart` runs whenever it starts afresh. */
-export function followAlertEvents({ ids, signal, onStart, onEvent, onError }) {
+/**
+ * Calls `onEvent` for each alert event at the locations `ids`, which default to those that the user
+ * subscribes to. `onStart` runs whenever a new cursor is fetched: at the start, and after the server rejects
+ * the previous cursor.
+ */
+export function watchAlertEvents({ ids, signal, onStart, onEvent, onError }) {
   let after = null;
-  keepSubscribed({
-    query: EVENTS,
+  subscribeWithRetry({
+    query: ALERTS_SUBSCRIPTION,
     signal,
     async variables() {
       if (after === null) {
-        const { alertEvents } = await request(CURSOR, { ids }, { signal });
+        const { alertEvents } = await request(CURSOR_QUERY, { ids }, { signal });
         await onStart?.();
         after = alertEvents.pageInfo.endCursor;
       }
@@ -35,34 +40,41 @@ export function followAlertEvents({ ids, signal, onStart, onEvent, onError }) {
     },
     onError(error) {
       if (after === null) onError?.(error);
-      // The second is for a cursor that is ahead of the server's clock.
+      // The server returns BAD_USER_INPUT for a cursor that is ahead of its clock.
       if (["CURSOR_EXPIRED", "BAD_USER_INPUT"].includes(error.code)) after = null;
     },
   });
 }
 
-/** Calls `onChange` with all that are in force at these places, most severe first. */
-export function followAlertsInForce({ ids, signal, onChange, onError }) {
-  let inForce = new Map();
-  const tell = () => onChange([...inForce.values()].sort((a, b) => rank(b) - rank(a)));
-  followAlertEvents({
+/**
+ * Calls `onChange` with all active alerts at the locations, most severe first, at the start and on each
+ * change.
+ */
+export function watchActiveAlerts({ ids, signal, onChange, onError }) {
+  let activeAlerts = new Map();
+  const notify = () => onChange([...activeAlerts.values()].sort((a, b) => severityRank(b) - severityRank(a)));
+  watchAlertEvents({
     ids,
     signal,
     onError,
     async onStart() {
-      const places = await placesById("AlertsInForce", ids, `alerts { ${ALERT} }`, { signal });
-      inForce = new Map(places.flatMap((place) => place.alerts).map((alert) => [alert.id, alert]));
-      tell();
+      const locations = await fetchLocations("AlertsInForce", ids, `alerts { ${ALERT_FIELDS} }`, { signal });
+      activeAlerts = new Map(
+        locations.flatMap((location) => location.alerts).map((alert) => [alert.id, alert]),
+      );
+      notify();
     },
     onEvent({ change, alert }) {
-      if (change === "ENDED") inForce.delete(alert.id);
-      else inForce.set(alert.id, alert);
-      tell();
+      if (change === "ENDED") activeAlerts.delete(alert.id);
+      else activeAlerts.set(alert.id, alert);
+      notify();
     },
   });
 }
 
-/** Real avalanche warnings are of UNKNOWN severity, so that must not sink to the bottom. */
-function rank({ severity }) {
+/**
+ * UNKNOWN ranks as SEVERE, because real avalanche warnings have that severity and must not be listed last.
+ */
+function severityRank({ severity }) {
   return SEVERITIES.indexOf(severity === "UNKNOWN" ? "SEVERE" : severity);
 }

@@ -1,24 +1,28 @@
-// What the browser signs in with: a bearer token kept for this tab, or a cookie that scripts cannot see.
+// The browser's credentials: either a bearer token in this tab's session storage, or a session cookie that
+// scripts cannot read.
 
-const KEY = "barograph.token";
+const STORAGE_KEY = "barograph.token";
 
-/** Fires `change`, whose `detail` is the reason if the server ended the session. */
-export const credentials = new EventTarget();
+/**
+ * Dispatches `change` when the user or their profile changes. If the server ended the session, the event's
+ * `detail` is a message for the user.
+ */
+export const credentialEvents = new EventTarget();
 
-export function authorization(token = sessionStorage.getItem(KEY)) {
+export function authHeaders(token = sessionStorage.getItem(STORAGE_KEY)) {
   return token ? { authorization: `Bearer ${token}` } : {};
 }
 
-export function keepToken(token) {
-  sessionStorage.setItem(KEY, token);
-  announceChange();
+export function saveToken(token) {
+  sessionStorage.setItem(STORAGE_KEY, token);
+  notifyCredentialsChanged();
 }
 
-export async function dropCredentials() {
-  sessionStorage.removeItem(KEY);
+export async function clearCredentials() {
+  sessionStorage.removeItem(STORAGE_KEY);
   await fetch("auth/logout", { method: "POST", redirect: "manual" });
 }
 
-export function announceChange(reason) {
-  credentials.dispatchEvent(new CustomEvent("change", { detail: reason }));
+export function notifyCredentialsChanged(reason) {
+  credentialEvents.dispatchEvent(new CustomEvent("change", { detail: reason }));
 }

@@ -1,14 +1,15 @@
-// The routes that only `serve --demo` has. They steer the simulation; its weather comes by GraphQL.
+// A client for the routes that exist only under `barograph serve --demo`. They control the weather simulation
+// and sign visitors in. The simulated weather itself is read through GraphQL.
 
 import { fetchResource } from "./http.js";
 import { signInWithToken } from "./session.js";
 
-export function readDemo(signal) {
+export function fetchDemo(signal) {
   return fetchResource("demo", { signal });
 }
 
-export function beginStorm(place) {
-  return fetchResource(`demo/storm?${new URLSearchParams({ place })}`, { method: "POST" });
+export function startStorm(locationId) {
+  return fetchResource(`demo/storm?${new URLSearchParams({ place: locationId })}`, { method: "POST" });
 }
 
 export async function signInToDemo() {

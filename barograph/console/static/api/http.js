@@ -1,10 +1,11 @@
-// JSON over HTTP, with every failure as an error that can be shown.
+// Helpers that fetch JSON. They turn every failure into an `ApiError`, whose message can be shown to the
+// user.
 
-// Longer than the gateway waits for its slowest subgraph.
+// This is longer than the gateway's own timeout for its slowest subgraph.
 const TIMEOUT_MS = 30_000;
 
 export class ApiError extends Error {
-  /** `code` is a GraphQL error's `extensions.code`. */
+  /** `code` is the `extensions.code` of a GraphQL error. */
   constructor(message, code) {
     super(message);
     this.code = code;
@@ -17,17 +18,19 @@ export class ApiError extends Error {
 
 export async function fetchJson(url, { signal, ...options } = {}) {
   const signals = [AbortSignal.timeout(TIMEOUT_MS), signal].filter(Boolean);
-  let reply;
+  let response;
   try {
-    reply = await fetch(url, { ...options, signal: AbortSignal.any(signals) });
-    return { status: reply.status, body: await reply.json() };
+    response = await fetch(url, { ...options, signal: AbortSignal.any(signals) });
+    return { status: response.status, body: await response.json() };
   } catch {
     signal?.throwIfAborted();
-    throw new ApiError(reply ? `The server answered ${reply.status}.` : "The server cannot be reached.");
+    throw new ApiError(
+      response ? `The server answered ${response.status}.` : "The server cannot be reached.",
+    );
   }
 }
 
-/** For the routes beside /graphql, which fail with problem details. */
+/** Fetches from a route other than /graphql. Those routes report errors as problem details (RFC 9457). */
 export async function fetchResource(url, options) {
   const { status, body } = await fetchJson(url, options);
   if (status !== 200) throw new ApiError(body.detail ?? `The server answered ${status}.`);

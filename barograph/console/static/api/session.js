@@ -1,31 +1,31 @@
-// Who is signed in, and signing in and out.
+// The user's session: loading the signed-in user, signing in, and signing out.
 
-import { announceChange, authorization, dropCredentials, keepToken } from "./credentials.js";
+import { authHeaders, clearCredentials, notifyCredentialsChanged, saveToken } from "./credentials.js";
 import { request } from "./graphql.js";
 import { ApiError } from "./http.js";
 import { disablePush } from "./push.js";
 
-const SESSION = "query Session { isOperator me { id name units } }";
+const SESSION_QUERY = "query Session { isOperator me { id name units } }";
 
 export const ANONYMOUS = { me: null, isOperator: false };
 
-export async function readSession({ hasProvider }) {
-  if (!hasProvider && !authorization().authorization) return ANONYMOUS;
+export async function fetchSession({ hasProvider }) {
+  if (!hasProvider && !authHeaders().authorization) return ANONYMOUS;
   try {
-    return await request(SESSION);
+    return await request(SESSION_QUERY);
   } catch (error) {
     if (error.code === "UNAUTHENTICATED") return ANONYMOUS;
     throw error;
   }
 }
 
-/** Keeps the token only once the server has accepted it. */
+/** Checks the token with the server, and stores it only if the server accepts it. */
 export async function signInWithToken(token) {
   if (!/^[\w-]+\.[\w-]+\.[\w-]+$/.test(token)) {
     throw new ApiError("That is not an access token, which has three parts with dots between them.");
   }
-  await request(SESSION, {}, { token });
-  keepToken(token);
+  await request(SESSION_QUERY, {}, { token });
+  saveToken(token);
 }
 
 export function providerSignInUrl() {
@@ -33,8 +33,9 @@ export function providerSignInUrl() {
 }
 
 export async function signOut() {
-  // Whoever uses this browser next must not get the user's alerts; but nothing may prevent signing out.
+  // Turn push off so that the next person at this browser does not get this user's alerts. Errors are
+  // ignored, because they must not prevent signing out.
   await disablePush().catch(() => {});
-  await dropCredentials();
-  announceChange();
+  await clearCredentials();
+  notifyCredentialsChanged();
 }

@@ -1,34 +1,38 @@
-// One `graphql-transport-ws` socket, which all subscriptions share. It opens when one needs it.
+// A `graphql-transport-ws` client. All subscriptions share one WebSocket, which is opened on first use.
 
-import { authorization, credentials } from "./credentials.js";
+import { authHeaders, credentialEvents } from "./credentials.js";
 import { ApiError } from "./http.js";
 
-// The server pings every 12 seconds. A dead network closes nothing, so silence must count as a drop.
-const SILENCE_MS = 30_000;
-const FORBIDDEN = 4403;
+// The server pings every 12 seconds. A network failure may never close the socket, so a long silence is
+// treated as a lost connection.
+const IDLE_TIMEOUT_MS = 30_000;
+const CLOSE_CODE_FORBIDDEN = 4403;
 
-let current = null;
-credentials.addEventListener("change", () => current?.drop());
+let sharedConnection = null;
+credentialEvents.addEventListener("change", () => sharedConnection?.disconnect());
 
-/** Runs one subscription until `signal` aborts or the server completes it. Throws if it is cut short. */
+/**
+ * Runs one subscription until `signal` aborts or the server completes it. Throws if the connection is lost or
+ * the server reports an error.
+ */
 export async function subscribeOnce({ query, variables, signal, onOpen, onData }) {
-  const connection = (current ??= connect());
+  const connection = (sharedConnection ??= connect());
   await connection.acknowledged;
   signal.throwIfAborted();
   const id = String(++connection.lastId);
-  const leave = () => {
+  const unsubscribe = () => {
     connection.send({ type: "complete", id });
     connection.operations.get(id).resolve();
   };
   try {
     await new Promise((resolve, reject) => {
       connection.operations.set(id, { onData, resolve, reject });
-      signal.addEventListener("abort", leave);
+      signal.addEventListener("abort", unsubscribe);
       connection.send({ type: "subscribe", id, payload: { query, variables } });
       onOpen();
     });
   } finally {
-    signal.removeEventListener("abort", leave);
+    signal.removeEventListener("abort", unsubscribe);
     connection.operations.delete(id);
   }
 }
@@ -39,21 +43,21 @@ function connect() {
   const socket = new WebSocket(url, "graphql-transport-ws");
   const acknowledgement = Promise.withResolvers();
   const operations = new Map();
-  const connection = { operations, lastId: 0, acknowledged: acknowledgement.promise, send, drop };
-  let silence = setTimeout(drop, SILENCE_MS);
+  const connection = { operations, lastId: 0, acknowledged: acknowledgement.promise, send, disconnect };
+  let idleTimer = setTimeout(disconnect, IDLE_TIMEOUT_MS);
 
   function send(message) {
     if (socket.readyState === WebSocket.OPEN) socket.send(JSON.stringify(message));
   }
 
-  function drop(closing) {
-    clearTimeout(silence);
+  function disconnect(closeEvent) {
+    clearTimeout(idleTimer);
     socket.onmessage = socket.onclose = null;
     socket.close();
-    current = null;
-    const code = closing?.code === FORBIDDEN ? "UNAUTHENTICATED" : undefined;
+    sharedConnection = null;
+    const code = closeEvent?.code === CLOSE_CODE_FORBIDDEN ? "UNAUTHENTICATED" : undefined;
     const error = new ApiError("The connection was lost.", code);
-    for (const waiting of [acknowledgement, ...operations.values()]) waiting.reject(error);
+    for (const pending of [acknowledgement, ...operations.values()]) pending.reject(error);
   }
 
   function receive({ type, id, payload }) {
@@ -66,11 +70,11 @@ function connect() {
     else if (type === "next") operation?.reject(ApiError.from(payload.errors));
   }
 
-  socket.onopen = () => send({ type: "connection_init", payload: authorization() });
-  socket.onclose = drop;
+  socket.onopen = () => send({ type: "connection_init", payload: authHeaders() });
+  socket.onclose = disconnect;
   socket.onmessage = ({ data }) => {
-    clearTimeout(silence);
-    silence = setTimeout(drop, SILENCE_MS);
+    clearTimeout(idleTimer);
+    idleTimer = setTimeout(disconnect, IDLE_TIMEOUT_MS);
     receive(JSON.parse(data));
   };
   return connection;

@@ -1,45 +1,51 @@
-// Subscriptions that outlast drops and restarts.
+// GraphQL subscriptions that reconnect with exponential backoff after a lost connection or a server restart.
 
 import { request } from "./graphql.js";
 import { subscribeOnce } from "./socket.js";
 
-const FIRST_PAUSE_MS = 500;
-const LONGEST_PAUSE_MS = 10_000;
+const INITIAL_BACKOFF_MS = 500;
+const MAX_BACKOFF_MS = 10_000;
 
-/** Fires `change`, whose `detail` says whether any subscription is waiting to connect again. */
-export const interruptions = new EventTarget();
+/** Dispatches `change` events whose `detail` is true while any subscription is waiting to reconnect. */
+export const connectionEvents = new EventTarget();
 const interrupted = new Set();
 
-/** `variables` is called, and awaited, before each attempt, so it can hand on a cursor. */
-export async function keepSubscribed({ query, variables, signal, onData, onError }) {
-  const self = Symbol();
-  const onOpen = () => mark(self, false);
+/**
+ * Keeps a subscription running until `signal` aborts. `variables` is a function that is called and awaited
+ * before each attempt, so it can supply the latest cursor.
+ */
+export async function subscribeWithRetry({ query, variables, signal, onData, onError }) {
+  const subscriptionId = Symbol();
+  const onOpen = () => setInterrupted(subscriptionId, false);
   signal.addEventListener("abort", onOpen);
-  let pause = FIRST_PAUSE_MS;
+  let backoffMs = INITIAL_BACKOFF_MS;
   while (!signal.aborted) {
-    const began = Date.now();
+    const startedAt = Date.now();
     try {
       await subscribeOnce({ query, variables: await variables(), signal, onOpen, onData });
     } catch (error) {
       if (signal.aborted) return;
-      mark(self, true);
+      setInterrupted(subscriptionId, true);
       onError?.(error);
       if (error.code === "UNAUTHENTICATED") await checkSession();
     }
-    if (Date.now() - began > LONGEST_PAUSE_MS) pause = FIRST_PAUSE_MS;
-    // At random, so that a restarted server's clients do not all return at once.
-    await new Promise((resolve) => setTimeout(resolve, pause * (0.5 + Math.random() / 2)));
-    pause = Math.min(2 * pause, LONGEST_PAUSE_MS);
+    if (Date.now() - startedAt > MAX_BACKOFF_MS) backoffMs = INITIAL_BACKOFF_MS;
+    // Add jitter, so that the clients of a restarted server do not all reconnect at once.
+    await new Promise((resolve) => setTimeout(resolve, backoffMs * (0.5 + Math.random() / 2)));
+    backoffMs = Math.min(2 * backoffMs, MAX_BACKOFF_MS);
   }
 }
 
-/** Any request drops a token that has lapsed. If this one fails, the next attempt comes here again. */
+/**
+ * Sends a trivial query, because `request` discards an expired token as a side effect. A failure is ignored,
+ * since the next rejected attempt to subscribe calls this again.
+ */
 function checkSession() {
   return request("query SessionCheck { __typename }").catch(() => {});
 }
 
-function mark(subscription, isInterrupted) {
-  if (isInterrupted) interrupted.add(subscription);
-  else interrupted.delete(subscription);
-  interruptions.dispatchEvent(new CustomEvent("change", { detail: interrupted.size > 0 }));
+function setInterrupted(subscriptionId, isInterrupted) {
+  if (isInterrupted) interrupted.add(subscriptionId);
+  else interrupted.delete(subscriptionId);
+  connectionEvents.dispatchEvent(new CustomEvent("change", { detail: interrupted.size > 0 }));
 }

@@ -1,43 +1,47 @@
-// The ways to draw a series. A point is `{ time, value }`, with `low` in a band and `start`, `end` in bars.
+// The marks with which a series can be drawn in SVG: line, area, band and bars.
+//
+// Each mark takes the series, the scales `x` and `y`, and the y coordinate of the panel's bottom. A point is
+// `{ time, value }`. The points of a band also have `low`, and those of bars have `start` and `end` times.
 
 import { svg } from "../ui/dom.js";
 
-/** The points that have that field. A missing value is left out, never drawn as zero. */
-export function pointsOf(readings, field, more = () => ({})) {
+/** Converts one field of the readings to points. A null value is skipped, so it is never drawn as zero. */
+export function toPoints(readings, field, extraFields = () => ({})) {
   return readings
     .filter((reading) => reading[field] !== null)
     .map((reading) => ({
       time: Date.parse(reading.time ?? reading.date),
       value: reading[field],
-      ...more(reading),
+      ...extraFields(reading),
     }));
 }
 
-export function line({ points, gap }, x, y) {
-  const found = runs(points, gap);
-  const d = found.map((run) => through(run, x, y)).join("");
+export function line({ points, maxGap }, x, y) {
+  const segments = splitAtGaps(points, maxGap);
+  const d = segments.map((segment) => linePath(segment, x, y)).join("");
   const dot = ([{ time, value }]) => svg("circle", { class: "dot", cx: x(time), cy: y(value), r: 2.5 });
-  return [svg("path", { class: "line", d }), found.filter((run) => run.length === 1).map(dot)];
+  return [svg("path", { class: "line", d }), segments.filter((segment) => segment.length === 1).map(dot)];
 }
 
-export function area(series, x, y, floor) {
-  const under = (run) => `${through(run, x, y)}V${floor}H${x(run[0].time)}Z`;
-  const d = runs(series.points, series.gap).map(under).join("");
-  return [svg("path", { class: "wash", d }), line(series, x, y)];
+export function area(series, x, y, bottom) {
+  const areaPath = (segment) => `${linePath(segment, x, y)}V${bottom}H${x(segment[0].time)}Z`;
+  const d = splitAtGaps(series.points, series.maxGap).map(areaPath).join("");
+  return [svg("path", { class: "area-fill", d }), line(series, x, y)];
 }
 
 export function band(series, x, y) {
-  const lows = (run) => run.map(({ time, low }) => ({ time, value: low }));
-  const between = (run) => `${through(run, x, y)}L${through(lows(run).reverse(), x, y).slice(1)}Z`;
-  const d = runs(series.points, series.gap).map(between).join("");
-  const lower = svg("g", { class: "cold" }, line({ ...series, points: lows(series.points) }, x, y));
-  return [svg("path", { class: "wash", d }), lower, line(series, x, y)];
+  const lows = (segment) => segment.map(({ time, low }) => ({ time, value: low }));
+  const bandPath = (segment) =>
+    `${linePath(segment, x, y)}L${linePath(lows(segment).reverse(), x, y).slice(1)}Z`;
+  const d = splitAtGaps(series.points, series.maxGap).map(bandPath).join("");
+  const lowerLine = svg("g", { class: "cold" }, line({ ...series, points: lows(series.points) }, x, y));
+  return [svg("path", { class: "area-fill", d }), lowerLine, line(series, x, y)];
 }
 
-export function bars({ points }, x, y, floor) {
+export function bars({ points }, x, y, bottom) {
   const bar = ({ start, end, value }) => {
     const width = Math.max(0.8 * (x(end) - x(start)), 0.6);
-    return `M${x((start + end) / 2) - width / 2} ${floor}V${y(value)}h${width}V${floor}Z`;
+    return `M${x((start + end) / 2) - width / 2} ${bottom}V${y(value)}h${width}V${bottom}Z`;
   };
   return svg("path", {
     class: "bars",
@@ -48,16 +52,19 @@ export function bars({ points }, x, y, floor) {
   });
 }
 
-/** A line breaks where points are over `gap` apart, so that an outage shows as one. */
-function runs(points, gap) {
-  const found = [];
-  points.forEach((point, at) => {
-    if (at === 0 || point.time - points[at - 1].time > gap) found.push([]);
-    found.at(-1).push(point);
+/**
+ * Splits the points into segments wherever two are more than `maxGap` apart, so that an outage shows as a
+ * gap.
+ */
+function splitAtGaps(points, maxGap) {
+  const segments = [];
+  points.forEach((point, index) => {
+    if (index === 0 || point.time - points[index - 1].time > maxGap) segments.push([]);
+    segments.at(-1).push(point);
   });
-  return found;
+  return segments;
 }
 
-function through(run, x, y) {
-  return `M${run.map(({ time, value }) => `${x(time).toFixed(1)} ${y(value).toFixed(1)}`).join("L")}`;
+function linePath(segment, x, y) {
+  return `M${segment.map(({ time, value }) => `${x(time).toFixed(1)} ${y(value).toFixed(1)}`).join("L")}`;
 }

@@ -1,6 +1,6 @@
-// Axes: where a value falls, and which round values and times to label.
+// Scales and axis ticks for the charts.
 
-import { CLOCK, DAY, formatTime, HOUR, MINUTE, zoneOffset } from "../ui/time.js";
+import { DAY, formatTime, HOUR, MINUTE, TIME_FORMAT, zoneOffset } from "../ui/time.js";
 
 const TIME_STEPS = [
   ...[1, 2, 5].map((minutes) => minutes * MINUTE),
@@ -10,44 +10,48 @@ const TIME_STEPS = [
 const MONTH_STEPS = [1, 2, 3, 6, 12, 24];
 const MONTH = 30.44 * DAY;
 
-export function linear([from, to], [start, end]) {
+/** Returns a function that maps the domain [from, to] linearly onto the range [start, end]. */
+export function linearScale([from, to], [start, end]) {
   return (value) => start + ((value - from) / (to - from)) * (end - start);
 }
 
-/** A range of at least `span` around the values. */
-export function valueRange(values, { span, fromZero }) {
-  const [least, most] = [Math.min(...values), Math.max(...values)];
-  if (fromZero) return [0, Math.max(1.08 * most, span)];
-  const margin = Math.max(0.08 * (most - least), (span - (most - least)) / 2);
-  return [least - margin, most + margin];
+/** Returns an axis range that contains the values with a margin, and is at least `minRange` wide. */
+export function valueRange(values, { minRange, fromZero }) {
+  const [min, max] = [Math.min(...values), Math.max(...values)];
+  if (fromZero) return [0, Math.max(1.08 * max, minRange)];
+  const margin = Math.max(0.08 * (max - min), (minRange - (max - min)) / 2);
+  return [min - margin, max + margin];
 }
 
-/** At most about `count` round values in the range, and the decimals that they need. */
+/**
+ * Returns up to about `count` round tick values in the range, and the number of decimals that their labels
+ * need.
+ */
 export function valueTicks([low, high], count) {
-  const rough = (high - low) / count;
-  const power = 10 ** Math.floor(Math.log10(rough));
-  const step = power * [1, 2, 5, 10].find((factor) => factor * power >= rough);
+  const roughStep = (high - low) / count;
+  const power = 10 ** Math.floor(Math.log10(roughStep));
+  const step = power * [1, 2, 5, 10].find((factor) => factor * power >= roughStep);
   const values = [];
-  for (let at = Math.ceil(low / step); at * step <= high; at++) values.push(at * step);
+  for (let index = Math.ceil(low / step); index * step <= high; index++) values.push(index * step);
   return { values, digits: Math.max(0, -Math.floor(Math.log10(step))) };
 }
 
-/** At most about `count` times that are round on the zone's clocks. */
+/** Returns up to about `count` ticks, at round local times in the time zone. */
 export function timeTicks(from, to, zone, count) {
-  const rough = (to - from) / count;
-  const step = TIME_STEPS.find((length) => length >= rough);
-  if (!step) return monthTicks(from, to, MONTH_STEPS.find((months) => months * MONTH >= rough) ?? 60);
+  const roughStep = (to - from) / count;
+  const step = TIME_STEPS.find((length) => length >= roughStep);
+  if (!step) return monthTicks(from, to, MONTH_STEPS.find((months) => months * MONTH >= roughStep) ?? 60);
   const ticks = [];
-  for (let wall = Math.ceil((from + zoneOffset(from, zone)) / step) * step; ; wall += step) {
-    const time = wall - zoneOffset(wall - zoneOffset(wall, zone), zone);
+  for (let wallClock = Math.ceil((from + zoneOffset(from, zone)) / step) * step; ; wallClock += step) {
+    const time = wallClock - zoneOffset(wallClock - zoneOffset(wallClock, zone), zone);
     if (time > to) return ticks;
-    const isMajor = step < DAY && wall % DAY === 0;
+    const isMajor = step < DAY && wallClock % DAY === 0;
     ticks.push({ time, isMajor, label: formatTime(time, zone, tickStyle(step, isMajor, to - from)) });
   }
 }
 
 function tickStyle(step, isMidnight, length) {
-  if (step < HOUR) return CLOCK;
+  if (step < HOUR) return TIME_FORMAT;
   if (step < DAY) return isMidnight ? { weekday: "short" } : { hour: "numeric" };
   return length < 5 * DAY ? { weekday: "short" } : { day: "numeric", month: "short" };
 }

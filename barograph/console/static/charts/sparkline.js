@@ -1,22 +1,25 @@
-// A small curve with no axes, which stretches to its box.
+// A sparkline: a small chart without axes, which stretches to fill its container.
 
 import { svg } from "../ui/dom.js";
 import { HOUR } from "../ui/time.js";
 import { area } from "./marks.js";
-import { linear, valueRange } from "./scales.js";
+import { linearScale, valueRange } from "./scales.js";
 
-/** Of hourly `points`, over the API's `from` and `to`. `span` is the least range of values that it shows. */
-export function sparkline(points, { from, to, span, tone, label }) {
+/**
+ * Draws hourly `points` between the ISO 8601 times `from` and `to`, or returns null if there are none. The
+ * vertical axis covers at least `minRange`.
+ */
+export function sparkline(points, { from, to, minRange, tone, label }) {
   if (points.length === 0) return null;
-  const x = linear([Date.parse(from), Date.parse(to) - HOUR], [0, 100]);
-  const y = linear(
+  const x = linearScale([Date.parse(from), Date.parse(to) - HOUR], [0, 100]);
+  const y = linearScale(
     valueRange(
       points.map(({ value }) => value),
-      { span },
+      { minRange },
     ),
     [30, 0],
   );
   const box = { viewBox: "0 0 100 32", preserveAspectRatio: "none" };
-  const curve = area({ points, gap: 3 * HOUR }, x, y, 32);
+  const curve = area({ points, maxGap: 3 * HOUR }, x, y, 32);
   return svg("svg", { class: `sparkline ${tone}`, role: "img", "aria-label": label, ...box }, curve);
 }

@@ -1,78 +1,94 @@
-// Signing in and out, and the name that other users see.
+// The account page. It offers the ways to sign in, or lets a signed-in user change their display name and
+// sign out.
 
-import { announceChange } from "../api/credentials.js";
+import { notifyCredentialsChanged } from "../api/credentials.js";
 import { request } from "../api/graphql.js";
 import { providerSignInUrl, signInWithToken, signOut } from "../api/session.js";
-import { invitation } from "../parts/invitation.js";
-import { action, guarded } from "../ui/controls.js";
+import { signInPrompt } from "../components/sign-in-prompt.js";
+import { asyncButton, asyncHandler } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
 import { card, page, stack } from "../ui/layout.js";
 import { toast } from "../ui/toasts.js";
 
-const RENAME = "mutation Rename($name: String) { updateProfile(name: $name) { id } }";
+const RENAME_USER = "mutation Rename($name: String) { updateProfile(name: $name) { id } }";
 
 export function accountPage(app) {
-  return h("div", { class: "narrow" }, app.me ? profile(app) : signIn(app));
+  return h("div", { class: "narrow" }, app.me ? profileView(app) : signInView(app));
 }
 
-function signIn(app) {
+function signInView(app) {
   const { demo, setup } = app;
-  const provider = h(
+  const providerLink = h(
     "a",
     { class: "button primary", href: providerSignInUrl() },
     "Sign in with your provider",
   );
-  const field = { id: "token", type: "password", autocomplete: "off", required: true, maxlength: 16_384 };
-  const byToken = stack(
+  const inputAttributes = {
+    id: "token",
+    type: "password",
+    autocomplete: "off",
+    required: true,
+    maxlength: 16_384,
+  };
+  const tokenSection = stack(
     h(
       "p",
       { class: "muted" },
-      "On the server, this prints one. Add ",
+      "To get a token, run this command on the server. Add ",
       h("code", {}, "--scope admin"),
-      " for an operator’s.",
+      " for an operator’s token.",
     ),
     h("pre", {}, "barograph token --sub NAME"),
-    form("Access token", field, "Use token", signInWithToken),
-    h("small", {}, "It is kept for this tab only."),
+    singleFieldForm("Access token", inputAttributes, "Use token", signInWithToken),
+    h("small", {}, "The token is stored for this tab only."),
   );
   return page(
     "Sign in",
     "To save places, get alerts and post reports.",
     demo?.isInteractive &&
-      card("In the demo", invitation("One click makes you a visitor who is an operator too.", app)),
-    setup.hasProvider && card("With your account", provider),
-    card("With a token", byToken),
+      card(
+        "In the demo",
+        signInPrompt("Sign in with one click as a demo visitor, with operator rights.", app),
+      ),
+    setup.hasProvider && card("With your account", providerLink),
+    card("With a token", tokenSection),
   );
 }
 
-function profile({ me, isOperator }) {
+function profileView({ me, isOperator }) {
   async function rename(name) {
-    await request(RENAME, { name: name || null });
+    await request(RENAME_USER, { name: name || null });
     toast("Your name is saved.", { key: "renamed" });
-    announceChange();
+    notifyCredentialsChanged();
   }
 
-  const field = { id: "name", value: me.name, maxlength: 100, autocomplete: "name" };
+  const inputAttributes = { id: "name", value: me.name, maxlength: 100, autocomplete: "name" };
   return page(
     "Account",
     `Signed in as ${me.id}${isOperator ? ", an operator" : ""}.`,
-    card("Profile", form("Name, as others see it", field, "Save", rename)),
-    h("p", {}, action("Sign out", signOut, { id: "sign-out" })),
+    card("Profile", singleFieldForm("Name, as others see it", inputAttributes, "Save", rename)),
+    h("p", {}, asyncButton("Sign out", signOut, { id: "sign-out" })),
   );
 }
 
-function form(label, attributes, verb, submit) {
+function singleFieldForm(label, attributes, buttonLabel, submit) {
   const input = h("input", attributes);
-  const fault = h("p", { class: "fault", role: "alert" });
-  const onsubmit = guarded(
+  const errorMessage = h("p", { class: "error-message", role: "alert" });
+  const onsubmit = asyncHandler(
     () => submit(input.value.trim()),
-    (error) => (fault.textContent = error.message),
+    (error) => (errorMessage.textContent = error.message),
   );
   const row = h(
     "div",
     { class: "row" },
     input,
-    h("button", { id: `${attributes.id}-submit`, class: "primary" }, verb),
+    h("button", { id: `${attributes.id}-submit`, class: "primary" }, buttonLabel),
   );
-  return h("form", { class: "field", onsubmit }, h("label", { for: attributes.id }, label), row, fault);
+  return h(
+    "form",
+    { class: "field", onsubmit },
+    h("label", { for: attributes.id }, label),
+    row,
+    errorMessage,
+  );
 }

@@ -1,50 +1,57 @@
-// The alerts in force where the user looks, and how the user hears of new ones.
+// The alerts page. It lists the active alerts, beside the user's alert subscriptions and push settings.
 
-import { liveAlerts } from "../parts/alert-list.js";
-import { deviceList } from "../parts/devices.js";
-import { invitation } from "../parts/invitation.js";
-import { readSubscriptions, subscriptionList } from "../parts/subscription-list.js";
-import { trendingPlaceIds } from "../parts/trends.js";
+import { liveAlerts } from "../components/alerts.js";
+import { deviceList } from "../components/devices.js";
+import { signInPrompt } from "../components/sign-in-prompt.js";
+import { fetchSubscriptions, subscriptionList } from "../components/subscription-list.js";
+import { fetchTrendingLocationIds } from "../components/trends.js";
 import { badge, card, columns, page, stack } from "../ui/layout.js";
-import { empty, loaded } from "../ui/states.js";
+import { asyncView, emptyMessage } from "../ui/states.js";
 
 export function alertsPage(app) {
   const { me, demo, signal } = app;
 
-  async function watchedIds() {
-    const own = me ? (await readSubscriptions(signal)).map(({ location }) => location.id) : [];
-    const others = demo?.places ?? (me ? [] : await trendingPlaceIds(signal));
-    return [...new Set([...own, ...others])];
+  /**
+   * Returns the ids of the locations that the user subscribes to, plus those of the demo. Outside the demo,
+   * an anonymous visitor gets the trending locations.
+   */
+  async function fetchWatchedIds() {
+    const subscribedIds = me ? (await fetchSubscriptions(signal)).map(({ location }) => location.id) : [];
+    const defaultIds = demo?.places ?? (me ? [] : await fetchTrendingLocationIds(signal));
+    return [...new Set([...subscribedIds, ...defaultIds])];
   }
 
-  const inForce = loaded({
+  const activeAlerts = asyncView({
     signal,
-    read: watchedIds,
-    render(ids, shown) {
-      const whenCalm = empty("All is calm. A new alert will show here as it is raised.");
+    load: fetchWatchedIds,
+    render(ids, renderSignal) {
+      const emptyState = emptyMessage("All is calm. A new alert will show here as it is raised.");
       return ids.length > 0
-        ? liveAlerts(ids, { signal: shown }, { whenCalm })
-        : empty("There is no place to watch yet.");
+        ? liveAlerts(ids, { signal: renderSignal }, { emptyState })
+        : emptyMessage("There is no place to watch yet.");
     },
   });
-  const where = [
+  const scopeLabels = [
     me && "your subscriptions",
     demo ? "the simulated stations" : !me && "the places most looked up",
   ];
   return page(
     "Alerts",
-    `For ${where.filter(Boolean).join(" and ")}.`,
-    columns(stack(card("In force", inForce, badge("Live", "live"))), settings(app, inForce.reload)),
+    `For ${scopeLabels.filter(Boolean).join(" and ")}.`,
+    columns(
+      stack(card("In force", activeAlerts, badge("Live", "live"))),
+      alertSettings(app, activeAlerts.reload),
+    ),
   );
 }
 
-function settings(app, onRemoved) {
+function alertSettings(app, onRemoved) {
   const { me, signal } = app;
   if (!me)
-    return card("Subscriptions", invitation("Choose places, and have their alerts pushed to you.", app));
-  const list = loaded({
+    return card("Subscriptions", signInPrompt("Choose places, and have their alerts pushed to you.", app));
+  const list = asyncView({
     signal,
-    read: () => readSubscriptions(signal),
+    load: () => fetchSubscriptions(signal),
     render: (subscriptions) =>
       subscriptionList(subscriptions, () => Promise.all([list.reload(), onRemoved()])),
   });

@@ -1,48 +1,54 @@
-// The first page: the demo's storm, the user's places, and what is trending.
+// The home page: the user's saved locations and the trending locations and tags. In the demo it also shows
+// the simulated storm.
 
 import { request } from "../api/graphql.js";
-import { placeTiles } from "../parts/place-tiles.js";
-import { stormWatch } from "../parts/storm-watch.js";
-import { trendingPlaceIds, trendingPlaces, trendingTags } from "../parts/trends.js";
+import { locationTiles } from "../components/location-tiles.js";
+import { stormWatch } from "../components/storm-watch.js";
+import { fetchTrendingLocationIds, trendingLocationsCard, trendingTagsCard } from "../components/trends.js";
 import { h } from "../ui/dom.js";
 import { columns, setTitle, stack } from "../ui/layout.js";
-import { empty } from "../ui/states.js";
+import { emptyMessage } from "../ui/states.js";
 
-const SAVED = "query SavedPlaces { me { locations { id } } }";
+const SAVED_LOCATIONS_QUERY = "query SavedPlaces { me { locations { id } } }";
 
 export function homePage(app) {
   const { me, demo, signal } = app;
-  const savedIds = async () => (await request(SAVED, {}, { signal })).me.locations.map(({ id }) => id);
-  const shelf = (title, readIds, whenNone) =>
+  const fetchSavedIds = async () =>
+    (await request(SAVED_LOCATIONS_QUERY, {}, { signal })).me.locations.map(({ id }) => id);
+  const tileSection = (title, fetchIds, emptyText) =>
     h(
       "section",
-      { class: "shelf", "aria-label": title },
+      { class: "tile-section", "aria-label": title },
       h("h2", {}, title),
-      placeTiles(readIds, app, empty(whenNone)),
+      locationTiles(fetchIds, app, emptyMessage(emptyText)),
     );
   setTitle("Places");
   return stack(
-    h("h1", { class: "unseen" }, "Places"),
-    demo ? stormWatch(app) : !me && welcome(),
-    me && shelf("Your places", savedIds, "Open a place and choose “Save” to keep it here."),
+    h("h1", { class: "visually-hidden" }, "Places"),
+    demo ? stormWatch(app) : !me && welcomeBanner(),
+    me && tileSection("Your places", fetchSavedIds, "Open a place and choose “Save” to keep it here."),
     demo
-      ? shelf("Simulated stations", () => demo.places, "The demo has no stations.")
-      : shelf("Most looked up", () => trendingPlaceIds(signal), "Search for a place, and it will show here."),
-    columns(trendingPlaces(app), trendingTags(app)),
+      ? tileSection("Simulated stations", () => demo.places, "The demo has no stations.")
+      : tileSection(
+          "Most looked up",
+          () => fetchTrendingLocationIds(signal),
+          "Search for a place, and it will show here.",
+        ),
+    columns(trendingLocationsCard(app), trendingTagsCard(app)),
   );
 }
 
-function welcome() {
-  const toSearch = () => document.getElementById("search").focus();
+function welcomeBanner() {
+  const focusSearch = () => document.getElementById("search").focus();
   return h(
     "section",
-    { class: "card night welcome" },
+    { class: "card dark welcome" },
     h("h2", {}, "The weather, as it is measured"),
     h(
       "p",
       { class: "muted" },
       "Live readings, forecasts, history and storm alerts, from this server’s own sources.",
     ),
-    h("button", { class: "primary", onclick: toSearch }, "Find a place"),
+    h("button", { class: "primary", onclick: focusSearch }, "Find a place"),
   );
 }

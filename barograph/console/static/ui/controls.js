@@ -1,17 +1,20 @@
-// Buttons that wait for the server, and choices between a few values.
+// Generic form controls: buttons that run an asynchronous action, and a segmented control.
 
-import { fill, h } from "./dom.js";
+import { h, setChildren } from "./dom.js";
 import { toastError } from "./toasts.js";
 
-/** A listener that runs `work` once at a time and shows its failure. `disabled` would drop the focus. */
-export function guarded(work, onError = toastError) {
+/**
+ * Wraps an async `action` as an event listener that reports errors, and ignores events while the action is
+ * running. It marks the control with `aria-busy`, because `disabled` would make it lose focus.
+ */
+export function asyncHandler(action, onError = toastError) {
   return async (event) => {
     event.preventDefault();
     const control = event.currentTarget;
     if (control.ariaBusy) return;
     control.ariaBusy = "true";
     try {
-      await work();
+      await action();
     } catch (error) {
       onError(error);
     } finally {
@@ -20,31 +23,37 @@ export function guarded(work, onError = toastError) {
   };
 }
 
-export function action(label, work, attributes = {}) {
-  return h("button", { type: "button", onclick: guarded(work), ...attributes }, label);
+export function asyncButton(label, action, attributes = {}) {
+  return h("button", { type: "button", onclick: asyncHandler(action), ...attributes }, label);
 }
 
-/** It flips once `change(isOn)` has succeeded, or on its `show(isOn)`. `label(isOn)` gives its content. */
-export function toggle({ isOn, label, change, ...attributes }) {
+/**
+ * A button that changes state only after `onToggle(isOn)` succeeds, or when its `setPressed(isOn)` method is
+ * called. `label(isOn)` returns the button's content.
+ */
+export function toggleButton({ isOn, label, onToggle, ...attributes }) {
   async function flip() {
-    const wanted = button.ariaPressed !== "true";
-    await change(wanted);
-    button.show(wanted);
+    const nextState = button.ariaPressed !== "true";
+    await onToggle(nextState);
+    button.setPressed(nextState);
   }
-  const button = action(null, flip, attributes);
-  button.show = (state) => {
-    fill(button, label(state)).ariaPressed = String(state);
+  const button = asyncButton(null, flip, attributes);
+  button.setPressed = (state) => {
+    setChildren(button, label(state)).ariaPressed = String(state);
   };
-  button.show(isOn);
+  button.setPressed(isOn);
   return button;
 }
 
-/** Radio buttons, so the arrow keys work. `options` maps each value to its label. */
-export function choice({ name, label, options, chosen, onChange }) {
+/**
+ * Lets the user pick one of a few values. `options` maps each value to its label. The control is made of
+ * radio buttons so that the arrow keys work.
+ */
+export function segmentedControl({ name, label, options, selected, onChange }) {
   const radios = Object.entries(options).map(([value, text]) => {
-    const state = { id: `${name}-${value}`, name, checked: value === chosen };
+    const state = { id: `${name}-${value}`, name, checked: value === selected };
     const radio = h("input", { type: "radio", ...state, onchange: () => onChange(value) });
     return h("label", {}, radio, h("span", {}, text));
   });
-  return h("div", { class: "choice", role: "radiogroup", "aria-label": label }, radios);
+  return h("div", { class: "segmented-control", role: "radiogroup", "aria-label": label }, radios);
 }

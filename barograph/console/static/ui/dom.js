@@ -1,27 +1,31 @@
-// Builds elements. A string always becomes a text node, so nobody's text is ever read as markup.
+// Helpers that create DOM elements. A string child always becomes a text node, so user input is never parsed
+// as HTML.
 
-/** Attributes named `on…` are listeners. Null, undefined and false are left out, as are such children. */
+/**
+ * Creates an HTML element. Attributes whose names start with `on` are added as event listeners. Attributes
+ * and children that are null, undefined or false are skipped.
+ */
 export function h(tag, attributes, ...children) {
-  return built(document.createElement(tag), attributes, children);
+  return initElement(document.createElement(tag), attributes, children);
 }
 
 export function svg(tag, attributes, ...children) {
-  return built(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+  return initElement(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 }
 
-export function fill(element, ...children) {
-  element.replaceChildren(...children.flat(Infinity).filter(isGiven));
+export function setChildren(element, ...children) {
+  element.replaceChildren(...children.flat(Infinity).filter(isPresent));
   return element;
 }
 
-function built(element, attributes, children) {
+function initElement(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
-    else if (isGiven(value)) element.setAttribute(name, value === true ? "" : value);
+    else if (isPresent(value)) element.setAttribute(name, value === true ? "" : value);
   }
-  return fill(element, children);
+  return setChildren(element, children);
 }
 
-function isGiven(value) {
+function isPresent(value) {
   return value !== null && value !== undefined && value !== false;
 }

@@ -1,17 +1,18 @@
-// Line drawings on a grid of 24. They decorate, so their meaning is always in text beside them.
+// SVG line icons on a 24 × 24 grid. They are hidden from screen readers, so each needs text beside it that
+// gives its meaning.
 
 import { svg } from "./dom.js";
 import { DAY } from "./time.js";
 
-const RAYS =
+const SUN_RAYS =
   "M12 2.5v2M12 19.5v2M2.5 12h2M19.5 12h2M5.3 5.3l1.4 1.4M17.3 17.3l1.4 1.4M5.3 18.7l1.4-1.4M17.3 6.7l1.4-1.4";
 const HIGH_CLOUD = ["cloud", "M7 15a4 4 0 0 1-.4-8 5.5 5.5 0 0 1 10.5 1 3.5 3.5 0 0 1 .4 7z"];
 const LOW_CLOUD = ["cloud", "M9.5 20a3.4 3.4 0 0 1-.3-6.8 4.7 4.7 0 0 1 9 .8 3 3 0 0 1 .3 6z"];
-const MIXED = [HIGH_CLOUD, ["drops", "M9 18l-1 3M16 18l-1 3M12 19.5v.1"]];
+const MIXED_PRECIPITATION = [HIGH_CLOUD, ["drops", "M9 18l-1 3M16 18l-1 3M12 19.5v.1"]];
 
-// Each is a list of strokes: a class and a path.
-const DRAWINGS = {
-  CLEAR: [["sun", `M12 7.5a4.5 4.5 0 1 0 0 9 4.5 4.5 0 0 0 0-9z${RAYS}`]],
+// Each icon is a list of strokes, given as [CSS class, SVG path]. Upper-case names are weather conditions.
+const ICONS = {
+  CLEAR: [["sun", `M12 7.5a4.5 4.5 0 1 0 0 9 4.5 4.5 0 0 0 0-9z${SUN_RAYS}`]],
   CLEAR_NIGHT: [["moon", "M19.5 14.5A8 8 0 1 1 9.5 4.5a7.2 7.2 0 0 0 10 10z"]],
   PARTLY_CLOUDY: [
     ["sun", "M6 12a3.6 3.6 0 1 1 5.8-3.7M8.3 2v1.2M1.5 9h1.2M3.4 4.2l.9.9M13.2 4.2l-.9.9"],
@@ -22,9 +23,9 @@ const DRAWINGS = {
   FOG: [HIGH_CLOUD, ["cloud", "M5 18h14M8 21h8"]],
   DRIZZLE: [HIGH_CLOUD, ["drops", "M8.5 18.5v.5M12 20v.5M15.5 18.5v.5"]],
   RAIN: [HIGH_CLOUD, ["drops", "M8.5 18l-1 3M12.5 18l-1 3M16.5 18l-1 3"]],
-  FREEZING_RAIN: MIXED,
-  SLEET: MIXED,
-  HAIL: MIXED,
+  FREEZING_RAIN: MIXED_PRECIPITATION,
+  SLEET: MIXED_PRECIPITATION,
+  HAIL: MIXED_PRECIPITATION,
   SNOW: [HIGH_CLOUD, ["drops", "M8 18v.1M12 18v.1M16 18v.1M10 21v.1M14 21v.1"]],
   THUNDERSTORM: [HIGH_CLOUD, ["sun", "M13 12l-3 5.5h4l-2.5 5"]],
   search: [["", "M10.5 4a6.5 6.5 0 1 0 0 13 6.5 6.5 0 0 0 0-13zM15.5 15.5L20 20"]],
@@ -40,19 +41,26 @@ const DRAWINGS = {
 };
 
 export function icon(name) {
-  const strokes = (DRAWINGS[name] ?? []).map(([tone, d]) => svg("path", { class: tone, d }));
+  const strokes = (ICONS[name] ?? []).map(([className, d]) => svg("path", { class: className, d }));
   return svg("svg", { class: "icon", viewBox: "0 0 24 24", "aria-hidden": "true" }, strokes);
 }
 
-export function skyIcon({ condition, time }, coordinates) {
-  const nightly = `${condition}_NIGHT`;
-  return icon(nightly in DRAWINGS && isNight(Date.parse(time), coordinates) ? nightly : condition);
+/**
+ * Returns the icon for a reading's weather condition, in its night variant if it has one and the sun was
+ * down.
+ */
+export function conditionIcon({ condition, time }, coordinates) {
+  const nightName = `${condition}_NIGHT`;
+  return icon(nightName in ICONS && isNight(Date.parse(time), coordinates) ? nightName : condition);
 }
 
-/** To within about 20 minutes, which is enough for a moon. */
+/**
+ * Estimates whether the sun is below the horizon. The error is up to about 20 minutes, which is good enough
+ * for choosing an icon.
+ */
 function isNight(time, { latitude, longitude }) {
-  const turn = 2 * Math.PI;
-  const declination = -0.409 * Math.cos((turn * (time / DAY + 10)) / 365.24);
-  const fromNoon = turn * (time / DAY + longitude / 360 - 0.5);
-  return Math.tan((turn * latitude) / 360) * Math.tan(declination) + Math.cos(fromNoon) < 0;
+  const fullCircle = 2 * Math.PI;
+  const declination = -0.409 * Math.cos((fullCircle * (time / DAY + 10)) / 365.24);
+  const hourAngle = fullCircle * (time / DAY + longitude / 360 - 0.5);
+  return Math.tan((fullCircle * latitude) / 360) * Math.tan(declination) + Math.cos(hourAngle) < 0;
 }

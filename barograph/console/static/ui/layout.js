@@ -1,4 +1,4 @@
-// The shapes that pages are made of.
+// Layout primitives that all pages share: headings, cards, columns, tables, badges and links.
 
 import { h } from "./dom.js";
 
@@ -6,14 +6,14 @@ export function setTitle(title) {
   document.title = `${title} · Barograph`;
 }
 
-export function page(title, lead, ...content) {
+export function page(title, subtitle, ...content) {
   setTitle(title);
-  const heading = h("div", {}, h("h1", {}, title), h("p", { class: "muted" }, lead));
+  const heading = h("div", {}, h("h1", {}, title), h("p", { class: "muted" }, subtitle));
   return stack(heading, content);
 }
 
-export function card(title, content, beside) {
-  const head = h("div", { class: "card-head" }, h("h2", {}, title), beside);
+export function card(title, content, headerExtra) {
+  const head = h("div", { class: "card-head" }, h("h2", {}, title), headerExtra);
   return h("section", { class: "card", "aria-label": title }, head, content);
 }
 
@@ -21,18 +21,18 @@ export function stack(...content) {
   return h("div", { class: "stack" }, content);
 }
 
-/** Side by side where there is room. */
+/** Lays its children out side by side, or stacks them if the screen is too narrow. */
 export function columns(...content) {
   return h("div", { class: "columns" }, content);
 }
 
-/** On a phone each row becomes a block, in which a cell shows its heading from `data-label`. */
+/** On a phone, CSS turns each row into a block and labels the cells from their `data-label` attributes. */
 export function table(headings, rows) {
   const row = (cells) =>
     h(
       "tr",
       {},
-      cells.map((cell, at) => h("td", { "data-label": headings[at] }, cell)),
+      cells.map((cell, index) => h("td", { "data-label": headings[index] }, cell)),
     );
   const head = h(
     "tr",
@@ -46,10 +46,10 @@ export function badge(text, tone = "") {
   return h("span", { class: `badge ${tone}` }, text);
 }
 
-export function placeHref({ id }) {
+export function locationHref({ id }) {
   return `#/place/${encodeURIComponent(id)}`;
 }
 
-export function placeLink(place) {
-  return h("a", { href: placeHref(place) }, place.name);
+export function locationLink(location) {
+  return h("a", { href: locationHref(location) }, location.name);
 }

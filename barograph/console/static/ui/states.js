@@ -1,16 +1,17 @@
-// Loading, empty and failed: the states of anything that comes from the server.
+// The loading, empty and error states of data from the server, and `asyncView`, which loads data and renders
+// it.
 
-import { fill, h } from "./dom.js";
+import { h, setChildren } from "./dom.js";
 
-export function loading() {
-  return h("div", { class: "loading", role: "status" }, h("span", { class: "unseen" }, "Loading…"));
+export function loadingIndicator() {
+  return h("div", { class: "loading", role: "status" }, h("span", { class: "visually-hidden" }, "Loading…"));
 }
 
-export function empty(...content) {
+export function emptyMessage(...content) {
   return h("p", { class: "empty" }, content);
 }
 
-export function failure(error, retry) {
+export function errorView(error, retry) {
   return h(
     "div",
     { class: "failed", role: "alert" },
@@ -20,47 +21,50 @@ export function failure(error, retry) {
 }
 
 /**
- * An element that shows `render(await read(), signal)`, where that signal aborts once the result is
- * replaced. It reads again on its `reload()`, and each `everyMs` unless that would take the focus away.
+ * Creates an element that shows a loading indicator, and then `render(await load(), renderSignal)` or an
+ * error. `renderSignal` aborts when the rendered content is replaced, or when `signal` aborts.
+ *
+ * The element loads again when its `reload()` method is called, and every `refreshMs` if that is set. A
+ * periodic refresh is skipped while the tab is hidden, or if it would take away the keyboard focus.
  */
-export function loaded({ signal, read, render, everyMs }) {
-  const element = h("div", { class: "loaded", tabindex: -1 }, loading());
-  let newest = 0;
-  let shown = new AbortController();
+export function asyncView({ signal, load, render, refreshMs }) {
+  const element = h("div", { class: "async-view", tabindex: -1 }, loadingIndicator());
+  let latestAttempt = 0;
+  let renderController = new AbortController();
 
-  function show(content) {
+  function show(createContent) {
     const hadFocus = element.contains(document.activeElement);
-    shown.abort();
-    shown = new AbortController();
-    fill(element, content(AbortSignal.any([signal, shown.signal])));
+    renderController.abort();
+    renderController = new AbortController();
+    setChildren(element, createContent(AbortSignal.any([signal, renderController.signal])));
     if (hadFocus) element.focus({ preventScroll: true });
   }
 
   element.reload = async () => {
-    const attempt = ++newest;
-    const isWanted = () => attempt === newest && !signal.aborted;
+    const attempt = ++latestAttempt;
+    const isCurrent = () => attempt === latestAttempt && !signal.aborted;
     try {
-      const data = await read();
-      if (isWanted()) show((lifetime) => render(data, lifetime));
+      const data = await load();
+      if (isCurrent()) show((renderSignal) => render(data, renderSignal));
     } catch (error) {
-      if (isWanted()) show(() => failure(error, retry));
+      if (isCurrent()) show(() => errorView(error, retry));
     }
   };
 
   function retry() {
-    show(loading);
+    show(loadingIndicator);
     element.reload();
   }
 
-  async function keepFresh() {
+  async function loadAndPoll() {
     await element.reload();
-    while (everyMs && !signal.aborted) {
-      await new Promise((resolve) => setTimeout(resolve, everyMs));
-      const isInUse = element.querySelector(":focus-visible");
-      if (!signal.aborted && !document.hidden && !isInUse) await element.reload();
+    while (refreshMs && !signal.aborted) {
+      await new Promise((resolve) => setTimeout(resolve, refreshMs));
+      const hasKeyboardFocus = element.querySelector(":focus-visible");
+      if (!signal.aborted && !document.hidden && !hasKeyboardFocus) await element.reload();
     }
   }
 
-  keepFresh();
+  loadAndPoll();
   return element;
 }

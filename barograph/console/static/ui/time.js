@@ -1,37 +1,43 @@
-// Times as a place's own clocks show them. A time is milliseconds since 1970, or the API's text.
+// Date and time helpers. Times are displayed in the time zone of the location that they belong to, not the
+// browser's. A time is in milliseconds since the Unix epoch; the formatting functions also accept the API's
+// ISO 8601 strings.
 
 export const SECOND = 1000;
 export const MINUTE = 60 * SECOND;
 export const HOUR = 60 * MINUTE;
 export const DAY = 24 * HOUR;
 
-export const CLOCK = { hour: "numeric", minute: "2-digit" };
-export const DAY_AND_CLOCK = { weekday: "short", ...CLOCK };
-export const DATE = { day: "numeric", month: "short", year: "numeric" };
+export const TIME_FORMAT = { hour: "numeric", minute: "2-digit" };
+export const WEEKDAY_TIME_FORMAT = { weekday: "short", ...TIME_FORMAT };
+export const DATE_FORMAT = { day: "numeric", month: "short", year: "numeric" };
 
 export function formatTime(time, zone, style) {
   return new Date(time).toLocaleString(undefined, { ...style, timeZone: zone });
 }
 
-/** How far the zone's clocks are ahead of UTC at that time. */
+/** Returns the zone's offset from UTC at that time, in milliseconds. It is positive east of Greenwich. */
 export function zoneOffset(time, zone) {
-  const written = new Date(time).toLocaleString("en", { timeZone: zone, timeZoneName: "longOffset" });
-  const [, sign, hours = 0, minutes = 0] = written.match(/GMT(?:([+−-])(\d+):(\d+))?/);
+  const formatted = new Date(time).toLocaleString("en", { timeZone: zone, timeZoneName: "longOffset" });
+  const [, sign, hours = 0, minutes = 0] = formatted.match(/GMT(?:([+−-])(\d+):(\d+))?/);
   return (sign === "+" ? 1 : -1) * (hours * HOUR + minutes * MINUTE);
 }
 
-/** As the API's `Date`: YYYY-MM-DD. */
+/** Returns the date in that zone as YYYY-MM-DD, which is the format of the API's `Date` scalar. */
 export function localDate(time, zone) {
   return new Date(time + zoneOffset(time, zone)).toISOString().slice(0, 10);
 }
 
-/** As the variables `from` and `to`. They end on a whole `step`, so that everyone shares a cached answer. */
-export function lastSpan(length, step = HOUR, end = Date.now()) {
+/**
+ * Returns the query variables `from` and `to` for a range that covers the `length` milliseconds before `end`.
+ * `to` is rounded up to a multiple of `step`, so that all clients send the same query and share one cached
+ * response.
+ */
+export function recentRange(length, step = HOUR, end = Date.now()) {
   const to = Math.ceil(end / step) * step;
   return { from: new Date(to - length - step).toISOString(), to: new Date(to).toISOString() };
 }
 
-export function ago(time) {
+export function timeAgo(time) {
   const age = Date.now() - new Date(time);
   const [unit, length] =
     Object.entries({ day: DAY, hour: HOUR, minute: MINUTE }).find(([, ms]) => age >= ms) ?? [];
@@ -39,7 +45,7 @@ export function ago(time) {
 }
 
 /** Calls `tick` now, and again at each interval until `signal` aborts. */
-export function every(ms, signal, tick) {
+export function runEvery(ms, signal, tick) {
   if (signal.aborted) return;
   const timer = setInterval(tick, ms);
   signal.addEventListener("abort", () => clearInterval(timer));

@@ -1,25 +1,25 @@
-// Notices in a corner, which screen readers read out.
+// Toast notifications. They appear in a corner of the page, and screen readers announce them.
 
 import { h } from "./dom.js";
 
-const SHOWN_MS = 12_000;
-const MOST = 3;
+const DURATION_MS = 12_000;
+const MAX_TOASTS = 3;
 
-/** A notice whose `key` is on the screen already is not shown twice. */
+/** Shows a toast, unless one with the same `key` is already on the screen. */
 export function toast(content, { key, tone = "" } = {}) {
-  const shelf = document.getElementById("toasts");
-  if (key && [...shelf.children].some((other) => other.dataset.key === key)) return;
-  const dismiss = h(
+  const container = document.getElementById("toasts");
+  if (key && [...container.children].some((other) => other.dataset.key === key)) return;
+  const dismissButton = h(
     "button",
-    { class: "plain", "aria-label": "Dismiss", onclick: () => notice.remove() },
+    { class: "plain", "aria-label": "Dismiss", onclick: () => element.remove() },
     "×",
   );
-  const notice = h("div", { class: `toast ${tone}`, "data-key": key }, h("div", {}, content), dismiss);
-  shelf.append(notice);
-  if (shelf.children.length > MOST) shelf.firstChild.remove();
+  const element = h("div", { class: `toast ${tone}`, "data-key": key }, h("div", {}, content), dismissButton);
+  container.append(element);
+  if (container.children.length > MAX_TOASTS) container.firstChild.remove();
   const expire = () =>
-    notice.matches(":hover, :focus-within") ? setTimeout(expire, SHOWN_MS) : notice.remove();
-  setTimeout(expire, SHOWN_MS);
+    element.matches(":hover, :focus-within") ? setTimeout(expire, DURATION_MS) : element.remove();
+  setTimeout(expire, DURATION_MS);
 }
 
 export function toastError(error) {

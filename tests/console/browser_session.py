@@ -1,4 +1,4 @@
-"""One person's browser. Its test fails on any error in the console, and on any request to another origin."""
+"""A Playwright wrapper that drives the console, Barograph's web interface, as one user."""
 
 from playwright.sync_api import expect
 
@@ -7,12 +7,13 @@ from barograph.installation import opened_as_found
 from stores.registration import Registration, register
 from tests.sizes import run_apart
 
-PATIENCE_MS = 60_000
+TIMEOUT_MS = 60_000
+# These location ids come from GeoNames.
 MIAMI, LONDON, TOKYO, MUNICH = "4164138", "2643743", "1850147", "2867714"
 
 
-async def _token_for(settings, name):
-    """Quicker than `barograph token`, which has to start Python."""
+async def _issue_token(settings, name):
+    """Issues a token in this process, which is faster than running `barograph token`."""
     async with opened_as_found(settings) as connections:
         return await tokens.issue(connections, name)
 
@@ -22,18 +23,25 @@ async def _register(settings, station):
         return await connections.database.write(register, connections.log, station)
 
 
-class Visit:
+class BrowserSession:
+    """An isolated browser context with one page.
+
+    On exit, it fails the test if the browser logged an unexpected error or sent a request to another origin.
+    """
+
     def __init__(self, browser, server):
         self.server = server
         self.context = browser.new_context(
             locale="en-GB", timezone_id="Pacific/Honolulu", reduced_motion="reduce"
         )
-        self.context.set_default_timeout(PATIENCE_MS)
+        self.context.set_default_timeout(TIMEOUT_MS)
         self.page = self.context.new_page()
         self.expected_errors = ()
-        """Texts of the failures that the test brings about itself."""
+        """Substrings of the browser errors that the test causes on purpose."""
         self._errors, self._urls = [], []
-        self.context.on("console", lambda said: said.type == "error" and self._errors.append(said.text))
+        self.context.on(
+            "console", lambda message: message.type == "error" and self._errors.append(message.text)
+        )
         self.context.on("request", lambda request: self._urls.append(request.url))
         self.page.on("pageerror", lambda error: self._errors.append(error.stack))
         self.page.on("websocket", lambda socket: self._urls.append(socket.url.replace("ws", "http", 1)))
@@ -48,10 +56,10 @@ class Visit:
     def button(self, name):
         return self.page.get_by_role("button", name=name, exact=True)
 
-    def notices(self):
+    def toasts(self):
         return self.page.get_by_role("log", name="Notices")
 
-    def settle(self):
+    def wait_until_loaded(self):
         expect(self.page.get_by_role("heading", level=1)).to_be_attached()
         expect(self.page.locator(".loading")).to_have_count(0)
 
@@ -60,27 +68,27 @@ class Visit:
         expect(self.page.get_by_role("link", name="Demo visitor")).to_be_visible()
 
     def sign_in_by_token(self, name, token=None):
-        token = token or run_apart(_token_for(self.server.settings, name))
+        token = token or run_apart(_issue_token(self.server.settings, name))
         self.open("account").get_by_label("Access token").fill(token)
         self.button("Use token").click()
         expect(self.page.get_by_text(f"Signed in as user:{name}")).to_be_visible()
         return token
 
     def add_station(self, code, location, name=None):
-        """Returns its key."""
+        """Registers a station, and returns its API key."""
         return run_apart(_register(self.server.settings, Registration(code, location, name)))
 
     def post(self, path, token, body):
-        """Beside the page, as another client."""
+        """Sends a POST request directly to the server, without going through the page."""
         headers = {"Authorization": f"Bearer {token}"}
-        reply = self.context.request.post(self.server.url + path, data=body, headers=headers)
-        assert reply.ok, reply.text()
-        return reply.json()
+        response = self.context.request.post(self.server.url + path, data=body, headers=headers)
+        assert response.ok, response.text()
+        return response.json()
 
-    def ask(self, token, query, **variables):
-        answer = self.post("/graphql", token, {"query": query, "variables": variables})
-        assert "errors" not in answer, answer
-        return answer["data"]
+    def graphql(self, token, query, **variables):
+        result = self.post("/graphql", token, {"query": query, "variables": variables})
+        assert "errors" not in result, result
+        return result["data"]
 
     def __enter__(self):
         return self
@@ -88,4 +96,4 @@ class Visit:
     def __exit__(self, *_):
         self.context.close()
         assert not [url for url in self._urls if not url.startswith(f"{self.server.url}/")]
-        assert not [text for text in self._errors if not any(one in text for one in self.expected_errors)]
+        assert not [text for text in self._errors if not any(part in text for part in self.expected_errors)]

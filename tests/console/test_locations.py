@@ -1,12 +1,14 @@
+"""Browser tests of the location search and the location page in the console."""
+
 import re
 from datetime import UTC, datetime, timedelta
 
 from playwright.sync_api import expect
 
-from tests.console.visit import LONDON, MIAMI, TOKYO
+from tests.console.browser_session import LONDON, MIAMI, TOKYO
 
 
-def test_a_place_is_found_as_one_types_and_opens_with_its_weather_and_sources(demo):
+def test_search_as_you_type_finds_a_location_and_its_page_shows_its_weather_and_sources(demo):
     page = demo.open()
     page.get_by_role("combobox").press_sequentially("sao pau")
     page.get_by_role("option", name=re.compile("^São Paulo Brazil")).click()
@@ -18,8 +20,8 @@ def test_a_place_is_found_as_one_types_and_opens_with_its_weather_and_sources(de
     demo.card("Sensors").get_by_label("Week").check()
     expect(demo.card("Sensors").locator(".line")).to_have_attribute("d", re.compile(r"(L[\d. ]+){160}"))
     hours = demo.card("Observed and forecast hours")
-    for drawn in (hours.locator(".warm:not(.forecast) .line"), hours.locator(".warm.forecast .line")):
-        expect(drawn).to_have_attribute("d", re.compile(r"^M[\d. ]+(L[\d. ]+){20,}$"))
+    for line in (hours.locator(".warm:not(.forecast) .line"), hours.locator(".warm.forecast .line")):
+        expect(line).to_have_attribute("d", re.compile(r"^M[\d. ]+(L[\d. ]+){20,}$"))
     expect(demo.card("Coming days").get_by_role("listitem")).to_have_count(7)
     expect(demo.card("History")).to_contain_text(re.compile(r"Temperature [\d.]+\s°C to [\d.]+\s°C"))
     expect(demo.card("Sources")).to_contain_text(
@@ -27,7 +29,7 @@ def test_a_place_is_found_as_one_types_and_opens_with_its_weather_and_sources(de
     )
 
 
-def test_a_reading_is_shown_in_the_units_chosen_and_at_the_places_own_time(plain):
+def test_a_reading_is_shown_in_the_selected_units_and_in_the_locations_time_zone(plain):
     key = plain.add_station("kathmandu", "1283240")
     sensors = {"dewPoint": -20, "feelsLike": -15, "rainRate": 25.4}
     reading = {"time": "2026-01-05T00:00:00Z", "temperature": -10, "pressure": 1016, "sensors": sensors}
@@ -50,7 +52,7 @@ def test_a_reading_is_shown_in_the_units_chosen_and_at_the_places_own_time(plain
     expect(current).to_contain_text("14°F")
 
 
-def test_a_station_with_every_sensor_is_read_by_keyboard_and_the_page_follows_deletions(plain):
+def test_a_list_of_256_sensors_works_by_keyboard_and_the_page_updates_after_deletions(plain):
     name, now = "<b>Farm</b>", datetime.now(UTC)
     first, second, end = ((now - timedelta(seconds=age)).isoformat() for age in (60, 30, 0))
     key = plain.add_station("farm", "NZCH", name)
@@ -80,8 +82,8 @@ def test_a_station_with_every_sensor_is_read_by_keyboard_and_the_page_follows_de
         "UV index 1",
     ]
     stations.focus()
-    for pressed in ("Tab", "ArrowUp", "ArrowUp"):
-        page.keyboard.press(pressed)
+    for key_name in ("Tab", "ArrowUp", "ArrowUp"):
+        page.keyboard.press(key_name)
     expect(card.get_by_role("heading", level=3)).to_have_text("Temperature")
     assert page.evaluate("document.documentElement.scrollWidth") == 320
 
@@ -98,10 +100,10 @@ def test_a_station_with_every_sensor_is_read_by_keyboard_and_the_page_follows_de
     expect(card.get_by_text("This station has no readings")).to_be_visible()
 
 
-def test_the_keyboard_alone_searches_opens_a_place_and_reads_a_chart(demo):
+def test_the_keyboard_alone_searches_opens_a_location_and_reads_a_chart(demo):
     page = demo.open("feed")
     search, options, keys = page.get_by_role("combobox"), page.get_by_role("option"), page.keyboard
-    demo.settle()
+    demo.wait_until_loaded()
     keys.press("Tab")
     expect(demo.button("Skip to content")).to_be_focused()
     keys.press("/")
@@ -128,7 +130,7 @@ def test_the_keyboard_alone_searches_opens_a_place_and_reads_a_chart(demo):
     expect(chart).to_have_attribute("aria-valuenow", "1")
 
 
-def test_a_place_with_no_weather_and_an_address_with_no_place_say_so(plain):
+def test_a_location_without_weather_shows_empty_states_and_an_unknown_url_shows_not_found(plain):
     page = plain.open("place/egll")
     expect(plain.card("Current conditions")).to_contain_text("No weather has been reported here")
     expect(plain.card("History")).to_contain_text("no readings")
@@ -141,12 +143,12 @@ def test_a_place_with_no_weather_and_an_address_with_no_place_say_so(plain):
         expect(page.get_by_role("heading", level=1)).to_have_text("Not found")
 
 
-def test_a_card_that_fails_says_so_leaves_the_others_standing_and_can_try_again(demo):
-    def cut_history(route):
+def test_a_card_that_fails_shows_an_error_and_can_retry_while_the_other_cards_still_load(demo):
+    def fail_history_query(route):
         route.abort() if "query History" in route.request.post_data else route.fallback()
 
     demo.expected_errors = ["ERR_FAILED"]
-    demo.page.route("**/graphql", cut_history)
+    demo.page.route("**/graphql", fail_history_query)
     demo.open(f"place/{LONDON}")
     expect(demo.card("History").get_by_role("alert")).to_contain_text("The server cannot be reached")
     expect(demo.card("Current conditions")).to_contain_text("hPa")
@@ -166,6 +168,6 @@ def test_every_page_fits_a_small_phone_and_follows_the_dark_scheme(demo):
     pages |= {name.lower(): name for name in ("Alerts", "Feed", "Operations", "Account")}
     for path, title in pages.items():
         expect(demo.open(path).get_by_role("heading", level=1)).to_have_text(title)
-        demo.settle()
+        demo.wait_until_loaded()
         expect(page.locator(".failed")).to_have_count(0)
         assert page.evaluate("document.documentElement.scrollWidth") == 320, path

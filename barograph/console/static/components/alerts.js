@@ -1,0 +1,90 @@
+// Components that display weather alerts: a live list of the active ones, and toasts for new ones.
+
+import { watchActiveAlerts, watchAlertEvents } from "../api/alerts.js";
+import { h, setChildren } from "../ui/dom.js";
+import { icon } from "../ui/icons.js";
+import { formatEnum } from "../ui/labels.js";
+import { badge, locationLink } from "../ui/layout.js";
+import { errorView, loadingIndicator } from "../ui/states.js";
+import { formatTime, WEEKDAY_TIME_FORMAT } from "../ui/time.js";
+import { toast } from "../ui/toasts.js";
+
+export function alertTitle({ event, kind }) {
+  return event ?? formatEnum(kind);
+}
+
+/**
+ * A list of the active alerts at the locations `ids`, which updates itself. `emptyState` is shown while there
+ * are none. `isBrief` leaves out each alert's instructions, description and times.
+ */
+export function liveAlerts(ids, { signal }, { emptyState, isBrief = false }) {
+  const element = h("div", { class: "alerts" }, emptyState && loadingIndicator());
+  // Reuse the element of an unchanged alert, so that it keeps the focus and any text selection.
+  const elementsByAlert = new WeakMap();
+  const elementFor = (alert) =>
+    elementsByAlert.get(alert) ??
+    elementsByAlert.set(alert, alertItem(alert, { isBrief, showLocation: ids.length > 1 })).get(alert);
+
+  function onChange(alerts) {
+    const nextChildren = alerts.length > 0 ? alerts.map(elementFor) : [emptyState].filter(Boolean);
+    for (const child of [...element.children]) if (!nextChildren.includes(child)) child.remove();
+    nextChildren.forEach((child, index) => {
+      if (element.children[index] !== child) element.insertBefore(child, element.children[index] ?? null);
+    });
+  }
+
+  watchActiveAlerts({ ids, signal, onChange, onError: (error) => setChildren(element, errorView(error)) });
+  return element;
+}
+
+function alertItem(alert, { isBrief, showLocation }) {
+  const tone = alert.severity.toLowerCase();
+  const locationSuffix = showLocation && alert.location && [" in ", locationLink(alert.location)];
+  return h(
+    "article",
+    { class: `alert ${tone}` },
+    icon("warning"),
+    h(
+      "div",
+      {},
+      h(
+        "p",
+        {},
+        h("strong", {}, alertTitle(alert), locationSuffix),
+        " ",
+        badge(formatEnum(alert.severity), tone),
+      ),
+      h("p", {}, alert.headline),
+      !isBrief && alertDetails(alert),
+    ),
+  );
+}
+
+function alertDetails({ kind, description, instruction, source, startsAt, endsAt, location }) {
+  const formatLocal = (time) =>
+    formatTime(time, location?.timeZone, { ...WEEKDAY_TIME_FORMAT, timeZoneName: "short" });
+  const fullText = [h("summary", {}, "The warning in full"), h("p", { class: "prose" }, description)];
+  return [
+    instruction && h("p", { class: "prose" }, instruction),
+    kind === "OFFICIAL" && description && h("details", {}, fullText),
+    h(
+      "small",
+      {},
+      `From ${formatLocal(startsAt)}`,
+      endsAt && ` until ${formatLocal(endsAt)}`,
+      ` · ${source}`,
+    ),
+  ];
+}
+
+/** Shows a toast, on any page, for each new alert that the user subscribes to or that the demo raises. */
+export function showAlertToasts({ me, demo, signal }) {
+  if (me) watchAlertEvents({ signal, onEvent: toastIfRaised });
+  if (demo) watchAlertEvents({ ids: demo.places, signal, onEvent: toastIfRaised });
+}
+
+function toastIfRaised({ change, alert }) {
+  if (change !== "RAISED") return;
+  const title = h("strong", {}, alertTitle(alert), alert.location && [" in ", locationLink(alert.location)]);
+  toast([title, h("p", {}, alert.headline)], { key: alert.id, tone: alert.severity.toLowerCase() });
+}

@@ -1,0 +1,61 @@
+// The header of every page: search, navigation, the unit switch, the account button, and a banner that shows
+// while live updates are interrupted.
+
+import { signInToDemo } from "../api/demo.js";
+import { connectionEvents } from "../api/subscriptions.js";
+import { asyncButton, segmentedControl } from "../ui/controls.js";
+import { h } from "../ui/dom.js";
+import { displayName } from "../ui/labels.js";
+import { searchBox } from "./search.js";
+
+export function header(app, onUnitsChange) {
+  const focusContent = () => document.querySelector("main").focus();
+  const unitSwitch = segmentedControl({
+    name: "units",
+    label: "Units",
+    options: { METRIC: "°C", IMPERIAL: "°F" },
+    selected: app.units.name,
+    onChange: onUnitsChange,
+  });
+  const bar = h(
+    "div",
+    { class: "bar" },
+    h("a", { class: "brand", href: "#/" }, h("img", { src: "console/icon.svg", alt: "" }), "Barograph"),
+    searchBox(app),
+    navigation(app),
+    h("div", { class: "user-controls" }, unitSwitch, accountButton(app)),
+  );
+  return [
+    h("button", { class: "skip", onclick: focusContent }, "Skip to content"),
+    bar,
+    connectionBanner(app),
+  ];
+}
+
+function navigation({ isOperator }) {
+  const link = (href, text) => h("a", { href }, text);
+  return h(
+    "nav",
+    { "aria-label": "Pages" },
+    link("#/", "Places"),
+    link("#/alerts", "Alerts"),
+    link("#/feed", "Feed"),
+    isOperator && link("#/operations", "Operations"),
+  );
+}
+
+function accountButton({ me, demo }) {
+  if (me) return h("a", { id: "account", class: "button", href: "#/account" }, h("bdi", {}, displayName(me)));
+  if (demo?.isInteractive) return asyncButton("Sign in", signInToDemo, { id: "account", class: "primary" });
+  return h("a", { id: "account", class: "button primary", href: "#/account" }, "Sign in");
+}
+
+function connectionBanner({ signal }) {
+  const banner = h("div", { class: "connection-banner", role: "status" });
+  const show = ({ detail: isInterrupted }) => {
+    const text = isInterrupted ? "Live updates are interrupted. Reconnecting…" : "";
+    if (banner.textContent !== text) banner.textContent = text;
+  };
+  connectionEvents.addEventListener("change", show, { signal });
+  return banner;
+}
