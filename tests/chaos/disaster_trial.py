@@ -31,7 +31,7 @@ class DisasterTrial(Trial):
             await disasters.dump(url, dump)
         if case.restores and not case.wipes:
             work = asyncio.gather(*(scenario.run(self._world, station) for scenario in REPLAYABLE_SCENARIOS))
-            await self._within(PATIENCE_SECONDS, "nothing happened after the dump", work)
+            await self._within(PATIENCE_SECONDS, "the scenarios did not finish after the dump", work)
         elif case.restores:
             await asyncio.sleep(3)
         if case.fills:

@@ -88,7 +88,9 @@ class Trial:
         ]
         try:
             await self._within(
-                PATIENCE_SECONDS, "readers were failing before", self._wait_for_healthy_requests(monotonic())
+                PATIENCE_SECONDS,
+                "requests were already failing before the outage",
+                self._wait_for_healthy_requests(monotonic()),
             )
             environment.api.calls.clear()
             await self._take_away(fresh_stations[0])
@@ -103,7 +105,7 @@ class Trial:
         self._audit_calls(environment.api.calls)
         for loss in await environment.connections.database.read(losses.reported):
             outcome.faults.append(f"a loss is reported that did not happen, or was not cleared: {loss}")
-        outcome.faults += [f"{name} has ended" for name in environment.cluster.ended()]
+        outcome.faults += [f"{name} has exited" for name in environment.cluster.ended()]
         return outcome
 
     async def _take_away(self, station):
@@ -111,7 +113,7 @@ class Trial:
         if case.part in GATEWAYS:
             await self._within(
                 PATIENCE_SECONDS,
-                "a subscriber is elsewhere",
+                "a subscriber did not move to the gateway",
                 asyncio.gather(*(subscriber.move_to(case.part) for subscriber in environment.subscribers)),
             )
         async with trap_for(environment, case) as wait_until_paused:
@@ -129,7 +131,7 @@ class Trial:
         await asyncio.sleep(timing.server_seconds if component in SERVERS else timing.process_seconds)
         await self._within(
             PATIENCE_SECONDS,
-            "readers stopped without it",
+            "requests that do not need the component stopped succeeding",
             self._wait_for_healthy_requests(began, without=component),
         )
         if unaffected:
@@ -156,16 +158,16 @@ class Trial:
                 problems = ["stations cannot report"]
                 self._stations_stop.set()
                 await asyncio.gather(*load_tasks)
-                problems = ["the audit has no answer"]
+                problems = ["the audit queries are failing"]
                 while problems := await self._world.faults(stations):  # noqa: ASYNC110
                     await asyncio.sleep(POLL_SECONDS)
         except TimeoutError:
             problems = [f"{name} is not done" for name in self._undone(self._errands)] or problems
-            self._outcome.faults += [f"{seconds} s after its return, {problem}" for problem in problems]
+            self._outcome.faults += [f"{seconds} s after the outage, {problem}" for problem in problems]
             # The servers are deleted when the run ends, so their status must be captured here to show what
             # was stuck.
             status = await asyncio.to_thread(self._world.cluster.deployment.attempt, "status")
-            self._outcome.faults.append(f"`status` then said:\n{status.stdout}")
+            self._outcome.faults.append(f"`status` then printed:\n{status.stdout}")
         else:
             self._outcome.recovery = monotonic() - restored_at
         for task in self._errands:

@@ -86,10 +86,10 @@ class World:
         """Returns an unused scenario station, after it has reported once so that its key has
         been verified.
         """
-        site = next(site for site in self.sites if not site.taken)
-        site.take(now() - DAY // 24, windSpeed=5)
-        await site.report()
-        return site
+        station = next(station for station in self.sites if not station.taken)
+        station.take(now() - DAY // 24, windSpeed=5)
+        await station.report()
+        return station
 
     async def faults(self, stations):
         """Audits these stations' readings, and every alert and count since the start. Returns the problems
@@ -113,7 +113,7 @@ class World:
         return [*problems, *await self._audit_counts()]
 
     async def _audit_counts(self):
-        codes = {site.code for site in self.sites}
+        codes = {station.code for station in self.sites}
         top = (await self.api.ask(errands.TOP))["trendingOperations"]
         counted = [
             operation["name"]
@@ -179,7 +179,9 @@ async def _populate(cluster, connections, api, outside, sites):
     await _add_webhook(api, outside)
     cursor = (await api.ask(EVENTS, ids=codes))["alertEvents"]["pageInfo"]["endCursor"]
     steady, sites = stations[:STEADY_STATIONS], stations[STEADY_STATIONS:]
-    subscribers = [kind(api, codes, cursor) for kind in (EventStreamSubscriber, SocketSubscriber)]
+    subscribers = [
+        subscriber_class(api, codes, cursor) for subscriber_class in (EventStreamSubscriber, SocketSubscriber)
+    ]
     return World(
         cluster, connections, api, outside, steady, sites, cursor, subscribers, readers.kinds(codes[0])
     )
@@ -199,10 +201,10 @@ async def _add_webhook(api, outside):
 
 async def _warm_up(environment):
     """Runs every scenario once. Afterwards every worker is running and the search index is complete."""
-    site = await environment.unused_site()
+    warm_up_station = await environment.unused_site()
     async with asyncio.TaskGroup() as tasks:
         for scenario in errands.ERRANDS:
-            tasks.create_task(scenario.run(environment, site))
+            tasks.create_task(scenario.run(environment, warm_up_station))
         for station in environment.steady:
             station.take(now(), windSpeed=4)
             tasks.create_task(station.report())
