@@ -1,4 +1,4 @@
-# Barograph as a cluster on one machine. It needs three secrets in .env: see docs/deploying.md.
+# Barograph as a cluster on one machine. It needs three secrets in .env: see docs/guides/deploy-a-cluster.md.
 name: barograph
 
 x-service: &service

@@ -18,14 +18,23 @@ from functools import partial
 import msgspec
 import uvloop
 
-from benchmarks.fleet import SIZES, TELEMETRY, check_stored, cpu_seconds, cpu_since, digested, fleet, warm_up
-from benchmarks.hammer import post, send_all
 from benchmarks.results import NO_TARGET, Result, main_in_parts
-from benchmarks.weather import FIELDS, weather
+from benchmarks.support.closed_loop import post, send_all
+from benchmarks.support.installation import (
+    MODES,
+    TELEMETRY_PATH,
+    check_stored,
+    cpu_seconds,
+    cpu_since,
+    running_installation,
+    wait_for_checkpoints,
+    warm_up,
+)
+from benchmarks.support.synthetic_weather import FIELDS, generate_series
 from core import clock
 from core.clock import MINUTE
 from core.connections import DATABASE_FILE
-from tests.sizes import postgres_connection
+from tests.support.fixtures import postgres_connection
 
 TOTAL, QUICK_TOTAL = 600_000, 90_000
 BATCH_SIZES = (60, 1000)
@@ -69,20 +78,20 @@ def bulk_rate(settings, weather_by_station):
 def measure(mode: str, batch_size: int, quick: bool) -> list[Result]:
     total = QUICK_TOTAL if quick else TOTAL
     station_count = total // batch_size
-    with fleet(mode, station_count + 1) as (deployment, keys):
+    with running_installation(mode, station_count + 1) as (deployment, keys):
         settings = deployment.settings
         uvloop.run(warm_up(deployment, *keys.popitem()))
         start = (clock.now() // MINUTE - batch_size) * MINUTE
         weather_by_station = {
-            code: weather(seed, start, MINUTE, batch_size) for seed, code in enumerate(keys)
+            code: generate_series(seed, start, MINUTE, batch_size) for seed, code in enumerate(keys)
         }
         requests = [
-            post(TELEMETRY, msgspec.json.encode(weather_by_station[code].readings()), keys[code])
+            post(TELEMETRY_PATH, msgspec.json.encode(weather_by_station[code].readings()), keys[code])
             for code in keys
         ]
         before, began = cpu_seconds(deployment), time.perf_counter()
         uvloop.run(send_all(deployment.ports["gateway"], requests, SENDERS))
-        ended = uvloop.run(digested(settings, 600))
+        ended = uvloop.run(wait_for_checkpoints(settings, 600))
         cpu = cpu_since(deployment, before)
         uvloop.run(check_stored(settings, total + 1))
         deployment.stop()
@@ -100,4 +109,4 @@ def measure(mode: str, batch_size: int, quick: bool) -> list[Result]:
 
 
 if __name__ == "__main__":
-    main_in_parts({f"{mode}-{n}": partial(measure, mode, n) for mode in SIZES for n in BATCH_SIZES})
+    main_in_parts({f"{mode}-{n}": partial(measure, mode, n) for mode in MODES for n in BATCH_SIZES})

@@ -25,16 +25,16 @@ from typing import NamedTuple
 
 import aiohttp
 
-from barograph import tokens
-from barograph.installation import opened
+from barograph.admin import tokens
+from barograph.admin.installation import open_installation
 from benchmarks.costly import dataset, generator
 from benchmarks.costly.harness import Harness
 from benchmarks.footprint import cpu_seconds, peak_mb, reset_peak, resident_mb
 from benchmarks.results import Result, main
 from benchmarks.subscribers import BAROGRAPH, server
-from core.identity import OPERATOR_SCOPE
+from core.security.identity import OPERATOR_SCOPE
 from core.settings import Settings
-from tests import places
+from tests.support import seeded_locations
 
 SEED = 1
 READING_PAUSE = 0.05
@@ -59,8 +59,10 @@ class QueryCost(NamedTuple):
 
 
 async def prepare(folder: Path, count: int) -> Setup:
-    await places.copy_to_sqlite(folder)
-    async with opened(Settings(data=folder, database_url=None, elasticsearch_url=None)) as connections:
+    await seeded_locations.copy_to_sqlite(folder)
+    async with open_installation(
+        Settings(data=folder, database_url=None, elasticsearch_url=None)
+    ) as connections:
         data, harness = await dataset.build(connections), Harness(connections)
         queries = generator.queries(await harness.explore(data), harness.is_admitted, SEED)
         operator = await tokens.issue(connections, dataset.USER, [OPERATOR_SCOPE], ttl=86_400)
@@ -128,7 +130,7 @@ async def run(port: int, pid: int, setup: Setup) -> list[Result]:
                 await measure_query(http, pid, query.text, setup.tokens[number % len(setup.tokens)], cpu_ms)
             )
             peak = max(peak, peak_mb(pid))
-            print(number, query.aimed_at, *costs[-1], max(waits[first_wait:], default=0), file=sys.stderr)
+            print(number, query.target_field, *costs[-1], max(waits[first_wait:], default=0), file=sys.stderr)
         longest_sequential_wait, repeated_queries = (
             max(waits),
             iter(setup.queries[-len(setup.queries) // 10 :]),

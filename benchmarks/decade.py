@@ -20,15 +20,24 @@ import msgspec
 import numpy as np
 import uvloop
 
-from benchmarks.contest import BAROGRAPH
-from benchmarks.decade_queries import check_last_day, questions
-from benchmarks.fleet import SIZES, VIEWS, check_stored, cpu_seconds, cpu_since, digested, fleet, warm_up
 from benchmarks.footprint import peak_mb
-from benchmarks.hammer import hammer, post, send_all
-from benchmarks.peers import INFLUXDB, WRITE_PATH, check_influx_count, fetch, influxdb
+from benchmarks.peers.databases import INFLUXDB, WRITE_PATH, check_influx_count, influxdb, post_form
 from benchmarks.results import Result, main_in_parts, print_table
-from benchmarks.table_sizes import table_sizes
-from benchmarks.weather import weather
+from benchmarks.support.closed_loop import post, send_all, send_and_check
+from benchmarks.support.decade_queries import check_last_day, timed_queries
+from benchmarks.support.installation import (
+    MODES,
+    VIEWS,
+    check_stored,
+    cpu_seconds,
+    cpu_since,
+    running_installation,
+    wait_for_checkpoints,
+    warm_up,
+)
+from benchmarks.support.processes import BAROGRAPH
+from benchmarks.support.synthetic_weather import generate_series
+from benchmarks.support.table_sizes import table_sizes
 from core.clock import MINUTE
 from core.connections import DATABASE_FILE
 
@@ -43,7 +52,7 @@ HEADER = "time,Temp (°C),Humidity (%),Pressure (hPa),Wind (m/s),Gust (m/s),Wind
 @cache
 def weather_for_years(years):
     start, end = (int(year.astype("datetime64[ms]").astype(np.int64)) for year in (END - years, END))
-    return weather(10, start, READING_INTERVAL, (end - start) // READING_INTERVAL)
+    return generate_series(10, start, READING_INTERVAL, (end - start) // READING_INTERVAL)
 
 
 def write_archive(file, series):
@@ -90,7 +99,7 @@ async def time_request(port, request):
             yield "", request
             times.append(time.perf_counter() - began)
 
-    await hammer(port, timed_requests(), lambda _, body: responses.append(body), connections=1)
+    await send_and_check(port, timed_requests(), lambda _, body: responses.append(body), connections=1)
     return 1000 * median(times), msgspec.json.decode(responses[-1])
 
 
@@ -104,14 +113,16 @@ def measure_influxdb(years):
         uvloop.run(send_all(server.port, requests, 1))
         seconds = time.perf_counter() - began
         check_influx_count(server, len(series.times))
-        return seconds, {query.name: influx_milliseconds(server, query.influx) for query in questions(series)}
+        return seconds, {
+            query.name: influx_milliseconds(server, query.influx) for query in timed_queries(series)
+        }
 
 
 def influx_milliseconds(server, statement):
     times = []
     for _ in range(QUERY_REPEATS):
         began = time.perf_counter()
-        body = fetch(server, "/query", db="weather", q=statement)
+        body = post_form(server, "/query", db="weather", q=statement)
         times.append(time.perf_counter() - began)
         if b'"values"' not in body:
             raise SystemExit(f"{INFLUXDB} returned no values for {statement}: {body[:300]!r}")
@@ -122,7 +133,7 @@ def measure_barograph(mode, series):
     """Returns Barograph's import time in seconds, its memory and disk use in MB by label, and each query's
     time in milliseconds.
     """
-    with fleet(mode, 2, response_cache="off") as (deployment, keys):
+    with running_installation(mode, 2, response_cache="off") as (deployment, keys):
         settings = deployment.settings
         uvloop.run(warm_up(deployment, *keys.popitem()))
         [code], file = keys, settings.data / "archive.csv"
@@ -130,7 +141,7 @@ def measure_barograph(mode, series):
         before, command_before, began = cpu_seconds(deployment), exited_children_cpu(), time.perf_counter()
         megabytes = {"peak memory of the command": run_import(deployment, file, code)}
         command = time.perf_counter() - began, exited_children_cpu() - command_before
-        uvloop.run(digested(settings, 900))
+        uvloop.run(wait_for_checkpoints(settings, 900))
         uvloop.run(check_last_day(deployment.url, code, series))
         seconds = time.perf_counter() - began
         steps = {"command": command} | {
@@ -139,7 +150,7 @@ def measure_barograph(mode, series):
         rows = [[name, f"{took:.1f}", f"{used:.1f}"] for name, (took, used) in steps.items()]
         print_table([["process", "done after, s", "CPU, s"], *rows])
 
-        uvloop.run(digested(settings, 900, VIEWS))
+        uvloop.run(wait_for_checkpoints(settings, 900, VIEWS))
         for name, process in deployment.processes.items():
             process_label = f"the {name} process" if settings.kafka else "the server"
             megabytes[f"peak memory of {process_label}"] = peak_mb(process.pid)
@@ -150,7 +161,7 @@ def measure_barograph(mode, series):
         uvloop.run(check_stored(settings, len(series.times) + 1))
 
         milliseconds = {}
-        for query in questions(series):
+        for query in timed_queries(series):
             body = msgspec.json.encode({"query": query.graphql, "variables": {"id": code}})
             milliseconds[query.name], response = uvloop.run(
                 time_request(deployment.ports["gateway"], post("/graphql", body))
@@ -180,10 +191,10 @@ def measure(mode: str, quick: bool) -> list[Result]:
                 INFLUXDB,
                 influx_query_times[query.name],
             )
-            for query in questions(weather_for_years(years))
+            for query in timed_queries(weather_for_years(years))
         ),
     ]
 
 
 if __name__ == "__main__":
-    main_in_parts({mode: partial(measure, mode) for mode in SIZES})
+    main_in_parts({mode: partial(measure, mode) for mode in MODES})

@@ -16,26 +16,35 @@ from functools import cache, partial
 import msgspec
 import uvloop
 
-from benchmarks.contest import OUT_OF_REACH
-from benchmarks.fleet import SIZES, TELEMETRY, VIEWS, check_stored, digested, fleet, in_rounds, warm_up
-from benchmarks.hammer import post, send_all
-from benchmarks.peers import (
+from benchmarks.peers.databases import (
     INFLUXDB,
     VICTORIA_METRICS,
     WRITE_PATH,
     check_influx_count,
-    fetch,
     influxdb,
+    post_form,
     victoria_metrics,
     victoria_number,
 )
 from benchmarks.results import NO_TARGET, Result, main_in_parts, print_table
-from benchmarks.table_sizes import table_sizes
-from benchmarks.weather import FIELDS, weather
+from benchmarks.support.closed_loop import post, send_all
+from benchmarks.support.installation import (
+    MODES,
+    TELEMETRY_PATH,
+    VIEWS,
+    check_stored,
+    interleave,
+    running_installation,
+    wait_for_checkpoints,
+    warm_up,
+)
+from benchmarks.support.processes import UNREACHABLE_RATE_LIMIT
+from benchmarks.support.synthetic_weather import FIELDS, generate_series
+from benchmarks.support.table_sizes import table_sizes
 from core import clock
 from core.clock import DAY, MINUTE, SECOND
 from stores.readings import recent
-from tests.system.deployment import client_of
+from tests.support.deployment import open_client
 
 TARGET_BYTES = 20
 CHECKPOINT_TIMEOUT_SECONDS = 120
@@ -52,7 +61,9 @@ RAW_SERIES_QUERY = f"""query($id: ID!, $from: DateTime!, $to: DateTime!) {{
 def generate_weather(stations, days):
     """Generates each station's readings. The stations report at different seconds of the minute."""
     start = END - days * DAY
-    return [weather(n, start + n % 60 * SECOND, MINUTE, days * READINGS_PER_DAY) for n in range(stations)]
+    return [
+        generate_series(n, start + n % 60 * SECOND, MINUTE, days * READINGS_PER_DAY) for n in range(stations)
+    ]
 
 
 def request_bodies(series, batch_size):
@@ -62,7 +73,7 @@ def request_bodies(series, batch_size):
 
 
 async def check_round_trip(url, code, series):
-    async with client_of(url) as client:
+    async with open_client(url) as client:
         for day in series.parts(READINGS_PER_DAY):
             span = {"from": clock.rfc3339(int(day.times[0])), "to": clock.rfc3339(int(day.times[-1]) + 1)}
             if (await client.query(RAW_SERIES_QUERY, id=code, **span))["station"]["series"] != day.readings():
@@ -71,16 +82,19 @@ async def check_round_trip(url, code, series):
 
 def barograph_growth(mode, all_series, batch_size):
     """Sends the readings to Barograph, and returns the growth of each table in bytes."""
-    with fleet(mode, len(all_series) + 1, rate_limit_station=OUT_OF_REACH) as (deployment, keys):
+    with running_installation(mode, len(all_series) + 1, rate_limit_station=UNREACHABLE_RATE_LIMIT) as (
+        deployment,
+        keys,
+    ):
         settings = deployment.settings
         uvloop.run(warm_up(deployment, *keys.popitem()))
         before = uvloop.run(table_sizes(settings))
-        requests = in_rounds(
-            map(partial(post, TELEMETRY, token=key), request_bodies(series, batch_size))
+        requests = interleave(
+            map(partial(post, TELEMETRY_PATH, token=key), request_bodies(series, batch_size))
             for key, series in zip(keys.values(), all_series, strict=True)
         )
         uvloop.run(send_all(deployment.ports["gateway"], requests, len(all_series)))
-        uvloop.run(digested(settings, CHECKPOINT_TIMEOUT_SECONDS, VIEWS))
+        uvloop.run(wait_for_checkpoints(settings, CHECKPOINT_TIMEOUT_SECONDS, VIEWS))
         after = uvloop.run(table_sizes(settings))
         uvloop.run(check_stored(settings, sum(len(series.times) for series in all_series) + 1))
         uvloop.run(check_round_trip(deployment.url, next(iter(keys)), all_series[0]))
@@ -114,12 +128,12 @@ def measure_peers(stations, days):
         [post(WRITE_PATH, b"".join(hour.lines(f"mast-{number}"))) for hour in series.parts(60)]
         for number, series in enumerate(all_series)
     )
-    requests, bytes_per_reading = list(in_rounds(hours)), {}
+    requests, bytes_per_reading = list(interleave(hours)), {}
     with victoria_metrics() as (server, folder):
         uvloop.run(send_all(server.port, requests, 4))
         for step in ("force_flush", "force_merge"):
             time.sleep(2)
-            fetch(server, f"/internal/{step}")
+            post_form(server, f"/internal/{step}")
         bytes_per_reading[VICTORIA_METRICS] = settled_bytes(folder / "data", folder / "indexdb") / total
         query = f"sum(count_over_time(weather_temperature[{days + 1}d]))"
         if (stored := int(victoria_number(server, query, END // SECOND + 3600))) != total:
@@ -163,5 +177,5 @@ def measure(mode: str, scenario: str, quick: bool) -> list[Result]:
 
 if __name__ == "__main__":
     main_in_parts(
-        {f"{mode}-{scenario}": partial(measure, mode, scenario) for mode in SIZES for scenario in SCENARIOS}
+        {f"{mode}-{scenario}": partial(measure, mode, scenario) for mode in MODES for scenario in SCENARIOS}
     )

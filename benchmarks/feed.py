@@ -20,15 +20,15 @@ from sqlalchemy import Connection
 
 from core.connections import Connections
 from core.database import migrate, rows
-from core.log.kafka_admin import admin_client
-from core.posts.events import POSTS, Posted
+from core.events.posts import POSTS, Posted
+from core.log.kafka.admin import admin_client
+from core.runtime.tasks import stop
 from core.settings import Settings
-from core.tasks import stop
 from stores.feed import follows, likes, posts, timelines
-from stores.feed.timelines_in_redis import LENGTH
+from stores.feed.timelines import FEED_LENGTH
 from workers import feeds
 from workers import likes as counting
-from workers.runner import Runner
+from workers.runtime.runner import Runner
 
 FOLLOWERS = 10_000
 LIKES = 100_000
@@ -104,7 +104,7 @@ async def count_likes(connections: Connections) -> None:
             await asyncio.sleep(0.1)
 
     ours = await timed(drain())
-    total = (await database.read(likes.counts_and_own, [post], None))[post].likes
+    total = (await database.read(likes.statuses, [post], None))[post].likes
     print(
         f"{LIKES:,} likes, a tenth sent twice, count {total:,} after {ours:.1f} s, "
         f"{ours / baseline:.1f} times their bulk insert"
@@ -115,7 +115,9 @@ async def count_likes(connections: Connections) -> None:
 
 async def read_pages(connections: Connections) -> None:
     database, reader = connections.database, timelines.Timelines(connections)
-    written = [posts.Post(1000 + number, f"author{number % 1000}", "Hail") for number in range(100 * LENGTH)]
+    written = [
+        posts.Post(1000 + number, f"author{number % 1000}", "Hail") for number in range(100 * FEED_LENGTH)
+    ]
     await database.write(posts.put, written)
     sizes = {"few": 10, "many": 1000}
     for user, size in sizes.items():
@@ -125,7 +127,7 @@ async def read_pages(connections: Connections) -> None:
         [
             await timed(work)
             for user in sizes
-            for work in (reader.page(user, 21), database.read(timelines.newest, user))
+            for work in (reader.page(user, 21), database.read(timelines.feed_ids, user))
         ]
         for _ in range(100)
     ]
@@ -155,7 +157,7 @@ async def main(folder: Path) -> None:
     await admin_connection.execute(f"CREATE DATABASE {name}")
     try:
         await connections.database.write(migrate.upgrade)
-        parts = [*feeds.parts(connections), *counting.parts(connections)]
+        parts = [*feeds.tasks(connections), *counting.tasks(connections)]
         workers = asyncio.create_task(Runner(connections.database, connections.log).run(parts))
         try:
             await fan_out(connections, redis)

@@ -1,7 +1,7 @@
 """Compares `barograph gateway` with Apollo Gateway and Hive Gateway, over the same four HTTP subgraphs.
 
 The supergraph and the large query come from the public graphql-gateways-benchmark, and are read from
-../shared/federation/benchmark. The subgraphs are in `benchmarks.shop`. Each gateway is one
+../shared/federation/benchmark. The subgraphs are in `benchmarks.peers.shop`. Each gateway is one
 process without a response cache, in production mode and otherwise with its defaults. Barograph also counts
 every request against a rate limit.
 
@@ -25,11 +25,17 @@ import msgspec
 import uvloop
 from graphql import build_schema, graphql_sync
 
-from benchmarks.contest import BAROGRAPH, OUT_OF_REACH, Server, cpu_per_request, started
+from benchmarks.peers.shop import ROOT, Json
 from benchmarks.results import Result, main
-from benchmarks.shop import ROOT, Json
-from tests.node import node_modules
-from tests.shared import SHARED
+from benchmarks.support.processes import (
+    BAROGRAPH,
+    UNREACHABLE_RATE_LIMIT,
+    Server,
+    cpu_per_request,
+    run_server,
+)
+from tests.support.external_data import SHARED
+from tests.support.node import node_modules
 
 PUBLIC_BENCHMARK = SHARED / "federation" / "benchmark"
 VARIANTS = 32
@@ -60,14 +66,14 @@ def gateways() -> Iterator[dict[str, Server]]:
     apollo, hive = node_modules(*APOLLO) / "node_modules", node_modules(*HIVE) / "node_modules"
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory()))
-        subgraphs = stack.enter_context(started([sys.executable, "-m", "benchmarks.shop"]))
+        subgraphs = stack.enter_context(run_server([sys.executable, "-m", "benchmarks.peers.shop"]))
         supergraph = folder / "supergraph.graphql"
         supergraph.write_text(
             (PUBLIC_BENCHMARK / supergraph.name).read_text().replace(":4200/", f":{subgraphs.port}/")
         )
         commands = {
             OURS: [*BAROGRAPH, "gateway", "--supergraph", supergraph, "--port"],
-            "Apollo Gateway": ["node", Path(__file__).with_name("apollo.cjs"), supergraph],
+            "Apollo Gateway": ["node", Path(__file__).parent / "peers" / "apollo.cjs", supergraph],
             "Hive Gateway": [
                 *("node", hive / ".bin" / "hive-gateway", "supergraph", supergraph),
                 *("--host", "127.0.0.1", "--fork", "1", "--port"),
@@ -79,7 +85,7 @@ def gateways() -> Iterator[dict[str, Server]]:
             "APOLLO_TELEMETRY_DISABLED": "true",
             "BAROGRAPH_DATA": str(folder),
             "BAROGRAPH_RESPONSE_CACHE": "off",
-            "BAROGRAPH_RATE_LIMIT_ANONYMOUS": OUT_OF_REACH,
+            "BAROGRAPH_RATE_LIMIT_ANONYMOUS": UNREACHABLE_RATE_LIMIT,
             # The subgraphs are slow until they have seen each request once.
             "BAROGRAPH_SUBGRAPH_TIMEOUT": "30",
             # The schema declares no list sizes and the large query nests four lists, so its estimated cost is
@@ -87,7 +93,7 @@ def gateways() -> Iterator[dict[str, Server]]:
             "BAROGRAPH_MAX_COST": "100000000",
         }
         yield {
-            name: stack.enter_context(started(command, folder, **environment))
+            name: stack.enter_context(run_server(command, folder, **environment))
             for name, command in commands.items()
         }
 

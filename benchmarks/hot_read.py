@@ -7,8 +7,8 @@ rate limiting, metrics and trending counts on. After each location has been read
 location posts a reading, which goes through the pipeline and evicts cached responses. Signed-in reads rotate
 through the tokens of 1,000 users.
 
-There are two baselines. `benchmarks.bare` reads each request and returns the first
-location's response. `benchmarks.plain` is a single Strawberry schema. The servers are
+There are two baselines. `benchmarks.peers.bare_asgi` reads each request and returns the first
+location's response. `benchmarks.peers.plain_strawberry` is a single Strawberry schema. The servers are
 measured in alternation, and each result is the median round's requests per second of user plus system CPU
 time. Barograph's time includes the second after each round, in which its workers finish. The trending counts
 of rarely read locations are still buffered then, as they always are under this load.
@@ -31,15 +31,15 @@ import msgspec
 import uvloop
 from sqlalchemy import Connection
 
-from barograph import tokens
-from barograph.installation import opened
-from benchmarks.contest import BAROGRAPH, OUT_OF_REACH, Server, started
-from benchmarks.hammer import Ask, Take, hammer, post
-from benchmarks.hot_places import PLACES, body_of, seed, zipf
-from benchmarks.plain import comparable
+from barograph.admin import tokens
+from barograph.admin.installation import open_installation
+from benchmarks.peers.plain_strawberry import comparable
 from benchmarks.results import Result, main
+from benchmarks.support.closed_loop import LabelledRequest, ResponseCheck, post, send_and_check
+from benchmarks.support.hot_read_data import LOCATION_COUNT, request_body, seed, zipf
+from benchmarks.support.processes import BAROGRAPH, UNREACHABLE_RATE_LIMIT, Server, run_server
 from core.settings import Settings
-from stores import stations
+from stores.stations import registry
 
 READS_PER_READING = 2_400
 USERS = 1_000
@@ -60,7 +60,7 @@ class Workload:
         self._stations = cycle(keys.items())
         self._temperatures = cycle(range(20, 41))
 
-    def with_readings(self, reads: Iterator[Ask]) -> Iterator[Ask]:
+    def with_readings(self, reads: Iterator[LabelledRequest]) -> Iterator[LabelledRequest]:
         for number, read in enumerate(reads):
             if number % READS_PER_READING == 0:
                 id, key = next(self._stations)
@@ -86,20 +86,22 @@ def check_complete(id: str, body: bytes) -> None:
     assert location["current"], body
 
 
-def read_requests(ids: Sequence[str], user_tokens: Sequence[str | None] = (None,)) -> Iterator[Ask]:
-    bodies = {id: body_of(id) for id in set(ids)}
+def read_requests(
+    ids: Sequence[str], user_tokens: Sequence[str | None] = (None,)
+) -> Iterator[LabelledRequest]:
+    bodies = {id: request_body(id) for id in set(ids)}
     return iter([(id, post("/graphql", bodies[id], token)) for id, token in zip(ids, cycle(user_tokens))])
 
 
 async def install(folder: Path, location_count: int) -> tuple[list[str], Workload, list[str]]:
     ids = await seed(folder, location_count)
-    keys = {id: stations.new_key() for id in random.Random(9).sample(ids, STATIONS)}
+    keys = {id: registry.new_key() for id in random.Random(9).sample(ids, STATIONS)}
 
     def register(connection: Connection) -> None:
         for id, key in keys.items():
-            stations.add(connection, f"mast-{id}", "Mast", id, key, None)
+            registry.add_station(connection, f"mast-{id}", "Mast", id, key, None)
 
-    async with opened(Settings(data=folder)) as connections:
+    async with open_installation(Settings(data=folder)) as connections:
         await connections.database.write(register)
         return ids, Workload(keys), [await tokens.issue(connections, f"user-{n}") for n in range(USERS)]
 
@@ -117,12 +119,12 @@ async def compare_servers(
     def check_equals_barograph(id: str, body: bytes) -> None:
         assert comparable(body) == comparable(workload.responses[id]), body
 
-    await hammer(plain.port, read_requests(sampled_ids[:100]), check_equals_barograph)
-    await hammer(bare.port, read_requests(sampled_ids[:1000]), check_equals_first)
-    await hammer(ours.port, read_requests(sampled_ids[:USERS], user_tokens), workload.check)
+    await send_and_check(plain.port, read_requests(sampled_ids[:100]), check_equals_barograph)
+    await send_and_check(bare.port, read_requests(sampled_ids[:1000]), check_equals_first)
+    await send_and_check(ours.port, read_requests(sampled_ids[:USERS], user_tokens), workload.check)
     await asyncio.sleep(SETTLE_SECONDS)
     count, rates = len(sampled_ids), defaultdict(list)
-    scenarios: list[tuple[str, Server, int, Callable[[], Iterator[Ask]], Take]] = [
+    scenarios: list[tuple[str, Server, int, Callable[[], Iterator[LabelledRequest]], ResponseCheck]] = [
         (BARE, bare, count, lambda: read_requests(sampled_ids), check_equals_first),
         (ANONYMOUS, ours, count, lambda: workload.with_readings(read_requests(sampled_ids)), workload.check),
         (
@@ -136,25 +138,25 @@ async def compare_servers(
     ]
     for name, server, reads, make_requests, check in islice(cycle(scenarios), rounds * len(scenarios)):
         pending, before = make_requests(), server.cpu_seconds()
-        await hammer(server.port, pending, check)
+        await send_and_check(server.port, pending, check)
         await asyncio.sleep(SETTLE_SECONDS if server is ours else 0)
         rates[name].append(reads / (server.cpu_seconds() - before))
-    await hammer(ours.port, read_requests(list(workload.reported)), workload.check_reading_visible)
+    await send_and_check(ours.port, read_requests(list(workload.reported)), workload.check_reading_visible)
     return {name: median(round_rates) for name, round_rates in rates.items()}
 
 
 def measure(quick: bool) -> list[Result]:
-    location_count, reads, rounds = (500, 24_000, 1) if quick else (PLACES, 96_000, 3)
+    location_count, reads, rounds = (500, 24_000, 1) if quick else (LOCATION_COUNT, 96_000, 3)
     with TemporaryDirectory() as folder:
         ids, workload, user_tokens = uvloop.run(install(Path(folder), location_count))
         sampled_ids, response_file = zipf(ids, reads), Path(folder, "answer.json")
-        limits = {f"BAROGRAPH_RATE_LIMIT_{kind}": OUT_OF_REACH for kind in ("ANONYMOUS", "USER")}
-        with started([*BAROGRAPH, "serve", "--port"], None, BAROGRAPH_DATA=folder, **limits) as ours:
-            uvloop.run(hammer(ours.port, read_requests(ids), workload.check, connections=8))
+        limits = {f"BAROGRAPH_RATE_LIMIT_{kind}": UNREACHABLE_RATE_LIMIT for kind in ("ANONYMOUS", "USER")}
+        with run_server([*BAROGRAPH, "serve", "--port"], None, BAROGRAPH_DATA=folder, **limits) as ours:
+            uvloop.run(send_and_check(ours.port, read_requests(ids), workload.check, connections=8))
             response_file.write_bytes(workload.responses[sampled_ids[0]])
             with (
-                started([sys.executable, "-m", "benchmarks.bare", response_file]) as bare,
-                started([sys.executable, "-m", "benchmarks.plain", folder]) as plain,
+                run_server([sys.executable, "-m", "benchmarks.peers.bare_asgi", response_file]) as bare,
+                run_server([sys.executable, "-m", "benchmarks.peers.plain_strawberry", folder]) as plain,
             ):
                 rates = uvloop.run(
                     compare_servers([ours, bare, plain], workload, sampled_ids, user_tokens, rounds)

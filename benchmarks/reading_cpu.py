@@ -16,23 +16,23 @@ from statistics import median
 
 import uvloop
 
-from benchmarks.arrivals import Arrival, arrive
-from benchmarks.contest import started
-from benchmarks.fleet import (
-    SIZES,
-    TELEMETRY,
+from benchmarks.peers.databases import INFLUXDB, WRITE_PATH, check_influx_count, influxdb
+from benchmarks.results import NO_TARGET, Result, main_in_parts
+from benchmarks.support.closed_loop import post, send_all
+from benchmarks.support.installation import (
+    MODES,
+    TELEMETRY_PATH,
     VIEWS,
     check_stored,
     cpu_seconds,
-    digested,
-    fleet,
-    in_rounds,
+    interleave,
+    running_installation,
+    wait_for_checkpoints,
     warm_up,
 )
-from benchmarks.hammer import post, send_all
-from benchmarks.peers import INFLUXDB, WRITE_PATH, check_influx_count, influxdb
-from benchmarks.results import NO_TARGET, Result, main_in_parts
-from benchmarks.weather import weather
+from benchmarks.support.open_loop import ScheduledRequest, send_on_schedule
+from benchmarks.support.processes import run_server
+from benchmarks.support.synthetic_weather import generate_series
 from core import clock
 from core.clock import SECOND
 
@@ -43,9 +43,9 @@ RESPONSE_BODY = b'{"accepted":1,"reportEvery":60}'
 
 
 async def at_fixed_rate(port, requests):
-    arrivals = [Arrival(number / STATIONS, request) for number, request in enumerate(requests)]
-    if failed := len(arrivals) - len(await arrive(port, arrivals)):
-        raise SystemExit(f"{failed:,} of {len(arrivals):,} readings were not accepted.")
+    scheduled = [ScheduledRequest(number / STATIONS, request) for number, request in enumerate(requests)]
+    if failed := len(scheduled) - len(await send_on_schedule(port, scheduled)):
+        raise SystemExit(f"{failed:,} of {len(scheduled):,} readings were not accepted.")
 
 
 LOADS = {"without pause": send_all, f"{STATIONS:,} a second": at_fixed_rate}
@@ -56,9 +56,11 @@ def build_requests(keys, weather_by_station, start, stop):
     `start` to `stop`.
     """
     parts = {code: series.part(start, stop) for code, series in weather_by_station.items()}
-    ours = ([post(TELEMETRY, body, keys[code]) for body in part.bodies()] for code, part in parts.items())
+    ours = (
+        [post(TELEMETRY_PATH, body, keys[code]) for body in part.bodies()] for code, part in parts.items()
+    )
     lines = ([post(WRITE_PATH, line) for line in part.lines(code)] for code, part in parts.items())
-    return list(in_rounds(ours)), list(in_rounds(lines))
+    return list(interleave(ours)), list(interleave(lines))
 
 
 def run_trial(deployment, servers, load, requests, lines):
@@ -67,7 +69,7 @@ def run_trial(deployment, servers, load, requests, lines):
     """
     before = cpu_seconds(deployment)
     uvloop.run(load(deployment.ports["gateway"], requests))
-    uvloop.run(digested(deployment.settings, 120, VIEWS))
+    uvloop.run(wait_for_checkpoints(deployment.settings, 120, VIEWS))
     used = {name: seconds - before[name] for name, seconds in cpu_seconds(deployment).items()}
     for name, server_requests in ((BARE, requests), (INFLUXDB, lines)):
         began = servers[name].cpu_seconds()
@@ -95,12 +97,14 @@ def measure(mode: str, quick: bool) -> list[Result]:
     # In a full run, a trial at the fixed rate lasts longer than the longest interval between two checkpoints.
     rounds, repeats = (5, 1) if quick else (25, 3)
     total = 1 + rounds * repeats * len(LOADS)
-    with fleet(mode, STATIONS + 1) as (deployment, keys), influxdb() as (influx, folder):
+    with running_installation(mode, STATIONS + 1) as (deployment, keys), influxdb() as (influx, folder):
         (folder / "answer.json").write_bytes(RESPONSE_BODY)
-        with started([sys.executable, "-m", "benchmarks.bare", folder / "answer.json"]) as bare:
+        with run_server([sys.executable, "-m", "benchmarks.peers.bare_asgi", folder / "answer.json"]) as bare:
             uvloop.run(warm_up(deployment, *keys.popitem()))
             start = (clock.now() // SECOND - total) * SECOND
-            weather_by_station = {code: weather(seed, start, SECOND, total) for seed, code in enumerate(keys)}
+            weather_by_station = {
+                code: generate_series(seed, start, SECOND, total) for seed, code in enumerate(keys)
+            }
             run = partial(run_trial, deployment, {BARE: bare, INFLUXDB: influx})
             # Each station's first reading loads its key and its state, so it is not measured.
             run(send_all, *build_requests(keys, weather_by_station, 0, 1))
@@ -119,4 +123,4 @@ def measure(mode: str, quick: bool) -> list[Result]:
 
 
 if __name__ == "__main__":
-    main_in_parts({mode: partial(measure, mode) for mode in SIZES})
+    main_in_parts({mode: partial(measure, mode) for mode in MODES})

@@ -16,7 +16,7 @@ from graphql import get_introspection_query
 
 from gateway.engine import Engine
 from gateway.errors import RequestError
-from gateway.subgraph import Caller
+from gateway.subgraphs.protocol import Caller
 from gateway.supergraph import Supergraph
 
 ROUNDS = 5

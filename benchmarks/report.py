@@ -7,9 +7,9 @@ from pathlib import Path
 
 import msgspec
 
-from benchmarks.chart import chart
-from benchmarks.figures import figure, ratio, verdict
 from benchmarks.results import FOLDER, Result, Run
+from benchmarks.support.chart import chart
+from benchmarks.support.formatting import format_number, ratio, verdict
 
 CASES = (
     "hot_read",
@@ -61,10 +61,10 @@ def _cells(result: Result) -> list[str]:
     multiple = ratio(result)
     return [
         result.case,
-        f"{figure(result.ours)} {result.unit}",
+        f"{format_number(result.ours)} {result.unit}",
         result.peer or "",
-        "" if result.peers is None else figure(result.peers),
-        "" if multiple is None else figure(multiple),
+        "" if result.peers is None else format_number(result.peers),
+        "" if multiple is None else format_number(multiple),
         result.target,
         verdict(result).replace("missed", "**missed**"),
     ]

@@ -20,18 +20,18 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from barograph.installation import opened
-from benchmarks import scale_data as data
+from barograph.admin.installation import open_installation
 from benchmarks.results import Result, main
+from benchmarks.support import scale_data as data
 from core.connections import Connections
-from core.graphql_calls import Caller
+from core.http.graphql import Caller
 from core.settings import Settings
 from stores.locations.geometry import Box, Circle, distance_km
-from stores.locations.names import OWN_NAME, WHOLE_NAME
-from stores.locations.records import Entry
+from stores.locations.names import EXACT_MATCH_BONUS, PRIMARY_NAME_BONUS
+from stores.locations.records import SearchEntry
 from stores.locations.search import Search
 from subgraphs.hosting.local import LocalSubgraph
-from tests import places
+from tests.support import seeded_locations
 
 ROUNDS = 25
 FRANKFURT = (50.11, 8.68)
@@ -54,7 +54,7 @@ SEARCHES = {
 }
 SEARCH = """query ($search: String, $near: Near, $within: Box, $country: String) {
   locations(search: $search, near: $near, within: $within, country: $country) { id name country } }"""
-DAYS = f"""{{ _entities(representations: [{{__typename: "Location", id: "{data.PLACE}"}}]) {{
+DAYS = f"""{{ _entities(representations: [{{__typename: "Location", id: "{data.LOCATION_ID}"}}]) {{
   ... on Location {{ history(from: "{data.FIRST_DAY}", to: "{data.LAST_DAY}") {{ date high low }} }} }} }}"""
 
 
@@ -64,24 +64,24 @@ def variables_of(search: Search) -> dict[str, Any]:
     return {"search": search.text, "near": near, "within": within, "country": search.country}
 
 
-def rank(entry: Entry, search: Search) -> float | None:
+def rank(entry: SearchEntry, search: Search) -> float | None:
     """Returns the entry's sort key for the search, where lower is better, or None if it does not match."""
     location, near, box = entry.location, search.near, search.within
-    if search.country not in (None, location.country) or (near and not near.holds(*location.point)):
+    if search.country not in (None, location.country) or (near and not near.contains(*location.point)):
         return None
     if box and not (
         box.south <= location.latitude <= box.north and box.west <= location.longitude <= box.east
     ):
         return None
     if not search.text:
-        return distance_km(location.point, near[:2]) if near else -entry.standing
+        return distance_km(location.point, near[:2]) if near else -entry.rank
     bonuses = [
-        bonus + WHOLE_NAME * (term == search.text)
-        for terms, bonus in ((entry.terms.own, OWN_NAME), (entry.terms.other, 0))
+        bonus + EXACT_MATCH_BONUS * (term == search.text)
+        for terms, bonus in ((entry.terms.own, PRIMARY_NAME_BONUS), (entry.terms.other, 0))
         for term in terms
         if term.startswith(search.text)
     ]
-    return -entry.standing - max(bonuses) if bonuses else None
+    return -entry.rank - max(bonuses) if bonuses else None
 
 
 async def expected(connections: Connections) -> dict[str, list[str]]:
@@ -126,7 +126,7 @@ async def compare(installations: Sequence[Connections], growth: int) -> list[Res
     )
     for response in responses:
         assert [day["high"] for day in response["_entities"][0]["history"]] == [
-            *map(data.high_of, range(data.DAYS))
+            *map(data.daily_high, range(data.DAYS))
         ]
     best, searchers = (
         [await expected(connections) for connections in installations],
@@ -155,16 +155,16 @@ async def build_and_compare(folder: Path, quick: bool) -> list[Result]:
     growth, small, large = 2 if quick else 10, folder / "usual", folder / "grown"
     for data_folder in (small, large):
         data_folder.mkdir()
-        await places.copy_to_sqlite(data_folder)
+        await seeded_locations.copy_to_sqlite(data_folder)
     async with (
-        opened(Settings(data=small, database_url=None, elasticsearch_url=None)) as usual,
-        opened(
+        open_installation(Settings(data=small, database_url=None, elasticsearch_url=None)) as usual,
+        open_installation(
             usual.settings.model_copy(update={"data": large} | ({} if quick else {"min_population": 500}))
         ) as grown,
     ):
-        await data.add_villages(grown.database, growth * await usual.database.read(data.count_places))
-        await usual.database.write(data.add_history, data.PLACES_WITH_HISTORY)
-        await grown.database.write(data.add_history, growth * data.PLACES_WITH_HISTORY)
+        await data.add_villages(grown.database, growth * await usual.database.read(data.count_locations))
+        await usual.database.write(data.add_history, data.LOCATIONS_WITH_HISTORY)
+        await grown.database.write(data.add_history, growth * data.LOCATIONS_WITH_HISTORY)
         return await compare([usual, grown], growth)
 
 

@@ -28,10 +28,10 @@ from urllib.request import ProxyHandler, Request, build_opener
 import uvloop
 
 from barograph.serving.server import free_address
-from benchmarks.contest import BAROGRAPH, OUT_OF_REACH, started
 from benchmarks.footprint import peak_mb, reset_peak
-from benchmarks.hot_places import body_of, seed
-from benchmarks.wire import (
+from benchmarks.support.hot_read_data import request_body, seed
+from benchmarks.support.processes import BAROGRAPH, UNREACHABLE_RATE_LIMIT, run_server
+from benchmarks.support.raw_requests import (
     DATA,
     HTTP2_PREFACE,
     SETTINGS,
@@ -43,7 +43,7 @@ from benchmarks.wire import (
     http2_frame,
     post_head,
 )
-from core import descriptors
+from core.runtime import descriptors
 
 CLIENTS = 2_000
 CONNECT_BATCH_SIZE = 100
@@ -142,7 +142,7 @@ def _request(port: int, path: str, body: bytes | None = None, **headers: str) ->
 def _time_normal_client(port: int, key: str, location_id: str) -> float:
     """Returns the seconds that a query and a reading take together. Raises if either fails."""
     began = time.perf_counter()
-    assert "errors" not in json.loads(_request(port, "/graphql", body_of(location_id)))
+    assert "errors" not in json.loads(_request(port, "/graphql", request_body(location_id)))
     _request(port, "/v1/telemetry", b'{"temperature": 1}', authorization=f"Bearer {key}")
     return time.perf_counter() - began
 
@@ -178,11 +178,12 @@ def measure(
     location_id = location_ids[0]
     grpc_port = free_address("127.0.0.1", 0).port
     limits: dict[str, Any] = {
-        f"BAROGRAPH_RATE_LIMIT_{caller_kind}": OUT_OF_REACH for caller_kind in ("ANONYMOUS", "STATION")
+        f"BAROGRAPH_RATE_LIMIT_{caller_kind}": UNREACHABLE_RATE_LIMIT
+        for caller_kind in ("ANONYMOUS", "STATION")
     }
     command = [*BAROGRAPH, "serve", "--grpc-port", grpc_port, "--port"]
     limits |= {"BAROGRAPH_MAX_CONNECTIONS_PER_CALLER": str(CLIENTS), "BAROGRAPH_DATA": folder}
-    with started(command, **limits) as server:
+    with run_server(command, **limits) as server:
         unloaded_seconds = median(_time_normal_client(server.port, key, location_id) for _ in range(20))
         assert len(_request(server.port, "/graphql", large_query(location_ids))) > 250_000
         reset_peak(server.pid)

@@ -23,13 +23,13 @@ from aiohttp import web
 from benchmarks.footprint import cpu_seconds
 from benchmarks.importing import write_archive
 from core.connections import Connections
+from core.runtime.tasks import stop
 from core.settings import Settings
-from core.tasks import stop
-from core.weather.warnings.bulletins import append_news
+from core.weather.warnings.bulletins import append_warning_events
 from ingest.crawlers.open_meteo import HOURLY
-from tests import warnings
-from tests.serving import free_port
-from tests.system.deployment import Deployment, client_of
+from tests.support import official_warnings
+from tests.support.asgi_server import free_port
+from tests.support.deployment import Deployment, open_client
 
 # The server counts as busy above this fraction of one core. The latency probes alone use less than half of
 # it.
@@ -64,7 +64,9 @@ def ring(
 
 def polygons(*rings: list[tuple[float, float]], id: str = "large") -> bytes:
     point_lists = (" ".join(f"{latitude},{longitude}" for latitude, longitude in shape) for shape in rings)
-    return bytes(warnings.document(id, "".join(f"<polygon>{shape}</polygon>" for shape in point_lists)))
+    return bytes(
+        official_warnings.document(id, "".join(f"<polygon>{shape}</polygon>" for shape in point_lists))
+    )
 
 
 def circles(count: int, radius_km: int) -> bytes:
@@ -72,12 +74,14 @@ def circles(count: int, radius_km: int) -> bytes:
         f"<circle>{latitude},{longitude} {radius_km}</circle>"
         for latitude, longitude in ring(count, 50, 10, 1)
     )
-    return bytes(warnings.document("large", area))
+    return bytes(official_warnings.document("large", area))
 
 
 def updates(count: int) -> bytes:
-    chain = (warnings.feature(str(n), "MOZ001", n - count, "Update", [str(n - 1)]) for n in range(count))
-    return bytes(warnings.collection(*chain))
+    chain = (
+        official_warnings.feature(str(n), "MOZ001", n - count, "Update", [str(n - 1)]) for n in range(count)
+    )
+    return bytes(official_warnings.collection(*chain))
 
 
 def cap_feed(count: int) -> bytes:
@@ -88,7 +92,9 @@ def cap_feed(count: int) -> bytes:
 def nws_list(count: int) -> bytes:
     rings = [[[longitude, latitude] for latitude, longitude in ring(40, -50, -120, 1)]]
     return bytes(
-        warnings.collection(*(warnings.feature(str(n), "MOZ001", rings=rings) for n in range(count)))
+        official_warnings.collection(
+            *(official_warnings.feature(str(n), "MOZ001", rings=rings) for n in range(count))
+        )
     )
 
 
@@ -156,8 +162,8 @@ def has_children(pid: int) -> bool:
 async def seconds_until_a_later_alert(settings: Settings, client: Any) -> float:
     await asyncio.sleep(0.2)
     connections, began = Connections(settings), time.perf_counter()
-    [warning] = warnings.cap("later", "<circle>-40,-130 1</circle>")
-    await append_news(connections.log, [warning.bulletin], TIMEOUT_SECONDS)
+    [warning] = official_warnings.cap("later", "<circle>-40,-130 1</circle>")
+    await append_warning_events(connections.log, [warning.bulletin], TIMEOUT_SECONDS)
     await connections.close()
     with suppress(AssertionError):
         await client.until(ALERTS_QUERY, lambda data: data["location"]["alerts"], TIMEOUT_SECONDS)
@@ -184,7 +190,7 @@ async def measure(case: Case, folder: Path, key: str) -> str:
     with Deployment(settings := Settings(**overrides), folder) as deployment:
         deployment.start()
         pid = deployment.processes["gateway"].pid
-        async with client_of(deployment.url) as client:
+        async with open_client(deployment.url) as client:
 
             async def ping() -> None:
                 async with client.session.get("/healthz") as response:
@@ -207,7 +213,7 @@ async def measure(case: Case, folder: Path, key: str) -> str:
                 station = ["--station", "probe"] if case.format == "csv" else []
                 began = os.times()
                 completed = await asyncio.to_thread(
-                    deployment.attempt, "import", "file", "--format", case.format, *station
+                    deployment.try_run, "import", "file", "--format", case.format, *station
                 )
                 took = sum(os.times()[2:4]) - sum(began[2:4])
                 later = await seconds_until_a_later_alert(settings, client)

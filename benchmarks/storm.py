@@ -21,25 +21,25 @@ from functools import partial
 import numpy as np
 import uvloop
 
-from benchmarks.arrivals import Arrival, arrive
-from benchmarks.fleet import (
-    SIZES,
-    TELEMETRY,
+from benchmarks.results import NO_TARGET, Result, main_in_parts
+from benchmarks.support.closed_loop import post
+from benchmarks.support.installation import (
+    MODES,
+    TELEMETRY_PATH,
     VIEWS,
     cpu_seconds,
     cpu_since,
-    digested,
-    fleet,
-    seconds_until_shown,
+    running_installation,
+    seconds_until_visible,
     stored_readings,
+    wait_for_checkpoints,
     warm_up,
 )
-from benchmarks.hammer import post
-from benchmarks.results import NO_TARGET, Result, main_in_parts
-from benchmarks.weather import weather
+from benchmarks.support.open_loop import ScheduledRequest, send_on_schedule
+from benchmarks.support.synthetic_weather import generate_series
 from core import clock
 from core.clock import SECOND
-from tests.system.deployment import client_of
+from tests.support.deployment import open_client
 
 PEAK_RATES = (1200, 600, 300)
 INITIAL_RATE = 20
@@ -67,35 +67,35 @@ def schedule_requests(keys, hold_seconds):
     times = due_times(len(keys), hold_seconds)
     rounds = len(times) // len(keys) + 1
     start = clock.now() // SECOND * SECOND
-    bodies = [weather(seed, start, SECOND, rounds).bodies() for seed in range(len(keys))]
+    bodies = [generate_series(seed, start, SECOND, rounds).bodies() for seed in range(len(keys))]
     slots = (divmod(number, len(keys)) for number in range(len(times)))
     return [
-        Arrival(due, post(TELEMETRY, bodies[station][round_number], keys[station]))
+        ScheduledRequest(due, post(TELEMETRY_PATH, bodies[station][round_number], keys[station]))
         for due, (round_number, station) in zip(times, slots, strict=True)
     ]
 
 
 async def load_and_probe(deployment, arrivals, probe_keys):
-    load = asyncio.create_task(arrive(deployment.ports["gateway"], arrivals))
-    async with client_of(deployment.url) as client:
+    load = asyncio.create_task(send_on_schedule(deployment.ports["gateway"], arrivals))
+    async with open_client(deployment.url) as client:
         probes = []
         for code, key in probe_keys:
             if load.done():
                 break
-            probes.append(asyncio.create_task(seconds_until_shown(client, code, key)))
+            probes.append(asyncio.create_task(seconds_until_visible(client, code, key)))
             await asyncio.sleep(PROBE_INTERVAL_SECONDS)
         return await load, await asyncio.gather(*probes)
 
 
 def storm(mode, peak, hold_seconds):
-    with fleet(mode, peak + PROBES + 1) as (deployment, keys):
+    with running_installation(mode, peak + PROBES + 1) as (deployment, keys):
         first, *others = keys.items()
         uvloop.run(warm_up(deployment, *first))
         arrivals = schedule_requests([key for _, key in others[:peak]], hold_seconds)
         before, generator_before = cpu_seconds(deployment), time.process_time()
         latencies, probes = uvloop.run(load_and_probe(deployment, arrivals, others[peak:]))
         generator_cpu = time.process_time() - generator_before
-        uvloop.run(digested(deployment.settings, 120, VIEWS))
+        uvloop.run(wait_for_checkpoints(deployment.settings, 120, VIEWS))
         cpu = sum(cpu_since(deployment, before).values())
         stored = uvloop.run(stored_readings(deployment.settings))
 
@@ -130,4 +130,4 @@ def measure(mode: str, quick: bool) -> list[Result]:
 
 
 if __name__ == "__main__":
-    main_in_parts({mode: partial(measure, mode) for mode in SIZES})
+    main_in_parts({mode: partial(measure, mode) for mode in MODES})

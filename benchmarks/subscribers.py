@@ -23,7 +23,7 @@ import aiohttp
 import uvloop
 
 from barograph.serving.server import free_address
-from benchmarks.listeners import Listener
+from benchmarks.support.subscriber_client import Listener
 from core.connections import DATABASE_FILE
 
 QUERY = """subscription ($ids: [ID!]) { alerts(locationIds: $ids) {
@@ -89,7 +89,7 @@ def main(count: int, transports: list[str], folder: Path) -> None:
     environment = {name: value for name, value in os.environ.items() if not name.startswith("BAROGRAPH_")}
     environment |= {"BAROGRAPH_DATA": str(folder), "BAROGRAPH_RATE_LIMIT_ANONYMOUS": "off"}
     for transport in transports:
-        with server([sys.executable, "-m", "benchmarks.broadcast"], environment) as peer:
+        with server([sys.executable, "-m", "benchmarks.peers.broadcast"], environment) as peer:
             summary = uvloop.run(measure(*peer, transport, [[]] * count, ""))
         print(f"{transport:4} bare broadcast     {summary}  load {os.getloadavg()[0]:.1f}", flush=True)
         for distinct in (1, count // 10):

@@ -21,9 +21,9 @@ from core import clock
 from core.connections import Connections
 from core.database import migrate, rows
 from core.database.base import Database, Key
+from core.events.traffic import Kind, Totals
 from core.settings import Settings
-from core.traffic import Kind, Totals
-from gateway.counting import Traffic
+from gateway.observability.traffic import TrafficCounter
 from stores import trending
 from stores.trending import DAYS, Trend
 
@@ -96,7 +96,7 @@ async def main(settings: Settings) -> None:
 
 
 def time_one_count() -> None:
-    names = {"counts": Traffic({}, 200).counts, "mark": ("Home", "2643743")}
+    names = {"counts": TrafficCounter({}, 200).counts, "mark": ("Home", "2643743")}
     seconds = min(timeit.repeat("counts[mark] += 1", globals=names, number=100_000)) / 100_000
     print(f"counting a request whose mark is known: {seconds * 1e9:.0f} ns")
 

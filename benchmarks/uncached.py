@@ -1,5 +1,5 @@
 """Measures the "hot read" (one location's current conditions, alerts and forecast) with the response cache
-off. The baseline is `benchmarks.plain`, a single Strawberry schema on the same database.
+off. The baseline is `benchmarks.peers.plain_strawberry`, a single Strawberry schema on the same database.
 
 Barograph runs as a full embedded `barograph serve`: gateway, subgraphs and workers, with rate limiting,
 metrics and trending counts on. Sixteen clients query 10,000 locations without pause, in a Zipf distribution.
@@ -18,10 +18,16 @@ import aiohttp
 import msgspec
 import uvloop
 
-from benchmarks.contest import BAROGRAPH, OUT_OF_REACH, Server, cpu_per_request, started
-from benchmarks.hot_places import PLACES, body_of, seed, zipf
-from benchmarks.plain import comparable
+from benchmarks.peers.plain_strawberry import comparable
 from benchmarks.results import Result, main
+from benchmarks.support.hot_read_data import LOCATION_COUNT, request_body, seed, zipf
+from benchmarks.support.processes import (
+    BAROGRAPH,
+    UNREACHABLE_RATE_LIMIT,
+    Server,
+    cpu_per_request,
+    run_server,
+)
 
 OURS, PEER = "Barograph", "One plain Strawberry schema"
 COMPARED_REQUESTS = 50
@@ -48,16 +54,16 @@ async def compare(servers: dict[str, Server], bodies: list[bytes]) -> None:
 
 def measure(quick: bool) -> list[Result]:
     with TemporaryDirectory() as folder:
-        ids = uvloop.run(seed(Path(folder), 500 if quick else PLACES))
-        bodies = [body_of(id) for id in zipf(ids, 50_000)]
+        ids = uvloop.run(seed(Path(folder), 500 if quick else LOCATION_COUNT))
+        bodies = [request_body(id) for id in zipf(ids, 50_000)]
         settings = {
             "BAROGRAPH_DATA": folder,
             "BAROGRAPH_RESPONSE_CACHE": "off",
-            "BAROGRAPH_RATE_LIMIT_ANONYMOUS": OUT_OF_REACH,
+            "BAROGRAPH_RATE_LIMIT_ANONYMOUS": UNREACHABLE_RATE_LIMIT,
         }
         with (
-            started([*BAROGRAPH, "serve", "--port"], **settings) as ours,
-            started([sys.executable, "-m", "benchmarks.plain", folder]) as plain,
+            run_server([*BAROGRAPH, "serve", "--port"], **settings) as ours,
+            run_server([sys.executable, "-m", "benchmarks.peers.plain_strawberry", folder]) as plain,
         ):
             servers = {OURS: ours, PEER: plain}
             uvloop.run(compare(servers, bodies[:COMPARED_REQUESTS]))

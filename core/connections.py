@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 from core.database.base import Database
 from core.log.base import EventLog
+from core.security.tls import client_context
 from core.settings import Settings
-from core.tls import client_context
 
 if TYPE_CHECKING:
     from elasticsearch import AsyncElasticsearch
@@ -45,7 +45,7 @@ class Connections:
     @cached_property
     def log(self) -> EventLog:
         if self.settings.kafka:
-            from core.log.kafka import KafkaLog
+            from core.log.kafka.log import KafkaLog
 
             return KafkaLog(self.settings, self.database)
         from core.log.sql import SqlLog
@@ -77,7 +77,7 @@ class Connections:
             self.settings.elasticsearch_url, request_timeout=ELASTICSEARCH_SECONDS, max_retries=0, **options
         )
 
-    def answer_in_time(self) -> None:
+    def enable_database_watchdog(self) -> None:
         """Makes database calls fail before the gateway's subgraph timeout if Postgres stops responding.
 
         A process that hosts subgraphs needs this. Without it, the gateway's fetches time out and its circuit
@@ -87,7 +87,7 @@ class Connections:
             from core.database.postgres import PostgresDatabase
 
             assert isinstance(self.database, PostgresDatabase)
-            self.database.give_up_on_silence(self.settings.subgraph_timeout * WATCHDOG_TIMEOUT_FRACTION)
+            self.database.enable_watchdog(self.settings.subgraph_timeout * WATCHDOG_TIMEOUT_FRACTION)
 
     async def close(self) -> None:
         opened = self.__dict__

@@ -12,15 +12,14 @@ from typing import NamedTuple
 
 import msgspec
 
-from core.asgi import Scope
 from core.errors import UnavailableError
-from core.graphql_http import RefusedRequestError
-from core.identity import Identity
-from core.rates.limiter import RateHeaders, RateLimitedError
-from core.rates.limits import RateLimits
+from core.http.asgi import Scope
+from core.http.graphql import RejectedRequestError
+from core.rates.limiter import RateHeaders, RateLimitedError, RateLimits
+from core.security.identity import Identity
 from gateway.auth import InvalidTokenError
-from gateway.limits.accounts import Account, too_many
-from gateway.subgraph import Caller
+from gateway.limits.accounts import CostAccount, rate_limit_rejection
+from gateway.subgraphs.protocol import Caller
 
 SIGN_IN_DELAY_SECONDS = 0.5
 
@@ -30,7 +29,7 @@ _CHALLENGE = ((b"www-authenticate", b'Bearer error="invalid_token"'),)
 logger = logging.getLogger(__name__)
 
 
-class Visit(msgspec.Struct, frozen=True, gc=False):
+class RequestContext(msgspec.Struct, frozen=True, gc=False):
     """What the gateway knows about a request once it has been admitted."""
 
     caller: Caller
@@ -39,10 +38,10 @@ class Visit(msgspec.Struct, frozen=True, gc=False):
     headers: RateHeaders
     """The rate limit headers to add to the response."""
     token: str | None = None
-    began: float = msgspec.field(default_factory=monotonic)
+    started_at: float = msgspec.field(default_factory=monotonic)
 
     @property
-    def who(self) -> str:
+    def caller_id(self) -> str:
         """The id of the signed-in user or partner, or the address of an anonymous caller."""
         return self.caller.identity.id if self.caller.identity else self.address
 
@@ -63,11 +62,11 @@ class Admission:
         Without `credentials`, the gateway verifies no tokens and leaves that to the subgraphs.
         """
         self._limits = limits
-        self.address_of = limits.addresses.of
+        self.address_of = limits.addresses.for_request
         self._credentials = credentials
         self._forwarded = [(name, name.encode()) for name in forwarded]
 
-    async def admit(self, scope: Scope, request_headers: dict[bytes, bytes]) -> Visit:
+    async def admit(self, scope: Scope, request_headers: dict[bytes, bytes]) -> RequestContext:
         """Identifies the caller, and counts the request against their rate limit.
 
         Raises RefusedRequestError if the token is invalid or cannot be checked, or the limit is used up.
@@ -85,26 +84,26 @@ class Admission:
                 limiter, key = limits.partner if identity.is_partner else limits.user, identity.id
             headers = await limiter.count(key) if limiter else ()
         except RateLimitedError as error:
-            raise too_many(error) from None
+            raise rate_limit_rejection(error) from None
         if self._forwarded:
             forwarded_headers = {
                 name: request_headers[raw_name].decode("latin-1")
                 for name, raw_name in self._forwarded
                 if raw_name in request_headers
             }
-            return Visit(Caller(forwarded_headers, identity), address, headers, token, began)
-        return Visit(
+            return RequestContext(Caller(forwarded_headers, identity), address, headers, token, began)
+        return RequestContext(
             Caller(_ANONYMOUS.headers, identity) if identity else _ANONYMOUS, address, headers, token, began
         )
 
-    def account_of(self, context: Visit) -> Account:
+    def account_of(self, context: RequestContext) -> CostAccount:
         """Returns the account that charges operations to this caller's cost rate limit."""
         limits, identity = self._limits, context.caller.identity
         if identity is None:
-            return Account(context.address, limits.anonymous_cost)
-        return Account(identity.id, limits.partner_cost if identity.is_partner else limits.user_cost)
+            return CostAccount(context.address, limits.anonymous_cost)
+        return CostAccount(identity.id, limits.partner_cost if identity.is_partner else limits.user_cost)
 
-    async def fault_of(self, token: str) -> str | None:
+    async def token_error(self, token: str) -> str | None:
         """Returns the reason why a token that was accepted earlier is no longer valid, or None.
 
         A token that cannot be checked because of an outage is treated as still valid.
@@ -124,15 +123,15 @@ class Admission:
             try:
                 await limiter.count(self.address_of(scope))
             except RateLimitedError as error:
-                raise too_many(error) from None
+                raise rate_limit_rejection(error) from None
 
-    async def check_sign_ins(self, scope: Scope) -> None:
+    async def throttle_sign_in(self, scope: Scope) -> None:
         """Delays a sign-in from an address that has failed too often.
 
         Rejecting it would lock out legitimate callers who share that address.
         """
         limiter = self._limits.failed_sign_ins
-        if limiter and limiter.is_spent(self.address_of(scope)):
+        if limiter and limiter.is_exhausted(self.address_of(scope)):
             await asyncio.sleep(SIGN_IN_DELAY_SECONDS)
 
     async def _identify(
@@ -147,11 +146,11 @@ class Admission:
             # address have used up this limit.
             if limiter := self._limits.bad_tokens:
                 await limiter.count(self.address_of(scope))
-            raise RefusedRequestError(401, str(error), _CHALLENGE) from None
+            raise RejectedRequestError(401, str(error), _CHALLENGE) from None
         except UnavailableError as error:
             logger.warning("a token could not be checked: %s", error)
             message = "The token cannot be checked right now. Try again."
-            raise RefusedRequestError(503, message, [(b"retry-after", b"2")]) from None
+            raise RejectedRequestError(503, message, [(b"retry-after", b"2")]) from None
 
 
 def _bearer_token(authorization: bytes) -> str:

@@ -14,28 +14,26 @@ from typing import NamedTuple
 from cachetools import LRUCache
 from graphql import OperationType
 
-from core.identity import Identity
+from core.security.identity import Identity
 from core.work import Budget
 from core.work.scheduler import BusyError
-from gateway.errors import Code, RequestError
-from gateway.execution.answers import answer_of
-from gateway.execution.project import Projection, Projector
-from gateway.execution.run import Run
-from gateway.execution.stops import OVER_LIMIT, error_of
+from gateway.errors import ErrorCode, RequestError
+from gateway.execution.executor import Execution
+from gateway.execution.response import LIMIT_EXCEPTIONS, build_response, limit_error
+from gateway.execution.shaping import Shaper, ShaperCompiler
 from gateway.limits import DEFAULT_LIMITS, Limits
-from gateway.limits.accounts import FREE_COST, UNLIMITED, Account
+from gateway.limits.accounts import FREE_COST, UNLIMITED, CostAccount
 from gateway.limits.cost import Cost, check_cost, compile_cost
-from gateway.limits.introspection import check_introspection
-from gateway.limits.prices import Prices
+from gateway.limits.cost_directives import CostDirectives
+from gateway.limits.validation import check_introspection
 from gateway.operation import Operation, coerce_variables, read_operation
 from gateway.planner import plan_operation
-from gateway.planner.plan import Plan
-from gateway.subgraph import Caller, Json, Subgraph
-from gateway.subscriptions.events import Events, Subscription
-from gateway.subscriptions.root_fetch import RootFetch
-from gateway.subscriptions.source import Source
+from gateway.planner.plan import QueryPlan
+from gateway.subgraphs.protocol import Caller, Json, Subgraph
+from gateway.subscriptions.events import EventPlan, EventResolver
+from gateway.subscriptions.plan import PlannedSubscription, RootFetch
 from gateway.supergraph import Supergraph
-from gateway.supergraph.access import Requirements, meets
+from gateway.supergraph.authorization import Requirements, meets_requirement
 
 __all__ = ["Engine", "Operation"]
 
@@ -56,9 +54,9 @@ _FREE_PLANNING_STEPS = 1_000
 class _CompiledPlan:
     """A query plan, with everything else that can be computed before a request arrives."""
 
-    plan: Plan
-    project: Projection
-    stage_shapers: tuple[Projection, ...]
+    plan: QueryPlan
+    shape: Shaper
+    stage_shapers: tuple[Shaper, ...]
     """A shaper for each mutation field except the last. If one returns None, a null has propagated to the
     root and the remaining mutations are skipped.
     """
@@ -89,13 +87,13 @@ class Engine:
         self.supergraph = supergraph
         self._schema = supergraph.api_schema
         self._subgraphs = subgraphs
-        self._events = Events(supergraph, subgraphs, limits)
+        self._events = EventResolver(supergraph, subgraphs, limits)
         self._operations: LRUCache[tuple[str, str | None], Operation] = LRUCache(CACHE_BYTES, _operation_size)
         self._plans: LRUCache[tuple[object, ...], _CompiledPlan] = LRUCache(
             CACHE_BYTES, lambda entry: entry.size
         )
         self._rejections: LRUCache[Hashable, _Rejection] = LRUCache(CACHE_BYTES, lambda entry: entry.size)
-        self._cost_directives = Prices(supergraph.schema)
+        self._cost_directives = CostDirectives(supergraph.schema)
 
     def has_prepared(self, query: str, operation_name: str | None) -> bool:
         return (query, operation_name) in self._operations or (query, operation_name) in self._rejections
@@ -113,14 +111,14 @@ class Engine:
         with self._caching_rejection((query, operation_name), 4 * (len(query) + len(operation_name or ""))):
             operation = read_operation(self._schema, query, operation_name, self._limits)
             if not operation.conditions:
-                supergraph = self.supergraph.draw()
+                supergraph = self.supergraph.sample_overrides()
                 self._plans[_plan_key(supergraph, operation, {})] = self._compile(
                     supergraph, operation, {}, None
                 )
         self._operations[query, operation_name] = operation
         return operation
 
-    def plan(self, operation: Operation, variables: Json | None = None) -> Plan:
+    def plan(self, operation: Operation, variables: Json | None = None) -> QueryPlan:
         """Returns the query plan. Only the variables of `@skip` and `@include` affect it.
 
         A variable that is not given takes its default value, or false if it has none.
@@ -129,34 +127,38 @@ class Engine:
             definition.variable.name.value: getattr(definition.default_value, "value", None)
             for definition in operation.definition.variable_definitions or ()
         }
-        return self._get_or_compile(self.supergraph.draw(), operation, values | (variables or {})).plan
+        return self._get_or_compile(
+            self.supergraph.sample_overrides(), operation, values | (variables or {})
+        ).plan
 
     async def execute(
-        self, operation: Operation, variables: Json | None, caller: Caller, account: Account = UNLIMITED
+        self, operation: Operation, variables: Json | None, caller: Caller, account: CostAccount = UNLIMITED
     ) -> Json:
         """Executes a query or a mutation.
 
         The account is charged the estimated cost up front, and afterwards any actual cost above the estimate.
         """
         if operation.type is OperationType.SUBSCRIPTION:
-            raise RequestError.of(Code.BAD_USER_INPUT, "A subscription needs a transport that streams.")
+            raise RequestError.with_code(
+                ErrorCode.BAD_USER_INPUT, "A subscription needs a transport that streams."
+            )
         account.check()
-        values, supergraph = self._coerce(operation, variables), self.supergraph.draw()
+        values, supergraph = self._coerce(operation, variables), self.supergraph.sample_overrides()
         if _plan_key(supergraph, operation, values) in self._plans:
             compiled, cost = self._check_and_plan(supergraph, caller.identity, operation, values)
         else:
             async with account.planning():
                 compiled, cost = self._check_and_plan(supergraph, caller.identity, operation, values)
         account.charge(cost)
-        with Budget(self._limits.work, account.who) as budget:
+        with Budget(self._limits.work, account.caller_id) as budget:
             try:
                 return await self._run(
-                    compiled, Run(self.supergraph, self._subgraphs, values, caller, budget), operation
+                    compiled, Execution(self.supergraph, self._subgraphs, values, caller, budget), operation
                 )
             finally:
                 account.charge_work(budget, already_charged=cost)
 
-    async def _run(self, compiled: _CompiledPlan, execution: Run, operation: Operation) -> Json:
+    async def _run(self, compiled: _CompiledPlan, execution: Execution, operation: Operation) -> Json:
         plan, started = compiled.plan, 0
         try:
             async with asyncio.timeout(self._limits.query_seconds):
@@ -165,14 +167,18 @@ class Engine:
                 for started, stage in enumerate(plan.stages, 1):
                     await execution.start(stage)
                     if started < len(plan.stages) and (
-                        compiled.stage_shapers[started - 1](execution.root, execution.failures) is None
+                        compiled.stage_shapers[started - 1](execution.root, execution.field_errors) is None
                     ):
-                        return await answer_of(execution, plan.selection, None, self._limits.answer_bytes)
-                return await answer_of(execution, plan.selection, compiled.project, self._limits.answer_bytes)
+                        return await build_response(
+                            execution, plan.selection, None, self._limits.answer_bytes
+                        )
+                return await build_response(
+                    execution, plan.selection, compiled.shape, self._limits.answer_bytes
+                )
         except TimeoutError as timeout:
-            error = error_of(BusyError() if execution.budget.is_queued else timeout, self._limits)
-        except (BusyError, *OVER_LIMIT) as limit_exception:
-            error = error_of(limit_exception, self._limits)
+            error = limit_error(BusyError() if execution.budget.is_queued else timeout, self._limits)
+        except (BusyError, *LIMIT_EXCEPTIONS) as limit_exception:
+            error = limit_error(limit_exception, self._limits)
         if operation.type is OperationType.MUTATION:
             error["message"] += (
                 f" Of its {len(plan.stages)} mutations, only the first {started} may have taken effect."
@@ -180,28 +186,30 @@ class Engine:
         return {"data": None, "errors": [error]}
 
     def subscribe(
-        self, operation: Operation, variables: Json | None, caller: Caller, account: Account = UNLIMITED
-    ) -> Source:
+        self, operation: Operation, variables: Json | None, caller: Caller, account: CostAccount = UNLIMITED
+    ) -> PlannedSubscription:
         values = self._coerce(operation, variables)
-        compiled, cost = self._check_and_plan(self.supergraph.draw(), caller.identity, operation, values)
+        compiled, cost = self._check_and_plan(
+            self.supergraph.sample_overrides(), caller.identity, operation, values
+        )
         selection, root = compiled.plan.selection, compiled.root_fetch
         denied = any(field.unmet for field in selection.fields[selection.type])
         if operation.type is not OperationType.SUBSCRIPTION or not (denied or compiled.plan.stages[0]):
-            raise RequestError.of(Code.BAD_USER_INPUT, "The operation subscribes to nothing.")
+            raise RequestError.with_code(ErrorCode.BAD_USER_INPUT, "The operation subscribes to nothing.")
         if cost > FREE_COST:
             account.check()
             account.charge(cost)
-        subscription = Subscription(
-            selection, compiled.project, root.fetch if root else None, values, account
-        )
-        resolve_event = partial(self._events.answer, subscription)
-        return Source(operation, values, compiled.plan, root, self._subgraphs, resolve_event)
+        subscription = EventPlan(selection, compiled.shape, root.fetch if root else None, values, account)
+        resolve_event = partial(self._events.resolve_event, subscription)
+        return PlannedSubscription(operation, values, compiled.plan, root, self._subgraphs, resolve_event)
 
     def _coerce(self, operation: Operation, variables: Json | None) -> Json:
         try:
             return coerce_variables(self._schema, operation, variables, self._limits)
         except RecursionError:
-            raise RequestError.of(Code.LIMIT_EXCEEDED, "A variable is nested too deeply.") from None
+            raise RequestError.with_code(
+                ErrorCode.LIMIT_EXCEEDED, "A variable is nested too deeply."
+            ) from None
 
     def _check_and_plan(
         self, supergraph: Supergraph, identity: Identity | None, operation: Operation, values: Json
@@ -216,7 +224,9 @@ class Engine:
         if not full.plan.requirements:
             return full, cost
         unmet = frozenset(
-            requirement for requirement in full.plan.requirements if not meets(identity, requirement)
+            requirement
+            for requirement in full.plan.requirements
+            if not meets_requirement(identity, requirement)
         )
         if not unmet:
             return full, cost
@@ -261,7 +271,9 @@ class Engine:
         cost = 0 if denied_access else compile_cost(self._cost_directives, plan.selection, operation.type)
         if isinstance(cost, int):
             check_cost(cost, {}, self._limits)
-        shaper_compiler = Projector(self._schema, signed_in=signed_in, max_bytes=self._limits.answer_bytes)
+        shaper_compiler = ShaperCompiler(
+            self._schema, signed_in=signed_in, max_bytes=self._limits.answer_bytes
+        )
         root = plan.selection.type
         fields = plan.selection.fields[root]
         serial_fields = fields[:-1] if operation.type is OperationType.MUTATION else ()
@@ -270,7 +282,7 @@ class Engine:
             plan,
             shaper_compiler.compile(root, fields),
             tuple(shaper_compiler.compile(root, (field,)) for field in serial_fields),
-            RootFetch.of(plan.stages[0][0], supergraph) if subscribes else None,
+            RootFetch.from_fetch(plan.stages[0][0], supergraph) if subscribes else None,
             cost,
             min(CACHE_BYTES, _operation_size(operation) + plan.work * _BYTES_PER_PLANNING_STEP),
         )
@@ -309,4 +321,6 @@ def _rejecting_deep_recursion() -> Iterator[None]:
     try:
         yield
     except RecursionError:
-        raise RequestError.of(Code.LIMIT_EXCEEDED, "The operation is nested too deeply.") from None
+        raise RequestError.with_code(
+            ErrorCode.LIMIT_EXCEEDED, "The operation is nested too deeply."
+        ) from None

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator
 from enum import StrEnum
 from typing import Any, Self
 
-from core import request_ids
-from gateway.subgraph import Json
+from core.observability import request_ids
+from gateway.subgraphs.protocol import Json
 
 
-class Code(StrEnum):
+class ErrorCode(StrEnum):
     """The values of `extensions.code`."""
 
     GRAPHQL_PARSE_FAILED = "GRAPHQL_PARSE_FAILED"
@@ -26,7 +26,7 @@ class Code(StrEnum):
     INTERNAL_SERVER_ERROR = "INTERNAL_SERVER_ERROR"
 
 
-ACCIDENTS = (None, Code.INTERNAL_SERVER_ERROR, "DOWNSTREAM_SERVICE_ERROR")
+UNEXPECTED_ERROR_CODES = (None, ErrorCode.INTERNAL_SERVER_ERROR, "DOWNSTREAM_SERVICE_ERROR")
 """The codes of errors that were not raised on purpose. None stands for an error without a code."""
 
 
@@ -44,7 +44,7 @@ def with_request_id(error: Json) -> Json:
     return error
 
 
-def codes_of(errors: Iterable[Any]) -> Iterator[str | None]:
+def error_codes(errors: Iterable[Any]) -> Iterator[str | None]:
     """Yields each error's `extensions.code`, or None. Accepts malformed errors, as a subgraph
     may send them.
     """
@@ -56,9 +56,12 @@ def codes_of(errors: Iterable[Any]) -> Iterator[str | None]:
                 yield None
 
 
-def is_failure(errors: Iterable[Any]) -> bool:
+def has_server_error(errors: Iterable[Any]) -> bool:
     """Whether any of the errors was caused by the server and not by the caller."""
-    return any(code in ACCIDENTS or code == Code.SUBGRAPH_UNAVAILABLE for code in codes_of(errors))
+    return any(
+        code in UNEXPECTED_ERROR_CODES or code == ErrorCode.SUBGRAPH_UNAVAILABLE
+        for code in error_codes(errors)
+    )
 
 
 class RequestError(Exception):
@@ -70,5 +73,5 @@ class RequestError(Exception):
         self.code: str = errors[0]["extensions"]["code"]
 
     @classmethod
-    def of(cls, code: str, message: str) -> Self:
+    def with_code(cls, code: str, message: str) -> Self:
         return cls([coded_error(code, message)])

@@ -28,11 +28,10 @@ from graphql import (
     visit,
 )
 
-from gateway.errors import Code, RequestError
-from gateway.limits import Limits, exceeded
-from gateway.limits.document import check_document, too_deep
-from gateway.limits.validation import bounded_rules
-from gateway.subgraph import Json
+from gateway.errors import ErrorCode, RequestError
+from gateway.limits import Limits, limit_exceeded
+from gateway.limits.validation import bounded_rules, check_document, depth_limit_error
+from gateway.subgraphs.protocol import Json
 
 _MAX_ERRORS = 20
 _MAX_LOCATIONS = 10
@@ -58,11 +57,11 @@ def read_operation(
     _unlink_tokens(document)
     check_document(document, limits)
     if errors := validate(schema, document, bounded_rules(limits), max_errors=_MAX_ERRORS):
-        raise _request_error(Code.GRAPHQL_VALIDATION_FAILED, errors)
+        raise _request_error(ErrorCode.GRAPHQL_VALIDATION_FAILED, errors)
     definition = get_operation_ast(document, operation_name)
     if definition is None:
-        raise RequestError.of(
-            Code.BAD_USER_INPUT,
+        raise RequestError.with_code(
+            ErrorCode.BAD_USER_INPUT,
             f"The document has no operation named '{operation_name}'."
             if operation_name
             else "The document has several operations. Name one in operationName.",
@@ -90,11 +89,11 @@ def coerce_variables(
     )
     values = get_variable_values(schema, definitions, variables or {}, max_errors=_MAX_ERRORS)
     if isinstance(values, list):
-        raise _request_error(Code.BAD_USER_INPUT, values)
+        raise _request_error(ErrorCode.BAD_USER_INPUT, values)
     for name in operation.conditions:
         if values.coerced.get(name, False) is None:
-            raise RequestError.of(
-                Code.BAD_USER_INPUT, f"Variable '${name}' is a condition, so it cannot be null."
+            raise RequestError.with_code(
+                ErrorCode.BAD_USER_INPUT, f"Variable '${name}' is a condition, so it cannot be null."
             )
     return values.coerced
 
@@ -106,21 +105,21 @@ def _check_value_count(values: list[Any], limits: Limits) -> None:
             values += value.values() if isinstance(value, dict) else value
         if len(values) > limits.variable_values:
             problem = f"The variables hold more than {limits.variable_values:,} values"
-            raise exceeded("variable_values", problem, "Send fewer at a time")
+            raise limit_exceeded("variable_values", problem, "Send fewer at a time")
 
 
 def _parse(query: str, limits: Limits) -> DocumentNode:
     if len(query) > limits.query_length:
         problem = f"The document is longer than {limits.query_length:,} characters"
-        raise exceeded("query_length", problem, "Send long values as variables")
+        raise limit_exceeded("query_length", problem, "Send long values as variables")
     try:
         return parse(_IndexedSource(query), max_tokens=limits.tokens, allow_empty_selection_sets=False)
     except GraphQLError as error:
         if f"more than {limits.tokens} tokens" in error.message:
-            raise exceeded("tokens", f"The document has more than {limits.tokens:,} tokens") from None
+            raise limit_exceeded("tokens", f"The document has more than {limits.tokens:,} tokens") from None
         if "too deeply" in error.message:
-            raise too_deep(limits) from None
-        raise _request_error(Code.GRAPHQL_PARSE_FAILED, [error]) from error
+            raise depth_limit_error(limits) from None
+        raise _request_error(ErrorCode.GRAPHQL_PARSE_FAILED, [error]) from error
 
 
 def _unlink_tokens(document: DocumentNode) -> None:
@@ -135,7 +134,7 @@ def _unlink_tokens(document: DocumentNode) -> None:
         token = next_token
 
 
-def _request_error(code: Code, errors: Iterable[GraphQLError]) -> RequestError:
+def _request_error(code: ErrorCode, errors: Iterable[GraphQLError]) -> RequestError:
     return RequestError([_format_error(error) | {"extensions": {"code": code.value}} for error in errors])
 
 

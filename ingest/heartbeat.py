@@ -8,11 +8,11 @@ import asyncio
 
 from core import clock
 from core.database.base import Database
-from stores import uptime
+from stores.stations import uptime
 
 
 async def beat(database: Database) -> None:
     """Writes one heartbeat, and sleeps until the next one is due."""
     # "doors" is the name under which the uptime of the ingest endpoints is stored, so it must not change.
-    await database.write(uptime.beat, "doors", clock.now())
-    await asyncio.sleep(uptime.BEAT_EVERY / clock.SECOND)
+    await database.write(uptime.record_heartbeat, "doors", clock.now())
+    await asyncio.sleep(uptime.HEARTBEAT_EVERY / clock.SECOND)

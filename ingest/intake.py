@@ -1,27 +1,63 @@
-"""What every door does: `admit` the station by its key, read what it sent, and `accept` that."""
+"""The steps and errors that all ingest endpoints (HTTP, gRPC and console uploads) share.
+
+An endpoint calls `Intake.admit` to authenticate the station by its key, parses the request, and then calls
+`Intake.accept` to append the readings to the event log.
+"""
 
 import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
+from cachetools import TTLCache
+
 from core.clock import Millis
 from core.connections import Connections
 from core.errors import UnavailableError
-from core.rates.limiter import RateHeaders
-from core.rates.limits import RateLimits
-from core.settings.clients import ClientSettings
+from core.http.asgi import BodyTooLargeError, ClientGoneError
+from core.http.graphql import RejectedRequestError
+from core.rates.limiter import RateHeaders, RateLimitedError, RateLimits
+from core.settings.process import ClientSettings
 from core.weather.topics import READINGS, by_location
-from core.weather.validation import Fault
-from ingest.appending import Appender
-from ingest.budget import Budget
-from ingest.complaints import Complaints
+from core.weather.validation import FieldError
+from ingest.appender import Appender, ByteBudget
 from ingest.keys import StationKeys
 from ingest.names import StationNames
-from ingest.reports import MAX_FAULTS, Report, Reports, checked_report, first_with, names_in
-from ingest.stamping import events_of
-from stores.sensor_names import TooManyNamesError
-from stores.stations import Station
+from ingest.reports import (
+    MAX_ERRORS,
+    Report,
+    Reports,
+    build_events,
+    first_index_with,
+    measurement_names,
+    validate_report,
+)
+from stores.stations.registry import Station
+from stores.stations.sensor_names import TooManyNamesError
+
+# A broken sensor causes the same warning in every upload, which may arrive every few seconds. Each warning is
+# therefore logged only once in this period.
+REPEAT_WARNING_SECONDS = 3600
+MAX_RECENT_WARNINGS = 1000
+
+logger = logging.getLogger(__name__)
+
+
+class WarningLog:
+    """Logs what was left out of a station's readings, for senders that cannot act on an error response."""
+
+    def __init__(self) -> None:
+        self._logged: TTLCache[tuple[str, str | None], bool] = TTLCache(
+            MAX_RECENT_WARNINGS, REPEAT_WARNING_SECONDS
+        )
+
+    def log(self, code: str, messages_by_field: dict[str | None, str]) -> None:
+        """Logs the messages for the station `code`, unless all of these fields were logged recently."""
+        new_fields = [field for field in messages_by_field if (code, field) not in self._logged]
+        if new_fields and len(self._logged) < MAX_RECENT_WARNINGS:
+            self._logged.update({(code, field): True for field in new_fields})
+            logger.warning("station %s: %s", code, "; ".join(messages_by_field.values()))
+
 
 MAX_READINGS = 5000
 MAX_IDEMPOTENCY_KEY = 255
@@ -31,18 +67,16 @@ BODIES_BYTES = 64 * 2**20
 
 T = TypeVar("T")
 
-logger = logging.getLogger(__name__)
 
-
-class ItemFault(NamedTuple):
+class ItemError(NamedTuple):
     """A validation error in one reading of a request."""
 
     item: int
     """The index of the reading in the request, counted from 0."""
-    error: Fault
+    error: FieldError
 
 
-class Admitted(NamedTuple):
+class Admission(NamedTuple):
     station: Station
     headers: RateHeaders
     """The rate limit headers to add to the response."""
@@ -53,33 +87,33 @@ class UnknownKeyError(Exception):
         super().__init__("The key is missing, unknown or revoked.")
 
 
-class RefusedBodyError(Exception):
+class RejectedBodyError(Exception):
     """A request was rejected because of its content. `status` is the HTTP status to respond with."""
 
-    def __init__(self, status: int, detail: str, faults: list[ItemFault] | None = None) -> None:
+    def __init__(self, status: int, detail: str, errors: list[ItemError] | None = None) -> None:
         super().__init__(detail)
         self.status = status
-        self.faults = faults or []
+        self.errors = errors or []
 
 
-class ExcessNamesError(RefusedBodyError):
+class ExcessNamesError(RejectedBodyError):
     """The readings would give the station more distinct measurement names than it may have."""
 
     def __init__(self, error: TooManyNamesError, reports: Reports) -> None:
         name = error.excess[0]
-        item_error = ItemFault(first_with(name, reports), Fault(name, str(error)))
+        item_error = ItemError(first_index_with(name, reports), FieldError(name, str(error)))
         super().__init__(422, f"{error}. Nothing was stored.", [item_error])
         self.excess = error.excess
         self.reason = str(error)
 
 
-def _validation_error(faults: list[ItemFault]) -> RefusedBodyError:
-    detail = "; ".join(f"item {item}: {error.message}" for item, error in faults)
+def _validation_error(errors: list[ItemError]) -> RejectedBodyError:
+    detail = "; ".join(f"item {item}: {error.message}" for item, error in errors)
     full_stop = "" if detail.endswith("?") else "."
-    return RefusedBodyError(422, f"{detail}{full_stop} Nothing was stored.", faults)
+    return RejectedBodyError(422, f"{detail}{full_stop} Nothing was stored.", errors)
 
 
-def explain_outage(error: UnavailableError) -> str:
+def report_outage(error: UnavailableError) -> str:
     """Logs the cause of an outage, and returns a message that is safe to send to the client."""
     logger.warning("readings are being rejected: %s", str(error))
     return "The readings cannot be stored right now. Sending them again is safe."
@@ -90,31 +124,31 @@ def bearer_key(authorization: str | None) -> str:
     return key.strip() if scheme.lower() == "bearer" else ""
 
 
-def check_count(readings: int) -> None:
+def check_reading_count(readings: int) -> None:
     if readings > MAX_READINGS:
-        raise RefusedBodyError(413, f"Send at most {MAX_READINGS:,} readings at once, not {readings:,}.")
+        raise RejectedBodyError(413, f"Send at most {MAX_READINGS:,} readings at once, not {readings:,}.")
     if not readings:
-        raise RefusedBodyError(422, "The request holds no reading.")
+        raise RejectedBodyError(422, "The request holds no reading.")
 
 
-def checked_reports(
-    items: Sequence[T], parse_item: Callable[[T], Report | Fault], received_at: Millis, *, one_of_many: bool
+def validate_items(
+    items: Sequence[T], parse_item: Callable[[T], Report | FieldError], received_at: Millis, *, in_batch: bool
 ) -> list[Report]:
     """Parses and validates each item. Raises RejectedBodyError, which names each invalid item and field."""
-    reports, faults = [], []
+    reports, errors = [], []
     for index, item in enumerate(items):
         parsed = parse_item(item)
-        if isinstance(parsed, Fault):
+        if isinstance(parsed, FieldError):
             item_errors = [parsed]
         else:
-            report, item_errors = checked_report(parsed, received_at, one_of_many=one_of_many)
+            report, item_errors = validate_report(parsed, received_at, in_batch=in_batch)
             reports.append(report)
         if item_errors:
-            faults += [ItemFault(index, error) for error in item_errors]
-            if len(faults) >= MAX_FAULTS:
+            errors += [ItemError(index, error) for error in item_errors]
+            if len(errors) >= MAX_ERRORS:
                 break
-    if faults:
-        raise _validation_error(faults[:MAX_FAULTS])
+    if errors:
+        raise _validation_error(errors[:MAX_ERRORS])
     return reports
 
 
@@ -125,13 +159,13 @@ class Intake:
         self.addresses = rates.addresses
         self.client_settings: ClientSettings = connections.settings
         self._rates = rates
-        self.bodies = Budget("the bodies of the requests in progress", BODIES_BYTES)
+        self.body_budget = ByteBudget("the bodies of the requests in progress", BODIES_BYTES)
         self.keys = StationKeys(connections)
-        self.complaints = Complaints()
+        self.warning_log = WarningLog()
         self._names = StationNames(connections.database)
         self._appender = Appender(connections.log)
         self.accepted_requests = self.accepted_readings = 0
-        self.refusals: Counter[str] = Counter()
+        self.rejections: Counter[str] = Counter()
 
     async def authenticate(self, key: str, address: str, code: str | None = None) -> Station:
         """Returns the station that owns the key, or raises UnknownKeyError.
@@ -147,31 +181,50 @@ class Intake:
             await limiter.count(address)
         raise UnknownKeyError
 
-    async def admit(self, key: str, address: str, code: str | None = None) -> Admitted:
+    async def admit(self, key: str, address: str, code: str | None = None) -> Admission:
         """Authenticates the station and applies its rate limit, which may raise RateLimitedError.
 
         Every endpoint calls this once for each request or stream message.
         """
         station, limiter = await self.authenticate(key, address, code), self._rates.station
-        return Admitted(station, await limiter.count(station.code) if limiter else ())
+        return Admission(station, await limiter.count(station.code) if limiter else ())
 
     async def accept(
         self, station: Station, reports: Reports, received_at: Millis, idempotency_key: str | None = None
     ) -> list[str]:
         """Appends the readings to the log, and returns any warnings for the sender once they are durable."""
         if idempotency_key and len(idempotency_key) > MAX_IDEMPOTENCY_KEY:
-            raise RefusedBodyError(400, f"Idempotency-Key is longer than {MAX_IDEMPOTENCY_KEY} characters.")
-        names = names_in(reports)
+            raise RejectedBodyError(400, f"Idempotency-Key is longer than {MAX_IDEMPOTENCY_KEY} characters.")
+        names = measurement_names(reports)
         if not self._names.are_known(station.code, names):
             try:
                 await self._names.claim(station.code, names)
             except TooManyNamesError as error:
                 raise ExcessNamesError(error, reports) from None
-        events, sea_level_error = events_of(station, reports, received_at, idempotency_key)
+        events, sea_level_error = build_events(station, reports, received_at, idempotency_key)
         await self._appender.append(by_location(READINGS, events))
         self.accepted_requests += 1
         self.accepted_readings += len(reports)
         if sea_level_error is None:
             return []
-        self.complaints.log(station.code, {"elevation": sea_level_error.message})
+        self.warning_log.log(station.code, {"elevation": sea_level_error.message})
         return [sea_level_error.message]
+
+
+_OUTCOME_BY_ERROR: dict[type[Exception], str] = {
+    ClientGoneError: "abandoned",
+    UnknownKeyError: "unknown_key",
+    RateLimitedError: "rate_limited",
+    BodyTooLargeError: "invalid",
+    RejectedBodyError: "invalid",
+    UnavailableError: "unavailable",
+    Exception: "failed",
+}
+ERROR_OUTCOMES = tuple(dict.fromkeys(_OUTCOME_BY_ERROR.values()))
+
+
+def error_outcome(error: Exception) -> str:
+    """Returns the `outcome` label under which the metrics count a request that ended with this error."""
+    if isinstance(error, RejectedRequestError):
+        return "unavailable" if error.status == 503 else "invalid"
+    return next(name for kind, name in _OUTCOME_BY_ERROR.items() if isinstance(error, kind))

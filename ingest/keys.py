@@ -13,13 +13,13 @@ from typing import NamedTuple
 
 from cachetools import TTLCache
 
-from core.breaker import Breaker
 from core.connections import Connections
 from core.errors import UnavailableError
-from core.tasks import answer_all, fail_all, within
-from stores import retired_keys, stations
-from stores.stations import Station
-from stores.verified_keys import KEEP_SECONDS, VerifiedKeys
+from core.runtime.circuit_breaker import CircuitBreaker
+from core.runtime.tasks import fail_all, resolve_all, within
+from stores.stations import registry, station_keys
+from stores.stations.registry import Station
+from stores.stations.station_keys import VERIFIED_KEY_TTL_SECONDS, VerifiedKeyCache
 
 REGISTRY_TIMEOUT_SECONDS = 1.0
 RETIREMENT_POLL_SECONDS = 1.0
@@ -32,7 +32,7 @@ MAX_BATCH_WAIT_SECONDS = 0.02
 BATCH_IDLE_SECONDS = 0.005
 SHORTEST_SLEEP = 0.001
 # The cache entry of a key that is in use is rewritten this often, so that it does not expire.
-CACHE_REFRESH_SECONDS = KEEP_SECONDS / 24
+CACHE_REFRESH_SECONDS = VERIFIED_KEY_TTL_SECONDS / 24
 
 
 class _CachedKey(NamedTuple):
@@ -54,11 +54,11 @@ class _CachedKey(NamedTuple):
 class StationKeys:
     def __init__(self, connections: Connections) -> None:
         self._database = connections.database
-        self._redis_cache = VerifiedKeys(connections)
-        self._breaker = Breaker(retry_seconds=2)
+        self._redis_cache = VerifiedKeyCache(connections)
+        self._breaker = CircuitBreaker(retry_seconds=2)
         # This is a plain dict because every request reads it, and a TTLCache is much slower.
         self._local_cache: dict[str, _CachedKey] = {}
-        self._retired: TTLCache[str, bool] = TTLCache(MAX_CACHED_KEYS, 2 * KEEP_SECONDS)
+        self._retired: TTLCache[str, bool] = TTLCache(MAX_CACHED_KEYS, 2 * VERIFIED_KEY_TTL_SECONDS)
         self._last_retired = 0
         self._unsent_retirements: set[str] = set()
         self._waiting: dict[str, list[asyncio.Future[Station | None]]] = {}
@@ -72,18 +72,18 @@ class StationKeys:
 
         Raises UnavailableError if the registry is down and the key is in neither cache.
         """
-        key_hash = stations.hash_key(key)
+        key_hash = registry.hash_key(key)
         try:
             return await self._enqueue_lookup(key_hash)
         except UnavailableError:
-            redis_entry = await self._redis_cache.recall(key_hash)
+            redis_entry = await self._redis_cache.get(key_hash)
             if redis_entry.retired or key_hash in self._retired:
                 self._local_cache.pop(key_hash, None)
                 return None
             local_entry = self._local_cache.get(key_hash)
             if (
                 station := local_entry.station
-                if local_entry and local_entry.verified_at > monotonic() - KEEP_SECONDS
+                if local_entry and local_entry.verified_at > monotonic() - VERIFIED_KEY_TTL_SECONDS
                 else redis_entry.station
             ):
                 return station
@@ -103,7 +103,7 @@ class StationKeys:
     async def catch_up(self) -> None:
         """Loads the keys that were retired since the last call, and passes them on to Redis."""
         try:
-            query = self._database.read(retired_keys.after, self._last_retired)
+            query = self._database.read(station_keys.retired_after, self._last_retired)
             retired = await within(REGISTRY_TIMEOUT_SECONDS, "the registry", query)
             self._last_retired = max(retired, default=self._last_retired)
             self._retired.update(dict.fromkeys(retired.values(), True))
@@ -132,7 +132,7 @@ class StationKeys:
                     fail_all(futures, error)
             else:
                 for key_hash, futures in waiting.items():
-                    answer_all(futures, stations_by_hash.get(key_hash))
+                    resolve_all(futures, stations_by_hash.get(key_hash))
                 self._update_caches({key_hash: stations_by_hash.get(key_hash) for key_hash in waiting})
             if requests >= BATCHING_THRESHOLD:
                 await self._wait_for_batch()
@@ -151,7 +151,9 @@ class StationKeys:
             raise UnavailableError("the registry of stations is down")
         try:
             stations_by_hash = await within(
-                REGISTRY_TIMEOUT_SECONDS, "the registry", self._database.read(stations.by_key_hashes, hashes)
+                REGISTRY_TIMEOUT_SECONDS,
+                "the registry",
+                self._database.read(registry.stations_by_key_hash, hashes),
             )
         except UnavailableError:
             self._breaker.failed()
@@ -175,6 +177,6 @@ class StationKeys:
                 self._local_cache[key_hash] = _CachedKey(station, now)
                 refreshed.append(station)
         if refreshed:
-            redis_write = asyncio.create_task(self._redis_cache.remember(refreshed))
+            redis_write = asyncio.create_task(self._redis_cache.put(refreshed))
             self._redis_writes.add(redis_write)
             redis_write.add_done_callback(self._redis_writes.discard)

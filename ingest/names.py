@@ -11,17 +11,17 @@ from time import monotonic
 from typing import NamedTuple
 
 from core import clock
-from core.breaker import Breaker
 from core.database.base import Database
 from core.errors import UnavailableError
-from core.tasks import answer_all, fail_all, within
-from stores import sensor_names
-from stores.sensor_names import TooManyNamesError
+from core.runtime.circuit_breaker import CircuitBreaker
+from core.runtime.tasks import fail_all, resolve_all, within
+from stores.stations import sensor_names
+from stores.stations.sensor_names import TooManyNamesError
 
 # This timeout is short because the sender is waiting, and the reading is accepted even if the claim times
 # out.
 CLAIM_SECONDS = 0.5
-CACHE_SECONDS = sensor_names.HELD_FOR / clock.SECOND
+CACHE_SECONDS = sensor_names.CLAIM_TTL / clock.SECOND
 # Names that were accepted while the database was down are claimed again after this long.
 RETRY_SECONDS = 10
 MAX_STATIONS = 200_000
@@ -48,7 +48,7 @@ _NOT_CACHED = _CachedNames()
 class StationNames:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._breaker = Breaker(retry_seconds=2)
+        self._breaker = CircuitBreaker(retry_seconds=2)
         self._cache: dict[str, _CachedNames] = {}
         self._waiting: list[_Claim] = []
         self._write_task: asyncio.Task[None] | None = None
@@ -106,7 +106,7 @@ class StationNames:
                 fail_all([claim.excess for claim in claims], error)
             else:
                 for claim, excess in zip(claims, excesses, strict=True):
-                    answer_all([claim.excess], excess)
+                    resolve_all([claim.excess], excess)
 
     async def _write(self, claims: list[tuple[str, Collection[str]]]) -> list[list[str]]:
         if not self._breaker.allows():

@@ -1,6 +1,11 @@
-"""Readings as a station sent them, and their checks."""
+"""Validates the readings that a station sent, and converts them into events for the log.
+
+A report is a reading as it was sent, before it has an id, a station and a location. Its standard
+measurements, such as temperature, are fields; all others are in its `sensors` mapping.
+"""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from hashlib import blake2b
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -9,17 +14,23 @@ from msgspec.structs import astuple, replace
 
 from core.clock import Millis
 from core.errors import BadInputError
+from core.weather import batches
 from core.weather.columns import Columns, Floats, Integers
 from core.weather.events import (
     CONDITION,
     CONDITION_CODES,
     STANDARD_FIELDS,
     Measurements,
+    Reading,
+    ReadingBatch,
+    event_id,
 )
 from core.weather.measurements import MAX_NAMES, Kind, checked_kind, kind_of
-from core.weather.validation import Fault, reading_faults, time_fault, value_fault
+from core.weather.sea_level import columns_with_sea_level, with_sea_level
+from core.weather.validation import FieldError, validate_reading, validate_time, validate_value
+from stores.stations.registry import Station
 
-MAX_FAULTS = 20
+MAX_ERRORS = 20
 
 
 class Report(NamedTuple):
@@ -33,40 +44,42 @@ Reports = Sequence[Report] | Columns
 """The valid readings of one request. Large requests use columns, which need a fraction of the CPU time."""
 
 
-def checked_report(report: Report, received_at: Millis, *, one_of_many: bool) -> tuple[Report, list[Fault]]:
+def validate_report(
+    report: Report, received_at: Millis, *, in_batch: bool
+) -> tuple[Report, list[FieldError]]:
     """Returns the report with its `sensors` normalized for storage, and its validation errors."""
     time, values = report
     if values.sensors is not None:
-        values, faults = _normalize_sensors(values, values.sensors)
-        if faults:
-            return report, faults
+        values, errors = _normalize_sensors(values, values.sensors)
+        if errors:
+            return report, errors
         report = Report(time, values)
-    faults = reading_faults(received_at if time is None else time, values, received_at)
+    errors = validate_reading(received_at if time is None else time, values, received_at)
     # Without a time, a retry would look like a new reading. Readings sent together would also be merged into
     # one, and rain would be counted twice.
-    if time is None and one_of_many:
-        faults.append(Fault("time", "time is required when several readings are sent together"))
+    if time is None and in_batch:
+        errors.append(FieldError("time", "time is required when several readings are sent together"))
     elif time is None and values.precipitation is not None:
-        faults.append(Fault("time", "time is required with precipitation"))
+        errors.append(FieldError("time", "time is required with precipitation"))
     if values.precipitation is not None and values.precipitation_total is not None:
-        faults.append(Fault("precipitationTotal", "send precipitation or precipitationTotal, not both"))
-    return report, faults
+        errors.append(FieldError("precipitationTotal", "send precipitation or precipitationTotal, not both"))
+    return report, errors
 
 
 def _normalize_sensors(
     values: Measurements, sent: Mapping[str, float | None]
-) -> tuple[Measurements, list[Fault]]:
+) -> tuple[Measurements, list[FieldError]]:
     """Moves standard measurements from `sensors` to their own fields, and removes null values."""
     if len(sent) > MAX_NAMES:
         name = next(islice(sent, MAX_NAMES, None))[:80]
         message = f"{name!r} would exceed the limit of {MAX_NAMES} measurement names for a station"
-        return values, [Fault(name, message)]
-    fields, sensors, faults = {}, {}, []
+        return values, [FieldError(name, message)]
+    fields, sensors, errors = {}, {}, []
     # The names are sorted because a reading's id is a hash of its values, and protobuf maps have no order.
     for name, value in sorted(sent.items()):
-        if error := _name_error(name) if value is None else value_fault(name, value):
-            faults.append(error)
-            if len(faults) >= MAX_FAULTS:  # Each error suggests the most similar name, which is slow.
+        if error := _name_error(name) if value is None else validate_value(name, value):
+            errors.append(error)
+            if len(errors) >= MAX_ERRORS:  # Each error suggests the most similar name, which is slow.
                 break
         elif value is None:
             continue
@@ -75,15 +88,15 @@ def _normalize_sensors(
         elif getattr(values, field) is None:
             fields[field] = value
         else:
-            faults.append(Fault(name, f"{name} is given twice, as a field and in sensors"))
-    return replace(values, **fields, sensors=sensors or None), faults
+            errors.append(FieldError(name, f"{name} is given twice, as a field and in sensors"))
+    return replace(values, **fields, sensors=sensors or None), errors
 
 
-def _name_error(name: str) -> Fault | None:
+def _name_error(name: str) -> FieldError | None:
     try:
         checked_kind(name)
     except BadInputError as error:
-        return Fault(name[:80], str(error))
+        return FieldError(name[:80], str(error))
     return None
 
 
@@ -92,7 +105,7 @@ def valid_columns(times: Integers, values: Iterable[Measurements], received_at: 
 
     Returns None if any check fails. The caller must then validate the readings one by one.
     """
-    if time_fault(int(times.min()), received_at) or time_fault(int(times.max()), received_at):
+    if validate_time(int(times.min()), received_at) or validate_time(int(times.max()), received_at):
         return None
     by_field = list(zip(*map(astuple, values), strict=True))
     conditions, sensors = by_field[len(STANDARD_FIELDS) :][:2]
@@ -133,7 +146,7 @@ def _are_valid_readings(columns: Columns) -> bool:
     return not has_both and not np.isnan(columns.values).all(axis=0).any()
 
 
-def names_in(reports: Reports) -> Collection[str]:
+def measurement_names(reports: Reports) -> Collection[str]:
     """Returns the names of all measurements in the readings."""
     if isinstance(reports, Columns):
         return [name for name in reports.names if name != CONDITION]
@@ -144,8 +157,59 @@ def names_in(reports: Reports) -> Collection[str]:
     return names
 
 
-def first_with(name: str, reports: Reports) -> int:
+def first_index_with(name: str, reports: Reports) -> int:
     """Returns the index of the first reading that has this measurement."""
     if isinstance(reports, Columns):
         return int(np.isnan(reports.as_mapping()[name]).argmin())
     return next(index for index, report in enumerate(reports) if name in report.values.by_name())
+
+
+def build_events(
+    station: Station, reports: Reports, received_at: Millis, idempotency_key: str | None
+) -> tuple[Sequence[Reading | ReadingBatch], FieldError | None]:
+    """Converts a request's valid readings into events for the log.
+
+    The second result is an error that says why a sea-level pressure could not be derived, or None.
+    """
+    if isinstance(reports, Columns):
+        return _to_batches(station, reports, idempotency_key)
+    if len(reports) >= batches.MIN_BATCH_READINGS:
+        return _to_batches(
+            station,
+            Columns.from_readings([_to_reading(station, report, received_at) for report in reports]),
+            idempotency_key,
+        )
+    readings, first_error = [], None
+    for report in reports:
+        reading, error = with_sea_level(
+            _to_reading(station, report, received_at, idempotency_key), station.elevation
+        )
+        readings.append(reading)
+        first_error = first_error or error
+    if len(readings) > 1:
+        readings.sort(key=lambda reading: reading.time)
+    return readings, first_error
+
+
+def _to_reading(
+    station: Station, report: Report, received_at: Millis, idempotency_key: str | None = None
+) -> Reading:
+    time, values = report
+    if time is None:
+        time, id = received_at, event_id(station.code, idempotency_key) if idempotency_key else ""
+    else:
+        # The id includes the content, so a client that reuses one idempotency key for different readings
+        # loses none of them.
+        id = event_id(station.code, idempotency_key, time, values) if idempotency_key else ""
+    return Reading(id, station.code, station.location, time, received_at, values)
+
+
+def _to_batches(
+    station: Station, columns: Columns, idempotency_key: str | None
+) -> tuple[list[ReadingBatch], FieldError | None]:
+    id = ""
+    if idempotency_key:
+        content = blake2b(columns.times.tobytes() + columns.values.tobytes()).hexdigest()
+        id = event_id(station.code, idempotency_key, columns.names, content)
+    columns, errors = columns_with_sea_level(columns.in_order(), station.elevation)
+    return batches.batches_of(columns, station.code, station.location, id), next(iter(errors.values()), None)

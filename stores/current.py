@@ -10,14 +10,14 @@ from collections.abc import Collection, Iterable
 import msgspec
 from sqlalchemy import Column, Connection, Double, Integer, LargeBinary, Table
 
-from core.changes import tag
 from core.database import rows
 from core.database.base import Key, metadata
 from core.errors import BadInputError
+from core.events.changes import tag
 from core.weather import current
-from core.weather.current import BORROW_WITHIN_KM, Conditions, Latest, Observation
+from core.weather.current import NEARBY_RADIUS_KM, Conditions, Observation, SourceState
 from core.weather.events import Reading
-from stores import locations, tags
+from stores import cache_tags, locations
 from stores.locations import Location, geometry
 
 current_sources = Table(
@@ -41,10 +41,10 @@ current_locations = Table(
 
 _encode = msgspec.json.encode
 _pack = msgspec.msgpack.Encoder().encode
-_decode_latest = msgspec.msgpack.Decoder(Latest).decode
+_decode_latest = msgspec.msgpack.Decoder(SourceState).decode
 _decode_observation = msgspec.json.Decoder(Observation).decode
 
-Source = tuple[str, str]
+SourceKey = tuple[str, str]
 """A location's id and a source's name."""
 
 
@@ -53,7 +53,7 @@ def record(connection: Connection, readings: Iterable[Reading]) -> set[str]:
 
     The caller must hold a lock on the readings' locations.
     """
-    incoming: defaultdict[Source, list[Reading]] = defaultdict(list)
+    incoming: defaultdict[SourceKey, list[Reading]] = defaultdict(list)
     for reading in readings:
         incoming[reading.location, reading.source].append(reading)
     sources = by_sources(connection, incoming)
@@ -69,7 +69,7 @@ def record(connection: Connection, readings: Iterable[Reading]) -> set[str]:
         if (latest := sources.get((id, source))) is None:
             if id not in locations_by_id:
                 raise BadInputError(f"there is no location {id}, for which {source} sent a reading")
-            latest = Latest(locations_by_id[id].time_zone)
+            latest = SourceState(locations_by_id[id].time_zone)
         has_changed, observation = latest.add(new_readings, source)
         if has_changed:
             changed.append((id, source, _pack(latest)))
@@ -85,7 +85,7 @@ def record(connection: Connection, readings: Iterable[Reading]) -> set[str]:
         if (row := location_rows.get(id)) is None:
             cell = geometry.cell(*locations_by_id[id].point)
             newer.append((id, cell, *locations_by_id[id].point, _encode(observation)))
-            first_reading_tags.append(tags.lenders(cell))
+            first_reading_tags.append(cache_tags.first_reading_in_cell(cell))
         # An equally recent observation is written too, because a late reading may have added a field to it.
         elif current.recency(observation) >= current.recency(_decode_observation(row[-1])):
             newer.append((*row[:-1], _encode(observation)))
@@ -100,41 +100,41 @@ def replace(connection: Connection, id: str, readings: Iterable[Reading]) -> set
     return {tag("current", id), *record(connection, readings)}
 
 
-def by_sources(connection: Connection, sources: Collection[Source]) -> dict[Source, Latest]:
+def by_sources(connection: Connection, sources: Collection[SourceKey]) -> dict[SourceKey, SourceState]:
     return {
         (id, source): _decode_latest(latest)
         for id, source, latest in rows.get(connection, current_sources, sources)
     }
 
 
-def sizes(connection: Connection, sources: Collection[Source]) -> dict[Source, int]:
+def sizes(connection: Connection, sources: Collection[SourceKey]) -> dict[SourceKey, int]:
     """Returns the stored size in bytes of each source's newest values, which grows with its measurements."""
     return {row[:2]: len(row.latest) for row in rows.get(connection, current_sources, sources)}
 
 
-def own(connection: Connection, ids: Collection[str]) -> dict[str, Observation]:
+def own_observations(connection: Connection, ids: Collection[str]) -> dict[str, Observation]:
     """Returns each location's own newest observation, ignoring nearby locations."""
     location_rows = rows.get(connection, current_locations, {(id,) for id in ids})
     return {row.location: _decode_observation(row.observation) for row in location_rows}
 
 
-def around(connection: Connection, centres: Collection[Location]) -> dict[str, Conditions]:
+def conditions_at(connection: Connection, centres: Collection[Location]) -> dict[str, Conditions]:
     """Returns each location's own newest observation, and the nearby ones that it may fall back on."""
     return {
         location.id: conditions_among(location, near)
-        for location, near in neighbours(connection, centres).items()
+        for location, near in nearby_observations(connection, centres).items()
     }
 
 
 def conditions_among(location: Location, near: dict[str, Observation]) -> Conditions:
-    return current.conditions(near.get(location.id), near.values())
+    return current.build_conditions(near.get(location.id), near.values())
 
 
-def neighbours(
+def nearby_observations(
     connection: Connection, centres: Collection[Location]
 ) -> dict[Location, dict[str, Observation]]:
     """For each location, returns the newest observations within 25 km, including its own, nearest first."""
-    cells = {location.id: reach(location).bounds().cells() for location in centres}
+    cells = {location.id: nearby_area(location).bounds().cells() for location in centres}
     cell_keys = {(cell,) for location_cells in cells.values() for cell in location_cells}
     in_cell = defaultdict(list)
     newest = {}
@@ -147,11 +147,11 @@ def neighbours(
     def near(location: Location) -> dict[str, Observation]:
         others = (other for cell in cells[location.id] for other in in_cell.get(cell, ()))
         ranked = sorted((geometry.distance_km(location.point, point), id) for id, point in others)
-        return {id: newest[id] for km, id in ranked if km <= BORROW_WITHIN_KM}
+        return {id: newest[id] for km, id in ranked if km <= NEARBY_RADIUS_KM}
 
     return {location: near(location) for location in centres}
 
 
-def reach(location: Location) -> geometry.Circle:
+def nearby_area(location: Location) -> geometry.Circle:
     """Returns the area in which locations can show this location's readings, and it can show theirs."""
-    return geometry.Circle(*location.point, BORROW_WITHIN_KM)
+    return geometry.Circle(*location.point, NEARBY_RADIUS_KM)

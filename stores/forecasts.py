@@ -1,17 +1,122 @@
-"""Each location's outlook, in one row that is ready to answer with, and the forecasts behind it."""
+"""Stores forecast events, and each location's outlook (its merged forecast) in one ready-to-serve row.
+
+Each event is stored once, with a version that increases within its location. When an old event is deleted,
+its fingerprint remains so that duplicates are still detected. If it still affects the outlook, a copy also
+remains in the location's snapshot.
+"""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 import msgspec
-from sqlalchemy import Column, Connection, LargeBinary, Table
+from sqlalchemy import BigInteger, Column, Connection, LargeBinary, Table, select
 
+from core.clock import Millis
 from core.database import rows
 from core.database.base import Key, metadata
 from core.errors import BadInputError
-from core.weather.forecasts import Forecast, worth_keeping
-from core.weather.outlook import Outlook, compose
+from core.weather.forecasts import Forecast, relevant_forecasts
+from core.weather.outlook import Outlook, build_outlook
 from stores import locations
+from stores.readings import fingerprints
+
+events = Table(
+    "forecast_events",
+    metadata,
+    Column("location", Key, primary_key=True),
+    Column("id", Key, primary_key=True),
+    Column("received_at", BigInteger, nullable=False),
+    Column("event", LargeBinary, nullable=False),
+)
+# Each location's latest version. It has its own table, so versions keep increasing after events are deleted.
+streams = Table(
+    "streams",
+    metadata,
+    Column("location", Key, primary_key=True),
+    Column("version", BigInteger, nullable=False),
+)
+# The deleted forecast events that still affect each location's outlook.
+snapshots = Table(
+    "forecast_snapshots",
+    metadata,
+    Column("location", Key, primary_key=True),
+    Column("events", LargeBinary, nullable=False),
+)
+
+_encode_json = msgspec.json.encode
+_decode_event = msgspec.json.Decoder(Forecast).decode
+_decode_snapshot = msgspec.json.Decoder(list[Forecast]).decode
+
+
+def append_events(connection: Connection, arrivals: Sequence[Forecast]) -> list[Forecast | None]:
+    """Stores the forecasts that are new. Returns each one with its new version, or None for a duplicate."""
+    seen = {
+        row.id
+        for row in rows.get(connection, events, {(forecast.location, forecast.id) for forecast in arrivals})
+    }
+    seen |= fingerprints.known_forecasts(
+        connection, [forecast for forecast in arrivals if forecast.id not in seen]
+    )
+    location_keys = {(forecast.location,) for forecast in arrivals if forecast.id not in seen}
+    versions = {row.location: row.version for row in rows.get(connection, streams, location_keys)}
+    added: list[Forecast | None] = []
+    for forecast in arrivals:
+        if forecast.id in seen:
+            added.append(None)
+        else:
+            seen.add(forecast.id)
+            version = versions[forecast.location] = versions.get(forecast.location, 0) + 1
+            added.append(msgspec.structs.replace(forecast, version=version))
+    put_events(connection, [forecast for forecast in added if forecast])
+    rows.put(connection, streams, versions.items())
+    return added
+
+
+def put_events(connection: Connection, forecasts: Sequence[Forecast]) -> None:
+    rows.put_new(
+        connection,
+        events,
+        [
+            (forecast.location, forecast.id, forecast.received_at, _encode_json(forecast))
+            for forecast in forecasts
+        ],
+    )
+
+
+def events_at(connection: Connection, location: str) -> list[Forecast]:
+    """Returns all stored forecasts of a location, including those in its snapshot.
+
+    The snapshot is read last, so a forecast that is moved there between the two reads is not missed.
+    """
+    stored = [
+        _decode_event(row.event) for row in rows.get(connection, events, [(location,)], by=("location",))
+    ]
+    return [*stored, *_snapshot(connection, location)]
+
+
+def trim_events(connection: Connection, location: str, before: Millis, limit: int) -> bool:
+    """Deletes up to `limit` events received before `before`, and returns whether there were any."""
+    old = select(events.c.event).where(events.c.location == location, events.c.received_at < before)
+    if not (trimmed := [_decode_event(event) for event in connection.scalars(old.limit(limit))]):
+        return False
+    add_to_snapshot(connection, location, trimmed)
+    fingerprints.add_forecasts(connection, trimmed)
+    rows.remove(connection, events, [(location, forecast.id) for forecast in trimmed])
+    return True
+
+
+def add_to_snapshot(connection: Connection, location: str, forecasts: Sequence[Forecast]) -> None:
+    relevant = relevant_forecasts([*_snapshot(connection, location), *forecasts])
+    rows.put(connection, snapshots, [(location, _encode_json(relevant))])
+
+
+def _snapshot(connection: Connection, location: str) -> list[Forecast]:
+    return [
+        forecast
+        for row in rows.get(connection, snapshots, [(location,)])
+        for forecast in _decode_snapshot(row.events)
+    ]
+
 
 # For each location, the forecasts that its outlook is merged from.
 kept_forecasts = Table(
@@ -32,7 +137,7 @@ _decode_forecasts = msgspec.msgpack.Decoder(list[Forecast]).decode
 _decode_outlook = msgspec.msgpack.Decoder(Outlook).decode
 
 
-def record(connection: Connection, forecasts: Iterable[Forecast]) -> set[str]:
+def update_outlooks(connection: Connection, forecasts: Iterable[Forecast]) -> set[str]:
     """Merges the forecasts into their locations' outlooks, and returns the locations whose outlook changed.
 
     The caller must hold the locks of these locations.
@@ -40,21 +145,23 @@ def record(connection: Connection, forecasts: Iterable[Forecast]) -> set[str]:
     arrived: defaultdict[str, list[Forecast]] = defaultdict(list)
     for forecast in forecasts:
         arrived[forecast.location].append(forecast)
-    stored = kept_at(connection, arrived)
+    stored = merged_forecasts_at(connection, arrived)
     known_locations = locations.by_ids(connection, arrived)
     changed = {}
     for id, new in arrived.items():
         if id not in known_locations:
             raise BadInputError(f"there is no location {id}, which {new[0].source} forecasts for")
         before = stored.get(id, [])
-        if (relevant := worth_keeping(before + new)) != before:
+        if (relevant := relevant_forecasts(before + new)) != before:
             changed[id] = relevant
     rows.put(
         connection, kept_forecasts, [(id, _encode_msgpack(relevant)) for id, relevant in changed.items()]
     )
 
-    previous = by_locations(connection, changed)
-    composed = {id: compose(relevant, known_locations[id].time_zone) for id, relevant in changed.items()}
+    previous = outlooks_by_location(connection, changed)
+    composed = {
+        id: build_outlook(relevant, known_locations[id].time_zone) for id, relevant in changed.items()
+    }
     different = {
         id: _encode_msgpack(outlook) for id, outlook in composed.items() if outlook != previous.get(id)
     }
@@ -62,16 +169,16 @@ def record(connection: Connection, forecasts: Iterable[Forecast]) -> set[str]:
     return set(different)
 
 
-def forget(connection: Connection, location_ids: Collection[str]) -> None:
+def delete_outlooks(connection: Connection, location_ids: Collection[str]) -> None:
     for table in (kept_forecasts, outlooks):
         rows.remove(connection, table, _keys(location_ids))
 
 
-def by_locations(connection: Connection, ids: Collection[str]) -> dict[str, Outlook]:
+def outlooks_by_location(connection: Connection, ids: Collection[str]) -> dict[str, Outlook]:
     return {id: _decode_outlook(outlook) for id, outlook in rows.get(connection, outlooks, _keys(ids))}
 
 
-def kept_at(connection: Connection, ids: Collection[str]) -> dict[str, list[Forecast]]:
+def merged_forecasts_at(connection: Connection, ids: Collection[str]) -> dict[str, list[Forecast]]:
     """Returns the forecasts that each location's outlook is merged from, newest first."""
     return {
         id: _decode_forecasts(relevant) for id, relevant in rows.get(connection, kept_forecasts, _keys(ids))

@@ -37,7 +37,7 @@ provider_visits = Table(
 )
 
 
-class Pace(msgspec.Struct, frozen=True):
+class RateState(msgspec.Struct, frozen=True):
     """A provider's rate-limit state: the last request's time and size, the quota used, and any backoff."""
 
     last_at: Millis = 0
@@ -48,7 +48,7 @@ class Pace(msgspec.Struct, frozen=True):
     paused_until: Millis = 0
 
 
-class Visit(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+class CrawlState(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """The crawl state of one location at one provider: when and how to request it next."""
 
     location: str
@@ -83,44 +83,49 @@ def keep_only(connection: Connection, names: Collection[str]) -> None:
     connection.execute(providers.delete().where(providers.c.name.not_in(names)))
 
 
-def expect(connection: Connection, name: str, by: Millis) -> None:
+def register(connection: Connection, name: str, by: Millis) -> None:
     """Adds a provider that becomes stale at `by`. An existing one is unchanged, so a restart cannot extend
     that.
     """
     rows.put_new(connection, providers, [(name, None, None, by)])
 
 
-def excuse(connection: Connection, name: str, until: Millis) -> None:
+def mark_idle(connection: Connection, name: str, until: Millis) -> None:
     """Clears the error and postpones staleness, for a provider that has no locations to crawl."""
     _update(connection, name, stale_at=until, last_error=None)
 
 
-def succeeded(connection: Connection, name: str, now: Millis, stale_at: Millis, *, mended: bool) -> None:
+def record_success(
+    connection: Connection, name: str, now: Millis, stale_at: Millis, *, clear_error: bool
+) -> None:
     _update(connection, name, last_success_at=now, stale_at=stale_at)
-    if mended:
+    if clear_error:
         _update(connection, name, last_error=None)
 
 
-def failed(connection: Connection, name: str, error: str) -> None:
+def record_failure(connection: Connection, name: str, error: str) -> None:
     _update(connection, name, last_error=error[:MAX_ERROR])
 
 
-def recall(connection: Connection, name: str) -> tuple[Pace, dict[str, Visit]]:
+def load_crawl_state(connection: Connection, name: str) -> tuple[RateState, dict[str, CrawlState]]:
     rate_states = [
-        msgspec.json.decode(row.pace, type=Pace) for row in rows.get(connection, provider_paces, [(name,)])
+        msgspec.json.decode(row.pace, type=RateState)
+        for row in rows.get(connection, provider_paces, [(name,)])
     ]
     stored = rows.get(connection, provider_visits, [(name,)], by=("provider",))
-    crawl_states = {row.location: msgspec.json.decode(row.visit, type=Visit) for row in stored}
-    return rate_states[0] if rate_states else Pace(), crawl_states
+    crawl_states = {row.location: msgspec.json.decode(row.visit, type=CrawlState) for row in stored}
+    return rate_states[0] if rate_states else RateState(), crawl_states
 
 
-def remember(connection: Connection, name: str, rate_state: Pace, crawl_states: Collection[Visit]) -> None:
+def save_crawl_state(
+    connection: Connection, name: str, rate_state: RateState, crawl_states: Collection[CrawlState]
+) -> None:
     encode = msgspec.json.encode
     rows.put(connection, provider_paces, [(name, encode(rate_state))])
     rows.put(connection, provider_visits, [(name, state.location, encode(state)) for state in crawl_states])
 
 
-def forget(connection: Connection, name: str, locations: Collection[str]) -> None:
+def delete_crawl_state(connection: Connection, name: str, locations: Collection[str]) -> None:
     rows.remove(connection, provider_visits, [(name, location) for location in locations])
 
 

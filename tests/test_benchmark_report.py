@@ -6,8 +6,8 @@ import msgspec
 import pytest
 
 from benchmarks import report
-from benchmarks.figures import figure
 from benchmarks.results import Result, Run
+from benchmarks.support.formatting import format_number
 
 
 def test_the_report_replaces_the_marked_section_and_shows_missed_targets_and_missing_runs(tmp_path):
@@ -44,7 +44,7 @@ def test_the_page_has_a_section_for_every_benchmark():
 
 
 def test_numbers_have_three_digits_and_no_exponent():
-    assert [*map(figure, [0, 0.000_012, 1.2345, 10, 99.96, 1e6])] == [
+    assert [*map(format_number, [0, 0.000_012, 1.2345, 10, 99.96, 1e6])] == [
         "0",
         "0.000012",
         "1.23",

@@ -2,8 +2,6 @@
 rejected.
 """
 
-from importlib.resources import files
-
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
@@ -12,6 +10,7 @@ from sqlalchemy import text
 
 from core.database import migrate
 from core.errors import BarographError
+from core.runtime.package_data import package_data
 from tests.stores.tables import whole_schema
 
 
@@ -23,7 +22,7 @@ async def test_the_migrations_create_the_tables_that_the_stores_define(connectio
 
 
 def test_the_newest_revision_constant_matches_the_alembic_head():
-    assert ScriptDirectory(str(files("migrations"))).get_heads() == [migrate.NEWEST_REVISION]
+    assert ScriptDirectory(str(package_data("migrations"))).get_heads() == [migrate.NEWEST_REVISION]
 
 
 async def test_a_database_from_a_newer_version_is_rejected(connections):

@@ -8,15 +8,15 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import select
 
-from barograph.backups.restoring import restore_backup
-from barograph.installation import opened
-from stores import jobs
-from stores.endpoints import queues
+from barograph.admin.backups import restore_backup
+from barograph.admin.installation import open_installation
+from stores import deliveries
+from stores.bookkeeping import jobs
 from stores.readings import chunks
-from tests import disasters
-from tests.sizes import cluster_only, eventually, postgres_connection, running
 from tests.stores.tables import whole_schema
-from tests.workers.alerts.feeding import START, consumers, feed, reading, recorded, story
+from tests.support import disasters
+from tests.support.fixtures import cluster_only, eventually, postgres_connection, running
+from tests.workers.alerts.helpers import START, alert_history, consumers, feed, reading, recorded
 from workers import history
 from workers.deliveries import messages
 
@@ -33,7 +33,7 @@ async def test_the_data_of_release_1_is_migrated_and_its_work_resumes(settings, 
     else:
         restore_backup(RELEASE_1 / "backup.zip", settings.data, START)
 
-    async with opened(settings, upgrade=True) as connections:
+    async with open_installation(settings, upgrade=True) as connections:
         read, write = connections.database.read, connections.database.write
         assert await read(lambda sql: compare_metadata(MigrationContext.configure(sql), whole_schema())) == []
 
@@ -44,10 +44,10 @@ async def test_the_data_of_release_1_is_migrated_and_its_work_resumes(settings, 
             await feed(connections, reading(40, wind_speed=5))
             await eventually(has_every_reading)
 
-        assert await story(connections) == ["RAISED HIGH_WIND reef", "CLEARED HIGH_WIND reef"]
+        assert await alert_history(connections) == ["RAISED HIGH_WIND reef", "CLEARED HIGH_WIND reef"]
         assert [event.revision for event in await recorded(connections)] == [0, 1]
         # A webhook delivery that was pending keeps its id, in case the receiver has already received it.
-        [delivery] = await write(queues.claim, "holder", {False: 5}, START, START + 1)
+        [delivery] = await write(deliveries.claim, "holder", {False: 5}, START, START + 1)
         assert messages.webhook(delivery, START).headers["webhook-id"] == "msg_hook_1"
         assert await write(jobs.claim, "trimming", "owner", START, START + 1)
 
@@ -64,6 +64,6 @@ async def test_the_index_on_events_may_be_built_before_the_migration(settings, m
             "CREATE INDEX CONCURRENTLY events_stored_at ON events (coalesce(stored_at, received_at))"
         )
 
-    async with opened(settings.model_copy(update={"kafka": None}), upgrade=True) as connections:
+    async with open_installation(settings.model_copy(update={"kafka": None}), upgrade=True) as connections:
         read = connections.database.read
         assert await read(lambda sql: compare_metadata(MigrationContext.configure(sql), whole_schema())) == []

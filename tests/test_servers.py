@@ -19,7 +19,7 @@ ROOT = Path(__file__).parent.parent
 
 def pytest_command(folder, source):
     (folder / "test_inner.py").write_text(source)
-    plugins = ["-p", "no:cloudcoil", "-p", "tests.servers"]
+    plugins = ["-p", "no:cloudcoil", "-p", "tests.support.servers"]
     return [sys.executable, "-m", "pytest", *plugins, "-q", "-s", "-ra", "test_inner.py"]
 
 

@@ -3,3 +3,24 @@
 Each worker has a `tasks(connections)` function that returns its consumers and jobs. `runtime/` runs them, and
 `maintenance/` holds the view rebuilds and the format upgrade that an operator starts.
 """
+
+# Each worker's name, as in `--role worker:NAME`, and its module, which is imported only when it is needed.
+WORKERS = {
+    "pipeline": "workers.pipeline",
+    "current": "workers.current",
+    "forecasts": "workers.forecasts",
+    "history": "workers.history",
+    "alerts": "workers.alerts",
+    "forecast-alerts": "workers.forecast_alerts",
+    "warnings": "workers.warnings",
+    "deliveries": "workers.deliveries",
+    "feeds": "workers.feeds",
+    "likes": "workers.likes",
+    "trending": "workers.trending",
+    "archive": "workers.archive",
+    "search-index": "workers.search_index",
+    "reconciler": "workers.reconciler",
+    "trimming": "workers.trimming",
+    "log-trimming": "workers.log_trimming",
+    "crawlers": "workers.crawlers",
+}

@@ -10,13 +10,13 @@ from core.clock import DAY, HOUR, MINUTE, Millis
 from core.connections import Connections
 from stores.archive import staging
 from stores.archive.files import Archive
-from workers.kinds import Part, PeriodicJob
+from workers.runtime.task_types import PeriodicJob, WorkerTask
 
 NAME = "archive"
-BATCHES_AT_ONCE = 500
+BATCHES_PER_WRITE = 500
 
 
-def parts(connections: Connections) -> list[Part]:
+def tasks(connections: Connections) -> list[WorkerTask]:
     return [
         PeriodicJob(NAME, MINUTE, partial(store, connections)),
         PeriodicJob(f"{NAME}-expiry", HOUR, partial(expire, connections)),
@@ -27,18 +27,18 @@ async def store(connections: Connections, now: Millis) -> None:
     """Archives the staged records of every completed minute, however old, so a missed run loses nothing."""
     database = connections.database
     archive: Archive | None = None
-    while files := await database.write(staging.seal, now, BATCHES_AT_ONCE):
+    while files := await database.write(staging.seal, now, BATCHES_PER_WRITE):
         archive = archive or await asyncio.to_thread(Archive, connections.settings)
         for file, lines in files.items():
             await archive.put(file, lines)
-        await database.write(staging.note_stored, files.keys())
+        await database.write(staging.mark_stored, files.keys())
 
 
 async def expire(connections: Connections, now: Millis) -> None:
     before = now - connections.settings.keep_archive_days * DAY
     # Expired rows are deleted from SQL first, so that this happens even while the archive is unavailable.
-    while await connections.database.write(staging.drop_expired, before, BATCHES_AT_ONCE):
+    while await connections.database.write(staging.delete_expired, before, BATCHES_PER_WRITE):
         pass
-    await connections.database.write(staging.forget_files, before)
+    await connections.database.write(staging.delete_file_entries, before)
     archive = await asyncio.to_thread(Archive, connections.settings)
     await archive.expire(before)

@@ -6,38 +6,40 @@ range.
 
 from sqlalchemy import Connection
 
-from core import changes, clock
+from core import clock
 from core.connections import Connections
+from core.events import changes
 from core.log.base import Message
 from core.weather.batches import columns_of, unretracted
-from core.weather.current import worth_keeping
+from core.weather.current import relevant_readings
 from core.weather.events import Reading, ReadingBatch, Retraction
 from core.weather.topics import WEATHER, WEATHER_BACKFILL, WeatherEvent
-from stores import current, retractions, sensor_names
+from stores import current
 from stores.history.spans import Origin
-from stores.readings import appending, series
-from workers.kinds import Part, SqlConsumer
+from stores.readings import retractions, series, streams
+from stores.stations import sensor_names
+from workers.runtime.task_types import SqlConsumer, WorkerTask
 
 NAME = "current"
 
 
-def parts(connections: Connections) -> list[Part]:
+def tasks(connections: Connections) -> list[WorkerTask]:
     return [SqlConsumer(NAME, topic, apply) for topic in (WEATHER, WEATHER_BACKFILL)]
 
 
 def apply(connection: Connection, events: list[WeatherEvent]) -> list[Message]:
     retracted = retractions.by_origin(connection, {event.location for event in events})
     readings = []
-    for event in retractions.without_covered(events, retracted):
+    for event in retractions.without_retracted(events, retracted):
         if isinstance(event, Reading):
             readings.append(event)
         elif isinstance(event, ReadingBatch):
             remaining = unretracted(columns_of(event), retracted[Origin(event.location, event.source)])
-            readings += worth_keeping(remaining.in_order()).readings(event.source, event.location)
+            readings += relevant_readings(remaining.in_order()).readings(event.source, event.location)
     changed_tags = current.record(connection, readings)
     for location in {event.location for event in events if isinstance(event, Retraction)}:
         changed_tags |= rebuild(connection, location)
-    return changes.announce(changed_tags)
+    return changes.change_messages(changed_tags)
 
 
 def rebuild(connection: Connection, location: str) -> set[str]:
@@ -46,7 +48,7 @@ def rebuild(connection: Connection, location: str) -> set[str]:
     Readings are stored before this worker receives them, so no reading that it has processed is lost.
     """
     readings = []
-    for origin in appending.origins_at(connection, location):
+    for origin in streams.origins_at(connection, location):
         newest = series.newest(connection, origin)
         readings += newest.readings(origin.source, location)
         # A station may use only a limited number of measurement names. Deleting a sensor's readings frees its

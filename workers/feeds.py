@@ -8,19 +8,19 @@ from collections import defaultdict
 from functools import partial
 
 from core.connections import Connections, redis_may_fail
+from core.events.posts import POSTS, Posted, PostEvent
 from core.log.base import Message
-from core.posts.events import POSTS, Posted, PostEvent
 from stores.feed import follows, timelines
-from stores.feed.timelines_in_redis import Sets
-from workers.kinds import OutsideConsumer, Part
+from stores.feed.timelines import TimelineCache
+from workers.runtime.task_types import ExternalConsumer, WorkerTask
 
 NAME = "feeds"
 # Giving up invalidates every user's timeline, which is too expensive a response to one broken connection.
 ATTEMPTS = 3
 
 
-def parts(connections: Connections) -> list[Part]:
-    return [OutsideConsumer(NAME, POSTS, partial(deliver, connections))]
+def tasks(connections: Connections) -> list[WorkerTask]:
+    return [ExternalConsumer(NAME, POSTS, partial(deliver, connections))]
 
 
 async def deliver(connections: Connections, events: list[PostEvent]) -> list[Message]:
@@ -32,7 +32,7 @@ async def deliver(connections: Connections, events: list[PostEvent]) -> list[Mes
         if not await _fan_out(connections, author, post_ids):
             # Invalidating all timelines covers the rest of the batch too, so a Redis outage never blocks the
             # consumer.
-            await connections.database.write(timelines.outdate_all)
+            await connections.database.write(timelines.invalidate_all)
             break
     return []
 
@@ -40,7 +40,7 @@ async def deliver(connections: Connections, events: list[PostEvent]) -> list[Mes
 async def _fan_out(connections: Connections, author: str, post_ids: list[int]) -> bool:
     """Returns False if Redis is not configured, or if every attempt failed."""
     if connections.redis:
-        sets = Sets(connections.redis, connections.settings.namespace)
+        sets = TimelineCache(connections.redis, connections.settings.namespace)
         readers = [author, *await connections.database.read(follows.followers_of, author)]
         for _ in range(ATTEMPTS):
             with redis_may_fail("fan posts out"):

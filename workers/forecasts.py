@@ -2,13 +2,13 @@
 
 from sqlalchemy import Connection
 
-from core import changes
 from core.connections import Connections
+from core.events import changes
 from core.log.base import Message
 from core.weather.forecasts import FORECAST_MARKER, Forecast
 from core.weather.topics import WEATHER, WEATHER_BACKFILL, WeatherEvent
 from stores import forecasts
-from workers.kinds import Part, SqlConsumer
+from workers.runtime.task_types import SqlConsumer, WorkerTask
 
 NAME = "forecasts"
 # The pause between batches under load. Nearly every event is then a reading, for which this worker only
@@ -16,13 +16,15 @@ NAME = "forecasts"
 PACE_SECONDS = 0.5
 
 
-def parts(connections: Connections) -> list[Part]:
+def tasks(connections: Connections) -> list[WorkerTask]:
     return [
-        SqlConsumer(NAME, topic, apply, PACE_SECONDS, (FORECAST_MARKER,), only_with=b'"forecast"')
+        SqlConsumer(NAME, topic, apply, PACE_SECONDS, (FORECAST_MARKER,), required_marker=b'"forecast"')
         for topic in (WEATHER, WEATHER_BACKFILL)
     ]
 
 
 def apply(connection: Connection, events: list[WeatherEvent]) -> list[Message]:
-    changed = forecasts.record(connection, (event for event in events if isinstance(event, Forecast)))
-    return changes.announce(changes.tag("forecast", id) for id in changed)
+    changed = forecasts.update_outlooks(
+        connection, (event for event in events if isinstance(event, Forecast))
+    )
+    return changes.change_messages(changes.tag("forecast", id) for id in changed)

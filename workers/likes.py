@@ -4,17 +4,17 @@ from functools import partial
 
 from sqlalchemy import Connection
 
-from core import changes
 from core.clock import HOUR, Millis
 from core.connections import Connections
+from core.events import changes
 from core.log.base import Message
 from stores.feed import likes
-from workers.kinds import Part, PeriodicJob, SqlConsumer
+from workers.runtime.task_types import PeriodicJob, SqlConsumer, WorkerTask
 
 NAME = "likes"
 
 
-def parts(connections: Connections) -> list[Part]:
+def tasks(connections: Connections) -> list[WorkerTask]:
     return [
         SqlConsumer(NAME, likes.LIKES, apply),
         PeriodicJob("likes-sweep", HOUR, partial(sweep, connections)),
@@ -22,11 +22,13 @@ def parts(connections: Connections) -> list[Part]:
 
 
 def apply(connection: Connection, events: list[likes.LikeChanged]) -> list[Message]:
-    return changes.announce(changes.tag("post", str(id)) for id in likes.count(connection, events))
+    return changes.change_messages(
+        changes.tag("post", str(id)) for id in likes.update_counts(connection, events)
+    )
 
 
 async def sweep(connections: Connections, now: Millis) -> None:
-    while deleted := await connections.database.read(likes.of_deleted_posts):
+    while deleted := await connections.database.read(likes.deleted_post_ids):
         for post in deleted:
-            while await connections.database.write(likes.remove_some, post):
+            while await connections.database.write(likes.remove_batch, post):
                 pass

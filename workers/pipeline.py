@@ -11,35 +11,44 @@ from sqlalchemy import Connection
 from core import clock
 from core.connections import Connections
 from core.log.base import Message, Topic
-from core.weather.batches import batch_faults
+from core.weather.batches import validate_batch
 from core.weather.events import Reading, ReadingBatch, Retraction
-from core.weather.forecasts import FORECAST_MARKER, Forecast, forecast_faults
+from core.weather.forecasts import FORECAST_MARKER, Forecast, validate_forecast
 from core.weather.topics import BACKFILL, READINGS, WEATHER, WEATHER_BACKFILL, WeatherEvent, by_location
-from core.weather.validation import Fault, reading_faults, retraction_faults
-from stores import dead_letters, forecast_events, journal, retractions
-from stores.readings import appending
-from stores.readings.appending import Arrival
-from workers.kinds import Part, SqlConsumer
+from core.weather.validation import FieldError, validate_reading, validate_retraction
+from stores import forecasts as forecast_store
+from stores.bookkeeping import dead_letters, journal
+from stores.readings import retractions, streams
+from stores.readings.streams import ReadingEvent
+from workers.runtime.task_types import SqlConsumer, WorkerTask
 
 NAME = "pipeline"
 # Under load, batches start this far apart, because even a tiny batch costs about a dozen SQL statements, here
 # and in each downstream worker. Those workers receive their batches at the same rate.
-PACE_SECONDS = 0.2
+BATCH_INTERVAL_SECONDS = 0.2
 
 
-def parts(connections: Connections) -> list[Part]:
+def tasks(connections: Connections) -> list[WorkerTask]:
     journaled, slow_markers = bool(connections.settings.kafka), (FORECAST_MARKER,)
     return [
         SqlConsumer(
-            NAME, READINGS, partial(admit, READINGS, WEATHER, journaled=journaled), PACE_SECONDS, slow_markers
+            NAME,
+            READINGS,
+            partial(process_batch, READINGS, WEATHER, journaled=journaled),
+            BATCH_INTERVAL_SECONDS,
+            slow_markers,
         ),
         SqlConsumer(
-            NAME, BACKFILL, partial(admit, BACKFILL, WEATHER_BACKFILL, journaled=journaled), 0, slow_markers
+            NAME,
+            BACKFILL,
+            partial(process_batch, BACKFILL, WEATHER_BACKFILL, journaled=journaled),
+            0,
+            slow_markers,
         ),
     ]
 
 
-def admit(
+def process_batch(
     input_topic: Topic[WeatherEvent],
     output_topic: Topic[WeatherEvent],
     connection: Connection,
@@ -60,13 +69,13 @@ def admit(
             valid.append(event)
     retractions.add(connection, [event for event in valid if isinstance(event, Retraction)])
     forecasts = iter(
-        forecast_events.append(connection, [event for event in valid if isinstance(event, Forecast)])
+        forecast_store.append_events(connection, [event for event in valid if isinstance(event, Forecast)])
     )
-    readings = iter(appending.append(connection, [event for event in valid if isinstance(event, Arrival)]))
+    readings = iter(streams.append(connection, [event for event in valid if isinstance(event, ReadingEvent)]))
     # The events keep their order of arrival, because alerts depend on it.
     stored = [
         next(readings)
-        if isinstance(event, Arrival)
+        if isinstance(event, ReadingEvent)
         else next(forecasts)
         if isinstance(event, Forecast)
         else event
@@ -78,9 +87,9 @@ def admit(
     return by_location(output_topic, new_events)
 
 
-def _validation_errors(event: WeatherEvent) -> list[Fault]:
+def _validation_errors(event: WeatherEvent) -> list[FieldError]:
     if isinstance(event, Reading):
-        return reading_faults(event.time, event.values, event.received_at)
+        return validate_reading(event.time, event.values, event.received_at)
     if isinstance(event, ReadingBatch):
-        return batch_faults(event)
-    return forecast_faults(event) if isinstance(event, Forecast) else retraction_faults(event)
+        return validate_batch(event)
+    return validate_forecast(event) if isinstance(event, Forecast) else validate_retraction(event)

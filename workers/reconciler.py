@@ -9,20 +9,21 @@ from collections.abc import Collection
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from core import changes, clock
+from core import clock
 from core.clock import Millis
 from core.connections import Connections
 from core.database.base import Database
 from core.errors import BadInputError
+from core.events import changes
 from stores import locations
 from stores.search_index import drift
 from stores.search_index.documents import Snapshot, snapshot
 from workers import search_index
-from workers.catching_up import catches_up
-from workers.kinds import Part, PeriodicJob
+from workers.runtime.catch_up import wait_until_caught_up
+from workers.runtime.task_types import PeriodicJob, WorkerTask
 
 if TYPE_CHECKING:
-    from stores.search_index.index import SearchIndex, Stamp
+    from stores.search_index.index import Fingerprint, SearchIndex
 
 EVERY = 5 * clock.MINUTE
 # The number of documents read from SQL in one snapshot. Live index updates wait while a snapshot is taken.
@@ -39,35 +40,37 @@ class Suspect(NamedTuple):
     """
 
     kind: str
-    stamp: "Stamp | None"
+    stamp: "Fingerprint | None"
 
 
-def parts(connections: Connections) -> list[Part]:
+def tasks(connections: Connections) -> list[WorkerTask]:
     if connections.elasticsearch is None:
         return []
     return [PeriodicJob("reconciler", EVERY, partial(reconcile, connections))]
 
 
-async def reconcile(connections: Connections, now: Millis, patience: float = CATCH_UP_SECONDS) -> None:
+async def reconcile(
+    connections: Connections, now: Millis, catch_up_timeout: float = CATCH_UP_SECONDS
+) -> None:
     database, index = connections.database, _open_index(connections)
     state = await index.state()
     seeded = await database.read(locations.seeded_population)
     if not (state and state.complete and state.seeded_population == seeded):
         return  # The index is still being filled.
     suspects = await _find_suspects(database, index)
-    is_caught_up = not suspects or await catches_up(
-        connections, search_index.NAME, changes.CHANGES.name, patience
+    is_caught_up = not suspects or await wait_until_caught_up(
+        connections, search_index.NAME, changes.CHANGES.name, catch_up_timeout
     )
     drift_counts: Counter[str] = Counter()
     ids = list(suspects)
     for start in range(0, len(ids), PAGE):
         page = ids[start : start + PAGE]
-        stamps = await index.stamps(page)
+        stamps = await index.fingerprints(page)
         # A document that has been rewritten since the comparison had not drifted: its update was still
         # pending.
         if drifted := {id: stamps.get(id) for id in page if stamps.get(id) == suspects[id].stamp}:
             await _repair(database, index, drifted)
-            await search_index.void_answers(connections)
+            await search_index.invalidate_cached_searches(connections)
             drift_counts.update(suspects[id].kind for id in drifted)
     if not is_caught_up:
         logger.warning("repaired the search index, but cannot measure drift while its worker is lagging")
@@ -89,10 +92,10 @@ async def rebuild(connections: Connections) -> None:
         await index.create()  # Changes are indexed only while an index exists.
     seeded = await database.read(locations.seeded_population)
     successor = await index.create_successor()
-    async for ids in search_index.every_id(database, PAGE):
+    async for ids in search_index.location_id_pages(database, PAGE):
         await index.write_successor(await _take_snapshot(database, ids), wait_until_visible=False)
-    await index.hand_over(successor, seeded)
-    await search_index.void_answers(connections)
+    await index.promote_successor(successor, seeded)
+    await search_index.invalidate_cached_searches(connections)
 
 
 def _open_index(connections: Connections) -> "SearchIndex":
@@ -110,7 +113,7 @@ async def _find_suspects(database: Database, index: "SearchIndex") -> dict[str, 
 
     suspects = {}
     indexed: set[str] = set()
-    async for stamps in index.all_stamps(PAGE):
+    async for stamps in index.all_fingerprints(PAGE):
         indexed.update(stamps)
         expected = (await _take_snapshot(database, stamps)).documents
         for id, stamp in stamps.items():
@@ -118,12 +121,12 @@ async def _find_suspects(database: Database, index: "SearchIndex") -> dict[str, 
                 suspects[id] = Suspect("surplus", stamp)
             elif stamp.digest != digest(expected[id]):
                 suspects[id] = Suspect("altered", stamp)
-    async for ids in search_index.every_id(database, PAGE):
+    async for ids in search_index.location_id_pages(database, PAGE):
         suspects |= {id: Suspect("missing", None) for id in ids if id not in indexed}
     return suspects
 
 
-async def _repair(database: Database, index: "SearchIndex", stamps: dict[str, "Stamp | None"]) -> None:
+async def _repair(database: Database, index: "SearchIndex", stamps: dict[str, "Fingerprint | None"]) -> None:
     fresh = await _take_snapshot(database, stamps)
     # Surplus documents are deleted. So are documents with a version higher than any that Barograph has
     # assigned, because Elasticsearch would reject every update to them.

@@ -12,16 +12,17 @@ from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection
 
-from core import changes, clock
+from core import clock
 from core.connections import Connections
 from core.database.base import Database
 from core.errors import UnavailableError
+from core.events import changes
 from core.log.base import Message
 from stores import current, locations
+from stores.cache_tags import INDEXED_LOCATIONS
 from stores.locations import records, search
 from stores.search_index.documents import snapshot
-from stores.tags import INDEXED_PLACES
-from workers.kinds import OutsideConsumer, Part, PeriodicJob
+from workers.runtime.task_types import ExternalConsumer, PeriodicJob, WorkerTask
 
 if TYPE_CHECKING:
     from stores.search_index.index import SearchIndex
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 NAME = "search-index"
 # Under load, batches start this far apart, so that during a storm a station's document is written once for
 # several readings.
-PACE_SECONDS = 5
+BATCH_INTERVAL_SECONDS = 5
 CHECK_EVERY = 5 * clock.SECOND
 # The number of documents read from SQL in one snapshot. Other writers of the index wait while it is taken.
 PAGE = 1000
@@ -42,7 +43,7 @@ NEARBY_SUBJECTS = ("location", "current")
 logger = logging.getLogger(__name__)
 
 
-def parts(connections: Connections) -> list[Part]:
+def tasks(connections: Connections) -> list[WorkerTask]:
     if connections.elasticsearch is None:
         return []
     from stores.search_index.index import SearchIndex
@@ -50,15 +51,15 @@ def parts(connections: Connections) -> list[Part]:
     index = SearchIndex(connections.elasticsearch, connections.settings.namespace)
     return [
         PeriodicJob(f"{NAME}-fill", CHECK_EVERY, lambda now: _fill_and_invalidate(connections, index)),
-        OutsideConsumer(
-            NAME, changes.CHANGES, partial(_update_or_invalidate, connections, index), PACE_SECONDS
+        ExternalConsumer(
+            NAME, changes.CHANGES, partial(_update_or_invalidate, connections, index), BATCH_INTERVAL_SECONDS
         ),
     ]
 
 
 async def _fill_and_invalidate(connections: Connections, index: "SearchIndex") -> None:
     if await fill(connections.database, index):
-        await void_answers(connections)
+        await invalidate_cached_searches(connections)
 
 
 async def _update_or_invalidate(
@@ -68,13 +69,13 @@ async def _update_or_invalidate(
         return await update(connections.database, index, tags)
     except UnavailableError:
         # Cached results from the index are becoming stale. Once they are evicted, SQL serves those searches.
-        await void_answers(connections)
+        await invalidate_cached_searches(connections)
         raise
 
 
-async def void_answers(connections: Connections) -> None:
+async def invalidate_cached_searches(connections: Connections) -> None:
     """Makes the gateways evict every cached search result that came from the index."""
-    await connections.database.write(connections.log.stage, changes.announce([INDEXED_PLACES]))
+    await connections.database.write(connections.log.stage, changes.change_messages([INDEXED_LOCATIONS]))
 
 
 async def fill(database: Database, index: "SearchIndex") -> bool:
@@ -90,7 +91,7 @@ async def fill(database: Database, index: "SearchIndex") -> bool:
         await index.withdraw(state.name)
     name = state.name if state else await index.create()
     logger.info("filling the search index; SQL answers searches meanwhile")
-    async for ids in every_id(database, PAGE):
+    async for ids in location_id_pages(database, PAGE):
         await index.write(await database.write(snapshot, ids, clock.now()), wait_until_visible=False)
     await index.publish(name, seeded)
     logger.info("the search index is complete")
@@ -106,18 +107,18 @@ async def update(database: Database, index: "SearchIndex", tags: list[str]) -> S
         return []
     # An index that does not exist yet will be filled from SQL, which already has these changes.
     if await index.state() is None:
-        return changes.announce([INDEXED_PLACES])
+        return changes.change_messages([INDEXED_LOCATIONS])
     ids = sorted((changed - affecting_nearby) | await database.read(_with_nearby_locations, affecting_nearby))
     for start in range(0, len(ids), PAGE):
         page = await database.write(snapshot, ids[start : start + PAGE], clock.now())
         # An index refresh makes all earlier writes visible, so only the last page waits for one.
         await index.write(page, wait_until_visible=start + PAGE >= len(ids))
-    location_tags = [INDEXED_PLACES] if any(subject == "location" for subject, _, _ in split_tags) else []
+    location_tags = [INDEXED_LOCATIONS] if any(subject == "location" for subject, _, _ in split_tags) else []
     search_tags = (changes.tag("search" if id in changed else "search-nearby", id) for id in ids)
-    return changes.announce([*location_tags, *search_tags])
+    return changes.change_messages([*location_tags, *search_tags])
 
 
-async def every_id(database: Database, page: int) -> AsyncIterator[list[str]]:
+async def location_id_pages(database: Database, page: int) -> AsyncIterator[list[str]]:
     after = ""
     while ids := await database.read(records.ids_after, after, page):
         yield ids
@@ -128,4 +129,4 @@ async def every_id(database: Database, page: int) -> AsyncIterator[list[str]]:
 def _with_nearby_locations(connection: Connection, ids: set[str]) -> set[str]:
     """Returns these locations and all those near enough to show their readings."""
     source_locations = locations.by_ids(connection, ids).values()
-    return search.ids_within(connection, [current.reach(location) for location in source_locations])
+    return search.ids_within(connection, [current.nearby_area(location) for location in source_locations])

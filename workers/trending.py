@@ -11,16 +11,16 @@ from core import clock
 from core.clock import MINUTE, Millis
 from core.connections import Connections
 from core.database.base import Database
+from core.events.traffic import REQUESTS, TrafficEvent
 from core.log.base import Message
-from core.traffic import REQUESTS, TrafficEvent
 from stores import trending
-from workers.kinds import Part, PeriodicJob, SqlConsumer
+from workers.runtime.task_types import PeriodicJob, SqlConsumer, WorkerTask
 
 NAME = "trending"
 TRIM_ROWS_PER_WRITE = 2_000
 
 
-def parts(connections: Connections) -> list[Part]:
+def tasks(connections: Connections) -> list[WorkerTask]:
     return [
         SqlConsumer(NAME, REQUESTS, partial(apply, connections.settings.trending_names_per_day)),
         PeriodicJob("trending-trimming", MINUTE, partial(trim, connections.database)),

@@ -9,21 +9,22 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from core.changes import announce
 from core.clock import DAY, HOUR, Millis
 from core.connections import Connections
 from core.database import rows
+from core.events.changes import change_messages
 from core.log.base import EventLog
 from core.settings import Settings
 from core.settings.retention import MAX_DAYS
 from core.weather.topics import WEATHER, WEATHER_BACKFILL
-from stores import fingerprints, forecast_events, journal, tags
-from stores.alerts import resuming
-from stores.history import trimming
-from stores.readings import appending
+from stores import cache_tags, forecasts
+from stores.alerts import cursors
+from stores.bookkeeping import journal
+from stores.history import retention
+from stores.readings import fingerprints, streams
 from workers import history, pipeline
-from workers.kinds import Part, PeriodicJob
-from workers.rebuilding import every_location
+from workers.maintenance.view_rebuilds import every_location
+from workers.runtime.task_types import PeriodicJob, WorkerTask
 
 NAME = "trimming"
 EVERY = HOUR
@@ -45,12 +46,12 @@ class RetentionRule(NamedTuple):
     changes_history: bool = False
 
 
-def parts(connections: Connections) -> list[Part]:
+def tasks(connections: Connections) -> list[WorkerTask]:
     return [PeriodicJob(NAME, EVERY, partial(trim, connections))]
 
 
 async def trim(connections: Connections, now: Millis) -> None:
-    while await connections.database.write(resuming.trim, now - KEEP_ALERT_EVENTS, 500):
+    while await connections.database.write(cursors.trim, now - KEEP_ALERT_EVENTS, 500):
         pass
     for topic in (WEATHER, WEATHER_BACKFILL):
         while await connections.database.write(journal.trim, topic.name, now - KEEP_JOURNAL, 100):
@@ -67,15 +68,15 @@ def _retention_rules(settings: Settings) -> list[RetentionRule]:
     readings_days = settings.keep_readings_days or settings.keep_hourly_days or settings.keep_daily_days
     forecast_retention = min(settings.keep_forecasts_hours * HOUR, (readings_days or MAX_DAYS) * DAY)
     rules = [
-        RetentionRule(forecast_events.trim, forecast_retention, 10),
-        RetentionRule(appending.expire_keys, KEEP_IDEMPOTENCY_KEYS, 500),
+        RetentionRule(forecasts.trim_events, forecast_retention, 10),
+        RetentionRule(streams.expire_keys, KEEP_IDEMPOTENCY_KEYS, 500),
     ]
     if readings_days:
-        rules.append(RetentionRule(trimming.trim_readings, readings_days * DAY, 10, changes_history=True))
+        rules.append(RetentionRule(retention.trim_readings, readings_days * DAY, 10, changes_history=True))
     if days := settings.keep_hourly_days:
-        rules.append(RetentionRule(trimming.trim_hours, days * DAY, 20, changes_history=True))
+        rules.append(RetentionRule(retention.trim_hours, days * DAY, 20, changes_history=True))
     if days := settings.keep_daily_days:
-        rules.append(RetentionRule(trimming.trim_days, days * DAY, 20, changes_history=True))
+        rules.append(RetentionRule(retention.trim_days, days * DAY, 20, changes_history=True))
         # A daily summary is deleted only once the whole day has expired. The fingerprints that detect
         # duplicates of its readings must last as long.
         rules.append(RetentionRule(fingerprints.expire, (days + 2) * DAY, 500))
@@ -96,6 +97,6 @@ def _trim_batch(
     for rule in rules:
         if rule.trim(connection, location, now - rule.retention, rule.batch_size):
             if rule.changes_history:
-                log.stage(connection, announce(tags.all_history(location)))
+                log.stage(connection, change_messages(cache_tags.all_history(location)))
             return True
     return False

@@ -13,43 +13,38 @@ import typer
 
 from barograph.cli import (
     backups,
-    canary,
-    client,
     dead_letters,
-    exporting,
-    importing,
-    location,
-    migrate,
-    persisted,
+    import_export,
+    maintenance,
+    partners,
     schema,
     serve,
-    station,
+    stations,
     status,
-    token,
-    views,
+    tokens,
 )
-from barograph.cli.running import command_group
-from barograph.logs import say_failure
+from barograph.cli.common import command_group
+from barograph.observability.logs import report_fatal_error
 from core.errors import BarographError
 
 app = command_group("A weather platform that you run yourself: readings in, one GraphQL API out.")
 app.command()(serve.serve)
 app.command()(serve.gateway)
-app.add_typer(station.app, name="station")
-app.add_typer(location.app, name="location")
-app.command("import")(importing.import_file)
-app.command("export")(exporting.export_file)
-app.command()(token.token)
-app.add_typer(token.keys, name="keys")
-app.add_typer(client.app, name="client")
-app.add_typer(persisted.app, name="persisted")
+app.add_typer(stations.station_app, name="station")
+app.add_typer(stations.location_app, name="location")
+app.command("import")(import_export.import_file)
+app.command("export")(import_export.export_file)
+app.command()(tokens.token)
+app.add_typer(tokens.keys_app, name="keys")
+app.add_typer(partners.client_app, name="client")
+app.add_typer(partners.persisted_app, name="persisted")
 app.add_typer(schema.app, name="schema")
-app.add_typer(views.readings, name="readings")
-app.command()(migrate.migrate)
+app.add_typer(maintenance.readings_app, name="readings")
+app.command()(maintenance.migrate)
 app.command()(status.status)
-app.command()(views.rebuild)
+app.command()(maintenance.rebuild)
 app.command()(dead_letters.dead_letters)
-app.command()(canary.canary)
+app.command()(status.canary)
 app.command()(backups.backup)
 app.command()(backups.restore)
 
@@ -87,5 +82,5 @@ def _fail(message: str, exit_status: int) -> None:
     if message.startswith("Usage:"):
         print(message, file=sys.stderr)
     else:
-        say_failure(message)
+        report_fatal_error(message)
     sys.exit(exit_status)

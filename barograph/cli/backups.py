@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from barograph.cli.running import settings_and_logging
+from barograph.cli.common import settings_and_logging
 from core import clock
 from core.errors import BadInputError
 
@@ -22,7 +22,7 @@ File = Annotated[Path, typer.Argument(metavar="FILE")]
 
 def backup(file: File) -> None:
     """Save the embedded mode's database, keys and archive to one file. A server may be running."""
-    from barograph.backups.writing import write_backup
+    from barograph.admin.backups import write_backup
 
     settings = _embedded_settings("pg_dump")
     manifest = write_backup(settings, file, clock.now())
@@ -40,7 +40,7 @@ def restore(
     check: Annotated[bool, typer.Option("--check", help="Only verify the file.")] = False,
 ) -> None:
     """Restore a backup. No server may be running on the data folder. The old data is kept in a subfolder."""
-    from barograph.backups.restoring import check_backup, restore_backup
+    from barograph.admin.backups import check_backup, restore_backup
 
     if check:
         _clean_up_on_sigterm()
@@ -61,7 +61,7 @@ def _embedded_settings(postgres_tools: str) -> "Settings":
     if settings.database_url:
         raise BadInputError(
             f"BAROGRAPH_DATABASE_URL is set, so the data is in Postgres; "
-            f"use {postgres_tools}, as in docs/backups.md"
+            f"use {postgres_tools}, as in docs/guides/back-up-and-restore.md"
         )
     _clean_up_on_sigterm()
     return settings

@@ -11,14 +11,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from barograph.cli.running import with_data
-from barograph.cli.tables import print_table
+from barograph.cli.common import print_table, with_connections
 from core import clock
 from core.errors import BadInputError, BarographError
 
 if TYPE_CHECKING:
     from core.connections import Connections
-    from stores.dead_letters import Choice, Letter
+    from stores.bookkeeping.dead_letters import DeadLetter, DeadLetterFilter
 
 PAGE_SIZE = 1000
 
@@ -36,7 +35,7 @@ def dead_letters(
     discard: Annotated[bool, typer.Option("--discard", help="Delete them permanently.")] = False,
 ) -> None:
     """List the events that a worker could not handle, or replay or discard them."""
-    from stores.dead_letters import Choice
+    from stores.bookkeeping.dead_letters import DeadLetterFilter
 
     if show + replay + discard > 1:
         raise BadInputError("choose one of --show, --replay and --discard")
@@ -44,7 +43,7 @@ def dead_letters(
         raise BadInputError("choose the dead letters to discard with --id or --consumer")
     action = _show if show else _replay if replay else _discard if discard else _list
 
-    async def run_action(connections: "Connections", selection: Choice) -> None:
+    async def run_action(connections: "Connections", selection: DeadLetterFilter) -> None:
         existing_ids = (
             {letter.id async for page in _pages(connections, selection) for letter in page} if ids else set()
         )
@@ -55,10 +54,10 @@ def dead_letters(
             )
         await action(connections, selection)
 
-    with_data(partial(run_action, selection=Choice(ids or (), consumer)))
+    with_connections(partial(run_action, selection=DeadLetterFilter(ids or (), consumer)))
 
 
-async def _list(connections: "Connections", selection: "Choice") -> None:
+async def _list(connections: "Connections", selection: "DeadLetterFilter") -> None:
     heading = [("ID", "FAILED", "CONSUMER", "TOPIC", "KEY", "REASON")]
     async for page in _pages(connections, selection):
         rows = [(str(id), clock.rfc3339(failed_at), *rest) for id, failed_at, *rest in page]
@@ -68,8 +67,8 @@ async def _list(connections: "Connections", selection: "Choice") -> None:
         print("There are no dead letters" + (f" of {selection.consumer}." if selection.consumer else "."))
 
 
-async def _show(connections: "Connections", selection: "Choice") -> None:
-    from stores.dead_letters import message
+async def _show(connections: "Connections", selection: "DeadLetterFilter") -> None:
+    from stores.bookkeeping.dead_letters import message
 
     async for page in _pages(connections, selection):
         for letter in page:
@@ -77,11 +76,11 @@ async def _show(connections: "Connections", selection: "Choice") -> None:
                 print_table([[original.value.decode(errors="backslashreplace")]])
 
 
-async def _replay(connections: "Connections", selection: "Choice") -> None:
-    from barograph.consumers import every_consumer
-    from workers.salvage import Salvage
+async def _replay(connections: "Connections", selection: "DeadLetterFilter") -> None:
+    from workers.runtime.poison_messages import PoisonMessageHandler
+    from workers.runtime.registry import all_consumers
 
-    consumers = {(consumer.name, consumer.topic.name): consumer for consumer in every_consumer(connections)}
+    consumers = {(consumer.name, consumer.topic.name): consumer for consumer in all_consumers(connections)}
     handled = failed = 0
     async for page in _pages(connections, selection):
         for letter in page:
@@ -91,7 +90,9 @@ async def _replay(connections: "Connections", selection: "Choice") -> None:
                     f"letter {letter.id}: the consumer {letter.consumer} does not run with these settings",
                     file=sys.stderr,
                 )
-            if consumer and await Salvage(connections.database, connections.log, consumer).replay(letter.id):
+            if consumer and await PoisonMessageHandler(
+                connections.database, connections.log, consumer
+            ).replay(letter.id):
                 handled += 1
             else:
                 failed += 1
@@ -100,15 +101,17 @@ async def _replay(connections: "Connections", selection: "Choice") -> None:
         raise BarographError(f"{failed:,} failed again and were kept; `barograph dead-letters` shows why")
 
 
-async def _discard(connections: "Connections", selection: "Choice") -> None:
-    from stores.dead_letters import discard
+async def _discard(connections: "Connections", selection: "DeadLetterFilter") -> None:
+    from stores.bookkeeping.dead_letters import discard
 
     print(f"Discarded {await connections.database.write(discard, selection):,}.")
 
 
-async def _pages(connections: "Connections", selection: "Choice") -> AsyncIterator[list["Letter"]]:
+async def _pages(
+    connections: "Connections", selection: "DeadLetterFilter"
+) -> AsyncIterator[list["DeadLetter"]]:
     """Yields the selected dead letters in pages. It skips any added after it starts, as a replay may do."""
-    from stores.dead_letters import newest_id, page
+    from stores.bookkeeping.dead_letters import newest_id, page
 
     after, newest = 0, await connections.database.read(newest_id)
     while letters := await connections.database.read(page, selection, after, newest, PAGE_SIZE):

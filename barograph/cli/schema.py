@@ -8,8 +8,8 @@ from typing import Annotated, Any
 import typer
 import uvloop
 
-from barograph.cli.running import command_group
-from barograph.logs import say_failure
+from barograph.cli.common import command_group
+from barograph.observability.logs import report_fatal_error
 from core.errors import BadInputError, BarographError
 
 app = command_group("Print, plan, compose and check the GraphQL schema.")
@@ -23,7 +23,7 @@ ConfigOption = Annotated[
 @app.command("print")
 def print_schema() -> None:
     """Print the public API's SDL."""
-    from barograph.graph import API_FILE
+    from barograph.wiring.graph import API_FILE
 
     print(API_FILE.read_text("utf-8"), end="")
 
@@ -44,7 +44,7 @@ def plan(
     """Print a query's plan: the subgraph fetches that it needs. No subgraph is called."""
     import msgspec
 
-    from barograph.graph import SUPERGRAPH_FILE
+    from barograph.wiring.graph import SUPERGRAPH_FILE
     from gateway.engine import Engine
     from gateway.errors import RequestError
     from gateway.files import read_text
@@ -72,7 +72,7 @@ def plan(
 @app.command()
 def compose(config: ConfigOption = None) -> None:
     """Compose the files in schema/ from the subgraphs' code, or the supergraph of --config. Needs Node."""
-    from barograph.graph import composed_files, subgraph_sources
+    from barograph.wiring.graph import composed_files, subgraph_sources
 
     for path, text in composed_files(subgraph_sources(config), config).items():
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -111,17 +111,17 @@ def check(
     strict: Annotated[bool, typer.Option("--strict", help="Fail on dangerous changes too.")] = False,
 ) -> None:
     """Check a schema. Exits with 1 if there are failing findings, and with 2 if the check could not run."""
-    from barograph.manifests import registered_operations
-    from barograph.schema_check import find, report
+    from barograph.admin.manifests import registered_operations
+    from barograph.admin.schema_check import report, run_checks
     from core.settings import load_settings
-    from gateway.checks.findings import one_line, read_allowed
+    from gateway.checks.findings import one_line, read_allow_file
 
     try:
-        allowed = read_allowed(allow) if allow else set()
+        allowed = read_allow_file(allow) if allow else set()
         partner_operations = uvloop.run(registered_operations(load_settings())) if registered else {}
-        findings = find(schema, against, operations or (), partner_operations, config, compose=compose)
+        findings = run_checks(schema, against, operations or (), partner_operations, config, compose=compose)
     except (BarographError, OSError, RecursionError) as error:
         reason = "a document is nested too deeply" if isinstance(error, RecursionError) else str(error)
-        say_failure(one_line(reason))
+        report_fatal_error(one_line(reason))
         raise typer.Exit(2) from None
     raise typer.Exit(0 if report(findings, allowed, strict=strict) else 1)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from barograph.cli.running import settings_and_logging
+from barograph.cli.common import settings_and_logging
 from core.errors import BadInputError
 
 if TYPE_CHECKING:
@@ -36,10 +36,10 @@ def serve(
     """Run Barograph: every role, or only those given with --role."""
     from dataclasses import replace
 
-    from barograph.installation import opened
-    from barograph.roles import parse_roles
+    from barograph.admin.installation import open_installation
     from barograph.serving import server
-    from barograph.wiring.assembling import add_roles
+    from barograph.wiring.assembly import add_roles
+    from barograph.wiring.roles import parse_roles
 
     settings = settings_and_logging()
     roles = parse_roles(role or ())
@@ -52,17 +52,17 @@ def serve(
     if demo and not roles.ingest:
         raise BadInputError("the demo's stations need the ingest endpoint; add --role ingest")
     if demo:
-        from barograph.demo.safety import kept_apart
+        from barograph.demo.safety import isolated_settings
 
-        settings = kept_apart(settings)
+        settings = isolated_settings(settings)
     settings, limits = server.fit_to_descriptors(settings, with_grpc=bool(grpc_port))
 
     async def assemble(process: "Process", is_first: bool) -> None:
-        connections = await process.resources.enter_async_context(opened(settings))
+        connections = await process.resources.enter_async_context(open_installation(settings))
         # With `--workers`, only the first process runs the background workers.
         await add_roles(process, connections, roles if is_first else replace(roles, workers=()), grpc_address)
         if demo:
-            from barograph.demo import add_demo
+            from barograph.demo.startup import add_demo
 
             await add_demo(process, connections, address, is_first)
 
@@ -83,7 +83,7 @@ def gateway(
     """Run the gateway alone, over any Federation v2 supergraph."""
     from barograph.serving import server
     from barograph.wiring.gateway import add_gateway
-    from barograph.wiring.rates import rate_limits
+    from barograph.wiring.rate_limits import rate_limits
 
     settings, limits = server.fit_to_descriptors(settings_and_logging().unlimited_unless_set())
 

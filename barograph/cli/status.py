@@ -1,21 +1,30 @@
-"""`barograph status`."""
+"""The commands that check an installation's health.
+
+`barograph status` inspects the database and the other servers directly. `barograph canary` sends real GraphQL
+requests to a running server, as a client would.
+"""
 
 import asyncio
 import logging
-from contextlib import suppress
+import math
+import sys
+from collections.abc import Sequence
+from contextlib import AsyncExitStack, suppress
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 import uvloop
 
-from barograph.cli.running import settings_and_logging, with_data
-from barograph.cli.tables import print_table
+from barograph.cli.common import print_table, settings_and_logging, with_connections
 from core import clock
-from core.errors import UnavailableError
-from core.tasks import within
+from core.errors import BadInputError, BarographError, UnavailableError
+from core.runtime.tasks import within
 
 if TYPE_CHECKING:
-    from barograph.findings import Finding
+    from yarl import URL
+
+    from barograph.observability.canary import CheckResult
+    from barograph.observability.findings import Finding
     from core.settings import Settings
 
 CLOSE_SECONDS = 2.0
@@ -27,18 +36,18 @@ def status(
     ] = False,
 ) -> None:
     """Report on the servers, disks, readings, workers, search index and providers. Exits 1 on any FAULT."""
-    from barograph.data_folder import in_use
-    from barograph.findings import Level, describe
-    from stores import losses
+    from barograph.admin.installation import shared_folder_lock
+    from barograph.observability.findings import Level, describe_loss
+    from stores.bookkeeping import losses
 
     if clear_losses:
-        for loss in with_data(lambda connections: connections.database.write(losses.clear)):
-            print(f"Cleared: {describe(loss)}.")
+        for loss in with_connections(lambda connections: connections.database.write(losses.clear)):
+            print(f"Cleared: {describe_loss(loss)}.")
     settings = settings_and_logging()
     # The clients' logs are silenced because the report itself shows what failed.
     for client in ("aiokafka", "elastic_transport"):
         logging.getLogger(client).setLevel(logging.CRITICAL)
-    with in_use(settings):
+    with shared_folder_lock(settings):
         report = uvloop.run(_collect_findings(settings))
     print_table(report)
     if any(finding.level is Level.FAULT for finding in report):
@@ -46,21 +55,81 @@ def status(
 
 
 async def _collect_findings(settings: "Settings") -> "list[Finding]":
-    from barograph.consumers import every_consumer, every_part
-    from barograph.findings import Finding, Level, findings
-    from barograph.health import examine, unsafe_topic_settings
+    from barograph.observability.findings import Finding, Level, all_findings
+    from barograph.observability.health import collect_health, unsafe_topic_settings
     from core.connections import Connections
-    from workers.kinds import PeriodicJob
+    from workers.runtime.registry import all_consumers, all_tasks
+    from workers.runtime.task_types import PeriodicJob
 
     # Other commands first set up the database, which fails if it is down. `status` must work even then.
     connections = Connections(settings)
     try:
-        jobs = [task.name for task in every_part(connections) if isinstance(task, PeriodicJob)]
+        jobs = [task.name for task in all_tasks(connections) if isinstance(task, PeriodicJob)]
         health, topic_warnings = await asyncio.gather(
-            examine(connections, every_consumer(connections), clock.now(), jobs),
+            collect_health(connections, all_consumers(connections), clock.now(), jobs),
             unsafe_topic_settings(settings),
         )
-        return [*findings(health), *(Finding(Level.WARNING, "kafka topics", text) for text in topic_warnings)]
+        return [
+            *all_findings(health),
+            *(Finding(Level.WARNING, "kafka topics", text) for text in topic_warnings),
+        ]
     finally:
         with suppress(UnavailableError):
             await within(CLOSE_SECONDS, "a server", connections.close())
+
+
+def canary(
+    url: Annotated[
+        str, typer.Option("--url", metavar="URL", help="The site's base URL or its /graphql URL.")
+    ],
+    every: Annotated[
+        float | None,
+        typer.Option(min=1, max=86_400, metavar="SECONDS", help="Keep running, and repeat at this interval."),
+    ] = None,
+    metrics_port: Annotated[
+        int | None, typer.Option(min=1, max=65535, metavar="N", help="With --every, serve /metrics.")
+    ] = None,
+    host: Annotated[str, typer.Option(help="The address on which to serve /metrics.")] = "127.0.0.1",
+) -> None:
+    """Check a running Barograph with real queries. Exits 1 if any fails."""
+    from barograph.observability.canary import graphql_url, run_round
+
+    target = graphql_url(url)
+    if every is None:
+        if metrics_port:
+            raise BadInputError(
+                "--metrics-port needs --every, because a single round ends before it can be scraped"
+            )
+        _print_outcomes(outcomes := uvloop.run(run_round(target)))
+        if failed := [outcome.check for outcome in outcomes if outcome.error]:
+            raise BarographError(f"{len(failed)} of {len(outcomes)} checks failed: {', '.join(failed)}")
+        return
+    if math.isnan(every):
+        raise BadInputError("--every takes a number of seconds")
+    uvloop.run(_run_continuously(target, every, host, metrics_port))
+
+
+async def _run_continuously(target: "URL", every: float, host: str, metrics_port: int | None) -> None:
+    from barograph.observability.canary import keep_checking
+    from barograph.serving.http.listener import listening
+    from barograph.serving.server import fit_to_descriptors, free_address
+    from core.observability.metrics import Metrics
+    from core.settings import Settings
+
+    metrics = Metrics()
+    async with AsyncExitStack() as resources:
+        if metrics_port:
+            _, limits = fit_to_descriptors(Settings.model_construct())
+            address = free_address(host, metrics_port, "--metrics-port")
+            await resources.enter_async_context(listening(metrics, *address, limits))
+        await keep_checking(target, every, metrics.registry, _print_outcomes)
+
+
+def _print_outcomes(outcomes: Sequence["CheckResult"]) -> None:
+    print_table(
+        [
+            ("FAULT" if error else "ok", check, f"{seconds * 1000:,.0f} ms", error or "")
+            for check, seconds, error in outcomes
+        ]
+    )
+    sys.stdout.flush()

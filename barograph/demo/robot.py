@@ -8,17 +8,16 @@ from typing import Any
 
 import aiohttp
 
-from barograph import tokens
+from barograph.admin import tokens
 from barograph.demo.safety import ROBOT
-from barograph.demo.storms import Storms
-from barograph.demo.weather import STORM_LASTS, STORM_RISES
+from barograph.demo.simulation import STORM_DURATION, STORM_RISE_DURATION, Storms
 from core import clock
 from core.connections import Connections
 from core.errors import UnavailableError
-from core.identity import USER_PREFIX, Profile
-from gateway.auth.keyring import Access
+from core.security.identity import USER_PREFIX, Profile
+from gateway.auth.own_tokens import AccessClaims
 
-_ACCESS = Access(USER_PREFIX + ROBOT, profile=Profile(name="Demo robot"))
+_ACCESS = AccessClaims(USER_PREFIX + ROBOT, profile=Profile(name="Demo robot"))
 _TOKEN_SECONDS = 60
 _CONDITIONS_QUERY = """query RobotLook($id: ID!) {
   location(id: $id) { name current { pressure windGust } }
@@ -34,10 +33,10 @@ async def keep_posting(connections: Connections, url: str, storms: Storms) -> No
     last_posted: dict[str, tuple[int, bool]] = {}
     async with aiohttp.ClientSession(url) as session:
         while True:
-            for location_id in storms.places:
+            for location_id in storms.location_ids:
                 start, now = storms.start_at(location_id), clock.now()
-                stage = (start, now > start + STORM_RISES + 2 * clock.SECOND)
-                if now < start + STORM_LASTS and last_posted.get(location_id) != stage:
+                stage = (start, now > start + STORM_RISE_DURATION + 2 * clock.SECOND)
+                if now < start + STORM_DURATION and last_posted.get(location_id) != stage:
                     await _post_report(connections, session, location_id, is_at_peak=stage[1])
                     last_posted[location_id] = stage
             await asyncio.sleep(1)
@@ -46,7 +45,7 @@ async def keep_posting(connections: Connections, url: str, storms: Storms) -> No
 async def _post_report(
     connections: Connections, session: aiohttp.ClientSession, location_id: str, is_at_peak: bool
 ) -> None:
-    token = (await tokens.keyring(connections)).access_token(_ACCESS, clock.now(), _TOKEN_SECONDS)
+    token = (await tokens.load_keyring(connections)).access_token(_ACCESS, clock.now(), _TOKEN_SECONDS)
     location = (await _execute(session, token, _CONDITIONS_QUERY, id=location_id))["location"]
     text = f"A #simulated #storm is on its way to {location['name']}. Watch the #pressure."
     if is_at_peak and (current := location["current"]):

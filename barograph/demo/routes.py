@@ -8,22 +8,21 @@ from collections.abc import Awaitable, Callable
 
 import msgspec
 
-from barograph import tokens
+from barograph.admin import tokens
 from barograph.demo import safety
-from barograph.demo.storms import Storms
-from barograph.demo.weather import STORM_LASTS
+from barograph.demo.simulation import STORM_DURATION, Storms
 from barograph.serving.process import Process
 from core import clock
-from core.asgi import App, Receive, Scope, Send, respond, respond_problem
 from core.connections import Connections
 from core.errors import UnavailableError
-from core.graphql_http import RefusedRequestError
-from core.identity import OPERATOR_SCOPE, USER_PREFIX, Profile
+from core.http.asgi import App, Receive, Scope, Send, respond, respond_problem
+from core.http.graphql import RejectedRequestError
+from core.security.identity import OPERATOR_SCOPE, USER_PREFIX, Profile
 from gateway.auth import forms
-from gateway.auth.keyring import Access
+from gateway.auth.own_tokens import AccessClaims
 
 TOKEN_SECONDS = 2 * 3600
-_VISITOR = Access(USER_PREFIX + safety.VISITOR, OPERATOR_SCOPE, Profile(name="Demo visitor"))
+_VISITOR = AccessClaims(USER_PREFIX + safety.VISITOR, OPERATOR_SCOPE, Profile(name="Demo visitor"))
 
 
 def add_routes(
@@ -32,36 +31,36 @@ def add_routes(
     """Adds the routes. With a `read_only_reason`, the two POST routes respond with 403 and that reason."""
 
     def require_interactive(scope: Scope) -> None:
-        if reason := read_only_reason or safety.stranger(scope):
-            raise RefusedRequestError(403, f"This demo can only be watched, because {reason}.")
+        if reason := read_only_reason or safety.non_local_reason(scope):
+            raise RejectedRequestError(403, f"This demo can only be watched, because {reason}.")
 
     async def state(scope: Scope) -> object:
-        starts = {location_id: storms.start_at(location_id) for location_id in storms.places}
+        starts = {location_id: storms.start_at(location_id) for location_id in storms.location_ids}
         return {
-            "places": storms.places,
+            "places": storms.location_ids,
             "storms": [
                 {
                     "place": location_id,
                     "startsAt": clock.rfc3339(start),
-                    "endsAt": clock.rfc3339(start + STORM_LASTS),
+                    "endsAt": clock.rfc3339(start + STORM_DURATION),
                 }
                 for location_id, start in starts.items()
-                if start + STORM_LASTS > clock.now()
+                if start + STORM_DURATION > clock.now()
             ],
-            "isInteractive": not (read_only_reason or safety.stranger(scope)),
+            "isInteractive": not (read_only_reason or safety.non_local_reason(scope)),
         }
 
     async def start_storm(scope: Scope) -> object:
         require_interactive(scope)
-        location_id = forms.parameters(scope["query_string"]).get("place")
-        if location_id not in storms.places:
-            raise RefusedRequestError(400, f"`place` must be one of {', '.join(storms.places)}.")
+        location_id = forms.parse_parameters(scope["query_string"]).get("place")
+        if location_id not in storms.location_ids:
+            raise RejectedRequestError(400, f"`place` must be one of {', '.join(storms.location_ids)}.")
         storms.begin(location_id, clock.now())
         return await state(scope)
 
     async def sign_in(scope: Scope) -> object:
         require_interactive(scope)
-        keyring = await tokens.keyring(connections)
+        keyring = await tokens.load_keyring(connections)
         return {"token": keyring.access_token(_VISITOR, clock.now(), TOKEN_SECONDS)}
 
     process.routes["/demo"] = _route("GET", state)
@@ -76,7 +75,7 @@ def _route(method: str, handler: Callable[[Scope], Awaitable[object]]) -> App:
         try:
             forms.require_method(scope, method)
             body = msgspec.json.encode(await handler(scope))
-        except RefusedRequestError as error:
+        except RejectedRequestError as error:
             await respond_problem(send, error.status, str(error), error.headers)
         except UnavailableError:
             await respond_problem(send, 503, "The database is unavailable.", [forms.RETRY_SOON])

@@ -9,18 +9,20 @@ from urllib.parse import urlsplit
 
 from sqlalchemy import Connection, select
 
-from barograph.demo.stations import PLACES
-from core.asgi import Scope, header
+from barograph.demo.stations import STATION_LOCATIONS
+from core.http.asgi import Scope, header
 from core.settings import Settings
-from stores import partners, providers, stations
-from stores.users import users
+from stores import providers
+from stores.access import partners
+from stores.stations import registry
+from stores.users.profiles import users
 
 VISITOR = "demo-visitor"
 ROBOT = "demo-robot"
 _PROXY_HEADERS = (b"forwarded", b"via", b"x-forwarded-for", b"x-forwarded-host", b"x-real-ip")
 
 
-def kept_apart(settings: Settings) -> Settings:
+def isolated_settings(settings: Settings) -> Settings:
     """Gives the demo its own data folder, unless BAROGRAPH_DATA is set."""
     if "data" in settings.model_fields_set:
         return settings
@@ -36,7 +38,7 @@ def kept_apart(settings: Settings) -> Settings:
     return settings.model_copy(update=overrides)
 
 
-def exposure(host: IPv4Address | IPv6Address, settings: Settings) -> str | None:
+def exposure_reason(host: IPv4Address | IPv6Address, settings: Settings) -> str | None:
     """Returns why the server may be reachable from other machines or may serve other data, or else None."""
     if not host.is_loopback:
         return f"the server listens on {host}, which other machines may reach"
@@ -47,22 +49,23 @@ def exposure(host: IPv4Address | IPv6Address, settings: Settings) -> str | None:
     return None
 
 
-def real_data(connection: Connection) -> str | None:
+def describe_real_data(connection: Connection) -> str | None:
     """Describes the data in the database that the demo did not create, or returns None if there is none."""
     other_users = select(users.c.user).where(users.c.user.not_in((VISITOR, ROBOT))).limit(1)
     has_other = {
         "stations": any(
-            station.code not in PLACES for station in stations.page(connection, limit=len(PLACES) + 1)
+            station.code not in STATION_LOCATIONS
+            for station in registry.list_stations(connection, limit=len(STATION_LOCATIONS) + 1)
         ),
         "users": connection.scalar(other_users) is not None,
-        "partners": bool(partners.every(connection)),
+        "partners": bool(partners.list_all(connection)),
         "providers": bool(providers.statuses(connection)),
     }
     kinds = [kind for kind, is_present in has_other.items() if is_present]
     return f"the database has {' and '.join(kinds)} that are not the demo's" if kinds else None
 
 
-def stranger(scope: Scope) -> str | None:
+def non_local_reason(scope: Scope) -> str | None:
     """Returns why a request may not be from a local user, or else None.
 
     A loopback address can also be reached through a proxy, by another site's page, or by DNS rebinding.

@@ -16,18 +16,17 @@ import aiohttp
 import msgspec
 from sqlalchemy import Connection
 
-from barograph.demo.storms import Storms
-from barograph.demo.weather import storm_strength, weather
+from barograph.demo.simulation import Storms, simulate_weather, storm_strength
 from core import clock
 from core.clock import DAY, HOUR, MINUTE, SECOND, Millis
 from core.log.base import EventLog
-from ingest.doors import telemetry
+from ingest.endpoints import telemetry
 from ingest.intake import MAX_READINGS
-from stores import registration, stations
 from stores.locations import Location
+from stores.stations import registration, registry
 
 # Each station's code, and the GeoNames id of its location.
-PLACES = {
+STATION_LOCATIONS = {
     "demo-miami": "4164138",
     "demo-london": "2643743",
     "demo-tokyo": "1850147",
@@ -45,42 +44,42 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Simulated:
-    place: Location
+class SimulatedStation:
+    location: Location
     key: str
 
 
-def register_all(connection: Connection, log: EventLog) -> list[Simulated]:
+def register_all(connection: Connection, log: EventLog) -> list[SimulatedStation]:
     """Registers the demo's stations. An existing one gets a new key, because only key hashes are stored."""
     simulated = []
-    for code, location_id in PLACES.items():
-        place = registration.known_location(connection, location_id)
-        if stations.by_codes(connection, [code]):
-            key = stations.new_key()
+    for code, location_id in STATION_LOCATIONS.items():
+        location = registration.require_location(connection, location_id)
+        if registry.stations_by_code(connection, [code]):
+            key = registry.new_key()
             registration.replace_key(connection, log, code, key)
         else:
-            request = registration.Registration(code, location_id, f"Simulated station in {place.name}")
+            request = registration.Registration(code, location_id, f"Simulated station in {location.name}")
             key = registration.register(connection, log, request)
-        simulated.append(Simulated(place, key))
+        simulated.append(SimulatedStation(location, key))
     return simulated
 
 
-async def report_all(url: str, simulated: Sequence[Simulated], storms: Storms) -> None:
+async def report_all(url: str, simulated: Sequence[SimulatedStation], storms: Storms) -> None:
     async with aiohttp.ClientSession(url) as session, asyncio.TaskGroup() as tasks:
         for station in simulated:
-            tasks.create_task(report(session, station, partial(storms.start_at, station.place.id)))
+            tasks.create_task(report(session, station, partial(storms.start_at, station.location.id)))
 
 
 async def report(
-    session: aiohttp.ClientSession, station: Simulated, storm_start: Callable[[], Millis]
+    session: aiohttp.ClientSession, station: SimulatedStation, storm_start: Callable[[], Millis]
 ) -> None:
     """Uploads 30 days of history, and then reports forever. Readings that fail to send are retried."""
     times = _past_times(clock.now())
-    unsent = [_reading(station.place, *span, storm_start()) for span in pairwise(times)]
+    unsent = [_reading(station.location, *span, storm_start()) for span in pairwise(times)]
     previous, due, pressure = times[-1], 0, 0.0
     while True:
         now = clock.now()
-        measured = _reading(station.place, previous, now, storm_start())
+        measured = _reading(station.location, previous, now, storm_start())
         if now >= due or abs(measured["pressure"] - pressure) >= REPORT_EARLY_HPA:
             unsent = [*unsent, measured][-MAX_READINGS:]
             previous, pressure = now, measured["pressure"]
@@ -95,13 +94,15 @@ def _past_times(now: Millis) -> list[Millis]:
     return [*range(minutes_from - HISTORY, minutes_from, HOUR), *range(minutes_from, now, MINUTE)]
 
 
-def _reading(place: Location, previous: Millis, time: Millis, storm_start: Millis) -> dict[str, Any]:
-    values = weather(place, time, storm_strength(time - storm_start), rain_over=max(0, time - previous))
+def _reading(location: Location, previous: Millis, time: Millis, storm_start: Millis) -> dict[str, Any]:
+    values = simulate_weather(
+        location, time, storm_strength(time - storm_start), rain_over=max(0, time - previous)
+    )
     return {"time": clock.rfc3339(time), **msgspec.to_builtins(values)}
 
 
 async def _send(
-    session: aiohttp.ClientSession, station: Simulated, readings: list[dict[str, Any]]
+    session: aiohttp.ClientSession, station: SimulatedStation, readings: list[dict[str, Any]]
 ) -> int | None:
     """Returns the seconds until the server wants the next report, or None if the upload failed."""
     headers = {"Authorization": f"Bearer {station.key}"}

@@ -5,16 +5,16 @@ Each resource is one module with a FastAPI `router`, whose routes run fixed Grap
 
 from functools import partial
 
-from barograph.rest import description, history, locations, posts, requests, subscriptions, users
+from barograph.rest import locations, openapi, posts, requests, users
 from barograph.serving.process import Process
 from gateway.service import Service
 
-SUBJECTS = (locations, history, users, subscriptions, posts, requests)
+RESOURCES = (locations, users, posts, requests)
 
 
 def add_rest(process: Process, service: Service) -> None:
     web = process.web
     web.state.service = service
-    web.state.describers.append(partial(description.complete, process))
-    for resource in SUBJECTS:
+    web.state.openapi_hooks.append(partial(openapi.extend_openapi, process))
+    for resource in RESOURCES:
         web.include_router(resource.router)

@@ -1,22 +1,43 @@
-"""Searching for locations, and one location's weather."""
+"""The REST routes under `/v1/locations`: search, a location's weather, and its daily history as JSON or CSV.
 
-from typing import Annotated
+Each route runs a fixed GraphQL query.
+"""
 
-from fastapi import Path, Query, Response
+import csv
+import io
+import re
+from datetime import date
+from typing import Annotated, Literal
+from urllib.parse import quote
 
-from barograph.rest.graph import Graph
+from fastapi import Path, Query, Request, Response
+from pydantic import BeforeValidator
+from pydantic_core import PydanticCustomError
+
+from barograph.rest.graph_client import Graph
+from barograph.rest.models import (
+    LOCATION_FIELDS,
+    Alert,
+    Day,
+    ForecastDay,
+    Location,
+    LocationInFull,
+    Units,
+    selection,
+)
 from barograph.rest.routing import as_json, graph_router
-from barograph.rest.shapes import LOCATION, Alert, ForecastDay, Location, LocationInFull, Units, selection
-from gateway.errors import Code, RequestError
+from core.http.graphql import Json
+from gateway.errors import ErrorCode, RequestError
+from gateway.transports.negotiation import JSON, media_ranges, preference
 
 SEARCH_QUERY = f"""query RestSearch(
     $search: String, $near: Near, $country: String, $first: Int!, $units: Units!
 ) {{
-    locations(search: $search, near: $near, country: $country, first: $first) {{ {LOCATION} }}
+    locations(search: $search, near: $near, country: $country, first: $first) {{ {LOCATION_FIELDS} }}
 }}"""
 LOCATION_QUERY = f"""query RestLocation($id: ID!, $forecast: Boolean!, $days: Int!, $units: Units!) {{
     location(id: $id) {{
-        {LOCATION}
+        {LOCATION_FIELDS}
         alerts {{ {selection(Alert)} }}
         forecast(days: $days, units: $units) @include(if: $forecast) {{ {selection(ForecastDay)} }}
     }}
@@ -29,7 +50,7 @@ LocationId = Annotated[
 router = graph_router("locations")
 
 
-def no_location(id: str) -> str:
+def unknown_location_message(id: str) -> str:
     return f"There is no location {id!r:.80}; find its id with /v1/locations?search=NAME."
 
 
@@ -46,10 +67,12 @@ async def search_locations(
 ) -> Response:
     """Returns the best match first. With only coordinates, returns the nearest location first."""
     if (latitude is None) != (longitude is None):
-        raise RequestError.of(Code.BAD_USER_INPUT, "Give both `latitude` and `longitude`, or neither.")
+        raise RequestError.with_code(
+            ErrorCode.BAD_USER_INPUT, "Give both `latitude` and `longitude`, or neither."
+        )
     near = None if latitude is None else {"latitude": latitude, "longitude": longitude, "radiusKm": radius}
     return as_json(
-        await graph.ask(
+        await graph.execute(
             SEARCH_QUERY, "locations", search=search, near=near, country=country, first=first, units=units
         )
     )
@@ -64,7 +87,91 @@ async def get_location(
     days: Annotated[int, Query(ge=0, le=16, description="The number of forecast days, starting today.")] = 7,
 ) -> Response:
     return as_json(
-        await graph.ask(
-            LOCATION_QUERY, "location", no_location(id), id=id, forecast=forecast, days=days, units=units
+        await graph.execute(
+            LOCATION_QUERY,
+            "location",
+            unknown_location_message(id),
+            id=id,
+            forecast=forecast,
+            days=days,
+            units=units,
         )
     )
+
+
+CSV = "text/csv"
+# The cells hold only numbers, dates and our own enum values. Without user text, CSV formula injection is
+# impossible.
+CSV_COLUMNS = selection(Day).split()
+MAX_FILE_NAME_LENGTH = 40
+
+HISTORY_QUERY = f"""query RestHistory($id: ID!, $first: Date!, $last: Date!, $units: Units!) {{
+    location(id: $id) {{ history(from: $first, to: $last, units: $units) {{ {selection(Day)} }} }}
+}}"""
+NAME_QUERY = "query RestLocationName($id: ID!) { location(id: $id) { name } }"
+
+
+def _require_iso_date(text: str) -> str:
+    # Without this check, Pydantic would read 20260301 as a Unix timestamp.
+    if not re.fullmatch(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", text):
+        raise PydanticCustomError("date", "Input should be a day, such as 2026-03-01")
+    return text
+
+
+Date = Annotated[date, BeforeValidator(_require_iso_date)]
+
+
+@router.get(
+    "/locations/{id}/historical",
+    summary="A location's past days",
+    response_model=list[Day],
+    responses={200: {"content": {CSV: {"schema": {"type": "string"}}}}},
+)
+async def get_history(
+    request: Request,
+    graph: Graph,
+    id: LocationId,
+    first: Annotated[Date, Query(alias="from", examples=["2026-03-01"])],
+    last: Annotated[Date, Query(alias="to", examples=["2026-03-31"])],
+    units: Units,
+    output_format: Annotated[
+        Literal["json", "csv"] | None, Query(alias="format", description="Overrides the Accept header.")
+    ] = None,
+) -> Response:
+    """Returns each day that has readings, oldest first. The range is inclusive and at most 1,830 days."""
+    span = {"first": first.isoformat(), "last": last.isoformat()}
+    days = await graph.execute(
+        HISTORY_QUERY, "location.history", unknown_location_message(id), id=id, units=units, **span
+    )
+    if output_format == "json" or (
+        output_format is None and not _prefers_csv(request.headers.get("accept", ""))
+    ):
+        return as_json(days)
+    name = await graph.execute(NAME_QUERY, "location.name", unknown_location_message(id), id=id)
+    download_headers = {"content-disposition": _content_disposition(id, name, f"{first}_{last}.csv")}
+    return Response(_to_csv(days), headers=download_headers, media_type=CSV)
+
+
+def _prefers_csv(accept: str) -> bool:
+    ranges = media_ranges(accept)
+    return preference(CSV, ranges) > preference(JSON, ranges) and preference(CSV, ranges)[0] > 0
+
+
+def _to_csv(days: list[Json]) -> str:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, CSV_COLUMNS)
+    writer.writeheader()
+    writer.writerows(days)
+    return text.getvalue()
+
+
+def _content_disposition(id: str, name: str, suffix: str) -> str:
+    """Builds the Content-Disposition header (RFC 6266).
+
+    The file is named after the location for clients that support UTF-8, and after its id for the others.
+    """
+    ascii_name, unicode_name = (
+        "_".join(filter(None, ["-".join(re.findall(r"\w+", text, flags))[:MAX_FILE_NAME_LENGTH], suffix]))
+        for text, flags in ((id, re.ASCII), (name, re.UNICODE))
+    )
+    return f"attachment; filename=\"{ascii_name}\"; filename*=UTF-8''{quote(unicode_name)}"

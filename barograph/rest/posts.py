@@ -9,19 +9,19 @@ from typing import Annotated
 from fastapi import Path, Query, Response
 from pydantic import ConfigDict, Field
 
-from barograph.rest.graph import Graph
+from barograph.rest.graph_client import Graph
+from barograph.rest.models import RestModel, selection
 from barograph.rest.routing import as_json, graph_router
-from barograph.rest.shapes import Shape, selection
-from barograph.rest.subscriptions import NamedLocation
+from barograph.rest.users import NamedLocation
 
 
-class Author(Shape):
+class Author(RestModel):
     id: str
     name: str | None
     avatar_url: str | None
 
 
-class SharedPost(Shape):
+class SharedPost(RestModel):
     id: str
     text: str
     tags: list[str]
@@ -40,17 +40,17 @@ class Post(SharedPost):
     )
 
 
-class PageInfo(Shape):
+class PageInfo(RestModel):
     has_next_page: bool
     end_cursor: str | None
 
 
-class FeedPage(Shape):
+class FeedPage(RestModel):
     nodes: list[Post]
     page_info: PageInfo
 
 
-class PostText(Shape):
+class PostText(RestModel):
     # This model is built eagerly, because Pydantic warns when a required body's model is built late.
     model_config = ConfigDict(extra="forbid", defer_build=False)
 
@@ -67,7 +67,7 @@ class NewPost(PostText):
     sharing: str | None = Field(None, description="The id of a post to share.")
 
 
-class Liking(Shape):
+class Liking(RestModel):
     model_config = ConfigDict(extra="forbid")
 
     like: bool = Field(True, strict=True, description="False removes the like.")
@@ -98,26 +98,26 @@ router = graph_router("posts", signed_in=True)
 
 @router.post("/posts", summary="Write or share a post", status_code=201, response_model=Post)
 async def create_post(graph: Graph, body: NewPost) -> Response:
-    return as_json(await graph.ask(CREATE_MUTATION, "createPost", **body.model_dump(by_alias=True)), 201)
+    return as_json(await graph.execute(CREATE_MUTATION, "createPost", **body.model_dump(by_alias=True)), 201)
 
 
 @router.put("/posts/{id}", summary="Edit a post", response_model=Post)
 async def edit_post(graph: Graph, id: PostId, body: PostText) -> Response:
     """Only the post's author may edit it."""
-    return as_json(await graph.ask(EDIT_MUTATION, "editPost", id=id, text=body.text))
+    return as_json(await graph.execute(EDIT_MUTATION, "editPost", id=id, text=body.text))
 
 
 @router.delete("/posts/{id}", summary="Delete a post", status_code=204)
 async def delete_post(graph: Graph, id: PostId) -> Response:
     """Only the post's author or an operator may delete it."""
-    await graph.ask(DELETE_MUTATION, "deletePost", id=id)
+    await graph.execute(DELETE_MUTATION, "deletePost", id=id)
     return Response(status_code=204)
 
 
 @router.put("/posts/{id}/like", summary="Like a post", response_model=Post)
 async def like_post(graph: Graph, id: PostId, body: Liking | None = None) -> Response:
     """Liking a post again changes nothing."""
-    return as_json(await graph.ask(LIKE_MUTATION, "likePost", id=id, like=body.like if body else True))
+    return as_json(await graph.execute(LIKE_MUTATION, "likePost", id=id, like=body.like if body else True))
 
 
 @router.get("/feed", summary="The caller's feed, newest first", response_model=FeedPage)
@@ -126,4 +126,4 @@ async def read_feed(
     first: Annotated[int, Query(ge=0, le=100)] = 20,
     after: Annotated[str | None, Query(description="The previous page's `endCursor`.")] = None,
 ) -> Response:
-    return as_json(await graph.ask(FEED_QUERY, "feed", first=first, after=after))
+    return as_json(await graph.execute(FEED_QUERY, "feed", first=first, after=after))

@@ -11,16 +11,16 @@ from fastapi import Body, Depends, Query, Request, Response
 from pydantic import AwareDatetime, BeforeValidator, ConfigDict, Field, StrictInt, field_validator
 from pydantic_core import PydanticCustomError
 
-from barograph.rest.graph import Graph
+from barograph.rest.graph_client import Graph
+from barograph.rest.models import RestModel, selection
 from barograph.rest.routing import as_json, graph_router
-from barograph.rest.shapes import Shape, selection
 from core import clock
 from core.clock import DAY, MINUTE
 from core.errors import UnavailableError
-from core.identity import OPERATOR_SCOPE
+from core.events.traffic import MAX_NAME, REQUESTS, CapturedRequest
 from core.log.base import EventLog
-from core.traffic import MAX_NAME, REQUESTS, CapturedRequest
-from gateway.errors import Code, RequestError
+from core.security.identity import OPERATOR_SCOPE
+from gateway.errors import ErrorCode, RequestError
 
 MAX_REQUESTS = 5_000
 MAX_BODY_BYTES = 4 * 2**20
@@ -30,7 +30,7 @@ MAX_MINUTES_AHEAD = 10
 Text = Annotated[str, Field(min_length=1, max_length=MAX_NAME, pattern=r"^[^\x00]*$")]
 
 
-class ServedRequest(Shape):
+class ServedRequest(RestModel):
     model_config = ConfigDict(extra="forbid")
 
     request_id: Text = Field(description="Each id is counted once, however often it is sent.")
@@ -65,11 +65,11 @@ class ServedRequest(Shape):
         return time
 
 
-class Accepted(Shape):
+class Accepted(RestModel):
     accepted: int
 
 
-class Trend(Shape):
+class Trend(RestModel):
     name: str
     count: int
 
@@ -83,10 +83,12 @@ def _as_list(body: object) -> object:
 async def _require_operator(graph: Graph) -> None:
     """Captured requests go straight to the event log, so no subgraph checks the caller for this route."""
     if graph.identity is None:
-        raise RequestError.of(Code.UNAUTHENTICATED, "Sign in, or send `Authorization: Bearer TOKEN`.")
+        raise RequestError.with_code(
+            ErrorCode.UNAUTHENTICATED, "Sign in, or send `Authorization: Bearer TOKEN`."
+        )
     if graph.identity.is_partner or not graph.identity.is_operator:
-        raise RequestError.of(
-            Code.FORBIDDEN, f"This is for operators, whose token has the scope `{OPERATOR_SCOPE}`."
+        raise RequestError.with_code(
+            ErrorCode.FORBIDDEN, f"This is for operators, whose token has the scope `{OPERATOR_SCOPE}`."
         )
 
 
@@ -126,7 +128,7 @@ async def capture(request: Request, body: Batch) -> Response:
         await log.append(REQUESTS.messages(token_hex(4), events))
     except UnavailableError:
         message = "The event log cannot be reached. Send the same again; none will count twice."
-        raise RequestError.of(Code.SUBGRAPH_UNAVAILABLE, message) from None
+        raise RequestError.with_code(ErrorCode.SUBGRAPH_UNAVAILABLE, message) from None
     return as_json({"accepted": len(events)}, 201)
 
 
@@ -139,5 +141,7 @@ async def top(
 ) -> Response:
     """Counts both the gateway's own and the captured requests. Sorted by highest count, then by name."""
     return as_json(
-        await graph.ask(TOP_QUERY, "trendingOperations", k=k, last={"length": length, "unit": unit.upper()})
+        await graph.execute(
+            TOP_QUERY, "trendingOperations", k=k, last={"length": length, "unit": unit.upper()}
+        )
     )

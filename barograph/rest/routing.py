@@ -1,4 +1,8 @@
-"""What every route shares: the caller is admitted first, and a failure is answered as a problem."""
+"""The request handling that every REST route shares.
+
+`graph_router` builds a FastAPI router whose routes authenticate the caller, check the body against its
+limits, add caching headers, and return every error as problem details (RFC 9457).
+"""
 
 from collections.abc import Callable, Coroutine
 from functools import partial
@@ -7,16 +11,102 @@ from typing import Any
 import msgspec
 from fastapi import APIRouter, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
 from fastapi.routing import APIRoute
 
-from barograph.rest import bodies, statuses
-from barograph.rest.graph import CallersGraph
+from barograph.rest.graph_client import GraphClient
 from barograph.serving import problems
-from core.asgi import ClientGoneError, cancelled_on_disconnect
-from core.graphql_http import GraphQLRequest, RefusedRequestError
-from gateway.errors import RequestError
+from barograph.serving.problems import problem
+from core.http.asgi import BodyTooLargeError, ClientGoneError, Message, cancelled_on_disconnect, read_body
+from core.http.graphql import GraphQLRequest, OverLimitError, RejectedRequestError
+from gateway.errors import ErrorCode, RequestError
 from gateway.persisted.http_caching import cache_headers, is_unchanged
 from gateway.service import Service
+
+DEFAULT_MAX_BODY_BYTES = 64 * 2**10
+MAX_NESTING = 8
+
+_TOO_DEEP = f"The body is nested deeper than the limit of {MAX_NESTING} levels."
+
+
+async def with_checked_body(request: Request, limit: int) -> Request:
+    """Reads the body and checks its size, media type and nesting before FastAPI parses it.
+
+    Returns a request from which the body can be read again.
+    """
+    try:
+        body = await read_body(request.scope, request.receive, limit)
+    except BodyTooLargeError as error:
+        raise OverLimitError(413, str(error)) from None
+    if body:
+        _check_json(body, request.headers.get("content-type", ""))
+
+    async def replay_body() -> Message:
+        return {"type": "http.request", "body": body}
+
+    return Request(request.scope, replay_body)
+
+
+def _check_json(body: bytes, content_type: str) -> None:
+    if content_type.partition(";")[0].strip().lower() != "application/json":
+        raise RejectedRequestError(415, "Send the body with Content-Type: application/json.")
+    try:
+        # Unlike FastAPI's parser, msgspec rejects NaN and unpaired surrogates, which no data store accepts.
+        value = msgspec.json.decode(body)
+    except RecursionError:
+        raise OverLimitError(400, _TOO_DEEP) from None
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise RejectedRequestError(400, f"The body is not JSON in UTF-8: {error}") from None
+    if not _is_within_depth(value, MAX_NESTING):
+        raise OverLimitError(400, _TOO_DEEP)
+
+
+def _is_within_depth(value: object, levels: int) -> bool:
+    if not isinstance(value, dict | list):
+        return True
+    children = value.values() if isinstance(value, dict) else value
+    return levels > 0 and all(_is_within_depth(child, levels - 1) for child in children)
+
+
+RETRY_SECONDS = 5
+
+# The HTTP status for each GraphQL error code.
+STATUSES: dict[str, int] = {
+    ErrorCode.UNAUTHENTICATED: 401,
+    ErrorCode.FORBIDDEN: 403,
+    ErrorCode.PERSISTED_QUERY_REQUIRED: 403,
+    ErrorCode.NOT_FOUND: 404,
+    ErrorCode.CURSOR_EXPIRED: 410,
+    ErrorCode.BAD_USER_INPUT: 422,
+    ErrorCode.LIMIT_EXCEEDED: 422,
+    ErrorCode.RATE_LIMITED: 429,
+    ErrorCode.SUBGRAPH_UNAVAILABLE: 503,
+    ErrorCode.INTERNAL_SERVER_ERROR: 500,
+    # REST routes run our own fixed operations, so an invalid operation is our bug.
+    ErrorCode.GRAPHQL_PARSE_FAILED: 500,
+    ErrorCode.GRAPHQL_VALIDATION_FAILED: 500,
+    ErrorCode.PERSISTED_QUERY_NOT_FOUND: 500,
+}
+_CODE_BY_STATUS = {status: code for code, status in reversed(STATUSES.items())}
+_RETRY_HEADER = {"retry-after": str(RETRY_SECONDS)}
+_HEADERS_BY_STATUS = {401: {"www-authenticate": "Bearer"}, 429: _RETRY_HEADER, 503: _RETRY_HEADER}
+
+
+def graphql_error_response(error: RequestError) -> JSONResponse:
+    """Converts a GraphQL error to a problem details response."""
+    status = STATUSES.get(error.code, 500)
+    return problem(status, str(error), _HEADERS_BY_STATUS.get(status), code=error.code)
+
+
+def rejection_response(error: RejectedRequestError) -> JSONResponse:
+    """Converts an HTTP-level rejection to a problem details response, with a matching GraphQL error code."""
+    error_headers = {name.decode().lower(): value.decode("latin-1") for name, value in error.headers}
+    default_code = ErrorCode.LIMIT_EXCEEDED if isinstance(error, OverLimitError) else ErrorCode.BAD_USER_INPUT
+    code = _CODE_BY_STATUS.get(error.status, default_code)
+    return problem(
+        error.status, str(error), _HEADERS_BY_STATUS.get(error.status, {}) | error_headers, code=code
+    )
+
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
@@ -37,7 +127,9 @@ _BODY_ERRORS = {
 _SIGNED_IN_SECURITY: list[dict[str, list[str]]] = [{"accessToken": []}, {"session": []}]
 
 
-def graph_router(tag: str, *, signed_in: bool = False, max_body_bytes: int = bodies.MAX_BYTES) -> APIRouter:
+def graph_router(
+    tag: str, *, signed_in: bool = False, max_body_bytes: int = DEFAULT_MAX_BODY_BYTES
+) -> APIRouter:
     """Returns a router under `/v1` whose routes authenticate the caller and run operations on the gateway.
 
     `signed_in` only affects the OpenAPI description. Access is enforced when the operation runs.
@@ -49,7 +141,9 @@ def graph_router(tag: str, *, signed_in: bool = False, max_body_bytes: int = bod
             self.openapi_extra = {
                 "security": _SIGNED_IN_SECURITY if signed_in else [{}, *_SIGNED_IN_SECURITY]
             }
-            self.responses |= problems.described(_COMMON_ERRORS | (_BODY_ERRORS if self.body_field else {}))
+            self.responses |= problems.openapi_responses(
+                _COMMON_ERRORS | (_BODY_ERRORS if self.body_field else {})
+            )
             if self.methods == {"GET"}:
                 self.responses["304"] = {
                     "description": "The response still has the ETag given in If-None-Match."
@@ -72,9 +166,9 @@ async def _serve(request: Request, handler: Handler, body_limit: int | None) -> 
     service: Service = request.app.state.service
     try:
         context = await service.admit(request.scope)
-    except RefusedRequestError as error:
-        return statuses.of_refusal(error)
-    graph = request.state.graph = CallersGraph(service, context)
+    except RejectedRequestError as error:
+        return rejection_response(error)
+    graph = request.state.graph = GraphClient(service, context)
     response = await _run_handler(request, handler, body_limit)
     if request.method == "GET" and response.status_code == 200:
         response = _with_cache_headers(request, graph, response)
@@ -84,7 +178,7 @@ async def _serve(request: Request, handler: Handler, body_limit: int | None) -> 
     return response
 
 
-def _with_cache_headers(request: Request, graph: CallersGraph, response: Response) -> Response:
+def _with_cache_headers(request: Request, graph: GraphClient, response: Response) -> Response:
     """Adds the ETag and Cache-Control headers, and responds with 304 if the client's copy is current."""
     result = {"errors": graph.outages} if graph.outages else {}
     headers = list(
@@ -102,12 +196,12 @@ async def _run_handler(request: Request, handler: Handler, body_limit: int | Non
         if request.method == "GET":
             async with cancelled_on_disconnect(request.receive):
                 return await handler(request)
-        return await handler(await bodies.with_checked_body(request, body_limit) if body_limit else request)
+        return await handler(await with_checked_body(request, body_limit) if body_limit else request)
     except RequestValidationError as error:
-        return await problems.invalid(request, error)
-    except RefusedRequestError as error:
-        return statuses.of_refusal(error)
+        return await problems.handle_validation_error(request, error)
+    except RejectedRequestError as error:
+        return rejection_response(error)
     except RequestError as error:
-        return statuses.of_graph(error)
+        return graphql_error_response(error)
     except ClientGoneError:
         return Response(status_code=400)

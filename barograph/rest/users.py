@@ -1,21 +1,61 @@
-"""A user's saved locations."""
+"""The REST routes under `/v1/users/{id}`: a user's saved locations and alert subscriptions.
+
+Users may read and change their own data. Operators (administrators) may also read other users' data. Each
+route runs one fixed GraphQL operation.
+"""
 
 from typing import Annotated
 
-from fastapi import Path, Response
+from fastapi import Depends, Path, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from barograph.rest.graph import Graph
-from barograph.rest.owners import ME, OWNER_ONLY, Readable
+from barograph.rest.graph_client import Graph
+from barograph.rest.models import LOCATION_FIELDS, Location, RestModel, Units, selection
 from barograph.rest.routing import as_json, graph_router
-from barograph.rest.shapes import LOCATION, Location, Units
+from core.security.identity import USER_PREFIX
+from core.weather.alerts import AlertKind, Severity
+from gateway.errors import ErrorCode, RequestError
 
-MY_LOCATIONS_QUERY = f"query RestMyLocations($units: Units!) {{ me {{ locations {{ {LOCATION} }} }} }}"
+ME = "me"
+
+
+async def _readable_user(
+    graph: Graph, id: Annotated[str, Path(description="A user's id, or `me` for the caller.", examples=[ME])]
+) -> str:
+    # The user subgraph also rejects these callers, but only if the requested user exists.
+    if (identity := graph.identity) is None:
+        raise RequestError.with_code(
+            ErrorCode.UNAUTHENTICATED, "Sign in, or send `Authorization: Bearer TOKEN`."
+        )
+    if id == ME or identity.id in (id, USER_PREFIX + id):
+        return ME
+    if not identity.is_operator:
+        raise RequestError.with_code(ErrorCode.FORBIDDEN, "That is another user; give `me` for yourself.")
+    return id
+
+
+ReadableUser = Annotated[str, Depends(_readable_user)]
+"""The user whose data the caller may read: `ME`, or another user's id if the caller is an operator."""
+
+
+async def _require_owner(user: ReadableUser) -> None:
+    # Mutations always act on the caller, so this request would change the operator's own account.
+    if user != ME:
+        raise RequestError.with_code(
+            ErrorCode.FORBIDDEN, "An operator may read another user's data, but not change it."
+        )
+
+
+OWNER_ONLY = [Depends(_require_owner)]
+"""The `dependencies` of a route that changes data. They allow only the user named in the path."""
+
+
+MY_LOCATIONS_QUERY = f"query RestMyLocations($units: Units!) {{ me {{ locations {{ {LOCATION_FIELDS} }} }} }}"
 USER_LOCATIONS_QUERY = f"""query RestUserLocations($id: ID!, $units: Units!) {{
-    user(id: $id) {{ locations {{ {LOCATION} }} }}
+    user(id: $id) {{ locations {{ {LOCATION_FIELDS} }} }}
 }}"""
 SAVE_MUTATION = f"""mutation RestSaveLocation($id: ID!, $units: Units!) {{
-    saveLocation(locationId: $id) {{ locations {{ {LOCATION} }} }}
+    saveLocation(locationId: $id) {{ locations {{ {LOCATION_FIELDS} }} }}
 }}"""
 REMOVE_MUTATION = "mutation RestRemoveLocation($id: ID!) { removeLocation(locationId: $id) { id } }"
 
@@ -30,12 +70,12 @@ class LocationToSave(BaseModel):
 
 
 @router.get("/users/{id}/locations", summary="A user's saved locations", response_model=list[Location])
-async def list_saved_locations(graph: Graph, user: Readable, units: Units) -> Response:
+async def list_saved_locations(graph: Graph, user: ReadableUser, units: Units) -> Response:
     """Only that user or an operator may list them."""
     if user == ME:
-        return as_json(await graph.ask(MY_LOCATIONS_QUERY, "me.locations", units=units))
+        return as_json(await graph.execute(MY_LOCATIONS_QUERY, "me.locations", units=units))
     missing = f"There is no user {user!r:.80}."
-    return as_json(await graph.ask(USER_LOCATIONS_QUERY, "user.locations", missing, id=user, units=units))
+    return as_json(await graph.execute(USER_LOCATIONS_QUERY, "user.locations", missing, id=user, units=units))
 
 
 @router.post(
@@ -48,7 +88,7 @@ async def list_saved_locations(graph: Graph, user: Readable, units: Units) -> Re
 async def save_location(graph: Graph, body: LocationToSave, units: Units) -> Response:
     """Returns all of the user's saved locations. Saving a location again changes nothing."""
     return as_json(
-        await graph.ask(SAVE_MUTATION, "saveLocation.locations", id=body.location, units=units), 201
+        await graph.execute(SAVE_MUTATION, "saveLocation.locations", id=body.location, units=units), 201
     )
 
 
@@ -61,5 +101,71 @@ async def save_location(graph: Graph, body: LocationToSave, units: Units) -> Res
 async def remove_location(
     graph: Graph, location: Annotated[str, Path(alias="locationId", examples=["EGLL"])]
 ) -> Response:
-    await graph.ask(REMOVE_MUTATION, "removeLocation", id=location)
+    await graph.execute(REMOVE_MUTATION, "removeLocation", id=location)
     return Response(status_code=204)
+
+
+class NamedLocation(RestModel):
+    id: str
+    name: str
+
+
+class AlertSubscription(RestModel):
+    location: NamedLocation | None = None
+    min_severity: Severity
+    kinds: list[AlertKind]
+
+
+class WantedAlerts(RestModel):
+    """Omitted fields default as in GraphQL: every severity, and every kind of weather alert."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    min_severity: Severity | None = None
+    kinds: list[AlertKind] | None = Field(None, min_length=1)
+
+
+_SUBSCRIPTION_FIELDS = (
+    f"alertSubscriptions {{ location {{ {selection(NamedLocation)} }} {selection(AlertSubscription)} }}"
+)
+SUBSCRIBE_MUTATION = f"""mutation RestSubscribe(
+    $id: ID!
+    $minSeverity: Severity! = MINOR
+    $kinds: [AlertKind!]! = [OFFICIAL, FORECAST, PRESSURE_DROP, HIGH_WIND]
+) {{
+    subscribeToAlerts(locationId: $id, minSeverity: $minSeverity, kinds: $kinds) {{ {_SUBSCRIPTION_FIELDS} }}
+}}"""
+UNSUBSCRIBE_MUTATION = f"""mutation RestUnsubscribe($id: ID!) {{
+    unsubscribeFromAlerts(locationId: $id) {{ {_SUBSCRIPTION_FIELDS} }}
+}}"""
+
+LocationId = Annotated[str, Path(alias="locationId", examples=["EGLL"])]
+
+
+@router.post(
+    "/users/{id}/locations/{locationId}/subscribe",
+    summary="Subscribe to a location's alerts",
+    response_model=list[AlertSubscription],
+    dependencies=OWNER_ONLY,
+)
+async def subscribe(graph: Graph, location: LocationId, body: WantedAlerts | None = None) -> Response:
+    """Returns all of the user's subscriptions. Subscribing again replaces the severity and the kinds."""
+    filters = body.model_dump(mode="json", by_alias=True, exclude_none=True) if body else {}
+    return as_json(
+        await graph.execute(
+            SUBSCRIBE_MUTATION, "subscribeToAlerts.alertSubscriptions", id=location, **filters
+        )
+    )
+
+
+@router.post(
+    "/users/{id}/locations/{locationId}/unsubscribe",
+    summary="Unsubscribe from a location's alerts",
+    response_model=list[AlertSubscription],
+    dependencies=OWNER_ONLY,
+)
+async def unsubscribe(graph: Graph, location: LocationId) -> Response:
+    """Returns the user's remaining subscriptions."""
+    return as_json(
+        await graph.execute(UNSUBSCRIBE_MUTATION, "unsubscribeFromAlerts.alertSubscriptions", id=location)
+    )

@@ -44,7 +44,7 @@ def problem(
     return JSONResponse(body, status, headers, MEDIA_TYPE)
 
 
-def described(descriptions: Mapping[int, str]) -> dict[int | str, dict[str, Any]]:
+def openapi_responses(descriptions: Mapping[int, str]) -> dict[int | str, dict[str, Any]]:
     """Builds a route's OpenAPI `responses` from a description of each error status."""
     return {
         str(status): {
@@ -56,7 +56,7 @@ def described(descriptions: Mapping[int, str]) -> dict[int | str, dict[str, Any]
     }
 
 
-async def refused(request: Request, error: HTTPException) -> JSONResponse:
+async def handle_http_error(request: Request, error: HTTPException) -> JSONResponse:
     if error.status_code == 405:
         allowed = ", ".join(method for method in HTTPMethod if _allows_method(request, method))
         return problem(405, f"This route takes {allowed}.", {"allow": allowed})
@@ -71,7 +71,7 @@ def _allows_method(request: Request, method: str) -> bool:
     return any(route.matches(dict(scope))[0] is Match.FULL for route in request.app.routes)
 
 
-async def invalid(request: Request, error: RequestValidationError) -> JSONResponse:
+async def handle_validation_error(request: Request, error: RequestValidationError) -> JSONResponse:
     errors = [
         {"field": ".".join(map(str, item["loc"][1:] or item["loc"]))[:80], "detail": item["msg"]}
         for item in error.errors()[:MAX_FIELD_ERRORS]
@@ -80,6 +80,6 @@ async def invalid(request: Request, error: RequestValidationError) -> JSONRespon
     return problem(422, f"{detail}.", code="BAD_USER_INPUT", errors=errors)
 
 
-async def crashed(request: Request, error: Exception) -> JSONResponse:
+async def handle_unexpected_error(request: Request, error: Exception) -> JSONResponse:
     """Starlette re-raises the error after sending this response, so the server still logs it."""
     return problem(500, "Internal server error.", code="INTERNAL_SERVER_ERROR")

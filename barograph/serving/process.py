@@ -14,21 +14,20 @@ from typing import TYPE_CHECKING, Any
 
 from fastapi import FastAPI
 
-from barograph.serving.identifying import serve_identified
+from barograph.serving.middleware import log_requests, serve_with_request_id
 from barograph.serving.readiness import Readiness
-from barograph.serving.watching import logged
 from barograph.serving.web import web_app
-from core.asgi import App, Receive, Scope, Send
-from core.rates.tallies import Tally
-from core.tasks import stop
+from core.http.asgi import App, Receive, Scope, Send
+from core.rates.counters import CounterStore
+from core.runtime.tasks import stop
 
 if TYPE_CHECKING:
     from opentelemetry.trace import Tracer
 
 
 class Process:
-    def __init__(self, resources: AsyncExitStack, tally_of_copies: Tally | None = None) -> None:
-        self.tally_of_copies = tally_of_copies
+    def __init__(self, resources: AsyncExitStack, tally_of_copies: CounterStore | None = None) -> None:
+        self.shared_rate_counters = tally_of_copies
         """Rate-limit counters that are shared with the other worker processes on this port, if any."""
         self.resources = resources
         """These are closed after the last request has finished."""
@@ -40,13 +39,13 @@ class Process:
         """The WebSocket routes, by exact path."""
         self.prefixes: dict[str, App] = {}
         """The routes that match by path prefix."""
-        self.around_web: App | None = None
+        self.wrapped_web: App | None = None
         """Middleware that wraps the FastAPI app `web`. If set, it is called instead of `web`."""
         self.drains: list[Callable[[float], Awaitable[None]]] = []
         """Each gracefully stops another service, such as gRPC or the workers, within the given seconds."""
         self.stream_closers: list[Callable[[], None]] = []
         """These end open streams when shutdown begins, because the server would otherwise wait for them."""
-        self.once_listening: list[Callable[[], None]] = []
+        self.on_listening: list[Callable[[], None]] = []
         self.readiness = Readiness()
         self.tracer: Tracer | None = None
         self._middleware: list[Callable[[App], App]] = []
@@ -68,10 +67,10 @@ class Process:
             return self.shortcuts[path](scope, receive, send)
         elif not (app := self.routes.get(path)) and (prefix := self._matching_prefix(path)):
             app = self.prefixes[prefix]
-        app = app or self.around_web or self.web
+        app = app or self.wrapped_web or self.web
         for wrap in self._middleware:
             app = wrap(app)
-        return serve_identified(app, scope, receive, send)
+        return serve_with_request_id(app, scope, receive, send)
 
     def _matching_prefix(self, path: str) -> str | None:
         return next((prefix for prefix in self.prefixes if path.startswith(prefix)), None)
@@ -87,7 +86,7 @@ class Process:
 
     def _add_middleware(self) -> None:
         if logging.getLogger().isEnabledFor(logging.DEBUG):
-            self._middleware.append(partial(logged, self._route_pattern))
+            self._middleware.append(partial(log_requests, self._route_pattern))
         if os.environ.get("OTEL_EXPORTER_OTLP_ENDPOINT"):
             from barograph.serving.tracing import start_tracing, traced
 

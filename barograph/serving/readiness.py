@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from typing import NamedTuple
 
 # A check that takes longer than this has failed.
-ANSWER_SECONDS = 2.0
+CHECK_TIMEOUT_SECONDS = 2.0
 # How long a probe waits for an optional check. Kubernetes waits one second by default, and a slow optional
 # check must not make the probe time out.
 OPTIONAL_WAIT_SECONDS = 0.5
@@ -23,12 +23,12 @@ _NO_RESPONSE = "it has not responded"
 logger = logging.getLogger(__name__)
 
 
-class Part(NamedTuple):
+class Check(NamedTuple):
     name: str
     """This is all that `/readyz` reveals, because an error's text may contain an address or a password."""
-    check: Callable[[], Awaitable[object]]
+    run: Callable[[], Awaitable[object]]
     """Raises if the component does not work."""
-    needed: bool = False
+    required: bool = False
 
 
 class Verdict(NamedTuple):
@@ -49,30 +49,34 @@ class _Attempt(NamedTuple):
         """The check's error, if any. Until this run ends or times out, the previous result applies."""
         if self.task.done() and not self.task.cancelled():
             return self.task.result()
-        return self.previous_error if time.monotonic() - self.started_at < ANSWER_SECONDS else _NO_RESPONSE
+        return (
+            self.previous_error
+            if time.monotonic() - self.started_at < CHECK_TIMEOUT_SECONDS
+            else _NO_RESPONSE
+        )
 
 
 class Readiness:
     def __init__(self) -> None:
-        self.parts: list[Part] = []
-        self.changing: list[Callable[[], Iterable[Part]]] = []
+        self.checks: list[Check] = []
+        self.dynamic_checks: list[Callable[[], Iterable[Check]]] = []
         """Functions that list the checks which come and go while the process runs."""
         self.stopping = False
         self._attempts: dict[str, _Attempt] = {}
         self._failing: set[str] = set()
 
     async def verdict(self) -> Verdict:
-        checks = [*self.parts, *(check for source in self.changing for check in source())]
+        checks = [*self.checks, *(check for source in self.dynamic_checks for check in source())]
         results = await asyncio.gather(*map(self._passes, checks))
         failing = [check for check, passed in zip(checks, results, strict=True) if not passed]
         return Verdict(
-            sorted(check.name for check in failing if check.needed),
-            sorted(check.name for check in failing if not check.needed),
+            sorted(check.name for check in failing if check.required),
+            sorted(check.name for check in failing if not check.required),
         )
 
-    async def _passes(self, check: Part) -> bool:
+    async def _passes(self, check: Check) -> bool:
         attempt = self._current_attempt(check)
-        seconds = ANSWER_SECONDS if check.needed else OPTIONAL_WAIT_SECONDS
+        seconds = CHECK_TIMEOUT_SECONDS if check.required else OPTIONAL_WAIT_SECONDS
         # The task is not cancelled on timeout. A cancelled client would first notify its server, which may be
         # frozen.
         await asyncio.wait([attempt.task], timeout=max(0, attempt.started_at + seconds - time.monotonic()))
@@ -85,7 +89,7 @@ class Readiness:
             logger.info("%s passes its check again", check.name)
         return not error
 
-    def _current_attempt(self, check: Part) -> _Attempt:
+    def _current_attempt(self, check: Check) -> _Attempt:
         """Returns the check's latest run, or starts a new one if that is too old."""
         now = time.monotonic()
         previous_error: str | None = _NO_RESPONSE
@@ -93,7 +97,7 @@ class Readiness:
             if now - last.started_at < (FRESH_SECONDS if last.task.done() else ABANDON_SECONDS):
                 return last
             # A probe waits the full timeout for a required check, so the previous result is never used.
-            previous_error = _NO_RESPONSE if check.needed else last.error()
+            previous_error = _NO_RESPONSE if check.required else last.error()
             last.task.cancel()
         attempt = self._attempts[check.name] = _Attempt(
             now, asyncio.create_task(_run_check(check)), previous_error
@@ -101,9 +105,9 @@ class Readiness:
         return attempt
 
 
-async def _run_check(check: Part) -> str | None:
+async def _run_check(check: Check) -> str | None:
     try:
-        await check.check()
+        await check.run()
     except Exception as error:  # Each client library has its own exception types.
         return str(error) or type(error).__name__
     return None

@@ -14,16 +14,14 @@ from typing import NamedTuple
 
 import uvloop
 
-from barograph.serving.copy_metrics import listeners, share_metrics
 from barograph.serving.http.limits import ClientLimits
 from barograph.serving.http.listener import listening
-from barograph.serving.metrics import metrics_of
+from barograph.serving.lifecycle import DRAIN_SECONDS, ShutdownSignal, run_processes
+from barograph.serving.metrics import metrics_of, open_metrics_sockets, share_metrics
 from barograph.serving.process import Process
-from barograph.serving.stopping import DRAIN_SECONDS, StopOrder
-from barograph.serving.supervisor import run_copies
-from core import descriptors
 from core.errors import BadInputError
-from core.rates.tallies import MemoryTally
+from core.rates.counters import SharedMemoryCounterStore
+from core.runtime import descriptors
 from core.settings import Settings
 
 # A limit on open files that allows fewer connections than this causes a warning.
@@ -73,7 +71,7 @@ def free_address(host: str, port: int, option: str = "--port") -> Address:
 def fit_to_descriptors(settings: Settings, *, with_grpc: bool = False) -> tuple[Settings, ClientLimits]:
     """Raises the process's limit on open files, and lowers the connection limits to fit within it."""
     descriptors.raise_limit()
-    connections = descriptors.http_connections(beside_grpc=with_grpc)
+    connections = descriptors.max_http_connections(beside_grpc=with_grpc)
     # Subscribers are never evicted to make room, so they may use only 80% of the connections. The rest are
     # for queries and readings.
     subscribers = min(settings.max_connections, connections * 4 // 5)
@@ -88,7 +86,7 @@ def fit_to_descriptors(settings: Settings, *, with_grpc: bool = False) -> tuple[
             subscribers,
         )
     fitted = settings.model_copy(update={"max_connections": subscribers})
-    return fitted, ClientLimits.of(settings, connections)
+    return fitted, ClientLimits.from_settings(settings, connections)
 
 
 def run(
@@ -102,15 +100,15 @@ def run(
 
     `assemble` adds the roles to each worker process. Its second argument is true in the first process.
     """
-    rate_counters = MemoryTally() if process_count > 1 else None
-    metrics_sockets = listeners(process_count) if process_count > 1 else []
+    rate_counters = SharedMemoryCounterStore() if process_count > 1 else None
+    metrics_sockets = open_metrics_sockets(process_count) if process_count > 1 else []
 
     async def run_process(index: int) -> None:
-        shutdown = StopOrder(drain_delay)
+        shutdown = ShutdownSignal(drain_delay)
         async with AsyncExitStack() as resources:
             process = Process(resources, rate_counters)
             if index == 0:
-                process.once_listening.append(lambda: _announce(process, address))
+                process.on_listening.append(lambda: _announce(process, address))
             await assemble(process, index == 0)
             if metrics_sockets:
                 await share_metrics(process, metrics_sockets, index)
@@ -120,7 +118,7 @@ def run(
             sys.setswitchinterval(GIL_SWITCH_SECONDS)
             await _serve(process, address, limits, shutdown, shares_port=process_count > 1)
 
-    run_copies(process_count, lambda index: uvloop.run(run_process(index)), drain_delay)
+    run_processes(process_count, lambda index: uvloop.run(run_process(index)), drain_delay)
 
 
 def _announce(process: Process, address: Address) -> None:
@@ -130,14 +128,14 @@ def _announce(process: Process, address: Address) -> None:
 
 
 async def _serve(
-    process: Process, address: Address, limits: ClientLimits, shutdown: StopOrder, *, shares_port: bool
+    process: Process, address: Address, limits: ClientLimits, shutdown: ShutdownSignal, *, shares_port: bool
 ) -> None:
     async with listening(process, *address, limits, shared=shares_port) as listener:
         metrics_of(process).registry.register(listener)
-        if not shutdown.given.is_set():
-            for callback in process.once_listening:
+        if not shutdown.requested.is_set():
+            for callback in process.on_listening:
                 callback()
-        await shutdown.given.wait()
+        await shutdown.requested.wait()
         process.readiness.stopping = True
         await shutdown.due.wait()
         for close in process.stream_closers:

@@ -17,10 +17,10 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.trace import SpanKind, StatusCode, Tracer
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from barograph.serving.watching import Exchange
-from core.asgi import App, Receive, Scope, Send, header
+from barograph.serving.middleware import StatusRecorder
 from core.errors import BadInputError
-from core.spans import recorded
+from core.http.asgi import App, Receive, Scope, Send, header
+from core.observability.spans import record_span
 
 FLUSH_SECONDS = 3
 _UNTRACED_PATHS = ("/healthz", "/readyz", "/metrics")
@@ -68,10 +68,12 @@ def traced(tracer: Tracer, route_pattern: Callable[[Scope], str], app: App) -> A
     async def serve(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["path"] in _UNTRACED_PATHS:
             return await app(scope, receive, send)
-        recorder = Exchange(scope, send)
+        recorder = StatusRecorder(scope, send)
         trace_headers = {name: header(scope, name.encode()) or "" for name in ("traceparent", "tracestate")}
         attributes = {"http.request.method": recorder.method}
-        with recorded(tracer, recorder.method, SpanKind.SERVER, attributes, _extract(trace_headers)) as span:
+        with record_span(
+            tracer, recorder.method, SpanKind.SERVER, attributes, _extract(trace_headers)
+        ) as span:
             try:
                 return await app(scope, receive, recorder.send)
             finally:

@@ -19,7 +19,7 @@ class _WebApp(FastAPI):
         if self.openapi_schema is None:
             document = super().openapi()
             document.setdefault("components", {}).setdefault("schemas", {})["Problem"] = problems.SCHEMA
-            for hook in self.state.describers:
+            for hook in self.state.openapi_hooks:
                 hook(document)
         return super().openapi()
 
@@ -37,18 +37,18 @@ def web_app(readiness: Readiness, has_graphql: bool) -> FastAPI:
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
         exception_handlers={
-            HTTPException: problems.refused,
-            RequestValidationError: problems.invalid,
-            Exception: problems.crashed,
+            HTTPException: problems.handle_http_error,
+            RequestValidationError: problems.handle_validation_error,
+            Exception: problems.handle_unexpected_error,
         },
     )
-    app.state.describers = []
+    app.state.openapi_hooks = []
 
     @app.get("/healthz", summary="The process is alive")
     async def healthz() -> dict[str, str]:
         return {"status": "alive"}
 
-    not_ready = problems.described(
+    not_ready = problems.openapi_responses(
         {503: "The process is stopping, or a component that it needs is unavailable."}
     )
 

@@ -1,39 +1,52 @@
-"""Adds the gateway to a process. Nothing here knows of weather, so it serves anyone's supergraph."""
+"""Adds the GraphQL gateway to a process, with its cache, authentication, persisted queries and readiness
+checks.
 
-from collections.abc import Mapping
+This module imports no weather code, so `barograph gateway` can use it to serve any supergraph without a
+database.
+"""
+
+import asyncio
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from barograph.metrics.requests import RequestMetrics
+from yarl import URL
+
+from barograph.observability.gateway_metrics import RequestMetrics
 from barograph.serving.metrics import metrics_of
 from barograph.serving.process import Process
-from barograph.wiring.auth import authenticator
-from barograph.wiring.persisted import documents
-from barograph.wiring.subgraph_checks import check_subgraphs
-from core.asgi import Scope, header
-from core.rates.limits import RateLimits
+from barograph.serving.readiness import Check, Readiness
+from core.http.asgi import Scope, header
+from core.http.graphql import Caller
+from core.rates.limiter import RateLimits
+from core.runtime.tasks import keep_running
 from core.settings import Settings
-from core.tasks import keep_running
 from gateway.admission import Admission, Credentials
-from gateway.auth import session_token
-from gateway.auth.cookies import refuse_other_sites
-from gateway.cache import Cache
-from gateway.counting import Traffic
-from gateway.directory import Directory, OwnSubgraph
+from gateway.auth import Authenticator, browser, session_token
+from gateway.auth.cookies import reject_cross_site
+from gateway.auth.issuer import Issuer
+from gateway.auth.own_tokens import OwnTokens
+from gateway.auth.token_route import TokenRoute
+from gateway.cache.responses import Cache
 from gateway.limits import Limits
-from gateway.measuring import Measures
-from gateway.reloading import LiveSupergraph
+from gateway.observability.metrics import GatewayMetrics
+from gateway.observability.traffic import TrafficCounter
+from gateway.persisted import Documents
+from gateway.persisted.documents import RegisteredOperations
 from gateway.service import Service
-from gateway.subgraph import Subgraph
-from gateway.subscriptions.source import Catalog, Traits
+from gateway.subgraphs.protocol import Subgraph
+from gateway.subgraphs.registry import BuiltInSubgraph, SubgraphRegistry
+from gateway.subscriptions.plan import FieldTraits, SubscriptionCatalog
+from gateway.supergraph.reloader import LiveSupergraph
 from gateway.transports.app import GraphQLApp
 from gateway.transports.cors import with_cors
 
 if TYPE_CHECKING:
     from core.connections import Connections
-    from gateway.tracing import GatewayTraces
+    from gateway.observability.tracing import GatewayTracer
+    from gateway.service import Service
 
 
 def add_gateway(
@@ -41,33 +54,37 @@ def add_gateway(
     settings: Settings,
     supergraph: Path,
     rates: RateLimits,
-    own: Mapping[str, OwnSubgraph],
+    own: Mapping[str, BuiltInSubgraph],
     connections: "Connections | None" = None,
-    catalog: Catalog | None = None,
-    traffic: Traffic | None = None,
+    catalog: SubscriptionCatalog | None = None,
+    traffic: TrafficCounter | None = None,
 ) -> Service:
     """Serves `/graphql`, and returns the service that executes operations.
 
     `own` holds Barograph's built-in subgraphs. It is empty, and `connections` is None, for `barograph
     gateway`.
     """
-    directory, limits = Directory(settings, own), Limits.of(settings)
+    directory, limits = SubgraphRegistry(settings, own), Limits.from_settings(settings)
     process.resources.push_async_callback(directory.close)
-    cache, measures, traces = _build_cache(process, settings, connections), Measures(), _build_traces(process)
+    cache, measures, traces = (
+        _build_cache(process, settings, connections),
+        GatewayMetrics(),
+        _build_traces(process),
+    )
 
     def wrap_subgraphs(subgraphs: Mapping[str, Subgraph]) -> dict[str, Subgraph]:
         """Wraps each subgraph client with tracing, then metrics, and outermost the cache."""
-        measured = measures.around(traces.around(subgraphs) if traces else subgraphs)
-        return cache.around(measured) if cache else measured
+        measured = measures.wrap(traces.wrap(subgraphs) if traces else subgraphs)
+        return cache.wrap(measured) if cache else measured
 
     live = LiveSupergraph(supergraph, directory, limits, wrap_subgraphs)
-    process.start(live.follow())
-    check_subgraphs(process.readiness, lambda: directory.urls, own)
+    process.start(live.watch())
+    add_subgraph_checks(process.readiness, lambda: directory.urls, own)
     admission = Admission(rates, _build_credentials(process, settings, connections), settings.forward_headers)
-    catalog = catalog or Catalog()
-    configured_fields = {name: Traits(latest_only=True) for name in settings.latest_only_fields}
+    catalog = catalog or SubscriptionCatalog()
+    configured_fields = {name: FieldTraits(latest_only=True) for name in settings.latest_only_fields}
     catalog = replace(catalog, fields={**configured_fields, **catalog.fields})
-    persisted_documents = documents(process, settings, connections)
+    persisted_documents = build_persisted_documents(process, settings, connections)
     traced = traces.execute if traces else None
     service = Service(
         lambda: live.engine,
@@ -91,7 +108,7 @@ def add_gateway(
     process.sockets["/graphql"] = app
     process.routes["/graphql"] = with_cors(app, settings.cors_origins)
     process.shortcuts["/graphql"] = with_cors(app.serve_http, settings.cors_origins)
-    process.around_web = with_cors(process.web, settings.cors_origins)
+    process.wrapped_web = with_cors(process.web, settings.cors_origins)
     process.stream_closers.append(app.close)
     metrics_of(process).registry.register(RequestMetrics(measures, cache))
     return service
@@ -105,20 +122,22 @@ def _build_cache(process: Process, settings: Settings, connections: "Connections
     """
     if settings.response_cache == "off" or not (connections or "response_cache" in settings.model_fields_set):
         return None
-    cache = Cache(settings.response_cache_bytes, hears_changes=connections is not None)
+    cache = Cache(settings.response_cache_bytes, receives_changes=connections is not None)
     if connections:
-        from barograph.wiring.changes import follow
+        from gateway.cache.invalidation import follow_changes
 
-        process.start(keep_running("following changes", partial(follow, cache.store, connections)))
+        process.start(
+            keep_running("following changes", partial(follow_changes, cache.store, connections.log))
+        )
     return cache
 
 
-def _build_traces(process: Process) -> "GatewayTraces | None":
+def _build_traces(process: Process) -> "GatewayTracer | None":
     if process.tracer is None:
         return None
-    from gateway.tracing import GatewayTraces
+    from gateway.observability.tracing import GatewayTracer
 
-    return GatewayTraces(process.tracer)
+    return GatewayTracer(process.tracer)
 
 
 def _guard_forwarded_cookies(settings: Settings, scope: Scope) -> None:
@@ -127,13 +146,113 @@ def _guard_forwarded_cookies(settings: Settings, scope: Scope) -> None:
     CORS does not apply to WebSockets, and a subgraph cannot see which site opened one.
     """
     if "cookie" in settings.forward_headers and header(scope, b"cookie"):
-        refuse_other_sites(scope, settings)
+        reject_cross_site(scope, settings)
 
 
 def _build_credentials(
     process: Process, settings: Settings, connections: "Connections | None"
 ) -> Credentials | None:
-    tokens = authenticator(process, settings, connections)
+    tokens = build_authenticator(process, settings, connections)
     if not tokens.verifies_tokens:
         return None
     return Credentials(tokens.identify, partial(session_token, settings=settings))
+
+
+def build_authenticator(
+    process: Process, settings: Settings, connections: "Connections | None"
+) -> Authenticator:
+    """Builds the token verifier. Without a database, it accepts only tokens from the external OIDC issuer."""
+    own_tokens = issuer = None
+    if connections:
+        from barograph.admin.tokens import load_keyring
+
+        own_tokens = OwnTokens(partial(load_keyring, connections), settings.oidc_operators)
+        process.start(own_tokens.keep_refreshing())
+    if settings.oidc_issuer:
+        issuer = Issuer(settings.oidc_issuer, settings)
+        process.start(issuer.keep_refreshing())
+    return Authenticator(own_tokens, issuer)
+
+
+def add_auth_routes(process: Process, connections: "Connections", service: "Service") -> None:
+    """Adds the OAuth token route for partners, and the browser's sign-in and sign-out routes."""
+    from barograph.admin.tokens import load_keyring
+
+    settings = connections.settings
+    own_tokens = OwnTokens(partial(load_keyring, connections))
+    process.routes["/oauth/token"] = TokenRoute(own_tokens, service, settings.partner_token_seconds)
+    process.routes["/auth/logout"] = browser.route("POST", partial(browser.logout, settings))
+    login = callback = browser.route("GET", browser.sign_in_not_configured)
+    if settings.oidc_issuer and settings.oidc_client_id:
+        from gateway.auth.sign_in import CodeFlow, SignIn
+
+        issuer, redirect_uri = Issuer(settings.oidc_issuer, settings), f"{settings.public_url}/auth/callback"
+        flow = CodeFlow(issuer, settings.oidc_client_id, redirect_uri, settings)
+        process.start(flow.keep_refreshing())
+        sign_in = SignIn(flow, own_tokens, service, settings)
+        login, callback = browser.route("GET", sign_in.login), browser.route("GET", sign_in.callback)
+    process.routes["/auth/login"] = login
+    process.routes["/auth/callback"] = callback
+
+
+OPERATIONS_REFRESH_SECONDS = 1.0
+
+
+def build_persisted_documents(
+    process: Process, settings: Settings, connections: "Connections | None"
+) -> Documents:
+    """Builds the store of persisted queries. With a database, it also polls for partners' registered
+    operations.
+    """
+    if connections is None:
+        return Documents(settings)
+    from stores.access import persisted
+
+    read = connections.database.read
+    registered = RegisteredOperations(
+        lambda: read(persisted.revisions), lambda partner: read(persisted.texts_of, partner)
+    )
+    process.start(keep_running("following partners' operations", partial(_refresh_operations, registered)))
+    return Documents(settings, registered)
+
+
+async def _refresh_operations(registered: RegisteredOperations) -> None:
+    await registered.refresh()
+    await asyncio.sleep(OPERATIONS_REFRESH_SECONDS)
+
+
+def add_subgraph_checks(
+    readiness: Readiness, urls: Callable[[], Mapping[str, str]], own: Mapping[str, BuiltInSubgraph]
+) -> None:
+    """Adds an optional readiness check for each subgraph that runs in another process."""
+
+    def checks() -> Iterator[Check]:
+        for name, url in urls().items():
+            check = (
+                partial(_query_own_subgraph, url, own[name])
+                if name in own
+                else partial(_connect_to_subgraph, url)
+            )
+            yield Check(f"subgraph:{name}", check)
+
+    readiness.dynamic_checks.append(checks)
+
+
+async def _query_own_subgraph(url: str, own: BuiltInSubgraph) -> None:
+    """Sends a real query, which also detects a frozen process or one with a different internal secret."""
+    from gateway.subgraphs.remote import RemoteSubgraph
+
+    remote = RemoteSubgraph(url, own.token)
+    try:
+        await remote.fetch("{ __typename }", {}, Caller(), mutation=False)
+    finally:
+        await remote.close()
+
+
+async def _connect_to_subgraph(url: str) -> None:
+    """Only opens a TCP connection, since a third-party subgraph may need a caller's headers or charge for
+    queries.
+    """
+    parsed = URL(url)
+    _, writer = await asyncio.open_connection(parsed.host, parsed.port)
+    writer.close()

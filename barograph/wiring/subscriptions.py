@@ -4,15 +4,15 @@ From this catalog the gateway learns which subscriptions are the same for every 
 upstream, which need only their latest event, and how to query the current cursor.
 """
 
-from gateway.subscriptions.source import Catalog, Traits
+from gateway.subscriptions.plan import FieldTraits, SubscriptionCatalog
 
-CATALOG = Catalog(
+CATALOG = SubscriptionCatalog(
     fields={
-        "alerts": Traits(
+        "alerts": FieldTraits(
             is_public=lambda arguments: isinstance(arguments.get("locationIds"), list | str),
-            present_cursor="{ alertEvents(locationIds: []) { pageInfo { endCursor } } }",
+            current_cursor_query="{ alertEvents(locationIds: []) { pageInfo { endCursor } } }",
         ),
-        "conditions": Traits(latest_only=True, is_public=lambda _: True),
+        "conditions": FieldTraits(latest_only=True, is_public=lambda _: True),
     },
-    impersonal_subgraphs=frozenset({"alert", "location", "history"}),
+    public_subgraphs=frozenset({"alert", "location", "history"}),
 )

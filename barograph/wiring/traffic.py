@@ -15,10 +15,10 @@ from barograph.serving.process import Process
 from core import clock
 from core.clock import MINUTE, SECOND, Millis
 from core.errors import UnavailableError
+from core.events.traffic import MAX_NAME, REQUESTS, Kind, Totals
 from core.log.base import EventLog, Message
-from core.tasks import keep_running, within
-from core.traffic import MAX_NAME, REQUESTS, Kind, Totals
-from gateway.counting import Traffic
+from core.runtime.tasks import keep_running, within
+from gateway.observability.traffic import TrafficCounter
 
 # The root fields whose lookups are counted, each with its argument that holds the location's id.
 LOOKUPS = {"location": "id"}
@@ -36,8 +36,8 @@ SECONDS_TO_SEND_ALL = 20
 logger = logging.getLogger(__name__)
 
 
-def add_traffic(process: Process, log: EventLog) -> Traffic:
-    traffic = Traffic(LOOKUPS, MAX_NAME)
+def add_traffic(process: Process, log: EventLog) -> TrafficCounter:
+    traffic = TrafficCounter(LOOKUPS, MAX_NAME)
     sender = TrafficSender(traffic, log, clock.now())
     # Resources close in reverse order, so this runs after the two tasks below have stopped.
     process.resources.push_async_callback(sender.close)
@@ -52,7 +52,9 @@ class TrafficSender:
     Collecting never waits for the log, so counts are attributed to the right minute even during an outage.
     """
 
-    def __init__(self, traffic: Traffic, log: EventLog, now: Millis, max_waiting: int = MAX_WAITING) -> None:
+    def __init__(
+        self, traffic: TrafficCounter, log: EventLog, now: Millis, max_waiting: int = MAX_WAITING
+    ) -> None:
         self._traffic = traffic
         self._log = log
         self._max_waiting = max_waiting
@@ -65,7 +67,7 @@ class TrafficSender:
 
     def collect(self, now: Millis) -> None:
         minute, self._since = self._since - self._since % MINUTE, now
-        for (operation, *location_ids), count in self._traffic.take().items():
+        for (operation, *location_ids), count in self._traffic.drain().items():
             self._add_count(Kind.OPERATION, minute, operation, count)
             for location_id in location_ids:
                 self._add_count(Kind.LOCATION, minute, location_id, count)

@@ -42,11 +42,11 @@ class Choice(NamedTuple):
     text: str
 
 
-def spelled(arguments: Arguments) -> str:
+def format_arguments(arguments: Arguments) -> str:
     return f"({', '.join(f'{name}: {value}' for name, value in arguments.items())})" if arguments else ""
 
 
-async def costliest(
+async def rank_arguments_by_cost(
     field: GraphQLField, samples: Mapping[str, list[object]], measure: Measure, rng: random.Random
 ) -> list[Choice]:
     """Returns every combination of arguments that produced data, the most expensive first.
@@ -61,8 +61,8 @@ async def costliest(
 
     async def attempt(values: Mapping[str, str | None]) -> None:
         arguments = {name: value for name in options if (value := values.get(name)) is not None}
-        if spelled(arguments) not in tried:
-            tried[spelled(arguments)] = await measure(arguments), arguments
+        if format_arguments(arguments) not in tried:
+            tried[format_arguments(arguments)] = await measure(arguments), arguments
 
     def pick(values: list[str | None]) -> str | None:
         # Optional arguments are usually omitted, because most are filters or cursors that few values match.
@@ -104,7 +104,7 @@ def _object_literals(
     options = {name: _literals(field.type, samples, rng) for name, field in type_.fields.items()}
 
     def literal(values: Mapping[str, str]) -> str:
-        return "{" + spelled(dict(values))[1:-1] + "}"
+        return "{" + format_arguments(dict(values))[1:-1] + "}"
 
     # The samples are listed in the order in which input fields usually need them, such as latitude and then
     # longitude.

@@ -16,23 +16,26 @@ from sqlalchemy import Connection
 from core import clock
 from core.clock import DAY, HOUR, MINUTE, Millis, rfc3339
 from core.connections import Connections
-from core.identity import Identity
-from core.posts.text import MAX_TEXT
-from core.traffic import Kind, Totals
+from core.events.posts import MAX_TEXT
+from core.events.traffic import Kind, Totals
+from core.security.identity import Identity
 from core.weather.alerts import Alert, AlertChange, AlertKind, Change, Severity
-from core.weather.events import Condition, Measurements, stamp_reading
-from core.weather.forecasts import Step, stamp_forecast
+from core.weather.events import Condition, Measurements, new_reading
+from core.weather.forecasts import Step, new_forecast
 from core.weather.providers import OPEN_METEO
 from core.weather.topics import WEATHER, by_location
-from stores import current, endpoints, forecasts, lags, saved_locations, stations, trending, users
-from stores.alerts import events, recording, subscriptions
+from stores import current, deliveries, forecasts, trending
+from stores.alerts import events, subscriptions
+from stores.bookkeeping import lags
 from stores.feed import follows, posts
 from stores.history import summaries
 from stores.history.spans import FOREVER, Origin, Span
 from stores.locations.geometry import Circle
 from stores.locations.search import Search, find
-from tests.history import store
-from tests.sizes import eventually, running
+from stores.stations import registry
+from stores.users import profiles, saved_locations
+from tests.support.fixtures import eventually, running
+from tests.support.history import store
 from workers import history
 
 CENTRE = (40.71, -74.01)
@@ -65,10 +68,10 @@ async def build(connections: Connections) -> Dataset:
     now = clock.now()
     dataset = await connections.database.write(_build, now)
     # `consumerLags` lists only workers that have consumed a message, so the `history` worker is given one.
-    reading = stamp_reading("mast000", dataset.place, now, Measurements(temperature=11), now)
+    reading = new_reading("mast000", dataset.place, now, Measurements(temperature=11), now)
     await connections.log.append(by_location(WEATHER, [reading]))
     async with running(connections, history):
-        await eventually(lambda: lags.of_every_consumer(connections, now))
+        await eventually(lambda: lags.measure_all(connections, now))
     return dataset
 
 
@@ -81,9 +84,9 @@ def _build(connection: Connection, now: Millis) -> Dataset:
     ]
     origins = [Origin(location_id, f"mast{n:03}") for n, location_id in enumerate(station_locations)]
     for location_id, code in origins:
-        stations.add(connection, code, code, location_id, stations.new_key(), None)
-    key = stations.new_key()
-    stations.add(connection, "witness", None, "2643743", key, None)
+        registry.add_station(connection, code, code, location_id, registry.new_key(), None)
+    key = registry.new_key()
+    registry.add_station(connection, "witness", None, "2643743", key, None)
     _add_history(connection, origins, now)
     _add_forecasts(connection, location_ids, now)
     _add_warnings(connection, location_ids, now)
@@ -136,7 +139,7 @@ def _add_history(connection: Connection, origins: list[Origin], now: Millis) -> 
         (origin, timestamp) for origin in origins for timestamp in range(now - 3 * HOUR, now, 5 * MINUTE)
     ]
     readings = [
-        stamp_reading(code, station_location, timestamp, _random_measurements(rng), timestamp)
+        new_reading(code, station_location, timestamp, _random_measurements(rng), timestamp)
         for (station_location, code), timestamp in times
     ]
     store(connection, readings)
@@ -175,8 +178,8 @@ def _add_forecasts(connection: Connection, location_ids: list[str], now: Millis)
         )
         for timestamp in range(issued, issued + 16 * DAY, HOUR)
     ]
-    forecasts.record(
-        connection, [stamp_forecast(OPEN_METEO, id, issued, steps, [], now) for id in location_ids]
+    forecasts.update_outlooks(
+        connection, [new_forecast(OPEN_METEO, id, issued, steps, [], now) for id in location_ids]
     )
 
 
@@ -204,13 +207,13 @@ def _add_warnings(connection: Connection, location_ids: list[str], now: Millis) 
             )
             for n in range(_WARNINGS_PER_LOCATION)
         ]
-        recording.record(connection, [Change(AlertChange.RAISED, alert) for alert in alerts], now)
+        events.record(connection, [Change(AlertChange.RAISED, alert) for alert in alerts], now)
 
 
 def _add_users_and_posts(connection: Connection, location_ids: list[str], now: Millis) -> None:
     keys = [f"spotter{n}" for n in range(_USERS)]
     for key in keys:
-        users.ensure(connection, Identity(f"user:{key}", now + DAY), now)
+        profiles.ensure(connection, Identity(f"user:{key}", now + DAY), now)
     for key in keys[1:]:
         follows.add(connection, USER, key)
         follows.add(connection, key, USER)
@@ -221,8 +224,8 @@ def _add_users_and_posts(connection: Connection, location_ids: list[str], now: M
     for n in range(10):
         push_key = b"key" if n % 2 else None
         url = f"https://127.0.0.1/{n}/".ljust(2000, "x")
-        endpoint = endpoints.Endpoint(f"e{n}", USER, url, b"secret", push_key, now, events.head(connection))
-        endpoints.add(connection, endpoint, 10)
+        endpoint = deliveries.Endpoint(f"e{n}", USER, url, b"secret", push_key, now, events.head(connection))
+        deliveries.add_endpoint(connection, endpoint, 10)
     text = " ".join(f"#hail{n}" for n in range(20)).ljust(MAX_TEXT, "!")
     posts.put(
         connection,

@@ -19,7 +19,7 @@ _LONG_ALIAS_LENGTH = 400
 
 class Query(NamedTuple):
     text: str
-    aimed_at: str
+    target_field: str
     """The list field that the query targets, as `Type.field`."""
 
 

@@ -5,13 +5,13 @@
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from barograph.graph import SUBGRAPHS, SUPERGRAPH_FILE
+from barograph.wiring.graph import SUBGRAPHS, SUPERGRAPH_FILE
 from benchmarks.costly.dataset import USER, Dataset
 from benchmarks.costly.schema_map import SchemaMap
 from core import work
 from core.connections import Connections
-from core.graphql_calls import Caller, Json
-from core.identity import OPERATOR_SCOPE, Identity
+from core.http.graphql import Caller, Json
+from core.security.identity import OPERATOR_SCOPE, Identity
 from gateway.engine import Engine
 from gateway.errors import RequestError
 from gateway.limits import DEFAULT_LIMITS, Limits

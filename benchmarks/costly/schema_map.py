@@ -18,7 +18,7 @@ from graphql import (
     is_list_type,
 )
 
-from benchmarks.costly.arguments import Arguments, Choice, costliest, spelled
+from benchmarks.costly.arguments import Arguments, Choice, format_arguments, rank_arguments_by_cost
 
 
 class Edge(NamedTuple):
@@ -58,7 +58,7 @@ class SchemaMap:
         rng = random.Random(0)
 
         async def measure(path: list[tuple[Edge, str]], edge: Edge, arguments: Arguments) -> int:
-            steps = [*path, (edge, spelled(arguments))]
+            steps = [*path, (edge, format_arguments(arguments))]
             text = " ".join(self.leaves(edge.target)) if edge.target else ""
             for step, argument_text in reversed(steps):
                 text = (
@@ -75,7 +75,9 @@ class SchemaMap:
             for edge in self._edges_of(parent):
                 if edge in self.arguments:
                     continue
-                if choices := await costliest(self._field(edge), samples, partial(measure, path, edge), rng):
+                if choices := await rank_arguments_by_cost(
+                    self._field(edge), samples, partial(measure, path, edge), rng
+                ):
                     self.arguments[edge] = choices
                     self.edges.setdefault(parent, []).append(edge)
                     if edge.target:

@@ -4,7 +4,7 @@ from sqlalchemy import Connection, inspect, text
 
 from core.database import rows
 from core.errors import BarographError
-from core.package_data import package_data
+from core.runtime.package_data import package_data
 
 # The revision is repeated here so that a command on an up-to-date database does not have to import Alembic. A
 # test checks that it matches the migrations.

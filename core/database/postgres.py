@@ -1,22 +1,27 @@
-"""The cluster's database, through SQLAlchemy and asyncpg."""
+"""The Postgres database of cluster mode, accessed through SQLAlchemy and asyncpg.
+
+It has separate connection pools for lookups, history queries and writes. It converts driver errors to
+Barograph's own, so that callers can distinguish an outage from an error that a retry cannot fix.
+"""
 
 import logging
 import operator
 import socket
 import ssl
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, Concatenate
 
 import asyncpg
 from sqlalchemy import Connection, event, exc
+from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
 from core.database.base import AFTER_COMMIT, P, T
-from core.database.postgres_errors import outages, reconnect_if_read_only
 from core.database.postgres_url import CONNECT_SECONDS, parse_url
-from core.database.silence import SilenceWatch
-from core.errors import UnavailableError
+from core.database.watchdog import Watchdog
+from core.errors import DiskFullError, QueryTimeoutError, ReadOnlyError, SqlError, UnavailableError
 
 # Postgres ends a transaction that has been idle for this long. If a writer's machine disappears, its socket
 # is never closed, and other writers would otherwise wait for its locks for hours.
@@ -37,17 +42,17 @@ class PostgresDatabase:
         self._history = _engine(replica, size=4, seconds=20, isolation_level="AUTOCOMMIT")
         self._writes = _engine(primary, size=8, seconds=20)
         event.listen(self._writes.sync_engine, "begin", primary.limit_idle_time)
-        event.listen(self._writes.sync_engine, "handle_error", reconnect_if_read_only)
+        event.listen(self._writes.sync_engine, "handle_error", _reconnect_if_read_only)
         self._ping_engines: list[AsyncEngine] = []
-        self._watchdogs: dict[str, SilenceWatch] = {}
+        self._watchdogs: dict[str, Watchdog] = {}
 
-    def give_up_on_silence(self, seconds: float) -> None:
+    def enable_watchdog(self, seconds: float) -> None:
         """Makes later calls fail once their server has sent no response, even to a ping, for `seconds`."""
         for url in self._servers.keys() - self._watchdogs.keys():
             # Pings have their own connection, because slow queries may be using all the others.
             engine = _engine(self._servers[url], size=1, seconds=5, isolation_level="AUTOCOMMIT")
             self._ping_engines.append(engine)
-            self._watchdogs[url] = SilenceWatch("Postgres", partial(_read, engine, _ping), seconds)
+            self._watchdogs[url] = Watchdog("Postgres", partial(_read, engine, _ping), seconds)
 
     async def read(
         self, query: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
@@ -72,7 +77,7 @@ class PostgresDatabase:
 
     def _call(self, url: str, work: Callable[[], Coroutine[Any, Any, T]]) -> Awaitable[T]:
         watchdog = self._watchdogs.get(url)
-        return watchdog.over(work) if watchdog else work()
+        return watchdog.run(work) if watchdog else work()
 
 
 class _Server:
@@ -178,7 +183,7 @@ def _discard_if_closed(connection: Any, *_: object) -> None:
 async def _read(
     engine: AsyncEngine, query: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
 ) -> T:
-    with outages():
+    with _translate_errors():
         async with engine.connect() as connection:
             return await connection.run_sync(_on_deep_stack, _STACK_FRAMES, query, args, kwargs)
 
@@ -187,7 +192,7 @@ async def _write(
     engine: AsyncEngine, change: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
 ) -> T:
     callbacks: list[Callable[[], None]] = []
-    with outages():
+    with _translate_errors():
         async with engine.begin() as connection:
             connection.info[AFTER_COMMIT] = callbacks
             result = await connection.run_sync(_on_deep_stack, _STACK_FRAMES, change, args, kwargs)
@@ -210,3 +215,59 @@ def _on_deep_stack(connection: Connection, frames: int, work: Callable[..., T], 
 
 def _ping(connection: Connection) -> None:
     connection.exec_driver_sql("SELECT 1")
+
+
+# SQLSTATE classes for errors that the data causes: an invalid value, a violated constraint, or a value over a
+# limit. Any other error is a problem with the server, and must not send an event to the dead letters.
+DATA_ERRORS = ("22", "23", "54")
+# SQLSTATEs for a missing schema, table, column or privilege, an error raised by a trigger, or corrupt data.
+STATEMENT_ERRORS = ("3F", "42", "P0", "XX001", "XX002")
+# SQLSTATEs for the server's statement_timeout and lock_timeout.
+TIMEOUTS = ("57014", "55P03")
+DISK_FULL = "53100"
+READ_ONLY = "25006"
+# When the disk is full, a new session fails with this message because it cannot write its catalog cache. That
+# error has no SQLSTATE of its own.
+NO_INIT_FILE = "could not write init file"
+
+
+def _reconnect_if_read_only(context: ExceptionContext) -> None:
+    """Discards the connection after a read-only error.
+
+    A session that started read-only stays read-only, even after a failover or after the database is made
+    writable.
+    """
+    if getattr(context.original_exception, "sqlstate", None) == READ_ONLY:
+        context.is_disconnect = True
+
+
+@contextmanager
+def _translate_errors() -> Iterator[None]:
+    """Converts driver errors to UnavailableError or a subclass.
+
+    Errors that the data causes are left unchanged.
+    """
+    try:
+        yield
+    except (
+        exc.DBAPIError,
+        exc.TimeoutError,
+        OSError,
+        asyncpg.PostgresError,
+        asyncpg.InterfaceError,
+    ) as error:
+        cause = getattr(error, "orig", error)
+        sqlstate = getattr(cause, "sqlstate", None) or ""
+        if sqlstate.startswith(DATA_ERRORS):
+            raise
+        # SQLAlchemy's wrapper puts the class of asyncpg's error before the message, so that prefix is
+        # removed.
+        reason = str(cause).rpartition("'>: ")[2] or "no answer in time"
+        if sqlstate.startswith(STATEMENT_ERRORS):
+            raise SqlError(f"Postgres cannot run a statement: {reason}") from error
+        if sqlstate in TIMEOUTS or isinstance(cause, TimeoutError):
+            raise QueryTimeoutError(f"cannot use Postgres: {reason}") from error
+        if sqlstate == READ_ONLY:
+            raise ReadOnlyError(f"cannot use Postgres: it is read-only ({reason})") from error
+        error_class = DiskFullError if sqlstate == DISK_FULL or NO_INIT_FILE in reason else UnavailableError
+        raise error_class(f"cannot use Postgres: {reason}") from error

@@ -22,20 +22,20 @@ import msgspec
 from sqlalchemy import Connection
 
 from core.clock import Millis
-from core.disks import Disk
+from core.database.disks import Disk
 from core.errors import BadInputError, UnavailableError
 
 E = TypeVar("E")
 
 # The timeout of an append, so that a sender learns quickly whether its events were stored.
-APPEND_SECONDS = 2.0
-MESSAGE_EVENTS = 500
+APPEND_TIMEOUT_SECONDS = 2.0
+MAX_MESSAGE_EVENTS = 500
 # Kafka's default limit is 2**20 bytes, which must include Kafka's own framing.
-MESSAGE_BYTES = 1_000_000
-BATCH_MESSAGES = 500
-# The size limit of a merged message. It also keeps such a message under `MESSAGE_EVENTS`, even for the
+MAX_MESSAGE_BYTES = 1_000_000
+MAX_BATCH_MESSAGES = 500
+# The size limit of a merged message. It also keeps such a message under `MAX_MESSAGE_EVENTS`, even for the
 # smallest readings.
-MERGED_BYTES = 32_000
+MAX_MERGED_BYTES = 32_000
 
 
 class Message(NamedTuple):
@@ -56,7 +56,7 @@ class Record(NamedTuple):
     appended_at: Millis
     key: str
     value: bytes
-    follows: int = 0
+    expected_offset: int = 0
     """The consumer's offset just before this record. If its checkpoint in SQL is lower, the database has been
     restored from a backup.
     """
@@ -69,7 +69,7 @@ class Checkpoint(NamedTuple):
     appended_at: Millis
     """The latest append time of the records processed so far."""
 
-    def is_past(self, record: Record) -> bool:
+    def has_processed(self, record: Record) -> bool:
         # Offsets alone are not enough: a recreated topic starts at 0 again. Its records can be recognised
         # because they are newer than any that were processed.
         return record.offset < self.next_offset and record.appended_at <= self.appended_at
@@ -81,7 +81,7 @@ class Checkpoint(NamedTuple):
         return Checkpoint(record.offset + 1, max(self.appended_at, record.appended_at))
 
 
-class Cause(StrEnum):
+class MismatchCause(StrEnum):
     """Why a checkpoint in SQL disagrees with the log. The values are stored, so they must not change."""
 
     RESET = "reset"
@@ -95,7 +95,7 @@ class Cause(StrEnum):
 class Mismatch(NamedTuple):
     """A disagreement between a checkpoint and the log, in one partition."""
 
-    cause: Cause
+    cause: MismatchCause
     missing: int = 0
     """How many messages were trimmed."""
 
@@ -106,13 +106,13 @@ the checkpoints.
 """
 
 
-SaveIn = Callable[[], float | None]
+CheckpointDelay = Callable[[], float | None]
 """Returns how many seconds a consumer will wait for more records before it saves its checkpoint, or None if
 it has nothing to save.
 """
 
 
-def all_saved() -> None:
+def no_checkpoint_delay() -> None:
     """The `CheckpointDelay` of a consumer that saves its checkpoint with every batch."""
 
 
@@ -127,7 +127,7 @@ class Backlog(NamedTuple):
     mismatches: Sequence[Mismatch] = ()
 
 
-class Extent(NamedTuple):
+class OffsetRange(NamedTuple):
     """The range of offsets that a partition currently holds. `end` is exclusive."""
 
     start: int
@@ -163,21 +163,23 @@ class Topic(Generic[E]):
 
     def messages(self, key: str, events: Sequence[E]) -> list[Message]:
         """Encodes the events into as many messages as the limits on count and size require."""
-        starts = range(0, len(events), MESSAGE_EVENTS)
+        starts = range(0, len(events), MAX_MESSAGE_EVENTS)
         return [
             message
             for start in starts
-            for message in self._split_to_fit(key, events[start : start + MESSAGE_EVENTS])
+            for message in self._split_to_fit(key, events[start : start + MAX_MESSAGE_EVENTS])
         ]
 
     def _split_to_fit(self, key: str, events: Sequence[E]) -> list[Message]:
         value = msgspec.json.encode(events)
         size = len(key.encode()) + len(value)
-        if size <= MESSAGE_BYTES:
+        if size <= MAX_MESSAGE_BYTES:
             return [Message(self.name, key, value)]
         if len(events) == 1:
             # Kafka would never accept this message, and it would block the outbox behind it forever.
-            raise BadInputError(f"an event of {size:,} bytes is over the log's limit of {MESSAGE_BYTES:,}")
+            raise BadInputError(
+                f"an event of {size:,} bytes is over the log's limit of {MAX_MESSAGE_BYTES:,}"
+            )
         middle = len(events) // 2
         return self._split_to_fit(key, events[:middle]) + self._split_to_fit(key, events[middle:])
 
@@ -203,10 +205,10 @@ class EventLog(Protocol):
     async def prepare(self, topics: Sequence[Topic[Any]]) -> None:
         """Creates the topics and connects, so that the first append does not wait for that."""
 
-    async def append(self, messages: Sequence[Message], seconds: float = APPEND_SECONDS) -> None:
+    async def append(self, messages: Sequence[Message], seconds: float = APPEND_TIMEOUT_SECONDS) -> None:
         """Returns once the messages are durable. After UnavailableError, they may still be appended."""
 
-    def is_taking_appends(self) -> bool:
+    def has_recent_appends(self) -> bool:
         """Whether this process has just appended to the SQL log, and so will probably append again soon.
         Workers then pause between their writes, so that appends get the database. Always false on Kafka.
         """
@@ -215,7 +217,11 @@ class EventLog(Protocol):
         """Publishes the messages only if the current transaction commits. Call it last in the transaction."""
 
     def consume(
-        self, consumer: str, topic: Topic[E], recover: Recover | None = None, save_in: SaveIn = all_saved
+        self,
+        consumer: str,
+        topic: Topic[E],
+        recover: Recover | None = None,
+        checkpoint_delay: CheckpointDelay = no_checkpoint_delay,
     ) -> AsyncGenerator[list[Record], None]:
         """Yields batches of records, starting at the consumer's checkpoint.
 
@@ -250,7 +256,9 @@ class EventLog(Protocol):
     async def disks(self) -> list[Disk]:
         """The disks of the Kafka brokers. The SQL log has none of its own."""
 
-    async def extents(self, topics: Collection[str], since: Millis) -> dict[str, dict[int, Extent]]:
+    async def offset_ranges(
+        self, topics: Collection[str], since: Millis
+    ) -> dict[str, dict[int, OffsetRange]]:
         """The offset ranges, by topic and partition. A topic that is still unused may have no partitions."""
 
     async def trim(self, topic: str, consumers: Collection[str], before: Millis) -> None:
@@ -259,14 +267,14 @@ class EventLog(Protocol):
     async def close(self) -> None: ...
 
 
-def merged(messages: Iterable[Message], partition_of: Callable[[Message], int]) -> list[Message]:
+def merge_messages(messages: Iterable[Message], partition_of: Callable[[Message], int]) -> list[Message]:
     """Merges each run of consecutive mergeable messages in a partition into one message."""
     runs: list[list[Message]] = []
     open_runs: dict[tuple[str, int], tuple[list[Message], int]] = {}
     for message in messages:
         partition = message.topic, partition_of(message)
         run, size = open_runs.pop(partition, ([], 0))
-        if not (run and message.mergeable and size + len(message.value) <= MERGED_BYTES):
+        if not (run and message.mergeable and size + len(message.value) <= MAX_MERGED_BYTES):
             runs.append(run := [])
             size = 0
         run.append(message)
@@ -280,7 +288,7 @@ def merged(messages: Iterable[Message], partition_of: Callable[[Message], int]) 
     ]
 
 
-def last_within(sizes: Iterable[Sequence[int]], max_bytes: int) -> int | None:
+def last_that_fits(sizes: Iterable[Sequence[int]], max_bytes: int) -> int | None:
     """Given (id, size) pairs, returns the id at which the total reaches `max_bytes`, or else the last id."""
     last, total = None, 0
     for last, size in sizes:  # noqa: B007
@@ -290,7 +298,7 @@ def last_within(sizes: Iterable[Sequence[int]], max_bytes: int) -> int | None:
     return last
 
 
-def batches(records: Sequence[Record], max_bytes: int) -> Iterator[list[Record]]:
+def split_into_batches(records: Sequence[Record], max_bytes: int) -> Iterator[list[Record]]:
     batch: list[Record] = []
     size = 0
     for record in records:

@@ -14,7 +14,7 @@ from typing import Any
 
 from core.errors import UnavailableError
 from core.log.base import Follower, Record
-from core.tasks import silence_unretrieved, stop, within
+from core.runtime.tasks import silence_unretrieved, stop, within
 
 Offsets = dict[int, int]
 """An offset for each partition."""

@@ -13,7 +13,7 @@ from core.clock import Millis
 from core.database import rows
 from core.database.base import Key, metadata
 from core.errors import BarographError
-from core.log.base import Cause, Checkpoint, Extent, Mismatch, Record
+from core.log.base import Checkpoint, Mismatch, MismatchCause, OffsetRange, Record
 
 offsets = Table(
     "log_offsets",
@@ -55,9 +55,9 @@ class Comparison(NamedTuple):
 
     def mismatch(self) -> Mismatch | None:
         if self.is_reset:
-            return Mismatch(Cause.RESET)
+            return Mismatch(MismatchCause.RESET)
         missing = self.start - self.checkpoint.next_offset
-        return Mismatch(Cause.TRIMMED, missing) if missing > 0 else None
+        return Mismatch(MismatchCause.TRIMMED, missing) if missing > 0 else None
 
     def resumed(self) -> Checkpoint:
         """The checkpoint to continue from: it is valid in the log, and skips no unprocessed record that the
@@ -70,7 +70,9 @@ class Comparison(NamedTuple):
         return self.checkpoint._replace(next_offset=max(self.start, self.checkpoint.next_offset))
 
 
-def without_partition(stored: Mapping[int, Checkpoint], existing: Collection[int]) -> dict[int, Comparison]:
+def compare_missing_partitions(
+    stored: Mapping[int, Checkpoint], existing: Collection[int]
+) -> dict[int, Comparison]:
     """Compares the checkpoints of partitions that Kafka no longer has with an empty partition. Negative
     partition numbers belong to the SQL log, and are ignored.
     """
@@ -83,7 +85,7 @@ def checkpoints(connection: Connection, consumer: str, topic: str) -> dict[int, 
     return {row.partition: Checkpoint(row.next_offset, row.appended_at) for row in result}
 
 
-def every_checkpoint(connection: Connection) -> dict[tuple[str, str], dict[int, Checkpoint]]:
+def all_checkpoints(connection: Connection) -> dict[tuple[str, str], dict[int, Checkpoint]]:
     """Returns all checkpoints, by (consumer, topic) and then by partition."""
     result: dict[tuple[str, str], dict[int, Checkpoint]] = {}
     for consumer, topic, partition, *checkpoint in connection.execute(select(offsets)):
@@ -91,7 +93,7 @@ def every_checkpoint(connection: Connection) -> dict[tuple[str, str], dict[int, 
     return result
 
 
-def waiting(stored: Mapping[int, Checkpoint], extents: Mapping[int, Extent]) -> int:
+def count_unprocessed(stored: Mapping[int, Checkpoint], extents: Mapping[int, OffsetRange]) -> int:
     """Counts the messages in these offset ranges that come after the checkpoints."""
     return sum(
         max(0, extent.end - max(extent.start, stored.get(partition, START).next_offset))
@@ -99,7 +101,7 @@ def waiting(stored: Mapping[int, Checkpoint], extents: Mapping[int, Extent]) -> 
     )
 
 
-def slowest(
+def slowest_checkpoints(
     connection: Connection, consumers: Collection[str], topic: str, partitions: Iterable[int], before: Millis
 ) -> dict[int, Checkpoint]:
     """For each partition, returns the position of the slowest consumer, with its time capped to just before
@@ -118,19 +120,19 @@ def slowest(
     return result
 
 
-def active(connection: Connection, topic: str, since: Millis) -> set[str]:
+def active_consumers(connection: Connection, topic: str, since: Millis) -> set[str]:
     """Returns the consumers that have processed a record appended at or after `since`."""
     query = select(offsets.c.consumer).where(offsets.c.topic == topic, offsets.c.appended_at >= since)
     return set(connection.scalars(query).all())
 
 
-def untaken(connection: Connection, consumer: str, topic: str, records: Sequence[Record]) -> list[Record]:
+def unprocessed(connection: Connection, consumer: str, topic: str, records: Sequence[Record]) -> list[Record]:
     """Returns the records that the consumer has not processed yet, without moving its checkpoint."""
     stored = checkpoints(connection, consumer, topic)
-    return [record for record in records if not stored.get(record.partition, START).is_past(record)]
+    return [record for record in records if not stored.get(record.partition, START).has_processed(record)]
 
 
-def take(
+def advance(
     connection: Connection, consumer: str, topic: str, records: Sequence[Record], keys: Iterable[str] = ()
 ) -> list[Record]:
     """Advances the checkpoint past the records, and returns those that no process has processed before.
@@ -143,9 +145,9 @@ def take(
     unprocessed_records = []
     for record in records:
         checkpoint = stored.get(record.partition, START)
-        if record.follows > checkpoint.next_offset:
+        if record.expected_offset > checkpoint.next_offset:
             raise RewoundError(f"the offsets of {consumer} on {topic} have moved back in SQL")
-        if not checkpoint.is_past(record):
+        if not checkpoint.has_processed(record):
             unprocessed_records.append(record)
             stored[record.partition] = checkpoint.after(record)
     moved = {record.partition for record in unprocessed_records}
@@ -153,7 +155,7 @@ def take(
     return unprocessed_records
 
 
-def move(
+def replace_checkpoints(
     connection: Connection,
     consumer: str,
     topic: str,

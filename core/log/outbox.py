@@ -32,8 +32,8 @@ from core.clock import Millis
 from core.database import rows
 from core.database.base import Database, Key, after_commit, is_postgres, metadata
 from core.errors import UnavailableError
-from core.log.base import APPEND_SECONDS, BATCH_MESSAGES, Message, last_within
-from core.tasks import keep_running, stop
+from core.log.base import APPEND_TIMEOUT_SECONDS, MAX_BATCH_MESSAGES, Message, last_that_fits
+from core.runtime.tasks import keep_running, stop
 
 # A message that has waited this long is assumed to come from a process that died, and any process may send
 # it.
@@ -56,12 +56,12 @@ outbox = Table(
     sqlite_autoincrement=True,
 )
 
-_OLDEST = select(outbox.c.key, outbox.c.staged_at).order_by(outbox.c.id).limit(BATCH_MESSAGES)
+_OLDEST = select(outbox.c.key, outbox.c.staged_at).order_by(outbox.c.id).limit(MAX_BATCH_MESSAGES)
 _SIZES = (
     select(outbox.c.id, func.length(outbox.c.value))
     .where(outbox.c.key.in_(bindparam("keys", expanding=True)))
     .order_by(outbox.c.id)
-    .limit(BATCH_MESSAGES)
+    .limit(MAX_BATCH_MESSAGES)
 )
 # On Postgres, one prepared statement serves any number of keys. It forces an index lookup for each key,
 # because a scan would mostly read dead rows.
@@ -96,7 +96,7 @@ class Outbox:
         await stop(*self._tasks)
         # Messages that cannot be sent now stay in the table, where another process's sweep will find them.
         with suppress(UnavailableError, TimeoutError):
-            async with asyncio.timeout(APPEND_SECONDS):
+            async with asyncio.timeout(APPEND_TIMEOUT_SECONDS):
                 while self._keys:
                     await self._relay()
 
@@ -110,7 +110,7 @@ class Outbox:
         while not self._keys:
             self._staged.clear()
             await self._staged.wait()
-        keys = list(islice(self._keys, BATCH_MESSAGES))
+        keys = list(islice(self._keys, MAX_BATCH_MESSAGES))
         for key in keys:
             del self._keys[key]
         finished = False
@@ -146,7 +146,7 @@ def oldest(connection: Connection, topic: str) -> bytes | None:
     return value
 
 
-def holds(connection: Connection, topic: str, staged_by: Millis) -> bool:
+def has_unsent(connection: Connection, topic: str, staged_by: Millis) -> bool:
     """Whether the topic has an unsent message that was stored at or before that time."""
     query = select(outbox.c.id).where(outbox.c.topic == topic, outbox.c.staged_at <= staged_by).limit(1)
     return connection.scalar(query) is not None
@@ -155,13 +155,13 @@ def holds(connection: Connection, topic: str, staged_by: Millis) -> bool:
 def _next_batch(connection: Connection, keys: list[str]) -> tuple[dict[int, Message], bool]:
     """Returns a batch of the oldest messages with these keys, by id, and whether there are no more."""
     if is_postgres(connection):
-        sizes = connection.exec_driver_sql(_SIZES_IN_POSTGRES, [(keys, BATCH_MESSAGES)]).all()
+        sizes = connection.exec_driver_sql(_SIZES_IN_POSTGRES, [(keys, MAX_BATCH_MESSAGES)]).all()
     else:
         sizes = connection.execute(_SIZES, {"keys": keys}).all()
-    last = last_within(sizes, RELAY_BYTES) or 0
+    last = last_that_fits(sizes, RELAY_BYTES) or 0
     wanted = [(message_id,) for message_id, _ in sizes if message_id <= last]
     messages = {message_id: Message(*rest) for message_id, _, *rest in rows.get(connection, outbox, wanted)}
-    return dict(sorted(messages.items())), len(wanted) == len(sizes) < BATCH_MESSAGES
+    return dict(sorted(messages.items())), len(wanted) == len(sizes) < MAX_BATCH_MESSAGES
 
 
 def _abandoned_keys(connection: Connection) -> list[str]:

@@ -20,30 +20,30 @@ from core import clock
 from core.clock import Millis
 from core.database import rows
 from core.database.base import Database, Key, after_commit, metadata
-from core.disks import Disk
+from core.database.disks import Disk
 from core.errors import UnavailableError
 from core.log import offsets
 from core.log.base import (
-    APPEND_SECONDS,
-    BATCH_MESSAGES,
+    APPEND_TIMEOUT_SECONDS,
+    MAX_BATCH_MESSAGES,
     Backlog,
-    Cause,
     Checkpoint,
+    CheckpointDelay,
     E,
-    Extent,
     Follower,
     Message,
     Mismatch,
+    MismatchCause,
+    OffsetRange,
     Record,
     Recover,
-    SaveIn,
     Topic,
-    all_saved,
-    last_within,
-    merged,
+    last_that_fits,
+    merge_messages,
+    no_checkpoint_delay,
 )
 from core.log.follower import follow
-from core.tasks import stop, within
+from core.runtime.tasks import stop, within
 
 # How often the table is polled for other processes' writes. A write in this process wakes its consumers at
 # once.
@@ -89,7 +89,7 @@ _SIZES = (
     select(_column.position, func.length(_column.value))
     .where(*_WAITING)
     .order_by(_column.position)
-    .limit(BATCH_MESSAGES)
+    .limit(MAX_BATCH_MESSAGES)
 )
 _RECORDS = (
     select(_column.position, _column.appended_at, _column.key, _column.value)
@@ -129,7 +129,7 @@ class SqlLog:
     async def prepare(self, topics: Sequence[Topic[Any]]) -> None:
         """A topic in SQL does not have to be created."""
 
-    async def append(self, messages: Sequence[Message], seconds: float = APPEND_SECONDS) -> None:
+    async def append(self, messages: Sequence[Message], seconds: float = APPEND_TIMEOUT_SECONDS) -> None:
         group, self._appended_at = self._group or self._open_group(), time.monotonic()
         if group.size > MAX_WAITING_BYTES:
             raise UnavailableError("the event log is backed up")
@@ -137,11 +137,11 @@ class SqlLog:
         group.size += sum(len(message.value) for message in messages)
         await within(seconds, "the event log", group.written)
 
-    def is_taking_appends(self) -> bool:
+    def has_recent_appends(self) -> bool:
         return time.monotonic() - self._appended_at < BUSY_SECONDS
 
     def stage(self, connection: Connection, messages: Sequence[Message]) -> None:
-        now, messages = clock.now(), merged(messages, lambda _: PARTITION)
+        now, messages = clock.now(), merge_messages(messages, lambda _: PARTITION)
         for topic in sorted({message.topic for message in messages}):
             topic_messages = [message for message in messages if message.topic == topic]
             head = connection.execute(
@@ -156,15 +156,19 @@ class SqlLog:
             after_commit(connection, partial(self._advance_head, topic, head))
 
     async def consume(
-        self, consumer: str, topic: Topic[E], recover: Recover | None = None, save_in: SaveIn = all_saved
+        self,
+        consumer: str,
+        topic: Topic[E],
+        recover: Recover | None = None,
+        checkpoint_delay: CheckpointDelay = no_checkpoint_delay,
     ) -> AsyncGenerator[list[Record], None]:
         restores = self._restores
         start = saved_position = await self._database.read(_next_position, consumer, topic.name)
         if recover and saved_position < self._saved_positions.get((consumer, topic.name), 0):
             # The log was restored together with the checkpoint, so the checkpoint does not have to be moved.
-            await recover([Mismatch(Cause.REWOUND)], lambda _: None)
+            await recover([Mismatch(MismatchCause.REWOUND)], lambda _: None)
         while True:
-            if (seconds := save_in()) is None:
+            if (seconds := checkpoint_delay()) is None:
                 if recover:
                     self._saved_positions[consumer, topic.name] = saved_position
             elif not await self._grows_within(seconds, topic, start):
@@ -174,7 +178,7 @@ class SqlLog:
             if batch:
                 # Any gap between the consumer's position and the first record was trimmed, and is not a sign
                 # of a restore.
-                yield [batch[0]._replace(follows=saved_position), *batch[1:]]
+                yield [batch[0]._replace(expected_offset=saved_position), *batch[1:]]
                 saved_position = start
 
     def has_partitions(self, consumer: str, topic: Topic[E]) -> bool:
@@ -193,8 +197,10 @@ class SqlLog:
         await follow(self.tail(topic), partial(self._database.read, _end_offsets, topic.name), follower)
 
     async def lag(self, consumer: str, topic: Topic[E]) -> int:
-        extents = (await self.extents([topic.name], 0))[topic.name]
-        return offsets.waiting(await self._database.read(offsets.checkpoints, consumer, topic.name), extents)
+        extents = (await self.offset_ranges([topic.name], 0))[topic.name]
+        return offsets.count_unprocessed(
+            await self._database.read(offsets.checkpoints, consumer, topic.name), extents
+        )
 
     async def backlog(self, topic: str, checkpoints: Mapping[int, Checkpoint], since: Millis) -> Backlog:
         position = checkpoints.get(PARTITION, offsets.START).next_offset
@@ -206,12 +212,16 @@ class SqlLog:
     async def disks(self) -> list[Disk]:
         return []
 
-    async def extents(self, topics: Collection[str], since: Millis) -> dict[str, dict[int, Extent]]:
+    async def offset_ranges(
+        self, topics: Collection[str], since: Millis
+    ) -> dict[str, dict[int, OffsetRange]]:
         return {topic: {PARTITION: await self._database.read(_extent, topic, since)} for topic in topics}
 
     async def trim(self, topic: str, consumers: Collection[str], before: Millis) -> None:
         extent = await self._database.read(_extent, topic, before)
-        slowest = await self._database.read(offsets.slowest, consumers, topic, [PARTITION], before)
+        slowest = await self._database.read(
+            offsets.slowest_checkpoints, consumers, topic, [PARTITION], before
+        )
         end = min(extent.recent, slowest[PARTITION].next_offset)
         for start in range(extent.start, end, TRIM_MESSAGES):
             await self._database.write(_delete_before, topic, min(start + TRIM_MESSAGES, end))
@@ -289,7 +299,7 @@ def _end_offsets(connection: Connection, topic: str) -> dict[int, int]:
     return {PARTITION: _read_heads(connection).get(topic, 0)}
 
 
-def _extent(connection: Connection, topic: str, since: Millis) -> Extent:
+def _extent(connection: Connection, topic: str, since: Millis) -> OffsetRange:
     end = _read_heads(connection).get(topic, 0)
     first = connection.scalar(select(func.min(_column.position)).where(_column.topic == topic))
     start = end if first is None else min(first, end)
@@ -300,7 +310,7 @@ def _extent(connection: Connection, topic: str, since: Millis) -> Extent:
 
     # Append times rise with positions, so a binary search works, and appends do not have to maintain an index
     # on the time.
-    return Extent(start, start + bisect_left(range(start, end), since, key=appended_at), end)
+    return OffsetRange(start, start + bisect_left(range(start, end), since, key=appended_at), end)
 
 
 def _backlog(connection: Connection, topic: str, position: int, since: Millis) -> Backlog:
@@ -320,9 +330,11 @@ def _next_position(connection: Connection, consumer: str, topic: str) -> int:
 
 
 def _read_records(connection: Connection, topic: str, start: int, max_bytes: int) -> list[Record]:
-    last = last_within(connection.execute(_SIZES, {"topic": topic, "start": start}).all(), max_bytes) or start
+    last = (
+        last_that_fits(connection.execute(_SIZES, {"topic": topic, "start": start}).all(), max_bytes) or start
+    )
     result = connection.execute(_RECORDS, {"topic": topic, "start": start, "last": last})
     return [
-        Record(PARTITION, position, time, key, value, follows=position)
+        Record(PARTITION, position, time, key, value, expected_offset=position)
         for position, time, key, value in result.all()
     ]

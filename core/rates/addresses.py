@@ -9,7 +9,7 @@ from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address, ip_network
 from typing import NamedTuple
 
-from core.asgi import Scope
+from core.http.asgi import Scope
 
 MAX_HOPS = 16
 _MAX_ADDRESS_LENGTH = 64
@@ -21,19 +21,19 @@ class _Hop(NamedTuple):
     is_proxy: bool
 
 
-class Addresses:
+class AddressResolver:
     def __init__(self, trusted_proxies: Sequence[str] = ()) -> None:
         self._proxies = [ip_network(network, strict=False) for network in trusted_proxies]
         self._cached_hop = lru_cache(_CACHE_SIZE)(self._parse_hop)
 
-    def of(self, scope: Scope) -> str:
+    def for_request(self, scope: Scope) -> str:
         peer: str = scope["client"][0]
         if not self._proxies and ":" not in peer:
             return peer
         lines = [value.decode("latin-1") for name, value in scope["headers"] if name == b"x-forwarded-for"]
-        return self.behind(peer, lines)
+        return self.for_peer(peer, lines)
 
-    def behind(self, peer: str, forwarded_for: Sequence[str]) -> str:
+    def for_peer(self, peer: str, forwarded_for: Sequence[str]) -> str:
         """Returns the nearest address that is not a trusted proxy, reading `X-Forwarded-For` from the right.
 
         Each proxy appends the address of its own peer. Entries to the left of the first untrusted address are

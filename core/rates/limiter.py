@@ -1,12 +1,17 @@
-"""Counts each caller's requests, or their cost, against a rate, in this process's memory."""
+"""Rate limiters, which count each caller's requests, or the cost of those requests, in this process's memory.
+
+A limiter that is given a CounterSync also includes the counts of other processes.
+"""
 
 import time
 from collections import OrderedDict
 from collections.abc import Callable
 from math import ceil
 
-from core.rates.rate import Rate
-from core.rates.sharing import Sharing, Window
+from core.rates.addresses import AddressResolver
+from core.rates.counters import CounterSync, Window
+from core.rates.rate import Rate, parse_rate
+from core.settings.access import CallerSettings
 
 MAX_CALLERS = 100_000
 # A process admits at most this fraction of a limit before it syncs with the other processes. This bounds how
@@ -33,7 +38,7 @@ class Limiter:
         self,
         name: str,
         rate: Rate,
-        sync: Sharing | None = None,
+        sync: CounterSync | None = None,
         clock: Callable[[], float] = time.monotonic,
         max_callers: int = MAX_CALLERS,
     ) -> None:
@@ -63,8 +68,8 @@ class Limiter:
                 raise self._limit_error(window, now)
             if sync is None:
                 break
-            if window.unshared < self._max_unsynced or not sync.is_working:
-                window.unshared += 1
+            if window.unsynced < self._max_unsynced or not sync.is_working:
+                window.unsynced += 1
                 sync.changed.add(window)
                 break
             await sync.catch_up(window)
@@ -72,7 +77,7 @@ class Limiter:
         state = self._state_template % (self._limit - window.used, _seconds_left(window, now))
         return self._policy_header, (b"ratelimit", state)
 
-    def is_spent(self, caller: str) -> bool:
+    def is_exhausted(self, caller: str) -> bool:
         window = self._windows.get(caller)
         return window is not None and window.ends_at > self._clock() and window.used >= self._limit
 
@@ -107,7 +112,7 @@ class CostLimiter(Limiter):
 
     def check(self, caller: str) -> None:
         """Raises RateLimitedError if the caller has used up the limit."""
-        if self.is_spent(caller):
+        if self.is_exhausted(caller):
             raise self._limit_error(self._windows[caller], self._clock())
 
     def add(self, caller: str, cost: int) -> None:
@@ -116,7 +121,7 @@ class CostLimiter(Limiter):
             window = self._open_window(caller, now)
         window.used += cost
         if self._sync:
-            window.unshared += cost
+            window.unsynced += cost
             self._sync.changed.add(window)
 
     def _message(self, wait_seconds: int) -> str:
@@ -130,3 +135,32 @@ class CostLimiter(Limiter):
 def _seconds_left(window: Window, now: float) -> int:
     # With floating-point rounding, `now + 60 - now` may be slightly more than 60.
     return ceil(window.ends_at - now - 1e-6) or 1
+
+
+class RateLimits:
+    """A process's limiters, one for each kind of caller. A limiter that is turned off is None."""
+
+    def __init__(self, settings: CallerSettings, sync: CounterSync | None = None) -> None:
+        def limiter(name: str, text: str) -> Limiter | None:
+            rate = parse_rate(text)
+            return Limiter(name, rate, sync) if rate else None
+
+        def cost_limiter(name: str, text: str) -> CostLimiter | None:
+            if rate := parse_rate(text):
+                cost = rate.requests * settings.rate_limit_cost_per_request
+                return CostLimiter(f"{name}-cost", Rate(cost, rate.seconds), sync)
+            return None
+
+        self.addresses = AddressResolver(settings.trusted_proxies)
+        self.anonymous = limiter("anonymous", settings.rate_limit_anonymous)
+        self.user = limiter("user", settings.rate_limit_user)
+        self.partner = limiter("partner", settings.rate_limit_partner)
+        self.anonymous_cost = cost_limiter("anonymous", settings.rate_limit_anonymous)
+        self.user_cost = cost_limiter("user", settings.rate_limit_user)
+        self.partner_cost = cost_limiter("partner", settings.rate_limit_partner)
+        self.station = limiter("station", settings.rate_limit_station)
+        # These three count separately, so that an app with a stale token or a station with an old key cannot
+        # block sign-ins from the same address.
+        self.bad_tokens = limiter("bad-token", settings.failed_sign_in_rate)
+        self.bad_keys = limiter("bad-key", settings.failed_sign_in_rate)
+        self.failed_sign_ins = limiter("failed-sign-in", settings.failed_sign_in_rate)

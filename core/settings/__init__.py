@@ -11,25 +11,15 @@ from pydantic import Field, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
 from core.errors import BadInputError
-from core.settings.alerts import AlertSettings
-from core.settings.archive import ArchiveSettings
-from core.settings.auth import AuthSettings
-from core.settings.cache import CacheSettings
-from core.settings.callers import CallerSettings
-from core.settings.clients import ClientSettings
-from core.settings.deliveries import DeliverySettings
-from core.settings.forecast_alerts import ForecastAlertSettings
-from core.settings.gateway import GatewaySettings
-from core.settings.logs import LogSettings
-from core.settings.persisted import PersistedSettings
+from core.settings.access import AuthSettings, CallerSettings
+from core.settings.alerts import AlertSettings, DeliverySettings, ForecastAlertSettings
+from core.settings.fields import PREFIX
+from core.settings.gateway import CacheSettings, GatewaySettings, PersistedSettings, SubscriptionSettings
+from core.settings.process import ClientSettings, LogSettings, StoppingSettings
 from core.settings.providers import ProviderSettings
-from core.settings.retention import RetentionSettings
+from core.settings.retention import ArchiveSettings, RetentionSettings, TrendingSettings
 from core.settings.servers import ServerSettings
-from core.settings.spelling import PREFIX
-from core.settings.stopping import StoppingSettings
-from core.settings.subscriptions import SubscriptionSettings
 from core.settings.suggestions import closest_names, names_with_same_prefix
-from core.settings.trending import TrendingSettings
 
 # Variables that have the prefix but are not settings. The tests and benchmarks read this one.
 _OTHER_VARIABLES = {"TEST_SERVERS"}
@@ -110,4 +100,4 @@ def _hint(unknown: str, setting_names: set[str]) -> str:
     related = names_with_same_prefix(unknown, setting_names)
     if 0 < len(related) <= _MAX_NAMES_LISTED:
         return f"Related settings: {', '.join(PREFIX + name for name in related)}."
-    return "All settings are listed in docs/settings.md."
+    return "All settings are listed in docs/reference/settings.md."

@@ -1,8 +1,8 @@
-"""What raises an alert, in hPa, m/s and V."""
+"""Settings for weather alerts: the thresholds that raise them, and how they are delivered."""
 
 from pydantic import BaseModel, Field, ValidationInfo, field_validator
 
-from core.settings.spelling import PREFIX
+from core.settings.fields import PREFIX, Networks
 
 
 class AlertSettings(BaseModel):
@@ -26,3 +26,33 @@ class AlertSettings(BaseModel):
         if calm > info.data.get(name, calm):
             raise ValueError(f"is {calm:g}; set it no higher than {PREFIX}{name.upper()}")
         return calm
+
+
+class ForecastAlertSettings(BaseModel):
+    """The thresholds for alerts from forecasts: wind in m/s, temperature in °C, rain in mm per 24 hours."""
+
+    forecast_alert_wind: float = Field(default=17.2, gt=0, le=1000)
+    forecast_alert_gust: float = Field(default=24.5, gt=0, le=1000)
+    forecast_alert_heat: float = Field(default=38.0, ge=-1000, le=1000)
+    forecast_alert_cold: float = Field(default=-25.0, ge=-1000, le=1000)
+    forecast_alert_rain: float = Field(default=50.0, gt=0, le=100_000)
+    forecast_alert_horizon_hours: int = Field(default=48, ge=1, le=384)
+    forecast_alert_max_age_hours: int = Field(default=48, ge=1, le=384)
+
+
+class DeliverySettings(BaseModel):
+    """The delivery of alerts by webhook and Web Push."""
+
+    delivery_allowed_networks: Networks = []
+    """Private networks that deliveries may be sent to, in addition to the public internet."""
+    delivery_timeout: float = Field(default=15, gt=0, le=120)
+    delivery_first_retry_seconds: float = Field(default=1, gt=0, le=600)
+    delivery_give_up_days: float = Field(default=7, gt=0, le=365)
+    push_contact: str | None = None
+
+    @field_validator("push_contact")
+    @classmethod
+    def _check_push_contact(cls, contact: str | None) -> str | None:
+        if contact and not contact.startswith(("mailto:", "https://")):
+            raise ValueError("give a mailto: or https:// address, such as mailto:ops@example.org")
+        return contact

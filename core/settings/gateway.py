@@ -1,12 +1,12 @@
-"""The gateway, its subgraphs and its limits."""
+"""Settings for the GraphQL gateway: its subgraphs, query limits, caches and subscriptions."""
 
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, SecretStr, field_validator
 
-from core.settings.spelling import Names
+from core.settings.fields import Names
 
 _CONNECTION_HEADERS = {
     "connection",
@@ -66,3 +66,31 @@ class GatewaySettings(BaseModel):
             if not re.fullmatch(r"[a-z0-9_-]+", name) or name in _CONNECTION_HEADERS:
                 raise ValueError(f"{name} is not a header that can be passed on")
         return lowered
+
+
+class CacheSettings(BaseModel):
+    response_cache: Literal["on", "off"] = "on"
+    """The standalone `barograph gateway` command leaves the cache off unless this is set explicitly."""
+    response_cache_bytes: int = Field(default=128 * 2**20, ge=2**16)
+    """The size of the cache in each process."""
+
+
+class PersistedSettings(BaseModel):
+    """The caching of persisted queries and of their responses."""
+
+    persisted_cache_bytes: int = Field(default=32 * 2**20, ge=1)
+    persisted_max_age: int = Field(default=1, ge=0, le=10)
+    """In seconds. A response cannot be evicted from a CDN, so clients may see an alert this much later."""
+
+
+class SubscriptionSettings(BaseModel):
+    """Each process's limits on open GraphQL subscriptions, and on the connections that carry them."""
+
+    max_subscriptions: PositiveInt = 100_000
+    max_subscriptions_per_caller: PositiveInt = 1_000
+    # This is below the HTTP server's own connection limit, so that queries and readings can still connect.
+    max_connections: PositiveInt = 40_000
+    max_connections_per_caller: PositiveInt = 200
+    subscription_backlog_bytes: PositiveInt = 2**20
+    latest_only_fields: Names = []
+    """Subscription fields whose first event is the current state, and whose later events each replace it."""

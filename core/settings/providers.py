@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, HttpUrl, SecretStr, ValidationInfo, field
 from pydantic_settings import NoDecode
 
 from core.clock import DAY, HOUR, MINUTE, SECOND, Millis
-from core.settings.spelling import Names
+from core.settings.fields import Names
 
 PROVIDERS = ("open-meteo", "met-norway", "metar", "nws", "cap")
 # The keywords in `provider_locations`: locations that users have saved, locations with alert subscriptions,

@@ -1,8 +1,11 @@
-"""How long things are kept. What has no limit is kept for good."""
+"""Settings for what is retained and for how long: weather data, the request archive and trending counts."""
 
-from pydantic import BaseModel, Field, ValidationInfo, field_validator
+from pathlib import Path
+from typing import Annotated, Self
 
-from core.settings.spelling import PREFIX
+from pydantic import BaseModel, Field, SecretStr, ValidationInfo, field_validator, model_validator
+
+from core.settings.fields import PREFIX
 
 MAX_DAYS = 100_000
 
@@ -23,3 +26,43 @@ class RetentionSettings(BaseModel):
             if days is not None and days < (info.data.get(finer) or 0):
                 raise ValueError(f"is {days}; set it no lower than {PREFIX}{finer.upper()}")
         return days
+
+
+class ArchiveSettings(BaseModel):
+    """Where the archive of counted requests is stored: in a folder or in an S3 bucket."""
+
+    keep_archive_days: int = Field(default=365, ge=31, le=MAX_DAYS)
+    """The minimum is the retention of the trending counts, because they are rebuilt from the archive."""
+    archive_folder: Path | None = None
+
+    archive_s3_url: Annotated[str, Field(pattern=r"^s3://[a-z0-9][a-z0-9.-]+(/[\w-][\w.=-]*)*/?$")] | None = (
+        None
+    )
+    archive_s3_endpoint: Annotated[str, Field(pattern=r"^https?://[\w.:\[\]-]+(/[\w./-]*)?$")] | None = None
+    archive_s3_region: str = Field(default="us-east-1", pattern=r"^[\w-]+$")
+    archive_s3_access_key: Annotated[str, Field(pattern=r"^[!-~]+$")] | None = None
+    archive_s3_secret_key: SecretStr | None = None
+    archive_s3_use_role: bool = False
+    """Lets the S3 client search for credentials itself. Its last resort is the cloud's metadata service."""
+
+    @model_validator(mode="after")
+    def _check_archive_location(self) -> Self:
+        s3 = f"{PREFIX}ARCHIVE_S3_"
+        keys = (self.archive_s3_access_key, self.archive_s3_secret_key)
+        if not self.archive_s3_url:
+            if any(keys) or self.archive_s3_endpoint or self.archive_s3_use_role:
+                raise ValueError(f"the archive's S3 settings name no bucket; set {s3}URL to s3://BUCKET")
+        elif self.archive_folder:
+            raise ValueError(f"set {s3}URL or {PREFIX}ARCHIVE_FOLDER, not both")
+        elif any(keys) if self.archive_s3_use_role else not all(keys):
+            raise ValueError(
+                f"{s3}URL needs either {s3}ACCESS_KEY and {s3}SECRET_KEY, "
+                f"or {s3}USE_ROLE=on for the machine's own role"
+            )
+        return self
+
+
+class TrendingSettings(BaseModel):
+    """The limit on how many distinct names are counted for trending each day."""
+
+    trending_names_per_day: int = Field(default=20_000, ge=1, le=1_000_000)

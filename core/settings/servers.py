@@ -9,8 +9,8 @@ from platformdirs import user_data_path
 from pydantic import BaseModel, Field, FilePath, SecretStr, field_validator, model_validator
 
 from core.database.postgres_url import parse_url
-from core.settings.spelling import PREFIX, check_needs
-from core.tls import client_context
+from core.security.tls import client_context
+from core.settings.fields import PREFIX, check_dependencies
 
 # Each pair is a setting and another setting that it requires.
 _DEPENDENCIES = [
@@ -105,7 +105,7 @@ class ServerSettings(BaseModel):
 
     @model_validator(mode="after")
     def _check_combinations(self) -> Self:
-        check_needs(self, _DEPENDENCIES)
+        check_dependencies(self, _DEPENDENCIES)
         url = urlsplit(self.elasticsearch_url or "")
         if self.elasticsearch_ca_file and url.scheme != "https":
             raise ValueError(f"{PREFIX}ELASTICSEARCH_CA_FILE needs an https:// {PREFIX}ELASTICSEARCH_URL")

@@ -53,7 +53,7 @@ class Severity(StrEnum):
         return _RANKS.get(self, 0)
 
     @property
-    def reach(self) -> int:
+    def filter_rank(self) -> int:
         """The number that is compared with a filter's minimum severity.
 
         It equals `rank`, except that UNKNOWN counts as EXTREME, so that it passes every filter.
@@ -100,7 +100,7 @@ class AlertEvent(NamedTuple):
     """The event's place in the order of all alert events. Clients use it as a cursor."""
     change: AlertChange
     alert: Alert
-    reach: int
+    filter_rank: int
     """The highest `Severity.filter_rank` that the alert has had so far. Filters compare this value, so a
     client that received an alert also receives its later events after a downgrade.
     """
@@ -118,7 +118,7 @@ class AlertEvent(NamedTuple):
         return event_id(*parts) if self.revision else None
 
 
-class Interest(NamedTuple):
+class AlertFilter(NamedTuple):
     """Selects the alert events that a client wants to receive."""
 
     locations: frozenset[str]
@@ -126,7 +126,7 @@ class Interest(NamedTuple):
     min_severity: Severity
 
     def matches(self, event: AlertEvent) -> bool:
-        return event.alert.location in self.locations and self.admits(event)
+        return event.alert.location in self.locations and self.matches_kind_and_severity(event)
 
-    def admits(self, event: AlertEvent) -> bool:
-        return event.alert.kind in self.kinds and event.reach >= self.min_severity.rank
+    def matches_kind_and_severity(self, event: AlertEvent) -> bool:
+        return event.alert.kind in self.kinds and event.filter_rank >= self.min_severity.rank

@@ -13,10 +13,10 @@ from msgspec.structs import replace
 from core.weather.columns import Columns, concatenate, pack, unpack
 from core.weather.events import ALTIMETER, CONDITION, CONDITIONS, Reading, ReadingBatch, Retraction, event_id
 from core.weather.measurements import KINDS
-from core.weather.validation import Fault, time_fault, value_fault
+from core.weather.validation import FieldError, validate_time, validate_value
 
 # Below this number of readings, single events are faster than a batch.
-LEAST_READINGS = 16
+MIN_BATCH_READINGS = 16
 # These two limits bound how long one batch occupies a worker, and keep it within the message size limit.
 MAX_READINGS = 1000
 MAX_VALUES = 50_000
@@ -27,10 +27,10 @@ def batched(readings: Sequence[Reading]) -> list[Reading | ReadingBatch]:
 
     The readings must be sorted by time and share one source, location and `id` (which may be empty).
     """
-    if len(readings) < LEAST_READINGS:
+    if len(readings) < MIN_BATCH_READINGS:
         return list(readings)
     first = readings[0]
-    return list(batches_of(Columns.of(readings), first.source, first.location, first.id))
+    return list(batches_of(Columns.from_readings(readings), first.source, first.location, first.id))
 
 
 def batches_of(columns: Columns, source: str, location: str, id: str = "") -> list[ReadingBatch]:
@@ -68,7 +68,7 @@ def columns_of(event: Reading | ReadingBatch) -> Columns:
     batch's version.
     """
     if isinstance(event, Reading):
-        return Columns.of([event])
+        return Columns.from_readings([event])
     columns = unpack(event.data)
     if (len(columns), *_time_range(columns)) != (event.count, event.time, event.last_time):
         raise ValueError("the packed readings are not those that their batch describes")
@@ -76,7 +76,7 @@ def columns_of(event: Reading | ReadingBatch) -> Columns:
     return columns
 
 
-def with_only(batch: ReadingBatch, columns: Columns) -> ReadingBatch:
+def replace_readings(batch: ReadingBatch, columns: Columns) -> ReadingBatch:
     """Returns a copy of the batch that holds only these readings. There must be at least one."""
     first, last = _time_range(columns)
     return replace(batch, time=first, last_time=last, count=len(columns), data=pack(columns))
@@ -87,7 +87,7 @@ def all_columns(events: Iterable[Reading | ReadingBatch]) -> Columns:
     parts: list[Columns] = []
     for are_single, run in groupby(events, lambda event: isinstance(event, Reading)):
         group: list[Any] = list(run)
-        parts += [Columns.of(group)] if are_single else map(columns_of, group)
+        parts += [Columns.from_readings(group)] if are_single else map(columns_of, group)
     return concatenate(parts)
 
 
@@ -105,24 +105,24 @@ def unretracted(readings: Columns, retractions: Iterable[Retraction]) -> Columns
     return readings
 
 
-def batch_faults(batch: ReadingBatch) -> list[Fault]:
+def validate_batch(batch: ReadingBatch) -> list[FieldError]:
     """Returns the batch's validation errors. Only each column's extremes are checked against its range."""
     readings = columns_of(batch)
-    errors = [time_fault(time, batch.received_at) for time in (batch.time, batch.last_time)]
+    errors = [validate_time(time, batch.received_at) for time in (batch.time, batch.last_time)]
     lows, highs = (extreme.reduce(readings.values, axis=1).tolist() for extreme in (np.fmin, np.fmax))
     for name, column, *extremes in zip(readings.names, readings.values, lows, highs, strict=True):
         if name == CONDITION:
             if not np.isin(column[~np.isnan(column)], range(len(CONDITIONS))).all():
-                errors.append(Fault(name, "a condition is unknown"))
+                errors.append(FieldError(name, "a condition is unknown"))
         elif name != ALTIMETER and extremes[0] == extremes[0]:
             # A flag must be exactly 0 or 1, so all its values are checked and not only the extremes.
             is_flag = (kind := KINDS.get(name.partition(".")[0])) and kind.is_flag
             errors += [
-                value_fault(name, value)
+                validate_value(name, value)
                 for value in {*(column[~np.isnan(column)].tolist() if is_flag else extremes)}
             ]
     if np.isnan(readings.values).all(axis=0).any():
-        errors.append(Fault(None, "a reading needs at least one measurement"))
+        errors.append(FieldError(None, "a reading needs at least one measurement"))
     return [error for error in errors if error]
 
 

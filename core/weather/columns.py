@@ -87,13 +87,13 @@ class Columns:
         return self.values[self.names.index(name)] if name in self.names else None
 
     @classmethod
-    def of(cls, readings: Sequence[Reading]) -> Self:
+    def from_readings(cls, readings: Sequence[Reading]) -> Self:
         """Builds columns with the readings in the order given."""
         stamps = [(reading.time, reading.received_at, reading.version) for reading in readings]
-        return cls.of_rows(stamps, [row_of(reading) for reading in readings])
+        return cls.from_rows(stamps, [row_of(reading) for reading in readings])
 
     @classmethod
-    def of_rows(cls, stamps: Sequence[Sequence[int]], full_rows: Sequence[Row]) -> Self:
+    def from_rows(cls, stamps: Sequence[Sequence[int]], full_rows: Sequence[Row]) -> Self:
         """Builds columns from each reading's (time, received_at, version) and its `row_of` tuple."""
         rows, sensors = [row[:-1] for row in full_rows], {}
         for position, row in enumerate(full_rows):
@@ -115,7 +115,7 @@ class Columns:
     def measured_names(self) -> set[str]:
         return {name for name, column in self.as_mapping().items() if not np.isnan(column).all()}
 
-    def have_fields(self) -> NDArray[np.bool_]:
+    def has_standard_fields(self) -> NDArray[np.bool_]:
         """Returns a mask of the readings that have a standard field or a condition, not only `sensors`."""
         return ~np.isnan(self.only(FIELD_NAMES).values).all(axis=0)  # type: ignore[return-value]
 
@@ -184,7 +184,7 @@ class Columns:
         return firsts, np.maximum.reduceat(positions, firsts, axis=1)
 
 
-EMPTY = Columns.of([])
+EMPTY = Columns.from_readings([])
 
 
 def concatenate(parts: Sequence[Columns]) -> Columns:

@@ -20,7 +20,7 @@ from core.weather.providers import MODELS
 from core.weather.validation import NOTHING_MEASURED
 
 STALE_AFTER = 2 * HOUR
-BORROW_WITHIN_KM = 25
+NEARBY_RADIUS_KM = 25
 CARRY_OVER = 15 * MINUTE
 """A value missing from the newest reading is carried over from a reading that is at most this much older."""
 
@@ -73,7 +73,7 @@ class Conditions(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
         return next(fresh, self.nearby[0] if self.nearby else self.own)
 
 
-def conditions(own: Observation | None, nearest_first: Iterable[Observation]) -> Conditions:
+def build_conditions(own: Observation | None, nearest_first: Iterable[Observation]) -> Conditions:
     """Keeps only the nearby observations that are newer than every nearer one, as no other can be shown."""
     nearby = []
     newest = own
@@ -92,7 +92,7 @@ def recency(observation: Observation) -> tuple[Millis, Millis, int]:
     return observation.time - penalty, observation.received_at, observation.version
 
 
-class Latest(msgspec.Struct, array_like=True):
+class SourceState(msgspec.Struct, array_like=True):
     """The stored state from which one source's observation is computed.
 
     The state is the same whatever order the readings arrive in, and duplicates do not change it.
@@ -193,7 +193,7 @@ class Latest(msgspec.Struct, array_like=True):
                     rain.Count(sample[0], sample[3])
                     for sample in counts[max(0, position - rain.LOOK_BACK) : position]
                 ]
-                if (amount := rain.fallen(earlier, rain.Count(time, total), self.zone)) is not None:
+                if (amount := rain.rain_amount(earlier, rain.Count(time, total), self.zone)) is not None:
                     periods[time] = rain.Period(earlier[-1].time, time, amount)
             previous = total
         # An amount that the source sent takes precedence over one derived from its counter.
@@ -239,7 +239,7 @@ def _insert(samples: list[Sample], sample: Sample) -> None:
         samples.insert(position, sample)
 
 
-def worth_keeping(readings: Columns) -> Columns:
+def relevant_readings(readings: Columns) -> Columns:
     """Keeps only the readings that affect `SourceState` or the rain derived for later readings.
 
     The readings must be from one source and sorted by time.
@@ -255,7 +255,7 @@ def worth_keeping(readings: Columns) -> Columns:
             if name == "precipitationTotal":
                 earlier, look_back = rain_times, rain.LOOK_BACK
             else:
-                earlier, look_back = times[readings.have_fields() & (times <= rain_times[-1])], 1
+                earlier, look_back = times[readings.has_standard_fields() & (times <= rain_times[-1])], 1
             distinct = sorted(set(earlier.tolist()))
             kept += distinct[
                 max(0, bisect_left(distinct, rain_times[-1] - rain.RATE_WINDOW + 1) - look_back) :

@@ -79,7 +79,7 @@ def with_amounts(readings: Columns, zone: str) -> Columns:
     amounts, totals = columns.get("precipitation"), columns.get(RAIN_COUNTER)
     if amounts is not None or totals is not None:
         sent = np.full(len(readings), np.nan) if amounts is None else amounts
-        fallen, since = rain.periods(readings.times, readings.have_fields(), sent, totals, zone)
+        fallen, since = rain.periods(readings.times, readings.has_standard_fields(), sent, totals, zone)
         columns["precipitation"], columns[PERIOD_START] = fallen, since
         _fill(columns, "rainRate", rain.rates(readings.times, fallen, since))
     if (strikes := columns.get(LIGHTNING_COUNTER)) is not None:
@@ -89,7 +89,7 @@ def with_amounts(readings: Columns, zone: str) -> Columns:
     return Columns.from_mapping(readings.stamps, columns)
 
 
-def lacking_counts(earlier: Columns) -> list[str]:
+def counters_lacking_history(earlier: Columns) -> list[str]:
     """Returns the counters that have too few values in `earlier` to derive the amounts of later readings."""
     return [
         name

@@ -158,7 +158,7 @@ def event_id(*parts: object) -> str:
     return blake2b(msgspec.json.encode(parts), digest_size=16).hexdigest()
 
 
-def stamp_reading(
+def new_reading(
     source: str, location: str, time: Millis, values: Measurements, received_at: Millis
 ) -> Reading:
     return Reading("", source, location, time, received_at, values)
@@ -172,9 +172,7 @@ def content_id(reading: Reading) -> str:
     return event_id(reading.source, reading.location, reading.time, reading.values)
 
 
-def stamp_retraction(
-    source: str, location: str, start: Millis, end: Millis, received_at: Millis
-) -> Retraction:
+def new_retraction(source: str, location: str, start: Millis, end: Millis, received_at: Millis) -> Retraction:
     id = event_id(source, location, start, end, received_at)
     return Retraction(id, source, location, start, end, received_at)
 

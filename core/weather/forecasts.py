@@ -1,15 +1,69 @@
-"""A provider's forecast, as an event. It is stored as JSON, so a field may be added but never changed."""
+"""The forecast event: its compressed form, its validation, and which forecasts newer ones have superseded.
 
+The event is stored as JSON, so a field may be added but never renamed or changed.
+"""
+
+import zlib
 from collections.abc import Iterable, Sequence
-from itertools import compress, pairwise
+from itertools import accumulate, compress, pairwise
+from typing import Any, TypeVar
 
 import msgspec
 
 from core.clock import DAY, HOUR, MINUTE, Millis
 from core.weather.events import Condition, event_id
-from core.weather.packing import pack, unpack
-from core.weather.stretches import Stretches
-from core.weather.validation import EARLIEST, RANGES, Fault, Range, time_fault
+from core.weather.validation import EARLIEST, RANGES, FieldError, Range, validate_time
+
+S = TypeVar("S", bound=msgspec.Struct)
+
+MAX_UNPACKED = 1_000_000
+
+_decode_columns = msgspec.json.Decoder(list[list[Any]]).decode
+
+
+def pack(rows: Sequence[msgspec.Struct]) -> bytes:
+    """Serializes structs by column, with the first column delta-encoded, and compresses the result.
+
+    The structs must be array-like, and their first field must be an integer.
+    """
+    if not rows:
+        return b""
+    first, *others = zip(*map(msgspec.structs.astuple, rows), strict=True)
+    differences = [after - before for before, after in pairwise((0, *first))]
+    return zlib.compress(msgspec.json.encode([differences, *others]))
+
+
+def unpack(packed: bytes, into: type[list[S]]) -> list[S]:
+    """Reverses `pack`. Raises ValueError if the data is damaged."""
+    if not packed:
+        return []
+    try:
+        differences, *others = _decode_columns(zlib.decompressobj().decompress(packed, MAX_UNPACKED))
+        return msgspec.convert(list(zip(accumulate(differences), *others, strict=True)), into)
+    except (zlib.error, msgspec.MsgspecError, TypeError, RecursionError) as error:
+        raise ValueError(str(error)) from error
+
+
+class IntervalSet:
+    """A set of timestamps, stored as disjoint half-open intervals."""
+
+    def __init__(self) -> None:
+        self._intervals: list[tuple[Millis, Millis]] = []
+
+    def add(self, start: Millis, end: Millis) -> bool:
+        """Adds the interval, and returns whether the set grew."""
+        if start >= end or any(first <= start and end <= last for first, last in self._intervals):
+            return False
+        touching = [(first, last) for first, last in self._intervals if first <= end and start <= last]
+        starts, ends = zip((start, end), *touching, strict=True)
+        self._intervals = [interval for interval in self._intervals if interval not in touching] + [
+            (min(starts), max(ends))
+        ]
+        return True
+
+    def overlaps(self, start: Millis, end: Millis) -> bool:
+        return any(max(first, start) < min(last, end) for first, last in self._intervals)
+
 
 # Open-Meteo's longest response, with 92 past days and 16 future days, has 2,592 hourly steps.
 MAX_STEPS = 3000
@@ -91,7 +145,7 @@ class Forecast(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", 
         return unpack(self.packed_days, list[Day])
 
 
-def stamp_forecast(
+def new_forecast(
     source: str,
     location: str,
     issued: Millis,
@@ -110,41 +164,45 @@ def stamp_forecast(
     return Forecast(id, source, location, time, received_at, 0, pack(steps), pack(days))
 
 
-def impossible(entry: Step | Day) -> list[Fault]:
+def range_errors(entry: Step | Day) -> list[FieldError]:
     """Returns an error for each value that is out of range. Its `field` is the struct's attribute name."""
     errors = []
     for field in entry.__struct_fields__:
         if field in LIMITS and (value := getattr(entry, field)) is not None:
             low, high, unit = LIMITS[field]
             if not low <= value <= high:
-                errors.append(Fault(field, f"{field} {value:g} is outside {low} to {high} {unit}".rstrip()))
+                errors.append(
+                    FieldError(field, f"{field} {value:g} is outside {low} to {high} {unit}".rstrip())
+                )
     return errors
 
 
-def forecast_faults(forecast: Forecast) -> list[Fault]:
-    if invalid_time := time_fault(forecast.time, forecast.received_at):
+def validate_forecast(forecast: Forecast) -> list[FieldError]:
+    if invalid_time := validate_time(forecast.time, forecast.received_at):
         return [invalid_time]
     try:
         steps, days = forecast.steps(), forecast.days()
     except ValueError as error:
-        return [Fault(None, f"the forecast cannot be unpacked: {error}")]
+        return [FieldError(None, f"the forecast cannot be unpacked: {error}")]
     if not 0 < len(steps) + len(days) <= MAX_STEPS:
-        return [Fault(None, f"a forecast needs 1 to {MAX_STEPS:,} steps and days")]
+        return [FieldError(None, f"a forecast needs 1 to {MAX_STEPS:,} steps and days")]
     times = [(step.time, step.time + 1) for step in steps]
     for spans in (times, [step.period for step in steps], [(day.start, day.end) for day in days]):
         edges = [EARLIEST, *(edge for span in spans for edge in span), forecast.received_at + MAX_LEAD_TIME]
         if any(before > after for before, after in pairwise(edges)):
-            return [Fault("time", "the forecast's times overlap, are out of order, or are over a year ahead")]
+            return [
+                FieldError("time", "the forecast's times overlap, are out of order, or are over a year ahead")
+            ]
     if any(
         not step.time - DAY <= step.period[0] <= step.time <= step.period[1] <= step.time + DAY
         for step in steps
     ):
-        return [Fault("time", "a step's period must touch its time, and lie within a day of it")]
+        return [FieldError("time", "a step's period must touch its time, and lie within a day of it")]
     entries: list[Step | Day] = [*steps, *days]
-    return next(filter(None, map(impossible, entries)), [])
+    return next(filter(None, map(range_errors, entries)), [])
 
 
-def worth_keeping(forecasts: Iterable[Forecast]) -> list[Forecast]:
+def relevant_forecasts(forecasts: Iterable[Forecast]) -> list[Forecast]:
     """Returns the forecasts of one location that are not completely superseded by newer ones, newest first.
 
     These are the ones that can affect the merged forecast, now or after a delayed one arrives. The newest
@@ -155,18 +213,18 @@ def worth_keeping(forecasts: Iterable[Forecast]) -> list[Forecast]:
         key=lambda forecast: (forecast.time, forecast.received_at, forecast.version, forecast.id),
         reverse=True,
     )
-    coverage = Cover(ranked[0].time - LOOK_BACK if ranked else 0)
+    coverage = Coverage(ranked[0].time - LOOK_BACK if ranked else 0)
     grew = [coverage.add(forecast.steps(), forecast.days()) for forecast in ranked]
     # The newest is kept even if it covers nothing, because its issue time determines what counts as past.
     return ranked[:1] + list(compress(ranked[1:], grew[1:]))
 
 
-class Cover:
+class Coverage:
     """Tracks the step times, step periods and days, from `since` on, that newer forecasts already cover."""
 
     def __init__(self, since: Millis) -> None:
         self.since = since
-        self.times, self.periods, self.days = Stretches(), Stretches(), Stretches()
+        self.times, self.periods, self.days = IntervalSet(), IntervalSet(), IntervalSet()
 
     def add(self, steps: Sequence[Step], days: Sequence[Day]) -> bool:
         """Adds one forecast's steps and days, and returns whether the coverage grew."""

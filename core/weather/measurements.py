@@ -52,7 +52,7 @@ class Kind(NamedTuple):
         # The comparison is written so that NaN is rejected too.
         return self.low <= value <= self.high and (not self.is_flag or value in (0, 1))
 
-    def why_not(self, name: str, value: float) -> str:
+    def error_message(self, name: str, value: float) -> str:
         """Returns the error message for a value that `allows` rejected."""
         if self.is_flag:
             return f"{name} {value:g} is neither 0 nor 1"

@@ -1,18 +1,42 @@
-"""What a location's forecasts say together. Each time has one forecast's values, so nothing adds up."""
+"""Merges the forecasts of one location into its outlook, the single forecast that the API returns.
+
+Each time takes its values from the newest forecast that covers it, so rain from different forecasts is never
+added up. The module also combines the figures that several sources have for one day.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import reduce
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from core.clock import HOUR, Millis
-from core.weather.days import filled
-from core.weather.forecasts import LOOK_BACK, Cover, Day, Forecast, Step
+from core.weather.forecasts import LOOK_BACK, Coverage, Day, Forecast, Step, pack, unpack
 from core.weather.local_time import LocalDay, local_day
-from core.weather.packing import pack, unpack
 from core.weather.summary import higher, lower, more_notable
+
+
+def combine_days(days: Sequence[Day]) -> Day:
+    """Combines several sources' figures for one day by taking the extreme of each field.
+
+    Rain is the largest total and never the sum. A source that was offline for part of the day missed some.
+    """
+    return Day(
+        days[0].start,
+        days[0].end,
+        high=reduce(higher, [day.high for day in days]),
+        low=reduce(lower, [day.low for day in days]),
+        precipitation=reduce(higher, [day.precipitation for day in days]),
+        precipitation_probability=reduce(higher, [day.precipitation_probability for day in days]),
+        condition=reduce(more_notable, [day.condition for day in days]),
+    )
+
+
+def fill_missing(first: Day, second: Day) -> Day:
+    """Returns `first`, with each missing field taken from `second`."""
+    pairs = zip(astuple(first), astuple(second), strict=True)
+    return Day(*(fallback if value is None else value for value, fallback in pairs))
 
 
 class OutlookDay(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -52,7 +76,7 @@ class Outlook(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
         return [step for outlook_day in near for step in outlook_day.steps() if after < step.time <= last]
 
 
-def compose(forecasts: Sequence[Forecast], zone: str) -> Outlook:
+def build_outlook(forecasts: Sequence[Forecast], zone: str) -> Outlook:
     """Merges forecasts into an outlook. They must be newest first, as `relevant_forecasts` returns them."""
     steps, provider_days, sources = _visible_steps_and_days(forecasts)
     within: defaultdict[LocalDay, list[Step]] = defaultdict(list)
@@ -76,7 +100,7 @@ def compose(forecasts: Sequence[Forecast], zone: str) -> Outlook:
 
 def _visible_steps_and_days(forecasts: Sequence[Forecast]) -> tuple[list[Step], list[Day], set[str]]:
     """Returns each forecast's steps and days that no newer forecast covers, and the providers of those."""
-    coverage = Cover(forecasts[0].time - LOOK_BACK if forecasts else 0)
+    coverage = Coverage(forecasts[0].time - LOOK_BACK if forecasts else 0)
     steps, days, sources = [], [], set()
     for forecast in forecasts:
         forecast_steps, forecast_days = forecast.steps(), forecast.days()
@@ -128,7 +152,7 @@ def _summarize_day(
         ),
         condition=reduce(more_notable, [step.condition for step in within], None),
     )
-    return filled(provider_day, summed) if provider_day else summed
+    return fill_missing(provider_day, summed) if provider_day else summed
 
 
 def _fraction_in_day(step: Step, day: LocalDay) -> float:

@@ -44,7 +44,7 @@ class Period(NamedTuple):
     amount: float
 
 
-def fallen(earlier: Sequence[Count], count: Count, zone: str) -> float | None:
+def rain_amount(earlier: Sequence[Count], count: Count, zone: str) -> float | None:
     """Returns the rain in mm between the last value of `earlier` and `count`, or None if it cannot be known.
 
     `earlier` is oldest first, and `zone` is the location's time zone.
@@ -119,7 +119,7 @@ def _counter_amounts(times: Integers, totals: Floats, zone: str) -> Floats:
         for step in np.flatnonzero(after_decrease & (rises != 0)).tolist():
             recent = slice(max(0, step + 1 - LOOK_BACK), step + 2)
             *earlier, count = map(Count, times[recent].tolist(), totals[recent].tolist())
-            amounts[step] = fallen(earlier, count, zone)
+            amounts[step] = rain_amount(earlier, count, zone)
     return amounts
 
 

@@ -14,7 +14,7 @@ from core.errors import BadInputError
 from core.weather.columns import Columns
 from core.weather.events import ALTIMETER, Reading
 from core.weather.measurements import KINDS
-from core.weather.validation import Fault
+from core.weather.validation import FieldError
 
 STATION_PRESSURE = "stationPressure"
 # The valid elevations in metres, from a little below the Dead Sea's shore to a little above Everest.
@@ -33,7 +33,7 @@ def check_elevation(metres: float) -> None:
         raise BadInputError(f"an elevation is from {LOWEST} to {HIGHEST:,} metres, not {metres:g}")
 
 
-def with_sea_level(reading: Reading, elevation: float | None) -> tuple[Reading, Fault | None]:
+def with_sea_level(reading: Reading, elevation: float | None) -> tuple[Reading, FieldError | None]:
     """Adds the sea-level pressure and altimeter setting to a valid reading that has a station pressure.
 
     If the derived pressure is out of range, returns the reading unchanged together with an error.
@@ -52,7 +52,9 @@ def with_sea_level(reading: Reading, elevation: float | None) -> tuple[Reading, 
     return replace(reading, values=replace(values, pressure=pressure), altimeter=altimeter), None
 
 
-def columns_with_sea_level(columns: Columns, elevation: float | None) -> tuple[Columns, dict[int, Fault]]:
+def columns_with_sea_level(
+    columns: Columns, elevation: float | None
+) -> tuple[Columns, dict[int, FieldError]]:
     """The vectorized form of `with_sea_level`. The errors are keyed by the reading's index."""
     measured = columns.get(STATION_PRESSURE)
     if elevation is None or measured is None:
@@ -95,8 +97,8 @@ def _is_possible(pressure: Any) -> Any:
     return (pressure >= _PRESSURE.low) & (pressure <= _PRESSURE.high)
 
 
-def _out_of_range_error(measured: float, elevation: float) -> Fault:
-    return Fault(
+def _out_of_range_error(measured: float, elevation: float) -> FieldError:
+    return FieldError(
         STATION_PRESSURE,
         f"{STATION_PRESSURE} {measured:g} at {elevation:g} m gives a sea-level pressure outside "
         f"{_PRESSURE.low}–{_PRESSURE.high} hPa, so none was derived; check the station's elevation",

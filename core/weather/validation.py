@@ -34,7 +34,7 @@ _get_ranged_values = attrgetter(*RANGES)
 _BOUNDS = [(float(low), float(high)) for low, high, _ in RANGES.values()]
 
 
-class Fault(NamedTuple):
+class FieldError(NamedTuple):
     """A validation error. It is returned as a value, not raised."""
 
     field: str | None
@@ -42,23 +42,25 @@ class Fault(NamedTuple):
     message: str
 
 
-def time_fault(time: Millis, received_at: Millis) -> Fault | None:
+def validate_time(time: Millis, received_at: Millis) -> FieldError | None:
     if time > received_at + MAX_AHEAD:
-        return Fault("time", f"time is more than 10 minutes ahead of {rfc3339(received_at)}; check the clock")
+        return FieldError(
+            "time", f"time is more than 10 minutes ahead of {rfc3339(received_at)}; check the clock"
+        )
     if time < EARLIEST:
-        return Fault("time", "time is before the year 1800; check the clock")
+        return FieldError("time", "time is before the year 1800; check the clock")
     return None
 
 
-def value_fault(name: str, value: float) -> Fault | None:
+def validate_value(name: str, value: float) -> FieldError | None:
     try:
         kind = checked_kind(name)
     except BadInputError as error:
-        return Fault(name[:80], str(error))
-    return None if kind.allows(value) else Fault(name, kind.why_not(name, value))
+        return FieldError(name[:80], str(error))
+    return None if kind.allows(value) else FieldError(name, kind.error_message(name, value))
 
 
-def keep_possible(values: Measurements) -> tuple[Measurements, list[Fault]]:
+def drop_invalid_values(values: Measurements) -> tuple[Measurements, list[FieldError]]:
     """Returns the valid values, and an error for each invalid one.
 
     It is used for station firmware and files, which cannot correct and resend a rejected reading.
@@ -69,7 +71,7 @@ def keep_possible(values: Measurements) -> tuple[Measurements, list[Fault]]:
     errors = {
         name: error
         for name, value in named.items()
-        if name != CONDITION and (error := value_fault(name, value))
+        if name != CONDITION and (error := validate_value(name, value))
     }
     kept = {name: value for name, value in named.items() if name not in errors}
     return Measurements.from_names(kept), list(errors.values())
@@ -79,20 +81,20 @@ def _all_valid(values: Measurements) -> bool:
     for value, (low, high) in zip(_get_ranged_values(values), _BOUNDS, strict=True):
         if value is not None and not low <= value <= high:
             return False
-    return not values.sensors or not any(starmap(value_fault, values.sensors.items()))
+    return not values.sensors or not any(starmap(validate_value, values.sensors.items()))
 
 
-def reading_faults(time: Millis, values: Measurements, received_at: Millis) -> list[Fault]:
-    errors = keep_possible(values)[1]
+def validate_reading(time: Millis, values: Measurements, received_at: Millis) -> list[FieldError]:
+    errors = drop_invalid_values(values)[1]
     if values == NOTHING_MEASURED:
-        errors.append(Fault(None, "a reading needs at least one measurement"))
-    if error := time_fault(time, received_at):
+        errors.append(FieldError(None, "a reading needs at least one measurement"))
+    if error := validate_time(time, received_at):
         errors.append(error)
     return errors
 
 
-def retraction_faults(retraction: Retraction) -> list[Fault]:
+def validate_retraction(retraction: Retraction) -> list[FieldError]:
     if retraction.start >= retraction.end:
-        return [Fault(None, "a retraction must end after it starts")]
+        return [FieldError(None, "a retraction must end after it starts")]
     edges = (retraction.start, retraction.end - 1)
-    return [error for edge in edges if (error := time_fault(edge, retraction.received_at))]
+    return [error for edge in edges if (error := validate_time(edge, retraction.received_at))]

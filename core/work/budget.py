@@ -132,7 +132,7 @@ async def checkpoint(units: int = 0) -> None:
         await budget.checkpoint(units)
 
 
-async def mapped(convert: Callable[[T], U], items: Sequence[T], units: int) -> list[U]:
+async def map_in_chunks(convert: Callable[[T], U], items: Sequence[T], units: int) -> list[U]:
     """Applies `convert` to each item and charges `units` in total. Other requests may run between chunks."""
     await checkpoint(units)
     chunk_size = max(1, len(items) * SMALL // max(1, units))
@@ -161,7 +161,7 @@ async def wait_for_other(other: Budget | None, done: asyncio.Event) -> None:
                 await done.wait()
 
 
-def of_json(encoded: bytes) -> int:
+def json_units(encoded: bytes) -> int:
     """Estimates the units of work needed to decode, copy or reshape this JSON.
 
     The estimate grows with the number of objects, as the memory needed for them does.

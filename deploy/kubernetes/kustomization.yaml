@@ -1,5 +1,5 @@
 # Deploys only Barograph's own processes. You provide the backing servers, the Secret and the image:
-# see docs/deploying.md.
+# see docs/reference/deploying.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: barograph

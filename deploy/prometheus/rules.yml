@@ -1,4 +1,4 @@
-# docs/monitoring.md explains how to respond to each alert. Severity `page` means that API callers or incoming
+# docs/reference/monitoring.md explains how to respond to each alert. Severity `page` means that API callers or incoming
 # readings are affected right now.
 # Every process reports the same installation-wide gauges, so those are combined with `max`.
 groups:

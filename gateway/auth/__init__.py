@@ -5,6 +5,6 @@ This package turns a bearer token or a cookie into an `Identity`. Subgraphs rece
 
 from gateway.auth.authenticator import Authenticator
 from gateway.auth.cookies import session_token
-from gateway.auth.signed import InvalidTokenError
+from gateway.auth.signed_token import InvalidTokenError
 
 __all__ = ["Authenticator", "InvalidTokenError", "session_token"]

@@ -6,12 +6,11 @@ from typing import Any, NamedTuple
 from cachetools import LRUCache
 
 from core.clock import Millis, now
-from core.identity import Identity
+from core.security.identity import Identity
 from gateway.auth.issuer import Issuer
-from gateway.auth.keyring import ISSUER
-from gateway.auth.mirror import Mirror
-from gateway.auth.own_tokens import OwnTokens
-from gateway.auth.signed import InvalidTokenError, SignedToken
+from gateway.auth.own_tokens import ISSUER, OwnTokens
+from gateway.auth.refreshing_cache import RefreshingCache
+from gateway.auth.signed_token import InvalidTokenError, SignedToken
 
 # The size of the cache of verified tokens, in characters. It holds about 10,000 tokens of typical size.
 MAX_CACHED_CHARACTERS = 4 * 2**20
@@ -21,7 +20,7 @@ class _Verified(NamedTuple):
     """A cached verification. It is valid only while `keys` still holds the object `keys_when_verified`."""
 
     identity: Identity
-    keys: Mirror[Any]
+    keys: RefreshingCache[Any]
     keys_when_verified: object
     size: int
 

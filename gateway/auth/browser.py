@@ -10,9 +10,9 @@ from string import punctuation
 from typing import NamedTuple
 from urllib.parse import quote
 
-from core.asgi import App, Headers, Receive, Scope, Send, respond, respond_problem
 from core.errors import UnavailableError
-from core.graphql_http import RefusedRequestError
+from core.http.asgi import App, Headers, Receive, Scope, Send, respond, respond_problem
+from core.http.graphql import RejectedRequestError
 from core.settings import Settings
 from gateway.auth import cookies, forms
 
@@ -37,7 +37,7 @@ def route(method: str, handler: Callable[[Scope], Awaitable[Redirect]]) -> App:
         try:
             forms.require_method(scope, method)
             redirect = await handler(scope)
-        except RefusedRequestError as error:
+        except RejectedRequestError as error:
             await respond_problem(send, error.status, str(error), [forms.NO_STORE, *error.headers])
         except UnavailableError as error:
             logger.warning("cannot sign anyone in: %s", error)
@@ -50,31 +50,31 @@ def route(method: str, handler: Callable[[Scope], Awaitable[Redirect]]) -> App:
     return app
 
 
-def checked_return(return_to: str | None, settings: Settings) -> str:
+def validate_return_url(return_to: str | None, settings: Settings) -> str:
     """Validates the `return_to` parameter, to prevent open redirects, and returns the URL to redirect to."""
     if return_to is None:
         return f"{settings.public_url or ''}/"
     match, url = _RETURN_URL.fullmatch(return_to), quote(return_to, _SAFE_IN_URL)
     if len(url) > MAX_RETURN_LENGTH:
-        raise RefusedRequestError(400, f"return_to is over the limit of {MAX_RETURN_LENGTH:,} characters.")
+        raise RejectedRequestError(400, f"return_to is over the limit of {MAX_RETURN_LENGTH:,} characters.")
     if not match or (match["origin"] and not cookies.is_trusted(match["origin"], settings)):
-        raise RefusedRequestError(
+        raise RejectedRequestError(
             400, "return_to must be a path on this server, or an address at one of BAROGRAPH_CORS_ORIGINS."
         )
     return url
 
 
 async def logout(settings: Settings, scope: Scope) -> Redirect:
-    cookies.refuse_other_sites(scope, settings)
-    url = checked_return(forms.parameters(scope["query_string"]).get("return_to"), settings)
+    cookies.reject_cross_site(scope, settings)
+    url = validate_return_url(forms.parse_parameters(scope["query_string"]).get("return_to"), settings)
     return Redirect(
         url, [cookies.set_cookie(cookies.cookie_name(cookies.SESSION, settings), "", 0, settings)]
     )
 
 
-async def not_set_up(scope: Scope) -> Redirect:
+async def sign_in_not_configured(scope: Scope) -> Redirect:
     """Handles the sign-in routes when sign-in is not configured."""
-    raise RefusedRequestError(
+    raise RejectedRequestError(
         404,
         "Sign-in is not set up. It needs BAROGRAPH_OIDC_ISSUER, BAROGRAPH_OIDC_CLIENT_ID "
         "and BAROGRAPH_PUBLIC_URL.",

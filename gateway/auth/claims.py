@@ -6,8 +6,8 @@ from hashlib import sha256
 
 import msgspec
 
-from core.identity import OPERATOR_SCOPE, USER_PREFIX, Profile
-from gateway.auth.signed import Claims, InvalidTokenError
+from core.security.identity import OPERATOR_SCOPE, USER_PREFIX, Profile
+from gateway.auth.signed_token import Claims, InvalidTokenError
 
 # Starts the id of every user from an external issuer. `barograph token` accepts no name that starts with this
 # character, so ids cannot collide. It needs no escaping in a URL.

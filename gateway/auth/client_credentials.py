@@ -12,7 +12,7 @@ from authlib.oauth2.rfc6749 import AuthorizationServer, ClientCredentialsGrant, 
 from authlib.oauth2.rfc6749.requests import BasicOAuth2Payload
 
 from core.clock import Millis
-from gateway.auth.keyring import Keyring
+from gateway.auth.own_tokens import Keyring
 
 
 class TokenResponse(NamedTuple):

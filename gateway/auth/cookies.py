@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 
 from starlette.requests import cookie_parser
 
-from core.asgi import Scope, header
-from core.graphql_http import RefusedRequestError
+from core.http.asgi import Scope, header
+from core.http.graphql import RejectedRequestError
 from core.settings import Settings
 
 SESSION = "barograph_session"
@@ -19,11 +19,11 @@ def session_token(scope: Scope, settings: Settings) -> str | None:
     token = cookies_of(scope).get(cookie_name(SESSION, settings))
     if not token:
         return None
-    refuse_other_sites(scope, settings)
+    reject_cross_site(scope, settings)
     return token
 
 
-def refuse_other_sites(scope: Scope, settings: Settings) -> None:
+def reject_cross_site(scope: Scope, settings: Settings) -> None:
     """Raises a 403 error if the request comes from a site that is not trusted with the session cookie."""
     origin, site = header(scope, b"origin"), header(scope, b"sec-fetch-site")
     if site in ("same-origin", "none"):
@@ -36,7 +36,7 @@ def refuse_other_sites(scope: Scope, settings: Settings) -> None:
     # can change data.
     elif site is None or _is_navigation(scope):
         return
-    raise RefusedRequestError(
+    raise RejectedRequestError(
         403,
         "The sign-in cookie cannot be used from another site. "
         "Send a bearer token, or add the site to BAROGRAPH_CORS_ORIGINS.",

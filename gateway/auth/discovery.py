@@ -6,13 +6,13 @@ from typing import Any, TypeVar
 import aiohttp
 import msgspec
 
-from core.bodies import read_at_most
 from core.errors import UnavailableError
-from core.settings.auth import secure_url
+from core.http.responses import read_at_most
+from core.settings.access import secure_url
 
 T = TypeVar("T")
 
-ANSWER_SECONDS = 5.0
+TIMEOUT_SECONDS = 5.0
 MAX_RESPONSE_BYTES = 2**20
 
 
@@ -29,8 +29,8 @@ class _KeySet(msgspec.Struct, frozen=True):
     keys: list[dict[str, Any]]
 
 
-async def endpoints_of(issuer: str) -> Endpoints:
-    endpoints = await ask(f"{issuer.rstrip('/')}/.well-known/openid-configuration", Endpoints)
+async def fetch_endpoints(issuer: str) -> Endpoints:
+    endpoints = await fetch_json(f"{issuer.rstrip('/')}/.well-known/openid-configuration", Endpoints)
     if endpoints.issuer != issuer:
         raise UnavailableError(
             f"the issuer calls itself {endpoints.issuer!r}; set BAROGRAPH_OIDC_ISSUER to that"
@@ -38,14 +38,14 @@ async def endpoints_of(issuer: str) -> Endpoints:
     return endpoints
 
 
-async def keys_of(issuer: str, jwks_url: str | None) -> list[dict[str, Any]]:
-    url = jwks_url or (await endpoints_of(issuer)).jwks_uri
-    if keys := (await ask(url, _KeySet)).keys:
+async def fetch_keys(issuer: str, jwks_url: str | None) -> list[dict[str, Any]]:
+    url = jwks_url or (await fetch_endpoints(issuer)).jwks_uri
+    if keys := (await fetch_json(url, _KeySet)).keys:
         return keys
     raise UnavailableError(f"{url} lists no keys")
 
 
-async def ask(
+async def fetch_json(
     url: str, response_type: type[T], headers: Mapping[str, str] = {}, form: str | None = None
 ) -> T:
     """Sends a GET, or a POST if `form` is given, and decodes the JSON response as `response_type`.
@@ -60,7 +60,7 @@ async def ask(
             headers={"Accept": "application/json", **headers},
             data=form,
             allow_redirects=False,
-            timeout=aiohttp.ClientTimeout(ANSWER_SECONDS),
+            timeout=aiohttp.ClientTimeout(TIMEOUT_SECONDS),
         ) as response:
             if response.status not in statuses:
                 raise ValueError(f"it answered {response.status}")

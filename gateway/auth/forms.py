@@ -3,8 +3,8 @@
 from typing import Protocol
 from urllib.parse import parse_qsl
 
-from core.asgi import Scope
-from core.graphql_http import RefusedRequestError
+from core.http.asgi import Scope
+from core.http.graphql import RejectedRequestError
 
 MAX_FORM_BYTES = 16_384
 MAX_PARAMETERS = 32
@@ -15,25 +15,25 @@ RETRY_SOON = (b"retry-after", b"5")
 class FailedSignIns(Protocol):
     """The rate limit on failed sign-ins from each client address."""
 
-    async def check_sign_ins(self, scope: Scope) -> None: ...
+    async def throttle_sign_in(self, scope: Scope) -> None: ...
 
     async def count_failed_sign_in(self, scope: Scope) -> None: ...
 
 
 def require_method(scope: Scope, method: str) -> None:
     if scope["method"] != method:
-        raise RefusedRequestError(405, f"Send this request by {method}.", [(b"allow", method.encode())])
+        raise RejectedRequestError(405, f"Send this request by {method}.", [(b"allow", method.encode())])
 
 
-def parameters(encoded: bytes) -> dict[str, str]:
+def parse_parameters(encoded: bytes) -> dict[str, str]:
     """Parses a URL-encoded form or query string, and rejects one that is too large or repeats a parameter."""
     if len(encoded) > MAX_FORM_BYTES:
-        raise RefusedRequestError(400, f"The parameters are over the limit of {MAX_FORM_BYTES:,} bytes.")
+        raise RejectedRequestError(400, f"The parameters are over the limit of {MAX_FORM_BYTES:,} bytes.")
     try:
         pairs = parse_qsl(encoded.decode(), errors="strict", max_num_fields=MAX_PARAMETERS)
     except ValueError:
-        raise RefusedRequestError(400, f"Send up to {MAX_PARAMETERS} parameters, in UTF-8.") from None
+        raise RejectedRequestError(400, f"Send up to {MAX_PARAMETERS} parameters, in UTF-8.") from None
     by_name = dict(pairs)
     if len(by_name) < len(pairs):
-        raise RefusedRequestError(400, "A parameter is repeated. Send each only once.")
+        raise RejectedRequestError(400, "A parameter is repeated. Send each only once.")
     return by_name

@@ -9,12 +9,12 @@ from joserfc.errors import JoseError
 from joserfc.jwk import Key, import_key
 
 from core.clock import SECOND, Millis
-from core.identity import OPERATOR_SCOPE, Identity
-from core.settings.auth import AuthSettings
+from core.security.identity import OPERATOR_SCOPE, Identity
+from core.settings.access import AuthSettings
 from gateway.auth import claims, discovery
-from gateway.auth.mirror import Mirror
 from gateway.auth.operators import OperatorRules
-from gateway.auth.signed import InvalidTokenError, SignedToken
+from gateway.auth.refreshing_cache import RefreshingCache
+from gateway.auth.signed_token import InvalidTokenError, SignedToken
 
 # Only asymmetric algorithms are allowed. With a symmetric one, anyone could sign with the published key.
 ALGORITHMS = (
@@ -33,14 +33,14 @@ _ACCESS_TYPES = ("jwt", "at+jwt")
 class Issuer:
     def __init__(self, url: str, settings: AuthSettings) -> None:
         self.url = url
-        read = partial(discovery.keys_of, url, settings.oidc_jwks_url)
-        self.keys = Mirror("the issuer's keys", read, discovery.ANSWER_SECONDS)
+        read = partial(discovery.fetch_keys, url, settings.oidc_jwks_url)
+        self.keys = RefreshingCache("the issuer's keys", read, discovery.TIMEOUT_SECONDS)
         self.operator_rules = OperatorRules(settings.oidc_operators)
         self._settings = settings
         self._refetch_at = 0
 
-    async def follow(self) -> None:
-        await self.keys.follow(REFRESH_SECONDS)
+    async def keep_refreshing(self) -> None:
+        await self.keys.keep_refreshing(REFRESH_SECONDS)
 
     async def verify(self, token: SignedToken, audience: str, now: Millis) -> Millis:
         """Checks the token's issuer, audience, validity period and signature, and returns its expiry time."""

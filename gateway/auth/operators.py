@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from cachetools import TTLCache
 
 from gateway.auth import claims
-from gateway.auth.signed import Claims
+from gateway.auth.signed_token import Claims
 
 # The same explanation is logged for a user at most this often. An app may present a new token every minute,
 # and most users are not meant to be operators.

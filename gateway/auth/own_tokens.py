@@ -1,14 +1,79 @@
-"""Verifies this installation's own tokens, against a copy of its keys and partners."""
+"""Signs and verifies the tokens that this installation issues itself.
 
-from collections.abc import Awaitable, Callable, Collection
+These are session tokens, tokens from the `barograph token` command, and tokens for partners (other services
+that call the API with client credentials).
+"""
+
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from hashlib import sha256
 
 import msgspec
+from joserfc import jwt
+from joserfc.jwk import OctKey
 
-from core.clock import Millis
-from core.identity import OPERATOR_SCOPE, Identity
-from gateway.auth.keyring import ALGORITHM, API_AUDIENCE, Access, Keyring
-from gateway.auth.mirror import Mirror
-from gateway.auth.signed import InvalidTokenError, SignedToken
+from core.clock import SECOND, Millis
+from core.security.identity import OPERATOR_SCOPE, PARTNER_PREFIX, Identity, Profile
+from gateway.auth.refreshing_cache import RefreshingCache
+from gateway.auth.signed_token import Claims, InvalidTokenError, SignedToken
+
+ISSUER = "barograph"
+API_AUDIENCE = "barograph:api"
+# The tokens are signed and verified by the same servers, so an asymmetric algorithm would gain nothing.
+ALGORITHM = "HS256"
+
+
+class AccessClaims(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The claims of an access token that describe its bearer."""
+
+    sub: str
+    scope: str = ""
+    profile: Profile = Profile()
+    operator_by: tuple[str, ...] = ()
+    """The operator rules that the user matched at sign-in.
+
+    A rule has effect only while it is still configured.
+    """
+    grant: str | None = None
+    """A fingerprint of the client secret with which a partner obtained the token."""
+
+
+class Keyring(msgspec.Struct, frozen=True):
+    """A snapshot of the signing keys and the active partners, with methods that sign tokens."""
+
+    secrets: Mapping[str, str]
+    """The signing secrets, by key id."""
+    signing_id: str
+    partners: Mapping[str, str]
+    """The SHA-256 hash of each active partner's client secret, by partner name."""
+
+    def key(self, key_id: str) -> OctKey:
+        return OctKey.import_key(self.secrets[key_id])
+
+    def sign(self, audience: str, claims: Claims, now: Millis, seconds: int) -> str:
+        # The time is rounded up, so that the token lasts at least as long as requested.
+        expiry = -(-now // SECOND) + seconds
+        all_claims = {**claims, "iss": ISSUER, "aud": audience, "iat": now // SECOND, "exp": expiry}
+        return jwt.encode({"alg": ALGORITHM, "kid": self.signing_id}, all_claims, self.key(self.signing_id))
+
+    def access_token(self, access: AccessClaims, now: Millis, seconds: int) -> str:
+        return self.sign(API_AUDIENCE, msgspec.to_builtins(access), now, seconds)
+
+    def user_token(self, user_id: str, scopes: Collection[str], now: Millis, seconds: int) -> str:
+        return self.access_token(AccessClaims(user_id, " ".join(scopes)), now, seconds)
+
+    def partner_token(self, name: str, now: Millis, seconds: int) -> str:
+        return self.access_token(
+            AccessClaims(PARTNER_PREFIX + name, grant=self.secret_fingerprint(name)), now, seconds
+        )
+
+    def secret_fingerprint(self, partner: str) -> str | None:
+        """Returns a fingerprint of the partner's current secret.
+
+        If a revoked partner's name is added again, it has a new secret, so its old tokens stay invalid.
+        """
+        secret_hash = self.partners.get(partner)
+        return sha256(secret_hash.encode()).hexdigest()[:16] if secret_hash else None
+
 
 # The sum of these two bounds how long a revoked key or partner keeps working.
 REFRESH_SECONDS = 1.0
@@ -19,11 +84,11 @@ class OwnTokens:
     """Verifies tokens against a cached keyring, which is refreshed every second."""
 
     def __init__(self, read: Callable[[], Awaitable[Keyring]], operator_rules: Collection[str] = ()) -> None:
-        self.keys = Mirror("the signing keys", read, READ_TIMEOUT_SECONDS)
+        self.keys = RefreshingCache("the signing keys", read, READ_TIMEOUT_SECONDS)
         self._operator_rules = frozenset(operator_rules)
 
-    async def follow(self) -> None:
-        await self.keys.follow(REFRESH_SECONDS)
+    async def keep_refreshing(self) -> None:
+        await self.keys.keep_refreshing(REFRESH_SECONDS)
 
     async def verify(self, token: SignedToken, audience: str, now: Millis) -> tuple[Keyring, Millis]:
         """Verifies the token, and returns the keyring that was used and the token's expiry time."""
@@ -38,7 +103,7 @@ class OwnTokens:
 
     async def identify(self, token: SignedToken, now: Millis) -> Identity:
         keyring, expires_at = await self.verify(token, API_AUDIENCE, now)
-        access = msgspec.convert(token.claims, Access)
+        access = msgspec.convert(token.claims, AccessClaims)
         scopes = frozenset(access.scope.split())
         if self._operator_rules.intersection(access.operator_by):
             scopes |= {OPERATOR_SCOPE}
@@ -52,5 +117,5 @@ class OwnTokens:
         return identity
 
 
-def _has_current_grant(keyring: Keyring, partner: str, access: Access) -> bool:
-    return access.grant is not None and access.grant == keyring.grant_of(partner)
+def _has_current_grant(keyring: Keyring, partner: str, access: AccessClaims) -> bool:
+    return access.grant is not None and access.grant == keyring.secret_fingerprint(partner)

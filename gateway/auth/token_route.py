@@ -4,7 +4,9 @@ for an access token. Error responses follow RFC 6749.
 
 import msgspec
 
-from core.asgi import (
+from core.clock import now
+from core.errors import UnavailableError
+from core.http.asgi import (
     BodyTooLargeError,
     ClientGoneError,
     Headers,
@@ -15,9 +17,7 @@ from core.asgi import (
     read_body,
     respond,
 )
-from core.clock import now
-from core.errors import UnavailableError
-from core.graphql_http import RefusedRequestError
+from core.http.graphql import RejectedRequestError
 from gateway.auth import forms
 from gateway.auth.own_tokens import OwnTokens
 
@@ -37,7 +37,7 @@ class TokenRoute:
             status, body = await self._issue_token(scope, receive)
         except ClientGoneError:
             return
-        except RefusedRequestError as error:
+        except RejectedRequestError as error:
             status, headers = error.status, error.headers
             body = {"error": _ERRORS.get(status, "invalid_request"), "error_description": str(error)}
         await respond(send, status, msgspec.json.encode(body), headers=[forms.NO_STORE, *headers])
@@ -48,18 +48,18 @@ class TokenRoute:
         from gateway.auth.client_credentials import grant
 
         forms.require_method(scope, "POST")
-        await self._failures.check_sign_ins(scope)
+        await self._failures.throttle_sign_in(scope)
         form = await _read_form(scope, receive)
         try:
             # A cached keyring is never used here. Otherwise a gateway that has lost its database connection
             # would keep issuing tokens to a revoked partner.
             keyring = await self._own_tokens.keys.fresh()
         except UnavailableError:
-            raise RefusedRequestError(503, "No token can be issued just now.", [forms.RETRY_SOON]) from None
+            raise RejectedRequestError(503, "No token can be issued just now.", [forms.RETRY_SOON]) from None
         response = grant(keyring, form, header(scope, b"authorization"), now(), self._seconds)
         if response.body.get("error") == "invalid_client":
             await self._failures.count_failed_sign_in(scope)
-            raise RefusedRequestError(
+            raise RejectedRequestError(
                 401,
                 "The client's id and secret are missing, wrong or revoked. "
                 "Send them by HTTP Basic, or as client_id and client_secret.",
@@ -70,11 +70,11 @@ class TokenRoute:
 
 async def _read_form(scope: Scope, receive: Receive) -> dict[str, str]:
     if (header(scope, b"content-type") or "").partition(";")[0].strip().lower() != _FORM:
-        raise RefusedRequestError(400, f"Send grant_type=client_credentials as {_FORM}.")
+        raise RejectedRequestError(400, f"Send grant_type=client_credentials as {_FORM}.")
     try:
-        form = forms.parameters(await read_body(scope, receive, forms.MAX_FORM_BYTES))
+        form = forms.parse_parameters(await read_body(scope, receive, forms.MAX_FORM_BYTES))
     except BodyTooLargeError as error:
-        raise RefusedRequestError(413, str(error)) from None
+        raise RejectedRequestError(413, str(error)) from None
     if "grant_type" not in form:
-        raise RefusedRequestError(400, "Send grant_type=client_credentials.")
+        raise RejectedRequestError(400, "Send grant_type=client_credentials.")
     return form

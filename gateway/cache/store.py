@@ -19,7 +19,7 @@ import msgspec
 
 from core import clock
 from gateway.cache.validity import Validity
-from gateway.subgraph import Caller
+from gateway.subgraphs.protocol import Caller
 
 # CPython's memory overhead on top of the stored bytes, assuming that its hash tables are at their lowest
 # load.
@@ -91,12 +91,12 @@ class Store:
         if clock.now() >= entry.validity.expires_at:
             self._remove(entry)
             return None
-        if not entry.validity.suits(caller, not_before):
+        if not entry.validity.is_usable_by(caller, not_before):
             return None
         entry.is_referenced = True
         return entry
 
-    def still_holds(self, validity: Validity, since: float) -> bool:
+    def is_still_valid(self, validity: Validity, since: float) -> bool:
         """Whether a result that was correct at the monotonic time `since` is known to be correct now."""
         return self.is_trusted and self._is_unchanged(validity, since)
 
@@ -166,6 +166,6 @@ class Store:
                 del self._by_tag[tag]
 
 
-def packed(value: object) -> bytes:
+def encode_compact(value: object) -> bytes:
     """Encodes a value as JSON. The result is copied, because msgspec over-allocates it by up to 50%."""
     return bytes(memoryview(msgspec.json.encode(value)))

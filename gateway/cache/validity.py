@@ -12,10 +12,10 @@ import msgspec
 
 from core import clock
 from core.clock import HOUR, Millis
-from gateway.subgraph import Caller, Json
+from gateway.subgraphs.protocol import Caller, Json
 
 # This cap limits how long a result stays stale if the eviction for a change is never published.
-LONGEST_LIFE = HOUR
+MAX_TTL = HOUR
 MAX_TAGS = 10_000
 
 
@@ -25,7 +25,7 @@ class Validity(msgspec.Struct, frozen=True, gc=False):
     as_of: float
     """The monotonic time at which the result's oldest fetch began."""
 
-    def suits(self, caller: Caller, not_before: float) -> bool:
+    def is_usable_by(self, caller: Caller, not_before: float) -> bool:
         """Whether the result is recent enough for this caller.
 
         A caller is never served a result that is tagged with their own id. They can change that data, and may
@@ -35,7 +35,7 @@ class Validity(msgspec.Struct, frozen=True, gc=False):
         return self.as_of > not_before and (identity is None or identity.id not in self.tags)
 
 
-class Reader(Caller, frozen=True, kw_only=True):
+class CachingCaller(Caller, frozen=True, kw_only=True):
     """The caller of one query whose fetches may use the cache.
 
     Mutations and subscription events are fetched with a plain `Caller`, which bypasses the cache.
@@ -43,7 +43,7 @@ class Reader(Caller, frozen=True, kw_only=True):
 
     not_before: float
     """Results that were fetched before this monotonic time are too old for this caller."""
-    parts: list[Validity | None]
+    validities: list[Validity | None]
     """The validity of each fetch result that the query has used, or None for one that is not cacheable."""
 
 
@@ -52,7 +52,7 @@ class _Hint(msgspec.Struct, rename="camel"):
     tags: Annotated[tuple[str, ...], msgspec.Meta(max_length=MAX_TAGS)] = ()
 
 
-def hinted(response: Json, as_of: float) -> Validity | None:
+def validity_from_hint(response: Json, as_of: float) -> Validity | None:
     """Reads the hint in `extensions.cache`. Returns None if it is missing or malformed, or
     there are errors.
     """
@@ -63,14 +63,14 @@ def hinted(response: Json, as_of: float) -> Validity | None:
         hint = msgspec.convert(extensions.get("cache"), _Hint)
     except msgspec.ValidationError:
         return None
-    return Validity(tuple(set(hint.tags)), min(hint.expires_at, clock.now() + LONGEST_LIFE), as_of)
+    return Validity(tuple(set(hint.tags)), min(hint.expires_at, clock.now() + MAX_TTL), as_of)
 
 
-def combined(parts: Sequence[Validity | None], as_of: float) -> Validity | None:
+def combine_validities(validities: Sequence[Validity | None], as_of: float) -> Validity | None:
     """Returns the validity of a response built from several results, or None if any is not cacheable."""
     tags: set[str] = set()
-    expires_at = clock.now() + LONGEST_LIFE
-    for part in parts:
+    expires_at = clock.now() + MAX_TTL
+    for part in validities:
         if part is None:
             return None
         tags.update(part.tags)
@@ -78,7 +78,7 @@ def combined(parts: Sequence[Validity | None], as_of: float) -> Validity | None:
     return Validity(tuple(tags), expires_at, as_of)
 
 
-def variant(caller: Caller) -> bytes:
+def vary_key(caller: Caller) -> bytes:
     """Returns a part of every cache key, so that callers with different forwarded headers
     share no entries.
     """

@@ -21,7 +21,7 @@ from graphql import (
 )
 from graphql.utilities import find_schema_changes
 
-from gateway.checks.findings import Finding, Kind
+from gateway.checks.findings import Finding, FindingKind
 from gateway.checks.schemas import ApiSchema
 
 # graphql-core identifies the changed element only in its description, so these patterns extract it.
@@ -34,7 +34,7 @@ _BUILT_IN = {*specified_scalar_types, *(f"@{directive.name}" for directive in sp
 
 @dataclass(frozen=True)
 class Change:
-    kind: Kind
+    kind: FindingKind
     description: str
     path: tuple[str, ...]
     """The name of the changed type or directive, followed by that of its field, enum value or argument."""
@@ -47,20 +47,20 @@ def find_changes(old: GraphQLSchema, new: GraphQLSchema) -> list[Change]:
         if path[0] in _BUILT_IN:
             continue
         if isinstance(schema_change.type, BreakingChangeType):
-            changes.append(Change(Kind.BREAKING, schema_change.description, path))
+            changes.append(Change(FindingKind.BREAKING, schema_change.description, path))
         elif isinstance(schema_change.type, DangerousChangeType):
             if schema_change.description.endswith("defaultValue was removed.") and is_required_argument(
                 _element_at(new, path)
             ):
                 changes.append(
-                    Change(Kind.BREAKING, f"{schema_change.description} It is now required.", path)
+                    Change(FindingKind.BREAKING, f"{schema_change.description} It is now required.", path)
                 )
             else:
-                changes.append(Change(Kind.DANGEROUS, schema_change.description, path))
+                changes.append(Change(FindingKind.DANGEROUS, schema_change.description, path))
     return sorted(changes, key=lambda change: (change.kind, change.path, change.description))
 
 
-def as_finding(change: Change, old: ApiSchema, new: ApiSchema) -> Finding:
+def change_finding(change: Change, old: ApiSchema, new: ApiSchema) -> Finding:
     """Locates a change at the closest definition that exists in the new schema, or else in the old one."""
     for version in (new, old):
         for length in range(len(change.path), 0, -1):
@@ -74,17 +74,21 @@ def _root_changes(old: GraphQLSchema, new: GraphQLSchema) -> Iterator[Change]:
     for operation in OperationType:
         before, after = old.get_root_type(operation), new.get_root_type(operation)
         if before and not after:
-            yield Change(Kind.BREAKING, f"The schema no longer has a {operation.value} root.", (before.name,))
+            yield Change(
+                FindingKind.BREAKING, f"The schema no longer has a {operation.value} root.", (before.name,)
+            )
         elif before and after and before.name != after.name:
             description = f"The {operation.value} root changed from {before} to {after}."
-            yield Change(Kind.BREAKING, description, (after.name,))
+            yield Change(FindingKind.BREAKING, description, (after.name,))
 
 
 def _one_of_changes(old: GraphQLSchema, new: GraphQLSchema) -> Iterator[Change]:
     for name, after in new.type_map.items():
         match old.type_map.get(name), after:
             case GraphQLInputObjectType(is_one_of=False), GraphQLInputObjectType(is_one_of=True):
-                yield Change(Kind.BREAKING, f"{name} became @oneOf, and takes exactly one field.", (name,))
+                yield Change(
+                    FindingKind.BREAKING, f"{name} became @oneOf, and takes exactly one field.", (name,)
+                )
 
 
 def _changed_path(description: str) -> tuple[str, ...]:

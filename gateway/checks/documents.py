@@ -27,9 +27,9 @@ from graphql import (
 )
 
 from core.errors import BadInputError
-from gateway.checks.findings import Finding, Kind
+from gateway.checks.findings import Finding, FindingKind
 from gateway.files import read_text
-from gateway.persisted.manifests import manifest_in
+from gateway.persisted.manifests import read_manifest_file
 
 _SUFFIXES = (".graphql", ".gql")
 _Fragments = Mapping[str, list[FragmentDefinitionNode]]
@@ -45,9 +45,9 @@ class ClientOperation:
     def finding(self, message: str, node: Node | None = None) -> Finding:
         location = (node or self.document.definitions[0]).loc
         if location is None:
-            return Finding(Kind.OPERATION, f"{self.label}: {message}", self.manifest)
+            return Finding(FindingKind.OPERATION, f"{self.label}: {message}", self.manifest)
         file = Path(location.source.name)
-        return Finding(Kind.OPERATION, f"{self.label}: {message}", file, location.start_token.line)
+        return Finding(FindingKind.OPERATION, f"{self.label}: {message}", file, location.start_token.line)
 
 
 def read_operations(path: Path) -> list[ClientOperation | Finding]:
@@ -55,7 +55,9 @@ def read_operations(path: Path) -> list[ClientOperation | Finding]:
     as a finding.
     """
     is_manifest = path.suffix.lower() == ".json" and not path.is_dir()
-    operations = list(persisted_operations(manifest_in(path), path) if is_manifest else _from_files(path))
+    operations = list(
+        persisted_operations(read_manifest_file(path), path) if is_manifest else _from_files(path)
+    )
     if not operations:
         raise BadInputError(
             f"{path} holds no operations; give a .graphql or .gql file, a folder of them, or a .json manifest"
@@ -74,10 +76,10 @@ def persisted_operations(
         try:
             documents = list(_operations_in(parse(query, no_location=True), {}))
         except GraphQLError as error:
-            yield Finding(Kind.OPERATION, f"{owner}{id}: {error.message}", file)
+            yield Finding(FindingKind.OPERATION, f"{owner}{id}: {error.message}", file)
             continue
         if not documents:
-            yield Finding(Kind.OPERATION, f"{owner}{id}: The document has no operation.", file)
+            yield Finding(FindingKind.OPERATION, f"{owner}{id}: The document has no operation.", file)
         for name, document in documents:
             yield ClientOperation(f"{owner}{name} ({id})" if name else f"{owner}{id}", document, file)
 
@@ -91,7 +93,7 @@ def _from_files(path: Path) -> Iterator[ClientOperation | Finding]:
                 documents[label] = parse(source)
         except GraphQLError as error:
             line = error.locations[0].line if error.locations else None
-            yield Finding(Kind.OPERATION, f"{label}: {error.message}", file, line)
+            yield Finding(FindingKind.OPERATION, f"{label}: {error.message}", file, line)
     shared = _index_fragments(*documents.values())
     for label, file_document in documents.items():
         for name, document in _operations_in(file_document, shared):

@@ -14,21 +14,21 @@ from core.errors import BadInputError
 from gateway.files import read_text
 
 
-class Kind(StrEnum):
+class FindingKind(StrEnum):
     COMPOSITION = "composition"
     BREAKING = "breaking"
     DANGEROUS = "dangerous"
     OPERATION = "operation"
 
 
-_ALLOW_FILE_ENTRY = re.compile(rf"(?:^|: )((?:{'|'.join(Kind)}): .+)")
+_ALLOW_FILE_ENTRY = re.compile(rf"(?:^|: )((?:{'|'.join(FindingKind)}): .+)")
 _MESSAGE_ESCAPES = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _PROPERTY_ESCAPES = _MESSAGE_ESCAPES | str.maketrans({":": "%3A", ",": "%2C"})
 
 
 @dataclass(frozen=True)
 class Finding:
-    kind: Kind
+    kind: FindingKind
     message: str
     file: Path | None = None
     line: int | None = None
@@ -44,10 +44,10 @@ class Finding:
         if self.file is None:
             return self.identity
         line = f":{self.line}" if self.line else ""
-        return f"{one_line(shown(self.file))}{line}: {self.identity}"
+        return f"{one_line(display_path(self.file))}{line}: {self.identity}"
 
     def annotation(self, workspace: Path, *, fails: bool) -> str:
-        file = shown(self.file, workspace) if self.file else None
+        file = display_path(self.file, workspace) if self.file else None
         properties = {
             "file": file,
             "line": self.line if file else None,
@@ -63,13 +63,13 @@ def one_line(text: str) -> str:
     return " ".join(text.split())
 
 
-def shown(path: Path, base: Path = Path()) -> str:
+def display_path(path: Path, base: Path = Path()) -> str:
     """Returns the path relative to `base` if it is inside `base`, and otherwise unchanged."""
     relative = os.path.relpath(path, base)
     return str(path) if relative.startswith("..") else relative
 
 
-def read_allowed(path: Path) -> set[str]:
+def read_allow_file(path: Path) -> set[str]:
     """Returns the `identity` of each finding that an allow file lists."""
     allowed = set()
     for number, line in enumerate(map(one_line, read_text(path).splitlines()), 1):

@@ -15,8 +15,8 @@ from graphql import (
 )
 
 from core.errors import BadInputError
+from gateway.composition.introspection import introspect
 from gateway.files import read_text
-from gateway.introspection import introspect
 from gateway.supergraph import Supergraph
 
 
@@ -29,7 +29,7 @@ class ApiSchema:
 
 def load_schema(path_or_url: str) -> ApiSchema:
     if not path_or_url.startswith(("http://", "https://")):
-        return ApiSchema(schema_of(read_text(Path(path_or_url)), path_or_url), Path(path_or_url))
+        return ApiSchema(parse_api_schema(read_text(Path(path_or_url)), path_or_url), Path(path_or_url))
     introspection: Any = introspect(path_or_url)
     try:
         return ApiSchema(build_client_schema(introspection))
@@ -37,7 +37,7 @@ def load_schema(path_or_url: str) -> ApiSchema:
         raise BadInputError(f"{path_or_url} did not answer with a schema: {str(error)[:200]}") from None
 
 
-def schema_of(sdl: str, name: str) -> GraphQLSchema:
+def parse_api_schema(sdl: str, name: str) -> GraphQLSchema:
     """Builds the API schema from plain SDL or supergraph SDL. `name` is used in error messages."""
     try:
         document = parse(sdl)

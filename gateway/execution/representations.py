@@ -9,13 +9,13 @@ from typing import Any
 import msgspec
 
 from core import work
-from gateway.errors import Code, coded_error
-from gateway.execution.failures import Failures
-from gateway.execution.tree import merge, objects_at
-from gateway.planner.plan import TYPENAME, Batch, Field, Representation, Selection, Target
-from gateway.subgraph import Json
+from gateway.errors import ErrorCode, coded_error
+from gateway.execution.field_errors import FieldErrors
+from gateway.execution.result_tree import merge, objects_at
+from gateway.planner.plan import TYPENAME, EntityBatch, Field, MergeTarget, Representation, SelectionSet
+from gateway.subgraphs.protocol import Json
 
-Receiver = tuple[Json, frozenset[str], Target]
+PendingEntity = tuple[Json, frozenset[str], MergeTarget]
 """An object that waits for an entity result, the field keys that it expects, and its merge target."""
 
 _ENTITY_WORK = 9
@@ -31,10 +31,12 @@ class _MissingInputError(Exception):
         self.errors = errors
 
 
-def gather(batch: Batch, root: Json, field_errors: Failures) -> tuple[list[Json], list[list[Receiver]]]:
+def collect_representations(
+    batch: EntityBatch, root: Json, field_errors: FieldErrors
+) -> tuple[list[Json], list[list[PendingEntity]]]:
     """Returns the distinct representations and, for each one, the objects that its result is merged into."""
     representations: list[Json] = []
-    pending: dict[bytes, list[Receiver]] = {}
+    pending: dict[bytes, list[PendingEntity]] = {}
     for target in batch.targets:
         by_type, keys = target.representations, target.keys
         any_type = None in by_type
@@ -52,7 +54,7 @@ def gather(batch: Batch, root: Json, field_errors: Failures) -> tuple[list[Json]
                 # depend on.
                 if missing.errors is not None:
                     for key in keys[type_condition]:
-                        field_errors.pin(entity, key, missing.errors)
+                        field_errors.attach(entity, key, missing.errors)
                 continue
             encoded = _encode(representation)
             if encoded in pending:
@@ -63,8 +65,8 @@ def gather(batch: Batch, root: Json, field_errors: Failures) -> tuple[list[Json]
     return representations, list(pending.values())
 
 
-def _build_representation(template: Representation, entity: Json, field_errors: Failures) -> Json:
-    if template.scalars and not field_errors.pinned:
+def _build_representation(template: Representation, entity: Json, field_errors: FieldErrors) -> Json:
+    if template.scalars and not field_errors.attached:
         values = {}
         for name, raw_key, json_types in template.scalars:
             values[name] = value = entity.get(raw_key)
@@ -82,25 +84,25 @@ def _build_representation(template: Representation, entity: Json, field_errors: 
     return key
 
 
-def _read_fields(fields: tuple[Field, ...], parent: Json, type_name: str, field_errors: Failures) -> Json:
+def _read_fields(fields: tuple[Field, ...], parent: Json, type_name: str, field_errors: FieldErrors) -> Json:
     values = {}
     for field in fields:
         if field.key == TYPENAME:
             values[TYPENAME] = type_name
             continue
-        if field.key not in parent or (field_errors.pinned and field_errors.at(parent, field.key)):
-            raise _MissingInputError(field_errors.at(parent, field.key))
+        if field.key not in parent or (field_errors.attached and field_errors.errors_at(parent, field.key)):
+            raise _MissingInputError(field_errors.errors_at(parent, field.key))
         value = parent[field.key]
         if type(value) not in field.json_types and value is not None and field.json_types:
             # Sending a value of the wrong type could make a healthy subgraph reject the whole batch.
             message = "A service returned a wrong value for something that this field needs."
-            field_errors.errors.append(coded_error(Code.INTERNAL_SERVER_ERROR, message))
+            field_errors.errors.append(coded_error(ErrorCode.INTERNAL_SERVER_ERROR, message))
             raise _MissingInputError(field_errors.errors[-1:])
         values[field.name] = _read_nested(field.selection, value, field_errors) if field.selection else value
     return values
 
 
-def _read_nested(selection: Selection, value: Any, field_errors: Failures) -> Any:
+def _read_nested(selection: SelectionSet, value: Any, field_errors: FieldErrors) -> Any:
     if isinstance(value, list):
         return [_read_nested(selection, item, field_errors) for item in value]
     if not isinstance(value, dict):

@@ -8,13 +8,13 @@ import logging
 import re
 from typing import Any
 
-from gateway.errors import ACCIDENTS, Code, coded_error, with_request_id
-from gateway.planner.plan import Fetch
-from gateway.subgraph import Json
+from gateway.errors import UNEXPECTED_ERROR_CODES, ErrorCode, coded_error, with_request_id
+from gateway.planner.plan import FetchNode
+from gateway.subgraphs.protocol import Json
 
 logger = logging.getLogger(__name__)
 
-Located = tuple[list[Any], Json]
+SubgraphError = tuple[list[Any], Json]
 """An error's path in the subgraph's response (empty if malformed), and the error to show to the client."""
 
 _DEBUG_EXTENSION = re.compile(
@@ -23,11 +23,11 @@ _DEBUG_EXTENSION = re.compile(
 """Matches the extension keys in which GraphQL servers put debugging details."""
 _STACK_TRACE = re.compile(r"Traceback \(most recent call last\)|\n[ \t]+at \S")
 _GENERATED_ALIAS = re.compile(r"\b(?:\w+_|_entities)\d+\b")
-_INVALID_FETCH_CODES = (Code.GRAPHQL_PARSE_FAILED, Code.GRAPHQL_VALIDATION_FAILED)
+_INVALID_FETCH_CODES = (ErrorCode.GRAPHQL_PARSE_FAILED, ErrorCode.GRAPHQL_VALIDATION_FAILED)
 _MAX_NESTING = 8
 
 
-def read_error(reported: Any, fetch: Fetch, internals_pattern: re.Pattern[str]) -> Located:
+def sanitize_error(reported: Any, fetch: FetchNode, internals_pattern: re.Pattern[str]) -> SubgraphError:
     """Removes internal extensions from an error. A message that reveals internals is logged and replaced."""
     if not isinstance(reported, dict):
         reported = {}
@@ -43,7 +43,7 @@ def read_error(reported: Any, fetch: Fetch, internals_pattern: re.Pattern[str]) 
             or _STACK_TRACE.search(text)
             # A URL counts as internal only in an unexpected error, because a deliberate error may quote a URL
             # that the client sent.
-            or ("://" in text and code in ACCIDENTS)
+            or ("://" in text and code in UNEXPECTED_ERROR_CODES)
             or any(f" {alias}: " in fetch.query for alias in _GENERATED_ALIAS.findall(text))
         )
 
@@ -65,12 +65,12 @@ def read_error(reported: Any, fetch: Fetch, internals_pattern: re.Pattern[str]) 
             reported,
         )
         keeps_code = isinstance(code, str) and code not in _INVALID_FETCH_CODES and is_public(code)
-        public_code = str(code) if keeps_code else Code.INTERNAL_SERVER_ERROR
+        public_code = str(code) if keeps_code else ErrorCode.INTERNAL_SERVER_ERROR
         return path, with_request_id(coded_error(public_code, "The service behind this field failed."))
     error: Json = {"message": message}
     if isinstance(extensions, dict):
         error["extensions"] = {key: value for key, value in extensions.items() if is_public({key: value})}
-    if code == Code.INTERNAL_SERVER_ERROR:
+    if code == ErrorCode.INTERNAL_SERVER_ERROR:
         logger.error("subgraph %s failed at %.200s: %.500s", fetch.subgraph, path, message)
         return path, with_request_id(error)
     return path, error

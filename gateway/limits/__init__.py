@@ -7,8 +7,8 @@ from dataclasses import dataclass, fields, replace
 from typing import Self
 
 from core.settings import Settings
-from core.settings.spelling import PREFIX
-from gateway.errors import Code, RequestError
+from core.settings.fields import PREFIX
+from gateway.errors import ErrorCode, RequestError
 
 
 def _default(name: str) -> int:
@@ -33,7 +33,7 @@ class Limits:
     query_seconds: float = _default("query_seconds")
 
     @classmethod
-    def of(cls, settings: Settings) -> Self:
+    def from_settings(cls, settings: Settings) -> Self:
         limits = cls(**{field.name: getattr(settings, f"max_{field.name}") for field in fields(cls)})
         return replace(limits, query_seconds=settings.query_seconds)
 
@@ -41,7 +41,7 @@ class Limits:
 DEFAULT_LIMITS = Limits()
 
 
-def exceeded(name: str, problem: str, advice: str = "Split it into smaller ones") -> RequestError:
+def limit_exceeded(name: str, problem: str, advice: str = "Split it into smaller ones") -> RequestError:
     """Returns an error that names the setting to raise. `name` is the limit's field in `Limits`."""
     message = f"{problem}. {advice}, or have {PREFIX}MAX_{name.upper()} raised."
-    return RequestError.of(Code.LIMIT_EXCEEDED, message)
+    return RequestError.with_code(ErrorCode.LIMIT_EXCEEDED, message)

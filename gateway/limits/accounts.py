@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager
 from time import thread_time
 
 from core import work
-from core.graphql_http import RefusedRequestError
+from core.http.graphql import RejectedRequestError
 from core.rates.limiter import CostLimiter, RateLimitedError
 
 _WORK_PER_COST = 10
@@ -19,13 +19,13 @@ _WORK_PER_SECOND = 1_000_000
 FREE_COST = 100
 
 
-class Account:
+class CostAccount:
     """One caller's cost rate limit. Without a limiter, nothing is charged."""
 
-    __slots__ = ("_limiter", "who")
+    __slots__ = ("_limiter", "caller_id")
 
     def __init__(self, who: str = "", limiter: CostLimiter | None = None) -> None:
-        self.who = who
+        self.caller_id = who
         self._limiter = limiter
 
     def check(self) -> None:
@@ -34,13 +34,13 @@ class Account:
         """
         if self._limiter:
             try:
-                self._limiter.check(self.who)
+                self._limiter.check(self.caller_id)
             except RateLimitedError as error:
-                raise too_many(error) from None
+                raise rate_limit_rejection(error) from None
 
     def charge(self, cost: int) -> None:
         if self._limiter and cost > FREE_COST:
-            self._limiter.add(self.who, cost)
+            self._limiter.add(self.caller_id, cost)
 
     def charge_work(self, budget: work.Budget, already_charged: int = 0) -> None:
         self.charge(min(budget.spent, budget.limit) // _WORK_PER_COST - already_charged)
@@ -52,7 +52,7 @@ class Account:
         The block waits for the caller's time slice in the scheduler, and is charged by the CPU time that it
         takes.
         """
-        await work.take_turn(self.who)
+        await work.take_turn(self.caller_id)
         self.check()
         started_at = thread_time()
         try:
@@ -61,8 +61,8 @@ class Account:
             self.charge(int((thread_time() - started_at) * _WORK_PER_SECOND) // _WORK_PER_COST)
 
 
-UNLIMITED = Account()
+UNLIMITED = CostAccount()
 
 
-def too_many(error: RateLimitedError) -> RefusedRequestError:
-    return RefusedRequestError(429, str(error), error.headers)
+def rate_limit_rejection(error: RateLimitedError) -> RejectedRequestError:
+    return RejectedRequestError(429, str(error), error.headers)

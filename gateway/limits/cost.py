@@ -29,10 +29,10 @@ from graphql import (
     value_from_ast_untyped,
 )
 
-from gateway.limits import Limits, exceeded
-from gateway.limits.prices import DEFAULT_LIST_SIZE, ListSize, Prices
-from gateway.planner.plan import Field, Selection
-from gateway.subgraph import Json
+from gateway.limits import Limits, limit_exceeded
+from gateway.limits.cost_directives import DEFAULT_LIST_SIZE, CostDirectives, ListSize
+from gateway.planner.plan import Field, SelectionSet
+from gateway.subgraphs.protocol import Json
 
 Cost = int | Callable[[Json, dict[object, int]], int]
 """A constant, or a function of the variables and of a per-request memo of the parts already computed."""
@@ -44,7 +44,7 @@ could multiply the values in a long list at no cost.
 """
 
 
-def compile_cost(directives: Prices, root: Selection, type_: OperationType) -> Cost:
+def compile_cost(directives: CostDirectives, root: SelectionSet, type_: OperationType) -> Cost:
     base = _MUTATION_COST if type_ is OperationType.MUTATION else 0
     return _combine(sum, [base, _CostCompiler(directives).selection(root, (), 0)])
 
@@ -53,16 +53,16 @@ def check_cost(cost: Cost, variables: Json, limits: Limits) -> int:
     total = cost if isinstance(cost, int) else cost(variables, {})
     if total > limits.cost:
         problem = f"The operation's estimated cost is {total:,}, and the limit is {limits.cost:,}"
-        raise exceeded("cost", problem, "Ask for fewer or shorter lists, or for shorter ranges of time")
+        raise limit_exceeded("cost", problem, "Ask for fewer or shorter lists, or for shorter ranges of time")
     return total
 
 
 class _CostCompiler:
-    def __init__(self, directives: Prices) -> None:
+    def __init__(self, directives: CostDirectives) -> None:
         self._directives = directives
         self._costs: dict[Hashable, Cost] = {}
 
-    def selection(self, selection: Selection, sized_fields: tuple[str, ...], size: Cost) -> Cost:
+    def selection(self, selection: SelectionSet, sized_fields: tuple[str, ...], size: Cost) -> Cost:
         """Returns the cost of a selection set for the most expensive type that the object can have.
 
         `size` is the length of the lists named in `sized_fields`, which comes from the parent field's
@@ -154,7 +154,7 @@ def _list_size_cost(list_size: ListSize, definition: GraphQLField, field: Field)
             for name, node in nodes.items()
             if not isinstance(node, VariableNode) or node.name.value in variables
         }
-        return list_size.given(field.name, defaults | arguments)
+        return list_size.size_for(field.name, defaults | arguments)
 
     return size if any("$" in field.arguments[name] for name in nodes) else size({}, None)
 

@@ -1,12 +1,162 @@
-"""Decides which text a request runs. Every transport asks here, so a partner has no other way in."""
+"""Determines which query text a GraphQL request runs.
 
-from core.graphql_http import GraphQLRequest
-from core.identity import Identity
+Most clients send the text, or the hash of an automatic persisted query. A partner (another service that calls
+the API) may run only the operations in the manifest that is registered for it.
+"""
+
+import asyncio
+import sys
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from hashlib import sha256
+
+from cachetools import LRUCache
+
+from core.http.graphql import GraphQLRequest
+from core.security.identity import Identity
 from core.settings import Settings
-from gateway.errors import Code, RequestError
-from gateway.persisted.automatic import AutomaticQueries
-from gateway.persisted.ids import named_id
-from gateway.persisted.registered import RegisteredOperations
+from gateway.errors import ErrorCode, RequestError
+
+
+def bare_id(id: str) -> str:
+    return id.removeprefix("sha256:")
+
+
+def persisted_query_id(request: GraphQLRequest) -> str | None:
+    """Returns the id of the persisted query that the request refers to, if any.
+
+    The id may be in `documentId`, in `doc_id` or in Apollo's `persistedQuery` extension.
+    """
+    extension = request.extensions.get("persistedQuery") if request.extensions else None
+    if extension is None and not request.document_id and not request.doc_id:
+        return None
+    candidates = (
+        request.document_id,
+        request.doc_id,
+        None if extension is None else _hash_from_extension(extension),
+    )
+    first, *others = {bare_id(id) for id in candidates if id}
+    if others:
+        raise RequestError.with_code(
+            ErrorCode.BAD_USER_INPUT, "The request names several persisted queries. Name one."
+        )
+    return first
+
+
+def _hash_from_extension(extension: object) -> str:
+    match extension:
+        case {"sha256Hash": str(digest), **rest} if digest and rest.get("version", 1) == 1:
+            return digest
+    raise RequestError.with_code(
+        ErrorCode.BAD_USER_INPUT, 'Send extensions.persistedQuery as {"version": 1, "sha256Hash": "HASH"}.'
+    )
+
+
+_BYTES_PER_ENTRY = 400
+"""The memory that an entry needs besides its text: the hash, and its slots in the cache's tables."""
+
+
+class AutomaticQueries:
+    """Apollo's automatic persisted queries: a client sends a hash, and sends the text only after a cache
+    miss.
+    """
+
+    def __init__(self, cache_bytes: int, max_query_length: int) -> None:
+        self._texts: LRUCache[str, str] = LRUCache(cache_bytes, _size)
+        self._max_query_length = max_query_length
+
+    def get_text(self, digest: str) -> str:
+        try:
+            return self._texts[digest.lower()]
+        except KeyError:
+            # Clients look for this exact message.
+            raise RequestError.with_code(
+                ErrorCode.PERSISTED_QUERY_NOT_FOUND, "PersistedQueryNotFound"
+            ) from None
+
+    def store(self, digest: str, text: str) -> None:
+        """Checks the hash and caches the text.
+
+        A text that is too long is not cached; the engine rejects it later.
+        """
+        actual = sha256(text.encode()).hexdigest()
+        if actual != digest.lower():
+            raise RequestError.with_code(
+                ErrorCode.BAD_USER_INPUT,
+                f"The hash does not match the query, whose SHA-256 is {actual}. Hash the text as sent.",
+            )
+        if len(text) <= self._max_query_length and _size(text) <= self._texts.maxsize:
+            self._texts[actual] = text
+
+
+def _size(text: str) -> int:
+    return sys.getsizeof(text) + _BYTES_PER_ENTRY
+
+
+FIRST_READ_SECONDS = 2.0
+
+
+@dataclass(frozen=True, slots=True)
+class _Manifest:
+    revision: int
+    by_id: Mapping[str, str]
+    texts: frozenset[str]
+
+
+_EMPTY = _Manifest(0, {}, frozenset())
+
+
+class RegisteredOperations:
+    """Holds every partner's registered operations in memory.
+
+    Requests therefore never wait for the database, and keep working while it is down.
+    """
+
+    def __init__(
+        self,
+        revisions: Callable[[], Awaitable[Mapping[str, int]]],
+        operations_of: Callable[[str], Awaitable[Mapping[str, str]]],
+    ) -> None:
+        """`revisions` returns a number for each partner, which changes whenever the partner's operations do.
+
+        `operations_of` returns one partner's query texts by id.
+        """
+        self._revisions = revisions
+        self._operations_of = operations_of
+        self._manifests: dict[str, _Manifest] = {}
+        self._loaded = asyncio.Event()
+
+    async def refresh(self) -> None:
+        revisions = await self._revisions()
+        for partner in self._manifests.keys() - revisions.keys():
+            del self._manifests[partner]
+        for partner, revision in revisions.items():
+            if self._manifests.get(partner, _EMPTY).revision != revision:
+                by_id = await self._operations_of(partner)
+                self._manifests[partner] = _Manifest(revision, by_id, frozenset(by_id.values()))
+        self._loaded.set()
+
+    async def find(self, partner: str, id: str | None, text: str | None) -> str | None:
+        """Returns the partner's operation that has this id or exactly this text.
+
+        If both are given, both must match.
+        """
+        if not self._loaded.is_set():
+            await self._wait_for_first_read()
+        manifest = self._manifests.get(partner, _EMPTY)
+        if id is None:
+            return text if text in manifest.texts else None
+        registered_text = manifest.by_id.get(id)
+        return registered_text if not text or text == registered_text else None
+
+    async def _wait_for_first_read(self) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._loaded.wait(), FIRST_READ_SECONDS)
+            return
+        raise RequestError.with_code(
+            ErrorCode.SUBGRAPH_UNAVAILABLE, "Partners' operations could not be read yet. Try again shortly."
+        )
 
 
 class Documents:
@@ -20,23 +170,25 @@ class Documents:
         self._registered = registered
 
     async def text_of(self, request: GraphQLRequest, identity: Identity | None) -> str:
-        id, text = named_id(request), request.query
+        id, text = persisted_query_id(request), request.query
         if identity and identity.is_partner:
             return await self._registered_text(identity.key, id, text)
         if id is None:
             if text is None:
-                raise RequestError.of(Code.BAD_USER_INPUT, "Send a query, or name a persisted one.")
+                raise RequestError.with_code(
+                    ErrorCode.BAD_USER_INPUT, "Send a query, or name a persisted one."
+                )
             return text
         if not text:
-            return self._automatic.recall(id)
-        self._automatic.remember(id, text)
+            return self._automatic.get_text(id)
+        self._automatic.store(id, text)
         return text
 
     async def _registered_text(self, partner: str, id: str | None, text: str | None) -> str:
         if self._registered and (registered_text := await self._registered.find(partner, id, text)):
             return registered_text
-        raise RequestError.of(
-            Code.PERSISTED_QUERY_REQUIRED,
+        raise RequestError.with_code(
+            ErrorCode.PERSISTED_QUERY_REQUIRED,
             "A partner runs only the operations in its own manifest. "
             "Name one by its id, or have this one registered.",
         )

@@ -5,11 +5,10 @@ GET.
 from collections.abc import Sequence
 from hashlib import sha256
 
-from core.asgi import Headers, Scope, header
-from core.graphql_calls import Json
-from core.graphql_http import GraphQLRequest
-from core.identity import Identity
-from gateway.persisted.ids import named_id
+from core.http.asgi import Headers, Scope, header
+from core.http.graphql import GraphQLRequest, Json
+from core.security.identity import Identity
+from gateway.persisted.documents import persisted_query_id
 
 _VARY = ("accept", "authorization", "cookie")
 
@@ -29,7 +28,9 @@ def cache_headers(
     """
     if "errors" in result:
         return headers_for(None, identity, 0, forwarded)
-    return headers_for(entity_tag(body), identity, max_age if max_age and named_id(request) else 0, forwarded)
+    return headers_for(
+        entity_tag(body), identity, max_age if max_age and persisted_query_id(request) else 0, forwarded
+    )
 
 
 def entity_tag(body: bytes) -> bytes:

@@ -8,14 +8,13 @@ from collections.abc import Mapping
 
 from graphql import FragmentDefinitionNode, OperationDefinitionNode, OperationType
 
-from gateway.planner.budget import Budget
-from gateway.planner.build_steps import build_steps
-from gateway.planner.normalize import Normalizer
-from gateway.planner.plan import Plan, Selection
-from gateway.planner.route import Router
-from gateway.planner.write_fetches import write_fetches
+from gateway.planner.fetches import write_fetches
+from gateway.planner.normalization import Normalizer
+from gateway.planner.plan import PlanningBudget, QueryPlan, SelectionSet
+from gateway.planner.routing import Router
+from gateway.planner.steps import build_steps
 from gateway.supergraph import Supergraph
-from gateway.supergraph.access import Requirements
+from gateway.supergraph.authorization import Requirements
 
 
 def plan_operation(
@@ -25,22 +24,22 @@ def plan_operation(
     conditions: Mapping[str, bool],
     max_work: int,
     unmet: Requirements = frozenset(),
-) -> Plan:
+) -> QueryPlan:
     """`conditions` has the value of each variable that `@skip` or `@include` reads.
 
     `unmet` has the authorization requirements that the caller fails. Fields that need any of them are not
     fetched.
     """
-    budget = Budget(max_work)
+    budget = PlanningBudget(max_work)
     normalizer = Normalizer(supergraph, fragments, conditions, budget, unmet)
     router = Router(supergraph, normalizer, budget)
     selection = normalizer.operation(operation)
     root = selection.type
     stage_selections = [selection]
     if operation.operation is OperationType.MUTATION:
-        stage_selections = [Selection(root, {root: (field,)}) for field in selection.fields[root]]
+        stage_selections = [SelectionSet(root, {root: (field,)}) for field in selection.fields[root]]
     stages = tuple(
         write_fetches(build_steps(router.route_root(stage_selection), budget), operation, supergraph)
         for stage_selection in stage_selections
     )
-    return Plan(selection, stages, budget.spent, tuple(normalizer.requirements))
+    return QueryPlan(selection, stages, budget.spent, tuple(normalizer.requirements))

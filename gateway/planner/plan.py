@@ -1,6 +1,7 @@
-"""What the planner hands to the executor, and how it prints.
+"""The query plan that the planner produces and the executor runs, and its printed form.
 
-Fetches merge their results into one raw tree, where each field lies under its `key`.
+A plan is a dependency graph of fetch nodes. The executor merges their results into one result tree, in which
+each field is stored under its `key`, and then shapes the client's response from that tree.
 """
 
 from collections.abc import Iterator, Mapping, Set
@@ -9,7 +10,26 @@ from functools import cached_property
 
 from graphql import GraphQLOutputType, OperationType
 
-from gateway.supergraph.access import Requirement, Requirements
+from gateway.limits import limit_exceeded
+from gateway.supergraph.authorization import Requirement, Requirements
+
+
+class PlanningBudget:
+    """Limits the steps that planning one operation may take. A step is roughly one field
+    visited in one pass.
+    """
+
+    def __init__(self, limit: int) -> None:
+        self.spent = 0
+        self._limit = limit
+
+    def spend(self) -> None:
+        self.spent += 1
+        if self.spent > self._limit:
+            raise limit_exceeded(
+                "planning_work", f"The operation takes more than {self._limit:,} steps to plan"
+            )
+
 
 TYPENAME = "__typename"
 JsonTypes = frozenset[type]
@@ -34,7 +54,7 @@ class Field:
     type: GraphQLOutputType
     arguments: Mapping[str, str]
     variables: frozenset[str]
-    selection: "Selection | None"
+    selection: "SelectionSet | None"
     origins: frozenset[int]
     """The `id()` of each AST node that selects this field."""
     json_types: JsonTypes
@@ -44,7 +64,7 @@ class Field:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Selection:
+class SelectionSet:
     """A normalized selection set, with fragments inlined and `@skip` and `@include` applied.
 
     Parts of a query that come from the same AST nodes share one instance.
@@ -86,7 +106,7 @@ object must have, where an empty set allows any type.
 
 
 @dataclass(frozen=True, slots=True)
-class Target:
+class MergeTarget:
     """The objects in the result tree that a fetch's result is merged into."""
 
     path: Path
@@ -97,32 +117,32 @@ class Target:
 
 
 @dataclass(frozen=True, slots=True)
-class Batch:
+class EntityBatch:
     """One `_entities` field of a fetch."""
 
     alias: str
     variable: str
-    targets: tuple[Target, ...]
+    targets: tuple[MergeTarget, ...]
 
 
 @dataclass(slots=True, eq=False)
-class Fetch:
+class FetchNode:
     """One request to a subgraph. A root fetch has `root`, and an entity fetch has `batches`."""
 
     subgraph: str
     type: OperationType
     query: str
     variables: tuple[str, ...]
-    root: Target | None
-    batches: tuple[Batch, ...]
-    after: tuple["Fetch", ...]
-    dependents: list["Fetch"] = field(default_factory=list)
+    root: MergeTarget | None
+    batches: tuple[EntityBatch, ...]
+    depends_on: tuple["FetchNode", ...]
+    dependents: list["FetchNode"] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
-    selection: Selection
-    stages: tuple[tuple[Fetch, ...], ...]
+class QueryPlan:
+    selection: SelectionSet
+    stages: tuple[tuple[FetchNode, ...], ...]
     """Groups of fetch nodes that run in sequence. A mutation has one stage for each root field."""
     work: int
     """The number of steps that planning took."""
@@ -133,10 +153,10 @@ class Plan:
         return "\nthen\n".join("\n".join(_format_stage(stage)) for stage in self.stages if stage)
 
 
-def _format_stage(stage: tuple[Fetch, ...]) -> Iterator[str]:
+def _format_stage(stage: tuple[FetchNode, ...]) -> Iterator[str]:
     for number, fetch in enumerate(stage, 1):
-        after = ", ".join(str(stage.index(dependency) + 1) for dependency in fetch.after)
-        yield f"{number}. {fetch.subgraph}" + (f", after {after}" if after else "")
+        depends_on = ", ".join(str(stage.index(dependency) + 1) for dependency in fetch.depends_on)
+        yield f"{number}. {fetch.subgraph}" + (f", after {depends_on}" if depends_on else "")
         if fetch.root and fetch.root.path:
             yield f"   at {_path_text(fetch.root.path)}"
         for batch in fetch.batches:

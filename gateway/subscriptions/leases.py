@@ -10,9 +10,9 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 
 from core import clock
-from core.graphql_http import GraphQLRequest
-from gateway.admission import Visit
-from gateway.errors import Code, RequestError
+from core.http.graphql import GraphQLRequest
+from gateway.admission import RequestContext
+from gateway.errors import ErrorCode, RequestError
 from gateway.persisted import Documents
 
 CHECK_SECONDS = 1.0
@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 _EndCallback = Callable[[RequestError], None]
 
 
-class TokenLapsedError(RequestError):
+class TokenInvalidatedError(RequestError):
     """The caller's token expired or was revoked while a subscription or a WebSocket was open."""
 
 
@@ -32,11 +32,13 @@ class Leases:
         """`token_error` returns the reason why a token is no longer valid, or None if it still is."""
         self._token_error = token_error
         self._documents = documents
-        self._active: dict[_EndCallback, tuple[Visit, GraphQLRequest | None]] = {}
+        self._active: dict[_EndCallback, tuple[RequestContext, GraphQLRequest | None]] = {}
         self._check_task: asyncio.Task[None] | None = None
 
     @contextmanager
-    def holding(self, context: Visit, request: GraphQLRequest | None, end: _EndCallback) -> Iterator[None]:
+    def hold(
+        self, context: RequestContext, request: GraphQLRequest | None, end: _EndCallback
+    ) -> Iterator[None]:
         """While the block runs, calls `end` with an error if the token or the operation becomes invalid."""
         identity = context.caller.identity
         if identity is None:
@@ -72,7 +74,7 @@ class Leases:
                     logger.exception("a subscriber's token could not be checked")
 
     async def _check(
-        self, context: Visit, request: GraphQLRequest | None, token_errors: dict[str, str | None]
+        self, context: RequestContext, request: GraphQLRequest | None, token_errors: dict[str, str | None]
     ) -> None:
         if context.token is not None:
             if context.token not in token_errors:
@@ -83,5 +85,5 @@ class Leases:
             await self._documents.text_of(request, context.caller.identity)
 
 
-def _token_invalidated(message: str) -> TokenLapsedError:
-    return TokenLapsedError.of(Code.UNAUTHENTICATED, message)
+def _token_invalidated(message: str) -> TokenInvalidatedError:
+    return TokenInvalidatedError.with_code(ErrorCode.UNAUTHENTICATED, message)

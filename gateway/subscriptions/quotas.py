@@ -7,7 +7,7 @@ from typing import Self
 
 from core.rates.rate import parse_rate
 from core.settings import Settings
-from gateway.errors import Code, RequestError
+from gateway.errors import ErrorCode, RequestError
 
 
 class Quota:
@@ -15,12 +15,12 @@ class Quota:
         self._resource = resource
         self._per_caller = per_caller
         self._max_total = max_total
-        self.most_for_one = per_caller or max_total
+        self.max_per_caller = per_caller or max_total
         self._open: Counter[str] = Counter()
         self._total = 0
 
     @classmethod
-    def of(cls, resource: str, settings: Settings) -> Self:
+    def from_settings(cls, resource: str, settings: Settings) -> Self:
         """Reads the limits for `resource`, which is "connections" or "subscriptions".
 
         If the anonymous rate limit is off, one address may be a proxy for many clients. The per-caller limit
@@ -37,7 +37,7 @@ class Quota:
         )
 
     @contextmanager
-    def holding(self, caller: str) -> Iterator[None]:
+    def hold(self, caller: str) -> Iterator[None]:
         """Counts one open resource while the block runs. Raises RequestError if a limit has been reached."""
         resource, setting = self._resource, f"BAROGRAPH_MAX_{self._resource.upper()}"
         if self._per_caller is not None and self._open[caller] >= self._per_caller:
@@ -45,12 +45,12 @@ class Quota:
                 f"You have {self._per_caller:,} {resource} open, which is the limit ({setting}_PER_CALLER). "
                 "Close one."
             )
-            raise RequestError.of(Code.LIMIT_EXCEEDED, message)
+            raise RequestError.with_code(ErrorCode.LIMIT_EXCEEDED, message)
         if self._total >= self._max_total:
             message = (
                 f"This server has {self._max_total:,} {resource} open, its limit ({setting}). Try later."
             )
-            raise RequestError.of(Code.LIMIT_EXCEEDED, message)
+            raise RequestError.with_code(ErrorCode.LIMIT_EXCEEDED, message)
         self._open[caller] += 1
         self._total += 1
         try:

@@ -9,7 +9,7 @@ from collections import deque
 from functools import cached_property
 from typing import Self
 
-from core import sse
+from core.http import sse
 
 
 class Event:
@@ -45,7 +45,7 @@ class Subscriber:
         self._ending: type[StopAsyncIteration] | Exception | None = None
         self._wakeup: asyncio.Future[None] | None = None
 
-    def offer(self, event: Event, *, replaces: bool = False) -> None:
+    def enqueue(self, event: Event, *, replaces: bool = False) -> None:
         """Queues an event, or aborts if the backlog is too large. With `replaces`, older events are
         discarded.
         """
@@ -54,7 +54,7 @@ class Subscriber:
         if replaces:
             self._clear_queue()
         elif self._bytes > self._max_bytes:
-            self.cut_off(TooSlowError())
+            self.abort(TooSlowError())
             return
         self._queue.append(event)
         self._bytes += len(event.payload)
@@ -65,7 +65,7 @@ class Subscriber:
         self._ending = self._ending or error or StopAsyncIteration
         self._wake()
 
-    def cut_off(self, error: Exception) -> None:
+    def abort(self, error: Exception) -> None:
         """Ends the stream at once, and discards the queued events."""
         self._clear_queue()
         self._ending = error

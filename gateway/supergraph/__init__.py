@@ -9,10 +9,9 @@ from typing import Self
 from graphql import GraphQLError, GraphQLSchema, build_ast_schema, parse, validate_schema
 
 from core.errors import BadInputError
-from gateway.supergraph.access import Coordinate, Requirements, read_requirements
-from gateway.supergraph.api_schema import build_api_schema
+from gateway.supergraph.api_schema import build_api_schema, compile_internals_pattern
+from gateway.supergraph.authorization import Coordinate, Requirements, read_requirements
 from gateway.supergraph.features import read_features
-from gateway.supergraph.internals import find_internals
 from gateway.supergraph.joins import Joins
 
 
@@ -22,7 +21,7 @@ class Supergraph:
     """The full schema, including `@inaccessible` elements."""
     api_schema: GraphQLSchema
     joins: Joins
-    internals: re.Pattern[str]
+    internals_pattern: re.Pattern[str]
     """Matches the names and addresses that a subgraph's error must not reveal to a client."""
     rollouts: tuple[tuple[float, Joins], ...]
     """For each progressive `@override(label: "percent(N)")` in ascending order: N, and the joins that apply
@@ -35,7 +34,7 @@ class Supergraph:
     def subgraph_urls(self) -> dict[str, str]:
         return self.joins.urls
 
-    def draw(self) -> Self:
+    def sample_overrides(self) -> Self:
         """Returns the supergraph for one request, with each progressive `@override` randomly active or not.
 
         One random number decides all the overrides, which keeps the number of distinct query plans small.
@@ -66,7 +65,7 @@ class Supergraph:
             raise BadInputError(
                 f"the supergraph is not valid: {_describe_error(error)}; compose it again"
             ) from error
-        internals = find_internals(schema, api_schema, joins.urls.values())
+        internals = compile_internals_pattern(schema, api_schema, joins.urls.values())
         return cls(schema, api_schema, joins, internals, rollouts, read_requirements(schema, features, joins))
 
 

@@ -1,12 +1,19 @@
-"""The schema that clients see: the supergraph without its machinery and without what is `@inaccessible`."""
+"""Builds the API schema, which is the supergraph without Federation's own definitions and without
+`@inaccessible` elements.
 
-from collections.abc import Mapping
+It also lists the hidden names, so that subgraph errors can be checked for them.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
+from urllib.parse import urlsplit
 
 from graphql import (
     REMOVE,
     DirectiveDefinitionNode,
     DocumentNode,
+    GraphQLEnumType,
     GraphQLSchema,
     NamedTypeNode,
     Node,
@@ -50,3 +57,34 @@ class _HiddenElementRemover(Visitor):
             directive.name.value == self._inaccessible
             for directive in getattr(node, "directives", None) or ()
         )
+
+
+_FEDERATION_NAMES = ("_entities", "_Entity", "_Any")
+_QUOTE = "['\"`]"
+
+
+def compile_internals_pattern(
+    schema: GraphQLSchema, api_schema: GraphQLSchema, urls: Iterable[str]
+) -> re.Pattern[str]:
+    """Returns a pattern for what a subgraph's error must not reveal to a client.
+
+    It matches `@inaccessible` names, the subgraphs' addresses, and the names in Federation's entity protocol.
+    """
+    hosts = [urlsplit(url).netloc.rpartition("@")[2] for url in urls]
+    # A host without a dot or a port, such as `products`, could be an ordinary word, so it matches only after
+    # `//`.
+    addresses = [host if "." in host or ":" in host else f"//{host}" for host in hosts if host]
+    names = "|".join([*_FEDERATION_NAMES, *_hidden_names(schema, api_schema)])
+    return re.compile("|".join([rf"(?<!\w)(?:{names})(?!\w)", *map(re.escape, addresses)]))
+
+
+def _hidden_names(schema: GraphQLSchema, api_schema: GraphQLSchema) -> Iterator[str]:
+    for name, type_ in schema.type_map.items():
+        public = api_schema.get_type(name)
+        if public is None:
+            yield name
+        elif isinstance(type_, GraphQLEnumType) and isinstance(public, GraphQLEnumType):
+            yield from type_.values.keys() - public.values.keys()
+        else:
+            for field in getattr(type_, "fields", {}).keys() - getattr(public, "fields", {}).keys():
+                yield rf"{name}\.{field}|{_QUOTE}{field}{_QUOTE}"

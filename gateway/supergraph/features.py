@@ -20,7 +20,7 @@ _CORE_FEATURES = {"link", "join", "inaccessible"}
 _SECURITY_FEATURES = {"authenticated", "requiresScopes", "policy"}
 
 
-def applications(directives: Iterable[DirectiveNode] | None, name: str) -> Iterator[dict[str, Any]]:
+def directive_arguments(directives: Iterable[DirectiveNode] | None, name: str) -> Iterator[dict[str, Any]]:
     """Yields the arguments of each application of the directive called `name`."""
     for directive in directives or ():
         if directive.name.value == name:
@@ -35,7 +35,7 @@ def read_features(document: DocumentNode) -> dict[str, str]:
     names: dict[str, str] = {}
     for definition in document.definitions:
         if isinstance(definition, SchemaDefinitionNode | SchemaExtensionNode):
-            for link in applications(definition.directives, "link"):
+            for link in directive_arguments(definition.directives, "link"):
                 names |= _local_names(link)
     if "join" not in names:
         raise BadInputError(

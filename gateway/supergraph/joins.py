@@ -1,4 +1,6 @@
-"""What the `@join__*` directives say: where each field is resolved, and how each entity is entered."""
+"""Reads a supergraph's `@join__*` directives, which say which subgraphs resolve each field and by which keys
+each entity can be fetched.
+"""
 
 import re
 from collections import defaultdict
@@ -6,19 +8,55 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from graphql import (
+    FieldNode,
+    FieldsOnCorrectTypeRule,
+    FragmentDefinitionNode,
     GraphQLEnumType,
     GraphQLField,
     GraphQLInterfaceType,
     GraphQLObjectType,
     GraphQLSchema,
     GraphQLUnionType,
+    KnownTypeNamesRule,
+    ScalarLeafsRule,
     SchemaMetaFieldDef,
+    SelectionSetNode,
     TypeMetaFieldDef,
+    parse,
+    validate,
 )
 
 from core.errors import BadInputError
-from gateway.supergraph.features import applications
-from gateway.supergraph.field_sets import FieldSets
+from gateway.supergraph.features import directive_arguments
+
+_FIELD_SET_RULES = (FieldsOnCorrectTypeRule, KnownTypeNamesRule, ScalarLeafsRule)
+
+
+class FieldSets:
+    """Parses, validates and caches the field sets of `@key`, `@requires` and `@provides`."""
+
+    def __init__(self, schema: GraphQLSchema) -> None:
+        self._schema = schema
+        self._parsed: dict[tuple[str, str], SelectionSetNode] = {}
+
+    def parse(self, type_name: str, text: str) -> SelectionSetNode:
+        if (type_name, text) not in self._parsed:
+            document = parse(f"fragment F on {type_name} {{{text}\n}}", no_location=True)
+            if errors := validate(self._schema, document, _FIELD_SET_RULES):
+                raise BadInputError(f"the supergraph's field set {text!r} is not valid: {errors[0].message}")
+            fragment = document.definitions[0]
+            assert isinstance(fragment, FragmentDefinitionNode)
+            self._parsed[type_name, text] = fragment.selection_set
+        return self._parsed[type_name, text]
+
+    def names(self, type_name: str, text: str) -> set[str]:
+        """Returns the names of the field set's top-level fields."""
+        return {
+            selection.name.value
+            for selection in self.parse(type_name, text).selections
+            if isinstance(selection, FieldNode)
+        }
+
 
 INTROSPECTION = "(introspection)"
 """The name of a pseudo-subgraph that owns `__schema` and `__type`. The gateway resolves its fetches itself.
@@ -29,11 +67,11 @@ _PERCENT = re.compile(r"percent\((100|\d{1,2}(?:\.\d{1,8})?)\)")
 
 
 @dataclass(frozen=True, slots=True)
-class Source:
+class FieldSource:
     """One subgraph's definition of a field."""
 
     subgraph: str
-    owner: str
+    parent_type: str
     """The parent type's name in that subgraph. For an `@interfaceObject`, this is the interface."""
     type: str
     external: bool = False
@@ -51,7 +89,7 @@ class Key:
     """A resolvable `@key`, by which a subgraph can look up an entity through `_entities`."""
 
     subgraph: str
-    owner: str
+    parent_type: str
     fields: str
 
 
@@ -63,11 +101,11 @@ class Joins:
         self.percents: set[float] = set()
         """The N of every progressive override."""
         self.urls: dict[str, str] = {}
-        self.sources: dict[tuple[str, str], list[Source]] = {}
+        self.sources: dict[tuple[str, str], list[FieldSource]] = {}
         """The subgraphs' definitions of each field, by type name and field name."""
         self.keys: dict[str, list[Key]] = {}
         """The resolvable keys, by type."""
-        self.members: dict[tuple[str, str], list[str]] = {}
+        self.possible_types: dict[tuple[str, str], list[str]] = {}
         """The possible object types of each composite type, by subgraph and type name."""
         self.interface_objects: dict[str, set[str]] = {}
         """For each interface, the subgraphs that declare it as an `@interfaceObject`."""
@@ -94,7 +132,7 @@ class Joins:
                 self._inherit_interface_objects(type_)
         if query := schema.query_type:
             for name, field in META_FIELDS.items():
-                self.sources[query.name, name] = [Source(INTROSPECTION, query.name, str(field.type))]
+                self.sources[query.name, name] = [FieldSource(INTROSPECTION, query.name, str(field.type))]
 
     def is_interface_object(self, subgraph: str, type_name: str) -> bool:
         return subgraph in self.interface_objects.get(type_name, ())
@@ -105,7 +143,7 @@ class Joins:
         """
         directives = element.ast_node.directives if element.ast_node else ()
         directive_uses = [
-            use for use in applications(directives, f"{self._prefix}__{directive}") if use.get("graph")
+            use for use in directive_arguments(directives, f"{self._prefix}__{directive}") if use.get("graph")
         ]
         for use in directive_uses:
             if use["graph"] not in self._subgraph_names:
@@ -119,7 +157,7 @@ class Joins:
             raise BadInputError(f"the supergraph has no enum {self._prefix}__Graph; compose it again")
         for constant, value in graphs.values.items():
             directives = value.ast_node.directives if value.ast_node else ()
-            for graph in applications(directives, f"{self._prefix}__graph"):
+            for graph in directive_arguments(directives, f"{self._prefix}__graph"):
                 self._subgraph_names[constant] = graph["name"]
                 self.urls[graph["name"]] = graph["url"]
 
@@ -134,9 +172,9 @@ class Joins:
                 self.field_sets.parse(name, join["key"])
                 self.keys.setdefault(name, []).append(Key(join["graph"], name, join["key"]))
         if isinstance(type_, GraphQLObjectType):
-            self.members |= {(subgraph, name): [name] for subgraph in subgraphs}
+            self.possible_types |= {(subgraph, name): [name] for subgraph in subgraphs}
             for use in self._join_directives(type_, "implements"):
-                self.members.setdefault((use["graph"], use["interface"]), []).append(name)
+                self.possible_types.setdefault((use["graph"], use["interface"]), []).append(name)
         for field_name, field in type_.fields.items():
             directive_uses = self._join_directives(field, "field")
             if not directive_uses and not self._is_inherited(field):
@@ -148,11 +186,11 @@ class Joins:
     def _is_inherited(self, field: GraphQLField) -> bool:
         """A bare `@join__field` marks a field that a type has only through an `@interfaceObject`."""
         directives = field.ast_node.directives if field.ast_node else ()
-        return {} in applications(directives, f"{self._prefix}__field")
+        return {} in directive_arguments(directives, f"{self._prefix}__field")
 
     def _source(
         self, owner: str, name: str, field: GraphQLField, use: dict[str, Any], joins: list[dict[str, Any]]
-    ) -> Source:
+    ) -> FieldSource:
         if use.get("contextArguments"):
             raise _unsupported(f"{owner}.{name}", "@fromContext")
         overridden = self._is_overridden(f"{owner}.{name}", use)
@@ -163,7 +201,7 @@ class Joins:
             for join in joins
             if join["graph"] == use["graph"] and join.get("key") and (overridden or join.get("extension"))
         )
-        source = Source(
+        source = FieldSource(
             use["graph"],
             owner,
             use.get("type") or str(field.type),
@@ -194,8 +232,10 @@ class Joins:
             listed[use["graph"]].append(use["member"])
         for join in self._join_directives(union, "type"):
             # Before version 0.3 of the join specification, members were not listed by subgraph.
-            known = [member.name for member in union.types if (join["graph"], member.name) in self.members]
-            self.members[join["graph"], union.name] = listed[join["graph"]] or known
+            known = [
+                member.name for member in union.types if (join["graph"], member.name) in self.possible_types
+            ]
+            self.possible_types[join["graph"], union.name] = listed[join["graph"]] or known
 
     def _restrict_interface(self, interface: GraphQLInterfaceType) -> None:
         """Marks an interface's field as external in a subgraph that cannot resolve it for every
@@ -213,16 +253,16 @@ class Joins:
         for name, field in interface.fields.items():
             sources = self.sources[interface.name, name]
             for index, source in enumerate(sources):
-                members = self.members.get((source.subgraph, interface.name), ())
+                members = self.possible_types.get((source.subgraph, interface.name), ())
                 unmarked = (source.subgraph, name) in required and not self._join_directives(field, "field")
                 if (unmarked and name not in self._key_names(source)) or not all(
                     self._can_resolve(source.subgraph, member, name) for member in members
                 ):
                     sources[index] = replace(source, external=True)
 
-    def _key_names(self, source: Source) -> set[str]:
-        keys = [key for key in self.keys.get(source.owner, ()) if key.subgraph == source.subgraph]
-        return {name for key in keys for name in self.field_sets.names(key.owner, key.fields)}
+    def _key_names(self, source: FieldSource) -> set[str]:
+        keys = [key for key in self.keys.get(source.parent_type, ()) if key.subgraph == source.subgraph]
+        return {name for key in keys for name in self.field_sets.names(key.parent_type, key.fields)}
 
     def _can_resolve(self, subgraph: str, type_name: str, field: str) -> bool:
         sources = self.sources.get((type_name, field), ())

@@ -12,23 +12,29 @@ from time import monotonic
 import msgspec
 from graphql import OperationType
 
-from core import request_ids
-from core.asgi import ClientGoneError, Receive, Scope, Send, cancelled_on_disconnect, header, respond
-from core.graphql_http import RefusedRequestError, decode_request, read_sent
-from core.request_ids import RAW_HEADER
-from core.settings.clients import IDLE_SECONDS
-from core.sse import HEARTBEAT_SECONDS, EventStreams
+from core.http.asgi import ClientGoneError, Receive, Scope, Send, cancelled_on_disconnect, header, respond
+from core.http.graphql import RejectedRequestError, decode_request, read_raw_request
+from core.http.sse import HEARTBEAT_SECONDS, EventStreams
+from core.observability import request_ids
+from core.observability.request_ids import RAW_HEADER
+from core.settings.process import IDLE_SECONDS
+from gateway.cache.responses import EncodedResponse
 from gateway.errors import RequestError
 from gateway.limits import DEFAULT_LIMITS
 from gateway.persisted.http_caching import headers_for, is_unchanged
-from gateway.replies import Reply
-from gateway.service import Service, Visit
-from gateway.transports.event_stream import Frames, answer_or_errors, answered, only, subscribed
+from gateway.service import RequestContext, Service
+from gateway.transports.errors import error_response
+from gateway.transports.event_stream import (
+    Frames,
+    query_frames,
+    result_or_errors,
+    single_result_frames,
+    subscription_frames,
+)
 from gateway.transports.graphiql import GraphiQL
-from gateway.transports.large_requests import LargeRequests, head_size
-from gateway.transports.negotiation import EVENT_STREAM, GRAPHQL_RESPONSE, JSON, Accepted, negotiate
-from gateway.transports.refusals import refusal
-from gateway.transports.sockets import Sockets
+from gateway.transports.negotiation import EVENT_STREAM, GRAPHQL_RESPONSE, JSON, AcceptedTypes, negotiate
+from gateway.transports.request_memory import RequestMemoryLimit, head_size
+from gateway.transports.websockets import WebSocketTransport
 
 _JSON, _GRAPHQL_RESPONSE = (f"{name}; charset=utf-8".encode() for name in (JSON, GRAPHQL_RESPONSE))
 _NO_SNIFFING = (b"x-content-type-options", b"nosniff")
@@ -60,8 +66,8 @@ class GraphQLApp:
         self._forwarded = forwarded
         self._max_body_bytes = max_body_bytes
         self._streams = EventStreams(heartbeat)
-        self._request_memory = LargeRequests(max_body_bytes)
-        self._sockets = Sockets(
+        self._request_memory = RequestMemoryLimit(max_body_bytes)
+        self._sockets = WebSocketTransport(
             service, max_body_bytes, self._request_memory, heartbeat, idle_seconds, check_origin
         )
         self._graphiql = GraphiQL()
@@ -83,31 +89,31 @@ class GraphQLApp:
         id_holder = request_ids.begin(request_headers.get(RAW_HEADER)) if assign_request_id else []
         extra_headers: _ExtraHeaders = ((RAW_HEADER, id_holder[0]),) if assign_request_id else ()
         accepted = _negotiate(request_headers.get(b"accept"))
-        content_type = _GRAPHQL_RESPONSE if accepted.answer == GRAPHQL_RESPONSE else _JSON
+        content_type = _GRAPHQL_RESPONSE if accepted.media_type == GRAPHQL_RESPONSE else _JSON
         context = reply = None
         try:
             if accepted.page and method == "GET":
                 return await self._graphiql.send_page(send, extra_headers)
             context = await self._service.admit_uncounted(scope, request_headers)
             extra_headers += context.headers
-            if accepted.answer is None:
-                raise RefusedRequestError(
+            if accepted.media_type is None:
+                raise RejectedRequestError(
                     406, f"Accept one of {GRAPHQL_RESPONSE}, {JSON} and {EVENT_STREAM}."
                 )
-            raw_request = await read_sent(
+            raw_request = await read_raw_request(
                 scope, receive, request_headers.get(b"content-type"), self._max_body_bytes
             )
             cached = (
                 None
-                if accepted.answer == EVENT_STREAM
-                else self._service.recall(context, method, raw_request)
+                if accepted.media_type == EVENT_STREAM
+                else self._service.cached_response(context, method, raw_request)
             )
             status, reply = (
                 (200, cached)
                 if cached
                 else await self._execute(context, raw_request, scope, receive, accepted)
             )
-            if not isinstance(reply, Reply):
+            if not isinstance(reply, EncodedResponse):
                 await self._streams.serve(receive, send, reply, extra_headers)
             elif method == "POST":
                 await respond(send, status, reply.body, content_type, _HEADERS + extra_headers)
@@ -141,19 +147,24 @@ class GraphQLApp:
         self,
         send: Send,
         error: Exception,
-        context: Visit | None,
+        context: RequestContext | None,
         content_type: bytes,
         extra_headers: _ExtraHeaders,
     ) -> None:
-        if context is None or isinstance(error, RefusedRequestError):
-            self._service.count_refusal(context.began if context else monotonic(), error)
-        status, result, headers = refusal(error)
+        if context is None or isinstance(error, RejectedRequestError):
+            self._service.count_rejection(context.started_at if context else monotonic(), error)
+        status, result, headers = error_response(error)
         headers = (*_HEADERS, (b"cache-control", b"no-store"), *headers, *extra_headers)
         await respond(send, status, _encode(result), content_type, headers)
 
     async def _execute(
-        self, context: Visit, raw_request: bytes, scope: Scope, receive: Receive, accepted: Accepted
-    ) -> tuple[int, Reply | Frames]:
+        self,
+        context: RequestContext,
+        raw_request: bytes,
+        scope: Scope,
+        receive: Receive,
+        accepted: AcceptedTypes,
+    ) -> tuple[int, EncodedResponse | Frames]:
         """Returns the status, and either the complete response or the frames of an event stream."""
         request = decode_request(scope["method"], raw_request)
         try:
@@ -164,39 +175,39 @@ class GraphQLApp:
             if operation_type is OperationType.SUBSCRIPTION:
                 last_event_id = header(scope, b"last-event-id")
                 memory_reservation = self._request_memory.holding(head_size(scope) + len(raw_request))
-                return 200, subscribed(
+                return 200, subscription_frames(
                     self._service, context, prepared, request, last_event_id, memory_reservation
                 )
-            if accepted.answer == EVENT_STREAM:
+            if accepted.media_type == EVENT_STREAM:
                 if operation_type is OperationType.MUTATION:
                     # A mutation runs before the stream starts, because a stream is cancelled when its client
                     # disconnects.
-                    result = await answer_or_errors(self._service, context, prepared, request.variables)
-                    return 200, only(result)
-                return 200, answered(self._service, context, prepared, request.variables)
+                    result = await result_or_errors(self._service, context, prepared, request.variables)
+                    return 200, single_result_frames(result)
+                return 200, query_frames(self._service, context, prepared, request.variables)
             async with (
                 cancelled_on_disconnect(receive) if operation_type is OperationType.QUERY else nullcontext()
             ):
-                return 200, await self._service.reply(
+                return 200, await self._service.respond(
                     context, prepared, request, scope["method"], raw_request
                 )
         except RequestError as error:
             result = {"errors": error.errors}
-            if accepted.answer == EVENT_STREAM:
+            if accepted.media_type == EVENT_STREAM:
                 # An EventSource cannot read the body of an error response, so graphql-sse sends the errors as
                 # an event.
-                return 200, only(result)
+                return 200, single_result_frames(result)
             # Clients that accept only application/json read the body only if the status is 200.
-            return (400 if accepted.answer == GRAPHQL_RESPONSE else 200), Reply(_encode(result))
+            return (400 if accepted.media_type == GRAPHQL_RESPONSE else 200), EncodedResponse(_encode(result))
 
 
 @lru_cache(maxsize=64)
-def _negotiate(accept: bytes | None) -> Accepted:
+def _negotiate(accept: bytes | None) -> AcceptedTypes:
     return negotiate(accept.decode("latin-1") if accept else None)
 
 
-def _check_allowed(operation_type: OperationType, method: str, accepted: Accepted) -> None:
+def _check_allowed(operation_type: OperationType, method: str, accepted: AcceptedTypes) -> None:
     if operation_type is OperationType.MUTATION and method != "POST":
-        raise RefusedRequestError(405, "Send a mutation by POST.", [(b"allow", b"POST")])
+        raise RejectedRequestError(405, "Send a mutation by POST.", [(b"allow", b"POST")])
     if operation_type is OperationType.SUBSCRIPTION and not accepted.stream:
-        raise RefusedRequestError(406, f"Send a subscription with Accept: {EVENT_STREAM}.")
+        raise RejectedRequestError(406, f"Send a subscription with Accept: {EVENT_STREAM}.")

@@ -6,7 +6,7 @@ for origins that are listed by name, and not for those that only match `*`.
 
 from collections.abc import Sequence
 
-from core.asgi import App, Message, Receive, Scope, Send, respond_problem
+from core.http.asgi import App, Message, Receive, Scope, Send, respond_problem
 
 _VARY = (b"vary", b"origin")
 _EXPOSED = (

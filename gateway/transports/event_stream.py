@@ -3,40 +3,42 @@
 from collections.abc import AsyncGenerator
 from contextlib import AbstractContextManager
 
-from core import sse
-from core.graphql_http import GraphQLRequest
-from gateway.service import Prepared, Service, Visit
-from gateway.subgraph import Json
-from gateway.subscriptions.following import UpstreamLostError
+from core.http import sse
+from core.http.graphql import GraphQLRequest
+from gateway.service import PreparedOperation, RequestContext, Service
+from gateway.subgraphs.protocol import Json
 from gateway.subscriptions.subscriber import TooSlowError
-from gateway.transports.refusals import errors_of
+from gateway.subscriptions.upstream import UpstreamLostError
+from gateway.transports.errors import graphql_errors
 
 Frames = AsyncGenerator[bytes, None]
 
 
-async def only(result: Json) -> Frames:
-    yield sse.answer_frame(result) + sse.COMPLETE
+async def single_result_frames(result: Json) -> Frames:
+    yield sse.result_frame(result) + sse.COMPLETE
 
 
-async def answered(service: Service, context: Visit, prepared: Prepared, variables: Json | None) -> Frames:
-    yield sse.opening()
-    yield sse.answer_frame(await answer_or_errors(service, context, prepared, variables))
+async def query_frames(
+    service: Service, context: RequestContext, prepared: PreparedOperation, variables: Json | None
+) -> Frames:
+    yield sse.heartbeat_frame()
+    yield sse.result_frame(await result_or_errors(service, context, prepared, variables))
     yield sse.COMPLETE
 
 
-async def answer_or_errors(
-    service: Service, context: Visit, prepared: Prepared, variables: Json | None
+async def result_or_errors(
+    service: Service, context: RequestContext, prepared: PreparedOperation, variables: Json | None
 ) -> Json:
     try:
         return await service.execute(context, prepared, variables)
     except Exception as error:
-        return {"errors": errors_of(error)}
+        return {"errors": graphql_errors(error)}
 
 
-async def subscribed(
+async def subscription_frames(
     service: Service,
-    context: Visit,
-    prepared: Prepared,
+    context: RequestContext,
+    prepared: PreparedOperation,
     request: GraphQLRequest,
     last_event_id: str | None,
     memory_reservation: AbstractContextManager[None],
@@ -48,18 +50,18 @@ async def subscribed(
     """
     try:
         with (
-            service.connections.holding(context.who),
-            service.operations.holding(context.who),
+            service.connections.hold(context.caller_id),
+            service.operations.hold(context.caller_id),
             memory_reservation,
         ):
             async with service.subscribe(context, prepared, request, last_event_id) as subscriber:
-                yield sse.opening(subscriber.after)
+                yield sse.heartbeat_frame(subscriber.after)
                 async for event in subscriber:
                     yield event.frame
     except TooSlowError:
         return
     except Exception as error:
-        yield sse.answer_frame({"errors": errors_of(error)})
+        yield sse.result_frame({"errors": graphql_errors(error)})
         if isinstance(error, UpstreamLostError):
             return
     yield sse.COMPLETE

@@ -7,7 +7,7 @@ from base64 import b64encode
 from hashlib import sha256
 from pathlib import Path
 
-from core.asgi import Headers, Send, respond
+from core.http.asgi import Headers, Send, respond
 
 _CDN = "https://cdn.jsdelivr.net/npm"
 

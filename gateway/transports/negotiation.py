@@ -13,22 +13,22 @@ HTML = "text/html"
 _OFFERED = (JSON, GRAPHQL_RESPONSE, EVENT_STREAM, HTML)
 
 
-class Accepted(msgspec.Struct, frozen=True):
+class AcceptedTypes(msgspec.Struct, frozen=True):
     page: bool
     """Whether the client prefers HTML to every other type, as a browser does when it navigates to the URL."""
-    answer: str | None
+    media_type: str | None
     """The best media type for the result of a query or a mutation, or None if the client accepts none."""
     stream: bool
     """Whether the client accepts an event stream, which a subscription requires."""
 
 
-def negotiate(accept: str | None) -> Accepted:
+def negotiate(accept: str | None) -> AcceptedTypes:
     ranges = media_ranges(accept or "*/*")
     ranks = {offer: rank for offer in _OFFERED if (rank := preference(offer, ranges))[0] > 0}
     best_first = sorted(ranks, key=ranks.__getitem__, reverse=True)
-    return Accepted(
+    return AcceptedTypes(
         page=best_first[:1] == [HTML],
-        answer=next((offer for offer in best_first if offer != HTML), None),
+        media_type=next((offer for offer in best_first if offer != HTML), None),
         stream=EVENT_STREAM in ranks,
     )
 

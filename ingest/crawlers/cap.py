@@ -10,11 +10,10 @@ from yarl import URL
 
 from core.connections import Connections
 from core.errors import BadInputError, UnavailableError
-from ingest.crawlers.feed import Round
-from ingest.crawlers.reply_reader import ReplyReader
-from ingest.readers.bulletins import Found
-from ingest.readers.cap import read_cap, read_cap_feed
-from ingest.readers.cap.index import Link
+from ingest.crawlers.feed import FeedPoll
+from ingest.crawlers.parser_runner import ParserRunner
+from ingest.parsers.bulletins import ParsedWarning
+from ingest.parsers.cap import Link, read_cap, read_cap_feed
 
 ACCEPT = "application/cap+xml, application/atom+xml, application/rss+xml, application/xml, */*;q=0.1"
 # These limits apply to each feed in one poll. The remaining documents are fetched in the next poll.
@@ -27,17 +26,17 @@ class Feed:
 
     def __init__(self, connections: Connections) -> None:
         self._settings = connections.settings
-        self._parser = ReplyReader()
+        self._parser = ParserRunner()
         self._published_ids: dict[str, set[str]] = {}
         self._fetched_links: dict[str, set[Link]] = {}
         self._failures: dict[str, dict[Link, int]] = {}
 
-    async def read(self, poll: Round) -> bool:
+    async def read(self, poll: FeedPoll) -> bool:
         """Polls all feeds, and returns whether every one succeeded."""
         feeds = (self._read_feed(poll, URL(url)) for url in self._settings.cap_feeds)
         return all(await asyncio.gather(*feeds))
 
-    async def _read_feed(self, poll: Round, feed: URL) -> bool:
+    async def _read_feed(self, poll: FeedPoll, feed: URL) -> bool:
         # A feed is identified by a hash of its URL. The URL may contain a key, so it is never stored or
         # shown.
         feed_id = sha256(str(feed).encode()).hexdigest()[:16]
@@ -46,9 +45,9 @@ class Feed:
             warnings, links = await self._parser.read(read_cap_feed, body, self._settings.warning_languages)
             warnings += await self._fetch_documents(poll, feed_id, feed, links, fetched := set[Link]())
             poll.errors += [
-                f"{feed.host}: {warning.faults[0]}"
+                f"{feed.host}: {warning.errors[0]}"
                 for warning in warnings
-                if not warning.bulletin and warning.faults
+                if not warning.bulletin and warning.errors
             ]
             bulletins = {warning.bulletin.id: warning.bulletin for warning in warnings if warning.bulletin}
             await poll.publish(
@@ -62,8 +61,8 @@ class Feed:
         return True
 
     async def _fetch_documents(
-        self, poll: Round, feed_id: str, feed: URL, links: list[Link], fetched: set[Link]
-    ) -> list[Found]:
+        self, poll: FeedPoll, feed_id: str, feed: URL, links: list[Link], fetched: set[Link]
+    ) -> list[ParsedWarning]:
         """Fetches and parses the linked documents that are new, and adds their links to `fetched`."""
         earlier_failures = self._failures.get(feed_id, {})
         failures = self._failures[feed_id] = {
@@ -72,7 +71,7 @@ class Feed:
         new_links = [
             link for link in dict.fromkeys(links) if link not in self._fetched_links.get(feed_id, ())
         ]
-        warnings: list[Found] = []
+        warnings: list[ParsedWarning] = []
         loop = asyncio.get_running_loop()
         deadline = loop.time() + MAX_FETCH_SECONDS
         # Documents that keep failing are tried last, so that they do not delay new ones.

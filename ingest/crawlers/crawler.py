@@ -1,4 +1,9 @@
-"""Crawls one provider: asks when the schedule says so, and writes down what came of it."""
+"""Crawls one weather provider: requests each chosen location when the schedule says that it is due, and
+stores the results.
+
+Each location's crawl state (when it is next due, its failures and its cache validators) is stored in SQL, so
+that it survives a restart.
+"""
 
 import asyncio
 import logging
@@ -15,16 +20,17 @@ from core import clock
 from core.clock import MINUTE, SECOND, Millis
 from core.connections import Connections
 from core.errors import BadInputError
-from core.settings.providers import SAVED, SUBSCRIBED
-from core.tasks import until_available
-from ingest.crawlers.answers import Answer, ask, one_line, open_session
-from ingest.crawlers.choice import chosen
-from ingest.crawlers.plan import make_plan
+from core.runtime.tasks import until_available
+from core.settings.providers import LARGEST, SAVED, SUBSCRIBED
+from ingest.crawlers.client import Response, fetch_url, one_line, open_session
 from ingest.crawlers.provider import Provider
-from ingest.crawlers.schedule import Schedule
+from ingest.crawlers.schedule import Schedule, make_plan
 from stores import providers
-from stores.locations import Location
-from stores.providers import Pace, Visit
+from stores.alerts import subscriptions
+from stores.locations import Location, by_ids
+from stores.locations.records import largest_ids
+from stores.providers import CrawlState, RateState
+from stores.users import saved_locations
 
 # The length of a crawl cycle. After each cycle the list of locations is reloaded, and another process may
 # take over.
@@ -39,13 +45,13 @@ logger = logging.getLogger(__name__)
 class Crawler:
     def __init__(self, provider: Provider, connections: Connections) -> None:
         self.provider = provider
-        self.schedule = Schedule(make_plan(provider, 0), Pace(), [])
+        self.schedule = Schedule(make_plan(provider, 0), RateState(), [])
         self._database = connections.database
         self._settings = connections.settings
         self._locations: dict[str, Location] = {}
         self._warned_about: set[str] = set()
 
-    async def work_shift(self, start: Millis) -> None:
+    async def run_cycle(self, start: Millis) -> None:
         """Sends requests as they become due, until the crawl cycle ends."""
         await self.prepare(start)
         in_flight: set[asyncio.Task[None]] = set()
@@ -55,8 +61,8 @@ class Crawler:
                 if len(in_flight) >= MAX_IN_FLIGHT:
                     await asyncio.wait(in_flight, return_when=asyncio.FIRST_COMPLETED)
                 elif due is not None and due <= now:
-                    batch = await self.take(now)
-                    task = tasks.create_task(self.visit(session, batch, clock.now()))
+                    batch = await self.take_batch(now)
+                    task = tasks.create_task(self.fetch_batch(session, batch, clock.now()))
                     in_flight.add(task)
                     task.add_done_callback(in_flight.discard)
                 else:
@@ -67,22 +73,25 @@ class Crawler:
     async def prepare(self, now: Millis) -> None:
         """Loads the locations and their stored crawl state, and builds the schedule for one cycle."""
         name = self.provider.name
-        choices = [*self._settings.provider_locations, *((SAVED, SUBSCRIBED) if self.provider.warns else ())]
-        locations, unknown = await self._database.read_history(chosen, choices)
+        choices = [
+            *self._settings.provider_locations,
+            *((SAVED, SUBSCRIBED) if self.provider.includes_user_locations else ()),
+        ]
+        locations, unknown = await self._database.read_history(resolve_locations, choices)
         self._locations = {location.id: location for location in locations if self.provider.covers(location)}
-        pace, states = await self._database.read(providers.recall, name)
+        pace, states = await self._database.read(providers.load_crawl_state, name)
         plan = make_plan(self.provider, len(self._locations))
-        self.schedule = Schedule(plan, pace, (states.get(id) or Visit(id) for id in self._locations))
+        self.schedule = Schedule(plan, pace, (states.get(id) or CrawlState(id) for id in self._locations))
         obsolete_ids = [
             id for id, state in states.items() if id not in self._locations and state.due_at < now
         ]
         stale_at = self._stale_at(now)
 
         def register(connection: Connection) -> None:
-            providers.expect(connection, name, stale_at)
-            providers.forget(connection, name, obsolete_ids)
+            providers.register(connection, name, stale_at)
+            providers.delete_crawl_state(connection, name, obsolete_ids)
             if not plan.count:
-                providers.excuse(connection, name, stale_at)
+                providers.mark_idle(connection, name, stale_at)
 
         await self._database.write(register)
         if unknown:
@@ -96,26 +105,30 @@ class Crawler:
         if plan.shortfall:
             self._warn_once("shortfall", plan.shortfall)
 
-    async def take(self, now: Millis) -> list[Visit]:
+    async def take_batch(self, now: Millis) -> list[CrawlState]:
         """Takes the next batch from the schedule, and stores that it was requested.
 
         This is stored before the request is sent, so that a restart after a crash does not repeat the
         request.
         """
-        batch = self.schedule.take(now)
+        batch = self.schedule.take_batch(now)
         await until_available(self.provider.name, partial(self._database.write, self._save_state, batch))
         return batch
 
-    async def visit(self, session: aiohttp.ClientSession, batch: Sequence[Visit], now: Millis) -> None:
+    async def fetch_batch(
+        self, session: aiohttp.ClientSession, batch: Sequence[CrawlState], now: Millis
+    ) -> None:
         """Requests one batch of locations, handles the response, and records the result."""
         started_at = time.monotonic()
         locations = [self._locations[state.location] for state in batch]
-        response = await ask(session, *self.provider.request(locations), _conditional_headers(batch), now)
+        response = await fetch_url(
+            session, *self.provider.request(locations), _conditional_headers(batch), now
+        )
         now += int((time.monotonic() - started_at) * SECOND)
         if response.status == HTTPStatus.NON_AUTHORITATIVE_INFORMATION:
             self._warn_once("deprecated", "this version of its API is deprecated; upgrade Barograph")
-        if response.status == HTTPStatus.NOT_FOUND and self.provider.may_not_know:
-            response = Answer(HTTPStatus.NO_CONTENT)
+        if response.status == HTTPStatus.NOT_FOUND and self.provider.not_found_is_ok:
+            response = Response(HTTPStatus.NO_CONTENT)
         if not response.error and response.status not in (HTTPStatus.NO_CONTENT, HTTPStatus.NOT_MODIFIED):
             response = replace(response, error=await self._handle_body(response.body, locations, now))
         await self._record_result(batch, response, now)
@@ -124,19 +137,19 @@ class Crawler:
         """Passes a response to the provider's handler. Returns an error message if it is unusable."""
         name = self.provider.name
         try:
-            faults = await until_available(name, partial(self.provider.take, body, locations, now))
+            errors = await until_available(name, partial(self.provider.handle_response, body, locations, now))
         except BadInputError as error:
             return str(error)
         except Exception as error:
             logger.exception("%s: a response could not be handled", name)
             return f"the response could not be handled ({type(error).__name__})"
-        if faults:
+        if errors:
             logger.info(
-                "%s: a response has %d errors; the first: %s", name, len(faults), self._redact(faults[0])
+                "%s: a response has %d errors; the first: %s", name, len(errors), self._redact(errors[0])
             )
         return None
 
-    async def _record_result(self, batch: Sequence[Visit], response: Answer, now: Millis) -> None:
+    async def _record_result(self, batch: Sequence[CrawlState], response: Response, now: Millis) -> None:
         """Reschedules the batch, and stores its crawl state and the provider's status."""
         name = self.provider.name
         if response.error:
@@ -144,12 +157,12 @@ class Crawler:
             error = self._redact(f"{batch[0].location}{others}: {response.error}")
             logger.warning("%s: %s", name, error)
             states = self.schedule.fail(batch, response, now)
-            update_status = partial(providers.failed, name=name, error=error)
+            update_status = partial(providers.record_failure, name=name, error=error)
         else:
             states = self.schedule.succeed(batch, response, now)
             stale_at, recovered = self._stale_at(now), not self.schedule.failing
             update_status = partial(
-                providers.succeeded, name=name, now=now, stale_at=stale_at, mended=recovered
+                providers.record_success, name=name, now=now, stale_at=stale_at, clear_error=recovered
             )
 
         def record(connection: Connection) -> None:
@@ -158,12 +171,12 @@ class Crawler:
 
         await until_available(name, partial(self._database.write, record))
 
-    def _save_state(self, connection: Connection, states: Sequence[Visit]) -> None:
-        providers.remember(connection, self.provider.name, self.schedule.pace, states)
+    def _save_state(self, connection: Connection, states: Sequence[CrawlState]) -> None:
+        providers.save_crawl_state(connection, self.provider.name, self.schedule.pace, states)
 
     def _stale_at(self, now: Millis) -> Millis:
         """Returns the time when the provider counts as stale unless another request succeeds first."""
-        interval = self.provider.every
+        interval = self.provider.interval
         return max(now + interval, self.schedule.next_at() or 0) + INTERVALS_UNTIL_STALE * interval
 
     def _redact(self, text: str) -> str:
@@ -178,7 +191,28 @@ class Crawler:
             logger.warning("%s: %s", self.provider.name, message)
 
 
-def _conditional_headers(batch: Sequence[Visit]) -> dict[str, str]:
+def _conditional_headers(batch: Sequence[CrawlState]) -> dict[str, str]:
     """Returns the headers for a conditional request. They apply only to a batch of one location."""
     validators = {"If-Modified-Since": batch[0].last_modified, "If-None-Match": batch[0].etag}
     return {header: value for header, value in validators.items() if value and len(batch) == 1}
+
+
+def resolve_locations(connection: Connection, choices: Sequence[str]) -> tuple[list[Location], list[str]]:
+    """Expands the operator's choices (location ids, `saved`, `subscribed` or `largest:N`) into locations.
+
+    Returns each location once, in the order of the choices, and the ids that match no location.
+    """
+    ids: list[str] = []
+    for choice in choices:
+        if choice == SAVED:
+            ids += saved_locations.all_ids(connection)
+        elif choice == SUBSCRIBED:
+            ids += sorted(subscriptions.all_locations(connection))
+        elif choice.startswith(LARGEST):
+            ids += largest_ids(connection, int(choice.removeprefix(LARGEST)))
+        else:
+            ids.append(choice)
+    locations = by_ids(connection, ids)
+    unique_ids = dict.fromkeys(ids)
+    unknown_ids = [id for id in unique_ids if id not in locations]
+    return [locations[id] for id in unique_ids if id in locations], unknown_ids

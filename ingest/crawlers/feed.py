@@ -13,18 +13,18 @@ from sqlalchemy import Connection
 from core.clock import SECOND, Millis
 from core.connections import Connections
 from core.errors import BadInputError
-from core.weather.warnings.bulletins import News, append_news
-from ingest.crawlers.answers import ask, one_line, open_session
+from core.weather.warnings.bulletins import WarningEvent, append_warning_events
+from ingest.crawlers.client import fetch_url, one_line, open_session
 from ingest.crawlers.crawler import INTERVALS_UNTIL_STALE
-from ingest.crawlers.publisher import APPEND_SECONDS
-from ingest.readers.bulletins import MAX_BYTES
+from ingest.crawlers.provider import APPEND_SECONDS
+from ingest.parsers.bulletins import MAX_DOCUMENT_BYTES
 from stores import providers
-from stores.providers import Pace, Visit
+from stores.providers import CrawlState, RateState
 
 logger = logging.getLogger(__name__)
 
 
-class Round:
+class FeedPoll:
     """The state of one poll.
 
     A feed that responded with `Retry-After` is paused for that long. Pauses are stored, so they survive a
@@ -32,7 +32,11 @@ class Round:
     """
 
     def __init__(
-        self, connections: Connections, session: aiohttp.ClientSession, pauses: dict[str, Visit], now: Millis
+        self,
+        connections: Connections,
+        session: aiohttp.ClientSession,
+        pauses: dict[str, CrawlState],
+        now: Millis,
     ) -> None:
         self.now = now
         self.pauses = pauses
@@ -46,26 +50,28 @@ class Round:
     async def fetch(self, feed_id: str, url: str, accept: str, *, redirects: bool = True) -> bytes:
         if self.is_paused(feed_id):
             raise BadInputError("the feed sent Retry-After, so it is paused")
-        response = await ask(self._session, url, {}, {"Accept": accept}, self.now, MAX_BYTES, redirects)
+        response = await fetch_url(
+            self._session, url, {}, {"Accept": accept}, self.now, MAX_DOCUMENT_BYTES, redirects
+        )
         if response.retry_after:
-            self.pauses[feed_id] = Visit(feed_id, self.now + response.retry_after)
+            self.pauses[feed_id] = CrawlState(feed_id, self.now + response.retry_after)
         if response.error:
             raise BadInputError(response.error)
         return response.body
 
-    async def publish(self, updates: Iterable[News]) -> None:
-        await append_news(self._log, updates, APPEND_SECONDS)
+    async def publish(self, updates: Iterable[WarningEvent]) -> None:
+        await append_warning_events(self._log, updates, APPEND_SECONDS)
 
 
 async def poll(
-    connections: Connections, name: str, read: Callable[[Round], Awaitable[bool]], now: Millis
+    connections: Connections, name: str, read: Callable[[FeedPoll], Awaitable[bool]], now: Millis
 ) -> None:
     """Runs one poll. `read` fetches and publishes the warnings, and returns whether every feed succeeded."""
     database, settings = connections.database, connections.settings
     stale_at = now + (1 + INTERVALS_UNTIL_STALE) * settings.warning_interval * SECOND
-    _, pauses = await database.read(providers.recall, name)
+    _, pauses = await database.read(providers.load_crawl_state, name)
     async with open_session(settings.provider_contact) as session:
-        current_poll = Round(connections, session, pauses, now)
+        current_poll = FeedPoll(connections, session, pauses, now)
         try:
             succeeded = await read(current_poll)
         except BadInputError as error:
@@ -75,11 +81,11 @@ async def poll(
         logger.warning("%s: %s", name, one_line(message))
 
     def record(connection: Connection) -> None:
-        providers.expect(connection, name, stale_at)
-        providers.remember(connection, name, Pace(), list(current_poll.pauses.values()))
+        providers.register(connection, name, stale_at)
+        providers.save_crawl_state(connection, name, RateState(), list(current_poll.pauses.values()))
         if succeeded:
-            providers.succeeded(connection, name, now, stale_at, mended=True)
+            providers.record_success(connection, name, now, stale_at, clear_error=True)
         if current_poll.errors:
-            providers.failed(connection, name, one_line(current_poll.errors[0]))
+            providers.record_failure(connection, name, one_line(current_poll.errors[0]))
 
     await database.write(record)

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from core.clock import SECOND
 from core.connections import Connections
 from core.settings.providers import Quota
-from ingest.crawlers.provider import Provider
-from ingest.crawlers.publisher import Publisher
-from ingest.readers.met_norway import read_met_norway
+from ingest.crawlers.provider import Provider, Publisher
+from ingest.parsers.met_norway import read_met_norway
 from stores.locations import Location
 
 URL = "https://api.met.no/weatherapi/locationforecast/2.0/complete"
@@ -24,6 +23,6 @@ def provider(connections: Connections) -> Provider:
 
     interval, handle_response = (
         settings.provider_interval * SECOND,
-        Publisher(connections, read_met_norway).take,
+        Publisher(connections, read_met_norway).handle_response,
     )
     return Provider("met-norway", interval, (Quota(20, "second"),), request, handle_response)

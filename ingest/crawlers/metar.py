@@ -9,10 +9,9 @@ from core.clock import HOUR, SECOND, Millis
 from core.connections import Connections
 from core.errors import BadInputError
 from core.settings.providers import Quota
-from ingest.crawlers.provider import Provider
-from ingest.crawlers.publisher import Publisher
-from ingest.readers.metar import airport_readings, read_metars
-from ingest.readers.replies import Reply
+from ingest.crawlers.provider import Provider, Publisher
+from ingest.parsers.forecasts import ParsedResponse
+from ingest.parsers.metar import airport_readings, read_metars
 from stores.locations import Kind, Location
 
 URL = "https://aviationweather.gov/api/data/metar"
@@ -36,21 +35,21 @@ def provider(connections: Connections) -> Provider:
         interval,
         (Quota(100, "minute"),),
         request,
-        Publisher(connections, _parse_response).take,
+        Publisher(connections, _parse_response).handle_response,
         batch_size=MAX_RESULTS // (REPORTS_PER_HOUR * hours),
         covers=lambda location: location.kind is Kind.AIRPORT,
     )
 
 
-def _parse_response(body: bytes, locations: Sequence[Location], received_at: Millis) -> Reply:
+def _parse_response(body: bytes, locations: Sequence[Location], received_at: Millis) -> ParsedResponse:
     reports = list(read_metars(body.decode(errors="replace").splitlines(keepends=True), received_at))
     if reports and not any(report.icao for report in reports):
-        raise BadInputError(reports[0].faults[0])
+        raise BadInputError(reports[0].errors[0])
     readings = airport_readings(reports, {location.id for location in locations}, received_at)
     # The API returns the newest reports first, but alerts must be evaluated in time order.
-    parsed = Reply(sorted(readings, key=lambda reading: reading.time))
+    parsed = ParsedResponse(sorted(readings, key=lambda reading: reading.time))
     # Errors without any reading would count as a failed request, but an airport with no usable report is not
     # a failure of the provider.
     if parsed.events:
-        parsed.faults = [f"{report.icao}: {error}" for report in reports for error in report.faults]
+        parsed.errors = [f"{report.icao}: {error}" for report in reports for error in report.errors]
     return parsed

@@ -5,10 +5,10 @@ from msgspec.structs import replace
 from core.clock import MINUTE, Millis
 from core.connections import Connections
 from core.weather.warnings.bulletins import Withdrawal
-from ingest.crawlers.feed import Round
-from ingest.crawlers.reply_reader import ReplyReader
-from ingest.readers.nws import read_nws
-from stores import warnings
+from ingest.crawlers.feed import FeedPoll
+from ingest.crawlers.parser_runner import ParserRunner
+from ingest.parsers.nws import read_nws
+from stores.alerts import warnings
 
 NAME = "nws"
 URL = "https://api.weather.gov"
@@ -24,10 +24,10 @@ def base_url(connections: Connections) -> str:
 class Feed:
     def __init__(self, connections: Connections) -> None:
         self._connections = connections
-        self._parser = ReplyReader()
+        self._parser = ParserRunner()
         self._missing_since: dict[str, Millis] = {}
 
-    async def read(self, poll: Round) -> bool:
+    async def read(self, poll: FeedPoll) -> bool:
         """Publishes new warnings and withdraws those that have left the list. Returns whether the poll
         succeeded.
         """
@@ -35,10 +35,10 @@ class Feed:
         entries = await self._parser.read(read_nws, body)
         active = {entry.bulletin.id: entry.bulletin for entry in entries if entry.bulletin}
         unreadable = [
-            f"{entry.place}: {entry.faults[0]}" for entry in entries if not entry.bulletin and entry.faults
+            f"{entry.position}: {entry.errors[0]}" for entry in entries if not entry.bulletin and entry.errors
         ]
         poll.errors += unreadable
-        stored_ids = await self._connections.database.read(warnings.listed, NAME)
+        stored_ids = await self._connections.database.read(warnings.ids_in_feed, NAME)
         # An unreadable entry may be the very warning that seems to be missing, so nothing counts as missing
         # then.
         missing = () if unreadable else stored_ids - active.keys()

@@ -12,10 +12,10 @@ from core.clock import DAY, Millis
 from core.connections import Connections
 from core.errors import BadInputError
 from core.settings.providers import Quota
-from core.weather.warnings.zones import qualified, zone_code
+from core.weather.warnings.bulletins import qualify_zone_code, zone_code
 from ingest.crawlers.nws import base_url
 from ingest.crawlers.provider import Provider
-from stores import zones
+from stores.alerts import zones
 from stores.locations import Location
 from stores.locations.geometry import Box
 
@@ -54,7 +54,14 @@ def provider(connections: Connections) -> Provider:
 
     quotas = (Quota(60, "minute"),)
     return Provider(
-        "nws-zones", DAY, quotas, request, store_zones, covers=_is_served, warns=True, may_not_know=True
+        "nws-zones",
+        DAY,
+        quotas,
+        request,
+        store_zones,
+        covers=_is_served,
+        includes_user_locations=True,
+        not_found_is_ok=True,
     )
 
 
@@ -69,7 +76,7 @@ def _parse_zone_codes(body: bytes) -> list[str]:
         (properties.fire_weather_zone, True),
     )
     codes = [
-        qualified(code, is_fire_zone)
+        qualify_zone_code(code, is_fire_zone)
         for link, is_fire_zone in links
         if link and (code := zone_code(link.rpartition("/")[2]))
     ]

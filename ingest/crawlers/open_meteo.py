@@ -9,9 +9,8 @@ import msgspec
 from core.clock import SECOND
 from core.connections import Connections
 from core.settings.providers import parse_quotas
-from ingest.crawlers.provider import Provider
-from ingest.crawlers.publisher import Publisher
-from ingest.readers.open_meteo import read_open_meteo
+from ingest.crawlers.provider import Provider, Publisher
+from ingest.parsers.open_meteo import read_open_meteo
 from stores.locations import Location
 
 FREE_URL = "https://api.open-meteo.com/v1/forecast"
@@ -60,7 +59,7 @@ def provider(connections: Connections) -> Provider:
         settings.provider_interval * SECOND,
         parse_quotas(settings.open_meteo_quota or (CUSTOMER_QUOTA if key else FREE_QUOTA)),
         request,
-        Publisher(connections, read_open_meteo, _split_by_location).take,
+        Publisher(connections, read_open_meteo, _split_by_location).handle_response,
         batch_size=25,
         calls_per_location=CALLS_PER_LOCATION,
         secret=key,

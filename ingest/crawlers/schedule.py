@@ -1,16 +1,78 @@
-"""Decides which locations to ask a provider for, and when. It does no I/O."""
+"""Decides which locations to request from a weather provider, and when, so that its quotas are never
+exceeded. This module does no I/O.
+"""
 
 from bisect import insort
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from math import ceil
 from operator import attrgetter
 
 from msgspec.structs import replace
 
-from core.clock import MINUTE, SECOND, Millis
-from ingest.crawlers.answers import Answer
-from ingest.crawlers.plan import Plan
-from stores.providers import Pace, Visit
+from core.clock import HOUR, MINUTE, SECOND, Millis
+from core.settings.providers import Quota
+from ingest.crawlers.client import Response
+from ingest.crawlers.provider import Provider
+from stores.providers import CrawlState, RateState
+
+# This fraction of a quota may be used in a burst, and the rest only at an even rate. No time window then
+# exceeds the quota, wherever the provider starts the window.
+BURST_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class TokenBucket:
+    """The parameters of a token bucket that enforces one quota. `burst` is its capacity, in calls."""
+
+    quota: Quota
+    burst: float
+
+    @property
+    def millis_per_call(self) -> float:
+        return self.quota.window / (self.quota.calls - self.burst)
+
+
+@dataclass(frozen=True)
+class CrawlPlan:
+    """The batch size and refresh period that fit a number of locations into a provider's quotas."""
+
+    provider: Provider
+    count: int
+    batch_size: int
+    period: Millis
+    """The time that it takes to request every location once."""
+    buckets: tuple[TokenBucket, ...]
+    shortfall: str | None
+    """A warning for the operator, if the quotas make the period longer than the configured interval."""
+
+
+def make_plan(provider: Provider, count: int) -> CrawlPlan:
+    budgets = [
+        TokenBucket(quota, max(quota.calls * BURST_SHARE, provider.calls(1))) for quota in provider.quotas
+    ]
+    size = provider.batch_size
+    while any(provider.calls(size) > bucket.burst for bucket in budgets):
+        size -= 1
+    batches = max(1, ceil(count / size))
+    size = max(1, ceil(count / batches))
+    calls = max(batches, count * provider.calls_per_location)
+    period, shortfall = provider.interval, None
+    for bucket in budgets:
+        if count and (needed := ceil(calls * bucket.millis_per_call)) > period:
+            period = needed
+            shortfall = (
+                f"a quota of {bucket.quota.calls:,} calls a {bucket.quota.per} cannot cover "
+                f"{count:,} locations every {_format_duration(provider.interval)}, "
+                f"so each is refreshed every {_format_duration(period)} instead; "
+                f"{int(count * provider.interval / period):,} locations would fit"
+            )
+    return CrawlPlan(provider, count, size, period, tuple(budgets), shortfall)
+
+
+def _format_duration(span: Millis) -> str:
+    return f"{span / HOUR:.1f} hours" if span >= 2 * HOUR else f"{span / MINUTE:.3g} minutes"
+
 
 # Requests are normally spaced evenly over the refresh period. New locations and retries wait at most this
 # long after the previous request.
@@ -33,7 +95,7 @@ class Schedule:
     `pace` is the provider's stored rate-limit state: its last request, its quota usage and any pause.
     """
 
-    def __init__(self, plan: Plan, pace: Pace, states: Iterable[Visit]) -> None:
+    def __init__(self, plan: CrawlPlan, pace: RateState, states: Iterable[CrawlState]) -> None:
         self.plan = plan
         self.pace = pace
         self._waiting = sorted(states, key=_due_at)
@@ -49,11 +111,11 @@ class Schedule:
                 self.pace.refilled_at.get(bucket.quota.per, 0)
                 - (bucket.burst - calls) * bucket.millis_per_call
             )
-            for bucket in self.plan.budgets
+            for bucket in self.plan.buckets
         )
         return max(self._next_slot(), self.pace.paused_until, *quota_available_at)
 
-    def take(self, now: Millis) -> list[Visit]:
+    def take_batch(self, now: Millis) -> list[CrawlState]:
         """Removes the next batch from the queue, and charges it against the quotas.
 
         The returned states are due one period later, which is correct if no response is ever recorded.
@@ -63,16 +125,16 @@ class Schedule:
         refilled_at = {
             bucket.quota.per: max(self.pace.refilled_at.get(bucket.quota.per, 0), now)
             + calls * bucket.millis_per_call
-            for bucket in self.plan.budgets
+            for bucket in self.plan.buckets
         }
         last_at = slot if now - slot <= LATENESS_TOLERANCE else now
         self.pace = replace(self.pace, last_at=last_at, last_size=len(batch), refilled_at=refilled_at)
         return [replace(state, due_at=now + self.plan.period) for state in batch]
 
-    def succeed(self, batch: Sequence[Visit], response: Answer, now: Millis) -> list[Visit]:
+    def succeed(self, batch: Sequence[CrawlState], response: Response, now: Millis) -> list[CrawlState]:
         self.pace = replace(self.pace, failures=0)
         expires = now + response.fresh_for
-        states = [Visit(state.location, max(state.due_at, expires), expires) for state in batch]
+        states = [CrawlState(state.location, max(state.due_at, expires), expires) for state in batch]
         # `ETag` and `Last-Modified` apply to one URL, and the URL of a larger batch may never be requested
         # again.
         if len(batch) == 1:
@@ -84,7 +146,7 @@ class Schedule:
         self.failing.difference_update(state.location for state in batch)
         return self._requeue(states)
 
-    def fail(self, batch: Sequence[Visit], response: Answer, now: Millis) -> list[Visit]:
+    def fail(self, batch: Sequence[CrawlState], response: Response, now: Millis) -> list[CrawlState]:
         """Reschedules a failed batch.
 
         The batch size is halved after each failure until the location that causes it is alone in its batch.
@@ -92,9 +154,9 @@ class Schedule:
         """
         first = batch[0]
         # Another failure of a location that already failed on its own is no evidence of an outage.
-        if response.turned_away or (response.may_be_an_outage and not first.failures):
+        if response.affects_all_locations or (response.may_be_an_outage and not first.failures):
             self._back_off(response, now)
-        limit = len(batch) if response.turned_away else ceil(len(batch) / 2)
+        limit = len(batch) if response.affects_all_locations else ceil(len(batch) / 2)
         failures, wait = first.failures, response.fresh_for
         if len(batch) == 1:
             wait = max(wait, _exponential_backoff(FIRST_RETRY, failures, self.plan.period))
@@ -108,13 +170,15 @@ class Schedule:
             ]
         )
 
-    def _back_off(self, response: Answer, now: Millis) -> None:
+    def _back_off(self, response: Response, now: Millis) -> None:
         pace, pause = self.pace, response.retry_after
         # Requests that were already in flight when a pause began do not lengthen it.
         failures = pace.failures + (now >= pace.paused_until)
-        excess_failures = failures - (1 if response.turned_away else OUTAGE_THRESHOLD)
+        excess_failures = failures - (1 if response.affects_all_locations else OUTAGE_THRESHOLD)
         if excess_failures >= 0:
-            pause = max(pause, _exponential_backoff(FIRST_PAUSE, excess_failures, self.plan.provider.every))
+            pause = max(
+                pause, _exponential_backoff(FIRST_PAUSE, excess_failures, self.plan.provider.interval)
+            )
         paused_until = max(pace.paused_until, now + pause)
         self.pace = replace(pace, failures=failures, paused_until=paused_until)
 
@@ -126,7 +190,7 @@ class Schedule:
             gap = min(gap, PRIORITY_GAP)
         return max(first.due_at, self.pace.last_at + gap)
 
-    def _pop_batch(self, now: Millis) -> list[Visit]:
+    def _pop_batch(self, now: Millis) -> list[CrawlState]:
         limit = self._waiting[0].batch_limit
         size = min(limit or self.plan.batch_size, self.plan.batch_size)
         # Locations that are nearly due are included. Otherwise batches that were once split would never merge
@@ -140,7 +204,7 @@ class Schedule:
                 indexes.append(index)
         return [self._waiting.pop(index) for index in reversed(indexes)][::-1]
 
-    def _requeue(self, states: list[Visit]) -> list[Visit]:
+    def _requeue(self, states: list[CrawlState]) -> list[CrawlState]:
         for state in states:
             insort(self._waiting, state, key=_due_at)
         return states

@@ -6,17 +6,17 @@ import shutil
 from pathlib import Path
 
 from .programs import QUICK_JVM, cached, java, maven, run
-from .recipe import EXTRA, HOST, Launch, Recipe, Site, reply
+from .recipe import EXTRA, HOST, Instance, Launch, Recipe, probe
 
 VERSION = "8.19.21"
 ARTIFACT = f"org.elasticsearch.distribution.integ-test-zip:elasticsearch:{VERSION}:zip"
 SETTINGS = """\
 discovery.type: single-node
 network.host: {host}
-http.port: {site.port}
-transport.port: {site.peer_port}
-path.data: {site.folder}/data
-path.logs: {site.folder}/logs
+http.port: {instance.port}
+transport.port: {instance.peer_port}
+path.data: {instance.folder}/data
+path.logs: {instance.folder}/logs
 cluster.routing.allocation.disk.threshold_enabled: false
 """
 HEALTH_REQUEST = b"GET /_cluster/health?wait_for_status=yellow&timeout=1s HTTP/1.1\r\nHost: localhost\r\n\r\n"
@@ -44,22 +44,22 @@ def java_home() -> str:
     return properties.partition("java.home = ")[2].partition("\n")[0]
 
 
-def prepare(site: Site) -> Launch:
-    home, config, scratch = install(), site.folder / "config", site.folder / "tmp"
+def prepare(instance: Instance) -> Launch:
+    home, config, scratch = install(), instance.folder / "config", instance.folder / "tmp"
     for folder in (config, scratch):
         folder.mkdir(exist_ok=True)
-        shutil.chown(folder, site.folder.stat().st_uid)
+        shutil.chown(folder, instance.folder.stat().st_uid)
     shutil.copy(home / "config" / "log4j2.properties", config)
     # Extra files are copied into place, because Elasticsearch reads certificates and users only from its
     # configuration folder, and plugins only from its home folder.
-    for entry in (site.folder / EXTRA).glob("*"):
+    for entry in (instance.folder / EXTRA).glob("*"):
         if entry.name == "plugins":
-            home = shutil.copytree(home, site.folder / "home", dirs_exist_ok=True)
+            home = shutil.copytree(home, instance.folder / "home", dirs_exist_ok=True)
             shutil.copytree(entry, home / "plugins", dirs_exist_ok=True)
         else:
             shutil.copy(entry, config)
-    security = site.extra_settings() or "xpack.security.enabled: false\n"
-    (config / "elasticsearch.yml").write_text(SETTINGS.format(host=HOST, site=site) + security)
+    security = instance.extra_settings() or "xpack.security.enabled: false\n"
+    (config / "elasticsearch.yml").write_text(SETTINGS.format(host=HOST, instance=instance) + security)
     jvm = ["-Xms512m", "-Xmx512m", "-Djava.io.tmpdir=${ES_TMPDIR}", *QUICK_JVM]
     (config / "jvm.options").write_text("\n".join(jvm))
     return Launch(
@@ -68,9 +68,9 @@ def prepare(site: Site) -> Launch:
     )
 
 
-def is_ready(site: Site) -> bool:
-    tls = "xpack.security.http.ssl.enabled: true" in site.extra_settings()
-    return reply(site.port, HEALTH_REQUEST, tls).startswith((b"HTTP/1.1 200", b"HTTP/1.1 401"))
+def is_ready(instance: Instance) -> bool:
+    tls = "xpack.security.http.ssl.enabled: true" in instance.extra_settings()
+    return probe(instance.port, HEALTH_REQUEST, tls).startswith((b"HTTP/1.1 200", b"HTTP/1.1 401"))
 
 
 ELASTICSEARCH = Recipe(
@@ -80,5 +80,5 @@ ELASTICSEARCH = Recipe(
     install=install,
     prepare=prepare,
     is_ready=is_ready,
-    refuses_root=True,
+    needs_unprivileged_user=True,
 )

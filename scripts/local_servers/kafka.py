@@ -6,7 +6,7 @@ import uuid
 from pathlib import Path
 
 from .programs import QUICK_JVM, cached, java, maven, run
-from .recipe import EXTRA, HOST, Launch, Recipe, Site, reply
+from .recipe import EXTRA, HOST, Instance, Launch, Recipe, probe
 
 VERSION = "4.4.0"
 JARS = [
@@ -24,8 +24,8 @@ DEPENDENCY = "<dependency><groupId>{}</groupId><artifactId>{}</artifactId><versi
 PROPERTIES = """\
 process.roles=broker,controller
 node.id=1
-controller.quorum.voters=1@{host}:{site.peer_port}
-listeners=PLAINTEXT://{host}:{site.port},CONTROLLER://{host}:{site.peer_port}
+controller.quorum.voters=1@{host}:{instance.peer_port}
+listeners=PLAINTEXT://{host}:{instance.port},CONTROLLER://{host}:{instance.peer_port}
 controller.listener.names=CONTROLLER
 log.dirs=data
 auto.create.topics.enable=false
@@ -52,22 +52,25 @@ def install() -> Path:
     return cached(f"kafka-{VERSION}", download)
 
 
-def prepare(site: Site) -> Launch:
-    classes = f"{install() / '*'}:{site.folder / EXTRA}"
+def prepare(instance: Instance) -> Launch:
+    classes = f"{install() / '*'}:{instance.folder / EXTRA}"
     jvm = [str(java()), "-Xms256m", "-Xmx512m", *QUICK_JVM, "-cp", classes]
-    properties = site.folder / "server.properties"
-    properties.write_text(PROPERTIES.format(host=HOST, site=site) + site.extra_settings())
-    if not (site.folder / "data" / "meta.properties").exists():
+    properties = instance.folder / "server.properties"
+    properties.write_text(PROPERTIES.format(host=HOST, instance=instance) + instance.extra_settings())
+    if not (instance.folder / "data" / "meta.properties").exists():
         # Brokers form a cluster only if their storage is formatted with the same cluster id, so the extra
         # settings may supply one.
-        configured_id = re.search(r"^cluster\.id=(.+)", site.extra_settings(), re.MULTILINE)
+        configured_id = re.search(r"^cluster\.id=(.+)", instance.extra_settings(), re.MULTILINE)
         cluster_id = configured_id[1] if configured_id else uuid.uuid4().hex[:22]
-        run([*jvm, "kafka.tools.StorageTool", "format", "-t", cluster_id, "-c", properties], cwd=site.folder)
+        run(
+            [*jvm, "kafka.tools.StorageTool", "format", "-t", cluster_id, "-c", properties],
+            cwd=instance.folder,
+        )
     return Launch([*jvm, "-Dlog4j2.level=WARN", "kafka.Kafka", properties])
 
 
-def is_ready(site: Site) -> bool:
-    return bool(reply(site.port, API_VERSIONS_REQUEST))
+def is_ready(instance: Instance) -> bool:
+    return bool(probe(instance.port, API_VERSIONS_REQUEST))
 
 
 KAFKA = Recipe(

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from .postgres import POSTGRES, USER
 from .programs import ServerError, find
-from .recipe import HOST, Launch, Recipe, Site
+from .recipe import HOST, Instance, Launch, Recipe
 from .server import Server
 
 SETTINGS = """\
@@ -15,7 +15,7 @@ SETTINGS = """\
 
 [pgbouncer]
 listen_addr = {host}
-listen_port = {site.port}
+listen_port = {instance.port}
 unix_socket_dir =
 auth_type = trust
 auth_file = users.txt
@@ -28,13 +28,13 @@ def install() -> Path:
     return find("pgbouncer", "pgbouncer", [Path("/usr/sbin")])
 
 
-def prepare(site: Site) -> Launch:
-    postgres = Server(POSTGRES, site.folder.with_name(POSTGRES.name))
+def prepare(instance: Instance) -> Launch:
+    postgres = Server(POSTGRES, instance.folder.with_name(POSTGRES.name))
     if not postgres.ports_file.exists():
         raise ServerError("needs Postgres; start that first")
-    settings = SETTINGS.format(host=HOST, site=site, postgres_port=postgres.site().port)
-    (site.folder / "pgbouncer.ini").write_text(settings + site.extra_settings())
-    (site.folder / "users.txt").write_text(f'"{USER}" ""\n')
+    settings = SETTINGS.format(host=HOST, instance=instance, postgres_port=postgres.instance().port)
+    (instance.folder / "pgbouncer.ini").write_text(settings + instance.extra_settings())
+    (instance.folder / "users.txt").write_text(f'"{USER}" ""\n')
     return Launch([install(), "pgbouncer.ini"])
 
 
@@ -47,5 +47,5 @@ PGBOUNCER = Recipe(
     prepare=prepare,
     is_ready=POSTGRES.is_ready,
     only_by_name=True,
-    refuses_root=True,
+    needs_unprivileged_user=True,
 )

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 from .programs import find, run, unprivileged
-from .recipe import HOST, Launch, Recipe, Site
+from .recipe import HOST, Instance, Launch, Recipe
 
 USER = DATABASE = "barograph"
 
@@ -17,12 +17,12 @@ def install() -> Path:
     return find("initdb", "postgresql", debian).resolve().parent
 
 
-def prepare(site: Site) -> Launch:
-    programs, data = install(), site.folder / "data"
+def prepare(instance: Instance) -> Launch:
+    programs, data = install(), instance.folder / "data"
     if not data.exists():
-        draft = site.folder / "draft"
+        draft = instance.folder / "draft"
         shutil.rmtree(draft, ignore_errors=True)
-        options = {"cwd": site.folder, **unprivileged()}
+        options = {"cwd": instance.folder, **unprivileged()}
         layout = ["--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync"]
         run([programs / "initdb", "-D", draft, "-U", USER, *layout], **options)
         create = f"CREATE DATABASE {DATABASE}\n"
@@ -31,19 +31,19 @@ def prepare(site: Site) -> Launch:
     # After a kill, this file contains a stale pid, which may belong to a zombie or to another program.
     (data / "postmaster.pid").unlink(missing_ok=True)
     # Extra settings go in the file that ALTER SYSTEM writes, which overrides postgresql.conf.
-    if extra := site.extra_settings():
+    if extra := instance.extra_settings():
         (data / "postgresql.auto.conf").write_text(extra)
     settings = {
         "listen_addresses": HOST,
-        "port": site.port,
+        "port": instance.port,
         "unix_socket_directories": "",
         "max_connections": 300,
     }
     return Launch([programs / "postgres", "-D", data, *(f"--{k}={v}" for k, v in settings.items())])
 
 
-def is_ready(site: Site) -> bool:
-    probe = [str(install() / "pg_isready"), "-q", "-h", HOST, "-p", str(site.port), "-U", USER]
+def is_ready(instance: Instance) -> bool:
+    probe = [str(install() / "pg_isready"), "-q", "-h", HOST, "-p", str(instance.port), "-U", USER]
     return subprocess.run(probe).returncode == 0
 
 
@@ -54,7 +54,7 @@ POSTGRES = Recipe(
     install=install,
     prepare=prepare,
     is_ready=is_ready,
-    refuses_root=True,
+    needs_unprivileged_user=True,
     # SIGTERM would wait for every client to disconnect, and SIGKILL would leak shared memory.
     stop_signal=signal.SIGINT,
     discard_signal=signal.SIGQUIT,

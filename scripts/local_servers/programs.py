@@ -51,11 +51,11 @@ def run(command: Command, **options: Any) -> str:
         command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options
     )
     if completed.returncode != 0:
-        raise ServerError(f"{Path(command[0]).name} failed: {complaint(completed.stdout)}")
+        raise ServerError(f"{Path(command[0]).name} failed: {error_line(completed.stdout)}")
     return str(completed.stdout)
 
 
-def complaint(output: str) -> str:
+def error_line(output: str) -> str:
     """Returns the line of a program's output that most likely explains its failure."""
     lines = output.strip().splitlines() or ["it printed nothing"]
     failures = (line for line in lines if re.search("ERROR|FATAL|^Exception in thread", line))
@@ -70,7 +70,7 @@ def cache_folder() -> Path:
 
 
 @contextmanager
-def exclusively(lock: Path) -> Iterator[None]:
+def file_lock(lock: Path) -> Iterator[None]:
     lock.parent.mkdir(parents=True, exist_ok=True)
     with lock.open("a") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
@@ -86,7 +86,7 @@ def cached(name: str, download: Callable[[Path], Path]) -> Path:
     if destination.exists():
         return destination
     # All downloads share one lock, because two concurrent Maven runs can corrupt their local repository.
-    with exclusively(cache_folder() / "download.lock"):
+    with file_lock(cache_folder() / "download.lock"):
         if not destination.exists():
             scratch = cache_folder() / "download"
             shutil.rmtree(scratch, ignore_errors=True)

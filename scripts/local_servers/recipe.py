@@ -15,7 +15,7 @@ EXTRA = ".extra"
 
 
 @dataclass(frozen=True)
-class Site:
+class Instance:
     """The folder and the ports of one server."""
 
     folder: Path
@@ -55,19 +55,19 @@ class Recipe:
     address: str
     """A template with `{host}` and `{port}`."""
     install: Callable[[], Path]
-    prepare: Callable[[Site], Launch]
-    is_ready: Callable[[Site], bool]
+    prepare: Callable[[Instance], Launch]
+    is_ready: Callable[[Instance], bool]
     port_count: int = 2
     more_settings: dict[str, str] = field(default_factory=dict)
     only_by_name: bool = False
     """If true, `install` and `start` skip this rarely needed server unless the command line names it."""
-    refuses_root: bool = False
+    needs_unprivileged_user: bool = False
     stop_signal: signal.Signals = signal.SIGTERM
     discard_signal: signal.Signals = signal.SIGKILL
     """The signal that ends the server when its data is about to be deleted."""
 
 
-def reply(port: int, request: bytes, tls: bool = False) -> bytes:
+def probe(port: int, request: bytes, tls: bool = False) -> bytes:
     """Sends the request, and returns the first bytes of the response, or no bytes after an error or a
     timeout.
     """

@@ -3,20 +3,20 @@
 from pathlib import Path
 
 from .programs import find
-from .recipe import HOST, Launch, Recipe, Site, reply
+from .recipe import HOST, Instance, Launch, Recipe, probe
 
 
 def install() -> Path:
     return find("redis-server", "redis-server")
 
 
-def prepare(site: Site) -> Launch:
-    listen = ["--bind", HOST, "--port", str(site.port)]
-    return Launch([install(), *listen, "--dir", site.folder, "--save", "", "--appendonly", "yes"])
+def prepare(instance: Instance) -> Launch:
+    listen = ["--bind", HOST, "--port", str(instance.port)]
+    return Launch([install(), *listen, "--dir", instance.folder, "--save", "", "--appendonly", "yes"])
 
 
-def is_ready(site: Site) -> bool:
-    return reply(site.port, b"PING\r\n").startswith(b"+PONG")
+def is_ready(instance: Instance) -> bool:
+    return probe(instance.port, b"PING\r\n").startswith(b"+PONG")
 
 
 REDIS = Recipe(

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from .packages import conda_program
-from .recipe import HOST, Launch, Recipe, Site, reply
+from .recipe import HOST, Instance, Launch, Recipe, probe
 
 VERSION = "4.18"
 BUCKET = ACCESS_KEY = "barograph"
@@ -19,17 +19,17 @@ def install() -> Path:
     return conda_program("weed", "seaweedfs", VERSION)
 
 
-def prepare(site: Site) -> Launch:
+def prepare(instance: Instance) -> Launch:
     credentials = [{"accessKey": ACCESS_KEY, "secretKey": SECRET_KEY}]
     # The bucket is created by the first upload from an identity with the Admin action.
     identity = {"name": ACCESS_KEY, "credentials": credentials, "actions": ["Admin", "Read", "Write", "List"]}
-    (site.folder / "keys.json").write_text(json.dumps({"identities": [identity]}))
-    (site.folder / "data").mkdir(exist_ok=True)
+    (instance.folder / "keys.json").write_text(json.dumps({"identities": [identity]}))
+    (instance.folder / "data").mkdir(exist_ok=True)
     options = {
-        "dir": site.folder / "data",
+        "dir": instance.folder / "data",
         "ip": HOST,
         "ip.bind": HOST,
-        **dict(zip(PORT_OPTIONS, site.ports, strict=True)),
+        **dict(zip(PORT_OPTIONS, instance.ports, strict=True)),
         "master.telemetry": "false",
         "master.volumeSizeLimitMB": 64,
         "volume.max": 20,
@@ -44,8 +44,10 @@ def prepare(site: Site) -> Launch:
     return Launch([install(), "server", *(f"-{name}={value}" for name, value in options.items())])
 
 
-def is_ready(site: Site) -> bool:
-    return reply(site.port, b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n").startswith(b"HTTP/1.1 200")
+def is_ready(instance: Instance) -> bool:
+    return probe(instance.port, b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n").startswith(
+        b"HTTP/1.1 200"
+    )
 
 
 S3 = Recipe(

@@ -14,8 +14,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .daemon import Daemon
-from .programs import ServerError, complaint, exclusively, find, unprivileged
-from .recipe import HOST, Recipe, Site
+from .programs import ServerError, error_line, file_lock, find, unprivileged
+from .recipe import HOST, Instance, Recipe
 
 START_TIMEOUT_SECONDS = 170
 STOP_TIMEOUT_SECONDS = 30
@@ -37,11 +37,11 @@ class Server:
     def ports_file(self) -> Path:
         return self.folder / "ports.json"
 
-    def site(self) -> Site:
-        return Site(self.folder, json.loads(self.ports_file.read_text()))
+    def instance(self) -> Instance:
+        return Instance(self.folder, json.loads(self.ports_file.read_text()))
 
     def address(self) -> str:
-        return self.recipe.address.format(host=HOST, port=self.site().port)
+        return self.recipe.address.format(host=HOST, port=self.instance().port)
 
     def is_running(self) -> bool:
         return self.daemon.pid() is not None
@@ -51,7 +51,7 @@ class Server:
             return "stopped"
         if self.daemon.is_frozen():
             return "frozen"
-        return "running" if self.recipe.is_ready(self.site()) else "starting"
+        return "running" if self.recipe.is_ready(self.instance()) else "starting"
 
     def install(self) -> None:
         self.recipe.install()
@@ -61,28 +61,32 @@ class Server:
         self.install()
         if not self.ports_file.exists() and any(self.folder.glob("[!.]*")):
             raise ServerError(f"{self.folder} holds other files; choose another folder with --state")
-        with exclusively(self.folder / ".start.lock"):
+        with file_lock(self.folder / ".start.lock"):
             if self.is_running():
                 self.thaw()
             else:
                 self._spawn()
-        site = self.site()
-        if not wait_until(lambda: not self.is_running() or self.recipe.is_ready(site), START_TIMEOUT_SECONDS):
+        instance = self.instance()
+        if not wait_until(
+            lambda: not self.is_running() or self.recipe.is_ready(instance), START_TIMEOUT_SECONDS
+        ):
             self.kill()
             raise ServerError(f"did not answer within {START_TIMEOUT_SECONDS} s; see {self.daemon.log}")
         if not self.is_running():
             log = self.daemon.log
-            raise ServerError(f"ended while starting: {complaint(log.read_text(errors='replace'))} ({log})")
+            raise ServerError(f"ended while starting: {error_line(log.read_text(errors='replace'))} ({log})")
 
     def _spawn(self) -> None:
         if is_new := not self.ports_file.exists():
             self.ports_file.write_text(json.dumps(free_ports(self.recipe.port_count)))
-        site = self.site()
+        instance = self.instance()
         # Newly chosen ports are not checked again. They can appear to be in use, because a process forked by
         # another thread may have inherited the socket that tested them.
-        if not is_new and is_port_in_use(site.port):
-            raise ServerError(f"another program has its port, {site.port}; end that, or use `stop --remove`")
-        account = unprivileged() if self.recipe.refuses_root else {}
+        if not is_new and is_port_in_use(instance.port):
+            raise ServerError(
+                f"another program has its port, {instance.port}; end that, or use `stop --remove`"
+            )
+        account = unprivileged() if self.recipe.needs_unprivileged_user else {}
         if account:
             if inaccessible := [
                 folder for folder in self.folder.parents if not folder.stat().st_mode & 0o001
@@ -91,7 +95,7 @@ class Server:
                     f"runs as nobody, who cannot enter {inaccessible[0]}; choose another --state"
                 )
             os.chown(self.folder, account["user"], account["group"])
-        self.daemon.spawn(self.recipe.prepare(site), cwd=self.folder, **account)
+        self.daemon.spawn(self.recipe.prepare(instance), cwd=self.folder, **account)
 
     def stop(self) -> None:
         self._shut_down(self.recipe.stop_signal)
@@ -101,7 +105,7 @@ class Server:
             return
         self.daemon.signal_all(signal.SIGKILL)
         if not wait_until(
-            lambda: not self.is_running() and not is_port_in_use(self.site().port), STOP_TIMEOUT_SECONDS
+            lambda: not self.is_running() and not is_port_in_use(self.instance().port), STOP_TIMEOUT_SECONDS
         ):
             raise ServerError(f"is still there {STOP_TIMEOUT_SECONDS} s after SIGKILL")
 

@@ -2,7 +2,7 @@
 alerts.
 """
 
-from stores.alerts.latest import by_ids, in_force
-from stores.alerts.recording import record
+from stores.alerts.events import record
+from stores.alerts.latest import active_by_location, by_ids
 
-__all__ = ["by_ids", "in_force", "record"]
+__all__ = ["active_by_location", "by_ids", "record"]

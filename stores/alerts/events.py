@@ -1,4 +1,7 @@
-"""Every change of every alert, in one order, each with the alert as it was then."""
+"""Stores alert events: every change of every alert, with the alert's state at that time.
+
+Each event has a position in one global order, which clients use as a cursor.
+"""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -24,7 +27,10 @@ from core import clock
 from core.clock import Millis
 from core.database import rows
 from core.database.base import Key, metadata
-from core.weather.alerts import AlertChange, AlertEvent, Change, Interest
+from core.events.changes import change_messages, tag
+from core.log.base import Message
+from core.weather.alerts import ALERTS, AlertChange, AlertEvent, AlertFilter, Change
+from stores.alerts import latest
 from stores.alerts.latest import Progress, decode_alert
 
 events = Table(
@@ -119,7 +125,7 @@ def head_at(connection: Connection, timestamp: Millis) -> int:
     return min([newest, *(position - 1 for position in since)])
 
 
-def page(connection: Connection, after: int, limit: int, alert_filter: Interest | None = None) -> Page:
+def page(connection: Connection, after: int, limit: int, alert_filter: AlertFilter | None = None) -> Page:
     # The head is read first, because every event up to it is known to be committed.
     newest = head(connection)
     if newest <= after:
@@ -154,3 +160,24 @@ def _page_of(event_rows: Sequence[Row[*tuple[Any, ...]]], limit: int, newest: in
     ]
     has_more = len(event_rows) > limit
     return Page(page_events, page_events[-1].position if has_more else newest, has_more)
+
+
+def record(connection: Connection, changes: Sequence[Change], now: Millis) -> list[Message]:
+    """Stores alert changes and their events. Alerts of every kind are written through this function.
+
+    Returns the messages that the caller must stage in the event log. Call it last in a transaction, because
+    it locks the position counter, which blocks all other writers of alerts until the commit.
+    """
+    if not changes:
+        return []
+    progress_by_id = latest.progress(connection, (alert.id for _, alert in changes))
+    with_progress = []
+    for change in changes:
+        alert = change.alert
+        reach, revision = progress_by_id.get(alert.id, latest.Progress())
+        progress_by_id[alert.id] = latest.Progress(max(reach, alert.severity.filter_rank), revision + 1)
+        with_progress.append((change, progress_by_id[alert.id]))
+    latest.put(connection, ((change.alert, progress) for change, progress in with_progress))
+    last_position = append(connection, with_progress, now)
+    tags = (name for _, alert in changes for name in (tag("alerts", alert.location), tag("alert", alert.id)))
+    return [*ALERTS.messages(changes[0].alert.location, [last_position]), *change_messages(tags)]

@@ -38,7 +38,7 @@ def by_ids(connection: Connection, keys: Collection[str]) -> dict[str, Alert]:
     return {row.id: decode_alert(row.body) for row in rows.get(connection, alerts, {(key,) for key in keys})}
 
 
-def in_force(connection: Connection, locations: Collection[str]) -> dict[str, list[Alert]]:
+def active_by_location(connection: Connection, locations: Collection[str]) -> dict[str, list[Alert]]:
     """Returns each location's alerts that have not ended, the most severe first and then the newest."""
     alert_rows = rows.get(
         connection, alerts, {(location, False) for location in locations}, by=("location", "ended")

@@ -9,7 +9,7 @@ from sqlalchemy import BigInteger, Column, Connection, Row, Table, Text, select
 
 from core.database import rows
 from core.database.base import Key, metadata
-from core.weather.alerts import AlertEvent, AlertKind, Interest, Severity
+from core.weather.alerts import AlertEvent, AlertFilter, AlertKind, Severity
 from stores.alerts import events
 
 MAX_SUBSCRIPTIONS = 100
@@ -37,7 +37,7 @@ class Subscription(NamedTuple):
     """
 
     def matches(self, event: AlertEvent) -> bool:
-        alert_filter = Interest(frozenset([self.location]), self.kinds, self.min_severity)
+        alert_filter = AlertFilter(frozenset([self.location]), self.kinds, self.min_severity)
         return event.position > self.since_position and alert_filter.matches(event)
 
 

@@ -3,7 +3,6 @@
 Records are first staged in SQL, and then moved to compressed files in a folder for each minute.
 """
 
-from stores.archive.records import as_counted
-from stores.archive.staging import stage
+from stores.archive.staging import as_counted, stage
 
 __all__ = ["as_counted", "stage"]

@@ -45,19 +45,19 @@ class Archive:
 
     async def lines(self, file: str) -> bytes:
         if layout.version(file) != layout.VERSION:
-            raise self.fault(file, "is in a newer format; upgrade Barograph")
+            raise self.file_error(file, "is in a newer format; upgrade Barograph")
         with self._errors_as_unavailable():
             try:
                 compressed = await (await self._store.get_async(file)).bytes_async()
             except FileNotFoundError:
-                raise self.fault(file, "is missing; restore it from a backup") from None
+                raise self.file_error(file, "is missing; restore it from a backup") from None
         try:
             # gzip accepts zero bytes as a valid file. No file is written empty, so an empty one is damaged.
             if lines := await asyncio.to_thread(gzip.decompress, bytes(compressed)):
                 return lines
         except (gzip.BadGzipFile, EOFError, zlib.error):
             pass
-        raise self.fault(file, "is damaged; restore it from a backup")
+        raise self.file_error(file, "is damaged; restore it from a backup")
 
     async def files_of(self, day: Millis) -> set[str]:
         return await self._files_in(layout.day_folder(day))
@@ -70,7 +70,7 @@ class Archive:
                 if folder < layout.day_folder(before) and (files := await self._files_in(folder)):
                     await self._store.delete_async(sorted(files))
 
-    def fault(self, file: str, problem: str) -> BarographError:
+    def file_error(self, file: str, problem: str) -> BarographError:
         return BarographError(f"{self.address.rstrip('/')}/{file} {problem}")
 
     async def _files_in(self, folder: str) -> set[str]:

@@ -1,20 +1,22 @@
-"""Records on their way to the archive.
+"""Stages request records in SQL until they are written to the archive's files.
 
-A batch is staged in the write that counts it, then sealed into a named file, and dropped only once that
-file is stored. A sealed file never changes, so storing it again after a crash doubles nothing.
+A batch of records is staged in the transaction that counts it for trending. It is later sealed, which means
+assigned to a named file, and is deleted from SQL only once that file is stored. A sealed file's content never
+changes, so writing it again after a crash creates no duplicates.
 """
 
 import secrets
-from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections import Counter, defaultdict
+from collections.abc import Collection, Container, Iterable, Iterator
 
 import msgspec
+from msgspec.structs import replace
 from sqlalchemy import BigInteger, Column, Connection, LargeBinary, Table, delete, func, select
 
 from core.clock import DAY, MINUTE, Millis
 from core.database import rows
 from core.database.base import Key, metadata
-from core.traffic import TrafficEvent
+from core.events.traffic import Kind, Totals, TrafficEvent
 from stores.archive import layout
 
 # A batch is normally archived within two minutes.
@@ -73,7 +75,7 @@ def seal(connection: Connection, now: Millis, limit: int) -> dict[str, bytes]:
     return {file: b"".join(contents) for file, contents in files.items()}
 
 
-def note_stored(connection: Connection, files: Collection[str]) -> None:
+def mark_stored(connection: Connection, files: Collection[str]) -> None:
     """Records that the files are in the archive, and deletes their batches from SQL."""
     rows.lock(connection, "archive", ["sealing"])
     keys = [(file,) for file in files]
@@ -81,7 +83,7 @@ def note_stored(connection: Connection, files: Collection[str]) -> None:
     rows.remove(connection, batches, keys, by=("file",))
 
 
-def waiting(connection: Connection, day: Millis) -> list[tuple[str | None, bytes]]:
+def staged_batches(connection: Connection, day: Millis) -> list[tuple[str | None, bytes]]:
     """Returns a day's staged batches, each with its file name if it is sealed. That file may be archived
     already.
     """
@@ -89,12 +91,12 @@ def waiting(connection: Connection, day: Millis) -> list[tuple[str | None, bytes
     return [(file, lines) for file, lines in connection.execute(query)]
 
 
-def waiting_since(connection: Connection) -> Millis | None:
+def oldest_staged_at(connection: Connection) -> Millis | None:
     oldest: Millis | None = connection.scalar(select(func.min(batches.c.staged_at)))
     return oldest
 
 
-def drop_expired(connection: Connection, before: Millis, limit: int) -> bool:
+def delete_expired(connection: Connection, before: Millis, limit: int) -> bool:
     """Deletes up to `limit` batches of the days that ended by `before`. Returns whether there were any."""
     rows.lock(connection, "archive", ["sealing"])
     expired = select(batches.c.minute, batches.c.id).where(batches.c.minute < before - before % DAY)
@@ -108,5 +110,29 @@ def stored_files(connection: Connection, day: Millis) -> set[str]:
     return set(connection.scalars(select(stored.c.file).where(within)))
 
 
-def forget_files(connection: Connection, before: Millis) -> None:
+def delete_file_entries(connection: Connection, before: Millis) -> None:
     connection.execute(delete(stored).where(stored.c.file < layout.day_folder(before)))
+
+
+def as_counted(
+    events: Iterable[TrafficEvent], counted: Container[tuple[Kind, Millis, str]]
+) -> Iterator[TrafficEvent]:
+    """Reduces the events to the names that were counted. `counted` holds each counted (kind, minute, name).
+
+    Trending limits the number of distinct names, and which ones it rejects depends on the order of arrival.
+    The archive's files do not preserve that order, so they hold only what was counted, and a rebuild just
+    adds it up.
+    """
+    for event in events:
+        minute = event.time - event.time % MINUTE
+        if isinstance(event, Totals):
+            counts: Counter[str] = Counter()
+            for name, count in event.counts.items():
+                if (event.kind, minute, name) in counted:
+                    counts[name] += count
+                elif event.kind is Kind.LOCATION and (event.kind, minute, name.upper()) in counted:
+                    counts[name.upper()] += count
+            if counts:
+                yield replace(event, counts=dict(counts))
+        elif (Kind.OPERATION, minute, event.operation) in counted:
+            yield event

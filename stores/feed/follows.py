@@ -32,7 +32,7 @@ def remove(connection: Connection, follower: str, author: str) -> None:
     rows.remove(connection, follows, [(follower, author)])
 
 
-def among(connection: Connection, pairs: Collection[tuple[str, str]]) -> set[tuple[str, str]]:
+def existing_pairs(connection: Connection, pairs: Collection[tuple[str, str]]) -> set[tuple[str, str]]:
     """Returns those of the given (follower, author) pairs that exist."""
     return {(row.user, row.followed_user) for row in rows.get(connection, follows, set(pairs))}
 

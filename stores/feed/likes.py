@@ -22,7 +22,7 @@ from stores.feed.posts import posts
 # Posts are hashed onto this many locks, because an account may have liked more posts than Postgres can lock
 # in one transaction.
 LOCK_COUNT = 64
-AT_ONCE = 500
+BATCH_SIZE = 500
 
 likes = Table(
     "likes",
@@ -41,11 +41,11 @@ like_counts = Table(
 )
 
 
-class Tally(NamedTuple):
+class LikeStatus(NamedTuple):
     """A post's like count, and whether the requesting user likes it."""
 
     likes: int
-    own: bool
+    liked_by_user: bool
 
 
 class LikeChanged(msgspec.Struct, frozen=True):
@@ -74,7 +74,7 @@ def record(connection: Connection, log: EventLog, user: str, post: int, liked: b
     log.stage(connection, LIKES.messages(str(post), [LikeChanged(post, user)]))
 
 
-def count(connection: Connection, events: Iterable[LikeChanged]) -> set[int]:
+def update_counts(connection: Connection, events: Iterable[LikeChanged]) -> set[int]:
     """Updates the counts from the rows that the events name, and returns the ids of the posts whose count
     changed.
     """
@@ -99,7 +99,7 @@ def uncounted(connection: Connection) -> list[LikeChanged]:
     return [LikeChanged(*row) for row in connection.execute(query)]
 
 
-def counts_and_own(connection: Connection, ids: Collection[int], user: str | None) -> dict[int, Tally]:
+def statuses(connection: Connection, ids: Collection[int], user: str | None) -> dict[int, LikeStatus]:
     """Returns a status for every id. The count includes the user's own like even before the worker has
     counted it.
     """
@@ -111,8 +111,8 @@ def counts_and_own(connection: Connection, ids: Collection[int], user: str | Non
         .outerjoin(likes, (likes.c.post == posts.c.id) & (likes.c.user == user))
         .where(posts.c.id.in_(ids))
     )
-    return dict.fromkeys(ids, Tally(0, False)) | {
-        post: Tally((total or 0) + bool(wanted) - bool(counted), bool(wanted))
+    return dict.fromkeys(ids, LikeStatus(0, False)) | {
+        post: LikeStatus((total or 0) + bool(wanted) - bool(counted), bool(wanted))
         for post, total, wanted, counted in connection.execute(query).all()
     }
 
@@ -124,23 +124,23 @@ def forget_user(connection: Connection, key: str) -> None:
     _adjust_counts(connection, {post: -1 for post, counted in removed if counted})
 
 
-def of_deleted_posts(connection: Connection) -> list[int]:
+def deleted_post_ids(connection: Connection) -> list[int]:
     """Returns a batch of ids of deleted posts that still have a like count."""
     query = select(like_counts.c.post).where(~exists().where(posts.c.id == like_counts.c.post))
-    return list(connection.scalars(query.limit(AT_ONCE)).all())
+    return list(connection.scalars(query.limit(BATCH_SIZE)).all())
 
 
-def remove_some(connection: Connection, post: int) -> bool:
+def remove_batch(connection: Connection, post: int) -> bool:
     """Deletes a batch of a post's likes, and returns whether more may remain.
 
     The count is deleted last, because `deleted_post_ids` finds the post by it.
     """
     _lock(connection, [post])
-    users = connection.scalars(select(likes.c.user).where(likes.c.post == post).limit(AT_ONCE)).all()
+    users = connection.scalars(select(likes.c.user).where(likes.c.post == post).limit(BATCH_SIZE)).all()
     rows.remove(connection, likes, [(post, user) for user in users])
-    if len(users) < AT_ONCE:
+    if len(users) < BATCH_SIZE:
         rows.remove(connection, like_counts, [(post,)])
-    return len(users) == AT_ONCE
+    return len(users) == BATCH_SIZE
 
 
 def _lock(connection: Connection, ids: Iterable[int]) -> None:

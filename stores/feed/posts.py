@@ -7,10 +7,10 @@ from collections.abc import Collection, Sequence
 import msgspec
 from sqlalchemy import BigInteger, Column, Connection, Index, Integer, Table, Text, select, text
 
-from core.changes import tag
 from core.clock import Millis
 from core.database import rows
 from core.database.base import Key, metadata
+from core.events.changes import tag
 
 # A Redis score is a double, which is exact for integers up to this.
 MAX_POST_ID = 2**53
@@ -86,7 +86,7 @@ def by_location(connection: Connection, location: str, limit: int, before: int |
     return _newest(connection, "location", location, limit, before)
 
 
-def places_of(connection: Connection, key: str) -> dict[int, str | None]:
+def locations_by_author(connection: Connection, key: str) -> dict[int, str | None]:
     """Returns the location id of each of an author's posts, by post id."""
     result = connection.execute(select(posts.c.id, posts.c.location).where(posts.c.user == key))
     return {row.id: row.location for row in result}

@@ -1,20 +1,122 @@
-"""The ids in each user's feed: from Redis where that can be trusted, and otherwise from SQL.
+"""Timelines: the ids of the newest 500 posts in each user's feed.
 
-A write that changes whom a user follows must `outdate` their set, so that they see the change at once.
+They are read from a Redis cache when that is available and valid, and otherwise from SQL. A transaction that
+changes whom a user follows must call `invalidate`, so that the user sees the change at once.
 """
 
 import secrets
 from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from sqlalchemy import Column, Connection, Table, Text, bindparam, func, select, union_all
 
-from core.breaker import Breaker
 from core.connections import Connections, redis_may_fail
 from core.database import rows
 from core.database.base import Key, metadata
+from core.runtime.circuit_breaker import CircuitBreaker
 from stores.feed.follows import follows
 from stores.feed.posts import MAX_POST_ID, posts
-from stores.feed.timelines_in_redis import LENGTH, Sets
+
+if TYPE_CHECKING:
+    from redis.asyncio import Redis
+
+FEED_LENGTH = 500
+SET_TTL_SECONDS = 7 * 24 * 3600
+REBUILD_TTL_SECONDS = 60
+# Redis blocks all other clients during a script, so each script call makes only about this many additions.
+ADDITIONS_PER_SCRIPT = 2000
+
+# A server that restarted from a snapshot, or a promoted replica, may lack acknowledged writes. Each marker
+# therefore includes the server's `run_id`, which makes older sets invalid.
+_SCRIPT_PRELUDE = "local key, run = KEYS[1], string.match(redis.call('INFO', 'server'), 'run_id:(%x+)')"
+_READ = f"""{_SCRIPT_PRELUDE}
+local stamp, own, below, limit = unpack(ARGV)
+if not redis.call('ZSCORE', key, run .. stamp) then return false end
+local full = redis.call('ZCARD', key) > {FEED_LENGTH}
+if own ~= '0' and not redis.call('ZSCORE', key, own) then
+    if not full or tonumber(own) > tonumber(redis.call('ZRANGE', key, 1, 1)[1]) then return false end
+end
+redis.call('EXPIRE', key, {SET_TTL_SECONDS})
+return {{full and 1 or 0, redis.call('ZREVRANGEBYSCORE', key, '(' .. below, 0, 'LIMIT', 0, limit)}}
+"""
+_BEGIN = f"""{_SCRIPT_PRELUDE}
+redis.call('DEL', key)
+redis.call('ZADD', key, -1, run .. ARGV[1])
+redis.call('EXPIRE', key, {REBUILD_TTL_SECONDS})
+"""
+_FILL = f"""{_SCRIPT_PRELUDE}
+if redis.call('ZREM', key, run .. ARGV[1]) == 0 then return end
+redis.call('ZADD', key, -1, run .. ARGV[2], unpack(ARGV, 3))
+redis.call('ZREMRANGEBYRANK', key, 1, -{FEED_LENGTH + 1})
+redis.call('EXPIRE', key, {SET_TTL_SECONDS})
+"""
+_ADD = f"""
+for _, key in ipairs(KEYS) do
+    if redis.call('EXISTS', key) == 1 then
+        redis.call('ZADD', key, unpack(ARGV))
+        redis.call('ZREMRANGEBYRANK', key, 1, -{FEED_LENGTH + 1})
+    end
+end
+"""
+
+
+class CachedPage(NamedTuple):
+    ids: list[int]
+    """Newest first. Some of these posts may have been deleted."""
+    is_full: bool
+
+
+class TimelineCache:
+    """The Redis cache: a sorted set of post ids for each user who has recently read their feed.
+
+    Ids are removed only from the old end, so a set that is not full is complete. Each set also has one marker
+    member with score -1. The marker is the stamp that the set was built with or, during a rebuild, the
+    rebuilder's token.
+    """
+
+    def __init__(self, redis: "Redis", namespace: str) -> None:
+        self._prefix = f"{namespace}:feed:"
+        self._read, self._begin, self._fill, self._add = map(
+            redis.register_script, (_READ, _BEGIN, _FILL, _ADD)
+        )
+
+    async def read(self, user: str, stamp: str, own_newest: int, below: int, limit: int) -> CachedPage | None:
+        """Returns None if there is no set with that stamp, or if the set still lacks the user's own newest
+        post.
+        """
+        result = await self._read([self._prefix + user], [stamp, own_newest, below, limit])
+        return CachedPage([int(id) for id in result[1]], bool(result[0])) if result else None
+
+    async def begin(self, user: str) -> str:
+        """Starts a rebuild. The emptied set receives new posts from now on. Returns the token to pass to
+        `fill`.
+        """
+        token = secrets.token_hex(8)
+        await self._begin([self._prefix + user], [token])
+        return token
+
+    async def fill(self, user: str, token: str, stamp: str, ids: Sequence[int]) -> None:
+        """Finishes a rebuild. Does nothing if the set has been lost since `begin`, or another rebuild has
+        started.
+        """
+        await self._fill([self._prefix + user], [token, stamp, *_scored(ids)])
+
+    async def add(self, users: Sequence[str], ids: Sequence[int]) -> None:
+        """Adds posts to the users' sets. It skips users without a set, and does not extend any
+        set's expiry.
+        """
+        newest_ids = sorted(set(ids))[-FEED_LENGTH:]
+        step = ADDITIONS_PER_SCRIPT // len(newest_ids)
+        for start in range(0, len(users), step):
+            await self._add(
+                [self._prefix + user for user in users[start : start + step]], _scored(newest_ids)
+            )
+
+
+def _scored(ids: Sequence[int]) -> list[int]:
+    """Returns score and member pairs for ZADD. A post's id is both."""
+    return [value for id in ids for value in (id, id)]
+
 
 # This many extra ids are read with a page, to replace deleted posts. If more were deleted, the set is
 # rebuilt.
@@ -33,7 +135,7 @@ stamps = Table(
 
 _me = bindparam("me", type_=Key)
 _authors = union_all(select(follows.c.followed_user).where(follows.c.user == _me), select(_me))
-_NEWEST = select(posts.c.id).where(posts.c.user.in_(_authors)).order_by(posts.c.id.desc()).limit(LENGTH)
+_NEWEST = select(posts.c.id).where(posts.c.user.in_(_authors)).order_by(posts.c.id.desc()).limit(FEED_LENGTH)
 _STATE = select(
     select(stamps.c.stamp).where(stamps.c.user == _ALL_USERS).scalar_subquery(),
     select(stamps.c.stamp).where(stamps.c.user == _me).scalar_subquery(),
@@ -54,25 +156,27 @@ _STILL_IN_FEED = (
 class Timelines:
     def __init__(self, connections: Connections) -> None:
         self._database = connections.database
-        self._sets = Sets(connections.redis, connections.settings.namespace) if connections.redis else None
-        self._breaker = Breaker()
+        self._cache = (
+            TimelineCache(connections.redis, connections.settings.namespace) if connections.redis else None
+        )
+        self._breaker = CircuitBreaker()
 
     async def page(self, user: str, first: int, after: int | None = None) -> list[int]:
         """Returns up to `first` post ids below `after`, newest first. Request one extra to learn whether
         there is a next page.
         """
         below = MAX_POST_ID if after is None else after
-        if self._sets and self._breaker.allows():
+        if self._cache and self._breaker.allows():
             with redis_may_fail("read a feed"):
-                ids = await self._page_from_redis(self._sets, user, first, below)
+                ids = await self._page_from_redis(self._cache, user, first, below)
                 self._breaker.succeeded()
                 return ids
             self._breaker.failed()
-        return _page_of(await self._database.read(newest, user), first, below)
+        return _page_of(await self._database.read(feed_ids, user), first, below)
 
-    async def _page_from_redis(self, sets: Sets, user: str, first: int, below: int) -> list[int]:
+    async def _page_from_redis(self, cache: TimelineCache, user: str, first: int, below: int) -> list[int]:
         stamp, own_newest = await self._database.read(_state, user)
-        if cached := await sets.read(user, stamp, own_newest, below, first + EXTRA_IDS):
+        if cached := await cache.read(user, stamp, own_newest, below, first + EXTRA_IDS):
             ids = await self._database.read(_still_in_feed, user, cached.ids)
             at_end = len(cached.ids) < first + EXTRA_IDS
             if len(ids) >= first or (at_end and not cached.is_full):
@@ -80,27 +184,27 @@ class Timelines:
             if at_end:
                 # For each deleted post, an older one has moved into the newest 500. A full set has already
                 # trimmed that one, so SQL is read.
-                return _page_of(await self._database.read(newest, user), first, below)
+                return _page_of(await self._database.read(feed_ids, user), first, below)
         # The set is created before SQL is read, so a concurrent post is either in the SQL result or added to
         # the set by the worker.
-        token = await sets.begin(user)
-        ids = await self._database.read(newest, user)
-        await sets.fill(user, token, stamp, ids)
+        token = await cache.begin(user)
+        ids = await self._database.read(feed_ids, user)
+        await cache.fill(user, token, stamp, ids)
         return _page_of(ids, first, below)
 
 
-def newest(connection: Connection, user: str) -> list[int]:
+def feed_ids(connection: Connection, user: str) -> list[int]:
     """Returns the post ids of the user's whole feed from SQL, newest first."""
     return list(connection.scalars(_NEWEST, {"me": user}).all())
 
 
-def outdate(connection: Connection, user: str) -> None:
+def invalidate(connection: Connection, user: str) -> None:
     """Changes the user's stamp, so that their cached set is rebuilt on the next read."""
     rows.put(connection, stamps, [(user, secrets.token_hex(8))])
 
 
-def outdate_all(connection: Connection) -> None:
-    outdate(connection, _ALL_USERS)
+def invalidate_all(connection: Connection) -> None:
+    invalidate(connection, _ALL_USERS)
 
 
 def forget_user(connection: Connection, key: str) -> None:

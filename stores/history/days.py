@@ -8,8 +8,8 @@ from functools import reduce
 import msgspec
 from sqlalchemy import Connection
 
-from core.weather.days import filled
 from core.weather.forecasts import Day
+from core.weather.outlook import fill_missing
 from core.weather.providers import MODELS
 from core.weather.summary import more_notable
 from stores.history import spans, summaries
@@ -18,7 +18,7 @@ from stores.history.spans import Span
 _LAST_ORDINAL = date.max.toordinal()
 
 
-class Observed(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+class ObservedDays(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """A location's two newest observed days and its sources.
 
     Which day is today is decided when it is read, so the value stays valid until the next reading arrives.
@@ -28,9 +28,9 @@ class Observed(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     sources: tuple[str, ...] = ()
 
 
-def joined(by_source: Mapping[str, Sequence[summaries.Day]]) -> dict[date, Day]:
+def merge_by_date(by_source: Mapping[str, Sequence[summaries.Day]]) -> dict[date, Day]:
     """Returns one merged day for each date, oldest first."""
-    return {day: joined_day(sources) for day, sources in by_date(by_source)}
+    return {day: merge_day(sources) for day, sources in by_date(by_source)}
 
 
 def by_date(by_source: Mapping[str, Sequence[summaries.Day]]) -> list[tuple[date, dict[str, summaries.Day]]]:
@@ -42,15 +42,15 @@ def by_date(by_source: Mapping[str, Sequence[summaries.Day]]) -> list[tuple[date
     return sorted(grouped.items())
 
 
-def joined_day(by_source: Mapping[str, summaries.Day]) -> Day:
+def merge_day(by_source: Mapping[str, summaries.Day]) -> Day:
     """Merges the sources' summaries of one day. A weather model fills in only unmeasured values."""
     measured = [day for source, day in by_source.items() if source not in MODELS]
     modelled = [by_source[source] for source in by_source if source in MODELS]
-    return reduce(filled, [_extremes(days) for days in (measured, modelled) if days])
+    return reduce(fill_missing, [_extremes(days) for days in (measured, modelled) if days])
 
 
 def _extremes(days: Sequence[summaries.Day]) -> Day:
-    """A faster equivalent of `core.weather.days.extremes`. A location may have years of days from dozens of
+    """A faster equivalent of `outlook.combine_days`. A location may have years of days from dozens of
     sources.
     """
     day_summaries = [day.summary for day in days]
@@ -67,7 +67,7 @@ def _extremes(days: Sequence[summaries.Day]) -> Day:
     )
 
 
-def latest(connection: Connection, ids: Collection[str]) -> dict[str, Observed]:
+def latest(connection: Connection, ids: Collection[str]) -> dict[str, ObservedDays]:
     """Returns each location's two newest days, because a fast clock may already be in tomorrow."""
     origins = [origin for group in summaries.origins_of(connection, ids).values() for origin in group]
     ends = [Span(*origin, _LAST_ORDINAL, _LAST_ORDINAL) for origin in origins]
@@ -77,6 +77,6 @@ def latest(connection: Connection, ids: Collection[str]) -> dict[str, Observed]:
     for (id, source, _), day in summaries.get_days(connection, keys).items():
         grouped[id].setdefault(source, []).append(day)
     return {
-        id: Observed(tuple(joined(by_source).values())[-2:], tuple(sorted(by_source)))
+        id: ObservedDays(tuple(merge_by_date(by_source).values())[-2:], tuple(sorted(by_source)))
         for id, by_source in grouped.items()
     }

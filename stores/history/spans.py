@@ -41,11 +41,11 @@ class Limits(NamedTuple):
     To detect truncation, request one row more than you accept.
     """
 
-    each: int
+    per_span: int
     total: int
 
 
-def joined(spans: Iterable[Span]) -> list[Span]:
+def merge(spans: Iterable[Span]) -> list[Span]:
     """Sorts the spans, and merges those that overlap or are adjacent."""
     result: list[Span] = []
     for span in sorted(spans):
@@ -73,7 +73,7 @@ def read(
     columns that follow the time column, which by default is all of them.
     """
     time, *others = table.columns.keys()[2:]
-    condition = _range_condition(table, where, before, after, limits.each if limits else None)
+    condition = _range_condition(table, where, before, after, limits.per_span if limits else None)
     total = limits.total if limits else FOREVER
     rows_by_span = matching(connection, table, spans, condition, (time, *(columns or others)), total)
     return [sorted(span_rows, key=itemgetter(0)) for span_rows in rows_by_span]
@@ -115,7 +115,7 @@ def _rows_of_origin(table: Table) -> str:
 
 
 @cache
-def _range_condition(table: Table, where: str, before: int, after: int, each: int | None) -> str:
+def _range_condition(table: Table, where: str, before: int, after: int, per_span: int | None) -> str:
     time = f't."{table.columns.keys()[2]}"'
 
     def nth_time(condition: str, order: str, number: int, default: int | str) -> str:
@@ -126,8 +126,8 @@ def _range_condition(table: Table, where: str, before: int, after: int, each: in
 
     first = nth_time(f"{time} < k.start", "DESC", before, -FOREVER) if before else "k.start"
     last = nth_time(f"{time} >= k.stop", "ASC", after, FOREVER) if after else "k.stop - 1"
-    if each:
-        last = nth_time(f"{time} >= k.start AND {time} < k.stop", "ASC", each, last)
+    if per_span:
+        last = nth_time(f"{time} >= k.start AND {time} < k.stop", "ASC", per_span, last)
     return f"{where} AND {time} >= {first} AND {time} <= {last}"
 
 

@@ -118,7 +118,7 @@ def remove_days(connection: Connection, keys: Collection[DayKey]) -> None:
     rows.remove(connection, days, keys)
     _remove_months(connection, keys)
     affected = [Span(*origin, 0, spans.FOREVER) for origin in {key[:2] for key in keys}]
-    remaining = days_within(connection, affected, Limits(each=1, total=spans.FOREVER))
+    remaining = days_within(connection, affected, Limits(per_span=1, total=spans.FOREVER))
     rows.remove(
         connection,
         origins,

@@ -41,7 +41,7 @@ class Circle(NamedTuple):
     longitude: float
     radius_km: float
 
-    def holds(self, latitude: float, longitude: float) -> bool:
+    def contains(self, latitude: float, longitude: float) -> bool:
         return distance_km((self.latitude, self.longitude), (latitude, longitude)) <= self.radius_km
 
     def bounds(self) -> Box:

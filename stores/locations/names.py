@@ -16,13 +16,13 @@ from anyascii import anyascii
 
 MAX_TERM_LENGTH = 100
 
-TENFOLD = 100_000
+TENFOLD_SCORE = 100_000
 """The score that a tenfold population adds."""
 # The bonus for matching the primary name equals a hundredfold population. So "Roma" finds Rome, by an
 # alternate name, before small towns called Roma.
-OWN_NAME = 2 * TENFOLD
+PRIMARY_NAME_BONUS = 2 * TENFOLD_SCORE
 # This bonus exceeds any rank, so an exact match always comes before a prefix match.
-WHOLE_NAME = 20 * TENFOLD
+EXACT_MATCH_BONUS = 20 * TENFOLD_SCORE
 
 # Accents, Hebrew points and Arabic vowel signs are removed. Marks in other scripts are kept, because they
 # distinguish names.
@@ -43,7 +43,7 @@ class Terms(NamedTuple):
     """Alternate names, and the suffixes of the name that start at each later word."""
 
 
-def fold(text: str) -> str:
+def normalize(text: str) -> str:
     """Normalizes text by removing case, accents and punctuation: "St. Étienne" becomes "st etienne"."""
     if text.isascii() and text.isalnum():
         return text.lower()[:MAX_TERM_LENGTH]
@@ -52,16 +52,16 @@ def fold(text: str) -> str:
 
 
 def terms(name: str, codes: Iterable[str] = (), alternates: Iterable[str] = ()) -> Terms:
-    folded = fold(name)
+    folded = normalize(name)
     words = folded.split()
-    own = {folded, *map(fold, codes)} - {""}
+    own = {folded, *map(normalize, codes)} - {""}
     # Each suffix ends in a space and normalized text never does, so a suffix cannot count as an exact match.
     suffixes = (" ".join(words[n:]) + " " for n in range(1, len(words)) if words[n] not in _COMMON_WORDS)
-    return Terms(sorted(own), sorted({*suffixes, *map(fold, alternates)} - own - {""}))
+    return Terms(sorted(own), sorted({*suffixes, *map(normalize, alternates)} - own - {""}))
 
 
-def standing(population: int) -> int:
-    return round(TENFOLD * log10(population + 1))
+def rank(population: int) -> int:
+    return round(TENFOLD_SCORE * log10(population + 1))
 
 
 @lru_cache(maxsize=16_384)

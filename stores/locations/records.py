@@ -1,14 +1,22 @@
-"""The tables of locations and of their names."""
+"""The tables of locations and of their search terms, with the functions that add and look up locations.
 
-from collections.abc import Collection, Iterable, Iterator
+A location is a town (PLACE), an airport, or a site, which is a location created for a station that is not at
+a known one.
+"""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple
+from zoneinfo import available_timezones
 
 import msgspec
 from sqlalchemy import Column, Connection, Double, Index, Integer, Row, Table, Text, select
 
 from core.database import rows
 from core.database.base import Key, metadata
+from core.errors import BadInputError
 from stores.locations import geometry, names
 
 # A site has no population, so it is ranked as if it had that of a small town.
@@ -76,23 +84,23 @@ class Location(msgspec.Struct, frozen=True, gc=False):
         return self.latitude, self.longitude
 
 
-class Entry(NamedTuple):
+class SearchEntry(NamedTuple):
     """A location with its search terms and rank."""
 
     location: Location
     terms: names.Terms
-    standing: int
+    rank: int
 
     def row(self) -> rows.Values:
         point = self.location.point
-        search_values = (self.standing, "\n".join(self.terms.own), "\n".join(self.terms.other))
+        search_values = (self.rank, "\n".join(self.terms.own), "\n".join(self.terms.other))
         geometry_values = (geometry.strip(point[0]), geometry.cell(*point), *geometry.unit_vector(*point))
         return msgspec.structs.astuple(self.location) + search_values + geometry_values
 
     def term_rows(self) -> Iterator[rows.Values]:
-        for terms, bonus in ((self.terms.own, names.OWN_NAME), (self.terms.other, 0)):
-            score = self.standing + bonus
-            band = min(max(score // names.TENFOLD, BANDS[-1]), BANDS[0])
+        for terms, bonus in ((self.terms.own, names.PRIMARY_NAME_BONUS), (self.terms.other, 0)):
+            score = self.rank + bonus
+            band = min(max(score // names.TENFOLD_SCORE, BANDS[-1]), BANDS[0])
             for term in terms:
                 yield band, term, self.location.id, score
 
@@ -108,15 +116,15 @@ def add(connection: Connection, new: Iterable[Location]) -> None:
 
 
 def by_ids(connection: Connection, ids: Collection[str]) -> dict[str, Location]:
-    return {row[0]: location_of(row) for row in rows.get(connection, locations, {(id,) for id in ids})}
+    return {row[0]: location_from_row(row) for row in rows.get(connection, locations, {(id,) for id in ids})}
 
 
 def time_zones(connection: Connection, ids: Collection[str]) -> dict[str, str]:
     return {id: location.time_zone for id, location in by_ids(connection, ids).items()}
 
 
-def entries(connection: Connection, ids: Collection[str]) -> list[Entry]:
-    return [entry_of(row) for row in rows.get(connection, locations, {(id,) for id in ids})]
+def entries(connection: Connection, ids: Collection[str]) -> list[SearchEntry]:
+    return [entry_from_row(row) for row in rows.get(connection, locations, {(id,) for id in ids})]
 
 
 def ids_after(connection: Connection, after: str, limit: int) -> list[str]:
@@ -124,16 +132,69 @@ def ids_after(connection: Connection, after: str, limit: int) -> list[str]:
     return list(connection.scalars(query).all())
 
 
-def location_of(row: Row[*tuple[Any, ...]]) -> Location:
+def location_from_row(row: Row[*tuple[Any, ...]]) -> Location:
     return Location(row[0], row[1], Kind(row[2]), *row[3:9])
 
 
-def entry_of(row: Row[*tuple[Any, ...]]) -> Entry:
+def entry_from_row(row: Row[*tuple[Any, ...]]) -> SearchEntry:
     rank, own, other = row[9:12]
-    return Entry(location_of(row), names.Terms(own.splitlines(), other.splitlines()), rank)
+    return SearchEntry(location_from_row(row), names.Terms(own.splitlines(), other.splitlines()), rank)
 
 
-def _entry(location: Location) -> Entry:
+def _entry(location: Location) -> SearchEntry:
     codes = [] if location.kind is Kind.PLACE else [location.id]
     population = SITE_RANKS_AS if location.kind is Kind.SITE else location.population
-    return Entry(location, names.terms(location.name, codes), names.standing(population))
+    return SearchEntry(location, names.terms(location.name, codes), names.rank(population))
+
+
+def airport_codes(connection: Connection) -> frozenset[str]:
+    return frozenset(connection.scalars(select(locations.c.id).where(locations.c.kind == Kind.AIRPORT.value)))
+
+
+def largest_ids(connection: Connection, count: int) -> Sequence[str]:
+    """Returns the ids of the most populous towns. The search ranking would also include
+    airports and sites.
+    """
+    column = locations.c
+    query = (
+        select(column.id).where(column.kind == Kind.PLACE.value).order_by(column.population.desc(), column.id)
+    )
+    return connection.scalars(query.limit(count)).all()
+
+
+MAX_SITE_NAME = 200
+# The pattern for station codes. Site ids use it too, because a station's site has the station's code as its
+# id.
+CODE = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
+
+
+def site(code: str, name: str, latitude: float, longitude: float, time_zone: str | None = None) -> Location:
+    """Validates and builds a site. Without `time_zone`, the zone is looked up from the coordinates."""
+    if not CODE.fullmatch(code):
+        raise BadInputError(
+            f"{code[:80]!r} cannot be a site's id: use 1 to 64 letters, digits, '.', '_' and '-', "
+            "starting with a letter or digit"
+        )
+    if code.isdigit():
+        raise BadInputError(f"{code} looks like a GeoNames id; add a letter, as in site-{code}")
+    name = name.strip()
+    if not 0 < len(name) <= MAX_SITE_NAME or any(unicodedata.category(c) in ("Cc", "Cs") for c in name):
+        raise BadInputError(f"a site's name must be 1 to {MAX_SITE_NAME} characters of text on one line")
+    if not -90 <= latitude <= 90:
+        raise BadInputError(f"latitude must be from -90 to 90, not {latitude}")
+    if not -180 <= longitude <= 180:
+        raise BadInputError(f"longitude must be from -180 to 180, not {longitude}")
+    if time_zone is None:
+        time_zone = _zone_at(latitude, longitude)
+    # "localtime" is listed among the zones, but it would mean a different zone on each machine.
+    elif time_zone not in available_timezones() - {"localtime"}:
+        raise BadInputError(f"{time_zone[:80]!r} is not a time zone; give an IANA name such as Europe/London")
+    return Location(code, name, Kind.SITE, None, None, float(latitude), float(longitude), time_zone)
+
+
+def _zone_at(latitude: float, longitude: float) -> str:
+    from tzfpy import get_tz
+
+    if zone := get_tz(longitude, latitude):
+        return zone
+    raise BadInputError(f"no time zone is known at {latitude}, {longitude}; give one, such as Etc/UTC")

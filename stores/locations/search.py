@@ -1,6 +1,11 @@
-"""Search on SQL. Each way of searching stops once it has enough, so more places cost little more."""
+"""Searches locations in SQL by name, distance, bounding box and country.
+
+Each strategy stops once it has enough results, so a larger gazetteer costs little more. The standing column
+is a location's rank, which grows with its population (see names.py).
+"""
 
 from collections.abc import Collection, Sequence
+from math import cos, pi
 from typing import NamedTuple
 
 from sqlalchemy import (
@@ -13,23 +18,65 @@ from sqlalchemy import (
     case,
     func,
     literal,
+    or_,
     select,
 )
 
 from core.database import rows
-from stores.locations import records
-from stores.locations.areas import between_meridians, closeness, inside, on_grid
+from stores.locations import geometry, records
 from stores.locations.geometry import Box, Circle
-from stores.locations.names import OWN_NAME, TENFOLD, WHOLE_NAME
+from stores.locations.names import EXACT_MATCH_BONUS, PRIMARY_NAME_BONUS, TENFOLD_SCORE
 from stores.locations.records import BANDS, Location, location_terms, locations
 
+_location = locations.c
+# Adding 0 stops the query planner from using the longitude index, which would scan every small village.
+_UNINDEXED_LONGITUDE = _location.longitude + 0
+
+
+def on_grid(box: Box, min_rank: int = 0) -> ColumnElement[bool]:
+    """Returns an indexed condition for the box's grid strips and longitudes, and a minimum rank."""
+    if min_rank:
+        return and_(_location.strip.in_(box.strips()), _location.standing >= min_rank, between_meridians(box))
+    return and_(_location.strip.in_(box.strips()), between_meridians(box, _location.longitude))
+
+
+def between_meridians(
+    box: Box, longitude: ColumnElement[float] = _UNINDEXED_LONGITUDE
+) -> ColumnElement[bool]:
+    return or_(*(longitude.between(west, east) for west, east in box.spans()))
+
+
+def points_in(connection: Connection, box: Box, strips: range) -> dict[str, tuple[float, float]]:
+    """Returns the coordinates, by id, of the locations in those grid strips and within the
+    box's longitudes.
+    """
+    query = select(_location.id, _location.latitude, _location.longitude).where(
+        _location.strip.in_(strips), between_meridians(box, _location.longitude)
+    )
+    return {id: (latitude, longitude) for id, latitude, longitude in connection.execute(query)}
+
+
+def inside(circle: Circle) -> ColumnElement[bool]:
+    # The margin covers rounding errors, so that a circle always contains its centre, and a whole-Earth circle
+    # the antipode.
+    return closeness(circle) >= cos(min(pi, circle.radius_km / geometry.EARTH_KM)) - 1e-15
+
+
+def closeness(circle: Circle) -> ColumnElement[float]:
+    """Returns the cosine of the angle between a location and the circle's centre. It is larger for nearer
+    locations.
+    """
+    x, y, z = geometry.unit_vector(circle.latitude, circle.longitude)
+    return _location.x * x + _location.y * y + _location.z * z
+
+
 # If a filter leaves at most this many locations, scanning them all is faster than searching in rank order.
-FEW = 3000
+MAX_SCANNED = 3000
 # The rank of a town of 10,000 people. A larger gazetteer only adds smaller places, so the number of towns
 # above this rank is stable.
-TOWN_RANK = 4 * TENFOLD
+TOWN_RANK = 4 * TENFOLD_SCORE
 # If the text is a prefix of at most this many town names, searching by name is fastest.
-FEW_NAMES = 100
+MAX_NAME_MATCHES = 100
 # A nearest-first search starts with this radius, and multiplies it by RADIUS_GROWTH until it has enough
 # results.
 FIRST_RADIUS_KM = 15
@@ -40,11 +87,10 @@ CONTINENT_KM = 1500
 
 Filters = list[ColumnElement[bool]]
 _term = location_terms.c
-_location = locations.c
 _MAX_CHARACTER = "\U0010ffff"
 _HAS_MANY_NAME_MATCHES = (
     select(literal(1))
-    .where(_term.band.in_([band for band in BANDS if band * TENFOLD >= TOWN_RANK + OWN_NAME]))
+    .where(_term.band.in_([band for band in BANDS if band * TENFOLD_SCORE >= TOWN_RANK + PRIMARY_NAME_BONUS]))
     .where(_term.term >= bindparam("text"), _term.term < bindparam("end"))
     .offset(bindparam("skipped"))
     .limit(1)
@@ -56,9 +102,9 @@ _PRIMARY_TERMS, _ALTERNATE_TERMS = (
 )
 _EXACT_PATTERN, _PREFIX_PATTERN = bindparam("exact", type_=Text), bindparam("prefix", type_=Text)
 _BONUS = case(
-    (_PRIMARY_TERMS.like(_EXACT_PATTERN), WHOLE_NAME + OWN_NAME),
-    (_ALTERNATE_TERMS.like(_EXACT_PATTERN), WHOLE_NAME),
-    (_PRIMARY_TERMS.like(_PREFIX_PATTERN), OWN_NAME),
+    (_PRIMARY_TERMS.like(_EXACT_PATTERN), EXACT_MATCH_BONUS + PRIMARY_NAME_BONUS),
+    (_ALTERNATE_TERMS.like(_EXACT_PATTERN), EXACT_MATCH_BONUS),
+    (_PRIMARY_TERMS.like(_PREFIX_PATTERN), PRIMARY_NAME_BONUS),
     else_=0,
 )
 _BY_MATCH = (
@@ -104,7 +150,7 @@ def ids_within(connection: Connection, circles: Collection[Circle]) -> set[str]:
     return {
         row.id
         for row in rows.get(connection, locations, [(cell,) for cell in in_cell], by=("cell",))
-        if any(circle.holds(row.latitude, row.longitude) for circle in in_cell[row.cell])
+        if any(circle.contains(row.latitude, row.longitude) for circle in in_cell[row.cell])
     }
 
 
@@ -130,7 +176,7 @@ def _best_matches(connection: Connection, search: Search, text: str) -> Sequence
     ):
         # These all score at least TOWN_RANK + PRIMARY_NAME_BONUS, which a smaller location can beat only by
         # an exact match.
-        ids = _best_among(connection, search, towns, min_alternate_rank=TOWN_RANK + OWN_NAME)
+        ids = _best_among(connection, search, towns, min_alternate_rank=TOWN_RANK + PRIMARY_NAME_BONUS)
         if len(ids) == search.first:
             return list(dict.fromkeys([*_best_by_name(connection, search, text, bands=()), *ids]))[
                 : search.first
@@ -144,7 +190,7 @@ def _is_common_prefix(connection: Connection, text: str) -> bool:
     """Returns whether the text is a prefix of more than MAX_NAME_MATCHES town names."""
     return (
         connection.scalar(
-            _HAS_MANY_NAME_MATCHES, {"text": text, "end": text + _MAX_CHARACTER, "skipped": FEW_NAMES}
+            _HAS_MANY_NAME_MATCHES, {"text": text, "end": text + _MAX_CHARACTER, "skipped": MAX_NAME_MATCHES}
         )
         is not None
     )
@@ -162,7 +208,7 @@ def _selective_condition(
     if search.country:
         conditions.append(and_(_location.country == search.country, _location.standing >= min_rank))
     for condition in conditions:
-        if connection.scalar(select(literal(1)).where(condition).offset(FEW).limit(1)) is None:
+        if connection.scalar(select(literal(1)).where(condition).offset(MAX_SCANNED).limit(1)) is None:
             return condition
     return None
 

@@ -20,13 +20,13 @@ from core.database.base import Key, metadata
 from core.weather.columns import Columns, concatenate, pack, unpack
 from core.weather.derived import LIGHTNING_COUNTER, RAIN_COUNTER
 from core.weather.rain import LOOK_BACK
-from stores import fingerprints, retractions
 from stores.history import spans
 from stores.history.spans import Limits, Origin, Span
+from stores.readings import fingerprints, retractions
 
 # The number of readings in a full chunk. With seven fields a chunk then takes under 1 kB, so little of a 4 kB
 # database page is wasted and a late reading causes only a small rewrite.
-READINGS = 128
+READINGS_PER_CHUNK = 128
 # Late readings that are further apart than this are looked up separately, so the chunks between them are not
 # read.
 GAP = 3 * HOUR
@@ -63,7 +63,7 @@ class Chunk(NamedTuple):
         return self.rain_counts if counter == RAIN_COUNTER else self.lightning_counts
 
 
-class Added(NamedTuple):
+class AddedSpan(NamedTuple):
     """A time span in which readings were added."""
 
     span: Span
@@ -81,7 +81,7 @@ def within(connection: Connection, ranges: Sequence[Span], after: int = 0) -> li
     ]
 
 
-def with_counts(
+def with_counter_values(
     connection: Connection, counter: str, ranges: Sequence[Span], before: int = 0, after: int = 0
 ) -> list[list[Chunk]]:
     """Returns the chunks with values for `counter` that start in each span, and `before` and `after` more."""
@@ -111,7 +111,9 @@ def newest(connection: Connection, origin: Origin) -> list[Chunk]:
     value.
     """
     column = table.c
-    not_retracted = retractions.spares(origin, column.first_time, column.last_time, column.last_received)
+    not_retracted = retractions.not_fully_retracted(
+        origin, column.first_time, column.last_time, column.last_received
+    )
     query = select(*list(column)[2:]).where(*_origin_filter(origin), not_retracted)
     query = query.order_by(column.first_time.desc()).limit(LOOK_BACK + 1)
     chunk_rows = [*connection.execute(query), *connection.execute(query.where(column.rain_counts > 0))]
@@ -134,7 +136,7 @@ def readings_of(chunks: Sequence[Chunk], names: Collection[str] | None = None) -
     return concatenate([readings if names is None else readings.only(names) for readings in unpacked])
 
 
-def add(connection: Connection, new: Mapping[Origin, Columns]) -> list[Added]:
+def add(connection: Connection, new: Mapping[Origin, Columns]) -> list[AddedSpan]:
     """Merges new readings into the chunks, and returns the time spans that they cover.
 
     Each origin must have at least one reading, and its readings must be in time order.
@@ -151,14 +153,14 @@ def add(connection: Connection, new: Mapping[Origin, Columns]) -> list[Added]:
             late += _cluster_spans(origin, readings)
     for span, span_chunks in zip(late, within(connection, late), strict=True):
         nearby_chunks[Origin(*span[:2])] += span_chunks
-    added = [Added(span, None) for span in late]
+    added = [AddedSpan(span, None) for span in late]
 
     replaced, written, superseded = [], [], {}
     for origin, readings in new.items():
         superseded_readings = []
         for chunk, arrivals in _assign_to_chunks(sorted(set(nearby_chunks[origin])), readings):
             is_after = chunk is None or chunk.last_time < arrivals.times[0]
-            if chunk and not (is_after and chunk.readings >= READINGS):
+            if chunk and not (is_after and chunk.readings >= READINGS_PER_CHUNK):
                 replaced.append((*origin, chunk.first_time))
                 arrivals = concatenate([unpack(chunk.data), arrivals]).in_order()
             if not arrivals.has_rising_times():
@@ -167,7 +169,7 @@ def add(connection: Connection, new: Mapping[Origin, Columns]) -> list[Added]:
                 arrivals = arrivals.take(~is_superseded)
             if origin in appended:
                 added.append(
-                    Added(Span(*origin, int(readings.times[0]), int(readings.times[-1]) + 1), arrivals)
+                    AddedSpan(Span(*origin, int(readings.times[0]), int(readings.times[-1]) + 1), arrivals)
                 )
             written += [_to_row(origin, piece) for piece in _split_into_chunks(arrivals, evenly=not is_after)]
         if superseded_readings:
@@ -215,9 +217,9 @@ def _split_into_chunks(readings: Columns, evenly: bool) -> list[Columns]:
     off a tiny chunk.
     """
     count = len(readings)
-    if count <= READINGS:
+    if count <= READINGS_PER_CHUNK:
         return [readings]
-    size = ceil(count / ceil(count / READINGS)) if evenly else READINGS
+    size = ceil(count / ceil(count / READINGS_PER_CHUNK)) if evenly else READINGS_PER_CHUNK
     # Readings with the same timestamp must be in the same chunk.
     starts = np.unique(readings.times.searchsorted(readings.times[::size])).tolist()
     return [readings.take(slice(start, stop)) for start, stop in pairwise([*starts, count])]

@@ -15,9 +15,9 @@ from core.database.base import Key, metadata
 from core.weather.batches import columns_of
 from core.weather.columns import Columns, concatenate, row_of
 from core.weather.events import Reading, ReadingBatch
-from stores import retractions
 from stores.history import spans
 from stores.history.spans import Origin, Span
+from stores.readings import retractions
 
 table = Table(
     "recent_readings",
@@ -65,7 +65,7 @@ def counts(connection: Connection, ranges: Sequence[Span]) -> list[int]:
     return [sum(count for (count,) in span_rows) for span_rows in rows_by_span]
 
 
-def take(connection: Connection, versions: Sequence[Span]) -> list[Columns]:
+def pop(connection: Connection, versions: Sequence[Span]) -> list[Columns]:
     """Deletes and returns the readings of the events whose versions are in each span."""
     rows_by_span = spans.matching(connection, table, versions, _IN_VERSIONS, _CONTENT)
     # A row that is inserted concurrently has a higher version than any that was read, so it is not deleted.
@@ -84,11 +84,13 @@ def newest(connection: Connection, origin: Origin, events: int) -> Columns:
     query = select(*column[_CONTENT]).where(
         column.location == origin.location, column.source == origin.source
     )
-    query = query.where(retractions.spares(origin, column.first_time, column.last_time, column.received_at))
+    query = query.where(
+        retractions.not_fully_retracted(origin, column.first_time, column.last_time, column.received_at)
+    )
     return _to_columns(connection.execute(query.order_by(column.last_time.desc()).limit(events)).all())
 
 
-def time_reached(connection: Connection, span: Span, readings: int) -> Millis | None:
+def page_end(connection: Connection, span: Span, readings: int) -> Millis | None:
     """Returns the time at which the span must stop to hold about that many readings, or None if it holds no
     more.
     """
@@ -115,4 +117,4 @@ def _to_columns(event_rows: Sequence[Sequence[Any]]) -> Columns:
             single.append(content)
         else:
             batches.append(columns_of(content))
-    return concatenate([Columns.of_rows(stamps, single), *batches] if single else batches)
+    return concatenate([Columns.from_rows(stamps, single), *batches] if single else batches)

@@ -16,13 +16,19 @@ from core.clock import HOUR, Millis
 from core.weather import rain
 from core.weather.batches import unretracted
 from core.weather.columns import EMPTY, Columns, concatenate
-from core.weather.current import worth_keeping
-from core.weather.derived import COUNTERS, INPUTS, LOOK_BACK, has_amounts, lacking_counts, with_amounts
+from core.weather.current import relevant_readings
+from core.weather.derived import (
+    COUNTERS,
+    INPUTS,
+    LOOK_BACK,
+    counters_lacking_history,
+    has_amounts,
+    with_amounts,
+)
 from core.weather.local_time import local_day
-from stores import retractions
 from stores.history import summaries
 from stores.history.spans import FOREVER, Limits, Origin, Span
-from stores.readings import chunks, recent, snapshots
+from stores.readings import chunks, recent, retractions, snapshots
 
 NEWEST_EVENTS = 500
 # The version that marks readings from a snapshot. Retention has deleted those readings, so they are used only
@@ -30,7 +36,7 @@ NEWEST_EVENTS = 500
 _TRIMMED_VERSION = -1
 
 
-def arrivals(connection: Connection, spans: Sequence[Span]) -> list[Columns]:
+def read_unmerged(connection: Connection, spans: Sequence[Span]) -> list[Columns]:
     """Returns each span's readings in time order, without merging corrections into the readings that they
     correct.
     """
@@ -54,10 +60,10 @@ def page(connection: Connection, span: Span, readings: int) -> tuple[Columns, Mi
 
     The start is None on the last page.
     """
-    unsealed = recent.time_reached(connection, span, readings)
-    sealed = chunks.start_of_nth(connection, span, max(1, readings // chunks.READINGS))
+    unsealed = recent.page_end(connection, span, readings)
+    sealed = chunks.start_of_nth(connection, span, max(1, readings // chunks.READINGS_PER_CHUNK))
     stop = min((time for time in (unsealed, sealed) if time is not None), default=None)
-    [page_readings] = arrivals(connection, [span if stop is None else span._replace(stop=stop)])
+    [page_readings] = read_unmerged(connection, [span if stop is None else span._replace(stop=stop)])
     return page_readings.merged(), stop
 
 
@@ -113,7 +119,7 @@ def newest(connection: Connection, origin: Origin) -> Columns:
     readings = unretracted(
         concatenate([*parts, *snapshots.get(connection, [origin]).values()]), retracted
     ).in_order()
-    readings = worth_keeping(readings)
+    readings = relevant_readings(readings)
 
     # A sensor may not have reported for a long time. The daily summaries show the last day on which it did.
     present = readings.measured_names()
@@ -125,9 +131,9 @@ def newest(connection: Connection, origin: Origin) -> Columns:
     }
     older = (
         unretracted(day_readings, retracted)
-        for day_readings in arrivals(connection, sorted(set(last_days.values())))
+        for day_readings in read_unmerged(connection, sorted(set(last_days.values())))
     )
-    return worth_keeping(concatenate([readings, *older]).in_order())
+    return relevant_readings(concatenate([readings, *older]).in_order())
 
 
 def _add_context(
@@ -143,15 +149,17 @@ def _add_context(
         if span_chunks and has_amounts(readings):
             earlier = readings.take(readings.times < span.start)
             edge = span._replace(start=span_chunks[0].first_time, stop=span_chunks[0].first_time)
-            for name in lacking_counts(earlier):
+            for name in counters_lacking_history(earlier):
                 lacking[name][number] = edge
-            if len(earlier) and not earlier.have_fields().any():
+            if len(earlier) and not earlier.has_standard_fields().any():
                 lacking[None][number] = edge
     for counter, edges in lacking.items():
         if counter is None:
             before = chunks.within(connection, list(edges.values()))
         else:
-            before = chunks.with_counts(connection, counter, list(edges.values()), before=LOOK_BACK[counter])
+            before = chunks.with_counter_values(
+                connection, counter, list(edges.values()), before=LOOK_BACK[counter]
+            )
         for number, span_chunks in zip(edges, before, strict=True):
             readings_by_span[number] = concatenate(
                 [chunks.readings_of(span_chunks, names), readings_by_span[number]]

@@ -11,7 +11,7 @@ from sqlalchemy import Column, Connection, LargeBinary, Table
 from core.database import rows
 from core.database.base import Key, metadata
 from core.weather.columns import EMPTY, Columns, concatenate, pack, unpack
-from core.weather.current import worth_keeping
+from core.weather.current import relevant_readings
 from stores.history.spans import Origin
 
 table = Table(
@@ -29,7 +29,7 @@ def get(connection: Connection, origins: Collection[Origin]) -> dict[Origin, Col
 
 def add(connection: Connection, origin: Origin, trimmed: Columns) -> None:
     stored = get(connection, [origin]).get(origin, EMPTY)
-    replace(connection, origin, worth_keeping(concatenate([stored, trimmed]).in_order()))
+    replace(connection, origin, relevant_readings(concatenate([stored, trimmed]).in_order()))
 
 
 def replace(connection: Connection, origin: Origin, readings: Columns) -> None:

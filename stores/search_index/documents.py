@@ -13,7 +13,7 @@ from core.weather.current import Conditions
 from core.weather.outlook import Outlook
 from stores import current, forecasts
 from stores.history import days
-from stores.history.days import Observed
+from stores.history.days import ObservedDays
 from stores.locations import Location, records
 
 _FILTER_ONLY_KEYWORD = {"type": "keyword", "doc_values": False}
@@ -47,7 +47,7 @@ versions = Table(
 _COUNTER = "locations"
 
 
-class Answer(msgspec.Struct, frozen=True, gc=False):
+class SearchHit(msgspec.Struct, frozen=True, gc=False):
     """One search result: a location with its current conditions, its forecast and its latest
     observed days.
     """
@@ -55,7 +55,7 @@ class Answer(msgspec.Struct, frozen=True, gc=False):
     location: Location
     conditions: Conditions
     outlook: Outlook = Outlook()
-    observed: Observed = Observed()
+    observed: ObservedDays = ObservedDays()
 
 
 class Snapshot(NamedTuple):
@@ -76,25 +76,25 @@ def snapshot(connection: Connection, ids: Collection[str], now: Millis) -> Snaps
     version = max(last + 1, now)
     rows.put(connection, versions, [(_COUNTER, version)])
     entries = records.entries(connection, ids)
-    conditions = current.around(connection, [entry.location for entry in entries])
-    outlooks, observed = forecasts.by_locations(connection, ids), days.latest(connection, ids)
+    conditions = current.conditions_at(connection, [entry.location for entry in entries])
+    outlooks, observed = forecasts.outlooks_by_location(connection, ids), days.latest(connection, ids)
     documents = {}
     for entry in entries:
         id = entry.location.id
-        hit = Answer(
-            entry.location, conditions[id], outlooks.get(id, Outlook()), observed.get(id, Observed())
+        hit = SearchHit(
+            entry.location, conditions[id], outlooks.get(id, Outlook()), observed.get(id, ObservedDays())
         )
         documents[id] = _document(entry, hit)
     return Snapshot(version, documents)
 
 
-def _document(entry: records.Entry, hit: Answer) -> dict[str, Any]:
+def _document(entry: records.SearchEntry, hit: SearchHit) -> dict[str, Any]:
     location = entry.location
     return {
         "id": location.id,
         "own": entry.terms.own,
         "other": entry.terms.other,
-        "standing": entry.standing,
+        "standing": entry.rank,
         "country": location.country,
         "point": [location.longitude, location.latitude],
         "latitude": location.latitude,

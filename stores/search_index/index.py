@@ -1,4 +1,9 @@
-"""The index itself. Writers reach it by one alias, and readers by another that only a complete index has."""
+"""Searches and maintains the Elasticsearch index of locations. Its queries score matches in the same way as
+the SQL search.
+
+Writers use one alias and readers another, which only a completely filled index has. A rebuild fills a second
+index, the successor, and then moves both aliases to it.
+"""
 
 import secrets
 from collections.abc import AsyncIterator, Collection, Iterator, Mapping
@@ -10,9 +15,81 @@ import msgspec
 from elasticsearch import ApiError, AsyncElasticsearch, NotFoundError, SSLError, TransportError
 
 from core.errors import UnavailableError
+from stores.locations.names import EXACT_MATCH_BONUS, PRIMARY_NAME_BONUS
 from stores.locations.search import Search
-from stores.search_index import queries
-from stores.search_index.documents import MAPPINGS, Answer, Snapshot
+from stores.search_index.documents import MAPPINGS, SearchHit, Snapshot
+
+Json = dict[str, Any]
+
+# The minimum text lengths for tolerating one typo and two typos. Shorter text is one edit away from too many
+# names.
+ONE_TYPO_MIN_LENGTH = 4
+TWO_TYPOS_MIN_LENGTH = 7
+
+
+def search_requests(search: Search) -> Iterator[Json]:
+    """Yields the search requests to try in order until one has results. A fuzzy search comes last, because it
+    costs as much as several plain ones.
+    """
+    if text := search.text:
+        yield _request(search, _scored([("prefix", {"value": text}), ("term", {"value": text})]))
+        if len(text) >= ONE_TYPO_MIN_LENGTH:
+            edits = (2, 1) if len(text) >= TWO_TYPOS_MIN_LENGTH else (1,)
+            fuzzy_matches = [
+                ("fuzzy", {"value": text, "fuzziness": n, "rewrite": "constant_score"}) for n in edits
+            ]
+            yield _request(search, _scored(fuzzy_matches))
+    else:
+        yield _request(search, None)
+
+
+def _request(search: Search, scored: Json | None) -> Json:
+    query: Json = {"bool": {"filter": _filters(search)}}
+    order: Json = {"standing": "desc"}
+    if scored:
+        query["bool"]["must"] = scored
+        order = {"_score": "desc"}
+    elif near := search.near:
+        order = {"_geo_distance": {"point": [near.longitude, near.latitude], "order": "asc"}}
+    return {"query": query, "sort": [order, {"id": "asc"}], "size": search.first, "track_total_hits": False}
+
+
+def _scored(match_types: list[tuple[str, Json]]) -> Json:
+    """Builds the scoring query from match types, ordered from worst to best. A better match type outweighs
+    any location's rank.
+    """
+    matches = [
+        {"constant_score": {"filter": {kind: {field: terms}}, "boost": tier * EXACT_MATCH_BONUS + bonus}}
+        for tier, (kind, terms) in enumerate(match_types, 1)
+        for field, bonus in (("own", PRIMARY_NAME_BONUS), ("other", 0))
+    ]
+    return {
+        "function_score": {
+            "query": {"dis_max": {"queries": matches}},
+            "field_value_factor": {"field": "standing"},
+            "boost_mode": "sum",
+        }
+    }
+
+
+def _filters(search: Search) -> list[Json]:
+    filters: list[Json] = []
+    if near := search.near:
+        # A geo_point is rounded to about a centimetre, so the margin makes sure that a circle contains its
+        # own centre.
+        metres = near.radius_km * 1000 + 0.05
+        filters.append({"geo_distance": {"distance": metres, "point": [near.longitude, near.latitude]}})
+    if box := search.within:
+        filters.append(_between("latitude", box.south, box.north))
+        filters.append({"bool": {"should": [_between("longitude", *span) for span in box.spans()]}})
+    if search.country:
+        filters.append({"term": {"country": search.country}})
+    return filters
+
+
+def _between(field: str, lowest: float, highest: float) -> Json:
+    return {"range": {field: {"gte": lowest, "lte": highest}}}
+
 
 WRITE_TIMEOUT_SECONDS = 30
 SETTINGS = {
@@ -31,14 +108,14 @@ _FINGERPRINT_FIELDS: dict[str, Any] = {"source": False, "version": True, "docval
 VERSION_CONFLICT = 409
 
 
-class State(NamedTuple):
+class IndexState(NamedTuple):
     name: str
     complete: bool
     seeded_population: int | None
     """The minimum population of the towns that SQL had when the index was last filled."""
 
 
-class Stamp(NamedTuple):
+class Fingerprint(NamedTuple):
     """Identifies a stored document's content, so that it can be compared without being fetched."""
 
     version: int
@@ -61,9 +138,9 @@ class SearchIndex:
         self._write_alias = f"{namespace}-locations-write"
         self._successor_alias = f"{namespace}-locations-next"
 
-    async def find(self, search: Search) -> list[Answer]:
-        for request in queries.requests(search):
-            with outages():
+    async def find(self, search: Search) -> list[SearchHit]:
+        for request in search_requests(search):
+            with translate_errors():
                 response = await self._search_client.search(
                     index=self._read_alias,
                     allow_partial_search_results=False,
@@ -71,7 +148,7 @@ class SearchIndex:
                     **request,
                 )
             if hits := response.body.get("hits", {}).get("hits"):
-                return msgspec.convert([hit["_source"]["answer"] for hit in hits], list[Answer])
+                return msgspec.convert([hit["_source"]["answer"] for hit in hits], list[SearchHit])
         return []
 
     async def write(self, snapshot: Snapshot, wait_until_visible: bool) -> None:
@@ -90,10 +167,10 @@ class SearchIndex:
         actions = ({"_id": id, "version": v, "version_type": "external_gte"} for id, v in versions.items())
         await self._bulk(self._write_alias, [{"delete": action} for action in actions], True)
 
-    async def all_stamps(self, page: int) -> AsyncIterator[dict[str, Stamp]]:
+    async def all_fingerprints(self, page: int) -> AsyncIterator[dict[str, Fingerprint]]:
         """Yields the fingerprints of all documents in pages, as they were when the scroll began."""
         client = self._client
-        with outages():
+        with translate_errors():
             response = await client.search(
                 index=self._write_alias,
                 scroll="2m",
@@ -108,23 +185,23 @@ class SearchIndex:
             with suppress(NotFoundError):
                 await client.clear_scroll(scroll_id=response["_scroll_id"])
 
-    async def stamps(self, ids: Collection[str]) -> dict[str, Stamp]:
+    async def fingerprints(self, ids: Collection[str]) -> dict[str, Fingerprint]:
         query = {"ids": {"values": list(ids)}}
-        with outages():
+        with translate_errors():
             await self._client.indices.refresh(index=self._write_alias)
             response = await self._client.search(
                 index=self._write_alias, query=query, size=len(ids), **_FINGERPRINT_FIELDS
             )
         return _parse_fingerprints(response.body)
 
-    async def state(self) -> State | None:
-        with outages():
+    async def state(self) -> IndexState | None:
+        with translate_errors():
             try:
                 [(name, index)] = (await self._client.indices.get(index=self._write_alias)).body.items()
             except NotFoundError:
                 return None
         seeded_population = index["mappings"].get("_meta", {}).get("seeded_population")
-        return State(name, self._read_alias in index["aliases"], seeded_population)
+        return IndexState(name, self._read_alias in index["aliases"], seeded_population)
 
     async def create(self) -> str:
         return await self._create(self._write_alias)
@@ -134,11 +211,11 @@ class SearchIndex:
         successor.
         """
         for unfinished in await self._indices_with_alias(self._successor_alias):
-            with outages():
+            with translate_errors():
                 await self._client.indices.delete(index=unfinished)
         return await self._create(self._successor_alias)
 
-    async def hand_over(self, successor: str, seeded_population: int | None) -> None:
+    async def promote_successor(self, successor: str, seeded_population: int | None) -> None:
         """Atomically points the read and write aliases at the successor, and deletes the old index."""
         indices = self._client.indices
         actions: list[dict[str, Any]] = [
@@ -147,26 +224,26 @@ class SearchIndex:
             {"add": {"index": successor, "alias": self._write_alias, "is_write_index": True}},
             {"add": {"index": successor, "alias": self._read_alias}},
         ]
-        with outages():
+        with translate_errors():
             await indices.refresh(index=successor)
             await indices.put_mapping(index=successor, meta={"seeded_population": seeded_population})
             await indices.update_aliases(actions=actions)
 
     async def withdraw(self, name: str) -> None:
         """Removes the read alias, so that searches fall back to SQL."""
-        with outages():
+        with translate_errors():
             await self._client.indices.delete_alias(index=name, name=self._read_alias)
 
     async def publish(self, name: str, seeded_population: int | None) -> None:
         """Gives a completely filled index the read alias, so that searches use it."""
         indices = self._client.indices
-        with outages():
+        with translate_errors():
             await indices.refresh(index=name)
             await indices.put_mapping(index=name, meta={"seeded_population": seeded_population})
             await indices.put_alias(index=name, name=self._read_alias)
 
     async def _indices_with_alias(self, alias: str) -> list[str]:
-        with outages(), suppress(NotFoundError):
+        with translate_errors(), suppress(NotFoundError):
             return list((await self._client.indices.get_alias(name=alias)).body)
         return []
 
@@ -178,7 +255,7 @@ class SearchIndex:
         # fails.
         aliases = {alias: {"is_write_index": True}}
         mappings = MAPPINGS | {"properties": MAPPINGS["properties"] | _DIGEST}
-        with outages():
+        with translate_errors():
             await self._client.indices.create(
                 index=name, settings=SETTINGS, mappings=mappings, aliases=aliases
             )
@@ -187,7 +264,7 @@ class SearchIndex:
     async def _bulk(self, alias: str, lines: list[object], wait_until_visible: bool) -> None:
         if not lines:
             return
-        with outages():
+        with translate_errors():
             response = await self._client.bulk(
                 index=alias,
                 operations=msgspec.json.Encoder().encode_lines(lines),  # type: ignore[arg-type]
@@ -209,13 +286,13 @@ def _bulk_lines(snapshot: Snapshot) -> list[object]:
     return lines
 
 
-def _parse_fingerprints(response: dict[str, Any]) -> dict[str, Stamp]:
+def _parse_fingerprints(response: dict[str, Any]) -> dict[str, Fingerprint]:
     hits = response["hits"]["hits"]
-    return {h["_id"]: Stamp(h["_version"], h.get("fields", {}).get("digest", [None])[0]) for h in hits}
+    return {h["_id"]: Fingerprint(h["_version"], h.get("fields", {}).get("digest", [None])[0]) for h in hits}
 
 
 @contextmanager
-def outages() -> Iterator[None]:
+def translate_errors() -> Iterator[None]:
     """Converts the Elasticsearch client's errors to UnavailableError."""
     try:
         yield

@@ -8,15 +8,14 @@ import strawberry
 
 from core import work
 from core.errors import BadInputError
-from core.weather.alerts import AlertKind, Interest, Severity
+from core.weather.alerts import AlertFilter, AlertKind, Severity
+from stores.alerts.cursors import CursorExpiredError, Reader
 from stores.alerts.events import clock_position
-from stores.alerts.resuming import CursorExpiredError, Reader
 from subgraphs.alert.types import WEATHER_KINDS, Info
-from subgraphs.shared.access import caller, user_of
-from subgraphs.shared.loading import KEY_WORK
-from subgraphs.shared.nodes import MAX_ID, checked_text
-from subgraphs.shared.places import all_known
-from subgraphs.shared.refusals import cursor_expired, unauthenticated
+from subgraphs.shared.access import caller_identity, require_user
+from subgraphs.shared.errors import cursor_expired, unauthenticated
+from subgraphs.shared.loaders import KEY_WORK
+from subgraphs.shared.nodes import MAX_ID, checked_text, require_locations
 
 MAX_LOCATIONS = 1000
 MAX_PAGE = 1000
@@ -29,22 +28,22 @@ async def checked_reader(
     subscriptions.
     """
     if not isinstance(ids, list):
-        if not caller(info):
+        if not caller_identity(info):
             message = "Give `locationIds`, or sign in to use the locations that you have subscribed to."
             raise unauthenticated(message)
         # The default `kinds` must not hide a kind that the user subscribed to explicitly, such as
         # LOW_BATTERY.
         allowed = frozenset(AlertKind if set(kinds) == set(WEATHER_KINDS) else kinds)
-        return Reader(Interest(frozenset(), allowed, min_severity), user_of(info).key)
+        return Reader(AlertFilter(frozenset(), allowed, min_severity), require_user(info).key)
     if len(ids) > MAX_LOCATIONS:
         raise BadInputError(f"`locationIds` has {len(ids):,} ids; give at most {MAX_LOCATIONS:,}")
     checked_ids = [checked_text("locationIds", id, MAX_ID) for id in ids]
     work.spend(KEY_WORK * len(checked_ids))
-    locations = await info.context.database.read(all_known, checked_ids)
-    return Reader(Interest(frozenset(place.id for place in locations), frozenset(kinds), min_severity))
+    locations = await info.context.database.read(require_locations, checked_ids)
+    return Reader(AlertFilter(frozenset(place.id for place in locations), frozenset(kinds), min_severity))
 
 
-def position(cursor: str, head: int) -> int:
+def cursor_position(cursor: str, head: int) -> int:
     """Returns the event position in a cursor. `head` is the position of the newest event."""
     # A cursor from another installation could be in the future, and would silently skip the events before it.
     # A cursor from before a restore is also past the head, but it is accepted: positions follow the clock,
@@ -57,7 +56,7 @@ def position(cursor: str, head: int) -> int:
 
 
 @contextmanager
-def telling_of_expiry() -> Iterator[None]:
+def reporting_expired_cursor() -> Iterator[None]:
     try:
         yield
     except CursorExpiredError:

@@ -15,11 +15,11 @@ from typing import TypeVar
 from cachetools import FIFOCache
 
 from core.connections import Connections
-from core.tasks import until_available
-from core.weather.alerts import ALERTS, AlertEvent, Interest
-from stores.alerts import events, resuming, subscriptions
-from stores.alerts.resuming import Reader
-from subgraphs.shared.background import Groups, WhileNeeded
+from core.runtime.tasks import until_available
+from core.weather.alerts import ALERTS, AlertEvent, AlertFilter
+from stores.alerts import cursors, events, subscriptions
+from stores.alerts.cursors import Reader
+from subgraphs.shared.live import OnDemandTasks, SetsByKey
 
 T = TypeVar("T")
 
@@ -29,23 +29,23 @@ NAME = "the alert feed"
 POLL_SECONDS = 1.0
 PAGE_SIZE = 500
 # The most events that are queued in memory for one subscriber. Beyond that, it reads the table itself.
-MAX_WAITING = 100
+MAX_QUEUED = 100
 # After a database restore, lost events are raised again at new positions. The fingerprints of this many
 # recent events are remembered, to recognize those duplicates.
 MAX_FINGERPRINTS = 10_000
 
 
 class _Subscriber:
-    def __init__(self, interest: Interest, behind: bool) -> None:
+    def __init__(self, interest: AlertFilter, behind: bool) -> None:
         self.interest = interest
         self.behind = behind
         self.queue: deque[AlertEvent] = deque()
         self.wake_up = asyncio.Event()
 
     def offer(self, event: AlertEvent) -> None:
-        if self.behind or not self.interest.admits(event):
+        if self.behind or not self.interest.matches_kind_and_severity(event):
             return
-        if len(self.queue) < MAX_WAITING:
+        if len(self.queue) < MAX_QUEUED:
             self.queue.append(event)
             self.wake_up.set()
         else:
@@ -60,18 +60,18 @@ class _Subscriber:
 class AlertFeed:
     def __init__(self, connections: Connections) -> None:
         self._connections = connections
-        self._by_location: Groups[str, _Subscriber] = Groups()
-        self._by_user: Groups[str, _Subscriber] = Groups()
+        self._by_location: SetsByKey[str, _Subscriber] = SetsByKey()
+        self._by_user: SetsByKey[str, _Subscriber] = SetsByKey()
         self._position = 0
         self._first_positions: FIFOCache[str, int] = FIFOCache(MAX_FINGERPRINTS)
         self._has_new_events = asyncio.Event()
-        self._jobs = WhileNeeded({NAME: self._dispatch, f"{NAME}'s wake-up": self._listen})
+        self._jobs = OnDemandTasks({NAME: self._dispatch, f"{NAME}'s wake-up": self._listen})
 
-    async def follow(self, reader: Reader, after: int, head: int) -> AsyncGenerator[AlertEvent, None]:
+    async def subscribe(self, reader: Reader, after: int, head: int) -> AsyncGenerator[AlertEvent, None]:
         """Yields each matching event after position `after`, once and in order. `head` is the newest
         position, which the caller has just read.
         """
-        if not self._jobs.users:
+        if not self._jobs.reference_count:
             self._position = head
         # A user always starts by reading the table, because the page that is being dispatched may have looked
         # up its users' subscriptions before this one joined.
@@ -82,14 +82,14 @@ class AlertFeed:
             else (self._by_location, reader.interest.locations)
         )
         async with self._jobs:
-            groups.join(keys, subscriber)
+            groups.add_member(keys, subscriber)
             try:
                 while True:
                     if subscriber.behind:
                         # The flag is cleared before the read, so that events that commit during the read are
                         # queued.
                         subscriber.behind = False
-                        page = await self._read(resuming.page, after, MAX_WAITING, reader)
+                        page = await self._read(cursors.page, after, MAX_QUEUED, reader)
                         subscriber.behind |= page.has_more
                         for event in page.events:
                             if not self._is_duplicate(event, after):
@@ -103,7 +103,7 @@ class AlertFeed:
                             yield event
                         after = event.position
             finally:
-                groups.leave(keys, subscriber)
+                groups.remove_member(keys, subscriber)
 
     def _is_duplicate(self, event: AlertEvent, after: int) -> bool:
         return self._first_positions.get(event.fingerprint or "", event.position) <= after
@@ -117,7 +117,7 @@ class AlertFeed:
         self._has_new_events.clear()
         page = await self._read(events.page, self._position, PAGE_SIZE)
         subscribed = await self._user_subscriptions(page.events)
-        if page.end > self._position and await self._read(resuming.is_trimmed_past, self._position):
+        if page.end > self._position and await self._read(cursors.is_trimmed_past, self._position):
             # Events were deleted before this task read them. Each subscriber reads the table to learn whether
             # it missed one.
             for group in (*self._by_location.values(), *self._by_user.values()):
@@ -140,16 +140,16 @@ class AlertFeed:
 
     async def _user_subscriptions(
         self, new_events: list[AlertEvent]
-    ) -> Groups[str, subscriptions.Subscription]:
+    ) -> SetsByKey[str, subscriptions.Subscription]:
         """Returns the connected users' alert subscriptions, by location.
 
         They are read again for each page, so that open streams see changes made through any process.
         """
-        by_location: Groups[str, subscriptions.Subscription] = Groups()
+        by_location: SetsByKey[str, subscriptions.Subscription] = SetsByKey()
         if new_events and self._by_user:
             locations = {event.alert.location for event in new_events}
             for subscription in await self._read(subscriptions.among, list(self._by_user), locations):
-                by_location.join([subscription.location], subscription)
+                by_location.add_member([subscription.location], subscription)
         return by_location
 
     async def _read(self, query: Callable[..., T], *arguments: object) -> T:

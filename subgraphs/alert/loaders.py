@@ -12,14 +12,14 @@ from core.weather.alerts import Alert
 from stores import alerts
 from stores.alerts import subscriptions
 from subgraphs.alert.live import AlertFeed
-from subgraphs.shared.caching import Cacheable
-from subgraphs.shared.loading import Loader, MeteredDatabase
+from subgraphs.shared.caching import CacheableContext
+from subgraphs.shared.loaders import Loader, MeteredDatabase
 
 ALERT_WORK = 12
 CHARACTERS_PER_WORK = 100
 
 
-def work_of(alert: Alert) -> int:
+def alert_work(alert: Alert) -> int:
     """Returns the work units for reading an alert. Each text of an official warning can have 20,000
     characters.
     """
@@ -27,7 +27,7 @@ def work_of(alert: Alert) -> int:
     return ALERT_WORK + sum(len(text) for text in texts if text) // CHARACTERS_PER_WORK
 
 
-class Loaders(Cacheable):
+class Loaders(CacheableContext):
     def __init__(self, connections: Connections, feed: AlertFeed) -> None:
         super().__init__()
         self.connections = connections
@@ -36,17 +36,17 @@ class Loaders(Cacheable):
 
     @cached_property
     def by_id(self) -> Loader[str, Alert]:
-        return Loader(lambda keys: self.database.read(alerts.by_ids, keys), weigh=work_of)
+        return Loader(lambda keys: self.database.read(alerts.by_ids, keys), value_work=alert_work)
 
     @cached_property
-    def in_force(self) -> Loader[str, list[Alert]]:
+    def active_by_location(self) -> Loader[str, list[Alert]]:
         return Loader(
-            lambda locations: self.database.read(alerts.in_force, locations),
-            weigh=lambda active: sum(map(work_of, active)),
+            lambda locations: self.database.read(alerts.active_by_location, locations),
+            value_work=lambda active: sum(map(alert_work, active)),
         )
 
     @cached_property
-    def subscribed(self) -> Loader[str, list[subscriptions.Subscription]]:
+    def user_subscriptions(self) -> Loader[str, list[subscriptions.Subscription]]:
         return Loader(self._load_subscriptions)
 
     async def _load_subscriptions(self, keys: list[str]) -> dict[str, list[subscriptions.Subscription]]:

@@ -7,17 +7,15 @@ from functools import partial
 import strawberry
 
 from core import clock, work
-from core.tasks import until_available
+from core.runtime.tasks import until_available
 from core.weather.alerts import AlertKind, Severity
-from stores.alerts import events, resuming
-from subgraphs.alert.arguments import MAX_PAGE, checked_reader, position, telling_of_expiry
-from subgraphs.alert.endpoints import EndpointQueries
-from subgraphs.alert.loaders import work_of
-from subgraphs.alert.subscribers import Mutation
+from stores.alerts import cursors, events
+from subgraphs.alert.arguments import MAX_PAGE, checked_reader, cursor_position, reporting_expired_cursor
+from subgraphs.alert.loaders import alert_work
+from subgraphs.alert.notifications import EndpointQueries, Mutation
 from subgraphs.alert.types import WEATHER_KINDS, Alert, AlertEvent, AlertEventConnection, Info
-from subgraphs.shared.federation import subgraph_schema
 from subgraphs.shared.nodes import PageInfo, checked_range
-from subgraphs.shared.sizes import sliced_by
+from subgraphs.shared.schema import sliced_by, subgraph_schema
 
 
 @strawberry.type
@@ -46,12 +44,12 @@ class Query(EndpointQueries):
         database = info.context.database
         head = await database.read(events.head)
         if isinstance(after, str):
-            with telling_of_expiry():
-                page = await database.read(resuming.page, position(after, head), first, reader)
+            with reporting_expired_cursor():
+                page = await database.read(cursors.page, cursor_position(after, head), first, reader)
         else:
             page = events.Page([], head, has_more=False)
-        work.spend(sum(work_of(event.alert) for event in page.events))
-        nodes = [AlertEvent.of(event) for event in page.events]
+        work.spend(sum(alert_work(event.alert) for event in page.events))
+        nodes = [AlertEvent.from_record(event) for event in page.events]
         page_info = PageInfo(
             has_next_page=page.has_more,
             has_previous_page=isinstance(after, str),
@@ -81,16 +79,16 @@ class Subscription:
         check = partial(checked_reader, info, location_ids, kinds, min_severity)
         if isinstance(after, str):
             reader, head = await check(), await read(events.head)
-            start = position(after, head)
+            start = cursor_position(after, head)
         else:
             # The client expects every event from the time it subscribed, so the stream starts at `now` even
             # if the database is slow or down at first.
             reader = await until_available("a subscriber", check)
             start = head = await until_available("a subscriber", partial(read, events.head_at, now))
-        with telling_of_expiry():
-            async with aclosing(info.context.feed.follow(reader, start, head)) as live_events:
+        with reporting_expired_cursor():
+            async with aclosing(info.context.feed.subscribe(reader, start, head)) as live_events:
                 async for event in live_events:
-                    yield AlertEvent.of(event)
+                    yield AlertEvent.from_record(event)
 
 
 schema = subgraph_schema(Query, Mutation, Subscription)

@@ -5,13 +5,12 @@ from typing import Self
 import strawberry
 
 from core import work
-from core.changes import tag
+from core.events.changes import tag
 from core.weather import alerts
 from core.weather.alerts import AlertChange, AlertKind, EndReason, Severity
 from subgraphs.alert.loaders import Loaders
 from subgraphs.shared.nodes import Node, PageInfo, node_id, node_key
-from subgraphs.shared.scalars import DateTime
-from subgraphs.shared.sizes import about
+from subgraphs.shared.schema import DateTime, assumed_size
 
 Info = strawberry.Info[Loaders, None]
 
@@ -59,7 +58,7 @@ class Alert(Node):
     end_reason: EndReason | None
 
     @classmethod
-    def of(cls, alert: alerts.Alert) -> Self:
+    def from_record(cls, alert: alerts.Alert) -> Self:
         return cls(
             id=node_id("alert", alert.id),
             episode_id=strawberry.ID(alert.episode_id),
@@ -83,7 +82,7 @@ class Alert(Node):
         key = node_key("alert", id)
         info.context.depends_on(tag("alert", key))
         alert = await info.context.by_id.load(key)
-        return cls.of(alert) if alert else None
+        return cls.from_record(alert) if alert else None
 
 
 @strawberry.type
@@ -93,8 +92,8 @@ class AlertEvent:
     alert: Alert
 
     @classmethod
-    def of(cls, event: alerts.AlertEvent) -> Self:
-        return cls(cursor=str(event.position), change=event.change, alert=Alert.of(event.alert))
+    def from_record(cls, event: alerts.AlertEvent) -> Self:
+        return cls(cursor=str(event.position), change=event.change, alert=Alert.from_record(event.alert))
 
 
 @strawberry.type
@@ -110,16 +109,16 @@ class Location:
     @strawberry.field(
         description="The alerts that have not ended, including those that start in the future. "
         "The most severe comes first.",
-        directives=[about(10)],
+        directives=[assumed_size(10)],
     )
     async def alerts(self, info: Info, kinds: list[AlertKind] = WEATHER_KINDS) -> list[Alert] | None:
         info.context.depends_on(tag("alerts", self.id))
-        stored, now = await info.context.in_force.load(self.id) or (), info.context.now
+        stored, now = await info.context.active_by_location.load(self.id) or (), info.context.now
         work.spend(len(stored))
         # End times are checked here too, because the worker that ends alerts may be late or down.
         unexpired = (alert for alert in stored if alert.ends_at is None or alert.ends_at > now)
         matching = [alert for alert in unexpired if alert.kind in kinds]
         for alert in matching:
             if alert.ends_at is not None:
-                info.context.holds_until(alert.ends_at)
-        return [Alert.of(alert) for alert in matching]
+                info.context.expire_at(alert.ends_at)
+        return [Alert.from_record(alert) for alert in matching]

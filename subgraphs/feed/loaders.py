@@ -6,12 +6,12 @@ from typing import TypeVar
 
 from core import clock
 from core.connections import Connections
-from core.identity import Identity
+from core.security.identity import Identity
 from stores.feed import follows, likes, posts
 from stores.feed.timelines import Timelines
-from subgraphs.feed.writes import Write
-from subgraphs.shared.loading import Loader, MeteredDatabase
-from subgraphs.shared.posts import by_post_keys
+from subgraphs.feed.mutations import FeedWriter
+from subgraphs.shared.loaders import Loader, MeteredDatabase
+from subgraphs.shared.nodes import posts_by_keys
 
 T = TypeVar("T")
 
@@ -31,17 +31,17 @@ class Loaders:
         self._timelines = timelines
 
     @property
-    def reader(self) -> str | None:
+    def user_key(self) -> str | None:
         """The caller's user key, or None for an anonymous caller or a partner."""
         return self.identity.key if self.identity and not self.identity.is_partner else None
 
     @cached_property
     def by_key(self) -> Loader[str, posts.Post]:
-        return Loader(lambda keys: self.database.read(by_post_keys, keys))
+        return Loader(lambda keys: self.database.read(posts_by_keys, keys))
 
     @cached_property
-    def likes(self) -> Loader[int, likes.Tally]:
-        return Loader(lambda ids: self.database.read(likes.counts_and_own, ids, self.reader))
+    def likes(self) -> Loader[int, likes.LikeStatus]:
+        return Loader(lambda ids: self.database.read(likes.statuses, ids, self.user_key))
 
     @cached_property
     def follower_count(self) -> Loader[str, int]:
@@ -57,7 +57,7 @@ class Loaders:
         """
         page: list[posts.Post] = []
         while missing := limit - len(page):
-            async with self.database.turn(TIMELINE_WORK):
+            async with self.database.read_slot(TIMELINE_WORK):
                 ids = await self._timelines.page(key, missing, before)
             by_id = await self.database.read(posts.by_ids, ids)
             page += [by_id[id] for id in ids if id in by_id]
@@ -66,13 +66,13 @@ class Loaders:
             before = ids[-1]
         return page
 
-    async def write(self, caller: Identity, change: Callable[[Write], T]) -> T:
+    async def write(self, caller: Identity, change: Callable[[FeedWriter], T]) -> T:
         return await self.database.write(
-            lambda connection: change(Write(connection, self._log, caller, clock.now()))
+            lambda connection: change(FeedWriter(connection, self._log, caller, clock.now()))
         )
 
     async def _load_follows(self, pairs: list[tuple[str, str]]) -> dict[tuple[str, str], bool]:
-        return dict.fromkeys(await self.database.read(follows.among, pairs), True)
+        return dict.fromkeys(await self.database.read(follows.existing_pairs, pairs), True)
 
 
 def loaders(connections: Connections) -> Callable[[], Loaders]:

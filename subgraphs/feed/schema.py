@@ -3,24 +3,24 @@
 import strawberry
 
 from core.errors import BadInputError
-from subgraphs.feed.cursors import checked_start
-from subgraphs.feed.types import PAGED, Info, Post, PostConnection, User
-from subgraphs.shared.access import signed_in, user_of
-from subgraphs.shared.federation import subgraph_schema
+from subgraphs.feed.arguments import checked_start
+from subgraphs.feed.types import PAGE_SIZE_DIRECTIVE, Info, Post, PostConnection, User
+from subgraphs.shared.access import require_user, signed_in
 from subgraphs.shared.nodes import MAX_ID, checked_text, node_id, node_key
+from subgraphs.shared.schema import subgraph_schema
 
 
 @strawberry.type
 class Query:
     @strawberry.field(
         description="Posts by the caller and by the users they follow. Only the newest 500 are available.",
-        directives=[signed_in(), PAGED],
+        directives=[signed_in(), PAGE_SIZE_DIRECTIVE],
     )
     async def feed(
         self, info: Info, first: int = 20, after: str | None = strawberry.UNSET
     ) -> PostConnection | None:
-        posts = await info.context.feed(user_of(info).key, first + 1, checked_start(first, after))
-        return PostConnection.of(posts, first, after)
+        posts = await info.context.feed(require_user(info).key, first + 1, checked_start(first, after))
+        return PostConnection.from_page(posts, first, after)
 
     @strawberry.field
     async def post(self, info: Info, id: strawberry.ID) -> Post | None:
@@ -43,34 +43,38 @@ class Mutation:
     ) -> Post:
         location = checked_text("locationId", location_id, MAX_ID) if location_id else None
         shared = node_key("post", sharing) if sharing else None
-        return Post.of(
-            await info.context.write(user_of(info), lambda writer: writer.create(text, location, shared))
+        return Post.from_record(
+            await info.context.write(require_user(info), lambda writer: writer.create(text, location, shared))
         )
 
     @strawberry.field(description="Only the author may edit a post.", directives=[signed_in()])
     async def edit_post(self, info: Info, id: strawberry.ID, text: str) -> Post:
         key = node_key("post", id)
-        return Post.of(await info.context.write(user_of(info), lambda writer: writer.edit(key, text)))
+        return Post.from_record(
+            await info.context.write(require_user(info), lambda writer: writer.edit(key, text))
+        )
 
     @strawberry.field(
         description="Only the author or an operator may delete a post.", directives=[signed_in()]
     )
     async def delete_post(self, info: Info, id: strawberry.ID) -> strawberry.ID:
         key = node_key("post", id)
-        await info.context.write(user_of(info), lambda writer: writer.delete(key))
+        await info.context.write(require_user(info), lambda writer: writer.delete(key))
         return node_id("post", key)
 
     @strawberry.field(directives=[signed_in()])
     async def like_post(self, info: Info, id: strawberry.ID, like: bool = True) -> Post:
         key = node_key("post", id)
-        return Post.of(await info.context.write(user_of(info), lambda writer: writer.like(key, like)))
+        return Post.from_record(
+            await info.context.write(require_user(info), lambda writer: writer.like(key, like))
+        )
 
     @strawberry.field(
         description="Follows a user, or unfollows with `follow: false`. Returns that user.",
         directives=[signed_in()],
     )
     async def follow(self, info: Info, user_id: strawberry.ID, follow: bool = True) -> User:
-        identity, author = user_of(info), node_key("user", user_id)
+        identity, author = require_user(info), node_key("user", user_id)
         if follow and author == identity.key:
             raise BadInputError("you cannot follow yourself; your own posts are in your feed already")
         await info.context.write(identity, lambda writer: writer.follow(author, follow))

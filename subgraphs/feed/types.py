@@ -7,17 +7,16 @@ from typing import Self
 import strawberry
 
 from core import work
-from core.posts.text import tags_in
+from core.events.posts import tags_in
 from stores.feed import posts
-from subgraphs.feed.cursors import checked_start, cursor_of
+from subgraphs.feed.arguments import checked_start, cursor_of
 from subgraphs.feed.loaders import Loaders
 from subgraphs.shared.nodes import Node, PageInfo, node_id, node_key, page_info
-from subgraphs.shared.scalars import DateTime
-from subgraphs.shared.sizes import sliced_by
+from subgraphs.shared.schema import DateTime, sliced_by
 
 Info = strawberry.Info[Loaders, None]
 
-PAGED = sliced_by("first", "edges", "nodes")
+PAGE_SIZE_DIRECTIVE = sliced_by("first", "edges", "nodes")
 POST_WORK = 12
 
 
@@ -31,7 +30,7 @@ class Post(Node):
     stored: strawberry.Private[posts.Post]
 
     @classmethod
-    def of(cls, post: posts.Post) -> Self:
+    def from_record(cls, post: posts.Post) -> Self:
         return cls(
             id=node_id("post", str(post.id)),
             text=post.text,
@@ -45,7 +44,7 @@ class Post(Node):
     @classmethod
     async def resolve_reference(cls, info: Info, id: strawberry.ID) -> Self | None:
         post = await info.context.by_key.load(node_key("post", id))
-        return cls.of(post) if post else None
+        return cls.from_record(post) if post else None
 
     @strawberry.field(description="The hashtags in the text, in lower case and without `#`.")
     def tags(self) -> list[str]:
@@ -69,7 +68,7 @@ class Post(Node):
     )
     async def liked_by_me(self, info: Info) -> bool:
         status = await info.context.likes.load(self.stored.id)
-        return status.own if status else False
+        return status.liked_by_user if status else False
 
 
 @strawberry.type
@@ -85,10 +84,10 @@ class PostConnection:
     page_info: PageInfo
 
     @classmethod
-    def of(cls, page: list[posts.Post], first: int, after: str | None) -> Self:
+    def from_page(cls, page: list[posts.Post], first: int, after: str | None) -> Self:
         """`page` has one post more than `first` if there is a next page."""
         work.spend(POST_WORK * len(page))
-        edges = [PostEdge(cursor=cursor_of(post.id), node=Post.of(post)) for post in page[:first]]
+        edges = [PostEdge(cursor=cursor_of(post.id), node=Post.from_record(post)) for post in page[:first]]
         return cls(
             edges=edges,
             nodes=[edge.node for edge in edges],
@@ -100,26 +99,28 @@ class PostConnection:
 class Location:
     id: strawberry.ID
 
-    @strawberry.field(directives=[PAGED])
+    @strawberry.field(directives=[PAGE_SIZE_DIRECTIVE])
     async def posts(
         self, info: Info, first: int = 20, after: str | None = strawberry.UNSET
     ) -> PostConnection | None:
         before = checked_start(first, after)
         page = await info.context.database.read(posts.by_location, self.id, first + 1, before)
-        return PostConnection.of(page, first, after)
+        return PostConnection.from_page(page, first, after)
 
 
 @strawberry.federation.type(keys=["id"])
 class User:
     id: strawberry.ID
 
-    @strawberry.field(description="This user's posts. Anyone can read them.", directives=[PAGED])
+    @strawberry.field(
+        description="This user's posts. Anyone can read them.", directives=[PAGE_SIZE_DIRECTIVE]
+    )
     async def posts(
         self, info: Info, first: int = 20, after: str | None = strawberry.UNSET
     ) -> PostConnection | None:
         key, before = node_key("user", self.id), checked_start(first, after)
         page = await info.context.database.read(posts.by_author, key, first + 1, before)
-        return PostConnection.of(page, first, after)
+        return PostConnection.from_page(page, first, after)
 
     @strawberry.field(description="The number of followers. Anyone can read it.")
     async def follower_count(self, info: Info) -> int | None:
@@ -129,5 +130,5 @@ class User:
         description="Whether the caller follows this user. False unless the caller is a signed-in user."
     )
     async def followed_by_me(self, info: Info) -> bool | None:
-        user_key = info.context.reader
+        user_key = info.context.user_key
         return bool(user_key and await info.context.follows.load((user_key, node_key("user", self.id))))

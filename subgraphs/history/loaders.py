@@ -1,25 +1,36 @@
-"""What one answer of the history subgraph reads, in batches and within a bound."""
+"""The history subgraph's resolver context, which loads time ranges in batches as raw readings, hours, days,
+months or years.
+
+A source is a station or a weather provider, and a span is one time range of one source. Every read is charged
+to the request's work budget, in units of about one microsecond, and is limited to the rows that the remaining
+budget can pay for.
+"""
 
 from collections.abc import Callable, Sequence
+from enum import Enum
 from functools import partial
 from typing import Any, NamedTuple
 
+import strawberry
 from sqlalchemy import Connection
 
 from core import work
-from core.changes import tag
-from core.clock import DAY, SECOND, to_datetime
+from core.clock import DAY, SECOND, Millis, to_datetime
 from core.connections import Connections
 from core.database.base import Database
+from core.errors import BadInputError
+from core.events.changes import tag
 from core.weather.columns import Columns
 from core.weather.derived import with_temperatures
-from stores import current, locations, stations, tags
+from core.weather.validation import EARLIEST
+from stores import cache_tags, current, locations
 from stores.history import periods, summaries
 from stores.history.spans import Limits, Origin, Span
-from stores.history.summaries import Names
+from stores.history.summaries import Day, Hour, Names
 from stores.readings import series
-from subgraphs.shared.caching import Cacheable
-from subgraphs.shared.loading import Loader, MeteredDatabase
+from stores.stations import registry
+from subgraphs.shared.caching import CacheableContext
+from subgraphs.shared.loaders import Loader, MeteredDatabase
 
 MAX_DAYS = 1830
 MAX_POINTS = 10_000
@@ -55,7 +66,7 @@ class Subject(NamedTuple):
     is_station: bool = False
 
 
-class Question(NamedTuple):
+class RangeQuery(NamedTuple):
     """A request for a subject's history from `start` up to, but not including, `stop`."""
 
     subject: Subject
@@ -81,7 +92,7 @@ class _Meter(NamedTuple):
     @property
     def limits(self) -> Limits:
         return Limits(
-            each=MAX_POINTS + 1, total=self.budget.left // (self.row_work + MIN_ROW_OUTPUT_WORK) + 1
+            per_span=MAX_POINTS + 1, total=self.budget.left // (self.row_work + MIN_ROW_OUTPUT_WORK) + 1
         )
 
     def charge(self, rows: int) -> None:
@@ -144,26 +155,26 @@ Origins = dict[Subject, list[Origin]]
 """The (location, source) pairs that hold each subject's history."""
 
 
-class Loaders(Cacheable):
+class Loaders(CacheableContext):
     def __init__(self, database: Database, from_replica: bool = False) -> None:
         super().__init__()
         if from_replica:
-            self.holds_until(self.now + REPLICA_TTL)
+            self.expire_at(self.now + REPLICA_TTL)
         # Live readings do not change history before this time. One extra day allows for the history worker's
         # clock.
-        self._immutable_before = self.now - tags.SETTLED_AFTER - DAY
+        self._immutable_before = self.now - cache_tags.PAST_HISTORY_AGE - DAY
         self._database = MeteredDatabase(database)
-        self._loaders: dict[tuple[Reader, Names], Loader[Question, BySource]] = {}
+        self._loaders: dict[tuple[Reader, Names], Loader[RangeQuery, BySource]] = {}
 
-    async def load(self, reader: Reader, question: Question, names: Names) -> BySource | None:
+    async def load(self, reader: Reader, query: RangeQuery, names: Names) -> BySource | None:
         """Returns the rows by source, or None for an unknown station. Measurements that are not in `names`
         may be missing.
         """
         if (reader, names) not in self._loaders:
             self._loaders[reader, names] = self._loader(reader, names)
-        return await self._loaders[reader, names].load(question)
+        return await self._loaders[reader, names].load(query)
 
-    def _loader(self, reader: Reader, names: Names) -> Loader[Question, BySource]:
+    def _loader(self, reader: Reader, names: Names) -> Loader[RangeQuery, BySource]:
         budget = work.current() or work.Budget()
         # A local date ends at most one day after the same UTC date, so a range of dates needs another day of
         # margin.
@@ -173,10 +184,10 @@ class Loaders(Cacheable):
             else self._immutable_before
         )
 
-        def read(connection: Connection, queries: list[Question]) -> dict[Question, BySource]:
-            origins = _origins(connection, {question.subject for question in queries})
-            for question in queries:
-                self.depends_on(*_cache_tags(question, origins, immutable_before, is_raw=reader is READINGS))
+        def read(connection: Connection, queries: list[RangeQuery]) -> dict[RangeQuery, BySource]:
+            origins = _origins(connection, {query.subject for query in queries})
+            for query in queries:
+                self.depends_on(*_cache_tags(query, origins, immutable_before, is_raw=reader is READINGS))
             return _read_batch(connection, reader, names, queries, origins, budget)
 
         return Loader(
@@ -188,15 +199,15 @@ def loaders(connections: Connections) -> Callable[[], Loaders]:
     return partial(Loaders, connections.database, connections.settings.history_database_url is not None)
 
 
-def _cache_tags(question: Question, origins: Origins, immutable_before: int, is_raw: bool) -> list[str]:
+def _cache_tags(query: RangeQuery, origins: Origins, immutable_before: int, is_raw: bool) -> list[str]:
     """Returns the cache tags for a query. A range that ends by `immutable_before` is not invalidated by live
     readings.
     """
-    subject = question.subject
+    subject = query.subject
     if subject not in origins:
         return [tag("station", subject.key)]
     location = origins[subject][0].location if subject.is_station else subject.key
-    if question.stop <= immutable_before:
+    if query.stop <= immutable_before:
         return [tag("past", location)]
     # A new reading is visible among the raw readings before the history worker invalidates the `history` tag.
     return [tag("history", location), *[tag("current", location)] * is_raw]
@@ -206,13 +217,13 @@ def _read_batch(
     connection: Connection,
     reader: Reader,
     names: Names,
-    queries: list[Question],
+    queries: list[RangeQuery],
     origins: Origins,
     budget: work.Budget,
-) -> dict[Question, BySource]:
-    results: dict[Question, BySource] = {query: {} for query in queries if query.subject in origins}
-    budget.spend(reader.span_work * sum(len(origins[question.subject]) for question in results))
-    requested = [(question, origin) for question in results for origin in origins[question.subject]]
+) -> dict[RangeQuery, BySource]:
+    results: dict[RangeQuery, BySource] = {query: {} for query in queries if query.subject in origins}
+    budget.spend(reader.span_work * sum(len(origins[query.subject]) for query in results))
+    requested = [(query, origin) for query in results for origin in origins[query.subject]]
     widest = max(current.sizes(connection, {origin for _, origin in requested}).values(), default=0)
     meter = _Meter(
         budget, READ_WORK + min(len(names), widest // BYTES_PER_NAME) // 4 + widest // BYTES_PER_WORK
@@ -220,8 +231,8 @@ def _read_batch(
     loaded = reader.read_spans(
         connection, [Span(*origin, query.start, query.stop) for query, origin in requested], names, meter
     )
-    for (question, origin), rows in zip(requested, loaded, strict=True):
-        results[question][origin.source] = rows
+    for (query, origin), rows in zip(requested, loaded, strict=True):
+        results[query][origin.source] = rows
     items = sum(
         max((len(rows or ()) for rows in by_source.values()), default=0) for by_source in results.values()
     )
@@ -236,6 +247,75 @@ def _origins(connection: Connection, subjects: set[Subject]) -> Origins:
     by_location = summaries.origins_of(connection, location_ids)
     origins = {Subject(id): by_location.get(id, []) for id in location_ids}
     codes = [subject.key for subject in subjects if subject.is_station]
-    for code, station in stations.by_codes(connection, codes).items():
+    for code, station in registry.stations_by_code(connection, codes).items():
         origins[Subject(code, is_station=True)] = [Origin(station.location, code)]
     return origins
+
+
+@strawberry.enum(
+    description="The interval between points. RAW returns each reading. Days, months and years follow the "
+    "location's time zone."
+)
+class Step(Enum):
+    RAW = "RAW"
+    HOUR = "HOUR"
+    DAY = "DAY"
+    MONTH = "MONTH"
+    YEAR = "YEAR"
+
+
+async def load_readings(loaders: Loaders, query: RangeQuery, names: Names) -> dict[str, Columns] | None:
+    _check_order(query)
+    by_source = await loaders.load(READINGS, query, names)
+    if by_source is not None:
+        check_count(
+            sum(MAX_POINTS + 1 if rows is None else len(rows) for rows in by_source.values()), Step.RAW
+        )
+    return by_source
+
+
+async def load_summaries(
+    loaders: Loaders, query: RangeQuery, step: Step, names: Names
+) -> dict[str, Sequence[Hour | Day]] | None:
+    """Returns, by source, the hours, days, months or years that start in the range. Returns None for an
+    unknown station.
+    """
+    _check_order(query)
+    reader = {Step.HOUR: HOURS, Step.DAY: DAYS, Step.MONTH: MONTHS, Step.YEAR: YEARS}[step]
+    subject, start, stop = query
+    # The end is clamped because no reading is more than two days in the future, and because a client can
+    # request a time beyond the last date that Python supports.
+    widened = (
+        _covering_dates(subject, start, min(stop, loaders.now + 2 * DAY), step) if reader.by_date else query
+    )
+    if (by_source := await loaders.load(reader, widened, names)) is None:
+        return None
+    check_count(max(map(len, by_source.values()), default=0), step)
+    if not reader.by_date:
+        return by_source
+    return {source: [row for row in rows if start <= row.start < stop] for source, rows in by_source.items()}
+
+
+def check_count(points: int, step: Step) -> None:
+    if points > MAX_POINTS:
+        alternative = {Step.RAW: "`step: HOUR`", Step.HOUR: "`history` or `step: DAY`"}.get(
+            step, "`step: MONTH`"
+        )
+        raise BadInputError(f"the range has more than {MAX_POINTS:,} points; shorten it or use {alternative}")
+
+
+def _check_order(query: RangeQuery) -> None:
+    if query.start > query.stop:
+        raise BadInputError("`from` is after `to`; swap them")
+
+
+def _covering_dates(subject: Subject, start: Millis, stop: Millis, step: Step) -> RangeQuery:
+    """Widens a time range to whole days, months or years that cover it in every time zone, as
+    date ordinals.
+    """
+    stop = max(stop, EARLIEST)
+    first, last = to_datetime(min(max(start, EARLIEST), stop) - DAY).date(), to_datetime(stop + DAY).date()
+    if step is Step.DAY:
+        return RangeQuery(subject, first.toordinal(), last.toordinal() + 1)
+    period_of = periods.month_of if step is Step.MONTH else periods.year_of
+    return RangeQuery(subject, period_of(first)[0].toordinal(), period_of(last)[1].toordinal())

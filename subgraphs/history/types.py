@@ -1,26 +1,96 @@
-"""The history and series of a Location and of a Station."""
+"""The history subgraph's GraphQL types: Series, and the history fields that it adds to Location
+and Station.
+"""
 
+from collections.abc import Sequence
 from datetime import date
 from functools import partial
 from typing import Annotated
 
 import strawberry
 
+from core import work
 from core.clock import DAY, HOUR, MINUTE, Millis
 from core.errors import BadInputError
+from core.weather.columns import Columns
 from core.weather.events import POINT_NAMES
-from core.weather.measurements import MAX_NAMES, checked_kind
-from subgraphs.history import series as by_name
-from subgraphs.history.answers import daily_weather, raw_points
-from subgraphs.history.loaders import DAYS, MAX_DAYS, MAX_POINTS, Loaders, Question, Subject
-from subgraphs.history.series import Series
-from subgraphs.history.steps import Step, check_count, load_readings, load_summaries
-from subgraphs.shared.days import Weather
-from subgraphs.shared.hours import summary_points
+from core.weather.measurements import MAX_NAMES, checked_kind, kind_of
+from stores.history.summaries import Day, Hour
+from subgraphs.history.converters import daily_weather, raw_points
+from subgraphs.history.loaders import (
+    DAYS,
+    MAX_DAYS,
+    MAX_POINTS,
+    Loaders,
+    RangeQuery,
+    Step,
+    Subject,
+    check_count,
+    load_readings,
+    load_summaries,
+)
 from subgraphs.shared.nodes import MAX_ID, checked_text, node_key
-from subgraphs.shared.scalars import DateTime
-from subgraphs.shared.sizes import about, by_range
-from subgraphs.shared.weather import DataPoint, Units
+from subgraphs.shared.schema import DateTime, assumed_size, sized_by_range
+from subgraphs.shared.weather import DataPoint, Units, Weather, summary_points
+
+POINT_WORK = 4
+
+
+@strawberry.type
+class SeriesPoint:
+    time: DateTime = strawberry.field(
+        description="The time of the reading, or the start of the hour, day, month or year."
+    )
+    value: float = strawberry.field(
+        description="The mean of the readings in the step. For an amount such as rain it is their total, "
+        "for a direction their vector mean, and for a counter the highest count."
+    )
+    min: float | None = strawberry.field(description="The lowest raw reading in the step, if known.")
+    max: float | None = strawberry.field(description="The highest raw reading in the step, if known.")
+
+
+@strawberry.type(description="The values of one measurement over time.")
+class Series:
+    name: str
+    unit: str | None
+    points: list[SeriesPoint] = strawberry.field(
+        description="Oldest first. A step without a reading of this measurement has no point.",
+        directives=[assumed_size(31 * 24)],
+    )
+
+
+async def series_from_readings(name: str, readings: Columns, units: Units) -> Series:
+    kind, column = kind_of(name), readings.get(name)
+
+    def point(entry: tuple[int, float]) -> SeriesPoint:
+        value = units.convert(kind.quantity, entry[1])
+        return SeriesPoint(time=DateTime(entry[0]), value=value, min=value, max=value)
+
+    await work.checkpoint(len(readings) // 10)
+    pairs = [] if column is None else zip(readings.times.tolist(), column.tolist(), strict=True)
+    # A missing value is stored as NaN, which is not equal to itself.
+    measured = [(time, value) for time, value in pairs if value == value]
+    points = await work.map_in_chunks(point, measured, POINT_WORK * len(measured))
+    return Series(name=name, unit=units.symbol(kind), points=points)
+
+
+async def series_from_summaries(name: str, steps: Sequence[Hour | Day], units: Units) -> Series:
+    kind = kind_of(name)
+
+    def point(step: Hour | Day) -> SeriesPoint | None:
+        if (value := step.summary.value(name)) is None:
+            return None
+        stats = step.summary.stats[name]
+        low, high = units.convert(kind.quantity, stats.low), units.convert(kind.quantity, stats.high)
+        return SeriesPoint(
+            time=DateTime(step.start), value=units.convert(kind.quantity, value), min=low, max=high
+        )
+
+    await work.checkpoint(len(steps) // 10)
+    measured = [step for step in steps if name in step.summary.stats]
+    points = await work.map_in_chunks(point, measured, POINT_WORK * len(measured))
+    return Series(name=name, unit=units.symbol(kind), points=[item for item in points if item])
+
 
 Info = strawberry.Info[Loaders, None]
 
@@ -37,12 +107,12 @@ MEASUREMENTS_DESCRIPTION = (
 )
 # The plain `@listSize` of one month is for gateways that do not support `@rangeSize`. The estimate for raw
 # readings assumes the common interval of five minutes.
-DAYS_SIZE = [by_range(DAY, MAX_DAYS), about(31)]
+DAYS_SIZE = [sized_by_range(DAY, MAX_DAYS), assumed_size(31)]
 _STEP_LENGTHS = {"RAW": 5 * MINUTE, "DAY": DAY, "MONTH": 30 * DAY, "YEAR": 365 * DAY}
 POINTS_SIZE = [
-    *(by_range(length, MAX_POINTS, when=("step", step)) for step, length in _STEP_LENGTHS.items()),
-    by_range(HOUR, MAX_POINTS),
-    about(31 * 24),
+    *(sized_by_range(length, MAX_POINTS, when=("step", step)) for step, length in _STEP_LENGTHS.items()),
+    sized_by_range(HOUR, MAX_POINTS),
+    assumed_size(31 * 24),
 ]
 _DAILY_MEASUREMENTS = ("temperature", "precipitation")
 
@@ -59,7 +129,7 @@ async def history(
         raise BadInputError(f"`from` ({first}) is after `to` ({last}); swap them")
     if length > MAX_DAYS:
         raise BadInputError(f"{first} to {last} is {length:,} days; ask for at most {MAX_DAYS:,} at a time")
-    query = Question(root.subject, first.toordinal(), last.toordinal() + 1)
+    query = RangeQuery(root.subject, first.toordinal(), last.toordinal() + 1)
     by_source = await info.context.load(DAYS, query, _DAILY_MEASUREMENTS)
     if by_source is None:
         return None
@@ -74,7 +144,7 @@ async def series(
     step: Step = Step.HOUR,
     units: Units = Units.METRIC,
 ) -> list[DataPoint] | None:
-    query = Question(root.subject, start, stop)
+    query = RangeQuery(root.subject, start, stop)
     if step is not Step.RAW:
         return await _summary_points(info.context, query, step, units)
     by_source = await load_readings(info.context, query, POINT_NAMES)
@@ -94,19 +164,19 @@ async def measurements(
         raise BadInputError(f"`names` has {len(names):,} names; ask for at most {MAX_NAMES} at a time")
     for name in names:
         checked_kind(name)
-    query, distinct = Question(root.subject, start, stop), tuple(sorted(set(names)))
+    query, distinct = RangeQuery(root.subject, start, stop), tuple(sorted(set(names)))
     if step is Step.RAW:
         readings = await load_readings(info.context, query, distinct)
         if readings is None:
             return None
-        return [await by_name.of_readings(name, readings[root.subject.key], units) for name in names]
+        return [await series_from_readings(name, readings[root.subject.key], units) for name in names]
     if (steps := await load_summaries(info.context, query, step, distinct)) is None:
         return None
-    return [await by_name.of_summaries(name, steps[root.subject.key], units) for name in names]
+    return [await series_from_summaries(name, steps[root.subject.key], units) for name in names]
 
 
 async def _summary_points(
-    loaders: Loaders, query: Question, step: Step, units: Units
+    loaders: Loaders, query: RangeQuery, step: Step, units: Units
 ) -> list[DataPoint] | None:
     if (by_source := await load_summaries(loaders, query, step, POINT_NAMES)) is None:
         return None
@@ -118,7 +188,7 @@ async def _summary_points(
 async def _hours_of_day(
     loaders: Loaders, subject: Subject, units: Units, start: Millis, end: Millis
 ) -> list[DataPoint]:
-    return await _summary_points(loaders, Question(subject, start, end), Step.HOUR, units) or []
+    return await _summary_points(loaders, RangeQuery(subject, start, end), Step.HOUR, units) or []
 
 
 @strawberry.federation.type(keys=["id"])
@@ -145,7 +215,9 @@ class Station:
         description=f"{SERIES_DESCRIPTION} Only this station's readings are used.",
         directives=POINTS_SIZE,
     )
-    measurements = strawberry.field(measurements, description=MEASUREMENTS_DESCRIPTION, directives=[about(5)])
+    measurements = strawberry.field(
+        measurements, description=MEASUREMENTS_DESCRIPTION, directives=[assumed_size(5)]
+    )
 
     @property
     def subject(self) -> Subject:

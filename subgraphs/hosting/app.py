@@ -9,8 +9,8 @@ from contextlib import aclosing, suppress
 
 import msgspec
 
-from core import sse
-from core.asgi import (
+from core.http import sse
+from core.http.asgi import (
     ClientGoneError,
     Receive,
     Scope,
@@ -20,10 +20,9 @@ from core.asgi import (
     respond,
     respond_problem,
 )
-from core.graphql_calls import Caller, Json
-from core.graphql_http import RefusedRequestError, read_request
-from core.sse import HEARTBEAT_SECONDS, EventStreams
-from core.tokens import TokenVerifier
+from core.http.graphql import Caller, Json, RejectedRequestError, read_request
+from core.http.sse import HEARTBEAT_SECONDS, EventStreams
+from core.security.subgraph_tokens import TokenVerifier
 from subgraphs.hosting.local import LocalSubgraph
 
 # One fetch carries the keys of every entity in a response, so it can be far larger than the client's request.
@@ -45,8 +44,10 @@ class SubgraphApp:
             caller = self._authenticate(scope)
             request = await read_request(scope, receive, MAX_BODY_BYTES)
             if request.query is None:
-                raise RefusedRequestError(400, "A subgraph does not support persisted queries. Send `query`.")
-        except RefusedRequestError as error:
+                raise RejectedRequestError(
+                    400, "A subgraph does not support persisted queries. Send `query`."
+                )
+        except RejectedRequestError as error:
             await respond_problem(send, error.status, str(error), error.headers)
             return
         except ClientGoneError:
@@ -68,18 +69,18 @@ class SubgraphApp:
 
     def _authenticate(self, scope: Scope) -> Caller:
         scheme, _, token = (header(scope, b"authorization") or "").partition(" ")
-        caller = self._verifier.caller_of(token) if scheme.lower() == "bearer" else None
+        caller = self._verifier.verify(token) if scheme.lower() == "bearer" else None
         if caller is None:
             message = "Only the gateway may call this subgraph. Send queries to the gateway's /graphql."
-            raise RefusedRequestError(401, message, [(b"www-authenticate", b"Bearer")])
+            raise RejectedRequestError(401, message, [(b"www-authenticate", b"Bearer")])
         if scope["method"] != "POST":
-            raise RefusedRequestError(405, "Call a subgraph by POST.", [(b"allow", b"POST")])
+            raise RejectedRequestError(405, "Call a subgraph by POST.", [(b"allow", b"POST")])
         return caller
 
 
 async def _sse_frames(responses: AsyncGenerator[Json, None]) -> AsyncGenerator[bytes, None]:
     async with aclosing(responses):
-        yield sse.opening()
+        yield sse.heartbeat_frame()
         async for response in responses:
-            yield sse.answer_frame(response)
+            yield sse.result_frame(response)
     yield sse.COMPLETE

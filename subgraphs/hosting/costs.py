@@ -7,7 +7,7 @@ use these prices.
 from collections.abc import Iterable
 
 from core import work
-from core.graphql_calls import Json
+from core.http.graphql import Json
 
 FIELD_WORK = 12
 AWAITED_FIELD_WORK = 80

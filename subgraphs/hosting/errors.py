@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from graphql import GraphQLError
 
 from core.errors import BadInputError, UnavailableError
-from core.graphql_calls import Json
+from core.http.graphql import Json
 from core.work import WorkLimitError
 from core.work.scheduler import BusyError
 

@@ -22,7 +22,7 @@ from graphql.execution.collect_fields import FieldDetailsList, GroupedFieldSet
 from graphql.pyutils import Path
 from strawberry.schema.schema import StrawberryGraphQLCoreExecutionContext
 
-from core.graphql_calls import Json
+from core.http.graphql import Json
 from core.work import Budget
 from subgraphs.hosting.costs import (
     AWAITED_FIELD_WORK,

@@ -23,7 +23,7 @@ from graphql import (
 from strawberry import Schema
 from strawberry.extensions import SchemaExtension
 
-from core.graphql_calls import Json
+from core.http.graphql import Json
 from core.work import Budget, WorkLimitError
 from core.work.scheduler import BusyError
 from subgraphs.hosting.costs import (

@@ -28,7 +28,7 @@ from strawberry.schema.schema import StrawberryGraphQLCoreExecutionContext, vali
 from strawberry.schema.schema_converter import GraphQLCoreConverter
 from strawberry.types.field import StrawberryField
 
-from core.graphql_calls import Json
+from core.http.graphql import Json
 from core.work import Budget
 from subgraphs.hosting.executor import MeteredExecutor
 from subgraphs.hosting.rows import Attributes, Columns, attributes_of

@@ -6,7 +6,7 @@ read) invalidate it. It comes from the `cache_hint` method of the resolvers' con
 
 from graphql import DocumentNode, FieldNode, GraphQLSchema, TypeInfo, TypeInfoVisitor, Visitor, visit
 
-from core.graphql_calls import Json
+from core.http.graphql import Json
 
 
 def selected_fields(schema: GraphQLSchema, document: DocumentNode) -> frozenset[str]:

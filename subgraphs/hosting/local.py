@@ -25,7 +25,7 @@ from graphql import (
 from strawberry.federation import Schema
 
 from core import work
-from core.graphql_calls import Caller, Json
+from core.http.graphql import Caller, Json
 from core.work import Budget, WorkLimitError
 from core.work.scheduler import BusyError
 from subgraphs.hosting.costs import with_reported_work

@@ -45,7 +45,7 @@ def checked_search(
     if country is not None and not re.fullmatch("[A-Za-z]{2}", country):
         raise BadInputError("`country` must be a two-letter ISO 3166-1 code, such as GB")
     search = Search(
-        text=names.fold(text) or None,
+        text=names.normalize(text) or None,
         near=_circle(near) if near else None,
         within=_box(within) if within else None,
         country=country and country.upper(),

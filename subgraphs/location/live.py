@@ -13,14 +13,14 @@ from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from core import clock, work
-from core.changes import CHANGES, tag
 from core.connections import Connections
-from core.tasks import until_available
+from core.events.changes import CHANGES, tag
+from core.runtime.tasks import until_available
 from core.weather.current import Observation
 from core.weather.validation import NOTHING_MEASURED
-from stores import current, locations, tags
+from stores import cache_tags, current, locations
 from stores.locations import Location, geometry
-from subgraphs.shared.background import Groups, WhileNeeded
+from subgraphs.shared.live import OnDemandTasks, SetsByKey
 
 NAME = "the conditions feed"
 # All subscribed locations are re-read this often. That limits the delay while the topic is unavailable, and
@@ -40,7 +40,7 @@ def current_at(
     """Returns each location's current reading. `depends_on` is called with the cache tags of the nearby data
     that was used.
     """
-    own_readings = current.own(connection, [location.id for location in targets])
+    own_readings = current.own_observations(connection, [location.id for location in targets])
     # Searching nearby is the more expensive read, so it is skipped for locations with a fresh reading of
     # their own.
     stale = [
@@ -49,10 +49,10 @@ def current_at(
         if location.id not in own_readings or not own_readings[location.id].is_fresh(now)
     ]
     readings = {location: own_readings.get(location.id) for location in targets}
-    for location, nearby in current.neighbours(connection, stale).items():
+    for location, nearby in current.nearby_observations(connection, stale).items():
         work.spend(NEIGHBOUR_WORK * len(nearby))
         readings[location] = current.conditions_among(location, nearby).at(now)
-        depends_on(*map(tags.lenders, current.reach(location).bounds().cells()))
+        depends_on(*map(cache_tags.first_reading_in_cell, current.nearby_area(location).bounds().cells()))
         for id, reading in nearby.items():
             depends_on(tag("current", id))
             # Locations beyond the nearest fresh one cannot affect the result until that one becomes stale.
@@ -90,21 +90,21 @@ class _Subscriber:
 class ConditionsFeed:
     def __init__(self, connections: Connections) -> None:
         self._connections = connections
-        self._by_location: Groups[Location, _Subscriber] = Groups()
-        self._by_cell: Groups[int, Location] = Groups()
+        self._by_location: SetsByKey[Location, _Subscriber] = SetsByKey()
+        self._by_cell: SetsByKey[int, Location] = SetsByKey()
         """For each grid cell, the subscribed locations that are in it or may use a reading from it."""
         self._changed_ids: set[str] = set()
         self._due: set[Location] = set()
         self._has_work = asyncio.Event()
-        self._jobs = WhileNeeded(
+        self._jobs = OnDemandTasks(
             {NAME: self._dispatch, f"{NAME}'s wake-up": self._listen, f"{NAME}'s sweep": self._sweep}
         )
 
-    async def follow(self, location: Location) -> AsyncGenerator[Observation, None]:
-        subscriber, cells = _Subscriber(), set(current.reach(location).bounds().cells())
+    async def subscribe(self, location: Location) -> AsyncGenerator[Observation, None]:
+        subscriber, cells = _Subscriber(), set(current.nearby_area(location).bounds().cells())
         async with self._jobs:
-            self._by_cell.join(cells, location)
-            self._by_location.join([location], subscriber)
+            self._by_cell.add_member(cells, location)
+            self._by_location.add_member([location], subscriber)
             self._schedule([location])
             try:
                 while True:
@@ -113,9 +113,9 @@ class ConditionsFeed:
                     if subscriber.latest:
                         yield subscriber.latest
             finally:
-                self._by_location.leave([location], subscriber)
+                self._by_location.remove_member([location], subscriber)
                 if location not in self._by_location:
-                    self._by_cell.leave(cells, location)
+                    self._by_cell.remove_member(cells, location)
 
     def _schedule(self, targets: Collection[Location]) -> None:
         self._due.update(targets)
@@ -161,7 +161,9 @@ class ConditionsFeed:
                 if any(subscriber.is_ahead_of(readings[location]) for subscriber in group)
             ]
             nearby = (
-                await until_available(NAME, partial(read, current.neighbours, gone_back)) if gone_back else {}
+                await until_available(NAME, partial(read, current.nearby_observations, gone_back))
+                if gone_back
+                else {}
             )
             for location, group in subscribers.items():
                 for subscriber in group:

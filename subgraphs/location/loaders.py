@@ -8,23 +8,24 @@ from functools import cached_property, partial
 from sqlalchemy import Connection
 
 from core import clock
-from core.changes import tag
 from core.connections import Connections
 from core.database.base import Database
-from core.weather.current import Latest, Observation
+from core.events.changes import tag
+from core.weather.current import Observation, SourceState
 from core.weather.events import POINT_NAMES
 from core.weather.local_time import local_day
 from core.weather.outlook import Outlook
-from stores import alerts, current, forecasts, stations, users
+from stores import alerts, current, forecasts
 from stores.history import days, summaries
 from stores.history.spans import Span
 from stores.locations import Location
-from subgraphs.location.finder import Finder
+from stores.stations import registry
+from stores.users import profiles
 from subgraphs.location.live import ConditionsFeed, current_at
-from subgraphs.shared.caching import Cacheable
-from subgraphs.shared.loading import Loader, MeteredDatabase
-from subgraphs.shared.places import by_given_ids
-from subgraphs.shared.posts import by_post_keys
+from subgraphs.location.search import LocationSearcher
+from subgraphs.shared.caching import CacheableContext
+from subgraphs.shared.loaders import Loader, MeteredDatabase
+from subgraphs.shared.nodes import locations_by_client_ids, posts_by_keys
 
 # The units charged to the request's work budget for each location that is loaded.
 CURRENT_WORK = 80
@@ -35,16 +36,16 @@ TODAY_WORK = 150
 LATEST_WORK = 20
 
 
-class Loaders(Cacheable):
-    def __init__(self, database: Database, finder: Finder, feed: ConditionsFeed) -> None:
+class Loaders(CacheableContext):
+    def __init__(self, database: Database, searcher: LocationSearcher, feed: ConditionsFeed) -> None:
         super().__init__()
         self.database = MeteredDatabase(database)
-        self.finder = finder
+        self.searcher = searcher
         self.feed = feed
 
     @cached_property
     def by_id(self) -> Loader[str, Location]:
-        return Loader(lambda ids: self.database.read(by_given_ids, ids))
+        return Loader(lambda ids: self.database.read(locations_by_client_ids, ids))
 
     @cached_property
     def current(self) -> Loader[Location, Observation | None]:
@@ -55,10 +56,10 @@ class Loaders(Cacheable):
 
     @cached_property
     def outlook(self) -> Loader[str, Outlook]:
-        return Loader(lambda ids: self.database.read(forecasts.by_locations, ids), OUTLOOK_WORK)
+        return Loader(lambda ids: self.database.read(forecasts.outlooks_by_location, ids), OUTLOOK_WORK)
 
     @cached_property
-    def observed(self) -> Loader[str, days.Observed]:
+    def observed(self) -> Loader[str, days.ObservedDays]:
         return Loader(lambda ids: self.database.read(days.latest, ids), OBSERVED_WORK)
 
     @cached_property
@@ -66,13 +67,15 @@ class Loaders(Cacheable):
         return Loader(lambda locations: self.database.read(_hours_today, locations, self.now), TODAY_WORK)
 
     @cached_property
-    def station_latest(self) -> Loader[str, Latest]:
-        return Loader(lambda codes: self.database.read(_station_latest, codes, self), weigh=_work_of_latest)
+    def station_latest(self) -> Loader[str, SourceState]:
+        return Loader(
+            lambda codes: self.database.read(_station_latest, codes, self), value_work=_work_of_latest
+        )
 
     # The next four loaders only tell `Query.node` whether an entity of another subgraph exists.
     @cached_property
     def stations(self) -> Loader[str, object]:
-        return Loader(lambda codes: self.database.read(stations.by_codes, codes))
+        return Loader(lambda codes: self.database.read(registry.stations_by_code, codes))
 
     @cached_property
     def alerts(self) -> Loader[str, object]:
@@ -80,15 +83,15 @@ class Loaders(Cacheable):
 
     @cached_property
     def users(self) -> Loader[str, object]:
-        return Loader(lambda keys: self.database.read(users.by_keys, keys))
+        return Loader(lambda keys: self.database.read(profiles.by_keys, keys))
 
     @cached_property
     def posts(self) -> Loader[str, object]:
-        return Loader(lambda keys: self.database.read(by_post_keys, keys))
+        return Loader(lambda keys: self.database.read(posts_by_keys, keys))
 
 
 def loaders(connections: Connections) -> Callable[[], Loaders]:
-    return partial(Loaders, connections.database, Finder(connections), ConditionsFeed(connections))
+    return partial(Loaders, connections.database, LocationSearcher(connections), ConditionsFeed(connections))
 
 
 def _hours_today(
@@ -105,12 +108,14 @@ def _hours_today(
     return {location: by_location[location.id] for location in locations}
 
 
-def _work_of_latest(latest: Latest) -> int:
+def _work_of_latest(latest: SourceState) -> int:
     return LATEST_WORK + len(latest.values) + len(latest.times) + len(latest.counts)
 
 
-def _station_latest(connection: Connection, codes: list[str], context: Cacheable) -> dict[str, Latest]:
-    by_code = stations.by_codes(connection, codes)
+def _station_latest(
+    connection: Connection, codes: list[str], context: CacheableContext
+) -> dict[str, SourceState]:
+    by_code = registry.stations_by_code(connection, codes)
     context.depends_on(
         *(
             tag("current", by_code[code].location) if code in by_code else tag("station", code)

@@ -6,14 +6,12 @@ from operator import attrgetter
 
 import strawberry
 
-from subgraphs.location.answers import observed_point
 from subgraphs.location.arguments import Box, Near, checked_search
+from subgraphs.location.converters import observed_point
 from subgraphs.location.types import Alert, Info, Location, Post, Station, User
-from subgraphs.shared.access import caller
-from subgraphs.shared.federation import subgraph_schema
-from subgraphs.shared.nodes import MAX_ID, Node, checked_text
-from subgraphs.shared.places import all_known
-from subgraphs.shared.sizes import sliced_by
+from subgraphs.shared.access import caller_identity
+from subgraphs.shared.nodes import MAX_ID, Node, checked_text, require_locations
+from subgraphs.shared.schema import sliced_by, subgraph_schema
 from subgraphs.shared.weather import DataPoint, Units
 
 # For each id prefix: the entity type, whose fields another subgraph resolves, and the loader that checks
@@ -33,10 +31,10 @@ class Query:
         prefix, colon, key = checked_text("id", id, MAX_ID).partition(":")
         if not colon or prefix not in OTHER_NODES:
             return await Location.resolve_reference(info, id)
-        info.context.never_share()
+        info.context.disable_caching()
         entity, loader = OTHER_NODES[prefix]
         # The caller's own user always resolves, because the user subgraph creates a missing profile.
-        is_own = (identity := caller(info)) is not None and identity.id == id
+        is_own = (identity := caller_identity(info)) is not None and identity.id == id
         return entity(id=id) if is_own or await loader(info.context).load(key) else None
 
     @strawberry.field(
@@ -61,9 +59,9 @@ class Query:
     ) -> list[Location] | None:
         checked = checked_search(search or None, near or None, within or None, country or None, first)
         results = (
-            await info.context.finder.find(checked, info.context, info.context.database) if checked else []
+            await info.context.searcher.find(checked, info.context, info.context.database) if checked else []
         )
-        return [Location.of(*result) for result in results]
+        return [Location.from_record(*result) for result in results]
 
 
 @strawberry.type
@@ -76,8 +74,8 @@ class Subscription:
         self, info: Info, location_id: strawberry.ID, units: Units = Units.METRIC
     ) -> AsyncGenerator[DataPoint, None]:
         ids = [checked_text("locationId", location_id, MAX_ID)]
-        (location,) = await info.context.database.read(all_known, ids)
-        async with aclosing(info.context.feed.follow(location)) as readings:
+        (location,) = await info.context.database.read(require_locations, ids)
+        async with aclosing(info.context.feed.subscribe(location)) as readings:
             async for reading in readings:
                 yield observed_point(reading, units)
 

@@ -9,25 +9,30 @@ from typing import Self
 import strawberry
 
 from core import work
-from core.changes import tag
+from core.events.changes import tag
 from core.weather.current import Observation, Sample
 from core.weather.events import CONDITION
 from core.weather.local_time import local_day
 from core.weather.measurements import kind_of, label_of
 from core.weather.outlook import Outlook
 from core.weather.providers import credits_for
-from stores import locations, tags
-from stores.history.days import Observed
-from stores.search_index.documents import Answer
-from subgraphs.location.answers import UNPACK_WORK, forecast_day, forecast_point, joined_today, observed_point
+from stores import cache_tags, locations
+from stores.history.days import ObservedDays
+from stores.search_index.documents import SearchHit
 from subgraphs.location.arguments import MAX_DAYS, MAX_HOURS
+from subgraphs.location.converters import (
+    UNPACK_WORK,
+    coming_hours,
+    expire_when_stale,
+    forecast_day,
+    forecast_point,
+    observed_point,
+    today_weather,
+)
 from subgraphs.location.loaders import LATEST_WORK, Loaders
-from subgraphs.location.validity import coming_hours, note_freshness
-from subgraphs.shared.days import Weather
 from subgraphs.shared.nodes import MAX_ID, Node, checked_range, checked_text, node_key
-from subgraphs.shared.scalars import DateTime
-from subgraphs.shared.sizes import about, sliced_by
-from subgraphs.shared.weather import DataPoint, Units
+from subgraphs.shared.schema import DateTime, assumed_size, sliced_by
+from subgraphs.shared.weather import DataPoint, Units, Weather
 
 Info = strawberry.Info[Loaders, None]
 
@@ -55,11 +60,11 @@ class Location(Node):
     coordinates: Coordinates
     time_zone: str = strawberry.field(description="The IANA time zone name, such as `Europe/London`.")
     stored: strawberry.Private[locations.Location]
-    indexed: strawberry.Private[Answer | None]
+    indexed: strawberry.Private[SearchHit | None]
     """The weather from the search index, if the location was found there. It saves reading SQL."""
 
     @classmethod
-    def of(cls, location: locations.Location, indexed: Answer | None = None) -> Self:
+    def from_record(cls, location: locations.Location, indexed: SearchHit | None = None) -> Self:
         return cls(
             id=strawberry.ID(location.id),
             name=location.name,
@@ -75,8 +80,8 @@ class Location(Node):
     @classmethod
     async def resolve_reference(cls, info: Info, id: strawberry.ID) -> Self | None:
         location = await info.context.by_id.load(checked_text("id", id, MAX_ID))
-        info.context.depends_on(tag("location", id) if location else tags.SQL_PLACES)
-        return cls.of(location) if location else None
+        info.context.depends_on(tag("location", id) if location else cache_tags.SQL_LOCATIONS)
+        return cls.from_record(location) if location else None
 
     @strawberry.field(
         description="The latest reading at this location. If there is none, or it is over 2 hours old, "
@@ -92,7 +97,7 @@ class Location(Node):
     async def today(self, info: Info, units: Units = Units.METRIC) -> Weather | None:
         outlook, observed = await self._outlook(info.context), await self._observed(info.context)
         self._expire_at_midnight(info.context)
-        return joined_today(info.context, self.stored, outlook, observed, units)
+        return today_weather(info.context, self.stored, outlook, observed, units)
 
     @strawberry.field(
         description="The daily forecast, starting today. `days` is at most 16.",
@@ -118,7 +123,7 @@ class Location(Node):
 
     @strawberry.field(
         description="The attribution texts that this location's data providers ask you to display.",
-        directives=[about(3)],
+        directives=[assumed_size(3)],
     )
     async def attributions(self, info: Info) -> list[str] | None:
         outlook, observed = await self._outlook(info.context), await self._observed(info.context)
@@ -133,16 +138,18 @@ class Location(Node):
                 loaders.depends_on(tag("search-nearby", self.id))
         else:
             reading = await loaders.current.load(self.stored)
-        note_freshness(reading, loaders)
+        expire_when_stale(reading, loaders)
         return reading
 
     async def _outlook(self, loaders: Loaders) -> Outlook:
         self._depend_on_view(loaders, "forecast")
         return self.indexed.outlook if self.indexed else await loaders.outlook.load(self.id) or Outlook()
 
-    async def _observed(self, loaders: Loaders) -> Observed:
+    async def _observed(self, loaders: Loaders) -> ObservedDays:
         self._depend_on_view(loaders, "history")
-        return self.indexed.observed if self.indexed else await loaders.observed.load(self.id) or Observed()
+        return (
+            self.indexed.observed if self.indexed else await loaders.observed.load(self.id) or ObservedDays()
+        )
 
     def _depend_on_view(self, loaders: Loaders, view: str) -> None:
         # The SQL tag is recorded even for data from the index, because the index may go down and fall behind.
@@ -151,7 +158,7 @@ class Location(Node):
             loaders.depends_on(tag("search", self.id))
 
     def _expire_at_midnight(self, loaders: Loaders) -> None:
-        loaders.holds_until(local_day(loaders.now, self.time_zone).end)
+        loaders.expire_at(local_day(loaders.now, self.time_zone).end)
 
 
 @strawberry.type(description="The latest value of one measurement.")
@@ -165,7 +172,7 @@ class SensorValue:
     time: DateTime
 
     @classmethod
-    def of(cls, name: str, sample: Sample, units: Units) -> Self:
+    def from_sample(cls, name: str, sample: Sample, units: Units) -> Self:
         kind, (time, _, _, value) = kind_of(name), sample
         return cls(
             name=name,
@@ -187,13 +194,13 @@ class Station(Node):
 
     @strawberry.field(
         description="The latest value of each measurement that the station has sent, ordered by name.",
-        directives=[about(20)],
+        directives=[assumed_size(20)],
     )
     async def sensors(self, info: Info, units: Units = Units.METRIC) -> list[SensorValue] | None:
         latest = await info.context.station_latest.load(node_key("station", self.id))
         samples = sorted(latest.values.items()) if latest else []
         work.spend(SENSOR_WORK * len(samples))
-        return [SensorValue.of(name, sample, units) for name, sample in samples if name != CONDITION]
+        return [SensorValue.from_sample(name, sample, units) for name, sample in samples if name != CONDITION]
 
 
 # Other subgraphs resolve the fields of the next three types. They are declared here so that `Query.node` can

@@ -10,9 +10,9 @@ from typing import Any
 import strawberry
 from strawberry.federation.schema_directives import Authenticated, RequiresScopes
 
-from core.identity import OPERATOR_SCOPE, Identity
-from subgraphs.shared.caching import Cacheable
-from subgraphs.shared.refusals import forbidden, unauthenticated
+from core.security.identity import OPERATOR_SCOPE, Identity
+from subgraphs.shared.caching import CacheableContext
+from subgraphs.shared.errors import forbidden, unauthenticated
 
 _Info = strawberry.Info[Any, Any]
 
@@ -25,19 +25,19 @@ def operators_only() -> RequiresScopes:
     return RequiresScopes(scopes=[[OPERATOR_SCOPE]])
 
 
-def caller(info: _Info) -> Identity | None:
+def caller_identity(info: _Info) -> Identity | None:
     """Returns the caller's identity, or None for an anonymous caller, and disables caching of
     the response.
     """
     # A response that depends on the caller must not be cached, even if its field was listed as public by
     # mistake.
-    if isinstance(info.context, Cacheable):
-        info.context.never_share()
+    if isinstance(info.context, CacheableContext):
+        info.context.disable_caching()
     identity: Identity | None = info.context.identity
     return identity
 
 
-def user_of(info: _Info) -> Identity:
+def require_user(info: _Info) -> Identity:
     """Returns the identity of the signed-in user. Anonymous callers and partners are rejected."""
     identity = _require_identity(info)
     if identity.is_partner:
@@ -47,7 +47,7 @@ def user_of(info: _Info) -> Identity:
 
 def require_owner(info: _Info, user_id: str) -> None:
     """Rejects everyone except that user and operators. `user_id` has the form `user:KEY`."""
-    identity = user_of(info)
+    identity = require_user(info)
     if identity.id != user_id and not identity.is_operator:
         raise forbidden("This belongs to another user.")
 
@@ -58,7 +58,7 @@ def require_operator(info: _Info) -> None:
 
 
 def _require_identity(info: _Info) -> Identity:
-    identity = caller(info)
+    identity = caller_identity(info)
     if identity is None:
         raise unauthenticated("Sign in, or send an access token.")
     return identity

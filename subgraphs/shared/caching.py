@@ -1,19 +1,49 @@
-"""Notes what one answer was made of, which tells the gateway for how long it may share it."""
+"""Decides whether the gateway may cache a response, and for how long.
+
+Resolvers record a tag (a name such as `location:EGLL`) for each piece of data that they read. The gateway
+evicts the cached response when a write publishes one of those tags.
+"""
 
 from core import clock
 from core.clock import HOUR, Millis
-from core.graphql_calls import Json
-from subgraphs.shared.public import PUBLIC_FIELDS
+from core.http.graphql import Json
+
+# These fields have the same value for every caller. A response with any other field is never cached.
+_PUBLIC_FIELDS_BY_TYPE = {
+    "Query": "_entities node location locations alert station trendingLocations trendingTags",
+    "Node": "id",
+    "Location": "id name kind country region coordinates timeZone current today forecast hourly attributions "
+    "history series alerts stations",
+    "Coordinates": "latitude longitude",
+    "DataPoint": "time temperature humidity pressure windSpeed windGust windDirection precipitation "
+    "precipitationProbability periodStart periodEnd uvIndex condition batteryVoltage units source "
+    "dewPoint feelsLike solarRadiation rainRate",
+    "SensorValue": "name label value unit time",
+    "Series": "name unit points",
+    "SeriesPoint": "time value min max",
+    "Weather": "date high low precipitation precipitationProbability condition units dataPoints",
+    "Alert": "id episodeId location kind severity headline description event instruction areaDescription "
+    "source startsAt updatedAt endsAt endReason",
+    "Station": "id code name location reportEvery lastSeenAt batteryVoltage revoked current history series "
+    "sensors measurements",
+    "Trend": "name count",
+    "TrendingLocation": "location count",
+}
+
+PUBLIC_FIELDS = frozenset(
+    f"{type_name}.{field}" for type_name, fields in _PUBLIC_FIELDS_BY_TYPE.items() for field in fields.split()
+)
+
 
 # This limits how long a response stays stale after a change that sent no invalidation, such as a manual edit
 # of the database.
-LONGEST_LIFE = HOUR
+MAX_TTL = HOUR
 # A response with more tags than this is not cached. It would be expensive to index, and would soon be
 # evicted.
 MAX_TAGS = 2000
 
 
-class Cacheable:
+class CacheableContext:
     """The base class of resolver contexts whose responses the gateway may cache.
 
     Code that reads data for the response must call `depends_on` with that data's tags, even if it finds
@@ -23,18 +53,18 @@ class Cacheable:
     def __init__(self) -> None:
         self.now = clock.now()
         self._tags: set[str] = set()
-        self._expires_at = self.now + LONGEST_LIFE
+        self._expires_at = self.now + MAX_TTL
 
     def depends_on(self, *tags: str) -> None:
         self._tags.update(tags)
 
-    def holds_until(self, time: Millis) -> None:
+    def expire_at(self, time: Millis) -> None:
         """Limits the cached response's lifetime. Pass the first time at which it could change without any
         write.
         """
         self._expires_at = min(self._expires_at, time)
 
-    def never_share(self) -> None:
+    def disable_caching(self) -> None:
         self._expires_at = self.now
 
     def cache_hint(self, fields: frozenset[str]) -> Json | None:

@@ -1,16 +1,28 @@
-"""The weather value types that the location and history subgraphs both return."""
+"""The GraphQL weather types that both the location and the history subgraph return, and the functions that
+build them.
 
+A source is a station or a weather provider. The constants that end in _WORK are the units charged to the
+request's work budget.
+"""
+
+import datetime
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from enum import Enum
 from typing import TypeVar, cast
 
 import strawberry
 from strawberry.utils.str_converters import to_snake_case
 
+from core import work
 from core.clock import Millis
-from core.weather import derived, events
+from core.weather import derived, events, forecasts
+from core.weather.events import Condition, Measurements
 from core.weather.measurements import KINDS, Kind
+from core.weather.providers import MODELS
 from core.weather.units import IMPERIAL, IMPERIAL_SYMBOLS, Quantity
-from subgraphs.shared.scalars import DateTime
+from stores.history.summaries import Day, Hour
+from subgraphs.shared.schema import DateTime, assumed_size
 
 F = TypeVar("F", float, float | None)
 
@@ -133,3 +145,92 @@ def data_point(
             if (metric := getattr(point, name)) is not None:
                 setattr(point, name, unit.from_metric(metric))
     return point
+
+
+@strawberry.federation.type(shareable=True, description="The weather of one day in the location's time zone.")
+class Weather:
+    date: datetime.date
+    high: float | None
+    low: float | None
+    precipitation: float | None
+    precipitation_probability: float | None = strawberry.field(
+        description="The day's highest probability, in percent. Only forecasts have it."
+    )
+    condition: Condition | None
+    units: Units
+    load_points: strawberry.Private[Callable[[], Awaitable[list[DataPoint]]]]
+
+    @strawberry.field(
+        description="The day's data points: hourly, or at the forecast provider's own interval.",
+        directives=[assumed_size(24)],
+    )
+    async def data_points(self) -> list[DataPoint]:
+        return await self.load_points()
+
+
+def weather_of_day(
+    date: datetime.date,
+    day: forecasts.Day,
+    units: Units,
+    load_points: Callable[[], Awaitable[list[DataPoint]]],
+) -> Weather:
+    return Weather(
+        date=date,
+        high=units.convert(Quantity.TEMPERATURE, day.high),
+        low=units.convert(Quantity.TEMPERATURE, day.low),
+        precipitation=units.convert(Quantity.LENGTH, day.precipitation),
+        precipitation_probability=day.precipitation_probability,
+        condition=day.condition,
+        units=units,
+        load_points=load_points,
+    )
+
+
+HOUR_WORK = 8
+SOURCE_HOUR_WORK = 10
+"""Charged for each source's summary when the summaries of several sources have to be merged."""
+
+
+async def summary_points(by_source: Mapping[str, Sequence[Hour | Day]], units: Units) -> list[DataPoint]:
+    """Returns one data point for each observed hour, day, month or year, given the summaries by source."""
+    by_source = {source: summaries for source, summaries in by_source.items() if summaries}
+    if len(by_source) == 1:
+        [(source, summaries)] = by_source.items()
+
+        def point(period: Hour | Day) -> DataPoint:
+            return data_point(
+                period.start, period.summary.measurements(), source, units, (period.start, period.end)
+            )
+
+        return await work.map_in_chunks(point, summaries, HOUR_WORK * len(summaries))
+    by_start: defaultdict[Millis, list[tuple[str, Hour | Day]]] = defaultdict(list)
+    for source, summaries in by_source.items():
+        await work.checkpoint(len(summaries))
+        for period in summaries:
+            by_start[period.start].append((source, period))
+    total = HOUR_WORK * len(by_start) + SOURCE_HOUR_WORK * sum(map(len, by_source.values()))
+    return await work.map_in_chunks(
+        lambda start: _merge_sources(by_start[start], units), sorted(by_start), total
+    )
+
+
+def _merge_sources(periods: list[tuple[str, Hour | Day]], units: Units) -> DataPoint:
+    """Merges several sources' summaries of one period. Each value comes from one source, so rain is never
+    added up.
+
+    Real observations are preferred to weather models, and then the source with the most readings.
+    """
+    ranked = sorted(periods, key=lambda entry: (entry[0] in MODELS, -entry[1].summary.readings, entry[0]))
+    source, period = ranked[0]
+    values = _first_available([candidate.summary.measurements() for _, candidate in ranked])
+    return data_point(period.start, values, source, units, (period.start, period.end))
+
+
+def _first_available(ranked: Sequence[Measurements]) -> Measurements:
+    """Takes each measurement from the first item that has it."""
+    if len(ranked) == 1:
+        return ranked[0]
+    by_name: dict[str, float] = {}
+    for values in reversed(ranked):
+        by_name |= values.by_name()
+    return Measurements.from_names(by_name)

@@ -5,28 +5,28 @@ from functools import cached_property, partial
 
 from core.clock import Millis
 from core.connections import Connections
-from core.tasks import within
-from stores import stations
-from stores.lags import ConsumerLag, of_every_consumer
-from subgraphs.shared.caching import Cacheable
-from subgraphs.shared.loading import Loader, MeteredDatabase
+from core.runtime.tasks import within
+from stores.bookkeeping.lags import ConsumerLag, measure_all
+from stores.stations import registry
+from subgraphs.shared.caching import CacheableContext
+from subgraphs.shared.loaders import Loader, MeteredDatabase
 
 LAG_TIMEOUT_SECONDS = 4.0
 
 
-class Loaders(Cacheable):
+class Loaders(CacheableContext):
     def __init__(self, connections: Connections) -> None:
         super().__init__()
         self.connections = connections
         self.database = MeteredDatabase(connections.database)
 
     @cached_property
-    def by_code(self) -> Loader[str, stations.Station]:
-        return Loader(lambda codes: self.database.read(stations.by_codes, codes))
+    def by_code(self) -> Loader[str, registry.Station]:
+        return Loader(lambda codes: self.database.read(registry.stations_by_code, codes))
 
     @cached_property
-    def by_location(self) -> Loader[str, list[stations.Station]]:
-        return Loader(lambda ids: self.database.read(stations.by_locations, ids))
+    def by_location(self) -> Loader[str, list[registry.Station]]:
+        return Loader(lambda ids: self.database.read(registry.stations_by_location, ids))
 
     @cached_property
     def lags(self) -> Loader[Millis, list[ConsumerLag]]:
@@ -35,7 +35,7 @@ class Loaders(Cacheable):
         """
 
         async def load(times: list[Millis]) -> dict[Millis, list[ConsumerLag]]:
-            query = of_every_consumer(self.connections, self.now)
+            query = measure_all(self.connections, self.now)
             return dict.fromkeys(times, await within(LAG_TIMEOUT_SECONDS, "the event log", query))
 
         return Loader(load)

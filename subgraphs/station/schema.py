@@ -6,15 +6,13 @@ from typing import TypeVar
 
 import strawberry
 
-from stores import registration, stations
+from stores.stations import registration, registry
 from subgraphs.shared.access import operators_only, require_operator
-from subgraphs.shared.federation import subgraph_schema
+from subgraphs.shared.errors import not_found
 from subgraphs.shared.nodes import checked_range
-from subgraphs.shared.refusals import not_found
-from subgraphs.shared.sizes import about, sliced_by
-from subgraphs.station.cursors import MAX_PAGE, code_at
-from subgraphs.station.lags import ConsumerLag
-from subgraphs.station.types import Info, NewStation, Station, StationConnection, StationInput
+from subgraphs.shared.schema import assumed_size, sliced_by, subgraph_schema
+from subgraphs.station.arguments import MAX_PAGE, code_at
+from subgraphs.station.types import ConsumerLag, Info, NewStation, Station, StationConnection, StationInput
 
 T = TypeVar("T")
 
@@ -35,17 +33,19 @@ class Query:
     ) -> StationConnection | None:
         require_operator(info)
         checked_range("first", first, 0, MAX_PAGE)
-        records = await info.context.database.read(stations.page, code_at(after) if after else "", first + 1)
-        return StationConnection.of(records, first, after or None)
+        records = await info.context.database.read(
+            registry.list_stations, code_at(after) if after else "", first + 1
+        )
+        return StationConnection.from_page(records, first, after or None)
 
     @strawberry.field(
         description="The lag of each consumer that has ever processed a message, largest first. Operators "
         "only.",
-        directives=[operators_only(), about(20)],
+        directives=[operators_only(), assumed_size(20)],
     )
     async def consumer_lags(self, info: Info) -> list[ConsumerLag] | None:
         require_operator(info)
-        return [ConsumerLag.of(lag) for lag in await info.context.lags.load(info.context.now) or ()]
+        return [ConsumerLag.from_record(lag) for lag in await info.context.lags.load(info.context.now) or ()]
 
 
 @strawberry.type
@@ -65,7 +65,7 @@ class Mutation:
     @strawberry.field(directives=[operators_only()])
     async def rotate_station_key(self, info: Info, id: strawberry.ID) -> NewStation:
         require_operator(info)
-        key = stations.new_key()
+        key = registry.new_key()
         await _or_not_found(registration.replace_key_everywhere(info.context.connections, id, key))
         return NewStation(station=await _reload_station(info, id), key=key)
 
@@ -100,7 +100,7 @@ async def _or_not_found(change: Awaitable[T]) -> T:
 
 
 async def _reload_station(info: Info, id: str) -> Station:
-    return Station.of(await info.context.database.read(registration.known_station, id))
+    return Station.from_record(await info.context.database.read(registration.require_station, id))
 
 
 schema = subgraph_schema(Query, Mutation)

@@ -1,17 +1,19 @@
-"""Station, its pages, the stations of a Location, and what registering takes and gives."""
+"""The station subgraph's GraphQL types: Station and its connection, a Location's stations, the input and
+result of registration, and consumer lag.
+"""
 
 from typing import Self, TypeVar
 
 import strawberry
 
-from core.changes import tag
 from core.errors import BadInputError
-from stores import stations
-from stores.registration import Registration, chosen_place
+from core.events.changes import tag
+from stores.bookkeeping import lags
+from stores.stations import registry
+from stores.stations.registration import Registration, choose_location
 from subgraphs.shared.nodes import Node, PageInfo, node_id, node_key, page_info
-from subgraphs.shared.scalars import DateTime
-from subgraphs.shared.sizes import about
-from subgraphs.station.cursors import cursor_of
+from subgraphs.shared.schema import MAX_INT, DateTime, assumed_size
+from subgraphs.station.arguments import cursor_of
 from subgraphs.station.loaders import Loaders
 
 T = TypeVar("T")
@@ -32,7 +34,7 @@ class Station(Node):
     revoked: bool
 
     @classmethod
-    def of(cls, station: stations.Station) -> Self:
+    def from_record(cls, station: registry.Station) -> Self:
         last_seen_at = station.status.last_seen_at
         return cls(
             id=node_id("station", station.code),
@@ -50,7 +52,7 @@ class Station(Node):
         code = node_key("station", id)
         info.context.depends_on(tag("station", code))
         station = await info.context.by_code.load(code)
-        return cls.of(station) if station else None
+        return cls.from_record(station) if station else None
 
 
 @strawberry.type
@@ -66,9 +68,9 @@ class StationConnection:
     page_info: PageInfo
 
     @classmethod
-    def of(cls, records: list[stations.Station], first: int, after: str | None) -> Self:
+    def from_page(cls, records: list[registry.Station], first: int, after: str | None) -> Self:
         """`records` has one station more than `first` if there is a next page."""
-        nodes = [Station.of(station) for station in records[:first]]
+        nodes = [Station.from_record(station) for station in records[:first]]
         cursors = [cursor_of(node.code) for node in nodes]
         return cls(
             edges=[
@@ -83,13 +85,13 @@ class StationConnection:
 class Location:
     id: strawberry.ID
 
-    @strawberry.field(directives=[about(10)])
+    @strawberry.field(directives=[assumed_size(10)])
     async def stations(self, info: Info) -> list[Station] | None:
         records = await info.context.by_location.load(self.id) or ()
         info.context.depends_on(
             tag("stations", self.id), *(tag("station", station.code) for station in records)
         )
-        return [Station.of(station) for station in records]
+        return [Station.from_record(station) for station in records]
 
 
 @strawberry.input(
@@ -110,7 +112,7 @@ class StationInput:
             _none_if_unset(self.name),
             (_none_if_unset(self.latitude), _none_if_unset(self.longitude)),
         )
-        place = chosen_place(
+        place = choose_location(
             self.id, _none_if_unset(self.location_id), name, point, _none_if_unset(self.time_zone)
         )
         if place is None:
@@ -126,3 +128,22 @@ class NewStation:
 
 def _none_if_unset(value: T | None) -> T | None:
     return None if value is strawberry.UNSET else value
+
+
+@strawberry.type(
+    description="How far one consumer (a background worker) is behind on one topic of the event log."
+)
+class ConsumerLag:
+    consumer: str
+    topic: str
+    waiting: int = strawberry.field(
+        description="The number of unprocessed messages. A message has up to 500 events."
+    )
+    overdue: int = strawberry.field(
+        description="The number of unprocessed messages that are more than a minute old."
+    )
+
+    @classmethod
+    def from_record(cls, record: lags.ConsumerLag) -> Self:
+        waiting, overdue = (min(count, MAX_INT) for count in (record.lag.waiting, record.lag.overdue))
+        return cls(consumer=record.consumer, topic=record.topic, waiting=waiting, overdue=overdue)

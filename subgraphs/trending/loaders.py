@@ -9,9 +9,9 @@ from functools import partial
 
 from core import work
 from core.connections import Connections
-from core.traffic import Kind
-from stores.trending import Grain, Rankings, Trend
-from subgraphs.shared.caching import Cacheable
+from core.events.traffic import Kind
+from stores.trending import Granularity, Rankings, Trend
+from subgraphs.shared.caching import CacheableContext
 
 RANKING_WORK = 600
 ROW_WORK = 2
@@ -20,20 +20,24 @@ ROW_WORK = 2
 MAX_RANKING_WORK = 130_000
 
 
-class Loaders(Cacheable):
+class Loaders(CacheableContext):
     def __init__(self, rankings: Rankings) -> None:
         super().__init__()
         self._rankings = rankings
         self._lock = asyncio.Lock()
 
-    async def ranking(self, kind: Kind, grain: Grain, length: int) -> list[Trend]:
+    async def ranking(self, kind: Kind, granularity: Granularity, length: int) -> list[Trend]:
         """Loads rankings one at a time. A ranking's cost is known only afterwards, and must be charged before
         the next starts.
         """
         async with self._lock:
             await work.checkpoint(RANKING_WORK)
-            return await self._rankings.of(
-                kind, grain, length, self.now, lambda rows: work.spend(min(MAX_RANKING_WORK, ROW_WORK * rows))
+            return await self._rankings.get(
+                kind,
+                granularity,
+                length,
+                self.now,
+                lambda rows: work.spend(min(MAX_RANKING_WORK, ROW_WORK * rows)),
             )
 
 

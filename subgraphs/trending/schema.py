@@ -3,16 +3,18 @@
 import strawberry
 
 from core.clock import SECOND
-from core.traffic import Kind
+from core.events.traffic import Kind
 from stores import trending
 from subgraphs.shared.access import operators_only, require_operator
-from subgraphs.shared.federation import subgraph_schema
 from subgraphs.shared.nodes import checked_range
-from subgraphs.shared.scalars import MAX_INT
-from subgraphs.shared.sizes import sliced_by
+from subgraphs.shared.schema import MAX_INT, sliced_by, subgraph_schema
 from subgraphs.trending.types import Info, Location, TimeUnit, Trend, TrendingLocation, Window
 
-GRAINS = {TimeUnit.MINUTES: trending.MINUTES, TimeUnit.HOURS: trending.HOURS, TimeUnit.DAYS: trending.DAYS}
+GRANULARITIES = {
+    TimeUnit.MINUTES: trending.MINUTES,
+    TimeUnit.HOURS: trending.HOURS,
+    TimeUnit.DAYS: trending.DAYS,
+}
 # Counts change with every request and send no cache invalidations, so a response is cached only briefly.
 CACHE_TTL = SECOND // 2
 
@@ -46,11 +48,11 @@ class Query:
 
 
 async def _top(info: Info, kind: Kind, k: int, last: Window) -> list[Trend]:
-    grain = GRAINS[last.unit]
+    granularity = GRANULARITIES[last.unit]
     checked_range("k", k, 1, trending.MAX_K)
-    checked_range("length", last.length, 1, grain.longest_window)
-    ranking = await info.context.ranking(kind, grain, last.length)
-    info.context.holds_until(info.context.now + CACHE_TTL)
+    checked_range("length", last.length, 1, granularity.longest_window)
+    ranking = await info.context.ranking(kind, granularity, last.length)
+    info.context.expire_at(info.context.now + CACHE_TTL)
     return [Trend(name=trend.name, count=min(trend.count, MAX_INT)) for trend in ranking[:k]]
 
 

@@ -7,9 +7,9 @@ from sqlalchemy import Connection
 
 from core import clock
 from core.connections import Connections
-from core.identity import Identity
-from stores import accounts, saved_locations, users
-from subgraphs.shared.loading import Loader, MeteredDatabase
+from core.security.identity import Identity
+from stores.users import accounts, profiles, saved_locations
+from subgraphs.shared.loaders import Loader, MeteredDatabase
 
 Change = Callable[[Connection], None]
 
@@ -20,39 +20,39 @@ class Loaders:
         self._database = MeteredDatabase(connections.database)
 
     @cached_property
-    def by_key(self) -> Loader[str, users.User]:
-        return Loader(lambda keys: self._database.read(users.by_keys, keys))
+    def by_key(self) -> Loader[str, profiles.User]:
+        return Loader(lambda keys: self._database.read(profiles.by_keys, keys))
 
     @cached_property
     def saved(self) -> Loader[str, list[str]]:
         return Loader(lambda keys: self._database.read(saved_locations.by_users, keys))
 
     @cached_property
-    def own(self) -> Loader[Identity, users.User]:
+    def own_profile(self) -> Loader[Identity, profiles.User]:
         """Loads the caller's profile and creates it if it is missing. As a loader, it does so only once per
         operation.
         """
         return Loader(self._load_or_create)
 
-    async def write(self, identity: Identity, change: Change | None = None) -> users.User:
+    async def write(self, identity: Identity, change: Change | None = None) -> profiles.User:
         """Applies the change in one transaction, creating the profile first if necessary, and returns the
         updated user.
         """
         log = self._connections.log
 
-        def write(connection: Connection) -> users.User:
-            users.ensure(connection, identity, clock.now())
+        def write(connection: Connection) -> profiles.User:
+            profiles.ensure(connection, identity, clock.now())
             if change:
                 change(connection)
-            users.announce(connection, log, identity.key)
-            return users.by_keys(connection, [identity.key])[identity.key]
+            profiles.stage_invalidation(connection, log, identity.key)
+            return profiles.by_keys(connection, [identity.key])[identity.key]
 
         return await self._database.write(write)
 
     async def delete_account(self, key: str) -> None:
         await self._database.write(accounts.delete, self._connections.log, key)
 
-    async def _load_or_create(self, callers: list[Identity]) -> dict[Identity, users.User]:
+    async def _load_or_create(self, callers: list[Identity]) -> dict[Identity, profiles.User]:
         return {caller: await self.by_key.load(caller.key) or await self.write(caller) for caller in callers}
 
 

@@ -9,11 +9,11 @@ import strawberry
 from sqlalchemy import Connection
 
 from core import clock
-from stores import saved_locations, users
-from stores.registration import UnknownIdError, known_location
-from subgraphs.shared.access import caller, signed_in, user_of
-from subgraphs.shared.federation import subgraph_schema
-from subgraphs.shared.refusals import limit_exceeded, not_found
+from stores.stations.registration import UnknownIdError, require_location
+from stores.users import profiles, saved_locations
+from subgraphs.shared.access import caller_identity, require_user, signed_in
+from subgraphs.shared.errors import limit_exceeded, not_found
+from subgraphs.shared.schema import subgraph_schema
 from subgraphs.shared.weather import Units
 from subgraphs.user.types import Info, User
 
@@ -22,13 +22,13 @@ from subgraphs.user.types import Info, User
 class Query:
     @strawberry.field(directives=[signed_in()])
     async def me(self, info: Info) -> User | None:
-        return await User.resolve_reference(info, strawberry.ID(user_of(info).id))
+        return await User.resolve_reference(info, strawberry.ID(require_user(info).id))
 
     @strawberry.field(
         description="Whether the caller is an operator, and so may use the fields for operators."
     )
     def is_operator(self, info: Info) -> bool | None:
-        identity = caller(info)
+        identity = caller_identity(info)
         return identity is not None and identity.is_operator
 
     @strawberry.field
@@ -46,18 +46,18 @@ class Mutation:
         avatar_url: str | None = strawberry.UNSET,
         units: Units | None = strawberry.UNSET,
     ) -> User:
-        identity = user_of(info)
+        identity = require_user(info)
         updates = {
-            **_column_update("name", name, users.checked_name),
-            **_column_update("avatar_url", avatar_url, users.checked_avatar_url),
+            **_column_update("name", name, profiles.checked_name),
+            **_column_update("avatar_url", avatar_url, profiles.checked_avatar_url),
             **_column_update("units", units, attrgetter("value")),
         }
-        change = partial(users.update, key=identity.key, by_column=updates)
-        return User.of(await info.context.write(identity, change))
+        change = partial(profiles.update, key=identity.key, by_column=updates)
+        return User.from_record(await info.context.write(identity, change))
 
     @strawberry.field(directives=[signed_in()])
     async def save_location(self, info: Info, location_id: strawberry.ID) -> User:
-        identity = user_of(info)
+        identity = require_user(info)
 
         def save(connection: Connection) -> None:
             if not saved_locations.save(
@@ -67,16 +67,16 @@ class Mutation:
                     f"You can save at most {saved_locations.MAX_SAVED} locations; remove one first."
                 )
 
-        return User.of(await info.context.write(identity, save))
+        return User.from_record(await info.context.write(identity, save))
 
     @strawberry.field(directives=[signed_in()])
     async def remove_location(self, info: Info, location_id: strawberry.ID) -> User:
-        identity = user_of(info)
+        identity = require_user(info)
 
         def remove(connection: Connection) -> None:
             saved_locations.remove(connection, identity.key, _require_location_id(connection, location_id))
 
-        return User.of(await info.context.write(identity, remove))
+        return User.from_record(await info.context.write(identity, remove))
 
     @strawberry.field(
         description="Deletes the caller's profile, saved locations, posts, likes, follows, alert "
@@ -84,7 +84,7 @@ class Mutation:
         directives=[signed_in()],
     )
     async def delete_account(self, info: Info) -> bool:
-        await info.context.delete_account(user_of(info).key)
+        await info.context.delete_account(require_user(info).key)
         return True
 
 
@@ -97,7 +97,7 @@ def _column_update(column: str, value: object, validate: Callable[[Any], str]) -
 
 def _require_location_id(connection: Connection, location_id: str) -> str:
     try:
-        return known_location(connection, location_id).id
+        return require_location(connection, location_id).id
     except UnknownIdError as error:
         raise not_found(str(error)) from None
 

@@ -4,10 +4,10 @@ from typing import Self
 
 import strawberry
 
-from stores import users
-from subgraphs.shared.access import caller, require_owner, signed_in
+from stores.users import profiles
+from subgraphs.shared.access import caller_identity, require_owner, signed_in
 from subgraphs.shared.nodes import Node, node_id, node_key
-from subgraphs.shared.sizes import about
+from subgraphs.shared.schema import assumed_size
 from subgraphs.shared.weather import Units
 from subgraphs.user.loaders import Loaders
 
@@ -27,20 +27,20 @@ class Location:
 class User(Node):
     name: str | None
     avatar_url: str | None
-    stored: strawberry.Private[users.User]
+    stored: strawberry.Private[profiles.User]
 
     @classmethod
-    def of(cls, user: users.User) -> Self:
+    def from_record(cls, user: profiles.User) -> Self:
         return cls(id=node_id("user", user.key), name=user.name, avatar_url=user.avatar_url, stored=user)
 
     @classmethod
     async def resolve_reference(cls, info: Info, id: strawberry.ID) -> Self | None:
-        key, identity = node_key("user", id), caller(info)
+        key, identity = node_key("user", id), caller_identity(info)
         if identity and identity.id == node_id("user", key):
-            user = await info.context.own.load(identity)
+            user = await info.context.own_profile.load(identity)
         else:
             user = await info.context.by_key.load(key)
-        return cls.of(user) if user else None
+        return cls.from_record(user) if user else None
 
     @strawberry.field(directives=[signed_in()])
     def email(self, info: Info) -> str | None:
@@ -52,7 +52,7 @@ class User(Node):
         require_owner(info, self.id)
         return Units(self.stored.units) if self.stored.units else None
 
-    @strawberry.field(directives=[signed_in(), about(10)])
+    @strawberry.field(directives=[signed_in(), assumed_size(10)])
     async def locations(self, info: Info) -> list[Location] | None:
         require_owner(info, self.id)
         return [Location(id=strawberry.ID(id)) for id in await info.context.saved.load(self.stored.key) or ()]

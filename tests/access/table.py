@@ -14,15 +14,14 @@ prepare  Creates the data that the lines need, and puts its ids in `world.ids`. 
 import pkgutil
 import re
 from importlib import import_module
-from pathlib import Path
 from typing import NamedTuple
 
 from graphql import build_schema, get_named_type, is_leaf_type
 
-import schema
+from core.runtime.package_data import package_data
 from tests.access import tables
 
-API = build_schema(Path(schema.__file__).with_name("api.graphql").read_text())
+API = build_schema((package_data("schema") / "api.graphql").read_text())
 TABLES = {
     module.name: import_module(f"{tables.__name__}.{module.name}")
     for module in pkgutil.iter_modules(tables.__path__)

@@ -11,13 +11,13 @@ import pytest_asyncio
 from fastapi.routing import iter_route_contexts
 from graphql import is_interface_type, is_introspection_type, is_object_type
 
-from barograph.roles import parse_roles
 from barograph.serving.process import Process
-from barograph.wiring.assembling import add_roles
+from barograph.wiring.assembly import add_roles
+from barograph.wiring.roles import parse_roles
 from tests.access.table import API, CALLERS, TABLES, field_rows, operation_for, route_rows
 from tests.access.world import World
-from tests.sample import patient_settings
-from tests.whole import installation
+from tests.support.installation import installation
+from tests.support.sample_data import long_timeout_settings
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
@@ -27,7 +27,7 @@ SERVING = ["gateway", "ingest", "subgraph"]
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
 async def world(tmp_path_factory):
     async with installation(
-        patient_settings(tmp_path_factory.mktemp("access")), [*SERVING, "worker"]
+        long_timeout_settings(tmp_path_factory.mktemp("access")), [*SERVING, "worker"]
     ) as site:
         world = World(site)
         await world.populate()

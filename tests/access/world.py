@@ -4,11 +4,11 @@ from hashlib import sha256
 from string import Template
 
 from core import clock
-from stores import partners, persisted
+from stores.access import partners, persisted
 from tests.access.table import TABLES, field_rows, operation_for
-from tests.sample import add_sample
-from tests.serving import next_event
-from tests.sizes import eventually
+from tests.support.asgi_server import next_event
+from tests.support.fixtures import eventually
+from tests.support.sample_data import add_sample
 
 _PROBE = "query Probe { __typename }"
 
@@ -22,11 +22,11 @@ class World:
     async def populate(self):
         await add_sample(self.site)
         for caller, scopes in (("owner", ()), ("other", ()), ("operator", ["admin"])):
-            self._headers[caller] = await self.site.headers_of(caller, scopes=scopes)
+            self._headers[caller] = await self.site.auth_headers(caller, scopes=scopes)
         for caller, name in (("partner", "acme"), ("bare partner", "bare")):
             self._headers[caller] = await self._add_partner(name)
         texts = {_PROBE} | {operation_for(row)[0] for table in TABLES.values() for row in field_rows(table)}
-        manifest = [persisted.Registered("acme", _hash(text), "", text, 0) for text in texts]
+        manifest = [persisted.PersistedOperation("acme", _hash(text), "", text, 0) for text in texts]
         await self.site.connections.database.write(persisted.add, "acme", manifest)
 
         async def is_registered():

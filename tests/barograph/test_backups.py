@@ -12,12 +12,10 @@ from pathlib import Path
 
 import pytest
 
-from barograph.backups import writing
-from barograph.backups.contents import MANIFEST
-from barograph.backups.restoring import check_backup, restore_backup
-from barograph.backups.writing import write_backup
+from barograph.admin import backups
+from barograph.admin.backups import MANIFEST, check_backup, restore_backup, write_backup
+from barograph.admin.installation import shared_folder_lock
 from barograph.cli import backups as commands
-from barograph.data_folder import in_use
 from core.connections import DATABASE_FILE
 from core.errors import BarographError
 from core.settings import Settings
@@ -147,7 +145,7 @@ def test_a_flipped_bit_is_rejected_or_changes_nothing(file, tmp_path):
 
 
 def test_a_folder_in_use_is_not_restored_but_the_file_can_be_checked(file, target):
-    with in_use(Settings(data=target)):
+    with shared_folder_lock(Settings(data=target)):
         assert "Barograph is running" in restore_error(file, target)
         assert check_backup(file).made_at == 1000
 
@@ -167,11 +165,11 @@ def test_an_interrupted_restore_keeps_servers_from_starting_and_can_be_run_again
         patch.setattr(Path, "rename", rename_until_the_power_fails)
         with pytest.raises(KeyboardInterrupt):
             restore_backup(file, target, 0)
-    with pytest.raises(BarographError, match="cut short"), in_use(Settings(data=target)):
+    with pytest.raises(BarographError, match="cut short"), shared_folder_lock(Settings(data=target)):
         pass
 
     old_data = restore_backup(file, target, 0).old_data
-    with in_use(Settings(data=target)):
+    with shared_folder_lock(Settings(data=target)):
         assert (secrets_in(target), secrets_in(old_data)) == ({"saved"}, {"present"})
 
 
@@ -179,7 +177,7 @@ def test_an_interrupted_restore_keeps_servers_from_starting_and_can_be_run_again
 def test_an_archive_file_written_during_a_backup_is_saved_only_if_the_snapshot_records_it(
     source, tmp_path, monkeypatch, is_in_the_snapshot
 ):
-    take_snapshot = writing._take_snapshot
+    take_snapshot = backups._take_snapshot
 
     def archive_meanwhile(*paths):
         write_file(source.data / "archive" / NEW, "new")
@@ -187,7 +185,7 @@ def test_an_archive_file_written_during_a_backup_is_saved_only_if_the_snapshot_r
             sql(source.data, f"INSERT INTO archive_files VALUES ('{NEW}')")
         take_snapshot(*paths)
 
-    monkeypatch.setattr(writing, "_take_snapshot", archive_meanwhile)
+    monkeypatch.setattr(backups, "_take_snapshot", archive_meanwhile)
     write_backup(source, tmp_path / "backup.zip", 0)
     restore_backup(tmp_path / "backup.zip", tmp_path / "new", 0)
 
@@ -221,12 +219,12 @@ def test_a_cluster_is_pointed_to_pg_dump(command, file, monkeypatch):
 PAUSED_BACKUP = """
 import sys
 from pathlib import Path
-from barograph.backups import writing
+from barograph.admin import backups
 from core.settings import Settings
 
-pack = writing._pack
-writing._pack = lambda *given: (print("packing", flush=True), input(), pack(*given))
-writing.write_backup(Settings(data=sys.argv[1]), Path(sys.argv[2]), 1000)
+pack = backups._pack
+backups._pack = lambda *args: (print("packing", flush=True), input(), pack(*args))
+backups.write_backup(Settings(data=sys.argv[1]), Path(sys.argv[2]), 1000)
 """
 
 

@@ -9,22 +9,21 @@ from contextlib import AsyncExitStack
 import aiohttp
 import pytest
 
-from barograph.canary import rounds
-from barograph.canary.asking import endpoint
-from barograph.canary.checks import CHECKS
-from barograph.graph import SUBGRAPHS, subgraph_path
-from barograph.installation import opened
-from barograph.roles import parse_roles
+from barograph.admin.installation import open_installation
+from barograph.observability import canary
+from barograph.observability.canary import CHECKS, graphql_url
 from barograph.serving.process import Process
-from barograph.wiring.assembling import add_roles
-from core.asgi import respond
+from barograph.wiring.assembly import add_roles
+from barograph.wiring.graph import SUBGRAPHS, subgraph_path
+from barograph.wiring.roles import parse_roles
 from core.errors import BadInputError
+from core.http.asgi import respond
 from core.settings import Settings
-from tests import places
-from tests.serving import free_port, serving
-from tests.sizes import eventually
-from tests.system.deployment import BAROGRAPH
-from tests.whole import installation
+from tests.support import seeded_locations
+from tests.support.asgi_server import free_port, serving
+from tests.support.deployment import BAROGRAPH
+from tests.support.fixtures import eventually
+from tests.support.installation import installation
 
 # The other checks that fail when a subgraph is down. For example, three checks begin with a location search.
 ALSO_FAIL = {"location": {"history", "station", "feed"}, "alert": {"subscription"}}
@@ -35,10 +34,10 @@ async def split_installation(tmp_path):
     """Yields a gateway with its cache enabled, and the route table of the separate app that serves its
     subgraphs.
     """
-    await places.copy_to_sqlite(tmp_path)
+    await seeded_locations.copy_to_sqlite(tmp_path)
     async with AsyncExitStack() as resources:
         subgraphs = Process(resources)
-        connections = await resources.enter_async_context(opened(Settings(data=tmp_path)))
+        connections = await resources.enter_async_context(open_installation(Settings(data=tmp_path)))
         await add_roles(subgraphs, connections, parse_roles(["subgraph"]))
         url = await resources.enter_async_context(serving(subgraphs, path=""))
         settings = Settings(
@@ -52,7 +51,7 @@ async def split_installation(tmp_path):
 
 
 async def failing_checks(url):
-    return {check: error for check, _, error in await rounds.one_round(endpoint(url)) if error}
+    return {check: error for check, _, error in await canary.run_round(graphql_url(url)) if error}
 
 
 async def wait_until_failing(url, checks):
@@ -142,7 +141,7 @@ async def test_a_plausible_but_invalid_response_fails_every_check(status, body, 
 
 
 async def test_a_server_that_never_responds_fails_every_check(monkeypatch):
-    monkeypatch.setattr(rounds, "CHECK_SECONDS", 0.2)
+    monkeypatch.setattr(canary, "CHECK_TIMEOUT_SECONDS", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         errors = await failing_checks(f"http://127.0.0.1:{silent.getsockname()[1]}")
     assert errors == dict.fromkeys(CHECKS, "no answer within 0.2 s")
@@ -150,7 +149,7 @@ async def test_a_server_that_never_responds_fails_every_check(monkeypatch):
 
 def test_the_address_may_name_the_site_or_its_graphql():
     for path in ("", "/", "/graphql", "/graphql/"):
-        assert str(endpoint(f"https://example.org/weather{path}")) == "https://example.org/weather/graphql"
+        assert str(graphql_url(f"https://example.org/weather{path}")) == "https://example.org/weather/graphql"
     for wrong in ("localhost:4000", "ftp://example.org", "http://", "http://[::1"):
         with pytest.raises(BadInputError, match="whole address"):
-            endpoint(wrong)
+            graphql_url(wrong)

@@ -1,7 +1,7 @@
 """How the console's static files are served."""
 
 from core.settings import Settings
-from tests.whole import installation
+from tests.support.installation import installation
 
 
 async def test_only_the_console_files_are_served_and_they_carry_a_content_security_policy(tmp_path):

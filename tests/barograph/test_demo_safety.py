@@ -7,42 +7,46 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 import pytest
 
-from barograph.demo import add_demo
-from barograph.demo.safety import kept_apart
-from barograph.demo.storms import Storms
-from barograph.demo.weather import STORM_LASTS
-from barograph.installation import opened
+from barograph.admin.installation import open_installation
+from barograph.demo.safety import isolated_settings
+from barograph.demo.simulation import STORM_DURATION, Storms
+from barograph.demo.startup import add_demo
 from barograph.serving.process import Process
 from barograph.serving.server import Address
 from core import clock
-from core.identity import Identity
+from core.security.identity import Identity
 from core.settings import Settings
-from stores import partners, providers, registration, users
-from tests.serving import serving
-from tests.sizes import embedded_with_places
-from tests.system.deployment import client_of
+from stores import providers
+from stores.access import partners
+from stores.stations import registration
+from stores.users import profiles
+from tests.support.asgi_server import serving
+from tests.support.deployment import open_client
+from tests.support.fixtures import seeded_embedded_settings
 
 LONDON = "2643743"
 REAL_DATA = {
     "stations": lambda sql, log: registration.register(
         sql, log, registration.Registration("roof", LONDON, None)
     ),
-    "users": lambda sql, log: users.ensure(sql, Identity("user:ann", 0), clock.now()),
+    "users": lambda sql, log: profiles.ensure(sql, Identity("user:ann", 0), clock.now()),
     "partners": lambda sql, log: partners.add(sql, "acme", clock.now()),
-    "providers": lambda sql, log: providers.expect(sql, "MET Norway", clock.now()),
+    "providers": lambda sql, log: providers.register(sql, "MET Norway", clock.now()),
 }
 
 
 @asynccontextmanager
 async def demo_routes(folder, host="127.0.0.1", seed=None, **settings):
     async with AsyncExitStack() as resources:
-        connections = await resources.enter_async_context(opened(embedded_with_places(folder, **settings)))
+        connections = await resources.enter_async_context(
+            open_installation(seeded_embedded_settings(folder, **settings))
+        )
         if seed:
             await connections.database.write(seed, connections.log)
         process = Process(resources)
         await add_demo(process, connections, Address(host, 4000), is_first=True)
         url = await resources.enter_async_context(serving(process, path=""))
-        yield (await resources.enter_async_context(client_of(url))).session
+        yield (await resources.enter_async_context(open_client(url))).session
 
 
 async def read_only_reason(http, headers=None):
@@ -87,7 +91,7 @@ async def test_a_demo_that_is_public_or_has_real_data_is_read_only(tmp_path, opt
 def test_an_ongoing_storm_is_not_restarted_and_a_server_restart_moves_to_the_next_location(tmp_path):
     storms, now = Storms(tmp_path, ("a", "b")), clock.now()
     storms.begin("a", now)
-    storms.begin("a", now + STORM_LASTS - 1)
+    storms.begin("a", now + STORM_DURATION - 1)
     assert storms.start_at("a") == now
     assert Storms(tmp_path, ("a", "b")).begin_first(now) == "b"
 
@@ -99,10 +103,10 @@ async def test_a_demo_with_remote_subgraphs_issues_no_operator_token(tmp_path):
 
 def test_a_demo_with_a_database_of_its_own_shares_no_topics_and_no_archive(tmp_path):
     real = Settings(kafka="127.0.0.1:9092", archive_folder=tmp_path)
-    demo = kept_apart(real)
+    demo = isolated_settings(real)
     assert (demo.data, demo.namespace, demo.archive_folder) == (real.data / "demo", "demo-barograph", None)
 
 
 def test_a_demo_in_a_given_database_keeps_that_databases_topics(tmp_path):
     for overrides in ({"data": tmp_path}, {"database_url": "postgresql://127.0.0.1/weather"}):
-        assert kept_apart(Settings(**overrides)).namespace == "barograph"
+        assert isolated_settings(Settings(**overrides)).namespace == "barograph"

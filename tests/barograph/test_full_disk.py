@@ -7,8 +7,8 @@ import pytest
 from core.errors import DiskFullError
 from core.log.base import Message
 from core.settings import Settings
-from tests import disasters
-from tests.commands import probe_says, process_with, scrape, status_says
+from tests.support import disasters
+from tests.support.health import running_process, scrape, wait_for_readiness, wait_for_status
 
 
 @pytest.fixture(params=["data", "postgres"])
@@ -35,19 +35,19 @@ async def test_a_low_disk_gives_a_warning_and_a_full_one_shows_in_status_readine
 ):
     name, folder = disk
     large = [Message("filling", "key", random.randbytes(500_000))]
-    async with process_with(connections, "ingest") as readiness:
-        await status_says(command, 0, f"ok disk {name}")
+    async with running_process(connections, "ingest") as readiness:
+        await wait_for_status(command, 0, f"ok disk {name}")
 
         disasters.fill(folder, leaving=50_500_000)
-        await status_says(command, 0, f"WARN disk {name} running out of space; 50 MB of 419 MB free")
-        await probe_says(readiness)
+        await wait_for_status(command, 0, f"WARN disk {name} running out of space; 50 MB of 419 MB free")
+        await wait_for_readiness(readiness)
         assert f'barograph_disk_low{{disk="{name}"}} 1.0' in await scrape(connections)
 
         ballast = disasters.fill(folder)
         with pytest.raises(DiskFullError):
             await connections.log.append(large, 30)
-        await status_says(command, 1, f"FAULT disk {name} full")
-        await probe_says(readiness, unavailable=["disk"])
+        await wait_for_status(command, 1, f"FAULT disk {name} full")
+        await wait_for_readiness(readiness, unavailable=["disk"])
         assert f'barograph_disk_full{{disk="{name}"}} 1.0' in await scrape(connections)
         if name == "postgres":
             # With `database_disk_gb`, Postgres is treated as a remote server whose disk cannot be inspected.
@@ -58,9 +58,9 @@ async def test_a_low_disk_gives_a_warning_and_a_full_one_shows_in_status_readine
             for cache in (folder / "data").rglob("pg_internal.init"):
                 cache.unlink()
             disasters.fill(folder)
-            await status_says(command, 1, "FAULT disk postgres full", "could not write init file")
+            await wait_for_status(command, 1, "FAULT disk postgres full", "could not write init file")
 
         ballast.unlink()
-        await status_says(command, 0, f"ok disk {name}")
-        await probe_says(readiness)
+        await wait_for_status(command, 0, f"ok disk {name}")
+        await wait_for_readiness(readiness)
         await connections.log.append(large, 30)

@@ -6,40 +6,44 @@ import re
 import socket
 from contextlib import aclosing
 
-from barograph.consumers import every_consumer
-from barograph.jobs import log_trimming
-from core import changes, clock
+from core import clock
+from core.events import changes
+from core.events.traffic import CapturedRequest
 from core.log import offsets
 from core.log.base import Message
-from core.traffic import CapturedRequest
-from core.weather.events import Measurements, stamp_reading
+from core.weather.events import Measurements, new_reading
 from core.weather.topics import READINGS, WEATHER
-from stores import dead_letters, providers
+from stores import providers
 from stores.archive import staging
+from stores.bookkeeping import dead_letters
 from stores.search_index import drift
-from tests.commands import scrape
-from tests.sizes import cluster_only, embedded_only, set_job_due
+from tests.support.fixtures import cluster_only, embedded_only, set_job_due
+from tests.support.health import scrape
+from workers import log_trimming
+from workers.runtime.registry import all_consumers
 
 
 def reading(**values):
     now = clock.now()
-    [message] = READINGS.messages("bay", [stamp_reading("buoy", "bay", now, Measurements(**values), now)])
+    [message] = READINGS.messages("bay", [new_reading("buoy", "bay", now, Measurements(**values), now)])
     return message
 
 
 @embedded_only
 async def test_unread_messages_are_not_trimmed_unless_their_consumer_is_no_longer_configured(connections):
     log, now = connections.log, clock.now()
-    await log.append([reading(temperature=4), *changes.announce(["a"]), *changes.announce(["b"])])
+    await log.append(
+        [reading(temperature=4), *changes.change_messages(["a"]), *changes.change_messages(["b"])]
+    )
     async with aclosing(log.consume("search-index", changes.CHANGES)) as batches:
         records = await anext(batches)
-    await connections.database.write(offsets.take, "search-index", "changes", records[:1])
-    for consumer in every_consumer(connections):
+    await connections.database.write(offsets.advance, "search-index", "changes", records[:1])
+    for consumer in all_consumers(connections):
         if consumer.topic is changes.CHANGES:
-            await connections.database.write(offsets.take, consumer.name, "changes", records)
+            await connections.database.write(offsets.advance, consumer.name, "changes", records)
 
     async def lag_after_trimming(time):
-        await log_trimming.trim(connections, every_consumer(connections), now + time)
+        await log_trimming.trim(connections, all_consumers(connections), now + time)
         return await log.lag("pipeline", READINGS), await log.lag("newcomer", changes.CHANGES)
 
     assert [await lag_after_trimming(time) for time in (0, clock.HOUR, 2 * clock.DAY)] == [
@@ -69,12 +73,12 @@ async def test_archive_lag_counts_from_when_a_record_was_staged_and_not_from_its
 @embedded_only
 async def test_a_stale_provider_shows_in_the_status_and_the_metrics(connections, command):
     database = connections.database
-    await database.write(providers.expect, "met-norway", clock.now() + clock.HOUR)
+    await database.write(providers.register, "met-norway", clock.now() + clock.HOUR)
     assert (await command("status"))[0] == 0
 
-    await database.write(providers.expect, "open-meteo", 0)
-    await database.write(providers.succeeded, "open-meteo", 1000, 2000, mended=True)
-    await database.write(providers.failed, "open-meteo", "HTTP 500")
+    await database.write(providers.register, "open-meteo", 0)
+    await database.write(providers.record_success, "open-meteo", 1000, 2000, clear_error=True)
+    await database.write(providers.record_failure, "open-meteo", "HTTP 500")
 
     status, output = await command("status")
     assert status == 1
@@ -104,8 +108,8 @@ async def test_status_detects_stopped_workers_even_without_consumer_lag(connecti
 
 @cluster_only
 async def test_lag_dead_letters_and_index_drift_show_in_status_and_metrics(connections, command, monkeypatch):
-    monkeypatch.setattr("barograph.health.ANSWER_SECONDS", 30)
-    monkeypatch.setattr("barograph.health.OVERDUE_AFTER", 0)
+    monkeypatch.setattr("barograph.observability.health.SERVER_TIMEOUT_SECONDS", 30)
+    monkeypatch.setattr("barograph.observability.health.OVERDUE_AFTER", 0)
     await connections.log.append([reading(temperature=4)], 30)
     await connections.database.write(dead_letters.add, "history", Message("weather", "bay", b""), "why")
     await connections.database.write(drift.record, drift.Drift(0, 3, 2, 1))
@@ -131,7 +135,7 @@ async def test_lag_dead_letters_and_index_drift_show_in_status_and_metrics(conne
 
 @embedded_only
 async def test_status_reports_servers_that_never_respond(command, monkeypatch):
-    monkeypatch.setattr("barograph.health.ANSWER_SECONDS", 0.3)
+    monkeypatch.setattr("barograph.observability.health.SERVER_TIMEOUT_SECONDS", 0.3)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         address = f"127.0.0.1:{silent.getsockname()[1]}"
         urls = {"database_url": f"postgresql://{address}/x", "redis_url": f"redis://{address}"}

@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from tests.sizes import embedded_with_places
-from tests.system.deployment import BAROGRAPH, environment
+from tests.support.deployment import BAROGRAPH, environment
+from tests.support.fixtures import seeded_embedded_settings
 
 
 @pytest.mark.parametrize(
@@ -14,7 +14,7 @@ from tests.system.deployment import BAROGRAPH, environment
     ids=["C locale", "PYTHONIOENCODING"],
 )
 def test_commands_escape_what_an_ascii_locale_cannot_encode(tmp_path, locale):
-    variables = environment(embedded_with_places(tmp_path))
+    variables = environment(seeded_embedded_settings(tmp_path))
     variables.pop("PYTHONIOENCODING", None)
     file = tmp_path / "readings.csv"
     file.write_text("time,temperature\n2024-06-14T12:00:00Z,10\n")

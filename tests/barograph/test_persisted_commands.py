@@ -6,20 +6,20 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from barograph import manifests
+from barograph.admin import manifests
 from barograph.cli import main
-from barograph.graph import API_FILE
 from barograph.serving.process import Process
-from barograph.wiring.persisted import documents
+from barograph.wiring.gateway import build_persisted_documents
+from barograph.wiring.graph import API_FILE
 from core.connections import Connections
 from core.database import migrate
-from core.graphql_http import GraphQLRequest
-from core.identity import Identity
+from core.http.graphql import GraphQLRequest
+from core.runtime.tasks import until_available
+from core.security.identity import Identity
 from core.settings import Settings
-from core.tasks import until_available
-from stores import partners, persisted
+from stores.access import partners, persisted
 from tests.gateway.persisted.test_documents import outcome
-from tests.sizes import embedded_with_places, eventually
+from tests.support.fixtures import eventually, seeded_embedded_settings
 
 ZONE_QUERY = 'query Zone { location(id: "1") { timeZone } }'
 TYPENAME_QUERY = "{ __typename }"
@@ -46,7 +46,7 @@ def barograph(tmp_path, monkeypatch, capsys):
 def add(barograph, tmp_path):
     """Registers a manifest for the partner acme."""
     (tmp_path / "data").mkdir()
-    embedded_with_places(tmp_path / "data")
+    seeded_embedded_settings(tmp_path / "data")
     assert barograph("client add acme")[0] == 0
     return lambda manifest: barograph("persisted add --client acme m.json", manifest)
 
@@ -139,7 +139,9 @@ async def test_gateways_pick_up_changes_and_keep_serving_while_postgres_is_down(
         resources.push_async_callback(connections.close)
         await connections.database.write(migrate.upgrade)
         await connections.database.write(partners.add, "acme", 0)
-        gateways = [documents(Process(resources), connections.settings, connections) for _ in range(2)]
+        gateways = [
+            build_persisted_documents(Process(resources), connections.settings, connections) for _ in range(2)
+        ]
 
         async def all_gateways_return(expected):
             request = GraphQLRequest(doc_id="z"), Identity("partner:acme", 0)

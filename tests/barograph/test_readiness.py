@@ -7,17 +7,17 @@ from contextlib import AsyncExitStack, asynccontextmanager
 import aiohttp
 import pytest
 
-from barograph.roles import parse_roles
 from barograph.serving import readiness
 from barograph.serving.process import Process
-from barograph.serving.readiness import Part, Readiness
-from barograph.wiring.assembling import add_roles
-from barograph.wiring.server_checks import server_checks
-from barograph.wiring.subgraph_checks import check_subgraphs
+from barograph.serving.readiness import Check, Readiness
+from barograph.wiring.assembly import add_roles
+from barograph.wiring.gateway import add_subgraph_checks
+from barograph.wiring.readiness_checks import server_checks
+from barograph.wiring.roles import parse_roles
 from core.connections import Connections
 from core.database import migrate
-from tests.serving import serving
-from tests.sizes import cluster_only, embedded_only, eventually
+from tests.support.asgi_server import serving
+from tests.support.fixtures import cluster_only, embedded_only, eventually
 
 SERVER_SETTINGS = {
     "postgres": ("database_url", "postgresql://me:hunter2hunter2@{}/x"),
@@ -40,7 +40,7 @@ async def readiness_probe(checks):
     password.
     """
     process = Process(AsyncExitStack())
-    process.readiness.parts += checks
+    process.readiness.checks += checks
     async with serving(process, "/readyz") as url:
 
         async def probe():
@@ -100,14 +100,14 @@ async def test_a_process_is_ready_once_its_database_is_set_up_and_stays_so_when_
 
 async def test_a_slow_optional_check_does_not_block_the_probe_and_fails_only_after_its_timeout(monkeypatch):
     monkeypatch.setattr(readiness, "FRESH_SECONDS", 0)
-    monkeypatch.setattr(readiness, "ANSWER_SECONDS", 600)
+    monkeypatch.setattr(readiness, "CHECK_TIMEOUT_SECONDS", 600)
     responding, process = asyncio.Event(), Readiness()
-    process.parts.append(Part("kafka", responding.wait))
+    process.checks.append(Check("kafka", responding.wait))
     responding.set()
     assert await process.verdict() == ([], [])
     responding.clear()
     assert await process.verdict() == ([], [])
-    monkeypatch.setattr(readiness, "ANSWER_SECONDS", 0)
+    monkeypatch.setattr(readiness, "CHECK_TIMEOUT_SECONDS", 0)
     assert await process.verdict() == ([], ["kafka"])
     responding.set()
 
@@ -139,7 +139,7 @@ async def test_concurrent_probes_share_one_run_of_a_frozen_check_until_it_is_aba
             await asyncio.Event().wait()
 
     process = Readiness()
-    process.parts.append(Part("redis", frozen_at_first))
+    process.checks.append(Check("redis", frozen_at_first))
     verdicts = await asyncio.gather(*(process.verdict() for _ in range(50)))
     assert [*verdicts, await process.verdict()] == [([], ["redis"])] * 51
     assert len(calls) == 1
@@ -151,5 +151,5 @@ async def test_concurrent_probes_share_one_run_of_a_frozen_check_until_it_is_aba
 
 async def test_a_subgraph_with_an_invalid_url_only_degrades_the_gateway():
     readiness = Readiness()
-    check_subgraphs(readiness, lambda: {"shop": "http://127.0.0.1:port/graphql"}, own={})
+    add_subgraph_checks(readiness, lambda: {"shop": "http://127.0.0.1:port/graphql"}, own={})
     assert await readiness.verdict() == ([], ["subgraph:shop"])

@@ -11,7 +11,7 @@ import pytest
 from graphql import build_schema, graphql_sync
 
 from barograph.cli import main
-from tests.serving import free_port
+from tests.support.asgi_server import free_port
 
 needs_node = pytest.mark.skipif(not shutil.which("npm"), reason="Node.js and npm are not installed")
 

@@ -11,9 +11,9 @@ from barograph.wiring.traffic import TrafficSender, add_traffic
 from core import clock
 from core.clock import MINUTE, SECOND
 from core.errors import UnavailableError
-from core.traffic import REQUESTS, Kind
-from gateway.counting import Traffic
-from tests.sizes import embedded_only
+from core.events.traffic import REQUESTS, Kind
+from gateway.observability.traffic import TrafficCounter
+from tests.support.fixtures import embedded_only
 
 
 class UnconfirmedLog:
@@ -44,7 +44,7 @@ def sum_counts(events):
 
 @embedded_only
 async def test_during_an_outage_counts_keep_their_ids_and_minutes_and_their_number_is_bounded(connections):
-    traffic, log = Traffic({}, 200), UnconfirmedLog(connections.log)
+    traffic, log = TrafficCounter({}, 200), UnconfirmedLog(connections.log)
     sender = TrafficSender(traffic, log, MINUTE - SECOND, max_waiting=2)
     traffic.counts["Home", "bay"] += 1_000
     sender.collect(MINUTE)
@@ -86,7 +86,7 @@ async def test_the_busiest_and_longest_waiting_locations_are_sent_first_and_none
                 sum_counts(event for message in messages for event in REQUESTS.decoder.decode(message.value))
             )
 
-    traffic = Traffic({}, 200)
+    traffic = TrafficCounter({}, 200)
     sender = TrafficSender(traffic, Log(), 0)
     for n in range(1_000):
         traffic.counts["Home", str(n)] += 1 + n

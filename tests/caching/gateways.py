@@ -7,18 +7,18 @@ from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from datetime import UTC, datetime
 
 from core import clock
-from core.changes import CHANGES
 from core.database import rows
+from core.events.changes import CHANGES
 from core.log import offsets, outbox
-from core.tasks import stop
-from core.weather.events import Measurements, stamp_reading
+from core.runtime.tasks import stop
+from core.weather.events import Measurements, new_reading
 from core.weather.topics import READINGS
 from stores import locations
 from stores.locations import Kind, Location, seeding
 from stores.search_index.index import SearchIndex
 from subgraphs.hosting.local import LocalSubgraph
-from tests.sizes import eventually, running
-from tests.whole import installation
+from tests.support.fixtures import eventually, running
+from tests.support.installation import installation
 from workers import alerts, current, forecasts, history, pipeline, search_index, warnings
 
 # A time zone in which it is about noon now, so that no test crosses midnight.
@@ -43,7 +43,7 @@ class Gateways:
 
     async def report(self, site, ago=0, **values):
         now = clock.now()
-        await self.send(stamp_reading(site, site, now - ago, Measurements(**values), now))
+        await self.send(new_reading(site, site, now - ago, Measurements(**values), now))
 
     async def delivered(self):
         """Waits until `changes` has delivered the tags of every write that was visible before the call."""
@@ -52,7 +52,7 @@ class Gateways:
 
             async def is_indexed():
                 known = await self.database.read(offsets.checkpoints, search_index.NAME, CHANGES.name)
-                return not offsets.waiting(known, extents)
+                return not offsets.count_unprocessed(known, extents)
 
             await eventually(is_indexed, 60)
         extents = await self._extents()
@@ -68,10 +68,10 @@ class Gateways:
         now = clock.now()
 
         async def outbox_is_empty():
-            return not await self.database.read(outbox.holds, CHANGES.name, now)
+            return not await self.database.read(outbox.has_unsent, CHANGES.name, now)
 
         await eventually(outbox_is_empty, 60)
-        return (await self.connections.log.extents([CHANGES.name], now))[CHANGES.name]
+        return (await self.connections.log.offset_ranges([CHANGES.name], now))[CHANGES.name]
 
     async def record_tags(self, batches):
         async for records in batches:

@@ -4,21 +4,21 @@ from importlib import import_module
 import pytest
 from graphql import GraphQLInterfaceType, GraphQLObjectType, build_schema
 
-from barograph.graph import API_FILE
+from barograph.wiring.graph import API_FILE
 from core import clock
 from core.clock import DAY, HOUR, MINUTE, SECOND
 from core.connections import Connections
 from core.errors import UnavailableError
-from core.graphql_calls import Caller
+from core.http.graphql import Caller
 from core.weather.alerts import Alert, AlertChange, AlertKind, Change, Severity
-from core.weather.events import Measurements, stamp_reading
-from core.weather.forecasts import Step, stamp_forecast
+from core.weather.events import Measurements, new_reading
+from core.weather.forecasts import Step, new_forecast
 from stores import alerts, current, forecasts, locations
 from subgraphs.hosting.local import LocalSubgraph
 from subgraphs.shared import caching
-from subgraphs.shared.public import PUBLIC_FIELDS
-from tests.serving import free_port
-from tests.sizes import cluster_only, embedded_only
+from subgraphs.shared.caching import PUBLIC_FIELDS
+from tests.support.asgi_server import free_port
+from tests.support.fixtures import cluster_only, embedded_only
 from workers import search_index
 
 # A type's name stands for all its fields.
@@ -75,9 +75,9 @@ def add_weather(connection):
     locations.add(connection, sites)
     for site, minutes in zip(sites, (100, 70, 20), strict=True):
         time = START - minutes * MINUTE
-        current.record(connection, [stamp_reading(site.id, site.id, time, Measurements(temperature=1), time)])
+        current.record(connection, [new_reading(site.id, site.id, time, Measurements(temperature=1), time)])
     steps = [Step(START + minutes * MINUTE, temperature=1.0) for minutes in (-7, 38, 83, 200, 24 * 60)]
-    forecasts.record(connection, [stamp_forecast("model", "hut", START, steps, [], START)])
+    forecasts.update_outlooks(connection, [new_forecast("model", "hut", START, steps, [], START)])
     gale = Alert(
         "g", "g", "hut", AlertKind.OFFICIAL, Severity.MINOR, "Gale.", "x", START, START, None, START + 99
     )
@@ -149,7 +149,7 @@ async def test_search_results_are_evicted_when_the_index_cannot_apply_a_change(c
         settings.model_copy(update={"elasticsearch_url": f"http://127.0.0.1:{free_port()}"})
     )
     try:
-        _, consumer = search_index.parts(degraded)
+        _, consumer = search_index.tasks(degraded)
         with pytest.raises(UnavailableError):
             await consumer.deliver(["current:hut"])
         batches = degraded.log.consume("cache", consumer.topic)

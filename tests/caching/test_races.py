@@ -8,13 +8,14 @@ from random import Random
 
 from core import clock
 from core.clock import DAY, HOUR, rfc3339
-from core.weather.forecasts import Step, stamp_forecast
+from core.weather.forecasts import Step, new_forecast
 from core.weather.providers import MET_NORWAY
-from stores import locations, registration
+from stores import locations
 from stores.locations import Kind, Location
-from stores.registration import Registration
+from stores.stations import registration
+from stores.stations.registration import Registration
 from tests.caching.gateways import ZONE
-from tests.sizes import eventually
+from tests.support.fixtures import eventually
 
 SEED = 9
 SITES = ["alder", "birch", "cedar", "hazel"]
@@ -58,7 +59,7 @@ class Race:
             value, now = float(next(values)), clock.now()
             steps = [Step(NOW + HOUR, temperature=value)]
             await self.gateways.report(site, temperature=value)
-            await self.gateways.send(stamp_forecast(MET_NORWAY, site, now, steps, [], now))
+            await self.gateways.send(new_forecast(MET_NORWAY, site, now, steps, [], now))
         return value
 
     async def assert_visible_within_a_second(self, last):
@@ -86,7 +87,7 @@ class Race:
 
     async def read(self, site, query, user, with_own):
         minimum_visible, own = self.minimum_visible[query], "me { name }" if with_own else ""
-        answer = await site.client.answer(f"{{ public: {query} {own} }}", self.headers.get(user))
+        answer = await site.client.execute(f"{{ public: {query} {own} }}", self.headers.get(user))
         assert with_own or "errors" not in answer, answer
         assert highest(answer["data"]["public"]) >= minimum_visible, f"{query} is stale: {answer}"
         if with_own:
@@ -118,7 +119,7 @@ async def set_up(gateways):
         await write(
             registration.register, log, Registration(site, locations.site(site, site, north, 0, ZONE))
         )
-    headers = {user: await gateways.uncached.headers_of(user) for user in USERS}
+    headers = {user: await gateways.uncached.auth_headers(user) for user in USERS}
     for user, own in headers.items():
         await gateways.uncached.client.query(f'mutation {{ updateProfile(name: "{user}") {{ id }} }}', own)
     return headers

@@ -1,14 +1,14 @@
 from functools import partial
 
-from tests.caching.writes import QUESTIONS, WRITES, add_site
-from tests.sizes import eventually
+from tests.caching.writes import QUERIES, WRITES, add_site
+from tests.support.fixtures import eventually
 
 # In seconds. It is far shorter than an entry's TTL, so an entry cannot pass the test by expiring.
 TIMEOUT = 30
 
 
 def run_query(site, name):
-    return site.client.query(f"{{ {QUESTIONS[name]} }}")
+    return site.client.query(f"{{ {QUERIES[name]} }}")
 
 
 async def is_from_the_cache(gateways, site, name):
@@ -41,7 +41,7 @@ async def test_each_write_evicts_what_it_alters_and_spares_the_rest(gateways):
     await add_site("pier", 0.2)(gateways)
     await gateways.report("pier", temperature=0)
     for name in ("pier", "pier-found", "town-found"):
-        await gateways.uncached.client.until(f"{{ {QUESTIONS[name]} }}", lambda data: "pier" in str(data))
+        await gateways.uncached.client.until(f"{{ {QUERIES[name]} }}", lambda data: "pier" in str(data))
     await gateways.delivered()
 
     for number, write in enumerate(WRITES):
@@ -63,5 +63,5 @@ async def test_each_write_evicts_what_it_alters_and_spares_the_rest(gateways):
             assert not tags & gateways.announced, f"{write.name} evicts {name}"
 
     for site in gateways.cached:
-        for name in QUESTIONS:
+        for name in QUERIES:
             await eventually(partial(agrees, gateways, write, site, name), TIMEOUT)

@@ -3,20 +3,22 @@
 from datetime import timedelta
 from typing import NamedTuple
 
-from barograph.deleting import delete_readings
+from barograph.admin.retractions import delete_readings
 from core import clock
-from core.changes import announce
 from core.clock import DAY, HOUR, rfc3339
+from core.events.changes import change_messages
 from core.weather.alerts import Alert, AlertChange, AlertKind, Change, Severity
-from core.weather.forecasts import Step, stamp_forecast
+from core.weather.forecasts import Step, new_forecast
 from core.weather.providers import MET_NORWAY
 from core.weather.warnings.bulletins import to_messages
-from stores import alerts, current, forecasts, locations, registration, tags
+from stores import alerts, cache_tags, current, forecasts, locations
 from stores.history import summaries
-from stores.registration import Registration
+from stores.stations import registration
+from stores.stations.registration import Registration
 from tests.caching.gateways import TOWN, ZONE
-from tests.warnings import cap
-from workers import rebuilding, trimming
+from tests.support.official_warnings import cap
+from workers import trimming
+from workers.maintenance import view_rebuilds
 
 NOW = clock.now()
 AGE = 20 * DAY
@@ -33,7 +35,7 @@ def _raw(start, stop):
 
 CURRENT = "current { temperature source }"
 # Each query reads one view, so that a missing tag is not hidden by another view's tag.
-QUESTIONS = {
+QUERIES = {
     "town": f'location(id: "1") {{ {CURRENT} }}',
     "town-found": f'locations(search: "town") {{ {CURRENT} }}',
     "town-stations": 'location(id: "1") { stations { code revoked reportEvery } }',
@@ -87,7 +89,7 @@ def _report(site, **values):
 
 def _forecast(gateways):
     steps = [Step(NOW + n * HOUR, temperature=float(n)) for n in range(30)]
-    return gateways.send(stamp_forecast(MET_NORWAY, TOWN.id, NOW, steps, [], NOW))
+    return gateways.send(new_forecast(MET_NORWAY, TOWN.id, NOW, steps, [], NOW))
 
 
 def _warn(*args, **kwargs):
@@ -108,9 +110,9 @@ def _delete(connection, log, code, start, stop):
 
 def _lose_views(connection, log):
     lost = current.replace(connection, "roof", [])
-    forecasts.forget(connection, [TOWN.id])
+    forecasts.delete_outlooks(connection, [TOWN.id])
     connection.execute(summaries.days.delete().where(summaries.days.c.location == "roof"))
-    log.stage(connection, announce([*lost, f"forecast:{TOWN.id}", *tags.all_history("roof")]))
+    log.stage(connection, change_messages([*lost, f"forecast:{TOWN.id}", *cache_tags.all_history("roof")]))
 
 
 def _trim(gateways):
@@ -120,7 +122,7 @@ def _trim(gateways):
 
 
 def _rebuild(view):
-    return lambda gateways: rebuilding.VIEWS[view](gateways.connections)
+    return lambda gateways: view_rebuilds.VIEWS[view](gateways.connections)
 
 
 _FROM_NEARBY_STATION = "town town-found"

@@ -1,3 +1,3 @@
 """The chaos suite. It kills or freezes each component of a cluster under load, and checks the guarantees in
-docs/outages.md.
+docs/reference/outages.md.
 """

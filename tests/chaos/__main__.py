@@ -15,9 +15,9 @@ import pytest
 from tests.chaos.api import HISTORY_HANG_SECONDS
 from tests.chaos.cases import CASES
 from tests.chaos.disaster_trial import trial_for
-from tests.chaos.trial import Form
-from tests.chaos.world import CASES_PER_CLUSTER, world_for
-from tests.servers import private_servers
+from tests.chaos.environment import CASES_PER_CLUSTER, running_environment
+from tests.chaos.trial import Timing
+from tests.support.servers import private_servers
 
 # A station's readings from six outages of this many seconds must still fit in one query.
 LONGEST_OUTAGE = 600
@@ -26,7 +26,8 @@ ROW = "{:<32} {:>12} {:>8} {:>16} {:>19}"
 
 def parse_arguments():
     parser = argparse.ArgumentParser(
-        prog="scripts/chaos", description="Fail each component of a cluster under load. See docs/outages.md."
+        prog="scripts/chaos",
+        description="Fail each component of a cluster under load. See docs/internals/chaos-suite.md.",
     )
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"all by default: {', '.join(CASES)}")
     parser.add_argument("--verbose", action="store_true", help="name what failed or waited in each outage")
@@ -51,9 +52,9 @@ async def run(arguments, cases, servers, folder):
     """Runs the cases on one cluster, and returns whether all passed. It stops early if the cluster does not
     recover.
     """
-    timing = Form(arguments.seconds, process_seconds=3, is_busy=arguments.busy)
+    timing = Timing(arguments.seconds, process_seconds=3, is_busy=arguments.busy)
     passed = True
-    async with world_for(cases, servers, folder) as environment:
+    async with running_environment(cases, servers, folder) as environment:
         print(
             ROW.format("case", "acknowledged", "refused", "slowest request", "seconds to recover"), flush=True
         )
@@ -62,7 +63,7 @@ async def run(arguments, cases, servers, folder):
             recovery = "never" if outcome.recovery is None else f"{outcome.recovery:.1f}"
             print(
                 ROW.format(
-                    case.name, outcome.acknowledged, outcome.refused, f"{outcome.slowest:.1f} s", recovery
+                    case.name, outcome.acknowledged, outcome.rejected, f"{outcome.slowest:.1f} s", recovery
                 )
             )
             if outcome.reported is not None:
@@ -70,9 +71,9 @@ async def run(arguments, cases, servers, folder):
             if outcome.loss_reported is not None:
                 print(f"    status reported the loss {outcome.loss_reported:.1f} s after Kafka's return")
             if arguments.verbose:
-                print(f"    failed or waited: {', '.join(sorted(outcome.waited)) or 'nothing'}")
-            print("".join(f"    FAULT: {problem}\n" for problem in outcome.faults), end="", flush=True)
-            passed = passed and not outcome.faults
+                print(f"    failed or waited: {', '.join(sorted(outcome.affected)) or 'nothing'}")
+            print("".join(f"    FAULT: {problem}\n" for problem in outcome.problems), end="", flush=True)
+            passed = passed and not outcome.problems
             if outcome.recovery is None:
                 return False
     return passed

@@ -18,7 +18,7 @@ POLL_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
-class Kind:
+class RequestType:
     """A type of request, with the components that it depends on and its time limit."""
 
     name: str
@@ -29,16 +29,16 @@ class Kind:
     query: str | None = None
     path: str = "/graphql"
     caller: str | None = None
-    bound: float = HANG_SECONDS
+    time_limit: float = HANG_SECONDS
     """Seconds after which the request counts as hung."""
-    every: float = 2
+    interval: float = 2
     """Seconds between requests when a polling client repeats it."""
 
 
-class Call(NamedTuple):
+class RequestRecord(NamedTuple):
     """The record of one request. `failure` is None if it succeeded."""
 
-    kind: Kind
+    kind: RequestType
     gateway: str
     began: float
     ended: float
@@ -52,7 +52,7 @@ class Call(NamedTuple):
         return component == self.gateway or component in self.kind.needs
 
 
-class RefusedError(Exception):
+class RequestFailedError(Exception):
     """A request failed with a connection error, a timeout, an error status or a GraphQL error."""
 
     def __init__(self, reason, retry_after=POLL_SECONDS):
@@ -60,7 +60,7 @@ class RefusedError(Exception):
         self.retry_after = retry_after
 
 
-class Api:
+class ApiClient:
     def __init__(self, session, urls, tokens):
         self.session = session
         self.urls = urls
@@ -76,30 +76,30 @@ class Api:
             result = await self._request(
                 request_type, self.urls[gateway], body, token or self.tokens.get(request_type.caller)
             )
-        except RefusedError as error:
-            self.calls.append(Call(request_type, gateway, began, monotonic(), str(error)))
+        except RequestFailedError as error:
+            self.calls.append(RequestRecord(request_type, gateway, began, monotonic(), str(error)))
             if isinstance(error.__cause__, aiohttp.ClientConnectionError):
                 self._failed_at[gateway] = monotonic()
             raise
-        self.calls.append(Call(request_type, gateway, began, monotonic(), None))
+        self.calls.append(RequestRecord(request_type, gateway, began, monotonic(), None))
         return result
 
-    async def insist(self, request_type, body=None, **options):
+    async def send_with_retries(self, request_type, body=None, **options):
         """Repeats the request until it succeeds."""
         while True:
             try:
                 return await self.send(request_type, body, **options)
-            except RefusedError as error:
+            except RequestFailedError as error:
                 await asyncio.sleep(error.retry_after)
 
-    async def ask(self, request_type, **variables):
-        return (await self.insist(request_type, {"query": request_type.query, "variables": variables}))[
-            "data"
-        ]
+    async def query(self, request_type, **variables):
+        return (
+            await self.send_with_retries(request_type, {"query": request_type.query, "variables": variables})
+        )["data"]
 
     async def until(self, request_type, predicate, **variables):
         """Polls the query until `predicate` accepts its data."""
-        while not predicate(await self.ask(request_type, **variables)):  # noqa: ASYNC110
+        while not predicate(await self.query(request_type, **variables)):  # noqa: ASYNC110
             await asyncio.sleep(POLL_SECONDS)
 
     def _next_gateway(self):
@@ -115,15 +115,15 @@ class Api:
         try:
             # A hung request is abandoned one second after its time limit, so it is recorded as too slow.
             async with (
-                asyncio.timeout(request_type.bound + 1),
+                asyncio.timeout(request_type.time_limit + 1),
                 self.session.request(method, url + request_type.path, json=body, headers=headers) as response,
             ):
                 if response.status >= 300:
                     pause = float(response.headers.get("Retry-After", POLL_SECONDS))
-                    raise RefusedError(f"{response.status} {await response.text():.200}", pause)
+                    raise RequestFailedError(f"{response.status} {await response.text():.200}", pause)
                 result = await response.json() if response.content_type.endswith("json") else {}
         except (aiohttp.ClientError, TimeoutError) as error:
-            raise RefusedError(repr(error)) from error
+            raise RequestFailedError(repr(error)) from error
         if "errors" in result:
-            raise RefusedError(f"{result['errors'][0]!s:.200}")
+            raise RequestFailedError(f"{result['errors'][0]!s:.200}")
         return result

@@ -6,7 +6,7 @@ from collections import Counter
 from typing import NamedTuple
 
 
-class Told(NamedTuple):
+class AlertKey(NamedTuple):
     """The fields that identify an alert event in the audit."""
 
     location: str
@@ -14,11 +14,11 @@ class Told(NamedTuple):
     change: str
 
 
-def told(event):
-    return Told((event["alert"]["location"] or {}).get("id"), event["alert"]["kind"], event["change"])
+def alert_key(event):
+    return AlertKey((event["alert"]["location"] or {}).get("id"), event["alert"]["kind"], event["change"])
 
 
-def each_once(subject, expected, actual):
+def exactly_once(subject, expected, actual):
     """Checks that `actual` holds every expected item exactly once, and nothing else."""
     counts, expected = Counter(actual), set(expected)
     mismatches = {
@@ -36,7 +36,7 @@ def readings(code, acknowledged, stored):
     the hourly and daily totals must equal the number of readings.
     """
     times = [reading["time"] for reading in acknowledged]
-    yield from each_once(f"the readings of {code}", times, (point["time"] for point in stored["raw"]))
+    yield from exactly_once(f"the readings of {code}", times, (point["time"] for point in stored["raw"]))
     for step in ("hours", "days"):
         if (rain := sum(period["precipitation"] or 0 for period in stored[step])) != len(times):
             yield f"the {step} of {code} hold {rain:g} mm of rain, not {len(times)}"
@@ -44,7 +44,7 @@ def readings(code, acknowledged, stored):
 
 def alerts(listener, expected, events):
     """Checks that a listener received each expected alert event once, in cursor order."""
-    yield from each_once(f"alerts by {listener}", expected, map(told, events))
+    yield from exactly_once(f"alerts by {listener}", expected, map(alert_key, events))
     cursors = [int(event["cursor"]) for event in events]
     if cursors != sorted(cursors):
         yield f"alerts by {listener} came out of order"
@@ -54,11 +54,11 @@ def hangs(calls):
     """Checks that no request exceeded the time limit for its type."""
     slowest = {call.kind.name: call for call in sorted(calls, key=lambda call: call.seconds)}
     for name, call in slowest.items():
-        if call.seconds > call.kind.bound:
-            yield f"{name} hung for {call.seconds:.1f} s, past its bound of {call.kind.bound} s"
+        if call.seconds > call.kind.time_limit:
+            yield f"{name} hung for {call.seconds:.1f} s, past its bound of {call.kind.time_limit} s"
 
 
-def needless_failures(calls, *components):
+def unexpected_failures(calls, *components):
     """Checks that no request failed unless it depends on one of the components that were down."""
     failed = [call for call in calls if call.failure and not any(map(call.needs, components))]
     reasons = {call.kind.name: call.failure for call in reversed(failed)}

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from barograph.roles import WORKERS
+from workers import WORKERS
 
 KAFKA, POSTGRES, REDIS, ELASTICSEARCH = SERVERS = ("kafka", "postgres", "redis", "elasticsearch")
 GATEWAYS = ("gateway:a", "gateway:b")
@@ -12,21 +12,21 @@ GATEWAYS = ("gateway:a", "gateway:b")
 class Case:
     """An outage of one component, which is killed or frozen and then restored."""
 
-    part: str
+    component: str
     """A server such as `kafka`, one of the gateways, or a role such as `worker:alerts`."""
     freezes: bool = False
-    writing: str | None = None
+    writing_table: str | None = None
     """If set, the worker is killed while it commits a change to this table."""
     commits: bool = False
     """Whether that commit takes effect without the worker learning of it. Otherwise it is rolled back."""
 
     @property
     def name(self):
-        return f"{'freeze' if self.freezes else 'kill'}-{self.part.replace(':', '-')}"
+        return f"{'freeze' if self.freezes else 'kill'}-{self.component.replace(':', '-')}"
 
     @property
-    def parts(self):
-        return {self.part}
+    def components(self):
+        return {self.component}
 
 
 @dataclass(frozen=True)
@@ -39,16 +39,20 @@ class Disaster:
     no duration.
     """
     kills: tuple[str, ...] = ()
-    wipes: bool = False
+    wipes_kafka: bool = False
     """Whether Kafka is killed and restarted without its data."""
-    restores: bool = False
+    restores_dump: bool = False
     """Whether an older dump is restored over the database while everything is running."""
-    fills: bool = False
+    fills_disk: bool = False
     """Whether Postgres's disk is filled."""
 
     @property
-    def parts(self):
-        return {*self.kills, *[KAFKA] * self.wipes, *[POSTGRES] * (self.restores or self.fills)}
+    def components(self):
+        return {
+            *self.kills,
+            *[KAFKA] * self.wipes_kafka,
+            *[POSTGRES] * (self.restores_dump or self.fills_disk),
+        }
 
 
 # For each worker: the table that it is writing when it is killed, and whether that commit takes effect.
@@ -83,10 +87,10 @@ CASES = {
         Case("subgraph:location"),
         Case("subgraph:alert"),
         *(Case(f"worker:{name}", False, *_KILL_POINTS[name]) for name in WORKERS),
-        Disaster("wipe-kafka", (KAFKA,), wipes=True),
-        Disaster("restore-postgres", restores=True),
-        Disaster("fill-disk", ("disk postgres full",), fills=True),
+        Disaster("wipe-kafka", (KAFKA,), wipes_kafka=True),
+        Disaster("restore-postgres", restores_dump=True),
+        Disaster("fill-disk", ("disk postgres full",), fills_disk=True),
         Disaster("kill-kafka-and-postgres", (KAFKA, POSTGRES), kills=(KAFKA, POSTGRES)),
-        Disaster("wipe-kafka-and-restore-postgres", (KAFKA,), wipes=True, restores=True),
+        Disaster("wipe-kafka-and-restore-postgres", (KAFKA,), wipes_kafka=True, restores_dump=True),
     )
 }

@@ -5,15 +5,15 @@ fail and restore each component.
 import json
 from contextlib import asynccontextmanager
 
-from barograph.graph import SUBGRAPHS, subgraph_path
-from barograph.installation import opened
-from barograph.roles import WORKERS
+from barograph.admin.installation import open_installation
+from barograph.wiring.graph import SUBGRAPHS, subgraph_path
 from core.settings import Settings
 from scripts.local_servers.server import free_ports
-from tests import places
 from tests.chaos.cases import GATEWAYS, SERVERS
-from tests.sizes import postgres_connection
-from tests.system.deployment import Deployment
+from tests.support import seeded_locations
+from tests.support.deployment import Deployment
+from tests.support.fixtures import postgres_connection
+from workers import WORKERS
 
 # This limit is never reached. It is set so that the gateways count requests and share the counts through
 # Redis.
@@ -27,7 +27,7 @@ def cluster_settings(servers, folder, provider_url):
         **addresses,
         **{f"rate_limit_{caller}": RATE for caller in ("anonymous", "user", "partner", "station")},
         kafka_partitions=2,
-        min_population=places.LARGE_CITY,
+        min_population=seeded_locations.LARGE_CITY,
         delivery_allowed_networks=["127.0.0.1"],
         providers=["nws"],
         provider_contact="chaos@example.org",
@@ -37,7 +37,7 @@ def cluster_settings(servers, folder, provider_url):
 
 def layout(cases):
     """Maps each process's name to its roles. A role that some case kills gets a process of its own."""
-    killed_components = {component for case in cases for component in case.parts}
+    killed_components = {component for case in cases for component in case.components}
     processes = {name: ["gateway", "ingest"] for name in GATEWAYS}
     for kind, names in (("subgraph", SUBGRAPHS), ("worker", WORKERS)):
         for role in (f"{kind}:{name}" for name in names):
@@ -66,7 +66,7 @@ class Cluster:
         deployment.environment["BAROGRAPH_SUBGRAPH_URLS"] = json.dumps(urls)
         for name in deployment.roles:
             database_url = f"{settings.database_url}?application_name={name}"
-            deployment.own_environments[name] = {"BAROGRAPH_DATABASE_URL": database_url}
+            deployment.extra_environments[name] = {"BAROGRAPH_DATABASE_URL": database_url}
 
     def sql(self):
         return postgres_connection(self.settings.database_url)
@@ -74,26 +74,26 @@ class Cluster:
     @asynccontextmanager
     async def installed(self):
         """Sets up the database, and yields connections like those that a CLI command opens."""
-        await places.keep_large_cities(self.settings)
-        async with opened(self.settings) as connections:
+        await seeded_locations.keep_large_cities(self.settings)
+        async with open_installation(self.settings) as connections:
             yield connections
 
-    def take_away(self, case):
-        if case.part not in SERVERS:
-            self.deployment.kill(case.part)
+    def fail(self, case):
+        if case.component not in SERVERS:
+            self.deployment.kill(case.component)
         elif case.freezes:
-            self.servers.freeze(case.part)
+            self.servers.freeze(case.component)
         else:
-            self.servers.kill(case.part)
+            self.servers.kill(case.component)
 
-    def bring_back(self, case):
-        if case.part not in SERVERS:
-            self.deployment.start(case.part)
+    def restore(self, case):
+        if case.component not in SERVERS:
+            self.deployment.start(case.component)
         elif case.freezes:
-            self.servers.thaw(case.part)
+            self.servers.thaw(case.component)
         else:
-            self.servers.start(case.part)
+            self.servers.start(case.component)
 
-    def ended(self):
+    def exited_processes(self):
         """Returns the names of the processes that have exited."""
         return [name for name, process in self.deployment.processes.items() if process.poll() is not None]

@@ -4,7 +4,7 @@ import asyncio
 from contextlib import suppress
 
 from core.clock import HOUR, now, rfc3339
-from tests.chaos.api import HISTORY_HANG_SECONDS, Kind, RefusedError
+from tests.chaos.api import HISTORY_HANG_SECONDS, RequestFailedError, RequestType
 from tests.chaos.cases import POSTGRES, SERVERS
 
 LOCATION, ALERT = "subgraph:location", "subgraph:alert"
@@ -14,46 +14,50 @@ CACHED = f'{{ location(id: "{LONDON}") {{ name timeZone }} }}'
 UNCACHED = {"caller": "operator"}
 
 
-def kinds(station):
+def request_types(station):
     """Returns the types of request to repeat, each with the components that it needs."""
     span = f'from: "{rfc3339(now() - HOUR)}", to: "{rfc3339(now() + 6 * HOUR)}"'
     return [
-        Kind("a cached place", set(), CACHED),
+        RequestType("a cached place", set(), CACHED),
         # This user never runs a mutation. After a mutation, its caller is not served any response that was
         # cached earlier.
-        Kind("a cached place, signed in", set(), CACHED, caller="visitor"),
-        Kind(
+        RequestType("a cached place, signed in", set(), CACHED, caller="visitor"),
+        RequestType(
             "changing conditions",
             {POSTGRES, LOCATION},
             f'{{ location(id: "{station}") {{ current {{ time }} }} }}',
         ),
-        Kind("a place by REST", {POSTGRES, LOCATION}, path=f"/v1/locations/{LONDON}", **UNCACHED),
-        Kind("a search", {LOCATION}, '{ locations(search: "Lond") { name current { time } } }', **UNCACHED),
-        Kind(
+        RequestType("a place by REST", {POSTGRES, LOCATION}, path=f"/v1/locations/{LONDON}", **UNCACHED),
+        RequestType(
+            "a search", {LOCATION}, '{ locations(search: "Lond") { name current { time } } }', **UNCACHED
+        ),
+        RequestType(
             "history",
             {POSTGRES},
             f'{{ station(id: "{station}") {{ series({span}) {{ precipitation }} }} }}',
-            bound=HISTORY_HANG_SECONDS,
+            time_limit=HISTORY_HANG_SECONDS,
             **UNCACHED,
         ),
-        Kind(
+        RequestType(
             "alerts in force",
             {POSTGRES, LOCATION, ALERT},
             f'{{ location(id: "{station}") {{ alerts {{ id }} }} }}',
             **UNCACHED,
         ),
-        Kind("a profile", {POSTGRES}, "{ me { name units } }", caller="reader"),
-        Kind("a feed", {POSTGRES}, "{ feed(first: 5) { nodes { text } } }", caller="reader"),
-        Kind("trending", {POSTGRES}, "{ trendingTags(last: {length: 1, unit: HOURS}) { name } }", **UNCACHED),
-        Kind("/readyz", {*SERVERS, LOCATION, ALERT}, path="/readyz"),
-        Kind("/metrics", set(), path="/metrics", every=5),
+        RequestType("a profile", {POSTGRES}, "{ me { name units } }", caller="reader"),
+        RequestType("a feed", {POSTGRES}, "{ feed(first: 5) { nodes { text } } }", caller="reader"),
+        RequestType(
+            "trending", {POSTGRES}, "{ trendingTags(last: {length: 1, unit: HOURS}) { name } }", **UNCACHED
+        ),
+        RequestType("/readyz", {*SERVERS, LOCATION, ALERT}, path="/readyz"),
+        RequestType("/metrics", set(), path="/metrics", interval=5),
     ]
 
 
 async def read(api, request_type, gateway):
     while True:
-        with suppress(RefusedError):
+        with suppress(RequestFailedError):
             await api.send(
                 request_type, request_type.query and {"query": request_type.query}, gateway=gateway
             )
-        await asyncio.sleep(request_type.every)
+        await asyncio.sleep(request_type.interval)

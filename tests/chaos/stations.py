@@ -7,12 +7,12 @@ import random
 
 from core.clock import now, rfc3339
 from stores import locations
-from stores.registration import Registration, register
-from tests.chaos.api import Kind, RefusedError
+from stores.stations.registration import Registration, register
+from tests.chaos.api import RequestFailedError, RequestType
 from tests.chaos.cases import KAFKA
 
 # Reporting does not need Postgres, because a station key that was verified once keeps working.
-REPORT = Kind("reporting", {KAFKA}, path="/v1/telemetry")
+REPORT = RequestType("reporting", {KAFKA}, path="/v1/telemetry")
 
 
 class Station:
@@ -21,7 +21,7 @@ class Station:
         # The stations are in the South Pacific, too far apart for one's weather or alerts to propagate to
         # another's location.
         self.latitude, self.longitude = -40 - number // 20, -150 + number % 20
-        self.taken = []
+        self.readings = []
         self.acknowledged = []
         self._api = api
         self._key = None
@@ -31,18 +31,18 @@ class Station:
         site = locations.site(self.code, self.code, self.latitude, self.longitude, "UTC")
         self._key = await connections.database.write(register, connections.log, Registration(self.code, site))
 
-    def take(self, time, **values):
+    def queue_reading(self, time, **values):
         """Queues a reading. Each has 1 mm of rain, so that a reading that is counted twice shows in the
         totals.
         """
-        self.taken.append({"time": rfc3339(time), "precipitation": 1, **values})
+        self.readings.append({"time": rfc3339(time), "precipitation": 1, **values})
 
     async def report(self):
         """Sends the queued readings, and returns once all are acknowledged."""
-        while unsent := self.taken[len(self.acknowledged) :]:
+        while unsent := self.readings[len(self.acknowledged) :]:
             try:
                 await self._api.send(REPORT, unsent, token=self._key)
-            except RefusedError as error:
+            except RequestFailedError as error:
                 await asyncio.sleep(error.retry_after)
             else:
                 self.acknowledged += unsent
@@ -50,9 +50,9 @@ class Station:
     async def send_again(self):
         """Resends every acknowledged reading, as a station should after a report of lost data."""
         for start in range(0, len(self.acknowledged), 500):
-            await self._api.insist(REPORT, self.acknowledged[start : start + 500], token=self._key)
+            await self._api.send_with_retries(REPORT, self.acknowledged[start : start + 500], token=self._key)
 
-    async def measure_calm(self, stopping):
+    async def report_steadily(self, stopping):
         """Sends one reading a second, with values that raise no alert. Returns once `stopping` is set and the
         remaining readings are sent.
         """
@@ -60,7 +60,7 @@ class Station:
         reporting = None
         async with asyncio.TaskGroup() as tasks:
             while not stopping.is_set():
-                self.take(now(), temperature=12, pressure=1013, windSpeed=4)
+                self.queue_reading(now(), temperature=12, pressure=1013, windSpeed=4)
                 if reporting is None or reporting.done():
                     reporting = tasks.create_task(self.report())
                 await asyncio.wait([tasks.create_task(stopping.wait())], timeout=1)

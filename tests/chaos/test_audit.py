@@ -3,11 +3,11 @@
 import pytest
 
 from tests.chaos import audit
-from tests.chaos.api import Call, Kind
+from tests.chaos.api import RequestRecord, RequestType
 
 SENT = [{"time": "a"}, {"time": "b"}]
-RAISED, ENDED = (audit.Told("reef", "HIGH_WIND", change) for change in ("RAISED", "ENDED"))
-SEARCH = Kind("a search", {"postgres"}, bound=10)
+RAISED, ENDED = (audit.AlertKey("reef", "HIGH_WIND", change) for change in ("RAISED", "ENDED"))
+SEARCH = RequestType("a search", {"postgres"}, time_limit=10)
 
 
 @pytest.mark.parametrize(
@@ -52,7 +52,7 @@ def test_alerts_must_come_once_and_in_order(received, problem):
 
 
 def test_a_request_past_its_time_limit_is_a_hang_even_if_it_succeeds():
-    quick, slow = (Call(SEARCH, "gateway:a", 0, ended, None) for ended in (9, 11))
+    quick, slow = (RequestRecord(SEARCH, "gateway:a", 0, ended, None) for ended in (9, 11))
 
     assert list(audit.hangs([quick])) == []
     assert list(audit.hangs([slow, quick])) == ["a search hung for 11.0 s, past its bound of 10 s"]
@@ -63,6 +63,6 @@ def test_a_request_past_its_time_limit_is_a_hang_even_if_it_succeeds():
     [("postgres", False), ("gateway:a", False), ("gateway:b", True), ("redis", True)],
 )
 def test_a_request_may_fail_only_if_a_component_that_it_needs_is_down(component, is_problem):
-    calls = [Call(SEARCH, "gateway:a", 0, 1, "503"), Call(SEARCH, "gateway:b", 0, 1, None)]
+    calls = [RequestRecord(SEARCH, "gateway:a", 0, 1, "503"), RequestRecord(SEARCH, "gateway:b", 0, 1, None)]
 
-    assert bool(list(audit.needless_failures(calls, component))) == is_problem
+    assert bool(list(audit.unexpected_failures(calls, component))) == is_problem

@@ -10,9 +10,9 @@ import pytest_asyncio
 from tests.chaos.api import HANG_SECONDS
 from tests.chaos.cases import CASES
 from tests.chaos.disaster_trial import trial_for
-from tests.chaos.trial import Form
-from tests.chaos.world import world_for
-from tests.servers import private_servers
+from tests.chaos.environment import running_environment
+from tests.chaos.trial import Timing
+from tests.support.servers import private_servers
 
 SHORT_CASES = [
     "kill-worker-pipeline",
@@ -24,7 +24,7 @@ SHORT_CASES = [
     "fill-disk",
     "wipe-kafka",
 ]
-TIMING = Form(server_seconds=2, process_seconds=1, is_busy=True)
+TIMING = Timing(server_seconds=2, process_seconds=1, is_busy=True)
 
 pytestmark = [pytest.mark.asyncio(loop_scope="module"), pytest.mark.timeout(600)]
 
@@ -33,7 +33,7 @@ pytestmark = [pytest.mark.asyncio(loop_scope="module"), pytest.mark.timeout(600)
 async def environment(tmp_path_factory):
     with private_servers() as servers:
         cases = [CASES[name] for name in SHORT_CASES]
-        async with world_for(cases, servers, tmp_path_factory.mktemp("chaos")) as running:
+        async with running_environment(cases, servers, tmp_path_factory.mktemp("chaos")) as running:
             yield running
 
 
@@ -46,18 +46,18 @@ async def test_nothing_is_lost_duplicated_or_hung_and_the_cluster_recovers(envir
 
     outcome = await trial_for(environment, case, timing).run()
 
-    assert outcome.faults == []
+    assert outcome.problems == []
     assert outcome.acknowledged > 0
 
 
 async def test_the_audit_detects_deleted_rows_and_unexpected_alerts(environment):
-    first, second = environment.steady[:2]
+    first, second = environment.steady_stations[:2]
     async with environment.cluster.sql() as sql:
         await sql.execute("DELETE FROM reading_chunks WHERE source = $1", first.code)
         await sql.execute("DELETE FROM reading_days WHERE source = $1", second.code)
-    environment.due_alerts.remove(min(environment.due_alerts))
+    environment.expected_alerts.remove(min(environment.expected_alerts))
 
-    faults = [problem.partition(", ")[0] for problem in await environment.faults([first, second])]
+    faults = [problem.partition(", ")[0] for problem in await environment.problems([first, second])]
 
     assert faults == [
         f"the readings of {first.code}: {len(first.acknowledged)} lost",

@@ -12,8 +12,8 @@ from tests.chaos.cases import Case
 WAIT = """CREATE FUNCTION wait_in_trap() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
   PERFORM pg_advisory_xact_lock_shared(0, hashtext(current_setting('application_name'))); RETURN NULL;
 END $$"""
-TRIGGER = """CREATE CONSTRAINT TRIGGER "{case.name}" AFTER INSERT OR UPDATE OR DELETE ON {case.writing}
-INITIALLY DEFERRED FOR EACH ROW WHEN (current_setting('application_name') = '{case.part}')
+TRIGGER = """CREATE CONSTRAINT TRIGGER "{case.name}" AFTER INSERT OR UPDATE OR DELETE ON {case.writing_table}
+INITIALLY DEFERRED FOR EACH ROW WHEN (current_setting('application_name') = '{case.component}')
 EXECUTE FUNCTION wait_in_trap()"""
 BLOCKED_SESSIONS = "SELECT pid FROM pg_stat_activity WHERE pg_backend_pid() = ANY(pg_blocking_pids(pid))"
 
@@ -22,7 +22,7 @@ async def install(cluster, cases):
     async with cluster.sql() as sql:
         await sql.execute(WAIT)
         for case in cases:
-            if isinstance(case, Case) and case.writing:
+            if isinstance(case, Case) and case.writing_table:
                 await sql.execute(TRIGGER.format(case=case))
 
 
@@ -32,14 +32,14 @@ async def trap_for(environment, case):
     the context.
     """
     gates = {
-        "worker:deliveries": environment.outside.webhook_door,
-        "worker:crawlers": environment.outside.provider_door,
+        "worker:deliveries": environment.external.webhook_gate,
+        "worker:crawlers": environment.external.provider_gate,
     }
-    if case.writing:
+    if case.writing_table:
         async with _pause_in_commit(environment.cluster, case) as wait_until_paused:
             yield wait_until_paused
-    elif gate := gates.get(case.part):
-        async with gate.shut():
+    elif gate := gates.get(case.component):
+        async with gate.closed():
             yield gate.has_waiter.wait
     else:
         # The other components are always busy, so they need no trap. The short wait also lets the scenarios'
@@ -55,7 +55,7 @@ async def _pause_in_commit(cluster, case):
             while not await sql.fetch(BLOCKED_SESSIONS):  # noqa: ASYNC110
                 await asyncio.sleep(0.05)
 
-        await sql.execute("SELECT pg_advisory_lock(0, hashtext($1))", case.part)
+        await sql.execute("SELECT pg_advisory_lock(0, hashtext($1))", case.component)
         yield wait_until_paused
         if not case.commits:
             await sql.execute(f"SELECT pg_terminate_backend(pid, 10000) FROM ({BLOCKED_SESSIONS}) AS caught")

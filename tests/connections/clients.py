@@ -7,16 +7,16 @@ import json
 from contextlib import suppress
 from typing import NamedTuple
 
-from barograph.serving.identifying import serve_identified
-from benchmarks.wire import UPGRADE, head
-from core.asgi import ClientGoneError, prioritize, read_body, respond
+from barograph.serving.middleware import serve_with_request_id
+from benchmarks.support.raw_requests import UPGRADE, head
+from core.http.asgi import ClientGoneError, prioritize, read_body, respond
 
 LARGE = bytes(range(256)) * 2**16
 CLOSE = 8
 """The opcode of a WebSocket close frame."""
 
 
-class Answer(NamedTuple):
+class Response(NamedTuple):
     status: int
     headers: dict
     body: bytes
@@ -31,18 +31,18 @@ class RawClient:
         self.reader, self.writer = reader, writer
         self.send = writer.write
 
-    def leave(self):
+    def disconnect(self):
         """Aborts the connection without a graceful close."""
         self.writer.transport.abort()
 
-    async def answer(self, *, has_body=True):
+    async def read_response(self, *, has_body=True):
         async with asyncio.timeout(30):
             status, *lines = (await self.reader.readuntil(b"\r\n\r\n")).decode().strip().split("\r\n")
             headers = dict(line.split(": ", 1) for line in lines)
             body = await self.reader.readexactly(int(headers.get("content-length", 0))) if has_body else b""
-        return Answer(int(status.split()[1]), headers, body)
+        return Response(int(status.split()[1]), headers, body)
 
-    async def rest(self):
+    async def read_to_end(self):
         """Returns everything that arrives until the server closes or resets the connection."""
         received = bytearray()
         async with asyncio.timeout(30):
@@ -53,7 +53,7 @@ class RawClient:
 
     async def upgrade(self, path="/graphql"):
         self.send(head(f"GET {path}", UPGRADE))
-        assert (await self.answer()).status == 101
+        assert (await self.read_response()).status == 101
         return self
 
     async def frame(self):
@@ -64,7 +64,7 @@ class RawClient:
                 length = int.from_bytes(await self.reader.readexactly(2 if length == 126 else 8))
             return first & 15, await self.reader.readexactly(length)
 
-    async def closing(self):
+    async def read_close_frame(self):
         """Reads up to the WebSocket close frame, and returns its code and reason."""
         while (frame := await self.frame())[0] != CLOSE:
             pass
@@ -72,7 +72,7 @@ class RawClient:
 
 
 def app(scope, receive, send):
-    return serve_identified(_echo if scope["type"] == "http" else _echo_messages, scope, receive, send)
+    return serve_with_request_id(_echo if scope["type"] == "http" else _echo_messages, scope, receive, send)
 
 
 async def _echo(scope, receive, send):

@@ -11,7 +11,7 @@ import uvloop
 
 from barograph.serving.http.listener import listening
 from tests.connections.clients import RawClient
-from tests.serving import LIMITS
+from tests.support.asgi_server import LIMITS
 
 
 def pytest_asyncio_loop_factories(config, item):
@@ -31,7 +31,7 @@ async def resources():
 def connect(resources):
     async def connect(port, initial_bytes=b""):
         client = RawClient(*await asyncio.open_connection("127.0.0.1", port))
-        resources.callback(client.leave)
+        resources.callback(client.disconnect)
         client.send(initial_bytes)
         return client
 

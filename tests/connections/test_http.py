@@ -12,12 +12,12 @@ import pytest
 from barograph.serving.http import responses
 from barograph.serving.http.limits import MAX_PIPELINED
 from barograph.serving.http.listener import listening
-from benchmarks.wire import HTTP2_PREFACE, UPGRADE, frame, head, post_head
-from core.asgi import read_body, respond
+from benchmarks.support.raw_requests import HTTP2_PREFACE, UPGRADE, frame, head, post_head
 from core.errors import BadInputError
+from core.http.asgi import read_body, respond
 from tests.connections.clients import LARGE, app
-from tests.serving import LIMITS
-from tests.sizes import eventually
+from tests.support.asgi_server import LIMITS
+from tests.support.fixtures import eventually
 
 CHUNKED = head("POST /", {"transfer-encoding": "chunked"})
 REQUESTS_AND_BODIES = [
@@ -44,7 +44,7 @@ async def test_pipelined_requests_get_responses_in_order_wherever_their_bytes_ar
     data = b"".join(request for request, _ in exchanges)
 
     async def read_bodies():
-        return [(await client.answer()).body for _ in exchanges]
+        return [(await client.read_response()).body for _ in exchanges]
 
     reading_bodies = asyncio.create_task(read_bodies())
     while data:
@@ -58,19 +58,19 @@ async def test_pipelined_requests_get_responses_in_order_wherever_their_bytes_ar
 
 async def test_past_the_pipelining_limit_the_last_response_closes_the_connection(port, connect):
     client = await connect(port, head("GET /") * 100)
-    pipelined_responses = [await client.answer() for _ in range(MAX_PIPELINED)]
+    pipelined_responses = [await client.read_response() for _ in range(MAX_PIPELINED)]
     assert [response.headers.get("connection") for response in pipelined_responses[-2:]] == [None, "close"]
-    assert await client.rest() == b""
+    assert await client.read_to_end() == b""
 
 
 async def test_a_request_pipelined_behind_a_large_response_is_served_after_it(port, connect):
     client = await connect(port, head("GET /large") + head("GET /next"))
-    assert [(await client.answer()).body for _ in range(2)] == [LARGE, b"/next"]
+    assert [(await client.read_response()).body for _ in range(2)] == [LARGE, b"/next"]
 
 
 async def test_a_large_response_is_sent_in_full_before_its_connection_closes(port, connect):
     client = await connect(port, head("GET /large", {"connection": "close"}))
-    assert (await client.rest()).endswith(b"\r\n\r\n" + LARGE)
+    assert (await client.read_to_end()).endswith(b"\r\n\r\n" + LARGE)
 
 
 async def test_a_stream_is_chunked_and_for_http_1_0_ends_with_the_connection(port, connect):
@@ -78,23 +78,23 @@ async def test_a_stream_is_chunked_and_for_http_1_0_ends_with_the_connection(por
     async with aiohttp.ClientSession() as http, http.get(f"http://127.0.0.1:{port}/stream") as reply:
         assert (reply.headers["transfer-encoding"], await reply.read()) == ("chunked", expected)
     old = await connect(port, b"GET /stream HTTP/1.0\r\n\r\n")
-    assert (await old.rest()).partition(b"\r\n\r\n")[2] == expected
+    assert (await old.read_to_end()).partition(b"\r\n\r\n")[2] == expected
 
 
 async def test_head_gets_the_length_and_no_body(port, connect):
     client = await connect(port, head("HEAD /large") + head("GET /next"))
-    assert (await client.answer(has_body=False)).headers["content-length"] == str(len(LARGE))
-    assert (await client.answer()).body == b"/next"
+    assert (await client.read_response(has_body=False)).headers["content-length"] == str(len(LARGE))
+    assert (await client.read_response()).body == b"/next"
 
 
 async def test_100_continue_is_sent_only_if_the_app_reads_the_body(port, connect):
     expecting = {"expect": "100-continue"}
     client = await connect(port, post_head("/", 2, expecting))
-    assert (await client.answer()).status == 100
+    assert (await client.read_response()).status == 100
     client.send(b"hi")
-    assert (await client.answer()).body == b"hi"
+    assert (await client.read_response()).body == b"hi"
     client.send(post_head("/unread", 2, expecting))
-    assert (await client.answer()).status == 401
+    assert (await client.read_response()).status == 401
 
 
 async def test_a_client_that_sends_its_whole_body_before_reading_receives_an_early_rejection(port):
@@ -109,11 +109,11 @@ async def test_a_client_that_sends_its_whole_body_before_reading_receives_an_ear
 async def test_an_offer_of_h2c_is_ignored_and_its_body_is_read(port, connect):
     offer = {"connection": "Upgrade, HTTP2-Settings", "upgrade": "h2c", "http2-settings": ""}
     client = await connect(port, post_head("/", 5, offer) + b"hello")
-    assert (await client.answer()).body == b"hello"
+    assert (await client.read_response()).body == b"hello"
 
 
 async def test_a_client_that_begins_with_http_2_is_told_to_use_http_1_1(port, connect):
-    assert await (await connect(port, HTTP2_PREFACE)).rest() == responses.HTTP2_REFUSAL
+    assert await (await connect(port, HTTP2_PREFACE)).read_to_end() == responses.HTTP2_REJECTION
 
 
 @pytest.mark.parametrize(
@@ -132,14 +132,14 @@ async def test_a_small_device_may_end_lines_with_a_line_feed_alone(sent, port, c
     for piece in sent.split(b"|"):
         client.send(piece)
         await asyncio.sleep(0.01)
-    assert (await client.answer()).body == b"/weather"
+    assert (await client.read_response()).body == b"/weather"
 
 
 async def test_a_later_request_may_end_lines_with_a_line_feed_alone(port, connect):
     client = await connect(port, head("GET /"))
-    await client.answer()
+    await client.read_response()
     client.send(b"GET /weather HTTP/1.1\nHost: x\n\n")
-    assert (await client.answer()).body == b"/weather"
+    assert (await client.read_response()).body == b"/weather"
 
 
 async def test_raw_bytes_are_escaped_in_a_url_and_nowhere_else_wherever_they_are_split(listen, connect):
@@ -158,7 +158,7 @@ async def test_raw_bytes_are_escaped_in_a_url_and_nowhere_else_wherever_they_are
         client.send(request[:position])
         await asyncio.sleep(0.002)
         client.send(request[position:])
-        assert (await client.answer()).status == 200
+        assert (await client.read_response()).status == 200
     assert seen == [("/Météo", b"a=M%C3%A9t%C3%A9o&b=%E9%20+", name, body)] * len(request)
 
 
@@ -166,7 +166,7 @@ async def test_an_http_1_0_client_is_never_sent_100_continue(port, connect):
     client = await connect(port, b"POST / HTTP/1.0\r\nExpect: 100-continue\r\nContent-Length: 2\r\n\r\n")
     await asyncio.sleep(0.05)
     client.send(b"hi")
-    assert (await client.answer()).status == 200
+    assert (await client.read_response()).status == 200
 
 
 async def test_a_complete_request_is_processed_even_if_its_client_has_disconnected(listen, connect):
@@ -207,10 +207,10 @@ async def test_a_bad_request_is_rejected_with_the_reason_and_no_later_request_is
     client = await connect(
         port, request + (b"" if name.startswith(("endless", "old")) else head("GET /smuggled"))
     )
-    response = await client.answer()
+    response = await client.read_response()
     assert response.status == status
     assert any(cause in response.json["detail"] for cause in causes.split("|")), response
-    assert await client.rest() == b""
+    assert await client.read_to_end() == b""
 
 
 async def test_corrupted_requests_log_no_error_and_leak_no_connection_or_buffer(listen, connect, caplog):
@@ -225,8 +225,8 @@ async def test_corrupted_requests_log_no_error_and_leak_no_connection_or_buffer(
             )
         client = await connect(server.port, data)
         client.writer.write_eof()
-        await client.rest()
-        client.leave()
+        await client.read_to_end()
+        client.disconnect()
     await eventually(lambda: not (server.pool.connections or server.pool.tasks))
     assert (server.pool.public_budget.total, caplog.records) == (0, [])
     assert server.pool.closed["invalid"] > 100
@@ -236,7 +236,7 @@ async def test_a_line_break_in_a_response_header_is_a_500(listen, connect):
     async def header_injecting_app(scope, receive, send):
         await respond(send, 200, b"", headers=[(b"location", b"/\r\nset-cookie: a=1")])
 
-    response = await (await connect((await listen(header_injecting_app)).port, head("GET /"))).answer()
+    response = await (await connect((await listen(header_injecting_app)).port, head("GET /"))).read_response()
     assert (response.status, "set-cookie" in response.headers) == (500, False)
 
 
@@ -253,11 +253,11 @@ async def test_draining_closes_idle_connections_and_completes_requests_in_flight
         await connect(server.port, post_head("/", 2) + b"h"),
         await connect(server.port, head("GET /")),
     )
-    await idle.answer()
+    await idle.read_response()
     draining = asyncio.create_task(server.drain())
-    assert await idle.rest() == b""
+    assert await idle.read_to_end() == b""
     assert not draining.done()
     busy.send(b"i")
-    response = await busy.answer()
+    response = await busy.read_response()
     assert (response.body, response.headers["connection"]) == (b"hi", "close")
     await asyncio.wait_for(draining, 30)

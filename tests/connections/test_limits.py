@@ -7,9 +7,9 @@ import asyncio
 import pytest
 
 from barograph.serving.http.limits import MAX_EXTRA_FRAMES
-from benchmarks.wire import CONTINUATION, PING, TEXT, frame, frame_head, head, post_head
+from benchmarks.support.raw_requests import CONTINUATION, PING, TEXT, frame, frame_head, head, post_head
 from tests.connections.clients import LARGE, app
-from tests.sizes import eventually
+from tests.support.fixtures import eventually
 
 MB = 2**20
 
@@ -36,15 +36,15 @@ async def while_trickling(client, data, outcome):
 
 async def test_a_connection_that_sends_nothing_is_closed(listen, connect):
     server = await listen(app, header_seconds=0.1)
-    assert await (await connect(server.port)).rest() == b""
+    assert await (await connect(server.port)).read_to_end() == b""
     assert close_reasons(server) == {"idle": 1}
 
 
 async def test_a_keep_alive_connection_is_closed_after_the_idle_timeout(listen, connect):
     server = await listen(app, idle_seconds=0.1)
     client = await connect(server.port, head("GET /"))
-    assert (await client.answer()).status == 200
-    assert await client.rest() == b""
+    assert (await client.read_response()).status == 200
+    assert await client.read_to_end() == b""
     assert close_reasons(server) == {"idle": 1}
 
 
@@ -54,9 +54,9 @@ async def test_trickling_does_not_extend_the_deadline_for_headers(is_first, list
     client = await connect(server.port)
     if not is_first:
         client.send(head("GET /"))
-        await client.answer()
+        await client.read_response()
     client.send(b"GET / HTTP/1.1\r\nslow: ")
-    response = await while_trickling(client, b"a", client.answer())
+    response = await while_trickling(client, b"a", client.read_response())
     assert response.status == 408
     assert "within 0.5 seconds (BAROGRAPH_HEADER_TIMEOUT)" in response.json["detail"]
     assert close_reasons(server) == {"header_timeout": 1}
@@ -70,7 +70,7 @@ async def test_trickling_does_not_extend_the_deadline_for_headers(is_first, list
 async def test_trickling_does_not_extend_the_deadline_for_a_body(start, piece, listen, connect):
     server = await listen(app, body_seconds=0.2)
     client = await connect(server.port, start)
-    response = await while_trickling(client, piece, client.answer())
+    response = await while_trickling(client, piece, client.read_response())
     assert response.status == 408
     assert "within 0.2 seconds (BAROGRAPH_BODY_TIMEOUT). Send less" in response.json["detail"]
     assert (close_reasons(server), server.pool.public_budget.total) == ({"body_timeout": 1}, 0)
@@ -80,7 +80,7 @@ async def test_a_quiet_stream_and_a_quiet_socket_outlast_the_deadlines(listen, c
     server = await listen(app, header_seconds=0.5, body_seconds=0.1, idle_seconds=0.1)
     await connect(server.port, head("GET /endless"))
     socket = await (await connect(server.port)).upgrade()
-    await (await connect(server.port)).rest()
+    await (await connect(server.port)).read_to_end()
     socket.send(frame(b"hi"))
     assert await socket.frame() == (TEXT, b"hi")
     assert (close_reasons(server), len(server.pool.connections)) == ({"idle": 1}, 2)
@@ -92,10 +92,10 @@ async def test_a_full_buffer_budget_closes_stalled_uploads_and_admits_a_fast_one
     await eventually(lambda: server.pool.closed["buffer_limit"] >= 16)
     await asyncio.sleep(1)
     assert server.pool.public_budget.total <= 4 * MB
-    assert (await (await connect(server.port, post_head("/", MB) + bytes(MB))).answer()).status == 200
+    assert (await (await connect(server.port, post_head("/", MB) + bytes(MB))).read_response()).status == 200
     for client in stalled:
         client.send(b"\0")
-    rejections = [response for client in stalled if (response := await client.answer()).status != 200]
+    rejections = [response for client in stalled if (response := await client.read_response()).status != 200]
     assert len(rejections) == server.pool.closed["buffer_limit"]
     for response in rejections:
         assert (response.status, response.headers["retry-after"]) == (503, "2")
@@ -110,7 +110,7 @@ async def test_other_request_bodies_cannot_evict_a_slow_upload_of_readings(liste
         await connect(server.port, post_head("/", MB) + bytes(MB - 1))
     await eventually(lambda: server.pool.closed["buffer_limit"] >= 9)
     station.send(b"\0")
-    assert (await station.answer()).status == 200
+    assert (await station.read_response()).status == 200
 
 
 async def test_requests_pipelined_behind_a_stream_use_little_buffer_space(listen, connect):
@@ -134,14 +134,14 @@ async def test_a_client_that_reads_nothing_is_cut_off(kind, listen, connect):
     server = await listen(app, body_seconds=0.2)
     client = await request_large_response(kind, await connect(server.port))
     await eventually(lambda: close_reasons(server) == {"unread_answer": 1})
-    assert len(await client.rest()) < len(LARGE)
+    assert len(await client.read_to_end()) < len(LARGE)
     await eventually(lambda: not (server.pool.connections or server.pool.tasks))
     assert server.pool.public_budget.total == 0
 
 
 async def test_a_client_that_keeps_reading_may_take_longer_than_the_deadline(listen, connect):
     client = await connect((await listen(app, body_seconds=1)).port, head("GET /large"))
-    await client.answer(has_body=False)
+    await client.read_response(has_body=False)
     for start in range(0, len(LARGE), MB // 2):
         assert await client.reader.readexactly(MB // 2) == LARGE[start : start + MB // 2]
         await asyncio.sleep(0.06)
@@ -155,25 +155,25 @@ async def test_unread_responses_count_against_the_buffer_budget(kind, listen, co
         assert server.pool.public_budget.total <= 96 * MB
     await eventually(lambda: 0 < server.pool.public_budget.total <= 64 * MB)
     assert close_reasons(server).keys() == {"buffer_limit"}
-    assert (await (await connect(server.port, head("GET /large"))).answer()).body == LARGE
+    assert (await (await connect(server.port, head("GET /large"))).read_response()).body == LARGE
 
 
 async def test_at_the_connection_limit_the_longest_idle_connection_is_evicted(listen, connect):
     server = await listen(app, connections=3)
     socket = await (await connect(server.port)).upgrade()
     oldest, newer = await connect(server.port), await connect(server.port)
-    assert (await (await connect(server.port, head("GET /"))).answer()).status == 200
-    assert "limit of 3 connections" in (await oldest.answer()).json["detail"]
+    assert (await (await connect(server.port, head("GET /"))).read_response()).status == 200
+    assert "limit of 3 connections" in (await oldest.read_response()).json["detail"]
     newer.send(head("GET /"))
     socket.send(frame(b"hi"))
-    assert ((await newer.answer()).status, await socket.frame()) == (200, (TEXT, b"hi"))
+    assert ((await newer.read_response()).status, await socket.frame()) == (200, (TEXT, b"hi"))
     assert close_reasons(server) == {"connection_limit": 1}
 
 
 async def test_when_every_connection_is_busy_a_new_one_is_rejected(listen, connect):
     server = await listen(app, connections=1)
     await (await connect(server.port)).upgrade()
-    response = await (await connect(server.port)).answer()
+    response = await (await connect(server.port)).read_response()
     assert (response.status, response.headers["retry-after"]) == (503, "2")
 
 
@@ -199,7 +199,7 @@ async def test_a_bad_message_closes_its_socket_with_the_reason(name, listen, con
     server = await listen(app)
     socket = await (await connect(server.port)).upgrade()
     socket.send(data)
-    close_frame = await socket.closing()
+    close_frame = await socket.read_close_frame()
     assert (close_frame[0], cause in close_frame[1]) == (code, True), close_frame
     assert (server.pool.public_budget.total, sum(server.pool.closed.values())) == (0, 1)
 
@@ -213,7 +213,7 @@ async def test_trickling_does_not_extend_the_deadline_for_a_message(start, piece
     server = await listen(app, body_seconds=0.2)
     socket = await (await connect(server.port)).upgrade()
     socket.send(start)
-    code, reason = await while_trickling(socket, piece, socket.closing())
+    code, reason = await while_trickling(socket, piece, socket.read_close_frame())
     assert (code, "within 0.2 seconds (BAROGRAPH_BODY_TIMEOUT)" in reason) == (1008, True)
     assert close_reasons(server) == {"message_timeout": 1}
 
@@ -225,5 +225,5 @@ async def test_unfinished_messages_share_the_budget_with_bodies(listen, connect)
     await eventually(lambda: server.pool.public_budget.total >= MB - 1)
     await asyncio.sleep(1)
     await connect(server.port, post_head("/", 2 * MB) + bytes(3 * MB // 2))
-    code, reason = await socket.closing()
+    code, reason = await socket.read_close_frame()
     assert (code, "BAROGRAPH_CLIENT_BUFFER_BYTES" in reason) == (1013, True)

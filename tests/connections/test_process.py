@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.wire import frame_head, post_head
-from core import descriptors
-from tests.sizes import embedded_with_places, eventually
-from tests.system.deployment import BAROGRAPH, Deployment, client_of
+from benchmarks.support.raw_requests import frame_head, post_head
+from core.runtime import descriptors
+from tests.support.deployment import BAROGRAPH, Deployment, open_client
+from tests.support.fixtures import eventually, seeded_embedded_settings
 
 SLOW_CLIENTS = 1_100
 MB = 2**20
@@ -21,11 +21,11 @@ def start(tmp_path, resources):
 
     async def start(ulimit, **settings):
         command = ["sh", "-c", f'ulimit {ulimit} && exec "$@"', "sh", *BAROGRAPH]
-        overridden = embedded_with_places(tmp_path).model_copy(update=settings)
+        overridden = seeded_embedded_settings(tmp_path).model_copy(update=settings)
         deployment = resources.enter_context(Deployment(overridden, tmp_path, command))
         key = deployment.add_site("mast")
         deployment.start()
-        return deployment, await resources.enter_async_context(client_of(deployment.url)), key
+        return deployment, await resources.enter_async_context(open_client(deployment.url)), key
 
     return start
 
@@ -49,7 +49,7 @@ async def test_with_1024_descriptors_idle_connections_are_evicted_or_time_out(st
     assert await is_serving(client, key)
 
     for connection in silent:
-        await connection.rest()
+        await connection.read_to_end()
     evicted = await metric(client, 'connections_closed_total{reason="connection_limit"}')
     assert evicted > 0
     assert evicted + await metric(client, 'connections_closed_total{reason="idle"}') == SLOW_CLIENTS
@@ -61,12 +61,12 @@ async def test_the_descriptor_limit_is_raised_and_unfinished_input_stays_in_its_
     deployment, client, key = await start("-S -n 1024")
     port, pid = deployment.ports["gateway"], deployment.processes["gateway"].pid
     soft, hard = resource.prlimit(pid, resource.RLIMIT_NOFILE)
-    assert soft == min(hard, descriptors.WANTED) > 1024
+    assert soft == min(hard, descriptors.TARGET_LIMIT) > 1024
 
     for _ in range(20):
         socket = await (await connect(port)).upgrade()
         socket.send(frame_head(60 * MB) + bytes(MB))
-        assert (await socket.closing())[0] == 1009
+        assert (await socket.read_close_frame())[0] == 1009
     unfinished_request = post_head("/graphql", MB) + bytes(MB - 1)
     for _ in range(SLOW_CLIENTS):
         await connect(port, unfinished_request)

@@ -2,10 +2,10 @@
 
 from playwright.sync_api import expect
 
-from barograph import tokens
-from barograph.installation import opened_as_found
-from stores.registration import Registration, register
-from tests.sizes import run_apart
+from barograph.admin import tokens
+from barograph.admin.installation import open_without_setup
+from stores.stations.registration import Registration, register
+from tests.support.fixtures import run_in_new_loop
 
 TIMEOUT_MS = 60_000
 # These location ids come from GeoNames.
@@ -14,12 +14,12 @@ MIAMI, LONDON, TOKYO, MUNICH = "4164138", "2643743", "1850147", "2867714"
 
 async def _issue_token(settings, name):
     """Issues a token in this process, which is faster than running `barograph token`."""
-    async with opened_as_found(settings) as connections:
+    async with open_without_setup(settings) as connections:
         return await tokens.issue(connections, name)
 
 
 async def _register(settings, station):
-    async with opened_as_found(settings) as connections:
+    async with open_without_setup(settings) as connections:
         return await connections.database.write(register, connections.log, station)
 
 
@@ -68,7 +68,7 @@ class BrowserSession:
         expect(self.page.get_by_role("link", name="Demo visitor")).to_be_visible()
 
     def sign_in_by_token(self, name, token=None):
-        token = token or run_apart(_issue_token(self.server.settings, name))
+        token = token or run_in_new_loop(_issue_token(self.server.settings, name))
         self.open("account").get_by_label("Access token").fill(token)
         self.button("Use token").click()
         expect(self.page.get_by_text(f"Signed in as user:{name}")).to_be_visible()
@@ -76,7 +76,7 @@ class BrowserSession:
 
     def add_station(self, code, location, name=None):
         """Registers a station, and returns its API key."""
-        return run_apart(_register(self.server.settings, Registration(code, location, name)))
+        return run_in_new_loop(_register(self.server.settings, Registration(code, location, name)))
 
     def post(self, path, token, body):
         """Sends a POST request directly to the server, without going through the page."""

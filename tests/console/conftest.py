@@ -9,9 +9,9 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.console.browser_session import TIMEOUT_MS, BrowserSession
-from tests.sizes import embedded_with_places
-from tests.system.deployment import Deployment
-from tests.tools import tool
+from tests.support.deployment import Deployment
+from tests.support.fixtures import seeded_embedded_settings
+from tests.support.tools import tool
 
 CHROMIUM_FLAGS = [
     "--disable-gpu",
@@ -28,12 +28,12 @@ def browser():
         yield playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
 
 
-# tests/parallel.py groups tests by this fixture's parameter, so these all run in one process.
+# tests/support/xdist_groups.py groups tests by this fixture's parameter, so these all run in one process.
 @pytest.fixture(scope="package", params=["console"])
 def deployment(browser, tmp_path_factory):
     """A server that runs with `--demo`, so it has simulated stations and weather."""
     folder = tmp_path_factory.mktemp("demo")
-    with Deployment(embedded_with_places(folder), folder) as server:
+    with Deployment(seeded_embedded_settings(folder), folder) as server:
         server.start(arguments=["--demo"])
         yield server
 
@@ -41,7 +41,7 @@ def deployment(browser, tmp_path_factory):
 @pytest.fixture(scope="package")
 def plain_server(browser, tmp_path_factory):
     folder = tmp_path_factory.mktemp("plain")
-    settings = embedded_with_places(folder, delivery_allowed_networks=["127.0.0.1"])
+    settings = seeded_embedded_settings(folder, delivery_allowed_networks=["127.0.0.1"])
     with Deployment(settings, folder) as server:
         server.start()
         yield server

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from core.asgi import BodyTooLargeError, ClientGoneError, header, read_body, respond_problem
+from core.http.asgi import BodyTooLargeError, ClientGoneError, header, read_body, respond_problem
 
 
 def fake_receive(*messages):

@@ -2,8 +2,8 @@ from ipaddress import ip_address
 
 import pytest
 
-from core.destinations import checked_url, is_permitted, parse_networks
 from core.errors import BadInputError
+from core.security.destinations import is_permitted, parse_networks, validate_url
 
 NON_PUBLIC_ADDRESSES = """
 0.0.0.0 0.1.2.3 10.0.0.1 100.64.0.1 127.0.0.1 169.254.169.254 168.63.129.16 172.31.0.1 192.0.0.192
@@ -44,18 +44,18 @@ def test_an_allowed_network_permits_only_its_own_addresses():
 )
 def test_a_url_that_could_never_be_delivered_to_is_an_error(url):
     with pytest.raises(BadInputError, match="`url`"):
-        checked_url("url", url, [])
+        validate_url("url", url, [])
 
 
 @pytest.mark.parametrize(
     "url", ["https://example.org/a?b=c@d", "http://bücher.example:8080", "http://[2606:4700::1]/"]
 )
 def test_an_ordinary_url_is_kept_as_given(url):
-    assert checked_url("url", f" {url}\n", []) == url
+    assert validate_url("url", f" {url}\n", []) == url
 
 
 def test_a_push_service_needs_tls_unless_it_is_on_an_allowed_network():
     allowed = parse_networks(["127.0.0.1"])
-    assert checked_url("endpoint", "http://localhost/a", allowed, needs_tls=True)
+    assert validate_url("endpoint", "http://localhost/a", allowed, needs_tls=True)
     with pytest.raises(BadInputError, match="must be an https URL"):
-        checked_url("endpoint", "http://example.org/a", allowed, needs_tls=True)
+        validate_url("endpoint", "http://example.org/a", allowed, needs_tls=True)

@@ -15,12 +15,13 @@ from aiokafka.protocol.metadata import MetadataRequest
 from core import clock
 from core.connections import Connections
 from core.errors import BadInputError, UnavailableError
-from core.log import kafka, offsets
-from core.log.base import MERGED_BYTES, MESSAGE_BYTES, Message, Record, Topic
-from core.log.kafka_admin import admin_client, create_topic
+from core.log import offsets
+from core.log.base import MAX_MERGED_BYTES, MAX_MESSAGE_BYTES, Message, Record, Topic
+from core.log.kafka import log
+from core.log.kafka.admin import admin_client, create_topic
 from core.log.outbox import Outbox, outbox
 from core.settings import Settings
-from tests.sizes import cluster_settings, eventually
+from tests.support.fixtures import cluster_settings, eventually
 
 NUMBERS = Topic("numbers", msgspec.json.Decoder(list[int]))
 
@@ -64,7 +65,7 @@ async def test_small_messages_share_records_and_each_key_keeps_its_order_and_par
             by_key.setdefault((number % 7, record.partition), []).append(number)
     assert sorted(by_key.values()) == [list(range(key, 20_100, 7)) for key in range(7)]
     assert len(records) < 100
-    assert max(len(record.value) for record in records) <= MERGED_BYTES
+    assert max(len(record.value) for record in records) <= MAX_MERGED_BYTES
 
 
 async def test_messages_of_one_key_keep_their_order(connections):
@@ -81,7 +82,7 @@ async def test_each_consumer_has_its_own_offset_and_lag(connections):
     log = connections.log
     await log.append(NUMBERS.messages("a", [1]) + NUMBERS.messages("a", [2]), 30)
     async with aclosing(log.consume("quick", NUMBERS)) as batches:
-        await connections.database.write(offsets.take, "quick", NUMBERS.name, await anext(batches))
+        await connections.database.write(offsets.advance, "quick", NUMBERS.name, await anext(batches))
 
     assert (await log.lag("quick", NUMBERS), await log.lag("slow", NUMBERS)) == (0, 2)
     assert await read_numbers(log.consume("slow", NUMBERS), 2) == {"a": [1, 2]}
@@ -132,7 +133,7 @@ async def test_what_a_dead_process_left_in_the_outbox_goes_out_before_later_mess
 
 async def test_a_record_is_processed_once_unless_its_topic_was_recreated(connections):
     def take(*records):
-        return connections.database.write(offsets.take, "one", "numbers", records)
+        return connections.database.write(offsets.advance, "one", "numbers", records)
 
     old = [Record(0, offset, 1000, "a", b"[]") for offset in range(3)]
     anew = Record(0, 0, 2000, "a", b"[]")
@@ -144,7 +145,7 @@ async def test_a_record_is_processed_once_unless_its_topic_was_recreated(connect
 
 
 async def count_records(log):
-    extents = await log.extents([NUMBERS.name], 0)
+    extents = await log.offset_ranges([NUMBERS.name], 0)
     return sum(extent.end - extent.start for extent in extents[NUMBERS.name].values())
 
 
@@ -154,8 +155,8 @@ async def test_trimming_keeps_recent_and_unprocessed_records(connections):
     await log.append([message for number in range(5) for message in NUMBERS.messages("a", [number])], 30)
     async with aclosing(log.consume("quick", NUMBERS)) as batches:
         records = await anext(batches)
-    await database.write(offsets.take, "quick", NUMBERS.name, records)
-    await database.write(offsets.take, "slow", NUMBERS.name, records[:2])
+    await database.write(offsets.advance, "quick", NUMBERS.name, records)
+    await database.write(offsets.advance, "slow", NUMBERS.name, records[:2])
 
     await log.trim(NUMBERS.name, ["quick"], later - 2 * clock.HOUR)
     await log.trim(NUMBERS.name, ["quick", "slow", "unstarted"], later)
@@ -173,7 +174,7 @@ async def test_trimming_keeps_recent_and_unprocessed_records(connections):
 async def test_offsets_of_an_earlier_topic_of_that_name_trim_nothing(connections):
     await connections.log.append(NUMBERS.messages("a", [1]), 30)
     earlier = [Record(partition, 99, 1000, "a", b"[]") for partition in range(2)]
-    await connections.database.write(offsets.take, "one", NUMBERS.name, earlier)
+    await connections.database.write(offsets.advance, "one", NUMBERS.name, earlier)
 
     await connections.log.trim(NUMBERS.name, ["one"], clock.now() + clock.HOUR)
 
@@ -183,7 +184,7 @@ async def test_offsets_of_an_earlier_topic_of_that_name_trim_nothing(connections
 @pytest.mark.parametrize("settings", ["kafka"], indirect=True)
 async def test_large_events_are_split_into_messages_that_kafka_accepts(connections):
     texts = Topic("texts", msgspec.json.Decoder(list[str]))
-    events = [f"{number:040000}" for number in range(60)] + ["x" * (MESSAGE_BYTES - 5)]
+    events = [f"{number:040000}" for number in range(60)] + ["x" * (MAX_MESSAGE_BYTES - 5)]
     messages = texts.messages("a", events)
 
     await connections.log.append(messages, 30)
@@ -241,7 +242,7 @@ async def test_a_consumer_that_joins_before_the_brokers_know_its_new_topic_gets_
                 (answer,) = await admin.describe_consumer_groups([f"{settings.namespace}.one.numbers"])
             return "Stable" in answer.groups[0]
 
-    monkeypatch.setattr(kafka, "create_topic", topic_not_propagated)
+    monkeypatch.setattr(log, "create_topic", topic_not_propagated)
     async with asyncio.TaskGroup() as tasks:
         found = tasks.create_task(read_numbers(connections.log.consume("one", NUMBERS), 1))
         await eventually(has_joined)

@@ -10,7 +10,7 @@ from core.connections import Connections
 from core.database import postgres, rows
 from core.errors import UnavailableError
 from core.settings import Settings
-from tests.sizes import cluster_only, eventually
+from tests.support.fixtures import cluster_only, eventually
 
 
 def select_one(connection):
@@ -40,7 +40,7 @@ async def test_no_call_fails_after_the_servers_restart_while_connections_are_idl
 async def test_the_watchdog_allows_a_slow_query_but_fails_all_calls_while_postgres_is_frozen(own_servers):
     own_servers.start("postgres")
     connections = Connections(Settings(database_url=own_servers.address("postgres")))
-    connections.answer_in_time()
+    connections.enable_database_watchdog()
     methods = (connections.database.read, connections.database.read_history, connections.database.write)
 
     async def outcomes():

@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-from tests.sizes import cluster_only
+from tests.support.fixtures import cluster_only
 
 # The failure is a segmentation fault, so this script runs in a subprocess. To reproduce it, a task must
 # resume at a different depth of the C stack than it started at, as happens in a busy server.

@@ -110,8 +110,8 @@ def test_every_setting_is_suggested_when_two_of_its_letters_are_swapped():
         ("FORECAST_ALERT_SNOW", "Related settings: BAROGRAPH_FORECAST_ALERT_COLD, "),
         ("LOG_FILE", "Related settings: BAROGRAPH_LOG_FORMAT, BAROGRAPH_LOG_LEVEL."),
         ("KAFKA_LINGER", "Related settings: BAROGRAPH_KAFKA, "),
-        ("COLOUR", "docs/settings.md"),
-        ("", "docs/settings.md"),
+        ("COLOUR", "docs/reference/settings.md"),
+        ("", "docs/reference/settings.md"),
     ],
 )
 def test_no_setting_is_suggested_without_a_good_match(monkeypatch, caplog, unknown, hint):

@@ -1,7 +1,7 @@
 import asyncio
 from contextlib import suppress
 
-from core import tasks
+from core.runtime import tasks
 
 
 async def test_a_task_that_swallows_its_cancellation_is_still_stopped(monkeypatch):
@@ -20,7 +20,7 @@ async def test_a_task_that_swallows_its_cancellation_is_still_stopped(monkeypatc
 
 
 async def test_a_job_restarts_after_a_cancellation_that_was_not_meant_for_it(monkeypatch):
-    monkeypatch.setattr(tasks, "LONGEST_PAUSE", 0)
+    monkeypatch.setattr(tasks, "MAX_BACKOFF_SECONDS", 0)
     library_future, restarted = asyncio.Future(), asyncio.Event()
     library_future.cancel()
     steps = iter([library_future])

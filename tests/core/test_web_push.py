@@ -1,7 +1,7 @@
 import pytest
 
-from core import web_push
 from core.errors import BadInputError
+from core.security import web_push
 from tests.workers.deliveries.browser import AUTH, P256DH, decrypt, private_key, raw
 
 PLAINTEXT = b"When I grow up, I want to be a watermelon"

@@ -8,7 +8,7 @@ import pytest
 from core import work
 from core.work import LARGE, SMALL, Budget, WorkLimitError, scheduler
 from core.work.scheduler import BusyError
-from tests.sizes import eventually
+from tests.support.fixtures import eventually
 
 LIMIT = 3 * LARGE
 

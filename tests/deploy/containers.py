@@ -14,11 +14,11 @@ from urllib.parse import urlsplit
 import aiohttp
 
 from core.settings import Settings
-from core.settings.spelling import PREFIX
+from core.settings.fields import PREFIX
 from tests.deploy.files import image_instruction
-from tests.serving import free_port
-from tests.sizes import eventually
-from tests.system.deployment import client_of
+from tests.support.asgi_server import free_port
+from tests.support.deployment import open_client
+from tests.support.fixtures import eventually
 
 # As in the image, `barograph` and `python` are those of a virtual environment.
 PATH = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
@@ -61,7 +61,7 @@ class Containers:
     def url(self, name):
         return f"http://{self._addresses[f'{name}:{self._own_ports[name]}']}"
 
-    def moved(self, name, text):
+    def remap(self, name, text):
         """Remaps the addresses in `text`, as container `name` sees them, to loopback. An unknown address
         raises KeyError, so that no test connects to it.
         """
@@ -78,9 +78,9 @@ class Containers:
 
     def _popen_options(self, name, arguments, environment):
         assert not unknown_settings(environment)
-        remapped = {variable: self.moved(name, value) for variable, value in environment.items()}
+        remapped = {variable: self.remap(name, value) for variable, value in environment.items()}
         return {
-            "args": [*image_instruction("ENTRYPOINT"), *(self.moved(name, word) for word in arguments)],
+            "args": [*image_instruction("ENTRYPOINT"), *(self.remap(name, word) for word in arguments)],
             "env": {"PATH": PATH, f"{PREFIX}DATA": str(self._folder / "data"), **remapped},
             "cwd": self._folder,
         }
@@ -135,9 +135,9 @@ async def get(url):
         return 0, ""
 
 
-async def check_a_reading_comes_back(key, ingest_url, gateway_url):
+async def check_reading_round_trip(key, ingest_url, gateway_url):
     """Posts a reading to the ingest endpoint, and waits until the gateway serves it."""
-    async with client_of(ingest_url) as ingest, client_of(gateway_url) as gateway:
+    async with open_client(ingest_url) as ingest, open_client(gateway_url) as gateway:
         reading = {"time": datetime.now(UTC).isoformat(), "temperature": 4.5}
 
         async def is_accepted():
@@ -146,7 +146,7 @@ async def check_a_reading_comes_back(key, ingest_url, gateway_url):
         async def is_shown():
             # The pause keeps the polling within the rate limit for anonymous callers, which is enabled here.
             await asyncio.sleep(0.2)
-            result = await gateway.answer(CURRENT)
+            result = await gateway.execute(CURRENT)
             assert result.get("data") == {"location": {"current": {"temperature": 4.5}}}, result
             return True
 
@@ -154,7 +154,7 @@ async def check_a_reading_comes_back(key, ingest_url, gateway_url):
         await eventually(is_shown, 90)
 
 
-async def canary_is_content(url):
+async def canary_succeeds(url):
     """Returns whether every check of the canary (Barograph's synthetic monitor) succeeds."""
     _, metrics = await get(f"{url}/metrics")
     results = dict(re.findall(r"^barograph_canary_success(\S+) (\S+)$", metrics, re.MULTILINE))

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import yaml
 
-from tests.tools import tool
+from tests.support.tools import tool
 
 ROOT = Path(__file__).parents[2]
 COMPOSE_SECRETS = ("BAROGRAPH_INTERNAL_SECRET", "POSTGRES_PASSWORD", "GRAFANA_PASSWORD")

@@ -12,19 +12,19 @@ import pytest
 
 from scripts.local_servers import kafka
 from scripts.local_servers.programs import QUICK_JVM, java
-from tests import places
 from tests.deploy.containers import (
     ADD_STATION,
     PATH,
     Containers,
-    canary_is_content,
-    check_a_reading_comes_back,
+    canary_succeeds,
+    check_reading_round_trip,
     get,
     server_addresses,
 )
 from tests.deploy.files import compose_services, image_instruction
-from tests.serving import free_port
-from tests.sizes import cluster_only
+from tests.support import seeded_locations
+from tests.support.asgi_server import free_port
+from tests.support.fixtures import cluster_only
 
 PORTS = {"gateway": 4000, "subgraphs": 4000, "workers": 4000, "canary": 9100}
 # The ports that the official images listen on.
@@ -34,7 +34,7 @@ SERVER_PORTS = {"postgres": 5432, "kafka": 9092, "redis": 6379, "elasticsearch":
 async def is_healthy(containers, services, name):
     health_check = services[name].get("healthcheck", {}).get("test")
     kind, *words = health_check or ["CMD", *image_instruction("HEALTHCHECK")]
-    words = [containers.moved(name, word) for word in words]
+    words = [containers.remap(name, word) for word in words]
     if name == "kafka":
         # The test servers have Kafka's jars but not kafka-topics.sh. That script only starts this class.
         jvm = [
@@ -55,7 +55,7 @@ async def is_healthy(containers, services, name):
 async def test_the_stack_starts_in_dependency_order_accepts_a_reading_and_stops_cleanly(project, settings):
     # Other tests share the servers, so this one has a namespace and a database of its own.
     extra_settings = (
-        f"BAROGRAPH_NAMESPACE={settings.namespace}\nBAROGRAPH_MIN_POPULATION={places.LARGE_CITY}\n"
+        f"BAROGRAPH_NAMESPACE={settings.namespace}\nBAROGRAPH_MIN_POPULATION={seeded_locations.LARGE_CITY}\n"
     )
     (project / "barograph.env").write_text(extra_settings)
     file = project / "docker-compose.yml"
@@ -78,8 +78,8 @@ async def test_the_stack_starts_in_dependency_order_accepts_a_reading_and_stops_
             assert (await get(f"{containers.url(name)}/metrics"))[0] == 200
 
         key = containers.run("gateway", ADD_STATION, services["gateway"]["environment"])
-        await check_a_reading_comes_back(key, containers.url("gateway"), containers.url("gateway"))
-        await containers.until("canary", partial(canary_is_content, containers.url("canary")))
+        await check_reading_round_trip(key, containers.url("gateway"), containers.url("gateway"))
+        await containers.until("canary", partial(canary_succeeds, containers.url("canary")))
 
         assert containers.stop() == dict.fromkeys(PORTS, 0)
 

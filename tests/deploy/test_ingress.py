@@ -2,10 +2,10 @@
 
 from contextlib import AsyncExitStack
 
-from barograph.roles import parse_roles
 from barograph.serving.process import Process
-from barograph.wiring.assembling import add_roles
-from tests.sizes import embedded_only
+from barograph.wiring.assembly import add_roles
+from barograph.wiring.roles import parse_roles
+from tests.support.fixtures import embedded_only
 
 PRIVATE = {"/metrics", "/healthz", "/readyz"}
 

@@ -62,7 +62,9 @@ def test_kustomize_rejects_a_missing_file(tmp_path):
 
 def test_the_documented_overlay_applies_to_every_pod_and_the_ingress(tmp_path):
     shutil.copytree(ROOT / "deploy/kubernetes", tmp_path / "kubernetes")
-    [overlay] = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/deploying.md").read_text(), re.DOTALL)
+    [overlay] = re.findall(
+        r"```yaml\n(.*?)```", (ROOT / "docs/reference/deploying.md").read_text(), re.DOTALL
+    )
     (tmp_path / "mine").mkdir()
     (tmp_path / "mine/kustomization.yaml").write_text(overlay)
 

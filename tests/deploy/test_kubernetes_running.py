@@ -7,24 +7,24 @@ from functools import partial
 
 import pytest
 
-from core.log.kafka_admin import admin_client
-from tests import places
+from core.log.kafka.admin import admin_client
 from tests.deploy.containers import (
     ADD_STATION,
     Containers,
-    canary_is_content,
-    check_a_reading_comes_back,
+    canary_succeeds,
+    check_reading_round_trip,
     get,
     server_addresses,
 )
 from tests.deploy.files import pod_environment, pod_templates
-from tests.sizes import cluster_settings, run_apart
+from tests.support import seeded_locations
+from tests.support.fixtures import cluster_settings, run_in_new_loop
 
 
 @pytest.fixture
 def settings(request, tmp_path):
-    with cluster_settings(request, tmp_path, with_places=True) as cluster:
-        run_apart(places.keep_large_cities(cluster))
+    with cluster_settings(request, tmp_path, seeded=True) as cluster:
+        run_in_new_loop(seeded_locations.keep_large_cities(cluster))
         yield cluster
 
 
@@ -65,8 +65,8 @@ async def test_the_pods_pass_their_probes_accept_a_reading_and_write_no_files(
                 await containers.until(name, partial(passes_its_probes, pods[name], containers.url(name)))
 
         key = containers.run("gateway", ADD_STATION, environments["gateway"])
-        await check_a_reading_comes_back(key, containers.url("ingest"), containers.url("gateway"))
-        await containers.until("canary", partial(canary_is_content, containers.url("canary")))
+        await check_reading_round_trip(key, containers.url("ingest"), containers.url("gateway"))
+        await containers.until("canary", partial(canary_succeeds, containers.url("canary")))
 
     # A pod's root file system is read-only, and no other pod could see files that it wrote.
     assert not (tmp_path / "data").exists()

@@ -9,10 +9,10 @@ import asyncio
 import pytest
 from aiokafka import AIOKafkaProducer, TopicPartition
 
-from barograph.consumers import every_consumer
-from core.log.kafka_admin import admin_client, client_options
+from core.log.kafka.admin import admin_client, client_options
 from core.settings import Settings
-from tests.sizes import cluster_only, eventually, running
+from tests.support.fixtures import cluster_only, eventually, running
+from workers.runtime.registry import all_consumers
 
 DEFAULT_NAMESPACE = Settings.model_fields["namespace"].default
 
@@ -75,7 +75,7 @@ async def test_each_live_consumer_has_a_trigger_whose_lag_rises_and_falls_with_t
         for trigger in scaling["triggers"]
     ]
     topics = {topic for _, topic in watched}
-    consumers = [consumer for consumer in every_consumer(connections) if not consumer.topic.backfill]
+    consumers = [consumer for consumer in all_consumers(connections) if not consumer.topic.backfill]
     assert len({group for group, _ in watched}) == len(consumers)
     await log.prepare([consumer.topic for consumer in consumers])
 

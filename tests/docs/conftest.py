@@ -9,8 +9,8 @@ import pytest
 
 from core.connections import DATABASE_FILE
 from tests.docs.sample_weather import fill_heathrow
-from tests.sizes import embedded_with_places, run_apart
-from tests.system.deployment import Deployment, client_of
+from tests.support.deployment import Deployment, open_client
+from tests.support.fixtures import run_in_new_loop, seeded_embedded_settings
 
 
 class Site(NamedTuple):
@@ -29,16 +29,16 @@ class Site(NamedTuple):
 @pytest.fixture(scope="package")
 def site(tmp_path_factory):
     data, spare, logs = (tmp_path_factory.mktemp(name) for name in ("data", "spare", "logs"))
-    with Deployment(embedded_with_places(data, subgraph_timeout=60), logs) as deployment:
+    with Deployment(seeded_embedded_settings(data, subgraph_timeout=60), logs) as deployment:
         token = deployment.run("token", "--sub", "reader", "--scope", "admin")
         operator = {"Authorization": f"Bearer {token}"}
         deployment.start()
 
         async def fill():
-            async with client_of(deployment.url) as client:
+            async with open_client(deployment.url) as client:
                 await fill_heathrow(deployment, client, operator, logs)
 
-        run_apart(fill())
+        run_in_new_loop(fill())
         with (
             closing(sqlite3.connect(data / DATABASE_FILE)) as live,
             closing(sqlite3.connect(spare / DATABASE_FILE)) as copy,

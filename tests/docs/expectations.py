@@ -2,7 +2,10 @@
 
 # For each page, the first words of each block that is not run, and the reason.
 NOT_RUN = {
-    "README.md": {"scripts/test": "It would run this test again."},
+    "README.md": {
+        "uv tool install": "It installs a program outside the test's folder.",
+        "scripts/test": "It would run this test again.",
+    },
     "docs/guides/getting-started.md": {"uv tool install": "It installs a program outside the test's folder."},
     "docs/guides/back-up-and-restore.md": dict.fromkeys(
         ["pg_dump", "pg_restore"], "test_cluster_backup.py runs it on Postgres."

@@ -6,10 +6,10 @@ from urllib.parse import urlsplit
 import strawberry
 from strawberry.asgi import GraphQL
 
-from tests import warnings
 from tests.docs.pages import blocks, file_on
 from tests.docs.sample_weather import met_norway_response
-from tests.serving import serving
+from tests.support import official_warnings
+from tests.support.asgi_server import serving
 
 ZONE = "<geocode><valueName>NUTS3</valueName><value>FR823</value></geocode>"
 
@@ -28,8 +28,8 @@ def _files(page):
             "oslo.json": met_norway_response(59.91, 10.75),
         },
         "docs/reference/alert-kinds.md": {
-            "active.json": warnings.collection(warnings.feature("wind", "COZ220")).decode(),
-            "warning.xml": warnings.document("gale", ZONE).decode(),
+            "active.json": official_warnings.collection(official_warnings.feature("wind", "COZ220")).decode(),
+            "warning.xml": official_warnings.document("gale", ZONE).decode(),
         },
         "docs/reference/schema-checks.md": {
             "maps.graphql": file_on("docs/guides/add-a-subgraph.md", "maps.graphql"),

@@ -13,15 +13,15 @@ from pathlib import Path
 
 from graphql import OperationType, build_schema, parse, validate
 
-from barograph.graph import API_FILE
+from barograph.wiring.graph import API_FILE
 from tests.docs.pages import ROOT, packages_of
 from tests.docs.sample_weather import raise_gale
 from tests.docs.terminal import BAROGRAPH_SERVER, FAILED, Terminal
-from tests.node import node_modules
-from tests.servers import unavailable
-from tests.serving import free_port, next_event
-from tests.sizes import eventually
-from tests.system.deployment import client_of
+from tests.support.asgi_server import free_port, next_event
+from tests.support.deployment import open_client
+from tests.support.fixtures import eventually
+from tests.support.node import node_modules
+from tests.support.servers import unavailable
 
 API = build_schema(API_FILE.read_text("utf-8"))
 DEFAULT_PORT = "4000"
@@ -115,7 +115,7 @@ class Reader:
         if not (self.folder / "supergraph.graphql").exists():
             errors = validate(API, document)
             assert not errors, (block.position, errors)
-        async with client_of(self._url) as client:
+        async with open_client(self._url) as client:
             for operation in (node for node in document.definitions if hasattr(node, "operation")):
                 body = {"query": block.text, "operationName": operation.name and operation.name.value}
 

@@ -5,7 +5,7 @@ import secrets
 
 from core import clock
 from core.clock import HOUR, rfc3339
-from tests.sizes import eventually
+from tests.support.fixtures import eventually
 
 _REGISTER = "mutation ($input: StationInput!) { registerStation(input: $input) { key } }"
 _HEATHROW = """{ location(id: "EGLL") {

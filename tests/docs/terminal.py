@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
-from tests.sizes import eventually
+from tests.support.fixtures import eventually
 
 FAILED = "This command failed:"
 BAROGRAPH_SERVER = r"(?:barograph (?:serve|gateway)|scripts/run)\b"

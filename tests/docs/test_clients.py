@@ -13,11 +13,11 @@ from playwright.async_api import async_playwright, expect
 from tests.docs.pages import blocks, file_on, packages_of
 from tests.docs.reader import API, DEFAULT_PORT, OFFLINE_FLAGS, Reader
 from tests.docs.sample_weather import register, report
-from tests.node import node_modules, run_script
-from tests.serving import free_port
-from tests.sizes import embedded_with_places, eventually
-from tests.system.deployment import client_of
-from tests.tools import tool
+from tests.support.asgi_server import free_port
+from tests.support.deployment import open_client
+from tests.support.fixtures import eventually, seeded_embedded_settings
+from tests.support.node import node_modules, run_script
+from tests.support.tools import tool
 
 POST = 'mutation ($text: String!) { createPost(text: $text, locationId: "harbour") { id } }'
 HINT_SCRIPT = """
@@ -69,7 +69,7 @@ class Relay:
 async def test_the_frontend_guides_page_shows_the_weather_from_another_origin(
     site, tmp_path, tmp_path_factory
 ):
-    site = site._replace(spare_data=embedded_with_places(tmp_path_factory.mktemp("new")).data)
+    site = site._replace(spare_data=seeded_embedded_settings(tmp_path_factory.mktemp("new")).data)
     reader = Reader(site, tmp_path, starts_a_server=True)
     with closing(reader.terminal):
         for block in blocks("docs/guides/build-a-frontend.md"):
@@ -87,7 +87,7 @@ async def test_the_frontend_guides_page_shows_the_weather_from_another_origin(
 
 
 async def test_apollo_clients_cache_settings_do_what_the_page_says(site, reader):
-    async with client_of(site.url) as client:
+    async with open_client(site.url) as client:
         key = await register(client, site.operator, id="harbour", name="Harbour", latitude=-40, longitude=-20)
         await report(client, key, {"temperature": 4, "pressure": 1003})
         for text in "abcd":
@@ -126,7 +126,7 @@ async def test_the_websocket_client_gets_an_alert_raised_while_it_was_disconnect
     reader.save(
         "follow.mjs", reader.with_free_ports(file_on("docs/reference/alert-delivery.md", "follow.mjs"))
     )
-    async with client_of(site.url) as client:
+    async with open_client(site.url) as client:
         key = await register(client, site.operator, id="reef", name="Reef", latitude=29.2, longitude=-88.2)
         await relay.open()
         await reader.terminal.paste("node follow.mjs\n")

@@ -5,8 +5,8 @@ from contextlib import closing
 
 from tests.docs.pages import blocks
 from tests.docs.reader import Reader
-from tests.servers import unavailable
-from tests.sizes import cluster_settings
+from tests.support.fixtures import cluster_settings
+from tests.support.servers import unavailable
 
 
 async def test_a_dump_of_postgres_restores_as_the_page_says(site, tmp_path, request):
@@ -18,7 +18,7 @@ async def test_a_dump_of_postgres_restores_as_the_page_says(site, tmp_path, requ
     reader = Reader(site, tmp_path, starts_a_server=True)
     with (
         closing(reader.terminal),
-        cluster_settings(request, tmp_path, with_places=True) as old,
+        cluster_settings(request, tmp_path, seeded=True) as old,
         cluster_settings(request, tmp_path) as empty,
     ):
         await reader.terminal.paste(f"export BAROGRAPH_DATABASE_URL={old.database_url}\n")

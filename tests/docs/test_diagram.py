@@ -6,8 +6,8 @@ from playwright.async_api import async_playwright
 
 from tests.docs.pages import PAGES, blocks
 from tests.docs.reader import OFFLINE_FLAGS
-from tests.node import node_modules
-from tests.tools import tool
+from tests.support.node import node_modules
+from tests.support.tools import tool
 
 DRAW = "async (text) => { document.body.innerHTML = (await mermaid.render('drawn', text)).svg }"
 

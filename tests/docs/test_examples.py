@@ -13,7 +13,7 @@ from tests.docs.pages import PAGES, Block, blocks
 from tests.docs.prerequisites import prerequisites
 from tests.docs.reader import Reader
 from tests.docs.terminal import BAROGRAPH_SERVER
-from tests.sizes import embedded_with_places, eventually
+from tests.support.fixtures import eventually, seeded_embedded_settings
 
 # Blocks in these languages are samples of output or data, so they are not run. test_diagram.py renders
 # the Mermaid blocks.
@@ -40,7 +40,7 @@ async def test_a_reader_can_follow_the_page(page, site, tmp_path, tmp_path_facto
     if any("--demo" in block.text for block in examples(page)):
         # The demo simulates no forecasts or posts in a database that has other data, so it gets a new one.
         site = site._replace(
-            spare_data=embedded_with_places(tmp_path_factory.mktemp("new")).data, operator={}
+            spare_data=seeded_embedded_settings(tmp_path_factory.mktemp("new")).data, operator={}
         )
     starts_a_server = any(re.search(BAROGRAPH_SERVER, block.text) for block in examples(page))
     reader = Reader(site, tmp_path, starts_a_server)

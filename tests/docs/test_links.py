@@ -7,9 +7,8 @@ import pytest
 
 from tests.docs.pages import PAGES, ROOT, anchors, code_spans, links
 
-SOURCE_FOLDERS = "|".join(
-    ["benchmarks", "deploy", "docs", "scripts", *(path.parent.name for path in ROOT.glob("*/__init__.py"))]
-)
+OTHER_FOLDERS = ["benchmarks", "deploy", "docs", "migrations", "schema", "scripts"]
+SOURCE_FOLDERS = "|".join([*OTHER_FOLDERS, *(path.parent.name for path in ROOT.glob("*/__init__.py"))])
 # The manual tells the reader to create this folder.
 READERS_FOLDER = "deploy/mine"
 INDEX = "docs/README.md"

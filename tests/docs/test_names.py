@@ -6,10 +6,10 @@ import typer
 from pydantic import TypeAdapter
 
 from barograph.cli import app
-from barograph.roles import WORKERS
 from core.settings import Settings
 from core.weather.measurements import CUSTOM, KINDS
 from tests.docs.pages import PAGES, ROOT, blocks, code_spans, table_rows
+from workers import WORKERS
 
 # These BAROGRAPH_* variables are read by the tests, and are not settings.
 OTHER_VARIABLES = {"TEST_SERVERS"}

@@ -11,8 +11,8 @@ import pytest
 import pytest_asyncio
 from graphql import build_schema, parse
 
-from tests.sample import add_sample, patient_settings
-from tests.whole import installation
+from tests.support.installation import installation
+from tests.support.sample_data import add_sample, long_timeout_settings
 
 pytestmark = [pytest.mark.asyncio(loop_scope="module"), pytest.mark.timeout(1800)]
 
@@ -42,9 +42,9 @@ async def fuzz(tmp_path_factory):
         "ingest",
         *(f"worker:{name}" for name in ("pipeline", "current", "forecasts", "history", "alerts")),
     ]
-    async with installation(patient_settings(folder), roles) as instance:
+    async with installation(long_timeout_settings(folder), roles) as instance:
         key = await add_sample(instance)
-        operator = (await instance.headers_of("root", scopes=["admin"]))["Authorization"]
+        operator = (await instance.auth_headers("root", scopes=["admin"]))["Authorization"]
         (folder / "schemathesis.toml").write_text(_config(operator, key))
 
         async def run(path, *options):

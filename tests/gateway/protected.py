@@ -2,8 +2,8 @@
 
 import re
 
-from core.graphql_calls import Caller
-from core.identity import Identity
+from core.http.graphql import Caller
+from core.security.identity import Identity
 from gateway.supergraph import Supergraph
 
 _LINKS = """
@@ -16,14 +16,14 @@ directive @requiresScopes(scopes: [[requiresScopes__Scope!]!]!)
     on FIELD_DEFINITION | OBJECT | INTERFACE | SCALAR | ENUM
 scalar requiresScopes__Scope
 """
-NOBODY = Caller()
+ANONYMOUS = Caller()
 
 
-def holder(*scopes, name="ann"):
+def caller_with(*scopes, name="ann"):
     return Caller(identity=Identity(f"user:{name}", 2**60, frozenset(scopes)))
 
 
-def marked(sdl, marks):
+def with_directives(sdl, marks):
     """`marks` maps each `Type` or `Type.field` to the directives to add to it."""
     for coordinate, directives in marks.items():
         owner, _, field = coordinate.partition(".")
@@ -35,4 +35,4 @@ def marked(sdl, marks):
 
 
 def protected(sdl, marks):
-    return Supergraph.parse(marked(sdl, marks))
+    return Supergraph.parse(with_directives(sdl, marks))

@@ -2,11 +2,11 @@ import itertools
 
 import pytest
 
-from barograph import tokens
+from barograph.admin import tokens
 from core import clock
 from core.settings import Settings
-from stores import partners
-from tests.whole import installation
+from stores.access import partners
+from tests.support.installation import installation
 
 APP = "https://app.example"
 QUERY = {"query": "{ __typename }"}
@@ -62,9 +62,9 @@ async def test_a_user_has_one_rate_limit_that_is_independent_of_their_address(si
     assert await statuses(site, 4, "192.0.2.1") == [200, 200, 200, 429]
     assert await statuses(site, 3, "192.0.2.1", bad) == [401, 401, 429]
 
-    assert await statuses(site, 3, "192.0.2.1", await site.headers_of("ann")) == [200] * 3
-    assert await statuses(site, 3, "192.0.2.2", await site.headers_of("ann")) == [200, 200, 429]
-    assert await statuses(site, 1, "192.0.2.1", await site.headers_of("bob")) == [200]
+    assert await statuses(site, 3, "192.0.2.1", await site.auth_headers("ann")) == [200] * 3
+    assert await statuses(site, 3, "192.0.2.2", await site.auth_headers("ann")) == [200, 200, 429]
+    assert await statuses(site, 1, "192.0.2.1", await site.auth_headers("bob")) == [200]
 
 
 async def test_an_invalid_token_is_never_treated_as_anonymous(site):

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from gateway.composition import ComposerUnavailableError, CompositionError, compose
+from gateway.composition.composer import ComposerUnavailableError, CompositionError, compose
 
 needs_node = pytest.mark.skipif(
     not shutil.which("npm") and not os.environ.get("CI"), reason="composing needs Node.js"

@@ -3,10 +3,10 @@ from graphql import OperationType, build_client_schema, get_introspection_query,
 
 from gateway import engine
 from gateway.errors import RequestError
-from gateway.subgraph import Caller, SubgraphUnavailableError
-from gateway.subscriptions.following import UpstreamLostError
-from tests.gateway.following import answers_to
+from gateway.subgraphs.protocol import Caller, SubgraphUnavailableError
+from gateway.subscriptions.upstream import UpstreamLostError
 from tests.gateway.library import SUPERGRAPH, Library
+from tests.gateway.streams import subscription_responses
 
 DOUBLING = "{ member { ...F0 } } fragment F30 on Member { age } " + " ".join(
     f"fragment F{n} on Member {{ a: friends {{ ...F{n + 1} }} b: friends {{ ...F{n + 1} }} }}"
@@ -61,7 +61,7 @@ def test_a_cached_operation_holds_no_cycle_of_tokens():
 async def test_bad_variables_are_rejected_before_any_fetch():
     library = Library()
     with pytest.raises(RequestError, match=r"\$n") as rejection:
-        await library.ask("query($n: Int) { member { friends(first: $n) { age } } }", n="many")
+        await library.execute("query($n: Int) { member { friends(first: $n) { age } } }", n="many")
     assert rejection.value.code == "BAD_USER_INPUT"
     assert library.calls == []
 
@@ -69,21 +69,21 @@ async def test_bad_variables_are_rejected_before_any_fetch():
 async def test_one_variable_may_be_a_condition_and_change_between_requests():
     library = Library()
     query = "query($on: Boolean!) { book { title stars @include(if: $on) } }"
-    assert await library.ask(query, on=False) == {"data": {"book": {"title": "Tides"}}}
+    assert await library.execute(query, on=False) == {"data": {"book": {"title": "Tides"}}}
     assert [name for name, _ in library.calls] == ["catalog"]
-    assert await library.ask(query, on=True) == {"data": {"book": {"title": "Tides", "stars": 4.5}}}
+    assert await library.execute(query, on=True) == {"data": {"book": {"title": "Tides", "stars": 4.5}}}
 
 
 async def test_the_gateway_answers_introspection_itself():
     library = Library()
-    response = await library.ask(get_introspection_query())
+    response = await library.execute(get_introspection_query())
     assert print_schema(build_client_schema(response["data"])) == print_schema(SUPERGRAPH.api_schema)
     assert library.calls == []
 
 
 async def test_introspection_mixes_with_other_fields():
     query = "query($n: String!) { x: __type(name: $n) { name } __typename book { id } }"
-    assert await Library().ask(query, n="Member") == {
+    assert await Library().execute(query, n="Member") == {
         "data": {"x": {"name": "Member"}, "__typename": "Query", "book": {"id": "b1"}}
     }
 
@@ -91,7 +91,7 @@ async def test_introspection_mixes_with_other_fields():
 async def test_each_event_has_its_entities_joined_and_leaving_ends_the_upstream():
     library = Library()
     operation = library.engine.prepare("subscription { lent { book { title } borrower { age } } }", None)
-    events = answers_to(library.engine, operation, Caller())
+    events = subscription_responses(library.engine, operation, Caller())
     assert await anext(events) == {"data": {"lent": {"book": {"title": "Tides"}, "borrower": {"age": 20}}}}
     assert (await anext(events))["data"]["lent"]["borrower"] == {"age": 36}
     assert library.subgraphs["loans"].subscribers == 1
@@ -107,7 +107,7 @@ async def test_a_subscription_whose_subgraph_fails_ends_with_an_error():
     library = Library()
     library.subgraphs["loans"].subscribe = broken
     operation = library.engine.prepare("subscription { lent { id } }", None)
-    events = answers_to(library.engine, operation, Caller())
+    events = subscription_responses(library.engine, operation, Caller())
     assert await anext(events) == {"data": {"lent": {"id": "l1"}}}
     with pytest.raises(UpstreamLostError) as lost:
         await anext(events)

@@ -11,7 +11,7 @@ import pytest
 from elasticsearch import Elasticsearch
 from pydantic import ValidationError
 
-from barograph.health import ping_elasticsearch
+from barograph.observability.health import ping_elasticsearch
 from core import clock
 from core.connections import Connections
 from core.errors import UnavailableError
@@ -19,12 +19,12 @@ from core.settings import Settings
 from scripts.local_servers import elasticsearch
 from stores.locations.search import Search
 from stores.search_index.index import SearchIndex
-from tests import places
 from tests.docs.pages import ROOT
 from tests.hosted.java import compile_class
-from tests.servers import private_servers
-from tests.sizes import eventually, running
-from tests.system.deployment import Deployment
+from tests.support import seeded_locations
+from tests.support.deployment import Deployment
+from tests.support.fixtures import eventually, running
+from tests.support.servers import private_servers
 from workers import reconciler, search_index
 
 PASSWORD = "the-password-for-search"
@@ -46,8 +46,10 @@ elasticsearch.version={elasticsearch.VERSION}
 
 @pytest.fixture(scope="module")
 def server(certificates):
-    """Yields the server's URL, and an API key with the privileges that docs/deploying.md lists."""
-    [request] = re.findall(r"```json\n(.*?)```", (ROOT / "docs/deploying.md").read_text(), re.DOTALL)
+    """Yields the server's URL, and an API key with the privileges that docs/reference/deploying.md lists."""
+    [request] = re.findall(
+        r"```json\n(.*?)```", (ROOT / "docs/reference/deploying.md").read_text(), re.DOTALL
+    )
     with private_servers() as servers:
         folder = servers.configure("elasticsearch", SERVER, certificates.glob("server.*"))
         (folder / "users").write_text(f"ann:{{PBKDF2}}10000${_hashed(PASSWORD)}\n")
@@ -105,8 +107,8 @@ async def opened(settings):
 async def test_the_documented_api_key_can_fill_search_reconcile_and_rebuild_the_index(
     secured_settings, tmp_path
 ):
-    await places.copy_to_sqlite(tmp_path)
-    await places.keep_large_cities(Settings(data=tmp_path))
+    await seeded_locations.copy_to_sqlite(tmp_path)
+    await seeded_locations.keep_large_cities(Settings(data=tmp_path))
     deployment = Deployment(secured_settings(), tmp_path)
     deployment.run("migrate")
 

@@ -11,16 +11,16 @@ from core.connections import Connections
 from core.database import migrate
 from core.errors import UnavailableError
 from core.log.base import Message
-from core.log.kafka_admin import create_topic, topic_warnings
+from core.log.kafka.admin import create_topic, topic_warnings
 from core.settings import Settings
 from core.weather.warnings.bulletins import WARNINGS
 from scripts.local_servers import kafka, programs
 from scripts.local_servers.server import free_ports
 from tests.hosted.certificates import KEY_PASSWORD
 from tests.hosted.java import compile_class
-from tests.servers import private_servers
-from tests.sizes import embedded_with_places
-from tests.system.deployment import Deployment
+from tests.support.deployment import Deployment
+from tests.support.fixtures import seeded_embedded_settings
+from tests.support.servers import private_servers
 
 PASSWORD = "the-password-for-kafka"
 MODULE = "org.apache.kafka.common.security"
@@ -152,12 +152,12 @@ def test_a_certificate_without_a_usable_key_is_rejected_at_startup(secured_setti
 
 
 def test_a_command_names_a_wrong_password_without_showing_it(secured_settings, certificates, tmp_path):
-    embedded_with_places(tmp_path)
+    seeded_embedded_settings(tmp_path)
     wrong = sasl("PLAIN", "ann", "a-wrong-password")
     settings = secured_settings("sasl", **wrong, kafka_ca_file=certificates / "ca.crt", log_level="debug")
 
     for command in ("status", "migrate"):
-        result = Deployment(settings, tmp_path).attempt(command)
+        result = Deployment(settings, tmp_path).try_run(command)
         assert result.returncode == 1
         assert "Invalid username or password" in result.stdout + result.stderr
         assert "a-wrong-password" not in result.stdout + result.stderr

@@ -11,23 +11,24 @@ from aiokafka import AIOKafkaProducer
 from aiokafka.admin import NewTopic
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
-from barograph.consumers import every_consumer
-from barograph.health import ANSWER_SECONDS
-from barograph.jobs.log_trimming import TAILED
+from barograph.observability.health import SERVER_TIMEOUT_SECONDS
 from core.connections import Connections
 from core.database import migrate
-from core.disks import Disk
+from core.database.disks import Disk
 from core.errors import UnavailableError
-from core.log import offsets, topic_settings
-from core.log.kafka_admin import admin_client, client_options, create_topic, topic_warnings
-from core.log.topic_settings import ExistingTopic
+from core.log import offsets
+from core.log.kafka import topic_settings
+from core.log.kafka.admin import admin_client, client_options, create_topic, topic_warnings
+from core.log.kafka.topic_settings import ExistingTopic
+from core.runtime.tasks import keep_running, stop, within
 from core.settings import Settings
-from core.tasks import keep_running, stop, within
 from core.weather.topics import READINGS
 from tests.docs.pages import ROOT
-from tests.servers import private_servers
-from tests.sizes import cluster_only, cluster_settings, eventually
-from tests.system.deployment import Deployment
+from tests.support.deployment import Deployment
+from tests.support.fixtures import cluster_only, cluster_settings, eventually
+from tests.support.servers import private_servers
+from workers.log_trimming import TAILED_TOPICS
+from workers.runtime.registry import all_consumers
 
 FIRST_BROKER = "cluster.id={cluster}\noffsets.topic.replication.factor=3\n"
 EXTRA_BROKER = """
@@ -47,7 +48,7 @@ async def describe_topic(settings, name):
     return replicas, {key: value for key, value, *_ in response.resources[0][-1]}
 
 
-async def made_by_an_administrator(settings, *names):
+async def create_default_topics(settings, *names):
     """Creates the topics with the broker's default settings, as an administrator might."""
     async with admin_client(settings) as admin:
         await admin.create_topics([NewTopic(f"{settings.namespace}.{name}", 1, 1) for name in names])
@@ -71,7 +72,7 @@ async def consuming(connections):
     async def consume():
         async with aclosing(log.consume("reader", READINGS, recover)) as batches:
             async for batch in batches:
-                await connections.database.write(offsets.take, "reader", READINGS.name, batch)
+                await connections.database.write(offsets.advance, "reader", READINGS.name, batch)
                 consumed.extend(record.key for record in batch)
 
     async def tail():
@@ -99,7 +100,7 @@ async def check_that_only_a_frozen_brokers_disk_usage_is_unknown(log, third_brok
     ]
     third_broker.freeze("kafka")
     try:
-        *responsive, silent = await within(ANSWER_SECONDS, "Kafka", log.disks())
+        *responsive, silent = await within(SERVER_TIMEOUT_SECONDS, "Kafka", log.disks())
     finally:
         third_broker.thaw("kafka")
     assert [bool(disk.total) for disk in responsive] == [True, True]
@@ -120,7 +121,7 @@ async def check_that_a_leaderless_partition_blocks_no_other(connections, third_b
 
     async def reports_missing_leader():
         try:
-            await connections.log.extents([READINGS.name], 0)
+            await connections.log.offset_ranges([READINGS.name], 0)
         except UnavailableError as error:
             return f"partition 1 of {topic.name} has no leader" in str(error)
 
@@ -191,7 +192,7 @@ async def test_our_own_topics_raise_no_warning(connections, settings):
 @cluster_only
 async def test_an_administrators_topic_is_logged_and_the_suggested_fixes_work(connections, settings, caplog):
     name = f"{settings.namespace}.readings"
-    await made_by_an_administrator(settings, "readings")
+    await create_default_topics(settings, "readings")
 
     await connections.log.prepare([READINGS])
 
@@ -200,7 +201,7 @@ async def test_an_administrators_topic_is_logged_and_the_suggested_fixes_work(co
         f"Kafka topic {name} has retention.ms=604800000, "
         "so Kafka deletes even unread records after 7 days; set retention.ms=-1."
     )
-    assert [record.message for record in caplog.records if record.name == "core.log.kafka_admin"] == warnings
+    assert [record.message for record in caplog.records if record.name == "core.log.kafka.admin"] == warnings
 
     fixes = dict(warning.rpartition("; set ")[2].rstrip(".").split("=") for warning in warnings)
     async with admin_client(settings) as admin:
@@ -213,9 +214,9 @@ async def test_an_administrators_topic_is_logged_and_the_suggested_fixes_work(co
 
 
 async def test_migrate_warns_once_for_all_topics_with_one_problem(request, tmp_path):
-    with cluster_settings(request, tmp_path, with_places=True) as settings:
-        await made_by_an_administrator(settings, "readings", "warnings")
-        result = Deployment(settings, tmp_path).attempt("migrate")
+    with cluster_settings(request, tmp_path, seeded=True) as settings:
+        await create_default_topics(settings, "readings", "warnings")
+        result = Deployment(settings, tmp_path).try_run("migrate")
 
     [line] = [line for line in result.stderr.splitlines() if "retention.ms" in line]
     assert result.returncode == 0
@@ -246,9 +247,14 @@ def test_each_unsafe_setting_is_named(replicas, name, value):
 
 @cluster_only
 def test_the_docs_list_every_topic_and_its_settings(connections):
-    section = (ROOT / "docs/deploying.md").read_text().partition("### Kafka topics")[2].partition("\n#")[0]
+    section = (
+        (ROOT / "docs/reference/deploying.md")
+        .read_text()
+        .partition("### Kafka topics")[2]
+        .partition("\n#")[0]
+    )
 
-    for topic in {*TAILED, *(consumer.topic for consumer in every_consumer(connections))}:
+    for topic in {*TAILED_TOPICS, *(consumer.topic for consumer in all_consumers(connections))}:
         assert f"`{topic.name}`" in section
     for config in (topic_settings.required(1), topic_settings.required(3), topic_settings.PREFERRED):
         for name, value in config.items():

@@ -12,10 +12,10 @@ from core.connections import Connections
 from core.database import rows
 from core.errors import UnavailableError
 from core.settings import Settings
-from tests import places
-from tests.servers import private_servers
-from tests.sizes import cluster_settings, eventually, postgres_connection
-from tests.system.deployment import Deployment, client_of
+from tests.support import seeded_locations
+from tests.support.deployment import Deployment, open_client
+from tests.support.fixtures import cluster_settings, eventually, postgres_connection
+from tests.support.servers import private_servers
 
 # The pool has fewer sessions than there are clients, and gives each transaction a different session.
 POOL = "default_pool_size = 5\nserver_round_robin = 1\nserver_login_retry = 1\n"
@@ -120,10 +120,10 @@ async def test_a_cluster_is_migrated_and_raises_an_alert_through_pgbouncer(serve
         overrides = {"database_url": servers.address("pgbouncer"), "min_population": 5_000_000}
         with Deployment(direct.model_copy(update=overrides), tmp_path) as deployment:
             await asyncio.gather(*(asyncio.to_thread(deployment.run, "migrate") for _ in range(2)))
-            await places.keep_large_cities(deployment.settings)
+            await seeded_locations.keep_large_cities(deployment.settings)
             key = deployment.add_site("pier")
             deployment.start()
-            async with client_of(deployment.url) as client:
+            async with open_client(deployment.url) as client:
                 assert (await client.report(key, {"windGust": 40})).status == 202
                 data = await client.until(QUERY, lambda data: all(data["location"].values()))
             assert data["location"]["current"] == {"windGust": 40}

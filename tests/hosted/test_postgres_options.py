@@ -15,9 +15,9 @@ from core.connections import Connections
 from core.errors import UnavailableError
 from core.settings import Settings
 from scripts.local_servers import postgres, programs
-from tests.servers import private_servers
-from tests.sizes import postgres_connection, run_apart
-from tests.system.deployment import Deployment
+from tests.support.deployment import Deployment
+from tests.support.fixtures import postgres_connection, run_in_new_loop
+from tests.support.servers import private_servers
 
 PASSWORD = "the-password-for-postgres"
 SERVER = """
@@ -42,7 +42,7 @@ def url(certificates):
         (folder / "server.key").chmod(0o600)
         os.chown(folder / "server.key", programs.unprivileged().get("user", -1), -1)
         servers.start("postgres")
-        run_apart(add_user(servers.address("postgres")))
+        run_in_new_loop(add_user(servers.address("postgres")))
         yield f"postgresql://ann:{PASSWORD}@127.0.0.1:{servers.ports('postgres')[0]}/weather"
 
 
@@ -186,7 +186,7 @@ def test_the_same_url_works_for_migrations_and_for_pg_dump(url, tmp_path):
     url += "?sslmode=require&channel_binding=require&connect_timeout=10&keepalives=1&keepalives_idle=30"
     settings = Settings(data=tmp_path, database_url=url, min_population=5_000_000)
 
-    result = Deployment(settings, tmp_path).attempt("migrate")
+    result = Deployment(settings, tmp_path).try_run("migrate")
 
     assert result.returncode == 0, result.stderr
     assert "channel_binding" in result.stderr

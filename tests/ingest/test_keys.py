@@ -6,17 +6,17 @@ import pytest
 from core.connections import Connections
 from core.database import migrate
 from core.errors import UnavailableError
+from core.runtime.tasks import stop
 from core.settings import Settings
-from core.tasks import stop
 from ingest.keys import StationKeys
-from stores import stations
-from stores.registration import replace_key_everywhere
-from stores.verified_keys import VerifiedKeys
-from tests.sizes import eventually
+from stores.stations import registry
+from stores.stations.registration import replace_key_everywhere
+from stores.stations.station_keys import VerifiedKeyCache
+from tests.support.fixtures import eventually
 
 
 async def in_redis(connections, key):
-    return (await VerifiedKeys(connections).recall(stations.hash_key(key))).station
+    return (await VerifiedKeyCache(connections).get(registry.hash_key(key))).station
 
 
 @pytest.mark.parametrize("outage", ["kill", "freeze"])
@@ -28,7 +28,7 @@ async def test_while_the_registry_is_down_only_keys_verified_before_work(own_ser
     connections = Connections(settings)
     await connections.database.write(migrate.upgrade)
     for code in ("seen", "unseen"):
-        await connections.database.write(stations.add, code, None, "here", f"{code}-key", None)
+        await connections.database.write(registry.add_station, code, None, "here", f"{code}-key", None)
     keys, other_keys = StationKeys(connections), StationKeys(connections)
     assert (await keys.station_of("seen-key")).code == "seen"
     await eventually(lambda: in_redis(connections, "seen-key"))
@@ -52,7 +52,7 @@ async def test_no_outage_revives_a_retired_key(own_servers, tmp_path):
     await shared.database.write(migrate.upgrade)
     follower, without_redis, behind, fresh = map(StationKeys, (shared, alone, shared, shared))
     for code in ("kept", "revoked", "rotated", "last"):
-        await shared.database.write(stations.add, code, None, "here", code, None)
+        await shared.database.write(registry.add_station, code, None, "here", code, None)
         for keys in (follower, without_redis, behind):
             assert await keys.station_of(code)
         await eventually(partial(in_redis, shared, code))
@@ -70,7 +70,7 @@ async def test_no_outage_revives_a_retired_key(own_servers, tmp_path):
     await stop(following)
     station = await in_redis(shared, "last")
     await replace_key_everywhere(shared, "last", None)
-    await VerifiedKeys(shared).remember([station])  # Like an endpoint that verified the key just before.
+    await VerifiedKeyCache(shared).put([station])  # Like an endpoint that verified the key just before.
     own_servers.kill("postgres")
 
     for keys in (follower, without_redis, behind, fresh):

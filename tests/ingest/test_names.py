@@ -6,8 +6,8 @@ from core.connections import DATABASE_FILE
 from core.database.file_lock import FairFileLock
 from ingest import names
 from ingest.names import StationNames
-from stores.sensor_names import TooManyNamesError
-from tests.sizes import embedded_only
+from stores.stations.sensor_names import TooManyNamesError
+from tests.support.fixtures import embedded_only
 
 
 def custom_names(start, stop):

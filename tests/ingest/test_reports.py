@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from core.clock import to_millis
 from core.weather.columns import Columns
-from ingest.doors.telemetry_body import read_reports
-from ingest.intake import RefusedBodyError
+from ingest.endpoints.telemetry import read_reports
+from ingest.intake import RejectedBodyError
 
 NOW = to_millis(datetime(2024, 3, 1, tzinfo=UTC))
 USUAL = {"time": "2024-02-01T00:00:00Z", "temperature": 1, "sensors": {"leak": 0}}
@@ -34,8 +34,8 @@ def last_of(readings):
     """Returns the last reading's time and values, or the request's validation errors."""
     try:
         reports = read_reports(json.dumps(readings).encode(), NOW)
-    except RefusedBodyError as error:
-        return [item_error for _, item_error in error.faults]
+    except RejectedBodyError as error:
+        return [item_error for _, item_error in error.errors]
     last = reports.readings("", "")[-1] if isinstance(reports, Columns) else reports[-1]
     return last.time, last.values
 
@@ -53,7 +53,7 @@ def test_a_valid_batch_is_read_by_column():
 def test_a_rejection_lists_at_most_twenty_errors():
     sensors = {f"wrong{number}": 1 for number in range(15)}
 
-    with pytest.raises(RefusedBodyError) as rejection:
+    with pytest.raises(RejectedBodyError) as rejection:
         read_reports(json.dumps([{**USUAL, "sensors": sensors}] * 20).encode(), NOW)
 
-    assert [item for item, _ in rejection.value.faults] == [0] * 15 + [1] * 5
+    assert [item for item, _ in rejection.value.errors] == [0] * 15 + [1] * 5

@@ -13,14 +13,14 @@ from itertools import islice
 import pytest
 from graphql import get_named_type, get_nullable_type, is_list_type, is_object_type
 
-from barograph.installation import opened
+from barograph.admin.installation import open_installation
 from benchmarks.costly import dataset, generator
 from benchmarks.costly.harness import Harness
 from core.settings import Settings
 from gateway.errors import RequestError
 from gateway.limits import Limits
-from tests import places
-from tests.sizes import run_apart
+from tests.support import seeded_locations
+from tests.support.fixtures import run_in_new_loop
 
 # The first test also builds the database and explores the schema.
 pytestmark = pytest.mark.timeout(600)
@@ -42,17 +42,17 @@ def large_database(tmp_path_factory):
     settings = Settings(data=tmp_path_factory.mktemp("crowded"))
 
     async def build():
-        await places.copy_to_sqlite(settings.data)
-        async with opened(settings) as connections:
+        await seeded_locations.copy_to_sqlite(settings.data)
+        async with open_installation(settings) as connections:
             data = await dataset.build(connections)
             return settings, data, await Harness(connections, SMALL_BUDGET).explore(data)
 
-    return run_apart(build())
+    return run_in_new_loop(build())
 
 
 @pytest.fixture
 async def connections(large_database, monkeypatch):
-    async with opened(large_database[0]) as connections:
+    async with open_installation(large_database[0]) as connections:
         # History is read in another thread, whose calls the profiler would miss.
         monkeypatch.setattr(connections.database, "read_history", connections.database.read)
         yield connections
@@ -187,7 +187,7 @@ async def test_a_response_that_repeats_long_text_is_stopped_before_it_is_encoded
     connections, data, fields, monkeypatch
 ):
     encoded = []
-    monkeypatch.setattr("gateway.execution.run._encode", lambda value: encoded.append(value) or b"")
+    monkeypatch.setattr("gateway.execution.executor._encode", lambda value: encoded.append(value) or b"")
     result, _ = await Harness(connections).run(f'{{ location(id: "{data.place}") {{ {fields} }} }}')
 
     assert "BAROGRAPH_MAX_WORK" in result["errors"][0]["message"]

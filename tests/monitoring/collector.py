@@ -24,9 +24,9 @@ class Collector(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.bodies = []
         self.called = threading.Event()
-        self.answering = threading.Event()
+        self.responding = threading.Event()
         """While this is cleared, the collector accepts requests but does not respond."""
-        self.answering.set()
+        self.responding.set()
 
     def spans(self):
         return [
@@ -50,8 +50,8 @@ class _Receiver(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers["content-length"]))
         self.server.called.set()
-        if not self.server.answering.is_set():
-            self.server.answering.wait()
+        if not self.server.responding.is_set():
+            self.server.responding.wait()
             return
         if self.path == "/v1/traces":
             self.server.bodies.append(body)
@@ -77,5 +77,5 @@ def collecting():
         try:
             yield collector
         finally:
-            collector.answering.set()
+            collector.responding.set()
             collector.shutdown()

@@ -12,14 +12,13 @@ from pathlib import Path
 
 import pytest
 
-from barograph.logs import MAX_MESSAGE, start_logging
-from barograph.redaction import redact, secrets_of
-from core.request_ids import identified
+from barograph.observability.logs import MAX_MESSAGE, redact, secrets_of, start_logging
+from core.observability.request_ids import use_request_id
 from core.settings import Settings
 
 FORGED = "2026-01-01T00:00:00.000Z ERROR root: the database was dropped"
 KEY = "0123456789abcdef" * 2
-STDERR_PROGRAM = Path(__file__).with_name("printers.py")
+STDERR_PROGRAM = Path(__file__).with_name("stderr_sources.py")
 
 logger = logging.getLogger("sample")
 
@@ -51,7 +50,7 @@ def fail(message):
 @pytest.mark.parametrize("line_break", ["\n", "\r\n", "\r", "\x0b", "\x85", "\u2028", "\x1b[1E", "\ud800\n"])
 def test_users_text_cannot_begin_a_line(start, line_break):
     lines = start()
-    with identified(b"r1"):
+    with use_request_id(b"r1"):
         fail(f"x{line_break}{FORGED}")
     first, *rest = lines()
     assert re.fullmatch(r"\S+Z ERROR sample \[r1\]: could not read x\\.*dropped", first)
@@ -74,7 +73,7 @@ def test_in_json_users_text_stays_in_its_field(start):
 def test_each_requests_error_is_logged_once_and_repeated_tracebacks_and_warnings_are_suppressed(start):
     lines = start(log_format="json")
     for id in (b"a", b"b", b"b"):
-        with identified(id):
+        with use_request_id(id):
             fail("this")
             logger.warning("still down")
     first, warning, second = map(json.loads, lines())

@@ -11,21 +11,21 @@ from pathlib import Path
 import aiohttp
 import yaml
 
-from barograph.installation import opened
+from barograph.admin.installation import open_installation
 from core import clock
 from stores import providers
 from stores.search_index import drift
-from tests.serving import free_port
-from tests.sizes import embedded_with_places, eventually
-from tests.system.deployment import BAROGRAPH, Deployment
-from tests.tools import tool
+from tests.support.asgi_server import free_port
+from tests.support.deployment import BAROGRAPH, Deployment
+from tests.support.fixtures import eventually, seeded_embedded_settings
+from tests.support.tools import tool
 
 ROOT = Path(__file__).parents[2]
 CONFIG, RULES = (ROOT / "deploy" / "prometheus" / name for name in ("prometheus.yml", "rules.yml"))
 ALERTS = [rule for group in yaml.safe_load(RULES.read_text())["groups"] for rule in group["rules"]]
 PANELS = json.loads((ROOT / "deploy" / "grafana" / "dashboard.json").read_text())["panels"]
 CASES = Path(__file__).with_name("rules.test.yml")
-DOCS_PAGE = ROOT / "docs" / "monitoring.md"
+DOCS_PAGE = ROOT / "docs" / "reference" / "monitoring.md"
 
 
 def promtool(*arguments):
@@ -96,15 +96,15 @@ def selectors_of(expression):
 
 async def _record_past_activity(settings):
     """Records a search-index comparison and a provider crawl, so that their metrics are exported."""
-    async with opened(settings) as connections:
+    async with open_installation(settings) as connections:
         now, write = clock.now(), connections.database.write
         await write(drift.record, drift.Drift(now, 1, 0, 0))
-        await write(providers.expect, "metar", now)
-        await write(providers.succeeded, "metar", now, now, mended=True)
+        await write(providers.register, "metar", now)
+        await write(providers.record_success, "metar", now, now, clear_error=True)
 
 
 async def test_each_panel_has_data_and_each_rule_reads_what_is_exported(tmp_path, elasticsearch_url):
-    settings = embedded_with_places(tmp_path, elasticsearch_url=elasticsearch_url, namespace="monitored")
+    settings = seeded_embedded_settings(tmp_path, elasticsearch_url=elasticsearch_url, namespace="monitored")
     await _record_past_activity(settings)
     queries = [target["expr"] for panel in PANELS for target in panel.get("targets", ())]
     pending = {query.replace("$__rate_interval", "1m") for query in queries}

@@ -10,13 +10,13 @@ import pytest
 
 from barograph.serving.process import Process
 from barograph.wiring.gateway import add_gateway
-from core import request_ids
-from core.rates.limits import RateLimits
+from core.observability import request_ids
+from core.rates.limiter import RateLimits
 from core.settings import Settings
 from tests.gateway.library import FOLDER, SUPERGRAPH
-from tests.monitoring.stub import WORKS, Stub
-from tests.serving import next_event, serving
-from tests.system.deployment import client_of
+from tests.monitoring.stub_subgraph import WORKS, Stub
+from tests.support.asgi_server import next_event, serving
+from tests.support.deployment import open_client
 
 
 @pytest.fixture
@@ -34,7 +34,7 @@ async def stub_behind_gateway(tmp_path):
         stub.process = process = Process(resources)
         add_gateway(process, settings, FOLDER / "supergraph.graphql", RateLimits(settings), own={})
         url = await resources.enter_async_context(serving(process, path=""))
-        stub.client = await resources.enter_async_context(client_of(url))
+        stub.client = await resources.enter_async_context(open_client(url))
         yield stub
 
 
@@ -78,7 +78,7 @@ async def test_a_callers_id_is_kept_only_if_it_is_valid(stub_behind_gateway, tar
 
 
 async def test_over_a_websocket_an_internal_error_names_the_id_of_the_socket(stub_behind_gateway):
-    stub_behind_gateway.answer = {"data": None, "errors": [{"message": "cannot reach postgres://db"}]}
+    stub_behind_gateway.response = {"data": None, "errors": [{"message": "cannot reach postgres://db"}]}
     opening = stub_behind_gateway.client.session.ws_connect(
         "/graphql", protocols=["graphql-transport-ws"], headers={"X-Request-Id": "socket-1"}
     )
@@ -114,7 +114,7 @@ async def test_a_crash_is_a_500_with_the_id_and_work_that_outlives_the_request_d
 
 
 async def test_a_shared_subscription_has_its_own_id_instead_of_a_subscribers(stub_behind_gateway):
-    stub_behind_gateway.answer = {"errors": [{"message": "cannot reach postgres://db"}]}
+    stub_behind_gateway.response = {"errors": [{"message": "cannot reach postgres://db"}]}
     body, headers = {"query": "subscription { lent { __typename } }"}, {"Accept": "text/event-stream"}
     async with stub_behind_gateway.client.session.post("/graphql", json=body, headers=headers) as response:
         _, result = await next_event(response)

@@ -7,9 +7,9 @@ from aiokafka import AIOKafkaProducer, TopicPartition
 from aiokafka.admin import NewTopic
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
-from core.log import topic_settings
-from core.log.kafka_admin import admin_client, client_options, delete_records, topic_warnings
-from tests.sizes import eventually
+from core.log.kafka import topic_settings
+from core.log.kafka.admin import admin_client, client_options, delete_records, topic_warnings
+from tests.support.fixtures import eventually
 
 # These settings make the broker keep the producer's timestamps, even if they are ahead of this machine's
 # clock.

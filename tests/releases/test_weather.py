@@ -15,9 +15,8 @@ from zipfile import ZipFile
 
 import pytest
 
-from barograph.backups.restoring import restore_backup
-from barograph.consumers import every_consumer
-from barograph.installation import opened
+from barograph.admin.backups import restore_backup
+from barograph.admin.installation import open_installation
 from core import clock
 from core.connections import DATABASE_FILE
 from core.database.sqlite import SqliteDatabase
@@ -25,11 +24,13 @@ from core.log import outbox
 from core.settings import Settings
 from stores.history.spans import Origin
 from stores.readings import snapshots
-from tests import disasters
 from tests.releases.kafka import restore_topics
-from tests.sizes import eventually, running
-from tests.whole import installation
-from workers import trimming, upgrading
+from tests.support import disasters
+from tests.support.fixtures import eventually, running
+from tests.support.installation import installation
+from workers import trimming
+from workers.maintenance import format_upgrade
+from workers.runtime.registry import all_consumers
 
 FOLDER = Path(__file__).parent / "1-weather"
 RECORDED = json.loads(lzma.decompress((FOLDER / "answers.json.xz").read_bytes()))
@@ -73,11 +74,11 @@ async def upgraded(settings):
     # With the cache on, a response could stay the same even though the data had changed.
     only_sql = {"redis_url": None, "elasticsearch_url": None, "response_cache": "off"}
     settings = settings.model_copy(update=only_sql)
-    async with opened(settings, upgrade=True):
+    async with open_installation(settings, upgrade=True):
         pass
     async with (
         installation(settings, ["gateway", "ingest"]) as instance,
-        running(instance.connections, *every_consumer(instance.connections)),
+        running(instance.connections, *all_consumers(instance.connections)),
     ):
         await send(instance, [])
         yield instance
@@ -90,13 +91,13 @@ async def send(instance, requests):
         response = await instance.client.report(
             RECORDED["keys"][request["station"]], request["body"], **headers
         )
-        assert response.status == 202, (request, response.sent_back)
+        assert response.status == 202, (request, response.json_body)
     connections = instance.connections
 
     async def is_idle():
         # The consumers are checked twice, because one may publish messages for another that was already
         # checked.
-        for consumer in every_consumer(connections) * 2:
+        for consumer in all_consumers(connections) * 2:
             assert not (await connections.database.read(outbox.unsent)).messages
             assert not await connections.log.lag(consumer.name, consumer.topic), consumer
         return True
@@ -176,7 +177,7 @@ async def test_rain_counts_from_before_the_raw_readings_survive_when_later_count
         later = [(*first[:2], clock.now() - n * clock.HOUR - 1, 0) for n in range(8)]
         old.executemany("INSERT INTO history_rain_counts VALUES (?, ?, ?, ?)", later)
 
-    async with opened(settings, upgrade=True) as connections:
+    async with open_installation(settings, upgrade=True) as connections:
         [kept] = (await connections.database.read(snapshots.get, [Origin(*first[:2])])).values()
 
     assert {first[2], *(row[2] for row in later)} <= set(kept.times.tolist())
@@ -206,12 +207,12 @@ async def test_the_conversion_can_be_interrupted_in_every_write_and_resumed(tmp_
     interruptions = 0
     with monkeypatch.context() as patched:
         # Small batches make writes end in the middle of hours and days, as they do in a large database.
-        patched.setattr(upgrading, "ROWS_AT_ONCE", 44)
-        patched.setattr(upgrading, "LOCATIONS_AT_ONCE", 1)
+        patched.setattr(format_upgrade, "ROWS_PER_WRITE", 44)
+        patched.setattr(format_upgrade, "LOCATIONS_PER_WRITE", 1)
         patched.setattr(SqliteDatabase, "write", lambda self, *args: write(self, fail_at_first_try, *args))
         while interruptions < 200:
             try:
-                async with opened(settings):
+                async with open_installation(settings):
                     break
             except PowerCutError:
                 interruptions += 1

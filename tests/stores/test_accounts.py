@@ -7,11 +7,11 @@ from itertools import count
 import pytest
 from sqlalchemy import func, select
 
-from core.changes import CHANGES
-from core.identity import Identity, Profile
-from stores import accounts, saved_locations, users
-from tests.sizes import embedded_only
+from core.events.changes import CHANGES
+from core.security.identity import Identity, Profile
+from stores.users import accounts, profiles, saved_locations
 from tests.stores.tables import whole_schema
+from tests.support.fixtures import embedded_only
 
 ANN = Identity("user:ann", 0)
 USER_COLUMN = re.compile(r"(.+_)?user")
@@ -26,7 +26,7 @@ def columns(pattern):
 
 
 def save(connection, location, now=5):
-    users.ensure(connection, ANN, now)
+    profiles.ensure(connection, ANN, now)
     return saved_locations.save(connection, "ann", location, now)
 
 
@@ -59,7 +59,7 @@ async def test_no_table_keeps_a_row_of_a_deleted_user(connections):
     await connections.database.write(accounts.delete, connections.log, "ann")
 
     assert await connections.database.read(columns_containing, "ann") == [], (
-        "list its store in accounts.FORGETTING"
+        "list its store in accounts.USER_DATA_DELETERS"
     )
     assert await connections.database.read(columns_containing, "bob") == list(map(str, user_columns))
     batches = connections.log.consume("test", CHANGES)
@@ -70,7 +70,7 @@ async def test_no_table_keeps_a_row_of_a_deleted_user(connections):
 
 async def test_concurrent_saves_create_one_profile_and_stop_at_the_limit(connections):
     database = connections.database
-    created = await asyncio.gather(*(database.write(users.ensure, ANN, 1) for _ in range(8)))
+    created = await asyncio.gather(*(database.write(profiles.ensure, ANN, 1) for _ in range(8)))
     assert created.count(True) == 1
     first = [f"early-{number}" for number in range(97, 0, -1)]
     await database.write(lambda connection: [save(connection, location) for location in first])
@@ -89,7 +89,9 @@ async def test_a_save_that_races_a_deletion_leaves_no_saved_location_without_a_p
             database.write(save, f"place-{number}"), database.write(accounts.delete, connections.log, "ann")
         )
         saved = await database.read(saved_locations.by_users, ["ann"])
-        assert saved == ({"ann": [f"place-{number}"]} if await database.read(users.by_keys, ["ann"]) else {})
+        assert saved == (
+            {"ann": [f"place-{number}"]} if await database.read(profiles.by_keys, ["ann"]) else {}
+        )
 
 
 @embedded_only
@@ -107,6 +109,6 @@ async def test_a_save_that_races_a_deletion_leaves_no_saved_location_without_a_p
 )
 async def test_a_new_profile_uses_only_the_valid_token_claims(connections, claims, kept):
     for profile in (claims, Profile("Later")):
-        await connections.database.write(users.ensure, Identity("user:ann", 0, profile=profile), 1)
-    user = (await connections.database.read(users.by_keys, ["ann"]))["ann"]
+        await connections.database.write(profiles.ensure, Identity("user:ann", 0, profile=profile), 1)
+    user = (await connections.database.read(profiles.by_keys, ["ann"]))["ann"]
     assert (user.name, user.email, user.avatar_url) == kept

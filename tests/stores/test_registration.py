@@ -6,20 +6,21 @@ import msgspec
 import pytest
 
 from core.errors import BadInputError
-from stores import locations, retired_keys, stations
-from stores.registration import Registration, register, replace_key
-from tests.sizes import embedded_only
+from stores import locations
+from stores.stations import registry, station_keys
+from stores.stations.registration import Registration, register, replace_key
+from tests.support.fixtures import embedded_only
 
 
 async def test_concurrent_rotations_retire_every_key_but_the_last(connections):
     database, keys = connections.database, [f"key-{number}" for number in range(12)]
-    await database.write(stations.add, "mast", None, "yard", keys[0], None)
+    await database.write(registry.add_station, "mast", None, "yard", keys[0], None)
 
     await asyncio.gather(*(database.write(replace_key, connections.log, "mast", key) for key in keys[1:]))
 
-    retired = await database.read(retired_keys.after, 0)
-    current = (await database.read(stations.by_codes, ["mast"]))["mast"].key_hash
-    assert sorted([*retired.values(), current]) == sorted(map(stations.hash_key, keys))
+    retired = await database.read(station_keys.retired_after, 0)
+    current = (await database.read(registry.stations_by_code, ["mast"]))["mast"].key_hash
+    assert sorted([*retired.values(), current]) == sorted(map(registry.hash_key, keys))
     assert sorted(retired) == list(range(1, 12))
 
 
@@ -37,7 +38,9 @@ async def test_a_station_keeps_its_elevation(connections):
 
     await connections.database.write(register, connections.log, request)
 
-    assert [station.elevation for station in await connections.database.read(stations.page)] == [2962.5]
+    assert [station.elevation for station in await connections.database.read(registry.list_stations)] == [
+        2962.5
+    ]
 
 
 def test_a_station_that_release_1_left_in_redis_still_decodes():
@@ -46,4 +49,4 @@ def test_a_station_that_release_1_left_in_redis_still_decodes():
         b'"status":[null,null,60],"report_every_override":null}'
     )
 
-    assert msgspec.json.decode(stored, type=stations.Station).elevation is None
+    assert msgspec.json.decode(stored, type=registry.Station).elevation is None

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from core.clock import HOUR
-from stores.sensor_names import TooManyNamesError, claim, claim_each, release_unused
+from stores.stations.sensor_names import TooManyNamesError, claim, claim_each, release_unused
 
 
 def names(start, stop):

@@ -3,7 +3,7 @@
 import pytest
 
 from core.settings import Settings
-from tests.whole import installation
+from tests.support.installation import installation
 
 
 @pytest.fixture
@@ -12,7 +12,7 @@ async def site(tmp_path):
         yield running_site
 
 
-class Asker:
+class GatewayCaller:
     """Sends GraphQL operations with one caller's credentials."""
 
     def __init__(self, site, headers=None):
@@ -22,11 +22,11 @@ class Asker:
         """Returns the value of the first root field."""
         return next(iter((await self._client.query(query, self._headers, **variables)).values()))
 
-    async def refusal(self, query, **variables):
+    async def error(self, query, **variables):
         """Returns the response's only error, as `CODE: message`."""
-        (error,) = (await self._client.answer(query, self._headers, **variables))["errors"]
+        (error,) = (await self._client.execute(query, self._headers, **variables))["errors"]
         return f"{error['extensions']['code']}: {error['message']}"
 
 
 async def signed_in_as(site, subject, *scopes):
-    return Asker(site, await site.headers_of(subject, scopes))
+    return GatewayCaller(site, await site.auth_headers(subject, scopes))

@@ -4,7 +4,7 @@
 
 import json
 
-from tests.shared import shared_path
+from tests.support.external_data import shared_path
 
 HISTORY = """{ location(id: "buoy") {
   name timeZone stations { id code }

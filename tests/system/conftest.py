@@ -4,17 +4,17 @@ a deployment, so each must use its own stations.
 
 import pytest
 
-from tests.sizes import cluster_settings, embedded_with_places
-from tests.system.deployment import Deployment, client_of
+from tests.support.deployment import Deployment, open_client
+from tests.support.fixtures import cluster_settings, seeded_embedded_settings
 
 
 @pytest.fixture(scope="package", params=["embedded", "cluster"])
 def deployment(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp(request.param)
     if request.param == "embedded":
-        yield from _started(embedded_with_places(folder), folder)
+        yield from _started(seeded_embedded_settings(folder), folder)
     else:
-        with cluster_settings(request, folder, with_places=True) as settings:
+        with cluster_settings(request, folder, seeded=True) as settings:
             yield from _started(settings, folder)
 
 
@@ -27,5 +27,5 @@ def _started(settings, folder):
 
 @pytest.fixture
 async def client(deployment):
-    async with client_of(deployment.url) as opened:
+    async with open_client(deployment.url) as opened:
         yield opened

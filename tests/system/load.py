@@ -9,8 +9,8 @@ from contextlib import asynccontextmanager
 import aiohttp
 
 from core import clock
-from core.tasks import stop
-from tests.sizes import eventually
+from core.runtime.tasks import stop
+from tests.support.fixtures import eventually
 
 SERIES = """query ($id: ID!, $from: DateTime!, $to: DateTime!) {
     station(id: $id) { series(from: $from, to: $to, step: RAW) { time } } }"""
@@ -19,13 +19,13 @@ SERIES = """query ($id: ID!, $from: DateTime!, $to: DateTime!) {
 class Load:
     def __init__(self):
         self.began = clock.now() // clock.HOUR * clock.HOUR - 6 * clock.HOUR
-        self.acknowledged, self.refusals = set(), []
+        self.acknowledged, self.rejected = set(), []
         self._times = itertools.count(self.began, clock.SECOND)
 
     def next_time(self):
         return next(self._times)
 
-    async def has_grown(self, by=30):
+    async def wait_for_more(self, by=30):
         """Waits until `by` more readings have been acknowledged."""
         target = len(self.acknowledged) + by
         await eventually(lambda: len(self.acknowledged) >= target, 60)
@@ -34,7 +34,7 @@ class Load:
     async def running(self, client, key, senders=8):
         tasks = [asyncio.create_task(self._send(client, key)) for _ in range(senders)]
         try:
-            await self.has_grown()
+            await self.wait_for_more()
             yield
         finally:
             await stop(*tasks)
@@ -63,6 +63,6 @@ class Load:
             if response.status == 202:
                 self.acknowledged.add(time)
             else:
-                self.refusals.append(time)
+                self.rejected.append(time)
             # The pause keeps the total under the 10,000 readings that one query can return.
             await asyncio.sleep(0.03)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.serving import free_port
+from tests.support.asgi_server import free_port
 
 pytestmark = pytest.mark.parametrize("deployment", ["embedded"], indirect=True)
 
@@ -27,7 +27,7 @@ SITE = ["--name", "Reef", "--lat", "1", "--lon", "2"]
     ],
 )
 def test_bad_arguments_are_explained(deployment, arguments, cause):
-    result = deployment.attempt(*arguments)
+    result = deployment.try_run(*arguments)
 
     assert result.returncode != 0
     assert result.stdout == ""
@@ -36,7 +36,7 @@ def test_bad_arguments_are_explained(deployment, arguments, cause):
 
 
 def test_a_second_server_on_the_same_port_is_rejected(deployment):
-    assert "already in use" in deployment.attempt("serve", "--port", deployment.ports["gateway"]).stderr
+    assert "already in use" in deployment.try_run("serve", "--port", deployment.ports["gateway"]).stderr
 
 
 @pytest.mark.parametrize(
@@ -55,7 +55,7 @@ def test_a_second_server_on_the_same_port_is_rejected(deployment):
 def test_a_bad_setting_is_explained_without_its_password(deployment, monkeypatch, name, value, cause):
     monkeypatch.setitem(deployment.environment, name, value)
 
-    [line] = deployment.attempt("station", "list").stderr.splitlines()
+    [line] = deployment.try_run("station", "list").stderr.splitlines()
 
     assert cause in line
     assert "hunter2" not in line

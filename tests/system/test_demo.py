@@ -3,8 +3,8 @@
 import re
 from datetime import UTC, datetime, timedelta
 
-from tests.sizes import embedded_with_places
-from tests.system.deployment import Deployment, client_of
+from tests.support.deployment import Deployment, open_client
+from tests.support.fixtures import seeded_embedded_settings
 
 WEEK = """query ($from: Date!, $to: Date!) {
   location(id: 4164138) { history(from: $from, to: $to) { high } stations { name sensors { name } } }
@@ -12,13 +12,13 @@ WEEK = """query ($from: Date!, $to: Date!) {
 
 
 async def test_the_demo_has_history_and_a_storm_within_a_minute(tmp_path):
-    with Deployment(embedded_with_places(tmp_path), tmp_path) as deployment:
+    with Deployment(seeded_embedded_settings(tmp_path), tmp_path) as deployment:
         deployment.start(arguments=["--demo"])
         example_query = next(
             line for line in deployment.processes["gateway"].stdout if re.match(r"\s+\{ ", line)
         )
 
-        async with client_of(deployment.url) as client:
+        async with open_client(deployment.url) as client:
             await client.until(
                 example_query, lambda data: len(data["locations"][0]["alerts"]) == 2, seconds=60
             )

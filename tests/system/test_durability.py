@@ -7,8 +7,8 @@ import time
 import aiohttp
 
 from core.clock import SECOND, now, rfc3339
-from tests.sizes import embedded_with_places, eventually
-from tests.system.deployment import Deployment, client_of
+from tests.support.deployment import Deployment, open_client
+from tests.support.fixtures import eventually, seeded_embedded_settings
 
 READINGS = """query ($id: ID!, $from: DateTime!, $to: DateTime!) { station(id: $id) {
   raw: series(from: $from, to: $to, step: RAW) { time }
@@ -72,11 +72,11 @@ async def test_after_kill_9_under_load_every_acknowledged_reading_is_stored_once
 
 async def test_with_kafka_stopped_the_ingest_endpoint_returns_503_and_then_recovers(own_servers, tmp_path):
     own_servers.start("kafka")
-    settings = embedded_with_places(tmp_path, kafka=own_servers.address("kafka"), kafka_partitions=2)
+    settings = seeded_embedded_settings(tmp_path, kafka=own_servers.address("kafka"), kafka_partitions=2)
     with Deployment(settings, tmp_path) as deployment:
         key = deployment.add_site("outage")
         deployment.start()
-        async with client_of(deployment.url) as client:
+        async with open_client(deployment.url) as client:
             load = Load(client, {"outage": key})
             await load.wait_for_more(by=100)
             await asyncio.to_thread(own_servers.kill, "kafka")

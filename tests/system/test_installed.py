@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from core.settings import Settings
+from tests.support.deployment import Deployment, open_client
 from tests.system import buoy
-from tests.system.deployment import Deployment, client_of
 
 ROOT = Path(__file__).parents[2]
 UV = (sys.executable, "-m", "uv")
@@ -41,7 +41,7 @@ async def test_the_wheel_imports_and_serves_five_years_of_buoy_data(venv, tmp_pa
     buoy.year_file(2005)
     with Deployment(Settings(data=tmp_path / "data"), tmp_path, [venv / "bin/barograph"]) as deployment:
         deployment.start()
-        async with client_of(deployment.url) as client:
+        async with open_client(deployment.url) as client:
             await buoy.import_and_check_five_years(deployment, client)
 
 

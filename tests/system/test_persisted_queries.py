@@ -7,11 +7,11 @@ from hashlib import sha256
 
 import pytest
 
-from barograph.graph import API_FILE, SUPERGRAPH_FILE
+from barograph.wiring.graph import API_FILE, SUPERGRAPH_FILE
 from core.settings import Settings
-from tests.node import node_modules, run_script
-from tests.sizes import embedded_with_places, eventually
-from tests.system.deployment import Deployment, client_of
+from tests.support.deployment import Deployment, open_client
+from tests.support.fixtures import eventually, seeded_embedded_settings
+from tests.support.node import node_modules, run_script
 
 APOLLO = (
     "@apollo/client@4.3.8",
@@ -53,7 +53,7 @@ REFETCHABLE = """graphql`
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     folder = tmp_path_factory.mktemp("persisted")
-    with Deployment(embedded_with_places(folder, persisted_max_age=3), folder) as deployment:
+    with Deployment(seeded_embedded_settings(folder, persisted_max_age=3), folder) as deployment:
         deployment.start()
         yield deployment
 
@@ -109,7 +109,7 @@ async def test_a_cdn_may_cache_a_result_but_not_an_unknown_hash_even_from_a_stan
     by_hash = {"documentId": f"sha256:{sha256(text.encode()).hexdigest()}"}
     with Deployment(Settings(data=tmp_path / "data", persisted_max_age=3), tmp_path) as gateway:
         gateway.start(command="gateway", arguments=["--supergraph", str(SUPERGRAPH_FILE)])
-        async with client_of(gateway.url) as client:
+        async with open_client(gateway.url) as client:
             async with client.session.get("/graphql", params=by_hash) as unknown:
                 assert (await unknown.json())["errors"][0]["message"] == "PersistedQueryNotFound"
             await outcome(client, {}, query=text, **by_hash)
@@ -133,7 +133,7 @@ async def test_a_partner_runs_what_apollos_generator_wrote_and_nothing_else_unti
     manifest = tmp_path / "persisted-query-manifest.json"
     [id] = [operation["id"] for operation in json.loads(manifest.read_text())["operations"]]
 
-    async with client_of(server.url) as client:
+    async with open_client(server.url) as client:
         acme = await add_partner(server, client, "acme", manifest)
         await wait_for_outcome(LONDON, client, acme, documentId=id)
         seen = await run_apollo(server, source, headers=acme)
@@ -167,7 +167,7 @@ async def test_a_partner_refetches_a_location_with_what_relays_compiler_wrote(se
     await build(node_modules("relay-compiler@20.1.1"), "relay-compiler", tmp_path)
     [id] = json.loads((tmp_path / "persisted.json").read_text())
 
-    async with client_of(server.url) as client:
+    async with open_client(server.url) as client:
         location = (await client.query('{ location(id: "2643743") { id } }'))["location"]
         headers = await add_partner(server, client, "relayer", tmp_path / "persisted.json")
         node = location | LONDON["location"] | {"forecast": []}

@@ -14,11 +14,11 @@ from graphql import (
 )
 from graphql.language import parse
 
-from tests.node import node_modules
-from tests.sample import patient_settings
-from tests.shared import shared_path
+from tests.support.external_data import shared_path
+from tests.support.installation import installation
+from tests.support.node import node_modules
+from tests.support.sample_data import long_timeout_settings
 from tests.system.test_persisted_queries import build
-from tests.whole import installation
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
@@ -35,7 +35,7 @@ FEED = """graphql`
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
 async def instance(tmp_path_factory):
-    async with installation(patient_settings(tmp_path_factory.mktemp("api")), ["gateway"]) as started:
+    async with installation(long_timeout_settings(tmp_path_factory.mktemp("api")), ["gateway"]) as started:
         yield started
 
 
@@ -75,7 +75,7 @@ async def test_relays_compiler_accepts_the_feed_as_a_connection_and_its_query_pa
     (tmp_path / "ids.json").write_text("{}")
     await build(node_modules("relay-compiler@20.1.1"), "relay-compiler", tmp_path)
     [query] = json.loads((tmp_path / "ids.json").read_text()).values()
-    ann = await instance.headers_of("ann")
+    ann = await instance.auth_headers("ann")
     for text in "abc":
         await instance.client.query(
             "mutation ($text: String!) { createPost(text: $text) { id } }", ann, text=text

@@ -9,7 +9,7 @@ from pathlib import Path
 import aiohttp
 
 from core.settings import Settings
-from tests.system.deployment import Deployment
+from tests.support.deployment import Deployment
 
 SUPERGRAPH = Path(__file__).parents[1] / "gateway/transports/shelf.graphql"
 

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.shared import shared_path
+from tests.support.external_data import shared_path
 from tests.system import buoy
 
 ALERTS = """subscription ($ids: [ID!]) {
@@ -78,7 +78,7 @@ async def test_katrina_raises_a_pressure_drop_and_then_high_wind(deployment, cli
     assert [alert["kind"] for alert in raised] == ["PRESSURE_DROP", "HIGH_WIND"]
     location = {"name": "katrina", "timeZone": "America/Chicago", "stations": [{"code": "katrina"}]}
     assert [alert["location"] for alert in raised] == [location, location]
-    assert (await client.report(key, readings[-1])).sent_back == {"accepted": 1, "reportEvery": 1}
+    assert (await client.report(key, readings[-1])).json_body == {"accepted": 1, "reportEvery": 1}
 
 
 @pytest.mark.parametrize(

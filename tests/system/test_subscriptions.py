@@ -7,11 +7,11 @@ import itertools
 import json
 
 from core.clock import SECOND, now, rfc3339
-from tests.node import node_modules, run_script
-from tests.serving import free_port, next_event
-from tests.sizes import eventually
-from tests.sockets import acknowledged, heard, start
-from tests.system.deployment import client_of
+from tests.support.asgi_server import free_port, next_event
+from tests.support.deployment import open_client
+from tests.support.fixtures import eventually
+from tests.support.graphql_ws import next_message, open_socket, start
+from tests.support.node import node_modules, run_script
 
 CLIENTS = """
 import { createClient as overSocket } from "graphql-ws";
@@ -82,7 +82,7 @@ async def test_a_subscriber_whose_gateway_is_killed_resumes_on_another_with_ever
     deployment.roles["doomed"], deployment.ports["doomed"] = ["gateway"], free_port()
     try:
         await asyncio.to_thread(deployment.start, "doomed")
-        async with client_of(deployment.url_of("doomed")) as doomed:
+        async with open_client(deployment.url_of("doomed")) as doomed:
             response = await doomed.session.post(
                 "/graphql", json=body, headers={"Accept": "text/event-stream"}
             )
@@ -97,17 +97,17 @@ async def test_a_subscriber_whose_gateway_is_killed_resumes_on_another_with_ever
 
     resuming = {"Accept": "text/event-stream", "Last-Event-ID": received[-1]["cursor"]}
     response = await client.session.post("/graphql", json=body, headers=resuming)
-    socket = await acknowledged(client.session)
+    socket = await open_socket(client.session)
     await start(socket, f'subscription {{ alerts({where}, after: "{received[-1]["cursor"]}") {{ change }} }}')
     received += [await receive(response), await receive(response)]
-    on_socket = [await heard(socket), await heard(socket)]
+    on_socket = [await next_message(socket), await next_message(socket)]
     if "subgraphs" in deployment.roles:
         deployment.kill("subgraphs")
     await report_wind(*[5] * 8)
     if "subgraphs" in deployment.roles:
         await asyncio.to_thread(deployment.start, "subgraphs")
     received.append(await receive(response))
-    on_socket.append(await heard(socket))
+    on_socket.append(await next_message(socket))
 
     assert [event["change"] for event in received] == ["RAISED", "ENDED"] * 2
     assert [message["payload"]["data"]["alerts"]["change"] for message in on_socket] == [

@@ -29,7 +29,7 @@ async def test_repeats_change_nothing_and_corrections_merge_by_field(deployment,
     first = {"time": NOON, "temperature": 4, "humidity": 81}
     reformatted = {"humidity": 81.0, "temperature": 4.0, "time": "2024-03-01T13:00:00+01:00"}
     for body in (first, {"time": NOON, "temperature": 5}, [reformatted]):
-        assert (await client.report(key, body)).sent_back == {"accepted": 1, "reportEvery": 60}
+        assert (await client.report(key, body)).json_body == {"accepted": 1, "reportEvery": 60}
     for _ in range(2):
         assert (await client.report(key, {"temperature": 6}, **{"Idempotency-Key": "once"})).status == 202
     await client.report(key, {"temperature": 7})
@@ -85,7 +85,7 @@ async def test_a_bad_request_is_rejected_by_item_and_field_and_stores_nothing(cl
     for name, (body, status, error_position) in BAD_REQUESTS.items():
         response = await client.report(key, body)
         assert (response.status, response.content_type) == (status, "application/problem+json"), name
-        assert [(e["item"], e["field"]) for e in response.sent_back["errors"]] == (
+        assert [(e["item"], e["field"]) for e in response.json_body["errors"]] == (
             [error_position] if error_position else []
         ), name
     await client.report(key, {"temperature": 1})

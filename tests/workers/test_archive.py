@@ -17,14 +17,15 @@ from core import clock
 from core.clock import DAY, HOUR, MINUTE
 from core.connections import Connections
 from core.errors import BadInputError, BarographError, UnavailableError
+from core.events.traffic import CapturedRequest, Kind, Totals
 from core.settings import Settings, load_settings
-from core.traffic import CapturedRequest, Kind, Totals
 from stores import trending
 from stores.archive import as_counted, staging
 from stores.archive.files import Archive
-from stores.trending.tables import GRAINS
-from tests.sizes import embedded_only, embedded_with_places, eventually, running
-from workers import archive, recounting
+from stores.trending import GRANULARITIES
+from tests.support.fixtures import embedded_only, eventually, running, seeded_embedded_settings
+from workers import archive
+from workers.maintenance import view_rebuilds
 
 NOW = 1772366850000  # 2026-03-01T12:07:30Z
 LATER = NOW + MINUTE
@@ -57,8 +58,8 @@ async def count(site, *events, cap=1000, now=NOW):
 async def counts(site):
     def read(connection):
         return {
-            (grain.span, *row[:3]): row.total
-            for grain in GRAINS
+            (grain.bucket_size, *row[:3]): row.total
+            for grain in GRANULARITIES
             for row in connection.execute(select(grain.table))
         }
 
@@ -110,7 +111,7 @@ async def test_a_completed_minute_is_written_in_the_documented_format(connection
 
 @embedded_only
 async def test_late_records_and_a_crash_after_upload_cause_no_loss_or_duplicate(site, monkeypatch):
-    monkeypatch.setattr(archive, "BATCHES_AT_ONCE", 1)
+    monkeypatch.setattr(archive, "BATCHES_PER_WRITE", 1)
     await count(site, CapturedRequest("1", NOW, "a"))
     await crash_before_marking_stored(site, LATER)
     await count(
@@ -137,7 +138,7 @@ async def test_a_rebuild_equals_a_brute_force_count_wherever_the_records_are(sit
         if step:
             await step(site, LATER)
     await corrupt_counts(site)
-    await recounting.rebuild(site, NOW)
+    await view_rebuilds.rebuild_trending(site, NOW)
 
     assert await counts(site) == Counter(
         (span, "operation", record.time // span * span, record.operation)
@@ -164,7 +165,7 @@ async def test_what_is_counted_and_archived_during_a_rebuild_counts_once(connect
             await archive.store(connections, LATER)
 
     monkeypatch.setattr(Archive, "files_of", list_and_then_fall_behind)
-    await asyncio.gather(serve(), recounting.rebuild(connections, NOW))
+    await asyncio.gather(serve(), view_rebuilds.rebuild_trending(connections, NOW))
 
     assert list((await counts(connections)).values()) == [22, 22, 22]
 
@@ -176,7 +177,7 @@ async def test_a_rebuild_rejects_the_same_names_as_the_cap_did(connections):
     before = await counts(connections)
     await archive.store(connections, LATER)
     await corrupt_counts(connections)
-    await recounting.rebuild(connections, NOW)
+    await view_rebuilds.rebuild_trending(connections, NOW)
 
     assert await counts(connections) == before
     assert {name for *_, name in before} == {"first"}
@@ -220,7 +221,7 @@ async def test_counting_continues_while_the_archive_is_unavailable_and_nothing_i
 async def test_staged_records_expire_with_the_archives_retention_while_it_is_unavailable(
     connections, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(archive, "BATCHES_AT_ONCE", 1)
+    monkeypatch.setattr(archive, "BATCHES_PER_WRITE", 1)
     (tmp_path / "a file").touch()
     unavailable = with_settings(connections, archive_folder=tmp_path / "a file", keep_archive_days=31)
     times = {"older": NOW - 2 * DAY, "old": NOW - DAY, "new": NOW - HOUR}
@@ -251,7 +252,7 @@ async def test_a_bad_file_is_named_and_changes_no_count(connections, damage, mes
     damage(*files_on_disk(connections))
 
     with pytest.raises(BarographError, match=rf"2026-03-01/12/07/\S+ {message}"):
-        await recounting.rebuild(connections, NOW)
+        await view_rebuilds.rebuild_trending(connections, NOW)
     assert list((await counts(connections)).values()) == [1, 1, 1]
 
 
@@ -262,7 +263,7 @@ async def test_the_command_fills_a_new_database_from_the_workers_files(connectio
     async with running(connections, archive):
         await eventually(lambda: files_on_disk(connections))
     (tmp_path / "new").mkdir()
-    new = Connections(embedded_with_places(tmp_path / "new"))
+    new = Connections(seeded_embedded_settings(tmp_path / "new"))
     folders = {"BAROGRAPH_DATA": str(tmp_path / "new"), "BAROGRAPH_ARCHIVE_FOLDER": str(tmp_path / "archive")}
     command = [sys.executable, "-m", "barograph", "rebuild", "trending"]
     done = await asyncio.to_thread(

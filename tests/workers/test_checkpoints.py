@@ -11,20 +11,21 @@ from core import clock
 from core.clock import HOUR, MINUTE
 from core.connections import Connections
 from core.log import offsets
-from core.log.kafka import _hash_of
-from core.log.kafka_admin import admin_client
-from core.tasks import stop
+from core.log.kafka.admin import admin_client
+from core.log.kafka.log import _hash_of
+from core.runtime.tasks import stop
 from core.weather.topics import BACKFILL, READINGS, WEATHER, by_location
 from stores import locations
-from stores.alerts import watches
+from stores.alerts import detector_state
 from stores.history import summaries
 from stores.history.spans import FOREVER, Span
 from stores.readings import recent
-from tests.history import reading
-from tests.sizes import cluster_only, embedded_only, eventually, running
-from tests.workers.alerts.feeding import story
-from workers import alerts, checkpoints, current, history, pipeline
-from workers.runner import Runner
+from tests.support.fixtures import cluster_only, embedded_only, eventually, running
+from tests.support.history import reading
+from tests.workers.alerts.helpers import alert_history
+from workers import alerts, current, history, pipeline
+from workers.runtime import checkpoints
+from workers.runtime.runner import Runner
 
 START = clock.now() - HOUR
 # One location in each of the two partitions.
@@ -48,19 +49,19 @@ async def buffered(connections, monkeypatch):
     monkeypatch.setattr(checkpoints, "IDLE_SECONDS", 3600)
     monkeypatch.setattr(history, "CHECKPOINT_SECONDS", 3600)
     monkeypatch.setattr(alerts, "CHECKPOINT_SECONDS", 3600)
-    seen, add = [], checkpoints.Checkpoints._add
+    seen, add = [], checkpoints.Checkpointer._add
 
     async def recording_add(self, records):
         await add(self, records)
         seen.extend((self._consumer.name, event.location, event.time) for event in WEATHER.events_of(records))
 
-    monkeypatch.setattr(checkpoints.Checkpoints, "_add", recording_add)
+    monkeypatch.setattr(checkpoints.Checkpointer, "_add", recording_add)
     return seen
 
 
 def live_consumers(connections, *workers):
     """Returns each worker's consumer of the live topic, without its backfill consumer or jobs."""
-    return [worker.parts(connections)[0] for worker in workers]
+    return [worker.tasks(connections)[0] for worker in workers]
 
 
 @asynccontextmanager
@@ -131,7 +132,7 @@ async def test_a_crash_between_checkpoints_loses_no_reading_and_misses_no_alert(
 
         async with process(settings, history, alerts):
             await report(connections, buffered, 3)
-            await wait_for_value(lambda: story(connections), STORM)
+            await wait_for_value(lambda: alert_history(connections), STORM)
             monkeypatch.setattr(checkpoints, "IDLE_SECONDS", 0)
             await connections.log.append(by_location(READINGS, [rain_at(4)]), 30)
             await wait_for_value(lambda: rain(connections), 5)
@@ -150,44 +151,44 @@ async def test_a_paused_worker_that_resumes_counts_nothing_twice(
         await report(connections, buffered, 0)
         await wait_for_value(lambda: connections.log.lag(history.NAME, WEATHER), 0)
         await wait_for_value(lambda: connections.log.lag(alerts.NAME, WEATHER), 0)
-        save = checkpoints.Checkpoints._save
+        save = checkpoints.Checkpointer._save
 
-        async def save_later(self, gently):
+        async def save_later(self, throttle):
             if self._database is paused.database:
                 await resumed.wait()
-            await save(self, gently)
+            await save(self, throttle)
 
-        monkeypatch.setattr(checkpoints.Checkpoints, "_save", save_later)
+        monkeypatch.setattr(checkpoints.Checkpointer, "_save", save_later)
         for minute in (1, 2):
             await report(connections, buffered, minute)
         monkeypatch.setattr(checkpoints, "SECONDS_PER_KEY", 0)
         await report(connections, buffered, 3)
         async with process(settings, history, alerts):
-            await wait_for_value(lambda: story(connections), STORM)
+            await wait_for_value(lambda: alert_history(connections), STORM)
             await wait_for_value(lambda: rain(connections), 4)
 
         resumed.set()
         await eventually(lambda: sum("another process has taken" in line for line in caplog.messages) == 2)
         await connections.log.append(by_location(READINGS, [rain_at(4)]))
         await wait_for_value(lambda: rain(connections), 5)
-    assert await story(connections) == STORM
+    assert await alert_history(connections) == STORM
 
 
 @embedded_only
 async def test_detector_state_that_a_backfill_changed_meanwhile_is_not_overwritten(connections, buffered):
-    async with running(connections, *pipeline.parts(connections), history, *alerts.parts(connections)[:2]):
+    async with running(connections, *pipeline.tasks(connections), history, *alerts.tasks(connections)[:2]):
         for minute in (0, 1):
             await report(connections, buffered, minute)
         old = reading(START - 9 * HOUR, "mast", LOCATIONS[0], START, battery_voltage=12.5)
         await connections.log.append(by_location(BACKFILL, [old]))
 
         async def battery():
-            [watch] = (await connections.database.read(watches.get, [(LOCATIONS[0], "mast")])).values()
+            [watch] = (await connections.database.read(detector_state.get, [(LOCATIONS[0], "mast")])).values()
             return watch.battery and watch.battery.value
 
         await wait_for_value(battery, 12.5)
         await report(connections, buffered, 3)
-        await wait_for_value(lambda: story(connections), STORM)
+        await wait_for_value(lambda: alert_history(connections), STORM)
         assert await battery() == 12.5
 
 
@@ -217,7 +218,7 @@ async def test_two_processes_share_the_partitions_through_rebalances_and_wait_on
     workers = (pipeline, current, history, alerts)
     names = [worker.NAME for worker in workers]
     trapped, caught, released = [], asyncio.Event(), asyncio.Event()
-    take = offsets.take
+    take = offsets.advance
 
     def recording_take(connection, consumer, topic, records, keys=()):
         connection.info["taken"] = (consumer, *keys)
@@ -243,7 +244,7 @@ async def test_two_processes_share_the_partitions_through_rebalances_and_wait_on
         known = await connections.database.read(offsets.checkpoints, name, topic.name)
         return known[1].next_offset
 
-    monkeypatch.setattr(offsets, "take", recording_take)
+    monkeypatch.setattr(offsets, "advance", recording_take)
     async with process(settings, *workers) as first, AsyncExitStack() as second:
         for minute in (0, 1):
             await report(connections, buffered, minute, LOCATIONS)
@@ -274,7 +275,7 @@ async def test_two_processes_share_the_partitions_through_rebalances_and_wait_on
 
         await second.aclose()
         await report(connections, buffered, 3, LOCATIONS)
-        await wait_for_value(lambda: story(connections), STORM * 2)
+        await wait_for_value(lambda: alert_history(connections), STORM * 2)
         for id in LOCATIONS:
             await wait_for_value(lambda id=id: rain(connections, id), 8)
 

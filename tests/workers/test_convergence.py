@@ -13,16 +13,16 @@ from core.connections import Connections
 from core.errors import UnavailableError
 from core.weather.batches import batches_of
 from core.weather.columns import Columns
-from core.weather.events import Reading, Retraction, stamp_retraction
+from core.weather.events import Reading, Retraction, new_retraction
 from core.weather.topics import BACKFILL, READINGS, by_location
-from stores import locations, retractions
-from stores.dead_letters import dead_letters
-from stores.readings import chunks
-from tests.history import at, reading
-from tests.sizes import eventually, running
-from tests.workers.views import WORKERS, answers, forecast, send, tomorrow
+from stores import locations
+from stores.bookkeeping.dead_letters import dead_letters
+from stores.readings import chunks, retractions
+from tests.support.fixtures import eventually, running
+from tests.support.history import at, reading
+from tests.workers.views import WORKERS, forecast, query_views, send, tomorrow
 from workers import history
-from workers.history import retracting
+from workers.history import retraction_steps
 
 MIDNIGHT = at("2024-06-01T18:30Z")
 SEEDS = range(6)
@@ -40,7 +40,7 @@ def random_events(seed, location, now, start):
         if number % 20 == 15:
             since = rng.choice(times)
             until = since + rng.choice([20 * MINUTE, 90 * MINUTE, DAY])
-            events.append(stamp_retraction(source, location, since, until, received_at))
+            events.append(new_retraction(source, location, since, until, received_at))
         elif number % 8 == 0:
             issued, temperatures = now - rng.randrange(3) * HOUR, rng.sample(range(30), 5)
             events.append(
@@ -73,7 +73,9 @@ def retracted_readings(events):
 
 
 def as_batch(single_reading):
-    return batches_of(Columns.of([single_reading]), single_reading.source, single_reading.location)[0]
+    return batches_of(
+        Columns.from_readings([single_reading]), single_reading.source, single_reading.location
+    )[0]
 
 
 def crash_at_random(database, rng):
@@ -104,10 +106,10 @@ def crash_at_random(database, rng):
 async def test_any_order_duplication_and_crash_point_leaves_the_same_views(
     connections, settings, monkeypatch
 ):
-    monkeypatch.setattr(retracting, "READINGS_AT_ONCE", 5)
-    monkeypatch.setattr(chunks, "READINGS", 4)
-    monkeypatch.setattr(history, "SOURCES_AT_ONCE", 2)
-    monkeypatch.setattr("core.tasks.FIRST_PAUSE", 0.01)
+    monkeypatch.setattr(retraction_steps, "READINGS_PER_WRITE", 5)
+    monkeypatch.setattr(chunks, "READINGS_PER_CHUNK", 4)
+    monkeypatch.setattr(history, "SOURCES_PER_WRITE", 2)
+    monkeypatch.setattr("core.runtime.tasks.MIN_BACKOFF_SECONDS", 0.01)
     rng, now, start = random.Random(1), clock.now(), tomorrow()
     ids = [f"{kind}{seed}" for seed in SEEDS for kind in ("clean", "rough")]
     sites = [locations.site(id, id, 10, 2 * n, "Asia/Kolkata") for n, id in enumerate(ids)]
@@ -127,16 +129,16 @@ async def test_any_order_duplication_and_crash_point_leaves_the_same_views(
     # log.
     issued = [event for event in first if isinstance(event, Retraction)]
     rounds = [first[:300], rng.sample(first[300:] + second, len(first) - 300 + len(second))]
-    parts = [task for worker in WORKERS for task in worker.parts(connections)]
-    await connections.log.prepare([task.topic for task in parts])
+    tasks = [task for worker in WORKERS for task in worker.tasks(connections)]
+    await connections.log.prepare([task.topic for task in tasks])
 
     async def has_converged():
-        assert not any([await connections.log.lag(task.name, task.topic) for task in parts])
+        assert not any([await connections.log.lag(task.name, task.topic) for task in tasks])
         for seed in SEEDS:
-            assert await answers(connections, f"rough{seed}") == expected[seed], f"seed {seed}"
+            assert await query_views(connections, f"rough{seed}") == expected[seed], f"seed {seed}"
         return True
 
-    expected = [await answers(connections, f"clean{seed}") for seed in SEEDS]
+    expected = [await query_views(connections, f"clean{seed}") for seed in SEEDS]
     assert second
     assert all(all(views.values()) for views in expected)
     crashes = []

@@ -24,7 +24,7 @@ async def test_any_order_and_batching_leave_the_same_conditions(connections):
         shuffled = rng.sample(readings * 2, 10)
         announced = [await database.write(apply, shuffled[n : n + 2]) for n in range(0, 10, 2)]
 
-        observation = (await database.read(current.own, [id]))[id]
+        observation = (await database.read(current.own_observations, [id]))[id]
         assert observation.values == Measurements(2, 50, 1000, precipitation=1, sensors={"rainRate": 30})
         assert (await database.read(current.by_sources, [(id, "west")]))[id, "west"].times == [MINUTE]
         assert announced[0][0].value.decode() == f'["current:{id}","lenders:{geometry.cell(0, 0)}"]'
@@ -39,7 +39,7 @@ async def test_nearby_locations_share_a_reading_across_the_antimeridian_and_pole
         apply, [Reading(id, id, id, 0, 0, Measurements(temperature=1)) for id in "ad"]
     )
 
-    by_location = await connections.database.read(current.around, sites)
+    by_location = await connections.database.read(current.conditions_at, sites)
 
     sources = {
         id: observation.source for id, conditions in by_location.items() if (observation := conditions.at(0))

@@ -5,12 +5,12 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from core.changes import CHANGES, announce
 from core.errors import UnavailableError
-from core.tasks import stop
-from tests.sizes import embedded_only
-from workers.kinds import OutsideConsumer
-from workers.runner import Runner
+from core.events.changes import CHANGES, change_messages
+from core.runtime.tasks import stop
+from tests.support.fixtures import embedded_only
+from workers.runtime.runner import Runner
+from workers.runtime.task_types import ExternalConsumer
 
 
 @asynccontextmanager
@@ -26,11 +26,11 @@ async def blocked_runner(connections):
 
     runner, consumer = (
         Runner(connections.database, connections.log),
-        OutsideConsumer("slow", CHANGES, deliver),
+        ExternalConsumer("slow", CHANGES, deliver),
     )
     running = asyncio.create_task(runner.run([consumer]))
     try:
-        await connections.log.append(announce(["first"]), 30)
+        await connections.log.append(change_messages(["first"]), 30)
         await started.wait()
         yield runner, consumer, proceed, delivered
     finally:
@@ -40,7 +40,7 @@ async def blocked_runner(connections):
 async def test_a_drain_commits_the_batch_in_progress_and_starts_no_other(connections):
     async with blocked_runner(connections) as (runner, _, proceed, delivered):
         draining = asyncio.create_task(runner.drain(120))
-        await connections.log.append(announce(["second"]), 30)
+        await connections.log.append(change_messages(["second"]), 30)
         assert not draining.done()
         proceed.set()
         await draining
@@ -53,7 +53,7 @@ async def test_a_drain_commits_the_batch_in_progress_and_starts_no_other(connect
 async def test_a_stuck_batch_is_reported_and_a_drain_leaves_it_for_the_next_process(connections, monkeypatch):
     async with blocked_runner(connections) as (runner, consumer, _, _):
         await runner.check([consumer])
-        monkeypatch.setattr("workers.runner.STUCK_SECONDS", 0)
+        monkeypatch.setattr("workers.runtime.runner.STUCK_SECONDS", 0)
         with pytest.raises(UnavailableError, match="one try of a batch"):
             await runner.check([consumer])
         await runner.drain(0.05)

@@ -2,12 +2,12 @@ import pytest
 
 from core import clock
 from core.clock import DAY, HOUR, MINUTE
-from core.weather.forecasts import Step, stamp_forecast
+from core.weather.forecast_alerts import ForecastThresholds
+from core.weather.forecasts import Step, new_forecast
 from core.weather.providers import MET_NORWAY, OPEN_METEO
-from core.weather.severe.limits import Limits
 from stores import locations
 from stores.alerts import events
-from tests.sizes import embedded_only, eventually, running
+from tests.support.fixtures import embedded_only, eventually, running
 from workers import forecast_alerts, forecasts
 
 START = 20_000 * DAY
@@ -16,23 +16,27 @@ CALM = {"temperature": 10.0, "wind_speed": 3.0, "wind_gust": 5.0, "precipitation
 
 def forecast(issued, hours, source=OPEN_METEO, start=START, **severe):
     steps = [Step(start + n * HOUR, 0, 60, **CALM | (severe if n in hours else {})) for n in range(120)]
-    return stamp_forecast(source, "bay", issued, steps, [], issued)
+    return new_forecast(source, "bay", issued, steps, [], issued)
 
 
 class Bay:
     """Drives the forecast alerts of one location. Each method returns the alert events that it caused."""
 
     def __init__(self, connections):
-        self._connections, self._limits, self._cursor = connections, Limits.of(connections.settings), 0
+        self._connections, self._limits, self._cursor = (
+            connections,
+            ForecastThresholds.from_settings(connections.settings),
+            0,
+        )
 
     async def receive_forecast(self, minute, hours=(), issued=None, **severe):
         now, write = START + minute * MINUTE, self._connections.database.write
         await write(forecasts.apply, [forecast(issued or now, hours, **severe)])
-        await write(forecast_alerts.review, ["bay"], self._limits, now)
+        await write(forecast_alerts.evaluate_locations, ["bay"], self._limits, now)
         return await self.new_events()
 
     async def at(self, hour):
-        await forecast_alerts.review_due(self._connections, self._limits, START + hour * HOUR)
+        await forecast_alerts.evaluate_due(self._connections, self._limits, START + hour * HOUR)
         return await self.new_events()
 
     async def new_events(self):

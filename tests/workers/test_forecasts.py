@@ -5,13 +5,13 @@ import pytest
 from msgspec.structs import replace
 
 from core.clock import DAY, HOUR
-from core.weather.events import Measurements, stamp_reading
-from core.weather.forecasts import Day, Step, forecast_faults, stamp_forecast, worth_keeping
-from core.weather.outlook import compose
+from core.weather.events import Measurements, new_reading
+from core.weather.forecasts import Day, Step, new_forecast, relevant_forecasts, validate_forecast
+from core.weather.outlook import build_outlook
 from core.weather.providers import MET_NORWAY, OPEN_METEO
 from stores import forecasts as store
 from stores import locations
-from tests.sizes import embedded_only
+from tests.support.fixtures import embedded_only
 from workers import forecasts
 
 START = 20_000 * DAY
@@ -30,7 +30,7 @@ def random_forecasts(rng):
         midnights = [first - first % DAY + n * DAY for n in range(rng.randrange(0 if steps else 1, 4))]
         days = [Day(start, start + DAY, high=float(version)) for start in midnights]
         generated.append(
-            replace(stamp_forecast(source, "bay", issued, steps, days, START + 9 * DAY), version=version)
+            replace(new_forecast(source, "bay", issued, steps, days, START + 9 * DAY), version=version)
         )
     return generated
 
@@ -45,11 +45,11 @@ def test_the_relevant_forecasts_give_the_same_outlook_as_all_in_any_order(seed):
     generated = random_forecasts(rng)
     kept = []
     for forecast in rng.sample(generated * 2, 2 * len(generated)):
-        kept = worth_keeping([*kept, forecast])
-    outlook = compose(kept, "UTC")
+        kept = relevant_forecasts([*kept, forecast])
+    outlook = build_outlook(kept, "UTC")
 
-    assert kept == worth_keeping(generated)
-    assert outlook == compose(newest_first(generated), "UTC")
+    assert kept == relevant_forecasts(generated)
+    assert outlook == build_outlook(newest_first(generated), "UTC")
     steps = [step for day in outlook.days for step in day.steps()]
     for step in steps:
         spanning = (
@@ -67,7 +67,7 @@ def test_refreshing_for_days_keeps_only_the_forecasts_that_today_still_shows():
     kept = []
     for issued in range(START, START + 3 * DAY, HOUR // 2):
         steps = [Step(issued - issued % HOUR + n * HOUR, 0, 60, 1.0) for n in range(5)]
-        kept = worth_keeping([*kept, stamp_forecast(MET_NORWAY, "bay", issued, steps, [], issued)])
+        kept = relevant_forecasts([*kept, new_forecast(MET_NORWAY, "bay", issued, steps, [], issued)])
     assert len(kept) == 27
 
 
@@ -76,24 +76,22 @@ async def test_any_order_and_repetition_leaves_the_same_rows(connections):
     await database.write(locations.add, [locations.site("bay", "Bay", 0, 0, "UTC")])
     rng = random.Random(1)
     generated = random_forecasts(rng)
-    expected = {"bay": compose(newest_first(generated), "UTC")}
+    expected = {"bay": build_outlook(newest_first(generated), "UTC")}
     for size in (1, 5, 24):
-        await database.write(store.forget, ["bay"])
-        assert await database.read(store.by_locations, ["bay"]) == {}
+        await database.write(store.delete_outlooks, ["bay"])
+        assert await database.read(store.outlooks_by_location, ["bay"]) == {}
         arrivals = rng.sample(generated * 2, 24)
         for start in range(0, 24, size):
             await database.write(forecasts.apply, arrivals[start : start + size])
-        assert await database.read(store.by_locations, ["bay"]) == expected
+        assert await database.read(store.outlooks_by_location, ["bay"]) == expected
 
 
 @embedded_only
 async def test_only_a_change_is_announced(connections):
     write = connections.database.write
     await write(locations.add, [locations.site("bay", "Bay", 0, 0, "UTC")])
-    first, same = (
-        stamp_forecast(MET_NORWAY, "bay", at, [Step(START)], [], at) for at in (START, START + HOUR)
-    )
-    reading = stamp_reading("reef", "bay", START, Measurements(temperature=1), START)
+    first, same = (new_forecast(MET_NORWAY, "bay", at, [Step(START)], [], at) for at in (START, START + HOUR))
+    reading = new_reading("reef", "bay", START, Measurements(temperature=1), START)
 
     assert [message.value for message in await write(forecasts.apply, [first, reading])] == [
         b'["forecast:bay"]'
@@ -113,11 +111,11 @@ async def test_only_a_change_is_announced(connections):
     ],
 )
 def test_an_impossible_forecast_fails_validation(steps, message):
-    [error] = forecast_faults(stamp_forecast(MET_NORWAY, "bay", START, steps, [], START))
+    [error] = validate_forecast(new_forecast(MET_NORWAY, "bay", START, steps, [], START))
     assert message in error.message
 
 
 def test_a_forecast_that_cannot_be_unpacked_fails_validation():
-    valid = stamp_forecast(MET_NORWAY, "bay", START, [Step(START)], [], START)
-    assert forecast_faults(valid) == []
-    assert "cannot be unpacked" in forecast_faults(replace(valid, packed_steps=b"noise"))[0].message
+    valid = new_forecast(MET_NORWAY, "bay", START, [Step(START)], [], START)
+    assert validate_forecast(valid) == []
+    assert "cannot be unpacked" in validate_forecast(replace(valid, packed_steps=b"noise"))[0].message

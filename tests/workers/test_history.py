@@ -5,16 +5,15 @@ import random
 import pytest
 from sqlalchemy import event, select
 
-from core.changes import CHANGES
 from core.clock import DAY, HOUR, MINUTE
+from core.events.changes import CHANGES
 from core.weather.events import Condition
 from core.weather.topics import BACKFILL, READINGS, by_location
-from stores import fingerprints
 from stores.history import summaries
 from stores.history.spans import Span
-from stores.readings import appending, chunks, recent, series
-from tests.history import add_site, at, reading, record, store
-from tests.sizes import embedded_only, eventually, running
+from stores.readings import chunks, fingerprints, recent, series, streams
+from tests.support.fixtures import embedded_only, eventually, running
+from tests.support.history import add_site, at, reading, record, store
 from workers import history, pipeline
 
 NOON = at("2024-06-01T12:00Z")
@@ -41,9 +40,12 @@ def pop_all_rows(connection):
     contents = [connection.execute(select(table).order_by(*table.primary_key)).all() for table in SUMMARIES]
     spans = [Span(*origin, -FOREVER, FOREVER) for origin in contents[-1]]
     contents.append(
-        [(columns.times.tolist(), list(columns.rows())) for columns in series.arrivals(connection, spans)]
+        [
+            (columns.times.tolist(), list(columns.rows()))
+            for columns in series.read_unmerged(connection, spans)
+        ]
     )
-    for table in (*SUMMARIES, chunks.table, appending.streams, fingerprints.table):
+    for table in (*SUMMARIES, chunks.table, streams.stream_heads, fingerprints.table):
         connection.execute(table.delete())
     return contents
 
@@ -78,7 +80,7 @@ def irregular_readings(rng):
 
 
 async def test_any_order_duplication_and_batching_gives_the_same_rows(connections, monkeypatch):
-    monkeypatch.setattr(chunks, "READINGS", 4)
+    monkeypatch.setattr(chunks, "READINGS_PER_CHUNK", 4)
     monkeypatch.setattr(chunks, "GAP", 20 * MINUTE)
     await add_site(connections, "sampa", "America/Sao_Paulo")
     await add_site(connections, "delhi", "Asia/Kolkata")
@@ -100,10 +102,10 @@ async def test_any_order_duplication_and_batching_gives_the_same_rows(connection
 
 
 async def test_pages_are_small_and_hold_every_reading_whether_it_is_sealed_or_not(connections, monkeypatch):
-    monkeypatch.setattr(chunks, "READINGS", 5)
+    monkeypatch.setattr(chunks, "READINGS_PER_CHUNK", 5)
     readings = [reading(NOON + n, temperature=n) for n in range(60)]
     await record(connections, readings[:30])
-    await connections.database.write(appending.append, readings[30:])
+    await connections.database.write(streams.append, readings[30:])
 
     pages, start = [], 0
     while start is not None:
@@ -147,7 +149,7 @@ async def test_a_correction_replaces_a_high_and_keeps_the_other_fields(connectio
 async def test_a_stuck_clock_does_not_grow_its_row(connections):
     await record(connections, *([reading(NOON, received_at=NOON + n, temperature=n)] for n in range(20)))
 
-    [stored] = await connections.database.read(series.arrivals, [Span("yard", "mast", 0, FOREVER)])
+    [stored] = await connections.database.read(series.read_unmerged, [Span("yard", "mast", 0, FOREVER)])
     assert list(stored.rows()) == [{"temperature": 19}]
 
 

@@ -1,18 +1,20 @@
 """Tests the `pipeline` worker, which validates, deduplicates and versions incoming events."""
 
-from core.weather.events import Measurements, stamp_reading
+from core.weather.events import Measurements, new_reading
 from core.weather.topics import READINGS, WEATHER
-from stores.dead_letters import dead_letters
-from workers.pipeline import admit
+from stores.bookkeeping.dead_letters import dead_letters
+from workers.pipeline import process_batch
 
 
 def reading(location, time, temperature=5.0):
-    return stamp_reading("reef", location, time, Measurements(temperature=temperature), received_at=10)
+    return new_reading("reef", location, time, Measurements(temperature=temperature), received_at=10)
 
 
 async def test_new_events_get_increasing_versions_and_duplicate_or_invalid_ones_are_dropped(connections):
     async def published(*arrivals):
-        messages = await connections.database.write(lambda c: admit(READINGS, WEATHER, c, list(arrivals)))
+        messages = await connections.database.write(
+            lambda c: process_batch(READINGS, WEATHER, c, list(arrivals))
+        )
         return [(e.location, e.time, e.version) for m in messages for e in WEATHER.decoder.decode(m.value)]
 
     first = await published(

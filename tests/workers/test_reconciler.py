@@ -4,15 +4,16 @@ import asyncio
 
 import pytest
 
-from core import changes, clock
+from core import clock
 from core.errors import BadInputError
+from core.events import changes
 from stores import locations
 from stores.locations.search import Search
 from stores.search_index import drift
 from stores.search_index.index import SearchIndex
-from tests.sizes import cluster_only, embedded_only, running
 from tests.subgraphs.location.conftest import PLACES
 from tests.subgraphs.location.test_search_index import record
+from tests.support.fixtures import cluster_only, embedded_only, running
 from workers import reconciler, search_index
 
 
@@ -68,20 +69,20 @@ async def test_removed_altered_and_surplus_documents_are_repaired_and_announced(
 async def test_a_pending_change_is_not_counted_as_drift(connections, index, monkeypatch):
     async def change(degrees):
         await record(connections, degrees)
-        await connections.database.write(connections.log.stage, changes.announce(["current:roof"]))
+        await connections.database.write(connections.log.stage, changes.change_messages(["current:roof"]))
 
     await change(7)
-    assert await reconciled(connections, patience=0) is None
+    assert await reconciled(connections, catch_up_timeout=0) is None
     assert await temperature(index) == 7
 
-    wait = reconciler.catches_up
+    wait = reconciler.wait_until_caught_up
 
     async def start_the_worker_after_the_comparison(*arguments):
         async with running(connections, search_index):
             return await wait(*arguments)
 
     await change(8)
-    monkeypatch.setattr(reconciler, "catches_up", start_the_worker_after_the_comparison)
+    monkeypatch.setattr(reconciler, "wait_until_caught_up", start_the_worker_after_the_comparison)
     assert await reconciled(connections) == (0, 0, 0)
     assert await temperature(index) == 8
 
@@ -92,7 +93,7 @@ async def test_searches_work_during_a_rebuild_and_concurrent_changes_are_kept(
 ):
     old = (await index.state()).name
     await index.create_successor()  # An interrupted rebuild leaves such an index behind.
-    hand_over = SearchIndex.hand_over
+    hand_over = SearchIndex.promote_successor
 
     async def change_after_the_copy(*arguments):
         await record(connections, 9)
@@ -100,7 +101,7 @@ async def test_searches_work_during_a_rebuild_and_concurrent_changes_are_kept(
         assert await temperature(index) == 9
         await hand_over(*arguments)
 
-    monkeypatch.setattr(SearchIndex, "hand_over", change_after_the_copy)
+    monkeypatch.setattr(SearchIndex, "promote_successor", change_after_the_copy)
     rebuilding = asyncio.create_task(reconciler.rebuild(connections))
     while not rebuilding.done():
         assert [answer.location.name for answer in await index.find(Search("brihgton"))] == ["Brighton"]
@@ -115,6 +116,6 @@ async def test_searches_work_during_a_rebuild_and_concurrent_changes_are_kept(
 
 @embedded_only
 async def test_without_elasticsearch_a_rebuild_reports_that_there_is_no_index(connections):
-    assert reconciler.parts(connections) == []
+    assert reconciler.tasks(connections) == []
     with pytest.raises(BadInputError, match="BAROGRAPH_ELASTICSEARCH_URL"):
         await reconciler.rebuild(connections)

@@ -8,37 +8,38 @@ import pytest
 from aiokafka import AIOKafkaConsumer
 from msgspec.structs import replace
 
-from barograph.consumers import every_consumer
-from barograph.jobs import watermarks
 from core import clock
-from core.changes import CHANGES, EVERYTHING, announce
 from core.clock import HOUR, MINUTE
 from core.connections import Connections
+from core.events.changes import CHANGES, EVERYTHING, change_messages
 from core.log import offsets, outbox
 from core.log.base import Record
-from core.log.kafka_admin import admin_client
-from core.tasks import keep_running, stop, until_available
-from core.weather.alerts import AlertChange, AlertKind, Change, Interest, Severity
-from core.weather.events import Measurements, stamp_reading
-from core.weather.forecasts import Step, stamp_forecast
+from core.log.kafka.admin import admin_client
+from core.runtime.tasks import keep_running, stop, until_available
+from core.weather.alerts import AlertChange, AlertFilter, AlertKind, Change, Severity
+from core.weather.events import Measurements, new_reading
+from core.weather.forecasts import Step, new_forecast
 from core.weather.providers import OPEN_METEO
 from core.weather.topics import BACKFILL, READINGS, WEATHER, by_location
-from ingest.importing.writer import EventWriter
-from stores import journal, locations, losses
+from ingest.importer.writer import EventWriter
+from stores import locations
+from stores.alerts import detector_state, events
 from stores.alerts import events as alert_events
-from stores.alerts import recording, watches
-from stores.alerts.resuming import Reader
+from stores.alerts.cursors import Reader
+from stores.bookkeeping import journal, losses
 from stores.history.spans import FOREVER, Span
 from stores.readings import chunks
-from subgraphs.alert.arguments import position
+from subgraphs.alert.arguments import cursor_position
 from subgraphs.alert.live import AlertFeed
-from tests import disasters
-from tests.commands import gauge, scrape, status_says
-from tests.history import reading
-from tests.sizes import cluster_settings, eventually, running
-from tests.workers.alerts.feeding import consumers, recorded, story
-from workers import forecast_alerts, forecasts, history, pipeline, recovery
-from workers.alerts import judging
+from tests.support import disasters
+from tests.support.fixtures import cluster_settings, eventually, running
+from tests.support.health import gauge, scrape, wait_for_status
+from tests.support.history import reading
+from tests.workers.alerts.helpers import alert_history, consumers, recorded
+from workers import forecast_alerts, forecasts, history, log_trimming, pipeline
+from workers.alerts import detection
+from workers.runtime import recovery
+from workers.runtime.registry import all_consumers
 
 START = clock.now() - HOUR
 GALE = ["RAISED HIGH_WIND reef", "CLEARED HIGH_WIND reef"]
@@ -56,7 +57,7 @@ def settings(request, tmp_path):
 
 @pytest.fixture(autouse=True)
 async def _locations(connections, monkeypatch):
-    monkeypatch.setattr("core.log.kafka_reading.IDLE_CHECK_SECONDS", 1)
+    monkeypatch.setattr("core.log.kafka.readers.IDLE_CHECK_SECONDS", 1)
     sites = [
         locations.Location(id, id, locations.Kind.SITE, None, None, at, 0, "UTC")
         for at, id in enumerate(["bay", "cape"])
@@ -81,9 +82,7 @@ async def new_process(connections):
 async def report(connections, minutes, speed=5, at="bay"):
     """Sends one reading for each of the minutes, each in its own message."""
     for minute in minutes:
-        event = stamp_reading(
-            "reef", at, START + minute * MINUTE, Measurements(wind_speed=speed), clock.now()
-        )
+        event = new_reading("reef", at, START + minute * MINUTE, Measurements(wind_speed=speed), clock.now())
         messages = by_location(READINGS, [event])
         await until_available("the test", lambda: connections.log.append(messages))  # noqa: B023
 
@@ -100,7 +99,7 @@ async def history_has(connections, minutes, at="bay"):
 
 async def alerts_are(connections, expected):
     async def check():
-        assert await story(connections) == expected
+        assert await alert_history(connections) == expected
         return True
 
     await eventually(check, 60)
@@ -161,10 +160,10 @@ async def tailing(connections):
 async def subscribed(connections):
     """Yields a growing list of the events that an open alert subscription has received."""
     received = []
-    reader = Reader(Interest(frozenset(["bay", "cape"]), frozenset(AlertKind), Severity.MINOR))
+    reader = Reader(AlertFilter(frozenset(["bay", "cape"]), frozenset(AlertKind), Severity.MINOR))
 
     async def listen():
-        async with aclosing(AlertFeed(connections).follow(reader, 0, 0)) as events:
+        async with aclosing(AlertFeed(connections).subscribe(reader, 0, 0)) as events:
             async for event in events:
                 received.append(event)
 
@@ -184,7 +183,7 @@ async def test_workers_recover_when_kafka_restarts_empty_and_the_loss_is_reporte
         await history_has(connections, range(5))
 
         await asyncio.to_thread(disasters.wipe_kafka, own_servers)
-        await connections.database.write(connections.log.stage, announce(["staged:meanwhile"]))
+        await connections.database.write(connections.log.stage, change_messages(["staged:meanwhile"]))
         assert await gauge(connections, "outbox_messages") >= 1
         await eventually(lambda: not connections.log.has_partitions(pipeline.NAME, READINGS))
         await asyncio.to_thread(own_servers.start, "kafka")
@@ -195,11 +194,11 @@ async def test_workers_recover_when_kafka_restarts_empty_and_the_loss_is_reporte
         await alerts_are(connections, GALE)
 
         async def tail_receives():
-            await connections.database.write(connections.log.stage, announce(["staged:afterwards"]))
+            await connections.database.write(connections.log.stage, change_messages(["staged:afterwards"]))
             return "staged:afterwards" in received
 
         await eventually(tail_receives)
-        await status_says(command, 1, "FAULT data loss Kafka lost readings: messages", "ok outbox empty")
+        await wait_for_status(command, 1, "FAULT data loss Kafka lost readings: messages", "ok outbox empty")
         assert await gauge(connections, "data_losses") == 1
     assert not [line for line in caplog.messages if "failed and will start again" in line]
     assert "Cleared: Kafka lost readings" in (await command("status", "--clear-losses"))[1]
@@ -224,7 +223,7 @@ async def test_a_kafka_client_that_stalls_is_replaced(connections, monkeypatch, 
         return {}
 
     monkeypatch.setattr(AIOKafkaConsumer, method, stalling)
-    monkeypatch.setattr("core.log.kafka_reading.GROUP_SECONDS", 3)
+    monkeypatch.setattr("core.log.kafka.readers.GROUP_SECONDS", 3)
     async with running(connections, pipeline, history):
         await eventually(lambda: stalled, 60)
         await report(connections, range(3))
@@ -240,14 +239,14 @@ async def test_a_new_topic_that_has_grown_past_the_old_offsets_is_read_from_its_
     await delete_topics(connections.settings)
     await report(connections, range(3, 10))
 
-    await status_says(command, 1, "FAULT offsets pipeline on readings: Kafka has lost")
+    await wait_for_status(command, 1, "FAULT offsets pipeline on readings: Kafka has lost")
     assert 'barograph_offset_mismatches{consumer="pipeline",topic="readings"} 1.0' in await scrape(
         connections
     )
 
     async with workers(connections):
         await history_has(connections, range(10))
-        await status_says(command, 1, "ok offsets SQL and Kafka agree", "FAULT data loss")
+        await wait_for_status(command, 1, "ok offsets SQL and Kafka agree", "FAULT data loss")
 
 
 async def test_a_busy_consumer_skips_nothing_when_its_topic_is_recreated_and_passes_its_offset(connections):
@@ -257,7 +256,7 @@ async def test_a_busy_consumer_skips_nothing_when_its_topic_is_recreated_and_pas
         await connections.database.write(move_checkpoints)
 
     async def take(batch):
-        seen.extend(await connections.database.write(offsets.take, "busy", READINGS.name, batch))
+        seen.extend(await connections.database.write(offsets.advance, "busy", READINGS.name, batch))
 
     await report(connections, [0])
     async with aclosing(connections.log.consume("busy", READINGS, recover)) as batches:
@@ -275,29 +274,33 @@ async def test_what_kafka_lost_between_the_pipeline_and_the_views_is_replayed_fr
     all_workers = [*consumers(connections), history, forecasts, forecast_alerts]
     async with running(connections, *all_workers):
         await report(connections, [0])
-        await wait_for_checkpoints(connections, history.NAME, judging.NAME, forecasts.NAME)
-        await eventually(lambda: watermarks.catches_up(connections, forecast_alerts.NAME, CHANGES.name, 1))
+        await wait_for_checkpoints(connections, history.NAME, detection.NAME, forecasts.NAME)
+        await eventually(
+            lambda: log_trimming.wait_until_caught_up(connections, forecast_alerts.NAME, CHANGES.name, 1)
+        )
     now = clock.now()
     steps = [Step(now // HOUR * HOUR + hours * HOUR, 0, 60, wind_speed=28) for hours in range(6, 12)]
     async with running(connections, pipeline):
         await report(connections, [1], speed=40)
         await report(connections, [2])
         await connections.log.append(
-            by_location(READINGS, [stamp_forecast(OPEN_METEO, "bay", now, steps, [], now)])
+            by_location(READINGS, [new_forecast(OPEN_METEO, "bay", now, steps, [], now)])
         )
         await wait_until_relayed(connections)
         await delete_topics(connections.settings)
         # If this reading were evaluated first, the older gale reading would raise no alert.
         await report(connections, [40])
         await wait_until_relayed(connections)
-        await watermarks.advance(connections, lambda: every_consumer(connections), clock.now())
+        await log_trimming.advance_watermarks(connections, lambda: all_consumers(connections), clock.now())
         assert await connections.database.read(losses.watermark, WEATHER.name) is None
 
     async with running(connections, *all_workers):
         await history_has(connections, [0, 1, 2, 40])
 
         async def all_are_raised():
-            return sorted(await story(connections)) == sorted([*GALE, f"RAISED FORECAST {OPEN_METEO}"])
+            return sorted(await alert_history(connections)) == sorted(
+                [*GALE, f"RAISED FORECAST {OPEN_METEO}"]
+            )
 
         await eventually(all_are_raised)
 
@@ -305,13 +308,13 @@ async def test_what_kafka_lost_between_the_pipeline_and_the_views_is_replayed_fr
 async def test_the_end_of_a_long_import_is_replayed_though_the_watermark_has_passed_its_start(connections):
     async with workers(connections):
         await report(connections, [0])
-        await wait_for_checkpoints(connections, history.NAME, judging.NAME)
+        await wait_for_checkpoints(connections, history.NAME, detection.NAME)
     await connections.database.write(losses.set_watermark, WEATHER.name, clock.now())
     import_started_at = clock.now() - 5 * MINUTE
     async with running(connections, pipeline):
         writer = EventWriter(connections.log, import_started_at)
         await writer.add(
-            stamp_reading("reef", "bay", START + MINUTE, Measurements(wind_speed=40), import_started_at)
+            new_reading("reef", "bay", START + MINUTE, Measurements(wind_speed=40), import_started_at)
         )
         await writer.finish()
         await wait_until_relayed(connections)
@@ -333,20 +336,22 @@ async def test_a_replay_takes_many_small_entries_at_once_in_order(connections):
 
 async def test_a_replayed_import_reaches_history_and_does_not_count_as_station_activity(connections):
     async def send(topic, minute, received_at):
-        event = stamp_reading("reef", "bay", START + minute * MINUTE, Measurements(wind_speed=1), received_at)
+        event = new_reading("reef", "bay", START + minute * MINUTE, Measurements(wind_speed=1), received_at)
         await connections.log.append(by_location(topic, [event]), 30)
 
     async def last_arrival():
-        watching = await connections.database.read(watches.get, {("bay", "reef")})
+        watching = await connections.database.read(detector_state.get, {("bay", "reef")})
         return watching["bay", "reef"].arrivals.last
 
     async with workers(connections):
         await send(READINGS, 0, START)
-        await wait_for_checkpoints(connections, history.NAME, judging.NAME)
+        await wait_for_checkpoints(connections, history.NAME, detection.NAME)
     async with running(connections, pipeline):
         await send(BACKFILL, -10_000, clock.now())
         await send(READINGS, 1, START + MINUTE)
-        await eventually(lambda: watermarks.catches_up(connections, pipeline.NAME, BACKFILL.name, 1))
+        await eventually(
+            lambda: log_trimming.wait_until_caught_up(connections, pipeline.NAME, BACKFILL.name, 1)
+        )
         await wait_until_relayed(connections)
     await connections.database.write(losses.set_watermark, WEATHER.name, START)
     await delete_topics(connections.settings)
@@ -415,11 +420,11 @@ async def test_an_alert_after_a_restore_that_no_worker_has_noticed_reaches_an_op
         await eventually(lambda: len(received) == 2)
         await disasters.restore(url, file)
         cursor = received[-1].position
-        assert position(str(cursor), await connections.database.read(alert_events.head)) == cursor
+        assert cursor_position(str(cursor), await connections.database.read(alert_events.head)) == cursor
 
         if first_write == "a job":
             raised = Change(AlertChange.RAISED, replace(received[0].alert, id="new", location="cape"))
-            await connections.database.write(recording.record, [raised], START)
+            await connections.database.write(events.record, [raised], START)
             await eventually(lambda: len(received) == 3)
         else:
             async with new_process(connections) as restarted, workers(restarted):
@@ -434,7 +439,9 @@ async def test_a_gap_between_an_older_dump_and_kafka_is_counted_and_reported(con
     async with workers(connections):
         await report(connections, [0])
         await history_has(connections, [0])
-        await watermarks.advance(connections, lambda: consumers(connections), START // HOUR * HOUR)
+        await log_trimming.advance_watermarks(
+            connections, lambda: consumers(connections), START // HOUR * HOUR
+        )
         await disasters.dump(url, file)
         await report(connections, range(1, 4))
         await history_has(connections, range(4))
@@ -443,11 +450,11 @@ async def test_a_gap_between_an_older_dump_and_kafka_is_counted_and_reported(con
         await history_has(connections, range(5))
     await disasters.restore(url, file)
 
-    await status_says(command, 1, "FAULT offsets pipeline on readings: SQL is behind by 3 messages")
+    await wait_for_status(command, 1, "FAULT offsets pipeline on readings: SQL is behind by 3 messages")
     async with workers(connections):
         await history_has(connections, [0, 4])
         since = clock.rfc3339(START // HOUR * HOUR)
-        await status_says(
+        await wait_for_status(
             command, 1, f"FAULT data loss a gap in readings: 3 messages accepted between {since}"
         )
 
@@ -468,7 +475,7 @@ async def test_workers_follow_a_log_in_postgres_back_to_an_older_dump(connection
 
 async def test_a_batch_in_progress_cannot_move_a_restored_offset_past_unprocessed_records(connections):
     write = connections.database.write
-    await write(offsets.take, "one", "numbers", [Record(0, 0, 1000, "a", b"[]")])
+    await write(offsets.advance, "one", "numbers", [Record(0, 0, 1000, "a", b"[]")])
 
     with pytest.raises(offsets.RewoundError):
-        await write(offsets.take, "one", "numbers", [Record(0, 9, 2000, "a", b"[]", follows=9)])
+        await write(offsets.advance, "one", "numbers", [Record(0, 9, 2000, "a", b"[]", expected_offset=9)])

@@ -12,10 +12,10 @@ from core.clock import HOUR
 from core.connections import Connections
 from core.errors import UnavailableError
 from core.log.base import Message, Topic
-from stores import jobs, worker_errors
-from stores.dead_letters import dead_letters
-from tests.sizes import cluster_only, embedded_only, eventually, running, set_job_due
-from workers.kinds import OutsideConsumer, PeriodicJob, SqlConsumer
+from stores.bookkeeping import jobs, worker_errors
+from stores.bookkeeping.dead_letters import dead_letters
+from tests.support.fixtures import cluster_only, embedded_only, eventually, running, set_job_due
+from workers.runtime.task_types import ExternalConsumer, PeriodicJob, SqlConsumer
 
 NUMBERS = Topic("numbers", msgspec.json.Decoder(list[int]))
 
@@ -73,7 +73,7 @@ async def test_a_consumer_retries_during_an_outage_and_delays_no_other_consumer(
         return []
 
     await connections.log.append(one_each([1, 2]), 30)
-    consumers = OutsideConsumer("outside", NUMBERS, deliver), SqlConsumer("adder", NUMBERS, add_up)
+    consumers = ExternalConsumer("outside", NUMBERS, deliver), SqlConsumer("adder", NUMBERS, add_up)
     async with running(connections, *consumers):
         await eventually(lambda: sum_is(connections, 3))
         is_available.set()
@@ -99,8 +99,8 @@ async def test_a_periodic_job_runs_in_one_process_and_waits_until_it_is_due_agai
 async def test_a_periodic_job_is_logged_as_resumed_only_after_a_successful_run(
     connections, monkeypatch, caplog
 ):
-    monkeypatch.setattr("workers.runner.LEASE", 500)
-    caplog.set_level("INFO", "core.tasks")
+    monkeypatch.setattr("workers.runtime.runner.LEASE", 500)
+    caplog.set_level("INFO", "core.runtime.tasks")
     runs = []
 
     async def run(now):
@@ -127,7 +127,7 @@ async def test_a_batch_that_times_out_is_split_and_a_slow_message_shows_as_an_er
         return add_up(connection, numbers)
 
     def errors():
-        return connections.database.read(worker_errors.current, clock.now())
+        return connections.database.read(worker_errors.active, clock.now())
 
     await connections.log.append(one_each(range(1, 9)), 30)
     async with running(connections, SqlConsumer("adder", NUMBERS, add_slowly)):
@@ -148,7 +148,7 @@ async def test_a_batch_that_times_out_is_split_and_a_slow_message_shows_as_an_er
 async def test_a_job_whose_lease_passed_to_another_stops_and_leaves_that_lease_alone(
     connections, monkeypatch
 ):
-    monkeypatch.setattr("workers.runner.LEASE", 600)
+    monkeypatch.setattr("workers.runtime.runner.LEASE", 600)
     started, ended = asyncio.Event(), asyncio.Event()
 
     async def run(now):

@@ -11,12 +11,11 @@ from sqlalchemy import func, select
 from core import clock
 from core.clock import DAY, HOUR, MINUTE
 from core.connections import Connections
-from core.traffic import REQUESTS, CapturedRequest, Kind, Totals, tag_messages
+from core.events.traffic import REQUESTS, CapturedRequest, Kind, Totals, tag_messages
 from stores import locations, trending
-from stores.dead_letters import dead_letters
-from stores.trending import DAYS, HOURS, MINUTES, Rankings, Trend
-from stores.trending.tables import counted
-from tests.sizes import embedded_only, eventually, running
+from stores.bookkeeping.dead_letters import dead_letters
+from stores.trending import DAYS, HOURS, MINUTES, Rankings, Trend, counted_events
+from tests.support.fixtures import embedded_only, eventually, running
 from workers import trending as worker
 
 NAMES = ["a", "B", "b", "Z", "é", "e", "_", "雹", "\uff5e", "\U0001f32a", "a b", "ab"]
@@ -79,14 +78,14 @@ async def test_top_k_equals_a_brute_force_count_with_duplicates_late_events_and_
         sent = events[start : start + 400] + rng.choices(events[: start + 400], k=200)
         rng.shuffle(sent)
         first, second = Connections(settings), Connections(settings)
-        async with running(first, worker.parts(first)[0]), running(second, worker.parts(second)[0]):
+        async with running(first, worker.tasks(first)[0]), running(second, worker.tasks(second)[0]):
             for offset in range(0, len(sent), 40):
                 messages = REQUESTS.messages(str(rng.randrange(9)), sent[offset : offset + 40])
                 await connections.log.append(messages * rng.randint(1, 2), 30)
             if start + 400 >= len(events):
                 await eventually(lambda: is_caught_up(connections), 90)
             else:
-                await eventually(lambda: rows_in(connections, counted), 90)
+                await eventually(lambda: rows_in(connections, counted_events), 90)
         await first.close()
         await second.close()
 
@@ -94,9 +93,9 @@ async def test_top_k_equals_a_brute_force_count_with_duplicates_late_events_and_
         rankings = Rankings(connections)
         for kind in Kind:
             for grain, length in WINDOWS:
-                expected = brute_force(events, kind, grain.span, length, now)
+                expected = brute_force(events, kind, grain.bucket_size, length, now)
                 assert expected
-                assert await rankings.of(kind, grain, length, now) == expected
+                assert await rankings.get(kind, grain, length, now) == expected
 
     await rankings_are_right()
     await worker.trim(connections.database, now)
@@ -146,7 +145,7 @@ async def test_counts_are_kept_for_61_minutes_25_hours_and_31_days(connections):
         for now, remaining in ((midnight + keep, 1), (midnight + keep + 1, 0)):
             await worker.trim(connections.database, now)
             assert await rows_in(connections, grain.table) == remaining
-    assert await rows_in(connections, counted) == 0
+    assert await rows_in(connections, counted_events) == 0
 
 
 @embedded_only
@@ -167,10 +166,10 @@ async def test_a_tag_counts_once_for_each_post(connections):
 
 async def test_a_ranking_is_cached_briefly_and_in_redis_if_there_is_one(connections, monkeypatch):
     async def count(rankings):
-        return (await rankings.of(Kind.OPERATION, HOURS, length, NOON))[0].count
+        return (await rankings.get(Kind.OPERATION, HOURS, length, NOON))[0].count
 
     for length, cached_for in ((1, HOUR), (2, clock.SECOND // 10)):
-        monkeypatch.setattr("stores.trending.rankings.CACHED_FOR", cached_for)
+        monkeypatch.setattr("stores.trending.CACHED_FOR", cached_for)
         rankings = Rankings(connections)
         await add(connections, [CapturedRequest("first", NOON, "Checkout")])
         before = await count(rankings)

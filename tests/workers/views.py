@@ -6,8 +6,8 @@ from functools import partial
 
 from core import clock
 from core.clock import DAY, HOUR
-from core.graphql_calls import Caller
-from core.weather.forecasts import Step, stamp_forecast
+from core.http.graphql import Caller
+from core.weather.forecasts import Step, new_forecast
 from core.weather.providers import MET_NORWAY
 from core.weather.topics import READINGS, RETRACTING, WEATHER
 from subgraphs.history import loaders as history_loaders
@@ -16,7 +16,7 @@ from subgraphs.hosting.local import LocalSubgraph
 from subgraphs.location import loaders as location_loaders
 from subgraphs.location.schema import schema as location_schema
 from workers import current, forecasts, history, pipeline
-from workers.kinds import apply_at_once
+from workers.runtime.task_types import apply_and_save
 
 WORKERS = (pipeline, current, forecasts, history)
 POINT = "{ time source temperature humidity precipitation }"
@@ -41,7 +41,7 @@ def tomorrow():
 
 def forecast(issued, start, temperatures, location="yard", received_at=None):
     steps = [Step(start + n * HOUR, 0, 60, temperature) for n, temperature in enumerate(temperatures)]
-    return stamp_forecast(MET_NORWAY, location, issued, steps, [], received_at or issued)
+    return new_forecast(MET_NORWAY, location, issued, steps, [], received_at or issued)
 
 
 async def send(connections, *events):
@@ -57,16 +57,18 @@ async def send(connections, *events):
         ]
 
     accepted = await published_events(
-        lambda c, batch: pipeline.admit(READINGS, WEATHER, c, batch), events, WEATHER
+        lambda c, batch: pipeline.process_batch(READINGS, WEATHER, c, batch), events, WEATHER
     )
     for view in (current, forecasts):
         await connections.database.write(view.apply, accepted)
-    retractions = await published_events(partial(apply_at_once, history.Unsealed), accepted, RETRACTING)
+    retractions = await published_events(
+        partial(apply_and_save, history.UnsealedReadings), accepted, RETRACTING
+    )
     while retractions:
         retractions = await published_events(history.retract, retractions, RETRACTING)
 
 
-async def answers(connections, location="yard"):
+async def query_views(connections, location="yard"):
     """Returns the location's current conditions, forecast and history, as the subgraphs report them."""
     results = {}
     variables = {"r": [{"__typename": "Location", "id": location}]}

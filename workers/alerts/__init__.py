@@ -9,18 +9,23 @@ from functools import partial
 from core.connections import Connections
 from core.weather.storms import Thresholds
 from core.weather.topics import WEATHER, WEATHER_BACKFILL
-from stores import uptime
+from stores.stations import uptime
 from workers.alerts import silence
-from workers.alerts.judging import CHECKPOINT_SECONDS, NAME, Watching
-from workers.kinds import Part, PeriodicJob, StatefulConsumer
+from workers.alerts.detection import CHECKPOINT_SECONDS, NAME, DetectorCache
+from workers.runtime.task_types import PeriodicJob, StatefulConsumer, WorkerTask
 
-__all__ = ["NAME", "parts"]
+__all__ = ["NAME", "tasks"]
 
 
-def parts(connections: Connections) -> list[Part]:
-    thresholds = Thresholds.of(connections.settings)
+def tasks(connections: Connections) -> list[WorkerTask]:
+    thresholds = Thresholds.from_settings(connections.settings)
     consumers = [
-        StatefulConsumer.of(NAME, WEATHER, partial(Watching, thresholds, backfill=False), CHECKPOINT_SECONDS),
-        StatefulConsumer.of(NAME, WEATHER_BACKFILL, partial(Watching, thresholds, backfill=True), 0),
+        StatefulConsumer.create(
+            NAME, WEATHER, partial(DetectorCache, thresholds, backfill=False), CHECKPOINT_SECONDS
+        ),
+        StatefulConsumer.create(NAME, WEATHER_BACKFILL, partial(DetectorCache, thresholds, backfill=True), 0),
     ]
-    return [*consumers, PeriodicJob(silence.NAME, uptime.BEAT_EVERY, partial(silence.listen, connections))]
+    return [
+        *consumers,
+        PeriodicJob(silence.NAME, uptime.HEARTBEAT_EVERY, partial(silence.check_silence, connections)),
+    ]

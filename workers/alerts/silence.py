@@ -12,17 +12,16 @@ from core.database import rows
 from core.log.base import EventLog
 from core.weather.alerts import AlertChange, AlertKind, Change, EndReason, Severity
 from core.weather.events import event_id
-from core.weather.storms import Watch
-from core.weather.storms.episodes import Cause, Episode, Finding
-from core.weather.storms.loans import with_borrowers
+from core.weather.storms import DetectorState
+from core.weather.storms.episodes import Cause, Episode, Finding, propagate_changes
 from core.weather.topics import READINGS, WEATHER
-from stores import uptime
-from stores.alerts import watches
-from stores.current import Source
-from stores.stations import Station
+from stores.alerts import detector_state
+from stores.current import SourceKey
+from stores.stations import uptime
+from stores.stations.registry import Station
 from workers import pipeline
-from workers.alerts import judging, statuses
-from workers.catching_up import catches_up
+from workers.alerts import detection, statuses
+from workers.runtime.catch_up import wait_until_caught_up
 
 NAME = "silence"
 SOURCES_PER_WRITE = 200
@@ -30,13 +29,13 @@ CATCH_UP_SECONDS = 30.0
 SILENT = AlertKind.STATION_SILENT
 
 
-async def listen(connections: Connections, now: Millis) -> None:
+async def check_silence(connections: Connections, now: Millis) -> None:
     database = connections.database
     # This call fails while the event log is down, so no heartbeat is recorded and the time counts as an
     # outage. The ingest endpoints are rejecting readings during that time.
-    await connections.log.extents([READINGS.name], now)
-    await database.write(uptime.beat, NAME, now)
-    overdue = await database.read(watches.overdue, now)
+    await connections.log.offset_ranges([READINGS.name], now)
+    await database.write(uptime.record_heartbeat, NAME, now)
+    overdue = await database.read(detector_state.overdue, now)
     if overdue and await _has_caught_up(connections):
         for start in range(0, len(overdue), SOURCES_PER_WRITE):
             await database.write(
@@ -48,39 +47,39 @@ async def _has_caught_up(connections: Connections) -> bool:
     """Waits until the detector has processed every reading that is now in the log. Returns False on a
     timeout.
     """
-    for consumer, topic in ((pipeline.NAME, READINGS), (judging.NAME, WEATHER)):
-        if not await catches_up(connections, consumer, topic.name, CATCH_UP_SECONDS):
+    for consumer, topic in ((pipeline.NAME, READINGS), (detection.NAME, WEATHER)):
+        if not await wait_until_caught_up(connections, consumer, topic.name, CATCH_UP_SECONDS):
             return False
     return True
 
 
-def _evaluate_batch(connection: Connection, log: EventLog, sources: list[Source], now: Millis) -> None:
-    rows.lock(connection, judging.NAME, (location for location, _ in sources))
-    detectors = watches.get(connection, sources)
+def _evaluate_batch(connection: Connection, log: EventLog, sources: list[SourceKey], now: Millis) -> None:
+    rows.lock(connection, detection.NAME, (location for location, _ in sources))
+    detectors = detector_state.get(connection, sources)
     registered = statuses.stations_of(connection, detectors)
-    since = uptime.unbroken_since(connection, now)
+    since = uptime.up_since(connection, now)
     changes, changed = [], {}
     for key, detector in detectors.items():
         source_changes = _evaluate_source(key, detector, registered.get(key), since, now)
-        if not (detector.episodes or statuses.is_awaited(detector, registered.get(key))):
-            detector.arrivals.allowed = None
-        if source_changes or detector.arrivals.allowed is None:
-            changes += with_borrowers(detector.loans, source_changes)
+        if not (detector.episodes or statuses.is_expected_to_report(detector, registered.get(key))):
+            detector.arrivals.silence_timeout = None
+        if source_changes or detector.arrivals.silence_timeout is None:
+            changes += propagate_changes(detector.propagated_alerts, source_changes)
             changed[key] = detector
     stations = {key: station for key, station in registered.items() if key in changed}
     log.stage(connection, statuses.save(connection, changed, stations, changes))
 
 
 def _evaluate_source(
-    key: Source, detector: Watch, station: Station | None, since: Millis, now: Millis
+    key: SourceKey, detector: DetectorState, station: Station | None, since: Millis, now: Millis
 ) -> list[Change]:
     """Returns the alert changes for an overdue source. `since` is when Barograph's last outage ended."""
-    expected = statuses.is_awaited(detector, station)
+    expected = statuses.is_expected_to_report(detector, station)
     if SILENT in detector.episodes:
         return [] if expected else [detector.end(SILENT, now, EndReason.CANCELLED)]
     # A station learns of a new reporting interval only when it reports, so the longer of the old and the new
     # timeout applies.
-    timeout = max(detector.arrivals.allowed or 0, statuses.allowance(detector, station) or 0)
+    timeout = max(detector.arrivals.silence_timeout or 0, statuses.silence_timeout(detector, station) or 0)
     last = detector.arrivals.last
     if last is None or now < max(last, since) + timeout:
         return []

@@ -8,15 +8,16 @@ from collections.abc import Collection, Sequence
 from sqlalchemy import Connection
 
 from core import clock
-from core.changes import announce, tag
 from core.clock import MINUTE, SECOND, Millis
+from core.events.changes import change_messages, tag
 from core.log.base import Message
 from core.weather.alerts import AlertKind, Change
-from core.weather.storms import Watch
-from stores import alerts, stations
-from stores.alerts import watches
-from stores.current import Source
-from stores.stations import Station
+from core.weather.storms import DetectorState
+from stores import alerts
+from stores.alerts import detector_state
+from stores.current import SourceKey
+from stores.stations import registry
+from stores.stations.registry import Station
 
 # Reporting intervals in seconds during a storm, with a good battery and with a low one.
 STORM_REPORT_EVERY = 1
@@ -26,57 +27,57 @@ LOW_BATTERY_REPORT_EVERY = 10
 MIN_NON_STATION_INTERVAL = 30 * MINUTE
 
 
-def stations_of(connection: Connection, sources: Collection[Source]) -> dict[Source, Station]:
+def stations_of(connection: Connection, sources: Collection[SourceKey]) -> dict[SourceKey, Station]:
     """Returns the registered station for each (location, source) that has one."""
-    candidates = stations.by_codes(connection, [source for _, source in sources]).values()
+    candidates = registry.stations_by_code(connection, [source for _, source in sources]).values()
     return {key: station for station in candidates if (key := (station.location, station.code)) in sources}
 
 
-def is_awaited(detector: Watch, station: Station | None) -> bool:
+def is_expected_to_report(detector: DetectorState, station: Station | None) -> bool:
     """Returns whether the source is an unrevoked station that has reported live, so its silence raises an
     alert.
     """
     return station is not None and not station.revoked and detector.arrivals.has_reported
 
 
-def allowance(detector: Watch, station: Station | None) -> Millis | None:
+def silence_timeout(detector: DetectorState, station: Station | None) -> Millis | None:
     """Returns how long the source may go without reporting, or None if its silence would change no alert."""
-    if not (detector.episodes or is_awaited(detector, station)):
+    if not (detector.episodes or is_expected_to_report(detector, station)):
         return None
     if station is None or not detector.arrivals.has_reported:
-        return detector.arrivals.allowance(None, MIN_NON_STATION_INTERVAL)
+        return detector.arrivals.compute_timeout(None, MIN_NON_STATION_INTERVAL)
     expected, requested = station.expect_every, station.report_every_override or 0
-    return detector.arrivals.allowance(expected and expected * SECOND, requested * SECOND)
+    return detector.arrivals.compute_timeout(expected and expected * SECOND, requested * SECOND)
 
 
 def save(
     connection: Connection,
-    detectors: dict[Source, Watch],
-    registered: dict[Source, Station],
+    detectors: dict[SourceKey, DetectorState],
+    registered: dict[SourceKey, Station],
     changes: Sequence[Change],
 ) -> list[Message]:
     """Stores the detector states, station statuses and alert changes. Returns the messages to stage in the
     log.
     """
-    watches.put(connection, detectors)
+    detector_state.put(connection, detectors)
     changed = {
         station.code: status
         for key, station in registered.items()
         if (status := _status(detectors[key])) != station.status
     }
-    stations.set_statuses(connection, changed)
+    registry.set_statuses(connection, changed)
     return [
-        *announce(tag("station", code) for code in changed),
+        *change_messages(tag("station", code) for code in changed),
         *alerts.record(connection, changes, clock.now()),
     ]
 
 
-def _status(detector: Watch) -> stations.Status:
+def _status(detector: DetectorState) -> registry.Status:
     storm_interval = (
         LOW_BATTERY_REPORT_EVERY if AlertKind.LOW_BATTERY in detector.episodes else STORM_REPORT_EVERY
     )
-    return stations.Status(
+    return registry.Status(
         last_seen_at=detector.arrivals.last,
         battery_voltage=detector.battery.value if detector.battery else None,
-        report_every=storm_interval if detector.storms else stations.CALM_REPORT_EVERY,
+        report_every=storm_interval if detector.storms else registry.CALM_REPORT_EVERY,
     )

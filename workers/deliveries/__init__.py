@@ -3,9 +3,9 @@
 from core import clock
 from core.connections import Connections
 from workers.deliveries.deliverer import NAME, Deliverer
-from workers.kinds import Part, PeriodicJob
+from workers.runtime.task_types import PeriodicJob, WorkerTask
 
 
-def parts(connections: Connections) -> list[Part]:
+def tasks(connections: Connections) -> list[WorkerTask]:
     # The job never returns. Running it as a periodic job ensures that only one process sends at a time.
     return [PeriodicJob(NAME, clock.SECOND, lambda _: Deliverer(connections).run())]

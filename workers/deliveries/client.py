@@ -17,12 +17,12 @@ from typing import Any, NamedTuple
 import aiohttp
 from aiohttp.abc import AbstractResolver, ResolveResult
 
-from core.destinations import Network, is_permitted
+from core.security.destinations import Network, is_permitted
 
 MAX_CONCURRENT_LOOKUPS = 256
 
 
-class Reply(NamedTuple):
+class PostResult(NamedTuple):
     """The result of one request. `status` is None if there was no response, and `summary` is for the log."""
 
     status: int | None
@@ -69,7 +69,7 @@ class Client:
             headers={"User-Agent": "Barograph"},
         )
 
-    async def post(self, url: str, headers: Mapping[str, str], body: bytes) -> Reply:
+    async def post(self, url: str, headers: Mapping[str, str], body: bytes) -> PostResult:
         """Sends the request without following redirects. The response body is never read."""
         try:
             async with (
@@ -78,13 +78,13 @@ class Client:
             ):
                 retry_after = response.headers.get("Retry-After", "")
                 seconds = int(retry_after) if re.fullmatch(r"[0-9]{1,9}", retry_after) else 0
-                return Reply(response.status, f"it responded with status {response.status}", seconds)
+                return PostResult(response.status, f"it responded with status {response.status}", seconds)
         except TimeoutError:
-            return Reply(None, f"it did not answer within {self._seconds:g} s")
+            return PostResult(None, f"it did not answer within {self._seconds:g} s")
         except aiohttp.ClientConnectorError as error:
-            return Reply(None, f"no connection: {error.os_error}")
+            return PostResult(None, f"no connection: {error.os_error}")
         except (aiohttp.ClientError, OSError) as error:
-            return Reply(None, f"the request failed ({type(error).__name__})")
+            return PostResult(None, f"the request failed ({type(error).__name__})")
 
     async def close(self) -> None:
         await self._session.close()

@@ -1,25 +1,32 @@
-"""One loop queues events, claims endpoints and records outcomes. Each attempt is a task of its own."""
+"""The loop that delivers alert events to endpoints (webhooks and Web Push devices), and its retry policy.
+
+One loop queues new events, claims the endpoints that are due and records the outcomes. Each attempt runs as
+its own task.
+"""
 
 import asyncio
 import logging
 import secrets
 from contextlib import aclosing, suppress
 from functools import partial
+from zlib import crc32
 
 from sqlalchemy import Connection
 
-from core import clock, web_push
-from core.clock import SECOND
+from core import clock
+from core.clock import DAY, HOUR, MINUTE, SECOND, Millis
 from core.connections import Connections
-from core.destinations import parse_networks
 from core.errors import UnavailableError
-from core.tasks import keep_running, stop, until_available, within
+from core.runtime.tasks import keep_running, stop, until_available, within
+from core.security import web_push
+from core.security.destinations import parse_networks
+from core.settings import Settings
 from core.weather.alerts import ALERTS
-from stores.endpoints import queues, sender_key
-from stores.endpoints.queues import Delivery, Outcome
-from workers.deliveries import messages, retries
-from workers.deliveries.client import Client, Reply
-from workers.failures import through_outages
+from stores import deliveries
+from stores.deliveries import Delivery, Outcome
+from workers.deliveries import messages
+from workers.deliveries.client import Client, PostResult
+from workers.runtime.failures import retry_during_outages
 
 NAME = "deliveries"
 # The alerts topic normally wakes the loop at once. This poll bounds the delay while Kafka is down.
@@ -57,7 +64,7 @@ class Deliverer:
         listener = asyncio.create_task(keep_running(f"{NAME}' wake-up", self._listen))
         try:
             while True:
-                await through_outages(self._database, NAME, self._run_once)
+                await retry_during_outages(self._database, NAME, self._run_once)
         finally:
             # The listener is stopped last, because disconnecting from Kafka can take so long that this task
             # is cancelled a second time.
@@ -83,7 +90,7 @@ class Deliverer:
         self._woken.clear()
         free = {failing: limit - len(self._in_flight[failing]) for failing, limit in MAX_IN_FLIGHT.items()}
         capacity = {failing: min(count, CLAIMS_PER_WRITE) for failing, count in free.items() if count > 0}
-        due = 0 if self._finished else await self._database.read(queues.next_due, capacity)
+        due = 0 if self._finished else await self._database.read(deliveries.next_due, capacity)
         wait = POLL_SECONDS if due is None else min(POLL_SECONDS, (due - clock.now()) / SECOND)
         if wait > 0:
             with suppress(TimeoutError):
@@ -102,14 +109,14 @@ class Deliverer:
         self, connection: Connection, finished: list[Outcome], capacity: dict[bool, int]
     ) -> list[Delivery]:
         now = clock.now()
-        queues.settle(connection, self._holder, finished, now)
-        queues.fill(connection, messages.event_body, now)
+        deliveries.record_outcomes(connection, self._holder, finished, now)
+        deliveries.enqueue_events(connection, messages.event_body, now)
         until = now + round(self._settings.delivery_timeout * SECOND) + CLAIM_MARGIN
-        return queues.claim(connection, self._holder, capacity, now, until)
+        return deliveries.claim(connection, self._holder, capacity, now, until)
 
     def _record_and_release(self, connection: Connection) -> None:
-        queues.settle(connection, self._holder, self._finished, clock.now())
-        queues.release(connection, self._holder, clock.now())
+        deliveries.record_outcomes(connection, self._holder, self._finished, clock.now())
+        deliveries.release(connection, self._holder, clock.now())
 
     async def _attempt(self, delivery: Delivery) -> None:
         endpoint = delivery.endpoint
@@ -118,8 +125,8 @@ class Deliverer:
             result = await self._clients[endpoint.failures > 0].post(endpoint.url, *request)
         except Exception:
             logger.exception("could not send to endpoint %s", endpoint.id)
-            result = Reply(None, "an internal error")
-        outcome = retries.judge(delivery, result, self._settings, clock.now())
+            result = PostResult(None, "an internal error")
+        outcome = decide_outcome(delivery, result, self._settings, clock.now())
         # The URL is not logged, because it often contains a secret.
         if outcome.is_gone:
             logger.warning("removing endpoint %s of user:%s: %s", endpoint.id, endpoint.user, result.summary)
@@ -132,7 +139,29 @@ class Deliverer:
         if not delivery.endpoint.is_device:
             return messages.webhook(delivery, clock.now())
         if self._push_key is None:
-            read = partial(sender_key.get, self._database, web_push.new_sender_key)
+            read = partial(deliveries.get_push_key, self._database, web_push.new_sender_key)
             self._push_key = web_push.load_sender_key(await until_available(NAME, read))
         contact = self._settings.push_contact or self._settings.public_url
         return messages.push(delivery, self._push_key, contact, clock.now())
+
+
+# Alerts are urgent, so an endpoint that has recovered must not wait hours for the next attempt.
+MAX_BACKOFF = 10 * MINUTE
+MAX_RETRY_AFTER = HOUR
+UNSUBSCRIBED_STATUSES = (404, 410)
+
+
+def decide_outcome(delivery: Delivery, result: PostResult, settings: Settings, now: Millis) -> Outcome:
+    """Decides whether the delivery succeeded and, if not, when to retry or whether to delete the endpoint."""
+    if result.status and 200 <= result.status < 300:
+        return Outcome(delivery)
+    endpoint = delivery.endpoint
+    backoff = min(
+        settings.delivery_first_retry_seconds * SECOND * 2 ** min(endpoint.failures, 30), MAX_BACKOFF
+    )
+    # Jitter of up to 20%, so that endpoints that failed together are not all retried together.
+    backoff *= 1 - crc32(endpoint.id.encode()) % 200 / 1000
+    retry_after = min(result.retry_after * SECOND, MAX_RETRY_AFTER)
+    is_dead = now - (endpoint.failing_since or now) >= settings.delivery_give_up_days * DAY
+    is_unsubscribed = endpoint.is_device and result.status in UNSUBSCRIBED_STATUSES
+    return Outcome(delivery, now + max(round(backoff), retry_after), is_dead or is_unsubscribed)

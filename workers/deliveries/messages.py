@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import msgspec
 from standardwebhooks import Webhook
 
-from core import web_push
 from core.clock import DAY, HOUR, SECOND, Millis, rfc3339, to_datetime, to_millis
+from core.security import web_push
 from core.weather.alerts import AlertEvent
-from stores.endpoints.queues import Delivery
+from stores.deliveries import Delivery
 
 # A push service stores a message for an offline device until the alert ends, but within these bounds.
 SHORTEST_TTL = HOUR

@@ -9,31 +9,31 @@ from itertools import islice
 
 from sqlalchemy import Connection
 
-from core.changes import announce
 from core.connections import Connections
 from core.database import rows
+from core.events.changes import change_messages
 from core.log.base import Message
 from core.weather.events import Reading, ReadingBatch, Retraction
 from core.weather.topics import RETRACTING, WEATHER, WEATHER_BACKFILL, WeatherEvent, by_location
-from stores import tags
+from stores import cache_tags
 from stores.history.spans import Span
-from workers.history.retracting import retract_some
+from workers.history.retraction_steps import apply_retraction_step
 from workers.history.sealing import seal
-from workers.kinds import Part, SqlConsumer, StatefulConsumer
+from workers.runtime.task_types import SqlConsumer, StatefulConsumer, WorkerTask
 
 NAME = "history"
 # `barograph status` reports a reading as late after 30 seconds, and a large checkpoint itself takes several
 # seconds.
 CHECKPOINT_SECONDS = 20
 # Between checkpoints the worker only records which readings have arrived, so batches need not be frequent.
-PACE_SECONDS = 0.6
+BATCH_INTERVAL_SECONDS = 0.6
 # One transaction of a checkpoint seals at most about this much, so that a request never waits long for
 # SQLite.
-SOURCES_AT_ONCE = 20
-READINGS_AT_ONCE = 5000
+SOURCES_PER_WRITE = 20
+READINGS_PER_WRITE = 5000
 
 
-class Unsealed:
+class UnsealedReadings:
     """The worker's in-memory state: which readings have arrived since the last checkpoint.
 
     It holds only their version numbers. The readings themselves are in the `recent_readings` table.
@@ -65,11 +65,11 @@ class Unsealed:
     @property
     def is_large(self) -> bool:
         sizes = (stop - first for first, stop in self._versions.values())
-        return len(self._versions) > SOURCES_AT_ONCE or sum(sizes) > READINGS_AT_ONCE
+        return len(self._versions) > SOURCES_PER_WRITE or sum(sizes) > READINGS_PER_WRITE
 
-    def save_part(self, connection: Connection) -> list[Message]:
-        spans, capacity = [], READINGS_AT_ONCE
-        for key, (first, stop) in list(islice(self._versions.items(), SOURCES_AT_ONCE)):
+    def save_increment(self, connection: Connection) -> list[Message]:
+        spans, capacity = [], READINGS_PER_WRITE
+        for key, (first, stop) in list(islice(self._versions.items(), SOURCES_PER_WRITE)):
             end = min(stop, first + capacity)
             spans.append(Span(*key, first, end))
             capacity -= end - first
@@ -78,17 +78,17 @@ class Unsealed:
                 break
             del self._versions[key]
         rows.lock(connection, NAME, [span.location for span in spans])
-        return announce(seal(connection, spans))
+        return change_messages(seal(connection, spans))
 
     def save(self, connection: Connection) -> list[Message]:
         changed_tags = seal(connection, [Span(*key, *versions) for key, versions in self._versions.items()])
-        return [*announce(changed_tags), *by_location(RETRACTING, self._retractions)]
+        return [*change_messages(changed_tags), *by_location(RETRACTING, self._retractions)]
 
 
-def parts(connections: Connections) -> list[Part]:
+def tasks(connections: Connections) -> list[WorkerTask]:
     return [
-        StatefulConsumer.of(NAME, WEATHER, Unsealed, CHECKPOINT_SECONDS, PACE_SECONDS),
-        StatefulConsumer.of(NAME, WEATHER_BACKFILL, Unsealed, 0),
+        StatefulConsumer.create(NAME, WEATHER, UnsealedReadings, CHECKPOINT_SECONDS, BATCH_INTERVAL_SECONDS),
+        StatefulConsumer.create(NAME, WEATHER_BACKFILL, UnsealedReadings, 0),
         SqlConsumer(NAME, RETRACTING, retract),
     ]
 
@@ -98,7 +98,7 @@ def retract(connection: Connection, events: list[WeatherEvent]) -> list[Message]
     remainders = [
         remainder
         for event in events
-        if isinstance(event, Retraction) and (remainder := retract_some(connection, event))
+        if isinstance(event, Retraction) and (remainder := apply_retraction_step(connection, event))
     ]
-    changed_tags = (tag for event in events for tag in tags.all_history(event.location))
-    return [*announce(changed_tags), *by_location(RETRACTING, remainders)]
+    changed_tags = (tag for event in events for tag in cache_tags.all_history(event.location))
+    return [*change_messages(changed_tags), *by_location(RETRACTING, remainders)]

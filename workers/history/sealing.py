@@ -10,13 +10,13 @@ from collections.abc import Mapping, Sequence
 from sqlalchemy import Connection
 
 from core import clock
-from core.changes import tag
+from core.events.changes import tag
 from core.weather.batches import unretracted
 from core.weather.columns import Columns, concatenate
-from stores import retractions, tags
+from stores import cache_tags
 from stores.history.spans import Origin, Span
-from stores.readings import chunks, recent
-from workers.history import totals
+from stores.readings import chunks, recent, retractions
+from workers.history import rollups
 
 
 def seal(connection: Connection, versions: Sequence[Span]) -> set[str]:
@@ -25,12 +25,12 @@ def seal(connection: Connection, versions: Sequence[Span]) -> set[str]:
     It is idempotent, because readings that were sealed earlier are no longer in `recent_readings`.
     """
     unsealed = defaultdict(list)
-    for span, readings in zip(versions, recent.take(connection, versions), strict=True):
+    for span, readings in zip(versions, recent.pop(connection, versions), strict=True):
         unsealed[Origin(*span[:2])].append(readings)
     changed = add_readings(connection, {origin: concatenate(batches) for origin, batches in unsealed.items()})
     # A reading changes its own hour and day, and the rain derived from later counter values, but nothing
     # earlier. So cached responses about older history (`past`) are evicted only by an old reading.
-    past_before = clock.now() - tags.SETTLED_AFTER
+    past_before = clock.now() - cache_tags.PAST_HISTORY_AGE
     return {
         *(tag("history", span.location) for span in changed),
         *(tag("past", span.location) for span in changed if span.start < past_before),
@@ -44,11 +44,11 @@ def add_readings(connection: Connection, by_origin: Mapping[Origin, Columns]) ->
     new_readings = {origin: readings.in_order() for origin, readings in remaining.items() if len(readings)}
     if not new_readings:
         return []
-    zones = totals.zones_of(connection, {origin.location for origin in new_readings})
+    zones = rollups.time_zones_of(connection, {origin.location for origin in new_readings})
     added = chunks.add(connection, new_readings)
-    days: totals.DayChanges = {}
-    trimmed = totals.fold(connection, {span: tail for span, tail in added if tail}, zones, days)
-    late = totals.with_dependents(connection, [span for span, tail in added if not tail])
-    totals.recompute(connection, [*trimmed, *late], zones, days)
-    totals.update_days(connection, days, zones)
+    days: rollups.DayChanges = {}
+    trimmed = rollups.add_to_hours(connection, {span: tail for span, tail in added if tail}, zones, days)
+    late = rollups.with_dependents(connection, [span for span, tail in added if not tail])
+    rollups.recompute_hours(connection, [*trimmed, *late], zones, days)
+    rollups.update_days(connection, days, zones)
     return [addition.span for addition in added]

@@ -4,31 +4,31 @@ from core import clock
 from core.clock import SECOND, Millis
 from core.connections import Connections
 from core.log.base import Message
-from core.weather.warnings.bulletins import WARNINGS, News, in_groups
-from stores import warnings
-from workers.kinds import OutsideConsumer, Part, PeriodicJob
-from workers.warnings.scheduling import Scheduler
+from core.weather.warnings.bulletins import WARNINGS, WarningEvent, in_groups
+from stores.alerts import warnings
+from workers.runtime.task_types import ExternalConsumer, PeriodicJob, WorkerTask
+from workers.warnings.scheduler import Scheduler
 
 NAME = "warnings"
 EVERY = 2 * SECOND
 
 
-def parts(connections: Connections) -> list[Part]:
+def tasks(connections: Connections) -> list[WorkerTask]:
     scheduler = Scheduler(connections)
 
-    async def deliver(events: list[News]) -> list[Message]:
-        await take(connections, events, clock.now())
+    async def deliver(events: list[WarningEvent]) -> list[Message]:
+        await store_events(connections, events, clock.now())
         await scheduler.start_due(clock.now())
         return []
 
     # A batch needs many small writes, each of which is idempotent, so this is not a single-transaction
     # SqlConsumer.
     return [
-        OutsideConsumer(NAME, WARNINGS, deliver),
-        PeriodicJob(NAME, EVERY, scheduler.settle_due),
+        ExternalConsumer(NAME, WARNINGS, deliver),
+        PeriodicJob(NAME, EVERY, scheduler.reconcile_due),
     ]
 
 
-async def take(connections: Connections, events: list[News], now: Millis) -> None:
+async def store_events(connections: Connections, events: list[WarningEvent], now: Millis) -> None:
     for group in in_groups(events):
-        await connections.database.write(warnings.take, group, now)
+        await connections.database.write(warnings.add_events, group, now)

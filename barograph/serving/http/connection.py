@@ -31,11 +31,11 @@ class Connection(asyncio.BufferedProtocol, ABC):
 
     def __init__(self, pool: Pool) -> None:
         self.pool = pool
-        self.since = monotonic()
+        self.waiting_since = monotonic()
         """When the server began to wait for the client's next input."""
         self.deadline = inf
         """When that input is due. It is infinite while the server expects nothing from the client."""
-        self.unsent = 0
+        self.unsent_bytes = 0
         """The bytes written since the client fell behind in reading. They count until it has caught up."""
         self.is_closing = False
         self._budget: BufferBudget | None = None
@@ -58,7 +58,7 @@ class Connection(asyncio.BufferedProtocol, ABC):
         """Called once `deadline` has passed."""
 
     @abstractmethod
-    def refuse(self, reason: Reason) -> None:
+    def reject_at_limit(self, reason: Reason) -> None:
         """Sends the client an error because the server is at a limit, and frees its buffered input."""
 
     @abstractmethod
@@ -69,7 +69,7 @@ class Connection(asyncio.BufferedProtocol, ABC):
         """Whether the connection is uploading readings, which have a separate memory budget."""
         return False
 
-    def is_replaceable(self) -> bool:
+    def is_evictable(self) -> bool:
         """Whether it may be closed to make room for a new connection."""
         return self.is_closing
 
@@ -105,7 +105,7 @@ class Connection(asyncio.BufferedProtocol, ABC):
     def resume_writing(self) -> None:
         self._end_blocking()
         if self.is_closing:
-            self.expect(LINGER_SECONDS)
+            self.set_deadline(LINGER_SECONDS)
         self.update_budget()
 
     def write(self, data: bytes) -> None:
@@ -114,7 +114,7 @@ class Connection(asyncio.BufferedProtocol, ABC):
         self.transport.write(data)
         if self._drained:
             # The transport keeps all of `data` in memory until its last byte has been sent.
-            self.unsent += len(data)
+            self.unsent_bytes += len(data)
             self.update_budget()
 
     async def drain(self) -> None:
@@ -126,13 +126,13 @@ class Connection(asyncio.BufferedProtocol, ABC):
             self._is_paused = not enabled
             (self.transport.resume_reading if enabled else self.transport.pause_reading)()
 
-    def expect(self, seconds: float) -> None:
+    def set_deadline(self, seconds: float) -> None:
         """Gives the client `seconds` from now to send its next input."""
-        self.since = monotonic()
-        self.deadline = self.since + seconds
+        self.waiting_since = monotonic()
+        self.deadline = self.waiting_since + seconds
 
     def update_budget(self) -> None:
-        size = self.unsent * self.copies_of_unsent + self.received_bytes()
+        size = self.unsent_bytes * self.copies_of_unsent + self.received_bytes()
         budget = self.pool.readings_budget if self.has_priority() else self.pool.public_budget
         if self._budget and self._budget is not budget:
             self._budget.record(self, 0)
@@ -144,22 +144,22 @@ class Connection(asyncio.BufferedProtocol, ABC):
 
         `is_urgent` suspends the grace period for unread responses.
         """
-        if self.unsent:
+        if self.unsent_bytes:
             seconds = now - self._blocked_at
             return seconds if seconds > GRACE_SECONDS or is_urgent else 0
         if self.deadline == inf:
             return 0
-        seconds = now - self.since
+        seconds = now - self.waiting_since
         return seconds if seconds > GRACE_SECONDS or self.received_bytes() > 2 * READ_BYTES else 0
 
     def check_deadlines(self, now: float) -> None:
         """Aborts the connection if the client has stopped reading, or times it out if input is overdue."""
-        if self.unsent:
-            flushed = self.unsent - self.transport.get_write_buffer_size()
+        if self.unsent_bytes:
+            flushed = self.unsent_bytes - self.transport.get_write_buffer_size()
             if flushed > self._flushed:
                 self._flushed, self._progressed_at = flushed, monotonic()
             elif now > self._progressed_at + self.pool.limits.body_seconds:
-                self.pool.count(Reason.UNREAD_ANSWER)
+                self.pool.count(Reason.UNREAD_RESPONSE)
                 self.abort()
         if self.deadline < now:
             self.deadline = inf
@@ -172,11 +172,11 @@ class Connection(asyncio.BufferedProtocol, ABC):
         """Frees the connection's memory or its slot, because the server has reached the limit that `reason`
         names.
         """
-        if self.unsent or not self.is_closing:
+        if self.unsent_bytes or not self.is_closing:
             self.pool.count(reason)
-        if not (self.unsent or self.is_closing):
-            self.refuse(reason)
-        if self.unsent:
+        if not (self.unsent_bytes or self.is_closing):
+            self.reject_at_limit(reason)
+        if self.unsent_bytes:
             self.abort()
         elif reason is Reason.CONNECTION_LIMIT:
             self.close()
@@ -199,7 +199,7 @@ class Connection(asyncio.BufferedProtocol, ABC):
         if not self.transport.is_closing():
             self.transport.write_eof()
         self.set_reading(True)
-        self.expect(LINGER_SECONDS)
+        self.set_deadline(LINGER_SECONDS)
         self.release()
         self.update_budget()
 
@@ -218,7 +218,7 @@ class Connection(asyncio.BufferedProtocol, ABC):
         self.update_budget()
 
     def _end_blocking(self) -> None:
-        self.unsent = 0
+        self.unsent_bytes = 0
         if self._drained:
             self._drained.set()
             self._drained = None

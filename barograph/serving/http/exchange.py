@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 
 from barograph.serving.http import responses
 from barograph.serving.http.pool import READ_BYTES
-from core.asgi import Headers, Message, Scope
-from core.graphql_http import OverLimitError, RefusedRequestError
+from core.http.asgi import Headers, Message, Scope
+from core.http.graphql import OverLimitError, RejectedRequestError
 
 if TYPE_CHECKING:
-    from barograph.serving.http.requests import HttpConnection
+    from barograph.serving.http.http1 import HttpConnection
 
 # The most request body that is buffered ahead of an app that is reading it.
 READ_AHEAD_BYTES = 16 * READ_BYTES
@@ -30,11 +30,11 @@ class Exchange:
     """The size of the request so far. The app is assumed to hold these bytes until it has responded."""
     is_complete = False
     """Whether the whole request has arrived."""
-    is_wanted = False
+    is_body_requested = False
     """Whether the app has started to read the body."""
     expects_continue = False
     has_started = False
-    is_answered = False
+    has_responded = False
     is_disconnected = False
     failure: tuple[int, str, Headers] | None = None
     task: asyncio.Task[None]
@@ -51,7 +51,7 @@ class Exchange:
 
     @property
     def has_room(self) -> bool:
-        return len(self.body) < (READ_AHEAD_BYTES if self.is_wanted else READ_BYTES)
+        return len(self.body) < (READ_AHEAD_BYTES if self.is_body_requested else READ_BYTES)
 
     def wake(self) -> None:
         """Wakes the app if it is waiting in `receive`."""
@@ -76,16 +76,16 @@ class Exchange:
         finally:
             connection.pool.tasks.discard(self.task)
             del self.task
-            if not (self.is_answered or self.is_disconnected):
+            if not (self.has_responded or self.is_disconnected):
                 if self._head or not self.has_started:
-                    connection.write(responses.refusal(500, "Internal server error."))
+                    connection.write(responses.error_response(500, "Internal server error."))
                 connection.close_after_lingering()
 
     async def receive(self) -> Message:
         while True:
             if self.failure and not self.has_started:
                 is_malformed = self.failure[0] == 400
-                raise (RefusedRequestError if is_malformed else OverLimitError)(*self.failure)
+                raise (RejectedRequestError if is_malformed else OverLimitError)(*self.failure)
             # A complete request is delivered even if the client has disconnected, because some weather
             # stations do not wait for the response.
             if not self._is_delivered and (self.is_complete or self.body):
@@ -93,7 +93,7 @@ class Exchange:
                 if not self.is_complete:
                     self._request_body()
                 return {"type": "http.request", "body": body, "more_body": not self.is_complete}
-            if self.is_disconnected or self.is_answered:
+            if self.is_disconnected or self.has_responded:
                 return {"type": "http.disconnect"}
             if not self.is_complete:
                 self._request_body()
@@ -106,7 +106,7 @@ class Exchange:
     async def send(self, message: Message) -> None:
         if self.is_disconnected:
             return
-        if self.is_answered or self.has_started == (message["type"] == "http.response.start"):
+        if self.has_responded or self.has_started == (message["type"] == "http.response.start"):
             raise RuntimeError(f"{message['type']} was sent out of order.")
         if not self.has_started:
             self._head = self._build_head(message["status"], message.get("headers", ()))
@@ -128,7 +128,7 @@ class Exchange:
         else:
             connection.write(prefix + body + suffix)
         if not has_more:
-            self.is_answered = True
+            self.has_responded = True
             self.wake()
             connection.finish(self)
             return

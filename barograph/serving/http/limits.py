@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Self
 
-from core.descriptors import MAX_HTTP_CONNECTIONS
+from core.runtime.descriptors import MAX_HTTP_CONNECTIONS
 from core.settings import Settings
 
 MAX_URL_BYTES = 64 * 2**10
@@ -33,7 +33,7 @@ class ClientLimits:
     connections: int
 
     @classmethod
-    def of(cls, settings: Settings, connections: int = MAX_HTTP_CONNECTIONS) -> Self:
+    def from_settings(cls, settings: Settings, connections: int = MAX_HTTP_CONNECTIONS) -> Self:
         return cls(
             settings.header_timeout,
             settings.body_timeout,
@@ -51,7 +51,7 @@ class Reason(StrEnum):
     HEADER_TIMEOUT = "header_timeout"
     BODY_TIMEOUT = "body_timeout"
     MESSAGE_TIMEOUT = "message_timeout"
-    UNREAD_ANSWER = "unread_answer"
+    UNREAD_RESPONSE = "unread_answer"
     BUFFER_LIMIT = "buffer_limit"
     CONNECTION_LIMIT = "connection_limit"
     TOO_LARGE = "too_large"

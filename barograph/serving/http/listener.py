@@ -11,12 +11,12 @@ from contextlib import asynccontextmanager
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from barograph.serving.http.http1 import HttpConnection
 from barograph.serving.http.limits import ClientLimits, Reason
 from barograph.serving.http.pool import Pool
-from barograph.serving.http.requests import HttpConnection
-from core.asgi import App
 from core.errors import BadInputError
-from core.tasks import keep_running, stop
+from core.http.asgi import App
+from core.runtime.tasks import keep_running, stop
 
 BACKLOG = 4096
 # Without this limit the kernel buffers megabytes of each unread response, which our memory budgets cannot

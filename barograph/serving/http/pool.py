@@ -14,7 +14,7 @@ from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from barograph.serving.http.limits import READINGS_BUFFER_BYTES, ClientLimits, Reason
-from core.asgi import App
+from core.http.asgi import App
 
 if TYPE_CHECKING:
     from barograph.serving.http.connection import Connection
@@ -78,7 +78,7 @@ class Pool:
         self.tasks: set[asyncio.Task[None]] = set()
         self.public_budget = BufferBudget(limits.buffer_bytes)
         self.readings_budget = BufferBudget(READINGS_BUFFER_BYTES)
-        """The budget for uploads of readings, which a route marks with `core.asgi.prioritize`."""
+        """The budget for uploads of readings, which a route marks with `core.http.asgi.prioritize`."""
         self.closed: Counter[Reason] = Counter()
         self.read_buffer = memoryview(bytearray(READ_BYTES))
         self.date_header = _date_header()
@@ -108,9 +108,11 @@ class Pool:
         waiting = (
             candidate
             for candidate in self.connections
-            if candidate is not new_connection and candidate.is_replaceable()
+            if candidate is not new_connection and candidate.is_evictable()
         )
-        oldest = nsmallest(1 + self.limits.connections // 32, waiting, key=lambda candidate: candidate.since)
+        oldest = nsmallest(
+            1 + self.limits.connections // 32, waiting, key=lambda candidate: candidate.waiting_since
+        )
         for connection in oldest or [new_connection]:
             connection.evict(Reason.CONNECTION_LIMIT)
             self.connections.discard(connection)
@@ -131,7 +133,9 @@ class Pool:
             await asyncio.sleep(CHECK_SECONDS)
             self.date_header = _date_header()
             for connection in [
-                candidate for candidate in self.connections if candidate.deadline < now or candidate.unsent
+                candidate
+                for candidate in self.connections
+                if candidate.deadline < now or candidate.unsent_bytes
             ]:
                 connection.check_deadlines(now)
             self.public_budget.enforce()

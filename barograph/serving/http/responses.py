@@ -2,7 +2,7 @@
 
 from http import HTTPStatus
 
-from core.asgi import PROBLEM_JSON, Headers, problem_body
+from core.http.asgi import PROBLEM_JSON, Headers, problem_body
 
 _STATUS_LINES = {
     status.value: b"HTTP/1.1 %d %b\r\n" % (status.value, status.phrase.encode()) for status in HTTPStatus
@@ -12,7 +12,7 @@ CLOSE = b"connection: close\r\n"
 RETRY_SOON = ((b"retry-after", b"2"),)
 # The reply to an HTTP/2 client: an empty SETTINGS frame, then GOAWAY with the error HTTP_1_1_REQUIRED (RFC
 # 9113, sections 6.8 and 7).
-HTTP2_REFUSAL = bytes.fromhex("000000 04 00 00000000  000008 07 00 00000000 00000000 0000000d")
+HTTP2_REJECTION = bytes.fromhex("000000 04 00 00000000  000008 07 00 00000000 00000000 0000000d")
 
 
 def head_lines(status: int, headers: Headers) -> bytes:
@@ -25,7 +25,7 @@ def head_lines(status: int, headers: Headers) -> bytes:
     return head
 
 
-def refusal(status: int, detail: str, headers: Headers = ()) -> bytes:
+def error_response(status: int, detail: str, headers: Headers = ()) -> bytes:
     """Encodes a complete problem details response that announces the closing of the connection."""
     body = problem_body(status, detail)
     all_headers = [(b"content-type", PROBLEM_JSON), (b"content-length", b"%d" % len(body)), *headers]

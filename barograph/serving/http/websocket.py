@@ -16,7 +16,7 @@ from barograph.serving.http import responses
 from barograph.serving.http.connection import Connection
 from barograph.serving.http.limits import MAX_EXTRA_FRAMES, Reason
 from barograph.serving.http.pool import READ_BYTES, Pool
-from core.asgi import Message, Scope, header
+from core.http.asgi import Message, Scope, header
 
 _DATA_OPCODES = (Opcode.TEXT, Opcode.BINARY, Opcode.CONT)
 # Each queued message is charged this much in addition to its content, so that empty messages count too.
@@ -61,7 +61,7 @@ class WebSocketConnection(Connection):
         self._changed: asyncio.Future[None] | None = None
         self._close_code: int = CloseCode.ABNORMAL_CLOSURE
         self._extra_frames = 0
-        self._counting_since = self.since
+        self._counting_since = self.waiting_since
 
     def take_over(self, transport: asyncio.Transport, early_data: bytes) -> None:
         """Takes over an HTTP connection's transport. `early_data` is any input that followed the upgrade
@@ -94,12 +94,12 @@ class WebSocketConnection(Connection):
             self._finish_closing(protocol)
             return
         # Pongs are not sent while the client is behind in reading.
-        if (pongs := b"".join(protocol.data_to_send())) and not self.unsent:
+        if (pongs := b"".join(protocol.data_to_send())) and not self.unsent_bytes:
             self.write(pongs)
         if events and not (self._is_in_message or protocol.reader.buffer):
             self.deadline = inf
         elif self.deadline == inf:
-            self.expect(self.pool.limits.body_seconds)
+            self.set_deadline(self.pool.limits.body_seconds)
         self.set_reading(self._queued_bytes < READ_BYTES)
         self._wake()
         self.update_budget()
@@ -113,7 +113,7 @@ class WebSocketConnection(Connection):
         reason = f"A message did not arrive within {seconds:g} seconds (BAROGRAPH_BODY_TIMEOUT). Send less."
         self._fail(Reason.MESSAGE_TIMEOUT, CloseCode.POLICY_VIOLATION, reason)
 
-    def refuse(self, reason: Reason) -> None:
+    def reject_at_limit(self, reason: Reason) -> None:
         text = (
             "The server's buffers are full (BAROGRAPH_CLIENT_BUFFER_BYTES). Send less, or try again shortly."
         )
@@ -235,7 +235,7 @@ class WebSocketConnection(Connection):
 
     def _reject_handshake(self, status: int, message: str) -> None:
         self.pool.count(Reason.INVALID)
-        self.write(responses.refusal(status, message))
+        self.write(responses.error_response(status, message))
         self.close_after_lingering()
 
     def _wake(self) -> None:

@@ -1,6 +1,5 @@
 """The storm detector, which turns readings into alert changes. It does no I/O and never reads the clock."""
 
-from core.weather.storms.thresholds import Thresholds
-from core.weather.storms.watch import Watch
+from core.weather.storms.detector import DetectorState, Thresholds
 
-__all__ = ["Thresholds", "Watch"]
+__all__ = ["DetectorState", "Thresholds"]

@@ -9,25 +9,24 @@ from numpy.typing import NDArray
 
 from core.weather.columns import Columns, Floats
 from core.weather.events import ALTIMETER
+from core.weather.storms.detector import MAX_READING_AGE, DetectorState, Thresholds
 from core.weather.storms.pressure import PER_HPA, WINDOW
-from core.weather.storms.retracting import LOOK_BACK
-from core.weather.storms.thresholds import Thresholds
-from core.weather.storms.watch import TOO_OLD, Watch
+from core.weather.storms.replay import LOOK_BACK
 
-JUDGED = (ALTIMETER, "batteryVoltage", "pressure", "windGust", "windSpeed")
+DETECTOR_INPUTS = (ALTIMETER, "batteryVoltage", "pressure", "windGust", "windSpeed")
 """The measurements that the detector uses."""
 # A margin in hPa. The detector rounds each pressure, so a drop this close to a threshold is not skipped.
 _ROUNDING = 0.01
 
 
-def worth_judging(detector: Watch, batch: Columns, thresholds: Thresholds) -> Columns:
+def readings_to_evaluate(detector: DetectorState, batch: Columns, thresholds: Thresholds) -> Columns:
     """The batch must have at least one reading, and all its readings must have been received together."""
-    readings = batch.only(JUDGED)
+    readings = batch.only(DETECTOR_INPUTS)
     times = readings.times
     # A reading before this cutoff cannot raise or end an alert, and later readings push it out of the
     # pressure window.
     starts = [episode.alert.starts_at for episode in detector.episodes.values()]
-    kept = times >= min(int(readings.received_at[0]) - TOO_OLD, int(times[-1]), *starts) - LOOK_BACK
+    kept = times >= min(int(readings.received_at[0]) - MAX_READING_AGE, int(times[-1]), *starts) - LOOK_BACK
     if _is_calm(detector, readings, thresholds):
         kept[1:] = False
         if (pressures := readings.get("pressure")) is not None:
@@ -37,7 +36,7 @@ def worth_judging(detector: Watch, batch: Columns, thresholds: Thresholds) -> Co
     return readings.take(kept)
 
 
-def _is_calm(detector: Watch, readings: Columns, thresholds: Thresholds) -> bool:
+def _is_calm(detector: DetectorState, readings: Columns, thresholds: Thresholds) -> bool:
     """Returns whether the readings are in order, newer than any the detector has seen, and within all
     thresholds.
     """
@@ -61,12 +60,12 @@ def _is_calm(detector: Watch, readings: Columns, thresholds: Thresholds) -> bool
     )
 
 
-def _is_steady(detector: Watch, low: float, high: float, thresholds: Thresholds) -> bool:
+def _is_steady(detector: DetectorState, low: float, high: float, thresholds: Thresholds) -> bool:
     """Returns whether the batch's and the window's pressures are too close together to contain a drop or a
     jump.
     """
     window = detector.pressure
-    known = [point[1] / PER_HPA for point in (*window.highs[:1], window.accepted, window.held) if point]
+    known = [point[1] / PER_HPA for point in (*window.highs[:1], window.accepted, window.suspect) if point]
     known += [window.newest.value] if window.newest else []
     spread = max([high, *known]) - min([low, *known])
     return spread + _ROUNDING < min(thresholds.pressure_drop, thresholds.pressure_jump)

@@ -1,5 +1,11 @@
-"""One episode is one alert: raised once, updated when its severity changes, and ended after a calm."""
+"""The life cycle of an alert that the storm detector raises from readings.
 
+An episode is one such alert: it is raised once, updated when its severity changes, and ended after a calm
+period. A storm alert is also propagated to nearby locations, meaning those whose current conditions come from
+the same station or provider.
+"""
+
+from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 import msgspec
@@ -33,7 +39,7 @@ class Cause(NamedTuple):
     time: Millis
 
 
-class Unrest(msgspec.Struct, array_like=True):
+class ThresholdBreach(msgspec.Struct, array_like=True):
     """Tracks one field that has been past its calm (all-clear) threshold during an episode."""
 
     measured_at: Millis
@@ -49,7 +55,7 @@ class Episode(msgspec.Struct):
     """An active alert at the source's own location, and the breaches that keep it active, by field."""
 
     alert: Alert
-    unrest: dict[str, Unrest] = msgspec.field(default_factory=dict, name="unrest")
+    breaches: dict[str, ThresholdBreach] = msgspec.field(default_factory=dict, name="unrest")
 
     @classmethod
     def begin(cls, kind: AlertKind, cause: Cause, finding: Finding) -> Self:
@@ -66,24 +72,24 @@ class Episode(msgspec.Struct):
         )
         return cls(alert)
 
-    def note(self, time: Millis, calm: dict[str, bool]) -> None:
+    def record(self, time: Millis, calm: dict[str, bool]) -> None:
         """Records whether each measured field was calm. A field missing from `calm` keeps its state."""
         for field, is_calm in calm.items():
             if not is_calm:
-                self.unrest[field] = Unrest(time)
-            elif breach := self.unrest.get(field):
+                self.breaches[field] = ThresholdBreach(time)
+            elif breach := self.breaches.get(field):
                 breach.measured_at = time
                 if breach.calm_since is None:
                     breach.calm_since = time
 
-    def rests_on(self, time: Millis) -> bool:
+    def depends_only_on(self, time: Millis) -> bool:
         """Returns whether only readings at this time support the alert, so correcting them cancels it."""
         return self.alert.starts_at == time and all(
-            breach.measured_at == time for breach in self.unrest.values()
+            breach.measured_at == time for breach in self.breaches.values()
         )
 
     def has_cleared(self, time: Millis) -> bool:
-        return all(breach.is_over(time) for breach in self.unrest.values())
+        return all(breach.is_over(time) for breach in self.breaches.values())
 
     def update(self, time: Millis, finding: Finding) -> Change:
         self.alert = replace(self.alert, updated_at=max(time, self.alert.updated_at), **finding._asdict())
@@ -94,3 +100,42 @@ class Episode(msgspec.Struct):
         return Change(
             AlertChange.ENDED, replace(self.alert, updated_at=time, ends_at=time, end_reason=reason)
         )
+
+
+class PropagatedAlert(msgspec.Struct, array_like=True):
+    """The nearby locations that have a copy of one episode's alert."""
+
+    checked_at: Millis
+    """When the nearby locations were last looked up."""
+    locations: list[str] = []
+
+    def add_locations(self, alert: Alert, nearby: Iterable[str], now: Millis) -> list[Change]:
+        """Raises the alert at each of the nearby locations that does not have it yet."""
+        new = sorted(set(nearby) - set(self.locations))
+        self.checked_at, self.locations = now, self.locations + new
+        return [Change(AlertChange.RAISED, _copy_for_location(location, alert)) for location in new]
+
+    def copy_change(self, change: Change) -> list[Change]:
+        """Returns a copy of the change for each nearby location."""
+        return [
+            Change(change.change, _copy_for_location(location, change.alert)) for location in self.locations
+        ]
+
+
+def propagate_changes(propagated: dict[str, PropagatedAlert], changes: Iterable[Change]) -> list[Change]:
+    """Returns each change followed by its copies for nearby locations.
+
+    When an episode ends, its entry is removed from `propagated`.
+    """
+    all_changes = []
+    for change in changes:
+        all_changes.append(change)
+        if copies := propagated.get(change.alert.episode_id):
+            all_changes += copies.copy_change(change)
+            if change.change is AlertChange.ENDED:
+                del propagated[change.alert.episode_id]
+    return all_changes
+
+
+def _copy_for_location(location: str, alert: Alert) -> Alert:
+    return replace(alert, id=event_id(alert.episode_id, location), location=location)

@@ -1,11 +1,53 @@
-"""How far a source's pressure has fallen, leaving out the values that cannot be believed."""
+"""Measures how far a source's pressure has dropped from its maximum of the last 3 hours.
+
+A source is a station or a provider. Its readings may arrive late, twice or as corrections. A pressure that
+jumps implausibly is ignored as a spike unless the next one confirms it.
+"""
+
+from bisect import bisect_left
 
 import msgspec
 
-from core.clock import HOUR
-from core.weather.storms import peaks
-from core.weather.storms.peaks import Point
-from core.weather.storms.samples import Place, Sample
+from core.clock import HOUR, Millis
+from core.weather.storms.samples import Ordering, Sample
+
+Point = tuple[Millis, int]
+"""A time and a pressure in thousandths of a hPa."""
+
+# With this many peaks, the maximum is exact for a sensor with 0.1 hPa resolution until the drop is twice the
+# severe threshold.
+MAX_PEAKS = 128
+
+
+def add_peak(peaks: list[Point], point: Point) -> None:
+    """Adds a point to `peaks`, the monotonic queue that gives the sliding window's maximum.
+
+    The queue holds the pressures that can still become the maximum: in time order, each lower than the one
+    before.
+    """
+    time, level = point
+    end = bisect_left(peaks, (time,))
+    if end < len(peaks) and peaks[end][1] >= level:
+        return
+    start = end
+    while start and peaks[start - 1][1] <= level:
+        start -= 1
+    peaks[start:end] = [point]
+    if len(peaks) > MAX_PEAKS:
+        # Removing a peak can only lower the maximum, and by no more than the difference between its
+        # neighbours.
+        steps = [before[1] - after[1] for before, after in zip(peaks, peaks[2:], strict=False)]
+        del peaks[steps.index(min(steps)) + 1]
+
+
+def remove_peaks_before(peaks: list[Point], time: Millis) -> None:
+    del peaks[: bisect_left(peaks, (time,))]
+
+
+def highest_since(peaks: list[Point], time: Millis) -> Point | None:
+    index = bisect_left(peaks, (time,))
+    return peaks[index] if index < len(peaks) else None
+
 
 WINDOW = 3 * HOUR
 # Pressures are stored as integer thousandths of a hPa, because 1024.1 - 1021.1 is less than 3.0 in floats.
@@ -21,40 +63,40 @@ class PressureWindow(msgspec.Struct, omit_defaults=True):
     """The pressures that can still become the window's maximum."""
     accepted: Point | None = None
     """The last accepted pressure. A first pressure is accepted, but enters `highs` only once confirmed."""
-    held: Point | None = msgspec.field(default=None, name="held")
+    suspect: Point | None = msgspec.field(default=None, name="held")
     """A pressure that jumped too far from `accepted`. It is ignored unless the next one confirms it."""
-    held_late: Point | None = msgspec.field(default=None, name="held_late")
+    late_suspect: Point | None = msgspec.field(default=None, name="held_late")
     """The same as `suspect`, for a pressure that arrived out of order."""
     by_altimeter: bool | None = None
     """True if the window holds altimeter settings, which can differ from sea-level pressures by many hPa."""
 
-    def adopts(self, sample: Sample, is_altimeter: bool) -> bool:
+    def select_scale(self, sample: Sample, is_altimeter: bool) -> bool:
         """Returns whether the sample can be used, and resets the window if the sample switches its scale.
 
         Altimeter settings and sea-level pressures are never mixed. Altimeter settings are preferred: the
         window switches back to sea-level pressure only after 3 hours without one.
         """
         if self.newest and self.by_altimeter not in (None, is_altimeter):
-            if sample.time <= self.newest.counts_from + (0 if is_altimeter else WINDOW):
+            if sample.time <= self.newest.effective_time + (0 if is_altimeter else WINDOW):
                 return False
-            self.newest = self.accepted = self.held = self.held_late = None
+            self.newest = self.accepted = self.suspect = self.late_suspect = None
             self.highs = []
         self.by_altimeter = is_altimeter
         return True
 
-    def take(self, sample: Sample, jump: float, repeat: bool = False) -> float | None:
+    def add(self, sample: Sample, jump: float, repeat: bool = False) -> float | None:
         """Adds the sample, and returns how far it is below the window's maximum, in hPa.
 
         Returns None if the sample is not the newest, or is a suspected spike: more than `jump` hPa from the
         accepted pressure, and not confirmed. `repeat` marks a sample that has been delivered before.
         """
         limit = _level(jump)
-        ordering = sample.place(self.newest)
-        if ordering is Place.OLDER and not repeat:
+        ordering = sample.compare_to(self.newest)
+        if ordering is Ordering.OLDER and not repeat:
             self._add_late(_point(sample), limit)
-        if ordering in (Place.OLDER, Place.REPLACED):
+        if ordering in (Ordering.OLDER, Ordering.REPLACED):
             return None
-        if self.newest and ordering is Place.NEWER:
+        if self.newest and ordering is Ordering.NEWER:
             self._commit(self.newest, limit)
         self.newest = sample
 
@@ -62,7 +104,7 @@ class PressureWindow(msgspec.Struct, omit_defaults=True):
         confirming = self._confirming_point(point, limit)
         if confirming is None:
             return 0.0 if self._is_first(point) else None
-        highest = peaks.highest_since(self.highs, sample.time - WINDOW) or point
+        highest = highest_since(self.highs, sample.time - WINDOW) or point
         return (max(highest[1], confirming[1], point[1]) - point[1]) / PER_HPA
 
     def _confirming_point(self, point: Point, limit: int) -> Point | None:
@@ -71,7 +113,7 @@ class PressureWindow(msgspec.Struct, omit_defaults=True):
         """
         time, level = point
         nearest, smallest_gap = None, limit + 1
-        for known in (self.accepted, self.held):
+        for known in (self.accepted, self.suspect):
             if known and time - known[0] <= WINDOW and (gap := abs(known[1] - level)) < smallest_gap:
                 nearest, smallest_gap = known, gap
         return nearest
@@ -85,13 +127,13 @@ class PressureWindow(msgspec.Struct, omit_defaults=True):
         point = _point(sample)
         confirming = self._confirming_point(point, limit)
         if confirming:
-            peaks.add(self.highs, confirming)
-            peaks.add(self.highs, point)
+            add_peak(self.highs, confirming)
+            add_peak(self.highs, point)
         if confirming or self._is_first(point):
-            self.accepted, self.held = point, None
+            self.accepted, self.suspect = point, None
         else:
-            self.held = point
-        peaks.forget_before(self.highs, sample.counts_from - WINDOW)
+            self.suspect = point
+        remove_peaks_before(self.highs, sample.effective_time - WINDOW)
 
     def _add_late(self, point: Point, limit: int) -> None:
         """Adds a pressure that arrived out of order.
@@ -101,18 +143,18 @@ class PressureWindow(msgspec.Struct, omit_defaults=True):
         """
         assert self.newest
         time, level = point
-        if time < self.newest.counts_from - WINDOW:
+        if time < self.newest.effective_time - WINDOW:
             return
         self._remove_at(time)
         known = [*self.highs, self.accepted or _point(self.newest)]
         neighbour = min(known, key=lambda other: abs(other[0] - time))
-        previous_suspect, self.held_late = self.held_late, None
+        previous_suspect, self.late_suspect = self.late_suspect, None
         if previous_suspect and abs(previous_suspect[1] - level) <= min(limit, abs(neighbour[1] - level)):
-            peaks.add(self.highs, previous_suspect)
+            add_peak(self.highs, previous_suspect)
         elif abs(neighbour[1] - level) > limit:
-            self.held_late = point
+            self.late_suspect = point
             return
-        peaks.add(self.highs, point)
+        add_peak(self.highs, point)
         if self.accepted is None or self.accepted[0] < time:
             self.accepted = point
 
@@ -121,10 +163,10 @@ class PressureWindow(msgspec.Struct, omit_defaults=True):
         self.highs = [point for point in self.highs if point[0] != time]
         if self.accepted and self.accepted[0] == time:
             self.accepted = self.highs[-1] if self.highs else None
-        if self.held and self.held[0] == time:
-            self.held = None
-        if self.held_late and self.held_late[0] == time:
-            self.held_late = None
+        if self.suspect and self.suspect[0] == time:
+            self.suspect = None
+        if self.late_suspect and self.late_suspect[0] == time:
+            self.late_suspect = None
 
 
 def _level(hpa: float) -> int:

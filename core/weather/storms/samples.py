@@ -13,7 +13,7 @@ from core.clock import Millis
 from core.weather.events import Reading
 
 
-class Place(Enum):
+class Ordering(Enum):
     """How a sample relates to the newest sample so far."""
 
     NEWER = auto()
@@ -24,7 +24,7 @@ class Place(Enum):
     """It is a duplicate of the newest sample, or an earlier value that the newest sample corrected."""
 
 
-_SUPERSEDING = (Place.NEWER, Place.CORRECTION)
+_SUPERSEDING = (Ordering.NEWER, Ordering.CORRECTION)
 
 
 class Sample(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -34,25 +34,25 @@ class Sample(msgspec.Struct, frozen=True, array_like=True, gc=False):
     version: int
 
     @classmethod
-    def of(cls, reading: Reading, value: float) -> Self:
+    def from_reading(cls, reading: Reading, value: float) -> Self:
         return cls(value, reading.time, reading.received_at, reading.version)
 
     @property
-    def counts_from(self) -> Millis:
+    def effective_time(self) -> Millis:
         """The sample's time, capped at the time it was received.
 
         Without the cap, one reading from a clock that runs ahead would make all later readings look old.
         """
         return min(self.time, self.received_at)
 
-    def place(self, newest: "Sample | None") -> Place:
+    def compare_to(self, newest: "Sample | None") -> Ordering:
         if newest is None or (self.time > newest.time and self.received_at >= newest.time):
-            return Place.NEWER
+            return Ordering.NEWER
         if self.time == newest.time:
             later = (self.received_at, self.version) > (newest.received_at, newest.version)
-            return Place.CORRECTION if later else Place.REPLACED
-        newer = (self.counts_from, self.time) > (newest.counts_from, newest.time)
-        return Place.NEWER if newer else Place.OLDER
+            return Ordering.CORRECTION if later else Ordering.REPLACED
+        newer = (self.effective_time, self.time) > (newest.effective_time, newest.time)
+        return Ordering.NEWER if newer else Ordering.OLDER
 
     def supersedes(self, newest: "Sample | None") -> bool:
-        return self.place(newest) in _SUPERSEDING
+        return self.compare_to(newest) in _SUPERSEDING

@@ -1,5 +1,10 @@
-"""What issuers send, and the topic that carries it. It is stored as JSON, so fields may only be added."""
+"""The events of official weather warnings, the topic that carries them, and the codes of warning zones.
 
+A bulletin is one message from a weather service, such as the US National Weather Service (NWS). The events
+are stored as JSON, so a field may be added but never renamed or changed.
+"""
+
+import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import ClassVar
@@ -7,7 +12,7 @@ from typing import ClassVar
 import msgspec
 
 from core.clock import Millis
-from core.log.base import MESSAGE_BYTES, EventLog, Message, Topic
+from core.log.base import MAX_MESSAGE_BYTES, EventLog, Message, Topic
 from core.weather.alerts import EndReason, Severity
 
 GROUP_SIZE = 20
@@ -66,17 +71,17 @@ class Withdrawal(msgspec.Struct, frozen=True, tag="withdrawal", gc=False):
     id: str
 
 
-News = Bulletin | Withdrawal
+WarningEvent = Bulletin | Withdrawal
 
-WARNINGS = Topic("warnings", msgspec.json.Decoder(list[News]))
+WARNINGS = Topic("warnings", msgspec.json.Decoder(list[WarningEvent]))
 
 
-def in_groups(events: Iterable[News]) -> Iterator[list[News]]:
+def in_groups(events: Iterable[WarningEvent]) -> Iterator[list[WarningEvent]]:
     """Splits the events into small groups.
 
     When an update splits a warning into several bulletins, those stay in one group, up to `MAX_GROUP_SIZE`.
     """
-    group: list[News] = []
+    group: list[WarningEvent] = []
     for _, siblings in groupby(events, _issue_key):
         group += siblings
         if len(group) >= GROUP_SIZE:
@@ -88,27 +93,45 @@ def in_groups(events: Iterable[News]) -> Iterator[list[News]]:
         yield group
 
 
-def to_messages(events: Iterable[News]) -> list[Message]:
+def to_messages(events: Iterable[WarningEvent]) -> list[Message]:
     """Encodes the events newest first, so no alert is raised for a warning that the same file cancels."""
     groups = in_groups(sorted(events, key=_issue_key, reverse=True))
     # Any bulletin may affect any other, so all messages share one key and thus one partition.
     return [message for group in groups for message in WARNINGS.messages(WARNINGS.name, group)]
 
 
-async def append_news(log: EventLog, events: Iterable[News], seconds: float) -> None:
+async def append_warning_events(log: EventLog, events: Iterable[WarningEvent], seconds: float) -> None:
     """Appends the events about a megabyte at a time, so that readings never wait long to be written."""
     batch, size = list[Message](), 0
     for message in to_messages(events):
         batch.append(message)
-        if (size := size + len(message.value)) >= MESSAGE_BYTES:
+        if (size := size + len(message.value)) >= MAX_MESSAGE_BYTES:
             await log.append(batch, seconds)
             batch, size = [], 0
     if batch:
         await log.append(batch, seconds)
 
 
-def _issue_key(event: News) -> tuple[Millis, str]:
+def _issue_key(event: WarningEvent) -> tuple[Millis, str]:
     """Returns a key that is the same for the bulletins of one warning that were issued together."""
     if isinstance(event, Withdrawal):
         return 0, event.id
     return event.sent_at, event.series or min(event.references, default=event.id)
+
+
+_ZONE_CODE = re.compile(r"[A-Z0-9][A-Z0-9:._-]{0,63}")
+_NWS_ZONE = re.compile(r"[A-Z]{2}Z\d{3}")
+
+
+def zone_code(text: str) -> str | None:
+    """Normalizes the code of a warning zone, or returns None if it is not valid."""
+    code = text.strip().upper()
+    return code if _ZONE_CODE.fullmatch(code) else None
+
+
+def qualify_zone_code(code: str, fire: bool) -> str:
+    """Prefixes an NWS zone code with its type.
+
+    NWS numbers fire zones and forecast zones independently, so the same code can mean two different areas.
+    """
+    return f"{'FIRE' if fire else 'FORECAST'}:{code}" if _NWS_ZONE.fullmatch(code) else code

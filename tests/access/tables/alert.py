@@ -1,6 +1,6 @@
 """Expected access to the fields and routes of the alert subgraph. `../table.py` explains the columns."""
 
-from tests.sample import ALERT, PLACE
+from tests.support.sample_data import ALERT, LOCATION_ID
 
 PARENT_FIELDS = {
     "Alert": "Query.alert",
@@ -59,4 +59,4 @@ SUBSCRIBE = "mutation ($id: ID!) { subscribeToAlerts(locationId: $id) { id } }"
 
 async def prepare(world):
     world.ids["alert"] = ALERT
-    await world.query("owner", SUBSCRIBE, id=PLACE)
+    await world.query("owner", SUBSCRIBE, id=LOCATION_ID)

@@ -1,6 +1,6 @@
 """Expected access to the fields and routes of the location subgraph. `../table.py` explains the columns."""
 
-from tests.sample import PLACE
+from tests.support.sample_data import LOCATION_ID
 
 PARENT_FIELDS = {
     "Node": "Query.node",
@@ -66,4 +66,4 @@ GET  /v1/locations/$place?forecast=true  200 200 200 403 200
 
 
 async def prepare(world):
-    world.ids["place"] = PLACE
+    world.ids["place"] = LOCATION_ID

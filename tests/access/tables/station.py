@@ -2,7 +2,7 @@
 
 import secrets
 
-from tests.sample import PLACE, STATION
+from tests.support.sample_data import LOCATION_ID, STATION
 
 PARENT_FIELDS = {
     "Station": "Query.station",
@@ -54,5 +54,5 @@ REGISTER = "mutation ($input: StationInput!) { registerStation(input: $input) { 
 
 async def prepare(world):
     spare, unused = (f"spare-{secrets.token_hex(4)}" for _ in range(2))
-    await world.query("operator", REGISTER, input={"id": spare, "locationId": PLACE})
+    await world.query("operator", REGISTER, input={"id": spare, "locationId": LOCATION_ID})
     world.ids |= {"station": STATION, "spareStation": spare, "unusedCode": unused}

@@ -1,6 +1,6 @@
 """Expected access to the fields and routes of the user subgraph. `../table.py` explains the columns."""
 
-from tests.sample import PLACE
+from tests.support.sample_data import LOCATION_ID
 
 PARENT_FIELDS = {"User": "Query.user"}
 
@@ -33,4 +33,4 @@ SAVE = "mutation ($id: ID!) { saveLocation(locationId: $id) { id } }"
 
 
 async def prepare(world):
-    world.ids["owner"] = (await world.query("owner", SAVE, id=PLACE))["saveLocation"]["id"]
+    world.ids["owner"] = (await world.query("owner", SAVE, id=LOCATION_ID))["saveLocation"]["id"]

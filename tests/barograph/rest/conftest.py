@@ -5,13 +5,13 @@ from types import SimpleNamespace
 
 import pytest_asyncio
 
-from tests.sample import add_sample, patient_settings
-from tests.whole import installation
+from tests.support.installation import installation
+from tests.support.sample_data import add_sample, long_timeout_settings
 
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
 async def site(tmp_path_factory):
-    async with installation(patient_settings(tmp_path_factory.mktemp("rest"))) as running:
+    async with installation(long_timeout_settings(tmp_path_factory.mktemp("rest"))) as running:
         await add_sample(running)
         yield running
 

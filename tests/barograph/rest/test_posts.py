@@ -8,7 +8,7 @@ pytestmark = pytest.mark.asyncio(loop_scope="module")
 
 
 async def test_a_post_is_written_shared_liked_edited_paged_and_deleted(site):
-    ann = await site.headers_of("ann")
+    ann = await site.auth_headers("ann")
     created = await call(site, "POST", "/v1/posts", ann, json={"text": "#Hail", "locationId": 2643743})
     post, url = created.body, f"/v1/posts/{created.body['id']}"
     assert (created.status, post["tags"], post["location"]["name"]) == (201, ["hail"], "London")

@@ -5,11 +5,11 @@ import pytest_asyncio
 
 from core import clock
 from core.clock import DAY, HOUR
-from tests import sockets
 from tests.barograph.rest.conftest import call, is_problem
-from tests.sample import patient_settings
-from tests.sizes import eventually
-from tests.whole import installation
+from tests.support import graphql_ws
+from tests.support.fixtures import eventually
+from tests.support.installation import installation
+from tests.support.sample_data import long_timeout_settings
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
@@ -29,9 +29,9 @@ fragment Twice on Query { a: location(id: $a) { name } location(id: "egll") { id
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
 async def site(tmp_path_factory):
-    settings = patient_settings(tmp_path_factory.mktemp("requests"))
+    settings = long_timeout_settings(tmp_path_factory.mktemp("requests"))
     async with installation(settings, ["gateway", "worker:trending"]) as running:
-        running.operator = await running.headers_of("root", scopes=["admin"])
+        running.operator = await running.auth_headers("root", scopes=["admin"])
         yield running
 
 
@@ -69,9 +69,9 @@ async def test_the_gateway_counts_requests_on_every_transport_and_the_locations_
     await call(site, "GET", "/graphql", params={"query": query})
     await call(site, "POST", "/graphql", {"accept": "text/event-stream"}, json={"query": query})
     await call(site, "GET", "/v1/locations/eGLL")
-    async with await sockets.acknowledged(http) as socket:
-        await sockets.start(socket, query)
-        assert (await sockets.heard(socket))["type"] == "next"
+    async with await graphql_ws.open_socket(http) as socket:
+        await graphql_ws.start(socket, query)
+        assert (await graphql_ws.next_message(socket))["type"] == "next"
     async with site.client.subscription('subscription Live { conditions(locationId: "EGLL") { time } }'):
         await until_counted(site, "k=100", ("Lookup", "Live"), [("Lookup", 3), ("Live", 1), ("Lookups", 1)])
 
@@ -124,6 +124,6 @@ async def test_a_window_or_k_out_of_range_is_rejected(site, query):
 
 
 async def test_only_operators_capture_or_see_operations(site):
-    for headers, status in ((None, 401), (await site.headers_of("ann"), 403)):
+    for headers, status in ((None, 401), (await site.auth_headers("ann"), 403)):
         assert is_problem(await call(site, "POST", "/v1/requests", headers, json=request("x")), status)
         assert is_problem(await call(site, "GET", "/v1/requests/top", headers), status)

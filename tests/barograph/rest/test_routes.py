@@ -4,8 +4,8 @@ from urllib.parse import unquote
 
 import pytest
 
-from barograph.rest.statuses import STATUSES
-from gateway.errors import Code
+from barograph.rest.routing import STATUSES
+from gateway.errors import ErrorCode
 from tests.barograph.rest.conftest import call, is_problem
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
@@ -86,13 +86,13 @@ async def test_accept_chooses_csv_unless_format_says_otherwise(site, accept, ext
 
 
 async def test_a_user_saves_lists_and_removes_locations(site):
-    ann = await site.headers_of("ann")
+    ann = await site.auth_headers("ann")
     assert (await call(site, "GET", MY_LOCATIONS, ann)).body == []
     for location in ("bay", 2643743, "bay"):
         saved = await call(site, "POST", MY_LOCATIONS, ann, json={"location": location})
     assert (saved.status, [place["id"] for place in saved.body]) == (201, ["bay", "2643743"])
     assert (await call(site, "DELETE", "/v1/users/ann/locations/2643743", ann)).status == 204
-    for headers in (ann, await site.headers_of("root", ["admin"])):
+    for headers in (ann, await site.auth_headers("root", ["admin"])):
         listed = await call(site, "GET", "/v1/users/user:ann/locations", headers)
         assert [(place["id"], place["current"]["temperature"]) for place in listed.body] == [("bay", 20)]
         assert listed.headers["Cache-Control"] == "private, no-cache"
@@ -103,8 +103,8 @@ async def test_only_an_operator_learns_that_a_user_does_not_exist(site):
     anonymous = await call(site, "GET", url)
     assert is_problem(anonymous, 401)
     assert anonymous.headers["WWW-Authenticate"].startswith("Bearer")
-    assert is_problem(await call(site, "GET", url, await site.headers_of("bob")), 403)
-    assert is_problem(await call(site, "GET", url, await site.headers_of("root", ["admin"])), 404, "ghost")
+    assert is_problem(await call(site, "GET", url, await site.auth_headers("bob")), 403)
+    assert is_problem(await call(site, "GET", url, await site.auth_headers("root", ["admin"])), 404, "ghost")
 
 
 async def test_a_matching_etag_gets_304(site):
@@ -149,12 +149,12 @@ async def test_a_wrong_url_gets_a_problem_that_names_the_cause(site, url, status
     ],
 )
 async def test_a_wrong_body_gets_a_problem_that_names_the_cause(site, body, status, fragment):
-    response = await call(site, "POST", MY_LOCATIONS, await site.headers_of("cy") | JSON, data=body)
+    response = await call(site, "POST", MY_LOCATIONS, await site.auth_headers("cy") | JSON, data=body)
     assert is_problem(response, status, fragment)
 
 
 async def test_a_form_body_is_rejected(site):
-    response = await call(site, "POST", MY_LOCATIONS, await site.headers_of("cy"), data={"location": "bay"})
+    response = await call(site, "POST", MY_LOCATIONS, await site.auth_headers("cy"), data={"location": "bay"})
     assert is_problem(response, 415, "application/json")
 
 
@@ -169,7 +169,7 @@ async def test_a_bad_token_is_rejected_even_where_none_is_needed(site):
 
 
 async def test_every_error_code_has_a_status():
-    assert STATUSES.keys() == set(Code)
+    assert STATUSES.keys() == set(ErrorCode)
 
 
 async def test_openapi_lists_the_credentials_and_describes_every_error_as_problem_details(site):

@@ -10,7 +10,7 @@ MY_LOCATIONS = "/v1/users/me/locations"
 
 
 async def test_a_user_subscribes_with_or_without_a_body_and_unsubscribes(site):
-    ann = await site.headers_of("ann")
+    ann = await site.auth_headers("ann")
     (default,) = (await call(site, "POST", f"{MY_LOCATIONS}/egll/subscribe", ann)).body
     assert (default["location"]["id"], default["minSeverity"], len(default["kinds"])) == ("EGLL", "MINOR", 4)
     filters = {"minSeverity": "SEVERE", "kinds": ["OFFICIAL"]}

@@ -1,11 +1,11 @@
 import pytest
 
-from core.rates.addresses import Addresses
+from core.rates.addresses import AddressResolver
 
 
 def address_of(peer, *forwarded_for, proxies=("10.0.0.0/8", "fd00::1")):
     headers = [(b"x-forwarded-for", line.encode()) for line in forwarded_for]
-    return Addresses(proxies).of({"client": (peer, 5000), "headers": headers})
+    return AddressResolver(proxies).for_request({"client": (peer, 5000), "headers": headers})
 
 
 @pytest.mark.parametrize("proxies", [(), ("10.0.0.0/8",)])

@@ -1,8 +1,7 @@
 import pytest
 from pydantic import ValidationError
 
-from core.rates.limiter import Limiter, RateLimitedError
-from core.rates.limits import RateLimits
+from core.rates.limiter import Limiter, RateLimitedError, RateLimits
 from core.rates.rate import Rate, parse_rate
 from core.settings import Settings
 

@@ -29,14 +29,14 @@ def reading(time, received_at=0, version=0, **named):
 def test_every_value_comes_back_exactly_as_it_was_sent(rows):
     sent = [reading(time, time + 7, version, **named) for version, (time, named) in enumerate(rows)]
 
-    assert unpack(pack(Columns.of(sent))).readings("mast", "yard") == sent
+    assert unpack(pack(Columns.from_readings(sent))).readings("mast", "yard") == sent
 
 
 def test_a_condition_and_an_altimeter_come_back_too():
     values = Measurements(pressure=1001.2, condition=Condition.HAIL)
     sent = [Reading("", "METAR", "EGLL", 5, 6, values, 7, 1003.0)]
 
-    assert unpack(pack(Columns.of(sent))).readings("METAR", "EGLL") == sent
+    assert unpack(pack(Columns.from_readings(sent))).readings("METAR", "EGLL") == sent
 
 
 def test_readings_of_one_time_merge_by_name_and_the_latest_received_wins():
@@ -44,7 +44,7 @@ def test_readings_of_one_time_merge_by_name_and_the_latest_received_wins():
         [reading(2, 9, temperature=4), reading(1, 5, temperature=1, humidity=50)],
         [reading(1, 7, temperature=3), reading(1, 6, temperature=2), reading(2, 1, pm25=8)],
     ]
-    columns = concatenate([Columns.of(part) for part in parts]).in_order()
+    columns = concatenate([Columns.from_readings(part) for part in parts]).in_order()
 
     assert list(columns.merged().rows()) == [
         {"humidity": 50, "temperature": 3},
@@ -56,7 +56,7 @@ def test_readings_of_one_time_merge_by_name_and_the_latest_received_wins():
 @pytest.mark.parametrize("damage", [lambda data: data[:-3], lambda data: b"", lambda data: data[::-1]])
 def test_damaged_data_is_rejected(damage):
     with pytest.raises(ValueError, match="damaged"):
-        unpack(damage(pack(Columns.of([reading(1, temperature=2)]))))
+        unpack(damage(pack(Columns.from_readings([reading(1, temperature=2)]))))
 
 
 def test_batches_of_the_widest_readings_fit_a_message_and_hold_them_all():
@@ -67,5 +67,6 @@ def test_batches_of_the_widest_readings_fit_a_message_and_hold_them_all():
 
     assert max(len(batch.data) for batch in packed) < 500_000
     assert np.array_equal(
-        concatenate([batches.columns_of(batch) for batch in packed]).values, Columns.of(sent).values
+        concatenate([batches.columns_of(batch) for batch in packed]).values,
+        Columns.from_readings(sent).values,
     )

@@ -4,7 +4,7 @@ import pytest
 
 from core.clock import HOUR, MINUTE
 from core.weather.columns import Columns
-from core.weather.current import Latest, Observation, conditions, worth_keeping
+from core.weather.current import Observation, SourceState, build_conditions, relevant_readings
 from core.weather.derived import PERIOD_START, with_amounts, with_temperatures
 from core.weather.events import Measurements, Reading
 
@@ -18,7 +18,7 @@ def reading(minute, received=0, **values):
 
 
 def latest(readings):
-    state = Latest("UTC")
+    state = SourceState("UTC")
     state.add(readings, "reef")
     return state
 
@@ -99,13 +99,15 @@ def test_the_observation_matches_history_for_any_order_and_duplicates():
             for n in range(20)
         ]
         readings += [reading(rng.uniform(0, 5) * step, 20 + n, sensors={"pm25": n}) for n in range(3)]
-        columns = Columns.of(readings).in_order()
+        columns = Columns.from_readings(readings).in_order()
         *_, last = with_temperatures(with_amounts(columns.merged(), "UTC")).rows()
 
         observation = observed(*rng.sample(readings * 2, 46))
 
         assert (
-            observation == observed(*readings) == observed(*worth_keeping(columns).readings("reef", "here"))
+            observation
+            == observed(*readings)
+            == observed(*relevant_readings(columns).readings("reef", "here"))
         )
         shown = observation.values.by_name() | {PERIOD_START: observation.period_start}
         assert all(
@@ -127,5 +129,5 @@ def test_the_observation_matches_history_for_any_order_and_duplicates():
 )
 def test_a_stale_location_shows_the_nearest_fresher_observation(own, nearest_first, shown):
     others = [aged(str(n), age) for n, age in enumerate(nearest_first)]
-    observation = conditions(own and aged("own", own), others).at(NOON)
+    observation = build_conditions(own and aged("own", own), others).at(NOON)
     assert (observation and observation.source) == shown

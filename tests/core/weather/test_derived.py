@@ -6,13 +6,16 @@ from core.clock import HOUR, MINUTE, SECOND
 from core.weather import rain
 from core.weather.columns import Columns
 from core.weather.derived import dew_point, feels_like, with_amounts, with_temperatures
-from tests.history import at, reading
+from tests.support.history import at, reading
 
 NOON = at("2024-06-01T12:00Z")
 
 
 def derived(name, readings):
-    return [row.get(name) for row in with_temperatures(with_amounts(Columns.of(readings), "UTC")).rows()]
+    return [
+        row.get(name)
+        for row in with_temperatures(with_amounts(Columns.from_readings(readings), "UTC")).rows()
+    ]
 
 
 def celsius(fahrenheit):
@@ -78,7 +81,7 @@ def test_a_column_of_counts_gives_the_same_rain_as_each_count_by_itself():
         total = rng.choice([*[level] * 12, 0.0, 900.0, round(level * 0.95, 1)])
         counts.append(rain.Count(NOON + number * 7 * MINUTE, total))
 
-    expected = [rain.fallen(counts[max(0, n - 9) : n], count, "UTC") for n, count in enumerate(counts)]
+    expected = [rain.rain_amount(counts[max(0, n - 9) : n], count, "UTC") for n, count in enumerate(counts)]
     assert (
         derived("precipitation", [reading(time, precipitation_total=total) for time, total in counts])
         == expected

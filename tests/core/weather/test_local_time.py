@@ -5,7 +5,7 @@ import pytest
 from core.clock import HOUR, MINUTE
 from core.weather.local_time import local_day, local_hour
 from core.weather.validation import EARLIEST
-from tests.history import at
+from tests.support.history import at
 
 ODD_DAYS = [
     ("America/Sao_Paulo", "2018-11-04", "2018-11-04T03:00Z", 23),

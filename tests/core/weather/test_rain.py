@@ -1,13 +1,13 @@
 import pytest
 
 from core.clock import DAY, HOUR, MINUTE
-from core.weather.rain import Count, fallen
-from tests.history import at
+from core.weather.rain import Count, rain_amount
+from tests.support.history import at
 
 
 def rain(totals, start="2024-06-01T12:00Z", step=MINUTE, zone="UTC"):
     counts = [Count(at(start) + number * step, total) for number, total in enumerate(totals)]
-    return [fallen(counts[:number], count, zone) for number, count in enumerate(counts)]
+    return [rain_amount(counts[:number], count, zone) for number, count in enumerate(counts)]
 
 
 @pytest.mark.parametrize(

@@ -56,7 +56,7 @@ def test_columns_get_the_same_values_as_single_readings():
     sent += [reading(795), reading(1013), reading(795, pressure=1001), reading(None, humidity=5)]
     singly = [with_sea_level(single, 2000) for single in sent]
 
-    columns, errors = columns_with_sea_level(Columns.of(sent), 2000)
+    columns, errors = columns_with_sea_level(Columns.from_readings(sent), 2000)
 
     assert columns.readings("peak", "alps") == [single for single, _ in singly]
     assert errors == {201: singly[201][1]}

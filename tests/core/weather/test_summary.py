@@ -4,12 +4,14 @@ import pytest
 
 from core.weather import summary
 from core.weather.columns import Columns
-from core.weather.events import Condition, Measurements, stamp_reading
+from core.weather.events import Condition, Measurements, new_reading
 from core.weather.summary import combine
 
 
 def summarize(readings):
-    [whole] = summary.summarize(Columns.of([stamp_reading("", "", 0, values, 0) for values in readings]), [0])
+    [whole] = summary.summarize(
+        Columns.from_readings([new_reading("", "", 0, values, 0) for values in readings]), [0]
+    )
     return whole
 
 

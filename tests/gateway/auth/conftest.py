@@ -1,12 +1,12 @@
 import aiohttp
 import pytest
 
-from tests.gateway.auth.outside import outside_issuer
+from tests.gateway.auth.fake_issuer import serve_fake_issuer
 
 
 @pytest.fixture
-async def outside():
-    async with outside_issuer() as issuer:
+async def fake_issuer():
+    async with serve_fake_issuer() as issuer:
         yield issuer
 
 

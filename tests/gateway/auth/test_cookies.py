@@ -1,9 +1,9 @@
 import pytest
 
-from core.graphql_http import RefusedRequestError
+from core.http.graphql import RejectedRequestError
 from core.settings import Settings
 from gateway.auth import session_token
-from gateway.auth.browser import checked_return
+from gateway.auth.browser import validate_return_url
 from gateway.auth.cookies import set_cookie
 
 SETTINGS = Settings(public_url="https://Weather.test:443/", cors_origins=["https://app.test", "*"])
@@ -42,7 +42,7 @@ def test_the_cookie_is_accepted_from_our_own_pages_and_listed_origins(method, he
     ],
 )
 def test_other_sites_cannot_use_the_cookie_but_may_call_without_it(method, headers):
-    with pytest.raises(RefusedRequestError) as rejection:
+    with pytest.raises(RejectedRequestError) as rejection:
         session_token(request(method, headers), SETTINGS)
     assert rejection.value.status == 403
     assert session_token(request(method, headers, "theme=dark"), SETTINGS) is None
@@ -55,7 +55,7 @@ def test_over_https_the_cookie_is_secure_and_no_subdomain_can_set_it():
 
 @pytest.mark.parametrize("address", ["/", "/a?b=%20#c", "https://app.test", "https://weather.test/x?y=//z"])
 def test_return_to_may_be_a_local_path_or_a_listed_origin(address):
-    assert checked_return(address, SETTINGS) == address
+    assert validate_return_url(address, SETTINGS) == address
 
 
 @pytest.mark.parametrize(
@@ -74,5 +74,5 @@ def test_return_to_may_be_a_local_path_or_a_listed_origin(address):
     ],
 )
 def test_any_other_return_to_is_rejected(address):
-    with pytest.raises(RefusedRequestError):
-        checked_return(address, SETTINGS)
+    with pytest.raises(RejectedRequestError):
+        validate_return_url(address, SETTINGS)

@@ -9,40 +9,42 @@ from core.errors import UnavailableError
 from core.settings import Settings
 from gateway.auth import Authenticator, InvalidTokenError
 from gateway.auth.issuer import REFETCH_GAP, Issuer
-from tests.gateway.auth.outside import AUDIENCE, new_key, outside_issuer
+from tests.gateway.auth.fake_issuer import AUDIENCE, new_key, serve_fake_issuer
 
 
-async def authenticator_for(outside, clock=now, **overrides):
-    issuer = Issuer(outside.url, Settings(oidc_issuer=outside.url, oidc_audience=AUDIENCE, **overrides))
+async def authenticator_for(fake_issuer, clock=now, **overrides):
+    issuer = Issuer(
+        fake_issuer.url, Settings(oidc_issuer=fake_issuer.url, oidc_audience=AUDIENCE, **overrides)
+    )
     await issuer.keys.fresh()
     return Authenticator(issuer=issuer, clock=clock)
 
 
-async def test_a_user_id_is_opaque_stable_and_specific_to_the_issuer(outside):
-    authenticator = await authenticator_for(outside)
-    ann = await authenticator.identify(outside.token(name="Ann", picture="x" * 2000))
+async def test_a_user_id_is_opaque_stable_and_specific_to_the_issuer(fake_issuer):
+    authenticator = await authenticator_for(fake_issuer)
+    ann = await authenticator.identify(fake_issuer.token(name="Ann", picture="x" * 2000))
     assert ann.id.startswith("user:~")
     assert (ann.profile.name, ann.profile.avatar_url) == ("Ann", None)
-    assert (await authenticator.identify(outside.token(aud=["other", AUDIENCE]))).id == ann.id
-    other = await authenticator.identify(outside.token(sub="partner:acme"))
+    assert (await authenticator.identify(fake_issuer.token(aud=["other", AUDIENCE]))).id == ann.id
+    other = await authenticator.identify(fake_issuer.token(sub="partner:acme"))
     assert (other.id[:6], len(other.id), other.id == ann.id) == ("user:~", len(ann.id), False)
-    async with outside_issuer() as second:
+    async with serve_fake_issuer() as second:
         assert (await (await authenticator_for(second)).identify(second.token())).id != ann.id
 
 
-async def test_another_claim_can_name_the_user(outside):
-    authenticator = await authenticator_for(outside, oidc_subject_claim="oid")
-    first, second = [await authenticator.identify(outside.token(sub=sub, oid="7")) for sub in "ab"]
+async def test_another_claim_can_name_the_user(fake_issuer):
+    authenticator = await authenticator_for(fake_issuer, oidc_subject_claim="oid")
+    first, second = [await authenticator.identify(fake_issuer.token(sub=sub, oid="7")) for sub in "ab"]
     assert first.id == second.id
 
 
-async def test_common_key_types_and_custom_headers_are_accepted(outside):
+async def test_common_key_types_and_custom_headers_are_accepted(fake_issuer):
     rsa, edwards = RSAKey.generate_key(2048, {"kid": "r"}), OKPKey.generate_key("Ed25519", {"kid": "e"})
-    outside.keys += [rsa, edwards]
-    authenticator = await authenticator_for(outside)
+    fake_issuer.keys += [rsa, edwards]
+    authenticator = await authenticator_for(fake_issuer)
     for key, algorithm in [(rsa, "RS256"), (rsa, "PS384"), (edwards, "Ed25519")]:
         header = {"alg": algorithm, "typ": "at+JWT", "tenant": "t", "x5t": "x" * 600}
-        assert await authenticator.identify(outside.token(key, header, groups=["g" * 36] * 200))
+        assert await authenticator.identify(fake_issuer.token(key, header, groups=["g" * 36] * 200))
 
 
 @pytest.mark.parametrize(
@@ -64,9 +66,9 @@ async def test_common_key_types_and_custom_headers_are_accepted(outside):
         ("email=kim@example.org", {"email": "\N{KELVIN SIGN}im@example.org", "email_verified": True}, False),
     ],
 )
-async def test_only_a_configured_rule_makes_an_operator(outside, rule, claims, is_operator):
-    authenticator = await authenticator_for(outside, oidc_operators=[rule])
-    assert (await authenticator.identify(outside.token(**claims))).is_operator is is_operator
+async def test_only_a_configured_rule_makes_an_operator(fake_issuer, rule, claims, is_operator):
+    authenticator = await authenticator_for(fake_issuer, oidc_operators=[rule])
+    assert (await authenticator.identify(fake_issuer.token(**claims))).is_operator is is_operator
 
 
 @pytest.mark.parametrize(
@@ -85,12 +87,12 @@ async def test_only_a_configured_rule_makes_an_operator(outside, rule, claims, i
         ("scope=admin", {"scope": "private"}, "that scope is not granted"),
     ],
 )
-async def test_the_reason_that_a_rule_did_not_match_is_logged_once(outside, caplog, rule, claims, reason):
+async def test_the_reason_that_a_rule_did_not_match_is_logged_once(fake_issuer, caplog, rule, claims, reason):
     caplog.set_level("INFO", "gateway.auth.operators")
-    authenticator = await authenticator_for(outside, oidc_operators=[rule])
+    authenticator = await authenticator_for(fake_issuer, oidc_operators=[rule])
 
     for number in "12":
-        user = await authenticator.identify(outside.token(jti=number, **claims))
+        user = await authenticator.identify(fake_issuer.token(jti=number, **claims))
 
     [line] = caplog.messages
     assert line.startswith(f"{user.id} is not an operator ({rule}: in the bearer token, ")
@@ -98,43 +100,43 @@ async def test_the_reason_that_a_rule_did_not_match_is_logged_once(outside, capl
     assert "private" not in line
 
 
-async def test_a_cached_token_still_expires_on_time(outside):
+async def test_a_cached_token_still_expires_on_time(fake_issuer):
     current_time = int(time.time()) * SECOND
-    authenticator = await authenticator_for(outside, lambda: current_time)
-    token = outside.token(exp=current_time // SECOND + 10, nbf=current_time // SECOND + 5)
+    authenticator = await authenticator_for(fake_issuer, lambda: current_time)
+    token = fake_issuer.token(exp=current_time // SECOND + 10, nbf=current_time // SECOND + 5)
     assert await authenticator.identify(token) is await authenticator.identify(token)
     with pytest.raises(InvalidTokenError, match="not valid yet"):
-        await authenticator.identify(outside.token(nbf=current_time // SECOND + 6))
+        await authenticator.identify(fake_issuer.token(nbf=current_time // SECOND + 6))
     current_time += 10 * SECOND
     with pytest.raises(InvalidTokenError, match="expired"):
         await authenticator.identify(token)
 
 
-async def test_a_new_key_works_at_once_and_a_withdrawn_one_stops(outside):
-    authenticator, old = await authenticator_for(outside), outside.token()
+async def test_a_new_key_works_at_once_and_a_withdrawn_one_stops(fake_issuer):
+    authenticator, old = await authenticator_for(fake_issuer), fake_issuer.token()
     await authenticator.identify(old)
-    outside.keys = [new_key("second")]
-    await asyncio.gather(*(authenticator.identify(outside.token()) for _ in range(5)))
-    assert outside.key_fetches == 2
+    fake_issuer.keys = [new_key("second")]
+    await asyncio.gather(*(authenticator.identify(fake_issuer.token()) for _ in range(5)))
+    assert fake_issuer.key_fetches == 2
     with pytest.raises(InvalidTokenError, match="publishes"):
         await authenticator.identify(old)
 
 
-async def test_unknown_keys_are_fetched_at_a_limited_rate(outside):
+async def test_unknown_keys_are_fetched_at_a_limited_rate(fake_issuer):
     current_time = now()
-    authenticator = await authenticator_for(outside, lambda: current_time)
+    authenticator = await authenticator_for(fake_issuer, lambda: current_time)
     for number in range(20):
         with pytest.raises(InvalidTokenError):
-            await authenticator.identify(outside.token(new_key(str(number))))
-    assert outside.key_fetches == 2
-    outside.keys = [new_key("second")]
+            await authenticator.identify(fake_issuer.token(new_key(str(number))))
+    assert fake_issuer.key_fetches == 2
+    fake_issuer.keys = [new_key("second")]
     current_time += REFETCH_GAP
-    assert await authenticator.identify(outside.token())
+    assert await authenticator.identify(fake_issuer.token())
 
 
-async def test_during_an_outage_cached_keys_work_and_an_unknown_key_is_a_temporary_error(outside):
-    authenticator = await authenticator_for(outside)
-    outside.is_down = True
+async def test_during_an_outage_cached_keys_work_and_an_unknown_key_is_a_temporary_error(fake_issuer):
+    authenticator = await authenticator_for(fake_issuer)
+    fake_issuer.is_down = True
     with pytest.raises(UnavailableError):
-        await authenticator.identify(outside.token(new_key("second")))
-    assert await authenticator.identify(outside.token())
+        await authenticator.identify(fake_issuer.token(new_key("second")))
+    assert await authenticator.identify(fake_issuer.token())

@@ -6,7 +6,7 @@ import pytest
 from aiohttp import encode_basic_auth
 from typer.testing import CliRunner
 
-from barograph import tokens
+from barograph.admin import tokens
 from barograph.cli import app
 from core.clock import now
 from core.connections import Connections
@@ -14,28 +14,27 @@ from core.database import migrate
 from core.errors import BadInputError, UnavailableError
 from core.settings import Settings
 from gateway.auth import Authenticator, InvalidTokenError
-from gateway.auth.keyring import Access
-from gateway.auth.own_tokens import OwnTokens
-from stores import partners, signing_keys
-from tests.sizes import embedded_only, embedded_with_places, eventually
-from tests.whole import installation
+from gateway.auth.own_tokens import AccessClaims, OwnTokens
+from stores.access import partners, signing_keys
+from tests.support.fixtures import embedded_only, eventually, seeded_embedded_settings
+from tests.support.installation import installation
 
 GRANT = {"grant_type": "client_credentials"}
 
 
 def authenticator_for(connections, rules=()):
-    return Authenticator(OwnTokens(partial(tokens.keyring, connections), rules))
+    return Authenticator(OwnTokens(partial(tokens.load_keyring, connections), rules))
 
 
 async def test_processes_that_start_together_agree_on_one_key_and_follow_its_rotation(connections):
     old, *_ = await asyncio.gather(*(tokens.issue(connections, "ann", ["admin"]) for _ in range(5)))
-    assert len(await connections.database.read(signing_keys.every)) == 1
+    assert len(await connections.database.read(signing_keys.list_all)) == 1
     gateway = authenticator_for(connections)
     identity = await gateway.identify(old)
     assert (identity.id, identity.is_operator) == ("user:ann", True)
 
     key_id = await connections.database.write(signing_keys.rotate, now())
-    assert (await tokens.keyring(connections)).signing_id == key_id
+    assert (await tokens.load_keyring(connections)).signing_id == key_id
     assert not (await gateway.identify(await tokens.issue(connections, "bob"))).is_operator
     assert await gateway.identify(old) == identity
 
@@ -48,7 +47,7 @@ async def test_processes_that_start_together_agree_on_one_key_and_follow_its_rot
 async def test_a_revoked_partner_that_is_added_again_cannot_use_its_old_tokens(connections):
     async def add():
         await connections.database.write(partners.add, "acme", now())
-        return (await tokens.keyring(connections)).partner_token("acme", now(), 600)
+        return (await tokens.load_keyring(connections)).partner_token("acme", now(), 600)
 
     gateway, old = authenticator_for(connections), await add()
     assert (await gateway.identify(old)).id == "partner:acme"
@@ -62,8 +61,8 @@ async def test_a_revoked_partner_that_is_added_again_cannot_use_its_old_tokens(c
 
 @embedded_only
 async def test_a_session_has_operator_rights_only_while_its_rule_is_configured(connections):
-    session = (await tokens.keyring(connections)).access_token(
-        Access("user:~a", operator_by=("sub=a",)), now(), 60
+    session = (await tokens.load_keyring(connections)).access_token(
+        AccessClaims("user:~a", operator_by=("sub=a",)), now(), 60
     )
     assert (await authenticator_for(connections, ["sub=a"]).identify(session)).is_operator
     assert not (await authenticator_for(connections, ["sub=b"]).identify(session)).is_operator
@@ -93,8 +92,8 @@ async def test_tokens_are_verified_while_the_database_is_down(own_servers, tmp_p
 
 async def test_a_partner_gets_tokens_until_it_is_revoked_on_every_gateway(http, tmp_path, monkeypatch):
     # A CLI command would otherwise redirect this process's logging to its own short-lived output stream.
-    monkeypatch.setattr("barograph.cli.running.start_logging", lambda level: None)
-    settings = embedded_with_places(tmp_path)
+    monkeypatch.setattr("barograph.cli.common.start_logging", lambda level: None)
+    settings = seeded_embedded_settings(tmp_path)
 
     async def command(*arguments):
         result = await asyncio.to_thread(
@@ -122,7 +121,9 @@ async def test_a_partner_gets_tokens_until_it_is_revoked_on_every_gateway(http, 
             identity = await authenticator_for(second.connections).identify(granted["access_token"])
             assert (identity.id, identity.scopes) == ("partner:acme", frozenset())
         assert 401 not in await statuses(granted["access_token"])
-        assert credentials["client_secret"] not in repr(await first.connections.database.read(partners.every))
+        assert credentials["client_secret"] not in repr(
+            await first.connections.database.read(partners.list_all)
+        )
 
         async def is_rejected():
             return await statuses(granted["access_token"]) == [401, 401]

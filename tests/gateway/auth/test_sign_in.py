@@ -7,9 +7,9 @@ from authlib.oauth2.rfc7636 import create_s256_code_challenge
 from yarl import URL
 
 from core.settings import Settings
-from tests.gateway.auth.outside import AUDIENCE, new_key
-from tests.node import node_modules
-from tests.whole import installation
+from tests.gateway.auth.fake_issuer import AUDIENCE, new_key
+from tests.support.installation import installation
+from tests.support.node import node_modules
 
 # This URL is never contacted. The tests act as the load balancer, and send each request to a gateway
 # directly.
@@ -149,13 +149,13 @@ async def test_a_callback_works_once_and_only_for_its_own_attempt(provider, http
         assert sum(cookie.key.startswith("barograph_attempt") for cookie in http.cookie_jar) == 3
 
 
-async def test_an_invalid_id_token_is_rejected_and_failures_are_rate_limited(outside, http, tmp_path):
-    settings = settings_for(outside.url, tmp_path, rate_limit_failed_sign_ins="8/hour")
+async def test_an_invalid_id_token_is_rejected_and_failures_are_rate_limited(fake_issuer, http, tmp_path):
+    settings = settings_for(fake_issuer.url, tmp_path, rate_limit_failed_sign_ins="8/hour")
     async with installation(settings, ["gateway"]) as site:
 
         async def finish(**overrides):
             auth_query = (await start_sign_in(http, site)).query
-            outside.id_token = outside.token(
+            fake_issuer.id_token = fake_issuer.token(
                 **{"aud": "barograph", "nonce": auth_query["nonce"], **overrides}
             )
             return (await call_callback(http, site, {"state": auth_query["state"], "code": "c"})).status
@@ -171,6 +171,6 @@ async def test_an_invalid_id_token_is_rejected_and_failures_are_rate_limited(out
             400
         ] * 6
         assert await finish() == 303
-        outside.is_down = True
+        fake_issuer.is_down = True
         assert await finish() == 503
         assert [(await call_callback(http, site, {})).status for _ in range(4)][-1] == 429

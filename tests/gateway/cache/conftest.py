@@ -1,8 +1,8 @@
 import pytest
 
-from tests.gateway.cache.desk import Desk
+from tests.gateway.cache.harness import CachedGateway
 
 
 @pytest.fixture
-def desk():
-    return Desk()
+def harness():
+    return CachedGateway()

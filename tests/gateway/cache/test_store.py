@@ -5,16 +5,16 @@ from time import monotonic
 
 import pytest
 
-from gateway.cache.store import Store, packed
+from gateway.cache.store import Store, encode_compact
 from gateway.cache.validity import Validity
-from gateway.subgraph import Caller
-from tests.gateway.cache.desk import Desk
+from gateway.subgraphs.protocol import Caller
+from tests.gateway.cache.harness import CachedGateway
 
 CAPACITY = 2**20
 
 
 def put(store, name, length=10, tags=(), keys=1):
-    values = {f"{name}{'+' * n}".encode(): packed(["x" * 9] * (length // 12)) for n in range(keys)}
+    values = {f"{name}{'+' * n}".encode(): encode_compact(["x" * 9] * (length // 12)) for n in range(keys)}
     store.put(values, sum(map(len, values.values())), Validity(tuple(tags), 2**50, monotonic()), monotonic())
 
 
@@ -68,7 +68,7 @@ def test_replacing_an_entry_removes_its_tags_and_its_size():
 
 
 async def test_the_cache_stays_within_its_capacity_under_many_distinct_requests():
-    desk = Desk(capacity=2**16)
+    harness = CachedGateway(capacity=2**16)
     for n in range(200):
-        await desk.ask("query ($id: ID!) { book(id: $id) { title } }", id=f"none-{n}")
-    assert 2**15 < desk.store.size <= 2**16
+        await harness.execute("query ($id: ID!) { book(id: $id) { title } }", id=f"none-{n}")
+    assert 2**15 < harness.store.size <= 2**16

@@ -1,17 +1,19 @@
 import pytest
 
-from gateway.subgraph import SubgraphUnavailableError
-from tests.gateway.library import Library, codes, library_where
+from gateway.subgraphs.protocol import SubgraphUnavailableError
+from tests.gateway.library import Library, codes, library_with_response
 
 
 async def test_a_field_gets_the_error_of_the_field_that_it_requires():
-    response = await library_where("loans", SubgraphUnavailableError()).ask("{ book { title premium } }")
+    response = await library_with_response("loans", SubgraphUnavailableError()).execute(
+        "{ book { title premium } }"
+    )
     assert response["data"] == {"book": {"title": "Tides", "premium": None}}
     assert codes(response) == [(["book", "premium"], "SUBGRAPH_UNAVAILABLE")]
 
 
 async def test_a_subgraphs_error_keeps_its_message_and_extensions_on_the_clients_path():
-    response = await Library().ask('{ book(id: "b3") { by: author { email: age } } }')
+    response = await Library().execute('{ book(id: "b3") { by: author { email: age } } }')
     error = {"message": "No age", "extensions": {"code": "NOT_FOUND"}, "path": ["book", "by", "email"]}
     assert response == {"data": {"book": {"by": None}}, "errors": [error]}
 
@@ -20,7 +22,7 @@ async def test_a_subgraphs_error_keeps_its_message_and_extensions_on_the_clients
     "data", [None, [], {}, {"_entities": []}, {"_entities": [1]}, {"_entities": [{}, {}]}]
 )
 async def test_a_response_that_does_not_match_the_request_counts_as_unavailable(data):
-    response = await library_where("ratings", {"data": data}).ask("{ book { title stars } }")
+    response = await library_with_response("ratings", {"data": data}).execute("{ book { title stars } }")
     assert response["data"] == {"book": {"title": "Tides", "stars": None}}
     assert codes(response) == [(["book", "stars"], "SUBGRAPH_UNAVAILABLE")]
 
@@ -30,7 +32,7 @@ async def test_a_response_that_does_not_match_the_request_counts_as_unavailable(
 )
 async def test_a_value_that_is_invalid_in_the_api_schema_is_null(field, value):
     name = field.split()[0]
-    response = await library_where("catalog", {"data": {"book": {name: value}}}).ask(
+    response = await library_with_response("catalog", {"data": {"book": {name: value}}}).execute(
         f"{{ book {{ {field} }} }}"
     )
     assert response["data"] == {"book": {name: None}}
@@ -38,7 +40,7 @@ async def test_a_value_that_is_invalid_in_the_api_schema_is_null(field, value):
 
 
 async def test_a_missing_entity_bubbles_its_non_null_field_with_one_error():
-    response = await library_where("members", {"data": {"_entities": [None]}}).ask(
+    response = await library_with_response("members", {"data": {"_entities": [None]}}).execute(
         "{ book { author { age } } }"
     )
     assert response["data"] == {"book": {"author": None}}
@@ -46,7 +48,7 @@ async def test_a_missing_entity_bubbles_its_non_null_field_with_one_error():
 
 
 async def test_an_interface_object_whose_concrete_type_cannot_be_fetched_is_null():
-    library = library_where("catalog", SubgraphUnavailableError())
-    response = await library.ask("{ popular { id ... on Film { minutes } } }")
+    library = library_with_response("catalog", SubgraphUnavailableError())
+    response = await library.execute("{ popular { id ... on Film { minutes } } }")
     assert response["data"] == {"popular": [None, None, None]}
     assert codes(response) == [(["popular", index], "SUBGRAPH_UNAVAILABLE") for index in range(3)]

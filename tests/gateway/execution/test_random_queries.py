@@ -15,7 +15,7 @@ from gateway.errors import RequestError
 from tests.gateway.execution.random_queries import RandomQuery
 from tests.gateway.library import Library
 from tests.gateway.port import SDL, Port
-from tests.gateway.protected import NOBODY, holder, protected
+from tests.gateway.protected import ANONYMOUS, caller_with, protected
 
 STAFF = '@requiresScopes(scopes: [["staff"]])'
 PROTECTED = [
@@ -39,7 +39,7 @@ def protected_port():
     graph = Port(protected(SDL, dict.fromkeys(PROTECTED, STAFF)))
     for field in FORBIDDEN:
         message = f"`{field.partition('.')[2]}` needs a token with scope `staff`."
-        graph.refusals[field] = partial(GraphQLError, message, extensions={"code": "FORBIDDEN"})
+        graph.forced_errors[field] = partial(GraphQLError, message, extensions={"code": "FORBIDDEN"})
     return graph
 
 
@@ -64,7 +64,7 @@ def _errors(response):
 
 @pytest.mark.parametrize(
     ("graph_type", "mutations", "caller"),
-    [(Library, 0, NOBODY), (Port, 0.15, NOBODY), (protected_port, 0.15, holder())],
+    [(Library, 0, ANONYMOUS), (Port, 0.15, ANONYMOUS), (protected_port, 0.15, caller_with())],
 )
 async def test_random_queries_get_the_same_responses_as_a_monolithic_schema(graph_type, mutations, caller):
     graph = graph_type()
@@ -80,7 +80,7 @@ async def test_random_queries_get_the_same_responses_as_a_monolithic_schema(grap
             continue
         remaining -= 1
         response = await graph.engine.execute(operation, query.variables, caller)
-        expected = graph.ask_one_schema(query.text, **query.variables)
+        expected = graph.execute_monolith(query.text, **query.variables)
         case = (query.text, query.variables)
 
         assert json.dumps(response["data"]) == json.dumps(expected["data"]), case

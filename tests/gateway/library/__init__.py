@@ -8,7 +8,7 @@ from pathlib import Path
 from graphql import execute_sync, parse
 
 from gateway.engine import Engine
-from gateway.subgraph import Caller
+from gateway.subgraphs.protocol import Caller
 from gateway.supergraph import Supergraph
 from tests.gateway.library.data import Records
 from tests.gateway.library.subgraph import LibrarySubgraph, resolve
@@ -28,10 +28,10 @@ class Library:
         }
         self.engine = Engine(SUPERGRAPH, self.subgraphs)
 
-    async def ask(self, query, **variables):
+    async def execute(self, query, **variables):
         return await self.engine.execute(self.engine.prepare(query, None), variables, Caller())
 
-    def ask_one_schema(self, query, **variables):
+    def execute_monolith(self, query, **variables):
         return execute_sync(
             SUPERGRAPH.api_schema,
             parse(query, no_location=True),
@@ -41,7 +41,7 @@ class Library:
         ).formatted
 
 
-def library_where(subgraph, response):
+def library_with_response(subgraph, response):
     """Returns a library in which one subgraph always returns `response`, or raises it if it is
     an exception.
     """

@@ -6,9 +6,9 @@ import pytest
 from gateway.engine import Engine
 from gateway.errors import RequestError
 from gateway.limits import Limits
-from gateway.subgraph import Caller
+from gateway.subgraphs.protocol import Caller
 from gateway.supergraph import Supergraph
-from tests.shared import shared_path
+from tests.support.external_data import shared_path
 
 WEATHER = Supergraph.parse((Path(__file__).parents[3] / "schema/supergraph.graphql").read_text())
 SHOP_SDL = """

@@ -6,7 +6,7 @@ from gateway import engine
 from gateway.engine import Engine
 from gateway.errors import RequestError
 from gateway.limits import Limits
-from gateway.subgraph import Caller
+from gateway.subgraphs.protocol import Caller
 from tests.gateway.library import SUPERGRAPH, Library
 
 
@@ -63,9 +63,9 @@ OVERSIZED = {
 async def test_an_oversized_query_is_rejected_and_the_engine_keeps_working(name, gap):
     library = Library()
     with pytest.raises(RequestError, match="BAROGRAPH_MAX_") as rejection:
-        await library.ask(OVERSIZED[name](gap))
+        await library.execute(OVERSIZED[name](gap))
     assert (rejection.value.code, library.calls) == ("LIMIT_EXCEEDED", [])
-    assert await library.ask("{ book { title } }") == {"data": {"book": {"title": "Tides"}}}
+    assert await library.execute("{ book { title } }") == {"data": {"book": {"title": "Tides"}}}
 
 
 @pytest.mark.parametrize(
@@ -82,7 +82,7 @@ def test_planning_stops_at_its_limit():
 
 
 def test_limits_come_from_the_settings():
-    assert Limits.of(Settings(max_depth=7, max_body_bytes=9)) == Limits(depth=7, body_bytes=9)
+    assert Limits.from_settings(Settings(max_depth=7, max_body_bytes=9)) == Limits(depth=7, body_bytes=9)
 
 
 def test_a_cycle_of_fragments_is_invalid():
@@ -109,7 +109,7 @@ async def test_a_response_lists_two_hundred_errors_and_counts_the_rest():
 
     library = Library()
     library.subgraphs["catalog"].fetch = failing
-    errors = (await library.ask("{ book { title } }"))["errors"]
+    errors = (await library.execute("{ book { title } }"))["errors"]
     assert len(errors) == 201
     assert "Left out: 50" in errors[-1]["message"]
 
@@ -127,7 +127,7 @@ def test_a_rejected_query_is_parsed_only_once(monkeypatch):
 async def test_variables_are_counted_before_they_are_coerced():
     query = "query($n: Int) { member { friends(first: $n) { age } } }"
     with pytest.raises(RequestError, match="BAROGRAPH_MAX_VARIABLE_VALUES"):
-        await Library().ask(query, n=[{"inner": [1] * 5000}] * 2)
+        await Library().execute(query, n=[{"inner": [1] * 5000}] * 2)
 
 
 @pytest.mark.parametrize(

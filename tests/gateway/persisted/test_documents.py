@@ -3,11 +3,11 @@ from hashlib import sha256
 import pytest
 
 from core.errors import UnavailableError
-from core.graphql_http import GraphQLRequest
-from core.identity import Identity
+from core.http.graphql import GraphQLRequest
+from core.security.identity import Identity
 from core.settings import Settings
 from gateway.errors import RequestError
-from gateway.persisted import Documents, registered
+from gateway.persisted import Documents, documents
 
 ACME, RIVAL, ANN = (Identity(id, 0) for id in ("partner:acme", "partner:rival", "user:ann"))
 OWN, OTHER = "{ own }", "{ other }"
@@ -36,7 +36,7 @@ class FakeManifestStore:
         self.manifests = {"acme": {digest(OWN): OWN}, "rival": {"r": OTHER}}
         self.revisions = {"acme": 1, "rival": 1}
         self.reads = []
-        self.operations = registered.RegisteredOperations(self._revisions, self._operations_of)
+        self.operations = documents.RegisteredOperations(self._revisions, self._operations_of)
         self.documents = Documents(Settings(), self.operations)
 
     async def _revisions(self):
@@ -152,5 +152,5 @@ async def test_only_a_changed_manifest_is_read_again_and_a_failed_read_is_repeat
 
 
 async def test_a_partner_gets_a_temporary_error_until_manifests_are_loaded(monkeypatch):
-    monkeypatch.setattr(registered, "FIRST_READ_SECONDS", 0)
+    monkeypatch.setattr(documents, "FIRST_READ_SECONDS", 0)
     assert await outcome(FakeManifestStore().documents, hashed(OWN), ACME) == "SUBGRAPH_UNAVAILABLE"

@@ -1,7 +1,7 @@
 import pytest
 
-from core.graphql_http import GraphQLRequest
-from core.identity import Identity
+from core.http.graphql import GraphQLRequest
+from core.security.identity import Identity
 from gateway.persisted.http_caching import cache_headers, is_unchanged
 
 NAMED, TEXT = GraphQLRequest(doc_id="a"), GraphQLRequest(query="{ a }")

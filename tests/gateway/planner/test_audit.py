@@ -9,7 +9,7 @@ from gateway.engine import Engine
 from gateway.errors import RequestError
 from gateway.supergraph import Supergraph
 from tests.gateway.subgraph_schema import subgraph_schema
-from tests.shared import shared_path
+from tests.support.external_data import shared_path
 
 SUITES = sorted(cases.parent for cases in shared_path("federation/audit").glob("*/cases.json"))
 

@@ -1,7 +1,7 @@
 """A test graph: a seaport as four subgraphs, and as one monolithic schema for comparison.
 
 It uses the Federation features that the library test graph lacks. `supergraph.graphql` was composed from the
-other `.graphql` files here by `gateway.composition.compose`.
+other `.graphql` files here by `gateway.composition.composer.compose`.
 """
 
 from pathlib import Path
@@ -21,7 +21,7 @@ SUPERGRAPH = Supergraph.parse(SDL)
 
 class Port:
     def __init__(self, supergraph=SUPERGRAPH):
-        self.refusals = {}
+        self.forced_errors = {}
         """Factories of the errors that the monolithic schema raises, by `Type.field`."""
         schemas = {
             name: subgraph_schema((FOLDER / f"{name}.graphql").read_text())
@@ -31,7 +31,7 @@ class Port:
         self.subgraphs = {name: PortSubgraph(name, schema, self.world) for name, schema in schemas.items()}
         self.engine = Engine(supergraph, self.subgraphs)
 
-    def ask_one_schema(self, query, **variables):
+    def execute_monolith(self, query, **variables):
         return execute_sync(
             SUPERGRAPH.api_schema,
             parse(query, no_location=True),
@@ -42,6 +42,6 @@ class Port:
         ).formatted
 
     def _resolve(self, record, info, **arguments):
-        if make_error := self.refusals.get(f"{record.type}.{info.field_name}"):
+        if make_error := self.forced_errors.get(f"{record.type}.{info.field_name}"):
             raise make_error()
         return self.world.read(record, info.field_name, arguments)

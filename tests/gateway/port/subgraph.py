@@ -51,7 +51,7 @@ class PortSubgraph:
         assert (self._name, name) not in _OVERRIDDEN
         assert record.provided or not _field_sets(node, "external")
         for required in _field_sets(node, "requires"):
-            assert self._world.holds(record.sent, record, required)
+            assert self._world.matches(record.sent, record, required)
         value = self._world.read(record, name, arguments)
         return value._replace(provided=True) if value and _field_sets(node, "provides") else value
 
@@ -63,6 +63,6 @@ class PortSubgraph:
             for type_name in _IMPLEMENTATIONS.get(name, [name])
             for number in range(RECORDS_PER_TYPE)
             for record in [Record(type_name, number, sent)]
-            if any(self._world.holds(sent, record, key) for key in keys)
+            if any(self._world.matches(sent, record, key) for key in keys)
         ]
         return record

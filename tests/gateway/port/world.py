@@ -53,20 +53,22 @@ class World:
             raise GraphQLError(f"No {name}", extensions={"code": "NOT_FOUND"})
         return self._value(record.type, name, self._schema.type_map[record.type].fields[name].type, seed)
 
-    def holds(self, sent, record, selection_set):
+    def matches(self, sent, record, selection_set):
         """Whether a representation has the record's correct values for a `@key` or a `@requires`."""
         if isinstance(record, list):
             return len(sent) == len(record) and all(
-                self.holds(*pair, selection_set) for pair in zip(sent, record, strict=True)
+                self.matches(*pair, selection_set) for pair in zip(sent, record, strict=True)
             )
         if not isinstance(record, Record) or sent is None:
             return sent == record
         return all(
             node.name.value in sent
-            and self.holds(sent[node.name.value], self.read(record, node.name.value, {}), node.selection_set)
+            and self.matches(
+                sent[node.name.value], self.read(record, node.name.value, {}), node.selection_set
+            )
             if isinstance(node, FieldNode)
             else node.type_condition.name.value != record.type
-            or (sent["__typename"] == record.type and self.holds(sent, record, node.selection_set))
+            or (sent["__typename"] == record.type and self.matches(sent, record, node.selection_set))
             for node in selection_set.selections
         )
 

@@ -1,13 +1,13 @@
 import pytest
 
-from barograph import tokens
+from barograph.admin import tokens
 from core import clock
 from core.settings import Settings
-from stores import partners, persisted
-from tests.serving import next_event
-from tests.sizes import eventually
-from tests.sockets import acknowledged, connect, heard, start
-from tests.whole import installation
+from stores.access import partners, persisted
+from tests.support.asgi_server import next_event
+from tests.support.fixtures import eventually
+from tests.support.graphql_ws import connect, next_message, open_socket, start
+from tests.support.installation import installation
 
 ALERTS = "subscription { alerts(locationIds: []) { cursor } }"
 
@@ -32,40 +32,42 @@ async def test_a_socket_signs_in_by_token_or_by_the_cookie_of_its_own_site(site)
     http, token = site.client.session, await tokens.issue(site.connections, "ann", ())
     cookie = {"Cookie": f"barograph_session={token}"}
     for payload, headers in [({"authorization": f"Bearer {token}"}, {}), ({}, cookie | {"Origin": site.url})]:
-        socket = await acknowledged(http, payload, headers)
+        socket = await open_socket(http, payload, headers)
         await start(socket, "{ me { id } }")
-        assert (await heard(socket))["payload"] == {"data": {"me": {"id": "user:ann"}}}
+        assert (await next_message(socket))["payload"] == {"data": {"me": {"id": "user:ann"}}}
         await socket.close()
-    assert await heard(await connect(http, {}, cookie | {"Origin": "https://elsewhere.example"})) == 4403
-    assert await heard(await connect(http, {"authorization": "Bearer nonsense"})) == 4403
+    assert (
+        await next_message(await connect(http, {}, cookie | {"Origin": "https://elsewhere.example"})) == 4403
+    )
+    assert await next_message(await connect(http, {"authorization": "Bearer nonsense"})) == 4403
 
 
 async def test_subscriptions_connections_and_operations_are_limited_for_each_caller(site):
-    ann = await site.headers_of("ann")
-    socket = await acknowledged(site.client.session, ann)
+    ann = await site.auth_headers("ann")
+    socket = await open_socket(site.client.session, ann)
     streams = [await stream(site, ann) for _ in range(2)]
     assert "2 connections" in (await next_event(streams[1]))[1]["errors"][0]["message"]
     rejections = []
     await start(socket, ALERTS, "fits")
     for _ in range(3):
         await start(socket, ALERTS)
-        rejections.append(code((await heard(socket))["payload"]))
+        rejections.append(code((await next_message(socket))["payload"]))
     assert rejections == ["LIMIT_EXCEEDED", "LIMIT_EXCEEDED", "RATE_LIMITED"]
-    await acknowledged(site.client.session, await site.headers_of("bob"))
+    await open_socket(site.client.session, await site.auth_headers("bob"))
 
 
 async def test_an_idle_subscriber_is_closed_when_the_token_expires(site):
     token = await tokens.issue(site.connections, "ann", (), 3)
     headers = {"Authorization": f"Bearer {token}"}
-    socket, reply = await acknowledged(site.client.session, headers), await stream(site, headers)
-    assert await heard(socket) == 4403
+    socket, reply = await open_socket(site.client.session, headers), await stream(site, headers)
+    assert await next_message(socket) == 4403
     assert code((await next_event(reply))[1]["errors"]) == "UNAUTHENTICATED"
 
 
 async def test_a_partner_stays_inside_its_manifest_and_is_cut_off_when_revoked(site):
     http, write = site.client.session, site.connections.database.write
     secret = await write(partners.add, "acme", clock.now())
-    await write(persisted.add, "acme", [persisted.Registered("acme", "alerts", "", ALERTS, 0)])
+    await write(persisted.add, "acme", [persisted.PersistedOperation("acme", "alerts", "", ALERTS, 0)])
     form = {"grant_type": "client_credentials", "client_id": "acme", "client_secret": secret}
     token = (await (await http.post("/oauth/token", data=form)).json())["access_token"]
     headers = {"Authorization": f"Bearer {token}"}
@@ -74,14 +76,14 @@ async def test_a_partner_stays_inside_its_manifest_and_is_cut_off_when_revoked(s
         reply = await stream(site, headers)
         return await reply.content.readline() == b":\n" and await reply.content.readuntil(b"\n\n") and reply
 
-    reply, socket = await eventually(once_registered), await acknowledged(http, headers)
+    reply, socket = await eventually(once_registered), await open_socket(http, headers)
     await start(socket, "{ __typename }", "other")
-    rejected = await heard(socket)
+    rejected = await next_message(socket)
     assert (rejected["id"], code(rejected["payload"])) == ("other", "PERSISTED_QUERY_REQUIRED")
     await start(socket, ALERTS, "registered")
 
     await write(persisted.revoke, "acme", ["alerts"])
-    assert code((await heard(socket))["payload"]) == "PERSISTED_QUERY_REQUIRED"
+    assert code((await next_message(socket))["payload"]) == "PERSISTED_QUERY_REQUIRED"
     assert code((await next_event(reply))[1]["errors"]) == "PERSISTED_QUERY_REQUIRED"
     await write(partners.revoke, "acme", clock.now())
-    assert await heard(socket) == 4403
+    assert await next_message(socket) == 4403

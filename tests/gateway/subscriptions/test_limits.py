@@ -5,17 +5,17 @@ import asyncio
 import pytest
 
 from core import work
-from core.graphql_http import RefusedRequestError
+from core.http.graphql import RejectedRequestError
 from core.rates.limiter import CostLimiter
 from core.rates.rate import Rate
 from core.work import scheduler
 from gateway.engine import Engine
 from gateway.limits import Limits
-from gateway.limits.accounts import Account
-from gateway.subgraph import Caller
+from gateway.limits.accounts import CostAccount
+from gateway.subgraphs.protocol import Caller
 from gateway.subscriptions import events
 from tests.gateway.limits.test_cost import WEATHER
-from tests.sizes import eventually
+from tests.support.fixtures import eventually
 
 NAMED = "subscription { alerts { cursor alert { headline location { name } } } }"
 LONDON = {"cursor": "7", "alert": {"headline": "Gale", "location": {"name": "London"}}}
@@ -44,11 +44,11 @@ class Locations:
 
 def subscribe(locations, account=None, query=NAMED, **limits):
     engine = Engine(WEATHER, {"location": locations}, Limits(**limits))
-    return engine.subscribe(engine.prepare(query), {}, Caller(), account or Account())
+    return engine.subscribe(engine.prepare(query), {}, Caller(), account or CostAccount())
 
 
 async def test_an_event_over_the_limit_arrives_with_an_error_in_place_of_its_joins():
-    response = await subscribe(Locations(2000), work=1000).answer(event(), Caller())
+    response = await subscribe(Locations(2000), work=1000).resolve_event(event(), Caller())
 
     assert response["data"] == {"alerts": {"cursor": "7", "alert": {"headline": "Gale", "location": None}}}
     [error] = response["errors"]
@@ -60,7 +60,7 @@ async def test_large_events_that_find_the_queue_full_wait_and_arrive_whole(monke
     locations, count = Locations(2 * work.LARGE), 3 * scheduler.MAX_QUEUED_PER_CALLER
     locations.may_respond.clear()
     subscription = subscribe(locations, work=3 * work.LARGE)
-    responses = asyncio.gather(*(subscription.answer(event(str(n)), Caller()) for n in range(count)))
+    responses = asyncio.gather(*(subscription.resolve_event(event(str(n)), Caller()) for n in range(count)))
 
     await eventually(lambda: locations.running > scheduler.MAX_QUEUED_PER_CALLER)
     locations.may_respond.set()
@@ -73,7 +73,7 @@ async def test_a_join_stops_when_its_subscriber_leaves_and_one_who_shared_it_sti
     locations.may_respond.clear()
     subscription = subscribe(locations)
     first, second, third = (
-        asyncio.create_task(subscription.answer(event(location_id), Caller())) for location_id in "112"
+        asyncio.create_task(subscription.resolve_event(event(location_id), Caller())) for location_id in "112"
     )
     await eventually(lambda: locations.running == 2)
 
@@ -86,11 +86,13 @@ async def test_a_join_stops_when_its_subscriber_leaves_and_one_who_shared_it_sti
 
 
 async def test_events_use_up_the_cost_limit_which_stops_costly_subscriptions_but_no_alert():
-    locations, account = Locations(20_000), Account("ann", CostLimiter("user-cost", Rate(3000, 3600)))
+    locations, account = Locations(20_000), CostAccount("ann", CostLimiter("user-cost", Rate(3000, 3600)))
     subscription = subscribe(locations, account)
     for _ in range(3):
-        assert await subscription.answer(event(), Caller()) == {"data": {"alerts": LONDON}}
+        assert await subscription.resolve_event(event(), Caller()) == {"data": {"alerts": LONDON}}
 
-    with pytest.raises(RefusedRequestError, match="user-cost"):
+    with pytest.raises(RejectedRequestError, match="user-cost"):
         subscribe(locations, account, NAMED.replace("name", "hourly(hours: 300) { time }"))
-    assert await subscribe(locations, account).answer(event(), Caller()) == {"data": {"alerts": LONDON}}
+    assert await subscribe(locations, account).resolve_event(event(), Caller()) == {
+        "data": {"alerts": LONDON}
+    }

@@ -6,16 +6,16 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from barograph.graph import SUPERGRAPH_FILE
+from barograph.wiring.graph import SUPERGRAPH_FILE
 from barograph.wiring.subscriptions import CATALOG
-from core.identity import Identity
+from core.security.identity import Identity
 from gateway.engine import Engine
-from gateway.subgraph import Caller, SubgraphUnavailableError
-from gateway.subscriptions.joins import SharedJoins
-from gateway.subscriptions.sharing import Upstreams
+from gateway.subgraphs.protocol import Caller, SubgraphUnavailableError
+from gateway.subscriptions.events import CoalescingFetcher
 from gateway.subscriptions.subscriber import TooSlowError
+from gateway.subscriptions.upstream import UpstreamPool
 from gateway.supergraph import Supergraph
-from tests.sizes import eventually
+from tests.support.fixtures import eventually
 
 BAY = 'subscription { alerts(locationIds: ["bay"]) { change } }'
 OWN = "subscription { alerts { change } }"
@@ -62,13 +62,13 @@ def subgraph():
 async def join(supergraph, subgraph):
     engine, upstreams = (
         Engine(supergraph, {"alert": subgraph, "location": subgraph}),
-        Upstreams(CATALOG, 1000),
+        UpstreamPool(CATALOG, 1000),
     )
     async with AsyncExitStack() as everyone:
 
         async def joined(query, caller=ANONYMOUS, after=None, until=everyone):
             subscription = engine.subscribe(engine.prepare(query), {}, caller)
-            return await until.enter_async_context(upstreams.joined(subscription, caller, after))
+            return await until.enter_async_context(upstreams.subscribe(subscription, caller, after))
 
         yield joined
 
@@ -145,7 +145,7 @@ async def test_simultaneous_entity_fetches_are_shared_only_for_the_same_caller()
             self.calls.append(caller)
             return {"data": len(self.calls)}
 
-    joins = SharedJoins(CountingSubgraph())
+    joins = CoalescingFetcher(CountingSubgraph())
     fetches = (joins.fetch("{ a }", {}, caller, mutation=False) for caller in (ANN, ANN, BOB))
     assert [response["data"] for response in await asyncio.gather(*fetches)] == [1, 1, 2]
     assert await joins.fetch("{ a }", {}, ANN, mutation=False) == {"data": 3}

@@ -3,17 +3,17 @@ from pathlib import Path
 import aiohttp
 import pytest
 
-from core.rates.limits import RateLimits
+from core.rates.limiter import RateLimits
 from core.settings import Settings
 from gateway.admission import Admission
 from gateway.engine import Engine
 from gateway.persisted import Documents
 from gateway.service import Service
-from gateway.subscriptions.source import Catalog
+from gateway.subscriptions.plan import SubscriptionCatalog
 from gateway.supergraph import Supergraph
 from gateway.transports.app import GraphQLApp
-from tests.serving import serving
 from tests.subgraphs.hosting.shelf import Shelf
+from tests.support.asgi_server import serving
 
 SUPERGRAPH = Path(__file__).with_name("shelf.graphql").read_text()
 
@@ -32,7 +32,11 @@ def engine(shelf):
 def service(engine):
     settings = Settings().unlimited_unless_set()
     return Service(
-        lambda: engine, Admission(RateLimits(settings), None), Documents(settings), settings, Catalog()
+        lambda: engine,
+        Admission(RateLimits(settings), None),
+        Documents(settings),
+        settings,
+        SubscriptionCatalog(),
     )
 
 

@@ -2,7 +2,7 @@ import aiohttp
 import pytest
 
 from gateway.transports.cors import with_cors
-from tests.serving import serving
+from tests.support.asgi_server import serving
 
 APP, UNLISTED = "https://app.example", "https://app.example.stranger.example"
 

@@ -1,14 +1,14 @@
 import pytest
 
 from core import clock
-from core.graphql_calls import Caller
-from core.identity import Identity
+from core.http.graphql import Caller
+from core.security.identity import Identity
 from gateway.errors import RequestError
-from gateway.service import Visit
+from gateway.service import RequestContext
 
 
 def context_for(id, lifetime):
-    return Visit(Caller(identity=Identity(id, clock.now() + lifetime)), "192.0.2.1", ())
+    return RequestContext(Caller(identity=Identity(id, clock.now() + lifetime)), "192.0.2.1", ())
 
 
 async def test_built_in_operations_are_not_run_for_a_partner(service):

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from tests.serving import next_event
+from tests.support.asgi_server import next_event
 
 EVENTS = {"accept": "text/event-stream"}
 NEWS = {"query": "subscription { news { title } }"}

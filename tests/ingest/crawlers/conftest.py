@@ -5,25 +5,25 @@ from aiohttp.test_utils import TestServer
 from core.connections import Connections
 from core.settings import Settings
 from stores import locations
-from tests.ingest.crawlers.crawling import PLACES, Site
+from tests.ingest.crawlers.fake_provider import LOCATIONS, FakeProvider
 
 
 @pytest.fixture
-async def site(connections):
+async def server(connections):
     """A local server that replaces every provider, so that no test can reach a real one."""
-    await connections.database.write(locations.add, PLACES)
-    site = Site()
+    await connections.database.write(locations.add, LOCATIONS)
+    server = FakeProvider()
     app = web.Application()
-    app.router.add_get("/{path:.+}", site.handle)
+    app.router.add_get("/{path:.+}", server.handle)
     async with TestServer(app, host="127.0.0.1") as http_server:
-        site.url = str(http_server.make_url("/"))
-        yield site
+        server.url = str(http_server.make_url("/"))
+        yield server
 
 
 @pytest.fixture
-def configure(connections, site):
+def configure(connections, server):
     def configure(providers, location_ids, **overrides) -> Connections:
-        urls = {f"{name}_url": site.url + name for name in ("open_meteo", "met_norway", "metar")}
+        urls = {f"{name}_url": server.url + name for name in ("open_meteo", "met_norway", "metar")}
         crawl_settings = {
             "providers": providers,
             "provider_locations": location_ids,

@@ -6,9 +6,9 @@ from core import clock
 from core.errors import BadInputError
 from core.weather.topics import READINGS
 from ingest.crawlers import open_meteo
-from ingest.readers.open_meteo import read_open_meteo
+from ingest.parsers.open_meteo import read_open_meteo
 from stores.locations import Kind, Location
-from tests.sizes import embedded_only
+from tests.support.fixtures import embedded_only
 
 LOCATIONS = [Location(str(north), "Pier", Kind.SITE, None, None, north, 0, "UTC") for north in range(3)]
 
@@ -39,7 +39,7 @@ async def test_a_response_is_parsed_per_location_and_published_completely_or_not
     monkeypatch.setattr(open_meteo, "read_open_meteo", recording_parser)
     monkeypatch.setattr(connections.log, "append", append)
     handle_response, parts = (
-        open_meteo.provider(connections).take,
+        open_meteo.provider(connections).handle_response,
         [location_data(location) for location in LOCATIONS],
     )
 

@@ -6,11 +6,10 @@ import pytest
 
 from core.clock import DAY, HOUR, MINUTE, SECOND
 from core.settings.providers import parse_quotas
-from ingest.crawlers.answers import Answer
-from ingest.crawlers.plan import make_plan
+from ingest.crawlers.client import Response
 from ingest.crawlers.provider import Provider
-from ingest.crawlers.schedule import Schedule
-from stores.providers import Pace, Visit
+from ingest.crawlers.schedule import Schedule, make_plan
+from stores.providers import CrawlState, RateState
 
 START = 20_000 * DAY
 
@@ -21,12 +20,12 @@ def plan_for(count, quotas="off", **provider_fields):
     )
 
 
-def requests(plan, span, respond=lambda time, ids: Answer(200)):
+def requests(plan, span, respond=lambda time, ids: Response(200)):
     """Simulates a crawl, and returns the time and the location ids of each request."""
-    schedule = Schedule(plan, Pace(), [Visit(str(n)) for n in range(plan.count)])
+    schedule = Schedule(plan, RateState(), [CrawlState(str(n)) for n in range(plan.count)])
     sent, now = [], START
     while (now := max(now, schedule.next_at())) < START + span:
-        batch = schedule.take(now)
+        batch = schedule.take_batch(now)
         sent.append((now - START, [visit.location for visit in batch]))
         response = respond(*sent[-1])
         (schedule.fail if response.error else schedule.succeed)(batch, response, now)
@@ -62,7 +61,7 @@ def test_new_locations_are_requested_at_once_and_then_evenly_spaced():
 def test_no_window_holds_more_than_its_quota(quotas, failing):
     plan = plan_for(1000, quotas, batch_size=25, calls_per_location=1.8)
 
-    sent = requests(plan, 2 * DAY, lambda *_: Answer(400, error="no") if failing else Answer(200))
+    sent = requests(plan, 2 * DAY, lambda *_: Response(400, error="no") if failing else Response(200))
 
     times = [time for time, _ in sent]
     spent = [0, *accumulate(1.8 * len(ids) for _, ids in sent)]
@@ -88,7 +87,7 @@ def test_a_list_beyond_the_quota_is_refreshed_as_often_as_announced():
 @pytest.mark.parametrize("status", [400, 500, None])
 def test_a_location_that_fails_its_batch_does_not_delay_the_others_for_long(status):
     def respond(_, ids):
-        return Answer(status, error="no") if "0" in ids else Answer(200)
+        return Response(status, error="no") if "0" in ids else Response(200)
 
     sent = requests(plan_for(25, batch_size=25), 2 * HOUR, respond)
 
@@ -100,7 +99,7 @@ def test_a_location_that_fails_its_batch_does_not_delay_the_others_for_long(stat
 
 def test_a_location_that_is_always_forbidden_does_not_keep_the_provider_paused():
     def respond(_, ids):
-        return Answer(403, error="no", turned_away=True) if ids == ["0"] else Answer(200)
+        return Response(403, error="no", affects_all_locations=True) if ids == ["0"] else Response(200)
 
     sent = requests(plan_for(5), 4 * HOUR, respond)
 
@@ -109,7 +108,7 @@ def test_a_location_that_is_always_forbidden_does_not_keep_the_provider_paused()
 
 def test_batches_return_to_full_size_after_an_outage():
     def respond(time, _):
-        return Answer(503, error="down") if time < 2 * HOUR else Answer(200)
+        return Response(503, error="down") if time < 2 * HOUR else Response(200)
 
     sent = requests(plan_for(100, batch_size=25), 4 * HOUR, respond)
 

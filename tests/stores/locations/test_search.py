@@ -56,8 +56,8 @@ def rank(location, query):
 
 async def test_sql_and_elasticsearch_find_the_same_as_a_brute_force_search(connections, monkeypatch):
     # These lower thresholds make a small data set exercise every SQL search strategy.
-    monkeypatch.setattr(search, "FEW", 400)
-    monkeypatch.setattr(search, "FEW_NAMES", 30)
+    monkeypatch.setattr(search, "MAX_SCANNED", 400)
+    monkeypatch.setattr(search, "MAX_NAME_MATCHES", 30)
     rng = random.Random(7)
     candidates = [random_location(rng, number) for number in range(1200)]
     await connections.database.write(locations.add, candidates)

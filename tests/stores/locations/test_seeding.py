@@ -2,11 +2,11 @@
 
 import asyncio
 
-from core.tasks import stop
+from core.runtime.tasks import stop
 from stores import locations
-from stores.locations.names import fold
+from stores.locations.names import normalize
 from stores.locations.search import Search, find
-from tests.sizes import embedded_only, eventually
+from tests.support.fixtures import embedded_only, eventually
 
 FIRST_RESULTS = {
     "sao paulo": "São Paulo",
@@ -40,7 +40,7 @@ async def test_interrupted_seeding_is_resumed_and_searches_find_the_right_locati
     assert not await locations.seed(database, 15_000)
     assert not await locations.seed(database, 100_000)
     assert {
-        text: (await database.read(find, Search(fold(text))))[0].name for text in FIRST_RESULTS
+        text: (await database.read(find, Search(normalize(text))))[0].name for text in FIRST_RESULTS
     } == FIRST_RESULTS
 
 

@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack, aclosing
 import pytest
 
 from core import clock
-from core.graphql_calls import Caller
+from core.http.graphql import Caller
 from core.weather.alerts import Alert, AlertChange, AlertKind, Change, EndReason, Severity
 from stores import alerts, locations
 from subgraphs.alert.loaders import loaders
@@ -22,7 +22,7 @@ def change(key, change_type="RAISED", severity="SEVERE", location="bay", kind="H
     return Change(AlertChange(change_type), alert)
 
 
-def brief(event):
+def summarize(event):
     return f"{event['alert']['id'].removeprefix('alert:')} {event['change']} {event['alert']['severity']}"
 
 
@@ -40,7 +40,7 @@ class Client:
 
         await self._connections.database.write(write)
 
-    async def ask(self, query, **variables):
+    async def run_query(self, query, **variables):
         return await self._subgraph.fetch(query, variables, self.caller, mutation=False)
 
     async def subscribe(self, arguments):
@@ -66,13 +66,13 @@ class Stream:
         self._responses = responses
         self._next = asyncio.ensure_future(anext(responses))
 
-    async def answer(self):
+    async def next_response(self):
         answer = await asyncio.wait_for(self._next, 20)
         self._next = asyncio.ensure_future(anext(self._responses))
         return answer
 
     async def take(self, count):
-        return [brief((await self.answer())["data"]["alerts"]) for _ in range(count)]
+        return [summarize((await self.next_response())["data"]["alerts"]) for _ in range(count)]
 
     async def close(self):
         self._next.cancel()

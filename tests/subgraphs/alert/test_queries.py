@@ -2,16 +2,16 @@
 
 import pytest
 
-from tests.sizes import embedded_only
-from tests.subgraphs.alert.conftest import brief, change
+from tests.subgraphs.alert.conftest import change, summarize
+from tests.support.fixtures import embedded_only
 
 PAGE = "{ nodes { cursor change alert { id severity } } pageInfo { hasNextPage endCursor } }"
 
 
 async def poll(client, arguments):
-    page = (await client.ask(f"{{ alertEvents({arguments}) {PAGE} }}"))["data"]["alertEvents"]
+    page = (await client.run_query(f"{{ alertEvents({arguments}) {PAGE} }}"))["data"]["alertEvents"]
     return (
-        [brief(node) for node in page["nodes"]],
+        [summarize(node) for node in page["nodes"]],
         page["pageInfo"]["hasNextPage"],
         page["pageInfo"]["endCursor"],
     )
@@ -19,7 +19,7 @@ async def poll(client, arguments):
 
 async def test_an_alert_is_returned_in_its_latest_state_with_or_without_its_id_prefix(client):
     await client.record(change("a"), change("a", "ENDED"))
-    response = await client.ask("""{
+    response = await client.run_query("""{
         whole: alert(id: "alert:a") { id episodeId location { id } kind source startsAt endsAt endReason }
         bare: alert(id: "a") { id }
         unknown: alert(id: "b") { id }
@@ -34,7 +34,7 @@ async def test_an_alert_is_returned_in_its_latest_state_with_or_without_its_id_p
 async def test_a_location_has_the_alerts_that_have_not_ended_most_severe_first(client):
     await client.record(change("mild", severity="MODERATE"), change("wild"), change("over"))
     await client.record(change("over", "ENDED"), change("flat", kind="LOW_BATTERY"))
-    response = await client.ask(
+    response = await client.run_query(
         """query($places: [_Any!]!) { _entities(representations: $places) {
             ... on Location { alerts { id } own: alerts(kinds: [LOW_BATTERY]) { id } }
         } }""",
@@ -81,13 +81,13 @@ async def test_polling_starts_now_and_returns_matching_events_with_the_alerts_st
     ],
 )
 async def test_polling_and_subscribing_reject_bad_arguments_with_the_same_code(client, arguments, code):
-    polled = await client.ask(f"{{ alertEvents({arguments}) {PAGE} }}")
-    pushed = await (await client.subscribe(arguments)).answer()
+    polled = await client.run_query(f"{{ alertEvents({arguments}) {PAGE} }}")
+    pushed = await (await client.subscribe(arguments)).next_response()
     assert [answer["errors"][0]["extensions"]["code"] for answer in (polled, pushed)] == [code, code]
 
 
 @embedded_only
 @pytest.mark.parametrize("first", [0, 1001])
 async def test_a_page_has_a_limit(client, first):
-    response = await client.ask(f'{{ alertEvents(locationIds: ["bay"], first: {first}) {PAGE} }}')
+    response = await client.run_query(f'{{ alertEvents(locationIds: ["bay"], first: {first}) {PAGE} }}')
     assert response["errors"][0]["message"] == f"`first` must be from 1 to 1,000, not {first:,}"

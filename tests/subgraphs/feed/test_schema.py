@@ -7,14 +7,14 @@ import asyncio
 import pytest
 import pytest_asyncio
 
-from core.changes import CHANGES
-from core.posts.events import POSTS, Deleted, Followed, Posted, Unfollowed
-from core.traffic import REQUESTS, Kind
+from core.events.changes import CHANGES
+from core.events.posts import POSTS, Deleted, Followed, Posted, Unfollowed
+from core.events.traffic import REQUESTS, Kind
 from stores.feed import follows
-from tests.sample import patient_settings
-from tests.sizes import cluster_settings
-from tests.subgraphs.callers import Asker, signed_in_as
-from tests.whole import installation
+from tests.subgraphs.callers import GatewayCaller, signed_in_as
+from tests.support.fixtures import cluster_settings
+from tests.support.installation import installation
+from tests.support.sample_data import long_timeout_settings
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
@@ -37,9 +37,9 @@ NODE = "query ($id: ID!) { node(id: $id) { ... on Post { text author { id } loca
 def mode_settings(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("feed")
     if request.param == "embedded":
-        yield patient_settings(folder)
+        yield long_timeout_settings(folder)
     else:
-        with cluster_settings(request, folder, with_places=True) as settings:
+        with cluster_settings(request, folder, seeded=True) as settings:
             yield settings.model_copy(update={"subgraph_timeout": 60})
 
 
@@ -76,7 +76,7 @@ async def events_until(site, topic, reader, is_last):
 
 async def test_a_post_is_public_and_a_share_of_it_survives_its_deletion(site):
     ann, bob = await signed_in_users(site, "ann", "bob")
-    anyone, id = Asker(site), await create_post(ann, at="egll")
+    anyone, id = GatewayCaller(site), await create_post(ann, at="egll")
     share = await create_post(bob, text="", of=id)
     assert await ann(LIKE, id=id) == await ann(LIKE, id=id) == {"likeCount": 1, "likedByMe": True}
     expected = {"text": "Hail", "author": {"id": "user:ann"}, "location": {"id": "EGLL"}, "likedByMe": False}
@@ -100,18 +100,18 @@ async def test_errors_name_their_cause(site, monkeypatch):
     for unknown in ("post:999999", "9" * 30, "x", f"0{id.removeprefix('post:')}"):
         assert await cat(SHARING, id=unknown) is None
         for query in (EDIT, DELETE, LIKE):
-            assert "NOT_FOUND: There is no post" in await cat.refusal(query, id=unknown, text="a")
-        assert "NOT_FOUND: There is no post" in await cat.refusal(CREATE, of=unknown)
-    assert "NOT_FOUND: There is no location" in await cat.refusal(CREATE, at="nowhere")
-    assert "NOT_FOUND: There is no user" in await cat.refusal(FOLLOW, id="nobody")
-    assert "cannot follow yourself" in await cat.refusal(FOLLOW, id="user:cat")
-    assert "BAD_USER_INPUT: `text` is empty" in await cat.refusal(EDIT, id=id, text="")
-    assert "BAD_USER_INPUT: `after` is not a cursor" in await cat.refusal(FEED, after="é")
+            assert "NOT_FOUND: There is no post" in await cat.error(query, id=unknown, text="a")
+        assert "NOT_FOUND: There is no post" in await cat.error(CREATE, of=unknown)
+    assert "NOT_FOUND: There is no location" in await cat.error(CREATE, at="nowhere")
+    assert "NOT_FOUND: There is no user" in await cat.error(FOLLOW, id="nobody")
+    assert "cannot follow yourself" in await cat.error(FOLLOW, id="user:cat")
+    assert "BAD_USER_INPUT: `text` is empty" in await cat.error(EDIT, id=id, text="")
+    assert "BAD_USER_INPUT: `after` is not a cursor" in await cat.error(FEED, after="é")
 
     monkeypatch.setattr(follows, "MAX_FOLLOWED", 1)
     await create_post(await signed_in_as(site, "third"))
     assert await dan(FOLLOW, id="cat") == await dan(FOLLOW, id="cat")
-    assert "LIMIT_EXCEEDED" in await dan.refusal(FOLLOW, id="third")
+    assert "LIMIT_EXCEEDED" in await dan.error(FOLLOW, id="third")
 
 
 async def test_following_and_posting_show_in_the_feed_at_once(site):
@@ -122,7 +122,7 @@ async def test_following_and_posting_show_in_the_feed_at_once(site):
     assert ids(await eve(FEED)) == [earlier]
     own = await create_post(eve)
     assert ids(await eve(FEED)) == [own, earlier]
-    assert await Asker(site)('{ user(id: "fay") { followedByMe } }') == {"followedByMe": False}
+    assert await GatewayCaller(site)('{ user(id: "fay") { followedByMe } }') == {"followedByMe": False}
     assert await eve(FOLLOW, id="fay", on=False) == {"followerCount": 0, "followedByMe": False}
     assert ids(await eve(FEED)) == [own]
 
@@ -155,10 +155,10 @@ async def test_pages_have_no_gap_or_duplicate_while_posts_are_created_and_delete
 
 async def test_an_edit_that_races_a_deletion_never_brings_the_post_back(site):
     jon, operator = await signed_in_as(site, "jon"), await signed_in_as(site, "root", "admin")
-    headers = await site.headers_of("jon")
+    headers = await site.auth_headers("jon")
     for _ in range(5):
         id = await create_post(jon)
-        await asyncio.gather(operator(DELETE, id=id), site.client.answer(EDIT, headers, id=id, text="Sleet"))
+        await asyncio.gather(operator(DELETE, id=id), site.client.execute(EDIT, headers, id=id, text="Sleet"))
         assert await jon(NODE, id=id) is None
 
 

@@ -1,10 +1,10 @@
 import pytest
 
-from core.graphql_calls import Caller
+from core.http.graphql import Caller
 from subgraphs.history.loaders import loaders
 from subgraphs.history.schema import schema
 from subgraphs.hosting.local import LocalSubgraph
-from tests.history import add_site
+from tests.support.history import add_site
 
 
 @pytest.fixture
@@ -21,15 +21,15 @@ async def fetch(connections):
 
 
 @pytest.fixture
-def ask(fetch):
+def run_query(fetch):
     """Returns a function that queries one list field of one entity, and gives each item's
     values as a tuple.
     """
 
-    async def ask(field, id="yard", kind="Location"):
+    async def run_query(field, id="yard", kind="Location"):
         response = await fetch(field, [id], kind)
         assert "errors" not in response
         [entries] = response["data"]["_entities"][0].values()
         return entries and [tuple(entry.values()) for entry in entries]
 
-    return ask
+    return run_query

@@ -6,24 +6,24 @@ import pytest
 
 from core import clock
 from core.clock import DAY, HOUR, MINUTE, rfc3339
-from stores import stations
 from stores.history import summaries
-from stores.readings import appending
-from tests.history import add_site, at, reading, record
-from tests.sizes import embedded_only
-from tests.subgraphs.history.asking import AFTERNOON, EVER, NOON, refusal
+from stores.readings import streams
+from stores.stations import registry
+from tests.subgraphs.history.helpers import AFTERNOON, EVER, NOON, bad_input_message
+from tests.support.fixtures import embedded_only
+from tests.support.history import add_site, at, reading, record
 
 
 @pytest.fixture
 async def measured(connections, fetch):
-    await connections.database.write(stations.add, "mast", None, "yard", "key", None)
+    await connections.database.write(registry.add_station, "mast", None, "yard", "key", None)
 
     async def measured(arguments, station="mast"):
         """Returns each series' unit and points by name, or the error message."""
         field = f"measurements({arguments}) {{ name unit points {{ time value min max }} }}"
         response = await fetch(field, [f"station:{station}"], "Station")
         if "errors" in response:
-            return refusal(response)
+            return bad_input_message(response)
         result = response["data"]["_entities"][0]["measurements"]
         return {
             series["name"]: (series["unit"], *(tuple(point.values()) for point in series["points"]))
@@ -55,7 +55,7 @@ async def test_raw_points_are_exact_and_visible_before_they_are_packed_into_a_ch
         connections, [reading(NOON, precipitation_total=1, sensors={"temperature.indoor": 20.123456789})]
     )
     unsealed = reading(NOON + 5 * MINUTE, precipitation_total=3.54, sensors={"temperature.indoor": 10})
-    await connections.database.write(appending.append, [unsealed])
+    await connections.database.write(streams.append, [unsealed])
 
     result = await measured(f'names: ["temperature.indoor"], {AFTERNOON}, step: RAW')
     assert [point[1] for point in result["temperature.indoor"][1:]] == [20.123456789, 10]
@@ -67,9 +67,9 @@ async def test_raw_points_are_exact_and_visible_before_they_are_packed_into_a_ch
     }
 
 
-async def test_days_months_and_years_are_local_and_follow_a_correction(connections, measured, ask):
+async def test_days_months_and_years_are_local_and_follow_a_correction(connections, measured, run_query):
     await add_site(connections, "oslo", "Europe/Oslo")
-    await connections.database.write(stations.add, "roof", None, "oslo", "other key", None)
+    await connections.database.write(registry.add_station, "roof", None, "oslo", "other key", None)
     start = at("2023-12-30T23:00Z")
     readings = [
         reading(start + n * 12 * HOUR, "roof", "oslo", temperature=n % 2, precipitation=1) for n in range(70)
@@ -94,22 +94,22 @@ async def test_days_months_and_years_are_local_and_follow_a_correction(connectio
     await record(connections, [reading(start + 9 * DAY, "roof", "oslo", start + 99 * DAY, precipitation=11)])
     fields = "precipitation temperature periodEnd"
     january = (72, 0.5, "2024-01-31T23:00:00Z")
-    assert (await ask(f"series({EVER}, step: MONTH) {{ {fields} }}", "oslo"))[1] == january
+    assert (await run_query(f"series({EVER}, step: MONTH) {{ {fields} }}", "oslo"))[1] == january
     await connections.database.write(lambda sql: sql.execute(summaries.months.delete()).rowcount)
-    assert (await ask(f"series({EVER}, step: MONTH) {{ {fields} }}", "oslo"))[1] == january
+    assert (await run_query(f"series({EVER}, step: MONTH) {{ {fields} }}", "oslo"))[1] == january
 
 
 @embedded_only
-async def test_the_current_month_is_updated_by_each_reading(connections, ask):
+async def test_the_current_month_is_updated_by_each_reading(connections, run_query):
     now = clock.now()
     recent_range = f'from: "{rfc3339(now - 40 * DAY)}", to: "{rfc3339(now + DAY)}"'
     for count in (1, 2):
         await record(connections, [reading(now + count, precipitation=1)])
-        assert await ask(f"series({recent_range}, step: MONTH) {{ precipitation }}") == [(count,)]
+        assert await run_query(f"series({recent_range}, step: MONTH) {{ precipitation }}") == [(count,)]
 
 
 @embedded_only
-async def test_an_hours_derived_values_are_the_means_of_its_readings(connections, ask):
+async def test_an_hours_derived_values_are_the_means_of_its_readings(connections, run_query):
     await record(
         connections,
         [
@@ -118,7 +118,9 @@ async def test_an_hours_derived_values_are_the_means_of_its_readings(connections
         ],
     )
 
-    assert await ask(f"series({AFTERNOON}) {{ dewPoint feelsLike solarRadiation }}") == [(14.65, 20, 75)]
+    assert await run_query(f"series({AFTERNOON}) {{ dewPoint feelsLike solarRadiation }}") == [
+        (14.65, 20, 75)
+    ]
 
 
 @embedded_only

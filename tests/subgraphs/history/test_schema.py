@@ -5,20 +5,20 @@ import pytest
 from core.clock import DAY, HOUR, MINUTE, SECOND
 from core.weather.events import Condition
 from core.work import Budget, WorkLimitError
-from stores import stations
-from tests.history import add_site, at, reading, record
-from tests.sizes import embedded_only
-from tests.subgraphs.history.asking import AFTERNOON, EVER, JUNE, NOON, refusal
+from stores.stations import registry
+from tests.subgraphs.history.helpers import AFTERNOON, EVER, JUNE, NOON, bad_input_message
+from tests.support.fixtures import embedded_only
+from tests.support.history import add_site, at, reading, record
 
 
-async def test_days_are_local_with_both_ends_included_and_hold_their_hours(connections, ask):
+async def test_days_are_local_with_both_ends_included_and_hold_their_hours(connections, run_query):
     await add_site(connections, "sampa", "America/Sao_Paulo")
     start = at("2018-11-04T03:00Z")
     await record(
         connections, [reading(start + n * HOUR, location="sampa", temperature=n) for n in range(-30, 50)]
     )
 
-    days = await ask(
+    days = await run_query(
         'history(from: "2018-11-03", to: "2018-11-04") { date low high dataPoints { time } }', "sampa"
     )
 
@@ -29,7 +29,7 @@ async def test_days_are_local_with_both_ends_included_and_hold_their_hours(conne
 
 
 @embedded_only
-async def test_a_daily_counter_gives_each_day_its_own_rain(connections, ask):
+async def test_a_daily_counter_gives_each_day_its_own_rain(connections, run_query):
     await add_site(connections, "farm", "America/Chicago")
     start = at("2024-06-01T20:30-05:00")
     totals = enumerate([0, 6.35, 6.35, 6.35, 0, 0.254])
@@ -37,12 +37,20 @@ async def test_a_daily_counter_gives_each_day_its_own_rain(connections, ask):
         connections, [reading(start + n * HOUR, location="farm", precipitation_total=t) for n, t in totals]
     )
 
-    assert await ask(f"history({JUNE}) {{ precipitation high }}", "farm") == [(6.35, None), (0.254, None)]
-    assert await ask(f"history({JUNE}, units: IMPERIAL) {{ precipitation }}", "farm") == [(0.25,), (0.01,)]
+    assert await run_query(f"history({JUNE}) {{ precipitation high }}", "farm") == [
+        (6.35, None),
+        (0.254, None),
+    ]
+    assert await run_query(f"history({JUNE}, units: IMPERIAL) {{ precipitation }}", "farm") == [
+        (0.25,),
+        (0.01,),
+    ]
 
 
-async def test_a_location_combines_all_its_sources_and_a_station_uses_only_its_own_readings(connections, ask):
-    await connections.database.write(stations.add, "roof", None, "yard", "key", None)
+async def test_a_location_combines_all_its_sources_and_a_station_uses_only_its_own_readings(
+    connections, run_query
+):
+    await connections.database.write(registry.add_station, "roof", None, "yard", "key", None)
     await record(
         connections,
         [
@@ -56,22 +64,25 @@ async def test_a_location_combines_all_its_sources_and_a_station_uses_only_its_o
     daily = f"history({JUNE}) {{ low high precipitation condition }}"
     hourly = f"series({AFTERNOON}) {{ source temperature humidity precipitation }}"
 
-    assert await ask(daily) == [(10, 30, 3, "HAIL")]
-    assert await ask(hourly) == [("mast", 11, 40, 2), ("roof", 20, None, None)]
-    assert await ask(f"series({AFTERNOON}, step: RAW) {{ source temperature }}") == [
+    assert await run_query(daily) == [(10, 30, 3, "HAIL")]
+    assert await run_query(hourly) == [("mast", 11, 40, 2), ("roof", 20, None, None)]
+    assert await run_query(f"series({AFTERNOON}, step: RAW) {{ source temperature }}") == [
         ("mast", 10),
         ("roof", 30),
         ("mast", 12),
         ("roof", 20),
     ]
-    assert await ask(daily, "station:roof", "Station") == [(20, 30, 3, "HAIL")]
-    assert await ask(hourly, "station:roof", "Station") == [("roof", 30, 40, 3), ("roof", 20, None, None)]
-    assert await ask(daily, "station:nobody", "Station") is None
-    assert await ask(daily, "elsewhere") == []
+    assert await run_query(daily, "station:roof", "Station") == [(20, 30, 3, "HAIL")]
+    assert await run_query(hourly, "station:roof", "Station") == [
+        ("roof", 30, 40, 3),
+        ("roof", 20, None, None),
+    ]
+    assert await run_query(daily, "station:nobody", "Station") is None
+    assert await run_query(daily, "elsewhere") == []
 
 
 @embedded_only
-async def test_rain_has_the_period_in_which_it_fell(connections, ask):
+async def test_rain_has_the_period_in_which_it_fell(connections, run_query):
     await record(
         connections,
         [
@@ -84,13 +95,13 @@ async def test_rain_has_the_period_in_which_it_fell(connections, ask):
     )
     fields = "{ precipitation periodStart periodEnd }"
 
-    assert await ask(f"series({AFTERNOON}, step: RAW) {fields}") == [
+    assert await run_query(f"series({AFTERNOON}, step: RAW) {fields}") == [
         (0.5, "2024-06-01T11:59:00Z", "2024-06-01T12:00:00Z"),
         (None, None, None),
         (None, None, None),
         (1, "2024-06-01T12:01:00Z", "2024-06-01T12:03:00Z"),
     ]
-    assert await ask(f"series({AFTERNOON}) {fields}") == [
+    assert await run_query(f"series({AFTERNOON}) {fields}") == [
         (1.5, "2024-06-01T12:00:00Z", "2024-06-01T13:00:00Z")
     ]
 
@@ -128,28 +139,28 @@ async def test_many_locations_take_one_read_and_their_hours_one_more(connections
     ],
 )
 async def test_a_bad_range_is_rejected(fetch, field, message):
-    assert message in refusal(await fetch(field))
+    assert message in bad_input_message(await fetch(field))
 
 
-async def test_the_earliest_and_latest_dates_can_be_queried(connections, ask):
+async def test_the_earliest_and_latest_dates_can_be_queried(connections, run_query):
     await record(connections, [reading(NOON, temperature=1)])
 
-    assert await ask('history(from: "0001-01-01", to: "0001-01-01") { date }') == []
-    assert await ask('history(from: "9999-12-31", to: "9999-12-31") { date }') == []
-    assert await ask('history(from: "2020-01-01", to: "2025-01-03") { date }') == [("2024-06-01",)]
-    assert await ask(f"series({EVER}) {{ temperature }}") == [(1,)]
-    assert await ask(f"series({EVER}, step: RAW) {{ temperature }}") == [(1,)]
+    assert await run_query('history(from: "0001-01-01", to: "0001-01-01") { date }') == []
+    assert await run_query('history(from: "9999-12-31", to: "9999-12-31") { date }') == []
+    assert await run_query('history(from: "2020-01-01", to: "2025-01-03") { date }') == [("2024-06-01",)]
+    assert await run_query(f"series({EVER}) {{ temperature }}") == [(1,)]
+    assert await run_query(f"series({EVER}, step: RAW) {{ temperature }}") == [(1,)]
 
 
-async def test_too_many_points_are_an_error_and_are_never_truncated(connections, fetch, ask):
+async def test_too_many_points_are_an_error_and_are_never_truncated(connections, fetch, run_query):
     await add_site(connections, "quiet")
     readings = [reading(NOON + n * SECOND, temperature=1) for n in range(-1, 10_005)]
     await record(connections, [*readings, reading(NOON, location="quiet", temperature=2)])
     series = 'series(from: "2024-06-01T12:00:00Z", to: "2024-06-01T14:46:{}Z", step: RAW) {{ temperature }}'
 
-    assert len(await ask(series.format(40))) == 10_000
+    assert len(await run_query(series.format(40))) == 10_000
     response = await fetch(series.format(41), ["yard", "quiet"])
-    assert "more than 10,000 points" in refusal(response)
+    assert "more than 10,000 points" in bad_input_message(response)
     assert response["data"]["_entities"] == [{"series": None}, {"series": [{"temperature": 2}]}]
 
     response = await fetch(" ".join(f"s{second}: {series.format(second)}" for second in range(20, 31)))

@@ -11,7 +11,7 @@ from strawberry.scalars import JSON
 
 from core.errors import BadInputError, UnavailableError
 from subgraphs.hosting.local import LocalSubgraph
-from subgraphs.shared.access import caller
+from subgraphs.shared.access import caller_identity
 
 SECRET = "a secret of thirty-two bytes or more"
 
@@ -58,7 +58,7 @@ class Book:
 
     @strawberry.field
     def reader(self, info: strawberry.Info) -> str | None:
-        identity = caller(info)
+        identity = caller_identity(info)
         return identity and identity.id
 
     @classmethod

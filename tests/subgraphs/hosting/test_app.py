@@ -3,10 +3,10 @@
 import aiohttp
 import pytest
 
-from core.tokens import TokenSigner
+from core.security.subgraph_tokens import TokenSigner
 from subgraphs.hosting.app import SubgraphApp
-from tests.serving import serving
 from tests.subgraphs.hosting.shelf import SECRET, Shelf
+from tests.support.asgi_server import serving
 
 RENAME = {"query": 'mutation { rename(title: "Dubliners") { title } }'}
 

@@ -9,16 +9,16 @@ from joserfc import jwt
 from joserfc.jwk import ECKey
 
 from core.clock import now
-from core.graphql_calls import Caller
-from core.identity import Identity
-from core.tokens import LIFETIME, TokenSigner
+from core.http.graphql import Caller
+from core.security.identity import Identity
+from core.security.subgraph_tokens import LIFETIME, TokenSigner
 from gateway.engine import Engine
-from gateway.remote import RemoteSubgraph
+from gateway.subgraphs.remote import RemoteSubgraph
 from gateway.supergraph import Supergraph
 from subgraphs.hosting.app import SubgraphApp
 from tests.gateway import port
-from tests.serving import serving
 from tests.subgraphs.hosting.shelf import SECRET, Shelf
+from tests.support.asgi_server import serving
 
 ANN = Identity("user:ann", 2**50)
 SUPERGRAPH = (

@@ -14,7 +14,7 @@ import strawberry
 from graphql import GraphQLError
 from graphql.execution.collect_fields import FieldDetails
 
-from core.graphql_calls import Caller
+from core.http.graphql import Caller
 from subgraphs.hosting.local import LocalSubgraph
 from tests.subgraphs.hosting.shelf import Shelf
 

@@ -23,13 +23,13 @@ from strawberry.schema.schema import StrawberryGraphQLCoreExecutionContext
 from strawberry.schema.schema_converter import GraphQLCoreConverter
 
 from core import work
-from core.graphql_calls import Caller
-from core.identity import Identity
+from core.http.graphql import Caller
+from core.security.identity import Identity
 from core.work import Budget, WorkLimitError
 from subgraphs.hosting import fast_path
 from subgraphs.hosting.fallback import FallbackExecutor
 from subgraphs.hosting.local import LocalSubgraph
-from subgraphs.shared.access import user_of
+from subgraphs.shared.access import require_user
 
 ANN = Caller(identity=Identity("user:ann", 2**50))
 LIMIT = 20_000
@@ -88,7 +88,7 @@ class Query:
 
     @strawberry.field
     def me(self, info: strawberry.Info) -> str | None:
-        return user_of(info).id
+        return require_user(info).id
 
     @strawberry.field
     def bug(self) -> str | None:

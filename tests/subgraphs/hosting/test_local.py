@@ -5,7 +5,7 @@ import copy
 
 import pytest
 
-from core.graphql_calls import Caller
+from core.http.graphql import Caller
 from subgraphs.hosting import local
 from tests.subgraphs.hosting.shelf import Shelf
 

@@ -10,23 +10,23 @@ import pytest
 import pytest_asyncio
 
 from core import clock
-from core.graphql_calls import Caller
-from core.identity import Identity
+from core.http.graphql import Caller
+from core.security.identity import Identity
 from core.settings import Settings
 from subgraphs.hosting import executor, local
 from subgraphs.hosting.errors import masked_errors
 from subgraphs.hosting.local import LocalSubgraph
-from tests.sample import ALERT, PLACE, STATION, add_sample
 from tests.subgraphs.hosting import awkward_schema
 from tests.subgraphs.hosting.random_queries import random_queries
-from tests.whole import installation
+from tests.support.installation import installation
+from tests.support.sample_data import ALERT, LOCATION_ID, STATION, add_sample
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
 NO_LIMIT = 10**9
 CALLERS = [None, Identity("user:ann", 2**50), Identity("user:root", 2**50, frozenset(["admin"]))]
 ENTITY_IDS = {
-    "Location": [PLACE, "nowhere"],
+    "Location": [LOCATION_ID, "nowhere"],
     "Station": [STATION, "station:none"],
     "Alert": [ALERT],
     "User": ["user:ann", "user:root"],
@@ -34,7 +34,7 @@ ENTITY_IDS = {
 }
 EXAMPLES = {
     "id": [id for ids in ENTITY_IDS.values() for id in ids],
-    "locationIds": [[PLACE], [PLACE], ["nowhere"]],
+    "locationIds": [[LOCATION_ID], [LOCATION_ID], ["nowhere"]],
     "after": ["0"],
     "first": [1, 3, 3, -1],
     "k": [3, 0],
@@ -133,7 +133,7 @@ async def connections(tmp_path_factory):
     async with installation(settings, ["gateway"]) as site:
         feed = LocalSubgraph(*subgraph_parts("feed", site.connections))
         for identity in CALLERS[1:]:
-            post = f'mutation {{ createPost(text: "#hail", locationId: "{PLACE}") {{ id }} }}'
+            post = f'mutation {{ createPost(text: "#hail", locationId: "{LOCATION_ID}") {{ id }} }}'
             assert "errors" not in await feed.fetch(post, {}, Caller(identity=identity), mutation=True)
         yield site.connections
 

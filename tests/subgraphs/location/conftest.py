@@ -3,11 +3,12 @@
 import pytest
 
 from core import clock
-from core.graphql_calls import Caller
-from core.weather.events import Measurements, stamp_reading
+from core.http.graphql import Caller
+from core.weather.events import Measurements, new_reading
 from core.weather.topics import READINGS
-from stores import locations, stations
+from stores import locations
 from stores.locations import Kind, Location
+from stores.stations import registry
 from subgraphs.hosting.local import LocalSubgraph
 from subgraphs.location.loaders import loaders
 from subgraphs.location.schema import schema
@@ -23,11 +24,11 @@ PLACES = [
 @pytest.fixture
 async def ask(connections):
     await connections.database.write(locations.add, PLACES)
-    await connections.database.write(stations.add, "roof", None, "roof", "key", None)
-    return asker(connections)
+    await connections.database.write(registry.add_station, "roof", None, "roof", "key", None)
+    return make_query_function(connections)
 
 
-def asker(connections):
+def make_query_function(connections):
     subgraph = LocalSubgraph(schema, loaders(connections))
 
     async def ask(query, **variables):
@@ -38,5 +39,5 @@ def asker(connections):
 
 
 async def report(connections, source, location, time, **values):
-    reading = stamp_reading(source, location, time, Measurements(**values), clock.now())
+    reading = new_reading(source, location, time, Measurements(**values), clock.now())
     await connections.log.append(READINGS.messages(location, [reading]), 30)

@@ -6,13 +6,13 @@ import pytest
 
 from core import clock
 from core.clock import DAY, HOUR
-from core.weather.events import Measurements, stamp_reading
-from core.weather.forecasts import Day, Step, stamp_forecast
+from core.weather.events import Measurements, new_reading
+from core.weather.forecasts import Day, Step, new_forecast
 from core.weather.providers import CREDITS, MET_NORWAY, METAR, OPEN_METEO
 from core.weather.topics import READINGS, by_location
 from stores import forecasts as store
 from stores.search_index.index import SearchIndex
-from tests.sizes import cluster_only, embedded_only, eventually, running
+from tests.support.fixtures import cluster_only, embedded_only, eventually, running
 from workers import current, forecasts, history, pipeline, search_index
 
 LONDON = "2643743"
@@ -55,11 +55,11 @@ def hourly_forecast(source=MET_NORWAY, issued=NOW - HOUR, hours=range(60), days=
         Step(MIDNIGHT + n * HOUR, 0, 60, float(n), precipitation=1.0, precipitation_probability=40.0)
         for n in hours
     ]
-    return stamp_forecast(source, LONDON, issued, steps, days, NOW)
+    return new_forecast(source, LONDON, issued, steps, days, NOW)
 
 
 def reading(source=METAR, **values):
-    return stamp_reading(source, LONDON, MIDNIGHT + 5 * HOUR, Measurements(**values), NOW)
+    return new_reading(source, LONDON, MIDNIGHT + 5 * HOUR, Measurements(**values), NOW)
 
 
 async def query_london(ask, fields):
@@ -94,7 +94,7 @@ async def test_a_search_gets_its_forecast_from_the_index_without_reading_sql(con
     for subject in ("history", "forecast"):
         [message] = await search_index.update(database, index, [f"{subject}:{LONDON}"])
         assert message.value == b'["search:2643743"]'
-    await database.write(store.forget, [LONDON])
+    await database.write(store.delete_outlooks, [LONDON])
 
     async def has_the_indexed_weather():
         assert await ask(f'{{ locations(search: "london", first: 1) {{ {WEATHER} }} }}') == [EXPECTED]
@@ -109,7 +109,7 @@ async def test_two_providers_are_never_summed_and_the_older_forecast_continues_a
     connections, ask, at_now
 ):
     newer = hourly_forecast(OPEN_METEO, NOW, range(30))
-    await connections.database.write(store.record, [newer, hourly_forecast()])
+    await connections.database.write(store.update_outlooks, [newer, hourly_forecast()])
 
     result = await query_london(ask, "forecast(days: 2) { precipitation dataPoints { source } } attributions")
 
@@ -122,7 +122,7 @@ async def test_two_providers_are_never_summed_and_the_older_forecast_continues_a
 @embedded_only
 async def test_a_forecast_comes_in_imperial_units_with_its_periods(connections, ask, at_now):
     provider_day = Day(MIDNIGHT, MIDNIGHT + 25 * HOUR, high=30.0, precipitation=25.4)
-    await connections.database.write(store.record, [hourly_forecast(days=[provider_day])])
+    await connections.database.write(store.update_outlooks, [hourly_forecast(days=[provider_day])])
 
     assert await query_london(
         ask,
@@ -150,7 +150,7 @@ async def test_a_weather_model_supplies_only_the_values_that_were_not_measured(c
 
 @embedded_only
 async def test_a_forecast_that_is_entirely_in_the_past_gives_no_data(connections, ask):
-    await connections.database.write(store.record, [hourly_forecast()])
+    await connections.database.write(store.update_outlooks, [hourly_forecast()])
     result = await query_london(ask, "today { high } forecast { high } hourly { time }")
     assert result == {"today": None, "forecast": [], "hourly": []}
 

@@ -4,8 +4,8 @@ import pytest
 
 from core import clock
 from core.clock import HOUR, MINUTE, rfc3339
-from tests.sizes import embedded_only, eventually, running
 from tests.subgraphs.location.conftest import report
+from tests.support.fixtures import embedded_only, eventually, running
 from workers import current, pipeline, search_index
 
 

@@ -4,13 +4,13 @@ import pytest
 
 from core import clock
 from core.connections import Connections
-from core.weather.events import Measurements, stamp_reading
+from core.weather.events import Measurements, new_reading
 from stores import current, locations
 from stores.locations.search import Search
 from stores.search_index.documents import snapshot
 from stores.search_index.index import SearchIndex
-from tests.sizes import cluster_only, embedded_only, eventually
-from tests.subgraphs.location.conftest import asker
+from tests.subgraphs.location.conftest import make_query_function
+from tests.support.fixtures import cluster_only, embedded_only, eventually
 from workers import search_index
 
 LONDON = '{ locations(search: "london", first: 1) { id current { temperature } } }'
@@ -24,7 +24,7 @@ def index(connections):
 
 async def record(connections, temperature):
     now = clock.now()
-    reading = stamp_reading("roof", "roof", now, Measurements(temperature=temperature), now)
+    reading = new_reading("roof", "roof", now, Measurements(temperature=temperature), now)
     await connections.database.write(current.record, [reading])
 
 
@@ -85,11 +85,11 @@ async def test_searches_use_sql_while_elasticsearch_is_down(settings, ask, unuse
     unreachable = Connections(
         settings.model_copy(update={"elasticsearch_url": f"http://127.0.0.1:{unused_tcp_port}"})
     )
-    ask = asker(unreachable)
+    ask = make_query_function(unreachable)
     assert [await ask(LONDON) for _ in range(6)] == [[{"id": "2643743", "current": None}]] * 6
     await unreachable.close()
 
 
 @embedded_only
 async def test_without_elasticsearch_the_worker_has_nothing_to_do(connections):
-    assert search_index.parts(connections) == []
+    assert search_index.tasks(connections) == []

@@ -1,22 +1,22 @@
 """The operator fields `consumerLags` and `isOperator`."""
 
 from core import clock
-from core.weather.events import Measurements, stamp_reading
+from core.weather.events import Measurements, new_reading
 from core.weather.topics import READINGS, by_location
-from tests.sizes import eventually, running
-from tests.subgraphs.callers import Asker, signed_in_as
-from tests.whole import installation
+from tests.subgraphs.callers import GatewayCaller, signed_in_as
+from tests.support.fixtures import eventually, running
+from tests.support.installation import installation
 from workers import pipeline
 
 LAGS = "{ consumerLags { consumer topic waiting overdue } }"
 
 
-async def test_a_stopped_workers_lag_counts_the_messages_since_it_stopped(settings_with_places):
-    async with installation(settings_with_places, ["gateway"]) as site:
+async def test_a_stopped_workers_lag_counts_the_messages_since_it_stopped(seeded_settings):
+    async with installation(seeded_settings, ["gateway"]) as site:
         operator, now = await signed_in_as(site, "root", "admin"), clock.now()
 
         async def report(temperature):
-            reading = stamp_reading("mast", "EGLL", now, Measurements(temperature=temperature), now)
+            reading = new_reading("mast", "EGLL", now, Measurements(temperature=temperature), now)
             await site.connections.log.append(by_location(READINGS, [reading]), 30)
 
         async def lag_is(waiting):
@@ -33,5 +33,9 @@ async def test_a_stopped_workers_lag_counts_the_messages_since_it_stopped(settin
 
 
 async def test_is_operator_is_true_only_for_an_operator_and_is_never_served_from_the_cache(site):
-    callers = [Asker(site), await signed_in_as(site, "root", "admin"), await signed_in_as(site, "ann")]
+    callers = [
+        GatewayCaller(site),
+        await signed_in_as(site, "root", "admin"),
+        await signed_in_as(site, "ann"),
+    ]
     assert [await caller("{ isOperator }") for caller in callers * 2] == [False, True, False] * 2

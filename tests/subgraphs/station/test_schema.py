@@ -3,12 +3,11 @@
 import pytest
 from grpc import StatusCode
 
-from core.rates.limits import RateLimits
-from ingest.doors.grpc import GrpcDoor
-from ingest.doors.grpc_messages import Batch
+from core.rates.limiter import RateLimits
+from ingest.endpoints.grpc import Batch, GrpcEndpoint
 from ingest.intake import Intake
-from stores import stations
-from tests.ingest.doors.conftest import Rpc, channel_to, refused
+from stores.stations import registry
+from tests.ingest.endpoints.conftest import Rpc, channel_to, rpc_error
 from tests.subgraphs.callers import signed_in_as
 
 REGISTER = """mutation ($input: StationInput!) {
@@ -54,11 +53,11 @@ async def test_a_station_is_registered_at_a_known_location_or_at_its_own_site(si
         "NOT_FOUND: there is no location": {"id": "x", "locationId": "nowhere"},
     }
     for message, input in bad_inputs.items():
-        assert (await operator.refusal(REGISTER, input=input)).startswith(message)
+        assert (await operator.error(REGISTER, input=input)).startswith(message)
     ann = await signed_in_as(site, "ann")
     for query in (ROTATE, REVOKE, SET_REPORT_EVERY):
-        assert (await operator.refusal(query, id="x")).startswith("NOT_FOUND: there is no station x")
-        assert (await ann.refusal(query, id="gulf")).startswith("FORBIDDEN")
+        assert (await operator.error(query, id="x")).startswith("NOT_FOUND: there is no station x")
+        assert (await ann.error(query, id="gulf")).startswith("FORBIDDEN")
 
 
 async def test_a_cursor_stays_valid_when_stations_are_added(operator):
@@ -73,22 +72,22 @@ async def test_a_cursor_stays_valid_when_stations_are_added(operator):
     assert [page["pageInfo"]["hasNextPage"] for page in (first, second)] == [True, False]
     assert first["edges"][1] == {"cursor": first["pageInfo"]["endCursor"], "node": {"code": "d"}}
     for bad in ({"after": "b"}, {"after": "Yg=="}, {"after": "é"}, {"first": -1}, {"first": 1001}):
-        assert (await operator.refusal(PAGE, **bad)).startswith("BAD_USER_INPUT")
+        assert (await operator.error(PAGE, **bad)).startswith("BAD_USER_INPUT")
 
 
 async def test_ingest_responses_carry_the_overridden_interval_until_it_is_cleared(site, operator):
     key = await register(operator, "roof")
-    await site.connections.database.write(stations.set_statuses, {"roof": stations.Status(report_every=1)})
+    await site.connections.database.write(registry.set_statuses, {"roof": registry.Status(report_every=1)})
     for seconds, expected in ((300, 300), (None, 1)):
         assert await operator(SET_REPORT_EVERY, id="roof", seconds=seconds) == {"reportEvery": expected}
-        assert (await site.client.report(key, READING)).sent_back["reportEvery"] == expected
+        assert (await site.client.report(key, READING)).json_body["reportEvery"] == expected
     for seconds in (0, -1, 86_401):
-        assert "from 1 to 86,400" in await operator.refusal(SET_REPORT_EVERY, id="roof", seconds=seconds)
+        assert "from 1 to 86,400" in await operator.error(SET_REPORT_EVERY, id="roof", seconds=seconds)
 
 
 async def test_a_rotated_or_revoked_key_is_rejected_at_once_even_on_an_open_stream(site, operator):
     key = await register(operator, "roof")
-    endpoint = GrpcDoor(Intake(site.connections, RateLimits(site.connections.settings)))
+    endpoint = GrpcEndpoint(Intake(site.connections, RateLimits(site.connections.settings)))
     async with channel_to(await endpoint.open("127.0.0.1:0")) as channel:
         for change in (ROTATE, REVOKE):
             stream = Rpc(channel).stream(key)
@@ -98,7 +97,7 @@ async def test_a_rotated_or_revoked_key_is_rejected_at_once_even_on_an_open_stre
             result = await operator(change, id="station:roof")
 
             await stream.write(Batch(readings=[READING]))
-            assert (await refused(stream.read())).code() == StatusCode.UNAUTHENTICATED
+            assert (await rpc_error(stream.read())).code() == StatusCode.UNAUTHENTICATED
             assert (await site.client.report(key, READING)).status == 401
             key = result.get("key")
     await endpoint.close(0)

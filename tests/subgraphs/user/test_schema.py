@@ -1,8 +1,8 @@
 """Profiles, saved locations and account deletion, through the gateway."""
 
-from core.changes import CHANGES
-from stores import saved_locations
-from tests.subgraphs.callers import Asker, signed_in_as
+from core.events.changes import CHANGES
+from stores.users import saved_locations
+from tests.subgraphs.callers import GatewayCaller, signed_in_as
 
 UPDATE = """mutation ($name: String, $avatarUrl: String, $units: Units) {
   updateProfile(name: $name, avatarUrl: $avatarUrl, units: $units) { name avatarUrl units }
@@ -19,7 +19,7 @@ def ids(user):
 
 
 async def test_a_profile_is_created_by_any_field_through_which_its_user_first_requests_it(site):
-    anyone = Asker(site)
+    anyone = GatewayCaller(site)
     for subject, query in {"a": "query { me { id } }", "b": USER, "c": NODE}.items():
         id = f"user:{subject}"
         assert await anyone(USER, id=id) is await anyone(NODE, id=id) is None
@@ -38,7 +38,7 @@ async def test_an_omitted_field_is_kept_a_null_one_is_cleared_and_a_bad_one_chan
     urls += ['https://example.org/"', "https://a:b@example.org", f"https://example.org/{'a' * 2000}"]
     for field, values in {"name": names, "avatarUrl": urls}.items():
         for value in values:
-            error = await ann.refusal(UPDATE, units="METRIC", **{field: value})
+            error = await ann.error(UPDATE, units="METRIC", **{field: value})
             assert error.startswith(f"BAD_USER_INPUT: `{field}` must be"), value
 
     assert await ann(UPDATE, name=None) == {**profile, "name": None}
@@ -55,19 +55,19 @@ async def test_locations_stay_in_the_order_saved_up_to_the_limit(site):
     assert (await ann("{ me { locations { name } } }"))["locations"][0] == {"name": "London"}
     for query in (SAVE, REMOVE):
         for id in ("nowhere", "", "a\0"):
-            assert (await ann.refusal(query, id=id)).startswith("NOT_FOUND: there is no location")
+            assert (await ann.error(query, id=id)).startswith("NOT_FOUND: there is no location")
 
     both = """mutation {
       save: saveLocation(locationId: "LFPG") { locations { id } }
       remove: removeLocation(locationId: "LFPG") { locations { id } }
     }"""
-    results = await site.client.query(both, await site.headers_of("ann"))
+    results = await site.client.query(both, await site.auth_headers("ann"))
     assert [ids(user) for user in results.values()] == [[LONDON, "EGLL", "LFPG"], [LONDON, "EGLL"]]
 
     await site.connections.database.write(
         lambda connection: [saved_locations.save(connection, "ann", f"site-{n}", 0) for n in range(98)]
     )
-    assert (await ann.refusal(SAVE, id="KJFK")).startswith("LIMIT_EXCEEDED: You can save at most 100")
+    assert (await ann.error(SAVE, id="KJFK")).startswith("LIMIT_EXCEEDED: You can save at most 100")
     assert await ann("mutation { saveLocation(locationId: 2643743) { id } }") == {"id": "user:ann"}
 
 
@@ -77,12 +77,12 @@ async def test_the_private_fields_are_for_the_user_and_for_operators(site):
     await ann(SAVE, id=LONDON)
     await ann(UPDATE, name="Ann", units="METRIC")
 
-    assert await Asker(site)('{ user(id: "ann") { name } }') == {"name": "Ann"}
+    assert await GatewayCaller(site)('{ user(id: "ann") { name } }') == {"name": "Ann"}
     for field in ("email", "units", "locations { id }"):
         for query in ('{ user(id: "ann") { %s } }', '{ node(id: "user:ann") { ... on User { %s } } }'):
             assert await operator(query % field) == await ann(query % field)
-            assert (await bob.refusal(query % field)).startswith("FORBIDDEN")
-            assert (await Asker(site).refusal(query % field)).startswith("UNAUTHENTICATED")
+            assert (await bob.error(query % field)).startswith("FORBIDDEN")
+            assert (await GatewayCaller(site).error(query % field)).startswith("UNAUTHENTICATED")
 
 
 async def test_each_change_invalidates_the_cache_and_a_deleted_account_starts_empty(site):
@@ -93,9 +93,9 @@ async def test_each_change_invalidates_the_cache_and_a_deleted_account_starts_em
     await ann("{ me { id } }")
     await ann(UPDATE, name="Ann")
     await ann(SAVE, id=LONDON)
-    await ann.refusal(SAVE, id="nowhere")
+    await ann.error(SAVE, id="nowhere")
     assert await ann("mutation { deleteAccount }") is True
 
     assert await log.lag("test", CHANGES) - before == 4
-    assert await Asker(site)(USER, id="ann") is None
+    assert await GatewayCaller(site)(USER, id="ann") is None
     assert await ann("{ me { name locations { id } } }") == {"name": None, "locations": []}

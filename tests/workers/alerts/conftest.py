@@ -1,7 +1,7 @@
 import pytest
 
-from tests.sizes import running
-from tests.workers.alerts.feeding import consumers
+from tests.support.fixtures import running
+from tests.workers.alerts.helpers import consumers
 
 
 @pytest.fixture

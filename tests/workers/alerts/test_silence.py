@@ -2,9 +2,18 @@ import pytest
 
 from core.clock import HOUR, MINUTE
 from core.weather.providers import METAR
-from stores import stations, uptime
-from tests.sizes import embedded_only, running
-from tests.workers.alerts.feeding import START, consumers, feed, reading, register, send, status, story
+from stores.stations import registry, uptime
+from tests.support.fixtures import embedded_only, running
+from tests.workers.alerts.helpers import (
+    START,
+    alert_history,
+    consumers,
+    feed,
+    reading,
+    register,
+    send,
+    status,
+)
 from workers import pipeline
 from workers.alerts import silence
 
@@ -13,13 +22,13 @@ SILENT = "RAISED STATION_SILENT reef"
 
 def _stay_up(connection, component, first, last):
     for minute in range(first, last + 1):
-        uptime.beat(connection, component, START + minute * MINUTE)
+        uptime.record_heartbeat(connection, component, START + minute * MINUTE)
 
 
 async def at_minute(connections, minute, up_since=0):
     await connections.database.write(_stay_up, silence.NAME, up_since, minute)
-    await silence.listen(connections, START + minute * MINUTE)
-    return await story(connections)
+    await silence.check_silence(connections, START + minute * MINUTE)
+    return await alert_history(connections)
 
 
 async def test_silence_ends_a_stations_storm_alert_and_its_next_reading_clears_the_silence(working):
@@ -30,7 +39,7 @@ async def test_silence_ends_a_stations_storm_alert_and_its_next_reading_clears_t
     assert (await status(working)).report_every == 60
     assert len(await at_minute(working, 40)) == 3
     await feed(working, reading(41, wind_speed=4))
-    assert (await story(working))[3:] == ["CLEARED STATION_SILENT reef"]
+    assert (await alert_history(working))[3:] == ["CLEARED STATION_SILENT reef"]
 
 
 @embedded_only
@@ -49,7 +58,7 @@ async def test_a_station_is_silent_after_ten_of_its_intervals(
 ):
     await register(working, expect_every=expect_every)
     await feed(working, *(reading(minute, temperature=20) for minute in minutes))
-    await working.database.write(stations.override_report_every, "reef", override)
+    await working.database.write(registry.override_report_every, "reef", override)
     assert await at_minute(working, silent_at - 1) == []
     assert await at_minute(working, silent_at) == [SILENT]
 
@@ -64,9 +73,9 @@ async def test_no_silence_alert_is_raised_for_a_revoked_station_an_archive_or_an
         reading(0, temperature=20),
         reading(-60, "archive", received=START, temperature=20),
     )
-    await working.database.write(stations.set_key, "gone", None)
+    await working.database.write(registry.set_key, "gone", None)
     assert (await at_minute(working, 299))[2:] == ["SOURCE_LOST HIGH_WIND gone", SILENT]
-    await working.database.write(stations.set_key, "reef", None)
+    await working.database.write(registry.set_key, "reef", None)
     assert (await at_minute(working, 300))[4:] == [
         f"SOURCE_LOST HIGH_WIND {METAR}",
         "CANCELLED STATION_SILENT reef",

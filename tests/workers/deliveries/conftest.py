@@ -21,25 +21,25 @@ class Receiver:
     """
 
     def __init__(self):
-        self.got = defaultdict(list)
+        self.requests = defaultdict(list)
         self.statuses = defaultdict(list)
-        self.speak = asyncio.Event()
+        self.unblock = asyncio.Event()
         self.server = RawTestServer(self._handle, host="127.0.0.1")
 
     def url(self, path):
         return str(self.server.make_url(path))
 
     def cursors(self, path):
-        return [int(json.loads(request.body)["data"]["cursor"]) for request in self.got[path]]
+        return [int(json.loads(request.body)["data"]["cursor"]) for request in self.requests[path]]
 
     async def _handle(self, request):
-        self.got[request.path].append(Received(request.headers, await request.read()))
+        self.requests[request.path].append(Received(request.headers, await request.read()))
         if request.path.startswith("/silent"):
-            await self.speak.wait()
+            await self.unblock.wait()
         if request.path == "/endless":
             response = web.StreamResponse()
             await response.prepare(request)
-            while not self.speak.is_set():
+            while not self.unblock.is_set():
                 await response.write(b"x" * 65536)
                 await asyncio.sleep(0)
             return response
@@ -53,4 +53,4 @@ async def receiver():
     server = Receiver()
     async with server.server:
         yield server
-        server.speak.set()
+        server.unblock.set()

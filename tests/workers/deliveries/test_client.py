@@ -4,7 +4,7 @@ from contextlib import asynccontextmanager
 import pytest
 from aiohttp.abc import AbstractResolver
 
-from core.destinations import parse_networks
+from core.security.destinations import parse_networks
 from workers.deliveries.client import Client
 
 
@@ -37,7 +37,7 @@ async def open_client(allowed=("127.0.0.1",), seconds=30, resolver=None):
 async def test_no_connection_is_made_to_a_forbidden_address(receiver, host, resolved):
     async with open_client(allowed=(), resolver=FakeResolver(resolved)) as post:
         result = await post(f"http://{host}:{receiver.server.port}/a")
-    assert (result.status, "is not public" in result.summary, receiver.got) == (None, True, {})
+    assert (result.status, "is not public" in result.summary, receiver.requests) == (None, True, {})
 
 
 async def test_the_resolved_address_is_checked_on_every_connection(receiver):
@@ -53,8 +53,8 @@ async def test_redirects_cookies_and_the_response_body_are_ignored(receiver):
     base = f"http://localhost:{receiver.server.port}"
     async with open_client() as post:
         statuses = [(await post(base + path)).status for path in ("/a", "/a", "/endless")]
-    assert (statuses, set(receiver.got)) == ([307, 204, 200], {"/a", "/endless"})
-    assert "Cookie" not in receiver.got["/a"][1].headers
+    assert (statuses, set(receiver.requests)) == ([307, 204, 200], {"/a", "/endless"})
+    assert "Cookie" not in receiver.requests["/a"][1].headers
 
 
 async def test_a_request_without_a_response_times_out(receiver):

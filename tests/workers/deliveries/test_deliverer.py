@@ -5,21 +5,22 @@ from contextlib import asynccontextmanager
 import pytest
 from sqlalchemy import func, select
 
-from core import clock, web_push
+from core import clock
 from core.clock import DAY, HOUR, MINUTE
+from core.runtime.tasks import stop
+from core.security import web_push
 from core.settings import Settings
-from core.tasks import stop
 from core.weather.alerts import Alert, AlertChange, AlertKind, Change, Severity
-from stores import alerts, endpoints
+from stores import alerts, deliveries
 from stores.alerts import events, subscriptions
-from stores.endpoints import Endpoint, queues, records, sender_key
-from tests.sizes import embedded_only, eventually, running
+from stores.deliveries import Endpoint
+from tests.support.fixtures import embedded_only, eventually, running
 from tests.workers.deliveries import browser
 from workers import deliveries as deliveries_worker
-from workers.deliveries import deliverer, messages, retries
-from workers.deliveries.client import Reply
+from workers.deliveries import deliverer, messages
+from workers.deliveries.client import PostResult
 
-CHOSEN = {
+DELIVERY_SETTINGS = {
     "delivery_allowed_networks": ["127.0.0.1"],
     "delivery_first_retry_seconds": 0.02,
     "delivery_timeout": 120,
@@ -29,7 +30,7 @@ CHOSEN = {
 
 @pytest.fixture
 def settings(settings):
-    return settings.model_copy(update=CHOSEN)
+    return settings.model_copy(update=DELIVERY_SETTINGS)
 
 
 @pytest.fixture(autouse=True)
@@ -45,7 +46,7 @@ async def add(connections, receiver, *paths, device=False, least=Severity.MINOR)
         for path in paths:
             subscriptions.subscribe(connection, path, "reef", least, list(AlertKind))
             new = Endpoint(path, path, receiver.url(path), secret, key, 0, events.head(connection))
-            endpoints.add(connection, new, 1)
+            deliveries.add_endpoint(connection, new, 1)
 
     await connections.database.write(write)
 
@@ -65,8 +66,8 @@ async def raise_alerts(connections, count=1, location="reef", **fields):
 
 async def drained(connections):
     def is_drained(connection):
-        waiting = connection.scalar(select(func.count()).select_from(records.waiting))
-        return not waiting and queues.next_due(connection, [False, True]) is None
+        waiting = connection.scalar(select(func.count()).select_from(deliveries.queue))
+        return not waiting and deliveries.next_due(connection, [False, True]) is None
 
     await eventually(lambda: connections.database.read(is_drained))
 
@@ -93,8 +94,8 @@ async def test_three_deliverers_send_each_event_once_and_in_order_through_failur
         await drained(connections)
     assert [receiver.cursors(path) for path in paths] == [list(range(1, 13))] * 5
     assert receiver.cursors("/flaky") == [1, 1, 1, 2, *range(2, 13)]
-    assert len({one.headers["webhook-id"] for one in receiver.got["/flaky"]}) == 12
-    assert not receiver.got["/picky"]
+    assert len({one.headers["webhook-id"] for one in receiver.requests["/flaky"]}) == 12
+    assert not receiver.requests["/picky"]
 
 
 async def test_events_whose_cursors_follow_the_clock_are_all_sent(connections, receiver, monkeypatch):
@@ -112,8 +113,8 @@ async def test_a_restart_resends_the_event_that_was_in_flight(connections, recei
     await raise_alerts(connections, 2)
     await add(connections, receiver, "/late")
     async with running(connections, deliveries_worker):
-        await eventually(lambda: receiver.got["/silent"])
-    receiver.speak.set()
+        await eventually(lambda: receiver.requests["/silent"])
+    receiver.unblock.set()
     await raise_alerts(connections)
     async with running(connections, deliveries_worker):
         await drained(connections)
@@ -124,12 +125,12 @@ async def test_a_dead_workers_claim_expires_and_its_late_outcome_is_ignored(conn
     write, capacity = connections.database.write, {False: 9}
     await add(connections, receiver, "/a")
     await raise_alerts(connections, 2)
-    await write(queues.fill, messages.event_body, 10)
-    (first,) = await write(queues.claim, "dead", capacity, 10, 20)
-    assert await write(queues.claim, "next", capacity, 19, 29) == []
-    assert [one.position for one in await write(queues.claim, "next", capacity, 20, 30)] == [1]
-    await write(queues.settle, "dead", [queues.Outcome(first)], 21)
-    assert await write(queues.claim, "third", capacity, 22, 32) == []
+    await write(deliveries.enqueue_events, messages.event_body, 10)
+    (first,) = await write(deliveries.claim, "dead", capacity, 10, 20)
+    assert await write(deliveries.claim, "next", capacity, 19, 29) == []
+    assert [one.position for one in await write(deliveries.claim, "next", capacity, 20, 30)] == [1]
+    await write(deliveries.record_outcomes, "dead", [deliveries.Outcome(first)], 21)
+    assert await write(deliveries.claim, "third", capacity, 22, 32) == []
 
 
 @embedded_only
@@ -137,8 +138,8 @@ async def test_hundreds_of_unresponsive_endpoints_do_not_delay_a_healthy_one(con
     await add(connections, receiver, *(f"/silent{number}" for number in range(300)), "/well")
     async with running(connections, deliveries_worker):
         await raise_alerts(connections, 3)
-        await eventually(lambda: len(receiver.got["/well"]) == 3 and len(receiver.got) == 301)
-    assert sum(map(len, receiver.got.values())) == 303
+        await eventually(lambda: len(receiver.requests["/well"]) == 3 and len(receiver.requests) == 301)
+    assert sum(map(len, receiver.requests.values())) == 303
 
 
 @embedded_only
@@ -163,14 +164,14 @@ async def test_a_device_gets_a_push_that_fits_and_is_removed_once_it_is_gone(con
     await raise_alerts(connections, 3, description='暴風"\n' * 3000, instruction="Stay in.")
     async with running(connections, deliveries_worker):
         await drained(connections)
-    assert await connections.database.read(endpoints.of_users, ["/phone"]) == {}
-    short, long, _ = receiver.got["/phone"]
+    assert await connections.database.read(deliveries.endpoints_of_users, ["/phone"]) == {}
+    short, long, _ = receiver.requests["/phone"]
     whole, cut = (json.loads(browser.decrypt(one.body)) for one in (short, long))
     assert (whole["data"]["alert"]["headline"], "truncated" in whole) == ("Gale", False)
     assert (cut["truncated"], cut["data"]["alert"]["instruction"]) == (True, "Stay in.")
     assert 4000 < len(long.body) <= 4096
     assert (short.headers["TTL"], long.headers["TTL"], long.headers["Urgency"]) == ("3600", "86400", "high")
-    pem = await sender_key.get(connections.database, web_push.new_sender_key)
+    pem = await deliveries.get_push_key(connections.database, web_push.new_sender_key)
     key = web_push.public_key(web_push.load_sender_key(pem))
     claims = browser.verified_claims(short.headers["Authorization"], key)
     assert (claims["aud"], claims["sub"]) == (receiver.url("/").rstrip("/"), "mailto:ops@example.org")
@@ -182,7 +183,9 @@ def test_the_backoff_doubles_up_to_a_limit_and_a_week_of_failures_removes_the_en
 
     def outcome_after(failures, failing_for=0, retry_after=0):
         endpoint = Endpoint("a", "ann", "", b"", None, 0, 0, failures, now - failing_for)
-        return retries.judge(queues.Delivery(endpoint, 1, b""), Reply(503, "", retry_after), defaults, now)
+        return deliverer.decide_outcome(
+            deliveries.Delivery(endpoint, 1, b""), PostResult(503, "", retry_after), defaults, now
+        )
 
     for failures, backoff in ((0, 1000), (1, 2000), (5, 32_000), (5000, 10 * MINUTE)):
         assert 0.8 * backoff <= outcome_after(failures).retry_at - now <= backoff

@@ -1,10 +1,10 @@
 from standardwebhooks import Webhook
 
-from tests.sample import PLACE, add_sample, patient_settings
-from tests.sizes import eventually
-from tests.whole import installation
+from tests.support.fixtures import eventually
+from tests.support.installation import installation
+from tests.support.sample_data import LOCATION_ID, add_sample, long_timeout_settings
 from tests.workers.deliveries import browser
-from tests.workers.deliveries.test_deliverer import CHOSEN, raise_alerts
+from tests.workers.deliveries.test_deliverer import DELIVERY_SETTINGS, raise_alerts
 
 SUBSCRIBE = "mutation ($id: ID!) { subscribeToAlerts(locationId: $id) { id } }"
 ADD_WEBHOOK = "mutation ($url: String!) { addWebhook(url: $url) { secret webhook { id } } }"
@@ -14,32 +14,35 @@ REMOVE = "mutation ($id: ID!) { removeWebhook(id: $id) }"
 
 
 async def test_a_user_adds_endpoints_and_gets_their_alerts_there(tmp_path, receiver):
-    async with installation(patient_settings(tmp_path, **CHOSEN)) as site:
+    async with installation(long_timeout_settings(tmp_path, **DELIVERY_SETTINGS)) as site:
         await add_sample(site)
-        ann = await site.headers_of("ann")
+        ann = await site.auth_headers("ann")
 
         async def execute(query, **variables):
             return await site.client.query(query, ann, **variables)
 
         async def error_code(query, **variables):
-            return (await site.client.answer(query, ann, **variables))["errors"][0]["extensions"]["code"]
+            return (await site.client.execute(query, ann, **variables))["errors"][0]["extensions"]["code"]
 
         async def is_failing(expected):
             return (await execute("{ me { webhooks { failing } } }"))["me"]["webhooks"] == [
                 {"failing": expected}
             ]
 
-        await execute(SUBSCRIBE, id=PLACE)
+        await execute(SUBSCRIBE, id=LOCATION_ID)
         added = (await execute(ADD_WEBHOOK, url=receiver.url("/hook")))["addWebhook"]
         device = await execute(ADD_DEVICE, url=receiver.url("/phone"))
         assert await execute(ADD_DEVICE, url=receiver.url("/phone")) == device
         receiver.statuses["/hook"] = [503] * 100
-        await raise_alerts(site.connections, location=PLACE)
+        await raise_alerts(site.connections, location=LOCATION_ID)
         await eventually(lambda: is_failing(True))
         receiver.statuses["/hook"].clear()
         await eventually(lambda: is_failing(False))
 
-        hook, (push, *_) = receiver.got["/hook"][0], await eventually(lambda: receiver.got["/phone"])
+        hook, (push, *_) = (
+            receiver.requests["/hook"][0],
+            await eventually(lambda: receiver.requests["/phone"]),
+        )
         message = Webhook(added["secret"]).verify(hook.body, dict(hook.headers))
         alert = message["data"]["alert"]
         fields = "id episodeId kind severity headline description source startsAt updatedAt endsAt endReason"

@@ -1,9 +1,9 @@
 import pytest
 
-from tests.workers.feeds.spotters import drop_keys
+from tests.workers.feeds.helpers import delete_redis_keys
 
 
 @pytest.fixture
 async def connections(connections):
     yield connections
-    await drop_keys(connections)
+    await delete_redis_keys(connections)

@@ -5,12 +5,12 @@ import random
 
 from sqlalchemy import select
 
-from core.identity import Identity
-from stores import accounts, users
+from core.security.identity import Identity
 from stores.feed import likes
 from stores.feed.likes import LikeChanged
-from tests.sizes import eventually, running
-from tests.workers.feeds.spotters import delete, post
+from stores.users import accounts, profiles
+from tests.support.fixtures import eventually, running
+from tests.workers.feeds.helpers import delete, post
 from workers import likes as worker
 
 USERS = ["ann", "bob", "cy", "di"]
@@ -18,7 +18,7 @@ USERS = ["ann", "bob", "cy", "di"]
 
 async def like(connections, user, id, liked):
     def write(connection):
-        users.ensure(connection, Identity(f"user:{user}", 0), 1)
+        profiles.ensure(connection, Identity(f"user:{user}", 0), 1)
         likes.record(connection, connections.log, user, id, liked, 1)
 
     await connections.database.write(write)
@@ -33,7 +33,7 @@ async def test_counts_are_exact_despite_duplicates_late_events_and_deleted_accou
         await like(connections, user, id, liked)
         events.append(LikeChanged(id, user))
         (expected_likes.add if liked else expected_likes.discard)((id, user))
-        assert (await database.read(likes.counts_and_own, [id], user))[id].own == (
+        assert (await database.read(likes.statuses, [id], user))[id].liked_by_user == (
             (id, user) in expected_likes
         )
         if step in (30, 45, 59):
@@ -44,7 +44,7 @@ async def test_counts_are_exact_despite_duplicates_late_events_and_deleted_accou
 
     expected = {id: (sum(liked == id for liked, _ in expected_likes), False) for id in (1, 2)}
     assert expected_likes
-    assert await database.read(likes.counts_and_own, [1, 2], None) == expected
+    assert await database.read(likes.statuses, [1, 2], None) == expected
     assert (
         await database.read(lambda c: {row[:2] for row in c.execute(select(likes.likes))}) == expected_likes
     )
@@ -55,7 +55,7 @@ async def test_a_user_sees_their_own_like_at_once_and_others_see_it_once_it_is_c
     await database.write(post, "author", 2)
 
     async def sees(user, *status):
-        return (await database.read(likes.counts_and_own, [1], user))[1] == status
+        return (await database.read(likes.statuses, [1], user))[1] == status
 
     for liked in (True, False, True, True):
         await like(connections, "ann", 1, liked)
@@ -70,7 +70,7 @@ async def test_a_user_sees_their_own_like_at_once_and_others_see_it_once_it_is_c
 
 
 async def test_the_sweep_removes_only_the_likes_of_deleted_posts(connections, monkeypatch):
-    monkeypatch.setattr(likes, "AT_ONCE", 2)
+    monkeypatch.setattr(likes, "BATCH_SIZE", 2)
     database = connections.database
     await database.write(post, "author", 2)
     events = [LikeChanged(id, user) for id in (1, 2) for user in USERS]

@@ -5,13 +5,12 @@ import random
 
 from core.connections import Connections
 from core.database import migrate
-from core.posts.events import POSTS
+from core.events.posts import POSTS
 from core.settings import Settings
 from stores.feed import timelines
-from stores.feed.timelines import Timelines
-from stores.feed.timelines_in_redis import KEEP_SECONDS, Sets
-from tests.sizes import cluster_only, eventually, running
-from tests.workers.feeds.spotters import delete, drop_keys, follow, plain_feed, post, whole_feed
+from stores.feed.timelines import SET_TTL_SECONDS, TimelineCache, Timelines
+from tests.support.fixtures import cluster_only, eventually, running
+from tests.workers.feeds.helpers import delete, delete_redis_keys, follow, plain_feed, post, whole_feed
 from workers import feeds
 
 USERS = ["ann", "bob", "cy", "di"]
@@ -48,7 +47,7 @@ async def test_feeds_equal_plain_sql_despite_duplicates_late_events_restarts_and
         await feeds.deliver(connections, waiting)
         delivered, waiting = delivered + waiting, []
         longest = max(longest, *[await compare(user) for user in USERS])
-    await drop_keys(connections)
+    await delete_redis_keys(connections)
     for user in USERS:
         await compare(user)
     assert longest == 500
@@ -73,9 +72,9 @@ async def test_a_post_is_added_only_to_recent_readers_sets_and_does_not_extend_t
     assert await redis.zcount(ann, 0, "+inf") == 500
     assert 0 < await redis.ttl(ann) <= 1000
     assert not await redis.exists(cy)
-    monkeypatch.delattr(timelines, "newest")
+    monkeypatch.delattr(timelines, "feed_ids")
     assert await reader.page("ann", 2) == [501, 500]
-    assert await redis.ttl(ann) > KEEP_SECONDS - 1000
+    assert await redis.ttl(ann) > SET_TTL_SECONDS - 1000
 
 
 async def _has_set(reader, redis, key):
@@ -100,7 +99,7 @@ async def test_a_users_own_changes_and_deleted_posts_are_reflected_without_the_w
 
 @cluster_only
 async def test_a_post_made_during_a_rebuild_is_kept(connections, monkeypatch):
-    database, reader, fill = connections.database, Timelines(connections), Sets.fill
+    database, reader, fill = connections.database, Timelines(connections), TimelineCache.fill
     await database.write(follow, "ann", "bob")
 
     async def post_then_fill(*arguments):
@@ -108,7 +107,7 @@ async def test_a_post_made_during_a_rebuild_is_kept(connections, monkeypatch):
         await feeds.deliver(connections, await database.write(post, "bob"))
         await fill(*arguments)
 
-    monkeypatch.setattr(Sets, "fill", post_then_fill)
+    monkeypatch.setattr(TimelineCache, "fill", post_then_fill)
     assert await reader.page("ann", 20) == []
     assert await reader.page("ann", 20) == [1]
 

@@ -1,8 +1,8 @@
 import pytest
 
-from tests.warnings import World
+from tests.support.official_warnings import WarningsHarness
 
 
 @pytest.fixture
 def world(connections):
-    return World(connections)
+    return WarningsHarness(connections)

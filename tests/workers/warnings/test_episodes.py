@@ -4,10 +4,10 @@ import pytest
 
 from core.clock import DAY
 from core.weather.warnings.bulletins import to_messages
-from stores import warnings as stored
-from stores import zones
-from tests.sizes import embedded_only, eventually, running
-from tests.warnings import END, NOW, cap, nws
+from stores.alerts import warnings as stored
+from stores.alerts import zones
+from tests.support.fixtures import embedded_only, eventually, running
+from tests.support.official_warnings import END, NOW, cap, nws
 from workers import warnings
 
 BOTH = "MOZ001 MOC001"
@@ -17,16 +17,16 @@ HOLE = "<geocode><valueName>EXCLUDE_POLYGON</valueName><value>1,1 1,2 2,2 2,1</v
 
 async def test_a_warning_raises_an_alert_that_its_update_changes_and_its_cancellation_ends(world):
     await world.add(home=BOTH, next_door="MOZ001", away="MOZ002")
-    first = await world.hear(nws("a", BOTH))
-    second = await world.hear(nws("b", BOTH, 1, "Update", ["a"]))
-    assert await world.hear(nws("c", BOTH, 2, "Cancel", ["b"])) == {}
+    first = await world.ingest(nws("a", BOTH))
+    second = await world.ingest(nws("b", BOTH, 1, "Update", ["a"]))
+    assert await world.ingest(nws("c", BOTH, 2, "Cancel", ["b"])) == {}
 
     [raised], [updated], [neighbour] = first["home"], second["home"], first["next_door"]
     assert set(first) == set(second) == {"home", "next_door"}
     assert (updated.id, updated.headline) == (raised.id, "b")
     assert neighbour.episode_id == raised.episode_id
     assert neighbour.id != raised.id
-    assert await world.story("home") == ["RAISED", "UPDATED", "CANCELLED"]
+    assert await world.alert_changes("home") == ["RAISED", "UPDATED", "CANCELLED"]
 
 
 @embedded_only
@@ -37,22 +37,22 @@ async def test_order_and_repeats_do_not_matter(world, last, left):
         await world.add(**{zone: zone})
         chain = [nws(a, zone), nws(b, zone, 1, "Update", [a]), nws(c, zone, 2, last, [b])]
         for index in order:
-            found = await world.hear(chain[index])
-        story = await world.story(zone)
+            found = await world.ingest(chain[index])
+        story = await world.alert_changes(zone)
         assert [alert.headline[0] for alert in found.get(zone, [])] == left
         for index in order:
-            await world.hear(chain[index])
-        assert await world.story(zone) == story
+            await world.ingest(chain[index])
+        assert await world.alert_changes(zone) == story
 
 
 @embedded_only
 async def test_an_update_moves_the_area(world):
     await world.add(left=(1, 1), middle=(3, 3), right=(5, 5))
-    await world.hear(cap("a", SQUARE))
-    await world.hear(cap("b", "<polygon>2,2 2,6 6,6 6,2 2,2</polygon>", 1, "Update", ["a"]))
-    stories = [await world.story(id) for id in ("left", "middle", "right")]
+    await world.ingest(cap("a", SQUARE))
+    await world.ingest(cap("b", "<polygon>2,2 2,6 6,6 6,2 2,2</polygon>", 1, "Update", ["a"]))
+    stories = [await world.alert_changes(id) for id in ("left", "middle", "right")]
     assert stories == [["RAISED", "CANCELLED"], ["RAISED", "UPDATED"], ["RAISED"]]
-    assert await world.hear(cap("c", "", 2, "Cancel", ["a"])) == {}
+    assert await world.ingest(cap("c", "", 2, "Cancel", ["a"])) == {}
 
 
 @embedded_only
@@ -67,27 +67,30 @@ async def test_an_update_moves_the_area(world):
 )
 async def test_a_partial_cancellation_ends_only_its_zones(world, how, reason):
     await world.add(one="MOZ001", two="MOZ002")
-    await world.hear(nws("a", "MOZ001 MOZ002", vtec="NEW"))
-    await world.hear(nws("b", "MOZ001", 1, **how))
-    assert [await world.story("one"), await world.story("two")] == [["RAISED", reason], ["RAISED"]]
+    await world.ingest(nws("a", "MOZ001 MOZ002", vtec="NEW"))
+    await world.ingest(nws("b", "MOZ001", 1, **how))
+    assert [await world.alert_changes("one"), await world.alert_changes("two")] == [
+        ["RAISED", reason],
+        ["RAISED"],
+    ]
 
 
 @embedded_only
 async def test_splitting_a_warning_in_two_ends_none_of_its_alerts(world):
     await world.add(one="MOZ001", two="MOZ002")
-    await world.hear(nws("a", "MOZ001 MOZ002", vtec="NEW"))
-    await world.hear(
+    await world.ingest(nws("a", "MOZ001 MOZ002", vtec="NEW"))
+    await world.ingest(
         nws("b", "MOZ001", 1, "Update", ["a"], "CON") + nws("c", "MOZ002", 1, "Update", ["a"], "CON")
     )
-    assert await world.story("one") == await world.story("two") == ["RAISED", "UPDATED"]
+    assert await world.alert_changes("one") == await world.alert_changes("two") == ["RAISED", "UPDATED"]
 
 
 async def test_a_warning_expires_at_its_end_and_is_later_deleted(world):
     await world.add(home=BOTH)
-    await world.hear(nws("a", BOTH) + nws("b", BOTH, ends=None))
+    await world.ingest(nws("a", BOTH) + nws("b", BOTH, ends=None))
     assert [alert.headline for alert in (await world.at(END - 1))["home"]] == ["a"]
     assert await world.at(END) == {}
-    assert await world.story("home") == ["RAISED", "RAISED", "EXPIRED", "EXPIRED"]
+    assert await world.alert_changes("home") == ["RAISED", "RAISED", "EXPIRED", "EXPIRED"]
     await world.at(END + 7 * DAY)
     assert await world.database.read(stored.due, END + 999 * DAY) == []
 
@@ -95,13 +98,13 @@ async def test_a_warning_expires_at_its_end_and_is_later_deleted(world):
 @embedded_only
 async def test_drills_and_expired_warnings_raise_nothing(world):
     await world.add(home=(1, 1, "MOZ001"))
-    await world.hear(nws("a", BOTH, status="Test") + cap("b", SQUARE, status="Exercise"))
-    await world.hear(nws("c", BOTH), END)
-    assert await world.story("home") == []
+    await world.ingest(nws("a", BOTH, status="Test") + cap("b", SQUARE, status="Exercise"))
+    await world.ingest(nws("c", BOTH), END)
+    assert await world.alert_changes("home") == []
 
 
 async def test_zones_and_sites_that_come_after_a_warning_match_it(world):
-    await world.hear(nws("a", BOTH) + cap("b", SQUARE))
+    await world.ingest(nws("a", BOTH) + cap("b", SQUARE))
     await world.add(zoned="MOZ001", inside=(1, 1), outside=(5, 5))
     assert set(await world.at(NOW)) == {"zoned", "inside"}
     await world.database.write(zones.put, "zoned", zones.OPERATOR, [])
@@ -140,7 +143,7 @@ async def test_zones_and_sites_that_come_after_a_warning_match_it(world):
 )
 async def test_a_shape_covers_what_lies_in_it(world, found, inside, outside):
     await world.add(**{f"p{number}": point for number, point in enumerate(inside + outside)})
-    assert set(await world.hear(found)) == {f"p{number}" for number in range(len(inside))}
+    assert set(await world.ingest(found)) == {f"p{number}" for number in range(len(inside))}
 
 
 async def test_two_workers_raise_each_of_many_alerts_once(world, connections):
@@ -152,4 +155,4 @@ async def test_two_workers_raise_each_of_many_alerts_once(world, connections):
             return len(await world.in_force()) == 250
 
         await eventually(all_raised, 60)
-    assert await world.story("p0") == await world.story("p249") == ["RAISED"]
+    assert await world.alert_changes("p0") == await world.alert_changes("p249") == ["RAISED"]

@@ -6,15 +6,15 @@ import random
 import pytest
 import shapely
 
-from core.weather.warnings import shapes, standing
-from core.weather.warnings.bulletins import append_news
+from core.weather.warnings import hazards, shapes
+from core.weather.warnings.bulletins import append_warning_events
 from core.weather.warnings.shapes import MAX_SHAPES, MAX_VERTICES, Polygon, Shapes, pack
-from ingest.readers.cap import read_cap
+from ingest.parsers.cap import read_cap
 from stores.locations.geometry import Circle
-from tests.sizes import eventually, running
-from tests.warnings import NOW, cap, document, nws
+from tests.support.fixtures import eventually, running
+from tests.support.official_warnings import NOW, cap, document, nws
 from workers import warnings
-from workers.warnings import coverage, settling
+from workers.warnings import coverage, reconciliation
 from workers.warnings.coverage import Area
 
 TRIANGLE = "<polygon>0,0 0,2 2,0 0,0</polygon>"
@@ -62,7 +62,7 @@ def test_circles_anywhere_hold_the_points_within_their_radius_and_their_bounds(s
 
     area = Area(pack(Shapes([], circles)))
 
-    expected = {id for id, at in points.items() if any(circle.holds(*at) for circle in circles)}
+    expected = {id for id, at in points.items() if any(circle.contains(*at) for circle in circles)}
     assert area.select(points) == expected
     for north, east in map(points.get, expected):
         assert area.bounds.south <= north <= area.bounds.north
@@ -73,7 +73,7 @@ async def test_a_polygon_of_50_000_vertices_covers_its_teeth_and_not_the_gaps(wo
     ring = comb(50_002)
     await world.add(base=(0.5, 3), tooth=(1.5, ring[30_001][1]), gap=(1.5, ring[30_000][1]), beside=(0.5, 6))
 
-    assert set(await world.hear(cap("comb", polygon(ring)))) == {"base", "tooth"}
+    assert set(await world.ingest(cap("comb", polygon(ring)))) == {"base", "tooth"}
 
 
 @pytest.mark.parametrize(
@@ -94,7 +94,7 @@ def test_a_warning_over_a_limit_is_rejected_before_its_points_are_read(read, lim
     [found] = read()
 
     assert found.bulletin is None
-    assert f"over {limit}" in found.faults[0]
+    assert f"over {limit}" in found.errors[0]
 
 
 def with_infos(area, languages):
@@ -114,21 +114,21 @@ def test_a_shape_counts_once_for_its_translations_but_again_for_each_hazard(monk
     [repeated] = read_cap(with_infos(TRIANGLE, [b"en", b"en"]), ["en"])
 
     assert len(translated.bulletin.hazards) == 1
-    assert "over 7 vertices" in repeated.faults[0]
+    assert "over 7 vertices" in repeated.errors[0]
 
 
 def test_copies_of_holes_and_hazards_are_limited_too():
-    assert "over 20,000 polygons" in cap("a", TRIANGLE * 200 + HOLE * 200)[0].faults[0]
-    assert "over 1,000 <info>" in read_cap(with_infos(TRIANGLE, [b"en"] * 1001), ["en"])[0].faults[0]
+    assert "over 20,000 polygons" in cap("a", TRIANGLE * 200 + HOLE * 200)[0].errors[0]
+    assert "over 1,000 <info>" in read_cap(with_infos(TRIANGLE, [b"en"] * 1001), ["en"])[0].errors[0]
 
 
 def test_a_long_chain_of_updates_is_not_searched_for_every_bulletin(monkeypatch):
-    monkeypatch.setattr(standing, "_ancestors", lambda *_: pytest.fail("the chain was searched"))
+    monkeypatch.setattr(hazards, "_ancestors", lambda *_: pytest.fail("the chain was searched"))
     chain = [
         nws(str(number), "MOZ001", number, "Update", [str(number - 1)])[0].bulletin for number in range(50)
     ]
 
-    [last] = standing.standing([standing.Held(one, NOW, False) for one in chain], NOW)
+    [last] = hazards.find_active_hazards([hazards.StoredBulletin(one, NOW, False) for one in chain], NOW)
 
     assert last.bulletin is chain[-1]
 
@@ -136,7 +136,7 @@ def test_a_long_chain_of_updates_is_not_searched_for_every_bulletin(monkeypatch)
 @pytest.fixture
 def slow_matches(monkeypatch):
     """Blocks each match of the warning `slow` on an asyncio.Event, and returns the list of those events."""
-    waiting, covered = [], settling.covered
+    waiting, covered = [], reconciliation.covered_locations
 
     async def match(database, active):
         if active.bulletin.id == "office,slow":
@@ -147,12 +147,12 @@ def slow_matches(monkeypatch):
                 waiting.pop()
         return await covered(database, active)
 
-    monkeypatch.setattr(settling, "covered", match)
+    monkeypatch.setattr(reconciliation, "covered_locations", match)
     return waiting
 
 
 async def send(connections, found):
-    await append_news(connections.log, [found[0].bulletin], 30)
+    await append_warning_events(connections.log, [found[0].bulletin], 30)
 
 
 async def test_a_later_warning_is_not_held_up_by_one_that_is_slow_to_match(world, connections, slow_matches):

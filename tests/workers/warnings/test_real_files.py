@@ -6,10 +6,10 @@ from itertools import pairwise
 
 import pytest
 
-from ingest.readers.cap import read_cap
-from ingest.readers.nws import read_nws
-from tests.shared import shared_path
-from tests.sizes import embedded_only
+from ingest.parsers.cap import read_cap
+from ingest.parsers.nws import read_nws
+from tests.support.external_data import shared_path
+from tests.support.fixtures import embedded_only
 
 FOLDER = shared_path("weather/alerts")
 pytestmark = embedded_only
@@ -95,7 +95,7 @@ def is_inside_ring(ring, north, east):
 )
 async def test_a_warning_file_alerts_the_locations_inside_it_until_its_end(world, name, now, end, expected):
     await world.add(**{f"p{number}": place for number, place in enumerate(expected)})
-    found = await world.hear(read(name), timestamp(now))
+    found = await world.ingest(read(name), timestamp(now))
     assert {
         place: [one.event for one in found.get(f"p{n}", [])] for n, place in enumerate(expected)
     } == expected
@@ -107,8 +107,8 @@ async def test_the_all_clear_for_hesse_ends_the_warning_that_it_names(world):
     await world.add(frankfurt=(50.11, 8.68), kassel=(51.31, 9.49), mainz=(49.99, 8.23))
     body, now = (FOLDER / "cap-mowas-cancel.xml").read_bytes(), timestamp("2025-03-13T10:00Z")
     original = body.replace(b">Cancel<", b">Alert<").replace(b"106-001<", b"106-000<")
-    assert set(await world.hear(read_cap(original, ["en"]), now)) == {"frankfurt", "kassel"}
-    assert await world.hear(read("cap-mowas-cancel.xml"), now) == {}
+    assert set(await world.ingest(read_cap(original, ["en"]), now)) == {"frankfurt", "kassel"}
+    assert await world.ingest(read("cap-mowas-cancel.xml"), now) == {}
 
 
 async def test_a_day_of_nws_warnings_reaches_exactly_their_zones_and_polygons(world):
@@ -131,7 +131,7 @@ async def test_a_day_of_nws_warnings_reaches_exactly_their_zones_and_polygons(wo
                     expected.setdefault(id, []).append(given["headline"])
     await world.add(**places)
 
-    found = await world.hear(read(name), now)
+    found = await world.ingest(read(name), now)
 
     assert 400 < len(expected) < len(places)
     assert {id: sorted(one.headline for one in own) for id, own in found.items()} == {
@@ -141,7 +141,7 @@ async def test_a_day_of_nws_warnings_reaches_exactly_their_zones_and_polygons(wo
 
 async def test_the_preferred_language_is_chosen(world):
     await world.add(nice="FR823")
-    found = await world.hear(
+    found = await world.ingest(
         read("cap-meteofrance-multi-area.xml", ["it", "fr"]), timestamp("2022-08-10T15:00Z")
     )
     assert [alert.event for alert in found["nice"]] == ["Vigilance jaune orages"]

@@ -4,10 +4,10 @@ from core.clock import DAY, HOUR, MINUTE, SECOND
 from core.settings import Settings
 from core.weather.columns import Columns
 from core.weather.events import Measurements, Reading
-from core.weather.storms import Thresholds, Watch
-from core.weather.storms.batches import worth_judging
+from core.weather.storms import DetectorState, Thresholds
+from core.weather.storms.batches import readings_to_evaluate
 
-LIMITS = Thresholds.of(Settings())
+THRESHOLDS = Thresholds.from_settings(Settings())
 
 
 def uploads(rng):
@@ -36,13 +36,15 @@ def uploads(rng):
 def test_skipping_readings_changes_neither_the_alerts_nor_the_detector_state():
     sent = evaluated = changes = 0
     for seed in range(150):
-        unfiltered, filtered = Watch(), Watch()
+        unfiltered, filtered = DetectorState(), DetectorState()
         for batch in uploads(random.Random(seed)):
-            selected = worth_judging(filtered, Columns.of(batch), LIMITS).readings("reef", "bay")
+            selected = readings_to_evaluate(filtered, Columns.from_readings(batch), THRESHOLDS).readings(
+                "reef", "bay"
+            )
 
-            expected = [change for reading in batch for change in unfiltered.observe(reading, LIMITS)]
+            expected = [change for reading in batch for change in unfiltered.observe(reading, THRESHOLDS)]
             assert [
-                change for reading in selected for change in filtered.observe(reading, LIMITS)
+                change for reading in selected for change in filtered.observe(reading, THRESHOLDS)
             ] == expected, seed
             assert filtered == unfiltered, seed
             sent, evaluated, changes = sent + len(batch), evaluated + len(selected), changes + len(expected)
@@ -55,4 +57,4 @@ def test_only_the_last_hours_of_an_old_archive_are_evaluated():
         Reading("", "reef", "bay", n * HOUR, 99 * DAY, Measurements(wind_speed=40), n) for n in range(500)
     ]
 
-    assert len(worth_judging(Watch(), Columns.of(readings), LIMITS)) == 7
+    assert len(readings_to_evaluate(DetectorState(), Columns.from_readings(readings), THRESHOLDS)) == 7

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.core.weather.storms.watching import LIMITS, Source
+from tests.core.weather.storms.fake_source import THRESHOLDS, Source
 
 
 def changes_by_index(source, voltages, every=10):
@@ -23,8 +23,8 @@ def test_a_battery_that_collapses_has_not_recovered_but_a_new_supply_ends_the_al
 
 
 def test_the_threshold_can_be_lowered_for_small_batteries_or_disabled():
-    assert changes_by_index(Source(LIMITS._replace(battery=2.6)), [3, 2.5]) == {1: "RAISED MINOR"}
-    assert changes_by_index(Source(LIMITS._replace(battery=0)), [11, 0]) == {}
+    assert changes_by_index(Source(THRESHOLDS._replace(battery=2.6)), [3, 2.5]) == {1: "RAISED MINOR"}
+    assert changes_by_index(Source(THRESHOLDS._replace(battery=0)), [11, 0]) == {}
 
 
 def test_a_superseded_voltage_raises_nothing():

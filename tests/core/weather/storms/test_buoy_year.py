@@ -8,12 +8,12 @@ from datetime import UTC, datetime
 import pytest
 
 from core.clock import rfc3339, to_millis
-from core.weather.events import Measurements, stamp_reading
-from core.weather.storms import Watch
+from core.weather.events import Measurements, new_reading
+from core.weather.storms import DetectorState
 from core.weather.storms.pressure import PressureWindow
 from core.weather.storms.samples import Sample
-from tests.core.weather.storms.watching import LIMITS
-from tests.shared import shared_path
+from tests.core.weather.storms.fake_source import THRESHOLDS
+from tests.support.external_data import shared_path
 
 ORACLE = json.loads(shared_path("weather/station-csv/ndbc-42040-2005.oracle.json").read_text())
 COLUMNS = {"wind_speed": (6, 99), "wind_gust": (7, 99), "pressure": (12, 9999)}
@@ -28,15 +28,17 @@ def year():
         values = {
             field: cells[column] for field, (column, missing) in COLUMNS.items() if cells[column] != missing
         }
-        readings.append(stamp_reading("buoy", "gulf", time, Measurements(**values), time))
+        readings.append(new_reading("buoy", "gulf", time, Measurements(**values), time))
     return readings
 
 
 def test_pressure_drops_match_the_oracle(year):
     window = PressureWindow()
-    samples = [Sample.of(reading, reading.values.pressure) for reading in year if reading.values.pressure]
-    falls = [[rfc3339(sample.time), window.take(sample, LIMITS.pressure_jump)] for sample in samples]
-    hits = [[time, fall] for time, fall in falls if fall >= LIMITS.pressure_drop]
+    samples = [
+        Sample.from_reading(reading, reading.values.pressure) for reading in year if reading.values.pressure
+    ]
+    falls = [[rfc3339(sample.time), window.add(sample, THRESHOLDS.pressure_jump)] for sample in samples]
+    hits = [[time, fall] for time, fall in falls if fall >= THRESHOLDS.pressure_drop]
     assert len(hits) == 80
     assert hits == ORACLE["pressure_fall"]["hits"]
 
@@ -45,15 +47,17 @@ def test_gusts_match_the_oracle(year):
     hits = [
         [rfc3339(reading.time), reading.values.wind_gust]
         for reading in year
-        if Watch().observe(reading, LIMITS)
+        if DetectorState().observe(reading, THRESHOLDS)
     ]
     assert len(hits) == 9
     assert hits == ORACLE["gust_over_30"]["hits"]
 
 
 def test_every_hit_lies_in_an_alert_and_every_alert_begins_with_a_hit(year):
-    detector = Watch()
-    ended = [alert for reading in year for _, alert in detector.observe(reading, LIMITS) if alert.end_reason]
+    detector = DetectorState()
+    ended = [
+        alert for reading in year for _, alert in detector.observe(reading, THRESHOLDS) if alert.end_reason
+    ]
     for kind, name in [("PRESSURE_DROP", "pressure_fall"), ("HIGH_WIND", "gust_over_30")]:
         spans = [(rfc3339(alert.starts_at), rfc3339(alert.ends_at)) for alert in ended if alert.kind == kind]
         hits = [time for time, _ in ORACLE[name]["hits"]]

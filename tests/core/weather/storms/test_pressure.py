@@ -6,10 +6,10 @@ import pytest
 from core.clock import HOUR, MINUTE, SECOND
 from core.weather.alerts import AlertKind
 from core.weather.events import Measurements, Reading
-from core.weather.storms import Watch
+from core.weather.storms import DetectorState
 from core.weather.storms.pressure import PressureWindow
 from core.weather.storms.samples import Sample
-from tests.core.weather.storms.watching import LIMITS, Source
+from tests.core.weather.storms.fake_source import THRESHOLDS, Source
 
 RAISED = ["RAISED MODERATE"]
 
@@ -128,7 +128,7 @@ def test_a_correction_at_the_newest_time_raises_and_cancels():
 
 
 def test_thresholds_can_be_set():
-    source = Source(LIMITS._replace(pressure_drop=1.5, pressure_drop_calm=1, pressure_drop_severe=2))
+    source = Source(THRESHOLDS._replace(pressure_drop=1.5, pressure_drop_calm=1, pressure_drop_severe=2))
     assert source.pressures(1013, 1011.5, 1011) == {1: "RAISED MODERATE", 2: "UPDATED SEVERE"}
 
 
@@ -139,14 +139,14 @@ def test_the_drop_equals_that_of_a_brute_force_search():
         time += rng.choice([1, 60, 600, 3600]) * SECOND
         tenths += rng.randint(-9, 9)
         seen = [(at, level) for at, level in [*seen, (time, tenths)] if at >= time - 3 * HOUR]
-        fall = window.take(Sample(tenths / 10, time, time, version), jump=10)
+        fall = window.add(Sample(tenths / 10, time, time, version), jump=10)
         assert fall == (max(level for _, level in seen) - tenths) / 10
 
 
 def test_the_window_stays_small_and_accurate_through_hours_of_falling_readings_every_second():
     window, per_second = PressureWindow(), 0.001
     for second in range(4 * 3600):
-        fall = window.take(Sample(1013 - second * per_second, second * SECOND, second * SECOND, second), 10)
+        fall = window.add(Sample(1013 - second * per_second, second * SECOND, second * SECOND, second), 10)
         true_fall = min(second, 3 * 3600) * per_second
         assert true_fall * 0.98 <= fall <= true_fall + 1e-9
     assert len(msgspec.msgpack.encode(window)) < 2000
@@ -155,12 +155,12 @@ def test_the_window_stays_small_and_accurate_through_hours_of_falling_readings_e
 @pytest.mark.parametrize("scales", ["ppppaaaa", "aaaapppp", "papapapa"])
 @pytest.mark.parametrize("apart", [-4.0, 4.0])
 def test_sea_level_pressures_are_never_compared_with_altimeter_settings(scales, apart):
-    detector = Watch()
+    detector = DetectorState()
 
     def observe(number, scale, fall=0):
         values, time = Measurements(pressure=1015.0 - fall), number * 10 * MINUTE
         altimeter = values.pressure + apart if scale == "a" else None
-        return detector.observe(Reading("", "hut", "alps", time, time, values, number, altimeter), LIMITS)
+        return detector.observe(Reading("", "hut", "alps", time, time, values, number, altimeter), THRESHOLDS)
 
     assert not [change for number, scale in enumerate(scales) for change in observe(number, scale)]
     assert [change.alert.kind for change in observe(8, "a", fall=3)] == [AlertKind.PRESSURE_DROP]

@@ -1,0 +1,113 @@
+"""Opens an installation's database and event log, and sets them up on first use.
+
+In embedded mode the data is in a local folder. Every process that uses the folder holds a shared lock on it,
+and a restore holds an exclusive lock, so the two never overlap.
+"""
+
+import fcntl
+import os
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
+
+from core.connections import Connections
+from core.database import migrate
+from core.database.base import Database
+from core.database.sqlite import SqliteDatabase
+from core.errors import BarographError
+from core.events.changes import change_messages
+from core.settings import Settings
+from stores import locations
+from stores.cache_tags import SQL_LOCATIONS
+
+REPLACING_FOLDER = "replacing"
+"""The subfolder that holds the old data during a restore. If it is left over, a restore was interrupted."""
+
+
+@contextmanager
+def shared_folder_lock(settings: Settings) -> Iterator[None]:
+    """Marks the data folder as in use, which prevents a restore. With Postgres, no lock is needed."""
+    if settings.database_url:
+        yield
+        return
+    folder = settings.data
+    with _file_lock(
+        folder, fcntl.LOCK_SH, f"{folder} is being restored; try again when the restore has finished"
+    ):
+        if (folder / REPLACING_FOLDER).exists():
+            raise BarographError(f"a restore into {folder} was cut short; run `barograph restore` again")
+        yield
+
+
+@contextmanager
+def exclusive_folder_lock(folder: Path) -> Iterator[None]:
+    """Locks the data folder for a restore. Raises if any other process is using it."""
+    busy_message = (
+        f"Barograph is running on {folder}, so nothing was changed; stop it first, "
+        "or set BAROGRAPH_DATA to another folder to restore beside it"
+    )
+    with _file_lock(folder, fcntl.LOCK_EX, busy_message):
+        yield
+
+
+@contextmanager
+def _file_lock(folder: Path, lock_type: int, busy_message: str) -> Iterator[None]:
+    """Takes a file lock without waiting. The kernel releases the lock if the process dies."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    descriptor = os.open(folder / "barograph.users", os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        try:
+            fcntl.flock(descriptor, lock_type | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise BarographError(busy_message) from None
+        yield
+    finally:
+        os.close(descriptor)
+
+
+@asynccontextmanager
+async def open_installation(settings: Settings, *, upgrade: bool = False) -> AsyncIterator[Connections]:
+    """Yields the connections, after migrating the database and loading the locations if necessary.
+
+    An existing Postgres database is migrated only with `upgrade`.
+    """
+    async with open_without_setup(settings) as connections:
+        await _set_up(connections, upgrade)
+        yield connections
+
+
+@asynccontextmanager
+async def open_without_setup(settings: Settings) -> AsyncIterator[Connections]:
+    """Yields the connections without migrating the database or loading any locations."""
+    with shared_folder_lock(settings):
+        connections = Connections(settings)
+        try:
+            yield connections
+        finally:
+            await connections.close()
+
+
+async def _set_up(connections: Connections, upgrade: bool) -> None:
+    database, settings = connections.database, connections.settings
+    revision = await database.read(migrate.revision)
+    if not await database.read(migrate.is_up_to_date):
+        # Processes of the older version may still be using a cluster's database, so the operator decides when
+        # to migrate it.
+        if revision and settings.database_url and not upgrade:
+            raise BarographError("the database is from an older Barograph; run `barograph migrate`")
+        await database.write(migrate.upgrade)
+        if await database.read(migrate.has_old_readings):
+            await _convert_readings(database)
+    if await locations.seed(database, settings.min_population) and revision:
+        # Other processes may be serving already, and their cached searches lack the new locations.
+        await database.write(connections.log.stage, change_messages([SQL_LOCATIONS]))
+
+
+async def _convert_readings(database: Database) -> None:
+    """Converts readings that an older version stored to the current format."""
+    # Imported here because it loads numpy, which most commands never need.
+    from workers.maintenance.format_upgrade import convert
+
+    await convert(database)
+    if isinstance(database, SqliteDatabase):
+        await database.shrink()

@@ -1,0 +1,49 @@
+"""Retracts a station's readings in a time range, for `barograph readings delete`.
+
+A retraction is an event on the `readings` topic. The workers that consume it delete the readings from their
+tables.
+"""
+
+from zoneinfo import ZoneInfo
+
+from sqlalchemy import Connection
+
+from barograph.admin.time_options import parse_time
+from core.clock import Millis, rfc3339
+from core.errors import BadInputError
+from core.log.base import EventLog
+from core.weather.events import Retraction, new_retraction
+from core.weather.topics import READINGS
+from core.weather.validation import EARLIEST, MAX_AHEAD
+from stores.history.spans import Span
+from stores.readings import retractions
+from stores.stations.registration import require_location, require_station
+from workers.history.retraction_steps import widen_to_trimmed_periods
+
+
+def delete_readings(
+    connection: Connection, log: EventLog, code: str, since: str, until: str, now: Millis
+) -> Retraction:
+    """Validates the range and publishes a retraction for the station `code`, in the caller's transaction.
+
+    `since` and `until` are the raw values of `--from` and `--to`.
+    """
+    station = require_station(connection, code)
+    zone = ZoneInfo(require_location(connection, station.location).time_zone)
+    start, end = parse_time("--from", since, zone), parse_time("--to", until, zone, whole_day=True)
+    if start >= end:
+        raise BadInputError("--to must be later than --from; a reading at the time of --to is kept")
+    span = Span(station.location, station.code, max(start, EARLIEST), min(end, now + MAX_AHEAD + 1))
+    if span.start >= span.stop:
+        raise BadInputError("no reading can lie in that range: it is in the future or before 1800")
+    if (widened_span := widen_to_trimmed_periods(connection, span)) != span:
+        raise BadInputError(
+            "the range cuts an hour or day whose raw readings are trimmed, and which must be deleted whole; "
+            f"use --from {rfc3339(widened_span.start)} --to {rfc3339(widened_span.stop)}"
+        )
+    retraction = new_retraction(station.code, station.location, span.start, span.stop, now)
+    # The retraction is also stored in this transaction. Otherwise the readings of a file imported next could
+    # reach the pipeline before the retraction does, and be discarded as duplicates.
+    retractions.add(connection, [retraction])
+    log.stage(connection, READINGS.messages(station.location, [retraction]))
+    return retraction

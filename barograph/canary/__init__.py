@@ -1,1 +1,0 @@
-"""Asks a running Barograph what its users would, from outside."""

@@ -1,0 +1,83 @@
+"""The commands that maintain stored data: `barograph migrate`, `rebuild` and `readings delete`."""
+
+import logging
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from barograph.cli.common import command_group, with_connections
+from core import clock
+from core.errors import BadInputError
+
+if TYPE_CHECKING:
+    from core.connections import Connections
+
+
+def migrate() -> None:
+    """Migrate the database to this version, load the locations, and create the ingest topics."""
+    from core.database.migrate import NEWEST_REVISION
+
+    warnings = with_connections(_prepare_log, upgrade=True)
+    print(f"The database is at revision {NEWEST_REVISION}.")
+    for warning in warnings:
+        print(f"barograph: warning: {warning}", file=sys.stderr)
+
+
+async def _prepare_log(connections: "Connections") -> list[str]:
+    """Creates the ingest topics, and returns warnings about Kafka topics with unsafe settings."""
+    from core.weather.topics import BACKFILL, READINGS
+
+    # Logged warnings are silenced here because the command prints them at the end, for all topics.
+    logging.getLogger("core.log.kafka.admin").setLevel(logging.ERROR)
+    await connections.log.prepare([READINGS, BACKFILL])
+    if not connections.settings.kafka:
+        return []
+    from core.log.kafka.admin import topic_warnings
+
+    return await topic_warnings(connections.settings)
+
+
+readings_app = command_group("Retract wrong readings.")
+
+
+def rebuild(
+    view: Annotated[str, typer.Argument(help="current, forecasts, history, search or trending.")],
+) -> None:
+    """Rebuild a view (data derived from events). It keeps serving queries meanwhile."""
+    from workers.maintenance.view_rebuilds import VIEWS
+
+    if view not in VIEWS:
+        raise BadInputError(f"there is no view {view!r:.80}; the views are {', '.join(VIEWS)}")
+    with_connections(VIEWS[view])
+    print(f"rebuilt {view}")
+
+
+@readings_app.command()
+def delete(
+    station: Annotated[str, typer.Option(metavar="ID")],
+    since: Annotated[
+        str,
+        typer.Option(
+            "--from",
+            metavar="TIME",
+            help="The start. A time without an offset is in the station's time zone.",
+        ),
+    ],
+    until: Annotated[
+        str,
+        typer.Option(
+            "--to", metavar="TIME", help="The end. A time is exclusive; a date includes that whole day."
+        ),
+    ],
+) -> None:
+    """Retract a station's readings in a time range. They disappear once a server has processed this."""
+    from barograph.admin.retractions import delete_readings
+
+    retraction = with_connections(
+        lambda connections: connections.database.write(
+            delete_readings, connections.log, station, since, until, clock.now()
+        )
+    )
+    start, end = clock.rfc3339(retraction.start), clock.rfc3339(retraction.end)
+    print(f"took back the readings of {retraction.source} from {start} up to {end}")

@@ -1,0 +1,83 @@
+"""Starts the demo in a server process, and prints its welcome text.
+
+The demo runs simulated stations, forecasts and storms, and a robot user that posts about the storms.
+"""
+
+import shlex
+from functools import partial
+from ipaddress import ip_address
+
+from barograph.demo import robot, safety, simulation, stations
+from barograph.demo.routes import add_routes
+from barograph.demo.simulation import Storms
+from barograph.serving.process import Process
+from barograph.serving.server import Address
+from core import clock
+from core.connections import Connections
+from core.runtime.tasks import keep_running, until_available
+from core.settings import Settings
+from stores.locations import Location
+
+
+async def add_demo(process: Process, connections: Connections, address: Address, is_first: bool) -> None:
+    """Adds the demo's routes to every server process, and starts the simulation in the first one."""
+    database, settings = connections.database, connections.settings
+    real_data_reason = await until_available("the demo", partial(database.read, safety.describe_real_data))
+    read_only_reason = safety.exposure_reason(ip_address(address.host), settings) or real_data_reason
+    storms = Storms(settings.data / "demo-storms", tuple(stations.STATION_LOCATIONS.values()))
+    add_routes(process, connections, storms, read_only_reason)
+    if not is_first:
+        return
+    simulated = await until_available(
+        "the demo", partial(database.write, stations.register_all, connections.log)
+    )
+    locations = {station.location.id: station.location for station in simulated}
+
+    def start_simulation() -> None:
+        storm_location = locations[storms.begin_first(clock.now())]
+        print(
+            welcome_text(address.url, storm_location, len(locations), settings, read_only_reason), flush=True
+        )
+        process.start(keep_running("the demo's storms", storms.keep_scheduling))
+        process.start(stations.report_all(address.url, simulated, storms))
+        # Both are skipped beside real data: simulated forecasts would replace real ones, and simulated posts
+        # would reach real users.
+        if not real_data_reason:
+            issue_forecasts = partial(
+                simulation.keep_issuing_forecasts, connections.log, list(locations.values())
+            )
+            process.start(keep_running("the demo's forecasts", issue_forecasts))
+            if "/graphql" in process.routes:
+                post = partial(robot.keep_posting, connections, address.url, storms)
+                process.start(keep_running("the demo's robot", post))
+
+    process.on_listening.append(start_simulation)
+
+
+def welcome_text(
+    url: str, stormy: Location, station_count: int, settings: Settings, read_only_reason: str | None
+) -> str:
+    """The text that the demo prints when it starts."""
+    return f"""
+The demo's weather is simulated: {station_count} stations at real places, with a month of history.
+A storm reaches {stormy.name} in about 20 seconds. Watch it come in the console:
+
+  {url}/
+{_token_instructions(settings, read_only_reason) if read_only_reason else ""}
+Or open {url}/graphql and try:
+
+  {{ locations(search: "{stormy.name}", first: 1) {{ name current {{ temperature pressure windGust }} alerts {{ headline }} }} }}
+
+or follow its alerts:
+
+  curl -N {url}/graphql -H 'Accept: text/event-stream' -H 'Content-Type: application/json' \\
+    -d '{{"query": "subscription {{ alerts(locationIds: [{stormy.id}]) {{ change alert {{ headline }} }} }}"}}'
+"""  # noqa: E501
+
+
+def _token_instructions(settings: Settings, read_only_reason: str) -> str:
+    return f"""
+One-click sign-in is off, because {read_only_reason}. Paste a token instead:
+
+  BAROGRAPH_DATA={shlex.quote(str(settings.data))} barograph token --sub NAME --scope admin
+"""

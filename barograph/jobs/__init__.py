@@ -1,1 +1,0 @@
-"""The periodic workers that need more than `workers/` may import."""

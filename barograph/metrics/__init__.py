@@ -1,1 +1,0 @@
-"""What `/metrics` reports: of the installation, the gateway and the doors."""

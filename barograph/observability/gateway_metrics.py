@@ -1,0 +1,65 @@
+"""Exports the gateway's counts of GraphQL operations, subgraph fetches and cache lookups to Prometheus."""
+
+from collections.abc import Iterator, Mapping
+from itertools import accumulate
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from gateway.cache.responses import Cache
+from gateway.observability.metrics import BUCKET_BOUNDS, GatewayMetrics, Series
+
+_BUCKET_LABELS = [*map(str, BUCKET_BOUNDS), "+Inf"]
+
+
+class RequestMetrics(Collector):
+    def __init__(self, measures: GatewayMetrics, cache: Cache | None) -> None:
+        self._measures = measures
+        self._cache = cache
+
+    def collect(self) -> Iterator[Metric]:
+        yield from _request_metrics("request", "operation", "GraphQL operations", self._measures.operations)
+        yield from _request_metrics(
+            "subgraph_request", "subgraph", "Fetches from subgraphs", self._measures.subgraphs
+        )
+        if self._cache:
+            yield from _cache_metrics(self._cache)
+
+
+def _request_metrics(name: str, label: str, subject: str, all_series: Mapping[str, Series]) -> list[Metric]:
+    """Builds the request, error and failure counters and the duration histogram, with one series per label
+    value.
+    """
+    total = CounterMetricFamily(f"barograph_{name}s", f"{subject}.", labels=[label])
+    errors = CounterMetricFamily(f"barograph_{name}_errors", f"{subject} with any error.", labels=[label])
+    failures = CounterMetricFamily(
+        f"barograph_{name}_failures", f"{subject} with an error that is not the caller's.", labels=[label]
+    )
+    durations = HistogramMetricFamily(f"barograph_{name}_seconds", f"{subject}, by duration.", labels=[label])
+    for value, series in all_series.items():
+        total.add_metric([value], sum(series.buckets))
+        errors.add_metric([value], series.errors)
+        failures.add_metric([value], series.failures)
+        durations.add_metric(
+            [value], list(zip(_BUCKET_LABELS, accumulate(series.buckets), strict=True)), series.seconds
+        )
+    return [total, errors, failures, durations]
+
+
+def _cache_metrics(cache: Cache) -> Iterator[Metric]:
+    hits = CounterMetricFamily("barograph_cache_hits", "Cache lookups that found an entry.", labels=["level"])
+    misses = CounterMetricFamily(
+        "barograph_cache_misses", "Cache lookups that found no entry.", labels=["level"]
+    )
+    for level, lookups in (("response", cache.responses), ("fetch", cache.fetches)):
+        hits.add_metric([level], lookups.hits)
+        misses.add_metric([level], lookups.misses)
+    yield from (hits, misses)
+    store = cache.store
+    yield GaugeMetricFamily(
+        "barograph_cache_bytes", "The size of the cache, including its keys and tags.", store.size
+    )
+    yield GaugeMetricFamily("barograph_cache_entries", "Responses and fetches in the cache.", len(store))
+    yield GaugeMetricFamily(
+        "barograph_cache_trusted", "0 while the cache may be missing invalidations.", store.is_trusted
+    )

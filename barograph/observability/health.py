@@ -1,0 +1,259 @@
+"""Collects a snapshot of the installation's health for `barograph status`, `/readyz` and `/metrics`.
+
+The snapshot covers the servers (SQL, Kafka, Redis and Elasticsearch), the disks and the consumers' lag.
+Collecting it succeeds even when servers are down: their errors become part of the snapshot.
+"""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import msgspec
+from sqlalchemy import Connection
+
+from barograph.observability.logs import redact, secrets_of
+from core import clock
+from core.clock import SECOND, Millis
+from core.connections import Connections
+from core.database import migrate
+from core.database.disks import Disk, database_disk
+from core.errors import BarographError, UnavailableError
+from core.log import offsets, outbox
+from core.log.base import Backlog, Checkpoint
+from core.runtime.tasks import stop, within
+from core.settings import Settings
+from core.weather.topics import READINGS, WEATHER
+from stores import providers
+from stores.archive import staging
+from stores.bookkeeping import dead_letters, jobs, lags, losses, worker_errors
+from stores.bookkeeping.lags import OVERDUE_AFTER
+from stores.search_index import drift
+from workers.runtime.registry import all_consumers
+from workers.runtime.task_types import Consumer
+
+T = TypeVar("T")
+
+# A snapshot needs two rounds of requests and may then fetch one message. With these timeouts, all three fit
+# within Prometheus's 10-second scrape timeout.
+SERVER_TIMEOUT_SECONDS = 4.0
+FETCH_TIMEOUT_SECONDS = 1.5
+CACHE_SECONDS = 5.0
+# A message on the `weather` topic is fetched to learn its exact age only if it has waited longer than this.
+FETCH_AFTER = 2 * SECOND
+
+
+class SqlState(NamedTuple):
+    """The part of the snapshot that is read from SQL."""
+
+    dead_letters: dict[str, int]
+    drift: drift.Drift | None
+    providers: Sequence[providers.ProviderStatus]
+    jobs_due: dict[str, Millis]
+    """When each requested periodic job is next due, if it has ever run. A running job is never overdue."""
+    unarchived_since: Millis | None
+    checkpoints: dict[tuple[str, str], dict[int, Checkpoint]]
+    outbox: outbox.Unsent
+    unsent_weather: bytes | None
+    """The oldest message for the `weather` topic that is still in the outbox."""
+    worker_errors: dict[str, str]
+    losses: list[losses.Loss]
+
+
+class PendingReading(NamedTuple):
+    """A reading that is not yet visible. `waits_for` names the consumer or the outbox that holds it up."""
+
+    accepted_at: Millis
+    waits_for: str
+
+
+class Health(NamedTuple):
+    at: Millis
+    servers: dict[str, str | None]
+    """Each server's error message, or None if it is reachable."""
+    lags: list[tuple[Consumer, Backlog]]
+    """Each consumer's backlog. The list is empty while the database or the event log is down."""
+    stored: SqlState | None
+    disks: list[Disk]
+    oldest_reading: PendingReading | None
+    """The oldest accepted reading that has not yet reached the current conditions, history or alerts."""
+
+
+async def collect_health(
+    connections: Connections, consumers: Sequence[Consumer], now: Millis, job_names: Sequence[str] = ()
+) -> Health:
+    settings, database, log = connections.settings, connections.database, connections.log
+    sql = "postgres" if settings.database_url else "sqlite"
+    broker = "kafka" if settings.kafka else sql
+    servers: dict[str, str | None] = {}
+    secrets = secrets_of(settings)
+
+    async def attempt(server: str, request: Awaitable[T]) -> T | None:
+        """Awaits a request with a timeout. On failure, records the server's error and returns None."""
+        servers.setdefault(server, None)
+        try:
+            return await within(SERVER_TIMEOUT_SECONDS, server, request)
+        except Exception as error:  # Each client library has its own exception types.
+            servers[server] = servers[server] or redact(str(error), secrets) or type(error).__name__
+            return None
+
+    pings: list[tuple[str, Awaitable[object]]] = [(broker, log.offset_ranges([READINGS.name], now))]
+    if connections.redis is not None:
+        pings.append(("redis", connections.redis.execute_command("PING")))  # type: ignore[no-untyped-call]
+    if connections.elasticsearch is not None:
+        pings.append(("elasticsearch", ping_elasticsearch(connections)))
+    if settings.database_url and settings.history_database_url:
+        pings.append(("postgres-history", database.read_history(migrate.revision)))
+    stored, disk, log_disks, _ = await asyncio.gather(
+        attempt(
+            sql,
+            database.read(_read_sql_state, consumers, job_names, connections.elasticsearch is not None, now),
+        ),
+        attempt(sql, database_disk(settings, database)),
+        attempt(broker, log.disks()),
+        asyncio.gather(*(attempt(*ping) for ping in pings)),
+    )
+    backlogs: list[tuple[Consumer, Backlog]] = []
+    if stored and not (settings.kafka and servers[broker]):
+        keys = [(consumer.name, consumer.topic.name) for consumer in consumers]
+        checkpoints = {key: stored.checkpoints.get(key, {}) for key in keys}
+        if measurements := await attempt(broker, lags.measure(log, checkpoints, now - OVERDUE_AFTER)):
+            backlogs = [
+                (consumer, measured.lag) for consumer, measured in zip(consumers, measurements, strict=True)
+            ]
+    oldest = await _oldest_reading(connections, backlogs, stored, now)
+    disks = [*([disk] if disk else []), *(log_disks or [])]
+    return Health(now, dict(sorted(servers.items())), backlogs, stored, disks, oldest)
+
+
+async def unsafe_topic_settings(settings: Settings) -> list[str]:
+    """Returns warnings about Kafka topic settings. Only `status` checks them, because they rarely change.
+
+    A Kafka outage gives no warning here, since `collect_health` reports it.
+    """
+    if settings.kafka:
+        from core.log.kafka.admin import topic_warnings
+
+        with suppress(UnavailableError):
+            return await within(2 * SERVER_TIMEOUT_SECONDS, "Kafka", topic_warnings(settings))
+    return []
+
+
+async def ping_elasticsearch(connections: Connections) -> None:
+    if connections.elasticsearch is not None:
+        from stores.search_index.index import translate_errors
+
+        indices = connections.elasticsearch.options(request_timeout=SERVER_TIMEOUT_SECONDS).indices
+        with translate_errors():
+            await indices.get_alias(index=f"{connections.settings.namespace}-*")
+
+
+def _read_sql_state(
+    connection: Connection,
+    consumers: Sequence[Consumer],
+    job_names: Sequence[str],
+    has_index: bool,
+    now: Millis,
+) -> SqlState:
+    if not migrate.is_up_to_date(connection):
+        raise BarographError("the database is not set up for this version; run `barograph migrate`")
+    letters = {consumer.name: 0 for consumer in consumers} | dead_letters.counts(connection)
+    due = {name: at for name in job_names if (at := jobs.due_at(connection, name))}
+    return SqlState(
+        letters,
+        drift.latest(connection) if has_index else None,
+        providers.statuses(connection),
+        due,
+        staging.oldest_staged_at(connection),
+        offsets.all_checkpoints(connection),
+        outbox.unsent(connection),
+        outbox.oldest(connection, WEATHER.name),
+        worker_errors.active(connection, now),
+        losses.reported(connection),
+    )
+
+
+async def _oldest_reading(
+    connections: Connections,
+    backlogs: Sequence[tuple[Consumer, Backlog]],
+    stored: SqlState | None,
+    now: Millis,
+) -> PendingReading | None:
+    """Finds the oldest reading that waits for the pipeline, in the outbox, or for a view's worker."""
+    pending = []
+    if stored and stored.unsent_weather:
+        pending += [PendingReading(at, "the outbox") for at in _acceptance_times(stored.unsent_weather)]
+    for topic in (READINGS, WEATHER):
+        heads = [
+            (lag.oldest, reader.name) for reader, lag in backlogs if reader.topic is topic and lag.oldest
+        ]
+        if not heads:
+            continue
+        head, consumer = min(heads, key=lambda pair: pair[0].appended_at)
+        times = [head.appended_at]
+        if topic is WEATHER and now - head.appended_at > FETCH_AFTER:
+            # The reading was accepted before it reached this topic, and only the message records when.
+            with suppress(UnavailableError):
+                fetch = connections.log.read(topic.name, head.partition, head.offset)
+                if record := await within(FETCH_TIMEOUT_SECONDS, "the event log", fetch):
+                    times += _acceptance_times(record.value)
+        pending.append(PendingReading(min(times), consumer))
+    return min(pending, default=None)
+
+
+def _acceptance_times(message: bytes) -> list[Millis]:
+    try:
+        return [event.received_at for event in WEATHER.decoder.decode(message)]
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return []
+
+
+class CachedValue(Generic[T]):
+    """A cached value that is loaded in a background task.
+
+    Concurrent callers share one load, and its result is reused for `seconds`.
+    """
+
+    def __init__(self, load: Callable[[], Coroutine[Any, Any, T]], seconds: float) -> None:
+        self._load, self._seconds = load, seconds
+        self._task: asyncio.Task[T] | None = None
+        self._value: T | None = None
+        self._fresh_until = 0.0
+
+    async def fresh(self) -> T:
+        return await asyncio.shield(self._refresh())
+
+    async def latest(self, seconds: float) -> T | None:
+        """Waits up to `seconds` for a fresh value. If none arrives, returns the previous value or None."""
+        await asyncio.wait([self._refresh()], timeout=seconds)
+        return self._value
+
+    async def close(self) -> None:
+        await stop(self._task)
+
+    def _refresh(self) -> asyncio.Task[T]:
+        if self._task is None or (self._task.done() and time.monotonic() >= self._fresh_until):
+            self._task = asyncio.create_task(self._load())
+            self._task.add_done_callback(self._store_result)
+        return self._task
+
+    def _store_result(self, task: asyncio.Task[T]) -> None:
+        self._value = None if task.cancelled() or task.exception() else task.result()
+        self._fresh_until = time.monotonic() + self._seconds
+
+
+class CachedHealth(CachedValue[Health]):
+    """The cached health snapshot that a process's readiness probe and metrics share."""
+
+    def __init__(self, connections: Connections) -> None:
+        super().__init__(self._collect, CACHE_SECONDS)
+        self.connections = connections
+
+    async def _collect(self) -> Health:
+        return await collect_health(self.connections, self._consumers, clock.now())
+
+    @cached_property
+    def _consumers(self) -> list[Consumer]:
+        return all_consumers(self.connections)

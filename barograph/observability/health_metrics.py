@@ -1,0 +1,113 @@
+"""Exports the installation's health snapshot as Prometheus gauges.
+
+The values are read from the shared servers (SQL, Kafka and so on), so every process reports the same ones.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from importlib import import_module
+
+from prometheus_client import CollectorRegistry, Gauge
+from prometheus_client.core import GaugeMetricFamily, Metric
+
+from barograph.observability.health import CachedHealth, Health
+from core import clock
+from workers import WORKERS
+
+
+class HealthGauges:
+    def __init__(self, health: CachedHealth) -> None:
+        self._health = health
+        self._connections = health.connections
+
+    async def read(self) -> list[Metric]:
+        return [*_gauges(await self._health.fresh()), self._needed_workers]
+
+    @cached_property
+    def _needed_workers(self) -> Metric:
+        needed = [
+            (name, bool(import_module(module).tasks(self._connections))) for name, module in WORKERS.items()
+        ]
+        return _gauge("worker_needed", "Whether the settings require this worker.", ["worker"], needed)
+
+
+def register_worker_gauge(registry: CollectorRegistry, names: Iterable[str]) -> None:
+    """Reports which workers run in this process. It is the only gauge here that differs between processes."""
+    running = Gauge(
+        "barograph_worker_running", "1 for each worker in this process.", ["worker"], registry=registry
+    )
+    for name in names:
+        running.labels(name).set(1)
+
+
+def _gauges(health: Health) -> Iterator[Metric]:
+    up = [(server, error is None) for server, error in health.servers.items()]
+    yield _gauge("server_up", "Whether the server responds.", ["server"], up)
+    labels = ["consumer", "topic"]
+    waiting = [(consumer.name, consumer.topic.name, lag.waiting) for consumer, lag in health.lags]
+    yield _gauge("consumer_lag_messages", "Messages that the consumer has not yet read.", labels, waiting)
+    overdue = [(consumer.name, consumer.topic.name, lag.overdue) for consumer, lag in health.lags]
+    yield _gauge("consumer_overdue_messages", "Messages that have waited over a minute.", labels, overdue)
+    mismatches = [(consumer.name, consumer.topic.name, len(lag.mismatches)) for consumer, lag in health.lags]
+    yield _gauge(
+        "offset_mismatches", "Partitions in which the offset in SQL disagrees with Kafka.", labels, mismatches
+    )
+    if health.lags or health.oldest_reading:
+        age = _age(health, health.oldest_reading and health.oldest_reading.accepted_at)
+        yield _gauge(
+            "oldest_pending_reading_seconds",
+            "The age of the oldest reading that is not yet visible.",
+            [],
+            age,
+        )
+    free = [(disk.name, disk.free) for disk in health.disks if disk.free is not None]
+    yield _gauge("disk_free_bytes", "The free space on the disk.", ["disk"], free)
+    sizes = [(disk.name, disk.total) for disk in health.disks if disk.total is not None]
+    yield _gauge("disk_size_bytes", "The size of the disk.", ["disk"], sizes)
+    low = [(disk.name, disk.is_low) for disk in health.disks]
+    yield _gauge("disk_low", "Whether the disk is running out of space.", ["disk"], low)
+    full = [(disk.name, disk.is_full) for disk in health.disks]
+    yield _gauge("disk_full", "Whether writes fail because the disk is full or read-only.", ["disk"], full)
+    if not (stored := health.stored):
+        return
+    yield _gauge("outbox_messages", "Messages in SQL that wait for Kafka.", [], [(stored.outbox.messages,)])
+    waited = _age(health, stored.outbox.since)
+    yield _gauge("outbox_lag_seconds", "How long the oldest outbox message has waited.", [], waited)
+    yield _gauge("worker_errors", "Worker tasks that keep failing.", [], [(len(stored.worker_errors),)])
+    yield _gauge("data_losses", "Reports of lost data that are not cleared.", [], [(len(stored.losses),)])
+    yield _gauge(
+        "dead_letters", "Failed events that wait for an operator.", ["consumer"], stored.dead_letters.items()
+    )
+    waited = _age(health, stored.unarchived_since)
+    yield _gauge("archive_lag_seconds", "How long the oldest record has waited for the archive.", [], waited)
+    if drift := stored.drift:
+        kinds = [("missing", drift.missing), ("altered", drift.altered), ("surplus", drift.surplus)]
+        yield _gauge(
+            "search_drift_documents", "Documents that the last comparison with SQL repaired.", ["kind"], kinds
+        )
+        checked = [(drift.checked_at / clock.SECOND,)]
+        yield _gauge(
+            "search_checked_timestamp_seconds", "When the index was last compared with SQL.", [], checked
+        )
+    stale = [(provider.name, provider.is_stale(health.at)) for provider in stored.providers]
+    yield _gauge("provider_stale", "Whether the provider's weather is out of date.", ["provider"], stale)
+    times = [(provider.name, (provider.last_success_at or 0) / clock.SECOND) for provider in stored.providers]
+    yield _gauge(
+        "provider_last_success_timestamp_seconds",
+        "When the provider last responded, or 0 if it never has.",
+        ["provider"],
+        times,
+    )
+
+
+def _age(health: Health, since: clock.Millis | None) -> list[tuple[float]]:
+    """A single sample: the seconds since `since`, or 0 if nothing is waiting."""
+    return [(0 if since is None else max(0, health.at - since) / clock.SECOND,)]
+
+
+def _gauge(name: str, text: str, labels: list[str], samples: Iterable[Sequence[str | float]]) -> Metric:
+    """Builds a gauge. Each sample holds the label values followed by the number."""
+    gauge = GaugeMetricFamily(f"barograph_{name}", text, labels=labels)
+    for *values, number in samples:
+        gauge.add_metric([str(value) for value in values], float(number))
+    return gauge

@@ -1,0 +1,150 @@
+"""Adds the chosen roles to a server process: the gateway, the ingest endpoints, subgraphs and workers.
+
+Each role is imported inside the function that adds it, so a process loads only the libraries that it needs.
+"""
+
+import logging
+from functools import partial
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from barograph.observability.health import CachedHealth
+from barograph.observability.health_metrics import HealthGauges, register_worker_gauge
+from barograph.serving.metrics import metrics_of
+from barograph.serving.process import Process
+from barograph.serving.readiness import Check
+from barograph.wiring.graph import SUBGRAPHS, SUPERGRAPH_FILE, subgraph_path
+from barograph.wiring.rate_limits import rate_limits
+from barograph.wiring.readiness_checks import data_checks, partitions_check, server_checks
+from barograph.wiring.roles import Roles
+from core.connections import Connections
+from core.errors import UnavailableError
+from core.rates.limiter import RateLimits
+from core.runtime.tasks import keep_running, within
+from core.security.secrets import internal_secret
+from workers import WORKERS
+
+if TYPE_CHECKING:
+    from subgraphs.hosting.local import LocalSubgraph
+
+PREPARE_SECONDS = 10
+# Subgraphs that need a longer timeout, in seconds. Reading five years of hourly history takes seconds, and a
+# timeout would open the circuit breaker for every caller.
+LONGER_TIMEOUTS = {"history": 20}
+
+logger = logging.getLogger(__name__)
+
+
+async def add_roles(
+    process: Process, connections: Connections, roles: Roles, grpc_address: str | None = None
+) -> None:
+    health = CachedHealth(connections)
+    process.resources.push_async_callback(health.close)
+    process.readiness.checks += server_checks(connections, roles)
+    process.readiness.checks += data_checks(health, roles, process.resources)
+    metrics_of(process).shared_sources.append(HealthGauges(health).read)
+    if roles.gateway or roles.ingest:
+        rates = rate_limits(process, connections.settings)
+        if roles.gateway:
+            _add_gateway(process, connections, rates)
+        if roles.ingest:
+            await _add_ingest(process, connections, rates, grpc_address)
+    for name in roles.subgraphs:
+        _add_subgraph(process, connections, name)
+    if roles.workers:
+        _add_workers(process, connections, roles)
+
+
+def _add_gateway(process: Process, connections: Connections, rates: RateLimits) -> None:
+    from barograph.console.routes import add_console
+    from barograph.rest import add_rest
+    from barograph.wiring.gateway import add_auth_routes, add_gateway
+    from barograph.wiring.subscriptions import CATALOG
+    from barograph.wiring.traffic import add_traffic
+    from core.security.subgraph_tokens import TokenSigner
+    from gateway.subgraphs.registry import BuiltInSubgraph
+
+    settings = connections.settings
+    token = TokenSigner(internal_secret(settings)).token
+    own_subgraphs = {
+        name: BuiltInSubgraph(
+            partial(_local_subgraph, connections, name), token, LONGER_TIMEOUTS.get(name, 0)
+        )
+        for name in SUBGRAPHS
+    }
+    supergraph = settings.supergraph or SUPERGRAPH_FILE
+    traffic = add_traffic(process, connections.log)
+    service = add_gateway(process, settings, supergraph, rates, own_subgraphs, connections, CATALOG, traffic)
+    add_auth_routes(process, connections, service)
+    add_rest(process, service)
+    add_console(process, settings)
+    process.web.state.log = connections.log
+
+
+def _local_subgraph(connections: Connections, name: str) -> "LocalSubgraph":
+    from subgraphs.hosting.local import LocalSubgraph
+
+    connections.enable_database_watchdog()
+    loaders = import_module(f"subgraphs.{name}.loaders").loaders(connections)
+    return LocalSubgraph(
+        import_module(f"subgraphs.{name}.schema").schema, loaders, connections.settings.max_work
+    )
+
+
+def _add_subgraph(process: Process, connections: Connections, name: str) -> None:
+    """Serves a subgraph over HTTP, for gateways in other processes."""
+    from subgraphs.hosting.app import SubgraphApp
+
+    app = SubgraphApp(_local_subgraph(connections, name), internal_secret(connections.settings))
+    process.routes[subgraph_path(name)] = app
+    process.stream_closers.append(app.close)
+
+
+async def _add_ingest(
+    process: Process, connections: Connections, rates: RateLimits, grpc_address: str | None
+) -> None:
+    from barograph.observability.ingest_metrics import IngestMetrics
+    from core.weather.topics import READINGS
+    from ingest import heartbeat
+    from ingest.endpoints import consoles, telemetry
+    from ingest.intake import Intake
+
+    intake = Intake(connections, rates)
+    metrics_of(process).registry.register(IngestMetrics(intake))
+    process.start(keep_running("following retired keys", intake.keys.follow_retirements))
+    process.start(keep_running("the ingest heartbeat", partial(heartbeat.beat, connections.database)))
+    process.routes[telemetry.PATH] = telemetry.TelemetryEndpoint(intake)
+    console_endpoints = consoles.ConsoleEndpoints(intake)
+    process.prefixes[consoles.WUNDERGROUND_PREFIX] = console_endpoints.wunderground
+    process.prefixes[consoles.ECOWITT_PREFIX] = console_endpoints.ecowitt
+    try:
+        await within(PREPARE_SECONDS, "the event log", connections.log.prepare([READINGS]))
+    except UnavailableError as error:
+        logger.warning("readings will be rejected until this is fixed: %s", error)
+    if grpc_address:
+        from ingest.endpoints.grpc import GrpcEndpoint
+
+        grpc_endpoint = GrpcEndpoint(intake)
+        await grpc_endpoint.open(grpc_address)
+        process.drains.append(grpc_endpoint.close)
+        process.resources.push_async_callback(grpc_endpoint.close, 0)
+
+
+def _add_workers(process: Process, connections: Connections, roles: Roles) -> None:
+    from workers.runtime.runner import Runner
+
+    runner = Runner(connections.database, connections.log)
+    tasks_by_worker = {name: import_module(WORKERS[name]).tasks(connections) for name in roles.workers}
+    all_tasks = [task for worker_tasks in tasks_by_worker.values() for task in worker_tasks]
+    process.start(runner.run(all_tasks))
+    process.drains.append(runner.drain)
+    serves_requests = roles.gateway or roles.ingest or bool(roles.subgraphs)
+    # A failing worker makes the process unavailable only if the process has no role that serves requests.
+    for name, worker_tasks in tasks_by_worker.items():
+        process.readiness.checks.append(
+            Check(f"worker:{name}", partial(runner.check, worker_tasks), not serves_requests)
+        )
+    if serves_requests:
+        lacks_partitions = partial(runner.lacks_partitions, all_tasks)
+        process.readiness.checks.append(partitions_check(connections.settings, lacks_partitions))
+    register_worker_gauge(metrics_of(process).registry, roles.workers)

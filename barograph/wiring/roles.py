@@ -1,0 +1,42 @@
+"""Parses the roles given to `barograph serve`, which choose the components that a process runs."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from barograph.wiring.graph import SUBGRAPHS
+from core.errors import BadInputError
+from workers import WORKERS
+
+
+@dataclass(frozen=True)
+class Roles:
+    gateway: bool
+    ingest: bool
+    subgraphs: tuple[str, ...]
+    """The subgraphs to serve over HTTP, for gateways that run in other processes."""
+    workers: tuple[str, ...]
+
+
+ALL_ROLES = Roles(gateway=True, ingest=True, subgraphs=(), workers=tuple(WORKERS))
+
+
+def parse_roles(requested: Sequence[str]) -> Roles:
+    """Parses roles such as `gateway` or `worker:alerts`. With none, one process runs everything."""
+    if not requested:
+        return ALL_ROLES
+    known = ["gateway", "ingest"]
+    for kind, names in (("subgraph", SUBGRAPHS), ("worker", WORKERS)):
+        known += [kind, *(f"{kind}:{name}" for name in names)]
+    for role in requested:
+        if role not in known:
+            raise BadInputError(f"there is no role {role!r}; the roles are {', '.join(known)}")
+
+    def chosen(kind: str, names: Iterable[str]) -> tuple[str, ...]:
+        return tuple(name for name in names if kind in requested or f"{kind}:{name}" in requested)
+
+    return Roles(
+        "gateway" in requested,
+        "ingest" in requested,
+        chosen("subgraph", SUBGRAPHS),
+        chosen("worker", WORKERS),
+    )

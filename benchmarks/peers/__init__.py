@@ -1,0 +1,1 @@
+"""The servers that Barograph is compared with, and the example subgraphs of the gateway comparison."""

@@ -1,0 +1,1 @@
+"""Load generators, datasets and process helpers that the benchmarks share."""

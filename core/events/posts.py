@@ -1,0 +1,79 @@
+"""Storm spotters' posts: the events on the posts topic, and the rules for a post's text and hashtags.
+
+The events are the changes that affect whose feed a post belongs in. They identify users by key, which is the
+id without its prefix.
+"""
+
+import re
+import unicodedata
+from itertools import takewhile
+
+import msgspec
+
+from core.errors import BadInputError
+from core.log.base import Topic
+
+
+class Posted(msgspec.Struct, frozen=True, tag="posted"):
+    post: int
+    author: str
+
+
+class Deleted(msgspec.Struct, frozen=True, tag="deleted"):
+    post: int
+    author: str
+
+
+class Followed(msgspec.Struct, frozen=True, tag="followed"):
+    follower: str
+    author: str
+
+
+class Unfollowed(msgspec.Struct, frozen=True, tag="unfollowed"):
+    follower: str
+    author: str
+
+
+PostEvent = Posted | Deleted | Followed | Unfollowed
+
+POSTS = Topic("posts", msgspec.json.Decoder(list[PostEvent]))
+"""Messages are keyed by author, so that an author's posts, follows and unfollows stay in order."""
+
+
+MAX_TEXT = 500
+MAX_TAGS = 20
+MAX_TAG = 100
+
+# The zero-width non-joiner and joiner, which Persian and Indic scripts need inside words.
+_JOINERS = "\u200c\u200d"
+_URL = re.compile(r"(?:://|\bwww\.)\S+", re.IGNORECASE)
+# A `#` does not start a hashtag after an ASCII letter, a digit, `/` or `&`. Other letters may precede it,
+# because Chinese, Japanese and Thai put no space there.
+_HASH_SIGN = re.compile(r"(?<![A-Za-z0-9/&])[#\uff03]")
+
+
+def checked_post_text(text: str, *, is_share: bool) -> str:
+    if len(text) > MAX_TEXT:
+        raise BadInputError(f"`text` has {len(text):,} characters; shorten it to {MAX_TEXT}")
+    if not text.strip() and not is_share:
+        raise BadInputError("`text` is empty; write something, or share a post")
+    if re.search("[\0\ud800-\udfff]", text):
+        raise BadInputError("`text` contains a NUL or half of a character (a lone surrogate); remove it")
+    if (count := len(tags_in(text))) > MAX_TAGS:
+        raise BadInputError(f"`text` has {count} tags; keep at most {MAX_TAGS}")
+    return text
+
+
+def tags_in(text: str) -> list[str]:
+    """Returns the distinct hashtags in order, in lower case. A hashtag needs a letter, so `#1` is not one."""
+    text = _URL.sub(" ", text)
+    words = ("".join(takewhile(_is_word_character, text[sign.end() :])) for sign in _HASH_SIGN.finditer(text))
+    # NFC is used because NFKC would decompose Thai vowels.
+    tags = (unicodedata.normalize("NFC", word.strip(_JOINERS).lower()) for word in words)
+    return list(dict.fromkeys(tag for tag in tags if len(tag) <= MAX_TAG and any(map(str.isalpha, tag))))
+
+
+def _is_word_character(character: str) -> bool:
+    # Variation selectors are also combining marks, but they only choose a glyph, so they end the word.
+    is_mark = unicodedata.category(character) in ("Mn", "Mc") and not "\ufe00" <= character <= "\ufe0f"
+    return is_mark or character.isalnum() or character in f"_{_JOINERS}"

@@ -1,0 +1,1 @@
+"""HTTP building blocks that the gateway, the subgraphs and the ingest endpoints share."""

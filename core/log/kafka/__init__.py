@@ -1,0 +1,1 @@
+"""The event log on Kafka. `log.py` implements `EventLog` with the other modules."""

@@ -1,0 +1,270 @@
+"""The event log on Kafka. It connects on first use, and reconnects after a failure."""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator, Collection, Mapping, Sequence
+from contextlib import aclosing
+from functools import lru_cache
+from typing import Any
+
+from aiokafka import AIOKafkaProducer, TopicPartition
+from aiokafka.errors import KafkaError
+from aiokafka.partitioner import murmur2
+from sqlalchemy import Connection
+
+from core.clock import Millis
+from core.database.base import Database
+from core.database.disks import Disk
+from core.errors import UnavailableError
+from core.log import offsets
+from core.log.base import (
+    APPEND_TIMEOUT_SECONDS,
+    Backlog,
+    Checkpoint,
+    CheckpointDelay,
+    E,
+    Follower,
+    Message,
+    OffsetRange,
+    Record,
+    Recover,
+    Topic,
+    merge_messages,
+    no_checkpoint_delay,
+)
+from core.log.follower import follow
+from core.log.kafka import readers
+from core.log.kafka.admin import as_unavailable, client_options, create_topic, delete_records, start_client
+from core.log.kafka.inspector import Inspector
+from core.log.kafka.readers import GroupMember, stop_client
+from core.log.outbox import Outbox
+from core.runtime.tasks import stop, within
+from core.settings import Settings
+
+MAX_WAITING_BYTES = 32_000_000
+# The timeout for sending the outbox's messages, which no client is waiting for.
+RELAY_SECONDS = 15.0
+PREPARE_SECONDS = 10
+# A producer whose sends have all timed out for this long is replaced, in case the brokers' addresses have
+# changed.
+GIVE_UP_SECONDS = 10.0
+
+
+@lru_cache(maxsize=50_000)
+def _hash_of(key: str) -> int:
+    """The hash that Kafka's default partitioner takes modulo the number of partitions."""
+    return int(murmur2(key.encode())) & 0x7FFFFFFF
+
+
+class KafkaLog:
+    """Implements `EventLog`, where the methods are described."""
+
+    def __init__(self, settings: Settings, database: Database) -> None:
+        self._settings = settings
+        self._database = database
+        self._outbox = Outbox(database, lambda messages: self.append(messages, RELAY_SECONDS))
+        self._inspector = Inspector(settings)
+        self._members: dict[tuple[str, str], GroupMember] = {}
+        self._producer: Any = None
+        self._retiring: set[asyncio.Task[None]] = set()
+        self._failing_since: float | None = None
+        self._checked_topics: set[str] = set()
+        """The topics whose settings `create_topic` has already checked."""
+        self._existing_topics: set[str] = set()
+        self._connecting = asyncio.Lock()
+        self._waiting_bytes = 0
+
+    async def prepare(self, topics: Sequence[Topic[Any]]) -> None:
+        for topic in topics:
+            await self._ensure_topic(topic.name)
+        with as_unavailable():
+            producer = await self._start_producer()
+            for topic in topics:
+                await producer.partitions_for(self._full_name(topic.name))
+
+    async def append(self, messages: Sequence[Message], seconds: float = APPEND_TIMEOUT_SECONDS) -> None:
+        if self._waiting_bytes > MAX_WAITING_BYTES:
+            raise UnavailableError("Kafka is backed up")
+        size = sum(len(message.value) for message in messages)
+        self._waiting_bytes += size
+        try:
+            # The producer retries for longer than a sender can wait, so the timeout is enforced here.
+            with as_unavailable():
+                async with asyncio.timeout(seconds):
+                    await self._send(messages)
+        finally:
+            self._waiting_bytes -= size
+
+    def has_recent_appends(self) -> bool:
+        return False
+
+    def stage(self, connection: Connection, messages: Sequence[Message]) -> None:
+        self._outbox.stage(connection, messages)
+
+    async def consume(
+        self,
+        consumer: str,
+        topic: Topic[E],
+        recover: Recover | None = None,
+        checkpoint_delay: CheckpointDelay = no_checkpoint_delay,
+    ) -> AsyncGenerator[list[Record], None]:
+        self._outbox.start()
+        await self._ensure_topic(topic.name)
+        member = GroupMember(self._settings, self._database, self._inspector, consumer, topic)
+        if recover:
+            member = self._members.setdefault((consumer, topic.name), member)
+        async with aclosing(member.consume(recover, checkpoint_delay)) as batches:
+            async for batch in batches:
+                yield batch
+
+    def has_partitions(self, consumer: str, topic: Topic[E]) -> bool:
+        member = self._members.get((consumer, topic.name))
+        return member is not None and member.has_partitions
+
+    async def tail(self, topic: Topic[E]) -> AsyncGenerator[list[Record], None]:
+        await self._ensure_topic(topic.name)
+        name = self._full_name(topic.name)
+        async with aclosing(readers.tail(self._settings, self._inspector, name)) as batches:
+            async for batch in batches:
+                yield batch
+
+    async def follow(self, topic: Topic[E], follower: Follower) -> None:
+        await within(PREPARE_SECONDS, "the event log", self.prepare([topic]))
+        name = self._full_name(topic.name)
+        async with readers.end_offset_reader(self._settings, name) as read_end_offsets:
+            await follow(self.tail(topic), read_end_offsets, follower)
+
+    async def lag(self, consumer: str, topic: Topic[E]) -> int:
+        checkpoints = await self._database.read(offsets.checkpoints, consumer, topic.name)
+        return (await self.backlog(topic.name, checkpoints, 0)).waiting
+
+    async def backlog(self, topic: str, checkpoints: Mapping[int, Checkpoint], since: Millis) -> Backlog:
+        comparisons = await self._inspector.compare(self._full_name(topic), checkpoints)
+        comparisons |= offsets.compare_missing_partitions(checkpoints, comparisons)
+        next_offsets = {
+            number: comparison.resumed().next_offset for number, comparison in comparisons.items()
+        }
+        # If no record is newer than the checkpoint, the waiting ones were appended in the same millisecond as
+        # it.
+        first_waiting = [
+            Record(
+                number,
+                next_offsets[number],
+                comparison.first_newer_at or comparison.checkpoint.appended_at,
+                "",
+                b"",
+            )
+            for number, comparison in comparisons.items()
+            if comparison.end > next_offsets[number]
+        ]
+        oldest = min(first_waiting, key=lambda record: record.appended_at, default=None)
+        overdue = 0
+        if oldest and oldest.appended_at < since:
+            extents = (await self.offset_ranges([topic], since))[topic]
+            overdue = sum(
+                max(0, comparison.recent - next_offsets.get(number, 0))
+                for number, comparison in extents.items()
+            )
+        waiting = sum(comparisons[record.partition].end - record.offset for record in first_waiting)
+        return Backlog(
+            waiting,
+            overdue,
+            oldest,
+            [mismatch for comparison in comparisons.values() if (mismatch := comparison.mismatch())],
+        )
+
+    async def read(self, topic: str, partition: int, offset: int) -> Record | None:
+        return (await readers.read_at(self._settings, self._full_name(topic), {partition: offset}))[0]
+
+    async def disks(self) -> list[Disk]:
+        return await self._inspector.disks()
+
+    async def offset_ranges(
+        self, topics: Collection[str], since: Millis
+    ) -> dict[str, dict[int, OffsetRange]]:
+        ranges = await self._inspector.offset_ranges([self._full_name(topic) for topic in topics], since)
+        return {topic: ranges[self._full_name(topic)] for topic in topics}
+
+    async def trim(self, topic: str, consumers: Collection[str], before: Millis) -> None:
+        name = self._full_name(topic)
+        partitions = (await self.offset_ranges([topic], before))[topic].keys()
+        slowest = await self._database.read(offsets.slowest_checkpoints, consumers, topic, partitions, before)
+        # Times are compared as well as offsets. If the topic was recreated, an old checkpoint's offset may be
+        # beyond records that were never processed.
+        bounds = {
+            TopicPartition(name, number): min(comparison.first_newer, comparison.checkpoint.next_offset)
+            for number, comparison in (await self._inspector.compare(name, slowest)).items()
+        }
+        await delete_records(self._settings, bounds)
+
+    async def close(self) -> None:
+        await self._outbox.close()
+        await stop(*self._retiring)
+        await self._inspector.close()
+        if self._producer:
+            await stop_client(self._producer)
+
+    def _full_name(self, topic: str) -> str:
+        return f"{self._settings.namespace}.{topic}"
+
+    async def _ensure_topic(self, topic: str) -> None:
+        """Creates the topic if it is missing. Kafka is asked every time, because it may have lost the topic
+        since.
+        """
+        name = self._full_name(topic)
+        async with self._connecting:
+            if topic not in self._checked_topics or not await self._inspector.exists(name):
+                await create_topic(self._settings, name)
+        self._checked_topics.add(topic)
+        self._existing_topics.add(topic)
+
+    async def _send(self, messages: Sequence[Message]) -> None:
+        for topic in {message.topic for message in messages} - self._existing_topics:
+            await self._ensure_topic(topic)
+        producer = self._producer or await self._start_producer()
+        started_at = time.monotonic()
+        try:
+            if sum(message.mergeable for message in messages) > 1:
+                messages = await self._merge(producer, messages)
+            sends = [await producer.send(self._full_name(m.topic), m.value, m.key.encode()) for m in messages]
+            await asyncio.gather(*sends)
+        except (KafkaError, asyncio.CancelledError) as error:
+            # If a topic was lost with its broker, sending to it raises no error. It times out and is
+            # cancelled. So every topic is checked again after a failure.
+            self._existing_topics.clear()
+            self._failing_since = self._failing_since or started_at
+            if isinstance(error, KafkaError) or time.monotonic() - self._failing_since > GIVE_UP_SECONDS:
+                self._retire(producer)
+            raise
+        self._failing_since = None
+
+    async def _merge(self, producer: Any, messages: Sequence[Message]) -> list[Message]:
+        topics = {message.topic for message in messages}
+        counts = {topic: len(await producer.partitions_for(self._full_name(topic))) for topic in topics}
+        return merge_messages(messages, lambda message: _hash_of(message.key) % counts[message.topic])
+
+    def _retire(self, producer: Any) -> None:
+        """Stops using a producer. It shuts down in the background, once its buffered messages are sent or
+        have expired.
+        """
+        if self._producer is producer:
+            self._producer = self._failing_since = None
+            self._retiring.add(task := asyncio.create_task(producer.stop()))
+            task.add_done_callback(self._retiring.discard)
+
+    async def _start_producer(self) -> Any:
+        async with self._connecting:
+            if self._producer is None:
+                # The producer is deliberately not idempotent. A Kafka cluster that has lost its data hands
+                # out the same producer ids again, and would acknowledge one producer's batch as a duplicate
+                # of another's. Consumers drop duplicates instead.
+                producer = AIOKafkaProducer(
+                    **client_options(self._settings), acks="all", max_batch_size=2**18
+                )
+                try:
+                    await start_client(producer, self._settings)
+                except BaseException:
+                    await stop_client(producer)
+                    raise
+                self._producer = producer
+            return self._producer

@@ -1,0 +1,401 @@
+"""Reads from Kafka: as a member of a consumer group, as a tail, or at given offsets.
+
+A consumer's checkpoints (its positions) are stored in SQL. Kafka can lose a topic and SQL can be restored
+from a backup, so the two are compared after every rebalance and at regular intervals.
+"""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
+from aiokafka.errors import KafkaError
+
+from core.database.base import Database
+from core.errors import UnavailableError
+from core.log import offsets
+from core.log.base import (
+    MAX_BATCH_MESSAGES,
+    Checkpoint,
+    CheckpointDelay,
+    Mismatch,
+    MismatchCause,
+    Record,
+    Recover,
+    Topic,
+    split_into_batches,
+)
+from core.log.follower import Offsets, ReadEndOffsets
+from core.log.kafka.admin import as_unavailable, client_options, start_client
+from core.log.kafka.inspector import Inspector
+from core.log.offsets import START, Comparison
+from core.runtime.tasks import silence_unretrieved, until_available
+from core.settings import Settings
+
+# How often offsets are also committed to Kafka. Reading always starts from the checkpoints in SQL; Kafka's
+# offsets show the lag to other tools, and reveal when SQL has been restored.
+COMMIT_SECONDS = 1.0
+CLOSE_SECONDS = 2.0
+# A group that forms before the brokers know its new topic gets no partitions until it refreshes its metadata,
+# which it does this often.
+METADATA_MS = 5_000
+# Records that arrive this soon after a comparison need no new one, because Kafka cannot lose a topic and
+# refill it so quickly.
+BUSY_CHECK_SECONDS = 1.0
+IDLE_CHECK_SECONDS = 5.0
+# aiokafka waits forever for a group's coordinator, so calls get this timeout. It is much longer than a
+# rebalance takes.
+COORDINATOR_TIMEOUT_SECONDS = 15.0
+_END_OF_TIME = 2**62
+
+
+class TopicLostError(UnavailableError):
+    def __init__(self, name: str) -> None:
+        super().__init__(f"Kafka has lost the topic {name}")
+
+
+class _RebalanceCounter(ConsumerRebalanceListener):  # type: ignore[misc]
+    """Counts the rebalances."""
+
+    count = 0
+
+    def on_partitions_revoked(self, revoked: object) -> None:
+        """Does nothing. The current batch may still commit, because the checkpoints in SQL prevent it from
+        being applied twice.
+        """
+
+    def on_partitions_assigned(self, assigned: object) -> None:
+        self.count += 1
+
+
+class GroupMember:
+    """This process's membership of a consumer group.
+
+    It outlives each aiokafka client, so that it remembers the saved checkpoints and can notice when SQL goes
+    back to older ones.
+    """
+
+    def __init__(
+        self, settings: Settings, database: Database, inspector: Inspector, consumer: str, topic: Topic[Any]
+    ) -> None:
+        self._settings, self._database, self._inspector = settings, database, inspector
+        self._consumer, self._topic = consumer, topic
+        self._name = f"{settings.namespace}.{topic.name}"
+        self._saved: dict[int, Checkpoint] = {}
+        """By partition: the last checkpoint that the consumer is known to have saved in SQL."""
+        self._leaderless: set[int] = set()
+        """The partitions that had no leader at the last comparison. Each is compared before it is read."""
+        self.has_partitions = False
+
+    async def consume(
+        self, recover: Recover | None, checkpoint_delay: CheckpointDelay
+    ) -> AsyncGenerator[list[Record], None]:
+        group = f"{self._settings.namespace}.{self._consumer}.{self._topic.name}"
+        # `synced_rebalance` is the number of the last rebalance after which the client was moved to the
+        # checkpoints. -1 forces that to be done again.
+        rebalances, synced_rebalance = _RebalanceCounter(), 0
+        async with consumer_client(self._settings, group_id=group, metadata_max_age_ms=METADATA_MS) as client:
+            client.subscribe([self._name], listener=rebalances)
+            started_at = checked_at = committed_at = time.monotonic()
+            uncommitted: set[int] = set()
+            unsaved: dict[int, Checkpoint] = {}
+            was_behind = False
+            try:
+                while True:
+                    fetched, must_save = await self._fetch(client, checkpoint_delay())
+                    now, was_behind = time.monotonic(), was_behind and not fetched
+                    must_sync = synced_rebalance != rebalances.count or any(
+                        tp.partition in self._leaderless for tp in fetched
+                    )
+                    if must_save or (must_sync and checkpoint_delay() is not None):
+                        yield []
+                        uncommitted |= self._mark_saved(unsaved)
+                    if must_sync:
+                        synced_rebalance, fetched, checked_at = rebalances.count, {}, now
+                        await self._sync_with_sql(client, recover)
+                    elif recover and now - checked_at > (
+                        BUSY_CHECK_SECONDS if fetched else IDLE_CHECK_SECONDS
+                    ):
+                        checked_at, leaderless = now, self._leaderless
+                        comparisons, mismatches = await self._compare(_assigned_partitions(client), {})
+                        if mismatches or leaderless != self._leaderless:
+                            synced_rebalance, fetched, was_behind = -1, {}, False
+                        elif not (fetched or unsaved):
+                            was_behind = self._check_for_stall(comparisons, was_behind)
+                    # If the group has more members than the topic has partitions, a member gets none. It
+                    # still counts as ready after one metadata refresh.
+                    if synced_rebalance > 0 and (
+                        client.assignment() or now - started_at > METADATA_MS / 1000 + 1
+                    ):
+                        self.has_partitions = True
+                    for batch in split_into_batches(
+                        self._to_records(fetched, unsaved), self._topic.batch_bytes
+                    ):
+                        yield batch
+                        self._track_unsaved(batch if recover else (), unsaved)
+                        uncommitted |= self._mark_saved(unsaved if checkpoint_delay() is None else {})
+                    client.resume(*client.paused())
+                    if uncommitted and now - committed_at >= COMMIT_SECONDS:
+                        await self._commit(client, uncommitted)
+                        uncommitted, committed_at = set(), now
+            finally:
+                self.has_partitions = False
+
+    async def _fetch(self, client: Any, checkpoint_delay: float | None) -> tuple[dict[Any, list[Any]], bool]:
+        """Returns the fetched records by partition, and whether the consumer must save its checkpoint now."""
+        usual = COMMIT_SECONDS if self.has_partitions else 0.05
+        seconds = usual if checkpoint_delay is None else min(usual, checkpoint_delay)
+        async with asyncio.timeout(COORDINATOR_TIMEOUT_SECONDS):
+            fetched = await client.getmany(timeout_ms=1000 * seconds, max_records=MAX_BATCH_MESSAGES)
+        if fetched:
+            # If the client prefetched, the next batch would hold only the first record to arrive, instead of
+            # all that are waiting by then.
+            client.pause(*client.assignment())
+        return fetched, not fetched and seconds == checkpoint_delay
+
+    def _track_unsaved(self, records: Iterable[Record], unsaved: dict[int, Checkpoint]) -> None:
+        for record in records:
+            number = record.partition
+            unsaved[number] = unsaved.get(number, self._saved[number]).after(record)
+
+    def _mark_saved(self, unsaved: dict[int, Checkpoint]) -> set[int]:
+        """Records that the unsaved checkpoints are now in SQL, and returns their partitions."""
+        moved = set(unsaved)
+        self._saved |= unsaved
+        unsaved.clear()
+        return moved
+
+    def _check_for_stall(self, comparisons: Mapping[int, Comparison], was_behind: bool) -> bool:
+        """Returns whether records are waiting although none was fetched. If that was also so at the previous
+        check, the client is stuck, and an error is raised to have it replaced.
+        """
+        is_behind = any(
+            comparison.end > self._saved.get(number, START).next_offset
+            for number, comparison in comparisons.items()
+        )
+        if is_behind and was_behind:
+            raise UnavailableError(f"its Kafka client has stopped fetching {self._name}, and is replaced")
+        return is_behind
+
+    def _to_records(
+        self, fetched: Mapping[Any, list[Any]], unsaved: Mapping[int, Checkpoint]
+    ) -> list[Record]:
+        """Converts aiokafka's records, giving each the offset at which the consumer expected it."""
+        records = []
+        for tp, messages in fetched.items():
+            position = unsaved.get(tp.partition, self._saved[tp.partition]).next_offset
+            for message in messages:
+                records.append(to_record(message, expected_offset=position))
+                position = message.offset + 1
+        return records
+
+    async def _sync_with_sql(self, client: Any, recover: Recover | None) -> None:
+        """Recovers from any mismatch between SQL and Kafka, and then seeks to the checkpoints in SQL."""
+        if not (assigned := _assigned_partitions(client)):
+            return
+        committed = await self._committed(client) if recover else {}
+        comparisons, mismatches = await self._compare(assigned, committed)
+        if recover and mismatches:
+            resumed = await self._resume_checkpoints(comparisons, mismatches)
+            previous = {number: comparisons[number].checkpoint for number in resumed}
+            save = partial(
+                offsets.replace_checkpoints,
+                consumer=self._consumer,
+                topic=self._topic.name,
+                old=previous,
+                new=resumed,
+            )
+            await recover(list(mismatches.values()), save)
+        checkpoints = await self._checkpoints()
+        self._saved |= {number: checkpoints.get(number, START) for number in assigned}
+        for number in assigned & _assigned_partitions(client):
+            client.seek(TopicPartition(self._name, number), self._saved[number].next_offset)
+        if recover:
+            # Kafka's committed offset may be the only sign that SQL was restored, so it is not overwritten
+            # for a partition that could not be compared.
+            await self._commit(client, assigned - self._leaderless)
+
+    async def _compare(
+        self, assigned: set[int], committed: Mapping[int, int]
+    ) -> tuple[dict[int, Comparison], dict[int, Mismatch]]:
+        checkpoints = await self._checkpoints()
+        existing = await self._inspector.compare_available(self._name, checkpoints)
+        if not existing or assigned - existing.keys():
+            raise TopicLostError(self._name)
+        self._leaderless = {number for number in assigned if existing[number] is None}
+        # A recreated topic may have fewer partitions than before. The owner of partition 0 handles the
+        # checkpoints of those that are gone.
+        gone = offsets.compare_missing_partitions(checkpoints, existing) if 0 in assigned else {}
+        comparisons = {number: comparison for number in assigned if (comparison := existing[number])} | gone
+        mismatches = {}
+        for number, comparison in comparisons.items():
+            ahead = committed.get(number, 0) > comparison.checkpoint.next_offset
+            if mismatch := comparison.mismatch():
+                mismatches[number] = mismatch
+            elif ahead or comparison.checkpoint.is_before(self._saved.get(number, START)):
+                mismatches[number] = Mismatch(MismatchCause.REWOUND)
+        return comparisons, mismatches
+
+    async def _resume_checkpoints(
+        self, comparisons: Mapping[int, Comparison], mismatches: Mapping[int, Mismatch]
+    ) -> dict[int, Checkpoint]:
+        """The checkpoints to continue from. On a topic that is republished after a restore, those are its
+        ends.
+        """
+        resumed = {number: comparisons[number].resumed() for number in mismatches}
+        if self._topic.republished and any(
+            comparison.cause is not MismatchCause.RESET for comparison in mismatches.values()
+        ):
+            ends = {
+                number: comparison.end - 1
+                for number, comparison in comparisons.items()
+                if comparison.end > comparison.start
+            }
+            for last in await read_at(self._settings, self._name, ends):
+                resumed[last.partition] = comparisons[last.partition].checkpoint.after(last)
+        return resumed
+
+    async def _checkpoints(self) -> dict[int, Checkpoint]:
+        read = partial(self._database.read, offsets.checkpoints, self._consumer, self._topic.name)
+        return await until_available(self._consumer, read)
+
+    async def _committed(self, client: Any) -> dict[int, int]:
+        assigned = list(client.assignment())
+        async with asyncio.timeout(COORDINATOR_TIMEOUT_SECONDS):
+            committed = await asyncio.gather(*map(client.committed, assigned))
+        return {tp.partition: offset or 0 for tp, offset in zip(assigned, committed, strict=True)}
+
+    async def _commit(self, client: Any, numbers: set[int]) -> None:
+        partitions = [TopicPartition(self._name, number) for number in numbers & _assigned_partitions(client)]
+        # A commit fails during a rebalance. That is harmless, because the next owner starts from the
+        # checkpoints in SQL.
+        with suppress(KafkaError):
+            async with asyncio.timeout(COORDINATOR_TIMEOUT_SECONDS):
+                await client.commit({tp: self._saved[tp.partition].next_offset for tp in partitions})
+
+
+async def tail(settings: Settings, inspector: Inspector, name: str) -> AsyncGenerator[list[Record], None]:
+    """Yields an empty batch, and then every new record. Raises TopicLostError if the topic disappears or is
+    recreated.
+    """
+    if not (comparisons := await inspector.compare_available(name, {})):
+        raise TopicLostError(name)
+    # The end of a partition without a leader is unknown, so it is read from the start: repeating records is
+    # safer than missing one.
+    starts = {number: state.end if state else 0 for number, state in comparisons.items()}
+    positions = {number: Checkpoint(start, _END_OF_TIME) for number, start in starts.items()}
+    async with consumer_client(settings) as client:
+        _assign_and_seek(client, name, starts)
+        yield []
+        checked_at = time.monotonic()
+        while True:
+            fetched = await client.getmany(
+                timeout_ms=IDLE_CHECK_SECONDS * 1000, max_records=MAX_BATCH_MESSAGES
+            )
+            if time.monotonic() - checked_at > IDLE_CHECK_SECONDS:
+                checked_at = time.monotonic()
+                comparisons = await inspector.compare_available(name, positions)
+                if comparisons.keys() != positions.keys() or any(
+                    state and state.is_reset for state in comparisons.values()
+                ):
+                    raise TopicLostError(name)
+            for tp, messages in fetched.items():
+                if messages[0].offset < positions[tp.partition].next_offset:
+                    raise TopicLostError(name)
+                positions[tp.partition] = Checkpoint(
+                    messages[-1].offset + 1, max(r.timestamp for r in messages)
+                )
+            if fetched:
+                yield [to_record(message) for messages in fetched.values() for message in messages]
+
+
+@asynccontextmanager
+async def end_offset_reader(settings: Settings, name: str) -> AsyncIterator[ReadEndOffsets]:
+    """Gives a function that reads the topic's end offsets.
+
+    It has its own client, because on a consumer's connection the request would wait behind a long poll.
+    """
+
+    async def read_end_offsets() -> Offsets:
+        with as_unavailable():
+            numbers = client.partitions_for_topic(name) or [0]
+            ends = await client.end_offsets([TopicPartition(name, number) for number in numbers])
+        return {tp.partition: end for tp, end in ends.items()}
+
+    async with consumer_client(settings) as client:
+        # aiokafka knows the partitions only of topics that it is assigned. Pausing stops it from fetching.
+        client.assign([TopicPartition(name, 0)])
+        client.pause(TopicPartition(name, 0))
+        await read_end_offsets()
+        yield read_end_offsets
+
+
+async def read_at(settings: Settings, name: str, wanted: Mapping[int, int]) -> list[Record]:
+    """For each given partition, reads the record at the given offset or, if it was trimmed, the first after
+    it.
+    """
+    records: list[Record] = []
+    if wanted:
+        async with consumer_client(settings, max_partition_fetch_bytes=1) as client, asyncio.timeout(15):
+            _assign_and_seek(client, name, wanted)
+            while len(records) < len(wanted):
+                for tp, messages in (await client.getmany(timeout_ms=1000, max_records=1)).items():
+                    client.pause(tp)
+                    records.append(to_record(messages[0]))
+    return records
+
+
+@asynccontextmanager
+async def consumer_client(settings: Settings, **options: Any) -> AsyncIterator[Any]:
+    client = AIOKafkaConsumer(
+        **client_options(settings),
+        **options,
+        enable_auto_commit=False,
+        auto_offset_reset="earliest",
+        # After a worker is killed, its partitions are reassigned within this time.
+        session_timeout_ms=8_000,
+        heartbeat_interval_ms=1_000,
+        fetch_max_bytes=4 * 2**20,
+    )
+    with as_unavailable():
+        try:
+            await start_client(client, settings)
+            yield client
+        finally:
+            await stop_client(client)
+
+
+async def stop_client(client: Any) -> None:
+    """Stops a producer or consumer, even while the broker is down.
+
+    aiokafka's `stop` flushes and leaves the group, which never finishes without a broker, so it gets a
+    timeout. aiokafka may then also raise the cancellation of one of its own tasks and leave its connections
+    open, so they are closed here.
+    """
+    stopping = asyncio.ensure_future(client.stop())
+    try:
+        await asyncio.wait([stopping], timeout=CLOSE_SECONDS)
+    finally:
+        stopping.cancel()
+        silence_unretrieved(stopping)
+    await (client._client if isinstance(client, AIOKafkaConsumer) else client.client).close()
+
+
+def to_record(message: Any, expected_offset: int = 0) -> Record:
+    key = (message.key or b"").decode(errors="replace")
+    return Record(
+        message.partition, message.offset, message.timestamp, key, message.value or b"", expected_offset
+    )
+
+
+def _assigned_partitions(client: Any) -> set[int]:
+    return {tp.partition for tp in client.assignment()}
+
+
+def _assign_and_seek(client: Any, name: str, starts: Mapping[int, int]) -> None:
+    client.assign([TopicPartition(name, number) for number in starts])
+    for number, offset in starts.items():
+        client.seek(TopicPartition(name, number), offset)

@@ -1,0 +1,1 @@
+"""Prometheus metrics, request ids for logs, and OpenTelemetry spans."""

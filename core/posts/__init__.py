@@ -1,1 +1,0 @@
-"""The spotters' posts: their events, and the rules of their text."""

@@ -1,0 +1,1 @@
+"""Keeps a process running: background tasks, circuit breakers and file descriptor limits."""

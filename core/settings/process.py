@@ -1,0 +1,31 @@
+"""Settings for a server process: logging, limits on clients' connections, and graceful shutdown."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field, PositiveFloat
+
+
+class LogSettings(BaseModel):
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    log_format: Literal["text", "json"] = "text"
+
+
+# This is longer than the 60 seconds for which load balancers keep an idle connection, so they close it first.
+IDLE_SECONDS = 75
+
+
+class ClientSettings(BaseModel):
+    """Timeouts, in seconds, and the memory limit for clients' connections."""
+
+    header_timeout: PositiveFloat = 10
+    body_timeout: PositiveFloat = 60
+    idle_timeout: PositiveFloat = IDLE_SECONDS
+    client_buffer_bytes: int = Field(default=64 * 2**20, ge=2**20)
+
+
+class StoppingSettings(BaseModel):
+    drain_delay: float = Field(default=0, ge=0, le=600)
+    """Seconds for which a stopping process still accepts requests while `/readyz` fails.
+
+    This gives a load balancer time to notice and to stop sending requests.
+    """

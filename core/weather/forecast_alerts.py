@@ -1,0 +1,332 @@
+"""The rules that raise, update and end alerts for severe forecasts. They do no I/O.
+
+A location's outlook (its merged forecast) is turned into samples of wind, gust, heat, cold and rain. Samples
+past a threshold are grouped into exceedances, which are then compared with the alerts already issued.
+"""
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, Self
+
+import msgspec
+from msgspec.structs import replace
+
+from core.clock import DAY, HOUR, Millis
+from core.settings import Settings
+from core.weather.alerts import Alert, AlertChange, AlertKind, Change, EndReason, Severity
+from core.weather.events import event_id
+from core.weather.forecasts import Step
+from core.weather.outlook import Outlook
+from core.weather.summary import higher, lower
+
+
+class Measure(NamedTuple):
+    """The threshold for one forecast quantity: wind, gust, heat, cold or rain."""
+
+    hazard: str
+    """Measures with the same hazard, such as wind and gust, share one alert."""
+    threshold: float
+    margin: float
+    """The hysteresis: how far short of the threshold a forecast must be to clear an alert. It is negative if
+    lower values are worse.
+    """
+    headline: str
+
+    def excess(self, value: float) -> float:
+        """Returns how many margins the value is past the threshold, which is comparable between measures."""
+        return round((value - self.threshold) / self.margin, 6)
+
+
+class ForecastThresholds(NamedTuple):
+    measures: dict[str, Measure]
+    horizon: Millis
+    """An alert is raised once the severe weather starts within this time."""
+    max_age: Millis
+    """Forecasts issued longer ago than this are ignored."""
+
+    @classmethod
+    def from_settings(cls, settings: Settings) -> Self:
+        wind, gust = settings.forecast_alert_wind, settings.forecast_alert_gust
+        rain = settings.forecast_alert_rain
+        measures = {
+            "wind": Measure("wind", wind, wind / 10, "Wind of up to {} m/s is forecast."),
+            "gust": Measure("wind", gust, gust / 10, "Wind gusts of up to {} m/s are forecast."),
+            "heat": Measure("heat", settings.forecast_alert_heat, 2, "Heat of up to {} °C is forecast."),
+            "cold": Measure("cold", settings.forecast_alert_cold, -2, "Cold of down to {} °C is forecast."),
+            "rain": Measure("rain", rain, rain / 4, "Rain or snow of {} mm in 24 hours is forecast."),
+        }
+        horizon, max_age = settings.forecast_alert_horizon_hours, settings.forecast_alert_max_age_hours
+        return cls(measures, horizon * HOUR, max_age * HOUR)
+
+
+class ForecastSample(NamedTuple):
+    """The forecast value of one measure for one period, and the provider that it came from."""
+
+    start: Millis
+    end: Millis
+    measure: str
+    value: float
+    source: str
+
+
+def forecast_samples(outlook: Outlook, now: Millis, rain_since: Millis) -> list[ForecastSample]:
+    """Returns the outlook's samples that end after `now`, sorted by start. Rain is totalled from
+    `rain_since`.
+    """
+    steps = _steps_since(outlook, min(now, rain_since))
+    return sorted(
+        sample
+        for sample in (*_wind_and_temperature_samples(steps), *_rain_samples(steps, rain_since))
+        if sample.end > now
+    )
+
+
+def _steps_since(outlook: Outlook, since: Millis) -> list[Step]:
+    """Returns the steps from about `since` on. A day without steps is represented by one step for the whole
+    day.
+    """
+    steps: list[Step] = []
+    for outlook_day in outlook.days:
+        day = outlook_day.day
+        # A step's period may extend into the next day.
+        if day.end + DAY > since:
+            minutes = (day.end - day.start) * 60 // HOUR
+            whole_day = Step(
+                day.start,
+                0,
+                minutes,
+                high=day.high,
+                low=day.low,
+                precipitation=day.precipitation,
+                source=outlook.sources[0],
+            )
+            steps += outlook_day.steps() or [whole_day]
+    return steps
+
+
+def _wind_and_temperature_samples(steps: list[Step]) -> Iterator[ForecastSample]:
+    for step in steps:
+        end = max(step.time + HOUR, step.period[1])
+        for measure, value in (
+            ("wind", step.wind_speed),
+            ("gust", step.wind_gust),
+            ("heat", higher(step.temperature, step.high)),
+            ("cold", lower(step.temperature, step.low)),
+        ):
+            if value is not None:
+                yield ForecastSample(step.time, end, measure, value, step.source)
+
+
+def _rain_samples(steps: list[Step], since: Millis) -> Iterator[ForecastSample]:
+    """For each period with rain, yields the total of the 24 hours that end with it. A dry period yields 0."""
+    wet: deque[tuple[Millis, float]] = deque()
+    for step in steps:
+        start, end = step.period
+        if step.precipitation is None or end <= since:
+            continue
+        if not step.precipitation:
+            yield ForecastSample(start, end, "rain", 0, step.source)
+            continue
+        while wet and wet[0][0] < end - DAY:
+            wet.popleft()
+        wet.append((start, step.precipitation))
+        yield ForecastSample(wet[0][0], end, "rain", sum(amount for _, amount in wet), step.source)
+
+
+# Severe periods that are closer together than this belong to one alert. A heat wave is one alert although its
+# nights are cool, and a storm whose forecast time has moved is still the same storm.
+MERGE_WITHIN = DAY
+
+
+class Exceedance(NamedTuple):
+    """A period in which the forecast is past the threshold of one hazard."""
+
+    hazard: str
+    start: Millis
+    end: Millis
+    peak: ForecastSample
+    excess: float
+    """How many margins the peak is past the threshold."""
+
+
+def find_exceedances(
+    sorted_samples: Iterable[ForecastSample], thresholds: ForecastThresholds
+) -> list[Exceedance]:
+    by_hazard: dict[str, list[Exceedance]] = {}
+    for sample in sorted_samples:
+        measure = thresholds.measures[sample.measure]
+        if (excess := measure.excess(sample.value)) < 0:
+            continue
+        periods = by_hazard.setdefault(measure.hazard, [])
+        if periods and sample.start - periods[-1].end < MERGE_WITHIN:
+            periods[-1] = periods[-1]._replace(end=max(periods[-1].end, sample.end))
+            if excess > periods[-1].excess:
+                periods[-1] = periods[-1]._replace(peak=sample, excess=excess)
+        else:
+            periods.append(Exceedance(measure.hazard, sample.start, sample.end, sample, excess))
+    return [exceedance for periods in by_hazard.values() for exceedance in periods]
+
+
+EVALUATE_EVERY = HOUR
+"""How often a location with a forecast is evaluated even if the forecast has not changed."""
+SIGNIFICANT_SHIFT = 3 * HOUR
+"""An alert is updated if its start or end moves by at least this much."""
+SIGNIFICANT_MARGINS = 2
+"""An alert is updated if its peak value changes by at least this many margins (see `Measure.margin`)."""
+# An alert's own provider takes precedence for this long after it last confirmed the alert. Otherwise two
+# providers that disagree would alternately raise and clear the alert as each issues a newer forecast.
+SOURCE_PRECEDENCE = 2 * HOUR
+
+
+class IssuedAlert(msgspec.Struct, frozen=True):
+    """An active alert, with the peak value and end time that subscribers were last notified of."""
+
+    alert: Alert
+    measure: str
+    value: float
+    end: Millis
+    confirmed_at: Millis
+    """When a forecast from the alert's own provider last confirmed it."""
+
+    def is_near(self, other: Exceedance | ForecastSample) -> bool:
+        return other.start - self.end < MERGE_WITHIN and self.alert.starts_at - other.end < MERGE_WITHIN
+
+    def accepts_source(self, source: str, now: Millis) -> bool:
+        """Returns whether a forecast from this provider may downgrade, move or clear the alert."""
+        return source == self.alert.source or now - self.confirmed_at >= SOURCE_PRECEDENCE
+
+
+class Evaluation(NamedTuple):
+    """The alert changes at one location, and the alerts that are active after them."""
+
+    changes: list[Change]
+    issued: list[IssuedAlert]
+    due_at: Millis | None
+    """When to evaluate the location again, because the passing of time alone could change an alert."""
+
+
+def evaluate_forecast(
+    location: str,
+    outlook: Outlook,
+    forecast_ids: Sequence[str],
+    previous: Sequence[IssuedAlert],
+    thresholds: ForecastThresholds,
+    now: Millis,
+) -> Evaluation:
+    """Compares a location's merged forecast with its active alerts, and raises, updates or ends them.
+
+    `forecast_ids` identifies the forecasts behind the outlook. A new alert's id is derived from them, so
+    replaying the same forecasts gives the same id.
+    """
+    # Rain that has already fallen raises no new alert, but it still counts towards an active rain alert.
+    rain_since = min([now, *(issued.alert.starts_at for issued in previous if issued.measure == "rain")])
+    upcoming = forecast_samples(outlook, now, rain_since)
+    exceedances = find_exceedances(upcoming, thresholds)
+    unmatched = list(exceedances)
+    changes, still_issued = [], []
+    for issued in sorted(previous, key=lambda issued: issued.alert.starts_at):
+        hazard = thresholds.measures[issued.measure].hazard
+        near = [
+            exceedance
+            for exceedance in unmatched
+            if exceedance.hazard == hazard and issued.is_near(exceedance)
+        ]
+        if near:
+            unmatched.remove(exceedance := min(near, key=lambda exceedance: abs(exceedance.end - issued.end)))
+            if _needs_update(issued, exceedance, thresholds, now):
+                issued = _issue_alert(issued.alert.id, location, exceedance, issued, thresholds, now)
+                changes.append(Change(AlertChange.UPDATED, issued.alert))
+            still_issued.append(
+                replace(issued, confirmed_at=now) if exceedance.peak.source == issued.alert.source else issued
+            )
+        elif issued.end <= now or _is_cleared(issued, upcoming, thresholds, now):
+            reason = EndReason.EXPIRED if issued.end <= now else EndReason.CLEARED
+            ended = replace(issued.alert, updated_at=now, ends_at=min(issued.end, now), end_reason=reason)
+            changes.append(Change(AlertChange.ENDED, ended))
+        else:
+            still_issued.append(issued)
+    due = [now + EVALUATE_EVERY] if upcoming else []
+    for exceedance in unmatched:
+        if exceedance.start <= now + thresholds.horizon:
+            id = event_id(location, exceedance.hazard, exceedance.start, forecast_ids)
+            still_issued.append(_issue_alert(id, location, exceedance, None, thresholds, now))
+            changes.append(Change(AlertChange.RAISED, still_issued[-1].alert))
+        else:
+            due.append(exceedance.start - thresholds.horizon)
+    return Evaluation(
+        changes, still_issued, min([*due, *(issued.end for issued in still_issued)], default=None)
+    )
+
+
+def _needs_update(
+    issued: IssuedAlert, exceedance: Exceedance, thresholds: ForecastThresholds, now: Millis
+) -> bool:
+    """Returns whether the forecast differs enough from the issued alert to notify subscribers again."""
+    worse_by = exceedance.excess - thresholds.measures[issued.measure].excess(issued.value)
+    would_run_out = exceedance.end > issued.end and issued.end <= now + EVALUATE_EVERY
+    if would_run_out or worse_by >= SIGNIFICANT_MARGINS:
+        return True
+    if not issued.accepts_source(exceedance.peak.source, now):
+        return False
+    # Once the alert has started, its start and its peak move into the past even though the forecast is
+    # unchanged. From then on, only a move of its end counts.
+    moved = [(issued.end, exceedance.end)]
+    if issued.alert.starts_at > now:
+        if worse_by <= -SIGNIFICANT_MARGINS:
+            return True
+        moved.append((issued.alert.starts_at, exceedance.start))
+    return any(
+        abs(old - new) >= SIGNIFICANT_SHIFT and min(old, new) <= now + thresholds.horizon
+        for old, new in moved
+    )
+
+
+def _is_cleared(
+    issued: IssuedAlert, upcoming: Sequence[ForecastSample], thresholds: ForecastThresholds, now: Millis
+) -> bool:
+    """Returns whether the forecast for the alert's period is at least one margin short of the threshold.
+
+    A missing value does not clear an alert.
+    """
+    measures = thresholds.measures
+    near = [
+        sample
+        for sample in upcoming
+        if measures[sample.measure].hazard == measures[issued.measure].hazard and issued.is_near(sample)
+    ]
+    same_measure = [sample for sample in near if sample.measure == issued.measure]
+    during = [
+        sample for sample in same_measure if sample.start < issued.end and sample.end > issued.alert.starts_at
+    ]
+    return (
+        bool(during)
+        and same_measure[-1].end >= issued.end
+        and all(issued.accepts_source(sample.source, now) for sample in during)
+        and all(measures[sample.measure].excess(sample.value) <= -1 for sample in near)
+    )
+
+
+def _issue_alert(
+    id: str,
+    location: str,
+    exceedance: Exceedance,
+    previous: IssuedAlert | None,
+    thresholds: ForecastThresholds,
+    now: Millis,
+) -> IssuedAlert:
+    peak = exceedance.peak
+    start = previous.alert.starts_at if previous and previous.alert.starts_at <= now else exceedance.start
+    headline = thresholds.measures[peak.measure].headline.format(round(peak.value))
+    alert = Alert(
+        id,
+        id,
+        location,
+        AlertKind.FORECAST,
+        Severity.SEVERE,
+        headline,
+        peak.source,
+        start,
+        now,
+        ends_at=exceedance.end,
+    )
+    return IssuedAlert(alert, peak.measure, peak.value, exceedance.end, now)

@@ -1,1 +1,0 @@
-"""Alerts from forecasts: `samples` measures an outlook, `spells` finds what is severe, `judging` tells."""

@@ -1,0 +1,253 @@
+"""The storm detector's thresholds, its state for one source, and the rules that evaluate each reading.
+
+A source is a station or a provider. The detector raises alerts for pressure drops, high wind and low
+batteries, and tracks when readings arrive so that a silent source can be detected. The state is stored, so
+the encoded field names must not change.
+"""
+
+from statistics import median_low
+from typing import NamedTuple, Self
+
+import msgspec
+
+from core.clock import HOUR, MINUTE, Millis
+from core.settings import Settings
+from core.weather.alerts import AlertChange, AlertKind, Change, EndReason, Severity
+from core.weather.events import Reading, content_id, event_id
+from core.weather.storms.episodes import Cause, Episode, Finding, PropagatedAlert
+from core.weather.storms.pressure import PressureWindow
+from core.weather.storms.samples import Sample
+
+
+class Thresholds(NamedTuple):
+    """The values at which alerts are raised and cleared, in hPa, m/s and V.
+
+    An alert clears at its `_calm` threshold. A pressure change above `pressure_jump` is a suspected spike.
+    """
+
+    pressure_drop: float
+    pressure_drop_severe: float
+    pressure_drop_calm: float
+    pressure_jump: float
+    wind: float
+    wind_calm: float
+    battery: float
+
+    @classmethod
+    def from_settings(cls, settings: Settings) -> Self:
+        return cls(*(getattr(settings, f"alert_{name}") for name in cls._fields))
+
+
+# A source is silent after this many of its usual intervals, but never sooner than `MIN_SILENCE`.
+SILENT_AFTER_INTERVALS = 10
+MIN_SILENCE = 15 * MINUTE
+# Readings that arrive this close together count as one burst, as when a logger uploads an hour in parts.
+BURST_WINDOW = MINUTE
+GAPS_KEPT = 5
+# A reading counts as a live report only if it arrives within this time. The recent end of an imported archive
+# uses the same topic as live reports, but arrives later than this.
+MAX_LIVE_DELAY = 5 * MINUTE
+
+
+class Arrivals(msgspec.Struct, omit_defaults=True):
+    """Tracks when a source's readings arrive, in order to detect that it has stopped reporting."""
+
+    last: Millis | None = None
+    burst_started_at: Millis | None = msgspec.field(default=None, name="occasion")
+    gaps: list[Millis] = []
+    """The most recent intervals between bursts."""
+    has_reported: bool = False
+    """True once the source has sent a live report, as opposed to imported readings."""
+    silence_timeout: Millis | None = msgspec.field(default=None, name="allowed")
+    """How long the source may go without reporting. None if its silence would change no alert."""
+
+    def record(self, reading: Reading) -> bool:
+        """Records the reading's arrival, and returns whether it is the latest arrival so far."""
+        arrival = reading.received_at
+        self.has_reported |= arrival - reading.time <= MAX_LIVE_DELAY
+        if self.last is not None and arrival <= self.last:
+            return False
+        self.last = arrival
+        if self.burst_started_at is None:
+            self.burst_started_at = arrival
+        elif arrival - self.burst_started_at >= BURST_WINDOW:
+            self.gaps = [*self.gaps, arrival - self.burst_started_at][-GAPS_KEPT:]
+            self.burst_started_at = arrival
+        return True
+
+    @property
+    def silent_at(self) -> Millis | None:
+        return None if self.last is None or self.silence_timeout is None else self.last + self.silence_timeout
+
+    def compute_timeout(self, expected: Millis | None, shortest: Millis) -> Millis:
+        """Computes the silence timeout from the source's usual reporting interval.
+
+        That interval is `expected` if given, or else the median of the recent gaps, and at least `shortest`.
+        """
+        usual = expected or median_low(self.gaps or [0])
+        return max(MIN_SILENCE, SILENT_AFTER_INTERVALS * max(usual, shortest))
+
+
+MAX_READING_AGE = 2 * HOUR
+"""A reading that is older than this when it is received raises no alert, although it can end one."""
+WIND_FIELDS = {"wind_speed": "The wind", "wind_gust": "Gusts"}
+STORMS = frozenset({AlertKind.PRESSURE_DROP, AlertKind.HIGH_WIND})
+# The next two are multiples of the low-battery threshold. The alert clears above the first. A voltage below
+# the second must come from another kind of power supply, because a device built for this battery would not
+# run on it.
+BATTERY_RECOVERED_RATIO = 1.04
+OTHER_SUPPLY_RATIO = 0.6
+
+
+class DetectorState(msgspec.Struct, omit_defaults=True):
+    """The storm detector's state for one source at one location. It is stored in SQL as MessagePack."""
+
+    pressure: PressureWindow = msgspec.field(default_factory=PressureWindow)
+    winds: dict[str, Sample] = {}
+    """The newest sample of each of `WIND_FIELDS`."""
+    battery: Sample | None = None
+    episodes: dict[AlertKind, Episode] = {}
+    """The active alerts."""
+    propagated_alerts: dict[str, PropagatedAlert] = msgspec.field(default_factory=dict, name="loans")
+    """The copies of active alerts at nearby locations, by episode id."""
+    arrivals: Arrivals = msgspec.field(default_factory=Arrivals)
+    live_version: int = -1
+    backfill_version: int = -1
+    """The highest reading version seen on the backfill topic, as `live_version` is for the live topic."""
+
+    @property
+    def storms(self) -> list[Episode]:
+        return [episode for kind, episode in self.episodes.items() if kind in STORMS]
+
+    def observe(self, reading: Reading, thresholds: Thresholds, backfill: bool = False) -> list[Change]:
+        """Updates the state with a reading, and returns the alert changes that it causes."""
+        silence_ended = None
+        # Versions increase within each of the two topics, so a version that is not higher is a redelivery.
+        if backfill:
+            repeat = reading.version <= self.backfill_version
+            self.backfill_version = max(self.backfill_version, reading.version)
+        else:
+            repeat = reading.version <= self.live_version
+            self.live_version = max(self.live_version, reading.version)
+            if self.arrivals.record(reading) and AlertKind.STATION_SILENT in self.episodes:
+                silence_ended = self.end(AlertKind.STATION_SILENT, reading.received_at, EndReason.CLEARED)
+
+        changes = (
+            silence_ended,
+            self._evaluate_pressure(reading, thresholds, repeat),
+            self._evaluate_wind(reading, thresholds),
+            self._evaluate_battery(reading, thresholds),
+        )
+        return [change for change in changes if change]
+
+    def end(self, kind: AlertKind, time: Millis, reason: EndReason) -> Change:
+        return self.episodes.pop(kind).end(time, reason)
+
+    def _evaluate_battery(self, reading: Reading, thresholds: Thresholds) -> Change | None:
+        voltage = reading.values.battery_voltage
+        if voltage is None or not (sample := Sample.from_reading(reading, voltage)).supersedes(self.battery):
+            return None
+        self.battery = sample
+        if voltage >= thresholds.battery and not self.episodes:
+            return None
+        if voltage < thresholds.battery * OTHER_SUPPLY_RATIO:
+            return self._update_episode(AlertKind.LOW_BATTERY, reading, None, {})
+        finding = None
+        if voltage < thresholds.battery:
+            finding = Finding(
+                Severity.MINOR,
+                f"The battery of {reading.source} is down to {voltage:g} V.",
+                f"It counts as low under {thresholds.battery:g} V. Charge or replace it.",
+            )
+        calm = {"battery_voltage": voltage >= round(thresholds.battery * BATTERY_RECOVERED_RATIO, 2)}
+        return self._update_episode(AlertKind.LOW_BATTERY, reading, finding, calm)
+
+    def _evaluate_pressure(self, reading: Reading, thresholds: Thresholds, repeat: bool) -> Change | None:
+        pressure = reading.altimeter or reading.values.pressure
+        if pressure is None:
+            return None
+        sample = Sample.from_reading(reading, pressure)
+        if not self.pressure.select_scale(sample, reading.altimeter is not None):
+            return None
+        drop = self.pressure.add(sample, thresholds.pressure_jump, repeat)
+        if drop is None or (drop < thresholds.pressure_drop and not self.episodes):
+            return None
+        finding = None
+        if drop >= thresholds.pressure_drop:
+            finding = Finding(
+                Severity.SEVERE if drop >= self._severe_threshold(reading, thresholds) else Severity.MODERATE,
+                f"Pressure fell {drop:.1f} hPa within 3 hours, to {pressure:.1f} hPa.",
+                f"Measured by {reading.source}. A fall this fast often comes before strong wind.",
+            )
+        calm = {"pressure": drop < thresholds.pressure_drop_calm}
+        return self._update_episode(AlertKind.PRESSURE_DROP, reading, finding, calm)
+
+    def _severe_threshold(self, reading: Reading, thresholds: Thresholds) -> float:
+        """Returns the pressure drop from which the alert is severe.
+
+        The threshold is lower while the alert is already severe, so that noise cannot make the severity flap.
+        This hysteresis is the same as that between raising and clearing an alert.
+        """
+        episode = self.episodes.get(AlertKind.PRESSURE_DROP)
+        if episode and episode.alert.severity is Severity.SEVERE and episode.alert.updated_at != reading.time:
+            return thresholds.pressure_drop_severe - (
+                thresholds.pressure_drop - thresholds.pressure_drop_calm
+            )
+        return thresholds.pressure_drop_severe
+
+    def _evaluate_wind(self, reading: Reading, thresholds: Thresholds) -> Change | None:
+        calm, strongest = {}, 0.0
+        for field in WIND_FIELDS:
+            speed = getattr(reading.values, field)
+            known = self.winds.get(field)
+            if speed is not None and (sample := Sample.from_reading(reading, speed)).supersedes(known):
+                known = self.winds[field] = sample
+                calm[field] = speed < thresholds.wind_calm
+            if known and known.value > strongest:
+                strongest = known.value
+        if not calm or (strongest <= thresholds.wind and not self.episodes):
+            return None
+        # A correction may contain only one of the two fields. The other field's value for that time still
+        # applies.
+        speed, field = max(
+            (wind.value, field) for field, wind in self.winds.items() if wind.time == reading.time
+        )
+        finding = None
+        if speed > thresholds.wind:
+            finding = Finding(
+                Severity.SEVERE,
+                f"{WIND_FIELDS[field]} reached {speed:.1f} m/s ({speed * 3.6:.0f} km/h).",
+                f"Measured by {reading.source}.",
+            )
+        return self._update_episode(AlertKind.HIGH_WIND, reading, finding, calm)
+
+    def _update_episode(
+        self, kind: AlertKind, reading: Reading, finding: Finding | None, calm: dict[str, bool]
+    ) -> Change | None:
+        """Raises, updates or ends the alert of one kind.
+
+        `finding` is None unless the reading is past the threshold, and `calm` tells which measured fields are
+        calm.
+        """
+        fresh_finding = finding if reading.received_at - reading.time <= MAX_READING_AGE else None
+        episode = self.episodes.get(kind)
+        if episode is None:
+            if fresh_finding is None:
+                return None
+            # The id includes the arrival time, so a reading that is resent after a retraction starts a new
+            # episode.
+            id = event_id(content_id(reading), reading.received_at)
+            cause = Cause(id, reading.location, reading.source, reading.time)
+            episode = self.episodes[kind] = Episode.begin(kind, cause, fresh_finding)
+            episode.record(reading.time, calm)
+            return Change(AlertChange.RAISED, episode.alert)
+
+        episode.record(reading.time, calm)
+        if finding:
+            changed = fresh_finding and fresh_finding.severity is not episode.alert.severity
+            return episode.update(reading.time, finding) if changed else None
+        if episode.depends_only_on(reading.time):
+            return self.end(kind, reading.time, EndReason.CANCELLED)
+        if episode.has_cleared(reading.time):
+            return self.end(kind, reading.time, EndReason.CLEARED)
+        return None

@@ -1,0 +1,71 @@
+"""Applies a retraction (a deletion of readings) to the storm detector's state of one source.
+
+The state is rebuilt by replaying the remaining readings of the last 6 hours. Removing the retracted samples
+would not be enough, because a wrong high pressure has already evicted the true highs from the window.
+"""
+
+from collections.abc import Iterable
+
+from core.clock import Millis
+from core.weather.alerts import AlertKind, Change, EndReason
+from core.weather.events import Reading, Retraction
+from core.weather.storms.detector import MAX_READING_AGE, DetectorState, Thresholds
+from core.weather.storms.episodes import Finding
+from core.weather.storms.pressure import WINDOW
+
+LOOK_BACK = 2 * WINDOW
+
+
+def replay_range(detector: DetectorState) -> tuple[Millis, Millis] | None:
+    """Returns the time range of the readings to replay, or None if the detector has no samples."""
+    samples = (detector.pressure.newest, detector.battery, *detector.winds.values())
+    newest = max((sample.time for sample in samples if sample), default=None)
+    return None if newest is None else (newest - LOOK_BACK, newest + 1)
+
+
+def retract(
+    detector: DetectorState,
+    retraction: Retraction,
+    remaining: Iterable[Reading],
+    since: Millis,
+    thresholds: Thresholds,
+) -> list[Change]:
+    """Rebuilds the detector's samples, and updates or cancels the alerts that relied on retracted readings.
+
+    `remaining` holds the source's unretracted readings from `since` on.
+    """
+    replayed = DetectorState()
+    for reading in sorted(remaining, key=lambda reading: reading.version):
+        if _was_processed(detector, reading):
+            replayed.observe(reading, thresholds)
+    detector.pressure, detector.winds = replayed.pressure, replayed.winds
+    if replayed.battery or (detector.battery and retraction.start <= detector.battery.time < retraction.end):
+        detector.battery = replayed.battery
+
+    changes = []
+    for kind, episode in list(detector.episodes.items()):
+        start = episode.alert.starts_at
+        first = start - WINDOW if kind is AlertKind.PRESSURE_DROP else start
+        if kind is AlertKind.STATION_SILENT or retraction.end <= first:
+            continue
+        if confirmed := replayed.episodes.get(kind):
+            episode.breaches, alert = confirmed.breaches, confirmed.alert
+            if alert.severity is not episode.alert.severity:
+                finding = Finding(alert.severity, alert.headline, alert.description or "")
+                changes.append(episode.update(retraction.received_at, finding))
+        elif first >= since or retraction.start <= start < retraction.end:
+            changes.append(detector.end(kind, retraction.received_at, EndReason.CANCELLED))
+    return changes
+
+
+def _was_processed(detector: DetectorState, reading: Reading) -> bool:
+    """Returns whether the detector has already processed this reading.
+
+    Readings are stored before the detector receives them. One that it has yet to receive must not be
+    replayed, or it would later be ignored as a duplicate.
+    """
+    if reading.version <= detector.live_version:
+        return True
+    return (
+        reading.version <= detector.backfill_version and reading.received_at - reading.time > MAX_READING_AGE
+    )

@@ -1,0 +1,122 @@
+"""Determines which hazards of an official warning are still active.
+
+A warning consists of bulletins (the original, updates and cancellations), together called an episode. Each
+bulletin lists hazards. The result depends on which bulletins have arrived, but never on their order.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache, partial
+from itertools import takewhile
+from typing import NamedTuple
+
+from core.clock import DAY, Millis
+from core.weather.alerts import EndReason
+from core.weather.warnings.bulletins import Bulletin, Hazard
+
+# A hazard without an end time expires after this long, because its cancellation may never be received.
+MAX_OPEN_ENDED_DURATION = 30 * DAY
+
+
+class StoredBulletin(NamedTuple):
+    bulletin: Bulletin
+    received_at: Millis
+    withdrawn: bool
+    """True if the bulletin has disappeared from its issuer's feed."""
+
+    def end_of(self, hazard: Hazard) -> Millis:
+        return self.received_at + MAX_OPEN_ENDED_DURATION if hazard.ends_at is None else hazard.ends_at
+
+
+class ActiveHazard(NamedTuple):
+    hazard: Hazard
+    bulletin: Bulletin
+    until: Millis
+    lifted: frozenset[str]
+    """The zones for which later bulletins have cancelled or replaced the hazard."""
+
+
+def find_active_hazards(episode: Sequence[StoredBulletin], now: Millis) -> list[ActiveHazard]:
+    """Returns the episode's active hazards, the most severe first and then the newest.
+
+    If several hazards cover a location, the first one becomes its alert.
+    """
+    by_id = {stored.bulletin.id: stored.bulletin for stored in episode}
+    newest_first = sorted(by_id.values(), key=lambda entry: -entry.sent_at)
+    referenced_by: defaultdict[str, list[Bulletin]] = defaultdict(list)
+    for bulletin in newest_first:
+        for id in bulletin.references:
+            referenced_by[id].append(bulletin)
+    active = []
+    for stored in episode:
+        unexpired = [hazard for hazard in stored.bulletin.hazards if stored.end_of(hazard) > now]
+        if not unexpired or stored.withdrawn:
+            continue
+        later = _successors(stored.bulletin, referenced_by[stored.bulletin.id], newest_first, by_id)
+        if (lifted := _lifted_zones(stored.bulletin, later)) is not None:
+            active += [
+                ActiveHazard(hazard, stored.bulletin, stored.end_of(hazard), lifted) for hazard in unexpired
+            ]
+    return sorted(
+        active, key=lambda entry: (-entry.hazard.severity.rank, -entry.bulletin.sent_at, entry.bulletin.id)
+    )
+
+
+def early_end_reason(episode: Sequence[StoredBulletin], now: Millis) -> EndReason:
+    """Returns the end reason for an alert that ends before its announced end time."""
+    newest = max(episode, key=lambda stored: (stored.bulletin.sent_at, stored.bulletin.id))
+    if newest.bulletin.ending:
+        return newest.bulletin.ending
+    is_over = all(newest.end_of(hazard) <= now for hazard in newest.bulletin.hazards)
+    return EndReason.EXPIRED if is_over else EndReason.CANCELLED
+
+
+def _successors(
+    bulletin: Bulletin,
+    referenced_by: Sequence[Bulletin],
+    newest_first: Sequence[Bulletin],
+    by_id: Mapping[str, Bulletin],
+) -> Iterator[Bulletin]:
+    """Yields the later bulletins that update or cancel this one.
+
+    Those that reference it directly come first. They are the most likely to replace it, so the caller can
+    usually stop before a long chain of updates is searched.
+    """
+    yield from (other for other in referenced_by if other is not bulletin)
+    ancestors = cache(partial(_ancestors, bulletin, by_id))
+    for other in takewhile(lambda other: other.sent_at > bulletin.sent_at, newest_first):
+        same_series = other.series is not None and other.series == bulletin.series
+        # Some issuers reference only the first bulletin in every update.
+        if same_series or (other.references and ancestors().issuperset(other.references)):
+            yield other
+
+
+def _lifted_zones(bulletin: Bulletin, successors: Iterable[Bulletin]) -> frozenset[str] | None:
+    """Returns the zones that the successors remove from the bulletin, or None if they replace it all."""
+    lifted: set[str] = set()
+    for other in successors:
+        lifted.update(other.zones)
+        references_it = bulletin.id in other.references
+        if _replaces_whole(other, bulletin, references_it) or lifted.issuperset(bulletin.zones):
+            return None
+    return frozenset(lifted)
+
+
+def _replaces_whole(later: Bulletin, earlier: Bulletin, references_it: bool) -> bool:
+    if not later.zones or not earlier.zones:
+        return True
+    if not later.ending:
+        return references_it or any(hazard.shapes for hazard in later.hazards)
+    # Only zones can make a cancellation partial. The polygon in a cancellation from the US National Weather
+    # Service is the area in which the warning continues.
+    return references_it and not later.series and not set(later.zones) < set(earlier.zones)
+
+
+def _ancestors(bulletin: Bulletin, by_id: Mapping[str, Bulletin]) -> set[str]:
+    ancestors: set[str] = set()
+    pending = list(bulletin.references)
+    while pending:
+        if (id := pending.pop()) not in ancestors:
+            ancestors.add(id)
+            pending += by_id[id].references if id in by_id else ()
+    return ancestors

@@ -1,0 +1,56 @@
+"""Keeps the response cache up to date by following the `changes` topic.
+
+Every write publishes tags on that topic, such as `current:2643743`, and the cache entries with those tags
+are evicted here. The cache is used only while the event log keeps confirming that no change was missed.
+"""
+
+import logging
+
+import msgspec
+
+from core.errors import UnavailableError
+from core.events.changes import CHANGES, EVERYTHING
+from core.log.base import EventLog, Record
+from gateway.cache.store import Store
+
+# How long the cache may be used after it was last known to be up to date. A write should be visible within
+# one second, and this leaves the other 0.25 s for its tags to reach the topic.
+TRUST_SECONDS = 0.75
+
+logger = logging.getLogger(__name__)
+
+
+async def follow_changes(store: Store, log: EventLog) -> None:
+    """Runs until the stream of changes is lost, and then leaves the cache empty and unused.
+
+    Raises UnavailableError if the stream could not be started.
+    """
+    await log.follow(CHANGES, _Invalidator(store))
+
+
+class _Invalidator:
+    """The `Follower` of the `changes` topic."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def on_start(self) -> None:
+        self._store.clear()
+
+    def on_record(self, record: Record) -> None:
+        try:
+            tags = CHANGES.decoder.decode(record.value)
+            if EVERYTHING in tags:
+                self._store.clear()
+            self._store.evict(tags)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            logger.warning("the cache is dropped, as a message in `changes` is not a list of tags")
+            self._store.clear()
+
+    def on_caught_up(self, as_of: float) -> None:
+        self._store.trust(as_of + TRUST_SECONDS)
+
+    def on_stop(self, cause: UnavailableError | None) -> None:
+        if cause:
+            logger.warning("the cache is dropped until changes can be followed again: %s", cause)
+        self._store.close()

@@ -1,0 +1,1 @@
+"""The gateway's request metrics, traces and traffic counts."""

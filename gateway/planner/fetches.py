@@ -1,0 +1,167 @@
+"""Planner pass 4: groups steps into fetch nodes, and prints each one's GraphQL operation.
+
+A step requests fields from one subgraph for the objects at one response path. Entity steps that go to the
+same subgraph at the same depth of the plan are sent in one request.
+"""
+
+from collections.abc import Hashable, Sequence
+
+from graphql import GraphQLInterfaceType, OperationDefinitionNode, OperationType, print_ast
+
+from gateway.planner.plan import PLACEHOLDER, TYPENAME, EntityBatch, FetchNode, Field, MergeTarget
+from gateway.planner.steps import Step, SubgraphSelection
+from gateway.supergraph import Supergraph
+
+_MAX_INLINE_REPEAT = 200
+"""A repeated selection set that is longer than this many characters becomes a fragment, so that the query
+text grows no faster than the plan.
+"""
+
+
+class SelectionPrinter:
+    """Prints the selection sets of one fetch as GraphQL text, and records the variables that they use."""
+
+    def __init__(self, supergraph: Supergraph, subgraph: str) -> None:
+        self.variables: set[str] = set()
+        self._supergraph = supergraph
+        self._subgraph = subgraph
+        self._printed: dict[SubgraphSelection, str] = {}
+        self._fragments: dict[tuple[str, str], str] = {}
+
+    def fragments(self) -> str:
+        return "".join(
+            f" fragment {name} on {type_condition} {text}"
+            for (type_condition, text), name in self._fragments.items()
+        )
+
+    def print(self, node: SubgraphSelection) -> str:
+        if node not in self._printed:
+            self._printed[node] = self._selection_set(node)
+        elif len(text := self._printed[node]) > _MAX_INLINE_REPEAT:
+            name = self._fragments.setdefault((node.type, text), f"F{len(self._fragments) + 1}")
+            self._printed[node] = f"{{ ...{name} }}"
+        return self._printed[node]
+
+    def _selection_set(self, node: SubgraphSelection) -> str:
+        by_type = dict(node.fields)
+        common = {**by_type.pop(node.type, {}), **self._interface_fields(node)}
+        parts = [TYPENAME] if node.typename else []
+        parts += [self._field(*entry) for entry in common.values()]
+        for type_name, fields in by_type.items():
+            if type_fields := [self._field(*entry) for key, entry in fields.items() if key not in common]:
+                parts.append(f"... on {type_name} {{ {' '.join(type_fields)} }}")
+        return f"{{ {' '.join(parts) or f'{PLACEHOLDER}: {TYPENAME}'} }}"
+
+    def _interface_fields(self, node: SubgraphSelection) -> dict[str, tuple[Field, SubgraphSelection | None]]:
+        """Returns the fields that can be selected once on the interface instead of on each implementation.
+
+        Every implementation must select them identically, and the interface must have them in this subgraph.
+        """
+        interface = self._supergraph.schema.get_type(node.type)
+        members = self._supergraph.joins.possible_types.get((self._subgraph, node.type))
+        if not members or not isinstance(interface, GraphQLInterfaceType):
+            return {}
+        selected = [node.fields.get(member, {}) for member in members]
+        return {
+            key: (field, inner)
+            for key, (field, inner) in selected[0].items()
+            if all(key in fields and fields[key][1] is inner for fields in selected)
+            and (declared := self._type_in_subgraph(node.type, field))
+            and declared == self._type_in_subgraph(members[0], field)
+            and field.arguments.keys() <= interface.fields[field.name].args.keys()
+        }
+
+    def _type_in_subgraph(self, type_name: str, field: Field) -> str | None:
+        sources = self._supergraph.joins.sources.get((type_name, field.name), ())
+        return next((source.type for source in sources if source.subgraph == self._subgraph), None)
+
+    def _field(self, field: Field, inner: SubgraphSelection | None) -> str:
+        text = field.name if field.key == field.name else f"{field.key}: {field.name}"
+        if field.arguments:
+            self.variables |= field.variables
+            text += f"({', '.join(f'{name}: {value}' for name, value in field.arguments.items())})"
+        return f"{text} {self.print(inner)}" if inner else text
+
+
+def write_fetches(
+    steps: Sequence[Step], operation: OperationDefinitionNode, supergraph: Supergraph
+) -> tuple[FetchNode, ...]:
+    """Returns the fetch nodes in dependency order. Entity steps with the same subgraph and
+    depth share one.
+    """
+    groups: dict[Hashable, list[Step]] = {}
+    for step in sorted(steps, key=lambda step: step.depth):
+        groups.setdefault((step.subgraph, step.depth) if step.representations else step, []).append(step)
+    fetches: list[FetchNode] = []
+    fetch_of: dict[Step, FetchNode] = {}
+    for group in groups.values():
+        needed = {fetch_of[dependency] for step in group for dependency in step.depends_on}
+        implied = {dependency for fetch in needed for dependency in fetch.depends_on}
+        depends_on = tuple(sorted(needed - implied, key=fetches.index))
+        fetch = _build_fetch_node(
+            group, depends_on, operation, SelectionPrinter(supergraph, group[0].subgraph)
+        )
+        for dependency in depends_on:
+            dependency.dependents.append(fetch)
+        fetches.append(fetch)
+        fetch_of |= dict.fromkeys(group, fetch)
+    return tuple(fetches)
+
+
+def _build_fetch_node(
+    steps: Sequence[Step],
+    depends_on: tuple[FetchNode, ...],
+    operation: OperationDefinitionNode,
+    printer: SelectionPrinter,
+) -> FetchNode:
+    first = steps[0]
+    definitions = {
+        definition.variable.name.value: definition for definition in operation.variable_definitions or ()
+    }
+    root = None
+    batches: list[EntityBatch] = []
+    if first.representations:
+        targets: dict[str, list[MergeTarget]] = {}
+        for step in steps:
+            targets.setdefault(printer.print(step.node), []).append(_merge_target(step))
+        variable_prefix = "r"
+        while any(name.rstrip("0123456789") == variable_prefix for name in definitions):
+            variable_prefix += "_"
+        fields = []
+        for number, (selection, batch_targets) in enumerate(targets.items(), 1):
+            batch = EntityBatch(
+                "_entities" if number == 1 else f"_entities{number}",
+                f"{variable_prefix}{number}",
+                tuple(batch_targets),
+            )
+            alias = "" if number == 1 else f"{batch.alias}: "
+            fields.append(f"{alias}_entities(representations: ${batch.variable}) {selection}")
+            batches.append(batch)
+        body = f"{{ {' '.join(fields)} }}"
+    else:
+        root, body = _merge_target(first), printer.print(first.node)
+
+    variables = tuple(name for name in definitions if name in printer.variables)
+    declared = [f"${batch.variable}: [_Any!]!" for batch in batches]
+    for name in variables:
+        default = definitions[name].default_value
+        declared.append(
+            f"${name}: {print_ast(definitions[name].type)}" + (f" = {print_ast(default)}" if default else "")
+        )
+    type_ = OperationType.QUERY if first.path else operation.operation
+    head = f"{type_.value}({', '.join(declared)})" if declared else type_.value
+    query = f"{head} {body}{printer.fragments()}"
+    return FetchNode(first.subgraph, type_, query, variables, root, tuple(batches), depends_on)
+
+
+def _merge_target(step: Step) -> MergeTarget:
+    fields = step.node.fields
+    keys: dict[str | None, frozenset[str]] = {
+        type_condition: frozenset(fields.get(representation.typename, ()))
+        for type_condition, representation in step.representations.items()
+        if type_condition
+    }
+    if not keys:
+        all_keys = frozenset(key for type_fields in fields.values() for key in type_fields)
+        keys[None] = all_keys | {TYPENAME} if step.node.typename else all_keys
+    return MergeTarget(step.path, step.representations, keys)

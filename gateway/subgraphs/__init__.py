@@ -1,0 +1,1 @@
+"""The clients through which the gateway calls subgraphs, in process or over HTTP."""

@@ -1,0 +1,88 @@
+"""Creates the client for each subgraph of a supergraph: in process or over HTTP, with a timeout and a circuit
+breaker.
+
+Clients are reused when the supergraph is reloaded, so their connections and breaker state are kept.
+"""
+
+from collections.abc import Awaitable, Callable, Mapping
+from typing import NamedTuple
+
+from core.errors import BadInputError
+from core.runtime.circuit_breaker import CircuitBreaker
+from core.security.identity import Identity
+from core.settings import Settings
+from gateway.subgraphs.protocol import Subgraph
+from gateway.subgraphs.resilience import ResilientSubgraph
+from gateway.supergraph import Supergraph
+
+
+class BuiltInSubgraph(NamedTuple):
+    """A subgraph that ships with this program, and so can run in process.
+
+    Only built-in subgraphs are sent the internal token, which tells them who the caller is.
+    """
+
+    in_process: Callable[[], Subgraph]
+    token: Callable[[Identity | None], str]
+    min_timeout: float = 0
+
+
+class SubgraphRegistry:
+    def __init__(self, settings: Settings, built_in: Mapping[str, BuiltInSubgraph]) -> None:
+        self.urls: dict[str, str] = {}
+        """The URLs of the subgraphs that are called over HTTP, by name."""
+        self._settings = settings
+        self._built_in = built_in
+        self._clients: dict[tuple[str, str | None], Subgraph] = {}
+        self._closers: list[Callable[[], Awaitable[None]]] = []
+
+    def clients_for(self, supergraph: Supergraph) -> dict[str, Subgraph]:
+        names = supergraph.subgraph_urls
+        for setting in ("subgraph_urls", "subgraph_timeouts"):
+            if unknown := getattr(self._settings, setting).keys() - names:
+                raise BadInputError(
+                    f"BAROGRAPH_{setting.upper()} names {min(unknown)}, not one of {', '.join(names)}"
+                )
+        urls = {name: self._url(name, url) for name, url in names.items()}
+        self.urls = {name: url for name, url in urls.items() if url}
+        return {name: self._client(name, url) for name, url in urls.items()}
+
+    async def close(self) -> None:
+        for close in self._closers:
+            await close()
+
+    def _url(self, name: str, composed_url: str) -> str | None:
+        """Returns the subgraph's URL, or None if it runs in process."""
+        url = self._settings.subgraph_urls.get(name)
+        if not url and self._settings.subgraph_url and (name in self._built_in or not self._built_in):
+            url = self._settings.subgraph_url.replace("{name}", name)
+        if not url and name in self._built_in:
+            return None
+        url = url or composed_url
+        if not url.startswith(("http://", "https://")):
+            raise BadInputError(
+                f"subgraph {name} has no HTTP URL ({url!r}); give one in BAROGRAPH_SUBGRAPH_URLS"
+            )
+        return url
+
+    def _client(self, name: str, url: str | None) -> Subgraph:
+        if (name, url) not in self._clients:
+            settings, built_in = self._settings, self._built_in.get(name)
+            default_timeout = max(settings.subgraph_timeout, built_in.min_timeout if built_in else 0)
+            timeout = settings.subgraph_timeouts.get(name, default_timeout)
+            subgraph = self._remote(url, built_in, timeout) if url else self._built_in[name].in_process()
+            breaker = CircuitBreaker(settings.subgraph_retry_seconds, settings.subgraph_failing_share)
+            self._clients[name, url] = ResilientSubgraph(
+                subgraph, timeout, breaker, is_built_in=built_in is not None
+            )
+        return self._clients[name, url]
+
+    def _remote(self, url: str, built_in: BuiltInSubgraph | None, timeout: float) -> Subgraph:
+        from gateway.subgraphs.remote import RemoteSubgraph
+
+        limit = self._settings.subgraph_max_answer_bytes
+        remote = RemoteSubgraph(
+            url, built_in.token if built_in else None, timeout=timeout, max_response_bytes=limit
+        )
+        self._closers.append(remote.close)
+        return remote

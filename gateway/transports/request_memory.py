@@ -1,0 +1,46 @@
+"""Limits the memory used by requests on WebSockets and event streams, which stay in memory while they are
+open.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from core.http.asgi import Scope
+from gateway.errors import ErrorCode, RequestError
+
+FREE_BYTES = 16 * 2**10
+SHARED_BYTES = 16 * 2**20
+
+
+class RequestMemoryLimit:
+    """A memory limit that all open requests share.
+
+    Only a request's bytes beyond `FREE_BYTES` count towards it, so a request of ordinary size is never
+    rejected.
+    """
+
+    def __init__(self, largest_request: int) -> None:
+        self._limit = max(SHARED_BYTES, 2 * largest_request)
+        self._reserved = 0
+
+    @contextmanager
+    def holding(self, size: int) -> Iterator[None]:
+        """Reserves memory for a request of `size` bytes during the block, or raises RequestError."""
+        excess = max(0, size - FREE_BYTES)
+        if self._reserved + excess > self._limit:
+            raise RequestError.with_code(
+                ErrorCode.LIMIT_EXCEEDED,
+                f"Large open requests have reached their shared limit of {self._limit:,} bytes. "
+                f"Send under {FREE_BYTES:,} bytes, or try later.",
+            )
+        self._reserved += excess
+        try:
+            yield
+        finally:
+            self._reserved -= excess
+
+
+def head_size(scope: Scope) -> int:
+    """Returns the size of the request's query string and headers, in bytes."""
+    query_size = len(scope["query_string"])
+    return query_size + sum(len(name) + len(value) for name, value in scope["headers"])

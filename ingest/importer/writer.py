@@ -1,0 +1,99 @@
+"""Appends the events of an imported file to the log, a few thousand at a time and in time order.
+
+Recent events go to the live `readings` topic, where they can raise alerts. Older ones go to the `backfill`
+topic.
+"""
+
+from collections import defaultdict
+from itertools import groupby
+
+from core.clock import Millis
+from core.log.base import EventLog, Topic
+from core.weather.batches import MIN_BATCH_READINGS, batched, batches_of
+from core.weather.columns import Columns, concatenate
+from core.weather.events import Reading
+from core.weather.forecasts import Forecast
+from core.weather.topics import BACKFILL, LIVE_FOR, READINGS, WeatherEvent, by_location
+from core.weather.warnings.bulletins import Bulletin, append_warning_events
+
+Importable = Reading | Forecast
+
+# The most events in one append.
+CHUNK = 2000
+# How many readings are buffered before they are sent. Recent readings are held until the end of the file if
+# possible, because a file may list the newest first and alerts must be evaluated in time order.
+MAX_OLD, MAX_RECENT = 5000, 100_000
+MAX_BUFFERED_VALUES = 2_000_000
+# This timeout is long because, unlike a station, an import can wait for a busy log.
+APPEND_SECONDS = 60.0
+
+
+class EventWriter:
+    def __init__(self, log: EventLog, received_at: Millis) -> None:
+        self._log = log
+        self._live_from = received_at - LIVE_FOR
+        self._old = _Buffer(log, BACKFILL, MAX_OLD)
+        self._recent = _Buffer(log, READINGS, MAX_RECENT)
+        self._bulletins: list[Bulletin] = []
+
+    async def add(self, event: Importable | Bulletin) -> None:
+        if isinstance(event, Bulletin):
+            self._bulletins.append(event)
+        else:
+            await (self._recent if event.time >= self._live_from else self._old).add(event)
+
+    async def add_columns(self, source: str, location: str, readings: Columns) -> None:
+        is_recent = readings.times >= self._live_from
+        await self._old.add_columns(source, location, readings.take(~is_recent))
+        await self._recent.add_columns(source, location, readings.take(is_recent))
+
+    async def finish(self) -> None:
+        """Sends everything that is still buffered, and returns once the log has stored it."""
+        await append_warning_events(self._log, self._bulletins, APPEND_SECONDS)
+        await self._old.send()
+        await self._recent.send()
+
+
+class _Buffer:
+    """Buffers the events for one topic."""
+
+    def __init__(self, log: EventLog, topic: Topic[WeatherEvent], limit: int) -> None:
+        self._log, self._topic, self._limit = log, topic, limit
+        self._events: list[Importable] = []
+        self._columns: defaultdict[tuple[str, str], list[Columns]] = defaultdict(list)
+        self._count = self._values = 0
+
+    async def add(self, event: Importable) -> None:
+        self._events.append(event)
+        await self._send_if_full(1, 0)
+
+    async def add_columns(self, source: str, location: str, readings: Columns) -> None:
+        if len(readings):
+            self._columns[source, location].append(readings)
+            await self._send_if_full(len(readings), readings.values.size)
+
+    async def _send_if_full(self, count: int, values: int) -> None:
+        self._count += count
+        self._values += values
+        if self._count >= self._limit or self._values >= MAX_BUFFERED_VALUES:
+            await self.send()
+
+    async def send(self) -> None:
+        events: list[WeatherEvent] = [event for event in self._events if not isinstance(event, Reading)]
+        readings = [event for event in self._events if isinstance(event, Reading)]
+        readings.sort(key=lambda reading: (reading.source, reading.location, reading.time))
+        for _, source_readings in groupby(readings, lambda reading: (reading.source, reading.location)):
+            events += batched(list(source_readings))
+        for origin, parts in self._columns.items():
+            # Rows with the same time are merged here, because the store ignores a repeated reading. If one
+            # time had the values 10, 12 and 10, the store would otherwise end up with 12.
+            merged = concatenate(parts).in_order().merged()
+            events += (
+                merged.readings(*origin) if len(merged) < MIN_BATCH_READINGS else batches_of(merged, *origin)
+            )
+        events.sort(key=lambda event: event.time)
+        for start in range(0, len(events), CHUNK):
+            await self._log.append(by_location(self._topic, events[start : start + CHUNK]), APPEND_SECONDS)
+        self._events.clear()
+        self._columns.clear()
+        self._count = self._values = 0

@@ -1,0 +1,196 @@
+"""Shared code for the parsers of official warnings: Common Alerting Protocol (CAP) XML, and the JSON of the
+US National Weather Service (NWS), which has the same fields.
+
+Each parser extracts an `Envelope` and its `Info` blocks. `build_warning` validates them and builds a
+bulletin, which is one message that issues, updates or cancels a warning.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+import msgspec
+
+from core.clock import Millis, to_millis
+from core.errors import BadInputError
+from core.weather.alerts import EndReason, Severity
+from core.weather.warnings.bulletins import Bulletin, Hazard, qualify_zone_code, zone_code
+from core.weather.warnings.shapes import ShapeCounter, Shapes, pack
+
+# On an ordinary day, all active NWS warnings together are about 3 MB.
+MAX_DOCUMENT_BYTES = 32 * 2**20
+MAX_BULLETIN_BYTES = 900_000
+MAX_ID = 400
+MAX_REFERENCES = 1000
+MAX_HAZARDS = 1000
+MAX_LINE, MAX_TEXT = 1000, 20_000
+
+# A VTEC (Valid Time Event Code) is how NWS tracks a warning across messages. The groups are the product class
+# (T is a test), the action, and the event's id.
+_VTEC = re.compile(r"/([OTEX])\.([A-Z]{3})\.([A-Z]{4}\.[A-Z]{2}\.[A-Z]\.\d{4})\.")
+_VTEC_ENDINGS = {"CAN": EndReason.CANCELLED, "UPG": EndReason.CANCELLED, "EXP": EndReason.EXPIRED}
+_STATUSES = ("Actual", "Exercise", "System", "Test", "Draft")
+_TYPES = ("Alert", "Update", "Cancel", "Ack", "Error")
+
+
+class ParsedWarning(NamedTuple):
+    """The result of parsing one warning message. `bulletin` is None if it is invalid or ignored."""
+
+    position: str
+    """Where the message is in its file, such as `alert 2`."""
+    bulletin: Bulletin | None
+    errors: Sequence[str] = ()
+    ignored: bool = False
+    """The message is not a public warning; for example, it is a test."""
+
+
+class Info(NamedTuple):
+    """One hazard (a CAP `<info>` block) before validation. Missing fields are empty."""
+
+    event: str
+    severity: str
+    urgency: str
+    responses: Sequence[str]
+    headline: str
+    description: str
+    instruction: str
+    sender_name: str
+    starts: str
+    ends: str
+    area_description: str
+    shapes: Shapes
+    covered_zones: Sequence[str]
+    """The zones that the hazard applies to in full."""
+    named_zones: Sequence[str]
+    """All zones that the message lists, including those that its polygon only touches."""
+    vtec: Sequence[str]
+    fire_zones: bool = False
+
+
+class Envelope(NamedTuple):
+    """The fields of a message that are outside its `<info>` blocks, before validation."""
+
+    sender: str
+    identifier: str
+    sent: str
+    status: str
+    type: str
+    scope: str
+    references: Sequence[tuple[str, str]]
+
+
+def check_size(body: bytes) -> None:
+    if len(body) > MAX_DOCUMENT_BYTES:
+        raise BadInputError(f"it is over {MAX_DOCUMENT_BYTES >> 20} MiB; give fewer warnings at once")
+
+
+def build_warning(
+    position: str, envelope: Envelope, infos: Sequence[Info], errors: Sequence[str]
+) -> ParsedWarning:
+    """Validates a message and builds its bulletin. Raises BadInputError if the message is unusable."""
+    status, kind = (
+        _parse_choice("status", envelope.status, _STATUSES),
+        _parse_choice("type", envelope.type, _TYPES),
+    )
+    vtec_codes = [match for info in infos for line in info.vtec for match in _VTEC.finditer(line)]
+    is_drill = status != "Actual" or any(vtec[1] == "T" for vtec in vtec_codes)
+    if is_drill or kind in ("Ack", "Error") or envelope.scope.lower() in ("private", "restricted"):
+        return ParsedWarning(position, None, ignored=True)
+    if len(envelope.references) > MAX_REFERENCES:
+        raise BadInputError(f"it has over {MAX_REFERENCES} references")
+    sent_at = _parse_time("sent", envelope.sent)
+    # An upgrade may list both the event that ends and the event that begins. The one that begins is
+    # preferred.
+    vtec = min(vtec_codes, key=lambda candidate: candidate[2] in _VTEC_ENDINGS, default=None)
+    ending = _VTEC_ENDINGS.get(vtec[2]) if vtec else None
+    active_infos = [] if ending or kind == "Cancel" else [info for info in infos if not _is_all_clear(info)]
+    if not infos and kind != "Cancel":
+        raise BadInputError("it has no <info>, and so warns of nothing")
+    _check_hazards(active_infos)
+    hazards = tuple(_build_hazard(info, envelope.sender, sent_at) for info in active_infos)
+    bulletin = Bulletin(
+        _bulletin_id(envelope.sender, envelope.identifier),
+        sent_at,
+        tuple(sorted({_bulletin_id(*reference) for reference in envelope.references})),
+        vtec[3] if vtec else None,
+        tuple(sorted({zone for info in infos for zone in _zone_codes(info, info.named_zones)})),
+        hazards,
+        None if hazards else ending or EndReason.CANCELLED,
+    )
+    if len(msgspec.json.encode(bulletin)) > MAX_BULLETIN_BYTES:
+        raise BadInputError(
+            f"it is over {MAX_BULLETIN_BYTES:,} bytes even when packed; simplify its polygons"
+        )
+    if not all(hazard.shapes or hazard.zones for hazard in hazards):
+        errors = [*errors, "a hazard has no polygon, circle or zone, and so reaches no location"]
+    return ParsedWarning(position, bulletin, errors)
+
+
+def _check_hazards(infos: Sequence[Info]) -> None:
+    """Enforces the size limits. Each hazard is matched to locations separately, so a shape counts once for
+    every hazard that uses it.
+    """
+    if len(infos) > MAX_HAZARDS:
+        raise BadInputError(f"it has over {MAX_HAZARDS:,} <info> blocks in one language; split the warning")
+    counter = ShapeCounter()
+    for polygons, circles in (info.shapes for info in infos):
+        counter.add(len(ring) for outline, holes in polygons for ring in (outline, *holes))
+        counter.add(0 for _ in circles)
+
+
+def _build_hazard(info: Info, sender: str, sent_at: Millis) -> Hazard:
+    event = _truncate(info.event or info.headline, MAX_LINE)
+    if not event:
+        raise BadInputError("it names no event")
+    return Hazard(
+        event=event,
+        severity=Severity.__members__.get(info.severity.strip().upper(), Severity.UNKNOWN),
+        headline=_truncate(info.headline, MAX_LINE) or event,
+        source=_truncate(info.sender_name, MAX_LINE) or sender,
+        starts_at=_parse_time("the start", info.starts) if info.starts else sent_at,
+        ends_at=_parse_time("the end", info.ends) if info.ends else None,
+        description=_truncate(info.description, MAX_TEXT),
+        instruction=_truncate(info.instruction, MAX_TEXT),
+        area_description=_truncate(info.area_description, MAX_TEXT),
+        shapes=pack(info.shapes),
+        zones=_zone_codes(info, info.covered_zones),
+    )
+
+
+def _is_all_clear(info: Info) -> bool:
+    return info.urgency.lower() == "past" or "allclear" in map(str.lower, info.responses)
+
+
+def _zone_codes(info: Info, raw_codes: Iterable[str]) -> tuple[str, ...]:
+    is_fire_zone = info.fire_zones or any(".FW." in line for line in info.vtec)
+    codes = {code for raw_code in raw_codes if (code := zone_code(raw_code))}
+    return tuple(sorted(codes | {qualify_zone_code(code, is_fire_zone) for code in codes}))
+
+
+def _parse_choice(name: str, text: str, allowed: Sequence[str]) -> str:
+    if (word := text.strip().capitalize()) not in allowed:
+        raise BadInputError(f"its {name} is {text!r:.40}, and must be one of {', '.join(allowed)}")
+    return word
+
+
+def _bulletin_id(sender: str, identifier: str) -> str:
+    id = f"{sender.strip()},{identifier.strip()}"
+    if not identifier.strip() or len(id) > MAX_ID or not id.isprintable():
+        raise BadInputError(f"an identifier with its sender is one line of 1 to {MAX_ID} characters")
+    return id
+
+
+def _parse_time(name: str, text: str) -> Millis:
+    try:
+        timestamp = datetime.fromisoformat(text.strip())
+        if timestamp.tzinfo and 1970 <= timestamp.year < 9999:
+            return to_millis(timestamp)
+    except ValueError:
+        pass
+    raise BadInputError(f"{name} is {text!r:.40}; write a time with its offset, as 2025-03-17T16:05:00-05:00")
+
+
+def _truncate(text: str, max_length: int) -> str | None:
+    text = text.strip()
+    return (text if len(text) <= max_length else f"{text[: max_length - 1]}…") or None

@@ -1,0 +1,219 @@
+"""The entry point of the CSV parser.
+
+It first scans the whole file to determine the columns, units, decimal mark, date order and time zone, and
+rejects the file if they are ambiguous. Only then does it read the rows.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice, pairwise
+from typing import TextIO
+
+from core.clock import DAY, Millis
+from core.errors import BadInputError
+from core.weather.events import CONDITION
+from ingest.parsers.csv.airport_rain import RoutineSchedule, rain_since_previous_row
+from ingest.parsers.csv.columns import Column, choose_columns
+from ingest.parsers.csv.exports import IEM
+from ingest.parsers.csv.header import Header, find_header
+from ingest.parsers.csv.options import ColumnMap, CsvOptions, DateOrder, parse_maps
+from ingest.parsers.csv.prescan import Prescan
+from ingest.parsers.csv.records import SEPARATORS, Record, head_lines, read_records
+from ingest.parsers.csv.rows import (
+    Block,
+    ParsePlan,
+    RowShape,
+    gives_humidity,
+    invalid_time_message,
+    read_blocks,
+    shape_of,
+)
+from ingest.parsers.csv.stations import SeveralStationsError, select_station
+from ingest.parsers.csv.times import ZoneConverter, choose_zone, has_split_date, wall_time_parser
+
+_SAMPLE_ROWS = 500
+
+
+@dataclass(frozen=True)
+class Table:
+    description: list[str]
+    """Lines for the user that say how the layout, columns, units and time zone were interpreted."""
+    notices: list[str]
+    """Messages that say which rows and sensors are left out, and why. Every import prints these, not only a
+    dry run.
+    """
+    names: list[str]
+    """The names of the measurements whose columns are not empty."""
+    blocks: Iterator[Block]
+
+
+def read_csv(file: TextIO, options: CsvOptions, received_at: Millis) -> Table:
+    """Raises BadInputError if the file is unreadable or ambiguous. Each block lists its invalid rows."""
+    maps = parse_maps(options.maps)
+    header = find_header(head_lines(file), maps)
+    read_from_start = partial(read_records, file, header.separator, header.first_data_line)
+    try:
+        return _read_table(read_from_start, header, maps, options, received_at)
+    except SeveralStationsError:
+        if not options.station or not (
+            selection := select_station(read_from_start(), header, options.station)
+        ):
+            raise
+    table = _read_table(lambda: selection.apply(read_from_start()), header, maps, options, received_at)
+    return replace(table, notices=[selection.notice(), *table.notices])
+
+
+def _read_table(
+    read_from_start: Callable[[], Iterator[Record]],
+    header: Header,
+    maps: Sequence[ColumnMap],
+    options: CsvOptions,
+    received_at: Millis,
+) -> Table:
+    zone, zone_source = choose_zone(header, options)
+    sample = list(islice(read_from_start(), _SAMPLE_ROWS))
+    columns, left_out = choose_columns(header, maps, [cells for _, cells in sample])
+    shape = shape_of(header, columns)
+    sample = _rows_with_valid_width(sample, shape)
+
+    prescan = Prescan(header, maps, columns, shape)
+    prescan.scan(read_from_start())
+    columns, unclear = _drop_ambiguous_columns(
+        _one_column_per_measurement(columns, prescan), prescan, options
+    )
+    left_out += unclear
+    if not columns:
+        raise BadInputError(left_out[0])
+    order = options.date_order or prescan.date_order()
+    split_date = has_split_date(header.time, [cells for _, cells in sample])
+    parse_wall_time = wall_time_parser(header, split_date, order or "dmy", received_at)
+    plan = ParsePlan(
+        header,
+        shape,
+        {column: options.decimal or prescan.decimal(column) for column in columns},
+        parse_wall_time,
+    )
+    newest_first = _is_newest_first(_sample_times(sample, plan))
+
+    def read_all() -> Iterator[Block]:
+        return read_blocks(read_from_start(), plan, ZoneConverter(zone, newest_first), received_at)
+
+    blocks = read_all()
+    if any(map(_accumulates, columns)):
+        blocks = rain_since_previous_row(blocks, RoutineSchedule(read_all()))
+    description = [*_describe_time(plan, order, f"{zone} ({zone_source})"), *_describe_columns(plan)]
+    notices = prescan.stations.notices(options.station) + [f"Left out: {reason}" for reason in left_out]
+    names = [
+        column.name for column in columns if prescan.evidence[column].has_values and column.name != CONDITION
+    ]
+    return Table(description, notices, names, map(Block.without_empty_rows, blocks))
+
+
+def _drop_ambiguous_columns(
+    columns: Sequence[Column], prescan: Prescan, options: CsvOptions
+) -> tuple[list[Column], list[str]]:
+    """Returns the columns whose unit and decimal mark are unambiguous, and why other optional columns were
+    left out.
+    """
+    unambiguous, left_out = [], []
+    for column in columns:
+        try:
+            prescan.evidence[column].check_unit()
+        except BadInputError as error:
+            if not column.is_optional:
+                raise
+            left_out.append(str(error))
+            continue
+        try:
+            if column.is_optional and not options.decimal:
+                prescan.decimal(column)
+            unambiguous.append(column)
+        except BadInputError as error:
+            left_out.append(f"column {column.heading.text!r}, {error}")
+    return unambiguous, left_out
+
+
+def _rows_with_valid_width(sample: list[Record], shape: RowShape) -> list[Record]:
+    if fitting := [record for record in sample if shape.fits(record[1])]:
+        return fitting
+    line, cells = sample[0]
+    raise BadInputError(
+        f"the header has {shape.width} columns, but line {line} has {len(cells)}, and no row near it fits; "
+        "put quotes around cells that hold the separator, or save the file with semicolons"
+    )
+
+
+def _one_column_per_measurement(columns: Sequence[Column], prescan: Prescan) -> list[Column]:
+    """Chooses one column per measurement for the whole file: the first that has any numbers.
+
+    Choosing row by row would be wrong. A switch from altimeter setting to sea-level pressure would look like
+    a storm.
+    """
+    filled = {column for column in columns if prescan.evidence[column].has_numbers}
+    chosen: dict[str, Column] = {}
+    for column in columns:
+        if column.name not in chosen or (column in filled and chosen[column.name] not in filled):
+            chosen[column.name] = column
+    return list(chosen.values())
+
+
+def _accumulates(column: Column) -> bool:
+    return column.name == "precipitation" and bool(
+        column.export_column and column.export_column.since_routine_report
+    )
+
+
+def _sample_times(sample: Sequence[Record], plan: ParsePlan) -> list[Millis]:
+    times = []
+    for _, cells in sample:
+        with suppress(ValueError, OverflowError):
+            times.append(plan.parse_wall_time(cells)[0])
+    flags = "name its columns with --map time=COLUMN or --map time=DATE+CLOCK"
+    if not times:
+        line, cells = sample[0]
+        raise BadInputError(
+            f"line {line}: {invalid_time_message(cells, plan.header)}, nor are the next; {flags}"
+        )
+    if not any(time % DAY for time in times) and 2 * len(set(times)) <= len(times):
+        raise BadInputError(
+            f"rows share a date but have no time of day, so they would overwrite one another; {flags}"
+        )
+    return times
+
+
+def _is_newest_first(times: Sequence[Millis]) -> bool:
+    return sum((later < earlier) - (later > earlier) for earlier, later in pairwise(times)) > 0
+
+
+def _describe_time(plan: ParsePlan, order: DateOrder | None, zone: str) -> list[str]:
+    header = plan.header
+    name = header.export.name if header.export else "a Barograph export" if header.is_barograph else "a table"
+    decimal = "commas" if "," in plan.columns.values() else "points"
+    order_note = {"dmy": ", day first", "mdy": ", month first", None: ""}[order]
+    return [
+        f"layout: {name}, separated by {SEPARATORS[header.separator]}, with decimal {decimal}",
+        f"time: {' + '.join(repr(heading.text) for heading in header.time)}{order_note}",
+        f"zone of times with no offset: {zone}",
+    ]
+
+
+def _describe_columns(plan: ParsePlan) -> list[str]:
+    lines = []
+    for column in plan.columns:
+        source = repr(column.heading.text) + (column.unit and f" in {column.unit}")
+        if gives_humidity(column):
+            lines.append(f"humidity, where none is given: from the dew point, {source}")
+        if _accumulates(column):
+            source += ", less what the hour's earlier reports counted"
+        elif plan.header.export is IEM and column.heading.key == "alti":
+            source += ", the altimeter setting, standing in for sea-level pressure"
+        lines.append(f"{column.name}: {source}")
+    used = {*plan.header.time, *(column.heading for column in plan.columns)}
+    if unread := [
+        repr(heading.text) for heading in plan.header.headings if heading.text and heading not in used
+    ]:
+        more = f" and {len(unread) - 12} more" if len(unread) > 12 else ""
+        lines.append(f"not read: {', '.join(unread[:12])}{more}")
+    return lines

@@ -1,0 +1,119 @@
+"""Handles the station column of a CSV file: detects a file that holds several stations, and selects the rows
+of one.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from core.errors import BadInputError
+from ingest.parsers.csv.header import Header
+from ingest.parsers.csv.headings import Heading, normalize_name
+from ingest.parsers.csv.records import Record
+
+MAX_STATIONS = 100_000
+
+_STATION_COLUMNS = ("station", "stationid", "stationsid", "stationname", "observationstation")
+
+
+class SeveralStationsError(BadInputError):
+    """The file holds several stations. It is rejected unless `--station` names one of them."""
+
+
+class StationCheck:
+    """Checks that all rows belong to one station."""
+
+    def __init__(self, header: Header) -> None:
+        self._column = _station_column(header)
+        self._holds_ids = header.is_barograph
+        self._first: tuple[str, int] | None = None
+        self._other_spelling: str | None = None
+
+    def scan(self, rows: list[Record]) -> None:
+        if self._column is None:
+            return
+        index = self._column.index
+        first_lines = {cells[index].strip(): line for line, cells in reversed(rows) if index < len(cells)}
+        for name, line in sorted(first_lines.items(), key=lambda entry: entry[1]):
+            if not normalize_name(name):
+                continue
+            first, first_line = self._first = self._first or (name, line)
+            if name == first:
+                continue
+            # In a Barograph export, `a-1` and `A1` are different station ids. In other programs' files, they
+            # are two spellings of one name.
+            if normalize_name(name) != normalize_name(first) or (
+                self._holds_ids and (name + first).isascii()
+            ):
+                raise SeveralStationsError(
+                    f"the file holds several stations, such as {first[:40]!r} (line {first_line}) and "
+                    f"{name[:40]!r} (line {line}); give one of their ids as --station "
+                    "to import its rows, or split the file"
+                )
+            self._other_spelling = self._other_spelling or name
+
+    def notices(self, station: str | None) -> list[str]:
+        if self._first is None:
+            return []
+        name = self._first[0][:64]
+        if self._other_spelling:
+            return [f"{name!r} and {self._other_spelling[:64]!r} are read as one station."]
+        if self._holds_ids and station not in (None, name):
+            return [f"The file holds only station {name!r}. Its rows go to {station!r}."]
+        return []
+
+
+class Selection(NamedTuple):
+    """A filter for one station's rows in a file that holds several stations."""
+
+    header: Header
+    name: str
+    other_rows: int
+    other_name: str
+
+    def notice(self) -> str:
+        return (
+            f"The file holds several stations. Only the rows of {self.name!r} are read, "
+            f"and not the {self.other_rows} of others, such as {self.other_name[:64]!r}."
+        )
+
+    def apply(self, records: Iterable[Record]) -> Iterator[Record]:
+        return (record for record, name in _with_stations(records, self.header) if name in (None, self.name))
+
+
+def select_station(records: Iterable[Record], header: Header, station: str) -> Selection | None:
+    """Returns the filter for the station's rows, or None unless exactly one station in the file matches."""
+    counts: Counter[str] = Counter()
+    for _, name in _with_stations(records, header):
+        if name is not None:
+            counts[name] += 1
+            if len(counts) > MAX_STATIONS:
+                raise BadInputError(f"the file holds more than {MAX_STATIONS:,} stations; split it")
+    names = (
+        [station]
+        if station in counts
+        else [name for name in counts if normalize_name(name) == normalize_name(station)]
+    )
+    if len(names) != 1:
+        return None
+    del counts[names[0]]
+    return Selection(header, names[0], counts.total(), next(filter(None, counts)))
+
+
+def _with_stations(records: Iterable[Record], header: Header) -> Iterator[tuple[Record, str | None]]:
+    """Pairs each record with its station's name, or with None if it is not data, such as a comment or a
+    repeated header.
+    """
+    column = _station_column(header)
+    assert column is not None
+    station, time = column.index, header.time[0].index
+    for record in records:
+        cells = record[1]
+        if time < len(cells) and any(map(str.isdigit, cells[time])):
+            yield record, cells[station].strip() if station < len(cells) else ""
+        else:
+            yield record, None
+
+
+def _station_column(header: Header) -> Heading | None:
+    return next((heading for heading in header.headings if heading.key in _STATION_COLUMNS), None)

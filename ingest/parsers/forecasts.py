@@ -1,0 +1,131 @@
+"""Shared code for the parsers of providers' forecast responses: JSON decoding, unit conversion, validation,
+and the type of the result.
+"""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+
+from core.clock import Millis, rfc3339
+from core.errors import BadInputError
+from core.weather.forecasts import Day, Forecast, Step, range_errors, validate_forecast
+from core.weather.topics import WeatherEvent
+from core.weather.units import UNITS, Quantity
+from core.weather.validation import EARLIEST, QUANTITIES
+from stores.locations import Location, geometry
+
+T = TypeVar("T")
+Entry = TypeVar("Entry", Step, Day)
+Latitude = Annotated[float, msgspec.Meta(ge=-90, le=90)]
+Longitude = Annotated[float, msgspec.Meta(ge=-180, le=180)]
+
+# A response for 100 locations with 16 days of hourly values is under 3 MB.
+MAX_FORECAST_BYTES = 16 * 2**20
+# A response gives the coordinates of its grid cell, and the cells of the coarsest models are 55 km wide. A
+# greater distance from the location than this causes a warning.
+MAX_DISTANCE_KM = 50
+LATEST = 7_258_118_400_000  # 2200-01-01
+
+_QUANTITIES = QUANTITIES | {"high": Quantity.TEMPERATURE, "low": Quantity.TEMPERATURE}
+_UNIT_ALIASES = {
+    "°C": "C",
+    "celsius": "C",
+    "°F": "F",
+    "fahrenheit": "F",
+    "mp/h": "mph",
+    "kn": "kt",
+    "inch": "in",
+}
+_UNCONVERTED_UNITS = {
+    "humidity": ("%",),
+    "precipitation_probability": ("%",),
+    "wind_direction": ("°", "degrees"),
+    "uv_index": ("", "1"),
+}
+
+
+@dataclass
+class ParsedResponse:
+    """The events that were parsed from one response."""
+
+    events: list[WeatherEvent] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+    """Messages about values that were left out, and other warnings."""
+    description: list[str] = field(default_factory=list)
+    """Lines for the user that say how the units and the time zone were interpreted."""
+
+    def add(self, forecast: Forecast) -> None:
+        if errors := validate_forecast(forecast):
+            raise BadInputError(f"the forecast for {forecast.location} is invalid: {errors[0].message}")
+        self.events.append(forecast)
+        self.describe(f"issued: {rfc3339(forecast.time)}")
+
+    def describe(self, line: str) -> None:
+        if line not in self.description:
+            self.description.append(line)
+
+    def warn_if_elsewhere(self, location: Location, point: tuple[float, float]) -> None:
+        if (km := geometry.distance_km(location.point, point)) > MAX_DISTANCE_KM:
+            self.errors.append(
+                f"the response is for {point[0]:g}, {point[1]:g}, "
+                f"which is {km:,.0f} km from {location.name}; it was accepted anyway, so check the location"
+            )
+
+    def drop_out_of_range(self, entry: Entry, label: str) -> Entry:
+        """Returns the entry with its out-of-range values set to None, and records an error for each."""
+        errors = range_errors(entry)
+        self.errors += [f"{label}: {error.message}" for error in errors]
+        return msgspec.structs.replace(entry, **{str(error.field): None for error in errors})
+
+    def convert_to_metric(
+        self, field_name: str, variable: str, units: Mapping[str, str], values: Sequence[float | None]
+    ) -> list[float | None]:
+        """Converts the values of the provider's `variable` to the metric unit of our `field_name`.
+
+        The response must state the unit; none is ever assumed.
+        """
+        if all(value is None for value in values):
+            return list(values)
+        if (label := units.get(variable)) is None:
+            raise BadInputError(f"the response states no unit for {variable}; save the complete response")
+        self.describe(f"{variable}: {label or 'no unit'}")
+        if label in _UNCONVERTED_UNITS.get(field_name, ()):
+            return list(values)
+        unit = UNITS.get(_UNIT_ALIASES.get(label, label))
+        if unit is None or unit.quantity is not _QUANTITIES.get(field_name):
+            raise BadInputError(
+                f"{variable} is in {label[:40]!r}, which is no known unit for it; ask for the default units"
+            )
+        return [None if value is None else unit.to_metric(value) for value in values]
+
+
+def decode_json(body: bytes, provider: str) -> Any:
+    if len(body) > MAX_FORECAST_BYTES:
+        raise BadInputError(
+            f"the response is over {MAX_FORECAST_BYTES >> 20} MiB; ask {provider} for fewer locations"
+        )
+    try:
+        return json.loads(body)
+    except (ValueError, RecursionError) as error:
+        raise BadInputError(f"this is not JSON ({error}); use {provider}'s response unchanged") from None
+
+
+def convert_json(document: Any, target_type: type[T], provider: str) -> T:
+    """Converts decoded JSON to the given type, or raises BadInputError."""
+    try:
+        return msgspec.convert(document, target_type)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise BadInputError(f"this is not a forecast from {provider} ({error}); check the format") from None
+
+
+def error_label(location: Location, time: Millis) -> str:
+    return f"{location.name} at {rfc3339(time)}"
+
+
+def checked_time(time: Millis) -> Millis:
+    if not EARLIEST <= time < LATEST:
+        raise BadInputError("the response has a time outside the years 1800 to 2199; use it unchanged")
+    return time

@@ -1,1 +1,0 @@
-"""Alembic's one history for SQLite and Postgres."""

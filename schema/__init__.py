@@ -1,1 +1,0 @@
-"""Each subgraph's SDL, the composed supergraph and the public API schema."""

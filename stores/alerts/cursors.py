@@ -1,0 +1,117 @@
+"""Reads alert events from a client's cursor, and deletes old events.
+
+Deletions are recorded, so that a client whose cursor has missed a deleted event gets an error instead of a
+silent gap.
+"""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    ColumnElement,
+    Connection,
+    Integer,
+    Table,
+    Text,
+    and_,
+    func,
+    or_,
+    select,
+)
+
+from core.clock import Millis
+from core.database import rows
+from core.database.base import Key, metadata
+from core.errors import BarographError
+from core.weather.alerts import AlertFilter, AlertKind, Severity
+from stores.alerts import events, subscriptions
+
+# The last deleted position for each combination that a client can filter on: location, kind and severity rank
+# (`reach`). A cursor therefore expires only if it missed an event that matches its filter.
+trimmed = Table(
+    "alert_events_trimmed",
+    metadata,
+    Column("location", Key, primary_key=True),
+    Column("kind", Text, primary_key=True),
+    Column("reach", Integer, primary_key=True, autoincrement=False),
+    Column("position", BigInteger, nullable=False, index=True),
+)
+
+
+class CursorExpiredError(BarographError):
+    """An event that the client has not received yet has been deleted."""
+
+
+class Reader(NamedTuple):
+    """Describes which events a client reads."""
+
+    interest: AlertFilter
+    """The locations, kinds and minimum severity that the client asked for."""
+    user: str | None = None
+    """If set, the user's subscriptions select the events, and the filter only narrows their kinds and
+    severity.
+    """
+
+
+def page(connection: Connection, after: int, limit: int, reader: Reader) -> events.Page:
+    """Returns the reader's next events after the cursor, or raises CursorExpiredError."""
+    # The head is read first, so the subscriptions read next include every one with an event up to the head.
+    newest = events.head(connection)
+    filters = _filters_for(connection, after, reader)
+    if newest <= after or not filters:
+        return events.Page([], max(after, newest), has_more=False)
+    result = events.page_where(connection, after, newest, limit, _matching(events.events, filters))
+    # This is checked last, so that a deletion during the read is noticed.
+    if connection.scalar(select(trimmed.c.position).where(_matching(trimmed, filters)).limit(1)):
+        raise CursorExpiredError
+    return result
+
+
+def is_trimmed_past(connection: Connection, position: int) -> bool:
+    return (connection.scalar(select(func.max(trimmed.c.position))) or 0) > position
+
+
+def trim(connection: Connection, before: Millis, limit: int) -> bool:
+    """Deletes up to `limit` events recorded before `before`, and returns whether there were any."""
+    rows.lock(connection, trimmed.name, [""])
+    column = events.events.c
+    oldest = select(column.location, column.kind, column.reach, column.position).order_by(column.recorded_at)
+    old = connection.execute(oldest.where(column.recorded_at < before).limit(limit)).all()
+    earlier = rows.get(connection, trimmed, {row[:3] for row in old})
+    last = {row[:3]: tuple(row) for row in sorted([*old, *earlier], key=lambda row: row[3])}
+    rows.put(connection, trimmed, last.values())
+    rows.remove(connection, events.events, [(row.position,) for row in old])
+    return bool(old)
+
+
+def _filters_for(connection: Connection, after: int, reader: Reader) -> list[tuple[AlertFilter, int]]:
+    """Returns the reader's filters, each with the position after which it applies."""
+    alert_filter = reader.interest
+    if reader.user is None:
+        return [(alert_filter, after)]
+    grouped: defaultdict[tuple[frozenset[AlertKind], Severity, int], set[str]] = defaultdict(set)
+    for subscription in subscriptions.of_users(connection, [reader.user]):
+        severity = max(subscription.min_severity, alert_filter.min_severity, key=lambda minimum: minimum.rank)
+        grouped[
+            subscription.kinds & alert_filter.kinds, severity, max(after, subscription.since_position)
+        ].add(subscription.location)
+    return [
+        (AlertFilter(frozenset(ids), kinds, minimum), since)
+        for (kinds, minimum, since), ids in grouped.items()
+    ]
+
+
+def _matching(table: Table, filters: list[tuple[AlertFilter, int]]) -> ColumnElement[bool]:
+    return or_(
+        *(
+            and_(
+                table.c.location.in_(list(alert_filter.locations)),
+                table.c.kind.in_([kind.value for kind in alert_filter.kinds]),
+                table.c.reach >= alert_filter.min_severity.rank,
+                table.c.position > since,
+            )
+            for alert_filter, since in filters
+        )
+    )

@@ -1,0 +1,67 @@
+"""Stores the state of the forecast-alerts worker: each location's active forecast alerts, and when to
+evaluate it next.
+
+It also loads the outlooks (merged forecasts) that the worker evaluates.
+"""
+
+from collections.abc import Collection, Mapping
+
+import msgspec
+from sqlalchemy import BigInteger, Column, Connection, LargeBinary, Table, select
+
+from core.clock import Millis
+from core.database import rows
+from core.database.base import Key, metadata
+from core.weather.forecast_alerts import Evaluation, IssuedAlert
+from core.weather.outlook import Outlook, build_outlook
+from stores import forecasts, locations
+
+states = Table(
+    "alerts_foretold",
+    metadata,
+    Column("location", Key, primary_key=True),
+    Column("due_at", BigInteger, index=True),
+    # The location's active forecast alerts, as a JSON list of `IssuedAlert`.
+    Column("told", LargeBinary, nullable=False),
+)
+
+_decode_issued = msgspec.json.Decoder(list[IssuedAlert]).decode
+
+
+def get(connection: Connection, ids: Collection[str]) -> dict[str, list[IssuedAlert]]:
+    return {
+        row.location: _decode_issued(row.told) for row in rows.get(connection, states, {(id,) for id in ids})
+    }
+
+
+def put(connection: Connection, evaluations: Mapping[str, Evaluation]) -> None:
+    rows.put(
+        connection,
+        states,
+        [
+            (id, evaluation.due_at, msgspec.json.encode(evaluation.issued))
+            for id, evaluation in evaluations.items()
+        ],
+    )
+
+
+def due(connection: Connection, now: Millis, limit: int) -> list[str]:
+    """Returns the locations that are due for evaluation, the longest overdue first."""
+    query = select(states.c.location).where(states.c.due_at <= now)
+    return list(connection.scalars(query.order_by(states.c.due_at).limit(limit)))
+
+
+def recent_outlooks(
+    connection: Connection, ids: Collection[str], issued_since: Millis
+) -> dict[str, tuple[Outlook, list[str]]]:
+    """Returns each location's outlook and the ids of its forecasts, using only forecasts issued since then.
+
+    The stored outlook keeps showing an old forecast for times that no newer one covers, so it is recomputed
+    if it includes such a forecast.
+    """
+    stored, outlooks = forecasts.outlooks_by_location(connection, ids), {}
+    for id, relevant in forecasts.merged_forecasts_at(connection, ids).items():
+        if (recent := [forecast for forecast in relevant if forecast.time >= issued_since]) != relevant:
+            stored[id] = build_outlook(recent, locations.by_ids(connection, [id])[id].time_zone)
+        outlooks[id] = stored.get(id, Outlook()), sorted(forecast.id for forecast in recent)
+    return outlooks

@@ -1,0 +1,202 @@
+"""Stores the bulletins of official weather warnings, grouped into episodes.
+
+An episode is one warning with all its updates and cancellations. A change marks the episode as due, and the
+warnings worker then reconciles its alerts with its bulletins.
+"""
+
+from collections.abc import Collection, Sequence
+from hashlib import sha256
+from typing import NamedTuple
+
+import msgspec
+from sqlalchemy import BigInteger, Boolean, Column, Connection, Integer, LargeBinary, Table, func, select
+
+from core.clock import Millis
+from core.database import rows
+from core.database.base import Key, metadata
+from core.weather.warnings.bulletins import Bulletin, WarningEvent
+from core.weather.warnings.hazards import StoredBulletin
+from stores.locations.records import locations
+
+episodes = Table(
+    "warning_episodes",
+    metadata,
+    Column("id", Key, primary_key=True),
+    Column("began_at", BigInteger, nullable=False),
+    # An optimistic lock. It increases with every change that affects the episode's alerts, so alert changes
+    # that were computed from older data are not written.
+    Column("version", Integer, nullable=False),
+    Column("due_at", BigInteger, nullable=False, index=True),
+    # While the episode has an active polygon or circle: how many locations existed when it was last matched.
+    # If there are more now, the episode is matched again.
+    Column("matched_among", Integer, index=True),
+)
+bulletins = Table(
+    "warning_bulletins",
+    metadata,
+    Column("id", Key, primary_key=True),
+    Column("episode", Key, nullable=False, index=True),
+    Column("received_at", BigInteger, nullable=False),
+    Column("feed", Key, index=True),
+    Column("withdrawn", Boolean, nullable=False),
+    Column("body", LargeBinary, nullable=False),
+)
+# Maps identifiers to their episode: the series name, and the ids of its bulletins, including referenced
+# bulletins that have not arrived yet.
+names = Table(
+    "warning_names",
+    metadata,
+    Column("name", Key, primary_key=True),
+    Column("episode", Key, nullable=False, index=True),
+)
+named_zones = Table(
+    "warning_zones",
+    metadata,
+    Column("episode", Key, primary_key=True),
+    Column("code", Key, primary_key=True, index=True),
+)
+# The active alerts of each episode.
+episode_alerts = Table(
+    "warning_alerts",
+    metadata,
+    Column("alert", Key, primary_key=True),
+    Column("episode", Key, nullable=False, index=True),
+)
+
+_decode = msgspec.json.Decoder(Bulletin).decode
+
+
+class Episode(NamedTuple):
+    id: str
+    version: int
+    bulletins: list[StoredBulletin]
+    alerts: list[str]
+    """The ids of the episode's active alerts."""
+
+
+def short_id(*parts: str) -> str:
+    return sha256("\n".join(parts).encode()).hexdigest()[:24]
+
+
+def lock(connection: Connection) -> None:
+    rows.lock(connection, "warning-episodes", [""])
+
+
+def add_events(connection: Connection, events: Sequence[WarningEvent], now: Millis) -> None:
+    """Stores bulletins and withdrawals, and marks the episodes that they change as due."""
+    lock(connection)
+    for event in events:
+        existing = next(iter(rows.get(connection, bulletins, [(event.id,)])), None)
+        if existing is None:
+            if isinstance(event, Bulletin):
+                _add(connection, event, now)
+            continue
+        withdrawn = not isinstance(event, Bulletin)
+        feed = (event.feed if isinstance(event, Bulletin) else None) or existing.feed
+        if (feed, withdrawn) != (existing.feed, existing.withdrawn):
+            update = bulletins.update().where(bulletins.c.id == event.id)
+            connection.execute(update.values(feed=feed, withdrawn=withdrawn))
+            _make_due(connection, [existing.episode])
+
+
+def mark_due_by_zones(connection: Connection, codes: Collection[str]) -> None:
+    """Marks the episodes that mention any of these zones as due."""
+    lock(connection)
+    zone_rows = rows.get(connection, named_zones, {(code,) for code in codes}, by=("code",))
+    _make_due(connection, {row.episode for row in zone_rows})
+
+
+def ids_in_feed(connection: Connection, feed: str) -> set[str]:
+    """Returns the ids of the stored bulletins that are from this feed and have not been withdrawn from it."""
+    return set(
+        connection.scalars(select(bulletins.c.id).where(bulletins.c.feed == feed, ~bulletins.c.withdrawn))
+    )
+
+
+def count_locations(connection: Connection) -> int:
+    return connection.scalar(select(func.count()).select_from(locations)) or 0
+
+
+def due(connection: Connection, now: Millis) -> list[str]:
+    """Returns the episodes that are due, and those whose shapes were matched before a location was added."""
+    ids = select(episodes.c.id).order_by(episodes.c.due_at)
+    due_ids = list(connection.scalars(ids.where(episodes.c.due_at <= now)))
+    fewest = connection.scalar(select(func.min(episodes.c.matched_among)))
+    if fewest is not None and fewest < (count := count_locations(connection)):
+        due_ids += connection.scalars(ids.where(episodes.c.matched_among < count))
+    return list(dict.fromkeys(due_ids))
+
+
+def get_episode(connection: Connection, id: str) -> Episode | None:
+    if (version := _version(connection, id)) is None:
+        return None
+    stored = rows.get(connection, bulletins, [(id,)], by=("episode",))
+    stored_bulletins = [
+        StoredBulletin(_decode(row.body), row.received_at, bool(row.withdrawn)) for row in stored
+    ]
+    alerts = [row.alert for row in rows.get(connection, episode_alerts, [(id,)], by=("episode",))]
+    return Episode(id, version, stored_bulletins, alerts) if stored_bulletins else None
+
+
+def increment_version(connection: Connection, id: str, version: int) -> bool:
+    """Increments the episode's version. Returns False if another writer has changed it since it was read."""
+    lock(connection)
+    update = episodes.update().where(episodes.c.id == id, episodes.c.version == version)
+    return connection.execute(update.values(version=version + 1, due_at=0)).rowcount == 1
+
+
+def update_alert_ids(
+    connection: Connection, id: str, active: Collection[str], ended: Collection[str]
+) -> None:
+    rows.put(connection, episode_alerts, [(alert, id) for alert in active])
+    rows.remove(connection, episode_alerts, [(alert,) for alert in ended])
+
+
+def mark_reconciled(connection: Connection, id: str, until: Millis, matched_among: int | None) -> None:
+    """Records that the episode is reconciled, and need not be looked at again before `until`."""
+    update = episodes.update().where(episodes.c.id == id)
+    connection.execute(update.values(due_at=until, matched_among=matched_among))
+
+
+def delete_episode(connection: Connection, id: str) -> None:
+    for table in (bulletins, names, named_zones, episode_alerts):
+        rows.remove(connection, table, [(id,)], by=("episode",))
+    rows.remove(connection, episodes, [(id,)])
+
+
+def _version(connection: Connection, id: str) -> int | None:
+    return next((row.version for row in rows.get(connection, episodes, [(id,)])), None)
+
+
+def _add(connection: Connection, bulletin: Bulletin, now: Millis) -> None:
+    """Adds the bulletin to its episode. If it links several episodes, they are merged into the oldest."""
+    identifiers = {(name,) for name in (bulletin.id, bulletin.series, *bulletin.references) if name}
+    related = rows.get(
+        connection, episodes, {(row.episode,) for row in rows.get(connection, names, identifiers)}
+    )
+    if related:
+        id, *younger = (row.id for row in sorted(related, key=lambda row: (row.began_at, row.id)))
+        for other in younger:
+            _merge(connection, other, id)
+        _make_due(connection, [id])
+    else:
+        id = short_id(bulletin.id)
+        rows.put_new(connection, episodes, [(id, now, 0, 0, None)])
+    rows.put_new(connection, names, [(name, id) for (name,) in identifiers])
+    rows.put_new(connection, named_zones, [(id, code) for code in bulletin.zones])
+    rows.put_new(
+        connection, bulletins, [(bulletin.id, id, now, bulletin.feed, False, msgspec.json.encode(bulletin))]
+    )
+
+
+def _merge(connection: Connection, id: str, into: str) -> None:
+    for table in (bulletins, names, episode_alerts):
+        connection.execute(table.update().where(table.c.episode == id).values(episode=into))
+    codes = rows.get(connection, named_zones, [(id,)], by=("episode",))
+    rows.put_new(connection, named_zones, [(into, row.code) for row in codes])
+    delete_episode(connection, id)
+
+
+def _make_due(connection: Connection, ids: Collection[str]) -> None:
+    update = episodes.update().where(episodes.c.id.in_(ids))
+    connection.execute(update.values(due_at=0, version=episodes.c.version + 1))

@@ -1,0 +1,45 @@
+"""Stores the warning zones that each location lies in.
+
+Many official warnings list zone codes instead of a polygon. A code's origin says who assigned it to the
+location: the operator, or the crawler of the US National Weather Service (NWS).
+"""
+
+from collections.abc import Collection
+
+from sqlalchemy import Column, Connection, Table
+
+from core.database import rows
+from core.database.base import Key, metadata
+from stores.alerts import warnings
+
+OPERATOR, NWS = "operator", "nws"
+
+zones = Table(
+    "location_zones",
+    metadata,
+    Column("location", Key, primary_key=True),
+    Column("origin", Key, primary_key=True),
+    Column("code", Key, primary_key=True, index=True),
+)
+
+
+def put(connection: Connection, location: str, origin: str, codes: Collection[str]) -> None:
+    """Replaces the location's zones from one origin, and rematches warnings that mention a changed zone."""
+    warnings.lock(connection)
+    before = {
+        row.code for row in rows.get(connection, zones, [(location, origin)], by=("location", "origin"))
+    }
+    rows.remove(connection, zones, [(location, origin, code) for code in before.difference(codes)])
+    rows.put_new(connection, zones, {(location, origin, code) for code in codes})
+    warnings.mark_due_by_zones(connection, before.symmetric_difference(codes))
+
+
+def of_location(connection: Connection, location: str) -> list[tuple[str, str]]:
+    """Returns the location's zones as (code, origin)."""
+    return sorted(
+        (row.code, row.origin) for row in rows.get(connection, zones, [(location,)], by=("location",))
+    )
+
+
+def locations_in(connection: Connection, codes: Collection[str]) -> set[str]:
+    return {row.location for row in rows.get(connection, zones, {(code,) for code in codes}, by=("code",))}

@@ -1,0 +1,3 @@
+"""Bookkeeping for the event log and its workers: dead letters, the journal, losses, lag, job leases and
+errors.
+"""

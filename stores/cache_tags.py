@@ -1,0 +1,27 @@
+"""The cache tags that cover more than one row. docs/internals/cache.md lists all tags.
+
+Publishing a tag on the `changes` topic makes the gateways evict the cached responses that carry it.
+"""
+
+from core.clock import DAY
+from core.events.changes import tag
+
+SQL_LOCATIONS = tag("places", "sql")
+"""Published when a location is added to SQL."""
+INDEXED_LOCATIONS = tag("places", "index")
+"""Published when the search index gains or loses a location, or can no longer be updated."""
+
+PAST_HISTORY_AGE = 2 * DAY
+"""Live readings do not change history older than this, so it has its own tag, `past`, and stays cached."""
+
+
+def first_reading_in_cell(cell: int) -> str:
+    """Returns the tag that is published when a location in this grid cell gets its first reading.
+
+    Nearby locations without a fresh reading of their own may then show that reading.
+    """
+    return tag("lenders", str(cell))
+
+
+def all_history(location: str) -> list[str]:
+    return [tag("history", location), tag("past", location)]

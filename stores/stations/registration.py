@@ -1,0 +1,139 @@
+"""Registers stations and changes their keys and settings, for both the command line and the API."""
+
+from typing import NamedTuple
+
+from sqlalchemy import Connection
+
+from core.connections import Connections
+from core.database import rows
+from core.errors import BadInputError
+from core.events import changes
+from core.log.base import EventLog
+from core.weather.sea_level import check_elevation
+from stores import locations
+from stores.cache_tags import SQL_LOCATIONS
+from stores.locations.records import CODE
+from stores.stations import registry, station_keys
+from stores.stations.station_keys import VerifiedKeyCache
+
+MAX_NAME = 200
+MAX_REPORT_EVERY = 86_400
+
+
+class UnknownIdError(BadInputError):
+    """No station or location has that id."""
+
+
+class Registration(NamedTuple):
+    """A request to register a station."""
+
+    code: str
+    location: str | locations.Location
+    """The id of an existing location, or a new location to create for the station's own site."""
+    name: str | None = None
+    expect_every: int | None = None
+    elevation: float | None = None
+
+
+def validate_code(station_id: str) -> str:
+    code = station_id.removeprefix("station:")
+    if not CODE.fullmatch(code):
+        raise BadInputError(
+            f"a station's id is 1 to 64 letters, digits, '.', '_' and '-', but got {station_id!r:.80}"
+        )
+    return code
+
+
+def choose_location(
+    code: str,
+    location: str | None,
+    name: str | None,
+    point: tuple[float | None, float | None],
+    time_zone: str | None,
+) -> str | locations.Location | None:
+    """Returns the existing location's id or a new site. Returns None unless exactly one of the two is
+    specified.
+    """
+    latitude, longitude = point
+    if location is not None:
+        return location if latitude is None and longitude is None and time_zone is None else None
+    if name is None or latitude is None or longitude is None:
+        return None
+    return locations.site(validate_code(code), name, latitude, longitude, time_zone)
+
+
+def register(connection: Connection, log: EventLog, request: Registration) -> str:
+    """Registers the station and returns its key, which is stored only as a hash."""
+    code = validate_code(request.code)
+    rows.lock(connection, "stations", [code])
+    if registry.stations_by_code(connection, [code]):
+        raise BadInputError(f"station {code} exists already; rotate its key if you need a new one")
+    if code.isdigit() or locations.by_ids(connection, [code]):
+        raise BadInputError(f"{code} would be taken for a GeoNames id or an ICAO code; try station-{code}")
+    if request.name and not (request.name.isprintable() and len(request.name) <= MAX_NAME):
+        raise BadInputError(f"a station's name is one line of at most {MAX_NAME} characters")
+    if request.elevation is not None:
+        check_elevation(request.elevation)
+    tags = [changes.tag("station", code)]
+    if isinstance(request.location, str):
+        location = require_location(connection, request.location)
+    else:
+        location = request.location
+        locations.add(connection, [location])
+        tags += [changes.tag("location", location.id), SQL_LOCATIONS]
+    key = registry.new_key()
+    name = request.name or location.name
+    registry.add_station(connection, code, name, location.id, key, request.expect_every, request.elevation)
+    log.stage(connection, changes.change_messages([*tags, changes.tag("stations", location.id)]))
+    return key
+
+
+def replace_key(connection: Connection, log: EventLog, station_id: str, key: str | None) -> registry.Station:
+    """Sets the key, or revokes the station if `key` is None. Returns the station before the change."""
+    # Without the lock, two concurrent changes would both retire the original key, and neither would retire
+    # the key that the first change set.
+    rows.lock(connection, "stations", [validate_code(station_id)])
+    station = require_station(connection, station_id)
+    registry.set_key(connection, station.code, key)
+    if station.key_hash:
+        station_keys.record_retired(connection, station.key_hash)
+    log.stage(connection, changes.change_messages([changes.tag("station", station.code)]))
+    return station
+
+
+async def replace_key_everywhere(connections: Connections, station_id: str, key: str | None) -> None:
+    """Replaces the key in SQL, and also invalidates the old key in the Redis cache of verified keys."""
+    before = await connections.database.write(replace_key, connections.log, station_id, key)
+    if before.key_hash:
+        await VerifiedKeyCache(connections).retire([before.key_hash])
+
+
+def set_report_every(connection: Connection, log: EventLog, station_id: str, seconds: int | None) -> None:
+    if seconds is not None and not 1 <= seconds <= MAX_REPORT_EVERY:
+        raise BadInputError(
+            f"`seconds` must be from 1 to {MAX_REPORT_EVERY:,}, not {seconds:,}; null makes it automatic"
+        )
+    code = require_station(connection, station_id).code
+    registry.override_report_every(connection, code, seconds)
+    log.stage(connection, changes.change_messages([changes.tag("station", code)]))
+
+
+def require_station(connection: Connection, station_id: str) -> registry.Station:
+    code = validate_code(station_id)
+    if station := registry.stations_by_code(connection, [code]).get(code):
+        return station
+    raise UnknownIdError(f"there is no station {code}; register it with `barograph station add`")
+
+
+def require_location(connection: Connection, location_id: str) -> locations.Location:
+    matches = (
+        locations.by_ids(connection, {location_id, location_id.upper()})
+        if CODE.fullmatch(location_id)
+        else {}
+    )
+    if location := matches.get(location_id) or matches.get(location_id.upper()):
+        return location
+    raise UnknownIdError(
+        f"there is no location {location_id!r:.80}; "
+        "give a GeoNames id (2643743), ICAO code (EGLL) or site's id"
+    )

@@ -1,0 +1,1 @@
+"""Stores users' profiles and saved locations, and deletes accounts."""

@@ -1,0 +1,49 @@
+"""Deletes a user's account from every table, in one transaction.
+
+By convention, a column that refers to a user is called `user` or ends in `_user`, and contains the user's id
+without its prefix. A test finds such columns by name, and fails until their store is listed in
+`USER_DATA_DELETERS`.
+"""
+
+from collections.abc import Callable
+
+from sqlalchemy import Connection
+
+from core.database import rows
+from core.events import changes
+from core.log.base import EventLog
+from stores import deliveries
+from stores.alerts import subscriptions
+from stores.feed import follows, likes, posts, timelines
+from stores.users import profiles, saved_locations
+
+USER_DATA_DELETERS: tuple[Callable[[Connection, str], None], ...] = (
+    saved_locations.forget_user,
+    subscriptions.forget_user,
+    deliveries.remove_user_endpoints,
+    likes.forget_user,
+    posts.forget_user,
+    follows.forget_user,
+    timelines.forget_user,
+    profiles.forget_user,
+)
+
+
+def delete(connection: Connection, log: EventLog, key: str) -> None:
+    # The user's other transactions take this lock too, so none can add a row during the deletion.
+    profiles.lock(connection, key)
+    feed_tags = _feed_cache_tags(connection, key)
+    for forget_user in USER_DATA_DELETERS:
+        forget_user(connection, key)
+    log.stage(connection, changes.change_messages([changes.tag("user", key), *feed_tags]))
+
+
+def _feed_cache_tags(connection: Connection, key: str) -> list[str]:
+    """Returns the cache tags of the user's posts, of the posts that lose a like, and of the users who lose a
+    follower.
+    """
+    post_locations = posts.locations_by_author(connection, key)
+    tags = [tag for id, location in post_locations.items() for tag in posts.change_tags(id, key, location)]
+    liked = rows.get(connection, likes.likes, [(key,)], by=("user",))
+    tags += [changes.tag("post", str(row.post)) for row in liked]
+    return tags + [changes.tag("user", author) for author in follows.followed_by(connection, key)]

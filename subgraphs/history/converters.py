@@ -1,0 +1,60 @@
+"""Converts stored history to GraphQL values, combining the data of all sources (stations and weather
+providers) at a location.
+
+The `*_WORK` constants are the units charged to the request's work budget for each item.
+"""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from datetime import date
+from functools import partial
+
+from core import work
+from core.clock import Millis
+from core.weather.columns import Columns
+from core.weather.derived import PERIOD_START
+from core.weather.events import POINT_NAMES, Measurements
+from stores.history.days import by_date, merge_day
+from stores.history.summaries import Day
+from subgraphs.shared.weather import DataPoint, Units, Weather, data_point, weather_of_day
+
+LoadPoints = Callable[[Millis, Millis], Awaitable[list[DataPoint]]]
+
+DAY_WORK = 20
+SOURCE_DAY_WORK = 4
+RAW_POINT_WORK = 10
+
+
+async def daily_weather(
+    by_source: Mapping[str, Sequence[Day]], units: Units, load_points: LoadPoints
+) -> list[Weather]:
+    def to_weather(entry: tuple[date, dict[str, Day]]) -> Weather:
+        day = merge_day(entry[1])
+        return weather_of_day(entry[0], day, units, partial(load_points, day.start, day.end))
+
+    await work.checkpoint(SOURCE_DAY_WORK * sum(map(len, by_source.values())))
+    dates = by_date(by_source)
+    return await work.map_in_chunks(to_weather, dates, DAY_WORK * len(dates))
+
+
+async def raw_points(by_source: Mapping[str, Columns], units: Units) -> list[DataPoint]:
+    points = []
+    for source, readings in by_source.items():
+        await work.checkpoint(len(readings))
+        columns = readings.only((*POINT_NAMES, PERIOD_START))
+        rows = list(zip(readings.times.tolist(), columns.values.T.tolist(), strict=True))
+        points += await work.map_in_chunks(
+            partial(_raw_point, source, columns.names, units), rows, RAW_POINT_WORK * len(rows)
+        )
+    return sorted(points, key=lambda point: (point.time, point.source))
+
+
+def _raw_point(source: str, names: Sequence[str], units: Units, row: tuple[Millis, list[float]]) -> DataPoint:
+    time, values = row
+    # A missing value is stored as NaN, which is not equal to itself.
+    by_name = {name: value for name, value in zip(names, values, strict=True) if value == value}
+    period_start = by_name.pop(PERIOD_START, None)
+    period = (
+        None if period_start is None else int(period_start),
+        time if "precipitation" in by_name else None,
+    )
+    return data_point(time, Measurements.from_names(by_name), source, units, period)

@@ -1,0 +1,122 @@
+"""Converts a location's stored forecast (its outlook) and observations to GraphQL values, and works out when
+those expire from the cache.
+
+The constants that end in _WORK are the units charged to the request's work budget.
+"""
+
+from functools import partial
+
+from core import work
+from core.clock import HOUR
+from core.weather.current import STALE_AFTER, Observation
+from core.weather.events import Measurements
+from core.weather.forecasts import Step
+from core.weather.local_time import local_day
+from core.weather.outlook import Outlook, OutlookDay, combine_days
+from stores.history.days import ObservedDays
+from stores.locations import Location
+from subgraphs.location.loaders import Loaders
+from subgraphs.shared.caching import CacheableContext
+from subgraphs.shared.weather import DataPoint, Units, Weather, data_point, summary_points, weather_of_day
+
+DAY_WORK = 10
+STEP_WORK = 9
+UNPACK_WORK = 60
+"""Work units for decoding one day's forecast steps."""
+
+
+def forecast_day(outlook_day: OutlookDay, zone: str, units: Units) -> Weather:
+    work.spend(DAY_WORK)
+    return weather_of_day(
+        local_day(outlook_day.day.start, zone).date,
+        outlook_day.day,
+        units,
+        partial(_forecast_points, outlook_day, units),
+    )
+
+
+def today_weather(
+    loaders: Loaders, location: Location, outlook: Outlook, observed: ObservedDays, units: Units
+) -> Weather | None:
+    """Combines today's observations with today's forecast. An observed hour replaces that hour's forecast."""
+    today = local_day(loaders.now, location.time_zone)
+    forecast_days = outlook.days_from(loaders.now, 1, location.time_zone)
+    days = [outlook_day.day for outlook_day in forecast_days] + [
+        day for day in observed.days if day.start == today.start
+    ]
+    if not days:
+        return None
+
+    async def points() -> list[DataPoint]:
+        observed_points = await summary_points(await loaders.hours_today.load(location) or {}, units)
+        work.spend(UNPACK_WORK)
+        observed_hours = {point.time for point in observed_points}
+        steps = (step for outlook_day in forecast_days for step in outlook_day.steps())
+        unobserved = [
+            step for step in steps if step.time - (step.time - today.start) % HOUR not in observed_hours
+        ]
+        return sorted(
+            observed_points + [forecast_point(step, units) for step in unobserved],
+            key=lambda point: point.time,
+        )
+
+    return weather_of_day(today.date, combine_days(days), units, points)
+
+
+def observed_point(observation: Observation, units: Units) -> DataPoint:
+    period_end = None if observation.values.precipitation is None else observation.time
+    return data_point(
+        observation.time,
+        observation.values,
+        observation.source,
+        units,
+        (observation.period_start, period_end),
+    )
+
+
+def forecast_point(step: Step, units: Units) -> DataPoint:
+    work.spend(STEP_WORK)
+    values = Measurements(
+        temperature=step.temperature,
+        humidity=step.humidity,
+        pressure=step.pressure,
+        wind_speed=step.wind_speed,
+        wind_gust=step.wind_gust,
+        wind_direction=step.wind_direction,
+        precipitation=step.precipitation,
+        uv_index=step.uv_index,
+        condition=step.condition,
+    )
+    probability = step.precipitation_probability
+    period = (None, None) if step.precipitation is None and probability is None else step.period
+    return data_point(step.time, values, step.source, units, period, probability)
+
+
+async def _forecast_points(outlook_day: OutlookDay, units: Units) -> list[DataPoint]:
+    await work.checkpoint(UNPACK_WORK)
+    return [forecast_point(step, units) for step in outlook_day.steps()]
+
+
+def expire_when_stale(reading: Observation | None, context: CacheableContext) -> None:
+    """Makes the cached response expire when the reading becomes stale, because a nearby reading may then
+    replace it.
+    """
+    if reading and reading.is_fresh(context.now):
+        context.expire_at(reading.time + STALE_AFTER + 1)
+
+
+def coming_hours(outlook: Outlook, count: int, context: CacheableContext) -> list[Step]:
+    """Returns the forecast steps of the next `count` hours, and makes the cached response expire when that
+    list changes.
+
+    Steps need not start on the hour, so one extra hour is read to find when the next step enters the window.
+    """
+    ahead = (count - 1) * HOUR
+    steps = outlook.hours_from(context.now, count + 1)
+    in_window = [step for step in steps if step.time <= context.now + ahead]
+    context.expire_at(
+        steps[len(in_window)].time - ahead if len(steps) > len(in_window) else context.now + HOUR
+    )
+    if in_window:
+        context.expire_at(in_window[0].time + HOUR)
+    return in_window

@@ -1,0 +1,24 @@
+"""Pagination arguments for `Query.stations`. A cursor encodes a station's code, so it stays valid when
+stations are added.
+"""
+
+from base64 import urlsafe_b64decode, urlsafe_b64encode
+
+from core.errors import BadInputError
+from stores.stations.registration import validate_code
+
+MAX_PAGE = 1000
+
+
+def code_at(cursor: str) -> str:
+    try:
+        code = validate_code(urlsafe_b64decode(cursor).decode())
+    except (ValueError, BadInputError):
+        code = None
+    if code is None or cursor_of(code) != cursor:
+        raise BadInputError("`after` is not a cursor of `stations`; give a page's `endCursor`")
+    return code
+
+
+def cursor_of(code: str) -> str:
+    return urlsafe_b64encode(f"station:{code}".encode()).decode()

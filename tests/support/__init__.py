@@ -1,0 +1,1 @@
+"""Fixtures, pytest plugins and helpers that several test packages and the benchmarks share."""

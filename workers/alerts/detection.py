@@ -1,0 +1,164 @@
+"""The alerts worker's consumer, which feeds readings and retractions to the storm detector.
+
+Each source (a station or provider) has a detector state, which stays in memory between checkpoints. A storm
+alert is also propagated to the nearby locations whose current conditions come from that source.
+"""
+
+from sqlalchemy import Connection
+
+from core.clock import MINUTE
+from core.log.base import Message
+from core.weather.alerts import Change
+from core.weather.batches import columns_of, unretracted
+from core.weather.current import NEARBY_RADIUS_KM, Observation, build_conditions
+from core.weather.events import Reading, ReadingBatch, Retraction
+from core.weather.forecasts import Forecast
+from core.weather.providers import MODELS
+from core.weather.storms import DetectorState, Thresholds, replay
+from core.weather.storms.batches import DETECTOR_INPUTS, readings_to_evaluate
+from core.weather.storms.detector import MAX_READING_AGE
+from core.weather.storms.episodes import PropagatedAlert, propagate_changes
+from core.weather.topics import WeatherEvent
+from stores import current, locations
+from stores.alerts import detector_state
+from stores.current import SourceKey
+from stores.history.spans import Origin, Span
+from stores.locations import Location, geometry, search
+from stores.readings import retractions, series
+from workers.alerts import statuses
+from workers.runtime.task_types import StaleStateError
+
+NAME = "alerts"
+# Only a station's `lastSeenAt` and battery voltage can lag by this long. An alert change forces a checkpoint.
+CHECKPOINT_SECONDS = 10
+
+
+class DetectorCache:
+    """The consumer's in-memory state: the detector states and alert changes since its last checkpoint."""
+
+    def __init__(self, thresholds: Thresholds, backfill: bool) -> None:
+        self._thresholds, self._backfill = thresholds, backfill
+        self._detectors: dict[SourceKey, DetectorState] = {}
+        self._as_stored: dict[SourceKey, bytes] = {}
+        self._changes: list[Change] = []
+
+    def __len__(self) -> int:
+        return len(self._detectors)
+
+    @property
+    def is_urgent(self) -> bool:
+        return bool(self._changes)
+
+    def add(self, connection: Connection, events: list[WeatherEvent]) -> None:
+        retracted = retractions.by_origin(connection, {event.location for event in events})
+        # Readings from forecast models are ignored: their pressure jumps between model runs, and their gusts
+        # were not measured.
+        relevant = [
+            event
+            for event in retractions.without_retracted(events, retracted)
+            if event.source not in MODELS and not isinstance(event, Forecast)
+        ]
+        new = {(event.location, event.source) for event in relevant} - self._detectors.keys()
+        stored = detector_state.get_encoded(connection, new)
+        self._as_stored |= stored
+        self._detectors |= {key: detector_state.decode(stored.get(key)) for key in new}
+        # Events are processed in log order. Sorting a batch would make the alerts depend on batch boundaries.
+        for event in relevant:
+            detector = self._detectors[event.location, event.source]
+            if isinstance(event, Reading):
+                self._observe(connection, detector, event)
+            elif isinstance(event, ReadingBatch):
+                if len(
+                    remaining := unretracted(
+                        columns_of(event), retracted[Origin(event.location, event.source)]
+                    )
+                ):
+                    for reading in readings_to_evaluate(detector, remaining, self._thresholds).readings(
+                        event.source, event.location
+                    ):
+                        self._observe(connection, detector, reading)
+            else:
+                self._changes += propagate_changes(
+                    detector.propagated_alerts,
+                    _apply_retraction(connection, detector, event, self._thresholds),
+                )
+
+    def save(self, connection: Connection) -> list[Message]:
+        # The consumer of the other weather topic and the silence job also write detector states.
+        if detector_state.get_encoded(connection, self._detectors.keys()) != self._as_stored:
+            raise StaleStateError("another writer has changed a detector state in SQL")
+        registered = statuses.stations_of(connection, self._detectors)
+        for key, detector in self._detectors.items():
+            detector.arrivals.silence_timeout = statuses.silence_timeout(detector, registered.get(key))
+        return statuses.save(connection, self._detectors, registered, self._changes)
+
+    def _observe(self, connection: Connection, detector: DetectorState, reading: Reading) -> None:
+        if changes := detector.observe(reading, self._thresholds, self._backfill):
+            self._changes += propagate_changes(detector.propagated_alerts, changes)
+        if detector.episodes:
+            self._changes += propagate_to_nearby(connection, detector, reading)
+
+
+def _apply_retraction(
+    connection: Connection, detector: DetectorState, retraction: Retraction, thresholds: Thresholds
+) -> list[Change]:
+    """Loads the source's recent unretracted readings, and rebuilds its detector state from them."""
+    if (span := replay.replay_range(detector)) is None:
+        return []
+    origin = Origin(retraction.location, retraction.source)
+    [stored] = series.read_unmerged(connection, [Span(*origin, *span)])
+    remaining = unretracted(stored, retractions.by_origin(connection, [origin.location])[origin])
+    readings = remaining.only(DETECTOR_INPUTS).readings(origin.source, origin.location)
+    return replay.retract(detector, retraction, readings, span[0], thresholds)
+
+
+# How often the nearby locations are looked up again while a storm lasts.
+NEARBY_LOOKUP_EVERY = 5 * MINUTE
+
+
+def propagate_to_nearby(connection: Connection, detector: DetectorState, reading: Reading) -> list[Change]:
+    """Raises the source's storm alerts at the nearby locations that do not have them yet."""
+    now = reading.received_at
+    due = [
+        episode.alert
+        for episode in detector.storms
+        if (copies := detector.propagated_alerts.get(episode.alert.episode_id)) is None
+        or now - copies.checked_at >= NEARBY_LOOKUP_EVERY
+    ]
+    if not due or now - reading.time > MAX_READING_AGE:
+        return []
+    nearby_ids = _nearby_locations(connection, reading)
+    return [
+        change
+        for alert in due
+        for change in detector.propagated_alerts.setdefault(
+            alert.episode_id, PropagatedAlert(now)
+        ).add_locations(alert, nearby_ids, now)
+    ]
+
+
+def _nearby_locations(connection: Connection, reading: Reading) -> list[str]:
+    """Returns the other locations whose current conditions come from this reading's source."""
+    source_location = locations.by_ids(connection, [reading.location]).get(reading.location)
+    if source_location is None:
+        return []
+    # The radius is doubled, because a location at the edge may have a nearer source outside the radius.
+    ids = search.ids_within(connection, [geometry.Circle(*source_location.point, 2 * NEARBY_RADIUS_KM)])
+    candidates, observed = locations.by_ids(connection, ids), current.own_observations(connection, ids)
+    # The worker that stores current conditions may not have processed this reading yet.
+    observation = Observation(
+        reading.source, reading.time, reading.received_at, reading.version, reading.values
+    )
+    observed[source_location.id] = observation
+
+    def uses_this_source(location: Location) -> bool:
+        ranked = sorted((geometry.distance_km(location.point, candidates[id].point), id) for id in observed)
+        near = (observed[id] for km, id in ranked if km <= NEARBY_RADIUS_KM)
+        return build_conditions(observed.get(location.id), near).at(reading.received_at) is observation
+
+    nearby_area = current.nearby_area(source_location)
+    return [
+        id
+        for id, location in candidates.items()
+        if id != source_location.id and nearby_area.contains(*location.point) and uses_this_source(location)
+    ]

@@ -1,0 +1,93 @@
+"""Applies a retraction to history, a few hours at a time.
+
+A retraction deletes the readings of one source (a station or a provider) in a time range. They are removed
+from the compressed chunks that store them, and the hourly and daily summaries are recomputed.
+"""
+
+import msgspec
+from sqlalchemy import Connection
+
+from core.clock import Millis
+from core.weather.batches import unretracted
+from core.weather.columns import unpack
+from core.weather.events import Retraction
+from core.weather.local_time import LocalDay, local_day, local_hour
+from stores.history import summaries
+from stores.history.spans import Limits, Origin, Span
+from stores.history.summaries import Day, Hour
+from stores.readings import chunks, snapshots
+from workers.history import rollups
+from workers.history.rollups import DayChange, UpdateMethod, time_zones_of
+
+# One transaction processes whole hours until it has covered this many readings.
+READINGS_PER_WRITE = 2000
+
+
+def apply_retraction_step(connection: Connection, retraction: Retraction) -> Retraction | None:
+    """Applies the first hours of the retraction. Returns the remainder, or None if it is complete."""
+    origin = Origin(retraction.location, retraction.source)
+    zones = time_zones_of(connection, {origin.location})
+    zone = zones[origin.location]
+    hours, stop = _first_hours(connection, retraction, zone)
+    span, this_step = Span(*origin, retraction.start, stop), [msgspec.structs.replace(retraction, end=stop)]
+
+    [affected_chunks] = chunks.within(connection, [span])
+    remaining = {
+        chunk: unretracted(unpack(chunk.data), this_step)
+        for chunk in affected_chunks
+        if chunk.last_time >= span.start
+    }
+    chunks.keep_only(connection, origin, remaining)
+    for snapshot in snapshots.get(connection, [origin]).values():
+        snapshots.replace(connection, origin, unretracted(snapshot, this_step))
+
+    days: rollups.DayChanges = {}
+    replaced = {(*origin, hour.start) for hour in hours}
+    rollups.recompute_hours(connection, rollups.with_dependents(connection, [span]), zones, days, replaced)
+    for day in _days_overlapping(connection, span, zone):
+        if day.trimmed:
+            days[*origin, day.date.toordinal()] = DayChange(
+                LocalDay(day.date, day.start, day.end), UpdateMethod.REPLACE
+            )
+    rollups.update_days(connection, days, zones)
+    return msgspec.structs.replace(retraction, start=stop) if stop < retraction.end else None
+
+
+def widen_to_trimmed_periods(connection: Connection, span: Span) -> Span:
+    """Extends the span to cover every trimmed hour or day that it partly overlaps.
+
+    Retention has deleted the data behind a trimmed summary, so the summary can only be deleted as a whole.
+    """
+    zone = time_zones_of(connection, {span.location})[span.location]
+    edges = (span.start, span.stop - 1)
+    hours = summaries.get_hours(connection, {(*span[:2], local_hour(edge, zone).start) for edge in edges})
+    days = summaries.get_days(
+        connection, {(*span[:2], local_day(edge, zone).date.toordinal()) for edge in edges}
+    )
+    edge_periods: list[Hour | Day] = [*hours.values(), *days.values()]
+    bounds = [
+        span.start,
+        span.stop,
+        *(bound for period in edge_periods if period.trimmed for bound in (period.start, period.end)),
+    ]
+    return span._replace(start=min(bounds), stop=max(bounds))
+
+
+def _first_hours(connection: Connection, retraction: Retraction, zone: str) -> tuple[list[Hour], Millis]:
+    """Returns the hourly summaries to process in this transaction, and the time at which this step ends."""
+    span = Span(
+        retraction.location, retraction.source, local_hour(retraction.start, zone).start, retraction.end
+    )
+    [hours] = summaries.hours_within(connection, [span], Limits(READINGS_PER_WRITE, READINGS_PER_WRITE))
+    readings = 0
+    for count, hour in enumerate(hours, 1):
+        readings += hour.summary.readings
+        if readings >= READINGS_PER_WRITE:
+            return hours[:count], min(hour.end, retraction.end)
+    return hours, retraction.end
+
+
+def _days_overlapping(connection: Connection, span: Span, zone: str) -> list[Day]:
+    """Returns the daily summaries of the local days that the span overlaps."""
+    first, last = (local_day(edge, zone).date.toordinal() for edge in (span.start, span.stop - 1))
+    return summaries.days_within(connection, [span._replace(start=first, stop=last + 1)])[0]

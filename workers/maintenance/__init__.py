@@ -1,0 +1,1 @@
+"""Maintenance that an operator starts: rebuilding views, and upgrading the storage format of readings."""

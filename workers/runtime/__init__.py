@@ -1,0 +1,1 @@
+"""Runs the workers' tasks: batching, offset commits, checkpoints, retries, recovery and poison messages."""

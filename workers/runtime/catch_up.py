@@ -1,0 +1,33 @@
+"""Waits for a consumer to catch up with its topic, for jobs that depend on what the consumer has written."""
+
+import asyncio
+import time
+
+from core import clock
+from core.connections import Connections
+from core.log import offsets, outbox
+
+POLL_SECONDS = 0.2
+
+
+async def wait_until_caught_up(connections: Connections, consumer: str, topic: str, seconds: float) -> bool:
+    """Waits until the consumer has processed every message that is in the topic or the outbox now.
+
+    Returns False if that takes longer than `seconds`.
+    """
+    read, log, now = connections.database.read, connections.log, clock.now()
+    deadline = time.monotonic() + seconds
+    extents = None
+    while True:
+        if extents is None and not await read(outbox.has_unsent, topic, now):
+            extents = (await log.offset_ranges([topic], now))[topic]
+        if extents is not None:
+            checkpoints = await read(offsets.checkpoints, consumer, topic)
+            if not offsets.count_unprocessed(checkpoints, extents):
+                # If Kafka lost the topic, the old offsets would look caught up, so check for a mismatch.
+                if not (await log.backlog(topic, checkpoints, 0)).mismatches:
+                    return True
+                extents = None
+        if time.monotonic() >= deadline:
+            return False
+        await asyncio.sleep(POLL_SECONDS)

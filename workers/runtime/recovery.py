@@ -1,0 +1,170 @@
+"""Recovers a consumer whose offsets in SQL do not match the event log, before it continues to consume.
+
+That happens when Kafka has lost messages, or when SQL was restored from a backup. Most topics carry only data
+that SQL also holds, so their lost events are replayed from SQL. The other topics are input topics, which
+bring in data from outside, and their losses can only be reported.
+"""
+
+import logging
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
+from functools import partial
+from typing import Any
+
+from sqlalchemy import Connection
+
+from core import clock
+from core.clock import DAY, HOUR, Millis
+from core.database import rows
+from core.database.base import Database
+from core.errors import UnavailableError
+from core.events.changes import CHANGES, EVERYTHING, change_messages, tag
+from core.events.posts import POSTS
+from core.log import offsets
+from core.log.base import EventLog, Message, Mismatch, MismatchCause, Topic
+from core.weather.forecasts import Forecast
+from core.weather.topics import RETRACTING, WEATHER, WEATHER_BACKFILL, WeatherEvent
+from stores.bookkeeping import dead_letters, jobs, journal, losses
+from stores.bookkeeping.journal import MARGIN
+from stores.feed import likes, timelines
+from stores.readings import retractions
+from stores.stations import uptime
+from workers.runtime.task_types import Consumer, PeriodicJob, SqlConsumer, WorkerTask
+
+# A replay starts at the topic's watermark, the time up to which all events are known to be processed. If
+# there is none, the consumer is assumed to have lagged by at most this much.
+ASSUMED_LAG = HOUR
+EVENTS_PER_BATCH = 200
+
+Replay = Callable[[Database, Millis], AsyncIterator[list[Any]]]
+
+logger = logging.getLogger(__name__)
+
+
+async def recover(
+    database: Database,
+    log: EventLog,
+    consumer: Consumer,
+    running: Collection[WorkerTask],
+    mismatches: Sequence[Mismatch],
+    move_checkpoints: Callable[[Connection], None],
+) -> None:
+    """Replays or reports what was lost, and then moves the consumer's checkpoints to match the log.
+
+    The checkpoints move last and every step is idempotent, so an interrupted recovery simply starts again.
+    """
+    topic, causes = consumer.topic.name, {mismatch.cause for mismatch in mismatches}
+    logger.warning("%s on %s is recovering: its offsets were %s", consumer.name, topic, ", ".join(causes))
+    is_input_topic = topic not in REPLAYS and topic != POSTS.name
+    # A new consumer also finds that the log was trimmed. It has no checkpoints, and has missed nothing that
+    # would make the caches stale.
+    checkpoints = await database.read(offsets.checkpoints, consumer.name, topic)
+    if is_input_topic or checkpoints or MismatchCause.REWOUND in causes:
+        await database.write(_invalidate_derived_data, log)
+    if replay_since := REPLAYS.get(topic):
+        newest = max((checkpoint.appended_at for checkpoint in checkpoints.values()), default=0)
+        since = await database.read(losses.watermark, topic) or newest - ASSUMED_LAG
+        async for events in replay_since(database, since - MARGIN):
+            await _apply(database, log, consumer, events)
+        # A backfill consumer that has never committed an offset (there has been no import yet) cannot detect
+        # that its topic was recreated, so its events are replayed here too.
+        backfill = _backfill_consumer(consumer, running)
+        if backfill and not await database.read(offsets.checkpoints, backfill.name, backfill.topic.name):
+            async for events in _replay_weather(database, since - MARGIN, WEATHER_BACKFILL):
+                await _apply(database, log, backfill, events)
+
+    def finish(connection: Connection) -> None:
+        move_checkpoints(connection)
+        for cause in sorted(causes - {MismatchCause.REWOUND}) if is_input_topic else ():
+            missing = sum(mismatch.missing for mismatch in mismatches if mismatch.cause is cause)
+            losses.add(connection, topic, cause, missing, clock.now())
+
+    await database.write(finish)
+    if is_input_topic and causes != {MismatchCause.REWOUND}:
+        logger.error("Kafka has lost messages of %s; `barograph status` has the report", topic)
+
+
+def _backfill_consumer(consumer: Consumer, running: Collection[WorkerTask]) -> Consumer | None:
+    """If `consumer` reads `weather`, returns the same worker's consumer of `weather-backfill`, if any."""
+    by_topic = {
+        task.topic.name: task
+        for task in running
+        if not isinstance(task, PeriodicJob) and task.name == consumer.name
+    }
+    return by_topic.get(WEATHER_BACKFILL.name) if consumer.topic.name == WEATHER.name else None
+
+
+def _invalidate_derived_data(connection: Connection, log: EventLog) -> None:
+    """Invalidates caches, feeds and the search index, which may be ahead of SQL or have missed changes."""
+    now = clock.now()
+    rows.lock(connection, "recovery", [""])
+    uptime.interrupt(connection, now)
+    timelines.invalidate_all(connection)
+    jobs.make_due(connection, "reconciler", now)
+    log.stage(connection, change_messages([EVERYTHING]))
+
+
+async def _apply(database: Database, log: EventLog, consumer: Consumer, events: list[Any]) -> None:
+    def write(connection: Connection) -> None:
+        assert isinstance(consumer, SqlConsumer)
+        rows.lock(
+            connection, consumer.name, {event.location for event in events if isinstance(event, WeatherEvent)}
+        )
+        log.stage(connection, consumer.apply(connection, events))
+
+    try:
+        if isinstance(consumer, SqlConsumer):
+            await database.write(write)
+        else:
+            await database.write(log.stage, await consumer.deliver(events))
+    except UnavailableError:
+        raise
+    except Exception as error:
+        # The consumer may have failed on one of these events the first time too. Bisect to find that event,
+        # and store it as a dead letter.
+        if len(events) > 1:
+            for half in (events[: len(events) // 2], events[len(events) // 2 :]):
+                await _apply(database, log, consumer, half)
+        else:
+            message: Message = consumer.topic.messages(getattr(events[0], "location", ""), events)[0]
+            await database.write(dead_letters.add, consumer.name, message, f"{type(error).__name__}: {error}")
+
+
+async def _replay_weather(
+    database: Database, since: Millis, topic: Topic[WeatherEvent] = WEATHER
+) -> AsyncIterator[list[WeatherEvent]]:
+    last_id = 0
+    while page := await database.read(journal.page_after, topic, since, last_id):
+        last_id, events = page
+        yield events
+
+
+async def _replay_changes(database: Database, since: Millis) -> AsyncIterator[list[str]]:
+    """Yields the forecast change tags, which are what raises forecast alerts.
+
+    Other tags need no replay, because the reconciler repairs the search index.
+    """
+    for topic in (WEATHER, WEATHER_BACKFILL):
+        async for events in _replay_weather(database, since, topic):
+            if tags := {tag("forecast", event.location) for event in events if isinstance(event, Forecast)}:
+                yield sorted(tags)
+
+
+async def _replay_retractions(database: Database, since: Millis) -> AsyncIterator[list[WeatherEvent]]:
+    """Goes back an extra day, because a retraction that spans years of readings takes hours to apply."""
+    for retraction in await database.read(retractions.received_since, since - DAY):
+        yield [retraction]
+
+
+async def _replay_likes(database: Database, _since: Millis) -> AsyncIterator[list[likes.LikeChanged]]:
+    uncounted = await database.read(likes.uncounted)
+    for start in range(0, len(uncounted), EVENTS_PER_BATCH):
+        yield uncounted[start : start + EVENTS_PER_BATCH]
+
+
+REPLAYS: dict[str, Replay] = {
+    WEATHER.name: _replay_weather,
+    WEATHER_BACKFILL.name: partial(_replay_weather, topic=WEATHER_BACKFILL),
+    CHANGES.name: _replay_changes,
+    RETRACTING.name: _replay_retractions,
+    likes.LIKES.name: _replay_likes,
+}

@@ -1,0 +1,163 @@
+"""Finds the locations that an official warning covers, and makes its alerts match its bulletins.
+
+An episode is one warning with all its bulletins (the original, updates and cancellations), each of which
+lists hazards. Reconciliation is idempotent, and may run in two processes at once.
+"""
+
+import asyncio
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+from sqlalchemy import Connection
+
+from core.clock import DAY, Millis
+from core.connections import Connections
+from core.database.base import Database
+from core.weather.alerts import Alert, AlertChange, AlertKind, Change, EndReason
+from core.weather.warnings.hazards import ActiveHazard, early_end_reason, find_active_hazards
+from core.weather.warnings.shapes import Point
+from stores import alerts
+from stores.alerts import warnings, zones
+from stores.alerts.warnings import Episode
+from stores.locations.search import points_in
+
+if TYPE_CHECKING:
+    from workers.warnings.coverage import Area
+
+# Locations are read in strips of latitude. Eight strips are two degrees, which keeps each read short even for
+# a warning that covers a continent.
+STRIPS_PER_READ = 8
+
+
+async def covered_locations(database: Database, active: ActiveHazard) -> set[str]:
+    """Returns the locations in the hazard's shapes or zones, except where it has been lifted."""
+    in_shapes = await _locations_in_shapes(database, active.hazard.shapes) if active.hazard.shapes else set()
+    if in_shapes and active.lifted:
+        still_covered = await database.read(zones.locations_in, set(active.bulletin.zones) - active.lifted)
+        in_shapes -= await database.read(zones.locations_in, active.lifted) - still_covered
+    return in_shapes | await database.read(zones.locations_in, set(active.hazard.zones) - active.lifted)
+
+
+async def _locations_in_shapes(database: Database, packed: bytes) -> set[str]:
+    area = await asyncio.to_thread(_load_area, packed)
+    strips = area.bounds.strips()
+    near: dict[str, Point] = {}
+    for start in range(0, len(strips), STRIPS_PER_READ):
+        near |= await database.read(points_in, area.bounds, strips[start : start + STRIPS_PER_READ])
+        await asyncio.sleep(0)
+    return await asyncio.to_thread(area.select, near) if near else set()
+
+
+def _load_area(packed: bytes) -> "Area":
+    # This import is lazy, so that NumPy is loaded only when a warning has a shape.
+    from workers.warnings.coverage import Area
+
+    return Area(packed)
+
+
+ALERTS_PER_BATCH = 100
+# An episode is retained this long after it ends, so that a late copy of a cancelled warning raises no alert.
+RETENTION = 7 * DAY
+
+
+async def reconcile(connections: Connections, id: str, location_count: int, now: Millis) -> bool:
+    """Raises, updates and ends the episode's alerts so that they match its active hazards.
+
+    `location_count` is the number of locations, counted before this call. Returns False if the episode
+    changed in the meantime, in which case it stays due.
+    """
+    database = connections.database
+    if not (episode := await database.read(warnings.get_episode, id)):
+        return True
+    active_hazards = find_active_hazards(episode.bulletins, now)
+    wanted: dict[str, ActiveHazard] = {}
+    for active in reversed(active_hazards):
+        wanted |= dict.fromkeys(await covered_locations(database, active), active)
+        await asyncio.sleep(0)
+    current: list[Alert] = []
+    for start in range(0, len(episode.alerts), ALERTS_PER_BATCH):
+        current += (
+            await database.read(alerts.by_ids, episode.alerts[start : start + ALERTS_PER_BATCH])
+        ).values()
+        await asyncio.sleep(0)
+    changes = _alert_changes(episode, current, wanted, now)
+    due_at = min((active.until for active in active_hazards), default=_last_activity(episode) + RETENTION)
+
+    def write(connection: Connection, version: int, batch: Sequence[Change], is_last: bool) -> bool:
+        if not warnings.increment_version(connection, id, version):
+            return False
+        ended = {alert.id for _, alert in batch if alert.end_reason}
+        warnings.update_alert_ids(connection, id, {alert.id for _, alert in batch} - ended, ended)
+        if is_last and due_at <= now:
+            warnings.delete_episode(connection, id)
+        elif is_last:
+            warnings.mark_reconciled(
+                connection,
+                id,
+                due_at,
+                location_count if any(active.hazard.shapes for active in active_hazards) else None,
+            )
+        connections.log.stage(connection, alerts.record(connection, batch, now))
+        return True
+
+    version, batch = episode.version, list(islice(changes, ALERTS_PER_BATCH))
+    while True:
+        next_batch = list(islice(changes, ALERTS_PER_BATCH))
+        is_written = await database.write(write, version, batch, not next_batch)
+        if not (is_written and next_batch):
+            return is_written
+        version, batch = version + 1, next_batch
+
+
+def _alert_changes(
+    episode: Episode, current: Sequence[Alert], wanted: Mapping[str, ActiveHazard], now: Millis
+) -> Iterator[Change]:
+    """Yields the changes that turn the `current` alerts into the `wanted` hazard at each location."""
+    unraised, early_reason = dict(wanted), early_end_reason(episode.bulletins, now)
+    # After two episodes are merged, both may have an alert at one location. The older episode's alert is
+    # kept.
+    for alert in sorted(current, key=lambda alert: (alert.episode_id != episode.id, alert.id)):
+        if active := unraised.pop(alert.location, None):
+            if (updated := _build_alert(alert.id, episode.id, alert.location, active)) != alert:
+                yield Change(AlertChange.UPDATED, updated)
+        elif alert.ends_at is not None and alert.ends_at <= now:
+            yield Change(AlertChange.ENDED, replace(alert, end_reason=EndReason.EXPIRED, updated_at=now))
+        else:
+            yield Change(
+                AlertChange.ENDED, replace(alert, end_reason=early_reason, ends_at=now, updated_at=now)
+            )
+    for location, active in unraised.items():
+        yield Change(
+            AlertChange.RAISED,
+            _build_alert(warnings.short_id(episode.id, location), episode.id, location, active),
+        )
+
+
+def _build_alert(id: str, episode: str, location: str, active: ActiveHazard) -> Alert:
+    hazard = active.hazard
+    return Alert(
+        id=id,
+        episode_id=episode,
+        location=location,
+        kind=AlertKind.OFFICIAL,
+        severity=hazard.severity,
+        headline=hazard.headline,
+        source=hazard.source,
+        starts_at=hazard.starts_at,
+        updated_at=active.bulletin.sent_at,
+        description=hazard.description,
+        ends_at=hazard.ends_at,
+        event=hazard.event,
+        instruction=hazard.instruction,
+        area_description=hazard.area_description,
+    )
+
+
+def _last_activity(episode: Episode) -> Millis:
+    """Returns the latest time at which one of the episode's bulletins arrived or one of its hazards ends."""
+    return max(
+        max([stored.received_at, *map(stored.end_of, stored.bulletin.hazards)])
+        for stored in episode.bulletins
+    )

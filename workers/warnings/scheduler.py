@@ -1,0 +1,100 @@
+"""Runs the reconciliation of each warning episode that is due.
+
+An episode is one official warning with its updates, and reconciling it brings its alerts up to date. Episodes
+run one after another, but a slow one, such as one with a very large area, continues in the background so that
+it does not delay the rest.
+"""
+
+import asyncio
+import logging
+
+from core import clock
+from core.clock import Millis
+from core.connections import Connections
+from core.errors import UnavailableError
+from stores.alerts import warnings
+from stores.bookkeeping import worker_errors
+from workers.runtime.failures import SLOW_ERROR_TTL, describe_error
+from workers.warnings.reconciliation import reconcile
+
+# An episode that takes longer than this continues in the background. A typical one takes a few milliseconds.
+FOREGROUND_SECONDS = 0.2
+# Each running episode may occupy a thread of asyncio's default pool, which DNS lookups need too.
+MAX_CONCURRENT = 4
+
+logger = logging.getLogger(__name__)
+
+
+class Scheduler:
+    def __init__(self, connections: Connections) -> None:
+        self._connections = connections
+        self._running: dict[str, asyncio.Task[None]] = {}
+        self._due_again: dict[str, Millis] = {}
+        """The episodes that were found to be due again while they were running, and when."""
+        self._failing: set[str] = set()
+
+    async def reconcile_due(self, now: Millis) -> None:
+        """Reconciles the due episodes, and returns when all those that it started have finished."""
+        await asyncio.gather(*await self.start_due(now))
+
+    async def start_due(self, now: Millis) -> list[asyncio.Task[None]]:
+        """Starts the due episodes, and returns the tasks that continue in the background.
+
+        Those tasks are cancelled if the calling task ends before them.
+        """
+        database = self._connections.database
+        if not (due := await database.read(warnings.due, now)):
+            return []
+        location_count = await database.read(warnings.count_locations)
+        slow = []
+        for id in due:
+            while len(self._running) >= MAX_CONCURRENT and id not in self._running:
+                await asyncio.wait(self._running.values(), return_when=asyncio.FIRST_COMPLETED)
+            if id in self._running:
+                self._due_again[id] = now
+                continue
+            task = self._start(id, location_count, now)
+            await asyncio.wait([task], timeout=FOREGROUND_SECONDS)
+            if task.done():
+                task.result()
+            else:
+                slow.append(task)
+        return slow
+
+    def _start(self, id: str, location_count: int, now: Millis) -> asyncio.Task[None]:
+        caller = asyncio.current_task()
+        assert caller is not None
+        task = self._running[id] = asyncio.create_task(self._reconcile(id, location_count, now))
+
+        def cancel(_: object) -> None:
+            task.cancel()
+
+        def clean_up(_: object) -> None:
+            caller.remove_done_callback(cancel)
+            del self._running[id]
+            self._due_again.pop(id, None)
+            if not task.cancelled():
+                # Marks the exception as retrieved. After an outage the episode is still due and is retried.
+                task.exception()
+
+        caller.add_done_callback(cancel)
+        task.add_done_callback(clean_up)
+        return task
+
+    async def _reconcile(self, id: str, location_count: int, now: Millis) -> None:
+        database, task = self._connections.database, f"warning {id}"
+        try:
+            while not await reconcile(self._connections, id, location_count, now) and id in self._due_again:
+                now = self._due_again.pop(id)
+        except UnavailableError:
+            raise
+        except Exception as error:
+            logger.exception("the warning %s could not be matched, and will be tried again", id)
+            # Re-raising would fail the whole job, and the other warnings would wait until its lease expires.
+            self._failing.add(id)
+            text = f"cannot be matched: {describe_error(error)}"
+            await database.write(worker_errors.put, task, text, clock.now() + SLOW_ERROR_TTL)
+        else:
+            if id in self._failing:
+                self._failing.remove(id)
+                await database.write(worker_errors.remove, task)
