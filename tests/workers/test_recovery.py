@@ -223,7 +223,7 @@ async def test_a_kafka_client_that_stalls_is_replaced(connections, monkeypatch, 
         return {}
 
     monkeypatch.setattr(AIOKafkaConsumer, method, stalling)
-    monkeypatch.setattr("core.log.kafka.readers.GROUP_SECONDS", 3)
+    monkeypatch.setattr("core.log.kafka.readers.COORDINATOR_TIMEOUT_SECONDS", 3)
     async with running(connections, pipeline, history):
         await eventually(lambda: stalled, 60)
         await report(connections, range(3))
