@@ -8,6 +8,15 @@ from core.errors import UnavailableError
 from core.log.base import APPEND_TIMEOUT_SECONDS, EventLog, Message
 from core.runtime.tasks import fail_all, resolve_all, within
 
+# The most memory that readings may use while they wait to be appended to the log.
+APPENDS_BYTES = 32 * 2**20
+# Each request is charged this much on top of its messages, because its futures use more memory than a single
+# reading.
+APPEND_OVERHEAD_BYTES = 4096
+# When an append times out, the station receives a 503 but the log client still holds the messages. We keep
+# waiting for that append, for up to a week, so that we know when its memory is free.
+MAX_PENDING_APPEND_SECONDS = 7 * 86_400
+
 
 class ByteBudget:
     """Counts the bytes that are in use, and rejects a reservation that would exceed the limit."""
@@ -26,18 +35,8 @@ class ByteBudget:
         self._used -= size
 
 
-# The most memory that readings may use while they wait for the log.
-APPENDS_BYTES = 32 * 2**20
-# Each request is charged this much on top of its messages, because its futures use more memory than a single
-# reading.
-APPEND_OVERHEAD_BYTES = 4096
-# The log still holds a pending append after its sender has received a 503. We keep waiting for that append,
-# for up to a week, so that we know when its memory is free.
-PENDING_SECONDS = 7 * 86_400
-
-
 @dataclass
-class _Group:
+class _AppendGroup:
     """The requests that share one append."""
 
     messages: list[Message] = field(default_factory=list)
@@ -48,14 +47,14 @@ class _Group:
 class Appender:
     """Combines concurrent requests into one append to the log.
 
-    Requests whose keys were checked by the same query resume together, so they share an append and its
-    timeout.
+    The stations' API keys are verified in batches. The requests of one batch resume together, so they share
+    an append and its timeout.
     """
 
     def __init__(self, log: EventLog) -> None:
-        self._budget = ByteBudget("the readings that wait for the log", APPENDS_BYTES)
+        self._budget = ByteBudget("the readings that are waiting for the event log", APPENDS_BYTES)
         self._log = log
-        self._next_group: _Group | None = None
+        self._next_group: _AppendGroup | None = None
         self._send_tasks: set[asyncio.Task[None]] = set()
 
     def append(self, messages: Sequence[Message]) -> asyncio.Future[None]:
@@ -74,16 +73,16 @@ class Appender:
         group.futures.append(future)
         return future
 
-    def _open_group(self) -> _Group:
-        group = self._next_group = _Group()
+    def _open_group(self) -> _AppendGroup:
+        group = self._next_group = _AppendGroup()
         send_task = asyncio.create_task(self._send(group))
         self._send_tasks.add(send_task)
         send_task.add_done_callback(self._send_tasks.discard)
         return group
 
-    async def _send(self, group: _Group) -> None:
+    async def _send(self, group: _AppendGroup) -> None:
         self._next_group = None
-        append_task = asyncio.create_task(self._log.append(group.messages, PENDING_SECONDS))
+        append_task = asyncio.create_task(self._log.append(group.messages, MAX_PENDING_APPEND_SECONDS))
         append_task.add_done_callback(lambda _: self._budget.release(group.size))
         try:
             await within(APPEND_TIMEOUT_SECONDS, "the event log", append_task)

@@ -1,7 +1,7 @@
-"""Records in the database that the ingest endpoints are running.
+"""Records in the database that the endpoints that receive stations' readings are running.
 
-The alerts worker uses this record so that time when no endpoint was running does not count as a station's
-silence.
+An alert is raised when a station stops reporting. This record lets the alerts worker ignore the time when no
+endpoint was running.
 """
 
 import asyncio

@@ -35,37 +35,21 @@ from ingest.reports import (
 from stores.stations.registry import Station
 from stores.stations.sensor_names import TooManyNamesError
 
+MAX_READINGS = 5000
+MAX_IDEMPOTENCY_KEY = 255
+# The `Retry-After` value that a station receives when its readings cannot be stored.
+RETRY_SECONDS = 2
+# The most memory that the bodies of all requests in progress may use together.
+BODIES_BYTES = 64 * 2**20
+
 # A broken sensor causes the same warning in every upload, which may arrive every few seconds. Each warning is
 # therefore logged only once in this period.
 REPEAT_WARNING_SECONDS = 3600
 MAX_RECENT_WARNINGS = 1000
 
-logger = logging.getLogger(__name__)
-
-
-class WarningLog:
-    """Logs what was left out of a station's readings, for senders that cannot act on an error response."""
-
-    def __init__(self) -> None:
-        self._logged: TTLCache[tuple[str, str | None], bool] = TTLCache(
-            MAX_RECENT_WARNINGS, REPEAT_WARNING_SECONDS
-        )
-
-    def log(self, code: str, messages_by_field: dict[str | None, str]) -> None:
-        """Logs the messages for the station `code`, unless all of these fields were logged recently."""
-        new_fields = [field for field in messages_by_field if (code, field) not in self._logged]
-        if new_fields and len(self._logged) < MAX_RECENT_WARNINGS:
-            self._logged.update({(code, field): True for field in new_fields})
-            logger.warning("station %s: %s", code, "; ".join(messages_by_field.values()))
-
-
-MAX_READINGS = 5000
-MAX_IDEMPOTENCY_KEY = 255
-RETRY_SECONDS = 2
-# The most memory that the bodies of all requests in progress may use together.
-BODIES_BYTES = 64 * 2**20
-
 T = TypeVar("T")
+
+logger = logging.getLogger(__name__)
 
 
 class ItemError(NamedTuple):
@@ -77,6 +61,8 @@ class ItemError(NamedTuple):
 
 
 class Admission(NamedTuple):
+    """An authenticated station whose request is within its rate limit."""
+
     station: Station
     headers: RateHeaders
     """The rate limit headers to add to the response."""
@@ -107,49 +93,16 @@ class ExcessNamesError(RejectedBodyError):
         self.reason = str(error)
 
 
-def _validation_error(errors: list[ItemError]) -> RejectedBodyError:
-    detail = "; ".join(f"item {item}: {error.message}" for item, error in errors)
-    full_stop = "" if detail.endswith("?") else "."
-    return RejectedBodyError(422, f"{detail}{full_stop} Nothing was stored.", errors)
-
-
-def report_outage(error: UnavailableError) -> str:
-    """Logs the cause of an outage, and returns a message that is safe to send to the client."""
-    logger.warning("readings are being rejected: %s", str(error))
-    return "The readings cannot be stored right now. Sending them again is safe."
-
-
-def bearer_key(authorization: str | None) -> str:
-    scheme, _, key = (authorization or "").partition(" ")
-    return key.strip() if scheme.lower() == "bearer" else ""
-
-
-def check_reading_count(readings: int) -> None:
-    if readings > MAX_READINGS:
-        raise RejectedBodyError(413, f"Send at most {MAX_READINGS:,} readings at once, not {readings:,}.")
-    if not readings:
-        raise RejectedBodyError(422, "The request holds no reading.")
-
-
-def validate_items(
-    items: Sequence[T], parse_item: Callable[[T], Report | FieldError], received_at: Millis, *, in_batch: bool
-) -> list[Report]:
-    """Parses and validates each item. Raises RejectedBodyError, which names each invalid item and field."""
-    reports, errors = [], []
-    for index, item in enumerate(items):
-        parsed = parse_item(item)
-        if isinstance(parsed, FieldError):
-            item_errors = [parsed]
-        else:
-            report, item_errors = validate_report(parsed, received_at, in_batch=in_batch)
-            reports.append(report)
-        if item_errors:
-            errors += [ItemError(index, error) for error in item_errors]
-            if len(errors) >= MAX_ERRORS:
-                break
-    if errors:
-        raise _validation_error(errors[:MAX_ERRORS])
-    return reports
+_OUTCOME_BY_ERROR: dict[type[Exception], str] = {
+    ClientGoneError: "abandoned",
+    UnknownKeyError: "unknown_key",
+    RateLimitedError: "rate_limited",
+    BodyTooLargeError: "invalid",
+    RejectedBodyError: "invalid",
+    UnavailableError: "unavailable",
+    Exception: "failed",
+}
+ERROR_OUTCOMES = tuple(dict.fromkeys(_OUTCOME_BY_ERROR.values()))
 
 
 class Intake:
@@ -211,20 +164,69 @@ class Intake:
         return [sea_level_error.message]
 
 
-_OUTCOME_BY_ERROR: dict[type[Exception], str] = {
-    ClientGoneError: "abandoned",
-    UnknownKeyError: "unknown_key",
-    RateLimitedError: "rate_limited",
-    BodyTooLargeError: "invalid",
-    RejectedBodyError: "invalid",
-    UnavailableError: "unavailable",
-    Exception: "failed",
-}
-ERROR_OUTCOMES = tuple(dict.fromkeys(_OUTCOME_BY_ERROR.values()))
+class WarningLog:
+    """Logs what was left out of a station's readings, for senders that cannot act on an error response."""
+
+    def __init__(self) -> None:
+        self._logged: TTLCache[tuple[str, str | None], bool] = TTLCache(
+            MAX_RECENT_WARNINGS, REPEAT_WARNING_SECONDS
+        )
+
+    def log(self, station_code: str, messages_by_field: dict[str | None, str]) -> None:
+        """Logs the messages for one station, unless all of these fields were logged recently."""
+        new_fields = [field for field in messages_by_field if (station_code, field) not in self._logged]
+        if new_fields and len(self._logged) < MAX_RECENT_WARNINGS:
+            self._logged.update({(station_code, field): True for field in new_fields})
+            logger.warning("station %s: %s", station_code, "; ".join(messages_by_field.values()))
+
+
+def bearer_key(authorization: str | None) -> str:
+    scheme, _, key = (authorization or "").partition(" ")
+    return key.strip() if scheme.lower() == "bearer" else ""
+
+
+def check_reading_count(count: int) -> None:
+    if count > MAX_READINGS:
+        raise RejectedBodyError(413, f"Send at most {MAX_READINGS:,} readings at once, not {count:,}.")
+    if not count:
+        raise RejectedBodyError(422, "The request holds no reading.")
+
+
+def validate_items(
+    items: Sequence[T], parse_item: Callable[[T], Report | FieldError], received_at: Millis, *, in_batch: bool
+) -> list[Report]:
+    """Parses and validates each item. Raises RejectedBodyError, which names each invalid item and field."""
+    reports, errors = [], []
+    for index, item in enumerate(items):
+        parsed = parse_item(item)
+        if isinstance(parsed, FieldError):
+            item_errors = [parsed]
+        else:
+            report, item_errors = validate_report(parsed, received_at, in_batch=in_batch)
+            reports.append(report)
+        if item_errors:
+            errors += [ItemError(index, error) for error in item_errors]
+            if len(errors) >= MAX_ERRORS:
+                break
+    if errors:
+        raise _validation_error(errors[:MAX_ERRORS])
+    return reports
+
+
+def _validation_error(errors: list[ItemError]) -> RejectedBodyError:
+    detail = "; ".join(f"item {item}: {error.message}" for item, error in errors)
+    full_stop = "" if detail.endswith("?") else "."
+    return RejectedBodyError(422, f"{detail}{full_stop} Nothing was stored.", errors)
+
+
+def report_outage(error: UnavailableError) -> str:
+    """Logs the cause of an outage, and returns a message that is safe to send to the client."""
+    logger.warning("readings are being rejected: %s", str(error))
+    return "The readings cannot be stored right now. Sending them again is safe."
 
 
 def error_outcome(error: Exception) -> str:
     """Returns the `outcome` label under which the metrics count a request that ended with this error."""
     if isinstance(error, RejectedRequestError):
         return "unavailable" if error.status == 503 else "invalid"
-    return next(name for kind, name in _OUTCOME_BY_ERROR.items() if isinstance(error, kind))
+    return next(name for error_type, name in _OUTCOME_BY_ERROR.items() if isinstance(error, error_type))

@@ -1,9 +1,9 @@
 """Looks up the station that an API key belongs to.
 
-Every request queries the station registry (the stations table in SQL), so a revoked key or a new
-`reportEvery` takes effect at once. Requests that arrive together share one query. Keys that were verified
-earlier are cached in memory and in Redis. Those caches are used only while the registry is down, and never
-for a key that has since been retired (revoked or replaced).
+Every request queries the station registry (the stations table in SQL), so a revoked key or a changed
+reporting interval takes effect at once. Requests that arrive together share one query. Keys that were
+verified earlier are cached in memory and in Redis. Those caches are used only while the registry is down, and
+never for a key that has since been retired (revoked or replaced).
 """
 
 import asyncio
@@ -26,11 +26,12 @@ RETIREMENT_POLL_SECONDS = 1.0
 MAX_CACHED_KEYS = 200_000
 # After a query that served at least BATCHING_THRESHOLD requests, the next query waits for more requests: for
 # at most MAX_BATCH_WAIT_SECONDS, or until none has arrived for BATCH_IDLE_SECONDS. The batched requests also
-# share one append to the log. A query and an append together use more CPU than five requests.
+# share one append to the event log. Batching pays off because one query and one append use more CPU than the
+# rest of the work for five requests.
 BATCHING_THRESHOLD = 3
 MAX_BATCH_WAIT_SECONDS = 0.02
 BATCH_IDLE_SECONDS = 0.005
-SHORTEST_SLEEP = 0.001
+MIN_SLEEP_SECONDS = 0.001
 # The cache entry of a key that is in use is rewritten this often, so that it does not expire.
 CACHE_REFRESH_SECONDS = VERIFIED_KEY_TTL_SECONDS / 24
 
@@ -59,11 +60,12 @@ class StationKeys:
         # This is a plain dict because every request reads it, and a TTLCache is much slower.
         self._local_cache: dict[str, _CachedKey] = {}
         self._retired: TTLCache[str, bool] = TTLCache(MAX_CACHED_KEYS, 2 * VERIFIED_KEY_TTL_SECONDS)
-        self._last_retired = 0
+        self._last_retirement_number = 0
+        # The hashes of retired keys that have not been written to Redis yet.
         self._unsent_retirements: set[str] = set()
-        self._waiting: dict[str, list[asyncio.Future[Station | None]]] = {}
-        self._requests = 0
-        """The number of futures in `_waiting`."""
+        self._futures_by_hash: dict[str, list[asyncio.Future[Station | None]]] = {}
+        self._waiting_count = 0
+        """The number of futures in `_futures_by_hash`."""
         self._query_task: asyncio.Task[None] | None = None
         self._redis_writes: set[asyncio.Task[None]] = set()
 
@@ -101,11 +103,11 @@ class StationKeys:
             await asyncio.sleep(RETIREMENT_POLL_SECONDS)
 
     async def catch_up(self) -> None:
-        """Loads the keys that were retired since the last call, and passes them on to Redis."""
+        """Loads the keys that were retired since the last call, and marks them as retired in Redis."""
         try:
-            query = self._database.read(station_keys.retired_after, self._last_retired)
+            query = self._database.read(station_keys.retired_after, self._last_retirement_number)
             retired = await within(REGISTRY_TIMEOUT_SECONDS, "the registry", query)
-            self._last_retired = max(retired, default=self._last_retired)
+            self._last_retirement_number = max(retired, default=self._last_retirement_number)
             self._retired.update(dict.fromkeys(retired.values(), True))
             self._unsent_retirements.update(retired.values())
         finally:
@@ -115,16 +117,16 @@ class StationKeys:
 
     def _enqueue_lookup(self, key_hash: str) -> asyncio.Future[Station | None]:
         future = asyncio.get_running_loop().create_future()
-        self._waiting.setdefault(key_hash, []).append(future)
-        self._requests += 1
+        self._futures_by_hash.setdefault(key_hash, []).append(future)
+        self._waiting_count += 1
         if self._query_task is None or self._query_task.done():
             self._query_task = asyncio.create_task(self._run_lookups())
         return future
 
     async def _run_lookups(self) -> None:
-        while self._waiting:
-            waiting, requests = self._waiting, self._requests
-            self._waiting, self._requests = {}, 0
+        while self._futures_by_hash:
+            waiting, requests = self._futures_by_hash, self._waiting_count
+            self._futures_by_hash, self._waiting_count = {}, 0
             try:
                 stations_by_hash = await self._query_registry(list(waiting))
             except Exception as error:
@@ -140,10 +142,10 @@ class StationKeys:
     async def _wait_for_batch(self) -> None:
         # The wait is measured with the clock, not by adding up sleeps, because a busy event loop wakes late.
         deadline = monotonic() + MAX_BATCH_WAIT_SECONDS
-        while (remaining := deadline - monotonic()) > SHORTEST_SLEEP:
-            before = self._requests
+        while (remaining := deadline - monotonic()) > MIN_SLEEP_SECONDS:
+            count_before = self._waiting_count
             await asyncio.sleep(min(remaining, BATCH_IDLE_SECONDS))
-            if self._requests == before:
+            if self._waiting_count == count_before:
                 return
 
     async def _query_registry(self, hashes: list[str]) -> dict[str | None, Station]:

@@ -1,7 +1,7 @@
-"""Enforces the limit on how many distinct measurement names a station may use.
+"""Enforces the limit on how many distinct measurement names (such as `soilMoisture.2`) a station may use.
 
 A station claims a name by recording it in the database. Claimed names are cached in memory, so a reading that
-uses only cached names needs no SQL.
+uses only cached names needs no SQL. `code` is always a station's id.
 """
 
 import asyncio
@@ -22,9 +22,9 @@ from stores.stations.sensor_names import TooManyNamesError
 # out.
 CLAIM_SECONDS = 0.5
 CACHE_SECONDS = sensor_names.CLAIM_TTL / clock.SECOND
-# Names that were accepted while the database was down are claimed again after this long.
-RETRY_SECONDS = 10
-MAX_STATIONS = 200_000
+# Names that were accepted while the database was down are cached only this long, and then claimed again.
+UNRECORDED_CACHE_SECONDS = 10
+MAX_CACHED_STATIONS = 200_000
 
 
 class _CachedNames(NamedTuple):
@@ -68,7 +68,7 @@ class StationNames:
         except UnavailableError:
             cached = self._cache.get(code, _NOT_CACHED).names
             if not (excess := sensor_names.beyond_limit(cached, names)):
-                self._cache_names(code, cached, names, monotonic() + RETRY_SECONDS)
+                self._cache_names(code, cached, names, monotonic() + UNRECORDED_CACHE_SECONDS)
         else:
             if not excess:
                 cached, expires_at = self._cache.get(code, _NOT_CACHED)
@@ -81,7 +81,7 @@ class StationNames:
     def _cache_names(
         self, code: str, cached: frozenset[str], names: Collection[str], expires_at: float
     ) -> None:
-        if self._cache.pop(code, None) is None and len(self._cache) >= MAX_STATIONS:
+        if self._cache.pop(code, None) is None and len(self._cache) >= MAX_CACHED_STATIONS:
             del self._cache[next(iter(self._cache))]
         # The names are interned to save memory, because most stations use the same ones.
         self._cache[code] = _CachedNames(cached.union(map(intern, names)), expires_at)

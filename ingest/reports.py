@@ -67,16 +67,16 @@ def validate_report(
 
 
 def _normalize_sensors(
-    values: Measurements, sent: Mapping[str, float | None]
+    values: Measurements, sent_sensors: Mapping[str, float | None]
 ) -> tuple[Measurements, list[FieldError]]:
     """Moves standard measurements from `sensors` to their own fields, and removes null values."""
-    if len(sent) > MAX_NAMES:
-        name = next(islice(sent, MAX_NAMES, None))[:80]
+    if len(sent_sensors) > MAX_NAMES:
+        name = next(islice(sent_sensors, MAX_NAMES, None))[:80]
         message = f"{name!r} would exceed the limit of {MAX_NAMES} measurement names for a station"
         return values, [FieldError(name, message)]
     fields, sensors, errors = {}, {}, []
     # The names are sorted because a reading's id is a hash of its values, and protobuf maps have no order.
-    for name, value in sorted(sent.items()):
+    for name, value in sorted(sent_sensors.items()):
         if error := _name_error(name) if value is None else validate_value(name, value):
             errors.append(error)
             if len(errors) >= MAX_ERRORS:  # Each error suggests the most similar name, which is slow.
@@ -108,16 +108,17 @@ def valid_columns(times: Integers, values: Iterable[Measurements], received_at: 
     if validate_time(int(times.min()), received_at) or validate_time(int(times.max()), received_at):
         return None
     by_field = list(zip(*map(astuple, values), strict=True))
+    # `Measurements` has the standard fields first, then `condition`, then `sensors`.
     conditions, sensors = by_field[len(STANDARD_FIELDS) :][:2]
-    sent: dict[str, Sequence[float | None]] = dict(zip(STANDARD_FIELDS, by_field, strict=False))
+    values_by_name: dict[str, Sequence[float | None]] = dict(zip(STANDARD_FIELDS, by_field, strict=False))
     if any(sensors):
         sensors = tuple(reading_sensors or {} for reading_sensors in sensors)
         names = set(chain.from_iterable(sensors))
-        if len(names) > MAX_NAMES or not names.isdisjoint(sent) or any(map(_name_error, names)):
+        if len(names) > MAX_NAMES or not names.isdisjoint(values_by_name) or any(map(_name_error, names)):
             return None
-        sent |= {name: [reading_sensors.get(name) for reading_sensors in sensors] for name in names}
+        values_by_name |= {name: [reading_sensors.get(name) for reading_sensors in sensors] for name in names}
     columns_by_name = {}
-    for name, numbers in sent.items():
+    for name, numbers in values_by_name.items():
         if numbers[0] is None and numbers.count(None) == len(numbers):
             continue
         columns_by_name[name] = np.array(numbers, np.float64)
@@ -128,14 +129,19 @@ def valid_columns(times: Integers, values: Iterable[Measurements], received_at: 
             return None
     if any(conditions):
         columns_by_name[CONDITION] = np.array(list(map(CONDITION_CODES.get, conditions)), np.float64)
+    # The three rows hold each reading's time, the time when it was received, and its version (0).
     stamps = np.zeros((3, len(times)), np.int64)
     stamps[0], stamps[1] = times, received_at
     columns = Columns.from_mapping(stamps, columns_by_name)
     return columns if _are_valid_readings(columns) else None
 
 
-def _count_in_range(kind: Kind, column: Floats) -> int:
-    in_range = np.isin(column, (0, 1)) if kind.is_flag else (column >= kind.low) & (column <= kind.high)
+def _count_in_range(measurement_kind: Kind, column: Floats) -> int:
+    in_range = (
+        np.isin(column, (0, 1))
+        if measurement_kind.is_flag
+        else (column >= measurement_kind.low) & (column <= measurement_kind.high)
+    )
     return int(np.count_nonzero(in_range))
 
 

@@ -1,6 +1,7 @@
-"""Polls the Common Alerting Protocol (CAP) feeds that the operator has configured, for official warnings.
+"""Polls the Common Alerting Protocol (CAP) feeds in `BAROGRAPH_CAP_FEEDS` for official warnings.
 
-Each feed is a single CAP document, or an Atom or RSS list of such documents.
+Each feed is a single CAP document, or an Atom or RSS list of such documents. Each valid message in a document
+is published to the event log as a bulletin.
 """
 
 import asyncio
@@ -36,16 +37,16 @@ class Feed:
         feeds = (self._read_feed(poll, URL(url)) for url in self._settings.cap_feeds)
         return all(await asyncio.gather(*feeds))
 
-    async def _read_feed(self, poll: FeedPoll, feed: URL) -> bool:
+    async def _read_feed(self, poll: FeedPoll, feed_url: URL) -> bool:
         # A feed is identified by a hash of its URL. The URL may contain a key, so it is never stored or
         # shown.
-        feed_id = sha256(str(feed).encode()).hexdigest()[:16]
+        feed_id = sha256(str(feed_url).encode()).hexdigest()[:16]
         try:
-            body = await poll.fetch(feed_id, str(feed), ACCEPT)
+            body = await poll.fetch(feed_id, str(feed_url), ACCEPT)
             warnings, links = await self._parser.read(read_cap_feed, body, self._settings.warning_languages)
-            warnings += await self._fetch_documents(poll, feed_id, feed, links, fetched := set[Link]())
+            warnings += await self._fetch_documents(poll, feed_id, feed_url, links, fetched := set[Link]())
             poll.errors += [
-                f"{feed.host}: {warning.errors[0]}"
+                f"{feed_url.host}: {warning.errors[0]}"
                 for warning in warnings
                 if not warning.bulletin and warning.errors
             ]
@@ -54,14 +55,14 @@ class Feed:
                 warning for id, warning in bulletins.items() if id not in self._published_ids.get(feed_id, ())
             )
         except (BadInputError, UnavailableError) as error:
-            poll.errors.append(f"{feed.host}: {error}")
+            poll.errors.append(f"{feed_url.host}: {error}")
             return False
         self._published_ids[feed_id] = set(bulletins)
         self._fetched_links[feed_id] = (self._fetched_links.get(feed_id, set()) | fetched).intersection(links)
         return True
 
     async def _fetch_documents(
-        self, poll: FeedPoll, feed_id: str, feed: URL, links: list[Link], fetched: set[Link]
+        self, poll: FeedPoll, feed_id: str, feed_url: URL, links: list[Link], fetched: set[Link]
     ) -> list[ParsedWarning]:
         """Fetches and parses the linked documents that are new, and adds their links to `fetched`."""
         earlier_failures = self._failures.get(feed_id, {})
@@ -79,28 +80,30 @@ class Feed:
             if loop.time() > deadline or poll.is_paused(feed_id):
                 break
             try:
-                body = await poll.fetch(feed_id, self._resolve_link(feed, link.url), ACCEPT, redirects=False)
+                body = await poll.fetch(
+                    feed_id, self._resolve_link(feed_url, link.url), ACCEPT, redirects=False
+                )
                 warnings += await self._parser.read(read_cap, body, self._settings.warning_languages)
                 fetched.add(link)
             except BadInputError as error:
                 failures[link] = failures.get(link, 0) + 1
-                poll.errors.append(f"{feed.host}: a listed document: {error}")
+                poll.errors.append(f"{feed_url.host}: a linked document failed: {error}")
         return warnings
 
-    def _resolve_link(self, feed: URL, link: str) -> str:
+    def _resolve_link(self, feed_url: URL, link: str) -> str:
         """Resolves a link, and rejects it unless it is on the feed's own host or on a configured host.
 
-        This prevents a feed's author from directing our requests into the operator's own network.
+        This prevents a feed's author from directing our requests into the server's private network.
         """
         try:
-            url = feed.join(URL(link))
+            url = feed_url.join(URL(link))
         except ValueError:
-            raise BadInputError(f"{link!r:.80} is no URL") from None
+            raise BadInputError(f"{link!r:.80} is not a valid URL") from None
         if url.scheme in ("http", "https"):
-            if (url.host, url.explicit_port) == (feed.host, feed.explicit_port):
-                return str(url.with_scheme("https") if feed.scheme == "https" else url)
+            if (url.host, url.explicit_port) == (feed_url.host, feed_url.explicit_port):
+                return str(url.with_scheme("https") if feed_url.scheme == "https" else url)
             if url.host_port_subcomponent in self._settings.cap_hosts:
                 return str(url)
         raise BadInputError(
-            f"it is at {url.host_port_subcomponent}; add that to BAROGRAPH_CAP_HOSTS to follow it"
+            f"the link is to {url.host_port_subcomponent}; add that to BAROGRAPH_CAP_HOSTS to follow it"
         )

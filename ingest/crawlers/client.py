@@ -1,5 +1,6 @@
-"""The HTTP client of the crawlers. It makes one request to a weather provider, with limits on size and time,
-and extracts the caching and retry headers from the response.
+"""The HTTP client that requests data from weather providers.
+
+It limits each response's size and duration, and extracts its caching and retry headers.
 """
 
 import asyncio
@@ -32,7 +33,7 @@ class Response:
     error: str | None = None
     affects_all_locations: bool = False
     """The provider rejected us or is unreachable, so a request for any other location would fail too."""
-    fresh_for: Millis = 0
+    expires_in: Millis = 0
     """The time until the response expires, according to its `Expires` header."""
     retry_after: Millis = 0
     last_modified: str | None = None
@@ -83,7 +84,7 @@ async def fetch_url(
 
 def one_line(text: str) -> str:
     """Reduces a provider's text to one short line that is safe to print and to store in Postgres."""
-    return " ".join("".join(c if c.isprintable() else " " for c in text).split())[:MAX_ERROR]
+    return " ".join("".join(char if char.isprintable() else " " for char in text).split())[:MAX_ERROR]
 
 
 def _build_response(status: int, headers: Mapping[str, str], body: bytes, now: Millis) -> Response:
@@ -93,7 +94,7 @@ def _build_response(status: int, headers: Mapping[str, str], body: bytes, now: M
         return Response(
             status,
             body,
-            fresh_for=_wait_until(headers.get("Expires", ""), sent_at),
+            expires_in=_wait_until(headers.get("Expires", ""), sent_at),
             last_modified=_safe_validator(headers.get("Last-Modified", "")),
             etag=_safe_validator(headers.get("ETag", "")),
         )

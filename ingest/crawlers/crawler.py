@@ -1,8 +1,7 @@
-"""Crawls one weather provider: requests each chosen location when the schedule says that it is due, and
-stores the results.
+"""Crawls one weather provider: requests each configured location when it is due, and stores the results.
 
-Each location's crawl state (when it is next due, its failures and its cache validators) is stored in SQL, so
-that it survives a restart.
+Each location's crawl state (when it is next due, its failures, and its `ETag` and `Last-Modified` values) is
+stored in SQL, so that it survives a restart.
 """
 
 import asyncio
@@ -35,8 +34,9 @@ from stores.users import saved_locations
 # The length of a crawl cycle. After each cycle the list of locations is reloaded, and another process may
 # take over.
 CYCLE_LENGTH = MINUTE
-# This also limits how many responses are held in memory while the log is slow.
+# The most concurrent requests. This also limits how many responses are in memory while the event log is slow.
 MAX_IN_FLIGHT = 16
+# A provider is reported as stale when a successful request is overdue by this many refresh intervals.
 INTERVALS_UNTIL_STALE = 2
 
 logger = logging.getLogger(__name__)
@@ -73,15 +73,17 @@ class Crawler:
     async def prepare(self, now: Millis) -> None:
         """Loads the locations and their stored crawl state, and builds the schedule for one cycle."""
         name = self.provider.name
-        choices = [
+        selectors = [
             *self._settings.provider_locations,
             *((SAVED, SUBSCRIBED) if self.provider.includes_user_locations else ()),
         ]
-        locations, unknown = await self._database.read_history(resolve_locations, choices)
+        locations, unknown_ids = await self._database.read_history(resolve_locations, selectors)
         self._locations = {location.id: location for location in locations if self.provider.covers(location)}
-        pace, states = await self._database.read(providers.load_crawl_state, name)
+        rate_state, states = await self._database.read(providers.load_crawl_state, name)
         plan = make_plan(self.provider, len(self._locations))
-        self.schedule = Schedule(plan, pace, (states.get(id) or CrawlState(id) for id in self._locations))
+        self.schedule = Schedule(
+            plan, rate_state, (states.get(id) or CrawlState(id) for id in self._locations)
+        )
         obsolete_ids = [
             id for id, state in states.items() if id not in self._locations and state.due_at < now
         ]
@@ -94,13 +96,13 @@ class Crawler:
                 providers.mark_idle(connection, name, stale_at)
 
         await self._database.write(register)
-        if unknown:
+        if unknown_ids:
             self._warn_once(
-                "unknown", f"these ids name no location and are left out: {', '.join(unknown[:20])}"
+                "unknown", f"these ids match no location and are left out: {', '.join(unknown_ids[:20])}"
             )
         if not plan.count:
             self._warn_once(
-                "idle", "it serves no location in BAROGRAPH_PROVIDER_LOCATIONS yet, so it is idle"
+                "idle", "the provider covers no location in BAROGRAPH_PROVIDER_LOCATIONS yet, so it is idle"
             )
         if plan.shortfall:
             self._warn_once("shortfall", plan.shortfall)
@@ -125,6 +127,7 @@ class Crawler:
             session, *self.provider.request(locations), _conditional_headers(batch), now
         )
         now += int((time.monotonic() - started_at) * SECOND)
+        # Status 203 is how MET Norway announces that an API version is deprecated.
         if response.status == HTTPStatus.NON_AUTHORITATIVE_INFORMATION:
             self._warn_once("deprecated", "this version of its API is deprecated; upgrade Barograph")
         if response.status == HTTPStatus.NOT_FOUND and self.provider.not_found_is_ok:
@@ -172,7 +175,7 @@ class Crawler:
         await until_available(name, partial(self._database.write, record))
 
     def _save_state(self, connection: Connection, states: Sequence[CrawlState]) -> None:
-        providers.save_crawl_state(connection, self.provider.name, self.schedule.pace, states)
+        providers.save_crawl_state(connection, self.provider.name, self.schedule.rate_state, states)
 
     def _stale_at(self, now: Millis) -> Millis:
         """Returns the time when the provider counts as stale unless another request succeeds first."""
@@ -197,21 +200,21 @@ def _conditional_headers(batch: Sequence[CrawlState]) -> dict[str, str]:
     return {header: value for header, value in validators.items() if value and len(batch) == 1}
 
 
-def resolve_locations(connection: Connection, choices: Sequence[str]) -> tuple[list[Location], list[str]]:
-    """Expands the operator's choices (location ids, `saved`, `subscribed` or `largest:N`) into locations.
+def resolve_locations(connection: Connection, selectors: Sequence[str]) -> tuple[list[Location], list[str]]:
+    """Expands the configured entries (location ids, `saved`, `subscribed` or `largest:N`) into locations.
 
-    Returns each location once, in the order of the choices, and the ids that match no location.
+    Returns each location once, in the order of the entries, and the ids that match no location.
     """
     ids: list[str] = []
-    for choice in choices:
-        if choice == SAVED:
+    for selector in selectors:
+        if selector == SAVED:
             ids += saved_locations.all_ids(connection)
-        elif choice == SUBSCRIBED:
+        elif selector == SUBSCRIBED:
             ids += sorted(subscriptions.all_locations(connection))
-        elif choice.startswith(LARGEST):
-            ids += largest_ids(connection, int(choice.removeprefix(LARGEST)))
+        elif selector.startswith(LARGEST):
+            ids += largest_ids(connection, int(selector.removeprefix(LARGEST)))
         else:
-            ids.append(choice)
+            ids.append(selector)
     locations = by_ids(connection, ids)
     unique_ids = dict.fromkeys(ids)
     unknown_ids = [id for id in unique_ids if id not in locations]

@@ -1,7 +1,7 @@
 """Polls a provider of official warnings, and records its status.
 
-Unlike a forecast provider, such a provider is asked for all its warnings at once, not location by location.
-It has one or more feeds (URLs).
+Unlike a forecast provider, such a provider returns all its warnings at once, not location by location. It has
+one or more feeds (URLs).
 """
 
 import logging
@@ -27,8 +27,8 @@ logger = logging.getLogger(__name__)
 class FeedPoll:
     """The state of one poll.
 
-    A feed that responded with `Retry-After` is paused for that long. Pauses are stored, so they survive a
-    restart.
+    A feed that responded with `Retry-After` is paused for that long. Each pause is stored as a `CrawlState`
+    under the feed's id, so it survives a restart.
     """
 
     def __init__(

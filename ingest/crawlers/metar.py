@@ -1,5 +1,6 @@
-"""The crawler for the Aviation Weather Center's data API. It fetches recent METAR reports (airport weather
-observations) for the crawled locations that are airports.
+"""The crawler for the Aviation Weather Center's data API.
+
+It fetches recent METAR reports (airport weather observations) for the crawled locations that are airports.
 """
 
 from collections.abc import Sequence
@@ -48,8 +49,8 @@ def _parse_response(body: bytes, locations: Sequence[Location], received_at: Mil
     readings = airport_readings(reports, {location.id for location in locations}, received_at)
     # The API returns the newest reports first, but alerts must be evaluated in time order.
     parsed = ParsedResponse(sorted(readings, key=lambda reading: reading.time))
-    # Errors without any reading would count as a failed request, but an airport with no usable report is not
-    # a failure of the provider.
+    # `Publisher` treats a result with errors but no readings as a failed request. An airport with no usable
+    # report is not a failure of the provider, so the errors are left out in that case.
     if parsed.events:
         parsed.errors = [f"{report.icao}: {error}" for report in reports for error in report.errors]
     return parsed

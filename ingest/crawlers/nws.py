@@ -28,7 +28,7 @@ class Feed:
         self._missing_since: dict[str, Millis] = {}
 
     async def read(self, poll: FeedPoll) -> bool:
-        """Publishes new warnings and withdraws those that have left the list. Returns whether the poll
+        """Publishes new warnings, withdraws those that are no longer listed, and returns whether it
         succeeded.
         """
         body = await poll.fetch(NAME, f"{base_url(self._connections)}/alerts/active", "application/geo+json")
@@ -39,8 +39,8 @@ class Feed:
         ]
         poll.errors += unreadable
         stored_ids = await self._connections.database.read(warnings.ids_in_feed, NAME)
-        # An unreadable entry may be the very warning that seems to be missing, so nothing counts as missing
-        # then.
+        # An unreadable entry may be the warning that seems to be missing, so no warning counts as missing
+        # while any entry is unreadable.
         missing = () if unreadable else stored_ids - active.keys()
         self._missing_since = {id: self._missing_since.get(id, poll.now) for id in missing}
         withdrawals = [

@@ -20,8 +20,8 @@ from stores.locations import Location
 from stores.locations.geometry import Box
 
 COUNTRIES = frozenset({"US", "PR", "VI", "GU", "MP", "AS"})
-# A site (a location that the operator added) has no country, so it is matched against these boxes: the US
-# mainland, Alaska, Hawaii, the Caribbean, the Marianas and Samoa.
+# A location that was created for a station has no country, so it is matched against these boxes (south, west,
+# north, east): the US mainland, Alaska, Hawaii, the Caribbean, the Marianas and Samoa.
 REGIONS = (
     Box(24, -126, 50, -66),
     Box(51, 172, 72, -129),
@@ -59,7 +59,7 @@ def provider(connections: Connections) -> Provider:
         quotas,
         request,
         store_zones,
-        covers=_is_served,
+        covers=_is_covered_by_nws,
         includes_user_locations=True,
         not_found_is_ok=True,
     )
@@ -85,7 +85,7 @@ def _parse_zone_codes(body: bytes) -> list[str]:
     return codes
 
 
-def _is_served(location: Location) -> bool:
+def _is_covered_by_nws(location: Location) -> bool:
     if location.country:
         return location.country in COUNTRIES
     return any(

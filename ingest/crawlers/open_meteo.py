@@ -1,5 +1,5 @@
-"""The crawler for Open-Meteo, which serves forecasts and modelled current conditions for many locations in
-one request.
+"""The crawler for Open-Meteo, which serves forecasts and current conditions for many locations
+per request.
 """
 
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ CUSTOMER_URL = "https://customer-api.open-meteo.com/v1/forecast"
 FREE_QUOTA = ["600/minute", "5000/hour", "10000/day", "300000/month"]
 CUSTOMER_QUOTA = ["1000000/month"]
 
-CURRENT = (
+CURRENT_VARIABLES = (
     "temperature_2m",
     "relative_humidity_2m",
     "pressure_msl",
@@ -30,10 +30,10 @@ CURRENT = (
 )
 # We compute daily summaries from these hourly variables. Open-Meteo's own daily variables would use more
 # quota, and are off by an hour after a daylight saving change.
-HOURLY = (*CURRENT, "precipitation", "precipitation_probability")
-DAYS = 10
+HOURLY = (*CURRENT_VARIABLES, "precipitation", "precipitation_probability")
+FORECAST_DAYS = 10
 # For forecasts of up to 14 days, Open-Meteo counts ten variables of one location as one call.
-CALLS_PER_LOCATION = (len(CURRENT) + len(HOURLY)) / 10
+CALLS_PER_LOCATION = (len(CURRENT_VARIABLES) + len(HOURLY)) / 10
 
 
 def provider(connections: Connections) -> Provider:
@@ -45,9 +45,9 @@ def provider(connections: Connections) -> Provider:
         query = {
             "latitude": ",".join(f"{location.latitude:.4f}" for location in locations),
             "longitude": ",".join(f"{location.longitude:.4f}" for location in locations),
-            "current": ",".join(CURRENT),
+            "current": ",".join(CURRENT_VARIABLES),
             "hourly": ",".join(HOURLY),
-            "forecast_days": str(DAYS),
+            "forecast_days": str(FORECAST_DAYS),
             "timezone": "auto",
             "timeformat": "unixtime",
             "wind_speed_unit": "ms",

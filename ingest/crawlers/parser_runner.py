@@ -1,8 +1,8 @@
-"""Parses providers' responses without blocking the event loop for long. A large response is parsed in a child
-process, which runs this module as its main program.
+"""Parses weather providers' responses without blocking the event loop for long.
 
-A thread would not help: a parser holds the GIL, and the event loop would have to wait for the GIL after every
-row that it reads from SQLite.
+A large response is parsed in a child process, which runs this module as its main program. A thread would not
+help: a parser holds the GIL, and the event loop would have to wait for the GIL after every row that it reads
+from SQLite.
 """
 
 import asyncio

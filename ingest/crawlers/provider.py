@@ -1,5 +1,7 @@
-"""The building blocks for a weather provider's module: `Provider` describes the provider to the crawler, and
-`Publisher` is the usual handler for its responses.
+"""The building blocks for a weather provider's crawler.
+
+`Provider` describes how to request the provider's data. `Publisher` is the usual response handler, which
+appends the parsed readings and forecasts to the event log.
 """
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -14,6 +16,10 @@ from core.weather.topics import READINGS, WeatherEvent, by_location
 from ingest.crawlers.parser_runner import ParserRunner
 from ingest.parsers.forecasts import ParsedResponse
 from stores.locations import Location
+
+# This timeout is longer than that for stations' readings, because no client waits for a crawler and its
+# batches are larger.
+APPEND_SECONDS = 20
 
 
 @dataclass(frozen=True)
@@ -37,7 +43,7 @@ class Provider:
     covers: Callable[[Location], bool] = lambda _: True
     """Returns whether the provider has data for a location."""
     includes_user_locations: bool = False
-    """Also crawl all locations that users have saved or subscribed to, whatever the operator has listed."""
+    """Also crawl all locations that users have saved or subscribed to, in addition to the configured ones."""
     not_found_is_ok: bool = False
     """A 404 response means that the location is outside the provider's coverage, and is not a failure."""
     secret: str = ""
@@ -46,10 +52,6 @@ class Provider:
     def calls(self, batch_size: int) -> float:
         """Returns how many calls a request for this many locations counts as against the quotas."""
         return max(1, batch_size * self.calls_per_location)
-
-
-# This timeout is longer than a station's, because no client waits for a crawler and its batches are larger.
-APPEND_SECONDS = 20
 
 
 class Publisher:

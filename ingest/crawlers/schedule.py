@@ -1,5 +1,7 @@
-"""Decides which locations to request from a weather provider, and when, so that its quotas are never
-exceeded. This module does no I/O.
+"""Decides which locations to request from a weather provider, and when, without exceeding its quotas.
+
+This module does no I/O. A location's `CrawlState` has a `batch_limit` only after a failed request, and its
+`due_at` is 0 until its first request.
 """
 
 from bisect import insort
@@ -20,6 +22,20 @@ from stores.providers import CrawlState, RateState
 # exceeds the quota, wherever the provider starts the window.
 BURST_SHARE = 0.1
 
+# Requests are normally spaced evenly over the refresh period. New locations and retries wait at most this
+# long after the previous request.
+MAX_PRIORITY_WAIT = SECOND
+# A request that is late by no more than this does not delay the next one.
+LATENESS_TOLERANCE = 2 * SECOND
+# The initial backoff for one failing location, and for the whole provider. Each doubles with further
+# failures.
+INITIAL_LOCATION_BACKOFF = 30 * SECOND
+INITIAL_PROVIDER_BACKOFF = MINUTE
+# This many consecutive failures count as an outage, and pause the provider.
+OUTAGE_THRESHOLD = 3
+
+_due_at = attrgetter("due_at")
+
 
 @dataclass(frozen=True)
 class TokenBucket:
@@ -39,26 +55,27 @@ class CrawlPlan:
 
     provider: Provider
     count: int
+    """The number of locations."""
     batch_size: int
     period: Millis
     """The time that it takes to request every location once."""
     buckets: tuple[TokenBucket, ...]
     shortfall: str | None
-    """A warning for the operator, if the quotas make the period longer than the configured interval."""
+    """A warning to log, if the quotas make the period longer than the configured interval."""
 
 
 def make_plan(provider: Provider, count: int) -> CrawlPlan:
-    budgets = [
+    buckets = [
         TokenBucket(quota, max(quota.calls * BURST_SHARE, provider.calls(1))) for quota in provider.quotas
     ]
     size = provider.batch_size
-    while any(provider.calls(size) > bucket.burst for bucket in budgets):
+    while any(provider.calls(size) > bucket.burst for bucket in buckets):
         size -= 1
     batches = max(1, ceil(count / size))
     size = max(1, ceil(count / batches))
     calls = max(batches, count * provider.calls_per_location)
     period, shortfall = provider.interval, None
-    for bucket in budgets:
+    for bucket in buckets:
         if count and (needed := ceil(calls * bucket.millis_per_call)) > period:
             period = needed
             shortfall = (
@@ -67,37 +84,22 @@ def make_plan(provider: Provider, count: int) -> CrawlPlan:
                 f"so each is refreshed every {_format_duration(period)} instead; "
                 f"{int(count * provider.interval / period):,} locations would fit"
             )
-    return CrawlPlan(provider, count, size, period, tuple(budgets), shortfall)
+    return CrawlPlan(provider, count, size, period, tuple(buckets), shortfall)
 
 
-def _format_duration(span: Millis) -> str:
-    return f"{span / HOUR:.1f} hours" if span >= 2 * HOUR else f"{span / MINUTE:.3g} minutes"
-
-
-# Requests are normally spaced evenly over the refresh period. New locations and retries wait at most this
-# long after the previous request.
-PRIORITY_GAP = SECOND
-# A request that is late by no more than this does not delay the next one.
-LATENESS_TOLERANCE = 2 * SECOND
-# The initial backoff for one failing location, and for the whole provider. Each doubles with further
-# failures.
-FIRST_RETRY = 30 * SECOND
-FIRST_PAUSE = MINUTE
-# This many consecutive failures count as an outage, and pause the provider.
-OUTAGE_THRESHOLD = 3
-
-_due_at = attrgetter("due_at")
+def _format_duration(duration: Millis) -> str:
+    return f"{duration / HOUR:.1f} hours" if duration >= 2 * HOUR else f"{duration / MINUTE:.3g} minutes"
 
 
 class Schedule:
     """The queue of one provider's locations, ordered by when each is due.
 
-    `pace` is the provider's stored rate-limit state: its last request, its quota usage and any pause.
+    `rate_state` is stored between runs. It holds the provider's last request, its quota usage and any pause.
     """
 
-    def __init__(self, plan: CrawlPlan, pace: RateState, states: Iterable[CrawlState]) -> None:
+    def __init__(self, plan: CrawlPlan, rate_state: RateState, states: Iterable[CrawlState]) -> None:
         self.plan = plan
-        self.pace = pace
+        self.rate_state = rate_state
         self._waiting = sorted(states, key=_due_at)
         self.failing = {state.location for state in self._waiting if state.batch_limit}
 
@@ -108,12 +110,12 @@ class Schedule:
         calls = self.plan.provider.calls(self._waiting[0].batch_limit or self.plan.batch_size)
         quota_available_at = (
             ceil(
-                self.pace.refilled_at.get(bucket.quota.per, 0)
+                self.rate_state.refilled_at.get(bucket.quota.per, 0)
                 - (bucket.burst - calls) * bucket.millis_per_call
             )
             for bucket in self.plan.buckets
         )
-        return max(self._next_slot(), self.pace.paused_until, *quota_available_at)
+        return max(self._next_slot(), self.rate_state.paused_until, *quota_available_at)
 
     def take_batch(self, now: Millis) -> list[CrawlState]:
         """Removes the next batch from the queue, and charges it against the quotas.
@@ -123,17 +125,20 @@ class Schedule:
         slot, batch = self._next_slot(), self._pop_batch(now)
         calls = self.plan.provider.calls(len(batch))
         refilled_at = {
-            bucket.quota.per: max(self.pace.refilled_at.get(bucket.quota.per, 0), now)
+            bucket.quota.per: max(self.rate_state.refilled_at.get(bucket.quota.per, 0), now)
             + calls * bucket.millis_per_call
             for bucket in self.plan.buckets
         }
         last_at = slot if now - slot <= LATENESS_TOLERANCE else now
-        self.pace = replace(self.pace, last_at=last_at, last_size=len(batch), refilled_at=refilled_at)
+        self.rate_state = replace(
+            self.rate_state, last_at=last_at, last_size=len(batch), refilled_at=refilled_at
+        )
         return [replace(state, due_at=now + self.plan.period) for state in batch]
 
     def succeed(self, batch: Sequence[CrawlState], response: Response, now: Millis) -> list[CrawlState]:
-        self.pace = replace(self.pace, failures=0)
-        expires = now + response.fresh_for
+        """Reschedules a successful batch, no earlier than when its response expires."""
+        self.rate_state = replace(self.rate_state, failures=0)
+        expires = now + response.expires_in
         states = [CrawlState(state.location, max(state.due_at, expires), expires) for state in batch]
         # `ETag` and `Last-Modified` apply to one URL, and the URL of a larger batch may never be requested
         # again.
@@ -157,9 +162,9 @@ class Schedule:
         if response.affects_all_locations or (response.may_be_an_outage and not first.failures):
             self._back_off(response, now)
         limit = len(batch) if response.affects_all_locations else ceil(len(batch) / 2)
-        failures, wait = first.failures, response.fresh_for
+        failures, wait = first.failures, response.expires_in
         if len(batch) == 1:
-            wait = max(wait, _exponential_backoff(FIRST_RETRY, failures, self.plan.period))
+            wait = max(wait, _exponential_backoff(INITIAL_LOCATION_BACKOFF, failures, self.plan.period))
             failures += 1
         self.failing.update(state.location for state in batch)
         retry_at = now + wait
@@ -171,24 +176,25 @@ class Schedule:
         )
 
     def _back_off(self, response: Response, now: Millis) -> None:
-        pace, pause = self.pace, response.retry_after
+        rate_state, pause = self.rate_state, response.retry_after
         # Requests that were already in flight when a pause began do not lengthen it.
-        failures = pace.failures + (now >= pace.paused_until)
+        failures = rate_state.failures + (now >= rate_state.paused_until)
         excess_failures = failures - (1 if response.affects_all_locations else OUTAGE_THRESHOLD)
         if excess_failures >= 0:
             pause = max(
-                pause, _exponential_backoff(FIRST_PAUSE, excess_failures, self.plan.provider.interval)
+                pause,
+                _exponential_backoff(INITIAL_PROVIDER_BACKOFF, excess_failures, self.plan.provider.interval),
             )
-        paused_until = max(pace.paused_until, now + pause)
-        self.pace = replace(pace, failures=failures, paused_until=paused_until)
+        paused_until = max(rate_state.paused_until, now + pause)
+        self.rate_state = replace(rate_state, failures=failures, paused_until=paused_until)
 
     def _next_slot(self) -> Millis:
         """Returns when the next request is due, ignoring quotas and pauses."""
         first = self._waiting[0]
-        gap = self.plan.period * self.pace.last_size // self.plan.count
-        if not first.due_at or first.batch_limit or self.pace.failures:
-            gap = min(gap, PRIORITY_GAP)
-        return max(first.due_at, self.pace.last_at + gap)
+        gap = self.plan.period * self.rate_state.last_size // self.plan.count
+        if not first.due_at or first.batch_limit or self.rate_state.failures:
+            gap = min(gap, MAX_PRIORITY_WAIT)
+        return max(first.due_at, self.rate_state.last_at + gap)
 
     def _pop_batch(self, now: Millis) -> list[CrawlState]:
         limit = self._waiting[0].batch_limit

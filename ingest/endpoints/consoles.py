@@ -1,7 +1,7 @@
-"""Endpoints for the upload protocols that consumer weather consoles already use: Weather Underground and
-Ecowitt.
+"""Endpoints for the Weather Underground and Ecowitt upload protocols.
 
-These protocols put the station's key in the URL, so no log line or error message may quote a URL.
+A console is the base unit of a consumer weather station, whose firmware already supports these protocols. The
+protocols put the station's key in the URL, so no log line or error message may quote a URL.
 """
 
 import re
@@ -23,9 +23,10 @@ ECOWITT_PREFIX = "/v1/ecowitt/"
 # A console with every sensor sends about 3 kB.
 MAX_FORM_BYTES = 16 * 2**10
 
-# Consoles append their fields directly to the configured path, with or without a `?`.
-_WUNDERGROUND = re.compile(r"[^.]*\.(?:php|asp)?[/?&]*(.*)", re.DOTALL)
-_ECOWITT = re.compile(r"(?:/[^/]*){2}/([0-9a-f]{32}|[^/?&]*)[/?&]*(.*)", re.DOTALL)
+# Consoles append their fields directly to the configured path, with or without a `?`. Both patterns capture
+# those fields, and the Ecowitt pattern first captures the key.
+_WUNDERGROUND_URL = re.compile(r"[^.]*\.(?:php|asp)?[/?&]*(.*)", re.DOTALL)
+_ECOWITT_URL = re.compile(r"(?:/[^/]*){2}/([0-9a-f]{32}|[^/?&]*)[/?&]*(.*)", re.DOTALL)
 
 
 class ConsoleEndpoints:
@@ -36,17 +37,17 @@ class ConsoleEndpoints:
         if not await _check_method(scope, send):
             return
         try:
-            # The key may be in the body, so the body is read before authentication. It must therefore not
-            # count against the memory budget for authenticated stations.
+            # The key may be in the body, so the body is read before authentication. It therefore does not
+            # count against the memory budget, which is reserved for authenticated stations.
             body = await read_body(scope, receive, MAX_FORM_BYTES)
-            [query] = _match_url(_WUNDERGROUND, scope)
+            [query] = _match_url(_WUNDERGROUND_URL, scope)
             fields = _parse_fields(query, body)
             code, key = (fields.get(name, [""])[-1] for name in ("id", "password"))
             station, headers = await self._intake.admit(key, self._intake.addresses.for_request(scope), code)
             await self._store_upload(station, fields)
         except Exception as error:
-            hint = "Send the station's id as ID and its key as PASSWORD."
-            await respond_to_error(self._intake, send, error, hint)
+            key_hint = "Send the station's id as ID and its key as PASSWORD."
+            await respond_to_error(self._intake, send, error, key_hint)
         else:
             await respond(send, 200, b"success\n", b"text/plain", headers)
 
@@ -54,7 +55,7 @@ class ConsoleEndpoints:
         if not await _check_method(scope, send):
             return
         try:
-            key, query = _match_url(_ECOWITT, scope)
+            key, query = _match_url(_ECOWITT_URL, scope)
             station, headers = await self._intake.admit(key, self._intake.addresses.for_request(scope))
             with BudgetedBody(self._intake.body_budget) as budgeted_body:
                 await self._store_upload(
@@ -77,7 +78,7 @@ class ConsoleEndpoints:
             raise RejectedBodyError(422, f"{error}. Nothing was stored.") from None
         warnings = {field_error.field: field_error.message for field_error in errors}
         if values == NOTHING_MEASURED:
-            warn({**warnings, None: "an upload held no measurement"})
+            warn({**warnings, None: "an upload contained no measurement"})
             return
         warn(warnings)
         try:

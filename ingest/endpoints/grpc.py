@@ -1,6 +1,7 @@
 """The gRPC endpoint for stations' readings: the `Telemetry` service of `schema/telemetry.proto`.
 
-This module parses the messages, limits the memory that partly received messages use, and runs the server.
+`Send` takes one batch of readings, and `Stream` takes many. Each batch is acknowledged with a `Receipt`. This
+module parses the messages, limits the memory that partly received messages use, and runs the server.
 """
 
 import asyncio
@@ -44,6 +45,37 @@ from ingest.intake import (
 )
 from ingest.reports import Report, Reports, valid_columns
 
+SERVICE = "barograph.v1.Telemetry"
+# This fits 5,000 readings with every standard field. Each extra sensor adds its name and 13 bytes.
+MAX_MESSAGE_BYTES = 2**20
+MAX_CONCURRENT_CALLS = 20_000
+# A stream is closed after it has been idle for this long plus the station's reporting interval.
+SILENT_STREAM_SECONDS = 3600
+SERVER_OPTIONS = [
+    ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+    # Several server processes listen on the same port.
+    ("grpc.so_reuseport", 1),
+    # This keeps the flow-control windows small, so data that we have not read yet stays at the sender.
+    ("grpc.http2.bdp_probe", 0),
+    # Keepalive pings free the streams of stations that have lost power.
+    ("grpc.keepalive_time_ms", 120_000),
+]
+# The gRPC status for each HTTP status of a rejected body. Any other becomes INVALID_ARGUMENT.
+_GRPC_STATUSES = {
+    408: grpc.StatusCode.DEADLINE_EXCEEDED,
+    413: grpc.StatusCode.RESOURCE_EXHAUSTED,
+    429: grpc.StatusCode.RESOURCE_EXHAUSTED,
+}
+
+# The number of `Send` calls that may be read at once, in addition to one for each station.
+SHARED_SENDS = 32
+# Each waiting call may use 64 KiB, which HTTP/2 lets a client send before the server reads anything.
+MAX_WAITING_SENDS = 256
+# Two streams are reserved for each station, because after a power cut it reconnects before its old stream is
+# detected as dead.
+OWN_STREAMS = 2
+SHARED_STREAMS = 64
+
 # The message classes are built from the descriptor because, unlike generated code, it works with every
 # version of protobuf.
 DESCRIPTOR = FileDescriptorSet.FromString((package_data("schema") / "telemetry.binpb").read_bytes())
@@ -58,56 +90,125 @@ CONDITIONS = {
     if value.number
 }
 
-
-def read_batch(message: bytes, received_at: Millis) -> tuple[Reports, str]:
-    """Parses and validates a `Batch`, and returns its readings and its idempotency key."""
-    try:
-        batch = Batch.FromString(message)
-    except DecodeError:
-        raise RejectedBodyError(400, "The message is not a Batch of telemetry.proto.") from None
-    check_reading_count(len(batch.readings))
-    parsed = [_parse_reading(reading) for reading in batch.readings]
-    reports = _valid_columns(parsed, received_at) or validate_items(
-        parsed, lambda item: item, received_at, in_batch=len(parsed) > 1
-    )
-    return reports, batch.idempotency_key
+logger = logging.getLogger(__name__)
 
 
-def _valid_columns(parsed: list[Report | FieldError], received_at: Millis) -> Columns | None:
-    """Fast path for a large batch. Returns None if the readings must be validated one by one."""
-    # A protobuf Timestamp can hold times that do not fit in an int64 column.
-    timed = [
-        report
-        for report in parsed
-        if isinstance(report, Report) and report.time is not None and abs(report.time) < 2**63
-    ]
-    if not MIN_BATCH_READINGS <= len(timed) == len(parsed):
-        return None
-    times, values = zip(*timed, strict=True)
-    return valid_columns(np.array(times, np.int64), values, received_at)
+class _Caller(NamedTuple):
+    key: str
+    address: str
 
 
-def _parse_reading(reading: Any) -> Report | FieldError:
-    if len(unknown := UnknownFieldSet(reading)):
-        return FieldError(None, f"field {unknown[0].field_number} is not as in this server's telemetry.proto")
-    values = {_FIELD_NAMES[field]: value for field, value in reading.ListFields()}
-    if condition := values.get("condition"):
-        if condition not in CONDITIONS:
-            return FieldError("condition", f"condition {condition} is not in this server's telemetry.proto")
-        values["condition"] = CONDITIONS[condition]
-    if "sensors" in values:
-        values["sensors"] = dict(values["sensors"])
-    time = values.pop("time", None)
-    return Report(None if time is None else time.seconds * 1000 + time.nanos // 10**6, Measurements(**values))
+class GrpcEndpoint:
+    def __init__(self, intake: Intake) -> None:
+        self._intake = intake
+        self._closing = False
+        self._read_timeouts: set[asyncio.Timeout] = set()
+        self._slots = ReadSlots()
+        self._body_timeout = intake.client_settings.body_timeout
+        options = [
+            *SERVER_OPTIONS,
+            ("grpc.server_handshake_timeout_ms", _milliseconds(intake.client_settings.header_timeout)),
+            ("grpc.max_connection_idle_ms", _milliseconds(intake.client_settings.idle_timeout)),
+            ("grpc.max_allowed_incoming_connections", descriptors.max_grpc_connections()),
+        ]
+        # On the wire, a unary call is a stream of one message. Handling `Send` as a stream lets us check the
+        # key before we read the message.
+        methods: dict[str, Any] = {
+            "Send": grpc.stream_unary_rpc_method_handler(self._send),
+            "Stream": grpc.stream_stream_rpc_method_handler(self._stream),
+        }
+        handler = grpc.method_handlers_generic_handler(SERVICE, methods)
+        self._server = grpc.aio.server(
+            handlers=[handler], options=options, maximum_concurrent_rpcs=MAX_CONCURRENT_CALLS
+        )
 
+    async def open(self, address: str) -> int:
+        """Starts listening on `host:port`, and returns the port."""
+        try:
+            port = self._server.add_insecure_port(address)
+        except RuntimeError:
+            raise BadInputError(f"cannot listen on {address}; see --host and --grpc-port") from None
+        await self._server.start()
+        return port
 
-SHARED_SENDS = 32
-# Each waiting call may use 64 KiB, which HTTP/2 lets a client send before the server reads anything.
-MAX_WAITING_SENDS = 256
-# Each station has two streams of its own, because after a power cut it reconnects before its old stream is
-# detected as dead.
-OWN_STREAMS = 2
-SHARED_STREAMS = 64
+    async def close(self, seconds: float) -> None:
+        """Gives the batches in progress `seconds` to finish, and tells every stream to reconnect later."""
+        if not self._closing:
+            self._closing = True
+            for timeout in self._read_timeouts:
+                if not timeout.expired():
+                    timeout.reschedule(0)
+        await self._server.stop(seconds)
+
+    async def _send(self, _: object, context: Any) -> bytes:
+        async with _handle_errors(self._intake, context):
+            caller = self._identify_caller(context)
+            code = (await self._intake.authenticate(*caller)).code
+            async with self._message_deadline(self._body_timeout), self._slots.for_send(code):
+                message = await context.read()
+            return _encode_receipt(
+                await self._store_batch(caller, message if isinstance(message, bytes) else b"")
+            )
+
+    async def _stream(self, _: object, context: Any) -> None:
+        async with _handle_errors(self._intake, context):
+            caller = self._identify_caller(context)
+            station = await self._intake.authenticate(*caller)
+            interval = station.report_every
+            with self._slots.for_stream(station.code):
+                while True:
+                    async with self._message_deadline(interval + SILENT_STREAM_SECONDS):
+                        message = await context.read()
+                    if not isinstance(message, bytes):
+                        return
+                    # Each batch is authenticated again, so a revoked key or a changed reporting interval also
+                    # applies to an open stream.
+                    receipt = await self._store_batch(caller, message)
+                    del message  # An idle stream must not keep its last message in memory.
+                    interval = receipt.report_every
+                    try:
+                        async with asyncio.timeout(self._body_timeout):
+                            await context.write(_encode_receipt(receipt))
+                    except TimeoutError:
+                        detail = (
+                            f"No receipt was read for {self._body_timeout:g} seconds. Read every receipt."
+                        )
+                        raise RejectedBodyError(408, detail) from None
+
+    @asynccontextmanager
+    async def _message_deadline(self, seconds: float) -> AsyncIterator[None]:
+        """Limits the wait for a message. `close` makes this timeout expire at once."""
+        try:
+            async with asyncio.timeout(0 if self._closing else seconds) as timeout:
+                self._read_timeouts.add(timeout)
+                try:
+                    yield
+                finally:
+                    self._read_timeouts.discard(timeout)
+        except TimeoutError:
+            if self._closing:
+                raise UnavailableError("the server is stopping") from None
+            detail = f"No whole batch arrived within {seconds:g} seconds. Call again, with smaller batches."
+            raise RejectedBodyError(408, detail) from None
+
+    async def _store_batch(self, caller: _Caller, message: bytes) -> Any:
+        self._intake.body_budget.reserve(len(message))
+        try:
+            station = (await self._intake.admit(*caller)).station
+            received_at = clock.now()
+            reports, idempotency_key = read_batch(message, received_at)
+            warnings = await self._intake.accept(station, reports, received_at, idempotency_key)
+        finally:
+            self._intake.body_budget.release(len(message))
+        return Receipt(accepted=len(reports), report_every=station.report_every, warnings=warnings)
+
+    def _identify_caller(self, context: Any) -> _Caller:
+        metadata = context.invocation_metadata() or ()
+        # The peer looks like ipv4:192.0.2.1:5000 or ipv6:%5B2001:db8::1%5D:5000.
+        peer = unquote(context.peer()).partition(":")[2]
+        forwarded_for = [value for name, value in metadata if name == "x-forwarded-for"]
+        key = bearer_key(dict(metadata).get("authorization"))
+        return _Caller(key, self._intake.addresses.for_peer(peer, forwarded_for))
 
 
 class ReadSlots:
@@ -115,13 +216,13 @@ class ReadSlots:
 
     The gRPC library exposes a message only once it is complete, so its bytes cannot be counted as they
     arrive. Instead, each call that is being read takes a slot, which represents one message of the maximum
-    size. Each station has slots of its own, so other stations cannot lock it out. Beyond those, all stations
-    share a pool.
+    size. Some slots are reserved for each station, so other stations cannot lock it out. Beyond those, all
+    stations share a pool.
     """
 
     def __init__(self) -> None:
-        self._own_sends: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
-        self._shared_sends = asyncio.Semaphore(SHARED_SENDS)
+        self._station_send_slots: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
+        self._shared_send_slots = asyncio.Semaphore(SHARED_SENDS)
         self._waiting_sends = 0
         self._streams: Counter[str] = Counter()
         self._shared_streams = 0
@@ -129,9 +230,11 @@ class ReadSlots:
     @asynccontextmanager
     async def for_send(self, station: str) -> AsyncIterator[None]:
         """Holds a slot for a `Send` call. If none is free, the call waits for its station's own slot."""
-        station_slot = self._own_sends.setdefault(station, asyncio.Semaphore(1))
+        station_slot = self._station_send_slots.setdefault(station, asyncio.Semaphore(1))
         slot = (
-            self._shared_sends if station_slot.locked() and not self._shared_sends.locked() else station_slot
+            self._shared_send_slots
+            if station_slot.locked() and not self._shared_send_slots.locked()
+            else station_slot
         )
         if slot.locked() and self._waiting_sends >= MAX_WAITING_SENDS:
             raise RejectedBodyError(
@@ -170,143 +273,46 @@ class ReadSlots:
                 del self._streams[station]
 
 
-SERVICE = "barograph.v1.Telemetry"
-# This fits 5,000 readings with every standard field. Each extra sensor adds its name and 13 bytes.
-MAX_MESSAGE_BYTES = 2**20
-MAX_CALLS = 20_000
-# A stream is closed after it has been idle for this long plus the station's reporting interval.
-SILENT_STREAM_SECONDS = 3600
-OPTIONS = [
-    ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
-    # Several server processes listen on the same port.
-    ("grpc.so_reuseport", 1),
-    # This keeps the flow-control windows small, so data that we have not read yet stays at the sender.
-    ("grpc.http2.bdp_probe", 0),
-    # Keepalive pings free the streams of stations that have lost power.
-    ("grpc.keepalive_time_ms", 120_000),
-]
-# The gRPC status for each HTTP status of a rejected body. Any other becomes INVALID_ARGUMENT.
-_GRPC_STATUSES = {
-    408: grpc.StatusCode.DEADLINE_EXCEEDED,
-    413: grpc.StatusCode.RESOURCE_EXHAUSTED,
-    429: grpc.StatusCode.RESOURCE_EXHAUSTED,
-}
-
-logger = logging.getLogger(__name__)
+def read_batch(message: bytes, received_at: Millis) -> tuple[Reports, str]:
+    """Parses and validates a `Batch`, and returns its readings and its idempotency key."""
+    try:
+        batch = Batch.FromString(message)
+    except DecodeError:
+        raise RejectedBodyError(400, "The message is not a Batch of telemetry.proto.") from None
+    check_reading_count(len(batch.readings))
+    parsed = [_parse_reading(reading) for reading in batch.readings]
+    reports = _valid_columns(parsed, received_at) or validate_items(
+        parsed, lambda item: item, received_at, in_batch=len(parsed) > 1
+    )
+    return reports, batch.idempotency_key
 
 
-class _Sender(NamedTuple):
-    key: str
-    address: str
+def _valid_columns(parsed: list[Report | FieldError], received_at: Millis) -> Columns | None:
+    """Fast path for a large batch. Returns None if the readings must be validated one by one."""
+    # A protobuf Timestamp can hold times that do not fit in an int64 column.
+    timed_reports = [
+        report
+        for report in parsed
+        if isinstance(report, Report) and report.time is not None and abs(report.time) < 2**63
+    ]
+    if not MIN_BATCH_READINGS <= len(timed_reports) == len(parsed):
+        return None
+    times, values = zip(*timed_reports, strict=True)
+    return valid_columns(np.array(times, np.int64), values, received_at)
 
 
-class GrpcEndpoint:
-    def __init__(self, intake: Intake) -> None:
-        self._intake = intake
-        self._closing = False
-        self._read_timeouts: set[asyncio.Timeout] = set()
-        self._slots = ReadSlots()
-        self._body_seconds = intake.client_settings.body_timeout
-        options = [
-            *OPTIONS,
-            ("grpc.server_handshake_timeout_ms", _milliseconds(intake.client_settings.header_timeout)),
-            ("grpc.max_connection_idle_ms", _milliseconds(intake.client_settings.idle_timeout)),
-            ("grpc.max_allowed_incoming_connections", descriptors.max_grpc_connections()),
-        ]
-        # On the wire, a unary call is a stream of one message. Handling `Send` as a stream lets us check the
-        # key before we read the message.
-        methods: dict[str, Any] = {
-            "Send": grpc.stream_unary_rpc_method_handler(self._send),
-            "Stream": grpc.stream_stream_rpc_method_handler(self._stream),
-        }
-        handler = grpc.method_handlers_generic_handler(SERVICE, methods)
-        self._server = grpc.aio.server(handlers=[handler], options=options, maximum_concurrent_rpcs=MAX_CALLS)
-
-    async def open(self, address: str) -> int:
-        """Starts listening on `host:port`, and returns the port."""
-        try:
-            port = self._server.add_insecure_port(address)
-        except RuntimeError:
-            raise BadInputError(f"cannot listen on {address}; see --host and --grpc-port") from None
-        await self._server.start()
-        return port
-
-    async def close(self, seconds: float) -> None:
-        """Gives the batches in progress `seconds` to finish, and tells every stream to reconnect later."""
-        if not self._closing:
-            self._closing = True
-            for timeout in self._read_timeouts:
-                if not timeout.expired():
-                    timeout.reschedule(0)
-        await self._server.stop(seconds)
-
-    async def _send(self, _: object, context: Any) -> bytes:
-        async with _handle_errors(self._intake, context):
-            sender = self._sender(context)
-            code = (await self._intake.authenticate(*sender)).code
-            async with self._message_deadline(self._body_seconds), self._slots.for_send(code):
-                message = await context.read()
-            return _encode_receipt(
-                await self._store_batch(sender, message if isinstance(message, bytes) else b"")
-            )
-
-    async def _stream(self, _: object, context: Any) -> None:
-        async with _handle_errors(self._intake, context):
-            sender = self._sender(context)
-            station = await self._intake.authenticate(*sender)
-            interval = station.report_every
-            with self._slots.for_stream(station.code):
-                while True:
-                    async with self._message_deadline(interval + SILENT_STREAM_SECONDS):
-                        message = await context.read()
-                    if not isinstance(message, bytes):
-                        return
-                    # Each batch is authenticated again, so a revoked key or a new `reportEvery` also reaches
-                    # an open stream.
-                    receipt = await self._store_batch(sender, message)
-                    del message  # An idle stream must not keep its last message in memory.
-                    interval = receipt.report_every
-                    try:
-                        async with asyncio.timeout(self._body_seconds):
-                            await context.write(_encode_receipt(receipt))
-                    except TimeoutError:
-                        detail = f"No receipt was read for {self._body_seconds:g} seconds. Read each one."
-                        raise RejectedBodyError(408, detail) from None
-
-    @asynccontextmanager
-    async def _message_deadline(self, seconds: float) -> AsyncIterator[None]:
-        """Limits the wait for a message. `close` makes this timeout expire at once."""
-        try:
-            async with asyncio.timeout(0 if self._closing else seconds) as timeout:
-                self._read_timeouts.add(timeout)
-                try:
-                    yield
-                finally:
-                    self._read_timeouts.discard(timeout)
-        except TimeoutError:
-            if self._closing:
-                raise UnavailableError("the server is stopping") from None
-            detail = f"No whole batch arrived within {seconds:g} seconds. Call again, with smaller batches."
-            raise RejectedBodyError(408, detail) from None
-
-    async def _store_batch(self, sender: _Sender, message: bytes) -> Any:
-        self._intake.body_budget.reserve(len(message))
-        try:
-            station = (await self._intake.admit(*sender)).station
-            received_at = clock.now()
-            reports, idempotency_key = read_batch(message, received_at)
-            warnings = await self._intake.accept(station, reports, received_at, idempotency_key)
-        finally:
-            self._intake.body_budget.release(len(message))
-        return Receipt(accepted=len(reports), report_every=station.report_every, warnings=warnings)
-
-    def _sender(self, context: Any) -> _Sender:
-        metadata = context.invocation_metadata() or ()
-        # The peer looks like ipv4:192.0.2.1:5000 or ipv6:%5B2001:db8::1%5D:5000.
-        peer = unquote(context.peer()).partition(":")[2]
-        forwarded_for = [value for name, value in metadata if name == "x-forwarded-for"]
-        key = bearer_key(dict(metadata).get("authorization"))
-        return _Sender(key, self._intake.addresses.for_peer(peer, forwarded_for))
+def _parse_reading(reading: Any) -> Report | FieldError:
+    if len(unknown := UnknownFieldSet(reading)):
+        return FieldError(None, f"field {unknown[0].field_number} differs from this server's telemetry.proto")
+    values = {_FIELD_NAMES[field]: value for field, value in reading.ListFields()}
+    if condition := values.get("condition"):
+        if condition not in CONDITIONS:
+            return FieldError("condition", f"condition {condition} is not in this server's telemetry.proto")
+        values["condition"] = CONDITIONS[condition]
+    if "sensors" in values:
+        values["sensors"] = dict(values["sensors"])
+    time = values.pop("time", None)
+    return Report(None if time is None else time.seconds * 1000 + time.nanos // 10**6, Measurements(**values))
 
 
 @asynccontextmanager

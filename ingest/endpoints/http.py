@@ -1,6 +1,4 @@
-"""Helpers for the HTTP endpoints that receive stations' readings: reading a body within a memory budget, and
-sending error responses.
-"""
+"""Body reading and error responses for the HTTP endpoints that receive stations' readings."""
 
 from collections.abc import Awaitable
 from typing import Self
@@ -72,7 +70,10 @@ async def respond_to_error(intake: Intake, send: Send, error: Exception, key_hin
         case RejectedRequestError():
             await respond_problem(send, error.status, str(error), error.headers)
         case RejectedBodyError():
-            errors = [{"item": item, "field": f.field, "detail": f.message} for item, f in error.errors]
+            errors = [
+                {"item": item, "field": field_error.field, "detail": field_error.message}
+                for item, field_error in error.errors
+            ]
             await respond_problem(send, error.status, str(error), errors=errors)
         case UnavailableError():
             await respond_problem(send, 503, report_outage(error), [(b"retry-after", b"%d" % RETRY_SECONDS)])

@@ -1,7 +1,7 @@
 """The file formats that `barograph import` supports.
 
-Each format has a loader, which runs the format's parser on the open file and returns `Contents`. `FORMATS`
-lists the loaders, with the command-line flags that each one accepts.
+Each format has a loader, which runs the format's parser on the open file and returns `FileContents`.
+`FORMATS` lists the loaders, with the command-line flags that each one accepts.
 """
 
 import gzip
@@ -67,14 +67,15 @@ class Entry(NamedTuple):
     position: str
     """Where the item is in the file, such as `line 14`."""
     event: Importable | Bulletin | None
-    """None if the item is skipped."""
+    """A reading, a forecast or a bulletin (an official warning message). None if the item is skipped."""
     errors: Sequence[str] = ()
 
 
 class Rows(NamedTuple):
-    """Many readings of one station, stored by column, which is far cheaper than one `Entry` for each."""
+    """Many readings of one station, stored by column, which is far cheaper than an entry for each."""
 
     source: str
+    """The id of the station."""
     location: str
     block: Block
     warnings: Sequence[str] = ()
@@ -95,19 +96,28 @@ class Contents(NamedTuple):
     """If true, importing nothing is not an error. An example is the list of warnings on a calm day."""
 
 
+class Format(NamedTuple):
+    load: Callable[[ImportRequest], Awaitable[Contents]]
+    required_flags: tuple[str, ...] = ()
+    """The flags that must be given with this format."""
+    optional_flags: tuple[str, ...] = ()
+    noun: str = "reading"
+    """What the file is expected to contain, for use in messages."""
+
+
 @contextmanager
 def open_import_file(path: Path) -> Iterator[BinaryIO]:
     """Opens the file to import, and decompresses it if its name ends in `.gz`."""
     if not path.is_file():
         raise BadInputError(
-            f"{path} is a pipe or a device; save it first, since a file is read more than once"
+            f"{path} is a pipe or a device; save it to a file first, since the import reads it repeatedly"
         )
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             yield cast(BinaryIO, file)
     except (gzip.BadGzipFile, zlib.error, EOFError) as error:
         raise BadInputError(
-            f"{path} is not a whole gzip file; download it again, or drop the .gz if it is unpacked"
+            f"{path} is not a whole gzip file; download it again, or remove the .gz suffix if it is unpacked"
         ) from error
 
 
@@ -193,7 +203,7 @@ async def load_metar(request: ImportRequest) -> Contents:
 def _parse_month(text: str) -> Month:
     if match := re.fullmatch(r"([12]\d{3})-(0?[1-9]|1[0-2])", text):
         return Month(int(match[1]), int(match[2]))
-    raise BadInputError(f"--month takes a year and a month, such as 2025-01, unlike {text!r:.40}")
+    raise BadInputError(f"--month must be a year and a month, such as 2025-01, not {text!r:.40}")
 
 
 async def load_forecast(
@@ -235,15 +245,6 @@ def _warning_contents(warnings: list[ParsedWarning], request: ImportRequest) -> 
         summary=[f"{label}: {count}." for label, count in counts.items() if count],
         may_be_empty=all(warning.ignored for warning in warnings),
     )
-
-
-class Format(NamedTuple):
-    load: Callable[[ImportRequest], Awaitable[Contents]]
-    required_flags: tuple[str, ...] = ()
-    """The flags that must be given with this format."""
-    optional_flags: tuple[str, ...] = ()
-    noun: str = "reading"
-    """What the file is expected to contain, for use in messages."""
 
 
 FORMATS = {

@@ -1,5 +1,6 @@
-"""Runs an import: sends a parsed file's entries to the event log or, in a dry run, previews them. It also
-counts what was imported and skipped, for the summary.
+"""Runs an import: sends a parsed file's entries to the event log or, in a dry run, previews them.
+
+It also counts what was imported and skipped, for the summary. A bulletin is an official warning message.
 """
 
 import re
@@ -17,10 +18,12 @@ from ingest.importer.formats import Contents, Entry, Rows
 from ingest.importer.writer import CHUNK, EventWriter, Importable
 from ingest.parsers.csv import Block
 
+PREVIEW_ENTRIES = 5
+
 EXAMPLES_PER_KIND = 10
 MAX_ERROR_KINDS = 20
 # Errors that differ only in a quoted text or a number are grouped as one kind.
-_QUOTED_VALUES = re.compile(r"'[^']*'|\"[^\"]*\"|-?\d[\d.e+]*")
+_VARIABLE_PARTS = re.compile(r"'[^']*'|\"[^\"]*\"|-?\d[\d.e+]*")
 
 
 @dataclass
@@ -56,8 +59,9 @@ class ImportStats:
     def record_errors(self, errors: Sequence[str], prefix: str = "") -> None:
         """Keeps a few examples of each kind of error, so that a common error does not hide a rare one."""
         for error in errors:
-            kind = _QUOTED_VALUES.sub("", error)
+            kind = _VARIABLE_PARTS.sub("", error)
             if kind not in self._error_counts and len(self._error_counts) >= MAX_ERROR_KINDS:
+                # The empty kind collects all further kinds of errors.
                 kind = ""
             self._error_counts[kind] += 1
             if self._error_counts[kind] <= EXAMPLES_PER_KIND:
@@ -74,9 +78,6 @@ class ImportStats:
             if omitted := self._error_counts[kind] - len(examples):
                 lines.append(f"… and {omitted} more {'like it' if kind else 'of other kinds'}")
         return lines
-
-
-PREVIEW_ENTRIES = 5
 
 
 async def store(

@@ -1,7 +1,8 @@
-"""Appends the events of an imported file to the log, a few thousand at a time and in time order.
+"""Appends the events of an imported file to the event log, a few thousand at a time and in time order.
 
-Recent events go to the live `readings` topic, where they can raise alerts. Older ones go to the `backfill`
-topic.
+Recent readings and forecasts go to the live `readings` topic, where they can raise alerts. Older ones go to
+the `backfill` topic. Bulletins (official warning messages) are sent at the end. A reading's `source` is the
+station or provider that it came from.
 """
 
 from collections import defaultdict
@@ -18,40 +19,39 @@ from core.weather.warnings.bulletins import Bulletin, append_warning_events
 
 Importable = Reading | Forecast
 
-# The most events in one append.
 CHUNK = 2000
 # How many readings are buffered before they are sent. Recent readings are held until the end of the file if
 # possible, because a file may list the newest first and alerts must be evaluated in time order.
-MAX_OLD, MAX_RECENT = 5000, 100_000
+MAX_BUFFERED_OLD, MAX_BUFFERED_RECENT = 5000, 100_000
 MAX_BUFFERED_VALUES = 2_000_000
 # This timeout is long because, unlike a station, an import can wait for a busy log.
-APPEND_SECONDS = 60.0
+APPEND_TIMEOUT_SECONDS = 60.0
 
 
 class EventWriter:
     def __init__(self, log: EventLog, received_at: Millis) -> None:
         self._log = log
         self._live_from = received_at - LIVE_FOR
-        self._old = _Buffer(log, BACKFILL, MAX_OLD)
-        self._recent = _Buffer(log, READINGS, MAX_RECENT)
+        self._old_buffer = _Buffer(log, BACKFILL, MAX_BUFFERED_OLD)
+        self._recent_buffer = _Buffer(log, READINGS, MAX_BUFFERED_RECENT)
         self._bulletins: list[Bulletin] = []
 
     async def add(self, event: Importable | Bulletin) -> None:
         if isinstance(event, Bulletin):
             self._bulletins.append(event)
         else:
-            await (self._recent if event.time >= self._live_from else self._old).add(event)
+            await (self._recent_buffer if event.time >= self._live_from else self._old_buffer).add(event)
 
     async def add_columns(self, source: str, location: str, readings: Columns) -> None:
         is_recent = readings.times >= self._live_from
-        await self._old.add_columns(source, location, readings.take(~is_recent))
-        await self._recent.add_columns(source, location, readings.take(is_recent))
+        await self._old_buffer.add_columns(source, location, readings.take(~is_recent))
+        await self._recent_buffer.add_columns(source, location, readings.take(is_recent))
 
     async def finish(self) -> None:
         """Sends everything that is still buffered, and returns once the log has stored it."""
-        await append_warning_events(self._log, self._bulletins, APPEND_SECONDS)
-        await self._old.send()
-        await self._recent.send()
+        await append_warning_events(self._log, self._bulletins, APPEND_TIMEOUT_SECONDS)
+        await self._old_buffer.send()
+        await self._recent_buffer.send()
 
 
 class _Buffer:
@@ -61,7 +61,7 @@ class _Buffer:
         self._log, self._topic, self._limit = log, topic, limit
         self._events: list[Importable] = []
         self._columns: defaultdict[tuple[str, str], list[Columns]] = defaultdict(list)
-        self._count = self._values = 0
+        self._event_count = self._value_count = 0
 
     async def add(self, event: Importable) -> None:
         self._events.append(event)
@@ -73,9 +73,9 @@ class _Buffer:
             await self._send_if_full(len(readings), readings.values.size)
 
     async def _send_if_full(self, count: int, values: int) -> None:
-        self._count += count
-        self._values += values
-        if self._count >= self._limit or self._values >= MAX_BUFFERED_VALUES:
+        self._event_count += count
+        self._value_count += values
+        if self._event_count >= self._limit or self._value_count >= MAX_BUFFERED_VALUES:
             await self.send()
 
     async def send(self) -> None:
@@ -84,16 +84,21 @@ class _Buffer:
         readings.sort(key=lambda reading: (reading.source, reading.location, reading.time))
         for _, source_readings in groupby(readings, lambda reading: (reading.source, reading.location)):
             events += batched(list(source_readings))
-        for origin, parts in self._columns.items():
-            # Rows with the same time are merged here, because the store ignores a repeated reading. If one
-            # time had the values 10, 12 and 10, the store would otherwise end up with 12.
+        for source_and_location, parts in self._columns.items():
+            # Rows with the same time are merged here, because the database ignores a reading that it has
+            # already seen. If one time had the values 10, 12 and 10, the second 10 would otherwise be ignored
+            # and 12 would be stored.
             merged = concatenate(parts).in_order().merged()
             events += (
-                merged.readings(*origin) if len(merged) < MIN_BATCH_READINGS else batches_of(merged, *origin)
+                merged.readings(*source_and_location)
+                if len(merged) < MIN_BATCH_READINGS
+                else batches_of(merged, *source_and_location)
             )
         events.sort(key=lambda event: event.time)
         for start in range(0, len(events), CHUNK):
-            await self._log.append(by_location(self._topic, events[start : start + CHUNK]), APPEND_SECONDS)
+            await self._log.append(
+                by_location(self._topic, events[start : start + CHUNK]), APPEND_TIMEOUT_SECONDS
+            )
         self._events.clear()
         self._columns.clear()
-        self._count = self._values = 0
+        self._event_count = self._value_count = 0

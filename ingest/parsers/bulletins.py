@@ -1,8 +1,8 @@
-"""Shared code for the parsers of official warnings: Common Alerting Protocol (CAP) XML, and the JSON of the
-US National Weather Service (NWS), which has the same fields.
+"""Shared code for the parsers of official warnings.
 
-Each parser extracts an `Envelope` and its `Info` blocks. `build_warning` validates them and builds a
-bulletin, which is one message that issues, updates or cancels a warning.
+The formats are Common Alerting Protocol (CAP) XML and the JSON of the US National Weather Service (NWS),
+which has the same fields. Each parser extracts an `Envelope` and its `HazardInfo` blocks. `build_warning`
+validates them and builds a bulletin, which is one message that issues, updates or cancels a warning.
 """
 
 import re
@@ -21,17 +21,17 @@ from core.weather.warnings.shapes import ShapeCounter, Shapes, pack
 # On an ordinary day, all active NWS warnings together are about 3 MB.
 MAX_DOCUMENT_BYTES = 32 * 2**20
 MAX_BULLETIN_BYTES = 900_000
-MAX_ID = 400
+MAX_ID_LENGTH = 400
 MAX_REFERENCES = 1000
 MAX_HAZARDS = 1000
-MAX_LINE, MAX_TEXT = 1000, 20_000
+MAX_HEADLINE_LENGTH, MAX_TEXT_LENGTH = 1000, 20_000
 
 # A VTEC (Valid Time Event Code) is how NWS tracks a warning across messages. The groups are the product class
 # (T is a test), the action, and the event's id.
 _VTEC = re.compile(r"/([OTEX])\.([A-Z]{3})\.([A-Z]{4}\.[A-Z]{2}\.[A-Z]\.\d{4})\.")
 _VTEC_ENDINGS = {"CAN": EndReason.CANCELLED, "UPG": EndReason.CANCELLED, "EXP": EndReason.EXPIRED}
 _STATUSES = ("Actual", "Exercise", "System", "Test", "Draft")
-_TYPES = ("Alert", "Update", "Cancel", "Ack", "Error")
+_MESSAGE_TYPES = ("Alert", "Update", "Cancel", "Ack", "Error")
 
 
 class ParsedWarning(NamedTuple):
@@ -65,6 +65,7 @@ class Info(NamedTuple):
     named_zones: Sequence[str]
     """All zones that the message lists, including those that its polygon only touches."""
     vtec: Sequence[str]
+    """The Valid Time Event Codes, with which NWS tracks a warning across messages."""
     fire_zones: bool = False
 
 
@@ -78,24 +79,27 @@ class Envelope(NamedTuple):
     type: str
     scope: str
     references: Sequence[tuple[str, str]]
+    """The sender and identifier of each earlier message that this one updates or cancels."""
 
 
 def check_size(body: bytes) -> None:
     if len(body) > MAX_DOCUMENT_BYTES:
-        raise BadInputError(f"it is over {MAX_DOCUMENT_BYTES >> 20} MiB; give fewer warnings at once")
+        raise BadInputError(
+            f"the document is over {MAX_DOCUMENT_BYTES >> 20} MiB; split it into smaller ones"
+        )
 
 
 def build_warning(
     position: str, envelope: Envelope, infos: Sequence[Info], errors: Sequence[str]
 ) -> ParsedWarning:
     """Validates a message and builds its bulletin. Raises BadInputError if the message is unusable."""
-    status, kind = (
+    status, message_type = (
         _parse_choice("status", envelope.status, _STATUSES),
-        _parse_choice("type", envelope.type, _TYPES),
+        _parse_choice("type", envelope.type, _MESSAGE_TYPES),
     )
     vtec_codes = [match for info in infos for line in info.vtec for match in _VTEC.finditer(line)]
     is_drill = status != "Actual" or any(vtec[1] == "T" for vtec in vtec_codes)
-    if is_drill or kind in ("Ack", "Error") or envelope.scope.lower() in ("private", "restricted"):
+    if is_drill or message_type in ("Ack", "Error") or envelope.scope.lower() in ("private", "restricted"):
         return ParsedWarning(position, None, ignored=True)
     if len(envelope.references) > MAX_REFERENCES:
         raise BadInputError(f"it has over {MAX_REFERENCES} references")
@@ -104,9 +108,11 @@ def build_warning(
     # preferred.
     vtec = min(vtec_codes, key=lambda candidate: candidate[2] in _VTEC_ENDINGS, default=None)
     ending = _VTEC_ENDINGS.get(vtec[2]) if vtec else None
-    active_infos = [] if ending or kind == "Cancel" else [info for info in infos if not _is_all_clear(info)]
-    if not infos and kind != "Cancel":
-        raise BadInputError("it has no <info>, and so warns of nothing")
+    active_infos = (
+        [] if ending or message_type == "Cancel" else [info for info in infos if not _is_all_clear(info)]
+    )
+    if not infos and message_type != "Cancel":
+        raise BadInputError("it has no <info> block, so it describes no hazard")
     _check_hazards(active_infos)
     hazards = tuple(_build_hazard(info, envelope.sender, sent_at) for info in active_infos)
     bulletin = Bulletin(
@@ -123,36 +129,37 @@ def build_warning(
             f"it is over {MAX_BULLETIN_BYTES:,} bytes even when packed; simplify its polygons"
         )
     if not all(hazard.shapes or hazard.zones for hazard in hazards):
-        errors = [*errors, "a hazard has no polygon, circle or zone, and so reaches no location"]
+        errors = [*errors, "a hazard has no polygon, circle or zone, so it applies to no location"]
     return ParsedWarning(position, bulletin, errors)
 
 
 def _check_hazards(infos: Sequence[Info]) -> None:
-    """Enforces the size limits. Each hazard is matched to locations separately, so a shape counts once for
-    every hazard that uses it.
+    """Enforces the limits on the number of hazards, shapes and vertices.
+
+    Each hazard is matched to locations separately, so a shape counts once for every hazard that uses it.
     """
     if len(infos) > MAX_HAZARDS:
         raise BadInputError(f"it has over {MAX_HAZARDS:,} <info> blocks in one language; split the warning")
     counter = ShapeCounter()
     for polygons, circles in (info.shapes for info in infos):
         counter.add(len(ring) for outline, holes in polygons for ring in (outline, *holes))
-        counter.add(0 for _ in circles)
+        counter.add(0 for _ in circles)  # A circle counts as a shape with no vertices.
 
 
 def _build_hazard(info: Info, sender: str, sent_at: Millis) -> Hazard:
-    event = _truncate(info.event or info.headline, MAX_LINE)
+    event = _truncate(info.event or info.headline, MAX_HEADLINE_LENGTH)
     if not event:
         raise BadInputError("it names no event")
     return Hazard(
         event=event,
         severity=Severity.__members__.get(info.severity.strip().upper(), Severity.UNKNOWN),
-        headline=_truncate(info.headline, MAX_LINE) or event,
-        source=_truncate(info.sender_name, MAX_LINE) or sender,
+        headline=_truncate(info.headline, MAX_HEADLINE_LENGTH) or event,
+        source=_truncate(info.sender_name, MAX_HEADLINE_LENGTH) or sender,
         starts_at=_parse_time("the start", info.starts) if info.starts else sent_at,
         ends_at=_parse_time("the end", info.ends) if info.ends else None,
-        description=_truncate(info.description, MAX_TEXT),
-        instruction=_truncate(info.instruction, MAX_TEXT),
-        area_description=_truncate(info.area_description, MAX_TEXT),
+        description=_truncate(info.description, MAX_TEXT_LENGTH),
+        instruction=_truncate(info.instruction, MAX_TEXT_LENGTH),
+        area_description=_truncate(info.area_description, MAX_TEXT_LENGTH),
         shapes=pack(info.shapes),
         zones=_zone_codes(info, info.covered_zones),
     )
@@ -176,8 +183,10 @@ def _parse_choice(name: str, text: str, allowed: Sequence[str]) -> str:
 
 def _bulletin_id(sender: str, identifier: str) -> str:
     id = f"{sender.strip()},{identifier.strip()}"
-    if not identifier.strip() or len(id) > MAX_ID or not id.isprintable():
-        raise BadInputError(f"an identifier with its sender is one line of 1 to {MAX_ID} characters")
+    if not identifier.strip() or len(id) > MAX_ID_LENGTH or not id.isprintable():
+        raise BadInputError(
+            f"an identifier and its sender must together be one line of 1 to {MAX_ID_LENGTH} characters"
+        )
     return id
 
 

@@ -1,8 +1,7 @@
-"""Tables that map the fields that consumer weather consoles upload (Weather Underground, Ecowitt and Ambient
-protocols) to Barograph's measurement names and units.
+"""Maps the form fields that consumer weather stations upload to Barograph's measurement names and units.
 
-Field names are in lower case. `#` stands for a channel, the number of one of several sensors of the same
-kind.
+The tables cover the Weather Underground, Ecowitt and Ambient protocols. Field names are in lower case. `#`
+stands for a channel, the number of one of several sensors of the same kind.
 """
 
 import re
@@ -38,6 +37,7 @@ def _build_table(*groups: tuple[Convert, Mapping[str, str]]) -> dict[str, Field]
     }
 
 
+# Converters to the stored metric unit, each named after the unit that it converts from.
 _UNCHANGED: Convert = float
 _F, _C, _INHG, _HPA, _MPH, _M_S, _IN, _MM, _IN_H = (
     UNITS[unit].to_metric for unit in ("F", "C", "inHg", "hPa", "mph", "m/s", "in", "mm", "in/h")
@@ -63,7 +63,7 @@ STANDARD: dict[str, dict[str, Convert]] = {
     "uvIndex": {"uv": _UNCHANGED},
 }
 
-_PERIODS = ("event", "daily", "weekly", "monthly", "yearly")
+_RAIN_PERIODS = ("event", "daily", "weekly", "monthly", "yearly")
 _TEMPERATURES = {
     **dict.fromkeys(("tempinf", "indoortempf"), "temperature.indoor"),
     "temp#f": "temperature.#",
@@ -101,8 +101,8 @@ _DIRECTIONS = {
     "windgustdir_10m": "windDirection.gust-10m",
 }
 _RAIN = {
-    **{f"{period}rainin": f"precipitationTotal.{period}" for period in _PERIODS},
-    **{f"{period[0]}rain_piezo": f"precipitationTotal.piezo-{period}" for period in _PERIODS},
+    **{f"{period}rainin": f"precipitationTotal.{period}" for period in _RAIN_PERIODS},
+    **{f"{period[0]}rain_piezo": f"precipitationTotal.piezo-{period}" for period in _RAIN_PERIODS},
     # The rain of a rolling period is stored as a custom value, because it is not a counter and cannot be
     # summed.
     **dict.fromkeys(("rainin", "hourlyrainin"), "custom.rainMm-1h"),
@@ -110,7 +110,7 @@ _RAIN = {
     "hrain_piezo": "custom.rainMm-piezo-1h",
     "last24hrain_piezo": "custom.rainMm-piezo-24h",
 }
-_AIR = {
+_AIR_QUALITY = {
     **dict.fromkeys(("pm25", "aqpm2.5"), "pm25"),
     "aqpm10": "pm10",
     "pm25_24h": "pm25.24h",
@@ -140,9 +140,9 @@ _OTHERS = {
     **dict.fromkeys(("lightning_num", "lightning_day"), "lightningStrikesTotal"),
     **dict.fromkeys(("lightning", "lightning_distance"), "lightningDistance"),
 }
-# These never map to plain `batteryVoltage`. Alerts treat that as the station's own supply, and a sensor's
-# normal 1.5 V would count as low.
-_VOLTS = {
+# These never map to plain `batteryVoltage`. Low-battery alerts treat that as the station's main supply, and a
+# sensor's normal 1.5 V would count as low.
+_BATTERY_VOLTAGES = {
     **{f"wh{model}batt": f"batteryVoltage.wh{model}" for model in (40, 68, 80, 85, 90)},
     **{f"ws{model}cap_volt": f"batteryVoltage.ws{model}-capacitor" for model in (85, 90)},
     "console_batt": "batteryVoltage.console",
@@ -150,7 +150,7 @@ _VOLTS = {
     "tf_batt#": "batteryVoltage.probe-#",
     "leaf_batt#": "batteryVoltage.leaf-#",
 }
-_LEVELS = {
+_BATTERY_LEVELS = {
     "wh57batt": "custom.batteryLevel-lightning",
     "co2_batt": "custom.batteryLevel-co2",
     "pm25batt#": "custom.batteryLevel-pm25-#",
@@ -176,6 +176,7 @@ _ZERO_IS_LOW = {
     "batt_cellgateway": "batteryLow.gateway",
 }
 
+# All other measurements, by field name.
 SENSORS = _build_table(
     (_F, _TEMPERATURES),
     (_MPH, _WINDS),
@@ -184,8 +185,17 @@ SENSORS = _build_table(
     (_INHG, dict.fromkeys(("baromabsin", "absbaromin"), "stationPressure")),
     (_NAUTICAL_MILES, {"visibility": "visibility"}),
     (_C, {"intemp": "temperature.indoor"}),
-    (_MM, {f"{period}rain": f"precipitationTotal.{period}" for period in _PERIODS}),
-    (_UNCHANGED, _HUMIDITIES | _DIRECTIONS | _AIR | _OTHERS | _VOLTS | _LEVELS | _ONE_IS_LOW),
+    (_MM, {f"{period}rain": f"precipitationTotal.{period}" for period in _RAIN_PERIODS}),
+    (
+        _UNCHANGED,
+        _HUMIDITIES
+        | _DIRECTIONS
+        | _AIR_QUALITY
+        | _OTHERS
+        | _BATTERY_VOLTAGES
+        | _BATTERY_LEVELS
+        | _ONE_IS_LOW,
+    ),
     (_inverted, _ZERO_IS_LOW),
 )
 AMBIENT_SENSORS = SENSORS | _build_table(

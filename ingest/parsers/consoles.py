@@ -1,5 +1,7 @@
-"""Parses the form fields that consumer weather consoles upload in the Weather Underground, Ecowitt and
-Ambient protocols.
+"""Parses the form fields that a console (the base unit of a consumer weather station) uploads.
+
+It supports the Weather Underground, Ecowitt and Ambient protocols. An unknown numeric field is stored as a
+custom measurement, such as `custom.myfield`.
 """
 
 import math
@@ -27,7 +29,7 @@ from ingest.parsers.console_fields import (
 Fields = dict[str, list[str]]
 
 MAX_FIELDS = 500
-MISSING = -9999
+MISSING_VALUE = -9999
 
 # The longest allowed name is shorter than a station's key, so a key that ends up in a field name by mistake
 # is never stored.
@@ -38,8 +40,8 @@ class Upload(NamedTuple):
     time: Millis | None
     values: Measurements
     errors: list[FieldError]
-    """What was left out, and why. The messages never quote the uploaded text, which could contain a key by
-    mistake.
+    """What was left out, and why. The messages never quote the upload, which could contain the
+    station's key.
     """
 
 
@@ -109,17 +111,18 @@ def _classify_fields(fields: Fields) -> tuple[dict[str, Field], list[str]]:
 
 
 def _is_ambient(fields: Fields) -> bool:
-    """Detects an Ambient console. Ambient and Ecowitt share an endpoint, but give `batt1` and `hourlyrainin`
-    different meanings.
+    """Detects an Ambient console.
+
+    Ambient and Ecowitt share an endpoint, but give `batt1` and `hourlyrainin` different meanings.
     """
-    kind = fields.get("stationtype", [""])[-1].lower()
-    return kind.startswith("amb") or not fields.keys().isdisjoint(("mac", "battout", "battin"))
+    station_type = fields.get("stationtype", [""])[-1].lower()
+    return station_type.startswith("amb") or not fields.keys().isdisjoint(("mac", "battout", "battin"))
 
 
 def _parse_number(texts: Sequence[str]) -> float | None:
     """Returns the last value that is not missing. Raises ValueError unless it is a finite number."""
     for text in reversed(texts):
-        if text.strip("-.") and (number := float(text)) != MISSING:
+        if text.strip("-.") and (number := float(text)) != MISSING_VALUE:
             if not math.isfinite(number):
                 raise ValueError
             return number

@@ -1,5 +1,6 @@
-"""Shared code for the parsers of providers' forecast responses: JSON decoding, unit conversion, validation,
-and the type of the result.
+"""Shared code for the parsers of weather providers' forecasts: JSON decoding, unit conversion and validation.
+
+A `Forecast` consists of steps (the values for one time, usually hourly) and daily summaries.
 """
 
 import json
@@ -18,7 +19,7 @@ from core.weather.validation import EARLIEST, QUANTITIES
 from stores.locations import Location, geometry
 
 T = TypeVar("T")
-Entry = TypeVar("Entry", Step, Day)
+StepOrDay = TypeVar("StepOrDay", Step, Day)
 Latitude = Annotated[float, msgspec.Meta(ge=-90, le=90)]
 Longitude = Annotated[float, msgspec.Meta(ge=-180, le=180)]
 
@@ -27,7 +28,7 @@ MAX_FORECAST_BYTES = 16 * 2**20
 # A response gives the coordinates of its grid cell, and the cells of the coarsest models are 55 km wide. A
 # greater distance from the location than this causes a warning.
 MAX_DISTANCE_KM = 50
-LATEST = 7_258_118_400_000  # 2200-01-01
+LATEST_TIME = 7_258_118_400_000  # 2200-01-01
 
 _QUANTITIES = QUANTITIES | {"high": Quantity.TEMPERATURE, "low": Quantity.TEMPERATURE}
 _UNIT_ALIASES = {
@@ -39,6 +40,7 @@ _UNIT_ALIASES = {
     "kn": "kt",
     "inch": "in",
 }
+# The accepted unit labels of the fields that need no conversion.
 _UNCONVERTED_UNITS = {
     "humidity": ("%",),
     "precipitation_probability": ("%",),
@@ -74,7 +76,7 @@ class ParsedResponse:
                 f"which is {km:,.0f} km from {location.name}; it was accepted anyway, so check the location"
             )
 
-    def drop_out_of_range(self, entry: Entry, label: str) -> Entry:
+    def drop_out_of_range(self, entry: StepOrDay, label: str) -> StepOrDay:
         """Returns the entry with its out-of-range values set to None, and records an error for each."""
         errors = range_errors(entry)
         self.errors += [f"{label}: {error.message}" for error in errors]
@@ -97,7 +99,7 @@ class ParsedResponse:
         unit = UNITS.get(_UNIT_ALIASES.get(label, label))
         if unit is None or unit.quantity is not _QUANTITIES.get(field_name):
             raise BadInputError(
-                f"{variable} is in {label[:40]!r}, which is no known unit for it; ask for the default units"
+                f"{variable} is in {label[:40]!r}, which is not a known unit; request the default units"
             )
         return [None if value is None else unit.to_metric(value) for value in values]
 
@@ -126,6 +128,6 @@ def error_label(location: Location, time: Millis) -> str:
 
 
 def checked_time(time: Millis) -> Millis:
-    if not EARLIEST <= time < LATEST:
+    if not EARLIEST <= time < LATEST_TIME:
         raise BadInputError("the response has a time outside the years 1800 to 2199; use it unchanged")
     return time

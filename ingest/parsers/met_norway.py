@@ -92,9 +92,7 @@ class _Feature(Struct):
 
 
 def read_met_norway(body: bytes, locations: Sequence[Location], received_at: Millis) -> ParsedResponse:
-    """Returns one forecast. The response has no current conditions: its first step is a forecast like the
-    others.
-    """
+    """Returns one forecast and no current reading, because even the response's first step is a forecast."""
     if len(locations) != 1:
         raise BadInputError(f"a response from {PROVIDER} is for one location, not {len(locations)}")
     [location] = locations
@@ -123,11 +121,13 @@ def _parse_step(
     data: dict[str, _Block],
 ) -> Step:
     # The 1, 6 and 12 hour periods overlap, so only the longest one that ends by the next step is used.
-    offered = [hours for hours in (1, 6, 12) if f"next_{hours}_hours" in data]
-    fitting = (
-        offered[:1] if next_time is None else [hours for hours in offered if time + hours * HOUR <= next_time]
+    period_lengths = [hours for hours in (1, 6, 12) if f"next_{hours}_hours" in data]
+    usable_lengths = (
+        period_lengths[:1]
+        if next_time is None
+        else [hours for hours in period_lengths if time + hours * HOUR <= next_time]
     )
-    hours = max(fitting, default=0)
+    hours = max(usable_lengths, default=0)
     period = data.get(f"next_{hours}_hours", _Block())
     variables = data.get("instant", _Block()).details | period.details
     values: dict[str, Any] = {

@@ -1,8 +1,8 @@
 """Parses METAR, the coded weather reports of airports, into readings.
 
-The input may be plain lines, NOAAPort bulletins, or the Aviation Weather Center's CSV cache file. A report
-consists of groups separated by spaces, as in `EGLL 271250Z 24012KT 08/04 Q0992`. Its time group gives the day
-and time, but not the month or the year.
+The input may be plain lines, bulletins from NOAA's NOAAPort broadcast, or the Aviation Weather Center's CSV
+cache file. A report consists of groups separated by spaces, as in `EGLL 271250Z 24012KT 08/04 Q0992`. Its
+time group gives the day and time, but not the month or the year.
 """
 
 import csv
@@ -24,49 +24,12 @@ from core.weather.units import UNITS
 from core.weather.validation import NOTHING_MEASURED, RANGES, drop_invalid_values, validate_time
 from ingest.parsers.humidity import relative_humidity
 
-
-class Month(NamedTuple):
-    year: int
-    month: int
-
-    def plus(self, months: int) -> "Month":
-        year, index = divmod(self.year * 12 + self.month - 1 + months, 12)
-        return Month(year, index + 1)
-
-
-def _parse_iso_time(text: str) -> Millis | None:
-    try:
-        timestamp = datetime.fromisoformat(text)
-        return to_millis(timestamp if timestamp.tzinfo else timestamp.replace(tzinfo=UTC))
-    except ValueError:
-        return None
-
-
-def _time_in_month(group: str, month: Month) -> Millis | None:
-    """Resolves a `DDHHMM` group within the given month. Returns None if there is no such time."""
-    try:
-        return to_millis(datetime(*month, int(group[:2]), int(group[2:4]), int(group[4:6]), tzinfo=UTC))
-    except ValueError:
-        return None
-
-
-def _most_recent_time(group: str, received_at: Millis) -> Millis | None:
-    """Resolves a `DDHHMM` group, which has no month or year, to its most recent occurrence."""
-    # A time up to a day ahead is treated as a wrong clock, and rejected later, rather than as a report from
-    # last month.
-    latest = received_at + DAY
-    timestamp = to_datetime(latest)
-    times = (
-        _time_in_month(group, Month(timestamp.year, timestamp.month).plus(-months_back))
-        for months_back in range(3)
-    )
-    return next((time for time in times if time is not None and time <= latest), None)
-
-
 MAX_LINE = 65_536
-MAX_REPORT = 2000
-_MAX_PREAMBLE = 20
+MAX_REPORT_LENGTH = 2000
+_MAX_PREAMBLE_LINES = 20
 
+# Patterns for the lines of a file. A bulletin starts with a heading such as `SAUS80 KWBC 272200 CCA`, in
+# which SA means routine reports, SP special reports, and CC a correction.
 _REPORT_START = re.compile(r"(?:(?:METAR|SPECI|COR) )*[A-Z][A-Z0-9]{3} (?:COR )?\d{6}Z")
 _BULLETIN_HEADING = re.compile(r"([A-Z]{2})[A-Z]{2}\d\d [A-Z]{4} \d{6}(?: ([A-Z]{3}))?")
 _KIND_LINE = re.compile(r"(METAR|SPECI)(?: \d{6}Z?)?")
@@ -75,6 +38,64 @@ _IGNORED_LINE = re.compile(r"\d{3,5}|NNNN|ZCZC.*|MTR\w{3}|#.*")
 # front of it.
 _TIMESTAMP = re.compile(r"(\d{4})[-/]?(\d\d)[-/]?(\d\d) ?(\d\d):?(\d\d)(?: |$)")
 _CONTROL_TO_SPACE = dict.fromkeys(map(ord, "\0\x01\x03\x1e\ufeff"), " ")
+
+_REPORT = re.compile(
+    r"(?:(?P<kind>METAR|SPECI) )?(?:COR )?(?P<icao>[A-Z][A-Z0-9]{3}) (?:COR )?(?P<time>\S+)(?P<rest>.*)"
+)
+_TIME_GROUP = re.compile(r"\d{6}Z?")
+_CORRECTION = re.compile(r"\b(?:COR|CC([A-Z]))\b")
+# A validity period such as `2712/2818` marks an airport forecast (TAF), which is not an observation.
+_FORECAST_PERIOD = re.compile(r" \d{4}/\d{4} ")
+# Routine hourly reports are issued at or after this minute of the hour.
+_HOURLY_REPORTS_FROM = 45 * MINUTE
+
+# These groups start a forecast or the remarks, which may mention wind and weather that were not observed at
+# the airport.
+_END_OF_OBSERVATION = re.compile(
+    r"RMKS?|TEMPO|BECMG|NOSIG|INTER|PROB\d\d|FM\d{4,6}|(?:BLU|WHT|GRN|YLO|AMB|RED)\S*"
+)
+
+# Patterns for the groups of a report. A `_GARBLED_` pattern matches anything that resembles that group.
+_WIND = re.compile(r"E?(\d{3}|VRB|///)P?(\d{2,3}|//)(?:GP?(\d{2,3}|//))?(KT|MPS|KMH)")
+_GARBLED_WIND = re.compile(r"\S*\d(?:KTS?|MPS|KMH)|(?:\d{3}|VRB)\d\d\S*")
+_WIND_UNITS = {"KT": UNITS["kt"], "MPS": UNITS["m/s"], "KMH": UNITS["km/h"]}
+_TEMPERATURES = re.compile(r"(M?\d\d)/(?:(M?\d\d)|\d|//|XX|MM?)?")
+_TEMPERATURES_IN_TENTHS = re.compile(r"T([01]\d{3})([01]\d{3}|////)?")
+_ALTIMETER_HPA = re.compile(r"Q(\d{4})(?:\.\d)?")
+_ALTIMETER_INHG = re.compile(r"A(\d{4})")
+_GARBLED_ALTIMETER = re.compile(r"(?!AUTO)[AQ]\S{3,5}")
+_SEA_LEVEL_PRESSURE = re.compile(r"SLP(\d{3})")
+_HOURLY_RAIN = re.compile(r"P(\d{4})")
+_STANDARD_PRESSURE = 1013.25
+
+# This matches only weather that is occurring at the airport. It excludes weather in the vicinity (VC), recent
+# weather (RE), and blowing or drifting snow or dust (BL, DR).
+_WEATHER = re.compile(r"[-+]?((?:MI|PR|BC|SH|TS|FZ|DZ|RA|SN|SG|IC|PL|GR|GS|UP|BR|FG)+)")
+_CLOUD = re.compile(r"(FEW|SCT|BKN|OVC|VV)(?:\d{3}|///).*|(CLR|SKC|NSC|NCD|CAVOK)")
+_CONDITION_BY_CLOUD_COVER = {
+    **dict.fromkeys(("CLR", "SKC", "NSC", "NCD", "CAVOK", "FEW"), Condition.CLEAR),
+    "SCT": Condition.PARTLY_CLOUDY,
+    **dict.fromkeys(("BKN", "OVC", "VV"), Condition.CLOUDY),
+}
+_CONDITION_BY_WEATHER_CODE = {
+    "TS": Condition.THUNDERSTORM,
+    "GR": Condition.HAIL,
+    "GS": Condition.HAIL,
+    "SN": Condition.SNOW,
+    "SG": Condition.SNOW,
+    "PL": Condition.SLEET,
+    "RA": Condition.RAIN,
+    "DZ": Condition.DRIZZLE,
+}
+
+
+class Month(NamedTuple):
+    year: int
+    month: int
+
+    def plus(self, months: int) -> "Month":
+        year, index = divmod(self.year * 12 + self.month - 1 + months, 12)
+        return Month(year, index + 1)
 
 
 class RawReport(NamedTuple):
@@ -88,10 +109,52 @@ class RawReport(NamedTuple):
     corrected: bool = False
 
 
-def find_reports(lines: Iterable[str]) -> Iterator[RawReport]:
+class ParsedMetar(NamedTuple):
+    """One parsed report. `icao` is the airport's four-character code."""
+
+    line: int
+    icao: str | None
+    time: Millis | None
+    values: Measurements | None
+    """None if the report is skipped."""
+    errors: Sequence[str]
+    correction: int = 0
+    """0 for an original report, 1 for a correction marked COR or CCA, 2 for CCB, and so on."""
+    altimeter: float | None = None
+    """The altimeter setting in hPa."""
+
+
+def read_metars(
+    lines: Iterable[str], received_at: Millis, month: Month | None = None
+) -> Iterator[ParsedMetar]:
+    """Yields every report. An invalid one is yielded with its errors.
+
+    Raises BadInputError only if the input is not lines of text.
+    """
+    return (_parse_report(raw, received_at, month) for raw in _find_reports(lines))
+
+
+def airport_reading(report: ParsedMetar, received_at: Millis) -> Reading | None:
+    if report.icao is None or report.time is None or report.values is None:
+        return None
+    # For each time, the reading received last wins. A correction therefore counts as received a few
+    # milliseconds after the rest of its file.
+    reading = new_reading(METAR, report.icao, report.time, report.values, received_at + report.correction)
+    return msgspec.structs.replace(reading, altimeter=report.altimeter)
+
+
+def airport_readings(
+    reports: Iterable[ParsedMetar], airports: Container[str], received_at: Millis
+) -> Iterator[Reading]:
+    """Yields the readings of the valid reports whose ICAO code is in `airports`."""
+    readings = (airport_reading(report, received_at) for report in reports)
+    return (reading for reading in readings if reading and reading.location in airports)
+
+
+def _find_reports(lines: Iterable[str]) -> Iterator[RawReport]:
     """Finds the reports in plain lines, in bulletins, or in the Aviation Weather Center's CSV cache file."""
     numbered = _number_lines(lines)
-    head = list(islice(numbered, _MAX_PREAMBLE))
+    head = list(islice(numbered, _MAX_PREAMBLE_LINES))
     for position, (_, line) in enumerate(head):
         names = [name.strip(' "').lower().replace(" ", "_") for name in re.split("[,;\t]", line)]
         if "raw_text" in names:
@@ -120,6 +183,7 @@ def _reports_in_csv(
         # Each line is parsed on its own, so that a stray quote in one remark cannot swallow the reports after
         # it.
         cells = next(csv.reader([line.replace("\r", " ")], delimiter=separator))
+        # An unquoted separator in the report's text splits it into extra cells, which are joined again.
         if (
             (extra := len(cells) - len(names)) > 0
             and names[0] == "raw_text"
@@ -155,7 +219,7 @@ def _reports_in_text(lines: Iterable[tuple[int, str]]) -> Iterator[RawReport]:
             and not (timestamp_match or heading or kind_match or _REPORT_START.match(text))
         ):
             rest, terminator, text = text.partition("=")
-            unfinished = unfinished._replace(text=f"{unfinished.text} {rest}"[: MAX_REPORT + 1])
+            unfinished = unfinished._replace(text=f"{unfinished.text} {rest}"[: MAX_REPORT_LENGTH + 1])
             if not terminator:
                 continue
         if unfinished:
@@ -184,66 +248,92 @@ def _reports_in_text(lines: Iterable[tuple[int, str]]) -> Iterator[RawReport]:
         yield unfinished
 
 
-# This matches only weather that is occurring at the airport. It excludes weather in the vicinity (VC), recent
-# weather (RE), and blowing or drifting snow or dust (BL, DR).
-_WEATHER = re.compile(r"[-+]?((?:MI|PR|BC|SH|TS|FZ|DZ|RA|SN|SG|IC|PL|GR|GS|UP|BR|FG)+)")
-_CLOUD = re.compile(r"(FEW|SCT|BKN|OVC|VV)(?:\d{3}|///).*|(CLR|SKC|NSC|NCD|CAVOK)")
-_COVERS = {
-    **dict.fromkeys(("CLR", "SKC", "NSC", "NCD", "CAVOK", "FEW"), Condition.CLEAR),
-    "SCT": Condition.PARTLY_CLOUDY,
-    **dict.fromkeys(("BKN", "OVC", "VV"), Condition.CLOUDY),
-}
-_PHENOMENA = {
-    "TS": Condition.THUNDERSTORM,
-    "GR": Condition.HAIL,
-    "GS": Condition.HAIL,
-    "SN": Condition.SNOW,
-    "SG": Condition.SNOW,
-    "PL": Condition.SLEET,
-    "RA": Condition.RAIN,
-    "DZ": Condition.DRIZZLE,
-}
+def _parse_report(raw: RawReport, received_at: Millis, month: Month | None) -> ParsedMetar:
+    if len(raw.text) > MAX_REPORT_LENGTH:
+        return ParsedMetar(
+            raw.line, None, None, None, [f"the report is longer than {MAX_REPORT_LENGTH:,} characters"]
+        )
+    match = _REPORT.fullmatch(raw.text)
+    if not match or _FORECAST_PERIOD.match(match["rest"]) or not (raw.time or _has_time_group(match)):
+        error = f"{raw.text[:40]!r} is not a METAR, which starts like 'EGLL 271250Z 24012KT'"
+        return ParsedMetar(raw.line, None, None, None, [error])
+
+    skipped = ParsedMetar(raw.line, match["icao"], None, None, ())
+    groups = match["rest"].rstrip("=").split()
+    if "NIL" in (match["time"], *groups[:2]):
+        return skipped._replace(errors=["the airport sent no observation (NIL)"])
+    time = _resolve_time(raw, match["time"], received_at, month)
+    if time is None:
+        within = f" in {month.year}-{month.month:02}" if month and not raw.time else ""
+        return skipped._replace(errors=[f"there is no time {(raw.time or match['time'])[:40]!r}{within}"])
+    if time_error := validate_time(time, received_at):
+        return skipped._replace(errors=[time_error.message])
+
+    decoded, errors = _decode_groups(
+        groups, _is_hourly_report(match["kind"] or raw.kind, time, match["rest"])
+    )
+    values, range_errors = drop_invalid_values(decoded)
+    errors += [error.message for error in range_errors]
+    if values == NOTHING_MEASURED:
+        return skipped._replace(time=time, errors=errors or ["the report has no measurement"])
+    altimeter = _decode_altimeter(groups) if values.pressure else None
+    return ParsedMetar(raw.line, match["icao"], time, values, errors, _correction_number(raw), altimeter)
 
 
-def condition_of(groups: Iterable[str]) -> Condition | None:
-    """Returns the most notable condition in a report's weather and cloud groups."""
-    return reduce(more_notable, (condition for group in groups for condition in _conditions(group)), None)
+def _has_time_group(match: re.Match[str]) -> bool:
+    return match["time"] == "NIL" or bool(_TIME_GROUP.fullmatch(match["time"]))
 
 
-def _conditions(group: str) -> Iterator[Condition]:
-    if cloud := _CLOUD.fullmatch(group):
-        yield _COVERS[cloud[1] or cloud[2]]
-    elif weather := _WEATHER.fullmatch(group):
-        codes = set(re.findall("..", weather[1]))
-        if codes & {"RA", "DZ"}:
-            if "FZ" in codes:
-                yield Condition.FREEZING_RAIN
-            elif "SN" in codes:
-                codes = codes - {"SN"} | {"PL"}
-        if "FG" in codes and not codes & {"MI", "PR", "BC"}:
-            yield Condition.FOG
-        yield from (_PHENOMENA[code] for code in codes & _PHENOMENA.keys())
+def _resolve_time(raw: RawReport, group: str, received_at: Millis, month: Month | None) -> Millis | None:
+    if raw.time:
+        return _parse_iso_time(raw.time)
+    return _time_in_month(group, month) if month else _most_recent_time(group, received_at)
 
 
-# These groups start a forecast or the remarks, which may mention wind and weather that were not observed at
-# the airport.
-_END_OF_OBSERVATION = re.compile(
-    r"RMKS?|TEMPO|BECMG|NOSIG|INTER|PROB\d\d|FM\d{4,6}|(?:BLU|WHT|GRN|YLO|AMB|RED)\S*"
-)
-_WIND = re.compile(r"E?(\d{3}|VRB|///)P?(\d{2,3}|//)(?:GP?(\d{2,3}|//))?(KT|MPS|KMH)")
-_LIKE_WIND = re.compile(r"\S*\d(?:KTS?|MPS|KMH)|(?:\d{3}|VRB)\d\d\S*")
-_WIND_UNITS = {"KT": UNITS["kt"], "MPS": UNITS["m/s"], "KMH": UNITS["km/h"]}
-_TEMPERATURES = re.compile(r"(M?\d\d)/(?:(M?\d\d)|\d|//|XX|MM?)?")
-_TENTHS = re.compile(r"T([01]\d{3})([01]\d{3}|////)?")
-_QNH = re.compile(r"Q(\d{4})(?:\.\d)?")
-_ALTIMETER = re.compile(r"A(\d{4})")
-_LIKE_ALTIMETER = re.compile(r"(?!AUTO)[AQ]\S{3,5}")
-_SEA_LEVEL = re.compile(r"SLP(\d{3})")
-_HOURLY_RAIN = re.compile(r"P(\d{4})")
-_STANDARD_PRESSURE = 1013.25
+def _parse_iso_time(text: str) -> Millis | None:
+    try:
+        timestamp = datetime.fromisoformat(text)
+        return to_millis(timestamp if timestamp.tzinfo else timestamp.replace(tzinfo=UTC))
+    except ValueError:
+        return None
 
 
-def decode_groups(groups: Sequence[str], is_hourly: bool) -> tuple[Measurements, list[str]]:
+def _time_in_month(group: str, month: Month) -> Millis | None:
+    """Resolves a `DDHHMM` group within the given month. Returns None if there is no such time."""
+    try:
+        return to_millis(datetime(*month, int(group[:2]), int(group[2:4]), int(group[4:6]), tzinfo=UTC))
+    except ValueError:
+        return None
+
+
+def _most_recent_time(group: str, received_at: Millis) -> Millis | None:
+    """Resolves a `DDHHMM` group, which has no month or year, to its most recent occurrence."""
+    # A time up to a day ahead is treated as a wrong clock, and rejected later, rather than as a report from
+    # last month.
+    latest = received_at + DAY
+    timestamp = to_datetime(latest)
+    times = (
+        _time_in_month(group, Month(timestamp.year, timestamp.month).plus(-months_back))
+        for months_back in range(3)
+    )
+    return next((time for time in times if time is not None and time <= latest), None)
+
+
+def _is_hourly_report(kind: str, time: Millis, text: str) -> bool:
+    """Whether this is the routine hourly report.
+
+    Only its rain is stored. Rain is accumulated from one hourly report to the next, so the reports in between
+    repeat part of it.
+    """
+    return time % HOUR >= _HOURLY_REPORTS_FROM and (kind == "METAR" if kind else " SLP" in text)
+
+
+def _correction_number(raw: RawReport) -> int:
+    match = _CORRECTION.search(raw.text.partition(" RMK")[0])
+    return ord(match[1] or "A") - ord("A") + 1 if match else int(raw.corrected)
+
+
+def _decode_groups(groups: Sequence[str], is_hourly: bool) -> tuple[Measurements, list[str]]:
     """Decodes the groups that follow the time. Returns values that are not yet validated, and errors.
 
     A group must match its pattern completely, so a garbled group never produces a number.
@@ -262,9 +352,9 @@ def decode_groups(groups: Sequence[str], is_hourly: bool) -> tuple[Measurements,
         wind_gust=gust,
         wind_direction=direction,
         precipitation=UNITS["in"].to_metric(int(rain[1]) / 100) if rain else None,
-        condition=condition_of(body),
+        condition=_decode_condition(body),
     )
-    garbled = None if wind else _first_match(_LIKE_WIND, body[:2])
+    garbled = None if wind else _first_match(_GARBLED_WIND, body[:2])
     return values, [f"wind {garbled[0][:40]!r} is garbled"] if garbled else []
 
 
@@ -285,7 +375,7 @@ def _decode_wind(group: re.Match[str]) -> tuple[float | None, float | None, floa
 
 
 def _decode_temperatures(body: Sequence[str], remarks: Sequence[str]) -> tuple[float | None, float | None]:
-    whole, tenths = _first_match(_TEMPERATURES, body), _first_match(_TENTHS, remarks)
+    whole, tenths = _first_match(_TEMPERATURES, body), _first_match(_TEMPERATURES_IN_TENTHS, remarks)
     temperature, dew_point = (
         _decode_degrees(whole and whole[index], tenths and tenths[index]) for index in (1, 2)
     )
@@ -301,24 +391,22 @@ def _decode_degrees(whole: str | None, tenths: str | None) -> float | None:
     return exact if rounded is None or abs(exact - rounded) <= 1 else rounded
 
 
-def altimeter_of(groups: Sequence[str]) -> float | None:
-    """Returns the altimeter setting in hPa. It is the pressure that pilots use, reported as a Q or an A
-    group.
-    """
+def _decode_altimeter(groups: Sequence[str]) -> float | None:
+    """Returns the altimeter setting (the pressure that pilots use, from a Q or an A group) in hPa."""
     body = _observation_groups(groups)
-    if qnh := _first_match(_QNH, body):
+    if qnh := _first_match(_ALTIMETER_HPA, body):
         return float(qnh[1])
-    inches = _first_match(_ALTIMETER, body)
+    inches = _first_match(_ALTIMETER_INHG, body)
     return round(UNITS["inHg"].to_metric(int(inches[1]) / 100), 1) if inches else None
 
 
 def _decode_pressure(body: Sequence[str], remarks: Sequence[str]) -> float | None:
-    """Returns the sea-level pressure or else the altimeter setting, which can differ by many hPa."""
-    sea_level, altimeter = _first_match(_SEA_LEVEL, remarks), altimeter_of(body)
+    """Returns the sea-level pressure, or else the altimeter setting. The two can differ by many hPa."""
+    sea_level, altimeter = _first_match(_SEA_LEVEL_PRESSURE, remarks), _decode_altimeter(body)
     low, high, _ = RANGES["pressure"]
-    # Alerts compare an airport's altimeter settings. If this one is unusable, the sea-level pressure is left
-    # out too, so that it is not compared in its place.
-    unusable = _first_match(_LIKE_ALTIMETER, body) if altimeter is None else not low <= altimeter <= high
+    # Pressure alerts compare an airport's successive altimeter settings. If this report's setting is
+    # unusable, its sea-level pressure is left out too, so that it is not compared with an earlier setting.
+    unusable = _first_match(_GARBLED_ALTIMETER, body) if altimeter is None else not low <= altimeter <= high
     if not sea_level or unusable:
         return altimeter
     # The SLP group omits the leading 9 or 10, so the candidate nearer to the altimeter setting is chosen.
@@ -328,101 +416,21 @@ def _decode_pressure(body: Sequence[str], remarks: Sequence[str]) -> float | Non
     )
 
 
-_REPORT = re.compile(
-    r"(?:(?P<kind>METAR|SPECI) )?(?:COR )?(?P<icao>[A-Z][A-Z0-9]{3}) (?:COR )?(?P<time>\S+)(?P<rest>.*)"
-)
-_TIME = re.compile(r"\d{6}Z?")
-_CORRECTION = re.compile(r"\b(?:COR|CC([A-Z]))\b")
-_FORECAST_PERIOD = re.compile(r" \d{4}/\d{4} ")
-_HOURLY_REPORTS_FROM = 45 * MINUTE
+def _decode_condition(groups: Iterable[str]) -> Condition | None:
+    """Returns the most notable condition in a report's weather and cloud groups."""
+    return reduce(more_notable, (condition for group in groups for condition in _conditions(group)), None)
 
 
-class Report(NamedTuple):
-    """One parsed report. `icao` is the airport's four-character code."""
-
-    line: int
-    icao: str | None
-    time: Millis | None
-    values: Measurements | None
-    """None if the report is skipped."""
-    errors: Sequence[str]
-    correction: int = 0
-    """0 for an original report, 1 for a correction marked COR or CCA, 2 for CCB, and so on."""
-    altimeter: float | None = None
-
-
-def read_metars(lines: Iterable[str], received_at: Millis, month: Month | None = None) -> Iterator[Report]:
-    """Yields every report. An invalid one is yielded with its errors.
-
-    Raises BadInputError only if the input is not lines of text.
-    """
-    return (_parse_report(raw, received_at, month) for raw in find_reports(lines))
-
-
-def airport_reading(report: Report, received_at: Millis) -> Reading | None:
-    if report.icao is None or report.time is None or report.values is None:
-        return None
-    # For each time, the reading received last wins. A correction therefore counts as received a few
-    # milliseconds after the rest of its file.
-    reading = new_reading(METAR, report.icao, report.time, report.values, received_at + report.correction)
-    return msgspec.structs.replace(reading, altimeter=report.altimeter)
-
-
-def airport_readings(
-    reports: Iterable[Report], airports: Container[str], received_at: Millis
-) -> Iterator[Reading]:
-    """Yields the readings of the valid reports whose ICAO code is in `airports`."""
-    readings = (airport_reading(report, received_at) for report in reports)
-    return (reading for reading in readings if reading and reading.location in airports)
-
-
-def _parse_report(raw: RawReport, received_at: Millis, month: Month | None) -> Report:
-    if len(raw.text) > MAX_REPORT:
-        return Report(raw.line, None, None, None, [f"the report is longer than {MAX_REPORT:,} characters"])
-    match = _REPORT.fullmatch(raw.text)
-    if not match or _FORECAST_PERIOD.match(match["rest"]) or not (raw.time or _has_time_group(match)):
-        error = f"{raw.text[:40]!r} is not a METAR, which starts like 'EGLL 271250Z 24012KT'"
-        return Report(raw.line, None, None, None, [error])
-
-    skipped = Report(raw.line, match["icao"], None, None, ())
-    groups = match["rest"].rstrip("=").split()
-    if "NIL" in (match["time"], *groups[:2]):
-        return skipped._replace(errors=["the airport sent no observation (NIL)"])
-    time = _resolve_time(raw, match["time"], received_at, month)
-    if time is None:
-        within = f" in {month.year}-{month.month:02}" if month and not raw.time else ""
-        return skipped._replace(errors=[f"there is no time {(raw.time or match['time'])[:40]!r}{within}"])
-    if time_error := validate_time(time, received_at):
-        return skipped._replace(errors=[time_error.message])
-
-    decoded, errors = decode_groups(groups, _is_hourly_report(match["kind"] or raw.kind, time, match["rest"]))
-    values, range_errors = drop_invalid_values(decoded)
-    errors += [error.message for error in range_errors]
-    if values == NOTHING_MEASURED:
-        return skipped._replace(time=time, errors=errors or ["the report has no measurement"])
-    altimeter = altimeter_of(groups) if values.pressure else None
-    return Report(raw.line, match["icao"], time, values, errors, _correction_number(raw), altimeter)
-
-
-def _has_time_group(match: re.Match[str]) -> bool:
-    return match["time"] == "NIL" or bool(_TIME.fullmatch(match["time"]))
-
-
-def _resolve_time(raw: RawReport, group: str, received_at: Millis, month: Month | None) -> Millis | None:
-    if raw.time:
-        return _parse_iso_time(raw.time)
-    return _time_in_month(group, month) if month else _most_recent_time(group, received_at)
-
-
-def _is_hourly_report(kind: str, time: Millis, text: str) -> bool:
-    """Whether this is the routine hourly report.
-
-    Only its rain is stored. Rain is accumulated from one hourly report to the next, so the reports in between
-    repeat part of it.
-    """
-    return time % HOUR >= _HOURLY_REPORTS_FROM and (kind == "METAR" if kind else " SLP" in text)
-
-
-def _correction_number(raw: RawReport) -> int:
-    match = _CORRECTION.search(raw.text.partition(" RMK")[0])
-    return ord(match[1] or "A") - ord("A") + 1 if match else int(raw.corrected)
+def _conditions(group: str) -> Iterator[Condition]:
+    if cloud := _CLOUD.fullmatch(group):
+        yield _CONDITION_BY_CLOUD_COVER[cloud[1] or cloud[2]]
+    elif weather := _WEATHER.fullmatch(group):
+        codes = set(re.findall("..", weather[1]))
+        if codes & {"RA", "DZ"}:
+            if "FZ" in codes:
+                yield Condition.FREEZING_RAIN
+            elif "SN" in codes:
+                codes = codes - {"SN"} | {"PL"}
+        if "FG" in codes and not codes & {"MI", "PR", "BC"}:
+            yield Condition.FOG
+        yield from (_CONDITION_BY_WEATHER_CODE[code] for code in codes & _CONDITION_BY_WEATHER_CODE.keys())

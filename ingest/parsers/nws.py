@@ -1,5 +1,6 @@
-"""Parses official warnings of the US National Weather Service (NWS), in the GeoJSON of
-api.weather.gov/alerts. The document is a collection of alerts, or a single one.
+"""Parses official warnings of the US National Weather Service (NWS), from api.weather.gov/alerts.
+
+The document is GeoJSON, and holds a collection of alerts or a single one.
 """
 
 import json
@@ -68,11 +69,11 @@ def read_nws(body: bytes) -> list[ParsedWarning]:
     if not isinstance(features, list):
         raise BadInputError("this is not NWS's GeoJSON, since it has no `features`; check the format")
     if len(features) > MAX_WARNINGS:
-        raise BadInputError(f"it has over {MAX_WARNINGS:,} warnings; give fewer at once")
-    return [_parse_or_report(f"feature {number}", feature) for number, feature in enumerate(features, 1)]
+        raise BadInputError(f"the document has over {MAX_WARNINGS:,} warnings; split it into smaller ones")
+    return [_try_parse_feature(f"feature {number}", feature) for number, feature in enumerate(features, 1)]
 
 
-def _parse_or_report(position: str, raw_feature: object) -> ParsedWarning:
+def _try_parse_feature(position: str, raw_feature: object) -> ParsedWarning:
     try:
         return _parse_feature(position, msgspec.convert(raw_feature, _Feature))
     except (BadInputError, msgspec.ValidationError, UnicodeError, RecursionError) as error:

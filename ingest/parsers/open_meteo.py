@@ -1,5 +1,5 @@
-"""Parses responses of Open-Meteo's forecast API, for one or several locations, in any of its units and time
-formats.
+"""Parses responses of Open-Meteo's forecast API, for any number of locations and in any unit or
+time format.
 """
 
 from collections.abc import Sequence
@@ -28,9 +28,12 @@ from ingest.parsers.forecasts import (
 )
 from stores.locations import Location, geometry
 
+PROVIDER = "Open-Meteo"
+MAX_LOCATIONS = 1000
+
 # These tables map Open-Meteo's variable names to our fields. Where two names mean the same, the older one
 # comes second.
-_INSTANT = {
+_COMMON_VARIABLES = {
     "temperature_2m": "temperature",
     "relative_humidity_2m": "humidity",
     "relativehumidity_2m": "humidity",
@@ -47,16 +50,16 @@ _INSTANT = {
 }
 # Current precipitation is left out, because it covers only 15 minutes and not the whole time since the
 # previous response.
-CURRENT = _INSTANT | {
+CURRENT_VARIABLES = _COMMON_VARIABLES | {
     "temperature": "temperature",
     "windspeed": "wind_speed",
     "winddirection": "wind_direction",
 }
-HOURLY = _INSTANT | {
+HOURLY_VARIABLES = _COMMON_VARIABLES | {
     "precipitation": "precipitation",
     "precipitation_probability": "precipitation_probability",
 }
-DAILY = {
+DAILY_VARIABLES = {
     "temperature_2m_max": "high",
     "temperature_2m_min": "low",
     "precipitation_sum": "precipitation",
@@ -66,7 +69,7 @@ DAILY = {
 }
 
 # The WMO weather codes that map to each condition.
-_CODES = {
+_WMO_CODES = {
     Condition.CLEAR: (0, 1),
     Condition.PARTLY_CLOUDY: (2,),
     Condition.CLOUDY: (3,),
@@ -77,16 +80,12 @@ _CODES = {
     Condition.SNOW: (71, 73, 75, 77, 85, 86),
     Condition.THUNDERSTORM: (95, 96, 97, 99),
 }
-CONDITIONS: dict[float, Condition] = {
-    code: condition for condition, codes in _CODES.items() for code in codes
+CONDITION_BY_WMO_CODE: dict[float, Condition] = {
+    code: condition for condition, codes in _WMO_CODES.items() for code in codes
 }
 
-
-PROVIDER = "Open-Meteo"
-MAX_LOCATIONS = 1000
-
-_Block = dict[str, Annotated[list[Any], Meta(max_length=MAX_STEPS)]]
-_Rows = dict[Millis, dict[str, Any]]
+_ValuesByVariable = dict[str, Annotated[list[Any], Meta(max_length=MAX_STEPS)]]
+_ValuesByTime = dict[Millis, dict[str, Any]]
 
 
 class _LocationData(Struct):
@@ -95,9 +94,9 @@ class _LocationData(Struct):
     latitude: Latitude
     longitude: Longitude
     utc_offset_seconds: Annotated[int, Meta(gt=-86_400, lt=86_400)]
-    hourly: _Block = {}
+    hourly: _ValuesByVariable = {}
     hourly_units: dict[str, str] = {}
-    daily: _Block = {}
+    daily: _ValuesByVariable = {}
     daily_units: dict[str, str] = {}
     current: dict[str, Any] = {}
     current_units: dict[str, str] = {}
@@ -147,8 +146,8 @@ def read_open_meteo(body: bytes, locations: Sequence[Location], received_at: Mil
 def _parse_location(
     result: ParsedResponse, data: _LocationData, location: Location, received_at: Millis
 ) -> None:
-    hours = _parse_block(result, data.hourly, data.hourly_units, HOURLY, data.offset)
-    dates = _parse_block(result, data.daily, data.daily_units, DAILY, data.offset)
+    hours = _parse_block(result, data.hourly, data.hourly_units, HOURLY_VARIABLES, data.offset)
+    dates = _parse_block(result, data.daily, data.daily_units, DAILY_VARIABLES, data.offset)
     block = {name: [value] for name, value in (data.current or data.current_weather).items()}
     units = data.current_units if data.current else data.current_weather_units
     if data.current_weather and not units:
@@ -156,7 +155,7 @@ def _parse_location(
             "`current_weather` has no units, as in older responses, so its values are left out"
         )
         block = {name: values for name, values in block.items() if name in ("time", "weathercode")}
-    current = _parse_block(result, block, units, CURRENT, data.offset)
+    current = _parse_block(result, block, units, CURRENT_VARIABLES, data.offset)
     if not (hours or dates or current):
         raise BadInputError(
             "the response has no `hourly`, `daily` or `current` weather; request at least one"
@@ -178,7 +177,7 @@ def _parse_location(
         result.errors += [f"{error_label(location, time)}: {error.message}" for error in errors]
 
 
-def _build_steps(result: ParsedResponse, hours: _Rows, location: Location) -> list[Step]:
+def _build_steps(result: ParsedResponse, hours: _ValuesByTime, location: Location) -> list[Step]:
     times = sorted(hours)
     # A step's precipitation covers the interval before it: one hour, or longer if the request set
     # `temporal_resolution`.
@@ -190,7 +189,7 @@ def _build_steps(result: ParsedResponse, hours: _Rows, location: Location) -> li
 
 
 def _build_days(
-    result: ParsedResponse, dates: _Rows, offset: Millis, location: Location, has_steps: bool
+    result: ParsedResponse, dates: _ValuesByTime, offset: Millis, location: Location, has_steps: bool
 ) -> list[Day]:
     days = {}
     for start in sorted(dates):
@@ -210,8 +209,12 @@ def _build_days(
 
 
 def _parse_block(
-    result: ParsedResponse, block: _Block, units: dict[str, str], names: dict[str, str], offset: Millis
-) -> _Rows:
+    result: ParsedResponse,
+    block: _ValuesByVariable,
+    units: dict[str, str],
+    names: dict[str, str],
+    offset: Millis,
+) -> _ValuesByTime:
     """Returns the known variables by time, under our field names and in metric units."""
     times = [_parse_time(time, offset) for time in block.get("time", ())]
     columns: dict[str, Sequence[object]] = {}
@@ -224,8 +227,8 @@ def _parse_block(
                 f"{variable} has {len(values)} values for {len(times)} times; save the complete response"
             )
         if field == "condition":
-            columns[field] = [None if code is None else CONDITIONS.get(code) for code in values]
-            unknown = {code for code in values if code is not None and code not in CONDITIONS}
+            columns[field] = [None if code is None else CONDITION_BY_WMO_CODE.get(code) for code in values]
+            unknown = {code for code in values if code is not None and code not in CONDITION_BY_WMO_CODE}
             result.errors += [f"the weather code {code:g} is unknown" for code in sorted(unknown)]
         else:
             columns[field] = result.convert_to_metric(field, variable, units, values)

@@ -14,8 +14,8 @@ from core.clock import DAY, HOUR, MINUTE, Millis
 from core.weather.columns import concatenate
 from ingest.parsers.csv.rows import Block
 
-# A day needs this many reports at the same minute of the hour to determine its own routine minute. Other days
-# use that of the whole file.
+# A day's routine minute is inferred from that day alone if it has this many reports at the same minute of the
+# hour. Other days use the routine minute of the whole file.
 _MIN_REPORTS_PER_DAY = 12
 _MAX_REPORTS_PER_HOUR = 10_000
 
@@ -38,6 +38,7 @@ class RoutineSchedule:
                 days[time // DAY][minute] += 1
                 all_minutes[minute] += 1
                 with_pressure[minute] += row_has_pressure
+        # The unary `+` removes the minutes whose count is zero.
         self._default_minute = _routine_minute(+with_pressure or all_minutes, with_pressure)
         self._by_day = {
             day: _routine_minute(minutes, with_pressure)
@@ -57,10 +58,10 @@ def _routine_minute(minutes: Counter[int], with_pressure: Counter[int]) -> int:
     latest.
     """
     max_count = max(minutes.values(), default=0)
-    regular = [minute for minute, count in minutes.items() if count >= 0.75 * max_count]
-    max_with_pressure = max((with_pressure[minute] for minute in regular), default=0)
+    frequent_minutes = [minute for minute, count in minutes.items() if count >= 0.75 * max_count]
+    max_with_pressure = max((with_pressure[minute] for minute in frequent_minutes), default=0)
     return max(
-        regular,
+        frequent_minutes,
         key=lambda candidate: (
             2 * with_pressure[candidate] >= max_with_pressure,
             candidate % 5 != 0,
@@ -97,14 +98,16 @@ def _differences(block: Block, schedule: RoutineSchedule) -> Block:
     times, rain = block.readings.times.tolist(), block.readings.get("precipitation")
     if rain is None:
         return block
-    for _, hour in groupby(range(len(times)), lambda position: schedule.accumulation_hour(times[position])):
-        accumulated = before = 0.0
-        latest = None
-        for position in sorted(hour, key=times.__getitem__):
+    for _, positions in groupby(
+        range(len(times)), lambda position: schedule.accumulation_hour(times[position])
+    ):
+        accumulated = previous_total = 0.0
+        latest_time = None
+        for position in sorted(positions, key=times.__getitem__):
             if not np.isnan(rain[position]):
                 # Rows with the same time are merged later, so each of them must carry the full amount.
-                if times[position] != latest:
-                    before, latest = accumulated, times[position]
+                if times[position] != latest_time:
+                    previous_total, latest_time = accumulated, times[position]
                 accumulated = max(accumulated, float(rain[position]))
-                rain[position] = round(accumulated - before, 3)
+                rain[position] = round(accumulated - previous_total, 3)
     return block

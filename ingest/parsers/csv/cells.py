@@ -1,4 +1,8 @@
-"""Converts the cells of one CSV column into validated metric values."""
+"""Converts the cells of one CSV column into validated metric values.
+
+A column's `kind` is its type of measurement, with the unit and the valid range. Standard fields are the
+common measurements, such as temperature. An export column belongs to another program's known file format.
+"""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -24,10 +28,12 @@ _CELL_CACHE_SIZE = 4096
 
 # Numbers that other programs write for a missing value.
 _MISSING_NUMBERS = frozenset({-9999, -9999.9, -999, -999.9, -99, -99.9, -99.99, -32768, -3276.8})
-_NINES = frozenset({999, 999.9, 9999, 9999.9, 99999})
-_WIND_NINES = frozenset({99, 99.9, 99.99})
+# These numbers mark a missing value only in some columns (see `missing_markers`).
+_MISSING_NINES = frozenset({999, 999.9, 9999, 9999.9, 99999})
+_MISSING_WIND_NINES = frozenset({99, 99.9, 99.99})
 _COMPASS = "n nne ne ene e ese se sse s ssw sw wsw w wnw nw nnw"
-_WORDS = {
+# The words that may stand in place of a number, by measurement.
+_VALUE_BY_WORD = {
     "windDirection": {point: 22.5 * index for index, point in enumerate(_COMPASS.split())}
     | {"north": 0.0, "east": 90.0, "south": 180.0, "west": 270.0}
     | dict.fromkeys(("vrb", "var", "variable", "calm"), nan),
@@ -35,7 +41,8 @@ _WORDS = {
     "precipitation": {"t": 0.0, "tr": 0.0, "trace": 0.0},
 }
 _FLAG_WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
-_HINTED_UNITS = {
+# How error messages spell out these units.
+_UNIT_NAMES = {
     "F": "Fahrenheit",
     "K": "kelvins",
     "inHg": "inches of mercury",
@@ -51,17 +58,17 @@ class CellReader:
         self._missing_markers = missing_markers(column)
         self._conversions = conversions(self._kind)
         # Conversion rounds to three decimals, so it is skipped for values that are already in the stored
-        # unit. The exception is standard fields and known export formats from other programs. These are
-        # always rounded, so that importing a file again gives the same values as the first import.
+        # unit. Unless Barograph wrote the file, standard fields and export columns are rounded anyway, so
+        # that importing a file again gives the same values as earlier imports did.
         if column.is_barograph_export or not (column.name in STANDARD_FIELDS or column.export_column):
             self._conversions.pop(units_of(self._kind)[0], None)
         read = _read_condition if column.name == CONDITION else self._read_number
-        self.read_one = lru_cache(_CELL_CACHE_SIZE)(read)
+        self.read_cell = lru_cache(_CELL_CACHE_SIZE)(read)
 
     def read(self, texts: Sequence[str]) -> tuple[Floats, dict[int, str]]:
         """Returns the values, and error messages by row index.
 
-        The result equals that of calling `read_one` on each cell, but is computed faster.
+        The result equals that of calling `read_cell` on each cell, but is computed faster.
         """
         is_numeric = self._decimal == "." and self.column.name != CONDITION and not self._kind.is_flag
         if is_numeric and (numbers := plain_numbers(texts)) is not None:
@@ -74,9 +81,9 @@ class CellReader:
             out_of_range = np.flatnonzero((values < self._kind.low) | (values > self._kind.high))
             values[out_of_range] = nan
             return values, {
-                position: str(self.read_one(texts[position])) for position in out_of_range.tolist()
+                position: str(self.read_cell(texts[position])) for position in out_of_range.tolist()
             }
-        cells = list(map(self.read_one, texts))
+        cells = list(map(self.read_cell, texts))
         if str not in set(map(type, cells)):
             return np.array(cells, np.float64), {}
         errors = {position: cell for position, cell in enumerate(cells) if isinstance(cell, str)}
@@ -86,7 +93,7 @@ class CellReader:
         column, kind = self.column, self._kind
         number, suffix = split_unit(text)
         if not number:
-            words = _FLAG_WORDS if kind.is_flag else _WORDS.get(kind.name, {})
+            words = _FLAG_WORDS if kind.is_flag else _VALUE_BY_WORD.get(kind.name, {})
             return nan if is_missing(text) else words.get(as_word(text), self._not_a_number(text))
         try:
             value = parse_number(number, self._decimal)
@@ -116,7 +123,7 @@ class CellReader:
         for unit in units_of(kind):
             if unit != column.unit and kind.allows(conversions(kind)[unit].to_metric(value)):
                 flag = map_flag(column.name, column.heading, unit)
-                return f"; for {_HINTED_UNITS.get(unit, unit)}, use {flag}"
+                return f"; for {_UNIT_NAMES.get(unit, unit)}, use {flag}"
         return ""
 
 
@@ -133,12 +140,16 @@ def missing_markers(column: Column) -> frozenset[float]:
     if kind.name == "precipitationTotal":
         return _MISSING_NUMBERS
     if column.is_barograph_export or kind.name == CUSTOM:
-        return frozenset(number for number in _MISSING_NUMBERS | _NINES if not kind.allows(number))
+        return frozenset(number for number in _MISSING_NUMBERS | _MISSING_NINES if not kind.allows(number))
     if kind.name in STANDARD_FIELDS:
-        return _MISSING_NUMBERS | _NINES | (_WIND_NINES if column.unit in ("m/s", "in") else frozenset())
+        return (
+            _MISSING_NUMBERS
+            | _MISSING_NINES
+            | (_MISSING_WIND_NINES if column.unit in ("m/s", "in") else frozenset())
+        )
     unit = conversions(kind).get(column.unit)
     return _MISSING_NUMBERS | {
-        nines for nines in _NINES if not kind.allows(unit.to_metric(nines) if unit else nines)
+        nines for nines in _MISSING_NINES if not kind.allows(unit.to_metric(nines) if unit else nines)
     }
 
 

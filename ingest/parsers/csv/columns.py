@@ -1,7 +1,9 @@
 """Decides which measurement each CSV column holds, and in which unit.
 
 Standard fields are the common measurements, such as temperature and pressure; all others are called sensors.
-An ambiguous standard field makes the whole file invalid, whereas an ambiguous sensor is only left out.
+An ambiguous standard field makes the whole file invalid, whereas an ambiguous sensor is only left out. A
+heading's `note` is its text in brackets, and its `key` is its normalized name. `maps` are the user's `--map`
+flags.
 """
 
 import re
@@ -49,13 +51,9 @@ class Column(NamedTuple):
     export_column: ExportColumn | None = None
     """The column's definition, if the file is in a known export format."""
     is_optional: bool = False
-    """The column is a sensor that was recognized by its heading. If it is ambiguous, it is left out and the
-    rest of the file is read.
-    """
+    """The column is a sensor that was recognized by its heading, and is left out if it is ambiguous."""
     is_barograph_export: bool = False
-    """The file was written by `barograph export`, so valid numbers are not rounded or treated as missing
-    values.
-    """
+    """`barograph export` wrote the file, so valid numbers are not rounded or treated as missing values."""
 
     @property
     def kind(self) -> Kind:
@@ -69,8 +67,8 @@ def choose_columns(
 
     A known export format may have two columns for one measurement. The preferred one comes first.
     """
-    if measurement_maps := [entry for entry in maps if entry.name != TIME]:
-        return [_mapped_column(entry, header, sample) for entry in measurement_maps], []
+    if measurement_maps := [column_map for column_map in maps if column_map.name != TIME]:
+        return [_mapped_column(column_map, header, sample) for column_map in measurement_maps], []
     if maps:
         raise BadInputError(
             "with any --map, only the mapped columns are read; add --map NAME=COLUMN[:UNIT] for each"
@@ -109,17 +107,19 @@ def _export_columns(export: ExportFormat, headings: Sequence[Heading]) -> list[C
     return columns
 
 
-def _mapped_column(entry: ColumnMap, header: Header, sample: Sample) -> Column:
-    name, kind = entry.name, column_kind(entry.name)
-    (heading, *others), typed_unit = find_mapped_columns(entry, header.headings)
+def _mapped_column(column_map: ColumnMap, header: Header, sample: Sample) -> Column:
+    name, kind = column_map.name, column_kind(column_map.name)
+    (heading, *others), typed_unit = find_mapped_columns(column_map, header.headings)
     if others:
-        raise BadInputError(f"--map names {entry.target!r}, which fits several columns; rename one of them")
+        raise BadInputError(
+            f"--map names {column_map.target!r}, which fits several columns; rename one of them"
+        )
     export_column = header.export.columns.get(heading.key) if header.export else None
     if typed_unit:
         unit = unit_for(kind, typed_unit)
         if unit is None:
             raise BadInputError(
-                f"--map names {entry.target!r}, but {typed_unit!r} is not a unit of {name}; "
+                f"--map names {column_map.target!r}, but {typed_unit!r} is not a unit of {name}; "
                 + (f"use one of {', '.join(units_of(kind))}" if kind.quantity else "leave it out")
             )
     else:
@@ -164,8 +164,8 @@ def _find_sensors(headings: Sequence[Heading], sample: Sample) -> dict[Heading, 
     A heading such as `temperature.outdoor (°C)` counts as the standard field instead, unless another column
     supplies that field.
     """
-    named = {heading: sensor for heading in headings if (sensor := match_sensor(heading))}
-    standard_names = {match_standard_field(heading) for heading in headings if heading not in named}
+    candidates = {heading: sensor for heading in headings if (sensor := match_sensor(heading))}
+    standard_names = {match_standard_field(heading) for heading in headings if heading not in candidates}
 
     def is_standard(heading: Heading) -> bool:
         name = match_standard_field(heading)
@@ -174,7 +174,7 @@ def _find_sensors(headings: Sequence[Heading], sample: Sample) -> dict[Heading, 
         has_unit = name_and_unit(heading)[1] or _stated_unit(name, heading, "", sample)
         return bool(has_unit) or heading.key in STANDARD_FIELD_BY_KEY or not column_kind(name).quantity
 
-    return {heading: sensor for heading, sensor in named.items() if not is_standard(heading)}
+    return {heading: sensor for heading, sensor in candidates.items() if not is_standard(heading)}
 
 
 def _optional_columns(
@@ -185,16 +185,16 @@ def _optional_columns(
     for heading, sensor in sensors.items():
         try:
             if counts[sensor.name] > 1:
-                raise column_error(sensor.name, heading, f"is not the only one that could be {sensor.name}")
+                raise column_error(sensor.name, heading, f"is one of several that could be {sensor.name}")
             columns.append(_sensor_column(heading, sensor, sample))
         except BadInputError as error:
             left_out.append(str(error))
     # If any column is imperial, or in knots or kelvins, no unit is assumed for a sensor. A file with wind in
     # knots may well give visibility in miles.
     if any(_is_imperial(column) or column.unit in ("kt", "K") for column in standard + columns):
-        unclear = [column for column in columns if column.unit_is_assumed and column.kind.quantity]
-        left_out += [str(unit_error(column.name, column.heading, "has no unit")) for column in unclear]
-        columns = [column for column in columns if column not in unclear]
+        ambiguous = [column for column in columns if column.unit_is_assumed and column.kind.quantity]
+        left_out += [str(unit_error(column.name, column.heading, "has no unit")) for column in ambiguous]
+        columns = [column for column in columns if column not in ambiguous]
     return columns, left_out
 
 
@@ -206,9 +206,10 @@ def _sensor_column(heading: Heading, sensor: Sensor, sample: Sample) -> Column:
             raise column_error(name, heading, "holds mostly words that are not conditions, such as CLOUDY")
     unit, stored_unit = _stated_unit(name, heading, sensor.unit, sample), units_of(kind)[0]
     if unit is None and kind.quantity:
-        # In a heading such as `dewPoint.F`, the suffix looks like a sensor's channel but may be the unit.
-        ending = unit_for(kind, re.split(r"[._-]", name)[-1])
-        if not sensor.is_exact_name or ending not in (None, stored_unit):
+        # In a heading such as `dewPoint.F`, the suffix may be the unit, although it looks like the channel
+        # that distinguishes sensors of one kind.
+        suffix_unit = unit_for(kind, re.split(r"[._-]", name)[-1])
+        if not sensor.is_exact_name or suffix_unit not in (None, stored_unit):
             raise unit_error(name, heading, "has no unit")
     return Column(heading, name, unit or stored_unit, unit is None, is_optional=True)
 
@@ -226,8 +227,8 @@ def _holds_compass_points(cells: list[str]) -> bool:
 
 
 def _stated_unit(name: str, heading: Heading, note: str, sample: Sample) -> str | None:
-    """Returns the unit in the heading's note or, without a note, the one unit that follows the numbers in the
-    cells.
+    """Returns the unit in the heading's note or, without a note, the only unit found in the
+    sample's cells.
     """
     if note:
         return _unit_from_note(name, heading, note)
@@ -240,8 +241,8 @@ def _unit_from_note(name: str, heading: Heading, note: str) -> str:
     kind = column_kind(name)
     if unit := unit_for(kind, note):
         return unit
-    # Humidity has only one unit, so an unknown note on it must be a remark. That does not hold for a sensor
-    # such as cloud cover, which may be in oktas.
+    # Humidity has only one unit, so an unknown note on it must be a remark. That is not true of a sensor such
+    # as cloud cover, which may be in eighths (oktas) instead of percent.
     has_one_unit = kind.unit is None or (kind.name in STANDARD_FIELDS and not kind.quantity)
     if kind.name == CUSTOM or (has_one_unit and not parse_unit(note)):
         return units_of(kind)[0]

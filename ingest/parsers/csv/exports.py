@@ -76,8 +76,8 @@ DWD = ExportFormat(
     "DWD POI observations",
     [("surfaceobservations", "parameterdescription")],
     {
-        normalize_name(name): known
-        for name, known in {
+        normalize_name(name): export_column
+        for name, export_column in {
             "dry_bulb_temperature_at_2_meter_above_ground": ExportColumn("temperature", "C"),
             "relative_humidity": ExportColumn("humidity", "%"),
             "dew_point_temperature_at_2_meter_above_ground": ExportColumn(DEW_POINT, "C"),

@@ -1,5 +1,7 @@
-"""Finds the header row of a CSV file, which may be below title lines. It also determines the separator, and
-the columns that hold the time.
+"""Finds the header row of a CSV file, which may be below title lines, and its separator and time columns.
+
+Standard fields are the common measurements, such as temperature; all others are called sensors. `maps` are
+the user's `--map` flags, which name columns explicitly.
 """
 
 import re
@@ -46,10 +48,9 @@ class Header:
     separator: str
     headings: list[Heading]
     export: ExportFormat | None
+    """The file's format, if it is a known export format of another program."""
     time: list[Heading]
-    """The time columns: one full timestamp, or the date (in one column, or as year, month and day) followed
-    by the time of day.
-    """
+    """The time columns: one full timestamp, or a date (in one or three columns) and then the time of day."""
     line: int
     first_data_line: int = 0
     is_barograph: bool = False
@@ -70,8 +71,8 @@ def find_header(lines: list[str], maps: Sequence[ColumnMap]) -> Header:
                 if maps or header.export or any(map(match_standard_field, header.headings)):
                     if separator != SPACES or header.export or is_table:
                         return _with_units(header, following)
-                # This line names only uncommon sensors, as a title might. It is used only if no later line
-                # names a standard field such as temperature.
+                # This line names sensors but no standard field, so it may be a title. It is used only if no
+                # later line names a standard field.
                 elif is_table and not sensors_only:
                     sensors_only = header, following
         if sensors_only:
@@ -85,11 +86,14 @@ def as_header(record: Record, separator: str, maps: Sequence[ColumnMap]) -> Head
     if not 2 <= len(cells) <= MAX_COLUMNS:
         return None
     headings = read_headings(cells)
-    if not all(find_mapped_columns(entry, headings)[0] for entry in maps):
+    if not all(find_mapped_columns(column_map, headings)[0] for column_map in maps):
         return None
     export, time = detect_export_format(headings) or (None, _time_columns(headings))
     if mapped := [
-        heading for entry in maps if entry.name == TIME for heading in find_mapped_columns(entry, headings)[0]
+        heading
+        for column_map in maps
+        if column_map.name == TIME
+        for heading in find_mapped_columns(column_map, headings)[0]
     ]:
         time = mapped
     if time and (maps or export or _names_a_measurement(headings)):
@@ -102,9 +106,7 @@ def _names_a_measurement(headings: Sequence[Heading]) -> bool:
 
 
 def _is_followed_by_data(header: Header, following: list[Record]) -> bool:
-    """Whether data follows. This rules out a title such as `Temperature by date`, which also names a
-    measurement and a time.
-    """
+    """Rules out a title such as `Temperature by date`, which also names a measurement and a time."""
     min_cells = len(header.headings) if header.separator == SPACES else 2
     return any(len(cells) >= min_cells and _is_data(cells) for _, cells in following[:2])
 
@@ -172,20 +174,20 @@ def _explain_missing_header(lines: list[str], maps: Sequence[ColumnMap]) -> str:
     ]
 
     def header_score(pair: tuple[Record, Record]) -> tuple[int, bool, bool]:
-        (_, cells), (_, below) = pair
+        (_, cells), (_, next_cells) = pair
         headings = read_headings(cells[:MAX_COLUMNS])
-        mapped = sum(bool(find_mapped_columns(entry, headings)[0]) for entry in maps)
-        named = any(map(match_standard_field, headings)) or bool(_time_columns(headings))
-        return mapped, len(cells) == len(below) > 1, named and len(cells) > 1
+        mapped = sum(bool(find_mapped_columns(column_map, headings)[0]) for column_map in maps)
+        has_known_name = any(map(match_standard_field, headings)) or bool(_time_columns(headings))
+        return mapped, len(cells) == len(next_cells) > 1, has_known_name and len(cells) > 1
 
     (line, cells), _ = max(candidates, key=header_score)
     if len(cells) > MAX_COLUMNS:
         return f"line {line} has {len(cells):,} columns; the limit is {MAX_COLUMNS:,}"
     headings = read_headings(cells)
     line_summary = f"line {line} has " + ", ".join(repr(heading.text[:60]) for heading in headings[:40])
-    for entry in maps:
-        if not find_mapped_columns(entry, headings)[0]:
-            return f"--map names {entry.target!r}, but there is no such column: {line_summary}"
+    for column_map in maps:
+        if not find_mapped_columns(column_map, headings)[0]:
+            return f"--map names {column_map.target!r}, but there is no such column: {line_summary}"
     if _time_columns(headings) and _names_a_measurement(headings) and not maps:
         return f"no rows of data follow the header on line {line}"
     if maps or _names_a_measurement(headings):

@@ -36,7 +36,16 @@ _UNIT_SPELLINGS = {
     "degrees": "deg degt degree degrees grad",
     "V": "v volt volts",
 }
-_UNIT_OF = {spelling: unit for unit, spellings in _UNIT_SPELLINGS.items() for spelling in spellings.split()}
+_UNIT_BY_SPELLING = {
+    spelling: unit for unit, spellings in _UNIT_SPELLINGS.items() for spelling in spellings.split()
+}
+
+_RARE_UNITS = {"kPa": Unit(Quantity.PRESSURE, 10), "mmHg": Unit(Quantity.PRESSURE, 1.333224)}
+# Only sensors may use these units. Snow depth and visibility are often given in them.
+_SENSOR_UNITS = {
+    Quantity.LENGTH: {"cm": Unit(Quantity.LENGTH, 10), "m": Unit(Quantity.LENGTH, 1000)},
+    Quantity.DISTANCE: {"m": Unit(Quantity.DISTANCE, 0.001)},
+}
 
 _FIELD_SPELLINGS = {
     "temperature": "temperature temp temperatur lufttemperatur drybulbtemperature",
@@ -51,12 +60,27 @@ _FIELD_SPELLINGS = {
     "uvIndex": "uvindex uvi uv",
     "batteryVoltage": "batteryvoltage",
 }
-_FIELD_OF = {spelling: field for field, text in _FIELD_SPELLINGS.items() for spelling in text.split()}
+_FIELD_BY_SPELLING = {
+    spelling: field for field, text in _FIELD_SPELLINGS.items() for spelling in text.split()
+}
 # Words that are ignored when a heading is matched to a measurement.
 IGNORED_WORDS = frozenset({"air", "at", "average", "avg", "mean", "out", "outdoor", "outside", "2m", "10m"})
 
+_SENSOR_ALIASES = {
+    "dewpointtemp": "dewPoint",
+    "dewpointtemperature": "dewPoint",
+    "abspressure": "stationPressure",
+    "absolutepressure": "stationPressure",
+    "solarrad": "solarRadiation",
+}
+
+_CONDITION_KIND = Kind(CONDITION, "Condition", None, 0, len(CONDITIONS) - 1)
+
 _BRACKETS = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
 _WORD = re.compile(r"[^\W_]+")
+
+# The heading `PM1.0` means PM1. It must not be read as channel 0 of PM1 or, with the dot ignored, as PM10.
+_PARTICLE_SIZE = re.compile(r"(?i)(?<![^\W_])(pm[ _]?10?)[._, ]0(?!\d)")
 
 
 @dataclass(frozen=True)
@@ -66,14 +90,23 @@ class Heading:
     words: tuple[str, ...]
     """The words in lower case, without any text in brackets."""
     note: str
-    """The text in the last pair of brackets, or in a row of units below. It may be a unit, a time zone or a
-    date format.
-    """
+    """The text in the last brackets, or in a row of units below: a unit, a time zone or a date format."""
 
     @property
     def key(self) -> str:
         """The normalized name, such as `windspeed`, by which headings are compared."""
         return "".join(self.words)
+
+
+class Sensor(NamedTuple):
+    name: str
+    unit: str
+    """The unit as the heading states it, or empty."""
+    is_exact_name: bool
+    """The heading is exactly our name for the measurement, so our unit may be assumed.
+
+    That is not true of `Snow depth`, which other programs give in centimetres.
+    """
 
 
 def split_words(text: str) -> tuple[str, ...]:
@@ -87,7 +120,16 @@ def normalize_name(text: str) -> str:
     return "".join(split_words(text))
 
 
+# These tables are below `normalize_name` because they call it.
 STANDARD_FIELD_BY_KEY = {normalize_name(name): name for name in STANDARD_FIELDS}
+_UNIT_ALIASES = {
+    "mmhr": "mmh",
+    "inhr": "inh",
+    "mile": "mi",
+    "miles": "mi",
+    "ugm3": normalize_name("µg/m³"),
+    **dict.fromkeys(("meter", "meters", "metre", "metres"), "m"),
+}
 
 
 def without_brackets(text: str) -> str:
@@ -107,16 +149,14 @@ def read_headings(cells: Sequence[str]) -> list[Heading]:
 
 
 def parse_unit(text: str) -> str | None:
-    return {"%": "%", "°": "degrees"}.get(text.strip()) or _UNIT_OF.get(normalize_name(text))
+    return {"%": "%", "°": "degrees"}.get(text.strip()) or _UNIT_BY_SPELLING.get(normalize_name(text))
 
 
 def name_and_unit(heading: Heading) -> tuple[tuple[str, ...], str]:
-    """Returns the words of the name, and the unit. The unit may be the note, or end the name as in
-    `wind_speed_km_h`.
-    """
+    """Returns the words of the name, and the unit from the note or from a suffix as in `wind_speed_km_h`."""
     words = heading.words
     for length in (2, 1):
-        if len(words) > length and (suffix := "".join(words[-length:])) in _UNIT_OF:
+        if len(words) > length and (suffix := "".join(words[-length:])) in _UNIT_BY_SPELLING:
             name = words[:-length]
             return name[:-1] if name[-1] == "in" else name, heading.note or suffix
     return words, heading.note
@@ -128,31 +168,12 @@ def match_standard_field(heading: Heading) -> str | None:
     # In `Temp In`, the word `In` means indoors, not inches.
     if unit == "in" and name[0:1] in (("temp",), ("temperature",), ("hum",), ("humidity",)):
         return None
-    return _FIELD_OF.get("".join(word for word in name if word not in IGNORED_WORDS))
-
-
-_RARE_UNITS = {"kPa": Unit(Quantity.PRESSURE, 10), "mmHg": Unit(Quantity.PRESSURE, 1.333224)}
-# Only sensors may use these units. Snow depth and visibility are often given in them.
-_SENSOR_UNITS = {
-    Quantity.LENGTH: {"cm": Unit(Quantity.LENGTH, 10), "m": Unit(Quantity.LENGTH, 1000)},
-    Quantity.DISTANCE: {"m": Unit(Quantity.DISTANCE, 0.001)},
-}
-_UNIT_ALIASES = {
-    "mmhr": "mmh",
-    "inhr": "inh",
-    "mile": "mi",
-    "miles": "mi",
-    "ugm3": normalize_name("µg/m³"),
-    **dict.fromkeys(("meter", "meters", "metre", "metres"), "m"),
-}
-_CONDITION = Kind(CONDITION, "Condition", None, 0, len(CONDITIONS) - 1)
+    return _FIELD_BY_SPELLING.get("".join(word for word in name if word not in IGNORED_WORDS))
 
 
 def column_kind(name: str) -> Kind:
-    """Returns the kind of a measurement. `condition` is not a registered kind, so it is treated as one
-    without a unit.
-    """
-    return _CONDITION if name == CONDITION else kind_of(name)
+    """Returns the kind of a measurement. `condition` has none, so it gets a placeholder without a unit."""
+    return _CONDITION_KIND if name == CONDITION else kind_of(name)
 
 
 def units_of(kind: Kind) -> list[str]:
@@ -161,6 +182,7 @@ def units_of(kind: Kind) -> list[str]:
 
 
 def conversions(kind: Kind) -> dict[str, Unit]:
+    """Returns the units that this kind can be converted from, by name."""
     if kind.quantity is None:
         return {}
     units = {name: unit for name, unit in (UNITS | _RARE_UNITS).items() if unit.quantity is kind.quantity}
@@ -169,39 +191,18 @@ def conversions(kind: Kind) -> dict[str, Unit]:
 
 def unit_for(kind: Kind, text: str) -> str | None:
     """Returns the unit that the text names, or None if that is not a unit for this kind."""
-    named, key = parse_unit(text), normalize_name(text)
-    if kind.quantity is Quantity.PRESSURE and named == "in":
+    parsed_unit, key = parse_unit(text), normalize_name(text)
+    if kind.quantity is Quantity.PRESSURE and parsed_unit == "in":
         return "inHg"
     key = _UNIT_ALIASES.get(key, key)
     units = list(conversions(kind)) or units_of(kind)
-    return next((unit for unit in units if unit == named or (key and key == normalize_name(unit))), None)
-
-
-_SENSOR_ALIASES = {
-    "dewpointtemp": "dewPoint",
-    "dewpointtemperature": "dewPoint",
-    "abspressure": "stationPressure",
-    "absolutepressure": "stationPressure",
-    "solarrad": "solarRadiation",
-}
-# The heading `PM1.0` means PM1. It must not be read as channel 0 of PM1 or, with the dot ignored, as PM10.
-_PARTICLE_SIZE = re.compile(r"(?i)(?<![^\W_])(pm[ _]?10?)[._, ]0(?!\d)")
-
-
-class Sensor(NamedTuple):
-    name: str
-    unit: str
-    """The unit as the heading states it, or empty."""
-    is_exact_name: bool
-    """The heading is exactly our name for the measurement, so our unit may be assumed. That is not true of
-    `Snow depth`, which other programs give in centimetres.
-    """
+    return next(
+        (unit for unit in units if unit == parsed_unit or (key and key == normalize_name(unit))), None
+    )
 
 
 def canonical_name(name: str) -> str:
-    """Corrects the spelling of the kind in a name such as `soil_moisture.2`. The channel is case-sensitive,
-    and is left unchanged.
-    """
+    """Corrects the spelling of the kind in a name such as `soil_moisture.2`, but not of the channel."""
     prefix, dot, channel = name.strip().partition(".")
     kinds = {normalize_name(kind): kind for kind in (*KINDS, CONDITION)}
     return kinds.get(normalize_name(prefix), prefix) + dot + channel

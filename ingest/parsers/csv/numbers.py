@@ -1,5 +1,5 @@
-"""Parses the numbers in CSV cells. A number may have a decimal point or comma, thousands separators, and a
-unit after it.
+"""Parses the numbers in CSV cells, which may have a decimal point or comma, thousands
+separators and a unit.
 """
 
 import re
@@ -12,8 +12,8 @@ from core.weather.columns import Floats
 from ingest.parsers.csv.options import DecimalMark
 
 _NUMBER_AND_UNIT = re.compile(r"([-+]?[.,]?\d(?:[\d.,' ]*\d)?\.?(?:[eE][-+]?\d+)?)\s*(.*)", re.DOTALL)
-_UNGROUPED = re.compile(r"[-+]?\d*(?:[.,]\d*)?(?:[eE][-+]?\d+)?")
-_GROUPED = re.compile(r"([-+]?[1-9]\d{0,2}([.,' ])\d{3}(?:\2\d{3})*)(?:(?!\2)([.,])(\d+))?")
+_WITHOUT_THOUSANDS = re.compile(r"[-+]?\d*(?:[.,]\d*)?(?:[eE][-+]?\d+)?")
+_WITH_THOUSANDS = re.compile(r"([-+]?[1-9]\d{0,2}([.,' ])\d{3}(?:\2\d{3})*)(?:(?!\2)([.,])(\d+))?")
 _AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 _LOOKALIKES = str.maketrans("−–—’", "---'")
 _PLAIN_CHARACTERS = re.compile(r"[-.0-9]*")
@@ -28,6 +28,7 @@ def normalize_text(text: str) -> str:
 
 
 def as_word(text: str) -> str:
+    """Normalizes a cell for comparison with a known word, such as `n/a` or `calm`."""
     return normalize_text(text).casefold().strip("-.*?/_ ")
 
 
@@ -55,21 +56,19 @@ def split_unit(text: str) -> tuple[str, str]:
 
 
 def ambiguous_mark(number: str) -> str | None:
-    """Returns the mark in a number such as `1,013` or `1.013`, where it may be a decimal mark or a thousands
-    separator.
-    """
+    """Returns the `,` or `.` of a number such as `1,013`, where it may separate decimals or thousands."""
     match = _AMBIGUOUS.fullmatch(number)
     return match[1] if match else None
 
 
 def decimal_mark(number: str) -> str | None:
     """Returns the decimal mark of an unambiguous number, or None if it has none."""
-    if match := _GROUPED.fullmatch(number):
+    if match := _WITH_THOUSANDS.fullmatch(number):
         return match[3]
-    return next((mark for mark in ".," if mark in number and _UNGROUPED.fullmatch(number)), None)
+    return next((mark for mark in ".," if mark in number and _WITHOUT_THOUSANDS.fullmatch(number)), None)
 
 
 def parse_number(number: str, decimal: DecimalMark) -> float:
-    if ambiguous_mark(number) != decimal and (match := _GROUPED.fullmatch(number)):
+    if ambiguous_mark(number) != decimal and (match := _WITH_THOUSANDS.fullmatch(number)):
         return float(f"{match[1].replace(match[2], '')}.{match[4] or 0}")
     return float(number.replace(",", "."))

@@ -1,5 +1,6 @@
-"""The options with which the user describes a CSV file, where the file itself is ambiguous. This includes
-parsing `--map NAME=COLUMN[:UNIT]` and finding the columns that it names.
+"""The command-line options with which the user describes an ambiguous CSV file.
+
+This module also parses `--map NAME=COLUMN[:UNIT]`, and finds the columns that it names.
 """
 
 import shlex
@@ -15,6 +16,8 @@ from ingest.parsers.csv.headings import STANDARD_FIELD_BY_KEY, Heading, canonica
 DateOrder = Literal["dmy", "mdy"]
 DecimalMark = Literal[".", ","]
 
+TIME = "time"
+
 
 @dataclass(frozen=True)
 class CsvOptions:
@@ -29,18 +32,13 @@ class CsvOptions:
     """The station whose rows are read, if the file holds several."""
 
 
-TIME = "time"
-
-
 class ColumnMap(NamedTuple):
     """One `--map NAME=COLUMN[:UNIT]` flag."""
 
     name: str
     """The name of a measurement, or `condition` or `time`."""
     target: str
-    """`COLUMN[:UNIT]`. It is not split yet, because only the header shows whether a colon is part of the
-    column's name.
-    """
+    """`COLUMN[:UNIT]`, not yet split, because only the header shows whether a colon is part of the name."""
 
 
 def parse_maps(texts: Sequence[str]) -> list[ColumnMap]:
@@ -70,17 +68,17 @@ def _checked_name(typed_name: str) -> str:
     return name
 
 
-def find_mapped_columns(entry: ColumnMap, headings: Sequence[Heading]) -> tuple[list[Heading], str]:
+def find_mapped_columns(column_map: ColumnMap, headings: Sequence[Heading]) -> tuple[list[Heading], str]:
     """Returns the headings that the flag names (empty if there are none), and the unit as it was typed.
 
     The flag for the time may name several columns, as in `DATE+CLOCK`.
     """
-    if matches := _headings_named(entry.target, headings):
+    if matches := _headings_named(column_map.target, headings):
         return matches, ""
-    if entry.name == TIME:
-        parts = [_headings_named(name, headings) for name in entry.target.split("+")]
+    if column_map.name == TIME:
+        parts = [_headings_named(name, headings) for name in column_map.target.split("+")]
         return ([heading for part in parts for heading in part] if all(parts) else []), ""
-    name, _, unit = entry.target.rpartition(":")
+    name, _, unit = column_map.target.rpartition(":")
     return _headings_named(name, headings), unit
 
 

@@ -38,19 +38,22 @@ _SAMPLE_ROWS = 500
 
 @dataclass(frozen=True)
 class Table:
+    """A CSV file whose layout has been determined. Its rows are read as `blocks` is iterated."""
+
     description: list[str]
     """Lines for the user that say how the layout, columns, units and time zone were interpreted."""
     notices: list[str]
-    """Messages that say which rows and sensors are left out, and why. Every import prints these, not only a
-    dry run.
-    """
+    """Messages about the rows and columns that are left out. Every import prints them, not only a dry run."""
     names: list[str]
     """The names of the measurements whose columns are not empty."""
     blocks: Iterator[Block]
 
 
 def read_csv(file: TextIO, options: CsvOptions, received_at: Millis) -> Table:
-    """Raises BadInputError if the file is unreadable or ambiguous. Each block lists its invalid rows."""
+    """Parses the file, or raises BadInputError if it is unreadable or ambiguous.
+
+    An invalid row raises nothing; it is listed in its block.
+    """
     maps = parse_maps(options.maps)
     header = find_header(head_lines(file), maps)
     read_from_start = partial(read_records, file, header.separator, header.first_data_line)
@@ -80,10 +83,10 @@ def _read_table(
 
     prescan = Prescan(header, maps, columns, shape)
     prescan.scan(read_from_start())
-    columns, unclear = _drop_ambiguous_columns(
+    columns, ambiguity_reasons = _drop_ambiguous_columns(
         _one_column_per_measurement(columns, prescan), prescan, options
     )
-    left_out += unclear
+    left_out += ambiguity_reasons
     if not columns:
         raise BadInputError(left_out[0])
     order = options.date_order or prescan.date_order()
@@ -101,7 +104,7 @@ def _read_table(
         return read_blocks(read_from_start(), plan, ZoneConverter(zone, newest_first), received_at)
 
     blocks = read_all()
-    if any(map(_accumulates, columns)):
+    if any(map(_is_accumulated_rain, columns)):
         blocks = rain_since_previous_row(blocks, RoutineSchedule(read_all()))
     description = [*_describe_time(plan, order, f"{zone} ({zone_source})"), *_describe_columns(plan)]
     notices = prescan.stations.notices(options.station) + [f"Left out: {reason}" for reason in left_out]
@@ -114,8 +117,8 @@ def _read_table(
 def _drop_ambiguous_columns(
     columns: Sequence[Column], prescan: Prescan, options: CsvOptions
 ) -> tuple[list[Column], list[str]]:
-    """Returns the columns whose unit and decimal mark are unambiguous, and why other optional columns were
-    left out.
+    """Returns the columns with a clear unit and decimal mark, and why other optional columns
+    were left out.
     """
     unambiguous, left_out = [], []
     for column in columns:
@@ -136,11 +139,11 @@ def _drop_ambiguous_columns(
 
 
 def _rows_with_valid_width(sample: list[Record], shape: RowShape) -> list[Record]:
-    if fitting := [record for record in sample if shape.fits(record[1])]:
-        return fitting
+    if valid_records := [record for record in sample if shape.fits(record[1])]:
+        return valid_records
     line, cells = sample[0]
     raise BadInputError(
-        f"the header has {shape.width} columns, but line {line} has {len(cells)}, and no row near it fits; "
+        f"the header has {shape.width} columns, but line {line} has {len(cells)}, and no nearby row matches; "
         "put quotes around cells that hold the separator, or save the file with semicolons"
     )
 
@@ -148,8 +151,8 @@ def _rows_with_valid_width(sample: list[Record], shape: RowShape) -> list[Record
 def _one_column_per_measurement(columns: Sequence[Column], prescan: Prescan) -> list[Column]:
     """Chooses one column per measurement for the whole file: the first that has any numbers.
 
-    Choosing row by row would be wrong. A switch from altimeter setting to sea-level pressure would look like
-    a storm.
+    Choosing row by row would be wrong. An airport's two kinds of pressure (altimeter setting and sea-level
+    pressure) differ, so a switch between them would look like a storm.
     """
     filled = {column for column in columns if prescan.evidence[column].has_numbers}
     chosen: dict[str, Column] = {}
@@ -159,7 +162,7 @@ def _one_column_per_measurement(columns: Sequence[Column], prescan: Prescan) -> 
     return list(chosen.values())
 
 
-def _accumulates(column: Column) -> bool:
+def _is_accumulated_rain(column: Column) -> bool:
     return column.name == "precipitation" and bool(
         column.export_column and column.export_column.since_routine_report
     )
@@ -170,15 +173,16 @@ def _sample_times(sample: Sequence[Record], plan: ParsePlan) -> list[Millis]:
     for _, cells in sample:
         with suppress(ValueError, OverflowError):
             times.append(plan.parse_wall_time(cells)[0])
-    flags = "name its columns with --map time=COLUMN or --map time=DATE+CLOCK"
+    advice = "name its columns with --map time=COLUMN or --map time=DATE+CLOCK"
     if not times:
         line, cells = sample[0]
         raise BadInputError(
-            f"line {line}: {invalid_time_message(cells, plan.header)}, nor are the next; {flags}"
+            f"line {line}: {invalid_time_message(cells, plan.header)}, "
+            f"and the next rows have no valid time either; {advice}"
         )
     if not any(time % DAY for time in times) and 2 * len(set(times)) <= len(times):
         raise BadInputError(
-            f"rows share a date but have no time of day, so they would overwrite one another; {flags}"
+            f"rows share a date but have no time of day, so they would overwrite one another; {advice}"
         )
     return times
 
@@ -202,14 +206,14 @@ def _describe_time(plan: ParsePlan, order: DateOrder | None, zone: str) -> list[
 def _describe_columns(plan: ParsePlan) -> list[str]:
     lines = []
     for column in plan.columns:
-        source = repr(column.heading.text) + (column.unit and f" in {column.unit}")
+        column_text = repr(column.heading.text) + (column.unit and f" in {column.unit}")
         if gives_humidity(column):
-            lines.append(f"humidity, where none is given: from the dew point, {source}")
-        if _accumulates(column):
-            source += ", less what the hour's earlier reports counted"
+            lines.append(f"humidity, where none is given: from the dew point, {column_text}")
+        if _is_accumulated_rain(column):
+            column_text += ", minus the amount in the hour's earlier reports"
         elif plan.header.export is IEM and column.heading.key == "alti":
-            source += ", the altimeter setting, standing in for sea-level pressure"
-        lines.append(f"{column.name}: {source}")
+            column_text += ", the altimeter setting, standing in for sea-level pressure"
+        lines.append(f"{column.name}: {column_text}")
     used = {*plan.header.time, *(column.heading for column in plan.columns)}
     if unread := [
         repr(heading.text) for heading in plan.header.headings if heading.text and heading not in used

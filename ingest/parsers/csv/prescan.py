@@ -28,10 +28,13 @@ from ingest.parsers.csv.stations import StationCheck
 from ingest.parsers.csv.times import YEAR_LAST_DATE
 
 _MAX_SEEN_CELLS = 20_000
+
+_DIGIT = re.compile(r"\d")
+
 # A number such as 1.013, in which the point may be a decimal mark or a thousands separator.
 _AMBIGUOUS_NUMBER = r"-?[1-9]\d{0,2}\.\d{3}$"
-# The forms of a plain number: ambiguous, with an unambiguous decimal point, and any at all. One example of
-# each form gives as much evidence as all the numbers.
+# The forms of a plain number: one with an ambiguous point, one with a certain decimal point, and any number.
+# Only one example of each form is examined, because further examples add no evidence.
 _NUMBER_FORMS = [
     re.compile(form, re.MULTILINE)
     for form in (f"^{_AMBIGUOUS_NUMBER}", rf"^(?!{_AMBIGUOUS_NUMBER}).*\..*", ".+")
@@ -84,12 +87,10 @@ class ColumnEvidence:
                     self._count(parse_number(number, "."))
 
     def _count(self, value: float) -> None:
-        """Counts whether the value is in range, and whether as a temperature it looks like Celsius or
-        Fahrenheit.
-        """
+        """Counts whether the value is in range, and whether it looks like Celsius or like Fahrenheit."""
         self._like_fahrenheit += 50 <= value <= 135
         self._like_celsius += value < 50
-        if value == value and value not in self._missing_markers:
+        if value == value and value not in self._missing_markers:  # Only NaN differs from itself.
             is_in_range = self._kind.allows(value)
             self._in_range += is_in_range
             self._out_of_range += not is_in_range
@@ -114,9 +115,6 @@ class ColumnEvidence:
         return unit_error(self._column.name, self._column.heading, f"has no unit, and its values {problem}")
 
 
-_DIGIT = re.compile(r"\d")
-
-
 class Prescan:
     """Scans all rows for evidence about the stations, the date order, and each column's numbers."""
 
@@ -124,20 +122,20 @@ class Prescan:
         self, header: Header, maps: Sequence[ColumnMap], columns: Sequence[Column], shape: RowShape
     ) -> None:
         self._header, self._maps, self._shape = header, maps, shape
-        self._dates: dict[str, str] = {}
+        self._date_examples: dict[str, str] = {}
         """The first example of each kind of date (see `_date_kind`), for error messages."""
         self.stations = StationCheck(header)
         self.evidence = {column: ColumnEvidence(column) for column in columns}
 
     def scan(self, records: Iterator[Record]) -> None:
-        time, width = self._header.time[0].index, self._shape.width
+        time_index, width = self._header.time[0].index, self._shape.width
         for rows in in_blocks(records):
             texts = by_column(rows, width)
-            if {len(cells) for _, cells in rows} != {width} or not all(map(_DIGIT.search, texts[time])):
+            if {len(cells) for _, cells in rows} != {width} or not all(map(_DIGIT.search, texts[time_index])):
                 rows = list(filter(self._is_data, rows))
                 texts = by_column(rows, width)
             self.stations.scan(rows)
-            self._scan_dates(rows, texts[time])
+            self._scan_dates(rows, texts[time_index])
             for column, evidence in self.evidence.items():
                 evidence.scan(rows, texts[column.heading.index])
 
@@ -146,8 +144,8 @@ class Prescan:
         index = self._header.time[0].index
         if index < len(cells) and _DIGIT.search(cells[index]):
             return self._shape.fits(cells)
-        other = as_header(record, self._header.separator, self._maps)
-        if other and _heading_names(other) != _heading_names(self._header):
+        other_header = as_header(record, self._header.separator, self._maps)
+        if other_header and _heading_names(other_header) != _heading_names(self._header):
             raise BadInputError(f"line {line} starts a table with other columns; import each on its own")
         return False
 
@@ -159,13 +157,15 @@ class Prescan:
         for (line, _), match in zip(rows, matches, strict=True):
             if match and match[0] != previous:
                 previous = match[0]
-                self._dates.setdefault(_date_kind(*match.groups()), f"line {line}: {previous.strip()!r}")
+                self._date_examples.setdefault(
+                    _date_kind(*match.groups()), f"line {line}: {previous.strip()!r}"
+                )
 
     def decimal(self, column: Column) -> DecimalMark:
         """Returns the decimal mark for a column, or raises BadInputError if it is ambiguous.
 
-        Optional columns can resolve an ambiguity in the required columns, but never override their mark or
-        make it ambiguous.
+        Optional columns (those that can be left out of the import) can resolve an ambiguity in the required
+        columns, but never override their mark or make it ambiguous.
         """
         all_evidence = list(self.evidence.values())
         if column.is_optional:
@@ -183,9 +183,7 @@ class Prescan:
     def _infer_decimal(
         self, sources: Sequence[ColumnEvidence], targets: Sequence[ColumnEvidence]
     ) -> DecimalMark:
-        """Infers the mark from the `sources` columns, and raises if it leaves a number in `targets`
-        ambiguous.
-        """
+        """Infers the mark from the `sources` columns, and raises if a number in `targets` stays ambiguous."""
         marks = {mark for evidence in sources for mark in evidence.decimal_marks}
         if marks == {","}:
             return ","
@@ -203,19 +201,19 @@ class Prescan:
 
     def date_order(self) -> DateOrder | None:
         """Returns whether the day or the month comes first, or None if no date depends on it."""
-        dates = self._dates
+        dates = self._date_examples
         heading = self._header.time[0]
         if match := re.search(r"\b(?:(dd?\Wmm?)|mm?\Wdd?)\Wyy", f"{heading.text} {heading.note}".casefold()):
             return "dmy" if match[1] else "mdy"
-        flags = "use --date-order dmy or --date-order mdy"
+        advice = "use --date-order dmy or --date-order mdy"
         if "dashed" in dates:
-            raise BadInputError(f"{dates['dashed']} may start with the year, the month or the day; {flags}")
+            raise BadInputError(f"{dates['dashed']} may start with the year, the month or the day; {advice}")
         if "dmy" in dates and "mdy" in dates:
-            raise BadInputError(f"{dates['dmy']} has the day first, but {dates['mdy']} the month; {flags}")
+            raise BadInputError(f"{dates['dmy']} has the day first, but {dates['mdy']} the month; {advice}")
         if "mdy" in dates:
             return "mdy"
         if "either" in dates and "dmy" not in dates:
-            raise BadInputError(f"{dates['either']} may have the day or the month first; {flags}")
+            raise BadInputError(f"{dates['either']} may have the day or the month first; {advice}")
         return "dmy" if dates.keys() & {"dmy", "dotted"} else None
 
 

@@ -11,7 +11,7 @@ from typing import TextIO
 
 from core.errors import BadInputError
 
-MAX_LINE = 65_536
+MAX_LINE_LENGTH = 65_536
 MAX_COLUMNS = 1000
 MAX_HEAD_LINES = 200
 _BLOCK_ROWS = 1000
@@ -36,8 +36,9 @@ def head_lines(file: TextIO) -> list[str]:
 
 
 def head_records(lines: list[str], separator: str, first_line: int = 1) -> Iterator[Record]:
-    """Splits the first lines of a file. Invalid quoting is tolerated, because titles are free text and the
-    separator is only a guess.
+    """Splits the first lines of a file.
+
+    Invalid quoting is tolerated, because titles are free text and the separator is only a guess.
     """
     try:
         yield from _split(lines[first_line - 1 :], separator, first_line, strict=False)
@@ -66,12 +67,14 @@ def _blocks_of_lines(file: TextIO) -> Iterator[list[str]]:
     file.seek(0)
     lines_read = 0
     try:
-        while text := file.read(_BLOCK_CHARACTERS) + file.readline(MAX_LINE + 2):
+        while text := file.read(_BLOCK_CHARACTERS) + file.readline(MAX_LINE_LENGTH + 2):
             block = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n").split("\n")
             # Only the last line can be too long, because the others fit within one block.
             lines_read += len(block)
-            if len(block[-1]) > MAX_LINE:
-                raise BadInputError(f"line {lines_read} is longer than {MAX_LINE:,} characters; is this CSV?")
+            if len(block[-1]) > MAX_LINE_LENGTH:
+                raise BadInputError(
+                    f"line {lines_read} is longer than {MAX_LINE_LENGTH:,} characters; is this CSV?"
+                )
             yield [line.strip(" \ufeff") for line in block] if " " in text or "\ufeff" in text else block
     except UnicodeError as error:
         raise BadInputError(
@@ -81,9 +84,7 @@ def _blocks_of_lines(file: TextIO) -> Iterator[list[str]]:
 
 
 def _split_blocks(lines: Iterator[str], separator: str, line: int) -> Iterator[Iterable[Record]]:
-    """Produces the same records as `_split`, but uses the faster `str.split` for blocks where that is
-    equivalent.
-    """
+    """Produces the same records as `_split`, but uses the faster `str.split` wherever that is equivalent."""
     while block := list(islice(lines, _BLOCK_ROWS)):
         text = "\n".join(["", *block, ""])
         if '"' in text:

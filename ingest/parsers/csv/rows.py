@@ -1,5 +1,7 @@
-"""Converts CSV records into validated readings. For speed, it works on a block of rows at a time, column by
-column.
+"""Converts CSV records into validated readings.
+
+For speed, it works on a block of rows at a time, column by column. A wall time is a time on the local clock,
+before it is converted to UTC.
 """
 
 from collections import defaultdict
@@ -51,8 +53,8 @@ class Block(NamedTuple):
 
 
 class RowShape(NamedTuple):
-    """The range of cell counts that a row may have. Outside it, the cells may have shifted into the wrong
-    columns.
+    """The allowed numbers of cells in a row. In any other row, cells may have shifted into the
+    wrong columns.
     """
 
     min_cells: int
@@ -100,6 +102,7 @@ def read_blocks(
                 errors[position].append(message)
         if any(map(gives_humidity, plan.columns)):
             _add_humidity(values)
+        # The three rows hold each reading's time, the time when it was received, and its version (0).
         stamps = np.array([times, np.full_like(times, received_at), np.zeros_like(times)])
         readings = Columns.from_mapping(stamps, values)
         lines = [line for line, _ in valid_records]
@@ -154,6 +157,7 @@ def _read_time(
 
 
 def _is_comment(cells: list[str]) -> bool:
+    # Spreadsheets write errors such as `#VALUE!`, `####` and `#N/A`, which are not comments.
     return bool(cells) and cells[0].startswith("#") and not cells[0].endswith(("!", "##", "N/A"))
 
 

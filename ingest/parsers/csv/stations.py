@@ -1,6 +1,4 @@
-"""Handles the station column of a CSV file: detects a file that holds several stations, and selects the rows
-of one.
-"""
+"""Detects a CSV file that holds several stations, and selects the rows of one of them."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -25,8 +23,8 @@ class StationCheck:
 
     def __init__(self, header: Header) -> None:
         self._column = _station_column(header)
-        self._holds_ids = header.is_barograph
-        self._first: tuple[str, int] | None = None
+        self._is_barograph_export = header.is_barograph
+        self._first_station: tuple[str, int] | None = None
         self._other_spelling: str | None = None
 
     def scan(self, rows: list[Record]) -> None:
@@ -37,13 +35,13 @@ class StationCheck:
         for name, line in sorted(first_lines.items(), key=lambda entry: entry[1]):
             if not normalize_name(name):
                 continue
-            first, first_line = self._first = self._first or (name, line)
+            first, first_line = self._first_station = self._first_station or (name, line)
             if name == first:
                 continue
             # In a Barograph export, `a-1` and `A1` are different station ids. In other programs' files, they
             # are two spellings of one name.
             if normalize_name(name) != normalize_name(first) or (
-                self._holds_ids and (name + first).isascii()
+                self._is_barograph_export and (name + first).isascii()
             ):
                 raise SeveralStationsError(
                     f"the file holds several stations, such as {first[:40]!r} (line {first_line}) and "
@@ -53,35 +51,38 @@ class StationCheck:
             self._other_spelling = self._other_spelling or name
 
     def notices(self, station: str | None) -> list[str]:
-        if self._first is None:
+        """Returns a message for the user if the file's station has two spellings, or differs
+        from `station`.
+        """
+        if self._first_station is None:
             return []
-        name = self._first[0][:64]
+        name = self._first_station[0][:64]
         if self._other_spelling:
             return [f"{name!r} and {self._other_spelling[:64]!r} are read as one station."]
-        if self._holds_ids and station not in (None, name):
+        if self._is_barograph_export and station not in (None, name):
             return [f"The file holds only station {name!r}. Its rows go to {station!r}."]
         return []
 
 
-class Selection(NamedTuple):
+class StationFilter(NamedTuple):
     """A filter for one station's rows in a file that holds several stations."""
 
     header: Header
     name: str
-    other_rows: int
+    other_row_count: int
     other_name: str
 
     def notice(self) -> str:
         return (
             f"The file holds several stations. Only the rows of {self.name!r} are read, "
-            f"and not the {self.other_rows} of others, such as {self.other_name[:64]!r}."
+            f"and not the {self.other_row_count} of others, such as {self.other_name[:64]!r}."
         )
 
     def apply(self, records: Iterable[Record]) -> Iterator[Record]:
         return (record for record, name in _with_stations(records, self.header) if name in (None, self.name))
 
 
-def select_station(records: Iterable[Record], header: Header, station: str) -> Selection | None:
+def select_station(records: Iterable[Record], header: Header, station: str) -> StationFilter | None:
     """Returns the filter for the station's rows, or None unless exactly one station in the file matches."""
     counts: Counter[str] = Counter()
     for _, name in _with_stations(records, header):
@@ -97,12 +98,12 @@ def select_station(records: Iterable[Record], header: Header, station: str) -> S
     if len(names) != 1:
         return None
     del counts[names[0]]
-    return Selection(header, names[0], counts.total(), next(filter(None, counts)))
+    return StationFilter(header, names[0], counts.total(), next(filter(None, counts)))
 
 
 def _with_stations(records: Iterable[Record], header: Header) -> Iterator[tuple[Record, str | None]]:
-    """Pairs each record with its station's name, or with None if it is not data, such as a comment or a
-    repeated header.
+    """Pairs each record with its station's name, or with None if it is a comment, header or other non-data
+    row.
     """
     column = _station_column(header)
     assert column is not None

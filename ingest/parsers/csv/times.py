@@ -25,15 +25,29 @@ from ingest.parsers.csv.records import Record
 Offset = int | str | None
 """A UTC offset: milliseconds ahead of UTC, an abbreviation such as `CEST`, or None if it is not stated."""
 
+WallTimeParser = Callable[[list[str]], tuple[Millis, Offset]]
+"""Returns a row's wall time and its stated UTC offset, or raises ValueError."""
+
+_CACHE_SIZE = 4096
+
 YEAR_LAST_DATE = re.compile(r"\s*(\d\d?)([-./ ]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d:])")
 
 _YEAR_FIRST = re.compile(r"(\d{4})(?:[-./ 年] ?(\d\d?)[-./ 月] ?(\d\d?)[.日]?|(\d\d)(\d\d))")
-_CLOCK = re.compile(
+_TIME_OF_DAY = re.compile(
     r"(?:(\d\d?)(?:[:.h](\d\d)(?:[:.](\d\d)(?:[.,](\d+))?)?)?|(\d\d?)(\d\d)|(\d\d)(\d\d)(\d\d))"
     r" ?(?:([ap])\.? ?m\.?)? ?(?:uhr|(z|utc|gmt)? ?(?:([-+])(\d\d?):?(\d\d)?)?|([a-z]{3,5}))"
 )
 # The regex groups that hold the hour, the minute and the second, for the forms 9:30:00, 930 and 093000.
-_CLOCK_GROUPS = ((1, 5, 7), (2, 6, 8), (3, 3, 9))
+_TIME_OF_DAY_GROUPS = ((1, 5, 7), (2, 6, 8), (3, 3, 9))
+
+_NUMERIC_TIME = re.compile(r"\d+(?:[.,]\d*)?")
+# This finds where the time of day starts in a cell that also holds the date.
+_TIME_OF_DAY_START = re.compile(
+    r"(?<!\d)\d\d?:|(?<=\d[Tt])\d|(?<=\s)\d\d?(?:\.\d\d){1,2}$|(?<=\s)\d\d? ?[AaPp][Mm]$"
+)
+_ISO_WALL_TIME = r"[12][0-9]{3}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]{1,3})?)?"
+_ISO_TIME = re.compile(rf"{_ISO_WALL_TIME}(Z|[-+][0-9]{{2}}:[0-9]{{2}}|)")
+
 _MONTHS = {
     name: number
     for number, names in enumerate(
@@ -59,6 +73,10 @@ _UNIX_EPOCH = date(1970, 1, 1).toordinal()
 _SPREADSHEET_EPOCH = date(1899, 12, 30).toordinal()
 
 
+class NoSuchTimeError(Exception):
+    """The time is well formed, but never occurred in the time zone."""
+
+
 def parse_date(text: str, order: DateOrder, this_year: int) -> Millis:
     """Returns the start of the day, as if the date were in UTC."""
     text = normalize_text(text).rstrip("Tt,_-@ ")
@@ -73,6 +91,7 @@ def parse_date(text: str, order: DateOrder, this_year: int) -> Millis:
 
 def day_start(year: str, month: str, day: str, this_year: int) -> Millis:
     number = _parse_integer(year)
+    # A two-digit year means the most recent such year.
     if number < 100:
         number = this_year - (this_year - number) % 100
     month_number = _MONTHS.get("".join(split_words(month))) or _parse_integer(month)
@@ -94,10 +113,10 @@ def _split_date_with_month_name(text: str) -> tuple[str, str, str]:
 
 def parse_time_of_day(text: str) -> tuple[Millis, Offset]:
     """Parses a time of day into the time since midnight and its UTC offset. 24:00 is the end of the day."""
-    match = _CLOCK.fullmatch(normalize_text(text).casefold())
+    match = _TIME_OF_DAY.fullmatch(normalize_text(text).casefold())
     if not match:
         raise ValueError(text)
-    hour, minute, second = (int(match[a] or match[b] or match[c] or 0) for a, b, c in _CLOCK_GROUPS)
+    hour, minute, second = (int(match[a] or match[b] or match[c] or 0) for a, b, c in _TIME_OF_DAY_GROUPS)
     am_pm, utc, sign, offset_hours, offset_minutes, abbreviation = match.groups()[9:]
     if am_pm:
         if hour > 12:
@@ -137,22 +156,6 @@ def parse_numeric_time(text: str, received_at: Millis) -> tuple[Millis, Offset]:
         start = day_start(whole[:4], whole[4:6], whole[6:8], to_datetime(received_at).year)
         return start + parse_time_of_day(whole[8:] or "0")[0], None
     raise ValueError(text)
-
-
-WallTimeParser = Callable[[list[str]], tuple[Millis, Offset]]
-"""Returns a row's wall time and its stated UTC offset, or raises ValueError."""
-
-_CACHE_SIZE = 4096
-_NUMERIC_TIME = re.compile(r"\d+(?:[.,]\d*)?")
-_CLOCK_START = re.compile(
-    r"(?<!\d)\d\d?:|(?<=\d[Tt])\d|(?<=\s)\d\d?(?:\.\d\d){1,2}$|(?<=\s)\d\d? ?[AaPp][Mm]$"
-)
-_ISO_WALL = r"[12][0-9]{3}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]{1,3})?)?"
-_ISO_TIME = re.compile(rf"{_ISO_WALL}(Z|[-+][0-9]{{2}}:[0-9]{{2}}|)")
-
-
-class NoSuchTimeError(Exception):
-    """The time is well formed, but never occurred in the time zone."""
 
 
 def choose_zone(header: Header, options: CsvOptions) -> tuple[tzinfo, str]:
@@ -201,29 +204,29 @@ def wall_time_parser(
     this_year = to_datetime(received_at).year
     read_date = lru_cache(_CACHE_SIZE)(partial(parse_date, order=order, this_year=this_year))
     read_day = lru_cache(_CACHE_SIZE)(partial(day_start, this_year=this_year))
-    read_clock = lru_cache(_CACHE_SIZE)(parse_time_of_day_cells)
+    read_time_of_day = lru_cache(_CACHE_SIZE)(parse_time_of_day_cells)
 
     def read_timestamp(text: str) -> tuple[Millis, Offset]:
         text = text.strip()
         if _NUMERIC_TIME.fullmatch(text):
             return parse_numeric_time(text, received_at)
-        if match := _CLOCK_START.search(text):
-            elapsed, offset = read_clock(text[match.start() :])
+        if match := _TIME_OF_DAY_START.search(text):
+            elapsed, offset = read_time_of_day(text[match.start() :])
             return read_date(text[: match.start()]) + elapsed, offset
         return read_date(text), None
 
     if len(indexes) == 1:
         return _with_zone_column(header, lambda cells: read_timestamp(cells[indexes[0]]))
-    pick = itemgetter(*indexes)
+    get_time_cells = itemgetter(*indexes)
     read_midnight = lru_cache(_CACHE_SIZE)(read_timestamp)
 
     def read_parts(cells: list[str]) -> tuple[Millis, Offset]:
-        parts = pick(cells)
+        parts = get_time_cells(cells)
         if split_date:
             start, clock = read_day(*parts[:3]), parts[3:]
         else:
             start, clock = read_midnight(parts[0])[0] // DAY * DAY, parts[1:]
-        elapsed, offset = read_clock(*clock) if clock else (0, None)
+        elapsed, offset = read_time_of_day(*clock) if clock else (0, None)
         return start + elapsed, offset
 
     return _with_zone_column(header, read_parts)
@@ -241,7 +244,7 @@ def parse_iso_wall_times(block: Sequence[Record], header: Header) -> tuple[Integ
         return None
     ending = f"{first[1]}\n"
     text = "\n".join([cells[index] for _, cells in block]) + "\n"
-    if not re.fullmatch(f"(?:{_ISO_WALL}{re.escape(ending)})+", text):
+    if not re.fullmatch(f"(?:{_ISO_WALL_TIME}{re.escape(ending)})+", text):
         return None
     try:
         wall_times = np.array(text.split(ending)[:-1], "datetime64[ms]").astype(np.int64)
@@ -259,9 +262,7 @@ def zone_column(header: Header) -> Heading | None:
 
 
 def _with_zone_column(header: Header, read: WallTimeParser) -> WallTimeParser:
-    """Uses the file's time zone column, if it has one. Older files of the Finnish Meteorological Institute
-    do.
-    """
+    """Applies the file's time zone column, if any. Older Finnish Meteorological Institute files have one."""
     heading = zone_column(header)
     if heading is None:
         return read
@@ -291,8 +292,8 @@ class ZoneConverter:
         self._zone = zone
         self._newest_first = newest_first
         self._cached_day_offset = lru_cache(_CACHE_SIZE)(self._offset_all_day)
-        self._repeated: set[Millis] = set()
-        self._previous = 0
+        self._seen_wall_times: set[Millis] = set()
+        self._previous_wall_time = 0
         self._in_second_pass = False
 
     def to_utc(self, wall_time: Millis, offset: Offset) -> Millis:
@@ -332,7 +333,9 @@ class ZoneConverter:
         for fold in (0, 1):
             if self._local(wall_time, fold).tzname() == name:
                 return self._offset(wall_time, fold)
-        raise NoSuchTimeError(f"is marked {name[:40]!r}, unlike {self._zone} then; name its zone with --tz")
+        raise NoSuchTimeError(
+            f"is marked {name[:40]!r}, which {self._zone} did not use then; name its zone with --tz"
+        )
 
     def _offset_near_change(self, wall_time: Millis) -> int:
         """Returns the UTC offset of a wall time on a day when the offset changes."""
@@ -344,12 +347,17 @@ class ZoneConverter:
                 f"was skipped when clocks went forward in {self._zone}; "
                 "if the station ignores summer time, use its offset, such as --tz UTC+01:00"
             )
-        if abs(wall_time - self._previous) > DAY:
-            self._repeated.clear()
+        # This time occurs twice. Once a row repeats a time or steps back against the file's order, the file
+        # has moved on to the other occurrence of the hour.
+        if abs(wall_time - self._previous_wall_time) > DAY:
+            self._seen_wall_times.clear()
             self._in_second_pass = False
-        elif wall_time != self._previous and (wall_time > self._previous) == self._newest_first:
+        elif (
+            wall_time != self._previous_wall_time
+            and (wall_time > self._previous_wall_time) == self._newest_first
+        ):
             self._in_second_pass = True
-        second_pass = self._in_second_pass or wall_time in self._repeated
-        self._repeated.add(wall_time)
-        self._previous = wall_time
+        second_pass = self._in_second_pass or wall_time in self._seen_wall_times
+        self._seen_wall_times.add(wall_time)
+        self._previous_wall_time = wall_time
         return before if second_pass == self._newest_first else after

@@ -67,7 +67,7 @@ async def assert_only_requests_within_the_limit_were_stored(endpoints):
 
 
 @embedded_only
-async def test_while_sqlite_is_locked_nothing_is_acknowledged_and_little_is_kept(endpoints, settings):
+async def test_while_sqlite_is_locked_nothing_is_acknowledged_and_memory_is_bounded(endpoints, settings):
     lock = FairFileLock(settings.data / DATABASE_FILE)
     async with lock.held():
         await assert_memory_stays_bounded(endpoints)
@@ -81,7 +81,7 @@ class TestWithDedicatedKafka:
         own_servers.start("kafka")
         return Settings(data=tmp_path, kafka=own_servers.address("kafka"), kafka_partitions=1)
 
-    async def test_while_it_is_frozen_nothing_is_acknowledged_and_little_is_kept(
+    async def test_while_kafka_is_frozen_nothing_is_acknowledged_and_memory_is_bounded(
         self, endpoints, own_servers
     ):
         own_servers.freeze("kafka")

@@ -55,7 +55,7 @@ DEN,2024-05-01 12:20,50.00,32.00,M,M,20.00,0.10,30.09,M,60.00,KDEN 011220Z
 """
 
 
-def test_iem_specials_keep_their_gusts_and_take_no_pressure_from_the_altimeter():
+def test_iem_special_reports_keep_their_gusts_and_take_no_pressure_from_the_altimeter():
     routine, special = (values for _, values in readings(AIRPORT))
     both = {"temperature": 10.0, "humidity": 49.8, "sensors": {"dewPoint": 0.0}}
     assert routine == both | {

@@ -100,7 +100,7 @@ def test_rain_that_a_special_report_repeats_is_counted_once():
 
 @pytest.mark.parametrize("mark", ["KDEN 272153Z COR", "METAR COR KDEN 272153Z", "KDEN 272153Z CCA"])
 @pytest.mark.parametrize("step", [1, -1])
-def test_a_correction_wins_wherever_it_stands_in_the_file(mark, step):
+def test_a_correction_wins_wherever_it_is_in_the_file(mark, step):
     both = Columns.from_readings(readings(*["KDEN 272153Z 15/04", f"{mark} 05/04"][::step]))
     assert both.in_order().merged().get("temperature").tolist() == [5]
 
