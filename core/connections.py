@@ -19,10 +19,10 @@ if TYPE_CHECKING:
     from redis.asyncio import Redis
 
 DATABASE_FILE = "barograph.sqlite"
-# SQL can serve any query that Redis or Elasticsearch can, so their timeouts are short.
-REDIS_SECONDS = 0.25
-ELASTICSEARCH_SECONDS = 1.0
-# The fraction of the subgraph timeout after which an unresponsive Postgres counts as down.
+# The SQL database can serve any query that Redis or Elasticsearch can, so their timeouts are short.
+REDIS_TIMEOUT_SECONDS = 0.25
+ELASTICSEARCH_TIMEOUT_SECONDS = 1.0
+# Postgres counts as down when it has not responded for this fraction of the gateway's subgraph timeout.
 WATCHDOG_TIMEOUT_FRACTION = 0.7
 
 logger = logging.getLogger(__name__)
@@ -59,7 +59,9 @@ class Connections:
         from redis.asyncio import Redis
 
         return Redis.from_url(
-            self.settings.redis_url, socket_timeout=REDIS_SECONDS, socket_connect_timeout=REDIS_SECONDS
+            self.settings.redis_url,
+            socket_timeout=REDIS_TIMEOUT_SECONDS,
+            socket_connect_timeout=REDIS_TIMEOUT_SECONDS,
         )
 
     @cached_property
@@ -74,7 +76,10 @@ class Connections:
         if ca_file := self.settings.elasticsearch_ca_file:
             options["ssl_context"] = client_context(ca_file)
         return AsyncElasticsearch(
-            self.settings.elasticsearch_url, request_timeout=ELASTICSEARCH_SECONDS, max_retries=0, **options
+            self.settings.elasticsearch_url,
+            request_timeout=ELASTICSEARCH_TIMEOUT_SECONDS,
+            max_retries=0,
+            **options,
         )
 
     def enable_database_watchdog(self) -> None:

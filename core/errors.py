@@ -1,4 +1,4 @@
-"""Errors that a user or an operator can act on. Their messages are shown unchanged, without a traceback."""
+"""Errors that a user or an administrator can act on. Their messages are shown without a traceback."""
 
 
 class BarographError(Exception):
@@ -28,5 +28,5 @@ class QueryTimeoutError(UnavailableError):
 class SqlError(UnavailableError):
     """The database is up, but cannot run a statement, for example because a column is missing.
 
-    The caller's data is not the cause, and retrying does not help: an operator has to fix the database.
+    The caller's data is not the cause, and retrying does not help: an administrator has to fix the database.
     """

@@ -1,6 +1,4 @@
-"""The interface that the SQLite and Postgres databases both implement, and the table metadata that they
-share.
-"""
+"""The interface that the SQLite and Postgres databases implement, and their shared table metadata."""
 
 from collections.abc import Callable
 from typing import Concatenate, ParamSpec, Protocol, TypeVar
@@ -15,6 +13,7 @@ metadata = MetaData(naming_convention={"pk": "%(table_name)s_pk", "ix": "%(table
 # A text column type that sorts by code point, as SQLite does, whatever the locale of the Postgres database.
 Key = Text().with_variant(Text(collation="C"), "postgresql")
 
+# The key in `Connection.info` for the list of callbacks that run after the current write commits.
 AFTER_COMMIT = "after_commit"
 
 

@@ -15,16 +15,16 @@ from core.settings import Settings
 
 MEGABYTE, GIGABYTE = 10**6, 10**9
 # A disk with less free space than this counts as full, because one batch of writes may need more.
-FULL_UNDER = MEGABYTE
+MIN_FREE_BYTES = MEGABYTE
 # A disk is low on space when less than a tenth of it is free. That threshold is clamped to a range, because a
-# tenth of a tiny or a huge disk makes no useful warning.
-LOW_SHARE = 0.1
-LOW_BETWEEN = (200 * MEGABYTE, 20 * GIGABYTE)
+# tenth of a tiny or a huge disk is not a useful point at which to warn.
+LOW_SPACE_FRACTION = 0.1
+LOW_SPACE_RANGE = (200 * MEGABYTE, 20 * GIGABYTE)
 PROBE_BYTES = 65_536
 
 # Finds the data directory of a Postgres server on this machine. It returns no row if the database user is not
 # allowed to see that setting.
-_LOCAL_FOLDER = text(
+_LOCAL_DATA_DIRECTORY = text(
     "SELECT setting FROM pg_settings WHERE name = 'data_directory'"
     " AND coalesce(inet_server_addr() << '127.0.0.0/8' OR inet_server_addr() = '::1', true)"
 )
@@ -42,20 +42,20 @@ class Disk(NamedTuple):
     total: int | None
     rejects_writes: bool = False
     read_only: bool = False
-    """Whether writes fail because the database is read-only, which is how hosted Postgres reports a full
-    disk.
-    """
+    """Whether the database is read-only, which is how hosted Postgres services respond to a full disk."""
 
     @property
     def is_full(self) -> bool:
-        return self.rejects_writes or (self.free is not None and self.free < FULL_UNDER)
+        return self.rejects_writes or (self.free is not None and self.free < MIN_FREE_BYTES)
 
     @property
     def is_low(self) -> bool:
         if self.free is None or self.total is None:
             return self.is_full
-        min_threshold, max_threshold = LOW_BETWEEN
-        return self.is_full or self.free < min(max(self.total * LOW_SHARE, min_threshold), max_threshold)
+        min_threshold, max_threshold = LOW_SPACE_RANGE
+        return self.is_full or self.free < min(
+            max(self.total * LOW_SPACE_FRACTION, min_threshold), max_threshold
+        )
 
 
 async def database_disk(settings: Settings, database: Database) -> Disk:
@@ -89,7 +89,7 @@ def _data_folder_disk(folder: Path) -> Disk:
 
 
 def _postgres_disk(connection: Connection, gigabytes: float | None) -> Disk:
-    """Uses the configured disk size or else, if the server runs on this machine, its data directory.
+    """Measures the disk from its configured size, or else from a local server's data directory.
 
     Postgres has no SQL function that reports free space.
     """
@@ -97,8 +97,8 @@ def _postgres_disk(connection: Connection, gigabytes: float | None) -> Disk:
         total = round(gigabytes * GIGABYTE)
         used = connection.scalar(text("SELECT pg_database_size(current_database())"))
         # The configured size may be out of date, so only a failed write marks the disk as full.
-        return Disk("postgres", max(FULL_UNDER, total - used), total)
-    if folder := connection.scalar(_LOCAL_FOLDER):
+        return Disk("postgres", max(MIN_FREE_BYTES, total - used), total)
+    if folder := connection.scalar(_LOCAL_DATA_DIRECTORY):
         with suppress(OSError):
             usage = os.statvfs(folder)
             return Disk("postgres", usage.f_bavail * usage.f_frsize, usage.f_blocks * usage.f_frsize)

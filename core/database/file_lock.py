@@ -11,11 +11,11 @@ POLL_SECONDS = 0.002
 
 
 class FairFileLock:
-    """An exclusive lock that processes get in turn. With SQLite's own lock, a bulk import can starve a
-    server.
+    """An exclusive lock that processes get in turn.
 
-    A process holds a second lock, the turnstile, while it waits for the main lock. The process that has just
-    released the main lock therefore cannot take it again before the waiting one does.
+    SQLite's own lock is not fair, so a bulk import could starve a server. Here, a process holds a second
+    lock, the turnstile, while it waits for the main lock. The process that has just released the main lock
+    therefore cannot take it again before the waiting one does.
     """
 
     def __init__(self, database: Path) -> None:

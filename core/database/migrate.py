@@ -12,21 +12,19 @@ NEWEST_REVISION = "0003"
 
 
 def revision(connection: Connection) -> str | None:
-    """The database's revision, or None if it is empty. Raises an error if it is newer than this version
-    knows.
-    """
+    """Returns the schema revision, or None for an empty database. An unknown, newer one raises an error."""
     if not inspect(connection).has_table("alembic_version"):
         return None
     current: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
     if current and current > NEWEST_REVISION:
-        raise BarographError(f"the database is from a newer Barograph (revision {current}); upgrade this one")
+        raise BarographError(
+            f"the database is from a newer Barograph (revision {current}); upgrade Barograph to use it"
+        )
     return current
 
 
 def has_old_readings(connection: Connection) -> bool:
-    """Whether readings in an older format are waiting to be converted. That happens after the migrations have
-    run.
-    """
+    """Whether weather readings in an older format still need converting, which follows the migrations."""
     return inspect(connection).has_table("old_events")
 
 

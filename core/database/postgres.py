@@ -1,7 +1,7 @@
-"""The Postgres database of cluster mode, accessed through SQLAlchemy and asyncpg.
+"""The Postgres database, accessed through SQLAlchemy and asyncpg.
 
-It has separate connection pools for lookups, history queries and writes. It converts driver errors to
-Barograph's own, so that callers can distinguish an outage from an error that a retry cannot fix.
+It has separate connection pools for lookups, heavy queries on weather history, and writes. It converts driver
+errors to Barograph's own, so that callers can distinguish an outage from an error that a retry cannot fix.
 """
 
 import logging
@@ -27,8 +27,21 @@ from core.errors import DiskFullError, QueryTimeoutError, ReadOnlyError, SqlErro
 # is never closed, and other writers would otherwise wait for its locks for hours.
 ABANDONED_SECONDS = 20
 _IDLE_TIMEOUT_SETTING = "idle_in_transaction_session_timeout"
-_STACK_FRAMES = 10
+_EXTRA_STACK_FRAMES = 10
 _ARRAY_TYPES = ("bool", "bytea", "float4", "float8", "int2", "int4", "int8", "text", "varchar")
+
+# SQLSTATE classes for errors that the data causes: an invalid value, a violated constraint, or a value over a
+# limit. Any other error is a problem with the server, so a consumer must not dead-letter its event for it.
+DATA_ERRORS = ("22", "23", "54")
+# SQLSTATEs for a missing schema, table, column or privilege, an error raised by a trigger, or corrupt data.
+STATEMENT_ERRORS = ("3F", "42", "P0", "XX001", "XX002")
+# SQLSTATEs for the server's statement_timeout and lock_timeout.
+TIMEOUT_ERRORS = ("57014", "55P03")
+DISK_FULL = "53100"
+READ_ONLY = "25006"
+# When the disk is full, a new session fails with this message because it cannot write its catalog cache. That
+# error has no SQLSTATE of its own.
+INIT_FILE_MESSAGE = "could not write init file"
 
 logger = logging.getLogger(__name__)
 
@@ -114,6 +127,7 @@ class _Server:
             connection.run_async(_look_up_array_types)
 
     def limit_idle_time(self, transaction: Connection) -> None:
+        """Sets the idle timeout for one transaction, because behind a pooler the session cannot hold it."""
         if self._is_pooled:
             transaction.exec_driver_sql(f"SET LOCAL {_IDLE_TIMEOUT_SETTING} = '{ABANDONED_SECONDS}s'")
 
@@ -122,8 +136,8 @@ class _Server:
             connection = await asyncpg.connect(self._url.dsn, timeout=self._url.connect_seconds, **options)
         except ssl.SSLCertVerificationError as error:
             raise UnavailableError(
-                f"cannot use Postgres: its certificate is not trusted ({error.verify_message}); name its "
-                "authority with sslrootcert=FILE in the URL, and use the host name that it was issued for"
+                f"cannot use Postgres: its certificate is not trusted ({error.verify_message}); give its CA "
+                "certificate with sslrootcert=FILE in the URL, and use the host name in the certificate"
             ) from None
         # asyncpg has no public API for its socket.
         if (stream := connection._transport.get_extra_info("socket")).family != socket.AF_UNIX:
@@ -185,7 +199,7 @@ async def _read(
 ) -> T:
     with _translate_errors():
         async with engine.connect() as connection:
-            return await connection.run_sync(_on_deep_stack, _STACK_FRAMES, query, args, kwargs)
+            return await connection.run_sync(_on_deep_stack, _EXTRA_STACK_FRAMES, query, args, kwargs)
 
 
 async def _write(
@@ -195,7 +209,7 @@ async def _write(
     with _translate_errors():
         async with engine.begin() as connection:
             connection.info[AFTER_COMMIT] = callbacks
-            result = await connection.run_sync(_on_deep_stack, _STACK_FRAMES, change, args, kwargs)
+            result = await connection.run_sync(_on_deep_stack, _EXTRA_STACK_FRAMES, change, args, kwargs)
     for callback in callbacks:
         callback()
     return result
@@ -217,20 +231,6 @@ def _ping(connection: Connection) -> None:
     connection.exec_driver_sql("SELECT 1")
 
 
-# SQLSTATE classes for errors that the data causes: an invalid value, a violated constraint, or a value over a
-# limit. Any other error is a problem with the server, and must not send an event to the dead letters.
-DATA_ERRORS = ("22", "23", "54")
-# SQLSTATEs for a missing schema, table, column or privilege, an error raised by a trigger, or corrupt data.
-STATEMENT_ERRORS = ("3F", "42", "P0", "XX001", "XX002")
-# SQLSTATEs for the server's statement_timeout and lock_timeout.
-TIMEOUTS = ("57014", "55P03")
-DISK_FULL = "53100"
-READ_ONLY = "25006"
-# When the disk is full, a new session fails with this message because it cannot write its catalog cache. That
-# error has no SQLSTATE of its own.
-NO_INIT_FILE = "could not write init file"
-
-
 def _reconnect_if_read_only(context: ExceptionContext) -> None:
     """Discards the connection after a read-only error.
 
@@ -243,10 +243,7 @@ def _reconnect_if_read_only(context: ExceptionContext) -> None:
 
 @contextmanager
 def _translate_errors() -> Iterator[None]:
-    """Converts driver errors to UnavailableError or a subclass.
-
-    Errors that the data causes are left unchanged.
-    """
+    """Converts driver errors to UnavailableError or a subclass, except those that the data causes."""
     try:
         yield
     except (
@@ -260,14 +257,14 @@ def _translate_errors() -> Iterator[None]:
         sqlstate = getattr(cause, "sqlstate", None) or ""
         if sqlstate.startswith(DATA_ERRORS):
             raise
-        # SQLAlchemy's wrapper puts the class of asyncpg's error before the message, so that prefix is
-        # removed.
-        reason = str(cause).rpartition("'>: ")[2] or "no answer in time"
+        # SQLAlchemy prefixes the message with the class of asyncpg's error, which is removed here.
+        reason = str(cause).rpartition("'>: ")[2] or "no response in time"
         if sqlstate.startswith(STATEMENT_ERRORS):
             raise SqlError(f"Postgres cannot run a statement: {reason}") from error
-        if sqlstate in TIMEOUTS or isinstance(cause, TimeoutError):
+        if sqlstate in TIMEOUT_ERRORS or isinstance(cause, TimeoutError):
             raise QueryTimeoutError(f"cannot use Postgres: {reason}") from error
         if sqlstate == READ_ONLY:
             raise ReadOnlyError(f"cannot use Postgres: it is read-only ({reason})") from error
-        error_class = DiskFullError if sqlstate == DISK_FULL or NO_INIT_FILE in reason else UnavailableError
+        is_disk_full = sqlstate == DISK_FULL or INIT_FILE_MESSAGE in reason
+        error_class = DiskFullError if is_disk_full else UnavailableError
         raise error_class(f"cannot use Postgres: {reason}") from error

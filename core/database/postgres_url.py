@@ -55,10 +55,11 @@ class PostgresUrl(NamedTuple):
     dsn: str
     """The URL without the options that asyncpg does not support.
 
-    Names unknown to libpq stay, as server settings.
+    Options that libpq does not define are kept, and asyncpg sends them as server settings.
     """
     connect_seconds: int | None
     socket_options: list[tuple[int, int, int]]
+    """The arguments for each call of `setsockopt`: level, option and value."""
     warnings: list[str]
 
 
@@ -114,9 +115,9 @@ def _translate_tls(options: dict[str, str], warnings: list[str]) -> None:
             warnings.append("channel_binding is ignored, since sslmode=verify-full authenticates the server")
         mode = "verify-full"
     if options.get("sslrootcert") == "system":
-        if not (authorities := ssl.get_default_verify_paths().cafile):
+        if not (ca_file := ssl.get_default_verify_paths().cafile):
             raise ValueError("this system has no file of trusted certificates; name one with sslrootcert")
-        options["sslrootcert"] = authorities
+        options["sslrootcert"] = ca_file
     if mode:
         options["sslmode"] = mode
 

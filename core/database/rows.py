@@ -59,7 +59,8 @@ def lock(connection: Connection, scope: str, keys: Iterable[str]) -> None:
     It does nothing on SQLite, which has only one writer at a time.
     """
     if is_postgres(connection):
-        # All writers take the locks in sorted order, so they cannot deadlock.
+        # A lock id has the scope's hash in its high 31 bits and the key's hash in its low 32 bits. All
+        # writers take the locks in sorted order, so they cannot deadlock.
         lock_ids = sorted({crc32(scope.encode()) >> 1 << 32 | crc32(key.encode()) for key in keys})
         statement = "SELECT count(pg_advisory_xact_lock(n)) FROM unnest($1::bigint[]) AS n"
         connection.exec_driver_sql(statement, [(lock_ids,)])
@@ -72,6 +73,7 @@ def _insert(connection: Connection, table: Table, rows: Collection[Values], repl
 
 
 def _as_arrays(rows: Collection[Values]) -> list[Values]:
+    """Transposes the rows into one array for each column, which Postgres's `unnest` turns back into rows."""
     return [tuple(zip(*rows, strict=True))]
 
 
@@ -93,7 +95,7 @@ def _unnest_sql(dialect: Dialect, table: Table, names: Sequence[str]) -> str:
         fields = ", ".join(f"json_extract(value, '$[{i}]') AS \"{name}\"" for i, name in enumerate(names))
         return f"SELECT {fields} FROM json_each(?)"
     types = (table.c[name].type.compile(dialect).partition(" COLLATE")[0] for name in names)
-    arrays = ", ".join(f"${number}::{kind}[]" for number, kind in enumerate(types, 1))
+    arrays = ", ".join(f"${number}::{sql_type}[]" for number, sql_type in enumerate(types, 1))
     return f"SELECT * FROM unnest({arrays}) AS given({_quoted(names)})"
 
 

@@ -1,8 +1,8 @@
-"""The SQLite database of embedded mode. Writes that are waiting at the same time share one commit.
+"""The SQLite database of a single-server installation. Concurrent writes share one commit (group commit).
 
-Statements run on the event loop. Only the commit, which waits for the disk, and history queries run in
-threads. sqlite3 releases the GIL for every row, so a thread next to a busy event loop would have to wait for
-the GIL again for each row.
+Statements run on the event loop. Only the commit, which waits for the disk, and heavy queries on weather
+history run in threads. sqlite3 releases the GIL for every row, so a thread next to a busy event loop would
+have to wait for the GIL again for each row.
 """
 
 import asyncio
@@ -27,9 +27,10 @@ from core.errors import DiskFullError, QueryTimeoutError, SqlError, UnavailableE
 HISTORY_THREADS = 2
 # The longest time that one group of writes may run before it is committed. A longer group would save few disk
 # syncs, and would delay both the event loop and the first write in the group.
-GROUP_SECONDS = 0.01
-# During a storm, each station changes one or two pages every second. The large cache keeps those pages in
-# memory. With infrequent WAL checkpoints, a page is copied to the database file once for several changes.
+MAX_GROUP_SECONDS = 0.01
+# During a storm, each weather station's readings change one or two pages every second. The large cache keeps
+# those pages in memory. With infrequent WAL checkpoints, a page is copied to the database file once for
+# several changes.
 _WRITER_PRAGMAS = (
     "journal_mode=WAL",
     "synchronous=FULL",
@@ -107,7 +108,7 @@ class SqliteDatabase:
                 driver.execute("VACUUM")
                 driver.execute("PRAGMA wal_checkpoint(TRUNCATE)")
             except sqlite3.OperationalError as error:
-                logger.warning("%s keeps its size, and reuses its free pages: %s", self._path, error)
+                logger.warning("could not shrink %s; its free pages will be reused: %s", self._path, error)
 
     async def close(self) -> None:
         if self._writer_task:
@@ -138,8 +139,7 @@ class SqliteDatabase:
                 async with self._lock.held():
                     callbacks = await self._commit_group(group)
             except Exception as error:
-                # An empty group means that the transaction could not even begin, so every waiting write
-                # fails.
+                # An empty group means that the transaction could not begin, so all waiting writes fail.
                 for job in group or [self._jobs.popleft() for _ in range(len(self._jobs))]:
                     _resolve_if_pending(job.done, job.done.set_exception, error)
             else:
@@ -147,14 +147,12 @@ class SqliteDatabase:
                     callback()
 
     async def _commit_group(self, group: list[_Job]) -> list[Callable[[], None]]:
-        """Moves waiting writes into `group`, runs them in one transaction, and returns the callbacks to run
-        next.
-        """
+        """Moves waiting writes into `group`, commits them together, and returns their callbacks."""
         driver: Any = self._writer.connection.driver_connection
         callbacks: list[Callable[[], None]] = []
         driver.execute("BEGIN IMMEDIATE")
         try:
-            deadline = time.monotonic() + GROUP_SECONDS
+            deadline = time.monotonic() + MAX_GROUP_SECONDS
             while self._jobs and time.monotonic() < deadline:
                 group.append(self._jobs.popleft())
                 if not group[-1].done.cancelled():

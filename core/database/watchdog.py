@@ -1,6 +1,4 @@
-"""A watchdog that distinguishes a database server that has stopped responding from a query that is merely
-slow.
-"""
+"""A watchdog that distinguishes an unresponsive database server from a query that is merely slow."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
@@ -13,8 +11,8 @@ from core.runtime.tasks import stop
 
 # The server is pinged once calls have gone without a response for at most this fraction of the timeout.
 PING_AFTER_FRACTION = 0.25
-# The rest of the timeout is split into this many waits. A period in which our own event loop was busy then
-# uses up only one wait, so it does not count as the server being unresponsive.
+# The rest of the timeout is split into this many waits. If this process's event loop is blocked for a while,
+# that uses up only one wait, so it is not mistaken for an unresponsive server.
 PING_WAIT_STEPS = 20
 
 
@@ -25,7 +23,7 @@ class Watchdog:
         self._name = name
         self._ping = ping
         self._timeout = timeout
-        self._responses = 0
+        self._response_count = 0
         self._is_unresponsive = False
         self._calls: dict[asyncio.Task[Any], asyncio.Event] = {}
         self._watch_task: asyncio.Task[None] | None = None
@@ -33,8 +31,7 @@ class Watchdog:
     async def run(self, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
         """Runs `work`, and raises UnavailableError if the server is or becomes unresponsive."""
         if not self._is_unresponsive:
-            # The call runs in its own task, because a cancelled asyncpg call first waits to notify the
-            # server.
+            # The call gets its own task, because a cancelled asyncpg call blocks until it reaches the server.
             call = asyncio.create_task(work())
             ended = self._calls[call] = asyncio.Event()
             call.add_done_callback(self._on_call_done)
@@ -52,17 +49,17 @@ class Watchdog:
         await stop(self._watch_task, *self._calls)
 
     def _on_call_done(self, call: asyncio.Task[Any]) -> None:
-        self._responses += not call.cancelled() and call.exception() is None
+        self._response_count += not call.cancelled() and call.exception() is None
         self._calls.pop(call).set()
 
     async def _watch(self) -> None:
         while self._calls:
-            responses = self._responses
+            earlier_count = self._response_count
             await asyncio.sleep(self._timeout * PING_AFTER_FRACTION / 2)
-            if self._calls and self._responses == responses:
-                await self._probe(responses)
+            if self._calls and self._response_count == earlier_count:
+                await self._probe(earlier_count)
 
-    async def _probe(self, responses: int) -> None:
+    async def _probe(self, earlier_count: int) -> None:
         ping_task = asyncio.create_task(self._ping_once())
         try:
             for _ in range(PING_WAIT_STEPS):
@@ -71,7 +68,7 @@ class Watchdog:
                 )
                 if ping_task.done():
                     return
-            if self._responses == responses:
+            if self._response_count == earlier_count:
                 self._is_unresponsive = True
                 for ended in self._calls.values():
                     ended.set()

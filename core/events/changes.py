@@ -12,7 +12,7 @@ from core.log.base import Message, Topic
 
 CHANGES = Topic("changes", msgspec.json.Decoder(list[str]))
 EVERYTHING = "everything:"
-"""The tag that invalidates all data that was read earlier, for example after the database is restored."""
+"""The tag that invalidates all cached data, for example after the database is restored from a backup."""
 
 
 def tag(subject: str, key: str) -> str:

@@ -1,7 +1,7 @@
-"""Storm spotters' posts: the events on the posts topic, and the rules for a post's text and hashtags.
+"""Users' posts about the weather: the events on the `posts` topic, and the rules for text and hashtags.
 
-The events are the changes that affect whose feed a post belongs in. They identify users by key, which is the
-id without its prefix.
+The events are the changes that affect whose feed a post belongs in. They identify a user by id, without the
+`user:` prefix.
 """
 
 import re
@@ -12,6 +12,17 @@ import msgspec
 
 from core.errors import BadInputError
 from core.log.base import Topic
+
+MAX_TEXT = 500
+MAX_TAGS = 20
+MAX_TAG_LENGTH = 100
+
+# The zero-width non-joiner and joiner, which Persian and Indic scripts need inside words.
+_JOINERS = "\u200c\u200d"
+_URL = re.compile(r"(?:://|\bwww\.)\S+", re.IGNORECASE)
+# A `#` does not start a hashtag after an ASCII letter, a digit, `/` or `&`. Other letters may precede it,
+# because Chinese, Japanese and Thai put no space there.
+_HASH_SIGN = re.compile(r"(?<![A-Za-z0-9/&])[#\uff03]")
 
 
 class Posted(msgspec.Struct, frozen=True, tag="posted"):
@@ -40,19 +51,8 @@ POSTS = Topic("posts", msgspec.json.Decoder(list[PostEvent]))
 """Messages are keyed by author, so that an author's posts, follows and unfollows stay in order."""
 
 
-MAX_TEXT = 500
-MAX_TAGS = 20
-MAX_TAG = 100
-
-# The zero-width non-joiner and joiner, which Persian and Indic scripts need inside words.
-_JOINERS = "\u200c\u200d"
-_URL = re.compile(r"(?:://|\bwww\.)\S+", re.IGNORECASE)
-# A `#` does not start a hashtag after an ASCII letter, a digit, `/` or `&`. Other letters may precede it,
-# because Chinese, Japanese and Thai put no space there.
-_HASH_SIGN = re.compile(r"(?<![A-Za-z0-9/&])[#\uff03]")
-
-
 def checked_post_text(text: str, *, is_share: bool) -> str:
+    """Returns the text, or raises BadInputError. Only a share of another post may have empty text."""
     if len(text) > MAX_TEXT:
         raise BadInputError(f"`text` has {len(text):,} characters; shorten it to {MAX_TEXT}")
     if not text.strip() and not is_share:
@@ -70,7 +70,8 @@ def tags_in(text: str) -> list[str]:
     words = ("".join(takewhile(_is_word_character, text[sign.end() :])) for sign in _HASH_SIGN.finditer(text))
     # NFC is used because NFKC would decompose Thai vowels.
     tags = (unicodedata.normalize("NFC", word.strip(_JOINERS).lower()) for word in words)
-    return list(dict.fromkeys(tag for tag in tags if len(tag) <= MAX_TAG and any(map(str.isalpha, tag))))
+    valid_tags = (tag for tag in tags if len(tag) <= MAX_TAG_LENGTH and any(map(str.isalpha, tag)))
+    return list(dict.fromkeys(valid_tags))
 
 
 def _is_word_character(character: str) -> bool:

@@ -1,4 +1,4 @@
-"""The `requests` topic, whose events are counted to find trending operations, locations and post tags.
+"""The `requests` topic, whose events are counted to find trending API operations, locations and hashtags.
 
 Events with the same id are counted only once.
 """
@@ -15,6 +15,8 @@ MAX_NAME = 200
 
 
 class Kind(StrEnum):
+    """What a counted name is: an operation's name, a location's id or a hashtag."""
+
     OPERATION = "operation"
     LOCATION = "location"
     TAG = "tag"
@@ -30,7 +32,7 @@ class Totals(msgspec.Struct, frozen=True, tag="totals"):
 
 
 class CapturedRequest(msgspec.Struct, frozen=True, tag="request", omit_defaults=True):
-    """One request that another service received. `status` and `caller` are archived, but not counted."""
+    """A request that an external service received and reported. `status` and `caller` are only archived."""
 
     id: str
     time: Millis
@@ -45,9 +47,9 @@ REQUESTS: Topic[TrafficEvent] = Topic("requests", msgspec.json.Decoder(list[Traf
 
 
 def tag_messages(post_id: str, tags: Iterable[str], time: Millis) -> list[Message]:
-    """Builds the messages that count a post's tags.
+    """Builds the messages that count a post's hashtags.
 
-    Each event's id combines the post and the tag, so sending all the tags again after an edit counts none
+    Each event's id combines the post and the hashtag, so sending them all again after an edit counts none
     twice.
     """
     events = [Totals(f"{post_id}#{tag}", time, Kind.TAG, {tag: 1}) for tag in tags]

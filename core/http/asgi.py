@@ -41,8 +41,7 @@ def header(scope: Scope, name: bytes) -> str | None:
 
 
 def prioritize(scope: Scope) -> None:
-    """Makes the server count this request's buffers against the memory that is reserved for stations'
-    readings.
+    """Lets this request use the buffer memory that the server reserves for weather stations' readings.
 
     Call this only after the station's key has been verified.
     """
@@ -57,8 +56,8 @@ async def read_body(
     The server's `receive` raises RejectedRequestError if the body is slow or malformed, or if the memory for
     client buffers is used up.
     """
-    declared = header(scope, b"content-length")
-    if declared is not None and declared.isdecimal() and int(declared) > limit:
+    declared_length = header(scope, b"content-length")
+    if declared_length is not None and declared_length.isdecimal() and int(declared_length) > limit:
         raise BodyTooLargeError(limit)
     chunks: list[bytes] = []
     size = 0

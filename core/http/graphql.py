@@ -1,5 +1,6 @@
-"""The types of a GraphQL request, and its parsing from a POST's body or a GET's URL, as the GraphQL over HTTP
-specification defines it. Both the gateway and the subgraphs use this module.
+"""Parses a GraphQL request from a POST's body or a GET's URL, following GraphQL over HTTP.
+
+Both the gateway and the subgraphs use this module. It also defines the `Caller` of a subgraph fetch.
 """
 
 from collections.abc import Mapping
@@ -13,6 +14,10 @@ from core.security.identity import Identity
 
 Json = dict[str, Any]
 
+MAX_NESTING = 64
+_MAX_URL_PARAMETERS = 64
+_TOO_DEEP = f"The request's JSON is nested deeper than the limit of {MAX_NESTING} levels."
+
 
 class Caller(msgspec.Struct, frozen=True):
     """What the gateway passes to a subgraph about the client on whose behalf it fetches."""
@@ -23,11 +28,6 @@ class Caller(msgspec.Struct, frozen=True):
     """None for an anonymous client."""
 
 
-MAX_NESTING = 64
-_MAX_URL_PARAMETERS = 64
-_TOO_DEEP = f"The request's JSON is nested deeper than the limit of {MAX_NESTING} levels."
-
-
 class GraphQLRequest(msgspec.Struct, frozen=True, rename="camel"):
     query: str | None = None
     """None if the request refers to a persisted query instead."""
@@ -36,6 +36,7 @@ class GraphQLRequest(msgspec.Struct, frozen=True, rename="camel"):
     extensions: Json | None = None
     document_id: str | None = None
     doc_id: str | None = msgspec.field(default=None, name="doc_id")
+    """Relay's name for `documentId`."""
 
 
 class RejectedRequestError(Exception):

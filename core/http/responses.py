@@ -1,6 +1,4 @@
-"""Reads the response to an outgoing HTTP request with a size limit, because a remote server may never stop
-sending.
-"""
+"""Reads an HTTP response's body with a size limit, because a remote server may never stop sending."""
 
 from aiohttp import ClientResponse
 

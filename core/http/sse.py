@@ -1,6 +1,4 @@
-"""Sends GraphQL results as server-sent events, in the "distinct connections" mode of the graphql-sse
-protocol.
-"""
+"""Sends GraphQL results as server-sent events, in graphql-sse's "distinct connections" mode."""
 
 import asyncio
 from collections.abc import AsyncGenerator
@@ -34,6 +32,7 @@ def heartbeat_frame(id: str | None = None) -> bytes:
 
 
 def next_frame(payload: bytes, id: str | None = None) -> bytes:
+    """Returns a `next` event, which carries one encoded GraphQL result."""
     return b"event: next\ndata: %b\n%b\n" % (payload, _id_line(id))
 
 

@@ -1,1 +1,1 @@
-"""The event log: the `EventLog` interface in `base.py`, implemented on Kafka and on a SQL table."""
+"""The event log, which `base.py` defines and which is implemented both on Kafka and on a SQL table."""

@@ -1,7 +1,7 @@
 """The interface of the event log, and the types that its Kafka and SQL implementations share.
 
-A message holds a JSON list of events. A consumer stores its position, called its checkpoint, in SQL, in the
-same transaction as the rows that it writes.
+A message holds a JSON list of events. A consumer stores its position, called its checkpoint, in the SQL
+database, in the same transaction as the rows that it writes.
 """
 
 from collections.abc import (
@@ -33,8 +33,8 @@ MAX_MESSAGE_EVENTS = 500
 # Kafka's default limit is 2**20 bytes, which must include Kafka's own framing.
 MAX_MESSAGE_BYTES = 1_000_000
 MAX_BATCH_MESSAGES = 500
-# The size limit of a merged message. It also keeps such a message under `MAX_MESSAGE_EVENTS`, even for the
-# smallest readings.
+# The size limit of a merged message. Even with the smallest weather readings, a message of this size holds
+# fewer than `MAX_MESSAGE_EVENTS` events.
 MAX_MERGED_BYTES = 32_000
 
 
@@ -43,8 +43,9 @@ class Message(NamedTuple):
     key: str
     value: bytes
     mergeable: bool = False
-    """The log may merge this message with its neighbours in the partition, under the first one's key.
-    Consumers then get each event's own key from `Topic.key_of`.
+    """Whether the log may merge this message with adjacent ones in its partition.
+
+    The merged message has the first one's key, so consumers get each event's key from `Topic.key_of`.
     """
 
 
@@ -57,8 +58,9 @@ class Record(NamedTuple):
     key: str
     value: bytes
     expected_offset: int = 0
-    """The consumer's offset just before this record. If its checkpoint in SQL is lower, the database has been
-    restored from a backup.
+    """The consumer's next offset before it read this record.
+
+    If its checkpoint in SQL is lower, the database has been restored from a backup.
     """
 
 
@@ -78,6 +80,7 @@ class Checkpoint(NamedTuple):
         return (self.appended_at, self.next_offset) < (other.appended_at, other.next_offset)
 
     def after(self, record: Record) -> "Checkpoint":
+        """Returns the checkpoint that follows the processing of `record`."""
         return Checkpoint(record.offset + 1, max(self.appended_at, record.appended_at))
 
 
@@ -101,14 +104,16 @@ class Mismatch(NamedTuple):
 
 
 Recover = Callable[[Sequence[Mismatch], Callable[[Connection], None]], Awaitable[None]]
-"""A consumer's handler of mismatches. It repairs or reports them, and then runs the given write, which moves
-the checkpoints.
+"""A consumer's handler for mismatches.
+
+It repairs or reports them, and then runs its second argument, a database write that moves the checkpoints.
 """
 
 
 CheckpointDelay = Callable[[], float | None]
-"""Returns how many seconds a consumer will wait for more records before it saves its checkpoint, or None if
-it has nothing to save.
+"""Returns how many seconds a consumer will wait for more records before it saves its checkpoint.
+
+None means that it has nothing to save.
 """
 
 
@@ -132,7 +137,7 @@ class OffsetRange(NamedTuple):
 
     start: int
     recent: int
-    """The first offset appended at or after the requested time, or `end` if there is none."""
+    """The first offset appended at or after the `since` of `EventLog.offset_ranges`, or else `end`."""
     end: int
 
 
@@ -141,10 +146,11 @@ class Topic(Generic[E]):
     name: str
     decoder: msgspec.json.Decoder[list[E]]
     backfill: bool = False
-    """The topic carries imported history, and its consumers give way to those of live topics."""
+    """Whether the topic carries imported history. Its consumers have lower priority than live topics'."""
     republished: bool = False
-    """After SQL is restored from a backup, the topic's events are published again, so its consumers skip the
-    copies from before the restore.
+    """Whether the topic's events are published again after the database is restored from a backup.
+
+    If so, its consumers skip the records from before the restore.
     """
     key_of: Callable[[E], str] | None = None
     """Returns an event's own key. It is set on topics whose messages can be merged across keys."""
@@ -188,15 +194,15 @@ class Follower(Protocol):
     """Receives a topic's records from `EventLog.follow`."""
 
     def on_start(self) -> None:
-        """Every record appended from now on will be delivered, until `on_stop`."""
+        """Called when delivery starts. Every record appended from now until `on_stop` will be delivered."""
 
     def on_record(self, record: Record) -> None: ...
 
     def on_caught_up(self, as_of: float) -> None:
-        """Every record appended before this time, on the monotonic clock, has been delivered."""
+        """Called when every record appended before `as_of`, on the monotonic clock, has been delivered."""
 
     def on_stop(self, cause: UnavailableError | None) -> None:
-        """Records may be missed from now on. The cause is given if the log has failed."""
+        """Called when delivery stops, so records may be missed. `cause` is set if the log has failed."""
 
 
 class EventLog(Protocol):
@@ -206,11 +212,16 @@ class EventLog(Protocol):
         """Creates the topics and connects, so that the first append does not wait for that."""
 
     async def append(self, messages: Sequence[Message], seconds: float = APPEND_TIMEOUT_SECONDS) -> None:
-        """Returns once the messages are durable. After UnavailableError, they may still be appended."""
+        """Returns once the messages are durable, or raises UnavailableError after at most `seconds`.
+
+        The messages may still be appended after that error.
+        """
 
     def has_recent_appends(self) -> bool:
         """Whether this process has just appended to the SQL log, and so will probably append again soon.
-        Workers then pause between their writes, so that appends get the database. Always false on Kafka.
+
+        Consumers then pause between their writes, so that appends do not wait for the database. It is always
+        false on Kafka.
         """
 
     def stage(self, connection: Connection, messages: Sequence[Message]) -> None:
@@ -234,8 +245,9 @@ class EventLog(Protocol):
         """Whether this process is consuming the topic and has been assigned its partitions."""
 
     def tail(self, topic: Topic[E]) -> AsyncGenerator[list[Record], None]:
-        """Yields an empty batch once it is listening, and then every new record. It uses no consumer group or
-        checkpoint, so every caller gets every record.
+        """Yields an empty batch once it is listening, and then every new record.
+
+        It uses no consumer group or checkpoint, so every caller gets every record.
         """
 
     async def follow(self, topic: Topic[E], follower: Follower) -> None:

@@ -1,8 +1,8 @@
-"""Follows a topic, and keeps proving to the reader that it has missed no record.
+"""Delivers a topic's new records to a follower, and keeps confirming that the follower has missed none.
 
-Receiving nothing proves nothing, because a frozen server also sends nothing. So the log is asked for the
-topic's end offsets five times a second. Once every record before those offsets has been delivered, the
-reader is told that it was up to date at the time of that request. Both event logs implement
+A quiet topic and a frozen server look the same, because neither sends anything. So the topic's end offsets
+are requested five times a second. Once every record before those offsets has been delivered, the follower is
+notified that it was up to date at the time of that request. The Kafka and SQL event logs both implement
 `EventLog.follow` with this module.
 """
 
@@ -21,8 +21,8 @@ Offsets = dict[int, int]
 ReadEndOffsets = Callable[[], Awaitable[Offsets]]
 
 CHECK_INTERVAL_SECONDS = 0.2
-# The stream counts as lost when the reader has not caught up for this long. A shorter delay is tolerated,
-# because a reader that loses the stream has to discard all that it derived from it.
+# The stream counts as lost when the follower has not caught up for this long. A shorter delay is tolerated,
+# because a follower that loses the stream has to discard all that it derived from it.
 LOST_SECONDS = 2.0
 _POLL_SECONDS = 0.02
 
@@ -61,7 +61,7 @@ async def _deliver(batches: AsyncIterator[list[Record]], positions: Offsets, fol
 async def _report_progress(
     read_end_offsets: ReadEndOffsets, positions: Offsets, delivery: asyncio.Task[None], follower: Follower
 ) -> None:
-    """Tells the follower each time that it has caught up. Raises UnavailableError when it no longer does."""
+    """Notifies the follower each time that it catches up. Raises UnavailableError if it fails to."""
 
     async def wait(seconds: float, *until: asyncio.Future[Offsets]) -> None:
         futures: list[asyncio.Future[Any]] = [delivery, *until]

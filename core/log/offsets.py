@@ -60,12 +60,10 @@ class Comparison(NamedTuple):
         return Mismatch(MismatchCause.TRIMMED, missing) if missing > 0 else None
 
     def resumed(self) -> Checkpoint:
-        """The checkpoint to continue from: it is valid in the log, and skips no unprocessed record that the
-        log still has.
-        """
+        """Returns a checkpoint that is valid in the log and skips no remaining unprocessed record."""
         if self.is_reset:
-            # The time is increased so that other processes do not mistake the lower offset for a restore of
-            # SQL.
+            # The time is increased so that other processes do not mistake the lower offset for a sign that
+            # the database was restored.
             return Checkpoint(self.first_newer, self.checkpoint.appended_at + 1)
         return self.checkpoint._replace(next_offset=max(self.start, self.checkpoint.next_offset))
 
@@ -73,11 +71,12 @@ class Comparison(NamedTuple):
 def compare_missing_partitions(
     stored: Mapping[int, Checkpoint], existing: Collection[int]
 ) -> dict[int, Comparison]:
-    """Compares the checkpoints of partitions that Kafka no longer has with an empty partition. Negative
-    partition numbers belong to the SQL log, and are ignored.
+    """Returns comparisons for the partitions that Kafka no longer has, treating them as empty.
+
+    Negative partition numbers belong to the SQL implementation of the log, and are ignored.
     """
-    gone = (number for number in stored if number >= 0 and number not in existing)
-    return {number: Comparison(stored[number], 0, 0, 0, None) for number in gone}
+    missing_partitions = (partition for partition in stored if partition >= 0 and partition not in existing)
+    return {partition: Comparison(stored[partition], 0, 0, 0, None) for partition in missing_partitions}
 
 
 def checkpoints(connection: Connection, consumer: str, topic: str) -> dict[int, Checkpoint]:
@@ -93,19 +92,20 @@ def all_checkpoints(connection: Connection) -> dict[tuple[str, str], dict[int, C
     return result
 
 
-def count_unprocessed(stored: Mapping[int, Checkpoint], extents: Mapping[int, OffsetRange]) -> int:
+def count_unprocessed(stored: Mapping[int, Checkpoint], ranges: Mapping[int, OffsetRange]) -> int:
     """Counts the messages in these offset ranges that come after the checkpoints."""
     return sum(
-        max(0, extent.end - max(extent.start, stored.get(partition, START).next_offset))
-        for partition, extent in extents.items()
+        max(0, offset_range.end - max(offset_range.start, stored.get(partition, START).next_offset))
+        for partition, offset_range in ranges.items()
     )
 
 
 def slowest_checkpoints(
     connection: Connection, consumers: Collection[str], topic: str, partitions: Iterable[int], before: Millis
 ) -> dict[int, Checkpoint]:
-    """For each partition, returns the position of the slowest consumer, with its time capped to just before
-    `before`. Records before that position can be deleted.
+    """Returns the slowest consumer's checkpoint in each partition. Records before it can be deleted.
+
+    The checkpoint's time is capped to just before `before`.
     """
     stored = [checkpoints(connection, consumer, topic) for consumer in consumers]
     result = {}
@@ -115,7 +115,8 @@ def slowest_checkpoints(
             *(positions.get(partition, START) for positions in stored),
         ]
         result[partition] = Checkpoint(
-            min(p.next_offset for p in candidates), min(p.appended_at for p in candidates)
+            min(candidate.next_offset for candidate in candidates),
+            min(candidate.appended_at for candidate in candidates),
         )
     return result
 
@@ -137,8 +138,8 @@ def advance(
 ) -> list[Record]:
     """Advances the checkpoint past the records, and returns those that no process has processed before.
 
-    The records' keys and the given `keys` stay locked until the transaction ends. That excludes this
-    consumer's other processes, and its work on other topics.
+    The records' keys and the given `keys` stay locked until the transaction ends. Until then, this consumer
+    cannot process the same keys in another process or from another topic.
     """
     rows.lock(connection, consumer, {*keys, *(record.key for record in records)})
     stored = checkpoints(connection, consumer, topic)
@@ -162,9 +163,7 @@ def replace_checkpoints(
     old: Mapping[int, Checkpoint],
     new: Mapping[int, Checkpoint],
 ) -> None:
-    """Replaces the `old` checkpoints with the `new`, except any that another process has moved in the
-    meantime.
-    """
+    """Replaces the `old` checkpoints with the `new`, except any that another process has since moved."""
     stored = checkpoints(connection, consumer, topic)
-    unmoved = [number for number in new if stored.get(number, START) == old[number]]
-    rows.put(connection, offsets, [(consumer, topic, number, *new[number]) for number in unmoved])
+    unmoved = [partition for partition in new if stored.get(partition, START) == old[partition]]
+    rows.put(connection, offsets, [(consumer, topic, partition, *new[partition]) for partition in unmoved])

@@ -1,8 +1,8 @@
-"""The transactional outbox: messages are stored in SQL with the write that causes them, and then relayed to
-Kafka.
+"""The transactional outbox, which stores messages in a SQL transaction and then relays them to Kafka.
 
 The messages of one key are always sent oldest first, whichever process stored them. A crash, or two processes
-relaying at once, can therefore repeat a message but cannot reorder them.
+relaying at once, can therefore repeat a message but cannot reorder them. A periodic sweep finds the messages
+that other processes left unsent.
 """
 
 import asyncio
@@ -35,13 +35,13 @@ from core.errors import UnavailableError
 from core.log.base import APPEND_TIMEOUT_SECONDS, MAX_BATCH_MESSAGES, Message, last_that_fits
 from core.runtime.tasks import keep_running, stop
 
-# A message that has waited this long is assumed to come from a process that died, and any process may send
-# it.
+# A message this old is assumed to come from a process that died, and any process may send it.
 ABANDONED_AFTER = 2 * clock.SECOND
 SWEEP_SECONDS = 1.0
 # At most this many keys are tracked in memory, so that during a Kafka outage only the table grows. The sweep
 # finds the other keys later.
 MAX_KEYS = 50_000
+# The size limit of one batch that is relayed to Kafka.
 RELAY_BYTES = 4_000_000
 
 outbox = Table(
@@ -82,6 +82,7 @@ class Outbox:
         self._tasks: list[asyncio.Task[None]] = []
 
     def stage(self, connection: Connection, messages: Sequence[Message]) -> None:
+        """Stores the messages in the current transaction, to be sent once it commits."""
         if messages:
             now = clock.now()
             rows.append(connection, outbox, [(now, *message) for message in messages])
@@ -115,10 +116,10 @@ class Outbox:
             del self._keys[key]
         finished = False
         try:
-            waiting, is_all = await self._database.read(_next_batch, keys)
+            waiting, is_last_batch = await self._database.read(_next_batch, keys)
             await self._send(list(waiting.values()))
             await self._database.write(rows.remove, outbox, [(message_id,) for message_id in waiting])
-            finished = is_all
+            finished = is_last_batch
         finally:
             if not finished:
                 self._keys.update(dict.fromkeys(keys))
@@ -159,9 +160,11 @@ def _next_batch(connection: Connection, keys: list[str]) -> tuple[dict[int, Mess
     else:
         sizes = connection.execute(_SIZES, {"keys": keys}).all()
     last = last_that_fits(sizes, RELAY_BYTES) or 0
-    wanted = [(message_id,) for message_id, _ in sizes if message_id <= last]
-    messages = {message_id: Message(*rest) for message_id, _, *rest in rows.get(connection, outbox, wanted)}
-    return dict(sorted(messages.items())), len(wanted) == len(sizes) < MAX_BATCH_MESSAGES
+    batch_ids = [(message_id,) for message_id, _ in sizes if message_id <= last]
+    messages = {
+        message_id: Message(*rest) for message_id, _, *rest in rows.get(connection, outbox, batch_ids)
+    }
+    return dict(sorted(messages.items())), len(batch_ids) == len(sizes) < MAX_BATCH_MESSAGES
 
 
 def _abandoned_keys(connection: Connection) -> list[str]:

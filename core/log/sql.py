@@ -1,7 +1,8 @@
 """The event log as a SQL table, for installations without Kafka.
 
-Each topic has one partition. It needs no outbox, because messages commit in the same transaction as the rows
-that they belong to.
+Each topic has one partition. A message's offset is called its position here, and a consumer's saved position
+is its checkpoint. This log needs no outbox, because messages commit in the same transaction as the rows that
+they belong to.
 """
 
 import asyncio
@@ -45,14 +46,14 @@ from core.log.base import (
 from core.log.follower import follow
 from core.runtime.tasks import stop, within
 
-# How often the table is polled for other processes' writes. A write in this process wakes its consumers at
-# once.
+# How often the table is polled for other processes' writes. This process's writes need no polling.
 POLL_SECONDS = 0.05
 # Polling is half of an idle server's CPU time, so it slows down when nothing has been written for a while.
 QUIET_AFTER_SECONDS = 2.0
 QUIET_POLL_SECONDS = 0.15
 # `has_recent_appends` is true for this long after an append.
 BUSY_SECONDS = 0.1
+# Appends are rejected while more than this many bytes are waiting to be written.
 MAX_WAITING_BYTES = 16_000_000
 # No Kafka partition has this number, so checkpoints are not confused when an installation switches between
 # the SQL log and Kafka.
@@ -84,16 +85,16 @@ _ADVANCE_HEAD = text(
 )
 _HEADS = "SELECT topic, head FROM log_heads"
 _column = messages_table.c
-_WAITING = (_column.topic == bindparam("topic"), _column.position >= bindparam("start"))
+_FROM_START_POSITION = (_column.topic == bindparam("topic"), _column.position >= bindparam("start"))
 _SIZES = (
     select(_column.position, func.length(_column.value))
-    .where(*_WAITING)
+    .where(*_FROM_START_POSITION)
     .order_by(_column.position)
     .limit(MAX_BATCH_MESSAGES)
 )
 _RECORDS = (
     select(_column.position, _column.appended_at, _column.key, _column.value)
-    .where(*_WAITING, _column.position <= bindparam("last"))
+    .where(*_FROM_START_POSITION, _column.position <= bindparam("last"))
     .order_by(_column.position)
 )
 
@@ -119,11 +120,10 @@ class SqlLog:
         self._head_advanced_at = time.monotonic()
         self._polling: asyncio.Task[None] | None = None
         self._appended_at = float("-inf")
-        # Counts the times that a head moved backwards, which means that the database was restored from a
-        # backup.
+        # How many times a head has moved backwards, which means that the database was restored.
         self._restores = 0
-        # By consumer and topic: the last checkpoint that this process saved. A lower one in SQL reveals a
-        # restore.
+        # The last checkpoint that this process saved, by consumer and topic. If the checkpoint in SQL is
+        # lower, the database was restored.
         self._saved_positions: dict[tuple[str, str], int] = {}
 
     async def prepare(self, topics: Sequence[Topic[Any]]) -> None:
@@ -151,7 +151,7 @@ class SqlLog:
             rows.put_new(
                 connection,
                 messages_table,
-                [(topic, position, now, m.key, m.value) for position, m in numbered],
+                [(topic, position, now, message.key, message.value) for position, message in numbered],
             )
             after_commit(connection, partial(self._advance_head, topic, head))
 
@@ -197,9 +197,9 @@ class SqlLog:
         await follow(self.tail(topic), partial(self._database.read, _end_offsets, topic.name), follower)
 
     async def lag(self, consumer: str, topic: Topic[E]) -> int:
-        extents = (await self.offset_ranges([topic.name], 0))[topic.name]
+        ranges = (await self.offset_ranges([topic.name], 0))[topic.name]
         return offsets.count_unprocessed(
-            await self._database.read(offsets.checkpoints, consumer, topic.name), extents
+            await self._database.read(offsets.checkpoints, consumer, topic.name), ranges
         )
 
     async def backlog(self, topic: str, checkpoints: Mapping[int, Checkpoint], since: Millis) -> Backlog:
@@ -215,15 +215,17 @@ class SqlLog:
     async def offset_ranges(
         self, topics: Collection[str], since: Millis
     ) -> dict[str, dict[int, OffsetRange]]:
-        return {topic: {PARTITION: await self._database.read(_extent, topic, since)} for topic in topics}
+        return {
+            topic: {PARTITION: await self._database.read(_offset_range, topic, since)} for topic in topics
+        }
 
     async def trim(self, topic: str, consumers: Collection[str], before: Millis) -> None:
-        extent = await self._database.read(_extent, topic, before)
+        offset_range = await self._database.read(_offset_range, topic, before)
         slowest = await self._database.read(
             offsets.slowest_checkpoints, consumers, topic, [PARTITION], before
         )
-        end = min(extent.recent, slowest[PARTITION].next_offset)
-        for start in range(extent.start, end, TRIM_MESSAGES):
+        end = min(offset_range.recent, slowest[PARTITION].next_offset)
+        for start in range(offset_range.start, end, TRIM_MESSAGES):
             await self._database.write(_delete_before, topic, min(start + TRIM_MESSAGES, end))
 
     async def close(self) -> None:
@@ -254,7 +256,7 @@ class SqlLog:
         while (head := self._heads[topic.name]) <= start and restores == self._restores:
             await self._head_advanced[topic.name].wait()
         if restores != self._restores:
-            raise UnavailableError("the database has been restored, so the log is read again")
+            raise UnavailableError("the database was restored from a backup, so reading the log restarts")
         batch = await self._database.read(_read_records, topic.name, start, topic.batch_bytes)
         return batch, batch[-1].offset + 1 if batch else head
 
@@ -281,9 +283,9 @@ class SqlLog:
     async def _poll_heads(self) -> None:
         while True:
             with suppress(UnavailableError):
-                known = dict(self._heads)
+                known_heads = dict(self._heads)
                 current_heads = await self._database.read(_read_heads)
-                if any(current_heads.get(topic, 0) < head for topic, head in known.items()):
+                if any(current_heads.get(topic, 0) < head for topic, head in known_heads.items()):
                     self._handle_restore()
                 for topic, head in current_heads.items():
                     self._advance_head(topic, head)
@@ -299,7 +301,7 @@ def _end_offsets(connection: Connection, topic: str) -> dict[int, int]:
     return {PARTITION: _read_heads(connection).get(topic, 0)}
 
 
-def _extent(connection: Connection, topic: str, since: Millis) -> OffsetRange:
+def _offset_range(connection: Connection, topic: str, since: Millis) -> OffsetRange:
     end = _read_heads(connection).get(topic, 0)
     first = connection.scalar(select(func.min(_column.position)).where(_column.topic == topic))
     start = end if first is None else min(first, end)
@@ -314,11 +316,16 @@ def _extent(connection: Connection, topic: str, since: Millis) -> OffsetRange:
 
 
 def _backlog(connection: Connection, topic: str, position: int, since: Millis) -> Backlog:
-    first = select(_column.position, _column.appended_at).where(*_WAITING).order_by(_column.position).limit(1)
+    first = (
+        select(_column.position, _column.appended_at)
+        .where(*_FROM_START_POSITION)
+        .order_by(_column.position)
+        .limit(1)
+    )
     if not (row := connection.execute(first, {"topic": topic, "start": position}).first()):
         return Backlog(0, 0, None)
-    oldest, extent = Record(PARTITION, row[0], row[1], "", b""), _extent(connection, topic, since)
-    return Backlog(extent.end - oldest.offset, max(0, extent.recent - oldest.offset), oldest)
+    oldest, offset_range = Record(PARTITION, row[0], row[1], "", b""), _offset_range(connection, topic, since)
+    return Backlog(offset_range.end - oldest.offset, max(0, offset_range.recent - oldest.offset), oldest)
 
 
 def _delete_before(connection: Connection, topic: str, position: int) -> None:

@@ -13,6 +13,7 @@ from prometheus_client import (
 from core.http.asgi import Receive, Scope, Send, respond, respond_problem
 
 Source = Callable[[], Awaitable[Iterable[Metric]]]
+"""A callback that looks up metrics when they are scraped."""
 
 
 class _Scrape:

@@ -17,7 +17,7 @@ _current_id: ContextVar[list[bytes]] = ContextVar("request_id")
 _is_safe_id = re.compile(rb"[\w.:=+/-]{1,%d}" % MAX_LENGTH).fullmatch
 
 
-def begin(client_id: bytes | None) -> list[bytes]:
+def begin(id_from_client: bytes | None) -> list[bytes]:
     """Sets the current request id, and returns a list that holds it.
 
     The client's id is used if it is safe to repeat in a header and a log. Otherwise a new id is generated.
@@ -25,7 +25,9 @@ def begin(client_id: bytes | None) -> list[bytes]:
     the id.
     """
     id_holder = [
-        client_id if client_id and _is_safe_id(client_id) else getrandbits(64).to_bytes(8).hex().encode()
+        id_from_client
+        if id_from_client and _is_safe_id(id_from_client)
+        else getrandbits(64).to_bytes(8).hex().encode()
     ]
     _current_id.set(id_holder)
     return id_holder
@@ -37,9 +39,9 @@ def current() -> str | None:
 
 
 @contextmanager
-def use_request_id(client_id: bytes | None = None) -> Iterator[str]:
+def use_request_id(id_from_client: bytes | None = None) -> Iterator[str]:
     """Sets the current request id for the duration of the block, and yields it."""
-    id_holder = begin(client_id)
+    id_holder = begin(id_from_client)
     try:
         yield id_holder[0].decode()
     finally:

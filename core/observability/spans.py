@@ -16,10 +16,7 @@ from core.observability import request_ids
 def record_span(
     tracer: Tracer, name: str, kind: SpanKind, attributes: Mapping[str, str], parent: Context | None = None
 ) -> Iterator[Span]:
-    """Runs the block in a span.
-
-    It records only the type of an exception, as the message may contain a secret.
-    """
+    """Runs the block in a span. Only an exception's type is recorded, as its message may hold a secret."""
     attributes = {**attributes, "barograph.request_id": request_ids.current() or ""}
     with tracer.start_as_current_span(
         name, parent, kind, attributes, record_exception=False, set_status_on_exception=False

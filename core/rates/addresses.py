@@ -17,6 +17,8 @@ _CACHE_SIZE = 20_000
 
 
 class _Hop(NamedTuple):
+    """One address in the chain from the client through its proxies to this server."""
+
     address: str
     is_proxy: bool
 

@@ -19,8 +19,42 @@ from typing import NamedTuple, Protocol
 
 from core.errors import UnavailableError
 
+SYNC_INTERVAL_SECONDS = 1.0
+BATCH_SIZE = 500
+
+# ARGV holds two values for each key: the count to add, and the milliseconds left in its window.
+_ADD_SCRIPT = """
+local totals = {}
+for i, key in ipairs(KEYS) do
+  local total = redis.call('INCRBY', key, ARGV[2 * i - 1])
+  local left = redis.call('PTTL', key)
+  if left < 0 then
+    left = tonumber(ARGV[2 * i])
+    redis.call('PEXPIRE', key, left)
+  end
+  totals[i] = {total, left}
+end
+return totals
+"""
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(slots=True, eq=False)
+class Window:
+    """One caller's count, from their first request until the rate's period ends."""
+
+    key: str
+    ends_at: float
+    used: int = 0
+    """The total across all processes, as far as this process knows."""
+    unsynced: int = 0
+    """The part of `used` that this process has not yet added to the shared store."""
+
 
 class Count(NamedTuple):
+    """A number of requests in one window, as it is sent to or returned by a store."""
+
     key: str
     requests: int
     seconds_left: float
@@ -35,21 +69,6 @@ class CounterStore(Protocol):
         A key's first count sets when its window ends.
         """
         ...
-
-
-_ADD_SCRIPT = """
-local totals = {}
-for i, key in ipairs(KEYS) do
-  local total = redis.call('INCRBY', key, ARGV[2 * i - 1])
-  local left = redis.call('PTTL', key)
-  if left < 0 then
-    left = tonumber(ARGV[2 * i])
-    redis.call('PEXPIRE', key, left)
-  end
-  totals[i] = {total, left}
-end
-return totals
-"""
 
 
 class RedisCounterStore:
@@ -72,7 +91,7 @@ class RedisCounterStore:
             async with asyncio.timeout(self._seconds):
                 totals = await self._add(keys, values)
         except (RedisError, OSError) as error:
-            raise UnavailableError(f"Redis: {str(error) or 'no answer in time'}") from None
+            raise UnavailableError(f"Redis: {str(error) or 'no response in time'}") from None
         return [
             Count(count.key, total, time_left / 1000)
             for count, (total, time_left) in zip(counts, totals, strict=True)
@@ -89,6 +108,7 @@ class SharedMemoryCounterStore:
     only resets a shared count, and each process still has its own local count.
     """
 
+    # A slot holds the key's hash, its count, and the time at which its window ends.
     _SLOT = struct.Struct("qqd")
     _SLOTS = 2**18
     _LOCK_ATTEMPTS = 1_000
@@ -109,7 +129,7 @@ class SharedMemoryCounterStore:
                 return [self._add(count, now) for count in counts]
             finally:
                 fcntl.lockf(self._lock, fcntl.LOCK_UN)
-        raise UnavailableError("another process is frozen while it holds the shared counts")
+        raise UnavailableError("another process has stalled while holding the lock on the shared counts")
 
     def _add(self, count: Count, now: float) -> Count:
         # Forked processes share the hash seed, so they all compute the same hash for a key.
@@ -120,24 +140,6 @@ class SharedMemoryCounterStore:
             total, ends_at = 0, now + count.seconds_left
         self._SLOT.pack_into(self._memory, offset, key_hash, total + count.requests, ends_at)
         return Count(count.key, total + count.requests, ends_at - now)
-
-
-SYNC_INTERVAL_SECONDS = 1.0
-BATCH_SIZE = 500
-
-logger = logging.getLogger(__name__)
-
-
-@dataclass(slots=True, eq=False)
-class Window:
-    """One caller's count, from their first request until the rate's period ends."""
-
-    key: str
-    ends_at: float
-    used: int = 0
-    """The total across all processes, as far as this process knows."""
-    unsynced: int = 0
-    """The part of `used` that this process has not yet added to the shared store."""
 
 
 class CounterSync:
@@ -211,5 +213,5 @@ class CounterSync:
             window.used = max(window.used, total.requests + window.unsynced)
             window.ends_at = now + total.seconds_left
         if not self.is_working:
-            logger.info("counts of requests are shared again")
+            logger.info("rate limit counts are shared between processes again")
             self.is_working = True

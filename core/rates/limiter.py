@@ -127,8 +127,8 @@ class CostLimiter(Limiter):
     def _message(self, wait_seconds: int) -> str:
         return (
             f"Too many costly operations: the {self._name} limit is {self._limit:,} in {self._seconds:,} s. "
-            f"Try again in {wait_seconds:,} s, ask for fewer places or shorter ranges, "
-            "or have BAROGRAPH_RATE_LIMIT_COST_PER_REQUEST raised."
+            f"Try again in {wait_seconds:,} s, request fewer locations or shorter time ranges, "
+            "or ask the administrator to raise BAROGRAPH_RATE_LIMIT_COST_PER_REQUEST."
         )
 
 
@@ -138,7 +138,10 @@ def _seconds_left(window: Window, now: float) -> int:
 
 
 class RateLimits:
-    """A process's limiters, one for each kind of caller. A limiter that is turned off is None."""
+    """A process's limiters, one for each kind of caller. A limiter that is turned off is None.
+
+    A partner is another service that calls the API, and a station is a weather station that sends readings.
+    """
 
     def __init__(self, settings: CallerSettings, sync: CounterSync | None = None) -> None:
         def limiter(name: str, text: str) -> Limiter | None:

@@ -1,1 +1,1 @@
-"""Keeps a process running: background tasks, circuit breakers and file descriptor limits."""
+"""Support for a running process: background tasks, circuit breakers, file limits and packaged data."""

@@ -6,10 +6,10 @@ from collections.abc import Callable
 
 
 class CircuitBreaker:
-    """Opens when at least `failure_ratio` of the last 20 calls failed, once there have been `min_calls`
-    calls.
+    """Opens when at least `failure_ratio` of the last 20 calls have failed.
 
-    While it is open, it allows one trial call every `retry_seconds`. One success closes it.
+    It never opens before `min_calls` calls. While it is open, it allows one trial call every `retry_seconds`.
+    One success closes it.
     """
 
     def __init__(

@@ -1,5 +1,6 @@
-"""Divides a process's file descriptor limit between HTTP clients, gRPC clients and the process's own needs,
-so that client connections can never use them all.
+"""Divides a process's file descriptor limit between HTTP clients, gRPC clients and its own needs.
+
+Client connections can therefore never use up all the descriptors.
 """
 
 import resource

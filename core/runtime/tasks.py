@@ -68,8 +68,8 @@ async def keep_running(name: str, run: Callable[[], Awaitable[object]]) -> None:
         try:
             await until_available(name, run)
         except (Exception, asyncio.CancelledError) as error:
-            # A library can leak a CancelledError from one of its own futures. Stop only if this task itself
-            # was cancelled.
+            # A library can leak a CancelledError from its own futures, so stop only if this task was
+            # cancelled.
             if isinstance(error, asyncio.CancelledError) and _is_being_cancelled():
                 raise
             logger.exception("%s failed and will start again", name)
@@ -97,7 +97,7 @@ async def within(seconds: float, name: str, work: Awaitable[T]) -> T:
         if not finished_or_timed_out.done():
             finished_or_timed_out.set_result(None)
 
-    # asyncio.wait would also work, but it is slower, and this runs for every ingested reading.
+    # asyncio.wait would also work, but it is slower, and this runs for every weather reading that arrives.
     task.add_done_callback(wake)
     deadline = loop.call_later(seconds, wake)
     try:

@@ -1,6 +1,6 @@
 """Protects against server-side request forgery by checking URLs that users supply, such as webhook URLs.
 
-A request may go only to a public IP address, or to a network that the operator has allowed.
+A request may go only to a public IP address, or to a network that the administrator has allowed.
 """
 
 import re
@@ -14,10 +14,11 @@ from core.errors import BadInputError
 Address = IPv4Address | IPv6Address
 Network = IPv4Network | IPv6Network
 
-MAX_URL = 2000
+MAX_URL_LENGTH = 2000
 
+# An address in this range embeds an IPv4 address in its last four bytes.
 _NAT64 = IPv6Network("64:ff9b::/96")
-_UNICAST = IPv6Network("2000::/3")
+_GLOBAL_UNICAST = IPv6Network("2000::/3")
 # Non-public ranges for which `is_global` returns True in some versions of Python. The single address is
 # Azure's host agent.
 _NOT_PUBLIC = tuple(
@@ -58,7 +59,7 @@ def validate_url(name: str, raw_url: str, allowed: Sequence[Network], *, needs_t
     url = _parse_http_url(text)
     if url is None or not url.raw_host:
         raise BadInputError(
-            f"`{name}` must be an http or https URL of at most {MAX_URL:,} characters, "
+            f"`{name}` must be an http or https URL of at most {MAX_URL_LENGTH:,} characters, "
             "with no spaces, user name or password"
         )
     addresses = _literal_addresses(name, url.raw_host.lower().removesuffix("."))
@@ -76,13 +77,13 @@ def validate_url(name: str, raw_url: str, allowed: Sequence[Network], *, needs_t
 def _is_public(address: Address) -> bool:
     if address in _NAT64:
         return _is_public(IPv4Address(address.packed[-4:]))
-    if address.version == 6 and address not in _UNICAST:
+    if address.version == 6 and address not in _GLOBAL_UNICAST:
         return False
     return address.is_global and not any(address in network for network in _NOT_PUBLIC)
 
 
 def _parse_http_url(text: str) -> URL | None:
-    if len(text) > MAX_URL or not text.isprintable() or " " in text or "\\" in text:
+    if len(text) > MAX_URL_LENGTH or not text.isprintable() or " " in text or "\\" in text:
         return None
     try:
         url = URL(text)

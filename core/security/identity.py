@@ -14,10 +14,7 @@ OPERATOR_SCOPE = "admin"
 
 
 class Profile(msgspec.Struct, frozen=True, omit_defaults=True):
-    """What the token's issuer reports about a user.
-
-    These are the initial values of the user's stored profile.
-    """
+    """What the token's issuer reports about a user, which initializes the user's stored profile."""
 
     name: str | None = None
     email: str | None = None

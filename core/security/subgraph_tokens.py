@@ -55,9 +55,9 @@ class TokenVerifier:
         self._verified: LRUCache[str, _Claims] = LRUCache(_CACHED_TOKENS)
 
     def verify(self, token: str) -> Caller | None:
-        """Returns None if the token is invalid or expired.
+        """Returns the token's caller, or None if the token is invalid or expired.
 
-        An anonymous client gives a Caller with no identity.
+        For an anonymous client, the caller has no identity.
         """
         claims = self._verified.get(token)
         if claims is None:

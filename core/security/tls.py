@@ -1,6 +1,4 @@
-"""TLS settings for connecting to servers that use a private certificate authority or require a client
-certificate.
-"""
+"""TLS settings for servers that use a private certificate authority or require a client certificate."""
 
 import ssl
 from pathlib import Path

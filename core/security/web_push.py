@@ -1,6 +1,4 @@
-"""The cryptography of Web Push: keys, message encryption (RFC 8291) and VAPID sender authentication (RFC
-8292).
-"""
+"""Web Push cryptography: keys, message encryption (RFC 8291) and VAPID authentication (RFC 8292)."""
 
 import re
 from base64 import urlsafe_b64decode, urlsafe_b64encode
@@ -18,7 +16,7 @@ from core.errors import BadInputError
 # A push service must accept 4,096 bytes. The header, the padding delimiter and the authentication tag use 103
 # of them.
 MAX_PLAINTEXT = 3993
-TOKEN_LIFE = 12 * HOUR
+TOKEN_LIFETIME = 12 * HOUR
 
 SenderKey = ECKey
 
@@ -42,7 +40,10 @@ def public_key(key: SenderKey) -> str:
 def authorization(key: SenderKey, url: str, contact: str | None, now: Millis) -> str:
     """Returns the VAPID `Authorization` header for a request to the push service at `url`."""
     parts = URL(url)
-    claims = {"aud": f"{parts.scheme}://{parts.host_port_subcomponent}", "exp": (now + TOKEN_LIFE) // SECOND}
+    claims = {
+        "aud": f"{parts.scheme}://{parts.host_port_subcomponent}",
+        "exp": (now + TOKEN_LIFETIME) // SECOND,
+    }
     token = jwt.encode({"alg": "ES256"}, claims | ({"sub": contact} if contact else {}), key)
     return f"vapid t={token}, k={public_key(key)}"
 

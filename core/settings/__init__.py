@@ -1,6 +1,7 @@
 """Loads Barograph's settings from `BAROGRAPH_*` environment variables.
 
-The other modules of this package define the fields by subject, and `Settings` combines them.
+The other modules of this package define the fields by subject, and `Settings` combines them. Every setting is
+described in docs/reference/settings.md.
 """
 
 import logging
@@ -80,7 +81,7 @@ def _read_settings() -> Settings:
         name = f"{PREFIX}{problem['loc'][0]}".upper() if problem["loc"] else "settings"
         raise BadInputError(f"{name}: {problem['msg'].removeprefix('Value error, ')}") from None
     except SettingsError as error:
-        raise BadInputError(f"{error}: a map is written as a JSON object") from None
+        raise BadInputError(f"{error}: write this setting as a JSON object") from None
 
 
 def _warn_about_unknown_variables() -> None:
@@ -90,10 +91,12 @@ def _warn_about_unknown_variables() -> None:
     names = {variable.removeprefix(PREFIX) for variable in variables if variable.startswith(PREFIX)}
     for name in sorted(names - setting_names - _OTHER_VARIABLES):
         # The name is the first argument because the log filter uses that to tell repeated warnings apart.
-        logger.warning(f"{PREFIX}%s is not a setting and is ignored. %s", name, _hint(name, setting_names))
+        logger.warning(
+            f"{PREFIX}%s is not a setting and is ignored. %s", name, _suggestion(name, setting_names)
+        )
 
 
-def _hint(unknown: str, setting_names: set[str]) -> str:
+def _suggestion(unknown: str, setting_names: set[str]) -> str:
     closest = closest_names(unknown, setting_names)
     if 0 < len(closest) <= _MAX_NAMES_LISTED:
         return f"Did you mean {' or '.join(PREFIX + name for name in closest)}?"

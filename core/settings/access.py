@@ -1,4 +1,7 @@
-"""Settings that control access to the API: authentication, rate limits, trusted proxies and CORS."""
+"""Settings that control access to the API: authentication, rate limits, trusted proxies and CORS.
+
+A partner is another service that calls the API, and a station is a weather station that sends readings.
+"""
 
 import re
 from ipaddress import ip_address
@@ -19,6 +22,7 @@ from pydantic import (
 from core.rates.rate import OFF, parse_rate
 from core.settings.fields import PREFIX, Names, Networks, check_dependencies
 
+# Each pair is a setting and another setting that it requires.
 _DEPENDENCIES = [
     ("oidc_client_id", "oidc_issuer"),
     ("oidc_client_id", "public_url"),
@@ -27,6 +31,8 @@ _DEPENDENCIES = [
     ("oidc_jwks_url", "oidc_issuer"),
     ("oidc_operators", "oidc_issuer"),
 ]
+_ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://([a-z0-9._-]+|\[[0-9a-f:]+\])(:[0-9]{1,5})?")
+_DEFAULT_PORT = re.compile(r"^(http://.*):80$|^(https://.*):443$")
 
 
 def secure_url(url: str) -> str:
@@ -44,7 +50,13 @@ def _is_local(host: str) -> bool:
         return host == "localhost"
 
 
+def _check_rate(text: str) -> str:
+    parse_rate(text)
+    return text
+
+
 SecureUrl = Annotated[str, AfterValidator(secure_url)]
+RateText = Annotated[str, AfterValidator(_check_rate)]
 
 
 class AuthSettings(BaseModel):
@@ -96,18 +108,6 @@ class AuthSettings(BaseModel):
         return self
 
 
-_ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://([a-z0-9._-]+|\[[0-9a-f:]+\])(:[0-9]{1,5})?")
-_DEFAULT_PORT = re.compile(r"^(http://.*):80$|^(https://.*):443$")
-
-
-def _check_rate(text: str) -> str:
-    parse_rate(text)
-    return text
-
-
-RateText = Annotated[str, AfterValidator(_check_rate)]
-
-
 class CallerSettings(BaseModel):
     """Rate limits, trusted proxies and CORS origins."""
 
@@ -117,6 +117,7 @@ class CallerSettings(BaseModel):
     rate_limit_station: RateText = "600/minute"
     rate_limit_failed_sign_ins: RateText | None = None
     rate_limit_cost_per_request: PositiveInt = 1_000
+    """A caller's limit on total query cost is this number times their limit on requests."""
     rate_limit_redis_timeout: PositiveFloat = 0.5
     trusted_proxies: Networks = []
     cors_origins: Names = []
@@ -124,10 +125,10 @@ class CallerSettings(BaseModel):
 
     @property
     def failed_sign_in_rate(self) -> str:
-        """By default this limit is off whenever the anonymous limit is off.
+        """The limit on failed sign-ins. By default it is off whenever the anonymous limit is off.
 
-        Both count by address, and an operator who turns off one, for example behind another gateway, wants
-        neither.
+        Both limits count by client address. An administrator who turns one off, for example behind another
+        gateway, needs the other off too.
         """
         return self.rate_limit_failed_sign_ins or (
             "30/minute" if parse_rate(self.rate_limit_anonymous) else OFF

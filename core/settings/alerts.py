@@ -6,7 +6,7 @@ from core.settings.fields import PREFIX, Networks
 
 
 class AlertSettings(BaseModel):
-    """The thresholds for alerts from station readings: pressure in hPa, wind in m/s and battery in V.
+    """The thresholds for alerts from weather stations: pressure in hPa, wind in m/s and battery in V.
 
     A `_calm` setting is the lower threshold at which the alert ends.
     """
@@ -15,6 +15,7 @@ class AlertSettings(BaseModel):
     alert_pressure_drop_severe: float = Field(default=6.0, gt=0, le=240)
     alert_pressure_drop_calm: float = Field(default=2.0, gt=0, le=240)
     alert_pressure_jump: float = Field(default=10.0, gt=0, le=240)
+    """A larger change in pressure is ignored until the next reading confirms it."""
     alert_wind: float = Field(default=30.0, gt=0, le=100)
     alert_wind_calm: float = Field(default=25.0, gt=0, le=100)
     alert_battery: float = Field(default=11.5, ge=0, le=100)

@@ -1,6 +1,4 @@
-"""The prefix of the environment variables, and the field types and checks that several groups of settings
-share.
-"""
+"""The environment variables' prefix, and the field types and checks that groups of settings share."""
 
 from collections.abc import Iterable
 from ipaddress import ip_network

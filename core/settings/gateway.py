@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, SecretStr, fi
 
 from core.settings.fields import Names
 
+# These headers describe one connection or message body, so they cannot be forwarded to a subgraph.
 _CONNECTION_HEADERS = {
     "connection",
     "content-encoding",
@@ -28,6 +29,7 @@ class GatewaySettings(BaseModel):
     subgraph_timeout: PositiveFloat = 2.0
     subgraph_timeouts: dict[str, PositiveFloat] = {}
     subgraph_failing_share: float = Field(default=0.5, gt=0, le=1)
+    """The fraction of a subgraph's recent fetches that must fail for its circuit breaker to open."""
     subgraph_retry_seconds: PositiveFloat = 5.0
     subgraph_max_answer_bytes: PositiveInt = 32 * 2**20
     forward_headers: Names = []
@@ -41,17 +43,18 @@ class GatewaySettings(BaseModel):
     max_fields: int = Field(default=3_000, ge=1)
     max_variable_values: int = Field(default=10_000, ge=1)
     max_cost: int = Field(default=100_000, ge=1)
+    """The limit on a query's cost, which is estimated before it runs."""
     max_planning_work: int = Field(default=15_000, ge=1)
+    """The limit on steps to validate a query, and separately to plan it. A step visits about one field."""
     max_work: int = Field(default=450_000, ge=1)
+    """The limit on the work that a query actually does, in units of about one microsecond of CPU time."""
     max_answer_bytes: int = Field(default=16 * 2**20, ge=1)
+    """The size limit of the response to the client."""
     max_query_seconds: PositiveFloat = 30
 
     @property
     def query_seconds(self) -> float:
-        """The deadline for a query.
-
-        Unless set explicitly, it is at least 1.5 times the longest subgraph timeout.
-        """
+        """The query timeout. Unless set explicitly, it is at least 1.5 times the longest subgraph timeout."""
         if "max_query_seconds" in self.model_fields_set:
             return self.max_query_seconds
         return max(
@@ -64,7 +67,7 @@ class GatewaySettings(BaseModel):
         lowered = [name.lower() for name in names]
         for name in lowered:
             if not re.fullmatch(r"[a-z0-9_-]+", name) or name in _CONNECTION_HEADERS:
-                raise ValueError(f"{name} is not a header that can be passed on")
+                raise ValueError(f"{name} is not a header that can be forwarded to subgraphs")
         return lowered
 
 

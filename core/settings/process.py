@@ -4,14 +4,13 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, PositiveFloat
 
+# This is longer than the 60 seconds for which load balancers keep an idle connection, so they close it first.
+IDLE_SECONDS = 75
+
 
 class LogSettings(BaseModel):
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     log_format: Literal["text", "json"] = "text"
-
-
-# This is longer than the 60 seconds for which load balancers keep an idle connection, so they close it first.
-IDLE_SECONDS = 75
 
 
 class ClientSettings(BaseModel):

@@ -1,4 +1,8 @@
-"""Settings for providers: the external services that Barograph polls for weather data and warnings."""
+"""Settings for providers: the external services that Barograph polls for weather data and warnings.
+
+METAR is airport weather reports, NWS is the US National Weather Service, and CAP is the Common Alerting
+Protocol, a format for feeds of official warnings.
+"""
 
 import re
 from typing import Annotated, NamedTuple
@@ -14,7 +18,7 @@ PROVIDERS = ("open-meteo", "met-norway", "metar", "nws", "cap")
 # and the N most populous locations.
 SAVED, SUBSCRIBED, LARGEST = "saved", "subscribed", "largest:"
 MAX_LARGEST = 100_000
-WINDOWS = {"second": SECOND, "minute": MINUTE, "hour": HOUR, "day": DAY, "month": 31 * DAY}
+QUOTA_PERIODS = {"second": SECOND, "minute": MINUTE, "hour": HOUR, "day": DAY, "month": 31 * DAY}
 
 
 class Quota(NamedTuple):
@@ -25,7 +29,7 @@ class Quota(NamedTuple):
 
     @property
     def window(self) -> Millis:
-        return WINDOWS[self.per]
+        return QUOTA_PERIODS[self.per]
 
 
 def parse_quotas(items: list[str]) -> tuple[Quota, ...]:
@@ -33,11 +37,11 @@ def parse_quotas(items: list[str]) -> tuple[Quota, ...]:
         return ()
     quotas = []
     for item in items:
-        match = re.fullmatch(rf"([1-9][0-9]{{1,11}})/({'|'.join(WINDOWS)})", item)
+        match = re.fullmatch(rf"([1-9][0-9]{{1,11}})/({'|'.join(QUOTA_PERIODS)})", item)
         if not match:
             raise ValueError(
-                f"cannot read {item!r}; write off, or 10 calls or more a {', '.join(WINDOWS)}, "
-                "as in 600/minute,10000/day"
+                f"cannot read {item!r}; write off, or quotas of at least 10 calls per "
+                f"{', '.join(QUOTA_PERIODS)}, as in 600/minute,10000/day"
             )
         quotas.append(Quota(int(match[1]), match[2]))
     return tuple(quotas)
@@ -46,6 +50,7 @@ def parse_quotas(items: list[str]) -> tuple[Quota, ...]:
 class ProviderSettings(BaseModel):
     providers: Names = Field(default_factory=list)
     provider_contact: Annotated[str, Field(max_length=200, validate_default=True)] = ""
+    """The administrator's email address or website, which is sent to providers in the `User-Agent` header."""
     provider_locations: Names = Field(default_factory=lambda: [SAVED])
     provider_interval: int = Field(default=600, ge=60, le=86_400)
     """In seconds."""
@@ -62,6 +67,7 @@ class ProviderSettings(BaseModel):
     nws_url: HttpUrl | None = None
     cap_feeds: Annotated[list[str], NoDecode, Field(max_length=100, validate_default=True)] = []
     cap_hosts: Names = Field(default_factory=list)
+    """Additional hosts that a CAP feed may link to."""
 
     @field_validator("cap_feeds", mode="before")
     @classmethod

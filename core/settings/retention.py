@@ -29,10 +29,10 @@ class RetentionSettings(BaseModel):
 
 
 class ArchiveSettings(BaseModel):
-    """Where the archive of counted requests is stored: in a folder or in an S3 bucket."""
+    """Where the archive of API request counts is stored: in a folder or in an S3 bucket."""
 
     keep_archive_days: int = Field(default=365, ge=31, le=MAX_DAYS)
-    """The minimum is the retention of the trending counts, because they are rebuilt from the archive."""
+    """At least the 31 days for which trending counts are kept, because they are rebuilt from the archive."""
     archive_folder: Path | None = None
 
     archive_s3_url: Annotated[str, Field(pattern=r"^s3://[a-z0-9][a-z0-9.-]+(/[\w-][\w.=-]*)*/?$")] | None = (
@@ -57,12 +57,12 @@ class ArchiveSettings(BaseModel):
         elif any(keys) if self.archive_s3_use_role else not all(keys):
             raise ValueError(
                 f"{s3}URL needs either {s3}ACCESS_KEY and {s3}SECRET_KEY, "
-                f"or {s3}USE_ROLE=on for the machine's own role"
+                f"or {s3}USE_ROLE=on to use the machine's IAM role"
             )
         return self
 
 
 class TrendingSettings(BaseModel):
-    """The limit on how many distinct names are counted for trending each day."""
+    """The limit on how many distinct operation names or hashtags are counted for trending each day."""
 
     trending_names_per_day: int = Field(default=20_000, ge=1, le=1_000_000)

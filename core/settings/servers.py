@@ -32,6 +32,7 @@ class ServerSettings(BaseModel):
     data: Path = Field(default_factory=lambda: user_data_path("barograph"))
     database_url: str | None = None
     history_database_url: str | None = None
+    """An optional read replica for heavy queries on weather history."""
     database_disk_gb: float | None = Field(default=None, gt=0)
     """The disk space available to the Postgres database. It is a setting because SQL cannot report it."""
     redis_url: Annotated[str, Field(pattern=r"^(rediss?|unix)://")] | None = None
@@ -39,10 +40,10 @@ class ServerSettings(BaseModel):
     elasticsearch_api_key: SecretStr | None = None
     elasticsearch_ca_file: FilePath | None = None
     namespace: str = Field(default="barograph", pattern=r"^[a-z][a-z0-9-]{0,39}$")
-    """The prefix of topics, consumer groups, indexes and Redis keys, so that installations can share servers.
-    """
+    """The prefix of topics, consumer groups, indexes and Redis keys. It lets installations share servers."""
 
     kafka: str | None = None
+    """The bootstrap servers, separated by commas. Without them, the event log is a SQL table."""
     kafka_partitions: int = Field(default=24, ge=1, le=1000)
     kafka_replicas: int | None = Field(default=None, ge=1, le=9)
     kafka_tls: bool = False

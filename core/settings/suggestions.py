@@ -1,8 +1,8 @@
-"""Finds the setting that an operator probably meant by an unknown name.
+"""Finds the setting that an administrator probably meant by an unknown name.
 
 Names are compared word by word. Comparing whole names would give wrong suggestions, because a long shared
-prefix makes unrelated settings look alike: FORECAST_ALERT_FROST is spelled much like FORECAST_ALERT_GUST.
-All names here are in upper case, without the `BAROGRAPH_` prefix.
+prefix makes unrelated settings look alike: FORECAST_ALERT_FROST is spelled much like FORECAST_ALERT_GUST. All
+names here are in upper case, without the `BAROGRAPH_` prefix.
 """
 
 import re
@@ -12,7 +12,7 @@ from difflib import SequenceMatcher
 _MIN_WORD_SIMILARITY = 0.75
 _MIN_ABBREVIATION_LENGTH = 3
 
-# Words that an operator may reasonably use, each with the word that the settings use for the same thing.
+# Words that an administrator may reasonably use, each with the word that the settings use instead.
 _SYNONYMS = {
     "FROST": "COLD",
     "FREEZE": "COLD",

@@ -24,9 +24,10 @@ SMALL = 3_000
 LARGE = 25_000
 """A request that has done more units than this holds so much memory that only a few may run at once."""
 _POLL_SECONDS = 0.1
-_OBJECT_WORK = 2
-_VALUES_PER_WORK = 5
-_BYTES_PER_WORK = 100
+# The rates for `json_units`.
+_UNITS_PER_OBJECT = 2
+_VALUES_PER_UNIT = 5
+_BYTES_PER_UNIT = 100
 
 
 class WorkLimitError(BarographError):
@@ -35,15 +36,12 @@ class WorkLimitError(BarographError):
     def __init__(self, limit: int) -> None:
         super().__init__(
             f"The operation was stopped after {limit:,} units of work, which is the limit. Ask for fewer "
-            "places, fields or searches, or for shorter ranges, or have BAROGRAPH_MAX_WORK raised."
+            "locations, fields or searches, or for shorter time ranges, or have BAROGRAPH_MAX_WORK raised."
         )
 
 
 class Budget:
-    """Counts one request's work.
-
-    Inside `with`, it is the current budget, also for tasks that the request starts.
-    """
+    """Counts one request's work. Inside `with`, it is the current budget, also for the request's tasks."""
 
     __slots__ = ("_at_end", "_has_ended", "_scheduler", "_token", "_was_rejected", "caller", "limit", "spent")
     _token: Token["Budget | None"]
@@ -69,9 +67,9 @@ class Budget:
         while self._at_end:
             self._at_end.pop()()
 
-    def at_end(self, release: Callable[[], object]) -> None:
+    def at_end(self, callback: Callable[[], object]) -> None:
         """Registers a callback that runs when the request ends."""
-        self._at_end.append(release)
+        self._at_end.append(callback)
 
     @property
     def left(self) -> int:
@@ -128,6 +126,7 @@ def spend(units: int) -> None:
 
 
 async def checkpoint(units: int = 0) -> None:
+    """Charges the current request's budget, and pauses the request if others need the event loop."""
     if budget := current():
         await budget.checkpoint(units)
 
@@ -153,7 +152,7 @@ async def take_turn(caller: str) -> None:
 async def wait_for_other(other: Budget | None, done: asyncio.Event) -> None:
     """Waits until `done` is set by the request whose budget is `other`.
 
-    It returns early if that request is queued behind large requests, so that the caller is not delayed too.
+    It returns early if that request is queued behind large requests, so that this one is not delayed too.
     """
     while not done.is_set() and not (other and other.is_queued):
         with suppress(TimeoutError):
@@ -167,4 +166,4 @@ def json_units(encoded: bytes) -> int:
     The estimate grows with the number of objects, as the memory needed for them does.
     """
     objects, values = encoded.count(b"{"), encoded.count(b",")
-    return _OBJECT_WORK * objects + values // _VALUES_PER_WORK + len(encoded) // _BYTES_PER_WORK
+    return _UNITS_PER_OBJECT * objects + values // _VALUES_PER_UNIT + len(encoded) // _BYTES_PER_UNIT

@@ -1,8 +1,8 @@
-"""Defers garbage collection until a large request has ended.
+"""Defers garbage collection until a large GraphQL request has ended.
 
 A large request allocates hundreds of thousands of objects, and reference counting frees them. The collector
-would scan them repeatedly for no gain. A full collection would also delay the ingestion of readings, in
-addition to the delay from the request's own longest step.
+would scan them repeatedly for no gain. A full collection would also block the event loop, and so further
+delay the weather readings that are waiting to be stored.
 """
 
 import gc

@@ -1,10 +1,12 @@
-"""Schedules GraphQL requests on the event loop, so that small requests and stations' readings never wait
-long.
+"""Schedules GraphQL requests on the event loop, so that they delay small requests and ingestion little.
 
-There are three mechanisms. First, at most 8 requests start in each turn (iteration) of the event loop, so a
-burst cannot make one turn long. Second, requests that do a lot of work run in time slices of 10 ms, and pause
-between them in round-robin order. Third, a queue limits memory: once the large requests together have done
-more work than one request's limit, only one of them continues at a time.
+A request's work is counted in units of about one microsecond of CPU time. A large request is one that has
+done so much work that it holds a lot of memory. There are three mechanisms:
+
+First, at most 8 requests start in each turn (iteration) of the event loop, so a burst cannot make one turn
+long. Second, requests that do a lot of work run in time slices of 10 ms, and pause between them in
+round-robin order. Third, a queue limits memory: once the large requests together have done more work than one
+request's limit, only one of them continues at a time.
 """
 
 import asyncio
@@ -22,11 +24,11 @@ STARTS_PER_TURN = 8
 MAX_PAUSED_PER_CALLER = 16
 MAX_PAUSED = 128
 SLICE_SECONDS = 0.01
-# After a full time slice, the scheduler pauses for this fraction of the time used. Storing a reading takes
-# several turns of the loop and a commit in another thread, which happen during the pause.
+# After a full time slice, the scheduler pauses for this fraction of the time used. Storing a weather reading
+# takes several turns of the loop and a commit in another thread, which happen during the pause.
 PAUSE_FRACTION = 0.2
 # A request's tasks are woken in groups, so that their DataLoader calls are still batched together.
-WAKE_AT_ONCE = 64
+WAKE_BATCH_SIZE = 64
 MAX_QUEUED = 64
 MAX_QUEUED_PER_CALLER = 16
 # If the running large request makes no progress for this long, the next one runs. The stalled request may be
@@ -41,7 +43,7 @@ class BusyError(BarographError):
     def __init__(self) -> None:
         super().__init__(
             "The server is busy with other large queries. Try again shortly, send fewer large queries "
-            "at once, or ask for less in each."
+            "at once, or request less data in each."
         )
 
 
@@ -63,15 +65,17 @@ class Scheduler:
         """How many requests have started in this turn of the loop."""
         self._starting: dict[str, deque[asyncio.Future[None]]] = {}
         """The requests that are waiting to start, by caller, in round-robin order."""
-        self._slice_began: float | None = None
+        self._slice_started_at: float | None = None
         self._paused: dict[Request, deque[asyncio.Future[None]]] = {}
         """The tasks that are waiting for a time slice, by request, in round-robin order."""
         self._large: dict[Request, None] = {}
+        """The large requests that have not ended, as an ordered set."""
         self._running: Request | None = None
         """The one large request that is exempt from the queue, so that some request can always finish."""
         self._queued: dict[Request, list[asyncio.Future[None]]] = {}
+        """The tasks that are waiting for other large requests to finish, by request."""
         self._runs_by_caller: Counter[str] = Counter()
-        """How many requests of each caller have been `_running`, for callers that still have a large one."""
+        """How many of each caller's requests have been `_running`, while the caller has large requests."""
         self._stall_check: asyncio.TimerHandle | None = None
 
     async def start(self, caller: str) -> None:
@@ -84,7 +88,7 @@ class Scheduler:
             return
         waiter = self._loop.create_future()
         self._starting.setdefault(caller, deque()).append(waiter)
-        self._start_some()
+        self._start_waiting_requests()
         await waiter
 
     def must_wait(self, request: Request) -> bool:
@@ -92,10 +96,10 @@ class Scheduler:
             garbage.defer()
         if self._must_queue(request):
             return True
-        if self._slice_began is None:
+        if self._slice_started_at is None:
             self._begin_slice()
             return False
-        return monotonic() - self._slice_began > SLICE_SECONDS
+        return monotonic() - self._slice_started_at > SLICE_SECONDS
 
     async def wait(self, request: Request) -> bool:
         """Waits to be woken and returns True, or returns False immediately if the queue is full.
@@ -125,16 +129,13 @@ class Scheduler:
         if request.is_large:
             self._loop.call_later(GARBAGE_DELAY_SECONDS, garbage.resume)
 
-    def _start_some(self) -> None:
+    def _start_waiting_requests(self) -> None:
         if not self._starting or self._started == STARTS_PER_TURN:
             return
-        paused = Counter(paused_request.caller for paused_request in self._paused)
+        paused_by_caller = Counter(request.caller for request in self._paused)
         max_paused = MAX_PAUSED_PER_CALLER if len(self._paused) < MAX_PAUSED else 1
         while self._started < STARTS_PER_TURN:
-            caller = next(
-                (paused_request for paused_request in self._starting if paused[paused_request] < max_paused),
-                None,
-            )
+            caller = next((name for name in self._starting if paused_by_caller[name] < max_paused), None)
             if caller is None:
                 return
             waiting = self._starting.pop(caller)
@@ -150,29 +151,29 @@ class Scheduler:
 
     def _next_turn(self) -> None:
         self._started = 0
-        self._start_some()
+        self._start_waiting_requests()
 
     def _begin_slice(self) -> None:
-        self._slice_began = monotonic()
+        self._slice_started_at = monotonic()
         if self._paused:
             request = next(iter(self._paused))
             tasks = self._paused.pop(request)
-            _wake(*(tasks.popleft() for _ in range(min(WAKE_AT_ONCE, len(tasks)))))
+            _wake(*(tasks.popleft() for _ in range(min(WAKE_BATCH_SIZE, len(tasks)))))
             if tasks:
                 self._paused[request] = tasks
-        self._loop.call_soon(self._end_slice, self._slice_began)
+        self._loop.call_soon(self._end_slice, self._slice_started_at)
 
-    def _end_slice(self, began: float) -> None:
-        if (used := monotonic() - began) > SLICE_SECONDS:
+    def _end_slice(self, started_at: float) -> None:
+        if (used := monotonic() - started_at) > SLICE_SECONDS:
             self._loop.call_later(used * PAUSE_FRACTION, self._resume)
         else:
             self._resume()
 
     def _resume(self) -> None:
-        self._slice_began = None
+        self._slice_started_at = None
         if self._paused:
             self._begin_slice()
-        self._start_some()
+        self._start_waiting_requests()
 
     def _must_queue(self, request: Request) -> bool:
         if not request.is_large or request is self._running:

@@ -37,22 +37,22 @@ def settings(request, tmp_path):
 
 async def read_numbers(batches, count):
     """The first `count` numbers, by key."""
-    found = {}
+    numbers_by_key = {}
     async with aclosing(batches), asyncio.timeout(30):
         async for batch in batches:
             for record in batch:
-                found.setdefault(record.key, []).extend(NUMBERS.decoder.decode(record.value))
-            if sum(map(len, found.values())) >= count:
+                numbers_by_key.setdefault(record.key, []).extend(NUMBERS.decoder.decode(record.value))
+            if sum(map(len, numbers_by_key.values())) >= count:
                 break
-    return found
+    return numbers_by_key
 
 
 async def test_small_messages_share_records_and_each_key_keeps_its_order_and_partition(connections):
     def messages(numbers):
         return [Message(NUMBERS.name, str(n % 7), b"[%d]" % n, mergeable=n % 1000 != 0) for n in numbers]
 
-    for alone in messages(range(7)):
-        await connections.log.append([alone], 30)
+    for message in messages(range(7)):
+        await connections.log.append([message], 30)
     await connections.log.append(messages(range(7, 20_000)), 30)
     await connections.database.write(connections.log.stage, messages(range(20_000, 20_100)))
 
@@ -117,8 +117,8 @@ async def test_a_tail_receives_what_another_process_appends_after_it_starts(conn
 
 @pytest.mark.parametrize("settings", ["kafka"], indirect=True)
 async def test_what_a_dead_process_left_in_the_outbox_goes_out_before_later_messages(connections):
-    left = [{"staged_at": 0, **NUMBERS.messages(key, [1])[0]._asdict()} for key in "ab"]
-    await connections.database.write(lambda connection: connection.execute(outbox.insert(), left))
+    abandoned = [{"staged_at": 0, **NUMBERS.messages(key, [1])[0]._asdict()} for key in "ab"]
+    await connections.database.write(lambda connection: connection.execute(outbox.insert(), abandoned))
 
     await connections.database.write(connections.log.stage, NUMBERS.messages("a", [2]))
 
@@ -132,21 +132,21 @@ async def test_what_a_dead_process_left_in_the_outbox_goes_out_before_later_mess
 
 
 async def test_a_record_is_processed_once_unless_its_topic_was_recreated(connections):
-    def take(*records):
+    def advance(*records):
         return connections.database.write(offsets.advance, "one", "numbers", records)
 
     old = [Record(0, offset, 1000, "a", b"[]") for offset in range(3)]
-    anew = Record(0, 0, 2000, "a", b"[]")
+    recreated = Record(0, 0, 2000, "a", b"[]")
 
-    assert await take(*old[:2]) == old[:2]
-    assert await take(*old) == old[2:]
-    assert await take(anew) == [anew]
-    assert await take(anew) == []
+    assert await advance(*old[:2]) == old[:2]
+    assert await advance(*old) == old[2:]
+    assert await advance(recreated) == [recreated]
+    assert await advance(recreated) == []
 
 
 async def count_records(log):
-    extents = await log.offset_ranges([NUMBERS.name], 0)
-    return sum(extent.end - extent.start for extent in extents[NUMBERS.name].values())
+    ranges = await log.offset_ranges([NUMBERS.name], 0)
+    return sum(offset_range.end - offset_range.start for offset_range in ranges[NUMBERS.name].values())
 
 
 async def test_trimming_keeps_recent_and_unprocessed_records(connections):
@@ -201,10 +201,10 @@ async def test_the_outbox_holds_little_of_a_backlog_in_memory_and_sends_all_in_o
     monkeypatch.setattr("core.log.outbox.RELAY_BYTES", 1000)
     monkeypatch.setattr("core.log.outbox.MAX_KEYS", 1)
     monkeypatch.setattr("core.log.outbox.ABANDONED_AFTER", 0)
-    sent, back = [], asyncio.Event()
+    sent, kafka_is_back = [], asyncio.Event()
 
     async def send(messages):
-        await back.wait()
+        await kafka_is_back.wait()
         sent.append(messages)
 
     relay = Outbox(connections.database, send)
@@ -212,13 +212,13 @@ async def test_the_outbox_holds_little_of_a_backlog_in_memory_and_sends_all_in_o
     for message in staged:
         await connections.database.write(relay.stage, [message])
     assert len(relay._keys) == 1
-    back.set()
+    kafka_is_back.set()
     await eventually(lambda: sum(map(len, sent)) == len(staged))
     await relay.close()
 
     assert max(map(len, sent)) == 2
     by_key = attrgetter("key")
-    assert sorted((one for batch in sent for one in batch), key=by_key) == sorted(staged, key=by_key)
+    assert sorted((message for batch in sent for message in batch), key=by_key) == sorted(staged, key=by_key)
 
 
 async def test_a_backlog_comes_in_batches_of_bounded_size(connections):
@@ -239,17 +239,17 @@ async def test_a_consumer_that_joins_before_the_brokers_know_its_new_topic_gets_
         # A newly started broker has no group coordinator at first.
         with suppress(UnavailableError):
             async with admin_client(settings) as admin:
-                (answer,) = await admin.describe_consumer_groups([f"{settings.namespace}.one.numbers"])
-            return "Stable" in answer.groups[0]
+                (response,) = await admin.describe_consumer_groups([f"{settings.namespace}.one.numbers"])
+            return "Stable" in response.groups[0]
 
     monkeypatch.setattr(log, "create_topic", topic_not_propagated)
     async with asyncio.TaskGroup() as tasks:
-        found = tasks.create_task(read_numbers(connections.log.consume("one", NUMBERS), 1))
+        consumer_task = tasks.create_task(read_numbers(connections.log.consume("one", NUMBERS), 1))
         await eventually(has_joined)
         await create_topic(settings, f"{settings.namespace}.numbers")
         await connections.log.append(NUMBERS.messages("a", [7]), 30)
 
-    assert found.result() == {"a": [7]}
+    assert consumer_task.result() == {"a": [7]}
 
 
 def test_a_write_to_a_reset_socket_on_uvloop_is_an_error_that_aiokafka_expects(kafka_address):

@@ -1,6 +1,4 @@
-"""Runs Barograph as its users do, as real processes started from the command line on loopback, and provides
-an HTTP client for its API.
-"""
+"""Runs Barograph as real processes on loopback, and provides an HTTP client for its API."""
 
 import json
 import os
@@ -19,8 +17,9 @@ BAROGRAPH = [sys.executable, "-m", "barograph"]
 
 
 def environment(settings):
-    """Converts settings to a process environment. Rate limits are off unless `settings` sets them, because
-    every test polls from the same address.
+    """Converts settings to a process environment.
+
+    Rate limits are off unless `settings` sets them, because every test polls from the same address.
     """
     settings = settings.unlimited_unless_set()
     explicit = {name: getattr(settings, name) for name in settings.model_fields_set}
@@ -43,8 +42,10 @@ def _format_setting(value):
 
 
 class Deployment:
-    """A set of Barograph processes. Without Kafka, one process runs every role. With Kafka, the gateway, the
-    subgraphs and the workers each have their own process.
+    """A set of Barograph processes.
+
+    Without Kafka, one process runs everything. With Kafka, the gateway, the subgraphs and the workers each
+    have their own process.
     """
 
     def __init__(self, settings, logs, command=BAROGRAPH):

@@ -1,6 +1,4 @@
-"""Helpers that simulate disasters on test servers: losing Kafka's data, restoring an older Postgres dump, and
-filling a disk.
-"""
+"""Simulates disasters on test servers: losing Kafka's data, restoring an older dump, and a full disk."""
 
 import asyncio
 import shutil
@@ -28,8 +26,9 @@ async def dump(url, file):
 
 
 async def restore(url, file):
-    """Restores a dump over the existing tables, as the docs instruct. It retries, because `pg_restore` can
-    lose a deadlock to a running worker.
+    """Restores a dump over the existing tables, as the docs instruct.
+
+    It retries, because `pg_restore` can deadlock with a running worker.
     """
     options = ["--clean", "--if-exists", "--no-owner", "--single-transaction", f"--dbname={url}"]
     for _ in range(20):
@@ -52,8 +51,9 @@ def small_disk(folder, megabytes):
 
 
 def fill(folder, leaving=0):
-    """Fills a folder mounted by `small_disk` until only `leaving` bytes are free. Returns the filler file,
-    which the caller deletes to free the space.
+    """Fills a folder mounted by `small_disk` until only `leaving` bytes are free.
+
+    Returns the filler file, which the caller deletes to free the space.
     """
     assert folder.is_mount(), "this would fill the machine's own disk"
     filler = folder / "ballast"

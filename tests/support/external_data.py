@@ -1,6 +1,4 @@
-"""Locates real-world test data in `../shared`, next to the checkout. The data belongs to third parties, so it
-is not committed.
-"""
+"""Locates third-party test data, which is not committed, in `../shared` next to the checkout."""
 
 from pathlib import Path
 
@@ -13,5 +11,5 @@ def shared_path(name):
     """Returns the path of a data file, or skips the test if the file is absent."""
     path = SHARED / name
     if not path.exists():
-        pytest.skip(f"outside data is absent: ../shared/{name}", allow_module_level=True)
+        pytest.skip(f"external test data is missing: ../shared/{name}", allow_module_level=True)
     return path

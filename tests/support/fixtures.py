@@ -1,5 +1,4 @@
-"""Fixtures that give each test an empty installation of its own, and helpers to run workers on it and wait
-for results.
+"""Fixtures that give each test an empty installation, and helpers to run workers and wait for results.
 
 A test that uses `settings` or `connections` runs twice: in embedded mode (SQLite only) and in cluster mode
 (real Postgres, Kafka, Redis and Elasticsearch).
@@ -50,9 +49,7 @@ def seeded_embedded_settings(folder, **overrides):
 
 @contextlib.contextmanager
 def cluster_settings(request, folder, seeded=False):
-    """Yields settings for a new database and namespace on the shared servers, and deletes their data
-    afterwards.
-    """
+    """Yields settings for a new database and namespace on the shared servers, and deletes them afterwards."""
     name = f"t{secrets.token_hex(6)}"
     postgres = request.getfixturevalue("postgres_url")
     settings = Settings(
@@ -84,9 +81,7 @@ async def _clear_cluster(postgres, settings):
 
 
 def run_in_new_loop(coroutine):
-    """Runs the coroutine on a new event loop in another thread, so that the test's own loop is
-    not affected.
-    """
+    """Runs the coroutine on a new event loop in another thread, leaving the test's own loop unaffected."""
     with ThreadPoolExecutor(1) as thread:
         return thread.submit(asyncio.run, coroutine).result()
 
@@ -142,8 +137,9 @@ def set_job_due(connection, name, at):
 
 
 async def eventually(check, seconds=30):
-    """Polls `check` until it returns a true value, and returns that value. `check` may be async, and a failed
-    assertion in it counts as "not yet" until the timeout.
+    """Polls `check` until it returns a true value, and returns that value.
+
+    `check` may be async. A failed assertion in it counts as "not yet" until the timeout.
     """
     deadline = asyncio.get_running_loop().time() + seconds
     while True:

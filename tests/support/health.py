@@ -1,6 +1,4 @@
-"""Helpers that check an installation's health through `barograph status`, `/metrics` and the
-readiness probe.
-"""
+"""Checks an installation's health through `barograph status`, `/metrics` and the readiness probe."""
 
 import asyncio
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -24,6 +22,7 @@ from tests.support.fixtures import eventually
 @pytest.fixture
 def command(settings, monkeypatch):
     """A function that runs `barograph` on the test's installation and returns its exit status and output.
+
     Keyword arguments override settings.
     """
 

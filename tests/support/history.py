@@ -31,8 +31,6 @@ async def record(connections, *batches):
 
 
 def store(connection, readings):
-    """Stores the readings and updates their history. Returns the messages that the history worker would
-    publish.
-    """
+    """Stores the readings, updates their history, and returns the history worker's outgoing messages."""
     new_readings = [stored for stored in streams.append(connection, readings) if stored]
     return apply_and_save(history.UnsealedReadings, connection, new_readings)

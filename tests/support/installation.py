@@ -1,6 +1,4 @@
-"""Runs a complete Barograph installation on the test's own event loop, wired in the same way as by `barograph
-serve`.
-"""
+"""Runs a complete Barograph installation on the test's own event loop, as `barograph serve` would."""
 
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import asdict
@@ -32,7 +30,10 @@ class RunningInstallation:
 
 @asynccontextmanager
 async def installation(settings, roles=()):
-    """Runs the given roles, or all roles by default. Rate limits are off unless `settings` sets them."""
+    """Runs the given roles (gateway, worker and so on), or all of them by default.
+
+    Rate limits are off unless `settings` sets them.
+    """
     settings = settings.unlimited_unless_set()
     if "subgraph_timeout" not in settings.model_fields_set:
         # The subgraphs share this event loop with the test, and the machine with other tests, so they need a

@@ -8,8 +8,9 @@ import pytest
 
 @pytest.fixture(scope="module", autouse=True)
 def frozen_heap():
-    """Excludes existing objects from garbage collection. A full collection of everything that pytest holds
-    could take longer than a timeout in the code under test.
+    """Excludes existing objects from garbage collection.
+
+    A full collection of everything that pytest holds could take longer than a timeout in the code under test.
     """
     gc.collect()
     gc.freeze()
@@ -17,8 +18,9 @@ def frozen_heap():
 
 @pytest.fixture(autouse=True)
 def restored_logging():
-    """Restores the root logger after each test. A CLI command that runs in this process leaves a log handler
-    behind, whose stream is closed afterwards.
+    """Restores the root logger after each test.
+
+    A CLI command that runs in this process leaves a log handler behind, whose stream is closed afterwards.
     """
     root = logging.getLogger()
     handlers, level = set(root.handlers), root.level

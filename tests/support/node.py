@@ -1,6 +1,4 @@
-"""Installs npm packages into a cache and runs scripts with them, so that tests can use real JavaScript
-clients and servers.
-"""
+"""Installs npm packages into a cache, so that tests can run real JavaScript clients and servers."""
 
 import asyncio
 import fcntl

@@ -1,5 +1,6 @@
-"""Builds official weather warnings in the NWS GeoJSON and CAP XML formats, and runs the warnings worker on
-them at times that the test chooses.
+"""Builds official weather warnings, and runs the warnings worker on them at times that a test chooses.
+
+The formats are the US National Weather Service's (NWS) GeoJSON and Common Alerting Protocol (CAP) XML.
 """
 
 import json
@@ -20,8 +21,10 @@ END = NOW + 6 * HOUR
 
 
 def feature(id, ugc, minute=0, kind="Alert", refs=(), vtec=None, rings=None, **extra_properties):
-    """Returns an NWS warning as a GeoJSON feature. `ugc` holds space-separated zone codes, `refs` the ids of
-    earlier warnings, and `vtec` a VTEC action such as NEW.
+    """Returns an NWS warning as a GeoJSON feature.
+
+    `ugc` holds space-separated zone codes, `refs` the ids of earlier warnings, and `vtec` the action in the
+    warning's event code, such as NEW.
     """
     properties = {
         "id": id,
@@ -72,8 +75,9 @@ class WarningsHarness:
         self.scheduler = Scheduler(connections)
 
     async def add(self, **definitions):
-        """Adds a location for each keyword. The value is `(latitude, longitude, *zone_codes)`, or a string of
-        space-separated zone codes.
+        """Adds a location for each keyword.
+
+        The value is `(latitude, longitude, *zone_codes)`, or a string of space-separated zone codes.
         """
 
         def write(connection):

@@ -24,8 +24,9 @@ LARGE_CITY = 1_000_000
 
 @contextmanager
 def _template():
-    """Yields the template's name and folder, while holding a lock against other test runs. The name is a hash
-    of the files that determine the template's contents.
+    """Yields the template's name and folder, while holding a lock against other test runs.
+
+    The name is a hash of the files that determine the template's contents.
     """
     sources = sorted(path for pattern in _TEMPLATE_INPUTS for path in ROOT.glob(pattern))
     name = f"places_{hashlib.sha256(b''.join(path.read_bytes() for path in sources)).hexdigest()[:12]}"
@@ -57,8 +58,9 @@ async def copy_to_postgres(connection, server_url, database):
 
 
 async def keep_large_cities(settings):
-    """Deletes all locations but the large cities. Tests that run the search-index worker need this, because
-    indexing every location takes half a minute.
+    """Deletes all locations but the large cities.
+
+    Tests that run the search-index worker need this, because indexing every location takes half a minute.
     """
 
     def delete_small_locations(connection):

@@ -18,9 +18,7 @@ IS_EXTERNAL = pytest.StashKey[bool]()
 
 
 def pytest_configure(config):
-    """Chooses the shared servers, and unsets the developer's BAROGRAPH_* variables so that no test can reach
-    the developer's data.
-    """
+    """Chooses the shared servers, and unsets BAROGRAPH_* variables to protect the developer's own data."""
     config.stash[SHARED_STATE_FOLDER], config.stash[IS_EXTERNAL] = _choose_shared_servers(config)
     environment = pytest.MonkeyPatch()
     config.add_cleanup(environment.undo)
@@ -30,9 +28,7 @@ def pytest_configure(config):
 
 
 def _choose_shared_servers(config):
-    """Returns the state folder of the shared servers, and whether the developer started them outside this
-    test run.
-    """
+    """Returns the shared servers' state folder, and whether they were started outside this test run."""
     if hasattr(config, "workerinput"):
         return Path(config.workerinput["servers"]), config.workerinput["servers_given"]
     if running := os.environ.get("BAROGRAPH_TEST_SERVERS"):
@@ -71,9 +67,7 @@ class Servers:
         return subprocess.run(self.command(*arguments), capture_output=True, text=True)
 
     def try_to_start(self, *names):
-        """Starts the servers that are available. For any other server, `address` later reports why it did not
-        start.
-        """
+        """Starts the available servers. For any other, `address` later reports why it did not start."""
         self.failures = self.run("start", *names).stderr
 
     def install(self, *names):
@@ -83,12 +77,12 @@ class Servers:
             unavailable(installed.stderr.strip())
 
     def start(self, *names):
-        """Start or restart the named servers, or all but `s3` and `pgbouncer`."""
+        """Starts or restarts the named servers, or all but `s3` and `pgbouncer`."""
         self.install(*names)
         self._run_checked("start", *names)
 
     def configure(self, name, settings, files=()):
-        """Add lines to a server's configuration before it starts. Returns the folder that `files` go to."""
+        """Adds lines to a server's configuration before it starts, and returns the folder for `files`."""
         folder = self.state / name / ".extra"
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "settings").write_text(settings.replace("{folder}", str(folder)))
@@ -192,6 +186,8 @@ def s3_settings():
 
 @pytest.fixture
 def own_servers():
-    """A set for this test alone, with nothing started: `own_servers.start("kafka")`."""
+    """Servers for this test alone. None runs until the test calls, for example,
+    `own_servers.start("kafka")`.
+    """
     with private_servers() as servers:
         yield servers

@@ -1,5 +1,4 @@
-"""A pytest plugin that groups tests for pytest-xdist, so that tests which share a running server run in the
-same process.
+"""A pytest plugin that makes pytest-xdist run the tests that share a running server in one process.
 
 Tests are grouped by their `deployment` parameter if they have one, and otherwise by file.
 """

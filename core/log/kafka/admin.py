@@ -1,6 +1,4 @@
-"""Connects to Kafka with the configured TLS and SASL settings, and creates, checks and trims Barograph's
-topics.
-"""
+"""Connects to Kafka with the configured TLS and SASL, and creates, checks and trims Barograph's topics."""
 
 import asyncio
 import logging
@@ -29,7 +27,7 @@ from core.log.kafka.topic_settings import SAFE_REPLICAS, ExistingTopic
 from core.security.tls import client_context
 from core.settings import Settings
 
-DIAGNOSIS_SECONDS = 2
+DIAGNOSIS_TIMEOUT_SECONDS = 2
 _SETTINGS_REJECTED = (PolicyViolationError.errno, InvalidConfigurationError.errno)
 _OFFSETS_TOPIC_REPLICAS = "offsets.topic.replication.factor"
 
@@ -91,7 +89,7 @@ def as_unavailable() -> Iterator[None]:
     try:
         yield
     except (KafkaError, OSError) as error:
-        raise UnavailableError(f"cannot use Kafka: {str(error) or 'no answer in time'}") from error
+        raise UnavailableError(f"cannot use Kafka: {str(error) or 'no response in time'}") from error
 
 
 @asynccontextmanager
@@ -128,7 +126,7 @@ async def _explain_failure_to_connect(settings: Settings) -> None:
     """
     host, port, _ = collect_hosts(_bootstrap_servers(settings), randomize=False)[0]
     try:
-        async with asyncio.timeout(DIAGNOSIS_SECONDS):
+        async with asyncio.timeout(DIAGNOSIS_TIMEOUT_SECONDS):
             with closing(await connect_to_broker(settings, host, port)) as connection:
                 # A broker that requires SASL closes the connection only at the first real request.
                 await connection.send(MetadataRequest([]))
@@ -150,8 +148,9 @@ async def create_topic(settings: Settings, name: str) -> None:
             for warning in await _warnings(admin, settings, [name]):
                 logger.warning("%s", warning)
             return
-        replicas = await _wanted_replicas(admin, settings)
+        replicas = await _replication_factor(admin, settings)
         required = topic_settings.required(replicas)
+        # Hosted Kafka services may reject the optional settings, so a second attempt omits them.
         for config in (required | topic_settings.PREFERRED, required):
             topic = NewTopic(name, settings.kafka_partitions, replicas, topic_configs=config)
             [(_, code, *reason)] = (await admin.create_topics([topic])).topic_errors
@@ -162,7 +161,7 @@ async def create_topic(settings: Settings, name: str) -> None:
         advice = "have an administrator make it, as in docs/reference/deploying.md#kafka-topics"
         if code == InvalidReplicationFactorError.errno:
             advice = f"start {replicas} brokers, or set BAROGRAPH_KAFKA_REPLICAS to the number that you have"
-        raise UnavailableError(f"Kafka refused to make the topic {name} ({cause}); {advice}")
+        raise UnavailableError(f"Kafka could not create the topic {name} ({cause}); {advice}")
 
 
 async def topic_warnings(settings: Settings) -> list[str]:
@@ -173,7 +172,7 @@ async def topic_warnings(settings: Settings) -> list[str]:
 
 
 async def _warnings(admin: Any, settings: Settings, names: Collection[str]) -> list[str]:
-    configs = await _configs(admin, ConfigResourceType.TOPIC, names)
+    configs = await _describe_configs(admin, ConfigResourceType.TOPIC, names)
     topics = [
         ExistingTopic(
             name, min(len(partition["replicas"]) for partition in topic["partitions"]), configs.get(name, {})
@@ -183,16 +182,16 @@ async def _warnings(admin: Any, settings: Settings, names: Collection[str]) -> l
         for topic in await admin.describe_topics()
         if (name := topic["topic"]) in names and topic["partitions"]
     ]
-    warnings = topic_settings.warnings(topics, await _wanted_replicas(admin, settings))
-    if hidden := sorted(topic.name for topic in topics if not topic.config):
+    warnings = topic_settings.warnings(topics, await _replication_factor(admin, settings))
+    if unreadable := sorted(topic.name for topic in topics if not topic.config):
         warnings.append(
-            f"Kafka does not show the settings of {', '.join(hidden)}, so they cannot be checked; "
+            f"Kafka does not show the settings of {', '.join(unreadable)}, so they cannot be checked; "
             "give Barograph's user the DescribeConfigs permission on its topics."
         )
     return warnings
 
 
-async def _wanted_replicas(admin: Any, settings: Settings) -> int:
+async def _replication_factor(admin: Any, settings: Settings) -> int:
     if settings.kafka_replicas:
         return settings.kafka_replicas
     brokers = [str(broker["node_id"]) for broker in (await admin.describe_cluster())["brokers"]]
@@ -201,7 +200,7 @@ async def _wanted_replicas(admin: Any, settings: Settings) -> int:
     # Kafka lists only the brokers that are up. The replication factor of its own offsets topic shows how many
     # there should be.
     broker_configs = (
-        await _configs(admin, ConfigResourceType.BROKER, brokers[:1], _OFFSETS_TOPIC_REPLICAS)
+        await _describe_configs(admin, ConfigResourceType.BROKER, brokers[:1], _OFFSETS_TOPIC_REPLICAS)
     ).values()
     return min(
         SAFE_REPLICAS,
@@ -209,14 +208,14 @@ async def _wanted_replicas(admin: Any, settings: Settings) -> int:
     )
 
 
-async def _configs(
-    admin: Any, kind: ConfigResourceType, names: Collection[str], *only: str
+async def _describe_configs(
+    admin: Any, kind: ConfigResourceType, names: Collection[str], *config_keys: str
 ) -> dict[str, dict[str, str]]:
     """Returns the settings of the named topics or brokers, except any that Kafka will not describe."""
     responses = []
     with suppress(IncompatibleBrokerVersion):
         responses = await admin.describe_configs(
-            [ConfigResource(kind, name, dict.fromkeys(only)) for name in names]
+            [ConfigResource(kind, name, dict.fromkeys(config_keys)) for name in names]
         )
     return {
         name: {key: value for key, value, *_ in entries if value is not None}
@@ -227,6 +226,7 @@ async def _configs(
 
 
 async def delete_records(settings: Settings, before: dict[Any, int]) -> None:
-    if wanted := {partition: RecordsToDelete(offset) for partition, offset in before.items() if offset}:
+    """Deletes each partition's records before the given offset."""
+    if deletions := {partition: RecordsToDelete(offset) for partition, offset in before.items() if offset}:
         async with admin_client(settings) as admin:
-            await admin.delete_records(wanted)
+            await admin.delete_records(deletions)

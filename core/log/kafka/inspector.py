@@ -41,8 +41,9 @@ Leaders = dict[Any, int]
 # Long enough for a new topic's partitions to get leaders, or for a leader to be replaced.
 RETRY_SECONDS = 3.0
 # This is well within the time that `barograph status` waits for Kafka.
-DISK_SECONDS = 1.5
-_PAUSE_SECONDS = 0.1
+DISK_TIMEOUT_SECONDS = 1.5
+_RETRY_PAUSE_SECONDS = 0.1
+# The special timestamps with which a ListOffsets request selects the end or the start of a partition.
 _LATEST, _EARLIEST = -1, -2
 
 
@@ -52,8 +53,10 @@ class _Client(AIOKafkaClient):  # type: ignore[misc]
 
 
 class Inspector:
-    """Topic names include the installation's namespace. A topic that does not exist is reported as having no
-    partitions.
+    """Reads offsets and disk sizes from the brokers.
+
+    The topic names that it takes include the installation's prefix. A topic that does not exist is reported
+    as having no partitions.
     """
 
     def __init__(self, settings: Settings) -> None:
@@ -84,8 +87,7 @@ class Inspector:
     async def compare(self, topic: str, checkpoints: Mapping[int, Checkpoint]) -> dict[int, Comparison]:
         """Compares a consumer's checkpoints (its positions) with each partition of the topic.
 
-        Read the checkpoints before calling this. Otherwise they could be newer than the end offsets found
-        here.
+        Read the checkpoints before calling this, or they could be newer than the end offsets.
         """
 
         async def query(client: Any) -> dict[int, Comparison]:
@@ -107,8 +109,9 @@ class Inspector:
         return await self._with_retries(query)
 
     async def disks(self) -> list[Disk]:
-        """Returns the fullest log directory of each broker, except brokers older than 3.3 and those that deny
-        the request.
+        """Returns the fullest log directory of each broker.
+
+        Brokers that are older than Kafka 3.3 or that deny the request are omitted.
         """
 
         with as_unavailable():
@@ -121,12 +124,13 @@ class Inspector:
             await client.close()
 
     async def _disk(self, broker: Any) -> Disk | None:
-        """Uses a new connection, because the client opens one at a time and an unresponsive broker would
-        delay the others.
+        """Reads one broker's disk size on a new connection.
+
+        The shared client opens one connection at a time, so an unresponsive broker would delay the others.
         """
         name = f"kafka-{broker.nodeId}"
         try:
-            async with asyncio.timeout(DISK_SECONDS):
+            async with asyncio.timeout(DISK_TIMEOUT_SECONDS):
                 with closing(await connect_to_broker(self._settings, broker.host, broker.port)) as connection:
                     folders = (await connection.send(_LogDirsRequest())).results
         except (IncompatibleBrokerVersion, NotImplementedError):
@@ -143,8 +147,7 @@ class Inspector:
             while True:
                 client = await self._connect()
                 try:
-                    # Cancelling a request closes its connection, which other callers share, so the request is
-                    # shielded.
+                    # The request is shielded, because cancelling it would close a shared connection.
                     request_task = asyncio.ensure_future(query(client))
                     silence_unretrieved(request_task)
                     return await asyncio.shield(request_task)
@@ -155,7 +158,7 @@ class Inspector:
                         await self.close()
                     if not error.retriable or time.monotonic() > deadline:
                         raise
-                await asyncio.sleep(_PAUSE_SECONDS)
+                await asyncio.sleep(_RETRY_PAUSE_SECONDS)
 
     async def _connect(self) -> Any:
         async with self._connecting:
@@ -177,8 +180,8 @@ async def _partitions(client: Any, topics: Collection[str]) -> dict[Any, int | N
     for code, topic, _, partitions in (await client.send(client.get_random_node(), request)).topics:
         if code not in (0, UnknownTopicOrPartitionError.errno):
             raise for_code(code)(topic)
-        for _, number, leader, *_ in partitions:
-            leaders[TopicPartition(topic, number)] = leader if leader >= 0 else None
+        for _, partition, leader, *_ in partitions:
+            leaders[TopicPartition(topic, partition)] = leader if leader >= 0 else None
     return leaders
 
 
@@ -216,20 +219,19 @@ async def _compare(
 async def _list_offsets(
     client: Any, leaders: Leaders, times: Mapping[Any, int]
 ) -> dict[Any, tuple[int, Millis]]:
-    """For each partition, returns the offset and time of the first record at or after the given time, if
-    there is one.
-    """
+    """Returns the offset and time of each partition's first record at or after the given time, if any."""
     by_broker: defaultdict[int, defaultdict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
     for tp, timestamp in times.items():
         by_broker[leaders[tp]][tp.topic].append((tp.partition, timestamp))
     result = {}
     for broker, topics in by_broker.items():
+        # The arguments -1 and 0 mean "not a replica" and "read uncommitted".
         for topic, partitions in (await client.send(broker, OffsetRequest(-1, 0, [*topics.items()]))).topics:
-            for number, code, timestamp, offset in partitions:
+            for partition, code, timestamp, offset in partitions:
                 if code:
                     raise for_code(code)(topic)
                 if offset >= 0:
-                    result[TopicPartition(topic, number)] = (offset, timestamp)
+                    result[TopicPartition(topic, partition)] = (offset, timestamp)
     return result
 
 
@@ -238,17 +240,17 @@ async def _list_offsets(
 _TEXT = CompactString("utf-8")
 
 
-def _structs(*fields: tuple[str, Any]) -> Any:
+def _struct_array(*fields: tuple[str, Any]) -> Any:
     return CompactArray(*fields, tagged_fields=())
 
 
 class _LogDirsResponse(Response):  # type: ignore[misc]
     API_KEY, API_VERSION = 35, 4
-    _PARTITIONS = _structs(("index", Int32), ("size", Int64), ("lag", Int64), ("is_future", Boolean))
-    _FOLDERS = _structs(
+    _PARTITIONS = _struct_array(("index", Int32), ("size", Int64), ("lag", Int64), ("is_future", Boolean))
+    _FOLDERS = _struct_array(
         ("error_code", Int16),
         ("folder", _TEXT),
-        ("topics", _structs(("name", _TEXT), ("partitions", _PARTITIONS))),
+        ("topics", _struct_array(("name", _TEXT), ("partitions", _PARTITIONS))),
         ("total_bytes", Int64),
         ("usable_bytes", Int64),
     )
@@ -258,7 +260,9 @@ class _LogDirsResponse(Response):  # type: ignore[misc]
 class _LogDirsStruct(RequestStruct):  # type: ignore[misc]
     API_KEY, API_VERSION = 35, 4
     RESPONSE_TYPE = _LogDirsResponse
-    SCHEMA = Schema(("topics", _structs(("name", _TEXT), ("indexes", CompactArray(Int32)))), tagged_fields=())
+    SCHEMA = Schema(
+        ("topics", _struct_array(("name", _TEXT), ("indexes", CompactArray(Int32)))), tagged_fields=()
+    )
 
 
 class _LogDirsRequest(Request[_LogDirsStruct]):  # type: ignore[misc]

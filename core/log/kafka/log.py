@@ -1,4 +1,8 @@
-"""The event log on Kafka. It connects on first use, and reconnects after a failure."""
+"""The event log on Kafka. It connects on first use, and reconnects after a failure.
+
+Consumers store their positions, called checkpoints, in the SQL database. Messages that belong to a database
+transaction go through a transactional outbox.
+"""
 
 import asyncio
 import time
@@ -41,17 +45,18 @@ from core.log.outbox import Outbox
 from core.runtime.tasks import stop, within
 from core.settings import Settings
 
+# Appends are rejected while more than this many bytes are waiting for Kafka's acknowledgement.
 MAX_WAITING_BYTES = 32_000_000
-# The timeout for sending the outbox's messages, which no client is waiting for.
-RELAY_SECONDS = 15.0
-PREPARE_SECONDS = 10
+# The timeout for sending the outbox's messages. It can be long, because no client is waiting for them.
+OUTBOX_TIMEOUT_SECONDS = 15.0
+PREPARE_TIMEOUT_SECONDS = 10
 # A producer whose sends have all timed out for this long is replaced, in case the brokers' addresses have
 # changed.
-GIVE_UP_SECONDS = 10.0
+REPLACE_PRODUCER_SECONDS = 10.0
 
 
 @lru_cache(maxsize=50_000)
-def _hash_of(key: str) -> int:
+def _partition_hash(key: str) -> int:
     """The hash that Kafka's default partitioner takes modulo the number of partitions."""
     return int(murmur2(key.encode())) & 0x7FFFFFFF
 
@@ -62,7 +67,7 @@ class KafkaLog:
     def __init__(self, settings: Settings, database: Database) -> None:
         self._settings = settings
         self._database = database
-        self._outbox = Outbox(database, lambda messages: self.append(messages, RELAY_SECONDS))
+        self._outbox = Outbox(database, lambda messages: self.append(messages, OUTBOX_TIMEOUT_SECONDS))
         self._inspector = Inspector(settings)
         self._members: dict[tuple[str, str], GroupMember] = {}
         self._producer: Any = None
@@ -129,7 +134,7 @@ class KafkaLog:
                 yield batch
 
     async def follow(self, topic: Topic[E], follower: Follower) -> None:
-        await within(PREPARE_SECONDS, "the event log", self.prepare([topic]))
+        await within(PREPARE_TIMEOUT_SECONDS, "the event log", self.prepare([topic]))
         name = self._full_name(topic.name)
         async with readers.end_offset_reader(self._settings, name) as read_end_offsets:
             await follow(self.tail(topic), read_end_offsets, follower)
@@ -142,28 +147,27 @@ class KafkaLog:
         comparisons = await self._inspector.compare(self._full_name(topic), checkpoints)
         comparisons |= offsets.compare_missing_partitions(checkpoints, comparisons)
         next_offsets = {
-            number: comparison.resumed().next_offset for number, comparison in comparisons.items()
+            partition: comparison.resumed().next_offset for partition, comparison in comparisons.items()
         }
-        # If no record is newer than the checkpoint, the waiting ones were appended in the same millisecond as
-        # it.
+        # If no record is newer than the checkpoint, the waiting records have the checkpoint's timestamp.
         first_waiting = [
             Record(
-                number,
-                next_offsets[number],
+                partition,
+                next_offsets[partition],
                 comparison.first_newer_at or comparison.checkpoint.appended_at,
                 "",
                 b"",
             )
-            for number, comparison in comparisons.items()
-            if comparison.end > next_offsets[number]
+            for partition, comparison in comparisons.items()
+            if comparison.end > next_offsets[partition]
         ]
         oldest = min(first_waiting, key=lambda record: record.appended_at, default=None)
         overdue = 0
         if oldest and oldest.appended_at < since:
-            extents = (await self.offset_ranges([topic], since))[topic]
+            ranges = (await self.offset_ranges([topic], since))[topic]
             overdue = sum(
-                max(0, comparison.recent - next_offsets.get(number, 0))
-                for number, comparison in extents.items()
+                max(0, offset_range.recent - next_offsets.get(partition, 0))
+                for partition, offset_range in ranges.items()
             )
         waiting = sum(comparisons[record.partition].end - record.offset for record in first_waiting)
         return Backlog(
@@ -192,8 +196,8 @@ class KafkaLog:
         # Times are compared as well as offsets. If the topic was recreated, an old checkpoint's offset may be
         # beyond records that were never processed.
         bounds = {
-            TopicPartition(name, number): min(comparison.first_newer, comparison.checkpoint.next_offset)
-            for number, comparison in (await self._inspector.compare(name, slowest)).items()
+            TopicPartition(name, partition): min(comparison.first_newer, comparison.checkpoint.next_offset)
+            for partition, comparison in (await self._inspector.compare(name, slowest)).items()
         }
         await delete_records(self._settings, bounds)
 
@@ -208,9 +212,7 @@ class KafkaLog:
         return f"{self._settings.namespace}.{topic}"
 
     async def _ensure_topic(self, topic: str) -> None:
-        """Creates the topic if it is missing. Kafka is asked every time, because it may have lost the topic
-        since.
-        """
+        """Creates the topic if it is missing. It checks every time, because Kafka can lose a topic."""
         name = self._full_name(topic)
         async with self._connecting:
             if topic not in self._checked_topics or not await self._inspector.exists(name):
@@ -229,24 +231,29 @@ class KafkaLog:
             sends = [await producer.send(self._full_name(m.topic), m.value, m.key.encode()) for m in messages]
             await asyncio.gather(*sends)
         except (KafkaError, asyncio.CancelledError) as error:
-            # If a topic was lost with its broker, sending to it raises no error. It times out and is
-            # cancelled. So every topic is checked again after a failure.
+            # Sending to a topic that Kafka has lost raises no error: it only times out. So every topic is
+            # checked again after a failure.
             self._existing_topics.clear()
             self._failing_since = self._failing_since or started_at
-            if isinstance(error, KafkaError) or time.monotonic() - self._failing_since > GIVE_UP_SECONDS:
+            if (
+                isinstance(error, KafkaError)
+                or time.monotonic() - self._failing_since > REPLACE_PRODUCER_SECONDS
+            ):
                 self._retire(producer)
             raise
         self._failing_since = None
 
     async def _merge(self, producer: Any, messages: Sequence[Message]) -> list[Message]:
         topics = {message.topic for message in messages}
-        counts = {topic: len(await producer.partitions_for(self._full_name(topic))) for topic in topics}
-        return merge_messages(messages, lambda message: _hash_of(message.key) % counts[message.topic])
+        partition_counts = {
+            topic: len(await producer.partitions_for(self._full_name(topic))) for topic in topics
+        }
+        return merge_messages(
+            messages, lambda message: _partition_hash(message.key) % partition_counts[message.topic]
+        )
 
     def _retire(self, producer: Any) -> None:
-        """Stops using a producer. It shuts down in the background, once its buffered messages are sent or
-        have expired.
-        """
+        """Stops using a producer, which shuts down in the background once its buffer is sent or expires."""
         if self._producer is producer:
             self._producer = self._failing_since = None
             self._retiring.add(task := asyncio.create_task(producer.stop()))

@@ -1,7 +1,8 @@
-"""Reads from Kafka: as a member of a consumer group, as a tail, or at given offsets.
+"""Reads from Kafka: as a member of a consumer group, from the end of a topic, or at given offsets.
 
-A consumer's checkpoints (its positions) are stored in SQL. Kafka can lose a topic and SQL can be restored
-from a backup, so the two are compared after every rebalance and at regular intervals.
+A consumer's checkpoints (its positions) are stored in the SQL database. Kafka can lose a topic and the
+database can be restored from a backup, so the checkpoints are compared with Kafka's offsets after every
+rebalance and at regular intervals.
 """
 
 import asyncio
@@ -37,19 +38,20 @@ from core.settings import Settings
 
 # How often offsets are also committed to Kafka. Reading always starts from the checkpoints in SQL; Kafka's
 # offsets show the lag to other tools, and reveal when SQL has been restored.
-COMMIT_SECONDS = 1.0
-CLOSE_SECONDS = 2.0
+COMMIT_INTERVAL_SECONDS = 1.0
+CLOSE_TIMEOUT_SECONDS = 2.0
 # A group that forms before the brokers know its new topic gets no partitions until it refreshes its metadata,
 # which it does this often.
-METADATA_MS = 5_000
-# Records that arrive this soon after a comparison need no new one, because Kafka cannot lose a topic and
-# refill it so quickly.
+METADATA_REFRESH_MS = 5_000
+# How often the checkpoints are compared with Kafka while records arrive, and while none do. Kafka cannot lose
+# a topic and refill it within the first interval, so records that arrive during it are safe to process.
 BUSY_CHECK_SECONDS = 1.0
 IDLE_CHECK_SECONDS = 5.0
 # aiokafka waits forever for a group's coordinator, so calls get this timeout. It is much longer than a
 # rebalance takes.
 COORDINATOR_TIMEOUT_SECONDS = 15.0
-_END_OF_TIME = 2**62
+# A timestamp that is later than any record's.
+_MAX_TIMESTAMP = 2**62
 
 
 class TopicLostError(UnavailableError):
@@ -58,14 +60,10 @@ class TopicLostError(UnavailableError):
 
 
 class _RebalanceCounter(ConsumerRebalanceListener):  # type: ignore[misc]
-    """Counts the rebalances."""
-
     count = 0
 
     def on_partitions_revoked(self, revoked: object) -> None:
-        """Does nothing. The current batch may still commit, because the checkpoints in SQL prevent it from
-        being applied twice.
-        """
+        """Does nothing: the checkpoints in SQL prevent the current batch from being applied twice."""
 
     def on_partitions_assigned(self, assigned: object) -> None:
         self.count += 1
@@ -74,8 +72,8 @@ class _RebalanceCounter(ConsumerRebalanceListener):  # type: ignore[misc]
 class GroupMember:
     """This process's membership of a consumer group.
 
-    It outlives each aiokafka client, so that it remembers the saved checkpoints and can notice when SQL goes
-    back to older ones.
+    It outlives each aiokafka client, so that it remembers the saved checkpoints and can detect that a
+    restored database has older ones.
     """
 
     def __init__(
@@ -93,14 +91,23 @@ class GroupMember:
     async def consume(
         self, recover: Recover | None, checkpoint_delay: CheckpointDelay
     ) -> AsyncGenerator[list[Record], None]:
+        """Yields batches of records. An empty batch tells the consumer to save its checkpoint now.
+
+        `recover` handles disagreements between the checkpoints and Kafka. `checkpoint_delay` returns how long
+        the consumer will wait before it saves its checkpoint, or None if it has nothing to save.
+        """
         group = f"{self._settings.namespace}.{self._consumer}.{self._topic.name}"
         # `synced_rebalance` is the number of the last rebalance after which the client was moved to the
         # checkpoints. -1 forces that to be done again.
         rebalances, synced_rebalance = _RebalanceCounter(), 0
-        async with consumer_client(self._settings, group_id=group, metadata_max_age_ms=METADATA_MS) as client:
+        async with consumer_client(
+            self._settings, group_id=group, metadata_max_age_ms=METADATA_REFRESH_MS
+        ) as client:
             client.subscribe([self._name], listener=rebalances)
             started_at = checked_at = committed_at = time.monotonic()
+            # The partitions whose saved checkpoints have not been committed to Kafka yet.
             uncommitted: set[int] = set()
+            # The checkpoints for records that were yielded, but that the consumer has not saved in SQL yet.
             unsaved: dict[int, Checkpoint] = {}
             was_behind = False
             try:
@@ -128,7 +135,7 @@ class GroupMember:
                     # If the group has more members than the topic has partitions, a member gets none. It
                     # still counts as ready after one metadata refresh.
                     if synced_rebalance > 0 and (
-                        client.assignment() or now - started_at > METADATA_MS / 1000 + 1
+                        client.assignment() or now - started_at > METADATA_REFRESH_MS / 1000 + 1
                     ):
                         self.has_partitions = True
                     for batch in split_into_batches(
@@ -138,7 +145,7 @@ class GroupMember:
                         self._track_unsaved(batch if recover else (), unsaved)
                         uncommitted |= self._mark_saved(unsaved if checkpoint_delay() is None else {})
                     client.resume(*client.paused())
-                    if uncommitted and now - committed_at >= COMMIT_SECONDS:
+                    if uncommitted and now - committed_at >= COMMIT_INTERVAL_SECONDS:
                         await self._commit(client, uncommitted)
                         uncommitted, committed_at = set(), now
             finally:
@@ -146,8 +153,8 @@ class GroupMember:
 
     async def _fetch(self, client: Any, checkpoint_delay: float | None) -> tuple[dict[Any, list[Any]], bool]:
         """Returns the fetched records by partition, and whether the consumer must save its checkpoint now."""
-        usual = COMMIT_SECONDS if self.has_partitions else 0.05
-        seconds = usual if checkpoint_delay is None else min(usual, checkpoint_delay)
+        poll_seconds = COMMIT_INTERVAL_SECONDS if self.has_partitions else 0.05
+        seconds = poll_seconds if checkpoint_delay is None else min(poll_seconds, checkpoint_delay)
         async with asyncio.timeout(COORDINATOR_TIMEOUT_SECONDS):
             fetched = await client.getmany(timeout_ms=1000 * seconds, max_records=MAX_BATCH_MESSAGES)
         if fetched:
@@ -158,8 +165,8 @@ class GroupMember:
 
     def _track_unsaved(self, records: Iterable[Record], unsaved: dict[int, Checkpoint]) -> None:
         for record in records:
-            number = record.partition
-            unsaved[number] = unsaved.get(number, self._saved[number]).after(record)
+            partition = record.partition
+            unsaved[partition] = unsaved.get(partition, self._saved[partition]).after(record)
 
     def _mark_saved(self, unsaved: dict[int, Checkpoint]) -> set[int]:
         """Records that the unsaved checkpoints are now in SQL, and returns their partitions."""
@@ -169,15 +176,17 @@ class GroupMember:
         return moved
 
     def _check_for_stall(self, comparisons: Mapping[int, Comparison], was_behind: bool) -> bool:
-        """Returns whether records are waiting although none was fetched. If that was also so at the previous
-        check, the client is stuck, and an error is raised to have it replaced.
+        """Returns whether records are waiting although none was fetched.
+
+        If that was also true at the previous check, the client is stuck, and this raises an error so that it
+        is replaced.
         """
         is_behind = any(
-            comparison.end > self._saved.get(number, START).next_offset
-            for number, comparison in comparisons.items()
+            comparison.end > self._saved.get(partition, START).next_offset
+            for partition, comparison in comparisons.items()
         )
         if is_behind and was_behind:
-            raise UnavailableError(f"its Kafka client has stopped fetching {self._name}, and is replaced")
+            raise UnavailableError(f"the Kafka client has stopped fetching {self._name} and will be replaced")
         return is_behind
 
     def _to_records(
@@ -200,7 +209,7 @@ class GroupMember:
         comparisons, mismatches = await self._compare(assigned, committed)
         if recover and mismatches:
             resumed = await self._resume_checkpoints(comparisons, mismatches)
-            previous = {number: comparisons[number].checkpoint for number in resumed}
+            previous = {partition: comparisons[partition].checkpoint for partition in resumed}
             save = partial(
                 offsets.replace_checkpoints,
                 consumer=self._consumer,
@@ -210,9 +219,9 @@ class GroupMember:
             )
             await recover(list(mismatches.values()), save)
         checkpoints = await self._checkpoints()
-        self._saved |= {number: checkpoints.get(number, START) for number in assigned}
-        for number in assigned & _assigned_partitions(client):
-            client.seek(TopicPartition(self._name, number), self._saved[number].next_offset)
+        self._saved |= {partition: checkpoints.get(partition, START) for partition in assigned}
+        for partition in assigned & _assigned_partitions(client):
+            client.seek(TopicPartition(self._name, partition), self._saved[partition].next_offset)
         if recover:
             # Kafka's committed offset may be the only sign that SQL was restored, so it is not overwritten
             # for a partition that could not be compared.
@@ -225,33 +234,36 @@ class GroupMember:
         existing = await self._inspector.compare_available(self._name, checkpoints)
         if not existing or assigned - existing.keys():
             raise TopicLostError(self._name)
-        self._leaderless = {number for number in assigned if existing[number] is None}
+        self._leaderless = {partition for partition in assigned if existing[partition] is None}
         # A recreated topic may have fewer partitions than before. The owner of partition 0 handles the
         # checkpoints of those that are gone.
-        gone = offsets.compare_missing_partitions(checkpoints, existing) if 0 in assigned else {}
-        comparisons = {number: comparison for number in assigned if (comparison := existing[number])} | gone
+        missing = offsets.compare_missing_partitions(checkpoints, existing) if 0 in assigned else {}
+        comparisons = {
+            partition: comparison for partition in assigned if (comparison := existing[partition])
+        } | missing
         mismatches = {}
-        for number, comparison in comparisons.items():
-            ahead = committed.get(number, 0) > comparison.checkpoint.next_offset
+        for partition, comparison in comparisons.items():
+            is_kafka_ahead = committed.get(partition, 0) > comparison.checkpoint.next_offset
             if mismatch := comparison.mismatch():
-                mismatches[number] = mismatch
-            elif ahead or comparison.checkpoint.is_before(self._saved.get(number, START)):
-                mismatches[number] = Mismatch(MismatchCause.REWOUND)
+                mismatches[partition] = mismatch
+            elif is_kafka_ahead or comparison.checkpoint.is_before(self._saved.get(partition, START)):
+                mismatches[partition] = Mismatch(MismatchCause.REWOUND)
         return comparisons, mismatches
 
     async def _resume_checkpoints(
         self, comparisons: Mapping[int, Comparison], mismatches: Mapping[int, Mismatch]
     ) -> dict[int, Checkpoint]:
-        """The checkpoints to continue from. On a topic that is republished after a restore, those are its
-        ends.
+        """Returns the checkpoints to continue from.
+
+        If the topic's events are published again after a database restore, these are the partitions' ends.
         """
-        resumed = {number: comparisons[number].resumed() for number in mismatches}
+        resumed = {partition: comparisons[partition].resumed() for partition in mismatches}
         if self._topic.republished and any(
-            comparison.cause is not MismatchCause.RESET for comparison in mismatches.values()
+            mismatch.cause is not MismatchCause.RESET for mismatch in mismatches.values()
         ):
             ends = {
-                number: comparison.end - 1
-                for number, comparison in comparisons.items()
+                partition: comparison.end - 1
+                for partition, comparison in comparisons.items()
                 if comparison.end > comparison.start
             }
             for last in await read_at(self._settings, self._name, ends):
@@ -268,8 +280,11 @@ class GroupMember:
             committed = await asyncio.gather(*map(client.committed, assigned))
         return {tp.partition: offset or 0 for tp, offset in zip(assigned, committed, strict=True)}
 
-    async def _commit(self, client: Any, numbers: set[int]) -> None:
-        partitions = [TopicPartition(self._name, number) for number in numbers & _assigned_partitions(client)]
+    async def _commit(self, client: Any, partition_ids: set[int]) -> None:
+        partitions = [
+            TopicPartition(self._name, partition)
+            for partition in partition_ids & _assigned_partitions(client)
+        ]
         # A commit fails during a rebalance. That is harmless, because the next owner starts from the
         # checkpoints in SQL.
         with suppress(KafkaError):
@@ -278,15 +293,16 @@ class GroupMember:
 
 
 async def tail(settings: Settings, inspector: Inspector, name: str) -> AsyncGenerator[list[Record], None]:
-    """Yields an empty batch, and then every new record. Raises TopicLostError if the topic disappears or is
-    recreated.
+    """Yields an empty batch, and then every new record.
+
+    It raises TopicLostError if the topic disappears or is recreated.
     """
     if not (comparisons := await inspector.compare_available(name, {})):
         raise TopicLostError(name)
     # The end of a partition without a leader is unknown, so it is read from the start: repeating records is
     # safer than missing one.
-    starts = {number: state.end if state else 0 for number, state in comparisons.items()}
-    positions = {number: Checkpoint(start, _END_OF_TIME) for number, start in starts.items()}
+    starts = {partition: comparison.end if comparison else 0 for partition, comparison in comparisons.items()}
+    positions = {partition: Checkpoint(start, _MAX_TIMESTAMP) for partition, start in starts.items()}
     async with consumer_client(settings) as client:
         _assign_and_seek(client, name, starts)
         yield []
@@ -299,14 +315,14 @@ async def tail(settings: Settings, inspector: Inspector, name: str) -> AsyncGene
                 checked_at = time.monotonic()
                 comparisons = await inspector.compare_available(name, positions)
                 if comparisons.keys() != positions.keys() or any(
-                    state and state.is_reset for state in comparisons.values()
+                    comparison and comparison.is_reset for comparison in comparisons.values()
                 ):
                     raise TopicLostError(name)
             for tp, messages in fetched.items():
                 if messages[0].offset < positions[tp.partition].next_offset:
                     raise TopicLostError(name)
                 positions[tp.partition] = Checkpoint(
-                    messages[-1].offset + 1, max(r.timestamp for r in messages)
+                    messages[-1].offset + 1, max(message.timestamp for message in messages)
                 )
             if fetched:
                 yield [to_record(message) for messages in fetched.values() for message in messages]
@@ -314,15 +330,15 @@ async def tail(settings: Settings, inspector: Inspector, name: str) -> AsyncGene
 
 @asynccontextmanager
 async def end_offset_reader(settings: Settings, name: str) -> AsyncIterator[ReadEndOffsets]:
-    """Gives a function that reads the topic's end offsets.
+    """Yields a function that reads the topic's end offsets.
 
     It has its own client, because on a consumer's connection the request would wait behind a long poll.
     """
 
     async def read_end_offsets() -> Offsets:
         with as_unavailable():
-            numbers = client.partitions_for_topic(name) or [0]
-            ends = await client.end_offsets([TopicPartition(name, number) for number in numbers])
+            partition_ids = client.partitions_for_topic(name) or [0]
+            ends = await client.end_offsets([TopicPartition(name, partition) for partition in partition_ids])
         return {tp.partition: end for tp, end in ends.items()}
 
     async with consumer_client(settings) as client:
@@ -333,15 +349,13 @@ async def end_offset_reader(settings: Settings, name: str) -> AsyncIterator[Read
         yield read_end_offsets
 
 
-async def read_at(settings: Settings, name: str, wanted: Mapping[int, int]) -> list[Record]:
-    """For each given partition, reads the record at the given offset or, if it was trimmed, the first after
-    it.
-    """
+async def read_at(settings: Settings, name: str, target_offsets: Mapping[int, int]) -> list[Record]:
+    """Reads the record at the given offset of each partition or, if it was trimmed, the next one."""
     records: list[Record] = []
-    if wanted:
+    if target_offsets:
         async with consumer_client(settings, max_partition_fetch_bytes=1) as client, asyncio.timeout(15):
-            _assign_and_seek(client, name, wanted)
-            while len(records) < len(wanted):
+            _assign_and_seek(client, name, target_offsets)
+            while len(records) < len(target_offsets):
                 for tp, messages in (await client.getmany(timeout_ms=1000, max_records=1)).items():
                     client.pause(tp)
                     records.append(to_record(messages[0]))
@@ -377,7 +391,7 @@ async def stop_client(client: Any) -> None:
     """
     stopping = asyncio.ensure_future(client.stop())
     try:
-        await asyncio.wait([stopping], timeout=CLOSE_SECONDS)
+        await asyncio.wait([stopping], timeout=CLOSE_TIMEOUT_SECONDS)
     finally:
         stopping.cancel()
         silence_unretrieved(stopping)
@@ -396,6 +410,6 @@ def _assigned_partitions(client: Any) -> set[int]:
 
 
 def _assign_and_seek(client: Any, name: str, starts: Mapping[int, int]) -> None:
-    client.assign([TopicPartition(name, number) for number in starts])
-    for number, offset in starts.items():
-        client.seek(TopicPartition(name, number), offset)
+    client.assign([TopicPartition(name, partition) for partition in starts])
+    for partition, offset in starts.items():
+        client.seek(TopicPartition(name, partition), offset)

@@ -1,6 +1,4 @@
-"""The settings that Barograph's Kafka topics are created with, and warnings for topics that were created with
-unsafe ones.
-"""
+"""The settings for Barograph's Kafka topics, and warnings for existing topics whose settings are unsafe."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -16,8 +14,8 @@ _BATCH_BYTES = MAX_MESSAGE_BYTES + 1_000
 _UNREADABLE_CODECS = ("lz4", "snappy", "zstd")
 
 _REQUIRED = {
-    # Kafka's retention would delete records that a slow consumer has not read yet, so Barograph trims its
-    # topics itself.
+    # Kafka's retention would delete records that a slow consumer has not read yet, so it is off. Barograph
+    # itself deletes (trims) the records that every consumer has processed.
     "retention.ms": "-1",
     "retention.bytes": "-1",
     "cleanup.policy": "delete",
@@ -55,10 +53,10 @@ def warnings(topics: Iterable[ExistingTopic], wanted_replicas: int) -> list[str]
     for topic in topics:
         for problem in _problems(topic, wanted_replicas):
             names[problem].append(topic.name)
-    return [f"{_subject(sorted(topic_names))} {problem}" for problem, topic_names in names.items()]
+    return [f"{_warning_prefix(sorted(topic_names))} {problem}" for problem, topic_names in names.items()]
 
 
-def _subject(names: list[str]) -> str:
+def _warning_prefix(names: list[str]) -> str:
     return f"Kafka topic {names[0]} has" if len(names) == 1 else f"Kafka topics {', '.join(names)} have"
 
 
@@ -74,8 +72,9 @@ def _problems(topic: ExistingTopic, wanted_replicas: int) -> Iterator[str]:
 
 
 def _unsafe_settings(topic: ExistingTopic) -> Iterator[tuple[str, str, str]]:
-    """Yields the name, consequence and fix of each unsafe setting. A setting that the broker does not report
-    counts as safe, since the broker may not have it at all.
+    """Yields the name, consequence and fix of each unsafe setting.
+
+    A setting that the broker does not report counts as safe, since the broker may not have it at all.
     """
     get = topic.config.get
     if (age := int(get("retention.ms", -1))) >= 0:
@@ -86,16 +85,16 @@ def _unsafe_settings(topic: ExistingTopic) -> Iterator[tuple[str, str, str]]:
     if "compact" in get("cleanup.policy", ""):
         yield "cleanup.policy", "Kafka keeps only the last record of each key", "cleanup.policy=delete"
     if get("flush.messages", "1") != "1":
-        lost = "an acknowledged record may be in the memory of one broker only"
+        risk = "an acknowledged record may be in the memory of one broker only"
         if topic.replicas < SAFE_REPLICAS:
-            yield "flush.messages", lost, "flush.messages=1"
+            yield "flush.messages", risk, "flush.messages=1"
         elif get("min.insync.replicas") == "1":
-            yield "min.insync.replicas", lost, "min.insync.replicas=2"
+            yield "min.insync.replicas", risk, "min.insync.replicas=2"
     if topic.replicas > 1 and get(election := "unclean.leader.election.enable") == "true":
         yield election, "a replica that lacks acknowledged records can become the leader", f"{election}=false"
     if get(clock := "message.timestamp.type") == "CreateTime":
         yield clock, "a producer with a wrong clock can hold up trimming", f"{clock}=LogAppendTime"
     if int(get("max.message.bytes", _BATCH_BYTES)) < _BATCH_BYTES:
-        yield "max.message.bytes", "Kafka refuses Barograph's largest messages", "max.message.bytes=1048588"
+        yield "max.message.bytes", "Kafka rejects Barograph's largest messages", "max.message.bytes=1048588"
     if get("compression.type") in _UNREADABLE_CODECS:
         yield "compression.type", "Barograph cannot read the records", "compression.type=uncompressed"
