@@ -1,6 +1,7 @@
 """The cache tags that cover more than one row. docs/internals/cache.md lists all tags.
 
-Publishing a tag on the `changes` topic makes the gateways evict the cached responses that carry it.
+A tag names data that a cached response depends on. Publishing it on the `changes` topic makes the gateways
+evict the responses that carry it.
 """
 
 from core.clock import DAY
@@ -24,4 +25,5 @@ def first_reading_in_cell(cell: int) -> str:
 
 
 def all_history(location: str) -> list[str]:
+    """Returns the tags of both the recent and the older history of a location."""
     return [tag("history", location), tag("past", location)]

@@ -1,6 +1,6 @@
 """Stores current conditions: the newest values of each source, and the newest observation of each location.
 
-A source is a station or a provider. An observation is one source's newest readings merged together. A
+A source is a station or a weather provider. An observation is one source's newest readings merged together. A
 location without a fresh observation of its own shows one from a nearby location.
 """
 
@@ -39,9 +39,9 @@ current_locations = Table(
     Column("observation", LargeBinary, nullable=False),
 )
 
-_encode = msgspec.json.encode
-_pack = msgspec.msgpack.Encoder().encode
-_decode_latest = msgspec.msgpack.Decoder(SourceState).decode
+_encode_json = msgspec.json.encode
+_encode_msgpack = msgspec.msgpack.Encoder().encode
+_decode_state = msgspec.msgpack.Decoder(SourceState).decode
 _decode_observation = msgspec.json.Decoder(Observation).decode
 
 SourceKey = tuple[str, str]
@@ -63,7 +63,7 @@ def record(connection: Connection, readings: Iterable[Reading]) -> set[str]:
     locations_by_id = locations.by_ids(
         connection, {key[0] for key in incoming if key not in sources or key[0] not in location_rows}
     )
-    changed = []
+    changed_sources = []
     observed: dict[str, Observation] = {}
     for (id, source), new_readings in incoming.items():
         if (latest := sources.get((id, source))) is None:
@@ -72,25 +72,25 @@ def record(connection: Connection, readings: Iterable[Reading]) -> set[str]:
             latest = SourceState(locations_by_id[id].time_zone)
         has_changed, observation = latest.add(new_readings, source)
         if has_changed:
-            changed.append((id, source, _pack(latest)))
+            changed_sources.append((id, source, _encode_msgpack(latest)))
             if observation:
                 observed[id] = (
                     max(observed[id], observation, key=current.recency) if id in observed else observation
                 )
-    rows.put(connection, current_sources, changed)
+    rows.put(connection, current_sources, changed_sources)
 
-    newer: list[rows.Values] = []
+    updated_rows: list[rows.Values] = []
     first_reading_tags = []
     for id, observation in observed.items():
         if (row := location_rows.get(id)) is None:
             cell = geometry.cell(*locations_by_id[id].point)
-            newer.append((id, cell, *locations_by_id[id].point, _encode(observation)))
+            updated_rows.append((id, cell, *locations_by_id[id].point, _encode_json(observation)))
             first_reading_tags.append(cache_tags.first_reading_in_cell(cell))
         # An equally recent observation is written too, because a late reading may have added a field to it.
         elif current.recency(observation) >= current.recency(_decode_observation(row[-1])):
-            newer.append((*row[:-1], _encode(observation)))
-    rows.put(connection, current_locations, newer)
-    return {*(tag("current", id) for id, _, _ in changed), *first_reading_tags}
+            updated_rows.append((*row[:-1], _encode_json(observation)))
+    rows.put(connection, current_locations, updated_rows)
+    return {*(tag("current", id) for id, _, _ in changed_sources), *first_reading_tags}
 
 
 def replace(connection: Connection, id: str, readings: Iterable[Reading]) -> set[str]:
@@ -102,7 +102,7 @@ def replace(connection: Connection, id: str, readings: Iterable[Reading]) -> set
 
 def by_sources(connection: Connection, sources: Collection[SourceKey]) -> dict[SourceKey, SourceState]:
     return {
-        (id, source): _decode_latest(latest)
+        (id, source): _decode_state(latest)
         for id, source, latest in rows.get(connection, current_sources, sources)
     }
 
@@ -118,23 +118,24 @@ def own_observations(connection: Connection, ids: Collection[str]) -> dict[str, 
     return {row.location: _decode_observation(row.observation) for row in location_rows}
 
 
-def conditions_at(connection: Connection, centres: Collection[Location]) -> dict[str, Conditions]:
+def conditions_at(connection: Connection, targets: Collection[Location]) -> dict[str, Conditions]:
     """Returns each location's own newest observation, and the nearby ones that it may fall back on."""
     return {
         location.id: conditions_among(location, near)
-        for location, near in nearby_observations(connection, centres).items()
+        for location, near in nearby_observations(connection, targets).items()
     }
 
 
 def conditions_among(location: Location, near: dict[str, Observation]) -> Conditions:
+    """Builds the location's conditions from its entry in the result of `nearby_observations`."""
     return current.build_conditions(near.get(location.id), near.values())
 
 
 def nearby_observations(
-    connection: Connection, centres: Collection[Location]
+    connection: Connection, targets: Collection[Location]
 ) -> dict[Location, dict[str, Observation]]:
     """For each location, returns the newest observations within 25 km, including its own, nearest first."""
-    cells = {location.id: nearby_area(location).bounds().cells() for location in centres}
+    cells = {location.id: nearby_area(location).bounds().cells() for location in targets}
     cell_keys = {(cell,) for location_cells in cells.values() for cell in location_cells}
     in_cell = defaultdict(list)
     newest = {}
@@ -149,7 +150,7 @@ def nearby_observations(
         ranked = sorted((geometry.distance_km(location.point, point), id) for id, point in others)
         return {id: newest[id] for km, id in ranked if km <= NEARBY_RADIUS_KM}
 
-    return {location: near(location) for location in centres}
+    return {location: near(location) for location in targets}
 
 
 def nearby_area(location: Location) -> geometry.Circle:

@@ -1,8 +1,8 @@
-"""Stores users' endpoints (webhooks and Web Push devices), each endpoint's queue of alert events, and the Web
-Push key.
+"""Stores users' notification endpoints (webhooks and Web Push devices) and their queues of alert events.
 
 A worker claims an endpoint before sending to it, and gets only its oldest queued event. Each endpoint
-therefore receives its events in order, from one worker at a time.
+therefore receives its events in order, from one worker at a time. An event's position is its number in the
+global order of alert events. The server's Web Push key is stored here too.
 """
 
 from collections.abc import Callable, Collection, Mapping
@@ -112,9 +112,9 @@ def endpoints_by_ids(connection: Connection, ids: Collection[str]) -> dict[str, 
     return {row.id: Endpoint(*row) for row in rows.get(connection, endpoints, {(id,) for id in ids})}
 
 
-def endpoints_of_users(connection: Connection, keys: Collection[str]) -> dict[str, list[Endpoint]]:
+def endpoints_of_users(connection: Connection, users: Collection[str]) -> dict[str, list[Endpoint]]:
     """Returns each user's endpoints, oldest first."""
-    endpoint_rows = rows.get(connection, endpoints, {(key,) for key in keys}, by=("user",))
+    endpoint_rows = rows.get(connection, endpoints, {(user,) for user in users}, by=("user",))
     grouped: dict[str, list[Endpoint]] = {}
     for row in sorted(endpoint_rows, key=attrgetter("added_at", "id")):
         grouped.setdefault(row.user, []).append(Endpoint(*row))
@@ -128,9 +128,9 @@ def remove_endpoints(connection: Connection, ids: Collection[str]) -> None:
         rows.remove(connection, endpoints, keys)
 
 
-def remove_user_endpoints(connection: Connection, key: str) -> None:
+def remove_user_endpoints(connection: Connection, user: str) -> None:
     remove_endpoints(
-        connection, [endpoint.id for endpoint in endpoints_of_users(connection, [key]).get(key, ())]
+        connection, [endpoint.id for endpoint in endpoints_of_users(connection, [user]).get(user, ())]
     )
 
 
@@ -145,15 +145,15 @@ progress = Table(
 )
 
 _QUEUED_UP_TO = select(progress.c.position)
-_IN_LANE = (endpoints.c.failures > 0) == bindparam("failing")
-_NEXT_DUE = select(func.min(endpoints.c.due_at)).where(endpoints.c.due_at.is_not(None), _IN_LANE)
-_DUE = (
+_FAILING_FILTER = (endpoints.c.failures > 0) == bindparam("failing")
+_NEXT_DUE = select(func.min(endpoints.c.due_at)).where(endpoints.c.due_at.is_not(None), _FAILING_FILTER)
+_DUE_ENDPOINTS = (
     select(endpoints)
-    .where(endpoints.c.due_at <= bindparam("now"), _IN_LANE)
+    .where(endpoints.c.due_at <= bindparam("now"), _FAILING_FILTER)
     .order_by(endpoints.c.due_at)
     .limit(bindparam("limit"))
 )
-_OLDEST = select(
+_OLDEST_POSITIONS = select(
     endpoints.c.id,
     select(func.min(queue.c.position)).where(queue.c.endpoint == endpoints.c.id).scalar_subquery(),
 ).where(endpoints.c.id.in_(bindparam("ids", expanding=True)))
@@ -166,9 +166,14 @@ class Delivery(NamedTuple):
     position: int
     body: bytes
     fingerprint: str | None = None
+    """Identifies the event's content, so that a receiver can recognize it if it is raised again after a
+    restore.
+    """
 
 
 class Outcome(NamedTuple):
+    """The result of a delivery attempt."""
+
     delivery: Delivery
     retry_at: Millis | None = None
     """When to try again. None if the attempt succeeded."""
@@ -176,14 +181,14 @@ class Outcome(NamedTuple):
     """True if the endpoint must be deleted."""
 
 
-def next_due(connection: Connection, lanes: Collection[bool]) -> Millis | None:
+def next_due(connection: Connection, failing_states: Collection[bool]) -> Millis | None:
     """Returns when a delivery is next due, or 0 if new events are waiting to be queued.
 
-    `lanes` selects the endpoints to consider: the failing ones (True), the healthy ones (False), or both.
+    `failing_states` selects the endpoints to consider: failing ones (True), healthy ones (False), or both.
     """
     if events.head(connection) > (connection.scalar(_QUEUED_UP_TO) or 0):
         return 0
-    times = (connection.scalar(_NEXT_DUE, {"failing": failing}) for failing in lanes)
+    times = (connection.scalar(_NEXT_DUE, {"failing": failing}) for failing in failing_states)
     return min((due for due in times if due is not None), default=None)
 
 
@@ -199,19 +204,19 @@ def enqueue_events(
     page = events.page(connection, after, EVENTS_PER_BATCH)
     if page.end == after:
         return
-    at_location: dict[str, list[AlertEvent]] = {}
+    events_by_location: dict[str, list[AlertEvent]] = {}
     for event in page.events:
-        at_location.setdefault(event.alert.location, []).append(event)
-    subscribed = subscriptions.at_locations(connection, at_location)
+        events_by_location.setdefault(event.alert.location, []).append(event)
+    subscribed = subscriptions.at_locations(connection, events_by_location)
     endpoints_by_user = endpoints_of_users(connection, [subscription.user for subscription in subscribed])
     pairs = [
         (endpoint, event)
         for subscription in subscribed
         for endpoint in endpoints_by_user.get(subscription.user, ())
-        for event in at_location[subscription.location]
+        for event in events_by_location[subscription.location]
         if event.position > endpoint.since_position and subscription.matches(event)
     ]
-    names = {id: location.name for id, location in locations.by_ids(connection, at_location).items()}
+    names = {id: location.name for id, location in locations.by_ids(connection, events_by_location).items()}
     bodies = {event.position: encode(event, names.get(event.alert.location)) for event in page.events}
     queued = {event.position: (bodies[event.position], event.fingerprint) for event in page.events}
     rows.put_new(
@@ -238,7 +243,7 @@ def claim(
     due = {
         row.id: Endpoint(*row)._replace(holder=holder, due_at=until)
         for failing, limit in capacity.items()
-        for row in connection.execute(_DUE, {"now": now, "failing": failing, "limit": limit})
+        for row in connection.execute(_DUE_ENDPOINTS, {"now": now, "failing": failing, "limit": limit})
     }
     rows.put(connection, endpoints, due.values())
     queue_rows = rows.get(connection, queue, _oldest_positions(connection, due).items())
@@ -288,7 +293,7 @@ def release(connection: Connection, holder: str, now: Millis) -> None:
 
 def _oldest_positions(connection: Connection, ids: Collection[str]) -> dict[str, int]:
     """Returns the position of the oldest queued event of each endpoint that has one."""
-    queue_rows = connection.execute(_OLDEST, {"ids": list(ids)}) if ids else ()
+    queue_rows = connection.execute(_OLDEST_POSITIONS, {"ids": list(ids)}) if ids else ()
     return {id: position for id, position in queue_rows if position is not None}
 
 

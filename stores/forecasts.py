@@ -1,8 +1,8 @@
-"""Stores forecast events, and each location's outlook (its merged forecast) in one ready-to-serve row.
+"""Stores weather providers' forecasts, and each location's outlook: its forecasts merged into one.
 
-Each event is stored once, with a version that increases within its location. When an old event is deleted,
-its fingerprint remains so that duplicates are still detected. If it still affects the outlook, a copy also
-remains in the location's snapshot.
+Each forecast is stored once, as an event with a version that increases within its location. When an old event
+is deleted, a hash of its id (its fingerprint) remains, so that duplicates are still detected. If it still
+affects the outlook, a copy also remains in the location's snapshot.
 """
 
 from collections import defaultdict
@@ -48,19 +48,19 @@ _decode_event = msgspec.json.Decoder(Forecast).decode
 _decode_snapshot = msgspec.json.Decoder(list[Forecast]).decode
 
 
-def append_events(connection: Connection, arrivals: Sequence[Forecast]) -> list[Forecast | None]:
+def append_events(connection: Connection, forecasts: Sequence[Forecast]) -> list[Forecast | None]:
     """Stores the forecasts that are new. Returns each one with its new version, or None for a duplicate."""
     seen = {
         row.id
-        for row in rows.get(connection, events, {(forecast.location, forecast.id) for forecast in arrivals})
+        for row in rows.get(connection, events, {(forecast.location, forecast.id) for forecast in forecasts})
     }
     seen |= fingerprints.known_forecasts(
-        connection, [forecast for forecast in arrivals if forecast.id not in seen]
+        connection, [forecast for forecast in forecasts if forecast.id not in seen]
     )
-    location_keys = {(forecast.location,) for forecast in arrivals if forecast.id not in seen}
+    location_keys = {(forecast.location,) for forecast in forecasts if forecast.id not in seen}
     versions = {row.location: row.version for row in rows.get(connection, streams, location_keys)}
     added: list[Forecast | None] = []
-    for forecast in arrivals:
+    for forecast in forecasts:
         if forecast.id in seen:
             added.append(None)
         else:
@@ -91,7 +91,7 @@ def events_at(connection: Connection, location: str) -> list[Forecast]:
     stored = [
         _decode_event(row.event) for row in rows.get(connection, events, [(location,)], by=("location",))
     ]
-    return [*stored, *_snapshot(connection, location)]
+    return [*stored, *_read_snapshot(connection, location)]
 
 
 def trim_events(connection: Connection, location: str, before: Millis, limit: int) -> bool:
@@ -106,11 +106,11 @@ def trim_events(connection: Connection, location: str, before: Millis, limit: in
 
 
 def add_to_snapshot(connection: Connection, location: str, forecasts: Sequence[Forecast]) -> None:
-    relevant = relevant_forecasts([*_snapshot(connection, location), *forecasts])
+    relevant = relevant_forecasts([*_read_snapshot(connection, location), *forecasts])
     rows.put(connection, snapshots, [(location, _encode_json(relevant))])
 
 
-def _snapshot(connection: Connection, location: str) -> list[Forecast]:
+def _read_snapshot(connection: Connection, location: str) -> list[Forecast]:
     return [
         forecast
         for row in rows.get(connection, snapshots, [(location,)])
@@ -159,14 +159,12 @@ def update_outlooks(connection: Connection, forecasts: Iterable[Forecast]) -> se
     )
 
     previous = outlooks_by_location(connection, changed)
-    composed = {
-        id: build_outlook(relevant, known_locations[id].time_zone) for id, relevant in changed.items()
+    rebuilt = {id: build_outlook(relevant, known_locations[id].time_zone) for id, relevant in changed.items()}
+    changed_outlooks = {
+        id: _encode_msgpack(outlook) for id, outlook in rebuilt.items() if outlook != previous.get(id)
     }
-    different = {
-        id: _encode_msgpack(outlook) for id, outlook in composed.items() if outlook != previous.get(id)
-    }
-    rows.put(connection, outlooks, different.items())
-    return set(different)
+    rows.put(connection, outlooks, changed_outlooks.items())
+    return set(changed_outlooks)
 
 
 def delete_outlooks(connection: Connection, location_ids: Collection[str]) -> None:

@@ -1,6 +1,7 @@
 """Stores the health of each crawled weather provider, and the crawlers' scheduling state.
 
-The state is stored so that a provider's rate limits and caching rules are still respected after a restart.
+A provider is stale when it has had no successful crawl for too long. The scheduling state is stored so that a
+provider's rate limits and caching rules are still respected after a restart.
 """
 
 from collections.abc import Collection
@@ -12,7 +13,7 @@ from core.clock import Millis
 from core.database import rows
 from core.database.base import Key, metadata
 
-MAX_ERROR = 500
+MAX_ERROR_LENGTH = 500
 
 providers = Table(
     "providers",
@@ -22,12 +23,14 @@ providers = Table(
     Column("last_error", Text),
     Column("stale_at", BigInteger, nullable=False),
 )
+# `pace` is an encoded `RateState`.
 provider_paces = Table(
     "provider_paces",
     metadata,
     Column("provider", Key, primary_key=True),
     Column("pace", LargeBinary, nullable=False),
 )
+# `visit` is an encoded `CrawlState`.
 provider_visits = Table(
     "provider_visits",
     metadata,
@@ -83,11 +86,9 @@ def keep_only(connection: Connection, names: Collection[str]) -> None:
     connection.execute(providers.delete().where(providers.c.name.not_in(names)))
 
 
-def register(connection: Connection, name: str, by: Millis) -> None:
-    """Adds a provider that becomes stale at `by`. An existing one is unchanged, so a restart cannot extend
-    that.
-    """
-    rows.put_new(connection, providers, [(name, None, None, by)])
+def register(connection: Connection, name: str, stale_at: Millis) -> None:
+    """Adds a provider if it is new. An existing one is unchanged, so a restart cannot postpone `stale_at`."""
+    rows.put_new(connection, providers, [(name, None, None, stale_at)])
 
 
 def mark_idle(connection: Connection, name: str, until: Millis) -> None:
@@ -104,7 +105,7 @@ def record_success(
 
 
 def record_failure(connection: Connection, name: str, error: str) -> None:
-    _update(connection, name, last_error=error[:MAX_ERROR])
+    _update(connection, name, last_error=error[:MAX_ERROR_LENGTH])
 
 
 def load_crawl_state(connection: Connection, name: str) -> tuple[RateState, dict[str, CrawlState]]:

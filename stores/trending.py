@@ -1,8 +1,8 @@
 """Exact counts of requested operations, requested locations and hashtags, and the rankings made from them.
 
-Counts are stored in buckets of a minute, an hour and a day, and each event is counted once. A bucket stores
-every name, because storing only its top 100 would lose the names that are steadily popular over a longer
-window.
+A name is what is counted: an operation's name, a location id or a hashtag. Counts are stored in buckets of a
+minute, an hour and a day, and each event is counted once. A bucket stores every name, because storing only
+its top 100 would lose the names that are steadily popular over a longer window.
 """
 
 import asyncio
@@ -25,22 +25,19 @@ from stores import archive, locations
 
 
 class Granularity(NamedTuple):
-    """One bucket size (minute, hour or day), with its table. `longest_window` is the most buckets that a
-    ranking may cover.
-    """
+    """One bucket size (minute, hour or day), with its table."""
 
     table: Table
     bucket_size: Millis
     retention: Millis
     longest_window: int
+    """The most buckets that a ranking may cover."""
 
     def bucket_of(self, time: Millis) -> Millis:
         return time - time % self.bucket_size
 
     def window_start(self, length: int, now: Millis) -> Millis:
-        """Returns the start of `length` complete buckets before the current one, so a window is never shorter
-        than requested.
-        """
+        """Returns the start of a window of `length` complete buckets plus the current, incomplete one."""
         return self.bucket_of(now) - length * self.bucket_size
 
 
@@ -84,8 +81,9 @@ class Trend(msgspec.Struct, frozen=True, array_like=True, gc=False):
 def top(
     connection: Connection, kind: Kind, granularity: Granularity, since: Millis, until: Millis, k: int
 ) -> list[Trend]:
-    """Returns the `k` highest totals over the buckets that start from `since` to `until`, inclusive. Ties are
-    ordered by name, in code-point order.
+    """Returns the `k` highest totals over the buckets that start from `since` to `until`, inclusive.
+
+    Ties are ordered by name, in code-point order.
     """
     return _top_with_row_count(connection, kind, granularity, since, until, k)[0]
 
@@ -123,8 +121,9 @@ class Rankings:
         now: Millis,
         on_rows_read: Callable[[int], None] = lambda _: None,
     ) -> list[Trend]:
-        """Returns the ranking for the last `length` buckets. If it was not cached in this process,
-        `on_rows_read` is called with the number of SQL rows that were read.
+        """Returns the ranking for the last `length` buckets.
+
+        Unless it was cached in this process, `on_rows_read` is called with the number of SQL rows read.
         """
         since = granularity.window_start(length, now)
         namespace = self._connections.settings.namespace
@@ -162,17 +161,15 @@ class Rankings:
 Counts = Counter[tuple[Kind, Millis, str]]
 """Counts keyed by kind, minute and name."""
 
-# This many of the previous day's top names are exempt from the cap, so that a flood of invented names just
-# after midnight cannot crowd them out.
+# This many of the previous day's top names are exempt from the daily cap on distinct names, so that a flood
+# of invented names just after midnight cannot crowd them out.
 EXEMPT_NAMES = 1_000
 
 logger = logging.getLogger(__name__)
 
 
 def by_canonical_ids(connection: Connection, counts: Counts) -> Counts:
-    """Replaces location ids, as clients typed them, with the stored ids, and removes unknown ones. An ICAO
-    code may have been typed in any letter case.
-    """
+    """Replaces location ids as clients typed them (in any case) with stored ids, and removes unknown ones."""
     typed = {name for kind, _, name in counts if kind is Kind.LOCATION}
     known = locations.by_ids(connection, typed | {id.upper() for id in typed})
     canonical: Counts = Counter()
@@ -185,9 +182,7 @@ def by_canonical_ids(connection: Connection, counts: Counts) -> Counts:
 
 
 def within_cap(connection: Connection, counts: Counts, cap: int) -> Counts:
-    """Removes new names beyond `cap` distinct names per kind and day. That also bounds the day's hourly and
-    minute buckets.
-    """
+    """Removes new names beyond `cap` distinct names per kind and day, which also bounds the finer buckets."""
     by_day: defaultdict[tuple[Kind, Millis], Counter[str]] = defaultdict(Counter)
     for (kind, minute, name), count in counts.items():
         # Locations need no cap, because clients cannot invent them.
@@ -220,14 +215,14 @@ def _names_over_cap(
     if len(new) <= remaining:
         return set()
     if remaining:
-        logger.warning("a day has reached BAROGRAPH_TRENDING_NAMES_PER_DAY; further %ss go uncounted", kind)
+        logger.warning("BAROGRAPH_TRENDING_NAMES_PER_DAY is reached; new %ss are not counted today", kind)
     exempt = top(connection, kind, DAYS, day - DAY, day - DAY, EXEMPT_NAMES)
     return set(new[remaining:]) - {trend.name for trend in exempt}
 
 
 def add(connection: Connection, events: Iterable[TrafficEvent], now: Millis, names_per_day: int) -> None:
-    """Adds the events to the counts. It skips events that were counted before, and buckets that are past
-    their retention.
+    """Adds the events to the counts, skipping events that were counted before and buckets that
+    have expired.
     """
     lock_counts(connection)
     counts: Counts = Counter()

@@ -13,7 +13,7 @@ from core.database import rows
 from core.database.base import Key, metadata
 from core.errors import BadInputError
 
-# The number is limited because every gateway reads all active partners once a second.
+# The number of active partners is limited because every gateway reads all of them once a second.
 MAX_ACTIVE = 1000
 
 partners = Table(

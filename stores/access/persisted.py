@@ -24,8 +24,7 @@ operations = Table(
     Column("added_at", BigInteger, nullable=False),
 )
 
-# A revision number for each partner's operations. The table is small enough for every gateway to poll once a
-# second.
+# A revision number for each partner's set of operations. Gateways poll this small table to notice changes.
 manifests = Table(
     "persisted_manifests",
     metadata,
@@ -60,7 +59,7 @@ def add(connection: Connection, partner: str, submitted: Sequence[PersistedOpera
     if len(texts) > MAX_OPERATIONS or sum(len(text.encode()) for text in texts) > MAX_BYTES:
         raise BadInputError(
             f"{partner} would pass the limit of {MAX_OPERATIONS:,} operations or {MAX_BYTES // 2**20} MiB; "
-            "revoke those that it no longer runs"
+            "revoke the operations that it no longer runs"
         )
     rows.put(connection, operations, new)
     return len(new)
@@ -87,6 +86,7 @@ def list_operations(connection: Connection, partner: str | None = None) -> list[
 
 
 def texts_of(connection: Connection, partner: str) -> dict[str, str]:
+    """Returns the text of each of the partner's operations, by id."""
     return {operation.id: operation.text for operation in list_operations(connection, partner)}
 
 

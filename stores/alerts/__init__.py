@@ -1,6 +1,4 @@
-"""Stores alerts, their events and subscriptions, official warnings, and the state of the workers that raise
-alerts.
-"""
+"""Stores alerts, their events and subscriptions, official warnings, and the alert workers' state."""
 
 from stores.alerts.events import record
 from stores.alerts.latest import active_by_location, by_ids

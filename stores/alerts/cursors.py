@@ -1,7 +1,8 @@
-"""Reads alert events from a client's cursor, and deletes old events.
+"""Reads alert events from a client's cursor, and deletes (trims) old events.
 
-Deletions are recorded, so that a client whose cursor has missed a deleted event gets an error instead of a
-silent gap.
+Events are numbered in one global order, and a cursor is the position of the last one that the client read.
+Deletions are recorded, so that a client that has missed a deleted event gets an error instead of a silent
+gap.
 """
 
 from collections import defaultdict
@@ -28,8 +29,9 @@ from core.errors import BarographError
 from core.weather.alerts import AlertFilter, AlertKind, Severity
 from stores.alerts import events, subscriptions
 
-# The last deleted position for each combination that a client can filter on: location, kind and severity rank
-# (`reach`). A cursor therefore expires only if it missed an event that matches its filter.
+# The last deleted position for each combination that a client can filter on: location, kind and `reach` (the
+# highest severity rank that the alert had reached). A cursor therefore expires only if it missed an event
+# that matches its filter.
 trimmed = Table(
     "alert_events_trimmed",
     metadata,
@@ -45,21 +47,20 @@ class CursorExpiredError(BarographError):
 
 
 class Reader(NamedTuple):
-    """Describes which events a client reads."""
+    """Selects the alert events that a client receives."""
 
     interest: AlertFilter
     """The locations, kinds and minimum severity that the client asked for."""
     user: str | None = None
-    """If set, the user's subscriptions select the events, and the filter only narrows their kinds and
-    severity.
-    """
+    """If set, this user's subscriptions select the events, and the filter only narrows kinds and severity."""
 
 
-def page(connection: Connection, after: int, limit: int, reader: Reader) -> events.Page:
-    """Returns the reader's next events after the cursor, or raises CursorExpiredError."""
-    # The head is read first, so the subscriptions read next include every one with an event up to the head.
+def page(connection: Connection, after: int, limit: int, selection: Reader) -> events.Page:
+    """Returns the selected events after the cursor, or raises CursorExpiredError."""
+    # The newest position is read first, so the subscriptions read next include all that match an event up to
+    # it.
     newest = events.head(connection)
-    filters = _filters_for(connection, after, reader)
+    filters = _filters_for(connection, after, selection)
     if newest <= after or not filters:
         return events.Page([], max(after, newest), has_more=False)
     result = events.page_where(connection, after, newest, limit, _matching(events.events, filters))
@@ -70,6 +71,7 @@ def page(connection: Connection, after: int, limit: int, reader: Reader) -> even
 
 
 def is_trimmed_past(connection: Connection, position: int) -> bool:
+    """Returns whether any event after this position has been deleted."""
     return (connection.scalar(select(func.max(trimmed.c.position))) or 0) > position
 
 
@@ -78,21 +80,21 @@ def trim(connection: Connection, before: Millis, limit: int) -> bool:
     rows.lock(connection, trimmed.name, [""])
     column = events.events.c
     oldest = select(column.location, column.kind, column.reach, column.position).order_by(column.recorded_at)
-    old = connection.execute(oldest.where(column.recorded_at < before).limit(limit)).all()
-    earlier = rows.get(connection, trimmed, {row[:3] for row in old})
-    last = {row[:3]: tuple(row) for row in sorted([*old, *earlier], key=lambda row: row[3])}
-    rows.put(connection, trimmed, last.values())
-    rows.remove(connection, events.events, [(row.position,) for row in old])
-    return bool(old)
+    expired = connection.execute(oldest.where(column.recorded_at < before).limit(limit)).all()
+    recorded = rows.get(connection, trimmed, {row[:3] for row in expired})
+    last_deleted = {row[:3]: tuple(row) for row in sorted([*expired, *recorded], key=lambda row: row[3])}
+    rows.put(connection, trimmed, last_deleted.values())
+    rows.remove(connection, events.events, [(row.position,) for row in expired])
+    return bool(expired)
 
 
-def _filters_for(connection: Connection, after: int, reader: Reader) -> list[tuple[AlertFilter, int]]:
-    """Returns the reader's filters, each with the position after which it applies."""
-    alert_filter = reader.interest
-    if reader.user is None:
+def _filters_for(connection: Connection, after: int, selection: Reader) -> list[tuple[AlertFilter, int]]:
+    """Returns the filters that make up the selection, each with the position after which it applies."""
+    alert_filter = selection.interest
+    if selection.user is None:
         return [(alert_filter, after)]
     grouped: defaultdict[tuple[frozenset[AlertKind], Severity, int], set[str]] = defaultdict(set)
-    for subscription in subscriptions.of_users(connection, [reader.user]):
+    for subscription in subscriptions.of_users(connection, [selection.user]):
         severity = max(subscription.min_severity, alert_filter.min_severity, key=lambda minimum: minimum.rank)
         grouped[
             subscription.kinds & alert_filter.kinds, severity, max(after, subscription.since_position)

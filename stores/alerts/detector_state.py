@@ -16,8 +16,8 @@ states = Table(
     Column("location", Key, primary_key=True),
     Column("source", Key, primary_key=True),
     Column("state", LargeBinary, nullable=False),
-    # When the source will count as silent. Every reading updates it, so an index would cost more than the
-    # table scans that it saves.
+    # When the source will count as silent if it sends nothing more. Every reading updates this, so an index
+    # would cost more than the table scans that it saves.
     Column("silent_at", BigInteger),
 )
 

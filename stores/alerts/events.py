@@ -1,6 +1,6 @@
 """Stores alert events: every change of every alert, with the alert's state at that time.
 
-Each event has a position in one global order, which clients use as a cursor.
+Each event has a position in one global order, which clients use as a cursor. The head is the newest position.
 """
 
 from collections.abc import Sequence
@@ -47,9 +47,8 @@ events = Table(
     Column("revision", Integer, nullable=False, server_default="0"),
     Index(None, "location", "position"),
 )
-# This table's single row holds the newest position (the head). The row stays locked until the writer commits,
-# so positions become visible in order. With a sequence, a reader could skip a position whose transaction
-# commits late.
+# This table's single row holds the head. The row stays locked until the writer commits, so positions become
+# visible in order. With an SQL sequence, a reader could skip a position whose transaction commits late.
 counter = Table(
     "alert_counter",
     metadata,
@@ -61,21 +60,21 @@ counter = Table(
 # of the clock, and low enough that a position fits in a JavaScript number.
 POSITIONS_PER_MILLISECOND = 1000
 
-_ADVANCE = text(
+_ADVANCE_HEAD = text(
     "INSERT INTO alert_counter (id, head) VALUES (1, :least) ON CONFLICT (id) DO UPDATE SET head = CASE"
     " WHEN alert_counter.head + :count > excluded.head THEN alert_counter.head + :count"
     " ELSE excluded.head END RETURNING head"
 )
-_HEAD = select(counter.c.head)
+_SELECT_HEAD = select(counter.c.head)
 _column = events.c
 _RECORDED_SINCE = select(_column.position).where(_column.recorded_at >= bindparam("since"))
-_ALL = (
+_SELECT_PAGE = (
     select(_column.position, _column.change, _column.body, _column.reach, _column.revision)
     .where(_column.position > bindparam("after"), _column.position <= bindparam("head"))
     .order_by(_column.position)
     .limit(bindparam("limit"))
 )
-_MATCHING = _ALL.where(
+_SELECT_FILTERED_PAGE = _SELECT_PAGE.where(
     _column.location.in_(bindparam("locations", expanding=True)),
     _column.kind.in_(bindparam("kinds", expanding=True)),
     _column.reach >= bindparam("rank"),
@@ -85,16 +84,14 @@ _MATCHING = _ALL.where(
 class Page(NamedTuple):
     events: list[AlertEvent]
     end: int
-    """The position to continue from. It can be past the last returned event, as filtered-out events are
-    skipped.
-    """
+    """The position to continue from. It is past the last returned event if later ones were filtered out."""
     has_more: bool
 
 
 def append(connection: Connection, changes: Sequence[tuple[Change, Progress]], now: Millis) -> int:
     """Assigns positions to the changes and stores them. Returns the last position."""
     advance = {"count": len(changes), "least": clock_position() + len(changes)}
-    last: int = connection.execute(_ADVANCE, advance).scalar_one()
+    last: int = connection.execute(_ADVANCE_HEAD, advance).scalar_one()
     encode = msgspec.json.encode
     numbered = [
         (position, now, alert.location, alert.kind.value, reach, change.value, encode(alert), revision)
@@ -115,7 +112,7 @@ def clock_position() -> int:
 
 def head(connection: Connection) -> int:
     """Returns the newest event's position, or 0 if there are no events."""
-    return connection.execute(_HEAD).scalar() or 0
+    return connection.execute(_SELECT_HEAD).scalar() or 0
 
 
 def head_at(connection: Connection, timestamp: Millis) -> int:
@@ -130,27 +127,25 @@ def page(connection: Connection, after: int, limit: int, alert_filter: AlertFilt
     newest = head(connection)
     if newest <= after:
         return Page([], after, has_more=False)
-    span = {"after": after, "head": newest, "limit": limit + 1}
+    bounds = {"after": after, "head": newest, "limit": limit + 1}
     if alert_filter is None:
-        event_rows = connection.execute(_ALL, span).all()
+        event_rows = connection.execute(_SELECT_PAGE, bounds).all()
     else:
         filter_parameters = {
             "locations": list(alert_filter.locations),
             "kinds": [kind.value for kind in alert_filter.kinds],
             "rank": alert_filter.min_severity.rank,
         }
-        event_rows = connection.execute(_MATCHING, span | filter_parameters).all()
+        event_rows = connection.execute(_SELECT_FILTERED_PAGE, bounds | filter_parameters).all()
     return _page_of(event_rows, limit, newest)
 
 
 def page_where(
     connection: Connection, after: int, newest: int, limit: int, where: ColumnElement[bool]
 ) -> Page:
-    """Returns a page of the events that match a SQL condition. `newest` is a head that the caller read
-    earlier.
-    """
-    span = {"after": after, "head": newest, "limit": limit + 1}
-    return _page_of(connection.execute(_ALL.where(where), span).all(), limit, newest)
+    """Returns a page of the events that match a SQL condition, up to the position `newest`."""
+    bounds = {"after": after, "head": newest, "limit": limit + 1}
+    return _page_of(connection.execute(_SELECT_PAGE.where(where), bounds).all(), limit, newest)
 
 
 def _page_of(event_rows: Sequence[Row[*tuple[Any, ...]]], limit: int, newest: int) -> Page:
@@ -165,8 +160,8 @@ def _page_of(event_rows: Sequence[Row[*tuple[Any, ...]]], limit: int, newest: in
 def record(connection: Connection, changes: Sequence[Change], now: Millis) -> list[Message]:
     """Stores alert changes and their events. Alerts of every kind are written through this function.
 
-    Returns the messages that the caller must stage in the event log. Call it last in a transaction, because
-    it locks the position counter, which blocks all other writers of alerts until the commit.
+    Returns the messages that the caller must add to the transaction's outbox. Call it last in a transaction,
+    because it locks the position counter, which blocks all other writers of alerts until the commit.
     """
     if not changes:
         return []

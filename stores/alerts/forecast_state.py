@@ -1,7 +1,6 @@
-"""Stores the state of the forecast-alerts worker: each location's active forecast alerts, and when to
-evaluate it next.
+"""Stores each location's active forecast alerts, and when the forecast-alerts worker next evaluates it.
 
-It also loads the outlooks (merged forecasts) that the worker evaluates.
+It also loads the outlooks that the worker evaluates. An outlook is a location's forecasts merged into one.
 """
 
 from collections.abc import Collection, Mapping
@@ -54,7 +53,7 @@ def due(connection: Connection, now: Millis, limit: int) -> list[str]:
 def recent_outlooks(
     connection: Connection, ids: Collection[str], issued_since: Millis
 ) -> dict[str, tuple[Outlook, list[str]]]:
-    """Returns each location's outlook and the ids of its forecasts, using only forecasts issued since then.
+    """Returns each location's outlook and forecast ids, using only forecasts issued since `issued_since`.
 
     The stored outlook keeps showing an old forecast for times that no newer one covers, so it is recomputed
     if it includes such a forecast.

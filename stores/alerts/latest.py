@@ -34,8 +34,8 @@ class Progress(NamedTuple):
     """The number of events that the alert has had."""
 
 
-def by_ids(connection: Connection, keys: Collection[str]) -> dict[str, Alert]:
-    return {row.id: decode_alert(row.body) for row in rows.get(connection, alerts, {(key,) for key in keys})}
+def by_ids(connection: Connection, ids: Collection[str]) -> dict[str, Alert]:
+    return {row.id: decode_alert(row.body) for row in rows.get(connection, alerts, {(id,) for id in ids})}
 
 
 def active_by_location(connection: Connection, locations: Collection[str]) -> dict[str, list[Alert]]:
@@ -49,8 +49,8 @@ def active_by_location(connection: Connection, locations: Collection[str]) -> di
     return grouped
 
 
-def progress(connection: Connection, keys: Iterable[str]) -> dict[str, Progress]:
-    alert_rows = rows.get(connection, alerts, {(key,) for key in keys})
+def progress(connection: Connection, ids: Iterable[str]) -> dict[str, Progress]:
+    alert_rows = rows.get(connection, alerts, {(id,) for id in ids})
     return {row.id: Progress(row.reach, row.revision) for row in alert_rows}
 
 

@@ -1,6 +1,4 @@
-"""Stores alert subscriptions: the locations for which each user wants alerts, and of which kinds and
-severity.
-"""
+"""Stores alert subscriptions: which kinds and severities of alerts each user wants for which locations."""
 
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
@@ -33,8 +31,7 @@ class Subscription(NamedTuple):
     min_severity: Severity
     kinds: frozenset[AlertKind]
     since_position: int
-    """The position of the newest alert event when the user subscribed. The user receives only later events.
-    """
+    """The newest alert event's position when the user subscribed. The user receives only later events."""
 
     def matches(self, event: AlertEvent) -> bool:
         alert_filter = AlertFilter(frozenset([self.location]), self.kinds, self.min_severity)
@@ -46,15 +43,15 @@ def subscribe(
 ) -> bool:
     """Adds or replaces a subscription. Returns False if the user already has `MAX_SUBSCRIPTIONS`.
 
-    The transaction must hold the user's lock, which `users.ensure` takes.
+    The transaction must hold the user's lock, which `profiles.ensure` takes.
     """
-    since = {
+    start_positions = {
         subscription.location: subscription.since_position for subscription in of_users(connection, [user])
     }
-    if location not in since and len(since) >= MAX_SUBSCRIPTIONS:
+    if location not in start_positions and len(start_positions) >= MAX_SUBSCRIPTIONS:
         return False
     # A replaced subscription keeps its start position, or events that are not yet delivered would be lost.
-    start = since[location] if location in since else events.head(connection)
+    start = start_positions[location] if location in start_positions else events.head(connection)
     rows.put(
         connection, subscriptions, [(user, location, min_severity.value, " ".join(sorted(kinds)), start)]
     )
@@ -80,11 +77,11 @@ def at_locations(connection: Connection, ids: Collection[str]) -> list[Subscript
 def among(connection: Connection, users: Sequence[str], ids: Collection[str]) -> list[Subscription]:
     """Returns these users' subscriptions to these locations, which may have millions of other subscribers."""
     at_these_locations = select(subscriptions).where(subscriptions.c.location.in_(list(ids)))
-    parts = (users[start : start + USERS_PER_QUERY] for start in range(0, len(users), USERS_PER_QUERY))
-    return _decoded(
+    batches = (users[start : start + USERS_PER_QUERY] for start in range(0, len(users), USERS_PER_QUERY))
+    return _decode_rows(
         row
-        for part in parts
-        for row in connection.execute(at_these_locations.where(subscriptions.c.user.in_(part)))
+        for batch in batches
+        for row in connection.execute(at_these_locations.where(subscriptions.c.user.in_(batch)))
     )
 
 
@@ -93,10 +90,10 @@ def forget_user(connection: Connection, user: str) -> None:
 
 
 def _find_by(connection: Connection, column: str, values: Collection[str]) -> list[Subscription]:
-    return _decoded(rows.get(connection, subscriptions, {(value,) for value in values}, by=(column,)))
+    return _decode_rows(rows.get(connection, subscriptions, {(value,) for value in values}, by=(column,)))
 
 
-def _decoded(subscription_rows: Iterable[Row[*tuple[Any, ...]]]) -> list[Subscription]:
+def _decode_rows(subscription_rows: Iterable[Row[*tuple[Any, ...]]]) -> list[Subscription]:
     """Returns the subscriptions sorted by user and then by location."""
     return sorted(
         Subscription(user, location, Severity(severity), frozenset(map(AlertKind, kinds.split())), since)

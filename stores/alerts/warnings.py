@@ -1,7 +1,8 @@
 """Stores the bulletins of official weather warnings, grouped into episodes.
 
-An episode is one warning with all its updates and cancellations. A change marks the episode as due, and the
-warnings worker then reconciles its alerts with its bulletins.
+A bulletin is one message from a weather service, and an episode is one warning with all its updates and
+cancellations. A change marks the episode as due. The warnings worker then reconciles it: it finds the
+locations in the warning's area, and raises, updates or ends their alerts.
 """
 
 from collections.abc import Collection, Sequence
@@ -27,8 +28,8 @@ episodes = Table(
     # that were computed from older data are not written.
     Column("version", Integer, nullable=False),
     Column("due_at", BigInteger, nullable=False, index=True),
-    # While the episode has an active polygon or circle: how many locations existed when it was last matched.
-    # If there are more now, the episode is matched again.
+    # While the episode has an active polygon or circle: the total number of locations when that shape was
+    # last matched against them. If locations have been added since, it is matched again.
     Column("matched_among", Integer, index=True),
 )
 bulletins = Table(
@@ -41,14 +42,15 @@ bulletins = Table(
     Column("withdrawn", Boolean, nullable=False),
     Column("body", LargeBinary, nullable=False),
 )
-# Maps identifiers to their episode: the series name, and the ids of its bulletins, including referenced
-# bulletins that have not arrived yet.
+# Maps identifiers to their episode: the ids of its bulletins, including referenced ones that have not arrived
+# yet, and the series name that its bulletins share.
 names = Table(
     "warning_names",
     metadata,
     Column("name", Key, primary_key=True),
     Column("episode", Key, nullable=False, index=True),
 )
+# The codes of the warning zones that each episode's bulletins mention.
 named_zones = Table(
     "warning_zones",
     metadata,
@@ -121,8 +123,8 @@ def due(connection: Connection, now: Millis) -> list[str]:
     """Returns the episodes that are due, and those whose shapes were matched before a location was added."""
     ids = select(episodes.c.id).order_by(episodes.c.due_at)
     due_ids = list(connection.scalars(ids.where(episodes.c.due_at <= now)))
-    fewest = connection.scalar(select(func.min(episodes.c.matched_among)))
-    if fewest is not None and fewest < (count := count_locations(connection)):
+    lowest_count = connection.scalar(select(func.min(episodes.c.matched_among)))
+    if lowest_count is not None and lowest_count < (count := count_locations(connection)):
         due_ids += connection.scalars(ids.where(episodes.c.matched_among < count))
     return list(dict.fromkeys(due_ids))
 
@@ -153,7 +155,7 @@ def update_alert_ids(
 
 
 def mark_reconciled(connection: Connection, id: str, until: Millis, matched_among: int | None) -> None:
-    """Records that the episode is reconciled, and need not be looked at again before `until`."""
+    """Records that the episode's alerts are up to date. It next becomes due at `until`."""
     update = episodes.update().where(episodes.c.id == id)
     connection.execute(update.values(due_at=until, matched_among=matched_among))
 

@@ -24,7 +24,7 @@ zones = Table(
 
 
 def put(connection: Connection, location: str, origin: str, codes: Collection[str]) -> None:
-    """Replaces the location's zones from one origin, and rematches warnings that mention a changed zone."""
+    """Replaces the location's zones from one origin, and marks affected warnings for re-evaluation."""
     warnings.lock(connection)
     before = {
         row.code for row in rows.get(connection, zones, [(location, origin)], by=("location", "origin"))

@@ -1,4 +1,4 @@
-"""The archive of the request records that the `trending` worker counted, from which counts can be rebuilt.
+"""The archive of the API requests that the `trending` worker counted, from which its counts can be rebuilt.
 
 Records are first staged in SQL, and then moved to compressed files in a folder for each minute.
 """

@@ -1,4 +1,6 @@
-"""Reads and writes the compressed files of the request archive, in a local folder or in an S3 bucket."""
+"""Reads and writes the archive of counted API requests: gzipped JSON Lines files in a folder or
+an S3 bucket.
+"""
 
 import asyncio
 import gzip
@@ -24,9 +26,7 @@ TIMEOUT = timedelta(seconds=30)
 
 
 class Archive:
-    """The archive's file storage. Each method raises UnavailableError if the disk or S3 fails or denies
-    access.
-    """
+    """The archive's file storage. Its methods raise UnavailableError if the disk or S3 cannot be used."""
 
     def __init__(self, settings: Settings) -> None:
         self._folder = (settings.archive_folder or settings.data / "archive").expanduser().absolute()
@@ -41,7 +41,7 @@ class Archive:
         with self._errors_as_unavailable():
             await self._store.put_async(file, compressed, use_multipart=False)
             if self._on_disk:
-                await asyncio.to_thread(_sync, self._folder, Path(file))
+                await asyncio.to_thread(_fsync, self._folder, Path(file))
 
     async def lines(self, file: str) -> bytes:
         if layout.version(file) != layout.VERSION:
@@ -101,8 +101,7 @@ def _bucket_store(settings: Settings) -> "S3Store":
 
     config: Any = {"region": settings.archive_s3_region}
     if endpoint := settings.archive_s3_endpoint:
-        # The endpoint is set under both names, or else AWS_ENDPOINT_URL_S3 in the environment would override
-        # it.
+        # Both names are set, or else AWS_ENDPOINT_URL_S3 in the environment would override the endpoint.
         config |= dict.fromkeys(("endpoint", "aws_endpoint_url_s3"), endpoint.rstrip("/"))
     # Without keys, the client queries the cloud's instance metadata service. So the settings require either
     # keys or an explicit choice to use a role.
@@ -119,10 +118,8 @@ def _bucket_store(settings: Settings) -> "S3Store":
     )
 
 
-def _sync(folder: Path, file: Path) -> None:
-    """Fsyncs the file and its parent folders. They must survive a power cut, because the SQL copy is deleted
-    next.
-    """
+def _fsync(folder: Path, file: Path) -> None:
+    """Fsyncs the file and its parent folders, because the only other copy, in SQL, is deleted next."""
     for path in (file, *file.parents, Path("..")):
         descriptor = os.open(folder / path, os.O_RDONLY)
         try:

@@ -1,4 +1,4 @@
-"""Builds and parses the paths of the archive's files. Paths sort by time and include the format's version.
+"""Builds and parses the request archive's file paths. They sort by time and include the format's version.
 
 An example is `requests/2026-03-01/12/07/5f0c9e7a.v1.jsonl.gz`.
 """

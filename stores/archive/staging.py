@@ -1,8 +1,8 @@
-"""Stages request records in SQL until they are written to the archive's files.
+"""Stages records of API requests in SQL until they are written to the archive's files.
 
-A batch of records is staged in the transaction that counts it for trending. It is later sealed, which means
-assigned to a named file, and is deleted from SQL only once that file is stored. A sealed file's content never
-changes, so writing it again after a crash creates no duplicates.
+A batch of records is staged in the transaction that adds it to the trending counts. It is later sealed, which
+means assigned to a named file, and is deleted from SQL only once that file is stored. A sealed file's content
+never changes, so writing it again after a crash creates no duplicates.
 """
 
 import secrets
@@ -32,15 +32,13 @@ batches = Table(
     # A late record belongs to an old minute, so `minute` does not show how long a batch has been waiting.
     Column("staged_at", BigInteger, nullable=False, index=True),
 )
-# The files that have been written. A rebuild uses this list to detect a file that was added while it was
-# reading, or that has gone missing.
+# The files that have been written. A rebuild of the trending counts uses this list to detect a file that was
+# added while it was reading, or that has gone missing.
 stored = Table("archive_files", metadata, Column("file", Key, primary_key=True))
 
 
 def stage(connection: Connection, records: Iterable[TrafficEvent], now: Millis) -> None:
-    """Stages records for the archive. Call it in the transaction that counts them, with the result of
-    `as_counted`.
-    """
+    """Stages the result of `as_counted`. Call it in the transaction that counts those records."""
     by_minute = defaultdict(list)
     for record in records:
         by_minute[record.time - record.time % MINUTE].append(record)
@@ -84,9 +82,7 @@ def mark_stored(connection: Connection, files: Collection[str]) -> None:
 
 
 def staged_batches(connection: Connection, day: Millis) -> list[tuple[str | None, bytes]]:
-    """Returns a day's staged batches, each with its file name if it is sealed. That file may be archived
-    already.
-    """
+    """Returns a day's batches as (file name if sealed, lines). That file may be in the archive already."""
     query = select(batches.c.file, batches.c.lines).where(batches.c.minute.between(day, day + DAY - 1))
     return [(file, lines) for file, lines in connection.execute(query)]
 
@@ -117,11 +113,11 @@ def delete_file_entries(connection: Connection, before: Millis) -> None:
 def as_counted(
     events: Iterable[TrafficEvent], counted: Container[tuple[Kind, Millis, str]]
 ) -> Iterator[TrafficEvent]:
-    """Reduces the events to the names that were counted. `counted` holds each counted (kind, minute, name).
+    """Removes from the events whatever was not counted. `counted` holds each counted (kind, minute, name).
 
-    Trending limits the number of distinct names, and which ones it rejects depends on the order of arrival.
-    The archive's files do not preserve that order, so they hold only what was counted, and a rebuild just
-    adds it up.
+    A name is an operation's name, a location id or a hashtag. Trending limits the number of distinct names,
+    and which ones it rejects depends on the order of arrival. The archive's files do not preserve that order,
+    so they hold only what was counted, and a rebuild just adds it up.
     """
     for event in events:
         minute = event.time - event.time % MINUTE

@@ -1,3 +1,1 @@
-"""Bookkeeping for the event log and its workers: dead letters, the journal, losses, lag, job leases and
-errors.
-"""
+"""Bookkeeping for the event log and its workers, such as dead letters, consumer lag and job leases."""

@@ -1,6 +1,6 @@
 """Stores dead letters: messages that a consumer could not process.
 
-They stay here, without blocking their partition, until an operator replays or discards them.
+They stay here, without blocking their partition, until an administrator replays or discards them.
 """
 
 from collections.abc import Collection
@@ -24,7 +24,7 @@ from core.clock import Millis
 from core.database.base import metadata
 from core.log.base import Message
 
-MAX_REASON = 500
+MAX_REASON_LENGTH = 500
 LISTED_KEY_LENGTH = 40
 
 dead_letters = Table(
@@ -71,7 +71,7 @@ def add(connection: Connection, consumer: str, message: Message, reason: str) ->
         dead_letters.insert().values(
             failed_at=clock.now(),
             consumer=consumer,
-            reason=_escape_nul(reason[:MAX_REASON]),
+            reason=_escape_nul(reason[:MAX_REASON_LENGTH]),
             topic=message.topic,
             key=_escape_nul(message.key),
             value=message.value,
@@ -93,6 +93,7 @@ def newest_id(connection: Connection) -> int:
 
 
 def counts(connection: Connection) -> dict[str, int]:
+    """Returns the number of dead letters of each consumer."""
     query = select(_column.consumer, func.count()).group_by(_column.consumer)
     return {consumer: count for consumer, count in connection.execute(query).all()}  # noqa: C416
 
@@ -107,7 +108,10 @@ def discard(connection: Connection, selection: DeadLetterFilter) -> int:
 
 
 def reuse_id(connection: Connection, id: int, consumer: str, key: str, after: int) -> None:
-    """Gives a replayed dead letter's id to the first new dead letter that the replay produced, if any."""
+    """Preserves a dead letter's id when its replay fails again.
+
+    The first dead letter with this consumer and key that was added after the id `after`, if any, gets `id`.
+    """
     added = select(func.min(_column.id)).where(
         _column.id > after, _column.consumer == consumer, _column.key == key
     )

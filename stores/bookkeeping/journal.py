@@ -1,8 +1,7 @@
-"""The journal: a copy in SQL of the events that the pipeline recently published to Kafka.
+"""The journal: a copy in SQL of the weather events that the pipeline worker recently published to Kafka.
 
-If Kafka loses a topic, its events are replayed from here. An entry is retained until the topic's watermark,
-the time up to which all consumers have processed it, has passed the entry. When the event log is itself in
-SQL, no journal is needed.
+If Kafka loses a topic, its events are replayed from here. An entry is retained until all of the topic's
+consumers have processed it. When the event log is itself in SQL, no journal is needed.
 """
 
 from collections.abc import Sequence
@@ -38,7 +37,7 @@ table = Table(
 def add(
     connection: Connection, topic: Topic[WeatherEvent], events: Sequence[WeatherEvent], now: Millis
 ) -> None:
-    """The caller must hold the locations' locks, so that each location's entries get their ids in order."""
+    """Adds one entry. The caller must hold the locations' locks, so that their entries get ids in order."""
     if events:
         rows.append(connection, table, [(now, topic.name, msgspec.json.encode(events))])
 
@@ -46,9 +45,7 @@ def add(
 def page_after(
     connection: Connection, topic: Topic[WeatherEvent], since: Millis, after: int
 ) -> tuple[int, list[WeatherEvent]] | None:
-    """Returns the next page of entries stored since `since`, as its last id and its events, or None at the
-    end.
-    """
+    """Returns (last id, events) for the next page of entries stored since `since`, or None at the end."""
     column = table.c
     conditions = column.topic == topic.name, column.stored_at >= since, column.id > after
     sizes = (

@@ -28,7 +28,10 @@ async def measure_all(connections: Connections, now: Millis) -> list[ConsumerLag
 async def measure(
     log: EventLog, checkpoints: Mapping[tuple[str, str], Mapping[int, Checkpoint]], since: Millis
 ) -> list[ConsumerLag]:
-    """`checkpoints` is keyed by (consumer, topic), then partition. Messages before `since` are overdue."""
+    """Returns each consumer's lag on each topic. Unprocessed messages from before `since` are overdue.
+
+    `checkpoints` holds the committed offsets, keyed by (consumer, topic) and then by partition.
+    """
     backlogs = await asyncio.gather(
         *(log.backlog(topic, by_partition, since) for (_, topic), by_partition in checkpoints.items())
     )

@@ -34,13 +34,10 @@ class Loss(NamedTuple):
     topic: str
     cause: str
     since: Millis | None
-    """The watermark at the time of the loss: all earlier messages had been processed. None if there was none
-    yet.
-    """
+    """The topic's watermark at the time of the loss, or None if it had none yet."""
     noticed_at: Millis
     messages: int
-    """The number of lost messages. It is known only when the log deleted messages before they were consumed.
-    """
+    """The number of lost messages. It is known only if the log deleted them before they were consumed."""
 
 
 def watermark(connection: Connection, topic: str) -> Millis | None:
@@ -53,7 +50,7 @@ def set_watermark(connection: Connection, topic: str, processed_until: Millis) -
 
 
 def add(connection: Connection, topic: str, cause: MismatchCause, messages: int, now: Millis) -> None:
-    """Records a loss. Each process reports its own partitions, so it is merged into any uncleared report."""
+    """Records a loss. Each process reports its own partitions, so reports with one cause are added up."""
     rows.lock(connection, losses.name, [topic])
     loss = Loss(topic, cause.value, watermark(connection, topic), now, messages)
     for earlier in rows.get(connection, losses, [(topic, cause.value)]):

@@ -1,6 +1,4 @@
-"""Stores which users follow which authors. A transaction that changes a follow must hold the locks of both
-users.
-"""
+"""Stores which users follow which authors. A transaction that changes a follow must lock both users."""
 
 from collections.abc import Collection
 
@@ -51,6 +49,6 @@ def follower_counts(connection: Connection, authors: Collection[str]) -> dict[st
     return {row[0]: row[1] for row in connection.execute(query)}
 
 
-def forget_user(connection: Connection, key: str) -> None:
+def forget_user(connection: Connection, user: str) -> None:
     for column in ("user", "followed_user"):
-        rows.remove(connection, follows, [(key,)], by=(column,))
+        rows.remove(connection, follows, [(user,)], by=(column,))

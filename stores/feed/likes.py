@@ -56,16 +56,15 @@ class LikeChanged(msgspec.Struct, frozen=True):
 LIKES = Topic("likes", msgspec.json.Decoder(list[LikeChanged]))
 """Messages are keyed by post."""
 
-_row = (likes.c.post == bindparam("p")) & (likes.c.user == bindparam("u"))
+# The parameters are the post (`p`), the user (`u`) and the new value of `counted` (`c`).
+_this_like = (likes.c.post == bindparam("p")) & (likes.c.user == bindparam("u"))
 # Neither statement overwrites `wanted`, which the user may have changed since it was read.
-_MARK_COUNTED = likes.update().where(_row).values(counted=bindparam("c"))
-_DELETE_WITHDRAWN = likes.delete().where(_row, ~likes.c.wanted, ~likes.c.counted)
+_MARK_COUNTED = likes.update().where(_this_like).values(counted=bindparam("c"))
+_DELETE_WITHDRAWN = likes.delete().where(_this_like, ~likes.c.wanted, ~likes.c.counted)
 
 
 def record(connection: Connection, log: EventLog, user: str, post: int, liked: bool, now: Millis) -> None:
-    """Records a like or its withdrawal. The transaction must have begun with `profiles.ensure`, which locks
-    the user.
-    """
+    """Records a like or its withdrawal. The transaction must have locked the user with `profiles.ensure`."""
     own_row = likes.update().where(likes.c.post == post, likes.c.user == user)
     if not connection.execute(own_row.values(wanted=liked)).rowcount:
         if not liked:
@@ -75,9 +74,7 @@ def record(connection: Connection, log: EventLog, user: str, post: int, liked: b
 
 
 def update_counts(connection: Connection, events: Iterable[LikeChanged]) -> set[int]:
-    """Updates the counts from the rows that the events name, and returns the ids of the posts whose count
-    changed.
-    """
+    """Counts the likes that the events name, and returns the ids of the posts whose count changed."""
     pairs = {(event.post, event.user) for event in events}
     _lock(connection, (post for post, _ in pairs))
     like_rows = rows.get(connection, likes, pairs)
@@ -100,11 +97,8 @@ def uncounted(connection: Connection) -> list[LikeChanged]:
 
 
 def statuses(connection: Connection, ids: Collection[int], user: str | None) -> dict[int, LikeStatus]:
-    """Returns a status for every id. The count includes the user's own like even before the worker has
-    counted it.
-    """
-    # This is one statement, so that the worker cannot commit between reading the count and reading the user's
-    # row.
+    """Returns each post's status. The count includes the user's own like before the worker has counted it."""
+    # One statement reads both the count and the user's row, so that the worker cannot commit in between.
     query = (
         select(posts.c.id, like_counts.c["count"], likes.c.wanted, likes.c.counted)
         .outerjoin_from(posts, like_counts, like_counts.c.post == posts.c.id)
@@ -117,8 +111,8 @@ def statuses(connection: Connection, ids: Collection[int], user: str | None) -> 
     }
 
 
-def forget_user(connection: Connection, key: str) -> None:
-    by_user = likes.c.user == key
+def forget_user(connection: Connection, user: str) -> None:
+    by_user = likes.c.user == user
     _lock(connection, connection.scalars(select(likes.c.post).where(by_user)).all())
     removed = connection.execute(likes.delete().where(by_user).returning(likes.c.post, likes.c.counted)).all()
     _adjust_counts(connection, {post: -1 for post, counted in removed if counted})

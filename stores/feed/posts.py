@@ -1,6 +1,4 @@
-"""Stores posts. Ids increase in commit order, so an id also serves as a pagination position and as a Redis
-score.
-"""
+"""Stores users' posts. Ids increase in commit order, so they also serve as cursors and as Redis scores."""
 
 from collections.abc import Collection, Sequence
 
@@ -52,15 +50,14 @@ class Post(msgspec.Struct, frozen=True):
     text: str
     location: str | None = None
     sharing: int | None = None
+    """The id of the post that this one shares."""
     created_at: Millis = 0
     edited_at: Millis | None = None
     counted_tags: str = ""
 
 
 def next_id(connection: Connection) -> int:
-    """Allocates an id. Other new posts wait from this call until the transaction ends, so call it as late as
-    possible.
-    """
+    """Allocates an id. Call it as late as possible, because other new posts then wait for the commit."""
     return int(connection.execute(_NEXT_ID).scalar_one())
 
 
@@ -76,9 +73,9 @@ def by_ids(connection: Connection, ids: Collection[int]) -> dict[int, Post]:
     return {row.id: Post(*row) for row in rows.get(connection, posts, {(id,) for id in ids})}
 
 
-def by_author(connection: Connection, key: str, limit: int, before: int | None = None) -> list[Post]:
+def by_author(connection: Connection, author: str, limit: int, before: int | None = None) -> list[Post]:
     """Returns the author's posts with ids below `before`, newest first."""
-    return _newest(connection, "user", key, limit, before)
+    return _newest(connection, "user", author, limit, before)
 
 
 def by_location(connection: Connection, location: str, limit: int, before: int | None = None) -> list[Post]:
@@ -86,9 +83,9 @@ def by_location(connection: Connection, location: str, limit: int, before: int |
     return _newest(connection, "location", location, limit, before)
 
 
-def locations_by_author(connection: Connection, key: str) -> dict[int, str | None]:
+def locations_by_author(connection: Connection, author: str) -> dict[int, str | None]:
     """Returns the location id of each of an author's posts, by post id."""
-    result = connection.execute(select(posts.c.id, posts.c.location).where(posts.c.user == key))
+    result = connection.execute(select(posts.c.id, posts.c.location).where(posts.c.user == author))
     return {row.id: row.location for row in result}
 
 
@@ -97,8 +94,8 @@ def change_tags(id: int, author: str, location: str | None) -> list[str]:
     return [tag("post", str(id)), tag("user", author), *([tag("posts", location)] if location else [])]
 
 
-def forget_user(connection: Connection, key: str) -> None:
-    rows.remove(connection, posts, [(key,)], by=("user",))
+def forget_user(connection: Connection, user: str) -> None:
+    rows.remove(connection, posts, [(user,)], by=("user",))
 
 
 def _newest(connection: Connection, column: str, value: str, limit: int, before: int | None) -> list[Post]:

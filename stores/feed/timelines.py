@@ -1,7 +1,8 @@
 """Timelines: the ids of the newest 500 posts in each user's feed.
 
-They are read from a Redis cache when that is available and valid, and otherwise from SQL. A transaction that
-changes whom a user follows must call `invalidate`, so that the user sees the change at once.
+They are read from a Redis cache when that is available and valid, and otherwise from SQL. A cached timeline
+is valid only while its stamp, a random version token in SQL, is unchanged. A transaction that changes whom a
+user follows must call `invalidate`, so that the user sees the change at once.
 """
 
 import secrets
@@ -26,10 +27,11 @@ REBUILD_TTL_SECONDS = 60
 # Redis blocks all other clients during a script, so each script call makes only about this many additions.
 ADDITIONS_PER_SCRIPT = 2000
 
-# A server that restarted from a snapshot, or a promoted replica, may lack acknowledged writes. Each marker
-# therefore includes the server's `run_id`, which makes older sets invalid.
+# The Lua scripts behind the methods of `TimelineCache`, which describes the sorted sets and their markers. A
+# Redis server that restarted from a snapshot, or a promoted replica, may lack acknowledged writes. Each
+# marker therefore includes the server's `run_id`, which makes older sets invalid.
 _SCRIPT_PRELUDE = "local key, run = KEYS[1], string.match(redis.call('INFO', 'server'), 'run_id:(%x+)')"
-_READ = f"""{_SCRIPT_PRELUDE}
+_READ_SCRIPT = f"""{_SCRIPT_PRELUDE}
 local stamp, own, below, limit = unpack(ARGV)
 if not redis.call('ZSCORE', key, run .. stamp) then return false end
 local full = redis.call('ZCARD', key) > {FEED_LENGTH}
@@ -39,18 +41,18 @@ end
 redis.call('EXPIRE', key, {SET_TTL_SECONDS})
 return {{full and 1 or 0, redis.call('ZREVRANGEBYSCORE', key, '(' .. below, 0, 'LIMIT', 0, limit)}}
 """
-_BEGIN = f"""{_SCRIPT_PRELUDE}
+_BEGIN_SCRIPT = f"""{_SCRIPT_PRELUDE}
 redis.call('DEL', key)
 redis.call('ZADD', key, -1, run .. ARGV[1])
 redis.call('EXPIRE', key, {REBUILD_TTL_SECONDS})
 """
-_FILL = f"""{_SCRIPT_PRELUDE}
+_FILL_SCRIPT = f"""{_SCRIPT_PRELUDE}
 if redis.call('ZREM', key, run .. ARGV[1]) == 0 then return end
 redis.call('ZADD', key, -1, run .. ARGV[2], unpack(ARGV, 3))
 redis.call('ZREMRANGEBYRANK', key, 1, -{FEED_LENGTH + 1})
 redis.call('EXPIRE', key, {SET_TTL_SECONDS})
 """
-_ADD = f"""
+_ADD_SCRIPT = f"""
 for _, key in ipairs(KEYS) do
     if redis.call('EXISTS', key) == 1 then
         redis.call('ZADD', key, unpack(ARGV))
@@ -64,6 +66,7 @@ class CachedPage(NamedTuple):
     ids: list[int]
     """Newest first. Some of these posts may have been deleted."""
     is_full: bool
+    """Whether the set has reached FEED_LENGTH ids, so that older ones may have been removed from it."""
 
 
 class TimelineCache:
@@ -77,55 +80,45 @@ class TimelineCache:
     def __init__(self, redis: "Redis", namespace: str) -> None:
         self._prefix = f"{namespace}:feed:"
         self._read, self._begin, self._fill, self._add = map(
-            redis.register_script, (_READ, _BEGIN, _FILL, _ADD)
+            redis.register_script, (_READ_SCRIPT, _BEGIN_SCRIPT, _FILL_SCRIPT, _ADD_SCRIPT)
         )
 
     async def read(self, user: str, stamp: str, own_newest: int, below: int, limit: int) -> CachedPage | None:
-        """Returns None if there is no set with that stamp, or if the set still lacks the user's own newest
-        post.
-        """
+        """Returns None if there is no set with that stamp, or if it lacks the user's own newest post."""
         result = await self._read([self._prefix + user], [stamp, own_newest, below, limit])
         return CachedPage([int(id) for id in result[1]], bool(result[0])) if result else None
 
     async def begin(self, user: str) -> str:
-        """Starts a rebuild. The emptied set receives new posts from now on. Returns the token to pass to
-        `fill`.
-        """
+        """Starts a rebuild with an empty set that receives new posts. Returns the token to pass to `fill`."""
         token = secrets.token_hex(8)
         await self._begin([self._prefix + user], [token])
         return token
 
     async def fill(self, user: str, token: str, stamp: str, ids: Sequence[int]) -> None:
-        """Finishes a rebuild. Does nothing if the set has been lost since `begin`, or another rebuild has
-        started.
-        """
-        await self._fill([self._prefix + user], [token, stamp, *_scored(ids)])
+        """Finishes a rebuild, unless the set was lost after `begin` or another rebuild has started."""
+        await self._fill([self._prefix + user], [token, stamp, *_zadd_arguments(ids)])
 
     async def add(self, users: Sequence[str], ids: Sequence[int]) -> None:
-        """Adds posts to the users' sets. It skips users without a set, and does not extend any
-        set's expiry.
-        """
+        """Adds posts to the sets of those users who have one, without extending any set's expiry."""
         newest_ids = sorted(set(ids))[-FEED_LENGTH:]
         step = ADDITIONS_PER_SCRIPT // len(newest_ids)
         for start in range(0, len(users), step):
             await self._add(
-                [self._prefix + user for user in users[start : start + step]], _scored(newest_ids)
+                [self._prefix + user for user in users[start : start + step]], _zadd_arguments(newest_ids)
             )
 
 
-def _scored(ids: Sequence[int]) -> list[int]:
+def _zadd_arguments(ids: Sequence[int]) -> list[int]:
     """Returns score and member pairs for ZADD. A post's id is both."""
     return [value for id in ids for value in (id, id)]
 
 
-# This many extra ids are read with a page, to replace deleted posts. If more were deleted, the set is
-# rebuilt.
+# This many extra ids are read with a page, to replace deleted posts. If more are needed, the set is rebuilt.
 EXTRA_IDS = 10
 # The key of the stamp that applies to all users. No user has this key.
 _ALL_USERS = ""
 
-# A stamp is a random version token. A cached set is valid only while its user's stamp and the global stamp
-# are the ones that it was built with.
+# A cached set is valid only while its user's stamp and the global stamp are those that it was built with.
 stamps = Table(
     "timeline_stamps",
     metadata,
@@ -133,27 +126,33 @@ stamps = Table(
     Column("stamp", Text, nullable=False),
 )
 
-_me = bindparam("me", type_=Key)
-_authors = union_all(select(follows.c.followed_user).where(follows.c.user == _me), select(_me))
-_NEWEST = select(posts.c.id).where(posts.c.user.in_(_authors)).order_by(posts.c.id.desc()).limit(FEED_LENGTH)
-_STATE = select(
+_user_parameter = bindparam("me", type_=Key)
+_authors = union_all(
+    select(follows.c.followed_user).where(follows.c.user == _user_parameter), select(_user_parameter)
+)
+_FEED_IDS = (
+    select(posts.c.id).where(posts.c.user.in_(_authors)).order_by(posts.c.id.desc()).limit(FEED_LENGTH)
+)
+_STAMPS_AND_OWN_NEWEST = select(
     select(stamps.c.stamp).where(stamps.c.user == _ALL_USERS).scalar_subquery(),
-    select(stamps.c.stamp).where(stamps.c.user == _me).scalar_subquery(),
-    select(func.max(posts.c.id)).where(posts.c.user == _me).scalar_subquery(),
+    select(stamps.c.stamp).where(stamps.c.user == _user_parameter).scalar_subquery(),
+    select(func.max(posts.c.id)).where(posts.c.user == _user_parameter).scalar_subquery(),
 )
 # This is a scalar subquery because, for EXISTS, Postgres may read all of the user's follows.
 _is_followed = (
-    select(follows.c.user).where(follows.c.user == _me, follows.c.followed_user == posts.c.user)
+    select(follows.c.user).where(follows.c.user == _user_parameter, follows.c.followed_user == posts.c.user)
 ).scalar_subquery()
 _STILL_IN_FEED = (
     select(posts.c.id)
     .where(posts.c.id.in_(bindparam("ids", expanding=True)))
-    .where((posts.c.user == _me) | _is_followed.is_not(None))
+    .where((posts.c.user == _user_parameter) | _is_followed.is_not(None))
     .order_by(posts.c.id.desc())
 )
 
 
 class Timelines:
+    """Reads pages of timelines from Redis, and falls back to SQL while Redis is failing."""
+
     def __init__(self, connections: Connections) -> None:
         self._database = connections.database
         self._cache = (
@@ -162,9 +161,7 @@ class Timelines:
         self._breaker = CircuitBreaker()
 
     async def page(self, user: str, first: int, after: int | None = None) -> list[int]:
-        """Returns up to `first` post ids below `after`, newest first. Request one extra to learn whether
-        there is a next page.
-        """
+        """Returns up to `first` post ids below `after`, newest first."""
         below = MAX_POST_ID if after is None else after
         if self._cache and self._breaker.allows():
             with redis_may_fail("read a feed"):
@@ -175,15 +172,15 @@ class Timelines:
         return _page_of(await self._database.read(feed_ids, user), first, below)
 
     async def _page_from_redis(self, cache: TimelineCache, user: str, first: int, below: int) -> list[int]:
-        stamp, own_newest = await self._database.read(_state, user)
+        stamp, own_newest = await self._database.read(_stamp_and_own_newest, user)
         if cached := await cache.read(user, stamp, own_newest, below, first + EXTRA_IDS):
             ids = await self._database.read(_still_in_feed, user, cached.ids)
             at_end = len(cached.ids) < first + EXTRA_IDS
             if len(ids) >= first or (at_end and not cached.is_full):
                 return ids[:first]
             if at_end:
-                # For each deleted post, an older one has moved into the newest 500. A full set has already
-                # trimmed that one, so SQL is read.
+                # For each deleted post, an older one has moved into the newest 500. A full set no longer has
+                # that older one, so the page comes from SQL.
                 return _page_of(await self._database.read(feed_ids, user), first, below)
         # The set is created before SQL is read, so a concurrent post is either in the SQL result or added to
         # the set by the worker.
@@ -195,7 +192,7 @@ class Timelines:
 
 def feed_ids(connection: Connection, user: str) -> list[int]:
     """Returns the post ids of the user's whole feed from SQL, newest first."""
-    return list(connection.scalars(_NEWEST, {"me": user}).all())
+    return list(connection.scalars(_FEED_IDS, {"me": user}).all())
 
 
 def invalidate(connection: Connection, user: str) -> None:
@@ -207,13 +204,13 @@ def invalidate_all(connection: Connection) -> None:
     invalidate(connection, _ALL_USERS)
 
 
-def forget_user(connection: Connection, key: str) -> None:
-    rows.remove(connection, stamps, [(key,)])
+def forget_user(connection: Connection, user: str) -> None:
+    rows.remove(connection, stamps, [(user,)])
 
 
-def _state(connection: Connection, user: str) -> tuple[str, int]:
+def _stamp_and_own_newest(connection: Connection, user: str) -> tuple[str, int]:
     """Returns the combined stamp, and the id of the user's own newest post (0 if there is none)."""
-    global_stamp, user_stamp, own_newest = connection.execute(_STATE, {"me": user}).one()
+    global_stamp, user_stamp, own_newest = connection.execute(_STAMPS_AND_OWN_NEWEST, {"me": user}).one()
     return f"{global_stamp}:{user_stamp}", own_newest or 0
 
 

@@ -50,8 +50,9 @@ def merge_day(by_source: Mapping[str, summaries.Day]) -> Day:
 
 
 def _extremes(days: Sequence[summaries.Day]) -> Day:
-    """A faster equivalent of `outlook.combine_days`. A location may have years of days from dozens of
-    sources.
+    """Returns the highest, lowest and most notable values among several sources' summaries of one day.
+
+    It is a faster `outlook.combine_days`, because a location may have years of days from dozens of sources.
     """
     day_summaries = [day.summary for day in days]
     rain = [amount for summary in day_summaries if (amount := summary.precipitation) is not None]
@@ -68,7 +69,7 @@ def _extremes(days: Sequence[summaries.Day]) -> Day:
 
 
 def latest(connection: Connection, ids: Collection[str]) -> dict[str, ObservedDays]:
-    """Returns each location's two newest days, because a fast clock may already be in tomorrow."""
+    """Returns each location's two newest days. A station with a fast clock may already report tomorrow."""
     origins = [origin for group in summaries.origins_of(connection, ids).values() for origin in group]
     ends = [Span(*origin, _LAST_ORDINAL, _LAST_ORDINAL) for origin in origins]
     newest_rows = spans.read(connection, summaries.days, ends, before=2)

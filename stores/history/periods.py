@@ -1,7 +1,7 @@
-"""Monthly and yearly weather summaries for each location and source (a station or a provider).
+"""Monthly and yearly weather summaries for each location and source (a station or a weather provider).
 
 A month that has ended is stored, so that decades are fast to read. Any other month is computed from its days
-when it is read, and a year is always computed from its months.
+when it is read, and a year is always computed from its months. A span is a range of dates of one source.
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -20,10 +20,8 @@ from stores.history.summaries import Day, DayKey, Names
 
 Period = Day
 """The summary of a month or a year. Its `date` is the period's first day."""
-Charge = Callable[[int], None]
-"""A callback that receives the number of month and day rows read, before they are combined. It may raise to
-abort.
-"""
+RowCountCallback = Callable[[int], None]
+"""Is called with the number of rows that were read, before they are combined. It may raise to abort."""
 
 
 def month_of(day: date) -> tuple[date, date]:
@@ -37,14 +35,17 @@ def year_of(day: date) -> tuple[date, date]:
 
 
 def months_within(
-    connection: Connection, spans: Sequence[Span], names: Names | None = None, charge: Charge | None = None
+    connection: Connection,
+    spans: Sequence[Span],
+    names: Names | None = None,
+    on_rows_read: RowCountCallback | None = None,
 ) -> list[list[Period]]:
     """Returns each span's months. The spans are in date ordinals, and must be aligned to month boundaries."""
     stored = summaries.days_within(connection, spans, None, names, summaries.months)
     gaps = [(number, gap) for number, span in enumerate(spans) for gap in _gaps(span, stored[number])]
     gap_days = summaries.days_within(connection, [gap for _, gap in gaps], names=names)
-    if charge:
-        charge(sum(map(len, [*stored, *gap_days])))
+    if on_rows_read:
+        on_rows_read(sum(map(len, [*stored, *gap_days])))
     zones = locations.time_zones(connection, {span.location for span in spans})
     for (number, gap), days in zip(gaps, gap_days, strict=True):
         stored[number] += _roll_up(days, month_of, zones[gap.location]) if days else ()
@@ -52,10 +53,13 @@ def months_within(
 
 
 def years_within(
-    connection: Connection, spans: Sequence[Span], names: Names | None = None, charge: Charge | None = None
+    connection: Connection,
+    spans: Sequence[Span],
+    names: Names | None = None,
+    on_rows_read: RowCountCallback | None = None,
 ) -> list[list[Period]]:
     """Returns each span's years. The spans are in date ordinals, and must be aligned to year boundaries."""
-    months_by_span = months_within(connection, spans, names, charge)
+    months_by_span = months_within(connection, spans, names, on_rows_read)
     zones = locations.time_zones(connection, {span.location for span in spans})
     return [
         _roll_up(months, year_of, zones[span.location]) if months else []
@@ -69,9 +73,9 @@ def store_months(
     """Recomputes and stores the months that contain these days, if those months have ended."""
     months = {(*key[:2], *month_of(date.fromordinal(key[2]))) for key in days}
     ended = [
-        Span(location, source, first.toordinal(), following.toordinal())
-        for location, source, first, following in months
-        if midnight(following, zones[location]) <= now
+        Span(location, source, first.toordinal(), next_first.toordinal())
+        for location, source, first, next_first in months
+        if midnight(next_first, zones[location]) <= now
     ]
     recomputed = {
         span[:3]: month
@@ -91,12 +95,13 @@ def _gaps(span: Span, months: Sequence[Period]) -> list[Span]:
 def _roll_up(
     parts: Sequence[Period], period_of: Callable[[date], tuple[date, date]], zone: str
 ) -> list[Period]:
+    """Combines consecutive days into months, or months into years."""
     return [
         Period(
             first,
             midnight(first, zone),
-            midnight(following, zone),
+            midnight(next_first, zone),
             combine([member.summary for member in group]),
         )
-        for (first, following), group in groupby(parts, lambda part: period_of(part.date))
+        for (first, next_first), group in groupby(parts, lambda part: period_of(part.date))
     ]

@@ -1,7 +1,7 @@
 """Deletes raw readings and hourly and daily summaries whose retention period has ended, a few rows at a time.
 
-Each public function returns whether it found anything to delete, so the caller repeats it until it returns
-False.
+Each public function returns whether it deleted anything, and the caller repeats it until it returns False. An
+origin is a location and one of its sources (a station or a weather provider).
 """
 
 from collections.abc import Collection
@@ -38,8 +38,8 @@ def trim_readings(connection: Connection, location: str, before: Millis, limit: 
         trimmed = concatenate(expired).in_order()
         chunks.keep_only(connection, origin, retained)
         snapshots.add(connection, origin, trimmed)
-        # Corrected readings are fingerprinted, so that importing the original file again cannot undo a
-        # correction.
+        # A hash of each corrected reading is stored, so that importing the original file again cannot undo
+        # the correction.
         times, counts = np.unique(trimmed.times, return_counts=True)
         fingerprints.add_readings(
             connection, {origin: trimmed.take(np.isin(trimmed.times, times[counts > 1]))}
@@ -70,6 +70,7 @@ def trim_days(connection: Connection, location: str, before: Millis, limit: int)
 def _old_days(
     connection: Connection, location: str, before: Millis, limit: int, only_with_hours: bool
 ) -> dict[summaries.DayKey, Span]:
+    """Returns the time ranges of up to `limit` days that ended by `before` and have no raw readings left."""
     same_origin = _chunk.location == location, _chunk.source == _day.source
     last_chunk = select(_chunk.last_time).where(*same_origin, _chunk.first_time < _day.ends_at)
     last_time = last_chunk.order_by(_chunk.first_time.desc()).limit(1).scalar_subquery()
@@ -93,4 +94,5 @@ def _remove_hours(connection: Connection, days: Collection[Span]) -> None:
 
 
 def _mark_trimmed(connection: Connection, table: Table, keys: Collection[rows.Values]) -> None:
+    """Sets `trimmed`, the last column of these summaries, to record that their finer data was deleted."""
     rows.put(connection, table, [(*row[:-1], True) for row in rows.get(connection, table, keys)])

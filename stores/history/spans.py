@@ -14,6 +14,7 @@ from sqlalchemy import Connection, Table
 from core.database.base import is_postgres
 
 FOREVER = 2**62
+"""A value beyond any timestamp, version or row count."""
 
 
 class Origin(NamedTuple):
@@ -116,6 +117,7 @@ def _rows_of_origin(table: Table) -> str:
 
 @cache
 def _range_condition(table: Table, where: str, before: int, after: int, per_span: int | None) -> str:
+    """Builds the SQL condition that selects the rows of one span for `read`."""
     time = f't."{table.columns.keys()[2]}"'
 
     def nth_time(condition: str, order: str, number: int, default: int | str) -> str:

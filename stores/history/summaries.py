@@ -1,7 +1,7 @@
-"""Stores the hourly, daily and monthly weather summaries of each location and source (a station or a
-provider).
+"""Stores the hourly, daily and monthly weather summaries of each origin.
 
-Summaries may be retained for longer than the raw readings, and then they cannot be rebuilt.
+An origin is a location and one of its sources (a station or a weather provider), and a span is a time range
+of one origin. Summaries may be retained for longer than the raw readings, and then they cannot be rebuilt.
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -27,7 +27,7 @@ DayKey = tuple[str, str, int]
 """Location, source and the date's ordinal."""
 
 
-def _table(name: str, *key: Column[int]) -> Table:
+def _summary_table(name: str, *key: Column[int]) -> Table:
     return Table(
         name,
         metadata,
@@ -41,10 +41,11 @@ def _table(name: str, *key: Column[int]) -> Table:
     )
 
 
-hours = _table("reading_hours")
-days = _table("reading_days", Column("ordinal", Integer, primary_key=True))
-months = _table("reading_months", Column("ordinal", Integer, primary_key=True))
+hours = _summary_table("reading_hours")
+days = _summary_table("reading_days", Column("ordinal", Integer, primary_key=True))
+months = _summary_table("reading_months", Column("ordinal", Integer, primary_key=True))
 """Keyed by the ordinal of the month's first day. A row is deleted whenever one of its days changes."""
+# The origins that have any history.
 origins = Table(
     "history_sources",
     metadata,
@@ -61,8 +62,9 @@ class Hour(msgspec.Struct, frozen=True, gc=False):
     end: Millis
     summary: Summary
     trimmed: bool = False
-    """Whether retention has deleted some of the hour's raw readings. A correction of one would then look like
-    a new reading.
+    """Whether retention has deleted some of the hour's raw readings.
+
+    A correction of a deleted reading would then look like a new reading.
     """
 
 

@@ -24,10 +24,10 @@ from stores.locations.records import Kind, Location, SearchEntry, location_terms
 LIST_MINIMUMS = (500, 1000, 5000, 15_000)
 # Each chunk is written in one transaction.
 LOCATIONS_IN_CHUNK, TERMS_IN_CHUNK = 1000, 5000
-# Airports have no population, so they are ranked as if they had these. They rank below towns. Those with an
-# IATA code rank so far above airstrips that even a match on a later word of the name wins: "heathrow" finds
-# London Heathrow, not the American airstrip called Heathrow.
-INTERNATIONAL_RANKS_AS, AIRLINE_RANKS_AS, AIRFIELD_RANKS_AS = 12_000, 10_000, 50
+# Search ranks by population. Airports have none, so they are ranked as if they had these, which puts them
+# below towns. Those with an IATA code rank so far above airstrips that even a match on a later word of the
+# name wins: "heathrow" finds London Heathrow, not the American airstrip called Heathrow.
+INTERNATIONAL_POPULATION, IATA_POPULATION, AIRSTRIP_POPULATION = 12_000, 10_000, 50
 
 
 def town_entries(min_population: int, airport_codes: Collection[str]) -> Iterator[SearchEntry]:
@@ -53,11 +53,11 @@ def town_entries(min_population: int, airport_codes: Collection[str]) -> Iterato
 def airport_entry(airport: airportsdata.Airport) -> SearchEntry:
     id, name, region = airport["icao"], airport["name"], airport["subd"] or None
     point = airport["lat"], airport["lon"]
-    population = INTERNATIONAL_RANKS_AS if "International" in name else AIRLINE_RANKS_AS
+    population = INTERNATIONAL_POPULATION if "International" in name else IATA_POPULATION
     return SearchEntry(
         Location(id, name, Kind.AIRPORT, airport["country"], region, *point, airport["tz"]),
         names.terms(name, [id, airport["iata"]], [f"{airport['city']} airport"] if airport["iata"] else []),
-        names.rank(population if airport["iata"] else AIRFIELD_RANKS_AS),
+        names.rank(population if airport["iata"] else AIRSTRIP_POPULATION),
     )
 
 
@@ -68,7 +68,7 @@ def main(min_population: int) -> None:
     entries = chain(town_entries(min_population, {a["iata"] for a in airports}), map(airport_entry, airports))
     terms_by_band = defaultdict(list)
     while chunk := list(islice(entries, LOCATIONS_IN_CHUNK)):
-        _print(locations, [entry.row() for entry in chunk])
+        _print_chunk(locations, [entry.row() for entry in chunk])
         for entry in chunk:
             for row in entry.term_rows():
                 terms_by_band[row[0]].append(row)
@@ -76,10 +76,10 @@ def main(min_population: int) -> None:
         # Inserting in primary key order writes each page of the table only once.
         terms.sort(key=itemgetter(1))
         for start in range(0, len(terms), TERMS_IN_CHUNK):
-            _print(location_terms, terms[start : start + TERMS_IN_CHUNK])
+            _print_chunk(location_terms, terms[start : start + TERMS_IN_CHUNK])
 
 
-def _print(table: Table, chunk: list[Values]) -> None:
+def _print_chunk(table: Table, chunk: list[Values]) -> None:
     sys.stdout.buffer.write(msgspec.json.encode((str(table.name), chunk)) + b"\n")
 
 

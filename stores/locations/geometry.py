@@ -15,9 +15,7 @@ _COLUMNS = 360 * CELLS_PER_DEGREE + 1
 
 
 class Box(NamedTuple):
-    """A bounding box that includes its edges. If `west` is greater than `east`, it crosses the
-    antimeridian.
-    """
+    """A bounding box, including its edges. If `west` is greater than `east`, it crosses the antimeridian."""
 
     south: float
     west: float
@@ -63,8 +61,9 @@ def cell(latitude: float, longitude: float) -> int:
 
 
 def unit_vector(latitude: float, longitude: float) -> tuple[float, float, float]:
-    """Returns the point on the unit sphere. With it, SQL can compare distances without trigonometric
-    functions, which some SQLite builds lack.
+    """Returns the point on the unit sphere.
+
+    With it, SQL can compare distances without trigonometric functions, which some SQLite builds lack.
     """
     lat, lon = radians(latitude), radians(longitude)
     return cos(lat) * cos(lon), cos(lat) * sin(lon), sin(lat)

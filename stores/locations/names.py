@@ -52,12 +52,12 @@ def normalize(text: str) -> str:
 
 
 def terms(name: str, codes: Iterable[str] = (), alternates: Iterable[str] = ()) -> Terms:
-    folded = normalize(name)
-    words = folded.split()
-    own = {folded, *map(normalize, codes)} - {""}
+    normalized = normalize(name)
+    words = normalized.split()
+    primary = {normalized, *map(normalize, codes)} - {""}
     # Each suffix ends in a space and normalized text never does, so a suffix cannot count as an exact match.
     suffixes = (" ".join(words[n:]) + " " for n in range(1, len(words)) if words[n] not in _COMMON_WORDS)
-    return Terms(sorted(own), sorted({*suffixes, *map(normalize, alternates)} - own - {""}))
+    return Terms(sorted(primary), sorted({*suffixes, *map(normalize, alternates)} - primary - {""}))
 
 
 def rank(population: int) -> int:

@@ -1,7 +1,7 @@
 """The tables of locations and of their search terms, with the functions that add and look up locations.
 
-A location is a town (PLACE), an airport, or a site, which is a location created for a station that is not at
-a known one.
+A location is a town (PLACE), an airport, or a site. A site is created for a station that is not at a known
+town or airport.
 """
 
 import re
@@ -20,7 +20,8 @@ from core.errors import BadInputError
 from stores.locations import geometry, names
 
 # A site has no population, so it is ranked as if it had that of a small town.
-SITE_RANKS_AS = 14_000
+SITE_POPULATION = 14_000
+# The bands of `location_terms`, from the highest to the lowest.
 BANDS = range(8, 2, -1)
 
 locations = Table(
@@ -110,7 +111,7 @@ def add(connection: Connection, new: Iterable[Location]) -> None:
     by_id = {location.id: location for location in new}
     rows.lock(connection, "locations", by_id)
     existing = by_ids(connection, by_id)
-    added = [_entry(location) for location in by_id.values() if location.id not in existing]
+    added = [_search_entry(location) for location in by_id.values() if location.id not in existing]
     rows.put_new(connection, locations, [entry.row() for entry in added])
     rows.put_new(connection, location_terms, [row for entry in added for row in entry.term_rows()])
 
@@ -137,13 +138,15 @@ def location_from_row(row: Row[*tuple[Any, ...]]) -> Location:
 
 
 def entry_from_row(row: Row[*tuple[Any, ...]]) -> SearchEntry:
-    rank, own, other = row[9:12]
-    return SearchEntry(location_from_row(row), names.Terms(own.splitlines(), other.splitlines()), rank)
+    rank, primary, alternate = row[9:12]
+    return SearchEntry(
+        location_from_row(row), names.Terms(primary.splitlines(), alternate.splitlines()), rank
+    )
 
 
-def _entry(location: Location) -> SearchEntry:
+def _search_entry(location: Location) -> SearchEntry:
     codes = [] if location.kind is Kind.PLACE else [location.id]
-    population = SITE_RANKS_AS if location.kind is Kind.SITE else location.population
+    population = SITE_POPULATION if location.kind is Kind.SITE else location.population
     return SearchEntry(location, names.terms(location.name, codes), names.rank(population))
 
 
@@ -152,9 +155,7 @@ def airport_codes(connection: Connection) -> frozenset[str]:
 
 
 def largest_ids(connection: Connection, count: int) -> Sequence[str]:
-    """Returns the ids of the most populous towns. The search ranking would also include
-    airports and sites.
-    """
+    """Returns the ids of the most populous towns, without airports and sites."""
     column = locations.c
     query = (
         select(column.id).where(column.kind == Kind.PLACE.value).order_by(column.population.desc(), column.id)
@@ -162,9 +163,8 @@ def largest_ids(connection: Connection, count: int) -> Sequence[str]:
     return connection.scalars(query.limit(count)).all()
 
 
-MAX_SITE_NAME = 200
-# The pattern for station codes. Site ids use it too, because a station's site has the station's code as its
-# id.
+MAX_SITE_NAME_LENGTH = 200
+# The pattern for station codes and site ids. A station's site has the station's code as its id.
 CODE = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 
 
@@ -178,8 +178,12 @@ def site(code: str, name: str, latitude: float, longitude: float, time_zone: str
     if code.isdigit():
         raise BadInputError(f"{code} looks like a GeoNames id; add a letter, as in site-{code}")
     name = name.strip()
-    if not 0 < len(name) <= MAX_SITE_NAME or any(unicodedata.category(c) in ("Cc", "Cs") for c in name):
-        raise BadInputError(f"a site's name must be 1 to {MAX_SITE_NAME} characters of text on one line")
+    if not 0 < len(name) <= MAX_SITE_NAME_LENGTH or any(
+        unicodedata.category(c) in ("Cc", "Cs") for c in name
+    ):
+        raise BadInputError(
+            f"a site's name must be 1 to {MAX_SITE_NAME_LENGTH} characters of text on one line"
+        )
     if not -90 <= latitude <= 90:
         raise BadInputError(f"latitude must be from -90 to 90, not {latitude}")
     if not -180 <= longitude <= 180:

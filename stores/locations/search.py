@@ -1,7 +1,8 @@
 """Searches locations in SQL by name, distance, bounding box and country.
 
-Each strategy stops once it has enough results, so a larger gazetteer costs little more. The standing column
-is a location's rank, which grows with its population (see names.py).
+Each strategy stops once it has enough results, so more locations cost little more. The `standing` column is a
+location's rank, which grows with its population. A band is a group of search terms with similar scores, and a
+strip is one row of the grid that indexes coordinates.
 """
 
 from collections.abc import Collection, Sequence
@@ -47,9 +48,7 @@ def between_meridians(
 
 
 def points_in(connection: Connection, box: Box, strips: range) -> dict[str, tuple[float, float]]:
-    """Returns the coordinates, by id, of the locations in those grid strips and within the
-    box's longitudes.
-    """
+    """Returns the coordinates, by id, of the locations in those strips and within the box's longitudes."""
     query = select(_location.id, _location.latitude, _location.longitude).where(
         _location.strip.in_(strips), between_meridians(box, _location.longitude)
     )
@@ -63,22 +62,19 @@ def inside(circle: Circle) -> ColumnElement[bool]:
 
 
 def closeness(circle: Circle) -> ColumnElement[float]:
-    """Returns the cosine of the angle between a location and the circle's centre. It is larger for nearer
-    locations.
-    """
+    """Returns the cosine of a location's angle from the circle's centre, which is larger for nearer ones."""
     x, y, z = geometry.unit_vector(circle.latitude, circle.longitude)
     return _location.x * x + _location.y * y + _location.z * z
 
 
 # If a filter leaves at most this many locations, scanning them all is faster than searching in rank order.
 MAX_SCANNED = 3000
-# The rank of a town of 10,000 people. A larger gazetteer only adds smaller places, so the number of towns
-# above this rank is stable.
+# The rank of a town of 10,000 people. Loading more of GeoNames only adds smaller towns, so the number above
+# this rank is stable.
 TOWN_RANK = 4 * TENFOLD_SCORE
 # If the text is a prefix of at most this many town names, searching by name is fastest.
 MAX_NAME_MATCHES = 100
-# A nearest-first search starts with this radius, and multiplies it by RADIUS_GROWTH until it has enough
-# results.
+# A nearest-first search starts with this radius, and multiplies it by RADIUS_GROWTH until it finds enough.
 FIRST_RADIUS_KM = 15
 RADIUS_GROWTH = 3
 # A circle wider than this contains more locations than most countries do, so a country filter is then the
@@ -128,8 +124,9 @@ class Search(NamedTuple):
 
 
 def find(connection: Connection, search: Search) -> list[Location]:
-    """Returns the best matches if there is text, otherwise the nearest if there is `near`, otherwise the
-    largest. Ties are ordered by id.
+    """Returns the best matches for `text`, or else the nearest to `near`, or else the largest locations.
+
+    Ties are ordered by id.
     """
     if search.near and not search.text:
         ids = _nearest(connection, search, search.near)
@@ -199,8 +196,9 @@ def _is_common_prefix(connection: Connection, text: str) -> bool:
 def _selective_condition(
     connection: Connection, search: Search, min_rank: int = 0
 ) -> ColumnElement[bool] | None:
-    """Returns an indexed condition for one of the filters, if that alone leaves at most MAX_SCANNED locations
-    of `min_rank` or higher.
+    """Returns an indexed condition for one of the filters, or None if none is selective enough.
+
+    The condition must leave at most MAX_SCANNED locations of `min_rank` or higher.
     """
     conditions = [
         on_grid(box, min_rank) for box in (search.within, search.near and search.near.bounds()) if box
@@ -216,7 +214,7 @@ def _selective_condition(
 def _best_among(
     connection: Connection, search: Search, candidates: ColumnElement[bool], min_alternate_rank: int = 0
 ) -> Sequence[str]:
-    """Ranks the candidates. A location that matches only by an alternate name needs a rank of at least
+    """Ranks the candidates. One that matches only by an alternate name needs at least
     `min_alternate_rank`.
     """
     query = (_BY_MATCH if search.text else _BY_RANK).where(candidates, *_filters(search)).limit(search.first)
@@ -271,9 +269,7 @@ def _select_ids(*conditions: ColumnElement[bool]) -> Select[str]:
 
 
 def _filters(search: Search) -> Filters:
-    """Returns the filters in forms that cannot use an index, so that the query planner uses the index that
-    the caller chose.
-    """
+    """Returns the filters in forms that cannot use an index, so that the caller's choice of index is used."""
     filters = [inside(search.near)] if search.near else []
     if box := search.within:
         filters.append(_location.latitude.between(box.south, box.north))

@@ -1,5 +1,5 @@
-"""Seeds a new database with the world's towns and airports, whose rows a child process (`gazetteer.py`)
-generates.
+"""Seeds a new database with the world's towns and airports. A child process, `gazetteer.py`,
+builds the rows.
 """
 
 import asyncio
@@ -15,10 +15,9 @@ from core.errors import BarographError
 from stores.locations.records import location_terms, locations
 
 MAX_CHUNK_BYTES = 8 * 1024 * 1024
-_CHUNK = msgspec.json.Decoder(tuple[str, list[rows.Values]])
+_CHUNK_DECODER = msgspec.json.Decoder(tuple[str, list[rows.Values]])
 
-# A row is written when seeding finishes, so it guarantees that all towns of at least that population are
-# stored.
+# A row is written when seeding finishes. All towns of at least that population are then stored.
 seeds = Table(
     "location_seeds", metadata, Column("min_population", Integer, primary_key=True, autoincrement=False)
 )
@@ -31,8 +30,9 @@ def seeded_population(connection: Connection) -> int | None:
 
 
 async def seed(database: Database, min_population: int) -> bool:
-    """Adds the missing locations, and returns whether seeding was needed. It is safe to interrupt, or to run
-    concurrently.
+    """Adds the missing locations, and returns whether seeding was needed.
+
+    It is safe to interrupt, or to run concurrently.
     """
     seeded = await database.read(seeded_population)
     if seeded is not None and seeded <= min_population:
@@ -45,7 +45,7 @@ async def seed(database: Database, min_population: int) -> bool:
         assert child.stdout
         async for line in child.stdout:
             if line.endswith(b"\n"):
-                table, chunk = _CHUNK.decode(line)
+                table, chunk = _CHUNK_DECODER.decode(line)
                 await database.write(_write, metadata.tables[table], chunk)
     except BaseException:
         with suppress(ProcessLookupError):

@@ -1,8 +1,9 @@
 """Long-term storage of readings. A chunk is one row of consecutive readings, stored by column and compressed.
 
-A chunk belongs to one origin: a location and a source (a station or a provider). An origin's chunks never
-overlap in time. Readings with the same timestamp, such as a reading and its correction, are stored separately
-for as long as each has a value that is not superseded. Only the history worker writes chunks.
+A chunk belongs to one origin: a location and a source (a station or a weather provider). A span is a time
+range of one origin. An origin's chunks never overlap in time. Readings with the same timestamp, such as a
+reading and its correction, are stored separately for as long as each has a value that is not superseded. Only
+the history worker writes chunks.
 """
 
 from collections import defaultdict
@@ -27,8 +28,7 @@ from stores.readings import fingerprints, retractions
 # The number of readings in a full chunk. With seven fields a chunk then takes under 1 kB, so little of a 4 kB
 # database page is wasted and a late reading causes only a small rewrite.
 READINGS_PER_CHUNK = 128
-# Late readings that are further apart than this are looked up separately, so the chunks between them are not
-# read.
+# Late readings that are further apart than this are looked up separately, to skip the chunks between them.
 GAP = 3 * HOUR
 
 table = Table(
@@ -45,7 +45,8 @@ table = Table(
     Column("lightning_counts", Integer, nullable=False),
     Column("data", LargeBinary, nullable=False),
 )
-_COUNTS = {RAIN_COUNTER: "rain_counts", LIGHTNING_COUNTER: "lightning_counts"}
+# For each cumulative counter, the column that says how many of a chunk's readings have a value for it.
+_COUNT_COLUMNS = {RAIN_COUNTER: "rain_counts", LIGHTNING_COUNTER: "lightning_counts"}
 
 
 class Chunk(NamedTuple):
@@ -75,7 +76,10 @@ class AddedSpan(NamedTuple):
 
 
 def within(connection: Connection, ranges: Sequence[Span], after: int = 0) -> list[list[Chunk]]:
-    """Returns the chunks that start in each span, the previous one (it may overlap) and `after` more."""
+    """Returns the chunks that start in each span, plus the preceding chunk and `after` following ones.
+
+    The preceding chunk is included because it may reach into the span.
+    """
     return [
         [Chunk(*row) for row in span_rows] for span_rows in spans.read(connection, table, ranges, 1, after)
     ]
@@ -84,8 +88,10 @@ def within(connection: Connection, ranges: Sequence[Span], after: int = 0) -> li
 def with_counter_values(
     connection: Connection, counter: str, ranges: Sequence[Span], before: int = 0, after: int = 0
 ) -> list[list[Chunk]]:
-    """Returns the chunks with values for `counter` that start in each span, and `before` and `after` more."""
-    rows_by_span = spans.read(connection, table, ranges, before, after, where=f"t.{_COUNTS[counter]} > 0")
+    """Returns each span's chunks that have values for `counter`, plus `before` earlier and `after` later."""
+    rows_by_span = spans.read(
+        connection, table, ranges, before, after, where=f"t.{_COUNT_COLUMNS[counter]} > 0"
+    )
     return [[Chunk(*row) for row in span_rows] for span_rows in rows_by_span]
 
 
@@ -107,8 +113,9 @@ def start_of_nth(connection: Connection, span: Span, number: int) -> Millis | No
 
 
 def newest(connection: Connection, origin: Origin) -> list[Chunk]:
-    """Returns the last few chunks that are not fully retracted, and the last few such with a rain counter
-    value.
+    """Returns the last few chunks, and the last few with a rain counter value.
+
+    It skips chunks whose readings have all been retracted (deleted).
     """
     column = table.c
     not_retracted = retractions.not_fully_retracted(
@@ -195,6 +202,7 @@ def _origin_filter(origin: Origin | Span) -> tuple[ColumnElement[bool], ...]:
 
 
 def _cluster_spans(origin: Origin, readings: Columns) -> list[Span]:
+    """Returns one span for each group of readings that are close together in time."""
     parts = np.split(readings.times, np.flatnonzero(np.diff(readings.times) > GAP) + 1)
     return [Span(*origin, int(times[0]), int(times[-1]) + 1) for times in parts]
 
@@ -227,9 +235,10 @@ def _split_into_chunks(readings: Columns, evenly: bool) -> list[Columns]:
 
 def _to_row(origin: Origin, readings: Columns) -> rows.Values:
     merged = readings.merged()
+    # A missing value is stored as NaN, which is not equal to itself.
     counts = [
         0 if column is None else int(np.count_nonzero(column == column))
-        for column in map(merged.get, _COUNTS)
+        for column in map(merged.get, _COUNT_COLUMNS)
     ]
     times, received = merged.times, merged.received_at
     bounds = int(times[0]), int(times[-1]), int(received.min()), int(received.max())

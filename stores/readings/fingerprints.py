@@ -1,9 +1,11 @@
-"""Stores an 8-byte hash of each event that is no longer stored in full, so that duplicates are still
-detected.
+"""Stores a fingerprint (an 8-byte hash) of each deleted event, so that its duplicates are still detected.
 
 Fingerprints are stored for forecasts that retention has deleted, and for readings that a correction has
 superseded. Storage formats 1 and 2 also stored one for every reading that retention deleted. Writers must
 hold the history worker's lock on the location.
+
+An origin is a location and a source (a station or a weather provider). A retraction deletes an origin's
+readings in a time range.
 """
 
 from collections import defaultdict
@@ -23,7 +25,7 @@ from core.weather.forecasts import Forecast
 from stores.history.spans import Origin, Span
 from stores.readings import retractions
 
-SIZE = 8
+FINGERPRINT_BYTES = 8
 # A station whose clock is stuck supersedes a reading with every report. Beyond this limit, the oldest
 # fingerprints of the location and hour are deleted.
 MAX_PER_HOUR = 20_000
@@ -41,7 +43,7 @@ Buckets = dict[tuple[str, int], dict[bytes, None]]
 
 
 def fingerprint(id: str) -> bytes:
-    return blake2b(id.encode(), digest_size=SIZE).digest()
+    return blake2b(id.encode(), digest_size=FINGERPRINT_BYTES).digest()
 
 
 def add_forecasts(connection: Connection, forecasts: Iterable[Forecast]) -> None:
@@ -120,14 +122,18 @@ def _add(connection: Connection, events: Sequence[tuple[str, Millis, str]]) -> N
     )
     for location, time, id in events:
         stored[location, time // HOUR][fingerprint(id)] = None
-    newest = -SIZE * MAX_PER_HOUR
-    rows.put(connection, table, [(*bucket, b"".join(hashes)[newest:]) for bucket, hashes in stored.items()])
+    first_kept_byte = -FINGERPRINT_BYTES * MAX_PER_HOUR
+    rows.put(
+        connection,
+        table,
+        [(*bucket, b"".join(hashes)[first_kept_byte:]) for bucket, hashes in stored.items()],
+    )
 
 
 def _load_buckets(connection: Connection, buckets: Collection[tuple[str, int]]) -> Buckets:
     return {
         (location, hour): dict.fromkeys(
-            joined[offset : offset + SIZE] for offset in range(0, len(joined), SIZE)
+            joined[offset : offset + FINGERPRINT_BYTES] for offset in range(0, len(joined), FINGERPRINT_BYTES)
         )
         for location, hour, joined in rows.get(connection, table, buckets)
     }

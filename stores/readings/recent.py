@@ -1,6 +1,7 @@
 """Stores readings that have been accepted but not yet moved into compressed chunks by the history worker.
 
-Each row is one event, which is a single reading or a batch of readings.
+Each row is one event, which is a single reading or a batch of readings. An origin is a location and a source
+(a station or a weather provider), and a span is a range of one origin's times or versions.
 """
 
 from collections.abc import Iterable, Sequence
@@ -33,9 +34,10 @@ table = Table(
     sqlite_with_rowid=False,
 )
 
+# Conditions for `spans.matching`, in which `t` is this table and `k` is the span.
 _OVERLAPS = "t.last_time >= k.start AND t.first_time < k.stop"
 _IN_VERSIONS = "t.version >= k.start AND t.version < k.stop"
-_CONTENT = ("version", "first_time", "received_at", "data")
+_CONTENT_COLUMNS = ("version", "first_time", "received_at", "data")
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(tuple[Any, ...] | ReadingBatch).decode
 
@@ -54,7 +56,8 @@ def add(connection: Connection, events: Iterable[Reading | ReadingBatch]) -> Non
 def overlapping(connection: Connection, ranges: Sequence[Span]) -> list[Columns]:
     """Returns, for each span, all readings of the events that overlap it, unsorted."""
     return [
-        _to_columns(span_rows) for span_rows in spans.matching(connection, table, ranges, _OVERLAPS, _CONTENT)
+        _to_columns(span_rows)
+        for span_rows in spans.matching(connection, table, ranges, _OVERLAPS, _CONTENT_COLUMNS)
     ]
 
 
@@ -67,7 +70,7 @@ def counts(connection: Connection, ranges: Sequence[Span]) -> list[int]:
 
 def pop(connection: Connection, versions: Sequence[Span]) -> list[Columns]:
     """Deletes and returns the readings of the events whose versions are in each span."""
-    rows_by_span = spans.matching(connection, table, versions, _IN_VERSIONS, _CONTENT)
+    rows_by_span = spans.matching(connection, table, versions, _IN_VERSIONS, _CONTENT_COLUMNS)
     # A row that is inserted concurrently has a higher version than any that was read, so it is not deleted.
     to_delete = [
         span._replace(stop=max(row[0] for row in span_rows) + 1)
@@ -78,22 +81,20 @@ def pop(connection: Connection, versions: Sequence[Span]) -> list[Columns]:
     return [_to_columns(span_rows) for span_rows in rows_by_span]
 
 
-def newest(connection: Connection, origin: Origin, events: int) -> Columns:
-    """Returns the readings of the origin's newest events, skipping events that are fully retracted."""
+def newest(connection: Connection, origin: Origin, limit: int) -> Columns:
+    """Returns the readings of the origin's newest events, skipping events that were entirely deleted."""
     column = table.c
-    query = select(*column[_CONTENT]).where(
+    query = select(*column[_CONTENT_COLUMNS]).where(
         column.location == origin.location, column.source == origin.source
     )
     query = query.where(
         retractions.not_fully_retracted(origin, column.first_time, column.last_time, column.received_at)
     )
-    return _to_columns(connection.execute(query.order_by(column.last_time.desc()).limit(events)).all())
+    return _to_columns(connection.execute(query.order_by(column.last_time.desc()).limit(limit)).all())
 
 
 def page_end(connection: Connection, span: Span, readings: int) -> Millis | None:
-    """Returns the time at which the span must stop to hold about that many readings, or None if it holds no
-    more.
-    """
+    """Returns when the span must stop to hold about `readings` readings, or None if it has no more."""
     begins_within = "t.first_time >= k.start AND t.first_time < k.stop"
     [event_rows] = spans.matching(connection, table, [span], begins_within, ["first_time", "readings"])
     for time, count in sorted(map(tuple, event_rows)):
@@ -110,11 +111,11 @@ def versions_at(connection: Connection, location: str, limit: int) -> list[Span]
 
 
 def _to_columns(event_rows: Sequence[Sequence[Any]]) -> Columns:
-    stamps, single, batches = [], [], []
+    stamps, single_readings, batches = [], [], []
     for version, time, received_at, data in event_rows:
         if isinstance(content := _decode(data), tuple):
             stamps.append((time, received_at, version))
-            single.append(content)
+            single_readings.append(content)
         else:
             batches.append(columns_of(content))
-    return concatenate([Columns.from_rows(stamps, single), *batches] if single else batches)
+    return concatenate([Columns.from_rows(stamps, single_readings), *batches] if single_readings else batches)

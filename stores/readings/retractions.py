@@ -1,6 +1,7 @@
-"""Stores retractions, each of which deletes the readings of a station or a provider in a time range.
+"""Stores retractions, each of which deletes one origin's readings in a time range.
 
-They are retained forever, because a reading that one covers may still arrive at any time.
+An origin is a location and a source (a station or a weather provider). Retractions are retained forever,
+because a reading that one covers may still arrive at any time.
 """
 
 from collections import defaultdict

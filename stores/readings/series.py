@@ -1,8 +1,12 @@
-"""Reads the readings of a source (a station or a provider) from both places where they can be stored.
+"""Reads a source's readings from both tables in which they can be stored.
 
-New readings are in `recent`, until the history worker seals them into compressed `chunks`. `recent` is always
-read first, so a reading that is sealed between the two queries is found twice, which is harmless, and is
-never missed. Amounts are the rain and lightning that are derived from cumulative counters.
+New readings are in `recent`, until the history worker seals them (moves them) into compressed `chunks`.
+`recent` is always read first, so a reading that is sealed between the two queries is found twice, which is
+harmless, and is never missed.
+
+A source is a station or a weather provider, an origin is a location and a source, and a span is a time range
+of one origin. Amounts are the rain and lightning that are derived from cumulative counters. A source's
+snapshot holds the few readings deleted by retention that its amounts and current conditions still need.
 """
 
 from collections import defaultdict
@@ -30,6 +34,7 @@ from stores.history import summaries
 from stores.history.spans import FOREVER, Limits, Origin, Span
 from stores.readings import chunks, recent, retractions, snapshots
 
+# The number of unsealed events that `newest` reads.
 NEWEST_EVENTS = 500
 # The version that marks readings from a snapshot. Retention has deleted those readings, so they are used only
 # to derive amounts and are not returned.
@@ -37,8 +42,8 @@ _TRIMMED_VERSION = -1
 
 
 def read_unmerged(connection: Connection, spans: Sequence[Span]) -> list[Columns]:
-    """Returns each span's readings in time order, without merging corrections into the readings that they
-    correct.
+    """Returns each span's readings in time order. A correction stays separate from the reading
+    it corrects.
     """
     unsealed, sealed = recent.overlapping(connection, spans), chunks.within(connection, spans)
     return [
@@ -55,8 +60,7 @@ def read_unmerged(connection: Connection, spans: Sequence[Span]) -> list[Columns
 
 
 def page(connection: Connection, span: Span, readings: int) -> tuple[Columns, Millis | None]:
-    """Returns about that many of the span's first readings, with corrections applied, and the next page's
-    start.
+    """Returns about `readings` of the span's first readings, corrected, and where the next page starts.
 
     The start is None on the last page.
     """
@@ -97,20 +101,18 @@ def read(
         for span_chunks, recent_readings in zip(sealed, unsealed, strict=True)
     ]
 
-    _add_context(connection, widened, sealed, readings_by_span, names)
-    trimmed = snapshots.get(connection, [Origin(*span[:2]) for span in spans])
+    _prepend_earlier_chunks(connection, widened, sealed, readings_by_span, names)
+    snapshot_by_origin = snapshots.get(connection, [Origin(*span[:2]) for span in spans])
     return [
         _with_derived_amounts(
-            connection, readings, trimmed.get(Origin(*span[:2])), span, zones[span.location]
+            connection, readings, snapshot_by_origin.get(Origin(*span[:2])), span, zones[span.location]
         )
         for span, readings in zip(spans, readings_by_span, strict=True)
     ]
 
 
 def newest(connection: Connection, origin: Origin) -> Columns:
-    """Returns the readings that determine the source's current conditions and each measurement's latest
-    value.
-    """
+    """Returns the readings that determine the source's current conditions and latest values."""
     retracted = retractions.by_origin(connection, [origin.location])[origin]
     parts = [
         recent.newest(connection, origin, NEWEST_EVENTS),
@@ -136,7 +138,7 @@ def newest(connection: Connection, origin: Origin) -> Columns:
     return relevant_readings(concatenate([readings, *older]).in_order())
 
 
-def _add_context(
+def _prepend_earlier_chunks(
     connection: Connection,
     spans: Sequence[Span],
     sealed: Sequence[Sequence[chunks.Chunk]],
@@ -144,6 +146,8 @@ def _add_context(
     names: Collection[str] | None,
 ) -> None:
     """Prepends to `readings_by_span` the earlier chunks that each span's first amounts depend on."""
+    # Keyed by the counter that lacks earlier values, or by None where no earlier reading has a standard
+    # measurement, and then by the span's index.
     lacking: defaultdict[str | None, dict[int, Span]] = defaultdict(dict)
     for number, (span, span_chunks, readings) in enumerate(zip(spans, sealed, readings_by_span, strict=True)):
         if span_chunks and has_amounts(readings):
@@ -167,20 +171,17 @@ def _add_context(
 
 
 def _with_derived_amounts(
-    connection: Connection, readings: Columns, trimmed: Columns | None, span: Span, zone: str
+    connection: Connection, readings: Columns, snapshot: Columns | None, span: Span, zone: str
 ) -> Columns:
-    """Merges corrections, derives the amounts and returns the readings in the span.
-
-    `trimmed` is the source's snapshot: the few readings deleted by retention that amounts still depend on.
-    """
-    if trimmed is not None:
-        trimmed = trimmed.take(~np.isin(trimmed.times, readings.times))
-        trimmed.versions[:] = _TRIMMED_VERSION
-        readings = concatenate([trimmed, readings])
+    """Merges corrections, derives the amounts and returns the readings in the span."""
+    if snapshot is not None:
+        snapshot = snapshot.take(~np.isin(snapshot.times, readings.times))
+        snapshot.versions[:] = _TRIMMED_VERSION
+        readings = concatenate([snapshot, readings])
     if not len(readings):
         return readings
     readings = readings.in_order().merged()
-    if trimmed is None:
+    if snapshot is None:
         return with_amounts(readings, zone).between(span.start, span.stop)
     cuts = sorted({0, len(readings), *_positions_after_trimmed_gaps(connection, readings, span, zone)})
     runs = [with_amounts(readings.take(slice(*run)), zone) for run in pairwise(cuts)]
@@ -204,7 +205,7 @@ def _positions_after_trimmed_gaps(
         steps = np.flatnonzero((np.diff(times) > HOUR) & (times[1:] >= span.start) & (times[1:] < span.stop))
         gaps = [span._replace(start=int(times[step]) + 1, stop=int(times[step + 1])) for step in steps]
         dates = [
-            gap._replace(start=_ordinal(gap.start - 1, zone) + 1, stop=_ordinal(gap.stop, zone))
+            gap._replace(start=_date_ordinal(gap.start - 1, zone) + 1, stop=_date_ordinal(gap.stop, zone))
             for gap in gaps
         ]
         hours = summaries.hours_within(connection, gaps, names=(amount,))
@@ -215,5 +216,5 @@ def _positions_after_trimmed_gaps(
                 yield int(positions[step + 1])
 
 
-def _ordinal(time: Millis, zone: str) -> int:
+def _date_ordinal(time: Millis, zone: str) -> int:
     return local_day(time, zone).date.toordinal()

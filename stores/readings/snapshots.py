@@ -1,7 +1,7 @@
 """Stores a snapshot for each source (a station or a provider): a few of the readings that retention deleted.
 
-These are the readings that its current conditions, and the rain derived from its next counter value, still
-depend on.
+The source's current conditions still depend on these readings, and so does the rain that is derived from its
+next rain counter value.
 """
 
 from collections.abc import Collection

@@ -1,9 +1,9 @@
 """Appends readings to their streams: removes duplicates, assigns versions and stores them as recent readings.
 
-A stream is the readings of one origin: a location and a source (a station or a provider). A reading is a
-duplicate if one with the same source, time and values was stored before. A reading that came with an
-idempotency key is a duplicate only if that key was seen before. Retracted (deleted) readings are filtered out
-as well.
+A stream is the readings of one origin: a location and a source (a station or a weather provider). A version
+is a reading's sequence number in its stream. A reading is a duplicate if one with the same source, time and
+values was stored before, or, if it came with an idempotency key, only if that key was seen before. Readings
+that a retraction (the deletion of a time range) covers are filtered out as well.
 """
 
 from collections import defaultdict
@@ -61,16 +61,16 @@ def append(connection: Connection, events: Sequence[ReadingEvent]) -> list[Readi
     heads = {row[:2]: (row[2], row[3]) for row in rows.get(connection, stream_heads, origins)}
     _remove_duplicates(connection, remaining, {key: newest for key, (_, newest) in heads.items()}, retracted)
 
-    advanced = {}
+    changed_heads = {}
     for position, event in enumerate(remaining):
         if event:
             key = event.location, event.source
             version, newest = heads.get(key, (0, -FOREVER))
             count, last = (1, event.time) if isinstance(event, Reading) else (event.count, event.last_time)
-            heads[key] = advanced[key] = version + count, max(newest, last)
+            heads[key] = changed_heads[key] = version + count, max(newest, last)
             remaining[position] = replace(event, id="", version=version + 1)
     recent.add(connection, [event for event in remaining if event])
-    rows.put(connection, stream_heads, [(*key, *head) for key, head in advanced.items()])
+    rows.put(connection, stream_heads, [(*key, *head) for key, head in changed_heads.items()])
     return remaining
 
 
@@ -199,8 +199,8 @@ def _remove_duplicates(
     stored = defaultdict(list)
     for span, readings in zip(query_spans, series.read_unmerged(connection, query_spans), strict=True):
         stored[span[:2]].append(readings)
-    # Fingerprints are read last, because the history worker may meanwhile replace a superseded reading with
-    # its fingerprint.
+    # Fingerprints (hashes of superseded readings) are read last, because the history worker may meanwhile
+    # replace a stored reading with its fingerprint.
     known_fingerprints = fingerprints.within(connection, query_spans)
 
     by_origin: defaultdict[Origin, dict[int, ReadingEvent]] = defaultdict(dict)
@@ -222,6 +222,7 @@ def _remove_duplicates(
 def _duplicate_mask(stored: Columns, new: Columns) -> NDArray[np.bool_]:
     """Returns a mask of the new readings that equal a stored reading or an earlier new one."""
     both = concatenate([stored, new])
+    # The altimeter column is derived on arrival, so it is not compared.
     sent_values = both.values[[name != ALTIMETER for name in both.names]]
     # Readings are compared as bytes, so zeros and NaNs are normalised to remove differences in sign.
     contents = np.vstack([both.times, np.where(np.isnan(sent_values), np.inf, sent_values + 0.0)])

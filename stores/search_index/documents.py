@@ -48,9 +48,7 @@ _COUNTER = "locations"
 
 
 class SearchHit(msgspec.Struct, frozen=True, gc=False):
-    """One search result: a location with its current conditions, its forecast and its latest
-    observed days.
-    """
+    """One search result: a location with its current conditions, forecast and latest observed days."""
 
     location: Location
     conditions: Conditions

@@ -1,8 +1,9 @@
-"""Searches and maintains the Elasticsearch index of locations. Its queries score matches in the same way as
-the SQL search.
+"""Searches and maintains the Elasticsearch index of locations. It scores matches exactly as the SQL search
+does.
 
 Writers use one alias and readers another, which only a completely filled index has. A rebuild fills a second
-index, the successor, and then moves both aliases to it.
+index, the successor, and then moves both aliases to it. In a document, `own` holds the primary name and
+codes, `other` the alternate names, `standing` the rank by population, and `answer` the search result.
 """
 
 import secrets
@@ -21,29 +22,31 @@ from stores.search_index.documents import MAPPINGS, SearchHit, Snapshot
 
 Json = dict[str, Any]
 
-# The minimum text lengths for tolerating one typo and two typos. Shorter text is one edit away from too many
-# names.
+# The minimum text lengths for tolerating one typo and two. Shorter text is too similar to too many names.
 ONE_TYPO_MIN_LENGTH = 4
 TWO_TYPOS_MIN_LENGTH = 7
 
 
 def search_requests(search: Search) -> Iterator[Json]:
-    """Yields the search requests to try in order until one has results. A fuzzy search comes last, because it
-    costs as much as several plain ones.
+    """Yields the search requests to try in order until one has results.
+
+    A fuzzy search comes last, because it costs as much as several plain ones.
     """
     if text := search.text:
-        yield _request(search, _scored([("prefix", {"value": text}), ("term", {"value": text})]))
+        yield _search_request(
+            search, _scoring_query([("prefix", {"value": text}), ("term", {"value": text})])
+        )
         if len(text) >= ONE_TYPO_MIN_LENGTH:
             edits = (2, 1) if len(text) >= TWO_TYPOS_MIN_LENGTH else (1,)
             fuzzy_matches = [
                 ("fuzzy", {"value": text, "fuzziness": n, "rewrite": "constant_score"}) for n in edits
             ]
-            yield _request(search, _scored(fuzzy_matches))
+            yield _search_request(search, _scoring_query(fuzzy_matches))
     else:
-        yield _request(search, None)
+        yield _search_request(search, None)
 
 
-def _request(search: Search, scored: Json | None) -> Json:
+def _search_request(search: Search, scored: Json | None) -> Json:
     query: Json = {"bool": {"filter": _filters(search)}}
     order: Json = {"standing": "desc"}
     if scored:
@@ -54,10 +57,8 @@ def _request(search: Search, scored: Json | None) -> Json:
     return {"query": query, "sort": [order, {"id": "asc"}], "size": search.first, "track_total_hits": False}
 
 
-def _scored(match_types: list[tuple[str, Json]]) -> Json:
-    """Builds the scoring query from match types, ordered from worst to best. A better match type outweighs
-    any location's rank.
-    """
+def _scoring_query(match_types: list[tuple[str, Json]]) -> Json:
+    """Builds the scoring query from match types, worst first. A better match type outweighs any rank."""
     matches = [
         {"constant_score": {"filter": {kind: {field: terms}}, "boost": tier * EXACT_MATCH_BONUS + bonus}}
         for tier, (kind, terms) in enumerate(match_types, 1)
@@ -75,8 +76,7 @@ def _scored(match_types: list[tuple[str, Json]]) -> Json:
 def _filters(search: Search) -> list[Json]:
     filters: list[Json] = []
     if near := search.near:
-        # A geo_point is rounded to about a centimetre, so the margin makes sure that a circle contains its
-        # own centre.
+        # A geo_point is rounded to about a centimetre. The margin ensures that a circle contains its centre.
         metres = near.radius_km * 1000 + 0.05
         filters.append({"geo_distance": {"distance": metres, "point": [near.longitude, near.latitude]}})
     if box := search.within:
@@ -102,7 +102,7 @@ SETTINGS = {
 }
 # The digest is left out of `_source`, so a document that another program rewrites loses its digest and is
 # detected.
-_DIGEST = {"digest": {"type": "keyword", "index": False}}
+_DIGEST_MAPPING = {"digest": {"type": "keyword", "index": False}}
 _FINGERPRINT_FIELDS: dict[str, Any] = {"source": False, "version": True, "docvalue_fields": ["digest"]}
 # The status for a version conflict: the index already has this version of the document, or a newer one.
 VERSION_CONFLICT = 409
@@ -161,8 +161,8 @@ class SearchIndex:
         await self._bulk(self._successor_alias, _bulk_lines(snapshot), wait_until_visible)
 
     async def delete(self, versions: Mapping[str, int]) -> None:
-        """Deletes documents, given their versions by id. A document that has since got a higher version is
-        kept.
+        """Deletes documents, given their versions by id, except those that have since got a
+        higher version.
         """
         actions = ({"_id": id, "version": v, "version_type": "external_gte"} for id, v in versions.items())
         await self._bulk(self._write_alias, [{"delete": action} for action in actions], True)
@@ -207,9 +207,7 @@ class SearchIndex:
         return await self._create(self._write_alias)
 
     async def create_successor(self) -> str:
-        """Creates an empty index that receives every write from now on, and deletes any unfinished earlier
-        successor.
-        """
+        """Creates an empty index that receives every write from now on, and deletes any earlier successor."""
         for unfinished in await self._indices_with_alias(self._successor_alias):
             with translate_errors():
                 await self._client.indices.delete(index=unfinished)
@@ -251,10 +249,9 @@ class SearchIndex:
         # Each index gets a unique name, so that one process cannot publish an index that another has only
         # begun to fill.
         name = f"{self._read_alias}-{secrets.token_hex(4)}"
-        # Elasticsearch allows only one write index per alias, so if two processes race here, one of them
-        # fails.
+        # Elasticsearch allows one write index per alias, so if two processes race here, one of them fails.
         aliases = {alias: {"is_write_index": True}}
-        mappings = MAPPINGS | {"properties": MAPPINGS["properties"] | _DIGEST}
+        mappings = MAPPINGS | {"properties": MAPPINGS["properties"] | _DIGEST_MAPPING}
         with translate_errors():
             await self._client.indices.create(
                 index=name, settings=SETTINGS, mappings=mappings, aliases=aliases

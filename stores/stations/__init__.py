@@ -1,3 +1,1 @@
-"""Weather stations: the registry, registration, keys, measurement names, and the uptime that silence alerts
-depend on.
-"""
+"""Weather stations: their registry, keys and measurement names, and the uptime that silence alerts need."""

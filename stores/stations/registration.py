@@ -1,4 +1,7 @@
-"""Registers stations and changes their keys and settings, for both the command line and the API."""
+"""Registers stations and changes their keys and settings, for both the command line and the API.
+
+A station's code is its id without the `station:` prefix. A site is a location that is created for a station.
+"""
 
 from typing import NamedTuple
 
@@ -32,6 +35,7 @@ class Registration(NamedTuple):
     """The id of an existing location, or a new location to create for the station's own site."""
     name: str | None = None
     expect_every: int | None = None
+    """The expected number of seconds between the station's reports."""
     elevation: float | None = None
 
 
@@ -51,8 +55,8 @@ def choose_location(
     point: tuple[float | None, float | None],
     time_zone: str | None,
 ) -> str | locations.Location | None:
-    """Returns the existing location's id or a new site. Returns None unless exactly one of the two is
-    specified.
+    """Returns the existing location's id or a new site, or None unless exactly one of the two
+    is specified.
     """
     latitude, longitude = point
     if location is not None:
@@ -69,7 +73,9 @@ def register(connection: Connection, log: EventLog, request: Registration) -> st
     if registry.stations_by_code(connection, [code]):
         raise BadInputError(f"station {code} exists already; rotate its key if you need a new one")
     if code.isdigit() or locations.by_ids(connection, [code]):
-        raise BadInputError(f"{code} would be taken for a GeoNames id or an ICAO code; try station-{code}")
+        raise BadInputError(
+            f"{code} could be confused with a GeoNames id or an ICAO code; try station-{code}"
+        )
     if request.name and not (request.name.isprintable() and len(request.name) <= MAX_NAME):
         raise BadInputError(f"a station's name is one line of at most {MAX_NAME} characters")
     if request.elevation is not None:
@@ -109,6 +115,7 @@ async def replace_key_everywhere(connections: Connections, station_id: str, key:
 
 
 def set_report_every(connection: Connection, log: EventLog, station_id: str, seconds: int | None) -> None:
+    """Overrides the interval at which the station is asked to report. None restores the automatic one."""
     if seconds is not None and not 1 <= seconds <= MAX_REPORT_EVERY:
         raise BadInputError(
             f"`seconds` must be from 1 to {MAX_REPORT_EVERY:,}, not {seconds:,}; null makes it automatic"

@@ -1,4 +1,8 @@
-"""The station registry: each station's name, location, key hash and settings, and its last known status."""
+"""The station registry: each station's name, location, key hash and settings, and its last known status.
+
+A station's code is its id without the `station:` prefix, and its key is the secret that it authenticates
+with.
+"""
 
 import secrets
 from collections.abc import Collection
@@ -67,7 +71,7 @@ class Station(msgspec.Struct, frozen=True):
     location: str
     key_hash: str | None
     expect_every: int | None
-    """The expected number of seconds between the station's reports, if the operator has set it."""
+    """The expected number of seconds between the station's reports, if an administrator has set it."""
     status: Status
     report_every_override: int | None = None
     elevation: float | None = None
@@ -123,12 +127,11 @@ def stations_by_code(connection: Connection, codes: Collection[str]) -> dict[str
 
 
 def stations_by_key_hash(connection: Connection, hashes: Collection[str]) -> dict[str | None, Station]:
-    """Authenticating every reading depends on this query, so it is a single statement in raw SQL."""
+    """Looks up stations in one raw SQL statement, because authenticating every reading depends on it."""
     if is_postgres(connection):
         station_rows = connection.exec_driver_sql(_BY_KEY_IN_POSTGRES, [(list(hashes),)]).all()
     else:
-        # The driver is used directly, because SQLAlchemy's result processing would take several times as long
-        # as the query.
+        # SQLAlchemy's result processing would take several times as long as the query, so it is bypassed.
         driver: Any = connection.connection.driver_connection
         station_rows = driver.execute(
             _BY_KEY_IN_SQLITE, (msgspec.json.encode(list(hashes)).decode(),)

@@ -15,8 +15,7 @@ from core.errors import BadInputError
 from core.weather.measurements import MAX_NAMES
 
 CLAIM_TTL = HOUR
-"""A name is not released until this long after its last claim, so a process may cache a claim for this long.
-"""
+"""A name is not released until this long after its last claim, so processes may cache claims that long."""
 
 station_sensors = Table(
     "station_sensors",
@@ -37,9 +36,7 @@ class TooManyNamesError(BadInputError):
 
 
 def beyond_limit(known: Collection[str], names: Collection[str]) -> list[str]:
-    """Returns the new names that would exceed the limit. `names` must be distinct; earlier ones have
-    priority.
-    """
+    """Returns the new names that exceed the limit. `names` must be distinct, and earlier ones come first."""
     return [name for name in names if name not in known][max(0, MAX_NAMES - len(known)) :]
 
 

@@ -1,4 +1,4 @@
-"""Supports the caching of station keys by the ingest endpoints.
+"""Lets the ingest endpoints cache the keys with which stations authenticate.
 
 SQL holds an ordered list of the keys that were most recently revoked or replaced (retired), which ingest
 processes poll to evict them from their caches. Redis holds the keys that any ingest process has verified, so
@@ -94,8 +94,7 @@ class VerifiedKeyCache:
         with redis_may_fail("retire a key"):
             pipeline = self._redis.pipeline(transaction=False)
             for key_hash in key_hashes:
-                # The marker must outlive every ingest process's own cache, and any `put` that is still in
-                # flight.
+                # The marker must outlive every ingest process's own cache, and any `put` still in flight.
                 pipeline.set(self._retired_prefix + key_hash, 1, 2 * VERIFIED_KEY_TTL_SECONDS)
                 pipeline.delete(self._prefix + key_hash)
             await pipeline.execute()

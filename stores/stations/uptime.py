@@ -1,4 +1,4 @@
-"""Records since when each component that is needed to receive readings has been up without interruption.
+"""Records how long the components that receive readings have been up without interruption.
 
 The components are the ingest endpoints and the job that detects silent stations. Time when Barograph itself
 was down does not count as a station's silence.
@@ -39,6 +39,6 @@ def interrupt(connection: Connection, now: Millis) -> None:
 
 
 def up_since(connection: Connection, now: Millis) -> Millis:
-    """Returns since when all components that have ever run have been up, or `now` if one of them is down."""
+    """Returns the time since which all known components have been up, or `now` if one of them is down."""
     spans = connection.execute(select(uptime.c.since, uptime.c.until))
     return max((since if now - until <= MAX_HEARTBEAT_GAP else now for since, until in spans), default=now)

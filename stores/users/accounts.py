@@ -29,21 +29,21 @@ USER_DATA_DELETERS: tuple[Callable[[Connection, str], None], ...] = (
 )
 
 
-def delete(connection: Connection, log: EventLog, key: str) -> None:
+def delete(connection: Connection, log: EventLog, user_key: str) -> None:
     # The user's other transactions take this lock too, so none can add a row during the deletion.
-    profiles.lock(connection, key)
-    feed_tags = _feed_cache_tags(connection, key)
+    profiles.lock(connection, user_key)
+    feed_tags = _feed_cache_tags(connection, user_key)
     for forget_user in USER_DATA_DELETERS:
-        forget_user(connection, key)
-    log.stage(connection, changes.change_messages([changes.tag("user", key), *feed_tags]))
+        forget_user(connection, user_key)
+    log.stage(connection, changes.change_messages([changes.tag("user", user_key), *feed_tags]))
 
 
-def _feed_cache_tags(connection: Connection, key: str) -> list[str]:
-    """Returns the cache tags of the user's posts, of the posts that lose a like, and of the users who lose a
-    follower.
-    """
-    post_locations = posts.locations_by_author(connection, key)
-    tags = [tag for id, location in post_locations.items() for tag in posts.change_tags(id, key, location)]
-    liked = rows.get(connection, likes.likes, [(key,)], by=("user",))
+def _feed_cache_tags(connection: Connection, user_key: str) -> list[str]:
+    """Returns the cache tags of the user's posts, of the posts they liked and of the users they follow."""
+    post_locations = posts.locations_by_author(connection, user_key)
+    tags = [
+        tag for id, location in post_locations.items() for tag in posts.change_tags(id, user_key, location)
+    ]
+    liked = rows.get(connection, likes.likes, [(user_key,)], by=("user",))
     tags += [changes.tag("post", str(row.post)) for row in liked]
-    return tags + [changes.tag("user", author) for author in follows.followed_by(connection, key)]
+    return tags + [changes.tag("user", author) for author in follows.followed_by(connection, user_key)]

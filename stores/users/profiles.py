@@ -41,8 +41,7 @@ class User(msgspec.Struct, frozen=True):
 
 
 def ensure(connection: Connection, identity: Identity, now: Millis) -> bool:
-    """Locks the user, and creates their profile if it is missing. Every transaction for a user starts with
-    this.
+    """Locks the user and creates their profile if it is missing. Call it first in a user's transaction.
 
     Returns whether it created the profile. If so, the transaction must also call `stage_invalidation`.
     """
@@ -114,8 +113,8 @@ def _is_web_url(url: str) -> bool:
 
 
 def _valid_or_none(check: Callable[[str], str], claim: str | None) -> str | None:
-    """Returns None for an invalid claim. Users cannot fix what their identity provider sends, so it must not
-    block them.
+    """Returns None for an invalid token claim, because users cannot fix what their identity
+    provider sends.
     """
     try:
         return check(claim) if claim else None

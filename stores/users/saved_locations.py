@@ -26,12 +26,13 @@ def all_ids(connection: Connection) -> list[str]:
     return list(connection.scalars(select(location).distinct().order_by(location)))
 
 
-def save(connection: Connection, key: str, location: str, now: Millis) -> bool:
-    """Returns False if the user already has MAX_SAVED locations. The transaction must hold the user's lock
-    (see `profiles.ensure`).
+def save(connection: Connection, user: str, location: str, now: Millis) -> bool:
+    """Saves the location, or returns False if the user already has MAX_SAVED locations.
+
+    The transaction must hold the user's lock, which `profiles.ensure` takes.
     """
     saved = {
-        row.location: row.saved_at for row in rows.get(connection, saved_locations, [(key,)], by=("user",))
+        row.location: row.saved_at for row in rows.get(connection, saved_locations, [(user,)], by=("user",))
     }
     if location in saved:
         return True
@@ -40,22 +41,22 @@ def save(connection: Connection, key: str, location: str, now: Millis) -> bool:
     # Timestamps strictly increase, which preserves the order within one millisecond and across processes
     # whose clocks differ.
     saved_at = max(now, max(saved.values(), default=0) + 1)
-    rows.put_new(connection, saved_locations, [(key, location, saved_at)])
+    rows.put_new(connection, saved_locations, [(user, location, saved_at)])
     return True
 
 
-def remove(connection: Connection, key: str, location: str) -> None:
-    rows.remove(connection, saved_locations, [(key, location)])
+def remove(connection: Connection, user: str, location: str) -> None:
+    rows.remove(connection, saved_locations, [(user, location)])
 
 
-def by_users(connection: Connection, keys: Collection[str]) -> dict[str, list[str]]:
+def by_users(connection: Connection, users: Collection[str]) -> dict[str, list[str]]:
     """Returns each user's location ids, in the order in which they were saved."""
-    saved_rows = rows.get(connection, saved_locations, {(key,) for key in keys}, by=("user",))
+    saved_rows = rows.get(connection, saved_locations, {(user,) for user in users}, by=("user",))
     grouped: dict[str, list[str]] = {}
     for row in sorted(saved_rows, key=attrgetter("saved_at")):
         grouped.setdefault(row.user, []).append(row.location)
     return grouped
 
 
-def forget_user(connection: Connection, key: str) -> None:
-    rows.remove(connection, saved_locations, [(key,)], by=("user",))
+def forget_user(connection: Connection, user: str) -> None:
+    rows.remove(connection, saved_locations, [(user,)], by=("user",))

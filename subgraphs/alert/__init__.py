@@ -1,3 +1,1 @@
-"""The alert subgraph: active weather alerts, their events (by polling or subscription), and users'
-notification settings.
-"""
+"""The alert subgraph: weather alerts, their events, and users' notification settings."""

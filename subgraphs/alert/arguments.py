@@ -24,30 +24,30 @@ MAX_PAGE = 1000
 async def checked_reader(
     info: Info, ids: list[strawberry.ID] | None, kinds: list[AlertKind], min_severity: Severity
 ) -> Reader:
-    """Returns the filter that selects the client's events. Without `ids`, it uses the user's saved alert
-    subscriptions.
-    """
+    """Returns the selection of the client's events. Without `ids`, the user's alert subscriptions apply."""
     if not isinstance(ids, list):
         if not caller_identity(info):
             message = "Give `locationIds`, or sign in to use the locations that you have subscribed to."
             raise unauthenticated(message)
-        # The default `kinds` must not hide a kind that the user subscribed to explicitly, such as
-        # LOW_BATTERY.
+        # The default `kinds` must not hide a kind, such as LOW_BATTERY, that the user subscribed to.
         allowed = frozenset(AlertKind if set(kinds) == set(WEATHER_KINDS) else kinds)
         return Reader(AlertFilter(frozenset(), allowed, min_severity), require_user(info).key)
     if len(ids) > MAX_LOCATIONS:
         raise BadInputError(f"`locationIds` has {len(ids):,} ids; give at most {MAX_LOCATIONS:,}")
     checked_ids = [checked_text("locationIds", id, MAX_ID) for id in ids]
+    # The look-ups are charged to the request's CPU budget.
     work.spend(KEY_WORK * len(checked_ids))
     locations = await info.context.database.read(require_locations, checked_ids)
-    return Reader(AlertFilter(frozenset(place.id for place in locations), frozenset(kinds), min_severity))
+    return Reader(
+        AlertFilter(frozenset(location.id for location in locations), frozenset(kinds), min_severity)
+    )
 
 
 def cursor_position(cursor: str, head: int) -> int:
     """Returns the event position in a cursor. `head` is the position of the newest event."""
-    # A cursor from another installation could be in the future, and would silently skip the events before it.
-    # A cursor from before a restore is also past the head, but it is accepted: positions follow the clock,
-    # and that cursor is not ahead of the clock.
+    # Positions follow the clock. A cursor that is ahead of both the head and the clock must come from another
+    # installation, and would silently skip events. One from before a database restore is only ahead of the
+    # head, and is accepted.
     if not re.fullmatch(r"[0-9]{1,18}", cursor) or int(cursor) > max(head, clock_position()):
         raise BadInputError(
             "`after` is not a cursor from this server; give an event's `cursor` or an `endCursor`"

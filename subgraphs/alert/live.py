@@ -2,7 +2,7 @@
 
 One task per process reads new rows from the table of alert events and passes them to every matching
 subscriber. The `alerts` topic only wakes that task. A subscriber that resumes from a cursor, or falls behind,
-reads the table itself until it has caught up.
+reads the table itself until it has caught up. An event's position is its number in the table's order.
 """
 
 import asyncio
@@ -24,14 +24,13 @@ from subgraphs.shared.live import OnDemandTasks, SetsByKey
 T = TypeVar("T")
 
 NAME = "the alert feed"
-# A message on the topic normally wakes the reader at once. Polling limits an alert's delay while Kafka is
-# down.
+# A message on the topic normally wakes the task at once. Polling limits the delay while Kafka is down.
 POLL_SECONDS = 1.0
 PAGE_SIZE = 500
 # The most events that are queued in memory for one subscriber. Beyond that, it reads the table itself.
 MAX_QUEUED = 100
-# After a database restore, lost events are raised again at new positions. The fingerprints of this many
-# recent events are remembered, to recognize those duplicates.
+# After a database restore, lost events are raised again at new positions. The fingerprints (content hashes)
+# of this many recent events are remembered, to recognize those duplicates.
 MAX_FINGERPRINTS = 10_000
 
 
@@ -65,31 +64,33 @@ class AlertFeed:
         self._position = 0
         self._first_positions: FIFOCache[str, int] = FIFOCache(MAX_FINGERPRINTS)
         self._has_new_events = asyncio.Event()
-        self._jobs = OnDemandTasks({NAME: self._dispatch, f"{NAME}'s wake-up": self._listen})
+        self._tasks = OnDemandTasks({NAME: self._dispatch, f"{NAME}'s wake-up": self._listen})
 
-    async def subscribe(self, reader: Reader, after: int, head: int) -> AsyncGenerator[AlertEvent, None]:
-        """Yields each matching event after position `after`, once and in order. `head` is the newest
-        position, which the caller has just read.
+    async def subscribe(self, selection: Reader, after: int, head: int) -> AsyncGenerator[AlertEvent, None]:
+        """Yields each matching event after position `after`, once and in order.
+
+        `head` is the newest position, which the caller has just read.
         """
-        if not self._jobs.reference_count:
+        if not self._tasks.reference_count:
             self._position = head
-        # A user always starts by reading the table, because the page that is being dispatched may have looked
-        # up its users' subscriptions before this one joined.
-        subscriber = _Subscriber(reader.interest, behind=after < self._position or reader.user is not None)
-        groups, keys = (
-            (self._by_user, frozenset([reader.user]))
-            if reader.user
-            else (self._by_location, reader.interest.locations)
+        # A subscriber that uses a user's saved subscriptions always starts by reading the table, because the
+        # page that is being dispatched may have looked those up before this subscriber joined.
+        subscriber = _Subscriber(
+            selection.interest, behind=after < self._position or selection.user is not None
         )
-        async with self._jobs:
+        groups, keys = (
+            (self._by_user, frozenset([selection.user]))
+            if selection.user
+            else (self._by_location, selection.interest.locations)
+        )
+        async with self._tasks:
             groups.add_member(keys, subscriber)
             try:
                 while True:
                     if subscriber.behind:
-                        # The flag is cleared before the read, so that events that commit during the read are
-                        # queued.
+                        # The flag is cleared first, so that events that commit during the read are queued.
                         subscriber.behind = False
-                        page = await self._read(cursors.page, after, MAX_QUEUED, reader)
+                        page = await self._read(cursors.page, after, MAX_QUEUED, selection)
                         subscriber.behind |= page.has_more
                         for event in page.events:
                             if not self._is_duplicate(event, after):
@@ -106,6 +107,7 @@ class AlertFeed:
                 groups.remove_member(keys, subscriber)
 
     def _is_duplicate(self, event: AlertEvent, after: int) -> bool:
+        """Returns whether an event with the same content was dispatched at or before position `after`."""
         return self._first_positions.get(event.fingerprint or "", event.position) <= after
 
     async def _listen(self) -> None:

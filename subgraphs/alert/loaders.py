@@ -1,5 +1,6 @@
-"""The alert subgraph's resolver context: data loaders for one response, and the event feed that all responses
-share.
+"""The alert subgraph's resolver context: data loaders for one response, and the shared feed of alert events.
+
+Reads are charged to the request's CPU budget, in work units of about one microsecond.
 """
 
 from collections.abc import Callable
@@ -20,9 +21,7 @@ CHARACTERS_PER_WORK = 100
 
 
 def alert_work(alert: Alert) -> int:
-    """Returns the work units for reading an alert. Each text of an official warning can have 20,000
-    characters.
-    """
+    """Returns the work units for reading an alert, whose texts can each have 20,000 characters."""
     texts = (alert.description, alert.instruction, alert.area_description)
     return ALERT_WORK + sum(len(text) for text in texts if text) // CHARACTERS_PER_WORK
 

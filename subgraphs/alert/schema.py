@@ -39,15 +39,16 @@ class Query(EndpointQueries):
         after: str | None = strawberry.UNSET,
         first: int = 100,
     ) -> AlertEventConnection | None:
-        reader = await checked_reader(info, location_ids, kinds, min_severity)
+        selection = await checked_reader(info, location_ids, kinds, min_severity)
         checked_range("first", first, 1, MAX_PAGE)
         database = info.context.database
         head = await database.read(events.head)
         if isinstance(after, str):
             with reporting_expired_cursor():
-                page = await database.read(cursors.page, cursor_position(after, head), first, reader)
+                page = await database.read(cursors.page, cursor_position(after, head), first, selection)
         else:
             page = events.Page([], head, has_more=False)
+        # The events are charged to the request's CPU budget.
         work.spend(sum(alert_work(event.alert) for event in page.events))
         nodes = [AlertEvent.from_record(event) for event in page.events]
         page_info = PageInfo(
@@ -78,15 +79,15 @@ class Subscription:
         read, now = info.context.database.read, clock.now()
         check = partial(checked_reader, info, location_ids, kinds, min_severity)
         if isinstance(after, str):
-            reader, head = await check(), await read(events.head)
+            selection, head = await check(), await read(events.head)
             start = cursor_position(after, head)
         else:
             # The client expects every event from the time it subscribed, so the stream starts at `now` even
             # if the database is slow or down at first.
-            reader = await until_available("a subscriber", check)
+            selection = await until_available("a subscriber", check)
             start = head = await until_available("a subscriber", partial(read, events.head_at, now))
         with reporting_expired_cursor():
-            async with aclosing(info.context.feed.subscribe(reader, start, head)) as live_events:
+            async with aclosing(info.context.feed.subscribe(selection, start, head)) as live_events:
                 async for event in live_events:
                     yield AlertEvent.from_record(event)
 

@@ -1,4 +1,8 @@
-"""The alert subgraph's GraphQL types: Alert, AlertEvent, and the `alerts` field of Location."""
+"""The alert subgraph's GraphQL types: Alert, AlertEvent, and the `alerts` field of Location.
+
+`depends_on` and `expire_at` say when a cached response becomes invalid. `work.spend` charges the request's
+CPU budget.
+"""
 
 from typing import Self
 

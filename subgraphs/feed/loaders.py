@@ -16,8 +16,9 @@ from subgraphs.shared.nodes import posts_by_keys
 T = TypeVar("T")
 
 TIMELINE_WORK = 10_000
-"""The work units for one page of a feed. It is high because SQL may have to merge the posts of every followed
-user.
+"""What a page of a feed is charged to the request's CPU budget, in units of about one microsecond.
+
+It is high because SQL may have to merge the posts of every followed user.
 """
 
 
@@ -32,7 +33,9 @@ class Loaders:
 
     @property
     def user_key(self) -> str | None:
-        """The caller's user key, or None for an anonymous caller or a partner."""
+        """The caller's user id without its prefix, or None for an anonymous caller or a partner
+        (API client).
+        """
         return self.identity.key if self.identity and not self.identity.is_partner else None
 
     @cached_property
@@ -52,8 +55,9 @@ class Loaders:
         return Loader(self._load_follows)
 
     async def feed(self, key: str, limit: int, before: int | None) -> list[posts.Post]:
-        """Returns `limit` posts, or fewer at the end of the feed. If a post is deleted between reading its id
-        and its row, the next one takes its place.
+        """Returns `limit` posts, or fewer at the end of the feed.
+
+        If a post is deleted between reading its id and its row, the next one takes its place.
         """
         page: list[posts.Post] = []
         while missing := limit - len(page):

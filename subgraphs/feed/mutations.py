@@ -1,7 +1,7 @@
 """The database writes behind the feed's mutations.
 
 Each mutation is one transaction, which commits the change together with its messages: events on the `posts`
-topic, cache invalidations, and counts of hashtags.
+topic, cache invalidations, and counts of hashtags. A key is a post's or user's id without its type prefix.
 """
 
 from collections.abc import Sequence
@@ -109,13 +109,13 @@ class FeedWriter:
     def _save(self, post: Post, messages: Sequence[Message] = ()) -> Post:
         """Stores the post, and counts the hashtags that it has never had before."""
         counted = post.counted_tags.split()
-        new_tags = [tag for tag in tags_in(post.text) if tag not in counted][
+        new_hashtags = [tag for tag in tags_in(post.text) if tag not in counted][
             : MAX_COUNTED_TAGS - len(counted)
         ]
-        post = replace(post, counted_tags=" ".join(counted + new_tags))
+        post = replace(post, counted_tags=" ".join(counted + new_hashtags))
         posts.put(self._connection, [post])
         self._cache_tags += posts.change_tags(post.id, post.author, post.location)
         self._stage_messages(
-            [*messages, *(tag_messages(str(post.id), new_tags, self._now) if new_tags else ())]
+            [*messages, *(tag_messages(str(post.id), new_hashtags, self._now) if new_hashtags else ())]
         )
         return post

@@ -1,5 +1,6 @@
-"""The feed subgraph's GraphQL types: Post, its connection, and the fields that it adds to
-Location and User.
+"""The feed subgraph's GraphQL types: Post, its connection, and the feed's fields of Location and User.
+
+`work.spend` charges the request's CPU budget, in units of about one microsecond.
 """
 
 from typing import Self

@@ -1,7 +1,6 @@
-"""Converts stored history to GraphQL values, combining the data of all sources (stations and weather
-providers) at a location.
+"""Converts stored history to GraphQL values, combining all sources (stations and providers) at a location.
 
-The `*_WORK` constants are the units charged to the request's work budget for each item.
+The `*_WORK` constants are each item's charge to the request's CPU budget, in units of about one microsecond.
 """
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence

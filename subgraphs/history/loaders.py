@@ -1,9 +1,8 @@
-"""The history subgraph's resolver context, which loads time ranges in batches as raw readings, hours, days,
-months or years.
+"""The history subgraph's resolver context, which loads raw readings, hours, days, months or years in batches.
 
-A source is a station or a weather provider, and a span is one time range of one source. Every read is charged
-to the request's work budget, in units of about one microsecond, and is limited to the rows that the remaining
-budget can pay for.
+A source is a station or a weather provider, an origin is a location and a source, and a span is a time range
+of one origin. Every read is charged to the request's CPU budget, in work units of about one microsecond, and
+is limited to the rows that the remaining budget can pay for.
 """
 
 from collections.abc import Callable, Sequence
@@ -34,10 +33,8 @@ from subgraphs.shared.loaders import Loader, MeteredDatabase
 
 MAX_DAYS = 1830
 MAX_POINTS = 10_000
-READ_WORK = 3
-"""Work units for each row that is read. More are added for the row's width, and for each decoded
-measurement.
-"""
+ROW_WORK = 3
+"""Work units for each row that is read. More are added for its width and for each decoded measurement."""
 # A row's width is estimated from the stored size of its source's latest values.
 BYTES_PER_WORK = 256
 BYTES_PER_NAME = 32
@@ -112,8 +109,8 @@ def _read_summaries(
 def _read_periods(
     read_spans: Callable[..., Any], connection: Connection, spans: list[Span], names: Names, meter: _Meter
 ) -> Any:
-    """Reads months or years. A row limit would give wrong totals, so the budget is checked after every few
-    spans instead.
+    """Reads months or years. A row limit would give wrong totals, so the budget is checked
+    every few spans.
     """
 
     def charge(rows: int) -> None:
@@ -160,24 +157,20 @@ class Loaders(CacheableContext):
         super().__init__()
         if from_replica:
             self.expire_at(self.now + REPLICA_TTL)
-        # Live readings do not change history before this time. One extra day allows for the history worker's
-        # clock.
+        # Live readings do not change history before this time. The extra day allows for clock skew.
         self._immutable_before = self.now - cache_tags.PAST_HISTORY_AGE - DAY
         self._database = MeteredDatabase(database)
         self._loaders: dict[tuple[Reader, Names], Loader[RangeQuery, BySource]] = {}
 
     async def load(self, reader: Reader, query: RangeQuery, names: Names) -> BySource | None:
-        """Returns the rows by source, or None for an unknown station. Measurements that are not in `names`
-        may be missing.
-        """
+        """Returns the rows by source, or None for an unknown station. Only `names` are sure to be decoded."""
         if (reader, names) not in self._loaders:
             self._loaders[reader, names] = self._loader(reader, names)
         return await self._loaders[reader, names].load(query)
 
     def _loader(self, reader: Reader, names: Names) -> Loader[RangeQuery, BySource]:
         budget = work.current() or work.Budget()
-        # A local date ends at most one day after the same UTC date, so a range of dates needs another day of
-        # margin.
+        # A local date ends at most a day after the same UTC date, so date ranges need another day of margin.
         immutable_before = (
             to_datetime(self._immutable_before - DAY).toordinal()
             if reader.by_date
@@ -200,8 +193,9 @@ def loaders(connections: Connections) -> Callable[[], Loaders]:
 
 
 def _cache_tags(query: RangeQuery, origins: Origins, immutable_before: int, is_raw: bool) -> list[str]:
-    """Returns the cache tags for a query. A range that ends by `immutable_before` is not invalidated by live
-    readings.
+    """Returns the tags whose publication evicts a cached response to this query.
+
+    A range that ends by `immutable_before` is not evicted by live readings.
     """
     subject = query.subject
     if subject not in origins:
@@ -226,7 +220,7 @@ def _read_batch(
     requested = [(query, origin) for query in results for origin in origins[query.subject]]
     widest = max(current.sizes(connection, {origin for _, origin in requested}).values(), default=0)
     meter = _Meter(
-        budget, READ_WORK + min(len(names), widest // BYTES_PER_NAME) // 4 + widest // BYTES_PER_WORK
+        budget, ROW_WORK + min(len(names), widest // BYTES_PER_NAME) // 4 + widest // BYTES_PER_WORK
     )
     loaded = reader.read_spans(
         connection, [Span(*origin, query.start, query.stop) for query, origin in requested], names, meter
@@ -277,9 +271,7 @@ async def load_readings(loaders: Loaders, query: RangeQuery, names: Names) -> di
 async def load_summaries(
     loaders: Loaders, query: RangeQuery, step: Step, names: Names
 ) -> dict[str, Sequence[Hour | Day]] | None:
-    """Returns, by source, the hours, days, months or years that start in the range. Returns None for an
-    unknown station.
-    """
+    """Returns the summaries that start in the range, by source, or None for an unknown station."""
     _check_order(query)
     reader = {Step.HOUR: HOURS, Step.DAY: DAYS, Step.MONTH: MONTHS, Step.YEAR: YEARS}[step]
     subject, start, stop = query
@@ -310,9 +302,7 @@ def _check_order(query: RangeQuery) -> None:
 
 
 def _covering_dates(subject: Subject, start: Millis, stop: Millis, step: Step) -> RangeQuery:
-    """Widens a time range to whole days, months or years that cover it in every time zone, as
-    date ordinals.
-    """
+    """Widens a time range to whole days, months or years in every time zone, as date ordinals."""
     stop = max(stop, EARLIEST)
     first, last = to_datetime(min(max(start, EARLIEST), stop) - DAY).date(), to_datetime(stop + DAY).date()
     if step is Step.DAY:

@@ -1,5 +1,6 @@
-"""The history subgraph's GraphQL types: Series, and the history fields that it adds to Location
-and Station.
+"""The history subgraph's GraphQL types: Series, and the history fields of Location and Station.
+
+`work.checkpoint` and `work.map_in_chunks` charge the request's CPU budget, and let other requests run.
 """
 
 from collections.abc import Sequence
@@ -105,11 +106,11 @@ MEASUREMENTS_DESCRIPTION = (
     "One series for each of `names`, such as `temperature` or `soilMoisture.2`, in the same order. "
     "`from` is inclusive and `to` is exclusive. At most 256 names, with at most 10,000 points each."
 )
-# The plain `@listSize` of one month is for gateways that do not support `@rangeSize`. The estimate for raw
-# readings assumes the common interval of five minutes.
-DAYS_SIZE = [sized_by_range(DAY, MAX_DAYS), assumed_size(31)]
+# These directives tell the gateway's cost estimate how long the lists are. The plain `@listSize` of one month
+# is for gateways that do not support `@rangeSize`. Raw readings are assumed to be five minutes apart.
+DAYS_SIZE_DIRECTIVES = [sized_by_range(DAY, MAX_DAYS), assumed_size(31)]
 _STEP_LENGTHS = {"RAW": 5 * MINUTE, "DAY": DAY, "MONTH": 30 * DAY, "YEAR": 365 * DAY}
-POINTS_SIZE = [
+POINTS_SIZE_DIRECTIVES = [
     *(sized_by_range(length, MAX_POINTS, when=("step", step)) for step, length in _STEP_LENGTHS.items()),
     sized_by_range(HOUR, MAX_POINTS),
     assumed_size(31 * 24),
@@ -194,8 +195,8 @@ async def _hours_of_day(
 @strawberry.federation.type(keys=["id"])
 class Location:
     id: strawberry.ID
-    history = strawberry.field(history, description=HISTORY_DESCRIPTION, directives=DAYS_SIZE)
-    series = strawberry.field(series, description=SERIES_DESCRIPTION, directives=POINTS_SIZE)
+    history = strawberry.field(history, description=HISTORY_DESCRIPTION, directives=DAYS_SIZE_DIRECTIVES)
+    series = strawberry.field(series, description=SERIES_DESCRIPTION, directives=POINTS_SIZE_DIRECTIVES)
 
     @property
     def subject(self) -> Subject:
@@ -208,12 +209,12 @@ class Station:
     history = strawberry.field(
         history,
         description=f"{HISTORY_DESCRIPTION} Only this station's readings are used.",
-        directives=DAYS_SIZE,
+        directives=DAYS_SIZE_DIRECTIVES,
     )
     series = strawberry.field(
         series,
         description=f"{SERIES_DESCRIPTION} Only this station's readings are used.",
-        directives=POINTS_SIZE,
+        directives=POINTS_SIZE_DIRECTIVES,
     )
     measurements = strawberry.field(
         measurements, description=MEASUREMENTS_DESCRIPTION, directives=[assumed_size(5)]

@@ -1,7 +1,7 @@
-"""What each step of executing an operation is charged to the request's work budget.
+"""The cost of each step of executing an operation, which is charged to the request's work (CPU) budget.
 
-A unit of work is about one microsecond of CPU (see `core.work`). The fast executor and the fallback both
-use these prices.
+A unit of work is about one microsecond (see `core.work`). Both `executor.py` and `fallback.py` use these
+costs.
 """
 
 from collections.abc import Iterable

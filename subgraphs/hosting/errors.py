@@ -19,7 +19,7 @@ def request_error_response(errors: Iterable[GraphQLError], code: str) -> Json:
 
 
 def budget_error_response(error: WorkLimitError | BusyError) -> Json:
-    """Returns the response to an operation that exceeded the work limit, or that the scheduler shed."""
+    """Returns the response to an operation that exceeded its CPU budget, or was shed under overload."""
     code = "LIMIT_EXCEEDED" if isinstance(error, WorkLimitError) else "SUBGRAPH_UNAVAILABLE"
     return request_error_response([GraphQLError(str(error))], code)
 

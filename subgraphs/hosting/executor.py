@@ -1,8 +1,8 @@
-"""The fast executor: a subclass of Strawberry's executor that enforces the request's work budget.
+"""The fast executor: a subclass of Strawberry's executor that enforces the request's work (CPU) budget.
 
 It charges each field to the budget, yields to other requests in the middle of long lists, and takes a
-shortcut for rows (objects of which only plain attributes are selected). It relies on private parts of
-Strawberry and graphql-core, so `fast_path.py` checks those before it is used.
+shortcut for rows: objects of which only plain attributes (columns) are selected. It relies on private parts
+of Strawberry and graphql-core, so `fast_path.py` checks those before it is used.
 """
 
 from collections.abc import Iterable, Sequence

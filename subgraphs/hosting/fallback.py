@@ -2,7 +2,7 @@
 
 This is the fallback for whatever the fast executor cannot run (see `fast_path.py`). Resolvers get the same
 context, so access rules apply as usual, errors are masked in the same way, and a schema extension enforces
-the work budget. Every field is charged in full here, so a long list reaches the work limit sooner.
+the request's work (CPU) budget. Every field is charged in full here, so a long list reaches the limit sooner.
 """
 
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
@@ -142,7 +142,7 @@ class FallbackExecutor:
         return self._response(result)
 
     def cacheable_fields(self, document: DocumentNode) -> frozenset[str] | None:
-        """Returns the selected fields after `run`, or None if the response must not get a cache hint."""
+        """Returns the selected fields after `run`, or None if the gateway must not cache the response."""
         # An extension or a directive could make the response depend on the caller without recording that.
         if self._has_custom_code or self._meter.graphql_schema is None:
             return None

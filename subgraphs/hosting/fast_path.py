@@ -35,7 +35,7 @@ from subgraphs.hosting.rows import Attributes, Columns, attributes_of
 
 # The fast path calls none of these methods of a schema, so it would skip a subclass's version of them.
 _BYPASSED_METHODS = ("execute", "subscribe", "stream", "get_extensions", "process_errors")
-# The work limit depends on graphql-core calling each of these methods of the executor.
+# The limit on a request's CPU depends on graphql-core calling each of these methods of the executor.
 _METERING_METHODS = ("execute_fields", "execute_field", "handle_field_error", "complete_iterable_value")
 
 
@@ -111,8 +111,9 @@ def _check_features(schema: strawberry.Schema) -> None:
 def _customized_fields(schema: GraphQLSchema) -> frozenset[str]:
     """Returns the names of the fields that have extensions (such as permissions) or their own `get_result`.
 
-    Strawberry flags such a field as a plain attribute if it has no resolver, so the shortcut for rows would
-    skip that code. Type names are left out, because a query can also select the field through an interface.
+    Strawberry flags such a field as a plain attribute if it has no resolver, and the fast executor reads
+    plain attributes directly, which would skip that code. Type names are left out, because a query can also
+    select the field through an interface.
     """
     return frozenset(
         name

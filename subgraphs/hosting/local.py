@@ -86,11 +86,14 @@ class LocalSubgraph:
         )
 
     async def fetch(self, query: str, variables: Json, caller: Caller, *, mutation: bool) -> Json:
-        preparation = _FETCH_WORK
+        """Executes a query or a mutation. `mutation` is ignored, because the document itself says which it
+        is.
+        """
+        preparation_work = _FETCH_WORK
         if query not in self._documents:
-            preparation += _WORD_WORK * len(query.split()) + len(query) // _CHARACTERS_PER_WORK
+            preparation_work += _WORD_WORK * len(query.split()) + len(query) // _CHARACTERS_PER_WORK
         if request_budget := work.current():
-            await request_budget.checkpoint(preparation)
+            await request_budget.checkpoint(preparation_work)
         context = self._context(caller)
         prepared = self._prepare(query, _copy_representations(variables), context)
         if isinstance(prepared, dict):
@@ -105,7 +108,7 @@ class LocalSubgraph:
         if request_budget:
             response = await executor.run(request_budget)
         else:
-            response = await _run_on_own_budget(executor, self._own_budget(caller), preparation)
+            response = await _run_on_own_budget(executor, self._own_budget(caller), preparation_work)
         # If a query is too long for the cache of parsed queries, its response is not worth caching either.
         if parsed.text_length > _CACHED_CHARACTERS:
             return response
@@ -160,7 +163,8 @@ class LocalSubgraph:
                 await events.aclose()
 
     def _own_budget(self, caller: Caller) -> Budget:
-        # A gateway in another process does not send an anonymous caller's address, so they share one name.
+        # Budgets are named by client. A gateway in another process does not send an anonymous caller's
+        # address, so all anonymous callers share one name.
         return Budget(self._max_work, caller.identity.id if caller.identity else "")
 
     def _context(self, caller: Caller) -> object:

@@ -10,7 +10,7 @@ from stores.locations.search import Search
 from subgraphs.shared.nodes import checked_range, checked_text
 
 MAX_FIRST = 100
-MAX_SEARCH = 200
+MAX_SEARCH_LENGTH = 200
 MAX_DAYS = 16
 MAX_HOURS = 24 * MAX_DAYS
 # This is just over the Earth's circumference, so a client can easily search everywhere.
@@ -37,11 +37,9 @@ class Box:
 def checked_search(
     text: str | None, near: Near | None, within: Box | None, country: str | None, first: int
 ) -> Search | None:
-    """Returns None for a search that cannot match anything. Blank text, as from an empty search box, does not
-    filter.
-    """
+    """Validates a search. Returns None if it cannot match anything. Blank text does not filter."""
     checked_range("first", first, 0, MAX_FIRST)
-    text = checked_text("search", text or "", MAX_SEARCH).strip()
+    text = checked_text("search", text or "", MAX_SEARCH_LENGTH).strip()
     if country is not None and not re.fullmatch("[A-Za-z]{2}", country):
         raise BadInputError("`country` must be a two-letter ISO 3166-1 code, such as GB")
     search = Search(

@@ -1,7 +1,8 @@
-"""Converts a location's stored forecast (its outlook) and observations to GraphQL values, and works out when
-those expire from the cache.
+"""Converts a location's forecast and observations to GraphQL values, and works out when they expire from
+caches.
 
-The constants that end in _WORK are the units charged to the request's work budget.
+An outlook is a location's forecasts merged into one, and a step is one interval of it, usually an hour. The
+`*_WORK` constants are charges to the request's CPU budget, in units of about one microsecond.
 """
 
 from functools import partial
@@ -98,16 +99,15 @@ async def _forecast_points(outlook_day: OutlookDay, units: Units) -> list[DataPo
 
 
 def expire_when_stale(reading: Observation | None, context: CacheableContext) -> None:
-    """Makes the cached response expire when the reading becomes stale, because a nearby reading may then
-    replace it.
+    """Expires the cached response when the reading becomes stale, because a nearby one may
+    then replace it.
     """
     if reading and reading.is_fresh(context.now):
         context.expire_at(reading.time + STALE_AFTER + 1)
 
 
 def coming_hours(outlook: Outlook, count: int, context: CacheableContext) -> list[Step]:
-    """Returns the forecast steps of the next `count` hours, and makes the cached response expire when that
-    list changes.
+    """Returns the steps of the next `count` hours, and expires the cached response when that list changes.
 
     Steps need not start on the hour, so one extra hour is read to find when the next step enters the window.
     """

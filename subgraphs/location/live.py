@@ -1,7 +1,8 @@
 """Looks up current conditions, and is the event source of the `conditions` subscription.
 
 A location without a fresh reading of its own uses one from a nearby location. One task per process tails the
-`changes` topic, which names the locations that have new readings, and notifies the affected subscribers.
+`changes` topic, whose cache tags name the locations that have new readings, and notifies the affected
+subscribers.
 """
 
 import asyncio
@@ -27,6 +28,7 @@ NAME = "the conditions feed"
 # when the current reading changes only because another has become stale.
 SWEEP_SECONDS = 5.0
 BATCH_SIZE = 200
+# The charge to the request's CPU budget for each nearby reading, in units of about one microsecond.
 NEIGHBOUR_WORK = 6
 _CURRENT_TAG_PREFIX = tag("current", "")
 
@@ -37,12 +39,9 @@ def current_at(
     now: clock.Millis,
     depends_on: Callable[..., None] = lambda *_: None,
 ) -> dict[Location, Observation | None]:
-    """Returns each location's current reading. `depends_on` is called with the cache tags of the nearby data
-    that was used.
-    """
+    """Returns each location's current reading, and passes the cache tags of nearby data to `depends_on`."""
     own_readings = current.own_observations(connection, [location.id for location in targets])
-    # Searching nearby is the more expensive read, so it is skipped for locations with a fresh reading of
-    # their own.
+    # Searching nearby is more expensive, so it is skipped for locations with a fresh reading of their own.
     stale = [
         location
         for location in targets
@@ -69,11 +68,14 @@ class _Subscriber:
         self.wake_up = asyncio.Event()
 
     def is_ahead_of(self, reading: Observation | None) -> bool:
+        """Returns whether the subscriber already has a newer reading than this one."""
         return self.latest is not None and (reading is None or reading.time < self.latest.time)
 
     def offer(self, reading: Observation | None, nearby: Iterable[Observation]) -> None:
-        """Accepts a changed reading. An older one is accepted only if the last one was deleted, and so is
-        missing from `nearby`.
+        """Accepts a changed reading.
+
+        An older reading is accepted only if the last one was deleted, which shows as its absence from
+        `nearby`.
         """
         last = self.latest
         if last and self.is_ahead_of(reading):
@@ -96,13 +98,13 @@ class ConditionsFeed:
         self._changed_ids: set[str] = set()
         self._due: set[Location] = set()
         self._has_work = asyncio.Event()
-        self._jobs = OnDemandTasks(
+        self._tasks = OnDemandTasks(
             {NAME: self._dispatch, f"{NAME}'s wake-up": self._listen, f"{NAME}'s sweep": self._sweep}
         )
 
     async def subscribe(self, location: Location) -> AsyncGenerator[Observation, None]:
         subscriber, cells = _Subscriber(), set(current.nearby_area(location).bounds().cells())
-        async with self._jobs:
+        async with self._tasks:
             self._by_cell.add_member(cells, location)
             self._by_location.add_member([location], subscriber)
             self._schedule([location])
@@ -128,16 +130,16 @@ class ConditionsFeed:
     async def _listen(self) -> None:
         async with aclosing(self._connections.log.tail(CHANGES)) as batches:
             async for records in batches:
-                cache_tags = (
+                changed_tags = (
                     cache_tag for record in records for cache_tag in CHANGES.decoder.decode(record.value)
                 )
                 self._changed_ids.update(
                     cache_tag.removeprefix(_CURRENT_TAG_PREFIX)
-                    for cache_tag in cache_tags
+                    for cache_tag in changed_tags
                     if cache_tag.startswith(_CURRENT_TAG_PREFIX)
                 )
-                # An empty batch means that tailing has just started. Changes may have been missed, so
-                # everything is re-read.
+                # An empty batch means that tailing has just started and may have missed changes, so all
+                # subscribed locations are re-read.
                 self._schedule(() if records else self._by_location)
 
     async def _dispatch(self) -> None:
@@ -155,14 +157,14 @@ class ConditionsFeed:
             read_batch = partial(read, current_at, due[start : start + BATCH_SIZE], clock.now())
             readings = await until_available(NAME, read_batch)
             subscribers = {location: list(self._by_location.get(location, ())) for location in readings}
-            gone_back = [
+            with_older_reading = [
                 location
                 for location, group in subscribers.items()
                 if any(subscriber.is_ahead_of(readings[location]) for subscriber in group)
             ]
             nearby = (
-                await until_available(NAME, partial(read, current.nearby_observations, gone_back))
-                if gone_back
+                await until_available(NAME, partial(read, current.nearby_observations, with_older_reading))
+                if with_older_reading
                 else {}
             )
             for location, group in subscribers.items():

@@ -1,5 +1,6 @@
-"""The location subgraph's resolver context: data loaders for one response, and the search and subscription
-feed that all responses share.
+"""The location subgraph's resolver context: data loaders for one response, and the shared searcher and feed.
+
+An outlook is a location's forecasts merged into one. A source is a station or a weather provider.
 """
 
 from collections.abc import Callable
@@ -27,7 +28,7 @@ from subgraphs.shared.caching import CacheableContext
 from subgraphs.shared.loaders import Loader, MeteredDatabase
 from subgraphs.shared.nodes import locations_by_client_ids, posts_by_keys
 
-# The units charged to the request's work budget for each location that is loaded.
+# The charge to the request's CPU budget for each loaded location, in units of about one microsecond.
 CURRENT_WORK = 80
 OUTLOOK_WORK = 40
 OBSERVED_WORK = 100

@@ -14,8 +14,8 @@ from subgraphs.shared.nodes import MAX_ID, Node, checked_text, require_locations
 from subgraphs.shared.schema import sliced_by, subgraph_schema
 from subgraphs.shared.weather import DataPoint, Units
 
-# For each id prefix: the entity type, whose fields another subgraph resolves, and the loader that checks
-# whether the entity exists.
+# For each id prefix that `Query.node` accepts: the entity type, whose fields another subgraph resolves, and
+# the loader that checks whether the entity exists.
 OTHER_NODES = {
     "station": (Station, attrgetter("stations")),
     "alert": (Alert, attrgetter("alerts")),

@@ -1,6 +1,6 @@
 """Searches locations in Elasticsearch when it is configured and available, and in SQL otherwise.
 
-The `*_WORK` constants are the units charged to the request's work budget.
+The `*_WORK` constants are charges to the request's CPU budget, in units of about one microsecond.
 """
 
 import logging

@@ -1,7 +1,7 @@
-"""The location subgraph's GraphQL types: Location with its weather, and a Station's current conditions and
-sensors.
+"""The location subgraph's GraphQL types: Location with its weather, and a Station's conditions and sensors.
 
-Resolvers record the cache tags of the data that they read, and the time at which their result expires.
+`depends_on` and `expire_at` say when a cached response becomes invalid, and `work.spend` charges the
+request's CPU budget. An outlook is a location's forecasts merged into one.
 """
 
 from typing import Self
@@ -131,7 +131,7 @@ class Location(Node):
         return credits_for([*outlook.sources, *observed.sources, *([reading.source] if reading else [])])
 
     async def _current(self, loaders: Loaders) -> Observation | None:
-        self._depend_on_view(loaders, "current")
+        self._depend_on(loaders, "current")
         if self.indexed:
             reading = self.indexed.conditions.at(loaders.now)
             if not (reading and reading is self.indexed.conditions.own and reading.is_fresh(loaders.now)):
@@ -142,18 +142,19 @@ class Location(Node):
         return reading
 
     async def _outlook(self, loaders: Loaders) -> Outlook:
-        self._depend_on_view(loaders, "forecast")
+        self._depend_on(loaders, "forecast")
         return self.indexed.outlook if self.indexed else await loaders.outlook.load(self.id) or Outlook()
 
     async def _observed(self, loaders: Loaders) -> ObservedDays:
-        self._depend_on_view(loaders, "history")
+        self._depend_on(loaders, "history")
         return (
             self.indexed.observed if self.indexed else await loaders.observed.load(self.id) or ObservedDays()
         )
 
-    def _depend_on_view(self, loaders: Loaders, view: str) -> None:
+    def _depend_on(self, loaders: Loaders, tag_kind: str) -> None:
+        """Records that the response depends on this location's `current`, `forecast` or `history` data."""
         # The SQL tag is recorded even for data from the index, because the index may go down and fall behind.
-        loaders.depends_on(tag(view, self.id))
+        loaders.depends_on(tag(tag_kind, self.id))
         if self.indexed:
             loaders.depends_on(tag("search", self.id))
 

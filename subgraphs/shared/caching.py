@@ -38,8 +38,7 @@ PUBLIC_FIELDS = frozenset(
 # This limits how long a response stays stale after a change that sent no invalidation, such as a manual edit
 # of the database.
 MAX_TTL = HOUR
-# A response with more tags than this is not cached. It would be expensive to index, and would soon be
-# evicted.
+# A response with more tags than this is not cached. It would be expensive to index, and soon be evicted.
 MAX_TAGS = 2000
 
 
@@ -59,9 +58,7 @@ class CacheableContext:
         self._tags.update(tags)
 
     def expire_at(self, time: Millis) -> None:
-        """Limits the cached response's lifetime. Pass the first time at which it could change without any
-        write.
-        """
+        """Limits the response's lifetime to the first time at which it could change without any write."""
         self._expires_at = min(self._expires_at, time)
 
     def disable_caching(self) -> None:

@@ -1,6 +1,4 @@
-"""Helpers for the event sources of GraphQL subscriptions: an index of subscribers, and background tasks that
-run only while there are subscribers.
-"""
+"""Helpers for GraphQL subscriptions: an index of subscribers, and tasks that run only while there are any."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Mapping
@@ -27,8 +25,10 @@ class SetsByKey(dict[K, set[M]]):
 
 
 class OnDemandTasks:
-    """A reference-counted context manager: the first entry starts the named jobs as background tasks, and the
-    last exit stops them.
+    """A reference-counted context manager for background tasks.
+
+    The first entry starts one task for each named job, which calls the job repeatedly. The last exit stops
+    them.
     """
 
     def __init__(self, jobs: Mapping[str, Callable[[], Awaitable[object]]]) -> None:

@@ -47,9 +47,7 @@ class Loader(Generic[K, V]):
         value_work: Callable[[V], int] = _work_of_items,
         max_batch: int | None = MAX_BATCH,
     ) -> None:
-        """`key_work` is charged for each key before the read, and `value_work(value)` for each value after
-        it.
-        """
+        """`key_work` is charged for each key before the read, and `value_work` for each value after it."""
 
         async def load_in_order(keys: list[K]) -> list[V | None]:
             await work.checkpoint(key_work * len(keys))
@@ -72,9 +70,7 @@ class Loader(Generic[K, V]):
 
 
 class MeteredDatabase:
-    """Database access for the resolvers of one response. Reads are charged to the budget, and their
-    concurrency is limited.
-    """
+    """Database access for one response. It charges reads to the budget, and limits their concurrency."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -91,9 +87,7 @@ class MeteredDatabase:
     async def read_history(
         self, query: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """Runs history queries one at a time, so that each knows how much budget the earlier
-        ones have left.
-        """
+        """Runs heavy history queries one at a time, so that each knows how much budget is left."""
         async with self._history_lock:
             await work.checkpoint(READ_WORK)
             result: T = await self._database.read_history(_run_metered, work.current(), query, args, kwargs)
@@ -101,9 +95,7 @@ class MeteredDatabase:
 
     @asynccontextmanager
     async def read_slot(self, units: int) -> AsyncIterator[None]:
-        """Waits until another read is allowed, and charges `units`. Reads from Elasticsearch and Redis use
-        this too.
-        """
+        """Waits until another read (SQL, Elasticsearch or Redis) is allowed, and charges `units`."""
         async with self._read_slots:
             await work.checkpoint(units)
             yield

@@ -1,7 +1,6 @@
-"""Builds a subgraph's schema, and defines the scalars and directives that all subgraphs use.
+"""Builds a subgraph's schema, with the scalars and directives that all subgraphs use.
 
-The gateway estimates the cost of an operation from the `@listSize` and `@rangeSize` directives on list
-fields.
+The gateway estimates an operation's cost from the `@listSize` and `@rangeSize` directives on list fields.
 """
 
 from collections.abc import Iterable
@@ -20,8 +19,7 @@ from core.clock import SECOND, Millis, rfc3339, to_millis
 
 # Inside resolvers, a DateTime is a Unix timestamp in milliseconds.
 DateTime = NewType("DateTime", int)
-# The largest GraphQL Int. Counts are capped at it, because one larger value would null the whole list that
-# contains it.
+# The largest GraphQL Int. Counts are capped at it, because one larger value would null its whole list.
 MAX_INT = 2**31 - 1
 
 

@@ -1,8 +1,7 @@
-"""The GraphQL weather types that both the location and the history subgraph return, and the functions that
-build them.
+"""The GraphQL weather types that the location and history subgraphs share, and the functions that build them.
 
-A source is a station or a weather provider. The constants that end in _WORK are the units charged to the
-request's work budget.
+A source is a station or a weather provider. The `*_WORK` constants are charges to the request's CPU budget,
+in units of about one microsecond.
 """
 
 import datetime
@@ -109,9 +108,7 @@ def data_point(
     period: tuple[Millis | None, Millis | None] = (None, None),
     precipitation_probability: float | None = None,
 ) -> DataPoint:
-    """Builds a DataPoint from metric values. `period` is the start and end of the time in which
-    `values.precipitation` fell.
-    """
+    """Builds a DataPoint from metric values. `period` is the time range in which the precipitation fell."""
     start, end = cast("tuple[DateTime | None, DateTime | None]", period)
     sensor = (values.sensors or _NO_SENSORS).get
     if (dew_point := sensor("dewPoint")) is None:
@@ -215,10 +212,10 @@ async def summary_points(by_source: Mapping[str, Sequence[Hour | Day]], units: U
 
 
 def _merge_sources(periods: list[tuple[str, Hour | Day]], units: Units) -> DataPoint:
-    """Merges several sources' summaries of one period. Each value comes from one source, so rain is never
-    added up.
+    """Merges several sources' summaries of one period.
 
-    Real observations are preferred to weather models, and then the source with the most readings.
+    Each value comes from one source, so rain is never added up. Real observations are preferred to weather
+    models, and then the source with the most readings.
     """
     ranked = sorted(periods, key=lambda entry: (entry[0] in MODELS, -entry[1].summary.readings, entry[0]))
     source, period = ranked[0]

@@ -1,5 +1,6 @@
-"""Pagination arguments for `Query.stations`. A cursor encodes a station's code, so it stays valid when
-stations are added.
+"""Pagination arguments for `Query.stations`.
+
+A cursor encodes a station's code (its id without the prefix), so it stays valid when stations are added.
 """
 
 from base64 import urlsafe_b64decode, urlsafe_b64encode

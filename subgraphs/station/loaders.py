@@ -30,9 +30,7 @@ class Loaders(CacheableContext):
 
     @cached_property
     def lags(self) -> Loader[Millis, list[ConsumerLag]]:
-        """This is a loader so that the event log is queried only once, however many aliases
-        select the field.
-        """
+        """Loads the consumers' lags. As a loader, it queries the event log once for any number of aliases."""
 
         async def load(times: list[Millis]) -> dict[Millis, list[ConsumerLag]]:
             query = measure_all(self.connections, self.now)

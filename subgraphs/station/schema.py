@@ -57,7 +57,7 @@ class Mutation:
     async def register_station(self, info: Info, input: StationInput) -> NewStation:
         require_operator(info)
         connections = info.context.connections
-        # This runs in a thread because looking up a site's time zone reads files.
+        # This runs in a thread because looking up a new location's time zone reads files.
         request = await asyncio.to_thread(input.registration)
         key = await _or_not_found(connections.database.write(registration.register, connections.log, request))
         return NewStation(station=await _reload_station(info, input.id), key=key)

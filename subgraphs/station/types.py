@@ -1,5 +1,5 @@
-"""The station subgraph's GraphQL types: Station and its connection, a Location's stations, the input and
-result of registration, and consumer lag.
+"""The station subgraph's GraphQL types, for stations, their registration, and the lag of
+background workers.
 """
 
 from typing import Self, TypeVar
@@ -112,12 +112,12 @@ class StationInput:
             _none_if_unset(self.name),
             (_none_if_unset(self.latitude), _none_if_unset(self.longitude)),
         )
-        place = choose_location(
+        location = choose_location(
             self.id, _none_if_unset(self.location_id), name, point, _none_if_unset(self.time_zone)
         )
-        if place is None:
+        if location is None:
             raise BadInputError("give either `locationId`, or `name` with `latitude` and `longitude`")
-        return Registration(self.id, place, name)
+        return Registration(self.id, location, name)
 
 
 @strawberry.type

@@ -1,6 +1,6 @@
 """The trending subgraph's resolver context. All responses share one cache of rankings.
 
-The `*_WORK` constants are the units charged to the request's work budget.
+The `*_WORK` constants are charges to the request's CPU budget, in units of about one microsecond.
 """
 
 import asyncio
@@ -15,8 +15,7 @@ from subgraphs.shared.caching import CacheableContext
 
 RANKING_WORK = 600
 ROW_WORK = 2
-# The charge for one ranking is capped, so that a response can have a ranking of each kind however many rows
-# the counts have.
+# The charge for one ranking is capped, so that a response can always afford one ranking of each kind.
 MAX_RANKING_WORK = 130_000
 
 
@@ -27,9 +26,7 @@ class Loaders(CacheableContext):
         self._lock = asyncio.Lock()
 
     async def ranking(self, kind: Kind, granularity: Granularity, length: int) -> list[Trend]:
-        """Loads rankings one at a time. A ranking's cost is known only afterwards, and must be charged before
-        the next starts.
-        """
+        """Loads rankings one at a time, because each one's cost must be charged before the next starts."""
         async with self._lock:
             await work.checkpoint(RANKING_WORK)
             return await self._rankings.get(

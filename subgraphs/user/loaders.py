@@ -29,14 +29,12 @@ class Loaders:
 
     @cached_property
     def own_profile(self) -> Loader[Identity, profiles.User]:
-        """Loads the caller's profile and creates it if it is missing. As a loader, it does so only once per
-        operation.
-        """
+        """Loads the caller's profile, and creates it if it is missing, at most once per operation."""
         return Loader(self._load_or_create)
 
     async def write(self, identity: Identity, change: Change | None = None) -> profiles.User:
-        """Applies the change in one transaction, creating the profile first if necessary, and returns the
-        updated user.
+        """Creates the profile if it is missing and applies the change, in one transaction.
+        Returns the user.
         """
         log = self._connections.log
 

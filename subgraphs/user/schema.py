@@ -89,9 +89,7 @@ class Mutation:
 
 
 def _column_update(column: str, value: object, validate: Callable[[Any], str]) -> dict[str, str | None]:
-    """Returns the update for one column. An omitted argument leaves the column unchanged, and
-    null clears it.
-    """
+    """Returns the update for one column. An omitted argument leaves it unchanged, and null clears it."""
     return {} if value is strawberry.UNSET else {column: None if value is None else validate(value)}
 
 
