@@ -36,7 +36,7 @@ class WorkLimitError(BarographError):
     def __init__(self, limit: int) -> None:
         super().__init__(
             f"The operation was stopped after {limit:,} units of work, which is the limit. Ask for fewer "
-            "locations, fields or searches, or for shorter time ranges, or have BAROGRAPH_MAX_WORK raised."
+            "locations, fields or searches, or for shorter ranges, or have BAROGRAPH_MAX_WORK raised."
         )
 
 

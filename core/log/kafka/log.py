@@ -56,7 +56,7 @@ REPLACE_PRODUCER_SECONDS = 10.0
 
 
 @lru_cache(maxsize=50_000)
-def _partition_hash(key: str) -> int:
+def _hash_of(key: str) -> int:
     """The hash that Kafka's default partitioner takes modulo the number of partitions."""
     return int(murmur2(key.encode())) & 0x7FFFFFFF
 
@@ -249,7 +249,7 @@ class KafkaLog:
             topic: len(await producer.partitions_for(self._full_name(topic))) for topic in topics
         }
         return merge_messages(
-            messages, lambda message: _partition_hash(message.key) % partition_counts[message.topic]
+            messages, lambda message: _hash_of(message.key) % partition_counts[message.topic]
         )
 
     def _retire(self, producer: Any) -> None:
