@@ -185,7 +185,7 @@ def _optional_columns(
     for heading, sensor in sensors.items():
         try:
             if counts[sensor.name] > 1:
-                raise column_error(sensor.name, heading, f"is one of several that could be {sensor.name}")
+                raise column_error(sensor.name, heading, f"is not the only one that could be {sensor.name}")
             columns.append(_sensor_column(heading, sensor, sample))
         except BadInputError as error:
             left_out.append(str(error))
