@@ -1,1 +1,1 @@
-"""The Barograph application: the command line, the HTTP server, and the wiring of roles into a process."""
+"""The Barograph application: the command line, the HTTP server, and the code that assembles a process."""

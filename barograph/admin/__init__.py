@@ -1,3 +1,5 @@
-"""Administration of an installation: opening and migrating its data, backups, access tokens, partners'
-operations, retractions and schema checks. The commands in `barograph.cli` call these modules.
+"""The administrative operations that the commands in `barograph.cli` call.
+
+They open and migrate the database, write and restore backups, issue access tokens, register persisted
+queries, delete readings and check schemas.
 """

@@ -1,7 +1,7 @@
-"""Opens an installation's database and event log, and sets them up on first use.
+"""Opens an installation's database and event log (Kafka or a SQL table), and sets them up on first use.
 
-In embedded mode the data is in a local folder. Every process that uses the folder holds a shared lock on it,
-and a restore holds an exclusive lock, so the two never overlap.
+With SQLite, the data is in a local folder. Every process that uses the folder holds a shared lock on it, and
+a restore holds an exclusive lock, so a restore never runs while the data is in use.
 """
 
 import fcntl
@@ -22,6 +22,55 @@ from stores.cache_tags import SQL_LOCATIONS
 
 REPLACING_FOLDER = "replacing"
 """The subfolder that holds the old data during a restore. If it is left over, a restore was interrupted."""
+
+
+@asynccontextmanager
+async def open_installation(settings: Settings, *, upgrade: bool = False) -> AsyncIterator[Connections]:
+    """Yields the connections, after migrating the database and loading the built-in locations if necessary.
+
+    An existing Postgres database is migrated only with `upgrade`.
+    """
+    async with open_without_setup(settings) as connections:
+        await _set_up(connections, upgrade)
+        yield connections
+
+
+@asynccontextmanager
+async def open_without_setup(settings: Settings) -> AsyncIterator[Connections]:
+    """Yields the connections without migrating the database or loading any locations."""
+    with shared_folder_lock(settings):
+        connections = Connections(settings)
+        try:
+            yield connections
+        finally:
+            await connections.close()
+
+
+async def _set_up(connections: Connections, upgrade: bool) -> None:
+    database, settings = connections.database, connections.settings
+    revision = await database.read(migrate.revision)
+    if not await database.read(migrate.is_up_to_date):
+        # Processes of the older version may still be using a Postgres database, so it is migrated only on
+        # request.
+        if revision and settings.database_url and not upgrade:
+            raise BarographError("the database is from an older Barograph; run `barograph migrate`")
+        await database.write(migrate.upgrade)
+        if await database.read(migrate.has_old_readings):
+            await _convert_readings(database)
+    if await locations.seed(database, settings.min_population) and revision:
+        # Other processes may be serving already. This event evicts their cached searches, which lack the new
+        # locations.
+        await database.write(connections.log.stage, change_messages([SQL_LOCATIONS]))
+
+
+async def _convert_readings(database: Database) -> None:
+    """Converts readings that an older version stored to the current format."""
+    # Imported here because it loads numpy, which most commands never need.
+    from workers.maintenance.format_upgrade import convert
+
+    await convert(database)
+    if isinstance(database, SqliteDatabase):
+        await database.shrink()
 
 
 @contextmanager
@@ -63,51 +112,3 @@ def _file_lock(folder: Path, lock_type: int, busy_message: str) -> Iterator[None
         yield
     finally:
         os.close(descriptor)
-
-
-@asynccontextmanager
-async def open_installation(settings: Settings, *, upgrade: bool = False) -> AsyncIterator[Connections]:
-    """Yields the connections, after migrating the database and loading the locations if necessary.
-
-    An existing Postgres database is migrated only with `upgrade`.
-    """
-    async with open_without_setup(settings) as connections:
-        await _set_up(connections, upgrade)
-        yield connections
-
-
-@asynccontextmanager
-async def open_without_setup(settings: Settings) -> AsyncIterator[Connections]:
-    """Yields the connections without migrating the database or loading any locations."""
-    with shared_folder_lock(settings):
-        connections = Connections(settings)
-        try:
-            yield connections
-        finally:
-            await connections.close()
-
-
-async def _set_up(connections: Connections, upgrade: bool) -> None:
-    database, settings = connections.database, connections.settings
-    revision = await database.read(migrate.revision)
-    if not await database.read(migrate.is_up_to_date):
-        # Processes of the older version may still be using a cluster's database, so the operator decides when
-        # to migrate it.
-        if revision and settings.database_url and not upgrade:
-            raise BarographError("the database is from an older Barograph; run `barograph migrate`")
-        await database.write(migrate.upgrade)
-        if await database.read(migrate.has_old_readings):
-            await _convert_readings(database)
-    if await locations.seed(database, settings.min_population) and revision:
-        # Other processes may be serving already, and their cached searches lack the new locations.
-        await database.write(connections.log.stage, change_messages([SQL_LOCATIONS]))
-
-
-async def _convert_readings(database: Database) -> None:
-    """Converts readings that an older version stored to the current format."""
-    # Imported here because it loads numpy, which most commands never need.
-    from workers.maintenance.format_upgrade import convert
-
-    await convert(database)
-    if isinstance(database, SqliteDatabase):
-        await database.shrink()

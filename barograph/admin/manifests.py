@@ -61,10 +61,10 @@ async def registered_operations(settings: Settings) -> dict[str, dict[str, str]]
     if not settings.database_url and not (settings.data / DATABASE_FILE).exists():
         return {}
     async with open_without_setup(settings) as connections:
-        return await connections.database.read(_active_partners_operations)
+        return await connections.database.read(_operations_by_active_partner)
 
 
-def _active_partners_operations(connection: Connection) -> dict[str, dict[str, str]]:
+def _operations_by_active_partner(connection: Connection) -> dict[str, dict[str, str]]:
     if not inspect(connection).has_table(persisted.operations.name):
         return {}
     partners_by_name = partners.by_names(connection, list(persisted.revisions(connection)))

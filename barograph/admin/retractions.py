@@ -1,7 +1,7 @@
-"""Retracts a station's readings in a time range, for `barograph readings delete`.
+"""Deletes a station's readings in a time range, for `barograph readings delete`.
 
-A retraction is an event on the `readings` topic. The workers that consume it delete the readings from their
-tables.
+It does so by publishing a retraction: an event on the `readings` topic that makes each consumer delete those
+readings from its own tables.
 """
 
 from zoneinfo import ZoneInfo
@@ -22,28 +22,30 @@ from workers.history.retraction_steps import widen_to_trimmed_periods
 
 
 def delete_readings(
-    connection: Connection, log: EventLog, code: str, since: str, until: str, now: Millis
+    connection: Connection, log: EventLog, station_code: str, since: str, until: str, now: Millis
 ) -> Retraction:
-    """Validates the range and publishes a retraction for the station `code`, in the caller's transaction.
+    """Validates the range and publishes a retraction for the station, in the caller's transaction.
 
     `since` and `until` are the raw values of `--from` and `--to`.
     """
-    station = require_station(connection, code)
+    station = require_station(connection, station_code)
     zone = ZoneInfo(require_location(connection, station.location).time_zone)
     start, end = parse_time("--from", since, zone), parse_time("--to", until, zone, whole_day=True)
     if start >= end:
         raise BadInputError("--to must be later than --from; a reading at the time of --to is kept")
     span = Span(station.location, station.code, max(start, EARLIEST), min(end, now + MAX_AHEAD + 1))
     if span.start >= span.stop:
-        raise BadInputError("no reading can lie in that range: it is in the future or before 1800")
+        raise BadInputError("that range cannot contain readings: it is in the future or before 1800")
+    # Where retention has deleted (trimmed) the raw readings, only hourly or daily summaries remain, and a
+    # summary cannot be partly deleted.
     if (widened_span := widen_to_trimmed_periods(connection, span)) != span:
         raise BadInputError(
-            "the range cuts an hour or day whose raw readings are trimmed, and which must be deleted whole; "
+            "the range splits an hour or day of which only a summary remains, which must be deleted whole; "
             f"use --from {rfc3339(widened_span.start)} --to {rfc3339(widened_span.stop)}"
         )
     retraction = new_retraction(station.code, station.location, span.start, span.stop, now)
     # The retraction is also stored in this transaction. Otherwise the readings of a file imported next could
-    # reach the pipeline before the retraction does, and be discarded as duplicates.
+    # reach the deduplicating consumer before the retraction does, and be discarded as duplicates.
     retractions.add(connection, [retraction])
     log.stage(connection, READINGS.messages(station.location, [retraction]))
     return retraction

@@ -29,31 +29,35 @@ def run_checks(
 ) -> list[Finding]:
     """Checks `schema` against the earlier schema `against` and against the clients' operations.
 
-    Without `schema`, the supergraph file is checked. `registered` holds each partner's operation texts by id.
+    Without `schema`, the supergraph file is checked. `registered` maps each API client in the database to its
+    persisted queries, by id. With `compose`, the subgraphs are also composed and compared with the files on
+    disk.
     """
-    old = load_schema(against) if against is not None else None
+    old_schema = load_schema(against) if against is not None else None
     client_operations = [operation for path in operations for operation in read_operations(path)]
     for partner, queries in registered.items():
         client_operations += persisted_operations(queries, partner)
-    new = load_schema(schema) if schema is not None else None
+    new_schema = load_schema(schema) if schema is not None else None
     supergraph = supergraph_file(config)
     findings: list[Finding] = []
     if compose:
         sources = subgraph_sources(config)
         try:
-            expected = composed_files(sources, config)
+            expected_files = composed_files(sources, config)
         except CompositionError as error:
             findings += composition.error_findings(error, sources)
-            if new is None and not supergraph.exists():
+            if new_schema is None and not supergraph.exists():
                 return findings
         else:
             command = f"barograph schema compose{f' --config {config}' if config else ''}"
-            findings += composition.stale_file_findings(expected, command)
+            findings += composition.stale_file_findings(expected_files, command)
             # If the supergraph file is stale, the newly composed one is checked instead. The file would hide
             # exactly the changes that are about to be merged.
-            if new is None and any(finding.file == supergraph for finding in findings):
-                new = ApiSchema(parse_api_schema(expected[supergraph], "the composed supergraph"))
-    findings += compare(new or load_schema(str(supergraph)), old, client_operations)
+            if new_schema is None and any(finding.file == supergraph for finding in findings):
+                new_schema = ApiSchema(
+                    parse_api_schema(expected_files[supergraph], "the composed supergraph")
+                )
+    findings += compare(new_schema or load_schema(str(supergraph)), old_schema, client_operations)
     return list(dict.fromkeys(findings))
 
 

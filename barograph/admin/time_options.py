@@ -25,5 +25,7 @@ def parse_time(flag: str, text: str, zone: ZoneInfo, whole_day: bool = False) ->
     if parsed.tzinfo is None:
         parsed = parsed.replace(tzinfo=zone)
         if parsed.utcoffset() != parsed.replace(fold=1).utcoffset():
-            raise BadInputError(f"{flag} {text} falls in a change of clocks in {zone.key}; add its offset")
+            raise BadInputError(
+                f"{flag} {text} is skipped or repeated by a clock change in {zone.key}; add its UTC offset"
+            )
     return to_millis(parsed)

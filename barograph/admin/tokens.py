@@ -22,6 +22,7 @@ async def issue(connections: Connections, subject: str, scopes: Collection[str] 
             f"{subject[:80]!r} cannot name a user: use up to 64 letters, digits and . _ @ + -, "
             "beginning with a letter or a digit"
         )
+    # A scope may contain any printable ASCII character except space, `"` and `\` (RFC 6749, section 3.3).
     if len(scopes) > MAX_SCOPES or not all(re.fullmatch(r"[!#-\[\]-~]{1,100}", scope) for scope in scopes):
         raise BadInputError(f"give up to {MAX_SCOPES} scopes, each one word of up to 100 ASCII characters")
     if ttl > (max_ttl := signing_keys.LONGEST_TOKEN_LIFE // SECOND):
@@ -31,9 +32,9 @@ async def issue(connections: Connections, subject: str, scopes: Collection[str] 
 
 async def load_keyring(connections: Connections) -> Keyring:
     """Loads the signing keys from the database, and creates the first key if there is none."""
-    while not (loaded := await connections.database.read(_read_keyring)):
+    while not (keyring := await connections.database.read(_read_keyring)):
         await connections.database.write(signing_keys.ensure_exists, now())
-    return loaded
+    return keyring
 
 
 def _read_keyring(connection: Connection) -> Keyring | None:

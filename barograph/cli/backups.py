@@ -1,6 +1,7 @@
 """The commands `barograph backup` and `barograph restore`.
 
-They work only in embedded mode, where the data is in SQLite in the data folder.
+They work only in embedded mode, where the data is in SQLite in the data folder. A backup also holds the
+secret keys and the archive (the files of recorded API requests).
 """
 
 import signal
@@ -17,11 +18,11 @@ from core.errors import BadInputError
 if TYPE_CHECKING:
     from core.settings import Settings
 
-File = Annotated[Path, typer.Argument(metavar="FILE")]
+FileArgument = Annotated[Path, typer.Argument(metavar="FILE")]
 
 
-def backup(file: File) -> None:
-    """Save the embedded mode's database, keys and archive to one file. A server may be running."""
+def backup(file: FileArgument) -> None:
+    """Save the SQLite database, secret keys and request archive to one file. A server may be running."""
     from barograph.admin.backups import write_backup
 
     settings = _embedded_settings("pg_dump")
@@ -36,7 +37,7 @@ def backup(file: File) -> None:
 
 
 def restore(
-    file: File,
+    file: FileArgument,
     check: Annotated[bool, typer.Option("--check", help="Only verify the file.")] = False,
 ) -> None:
     """Restore a backup. No server may be running on the data folder. The old data is kept in a subfolder."""
@@ -44,7 +45,7 @@ def restore(
 
     if check:
         _clean_up_on_sigterm()
-        print(f"{file} is a sound backup, as of {clock.rfc3339(check_backup(file).made_at)}.")
+        print(f"{file} is a valid backup, as of {clock.rfc3339(check_backup(file).made_at)}.")
         return
     settings = _embedded_settings("pg_dump and pg_restore")
     manifest, old_data = restore_backup(file, settings.data, clock.now())

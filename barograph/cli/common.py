@@ -44,8 +44,8 @@ def progress_bars() -> "Progress":
     return Progress(console=console, transient=True, disable=not console.is_terminal)
 
 
-def with_connections(work: Callable[["Connections"], Awaitable[T]], *, upgrade: bool = False) -> T:
-    """Opens the configured database and event log, runs `work` on a new event loop, and returns its result.
+def with_connections(action: Callable[["Connections"], Awaitable[T]], *, upgrade: bool = False) -> T:
+    """Opens the database and event log, runs `action` on a new event loop, and returns its result.
 
     `upgrade` allows a Postgres database from an older version to be migrated.
     """
@@ -57,7 +57,7 @@ def with_connections(work: Callable[["Connections"], Awaitable[T]], *, upgrade: 
 
     async def run() -> T:
         async with open_installation(settings, upgrade=upgrade) as connections:
-            return await work(connections)
+            return await action(connections)
 
     return uvloop.run(run())
 

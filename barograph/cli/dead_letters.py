@@ -47,10 +47,11 @@ def dead_letters(
         existing_ids = (
             {letter.id async for page in _pages(connections, selection) for letter in page} if ids else set()
         )
-        if unknown := sorted({*selection.ids} - existing_ids):
-            of_consumer = f" of {consumer}" if consumer else ""
+        if unknown_ids := sorted({*selection.ids} - existing_ids):
+            consumer_suffix = f" of {consumer}" if consumer else ""
             raise BadInputError(
-                f"there is no dead letter {unknown[0]}{of_consumer}; `barograph dead-letters` lists them"
+                f"there is no dead letter {unknown_ids[0]}{consumer_suffix}; "
+                "`barograph dead-letters` lists them"
             )
         await action(connections, selection)
 
@@ -110,10 +111,10 @@ async def _discard(connections: "Connections", selection: "DeadLetterFilter") ->
 async def _pages(
     connections: "Connections", selection: "DeadLetterFilter"
 ) -> AsyncIterator[list["DeadLetter"]]:
-    """Yields the selected dead letters in pages. It skips any added after it starts, as a replay may do."""
+    """Yields the selected dead letters in pages, except those added meanwhile, as by a failed replay."""
     from stores.bookkeeping.dead_letters import newest_id, page
 
-    after, newest = 0, await connections.database.read(newest_id)
-    while letters := await connections.database.read(page, selection, after, newest, PAGE_SIZE):
+    last_id, max_id = 0, await connections.database.read(newest_id)
+    while letters := await connections.database.read(page, selection, last_id, max_id, PAGE_SIZE):
         yield letters
-        after = letters[-1].id
+        last_id = letters[-1].id

@@ -55,19 +55,19 @@ def import_file(
 
     flags = Flags(station, location, month, tz, maps or None, date_order, decimal, encoding)
     chosen_format = choose_format(file_format, flags)
-    # Rows are allocated and freed by the thousand, and collecting garbage after each block took 15% of the
-    # import's time.
+    # Garbage collection is deferred because rows are allocated and freed by the thousand. Collecting after
+    # each block of rows took 15% of the import's time.
     garbage.defer()
     try:
-        with open_import_file(file) as binary:
-            tally, contents = with_connections(
-                lambda connections: _import(connections, chosen_format, binary, flags, dry_run)
+        with open_import_file(file) as stream:
+            stats, contents = with_connections(
+                lambda connections: _import(connections, chosen_format, stream, flags, dry_run)
             )
     finally:
         garbage.resume()
-    print(*tally.report(dry_run), *contents.summary, sep="\n")
-    if not tally.imported and not contents.may_be_empty:
-        raise BadInputError(f"{file} holds no {chosen_format.noun} that could be taken")
+    print(*stats.report(dry_run), *contents.summary, sep="\n")
+    if not stats.imported and not contents.may_be_empty:
+        raise BadInputError(f"{file} holds no {chosen_format.noun} that could be imported")
 
 
 async def _import(
@@ -79,11 +79,11 @@ async def _import(
 
     languages = connections.settings.warning_languages
     request = ImportRequest(file, flags, connections.database, clock.now(), languages, dry_run)
-    tally = ImportStats(chosen_format.noun)
+    stats = ImportStats(chosen_format.noun)
     if dry_run:
         contents = await chosen_format.load(request)
-        print(*preview(contents, tally), sep="\n")
-        return tally, contents
+        print(*preview(contents, stats), sep="\n")
+        return stats, contents
 
     descriptor = file.fileno()
     size = os.fstat(descriptor).st_size
@@ -95,8 +95,8 @@ async def _import(
 
         writer = EventWriter(connections.log, request.received_at)
         contents = await chosen_format.load(request)
-        await store(contents, writer, tally, show_progress)
-    return tally, contents
+        await store(contents, writer, stats, show_progress)
+    return stats, contents
 
 
 def export_file(

@@ -13,19 +13,21 @@ from core.errors import BadInputError
 if TYPE_CHECKING:
     from core.connections import Connections
 
+readings_app = command_group("Delete wrong readings.")
+
 
 def migrate() -> None:
-    """Migrate the database to this version, load the locations, and create the ingest topics."""
+    """Migrate the database to this version, load the locations, and create the topics for readings."""
     from core.database.migrate import NEWEST_REVISION
 
-    warnings = with_connections(_prepare_log, upgrade=True)
+    warnings = with_connections(_create_topics, upgrade=True)
     print(f"The database is at revision {NEWEST_REVISION}.")
     for warning in warnings:
         print(f"barograph: warning: {warning}", file=sys.stderr)
 
 
-async def _prepare_log(connections: "Connections") -> list[str]:
-    """Creates the ingest topics, and returns warnings about Kafka topics with unsafe settings."""
+async def _create_topics(connections: "Connections") -> list[str]:
+    """Creates the topics that receive readings, and returns warnings about unsafe Kafka topic settings."""
     from core.weather.topics import BACKFILL, READINGS
 
     # Logged warnings are silenced here because the command prints them at the end, for all topics.
@@ -36,9 +38,6 @@ async def _prepare_log(connections: "Connections") -> list[str]:
     from core.log.kafka.admin import topic_warnings
 
     return await topic_warnings(connections.settings)
-
-
-readings_app = command_group("Retract wrong readings.")
 
 
 def rebuild(
@@ -71,7 +70,7 @@ def delete(
         ),
     ],
 ) -> None:
-    """Retract a station's readings in a time range. They disappear once a server has processed this."""
+    """Delete a station's readings in a time range. They disappear once a server has processed this."""
     from barograph.admin.retractions import delete_readings
 
     retraction = with_connections(

@@ -15,9 +15,13 @@ from core.clock import now, rfc3339
 from core.errors import BadInputError
 
 client_app = command_group("Manage partners and their credentials.")
+persisted_app = command_group("Register the operations that partners may run.")
 
 PartnerName = Annotated[
     str, typer.Argument(metavar="NAME", help="The partner's name, which is its client id.")
+]
+ClientOption = Annotated[
+    str, typer.Option(metavar="NAME", help="The partner's name, as given to `client add`.")
 ]
 
 
@@ -49,13 +53,6 @@ def revoke_partner(name: PartnerName) -> None:
     with_connections(lambda connections: connections.database.write(partners.revoke, name, now()))
 
 
-persisted_app = command_group("Register the operations that partners may run.")
-
-ClientOption = Annotated[
-    str, typer.Option(metavar="NAME", help="The partner's name, as given to `client add`.")
-]
-
-
 @persisted_app.command("add")
 def add_operations(
     manifest: Annotated[
@@ -66,8 +63,8 @@ def add_operations(
     """Register a manifest's operations, in addition to those that the partner already has."""
     from barograph.admin.manifests import register
 
-    new, total = with_connections(lambda connections: register(connections, client, manifest))
-    print(f"Registered for {client}: {new:,} new, {total - new:,} already there.")
+    new_count, total = with_connections(lambda connections: register(connections, client, manifest))
+    print(f"Registered for {client}: {new_count:,} new, {total - new_count:,} already there.")
 
 
 @persisted_app.command("list")

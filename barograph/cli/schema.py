@@ -1,5 +1,7 @@
-"""The `barograph schema` commands, which print the API's schema, show query plans, compose the supergraph and
-check a schema for breaking changes.
+"""The `barograph schema` commands.
+
+They print the API's schema, show query plans, compose the supergraph, and check a schema for breaking
+changes.
 """
 
 from pathlib import Path
@@ -51,16 +53,16 @@ def plan(
     from gateway.supergraph import Supergraph
 
     try:
-        values = msgspec.json.decode(variables, type=dict[str, Any])
+        variable_values = msgspec.json.decode(variables, type=dict[str, Any])
     except (msgspec.DecodeError, RecursionError) as error:
         raise BadInputError(f"--variables must be a JSON object: {error}") from None
     engine = Engine(Supergraph.parse(read_text(supergraph or SUPERGRAPH_FILE)), {})
     try:
         prepared = engine.prepare(read_text(file), operation)
         for name in prepared.conditions:
-            if not isinstance(values.get(name, False), bool):
+            if not isinstance(variable_values.get(name, False), bool):
                 raise BadInputError(f"--variables: `{name}` is a condition, so it must be true or false")
-        print(engine.plan(prepared, values))
+        print(engine.plan(prepared, variable_values))
     except RequestError as error:
         first_error = error.errors[0]
         line = f":{first_error['locations'][0]['line']}" if first_error.get("locations") else ""
@@ -99,7 +101,7 @@ def check(
         typer.Option(metavar="PATH", help="A GraphQL file, a folder or a manifest. May be repeated."),
     ] = None,
     registered: Annotated[
-        bool, typer.Option(help="Check partners' registered operations, if there is a database.")
+        bool, typer.Option(help="Check API partners' persisted queries too, if there is a database.")
     ] = True,
     allow: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A file of accepted findings, one per line.")

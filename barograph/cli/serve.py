@@ -1,7 +1,8 @@
 """The commands `barograph serve` and `barograph gateway`, which start a server.
 
-`serve` runs some or all of Barograph's roles: gateway, ingest, subgraphs and workers. `gateway` runs only the
-Federation gateway, without a database, in front of any supergraph.
+`serve` runs some or all of Barograph's roles: the gateway, ingest (the endpoints that receive readings),
+subgraphs and background workers. `gateway` runs only the Federation gateway, without a database, in front of
+any supergraph.
 """
 
 from pathlib import Path
@@ -47,7 +48,7 @@ def serve(
     if grpc_port and not roles.ingest:
         raise BadInputError("gRPC is an ingest endpoint; add --role ingest, or leave out --grpc-port")
     if grpc_port == address.port:
-        raise BadInputError(f"HTTP already uses port {grpc_port}; give --grpc-port another")
+        raise BadInputError(f"HTTP already uses port {grpc_port}; give --grpc-port another port")
     grpc_address = str(server.free_address(host, grpc_port, "--grpc-port")) if grpc_port else None
     if demo and not roles.ingest:
         raise BadInputError("the demo's stations need the ingest endpoint; add --role ingest")
@@ -59,7 +60,7 @@ def serve(
 
     async def assemble(process: "Process", is_first: bool) -> None:
         connections = await process.resources.enter_async_context(open_installation(settings))
-        # With `--workers`, only the first process runs the background workers.
+        # If `--workers` forks several processes, only the first one runs the background workers.
         await add_roles(process, connections, roles if is_first else replace(roles, workers=()), grpc_address)
         if demo:
             from barograph.demo.startup import add_demo
@@ -88,6 +89,6 @@ def gateway(
     settings, limits = server.fit_to_descriptors(settings_and_logging().unlimited_unless_set())
 
     async def assemble(process: "Process", is_first: bool) -> None:
-        add_gateway(process, settings, supergraph, rate_limits(process, settings), own={})
+        add_gateway(process, settings, supergraph, rate_limits(process, settings), built_in={})
 
     server.run(server.free_address(host, port), workers, assemble, limits, settings.drain_delay)

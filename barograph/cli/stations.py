@@ -1,7 +1,8 @@
 """The `barograph station` and `barograph location` commands.
 
 A station uploads readings with its secret key. It belongs to a location: a GeoNames town, an airport, or a
-site, which is a location that the operator defines by coordinates.
+site, which is a custom location defined by coordinates. A location's zones are the area codes by which
+official weather warnings are matched to it.
 """
 
 from typing import TYPE_CHECKING, Annotated
@@ -15,7 +16,10 @@ from core.errors import BadInputError
 if TYPE_CHECKING:
     from sqlalchemy import Connection
 
+MAX_ZONES = 100
+
 station_app = command_group("Register stations and manage their keys.")
+location_app = command_group("Configure a location.")
 
 StationCode = Annotated[str, typer.Argument(metavar="ID", help="The station's id, such as reef.")]
 
@@ -47,9 +51,11 @@ def add(
     station_location = choose_location(code, location, name, (lat, lon), tz)
     if station_location is None:
         raise BadInputError("give either --location, or --name with --lat and --lon")
-    request = Registration(code, station_location, name, expect_every, elevation)
+    registration = Registration(code, station_location, name, expect_every, elevation)
     print(
-        with_connections(lambda connections: connections.database.write(register, connections.log, request))
+        with_connections(
+            lambda connections: connections.database.write(register, connections.log, registration)
+        )
     )
 
 
@@ -91,11 +97,6 @@ def revoke(code: StationCode) -> None:
     with_connections(lambda connections: replace_key_everywhere(connections, code, None))
 
 
-MAX_ZONES = 100
-
-location_app = command_group("Configure a location.")
-
-
 @location_app.command("zones")
 def set_zones(
     location: Annotated[str, typer.Argument(help="A GeoNames id, an ICAO code or a site's id.")],
@@ -115,15 +116,17 @@ def set_zones(
     if clear and new_codes:
         raise BadInputError("give either codes or --clear")
     if len(new_codes) > MAX_ZONES:
-        raise BadInputError(f"a location lies in at most {MAX_ZONES} zones")
+        raise BadInputError(f"a location can have at most {MAX_ZONES} zones")
 
     def update_zones(connection: "Connection") -> list[tuple[str, str]]:
-        id = require_location(connection, location).id
+        location_id = require_location(connection, location).id
+        # Zones are stored by origin: set with this command, or looked up from the US National Weather Service
+        # (NWS).
         if new_codes or clear:
-            zones.put(connection, id, zones.OPERATOR, new_codes)
+            zones.put(connection, location_id, zones.OPERATOR, new_codes)
         if clear:
-            zones.put(connection, id, zones.NWS, [])
-        return zones.of_location(connection, id)
+            zones.put(connection, location_id, zones.NWS, [])
+        return zones.of_location(connection, location_id)
 
     for code, origin in with_connections(lambda connections: connections.database.write(update_zones)):
         print(code, origin, sep="\t")

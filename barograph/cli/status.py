@@ -1,7 +1,8 @@
 """The commands that check an installation's health.
 
 `barograph status` inspects the database and the other servers directly. `barograph canary` sends real GraphQL
-requests to a running server, as a client would.
+requests to a running server, as a client would. Both print one line for each check, and mark a failed one as
+FAULT.
 """
 
 import asyncio
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
     from barograph.observability.findings import Finding
     from core.settings import Settings
 
-CLOSE_SECONDS = 2.0
+CLOSE_TIMEOUT_SECONDS = 2.0
 
 
 def status(
@@ -35,7 +36,7 @@ def status(
         bool, typer.Option("--clear-losses", help="Delete the reports of lost data first.")
     ] = False,
 ) -> None:
-    """Report on the servers, disks, readings, workers, search index and providers. Exits 1 on any FAULT."""
+    """Report on the servers, disks, workers, search index and weather providers. Exits 1 on any FAULT."""
     from barograph.admin.installation import shared_folder_lock
     from barograph.observability.findings import Level, describe_loss
     from stores.bookkeeping import losses
@@ -75,12 +76,12 @@ async def _collect_findings(settings: "Settings") -> "list[Finding]":
         ]
     finally:
         with suppress(UnavailableError):
-            await within(CLOSE_SECONDS, "a server", connections.close())
+            await within(CLOSE_TIMEOUT_SECONDS, "a server", connections.close())
 
 
 def canary(
     url: Annotated[
-        str, typer.Option("--url", metavar="URL", help="The site's base URL or its /graphql URL.")
+        str, typer.Option("--url", metavar="URL", help="The server's base URL or its /graphql URL.")
     ],
     every: Annotated[
         float | None,
@@ -94,22 +95,22 @@ def canary(
     """Check a running Barograph with real queries. Exits 1 if any fails."""
     from barograph.observability.canary import graphql_url, run_round
 
-    target = graphql_url(url)
+    endpoint = graphql_url(url)
     if every is None:
         if metrics_port:
             raise BadInputError(
                 "--metrics-port needs --every, because a single round ends before it can be scraped"
             )
-        _print_outcomes(outcomes := uvloop.run(run_round(target)))
-        if failed := [outcome.check for outcome in outcomes if outcome.error]:
-            raise BarographError(f"{len(failed)} of {len(outcomes)} checks failed: {', '.join(failed)}")
+        _print_results(results := uvloop.run(run_round(endpoint)))
+        if failed := [result.check for result in results if result.error]:
+            raise BarographError(f"{len(failed)} of {len(results)} checks failed: {', '.join(failed)}")
         return
     if math.isnan(every):
         raise BadInputError("--every takes a number of seconds")
-    uvloop.run(_run_continuously(target, every, host, metrics_port))
+    uvloop.run(_run_continuously(endpoint, every, host, metrics_port))
 
 
-async def _run_continuously(target: "URL", every: float, host: str, metrics_port: int | None) -> None:
+async def _run_continuously(url: "URL", interval: float, host: str, metrics_port: int | None) -> None:
     from barograph.observability.canary import keep_checking
     from barograph.serving.http.listener import listening
     from barograph.serving.server import fit_to_descriptors, free_address
@@ -122,14 +123,14 @@ async def _run_continuously(target: "URL", every: float, host: str, metrics_port
             _, limits = fit_to_descriptors(Settings.model_construct())
             address = free_address(host, metrics_port, "--metrics-port")
             await resources.enter_async_context(listening(metrics, *address, limits))
-        await keep_checking(target, every, metrics.registry, _print_outcomes)
+        await keep_checking(url, interval, metrics.registry, _print_results)
 
 
-def _print_outcomes(outcomes: Sequence["CheckResult"]) -> None:
+def _print_results(results: Sequence["CheckResult"]) -> None:
     print_table(
         [
             ("FAULT" if error else "ok", check, f"{seconds * 1000:,.0f} ms", error or "")
-            for check, seconds, error in outcomes
+            for check, seconds, error in results
         ]
     )
     sys.stdout.flush()

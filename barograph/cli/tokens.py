@@ -1,6 +1,4 @@
-"""The commands `barograph token` and `barograph keys`, which issue access tokens and manage the keys that
-sign them.
-"""
+"""The commands `barograph token` and `barograph keys`, which issue access tokens and manage signing keys."""
 
 from typing import Annotated
 
@@ -16,7 +14,7 @@ def token(
     sub: Annotated[str, typer.Option(metavar="NAME", help="The user's id will be user:NAME.")],
     scope: Annotated[
         list[str] | None,
-        typer.Option(help="A scope to grant; `admin` makes the user an operator. Repeatable."),
+        typer.Option(help="A scope to grant; `admin` makes the user an administrator. Repeatable."),
     ] = None,
     ttl: Annotated[int, typer.Option(min=1, metavar="SECONDS", help="How long the token is valid.")] = 3600,
 ) -> None:

@@ -57,14 +57,15 @@ def add_console(process: Process, settings: Settings) -> None:
     def setup_file() -> _StaticFile:
         """Builds `setup.json`, which holds the configuration that the GraphQL API does not expose.
 
+        That is the sign-in options, and which kinds of measurement are on/off flags or are summed over time.
         It is built for each request because the demo's routes are added after the console's.
         """
         sign_in_options = {"hasProvider": bool(settings.oidc_client_id), "isDemo": "/demo" in process.routes}
-        kinds = {
+        measurement_kinds = {
             "flagKinds": [name for name, kind in KINDS.items() if kind.is_flag],
             "summedKinds": [name for name, kind in KINDS.items() if kind.aggregation is Aggregation.SUM],
         }
-        return _make_file(msgspec.json.encode(sign_in_options | kinds), ".json")
+        return _make_file(msgspec.json.encode(sign_in_options | measurement_kinds), ".json")
 
     async def serve(scope: Scope, receive: Receive, send: Send) -> None:
         file = setup_file() if scope["path"] == f"{PREFIX}setup.json" else files.get(scope["path"])

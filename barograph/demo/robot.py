@@ -1,6 +1,6 @@
 """The demo's robot user, which posts about each simulated storm through the public GraphQL API.
 
-Its posts give the feed and the trending tags something to show.
+Its posts give the feed and the trending hashtags something to show.
 """
 
 import asyncio
@@ -17,8 +17,8 @@ from core.errors import UnavailableError
 from core.security.identity import USER_PREFIX, Profile
 from gateway.auth.own_tokens import AccessClaims
 
-_ACCESS = AccessClaims(USER_PREFIX + ROBOT, profile=Profile(name="Demo robot"))
-_TOKEN_SECONDS = 60
+_ROBOT_CLAIMS = AccessClaims(USER_PREFIX + ROBOT, profile=Profile(name="Demo robot"))
+_TOKEN_TTL_SECONDS = 60
 _CONDITIONS_QUERY = """query RobotLook($id: ID!) {
   location(id: $id) { name current { pressure windGust } }
 }"""
@@ -45,7 +45,9 @@ async def keep_posting(connections: Connections, url: str, storms: Storms) -> No
 async def _post_report(
     connections: Connections, session: aiohttp.ClientSession, location_id: str, is_at_peak: bool
 ) -> None:
-    token = (await tokens.load_keyring(connections)).access_token(_ACCESS, clock.now(), _TOKEN_SECONDS)
+    token = (await tokens.load_keyring(connections)).access_token(
+        _ROBOT_CLAIMS, clock.now(), _TOKEN_TTL_SECONDS
+    )
     location = (await _execute(session, token, _CONDITIONS_QUERY, id=location_id))["location"]
     text = f"A #simulated #storm is on its way to {location['name']}. Watch the #pressure."
     if is_at_peak and (current := location["current"]):

@@ -1,7 +1,7 @@
-"""The HTTP routes that the console uses in demo mode.
+"""The HTTP routes that the web interface uses in demo mode.
 
-`/demo` lists the simulated storms, `/demo/storm` starts one, and `/demo/token` returns an operator's access
-token without any sign-in.
+`/demo` lists the simulated storms, `/demo/storm` starts one, and `/demo/token` returns an administrator's
+access token without any sign-in. In their JSON and parameters, `place` is a location's id.
 """
 
 from collections.abc import Awaitable, Callable
@@ -22,7 +22,7 @@ from gateway.auth import forms
 from gateway.auth.own_tokens import AccessClaims
 
 TOKEN_SECONDS = 2 * 3600
-_VISITOR = AccessClaims(USER_PREFIX + safety.VISITOR, OPERATOR_SCOPE, Profile(name="Demo visitor"))
+_VISITOR_CLAIMS = AccessClaims(USER_PREFIX + safety.VISITOR, OPERATOR_SCOPE, Profile(name="Demo visitor"))
 
 
 def add_routes(
@@ -34,7 +34,7 @@ def add_routes(
         if reason := read_only_reason or safety.non_local_reason(scope):
             raise RejectedRequestError(403, f"This demo can only be watched, because {reason}.")
 
-    async def state(scope: Scope) -> object:
+    async def get_state(scope: Scope) -> object:
         starts = {location_id: storms.start_at(location_id) for location_id in storms.location_ids}
         return {
             "places": storms.location_ids,
@@ -56,14 +56,14 @@ def add_routes(
         if location_id not in storms.location_ids:
             raise RejectedRequestError(400, f"`place` must be one of {', '.join(storms.location_ids)}.")
         storms.begin(location_id, clock.now())
-        return await state(scope)
+        return await get_state(scope)
 
     async def sign_in(scope: Scope) -> object:
         require_interactive(scope)
         keyring = await tokens.load_keyring(connections)
-        return {"token": keyring.access_token(_VISITOR, clock.now(), TOKEN_SECONDS)}
+        return {"token": keyring.access_token(_VISITOR_CLAIMS, clock.now(), TOKEN_SECONDS)}
 
-    process.routes["/demo"] = _route("GET", state)
+    process.routes["/demo"] = _route("GET", get_state)
     process.routes["/demo/storm"] = _route("POST", start_storm)
     process.routes["/demo/token"] = _route("POST", sign_in)
 

@@ -1,6 +1,6 @@
 """Keeps `serve --demo` away from real data.
 
-The demo gives an operator's token to anyone who clicks its sign-in button. The checks here turn that off
+The demo gives an administrator's token to anyone who clicks its sign-in button. The checks here turn that off
 unless the server is local, the request is local, and the database holds only the demo's own data.
 """
 
@@ -28,8 +28,8 @@ def isolated_settings(settings: Settings) -> Settings:
         return settings
     overrides: dict[str, object] = {"data": settings.data / "demo"}
     if not settings.database_url:
-        # With the real installation's namespace, the demo would join its Kafka consumer groups and store its
-        # readings in the demo's database.
+        # The namespace prefixes the names of topics and consumer groups. With the real installation's
+        # namespace, the demo would join its consumer groups and store real readings in the demo's database.
         overrides |= {
             "namespace": f"demo-{settings.namespace}",
             "archive_folder": None,
@@ -39,7 +39,7 @@ def isolated_settings(settings: Settings) -> Settings:
 
 
 def exposure_reason(host: IPv4Address | IPv6Address, settings: Settings) -> str | None:
-    """Returns why the server may be reachable from other machines or may serve other data, or else None."""
+    """Returns why the server might be reachable from other machines or might serve real data, or None."""
     if not host.is_loopback:
         return f"the server listens on {host}, which other machines may reach"
     if settings.public_url or settings.trusted_proxies:
@@ -66,7 +66,7 @@ def describe_real_data(connection: Connection) -> str | None:
 
 
 def non_local_reason(scope: Scope) -> str | None:
-    """Returns why a request may not be from a local user, or else None.
+    """Returns why a request might not be from a local user, or None if it is local.
 
     A loopback address can also be reached through a proxy, by another site's page, or by DNS rebinding.
     """

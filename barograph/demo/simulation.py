@@ -23,9 +23,17 @@ STORM_RISE_DURATION = 30 * SECOND
 STORM_PEAK_DURATION = 2 * MINUTE
 STORM_FADE_DURATION = MINUTE
 STORM_DURATION = STORM_RISE_DURATION + STORM_PEAK_DURATION + STORM_FADE_DURATION
-STORM_FALL_HPA = 8.0
-STORM_WIND = 26.0
+STORM_PRESSURE_DROP_HPA = 8.0
+STORM_WIND_M_PER_S = 26.0
 STORM_RAIN_MM_PER_HOUR = 30.0
+
+FIRST_STORM_DELAY = 10 * SECOND
+# A storm alert stays active for 30 minutes after its storm. With this pause, each of the eight locations gets
+# a storm every 40 minutes, by which time its previous alert has ended.
+PAUSE_BETWEEN_STORMS = 90 * SECOND
+
+FORECAST_SOURCE = "Simulated forecast"
+FORECAST_RANGE = 8 * DAY
 
 
 def storm_strength(age: Millis) -> float:
@@ -43,6 +51,7 @@ def simulate_weather(
     Precipitation is the total over the last `rain_over` milliseconds.
     """
     solar_day = time / DAY + location.longitude / 360
+    # These cycles run from -1 to 1. They peak at about 15:00 solar time, and on day 200 of the year.
     afternoon = cos(tau * (solar_day - 0.62))
     northern_summer = cos(tau * (time / DAY - 200) / 365.25)
     # Pressure systems pass so slowly that calm weather never drops by 3 hPa in 3 hours, which would raise an
@@ -55,7 +64,7 @@ def simulate_weather(
     temperature = (
         climate + (3.2 + pressure_system) * afternoon + 1.5 * pressure_system + 2 * warm_period - 3 * storm
     )
-    wind = 4 - 2 * pressure_system + 0.8 * breeze + STORM_WIND * storm**2 + squall
+    wind = 4 - 2 * pressure_system + 0.8 * breeze + STORM_WIND_M_PER_S * storm**2 + squall
     cloud = -pressure_system + 0.15 * breeze - 0.2 * warm_period
     rain = 4 * max(0.0, cloud - 0.65) + STORM_RAIN_MM_PER_HOUR * storm**2
     sun = max(0.0, cos(tau * (solar_day - 0.5)))
@@ -65,7 +74,7 @@ def simulate_weather(
     return Measurements(
         temperature=round(temperature, 1),
         humidity=round(min(100, 68 - 14 * afternoon - 10 * pressure_system + 30 * storm)),
-        pressure=round(1013 + 8 * pressure_system - STORM_FALL_HPA * storm, 1),
+        pressure=round(1013 + 8 * pressure_system - STORM_PRESSURE_DROP_HPA * storm, 1),
         wind_speed=round(wind, 1),
         wind_gust=round(wind * 1.35 + 2 * squall, 1),
         wind_direction=round(240 + 70 * pressure_system + 20 * breeze) % 360,
@@ -89,12 +98,6 @@ def _condition(cloud: float, rain: float, temperature: float) -> Condition:
     if cloud > 0.2:
         return Condition.CLOUDY
     return Condition.PARTLY_CLOUDY if cloud > -0.4 else Condition.CLEAR
-
-
-FIRST_STORM_DELAY = 10 * SECOND
-# An alert stays active for 30 minutes after its storm. With this pause between storms, each of the eight
-# locations gets a storm every 40 minutes.
-PAUSE_BETWEEN_STORMS = 90 * SECOND
 
 
 @dataclass(frozen=True)
@@ -127,9 +130,7 @@ class Storms:
         return location_id
 
     async def keep_scheduling(self) -> None:
-        """Whenever the last storm has ended, schedules the next at the location that has been calm the
-        longest.
-        """
+        """Whenever a storm has ended, schedules the next at the location that has been calm the longest."""
         while True:
             now = clock.now()
             if now >= max(map(self.start_at, self.location_ids)) + STORM_DURATION:
@@ -138,10 +139,6 @@ class Storms:
 
     def _longest_calm_location(self) -> str:
         return min(self.location_ids, key=self.start_at)
-
-
-FORECAST_SOURCE = "Simulated forecast"
-FORECAST_RANGE = 8 * DAY
 
 
 async def keep_issuing_forecasts(log: EventLog, locations: Sequence[Location]) -> None:

@@ -28,10 +28,10 @@ async def add_demo(process: Process, connections: Connections, address: Address,
     add_routes(process, connections, storms, read_only_reason)
     if not is_first:
         return
-    simulated = await until_available(
+    simulated_stations = await until_available(
         "the demo", partial(database.write, stations.register_all, connections.log)
     )
-    locations = {station.location.id: station.location for station in simulated}
+    locations = {station.location.id: station.location for station in simulated_stations}
 
     def start_simulation() -> None:
         storm_location = locations[storms.begin_first(clock.now())]
@@ -39,39 +39,39 @@ async def add_demo(process: Process, connections: Connections, address: Address,
             welcome_text(address.url, storm_location, len(locations), settings, read_only_reason), flush=True
         )
         process.start(keep_running("the demo's storms", storms.keep_scheduling))
-        process.start(stations.report_all(address.url, simulated, storms))
-        # Both are skipped beside real data: simulated forecasts would replace real ones, and simulated posts
-        # would reach real users.
+        process.start(stations.report_all(address.url, simulated_stations, storms))
+        # Forecasts and posts are skipped if the database has real data. Simulated forecasts would replace
+        # real ones, and simulated posts would reach real users.
         if not real_data_reason:
             issue_forecasts = partial(
                 simulation.keep_issuing_forecasts, connections.log, list(locations.values())
             )
             process.start(keep_running("the demo's forecasts", issue_forecasts))
             if "/graphql" in process.routes:
-                post = partial(robot.keep_posting, connections, address.url, storms)
-                process.start(keep_running("the demo's robot", post))
+                post_reports = partial(robot.keep_posting, connections, address.url, storms)
+                process.start(keep_running("the demo's robot", post_reports))
 
     process.on_listening.append(start_simulation)
 
 
 def welcome_text(
-    url: str, stormy: Location, station_count: int, settings: Settings, read_only_reason: str | None
+    url: str, storm_location: Location, station_count: int, settings: Settings, read_only_reason: str | None
 ) -> str:
     """The text that the demo prints when it starts."""
     return f"""
 The demo's weather is simulated: {station_count} stations at real places, with a month of history.
-A storm reaches {stormy.name} in about 20 seconds. Watch it come in the console:
+A storm reaches {storm_location.name} in about 20 seconds. Watch it come in the console:
 
   {url}/
 {_token_instructions(settings, read_only_reason) if read_only_reason else ""}
 Or open {url}/graphql and try:
 
-  {{ locations(search: "{stormy.name}", first: 1) {{ name current {{ temperature pressure windGust }} alerts {{ headline }} }} }}
+  {{ locations(search: "{storm_location.name}", first: 1) {{ name current {{ temperature pressure windGust }} alerts {{ headline }} }} }}
 
 or follow its alerts:
 
   curl -N {url}/graphql -H 'Accept: text/event-stream' -H 'Content-Type: application/json' \\
-    -d '{{"query": "subscription {{ alerts(locationIds: [{stormy.id}]) {{ change alert {{ headline }} }} }}"}}'
+    -d '{{"query": "subscription {{ alerts(locationIds: [{storm_location.id}]) {{ change alert {{ headline }} }} }}"}}'
 """  # noqa: E501
 
 

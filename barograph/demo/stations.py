@@ -1,7 +1,6 @@
 """The demo's simulated weather stations.
 
-They send their readings to the real ingest endpoint over HTTP, and report at the interval that its responses
-request.
+Like real stations, they upload their readings to `/v1/telemetry`, at the interval that its responses request.
 """
 
 import asyncio
@@ -36,7 +35,7 @@ STATION_LOCATIONS = {
     "demo-mumbai": "1275339",
     "demo-munich": "2867714",
 }
-HISTORY = 30 * DAY
+HISTORY_DURATION = 30 * DAY
 # Like real stations, these report early when the pressure has changed by this much.
 REPORT_EARLY_HPA = 0.25
 
@@ -51,7 +50,7 @@ class SimulatedStation:
 
 def register_all(connection: Connection, log: EventLog) -> list[SimulatedStation]:
     """Registers the demo's stations. An existing one gets a new key, because only key hashes are stored."""
-    simulated = []
+    stations = []
     for code, location_id in STATION_LOCATIONS.items():
         location = registration.require_location(connection, location_id)
         if registry.stations_by_code(connection, [code]):
@@ -60,13 +59,13 @@ def register_all(connection: Connection, log: EventLog) -> list[SimulatedStation
         else:
             request = registration.Registration(code, location_id, f"Simulated station in {location.name}")
             key = registration.register(connection, log, request)
-        simulated.append(SimulatedStation(location, key))
-    return simulated
+        stations.append(SimulatedStation(location, key))
+    return stations
 
 
-async def report_all(url: str, simulated: Sequence[SimulatedStation], storms: Storms) -> None:
+async def report_all(url: str, stations: Sequence[SimulatedStation], storms: Storms) -> None:
     async with aiohttp.ClientSession(url) as session, asyncio.TaskGroup() as tasks:
-        for station in simulated:
+        for station in stations:
             tasks.create_task(report(session, station, partial(storms.start_at, station.location.id)))
 
 
@@ -75,28 +74,29 @@ async def report(
 ) -> None:
     """Uploads 30 days of history, and then reports forever. Readings that fail to send are retried."""
     times = _past_times(clock.now())
-    unsent = [_reading(station.location, *span, storm_start()) for span in pairwise(times)]
-    previous, due, pressure = times[-1], 0, 0.0
+    unsent = [_reading(station.location, *interval, storm_start()) for interval in pairwise(times)]
+    previous_time, next_report_at, reported_pressure = times[-1], 0, 0.0
     while True:
         now = clock.now()
-        measured = _reading(station.location, previous, now, storm_start())
-        if now >= due or abs(measured["pressure"] - pressure) >= REPORT_EARLY_HPA:
-            unsent = [*unsent, measured][-MAX_READINGS:]
-            previous, pressure = now, measured["pressure"]
+        reading = _reading(station.location, previous_time, now, storm_start())
+        if now >= next_report_at or abs(reading["pressure"] - reported_pressure) >= REPORT_EARLY_HPA:
+            unsent = [*unsent, reading][-MAX_READINGS:]
+            previous_time, reported_pressure = now, reading["pressure"]
             if report_every := await _send(session, station, unsent):
-                unsent, due = [], now + report_every * SECOND
+                unsent, next_report_at = [], now + report_every * SECOND
         await asyncio.sleep(1)
 
 
 def _past_times(now: Millis) -> list[Millis]:
     """The timestamps of the initial history: hourly, and every minute for the last one to two hours."""
     minutes_from = now // HOUR * HOUR - HOUR
-    return [*range(minutes_from - HISTORY, minutes_from, HOUR), *range(minutes_from, now, MINUTE)]
+    return [*range(minutes_from - HISTORY_DURATION, minutes_from, HOUR), *range(minutes_from, now, MINUTE)]
 
 
-def _reading(location: Location, previous: Millis, time: Millis, storm_start: Millis) -> dict[str, Any]:
+def _reading(location: Location, previous_time: Millis, time: Millis, storm_start: Millis) -> dict[str, Any]:
+    """Builds the JSON of one reading. Its precipitation is the total since `previous_time`."""
     values = simulate_weather(
-        location, time, storm_strength(time - storm_start), rain_over=max(0, time - previous)
+        location, time, storm_strength(time - storm_start), rain_over=max(0, time - previous_time)
     )
     return {"time": clock.rfc3339(time), **msgspec.to_builtins(values)}
 

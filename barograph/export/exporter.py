@@ -1,7 +1,9 @@
 """Runs an export: validates the request, reads each station's readings or summaries, and writes the file.
 
-Rows are read from the database a page at a time into a spool (a temporary file), and then written from there.
-A `Span` identifies one station and a time range.
+A summary aggregates the readings of one hour, day, month or year. Old readings are trimmed (deleted by
+retention), which leaves only their summaries. Rows are read from the database a page at a time into a spool
+(a temporary file), and then written from there. A `Span` is a time range of one station, whose id is its
+`source`.
 """
 
 import asyncio
@@ -38,7 +40,7 @@ from stores.stations.registration import require_location, require_station
 from workers import pipeline
 
 _RAW_PAGE_ROWS = 5000
-_HOURLY_PAGE_SPAN = 20 * DAY
+_HOURLY_PAGE_DURATION = 20 * DAY
 
 
 class Step(StrEnum):
@@ -49,6 +51,16 @@ class Step(StrEnum):
     DAY = "day"
     MONTH = "month"
     YEAR = "year"
+
+
+class ExportRequest(NamedTuple):
+    """The arguments of an export. `since` and `until` are the raw values of `--from` and `--to`."""
+
+    path: Path
+    stations: Sequence[str]
+    since: str | None
+    until: str | None
+    step: Step
 
 
 class Extent(NamedTuple):
@@ -66,6 +78,84 @@ _CALENDAR_READERS: dict[Step, Callable[[Connection, Sequence[Span]], list[list[D
     Step.MONTH: periods.months_within,
     Step.YEAR: periods.years_within,
 }
+
+
+def parse_step(text: str) -> Step:
+    try:
+        return Step(text.lower())
+    except ValueError:
+        raise BadInputError(f"there is no --step {text!r:.40}; use one of {', '.join(Step)}") from None
+
+
+async def export(
+    connections: Connections, request: ExportRequest, progress: Callable[[float], None]
+) -> list[str]:
+    """Writes the file, and returns the lines to print. `progress` receives the fraction that is done."""
+    write, database = writer_for(request.path), connections.database
+    zone_by_span = await database.read(_spans_and_zones, request)
+    notices = []
+    # The spool is created next to the output file, because the system's temporary folder may be in memory.
+    with atomic_write(request.path) as file, TemporaryFile(dir=Path(file.name).parent) as temporary:
+        spool = Spool(cast(BinaryIO, temporary))
+        for index, (span, zone) in enumerate(zone_by_span.items()):
+            rows_before = spool.rows
+            async for readings, fraction in read_pages(database, span, zone, request.step):
+                spool.add(span.source, readings)
+                # Reading is the first half of the progress, and writing is the second.
+                progress((index + fraction) / len(zone_by_span) / 2)
+            if spool.rows == rows_before:
+                range_note = " in that range" if request.since or request.until else ""
+                notices.append(f"Station {span.source} has nothing to export{range_note}.")
+            notices += await database.read_history(trimming_notices, span, request.step)
+        # The file is written in a thread so that Ctrl-C can interrupt the export. The thread then fails on
+        # the closed files and ends.
+        await asyncio.to_thread(write, file, spool.names(), _with_progress(spool, progress))
+    # The file also has the two columns `time` and `station`.
+    if request.path.suffix.lower() == ".csv" and len(spool.names()) + 2 > MAX_COLUMNS:
+        notices.append(f"`import` reads at most {MAX_COLUMNS:,} columns; to use it, export fewer stations.")
+    if await _has_pending_readings(connections, found_nothing=not spool.rows):
+        notices.append(
+            "Some readings are still waiting in the log. They can be exported once a server has run."
+        )
+    noun = "reading" if request.step is Step.RAW else request.step
+    return [f"Wrote {spool.rows} {noun}{'' if spool.rows == 1 else 's'} to {request.path}.", *notices]
+
+
+def _spans_and_zones(connection: Connection, request: ExportRequest) -> dict[Span, str]:
+    """Maps each station's time range to the name of its time zone, in the order of the station codes."""
+    zone_by_span, latest = {}, clock.now() + MAX_AHEAD + 1
+    for station in sorted(
+        (require_station(connection, code) for code in request.stations), key=lambda station: station.code
+    ):
+        zone_name = require_location(connection, station.location).time_zone
+        start, stop = EARLIEST, latest
+        if request.since is not None:
+            start = parse_time("--from", request.since, ZoneInfo(zone_name))
+        if request.until is not None:
+            stop = parse_time("--to", request.until, ZoneInfo(zone_name), whole_day=True)
+        if start >= stop and request.since and request.until:
+            raise BadInputError("--to must be later than --from; a reading at the time of --to is left out")
+        span = Span(station.location, station.code, max(start, EARLIEST), min(stop, latest))
+        if span.start >= span.stop:
+            raise BadInputError("that range cannot contain readings: it is in the future or before 1800")
+        zone_by_span[span] = zone_name
+    return zone_by_span
+
+
+def _with_progress(spool: Spool, progress: Callable[[float], None]) -> Iterator[Page]:
+    """Yields the spool's pages, and reports progress from 0.5 to 1 as they are written."""
+    written = 0
+    for page in spool.pages():
+        yield page
+        written += len(page.readings)
+        progress((1 + written / spool.rows) / 2)
+
+
+async def _has_pending_readings(connections: Connections, found_nothing: bool) -> bool:
+    """Whether the event log holds unprocessed readings that the user should be told about."""
+    # A few live readings are always in transit, so they matter only if they may explain an empty file.
+    topics = [BACKFILL, READINGS] if found_nothing else [BACKFILL]
+    return any([await connections.log.lag(pipeline.NAME, topic) for topic in topics])
 
 
 async def read_pages(
@@ -87,18 +177,19 @@ async def read_pages(
             )
             yield readings, extent.fraction_before(start) if extent and start is not None else 1.0
     elif extent and step is Step.HOUR:
-        for first in range(
-            max(extent.start, span.start - HOUR), min(extent.end, span.stop), _HOURLY_PAGE_SPAN
+        for page_start in range(
+            max(extent.start, span.start - HOUR), min(extent.end, span.stop), _HOURLY_PAGE_DURATION
         ):
-            window = span._replace(start=first, stop=first + _HOURLY_PAGE_SPAN)
+            window = span._replace(start=page_start, stop=page_start + _HOURLY_PAGE_DURATION)
             [hours] = await database.read_history(summaries.hours_within, [window])
             yield _as_columns(hours, span), extent.fraction_before(window.stop)
     elif extent:
         years = range(local_day(extent.start, zone).date.year, local_day(extent.end - 1, zone).date.year + 1)
-        for done, year in enumerate(years, 1):
+        for years_done, year in enumerate(years, 1):
+            # Days, months and years are looked up by date ordinal rather than by timestamp.
             window = span._replace(start=date(year, 1, 1).toordinal(), stop=date(year + 1, 1, 1).toordinal())
             [rows] = await database.read_history(_CALENDAR_READERS[step], [window])
-            yield _as_columns(rows, span), done / len(years)
+            yield _as_columns(rows, span), years_done / len(years)
 
 
 def trimming_notices(connection: Connection, span: Span, step: Step) -> list[str]:
@@ -140,93 +231,9 @@ def _as_columns(rows: Sequence[Hour] | Sequence[Day], span: Span) -> Columns:
     values = {name: [period.summary.value(name) for period in overlapping] for name in names}
     conditions = [period.summary.condition for period in overlapping]
     values[CONDITION] = [CONDITION_CODES[condition] if condition else None for condition in conditions]
+    # The three rows are each reading's time, time of receipt and version. A summary has only a time.
     stamps = np.zeros((3, len(overlapping)), np.int64)
     stamps[0] = [period.start for period in overlapping]
     return Columns.from_mapping(
         stamps, {name: np.array(column_values, np.float64) for name, column_values in values.items()}
     )
-
-
-class ExportRequest(NamedTuple):
-    """The arguments of an export. `since` and `until` are the raw values of `--from` and `--to`."""
-
-    path: Path
-    stations: Sequence[str]
-    since: str | None
-    until: str | None
-    step: Step
-
-
-def parse_step(text: str) -> Step:
-    try:
-        return Step(text.lower())
-    except ValueError:
-        raise BadInputError(f"there is no --step {text!r:.40}; use one of {', '.join(Step)}") from None
-
-
-async def export(
-    connections: Connections, request: ExportRequest, progress: Callable[[float], None]
-) -> list[str]:
-    """Writes the file, and returns the lines to print. `progress` receives the fraction that is done."""
-    write, database = writer_for(request.path), connections.database
-    zones = await database.read(_spans_and_zones, request)
-    notices = []
-    # The spool is created next to the output file, because the system's temporary folder may be in memory.
-    with atomic_write(request.path) as file, TemporaryFile(dir=Path(file.name).parent) as temporary:
-        spool = Spool(cast(BinaryIO, temporary))
-        for number, (span, zone) in enumerate(zones.items()):
-            rows_before = spool.rows
-            async for readings, fraction in read_pages(database, span, zone, request.step):
-                spool.add(span.source, readings)
-                progress((number + fraction) / len(zones) / 2)
-            if spool.rows == rows_before:
-                within = " in that range" if request.since or request.until else ""
-                notices.append(f"Station {span.source} has nothing to export{within}.")
-            notices += await database.read_history(trimming_notices, span, request.step)
-        # The file is written in a thread so that Ctrl-C can interrupt the export. The thread then fails on
-        # the closed files and ends.
-        await asyncio.to_thread(write, file, spool.names(), _with_progress(spool, progress))
-    if request.path.suffix.lower() == ".csv" and len(spool.names()) + 2 > MAX_COLUMNS:
-        notices.append(f"`import` reads at most {MAX_COLUMNS:,} columns; to use it, export fewer stations.")
-    if await _has_pending_readings(connections, found_nothing=not spool.rows):
-        notices.append(
-            "Some readings are still waiting in the log. They can be exported once a server has run."
-        )
-    noun = "reading" if request.step is Step.RAW else request.step
-    return [f"Wrote {spool.rows} {noun}{'' if spool.rows == 1 else 's'} to {request.path}.", *notices]
-
-
-def _spans_and_zones(connection: Connection, request: ExportRequest) -> dict[Span, str]:
-    """Maps each station's time range to the name of its time zone, in the order of the station codes."""
-    zones, latest = {}, clock.now() + MAX_AHEAD + 1
-    for station in sorted(
-        (require_station(connection, code) for code in request.stations), key=lambda station: station.code
-    ):
-        zone_name = require_location(connection, station.location).time_zone
-        start, stop = EARLIEST, latest
-        if request.since is not None:
-            start = parse_time("--from", request.since, ZoneInfo(zone_name))
-        if request.until is not None:
-            stop = parse_time("--to", request.until, ZoneInfo(zone_name), whole_day=True)
-        if start >= stop and request.since and request.until:
-            raise BadInputError("--to must be later than --from; a reading at the time of --to is left out")
-        span = Span(station.location, station.code, max(start, EARLIEST), min(stop, latest))
-        if span.start >= span.stop:
-            raise BadInputError("no reading can lie in that range: it is in the future or before 1800")
-        zones[span] = zone_name
-    return zones
-
-
-def _with_progress(spool: Spool, progress: Callable[[float], None]) -> Iterator[Page]:
-    written = 0
-    for page in spool.pages():
-        yield page
-        written += len(page.readings)
-        progress((1 + written / spool.rows) / 2)
-
-
-async def _has_pending_readings(connections: Connections, found_nothing: bool) -> bool:
-    """Whether the event log holds unprocessed readings that the user should be told about."""
-    # A few live readings are always in transit, so they matter only if they may explain an empty file.
-    topics = [BACKFILL, READINGS] if found_nothing else [BACKFILL]
-    return any([await connections.log.lag(pipeline.NAME, topic) for topic in topics])

@@ -15,9 +15,27 @@ from core.errors import BadInputError
 from core.weather.columns import Floats
 from core.weather.events import CONDITION, CONDITIONS
 
+Writer = Callable[[BinaryIO, Sequence[str], Iterable[Page]], None]
+
+
+def writer_for(path: Path) -> Writer:
+    """Chooses the output format by the file's extension."""
+    suffix = path.suffix.lower()
+    if suffix == ".csv":
+        return write_csv
+    if suffix == ".parquet":
+        # Imported here because only this format needs the large Arrow libraries.
+        from barograph.export.parquet import write_parquet
+
+        return write_parquet
+    raise BadInputError(f"the file's name must end in .csv or .parquet, but it is {str(path)!r:.200}")
+
 
 def write_csv(file: BinaryIO, names: Sequence[str], pages: Iterable[Page]) -> None:
-    """No station id, column name or value can contain a comma or a quote, so no cell is quoted."""
+    """Writes the pages as CSV, with a column for each measurement in `names`.
+
+    No cell is quoted, because no station id, column name or value can contain a comma or a quote.
+    """
     file.write(",".join(["time", "station", *names]).encode() + b"\n")
     for station, readings in pages:
         values, empty = readings.as_mapping(), [""] * len(readings)
@@ -36,24 +54,9 @@ def _format_column(name: str, values: Floats) -> list[str]:
 def _format_cell(name: str, value: float) -> str:
     if value != value:  # NaN means that nothing was measured.
         return ""
-    # `repr` gives the fewest digits that parse back to the same number.
+    # A condition (such as rain) is stored as an index into `CONDITIONS`. For numbers, `repr` gives the fewest
+    # digits that parse back to the same value.
     return CONDITIONS[int(value)] if name == CONDITION else repr(value).removesuffix(".0")
-
-
-Writer = Callable[[BinaryIO, Sequence[str], Iterable[Page]], None]
-
-
-def writer_for(path: Path) -> Writer:
-    """Chooses the output format by the file's extension."""
-    suffix = path.suffix.lower()
-    if suffix == ".csv":
-        return write_csv
-    if suffix == ".parquet":
-        # Imported here because only this format needs the large Arrow libraries.
-        from barograph.export.parquet import write_parquet
-
-        return write_parquet
-    raise BadInputError(f"the file's name must end in .csv or .parquet, but it is {str(path)!r:.200}")
 
 
 @contextmanager
@@ -68,10 +71,10 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
     if real_path.exists() and not os.access(real_path, os.W_OK):
         raise BadInputError(f"cannot write {path}: it is read-only")
     staged = real_path.with_name(f".barograph-export-{secrets.token_hex(4)}")
-    with _errors_naming(path):
+    with _report_errors_as(path):
         file = staged.open("xb")
     try:
-        with _errors_naming(path), file:
+        with _report_errors_as(path), file:
             if real_path.exists():
                 staged.chmod(real_path.stat().st_mode)
             yield file
@@ -83,7 +86,7 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def _errors_naming(path: Path) -> Iterator[None]:
+def _report_errors_as(path: Path) -> Iterator[None]:
     """Reports an OSError under the name of the user's file rather than the temporary one."""
     try:
         yield

@@ -19,6 +19,7 @@ _TIME, _TEXT, _NUMBER = DataType.timestamp("ms", tz="UTC"), DataType.string(), D
 
 
 def write_parquet(file: BinaryIO, names: Sequence[str], pages: Iterable[Page]) -> None:
+    """Writes the pages as Parquet, with a column for each measurement in `names`."""
     key_fields = [Field("time", _TIME, nullable=False), Field("station", _TEXT, nullable=False)]
     schema = Schema([*key_fields, *(Field(name, _TEXT if name == CONDITION else _NUMBER) for name in names)])
     output = _ErrorCatchingFile(file)
@@ -59,6 +60,7 @@ class _ErrorCatchingFile(RawIOBase):
 
 
 def _arrays(page: Page, names: Sequence[str]) -> Iterator[Array]:
+    """Yields the page's columns as Arrow arrays. The condition (such as rain) is converted from its code."""
     station, readings = page
     yield Array.from_numpy(np.ascontiguousarray(readings.times)).cast(_TIME)
     yield Array([station] * len(readings), _TEXT)

@@ -18,11 +18,15 @@ _PAGE_ROWS = 2000
 
 
 class Page(NamedTuple):
+    """Consecutive readings of one station."""
+
     station: str
     readings: Columns
 
 
 class Spool:
+    """Stores pages of readings in `file`, and remembers which measurements they contain."""
+
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
         self._page_sizes: list[tuple[str, int]] = []
@@ -38,12 +42,17 @@ class Spool:
             self._page_sizes.append((station, self._file.write(packed)))
 
     def names(self) -> list[str]:
-        """The names of the columns that have any value, in the order of `KINDS`, with the condition last."""
+        """The names of the measurements that have any value, in the order of the exported columns.
+
+        A name is `KIND` or `KIND.CHANNEL`, such as `soilMoisture.2`. The kinds are in the order of `KINDS`,
+        and the weather condition comes last. The internal `altimeter` column is left out.
+        """
         kinds = [*KINDS, CONDITION]
 
         def sort_key(name: str) -> tuple[int, int, str]:
             kind, _, channel = name.partition(".")
-            # Sorting numeric channels by length first puts channel 2 before channel 10.
+            # A kind without a channel comes first, then numeric channels, then named ones. Sorting numeric
+            # channels by length puts channel 2 before channel 10.
             return kinds.index(kind), len(channel) if channel.isdigit() else 100 * bool(channel), channel
 
         return sorted(self._names - {ALTIMETER}, key=sort_key)

@@ -1,1 +1,3 @@
-"""How operators see what Barograph is doing: logs, health reports, Prometheus metrics and the canary."""
+"""Monitoring: logs, health reports, Prometheus metrics, and the canary that sends test queries
+to a server.
+"""

@@ -1,6 +1,7 @@
 """Turns a health snapshot into findings: the `ok`, `WARN` and `FAULT` lines of `barograph status`.
 
-The readiness probe reuses the findings about disks, readings, the outbox and offsets.
+The readiness probe reuses the findings about disks, readings, the outbox and offsets. Consumers store their
+Kafka offsets in SQL, so the two can disagree after one of them has lost data.
 """
 
 from collections.abc import Iterator
@@ -16,8 +17,8 @@ from stores.archive import staging
 from stores.bookkeeping import lags
 from stores.bookkeeping.losses import Loss
 
-# A reading or outbox message that has waited this long is a fault. The limit is longer than a killed worker's
-# partitions stay unassigned, and short enough to reveal any outage within a minute.
+# A reading or outbox message that has waited this long is a FAULT. That is longer than Kafka takes to
+# reassign a killed worker's partitions, and short enough to reveal any outage within a minute.
 LATE_AFTER = 30 * SECOND
 
 
@@ -43,25 +44,30 @@ def all_findings(health: Health) -> Iterator[Finding]:
         # Backfill topics carry file imports, which have low priority and are expected to wait.
         is_late = lag.overdue > 0 and not consumer.topic.backfill
         yield _finding(is_late, f"{consumer.name} on {consumer.topic.name}", text)
-    if not (stored := health.stored):
+    if not (sql_state := health.stored):
         return
     yield from outbox_findings(health)
     yield from offset_findings(health)
     yield from loss_findings(health)
-    for task, error in sorted(stored.worker_errors.items()):
+    for task, error in sorted(sql_state.worker_errors.items()):
         yield Finding(Level.FAULT, "worker error", f"{task}: {error}")
-    yield _job_finding(stored.jobs_due, health.at)
-    yield _archive_finding(stored.unarchived_since, health.at)
-    letters = ", ".join(f"{count:,} of {name}" for name, count in stored.dead_letters.items() if count)
-    yield _finding(
-        bool(letters), "dead letters", f"{letters}; see `barograph dead-letters`" if letters else "none"
+    yield _job_finding(sql_state.jobs_due, health.at)
+    yield _archive_finding(sql_state.unarchived_since, health.at)
+    dead_letter_counts = ", ".join(
+        f"{count:,} of {name}" for name, count in sql_state.dead_letters.items() if count
     )
-    if drift := stored.drift:
+    yield _finding(
+        bool(dead_letter_counts),
+        "dead letters",
+        f"{dead_letter_counts}; see `barograph dead-letters`" if dead_letter_counts else "none",
+    )
+    # Drift is the differences between the search index and SQL that the last comparison found.
+    if drift := sql_state.drift:
         counts = f"{drift.missing:,} missing, {drift.altered:,} altered and {drift.surplus:,} surplus"
         yield Finding(Level.OK, "index drift", f"repaired {counts} at {_format_time(drift.checked_at)}")
     elif "elasticsearch" in health.servers:
         yield Finding(Level.OK, "index drift", "not compared yet")
-    yield from _provider_findings(stored, health.at)
+    yield from _provider_findings(sql_state, health.at)
 
 
 def disk_finding(disk: Disk) -> Finding:
@@ -112,8 +118,8 @@ def offset_findings(health: Health) -> Iterator[Finding]:
     """
     for consumer, lag in health.lags:
         causes = []
-        if reset := sum(mismatch.cause is MismatchCause.RESET for mismatch in lag.mismatches):
-            causes.append(f"Kafka has lost {reset:,} partitions that SQL has offsets in")
+        if reset_partitions := sum(mismatch.cause is MismatchCause.RESET for mismatch in lag.mismatches):
+            causes.append(f"Kafka has lost {reset_partitions:,} partitions for which SQL has offsets")
         if missing := sum(mismatch.missing for mismatch in lag.mismatches):
             causes.append(f"SQL is behind by {missing:,} messages that Kafka no longer holds")
         if causes:
@@ -124,6 +130,7 @@ def offset_findings(health: Health) -> Iterator[Finding]:
 
 
 def loss_findings(health: Health) -> Iterator[Finding]:
+    """Reports the losses of accepted messages that workers have recorded and nobody has cleared."""
     for loss in health.stored.losses if health.stored else ():
         yield Finding(
             Level.FAULT, "data loss", f"{describe_loss(loss)}; clear with `barograph status --clear-losses`"
@@ -141,26 +148,31 @@ def describe_loss(loss: Loss) -> str:
     return f"Kafka lost {loss.topic}: messages accepted {period} are gone, unless they had been processed"
 
 
-def _job_finding(due: dict[str, Millis], now: Millis) -> Finding:
+def _job_finding(due_times: dict[str, Millis], now: Millis) -> Finding:
     """Reports overdue periodic jobs.
 
     This detects stopped workers on an idle installation, where the consumers have no lag to show.
     """
-    if late := sorted(name for name, due_at in due.items() if now - due_at > lags.OVERDUE_AFTER):
-        text = f"{', '.join(late)} overdue since {_format_time(min(due.values()))}; do their workers run?"
+    if overdue_jobs := sorted(
+        name for name, due_at in due_times.items() if now - due_at > lags.OVERDUE_AFTER
+    ):
+        since = _format_time(min(due_times.values()))
+        text = f"{', '.join(overdue_jobs)} overdue since {since}; is their worker running?"
         return Finding(Level.FAULT, "periodic jobs", text)
-    return Finding(Level.OK, "periodic jobs", "on time" if due else "none has run yet")
+    return Finding(Level.OK, "periodic jobs", "on time" if due_times else "none has run yet")
 
 
 def _archive_finding(since: Millis | None, now: Millis) -> Finding:
+    """Reports whether recorded API requests have waited too long to be written to the archive files."""
     if since is not None and now - since > staging.OVERDUE_AFTER:
         text = f"requests have waited since {_format_time(since)}; see the archive worker's log"
         return Finding(Level.FAULT, "archive", text)
     return Finding(Level.OK, "archive", "up to date")
 
 
-def _provider_findings(stored: SqlState, now: Millis) -> Iterator[Finding]:
-    for provider in stored.providers:
+def _provider_findings(sql_state: SqlState, now: Millis) -> Iterator[Finding]:
+    """Reports whether the data of each polled weather service is up to date."""
+    for provider in sql_state.providers:
         is_stale, last_success = provider.is_stale(now), provider.last_success_at
         notes = [
             "stale" if is_stale else "fresh",
@@ -179,5 +191,5 @@ def _format_time(timestamp: Millis) -> str:
     return clock.rfc3339(timestamp - timestamp % SECOND)
 
 
-def _format_size(count: int) -> str:
-    return f"{count / GIGABYTE:,.1f} GB" if count >= GIGABYTE else f"{count // MEGABYTE} MB"
+def _format_size(size_bytes: int) -> str:
+    return f"{size_bytes / GIGABYTE:,.1f} GB" if size_bytes >= GIGABYTE else f"{size_bytes // MEGABYTE} MB"

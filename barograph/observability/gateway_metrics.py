@@ -13,35 +13,33 @@ _BUCKET_LABELS = [*map(str, BUCKET_BOUNDS), "+Inf"]
 
 
 class RequestMetrics(Collector):
-    def __init__(self, measures: GatewayMetrics, cache: Cache | None) -> None:
-        self._measures = measures
+    def __init__(self, metrics: GatewayMetrics, cache: Cache | None) -> None:
+        self._metrics = metrics
         self._cache = cache
 
     def collect(self) -> Iterator[Metric]:
-        yield from _request_metrics("request", "operation", "GraphQL operations", self._measures.operations)
+        yield from _request_metrics("request", "operation", "GraphQL operations", self._metrics.operations)
         yield from _request_metrics(
-            "subgraph_request", "subgraph", "Fetches from subgraphs", self._measures.subgraphs
+            "subgraph_request", "subgraph", "Fetches from subgraphs", self._metrics.subgraphs
         )
         if self._cache:
             yield from _cache_metrics(self._cache)
 
 
 def _request_metrics(name: str, label: str, subject: str, all_series: Mapping[str, Series]) -> list[Metric]:
-    """Builds the request, error and failure counters and the duration histogram, with one series per label
-    value.
-    """
+    """Builds the request, error and failure counters and the duration histogram for each label value."""
     total = CounterMetricFamily(f"barograph_{name}s", f"{subject}.", labels=[label])
     errors = CounterMetricFamily(f"barograph_{name}_errors", f"{subject} with any error.", labels=[label])
     failures = CounterMetricFamily(
         f"barograph_{name}_failures", f"{subject} with an error that is not the caller's.", labels=[label]
     )
     durations = HistogramMetricFamily(f"barograph_{name}_seconds", f"{subject}, by duration.", labels=[label])
-    for value, series in all_series.items():
-        total.add_metric([value], sum(series.buckets))
-        errors.add_metric([value], series.errors)
-        failures.add_metric([value], series.failures)
+    for label_value, series in all_series.items():
+        total.add_metric([label_value], sum(series.buckets))
+        errors.add_metric([label_value], series.errors)
+        failures.add_metric([label_value], series.failures)
         durations.add_metric(
-            [value], list(zip(_BUCKET_LABELS, accumulate(series.buckets), strict=True)), series.seconds
+            [label_value], list(zip(_BUCKET_LABELS, accumulate(series.buckets), strict=True)), series.seconds
         )
     return [total, errors, failures, durations]
 

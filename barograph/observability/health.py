@@ -2,6 +2,9 @@
 
 The snapshot covers the servers (SQL, Kafka, Redis and Elasticsearch), the disks and the consumers' lag.
 Collecting it succeeds even when servers are down: their errors become part of the snapshot.
+
+It also finds the oldest reading that queries cannot see yet. A reading passes through the `readings` topic,
+the `pipeline` consumer, the SQL outbox and the `weather` topic, whose consumers update the queried tables.
 """
 
 import asyncio
@@ -49,17 +52,24 @@ class SqlState(NamedTuple):
     """The part of the snapshot that is read from SQL."""
 
     dead_letters: dict[str, int]
+    """The number of events that each consumer failed to handle."""
     drift: drift.Drift | None
+    """The differences that the last comparison of the search index with SQL found."""
     providers: Sequence[providers.ProviderStatus]
+    """The state of each polled weather service."""
     jobs_due: dict[str, Millis]
     """When each requested periodic job is next due, if it has ever run. A running job is never overdue."""
     unarchived_since: Millis | None
+    """Since when recorded API requests have waited to be written to the archive files."""
     checkpoints: dict[tuple[str, str], dict[int, Checkpoint]]
+    """The stored offsets, by consumer and topic, and then by partition."""
     outbox: outbox.Unsent
     unsent_weather: bytes | None
     """The oldest message for the `weather` topic that is still in the outbox."""
     worker_errors: dict[str, str]
+    """The error message of each worker task that keeps failing."""
     losses: list[losses.Loss]
+    """The recorded losses of accepted messages."""
 
 
 class PendingReading(NamedTuple):
@@ -70,12 +80,15 @@ class PendingReading(NamedTuple):
 
 
 class Health(NamedTuple):
+    """The health snapshot."""
+
     at: Millis
     servers: dict[str, str | None]
     """Each server's error message, or None if it is reachable."""
     lags: list[tuple[Consumer, Backlog]]
     """Each consumer's backlog. The list is empty while the database or the event log is down."""
     stored: SqlState | None
+    """None if it could not be read."""
     disks: list[Disk]
     oldest_reading: PendingReading | None
     """The oldest accepted reading that has not yet reached the current conditions, history or alerts."""
@@ -85,8 +98,8 @@ async def collect_health(
     connections: Connections, consumers: Sequence[Consumer], now: Millis, job_names: Sequence[str] = ()
 ) -> Health:
     settings, database, log = connections.settings, connections.database, connections.log
-    sql = "postgres" if settings.database_url else "sqlite"
-    broker = "kafka" if settings.kafka else sql
+    sql_server = "postgres" if settings.database_url else "sqlite"
+    broker = "kafka" if settings.kafka else sql_server
     servers: dict[str, str | None] = {}
     secrets = secrets_of(settings)
 
@@ -106,26 +119,26 @@ async def collect_health(
         pings.append(("elasticsearch", ping_elasticsearch(connections)))
     if settings.database_url and settings.history_database_url:
         pings.append(("postgres-history", database.read_history(migrate.revision)))
-    stored, disk, log_disks, _ = await asyncio.gather(
+    sql_state, disk, log_disks, _ = await asyncio.gather(
         attempt(
-            sql,
+            sql_server,
             database.read(_read_sql_state, consumers, job_names, connections.elasticsearch is not None, now),
         ),
-        attempt(sql, database_disk(settings, database)),
+        attempt(sql_server, database_disk(settings, database)),
         attempt(broker, log.disks()),
         asyncio.gather(*(attempt(*ping) for ping in pings)),
     )
     backlogs: list[tuple[Consumer, Backlog]] = []
-    if stored and not (settings.kafka and servers[broker]):
+    if sql_state and not (settings.kafka and servers[broker]):
         keys = [(consumer.name, consumer.topic.name) for consumer in consumers]
-        checkpoints = {key: stored.checkpoints.get(key, {}) for key in keys}
+        checkpoints = {key: sql_state.checkpoints.get(key, {}) for key in keys}
         if measurements := await attempt(broker, lags.measure(log, checkpoints, now - OVERDUE_AFTER)):
             backlogs = [
                 (consumer, measured.lag) for consumer, measured in zip(consumers, measurements, strict=True)
             ]
-    oldest = await _oldest_reading(connections, backlogs, stored, now)
+    oldest = await _oldest_reading(connections, backlogs, sql_state, now)
     disks = [*([disk] if disk else []), *(log_disks or [])]
-    return Health(now, dict(sorted(servers.items())), backlogs, stored, disks, oldest)
+    return Health(now, dict(sorted(servers.items())), backlogs, sql_state, disks, oldest)
 
 
 async def unsafe_topic_settings(settings: Settings) -> list[str]:
@@ -159,13 +172,13 @@ def _read_sql_state(
 ) -> SqlState:
     if not migrate.is_up_to_date(connection):
         raise BarographError("the database is not set up for this version; run `barograph migrate`")
-    letters = {consumer.name: 0 for consumer in consumers} | dead_letters.counts(connection)
-    due = {name: at for name in job_names if (at := jobs.due_at(connection, name))}
+    dead_letter_counts = {consumer.name: 0 for consumer in consumers} | dead_letters.counts(connection)
+    due_times = {name: due_at for name in job_names if (due_at := jobs.due_at(connection, name))}
     return SqlState(
-        letters,
+        dead_letter_counts,
         drift.latest(connection) if has_index else None,
         providers.statuses(connection),
-        due,
+        due_times,
         staging.oldest_staged_at(connection),
         offsets.all_checkpoints(connection),
         outbox.unsent(connection),
@@ -178,25 +191,28 @@ def _read_sql_state(
 async def _oldest_reading(
     connections: Connections,
     backlogs: Sequence[tuple[Consumer, Backlog]],
-    stored: SqlState | None,
+    sql_state: SqlState | None,
     now: Millis,
 ) -> PendingReading | None:
-    """Finds the oldest reading that waits for the pipeline, in the outbox, or for a view's worker."""
+    """Finds the oldest reading that waits in the `readings` topic, the outbox or the `weather` topic."""
     pending = []
-    if stored and stored.unsent_weather:
-        pending += [PendingReading(at, "the outbox") for at in _acceptance_times(stored.unsent_weather)]
+    if sql_state and sql_state.unsent_weather:
+        pending += [
+            PendingReading(accepted_at, "the outbox")
+            for accepted_at in _acceptance_times(sql_state.unsent_weather)
+        ]
     for topic in (READINGS, WEATHER):
-        heads = [
+        oldest_unread = [
             (lag.oldest, reader.name) for reader, lag in backlogs if reader.topic is topic and lag.oldest
         ]
-        if not heads:
+        if not oldest_unread:
             continue
-        head, consumer = min(heads, key=lambda pair: pair[0].appended_at)
-        times = [head.appended_at]
-        if topic is WEATHER and now - head.appended_at > FETCH_AFTER:
+        position, consumer = min(oldest_unread, key=lambda pair: pair[0].appended_at)
+        times = [position.appended_at]
+        if topic is WEATHER and now - position.appended_at > FETCH_AFTER:
             # The reading was accepted before it reached this topic, and only the message records when.
             with suppress(UnavailableError):
-                fetch = connections.log.read(topic.name, head.partition, head.offset)
+                fetch = connections.log.read(topic.name, position.partition, position.offset)
                 if record := await within(FETCH_TIMEOUT_SECONDS, "the event log", fetch):
                     times += _acceptance_times(record.value)
         pending.append(PendingReading(min(times), consumer))
@@ -204,6 +220,7 @@ async def _oldest_reading(
 
 
 def _acceptance_times(message: bytes) -> list[Millis]:
+    """When each reading in a `weather` message was accepted. A malformed message gives an empty list."""
     try:
         return [event.received_at for event in WEATHER.decoder.decode(message)]
     except (msgspec.DecodeError, UnicodeDecodeError):
@@ -223,6 +240,7 @@ class CachedValue(Generic[T]):
         self._fresh_until = 0.0
 
     async def fresh(self) -> T:
+        """Returns the value, after waiting for a new load if the cached one has expired."""
         return await asyncio.shield(self._refresh())
 
     async def latest(self, seconds: float) -> T | None:

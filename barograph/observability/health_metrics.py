@@ -1,6 +1,6 @@
-"""Exports the installation's health snapshot as Prometheus gauges.
+"""Exports the installation's health snapshot (servers, disks, consumer lag and so on) as Prometheus gauges.
 
-The values are read from the shared servers (SQL, Kafka and so on), so every process reports the same ones.
+The values are read from the shared servers, such as SQL and Kafka, so every process reports the same ones.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -25,6 +25,7 @@ class HealthGauges:
 
     @cached_property
     def _needed_workers(self) -> Metric:
+        """A gauge of which background workers have any tasks with the current settings."""
         needed = [
             (name, bool(import_module(module).tasks(self._connections))) for name, module in WORKERS.items()
         ]
@@ -53,7 +54,7 @@ def _gauges(health: Health) -> Iterator[Metric]:
         "offset_mismatches", "Partitions in which the offset in SQL disagrees with Kafka.", labels, mismatches
     )
     if health.lags or health.oldest_reading:
-        age = _age(health, health.oldest_reading and health.oldest_reading.accepted_at)
+        age = _age_sample(health, health.oldest_reading and health.oldest_reading.accepted_at)
         yield _gauge(
             "oldest_pending_reading_seconds",
             "The age of the oldest reading that is not yet visible.",
@@ -68,19 +69,24 @@ def _gauges(health: Health) -> Iterator[Metric]:
     yield _gauge("disk_low", "Whether the disk is running out of space.", ["disk"], low)
     full = [(disk.name, disk.is_full) for disk in health.disks]
     yield _gauge("disk_full", "Whether writes fail because the disk is full or read-only.", ["disk"], full)
-    if not (stored := health.stored):
+    if not (sql_state := health.stored):
         return
-    yield _gauge("outbox_messages", "Messages in SQL that wait for Kafka.", [], [(stored.outbox.messages,)])
-    waited = _age(health, stored.outbox.since)
-    yield _gauge("outbox_lag_seconds", "How long the oldest outbox message has waited.", [], waited)
-    yield _gauge("worker_errors", "Worker tasks that keep failing.", [], [(len(stored.worker_errors),)])
-    yield _gauge("data_losses", "Reports of lost data that are not cleared.", [], [(len(stored.losses),)])
     yield _gauge(
-        "dead_letters", "Failed events that wait for an operator.", ["consumer"], stored.dead_letters.items()
+        "outbox_messages", "Messages in SQL that wait for Kafka.", [], [(sql_state.outbox.messages,)]
     )
-    waited = _age(health, stored.unarchived_since)
+    waited = _age_sample(health, sql_state.outbox.since)
+    yield _gauge("outbox_lag_seconds", "How long the oldest outbox message has waited.", [], waited)
+    yield _gauge("worker_errors", "Worker tasks that keep failing.", [], [(len(sql_state.worker_errors),)])
+    yield _gauge("data_losses", "Reports of lost data that are not cleared.", [], [(len(sql_state.losses),)])
+    yield _gauge(
+        "dead_letters",
+        "Failed events that wait for an operator.",
+        ["consumer"],
+        sql_state.dead_letters.items(),
+    )
+    waited = _age_sample(health, sql_state.unarchived_since)
     yield _gauge("archive_lag_seconds", "How long the oldest record has waited for the archive.", [], waited)
-    if drift := stored.drift:
+    if drift := sql_state.drift:
         kinds = [("missing", drift.missing), ("altered", drift.altered), ("surplus", drift.surplus)]
         yield _gauge(
             "search_drift_documents", "Documents that the last comparison with SQL repaired.", ["kind"], kinds
@@ -89,9 +95,11 @@ def _gauges(health: Health) -> Iterator[Metric]:
         yield _gauge(
             "search_checked_timestamp_seconds", "When the index was last compared with SQL.", [], checked
         )
-    stale = [(provider.name, provider.is_stale(health.at)) for provider in stored.providers]
+    stale = [(provider.name, provider.is_stale(health.at)) for provider in sql_state.providers]
     yield _gauge("provider_stale", "Whether the provider's weather is out of date.", ["provider"], stale)
-    times = [(provider.name, (provider.last_success_at or 0) / clock.SECOND) for provider in stored.providers]
+    times = [
+        (provider.name, (provider.last_success_at or 0) / clock.SECOND) for provider in sql_state.providers
+    ]
     yield _gauge(
         "provider_last_success_timestamp_seconds",
         "When the provider last responded, or 0 if it never has.",
@@ -100,14 +108,14 @@ def _gauges(health: Health) -> Iterator[Metric]:
     )
 
 
-def _age(health: Health, since: clock.Millis | None) -> list[tuple[float]]:
+def _age_sample(health: Health, since: clock.Millis | None) -> list[tuple[float]]:
     """A single sample: the seconds since `since`, or 0 if nothing is waiting."""
     return [(0 if since is None else max(0, health.at - since) / clock.SECOND,)]
 
 
-def _gauge(name: str, text: str, labels: list[str], samples: Iterable[Sequence[str | float]]) -> Metric:
+def _gauge(name: str, help_text: str, labels: list[str], samples: Iterable[Sequence[str | float]]) -> Metric:
     """Builds a gauge. Each sample holds the label values followed by the number."""
-    gauge = GaugeMetricFamily(f"barograph_{name}", text, labels=labels)
-    for *values, number in samples:
-        gauge.add_metric([str(value) for value in values], float(number))
+    gauge = GaugeMetricFamily(f"barograph_{name}", help_text, labels=labels)
+    for *label_values, number in samples:
+        gauge.add_metric([str(value) for value in label_values], float(number))
     return gauge

@@ -1,6 +1,7 @@
-"""Exports the ingest endpoints' counts of uploads and readings as Prometheus metrics.
+"""Exports the counts of stations' uploads and readings as Prometheus metrics.
 
-It is imported only by processes that have the ingest role.
+The counts come from `Intake`, which validates and stores the uploads of every ingest endpoint. Only processes
+that serve those endpoints import this module.
 """
 
 from collections.abc import Iterator

@@ -22,11 +22,14 @@ from core.observability import request_ids
 if TYPE_CHECKING:
     from core.settings import Settings
 
-HIDDEN = "[hidden]"
+MAX_MESSAGE = 8_000
+MAX_TRACEBACK_LENGTH = 32_000
+_VERBOSE_LIBRARIES = ("aiokafka", "alembic", "authlib", "elastic_transport", "grpc", "urllib3")
+
+REDACTED_TEXT = "[hidden]"
 # Shorter secrets are not redacted. They are likely to occur inside ordinary words, and redacting those words
 # would reveal the secret.
 MIN_SECRET_LENGTH = 8
-
 _LIBRARY_SECRET_VARIABLES = ("PGPASSWORD", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 _URL_PASSWORD = r"(://[^\s:/@]{0,200}:)(\S{1,500})(?=@)"
 # Each pattern's first group is kept, and the rest of the match is redacted. The patterns run on untrusted
@@ -45,6 +48,56 @@ _SECRET_PATTERNS = [
         r"(Failing row contains )(?s:.*?)(?=\n\[SQL: |\n\nThe above exception|\Z)",
     )
 ]
+
+REPEAT_WINDOW_SECONDS = 30
+TRANSIENT_ERROR_SECONDS = 30
+# aiokafka logs these messages as errors and then retries. A new broker, a new topic or a rebalance causes
+# them.
+_TRANSIENT_KAFKA_ERRORS = (
+    "Topic %s not found in cluster metadata",
+    "Group Coordinator Request failed",
+    "Failed fetch offsets from",
+    "OffsetCommit failed for group %s due to group error",
+)
+
+logger = logging.getLogger(__name__)
+
+
+def start_logging(settings: "Settings") -> None:
+    handler = logging.StreamHandler()
+    handler.addFilter(TransientKafkaErrorFilter())
+    handler.addFilter(RepeatFilter())
+    handler.setFormatter(_EntryFormatter(secrets_of(settings), as_json=settings.log_format == "json"))
+    logging.basicConfig(level=settings.log_level.upper(), handlers=[handler], force=True)
+    for name in _VERBOSE_LIBRARIES:
+        # At debug level these libraries log what they send, including credentials.
+        logging.getLogger(name).setLevel(logging.INFO if settings.log_level == "debug" else logging.ERROR)
+    _capture_uncaught_errors()
+
+
+def _capture_uncaught_errors() -> None:
+    """Sends warnings and uncaught exceptions through the log, so that they are formatted and redacted."""
+    logging.captureWarnings(True)
+    sys.excepthook = lambda _, error, __: logger.critical("the process failed", exc_info=error)
+    threading.excepthook = lambda failure: logger.error("a thread failed", exc_info=failure.exc_value)
+    sys.unraisablehook = lambda unraisable: logger.error(
+        "an error was ignored", exc_info=unraisable.exc_value
+    )
+
+
+def report_fatal_error(message: str) -> None:
+    """Reports the error that ends the process: as a log entry if the log is JSON, or else as a plain line."""
+    formatters = (handler.formatter for handler in logging.getLogger().handlers)
+    entry_formatter = next(
+        (formatter for formatter in formatters if isinstance(formatter, _EntryFormatter)), None
+    )
+    if entry_formatter and entry_formatter.as_json:
+        logger.critical("%s", message)
+    else:
+        print(
+            f"barograph: {redact(message, entry_formatter.secrets if entry_formatter else ())}",
+            file=sys.stderr,
+        )
 
 
 def secrets_of(settings: "Settings") -> list[str]:
@@ -71,9 +124,9 @@ def redact(text: str, secrets: Iterable[str] = ()) -> str:
     Our own log messages contain no secrets, but a library's error may quote anything.
     """
     for secret in secrets:
-        text = text.replace(secret, HIDDEN)
+        text = text.replace(secret, REDACTED_TEXT)
     for pattern in _SECRET_PATTERNS:
-        text = pattern.sub(rf"\1{HIDDEN}", text)
+        text = pattern.sub(rf"\1{REDACTED_TEXT}", text)
     return text
 
 
@@ -88,21 +141,8 @@ def _secrets_in(value: object) -> Iterator[str]:
         yield from re.findall(r"[?&](?:ssl)?password=([^&]+)", str(value))
 
 
-REPEAT_WINDOW_SECONDS = 30
-TRANSIENT_SECONDS = 30
-# aiokafka logs these messages as errors and then retries. A new broker, a new topic or a rebalance causes
-# them.
-_TRANSIENT_KAFKA_ERRORS = (
-    "Topic %s not found in cluster metadata",
-    "Group Coordinator Request failed",
-    "Failed fetch offsets from",
-    "OffsetCommit failed for group %s due to group error",
-)
-
-
 class RepeatFilter(logging.Filter):
-    """Logs each kind of warning at most once in 30 seconds. A one-minute outage would otherwise log
-    thousands.
+    """Logs each kind of warning at most once in 30 seconds, so that an outage does not log thousands.
 
     An error is logged once for each request, so that it can be found by the request's id. Its traceback is
     included only once in 30 seconds.
@@ -150,16 +190,9 @@ class TransientKafkaErrorFilter(logging.Filter):
             return True
         now = record.created
         first_seen, last_seen = self._streaks.get(template, (now, now))
-        first_seen = first_seen if now - last_seen < TRANSIENT_SECONDS else now
+        first_seen = first_seen if now - last_seen < TRANSIENT_ERROR_SECONDS else now
         self._streaks[template] = first_seen, now
-        return now - first_seen >= TRANSIENT_SECONDS
-
-
-MAX_MESSAGE = 8_000
-MAX_TRACEBACK_LENGTH = 32_000
-_VERBOSE_LIBRARIES = ("aiokafka", "alembic", "authlib", "elastic_transport", "grpc", "urllib3")
-
-logger = logging.getLogger(__name__)
+        return now - first_seen >= TRANSIENT_ERROR_SECONDS
 
 
 class _EntryFormatter(logging.Formatter):
@@ -178,8 +211,8 @@ class _EntryFormatter(logging.Formatter):
             "logger": record.name,
             "message": self._redact_and_truncate(_message(record), MAX_MESSAGE),
         }
-        if request := request_ids.current():
-            entry["request_id"] = request
+        if request_id := request_ids.current():
+            entry["request_id"] = request_id
         if record.exc_info and (error := record.exc_info[1]):
             is_repeat = getattr(record, "is_repeat", False)
             lines = traceback.format_exception_only(error) if is_repeat else traceback.format_exception(error)
@@ -202,52 +235,18 @@ def _message(record: logging.LogRecord) -> str:
 
 def _as_text(entry: dict[str, str]) -> str:
     """Indents every line after the first, so that logged text cannot be mistaken for a new log entry."""
-    request = f" [{entry['request_id']}]" if "request_id" in entry else ""
-    first = f"{entry['time']} {entry['level'].upper()} {entry['logger']}{request}: {entry['message']}"
-    rest = entry["exception"].split("\n") if "exception" in entry else []
-    return "\n  | ".join(map(_printable, [first, *rest]))
+    request_suffix = f" [{entry['request_id']}]" if "request_id" in entry else ""
+    first_line = (
+        f"{entry['time']} {entry['level'].upper()} {entry['logger']}{request_suffix}: {entry['message']}"
+    )
+    traceback_lines = entry["exception"].split("\n") if "exception" in entry else []
+    return "\n  | ".join(map(_printable, [first_line, *traceback_lines]))
 
 
 def _printable(text: str) -> str:
+    """Escapes control characters, including line breaks."""
     return (
         text
         if text.isprintable()
         else "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
     )
-
-
-def start_logging(settings: "Settings") -> None:
-    handler = logging.StreamHandler()
-    handler.addFilter(TransientKafkaErrorFilter())
-    handler.addFilter(RepeatFilter())
-    handler.setFormatter(_EntryFormatter(secrets_of(settings), as_json=settings.log_format == "json"))
-    logging.basicConfig(level=settings.log_level.upper(), handlers=[handler], force=True)
-    for name in _VERBOSE_LIBRARIES:
-        # At debug level these libraries log what they send, including credentials.
-        logging.getLogger(name).setLevel(logging.INFO if settings.log_level == "debug" else logging.ERROR)
-    _capture_uncaught_errors()
-
-
-def _capture_uncaught_errors() -> None:
-    """Sends warnings and uncaught exceptions through the log, so that they are formatted and redacted."""
-    logging.captureWarnings(True)
-    sys.excepthook = lambda _, error, __: logger.critical("the process failed", exc_info=error)
-    threading.excepthook = lambda failure: logger.error("a thread failed", exc_info=failure.exc_value)
-    sys.unraisablehook = lambda unraisable: logger.error(
-        "an error was ignored", exc_info=unraisable.exc_value
-    )
-
-
-def report_fatal_error(message: str) -> None:
-    """Reports the error that ends the process: as a log entry if the log is JSON, or else as a plain line."""
-    formatters = (handler.formatter for handler in logging.getLogger().handlers)
-    entry_formatter = next(
-        (formatter for formatter in formatters if isinstance(formatter, _EntryFormatter)), None
-    )
-    if entry_formatter and entry_formatter.as_json:
-        logger.critical("%s", message)
-    else:
-        print(
-            f"barograph: {redact(message, entry_formatter.secrets if entry_formatter else ())}",
-            file=sys.stderr,
-        )

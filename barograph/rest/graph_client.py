@@ -28,11 +28,13 @@ class GraphClient:
     def identity(self) -> Identity | None:
         return self._context.caller.identity
 
-    async def execute(self, operation: str, path: str, missing: str = "", /, **variables: object) -> Any:
+    async def execute(
+        self, operation: str, path: str, not_found_message: str = "", /, **variables: object
+    ) -> Any:
         """Runs an operation and returns the value at the dotted `path` of its data.
 
-        If that value is null, raises NOT_FOUND with the message `missing`. If a subgraph outage affects only
-        a field nested inside the value, the field stays null and is listed in its object's `unavailable`. Any
+        If that value is null, raises NOT_FOUND with `not_found_message`. If a subgraph outage affects only a
+        field nested inside the value, the field stays null and is listed in its object's `unavailable`. Any
         other error is raised as a RequestError.
         """
         self.operation = operation
@@ -49,7 +51,9 @@ class GraphClient:
             parent["unavailable"] = sorted({*parent.get("unavailable", ()), field})
             self.outages.append(error)
         if value is None:
-            raise RequestError.with_code(ErrorCode.NOT_FOUND, missing or "There is no such thing.")
+            raise RequestError.with_code(
+                ErrorCode.NOT_FOUND, not_found_message or "The resource was not found."
+            )
         return value
 
 

@@ -1,6 +1,7 @@
 """The REST routes under `/v1/locations`: search, a location's weather, and its daily history as JSON or CSV.
 
-Each route runs a fixed GraphQL query.
+Each route runs a fixed GraphQL query through its `graph` parameter. A location is a town, an airport, or a
+site (a custom location defined by coordinates).
 """
 
 import csv
@@ -23,12 +24,18 @@ from barograph.rest.models import (
     Location,
     LocationInFull,
     Units,
-    selection,
+    selection_set,
 )
 from barograph.rest.routing import as_json, graph_router
 from core.http.graphql import Json
 from gateway.errors import ErrorCode, RequestError
 from gateway.transports.negotiation import JSON, media_ranges, preference
+
+CSV = "text/csv"
+# The cells hold only numbers, dates and our own enum values. Without user text, CSV formula injection is
+# impossible.
+CSV_COLUMNS = selection_set(Day).split()
+MAX_FILE_NAME_LENGTH = 40
 
 SEARCH_QUERY = f"""query RestSearch(
     $search: String, $near: Near, $country: String, $first: Int!, $units: Units!
@@ -38,11 +45,24 @@ SEARCH_QUERY = f"""query RestSearch(
 LOCATION_QUERY = f"""query RestLocation($id: ID!, $forecast: Boolean!, $days: Int!, $units: Units!) {{
     location(id: $id) {{
         {LOCATION_FIELDS}
-        alerts {{ {selection(Alert)} }}
-        forecast(days: $days, units: $units) @include(if: $forecast) {{ {selection(ForecastDay)} }}
+        alerts {{ {selection_set(Alert)} }}
+        forecast(days: $days, units: $units) @include(if: $forecast) {{ {selection_set(ForecastDay)} }}
     }}
 }}"""
+HISTORY_QUERY = f"""query RestHistory($id: ID!, $first: Date!, $last: Date!, $units: Units!) {{
+    location(id: $id) {{ history(from: $first, to: $last, units: $units) {{ {selection_set(Day)} }} }}
+}}"""
+NAME_QUERY = "query RestLocationName($id: ID!) { location(id: $id) { name } }"
 
+
+def _require_iso_date(text: str) -> str:
+    # Without this check, Pydantic would read 20260301 as a Unix timestamp.
+    if not re.fullmatch(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", text):
+        raise PydanticCustomError("date", "Input should be a day, such as 2026-03-01")
+    return text
+
+
+Date = Annotated[date, BeforeValidator(_require_iso_date)]
 LocationId = Annotated[
     str, Path(description="A GeoNames id, an ICAO code or a site's id.", examples=["EGLL"])
 ]
@@ -99,28 +119,6 @@ async def get_location(
     )
 
 
-CSV = "text/csv"
-# The cells hold only numbers, dates and our own enum values. Without user text, CSV formula injection is
-# impossible.
-CSV_COLUMNS = selection(Day).split()
-MAX_FILE_NAME_LENGTH = 40
-
-HISTORY_QUERY = f"""query RestHistory($id: ID!, $first: Date!, $last: Date!, $units: Units!) {{
-    location(id: $id) {{ history(from: $first, to: $last, units: $units) {{ {selection(Day)} }} }}
-}}"""
-NAME_QUERY = "query RestLocationName($id: ID!) { location(id: $id) { name } }"
-
-
-def _require_iso_date(text: str) -> str:
-    # Without this check, Pydantic would read 20260301 as a Unix timestamp.
-    if not re.fullmatch(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", text):
-        raise PydanticCustomError("date", "Input should be a day, such as 2026-03-01")
-    return text
-
-
-Date = Annotated[date, BeforeValidator(_require_iso_date)]
-
-
 @router.get(
     "/locations/{id}/historical",
     summary="A location's past days",
@@ -139,9 +137,9 @@ async def get_history(
     ] = None,
 ) -> Response:
     """Returns each day that has readings, oldest first. The range is inclusive and at most 1,830 days."""
-    span = {"first": first.isoformat(), "last": last.isoformat()}
+    date_range = {"first": first.isoformat(), "last": last.isoformat()}
     days = await graph.execute(
-        HISTORY_QUERY, "location.history", unknown_location_message(id), id=id, units=units, **span
+        HISTORY_QUERY, "location.history", unknown_location_message(id), id=id, units=units, **date_range
     )
     if output_format == "json" or (
         output_format is None and not _prefers_csv(request.headers.get("accept", ""))

@@ -1,7 +1,7 @@
 """The Pydantic models that several REST routes share.
 
-Each response model has two uses: it describes the response in OpenAPI, and `selection` turns it into the
-GraphQL selection set that fetches the response.
+Each response model has two uses: it describes the response in OpenAPI, and `selection_set` turns it into
+the GraphQL selection set that fetches the response.
 """
 
 from datetime import date, datetime
@@ -19,10 +19,10 @@ class RestModel(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, defer_build=True)
 
 
-def selection(model: type[RestModel]) -> str:
+def selection_set(model: type[RestModel]) -> str:
     """Returns the GraphQL selection of a model's required fields. Each route adds the optional ones."""
     return " ".join(
-        f"{field.alias} {{ {selection(field.annotation)} }}"
+        f"{field.alias} {{ {selection_set(field.annotation)} }}"
         if isinstance(field.annotation, type) and issubclass(field.annotation, RestModel)
         else str(field.alias)
         for field in model.model_fields.values()
@@ -118,6 +118,6 @@ class LocationInFull(Location):
     forecast: list[ForecastDay] | None = Field(None, description="Present only with `forecast=true`.")
 
 
-LOCATION_FIELDS = f"""{selection(Location)}
-    current(units: $units) {{ {selection(DataPoint)} }}
-    today(units: $units) {{ {selection(ForecastDay)} }}"""
+LOCATION_FIELDS = f"""{selection_set(Location)}
+    current(units: $units) {{ {selection_set(DataPoint)} }}
+    today(units: $units) {{ {selection_set(ForecastDay)} }}"""

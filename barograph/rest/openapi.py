@@ -1,7 +1,7 @@
 """Adds to /openapi.json what FastAPI cannot derive by itself.
 
-That is the security schemes, and the telemetry endpoint, which is a plain ASGI app rather than a FastAPI
-route.
+It adds the security schemes and `/v1/telemetry`. That route receives stations' readings, and is a plain ASGI
+app rather than a FastAPI route.
 """
 
 import msgspec
@@ -56,6 +56,7 @@ def extend_openapi(process: Process, document: Json) -> None:
 
 
 def _sensors_schema() -> Json:
+    """The schema of a reading's `sensors`: its measurements other than the standard weather fields."""
     kinds = [kind for kind in KINDS.values() if kind.name != CUSTOM]
     kind_list = ", ".join(f"`{kind.name}` ({kind.unit})" if kind.unit else f"`{kind.name}`" for kind in kinds)
     return {
@@ -70,6 +71,7 @@ def _sensors_schema() -> Json:
 
 
 def _telemetry_operation(schemas: Json) -> Json:
+    """Returns the OpenAPI operation for `/v1/telemetry`, and adds its component schemas to `schemas`."""
     from ingest.endpoints.telemetry import SentReading
     from ingest.intake import MAX_IDEMPOTENCY_KEY, MAX_READINGS
 

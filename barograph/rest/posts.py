@@ -1,6 +1,7 @@
-"""The REST routes for posts, likes and the caller's feed.
+"""The REST routes for users' posts, likes and the caller's feed.
 
-A post may share (repost) another post. Each route runs one fixed GraphQL operation.
+A post may share (repost) another post. Each route runs one fixed GraphQL operation through its `graph`
+parameter. An operator is an administrator.
 """
 
 from datetime import datetime
@@ -10,7 +11,7 @@ from fastapi import Path, Query, Response
 from pydantic import ConfigDict, Field
 
 from barograph.rest.graph_client import Graph
-from barograph.rest.models import RestModel, selection
+from barograph.rest.models import RestModel, selection_set
 from barograph.rest.routing import as_json, graph_router
 from barograph.rest.users import NamedLocation
 
@@ -74,7 +75,8 @@ class Liking(RestModel):
 
 
 _SHARED_POST_FIELDS = (
-    f"{selection(SharedPost)} author {{ {selection(Author)} }} location {{ {selection(NamedLocation)} }}"
+    f"{selection_set(SharedPost)} author {{ {selection_set(Author)} }} "
+    f"location {{ {selection_set(NamedLocation)} }}"
 )
 POST_FIELDS = f"{_SHARED_POST_FIELDS} sharing {{ {_SHARED_POST_FIELDS} }}"
 CREATE_MUTATION = f"""mutation RestCreatePost($text: String!, $locationId: ID, $sharing: ID) {{
@@ -88,7 +90,10 @@ LIKE_MUTATION = f"""mutation RestLikePost($id: ID!, $like: Boolean!) {{
     likePost(id: $id, like: $like) {{ {POST_FIELDS} }}
 }}"""
 FEED_QUERY = f"""query RestFeed($first: Int!, $after: String) {{
-    feed(first: $first, after: $after) {{ nodes {{ {POST_FIELDS} }} pageInfo {{ {selection(PageInfo)} }} }}
+    feed(first: $first, after: $after) {{
+        nodes {{ {POST_FIELDS} }}
+        pageInfo {{ {selection_set(PageInfo)} }}
+    }}
 }}"""
 
 PostId = Annotated[str, Path(examples=["post:1"])]

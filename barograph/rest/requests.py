@@ -1,7 +1,7 @@
-"""The REST routes for request statistics, which only operators may use.
+"""The REST routes for request statistics, which only operators (administrators) may use.
 
-Other services report the requests that they served to `POST /v1/requests`. `GET /v1/requests/top` ranks the
-operations in those reports together with the gateway's own.
+Other services report the requests that they served to `POST /v1/requests`; these are called captured
+requests. `GET /v1/requests/top` ranks their operations together with the gateway's own.
 """
 
 from secrets import token_hex
@@ -12,7 +12,7 @@ from pydantic import AwareDatetime, BeforeValidator, ConfigDict, Field, StrictIn
 from pydantic_core import PydanticCustomError
 
 from barograph.rest.graph_client import Graph
-from barograph.rest.models import RestModel, selection
+from barograph.rest.models import RestModel, selection_set
 from barograph.rest.routing import as_json, graph_router
 from core import clock
 from core.clock import DAY, MINUTE
@@ -27,16 +27,16 @@ MAX_BODY_BYTES = 4 * 2**20
 MAX_DAYS_BACK = 30
 MAX_MINUTES_AHEAD = 10
 
-Text = Annotated[str, Field(min_length=1, max_length=MAX_NAME, pattern=r"^[^\x00]*$")]
+BoundedText = Annotated[str, Field(min_length=1, max_length=MAX_NAME, pattern=r"^[^\x00]*$")]
 
 
 class ServedRequest(RestModel):
     model_config = ConfigDict(extra="forbid")
 
-    request_id: Text = Field(description="Each id is counted once, however often it is sent.")
-    operation: Text
-    status: Annotated[StrictInt, Field(ge=0, le=999)] | Text | None = None
-    caller: Text | None = None
+    request_id: BoundedText = Field(description="Each id is counted once, however often it is sent.")
+    operation: BoundedText
+    status: Annotated[StrictInt, Field(ge=0, le=999)] | BoundedText | None = None
+    caller: BoundedText | None = None
     time: AwareDatetime | None = Field(
         None, description=f"Defaults to now. It may be at most {MAX_DAYS_BACK} days in the past."
     )
@@ -55,11 +55,11 @@ class ServedRequest(RestModel):
         age = clock.now() - clock.to_millis(time) if time else 0
         if age > MAX_DAYS_BACK * DAY:
             raise PydanticCustomError(
-                "time", f"It is more than {MAX_DAYS_BACK} days back; leave that request out"
+                "time", f"It is more than {MAX_DAYS_BACK} days back, which is too old; omit that request"
             )
         if age < -MAX_MINUTES_AHEAD * MINUTE:
             message = (
-                f"It is more than {MAX_MINUTES_AHEAD} minutes ahead; check the sender's clock and offset"
+                f"It is more than {MAX_MINUTES_AHEAD} minutes ahead; check the sender's clock and UTC offset"
             )
             raise PydanticCustomError("time", message)
         return time
@@ -97,7 +97,7 @@ Batch = Annotated[list[ServedRequest], BeforeValidator(_as_list, json_schema_inp
 Unit = Literal["minutes", "hours", "days", "MINUTES", "HOURS", "DAYS"]
 
 TOP_QUERY = f"""query RestTopRequests($k: Int!, $last: Window!) {{
-    trendingOperations(k: $k, last: $last) {{ {selection(Trend)} }}
+    trendingOperations(k: $k, last: $last) {{ {selection_set(Trend)} }}
 }}"""
 
 router = graph_router("requests", signed_in=True, max_body_bytes=MAX_BODY_BYTES)
@@ -127,7 +127,7 @@ async def capture(request: Request, body: Batch) -> Response:
     try:
         await log.append(REQUESTS.messages(token_hex(4), events))
     except UnavailableError:
-        message = "The event log cannot be reached. Send the same again; none will count twice."
+        message = "The event log cannot be reached. Send the requests again; none will be counted twice."
         raise RequestError.with_code(ErrorCode.SUBGRAPH_UNAVAILABLE, message) from None
     return as_json({"accepted": len(events)}, 201)
 

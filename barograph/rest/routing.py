@@ -23,52 +23,12 @@ from gateway.errors import ErrorCode, RequestError
 from gateway.persisted.http_caching import cache_headers, is_unchanged
 from gateway.service import Service
 
+Handler = Callable[[Request], Coroutine[Any, Any, Response]]
+
 DEFAULT_MAX_BODY_BYTES = 64 * 2**10
 MAX_NESTING = 8
-
-_TOO_DEEP = f"The body is nested deeper than the limit of {MAX_NESTING} levels."
-
-
-async def with_checked_body(request: Request, limit: int) -> Request:
-    """Reads the body and checks its size, media type and nesting before FastAPI parses it.
-
-    Returns a request from which the body can be read again.
-    """
-    try:
-        body = await read_body(request.scope, request.receive, limit)
-    except BodyTooLargeError as error:
-        raise OverLimitError(413, str(error)) from None
-    if body:
-        _check_json(body, request.headers.get("content-type", ""))
-
-    async def replay_body() -> Message:
-        return {"type": "http.request", "body": body}
-
-    return Request(request.scope, replay_body)
-
-
-def _check_json(body: bytes, content_type: str) -> None:
-    if content_type.partition(";")[0].strip().lower() != "application/json":
-        raise RejectedRequestError(415, "Send the body with Content-Type: application/json.")
-    try:
-        # Unlike FastAPI's parser, msgspec rejects NaN and unpaired surrogates, which no data store accepts.
-        value = msgspec.json.decode(body)
-    except RecursionError:
-        raise OverLimitError(400, _TOO_DEEP) from None
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise RejectedRequestError(400, f"The body is not JSON in UTF-8: {error}") from None
-    if not _is_within_depth(value, MAX_NESTING):
-        raise OverLimitError(400, _TOO_DEEP)
-
-
-def _is_within_depth(value: object, levels: int) -> bool:
-    if not isinstance(value, dict | list):
-        return True
-    children = value.values() if isinstance(value, dict) else value
-    return levels > 0 and all(_is_within_depth(child, levels - 1) for child in children)
-
-
-RETRY_SECONDS = 5
+RETRY_AFTER_SECONDS = 5
+_TOO_DEEP_MESSAGE = f"The body is nested deeper than the limit of {MAX_NESTING} levels."
 
 # The HTTP status for each GraphQL error code.
 STATUSES: dict[str, int] = {
@@ -87,28 +47,10 @@ STATUSES: dict[str, int] = {
     ErrorCode.GRAPHQL_VALIDATION_FAILED: 500,
     ErrorCode.PERSISTED_QUERY_NOT_FOUND: 500,
 }
+# Where several codes share a status, the first one listed is used.
 _CODE_BY_STATUS = {status: code for code, status in reversed(STATUSES.items())}
-_RETRY_HEADER = {"retry-after": str(RETRY_SECONDS)}
+_RETRY_HEADER = {"retry-after": str(RETRY_AFTER_SECONDS)}
 _HEADERS_BY_STATUS = {401: {"www-authenticate": "Bearer"}, 429: _RETRY_HEADER, 503: _RETRY_HEADER}
-
-
-def graphql_error_response(error: RequestError) -> JSONResponse:
-    """Converts a GraphQL error to a problem details response."""
-    status = STATUSES.get(error.code, 500)
-    return problem(status, str(error), _HEADERS_BY_STATUS.get(status), code=error.code)
-
-
-def rejection_response(error: RejectedRequestError) -> JSONResponse:
-    """Converts an HTTP-level rejection to a problem details response, with a matching GraphQL error code."""
-    error_headers = {name.decode().lower(): value.decode("latin-1") for name, value in error.headers}
-    default_code = ErrorCode.LIMIT_EXCEEDED if isinstance(error, OverLimitError) else ErrorCode.BAD_USER_INPUT
-    code = _CODE_BY_STATUS.get(error.status, default_code)
-    return problem(
-        error.status, str(error), _HEADERS_BY_STATUS.get(error.status, {}) | error_headers, code=code
-    )
-
-
-Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
 _COMMON_ERRORS = {
     401: "The token is not valid, or is missing where one is needed.",
@@ -130,15 +72,17 @@ _SIGNED_IN_SECURITY: list[dict[str, list[str]]] = [{"accessToken": []}, {"sessio
 def graph_router(
     tag: str, *, signed_in: bool = False, max_body_bytes: int = DEFAULT_MAX_BODY_BYTES
 ) -> APIRouter:
-    """Returns a router under `/v1` whose routes authenticate the caller and run operations on the gateway.
+    """Returns a router under `/v1` whose routes authenticate the caller and can run GraphQL operations.
 
-    `signed_in` only affects the OpenAPI description. Access is enforced when the operation runs.
+    `tag` groups the routes in OpenAPI. `signed_in` also affects only OpenAPI, because access is enforced when
+    the operation runs.
     """
 
     class Route(APIRoute):
         def __init__(self, *arguments: Any, **options: Any) -> None:
             super().__init__(*arguments, **options)
             self.openapi_extra = {
+                # In OpenAPI, the empty requirement means that credentials are optional.
                 "security": _SIGNED_IN_SECURITY if signed_in else [{}, *_SIGNED_IN_SECURITY]
             }
             self.responses |= problems.openapi_responses(
@@ -191,7 +135,7 @@ def _with_cache_headers(request: Request, graph: GraphClient, response: Response
 
 
 async def _run_handler(request: Request, handler: Handler, body_limit: int | None) -> Response:
-    """Runs the route and turns its errors into problem details. A GET is cancelled on disconnect."""
+    """Runs the route, and turns its errors into problem details. A GET is cancelled if its client leaves."""
     try:
         if request.method == "GET":
             async with cancelled_on_disconnect(request.receive):
@@ -205,3 +149,58 @@ async def _run_handler(request: Request, handler: Handler, body_limit: int | Non
         return graphql_error_response(error)
     except ClientGoneError:
         return Response(status_code=400)
+
+
+async def with_checked_body(request: Request, limit: int) -> Request:
+    """Reads the body and checks its size, media type and nesting before FastAPI parses it.
+
+    Returns a request from which the body can be read again.
+    """
+    try:
+        body = await read_body(request.scope, request.receive, limit)
+    except BodyTooLargeError as error:
+        raise OverLimitError(413, str(error)) from None
+    if body:
+        _check_json(body, request.headers.get("content-type", ""))
+
+    async def replay_body() -> Message:
+        return {"type": "http.request", "body": body}
+
+    return Request(request.scope, replay_body)
+
+
+def _check_json(body: bytes, content_type: str) -> None:
+    if content_type.partition(";")[0].strip().lower() != "application/json":
+        raise RejectedRequestError(415, "Send the body with Content-Type: application/json.")
+    try:
+        # Unlike FastAPI's parser, msgspec rejects NaN and unpaired surrogates, which no data store accepts.
+        value = msgspec.json.decode(body)
+    except RecursionError:
+        raise OverLimitError(400, _TOO_DEEP_MESSAGE) from None
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise RejectedRequestError(400, f"The body is not JSON in UTF-8: {error}") from None
+    if not _is_within_depth(value, MAX_NESTING):
+        raise OverLimitError(400, _TOO_DEEP_MESSAGE)
+
+
+def _is_within_depth(value: object, levels: int) -> bool:
+    if not isinstance(value, dict | list):
+        return True
+    children = value.values() if isinstance(value, dict) else value
+    return levels > 0 and all(_is_within_depth(child, levels - 1) for child in children)
+
+
+def graphql_error_response(error: RequestError) -> JSONResponse:
+    """Converts a GraphQL error to a problem details response."""
+    status = STATUSES.get(error.code, 500)
+    return problem(status, str(error), _HEADERS_BY_STATUS.get(status), code=error.code)
+
+
+def rejection_response(error: RejectedRequestError) -> JSONResponse:
+    """Converts an HTTP-level rejection to a problem details response, with a matching GraphQL error code."""
+    error_headers = {name.decode().lower(): value.decode("latin-1") for name, value in error.headers}
+    default_code = ErrorCode.LIMIT_EXCEEDED if isinstance(error, OverLimitError) else ErrorCode.BAD_USER_INPUT
+    code = _CODE_BY_STATUS.get(error.status, default_code)
+    return problem(
+        error.status, str(error), _HEADERS_BY_STATUS.get(error.status, {}) | error_headers, code=code
+    )

@@ -1,7 +1,7 @@
 """The REST routes under `/v1/users/{id}`: a user's saved locations and alert subscriptions.
 
 Users may read and change their own data. Operators (administrators) may also read other users' data. Each
-route runs one fixed GraphQL operation.
+route runs one fixed GraphQL operation through its `graph` parameter.
 """
 
 from typing import Annotated
@@ -10,13 +10,66 @@ from fastapi import Depends, Path, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from barograph.rest.graph_client import Graph
-from barograph.rest.models import LOCATION_FIELDS, Location, RestModel, Units, selection
+from barograph.rest.models import LOCATION_FIELDS, Location, RestModel, Units, selection_set
 from barograph.rest.routing import as_json, graph_router
 from core.security.identity import USER_PREFIX
 from core.weather.alerts import AlertKind, Severity
 from gateway.errors import ErrorCode, RequestError
 
 ME = "me"
+
+
+class LocationToSave(BaseModel):
+    # Clients often send a GeoNames id as a JSON number.
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+    location: str = Field(description="The location's id.", examples=["EGLL"])
+
+
+class NamedLocation(RestModel):
+    id: str
+    name: str
+
+
+class AlertSubscription(RestModel):
+    location: NamedLocation | None = None
+    min_severity: Severity
+    kinds: list[AlertKind]
+
+
+class WantedAlerts(RestModel):
+    """Omitted fields default as in GraphQL: every severity, and every kind of weather alert."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    min_severity: Severity | None = None
+    kinds: list[AlertKind] | None = Field(None, min_length=1)
+
+
+MY_LOCATIONS_QUERY = f"query RestMyLocations($units: Units!) {{ me {{ locations {{ {LOCATION_FIELDS} }} }} }}"
+USER_LOCATIONS_QUERY = f"""query RestUserLocations($id: ID!, $units: Units!) {{
+    user(id: $id) {{ locations {{ {LOCATION_FIELDS} }} }}
+}}"""
+SAVE_MUTATION = f"""mutation RestSaveLocation($id: ID!, $units: Units!) {{
+    saveLocation(locationId: $id) {{ locations {{ {LOCATION_FIELDS} }} }}
+}}"""
+REMOVE_MUTATION = "mutation RestRemoveLocation($id: ID!) { removeLocation(locationId: $id) { id } }"
+_SUBSCRIPTION_FIELDS = (
+    f"alertSubscriptions {{ location {{ {selection_set(NamedLocation)} }} "
+    f"{selection_set(AlertSubscription)} }}"
+)
+SUBSCRIBE_MUTATION = f"""mutation RestSubscribe(
+    $id: ID!
+    $minSeverity: Severity! = MINOR
+    $kinds: [AlertKind!]! = [OFFICIAL, FORECAST, PRESSURE_DROP, HIGH_WIND]
+) {{
+    subscribeToAlerts(locationId: $id, minSeverity: $minSeverity, kinds: $kinds) {{ {_SUBSCRIPTION_FIELDS} }}
+}}"""
+UNSUBSCRIBE_MUTATION = f"""mutation RestUnsubscribe($id: ID!) {{
+    unsubscribeFromAlerts(locationId: $id) {{ {_SUBSCRIPTION_FIELDS} }}
+}}"""
+
+LocationId = Annotated[str, Path(alias="locationId", examples=["EGLL"])]
 
 
 async def _readable_user(
@@ -49,24 +102,7 @@ async def _require_owner(user: ReadableUser) -> None:
 OWNER_ONLY = [Depends(_require_owner)]
 """The `dependencies` of a route that changes data. They allow only the user named in the path."""
 
-
-MY_LOCATIONS_QUERY = f"query RestMyLocations($units: Units!) {{ me {{ locations {{ {LOCATION_FIELDS} }} }} }}"
-USER_LOCATIONS_QUERY = f"""query RestUserLocations($id: ID!, $units: Units!) {{
-    user(id: $id) {{ locations {{ {LOCATION_FIELDS} }} }}
-}}"""
-SAVE_MUTATION = f"""mutation RestSaveLocation($id: ID!, $units: Units!) {{
-    saveLocation(locationId: $id) {{ locations {{ {LOCATION_FIELDS} }} }}
-}}"""
-REMOVE_MUTATION = "mutation RestRemoveLocation($id: ID!) { removeLocation(locationId: $id) { id } }"
-
 router = graph_router("users", signed_in=True)
-
-
-class LocationToSave(BaseModel):
-    # Clients often send a GeoNames id as a JSON number.
-    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
-
-    location: str = Field(description="The location's id.", examples=["EGLL"])
 
 
 @router.get("/users/{id}/locations", summary="A user's saved locations", response_model=list[Location])
@@ -74,8 +110,10 @@ async def list_saved_locations(graph: Graph, user: ReadableUser, units: Units) -
     """Only that user or an operator may list them."""
     if user == ME:
         return as_json(await graph.execute(MY_LOCATIONS_QUERY, "me.locations", units=units))
-    missing = f"There is no user {user!r:.80}."
-    return as_json(await graph.execute(USER_LOCATIONS_QUERY, "user.locations", missing, id=user, units=units))
+    not_found_message = f"There is no user {user!r:.80}."
+    return as_json(
+        await graph.execute(USER_LOCATIONS_QUERY, "user.locations", not_found_message, id=user, units=units)
+    )
 
 
 @router.post(
@@ -103,43 +141,6 @@ async def remove_location(
 ) -> Response:
     await graph.execute(REMOVE_MUTATION, "removeLocation", id=location)
     return Response(status_code=204)
-
-
-class NamedLocation(RestModel):
-    id: str
-    name: str
-
-
-class AlertSubscription(RestModel):
-    location: NamedLocation | None = None
-    min_severity: Severity
-    kinds: list[AlertKind]
-
-
-class WantedAlerts(RestModel):
-    """Omitted fields default as in GraphQL: every severity, and every kind of weather alert."""
-
-    model_config = ConfigDict(extra="forbid")
-
-    min_severity: Severity | None = None
-    kinds: list[AlertKind] | None = Field(None, min_length=1)
-
-
-_SUBSCRIPTION_FIELDS = (
-    f"alertSubscriptions {{ location {{ {selection(NamedLocation)} }} {selection(AlertSubscription)} }}"
-)
-SUBSCRIBE_MUTATION = f"""mutation RestSubscribe(
-    $id: ID!
-    $minSeverity: Severity! = MINOR
-    $kinds: [AlertKind!]! = [OFFICIAL, FORECAST, PRESSURE_DROP, HIGH_WIND]
-) {{
-    subscribeToAlerts(locationId: $id, minSeverity: $minSeverity, kinds: $kinds) {{ {_SUBSCRIPTION_FIELDS} }}
-}}"""
-UNSUBSCRIBE_MUTATION = f"""mutation RestUnsubscribe($id: ID!) {{
-    unsubscribeFromAlerts(locationId: $id) {{ {_SUBSCRIPTION_FIELDS} }}
-}}"""
-
-LocationId = Annotated[str, Path(alias="locationId", examples=["EGLL"])]
 
 
 @router.post(

@@ -1,4 +1,5 @@
-"""Runs a server process, whatever its roles: the HTTP server, worker processes, health probes and shutdown.
+"""Runs a server process: the HTTP server, worker processes, health probes and shutdown.
 
-This package knows nothing about the roles. `barograph.wiring` adds them to a `Process`.
+This package knows nothing about what is served. `barograph.wiring` adds the gateway, the subgraphs and the
+other components to a `Process`.
 """

@@ -23,6 +23,10 @@ DRAIN_SECONDS = 10
 """How long the requests and batches in progress may take to finish after the port has closed."""
 EXIT_SECONDS = 20
 """How long after the port has closed the process exits, even if it has not finished shutting down."""
+# A worker process that outlives its own exit deadline must be frozen, so it is killed.
+KILL_AFTER_SECONDS = EXIT_SECONDS + 2
+# A worker process that fails sooner than this after starting is not restarted, as it would only fail again.
+MIN_UPTIME_SECONDS = 10
 
 logger = logging.getLogger(__name__)
 
@@ -30,9 +34,9 @@ logger = logging.getLogger(__name__)
 class ShutdownSignal:
     """Listens for the signals that stop the process.
 
-    `requested` is set at once, and `due` is set when the port should close. After SIGTERM that is `delay`
-    seconds later, so that a load balancer can notice. After Ctrl-C or the supervisor's death there is no
-    delay.
+    The event `requested` is set at once, and `should_close` is set when the port should close. After SIGTERM
+    that is `delay` seconds later, so that a load balancer can notice. After Ctrl-C or the supervisor's death
+    there is no delay.
     """
 
     def __init__(self, delay: float) -> None:
@@ -45,7 +49,7 @@ class ShutdownSignal:
             self._loop.add_reader(supervisor.sentinel, self._on_supervisor_exit, supervisor.sentinel)
 
     def request(self, delay: float = 0) -> None:
-        """The earliest deadline applies, so a repeated signal changes nothing."""
+        """Starts the shutdown. If it is called again, the earliest deadline applies."""
         self.requested.set()
         self._loop.call_later(delay, self.due.set)
         # The deadline runs in a thread, because closing a connection to a frozen server can block even the
@@ -61,14 +65,10 @@ class ShutdownSignal:
 
 def _exit_now() -> None:
     """Exits with status 0, because everything that was acknowledged is already durable."""
-    logger.warning("still closing after %d s, so exiting now; a server may be frozen", EXIT_SECONDS)
+    logger.warning(
+        "shutdown has not finished after %d s, so exiting now; a server may be frozen", EXIT_SECONDS
+    )
     os._exit(0)
-
-
-# A worker process that fails sooner than this after starting is not restarted, as it would only fail again.
-STARTUP_SECONDS = 10
-# A worker process that outlives its own exit deadline must be frozen, so it is killed.
-KILL_AFTER_SECONDS = EXIT_SECONDS + 2
 
 
 def run_processes(count: int, run: Callable[[int], None], drain_delay: float) -> None:
@@ -96,7 +96,7 @@ def run_processes(count: int, run: Callable[[int], None], drain_delay: float) ->
             for index, (child, started_at) in children.items():
                 if child.exitcode is None:
                     continue
-                if child.exitcode > 0 and time.monotonic() - started_at < STARTUP_SECONDS:
+                if child.exitcode > 0 and time.monotonic() - started_at < MIN_UPTIME_SECONDS:
                     sys.exit(child.exitcode)
                 logger.error("process %d ended with status %d and will start again", index, child.exitcode)
                 children[index] = _start_child(run, index)

@@ -18,6 +18,7 @@ from barograph.serving.process import Process
 from core.observability.metrics import Metrics, exposition
 
 METRICS_PATH = "/metrics"
+FETCH_TIMEOUT_SECONDS = 3
 
 
 def metrics_of(process: Process) -> Metrics:
@@ -26,9 +27,6 @@ def metrics_of(process: Process) -> Metrics:
     if not isinstance(metrics, Metrics):
         metrics = process.routes[METRICS_PATH] = Metrics()
     return metrics
-
-
-FETCH_TIMEOUT_SECONDS = 3
 
 
 def open_metrics_sockets(count: int) -> list[socket.socket]:

@@ -14,11 +14,12 @@ logger = logging.getLogger(__name__)
 
 
 async def serve_with_request_id(app: App, scope: Scope, receive: Receive, send: Send) -> None:
-    """Runs the app under a request id, which appears in the response headers and in the request's log
-    entries.
+    """Runs the app under a request id, which appears in the response headers and in log entries.
 
-    An exception from the app becomes a problem details response, unless the response has already started.
+    An exception from the app becomes a problem details response (RFC 9457), unless the response has already
+    started.
     """
+    # `id_holder` is a one-item list that holds the id: the client's X-Request-Id, or a new one.
     id_holder = request_ids.begin(dict(scope["headers"]).get(RAW_HEADER))
     id_header = (RAW_HEADER, id_holder[0])
     has_started = False
@@ -45,9 +46,9 @@ async def serve_with_request_id(app: App, scope: Scope, receive: Receive, send: 
 
 
 class StatusRecorder:
-    """Records a request's method and response status, for a span or the debug log.
+    """Records a request's method and response status, for a tracing span or the debug log.
 
-    The URL is deliberately left out, because some URLs contain a station's key.
+    The URL is deliberately left out, because some URLs contain a weather station's secret key.
     """
 
     def __init__(self, scope: Scope, send: Send) -> None:

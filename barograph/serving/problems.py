@@ -59,7 +59,7 @@ def openapi_responses(descriptions: Mapping[int, str]) -> dict[int | str, dict[s
 async def handle_http_error(request: Request, error: HTTPException) -> JSONResponse:
     if error.status_code == 405:
         allowed = ", ".join(method for method in HTTPMethod if _allows_method(request, method))
-        return problem(405, f"This route takes {allowed}.", {"allow": allowed})
+        return problem(405, f"This route allows only {allowed}.", {"allow": allowed})
     if error.status_code == 404 and error.detail == HTTPStatus.NOT_FOUND.phrase:
         return problem(404, "There is no such route; /openapi.json lists them.")
     return problem(error.status_code, error.detail, error.headers)

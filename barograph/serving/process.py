@@ -1,7 +1,7 @@
 """`Process`, the root ASGI app of a server process.
 
-Each role (gateway, ingest, subgraph or worker) registers its routes, background tasks, readiness checks and
-shutdown steps on it.
+Each component that the process runs (the gateway, ingest endpoints, subgraphs or background workers)
+registers its routes, background tasks, readiness checks and shutdown steps on it.
 """
 
 import asyncio
@@ -26,11 +26,11 @@ if TYPE_CHECKING:
 
 
 class Process:
-    def __init__(self, resources: AsyncExitStack, tally_of_copies: CounterStore | None = None) -> None:
-        self.shared_rate_counters = tally_of_copies
+    def __init__(self, resources: AsyncExitStack, shared_rate_counters: CounterStore | None = None) -> None:
+        self.shared_rate_counters = shared_rate_counters
         """Rate-limit counters that are shared with the other worker processes on this port, if any."""
         self.resources = resources
-        """These are closed after the last request has finished."""
+        """The resources to close after the last request has finished."""
         self.routes: dict[str, App] = {}
         """Plain ASGI apps for the performance-critical routes, by exact path. FastAPI serves the rest."""
         self.shortcuts: dict[str, App] = {}
@@ -42,9 +42,9 @@ class Process:
         self.wrapped_web: App | None = None
         """Middleware that wraps the FastAPI app `web`. If set, it is called instead of `web`."""
         self.drains: list[Callable[[float], Awaitable[None]]] = []
-        """Each gracefully stops another service, such as gRPC or the workers, within the given seconds."""
+        """Functions that each stop a service, such as gRPC, gracefully within the given number of seconds."""
         self.stream_closers: list[Callable[[], None]] = []
-        """These end open streams when shutdown begins, because the server would otherwise wait for them."""
+        """Functions that end open streams at shutdown, because the server would otherwise wait for them."""
         self.on_listening: list[Callable[[], None]] = []
         self.readiness = Readiness()
         self.tracer: Tracer | None = None

@@ -18,14 +18,14 @@ OPTIONAL_WAIT_SECONDS = 0.5
 FRESH_SECONDS = 1.0
 # A check that has hung for this long is cancelled and started again.
 ABANDON_SECONDS = 10.0
-_NO_RESPONSE = "it has not responded"
+_NO_RESPONSE_ERROR = "it has not responded"
 
 logger = logging.getLogger(__name__)
 
 
 class Check(NamedTuple):
     name: str
-    """This is all that `/readyz` reveals, because an error's text may contain an address or a password."""
+    """`/readyz` reveals only this name, because an error's text may contain an address or a password."""
     run: Callable[[], Awaitable[object]]
     """Raises if the component does not work."""
     required: bool = False
@@ -52,11 +52,13 @@ class _Attempt(NamedTuple):
         return (
             self.previous_error
             if time.monotonic() - self.started_at < CHECK_TIMEOUT_SECONDS
-            else _NO_RESPONSE
+            else _NO_RESPONSE_ERROR
         )
 
 
 class Readiness:
+    """A process's readiness checks. They run on demand, and concurrent probes share their results."""
+
     def __init__(self) -> None:
         self.checks: list[Check] = []
         self.dynamic_checks: list[Callable[[], Iterable[Check]]] = []
@@ -66,7 +68,7 @@ class Readiness:
         self._failing: set[str] = set()
 
     async def verdict(self) -> Verdict:
-        checks = [*self.checks, *(check for source in self.dynamic_checks for check in source())]
+        checks = [*self.checks, *(check for list_checks in self.dynamic_checks for check in list_checks())]
         results = await asyncio.gather(*map(self._passes, checks))
         failing = [check for check, passed in zip(checks, results, strict=True) if not passed]
         return Verdict(
@@ -77,8 +79,8 @@ class Readiness:
     async def _passes(self, check: Check) -> bool:
         attempt = self._current_attempt(check)
         seconds = CHECK_TIMEOUT_SECONDS if check.required else OPTIONAL_WAIT_SECONDS
-        # The task is not cancelled on timeout. A cancelled client would first notify its server, which may be
-        # frozen.
+        # The task is not cancelled on timeout. A client library that is cancelled first notifies its server,
+        # and that would hang too if the server is frozen.
         await asyncio.wait([attempt.task], timeout=max(0, attempt.started_at + seconds - time.monotonic()))
         error = attempt.error()
         if error and check.name not in self._failing:
@@ -92,12 +94,12 @@ class Readiness:
     def _current_attempt(self, check: Check) -> _Attempt:
         """Returns the check's latest run, or starts a new one if that is too old."""
         now = time.monotonic()
-        previous_error: str | None = _NO_RESPONSE
+        previous_error: str | None = _NO_RESPONSE_ERROR
         if last := self._attempts.get(check.name):
             if now - last.started_at < (FRESH_SECONDS if last.task.done() else ABANDON_SECONDS):
                 return last
             # A probe waits the full timeout for a required check, so the previous result is never used.
-            previous_error = _NO_RESPONSE if check.required else last.error()
+            previous_error = _NO_RESPONSE_ERROR if check.required else last.error()
             last.task.cancel()
         attempt = self._attempts[check.name] = _Attempt(
             now, asyncio.create_task(_run_check(check)), previous_error

@@ -24,13 +24,13 @@ from core.rates.counters import SharedMemoryCounterStore
 from core.runtime import descriptors
 from core.settings import Settings
 
-# A limit on open files that allows fewer connections than this causes a warning.
-FEW_CONNECTIONS = 1_000
+# A warning is logged if the limit on open files allows fewer connections than this.
+RECOMMENDED_MIN_CONNECTIONS = 1_000
 # The garbage collector's threshold. At Python's default of 700 it scans the requests in progress again and
 # again, although they create no reference cycles.
 OBJECTS_BETWEEN_COLLECTIONS = 30_000
-# The event loop releases the GIL dozens of times for one reading. While another thread runs a history query,
-# the loop waits this long to get the GIL back each time. Python's default is 0.005.
+# The event loop releases the GIL dozens of times to handle one uploaded reading. While another thread runs a
+# long query, the loop waits this long to get the GIL back each time. Python's default is 0.005.
 GIL_SWITCH_SECONDS = 0.0005
 
 logger = logging.getLogger(__name__)
@@ -71,22 +71,23 @@ def free_address(host: str, port: int, option: str = "--port") -> Address:
 def fit_to_descriptors(settings: Settings, *, with_grpc: bool = False) -> tuple[Settings, ClientLimits]:
     """Raises the process's limit on open files, and lowers the connection limits to fit within it."""
     descriptors.raise_limit()
-    connections = descriptors.max_http_connections(beside_grpc=with_grpc)
-    # Subscribers are never evicted to make room, so they may use only 80% of the connections. The rest are
-    # for queries and readings.
-    subscribers = min(settings.max_connections, connections * 4 // 5)
+    max_connections = descriptors.max_http_connections(beside_grpc=with_grpc)
+    # Connections with GraphQL subscriptions are never evicted to make room, so they may use only 80% of the
+    # connections. The rest are for queries and uploads. The setting `max_connections` limits only
+    # subscribers.
+    max_subscribers = min(settings.max_connections, max_connections * 4 // 5)
     is_setting_lowered = (
-        "max_connections" in settings.model_fields_set and subscribers < settings.max_connections
+        "max_connections" in settings.model_fields_set and max_subscribers < settings.max_connections
     )
-    if is_setting_lowered or connections < FEW_CONNECTIONS:
+    if is_setting_lowered or max_connections < RECOMMENDED_MIN_CONNECTIONS:
         logger.warning(
             "the limit on open files allows only %d connections, %d of them subscribers; "
             "raise it with `ulimit -n`",
-            connections,
-            subscribers,
+            max_connections,
+            max_subscribers,
         )
-    fitted = settings.model_copy(update={"max_connections": subscribers})
-    return fitted, ClientLimits.from_settings(settings, connections)
+    fitted = settings.model_copy(update={"max_connections": max_subscribers})
+    return fitted, ClientLimits.from_settings(settings, max_connections)
 
 
 def run(
@@ -98,7 +99,8 @@ def run(
 ) -> None:
     """Serves until a signal stops it.
 
-    `assemble` adds the roles to each worker process. Its second argument is true in the first process.
+    `assemble` adds the routes and tasks to each worker process. Its second argument is true in the first
+    process. `drain_delay` is how many seconds the port stays open after SIGTERM.
     """
     rate_counters = SharedMemoryCounterStore() if process_count > 1 else None
     metrics_sockets = open_metrics_sockets(process_count) if process_count > 1 else []

@@ -22,9 +22,9 @@ from core.errors import BadInputError
 from core.http.asgi import App, Receive, Scope, Send, header
 from core.observability.spans import record_span
 
-FLUSH_SECONDS = 3
+FLUSH_TIMEOUT_SECONDS = 3
 _UNTRACED_PATHS = ("/healthz", "/readyz", "/metrics")
-_extract = TraceContextTextMapPropagator().extract
+_extract_trace_context = TraceContextTextMapPropagator().extract
 
 
 def start_tracing(resources: AsyncExitStack) -> Tracer:
@@ -59,7 +59,7 @@ async def _flush(provider: TracerProvider) -> None:
     # The flush runs in a daemon thread, because the SDK would wait 30 seconds for an unresponsive collector.
     flushing = threading.Thread(target=provider.shutdown, daemon=True)
     flushing.start()
-    await asyncio.to_thread(flushing.join, FLUSH_SECONDS)
+    await asyncio.to_thread(flushing.join, FLUSH_TIMEOUT_SECONDS)
 
 
 def traced(tracer: Tracer, route_pattern: Callable[[Scope], str], app: App) -> App:
@@ -72,7 +72,7 @@ def traced(tracer: Tracer, route_pattern: Callable[[Scope], str], app: App) -> A
         trace_headers = {name: header(scope, name.encode()) or "" for name in ("traceparent", "tracestate")}
         attributes = {"http.request.method": recorder.method}
         with record_span(
-            tracer, recorder.method, SpanKind.SERVER, attributes, _extract(trace_headers)
+            tracer, recorder.method, SpanKind.SERVER, attributes, _extract_trace_context(trace_headers)
         ) as span:
             try:
                 return await app(scope, receive, recorder.send)

@@ -25,15 +25,14 @@ class _WebApp(FastAPI):
 
 
 def web_app(readiness: Readiness, has_graphql: bool) -> FastAPI:
-    """Roles may append functions to the app's `state.openapi_hooks`, to extend /openapi.json when it is
-    built.
-    """
+    """Builds the app. Functions appended to its `state.openapi_hooks` can extend /openapi.json."""
     app = _WebApp(
         title="Barograph",
         version=version("barograph"),
         docs_url=None,
         redoc_url=None,
-        # Behind a proxy that terminates TLS, such a redirect would send the caller's token to an http:// URL.
+        # Behind a proxy that terminates TLS, a trailing-slash redirect would send the caller's token to an
+        # http:// URL.
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
         exception_handlers={

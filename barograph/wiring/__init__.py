@@ -1,1 +1,4 @@
-"""Adds roles (gateway, ingest, subgraphs and workers) to a server process. Start reading at `assembly.py`."""
+"""Adds roles to a server process: the gateway, ingest endpoints, subgraphs and background workers.
+
+Start reading at `assembly.py`.
+"""

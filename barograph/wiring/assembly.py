@@ -1,6 +1,8 @@
-"""Adds the chosen roles to a server process: the gateway, the ingest endpoints, subgraphs and workers.
+"""Adds the chosen roles to a server process.
 
-Each role is imported inside the function that adds it, so a process loads only the libraries that it needs.
+The roles are the GraphQL gateway (with the REST API and the console, which is the web interface), ingest (the
+endpoints that receive stations' readings), subgraphs, and background workers. Each is imported inside the
+function that adds it, so a process loads only the libraries that it needs.
 """
 
 import logging
@@ -27,10 +29,10 @@ from workers import WORKERS
 if TYPE_CHECKING:
     from subgraphs.hosting.local import LocalSubgraph
 
-PREPARE_SECONDS = 10
+TOPIC_CREATION_TIMEOUT_SECONDS = 10
 # Subgraphs that need a longer timeout, in seconds. Reading five years of hourly history takes seconds, and a
 # timeout would open the circuit breaker for every caller.
-LONGER_TIMEOUTS = {"history": 20}
+LONGER_SUBGRAPH_TIMEOUTS = {"history": 20}
 
 logger = logging.getLogger(__name__)
 
@@ -65,16 +67,18 @@ def _add_gateway(process: Process, connections: Connections, rates: RateLimits) 
     from gateway.subgraphs.registry import BuiltInSubgraph
 
     settings = connections.settings
-    token = TokenSigner(internal_secret(settings)).token
-    own_subgraphs = {
+    get_token = TokenSigner(internal_secret(settings)).token
+    built_in_subgraphs = {
         name: BuiltInSubgraph(
-            partial(_local_subgraph, connections, name), token, LONGER_TIMEOUTS.get(name, 0)
+            partial(_local_subgraph, connections, name), get_token, LONGER_SUBGRAPH_TIMEOUTS.get(name, 0)
         )
         for name in SUBGRAPHS
     }
     supergraph = settings.supergraph or SUPERGRAPH_FILE
     traffic = add_traffic(process, connections.log)
-    service = add_gateway(process, settings, supergraph, rates, own_subgraphs, connections, CATALOG, traffic)
+    service = add_gateway(
+        process, settings, supergraph, rates, built_in_subgraphs, connections, CATALOG, traffic
+    )
     add_auth_routes(process, connections, service)
     add_rest(process, service)
     add_console(process, settings)
@@ -82,6 +86,7 @@ def _add_gateway(process: Process, connections: Connections, rates: RateLimits) 
 
 
 def _local_subgraph(connections: Connections, name: str) -> "LocalSubgraph":
+    """Builds a subgraph that executes its queries in this process."""
     from subgraphs.hosting.local import LocalSubgraph
 
     connections.enable_database_watchdog()
@@ -114,11 +119,12 @@ async def _add_ingest(
     process.start(keep_running("following retired keys", intake.keys.follow_retirements))
     process.start(keep_running("the ingest heartbeat", partial(heartbeat.beat, connections.database)))
     process.routes[telemetry.PATH] = telemetry.TelemetryEndpoint(intake)
-    console_endpoints = consoles.ConsoleEndpoints(intake)
-    process.prefixes[consoles.WUNDERGROUND_PREFIX] = console_endpoints.wunderground
-    process.prefixes[consoles.ECOWITT_PREFIX] = console_endpoints.ecowitt
+    # These endpoints accept the upload protocols of off-the-shelf weather station consoles.
+    vendor_endpoints = consoles.ConsoleEndpoints(intake)
+    process.prefixes[consoles.WUNDERGROUND_PREFIX] = vendor_endpoints.wunderground
+    process.prefixes[consoles.ECOWITT_PREFIX] = vendor_endpoints.ecowitt
     try:
-        await within(PREPARE_SECONDS, "the event log", connections.log.prepare([READINGS]))
+        await within(TOPIC_CREATION_TIMEOUT_SECONDS, "the event log", connections.log.prepare([READINGS]))
     except UnavailableError as error:
         logger.warning("readings will be rejected until this is fixed: %s", error)
     if grpc_address:

@@ -1,8 +1,8 @@
-"""Adds the GraphQL gateway to a process, with its cache, authentication, persisted queries and readiness
-checks.
+"""Adds the GraphQL gateway to a process, with its cache, authentication and persisted queries.
 
-This module imports no weather code, so `barograph gateway` can use it to serve any supergraph without a
-database.
+It also adds a readiness check for each remote subgraph. This module imports no weather code, so `barograph
+gateway` can use it to serve any supergraph without a database. A partner is an API client that may run only
+the operations registered for it.
 """
 
 import asyncio
@@ -46,7 +46,8 @@ from gateway.transports.cors import with_cors
 if TYPE_CHECKING:
     from core.connections import Connections
     from gateway.observability.tracing import GatewayTracer
-    from gateway.service import Service
+
+OPERATIONS_REFRESH_SECONDS = 1.0
 
 
 def add_gateway(
@@ -54,48 +55,46 @@ def add_gateway(
     settings: Settings,
     supergraph: Path,
     rates: RateLimits,
-    own: Mapping[str, BuiltInSubgraph],
+    built_in: Mapping[str, BuiltInSubgraph],
     connections: "Connections | None" = None,
     catalog: SubscriptionCatalog | None = None,
     traffic: TrafficCounter | None = None,
 ) -> Service:
     """Serves `/graphql`, and returns the service that executes operations.
 
-    `own` holds Barograph's built-in subgraphs. It is empty, and `connections` is None, for `barograph
-    gateway`.
+    With the standalone `barograph gateway`, `built_in` is empty and `connections` is None.
     """
-    directory, limits = SubgraphRegistry(settings, own), Limits.from_settings(settings)
-    process.resources.push_async_callback(directory.close)
-    cache, measures, traces = (
-        _build_cache(process, settings, connections),
-        GatewayMetrics(),
-        _build_traces(process),
-    )
+    subgraph_registry, limits = SubgraphRegistry(settings, built_in), Limits.from_settings(settings)
+    process.resources.push_async_callback(subgraph_registry.close)
+    cache = _build_cache(process, settings, connections)
+    metrics = GatewayMetrics()
+    tracer = _build_tracer(process)
 
     def wrap_subgraphs(subgraphs: Mapping[str, Subgraph]) -> dict[str, Subgraph]:
         """Wraps each subgraph client with tracing, then metrics, and outermost the cache."""
-        measured = measures.wrap(traces.wrap(subgraphs) if traces else subgraphs)
+        measured = metrics.wrap(tracer.wrap(subgraphs) if tracer else subgraphs)
         return cache.wrap(measured) if cache else measured
 
-    live = LiveSupergraph(supergraph, directory, limits, wrap_subgraphs)
-    process.start(live.watch())
-    add_subgraph_checks(process.readiness, lambda: directory.urls, own)
+    live_supergraph = LiveSupergraph(supergraph, subgraph_registry, limits, wrap_subgraphs)
+    process.start(live_supergraph.watch())
+    add_subgraph_checks(process.readiness, lambda: subgraph_registry.urls, built_in)
+    # `Admission` authenticates and rate-limits each caller.
     admission = Admission(rates, _build_credentials(process, settings, connections), settings.forward_headers)
     catalog = catalog or SubscriptionCatalog()
     configured_fields = {name: FieldTraits(latest_only=True) for name in settings.latest_only_fields}
     catalog = replace(catalog, fields={**configured_fields, **catalog.fields})
     persisted_documents = build_persisted_documents(process, settings, connections)
-    traced = traces.execute if traces else None
+    execute_traced = tracer.execute if tracer else None
     service = Service(
-        lambda: live.engine,
+        lambda: live_supergraph.engine,
         admission,
         persisted_documents,
         settings,
         catalog,
         traffic,
         cache,
-        measures,
-        traced,
+        metrics,
+        execute_traced,
     )
     app = GraphQLApp(
         service,
@@ -110,15 +109,14 @@ def add_gateway(
     process.shortcuts["/graphql"] = with_cors(app.serve_http, settings.cors_origins)
     process.wrapped_web = with_cors(process.web, settings.cors_origins)
     process.stream_closers.append(app.close)
-    metrics_of(process).registry.register(RequestMetrics(measures, cache))
+    metrics_of(process).registry.register(RequestMetrics(metrics, cache))
     return service
 
 
 def _build_cache(process: Process, settings: Settings, connections: "Connections | None") -> Cache | None:
     """Builds the response cache, or returns None if it is disabled.
 
-    Without a database nothing invalidates its entries, so it is then off unless the settings enable it
-    explicitly.
+    Without a database nothing invalidates its entries, so it must then be enabled explicitly.
     """
     if settings.response_cache == "off" or not (connections or "response_cache" in settings.model_fields_set):
         return None
@@ -132,7 +130,7 @@ def _build_cache(process: Process, settings: Settings, connections: "Connections
     return cache
 
 
-def _build_traces(process: Process) -> "GatewayTracer | None":
+def _build_tracer(process: Process) -> "GatewayTracer | None":
     if process.tracer is None:
         return None
     from gateway.observability.tracing import GatewayTracer
@@ -152,10 +150,11 @@ def _guard_forwarded_cookies(settings: Settings, scope: Scope) -> None:
 def _build_credentials(
     process: Process, settings: Settings, connections: "Connections | None"
 ) -> Credentials | None:
-    tokens = build_authenticator(process, settings, connections)
-    if not tokens.verifies_tokens:
+    """Returns the functions that identify a caller, or None if no kind of token can be verified."""
+    authenticator = build_authenticator(process, settings, connections)
+    if not authenticator.verifies_tokens:
         return None
-    return Credentials(tokens.identify, partial(session_token, settings=settings))
+    return Credentials(authenticator.identify, partial(session_token, settings=settings))
 
 
 def build_authenticator(
@@ -174,7 +173,7 @@ def build_authenticator(
     return Authenticator(own_tokens, issuer)
 
 
-def add_auth_routes(process: Process, connections: "Connections", service: "Service") -> None:
+def add_auth_routes(process: Process, connections: "Connections", service: Service) -> None:
     """Adds the OAuth token route for partners, and the browser's sign-in and sign-out routes."""
     from barograph.admin.tokens import load_keyring
 
@@ -195,15 +194,10 @@ def add_auth_routes(process: Process, connections: "Connections", service: "Serv
     process.routes["/auth/callback"] = callback
 
 
-OPERATIONS_REFRESH_SECONDS = 1.0
-
-
 def build_persisted_documents(
     process: Process, settings: Settings, connections: "Connections | None"
 ) -> Documents:
-    """Builds the store of persisted queries. With a database, it also polls for partners' registered
-    operations.
-    """
+    """Builds the store of persisted queries. With a database, it also polls for partners' operations."""
     if connections is None:
         return Documents(settings)
     from stores.access import persisted
@@ -222,15 +216,15 @@ async def _refresh_operations(registered: RegisteredOperations) -> None:
 
 
 def add_subgraph_checks(
-    readiness: Readiness, urls: Callable[[], Mapping[str, str]], own: Mapping[str, BuiltInSubgraph]
+    readiness: Readiness, urls: Callable[[], Mapping[str, str]], built_in: Mapping[str, BuiltInSubgraph]
 ) -> None:
     """Adds an optional readiness check for each subgraph that runs in another process."""
 
     def checks() -> Iterator[Check]:
         for name, url in urls().items():
             check = (
-                partial(_query_own_subgraph, url, own[name])
-                if name in own
+                partial(_query_built_in_subgraph, url, built_in[name])
+                if name in built_in
                 else partial(_connect_to_subgraph, url)
             )
             yield Check(f"subgraph:{name}", check)
@@ -238,11 +232,11 @@ def add_subgraph_checks(
     readiness.dynamic_checks.append(checks)
 
 
-async def _query_own_subgraph(url: str, own: BuiltInSubgraph) -> None:
+async def _query_built_in_subgraph(url: str, subgraph: BuiltInSubgraph) -> None:
     """Sends a real query, which also detects a frozen process or one with a different internal secret."""
     from gateway.subgraphs.remote import RemoteSubgraph
 
-    remote = RemoteSubgraph(url, own.token)
+    remote = RemoteSubgraph(url, subgraph.token)
     try:
         await remote.fetch("{ __typename }", {}, Caller(), mutation=False)
     finally:
@@ -250,8 +244,9 @@ async def _query_own_subgraph(url: str, own: BuiltInSubgraph) -> None:
 
 
 async def _connect_to_subgraph(url: str) -> None:
-    """Only opens a TCP connection, since a third-party subgraph may need a caller's headers or charge for
-    queries.
+    """Opens a TCP connection to a third-party subgraph.
+
+    It sends no query, because the subgraph may need a caller's headers or charge for queries.
     """
     parsed = URL(url)
     _, writer = await asyncio.open_connection(parsed.host, parsed.port)

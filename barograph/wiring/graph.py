@@ -35,8 +35,9 @@ def subgraph_sources(config: Path | None) -> dict[str, SubgraphSource]:
 
 
 def composed_files(sources: Mapping[str, SubgraphSource], config: Path | None) -> dict[Path, str]:
-    """Composes the subgraphs, and returns the expected content of each file: the config's supergraph file or,
-    without a config, the files in `schema/`.
+    """Composes the subgraphs, and returns the expected content of each generated file.
+
+    With a config, that is its supergraph file. Without one, it is the files in `schema/`.
     """
     supergraph = compose({name: (source.sdl, source.url) for name, source in sources.items()})
     if config:

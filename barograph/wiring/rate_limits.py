@@ -20,6 +20,6 @@ def rate_limits(process: Process, settings: Settings) -> RateLimits:
         process.resources.push_async_callback(redis.close)
     if counters is None:
         return RateLimits(settings)
-    sharing = CounterSync(counters)
-    process.start(keep_running("sharing rate limits", sharing.run))
-    return RateLimits(settings, sharing)
+    counter_sync = CounterSync(counters)
+    process.start(keep_running("sharing rate limits", counter_sync.run))
+    return RateLimits(settings, counter_sync)

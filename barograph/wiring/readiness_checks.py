@@ -1,6 +1,8 @@
-"""Builds the readiness checks for `/readyz`, and decides which of them a process's roles require.
+"""Builds the readiness checks for `/readyz`, and decides which of them a process requires.
 
-A failing required check makes the process unavailable. A failing optional check only marks it as degraded.
+That depends on its roles: the gateway and subgraphs serve queries, ingest receives readings, and workers
+consume events. A failing required check makes the process unavailable. A failing optional check only marks it
+as degraded.
 """
 
 import time
@@ -21,27 +23,27 @@ from core.errors import UnavailableError
 from core.runtime.tasks import within
 from core.settings import Settings
 
-# How long a check waits for the health snapshot or the disk's state. It is shorter than a probe's own wait,
-# so that an unresponsive server fails only its own check and not these as well.
+# How long a check waits for the health snapshot or the disk's state. It is shorter than the probe's wait for
+# an optional check, so that an unresponsive server fails only its own check and not `data_checks` too.
 SNAPSHOT_WAIT_SECONDS = 0.4
 # After this time, workers that still have no Kafka partitions no longer keep the process unready.
-JOIN_SECONDS = 30.0
-PING_SECONDS = 1.5
+GROUP_JOIN_TIMEOUT_SECONDS = 30.0
+PING_TIMEOUT_SECONDS = 1.5
 
 
 def server_checks(connections: Connections, roles: Roles) -> Iterator[Check]:
-    """Yields a check for each server that the process uses.
+    """Yields a check for each backing server (SQL, Kafka, Elasticsearch, Redis) that the process uses.
 
-    If a process has several roles, the needs of queries decide which servers are required. Next come those of
-    ingest, and last those of the workers.
+    If a process has several roles, only the most important one decides which servers are required: serving
+    queries comes first, then ingest, then the workers.
     """
     settings = connections.settings
     serves_queries = roles.gateway or bool(roles.subgraphs)
     # The ingest role caches the station keys that it has verified, so with Kafka it accepts readings even
     # while SQL is down.
     needs_sql = serves_queries or not roles.ingest or not settings.kafka
-    sql = "postgres" if settings.database_url else "sqlite"
-    yield Check(sql, partial(connections.database.read, _ping_sql), needs_sql)
+    sql_server = "postgres" if settings.database_url else "sqlite"
+    yield Check(sql_server, partial(connections.database.read, _ping_sql), needs_sql)
     if settings.kafka:
         yield Check("kafka", partial(_ping_kafka, settings), required=not serves_queries)
     uses_search = roles.subgraphs or roles.workers or (roles.gateway and not settings.subgraph_url)
@@ -78,15 +80,16 @@ def data_checks(health: CachedHealth, roles: Roles, resources: AsyncExitStack) -
 
 def partitions_check(settings: Settings, lacks_partitions: Callable[[], bool]) -> Check:
     """Keeps a starting process unready until its workers have their partitions, unless Kafka is down."""
-    deadline = time.monotonic() + JOIN_SECONDS
+    deadline = time.monotonic() + GROUP_JOIN_TIMEOUT_SECONDS
 
     async def check() -> None:
         nonlocal deadline
         if time.monotonic() > deadline or not lacks_partitions():
+            # From here on the check always passes, so a later rebalance cannot make the process unready.
             deadline = 0
             return
         try:
-            await within(PING_SECONDS, "Kafka", _ping_kafka(settings))
+            await within(PING_TIMEOUT_SECONDS, "Kafka", _ping_kafka(settings))
         except UnavailableError:
             return
         raise UnavailableError("the workers are joining their groups")

@@ -1,7 +1,8 @@
 """Describes Barograph's subscription fields to the gateway, which itself knows nothing about weather.
 
-From this catalog the gateway learns which subscriptions are the same for every caller and can share one
-upstream, which need only their latest event, and how to query the current cursor.
+A public subscription is the same for every caller, so its subscribers can share one subgraph subscription. A
+`latest_only` field may skip events for a slow subscriber. `current_cursor_query` fetches the position from
+which a stream can later be resumed.
 """
 
 from gateway.subscriptions.plan import FieldTraits, SubscriptionCatalog

@@ -1,7 +1,7 @@
 """Publishes the gateway's request counts to the `requests` topic, as totals once a second.
 
-The gateway counts requests by operation name and by the locations that they look up. The `trending` worker
-consumes the totals.
+The gateway counts requests by operation name and by the id of each location that they look up. Both are
+called names here. The `trending` worker consumes the totals, to rank operations and locations.
 """
 
 import asyncio
@@ -21,23 +21,24 @@ from core.runtime.tasks import keep_running, within
 from gateway.observability.traffic import TrafficCounter
 
 # The root fields whose lookups are counted, each with its argument that holds the location's id.
-LOOKUPS = {"location": "id"}
-# The most (minute, name) pairs that may wait to be sent, for operations and for locations each.
+COUNTED_FIELDS = {"location": "id"}
+# The most (minute, name) pairs that may wait to be sent. Operations and locations each have this limit.
 MAX_WAITING = 50_000
 NAMES_PER_EVENT = 1_000
-PREPARE_SECONDS = 10
-# Storing a name costs as much as serving a cached response, whatever its count. So under heavy traffic each
-# second sends only the busiest locations and those that have waited longest. The other locations' counts keep
-# accumulating.
+TOPIC_CREATION_TIMEOUT_SECONDS = 10
+# Storing one name's total costs as much as serving a cached response, whatever its count. So under heavy
+# traffic, each second sends only the busiest locations and those that have waited longest. The other
+# locations' counts keep accumulating.
 BUSIEST_PER_SEND = 100
 OLDEST_PER_SEND = 300
+# More than `OLDEST_PER_SEND` are sent if that is needed to send the whole backlog in about this time.
 SECONDS_TO_SEND_ALL = 20
 
 logger = logging.getLogger(__name__)
 
 
 def add_traffic(process: Process, log: EventLog) -> TrafficCounter:
-    traffic = TrafficCounter(LOOKUPS, MAX_NAME)
+    traffic = TrafficCounter(COUNTED_FIELDS, MAX_NAME)
     sender = TrafficSender(traffic, log, clock.now())
     # Resources close in reverse order, so this runs after the two tasks below have stopped.
     process.resources.push_async_callback(sender.close)
@@ -58,46 +59,47 @@ class TrafficSender:
         self._traffic = traffic
         self._log = log
         self._max_waiting = max_waiting
-        self._since = now
+        self._last_collected_at = now
         self._waiting: defaultdict[Kind, Counter[tuple[Millis, str]]] = defaultdict(Counter)
-        self._collected = asyncio.Event()
+        self._has_new_counts = asyncio.Event()
         self._dropped = 0
         self._unconfirmed: list[Message] = []
         """The log may already hold these messages, so they are resent unchanged, with the same ids."""
 
     def collect(self, now: Millis) -> None:
-        minute, self._since = self._since - self._since % MINUTE, now
+        """Moves the gateway's counts to the waiting totals, under the minute in which they were counted."""
+        minute, self._last_collected_at = self._last_collected_at - self._last_collected_at % MINUTE, now
         for (operation, *location_ids), count in self._traffic.drain().items():
             self._add_count(Kind.OPERATION, minute, operation, count)
             for location_id in location_ids:
                 self._add_count(Kind.LOCATION, minute, location_id, count)
         if self._waiting:
-            self._collected.set()
+            self._has_new_counts.set()
 
     async def send(self, *, everything: bool = True) -> None:
-        """Sends the waiting counts. Without `everything`, only the locations that are due are included."""
+        """Sends the waiting counts. Without `everything`, only the busiest and oldest locations are sent."""
         if self._unconfirmed:
             await self._send_unconfirmed()
         if self._waiting:
             self._unconfirmed = REQUESTS.messages(token_hex(4), list(self._take_totals(everything)))
             await self._send_unconfirmed()
         if self._dropped:
-            logger.warning("%d counts were dropped, as too many names waited for the log", self._dropped)
+            logger.warning("%d request counts were dropped because too many were unsent", self._dropped)
             self._dropped = 0
 
     async def keep_collecting(self) -> None:
         while True:
             # Collection happens on whole seconds, so that no collection spans two minutes.
-            due = self._since - self._since % SECOND + SECOND
+            due = self._last_collected_at - self._last_collected_at % SECOND + SECOND
             await asyncio.sleep(min(SECOND, due - clock.now()) / SECOND)
             self.collect(clock.now())
 
     async def keep_sending(self) -> None:
-        await within(PREPARE_SECONDS, "the event log", self._log.prepare([REQUESTS]))
+        await within(TOPIC_CREATION_TIMEOUT_SECONDS, "the event log", self._log.prepare([REQUESTS]))
         while True:
             await self.send(everything=False)
-            await self._collected.wait()
-            self._collected.clear()
+            await self._has_new_counts.wait()
+            self._has_new_counts.clear()
 
     async def close(self) -> None:
         self.collect(clock.now())
@@ -118,6 +120,7 @@ class TrafficSender:
             self._dropped += count
 
     def _take_totals(self, everything: bool) -> Iterator[Totals]:
+        """Removes counts from the waiting ones, and yields them as events, each with a random id."""
         for kind, waiting in list(self._waiting.items()):
             by_minute: defaultdict[Millis, list[tuple[str, int]]] = defaultdict(list)
             for minute, name in (

@@ -144,7 +144,7 @@ def test_a_flipped_bit_is_rejected_or_changes_nothing(file, tmp_path):
     assert rejections > 50
 
 
-def test_a_folder_in_use_is_not_restored_but_the_file_can_be_checked(file, target):
+def test_a_restore_into_a_folder_in_use_fails_but_the_backup_can_be_checked(file, target):
     with shared_folder_lock(Settings(data=target)):
         assert "Barograph is running" in restore_error(file, target)
         assert check_backup(file).made_at == 1000
@@ -209,7 +209,7 @@ def test_a_backup_overwrites_only_another_backup_and_only_once_it_is_complete(so
 
 
 @pytest.mark.parametrize("command", [commands.backup, commands.restore])
-def test_a_cluster_is_pointed_to_pg_dump(command, file, monkeypatch):
+def test_with_postgres_the_error_recommends_pg_dump(command, file, monkeypatch):
     cluster = Settings(data=file.parent, database_url="postgresql://127.0.0.1/unused")
     monkeypatch.setattr(commands, "settings_and_logging", lambda: cluster)
     with pytest.raises(BarographError, match="pg_dump"):

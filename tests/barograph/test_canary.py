@@ -31,9 +31,7 @@ ALSO_FAIL = {"location": {"history", "station", "feed"}, "alert": {"subscription
 
 @pytest.fixture
 async def split_installation(tmp_path):
-    """Yields a gateway with its cache enabled, and the route table of the separate app that serves its
-    subgraphs.
-    """
+    """Yields a gateway with its cache enabled, and the routes of the separate app for its subgraphs."""
     await seeded_locations.copy_to_sqlite(tmp_path)
     async with AsyncExitStack() as resources:
         subgraphs = Process(resources)

@@ -32,7 +32,9 @@ def run_sql(connections, statement):
     return connections.database.write(lambda sql: sql.exec_driver_sql(statement).close())
 
 
-async def test_a_reading_keeps_its_age_from_stage_to_stage(connections, command, monkeypatch):
+async def test_a_pending_readings_age_counts_from_its_acceptance_at_every_stage(
+    connections, command, monkeypatch
+):
     await wait_for_status(command, 0, "ok readings all are visible")
     assert await gauge(connections, "oldest_pending_reading_seconds") == 0
 

@@ -1,5 +1,6 @@
-"""Tests log trimming, `barograph status`, the metrics and `barograph dead-letters` with all of
-the workers.
+"""Tests log trimming, `barograph status`, the metrics and `barograph dead-letters`.
+
+The tests use all of Barograph's workers.
 """
 
 import re

@@ -36,8 +36,9 @@ REQUIRED_SERVERS = {
 
 @asynccontextmanager
 async def readiness_probe(checks):
-    """Serves these checks, and yields a function that calls `/readyz` and asserts that it leaks no address or
-    password.
+    """Serves these checks, and yields a function that calls `/readyz`.
+
+    That function also asserts that the response leaks no address or password.
     """
     process = Process(AsyncExitStack())
     process.readiness.checks += checks
@@ -151,5 +152,5 @@ async def test_concurrent_probes_share_one_run_of_a_frozen_check_until_it_is_aba
 
 async def test_a_subgraph_with_an_invalid_url_only_degrades_the_gateway():
     readiness = Readiness()
-    add_subgraph_checks(readiness, lambda: {"shop": "http://127.0.0.1:port/graphql"}, own={})
+    add_subgraph_checks(readiness, lambda: {"shop": "http://127.0.0.1:port/graphql"}, built_in={})
     assert await readiness.verdict() == ([], ["subgraph:shop"])

@@ -1,7 +1,8 @@
 """The base class of HTTP and WebSocket connections.
 
 It handles deadlines, write backpressure and closing. It also charges each connection's buffered bytes to a
-memory budget that the server's connections share; when that budget is full, slow clients are evicted.
+memory budget that the server's connections share (see `Pool`). When that budget is full, slow clients are
+evicted, which means that their connections are closed.
 """
 
 import asyncio
@@ -18,9 +19,10 @@ from barograph.serving.http.pool import READ_BYTES, BufferBudget, Pool
 
 GRACE_SECONDS = 1.0
 """A response or a small request is not evicted from a full memory budget until it is this old."""
-# The limits on how long, and how much, input is discarded by `close_after_lingering`.
+# `close_after_lingering` discards input for at most this long, and at most this many bytes of it.
 LINGER_SECONDS = 2.0
 LINGER_BYTES = 32 * 2**20
+# The SO_LINGER value (enabled, 0 seconds) that makes closing a socket send a TCP reset.
 _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 
 
@@ -40,10 +42,10 @@ class Connection(asyncio.BufferedProtocol, ABC):
         self.is_closing = False
         self._budget: BufferBudget | None = None
         self._blocked_at = self._progressed_at = 0.0
-        self._flushed = 0
+        self._flushed_bytes = 0
         self._drained: asyncio.Event | None = None
-        self._discarded = 0
-        self._is_paused = False
+        self._discarded_bytes = 0
+        self._is_reading_paused = False
 
     @abstractmethod
     def parse(self, data: memoryview) -> None:
@@ -66,7 +68,9 @@ class Connection(asyncio.BufferedProtocol, ABC):
         """Frees the buffers and notifies the app, once nothing more can be sent. It may be called twice."""
 
     def has_priority(self) -> bool:
-        """Whether the connection is uploading readings, which have a separate memory budget."""
+        """Whether a station is uploading readings on this connection. Uploads have their own
+        memory budget.
+        """
         return False
 
     def is_evictable(self) -> bool:
@@ -83,8 +87,8 @@ class Connection(asyncio.BufferedProtocol, ABC):
         if not self.is_closing:
             self.parse(self.pool.read_buffer[:nbytes])
             return
-        self._discarded += nbytes
-        if self._discarded > LINGER_BYTES:
+        self._discarded_bytes += nbytes
+        if self._discarded_bytes > LINGER_BYTES:
             self.transport.close()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -98,12 +102,12 @@ class Connection(asyncio.BufferedProtocol, ABC):
         self._abandon()
 
     def pause_writing(self) -> None:
-        self._flushed = 0
+        self._flushed_bytes = 0
         self._blocked_at = self._progressed_at = monotonic()
         self._drained = asyncio.Event()
 
     def resume_writing(self) -> None:
-        self._end_blocking()
+        self._unblock_writers()
         if self.is_closing:
             self.set_deadline(LINGER_SECONDS)
         self.update_budget()
@@ -118,12 +122,13 @@ class Connection(asyncio.BufferedProtocol, ABC):
             self.update_budget()
 
     async def drain(self) -> None:
+        """Waits until the transport has sent everything that was written."""
         if self._drained:
             await self._drained.wait()
 
     def set_reading(self, enabled: bool) -> None:
-        if enabled == self._is_paused and not self.transport.is_closing():
-            self._is_paused = not enabled
+        if enabled == self._is_reading_paused and not self.transport.is_closing():
+            self._is_reading_paused = not enabled
             (self.transport.resume_reading if enabled else self.transport.pause_reading)()
 
     def set_deadline(self, seconds: float) -> None:
@@ -132,6 +137,7 @@ class Connection(asyncio.BufferedProtocol, ABC):
         self.deadline = self.waiting_since + seconds
 
     def update_budget(self) -> None:
+        """Records how many bytes the connection holds, which may evict it or others if the budget is full."""
         size = self.unsent_bytes * self.copies_of_unsent + self.received_bytes()
         budget = self.pool.readings_budget if self.has_priority() else self.pool.public_budget
         if self._budget and self._budget is not budget:
@@ -155,9 +161,9 @@ class Connection(asyncio.BufferedProtocol, ABC):
     def check_deadlines(self, now: float) -> None:
         """Aborts the connection if the client has stopped reading, or times it out if input is overdue."""
         if self.unsent_bytes:
-            flushed = self.unsent_bytes - self.transport.get_write_buffer_size()
-            if flushed > self._flushed:
-                self._flushed, self._progressed_at = flushed, monotonic()
+            flushed_bytes = self.unsent_bytes - self.transport.get_write_buffer_size()
+            if flushed_bytes > self._flushed_bytes:
+                self._flushed_bytes, self._progressed_at = flushed_bytes, monotonic()
             elif now > self._progressed_at + self.pool.limits.body_seconds:
                 self.pool.count(Reason.UNREAD_RESPONSE)
                 self.abort()
@@ -169,9 +175,7 @@ class Connection(asyncio.BufferedProtocol, ABC):
                 self.time_out()
 
     def evict(self, reason: Reason) -> None:
-        """Frees the connection's memory or its slot, because the server has reached the limit that `reason`
-        names.
-        """
+        """Frees the connection's memory or its slot, because the server has reached the limit `reason`."""
         if self.unsent_bytes or not self.is_closing:
             self.pool.count(reason)
         if not (self.unsent_bytes or self.is_closing):
@@ -213,11 +217,11 @@ class Connection(asyncio.BufferedProtocol, ABC):
 
     def _abandon(self) -> None:
         self.is_closing = True
-        self._end_blocking()
+        self._unblock_writers()
         self.release()
         self.update_budget()
 
-    def _end_blocking(self) -> None:
+    def _unblock_writers(self) -> None:
         self.unsent_bytes = 0
         if self._drained:
             self._drained.set()

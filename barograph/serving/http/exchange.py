@@ -1,6 +1,7 @@
 """One HTTP request and its response: the ASGI `receive` and `send` functions that the app is called with.
 
-`HttpConnection` parses the request and fills in the exchange. The exchange frames and writes the response.
+`HttpConnection` parses the request and fills in the `Exchange`, which frames and writes the response. A
+response's head is its status line and headers.
 """
 
 import asyncio
@@ -34,14 +35,18 @@ class Exchange:
     """Whether the app has started to read the body."""
     expects_continue = False
     has_started = False
+    """Whether the app has sent the response's status and headers."""
     has_responded = False
     is_disconnected = False
     failure: tuple[int, str, Headers] | None = None
+    """The status, message and headers of the error with which the server rejected the request, if it did."""
     task: asyncio.Task[None]
     _is_delivered = False
+    """Whether the app has received the whole request."""
     _is_chunked = False
-    _has_body = True
+    _response_has_body = True
     _head = b""
+    """The encoded head. It is held back so that it can be written together with the start of the body."""
     _changed: asyncio.Event | None = None
 
     def __init__(self, connection: "HttpConnection", scope: Scope, keep_alive: bool) -> None:
@@ -51,6 +56,7 @@ class Exchange:
 
     @property
     def has_room(self) -> bool:
+        """Whether more of the request body may be buffered."""
         return len(self.body) < (READ_AHEAD_BYTES if self.is_body_requested else READ_BYTES)
 
     def wake(self) -> None:
@@ -65,9 +71,7 @@ class Exchange:
         self.wake()
 
     async def run(self) -> None:
-        """Runs the app. If it ends without a complete response, closes the connection, with a 500 if
-        possible.
-        """
+        """Runs the app. If it leaves the response incomplete, sends a 500 if possible, and closes."""
         connection = self._connection
         try:
             await connection.pool.app(self.scope, self.receive, self.send)
@@ -113,7 +117,7 @@ class Exchange:
             self.has_started = True
             return
         connection, has_more = self._connection, message.get("more_body", False)
-        body = message.get("body", b"") if self._has_body else b""
+        body = message.get("body", b"") if self._response_has_body else b""
         prefix, suffix, self._head = self._head, b"", b""
         if self._is_chunked:
             if body:
@@ -132,7 +136,8 @@ class Exchange:
             self.wake()
             connection.finish(self)
             return
-        if self.size:  # A stream may last for days, so its request stops counting against the budget.
+        # A stream may last for days, so its request stops counting against the server's memory budget.
+        if self.size:
             self.size = 0
             connection.update_budget()
         await connection.drain()
@@ -147,7 +152,7 @@ class Exchange:
         pool, is_http_1_0 = self._connection.pool, self.scope["http_version"] == "1.0"
         head = responses.head_lines(status, headers)
         if status in _STATUSES_WITHOUT_BODY or self.scope["method"] == "HEAD":
-            self._has_body = False
+            self._response_has_body = False
         elif b"\ncontent-length:" not in head and b"\ncontent-length:" not in head.lower():
             if is_http_1_0:
                 self.keep_alive = False

@@ -29,6 +29,7 @@ from core.http.asgi import PRIORITY, Headers, Scope, header
 
 _ASGI = {"version": "3.0", "spec_version": "2.3"}
 _BODY_HEADERS = frozenset((b"expect", b"transfer-encoding"))
+# Matches input that begins with a line of printable ASCII that ends in CRLF.
 _begins_with_strict_line = re.compile(rb"[ -~]+\r\n").match
 _ASCII = bytes(range(128))
 
@@ -49,7 +50,7 @@ class HttpConnection(Connection):
         """The app is handling the first exchange. The others were pipelined behind it."""
         self._incoming: Exchange | None = None
         """The exchange whose body is still arriving."""
-        self._upgrade: Scope | None = None
+        self._upgrade_scope: Scope | None = None
         self._url = b""
         self._headers: list[tuple[bytes, bytes]] = []
         self._has_body_header = False
@@ -116,7 +117,7 @@ class HttpConnection(Connection):
         size, self._head_bytes = self._head_bytes, 0
         self._url, self._headers, self._is_in_head, self._awaits_first_request = b"", [], False, False
         if parser.should_upgrade():
-            self._upgrade = scope
+            self._upgrade_scope = scope
             return
         exchange = self._incoming = Exchange(self, scope, self._may_keep_alive and parser.should_keep_alive())
         exchange.size = size
@@ -159,7 +160,7 @@ class HttpConnection(Connection):
     def read_body(self, exchange: Exchange) -> None:
         """Called when the app wants more of the body.
 
-        The body timeout starts at the first call, so the time that a route spends on authentication does not
+        The body timeout starts at the first call, so time that a route spends on authentication does not
         count.
         """
         if self.is_closing or exchange.failure:
@@ -231,13 +232,14 @@ class HttpConnection(Connection):
     def reject_at_limit(self, reason: Reason) -> None:
         limits = self.pool.limits
         if reason is Reason.BUFFER_LIMIT:
-            budget = (
-                f"the {READINGS_BUFFER_BYTES:,} bytes kept for readings"
+            budget_description = (
+                f"the {READINGS_BUFFER_BYTES:,} bytes reserved for uploads of readings"
                 if self.has_priority()
                 else f"the server's {limits.buffer_bytes:,} bytes (BAROGRAPH_CLIENT_BUFFER_BYTES)"
             )
             message = (
-                f"Unfinished requests have filled {budget}. Send a smaller request, or try again shortly."
+                f"Unfinished requests have filled {budget_description}. "
+                "Send a smaller request, or try again shortly."
             )
             self._send_rejection(503, message, responses.RETRY_SOON)
         elif self._awaits_first_request or self._head_bytes or self._incoming:
@@ -260,9 +262,7 @@ class HttpConnection(Connection):
             self.close()
 
     def _limit_unfinished(self, was_idle: bool) -> None:
-        """Applies the size limit, the header timeout and backpressure while a request is incomplete or
-        queued.
-        """
+        """Applies the size limit, header timeout and backpressure to an incomplete or queued request."""
         if self._head_bytes > MAX_HEAD_BYTES:
             self._reject(*_head_too_large().rejection)
             return
@@ -274,8 +274,9 @@ class HttpConnection(Connection):
         self.update_budget()
 
     def _has_room(self) -> bool:
-        """Whether to keep reading. Queued pipelined requests have no deadline yet, so little of them is
-        buffered.
+        """Whether to keep reading from the socket.
+
+        Queued pipelined requests have no deadline yet, so only one read's worth of them is buffered.
         """
         if not self._exchanges:
             return True
@@ -328,7 +329,7 @@ class HttpConnection(Connection):
 
     def _handle_upgrade(self, rest: bytes) -> None:
         """Handles a request with an Upgrade header. `rest` is the input that followed its head."""
-        scope, self._upgrade = self._upgrade, None
+        scope, self._upgrade_scope = self._upgrade_scope, None
         if scope is None or scope["method"] == "CONNECT" or self._exchanges:
             self._reject(Reason.INVALID, 400, "This request cannot switch protocols. Use HTTP/1.1.")
         elif (header(scope, b"upgrade") or "").lower() == "websocket":
@@ -360,9 +361,7 @@ class HttpConnection(Connection):
         self._send_rejection(status, message)
 
     def _send_rejection(self, status: int, message: str, headers: Headers = ()) -> None:
-        """Rejects the request that is arriving. Complete requests that came before it still get their
-        responses.
-        """
+        """Rejects the request that is arriving. Earlier complete requests still get their responses."""
         incoming = self._incoming
         self._stop_parsing()
         self.deadline = inf

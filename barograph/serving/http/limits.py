@@ -9,13 +9,14 @@ from core.settings import Settings
 
 MAX_URL_BYTES = 64 * 2**10
 MAX_HEAD_BYTES = 128 * 2**10
+"""The limit on the request line and headers together."""
 MAX_HEADERS = 100
 MAX_PIPELINED = 16
 READINGS_BUFFER_BYTES = 48 * 2**20
-"""The memory budget for uploads of readings.
+"""The memory budget for weather stations' uploads of readings.
 
-It is below the ingest role's own limit on request bodies (`BODIES_BYTES`), so stalled stations are
-disconnected before other stations are rejected.
+It is below the upload endpoints' own limit on request bodies (`BODIES_BYTES` in `ingest/intake.py`), so
+stalled stations are disconnected before other stations are rejected.
 """
 MAX_EXTRA_FRAMES = 2_000
 """The most pings, pongs and message fragments that one WebSocket may send in a second."""

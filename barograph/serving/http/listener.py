@@ -19,12 +19,14 @@ from core.http.asgi import App
 from core.runtime.tasks import keep_running, stop
 
 BACKLOG = 4096
-# Without this limit the kernel buffers megabytes of each unread response, which our memory budgets cannot
-# count.
+# Without this limit the kernel buffers megabytes of each unread response, which the server's limits on
+# buffered bytes cannot count.
 KERNEL_UNSENT_BYTES = 128 * 2**10
 
 
 class Listener(Collector):
+    """A listening server. It is also the Prometheus collector of that server's connection metrics."""
+
     def __init__(self, pool: Pool, server: asyncio.Server) -> None:
         self.pool = pool
         self.port: int = server.sockets[0].getsockname()[1]

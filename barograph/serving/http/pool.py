@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 READ_BYTES = 16 * 2**10
 """The size of one socket read. It bounds what the server parses or buffers before it checks any limit."""
 CHECK_SECONDS = 0.5
-WARNING_SECONDS = 60
+WARNING_INTERVAL_SECONDS = 60
 
 _WARNINGS = {
     Reason.BUFFER_LIMIT: "closing slow clients to free memory; see BAROGRAPH_CLIENT_BUFFER_BYTES",
@@ -55,8 +55,9 @@ class BufferBudget:
     def enforce(self) -> None:
         if self.total > self._limit:
             self._threshold = 2**63  # Evicting a connection calls `record`, which must not recurse.
-            # Cached responses are produced so fast that they could fill the memory within their grace period.
-            # So the grace period is suspended at 1.5 times the limit.
+            # A new response is protected from eviction for a short grace period. Cached responses are
+            # produced so fast that they could fill the memory within it, so it is suspended at 1.5 times the
+            # limit.
             now, is_urgent = monotonic(), self.total > self._limit * 3 // 2
             scores = {
                 candidate: size * candidate.seconds_holding(now, is_urgent=is_urgent)
@@ -67,10 +68,13 @@ class BufferBudget:
                 if self.total <= self._limit * 7 // 8:
                     break
                 connection.evict(Reason.BUFFER_LIMIT)
+        # If the limit is still exceeded, `record` tries again only after the total has grown a little more.
         self._threshold = max(self._limit, self.total + self._limit // 16)
 
 
 class Pool:
+    """One listening server's open connections, running requests, limits and counters."""
+
     def __init__(self, app: App, limits: ClientLimits) -> None:
         self.app = app
         self.limits = limits
@@ -78,7 +82,7 @@ class Pool:
         self.tasks: set[asyncio.Task[None]] = set()
         self.public_budget = BufferBudget(limits.buffer_bytes)
         self.readings_budget = BufferBudget(READINGS_BUFFER_BYTES)
-        """The budget for uploads of readings, which a route marks with `core.http.asgi.prioritize`."""
+        """The separate budget for stations' uploads, which routes mark with `core.http.asgi.prioritize`."""
         self.closed: Counter[Reason] = Counter()
         self.read_buffer = memoryview(bytearray(READ_BYTES))
         self.date_header = _date_header()
@@ -88,9 +92,7 @@ class Pool:
         self._warned_at: dict[Reason, float] = {}
 
     def start(self, coroutine: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        """Starts a task for a request. The task must remove itself from `tasks`, which is cheaper than a
-        callback.
-        """
+        """Starts a request's task, which must remove itself from `tasks`. A callback would cost more."""
         # The task gets a clean context, because the current one may belong to an earlier request on the same
         # connection.
         task = self.loop.create_task(coroutine, context=self._context.copy())
@@ -110,6 +112,7 @@ class Pool:
             for candidate in self.connections
             if candidate is not new_connection and candidate.is_evictable()
         )
+        # About 3% of the connections are evicted at once, so that not every new connection causes a search.
         oldest = nsmallest(
             1 + self.limits.connections // 32, waiting, key=lambda candidate: candidate.waiting_since
         )
@@ -120,7 +123,7 @@ class Pool:
     def count(self, reason: Reason) -> None:
         """Counts a closed connection. If a server limit caused it, logs a warning at most once a minute."""
         self.closed[reason] += 1
-        if reason in _WARNINGS and monotonic() > self._warned_at.get(reason, -1e9) + WARNING_SECONDS:
+        if reason in _WARNINGS and monotonic() > self._warned_at.get(reason, -1e9) + WARNING_INTERVAL_SECONDS:
             self._warned_at[reason] = monotonic()
             logger.warning("%s (%d so far)", _WARNINGS[reason], self.closed[reason])
 

@@ -1,4 +1,4 @@
-"""Encodes HTTP response heads, and the error responses that the server sends without calling a route."""
+"""Encodes status lines and headers, and the error responses that the server sends without calling a route."""
 
 from http import HTTPStatus
 
@@ -10,7 +10,7 @@ _STATUS_LINES = {
 CONTINUE = _STATUS_LINES[100] + b"\r\n"
 CLOSE = b"connection: close\r\n"
 RETRY_SOON = ((b"retry-after", b"2"),)
-# The reply to an HTTP/2 client: an empty SETTINGS frame, then GOAWAY with the error HTTP_1_1_REQUIRED (RFC
+# The response to an HTTP/2 client: an empty SETTINGS frame, then GOAWAY with the error HTTP_1_1_REQUIRED (RFC
 # 9113, sections 6.8 and 7).
 HTTP2_REJECTION = bytes.fromhex("000000 04 00 00000000  000008 07 00 00000000 00000000 0000000d")
 

@@ -39,9 +39,8 @@ class _Protocol(Protocol):
 
 
 class WebSocketConnection(Connection):
+    # The app holds a message's text while the transport holds its frame, so unsent bytes count twice.
     copies_of_unsent = 2
-    """Unsent bytes count twice, because the app holds a message's text while the transport holds its frame.
-    """
 
     def __init__(self, pool: Pool, request: Scope) -> None:
         super().__init__(pool)
@@ -56,6 +55,7 @@ class WebSocketConnection(Connection):
         self._fragments = bytearray()
         self._is_text = False
         self._is_in_message = False
+        # The messages that the app has not received yet, each with the bytes charged for it.
         self._queue: list[tuple[Message, int]] = [({"type": "websocket.connect"}, 0)]
         self._queued_bytes = 0
         self._changed: asyncio.Future[None] | None = None
@@ -64,9 +64,7 @@ class WebSocketConnection(Connection):
         self._counting_since = self.waiting_since
 
     def take_over(self, transport: asyncio.Transport, early_data: bytes) -> None:
-        """Takes over an HTTP connection's transport. `early_data` is any input that followed the upgrade
-        request.
-        """
+        """Takes over an HTTP connection's transport. `early_data` is input that followed the request."""
         transport.set_protocol(self)
         self.connection_made(transport)
         if early_data or self._method != "GET" or not header(self._scope, b"sec-websocket-key"):
@@ -123,6 +121,7 @@ class WebSocketConnection(Connection):
         if self._protocol:
             self._protocol.reader.discard()  # Otherwise a reference cycle keeps the buffer until the next GC.
         self._protocol, self._fragments, self._queued_bytes = None, bytearray(), 0
+        # The app may still receive small queued messages. Large ones are dropped to free their memory.
         self._queue = [(message, 0) for message, size in self._queue if size <= READ_BYTES]
         self._wake()
 
@@ -205,6 +204,7 @@ class WebSocketConnection(Connection):
         self._queued_bytes += size
 
     def _count_extra_frame(self) -> None:
+        """Rate-limits the frames that deliver no message: control frames and non-final fragments."""
         if (now := monotonic()) > self._counting_since + 1:
             self._counting_since, self._extra_frames = now, 0
         self._extra_frames += 1

@@ -28,9 +28,7 @@ async def call(site, method, url, headers=None, **options):
 
 
 def is_problem(response, status, fragment=""):
-    """Asserts that the response is a problem details document with this status, whose detail contains
-    `fragment`.
-    """
+    """Asserts that the response is problem details with this status, and with `fragment` in its detail."""
     assert (response.status, response.type) == (status, "application/problem+json"), response.body
     assert response.body["status"] == status
     assert response.body["title"]

@@ -22,7 +22,7 @@ async def test_a_search_gives_the_best_match_first(site):
     assert {place["country"] for place in in_canada} == {"CA"}
 
 
-async def test_the_largest_search_is_within_the_limits_of_the_graph(site):
+async def test_the_largest_search_is_within_the_gateways_query_limits(site):
     assert len((await call(site, "GET", "/v1/locations?search=san&first=100")).body) == 100
 
 
@@ -79,7 +79,7 @@ async def test_the_location_name_is_sanitized_in_the_download_file_name(site):
         ("text/csv", "&format=json", "application/json"),
     ],
 )
-async def test_accept_chooses_csv_unless_format_says_otherwise(site, accept, extra_query, expected_type):
+async def test_accept_chooses_csv_unless_format_overrides_it(site, accept, extra_query, expected_type):
     response = await call(site, "GET", HISTORY + extra_query, {"Accept": accept})
     assert response.type == expected_type
     assert "accept" in response.headers["Vary"]
