@@ -1,7 +1,8 @@
 """The background workers, one module or package for each: consumers of the event log, and periodic jobs.
 
-Each worker has a `tasks(connections)` function that returns its consumers and jobs. `runtime/` runs them, and
-`maintenance/` holds the view rebuilds and the format upgrade that an operator starts.
+Each worker has a `tasks(connections)` function that returns its consumers and jobs, and `runtime/` runs them.
+`maintenance/` holds the tasks that an administrator starts: rebuilding derived tables, and converting old
+data.
 """
 
 # Each worker's name, as in `--role worker:NAME`, and its module, which is imported only when it is needed.

@@ -1,6 +1,7 @@
-"""The `archive` worker: moves request records from SQL to the archive's files, and deletes expired files.
+"""The `archive` worker: moves records of API requests from SQL to archive files, and deletes expired files.
 
-The archive holds everything that the `trending` worker has counted, so that the counts can be rebuilt.
+The records wait in a staging table until their minute is over. The archive holds everything that the
+`trending` worker has counted, so that the counts can be rebuilt.
 """
 
 import asyncio

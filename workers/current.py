@@ -1,7 +1,7 @@
 """The `current` worker: maintains the newest reading of each source and of each location.
 
-A source is a station or a provider. A retraction is an event that deletes a source's readings in a time
-range.
+A source is a station or a provider, and an origin is a (location, source) pair. A retraction is an event that
+deletes a source's readings in a time range.
 """
 
 from sqlalchemy import Connection

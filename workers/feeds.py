@@ -1,7 +1,8 @@
-"""The `feeds` worker: fans new posts out to the Redis timelines of their authors and followers.
+"""The `feeds` worker: fans new posts out to the timelines of their authors and followers.
 
-The other events on the `posts` topic need no work here. Deleted posts are filtered out when a feed is read,
-and a follow or an unfollow invalidates the user's timeline in its own transaction.
+A timeline is a Redis sorted set that caches the post ids of one user's feed. The other events on the `posts`
+topic need no processing here. Deleted posts are filtered out when a feed is read, and a follow or an unfollow
+invalidates the user's timeline in its own transaction.
 """
 
 from collections import defaultdict
@@ -15,8 +16,9 @@ from stores.feed.timelines import TimelineCache
 from workers.runtime.task_types import ExternalConsumer, WorkerTask
 
 NAME = "feeds"
-# Giving up invalidates every user's timeline, which is too expensive a response to one broken connection.
-ATTEMPTS = 3
+# A failed fan-out is retried, because giving up invalidates every user's timeline. That is too expensive a
+# response to one broken connection.
+MAX_ATTEMPTS = 3
 
 
 def tasks(connections: Connections) -> list[WorkerTask]:
@@ -40,10 +42,10 @@ async def deliver(connections: Connections, events: list[PostEvent]) -> list[Mes
 async def _fan_out(connections: Connections, author: str, post_ids: list[int]) -> bool:
     """Returns False if Redis is not configured, or if every attempt failed."""
     if connections.redis:
-        sets = TimelineCache(connections.redis, connections.settings.namespace)
+        cache = TimelineCache(connections.redis, connections.settings.namespace)
         readers = [author, *await connections.database.read(follows.followers_of, author)]
-        for _ in range(ATTEMPTS):
+        for _ in range(MAX_ATTEMPTS):
             with redis_may_fail("fan posts out"):
-                await sets.add(readers, post_ids)
+                await cache.add(readers, post_ids)
                 return True
     return False

@@ -1,7 +1,7 @@
-"""The forecast-alerts worker: raises, updates and ends alerts for severe forecasts.
+"""The `forecast-alerts` worker: raises, updates and ends alerts for severe forecasts.
 
-It evaluates a location when its stored forecast changes, and when the passing of time alone could change an
-alert.
+It evaluates a location when its outlook (its merged forecast) changes, and when the passing of time alone
+could change an alert.
 """
 
 from collections.abc import Collection
@@ -22,12 +22,12 @@ from stores.alerts import forecast_state
 from workers.runtime.task_types import PeriodicJob, SqlConsumer, WorkerTask
 
 NAME = "forecast-alerts"
-EVERY = 5 * SECOND
+CHECK_INTERVAL = 5 * SECOND
 # The batch is small, so that live readings never wait long for this write to finish.
 LOCATIONS_PER_WRITE = 25
 # The pause between batches under load. Nearly every change then comes from a reading, for which this worker
 # only advances its offset.
-PACE_SECONDS = 0.5
+BATCH_INTERVAL_SECONDS = 0.5
 _FORECAST_TAG_PREFIX = tag("forecast", "")
 
 
@@ -35,9 +35,13 @@ def tasks(connections: Connections) -> list[WorkerTask]:
     thresholds = ForecastThresholds.from_settings(connections.settings)
     return [
         SqlConsumer(
-            NAME, CHANGES, partial(on_changes, thresholds), PACE_SECONDS, (_FORECAST_TAG_PREFIX.encode(),)
+            NAME,
+            CHANGES,
+            partial(on_changes, thresholds),
+            BATCH_INTERVAL_SECONDS,
+            slow_markers=(_FORECAST_TAG_PREFIX.encode(),),
         ),
-        PeriodicJob(f"{NAME}-clock", EVERY, partial(evaluate_due, connections, thresholds)),
+        PeriodicJob(f"{NAME}-clock", CHECK_INTERVAL, partial(evaluate_due, connections, thresholds)),
     ]
 
 

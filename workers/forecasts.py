@@ -1,4 +1,7 @@
-"""The forecasts worker: merges each new forecast into its location's stored forecast."""
+"""The `forecasts` worker: merges each new forecast into its location's outlook (its combined forecast).
+
+It publishes a cache tag for each outlook that changed, so that cached responses are evicted.
+"""
 
 from sqlalchemy import Connection
 
@@ -13,12 +16,19 @@ from workers.runtime.task_types import SqlConsumer, WorkerTask
 NAME = "forecasts"
 # The pause between batches under load. Nearly every event is then a reading, for which this worker only
 # advances its offset.
-PACE_SECONDS = 0.5
+BATCH_INTERVAL_SECONDS = 0.5
 
 
 def tasks(connections: Connections) -> list[WorkerTask]:
     return [
-        SqlConsumer(NAME, topic, apply, PACE_SECONDS, (FORECAST_MARKER,), required_marker=b'"forecast"')
+        SqlConsumer(
+            NAME,
+            topic,
+            apply,
+            BATCH_INTERVAL_SECONDS,
+            slow_markers=(FORECAST_MARKER,),
+            required_marker=b'"forecast"',
+        )
         for topic in (WEATHER, WEATHER_BACKFILL)
     ]
 

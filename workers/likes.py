@@ -28,7 +28,8 @@ def apply(connection: Connection, events: list[likes.LikeChanged]) -> list[Messa
 
 
 async def sweep(connections: Connections, now: Millis) -> None:
-    while deleted := await connections.database.read(likes.deleted_post_ids):
-        for post in deleted:
+    """Removes the likes of deleted posts, one small batch per transaction."""
+    while deleted_ids := await connections.database.read(likes.deleted_post_ids):
+        for post in deleted_ids:
             while await connections.database.write(likes.remove_batch, post):
                 pass

@@ -23,14 +23,25 @@ from workers.runtime.registry import all_consumers
 from workers.runtime.task_types import Consumer, PeriodicJob, SqlConsumer, StatefulConsumer, WorkerTask
 
 TRIM_INTERVAL = 5 * clock.MINUTE
-# Readers that tail a topic store no checkpoint that would hold back trimming, so every record is retained for
-# at least this long.
+# Some readers only follow the end of a topic and commit no offsets, so nothing holds back trimming for them.
+# Every record is therefore retained for at least this long.
 MIN_RETENTION = 10 * clock.MINUTE
 # A consumer that this process's settings disable may be enabled in another process. So any consumer that was
 # active within this time also holds back trimming.
 INACTIVE_AFTER = clock.DAY
-# These topics are trimmed even when no consumer with a checkpoint reads them.
+# These topics are trimmed even when no consumer that commits offsets reads them.
 TAILED_TOPICS = (CHANGES, ALERTS)
+
+WATERMARK_INTERVAL = 10 * SECOND
+CATCH_UP_SECONDS = 5.0
+JOURNAL_ROWS_PER_WRITE = 100
+# The paths that events take through the log: the consumers of each topic write the next one.
+TOPIC_CHAINS = [
+    [READINGS.name, WEATHER.name, CHANGES.name],
+    [BACKFILL.name, WEATHER_BACKFILL.name],
+    [WARNINGS.name],
+    [REQUESTS.name],
+]
 
 
 def tasks(connections: Connections) -> list[WorkerTask]:
@@ -51,19 +62,11 @@ async def trim(connections: Connections, consumers: Sequence[Consumer], now: Mil
         await connections.log.trim(topic, names, now - MIN_RETENTION)
 
 
-WATERMARK_INTERVAL = 10 * SECOND
-CATCH_UP_SECONDS = 5.0
-# The paths that events take through the log: the consumers of each topic write the next one.
-TOPIC_CHAINS = [
-    [READINGS.name, WEATHER.name, CHANGES.name],
-    [BACKFILL.name, WEATHER_BACKFILL.name],
-    [WARNINGS.name],
-    [REQUESTS.name],
-]
-
-
 def watermark_jobs(connections: Connections, consumers: Callable[[], Sequence[Consumer]]) -> list[WorkerTask]:
-    """Only Kafka needs watermarks, because the SQL log cannot lose data separately from the database."""
+    """Returns the job that advances the watermarks, or no job if the event log is in SQL and not Kafka.
+
+    A log in SQL cannot lose data separately from the database.
+    """
     run = partial(advance_watermarks, connections, consumers)
     return [PeriodicJob("log-watermarks", WATERMARK_INTERVAL, run)] if connections.settings.kafka else []
 
@@ -88,6 +91,10 @@ async def _advance_chain(
                 if not await wait_until_caught_up(connections, consumer.name, topic, seconds):
                     return
         await connections.database.write(losses.set_watermark, topic, now)
+    # The journal is a copy in SQL of these topics' events, kept in case Kafka loses them. Entries older than
+    # the watermark are no longer needed.
     for topic in set(chain) & {WEATHER.name, WEATHER_BACKFILL.name}:
-        while await connections.database.write(journal.trim, topic, now - journal.MARGIN, 100):
+        while await connections.database.write(
+            journal.trim, topic, now - journal.MARGIN, JOURNAL_ROWS_PER_WRITE
+        ):
             pass

@@ -1,7 +1,8 @@
 """The `pipeline` worker: validates, deduplicates and stores the weather events that were ingested.
 
-It gives each new reading and forecast a version, and publishes the new events to the `weather` topic, or to
-`weather-backfill` for old imported data. The workers that maintain the views consume those topics.
+The events are readings, forecasts and retractions (deletions of readings). The worker gives each new reading
+and forecast a version (a sequence number), and publishes the new events to the `weather` topic, or to
+`weather-backfill` for old imported data. The other weather workers consume those topics.
 """
 
 from functools import partial
@@ -29,7 +30,9 @@ BATCH_INTERVAL_SECONDS = 0.2
 
 
 def tasks(connections: Connections) -> list[WorkerTask]:
-    journaled, slow_markers = bool(connections.settings.kafka), (FORECAST_MARKER,)
+    journaled = bool(connections.settings.kafka)
+    # Forecasts are slow to apply, so the runner puts only a few of them in one SQLite transaction.
+    slow_markers = (FORECAST_MARKER,)
     return [
         SqlConsumer(
             NAME,
@@ -42,8 +45,7 @@ def tasks(connections: Connections) -> list[WorkerTask]:
             NAME,
             BACKFILL,
             partial(process_batch, BACKFILL, WEATHER_BACKFILL, journaled=journaled),
-            0,
-            slow_markers,
+            slow_markers=slow_markers,
         ),
     ]
 
@@ -57,8 +59,8 @@ def process_batch(
 ) -> list[Message]:
     """Stores new events and returns their messages for `output_topic`. Invalid ones become dead letters.
 
-    With `journaled`, the new events are also copied to the journal, from which they can be replayed if Kafka
-    loses them.
+    With `journaled`, the new events are also copied to the journal, a SQL table from which they can be
+    replayed if Kafka loses them.
     """
     valid = []
     for event in events:

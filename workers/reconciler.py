@@ -25,28 +25,29 @@ from workers.runtime.task_types import PeriodicJob, WorkerTask
 if TYPE_CHECKING:
     from stores.search_index.index import Fingerprint, SearchIndex
 
-EVERY = 5 * clock.MINUTE
+RECONCILE_INTERVAL = 5 * clock.MINUTE
 # The number of documents read from SQL in one snapshot. Live index updates wait while a snapshot is taken.
-PAGE = 250
+DOCUMENTS_PER_SNAPSHOT = 250
 CATCH_UP_SECONDS = 60.0
 
 logger = logging.getLogger(__name__)
 
 
 class Suspect(NamedTuple):
-    """A document that differed from SQL, with the version and digest that the index had for it then.
+    """A document that differed from SQL. It may have drifted, or only be waiting for an update.
 
-    It may only be waiting for an update. `kind` is "missing", "altered" or "surplus".
+    `kind` is "missing", "altered" or "surplus". `fingerprint` is the version and digest that the index had
+    for the document at the time of the comparison.
     """
 
     kind: str
-    stamp: "Fingerprint | None"
+    fingerprint: "Fingerprint | None"
 
 
 def tasks(connections: Connections) -> list[WorkerTask]:
     if connections.elasticsearch is None:
         return []
-    return [PeriodicJob("reconciler", EVERY, partial(reconcile, connections))]
+    return [PeriodicJob("reconciler", RECONCILE_INTERVAL, partial(reconcile, connections))]
 
 
 async def reconcile(
@@ -54,8 +55,9 @@ async def reconcile(
 ) -> None:
     database, index = connections.database, _open_index(connections)
     state = await index.state()
-    seeded = await database.read(locations.seeded_population)
-    if not (state and state.complete and state.seeded_population == seeded):
+    # The smallest population down to which the built-in list of cities has been loaded into SQL.
+    min_population = await database.read(locations.seeded_population)
+    if not (state and state.complete and state.seeded_population == min_population):
         return  # The index is still being filled.
     suspects = await _find_suspects(database, index)
     is_caught_up = not suspects or await wait_until_caught_up(
@@ -63,12 +65,14 @@ async def reconcile(
     )
     drift_counts: Counter[str] = Counter()
     ids = list(suspects)
-    for start in range(0, len(ids), PAGE):
-        page = ids[start : start + PAGE]
-        stamps = await index.fingerprints(page)
+    for start in range(0, len(ids), DOCUMENTS_PER_SNAPSHOT):
+        page = ids[start : start + DOCUMENTS_PER_SNAPSHOT]
+        fingerprints = await index.fingerprints(page)
         # A document that has been rewritten since the comparison had not drifted: its update was still
         # pending.
-        if drifted := {id: stamps.get(id) for id in page if stamps.get(id) == suspects[id].stamp}:
+        if drifted := {
+            id: fingerprints.get(id) for id in page if fingerprints.get(id) == suspects[id].fingerprint
+        }:
             await _repair(database, index, drifted)
             await search_index.invalidate_cached_searches(connections)
             drift_counts.update(suspects[id].kind for id in drifted)
@@ -77,7 +81,8 @@ async def reconcile(
         return
     if drift_counts:
         logger.warning(
-            "repaired the search index: %s", ", ".join(f"{n} {kind}" for kind, n in drift_counts.items())
+            "repaired the search index: %s",
+            ", ".join(f"{count} {kind}" for kind, count in drift_counts.items()),
         )
     await database.write(
         drift.record,
@@ -90,18 +95,18 @@ async def rebuild(connections: Connections) -> None:
     database, index = connections.database, _open_index(connections)
     if await index.state() is None:
         await index.create()  # Changes are indexed only while an index exists.
-    seeded = await database.read(locations.seeded_population)
+    min_population = await database.read(locations.seeded_population)
     successor = await index.create_successor()
-    async for ids in search_index.location_id_pages(database, PAGE):
+    async for ids in search_index.location_id_pages(database, DOCUMENTS_PER_SNAPSHOT):
         await index.write_successor(await _take_snapshot(database, ids), wait_until_visible=False)
-    await index.promote_successor(successor, seeded)
+    await index.promote_successor(successor, min_population)
     await search_index.invalidate_cached_searches(connections)
 
 
 def _open_index(connections: Connections) -> "SearchIndex":
     if connections.elasticsearch is None:
         raise BadInputError(
-            "there is no search index: SQL answers searches until BAROGRAPH_ELASTICSEARCH_URL is set"
+            "there is no search index, so searches use SQL; set BAROGRAPH_ELASTICSEARCH_URL to use one"
         )
     from stores.search_index.index import SearchIndex
 
@@ -113,32 +118,34 @@ async def _find_suspects(database: Database, index: "SearchIndex") -> dict[str, 
 
     suspects = {}
     indexed: set[str] = set()
-    async for stamps in index.all_fingerprints(PAGE):
-        indexed.update(stamps)
-        expected = (await _take_snapshot(database, stamps)).documents
-        for id, stamp in stamps.items():
+    async for fingerprints in index.all_fingerprints(DOCUMENTS_PER_SNAPSHOT):
+        indexed.update(fingerprints)
+        expected = (await _take_snapshot(database, fingerprints)).documents
+        for id, fingerprint in fingerprints.items():
             if id not in expected:
-                suspects[id] = Suspect("surplus", stamp)
-            elif stamp.digest != digest(expected[id]):
-                suspects[id] = Suspect("altered", stamp)
-    async for ids in search_index.location_id_pages(database, PAGE):
+                suspects[id] = Suspect("surplus", fingerprint)
+            elif fingerprint.digest != digest(expected[id]):
+                suspects[id] = Suspect("altered", fingerprint)
+    async for ids in search_index.location_id_pages(database, DOCUMENTS_PER_SNAPSHOT):
         suspects |= {id: Suspect("missing", None) for id in ids if id not in indexed}
     return suspects
 
 
-async def _repair(database: Database, index: "SearchIndex", stamps: dict[str, "Fingerprint | None"]) -> None:
-    fresh = await _take_snapshot(database, stamps)
+async def _repair(
+    database: Database, index: "SearchIndex", fingerprints: dict[str, "Fingerprint | None"]
+) -> None:
+    from_sql = await _take_snapshot(database, fingerprints)
     # Surplus documents are deleted. So are documents with a version higher than any that Barograph has
     # assigned, because Elasticsearch would reject every update to them.
     to_delete = {
-        id: stamp.version
-        for id, stamp in stamps.items()
-        if stamp and (id not in fresh.documents or stamp.version >= fresh.version)
+        id: fingerprint.version
+        for id, fingerprint in fingerprints.items()
+        if fingerprint and (id not in from_sql.documents or fingerprint.version >= from_sql.version)
     }
     if to_delete:
         await index.delete(to_delete)
-        fresh = await _take_snapshot(database, stamps)
-    await index.write(fresh, wait_until_visible=True)
+        from_sql = await _take_snapshot(database, fingerprints)
+    await index.write(from_sql, wait_until_visible=True)
 
 
 async def _take_snapshot(database: Database, ids: Collection[str]) -> Snapshot:

@@ -1,7 +1,7 @@
 """The `search-index` worker: maintains an Elasticsearch document for each location and its weather.
 
-It consumes the `changes` topic, whose events are cache tags of the form `subject:key`, such as
-`current:EGLL`.
+It consumes the `changes` topic, whose events are cache tags. A tag names the data that changed as
+`subject:key`, such as `current:EGLL` for the current conditions at location EGLL.
 """
 
 import asyncio
@@ -33,10 +33,10 @@ NAME = "search-index"
 BATCH_INTERVAL_SECONDS = 5
 CHECK_EVERY = 5 * clock.SECOND
 # The number of documents read from SQL in one snapshot. Other writers of the index wait while it is taken.
-PAGE = 1000
+DOCUMENTS_PER_SNAPSHOT = 1000
 # The tag subjects that affect a document. `search` is excluded: this worker publishes it, and would trigger
 # itself.
-SUBJECTS = ("location", "current", "forecast", "history")
+INDEXED_SUBJECTS = ("location", "current", "forecast", "history")
 # The subjects that can also affect nearby locations, which may show this location's reading as their own.
 NEARBY_SUBJECTS = ("location", "current")
 
@@ -79,21 +79,22 @@ async def invalidate_cached_searches(connections: Connections) -> None:
 
 
 async def fill(database: Database, index: "SearchIndex") -> bool:
-    """Indexes every location if the index is missing, incomplete or older than the last seeding of locations.
+    """Indexes every location if the index is missing or incomplete. Returns whether it did so.
 
-    Returns whether it did so.
+    It also does so if more of the built-in list of cities has been loaded (seeded) since the index was
+    filled.
     """
-    seeded = await database.read(locations.seeded_population)
+    min_population = await database.read(locations.seeded_population)
     state = await index.state()
     if state and state.complete:
-        if state.seeded_population == seeded:
+        if state.seeded_population == min_population:
             return False
         await index.withdraw(state.name)
     name = state.name if state else await index.create()
-    logger.info("filling the search index; SQL answers searches meanwhile")
-    async for ids in location_id_pages(database, PAGE):
+    logger.info("filling the search index; searches use SQL until it is complete")
+    async for ids in location_id_pages(database, DOCUMENTS_PER_SNAPSHOT):
         await index.write(await database.write(snapshot, ids, clock.now()), wait_until_visible=False)
-    await index.publish(name, seeded)
+    await index.publish(name, min_population)
     logger.info("the search index is complete")
     return True
 
@@ -101,7 +102,7 @@ async def fill(database: Database, index: "SearchIndex") -> bool:
 async def update(database: Database, index: "SearchIndex", tags: list[str]) -> Sequence[Message]:
     """Rewrites the documents that the tags affect, and returns messages that evict the cached searches."""
     split_tags = [tag.partition(":") for tag in tags]
-    changed = {key for subject, _, key in split_tags if subject in SUBJECTS}
+    changed = {key for subject, _, key in split_tags if subject in INDEXED_SUBJECTS}
     affecting_nearby = {key for subject, _, key in split_tags if subject in NEARBY_SUBJECTS}
     if not changed:
         return []
@@ -109,18 +110,18 @@ async def update(database: Database, index: "SearchIndex", tags: list[str]) -> S
     if await index.state() is None:
         return changes.change_messages([INDEXED_LOCATIONS])
     ids = sorted((changed - affecting_nearby) | await database.read(_with_nearby_locations, affecting_nearby))
-    for start in range(0, len(ids), PAGE):
-        page = await database.write(snapshot, ids[start : start + PAGE], clock.now())
+    for start in range(0, len(ids), DOCUMENTS_PER_SNAPSHOT):
+        page = await database.write(snapshot, ids[start : start + DOCUMENTS_PER_SNAPSHOT], clock.now())
         # An index refresh makes all earlier writes visible, so only the last page waits for one.
-        await index.write(page, wait_until_visible=start + PAGE >= len(ids))
+        await index.write(page, wait_until_visible=start + DOCUMENTS_PER_SNAPSHOT >= len(ids))
     location_tags = [INDEXED_LOCATIONS] if any(subject == "location" for subject, _, _ in split_tags) else []
     search_tags = (changes.tag("search" if id in changed else "search-nearby", id) for id in ids)
     return changes.change_messages([*location_tags, *search_tags])
 
 
-async def location_id_pages(database: Database, page: int) -> AsyncIterator[list[str]]:
+async def location_id_pages(database: Database, page_size: int) -> AsyncIterator[list[str]]:
     after = ""
-    while ids := await database.read(records.ids_after, after, page):
+    while ids := await database.read(records.ids_after, after, page_size):
         yield ids
         after = ids[-1]
         await asyncio.sleep(0)  # SQLite reads never yield to the event loop.

@@ -1,4 +1,4 @@
-"""The `trending` worker: counts how often each GraphQL operation, location and post tag is used.
+"""The `trending` worker: counts how often each GraphQL operation, location and hashtag is used.
 
 It also deletes the counts that are older than the longest ranking window.
 """

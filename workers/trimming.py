@@ -27,7 +27,7 @@ from workers.maintenance.view_rebuilds import every_location
 from workers.runtime.task_types import PeriodicJob, WorkerTask
 
 NAME = "trimming"
-EVERY = HOUR
+TRIM_INTERVAL = HOUR
 # How long a subscriber can be disconnected and still resume its alert stream. The alerts themselves are
 # retained.
 KEEP_ALERT_EVENTS = 30 * DAY
@@ -35,10 +35,16 @@ KEEP_IDEMPOTENCY_KEYS = 30 * DAY
 # Journal entries (copies of the events sent to Kafka) are normally deleted within minutes. They are retained
 # for up to this long while a consumer of their topic is not running.
 KEEP_JOURNAL = 30 * DAY
+ALERT_EVENTS_PER_WRITE = 500
+JOURNAL_ROWS_PER_WRITE = 100
 
 
 class RetentionRule(NamedTuple):
-    """How long one kind of data is retained. `trim` deletes expired rows and returns whether it found any."""
+    """How long one kind of data is retained.
+
+    `trim(connection, location, cutoff, batch_size)` deletes expired rows and returns whether it found any.
+    `changes_history` is True if that makes the location's cached history responses stale.
+    """
 
     trim: Callable[[Connection, str, Millis, int], bool]
     retention: Millis
@@ -47,14 +53,16 @@ class RetentionRule(NamedTuple):
 
 
 def tasks(connections: Connections) -> list[WorkerTask]:
-    return [PeriodicJob(NAME, EVERY, partial(trim, connections))]
+    return [PeriodicJob(NAME, TRIM_INTERVAL, partial(trim, connections))]
 
 
 async def trim(connections: Connections, now: Millis) -> None:
-    while await connections.database.write(cursors.trim, now - KEEP_ALERT_EVENTS, 500):
+    while await connections.database.write(cursors.trim, now - KEEP_ALERT_EVENTS, ALERT_EVENTS_PER_WRITE):
         pass
     for topic in (WEATHER, WEATHER_BACKFILL):
-        while await connections.database.write(journal.trim, topic.name, now - KEEP_JOURNAL, 100):
+        while await connections.database.write(
+            journal.trim, topic.name, now - KEEP_JOURNAL, JOURNAL_ROWS_PER_WRITE
+        ):
             pass
     rules = _retention_rules(connections.settings)
     async for location in every_location(connections.database):

@@ -1,3 +1,1 @@
-"""The weather domain without I/O: event types, units, validation, and the rules for conditions, forecasts and
-alerts.
-"""
+"""The weather domain, without I/O: events, units, validation, current conditions, forecasts and alerts."""

@@ -13,9 +13,7 @@ from core.log.base import Topic
 from core.weather.events import event_id
 
 ALERTS = Topic("alerts", msgspec.json.Decoder(list[int]))
-"""A topic that carries the positions of new alert events. It only wakes its consumers, which then read the
-events from SQL.
-"""
+"""Carries the positions of new alert events. It only wakes its consumers, which read the events from SQL."""
 
 
 class AlertKind(StrEnum):
@@ -75,6 +73,7 @@ class Alert(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", gc=
     severity: Severity
     headline: str
     source: str
+    """The station, provider or weather service whose data raised the alert."""
     starts_at: Millis
     updated_at: Millis
     description: str | None = None
@@ -97,7 +96,7 @@ class AlertEvent(NamedTuple):
     """A change as it is stored in the table of alert events."""
 
     position: int
-    """The event's place in the order of all alert events. Clients use it as a cursor."""
+    """The event's sequence number among all alert events. Clients use it as a cursor."""
     change: AlertChange
     alert: Alert
     filter_rank: int

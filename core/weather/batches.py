@@ -34,9 +34,7 @@ def batched(readings: Sequence[Reading]) -> list[Reading | ReadingBatch]:
 
 
 def batches_of(columns: Columns, source: str, location: str, id: str = "") -> list[ReadingBatch]:
-    """Splits the readings into batches within the size limits. Each batch's id is derived from `id`, if
-    given.
-    """
+    """Splits the readings into batches within the size limits. Their ids derive from `id`, if it is given."""
     size = max(1, min(MAX_READINGS, MAX_VALUES // max(1, len(columns.names))))
     batches = []
     for start in range(0, len(columns), size):
@@ -56,22 +54,20 @@ def batches_of(columns: Columns, source: str, location: str, id: str = "") -> li
                 received_at,
                 len(part),
                 data,
-                0,
-                not part.has_rising_times(),
+                version=0,
+                unordered=not part.has_rising_times(),
             )
         )
     return batches
 
 
 def columns_of(event: Reading | ReadingBatch) -> Columns:
-    """Returns the event's readings as columns. A batch's readings get consecutive versions, starting at the
-    batch's version.
-    """
+    """Returns the event's readings as columns. Those of a batch are numbered from the batch's version."""
     if isinstance(event, Reading):
         return Columns.from_readings([event])
     columns = unpack(event.data)
     if (len(columns), *_time_range(columns)) != (event.count, event.time, event.last_time):
-        raise ValueError("the packed readings are not those that their batch describes")
+        raise ValueError("the packed readings do not match the batch's count or time range")
     columns.versions[:] = np.arange(event.version, event.version + event.count)
     return columns
 
@@ -92,7 +88,10 @@ def all_columns(events: Iterable[Reading | ReadingBatch]) -> Columns:
 
 
 def unretracted(readings: Columns, retractions: Iterable[Retraction]) -> Columns:
-    """Removes the readings that a retraction deletes. The retractions must be for the readings' source."""
+    """Removes the readings that the retractions (deletions of a time range) cover.
+
+    The retractions must be for the readings' source.
+    """
     for retraction in retractions:
         times = readings.times
         covered = (
@@ -113,8 +112,8 @@ def validate_batch(batch: ReadingBatch) -> list[FieldError]:
     for name, column, *extremes in zip(readings.names, readings.values, lows, highs, strict=True):
         if name == CONDITION:
             if not np.isin(column[~np.isnan(column)], range(len(CONDITIONS))).all():
-                errors.append(FieldError(name, "a condition is unknown"))
-        elif name != ALTIMETER and extremes[0] == extremes[0]:
+                errors.append(FieldError(name, "a reading has an unknown condition code"))
+        elif name != ALTIMETER and extremes[0] == extremes[0]:  # An empty column has NaN here.
             # A flag must be exactly 0 or 1, so all its values are checked and not only the extremes.
             is_flag = (kind := KINDS.get(name.partition(".")[0])) and kind.is_flag
             errors += [

@@ -27,12 +27,18 @@ _SCALES = 10.0 ** np.arange(7).reshape(-1, 1, 1)
 """The factors that turn values with 0 to 6 decimals into integers."""
 _RAW_BITS = -1
 """Stored instead of a number of decimals for a column that is packed as the raw bits of its floats."""
+# Values are clipped to this before scaling, so that the scaled value is still an exact integer in a float.
 _LARGEST_SCALED = 2.0**52 / 10**6
-MAX_UNPACKED = 16 * 2**20
+MAX_UNPACKED_BYTES = 16 * 2**20
 
 FIELD_NAMES = (*STANDARD_FIELDS, CONDITION)
-_NAMES = (*FIELD_NAMES, ALTIMETER)
-_HEADER = msgspec.msgpack.Decoder(tuple[int, int, tuple[str, ...], list[int], bytes, bytes, bytes, bytes])
+_ROW_NAMES = (*FIELD_NAMES, ALTIMETER)
+# The packed data, once decompressed: the format version, number of readings, column names, decimals per
+# column, bitmap of missing values, first value of each column, bitmap of non-zero byte planes, and those
+# planes.
+_PACKED_DECODER = msgspec.msgpack.Decoder(
+    tuple[int, int, tuple[str, ...], list[int], bytes, bytes, bytes, bytes]
+)
 
 
 class _Codecs(threading.local):
@@ -50,8 +56,9 @@ _codecs = _Codecs()
 
 
 def row_of(reading: Reading) -> Row:
-    """Returns a reading's values as a tuple, with its `sensors` last. Recent readings are stored in this
-    form.
+    """Returns a reading's values as a tuple: the standard fields, condition code, altimeter and `sensors`.
+
+    The `recent_readings` table stores readings in this form.
     """
     values = msgspec.structs.astuple(reading.values)
     return *values[:-2], CONDITION_CODES.get(values[-2]), reading.altimeter, values[-1]
@@ -62,7 +69,7 @@ class Columns:
     """Readings in columnar form. A reading has the same index in every column, and NaN means not measured."""
 
     stamps: Integers
-    """Three rows: each reading's time, the time it was received, and its version."""
+    """Three rows: each reading's time, the time it was received, and its version (a sequence number)."""
     names: tuple[str, ...]
     """The measurement names, sorted."""
     values: Floats
@@ -101,9 +108,9 @@ class Columns:
                 if name not in sensors:
                     sensors[name] = np.full(len(full_rows), np.nan)
                 sensors[name][position] = value
-        matrix = np.array(rows, np.float64).reshape(-1, len(_NAMES)).T
+        matrix = np.array(rows, np.float64).reshape(-1, len(_ROW_NAMES)).T
         missing: Any = np.isnan(matrix).all(axis=1).tolist()
-        columns = {name: matrix[row] for row, name in enumerate(_NAMES) if not missing[row]}
+        columns = {name: matrix[row] for row, name in enumerate(_ROW_NAMES) if not missing[row]}
         return cls.from_mapping(np.array(stamps, np.int64).reshape(-1, 3).T, columns | sensors)
 
     @classmethod
@@ -125,9 +132,11 @@ class Columns:
     def rows(self) -> Iterator[dict[str, float]]:
         """Yields each reading's measured values by name."""
         for row in self.values.T.tolist():
+            # Only NaN is unequal to itself.
             yield {name: value for name, value in zip(self.names, row, strict=True) if value == value}
 
     def readings(self, source: str, location: str) -> list[Reading]:
+        """Converts the columns to one `Reading` for each index."""
         readings = []
         for (time, received_at, version), row in zip(self.stamps.T.tolist(), self.rows(), strict=True):
             altimeter = row.pop(ALTIMETER, None)
@@ -176,8 +185,10 @@ class Columns:
         return superseded
 
     def _latest_of_each_time(self) -> tuple[Integers, Integers]:
-        """Returns the first index of each distinct time, and for each measurement the index of its last value
-        at that time (-1 if it has none).
+        """Returns the first index of each distinct time, and the index of each measurement's last value
+        there.
+
+        That second index is -1 if the measurement has no value at that time.
         """
         firsts = np.flatnonzero(np.append(True, self.times[1:] != self.times[:-1]))
         positions = np.where(np.isnan(self.values), -1, np.arange(len(self)))
@@ -235,18 +246,18 @@ def pack(columns: Columns) -> bytes:
 def unpack(packed: bytes) -> Columns:
     """Reverses `pack`. Raises ValueError if the data is damaged or in an unknown format."""
     try:
-        if zstandard.frame_content_size(packed) > MAX_UNPACKED:
-            raise ValueError("they are too large")
-        version, count, names, decimals, gaps, firsts, used, planes = _HEADER.decode(
+        if zstandard.frame_content_size(packed) > MAX_UNPACKED_BYTES:
+            raise ValueError("they exceed the size limit once decompressed")
+        version, count, names, decimals, gaps, firsts, used, planes = _PACKED_DECODER.decode(
             _codecs.decompress(packed)
         )
     except (zstandard.ZstdError, msgspec.DecodeError, ValueError) as error:
         raise ValueError(f"the packed readings are damaged: {error}") from error
     height = 3 + len(names)
-    if version != _FORMAT or not 0 < 8 * count * height <= MAX_UNPACKED:
+    if version != _FORMAT or not 0 < 8 * count * height <= MAX_UNPACKED_BYTES:
         raise ValueError(f"the packed readings are damaged, or in a newer format ({version})")
     octets = np.zeros((height, count, 8), np.uint8)
-    is_used = _bits(used, height, 8)
+    is_used = _unpack_bitmap(used, height, 8)
     stored = np.frombuffer(planes, np.uint8).reshape(np.count_nonzero(is_used), count - 1)
     octets[:, 1:].transpose(0, 2, 1)[is_used] = stored
     unsigned = octets.view("<u8").reshape(height, count)
@@ -258,11 +269,11 @@ def unpack(packed: bytes) -> Columns:
         if decimal_count == _RAW_BITS:
             values[row] = matrix[3 + row].view(np.float64)
     if gaps:
-        values[_bits(gaps, len(names), count)] = np.nan
+        values[_unpack_bitmap(gaps, len(names), count)] = np.nan
     return Columns(matrix[:3], names, values)
 
 
-def _bits(packed: bytes, rows: int, width: int) -> NDArray[np.bool_]:
+def _unpack_bitmap(packed: bytes, rows: int, width: int) -> NDArray[np.bool_]:
     bits = np.unpackbits(np.frombuffer(packed, np.uint8), count=rows * width)
     return bits.reshape(rows, width).view(np.bool_)
 

@@ -24,8 +24,8 @@ NEARBY_RADIUS_KM = 25
 CARRY_OVER = 15 * MINUTE
 """A value missing from the newest reading is carried over from a reading that is at most this much older."""
 
-_VALUE = itemgetter(3)
-_SHOWN = frozenset(POINT_NAMES)
+_sample_value = itemgetter(3)
+_SHOWN_NAMES = frozenset(POINT_NAMES)
 
 Sample = tuple[Millis, Millis, int, float]
 """One measured value as (time, received_at, version, value). Of two samples, the newer compares greater."""
@@ -58,13 +58,10 @@ class Conditions(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     own: Observation | None = None
     """The newest observation made at the location itself."""
     nearby: tuple[Observation, ...] = ()
-    """Observations from nearby locations, nearest first. Each is newer than `own` and than those before it.
-    """
+    """Observations from nearby locations, nearest first. Each is newer than `own` and all nearer ones."""
 
     def at(self, now: Millis) -> Observation | None:
-        """Returns the nearest fresh observation. If all are stale, returns the first of `nearby`, or else
-        `own`.
-        """
+        """Returns the nearest observation that is not stale, or else the first of `nearby`, or else `own`."""
         fresh = (
             observation
             for observation in (self.own, *self.nearby)
@@ -114,16 +111,18 @@ class SourceState(msgspec.Struct, array_like=True):
         changed, complete_reading = False, None
         for reading in readings:
             time, received_at, version = reading.time, reading.received_at, reading.version
-            values, newer = self.values, 0
+            values, updated_count = self.values, 0
             for name, value in reading.values.by_name().items():
                 sample = (time, received_at, version, value)
                 if name not in values or sample > values[name]:
                     values[name] = sample
-                    newer += 1
-            if newer:
-                complete_reading = reading if newer == len(values) and not reading.values.sensors else None
+                    updated_count += 1
+            if updated_count:
+                complete_reading = (
+                    reading if updated_count == len(values) and not reading.values.sensors else None
+                )
             # A reading without any newest value can still change the rain period or the rain rate.
-            before = None if newer else (self.times[:], self.amounts[:], self.counts[:])
+            before = None if updated_count else (self.times[:], self.amounts[:], self.counts[:])
             self._add_rain(reading)
             changed = changed or before != (self.times, self.amounts, self.counts)
         if complete_reading:  # The common case: a single reading supplies every value.
@@ -138,7 +137,7 @@ class SourceState(msgspec.Struct, array_like=True):
 
     def observation(self, source: str) -> Observation | None:
         """Returns None if the source has sent none of the measurements that the API's data points show."""
-        shown = {name: sample for name, sample in self.values.items() if name in _SHOWN}
+        shown = {name: sample for name, sample in self.values.items() if name in _SHOWN_NAMES}
         if not shown:
             return None
         time, received_at, version, _ = max(shown.values())
@@ -152,20 +151,21 @@ class SourceState(msgspec.Struct, array_like=True):
     def _with_rain(
         self, source: str, time: Millis, received_at: Millis, version: int, values: Measurements
     ) -> Observation:
-        """Builds the observation, replacing any raw amount or counter with the rain of the period that ends
-        at `time`.
+        """Builds the observation, with the rain of the period that ends at `time`.
+
+        That rain replaces the raw amount or counter value that the source sent.
         """
         if not (self.amounts or self.counts):
             return Observation(source, time, received_at, version, values)
-        since, fallen, sensors = None, None, values.sensors
+        period_start, precipitation, sensors = None, None, values.sensors
         if self._is_dry_until(time):
-            since, fallen, sensors = self.times[-2], 0.0, {"rainRate": 0.0} | (sensors or {})
+            period_start, precipitation, sensors = self.times[-2], 0.0, {"rainRate": 0.0} | (sensors or {})
         elif (periods := self._rain_periods(time)) and periods[-1].end == time:
-            since, _, fallen = periods[-1]
+            period_start, _, precipitation = periods[-1]
             if (rate := rain.rate(periods)) is not None:
                 sensors = {"rainRate": rate} | (sensors or {})
-        values = replace(values, precipitation=fallen, precipitation_total=None, sensors=sensors)
-        return Observation(source, time, received_at, version, values, since)
+        values = replace(values, precipitation=precipitation, precipitation_total=None, sensors=sensors)
+        return Observation(source, time, received_at, version, values, period_start)
 
     def _is_dry_until(self, time: Millis) -> bool:
         """Detects the common case in which the rain rate is zero and needs no computation.
@@ -177,7 +177,7 @@ class SourceState(msgspec.Struct, array_like=True):
             and len(self.times) > 1
             and self.amounts[-1][0] == self.times[-1] == time
             and time - self.times[0] <= rain.LONGEST_RATE_PERIOD
-            and not any(map(_VALUE, self.amounts))
+            and not any(map(_sample_value, self.amounts))
         )
 
     def _rain_periods(self, end: Millis) -> list[rain.Period]:
@@ -260,5 +260,5 @@ def relevant_readings(readings: Columns) -> Columns:
             kept += distinct[
                 max(0, bisect_left(distinct, rain_times[-1] - rain.RATE_WINDOW + 1) - look_back) :
             ]
-    wanted = set(kept)
-    return readings.take(np.array([time in wanted for time in times.tolist()]))
+    kept_times = set(kept)
+    return readings.take(np.array([time in kept_times for time in times.tolist()]))

@@ -1,8 +1,7 @@
-"""Derives dew point, feels-like temperature, rain amounts, rain rate and lightning strikes from other
-measurements.
+"""Derives dew point, feels-like temperature, rain amounts, rain rate and lightning strikes.
 
-A value is derived only if the source did not send it, and derived values are not stored with the raw
-readings. The formulas accept both single numbers and NumPy columns.
+A value is derived only if the source (a station or a provider) did not send it, and derived values are not
+stored with the raw readings. The formulas accept both single numbers and NumPy columns.
 """
 
 import math
@@ -13,7 +12,7 @@ import numpy as np
 from core.weather import rain
 from core.weather.columns import FIELD_NAMES, Columns, Floats
 
-N = TypeVar("N", float, Floats)
+Numeric = TypeVar("Numeric", float, Floats)
 
 PERIOD_START = "periodStart"
 """The name of an extra column: the start of the period in which each reading's `precipitation` fell."""
@@ -23,31 +22,35 @@ COUNTERS = {RAIN_COUNTER: "precipitation", LIGHTNING_COUNTER: "lightningStrikes"
 """Maps each running counter to the per-reading amount that is derived from it."""
 LOOK_BACK = {RAIN_COUNTER: rain.LOOK_BACK, LIGHTNING_COUNTER: 1}
 """For each counter, how many earlier counter values a derived amount depends on."""
-_AMOUNTS = frozenset({"precipitation", *COUNTERS})
+_AMOUNT_NAMES = frozenset({"precipitation", *COUNTERS})
 INPUTS = (*FIELD_NAMES, LIGHTNING_COUNTER)
+"""The measurements that are needed to compute the derived values."""
 
 # The US National Weather Service defines wind chill and heat index within these bounds, in °C and m/s.
-CHILL_UP_TO = 10.0
-CHILL_FROM_WIND = 1.34
-HEAT_FROM = 26.7
+WIND_CHILL_MAX_TEMPERATURE = 10.0
+WIND_CHILL_MIN_SPEED = 1.34
+HEAT_INDEX_MIN_TEMPERATURE = 26.7
 
 
 def dew_point(temperature: float | None, humidity: float | None) -> float | None:
     if temperature is None or not humidity:
         return None
+    # Adding 0.0 turns -0.0 into 0.0.
     return round(_magnus(temperature, math.log(humidity / 100)), 1) + 0.0
 
 
 def feels_like(temperature: float | None, humidity: float | None, wind_speed: float | None) -> float | None:
     """The wind chill in the cold, the heat index in the heat, and otherwise the temperature."""
-    if temperature is None or CHILL_UP_TO < temperature < HEAT_FROM:
+    if temperature is None or WIND_CHILL_MAX_TEMPERATURE < temperature < HEAT_INDEX_MIN_TEMPERATURE:
         return temperature
-    if temperature >= HEAT_FROM:
+    if temperature >= HEAT_INDEX_MIN_TEMPERATURE:
         return None if humidity is None else round(_heat_index(temperature, humidity), 1)
     if wind_speed is None:
         return None
     return (
-        round(_wind_chill(temperature, wind_speed), 1) + 0.0 if wind_speed > CHILL_FROM_WIND else temperature
+        round(_wind_chill(temperature, wind_speed), 1) + 0.0
+        if wind_speed > WIND_CHILL_MIN_SPEED
+        else temperature
     )
 
 
@@ -58,14 +61,14 @@ def with_temperatures(readings: Columns) -> Columns:
     columns, absent = readings.as_mapping(), np.full(len(readings), np.nan)
     temperature, humidity = columns["temperature"], columns.get("humidity", absent)
     log_of_humidity = np.log(np.where(humidity, humidity, np.nan) / 100)
-    _fill(columns, "dewPoint", _magnus(temperature, log_of_humidity).round(1))
-    _fill(columns, "feelsLike", _feels_like(temperature, humidity, columns.get("windSpeed", absent)))
+    _fill_missing(columns, "dewPoint", _magnus(temperature, log_of_humidity).round(1))
+    _fill_missing(columns, "feelsLike", _feels_like(temperature, humidity, columns.get("windSpeed", absent)))
     return Columns.from_mapping(readings.stamps, columns)
 
 
 def has_amounts(readings: Columns) -> bool:
     """Returns whether the readings have a rain amount or a counter, which depend on earlier readings."""
-    return not _AMOUNTS.isdisjoint(readings.names)
+    return not _AMOUNT_NAMES.isdisjoint(readings.names)
 
 
 def with_amounts(readings: Columns, zone: str) -> Columns:
@@ -79,13 +82,15 @@ def with_amounts(readings: Columns, zone: str) -> Columns:
     amounts, totals = columns.get("precipitation"), columns.get(RAIN_COUNTER)
     if amounts is not None or totals is not None:
         sent = np.full(len(readings), np.nan) if amounts is None else amounts
-        fallen, since = rain.periods(readings.times, readings.has_standard_fields(), sent, totals, zone)
-        columns["precipitation"], columns[PERIOD_START] = fallen, since
-        _fill(columns, "rainRate", rain.rates(readings.times, fallen, since))
+        precipitation, period_starts = rain.periods(
+            readings.times, readings.has_standard_fields(), sent, totals, zone
+        )
+        columns["precipitation"], columns[PERIOD_START] = precipitation, period_starts
+        _fill_missing(columns, "rainRate", rain.rates(readings.times, precipitation, period_starts))
     if (strikes := columns.get(LIGHTNING_COUNTER)) is not None:
-        gained, counted = strikes.copy(), ~np.isnan(strikes)
-        gained[counted] = np.diff(strikes[counted], prepend=np.nan)
-        _fill(columns, "lightningStrikes", np.where(gained < 0, strikes, gained))
+        increases, has_count = strikes.copy(), ~np.isnan(strikes)
+        increases[has_count] = np.diff(strikes[has_count], prepend=np.nan)
+        _fill_missing(columns, "lightningStrikes", np.where(increases < 0, strikes, increases))
     return Columns.from_mapping(readings.stamps, columns)
 
 
@@ -99,34 +104,34 @@ def counters_lacking_history(earlier: Columns) -> list[str]:
     ]
 
 
-def _fill(columns: dict[str, Floats], name: str, derived: Floats) -> None:
+def _fill_missing(columns: dict[str, Floats], name: str, derived: Floats) -> None:
     """Uses the derived values wherever the source did not send a value."""
     sent = columns.get(name)
     columns[name] = derived if sent is None else np.where(np.isnan(sent), derived, sent)
 
 
 def _feels_like(temperature: Floats, humidity: Floats, wind_speed: Floats) -> Floats:
-    felt = temperature
-    if (cold := temperature <= CHILL_UP_TO).any():
-        windy = cold & ~(wind_speed <= CHILL_FROM_WIND)
-        felt = np.where(windy, _wind_chill(temperature, wind_speed).round(1), felt)
-    if (hot := temperature >= HEAT_FROM).any():
-        felt = np.where(hot, _heat_index(temperature, humidity).round(1), felt)
-    return felt
+    feels_like_values = temperature
+    if (cold := temperature <= WIND_CHILL_MAX_TEMPERATURE).any():
+        windy = cold & ~(wind_speed <= WIND_CHILL_MIN_SPEED)
+        feels_like_values = np.where(windy, _wind_chill(temperature, wind_speed).round(1), feels_like_values)
+    if (hot := temperature >= HEAT_INDEX_MIN_TEMPERATURE).any():
+        feels_like_values = np.where(hot, _heat_index(temperature, humidity).round(1), feels_like_values)
+    return feels_like_values
 
 
-def _magnus(temperature: N, log_of_humidity: N) -> N:
+def _magnus(temperature: Numeric, log_of_humidity: Numeric) -> Numeric:
     """Computes the dew point by the Magnus formula, with Alduchov and Eskridge's constants."""
     gamma = log_of_humidity + 17.625 * temperature / (243.04 + temperature)
     return 243.04 * gamma / (17.625 - gamma)
 
 
-def _wind_chill(temperature: N, wind_speed: N) -> N:
-    wind: N = (wind_speed * 3.6) ** 0.16
+def _wind_chill(temperature: Numeric, wind_speed: Numeric) -> Numeric:
+    wind: Numeric = (wind_speed * 3.6) ** 0.16
     return 13.12 + 0.6215 * temperature + (0.3965 * temperature - 11.37) * wind
 
 
-def _heat_index(temperature: N, humidity: N) -> N:
+def _heat_index(temperature: Numeric, humidity: Numeric) -> Numeric:
     """Computes the heat index in °C by Rothfusz's regression, which works in °F.
 
     It includes the US National Weather Service's corrections for dry and for humid air.
@@ -137,11 +142,11 @@ def _heat_index(temperature: N, humidity: N) -> N:
         + (10.14333127 - 0.22475541 * t + 0.00122874 * t * t) * h
         + (-0.05481717 + 0.00085282 * t - 0.00000199 * t * t) * h * h
     )
-    dry: N = _positive(13 - h) / 4 * (_positive(17 - abs(t - 95)) / 17) ** 0.5
+    dry: Numeric = _positive(13 - h) / 4 * (_positive(17 - abs(t - 95)) / 17) ** 0.5
     humid = _positive(h - 85) / 10 * _positive(87 - t) / 5
     return (index - dry + humid - 32) / 1.8
 
 
-def _positive(number: N) -> N:
+def _positive(number: Numeric) -> Numeric:
     """The number, or zero if it is negative."""
     return (number + abs(number)) / 2

@@ -1,7 +1,7 @@
-"""The reading, batch and retraction events that the weather topics carry, and their ids.
+"""The events that the weather topics carry (readings, batches of readings and retractions), and their ids.
 
-A source is a station or a provider. The events are stored as JSON, so a field may be added but never renamed
-or changed.
+A source is a station or a provider. A retraction deletes a source's readings in a time range. The events are
+stored as JSON, so a field may be added but never renamed or changed.
 """
 
 from collections.abc import Iterable, Mapping
@@ -33,7 +33,7 @@ class Condition(StrEnum):
 # Stored readings encode a condition as its index in this tuple, so a new condition must go at the end.
 CONDITIONS = tuple(Condition)
 CONDITION_CODES = {condition: float(code) for code, condition in enumerate(CONDITIONS)}
-# The names of two stored columns that are not in the measurement registry.
+# The names of two stored columns that are not in the registry of measurements (`core.weather.measurements`).
 CONDITION, ALTIMETER = "condition", "altimeter"
 
 
@@ -57,7 +57,7 @@ class Measurements(msgspec.Struct, frozen=True, omit_defaults=True, rename="came
     battery_voltage: float | None = None
     condition: Condition | None = None
     sensors: dict[str, float] | None = None
-    """All other measurements, keyed by a name from the measurement registry. It is None rather than empty."""
+    """All other measurements, by name, such as `soilMoisture.2`. It is None rather than empty."""
 
     def by_name(self) -> dict[str, float]:
         """Returns every measured value by its public name, with the condition as its numeric code."""
@@ -83,6 +83,7 @@ class Measurements(msgspec.Struct, frozen=True, omit_defaults=True, rename="came
         return Measurements(**fields, sensors=sensors or None)
 
 
+# The last two fields, `condition` and `sensors`, are not numeric.
 STANDARD_FIELDS = {field.encode_name: field.name for field in msgspec.structs.fields(Measurements)[:-2]}
 """Maps the public name of each numeric field of `Measurements`, such as `windSpeed`, to its attribute."""
 POINT_SENSORS = ("dewPoint", "feelsLike", "solarRadiation", "rainRate")
@@ -91,9 +92,10 @@ POINT_NAMES = (*STANDARD_FIELDS, CONDITION, *POINT_SENSORS)
 
 
 class Reading(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", tag="reading", gc=False):
+    """The values that one source measured at one location and time."""
+
     id: str
-    """Empty, unless the request had an idempotency key. In storage formats 1 and 2 it holds the `content_id`.
-    """
+    """Empty unless the request had an idempotency key. Old storage formats held the `content_id` here."""
     source: str
     """A station's code, or a provider's name."""
     location: str
@@ -178,9 +180,7 @@ def new_retraction(source: str, location: str, start: Millis, end: Millis, recei
 
 
 def id_after_retractions(id: str, reading: Reading, retractions: Iterable[Retraction]) -> str:
-    """Returns a different id for a reading that is resent after a retraction, so it is not dropped as a
-    duplicate.
-    """
+    """Returns a new id for a reading that is resent after a retraction, so that it is not a duplicate."""
     spanning = [
         (retraction.received_at, retraction.id) for retraction in retractions if retraction.spans(reading)
     ]

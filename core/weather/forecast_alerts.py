@@ -19,9 +19,23 @@ from core.weather.forecasts import Step
 from core.weather.outlook import Outlook
 from core.weather.summary import higher, lower
 
+# Severe periods that are closer together than this belong to one alert. A heat wave is one alert although its
+# nights are cool, and a storm whose forecast time has moved is still the same storm.
+MERGE_WITHIN = DAY
 
-class Measure(NamedTuple):
-    """The threshold for one forecast quantity: wind, gust, heat, cold or rain."""
+EVALUATE_EVERY = HOUR
+"""How often a location with a forecast is evaluated even if the forecast has not changed."""
+SIGNIFICANT_SHIFT = 3 * HOUR
+"""An alert is updated if its start or end moves by at least this much."""
+SIGNIFICANT_MARGINS = 2
+"""An alert is updated if its peak changes by at least this many times its threshold's `margin`."""
+# An alert's own provider takes precedence for this long after it last confirmed the alert. Otherwise two
+# providers that disagree would alternately raise and clear the alert as each issues a newer forecast.
+SOURCE_PRECEDENCE = 2 * HOUR
+
+
+class MeasureThreshold(NamedTuple):
+    """The threshold for one forecast quantity, or measure: wind, gust, heat, cold or rain."""
 
     hazard: str
     """Measures with the same hazard, such as wind and gust, share one alert."""
@@ -33,12 +47,12 @@ class Measure(NamedTuple):
     headline: str
 
     def excess(self, value: float) -> float:
-        """Returns how many margins the value is past the threshold, which is comparable between measures."""
+        """Returns how far the value is past the threshold, in margins, so that measures can be compared."""
         return round((value - self.threshold) / self.margin, 6)
 
 
 class ForecastThresholds(NamedTuple):
-    measures: dict[str, Measure]
+    measures: dict[str, MeasureThreshold]
     horizon: Millis
     """An alert is raised once the severe weather starts within this time."""
     max_age: Millis
@@ -49,18 +63,24 @@ class ForecastThresholds(NamedTuple):
         wind, gust = settings.forecast_alert_wind, settings.forecast_alert_gust
         rain = settings.forecast_alert_rain
         measures = {
-            "wind": Measure("wind", wind, wind / 10, "Wind of up to {} m/s is forecast."),
-            "gust": Measure("wind", gust, gust / 10, "Wind gusts of up to {} m/s are forecast."),
-            "heat": Measure("heat", settings.forecast_alert_heat, 2, "Heat of up to {} °C is forecast."),
-            "cold": Measure("cold", settings.forecast_alert_cold, -2, "Cold of down to {} °C is forecast."),
-            "rain": Measure("rain", rain, rain / 4, "Rain or snow of {} mm in 24 hours is forecast."),
+            "wind": MeasureThreshold("wind", wind, wind / 10, "Wind of up to {} m/s is forecast."),
+            "gust": MeasureThreshold("wind", gust, gust / 10, "Wind gusts of up to {} m/s are forecast."),
+            "heat": MeasureThreshold(
+                "heat", settings.forecast_alert_heat, 2, "Heat of up to {} °C is forecast."
+            ),
+            "cold": MeasureThreshold(
+                "cold", settings.forecast_alert_cold, -2, "Cold of down to {} °C is forecast."
+            ),
+            "rain": MeasureThreshold(
+                "rain", rain, rain / 4, "Rain or snow of {} mm in 24 hours is forecast."
+            ),
         }
         horizon, max_age = settings.forecast_alert_horizon_hours, settings.forecast_alert_max_age_hours
         return cls(measures, horizon * HOUR, max_age * HOUR)
 
 
 class ForecastSample(NamedTuple):
-    """The forecast value of one measure for one period, and the provider that it came from."""
+    """The forecast value of one quantity (`measure`) for one period, and the provider it came from."""
 
     start: Millis
     end: Millis
@@ -69,113 +89,16 @@ class ForecastSample(NamedTuple):
     source: str
 
 
-def forecast_samples(outlook: Outlook, now: Millis, rain_since: Millis) -> list[ForecastSample]:
-    """Returns the outlook's samples that end after `now`, sorted by start. Rain is totalled from
-    `rain_since`.
-    """
-    steps = _steps_since(outlook, min(now, rain_since))
-    return sorted(
-        sample
-        for sample in (*_wind_and_temperature_samples(steps), *_rain_samples(steps, rain_since))
-        if sample.end > now
-    )
-
-
-def _steps_since(outlook: Outlook, since: Millis) -> list[Step]:
-    """Returns the steps from about `since` on. A day without steps is represented by one step for the whole
-    day.
-    """
-    steps: list[Step] = []
-    for outlook_day in outlook.days:
-        day = outlook_day.day
-        # A step's period may extend into the next day.
-        if day.end + DAY > since:
-            minutes = (day.end - day.start) * 60 // HOUR
-            whole_day = Step(
-                day.start,
-                0,
-                minutes,
-                high=day.high,
-                low=day.low,
-                precipitation=day.precipitation,
-                source=outlook.sources[0],
-            )
-            steps += outlook_day.steps() or [whole_day]
-    return steps
-
-
-def _wind_and_temperature_samples(steps: list[Step]) -> Iterator[ForecastSample]:
-    for step in steps:
-        end = max(step.time + HOUR, step.period[1])
-        for measure, value in (
-            ("wind", step.wind_speed),
-            ("gust", step.wind_gust),
-            ("heat", higher(step.temperature, step.high)),
-            ("cold", lower(step.temperature, step.low)),
-        ):
-            if value is not None:
-                yield ForecastSample(step.time, end, measure, value, step.source)
-
-
-def _rain_samples(steps: list[Step], since: Millis) -> Iterator[ForecastSample]:
-    """For each period with rain, yields the total of the 24 hours that end with it. A dry period yields 0."""
-    wet: deque[tuple[Millis, float]] = deque()
-    for step in steps:
-        start, end = step.period
-        if step.precipitation is None or end <= since:
-            continue
-        if not step.precipitation:
-            yield ForecastSample(start, end, "rain", 0, step.source)
-            continue
-        while wet and wet[0][0] < end - DAY:
-            wet.popleft()
-        wet.append((start, step.precipitation))
-        yield ForecastSample(wet[0][0], end, "rain", sum(amount for _, amount in wet), step.source)
-
-
-# Severe periods that are closer together than this belong to one alert. A heat wave is one alert although its
-# nights are cool, and a storm whose forecast time has moved is still the same storm.
-MERGE_WITHIN = DAY
-
-
 class Exceedance(NamedTuple):
     """A period in which the forecast is past the threshold of one hazard."""
 
     hazard: str
+    """One of "wind", "heat", "cold" and "rain"."""
     start: Millis
     end: Millis
     peak: ForecastSample
     excess: float
-    """How many margins the peak is past the threshold."""
-
-
-def find_exceedances(
-    sorted_samples: Iterable[ForecastSample], thresholds: ForecastThresholds
-) -> list[Exceedance]:
-    by_hazard: dict[str, list[Exceedance]] = {}
-    for sample in sorted_samples:
-        measure = thresholds.measures[sample.measure]
-        if (excess := measure.excess(sample.value)) < 0:
-            continue
-        periods = by_hazard.setdefault(measure.hazard, [])
-        if periods and sample.start - periods[-1].end < MERGE_WITHIN:
-            periods[-1] = periods[-1]._replace(end=max(periods[-1].end, sample.end))
-            if excess > periods[-1].excess:
-                periods[-1] = periods[-1]._replace(peak=sample, excess=excess)
-        else:
-            periods.append(Exceedance(measure.hazard, sample.start, sample.end, sample, excess))
-    return [exceedance for periods in by_hazard.values() for exceedance in periods]
-
-
-EVALUATE_EVERY = HOUR
-"""How often a location with a forecast is evaluated even if the forecast has not changed."""
-SIGNIFICANT_SHIFT = 3 * HOUR
-"""An alert is updated if its start or end moves by at least this much."""
-SIGNIFICANT_MARGINS = 2
-"""An alert is updated if its peak value changes by at least this many margins (see `Measure.margin`)."""
-# An alert's own provider takes precedence for this long after it last confirmed the alert. Otherwise two
-# providers that disagree would alternately raise and clear the alert as each issues a newer forecast.
-SOURCE_PRECEDENCE = 2 * HOUR
+    """How far the peak is past the threshold, as a multiple of the threshold's `margin`."""
 
 
 class IssuedAlert(msgspec.Struct, frozen=True):
@@ -189,6 +112,7 @@ class IssuedAlert(msgspec.Struct, frozen=True):
     """When a forecast from the alert's own provider last confirmed it."""
 
     def is_near(self, other: Exceedance | ForecastSample) -> bool:
+        """Returns whether the other period is close enough in time to belong to this alert."""
         return other.start - self.end < MERGE_WITHIN and self.alert.starts_at - other.end < MERGE_WITHIN
 
     def accepts_source(self, source: str, now: Millis) -> bool:
@@ -245,17 +169,98 @@ def evaluate_forecast(
             changes.append(Change(AlertChange.ENDED, ended))
         else:
             still_issued.append(issued)
-    due = [now + EVALUATE_EVERY] if upcoming else []
+    due_times = [now + EVALUATE_EVERY] if upcoming else []
     for exceedance in unmatched:
         if exceedance.start <= now + thresholds.horizon:
             id = event_id(location, exceedance.hazard, exceedance.start, forecast_ids)
             still_issued.append(_issue_alert(id, location, exceedance, None, thresholds, now))
             changes.append(Change(AlertChange.RAISED, still_issued[-1].alert))
         else:
-            due.append(exceedance.start - thresholds.horizon)
+            due_times.append(exceedance.start - thresholds.horizon)
     return Evaluation(
-        changes, still_issued, min([*due, *(issued.end for issued in still_issued)], default=None)
+        changes, still_issued, min([*due_times, *(issued.end for issued in still_issued)], default=None)
     )
+
+
+def forecast_samples(outlook: Outlook, now: Millis, rain_since: Millis) -> list[ForecastSample]:
+    """Returns the samples that end after `now`, sorted by start. Rain is totalled from `rain_since`."""
+    steps = _steps_since(outlook, min(now, rain_since))
+    return sorted(
+        sample
+        for sample in (*_wind_and_temperature_samples(steps), *_rain_samples(steps, rain_since))
+        if sample.end > now
+    )
+
+
+def _steps_since(outlook: Outlook, since: Millis) -> list[Step]:
+    """Returns the forecast's time steps from about `since` on. A day that has none becomes one step."""
+    steps: list[Step] = []
+    for outlook_day in outlook.days:
+        day = outlook_day.day
+        # A step's period may extend into the next day.
+        if day.end + DAY > since:
+            minutes = (day.end - day.start) * 60 // HOUR
+            whole_day = Step(
+                day.start,
+                0,
+                minutes,
+                high=day.high,
+                low=day.low,
+                precipitation=day.precipitation,
+                source=outlook.sources[0],
+            )
+            steps += outlook_day.steps() or [whole_day]
+    return steps
+
+
+def _wind_and_temperature_samples(steps: list[Step]) -> Iterator[ForecastSample]:
+    for step in steps:
+        end = max(step.time + HOUR, step.period[1])
+        for measure, value in (
+            ("wind", step.wind_speed),
+            ("gust", step.wind_gust),
+            ("heat", higher(step.temperature, step.high)),
+            ("cold", lower(step.temperature, step.low)),
+        ):
+            if value is not None:
+                yield ForecastSample(step.time, end, measure, value, step.source)
+
+
+def _rain_samples(steps: list[Step], since: Millis) -> Iterator[ForecastSample]:
+    """For each period with rain, yields the total of the 24 hours that end with it. A dry period yields 0."""
+    rainy_periods: deque[tuple[Millis, float]] = deque()
+    for step in steps:
+        start, end = step.period
+        if step.precipitation is None or end <= since:
+            continue
+        if not step.precipitation:
+            yield ForecastSample(start, end, "rain", 0, step.source)
+            continue
+        while rainy_periods and rainy_periods[0][0] < end - DAY:
+            rainy_periods.popleft()
+        rainy_periods.append((start, step.precipitation))
+        yield ForecastSample(
+            rainy_periods[0][0], end, "rain", sum(amount for _, amount in rainy_periods), step.source
+        )
+
+
+def find_exceedances(
+    sorted_samples: Iterable[ForecastSample], thresholds: ForecastThresholds
+) -> list[Exceedance]:
+    """Groups the samples that are past their threshold into periods, separately for each hazard."""
+    by_hazard: dict[str, list[Exceedance]] = {}
+    for sample in sorted_samples:
+        measure = thresholds.measures[sample.measure]
+        if (excess := measure.excess(sample.value)) < 0:
+            continue
+        periods = by_hazard.setdefault(measure.hazard, [])
+        if periods and sample.start - periods[-1].end < MERGE_WITHIN:
+            periods[-1] = periods[-1]._replace(end=max(periods[-1].end, sample.end))
+            if excess > periods[-1].excess:
+                periods[-1] = periods[-1]._replace(peak=sample, excess=excess)
+        else:
+            periods.append(Exceedance(measure.hazard, sample.start, sample.end, sample, excess))
+    return [exceedance for periods in by_hazard.values() for exceedance in periods]
 
 
 def _needs_update(
@@ -263,8 +268,8 @@ def _needs_update(
 ) -> bool:
     """Returns whether the forecast differs enough from the issued alert to notify subscribers again."""
     worse_by = exceedance.excess - thresholds.measures[issued.measure].excess(issued.value)
-    would_run_out = exceedance.end > issued.end and issued.end <= now + EVALUATE_EVERY
-    if would_run_out or worse_by >= SIGNIFICANT_MARGINS:
+    would_expire_early = exceedance.end > issued.end and issued.end <= now + EVALUATE_EVERY
+    if would_expire_early or worse_by >= SIGNIFICANT_MARGINS:
         return True
     if not issued.accepts_source(exceedance.peak.source, now):
         return False

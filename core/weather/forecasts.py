@@ -14,71 +14,26 @@ from core.clock import DAY, HOUR, MINUTE, Millis
 from core.weather.events import Condition, event_id
 from core.weather.validation import EARLIEST, RANGES, FieldError, Range, validate_time
 
-S = TypeVar("S", bound=msgspec.Struct)
+StructT = TypeVar("StructT", bound=msgspec.Struct)
 
-MAX_UNPACKED = 1_000_000
-
-_decode_columns = msgspec.json.Decoder(list[list[Any]]).decode
-
-
-def pack(rows: Sequence[msgspec.Struct]) -> bytes:
-    """Serializes structs by column, with the first column delta-encoded, and compresses the result.
-
-    The structs must be array-like, and their first field must be an integer.
-    """
-    if not rows:
-        return b""
-    first, *others = zip(*map(msgspec.structs.astuple, rows), strict=True)
-    differences = [after - before for before, after in pairwise((0, *first))]
-    return zlib.compress(msgspec.json.encode([differences, *others]))
-
-
-def unpack(packed: bytes, into: type[list[S]]) -> list[S]:
-    """Reverses `pack`. Raises ValueError if the data is damaged."""
-    if not packed:
-        return []
-    try:
-        differences, *others = _decode_columns(zlib.decompressobj().decompress(packed, MAX_UNPACKED))
-        return msgspec.convert(list(zip(accumulate(differences), *others, strict=True)), into)
-    except (zlib.error, msgspec.MsgspecError, TypeError, RecursionError) as error:
-        raise ValueError(str(error)) from error
-
-
-class IntervalSet:
-    """A set of timestamps, stored as disjoint half-open intervals."""
-
-    def __init__(self) -> None:
-        self._intervals: list[tuple[Millis, Millis]] = []
-
-    def add(self, start: Millis, end: Millis) -> bool:
-        """Adds the interval, and returns whether the set grew."""
-        if start >= end or any(first <= start and end <= last for first, last in self._intervals):
-            return False
-        touching = [(first, last) for first, last in self._intervals if first <= end and start <= last]
-        starts, ends = zip((start, end), *touching, strict=True)
-        self._intervals = [interval for interval in self._intervals if interval not in touching] + [
-            (min(starts), max(ends))
-        ]
-        return True
-
-    def overlaps(self, start: Millis, end: Millis) -> bool:
-        return any(max(first, start) < min(last, end) for first, last in self._intervals)
-
+MAX_UNPACKED_BYTES = 1_000_000
 
 # Open-Meteo's longest response, with 92 past days and 16 future days, has 2,592 hourly steps.
 MAX_STEPS = 3000
 MAX_LEAD_TIME = 366 * DAY
-# Days before today are never shown, and today began less than this long before the newest forecast's issue
-# time.
+# Days before today are never shown. Today began at most this long before the newest forecast was issued, so
+# forecast data for earlier times can be ignored.
 LOOK_BACK = 26 * HOUR
 FORECAST_MARKER = b'"type":"forecast"'
 """Bytes at the start of every forecast event's JSON, by which a consumer spots one without decoding it."""
 
-LIMITS = RANGES | {
+_FORECAST_RANGES = RANGES | {
     "high": RANGES["temperature"],
     "low": RANGES["temperature"],
     "precipitation_probability": Range(0, 100, "%"),
 }
+
+_decode_columns = msgspec.json.Decoder(list[list[Any]]).decode
 
 
 class Step(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -113,7 +68,7 @@ class Step(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
 
 class Day(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """The figures for one day in the location's time zone."""
+    """The forecast values for one day in the location's time zone."""
 
     start: Millis
     end: Millis
@@ -141,7 +96,7 @@ class Forecast(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", 
         return unpack(self.packed_steps, list[Step])
 
     def days(self) -> list[Day]:
-        """Returns the daily figures that the provider supplied. None are computed from the steps here."""
+        """Returns the daily values that the provider supplied. They are not computed from the steps."""
         return unpack(self.packed_days, list[Day])
 
 
@@ -164,12 +119,35 @@ def new_forecast(
     return Forecast(id, source, location, time, received_at, 0, pack(steps), pack(days))
 
 
+def pack(rows: Sequence[msgspec.Struct]) -> bytes:
+    """Serializes structs by column, with the first column delta-encoded, and compresses the result.
+
+    The structs must be array-like, and their first field must be an integer.
+    """
+    if not rows:
+        return b""
+    first, *others = zip(*map(msgspec.structs.astuple, rows), strict=True)
+    differences = [after - before for before, after in pairwise((0, *first))]
+    return zlib.compress(msgspec.json.encode([differences, *others]))
+
+
+def unpack(packed: bytes, into: type[list[StructT]]) -> list[StructT]:
+    """Reverses `pack`. Raises ValueError if the data is damaged."""
+    if not packed:
+        return []
+    try:
+        differences, *others = _decode_columns(zlib.decompressobj().decompress(packed, MAX_UNPACKED_BYTES))
+        return msgspec.convert(list(zip(accumulate(differences), *others, strict=True)), into)
+    except (zlib.error, msgspec.MsgspecError, TypeError, RecursionError) as error:
+        raise ValueError(str(error)) from error
+
+
 def range_errors(entry: Step | Day) -> list[FieldError]:
     """Returns an error for each value that is out of range. Its `field` is the struct's attribute name."""
     errors = []
     for field in entry.__struct_fields__:
-        if field in LIMITS and (value := getattr(entry, field)) is not None:
-            low, high, unit = LIMITS[field]
+        if field in _FORECAST_RANGES and (value := getattr(entry, field)) is not None:
+            low, high, unit = _FORECAST_RANGES[field]
             if not low <= value <= high:
                 errors.append(
                     FieldError(field, f"{field} {value:g} is outside {low} to {high} {unit}".rstrip())
@@ -197,7 +175,7 @@ def validate_forecast(forecast: Forecast) -> list[FieldError]:
         not step.time - DAY <= step.period[0] <= step.time <= step.period[1] <= step.time + DAY
         for step in steps
     ):
-        return [FieldError("time", "a step's period must touch its time, and lie within a day of it")]
+        return [FieldError("time", "a step's period must touch its time, and extend at most a day from it")]
     entries: list[Step | Day] = [*steps, *days]
     return next(filter(None, map(range_errors, entries)), [])
 
@@ -219,8 +197,29 @@ def relevant_forecasts(forecasts: Iterable[Forecast]) -> list[Forecast]:
     return ranked[:1] + list(compress(ranked[1:], grew[1:]))
 
 
+class IntervalSet:
+    """A set of timestamps, stored as disjoint half-open intervals."""
+
+    def __init__(self) -> None:
+        self._intervals: list[tuple[Millis, Millis]] = []
+
+    def add(self, start: Millis, end: Millis) -> bool:
+        """Adds the interval, and returns whether the set grew."""
+        if start >= end or any(first <= start and end <= last for first, last in self._intervals):
+            return False
+        touching = [(first, last) for first, last in self._intervals if first <= end and start <= last]
+        starts, ends = zip((start, end), *touching, strict=True)
+        self._intervals = [interval for interval in self._intervals if interval not in touching] + [
+            (min(starts), max(ends))
+        ]
+        return True
+
+    def overlaps(self, start: Millis, end: Millis) -> bool:
+        return any(max(first, start) < min(last, end) for first, last in self._intervals)
+
+
 class Coverage:
-    """Tracks the step times, step periods and days, from `since` on, that newer forecasts already cover."""
+    """Tracks the step times, step periods and days that newer forecasts already cover, from `since` on."""
 
     def __init__(self, since: Millis) -> None:
         self.since = since

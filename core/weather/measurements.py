@@ -1,6 +1,7 @@
-"""The registry of measurement kinds, with their units and valid ranges. To add a kind, add a row to `KINDS`.
+"""The registry of measurement kinds, with their units and valid ranges.
 
-A measurement's name is `KIND` or `KIND.CHANNEL`, such as `soilMoisture.2`. Names are stored, so a kind must
+To add a kind, add a row to `MEASUREMENT_KINDS`. A measurement's name is `KIND` or `KIND.CHANNEL`, such as
+`soilMoisture.2`, where the channel tells several sensors of one kind apart. Names are stored, so a kind must
 never be renamed or removed.
 """
 
@@ -15,10 +16,11 @@ from core.weather.units import Quantity
 
 MAX_NAMES = 256
 """The most measurement names that one station may use, including the standard fields."""
-MAX_CHANNEL = 40
+MAX_CHANNEL_LENGTH = 40
 CUSTOM = "custom"
+"""The kind for measurements that a user names, as in `custom.riverLevel`. Any finite value is valid."""
 
-_CHANNEL = re.compile(rf"[A-Za-z0-9][A-Za-z0-9_-]{{0,{MAX_CHANNEL - 1}}}")
+_CHANNEL_PATTERN = re.compile(rf"[A-Za-z0-9][A-Za-z0-9_-]{{0,{MAX_CHANNEL_LENGTH - 1}}}")
 
 
 class Aggregation(Enum):
@@ -62,7 +64,7 @@ class Kind(NamedTuple):
         return f"{name} {value:g} is outside {span} {self.unit or ''}".rstrip()
 
 
-_Q, _A = Quantity, Aggregation
+_Q, _A = Quantity, Aggregation  # These aliases keep each row of the table on one line.
 # Each range extends a little beyond the world record, so that only impossible values are rejected.
 KINDS = {
     kind.name: kind
@@ -124,10 +126,10 @@ def checked_kind(name: str) -> Kind:
     prefix, dot, channel = name.partition(".")
     if (kind := KINDS.get(prefix)) is None:
         raise BadInputError(f"{name[:80]!r} is not a known measurement; {_suggestion(prefix, dot + channel)}")
-    if (dot or prefix == CUSTOM) and not _CHANNEL.fullmatch(channel):
+    if (dot or prefix == CUSTOM) and not _CHANNEL_PATTERN.fullmatch(channel):
         raise BadInputError(
             f"{name[:80]!r} needs a {'name' if prefix == CUSTOM else 'channel'} after the dot, of 1 to "
-            f"{MAX_CHANNEL} letters, digits, hyphens and underscores"
+            f"{MAX_CHANNEL_LENGTH} letters, digits, hyphens and underscores"
         )
     return kind
 
@@ -135,6 +137,6 @@ def checked_kind(name: str) -> Kind:
 def _suggestion(prefix: str, suffix: str) -> str:
     by_lower_case = {name.lower(): name for name in KINDS}
     if nearest := get_close_matches(prefix[:80].lower(), by_lower_case, n=1):
-        return f"did you mean {by_lower_case[nearest[0]]}{suffix[: MAX_CHANNEL + 1]}?"
+        return f"did you mean {by_lower_case[nearest[0]]}{suffix[: MAX_CHANNEL_LENGTH + 1]}?"
     kinds = ", ".join(name for name in KINDS if name != CUSTOM)
     return f"use {CUSTOM}.NAME, or one of {kinds}"

@@ -1,7 +1,8 @@
 """Merges the forecasts of one location into its outlook, the single forecast that the API returns.
 
 Each time takes its values from the newest forecast that covers it, so rain from different forecasts is never
-added up. The module also combines the figures that several sources have for one day.
+added up. A step is one point in a forecast's time series. The module also combines the daily values of
+several sources (stations or providers).
 """
 
 from collections import defaultdict
@@ -15,28 +16,6 @@ from core.clock import HOUR, Millis
 from core.weather.forecasts import LOOK_BACK, Coverage, Day, Forecast, Step, pack, unpack
 from core.weather.local_time import LocalDay, local_day
 from core.weather.summary import higher, lower, more_notable
-
-
-def combine_days(days: Sequence[Day]) -> Day:
-    """Combines several sources' figures for one day by taking the extreme of each field.
-
-    Rain is the largest total and never the sum. A source that was offline for part of the day missed some.
-    """
-    return Day(
-        days[0].start,
-        days[0].end,
-        high=reduce(higher, [day.high for day in days]),
-        low=reduce(lower, [day.low for day in days]),
-        precipitation=reduce(higher, [day.precipitation for day in days]),
-        precipitation_probability=reduce(higher, [day.precipitation_probability for day in days]),
-        condition=reduce(more_notable, [day.condition for day in days]),
-    )
-
-
-def fill_missing(first: Day, second: Day) -> Day:
-    """Returns `first`, with each missing field taken from `second`."""
-    pairs = zip(astuple(first), astuple(second), strict=True)
-    return Day(*(fallback if value is None else value for value, fallback in pairs))
 
 
 class OutlookDay(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -98,6 +77,29 @@ def build_outlook(forecasts: Sequence[Forecast], zone: str) -> Outlook:
     return Outlook(tuple(days), tuple(sorted(sources)))
 
 
+def combine_days(days: Sequence[Day]) -> Day:
+    """Combines several sources' values for one day by taking the extreme of each field.
+
+    Rain is the largest total, never the sum: the sources measure the same rain, and one that was offline for
+    part of the day missed some of it.
+    """
+    return Day(
+        days[0].start,
+        days[0].end,
+        high=reduce(higher, [day.high for day in days]),
+        low=reduce(lower, [day.low for day in days]),
+        precipitation=reduce(higher, [day.precipitation for day in days]),
+        precipitation_probability=reduce(higher, [day.precipitation_probability for day in days]),
+        condition=reduce(more_notable, [day.condition for day in days]),
+    )
+
+
+def fill_missing(first: Day, second: Day) -> Day:
+    """Returns `first`, with each missing field taken from `second`."""
+    pairs = zip(astuple(first), astuple(second), strict=True)
+    return Day(*(fallback if value is None else value for value, fallback in pairs))
+
+
 def _visible_steps_and_days(forecasts: Sequence[Forecast]) -> tuple[list[Step], list[Day], set[str]]:
     """Returns each forecast's steps and days that no newer forecast covers, and the providers of those."""
     coverage = Coverage(forecasts[0].time - LOOK_BACK if forecasts else 0)
@@ -141,7 +143,7 @@ def _summarize_day(
         for step in overlapping
         if step.precipitation is not None
     ]
-    summed = Day(
+    computed = Day(
         day.start,
         day.end,
         high=reduce(higher, temperatures + [step.high for step in inside], None),
@@ -152,7 +154,7 @@ def _summarize_day(
         ),
         condition=reduce(more_notable, [step.condition for step in within], None),
     )
-    return fill_missing(provider_day, summed) if provider_day else summed
+    return fill_missing(provider_day, computed) if provider_day else computed
 
 
 def _fraction_in_day(step: Step, day: LocalDay) -> float:

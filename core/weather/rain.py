@@ -17,10 +17,12 @@ from core.weather.local_time import local_day
 from core.weather.validation import RANGES
 
 LOOK_BACK = 4
+"""How many earlier counter values one rain amount depends on."""
 # A counter that does not return to its earlier value within this time has really been reset.
 LONGEST_GLITCH = 3 * HOUR
 # A counter that drops but stays above this fraction of its earlier value has only jittered.
 JITTER_RATIO = 0.9
+# A counter value up to this may be a single tip of the gauge's bucket, so seeing it twice proves nothing.
 ONE_TIP_MM = 0.5
 # The rate is averaged over at least this long. Otherwise one tip of the gauge's bucket within a second would
 # look like a cloudburst.
@@ -37,7 +39,7 @@ class Count(NamedTuple):
 
 
 class Period(NamedTuple):
-    """The rain in mm that fell from `start` to `end`. The start is unknown for a source's first reading."""
+    """The rain in mm that fell from `start` to `end`. The start is unknown for the first reading."""
 
     start: Millis | None
     end: Millis
@@ -79,31 +81,33 @@ def periods(
 ) -> tuple[Floats, Floats]:
     """Returns each reading's rain amount and the start of the period in which it fell.
 
-    An amount that the source sent takes precedence over one derived from its counter.
+    `ends_period` marks the readings that end one period and start the next, and `totals` holds the counter
+    values. An amount that the station sent takes precedence over one derived from its counter.
     """
     is_sent = ~np.isnan(amounts)
-    since = np.full(len(times), np.nan)
-    since[ends_period] = np.append(np.nan, times[ends_period])[:-1]
-    since[~is_sent] = np.nan
+    period_starts = np.full(len(times), np.nan)
+    period_starts[ends_period] = np.append(np.nan, times[ends_period])[:-1]
+    period_starts[~is_sent] = np.nan
     if totals is None or len(positions := np.flatnonzero(~np.isnan(totals))) < 2:
-        return amounts, since
-    counted, counted_since = np.full((2, len(times)), np.nan)
-    counted[positions[1:]] = _counter_amounts(times[positions], totals[positions], zone)
-    counted_since[positions[1:]] = times[positions[:-1]]
-    counted_since[np.isnan(counted)] = np.nan
-    return np.where(is_sent, amounts, counted), np.where(is_sent, since, counted_since)
+        return amounts, period_starts
+    derived, derived_starts = np.full((2, len(times)), np.nan)
+    derived[positions[1:]] = _counter_amounts(times[positions], totals[positions], zone)
+    derived_starts[positions[1:]] = times[positions[:-1]]
+    derived_starts[np.isnan(derived)] = np.nan
+    return np.where(is_sent, amounts, derived), np.where(is_sent, period_starts, derived_starts)
 
 
-def rates(times: Integers, amounts: Floats, since: Floats) -> Floats:
+def rates(times: Integers, amounts: Floats, period_starts: Floats) -> Floats:
     """The vectorized form of `rate`: returns the rain rate at each reading."""
     positions = np.flatnonzero(~np.isnan(amounts))
-    ends, starts = times[positions], since[positions]
+    ends, starts = times[positions], period_starts[positions]
     firsts = ends.searchsorted(ends - RATE_WINDOW, "right")
-    running = np.append(0, np.rint(amounts[positions] * 1000).cumsum())
+    cumulative = np.append(0, np.rint(amounts[positions] * 1000).cumsum())
     lengths = np.fmax(RATE_WINDOW, ends - starts[firsts])
     known = ~np.isnan(starts) & (lengths <= LONGEST_RATE_PERIOD)
     result = np.full(len(times), np.nan)
-    result[positions[known]] = (np.rint((running[1:] - running[firsts]) * (HOUR / lengths)) / 1000)[known]
+    per_hour = np.rint((cumulative[1:] - cumulative[firsts]) * (HOUR / lengths)) / 1000
+    result[positions[known]] = per_hour[known]
     return result
 
 

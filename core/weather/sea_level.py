@@ -18,7 +18,7 @@ from core.weather.validation import FieldError
 
 STATION_PRESSURE = "stationPressure"
 # The valid elevations in metres, from a little below the Dead Sea's shore to a little above Everest.
-LOWEST, HIGHEST = -500, 9000
+MIN_ELEVATION, MAX_ELEVATION = -500, 9000
 
 # The ICAO standard atmosphere.
 _SEA_LEVEL_HPA, _SEA_LEVEL_KELVIN = 1013.25, 288.15
@@ -29,8 +29,10 @@ _PRESSURE = KINDS["pressure"]
 
 
 def check_elevation(metres: float) -> None:
-    if not LOWEST <= metres <= HIGHEST:
-        raise BadInputError(f"an elevation is from {LOWEST} to {HIGHEST:,} metres, not {metres:g}")
+    if not MIN_ELEVATION <= metres <= MAX_ELEVATION:
+        raise BadInputError(
+            f"an elevation is from {MIN_ELEVATION} to {MAX_ELEVATION:,} metres, not {metres:g}"
+        )
 
 
 def with_sea_level(reading: Reading, elevation: float | None) -> tuple[Reading, FieldError | None]:
@@ -39,16 +41,18 @@ def with_sea_level(reading: Reading, elevation: float | None) -> tuple[Reading, 
     If the derived pressure is out of range, returns the reading unchanged together with an error.
     """
     values = reading.values
-    measured = values.sensors and values.sensors.get(STATION_PRESSURE)
-    if elevation is None or not measured:
+    station_pressure = values.sensors and values.sensors.get(STATION_PRESSURE)
+    if elevation is None or not station_pressure:
         return reading, None
-    altimeter = float(_altimeter(measured, elevation))
+    altimeter = float(_altimeter(station_pressure, elevation))
     if values.pressure is not None:
         return replace(reading, altimeter=altimeter) if _is_possible(altimeter) else reading, None
     temperature = values.temperature
-    pressure = altimeter if temperature is None else float(_hypsometric(measured, elevation, temperature))
+    pressure = (
+        altimeter if temperature is None else float(_hypsometric(station_pressure, elevation, temperature))
+    )
     if not (_is_possible(pressure) and _is_possible(altimeter)):
-        return reading, _out_of_range_error(measured, elevation)
+        return reading, _out_of_range_error(station_pressure, elevation)
     return replace(reading, values=replace(values, pressure=pressure), altimeter=altimeter), None
 
 
@@ -56,18 +60,20 @@ def columns_with_sea_level(
     columns: Columns, elevation: float | None
 ) -> tuple[Columns, dict[int, FieldError]]:
     """The vectorized form of `with_sea_level`. The errors are keyed by the reading's index."""
-    measured = columns.get(STATION_PRESSURE)
-    if elevation is None or measured is None:
+    station_pressure = columns.get(STATION_PRESSURE)
+    if elevation is None or station_pressure is None:
         return columns, {}
     named, absent = columns.as_mapping(), np.full(len(columns), np.nan)
     sent, temperature = named.get("pressure", absent), named.get("temperature", absent)
-    altimeter = _altimeter(measured, elevation)
-    pressure = np.where(np.isnan(temperature), altimeter, _hypsometric(measured, elevation, temperature))
-    wanted = np.isnan(sent) & ~np.isnan(measured)
-    derived = wanted & _is_possible(pressure) & _is_possible(altimeter)
+    altimeter = _altimeter(station_pressure, elevation)
+    pressure = np.where(
+        np.isnan(temperature), altimeter, _hypsometric(station_pressure, elevation, temperature)
+    )
+    needs_pressure = np.isnan(sent) & ~np.isnan(station_pressure)
+    derived = needs_pressure & _is_possible(pressure) & _is_possible(altimeter)
     errors = {
-        index: _out_of_range_error(measured[index], elevation)
-        for index in np.flatnonzero(wanted & ~derived).tolist()
+        index: _out_of_range_error(station_pressure[index], elevation)
+        for index in np.flatnonzero(needs_pressure & ~derived).tolist()
     }
     has_altimeter = derived | (~np.isnan(sent) & _is_possible(altimeter))
     if not has_altimeter.any():
@@ -78,14 +84,15 @@ def columns_with_sea_level(
 
 
 # The functions below accept a number or a column, so a reading gets the same values alone and in a batch.
-def _hypsometric(measured: Any, elevation: float, temperature: Any) -> Any:
+def _hypsometric(station_pressure: Any, elevation: float, temperature: Any) -> Any:
+    """Returns the sea-level pressure by the hypsometric equation."""
     # The mean temperature of a hypothetical column of air between the station and sea level.
     kelvin = temperature + 273.15 + _LAPSE_RATE * elevation / 2
-    return _round_to_tenths(measured * np.exp(elevation / (_METRES_PER_KELVIN * kelvin)))
+    return _round_to_tenths(station_pressure * np.exp(elevation / (_METRES_PER_KELVIN * kelvin)))
 
 
-def _altimeter(measured: Any, elevation: float) -> Any:
-    ratio = (measured / _SEA_LEVEL_HPA) ** _EXPONENT + _LAPSE_RATE * elevation / _SEA_LEVEL_KELVIN
+def _altimeter(station_pressure: Any, elevation: float) -> Any:
+    ratio = (station_pressure / _SEA_LEVEL_HPA) ** _EXPONENT + _LAPSE_RATE * elevation / _SEA_LEVEL_KELVIN
     return _round_to_tenths(_SEA_LEVEL_HPA * ratio ** (1 / _EXPONENT))
 
 
@@ -97,9 +104,9 @@ def _is_possible(pressure: Any) -> Any:
     return (pressure >= _PRESSURE.low) & (pressure <= _PRESSURE.high)
 
 
-def _out_of_range_error(measured: float, elevation: float) -> FieldError:
+def _out_of_range_error(station_pressure: float, elevation: float) -> FieldError:
     return FieldError(
         STATION_PRESSURE,
-        f"{STATION_PRESSURE} {measured:g} at {elevation:g} m gives a sea-level pressure outside "
+        f"{STATION_PRESSURE} {station_pressure:g} at {elevation:g} m gives a sea-level pressure outside "
         f"{_PRESSURE.low}–{_PRESSURE.high} hPa, so none was derived; check the station's elevation",
     )

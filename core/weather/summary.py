@@ -16,14 +16,25 @@ from core.weather.columns import Columns, Floats
 from core.weather.events import CONDITION, CONDITIONS, POINT_SENSORS, Condition, Measurements
 from core.weather.measurements import CUSTOM, KINDS, Aggregation, kind_of
 
+# Values are stored as integer thousandths of their unit, and the components of wind vectors as millionths.
 SCALE = 1000
 VECTOR_SCALE = 1_000_000
 # Scaling custom values by a power of two is exact, and keeps a sum of finite values from overflowing.
 CUSTOM_SCALE = 2.0**-40
 # Values are clipped to this before they are scaled to int64. Only a custom value can be larger.
-_LARGEST = 1e10
+_LARGEST_VALUE = 1e10
 
-_NOTABILITY = {condition: rank for rank, condition in enumerate(Condition)}
+_CONDITION_RANKS = {condition: rank for rank, condition in enumerate(Condition)}
+
+_SHOWN_AS_MEANS = (
+    "temperature",
+    "humidity",
+    "pressure",
+    "windSpeed",
+    "uvIndex",
+    "batteryVoltage",
+    *POINT_SENSORS,
+)
 
 Extreme = int | float | None
 """A stored minimum or maximum, or None if it is unknown.
@@ -128,17 +139,6 @@ class Summary(msgspec.Struct, frozen=True, array_like=True, gc=False):
         return round(degrees(atan2(stats.total, stats.north)) % 360, 1) % 360
 
 
-_SHOWN_AS_MEANS = (
-    "temperature",
-    "humidity",
-    "pressure",
-    "windSpeed",
-    "uvIndex",
-    "batteryVoltage",
-    *POINT_SENSORS,
-)
-
-
 def summarize(readings: Columns, starts: Sequence[int]) -> list[Summary]:
     """Returns one summary for each run of readings. `starts` holds the index at which each run begins.
 
@@ -148,10 +148,10 @@ def summarize(readings: Columns, starts: Sequence[int]) -> list[Summary]:
     names, values = [readings.names[row] for row in rows], readings.values[rows]
     measured = ~np.isnan(values)
     counts = np.add.reduceat(measured, starts, axis=1, dtype=np.int64).tolist()
-    lows = _extremes(np.fmin.reduceat(values, starts, axis=1))
-    highs = _extremes(np.fmax.reduceat(values, starts, axis=1))
+    lows = _encode_extremes(np.fmin.reduceat(values, starts, axis=1))
+    highs = _encode_extremes(np.fmax.reduceat(values, starts, axis=1))
     filled = np.where(measured, values, 0.0)
-    totals = _integer_sums(np.clip(filled, -_LARGEST, _LARGEST) * SCALE, starts)
+    totals = _integer_sums(np.clip(filled, -_LARGEST_VALUE, _LARGEST_VALUE) * SCALE, starts)
     by_name = []
     for row, name in enumerate(names):
         kind, norths = kind_of(name), []
@@ -172,20 +172,20 @@ def summarize(readings: Columns, starts: Sequence[int]) -> list[Summary]:
 
 
 def combine(summaries: Sequence[Summary]) -> Summary:
-    """Merges one or more summaries of the same source. No reading may be counted in two of them."""
+    """Merges one or more summaries of the same station or provider. They must not share any reading."""
     if len(summaries) == 1:
         return summaries[0]
     combined = dict(summaries[0].stats)
     for summary in summaries[1:]:
         for name, stats in summary.stats.items():
-            combined[name] = _combined(combined[name], stats) if name in combined else stats
+            combined[name] = _combine_stats(combined[name], stats) if name in combined else stats
     condition = reduce(more_notable, [summary.condition for summary in summaries])
     return Summary(
         sum([summary.readings for summary in summaries]), condition, dict(sorted(combined.items()))
     )
 
 
-def _combined(first: Stats, second: Stats) -> Stats:
+def _combine_stats(first: Stats, second: Stats) -> Stats:
     low, high, other_low, other_high = (
         first.stored_low,
         first.stored_high,
@@ -207,12 +207,13 @@ def _is_less(first: float, second: float) -> bool:
 
 def as_extreme(value: float | None) -> Extreme:
     """Converts a minimum or maximum to its stored form."""
-    return None if value is None else _extremes(np.array([[value]]))[0][0]
+    return None if value is None else _encode_extremes(np.array([[value]]))[0][0]
 
 
-def _extremes(values: Floats) -> list[list[Extreme]]:
+def _encode_extremes(values: Floats) -> list[list[Extreme]]:
+    """Converts minima or maxima to their stored form: integer thousandths where that is exact."""
     values = np.where(np.isnan(values), 0.0, values)
-    scaled = np.rint(np.clip(values, -_LARGEST, _LARGEST) * SCALE)
+    scaled = np.rint(np.clip(values, -_LARGEST_VALUE, _LARGEST_VALUE) * SCALE)
     exact, integers = scaled / SCALE == values, scaled.astype(np.int64)
     encoded = integers if exact.all() else np.where(exact, integers.astype(object), values.astype(object))
     return encoded.tolist()  # type: ignore[no-any-return]
@@ -245,6 +246,7 @@ def _conditions(readings: Columns, starts: Sequence[int]) -> list[Condition | No
     if (codes := readings.get(CONDITION)) is None:
         return [None] * len(starts)
     highest = np.fmax.reduceat(codes, starts).tolist()
+    # NaN, which means that no reading had a condition, is unequal to itself.
     return [CONDITIONS[int(code)] if code == code else None for code in highest]
 
 
@@ -258,4 +260,8 @@ def lower(current: float | None, other: float | None) -> float | None:
 
 
 def more_notable(current: Condition | None, other: Condition | None) -> Condition | None:
-    return other if other and (current is None or _NOTABILITY[other] > _NOTABILITY[current]) else current
+    return (
+        other
+        if other and (current is None or _CONDITION_RANKS[other] > _CONDITION_RANKS[current])
+        else current
+    )

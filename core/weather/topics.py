@@ -1,4 +1,7 @@
-"""The event log topics that carry weather events. All are keyed by location."""
+"""The event log topics that carry weather events. All are keyed by location.
+
+A retraction is an event that deletes a station's or provider's readings in a time range.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -22,13 +25,13 @@ _DECODER = msgspec.json.Decoder(list[WeatherEvent])
 _LOCATION = attrgetter("location")
 
 READINGS = Topic("readings", _DECODER, key_of=_LOCATION)
+"""Live readings, forecasts and retractions as they were ingested."""
 BACKFILL = Topic("backfill", _DECODER, backfill=True, key_of=_LOCATION)
 """Old readings imported from files."""
 WEATHER = Topic("weather", _DECODER, republished=True, key_of=_LOCATION)
 """The events that the pipeline worker has validated, deduplicated and given a version."""
 WEATHER_BACKFILL = Topic("weather-backfill", _DECODER, backfill=True, republished=True, key_of=_LOCATION)
-"""The same as `WEATHER` for old readings. They have their own topic so that they never delay live readings.
-"""
+"""The same as `WEATHER` for old readings, which have their own topic so that they never delay live ones."""
 RETRACTING = Topic("retracting", _DECODER, backfill=True)
 """The part of each retraction that the history worker has yet to delete."""
 
@@ -43,7 +46,7 @@ def by_location(topic: Topic[WeatherEvent], events: Iterable[WeatherEvent]) -> l
         # Under load nearly every message is a single reading. It is marked so that it can share a log record
         # with others, because a record of its own would double its cost.
         if len(group) == 1 and type(group[0]) is Reading and topic.key_of:
-            messages.append(Message(topic.name, location, msgspec.json.encode(group), True))
+            messages.append(Message(topic.name, location, msgspec.json.encode(group), mergeable=True))
         else:
             messages += topic.messages(location, group)
     return messages

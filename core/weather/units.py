@@ -14,6 +14,8 @@ class Quantity(Enum):
 
 
 class Unit(NamedTuple):
+    """A unit of measurement. `scale` is the size of one unit in the metric unit that is stored."""
+
     quantity: Quantity
     scale: float
     zero: float = 0.0

@@ -1,4 +1,4 @@
-"""Validates readings and retractions.
+"""Validates readings, and retractions (requests to delete the readings in a time range).
 
 The ingest endpoints call these functions so that they can report errors to the sender, and the pipeline
 worker calls them again before it stores an event.
@@ -14,6 +14,7 @@ from core.weather.events import CONDITION, STANDARD_FIELDS, Measurements, Retrac
 from core.weather.measurements import KINDS, checked_kind
 
 MAX_AHEAD = 10 * MINUTE
+"""How far ahead of its arrival an event's time may be."""
 EARLIEST = -5_364_662_400_000  # 1800-01-01
 NOTHING_MEASURED = Measurements()
 
@@ -24,11 +25,11 @@ class Range(NamedTuple):
     unit: str
 
 
-_STANDARD = {field: KINDS[name] for name, field in STANDARD_FIELDS.items()}
+_STANDARD_KINDS = {field: KINDS[name] for name, field in STANDARD_FIELDS.items()}
 # These three mappings are keyed by the attribute name in `Measurements`, such as `wind_speed`.
-RANGES = {field: Range(kind.low, kind.high, kind.unit or "") for field, kind in _STANDARD.items()}
-QUANTITIES = {field: kind.quantity for field, kind in _STANDARD.items() if kind.quantity}
-PUBLIC_NAMES = {field: kind.name for field, kind in _STANDARD.items()} | {CONDITION: CONDITION}
+RANGES = {field: Range(kind.low, kind.high, kind.unit or "") for field, kind in _STANDARD_KINDS.items()}
+QUANTITIES = {field: kind.quantity for field, kind in _STANDARD_KINDS.items() if kind.quantity}
+PUBLIC_NAMES = {field: kind.name for field, kind in _STANDARD_KINDS.items()} | {CONDITION: CONDITION}
 
 _get_ranged_values = attrgetter(*RANGES)
 _BOUNDS = [(float(low), float(high)) for low, high, _ in RANGES.values()]

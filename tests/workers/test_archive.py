@@ -32,7 +32,7 @@ LATER = NOW + MINUTE
 
 
 @pytest.fixture(params=["disk", "s3"])
-async def site(request, connections):
+async def archive_connections(request, connections):
     """Connections whose archive is in a local folder or in S3."""
     overrides = {}
     if request.param == "s3":
@@ -51,11 +51,11 @@ def with_settings(connections, **overrides):
     return opened
 
 
-async def count(site, *events, cap=1000, now=NOW):
-    await site.database.write(trending.add, events, now, cap)
+async def count(archive_connections, *events, cap=1000, now=NOW):
+    await archive_connections.database.write(trending.add, events, now, cap)
 
 
-async def counts(site):
+async def counts(archive_connections):
     def read(connection):
         return {
             (grain.bucket_size, *row[:3]): row.total
@@ -63,28 +63,30 @@ async def counts(site):
             for row in connection.execute(select(grain.table))
         }
 
-    return await site.database.read(read)
+    return await archive_connections.database.read(read)
 
 
-async def corrupt_counts(site):
-    await site.database.write(lambda c: c.execute(delete(trending.HOURS.table)))
-    await site.database.write(lambda c: c.execute(update(trending.DAYS.table).values(total=999)))
+async def corrupt_counts(archive_connections):
+    await archive_connections.database.write(lambda c: c.execute(delete(trending.HOURS.table)))
+    await archive_connections.database.write(
+        lambda c: c.execute(update(trending.DAYS.table).values(total=999))
+    )
 
 
-async def archived_ids(site, *days):
-    files = Archive(site.settings)
+async def archived_ids(archive_connections, *days):
+    files = Archive(archive_connections.settings)
     lines = [await files.lines(file) for day in days for file in await files.files_of(day)]
     return sorted(json.loads(line)["id"] for line in b"".join(lines).splitlines())
 
 
-async def crash_before_marking_stored(site, now):
+async def crash_before_marking_stored(archive_connections, now):
     """Writes the archive files, but stops before SQL records that they were stored."""
-    for file, lines in (await site.database.write(staging.seal, now, 500)).items():
-        await Archive(site.settings).put(file, lines)
+    for file, lines in (await archive_connections.database.write(staging.seal, now, 500)).items():
+        await Archive(archive_connections.settings).put(file, lines)
 
 
-def files_on_disk(site):
-    return sorted((site.settings.data / "archive").rglob("*.gz"))
+def files_on_disk(archive_connections):
+    return sorted((archive_connections.settings.data / "archive").rglob("*.gz"))
 
 
 @embedded_only
@@ -110,20 +112,24 @@ async def test_a_completed_minute_is_written_in_the_documented_format(connection
 
 
 @embedded_only
-async def test_late_records_and_a_crash_after_upload_cause_no_loss_or_duplicate(site, monkeypatch):
+async def test_late_records_and_a_crash_after_upload_cause_no_loss_or_duplicate(
+    archive_connections, monkeypatch
+):
     monkeypatch.setattr(archive, "BATCHES_PER_WRITE", 1)
-    await count(site, CapturedRequest("1", NOW, "a"))
-    await crash_before_marking_stored(site, LATER)
+    await count(archive_connections, CapturedRequest("1", NOW, "a"))
+    await crash_before_marking_stored(archive_connections, LATER)
     await count(
-        site, *(CapturedRequest(id, NOW, "a") for id in "12"), CapturedRequest("3", NOW - 30 * DAY, "a")
+        archive_connections,
+        *(CapturedRequest(id, NOW, "a") for id in "12"),
+        CapturedRequest("3", NOW - 30 * DAY, "a"),
     )
-    await archive.store(site, NOW + 5 * HOUR)
+    await archive.store(archive_connections, NOW + 5 * HOUR)
 
-    assert await archived_ids(site, NOW, NOW - 30 * DAY) == ["1", "2", "3"]
-    assert not await site.database.read(lambda c: c.execute(select(staging.batches)).all())
+    assert await archived_ids(archive_connections, NOW, NOW - 30 * DAY) == ["1", "2", "3"]
+    assert not await archive_connections.database.read(lambda c: c.execute(select(staging.batches)).all())
 
 
-async def test_a_rebuild_equals_a_brute_force_count_wherever_the_records_are(site):
+async def test_a_rebuild_equals_a_brute_force_count_wherever_the_records_are(archive_connections):
     rng, sent = random.Random(8), {}
     for step in (
         archive.store,
@@ -134,13 +140,15 @@ async def test_a_rebuild_equals_a_brute_force_count_wherever_the_records_are(sit
     ):
         for _ in range(8):
             id, time = str(rng.randrange(30)), NOW - rng.randrange(rng.choice([HOUR, DAY, 30 * DAY]))
-            await count(site, sent.setdefault(id, CapturedRequest(id, time, rng.choice("abc"))))
+            await count(
+                archive_connections, sent.setdefault(id, CapturedRequest(id, time, rng.choice("abc")))
+            )
         if step:
-            await step(site, LATER)
-    await corrupt_counts(site)
-    await view_rebuilds.rebuild_trending(site, NOW)
+            await step(archive_connections, LATER)
+    await corrupt_counts(archive_connections)
+    await view_rebuilds.rebuild_trending(archive_connections, NOW)
 
-    assert await counts(site) == Counter(
+    assert await counts(archive_connections) == Counter(
         (span, "operation", record.time // span * span, record.operation)
         for record in sent.values()
         for span, keep in ((MINUTE, 61 * MINUTE), (HOUR, 25 * HOUR), (DAY, 31 * DAY))
@@ -190,32 +198,34 @@ def test_a_location_is_archived_under_the_id_that_was_counted():
 
 
 @embedded_only
-async def test_files_are_deleted_once_their_whole_day_is_a_year_old(site):
-    await count(site, CapturedRequest("old", NOW - DAY, "a"), CapturedRequest("new", NOW, "a"))
-    await archive.store(site, LATER)
-    await archive.expire(site, NOW + 364 * DAY)
-    assert await archived_ids(site, NOW - DAY, NOW) == ["new", "old"]
+async def test_files_are_deleted_once_their_whole_day_is_a_year_old(archive_connections):
+    await count(archive_connections, CapturedRequest("old", NOW - DAY, "a"), CapturedRequest("new", NOW, "a"))
+    await archive.store(archive_connections, LATER)
+    await archive.expire(archive_connections, NOW + 364 * DAY)
+    assert await archived_ids(archive_connections, NOW - DAY, NOW) == ["new", "old"]
 
-    await archive.expire(site, NOW + 365 * DAY)
-    assert await archived_ids(site, NOW - DAY, NOW) == ["new"]
+    await archive.expire(archive_connections, NOW + 365 * DAY)
+    assert await archived_ids(archive_connections, NOW - DAY, NOW) == ["new"]
 
 
 @embedded_only
-async def test_counting_continues_while_the_archive_is_unavailable_and_nothing_is_lost(site, tmp_path):
+async def test_counting_continues_while_the_archive_is_unavailable_and_nothing_is_lost(
+    archive_connections, tmp_path
+):
     (tmp_path / "a file").touch()
     broken_settings = (
         {"archive_s3_secret_key": "wrong"}
-        if site.settings.archive_s3_url
+        if archive_connections.settings.archive_s3_url
         else {"archive_folder": tmp_path / "a file"}
     )
     for id in "12":
-        await count(site, CapturedRequest(id, NOW, "a"))
+        await count(archive_connections, CapturedRequest(id, NOW, "a"))
         with pytest.raises(UnavailableError, match="cannot use the archive in"):
-            await archive.store(with_settings(site, **broken_settings), LATER)
-    assert list((await counts(site)).values()) == [2, 2, 2]
+            await archive.store(with_settings(archive_connections, **broken_settings), LATER)
+    assert list((await counts(archive_connections)).values()) == [2, 2, 2]
 
-    await archive.store(site, LATER)
-    assert await archived_ids(site, NOW) == ["1", "2"]
+    await archive.store(archive_connections, LATER)
+    assert await archived_ids(archive_connections, NOW) == ["1", "2"]
 
 
 async def test_staged_records_expire_with_the_archives_retention_while_it_is_unavailable(

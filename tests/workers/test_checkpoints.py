@@ -220,7 +220,7 @@ async def test_two_processes_share_the_partitions_through_rebalances_and_wait_on
     trapped, caught, released = [], asyncio.Event(), asyncio.Event()
     take = offsets.advance
 
-    def recording_take(connection, consumer, topic, records, keys=()):
+    def recording_advance(connection, consumer, topic, records, keys=()):
         connection.info["taken"] = (consumer, *keys)
         return take(connection, consumer, topic, records, keys)
 
@@ -244,7 +244,7 @@ async def test_two_processes_share_the_partitions_through_rebalances_and_wait_on
         known = await connections.database.read(offsets.checkpoints, name, topic.name)
         return known[1].next_offset
 
-    monkeypatch.setattr(offsets, "advance", recording_take)
+    monkeypatch.setattr(offsets, "advance", recording_advance)
     async with process(settings, *workers) as first, AsyncExitStack() as second:
         for minute in (0, 1):
             await report(connections, buffered, minute, LOCATIONS)

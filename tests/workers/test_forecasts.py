@@ -87,7 +87,7 @@ async def test_any_order_and_repetition_leaves_the_same_rows(connections):
 
 
 @embedded_only
-async def test_only_a_change_is_announced(connections):
+async def test_only_a_change_publishes_cache_tags(connections):
     write = connections.database.write
     await write(locations.add, [locations.site("bay", "Bay", 0, 0, "UTC")])
     first, same = (new_forecast(MET_NORWAY, "bay", at, [Step(START)], [], at) for at in (START, START + HOUR))

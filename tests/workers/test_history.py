@@ -128,7 +128,7 @@ async def test_live_and_old_readings_are_both_recorded(connections):
 
 
 @embedded_only
-async def test_a_change_is_announced_and_a_duplicate_is_not(connections):
+async def test_a_change_publishes_cache_tags_and_a_duplicate_does_not(connections):
     batch = [reading(NOON, humidity=3)]
     [announcement] = await connections.database.write(store, batch)
 

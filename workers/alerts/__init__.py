@@ -1,7 +1,6 @@
-"""The alerts worker: detects storms, low batteries and silence for each source, and updates stations'
-statuses.
+"""The `alerts` worker: detects storms, low batteries, and stations or providers that stop reporting.
 
-A source is a station or a provider.
+It also updates each station's status.
 """
 
 from functools import partial
@@ -23,7 +22,9 @@ def tasks(connections: Connections) -> list[WorkerTask]:
         StatefulConsumer.create(
             NAME, WEATHER, partial(DetectorCache, thresholds, backfill=False), CHECKPOINT_SECONDS
         ),
-        StatefulConsumer.create(NAME, WEATHER_BACKFILL, partial(DetectorCache, thresholds, backfill=True), 0),
+        StatefulConsumer.create(
+            NAME, WEATHER_BACKFILL, partial(DetectorCache, thresholds, backfill=True), checkpoint_seconds=0
+        ),
     ]
     return [
         *consumers,

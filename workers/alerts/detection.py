@@ -1,7 +1,8 @@
-"""The alerts worker's consumer, which feeds readings and retractions to the storm detector.
+"""The alerts worker's consumer, which feeds readings and retractions (deletions) to the storm detector.
 
-Each source (a station or provider) has a detector state, which stays in memory between checkpoints. A storm
-alert is also propagated to the nearby locations whose current conditions come from that source.
+Each source (a station or provider) has a detector state, which stays in memory between checkpoints and holds
+its active alerts (`episodes`). A storm alert is also propagated to the nearby locations whose current
+conditions come from that source.
 """
 
 from sqlalchemy import Connection
@@ -32,6 +33,9 @@ NAME = "alerts"
 # Only a station's `lastSeenAt` and battery voltage can lag by this long. An alert change forces a checkpoint.
 CHECKPOINT_SECONDS = 10
 
+# How often the nearby locations are looked up again while a storm lasts.
+NEARBY_LOOKUP_EVERY = 5 * MINUTE
+
 
 class DetectorCache:
     """The consumer's in-memory state: the detector states and alert changes since its last checkpoint."""
@@ -39,7 +43,7 @@ class DetectorCache:
     def __init__(self, thresholds: Thresholds, backfill: bool) -> None:
         self._thresholds, self._backfill = thresholds, backfill
         self._detectors: dict[SourceKey, DetectorState] = {}
-        self._as_stored: dict[SourceKey, bytes] = {}
+        self._loaded_states: dict[SourceKey, bytes] = {}
         self._changes: list[Change] = []
 
     def __len__(self) -> int:
@@ -58,24 +62,20 @@ class DetectorCache:
             for event in retractions.without_retracted(events, retracted)
             if event.source not in MODELS and not isinstance(event, Forecast)
         ]
-        new = {(event.location, event.source) for event in relevant} - self._detectors.keys()
-        stored = detector_state.get_encoded(connection, new)
-        self._as_stored |= stored
-        self._detectors |= {key: detector_state.decode(stored.get(key)) for key in new}
+        new_keys = {(event.location, event.source) for event in relevant} - self._detectors.keys()
+        stored = detector_state.get_encoded(connection, new_keys)
+        self._loaded_states |= stored
+        self._detectors |= {key: detector_state.decode(stored.get(key)) for key in new_keys}
         # Events are processed in log order. Sorting a batch would make the alerts depend on batch boundaries.
         for event in relevant:
             detector = self._detectors[event.location, event.source]
             if isinstance(event, Reading):
                 self._observe(connection, detector, event)
             elif isinstance(event, ReadingBatch):
-                if len(
-                    remaining := unretracted(
-                        columns_of(event), retracted[Origin(event.location, event.source)]
-                    )
-                ):
-                    for reading in readings_to_evaluate(detector, remaining, self._thresholds).readings(
-                        event.source, event.location
-                    ):
+                remaining = unretracted(columns_of(event), retracted[Origin(event.location, event.source)])
+                if len(remaining):
+                    selected = readings_to_evaluate(detector, remaining, self._thresholds)
+                    for reading in selected.readings(event.source, event.location):
                         self._observe(connection, detector, reading)
             else:
                 self._changes += propagate_changes(
@@ -85,12 +85,12 @@ class DetectorCache:
 
     def save(self, connection: Connection) -> list[Message]:
         # The consumer of the other weather topic and the silence job also write detector states.
-        if detector_state.get_encoded(connection, self._detectors.keys()) != self._as_stored:
+        if detector_state.get_encoded(connection, self._detectors.keys()) != self._loaded_states:
             raise StaleStateError("another writer has changed a detector state in SQL")
-        registered = statuses.stations_of(connection, self._detectors)
+        stations = statuses.stations_of(connection, self._detectors)
         for key, detector in self._detectors.items():
-            detector.arrivals.silence_timeout = statuses.silence_timeout(detector, registered.get(key))
-        return statuses.save(connection, self._detectors, registered, self._changes)
+            detector.arrivals.silence_timeout = statuses.silence_timeout(detector, stations.get(key))
+        return statuses.save(connection, self._detectors, stations, self._changes)
 
     def _observe(self, connection: Connection, detector: DetectorState, reading: Reading) -> None:
         if changes := detector.observe(reading, self._thresholds, self._backfill):
@@ -112,10 +112,6 @@ def _apply_retraction(
     return replay.retract(detector, retraction, readings, span[0], thresholds)
 
 
-# How often the nearby locations are looked up again while a storm lasts.
-NEARBY_LOOKUP_EVERY = 5 * MINUTE
-
-
 def propagate_to_nearby(connection: Connection, detector: DetectorState, reading: Reading) -> list[Change]:
     """Raises the source's storm alerts at the nearby locations that do not have them yet."""
     now = reading.received_at
@@ -128,13 +124,11 @@ def propagate_to_nearby(connection: Connection, detector: DetectorState, reading
     if not due or now - reading.time > MAX_READING_AGE:
         return []
     nearby_ids = _nearby_locations(connection, reading)
-    return [
-        change
-        for alert in due
-        for change in detector.propagated_alerts.setdefault(
-            alert.episode_id, PropagatedAlert(now)
-        ).add_locations(alert, nearby_ids, now)
-    ]
+    changes = []
+    for alert in due:
+        propagated = detector.propagated_alerts.setdefault(alert.episode_id, PropagatedAlert(now))
+        changes += propagated.add_locations(alert, nearby_ids, now)
+    return changes
 
 
 def _nearby_locations(connection: Connection, reading: Reading) -> list[str]:

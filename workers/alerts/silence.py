@@ -1,7 +1,8 @@
 """A periodic job that finds the sources (stations or providers) that have stopped reporting.
 
-It ends their active alerts, and raises STATION_SILENT for stations. Time when Barograph itself was down does
-not count as silence, and readings that are still waiting in the event log are processed first.
+It ends their active alerts (the `episodes` of their storm detector), and raises STATION_SILENT for stations.
+Time when Barograph itself was down does not count as silence, and readings that are still waiting in the
+event log are processed first.
 """
 
 from sqlalchemy import Connection
@@ -44,9 +45,7 @@ async def check_silence(connections: Connections, now: Millis) -> None:
 
 
 async def _has_caught_up(connections: Connections) -> bool:
-    """Waits until the detector has processed every reading that is now in the log. Returns False on a
-    timeout.
-    """
+    """Waits until the detector has processed every reading now in the log. Returns False on a timeout."""
     for consumer, topic in ((pipeline.NAME, READINGS), (detection.NAME, WEATHER)):
         if not await wait_until_caught_up(connections, consumer, topic.name, CATCH_UP_SECONDS):
             return False
@@ -57,10 +56,10 @@ def _evaluate_batch(connection: Connection, log: EventLog, sources: list[SourceK
     rows.lock(connection, detection.NAME, (location for location, _ in sources))
     detectors = detector_state.get(connection, sources)
     registered = statuses.stations_of(connection, detectors)
-    since = uptime.up_since(connection, now)
+    up_since = uptime.up_since(connection, now)
     changes, changed = [], {}
     for key, detector in detectors.items():
-        source_changes = _evaluate_source(key, detector, registered.get(key), since, now)
+        source_changes = _evaluate_source(key, detector, registered.get(key), up_since, now)
         if not (detector.episodes or statuses.is_expected_to_report(detector, registered.get(key))):
             detector.arrivals.silence_timeout = None
         if source_changes or detector.arrivals.silence_timeout is None:
@@ -71,27 +70,27 @@ def _evaluate_batch(connection: Connection, log: EventLog, sources: list[SourceK
 
 
 def _evaluate_source(
-    key: SourceKey, detector: DetectorState, station: Station | None, since: Millis, now: Millis
+    key: SourceKey, detector: DetectorState, station: Station | None, up_since: Millis, now: Millis
 ) -> list[Change]:
-    """Returns the alert changes for an overdue source. `since` is when Barograph's last outage ended."""
-    expected = statuses.is_expected_to_report(detector, station)
+    """Returns the alert changes for an overdue source. `up_since` is when Barograph's last outage ended."""
+    is_expected = statuses.is_expected_to_report(detector, station)
     if SILENT in detector.episodes:
-        return [] if expected else [detector.end(SILENT, now, EndReason.CANCELLED)]
+        return [] if is_expected else [detector.end(SILENT, now, EndReason.CANCELLED)]
     # A station learns of a new reporting interval only when it reports, so the longer of the old and the new
     # timeout applies.
     timeout = max(detector.arrivals.silence_timeout or 0, statuses.silence_timeout(detector, station) or 0)
     last = detector.arrivals.last
-    if last is None or now < max(last, since) + timeout:
+    if last is None or now < max(last, up_since) + timeout:
         return []
     changes = [detector.end(kind, now, EndReason.SOURCE_LOST) for kind in list(detector.episodes)]
-    if expected:
+    if is_expected:
         location, source = key
-        finding = Finding(
+        details = Finding(
             Severity.MODERATE,
             f"Station {source} has been silent for {(now - last) // MINUTE:,} minutes.",
             f"Its last report arrived at {rfc3339(last)}.",
         )
         cause = Cause(event_id(location, source, last), location, source, now)
-        episode = detector.episodes[SILENT] = Episode.begin(SILENT, cause, finding)
+        episode = detector.episodes[SILENT] = Episode.begin(SILENT, cause, details)
         changes.append(Change(AlertChange.RAISED, episode.alert))
     return changes

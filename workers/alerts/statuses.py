@@ -1,6 +1,8 @@
 """Saves storm detector states, and derives each station's status and silence timeout from its state.
 
-The status includes the reporting interval that the station is asked to use, which is shorter during a storm.
+There is one detector state for each source (a station or a provider), and its `episodes` are the active
+alerts. The status includes the reporting interval that the station is asked to use, which is shorter during a
+storm.
 """
 
 from collections.abc import Collection, Sequence
@@ -34,8 +36,9 @@ def stations_of(connection: Connection, sources: Collection[SourceKey]) -> dict[
 
 
 def is_expected_to_report(detector: DetectorState, station: Station | None) -> bool:
-    """Returns whether the source is an unrevoked station that has reported live, so its silence raises an
-    alert.
+    """Returns whether the source is a station whose silence raises an alert.
+
+    That is a station that is not revoked and has sent a live report, as opposed to imported readings.
     """
     return station is not None and not station.revoked and detector.arrivals.has_reported
 
@@ -53,16 +56,14 @@ def silence_timeout(detector: DetectorState, station: Station | None) -> Millis 
 def save(
     connection: Connection,
     detectors: dict[SourceKey, DetectorState],
-    registered: dict[SourceKey, Station],
+    stations: dict[SourceKey, Station],
     changes: Sequence[Change],
 ) -> list[Message]:
-    """Stores the detector states, station statuses and alert changes. Returns the messages to stage in the
-    log.
-    """
+    """Stores the detector states, station statuses and alert changes. Returns the messages to publish."""
     detector_state.put(connection, detectors)
     changed = {
         station.code: status
-        for key, station in registered.items()
+        for key, station in stations.items()
         if (status := _status(detectors[key])) != station.status
     }
     registry.set_statuses(connection, changed)

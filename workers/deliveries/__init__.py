@@ -1,4 +1,4 @@
-"""The deliveries worker: sends alert events to their subscribers' webhooks and Web Push devices."""
+"""The `deliveries` worker: sends alert events to their subscribers' webhooks and Web Push devices."""
 
 from core import clock
 from core.connections import Connections

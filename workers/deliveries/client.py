@@ -32,9 +32,7 @@ class PostResult(NamedTuple):
 
 
 class _Resolver(AbstractResolver):
-    """A DNS resolver with its own threads, so that a few unresponsive name servers cannot fill asyncio's
-    pool.
-    """
+    """A DNS resolver with its own threads, so that slow name servers cannot fill asyncio's thread pool."""
 
     def __init__(self) -> None:
         self._threads = ThreadPoolExecutor(MAX_CONCURRENT_LOOKUPS, "delivery-names")
@@ -54,10 +52,12 @@ class _Resolver(AbstractResolver):
 
 
 class Client:
+    """Sends POST requests to public addresses and to the `allowed` networks, with a timeout of `seconds`."""
+
     def __init__(
         self, allowed: Sequence[Network], seconds: float, resolver: AbstractResolver | None = None
     ) -> None:
-        self._seconds = seconds
+        self._timeout_seconds = seconds
         self._resolver = resolver or _Resolver()
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(
@@ -73,16 +73,16 @@ class Client:
         """Sends the request without following redirects. The response body is never read."""
         try:
             async with (
-                asyncio.timeout(self._seconds),
+                asyncio.timeout(self._timeout_seconds),
                 self._session.post(url, data=body, headers=headers, allow_redirects=False) as response,
             ):
                 retry_after = response.headers.get("Retry-After", "")
                 seconds = int(retry_after) if re.fullmatch(r"[0-9]{1,9}", retry_after) else 0
                 return PostResult(response.status, f"it responded with status {response.status}", seconds)
         except TimeoutError:
-            return PostResult(None, f"it did not answer within {self._seconds:g} s")
+            return PostResult(None, f"it did not answer within {self._timeout_seconds:g} s")
         except aiohttp.ClientConnectorError as error:
-            return PostResult(None, f"no connection: {error.os_error}")
+            return PostResult(None, f"could not connect: {error.os_error}")
         except (aiohttp.ClientError, OSError) as error:
             return PostResult(None, f"the request failed ({type(error).__name__})")
 

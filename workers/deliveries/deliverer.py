@@ -40,24 +40,28 @@ CLAIMS_PER_WRITE = 200
 CLAIM_MARGIN = 5 * SECOND
 SHUTDOWN_SECONDS = 1.0
 
+# Alerts are urgent, so an endpoint that has recovered must not wait hours for the next attempt.
+MAX_BACKOFF = 10 * MINUTE
+MAX_RETRY_AFTER = HOUR
+# A push service responds with one of these when the device is no longer subscribed.
+UNSUBSCRIBED_STATUSES = (404, 410)
+
 logger = logging.getLogger(__name__)
 
 
 class Deliverer:
     def __init__(self, connections: Connections) -> None:
-        self._database, self._log, self._settings = (
-            connections.database,
-            connections.log,
-            connections.settings,
-        )
-        self._holder = secrets.token_hex(8)
+        self._database = connections.database
+        self._log = connections.log
+        self._settings = connections.settings
+        self._claimant_id = secrets.token_hex(8)  # Identifies this process's claims on endpoints.
         allowed = parse_networks(self._settings.delivery_allowed_networks)
         self._clients = {
             failing: Client(allowed, self._settings.delivery_timeout) for failing in MAX_IN_FLIGHT
         }
         self._in_flight: dict[bool, set[asyncio.Task[None]]] = {failing: set() for failing in MAX_IN_FLIGHT}
         self._finished: list[Outcome] = []
-        self._woken = asyncio.Event()
+        self._wake_up = asyncio.Event()
         self._push_key: web_push.SenderKey | None = None
 
     async def run(self) -> None:
@@ -83,40 +87,44 @@ class Deliverer:
     async def _listen(self) -> None:
         async with aclosing(self._log.tail(ALERTS)) as batches:
             async for _ in batches:
-                self._woken.set()
+                self._wake_up.set()
 
     async def _run_once(self) -> None:
         """Starts the deliveries that are due, or waits until there may be some."""
-        self._woken.clear()
-        free = {failing: limit - len(self._in_flight[failing]) for failing, limit in MAX_IN_FLIGHT.items()}
-        capacity = {failing: min(count, CLAIMS_PER_WRITE) for failing, count in free.items() if count > 0}
-        due = 0 if self._finished else await self._database.read(deliveries.next_due, capacity)
-        wait = POLL_SECONDS if due is None else min(POLL_SECONDS, (due - clock.now()) / SECOND)
+        self._wake_up.clear()
+        free_slots = {
+            failing: limit - len(self._in_flight[failing]) for failing, limit in MAX_IN_FLIGHT.items()
+        }
+        capacity = {
+            failing: min(count, CLAIMS_PER_WRITE) for failing, count in free_slots.items() if count > 0
+        }
+        due_at = 0 if self._finished else await self._database.read(deliveries.next_due, capacity)
+        wait = POLL_SECONDS if due_at is None else min(POLL_SECONDS, (due_at - clock.now()) / SECOND)
         if wait > 0:
             with suppress(TimeoutError):
                 async with asyncio.timeout(wait):
-                    await self._woken.wait()
+                    await self._wake_up.wait()
             return
         finished = self._finished.copy()
         claimed = await self._database.write(self._record_and_claim, finished, capacity)
         del self._finished[: len(finished)]
         for delivery in claimed:
-            lane = self._in_flight[delivery.endpoint.failures > 0]
-            lane.add(task := asyncio.create_task(self._attempt(delivery)))
-            task.add_done_callback(lane.discard)
+            attempts = self._in_flight[delivery.endpoint.failures > 0]
+            attempts.add(task := asyncio.create_task(self._attempt(delivery)))
+            task.add_done_callback(attempts.discard)
 
     def _record_and_claim(
         self, connection: Connection, finished: list[Outcome], capacity: dict[bool, int]
     ) -> list[Delivery]:
         now = clock.now()
-        deliveries.record_outcomes(connection, self._holder, finished, now)
+        deliveries.record_outcomes(connection, self._claimant_id, finished, now)
         deliveries.enqueue_events(connection, messages.event_body, now)
         until = now + round(self._settings.delivery_timeout * SECOND) + CLAIM_MARGIN
-        return deliveries.claim(connection, self._holder, capacity, now, until)
+        return deliveries.claim(connection, self._claimant_id, capacity, now, until)
 
     def _record_and_release(self, connection: Connection) -> None:
-        deliveries.record_outcomes(connection, self._holder, self._finished, clock.now())
-        deliveries.release(connection, self._holder, clock.now())
+        deliveries.record_outcomes(connection, self._claimant_id, self._finished, clock.now())
+        deliveries.release(connection, self._claimant_id, clock.now())
 
     async def _attempt(self, delivery: Delivery) -> None:
         endpoint = delivery.endpoint
@@ -133,7 +141,7 @@ class Deliverer:
         elif outcome.retry_at and not endpoint.failures:
             logger.info("endpoint %s of user:%s is failing: %s", endpoint.id, endpoint.user, result.summary)
         self._finished.append(outcome)
-        self._woken.set()
+        self._wake_up.set()
 
     async def _request(self, delivery: Delivery) -> messages.Request:
         if not delivery.endpoint.is_device:
@@ -143,12 +151,6 @@ class Deliverer:
             self._push_key = web_push.load_sender_key(await until_available(NAME, read))
         contact = self._settings.push_contact or self._settings.public_url
         return messages.push(delivery, self._push_key, contact, clock.now())
-
-
-# Alerts are urgent, so an endpoint that has recovered must not wait hours for the next attempt.
-MAX_BACKOFF = 10 * MINUTE
-MAX_RETRY_AFTER = HOUR
-UNSUBSCRIBED_STATUSES = (404, 410)
 
 
 def decide_outcome(delivery: Delivery, result: PostResult, settings: Settings, now: Millis) -> Outcome:

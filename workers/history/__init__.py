@@ -27,8 +27,8 @@ NAME = "history"
 CHECKPOINT_SECONDS = 20
 # Between checkpoints the worker only records which readings have arrived, so batches need not be frequent.
 BATCH_INTERVAL_SECONDS = 0.6
-# One transaction of a checkpoint seals at most about this much, so that a request never waits long for
-# SQLite.
+# A checkpoint is split into transactions that each seal at most this much, so that a request never waits long
+# for SQLite.
 SOURCES_PER_WRITE = 20
 READINGS_PER_WRITE = 5000
 
@@ -36,7 +36,8 @@ READINGS_PER_WRITE = 5000
 class UnsealedReadings:
     """The worker's in-memory state: which readings have arrived since the last checkpoint.
 
-    It holds only their version numbers. The readings themselves are in the `recent_readings` table.
+    It holds only their versions, which number each source's readings consecutively. The readings themselves
+    are in the `recent_readings` table.
     """
 
     def __init__(self) -> None:
@@ -88,13 +89,13 @@ class UnsealedReadings:
 def tasks(connections: Connections) -> list[WorkerTask]:
     return [
         StatefulConsumer.create(NAME, WEATHER, UnsealedReadings, CHECKPOINT_SECONDS, BATCH_INTERVAL_SECONDS),
-        StatefulConsumer.create(NAME, WEATHER_BACKFILL, UnsealedReadings, 0),
+        StatefulConsumer.create(NAME, WEATHER_BACKFILL, UnsealedReadings, checkpoint_seconds=0),
         SqlConsumer(NAME, RETRACTING, retract),
     ]
 
 
 def retract(connection: Connection, events: list[WeatherEvent]) -> list[Message]:
-    """Applies the start of each retraction and republishes the remainder, because one may span years."""
+    """Applies the first hours of each retraction and republishes the rest, because one may span years."""
     remainders = [
         remainder
         for event in events

@@ -1,7 +1,8 @@
 """Applies a retraction to history, a few hours at a time.
 
 A retraction deletes the readings of one source (a station or a provider) in a time range. They are removed
-from the compressed chunks that store them, and the hourly and daily summaries are recomputed.
+from the chunks (compressed rows) that store them, and the hourly and daily summaries are recomputed. A
+summary is *trimmed* once retention has deleted some of the data that it was computed from.
 """
 
 import msgspec
@@ -29,7 +30,8 @@ def apply_retraction_step(connection: Connection, retraction: Retraction) -> Ret
     zones = time_zones_of(connection, {origin.location})
     zone = zones[origin.location]
     hours, stop = _first_hours(connection, retraction, zone)
-    span, this_step = Span(*origin, retraction.start, stop), [msgspec.structs.replace(retraction, end=stop)]
+    span = Span(*origin, retraction.start, stop)
+    this_step = [msgspec.structs.replace(retraction, end=stop)]
 
     [affected_chunks] = chunks.within(connection, [span])
     remaining = {
@@ -38,6 +40,7 @@ def apply_retraction_step(connection: Connection, retraction: Retraction) -> Ret
         if chunk.last_time >= span.start
     }
     chunks.keep_only(connection, origin, remaining)
+    # A snapshot holds the few expired readings that current conditions and rain amounts still depend on.
     for snapshot in snapshots.get(connection, [origin]).values():
         snapshots.replace(connection, origin, unretracted(snapshot, this_step))
 

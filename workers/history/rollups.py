@@ -1,7 +1,8 @@
 """Rolls readings up into summaries: hours from readings, days from hours, and months from days.
 
-Summaries are per location and source (a station or a provider), in the location's time zone. A summary is
-*trimmed* once retention has deleted some of the data that it was computed from.
+Summaries are per location and source (a station or a provider), in the location's time zone. The readings
+come from chunks, the compressed rows that store them long-term. A span is a time range of one location and
+source. A summary is *trimmed* once retention has deleted some of the data that it was computed from.
 """
 
 from bisect import bisect_left
@@ -31,19 +32,19 @@ from stores.history.spans import Origin, Span
 from stores.history.summaries import Day, DayKey, Hour, HourKey
 from stores.readings import chunks, series
 
-Zones = Mapping[str, str]
+TimeZones = Mapping[str, str]
+"""Time zone names by location id."""
 
 
 class UpdateMethod(IntEnum):
     """How a daily summary is updated. If several methods apply to one day, the highest value wins."""
 
-    FOLD = 0
+    ADD = 0
     """Add to the stored summary. This is for readings that are later than all others of their source."""
     RECOMPUTE = 1
     """Recompute the summary, but store the result only if it covers at least as many readings as before."""
     REPLACE = 2
-    """Recompute the summary and store the result even if it covers fewer readings. This follows a retraction.
-    """
+    """Recompute the summary and store it even if it covers fewer readings, as after a deletion."""
 
 
 @dataclass(slots=True)
@@ -51,22 +52,23 @@ class DayChange:
     """A pending update of one daily summary. `added` holds the summaries of the readings to add to it."""
 
     day: LocalDay
-    method: UpdateMethod = UpdateMethod.FOLD
+    method: UpdateMethod = UpdateMethod.ADD
     added: list[Summary] = field(default_factory=list)
 
 
 DayChanges = dict[DayKey, DayChange]
+"""Pending updates by (location, source, date ordinal)."""
 
 
-def time_zones_of(connection: Connection, ids: set[str]) -> Zones:
+def time_zones_of(connection: Connection, ids: set[str]) -> TimeZones:
     zones = locations.time_zones(connection, ids)
     if unknown := ids - zones.keys():
-        raise LookupError(f"there is no location {min(unknown)} to take a time zone from; add it and replay")
+        raise LookupError(f"there is no location {min(unknown)}; add it, then replay this dead letter")
     return zones
 
 
 def add_to_hours(
-    connection: Connection, tails: Mapping[Span, Columns], zones: Zones, days: DayChanges
+    connection: Connection, tails: Mapping[Span, Columns], zones: TimeZones, days: DayChanges
 ) -> list[Span]:
     """Adds newly appended readings to their hourly summaries, and records the affected days in `days`.
 
@@ -76,10 +78,11 @@ def add_to_hours(
     in_memory = {
         span: with_amounts(tail.merged(), zones[span.location]).between(span.start, span.stop)
         for span, tail in tails.items()
-        if _has_context(tail, span.start)
+        if _has_rain_history(tail, span.start)
     }
     new_hours = _summarize_by_hour(
-        in_memory | _read_sealed(connection, [span for span in tails if span not in in_memory], zones), zones
+        in_memory | _read_from_chunks(connection, [span for span in tails if span not in in_memory], zones),
+        zones,
     )
     stored = summaries.get_hours(connection, new_hours.keys())
     hours, trimmed = {}, []
@@ -97,7 +100,7 @@ def add_to_hours(
 def recompute_hours(
     connection: Connection,
     changed: Sequence[Span],
-    zones: Zones,
+    zones: TimeZones,
     days: DayChanges,
     replaced: Collection[HourKey] = (),
 ) -> None:
@@ -114,7 +117,7 @@ def recompute_hours(
         )
         for location, source, start, stop in changed
     ]
-    new_hours = _summarize_by_hour(_read_sealed(connection, spans.merge(whole_hours), zones), zones)
+    new_hours = _summarize_by_hour(_read_from_chunks(connection, spans.merge(whole_hours), zones), zones)
     stored = summaries.get_hours(connection, new_hours.keys())
     hours = {}
     for key, (hour, summary) in new_hours.items():
@@ -139,11 +142,11 @@ def with_dependents(connection: Connection, changed: Sequence[Span]) -> list[Spa
         for following, counter_chunks in zip(
             nearest, chunks.with_counter_values(connection, counter, ends, after=needed), strict=True
         ):
-            counts = 0
+            values_seen = 0
             for chunk in counter_chunks:
-                if counts < needed:
+                if values_seen < needed:
                     following.append(chunk)
-                    counts += chunk.counts_of(counter)
+                    values_seen += chunk.counts_of(counter)
     dependent = list(changed)
     for span, following in zip(changed, nearest, strict=True):
         dependent += [
@@ -154,13 +157,13 @@ def with_dependents(connection: Connection, changed: Sequence[Span]) -> list[Spa
     return dependent
 
 
-def update_days(connection: Connection, changes: DayChanges, zones: Zones) -> None:
+def update_days(connection: Connection, changes: DayChanges, zones: TimeZones) -> None:
     """Applies the pending updates to the daily summaries, and then updates the monthly ones."""
     stored = summaries.get_days(connection, changes.keys())
     stale = {
         key: Span(key[0], key[1], change.day.start, change.day.end)
         for key, change in changes.items()
-        if change.method != UpdateMethod.FOLD or (key in stored and stored[key].trimmed)
+        if change.method != UpdateMethod.ADD or (key in stored and stored[key].trimmed)
     }
     hours_by_day = dict(zip(stale, summaries.hours_within(connection, list(stale.values())), strict=True))
     days, emptied = {}, []
@@ -187,7 +190,7 @@ def update_days(connection: Connection, changes: DayChanges, zones: Zones) -> No
     periods.store_months(connection, [*days, *emptied, *previous_months], zones, clock.now())
 
 
-def _has_context(tail: Columns, start: Millis) -> bool:
+def _has_rain_history(tail: Columns, start: Millis) -> bool:
     """Whether `tail` holds all the earlier readings needed to derive the rain from `start` onward."""
     if not has_amounts(tail):
         return True
@@ -195,12 +198,14 @@ def _has_context(tail: Columns, start: Millis) -> bool:
     return bool(context.has_standard_fields().any()) and not counters_lacking_history(context)
 
 
-def _read_sealed(connection: Connection, time_spans: Sequence[Span], zones: Zones) -> dict[Span, Columns]:
+def _read_from_chunks(
+    connection: Connection, time_spans: Sequence[Span], zones: TimeZones
+) -> dict[Span, Columns]:
     return dict(zip(time_spans, series.read(connection, time_spans, zones, only_sealed=True), strict=True))
 
 
 def _summarize_by_hour(
-    readings_by_span: Mapping[Span, Columns], zones: Zones
+    readings_by_span: Mapping[Span, Columns], zones: TimeZones
 ) -> dict[HourKey, tuple[LocalHour, Summary]]:
     """Summarizes the readings by local hour.
 

@@ -1,7 +1,7 @@
-"""Seals recent readings: moves them into compressed chunks for long-term storage.
+"""Seals recent readings: moves them from the `recent_readings` table into chunks (compressed rows).
 
 The same transaction adds them to their hourly, daily and monthly summaries. An origin is a location together
-with a source (a station or a provider).
+with a source (a station or a provider). A version is a reading's sequence number within its origin.
 """
 
 from collections import defaultdict
@@ -47,6 +47,8 @@ def add_readings(connection: Connection, by_origin: Mapping[Origin, Columns]) ->
     zones = rollups.time_zones_of(connection, {origin.location for origin in new_readings})
     added = chunks.add(connection, new_readings)
     days: rollups.DayChanges = {}
+    # Readings that were appended to the end of their origin's chunks come with a `tail`, and are added to the
+    # summaries. Late readings have none, so their hours are recomputed.
     trimmed = rollups.add_to_hours(connection, {span: tail for span, tail in added if tail}, zones, days)
     late = rollups.with_dependents(connection, [span for span, tail in added if not tail])
     rollups.recompute_hours(connection, [*trimmed, *late], zones, days)

@@ -1,1 +1,1 @@
-"""Maintenance that an operator starts: rebuilding views, and upgrading the storage format of readings."""
+"""Maintenance that an administrator starts: rebuilding derived tables, and converting old readings."""

@@ -1,8 +1,11 @@
-"""Converts readings that were stored in formats 1 and 2 into the current format of compressed chunks.
+"""Converts readings from the old storage formats 1 and 2 into chunks, the compressed rows of the current one.
+
+This completes migration 0003 (`migrations/versions/0003_reading_store.py`), whose docstring calls this module
+`workers.upgrading`. That migration only creates the new tables and renames the old ones to `old_*`.
 
 Each transaction converts a few rows and deletes them from their old table, so the conversion can be
 interrupted at any time and resumes with the remaining rows. An origin is a location together with a source (a
-station or a provider).
+station or a provider). A snapshot holds the few expired events that current data still depends on.
 """
 
 import logging
@@ -33,11 +36,12 @@ from workers import current
 from workers.history import rollups, sealing
 from workers.maintenance import old_format
 
-Move = Callable[[Connection, Sequence[Any]], None]
+MoveRows = Callable[[Connection, Sequence[Any]], None]
+"""Writes a batch of an old table's rows to the new tables."""
 
 ROWS_PER_WRITE = 2000
 LOCATIONS_PER_WRITE = 50
-REPORT_SECONDS = 5
+PROGRESS_LOG_SECONDS = 5
 
 logger = logging.getLogger(__name__)
 
@@ -47,7 +51,7 @@ async def convert(database: Database) -> None:
     # Snapshots and rain counter values come first, because the rain of the first raw readings is derived from
     # them. The old hourly and daily summaries come after the raw readings, and are retained only where the
     # raw readings no longer cover them.
-    steps: list[tuple[Table, Move, int]] = [
+    steps: list[tuple[Table, MoveRows, int]] = [
         (old_format.snapshots, _move_snapshots, LOCATIONS_PER_WRITE),
         (old_format.rain_counts, _move_rain_counts, ROWS_PER_WRITE),
         (old_format.readings, _move_readings, ROWS_PER_WRITE),
@@ -63,14 +67,14 @@ async def convert(database: Database) -> None:
         while after is not None:
             after = await database.write(_move_batch, table, move, after, limit)
             moved += limit
-            if time.monotonic() - reported_at > REPORT_SECONDS:
+            if time.monotonic() - reported_at > PROGRESS_LOG_SECONDS:
                 reported_at = time.monotonic()
                 logger.warning("converting: about %s rows of %s are done", f"{moved:,}", table.name)
     await database.write(_finish)
 
 
 def _move_batch(
-    connection: Connection, table: Table, move: Move, after: rows.Values, limit: int
+    connection: Connection, table: Table, move: MoveRows, after: rows.Values, limit: int
 ) -> rows.Values | None:
     """Converts one batch of rows. Returns the key to continue after, or None once the table is empty."""
     # Another process may be converting too, and may have finished.
@@ -105,9 +109,9 @@ def _move_rain_counts(connection: Connection, old_rows: Sequence[Any]) -> None:
         row[:3] for row in rows.get(connection, old_format.readings, [row[:3] for row in old_rows])
     }
     counts = [
-        Reading("", source, location, at, at, Measurements(precipitation_total=total))
-        for location, source, at, total in old_rows
-        if (location, source, at) not in with_reading
+        Reading("", source, location, timestamp, timestamp, Measurements(precipitation_total=total))
+        for location, source, timestamp, total in old_rows
+        if (location, source, timestamp) not in with_reading
     ]
     by_origin = _prepare_for_snapshots(connection, counts)
     stored = snapshots.get(connection, by_origin.keys())
@@ -125,9 +129,7 @@ def _move_readings(connection: Connection, old_rows: Sequence[Any]) -> None:
 
 
 def _move_events(connection: Connection, old_rows: Sequence[Any]) -> None:
-    """Converts the forecasts and the remaining readings, which were superseded or had not reached history
-    yet.
-    """
+    """Converts the forecasts, and the readings that were superseded or had not reached history yet."""
     events = [old_format.decode_event(row.event) for row in old_rows]
     forecast_store.put_events(connection, [event for event in events if isinstance(event, Forecast)])
     _add_readings(connection, [event for event in events if isinstance(event, Reading)])
@@ -200,13 +202,13 @@ def _add_readings(connection: Connection, readings: Sequence[Reading]) -> None:
             if origin.location in known_locations
         },
     )
-    # The history worker stored the readings of unknown locations as dead letters. It moves them from `recent`
-    # into chunks when those are replayed.
+    # The history worker stored the readings of unknown locations as dead letters. When those are replayed, it
+    # moves the readings from the `recent_readings` table into chunks.
     recent.add(connection, [reading for reading in readings if reading.location not in known_locations])
 
 
 def _prepare_for_snapshots(connection: Connection, readings: Sequence[Reading]) -> dict[Origin, Columns]:
-    """Creates the streams of readings that retention had deleted, and returns the unretracted ones."""
+    """Registers the origins of these expired readings, and returns the readings that no user has deleted."""
     by_origin = _group_by_origin(readings)
     _update_streams(
         connection,
@@ -227,17 +229,17 @@ def _group_by_origin(readings: Iterable[Reading]) -> dict[Origin, Columns]:
 
 
 def _update_streams(connection: Connection, newest: dict[Origin, Millis]) -> None:
-    """Creates or updates each origin's row in `reading_streams`, which holds its last version and newest
-    time.
+    """Creates or updates each origin's row in `reading_streams`: its last version and its newest time.
 
-    The old formats numbered versions per location, so each source continues from its location's last version.
+    A version is an event's sequence number. The old formats numbered events per location, so each source
+    continues from its location's last version.
     """
     versions = dict(rows.get(connection, forecast_store.streams, {origin[:1] for origin in newest}))
     stored_newest = {
         row[:2]: row.newest_time for row in rows.get(connection, streams.stream_heads, newest.keys())
     }
     values = [
-        (*origin, versions.get(origin.location, 0), max(at, stored_newest.get(origin, -FOREVER)))
-        for origin, at in newest.items()
+        (*origin, versions.get(origin.location, 0), max(timestamp, stored_newest.get(origin, -FOREVER)))
+        for origin, timestamp in newest.items()
     ]
     rows.put(connection, streams.stream_heads, values)

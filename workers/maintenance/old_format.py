@@ -1,4 +1,4 @@
-"""The tables and decoders for readings stored in formats 1 and 2, which only the format upgrade reads.
+"""The tables and decoders of the old storage formats 1 and 2, which only `format_upgrade` reads.
 
 Migration 0003 gave these tables the prefix `old_`.
 """
@@ -16,7 +16,8 @@ from core.weather.summary import Stats, Summary, as_extreme
 from core.weather.topics import WeatherEvent
 
 _metadata = MetaData()
-_AVERAGED = ("temperature", "humidity", "pressure", "windSpeed", "uvIndex", "batteryVoltage")
+# The measurements in an old summary's `sums` and `counts`, in their stored order.
+_AVERAGED_NAMES = ("temperature", "humidity", "pressure", "windSpeed", "uvIndex", "batteryVoltage")
 
 
 def _table(name: str, key: Sequence[str], *others: str) -> Table:
@@ -40,7 +41,7 @@ decode_events = msgspec.json.Decoder(list[WeatherEvent]).decode
 decode_readings = msgspec.json.Decoder(list[Reading]).decode
 
 
-class _Summary(msgspec.Struct, array_like=True):
+class _OldSummary(msgspec.Struct, array_like=True):
     readings: int
     high: float | None
     low: float | None
@@ -53,7 +54,7 @@ class _Summary(msgspec.Struct, array_like=True):
     wind_north: int
 
 
-_decode_summary = msgspec.msgpack.Decoder(_Summary).decode
+_decode_summary = msgspec.msgpack.Decoder(_OldSummary).decode
 
 
 def decode_summary(stored: bytes) -> Summary:
@@ -63,7 +64,7 @@ def decode_summary(stored: bytes) -> Summary:
     direction.
     """
     old = _decode_summary(stored)
-    averaged = zip(_AVERAGED, old.counts, old.sums, strict=True)
+    averaged = zip(_AVERAGED_NAMES, old.counts, old.sums, strict=True)
     stats = {name: Stats(count, total, None, None) for name, count, total in averaged if count}
     if temperature := stats.get("temperature"):
         stats["temperature"] = Stats(

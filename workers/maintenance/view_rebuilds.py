@@ -1,8 +1,9 @@
 """Rebuilds a view (data derived from events) while it keeps serving queries, for `barograph rebuild`.
 
 Each transaction holds the lock of the view's worker and replaces a few rows with their final values, so
-readers never see missing data and no live event is lost. History is recomputed only as far back as its stored
-data reaches, and no hourly or daily summary is ever deleted.
+readers never see missing data and no live event is lost. History is recomputed for each source (a station or
+a provider) from its chunks, the compressed rows of readings. It is recomputed only as far back as those
+reach, and no hourly or daily summary is ever deleted.
 """
 
 from collections import Counter
@@ -36,10 +37,71 @@ from workers.history.rollups import DayChange, UpdateMethod
 EVENTS_PER_WRITE = 20
 CHUNKS_PER_WRITE = 20
 HOURS_PER_WRITE = 500
+LOCATIONS_PER_READ = 1000
+
+_RECORD_DECODER: msgspec.json.Decoder[TrafficEvent] = msgspec.json.Decoder(TrafficEvent)
+
+
+async def every_location(database: Database) -> AsyncIterator[str]:
+    """Yields the id of every location that has ever had a reading or a forecast."""
+    after = ""
+    while ids := await database.read(_locations_after, after):
+        for after in ids:
+            yield after
+
+
+def _locations_after(connection: Connection, after: str) -> list[str]:
+    ids: set[str] = set()
+    for column in (streams.stream_heads.c.location, forecast_store.streams.c.location):
+        ids.update(
+            connection.scalars(
+                select(column).distinct().where(column > after).order_by(column).limit(LOCATIONS_PER_READ)
+            )
+        )
+    return sorted(ids)[:LOCATIONS_PER_READ]
+
+
+async def _rebuild_each_location(
+    worker: str, change: Callable[[Connection, str], Iterable[str]], connections: Connections
+) -> None:
+    """Runs `change` for each location under the worker's lock. `change` returns the cache tags to evict."""
+
+    def locked(connection: Connection, location: str) -> None:
+        rows.lock(connection, worker, [location])
+        connections.log.stage(connection, change_messages(change(connection, location)))
+
+    async for location in every_location(connections.database):
+        await connections.database.write(locked, location)
+
+
+def _replace_forecasts(connection: Connection, location: str) -> list[str]:
+    forecast_store.delete_outlooks(connection, [location])
+    forecast_store.update_outlooks(connection, forecast_store.events_at(connection, location))
+    return [tag("forecast", location)]
+
+
+async def _rebuild_history(connections: Connections) -> None:
+    def locked(
+        connection: Connection, location: str, rebuild_batch: Callable[[Connection, str], int | None]
+    ) -> int | None:
+        rows.lock(connection, history.NAME, [location])
+        progress = rebuild_batch(connection, location)
+        connections.log.stage(connection, change_messages(cache_tags.all_history(location)))
+        return progress
+
+    async for location in every_location(connections.database):
+        while await connections.database.write(locked, location, seal_recent_readings):
+            pass
+        for _, source in await connections.database.read(streams.origins_at, location):
+            for step in (rebuild_hours, rebuild_days):
+                start: Millis | None = EARLIEST - DAY
+                while start is not None:
+                    rebuild_batch = partial(step, source=source, start=start)
+                    start = await connections.database.write(locked, location, rebuild_batch)
 
 
 def seal_recent_readings(connection: Connection, location: str) -> int:
-    """Seals a batch of recent readings into chunks, and returns the number of events that it sealed.
+    """Moves a batch of recent readings into chunks, and returns the number of events that it moved.
 
     These are readings whose messages the history worker has missed or has not consumed yet.
     """
@@ -80,11 +142,8 @@ def rebuild_days(connection: Connection, location: str, source: str, start: Mill
     return max(day.end for day in days)
 
 
-_RECORD_DECODER: msgspec.json.Decoder[TrafficEvent] = msgspec.json.Decoder(TrafficEvent)
-
-
 async def rebuild_trending(connections: Connections, now: Millis) -> None:
-    """Rebuilds the trending counts from the archive and from the records that are staged in SQL for it.
+    """Rebuilds the trending counts from the request archive and the records still waiting in SQL for it.
 
     Each day's counts are replaced in one transaction.
     """
@@ -133,71 +192,16 @@ def _count_records(counts: Counts, records: Iterable[TrafficEvent], now: Millis)
     for record in records:
         # Counts are grouped by the finest time bucket that is still retained, so an old day needs little
         # memory.
-        retained = (grain for grain in GRANULARITIES if grain.bucket_of(record.time) >= now - grain.retention)
+        retained = (
+            granularity
+            for granularity in GRANULARITIES
+            if granularity.bucket_of(record.time) >= now - granularity.retention
+        )
         start = next(retained, DAYS).bucket_of(record.time)
         if isinstance(record, Totals):
             counts.update({(record.kind, start, name): count for name, count in record.counts.items()})
         else:
             counts[Kind.OPERATION, start, record.operation] += 1
-
-
-PAGE = 1000
-
-
-async def every_location(database: Database) -> AsyncIterator[str]:
-    """Yields the id of every location that has ever had a reading or a forecast."""
-    after = ""
-    while ids := await database.read(_locations_after, after):
-        for after in ids:
-            yield after
-
-
-def _locations_after(connection: Connection, after: str) -> list[str]:
-    ids: set[str] = set()
-    for column in (streams.stream_heads.c.location, forecast_store.streams.c.location):
-        ids.update(
-            connection.scalars(select(column).distinct().where(column > after).order_by(column).limit(PAGE))
-        )
-    return sorted(ids)[:PAGE]
-
-
-async def _rebuild_each_location(
-    worker: str, change: Callable[[Connection, str], Iterable[str]], connections: Connections
-) -> None:
-    """Runs `change` for each location under the worker's lock. `change` returns the cache tags to evict."""
-
-    def locked(connection: Connection, location: str) -> None:
-        rows.lock(connection, worker, [location])
-        connections.log.stage(connection, change_messages(change(connection, location)))
-
-    async for location in every_location(connections.database):
-        await connections.database.write(locked, location)
-
-
-def _replace_forecasts(connection: Connection, location: str) -> list[str]:
-    forecast_store.delete_outlooks(connection, [location])
-    forecast_store.update_outlooks(connection, forecast_store.events_at(connection, location))
-    return [tag("forecast", location)]
-
-
-async def _rebuild_history(connections: Connections) -> None:
-    def locked(
-        connection: Connection, location: str, rebuild_batch: Callable[[Connection, str], int | None]
-    ) -> int | None:
-        rows.lock(connection, history.NAME, [location])
-        progress = rebuild_batch(connection, location)
-        connections.log.stage(connection, change_messages(cache_tags.all_history(location)))
-        return progress
-
-    async for location in every_location(connections.database):
-        while await connections.database.write(locked, location, seal_recent_readings):
-            pass
-        for _, source in await connections.database.read(streams.origins_at, location):
-            for step in (rebuild_hours, rebuild_days):
-                start: Millis | None = EARLIEST - DAY
-                while start is not None:
-                    rebuild_batch = partial(step, source=source, start=start)
-                    start = await connections.database.write(locked, location, rebuild_batch)
 
 
 VIEWS: dict[str, Callable[[Connections], Awaitable[object]]] = {

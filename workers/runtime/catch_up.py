@@ -13,21 +13,22 @@ POLL_SECONDS = 0.2
 async def wait_until_caught_up(connections: Connections, consumer: str, topic: str, seconds: float) -> bool:
     """Waits until the consumer has processed every message that is in the topic or the outbox now.
 
-    Returns False if that takes longer than `seconds`.
+    The outbox is the SQL table of messages waiting to be sent to Kafka. Returns False if the wait takes
+    longer than `seconds`.
     """
     read, log, now = connections.database.read, connections.log, clock.now()
     deadline = time.monotonic() + seconds
-    extents = None
+    offset_ranges = None
     while True:
-        if extents is None and not await read(outbox.has_unsent, topic, now):
-            extents = (await log.offset_ranges([topic], now))[topic]
-        if extents is not None:
+        if offset_ranges is None and not await read(outbox.has_unsent, topic, now):
+            offset_ranges = (await log.offset_ranges([topic], now))[topic]
+        if offset_ranges is not None:
             checkpoints = await read(offsets.checkpoints, consumer, topic)
-            if not offsets.count_unprocessed(checkpoints, extents):
+            if not offsets.count_unprocessed(checkpoints, offset_ranges):
                 # If Kafka lost the topic, the old offsets would look caught up, so check for a mismatch.
                 if not (await log.backlog(topic, checkpoints, 0)).mismatches:
                     return True
-                extents = None
+                offset_ranges = None
         if time.monotonic() >= deadline:
             return False
         await asyncio.sleep(POLL_SECONDS)

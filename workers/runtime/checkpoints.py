@@ -21,8 +21,8 @@ from core.log import offsets
 from core.log.base import EventLog, Record
 from workers.runtime.task_types import IncrementalState, StaleStateError, StatefulConsumer
 
-# A checkpoint is due this long after the previous one for each key that it would save. Saving a key takes up
-# to 1 ms, so checkpoints use a few percent of the time at any load.
+# The interval between checkpoints is this long for each key (such as a station) that is waiting to be saved.
+# Saving a key takes up to 1 ms, so checkpoints use a few percent of the time at any load.
 SECONDS_PER_KEY = 0.025
 # If no record arrives for this long, the checkpoint is saved, because waiting longer would gain nothing.
 IDLE_SECONDS = 1.0
@@ -36,6 +36,8 @@ logger = logging.getLogger(__name__)
 
 
 class Checkpointer:
+    """Holds one consumer's unsaved records and state, and decides when to save them."""
+
     def __init__(
         self,
         database: Database,
@@ -62,7 +64,9 @@ class Checkpointer:
             if records:
                 await self._add(records)
             is_due = (
-                self._state.is_urgent or self._bytes > MAX_UNSAVED_BYTES or time.monotonic() >= self._due_at
+                self._state.is_urgent
+                or self._unsaved_bytes > MAX_UNSAVED_BYTES
+                or time.monotonic() >= self._due_at
             )
             if records and not (save_now or is_due):
                 return
@@ -87,18 +91,21 @@ class Checkpointer:
         self._state = self._consumer.new_state()
         self._records: list[Record] = []
         self._keys: set[str] = set()
-        self._bytes = 0
+        self._unsaved_bytes = 0
 
     async def _add(self, records: Sequence[Record]) -> None:
         topic = self._consumer.topic
         events = topic.events_of(records)
         self._keys |= topic.keys_of(events)
-        self._bytes += sum(len(record.value) for record in records)
+        self._unsaved_bytes += sum(len(record.value) for record in records)
         async with self._write_lock:
             await self._database.read(self._state.add, events)
 
     async def _save(self, throttle: bool) -> None:
-        """With `throttle`, it pauses between increments to leave time for requests and other consumers."""
+        """Saves the state and the offsets. A large state is first saved in increments.
+
+        With `throttle`, it pauses between increments to leave time for requests and other consumers.
+        """
         throttle_until = time.monotonic() + (SPREAD_SECONDS if throttle else 0)
         consumer, state = self._consumer, self._state
 

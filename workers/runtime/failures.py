@@ -1,7 +1,7 @@
 """Distinguishes a worker's errors from outages, and records the errors.
 
-An outage is retried until it ends. An error needs the operator, so it is reported by the readiness probe and
-by `barograph status`.
+An outage (a server is down) is retried until it ends. An error needs an administrator, so it is reported by
+the readiness probe and by `barograph status`.
 """
 
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -18,8 +18,8 @@ from workers.runtime.task_types import PeriodicJob, WorkerTask
 
 T = TypeVar("T")
 
-# An error stays visible until the next retry must have ended, so a task that keeps failing never looks
-# healthy between retries.
+# A recorded error stays visible this long, which outlasts the next retry. A task that keeps failing therefore
+# never looks healthy between retries.
 ERROR_TTL = 10 * SECOND
 # Some retries take longer: a job first waits for its lease to expire, and a statement may take 20 s to time
 # out.

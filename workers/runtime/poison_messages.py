@@ -1,7 +1,7 @@
 """Handles poison messages: messages that a consumer fails to process.
 
 A message holds a list of events. The events that fail are isolated and stored as dead letters, and the others
-are applied. The same happens when an operator replays a dead letter.
+are applied. The same happens when an administrator replays a dead letter.
 """
 
 import logging
@@ -23,13 +23,12 @@ from stores.bookkeeping import dead_letters
 from workers.runtime.failures import retry_during_outages
 from workers.runtime.task_types import Consumer, SqlConsumer
 
-Rejected = dict[tuple[str, str], bytes]
+RejectedEvents = dict[tuple[str, str], bytes]
 """The JSON of the events that could not be processed, by message key and failure reason."""
-# Stores the dead letters, applies the good events and returns the messages to publish.
-Finish = Callable[[Connection], Sequence[Message]]
-Commit = Callable[[Connection, set[str], Finish], None]
-"""Locks the given keys, and runs the finishing step unless another process has handled the message already.
-"""
+ApplyEvents = Callable[[Connection], Sequence[Message]]
+"""Stores the dead letters, applies the good events and returns the messages to publish."""
+CommitEvents = Callable[[Connection, set[str], ApplyEvents], None]
+"""Locks the keys and calls the given function, unless another process has handled the message already."""
 
 logger = logging.getLogger(__name__)
 
@@ -48,9 +47,9 @@ class PoisonMessageHandler:
         """Commits the record's good events, its dead letters and its offset together, retrying in outages."""
         name, topic = self._consumer.name, self._consumer.topic.name
 
-        def commit(connection: Connection, keys: set[str], finish: Finish) -> None:
+        def commit(connection: Connection, keys: set[str], apply_events: ApplyEvents) -> None:
             if offsets.advance(connection, name, topic, [record], keys):
-                self._log.stage(connection, finish(connection))
+                self._log.stage(connection, apply_events(connection))
 
         rejected = await retry_during_outages(
             self._database, name, partial(self._apply_good_events, record.key, record.value, commit)
@@ -64,24 +63,24 @@ class PoisonMessageHandler:
             return True
         name, key = self._consumer.name, message.key
 
-        def commit(connection: Connection, keys: set[str], finish: Finish) -> None:
+        def commit(connection: Connection, keys: set[str], apply_events: ApplyEvents) -> None:
             rows.lock(connection, name, {key, *keys})
             newest = dead_letters.newest_id(connection)
             if dead_letters.discard(connection, dead_letters.DeadLetterFilter([id])):
-                outgoing = finish(connection)
+                outgoing = apply_events(connection)
                 dead_letters.reuse_id(connection, id, name, key, after=newest)
                 self._log.stage(connection, outgoing)
 
         await self._apply_good_events(key, message.value, commit)
         return await self._database.read(dead_letters.message, id) is None
 
-    async def _apply_good_events(self, key: str, value: bytes, commit: Commit) -> Rejected:
+    async def _apply_good_events(self, key: str, value: bytes, commit: CommitEvents) -> RejectedEvents:
         consumer = self._consumer
 
-        async def write(good: list[Any], rejected: Rejected) -> Rejected:
+        async def write(good: list[Any], rejected: RejectedEvents) -> RejectedEvents:
             delivered = await consumer.deliver(good) if good and not isinstance(consumer, SqlConsumer) else ()
 
-            def finish(connection: Connection) -> Sequence[Message]:
+            def apply_events(connection: Connection) -> Sequence[Message]:
                 for (event_key, reason), encoded_events in rejected.items():
                     dead_letter = Message(consumer.topic.name, event_key, encoded_events)
                     dead_letters.add(connection, consumer.name, dead_letter, reason)
@@ -91,7 +90,7 @@ class PoisonMessageHandler:
                     else delivered
                 )
 
-            await self._database.write(commit, consumer.topic.keys_of(good), finish)
+            await self._database.write(commit, consumer.topic.keys_of(good), apply_events)
             return rejected
 
         try:
@@ -103,7 +102,7 @@ class PoisonMessageHandler:
             # rejected.
             return await write([], {(key, _failure_reason(error)): value})
 
-    async def _separate_events(self, key: str, value: bytes) -> tuple[list[Any], Rejected]:
+    async def _separate_events(self, key: str, value: bytes) -> tuple[list[Any], RejectedEvents]:
         """Bisects the message's events with dry runs, and returns the good ones and the rejected ones."""
         events = msgspec.json.decode(value, type=list[msgspec.Raw])
         if len(events) > MAX_MESSAGE_EVENTS:

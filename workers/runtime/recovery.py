@@ -1,8 +1,9 @@
-"""Recovers a consumer whose offsets in SQL do not match the event log, before it continues to consume.
+"""Recovers a consumer whose checkpoints (its offsets in SQL) do not match the event log.
 
 That happens when Kafka has lost messages, or when SQL was restored from a backup. Most topics carry only data
-that SQL also holds, so their lost events are replayed from SQL. The other topics are input topics, which
-bring in data from outside, and their losses can only be reported.
+that SQL also holds, so their lost events are replayed from SQL. Weather events are replayed from the journal,
+a SQL table that holds a copy of the recent ones. The other topics are input topics, which bring in data from
+outside, and their losses can only be reported.
 """
 
 import logging
@@ -24,7 +25,6 @@ from core.log.base import EventLog, Message, Mismatch, MismatchCause, Topic
 from core.weather.forecasts import Forecast
 from core.weather.topics import RETRACTING, WEATHER, WEATHER_BACKFILL, WeatherEvent
 from stores.bookkeeping import dead_letters, jobs, journal, losses
-from stores.bookkeeping.journal import MARGIN
 from stores.feed import likes, timelines
 from stores.readings import retractions
 from stores.stations import uptime
@@ -53,7 +53,12 @@ async def recover(
     The checkpoints move last and every step is idempotent, so an interrupted recovery simply starts again.
     """
     topic, causes = consumer.topic.name, {mismatch.cause for mismatch in mismatches}
-    logger.warning("%s on %s is recovering: its offsets were %s", consumer.name, topic, ", ".join(causes))
+    logger.warning(
+        "%s on %s is recovering: its offsets do not match the log (%s)",
+        consumer.name,
+        topic,
+        ", ".join(causes),
+    )
     is_input_topic = topic not in REPLAYS and topic != POSTS.name
     # A new consumer also finds that the log was trimmed. It has no checkpoints, and has missed nothing that
     # would make the caches stale.
@@ -63,13 +68,13 @@ async def recover(
     if replay_since := REPLAYS.get(topic):
         newest = max((checkpoint.appended_at for checkpoint in checkpoints.values()), default=0)
         since = await database.read(losses.watermark, topic) or newest - ASSUMED_LAG
-        async for events in replay_since(database, since - MARGIN):
+        async for events in replay_since(database, since - journal.MARGIN):
             await _apply(database, log, consumer, events)
         # A backfill consumer that has never committed an offset (there has been no import yet) cannot detect
         # that its topic was recreated, so its events are replayed here too.
         backfill = _backfill_consumer(consumer, running)
         if backfill and not await database.read(offsets.checkpoints, backfill.name, backfill.topic.name):
-            async for events in _replay_weather(database, since - MARGIN, WEATHER_BACKFILL):
+            async for events in _replay_weather(database, since - journal.MARGIN, WEATHER_BACKFILL):
                 await _apply(database, log, backfill, events)
 
     def finish(connection: Connection) -> None:
@@ -139,9 +144,9 @@ async def _replay_weather(
 
 
 async def _replay_changes(database: Database, since: Millis) -> AsyncIterator[list[str]]:
-    """Yields the forecast change tags, which are what raises forecast alerts.
+    """Yields a `forecast:LOCATION` tag for each replayed forecast, because those trigger forecast alerts.
 
-    Other tags need no replay, because the reconciler repairs the search index.
+    The other tags on the `changes` topic need no replay, because the reconciler repairs the search index.
     """
     for topic in (WEATHER, WEATHER_BACKFILL):
         async for events in _replay_weather(database, since, topic):
@@ -150,7 +155,10 @@ async def _replay_changes(database: Database, since: Millis) -> AsyncIterator[li
 
 
 async def _replay_retractions(database: Database, since: Millis) -> AsyncIterator[list[WeatherEvent]]:
-    """Goes back an extra day, because a retraction that spans years of readings takes hours to apply."""
+    """Yields the recent requests to delete readings.
+
+    It goes back an extra day, because deleting years of readings takes hours.
+    """
     for retraction in await database.read(retractions.received_since, since - DAY):
         yield [retraction]
 
@@ -168,3 +176,4 @@ REPLAYS: dict[str, Replay] = {
     RETRACTING.name: _replay_retractions,
     likes.LIKES.name: _replay_likes,
 }
+"""The function that yields each replayable topic's events from SQL, starting at a given time."""

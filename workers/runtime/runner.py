@@ -37,18 +37,21 @@ from workers.runtime.task_types import Consumer, PeriodicJob, SqlConsumer, State
 
 # A process holds a lease on a job while it runs it. If the process dies, another takes over after this long.
 LEASE = 15 * clock.SECOND
-RELEASE_SECONDS = 1.0
-# SQLite writes run on the event loop and so block HTTP requests. These limits on one transaction's records,
-# slow events and bytes bound that delay.
+# How long a stopping process waits for the database to release a lease.
+RELEASE_TIMEOUT_SECONDS = 1.0
+# SQLite writes run on the event loop and so block HTTP requests. To bound that delay, one transaction is
+# limited in records, in bytes, and in events that take milliseconds to apply (such as forecasts).
 SQLITE_MAX_RECORDS = 64
 SQLITE_MAX_SLOW_EVENTS = 8
 SQLITE_MAX_BYTES = 30_000
 # How long consumers pause after a long SQLite write. It is about the time needed to acknowledge the readings
 # that arrived during the write.
 WRITE_PAUSE_SECONDS = 0.004
-# A batch with fewer records and bytes than these is not a burst, so the next batch starts without a wait.
+# During a burst, a consumer waits between batches so that they grow larger. A batch with fewer records and
+# fewer bytes than these is not a burst.
 BURST_RECORDS = 3
 BURST_BYTES = 2000
+# The health check fails once one attempt at a batch has taken this long.
 STUCK_SECONDS = 60
 
 logger = logging.getLogger(__name__)
@@ -84,15 +87,11 @@ class Runner:
         self._log = log
         self._backfill_lock = asyncio.Lock()
         is_sqlite = isinstance(database, SqliteDatabase)
-        self._split = (
-            _split_for_sqlite
-            if is_sqlite
-            else lambda consumer, records: split_into_batches(records, consumer.topic.batch_bytes)
-        )
+        self._split = _split_for_sqlite if is_sqlite else _split_by_size
         self._write_lock = _ConsumerWriteLock(log) if is_sqlite else nullcontext()
         self._running: dict[WorkerTask, asyncio.Task[None]] = {}
         self._batch_started_at: dict[WorkerTask, float] = {}
-        self._failures = TaskErrors(database)
+        self._task_errors = TaskErrors(database)
         self._draining = False
 
     async def run(self, tasks: Sequence[WorkerTask]) -> None:
@@ -124,7 +123,7 @@ class Runner:
         for task in tasks:
             if task in self._running and self._running[task].done():
                 raise UnavailableError(f"the task of {task.name} has ended")
-            if error := self._failures.current_error(task):
+            if error := self._task_errors.current_error(task):
                 raise UnavailableError(f"{task.name} is failing: {error}")
             if self.lacks_partitions([task]):
                 raise UnavailableError(f"{task.name} has not been assigned its partitions")
@@ -143,7 +142,7 @@ class Runner:
             logger.warning("%s, so the consumer restarts from those offsets", error)
         except Exception as error:
             if isinstance(error, SqlError) or not isinstance(error, UnavailableError):
-                await self._failures.record(task, error)
+                await self._task_errors.record(task, error)
             raise
         finally:
             self._batch_started_at.pop(task, None)
@@ -155,9 +154,9 @@ class Runner:
                 return await self._apply_or_bisect(consumer, records)
             except SqlError as error:
                 # The error is in SQL and not in the records, so they are retried until it is fixed. The error
-                # is recorded so that the operator can see it.
+                # is recorded so that an administrator can see it.
                 logger.error("%s is blocked by an SQL error and will retry: %s", consumer.name, error)
-                await self._failures.record(consumer, error)
+                await self._task_errors.record(consumer, error)
                 await asyncio.sleep(MAX_BACKOFF_SECONDS)
 
     async def _apply_or_bisect(self, consumer: Consumer, records: Sequence[Record]) -> None:
@@ -171,7 +170,7 @@ class Runner:
             if len(records) == 1:
                 raise
             logger.warning("%s splits a batch of %d messages: %s", consumer.name, len(records), error)
-            await self._failures.record(consumer, error)
+            await self._task_errors.record(consumer, error)
         except (SqlError, offsets.RewoundError):
             raise
         except Exception:
@@ -199,7 +198,7 @@ class Runner:
                 async with backfill_lock:
                     await (checkpointer.process(records, self._draining) if checkpointer else apply(records))
                 if checkpoint_delay() is None:  # A draining process must first save its checkpoint.
-                    await self._failures.clear(consumer)
+                    await self._task_errors.clear(consumer)
                     del self._batch_started_at[consumer]
                     if self._draining:  # Consume nothing more, and wait to be cancelled.
                         await asyncio.Event().wait()
@@ -246,11 +245,11 @@ class Runner:
             # The process is stopping. Releasing the lease lets another process take over before it expires.
             with suppress(UnavailableError):
                 release = self._database.write(jobs.release, job.name, owner, clock.now())
-                await within(RELEASE_SECONDS, job.name, release)
+                await within(RELEASE_TIMEOUT_SECONDS, job.name, release)
             raise
         if finished:
             await self._database.write(jobs.release, job.name, owner, now + job.every)
-            await self._failures.clear(job)
+            await self._task_errors.clear(job)
         else:
             logger.warning("%s lost its lease, so its run in this process was stopped", job.name)
 
@@ -283,6 +282,10 @@ class Runner:
             with suppress(UnavailableError):
                 if not await self._database.write(jobs.renew, job.name, owner, clock.now() + LEASE):
                     return
+
+
+def _split_by_size(consumer: Consumer, records: list[Record]) -> Iterable[list[Record]]:
+    return split_into_batches(records, consumer.topic.batch_bytes)
 
 
 def _split_for_sqlite(consumer: Consumer, records: list[Record]) -> Iterable[list[Record]]:

@@ -1,6 +1,7 @@
 """The types of task that a worker can define: three kinds of event-log consumer, and a periodic job.
 
-Each worker's module has a `tasks(connections)` function that returns a list of these for the runner.
+Each worker's module has a `tasks(connections)` function that returns a list of these for the runner. A
+record is a message as it is read from the log, and holds a list of events.
 """
 
 from collections.abc import Awaitable, Callable, Sequence
@@ -72,7 +73,8 @@ class IncrementalState(Protocol):
     """
 
     @property
-    def is_large(self) -> bool: ...
+    def is_large(self) -> bool:
+        """Whether the state is too large to save in one transaction."""
 
     def save_increment(self, connection: Connection) -> Sequence[Message]:
         """Saves some of the state and removes it from memory. It must acquire the locks that it needs."""
@@ -82,8 +84,7 @@ class IncrementalState(Protocol):
 class StatefulConsumer(SqlConsumer[E]):
     """A consumer that, under load, accumulates state in memory and writes it to SQL only at checkpoints.
 
-    Its `apply` builds a state and saves it in one transaction, which is how retries and replays are
-    processed.
+    Retries and replays use `apply` instead, which builds a state and saves it in one transaction.
     """
 
     new_state: Callable[[], ConsumerState[E]]
@@ -124,8 +125,7 @@ class ExternalConsumer(Generic[E]):
     topic: Topic[E]
     deliver: Callable[[list[E]], Awaitable[Sequence[Message]]]
     min_batch_interval: float = 0
-    """The minimum seconds between batch starts. It may be long, so it applies only after a large batch.
-    """
+    """The minimum seconds between batch starts. It may be long, so it applies only after a large batch."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,8 @@
-"""The warnings worker: raises alerts at the locations that official warnings cover, and ends them on time."""
+"""The `warnings` worker: raises alerts at the locations that official weather warnings cover, and ends them.
+
+Its consumer stores the warnings' events. The scheduler then updates the alerts of each warning that has
+changed or expired.
+"""
 
 from core import clock
 from core.clock import SECOND, Millis
@@ -10,7 +14,7 @@ from workers.runtime.task_types import ExternalConsumer, PeriodicJob, WorkerTask
 from workers.warnings.scheduler import Scheduler
 
 NAME = "warnings"
-EVERY = 2 * SECOND
+CHECK_INTERVAL = 2 * SECOND
 
 
 def tasks(connections: Connections) -> list[WorkerTask]:
@@ -25,7 +29,7 @@ def tasks(connections: Connections) -> list[WorkerTask]:
     # SqlConsumer.
     return [
         ExternalConsumer(NAME, WARNINGS, deliver),
-        PeriodicJob(NAME, EVERY, scheduler.reconcile_due),
+        PeriodicJob(NAME, CHECK_INTERVAL, scheduler.reconcile_due),
     ]
 
 

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from core.weather.warnings.shapes import STEPS_PER_DEGREE, Point, unpack
 from stores.locations.geometry import EARTH_KM, Box, Circle, unit_vector
 
-Numbers = NDArray[np.float64]
-Flags = NDArray[np.bool_]
+FloatArray = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 
 _FULL_CIRCLE = 360 * STEPS_PER_DEGREE
 # With this few points, or this few (point, edge) pairs, testing every pair is faster than splitting further.
@@ -22,7 +22,7 @@ _FEW_POINTS, _FEW_PAIRS = 16, 40_000
 
 
 class Area:
-    """The shapes of one hazard, unpacked, and their bounding box in `bounds`."""
+    """The polygons and circles of one warning, unpacked, and their bounding box in `bounds`."""
 
     def __init__(self, packed: bytes) -> None:
         polygons, circles = unpack(packed)
@@ -30,7 +30,7 @@ class Area:
         self._polygons = [
             [np.cumsum(ring, axis=1, dtype=np.float64) for ring in polygon] for polygon in polygons
         ]
-        self._circles = [Circle(north, _wrapped(east), radius) for north, east, radius in circles]
+        self._circles = [Circle(north, _wrap_longitude(east), radius) for north, east, radius in circles]
         boxes = [[*outline.min(axis=1), *outline.max(axis=1)] for outline, *_ in self._polygons]
         for south, west, north, east in (circle.bounds() for circle in self._circles):
             box = (south, west, north, east if west <= east else east + 360)
@@ -38,7 +38,7 @@ class Area:
         # The box is one step larger on each side, to include points that are rounded onto an edge.
         south, west = ((np.min(boxes, axis=0)[:2] - 1) / STEPS_PER_DEGREE).tolist()
         north, east = ((np.max(boxes, axis=0)[2:] + 1) / STEPS_PER_DEGREE).tolist()
-        west, east = (-180, 180) if east - west >= 360 else (_wrapped(west), _wrapped(east))
+        west, east = (-180, 180) if east - west >= 360 else (_wrap_longitude(west), _wrap_longitude(east))
         self.bounds = Box(max(south, -90), west, min(north, 90), east)
 
     def select(self, points: Mapping[str, Point]) -> set[str]:
@@ -55,10 +55,10 @@ class Area:
 
         for outline, *holes in self._polygons:
             near = uncovered_between(outline[0].min(), outline[0].max())
-            inside, on_edge = _locate(outline, y[near], x[near])
+            inside, on_edge = _locate_in_ring(outline, y[near], x[near])
             near = near[inside | on_edge]
             for hole in holes:
-                inside, on_edge = _locate(hole, y[near], x[near])
+                inside, on_edge = _locate_in_ring(hole, y[near], x[near])
                 near = near[~inside | on_edge]
             covered[near] = True
         latitudes, longitudes = np.radians(degrees)
@@ -80,7 +80,7 @@ class Area:
         return {ids[index] for index in order[covered].tolist()}
 
 
-def _locate(ring: Numbers, y: Numbers, x: Numbers) -> tuple[Flags, Flags]:
+def _locate_in_ring(ring: FloatArray, y: FloatArray, x: FloatArray) -> tuple[Mask, Mask]:
     """Returns two masks: the points that are inside the ring, and the points that are on one of its edges.
 
     It uses ray casting: a point is inside if a ray to the east crosses an odd number of edges. A jagged ring
@@ -88,11 +88,12 @@ def _locate(ring: Numbers, y: Numbers, x: Numbers) -> tuple[Flags, Flags]:
     therefore split in half recursively, and each group keeps only the edges that cross its bounding box.
     """
     x = (west := ring[1].min()) + (x - west) % _FULL_CIRCLE
-    odd, on_edge = np.zeros((2, len(y)), dtype=np.bool_)
+    inside, on_edge = np.zeros((2, len(y)), dtype=np.bool_)
     following = np.roll(ring, -1, axis=1)
     rises = ring[0] <= following[0]
-    upwards = np.concatenate([np.where(rises, ring, following), np.where(rises, following, ring)])
-    groups = [(np.flatnonzero(x <= ring[1].max()), upwards)]
+    # Each edge as (y0, x0, y1, x1), directed from south to north.
+    northward_edges = np.concatenate([np.where(rises, ring, following), np.where(rises, following, ring)])
+    groups = [(np.flatnonzero(x <= ring[1].max()), northward_edges)]
     while groups:
         group, edges = groups.pop()
         if not (group.size and edges.size):
@@ -108,7 +109,7 @@ def _locate(ring: Numbers, y: Numbers, x: Numbers) -> tuple[Flags, Flags]:
         # For an edge that lies east of the box, the ray crosses it if the point's latitude is within its
         # span.
         ends = np.sort(np.concatenate([y0[east_of_box], y1[east_of_box]]))
-        odd[group] ^= np.searchsorted(ends, py, side="right") % 2 == 1
+        inside[group] ^= np.searchsorted(ends, py, side="right") % 2 == 1
         edges = edges.compress(relevant & ~east_of_box, axis=1)
         if len(group) > _FEW_POINTS and len(group) * edges.shape[1] > _FEW_PAIRS:
             by_position = group[np.argsort(py if north - south > east - west else px)]
@@ -117,19 +118,19 @@ def _locate(ring: Numbers, y: Numbers, x: Numbers) -> tuple[Flags, Flags]:
         y0, x0, y1, x1 = edges
         py, px = py[:, None], px[:, None]
         side = _side(edges, py, px)
-        odd[group] ^= np.logical_xor.reduce((side > 0) & (y0 <= py) & (py < y1), axis=1)
+        inside[group] ^= np.logical_xor.reduce((side > 0) & (y0 <= py) & (py < y1), axis=1)
         if (collinear := side == 0).any():
             between = (y0 <= py) & (py <= y1) & (np.minimum(x0, x1) <= px) & (px <= np.maximum(x0, x1))
             on_edge[group] = (collinear & between).any(axis=1)
-    return odd, on_edge
+    return inside, on_edge
 
 
-def _side(edges: Numbers, y: Numbers, x: Numbers) -> Numbers:
+def _side(edges: FloatArray, y: FloatArray, x: FloatArray) -> FloatArray:
     """Returns a cross product that is positive where an edge's line passes east of the point."""
     y0, x0, y1, x1 = edges
-    side: Numbers = (x1 - x0) * (y - y0) - (y1 - y0) * (x - x0)
+    side: FloatArray = (x1 - x0) * (y - y0) - (y1 - y0) * (x - x0)
     return side
 
 
-def _wrapped(longitude: float) -> float:
+def _wrap_longitude(longitude: float) -> float:
     return (longitude + 180) % 360 - 180

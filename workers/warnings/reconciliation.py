@@ -1,7 +1,8 @@
 """Finds the locations that an official warning covers, and makes its alerts match its bulletins.
 
-An episode is one warning with all its bulletins (the original, updates and cancellations), each of which
-lists hazards. Reconciliation is idempotent, and may run in two processes at once.
+An episode is one warning with all its bulletins (the original message, updates and cancellations). Each
+bulletin lists hazards, whose area is given by shapes or by zones, such as counties. Reconciliation is
+idempotent, and may run in two processes at once.
 """
 
 import asyncio
@@ -30,51 +31,25 @@ if TYPE_CHECKING:
 # a warning that covers a continent.
 STRIPS_PER_READ = 8
 
-
-async def covered_locations(database: Database, active: ActiveHazard) -> set[str]:
-    """Returns the locations in the hazard's shapes or zones, except where it has been lifted."""
-    in_shapes = await _locations_in_shapes(database, active.hazard.shapes) if active.hazard.shapes else set()
-    if in_shapes and active.lifted:
-        still_covered = await database.read(zones.locations_in, set(active.bulletin.zones) - active.lifted)
-        in_shapes -= await database.read(zones.locations_in, active.lifted) - still_covered
-    return in_shapes | await database.read(zones.locations_in, set(active.hazard.zones) - active.lifted)
-
-
-async def _locations_in_shapes(database: Database, packed: bytes) -> set[str]:
-    area = await asyncio.to_thread(_load_area, packed)
-    strips = area.bounds.strips()
-    near: dict[str, Point] = {}
-    for start in range(0, len(strips), STRIPS_PER_READ):
-        near |= await database.read(points_in, area.bounds, strips[start : start + STRIPS_PER_READ])
-        await asyncio.sleep(0)
-    return await asyncio.to_thread(area.select, near) if near else set()
-
-
-def _load_area(packed: bytes) -> "Area":
-    # This import is lazy, so that NumPy is loaded only when a warning has a shape.
-    from workers.warnings.coverage import Area
-
-    return Area(packed)
-
-
 ALERTS_PER_BATCH = 100
 # An episode is retained this long after it ends, so that a late copy of a cancelled warning raises no alert.
-RETENTION = 7 * DAY
+EPISODE_RETENTION = 7 * DAY
 
 
 async def reconcile(connections: Connections, id: str, location_count: int, now: Millis) -> bool:
     """Raises, updates and ends the episode's alerts so that they match its active hazards.
 
-    `location_count` is the number of locations, counted before this call. Returns False if the episode
+    `location_count` is the total number of locations before this call. It is stored with an episode that has
+    shapes, so that the episode becomes due again when locations are added. Returns False if the episode
     changed in the meantime, in which case it stays due.
     """
     database = connections.database
     if not (episode := await database.read(warnings.get_episode, id)):
         return True
     active_hazards = find_active_hazards(episode.bulletins, now)
-    wanted: dict[str, ActiveHazard] = {}
+    hazard_by_location: dict[str, ActiveHazard] = {}
     for active in reversed(active_hazards):
-        wanted |= dict.fromkeys(await covered_locations(database, active), active)
+        hazard_by_location |= dict.fromkeys(await covered_locations(database, active), active)
         await asyncio.sleep(0)
     current: list[Alert] = []
     for start in range(0, len(episode.alerts), ALERTS_PER_BATCH):
@@ -82,8 +57,10 @@ async def reconcile(connections: Connections, id: str, location_count: int, now:
             await database.read(alerts.by_ids, episode.alerts[start : start + ALERTS_PER_BATCH])
         ).values()
         await asyncio.sleep(0)
-    changes = _alert_changes(episode, current, wanted, now)
-    due_at = min((active.until for active in active_hazards), default=_last_activity(episode) + RETENTION)
+    changes = _alert_changes(episode, current, hazard_by_location, now)
+    due_at = min(
+        (active.until for active in active_hazards), default=_last_activity(episode) + EPISODE_RETENTION
+    )
 
     def write(connection: Connection, version: int, batch: Sequence[Change], is_last: bool) -> bool:
         if not warnings.increment_version(connection, id, version):
@@ -111,11 +88,37 @@ async def reconcile(connections: Connections, id: str, location_count: int, now:
         version, batch = version + 1, next_batch
 
 
+async def covered_locations(database: Database, active: ActiveHazard) -> set[str]:
+    """Returns the locations in the hazard's shapes or zones, except in zones where it was cancelled."""
+    in_shapes = await _locations_in_shapes(database, active.hazard.shapes) if active.hazard.shapes else set()
+    if in_shapes and active.lifted:
+        still_covered = await database.read(zones.locations_in, set(active.bulletin.zones) - active.lifted)
+        in_shapes -= await database.read(zones.locations_in, active.lifted) - still_covered
+    return in_shapes | await database.read(zones.locations_in, set(active.hazard.zones) - active.lifted)
+
+
+async def _locations_in_shapes(database: Database, packed: bytes) -> set[str]:
+    area = await asyncio.to_thread(_load_area, packed)
+    strips = area.bounds.strips()
+    near: dict[str, Point] = {}
+    for start in range(0, len(strips), STRIPS_PER_READ):
+        near |= await database.read(points_in, area.bounds, strips[start : start + STRIPS_PER_READ])
+        await asyncio.sleep(0)
+    return await asyncio.to_thread(area.select, near) if near else set()
+
+
+def _load_area(packed: bytes) -> "Area":
+    # This import is lazy, so that NumPy is loaded only when a warning has a shape.
+    from workers.warnings.coverage import Area
+
+    return Area(packed)
+
+
 def _alert_changes(
-    episode: Episode, current: Sequence[Alert], wanted: Mapping[str, ActiveHazard], now: Millis
+    episode: Episode, current: Sequence[Alert], hazard_by_location: Mapping[str, ActiveHazard], now: Millis
 ) -> Iterator[Change]:
-    """Yields the changes that turn the `current` alerts into the `wanted` hazard at each location."""
-    unraised, early_reason = dict(wanted), early_end_reason(episode.bulletins, now)
+    """Yields the changes that make the `current` alerts match the hazard at each location."""
+    unraised, early_reason = dict(hazard_by_location), early_end_reason(episode.bulletins, now)
     # After two episodes are merged, both may have an alert at one location. The older episode's alert is
     # kept.
     for alert in sorted(current, key=lambda alert: (alert.episode_id != episode.id, alert.id)):

@@ -82,19 +82,19 @@ class Scheduler:
         return task
 
     async def _reconcile(self, id: str, location_count: int, now: Millis) -> None:
-        database, task = self._connections.database, f"warning {id}"
+        database, task_name = self._connections.database, f"warning {id}"
         try:
             while not await reconcile(self._connections, id, location_count, now) and id in self._due_again:
                 now = self._due_again.pop(id)
         except UnavailableError:
             raise
         except Exception as error:
-            logger.exception("the warning %s could not be matched, and will be tried again", id)
+            logger.exception("the warning %s could not be matched to locations, and will be retried", id)
             # Re-raising would fail the whole job, and the other warnings would wait until its lease expires.
             self._failing.add(id)
             text = f"cannot be matched: {describe_error(error)}"
-            await database.write(worker_errors.put, task, text, clock.now() + SLOW_ERROR_TTL)
+            await database.write(worker_errors.put, task_name, text, clock.now() + SLOW_ERROR_TTL)
         else:
             if id in self._failing:
                 self._failing.remove(id)
-                await database.write(worker_errors.remove, task)
+                await database.write(worker_errors.remove, task_name)

@@ -1,7 +1,8 @@
 """Selects the readings of a batch that the storm detector must evaluate.
 
 Evaluating readings one by one is slow. The readings that are skipped would neither change an alert nor affect
-the detector's final state.
+the detector's final state. That state includes the pressure window, a sliding window over the last 3 hours,
+and the active alerts (`episodes`).
 """
 
 import numpy as np
@@ -16,11 +17,11 @@ from core.weather.storms.replay import LOOK_BACK
 DETECTOR_INPUTS = (ALTIMETER, "batteryVoltage", "pressure", "windGust", "windSpeed")
 """The measurements that the detector uses."""
 # A margin in hPa. The detector rounds each pressure, so a drop this close to a threshold is not skipped.
-_ROUNDING = 0.01
+_ROUNDING_MARGIN = 0.01
 
 
 def readings_to_evaluate(detector: DetectorState, batch: Columns, thresholds: Thresholds) -> Columns:
-    """The batch must have at least one reading, and all its readings must have been received together."""
+    """Returns the readings to evaluate. The batch must not be empty, and must have one arrival time."""
     readings = batch.only(DETECTOR_INPUTS)
     times = readings.times
     # A reading before this cutoff cannot raise or end an alert, and later readings push it out of the
@@ -37,17 +38,15 @@ def readings_to_evaluate(detector: DetectorState, batch: Columns, thresholds: Th
 
 
 def _is_calm(detector: DetectorState, readings: Columns, thresholds: Thresholds) -> bool:
-    """Returns whether the readings are in order, newer than any the detector has seen, and within all
-    thresholds.
-    """
+    """Returns whether the readings are in order, newer than all earlier ones, and within all thresholds."""
     times = readings.times
     seen = [
         sample.time
         for sample in (detector.pressure.newest, detector.battery, *detector.winds.values())
         if sample
     ]
-    follows = all(time < times[0] and time <= readings.received_at[0] for time in seen)
-    if detector.episodes or not follows or times[-1] - times[0] > WINDOW or not readings.has_rising_times():
+    is_newer = all(time < times[0] and time <= readings.received_at[0] for time in seen)
+    if detector.episodes or not is_newer or times[-1] - times[0] > WINDOW or not readings.has_rising_times():
         return False
     # A missing value makes its column's extremes NaN, which fails every comparison below.
     lows = dict(zip(readings.names, readings.values.min(axis=1).tolist(), strict=True))
@@ -61,14 +60,12 @@ def _is_calm(detector: DetectorState, readings: Columns, thresholds: Thresholds)
 
 
 def _is_steady(detector: DetectorState, low: float, high: float, thresholds: Thresholds) -> bool:
-    """Returns whether the batch's and the window's pressures are too close together to contain a drop or a
-    jump.
-    """
+    """Returns whether the batch's and the window's pressures vary too little to hold a drop or a jump."""
     window = detector.pressure
     known = [point[1] / PER_HPA for point in (*window.highs[:1], window.accepted, window.suspect) if point]
     known += [window.newest.value] if window.newest else []
     spread = max([high, *known]) - min([low, *known])
-    return spread + _ROUNDING < min(thresholds.pressure_drop, thresholds.pressure_jump)
+    return spread + _ROUNDING_MARGIN < min(thresholds.pressure_drop, thresholds.pressure_jump)
 
 
 def _retained_by_window(pressures: Floats) -> NDArray[np.bool_]:

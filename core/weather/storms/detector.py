@@ -1,8 +1,8 @@
 """The storm detector's thresholds, its state for one source, and the rules that evaluate each reading.
 
 A source is a station or a provider. The detector raises alerts for pressure drops, high wind and low
-batteries, and tracks when readings arrive so that a silent source can be detected. The state is stored, so
-the encoded field names must not change.
+batteries, and tracks when readings arrive so that a silent source can be detected. An episode is one alert,
+from when it is raised until it ends. The state is stored, so the encoded field names must not change.
 """
 
 from statistics import median_low
@@ -17,6 +17,28 @@ from core.weather.events import Reading, content_id, event_id
 from core.weather.storms.episodes import Cause, Episode, Finding, PropagatedAlert
 from core.weather.storms.pressure import PressureWindow
 from core.weather.storms.samples import Sample
+
+MAX_READING_AGE = 2 * HOUR
+"""A reading that is older than this when it is received raises no alert, although it can end one."""
+WIND_FIELDS = {"wind_speed": "The wind", "wind_gust": "Gusts"}
+"""The wind fields of a reading, each with the words that begin its alert's headline."""
+STORM_KINDS = frozenset({AlertKind.PRESSURE_DROP, AlertKind.HIGH_WIND})
+# The next two are multiples of the low-battery threshold. The alert clears above the first. A voltage below
+# the second must come from another kind of power supply, because a device built for this battery would not
+# run on it.
+BATTERY_RECOVERED_RATIO = 1.04
+OTHER_SUPPLY_RATIO = 0.6
+
+# A source is silent after this many of its usual intervals, but never sooner than `MIN_SILENCE`.
+SILENT_AFTER_INTERVALS = 10
+MIN_SILENCE = 15 * MINUTE
+# Readings that arrive this close together count as one burst, as when a logger uploads an hour in parts.
+BURST_WINDOW = MINUTE
+GAPS_KEPT = 5
+"""How many of the latest intervals between bursts are used to estimate the usual interval."""
+# A reading counts as a live report only if it arrives within this time. The recent end of an imported archive
+# uses the same topic as live reports, but arrives later than this.
+MAX_LIVE_DELAY = 5 * MINUTE
 
 
 class Thresholds(NamedTuple):
@@ -36,17 +58,6 @@ class Thresholds(NamedTuple):
     @classmethod
     def from_settings(cls, settings: Settings) -> Self:
         return cls(*(getattr(settings, f"alert_{name}") for name in cls._fields))
-
-
-# A source is silent after this many of its usual intervals, but never sooner than `MIN_SILENCE`.
-SILENT_AFTER_INTERVALS = 10
-MIN_SILENCE = 15 * MINUTE
-# Readings that arrive this close together count as one burst, as when a logger uploads an hour in parts.
-BURST_WINDOW = MINUTE
-GAPS_KEPT = 5
-# A reading counts as a live report only if it arrives within this time. The recent end of an imported archive
-# uses the same topic as live reports, but arrives later than this.
-MAX_LIVE_DELAY = 5 * MINUTE
 
 
 class Arrivals(msgspec.Struct, omit_defaults=True):
@@ -88,17 +99,6 @@ class Arrivals(msgspec.Struct, omit_defaults=True):
         return max(MIN_SILENCE, SILENT_AFTER_INTERVALS * max(usual, shortest))
 
 
-MAX_READING_AGE = 2 * HOUR
-"""A reading that is older than this when it is received raises no alert, although it can end one."""
-WIND_FIELDS = {"wind_speed": "The wind", "wind_gust": "Gusts"}
-STORMS = frozenset({AlertKind.PRESSURE_DROP, AlertKind.HIGH_WIND})
-# The next two are multiples of the low-battery threshold. The alert clears above the first. A voltage below
-# the second must come from another kind of power supply, because a device built for this battery would not
-# run on it.
-BATTERY_RECOVERED_RATIO = 1.04
-OTHER_SUPPLY_RATIO = 0.6
-
-
 class DetectorState(msgspec.Struct, omit_defaults=True):
     """The storm detector's state for one source at one location. It is stored in SQL as MessagePack."""
 
@@ -112,29 +112,30 @@ class DetectorState(msgspec.Struct, omit_defaults=True):
     """The copies of active alerts at nearby locations, by episode id."""
     arrivals: Arrivals = msgspec.field(default_factory=Arrivals)
     live_version: int = -1
+    """The highest version (sequence number) among the live readings that were processed."""
     backfill_version: int = -1
-    """The highest reading version seen on the backfill topic, as `live_version` is for the live topic."""
+    """The same for old, imported readings, which arrive on a separate topic."""
 
     @property
     def storms(self) -> list[Episode]:
-        return [episode for kind, episode in self.episodes.items() if kind in STORMS]
+        return [episode for kind, episode in self.episodes.items() if kind in STORM_KINDS]
 
     def observe(self, reading: Reading, thresholds: Thresholds, backfill: bool = False) -> list[Change]:
         """Updates the state with a reading, and returns the alert changes that it causes."""
         silence_ended = None
         # Versions increase within each of the two topics, so a version that is not higher is a redelivery.
         if backfill:
-            repeat = reading.version <= self.backfill_version
+            is_redelivery = reading.version <= self.backfill_version
             self.backfill_version = max(self.backfill_version, reading.version)
         else:
-            repeat = reading.version <= self.live_version
+            is_redelivery = reading.version <= self.live_version
             self.live_version = max(self.live_version, reading.version)
             if self.arrivals.record(reading) and AlertKind.STATION_SILENT in self.episodes:
                 silence_ended = self.end(AlertKind.STATION_SILENT, reading.received_at, EndReason.CLEARED)
 
         changes = (
             silence_ended,
-            self._evaluate_pressure(reading, thresholds, repeat),
+            self._evaluate_pressure(reading, thresholds, is_redelivery),
             self._evaluate_wind(reading, thresholds),
             self._evaluate_battery(reading, thresholds),
         )
@@ -152,35 +153,37 @@ class DetectorState(msgspec.Struct, omit_defaults=True):
             return None
         if voltage < thresholds.battery * OTHER_SUPPLY_RATIO:
             return self._update_episode(AlertKind.LOW_BATTERY, reading, None, {})
-        finding = None
+        details = None
         if voltage < thresholds.battery:
-            finding = Finding(
+            details = Finding(
                 Severity.MINOR,
                 f"The battery of {reading.source} is down to {voltage:g} V.",
                 f"It counts as low under {thresholds.battery:g} V. Charge or replace it.",
             )
         calm = {"battery_voltage": voltage >= round(thresholds.battery * BATTERY_RECOVERED_RATIO, 2)}
-        return self._update_episode(AlertKind.LOW_BATTERY, reading, finding, calm)
+        return self._update_episode(AlertKind.LOW_BATTERY, reading, details, calm)
 
-    def _evaluate_pressure(self, reading: Reading, thresholds: Thresholds, repeat: bool) -> Change | None:
+    def _evaluate_pressure(
+        self, reading: Reading, thresholds: Thresholds, is_redelivery: bool
+    ) -> Change | None:
         pressure = reading.altimeter or reading.values.pressure
         if pressure is None:
             return None
         sample = Sample.from_reading(reading, pressure)
         if not self.pressure.select_scale(sample, reading.altimeter is not None):
             return None
-        drop = self.pressure.add(sample, thresholds.pressure_jump, repeat)
+        drop = self.pressure.add(sample, thresholds.pressure_jump, is_redelivery)
         if drop is None or (drop < thresholds.pressure_drop and not self.episodes):
             return None
-        finding = None
+        details = None
         if drop >= thresholds.pressure_drop:
-            finding = Finding(
+            details = Finding(
                 Severity.SEVERE if drop >= self._severe_threshold(reading, thresholds) else Severity.MODERATE,
                 f"Pressure fell {drop:.1f} hPa within 3 hours, to {pressure:.1f} hPa.",
                 f"Measured by {reading.source}. A fall this fast often comes before strong wind.",
             )
         calm = {"pressure": drop < thresholds.pressure_drop_calm}
-        return self._update_episode(AlertKind.PRESSURE_DROP, reading, finding, calm)
+        return self._update_episode(AlertKind.PRESSURE_DROP, reading, details, calm)
 
     def _severe_threshold(self, reading: Reading, thresholds: Thresholds) -> float:
         """Returns the pressure drop from which the alert is severe.
@@ -199,12 +202,12 @@ class DetectorState(msgspec.Struct, omit_defaults=True):
         calm, strongest = {}, 0.0
         for field in WIND_FIELDS:
             speed = getattr(reading.values, field)
-            known = self.winds.get(field)
-            if speed is not None and (sample := Sample.from_reading(reading, speed)).supersedes(known):
-                known = self.winds[field] = sample
+            newest = self.winds.get(field)
+            if speed is not None and (sample := Sample.from_reading(reading, speed)).supersedes(newest):
+                newest = self.winds[field] = sample
                 calm[field] = speed < thresholds.wind_calm
-            if known and known.value > strongest:
-                strongest = known.value
+            if newest and newest.value > strongest:
+                strongest = newest.value
         if not calm or (strongest <= thresholds.wind and not self.episodes):
             return None
         # A correction may contain only one of the two fields. The other field's value for that time still
@@ -212,40 +215,40 @@ class DetectorState(msgspec.Struct, omit_defaults=True):
         speed, field = max(
             (wind.value, field) for field, wind in self.winds.items() if wind.time == reading.time
         )
-        finding = None
+        details = None
         if speed > thresholds.wind:
-            finding = Finding(
+            details = Finding(
                 Severity.SEVERE,
                 f"{WIND_FIELDS[field]} reached {speed:.1f} m/s ({speed * 3.6:.0f} km/h).",
                 f"Measured by {reading.source}.",
             )
-        return self._update_episode(AlertKind.HIGH_WIND, reading, finding, calm)
+        return self._update_episode(AlertKind.HIGH_WIND, reading, details, calm)
 
     def _update_episode(
-        self, kind: AlertKind, reading: Reading, finding: Finding | None, calm: dict[str, bool]
+        self, kind: AlertKind, reading: Reading, details: Finding | None, calm: dict[str, bool]
     ) -> Change | None:
         """Raises, updates or ends the alert of one kind.
 
-        `finding` is None unless the reading is past the threshold, and `calm` tells which measured fields are
-        calm.
+        `details` is None unless the reading is past the threshold. `calm` says, for each measured field,
+        whether it is back within the threshold that clears the alert.
         """
-        fresh_finding = finding if reading.received_at - reading.time <= MAX_READING_AGE else None
+        recent_details = details if reading.received_at - reading.time <= MAX_READING_AGE else None
         episode = self.episodes.get(kind)
         if episode is None:
-            if fresh_finding is None:
+            if recent_details is None:
                 return None
             # The id includes the arrival time, so a reading that is resent after a retraction starts a new
             # episode.
             id = event_id(content_id(reading), reading.received_at)
             cause = Cause(id, reading.location, reading.source, reading.time)
-            episode = self.episodes[kind] = Episode.begin(kind, cause, fresh_finding)
+            episode = self.episodes[kind] = Episode.begin(kind, cause, recent_details)
             episode.record(reading.time, calm)
             return Change(AlertChange.RAISED, episode.alert)
 
         episode.record(reading.time, calm)
-        if finding:
-            changed = fresh_finding and fresh_finding.severity is not episode.alert.severity
-            return episode.update(reading.time, finding) if changed else None
+        if details:
+            changed = recent_details and recent_details.severity is not episode.alert.severity
+            return episode.update(reading.time, details) if changed else None
         if episode.depends_only_on(reading.time):
             return self.end(kind, reading.time, EndReason.CANCELLED)
         if episode.has_cleared(reading.time):

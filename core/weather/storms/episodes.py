@@ -16,10 +16,10 @@ from core.weather.alerts import Alert, AlertChange, AlertKind, Change, EndReason
 from core.weather.events import event_id
 
 # An alert clears after its fields have been calm for this long.
-CALM_FOR = 30 * MINUTE
+CLEAR_AFTER_CALM = 30 * MINUTE
 # A field that is not reported for this long stops keeping the alert active. Airports report gusts only when
 # there are some, so a gust alert would otherwise never end.
-MISSING_FOR = 3 * HOUR
+CLEAR_AFTER_MISSING = 3 * HOUR
 
 
 class Finding(NamedTuple):
@@ -31,7 +31,7 @@ class Finding(NamedTuple):
 
 
 class Cause(NamedTuple):
-    """The reading, or the silence, that starts an episode."""
+    """The reading that starts an episode. For a silent station, it is the detection of the silence."""
 
     id: str
     location: str
@@ -46,9 +46,9 @@ class ThresholdBreach(msgspec.Struct, array_like=True):
     calm_since: Millis | None = None
 
     def is_over(self, time: Millis) -> bool:
-        if time - self.measured_at > MISSING_FOR:
+        if time - self.measured_at > CLEAR_AFTER_MISSING:
             return True
-        return self.calm_since is not None and self.measured_at - self.calm_since >= CALM_FOR
+        return self.calm_since is not None and self.measured_at - self.calm_since >= CLEAR_AFTER_CALM
 
 
 class Episode(msgspec.Struct):
@@ -58,7 +58,7 @@ class Episode(msgspec.Struct):
     breaches: dict[str, ThresholdBreach] = msgspec.field(default_factory=dict, name="unrest")
 
     @classmethod
-    def begin(cls, kind: AlertKind, cause: Cause, finding: Finding) -> Self:
+    def begin(cls, kind: AlertKind, cause: Cause, details: Finding) -> Self:
         episode_id = event_id(kind, cause.id)
         alert = Alert(
             id=event_id(episode_id, cause.location),
@@ -68,7 +68,7 @@ class Episode(msgspec.Struct):
             source=cause.source,
             starts_at=cause.time,
             updated_at=cause.time,
-            **finding._asdict(),
+            **details._asdict(),
         )
         return cls(alert)
 
@@ -91,8 +91,8 @@ class Episode(msgspec.Struct):
     def has_cleared(self, time: Millis) -> bool:
         return all(breach.is_over(time) for breach in self.breaches.values())
 
-    def update(self, time: Millis, finding: Finding) -> Change:
-        self.alert = replace(self.alert, updated_at=max(time, self.alert.updated_at), **finding._asdict())
+    def update(self, time: Millis, details: Finding) -> Change:
+        self.alert = replace(self.alert, updated_at=max(time, self.alert.updated_at), **details._asdict())
         return Change(AlertChange.UPDATED, self.alert)
 
     def end(self, time: Millis, reason: EndReason) -> Change:

@@ -1,7 +1,8 @@
 """Measures how far a source's pressure has dropped from its maximum of the last 3 hours.
 
 A source is a station or a provider. Its readings may arrive late, twice or as corrections. A pressure that
-jumps implausibly is ignored as a spike unless the next one confirms it.
+jumps implausibly is ignored as a spike unless the next one confirms it. The pressures are either sea-level
+pressures or altimeter settings, which are reduced to sea level without regard to the temperature.
 """
 
 from bisect import bisect_left
@@ -14,51 +15,20 @@ from core.weather.storms.samples import Ordering, Sample
 Point = tuple[Millis, int]
 """A time and a pressure in thousandths of a hPa."""
 
-# With this many peaks, the maximum is exact for a sensor with 0.1 hPa resolution until the drop is twice the
-# severe threshold.
-MAX_PEAKS = 128
-
-
-def add_peak(peaks: list[Point], point: Point) -> None:
-    """Adds a point to `peaks`, the monotonic queue that gives the sliding window's maximum.
-
-    The queue holds the pressures that can still become the maximum: in time order, each lower than the one
-    before.
-    """
-    time, level = point
-    end = bisect_left(peaks, (time,))
-    if end < len(peaks) and peaks[end][1] >= level:
-        return
-    start = end
-    while start and peaks[start - 1][1] <= level:
-        start -= 1
-    peaks[start:end] = [point]
-    if len(peaks) > MAX_PEAKS:
-        # Removing a peak can only lower the maximum, and by no more than the difference between its
-        # neighbours.
-        steps = [before[1] - after[1] for before, after in zip(peaks, peaks[2:], strict=False)]
-        del peaks[steps.index(min(steps)) + 1]
-
-
-def remove_peaks_before(peaks: list[Point], time: Millis) -> None:
-    del peaks[: bisect_left(peaks, (time,))]
-
-
-def highest_since(peaks: list[Point], time: Millis) -> Point | None:
-    index = bisect_left(peaks, (time,))
-    return peaks[index] if index < len(peaks) else None
-
-
 WINDOW = 3 * HOUR
 # Pressures are stored as integer thousandths of a hPa, because 1024.1 - 1021.1 is less than 3.0 in floats.
 PER_HPA = 1000
+
+# The most pressures that the window holds. With this many, the maximum is exact for a sensor with 0.1 hPa
+# resolution, up to a drop of twice the threshold for a severe alert.
+MAX_PEAKS = 128
 
 
 class PressureWindow(msgspec.Struct, omit_defaults=True):
     """A sliding window over one source's pressures of the last 3 hours."""
 
     newest: Sample | None = None
-    """It stays out of the fields below until a newer sample arrives, so a correction can fully replace it."""
+    """The newest sample. It enters the other fields only when a newer one arrives, so it can be corrected."""
     highs: list[Point] = []
     """The pressures that can still become the window's maximum."""
     accepted: Point | None = None
@@ -84,23 +54,23 @@ class PressureWindow(msgspec.Struct, omit_defaults=True):
         self.by_altimeter = is_altimeter
         return True
 
-    def add(self, sample: Sample, jump: float, repeat: bool = False) -> float | None:
+    def add(self, sample: Sample, max_jump: float, is_redelivery: bool = False) -> float | None:
         """Adds the sample, and returns how far it is below the window's maximum, in hPa.
 
-        Returns None if the sample is not the newest, or is a suspected spike: more than `jump` hPa from the
-        accepted pressure, and not confirmed. `repeat` marks a sample that has been delivered before.
+        Returns None if the sample is not the newest, or is a suspected spike: more than `max_jump` hPa from
+        the accepted pressure, and not confirmed.
         """
-        limit = _level(jump)
+        limit = _to_thousandths(max_jump)
         ordering = sample.compare_to(self.newest)
-        if ordering is Ordering.OLDER and not repeat:
-            self._add_late(_point(sample), limit)
+        if ordering is Ordering.OLDER and not is_redelivery:
+            self._add_late(_to_point(sample), limit)
         if ordering in (Ordering.OLDER, Ordering.REPLACED):
             return None
         if self.newest and ordering is Ordering.NEWER:
             self._commit(self.newest, limit)
         self.newest = sample
 
-        point = _point(sample)
+        point = _to_point(sample)
         confirming = self._confirming_point(point, limit)
         if confirming is None:
             return 0.0 if self._is_first(point) else None
@@ -108,13 +78,11 @@ class PressureWindow(msgspec.Struct, omit_defaults=True):
         return (max(highest[1], confirming[1], point[1]) - point[1]) / PER_HPA
 
     def _confirming_point(self, point: Point, limit: int) -> Point | None:
-        """Returns the accepted or the suspect pressure, whichever is closer, if it is within `limit` of the
-        point.
-        """
-        time, level = point
+        """Returns the closer of the accepted and the suspect pressure, if it is within `limit`."""
+        time, pressure = point
         nearest, smallest_gap = None, limit + 1
         for known in (self.accepted, self.suspect):
-            if known and time - known[0] <= WINDOW and (gap := abs(known[1] - level)) < smallest_gap:
+            if known and time - known[0] <= WINDOW and (gap := abs(known[1] - pressure)) < smallest_gap:
                 nearest, smallest_gap = known, gap
         return nearest
 
@@ -124,7 +92,7 @@ class PressureWindow(msgspec.Struct, omit_defaults=True):
 
     def _commit(self, sample: Sample, limit: int) -> None:
         """Accepts a sample that is no longer the newest, or marks it as suspect."""
-        point = _point(sample)
+        point = _to_point(sample)
         confirming = self._confirming_point(point, limit)
         if confirming:
             add_peak(self.highs, confirming)
@@ -142,16 +110,17 @@ class PressureWindow(msgspec.Struct, omit_defaults=True):
         pressure confirms it.
         """
         assert self.newest
-        time, level = point
+        time, pressure = point
         if time < self.newest.effective_time - WINDOW:
             return
         self._remove_at(time)
-        known = [*self.highs, self.accepted or _point(self.newest)]
+        known = [*self.highs, self.accepted or _to_point(self.newest)]
         neighbour = min(known, key=lambda other: abs(other[0] - time))
         previous_suspect, self.late_suspect = self.late_suspect, None
-        if previous_suspect and abs(previous_suspect[1] - level) <= min(limit, abs(neighbour[1] - level)):
+        difference = abs(neighbour[1] - pressure)
+        if previous_suspect and abs(previous_suspect[1] - pressure) <= min(limit, difference):
             add_peak(self.highs, previous_suspect)
-        elif abs(neighbour[1] - level) > limit:
+        elif difference > limit:
             self.late_suspect = point
             return
         add_peak(self.highs, point)
@@ -169,9 +138,39 @@ class PressureWindow(msgspec.Struct, omit_defaults=True):
             self.late_suspect = None
 
 
-def _level(hpa: float) -> int:
+def add_peak(peaks: list[Point], point: Point) -> None:
+    """Adds a point to `peaks`, the monotonic queue that gives the sliding window's maximum.
+
+    The queue holds the pressures that can still become the maximum: in time order, each lower than the one
+    before.
+    """
+    time, pressure = point
+    end = bisect_left(peaks, (time,))
+    if end < len(peaks) and peaks[end][1] >= pressure:
+        return
+    start = end
+    while start and peaks[start - 1][1] <= pressure:
+        start -= 1
+    peaks[start:end] = [point]
+    if len(peaks) > MAX_PEAKS:
+        # Removing a peak can only lower the maximum, and by no more than the difference between its
+        # neighbours.
+        steps = [before[1] - after[1] for before, after in zip(peaks, peaks[2:], strict=False)]
+        del peaks[steps.index(min(steps)) + 1]
+
+
+def remove_peaks_before(peaks: list[Point], time: Millis) -> None:
+    del peaks[: bisect_left(peaks, (time,))]
+
+
+def highest_since(peaks: list[Point], time: Millis) -> Point | None:
+    index = bisect_left(peaks, (time,))
+    return peaks[index] if index < len(peaks) else None
+
+
+def _to_thousandths(hpa: float) -> int:
     return round(hpa * PER_HPA)
 
 
-def _point(sample: Sample) -> Point:
-    return sample.time, _level(sample.value)
+def _to_point(sample: Sample) -> Point:
+    return sample.time, _to_thousandths(sample.value)

@@ -1,7 +1,8 @@
-"""Applies a retraction (a deletion of readings) to the storm detector's state of one source.
+"""Applies a retraction (a deletion of readings) to the storm detector's state for one station or provider.
 
-The state is rebuilt by replaying the remaining readings of the last 6 hours. Removing the retracted samples
-would not be enough, because a wrong high pressure has already evicted the true highs from the window.
+The state is rebuilt by replaying the remaining readings of the last 6 hours. Removing the retracted values
+would not be enough: the detector keeps only the pressures that can still become the 3-hour maximum, so a
+wrong high pressure has already evicted the true ones.
 """
 
 from collections.abc import Iterable
@@ -45,15 +46,15 @@ def retract(
     changes = []
     for kind, episode in list(detector.episodes.items()):
         start = episode.alert.starts_at
-        first = start - WINDOW if kind is AlertKind.PRESSURE_DROP else start
-        if kind is AlertKind.STATION_SILENT or retraction.end <= first:
+        first_relevant = start - WINDOW if kind is AlertKind.PRESSURE_DROP else start
+        if kind is AlertKind.STATION_SILENT or retraction.end <= first_relevant:
             continue
         if confirmed := replayed.episodes.get(kind):
             episode.breaches, alert = confirmed.breaches, confirmed.alert
             if alert.severity is not episode.alert.severity:
-                finding = Finding(alert.severity, alert.headline, alert.description or "")
-                changes.append(episode.update(retraction.received_at, finding))
-        elif first >= since or retraction.start <= start < retraction.end:
+                details = Finding(alert.severity, alert.headline, alert.description or "")
+                changes.append(episode.update(retraction.received_at, details))
+        elif first_relevant >= since or retraction.start <= start < retraction.end:
             changes.append(detector.end(kind, retraction.received_at, EndReason.CANCELLED))
     return changes
 

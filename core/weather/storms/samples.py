@@ -1,7 +1,7 @@
-"""A sample is the value of one field in one reading.
+"""Orders samples. A sample is the value of one field in one reading.
 
-This module decides whether a sample is newer than, older than, or a correction of the newest sample of the
-same field and source. The storm detector needs that because readings can arrive late or twice.
+The storm detector must know whether a sample is newer than, older than, or a correction of the newest sample
+of the same field and station, because readings can arrive late or twice.
 """
 
 from enum import Enum, auto

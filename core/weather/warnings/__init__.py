@@ -1,3 +1,1 @@
-"""Official weather warnings: the bulletins that weather services issue, their areas, and which hazards are
-active.
-"""
+"""Official weather warnings: the messages that weather services issue, their areas, and what is active."""

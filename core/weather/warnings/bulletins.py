@@ -1,7 +1,8 @@
 """The events of official weather warnings, the topic that carries them, and the codes of warning zones.
 
-A bulletin is one message from a weather service, such as the US National Weather Service (NWS). The events
-are stored as JSON, so a field may be added but never renamed or changed.
+A bulletin is one message from a weather service, such as the US National Weather Service (NWS). A zone is an
+area that the service refers to by a code, such as a county. The events are stored as JSON, so a field may be
+added but never renamed or changed.
 """
 
 import re
@@ -16,8 +17,12 @@ from core.log.base import MAX_MESSAGE_BYTES, EventLog, Message, Topic
 from core.weather.alerts import EndReason, Severity
 
 GROUP_SIZE = 20
-# A group is stored in one database write, which blocks the event loop in embedded mode.
+# Events are stored in groups of about `GROUP_SIZE`, and at most this many. Each group is one database write,
+# which on SQLite blocks the event loop.
 MAX_GROUP_SIZE = 100
+
+_ZONE_CODE = re.compile(r"[A-Z0-9][A-Z0-9:._-]{0,63}")
+_NWS_ZONE = re.compile(r"[A-Z]{2}Z\d{3}")
 
 
 class Hazard(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -43,6 +48,7 @@ class Bulletin(msgspec.Struct, frozen=True, omit_defaults=True, tag="bulletin", 
     """One message about a warning: the original, an update or a cancellation."""
 
     noun: ClassVar[str] = "warning"
+    """What messages to the user call an event of this type."""
 
     id: str
     """The message's `sender,identifier`, as the Common Alerting Protocol (CAP) defines them."""
@@ -77,7 +83,7 @@ WARNINGS = Topic("warnings", msgspec.json.Decoder(list[WarningEvent]))
 
 
 def in_groups(events: Iterable[WarningEvent]) -> Iterator[list[WarningEvent]]:
-    """Splits the events into small groups.
+    """Splits the events into groups that are small enough for one database write.
 
     When an update splits a warning into several bulletins, those stay in one group, up to `MAX_GROUP_SIZE`.
     """
@@ -117,10 +123,6 @@ def _issue_key(event: WarningEvent) -> tuple[Millis, str]:
     if isinstance(event, Withdrawal):
         return 0, event.id
     return event.sent_at, event.series or min(event.references, default=event.id)
-
-
-_ZONE_CODE = re.compile(r"[A-Z0-9][A-Z0-9:._-]{0,63}")
-_NWS_ZONE = re.compile(r"[A-Z]{2}Z\d{3}")
 
 
 def zone_code(text: str) -> str | None:

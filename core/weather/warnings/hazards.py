@@ -1,7 +1,8 @@
 """Determines which hazards of an official warning are still active.
 
-A warning consists of bulletins (the original, updates and cancellations), together called an episode. Each
-bulletin lists hazards. The result depends on which bulletins have arrived, but never on their order.
+A warning consists of bulletins (the original message, updates and cancellations), together called an episode.
+Each bulletin lists hazards, such as wind or flooding, and the zones (such as counties) that it concerns. The
+result depends on which bulletins have arrived, but never on their order.
 """
 
 from collections import defaultdict
@@ -103,6 +104,7 @@ def _lifted_zones(bulletin: Bulletin, successors: Iterable[Bulletin]) -> frozens
 
 
 def _replaces_whole(later: Bulletin, earlier: Bulletin, references_it: bool) -> bool:
+    """Returns whether the later bulletin replaces the earlier one everywhere, not only in its own zones."""
     if not later.zones or not earlier.zones:
         return True
     if not later.ending:
@@ -113,6 +115,7 @@ def _replaces_whole(later: Bulletin, earlier: Bulletin, references_it: bool) -> 
 
 
 def _ancestors(bulletin: Bulletin, by_id: Mapping[str, Bulletin]) -> set[str]:
+    """Returns the ids of the bulletins that this one references, directly or through others."""
     ancestors: set[str] = set()
     pending = list(bulletin.references)
     while pending:

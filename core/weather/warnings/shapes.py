@@ -1,5 +1,4 @@
-"""The polygons and circles that describe an official warning's area, with their size limits and compressed
-form.
+"""The polygons and circles of an official warning's area, with their size limits and compressed form.
 
 Points are (latitude, longitude), as everywhere else in the project.
 """
@@ -24,7 +23,7 @@ MAX_SHAPES = 20_000
 
 
 class Polygon(NamedTuple):
-    """Its longitudes continue past ±180 if it crosses the antimeridian."""
+    """An outline with optional holes. Its longitudes continue past ±180 if it crosses the antimeridian."""
 
     outline: Ring
     holes: list[Ring]
@@ -36,7 +35,7 @@ class Shapes(NamedTuple):
     """Latitude, longitude and the radius in km."""
 
 
-class Unpacked(NamedTuple):
+class DeltaEncodedShapes(NamedTuple):
     """The shapes as `unpack` returns them, with the polygons still delta-encoded."""
 
     polygons: list[list[tuple[list[int], list[int]]]]
@@ -47,7 +46,10 @@ class Unpacked(NamedTuple):
 
 
 class TooLargeError(BadInputError):
-    """Rejects the whole message. Any other error in a shape discards only that shape."""
+    """A warning message exceeds a size limit, so all of it is rejected.
+
+    Any other error in a shape discards only that shape.
+    """
 
 
 class ShapeCounter:
@@ -115,8 +117,12 @@ def pack(shapes: Shapes) -> bytes:
     return zlib.compress(msgspec.json.encode((polygons, shapes.circles)))
 
 
-def unpack(packed: bytes) -> Unpacked:
-    return msgspec.json.decode(zlib.decompress(packed), type=Unpacked) if packed else Unpacked([], [])
+def unpack(packed: bytes) -> DeltaEncodedShapes:
+    return (
+        msgspec.json.decode(zlib.decompress(packed), type=DeltaEncodedShapes)
+        if packed
+        else DeltaEncodedShapes([], [])
+    )
 
 
 def _deltas(degrees: Sequence[float]) -> list[int]:

@@ -62,7 +62,7 @@ def test_a_reading_of_other_sensors_leaves_the_conditions_as_they_are():
     assert observed(soil) is None
 
 
-def test_rain_fell_since_the_reading_before():
+def test_the_rain_period_starts_at_the_previous_reading():
     observation = observed(reading(0, temperature=1), reading(5, precipitation=0.4))
     assert (observation.values.precipitation, observation.period_start) == (0.4, NOON)
 

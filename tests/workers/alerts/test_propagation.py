@@ -3,11 +3,13 @@ from stores import current, locations
 from tests.workers.alerts.helpers import START, feed, reading, recorded
 
 # Kilometres north of the station.
-PLACES = {"bay": 0, "town": 5, "airfield": -15, "suburb": -10, "far": 26, "farm": 20}
+KM_NORTH_BY_LOCATION = {"bay": 0, "town": 5, "airfield": -15, "suburb": -10, "far": 26, "farm": 20}
 
 
 async def test_a_storm_alert_is_propagated_to_nearby_locations_that_show_the_stations_readings(working):
-    sites = [locations.site(code, code, 10 + km / 111.2, 10, "UTC") for code, km in PLACES.items()]
+    sites = [
+        locations.site(code, code, 10 + km / 111.2, 10, "UTC") for code, km in KM_NORTH_BY_LOCATION.items()
+    ]
     await working.database.write(locations.add, sites)
     others = [
         reading(0, "tower", at="airfield", wind_speed=3),

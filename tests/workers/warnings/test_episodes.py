@@ -37,9 +37,9 @@ async def test_order_and_repeats_do_not_matter(world, last, left):
         await world.add(**{zone: zone})
         chain = [nws(a, zone), nws(b, zone, 1, "Update", [a]), nws(c, zone, 2, last, [b])]
         for index in order:
-            found = await world.ingest(chain[index])
+            alerts_by_location = await world.ingest(chain[index])
         story = await world.alert_changes(zone)
-        assert [alert.headline[0] for alert in found.get(zone, [])] == left
+        assert [alert.headline[0] for alert in alerts_by_location.get(zone, [])] == left
         for index in order:
             await world.ingest(chain[index])
         assert await world.alert_changes(zone) == story
@@ -103,7 +103,7 @@ async def test_drills_and_expired_warnings_raise_nothing(world):
     assert await world.alert_changes("home") == []
 
 
-async def test_zones_and_sites_that_come_after_a_warning_match_it(world):
+async def test_zones_and_locations_added_after_a_warning_are_matched_to_it(world):
     await world.ingest(nws("a", BOTH) + cap("b", SQUARE))
     await world.add(zoned="MOZ001", inside=(1, 1), outside=(5, 5))
     assert set(await world.at(NOW)) == {"zoned", "inside"}
@@ -113,7 +113,7 @@ async def test_zones_and_sites_that_come_after_a_warning_match_it(world):
 
 @embedded_only
 @pytest.mark.parametrize(
-    ("found", "inside", "outside"),
+    ("parsed", "inside", "outside"),
     [
         (
             cap("a", "<circle>0,179.9 50</circle>"),
@@ -141,9 +141,9 @@ async def test_zones_and_sites_that_come_after_a_warning_match_it(world):
     ],
     ids=["circle", "antimeridian", "hole", "geojson"],
 )
-async def test_a_shape_covers_what_lies_in_it(world, found, inside, outside):
+async def test_a_shape_covers_what_lies_in_it(world, parsed, inside, outside):
     await world.add(**{f"p{number}": point for number, point in enumerate(inside + outside)})
-    assert set(await world.ingest(found)) == {f"p{number}" for number in range(len(inside))}
+    assert set(await world.ingest(parsed)) == {f"p{number}" for number in range(len(inside))}
 
 
 async def test_two_workers_raise_each_of_many_alerts_once(world, connections):

@@ -91,10 +91,10 @@ async def test_a_polygon_of_50_000_vertices_covers_its_teeth_and_not_the_gaps(wo
 def test_a_warning_over_a_limit_is_rejected_before_its_points_are_read(read, limit, monkeypatch):
     monkeypatch.setattr(shapes, "checked_point", lambda *_: pytest.fail("a point was read"))
 
-    [found] = read()
+    [parsed] = read()
 
-    assert found.bulletin is None
-    assert f"over {limit}" in found.errors[0]
+    assert parsed.bulletin is None
+    assert f"over {limit}" in parsed.errors[0]
 
 
 def with_infos(area, languages):
@@ -151,8 +151,8 @@ def slow_matches(monkeypatch):
     return waiting
 
 
-async def send(connections, found):
-    await append_warning_events(connections.log, [found[0].bulletin], 30)
+async def send(connections, parsed):
+    await append_warning_events(connections.log, [parsed[0].bulletin], 30)
 
 
 async def test_a_later_warning_is_not_held_up_by_one_that_is_slow_to_match(world, connections, slow_matches):

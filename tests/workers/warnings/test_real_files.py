@@ -95,11 +95,12 @@ def is_inside_ring(ring, north, east):
 )
 async def test_a_warning_file_alerts_the_locations_inside_it_until_its_end(world, name, now, end, expected):
     await world.add(**{f"p{number}": place for number, place in enumerate(expected)})
-    found = await world.ingest(read(name), timestamp(now))
+    alerts_by_location = await world.ingest(read(name), timestamp(now))
     assert {
-        place: [one.event for one in found.get(f"p{n}", [])] for n, place in enumerate(expected)
+        point: [alert.event for alert in alerts_by_location.get(f"p{n}", [])]
+        for n, point in enumerate(expected)
     } == expected
-    assert bool(await world.at(timestamp(end) - 1)) == bool(found)
+    assert bool(await world.at(timestamp(end) - 1)) == bool(alerts_by_location)
     assert await world.at(timestamp(end)) == {}
 
 
@@ -131,17 +132,17 @@ async def test_a_day_of_nws_warnings_reaches_exactly_their_zones_and_polygons(wo
                     expected.setdefault(id, []).append(given["headline"])
     await world.add(**places)
 
-    found = await world.ingest(read(name), now)
+    alerts_by_location = await world.ingest(read(name), now)
 
     assert 400 < len(expected) < len(places)
-    assert {id: sorted(one.headline for one in own) for id, own in found.items()} == {
+    assert {id: sorted(alert.headline for alert in alerts) for id, alerts in alerts_by_location.items()} == {
         id: sorted(own) for id, own in expected.items()
     }
 
 
 async def test_the_preferred_language_is_chosen(world):
     await world.add(nice="FR823")
-    found = await world.ingest(
+    alerts_by_location = await world.ingest(
         read("cap-meteofrance-multi-area.xml", ["it", "fr"]), timestamp("2022-08-10T15:00Z")
     )
-    assert [alert.event for alert in found["nice"]] == ["Vigilance jaune orages"]
+    assert [alert.event for alert in alerts_by_location["nice"]] == ["Vigilance jaune orages"]

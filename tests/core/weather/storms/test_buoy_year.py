@@ -53,7 +53,7 @@ def test_gusts_match_the_oracle(year):
     assert hits == ORACLE["gust_over_30"]["hits"]
 
 
-def test_every_hit_lies_in_an_alert_and_every_alert_begins_with_a_hit(year):
+def test_every_threshold_breach_lies_in_an_alert_and_every_alert_begins_with_one(year):
     detector = DetectorState()
     ended = [
         alert for reading in year for _, alert in detector.observe(reading, THRESHOLDS) if alert.end_reason

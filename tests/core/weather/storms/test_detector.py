@@ -17,14 +17,14 @@ RAISED, CLEARED = ["RAISED SEVERE"], ["ENDED CLEARED"]
         ("wind_gust", "Gusts reached 30.1 m/s (108 km/h)."),
     ],
 )
-def test_wind_or_gust_above_thirty_raises_one_alert(field, headline):
+def test_wind_or_gust_above_30_metres_per_second_raises_one_alert(field, headline):
     source = Source()
     changes = [source.send(minute, **{field: speed}) for minute, speed in enumerate([30, 30.1, 20, 40])]
     assert changes == [[], RAISED, [], []]
     assert source.alerts[0].headline == headline
 
 
-def test_it_ends_after_thirty_unbroken_minutes_under_twenty_five():
+def test_a_wind_alert_ends_after_30_unbroken_minutes_under_25_metres_per_second():
     source = Source()
     source.send(0, wind_speed=31)
     for minute, speed in [(1, 20), (30, 25), (31, 24.9), (60.9, 10)]:

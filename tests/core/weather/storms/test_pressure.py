@@ -35,7 +35,7 @@ def test_one_episode_is_one_alert_whose_severity_follows_the_fall():
     assert source.alerts[1].headline == "Pressure fell 6.0 hPa within 3 hours, to 1007.0 hPa."
 
 
-def test_it_ends_after_thirty_minutes_under_the_lower_threshold_and_the_next_is_a_new_alert():
+def test_an_alert_ends_after_30_minutes_under_the_lower_threshold_and_the_next_drop_is_a_new_alert():
     source = Source()
     changes = source.pressures(1013, 1010, 1012, 1011, 1012, 1012, 1012, 1012, 1009, every=10)
     assert changes == {1: "RAISED MODERATE", 7: "ENDED CLEARED", 8: "RAISED MODERATE"}
@@ -139,7 +139,7 @@ def test_the_drop_equals_that_of_a_brute_force_search():
         time += rng.choice([1, 60, 600, 3600]) * SECOND
         tenths += rng.randint(-9, 9)
         seen = [(at, level) for at, level in [*seen, (time, tenths)] if at >= time - 3 * HOUR]
-        fall = window.add(Sample(tenths / 10, time, time, version), jump=10)
+        fall = window.add(Sample(tenths / 10, time, time, version), max_jump=10)
         assert fall == (max(level for _, level in seen) - tenths) / 10
 
 
