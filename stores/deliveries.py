@@ -29,6 +29,8 @@ from core.weather.alerts import AlertEvent
 from stores import locations
 from stores.alerts import events, subscriptions
 
+EVENTS_PER_BATCH = 50
+
 endpoints = Table(
     "endpoints",
     metadata,
@@ -55,6 +57,35 @@ queue = Table(
     Column("fingerprint", Text),
 )
 
+# A single row: the position of the last alert event that has been copied into the queues.
+progress = Table(
+    "delivery_progress",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("position", BigInteger, nullable=False),
+)
+
+push_keys = Table(
+    "push_keys",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("pem", Text, nullable=False),
+)
+
+_QUEUED_UP_TO = select(progress.c.position)
+_FAILING_FILTER = (endpoints.c.failures > 0) == bindparam("failing")
+_NEXT_DUE = select(func.min(endpoints.c.due_at)).where(endpoints.c.due_at.is_not(None), _FAILING_FILTER)
+_DUE_ENDPOINTS = (
+    select(endpoints)
+    .where(endpoints.c.due_at <= bindparam("now"), _FAILING_FILTER)
+    .order_by(endpoints.c.due_at)
+    .limit(bindparam("limit"))
+)
+_OLDEST_POSITIONS = select(
+    endpoints.c.id,
+    select(func.min(queue.c.position)).where(queue.c.endpoint == endpoints.c.id).scalar_subquery(),
+).where(endpoints.c.id.in_(bindparam("ids", expanding=True)))
+
 
 class Endpoint(NamedTuple):
     """A URL that receives one user's alert events: a webhook, or a device's Web Push subscription."""
@@ -80,6 +111,28 @@ class Endpoint(NamedTuple):
     @property
     def is_device(self) -> bool:
         return self.push_key is not None
+
+
+class Delivery(NamedTuple):
+    """An attempt to send one queued alert event to one endpoint."""
+
+    endpoint: Endpoint
+    position: int
+    body: bytes
+    fingerprint: str | None = None
+    """Identifies the event's content, so that a receiver can recognize it if it is raised again after a
+    restore.
+    """
+
+
+class Outcome(NamedTuple):
+    """The result of a delivery attempt."""
+
+    delivery: Delivery
+    retry_at: Millis | None = None
+    """When to try again. None if the attempt succeeded."""
+    is_gone: bool = False
+    """True if the endpoint must be deleted."""
 
 
 def lock_endpoints(connection: Connection) -> None:
@@ -132,53 +185,6 @@ def remove_user_endpoints(connection: Connection, user: str) -> None:
     remove_endpoints(
         connection, [endpoint.id for endpoint in endpoints_of_users(connection, [user]).get(user, ())]
     )
-
-
-EVENTS_PER_BATCH = 50
-
-# A single row: the position of the last alert event that has been copied into the queues.
-progress = Table(
-    "delivery_progress",
-    metadata,
-    Column("id", Integer, primary_key=True, autoincrement=False),
-    Column("position", BigInteger, nullable=False),
-)
-
-_QUEUED_UP_TO = select(progress.c.position)
-_FAILING_FILTER = (endpoints.c.failures > 0) == bindparam("failing")
-_NEXT_DUE = select(func.min(endpoints.c.due_at)).where(endpoints.c.due_at.is_not(None), _FAILING_FILTER)
-_DUE_ENDPOINTS = (
-    select(endpoints)
-    .where(endpoints.c.due_at <= bindparam("now"), _FAILING_FILTER)
-    .order_by(endpoints.c.due_at)
-    .limit(bindparam("limit"))
-)
-_OLDEST_POSITIONS = select(
-    endpoints.c.id,
-    select(func.min(queue.c.position)).where(queue.c.endpoint == endpoints.c.id).scalar_subquery(),
-).where(endpoints.c.id.in_(bindparam("ids", expanding=True)))
-
-
-class Delivery(NamedTuple):
-    """An attempt to send one queued alert event to one endpoint."""
-
-    endpoint: Endpoint
-    position: int
-    body: bytes
-    fingerprint: str | None = None
-    """Identifies the event's content, so that a receiver can recognize it if it is raised again after a
-    restore.
-    """
-
-
-class Outcome(NamedTuple):
-    """The result of a delivery attempt."""
-
-    delivery: Delivery
-    retry_at: Millis | None = None
-    """When to try again. None if the attempt succeeded."""
-    is_gone: bool = False
-    """True if the endpoint must be deleted."""
 
 
 def next_due(connection: Connection, failing_states: Collection[bool]) -> Millis | None:
@@ -291,26 +297,18 @@ def release(connection: Connection, holder: str, now: Millis) -> None:
     connection.execute(claimed.values(holder=None, due_at=now))
 
 
-def _oldest_positions(connection: Connection, ids: Collection[str]) -> dict[str, int]:
-    """Returns the position of the oldest queued event of each endpoint that has one."""
-    queue_rows = connection.execute(_OLDEST_POSITIONS, {"ids": list(ids)}) if ids else ()
-    return {id: position for id, position in queue_rows if position is not None}
-
-
-push_keys = Table(
-    "push_keys",
-    metadata,
-    Column("id", Integer, primary_key=True, autoincrement=False),
-    Column("pem", Text, nullable=False),
-)
-
-
 async def get_push_key(database: Database, generate: Callable[[], str]) -> str:
     """Returns the server's VAPID key for Web Push as PEM, and creates it with `generate` on first use.
 
     Every browser's push subscription is bound to this key, so it must never change.
     """
     return await database.read(_read_push_key) or await database.write(_store_push_key_if_absent, generate())
+
+
+def _oldest_positions(connection: Connection, ids: Collection[str]) -> dict[str, int]:
+    """Returns the position of the oldest queued event of each endpoint that has one."""
+    queue_rows = connection.execute(_OLDEST_POSITIONS, {"ids": list(ids)}) if ids else ()
+    return {id: position for id, position in queue_rows if position is not None}
 
 
 def _read_push_key(connection: Connection) -> str:

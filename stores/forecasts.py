@@ -43,9 +43,27 @@ snapshots = Table(
     Column("events", LargeBinary, nullable=False),
 )
 
+# For each location, the forecasts that its outlook is merged from.
+kept_forecasts = Table(
+    "forecasts_kept",
+    metadata,
+    Column("location", Key, primary_key=True),
+    Column("forecasts", LargeBinary, nullable=False),
+)
+outlooks = Table(
+    "forecast_outlooks",
+    metadata,
+    Column("location", Key, primary_key=True),
+    Column("outlook", LargeBinary, nullable=False),
+)
+
 _encode_json = msgspec.json.encode
 _decode_event = msgspec.json.Decoder(Forecast).decode
 _decode_snapshot = msgspec.json.Decoder(list[Forecast]).decode
+
+_encode_msgpack = msgspec.msgpack.encode
+_decode_forecasts = msgspec.msgpack.Decoder(list[Forecast]).decode
+_decode_outlook = msgspec.msgpack.Decoder(Outlook).decode
 
 
 def append_events(connection: Connection, forecasts: Sequence[Forecast]) -> list[Forecast | None]:
@@ -110,33 +128,6 @@ def add_to_snapshot(connection: Connection, location: str, forecasts: Sequence[F
     rows.put(connection, snapshots, [(location, _encode_json(relevant))])
 
 
-def _read_snapshot(connection: Connection, location: str) -> list[Forecast]:
-    return [
-        forecast
-        for row in rows.get(connection, snapshots, [(location,)])
-        for forecast in _decode_snapshot(row.events)
-    ]
-
-
-# For each location, the forecasts that its outlook is merged from.
-kept_forecasts = Table(
-    "forecasts_kept",
-    metadata,
-    Column("location", Key, primary_key=True),
-    Column("forecasts", LargeBinary, nullable=False),
-)
-outlooks = Table(
-    "forecast_outlooks",
-    metadata,
-    Column("location", Key, primary_key=True),
-    Column("outlook", LargeBinary, nullable=False),
-)
-
-_encode_msgpack = msgspec.msgpack.encode
-_decode_forecasts = msgspec.msgpack.Decoder(list[Forecast]).decode
-_decode_outlook = msgspec.msgpack.Decoder(Outlook).decode
-
-
 def update_outlooks(connection: Connection, forecasts: Iterable[Forecast]) -> set[str]:
     """Merges the forecasts into their locations' outlooks, and returns the locations whose outlook changed.
 
@@ -181,6 +172,14 @@ def merged_forecasts_at(connection: Connection, ids: Collection[str]) -> dict[st
     return {
         id: _decode_forecasts(relevant) for id, relevant in rows.get(connection, kept_forecasts, _keys(ids))
     }
+
+
+def _read_snapshot(connection: Connection, location: str) -> list[Forecast]:
+    return [
+        forecast
+        for row in rows.get(connection, snapshots, [(location,)])
+        for forecast in _decode_snapshot(row.events)
+    ]
 
 
 def _keys(ids: Iterable[str]) -> set[tuple[str]]:

@@ -23,6 +23,18 @@ from core.database.base import Key, metadata
 from core.events.traffic import Kind, Totals, TrafficEvent
 from stores import archive, locations
 
+logger = logging.getLogger(__name__)
+
+MAX_K = 100
+CACHED_FOR = SECOND
+
+# This many of the previous day's top names are exempt from the daily cap on distinct names, so that a flood
+# of invented names just after midnight cannot crowd them out.
+EXEMPT_NAMES = 1_000
+
+Counts = Counter[tuple[Kind, Millis, str]]
+"""Counts keyed by kind, minute and name."""
+
 
 class Granularity(NamedTuple):
     """One bucket size (minute, hour or day), with its table."""
@@ -58,6 +70,8 @@ HOURS = Granularity(_counts_table("trending_hours"), HOUR, 25 * HOUR, 23)
 DAYS = Granularity(_counts_table("trending_days"), DAY, 31 * DAY, 30)
 GRANULARITIES = (MINUTES, HOURS, DAYS)
 
+_WINDOW_COUNT = len(Kind) * sum(granularity.longest_window for granularity in GRANULARITIES)
+
 # The digests of the events that have been counted, for deduplication.
 counted_events = Table(
     "trending_counted",
@@ -68,41 +82,9 @@ counted_events = Table(
 )
 
 
-MAX_K = 100
-CACHED_FOR = SECOND
-_WINDOW_COUNT = len(Kind) * sum(granularity.longest_window for granularity in GRANULARITIES)
-
-
 class Trend(msgspec.Struct, frozen=True, array_like=True, gc=False):
     name: str
     count: int
-
-
-def top(
-    connection: Connection, kind: Kind, granularity: Granularity, since: Millis, until: Millis, k: int
-) -> list[Trend]:
-    """Returns the `k` highest totals over the buckets that start from `since` to `until`, inclusive.
-
-    Ties are ordered by name, in code-point order.
-    """
-    return _top_with_row_count(connection, kind, granularity, since, until, k)[0]
-
-
-def _top_with_row_count(
-    connection: Connection, kind: Kind, granularity: Granularity, since: Millis, until: Millis, k: int
-) -> tuple[list[Trend], int]:
-    """Returns the same ranking as `top`, and the number of rows that were summed."""
-    table = granularity.table
-    total = cast(func.sum(table.c.total), BigInteger)
-    query = (
-        select(table.c.name, total, func.sum(func.count()).over())
-        .where(table.c.kind == kind.value, table.c.start.between(since, until))
-        .group_by(table.c.name)
-        .order_by(total.desc(), table.c.name)
-        .limit(k)
-    )
-    result = connection.execute(query).all()
-    return [Trend(name, count) for name, count, _ in result], int(result[0][2]) if result else 0
 
 
 class Rankings:
@@ -158,14 +140,33 @@ class Rankings:
         return ranking, row_count
 
 
-Counts = Counter[tuple[Kind, Millis, str]]
-"""Counts keyed by kind, minute and name."""
+def top(
+    connection: Connection, kind: Kind, granularity: Granularity, since: Millis, until: Millis, k: int
+) -> list[Trend]:
+    """Returns the `k` highest totals over the buckets that start from `since` to `until`, inclusive.
 
-# This many of the previous day's top names are exempt from the daily cap on distinct names, so that a flood
-# of invented names just after midnight cannot crowd them out.
-EXEMPT_NAMES = 1_000
+    Ties are ordered by name, in code-point order.
+    """
+    return _top_with_row_count(connection, kind, granularity, since, until, k)[0]
 
-logger = logging.getLogger(__name__)
+
+def add(connection: Connection, events: Iterable[TrafficEvent], now: Millis, names_per_day: int) -> None:
+    """Adds the events to the counts, skipping events that were counted before and buckets that
+    have expired.
+    """
+    lock_counts(connection)
+    counts: Counts = Counter()
+    new_events = _deduplicate(connection, events, now)
+    for event in new_events:
+        minute = MINUTES.bucket_of(event.time)
+        if isinstance(event, Totals):
+            counts.update({(event.kind, minute, name): count for name, count in event.counts.items()})
+        else:
+            counts[Kind.OPERATION, minute, event.operation] += 1
+    counts = within_cap(connection, by_canonical_ids(connection, counts), names_per_day)
+    archive.stage(connection, archive.as_counted(new_events, counts), now)
+    for granularity in GRANULARITIES:
+        _add_to_buckets(connection, granularity, counts, now)
 
 
 def by_canonical_ids(connection: Connection, counts: Counts) -> Counts:
@@ -202,43 +203,6 @@ def within_cap(connection: Connection, counts: Counts, cap: int) -> Counts:
     )
 
 
-def _names_over_cap(
-    connection: Connection, kind: Kind, day: Millis, names: Counter[str], cap: int
-) -> set[str]:
-    days = DAYS.table
-    stored = {row.name for row in rows.get(connection, days, [(kind.value, day, name) for name in names])}
-    new = [name for name, _ in names.most_common() if name not in stored]
-    if not new:
-        return set()
-    size = select(func.count()).where(days.c.kind == kind.value, days.c.start == day)
-    remaining = max(0, cap - connection.execute(size).scalar_one())
-    if len(new) <= remaining:
-        return set()
-    if remaining:
-        logger.warning("BAROGRAPH_TRENDING_NAMES_PER_DAY is reached; new %ss are not counted today", kind)
-    exempt = top(connection, kind, DAYS, day - DAY, day - DAY, EXEMPT_NAMES)
-    return set(new[remaining:]) - {trend.name for trend in exempt}
-
-
-def add(connection: Connection, events: Iterable[TrafficEvent], now: Millis, names_per_day: int) -> None:
-    """Adds the events to the counts, skipping events that were counted before and buckets that
-    have expired.
-    """
-    lock_counts(connection)
-    counts: Counts = Counter()
-    new_events = _deduplicate(connection, events, now)
-    for event in new_events:
-        minute = MINUTES.bucket_of(event.time)
-        if isinstance(event, Totals):
-            counts.update({(event.kind, minute, name): count for name, count in event.counts.items()})
-        else:
-            counts[Kind.OPERATION, minute, event.operation] += 1
-    counts = within_cap(connection, by_canonical_ids(connection, counts), names_per_day)
-    archive.stage(connection, archive.as_counted(new_events, counts), now)
-    for granularity in GRANULARITIES:
-        _add_to_buckets(connection, granularity, counts, now)
-
-
 def trim(connection: Connection, now: Millis, batch_size: int) -> bool:
     """Deletes up to `batch_size` rows that are past their retention, and returns whether there were any."""
     lock_counts(connection)
@@ -269,6 +233,41 @@ def lock_counts(connection: Connection) -> None:
     # Every partition updates the same hot rows, so writers would wait for each other anyway. A single lock
     # cannot deadlock.
     rows.lock(connection, "trending-counts", [""])
+
+
+def _top_with_row_count(
+    connection: Connection, kind: Kind, granularity: Granularity, since: Millis, until: Millis, k: int
+) -> tuple[list[Trend], int]:
+    """Returns the same ranking as `top`, and the number of rows that were summed."""
+    table = granularity.table
+    total = cast(func.sum(table.c.total), BigInteger)
+    query = (
+        select(table.c.name, total, func.sum(func.count()).over())
+        .where(table.c.kind == kind.value, table.c.start.between(since, until))
+        .group_by(table.c.name)
+        .order_by(total.desc(), table.c.name)
+        .limit(k)
+    )
+    result = connection.execute(query).all()
+    return [Trend(name, count) for name, count, _ in result], int(result[0][2]) if result else 0
+
+
+def _names_over_cap(
+    connection: Connection, kind: Kind, day: Millis, names: Counter[str], cap: int
+) -> set[str]:
+    days = DAYS.table
+    stored = {row.name for row in rows.get(connection, days, [(kind.value, day, name) for name in names])}
+    new = [name for name, _ in names.most_common() if name not in stored]
+    if not new:
+        return set()
+    size = select(func.count()).where(days.c.kind == kind.value, days.c.start == day)
+    remaining = max(0, cap - connection.execute(size).scalar_one())
+    if len(new) <= remaining:
+        return set()
+    if remaining:
+        logger.warning("BAROGRAPH_TRENDING_NAMES_PER_DAY is reached; the day's new %ss are not counted", kind)
+    exempt = top(connection, kind, DAYS, day - DAY, day - DAY, EXEMPT_NAMES)
+    return set(new[remaining:]) - {trend.name for trend in exempt}
 
 
 def _deduplicate(connection: Connection, events: Iterable[TrafficEvent], now: Millis) -> list[TrafficEvent]:

@@ -33,6 +33,10 @@ from core.weather.alerts import ALERTS, AlertChange, AlertEvent, AlertFilter, Ch
 from stores.alerts import latest
 from stores.alerts.latest import Progress, decode_alert
 
+# Positions follow the clock at this rate. It is high enough that no burst of events takes the head far ahead
+# of the clock, and low enough that a position fits in a JavaScript number.
+POSITIONS_PER_MILLISECOND = 1000
+
 events = Table(
     "alert_events",
     metadata,
@@ -55,10 +59,6 @@ counter = Table(
     Column("id", Integer, primary_key=True, autoincrement=False),
     Column("head", BigInteger, nullable=False),
 )
-
-# Positions follow the clock at this rate. It is high enough that no burst of events takes the head far ahead
-# of the clock, and low enough that a position fits in a JavaScript number.
-POSITIONS_PER_MILLISECOND = 1000
 
 _ADVANCE_HEAD = text(
     "INSERT INTO alert_counter (id, head) VALUES (1, :least) ON CONFLICT (id) DO UPDATE SET head = CASE"
@@ -86,6 +86,27 @@ class Page(NamedTuple):
     end: int
     """The position to continue from. It is past the last returned event if later ones were filtered out."""
     has_more: bool
+
+
+def record(connection: Connection, changes: Sequence[Change], now: Millis) -> list[Message]:
+    """Stores alert changes and their events. Alerts of every kind are written through this function.
+
+    Returns the messages that the caller must add to the transaction's outbox. Call it last in a transaction,
+    because it locks the position counter, which blocks all other writers of alerts until the commit.
+    """
+    if not changes:
+        return []
+    progress_by_id = latest.progress(connection, (alert.id for _, alert in changes))
+    with_progress = []
+    for change in changes:
+        alert = change.alert
+        reach, revision = progress_by_id.get(alert.id, latest.Progress())
+        progress_by_id[alert.id] = latest.Progress(max(reach, alert.severity.filter_rank), revision + 1)
+        with_progress.append((change, progress_by_id[alert.id]))
+    latest.put(connection, ((change.alert, progress) for change, progress in with_progress))
+    last_position = append(connection, with_progress, now)
+    tags = (name for _, alert in changes for name in (tag("alerts", alert.location), tag("alert", alert.id)))
+    return [*ALERTS.messages(changes[0].alert.location, [last_position]), *change_messages(tags)]
 
 
 def append(connection: Connection, changes: Sequence[tuple[Change, Progress]], now: Millis) -> int:
@@ -155,24 +176,3 @@ def _page_of(event_rows: Sequence[Row[*tuple[Any, ...]]], limit: int, newest: in
     ]
     has_more = len(event_rows) > limit
     return Page(page_events, page_events[-1].position if has_more else newest, has_more)
-
-
-def record(connection: Connection, changes: Sequence[Change], now: Millis) -> list[Message]:
-    """Stores alert changes and their events. Alerts of every kind are written through this function.
-
-    Returns the messages that the caller must add to the transaction's outbox. Call it last in a transaction,
-    because it locks the position counter, which blocks all other writers of alerts until the commit.
-    """
-    if not changes:
-        return []
-    progress_by_id = latest.progress(connection, (alert.id for _, alert in changes))
-    with_progress = []
-    for change in changes:
-        alert = change.alert
-        reach, revision = progress_by_id.get(alert.id, latest.Progress())
-        progress_by_id[alert.id] = latest.Progress(max(reach, alert.severity.filter_rank), revision + 1)
-        with_progress.append((change, progress_by_id[alert.id]))
-    latest.put(connection, ((change.alert, progress) for change, progress in with_progress))
-    last_position = append(connection, with_progress, now)
-    tags = (name for _, alert in changes for name in (tag("alerts", alert.location), tag("alert", alert.id)))
-    return [*ALERTS.messages(changes[0].alert.location, [last_position]), *change_messages(tags)]

@@ -43,7 +43,7 @@ bulletins = Table(
     Column("body", LargeBinary, nullable=False),
 )
 # Maps identifiers to their episode: the ids of its bulletins, including referenced ones that have not arrived
-# yet, and the series name that its bulletins share.
+# yet, and its `series` (the NWS identifier of the warning).
 names = Table(
     "warning_names",
     metadata,

@@ -37,6 +37,30 @@ batches = Table(
 stored = Table("archive_files", metadata, Column("file", Key, primary_key=True))
 
 
+def as_counted(
+    events: Iterable[TrafficEvent], counted: Container[tuple[Kind, Millis, str]]
+) -> Iterator[TrafficEvent]:
+    """Removes from the events whatever was not counted. `counted` holds each counted (kind, minute, name).
+
+    A name is an operation's name, a location id or a hashtag. Trending limits the number of distinct names,
+    and which ones it rejects depends on the order of arrival. The archive's files do not preserve that order,
+    so they hold only what was counted, and a rebuild just adds it up.
+    """
+    for event in events:
+        minute = event.time - event.time % MINUTE
+        if isinstance(event, Totals):
+            counts: Counter[str] = Counter()
+            for name, count in event.counts.items():
+                if (event.kind, minute, name) in counted:
+                    counts[name] += count
+                elif event.kind is Kind.LOCATION and (event.kind, minute, name.upper()) in counted:
+                    counts[name.upper()] += count
+            if counts:
+                yield replace(event, counts=dict(counts))
+        elif (Kind.OPERATION, minute, event.operation) in counted:
+            yield event
+
+
 def stage(connection: Connection, records: Iterable[TrafficEvent], now: Millis) -> None:
     """Stages the result of `as_counted`. Call it in the transaction that counts those records."""
     by_minute = defaultdict(list)
@@ -108,27 +132,3 @@ def stored_files(connection: Connection, day: Millis) -> set[str]:
 
 def delete_file_entries(connection: Connection, before: Millis) -> None:
     connection.execute(delete(stored).where(stored.c.file < layout.day_folder(before)))
-
-
-def as_counted(
-    events: Iterable[TrafficEvent], counted: Container[tuple[Kind, Millis, str]]
-) -> Iterator[TrafficEvent]:
-    """Removes from the events whatever was not counted. `counted` holds each counted (kind, minute, name).
-
-    A name is an operation's name, a location id or a hashtag. Trending limits the number of distinct names,
-    and which ones it rejects depends on the order of arrival. The archive's files do not preserve that order,
-    so they hold only what was counted, and a rebuild just adds it up.
-    """
-    for event in events:
-        minute = event.time - event.time % MINUTE
-        if isinstance(event, Totals):
-            counts: Counter[str] = Counter()
-            for name, count in event.counts.items():
-                if (event.kind, minute, name) in counted:
-                    counts[name] += count
-                elif event.kind is Kind.LOCATION and (event.kind, minute, name.upper()) in counted:
-                    counts[name.upper()] += count
-            if counts:
-                yield replace(event, counts=dict(counts))
-        elif (Kind.OPERATION, minute, event.operation) in counted:
-            yield event

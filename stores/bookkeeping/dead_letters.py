@@ -40,7 +40,6 @@ dead_letters = Table(
     sqlite_autoincrement=True,
 )
 
-
 _column = dead_letters.c
 
 

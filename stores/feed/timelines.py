@@ -27,6 +27,42 @@ REBUILD_TTL_SECONDS = 60
 # Redis blocks all other clients during a script, so each script call makes only about this many additions.
 ADDITIONS_PER_SCRIPT = 2000
 
+# This many extra ids are read with a page, to replace deleted posts. If more are needed, the set is rebuilt.
+EXTRA_IDS = 10
+# The key of the stamp that applies to all users. No user has this key.
+_ALL_USERS = ""
+
+# A cached set is valid only while its user's stamp and the global stamp are those that it was built with.
+stamps = Table(
+    "timeline_stamps",
+    metadata,
+    Column("user", Key, primary_key=True),
+    Column("stamp", Text, nullable=False),
+)
+
+_user_parameter = bindparam("me", type_=Key)
+_authors = union_all(
+    select(follows.c.followed_user).where(follows.c.user == _user_parameter), select(_user_parameter)
+)
+_FEED_IDS = (
+    select(posts.c.id).where(posts.c.user.in_(_authors)).order_by(posts.c.id.desc()).limit(FEED_LENGTH)
+)
+_STAMPS_AND_OWN_NEWEST = select(
+    select(stamps.c.stamp).where(stamps.c.user == _ALL_USERS).scalar_subquery(),
+    select(stamps.c.stamp).where(stamps.c.user == _user_parameter).scalar_subquery(),
+    select(func.max(posts.c.id)).where(posts.c.user == _user_parameter).scalar_subquery(),
+)
+# This is a scalar subquery because, for EXISTS, Postgres may read all of the user's follows.
+_is_followed = (
+    select(follows.c.user).where(follows.c.user == _user_parameter, follows.c.followed_user == posts.c.user)
+).scalar_subquery()
+_STILL_IN_FEED = (
+    select(posts.c.id)
+    .where(posts.c.id.in_(bindparam("ids", expanding=True)))
+    .where((posts.c.user == _user_parameter) | _is_followed.is_not(None))
+    .order_by(posts.c.id.desc())
+)
+
 # The Lua scripts behind the methods of `TimelineCache`, which describes the sorted sets and their markers. A
 # Redis server that restarted from a snapshot, or a promoted replica, may lack acknowledged writes. Each
 # marker therefore includes the server's `run_id`, which makes older sets invalid.
@@ -108,48 +144,6 @@ class TimelineCache:
             )
 
 
-def _zadd_arguments(ids: Sequence[int]) -> list[int]:
-    """Returns score and member pairs for ZADD. A post's id is both."""
-    return [value for id in ids for value in (id, id)]
-
-
-# This many extra ids are read with a page, to replace deleted posts. If more are needed, the set is rebuilt.
-EXTRA_IDS = 10
-# The key of the stamp that applies to all users. No user has this key.
-_ALL_USERS = ""
-
-# A cached set is valid only while its user's stamp and the global stamp are those that it was built with.
-stamps = Table(
-    "timeline_stamps",
-    metadata,
-    Column("user", Key, primary_key=True),
-    Column("stamp", Text, nullable=False),
-)
-
-_user_parameter = bindparam("me", type_=Key)
-_authors = union_all(
-    select(follows.c.followed_user).where(follows.c.user == _user_parameter), select(_user_parameter)
-)
-_FEED_IDS = (
-    select(posts.c.id).where(posts.c.user.in_(_authors)).order_by(posts.c.id.desc()).limit(FEED_LENGTH)
-)
-_STAMPS_AND_OWN_NEWEST = select(
-    select(stamps.c.stamp).where(stamps.c.user == _ALL_USERS).scalar_subquery(),
-    select(stamps.c.stamp).where(stamps.c.user == _user_parameter).scalar_subquery(),
-    select(func.max(posts.c.id)).where(posts.c.user == _user_parameter).scalar_subquery(),
-)
-# This is a scalar subquery because, for EXISTS, Postgres may read all of the user's follows.
-_is_followed = (
-    select(follows.c.user).where(follows.c.user == _user_parameter, follows.c.followed_user == posts.c.user)
-).scalar_subquery()
-_STILL_IN_FEED = (
-    select(posts.c.id)
-    .where(posts.c.id.in_(bindparam("ids", expanding=True)))
-    .where((posts.c.user == _user_parameter) | _is_followed.is_not(None))
-    .order_by(posts.c.id.desc())
-)
-
-
 class Timelines:
     """Reads pages of timelines from Redis, and falls back to SQL while Redis is failing."""
 
@@ -221,3 +215,8 @@ def _still_in_feed(connection: Connection, user: str, ids: Collection[int]) -> l
 
 def _page_of(ids: Sequence[int], first: int, below: int) -> list[int]:
     return [id for id in ids if id < below][:first]
+
+
+def _zadd_arguments(ids: Sequence[int]) -> list[int]:
+    """Returns score and member pairs for ZADD. A post's id is both."""
+    return [value for id in ids for value in (id, id)]

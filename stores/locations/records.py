@@ -24,6 +24,10 @@ SITE_POPULATION = 14_000
 # The bands of `location_terms`, from the highest to the lowest.
 BANDS = range(8, 2, -1)
 
+MAX_SITE_NAME_LENGTH = 200
+# The pattern for station codes and site ids. A station's site has the station's code as its id.
+CODE = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
+
 locations = Table(
     "locations",
     metadata,
@@ -133,23 +137,6 @@ def ids_after(connection: Connection, after: str, limit: int) -> list[str]:
     return list(connection.scalars(query).all())
 
 
-def location_from_row(row: Row[*tuple[Any, ...]]) -> Location:
-    return Location(row[0], row[1], Kind(row[2]), *row[3:9])
-
-
-def entry_from_row(row: Row[*tuple[Any, ...]]) -> SearchEntry:
-    rank, primary, alternate = row[9:12]
-    return SearchEntry(
-        location_from_row(row), names.Terms(primary.splitlines(), alternate.splitlines()), rank
-    )
-
-
-def _search_entry(location: Location) -> SearchEntry:
-    codes = [] if location.kind is Kind.PLACE else [location.id]
-    population = SITE_POPULATION if location.kind is Kind.SITE else location.population
-    return SearchEntry(location, names.terms(location.name, codes), names.rank(population))
-
-
 def airport_codes(connection: Connection) -> frozenset[str]:
     return frozenset(connection.scalars(select(locations.c.id).where(locations.c.kind == Kind.AIRPORT.value)))
 
@@ -161,11 +148,6 @@ def largest_ids(connection: Connection, count: int) -> Sequence[str]:
         select(column.id).where(column.kind == Kind.PLACE.value).order_by(column.population.desc(), column.id)
     )
     return connection.scalars(query.limit(count)).all()
-
-
-MAX_SITE_NAME_LENGTH = 200
-# The pattern for station codes and site ids. A station's site has the station's code as its id.
-CODE = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 
 
 def site(code: str, name: str, latitude: float, longitude: float, time_zone: str | None = None) -> Location:
@@ -194,6 +176,23 @@ def site(code: str, name: str, latitude: float, longitude: float, time_zone: str
     elif time_zone not in available_timezones() - {"localtime"}:
         raise BadInputError(f"{time_zone[:80]!r} is not a time zone; give an IANA name such as Europe/London")
     return Location(code, name, Kind.SITE, None, None, float(latitude), float(longitude), time_zone)
+
+
+def location_from_row(row: Row[*tuple[Any, ...]]) -> Location:
+    return Location(row[0], row[1], Kind(row[2]), *row[3:9])
+
+
+def entry_from_row(row: Row[*tuple[Any, ...]]) -> SearchEntry:
+    rank, primary, alternate = row[9:12]
+    return SearchEntry(
+        location_from_row(row), names.Terms(primary.splitlines(), alternate.splitlines()), rank
+    )
+
+
+def _search_entry(location: Location) -> SearchEntry:
+    codes = [] if location.kind is Kind.PLACE else [location.id]
+    population = SITE_POPULATION if location.kind is Kind.SITE else location.population
+    return SearchEntry(location, names.terms(location.name, codes), names.rank(population))
 
 
 def _zone_at(latitude: float, longitude: float) -> str:

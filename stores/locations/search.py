@@ -29,44 +29,6 @@ from stores.locations.geometry import Box, Circle
 from stores.locations.names import EXACT_MATCH_BONUS, PRIMARY_NAME_BONUS, TENFOLD_SCORE
 from stores.locations.records import BANDS, Location, location_terms, locations
 
-_location = locations.c
-# Adding 0 stops the query planner from using the longitude index, which would scan every small village.
-_UNINDEXED_LONGITUDE = _location.longitude + 0
-
-
-def on_grid(box: Box, min_rank: int = 0) -> ColumnElement[bool]:
-    """Returns an indexed condition for the box's grid strips and longitudes, and a minimum rank."""
-    if min_rank:
-        return and_(_location.strip.in_(box.strips()), _location.standing >= min_rank, between_meridians(box))
-    return and_(_location.strip.in_(box.strips()), between_meridians(box, _location.longitude))
-
-
-def between_meridians(
-    box: Box, longitude: ColumnElement[float] = _UNINDEXED_LONGITUDE
-) -> ColumnElement[bool]:
-    return or_(*(longitude.between(west, east) for west, east in box.spans()))
-
-
-def points_in(connection: Connection, box: Box, strips: range) -> dict[str, tuple[float, float]]:
-    """Returns the coordinates, by id, of the locations in those strips and within the box's longitudes."""
-    query = select(_location.id, _location.latitude, _location.longitude).where(
-        _location.strip.in_(strips), between_meridians(box, _location.longitude)
-    )
-    return {id: (latitude, longitude) for id, latitude, longitude in connection.execute(query)}
-
-
-def inside(circle: Circle) -> ColumnElement[bool]:
-    # The margin covers rounding errors, so that a circle always contains its centre, and a whole-Earth circle
-    # the antipode.
-    return closeness(circle) >= cos(min(pi, circle.radius_km / geometry.EARTH_KM)) - 1e-15
-
-
-def closeness(circle: Circle) -> ColumnElement[float]:
-    """Returns the cosine of a location's angle from the circle's centre, which is larger for nearer ones."""
-    x, y, z = geometry.unit_vector(circle.latitude, circle.longitude)
-    return _location.x * x + _location.y * y + _location.z * z
-
-
 # If a filter leaves at most this many locations, scanning them all is faster than searching in rank order.
 MAX_SCANNED = 3000
 # The rank of a town of 10,000 people. Loading more of GeoNames only adds smaller towns, so the number above
@@ -82,6 +44,11 @@ RADIUS_GROWTH = 3
 CONTINENT_KM = 1500
 
 Filters = list[ColumnElement[bool]]
+
+_location = locations.c
+# Adding 0 stops the query planner from using the longitude index, which would scan every small village.
+_UNINDEXED_LONGITUDE = _location.longitude + 0
+
 _term = location_terms.c
 _MAX_CHARACTER = "\U0010ffff"
 _HAS_MANY_NAME_MATCHES = (
@@ -149,6 +116,39 @@ def ids_within(connection: Connection, circles: Collection[Circle]) -> set[str]:
         for row in rows.get(connection, locations, [(cell,) for cell in in_cell], by=("cell",))
         if any(circle.contains(row.latitude, row.longitude) for circle in in_cell[row.cell])
     }
+
+
+def points_in(connection: Connection, box: Box, strips: range) -> dict[str, tuple[float, float]]:
+    """Returns the coordinates, by id, of the locations in those strips and within the box's longitudes."""
+    query = select(_location.id, _location.latitude, _location.longitude).where(
+        _location.strip.in_(strips), between_meridians(box, _location.longitude)
+    )
+    return {id: (latitude, longitude) for id, latitude, longitude in connection.execute(query)}
+
+
+def on_grid(box: Box, min_rank: int = 0) -> ColumnElement[bool]:
+    """Returns an indexed condition for the box's grid strips and longitudes, and a minimum rank."""
+    if min_rank:
+        return and_(_location.strip.in_(box.strips()), _location.standing >= min_rank, between_meridians(box))
+    return and_(_location.strip.in_(box.strips()), between_meridians(box, _location.longitude))
+
+
+def between_meridians(
+    box: Box, longitude: ColumnElement[float] = _UNINDEXED_LONGITUDE
+) -> ColumnElement[bool]:
+    return or_(*(longitude.between(west, east) for west, east in box.spans()))
+
+
+def inside(circle: Circle) -> ColumnElement[bool]:
+    # The margin covers rounding errors, so that a circle always contains its centre, and a whole-Earth circle
+    # the antipode.
+    return closeness(circle) >= cos(min(pi, circle.radius_km / geometry.EARTH_KM)) - 1e-15
+
+
+def closeness(circle: Circle) -> ColumnElement[float]:
+    """Returns the cosine of a location's angle from the circle's centre, which is larger for nearer ones."""
+    x, y, z = geometry.unit_vector(circle.latitude, circle.longitude)
+    return _location.x * x + _location.y * y + _location.z * z
 
 
 def _largest(connection: Connection, search: Search) -> Sequence[str]:

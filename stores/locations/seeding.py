@@ -55,7 +55,7 @@ async def seed(database: Database, min_population: int) -> bool:
         _, stderr = await child.communicate()
     if child.returncode:
         reason = stderr.decode(errors="replace").strip().rpartition("\n")[2]
-        raise BarographError(f"cannot load the places: {reason or f'exit status {child.returncode}'}")
+        raise BarographError(f"cannot load the locations: {reason or f'exit status {child.returncode}'}")
     await database.write(_finish, min_population)
     return True
 

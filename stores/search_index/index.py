@@ -26,71 +26,6 @@ Json = dict[str, Any]
 ONE_TYPO_MIN_LENGTH = 4
 TWO_TYPOS_MIN_LENGTH = 7
 
-
-def search_requests(search: Search) -> Iterator[Json]:
-    """Yields the search requests to try in order until one has results.
-
-    A fuzzy search comes last, because it costs as much as several plain ones.
-    """
-    if text := search.text:
-        yield _search_request(
-            search, _scoring_query([("prefix", {"value": text}), ("term", {"value": text})])
-        )
-        if len(text) >= ONE_TYPO_MIN_LENGTH:
-            edits = (2, 1) if len(text) >= TWO_TYPOS_MIN_LENGTH else (1,)
-            fuzzy_matches = [
-                ("fuzzy", {"value": text, "fuzziness": n, "rewrite": "constant_score"}) for n in edits
-            ]
-            yield _search_request(search, _scoring_query(fuzzy_matches))
-    else:
-        yield _search_request(search, None)
-
-
-def _search_request(search: Search, scored: Json | None) -> Json:
-    query: Json = {"bool": {"filter": _filters(search)}}
-    order: Json = {"standing": "desc"}
-    if scored:
-        query["bool"]["must"] = scored
-        order = {"_score": "desc"}
-    elif near := search.near:
-        order = {"_geo_distance": {"point": [near.longitude, near.latitude], "order": "asc"}}
-    return {"query": query, "sort": [order, {"id": "asc"}], "size": search.first, "track_total_hits": False}
-
-
-def _scoring_query(match_types: list[tuple[str, Json]]) -> Json:
-    """Builds the scoring query from match types, worst first. A better match type outweighs any rank."""
-    matches = [
-        {"constant_score": {"filter": {kind: {field: terms}}, "boost": tier * EXACT_MATCH_BONUS + bonus}}
-        for tier, (kind, terms) in enumerate(match_types, 1)
-        for field, bonus in (("own", PRIMARY_NAME_BONUS), ("other", 0))
-    ]
-    return {
-        "function_score": {
-            "query": {"dis_max": {"queries": matches}},
-            "field_value_factor": {"field": "standing"},
-            "boost_mode": "sum",
-        }
-    }
-
-
-def _filters(search: Search) -> list[Json]:
-    filters: list[Json] = []
-    if near := search.near:
-        # A geo_point is rounded to about a centimetre. The margin ensures that a circle contains its centre.
-        metres = near.radius_km * 1000 + 0.05
-        filters.append({"geo_distance": {"distance": metres, "point": [near.longitude, near.latitude]}})
-    if box := search.within:
-        filters.append(_between("latitude", box.south, box.north))
-        filters.append({"bool": {"should": [_between("longitude", *span) for span in box.spans()]}})
-    if search.country:
-        filters.append({"term": {"country": search.country}})
-    return filters
-
-
-def _between(field: str, lowest: float, highest: float) -> Json:
-    return {"range": {field: {"gte": lowest, "lte": highest}}}
-
-
 WRITE_TIMEOUT_SECONDS = 30
 SETTINGS = {
     "number_of_shards": 1,
@@ -120,10 +55,6 @@ class Fingerprint(NamedTuple):
 
     version: int
     digest: str | None
-
-
-def digest(document: dict[str, Any]) -> str:
-    return blake2b(msgspec.json.encode(document), digest_size=8).hexdigest()
 
 
 class SearchIndex:
@@ -275,17 +206,8 @@ class SearchIndex:
                 raise UnavailableError(f"Elasticsearch rejected a document: {error.get('reason')}")
 
 
-def _bulk_lines(snapshot: Snapshot) -> list[object]:
-    lines: list[object] = []
-    for id, document in snapshot.documents.items():
-        action = {"_id": id, "version": snapshot.version, "version_type": "external"}
-        lines += {"index": action}, document | {"digest": digest(document)}
-    return lines
-
-
-def _parse_fingerprints(response: dict[str, Any]) -> dict[str, Fingerprint]:
-    hits = response["hits"]["hits"]
-    return {h["_id"]: Fingerprint(h["_version"], h.get("fields", {}).get("digest", [None])[0]) for h in hits}
+def digest(document: dict[str, Any]) -> str:
+    return blake2b(msgspec.json.encode(document), digest_size=8).hexdigest()
 
 
 @contextmanager
@@ -300,3 +222,80 @@ def translate_errors() -> Iterator[None]:
         ) from error
     except (ApiError, TransportError) as error:
         raise UnavailableError(f"cannot use Elasticsearch: {error}") from error
+
+
+def search_requests(search: Search) -> Iterator[Json]:
+    """Yields the search requests to try in order until one has results.
+
+    A fuzzy search comes last, because it costs as much as several plain ones.
+    """
+    if text := search.text:
+        yield _search_request(
+            search, _scoring_query([("prefix", {"value": text}), ("term", {"value": text})])
+        )
+        if len(text) >= ONE_TYPO_MIN_LENGTH:
+            edits = (2, 1) if len(text) >= TWO_TYPOS_MIN_LENGTH else (1,)
+            fuzzy_matches = [
+                ("fuzzy", {"value": text, "fuzziness": n, "rewrite": "constant_score"}) for n in edits
+            ]
+            yield _search_request(search, _scoring_query(fuzzy_matches))
+    else:
+        yield _search_request(search, None)
+
+
+def _search_request(search: Search, scored: Json | None) -> Json:
+    query: Json = {"bool": {"filter": _filters(search)}}
+    order: Json = {"standing": "desc"}
+    if scored:
+        query["bool"]["must"] = scored
+        order = {"_score": "desc"}
+    elif near := search.near:
+        order = {"_geo_distance": {"point": [near.longitude, near.latitude], "order": "asc"}}
+    return {"query": query, "sort": [order, {"id": "asc"}], "size": search.first, "track_total_hits": False}
+
+
+def _scoring_query(match_types: list[tuple[str, Json]]) -> Json:
+    """Builds the scoring query from match types, worst first. A better match type outweighs any rank."""
+    matches = [
+        {"constant_score": {"filter": {kind: {field: terms}}, "boost": tier * EXACT_MATCH_BONUS + bonus}}
+        for tier, (kind, terms) in enumerate(match_types, 1)
+        for field, bonus in (("own", PRIMARY_NAME_BONUS), ("other", 0))
+    ]
+    return {
+        "function_score": {
+            "query": {"dis_max": {"queries": matches}},
+            "field_value_factor": {"field": "standing"},
+            "boost_mode": "sum",
+        }
+    }
+
+
+def _filters(search: Search) -> list[Json]:
+    filters: list[Json] = []
+    if near := search.near:
+        # A geo_point is rounded to about a centimetre. The margin ensures that a circle contains its centre.
+        metres = near.radius_km * 1000 + 0.05
+        filters.append({"geo_distance": {"distance": metres, "point": [near.longitude, near.latitude]}})
+    if box := search.within:
+        filters.append(_between("latitude", box.south, box.north))
+        filters.append({"bool": {"should": [_between("longitude", *span) for span in box.spans()]}})
+    if search.country:
+        filters.append({"term": {"country": search.country}})
+    return filters
+
+
+def _between(field: str, lowest: float, highest: float) -> Json:
+    return {"range": {field: {"gte": lowest, "lte": highest}}}
+
+
+def _bulk_lines(snapshot: Snapshot) -> list[object]:
+    lines: list[object] = []
+    for id, document in snapshot.documents.items():
+        action = {"_id": id, "version": snapshot.version, "version_type": "external"}
+        lines += {"index": action}, document | {"digest": digest(document)}
+    return lines
+
+
+def _parse_fingerprints(response: dict[str, Any]) -> dict[str, Fingerprint]:
+    hits = response["hits"]["hits"]
+    return {h["_id"]: Fingerprint(h["_version"], h.get("fields", {}).get("digest", [None])[0]) for h in hits}

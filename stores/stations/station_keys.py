@@ -19,6 +19,8 @@ from stores.stations.registry import Station
 # Only this many of the most recently retired keys are retained.
 MAX_RETIRED_KEYS = 20_000
 
+VERIFIED_KEY_TTL_SECONDS = 24 * 3600
+
 retired_keys = Table(
     "retired_station_keys",
     metadata,
@@ -26,23 +28,6 @@ retired_keys = Table(
     Column("key_hash", Key, nullable=False),
 )
 _number = retired_keys.c.number
-
-
-def record_retired(connection: Connection, key_hash: str) -> None:
-    # The lock makes sequence numbers commit in order, so a reader that polls for new ones never skips one.
-    rows.lock(connection, retired_keys.name, [""])
-    number = (connection.scalar(select(func.max(_number))) or 0) + 1
-    rows.put_new(connection, retired_keys, [(number, key_hash)])
-    connection.execute(retired_keys.delete().where(_number <= number - MAX_RETIRED_KEYS))
-
-
-def retired_after(connection: Connection, number: int) -> dict[int, str]:
-    """Returns the hashes of the keys retired after that sequence number, by sequence number."""
-    retired = connection.execute(select(retired_keys).where(_number > number))
-    return {row.number: row.key_hash for row in retired}
-
-
-VERIFIED_KEY_TTL_SECONDS = 24 * 3600
 
 
 class CachedKey(NamedTuple):
@@ -100,3 +85,17 @@ class VerifiedKeyCache:
             await pipeline.execute()
             return True
         return False
+
+
+def record_retired(connection: Connection, key_hash: str) -> None:
+    # The lock makes sequence numbers commit in order, so a reader that polls for new ones never skips one.
+    rows.lock(connection, retired_keys.name, [""])
+    number = (connection.scalar(select(func.max(_number))) or 0) + 1
+    rows.put_new(connection, retired_keys, [(number, key_hash)])
+    connection.execute(retired_keys.delete().where(_number <= number - MAX_RETIRED_KEYS))
+
+
+def retired_after(connection: Connection, number: int) -> dict[int, str]:
+    """Returns the hashes of the keys retired after that sequence number, by sequence number."""
+    retired = connection.execute(select(retired_keys).where(_number > number))
+    return {row.number: row.key_hash for row in retired}
