@@ -13,9 +13,10 @@ from stores.alerts.cursors import CursorExpiredError, Reader
 from stores.alerts.events import clock_position
 from subgraphs.alert.types import WEATHER_KINDS, Info
 from subgraphs.shared.access import caller_identity, require_user
+from subgraphs.shared.arguments import MAX_ID_LENGTH, checked_text
 from subgraphs.shared.errors import cursor_expired, unauthenticated
 from subgraphs.shared.loaders import KEY_WORK
-from subgraphs.shared.nodes import MAX_ID, checked_text, require_locations
+from subgraphs.shared.lookups import require_locations
 
 MAX_LOCATIONS = 1000
 MAX_PAGE = 1000
@@ -34,7 +35,7 @@ async def checked_reader(
         return Reader(AlertFilter(frozenset(), allowed, min_severity), require_user(info).key)
     if len(ids) > MAX_LOCATIONS:
         raise BadInputError(f"`locationIds` has {len(ids):,} ids; give at most {MAX_LOCATIONS:,}")
-    checked_ids = [checked_text("locationIds", id, MAX_ID) for id in ids]
+    checked_ids = [checked_text("locationIds", id, MAX_ID_LENGTH) for id in ids]
     # The look-ups are charged to the request's CPU budget.
     work.spend(KEY_WORK * len(checked_ids))
     locations = await info.context.database.read(require_locations, checked_ids)

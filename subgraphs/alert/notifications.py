@@ -7,13 +7,13 @@ where those alerts are delivered.
 import secrets
 from base64 import b64encode
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Self, cast
 
 import strawberry
 from sqlalchemy import Connection
 
 from core import clock
-from core.connections import Connections
+from core.database.base import Database
 from core.errors import BadInputError
 from core.security import web_push
 from core.security.destinations import parse_networks, validate_url
@@ -24,17 +24,17 @@ from stores.deliveries import Endpoint
 from stores.users import profiles
 from subgraphs.alert.types import WEATHER_KINDS, Info, Location
 from subgraphs.shared.access import require_owner, require_user, signed_in
+from subgraphs.shared.arguments import MAX_ID_LENGTH, checked_text
 from subgraphs.shared.errors import limit_exceeded, not_found
-from subgraphs.shared.nodes import MAX_ID, checked_text, node_id, node_key, require_locations
+from subgraphs.shared.lookups import require_locations
+from subgraphs.shared.nodes import node_id, node_key
 from subgraphs.shared.schema import assumed_size
 
 MAX_WEBHOOKS = 10
 MAX_DEVICES = 20
 
-_AnyInfo = strawberry.Info[Any, None]
 
-
-@strawberry.type
+@strawberry.type(description="A URL that receives a user's alert events.")
 class Webhook:
     id: strawberry.ID
     url: str
@@ -53,7 +53,7 @@ class NewWebhook:
     )
 
 
-@strawberry.type
+@strawberry.type(description="A browser or phone that receives a user's alert events by Web Push.")
 class Device:
     id: strawberry.ID
     endpoint: str
@@ -64,120 +64,7 @@ class Device:
         return cls(id=node_id("device", endpoint.id), endpoint=endpoint.url, failing=endpoint.failures > 0)
 
 
-@strawberry.type
-class HasWebhooks:
-    """The fields that `User` inherits for its webhooks and devices."""
-
-    id: strawberry.ID
-
-    @strawberry.field(directives=[signed_in(), assumed_size(MAX_WEBHOOKS)])
-    async def webhooks(self, info: _AnyInfo) -> list[Webhook] | None:
-        return [
-            Webhook.from_record(endpoint)
-            for endpoint in await _endpoints_of_user(info, self.id)
-            if not endpoint.is_device
-        ]
-
-    @strawberry.field(directives=[signed_in(), assumed_size(MAX_DEVICES)])
-    async def devices(self, info: _AnyInfo) -> list[Device] | None:
-        return [
-            Device.from_record(endpoint)
-            for endpoint in await _endpoints_of_user(info, self.id)
-            if endpoint.is_device
-        ]
-
-
-@strawberry.type
-class EndpointQueries:
-    """The fields that `Query` inherits for Web Push."""
-
-    @strawberry.field(description="The VAPID public key, which a browser needs as `applicationServerKey`.")
-    async def push_public_key(self, info: _AnyInfo) -> str | None:
-        pem = await deliveries.get_push_key(info.context.database, web_push.new_sender_key)
-        return web_push.public_key(web_push.load_sender_key(pem))
-
-
-@strawberry.type
-class EndpointMutations:
-    """The fields that `Mutation` inherits for webhooks and devices."""
-
-    @strawberry.field(
-        description="Adds a URL that receives the caller's alert events. "
-        "Requests are signed according to the Standard Webhooks specification.",
-        directives=[signed_in()],
-    )
-    async def add_webhook(self, info: _AnyInfo, url: str) -> NewWebhook:
-        added = await _add_endpoint(info, url, secrets.token_bytes(32), push_key=None)
-        return NewWebhook(
-            webhook=Webhook.from_record(added), secret=f"whsec_{b64encode(added.secret).decode()}"
-        )
-
-    @strawberry.field(directives=[signed_in()])
-    async def remove_webhook(self, info: _AnyInfo, id: strawberry.ID) -> strawberry.ID:
-        return await _remove_endpoint(info, "webhook", id)
-
-    @strawberry.field(
-        description="Adds a browser or phone that receives the caller's alert events by Web Push.",
-        directives=[signed_in()],
-    )
-    async def add_device(self, info: _AnyInfo, endpoint: str, p256dh: str, auth: str) -> strawberry.ID:
-        public_key, secret = web_push.device_keys(p256dh, auth)
-        return node_id("device", (await _add_endpoint(info, endpoint, secret, public_key)).id)
-
-    @strawberry.field(directives=[signed_in()])
-    async def remove_device(self, info: _AnyInfo, id: strawberry.ID) -> strawberry.ID:
-        return await _remove_endpoint(info, "device", id)
-
-
-def _connections(info: _AnyInfo) -> Connections:
-    connections: Connections = info.context.connections
-    return connections
-
-
-async def _endpoints_of_user(info: _AnyInfo, user_id: str) -> list[Endpoint]:
-    require_owner(info, user_id)
-    key = node_key("user", user_id)
-    by_user: dict[str, list[Endpoint]] = await info.context.database.read(
-        deliveries.endpoints_of_users, [key]
-    )
-    return by_user.get(key, [])
-
-
-async def _add_endpoint(info: _AnyInfo, raw_url: str, secret: bytes, push_key: bytes | None) -> Endpoint:
-    identity, connections = require_user(info), _connections(info)
-    argument, kind, limit = (
-        ("endpoint", "devices", MAX_DEVICES) if push_key else ("url", "webhooks", MAX_WEBHOOKS)
-    )
-    allowed = parse_networks(connections.settings.delivery_allowed_networks)
-    url = validate_url(argument, raw_url, allowed, needs_tls=bool(push_key))
-
-    def add(connection: Connection) -> Endpoint:
-        now = clock.now()
-        profiles.ensure(connection, identity, now)
-        new = Endpoint(
-            secrets.token_hex(12), identity.key, url, secret, push_key, now, events.head(connection)
-        )
-        if not (added := deliveries.add_endpoint(connection, new, limit)):
-            message = f"You can have at most {limit} {kind}; remove one first."
-            raise limit_exceeded(message)
-        profiles.stage_invalidation(connection, connections.log, identity.key)
-        return added
-
-    return await connections.database.write(add)
-
-
-async def _remove_endpoint(info: _AnyInfo, kind: str, id: str) -> strawberry.ID:
-    require_user(info)
-    key, database = node_key(kind, id), _connections(info).database
-    endpoint = (await database.read(deliveries.endpoints_by_ids, [key])).get(key)
-    if not endpoint or endpoint.is_device != (kind == "device"):
-        raise not_found(f"There is no {kind} with this id; `me {{ {kind}s {{ id }} }}` lists yours.")
-    require_owner(info, node_id("user", endpoint.user))
-    await database.write(deliveries.remove_endpoints, [key])
-    return node_id(kind, key)
-
-
-@strawberry.type
+@strawberry.type(description="A user's saved request for one location's alerts.")
 class AlertSubscription:
     location: Location | None
     min_severity: Severity
@@ -185,8 +72,24 @@ class AlertSubscription:
 
 
 @strawberry.federation.type(keys=["id"])
-class User(HasWebhooks):
+class User:
     id: strawberry.ID
+
+    @strawberry.field(directives=[signed_in(), assumed_size(MAX_WEBHOOKS)])
+    async def webhooks(self, info: Info) -> list[Webhook] | None:
+        return [
+            Webhook.from_record(endpoint)
+            for endpoint in await _endpoints_of_user(info, self.id)
+            if not endpoint.is_device
+        ]
+
+    @strawberry.field(directives=[signed_in(), assumed_size(MAX_DEVICES)])
+    async def devices(self, info: Info) -> list[Device] | None:
+        return [
+            Device.from_record(endpoint)
+            for endpoint in await _endpoints_of_user(info, self.id)
+            if endpoint.is_device
+        ]
 
     @strawberry.field(directives=[signed_in(), assumed_size(10)])
     async def alert_subscriptions(self, info: Info) -> list[AlertSubscription] | None:
@@ -202,7 +105,46 @@ class User(HasWebhooks):
 
 
 @strawberry.type
-class Mutation(EndpointMutations):
+class EndpointQueries:
+    """The fields that `Query` inherits for Web Push."""
+
+    @strawberry.field(description="The VAPID public key, which a browser needs as `applicationServerKey`.")
+    async def push_public_key(self, info: Info) -> str | None:
+        database = cast(Database, info.context.database)
+        pem = await deliveries.get_push_key(database, web_push.new_sender_key)
+        return web_push.public_key(web_push.load_sender_key(pem))
+
+
+@strawberry.type
+class Mutation:
+    @strawberry.field(
+        description="Adds a URL that receives the caller's alert events. "
+        "Requests are signed according to the Standard Webhooks specification.",
+        directives=[signed_in()],
+    )
+    async def add_webhook(self, info: Info, url: str) -> NewWebhook:
+        added = await _add_endpoint(info, url, secrets.token_bytes(32), push_key=None)
+        return NewWebhook(
+            webhook=Webhook.from_record(added), secret=f"whsec_{b64encode(added.secret).decode()}"
+        )
+
+    @strawberry.field(directives=[signed_in()])
+    async def remove_webhook(self, info: Info, id: strawberry.ID) -> strawberry.ID:
+        return await _remove_endpoint(info, "webhook", id)
+
+    @strawberry.field(
+        description="Adds a browser or phone that receives the caller's alert events by Web Push, "
+        "and returns its id. The arguments come from the browser's `PushSubscription`.",
+        directives=[signed_in()],
+    )
+    async def add_device(self, info: Info, endpoint: str, p256dh: str, auth: str) -> strawberry.ID:
+        public_key, secret = web_push.device_keys(p256dh, auth)
+        return node_id("device", (await _add_endpoint(info, endpoint, secret, public_key)).id)
+
+    @strawberry.field(directives=[signed_in()])
+    async def remove_device(self, info: Info, id: strawberry.ID) -> strawberry.ID:
+        return await _remove_endpoint(info, "device", id)
+
     @strawberry.field(
         description="Subscribes the caller to a location's alerts. Subscribing again replaces "
         "`minSeverity` and `kinds`.",
@@ -231,11 +173,52 @@ class Mutation(EndpointMutations):
         return await _change_subscription(info, location_id, subscriptions.unsubscribe)
 
 
+async def _endpoints_of_user(info: Info, user_id: str) -> list[Endpoint]:
+    require_owner(info, user_id)
+    key = node_key("user", user_id)
+    by_user = await info.context.database.read(deliveries.endpoints_of_users, [key])
+    return by_user.get(key, [])
+
+
+async def _add_endpoint(info: Info, raw_url: str, secret: bytes, push_key: bytes | None) -> Endpoint:
+    identity, connections = require_user(info), info.context.connections
+    argument, kind, limit = (
+        ("endpoint", "devices", MAX_DEVICES) if push_key else ("url", "webhooks", MAX_WEBHOOKS)
+    )
+    allowed = parse_networks(connections.settings.delivery_allowed_networks)
+    url = validate_url(argument, raw_url, allowed, needs_tls=bool(push_key))
+
+    def add(connection: Connection) -> Endpoint:
+        now = clock.now()
+        profiles.ensure(connection, identity, now)
+        new = Endpoint(
+            secrets.token_hex(12), identity.key, url, secret, push_key, now, events.head(connection)
+        )
+        if not (added := deliveries.add_endpoint(connection, new, limit)):
+            message = f"You can have at most {limit} {kind}; remove one first."
+            raise limit_exceeded(message)
+        profiles.stage_invalidation(connection, connections.log, identity.key)
+        return added
+
+    return await connections.database.write(add)
+
+
+async def _remove_endpoint(info: Info, kind: str, id: str) -> strawberry.ID:
+    require_user(info)
+    key, database = node_key(kind, id), info.context.connections.database
+    endpoint = (await database.read(deliveries.endpoints_by_ids, [key])).get(key)
+    if not endpoint or endpoint.is_device != (kind == "device"):
+        raise not_found(f"There is no {kind} with this id; `me {{ {kind}s {{ id }} }}` lists yours.")
+    require_owner(info, node_id("user", endpoint.user))
+    await database.write(deliveries.remove_endpoints, [key])
+    return node_id(kind, key)
+
+
 async def _change_subscription(
     info: Info, location_id: str, change: Callable[[Connection, str, str], None]
 ) -> User:
     identity, connections = require_user(info), info.context.connections
-    checked_text("locationId", location_id, MAX_ID)
+    checked_text("locationId", location_id, MAX_ID_LENGTH)
 
     def write(connection: Connection) -> None:
         profiles.ensure(connection, identity, clock.now())

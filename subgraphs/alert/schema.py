@@ -14,7 +14,8 @@ from subgraphs.alert.arguments import MAX_PAGE, checked_reader, cursor_position,
 from subgraphs.alert.loaders import alert_work
 from subgraphs.alert.notifications import EndpointQueries, Mutation
 from subgraphs.alert.types import WEATHER_KINDS, Alert, AlertEvent, AlertEventConnection, Info
-from subgraphs.shared.nodes import PageInfo, checked_range
+from subgraphs.shared.arguments import checked_range
+from subgraphs.shared.nodes import PageInfo
 from subgraphs.shared.schema import sliced_by, subgraph_schema
 
 
@@ -27,7 +28,7 @@ class Query(EndpointQueries):
     @strawberry.field(
         description="Polls for the same events that the `alerts` subscription sends. "
         "`pageInfo.endCursor` is always set: pass it as `after` in the next poll. "
-        "Without `after`, the page is empty and its cursor marks the present.",
+        "Without `after`, the page is empty and its `endCursor` is the current position.",
         directives=[sliced_by("first", "nodes")],
     )
     async def alert_events(

@@ -18,9 +18,19 @@ from subgraphs.shared.schema import DateTime, assumed_size
 
 Info = strawberry.Info[Loaders, None]
 
-strawberry.enum(AlertKind)
+strawberry.enum(
+    AlertKind,
+    description="OFFICIAL is a weather service's warning, and FORECAST is severe weather in a forecast. "
+    "PRESSURE_DROP and HIGH_WIND are detected in readings. LOW_BATTERY and STATION_SILENT "
+    "report a problem with a station.",
+)
 strawberry.enum(AlertChange)
-strawberry.enum(EndReason)
+strawberry.enum(
+    EndReason,
+    description="Why an alert ended. CLEARED: the readings or the forecast returned to normal. EXPIRED: "
+    "its period has passed. CANCELLED: it was withdrawn, or the data behind it was "
+    "corrected or deleted. SOURCE_LOST: the station stopped reporting.",
+)
 strawberry.enum(
     Severity,
     description="An alert of UNKNOWN severity passes every `minSeverity` filter, because real warnings, "
@@ -59,7 +69,7 @@ class Alert(Node):
     starts_at: DateTime
     updated_at: DateTime
     ends_at: DateTime | None
-    end_reason: EndReason | None
+    end_reason: EndReason | None = strawberry.field(description="Null until the alert has ended.")
 
     @classmethod
     def from_record(cls, alert: alerts.Alert) -> Self:
@@ -89,11 +99,11 @@ class Alert(Node):
         return cls.from_record(alert) if alert else None
 
 
-@strawberry.type
+@strawberry.type(description="One change of an alert.")
 class AlertEvent:
-    cursor: str
+    cursor: str = strawberry.field(description="Pass this as `after` to continue from this event.")
     change: AlertChange
-    alert: Alert
+    alert: Alert = strawberry.field(description="The alert as it was at the time of this event.")
 
     @classmethod
     def from_record(cls, event: alerts.AlertEvent) -> Self:

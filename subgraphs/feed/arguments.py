@@ -6,7 +6,8 @@ A cursor encodes a post's id, so it stays valid when that post is deleted or oth
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 
 from core.errors import BadInputError
-from subgraphs.shared.nodes import checked_range, post_number
+from subgraphs.shared.arguments import checked_range
+from subgraphs.shared.lookups import post_number
 
 MAX_PAGE = 100
 

@@ -11,7 +11,7 @@ from stores.feed import follows, likes, posts
 from stores.feed.timelines import Timelines
 from subgraphs.feed.mutations import FeedWriter
 from subgraphs.shared.loaders import Loader, MeteredDatabase
-from subgraphs.shared.nodes import posts_by_keys
+from subgraphs.shared.lookups import posts_by_keys
 
 T = TypeVar("T")
 

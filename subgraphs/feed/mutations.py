@@ -19,7 +19,7 @@ from stores.feed import follows, likes, posts, timelines
 from stores.feed.posts import Post
 from stores.users import profiles
 from subgraphs.shared.errors import forbidden, limit_exceeded, not_found
-from subgraphs.shared.nodes import posts_by_keys, require_locations
+from subgraphs.shared.lookups import posts_by_keys, require_locations
 
 # The most hashtags that one post can add to the trending counts, however often it is edited.
 MAX_COUNTED_TAGS = 100

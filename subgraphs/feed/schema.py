@@ -6,7 +6,8 @@ from core.errors import BadInputError
 from subgraphs.feed.arguments import checked_start
 from subgraphs.feed.types import PAGE_SIZE_DIRECTIVE, Info, Post, PostConnection, User
 from subgraphs.shared.access import require_user, signed_in
-from subgraphs.shared.nodes import MAX_ID, checked_text, node_id, node_key
+from subgraphs.shared.arguments import MAX_ID_LENGTH, checked_text
+from subgraphs.shared.nodes import node_id, node_key
 from subgraphs.shared.schema import subgraph_schema
 
 
@@ -41,13 +42,15 @@ class Mutation:
         location_id: strawberry.ID | None = strawberry.UNSET,
         sharing: strawberry.ID | None = strawberry.UNSET,
     ) -> Post:
-        location = checked_text("locationId", location_id, MAX_ID) if location_id else None
+        location = checked_text("locationId", location_id, MAX_ID_LENGTH) if location_id else None
         shared = node_key("post", sharing) if sharing else None
         return Post.from_record(
             await info.context.write(require_user(info), lambda writer: writer.create(text, location, shared))
         )
 
-    @strawberry.field(description="Only the author may edit a post.", directives=[signed_in()])
+    @strawberry.field(
+        description="Replaces a post's text. Only its author may do this.", directives=[signed_in()]
+    )
     async def edit_post(self, info: Info, id: strawberry.ID, text: str) -> Post:
         key = node_key("post", id)
         return Post.from_record(
@@ -55,14 +58,17 @@ class Mutation:
         )
 
     @strawberry.field(
-        description="Only the author or an operator may delete a post.", directives=[signed_in()]
+        description="Deletes a post and returns its id. Only its author or an operator may do this.",
+        directives=[signed_in()],
     )
     async def delete_post(self, info: Info, id: strawberry.ID) -> strawberry.ID:
         key = node_key("post", id)
         await info.context.write(require_user(info), lambda writer: writer.delete(key))
         return node_id("post", key)
 
-    @strawberry.field(directives=[signed_in()])
+    @strawberry.field(
+        description="Likes a post, or removes the like with `like: false`.", directives=[signed_in()]
+    )
     async def like_post(self, info: Info, id: strawberry.ID, like: bool = True) -> Post:
         key = node_key("post", id)
         return Post.from_record(

@@ -21,7 +21,7 @@ PAGE_SIZE_DIRECTIVE = sliced_by("first", "edges", "nodes")
 POST_WORK = 12
 
 
-@strawberry.federation.type(keys=["id"], description="A storm spotter's report.")
+@strawberry.federation.type(keys=["id"], description="A short public weather report by a user.")
 class Post(Node):
     text: str
     author: "User | None"

@@ -56,6 +56,18 @@ MIN_ITEM_OUTPUT_WORK = 11
 REPLICA_TTL = SECOND // 2
 
 
+@strawberry.enum(
+    description="The interval between points. RAW returns each reading. Days, months and years follow the "
+    "location's time zone."
+)
+class Step(Enum):
+    RAW = "RAW"
+    HOUR = "HOUR"
+    DAY = "DAY"
+    MONTH = "MONTH"
+    YEAR = "YEAR"
+
+
 class Subject(NamedTuple):
     """What history is requested for: a location (by id) or a station (by code)."""
 
@@ -192,6 +204,44 @@ def loaders(connections: Connections) -> Callable[[], Loaders]:
     return partial(Loaders, connections.database, connections.settings.history_database_url is not None)
 
 
+async def load_readings(loaders: Loaders, query: RangeQuery, names: Names) -> dict[str, Columns] | None:
+    _check_order(query)
+    by_source = await loaders.load(READINGS, query, names)
+    if by_source is not None:
+        check_count(
+            sum(MAX_POINTS + 1 if rows is None else len(rows) for rows in by_source.values()), Step.RAW
+        )
+    return by_source
+
+
+async def load_summaries(
+    loaders: Loaders, query: RangeQuery, step: Step, names: Names
+) -> dict[str, Sequence[Hour | Day]] | None:
+    """Returns the summaries that start in the range, by source, or None for an unknown station."""
+    _check_order(query)
+    reader = {Step.HOUR: HOURS, Step.DAY: DAYS, Step.MONTH: MONTHS, Step.YEAR: YEARS}[step]
+    subject, start, stop = query
+    # The end is clamped because no reading is more than two days in the future, and because a client can
+    # request a time beyond the last date that Python supports.
+    widened = (
+        _covering_dates(subject, start, min(stop, loaders.now + 2 * DAY), step) if reader.by_date else query
+    )
+    if (by_source := await loaders.load(reader, widened, names)) is None:
+        return None
+    check_count(max(map(len, by_source.values()), default=0), step)
+    if not reader.by_date:
+        return by_source
+    return {source: [row for row in rows if start <= row.start < stop] for source, rows in by_source.items()}
+
+
+def check_count(points: int, step: Step) -> None:
+    if points > MAX_POINTS:
+        alternative = {Step.RAW: "`step: HOUR`", Step.HOUR: "`history` or `step: DAY`"}.get(
+            step, "`step: MONTH`"
+        )
+        raise BadInputError(f"the range has more than {MAX_POINTS:,} points; shorten it or use {alternative}")
+
+
 def _cache_tags(query: RangeQuery, origins: Origins, immutable_before: int, is_raw: bool) -> list[str]:
     """Returns the tags whose publication evicts a cached response to this query.
 
@@ -244,56 +294,6 @@ def _origins(connection: Connection, subjects: set[Subject]) -> Origins:
     for code, station in registry.stations_by_code(connection, codes).items():
         origins[Subject(code, is_station=True)] = [Origin(station.location, code)]
     return origins
-
-
-@strawberry.enum(
-    description="The interval between points. RAW returns each reading. Days, months and years follow the "
-    "location's time zone."
-)
-class Step(Enum):
-    RAW = "RAW"
-    HOUR = "HOUR"
-    DAY = "DAY"
-    MONTH = "MONTH"
-    YEAR = "YEAR"
-
-
-async def load_readings(loaders: Loaders, query: RangeQuery, names: Names) -> dict[str, Columns] | None:
-    _check_order(query)
-    by_source = await loaders.load(READINGS, query, names)
-    if by_source is not None:
-        check_count(
-            sum(MAX_POINTS + 1 if rows is None else len(rows) for rows in by_source.values()), Step.RAW
-        )
-    return by_source
-
-
-async def load_summaries(
-    loaders: Loaders, query: RangeQuery, step: Step, names: Names
-) -> dict[str, Sequence[Hour | Day]] | None:
-    """Returns the summaries that start in the range, by source, or None for an unknown station."""
-    _check_order(query)
-    reader = {Step.HOUR: HOURS, Step.DAY: DAYS, Step.MONTH: MONTHS, Step.YEAR: YEARS}[step]
-    subject, start, stop = query
-    # The end is clamped because no reading is more than two days in the future, and because a client can
-    # request a time beyond the last date that Python supports.
-    widened = (
-        _covering_dates(subject, start, min(stop, loaders.now + 2 * DAY), step) if reader.by_date else query
-    )
-    if (by_source := await loaders.load(reader, widened, names)) is None:
-        return None
-    check_count(max(map(len, by_source.values()), default=0), step)
-    if not reader.by_date:
-        return by_source
-    return {source: [row for row in rows if start <= row.start < stop] for source, rows in by_source.items()}
-
-
-def check_count(points: int, step: Step) -> None:
-    if points > MAX_POINTS:
-        alternative = {Step.RAW: "`step: HOUR`", Step.HOUR: "`history` or `step: DAY`"}.get(
-            step, "`step: MONTH`"
-        )
-        raise BadInputError(f"the range has more than {MAX_POINTS:,} points; shorten it or use {alternative}")
 
 
 def _check_order(query: RangeQuery) -> None:

@@ -30,70 +30,14 @@ from subgraphs.history.loaders import (
     load_readings,
     load_summaries,
 )
-from subgraphs.shared.nodes import MAX_ID, checked_text, node_key
+from subgraphs.shared.arguments import MAX_ID_LENGTH, checked_text
+from subgraphs.shared.nodes import node_key
 from subgraphs.shared.schema import DateTime, assumed_size, sized_by_range
 from subgraphs.shared.weather import DataPoint, Units, Weather, summary_points
 
-POINT_WORK = 4
-
-
-@strawberry.type
-class SeriesPoint:
-    time: DateTime = strawberry.field(
-        description="The time of the reading, or the start of the hour, day, month or year."
-    )
-    value: float = strawberry.field(
-        description="The mean of the readings in the step. For an amount such as rain it is their total, "
-        "for a direction their vector mean, and for a counter the highest count."
-    )
-    min: float | None = strawberry.field(description="The lowest raw reading in the step, if known.")
-    max: float | None = strawberry.field(description="The highest raw reading in the step, if known.")
-
-
-@strawberry.type(description="The values of one measurement over time.")
-class Series:
-    name: str
-    unit: str | None
-    points: list[SeriesPoint] = strawberry.field(
-        description="Oldest first. A step without a reading of this measurement has no point.",
-        directives=[assumed_size(31 * 24)],
-    )
-
-
-async def series_from_readings(name: str, readings: Columns, units: Units) -> Series:
-    kind, column = kind_of(name), readings.get(name)
-
-    def point(entry: tuple[int, float]) -> SeriesPoint:
-        value = units.convert(kind.quantity, entry[1])
-        return SeriesPoint(time=DateTime(entry[0]), value=value, min=value, max=value)
-
-    await work.checkpoint(len(readings) // 10)
-    pairs = [] if column is None else zip(readings.times.tolist(), column.tolist(), strict=True)
-    # A missing value is stored as NaN, which is not equal to itself.
-    measured = [(time, value) for time, value in pairs if value == value]
-    points = await work.map_in_chunks(point, measured, POINT_WORK * len(measured))
-    return Series(name=name, unit=units.symbol(kind), points=points)
-
-
-async def series_from_summaries(name: str, steps: Sequence[Hour | Day], units: Units) -> Series:
-    kind = kind_of(name)
-
-    def point(step: Hour | Day) -> SeriesPoint | None:
-        if (value := step.summary.value(name)) is None:
-            return None
-        stats = step.summary.stats[name]
-        low, high = units.convert(kind.quantity, stats.low), units.convert(kind.quantity, stats.high)
-        return SeriesPoint(
-            time=DateTime(step.start), value=units.convert(kind.quantity, value), min=low, max=high
-        )
-
-    await work.checkpoint(len(steps) // 10)
-    measured = [step for step in steps if name in step.summary.stats]
-    points = await work.map_in_chunks(point, measured, POINT_WORK * len(measured))
-    return Series(name=name, unit=units.symbol(kind), points=[item for item in points if item])
-
-
 Info = strawberry.Info[Loaders, None]
+
+POINT_WORK = 4
 
 HISTORY_DESCRIPTION = (
     "Daily weather from `from` to `to`, both inclusive, oldest first. Days without readings are left out. "
@@ -116,6 +60,29 @@ POINTS_SIZE_DIRECTIVES = [
     assumed_size(31 * 24),
 ]
 _DAILY_MEASUREMENTS = ("temperature", "precipitation")
+
+
+@strawberry.type
+class SeriesPoint:
+    time: DateTime = strawberry.field(
+        description="The time of the reading, or the start of the hour, day, month or year."
+    )
+    value: float = strawberry.field(
+        description="The mean of the readings in the step. For an amount such as rain it is their total, "
+        "for a direction their vector mean, and for a counter its highest value."
+    )
+    min: float | None = strawberry.field(description="The lowest raw reading in the step, if known.")
+    max: float | None = strawberry.field(description="The highest raw reading in the step, if known.")
+
+
+@strawberry.type(description="The values of one measurement over time.")
+class Series:
+    name: str
+    unit: str | None
+    points: list[SeriesPoint] = strawberry.field(
+        description="Oldest first. A step without a reading of this measurement has no point.",
+        directives=[assumed_size(31 * 24)],
+    )
 
 
 async def history(
@@ -176,22 +143,6 @@ async def measurements(
     return [await series_from_summaries(name, steps[root.subject.key], units) for name in names]
 
 
-async def _summary_points(
-    loaders: Loaders, query: RangeQuery, step: Step, units: Units
-) -> list[DataPoint] | None:
-    if (by_source := await load_summaries(loaders, query, step, POINT_NAMES)) is None:
-        return None
-    points = await summary_points(by_source, units)
-    check_count(len(points), step)
-    return points
-
-
-async def _hours_of_day(
-    loaders: Loaders, subject: Subject, units: Units, start: Millis, end: Millis
-) -> list[DataPoint]:
-    return await _summary_points(loaders, RangeQuery(subject, start, end), Step.HOUR, units) or []
-
-
 @strawberry.federation.type(keys=["id"])
 class Location:
     id: strawberry.ID
@@ -200,7 +151,7 @@ class Location:
 
     @property
     def subject(self) -> Subject:
-        return Subject(checked_text("id", self.id, MAX_ID))
+        return Subject(checked_text("id", self.id, MAX_ID_LENGTH))
 
 
 @strawberry.federation.type(keys=["id"])
@@ -223,3 +174,52 @@ class Station:
     @property
     def subject(self) -> Subject:
         return Subject(node_key("station", self.id), is_station=True)
+
+
+async def series_from_readings(name: str, readings: Columns, units: Units) -> Series:
+    kind, column = kind_of(name), readings.get(name)
+
+    def point(entry: tuple[int, float]) -> SeriesPoint:
+        value = units.convert(kind.quantity, entry[1])
+        return SeriesPoint(time=DateTime(entry[0]), value=value, min=value, max=value)
+
+    await work.checkpoint(len(readings) // 10)
+    pairs = [] if column is None else zip(readings.times.tolist(), column.tolist(), strict=True)
+    # A missing value is stored as NaN, which is not equal to itself.
+    measured = [(time, value) for time, value in pairs if value == value]
+    points = await work.map_in_chunks(point, measured, POINT_WORK * len(measured))
+    return Series(name=name, unit=units.symbol(kind), points=points)
+
+
+async def series_from_summaries(name: str, steps: Sequence[Hour | Day], units: Units) -> Series:
+    kind = kind_of(name)
+
+    def point(step: Hour | Day) -> SeriesPoint | None:
+        if (value := step.summary.value(name)) is None:
+            return None
+        stats = step.summary.stats[name]
+        low, high = units.convert(kind.quantity, stats.low), units.convert(kind.quantity, stats.high)
+        return SeriesPoint(
+            time=DateTime(step.start), value=units.convert(kind.quantity, value), min=low, max=high
+        )
+
+    await work.checkpoint(len(steps) // 10)
+    measured = [step for step in steps if name in step.summary.stats]
+    points = await work.map_in_chunks(point, measured, POINT_WORK * len(measured))
+    return Series(name=name, unit=units.symbol(kind), points=[item for item in points if item])
+
+
+async def _summary_points(
+    loaders: Loaders, query: RangeQuery, step: Step, units: Units
+) -> list[DataPoint] | None:
+    if (by_source := await load_summaries(loaders, query, step, POINT_NAMES)) is None:
+        return None
+    points = await summary_points(by_source, units)
+    check_count(len(points), step)
+    return points
+
+
+async def _hours_of_day(
+    loaders: Loaders, subject: Subject, units: Units, start: Millis, end: Millis
+) -> list[DataPoint]:
+    return await _summary_points(loaders, RangeQuery(subject, start, end), Step.HOUR, units) or []

@@ -7,7 +7,7 @@ import strawberry
 from core.errors import BadInputError
 from stores.locations import geometry, names
 from stores.locations.search import Search
-from subgraphs.shared.nodes import checked_range, checked_text
+from subgraphs.shared.arguments import checked_range, checked_text
 
 MAX_FIRST = 100
 MAX_SEARCH_LENGTH = 200
@@ -17,7 +17,7 @@ MAX_HOURS = 24 * MAX_DAYS
 MAX_RADIUS_KM = 40_100
 
 
-@strawberry.input
+@strawberry.input(description="A circle around a point, whose coordinates are in degrees.")
 class Near:
     latitude: float
     longitude: float

@@ -26,7 +26,7 @@ from subgraphs.location.live import ConditionsFeed, current_at
 from subgraphs.location.search import LocationSearcher
 from subgraphs.shared.caching import CacheableContext
 from subgraphs.shared.loaders import Loader, MeteredDatabase
-from subgraphs.shared.nodes import locations_by_client_ids, posts_by_keys
+from subgraphs.shared.lookups import locations_by_client_ids, posts_by_keys
 
 # The charge to the request's CPU budget for each loaded location, in units of about one microsecond.
 CURRENT_WORK = 80

@@ -10,7 +10,9 @@ from subgraphs.location.arguments import Box, Near, checked_search
 from subgraphs.location.converters import observed_point
 from subgraphs.location.types import Alert, Info, Location, Post, Station, User
 from subgraphs.shared.access import caller_identity
-from subgraphs.shared.nodes import MAX_ID, Node, checked_text, require_locations
+from subgraphs.shared.arguments import MAX_ID_LENGTH, checked_text
+from subgraphs.shared.lookups import require_locations
+from subgraphs.shared.nodes import Node
 from subgraphs.shared.schema import sliced_by, subgraph_schema
 from subgraphs.shared.weather import DataPoint, Units
 
@@ -26,9 +28,9 @@ OTHER_NODES = {
 
 @strawberry.type
 class Query:
-    @strawberry.field
+    @strawberry.field(description="Finds a location, station, alert, user or post by its global id.")
     async def node(self, info: Info, id: strawberry.ID) -> Node | None:
-        prefix, colon, key = checked_text("id", id, MAX_ID).partition(":")
+        prefix, colon, key = checked_text("id", id, MAX_ID_LENGTH).partition(":")
         if not colon or prefix not in OTHER_NODES:
             return await Location.resolve_reference(info, id)
         info.context.disable_caching()
@@ -38,7 +40,8 @@ class Query:
         return entity(id=id) if is_own or await loader(info.context).load(key) else None
 
     @strawberry.field(
-        description="Finds a location by GeoNames id (`2643743`), ICAO code (`EGLL`) or site id."
+        description="Finds a town by GeoNames id (`2643743`), an airport by ICAO code (`EGLL`), "
+        "or a station's own site by the station's code."
     )
     async def location(self, info: Info, id: strawberry.ID) -> Location | None:
         return await Location.resolve_reference(info, id)
@@ -73,7 +76,7 @@ class Subscription:
     async def conditions(
         self, info: Info, location_id: strawberry.ID, units: Units = Units.METRIC
     ) -> AsyncGenerator[DataPoint, None]:
-        ids = [checked_text("locationId", location_id, MAX_ID)]
+        ids = [checked_text("locationId", location_id, MAX_ID_LENGTH)]
         (location,) = await info.context.database.read(require_locations, ids)
         async with aclosing(info.context.feed.subscribe(location)) as readings:
             async for reading in readings:

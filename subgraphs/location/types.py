@@ -30,7 +30,8 @@ from subgraphs.location.converters import (
     today_weather,
 )
 from subgraphs.location.loaders import LATEST_WORK, Loaders
-from subgraphs.shared.nodes import MAX_ID, Node, checked_range, checked_text, node_key
+from subgraphs.shared.arguments import MAX_ID_LENGTH, checked_range, checked_text
+from subgraphs.shared.nodes import Node, node_key
 from subgraphs.shared.schema import DateTime, assumed_size, sliced_by
 from subgraphs.shared.weather import DataPoint, Units, Weather
 
@@ -51,12 +52,12 @@ class Coordinates:
     longitude: float
 
 
-@strawberry.federation.type(keys=["id"])
+@strawberry.federation.type(keys=["id"], description="A town, an airport, or the site of a weather station.")
 class Location(Node):
     name: str
     kind: locations.Kind
     country: str | None = strawberry.field(description="The ISO 3166-1 alpha-2 country code.")
-    region: str | None
+    region: str | None = strawberry.field(description="The state or province, if known.")
     coordinates: Coordinates
     time_zone: str = strawberry.field(description="The IANA time zone name, such as `Europe/London`.")
     stored: strawberry.Private[locations.Location]
@@ -79,13 +80,13 @@ class Location(Node):
 
     @classmethod
     async def resolve_reference(cls, info: Info, id: strawberry.ID) -> Self | None:
-        location = await info.context.by_id.load(checked_text("id", id, MAX_ID))
+        location = await info.context.by_id.load(checked_text("id", id, MAX_ID_LENGTH))
         info.context.depends_on(tag("location", id) if location else cache_tags.SQL_LOCATIONS)
         return cls.from_record(location) if location else None
 
     @strawberry.field(
         description="The latest reading at this location. If there is none, or it is over 2 hours old, "
-        "a fresher reading from the nearest station within 25 km is used."
+        "a fresher reading from the nearest location within 25 km is used."
     )
     async def current(self, info: Info, units: Units = Units.METRIC) -> DataPoint | None:
         reading = await self._current(info.context)

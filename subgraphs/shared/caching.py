@@ -34,7 +34,6 @@ PUBLIC_FIELDS = frozenset(
     f"{type_name}.{field}" for type_name, fields in _PUBLIC_FIELDS_BY_TYPE.items() for field in fields.split()
 )
 
-
 # This limits how long a response stays stale after a change that sent no invalidation, such as a manual edit
 # of the database.
 MAX_TTL = HOUR

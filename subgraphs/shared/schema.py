@@ -74,18 +74,20 @@ class RangeSize:
     equals: str | None = UNSET
 
 
-def sized_by_range(step: Millis, at_most: int, when: tuple[str, str] = (UNSET, UNSET)) -> RangeSize:
-    """Declares a list with one item for each `step` between the `from` and `to` arguments.
-
-    With `when`, an argument's name and value, the declaration applies only if the argument has that value.
-    """
-    return RangeSize(
-        start_argument="from",
-        end_argument="to",
-        step_seconds=step // SECOND,
-        max_size=at_most,
-        when_argument=when[0],
-        equals=when[1],
+def subgraph_schema(
+    query: type | None = None,
+    mutation: type | None = None,
+    subscription: type | None = None,
+    types: Iterable[type] = (),
+) -> Schema:
+    return Schema(
+        query=query,
+        mutation=mutation,
+        subscription=subscription,
+        types=types,
+        config=StrawberryConfig(scalar_map=SCALARS),
+        # This is the newest version that our composition tool supports.
+        federation_version="2.9",
     )
 
 
@@ -106,18 +108,16 @@ def sliced_by(argument: str, *sized_fields: str) -> ListSize:
     )
 
 
-def subgraph_schema(
-    query: type | None = None,
-    mutation: type | None = None,
-    subscription: type | None = None,
-    types: Iterable[type] = (),
-) -> Schema:
-    return Schema(
-        query=query,
-        mutation=mutation,
-        subscription=subscription,
-        types=types,
-        config=StrawberryConfig(scalar_map=SCALARS),
-        # This is the newest version that our composition tool supports.
-        federation_version="2.9",
+def sized_by_range(step: Millis, at_most: int, when: tuple[str, str] = (UNSET, UNSET)) -> RangeSize:
+    """Declares a list with one item for each `step` between the `from` and `to` arguments.
+
+    With `when`, an argument's name and value, the declaration applies only if the argument has that value.
+    """
+    return RangeSize(
+        start_argument="from",
+        end_argument="to",
+        step_seconds=step // SECOND,
+        max_size=at_most,
+        when_argument=when[0],
+        equals=when[1],
     )

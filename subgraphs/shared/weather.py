@@ -15,7 +15,7 @@ from strawberry.utils.str_converters import to_snake_case
 
 from core import work
 from core.clock import Millis
-from core.weather import derived, events, forecasts
+from core.weather import derived, forecasts
 from core.weather.events import Condition, Measurements
 from core.weather.measurements import KINDS, Kind
 from core.weather.providers import MODELS
@@ -25,8 +25,12 @@ from subgraphs.shared.schema import DateTime, assumed_size
 
 F = TypeVar("F", float, float | None)
 
+HOUR_WORK = 8
+SOURCE_HOUR_WORK = 10
+"""Charged for each source's summary when the summaries of several sources have to be merged."""
+
 strawberry.enum(
-    events.Condition, description="A weather condition. The values are ordered from mildest to most notable."
+    Condition, description="A weather condition. The values are ordered from mildest to most notable."
 )
 
 
@@ -46,8 +50,8 @@ class Units(Enum):
 
 @strawberry.federation.type(
     shareable=True,
-    description="The weather at one time or over one period. A null value was not measured; it never means "
-    "zero.",
+    description="The weather at one time or over one period. Null means that a value is unknown, never that "
+    "it is zero.",
 )
 class DataPoint:
     time: DateTime
@@ -66,12 +70,12 @@ class DataPoint:
         "Periods from the same source never overlap."
     )
     precipitation_probability: float | None = strawberry.field(
-        description="In percent. Only forecasts have it."
+        description="The chance of precipitation, in percent. Only forecasts have it."
     )
     period_start: DateTime | None
     period_end: DateTime | None
     uv_index: float | None
-    condition: events.Condition | None
+    condition: Condition | None
     battery_voltage: float | None
     dew_point: float | None = strawberry.field(
         description="The reported value or, if there is none, one calculated from temperature and humidity."
@@ -91,6 +95,27 @@ class DataPoint:
     )
 
 
+@strawberry.federation.type(shareable=True, description="The weather of one day in the location's time zone.")
+class Weather:
+    date: datetime.date
+    high: float | None = strawberry.field(description="The day's highest temperature.")
+    low: float | None = strawberry.field(description="The day's lowest temperature.")
+    precipitation: float | None
+    precipitation_probability: float | None = strawberry.field(
+        description="The day's highest chance of precipitation, in percent. Only forecasts have it."
+    )
+    condition: Condition | None
+    units: Units
+    load_points: strawberry.Private[Callable[[], Awaitable[list[DataPoint]]]]
+
+    @strawberry.field(
+        description="The day's data points: hourly, or at the forecast provider's own interval.",
+        directives=[assumed_size(24)],
+    )
+    async def data_points(self) -> list[DataPoint]:
+        return await self.load_points()
+
+
 _METRIC = Units.METRIC
 _IMPERIAL_FIELDS = [
     (field, IMPERIAL[kind.quantity])
@@ -102,7 +127,7 @@ _NO_SENSORS: dict[str, float] = {}
 
 def data_point(
     time: Millis,
-    values: events.Measurements,
+    values: Measurements,
     source: str,
     units: Units,
     period: tuple[Millis | None, Millis | None] = (None, None),
@@ -144,27 +169,6 @@ def data_point(
     return point
 
 
-@strawberry.federation.type(shareable=True, description="The weather of one day in the location's time zone.")
-class Weather:
-    date: datetime.date
-    high: float | None
-    low: float | None
-    precipitation: float | None
-    precipitation_probability: float | None = strawberry.field(
-        description="The day's highest probability, in percent. Only forecasts have it."
-    )
-    condition: Condition | None
-    units: Units
-    load_points: strawberry.Private[Callable[[], Awaitable[list[DataPoint]]]]
-
-    @strawberry.field(
-        description="The day's data points: hourly, or at the forecast provider's own interval.",
-        directives=[assumed_size(24)],
-    )
-    async def data_points(self) -> list[DataPoint]:
-        return await self.load_points()
-
-
 def weather_of_day(
     date: datetime.date,
     day: forecasts.Day,
@@ -181,11 +185,6 @@ def weather_of_day(
         units=units,
         load_points=load_points,
     )
-
-
-HOUR_WORK = 8
-SOURCE_HOUR_WORK = 10
-"""Charged for each source's summary when the summaries of several sources have to be merged."""
 
 
 async def summary_points(by_source: Mapping[str, Sequence[Hour | Day]], units: Units) -> list[DataPoint]:

@@ -8,8 +8,8 @@ import strawberry
 
 from stores.stations import registration, registry
 from subgraphs.shared.access import operators_only, require_operator
+from subgraphs.shared.arguments import checked_range
 from subgraphs.shared.errors import not_found
-from subgraphs.shared.nodes import checked_range
 from subgraphs.shared.schema import assumed_size, sliced_by, subgraph_schema
 from subgraphs.station.arguments import MAX_PAGE, code_at
 from subgraphs.station.types import ConsumerLag, Info, NewStation, Station, StationConnection, StationInput
@@ -62,21 +62,29 @@ class Mutation:
         key = await _or_not_found(connections.database.write(registration.register, connections.log, request))
         return NewStation(station=await _reload_station(info, input.id), key=key)
 
-    @strawberry.field(directives=[operators_only()])
+    @strawberry.field(
+        description="Replaces a station's key, and reactivates the station if it was revoked. Operators "
+        "only.",
+        directives=[operators_only()],
+    )
     async def rotate_station_key(self, info: Info, id: strawberry.ID) -> NewStation:
         require_operator(info)
         key = registry.new_key()
         await _or_not_found(registration.replace_key_everywhere(info.context.connections, id, key))
         return NewStation(station=await _reload_station(info, id), key=key)
 
-    @strawberry.field(directives=[operators_only()])
+    @strawberry.field(
+        description="Disables a station's key. Its readings remain. Operators only.",
+        directives=[operators_only()],
+    )
     async def revoke_station(self, info: Info, id: strawberry.ID) -> Station:
         require_operator(info)
         await _or_not_found(registration.replace_key_everywhere(info.context.connections, id, None))
         return await _reload_station(info, id)
 
     @strawberry.field(
-        description="Overrides the station's automatic reporting interval. Null restores the automatic one.",
+        description="Overrides the station's automatic reporting interval. Null restores the automatic one. "
+        "Operators only.",
         directives=[operators_only()],
     )
     async def set_report_every(

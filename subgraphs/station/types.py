@@ -20,7 +20,7 @@ T = TypeVar("T")
 Info = strawberry.Info[Loaders, None]
 
 
-@strawberry.federation.type(keys=["id"])
+@strawberry.federation.type(keys=["id"], description="A registered weather station that sends readings.")
 class Station(Node):
     code: str = strawberry.field(description="The id without its `station:` prefix.")
     name: str | None
@@ -29,9 +29,9 @@ class Station(Node):
         description="The interval, in seconds, at which the station is asked to report: by default 60 in "
         "calm weather and 1 in a storm."
     )
-    last_seen_at: DateTime | None
+    last_seen_at: DateTime | None = strawberry.field(description="When the station's last reading arrived.")
     battery_voltage: float | None
-    revoked: bool
+    revoked: bool = strawberry.field(description="Whether the station's key has been disabled.")
 
     @classmethod
     def from_record(cls, station: registry.Station) -> Self:
@@ -85,7 +85,9 @@ class StationConnection:
 class Location:
     id: strawberry.ID
 
-    @strawberry.field(directives=[assumed_size(10)])
+    @strawberry.field(
+        description="The stations at this location, ordered by code.", directives=[assumed_size(10)]
+    )
     async def stations(self, info: Info) -> list[Station] | None:
         records = await info.context.by_location.load(self.id) or ()
         info.context.depends_on(
@@ -96,8 +98,8 @@ class Location:
 
 @strawberry.input(
     description="Give `locationId` to put the station at an existing location. Or give `name`, `latitude` "
-    "and `longitude` to create a site for it, whose id is the station's code. A code must not look like a "
-    "GeoNames id or be an ICAO code."
+    "and `longitude` to create a new location (a site) for it, with the same id. `id` is the station's "
+    "code, which you choose. It must not be all digits or the id of an existing location."
 )
 class StationInput:
     id: strawberry.ID
@@ -123,11 +125,9 @@ class StationInput:
 @strawberry.type
 class NewStation:
     station: Station
-    key: str
-
-
-def _none_if_unset(value: T | None) -> T | None:
-    return None if value is strawberry.UNSET else value
+    key: str = strawberry.field(
+        description="The secret with which the station sends readings. It is returned only once."
+    )
 
 
 @strawberry.type(
@@ -147,3 +147,7 @@ class ConsumerLag:
     def from_record(cls, record: lags.ConsumerLag) -> Self:
         waiting, overdue = (min(count, MAX_INT) for count in (record.lag.waiting, record.lag.overdue))
         return cls(consumer=record.consumer, topic=record.topic, waiting=waiting, overdue=overdue)
+
+
+def _none_if_unset(value: T | None) -> T | None:
+    return None if value is strawberry.UNSET else value

@@ -6,7 +6,7 @@ from core.clock import SECOND
 from core.events.traffic import Kind
 from stores import trending
 from subgraphs.shared.access import operators_only, require_operator
-from subgraphs.shared.nodes import checked_range
+from subgraphs.shared.arguments import checked_range
 from subgraphs.shared.schema import MAX_INT, sliced_by, subgraph_schema
 from subgraphs.trending.types import Info, Location, TimeUnit, Trend, TrendingLocation, Window
 

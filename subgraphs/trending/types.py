@@ -22,7 +22,7 @@ class Window:
     unit: TimeUnit
 
 
-@strawberry.type
+@strawberry.type(description="A hashtag or an operation's name, and how often it was used.")
 class Trend:
     name: str
     count: int

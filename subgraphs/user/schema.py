@@ -20,12 +20,12 @@ from subgraphs.user.types import Info, User
 
 @strawberry.type
 class Query:
-    @strawberry.field(directives=[signed_in()])
+    @strawberry.field(description="The signed-in user.", directives=[signed_in()])
     async def me(self, info: Info) -> User | None:
         return await User.resolve_reference(info, strawberry.ID(require_user(info).id))
 
     @strawberry.field(
-        description="Whether the caller is an operator, and so may use the fields for operators."
+        description="Whether the caller is an operator: an administrator, whose token has the `admin` scope."
     )
     def is_operator(self, info: Info) -> bool | None:
         identity = caller_identity(info)
@@ -38,7 +38,10 @@ class Query:
 
 @strawberry.type
 class Mutation:
-    @strawberry.field(directives=[signed_in()])
+    @strawberry.field(
+        description="An omitted argument leaves its field unchanged, and null clears it.",
+        directives=[signed_in()],
+    )
     async def update_profile(
         self,
         info: Info,
@@ -55,7 +58,9 @@ class Mutation:
         change = partial(profiles.update, key=identity.key, by_column=updates)
         return User.from_record(await info.context.write(identity, change))
 
-    @strawberry.field(directives=[signed_in()])
+    @strawberry.field(
+        description="Adds a location to the caller's saved `locations`.", directives=[signed_in()]
+    )
     async def save_location(self, info: Info, location_id: strawberry.ID) -> User:
         identity = require_user(info)
 
@@ -69,7 +74,9 @@ class Mutation:
 
         return User.from_record(await info.context.write(identity, save))
 
-    @strawberry.field(directives=[signed_in()])
+    @strawberry.field(
+        description="Removes a location from the caller's saved `locations`.", directives=[signed_in()]
+    )
     async def remove_location(self, info: Info, location_id: strawberry.ID) -> User:
         identity = require_user(info)
 

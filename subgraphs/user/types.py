@@ -21,8 +21,8 @@ class Location:
 
 @strawberry.federation.type(
     keys=["id"],
-    description="Anyone can read `id`, `name` and `avatarUrl`, so the id that a user gets at sign-in is "
-    "opaque. The other profile fields are visible only to that user and to operators.",
+    description="A user's account. Anyone can read its opaque `id`, its `name` and its `avatarUrl`. "
+    "The other profile fields are visible only to that user and to operators (administrators).",
 )
 class User(Node):
     name: str | None
@@ -47,12 +47,15 @@ class User(Node):
         require_owner(info, self.id)
         return self.stored.email
 
-    @strawberry.field(directives=[signed_in()])
+    @strawberry.field(description="The user's preferred units.", directives=[signed_in()])
     def units(self, info: Info) -> Units | None:
         require_owner(info, self.id)
         return Units(self.stored.units) if self.stored.units else None
 
-    @strawberry.field(directives=[signed_in(), assumed_size(10)])
+    @strawberry.field(
+        description="The user's saved locations, in the order in which they were saved.",
+        directives=[signed_in(), assumed_size(10)],
+    )
     async def locations(self, info: Info) -> list[Location] | None:
         require_owner(info, self.id)
         return [Location(id=strawberry.ID(id)) for id in await info.context.saved.load(self.stored.key) or ()]
