@@ -23,8 +23,8 @@ from gateway.subgraphs.protocol import Caller
 
 SIGN_IN_DELAY_SECONDS = 0.5
 
-_ANONYMOUS = Caller()
-_CHALLENGE = ((b"www-authenticate", b'Bearer error="invalid_token"'),)
+_ANONYMOUS_CALLER = Caller()
+_INVALID_TOKEN_CHALLENGE = ((b"www-authenticate", b'Bearer error="invalid_token"'),)
 
 logger = logging.getLogger(__name__)
 
@@ -47,7 +47,9 @@ class RequestContext(msgspec.Struct, frozen=True, gc=False):
 
 
 class Credentials(NamedTuple):
-    """The functions that verify an access token, and that read one from a request's session cookie."""
+    """The two authentication steps: `session_token` reads a token from a cookie, and `identify`
+    verifies it.
+    """
 
     identify: Callable[[str], Awaitable[Identity]]
     session_token: Callable[[Scope], str | None]
@@ -69,9 +71,9 @@ class Admission:
     async def admit(self, scope: Scope, request_headers: dict[bytes, bytes]) -> RequestContext:
         """Identifies the caller, and counts the request against their rate limit.
 
-        Raises RefusedRequestError if the token is invalid or cannot be checked, or the limit is used up.
+        Raises RejectedRequestError if the token is invalid or cannot be checked, or the limit is used up.
         """
-        began = monotonic()
+        started_at = monotonic()
         address, limits, identity, token = self.address_of(scope), self._limits, None, None
         try:
             if self._credentials and (b"authorization" in request_headers or b"cookie" in request_headers):
@@ -91,9 +93,13 @@ class Admission:
                 for name, raw_name in self._forwarded
                 if raw_name in request_headers
             }
-            return RequestContext(Caller(forwarded_headers, identity), address, headers, token, began)
+            return RequestContext(Caller(forwarded_headers, identity), address, headers, token, started_at)
         return RequestContext(
-            Caller(_ANONYMOUS.headers, identity) if identity else _ANONYMOUS, address, headers, token, began
+            Caller(_ANONYMOUS_CALLER.headers, identity) if identity else _ANONYMOUS_CALLER,
+            address,
+            headers,
+            token,
+            started_at,
         )
 
     def account_of(self, context: RequestContext) -> CostAccount:
@@ -118,7 +124,9 @@ class Admission:
         return None
 
     async def count_failed_sign_in(self, scope: Scope) -> None:
-        """Raises RefusedRequestError if the address has already failed too often."""
+        """Counts a failed sign-in. Raises RejectedRequestError if the address has already
+        failed too often.
+        """
         if limiter := self._limits.failed_sign_ins:
             try:
                 await limiter.count(self.address_of(scope))
@@ -146,7 +154,7 @@ class Admission:
             # address have used up this limit.
             if limiter := self._limits.bad_tokens:
                 await limiter.count(self.address_of(scope))
-            raise RejectedRequestError(401, str(error), _CHALLENGE) from None
+            raise RejectedRequestError(401, str(error), _INVALID_TOKEN_CHALLENGE) from None
         except UnavailableError as error:
             logger.warning("a token could not be checked: %s", error)
             message = "The token cannot be checked right now. Try again."

@@ -1,7 +1,10 @@
 """Plans and executes GraphQL operations against one supergraph.
 
-Parsing, validation, query planning and the compilation of cost and response shaping are cached, so a repeated
-operation pays for them once. "Work" is the unit of a request's budget: about one microsecond of CPU time.
+Parsing, validation, query planning, cost estimation and the shapers (functions that build the response from
+subgraph results) are cached, so a repeated operation pays for them once.
+
+"Work" is the unit of a request's budget: about one microsecond of CPU time. "Cost" is the static estimate
+from `@cost` and `@listSize`, which is charged to the caller's rate limit through a `CostAccount`.
 """
 
 import asyncio
@@ -35,11 +38,10 @@ from gateway.subscriptions.plan import PlannedSubscription, RootFetch
 from gateway.supergraph import Supergraph
 from gateway.supergraph.authorization import Requirements, meets_requirement
 
-__all__ = ["Engine", "Operation"]
-
 CACHE_BYTES = 32 * 2**20
-"""The capacity of each of the three caches: operations, query plans and rejections. An entry's size is
-estimated from the length of its document and its number of planning steps.
+"""The capacity of each of the three caches: operations, query plans and rejections.
+
+An entry's size is estimated from the length of its document and its number of planning steps.
 """
 _BYTES_PER_ENTRY = 4_000
 _BYTES_PER_CHARACTER = 200
@@ -57,8 +59,9 @@ class _CompiledPlan:
     plan: QueryPlan
     shape: Shaper
     stage_shapers: tuple[Shaper, ...]
-    """A shaper for each mutation field except the last. If one returns None, a null has propagated to the
-    root and the remaining mutations are skipped.
+    """A shaper for each mutation field except the last.
+
+    If one returns None, a null has propagated to the root and the remaining mutations are skipped.
     """
     root_fetch: RootFetch | None
     """Set only for a subscription."""
@@ -140,10 +143,10 @@ class Engine:
         """
         if operation.type is OperationType.SUBSCRIPTION:
             raise RequestError.with_code(
-                ErrorCode.BAD_USER_INPUT, "A subscription needs a transport that streams."
+                ErrorCode.BAD_USER_INPUT, "A subscription needs server-sent events or a WebSocket."
             )
         account.check()
-        values, supergraph = self._coerce(operation, variables), self.supergraph.sample_overrides()
+        values, supergraph = self._coerce_variables(operation, variables), self.supergraph.sample_overrides()
         if _plan_key(supergraph, operation, values) in self._plans:
             compiled, cost = self._check_and_plan(supergraph, caller.identity, operation, values)
         else:
@@ -159,15 +162,16 @@ class Engine:
                 account.charge_work(budget, already_charged=cost)
 
     async def _run(self, compiled: _CompiledPlan, execution: Execution, operation: Operation) -> Json:
-        plan, started = compiled.plan, 0
+        plan, stages_started = compiled.plan, 0
         try:
             async with asyncio.timeout(self._limits.query_seconds):
                 await execution.budget.start()
                 execution.budget.spend(_PLANNING_STEP_WORK * max(0, plan.work - _FREE_PLANNING_STEPS))
-                for started, stage in enumerate(plan.stages, 1):
+                for stages_started, stage in enumerate(plan.stages, 1):
                     await execution.start(stage)
-                    if started < len(plan.stages) and (
-                        compiled.stage_shapers[started - 1](execution.root, execution.field_errors) is None
+                    if stages_started < len(plan.stages) and (
+                        compiled.stage_shapers[stages_started - 1](execution.root, execution.field_errors)
+                        is None
                     ):
                         return await build_response(
                             execution, plan.selection, None, self._limits.answer_bytes
@@ -181,21 +185,24 @@ class Engine:
             error = limit_error(limit_exception, self._limits)
         if operation.type is OperationType.MUTATION:
             error["message"] += (
-                f" Of its {len(plan.stages)} mutations, only the first {started} may have taken effect."
+                f" Of its {len(plan.stages)} mutations, "
+                f"only the first {stages_started} may have taken effect."
             )
         return {"data": None, "errors": [error]}
 
     def subscribe(
         self, operation: Operation, variables: Json | None, caller: Caller, account: CostAccount = UNLIMITED
     ) -> PlannedSubscription:
-        values = self._coerce(operation, variables)
+        values = self._coerce_variables(operation, variables)
         compiled, cost = self._check_and_plan(
             self.supergraph.sample_overrides(), caller.identity, operation, values
         )
         selection, root = compiled.plan.selection, compiled.root_fetch
         denied = any(field.unmet for field in selection.fields[selection.type])
         if operation.type is not OperationType.SUBSCRIPTION or not (denied or compiled.plan.stages[0]):
-            raise RequestError.with_code(ErrorCode.BAD_USER_INPUT, "The operation subscribes to nothing.")
+            raise RequestError.with_code(
+                ErrorCode.BAD_USER_INPUT, "The operation selects no subscription field."
+            )
         if cost > FREE_COST:
             account.check()
             account.charge(cost)
@@ -203,7 +210,7 @@ class Engine:
         resolve_event = partial(self._events.resolve_event, subscription)
         return PlannedSubscription(operation, values, compiled.plan, root, self._subgraphs, resolve_event)
 
-    def _coerce(self, operation: Operation, variables: Json | None) -> Json:
+    def _coerce_variables(self, operation: Operation, variables: Json | None) -> Json:
         try:
             return coerce_variables(self._schema, operation, variables, self._limits)
         except RecursionError:
@@ -219,17 +226,17 @@ class Engine:
         Callers that fail the same authorization requirements share a plan. The cost is always that of the
         full operation, including the fields that the caller is denied.
         """
-        full = self._get_or_compile(supergraph, operation, values)
-        cost = check_cost(full.cost, values, self._limits)
-        if not full.plan.requirements:
-            return full, cost
+        unrestricted = self._get_or_compile(supergraph, operation, values)
+        cost = check_cost(unrestricted.cost, values, self._limits)
+        if not unrestricted.plan.requirements:
+            return unrestricted, cost
         unmet = frozenset(
             requirement
-            for requirement in full.plan.requirements
+            for requirement in unrestricted.plan.requirements
             if not meets_requirement(identity, requirement)
         )
         if not unmet:
-            return full, cost
+            return unrestricted, cost
         return self._get_or_compile(
             supergraph, operation, values, _DeniedAccess(unmet, identity is not None)
         ), cost

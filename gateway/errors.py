@@ -45,9 +45,7 @@ def with_request_id(error: Json) -> Json:
 
 
 def error_codes(errors: Iterable[Any]) -> Iterator[str | None]:
-    """Yields each error's `extensions.code`, or None. Accepts malformed errors, as a subgraph
-    may send them.
-    """
+    """Yields each error's `extensions.code`, or None. A subgraph's errors may be malformed."""
     for error in errors:
         match error:
             case {"extensions": {"code": str(code)}}:

@@ -1,6 +1,4 @@
-"""Parses a client's operation, validates it against the API schema, and coerces its variables, all within the
-request limits.
-"""
+"""Parses and validates a client's operation and coerces its variables, within the request limits."""
 
 import re
 from bisect import bisect_right
@@ -35,7 +33,7 @@ from gateway.subgraphs.protocol import Json
 
 _MAX_ERRORS = 20
 _MAX_LOCATIONS = 10
-_MAX_MESSAGE = 1_000
+_MAX_MESSAGE_LENGTH = 1_000
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -93,7 +91,8 @@ def coerce_variables(
     for name in operation.conditions:
         if values.coerced.get(name, False) is None:
             raise RequestError.with_code(
-                ErrorCode.BAD_USER_INPUT, f"Variable '${name}' is a condition, so it cannot be null."
+                ErrorCode.BAD_USER_INPUT,
+                f"Variable '${name}' is used by @skip or @include, so it cannot be null.",
             )
     return values.coerced
 
@@ -144,8 +143,8 @@ def _format_error(error: GraphQLError) -> Json:
     A message can quote the request, and one error can point to a thousand repeats of a field.
     """
     message = error.message
-    if len(message) > _MAX_MESSAGE:
-        message = f"{message[: _MAX_MESSAGE // 2]}…{message[-_MAX_MESSAGE // 2 :]}"
+    if len(message) > _MAX_MESSAGE_LENGTH:
+        message = f"{message[: _MAX_MESSAGE_LENGTH // 2]}…{message[-_MAX_MESSAGE_LENGTH // 2 :]}"
     locations = [location.formatted for location in (error.locations or ())[:_MAX_LOCATIONS]]
     return {"message": message, "locations": locations} if locations else {"message": message}
 

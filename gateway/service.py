@@ -1,8 +1,9 @@
-"""The gateway's entry point, shared by every transport (HTTP, WebSocket, server-sent events and the REST
-routes).
+"""The gateway's entry point, shared by HTTP, WebSockets, server-sent events and the REST routes.
 
 A transport calls `admit`, then `prepare`, and then `execute`, `respond` or `subscribe`. The service adds
-persisted documents, caching, metrics and traffic counts around the engine.
+persisted queries, caching, metrics and traffic counts around the engine.
+
+A partner is a third-party API client, which may run only the operations in its registered manifest.
 """
 
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -19,11 +20,12 @@ from core.settings import Settings
 from gateway.admission import Admission, RequestContext
 from gateway.cache.responses import Cache, CachedResponse, EncodedResponse
 from gateway.cache.validity import CachingCaller, combine_validities, vary_key
-from gateway.engine import Engine, Operation
+from gateway.engine import Engine
 from gateway.errors import ErrorCode, RequestError
 from gateway.limits.accounts import CostAccount
 from gateway.observability.metrics import GatewayMetrics
 from gateway.observability.traffic import TrafficCounter, TrafficKey
+from gateway.operation import Operation
 from gateway.persisted import Documents
 from gateway.persisted.documents import persisted_query_id
 from gateway.persisted.http_caching import entity_tag
@@ -62,8 +64,12 @@ class Service:
         metrics: GatewayMetrics | None = None,
         traced: Execute | None = None,
     ) -> None:
-        """`engine` returns the engine of the current supergraph. Without `traffic`, no traffic is counted."""
-        self._run: Execute = traced or (lambda engine, *arguments: engine.execute(*arguments))
+        """`engine` returns the engine of the current supergraph.
+
+        Without `traffic`, no traffic is counted. `traced`, if given, runs each operation inside a tracing
+        span.
+        """
+        self._run_operation: Execute = traced or (lambda engine, *arguments: engine.execute(*arguments))
         self._traffic = traffic
         self._cache = cache
         self._metrics = metrics or GatewayMetrics()
@@ -76,15 +82,16 @@ class Service:
         self.connections = Quota.from_settings("connections", settings)
         self.operations = Quota.from_settings("subscriptions", settings)
         self.admit_uncounted = admission.admit
-        """Like `admit`, but saves one call on a cache hit. The caller must call `count_rejection` if it
-        raises.
+        """Like `admit`, but without its wrapper call, which makes a cache hit faster.
+
+        The caller must call `count_rejection` if this raises.
         """
         self.address_of = admission.address_of
         self.count_failed_sign_in = admission.count_failed_sign_in
         self.throttle_sign_in = admission.throttle_sign_in
 
     async def admit(self, scope: Scope) -> RequestContext:
-        """Authenticates and rate-limits a request. Raises RefusedRequestError."""
+        """Authenticates and rate-limits a request. Raises RejectedRequestError."""
         try:
             return await self.admit_uncounted(scope, dict(scope["headers"]))
         except Exception as error:
@@ -96,8 +103,7 @@ class Service:
     ) -> EncodedResponse | None:
         """Returns the cached response to a request with exactly these bytes, without parsing it.
 
-        Partners (third-party API clients) get None, because their operation must first be found in their
-        manifest.
+        A partner gets None, because its operation must first be found in its manifest.
         """
         identity = context.caller.identity
         if self._cache is None or (identity and identity.is_partner):
@@ -132,9 +138,7 @@ class Service:
         method: str,
         raw_request: bytes,
     ) -> EncodedResponse:
-        """Executes an operation and encodes the response, which is cached if it is the same
-        for every caller.
-        """
+        """Executes an operation and encodes the response. It is cached if it is the same for everyone."""
         cache = self._cache_for(prepared)
         caching_caller = await cache.caching_caller(context) if cache else None
         started_at, key = monotonic(), b""
@@ -182,7 +186,7 @@ class Service:
             planned = prepared.engine.subscribe(
                 prepared.operation, request.variables or {}, context.caller, account
             )
-        self._count(prepared.operation, request.variables, {})
+        self._count_traffic(prepared.operation, request.variables, {})
         self._metrics.for_operation(prepared.operation.name).add(context.started_at)
         async with self._upstreams.subscribe(planned, context.caller, after) as subscriber:
             with self.leases.hold(context, request, subscriber.abort):
@@ -194,7 +198,7 @@ class Service:
         if identity and identity.is_partner:
             raise RequestError.with_code(
                 ErrorCode.PERSISTED_QUERY_REQUIRED,
-                "A partner runs only the operations in its own manifest. Send one of them to /graphql.",
+                "A partner can run only the operations in its manifest. Send one of them to /graphql.",
             )
         engine = self._engine()
         return await self.execute(context, PreparedOperation(engine, engine.prepare(query), query), variables)
@@ -235,7 +239,7 @@ class Service:
         operation = prepared.operation
         series = self._metrics.for_operation(operation.name)
         try:
-            result = await self._run(
+            result = await self._run_operation(
                 prepared.engine,
                 operation,
                 variables or {},
@@ -249,9 +253,9 @@ class Service:
             if self._cache and operation.type is OperationType.MUTATION:
                 self._cache.record_mutation(context)
         series.add_response(context.started_at, result)
-        return result, self._count(operation, variables, result)
+        return result, self._count_traffic(operation, variables, result)
 
-    def _count(self, operation: Operation, variables: Json | None, result: Json) -> TrafficKey:
+    def _count_traffic(self, operation: Operation, variables: Json | None, result: Json) -> TrafficKey:
         if self._traffic is None:
             return ()
         traffic_key = self._traffic.traffic_key(operation, variables, result)

@@ -16,7 +16,7 @@ from core.http.graphql import RejectedRequestError
 from core.settings import Settings
 from gateway.auth import cookies, forms
 
-MAX_RETURN_LENGTH = 1000
+MAX_RETURN_URL_LENGTH = 1000
 _SAFE_IN_URL = punctuation.replace('"', "").replace("\\", "")
 # Matches a path or an HTTP(S) URL. Control characters and backslashes are not allowed: browsers remove the
 # former and treat the latter as slashes, so either could redirect to another host.
@@ -40,8 +40,8 @@ def route(method: str, handler: Callable[[Scope], Awaitable[Redirect]]) -> App:
         except RejectedRequestError as error:
             await respond_problem(send, error.status, str(error), [forms.NO_STORE, *error.headers])
         except UnavailableError as error:
-            logger.warning("cannot sign anyone in: %s", error)
-            detail = "Signing in is not possible just now. Try again shortly."
+            logger.warning("sign-in is unavailable: %s", error)
+            detail = "Sign-in is temporarily unavailable. Try again shortly."
             await respond_problem(send, 503, detail, [forms.NO_STORE, forms.RETRY_SOON])
         else:
             headers = [(b"location", redirect.url.encode()), forms.NO_STORE, *redirect.cookies]
@@ -55,8 +55,10 @@ def validate_return_url(return_to: str | None, settings: Settings) -> str:
     if return_to is None:
         return f"{settings.public_url or ''}/"
     match, url = _RETURN_URL.fullmatch(return_to), quote(return_to, _SAFE_IN_URL)
-    if len(url) > MAX_RETURN_LENGTH:
-        raise RejectedRequestError(400, f"return_to is over the limit of {MAX_RETURN_LENGTH:,} characters.")
+    if len(url) > MAX_RETURN_URL_LENGTH:
+        raise RejectedRequestError(
+            400, f"return_to is over the limit of {MAX_RETURN_URL_LENGTH:,} characters."
+        )
     if not match or (match["origin"] and not cookies.is_trusted(match["origin"], settings)):
         raise RejectedRequestError(
             400, "return_to must be a path on this server, or an address at one of BAROGRAPH_CORS_ORIGINS."

@@ -18,13 +18,13 @@ def user_id(claims: Claims, subject_claim: str) -> str:
     """Returns a stable, opaque user id: a hash of the issuer and the subject."""
     subject = claims.get(subject_claim)
     if not (isinstance(subject, str) and subject):
-        raise InvalidTokenError(f"The token names nobody: it has no `{subject_claim}`.")
+        raise InvalidTokenError(f"The token identifies nobody, because it has no `{subject_claim}` claim.")
     digest = sha256(msgspec.json.encode([claims["iss"], subject])).digest()
     return USER_PREFIX + EXTERNAL_USER_MARK + b32encode(digest[:20]).decode().lower()
 
 
 def scopes(claims: Claims) -> frozenset[str]:
-    """Returns the token's scopes without `admin`, which would make the user an operator of this installation.
+    """Returns the token's scopes without `admin`, which would make the user an administrator of Barograph.
 
     Many issuers grant any scope that a client requests, or use `admin` to mean something else.
     """

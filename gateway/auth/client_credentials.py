@@ -23,6 +23,8 @@ class TokenResponse(NamedTuple):
 def grant(
     keyring: Keyring, form: Mapping[str, str], authorization: str | None, now: Millis, seconds: int
 ) -> TokenResponse:
+    """Checks the client's id and secret, and responds with a token valid for `seconds`, or an OAuth error."""
+
     def token(client: _Client, request: object = None, **_: object) -> dict[str, Any]:
         access_token = keyring.partner_token(client.name, now, seconds)
         return {"access_token": access_token, "token_type": "Bearer", "expires_in": seconds, "scope": ""}

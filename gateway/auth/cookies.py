@@ -26,6 +26,7 @@ def session_token(scope: Scope, settings: Settings) -> str | None:
 def reject_cross_site(scope: Scope, settings: Settings) -> None:
     """Raises a 403 error if the request comes from a site that is not trusted with the session cookie."""
     origin, site = header(scope, b"origin"), header(scope, b"sec-fetch-site")
+    # A site of `none` means that the user made the request directly, for example from a bookmark.
     if site in ("same-origin", "none"):
         return
     if origin is not None:

@@ -33,7 +33,7 @@ async def fetch_endpoints(issuer: str) -> Endpoints:
     endpoints = await fetch_json(f"{issuer.rstrip('/')}/.well-known/openid-configuration", Endpoints)
     if endpoints.issuer != issuer:
         raise UnavailableError(
-            f"the issuer calls itself {endpoints.issuer!r}; set BAROGRAPH_OIDC_ISSUER to that"
+            f"the issuer reports its URL as {endpoints.issuer!r}; set BAROGRAPH_OIDC_ISSUER to that"
         )
     return endpoints
 
@@ -63,9 +63,9 @@ async def fetch_json(
             timeout=aiohttp.ClientTimeout(TIMEOUT_SECONDS),
         ) as response:
             if response.status not in statuses:
-                raise ValueError(f"it answered {response.status}")
+                raise ValueError(f"it responded with HTTP {response.status}")
             if (body := await read_at_most(response, MAX_RESPONSE_BYTES)) is None:
-                raise ValueError(f"its answer is over {MAX_RESPONSE_BYTES:,} bytes")
+                raise ValueError(f"its response is over {MAX_RESPONSE_BYTES:,} bytes")
         return msgspec.json.decode(body, type=response_type)
     except (aiohttp.ClientError, msgspec.DecodeError, RecursionError, TimeoutError, ValueError) as error:
-        raise UnavailableError(f"{url}: {str(error) or 'it did not answer in time'}") from None
+        raise UnavailableError(f"{url}: {str(error) or 'it did not respond in time'}") from None

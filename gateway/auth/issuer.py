@@ -27,17 +27,17 @@ REFRESH_SECONDS = 300
 # The minimum time between fetches caused by an unknown key. Anyone can send a token with an unknown key, and
 # must not be able to flood the issuer that way.
 REFETCH_GAP = 5 * SECOND
-_ACCESS_TYPES = ("jwt", "at+jwt")
+_ACCESS_TOKEN_TYPES = ("jwt", "at+jwt")
 
 
 class Issuer:
     def __init__(self, url: str, settings: AuthSettings) -> None:
         self.url = url
-        read = partial(discovery.fetch_keys, url, settings.oidc_jwks_url)
-        self.keys = RefreshingCache("the issuer's keys", read, discovery.TIMEOUT_SECONDS)
+        fetch_keys = partial(discovery.fetch_keys, url, settings.oidc_jwks_url)
+        self.keys = RefreshingCache("the issuer's keys", fetch_keys, discovery.TIMEOUT_SECONDS)
         self.operator_rules = OperatorRules(settings.oidc_operators)
         self._settings = settings
-        self._refetch_at = 0
+        self._next_refetch_at = 0
 
     async def keep_refreshing(self) -> None:
         await self.keys.keep_refreshing(REFRESH_SECONDS)
@@ -57,12 +57,13 @@ class Issuer:
         return expires_at
 
     async def identify(self, token: SignedToken, now: Millis) -> Identity:
+        """Verifies an access token, and returns its user. `operator_rules` decide who is an administrator."""
         settings = self._settings
         if not settings.oidc_audience:
             raise InvalidTokenError(
                 "This server does not accept bearer tokens from that issuer. Sign in instead."
             )
-        if token.header.typ.lower().removeprefix("application/") not in _ACCESS_TYPES:
+        if token.header.typ.lower().removeprefix("application/") not in _ACCESS_TOKEN_TYPES:
             raise InvalidTokenError("The token's type is not that of an access token.")
         expires_at = await self.verify(token, settings.oidc_audience, now)
         scopes = claims.scopes(token.claims)
@@ -72,14 +73,14 @@ class Issuer:
         return Identity(user_id, expires_at, scopes, claims.profile(token.claims))
 
     async def _refetch(self, now: Millis) -> list[dict[str, Any]]:
-        if now < self._refetch_at:
+        if now < self._next_refetch_at:
             return await self.keys.latest()
-        self._refetch_at = now + REFETCH_GAP
+        self._next_refetch_at = now + REFETCH_GAP
         return await self.keys.fresh()
 
 
-def _keys_for(token: SignedToken, published: list[dict[str, Any]]) -> Iterator[Key]:
-    for key in published:
+def _keys_for(token: SignedToken, published_keys: list[dict[str, Any]]) -> Iterator[Key]:
+    for key in published_keys:
         if token.header.kid in (None, key.get("kid")):
             # Skip a key of an unsupported type, so that the other keys still work.
             with suppress(JoseError, KeyError, TypeError, ValueError):

@@ -21,6 +21,10 @@ API_AUDIENCE = "barograph:api"
 # The tokens are signed and verified by the same servers, so an asymmetric algorithm would gain nothing.
 ALGORITHM = "HS256"
 
+# The sum of these two bounds how long a revoked key or partner keeps working.
+REFRESH_SECONDS = 1.0
+READ_TIMEOUT_SECONDS = 2.0
+
 
 class AccessClaims(msgspec.Struct, frozen=True, omit_defaults=True):
     """The claims of an access token that describe its bearer."""
@@ -29,7 +33,7 @@ class AccessClaims(msgspec.Struct, frozen=True, omit_defaults=True):
     scope: str = ""
     profile: Profile = Profile()
     operator_by: tuple[str, ...] = ()
-    """The operator rules that the user matched at sign-in.
+    """The rules that made the user an operator (administrator) at sign-in.
 
     A rule has effect only while it is still configured.
     """
@@ -73,11 +77,6 @@ class Keyring(msgspec.Struct, frozen=True):
         """
         secret_hash = self.partners.get(partner)
         return sha256(secret_hash.encode()).hexdigest()[:16] if secret_hash else None
-
-
-# The sum of these two bounds how long a revoked key or partner keeps working.
-REFRESH_SECONDS = 1.0
-READ_TIMEOUT_SECONDS = 2.0
 
 
 class OwnTokens:

@@ -32,10 +32,7 @@ class RefreshingCache(Generic[T]):
         self._failure: str | None = None
 
     async def fresh(self) -> T:
-        """Returns a value that was read after this call began.
-
-        Callers that wait at the same time share one read.
-        """
+        """Returns a value that was read after this call began. Concurrent callers share one read."""
         requested_at = perf_counter()
         async with self._lock:
             if self._read_at < requested_at:

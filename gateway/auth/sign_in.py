@@ -1,6 +1,7 @@
 """Browser sign-in, using OpenID Connect's authorization code flow with PKCE.
 
-All state is stored in signed cookies, so any gateway process can handle any step of a sign-in.
+The issuer is the external identity provider. All state is stored in signed cookies, so any gateway process
+can handle any step of a sign-in.
 """
 
 import asyncio
@@ -30,6 +31,11 @@ from gateway.auth.own_tokens import AccessClaims, OwnTokens
 from gateway.auth.refreshing_cache import RefreshingCache
 from gateway.auth.signed_token import LEEWAY_SECONDS, Claims, InvalidTokenError, SignedToken
 
+ATTEMPT_SECONDS = 900
+# Each browser tab's attempt has its own cookie, and too many would exceed a proxy's limit on header size.
+MAX_ATTEMPTS = 3
+_ATTEMPT_AUDIENCE = "barograph:sign-in"
+
 logger = logging.getLogger(__name__)
 
 
@@ -38,9 +44,7 @@ class SignInError(BarographError):
 
 
 class SignInAttempt(msgspec.Struct, frozen=True):
-    """The state of one sign-in attempt, which is stored in a signed cookie while the browser is at the
-    issuer.
-    """
+    """The state of one sign-in, stored in a signed cookie while the browser is at the issuer."""
 
     state: str
     nonce: str
@@ -52,7 +56,7 @@ class SignInAttempt(msgspec.Struct, frozen=True):
         return cls(token_urlsafe(16), token_urlsafe(16), token_urlsafe(32), return_to)
 
 
-class _Tokens(msgspec.Struct, frozen=True):
+class _TokenResponse(msgspec.Struct, frozen=True):
     id_token: str | None = None
     access_token: str | None = None
     error: str = "no ID token"
@@ -97,24 +101,24 @@ class CodeFlow:
         It raises SignInError, InvalidTokenError or UnavailableError.
         """
         if parameters.get("iss", self._issuer.url) != self._issuer.url:
-            raise SignInError("The reply is from another issuer.")
+            raise SignInError("The response is from another issuer.")
         if "code" not in parameters:
             raise SignInError(f"The issuer did not sign you in: {parameters.get('error', 'no code')[:100]}.")
-        tokens = await self._exchange(parameters["code"], attempt.verifier)
-        id_claims = await self._checked_claims(tokens, attempt.nonce)
+        tokens = await self._exchange_code(parameters["code"], attempt.verifier)
+        id_claims = await self._validate_id_token(tokens, attempt.nonce)
         user_info = await self._user_info(tokens.access_token, id_claims["sub"])
         user_id = claims.user_id(user_info | id_claims, self._settings.oidc_subject_claim)
-        sources = {"ID token": id_claims} | ({"user info": user_info} if user_info else {})
+        claim_sets = {"ID token": id_claims} | ({"user info": user_info} if user_info else {})
         return AccessClaims(
             user_id,
             profile=claims.profile(user_info | id_claims),
-            operator_by=self._issuer.operator_rules.matching(user_id, sources),
+            operator_by=self._issuer.operator_rules.matching(user_id, claim_sets),
         )
 
     async def _endpoints(self) -> discovery.Endpoints:
         return self._endpoint_cache.value or await self._endpoint_cache.latest()
 
-    async def _exchange(self, code: str, verifier: str) -> _Tokens:
+    async def _exchange_code(self, code: str, verifier: str) -> _TokenResponse:
         endpoints, secret = await self._endpoints(), self._settings.oidc_client_secret
         if not endpoints.token_endpoint:
             raise UnavailableError("the issuer has no token_endpoint")
@@ -130,11 +134,11 @@ class CodeFlow:
                 "authorization_code", "", self._redirect_uri, code=code, code_verifier=verifier
             ),
         )
-        return await discovery.fetch_json(url, _Tokens, headers, form)
+        return await discovery.fetch_json(url, _TokenResponse, headers, form)
 
-    async def _checked_claims(self, tokens: _Tokens, nonce: str) -> Claims:
+    async def _validate_id_token(self, tokens: _TokenResponse, nonce: str) -> Claims:
         if not tokens.id_token:
-            raise SignInError(f"The issuer refused the code: {tokens.error[:100]}.")
+            raise SignInError(f"The issuer rejected the code: {tokens.error[:100]}.")
         token, current_time = SignedToken(tokens.id_token), now()
         await self._issuer.verify(token, self._client_id, current_time)
         expected = {"nonce": nonce, "client_id": self._client_id, "access_token": tokens.access_token}
@@ -162,12 +166,6 @@ class CodeFlow:
         return user_info if user_info.get("sub") == subject else {}
 
 
-ATTEMPT_SECONDS = 900
-# Each browser tab's attempt has its own cookie, and too many would exceed a proxy's limit on header size.
-MAX_ATTEMPTS = 3
-_ATTEMPT_AUDIENCE = "barograph:sign-in"
-
-
 class SignIn:
     """The handlers of `/auth/login` and `/auth/callback`."""
 
@@ -186,7 +184,8 @@ class SignIn:
         url = await self._flow.start_url(attempt)
         keyring = await self._own_tokens.keys.fresh()
         attempt_token = keyring.sign(_ATTEMPT_AUDIENCE, msgspec.to_builtins(attempt), now(), ATTEMPT_SECONDS)
-        # Browsers send the oldest cookies first, so the oldest attempts are the ones deleted.
+        # Browsers send the oldest cookies first. All but the newest `MAX_ATTEMPTS - 1` are deleted, to make
+        # room for this attempt, and at most `MAX_ATTEMPTS` in one response.
         earlier_attempts = [name for name in cookies.cookies_of(scope) if self._is_attempt_cookie(name)]
         deletions = [
             self._cookie(name, "", 0) for name in earlier_attempts[: 1 - MAX_ATTEMPTS][:MAX_ATTEMPTS]

@@ -80,7 +80,9 @@ class SignedToken:
         try:
             validity = msgspec.convert(self.claims, _Validity)
         except msgspec.ValidationError:
-            raise InvalidTokenError("The token needs an audience, and its times in seconds.") from None
+            raise InvalidTokenError(
+                "The token needs an audience and an expiry time, with all times in seconds."
+            ) from None
         if audience not in ([validity.aud] if isinstance(validity.aud, str) else validity.aud):
             raise InvalidTokenError("The token is meant for another audience.")
         if (validity.nbf - LEEWAY_SECONDS) * SECOND > now:

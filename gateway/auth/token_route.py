@@ -1,5 +1,6 @@
-"""`POST /oauth/token`, where a partner (another service that calls the API) exchanges its client credentials
-for an access token. Error responses follow RFC 6749.
+"""`POST /oauth/token`, which issues access tokens for OAuth client credentials.
+
+Its callers are partners: other services that call the API. Error responses follow RFC 6749.
 """
 
 import msgspec
@@ -21,15 +22,15 @@ from core.http.graphql import RejectedRequestError
 from gateway.auth import forms
 from gateway.auth.own_tokens import OwnTokens
 
-_FORM = "application/x-www-form-urlencoded"
-_ERRORS = {401: "invalid_client", 429: "slow_down", 503: "temporarily_unavailable"}
+_FORM_MEDIA_TYPE = "application/x-www-form-urlencoded"
+_OAUTH_ERRORS_BY_STATUS = {401: "invalid_client", 429: "slow_down", 503: "temporarily_unavailable"}
 
 
 class TokenRoute:
     def __init__(self, own: OwnTokens, failures: forms.FailedSignIns, seconds: int) -> None:
         self._own_tokens = own
         self._failures = failures
-        self._seconds = seconds
+        self._token_seconds = seconds
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers: Headers = ()
@@ -39,12 +40,14 @@ class TokenRoute:
             return
         except RejectedRequestError as error:
             status, headers = error.status, error.headers
-            body = {"error": _ERRORS.get(status, "invalid_request"), "error_description": str(error)}
+            body = {
+                "error": _OAUTH_ERRORS_BY_STATUS.get(status, "invalid_request"),
+                "error_description": str(error),
+            }
         await respond(send, status, msgspec.json.encode(body), headers=[forms.NO_STORE, *headers])
 
     async def _issue_token(self, scope: Scope, receive: Receive) -> tuple[int, object]:
-        # This import is lazy, so that installations without partners, which is most of them, never load
-        # Authlib.
+        # Most installations have no partners. This lazy import saves them from loading Authlib.
         from gateway.auth.client_credentials import grant
 
         forms.require_method(scope, "POST")
@@ -56,7 +59,7 @@ class TokenRoute:
             keyring = await self._own_tokens.keys.fresh()
         except UnavailableError:
             raise RejectedRequestError(503, "No token can be issued just now.", [forms.RETRY_SOON]) from None
-        response = grant(keyring, form, header(scope, b"authorization"), now(), self._seconds)
+        response = grant(keyring, form, header(scope, b"authorization"), now(), self._token_seconds)
         if response.body.get("error") == "invalid_client":
             await self._failures.count_failed_sign_in(scope)
             raise RejectedRequestError(
@@ -69,8 +72,8 @@ class TokenRoute:
 
 
 async def _read_form(scope: Scope, receive: Receive) -> dict[str, str]:
-    if (header(scope, b"content-type") or "").partition(";")[0].strip().lower() != _FORM:
-        raise RejectedRequestError(400, f"Send grant_type=client_credentials as {_FORM}.")
+    if (header(scope, b"content-type") or "").partition(";")[0].strip().lower() != _FORM_MEDIA_TYPE:
+        raise RejectedRequestError(400, f"Send grant_type=client_credentials as {_FORM_MEDIA_TYPE}.")
     try:
         form = forms.parse_parameters(await read_body(scope, receive, forms.MAX_FORM_BYTES))
     except BodyTooLargeError as error:

@@ -1,7 +1,8 @@
-"""Keeps the response cache up to date by following the `changes` topic.
+"""Keeps the gateway's cache up to date by consuming the `changes` topic.
 
-Every write publishes tags on that topic, such as `current:2643743`, and the cache entries with those tags
-are evicted here. The cache is used only while the event log keeps confirming that no change was missed.
+Every write publishes tags that name the changed data, such as `current:2643743`, and the cache entries with
+those tags are evicted here. The cache is used only while the consumer keeps confirming that it has read every
+change.
 """
 
 import logging
@@ -29,7 +30,7 @@ async def follow_changes(store: Store, log: EventLog) -> None:
 
 
 class _Invalidator:
-    """The `Follower` of the `changes` topic."""
+    """Applies the `changes` topic to the cache. `EventLog.follow` calls these methods."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -44,7 +45,7 @@ class _Invalidator:
                 self._store.clear()
             self._store.evict(tags)
         except (msgspec.DecodeError, UnicodeDecodeError):
-            logger.warning("the cache is dropped, as a message in `changes` is not a list of tags")
+            logger.warning("the cache was cleared, because a message in `changes` is not a list of tags")
             self._store.clear()
 
     def on_caught_up(self, as_of: float) -> None:
@@ -52,5 +53,5 @@ class _Invalidator:
 
     def on_stop(self, cause: UnavailableError | None) -> None:
         if cause:
-            logger.warning("the cache is dropped until changes can be followed again: %s", cause)
+            logger.warning("the cache is disabled until `changes` can be consumed again: %s", cause)
         self._store.close()

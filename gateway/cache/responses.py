@@ -1,7 +1,7 @@
 """The cache of whole HTTP responses, and the class through which the gateway uses all levels of its cache.
 
-Only results that are the same for every caller are cached. Each write publishes tags to the `changes` topic,
-which evict the entries that depend on the changed data.
+Only results that are the same for every caller are cached. Each write publishes tags, which name the changed
+data, to the `changes` topic. The entries with those tags are then evicted.
 """
 
 from collections import OrderedDict
@@ -21,6 +21,15 @@ from gateway.observability.metrics import Series
 from gateway.observability.traffic import TrafficKey
 from gateway.subgraphs.protocol import Subgraph
 
+# For this long after a mutation, its caller is not served entries from before it. This is well above the time
+# that the mutation's changes take to reach the cache as evictions.
+READ_YOUR_WRITES_SECONDS = 10.0
+# How long a query waits for the store to be trusted (known to be up to date) again. Trust can expire because
+# cache misses keep the event loop too busy to consume changes. Without this wait, every query would then miss
+# too, and keep the loop busy.
+TRUST_WAIT_SECONDS = 0.2
+MAX_TRACKED_WRITERS = 50_000
+
 _BYTES_PER_RESPONSE = 300
 
 
@@ -35,7 +44,7 @@ class EncodedResponse(msgspec.Struct, frozen=True, gc=False):
 
 
 class CachedResponse(msgspec.Struct, frozen=True, gc=False):
-    """A cached response, with the metrics series and the traffic key to update on each cache hit."""
+    """A cached response, with the latency histogram and the traffic counter to update on each cache hit."""
 
     response: EncodedResponse
     series: Series
@@ -46,25 +55,11 @@ class CachedResponse(msgspec.Struct, frozen=True, gc=False):
         return _BYTES_PER_RESPONSE + len(self.response.body) + sum(map(getsizeof, self.traffic_key))
 
 
-# For this long after a mutation, its caller is not served entries from before it. This is well above the time
-# that the mutation's changes take to reach the cache as evictions.
-READ_YOUR_WRITES_SECONDS = 10.0
-# How long a query waits for the store to be trusted again, which means known to be up to date. Trust also
-# expires when cache misses keep the event loop too busy to consume changes. Without this wait, further misses
-# would keep the loop busy.
-TRUST_WAIT_SECONDS = 0.2
-MAX_TRACKED_WRITERS = 50_000
-
-
 class Cache:
-    """Caches whole responses and single subgraph fetches in one store, and gives callers read-your-writes
-    consistency.
-    """
+    """Caches responses and subgraph fetches in one store, with read-your-writes consistency."""
 
     def __init__(self, capacity: int, *, receives_changes: bool) -> None:
-        """A cache that receives changes starts closed, and opens once the `changes` topic is
-        being consumed.
-        """
+        """With `receives_changes`, the cache stays closed (unused) until the `changes` topic is consumed."""
         self.store = Store(capacity)
         if receives_changes:
             self.store.close()
@@ -94,9 +89,9 @@ class Cache:
 
     def store_response(self, key: bytes, cached: CachedResponse, validity: Validity, since: float) -> None:
         # Copying the body frees the spare capacity that the JSON encoder allocated.
-        reply = msgspec.structs.replace(cached.response, body=bytes(memoryview(cached.response.body)))
+        response = msgspec.structs.replace(cached.response, body=bytes(memoryview(cached.response.body)))
         self.store.put(
-            {key: CachedResponse(reply, cached.series, cached.traffic_key)}, cached.size, validity, since
+            {key: CachedResponse(response, cached.series, cached.traffic_key)}, cached.size, validity, since
         )
 
     async def caching_caller(self, context: RequestContext) -> CachingCaller | None:

@@ -30,9 +30,11 @@ class _Flight:
 
     started_at: float
     budget: work.Budget | None
+    """The CPU budget of the leader's request. If the scheduler queues that request, waiters stop waiting."""
     done: asyncio.Event | None = None
     """Created by the first caller that waits, so a fetch without waiters needs no event."""
     shared: tuple[bytes, Validity] | None = None
+    """The response's encoded `data` and its validity, if the response is cacheable and has waiters."""
     was_cancelled: bool = False
 
 

@@ -21,8 +21,7 @@ from core import clock
 from gateway.cache.validity import Validity
 from gateway.subgraphs.protocol import Caller
 
-# CPython's memory overhead on top of the stored bytes, assuming that its hash tables are at their lowest
-# load.
+# CPython's memory overhead on top of the stored bytes, in the worst case of sparsely filled hash tables.
 _BYTES_PER_ENTRY = 560
 _BYTES_PER_KEY = 220
 _BYTES_PER_TAG = 330
@@ -37,6 +36,7 @@ class Entry(msgspec.Struct, eq=False, gc=False):
     validity: Validity
     size: int
     is_referenced: bool = False
+    """Whether the entry has had a hit since `_make_room` last considered evicting it."""
 
 
 class Store:

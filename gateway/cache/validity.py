@@ -53,9 +53,7 @@ class _Hint(msgspec.Struct, rename="camel"):
 
 
 def validity_from_hint(response: Json, as_of: float) -> Validity | None:
-    """Reads the hint in `extensions.cache`. Returns None if it is missing or malformed, or
-    there are errors.
-    """
+    """Reads the response's cache hint. Returns None if it has no valid hint, or has errors."""
     extensions = response.get("extensions")
     if type(extensions) is not dict or response.get("errors") or type(response.get("data")) is not dict:
         return None
@@ -70,16 +68,14 @@ def combine_validities(validities: Sequence[Validity | None], as_of: float) -> V
     """Returns the validity of a response built from several results, or None if any is not cacheable."""
     tags: set[str] = set()
     expires_at = clock.now() + MAX_TTL
-    for part in validities:
-        if part is None:
+    for validity in validities:
+        if validity is None:
             return None
-        tags.update(part.tags)
-        expires_at, as_of = min(expires_at, part.expires_at), min(as_of, part.as_of)
+        tags.update(validity.tags)
+        expires_at, as_of = min(expires_at, validity.expires_at), min(as_of, validity.as_of)
     return Validity(tuple(tags), expires_at, as_of)
 
 
 def vary_key(caller: Caller) -> bytes:
-    """Returns a part of every cache key, so that callers with different forwarded headers
-    share no entries.
-    """
+    """Returns the part of a cache key that separates callers whose forwarded headers differ."""
     return msgspec.json.encode(caller.headers) + b"\n" if caller.headers else b"\n"

@@ -25,11 +25,11 @@ from gateway.checks.findings import Finding, FindingKind
 from gateway.checks.schemas import ApiSchema
 
 # graphql-core identifies the changed element only in its description, so these patterns extract it.
-_MEMBER = re.compile(r"\w+\.\w+(?:\(\w+:\))?|@\w+(?:\(\w+:\))?")
-_OWNER = re.compile(r"(?:union type|implemented by|^Standard scalar) (\w+)|^(\w+)")
+_MEMBER_COORDINATE = re.compile(r"\w+\.\w+(?:\(\w+:\))?|@\w+(?:\(\w+:\))?")
+_TYPE_NAME = re.compile(r"(?:union type|implemented by|^Standard scalar) (\w+)|^(\w+)")
 # Changes to built-in scalars and directives are ignored. They come from the server's GraphQL library, or are
 # a side effect of another change.
-_BUILT_IN = {*specified_scalar_types, *(f"@{directive.name}" for directive in specified_directives)}
+_BUILT_IN_NAMES = {*specified_scalar_types, *(f"@{directive.name}" for directive in specified_directives)}
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def find_changes(old: GraphQLSchema, new: GraphQLSchema) -> list[Change]:
     changes = [*_root_changes(old, new), *_one_of_changes(old, new)]
     for schema_change in find_schema_changes(old, new):
         path = _changed_path(schema_change.description)
-        if path[0] in _BUILT_IN:
+        if path[0] in _BUILT_IN_NAMES:
             continue
         if isinstance(schema_change.type, BreakingChangeType):
             changes.append(Change(FindingKind.BREAKING, schema_change.description, path))
@@ -61,7 +61,10 @@ def find_changes(old: GraphQLSchema, new: GraphQLSchema) -> list[Change]:
 
 
 def change_finding(change: Change, old: ApiSchema, new: ApiSchema) -> Finding:
-    """Locates a change at the closest definition that exists in the new schema, or else in the old one."""
+    """Returns the change as a schema check finding, with the file and line of the closest definition.
+
+    The definition is taken from the new schema if it exists there, and otherwise from the old one.
+    """
     for version in (new, old):
         for length in range(len(change.path), 0, -1):
             node = getattr(_element_at(version.schema, change.path[:length]), "ast_node", None)
@@ -92,10 +95,10 @@ def _one_of_changes(old: GraphQLSchema, new: GraphQLSchema) -> Iterator[Change]:
 
 
 def _changed_path(description: str) -> tuple[str, ...]:
-    if member := _MEMBER.search(description):
+    if member := _MEMBER_COORDINATE.search(description):
         return tuple(re.findall(r"@?\w+", member[0]))
-    owner = [*_OWNER.finditer(description)][-1]
-    return (owner[1] or owner[2],)
+    type_match = [*_TYPE_NAME.finditer(description)][-1]
+    return (type_match[1] or type_match[2],)
 
 
 def _element_at(schema: GraphQLSchema, path: tuple[str, ...]) -> Any:

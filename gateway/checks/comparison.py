@@ -26,6 +26,24 @@ from gateway.checks.findings import Finding, FindingKind
 from gateway.checks.schemas import ApiSchema
 
 
+def compare(
+    new: ApiSchema, old: ApiSchema | None, operations: Iterable[ClientOperation | Finding]
+) -> Iterator[Finding]:
+    """Yields the changes from `old` to `new`, and then the client operations that `new` breaks.
+
+    A `Finding` among the operations stands for a document that could not be read, and is passed through.
+    """
+    changes = []
+    if old:
+        changes = find_changes(old.schema, new.schema)
+        yield from (change_finding(change, old, new) for change in changes)
+    for operation in operations:
+        if isinstance(operation, Finding):
+            yield operation
+        else:
+            yield from check_operation(operation, new.schema, changes)
+
+
 def check_operation(
     operation: ClientOperation, schema: GraphQLSchema, changes: Sequence[Change]
 ) -> Iterator[Finding]:
@@ -34,8 +52,8 @@ def check_operation(
     An operation that still validates is broken too if a change affects its variables or its response.
     """
     for error in validate(schema, operation.document):
-        # The suggestion is removed because it depends on the rest of the schema, and a finding's text must be
-        # stable to match the allow file.
+        # The suggestion is removed because it depends on the rest of the schema. A finding's text must be
+        # stable, to keep matching its entry in the file of accepted findings.
         message = error.message.partition(" Did you mean")[0]
         yield operation.finding(message, error.nodes[0] if error.nodes else None)
     breaking = [change for change in changes if change.kind is FindingKind.BREAKING]
@@ -71,21 +89,3 @@ class _UsageCollector(Visitor):
                 self.variable_types[named_type.name] = node
                 if isinstance(named_type, GraphQLInputObjectType):
                     pending += [field.type for field in named_type.fields.values()]
-
-
-def compare(
-    new: ApiSchema, old: ApiSchema | None, operations: Iterable[ClientOperation | Finding]
-) -> Iterator[Finding]:
-    """Yields the changes from `old` to `new`, and then the client operations that `new` breaks.
-
-    A `Finding` among the operations stands for a document that could not be read, and is passed through.
-    """
-    changes = []
-    if old:
-        changes = find_changes(old.schema, new.schema)
-        yield from (change_finding(change, old, new) for change in changes)
-    for operation in operations:
-        if isinstance(operation, Finding):
-            yield operation
-        else:
-            yield from check_operation(operation, new.schema, changes)

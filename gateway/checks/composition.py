@@ -1,6 +1,4 @@
-"""Reports composition errors, and composed files that are missing or out of date, as schema
-check findings.
-"""
+"""Reports composition errors, and missing or outdated composed files, as schema check findings."""
 
 import re
 from collections.abc import Iterator, Mapping

@@ -1,6 +1,7 @@
 """Loads client operations for the schema check, from GraphQL files or from a persisted query manifest.
 
-Each operation becomes a document of its own, together with the fragments that it uses.
+Each operation becomes a document of its own, together with the fragments that it uses. A document that does
+not parse becomes a `Finding`, which is a problem for the check to report.
 """
 
 import os
@@ -51,9 +52,7 @@ class ClientOperation:
 
 
 def read_operations(path: Path) -> list[ClientOperation | Finding]:
-    """Reads a GraphQL file, a folder or a manifest. A document that does not parse is returned
-    as a finding.
-    """
+    """Reads the operations in a GraphQL file, a folder of such files, or a manifest."""
     is_manifest = path.suffix.lower() == ".json" and not path.is_dir()
     operations = list(
         persisted_operations(read_manifest_file(path), path) if is_manifest else _from_files(path)
@@ -68,20 +67,18 @@ def read_operations(path: Path) -> list[ClientOperation | Finding]:
 def persisted_operations(
     queries: Mapping[str, str], source: Path | str
 ) -> Iterator[ClientOperation | Finding]:
-    """`source` is the manifest's file, or the name of the partner (API client) that registered
-    the queries.
-    """
-    file, owner = (source, "") if isinstance(source, Path) else (None, f"partner {source}: ")
+    """`source` is the manifest's file, or the name of the partner (API client) that it belongs to."""
+    file, prefix = (source, "") if isinstance(source, Path) else (None, f"partner {source}: ")
     for id, query in queries.items():
         try:
             documents = list(_operations_in(parse(query, no_location=True), {}))
         except GraphQLError as error:
-            yield Finding(FindingKind.OPERATION, f"{owner}{id}: {error.message}", file)
+            yield Finding(FindingKind.OPERATION, f"{prefix}{id}: {error.message}", file)
             continue
         if not documents:
-            yield Finding(FindingKind.OPERATION, f"{owner}{id}: The document has no operation.", file)
+            yield Finding(FindingKind.OPERATION, f"{prefix}{id}: The document has no operation.", file)
         for name, document in documents:
-            yield ClientOperation(f"{owner}{name} ({id})" if name else f"{owner}{id}", document, file)
+            yield ClientOperation(f"{prefix}{name} ({id})" if name else f"{prefix}{id}", document, file)
 
 
 def _from_files(path: Path) -> Iterator[ClientOperation | Finding]:
@@ -94,9 +91,9 @@ def _from_files(path: Path) -> Iterator[ClientOperation | Finding]:
         except GraphQLError as error:
             line = error.locations[0].line if error.locations else None
             yield Finding(FindingKind.OPERATION, f"{label}: {error.message}", file, line)
-    shared = _index_fragments(*documents.values())
+    shared_fragments = _index_fragments(*documents.values())
     for label, file_document in documents.items():
-        for name, document in _operations_in(file_document, shared):
+        for name, document in _operations_in(file_document, shared_fragments):
             yield ClientOperation(name or label, document)
 
 
@@ -126,11 +123,13 @@ def _index_fragments(*documents: DocumentNode) -> _Fragments:
     return {name: list(variants.values()) for name, variants in by_text.items()}
 
 
-def _operations_in(document: DocumentNode, shared: _Fragments) -> Iterator[tuple[str | None, DocumentNode]]:
-    local = _index_fragments(document)
+def _operations_in(
+    document: DocumentNode, shared_fragments: _Fragments
+) -> Iterator[tuple[str | None, DocumentNode]]:
+    local_fragments = _index_fragments(document)
     for operation in document.definitions:
         if isinstance(operation, OperationDefinitionNode):
-            collector = _FragmentCollector(operation, local, shared)
+            collector = _FragmentCollector(operation, local_fragments, shared_fragments)
             # The collector appends to this list during the loop, so nested fragments are visited too.
             for definition in collector.definitions:
                 visit(definition, collector)
@@ -139,15 +138,17 @@ def _operations_in(document: DocumentNode, shared: _Fragments) -> Iterator[tuple
 
 
 class _FragmentCollector(Visitor):
-    def __init__(self, operation: OperationDefinitionNode, local: _Fragments, shared: _Fragments) -> None:
+    def __init__(
+        self, operation: OperationDefinitionNode, local_fragments: _Fragments, shared_fragments: _Fragments
+    ) -> None:
         super().__init__()
         self.definitions: list[OperationDefinitionNode | FragmentDefinitionNode] = [operation]
-        self._local = local
-        self._shared = shared
+        self._local_fragments = local_fragments
+        self._shared_fragments = shared_fragments
         self._seen: set[str] = set()
 
     def enter_fragment_spread(self, node: FragmentSpreadNode, *_: Any) -> None:
         name = node.name.value
         if name not in self._seen:
             self._seen.add(name)
-            self.definitions += self._local.get(name) or self._shared.get(name, [])
+            self.definitions += self._local_fragments.get(name) or self._shared_fragments.get(name, [])

@@ -35,9 +35,7 @@ class Finding:
 
     @property
     def identity(self) -> str:
-        """The finding's text without its file and line, so that an allow file still matches
-        when lines move.
-        """
+        """The text without the file and line, so that an allow file still matches when lines move."""
         return one_line(f"{self.kind}: {self.message}")
 
     def __str__(self) -> str:

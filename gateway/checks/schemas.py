@@ -34,13 +34,14 @@ def load_schema(path_or_url: str) -> ApiSchema:
     try:
         return ApiSchema(build_client_schema(introspection))
     except (GraphQLError, TypeError, KeyError, AttributeError) as error:
-        raise BadInputError(f"{path_or_url} did not answer with a schema: {str(error)[:200]}") from None
+        raise BadInputError(f"{path_or_url} did not respond with a schema: {str(error)[:200]}") from None
 
 
 def parse_api_schema(sdl: str, name: str) -> GraphQLSchema:
     """Builds the API schema from plain SDL or supergraph SDL. `name` is used in error messages."""
     try:
         document = parse(sdl)
+        # A supergraph is recognized by its `join__Graph` enum, whose prefix can be renamed.
         if any(
             isinstance(definition, EnumTypeDefinitionNode) and definition.name.value.endswith("__Graph")
             for definition in document.definitions

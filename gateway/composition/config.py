@@ -18,7 +18,7 @@ from core.errors import BadInputError
 from gateway.composition.introspection import subgraph_sdl
 from gateway.files import read_text
 
-_VARIABLE = re.compile(r"\$\{env\.(\w+)(?::-([^}]*))?\}")
+_ENV_VARIABLE = re.compile(r"\$\{env\.(\w+)(?::-([^}]*))?\}")
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class SubgraphSource:
     file: Path | None = None
 
 
-Includable = Mapping[str, Callable[[], Mapping[str, SubgraphSource]]]
+IncludableSubgraphs = Mapping[str, Callable[[], Mapping[str, SubgraphSource]]]
 """The sets of subgraphs that the `include` key can refer to, by name."""
 
 
@@ -51,7 +51,7 @@ class _Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     include: list[str] = []
 
 
-class _Loader(yaml.SafeLoader):
+class _UniqueKeyLoader(yaml.SafeLoader):
     """Rejects duplicate keys. PyYAML would keep the last one, and so silently drop a subgraph."""
 
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
@@ -71,7 +71,7 @@ def output_path(path: Path) -> Path:
     return path.parent / _read_config(path).output
 
 
-def load_subgraphs(path: Path, includable: Includable) -> dict[str, SubgraphSource]:
+def load_subgraphs(path: Path, includable: IncludableSubgraphs) -> dict[str, SubgraphSource]:
     config = _read_config(path)
     sources: dict[str, SubgraphSource] = {}
     for name in config.include:
@@ -92,7 +92,7 @@ def load_subgraphs(path: Path, includable: Includable) -> dict[str, SubgraphSour
 
 def _read_config(path: Path) -> _Config:
     try:
-        return msgspec.convert(yaml.load(read_text(path), _Loader) or {}, _Config)
+        return msgspec.convert(yaml.load(read_text(path), _UniqueKeyLoader) or {}, _Config)
     except yaml.MarkedYAMLError as error:
         line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
         raise BadInputError(f"{path}{line}: not valid YAML: {error.problem}") from None
@@ -125,4 +125,4 @@ def _expand_env(text: str) -> str:
             raise BadInputError(f"the environment variable {match[1]} is not set")
         return env_value
 
-    return _VARIABLE.sub(value, text)
+    return _ENV_VARIABLE.sub(value, text)

@@ -27,7 +27,7 @@ def subgraph_sdl(url: str, headers: Mapping[str, str]) -> str:
     match asyncio.run(_first_successful(url, ["{ _service { sdl } }"], headers)):
         case {"_service": {"sdl": str(sdl)}}:
             return sdl
-    raise UnavailableError(f"{url} gave no `_service {{ sdl }}`; is it a federated subgraph?")
+    raise UnavailableError(f"{url} did not return `_service {{ sdl }}`; is it a federated subgraph?")
 
 
 async def _first_successful(url: str, queries: list[str], headers: Mapping[str, str]) -> Json:

@@ -1,3 +1,1 @@
-"""Executes a query plan: sends its fetches, merges their results into one result tree, and shapes the
-response.
-"""
+"""Executes a query plan: sends its fetches, merges their results, and builds the client's response."""

@@ -1,8 +1,9 @@
 """Executes the fetch nodes of a query plan for one request.
 
-Each fetch starts as soon as the fetches that it depends on have finished. Its result is merged into the
-result tree, from which the response is shaped afterwards. Every step is charged to the request's budget in
-units of work, each about one microsecond of CPU time.
+Each fetch starts as soon as the fetches that it depends on have finished. Its result is merged into one
+result tree, from which the client's response is built (shaped) afterwards. Every step is charged to the
+request's budget in units of work, each about one microsecond of CPU time. At each `checkpoint`, the scheduler
+may pause the request to let others run.
 """
 
 import asyncio
@@ -26,7 +27,7 @@ from gateway.supergraph.joins import INTROSPECTION
 
 logger = logging.getLogger(__name__)
 
-_MAX_CAUSES = 3
+_MAX_REPEATED_ERRORS = 3
 """When a whole result is missing, at most this many of its errors are repeated on each of its fields."""
 _ERROR_WORK = 25
 _ATTACH_ERROR_WORK = 6
@@ -169,7 +170,7 @@ class Execution:
         assert fetch.root is not None
         data, errors = response.get("data"), self._record_errors(fetch, response)
         if not isinstance(data, dict):
-            data, errors = None, errors or self._invalid_response(fetch)
+            data, errors = None, errors or self._record_invalid_response(fetch)
         keys = fetch.root.keys[None]
         self._account_for_result(data, len(parents))
         for parent in parents:
@@ -187,8 +188,8 @@ class Execution:
         errors: list[SubgraphError],
     ) -> None:
         if not isinstance(results, list) or len(results) != len(pending_entities):
-            causes: list[SubgraphError] = [([], error) for _, error in errors[:_MAX_CAUSES]] or (
-                self._invalid_response(fetch) if pending_entities else []
+            causes: list[SubgraphError] = [([], error) for _, error in errors[:_MAX_REPEATED_ERRORS]] or (
+                self._record_invalid_response(fetch) if pending_entities else []
             )
             for pending in pending_entities:
                 for entity, keys, _ in pending:
@@ -205,7 +206,7 @@ class Execution:
             if not result_missing:
                 self._distribute_result(fetch, pending_entities[index], result, entity_errors)
             elif result is not None:
-                entity_errors = entity_errors or self._invalid_response(fetch)
+                entity_errors = entity_errors or self._record_invalid_response(fetch)
             if entity_errors:
                 for entity, keys, _ in pending_entities[index]:
                     self._attach_errors(entity, keys, entity_errors, result_missing=result_missing)
@@ -216,7 +217,7 @@ class Execution:
         """Merges one entity's result into every object that has the same representation."""
         if len(pending) > 1:
             self._account_for_result(result, len(pending) - 1)
-        current_target = pending[0][2]
+        _, _, current_target = pending[0]
         for entity, keys, target in pending:
             # Objects at the same path can share one result. Objects at another path need a copy, because
             # later fetches add different fields there.
@@ -238,7 +239,7 @@ class Execution:
             missing = keys - result.keys() if TYPENAME not in keys else {TYPENAME} - result.keys()
             if missing:
                 self._attach_errors(
-                    parent, missing, errors or self._invalid_response(fetch), result_missing=True
+                    parent, missing, errors or self._record_invalid_response(fetch), result_missing=True
                 )
         merge(parent, result)
 
@@ -258,12 +259,10 @@ class Execution:
                 errors_without_field.append(error)
         if result_missing:
             for key in keys:
-                self.field_errors.attach(parent, key, errors_without_field[:_MAX_CAUSES])
+                self.field_errors.attach(parent, key, errors_without_field[:_MAX_REPEATED_ERRORS])
 
-    def _invalid_response(self, fetch: FetchNode) -> list[SubgraphError]:
-        """Returns the error for a response that does not match its fetch, which is recorded once for each
-        fetch.
-        """
+    def _record_invalid_response(self, fetch: FetchNode) -> list[SubgraphError]:
+        """Returns the error for a response that does not match its fetch. It is recorded once per fetch."""
         if fetch not in self._invalid_response_errors:
             self._invalid_response_errors[fetch] = unavailable_error(
                 fetch, "its response does not match the request"

@@ -22,18 +22,18 @@ class FieldErrors:
     def __init__(self) -> None:
         self.errors: list[Json] = []
         self.attached: dict[int, tuple[Json, dict[str, _AttachedErrors]]] = {}
-        """Maps `id(object)` to the object and to its errors by field key. Holding the object prevents its id
-        from being reused.
+        """Maps `id(object)` to the object and its errors by field key.
+
+        Holding the object prevents its id from being reused.
         """
         self.key_bytes = 0
-        """The size of the response keys shaped so far. It is stored here because every shaper gets this
-        object.
+        """The total size of the keys written to the response so far, for the limit on response size.
+
+        It is stored here because every function that builds the response receives this object.
         """
 
     def attach(self, parent: Json, key: str, errors: Iterable[Json], relative_path: ErrorPath = ()) -> None:
-        """Marks a field as failed. If `errors` is empty, an error on another field already
-        explains its null.
-        """
+        """Marks a field as failed. `errors` is empty if another field's error explains the null."""
         _, by_key = self.attached.setdefault(id(parent), (parent, {}))
         attached = by_key.setdefault(key, {})
         for error in errors:
@@ -63,10 +63,10 @@ class FieldErrors:
         An error on a field that the planner added, such as an entity key, gets the path of the parent object.
         """
         located: list[tuple[Json, ErrorPath]] = []
-        nearest: dict[int, ErrorPath] = {}
+        parent_paths: dict[int, ErrorPath] = {}
         for parent, fields, path in _selected_objects(selection, root, ()):
             attached = self._errors_by_key(parent)
-            nearest |= {id(error): path for errors in attached.values() for error, _ in errors.values()}
+            parent_paths |= {id(error): path for errors in attached.values() for error, _ in errors.values()}
             if attached.get(TYPENAME):
                 located += [(error, path) for error, _ in attached[TYPENAME].values()]
                 continue
@@ -76,7 +76,9 @@ class FieldErrors:
                         (error, (*path, field.alias, *_to_response_path(field.selection, relative_path)))
                     )
         seen = {id(error) for error, _ in located}
-        located += [(error, nearest.get(id(error), ())) for error in self.errors if id(error) not in seen]
+        located += [
+            (error, parent_paths.get(id(error), ())) for error in self.errors if id(error) not in seen
+        ]
         return [{**error, "path": list(path)} if path else error for error, path in located]
 
     def _errors_by_key(self, parent: Json) -> dict[str, _AttachedErrors]:

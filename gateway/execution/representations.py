@@ -16,16 +16,15 @@ from gateway.planner.plan import TYPENAME, EntityBatch, Field, MergeTarget, Repr
 from gateway.subgraphs.protocol import Json
 
 PendingEntity = tuple[Json, frozenset[str], MergeTarget]
-"""An object that waits for an entity result, the field keys that it expects, and its merge target."""
+"""An object that waits for an entity result, the field keys that it expects, and the path that it is at."""
 
 _ENTITY_WORK = 9
+"""The CPU time charged to the request for each entity, in units of about one microsecond."""
 _encode = msgspec.json.Encoder().encode
 
 
 class _MissingInputError(Exception):
-    """A key or `@requires` field has no usable value. `errors` gives the cause, or is None if
-    nothing failed.
-    """
+    """A key or `@requires` field has no usable value. `errors` is the cause, or None if nothing failed."""
 
     def __init__(self, errors: list[Json] | None) -> None:
         self.errors = errors
@@ -66,10 +65,11 @@ def collect_representations(
 
 
 def _build_representation(template: Representation, entity: Json, field_errors: FieldErrors) -> Json:
+    # Fast path, for when all the fields are scalars and no field has failed.
     if template.scalars and not field_errors.attached:
         values = {}
-        for name, raw_key, json_types in template.scalars:
-            values[name] = value = entity.get(raw_key)
+        for name, field_key, json_types in template.scalars:
+            values[name] = value = entity.get(field_key)
             if type(value) not in json_types:
                 break
         else:
@@ -95,7 +95,7 @@ def _read_fields(fields: tuple[Field, ...], parent: Json, type_name: str, field_
         value = parent[field.key]
         if type(value) not in field.json_types and value is not None and field.json_types:
             # Sending a value of the wrong type could make a healthy subgraph reject the whole batch.
-            message = "A service returned a wrong value for something that this field needs."
+            message = "A service returned an invalid value for a field that this field depends on."
             field_errors.errors.append(coded_error(ErrorCode.INTERNAL_SERVER_ERROR, message))
             raise _MissingInputError(field_errors.errors[-1:])
         values[field.name] = _read_nested(field.selection, value, field_errors) if field.selection else value

@@ -1,6 +1,7 @@
 """Builds the client's GraphQL response from a finished execution, within the limit on response size.
 
-It also words the error for an operation that a limit stopped during execution.
+The result tree holds the merged subgraph results, and shaping turns it into the response's `data`. This
+module also builds the error for an operation that exceeds a limit while it runs.
 """
 
 import asyncio
@@ -20,6 +21,9 @@ _MAX_FIELD_ERRORS = 200
 # Shaping is synchronous. Above this much work (about 60 ms of CPU time) it runs in a thread, so that the
 # event loop can run at each switch of the GIL.
 _THREAD_THRESHOLD_WORK = 60_000
+
+LIMIT_EXCEPTIONS = (WorkLimitError, ResponseTooLargeError)
+_ADVICE = "Ask for fewer locations or fields, or for shorter ranges"
 
 
 async def build_response(
@@ -52,10 +56,6 @@ def _shape_response(
     if may_be_too_large and len(msgspec.json.encode(response)) > max_bytes:
         raise ResponseTooLargeError
     return response
-
-
-LIMIT_EXCEPTIONS = (WorkLimitError, ResponseTooLargeError)
-_ADVICE = "Ask for fewer locations or fields, or for shorter ranges"
 
 
 def limit_error(exception: Exception, limits: Limits) -> Json:

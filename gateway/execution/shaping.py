@@ -24,27 +24,13 @@ from gateway.planner.plan import SCALARS, TYPENAME, Field, SelectionSet
 from gateway.subgraphs.protocol import Json
 from gateway.supergraph.authorization import Requirement, Requirements
 
-
-def authorization_error(field: str, unmet: Requirements, signed_in: bool) -> tuple[ErrorCode, str]:
-    """Returns the error code and message for a field that the caller is not authorized to read."""
-    if not signed_in:
-        return ErrorCode.UNAUTHENTICATED, f"`{field}` needs an access token. Sign in, or send one."
-    return (
-        ErrorCode.FORBIDDEN,
-        f"`{field}` needs a token with scope {', and '.join(sorted(map(_format_scopes, unmet)))}.",
-    )
-
-
-def _format_scopes(requirement: Requirement) -> str:
-    return " or ".join(sorted(f"`{' '.join(sorted(scopes))}`" for scopes in requirement))
-
-
 Shaper = Callable[[Json, FieldErrors], Json | None]
 """Shapes one object of the result tree. It returns None if a null propagates to that object."""
 Completer = Callable[[Any, FieldErrors, Json, ErrorPath], Any]
-"""Completes one value, like CompleteValue in the GraphQL specification. Its arguments are the value, the
-request's errors, the parent object and the value's list indexes. It returns None for null, after recording
-any error.
+"""Completes one value, like CompleteValue in the GraphQL specification.
+
+Its arguments are the value, the request's errors, the parent object and the value's list indexes. It returns
+None for null, after recording any error.
 """
 
 _PASS_THROUGH_TYPES = {**SCALARS, "ID": frozenset({str}), "Int": frozenset()}
@@ -127,8 +113,8 @@ class ShaperCompiler:
             field_errors.attach(parent, field.key, [error], indexes)
 
         if isinstance(inner, GraphQLList):
-            item = self._value_completer(inner.of_type, field, name)
-            return _list_completer(item, isinstance(inner.of_type, GraphQLNonNull), reject_value)
+            complete_item = self._value_completer(inner.of_type, field, name)
+            return _list_completer(complete_item, isinstance(inner.of_type, GraphQLNonNull), reject_value)
         if field.selection:
             return _object_completer(field.selection, self._shapers_by_type(field.selection), reject_value)
         return _leaf_completer(self._schema.type_map[str(inner)], reject_value)
@@ -150,12 +136,13 @@ def _denied_completer(key: str, code: ErrorCode, message: str) -> Completer:
     return complete
 
 
-def _list_completer(item: Completer, items_required: bool, reject_value: Completer) -> Completer:
+def _list_completer(complete_item: Completer, items_required: bool, reject_value: Completer) -> Completer:
     def complete(value: Any, field_errors: FieldErrors, parent: Json, indexes: ErrorPath) -> Any:
         if not isinstance(value, list):
             return reject_value(value, field_errors, parent, indexes)
         items = [
-            item(element, field_errors, parent, (*indexes, index)) for index, element in enumerate(value)
+            complete_item(element, field_errors, parent, (*indexes, index))
+            for index, element in enumerate(value)
         ]
         return None if items_required and None in items else items
 
@@ -166,18 +153,18 @@ def _object_completer(
     selection: SelectionSet, by_type: dict[str, Shaper], reject_value: Completer
 ) -> Completer:
     # An `@interfaceObject` has no `__typename` if the query did not need its concrete type.
-    untyped = by_type.get(selection.type)
+    declared_type_shaper = by_type.get(selection.type)
     abstract = selection.abstract
     by_type = {name: shape for name, shape in by_type.items() if name != selection.type}
 
     def complete(value: Any, field_errors: FieldErrors, parent: Json, indexes: ErrorPath) -> Any:
         if isinstance(value, dict):
             if not abstract:
-                shape = untyped
+                shape = declared_type_shaper
             elif TYPENAME in value:
                 shape = by_type.get(str(value[TYPENAME]))
             elif field_errors.errors_at(value, TYPENAME) is None:
-                shape = untyped
+                shape = declared_type_shaper
             else:
                 return None
             if shape:
@@ -209,3 +196,17 @@ def _leaf_completer(type_: GraphQLNamedType, reject_value: Completer) -> Complet
         return reject_value(value, field_errors, parent, indexes)
 
     return complete
+
+
+def authorization_error(field: str, unmet: Requirements, signed_in: bool) -> tuple[ErrorCode, str]:
+    """Returns the error code and message for a field that the caller is not authorized to read."""
+    if not signed_in:
+        return ErrorCode.UNAUTHENTICATED, f"`{field}` needs an access token. Sign in, or send one."
+    return (
+        ErrorCode.FORBIDDEN,
+        f"`{field}` needs a token with scope {', and '.join(sorted(map(_format_scopes, unmet)))}.",
+    )
+
+
+def _format_scopes(requirement: Requirement) -> str:
+    return " or ".join(sorted(f"`{' '.join(sorted(scopes))}`" for scopes in requirement))

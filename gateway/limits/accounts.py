@@ -24,14 +24,12 @@ class CostAccount:
 
     __slots__ = ("_limiter", "caller_id")
 
-    def __init__(self, who: str = "", limiter: CostLimiter | None = None) -> None:
-        self.caller_id = who
+    def __init__(self, caller_id: str = "", limiter: CostLimiter | None = None) -> None:
+        self.caller_id = caller_id
         self._limiter = limiter
 
     def check(self) -> None:
-        """Raises RefusedRequestError if the limit is used up. The operation that crosses the limit still
-        runs.
-        """
+        """Raises RejectedRequestError if the limit is used up. The operation that crosses it still runs."""
         if self._limiter:
             try:
                 self._limiter.check(self.caller_id)

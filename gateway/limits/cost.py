@@ -39,8 +39,9 @@ Cost = int | Callable[[Json, dict[object, int]], int]
 
 _MUTATION_COST = 10
 _REPEATED_LEAF_COST = 10
-"""The cost of selecting the same leaf field again under another alias. Scalars are otherwise free, so aliases
-could multiply the values in a long list at no cost.
+"""The cost of selecting the same leaf field again under another alias.
+
+Scalars are otherwise free, so aliases could multiply the values in a long list at no cost.
 """
 
 
@@ -124,10 +125,10 @@ class _CostCompiler:
             # All uses of a variable share one cost function, so a large value is weighed once for each
             # request.
             name = node.name.value
-            weigh = _combine(
+            variable_cost = _combine(
                 sum, [lambda variables, _: directives.input_weight(element, variables.get(name))]
             )
-            return self._costs.setdefault((id(element), name), weigh)
+            return self._costs.setdefault((id(element), name), variable_cost)
         if isinstance(node, ListValueNode):
             return _combine(sum, [self._input_cost(element, item) for item in node.values or ()])
         parts: list[Cost] = [directives.weight(element)]

@@ -25,8 +25,10 @@ from gateway.subgraphs.protocol import Json
 from gateway.supergraph.features import directive_arguments, read_features
 
 DEFAULT_LIST_SIZE = 3
-"""The size assumed for a list without a directive. It is small, so that a graph without directives rejects
-only lists nested about ten deep.
+"""The size assumed for a list without a directive.
+
+It is small, so that in a graph without directives a query exceeds the cost limit only if it nests lists about
+ten deep.
 """
 
 
@@ -40,6 +42,7 @@ class RangeSize:
     max_size: int
     when_argument: str | None
     equals: str | None
+    """If `when_argument` is set, the directive applies only when that argument has this value."""
 
     def size_for(self, arguments: Json) -> int | None:
         """Returns the list's size for these arguments, or None if the directive does not apply to them."""
@@ -57,10 +60,10 @@ class RangeSize:
 class ListSize:
     """A field's `@listSize` directive, together with its `@rangeSize` directives, which take precedence."""
 
-    assumed: int
+    assumed_size: int
     slicing_arguments: tuple[str, ...]
     sized_fields: tuple[str, ...]
-    requires_one: bool
+    requires_one_slicing_argument: bool
     ranges: tuple[RangeSize, ...]
 
     @property
@@ -76,16 +79,18 @@ class ListSize:
             if (steps := range_size.size_for(arguments)) is not None:
                 return steps
         sizes = [size for name in self.slicing_arguments if (size := _value_at(arguments, name)) is not None]
-        if self.requires_one and self.slicing_arguments and len(sizes) != 1:
+        if self.requires_one_slicing_argument and self.slicing_arguments and len(sizes) != 1:
             message = f"Give '{field}' exactly one of these arguments: {', '.join(self.slicing_arguments)}."
             raise RequestError.with_code(ErrorCode.BAD_USER_INPUT, message)
-        return max(map(self._size, sizes), default=self.assumed)
+        return max(map(self._size, sizes), default=self.assumed_size)
 
     def _size(self, value: Any) -> int:
         if isinstance(value, list):
             return len(value)
         # A negative size gets the assumed size, because a subgraph may treat it as unlimited.
-        return int(value) if isinstance(value, int | float) and 0 <= value < float("inf") else self.assumed
+        return (
+            int(value) if isinstance(value, int | float) and 0 <= value < float("inf") else self.assumed_size
+        )
 
 
 class CostDirectives:
@@ -93,15 +98,15 @@ class CostDirectives:
         self.schema = schema
         links = cast("list[DefinitionNode]", [schema.ast_node, *schema.extension_ast_nodes])
         names = read_features(DocumentNode(definitions=tuple(filter(None, links))))
-        self._cost = names.get("cost", "cost")
-        self._list_size = names.get("listSize", f"{self._cost}__listSize")
-        self._range_size = names.get("rangeSize", "")
+        self._cost_name = names.get("cost", "cost")
+        self._list_size_name = names.get("listSize", f"{self._cost_name}__listSize")
+        self._range_size_name = names.get("rangeSize", "")
 
     def weight(self, element: GraphQLField | GraphQLArgument | GraphQLInputField) -> int:
         """Returns the element's `@cost`, or else its type's, or else 1 for an object and 0 for a leaf."""
         type_ = get_named_type(element.type)
         for node in (element.ast_node, type_.ast_node):
-            for cost in directive_arguments(node.directives if node else (), self._cost):
+            for cost in directive_arguments(node.directives if node else (), self._cost_name):
                 return max(0, int(cost["weight"]))
         return 0 if is_leaf_type(type_) else 1
 
@@ -126,14 +131,14 @@ class CostDirectives:
                 arguments.get("whenArgument"),
                 arguments.get("equals"),
             )
-            for arguments in directive_arguments(directives, self._range_size)
+            for arguments in directive_arguments(directives, self._range_size_name)
         )
-        arguments = next(directive_arguments(directives, self._list_size), None)
+        arguments = next(directive_arguments(directives, self._list_size_name), None)
         if arguments is None:
             return ListSize(DEFAULT_LIST_SIZE, (), (), False, ranges) if ranges else None
-        assumed = arguments.get("assumedSize")
+        assumed_size = arguments.get("assumedSize")
         return ListSize(
-            DEFAULT_LIST_SIZE if assumed is None or assumed < 0 else assumed,
+            DEFAULT_LIST_SIZE if assumed_size is None or assumed_size < 0 else assumed_size,
             _as_tuple(arguments.get("slicingArguments")),
             _as_tuple(arguments.get("sizedFields")),
             arguments.get("requireOneSlicingArgument") is not False,

@@ -38,14 +38,27 @@ _CHARACTERS_PER_FIELD = 100
 _MAX_NESTING = 150
 """The limit on the nesting of fields and fragments together, which later passes traverse recursively."""
 
+_COMPARISONS_PER_STEP = 2
+"""Comparing two overlapping fields is faster than a query planning step, so twice as many are allowed."""
+
+_MAX_INTROSPECTION_VALUES = 20_000
+"""About twice the estimate for the standard introspection query."""
+# The assumed number of items for each introspection field. These are the sizes of a typical schema and not of
+# the actual one, so that the standard introspection query passes on any schema.
+_INTROSPECTION_SIZES = {
+    **dict.fromkeys(("__type", "queryType", "mutationType", "subscriptionType", "fields", "directives"), 5),
+    **dict.fromkeys(("inputFields", "interfaces", "possibleTypes", "enumValues"), 2),
+    "types": 50,
+    "ofType": 0.6,
+}
+
 
 class _DocumentSize(NamedTuple):
     depth: int = 0
     nesting: int = 0
     aliases: int = 0
     fields: int = 0
-    """Also counts fragments and argument values, because validation and planning visit them at every spread.
-    """
+    """Includes fragments and argument values, as validation and planning visit them at every spread."""
 
 
 def check_document(document: DocumentNode, limits: Limits) -> None:
@@ -146,13 +159,9 @@ def _length_penalty(node: Node | None) -> int:
     return (node.loc.end - node.loc.start) // _CHARACTERS_PER_FIELD if node and node.loc else 0
 
 
-_COMPARISONS_PER_STEP = 2
-"""One comparison of overlapping fields is faster than one planning step, so twice as many are allowed."""
-
-
 def bounded_rules(limits: Limits) -> list[type[ASTValidationRule]]:
-    """Returns the specification's validation rules, with a budget on the quadratic rule for overlapping
-    fields.
+    """Returns the specification's validation rules, with a budget on the quadratic
+    overlapping-fields rule.
     """
 
     class BoundedOverlappingFieldsRule(OverlappingFieldsCanBeMergedRule):
@@ -167,7 +176,7 @@ def bounded_rules(limits: Limits) -> list[type[ASTValidationRule]]:
                 if self.rule_context.remaining_complexity_budget >= 0:
                     raise
                 problem = f"The repeated fields take more than {limits.planning_work:,} steps to merge"
-                raise limit_exceeded("planning_work", problem, "Ask for each once") from None
+                raise limit_exceeded("planning_work", problem, "Select each field once") from None
 
     replacements: dict[type[ASTValidationRule], type[ASTValidationRule]] = {
         OverlappingFieldsCanBeMergedRule: BoundedOverlappingFieldsRule,
@@ -180,18 +189,6 @@ class _IntrospectionDepthRule(MaxIntrospectionDepthRule):
     def report_error(self, error: GraphQLError) -> None:
         message = "Introspection nests more than 2 lists of fields or types. Ask for each type by its name."
         raise RequestError.with_code(ErrorCode.LIMIT_EXCEEDED, message)
-
-
-_MAX_INTROSPECTION_VALUES = 20_000
-"""About twice the estimate for the standard introspection query."""
-# The assumed number of items for each introspection field. These are the sizes of a typical schema and not of
-# the actual one, so that the standard introspection query passes on any schema.
-_INTROSPECTION_SIZES = {
-    **dict.fromkeys(("__type", "queryType", "mutationType", "subscriptionType", "fields", "directives"), 5),
-    **dict.fromkeys(("inputFields", "interfaces", "possibleTypes", "enumValues"), 2),
-    "types": 50,
-    "ofType": 0.6,
-}
 
 
 def check_introspection(root: SelectionSet) -> None:
@@ -209,7 +206,7 @@ def check_introspection(root: SelectionSet) -> None:
                     seen.add(field.selection)
                     pending.append(field.selection)
     if values > _MAX_INTROSPECTION_VALUES:
-        message = "Introspection asks for over twice as much as the standard introspection query. Split it."
+        message = "Introspection is limited to about twice the size of the standard query. Split this one."
         raise RequestError.with_code(ErrorCode.LIMIT_EXCEEDED, message)
 
 

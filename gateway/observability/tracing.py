@@ -9,10 +9,11 @@ from opentelemetry.trace import Span, SpanKind, StatusCode, Tracer
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from core.observability.spans import record_span
-from gateway.engine import Engine, Operation
+from gateway.engine import Engine
 from gateway.errors import ErrorCode, error_codes, has_server_error
 from gateway.limits.accounts import CostAccount
 from gateway.observability.metrics import MAX_NAME_LENGTH
+from gateway.operation import Operation
 from gateway.subgraphs.protocol import Caller, Json, Subgraph
 
 _CODES = frozenset(map(str, ErrorCode))

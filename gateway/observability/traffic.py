@@ -1,7 +1,7 @@
 """Counts executed operations by name, together with the ids that they look up.
 
-The gateway only counts in memory. Another component drains the counts periodically, and uses them for the
-trending lists.
+The gateway only counts in memory. Another component drains the counts periodically, and uses them to rank the
+most requested operations and locations.
 """
 
 from collections import defaultdict
@@ -33,8 +33,10 @@ class TrafficCounter:
         self._lookups = lookups
         self._max_name_length = max_name_length
         self.counts: defaultdict[TrafficKey, int] = defaultdict(int)
-        """The number of requests for each key. This dict is never replaced, so callers can increment it
-        directly. A cached response stores its key for that purpose.
+        """The number of requests for each key.
+
+        This dict is never replaced, so callers can increment it directly. A cached response stores its key
+        for that purpose.
         """
 
     def traffic_key(self, operation: Operation, variables: Json | None, response: Json) -> TrafficKey:

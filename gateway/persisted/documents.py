@@ -18,6 +18,11 @@ from core.security.identity import Identity
 from core.settings import Settings
 from gateway.errors import ErrorCode, RequestError
 
+FIRST_READ_SECONDS = 2.0
+
+_BYTES_PER_ENTRY = 400
+"""The memory that an entry needs besides its text: the hash, and its slots in the cache's tables."""
+
 
 def bare_id(id: str) -> str:
     return id.removeprefix("sha256:")
@@ -53,17 +58,11 @@ def _hash_from_extension(extension: object) -> str:
     )
 
 
-_BYTES_PER_ENTRY = 400
-"""The memory that an entry needs besides its text: the hash, and its slots in the cache's tables."""
-
-
 class AutomaticQueries:
-    """Apollo's automatic persisted queries: a client sends a hash, and sends the text only after a cache
-    miss.
-    """
+    """Apollo's automatic persisted queries: a client sends a hash, and the text only after a miss."""
 
     def __init__(self, cache_bytes: int, max_query_length: int) -> None:
-        self._texts: LRUCache[str, str] = LRUCache(cache_bytes, _size)
+        self._texts: LRUCache[str, str] = LRUCache(cache_bytes, _entry_size)
         self._max_query_length = max_query_length
 
     def get_text(self, digest: str) -> str:
@@ -86,15 +85,12 @@ class AutomaticQueries:
                 ErrorCode.BAD_USER_INPUT,
                 f"The hash does not match the query, whose SHA-256 is {actual}. Hash the text as sent.",
             )
-        if len(text) <= self._max_query_length and _size(text) <= self._texts.maxsize:
+        if len(text) <= self._max_query_length and _entry_size(text) <= self._texts.maxsize:
             self._texts[actual] = text
 
 
-def _size(text: str) -> int:
+def _entry_size(text: str) -> int:
     return sys.getsizeof(text) + _BYTES_PER_ENTRY
-
-
-FIRST_READ_SECONDS = 2.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,7 +100,7 @@ class _Manifest:
     texts: frozenset[str]
 
 
-_EMPTY = _Manifest(0, {}, frozenset())
+_EMPTY_MANIFEST = _Manifest(0, {}, frozenset())
 
 
 class RegisteredOperations:
@@ -116,35 +112,34 @@ class RegisteredOperations:
     def __init__(
         self,
         revisions: Callable[[], Awaitable[Mapping[str, int]]],
-        operations_of: Callable[[str], Awaitable[Mapping[str, str]]],
+        read_operations: Callable[[str], Awaitable[Mapping[str, str]]],
     ) -> None:
         """`revisions` returns a number for each partner, which changes whenever the partner's operations do.
 
-        `operations_of` returns one partner's query texts by id.
+        `read_operations` returns one partner's query texts by id.
         """
-        self._revisions = revisions
-        self._operations_of = operations_of
+        self._read_revisions = revisions
+        self._read_operations = read_operations
         self._manifests: dict[str, _Manifest] = {}
         self._loaded = asyncio.Event()
 
     async def refresh(self) -> None:
-        revisions = await self._revisions()
+        revisions = await self._read_revisions()
         for partner in self._manifests.keys() - revisions.keys():
             del self._manifests[partner]
         for partner, revision in revisions.items():
-            if self._manifests.get(partner, _EMPTY).revision != revision:
-                by_id = await self._operations_of(partner)
+            if self._manifests.get(partner, _EMPTY_MANIFEST).revision != revision:
+                by_id = await self._read_operations(partner)
                 self._manifests[partner] = _Manifest(revision, by_id, frozenset(by_id.values()))
         self._loaded.set()
 
     async def find(self, partner: str, id: str | None, text: str | None) -> str | None:
-        """Returns the partner's operation that has this id or exactly this text.
-
-        If both are given, both must match.
+        """Returns the partner's operation with this id or this exact text. If both are given, both must
+        match.
         """
         if not self._loaded.is_set():
             await self._wait_for_first_read()
-        manifest = self._manifests.get(partner, _EMPTY)
+        manifest = self._manifests.get(partner, _EMPTY_MANIFEST)
         if id is None:
             return text if text in manifest.texts else None
         registered_text = manifest.by_id.get(id)
@@ -189,6 +184,6 @@ class Documents:
             return registered_text
         raise RequestError.with_code(
             ErrorCode.PERSISTED_QUERY_REQUIRED,
-            "A partner runs only the operations in its own manifest. "
-            "Name one by its id, or have this one registered.",
+            "A partner can run only the operations in its manifest. "
+            "Send the id of one of them, or have this operation registered.",
         )

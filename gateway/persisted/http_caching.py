@@ -1,6 +1,4 @@
-"""Builds the HTTP caching headers that tell browsers and CDNs how they may cache the response to a GraphQL
-GET.
-"""
+"""Builds the headers that tell browsers and CDNs how to cache the response to a GraphQL GET request."""
 
 from collections.abc import Sequence
 from hashlib import sha256
@@ -40,10 +38,7 @@ def entity_tag(body: bytes) -> bytes:
 def headers_for(
     etag: bytes | None, identity: Identity | None, max_age: int, forwarded: Sequence[str]
 ) -> Headers:
-    """Returns the caching headers for an ETag.
-
-    Pass None for a response with errors, which must not be stored.
-    """
+    """Returns the caching headers. `etag` is None for a response with errors, which must not be stored."""
     vary = (b"vary", ", ".join((*_VARY, *forwarded)).encode())
     if etag is None:
         return [(b"cache-control", b"no-store"), vary]

@@ -1,7 +1,6 @@
-"""Reads persisted query manifests in Apollo's and Relay's formats, and validates them before they are
-registered.
+"""Reads persisted query manifests, and validates them before they are registered.
 
-A manifest lists a client's GraphQL operations by id.
+A manifest lists a client's GraphQL operations by id, in Apollo's or Relay's format.
 """
 
 import re
@@ -17,6 +16,11 @@ from gateway.errors import ErrorCode, RequestError
 from gateway.files import read_text
 from gateway.persisted.documents import bare_id
 
+MAX_ID_LENGTH = 200
+_MAX_PROBLEMS_SHOWN = 20
+_ID = re.compile(rf"[!-~]{{1,{MAX_ID_LENGTH}}}")
+_OPERATION_NAME = re.compile(r"\b(?:query|mutation|subscription)\s+(\w{1,100})", re.ASCII)
+
 
 class _ApolloOperation(msgspec.Struct, frozen=True):
     id: str
@@ -27,6 +31,11 @@ class _ApolloManifest(msgspec.Struct, frozen=True):
     format: Literal["apollo-persisted-query-manifest"]
     version: Literal[1]
     operations: list[_ApolloOperation]
+
+
+class ValidatedOperation(NamedTuple):
+    name: str
+    text: str
 
 
 def read_manifest_file(path: Path) -> dict[str, str]:
@@ -59,17 +68,6 @@ def read_manifest(data: bytes) -> dict[str, str]:
     return queries
 
 
-MAX_ID_LENGTH = 200
-_MAX_PROBLEMS_SHOWN = 20
-_ID = re.compile(rf"[!-~]{{1,{MAX_ID_LENGTH}}}")
-_OPERATION_NAME = re.compile(r"\b(?:query|mutation|subscription)\s+(\w{1,100})", re.ASCII)
-
-
-class ValidatedOperation(NamedTuple):
-    name: str
-    text: str
-
-
 def validate_manifest(path: Path, engine: Engine, max_operations: int) -> dict[str, ValidatedOperation]:
     """Reads a manifest that is about to be registered, and returns its operations by id.
 
@@ -89,7 +87,9 @@ def validate_manifest(path: Path, engine: Engine, max_operations: int) -> dict[s
                 f"{raw_id[:MAX_ID_LENGTH]!r}: An id is 1 to {MAX_ID_LENGTH} ASCII characters, without spaces."
             )
         elif id in validated and validated[id].text != text:
-            problems.append(f"{id}: Two operations have this id, one of them after `sha256:`.")
+            problems.append(
+                f"{id}: Two operations have this id, one with the `sha256:` prefix and one without."
+            )
         else:
             try:
                 validated[id] = ValidatedOperation(_validate_document(text, engine), text)

@@ -25,10 +25,10 @@ def plan_operation(
     max_work: int,
     unmet: Requirements = frozenset(),
 ) -> QueryPlan:
-    """`conditions` has the value of each variable that `@skip` or `@include` reads.
+    """Plans an operation in at most `max_work` planning steps.
 
-    `unmet` has the authorization requirements that the caller fails. Fields that need any of them are not
-    fetched.
+    `conditions` has the value of each variable that `@skip` or `@include` reads. `unmet` has the
+    authorization requirements that the caller fails. Fields that need any of them are not fetched.
     """
     budget = PlanningBudget(max_work)
     normalizer = Normalizer(supergraph, fragments, conditions, budget, unmet)

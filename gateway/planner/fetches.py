@@ -12,10 +12,34 @@ from gateway.planner.plan import PLACEHOLDER, TYPENAME, EntityBatch, FetchNode, 
 from gateway.planner.steps import Step, SubgraphSelection
 from gateway.supergraph import Supergraph
 
-_MAX_INLINE_REPEAT = 200
-"""A repeated selection set that is longer than this many characters becomes a fragment, so that the query
-text grows no faster than the plan.
+_MAX_REPEATED_TEXT_LENGTH = 200
+"""A repeated selection set of more characters than this is printed as a fragment.
+
+The query text therefore grows no faster than the plan.
 """
+
+
+def write_fetches(
+    steps: Sequence[Step], operation: OperationDefinitionNode, supergraph: Supergraph
+) -> tuple[FetchNode, ...]:
+    """Returns the fetch nodes in dependency order."""
+    groups: dict[Hashable, list[Step]] = {}
+    for step in sorted(steps, key=lambda step: step.depth):
+        groups.setdefault((step.subgraph, step.depth) if step.representations else step, []).append(step)
+    fetches: list[FetchNode] = []
+    fetch_by_step: dict[Step, FetchNode] = {}
+    for group in groups.values():
+        needed = {fetch_by_step[dependency] for step in group for dependency in step.depends_on}
+        implied = {dependency for fetch in needed for dependency in fetch.depends_on}
+        depends_on = tuple(sorted(needed - implied, key=fetches.index))
+        fetch = _build_fetch_node(
+            group, depends_on, operation, SelectionPrinter(supergraph, group[0].subgraph)
+        )
+        for dependency in depends_on:
+            dependency.dependents.append(fetch)
+        fetches.append(fetch)
+        fetch_by_step |= dict.fromkeys(group, fetch)
+    return tuple(fetches)
 
 
 class SelectionPrinter:
@@ -37,7 +61,7 @@ class SelectionPrinter:
     def print(self, node: SubgraphSelection) -> str:
         if node not in self._printed:
             self._printed[node] = self._selection_set(node)
-        elif len(text := self._printed[node]) > _MAX_INLINE_REPEAT:
+        elif len(text := self._printed[node]) > _MAX_REPEATED_TEXT_LENGTH:
             name = self._fragments.setdefault((node.type, text), f"F{len(self._fragments) + 1}")
             self._printed[node] = f"{{ ...{name} }}"
         return self._printed[node]
@@ -81,31 +105,6 @@ class SelectionPrinter:
             self.variables |= field.variables
             text += f"({', '.join(f'{name}: {value}' for name, value in field.arguments.items())})"
         return f"{text} {self.print(inner)}" if inner else text
-
-
-def write_fetches(
-    steps: Sequence[Step], operation: OperationDefinitionNode, supergraph: Supergraph
-) -> tuple[FetchNode, ...]:
-    """Returns the fetch nodes in dependency order. Entity steps with the same subgraph and
-    depth share one.
-    """
-    groups: dict[Hashable, list[Step]] = {}
-    for step in sorted(steps, key=lambda step: step.depth):
-        groups.setdefault((step.subgraph, step.depth) if step.representations else step, []).append(step)
-    fetches: list[FetchNode] = []
-    fetch_of: dict[Step, FetchNode] = {}
-    for group in groups.values():
-        needed = {fetch_of[dependency] for step in group for dependency in step.depends_on}
-        implied = {dependency for fetch in needed for dependency in fetch.depends_on}
-        depends_on = tuple(sorted(needed - implied, key=fetches.index))
-        fetch = _build_fetch_node(
-            group, depends_on, operation, SelectionPrinter(supergraph, group[0].subgraph)
-        )
-        for dependency in depends_on:
-            dependency.dependents.append(fetch)
-        fetches.append(fetch)
-        fetch_of |= dict.fromkeys(group, fetch)
-    return tuple(fetches)
 
 
 def _build_fetch_node(

@@ -1,8 +1,8 @@
-"""Planner pass 1: inlines fragments and applies `@skip` and `@include`, giving a list of fields for each
-object type.
+"""Planner pass 1: flattens each selection set into a list of fields for each object type.
 
-It also gives every field a key: the response name under which the field is fetched and stored in the result
-tree. Keys are unique, so a client's alias never collides with a field that the planner adds.
+It inlines fragments, and applies `@skip` and `@include`. It also gives every field a key: the response name
+under which the field is fetched from subgraphs. Keys are unique, so a client's alias never collides with a
+field that the planner adds.
 """
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
@@ -53,6 +53,10 @@ class Normalizer:
         budget: PlanningBudget,
         unmet: Requirements,
     ) -> None:
+        """`conditions` has the values of the variables that `@skip` and `@include` read.
+
+        `unmet` has the authorization requirements that the caller fails.
+        """
         self.requirements: set[Requirement] = set()
         """The authorization requirements of the client's fields that have been normalized so far."""
         self._unmet = unmet
@@ -80,6 +84,9 @@ class Normalizer:
     def _selection(
         self, type_: GraphQLNamedType, selection_sets: Sequence[SelectionSetNode], field_set: str | None
     ) -> SelectionSet:
+        """`field_set` is the text of a `@key`, `@requires` or `@provides`, or None for the
+        client's fields.
+        """
         memo_key = (type_.name, *map(id, selection_sets))
         if memo_key not in self._selections:
             fields = {}
@@ -160,7 +167,7 @@ class Normalizer:
         assert definition is not None, f"{parent.name}.{name} is not in the supergraph"
         # Authorization applies only to the client's fields. The planner may fetch a protected key field,
         # because the response is shaped from the client's selection set alone.
-        if field_set is None and (unmet := self._unmet_for(parent, name, occurrences)):
+        if field_set is None and (unmet := self._unmet_requirements(parent, name, occurrences)):
             key = self._unique_key(alias, (alias, unmet))
             return Field(
                 name, alias, key, definition.type, {}, frozenset(), None, frozenset(), frozenset(), unmet
@@ -196,7 +203,7 @@ class Normalizer:
             _json_types(definition.type),
         )
 
-    def _unmet_for(self, parent: Parent, name: str, occurrences: FieldOccurrences) -> Requirements:
+    def _unmet_requirements(self, parent: Parent, name: str, occurrences: FieldOccurrences) -> Requirements:
         needed: set[Requirement] = set()
         for owner in {parent.name, *(type_condition for type_condition, _ in occurrences)}:
             needed.update(self._supergraph.requirements.get((owner, name), ()))
@@ -204,18 +211,14 @@ class Normalizer:
         return self._unmet & needed
 
     def _response_shape(self, parent: str, name: str, type_: GraphQLOutputType) -> Hashable:
-        """Returns a value that is equal for two fields only if every subgraph lets them share a response
-        name.
-        """
+        """Returns a value that two fields share only if every subgraph allows them one response name."""
         shapes = {str(type_), *(source.type for source in self._supergraph.joins.sources[parent, name])}
         if not is_leaf_type(get_named_type(type_)):
             shapes = {shape.replace(shape.strip("[]!"), "") for shape in shapes}
         return shapes.pop() if len(shapes) == 1 else (parent,)
 
     def _unique_key(self, alias: str, memo_key: Hashable) -> str:
-        """Returns the key for a field: its alias, with a numeric suffix if a different field already has that
-        key.
-        """
+        """Returns a field's key: its alias, with a numeric suffix if a different field has that key."""
         if memo_key not in self._keys:
             # GraphQL reserves names that begin with two underscores.
             key = stem = "_" + alias.lstrip("_") if alias.startswith("__") else alias

@@ -13,24 +13,6 @@ from graphql import GraphQLOutputType, OperationType
 from gateway.limits import limit_exceeded
 from gateway.supergraph.authorization import Requirement, Requirements
 
-
-class PlanningBudget:
-    """Limits the steps that planning one operation may take. A step is roughly one field
-    visited in one pass.
-    """
-
-    def __init__(self, limit: int) -> None:
-        self.spent = 0
-        self._limit = limit
-
-    def spend(self) -> None:
-        self.spent += 1
-        if self.spent > self._limit:
-            raise limit_exceeded(
-                "planning_work", f"The operation takes more than {self._limit:,} steps to plan"
-            )
-
-
 TYPENAME = "__typename"
 JsonTypes = frozenset[type]
 SCALARS: Mapping[str, JsonTypes] = {
@@ -40,6 +22,7 @@ SCALARS: Mapping[str, JsonTypes] = {
     "Float": frozenset({float, int}),
     "Boolean": frozenset({bool}),
 }
+"""The Python types that a JSON value of each built-in scalar can have."""
 PLACEHOLDER = "_"
 """The alias of a `__typename` that is selected only because a selection set cannot be empty."""
 
@@ -72,9 +55,7 @@ class SelectionSet:
 
     type: str
     fields: Mapping[str, tuple[Field, ...]]
-    """The fields by object type. An interface that is an `@interfaceObject` in some subgraph has an entry
-    too.
-    """
+    """The fields by object type. An interface that any subgraph has as `@interfaceObject` is included."""
     abstract: bool = False
 
 
@@ -96,12 +77,15 @@ class Representation:
         names = {
             key_field.name for key_field in fields if not key_field.selection and key_field.key != TYPENAME
         }
-        return tuple((f.name, f.key, f.json_types) for f in fields) if len(names) == len(fields) else ()
+        if len(names) != len(fields):
+            return ()
+        return tuple((scalar.name, scalar.key, scalar.json_types) for scalar in fields)
 
 
 Path = tuple[tuple[str, Set[str]], ...]
-"""A path of field keys from the root, without list indexes. Each key comes with the types that its parent
-object must have, where an empty set allows any type.
+"""A path of field keys from the root, without list indexes.
+
+Each key comes with the types that its parent object must have. An empty set allows any type.
 """
 
 
@@ -151,6 +135,21 @@ class QueryPlan:
 
     def __str__(self) -> str:
         return "\nthen\n".join("\n".join(_format_stage(stage)) for stage in self.stages if stage)
+
+
+class PlanningBudget:
+    """Limits the steps spent on planning one operation. A step is roughly one visit to a field."""
+
+    def __init__(self, limit: int) -> None:
+        self.spent = 0
+        self._limit = limit
+
+    def spend(self) -> None:
+        self.spent += 1
+        if self.spent > self._limit:
+            raise limit_exceeded(
+                "planning_work", f"The operation takes more than {self._limit:,} steps to plan"
+            )
 
 
 def _format_stage(stage: tuple[FetchNode, ...]) -> Iterator[str]:

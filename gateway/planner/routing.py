@@ -1,7 +1,8 @@
 """Planner pass 2: chooses the subgraph that resolves each field, and the entity keys that lead to it.
 
 The search is greedy and memoized. It prefers the subgraph that returned the parent object, and otherwise the
-route with the fewest extra fetches.
+route with the fewest extra fetches (hops). A field's sources are its definitions in the subgraphs that have
+it.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
@@ -13,6 +14,16 @@ from gateway.planner.normalization import Normalizer
 from gateway.planner.plan import TYPENAME, Field, PlanningBudget, Representation, SelectionSet
 from gateway.supergraph import Supergraph
 from gateway.supergraph.joins import FieldSource
+
+_HOP_COST = 100
+"""The cost of an extra fetch. For comparison, each field that is fetched from another subgraph costs 1."""
+_UNKNOWN_TYPE_COST = 10_000
+"""A penalty for each selected type that a subgraph does not know.
+
+If several subgraphs resolve a field of an abstract type, the one that knows the selected types is preferred.
+"""
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,25 +74,13 @@ class Routing:
     routes: Mapping[str, tuple[Route, ...]]
     cost: int
     unroutable: Mapping[str, tuple[Field, ...]]
-    """The fields that cannot be reached from here. An ancestor field must fetch them from another subgraph.
-    """
+    """The fields that cannot be reached from here, and that an ancestor must fetch from another subgraph."""
     via_interface_object: bool = False
-    """Whether the subgraph has the type as an `@interfaceObject`, so its `__typename` is not the concrete
-    type.
-    """
+    """Whether the subgraph has the type as an `@interfaceObject`, and so does not know the concrete type."""
     type_lookup: "tuple[Hop, Routing] | None" = None
-    """The hop that fetches the concrete type of an `@interfaceObject`, and the routing that continues there.
-    """
+    """The hop that fetches an `@interfaceObject`'s concrete type, and the routing from there on."""
 
 
-_HOP_COST = 100
-"""The cost of an extra fetch. For comparison, each field that is fetched from another subgraph costs 1."""
-_UNKNOWN_TYPE_COST = 10_000
-"""A penalty for each selected type that a subgraph does not know. If several subgraphs resolve a field of an
-abstract type, the one that knows the selected types is preferred.
-"""
-
-T = TypeVar("T")
 Hops = Mapping[tuple[str, str], Hop]
 """The available hops, by subgraph and by the type's name in that subgraph."""
 
@@ -143,8 +142,8 @@ class Router:
                 unroutable[type_name] = missing
         if unroutable and selection.abstract:
             _propagate_unroutable(selection, routes, unroutable)
-        unknown = sum(1 for name, fields in selection.fields.items() if fields and name not in routes)
-        cost = sum(map(_cost, routes.values())) + unknown * _UNKNOWN_TYPE_COST
+        unknown_types = sum(1 for name, fields in selection.fields.items() if fields and name not in routes)
+        cost = sum(map(_cost, routes.values())) + unknown_types * _UNKNOWN_TYPE_COST
         return Routing(selection, entry, routes, cost, unroutable)
 
     def _route_interface_object(self, selection: SelectionSet, entry: EntryPoint) -> Routing:
@@ -170,16 +169,16 @@ class Router:
                 {interface: interface_routes},
                 _cost(interface_routes),
                 _by_type_if_any(interface, missing),
-                True,
+                via_interface_object=True,
             )
         interface_routes = tuple(
             route for route in interface_routes if all(route.field.key != field.key for field in missing)
         )
-        done = {route.field.key for route in interface_routes} | {
+        handled_keys = {route.field.key for route in interface_routes} | {
             field.key for field in common if field.unmet
         }
-        rest = {
-            name: tuple(field for field in fields if field.key not in done)
+        remaining_fields = {
+            name: tuple(field for field in fields if field.key not in handled_keys)
             for name, fields in possible_types.items()
         }
         routing = Routing(
@@ -192,7 +191,7 @@ class Router:
         )
         # The concrete type is also needed if the order of the response's fields depends on it.
         orders = {tuple(field.key for field in fields) for fields in selection.fields.values()}
-        if not any(rest.values()) and len(orders) == 1:
+        if not any(remaining_fields.values()) and len(orders) == 1:
             return routing
         options = []
         for (subgraph, _), hop in self._hops(interface, entry).items():
@@ -200,9 +199,11 @@ class Router:
                 next_entry = EntryPoint(
                     subgraph, interface, tuple(self._joins.possible_types.get((subgraph, interface), ()))
                 )
-                options.append((hop, self._route(replace(selection, fields=rest), next_entry)))
+                options.append((hop, self._route(replace(selection, fields=remaining_fields), next_entry)))
         if not options:
-            return replace(routing, unroutable={name: fields for name, fields in rest.items() if fields})
+            return replace(
+                routing, unroutable={name: fields for name, fields in remaining_fields.items() if fields}
+            )
         hop, typed_routing = min(
             options, key=lambda option: (len(option[1].unroutable), option[0].cost + option[1].cost)
         )
@@ -234,6 +235,8 @@ class Router:
                 routes[field].append(route)
                 used_hops.add(route.hop)
                 remaining = _remainder(route)
+                # A mutation or subscription root field must run only once, so it cannot be split between
+                # subgraphs.
                 runs_once = entry.subgraph is None and type_name != self._query_type
                 sources = [] if runs_once else [source for source in sources if source is not route.source]
             if remaining:
@@ -249,9 +252,7 @@ class Router:
         key_hops: Hops | None,
         used_hops: set[Hop | None],
     ) -> Route | None:
-        """Prefers the current subgraph. Otherwise picks the fewest unroutable subfields, then the lowest
-        cost.
-        """
+        """Prefers the current subgraph, then the fewest unroutable subfields, then the lowest cost."""
         options = []
         provided = [
             provided_field
@@ -379,11 +380,11 @@ class Router:
 def _cost(routes: Sequence[Route]) -> int:
     hops = {route.hop for route in routes if route.hop}
     inner = [(route.hop, route.inner) for route in routes if route.inner]
-    moved = sum(1 for route in routes if route.hop)
-    moved += sum(
+    fields_after_hops = sum(1 for route in routes if route.hop)
+    fields_after_hops += sum(
         len(child_routes) for hop, routing in inner if hop for child_routes in routing.routes.values()
     )
-    return moved + sum(hop.cost for hop in hops) + sum(routing.cost for _, routing in inner)
+    return fields_after_hops + sum(hop.cost for hop in hops) + sum(routing.cost for _, routing in inner)
 
 
 def _by_type_if_any(type_name: str, fields: tuple[Field, ...]) -> dict[str, tuple[Field, ...]]:
@@ -412,12 +413,12 @@ def _propagate_unroutable(
         for origin in field.origins
     }
     for name, type_routes in routes.items():
-        moved = {
+        newly_unroutable = {
             field.key: field for field in selection.fields.get(name, ()) if field.origins & unroutable_origins
         }
-        if moved:
-            routes[name] = tuple(route for route in type_routes if route.field.key not in moved)
+        if newly_unroutable:
+            routes[name] = tuple(route for route in type_routes if route.field.key not in newly_unroutable)
             unroutable[name] = (
-                *moved.values(),
-                *(field for field in unroutable.get(name, ()) if field.key not in moved),
+                *newly_unroutable.values(),
+                *(field for field in unroutable.get(name, ()) if field.key not in newly_unroutable),
             )

@@ -17,6 +17,7 @@ class SubgraphSelection:
 
     type: str
     typename: bool = False
+    """Whether `__typename` is selected too."""
     fields: dict[str, dict[str, tuple[Field, "SubgraphSelection | None"]]] = field(default_factory=dict)
     """Each field with its own selection set, by parent type and then by field key."""
 
@@ -40,30 +41,32 @@ class _Position:
     step: Step | None
     node: SubgraphSelection
     placed: dict[Route, frozenset[Step]] = field(default_factory=dict)
+    """For each route that has been placed here, the steps that fetch its field."""
     children: dict[Hashable, tuple[SubgraphSelection, set[str], frozenset[Step]]] = field(
         default_factory=dict
     )
+    """Each child selection set, with the parent types that select it and the steps that fetch it."""
 
 
 def build_steps(routing: Routing, budget: PlanningBudget) -> list[Step]:
     """Returns the steps in dependency order."""
     builder = _StepBuilder(budget)
-    builder.lay_out(routing, _Position((), None, SubgraphSelection(routing.selection.type)))
+    builder.place_routing(routing, _Position((), None, SubgraphSelection(routing.selection.type)))
     return list(builder.steps.values())
 
 
 class _StepBuilder:
     """Places routes into steps.
 
-    `lay_out` and the `_place` methods return the steps that must finish before the placed fields are in the
-    result tree. `type_condition` is the concrete type that the objects must have, or None for any type.
+    `place_routing` and the `_place` methods return the steps that must finish before the placed fields have
+    been fetched. `type_condition` is the concrete type that the objects must have, or None for any type.
     """
 
     def __init__(self, budget: PlanningBudget) -> None:
         self.steps: dict[Hashable, Step] = {}
         self._budget = budget
 
-    def lay_out(self, routing: Routing, position: _Position) -> frozenset[Step]:
+    def place_routing(self, routing: Routing, position: _Position) -> frozenset[Step]:
         selection = routing.selection
         position.node.typename |= selection.abstract and not routing.via_interface_object
         steps: set[Step] = set()
@@ -73,7 +76,7 @@ class _StepBuilder:
         if routing.type_lookup:
             hop, typed_routing = routing.type_lookup
             step = self._step_for_hop(hop, position, routing.entry.type, None)
-            steps |= {step, *self.lay_out(typed_routing, _Position(position.path, step, step.node))}
+            steps |= {step, *self.place_routing(typed_routing, _Position(position.path, step, step.node))}
         return frozenset(steps)
 
     def _place_all(
@@ -105,7 +108,7 @@ class _StepBuilder:
         if memo_key not in position.children:
             parent_types: set[str] = set()
             node = (fields[key][1] if key in fields else None) or SubgraphSelection(route.inner.entry.type)
-            child_steps = self.lay_out(
+            child_steps = self.place_routing(
                 route.inner, _Position((*position.path, (key, parent_types)), step, node)
             )
             position.children[memo_key] = (node, parent_types, child_steps | {step})

@@ -18,6 +18,9 @@ from typing import NamedTuple, cast
 import httptools
 from yarl import URL
 
+IDLE_SECONDS = 15
+"""A connection that has been idle for longer is not reused, as the network may have dropped it."""
+_VALID_HEADER_LINE = re.compile(r"[\w!#$%&'*+.^`|~-]+: [^\0\r\n]*", re.ASCII)
 _NEEDED_HEADERS = frozenset({b"content-type", b"content-encoding", b"content-length", b"transfer-encoding"})
 
 
@@ -36,11 +39,11 @@ class Connection(asyncio.Protocol):
 
     transport: asyncio.Transport
 
-    def __init__(self, limit: int) -> None:
-        self._limit = limit
+    def __init__(self, max_response_bytes: int) -> None:
+        self._max_response_bytes = max_response_bytes
         self._parser = httptools.HttpResponseParser(self)
         self._response: asyncio.Future[HttpResponse] | None = None
-        self._received = 0
+        self._received_bytes = 0
         self._status = 0
         self._headers: dict[bytes, bytes] = {}
         self._chunks: list[bytes] = []
@@ -48,7 +51,7 @@ class Connection(asyncio.Protocol):
     def send(self, request: bytes) -> asyncio.Future[HttpResponse]:
         if self.transport.is_closing():
             raise HttpError("it closed the connection")
-        self._response, self._received = asyncio.get_running_loop().create_future(), 0
+        self._response, self._received_bytes = asyncio.get_running_loop().create_future(), 0
         self.transport.write(request)
         return self._response
 
@@ -56,9 +59,9 @@ class Connection(asyncio.Protocol):
         self.transport = cast(asyncio.Transport, transport)
 
     def data_received(self, data: bytes) -> None:
-        self._received += len(data)
-        if self._received > self._limit:
-            self._fail(f"its response is larger than the limit of {self._limit:,} bytes")
+        self._received_bytes += len(data)
+        if self._received_bytes > self._max_response_bytes:
+            self._fail(f"its response is larger than the limit of {self._max_response_bytes:,} bytes")
             return
         try:
             self._parser.feed_data(data)
@@ -66,8 +69,9 @@ class Connection(asyncio.Protocol):
             self._fail(f"its response is not HTTP: {error}")
 
     def connection_lost(self, exc: Exception | None) -> None:
-        framed = b"content-length" in self._headers or b"transfer-encoding" in self._headers
-        if self._status >= 200 and not framed and exc is None:
+        # A response with neither of these headers ends when the connection closes.
+        has_explicit_length = b"content-length" in self._headers or b"transfer-encoding" in self._headers
+        if self._status >= 200 and not has_explicit_length and exc is None:
             self._finish()
         self._fail("it closed the connection before its response was complete")
 
@@ -97,11 +101,11 @@ class Connection(asyncio.Protocol):
         body = b"".join(self._chunks)
         if self._headers.get(b"content-encoding") == b"gzip":
             try:
-                body = zlib.decompressobj(16 + zlib.MAX_WBITS).decompress(body, self._limit + 1)
+                body = zlib.decompressobj(16 + zlib.MAX_WBITS).decompress(body, self._max_response_bytes + 1)
             except zlib.error as error:
                 self._fail(f"its response is not gzip: {error}")
-            if len(body) > self._limit:
-                self._fail(f"its response is larger than the limit of {self._limit:,} bytes")
+            if len(body) > self._max_response_bytes:
+                self._fail(f"its response is larger than the limit of {self._max_response_bytes:,} bytes")
         response, self._response = self._response, None
         if response and not response.done():
             content_type = self._headers.get(b"content-type", b"").partition(b";")[0].rstrip()
@@ -114,27 +118,21 @@ class Connection(asyncio.Protocol):
         self.transport.abort()
 
 
-IDLE_SECONDS = 15
-"""A connection that has been idle for longer is not reused, because the network may have silently dropped it.
-"""
-_HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+: [^\0\r\n]*", re.ASCII)
-
-
 class HttpClient:
     """Sends POST requests to one URL, over a pool of keep-alive connections."""
 
     def __init__(self, url: str, max_response_bytes: int) -> None:
         self._raw_url = url
-        self._limit = max_response_bytes
+        self._max_response_bytes = max_response_bytes
         self._idle: deque[tuple[float, Connection]] = deque()
         self._closed = False
 
     async def post(self, headers: Mapping[str, str], body: bytes) -> HttpResponse:
-        """Sends one request, and never retries. Header names must be lower case. Raises
+        """Sends one request without retrying. Header names must be lower case. Raises
         HttpError or OSError.
         """
         lines = [f"{name}: {value}" for name, value in {**self._default_headers, **headers}.items()]
-        if not all(map(_HEADER.fullmatch, lines)):
+        if not all(map(_VALID_HEADER_LINE.fullmatch, lines)):
             raise HttpError("a header to send has a bad name, or a line break")
         head = "\r\n".join((f"POST {self._url.raw_path_qs} HTTP/1.1", *lines, f"content-length: {len(body)}"))
         connection = self._take_idle_connection() or await self._connect()
@@ -193,6 +191,9 @@ class HttpClient:
 
     async def _connect(self) -> Connection:
         _, connection = await asyncio.get_running_loop().create_connection(
-            lambda: Connection(self._limit), str(self._url.raw_host), self._url.port or 0, ssl=self._tls
+            lambda: Connection(self._max_response_bytes),
+            str(self._url.raw_host),
+            self._url.port or 0,
+            ssl=self._tls,
         )
         return connection

@@ -1,5 +1,4 @@
-"""Creates the client for each subgraph of a supergraph: in process or over HTTP, with a timeout and a circuit
-breaker.
+"""Creates the in-process or HTTP client for each subgraph, with a timeout and a circuit breaker.
 
 Clients are reused when the supergraph is reloaded, so their connections and breaker state are kept.
 """
@@ -37,13 +36,13 @@ class SubgraphRegistry:
         self._closers: list[Callable[[], Awaitable[None]]] = []
 
     def clients_for(self, supergraph: Supergraph) -> dict[str, Subgraph]:
-        names = supergraph.subgraph_urls
+        composed_urls = supergraph.subgraph_urls
         for setting in ("subgraph_urls", "subgraph_timeouts"):
-            if unknown := getattr(self._settings, setting).keys() - names:
+            if unknown := getattr(self._settings, setting).keys() - composed_urls:
                 raise BadInputError(
-                    f"BAROGRAPH_{setting.upper()} names {min(unknown)}, not one of {', '.join(names)}"
+                    f"BAROGRAPH_{setting.upper()} names {min(unknown)}, not one of {', '.join(composed_urls)}"
                 )
-        urls = {name: self._url(name, url) for name, url in names.items()}
+        urls = {name: self._url(name, url) for name, url in composed_urls.items()}
         self.urls = {name: url for name, url in urls.items() if url}
         return {name: self._client(name, url) for name, url in urls.items()}
 

@@ -1,6 +1,4 @@
-"""The client for a subgraph in another process. Fetches use HTTP POST, and subscriptions use server-sent
-events.
-"""
+"""The client for a subgraph in another process: HTTP POST for fetches, server-sent events for streams."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable
@@ -25,7 +23,7 @@ class _InvalidResponseError(Exception):
     """The server's response is not a valid GraphQL response."""
 
 
-_FAILURES = (
+_FETCH_ERRORS = (
     _InvalidResponseError,
     HttpError,
     aiohttp.ClientError,
@@ -36,9 +34,7 @@ _FAILURES = (
 
 
 class RemoteSubgraph:
-    """`timeout` limits a fetch and the start of a stream. `stream_idle_timeout` limits the
-    gaps in a stream.
-    """
+    """`timeout` limits a fetch and the start of a stream. `stream_idle_timeout` limits gaps in a stream."""
 
     def __init__(
         self,
@@ -64,7 +60,7 @@ class RemoteSubgraph:
                     self._headers(caller, _ACCEPT_RESPONSE), _request_body(query, variables)
                 )
             return _graphql_response(http_response)
-        except _FAILURES as error:
+        except _FETCH_ERRORS as error:
             raise self._unavailable(error) from error
 
     async def subscribe(
@@ -86,7 +82,7 @@ class RemoteSubgraph:
                         return
                     if name == b"next":
                         yield _decode_response(data)
-        except _FAILURES as error:
+        except _FETCH_ERRORS as error:
             raise self._unavailable(error) from error
 
     async def close(self) -> None:

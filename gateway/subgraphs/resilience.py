@@ -1,5 +1,4 @@
-"""Adds a timeout, one retry and a circuit breaker to a subgraph, so that a slow or failed subgraph does not
-stall responses.
+"""Adds a timeout, one retry and a circuit breaker to a subgraph, so that it cannot stall responses.
 
 A fetch may fail because of its own query, and one caller must not be able to open the breaker for everyone. A
 failure therefore counts only if the subgraph also fails a trivial probe query, or fails for several callers.
@@ -15,17 +14,17 @@ from gateway.subgraphs.protocol import Caller, Json, Subgraph, SubgraphUnavailab
 
 PROBE_QUERY = "{ __typename }"
 FAILED_CALLERS_THRESHOLD = 3
-"""Once this many different callers have failed with no success in between, the subgraph or a server behind it
-is assumed to be the cause, and failures count without a probe.
+"""Failures count without a probe once this many different callers have failed with no success between.
+
+The subgraph, or a server behind it, is then assumed to be the cause.
 """
 
 
 class ResilientSubgraph:
-    """A query that fails before the timeout is retried once, within the same timeout. A mutation is never
-    retried.
+    """Retries a failed query once, within the same timeout. A mutation is never retried.
 
-    A built-in subgraph (one that ships with this program) limits each request's work itself. Only a failed
-    probe counts against it, however many callers have failed.
+    A built-in subgraph (one that ships with this program) limits each request's CPU time itself. Only a
+    failed probe counts against it, however many callers have failed.
     """
 
     def __init__(

@@ -1,6 +1,7 @@
 """Turns each subscription event into a response, by fetching its entity fields from other subgraphs.
 
-No limit ever makes a subscriber miss an event.
+Each event has its own budget of work (CPU time). An event that exceeds a limit, or finds the request
+scheduler busy, is sent with an error or late, but is never dropped.
 """
 
 import asyncio
@@ -22,6 +23,73 @@ from gateway.limits.accounts import CostAccount
 from gateway.planner.plan import FetchNode, SelectionSet
 from gateway.subgraphs.protocol import Caller, Fetcher, Json, Subgraph, SubgraphUnavailableError
 from gateway.supergraph import Supergraph
+
+RETRY_SECONDS = 0.25
+
+
+class EventPlan(NamedTuple):
+    """What is needed to turn each event of one subscription into a response."""
+
+    selection: SelectionSet
+    shape: Shaper
+    root: FetchNode | None
+    values: Json
+    account: CostAccount
+    """The cost account of the caller who subscribed. Each event is charged to it, but is never held back."""
+
+
+class EventResolver:
+    def __init__(self, supergraph: Supergraph, subgraphs: Mapping[str, Subgraph], limits: Limits) -> None:
+        self._supergraph = supergraph
+        self._fetchers = {name: CoalescingFetcher(subgraph) for name, subgraph in subgraphs.items()}
+        self._limits = limits
+        self._retry_lock = asyncio.Lock()
+
+    async def resolve_event(self, subscription: EventPlan, event: Json | None, caller: Caller) -> Json:
+        """Fetches the event's fields from other subgraphs, and shapes the response.
+
+        If that exceeds a limit, the event is still sent, with an error in place of those fields.
+        """
+        try:
+            return await self._resolve_with_retry(subscription, event, caller, self._fetchers)
+        except LIMIT_EXCEPTIONS as limit_exception:
+            error = limit_error(limit_exception, self._limits)
+        try:
+            failing_fetchers = dict.fromkeys(self._fetchers, _FailingFetcher(error))
+            return await self._resolve_with_retry(subscription, event, caller, failing_fetchers)
+        except LIMIT_EXCEPTIONS:
+            return {"data": None, "errors": [error]}
+
+    async def _resolve_with_retry(
+        self, subscription: EventPlan, event: Json | None, caller: Caller, fetchers: Mapping[str, Fetcher]
+    ) -> Json:
+        """Retries while the scheduler's queue of large requests is full.
+
+        The event waits here, between attempts, so that it holds no fetched results in memory.
+        """
+        if response := await self._attempt(subscription, event, caller, fetchers):
+            return response
+        async with self._retry_lock:
+            while True:
+                if response := await self._attempt(subscription, event, caller, fetchers):
+                    return response
+                await asyncio.sleep(RETRY_SECONDS)
+
+    async def _attempt(
+        self, subscription: EventPlan, event: Json | None, caller: Caller, fetchers: Mapping[str, Fetcher]
+    ) -> Json | None:
+        """Returns the response, or None if the scheduler's queue is full."""
+        selection, shape, root, variables, account = subscription
+        with Budget(self._limits.work, account.caller_id) as budget:
+            execution = Execution(self._supergraph, fetchers, variables, caller, budget)
+            try:
+                if root and event is not None:
+                    await execution.resume(root, deep_copy(event))
+                return await build_response(execution, selection, shape, self._limits.answer_bytes)
+            except BusyError:
+                return None
+            finally:
+                account.charge_work(budget)
 
 
 @dataclass(slots=True)
@@ -75,74 +143,6 @@ class CoalescingFetcher:
             raise
         finally:
             shared.done.set()
-
-
-RETRY_SECONDS = 0.25
-
-
-class EventPlan(NamedTuple):
-    """What is needed to turn each event of one subscription into a response."""
-
-    selection: SelectionSet
-    shape: Shaper
-    root: FetchNode | None
-    values: Json
-    account: CostAccount
-    """The cost account of the caller who subscribed. Each event is charged to it, but is never held back."""
-
-
-class EventResolver:
-    def __init__(self, supergraph: Supergraph, subgraphs: Mapping[str, Subgraph], limits: Limits) -> None:
-        self._supergraph = supergraph
-        self._fetchers = {name: CoalescingFetcher(each) for name, each in subgraphs.items()}
-        self._limits = limits
-        self._retry_lock = asyncio.Lock()
-
-    async def resolve_event(self, subscription: EventPlan, event: Json | None, caller: Caller) -> Json:
-        """Fetches the event's fields from other subgraphs, and shapes the response.
-
-        If that exceeds a limit, the event is still sent, with an error in place of those fields.
-        """
-        try:
-            return await self._resolve_with_retry(subscription, event, caller, self._fetchers)
-        except LIMIT_EXCEPTIONS as limit_exception:
-            error = limit_error(limit_exception, self._limits)
-        try:
-            failing_fetchers = dict.fromkeys(self._fetchers, _FailingFetcher(error))
-            return await self._resolve_with_retry(subscription, event, caller, failing_fetchers)
-        except LIMIT_EXCEPTIONS:
-            return {"data": None, "errors": [error]}
-
-    async def _resolve_with_retry(
-        self, subscription: EventPlan, event: Json | None, caller: Caller, fetchers: Mapping[str, Fetcher]
-    ) -> Json:
-        """Retries while the scheduler's queue of large requests is full.
-
-        The event waits here, between attempts, so that it holds no fetched results in memory.
-        """
-        if response := await self._attempt(subscription, event, caller, fetchers):
-            return response
-        async with self._retry_lock:
-            while True:
-                if response := await self._attempt(subscription, event, caller, fetchers):
-                    return response
-                await asyncio.sleep(RETRY_SECONDS)
-
-    async def _attempt(
-        self, subscription: EventPlan, event: Json | None, caller: Caller, fetchers: Mapping[str, Fetcher]
-    ) -> Json | None:
-        """Returns the response, or None if the scheduler's queue is full."""
-        selection, shape, root, variables, account = subscription
-        with Budget(self._limits.work, account.caller_id) as budget:
-            execution = Execution(self._supergraph, fetchers, variables, caller, budget)
-            try:
-                if root and event is not None:
-                    await execution.resume(root, deep_copy(event))
-                return await build_response(execution, selection, shape, self._limits.answer_bytes)
-            except BusyError:
-                return None
-            finally:
-                account.charge_work(budget)
 
 
 class _FailingFetcher:

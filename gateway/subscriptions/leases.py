@@ -1,7 +1,8 @@
 """Ends a signed-in caller's subscriptions and WebSockets when the caller is no longer authorized.
 
-That happens when their token expires or is revoked, or when a partner's (a third-party API client's)
-persisted operation is revoked. Expiry uses a timer, and revocation is checked every second.
+That happens when the token expires or is revoked. For a partner (a third-party API client), it also happens
+when the operation is removed from the partner's manifest. Expiry uses a timer, and the rest is checked every
+second.
 """
 
 import asyncio
@@ -28,6 +29,10 @@ class TokenInvalidatedError(RequestError):
 
 
 class Leases:
+    """Tracks the open subscriptions and WebSockets. Each holds a lease, which lasts while it
+    is authorized.
+    """
+
     def __init__(self, token_error: Callable[[str], Awaitable[str | None]], documents: Documents) -> None:
         """`token_error` returns the reason why a token is no longer valid, or None if it still is."""
         self._token_error = token_error

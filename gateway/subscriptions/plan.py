@@ -1,6 +1,4 @@
-"""A planned subscription, and the properties of its root field that decide whether it can be resumed or
-shared between callers.
-"""
+"""A planned subscription, and the rules for whether it can be resumed or shared between callers."""
 
 from collections.abc import Awaitable, Callable, Mapping, Set
 from dataclasses import dataclass, field, replace
@@ -26,16 +24,21 @@ from gateway.planner.plan import FetchNode, QueryPlan
 from gateway.subgraphs.protocol import Caller, Json, Subgraph
 from gateway.supergraph import Supergraph
 
-_AFTER, _CURSOR = "_resumeAfter", "_resumeCursor"
-_ADDITIONS = f"subscription (${_AFTER}: String!) {{ _(after: ${_AFTER}) {{ {_CURSOR}: cursor }} }}"
+_AFTER_VARIABLE = "_resumeAfter"
+_CURSOR_ALIAS = "_resumeCursor"
+_RESUME_TEMPLATE = (
+    f"subscription (${_AFTER_VARIABLE}: String!) "
+    f"{{ _(after: ${_AFTER_VARIABLE}) {{ {_CURSOR_ALIAS}: cursor }} }}"
+)
+"""A template that holds the variable, argument and field that are added to a resumable subscription."""
 
 
 @dataclass(frozen=True, slots=True)
 class RootFetch:
     """The fetch node that subscribes to the subgraph, rewritten so that it can be resumed.
 
-    A subscription is resumable if its root field takes `after: String` and returns a type with `cursor:
-    String`. The gateway then also selects the cursor, under an alias of its own.
+    A subscription is resumable if its root field takes an `after` string and returns a type with a `cursor`
+    string. The gateway then also selects the cursor, under an alias of its own.
     """
 
     fetch: FetchNode
@@ -50,13 +53,13 @@ class RootFetch:
         [field] = operation.selection_set.selections
         if not _is_resumable(supergraph, field.name.value):
             return cls(fetch, field, fetch.query, None)
-        additions = _parse_operation(_ADDITIONS)
-        [added] = additions.selection_set.selections
-        inner = (*field.selection_set.selections, *added.selection_set.selections)
+        template = _parse_operation(_RESUME_TEMPLATE)
+        [template_field] = template.selection_set.selections
+        inner = (*field.selection_set.selections, *template_field.selection_set.selections)
         with_cursor = replace(field, selection_set=replace(field.selection_set, selections=inner))
         other_arguments = [argument for argument in field.arguments or () if argument.name.value != "after"]
-        resuming = replace(with_cursor, arguments=(*other_arguments, *added.arguments))
-        declared = [*(operation.variable_definitions or ()), *additions.variable_definitions]
+        resuming = replace(with_cursor, arguments=(*other_arguments, *template_field.arguments))
+        declared = [*(operation.variable_definitions or ()), *template.variable_definitions]
         return cls(
             fetch, field, _print_subscription(with_cursor, declared), _print_subscription(resuming, declared)
         )
@@ -75,53 +78,14 @@ class RootFetch:
         variables = fetch_variables(self.fetch, values)
         if after is None or self.resuming_query is None:
             return self.query, variables
-        return self.resuming_query, variables | {_AFTER: after}
+        return self.resuming_query, variables | {_AFTER_VARIABLE: after}
 
     def pop_cursor(self, event: Json) -> str | None:
         """Removes the cursor that the gateway selected from an event, and returns it."""
         data = event.get("data")
         value = data.get((self.field.alias or self.field.name).value) if isinstance(data, dict) else None
-        cursor = value.pop(_CURSOR, None) if isinstance(value, dict) else None
+        cursor = value.pop(_CURSOR_ALIAS, None) if isinstance(value, dict) else None
         return cursor if isinstance(cursor, str) else None
-
-
-def _parse_operation(query: str) -> Any:
-    return parse(query, no_location=True).definitions[0]
-
-
-def _is_resumable(supergraph: Supergraph, name: str) -> bool:
-    root = supergraph.api_schema.subscription_type
-    assert root is not None
-    after, event = root.fields[name].args.get("after"), get_nullable_type(root.fields[name].type)
-    return (
-        after is not None
-        and get_nullable_type(after.type) is GraphQLString
-        and isinstance(event, GraphQLObjectType)
-        and "cursor" in event.fields
-        and get_named_type(event.fields["cursor"].type) is GraphQLString
-        and not supergraph.requirements.get((event.name, "cursor"))
-    )
-
-
-def _print_subscription(field: FieldNode, declared: list[Any]) -> str:
-    """Prints the subscription. It declares only the variables that are used, as subgraphs
-    reject unused ones.
-    """
-    finder = _VariableFinder()
-    visit(field, finder)
-    used = ", ".join(
-        print_ast(definition) for definition in declared if definition.variable.name.value in finder.names
-    )
-    return f"subscription {f'({used}) ' if used else ''}{{ {print_ast(field)} }}"
-
-
-class _VariableFinder(Visitor):
-    def __init__(self) -> None:
-        super().__init__()
-        self.names: set[str] = set()
-
-    def enter_variable(self, node: VariableNode, *_: Any) -> None:
-        self.names.add(node.name.value)
 
 
 @dataclass(frozen=True, slots=True)
@@ -172,3 +136,40 @@ class SubscriptionCatalog:
             and self.traits_of(subscription).is_public(subscription.root.arguments(subscription.values))
         )
         return Caller(caller.headers) if is_public else caller
+
+
+def _parse_operation(query: str) -> Any:
+    return parse(query, no_location=True).definitions[0]
+
+
+def _is_resumable(supergraph: Supergraph, name: str) -> bool:
+    root = supergraph.api_schema.subscription_type
+    assert root is not None
+    after, event = root.fields[name].args.get("after"), get_nullable_type(root.fields[name].type)
+    return (
+        after is not None
+        and get_nullable_type(after.type) is GraphQLString
+        and isinstance(event, GraphQLObjectType)
+        and "cursor" in event.fields
+        and get_named_type(event.fields["cursor"].type) is GraphQLString
+        and not supergraph.requirements.get((event.name, "cursor"))
+    )
+
+
+def _print_subscription(field: FieldNode, declared: list[Any]) -> str:
+    """Prints the subscription with only the variables that it uses, as subgraphs reject unused ones."""
+    finder = _VariableFinder()
+    visit(field, finder)
+    used = ", ".join(
+        print_ast(definition) for definition in declared if definition.variable.name.value in finder.names
+    )
+    return f"subscription {f'({used}) ' if used else ''}{{ {print_ast(field)} }}"
+
+
+class _VariableFinder(Visitor):
+    def __init__(self) -> None:
+        super().__init__()
+        self.names: set[str] = set()
+
+    def enter_variable(self, node: VariableNode, *_: Any) -> None:
+        self.names.add(node.name.value)

@@ -48,7 +48,8 @@ class Quota:
             raise RequestError.with_code(ErrorCode.LIMIT_EXCEEDED, message)
         if self._total >= self._max_total:
             message = (
-                f"This server has {self._max_total:,} {resource} open, its limit ({setting}). Try later."
+                f"This server has {self._max_total:,} {resource} open, which is the limit ({setting}). "
+                "Try later."
             )
             raise RequestError.with_code(ErrorCode.LIMIT_EXCEEDED, message)
         self._open[caller] += 1

@@ -36,6 +36,9 @@ class Subscriber:
     __slots__ = ("_bytes", "_caught_up", "_ending", "_max_bytes", "_queue", "_wakeup", "after")
 
     def __init__(self, caught_up: asyncio.Event, max_bytes: int) -> None:
+        """The subscriber sets `caught_up` when its queue is empty, so that the upstream reads
+        the next event.
+        """
         self.after: str | None = None
         """The cursor just before this subscriber's first event. It is set once the upstream has started."""
         self._caught_up = caught_up
@@ -46,9 +49,7 @@ class Subscriber:
         self._wakeup: asyncio.Future[None] | None = None
 
     def enqueue(self, event: Event, *, replaces: bool = False) -> None:
-        """Queues an event, or aborts if the backlog is too large. With `replaces`, older events are
-        discarded.
-        """
+        """Queues an event, or aborts if the backlog is too large. `replaces` discards the queued events."""
         if self._ending:
             return
         if replaces:

@@ -21,89 +21,20 @@ from gateway.subgraphs.protocol import Caller, Json, Subgraph, SubgraphUnavailab
 from gateway.subscriptions.plan import FieldTraits, PlannedSubscription, SubscriptionCatalog
 from gateway.subscriptions.subscriber import Event, Subscriber
 
+# Clients that lose their gateway reconnect together, with the same cursor. They can share one resumed
+# upstream as long as all its events so far fit in a replay buffer of this size.
+MAX_REPLAY_BYTES = 64 * 1024
+
+_encode_sorted = msgspec.json.Encoder(order="sorted").encode
+
 logger = logging.getLogger(__name__)
 
 
 class UpstreamLostError(Exception):
-    """The subgraph became unavailable and the subscription cannot be resumed, so events may
-    have been missed.
-    """
+    """The subgraph became unavailable and the subscription cannot resume, so events may be missing."""
 
     def __init__(self, error: Json) -> None:
         self.errors = [error]
-
-
-async def stream_responses(
-    subscription: PlannedSubscription,
-    traits: FieldTraits,
-    caller: Caller,
-    after: str | None,
-    on_start: Callable[[str | None], None],
-) -> AsyncGenerator[tuple[Json, str | None], None]:
-    """Subscribes to the subgraph, and yields the response and the cursor of each event.
-
-    After an outage it subscribes again, if that is possible without missing an event. `on_start` is called
-    with the cursor after which no event will be missed.
-    """
-    root = subscription.root
-    if root is None:
-        yield await subscription.resolve_event(None, caller), None
-        return
-    subgraph = subscription.subgraphs[root.fetch.subgraph]
-    if after is None and root.resuming_query and traits.current_cursor_query:
-        after = await _fetch_current_cursor(subgraph, traits.current_cursor_query, caller)
-    has_started, backoff = False, MIN_BACKOFF_SECONDS
-
-    def listening() -> None:
-        nonlocal has_started
-        has_started = True
-        on_start(after)
-
-    while True:
-        try:
-            events = subgraph.subscribe(*root.request(subscription.values, after), caller, listening)
-            async with aclosing(events):
-                async for event in events:
-                    if _is_outage(event):
-                        raise SubgraphUnavailableError("a server behind it is down")
-                    cursor = root.pop_cursor(event)
-                    yield await subscription.resolve_event(event, caller), cursor
-                    after, backoff = cursor or after, MIN_BACKOFF_SECONDS
-            return
-        except SubgraphUnavailableError as error:
-            if after is None and not (has_started and traits.latest_only):
-                raise UpstreamLostError(unavailable_error(root.fetch, error)) from None
-            on_start(after)
-            if backoff == MIN_BACKOFF_SECONDS:
-                logger.warning("a subscription will resume once %s is back: %s", root.fetch.subgraph, error)
-        await asyncio.sleep(backoff)
-        backoff = min(2 * backoff, MAX_BACKOFF_SECONDS)
-
-
-async def _fetch_current_cursor(subgraph: Subgraph, query: str, caller: Caller) -> str | None:
-    """Fetches the cursor of the current position, or returns None if that fails.
-
-    Without it, the subscription can be resumed only after its first event.
-    """
-    try:
-        value: Any = (await subgraph.fetch(query, {}, caller, mutation=False)).get("data")
-    except SubgraphUnavailableError:
-        return None
-    while isinstance(value, dict):
-        value = next(iter(value.values()), None)
-    return value if isinstance(value, str) else None
-
-
-def _is_outage(event: Json) -> bool:
-    match event:
-        case {"errors": [{"extensions": {"code": ErrorCode.SUBGRAPH_UNAVAILABLE}}]}:
-            return not event.get("data")
-    return False
-
-
-# Clients that lose their gateway reconnect together, with the same cursor. They can share one resumed
-# upstream as long as all its events so far fit in a replay buffer of this size.
-MAX_REPLAY_BYTES = 64 * 1024
 
 
 class Upstream:
@@ -177,13 +108,8 @@ class Upstream:
             subscriber.enqueue(event, replaces=self._latest_only)
 
 
-_encode_sorted = msgspec.json.Encoder(order="sorted").encode
-
-
 class UpstreamPool:
-    """Keeps one upstream for each distinct operation, variables, caller and cursor, while it
-    has subscribers.
-    """
+    """Holds one upstream per distinct operation, variables, caller and cursor while it has subscribers."""
 
     def __init__(self, catalog: SubscriptionCatalog, backlog_bytes: int) -> None:
         self._catalog = catalog
@@ -230,3 +156,71 @@ def _start_cursor(subscription: PlannedSubscription, override: str | None) -> st
         return None
     after = override or subscription.root.arguments(subscription.values).get("after")
     return after if isinstance(after, str) else None
+
+
+async def stream_responses(
+    subscription: PlannedSubscription,
+    traits: FieldTraits,
+    caller: Caller,
+    after: str | None,
+    on_start: Callable[[str | None], None],
+) -> AsyncGenerator[tuple[Json, str | None], None]:
+    """Subscribes to the subgraph, and yields the response and the cursor of each event.
+
+    After an outage it subscribes again, if that is possible without missing an event. `on_start` is called
+    with the cursor after which no event will be missed.
+    """
+    root = subscription.root
+    if root is None:
+        yield await subscription.resolve_event(None, caller), None
+        return
+    subgraph = subscription.subgraphs[root.fetch.subgraph]
+    if after is None and root.resuming_query and traits.current_cursor_query:
+        after = await _fetch_current_cursor(subgraph, traits.current_cursor_query, caller)
+    has_started, backoff = False, MIN_BACKOFF_SECONDS
+
+    def listening() -> None:
+        nonlocal has_started
+        has_started = True
+        on_start(after)
+
+    while True:
+        try:
+            events = subgraph.subscribe(*root.request(subscription.values, after), caller, listening)
+            async with aclosing(events):
+                async for event in events:
+                    if _is_outage(event):
+                        raise SubgraphUnavailableError("a server behind it is down")
+                    cursor = root.pop_cursor(event)
+                    yield await subscription.resolve_event(event, caller), cursor
+                    after, backoff = cursor or after, MIN_BACKOFF_SECONDS
+            return
+        except SubgraphUnavailableError as error:
+            if after is None and not (has_started and traits.latest_only):
+                raise UpstreamLostError(unavailable_error(root.fetch, error)) from None
+            on_start(after)
+            if backoff == MIN_BACKOFF_SECONDS:
+                logger.warning("a subscription will resume once %s is back: %s", root.fetch.subgraph, error)
+        await asyncio.sleep(backoff)
+        backoff = min(2 * backoff, MAX_BACKOFF_SECONDS)
+
+
+async def _fetch_current_cursor(subgraph: Subgraph, query: str, caller: Caller) -> str | None:
+    """Fetches the cursor of the current position, or returns None if that fails.
+
+    Without it, the subscription can be resumed only after its first event.
+    """
+    try:
+        value: Any = (await subgraph.fetch(query, {}, caller, mutation=False)).get("data")
+    except SubgraphUnavailableError:
+        return None
+    while isinstance(value, dict):
+        value = next(iter(value.values()), None)
+    return value if isinstance(value, str) else None
+
+
+def _is_outage(event: Json) -> bool:
+    match event:
+        case {"errors": [{"extensions": {"code": ErrorCode.SUBGRAPH_UNAVAILABLE}}]}:
+            return not event.get("data")
+    return False

@@ -21,11 +21,13 @@ class Supergraph:
     """The full schema, including `@inaccessible` elements."""
     api_schema: GraphQLSchema
     joins: Joins
+    """The `@join__*` directives, which say which subgraphs resolve each field and by which keys."""
     internals_pattern: re.Pattern[str]
     """Matches the names and addresses that a subgraph's error must not reveal to a client."""
     rollouts: tuple[tuple[float, Joins], ...]
-    """For each progressive `@override(label: "percent(N)")` in ascending order: N, and the joins that apply
-    when that override is active.
+    """For each progressive `@override(label: "percent(N)")`: N, and the joins for when it is active.
+
+    They are in ascending order of N.
     """
     requirements: Mapping[Coordinate, Requirements]
     """The authorization requirements of each protected field."""

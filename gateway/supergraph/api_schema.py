@@ -1,5 +1,4 @@
-"""Builds the API schema, which is the supergraph without Federation's own definitions and without
-`@inaccessible` elements.
+"""Builds the API schema: the supergraph without Federation's definitions and `@inaccessible` elements.
 
 It also lists the hidden names, so that subgraph errors can be checked for them.
 """
@@ -22,6 +21,9 @@ from graphql import (
     build_ast_schema,
     visit,
 )
+
+_FEDERATION_NAMES = ("_entities", "_Entity", "_Any")
+_QUOTE = "['\"`]"
 
 
 def build_api_schema(document: DocumentNode, features: Mapping[str, str]) -> GraphQLSchema:
@@ -57,10 +59,6 @@ class _HiddenElementRemover(Visitor):
             directive.name.value == self._inaccessible
             for directive in getattr(node, "directives", None) or ()
         )
-
-
-_FEDERATION_NAMES = ("_entities", "_Entity", "_Any")
-_QUOTE = "['\"`]"
 
 
 def compile_internals_pattern(

@@ -1,6 +1,4 @@
-"""Computes each field's authorization requirements from the supergraph's `@authenticated` and
-`@requiresScopes` directives.
-"""
+"""Computes each field's authorization requirements from `@authenticated` and `@requiresScopes`."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -39,18 +37,18 @@ def read_requirements(
 ) -> dict[Coordinate, Requirements]:
     """Returns the requirements of each protected field. Unprotected fields are omitted."""
     reader = _RequirementReader(schema, features, joins)
-    fields = [(owner, name) for owner, name in joins.sources if not name.startswith("__")]
+    fields = [(type_name, name) for type_name, name in joins.sources if not name.startswith("__")]
     by_field = {field: reader.declared(*field) for field in fields}
     inputs = {field: set(reader.inputs(*field)) for field in fields}
     # A field inherits the requirements of the fields that it `@requires`, transitively, because a value
     # computed from a protected value could reveal it.
-    while grown := {
+    while extended := {
         field: by_field[field] | by_field[needed]
         for field in fields
         for needed in inputs[field]
         if needed in by_field and not by_field[needed] <= by_field[field]
     }:
-        by_field |= grown
+        by_field |= extended
     return {field: requirements for field, requirements in by_field.items() if requirements}
 
 
@@ -62,11 +60,9 @@ class _RequirementReader:
         self._requires_scopes = features.get("requiresScopes", "")
         self._joins = joins
 
-    def declared(self, owner: str, name: str) -> Requirements:
-        """Returns the requirements declared on a field, its parent type, its return type and
-        its interfaces.
-        """
-        type_ = self._types[owner]
+    def declared(self, type_name: str, name: str) -> Requirements:
+        """Returns the requirements declared on a field, its parent type, return type and interfaces."""
+        type_ = self._types[type_name]
         requirements = self._declared_on_field(type_, name) | self._declared_on(
             get_named_type(type_.fields[name].type)
         )
@@ -75,12 +71,12 @@ class _RequirementReader:
                 requirements |= self._inherited(interface, type_, name)
         return frozenset(requirements)
 
-    def inputs(self, owner: str, name: str) -> Iterator[Coordinate]:
+    def inputs(self, type_name: str, name: str) -> Iterator[Coordinate]:
         """Yields the fields that this field's `@requires` selects."""
-        for source in self._joins.sources[owner, name]:
+        for source in self._joins.sources[type_name, name]:
             if source.requires:
                 yield from self._selected_fields(
-                    owner, self._joins.field_sets.parse(source.parent_type, source.requires)
+                    type_name, self._joins.field_sets.parse(source.parent_type, source.requires)
                 )
 
     def _inherited(
@@ -110,12 +106,12 @@ class _RequirementReader:
             if (requirement == AUTHENTICATED) not in kinds_on_implementations
         }
 
-    def _selected_fields(self, owner: str, selection_set: SelectionSetNode) -> Iterator[Coordinate]:
-        type_ = self._types[owner]
+    def _selected_fields(self, type_name: str, selection_set: SelectionSetNode) -> Iterator[Coordinate]:
+        type_ = self._types[type_name]
         members = self._schema.get_possible_types(type_) if is_abstract_type(type_) else ()
         for node in selection_set.selections:
             if isinstance(node, InlineFragmentNode):
-                type_condition = node.type_condition.name.value if node.type_condition else owner
+                type_condition = node.type_condition.name.value if node.type_condition else type_name
                 yield from self._selected_fields(type_condition, node.selection_set)
             elif isinstance(node, FieldNode):
                 name = node.name.value

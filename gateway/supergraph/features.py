@@ -55,6 +55,7 @@ def _local_names(link: dict[str, Any]) -> dict[str, str]:
         name = imported if isinstance(imported, str) else imported.get("name", "")
         alias = name if isinstance(imported, str) else imported.get("as", name)
         names[name.removeprefix("@")] = alias.removeprefix("@")
+    # `for: SECURITY` or `for: EXECUTION` marks a specification that a gateway must not ignore.
     needed = (
         [feature]
         if link.get("for")

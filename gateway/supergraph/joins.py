@@ -1,5 +1,6 @@
-"""Reads a supergraph's `@join__*` directives, which say which subgraphs resolve each field and by which keys
-each entity can be fetched.
+"""Reads a supergraph's `@join__*` directives into an index for the query planner.
+
+They say which subgraphs resolve each field, and by which keys each entity can be fetched.
 """
 
 import re
@@ -29,6 +30,12 @@ from graphql import (
 from core.errors import BadInputError
 from gateway.supergraph.features import directive_arguments
 
+INTROSPECTION = "(introspection)"
+"""The pseudo-subgraph that owns `__schema` and `__type`. The gateway resolves its fetches itself."""
+
+META_FIELDS = {"__schema": SchemaMetaFieldDef, "__type": TypeMetaFieldDef}
+_PERCENT_LABEL = re.compile(r"percent\((100|\d{1,2}(?:\.\d{1,8})?)\)")
+
 _FIELD_SET_RULES = (FieldsOnCorrectTypeRule, KnownTypeNamesRule, ScalarLeafsRule)
 
 
@@ -56,14 +63,6 @@ class FieldSets:
             for selection in self.parse(type_name, text).selections
             if isinstance(selection, FieldNode)
         }
-
-
-INTROSPECTION = "(introspection)"
-"""The name of a pseudo-subgraph that owns `__schema` and `__type`. The gateway resolves its fetches itself.
-"""
-
-META_FIELDS = {"__schema": SchemaMetaFieldDef, "__type": TypeMetaFieldDef}
-_PERCENT = re.compile(r"percent\((100|\d{1,2}(?:\.\d{1,8})?)\)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,18 +115,18 @@ class Joins:
         self._subgraph_names: dict[str, str] = {}
         self._read_subgraphs(schema)
         types = schema.type_map.values()
-        with_fields = [
+        types_with_fields = [
             type_ for type_ in types if isinstance(type_, GraphQLObjectType | GraphQLInterfaceType)
         ]
-        for type_ in with_fields:
+        for type_ in types_with_fields:
             self._read_type(type_)
         for union in types:
             if isinstance(union, GraphQLUnionType):
                 self._read_union(union)
-        for type_ in with_fields:
+        for type_ in types_with_fields:
             if isinstance(type_, GraphQLInterfaceType):
                 self._restrict_interface(type_)
-        for type_ in with_fields:
+        for type_ in types_with_fields:
             if isinstance(type_, GraphQLObjectType):
                 self._inherit_interface_objects(type_)
         if query := schema.query_type:
@@ -138,9 +137,7 @@ class Joins:
         return subgraph in self.interface_objects.get(type_name, ())
 
     def _join_directives(self, element: Any, directive: str) -> list[dict[str, Any]]:
-        """Returns the arguments of each join directive that has a `graph`, with `graph` as the subgraph's
-        name.
-        """
+        """Returns the arguments of each join directive that has a `graph`, which is replaced by its name."""
         directives = element.ast_node.directives if element.ast_node else ()
         directive_uses = [
             use for use in directive_arguments(directives, f"{self._prefix}__{directive}") if use.get("graph")
@@ -180,7 +177,7 @@ class Joins:
             if not directive_uses and not self._is_inherited(field):
                 directive_uses = [{"graph": subgraph} for subgraph in subgraphs]
             self.sources[name, field_name] = [
-                self._source(name, field_name, field, use, joins) for use in directive_uses
+                self._read_field_source(name, field_name, field, use, joins) for use in directive_uses
             ]
 
     def _is_inherited(self, field: GraphQLField) -> bool:
@@ -188,29 +185,29 @@ class Joins:
         directives = field.ast_node.directives if field.ast_node else ()
         return {} in directive_arguments(directives, f"{self._prefix}__field")
 
-    def _source(
-        self, owner: str, name: str, field: GraphQLField, use: dict[str, Any], joins: list[dict[str, Any]]
+    def _read_field_source(
+        self, type_name: str, name: str, field: GraphQLField, use: dict[str, Any], joins: list[dict[str, Any]]
     ) -> FieldSource:
         if use.get("contextArguments"):
-            raise _unsupported(f"{owner}.{name}", "@fromContext")
-        overridden = self._is_overridden(f"{owner}.{name}", use)
+            raise _unsupported(f"{type_name}.{name}", "@fromContext")
+        overridden = self._is_overridden(f"{type_name}.{name}", use)
         # A subgraph can still resolve its own key fields when it extends the type, or when the field is
         # overridden.
         in_own_key = any(
-            name in self.field_sets.names(owner, join["key"])
+            name in self.field_sets.names(type_name, join["key"])
             for join in joins
             if join["graph"] == use["graph"] and join.get("key") and (overridden or join.get("extension"))
         )
         source = FieldSource(
             use["graph"],
-            owner,
+            type_name,
             use.get("type") or str(field.type),
             external=(overridden or bool(use.get("external"))) and not in_own_key,
             requires=use.get("requires"),
             provides=use.get("provides"),
         )
         if source.requires:
-            self.field_sets.parse(owner, source.requires)
+            self.field_sets.parse(type_name, source.requires)
         if source.provides:
             self.field_sets.parse(source.named_type, source.provides)
         return source
@@ -219,7 +216,7 @@ class Joins:
         label = use.get("overrideLabel")
         if not label:
             return bool(use.get("usedOverridden"))
-        percent = _PERCENT.fullmatch(label)
+        percent = _PERCENT_LABEL.fullmatch(label)
         if not percent:
             raise _unsupported(field, f'@override(label: "{label}")')
         self.percents.add(float(percent[1]))
@@ -227,18 +224,20 @@ class Joins:
         return (float(percent[1]) >= self._rollout) != bool(use.get("override"))
 
     def _read_union(self, union: GraphQLUnionType) -> None:
-        listed = defaultdict(list)
+        members_by_subgraph = defaultdict(list)
         for use in self._join_directives(union, "unionMember"):
-            listed[use["graph"]].append(use["member"])
+            members_by_subgraph[use["graph"]].append(use["member"])
         for join in self._join_directives(union, "type"):
             # Before version 0.3 of the join specification, members were not listed by subgraph.
-            known = [
+            known_members = [
                 member.name for member in union.types if (join["graph"], member.name) in self.possible_types
             ]
-            self.possible_types[join["graph"], union.name] = listed[join["graph"]] or known
+            self.possible_types[join["graph"], union.name] = (
+                members_by_subgraph[join["graph"]] or known_members
+            )
 
     def _restrict_interface(self, interface: GraphQLInterfaceType) -> None:
-        """Marks an interface's field as external in a subgraph that cannot resolve it for every
+        """Marks an interface's field as external where a subgraph cannot resolve it on every
         implementation.
         """
         # The fields that an `@interfaceObject` requires are external to it, but not every composer marks them

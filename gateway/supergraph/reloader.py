@@ -29,9 +29,7 @@ class LiveSupergraph:
         limits: Limits,
         wrap: Callable[[dict[str, Subgraph]], dict[str, Subgraph]] = dict,
     ) -> None:
-        """`wrap` receives the subgraphs of each new engine, and returns the wrappers that the
-        engine calls.
-        """
+        """`wrap` can add caching, metrics or tracing around the subgraph clients of each new engine."""
         self._wrap = wrap
         self._path = path
         self._registry = registry

@@ -18,11 +18,12 @@ from core.http.sse import HEARTBEAT_SECONDS, EventStreams
 from core.observability import request_ids
 from core.observability.request_ids import RAW_HEADER
 from core.settings.process import IDLE_SECONDS
+from gateway.admission import RequestContext
 from gateway.cache.responses import EncodedResponse
 from gateway.errors import RequestError
 from gateway.limits import DEFAULT_LIMITS
 from gateway.persisted.http_caching import headers_for, is_unchanged
-from gateway.service import RequestContext, Service
+from gateway.service import Service
 from gateway.transports.errors import error_response
 from gateway.transports.event_stream import (
     Frames,
@@ -36,9 +37,11 @@ from gateway.transports.negotiation import EVENT_STREAM, GRAPHQL_RESPONSE, JSON,
 from gateway.transports.request_memory import RequestMemoryLimit, head_size
 from gateway.transports.websockets import WebSocketTransport
 
-_JSON, _GRAPHQL_RESPONSE = (f"{name}; charset=utf-8".encode() for name in (JSON, GRAPHQL_RESPONSE))
+_JSON_CONTENT_TYPE, _GRAPHQL_CONTENT_TYPE = (
+    f"{name}; charset=utf-8".encode() for name in (JSON, GRAPHQL_RESPONSE)
+)
 _NO_SNIFFING = (b"x-content-type-options", b"nosniff")
-_HEADERS = ((b"vary", b"accept"), _NO_SNIFFING)
+_COMMON_HEADERS = ((b"vary", b"accept"), _NO_SNIFFING)
 _encode = msgspec.json.Encoder().encode
 
 _ExtraHeaders = tuple[tuple[bytes, bytes], ...]
@@ -89,8 +92,10 @@ class GraphQLApp:
         id_holder = request_ids.begin(request_headers.get(RAW_HEADER)) if assign_request_id else []
         extra_headers: _ExtraHeaders = ((RAW_HEADER, id_holder[0]),) if assign_request_id else ()
         accepted = _negotiate(request_headers.get(b"accept"))
-        content_type = _GRAPHQL_RESPONSE if accepted.media_type == GRAPHQL_RESPONSE else _JSON
-        context = reply = None
+        content_type = (
+            _GRAPHQL_CONTENT_TYPE if accepted.media_type == GRAPHQL_RESPONSE else _JSON_CONTENT_TYPE
+        )
+        context = response = None
         try:
             if accepted.page and method == "GET":
                 return await self._graphiql.send_page(send, extra_headers)
@@ -108,38 +113,37 @@ class GraphQLApp:
                 if accepted.media_type == EVENT_STREAM
                 else self._service.cached_response(context, method, raw_request)
             )
-            status, reply = (
+            status, response = (
                 (200, cached)
                 if cached
                 else await self._execute(context, raw_request, scope, receive, accepted)
             )
-            if not isinstance(reply, EncodedResponse):
-                await self._streams.serve(receive, send, reply, extra_headers)
+            if not isinstance(response, EncodedResponse):
+                await self._streams.serve(receive, send, response, extra_headers)
             elif method == "POST":
-                await respond(send, status, reply.body, content_type, _HEADERS + extra_headers)
+                await respond(send, status, response.body, content_type, _COMMON_HEADERS + extra_headers)
             else:
-                max_age = self._max_age if reply.is_persisted else 0
-                caching = headers_for(reply.etag, context.caller.identity, max_age, self._forwarded)
-                headers = (*caching, _NO_SNIFFING, *extra_headers)
+                max_age = self._max_age if response.is_persisted else 0
+                caching_headers = headers_for(
+                    response.etag, context.caller.identity, max_age, self._forwarded
+                )
+                headers = (*caching_headers, _NO_SNIFFING, *extra_headers)
                 if b"if-none-match" in request_headers and is_unchanged(scope, headers):
                     await send({"type": "http.response.start", "status": 304, "headers": list(headers)})
                     await send({"type": "http.response.body", "body": b""})
                 else:
-                    await respond(send, status, reply.body, content_type, headers)
+                    await respond(send, status, response.body, content_type, headers)
         except ClientGoneError:
             pass
         except Exception as error:
-            if reply is not None:  # The response has started, so an error response cannot be sent.
+            if response is not None:  # The response has started, so an error response cannot be sent.
                 raise
             await self._send_error(send, error, context, content_type, extra_headers)
         finally:
             id_holder.clear()
 
     def close(self) -> None:
-        """Ends the open event streams and WebSockets.
-
-        Otherwise a server that is shutting down would wait for them.
-        """
+        """Ends the open event streams and WebSockets, so that a server shutdown does not wait for them."""
         self._streams.close()
         self._sockets.close()
 
@@ -154,7 +158,7 @@ class GraphQLApp:
         if context is None or isinstance(error, RejectedRequestError):
             self._service.count_rejection(context.started_at if context else monotonic(), error)
         status, result, headers = error_response(error)
-        headers = (*_HEADERS, (b"cache-control", b"no-store"), *headers, *extra_headers)
+        headers = (*_COMMON_HEADERS, (b"cache-control", b"no-store"), *headers, *extra_headers)
         await respond(send, status, _encode(result), content_type, headers)
 
     async def _execute(

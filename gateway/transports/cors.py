@@ -9,12 +9,12 @@ from collections.abc import Sequence
 from core.http.asgi import App, Message, Receive, Scope, Send, respond_problem
 
 _VARY = (b"vary", b"origin")
-_EXPOSED = (
+_EXPOSE_HEADERS = (
     b"access-control-expose-headers",
     b"content-disposition, etag, link, location, ratelimit, ratelimit-policy, retry-after, www-authenticate, "
     b"x-request-id",
 )
-_PREFLIGHT = (
+_PREFLIGHT_HEADERS = (
     (b"access-control-allow-methods", b"GET, POST, PUT, DELETE"),
     (b"access-control-max-age", b"7200"),
     (b"vary", b"access-control-request-headers"),
@@ -22,10 +22,10 @@ _PREFLIGHT = (
 
 
 def with_cors(app: App, origins: Sequence[str]) -> App:
-    return _Cors(app, origins) if origins else app
+    return _CorsMiddleware(app, origins) if origins else app
 
 
-class _Cors:
+class _CorsMiddleware:
     def __init__(self, app: App, origins: Sequence[str]) -> None:
         self._app = app
         self._headers_by_origin = {
@@ -52,7 +52,7 @@ class _Cors:
                 return await respond_problem(
                     send, 403, "This origin is not in BAROGRAPH_CORS_ORIGINS.", cors_headers
                 )
-            headers = [*cors_headers, *_PREFLIGHT]
+            headers = [*cors_headers, *_PREFLIGHT_HEADERS]
             if requested_headers := request_headers.get(b"access-control-request-headers"):
                 headers.append((b"access-control-allow-headers", requested_headers))
             await send({"type": "http.response.start", "status": 204, "headers": headers})
@@ -67,4 +67,4 @@ class _Cors:
 
 
 def _allow_headers(origin: bytes) -> tuple[tuple[bytes, bytes], ...]:
-    return (b"access-control-allow-origin", origin), _EXPOSED, _VARY
+    return (b"access-control-allow-origin", origin), _EXPOSE_HEADERS, _VARY

@@ -14,7 +14,7 @@ from gateway.subscriptions.upstream import UpstreamLostError
 
 logger = logging.getLogger(__name__)
 
-_CODES = {
+_CODES_BY_STATUS = {
     401: ErrorCode.UNAUTHENTICATED,
     403: ErrorCode.FORBIDDEN,
     429: ErrorCode.RATE_LIMITED,
@@ -25,13 +25,13 @@ _CODES = {
 def error_response(error: Exception) -> tuple[int, Json, Headers]:
     """Returns the status, body and headers of the HTTP response for an exception."""
     if isinstance(error, UnavailableError):
-        logger.warning("a GraphQL request was refused: %s", error)
-        error = RejectedRequestError(503, "This cannot be answered right now.", [(b"retry-after", b"2")])
+        logger.warning("a GraphQL request was rejected: %s", error)
+        error = RejectedRequestError(503, "The service is temporarily unavailable.", [(b"retry-after", b"2")])
     if not isinstance(error, RejectedRequestError):
         logger.error("a GraphQL request failed", exc_info=error)
         generic_error = coded_error(ErrorCode.INTERNAL_SERVER_ERROR, "Internal server error.")
         return 500, {"errors": [with_request_id(generic_error)]}, ()
-    code = _CODES.get(error.status, ErrorCode.BAD_USER_INPUT)
+    code = _CODES_BY_STATUS.get(error.status, ErrorCode.BAD_USER_INPUT)
     if isinstance(error, OverLimitError) and code is not ErrorCode.RATE_LIMITED:
         code = ErrorCode.LIMIT_EXCEEDED
     return error.status, {"errors": [coded_error(code, str(error))]}, error.headers

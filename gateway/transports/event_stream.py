@@ -5,7 +5,8 @@ from contextlib import AbstractContextManager
 
 from core.http import sse
 from core.http.graphql import GraphQLRequest
-from gateway.service import PreparedOperation, RequestContext, Service
+from gateway.admission import RequestContext
+from gateway.service import PreparedOperation, Service
 from gateway.subgraphs.protocol import Json
 from gateway.subscriptions.subscriber import TooSlowError
 from gateway.subscriptions.upstream import UpstreamLostError

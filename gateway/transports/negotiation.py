@@ -1,6 +1,4 @@
-"""Content negotiation: chooses the media type of a GraphQL response from the Accept header, following RFC
-9110.
-"""
+"""Chooses the media type of a GraphQL response from the Accept header, following RFC 9110."""
 
 import msgspec
 
@@ -47,9 +45,7 @@ def media_ranges(accept: str) -> dict[str, tuple[float, int]]:
 
 
 def preference(offer: str, ranges: dict[str, tuple[float, int]]) -> tuple[float, int, int]:
-    """Returns a sort key for an offered type: by quality, then by specificity, then by position in the
-    header.
-    """
+    """Returns an offered type's sort key: its quality, its specificity, and its position in the header."""
     for wildcards, media_range in enumerate((offer, f"{offer.partition('/')[0]}/*", "*/*")):
         if media_range in ranges:
             quality, position = ranges[media_range]

@@ -1,6 +1,4 @@
-"""Limits the memory used by requests on WebSockets and event streams, which stay in memory while they are
-open.
-"""
+"""Limits the memory that requests hold while their WebSocket or event stream is open."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,14 +6,14 @@ from contextlib import contextmanager
 from core.http.asgi import Scope
 from gateway.errors import ErrorCode, RequestError
 
-FREE_BYTES = 16 * 2**10
+EXEMPT_BYTES = 16 * 2**10
 SHARED_BYTES = 16 * 2**20
 
 
 class RequestMemoryLimit:
     """A memory limit that all open requests share.
 
-    Only a request's bytes beyond `FREE_BYTES` count towards it, so a request of ordinary size is never
+    Only a request's bytes beyond `EXEMPT_BYTES` count towards it, so a request of ordinary size is never
     rejected.
     """
 
@@ -26,12 +24,12 @@ class RequestMemoryLimit:
     @contextmanager
     def holding(self, size: int) -> Iterator[None]:
         """Reserves memory for a request of `size` bytes during the block, or raises RequestError."""
-        excess = max(0, size - FREE_BYTES)
+        excess = max(0, size - EXEMPT_BYTES)
         if self._reserved + excess > self._limit:
             raise RequestError.with_code(
                 ErrorCode.LIMIT_EXCEEDED,
                 f"Large open requests have reached their shared limit of {self._limit:,} bytes. "
-                f"Send under {FREE_BYTES:,} bytes, or try later.",
+                f"Send under {EXEMPT_BYTES:,} bytes, or try later.",
             )
         self._reserved += excess
         try:

@@ -26,7 +26,16 @@ from gateway.transports.errors import graphql_errors
 from gateway.transports.request_memory import RequestMemoryLimit, head_size
 
 PROTOCOL = "graphql-transport-ws"
-MAX_ID = 256
+MAX_ID_LENGTH = 256
+
+# The most messages, other than `subscribe`, that a client may send between two heartbeats. The rate limits
+# already cover `subscribe` messages.
+MAX_OTHER_MESSAGES = 2_000
+
+INIT_SECONDS = 10.0
+_CLOSE_TIMEOUT_SECONDS = 3.0
+# The WebSocket protocol allows no longer reason in a close frame.
+_MAX_REASON_BYTES = 123
 
 
 class CloseCode(IntEnum):
@@ -45,6 +54,9 @@ class CloseCode(IntEnum):
     ID_IN_USE = 4409
     SECOND_INIT = 4429
     INTERNAL_ERROR = 4500
+
+
+_SHUTDOWN_CLOSE = (CloseCode.GOING_AWAY, "The server is stopping")
 
 
 class CloseError(Exception):
@@ -70,8 +82,8 @@ class Subscribe(msgspec.Struct, tag="subscribe"):
     payload: GraphQLRequest
 
     def __post_init__(self) -> None:
-        if not 0 < len(self.id) <= MAX_ID:
-            raise ValueError(f"`id` must have 1 to {MAX_ID} characters")
+        if not 0 < len(self.id) <= MAX_ID_LENGTH:
+            raise ValueError(f"`id` must have 1 to {MAX_ID_LENGTH} characters")
 
 
 class Complete(msgspec.Struct, tag="complete"):
@@ -99,7 +111,7 @@ def with_authorization(scope: Scope, init: Init) -> Scope:
     Browsers cannot set that header on a WebSocket handshake.
     """
     authorization = next(
-        (v for name, v in (init.payload or {}).items() if name.lower() == "authorization"), None
+        (value for name, value in (init.payload or {}).items() if name.lower() == "authorization"), None
     )
     if authorization is None or authorization == "":
         return scope
@@ -108,11 +120,6 @@ def with_authorization(scope: Scope, init: Init) -> Scope:
     value = authorization if " " in authorization else f"Bearer {authorization}"
     others = [header for header in scope["headers"] if header[0] != b"authorization"]
     return {**scope, "headers": [*others, (b"authorization", value.encode())]}
-
-
-# The most messages, other than `subscribe`, that a client may send between two heartbeats. The rate limits
-# already cover `subscribe` messages.
-MAX_OTHER_MESSAGES = 2_000
 
 
 class Session:
@@ -131,7 +138,7 @@ class Session:
         self._request_memory = request_memory
         self._operations: dict[str, asyncio.Task[None]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
-        self._protected: set[asyncio.Task[None]] = set()
+        self._uncancellable: set[asyncio.Task[None]] = set()
         """Operations that are mutations, or whose type is not yet known. These are never cancelled."""
         self._other_messages = 0
         self._active_at = monotonic()
@@ -143,7 +150,7 @@ class Session:
     async def end_operations(self) -> None:
         """Cancels the queries and subscriptions, and waits for the mutations to finish."""
         self._end(None)
-        await stop(*(self._tasks - self._protected))
+        await stop(*(self._tasks - self._uncancellable))
         if self._tasks:
             await asyncio.wait(self._tasks)
 
@@ -192,7 +199,7 @@ class Session:
         self._other_messages += 1
         if self._other_messages > MAX_OTHER_MESSAGES:
             raise CloseError(
-                CloseCode.TOO_MANY_MESSAGES, f"Over {MAX_OTHER_MESSAGES:,} messages in a heartbeat"
+                CloseCode.TOO_MANY_MESSAGES, f"Over {MAX_OTHER_MESSAGES:,} messages between two heartbeats"
             )
         match message:
             case Init():
@@ -201,7 +208,7 @@ class Session:
             case Ping(payload):
                 return _to_json({"type": "pong"} | ({"payload": payload} if payload else {}))
             case Complete(id) if id in self._operations:
-                if (task := self._operations.pop(id)) not in self._protected:
+                if (task := self._operations.pop(id)) not in self._uncancellable:
                     task.cancel()
         return None
 
@@ -227,20 +234,18 @@ class Session:
         task = asyncio.create_task(self._run_operation(message.id, message.payload, size))
         self._operations[message.id] = task
         self._tasks.add(task)
-        self._protected.add(task)
+        self._uncancellable.add(task)
         task.add_done_callback(self._on_operation_done)
 
     def _on_operation_done(self, task: asyncio.Task[None]) -> None:
         self._tasks.discard(task)
-        self._protected.discard(task)
+        self._uncancellable.discard(task)
         self._active_at = monotonic()
 
     def _allow_cancelling(self, id: str) -> None:
-        """Makes the current operation cancellable, and cancels it if that was requested while it was
-        protected.
-        """
+        """Makes the current operation cancellable, and applies a cancellation that was requested earlier."""
         task = asyncio.current_task()
-        self._protected.discard(task)
+        self._uncancellable.discard(task)
         if self.ended.done() or self._operations.get(id) is not task:
             raise asyncio.CancelledError
 
@@ -299,12 +304,6 @@ def _to_json(value: object) -> str:
     return msgspec.json.encode(value).decode()
 
 
-INIT_SECONDS = 10.0
-_CLOSING_SECONDS = 3.0
-_MAX_REASON_BYTES = 123
-_STOPPING = (CloseCode.GOING_AWAY, "The server is stopping")
-
-
 class WebSocketTransport:
     """Accepts WebSocket connections, sends their heartbeats, and closes them."""
 
@@ -336,17 +335,17 @@ class WebSocketTransport:
         if PROTOCOL not in offered_protocols:
             closing = CloseCode.WRONG_PROTOCOL, f"Subprotocol not acceptable: offer {PROTOCOL}"
         else:
-            closing = _STOPPING if self._closed else await self._run_session(scope, receive, send)
+            closing = _SHUTDOWN_CLOSE if self._closed else await self._run_session(scope, receive, send)
         if closing:
             reason = closing[1].encode()[:_MAX_REASON_BYTES].decode(errors="ignore")
             with suppress(TimeoutError, RuntimeError, OSError):
-                async with asyncio.timeout(_CLOSING_SECONDS):
+                async with asyncio.timeout(_CLOSE_TIMEOUT_SECONDS):
                     await send({"type": "websocket.close", "code": int(closing[0]), "reason": reason})
 
     def close(self) -> None:
         self._closed = True
         for session in self._sessions:
-            session.close(*_STOPPING)
+            session.close(*_SHUTDOWN_CLOSE)
 
     async def _run_session(self, scope: Scope, receive: Receive, send: Send) -> tuple[CloseCode, str] | None:
         session = Session(self._service, scope, send, self._max_bytes, self._request_memory)

@@ -1,6 +1,4 @@
-"""Runs two gateways with a cache and one without on the same database, and records the tags on the `changes`
-topic.
-"""
+"""Runs two gateways with a cache and one without on one database, and records the cache invalidation tags."""
 
 import asyncio
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
@@ -83,10 +81,10 @@ class Gateways:
         fetch = LocalSubgraph.fetch
 
         async def watched(*args, **kwargs):
-            answer = await fetch(*args, **kwargs)
-            self.hints.append(answer.get("extensions", {}).get("cache"))
+            response = await fetch(*args, **kwargs)
+            self.hints.append(response.get("extensions", {}).get("cache"))
             await asyncio.sleep(self.delay())
-            return answer
+            return response
 
         monkeypatch.setattr(LocalSubgraph, "fetch", watched)
 

@@ -101,17 +101,17 @@ async def test_a_hint_expires_exactly_when_the_passing_of_time_changes_the_resul
     await connections.database.write(add_weather)
     query = subgraph(connections, name)
 
-    async def at(timestamp):
+    async def query_at(timestamp):
         monkeypatch.setattr(clock, "now", lambda: timestamp)
         return await query(ENTITY % field)
 
     now, changed = START, 0
     while now < START + DAY // 4:
-        response, hint = await at(now)
+        response, hint = await query_at(now)
         expiry = hint["expiresAt"]
         for timestamp in [*range(now, expiry, 10 * MINUTE), expiry - 1]:
-            assert (await at(timestamp))[0] == response
-        if (await at(expiry))[0] != response:
+            assert (await query_at(timestamp))[0] == response
+        if (await query_at(expiry))[0] != response:
             changed += 1
         else:
             assert expiry == now + HOUR

@@ -86,12 +86,12 @@ class Race:
             await asyncio.sleep(0.002)
 
     async def read(self, site, query, user, with_own):
-        minimum_visible, own = self.minimum_visible[query], "me { name }" if with_own else ""
-        answer = await site.client.execute(f"{{ public: {query} {own} }}", self.headers.get(user))
-        assert with_own or "errors" not in answer, answer
-        assert highest(answer["data"]["public"]) >= minimum_visible, f"{query} is stale: {answer}"
+        minimum_visible, own_field = self.minimum_visible[query], "me { name }" if with_own else ""
+        response = await site.client.execute(f"{{ public: {query} {own_field} }}", self.headers.get(user))
+        assert with_own or "errors" not in response, response
+        assert highest(response["data"]["public"]) >= minimum_visible, f"{query} is stale: {response}"
         if with_own:
-            assert answer["data"]["me"] == (user and {"name": user})
+            assert response["data"]["me"] == (user and {"name": user})
 
     async def rename(self, user, rng):
         """All users send the same two operations, and each must read their own last write on
@@ -120,8 +120,10 @@ async def set_up(gateways):
             registration.register, log, Registration(site, locations.site(site, site, north, 0, ZONE))
         )
     headers = {user: await gateways.uncached.auth_headers(user) for user in USERS}
-    for user, own in headers.items():
-        await gateways.uncached.client.query(f'mutation {{ updateProfile(name: "{user}") {{ id }} }}', own)
+    for user, user_headers in headers.items():
+        await gateways.uncached.client.query(
+            f'mutation {{ updateProfile(name: "{user}") {{ id }} }}', user_headers
+        )
     return headers
 
 

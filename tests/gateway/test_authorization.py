@@ -21,7 +21,7 @@ class ProtectedGraph:
     def __init__(self, marks, sdl=port.SDL, supergraph=None):
         self.port = port.Port()
         self.fetches = []
-        subgraphs = {name: self._recording(each) for name, each in self.port.subgraphs.items()}
+        subgraphs = {name: self._recording(subgraph) for name, subgraph in self.port.subgraphs.items()}
         self.engine = Engine(supergraph or protected(sdl, marks), subgraphs)
 
     def _recording(self, subgraph):
@@ -72,7 +72,7 @@ async def test_all_the_scopes_of_any_one_list_are_enough(caller, code):
 
 
 @pytest.mark.parametrize(
-    ("place", "query", "unfetched"),
+    ("coordinate", "query", "unfetched"),
     [
         ("Size", '{ ship(id: "1") { size { length } } }', "size"),
         ("Flag", '{ ship(id: "1") { flag } }', "flag"),
@@ -89,8 +89,8 @@ async def test_all_the_scopes_of_any_one_list_are_enough(caller, code):
         ("Ship.name", 'mutation { hail(id: "1") { greeting } }', "name"),
     ],
 )
-async def test_a_directive_is_enforced_however_its_field_is_reached(place, query, unfetched):
-    graph = ProtectedGraph({place: ADMIN})
+async def test_a_directive_is_enforced_however_its_field_is_reached(coordinate, query, unfetched):
+    graph = ProtectedGraph({coordinate: ADMIN})
     response = await graph.execute(query, caller_with("other"))
     assert "FORBIDDEN" in {code for _, code in codes(response)}
     assert not graph.fetched(unfetched)
@@ -161,7 +161,7 @@ async def test_a_forbidden_subscription_reaches_no_subgraph_and_ends():
     name = next(iter(library.SUPERGRAPH.api_schema.subscription_type.fields))
     engine = Engine(protected(library.SDL, {"Subscription": SIGNED_IN}), {})
     operation = engine.prepare(f"subscription {{ news: {name} {{ __typename }} }}")
-    [response] = [each async for each in subscription_responses(engine, operation, ANONYMOUS)]
+    [response] = [event async for event in subscription_responses(engine, operation, ANONYMOUS)]
     assert codes(response) == [(["news"], "UNAUTHENTICATED")]
 
 
@@ -169,7 +169,9 @@ async def test_callers_share_a_plan_unless_they_differ_in_what_the_operation_req
     graph = ProtectedGraph({"Ship.name": ADMIN, "Ship.owner": '@requiresScopes(scopes: [["s1"]])'})
     compiled = []
     compile_ = graph.engine._compile
-    monkeypatch.setattr(graph.engine, "_compile", lambda *given: compiled.append(1) or compile_(*given))
+    monkeypatch.setattr(
+        graph.engine, "_compile", lambda *arguments: compiled.append(1) or compile_(*arguments)
+    )
     monkeypatch.setattr("random.random", lambda: 0)
     callers = [ANONYMOUS, caller_with("admin"), *(caller_with(f"s{n}", name=f"user{n}") for n in range(5))]
     for field, plans in [("id", 1), ("name", 3)]:

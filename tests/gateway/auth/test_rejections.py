@@ -46,9 +46,9 @@ async def test_only_a_valid_access_token_is_accepted(fake_issuer, http, tmp_path
         await site.connections.database.write(
             registry.add_station, "reef", None, "2867714", station_key, None
         )
-        own = await tokens.issue(site.connections, "ann")
+        own_token = await tokens.issue(site.connections, "ann")
         operator = await tokens.issue(site.connections, "ann", ["admin"])
-        head, body, signature = own.split(".")
+        head, body, signature = own_token.split(".")
         public_key = fake_issuer.keys[0].as_pem(private=False)
         rejected = [
             (f"{encoded({'alg': 'none'})}.{encoded(fake_issuer.claims())}.", "algorithm"),
@@ -78,7 +78,7 @@ async def test_only_a_valid_access_token_is_accepted(fake_issuer, http, tmp_path
         for token, reason in rejected:
             status, text = await query_with(token)
             assert (status, reason in text, "UNAUTHENTICATED" in text) == (401, True, True), (reason, text)
-        assert [(await query_with(token))[0] for token in (own, fake_issuer.token())] == [200, 200]
+        assert [(await query_with(token))[0] for token in (own_token, fake_issuer.token())] == [200, 200]
 
 
 @pytest.mark.parametrize(("has_issuer", "statuses"), [(False, [200, 200, 200]), (True, [200, 401, 401])])

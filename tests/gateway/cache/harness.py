@@ -38,12 +38,12 @@ class HintedSubgraph:
         self.subscribe = subgraph.subscribe
 
     async def fetch(self, query, variables, caller, *, mutation):
-        answer = await self.subgraph.fetch(query, variables, caller, mutation=mutation)
+        response = await self.subgraph.fetch(query, variables, caller, mutation=mutation)
         self.callers.append(caller.identity and caller.identity.id)
         await self.gate.wait()
         if self.failures:
             raise self.failures.pop()
-        return answer | {"extensions": {"cache": self.hint}} if self.hint else answer
+        return response | {"extensions": {"cache": self.hint}} if self.hint else response
 
 
 class CachedGateway:
@@ -57,7 +57,7 @@ class CachedGateway:
         self.catalog = self.subgraphs["catalog"]
         self.cache = Cache(capacity, receives_changes=False)
         self.store = self.cache.store
-        self.measures, self.traffic = GatewayMetrics(), TrafficCounter({"work": "id"}, 100)
+        self.gateway_metrics, self.traffic = GatewayMetrics(), TrafficCounter({"work": "id"}, 100)
         self.expired_tokens, self.manifests = set(), {}
         self.registered = RegisteredOperations(self._revisions, self._operations_of)
         credentials = Credentials(self._identify, lambda _: None)
@@ -72,12 +72,12 @@ class CachedGateway:
             SubscriptionCatalog(),
             self.traffic,
             self.cache,
-            self.measures,
+            self.gateway_metrics,
         )
         self.app = GraphQLApp(self.service, max_age=1)
 
     def load(self, supergraph):
-        self.engine = Engine(supergraph, self.cache.wrap(self.measures.wrap(self.subgraphs)))
+        self.engine = Engine(supergraph, self.cache.wrap(self.gateway_metrics.wrap(self.subgraphs)))
 
     def fetched(self):
         """Returns the names of the subgraphs that were called since the last call of this method."""
@@ -104,11 +104,11 @@ class CachedGateway:
 
         await asyncio.wait_for(self.app(scope, received.get, send), 30)
         start, end = sent
-        answer = json.loads(end["body"] or "null")
-        return SimpleNamespace(status=start["status"], headers=dict(start["headers"]), answer=answer)
+        response = json.loads(end["body"] or "null")
+        return SimpleNamespace(status=start["status"], headers=dict(start["headers"]), json=response)
 
     async def execute(self, query, token=None, **variables):
-        return (await self.send({"query": query, "variables": variables}, token)).answer
+        return (await self.send({"query": query, "variables": variables}, token)).json
 
     async def title(self, token=None):
         return (await self.execute(TITLE, token))["data"]["book"]["title"]

@@ -36,7 +36,7 @@ async def test_another_query_fetches_only_the_entities_that_it_adds(harness):
     harness.library.calls.clear()
     response = await harness.execute("{ shelves { stars } }")
     [sent] = [variables for name, variables in harness.library.calls if name == "ratings"]
-    assert [each["id"] for each in sent["r1"]] == ["b2", "b3"]
+    assert [representation["id"] for representation in sent["r1"]] == ["b2", "b3"]
     assert response == harness.library.execute_monolith("{ shelves { stars } }")
 
 
@@ -123,14 +123,16 @@ class TestAFetchOvertakenByAnEviction:
         assert len(harness.fetched()) == 2
 
 
-async def test_a_reply_is_not_stored_if_a_cached_part_of_it_was_evicted_meanwhile(harness):
+async def test_a_response_is_not_stored_if_a_cached_part_of_it_was_evicted_meanwhile(harness):
     query, ratings = "{ book { title stars } }", harness.subgraphs["ratings"]
     ratings.gate.clear()
     early = await start_until_blocked(harness.execute(query))
     harness.book["title"] = "Waves"
     harness.store.evict(["catalog"])
     ratings.gate.set()
-    assert [each["data"]["book"]["title"] for each in (await early, await harness.execute(query))] == [
+    assert [
+        response["data"]["book"]["title"] for response in (await early, await harness.execute(query))
+    ] == [
         "Tides",
         "Waves",
     ]

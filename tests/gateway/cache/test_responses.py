@@ -70,9 +70,13 @@ async def test_a_cache_hit_still_checks_the_token_and_the_rate_limit():
     assert (await harness.send(request, "user:ann")).status == 200
     harness.expired_tokens.add("user:ann")
     assert (await harness.send(request, "user:ann")).status == 401
-    replies = [await harness.send(request) for _ in range(3)]
-    assert [reply.status for reply in replies] == [200, 200, 429]
-    assert [reply.headers[b"ratelimit"].split(b";")[1] for reply in replies] == [b"r=1", b"r=0", b"r=0"]
+    responses = [await harness.send(request) for _ in range(3)]
+    assert [response.status for response in responses] == [200, 200, 429]
+    assert [response.headers[b"ratelimit"].split(b";")[1] for response in responses] == [
+        b"r=1",
+        b"r=0",
+        b"r=0",
+    ]
     assert harness.cache.responses.hits == 2
 
 
@@ -86,8 +90,8 @@ async def test_a_partner_gets_only_what_its_manifest_holds_now(harness):
     await harness.registered.refresh()
 
     async def outcome(request, token):
-        answer = (await harness.send(request, token)).answer
-        return answer.get("data") or answer["errors"][0]["extensions"]["code"]
+        body = (await harness.send(request, token)).json
+        return body.get("data") or body["errors"][0]["extensions"]["code"]
 
     by_id, title = {"documentId": "1"}, {"book": {"title": "Tides"}}
     assert [await outcome(by_id, "partner:acme") for _ in range(2)] == [title] * 2
@@ -117,7 +121,7 @@ async def test_a_new_supergraph_takes_effect_at_once(harness):
 async def test_a_cached_get_has_per_caller_cache_headers_and_an_etag_that_tracks_the_body(harness):
     await harness.send(HASHED | {"query": TITLE})
     first, again, anns = [await harness.send(HASHED, token, "GET") for token in (None, None, "user:ann")]
-    assert (again.answer, again.headers) == (first.answer, first.headers)
+    assert (again.json, again.headers) == (first.json, first.headers)
     assert again.headers[b"cache-control"].startswith(b"public")
     assert anns.headers[b"cache-control"] == b"private, no-cache"
     etag = first.headers[b"etag"].decode()

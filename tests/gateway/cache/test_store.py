@@ -31,7 +31,7 @@ def test_many_distinct_entries_take_no_more_memory_than_the_capacity(key_length,
     tracemalloc.start()
     try:
         for n in range(6000 // max(tags, keys)):
-            put(store, f"{n:0{key_length}}", length, [f"tag:{n}:{each}" for each in range(tags)], keys)
+            put(store, f"{n:0{key_length}}", length, [f"tag:{n}:{number}" for number in range(tags)], keys)
         gc.collect()
         allocated = tracemalloc.get_traced_memory()[0]
     finally:

@@ -18,8 +18,8 @@ PLACE = 'query Place { location(id: "2643743") { name alerts { kind } } }'
 
 
 async def scrape(site):
-    async with site.client.session.get("/metrics") as reply:
-        families = text_string_to_metric_families(await reply.text())
+    async with site.client.session.get("/metrics") as response:
+        families = text_string_to_metric_families(await response.text())
     return {
         (sample.name.removeprefix("barograph_"), *sorted(sample.labels.values())): sample.value
         for family in families
@@ -45,8 +45,8 @@ async def test_every_transport_is_served_from_the_cache_and_measured(tmp_path):
         async def makes_no_fetches():
             before = await scrape(site)
             assert await site.client.query(PLACE) == await over_a_socket(site, PLACE)
-            async with site.client.session.get("/v1/locations/2643743") as reply:
-                assert (await reply.json())["name"] == "London"
+            async with site.client.session.get("/v1/locations/2643743") as response:
+                assert (await response.json())["name"] == "London"
             after, fetches = await scrape(site), ("subgraph_requests_total", "location")
             assert after["requests_total", "Place"] == before.get(("requests_total", "Place"), 0) + 2
             return after[fetches] == before[fetches] and after
@@ -76,7 +76,10 @@ async def test_a_standalone_gateway_has_a_cache_only_if_configured(chosen, is_on
 
 
 def test_the_number_of_operation_labels_is_capped():
-    measures = GatewayMetrics()
-    series = [measures.for_operation(f"Query{n}") for n in range(2 * MAX_OPERATIONS)]
-    assert len(measures.operations) == MAX_OPERATIONS
-    assert (series[0], series[-1]) == (measures.for_operation("Query0"), measures.operations[OTHER])
+    gateway_metrics = GatewayMetrics()
+    series = [gateway_metrics.for_operation(f"Query{n}") for n in range(2 * MAX_OPERATIONS)]
+    assert len(gateway_metrics.operations) == MAX_OPERATIONS
+    assert (series[0], series[-1]) == (
+        gateway_metrics.for_operation("Query0"),
+        gateway_metrics.operations[OTHER],
+    )

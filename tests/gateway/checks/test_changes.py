@@ -28,6 +28,6 @@ AB = QUERY + "type A { a: Int } type B { a: Int } interface I { a: Int } "
         (AB + "schema { query: A mutation: B }", AB + "schema { query: A }", [("breaking", "B")]),
     ],
 )
-def test_a_change_is_classed_and_traced_to_its_definition(old, new, expected):
+def test_a_change_is_classified_and_traced_to_its_definition(old, new, expected):
     changes = find_changes(build_schema(old), build_schema(new))
     assert [(change.kind, ".".join(change.path)) for change in changes] == expected

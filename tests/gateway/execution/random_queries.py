@@ -51,13 +51,13 @@ class RandomQuery:
             return self._fragment(type_, depth)
         fields = {} if is_union_type(type_) else type_.fields
         names = [
-            name for name, each in fields.items() if depth > 0 or is_leaf_type(get_named_type(each.type))
+            name for name, field in fields.items() if depth > 0 or is_leaf_type(get_named_type(field.type))
         ]
         name = self._random.choice([*names, *names, "__typename"])
         alias = f"{self._random.choice(_ALIASES)}: " if self._random.random() < 0.25 else ""
         if name == "__typename":
             return f"{alias}{name}{self._condition()}"
-        arguments = [f"{each}: {self._value(each)}" for each in fields[name].args]
+        arguments = [f"{argument}: {self._value(argument)}" for argument in fields[name].args]
         text = f"{alias}{name}{'(' + ', '.join(arguments) + ')' if arguments else ''}{self._condition()}"
         inner = get_named_type(fields[name].type)
         return text if is_leaf_type(inner) else f"{text} {self._selection(inner, depth - 1)}"
@@ -91,7 +91,9 @@ class RandomQuery:
         form = self._random.choice(["literal", "literal", "literal", "given", "given", "default", "reused"])
         if form == "literal":
             return literal
-        same_type = [each.partition(":")[0] for each in self._declared if each.split()[1] == type_]
+        same_type = [
+            declaration.partition(":")[0] for declaration in self._declared if declaration.split()[1] == type_
+        ]
         if form == "reused" and same_type:
             return self._random.choice(same_type)
         name = f"r{len(self._declared) + 1}"

@@ -58,7 +58,8 @@ def _explained_nulls(response):
 
 def _errors(response):
     return {
-        (tuple(each["path"]), each["message"], str(each["extensions"])) for each in response.get("errors", ())
+        (tuple(error["path"]), error["message"], str(error["extensions"]))
+        for error in response.get("errors", ())
     }
 
 

@@ -24,7 +24,7 @@ def resolve(record, info, **arguments):
 
 def _read(record, field, **arguments):
     if field in _COMPUTED:
-        return _COMPUTED[field](lambda name, **given: _read(record, name, **given))
+        return _COMPUTED[field](lambda name, **arguments: _read(record, name, **arguments))
     value = record.get(field)
     value = value(**arguments) if callable(value) else value
     if isinstance(value, Exception):
@@ -71,7 +71,7 @@ class LibrarySubgraph:
     def _resolve(self, record, info, **arguments):
         if info.field_name == "_entities":
             return [
-                next(each | {"sent": sent} for each in self.records.entities if _matches(each, sent))
+                next(entity | {"sent": sent} for entity in self.records.entities if _matches(entity, sent))
                 for sent in arguments["representations"]
             ]
         if info.field_name in _COMPUTED:

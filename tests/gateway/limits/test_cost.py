@@ -108,7 +108,10 @@ async def test_the_cost_of_history_follows_its_dates_and_step(field, variables, 
 async def test_the_step_may_be_a_variable():
     series = 'series(from: "2024-01-01T00:00:00Z", to: "2024-01-01T01:00:00Z", step: $step) { time }'
     query = f"query($step: Step! = HOUR) {{ location(id: 1) {{ {series} }} }}"
-    assert [await cost_of(query, given, WEATHER) for given in ({}, {"step": "RAW"})] == [1 + 2, 1 + 13]
+    assert [await cost_of(query, variables, WEATHER) for variables in ({}, {"step": "RAW"})] == [
+        1 + 2,
+        1 + 13,
+    ]
 
 
 async def test_the_directives_may_have_other_names():
@@ -143,7 +146,7 @@ async def test_the_cost_limit_depends_on_each_requests_variables():
         "{ alertEvents(first: 1000) { nodes { alert { location { name current { time } } } } } }",
     ],
 )
-async def test_heavy_but_real_weather_queries_are_within_the_default(query):
+async def test_heavy_but_real_weather_queries_are_within_the_default_limit(query):
     assert await cost_of(query, supergraph=WEATHER) <= Limits().cost
 
 
@@ -159,7 +162,7 @@ def test_cycles_through_the_weather_graph_are_rejected(fields):
         Engine(WEATHER, {}).prepare(f'{{ locations(search: "a") {{ {fields} }} }}')
 
 
-async def test_the_public_benchmark_s_query_is_far_within_the_default():
+async def test_the_public_benchmark_query_is_far_below_the_default_limit():
     folder = shared_path("federation/benchmark")
     supergraph = Supergraph.parse((folder / "supergraph.graphql").read_text())
     assert await cost_of((folder / "query.graphql").read_text(), supergraph=supergraph) < Limits().cost / 100

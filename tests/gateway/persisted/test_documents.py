@@ -10,7 +10,7 @@ from gateway.errors import RequestError
 from gateway.persisted import Documents, documents
 
 ACME, RIVAL, ANN = (Identity(id, 0) for id in ("partner:acme", "partner:rival", "user:ann"))
-OWN, OTHER = "{ own }", "{ other }"
+REGISTERED_QUERY, RIVAL_QUERY = "{ own }", "{ other }"
 
 
 def digest(text):
@@ -33,7 +33,7 @@ class FakeManifestStore:
     """A fake database of partners' manifests, which records each read."""
 
     def __init__(self):
-        self.manifests = {"acme": {digest(OWN): OWN}, "rival": {"r": OTHER}}
+        self.manifests = {"acme": {digest(REGISTERED_QUERY): REGISTERED_QUERY}, "rival": {"r": RIVAL_QUERY}}
         self.revisions = {"acme": 1, "rival": 1}
         self.reads = []
         self.operations = documents.RegisteredOperations(self._revisions, self._operations_of)
@@ -58,20 +58,20 @@ async def store():
 
 async def test_a_query_that_was_sent_once_is_found_by_every_form_of_its_hash():
     documents = Documents(Settings())
-    assert await outcome(documents, hashed(OWN)) == "PERSISTED_QUERY_NOT_FOUND"
-    assert await outcome(documents, hashed(OWN, OWN), ANN) == OWN
+    assert await outcome(documents, hashed(REGISTERED_QUERY)) == "PERSISTED_QUERY_NOT_FOUND"
+    assert await outcome(documents, hashed(REGISTERED_QUERY, REGISTERED_QUERY), ANN) == REGISTERED_QUERY
     for request in (
-        hashed(OWN),
-        GraphQLRequest(document_id=f"sha256:{digest(OWN)}"),
-        GraphQLRequest(doc_id=digest(OWN).upper()),
+        hashed(REGISTERED_QUERY),
+        GraphQLRequest(document_id=f"sha256:{digest(REGISTERED_QUERY)}"),
+        GraphQLRequest(doc_id=digest(REGISTERED_QUERY).upper()),
     ):
-        assert await outcome(documents, request) == OWN
+        assert await outcome(documents, request) == REGISTERED_QUERY
 
 
 async def test_a_query_cannot_be_stored_under_the_hash_of_another():
     documents = Documents(Settings())
-    assert await outcome(documents, hashed(OWN, OTHER)) == "BAD_USER_INPUT"
-    assert await outcome(documents, hashed(OWN)) == "PERSISTED_QUERY_NOT_FOUND"
+    assert await outcome(documents, hashed(REGISTERED_QUERY, RIVAL_QUERY)) == "BAD_USER_INPUT"
+    assert await outcome(documents, hashed(REGISTERED_QUERY)) == "PERSISTED_QUERY_NOT_FOUND"
 
 
 async def test_the_least_recently_used_query_is_evicted():
@@ -86,8 +86,8 @@ async def test_the_least_recently_used_query_is_evicted():
 @pytest.mark.parametrize("limit", [{"max_query_length": 6}, {"persisted_cache_bytes": 6}])
 async def test_a_query_over_a_limit_is_not_cached(limit):
     documents = Documents(Settings(**limit))
-    assert await outcome(documents, hashed(OWN, OWN)) == OWN
-    assert await outcome(documents, hashed(OWN)) == "PERSISTED_QUERY_NOT_FOUND"
+    assert await outcome(documents, hashed(REGISTERED_QUERY, REGISTERED_QUERY)) == REGISTERED_QUERY
+    assert await outcome(documents, hashed(REGISTERED_QUERY)) == "PERSISTED_QUERY_NOT_FOUND"
 
 
 @pytest.mark.parametrize(
@@ -112,29 +112,35 @@ async def test_a_malformed_or_ambiguous_id_is_bad_input(fields):
 
 
 async def test_a_partner_runs_its_own_operation_by_id_or_by_its_exact_text(store):
-    for request in (hashed(OWN), hashed(OWN, OWN), GraphQLRequest(query=OWN)):
-        assert await outcome(store.documents, request, ACME) == OWN
+    for request in (
+        hashed(REGISTERED_QUERY),
+        hashed(REGISTERED_QUERY, REGISTERED_QUERY),
+        GraphQLRequest(query=REGISTERED_QUERY),
+    ):
+        assert await outcome(store.documents, request, ACME) == REGISTERED_QUERY
 
 
 @pytest.mark.parametrize(
-    "asked",
+    "graphql_request",
     [
-        GraphQLRequest(query=OTHER),
-        GraphQLRequest(query=f"{OWN} "),
+        GraphQLRequest(query=RIVAL_QUERY),
+        GraphQLRequest(query=f"{REGISTERED_QUERY} "),
         GraphQLRequest(doc_id="r"),
-        hashed(OTHER),
-        hashed(OTHER, OTHER),
-        hashed(OWN, OTHER),
+        hashed(RIVAL_QUERY),
+        hashed(RIVAL_QUERY, RIVAL_QUERY),
+        hashed(REGISTERED_QUERY, RIVAL_QUERY),
     ],
 )
-async def test_a_partner_runs_nothing_else(store, asked):
-    await store.documents.text_of(hashed(OTHER, OTHER), ANN)
-    assert await outcome(store.documents, asked, ACME) == "PERSISTED_QUERY_REQUIRED"
+async def test_a_partner_runs_nothing_else(store, graphql_request):
+    await store.documents.text_of(hashed(RIVAL_QUERY, RIVAL_QUERY), ANN)
+    assert await outcome(store.documents, graphql_request, ACME) == "PERSISTED_QUERY_REQUIRED"
 
 
 async def test_no_other_caller_can_run_a_partners_operation_by_its_id(store):
-    await store.documents.text_of(hashed(OWN, OWN), ACME)
-    outcomes = [await outcome(store.documents, hashed(OWN), caller) for caller in (None, ANN, RIVAL)]
+    await store.documents.text_of(hashed(REGISTERED_QUERY, REGISTERED_QUERY), ACME)
+    outcomes = [
+        await outcome(store.documents, hashed(REGISTERED_QUERY), caller) for caller in (None, ANN, RIVAL)
+    ]
     assert outcomes == ["PERSISTED_QUERY_NOT_FOUND", "PERSISTED_QUERY_NOT_FOUND", "PERSISTED_QUERY_REQUIRED"]
 
 
@@ -143,14 +149,16 @@ async def test_only_a_changed_manifest_is_read_again_and_a_failed_read_is_repeat
     del store.manifests["acme"]
     with pytest.raises(UnavailableError):
         await store.operations.refresh()
-    assert await outcome(store.documents, hashed(OWN), ACME) == OWN
+    assert await outcome(store.documents, hashed(REGISTERED_QUERY), ACME) == REGISTERED_QUERY
 
     store.manifests["acme"] = {}
     await store.operations.refresh()
-    assert await outcome(store.documents, hashed(OWN), ACME) == "PERSISTED_QUERY_REQUIRED"
+    assert await outcome(store.documents, hashed(REGISTERED_QUERY), ACME) == "PERSISTED_QUERY_REQUIRED"
     assert store.reads == ["acme", "rival", "acme", "acme"]
 
 
 async def test_a_partner_gets_a_temporary_error_until_manifests_are_loaded(monkeypatch):
     monkeypatch.setattr(documents, "FIRST_READ_SECONDS", 0)
-    assert await outcome(FakeManifestStore().documents, hashed(OWN), ACME) == "SUBGRAPH_UNAVAILABLE"
+    assert (
+        await outcome(FakeManifestStore().documents, hashed(REGISTERED_QUERY), ACME) == "SUBGRAPH_UNAVAILABLE"
+    )

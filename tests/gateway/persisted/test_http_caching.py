@@ -9,7 +9,7 @@ DATA = {"data": {"a": 1}}
 
 
 @pytest.mark.parametrize(
-    ("asked", "identity", "answer", "max_age", "control"),
+    ("graphql_request", "identity", "result", "max_age", "control"),
     [
         (NAMED, None, DATA, 3, b"public, max-age=3, must-revalidate"),
         (NAMED, None, DATA, 0, b"no-cache"),
@@ -19,9 +19,9 @@ DATA = {"data": {"a": 1}}
     ],
 )
 def test_only_an_anonymous_persisted_response_without_errors_is_public(
-    asked, identity, answer, max_age, control
+    graphql_request, identity, result, max_age, control
 ):
-    assert dict(cache_headers(asked, identity, answer, b"", max_age))[b"cache-control"] == control
+    assert dict(cache_headers(graphql_request, identity, result, b"", max_age))[b"cache-control"] == control
 
 
 @pytest.mark.parametrize("form", [b"%s", b"W/%s", b'"other", %s'])

@@ -18,11 +18,9 @@ _OVERRIDDEN = {("fleet", "owner")}
 def _field_sets(node, directive):
     """Returns the `fields` argument of each application of a directive, or None where it has none."""
     return [
-        parse(f"{{ {each.arguments[0].value.value} }}").definitions[0].selection_set
-        if each.arguments
-        else None
-        for each in node.directives or ()
-        if each.name.value == directive
+        parse(f"{{ {use.arguments[0].value.value} }}").definitions[0].selection_set if use.arguments else None
+        for use in node.directives or ()
+        if use.name.value == directive
     ]
 
 

@@ -89,11 +89,11 @@ class World:
 
     def _members(self, owner, name, type_):
         """Returns the object types that every subgraph with this field could return."""
-        members = {each.name for each in self._schema.get_possible_types(type_)}
+        members = {member.name for member in self._schema.get_possible_types(type_)}
         for schema in self._subgraph_schemas:
             field = getattr(schema.get_type(owner), "fields", {}).get(name)
             if field and is_abstract_type(there := get_named_type(field.type)):
-                members &= {each.name for each in schema.get_possible_types(there)}
+                members &= {member.name for member in schema.get_possible_types(there)}
         return sorted(members)
 
 

@@ -129,8 +129,8 @@ async def test_a_connection_that_has_been_idle_too_long_is_not_reused(monkeypatc
 
 
 async def test_a_request_carries_the_urls_path_host_and_password():
-    reply = [http_response(b"1", b"Content-Type: Application/JSON; charset=utf-8\r\n")]
-    async with scripted(reply, url="http://me:s%40fe@127.0.0.1:{}/a b?c=d") as (client, script):
+    response = [http_response(b"1", b"Content-Type: Application/JSON; charset=utf-8\r\n")]
+    async with scripted(response, url="http://me:s%40fe@127.0.0.1:{}/a b?c=d") as (client, script):
         assert await client.post({"tenant": "a"}, b"{}") == HttpResponse(200, "application/json", b"1")
     first, host, *rest = script.requests[0].split(b"\r\n")
     assert first == b"POST /a%20b?c=d HTTP/1.1"

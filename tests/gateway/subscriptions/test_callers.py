@@ -59,9 +59,9 @@ async def test_subscriptions_connections_and_operations_are_limited_for_each_cal
 async def test_an_idle_subscriber_is_closed_when_the_token_expires(site):
     token = await tokens.issue(site.connections, "ann", (), 3)
     headers = {"Authorization": f"Bearer {token}"}
-    socket, reply = await open_socket(site.client.session, headers), await stream(site, headers)
+    socket, response = await open_socket(site.client.session, headers), await stream(site, headers)
     assert await next_message(socket) == 4403
-    assert code((await next_event(reply))[1]["errors"]) == "UNAUTHENTICATED"
+    assert code((await next_event(response))[1]["errors"]) == "UNAUTHENTICATED"
 
 
 async def test_a_partner_stays_inside_its_manifest_and_is_cut_off_when_revoked(site):
@@ -73,10 +73,14 @@ async def test_a_partner_stays_inside_its_manifest_and_is_cut_off_when_revoked(s
     headers = {"Authorization": f"Bearer {token}"}
 
     async def once_registered():
-        reply = await stream(site, headers)
-        return await reply.content.readline() == b":\n" and await reply.content.readuntil(b"\n\n") and reply
+        response = await stream(site, headers)
+        return (
+            await response.content.readline() == b":\n"
+            and await response.content.readuntil(b"\n\n")
+            and response
+        )
 
-    reply, socket = await eventually(once_registered), await open_socket(http, headers)
+    response, socket = await eventually(once_registered), await open_socket(http, headers)
     await start(socket, "{ __typename }", "other")
     rejected = await next_message(socket)
     assert (rejected["id"], code(rejected["payload"])) == ("other", "PERSISTED_QUERY_REQUIRED")
@@ -84,6 +88,6 @@ async def test_a_partner_stays_inside_its_manifest_and_is_cut_off_when_revoked(s
 
     await write(persisted.revoke, "acme", ["alerts"])
     assert code((await next_message(socket))["payload"]) == "PERSISTED_QUERY_REQUIRED"
-    assert code((await next_event(reply))[1]["errors"]) == "PERSISTED_QUERY_REQUIRED"
+    assert code((await next_event(response))[1]["errors"]) == "PERSISTED_QUERY_REQUIRED"
     await write(partners.revoke, "acme", clock.now())
     assert await next_message(socket) == 4403

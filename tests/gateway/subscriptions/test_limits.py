@@ -47,7 +47,7 @@ def subscribe(locations, account=None, query=NAMED, **limits):
     return engine.subscribe(engine.prepare(query), {}, Caller(), account or CostAccount())
 
 
-async def test_an_event_over_the_limit_arrives_with_an_error_in_place_of_its_joins():
+async def test_an_event_over_the_limit_arrives_with_an_error_instead_of_its_entity_fields():
     response = await subscribe(Locations(2000), work=1000).resolve_event(event(), Caller())
 
     assert response["data"] == {"alerts": {"cursor": "7", "alert": {"headline": "Gale", "location": None}}}
@@ -68,7 +68,7 @@ async def test_large_events_that_find_the_queue_full_wait_and_arrive_whole(monke
     assert await responses == [{"data": {"alerts": LONDON}}] * count
 
 
-async def test_a_join_stops_when_its_subscriber_leaves_and_one_who_shared_it_still_gets_the_event():
+async def test_a_shared_entity_fetch_stops_when_its_subscriber_leaves_and_the_other_still_gets_the_event():
     locations = Locations(1)
     locations.may_respond.clear()
     subscription = subscribe(locations)

@@ -3,8 +3,8 @@ import pytest
 from core import clock
 from core.http.graphql import Caller
 from core.security.identity import Identity
+from gateway.admission import RequestContext
 from gateway.errors import RequestError
-from gateway.service import RequestContext
 
 
 def context_for(id, lifetime):
