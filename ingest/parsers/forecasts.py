@@ -99,7 +99,7 @@ class ParsedResponse:
         unit = UNITS.get(_UNIT_ALIASES.get(label, label))
         if unit is None or unit.quantity is not _QUANTITIES.get(field_name):
             raise BadInputError(
-                f"{variable} is in {label[:40]!r}, which is not a known unit; request the default units"
+                f"{variable} is in {label[:40]!r}, which is no known unit for it; request the default units"
             )
         return [None if value is None else unit.to_metric(value) for value in values]
 
