@@ -77,7 +77,7 @@ def rank(entry: SearchEntry, search: Search) -> float | None:
         return distance_km(location.point, near[:2]) if near else -entry.rank
     bonuses = [
         bonus + EXACT_MATCH_BONUS * (term == search.text)
-        for terms, bonus in ((entry.terms.own, PRIMARY_NAME_BONUS), (entry.terms.other, 0))
+        for terms, bonus in ((entry.terms.primary, PRIMARY_NAME_BONUS), (entry.terms.alternate, 0))
         for term in terms
         if term.startswith(search.text)
     ]

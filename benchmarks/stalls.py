@@ -26,7 +26,7 @@ from core.connections import Connections
 from core.runtime.tasks import stop
 from core.settings import Settings
 from core.weather.warnings.bulletins import append_warning_events
-from ingest.crawlers.open_meteo import HOURLY
+from ingest.crawlers.open_meteo import HOURLY_VARIABLES
 from tests.support import official_warnings
 from tests.support.asgi_server import free_port
 from tests.support.deployment import Deployment, open_client
@@ -101,13 +101,13 @@ def nws_list(count: int) -> bytes:
 def forecasts(location_count: int) -> bytes:
     hours = range(start := int(time.time()) // 3600 * 3600, start + 240 * 3600, 3600)
     units = ["°C", "%", "hPa", "m/s", "m/s", "°", "", "wmo code", "mm", "%"]
-    values = {name: [1010 if name == "pressure_msl" else 1] * len(hours) for name in HOURLY}
+    values = {name: [1010 if name == "pressure_msl" else 1] * len(hours) for name in HOURLY_VARIABLES}
     forecast = {
         "latitude": 0,
         "longitude": 0,
         "utc_offset_seconds": 0,
         "hourly": values | {"time": list(hours)},
-        "hourly_units": dict(zip(HOURLY, units, strict=True)),
+        "hourly_units": dict(zip(HOURLY_VARIABLES, units, strict=True)),
     }
     return json.dumps([forecast] * location_count).encode()
 

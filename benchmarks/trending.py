@@ -21,7 +21,7 @@ from core import clock
 from core.connections import Connections
 from core.database import migrate, rows
 from core.database.base import Database, Key
-from core.events.traffic import Kind, Totals
+from core.events.traffic import Totals, TrendKind
 from core.settings import Settings
 from gateway.observability.traffic import TrafficCounter
 from stores import trending
@@ -49,7 +49,7 @@ async def fill(database: Database, now: int, cap: int) -> int:
     for day in range(31):
         timestamp, names = now - day * clock.DAY, NAMES + rng.choices(NAMES, weights, k=20_000)
         await database.write(
-            trending.add, [Totals(str(day), timestamp, Kind.OPERATION, Counter(names))], now, cap
+            trending.add, [Totals(str(day), timestamp, TrendKind.OPERATION, Counter(names))], now, cap
         )
         await database.write(
             rows.put, baseline_table, [(id, timestamp, name) for id, name in enumerate(names, requests)]
@@ -79,7 +79,7 @@ async def main(settings: Settings) -> None:
     ours, baseline_times = [], []
     for _ in range(ROUNDS):
         milliseconds, trends = await timed(
-            database, lambda c: trending.top(c, Kind.OPERATION, DAYS, since, now, 100)
+            database, lambda c: trending.top(c, TrendKind.OPERATION, DAYS, since, now, 100)
         )
         ours.append(milliseconds)
         milliseconds, expected = await timed(

@@ -46,7 +46,7 @@ class RequestContext(msgspec.Struct, frozen=True, gc=False):
         return self.caller.identity.id if self.caller.identity else self.address
 
 
-class Credentials(NamedTuple):
+class AuthFunctions(NamedTuple):
     """The two authentication steps: `session_token` reads a token from a cookie, and `identify`
     verifies it.
     """
@@ -56,16 +56,14 @@ class Credentials(NamedTuple):
 
 
 class Admission:
-    def __init__(
-        self, limits: RateLimits, credentials: Credentials | None, forwarded: Sequence[str] = ()
-    ) -> None:
+    def __init__(self, limits: RateLimits, auth: AuthFunctions | None, forwarded: Sequence[str] = ()) -> None:
         """`forwarded` names the request headers that are passed on to subgraphs.
 
-        Without `credentials`, the gateway verifies no tokens and leaves that to the subgraphs.
+        Without `auth`, the gateway verifies no tokens and leaves that to the subgraphs.
         """
         self._limits = limits
-        self.address_of = limits.addresses.for_request
-        self._credentials = credentials
+        self.client_address = limits.addresses.for_request
+        self._auth = auth
         self._forwarded = [(name, name.encode()) for name in forwarded]
 
     async def admit(self, scope: Scope, request_headers: dict[bytes, bytes]) -> RequestContext:
@@ -74,11 +72,11 @@ class Admission:
         Raises RejectedRequestError if the token is invalid or cannot be checked, or the limit is used up.
         """
         started_at = monotonic()
-        address, limits, identity, token = self.address_of(scope), self._limits, None, None
+        address, limits, identity, token = self.client_address(scope), self._limits, None, None
         try:
-            if self._credentials and (b"authorization" in request_headers or b"cookie" in request_headers):
+            if self._auth and (b"authorization" in request_headers or b"cookie" in request_headers):
                 identity, token = await self._identify(
-                    self._credentials, scope, request_headers.get(b"authorization")
+                    self._auth, scope, request_headers.get(b"authorization")
                 )
             if identity is None:
                 limiter, key = limits.anonymous, address
@@ -102,7 +100,7 @@ class Admission:
             started_at,
         )
 
-    def account_of(self, context: RequestContext) -> CostAccount:
+    def cost_account(self, context: RequestContext) -> CostAccount:
         """Returns the account that charges operations to this caller's cost rate limit."""
         limits, identity = self._limits, context.caller.identity
         if identity is None:
@@ -115,8 +113,8 @@ class Admission:
         A token that cannot be checked because of an outage is treated as still valid.
         """
         try:
-            if self._credentials:
-                await self._credentials.identify(token)
+            if self._auth:
+                await self._auth.identify(token)
         except InvalidTokenError as error:
             return str(error)
         except UnavailableError:
@@ -129,7 +127,7 @@ class Admission:
         """
         if limiter := self._limits.failed_sign_ins:
             try:
-                await limiter.count(self.address_of(scope))
+                await limiter.count(self.client_address(scope))
             except RateLimitedError as error:
                 raise rate_limit_rejection(error) from None
 
@@ -139,21 +137,21 @@ class Admission:
         Rejecting it would lock out legitimate callers who share that address.
         """
         limiter = self._limits.failed_sign_ins
-        if limiter and limiter.is_exhausted(self.address_of(scope)):
+        if limiter and limiter.is_exhausted(self.client_address(scope)):
             await asyncio.sleep(SIGN_IN_DELAY_SECONDS)
 
     async def _identify(
-        self, credentials: Credentials, scope: Scope, authorization: bytes | None
+        self, auth: AuthFunctions, scope: Scope, authorization: bytes | None
     ) -> tuple[Identity | None, str | None]:
         try:
             # Some apps send an empty Authorization header while no user is signed in.
-            token = _bearer_token(authorization) if authorization else credentials.session_token(scope)
-            return None if token is None else await credentials.identify(token), token
+            token = _bearer_token(authorization) if authorization else auth.session_token(scope)
+            return None if token is None else await auth.identify(token), token
         except InvalidTokenError as error:
             # Only invalid tokens are counted, so a valid token is accepted even if other callers at the same
             # address have used up this limit.
             if limiter := self._limits.bad_tokens:
-                await limiter.count(self.address_of(scope))
+                await limiter.count(self.client_address(scope))
             raise RejectedRequestError(401, str(error), _INVALID_TOKEN_CHALLENGE) from None
         except UnavailableError as error:
             logger.warning("a token could not be checked: %s", error)

@@ -25,7 +25,7 @@ from gateway.execution.executor import Execution
 from gateway.execution.response import LIMIT_EXCEPTIONS, build_response, limit_error
 from gateway.execution.shaping import Shaper, ShaperCompiler
 from gateway.limits import DEFAULT_LIMITS, Limits
-from gateway.limits.accounts import FREE_COST, UNLIMITED, CostAccount
+from gateway.limits.accounts import MAX_UNCHARGED_COST, UNLIMITED_ACCOUNT, CostAccount
 from gateway.limits.cost import Cost, check_cost, compile_cost
 from gateway.limits.cost_directives import CostDirectives
 from gateway.limits.validation import check_introspection
@@ -135,7 +135,11 @@ class Engine:
         ).plan
 
     async def execute(
-        self, operation: Operation, variables: Json | None, caller: Caller, account: CostAccount = UNLIMITED
+        self,
+        operation: Operation,
+        variables: Json | None,
+        caller: Caller,
+        account: CostAccount = UNLIMITED_ACCOUNT,
     ) -> Json:
         """Executes a query or a mutation.
 
@@ -168,7 +172,7 @@ class Engine:
                 await execution.budget.start()
                 execution.budget.spend(_PLANNING_STEP_WORK * max(0, plan.work - _FREE_PLANNING_STEPS))
                 for stages_started, stage in enumerate(plan.stages, 1):
-                    await execution.start(stage)
+                    await execution.run_fetches(stage)
                     if stages_started < len(plan.stages) and (
                         compiled.stage_shapers[stages_started - 1](execution.root, execution.field_errors)
                         is None
@@ -191,7 +195,11 @@ class Engine:
         return {"data": None, "errors": [error]}
 
     def subscribe(
-        self, operation: Operation, variables: Json | None, caller: Caller, account: CostAccount = UNLIMITED
+        self,
+        operation: Operation,
+        variables: Json | None,
+        caller: Caller,
+        account: CostAccount = UNLIMITED_ACCOUNT,
     ) -> PlannedSubscription:
         values = self._coerce_variables(operation, variables)
         compiled, cost = self._check_and_plan(
@@ -203,7 +211,7 @@ class Engine:
             raise RequestError.with_code(
                 ErrorCode.BAD_USER_INPUT, "The operation selects no subscription field."
             )
-        if cost > FREE_COST:
+        if cost > MAX_UNCHARGED_COST:
             account.check()
             account.charge(cost)
         subscription = EventPlan(selection, compiled.shape, root.fetch if root else None, values, account)

@@ -18,7 +18,7 @@ from core.http.asgi import Scope
 from core.http.graphql import GraphQLRequest
 from core.settings import Settings
 from gateway.admission import Admission, RequestContext
-from gateway.cache.responses import Cache, CachedResponse, EncodedResponse
+from gateway.cache.responses import CachedResponse, EncodedResponse, GatewayCache
 from gateway.cache.validity import CachingCaller, combine_validities, vary_key
 from gateway.engine import Engine
 from gateway.errors import ErrorCode, RequestError
@@ -26,17 +26,15 @@ from gateway.limits.accounts import CostAccount
 from gateway.observability.metrics import GatewayMetrics
 from gateway.observability.traffic import TrafficCounter, TrafficKey
 from gateway.operation import Operation
-from gateway.persisted import Documents
+from gateway.persisted import DocumentResolver
 from gateway.persisted.documents import persisted_query_id
 from gateway.persisted.http_caching import entity_tag
 from gateway.subgraphs.protocol import Caller, Json
-from gateway.subscriptions.leases import Leases
+from gateway.subscriptions.leases import AuthorizationLeases
 from gateway.subscriptions.plan import SubscriptionCatalog
-from gateway.subscriptions.quotas import Quota
+from gateway.subscriptions.quotas import ConcurrencyQuota
 from gateway.subscriptions.subscriber import Subscriber
 from gateway.subscriptions.upstream import UpstreamPool
-
-__all__ = ["PreparedOperation", "RequestContext", "Service"]
 
 _encode = msgspec.json.Encoder().encode
 
@@ -51,16 +49,16 @@ class PreparedOperation(msgspec.Struct, frozen=True, gc=False):
     text: str
 
 
-class Service:
+class GatewayService:
     def __init__(
         self,
         engine: Callable[[], Engine],
         admission: Admission,
-        documents: Documents,
+        documents: DocumentResolver,
         settings: Settings,
         catalog: SubscriptionCatalog,
         traffic: TrafficCounter | None = None,
-        cache: Cache | None = None,
+        cache: GatewayCache | None = None,
         metrics: GatewayMetrics | None = None,
         traced: Execute | None = None,
     ) -> None:
@@ -74,19 +72,19 @@ class Service:
         self._cache = cache
         self._metrics = metrics or GatewayMetrics()
         self._engine = engine
-        self._account_of = admission.account_of
+        self._cost_account = admission.cost_account
         self._documents = documents
         self._upstreams = UpstreamPool(catalog, settings.subscription_backlog_bytes)
         self.count_rejection = self._metrics.rejected.add_exception
-        self.leases = Leases(admission.token_error, documents)
-        self.connections = Quota.from_settings("connections", settings)
-        self.operations = Quota.from_settings("subscriptions", settings)
+        self.leases = AuthorizationLeases(admission.token_error, documents)
+        self.connections = ConcurrencyQuota.from_settings("connections", settings)
+        self.operations = ConcurrencyQuota.from_settings("subscriptions", settings)
         self.admit_uncounted = admission.admit
         """Like `admit`, but without its wrapper call, which makes a cache hit faster.
 
         The caller must call `count_rejection` if this raises.
         """
-        self.address_of = admission.address_of
+        self.client_address = admission.client_address
         self.count_failed_sign_in = admission.count_failed_sign_in
         self.throttle_sign_in = admission.throttle_sign_in
 
@@ -112,11 +110,11 @@ class Service:
 
     async def prepare(self, context: RequestContext, request: GraphQLRequest) -> PreparedOperation:
         try:
-            text = await self._documents.text_of(request, context.caller.identity)
+            text = await self._documents.query_text(request, context.caller.identity)
             engine, name = self._engine(), request.operation_name or None
             if engine.has_prepared(text, name):
                 return PreparedOperation(engine, engine.prepare(text, name), text)
-            async with self._account_of(context).planning():
+            async with self._cost_account(context).planning():
                 return PreparedOperation(engine, engine.prepare(text, name), text)
         except Exception as error:
             self.count_rejection(context.started_at, error)
@@ -181,7 +179,7 @@ class Service:
         `after` is a cursor to resume from, which overrides the operation's own `after` argument.
         """
         # If `@skip` or `@include` reads variables, each new combination of their values needs planning.
-        account = self._account_of(context)
+        account = self._cost_account(context)
         async with account.planning() if prepared.operation.conditions else nullcontext():
             planned = prepared.engine.subscribe(
                 prepared.operation, request.variables or {}, context.caller, account
@@ -203,10 +201,12 @@ class Service:
         engine = self._engine()
         return await self.execute(context, PreparedOperation(engine, engine.prepare(query), query), variables)
 
-    def _cache_for(self, prepared: PreparedOperation) -> Cache | None:
+    def _cache_for(self, prepared: PreparedOperation) -> GatewayCache | None:
         return self._cache if prepared.operation.type is OperationType.QUERY else None
 
-    def _lookup_response(self, cache: Cache, context: RequestContext, key: bytes) -> EncodedResponse | None:
+    def _lookup_response(
+        self, cache: GatewayCache, context: RequestContext, key: bytes
+    ) -> EncodedResponse | None:
         cached = cache.cached_response(context, key)
         if cached is None:
             return None
@@ -244,7 +244,7 @@ class Service:
                 operation,
                 variables or {},
                 caching_caller or context.caller,
-                self._account_of(context),
+                self._cost_account(context),
             )
         except BaseException as error:
             series.add_exception(context.started_at, error)

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 from core.errors import UnavailableError
 from core.log.base import APPEND_TIMEOUT_SECONDS, EventLog, Message
-from core.runtime.tasks import fail_all, resolve_all, within
+from core.runtime.tasks import fail_all, resolve_all, with_timeout
 
 # The most memory that readings may use while they wait to be appended to the log.
-APPENDS_BYTES = 32 * 2**20
+MAX_PENDING_BYTES = 32 * 2**20
 # Each request is charged this much on top of its messages, because its futures use more memory than a single
 # reading.
 APPEND_OVERHEAD_BYTES = 4096
@@ -52,7 +52,7 @@ class Appender:
     """
 
     def __init__(self, log: EventLog) -> None:
-        self._budget = ByteBudget("the readings that are waiting for the event log", APPENDS_BYTES)
+        self._budget = ByteBudget("the readings that are waiting for the event log", MAX_PENDING_BYTES)
         self._log = log
         self._next_group: _AppendGroup | None = None
         self._send_tasks: set[asyncio.Task[None]] = set()
@@ -85,7 +85,7 @@ class Appender:
         append_task = asyncio.create_task(self._log.append(group.messages, MAX_PENDING_APPEND_SECONDS))
         append_task.add_done_callback(lambda _: self._budget.release(group.size))
         try:
-            await within(APPEND_TIMEOUT_SECONDS, "the event log", append_task)
+            await with_timeout(APPEND_TIMEOUT_SECONDS, "the event log", append_task)
         except Exception as error:
             fail_all(group.futures, error)
         else:

@@ -11,7 +11,7 @@ from core.database.base import Database
 from stores.stations import uptime
 
 
-async def beat(database: Database) -> None:
+async def write_heartbeat(database: Database) -> None:
     """Writes one heartbeat, and sleeps until the next one is due."""
     # "doors" is the name under which the uptime of the ingest endpoints is stored, so it must not change.
     await database.write(uptime.record_heartbeat, "doors", clock.now())

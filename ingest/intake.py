@@ -36,11 +36,11 @@ from stores.stations.registry import Station
 from stores.stations.sensor_names import TooManyNamesError
 
 MAX_READINGS = 5000
-MAX_IDEMPOTENCY_KEY = 255
+MAX_IDEMPOTENCY_KEY_LENGTH = 255
 # The `Retry-After` value that a station receives when its readings cannot be stored.
-RETRY_SECONDS = 2
+RETRY_AFTER_SECONDS = 2
 # The most memory that the bodies of all requests in progress may use together.
-BODIES_BYTES = 64 * 2**20
+MAX_TOTAL_BODY_BYTES = 64 * 2**20
 
 # A broken sensor causes the same warning in every upload, which may arrive every few seconds. Each warning is
 # therefore logged only once in this period.
@@ -112,7 +112,7 @@ class Intake:
         self.addresses = rates.addresses
         self.client_settings: ClientSettings = connections.settings
         self._rates = rates
-        self.body_budget = ByteBudget("the bodies of the requests in progress", BODIES_BYTES)
+        self.body_budget = ByteBudget("the bodies of the requests in progress", MAX_TOTAL_BODY_BYTES)
         self.keys = StationKeys(connections)
         self.warning_log = WarningLog()
         self._names = StationNames(connections.database)
@@ -125,7 +125,7 @@ class Intake:
 
         If the protocol also sends a station id, pass it as `code`; the key must then belong to that station.
         """
-        station = await self.keys.station_of(key) if key else None
+        station = await self.keys.find_station(key) if key else None
         if station and (code is None or code.lower().removeprefix("station:") == station.code.lower()):
             return station
         # Only failed attempts count against the address, so a valid key is accepted even if other clients at
@@ -146,10 +146,12 @@ class Intake:
         self, station: Station, reports: Reports, received_at: Millis, idempotency_key: str | None = None
     ) -> list[str]:
         """Appends the readings to the log, and returns any warnings for the sender once they are durable."""
-        if idempotency_key and len(idempotency_key) > MAX_IDEMPOTENCY_KEY:
-            raise RejectedBodyError(400, f"Idempotency-Key is longer than {MAX_IDEMPOTENCY_KEY} characters.")
+        if idempotency_key and len(idempotency_key) > MAX_IDEMPOTENCY_KEY_LENGTH:
+            raise RejectedBodyError(
+                400, f"Idempotency-Key is longer than {MAX_IDEMPOTENCY_KEY_LENGTH} characters."
+            )
         names = measurement_names(reports)
-        if not self._names.are_known(station.code, names):
+        if not self._names.are_cached(station.code, names):
             try:
                 await self._names.claim(station.code, names)
             except TooManyNamesError as error:

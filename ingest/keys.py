@@ -16,7 +16,7 @@ from cachetools import TTLCache
 from core.connections import Connections
 from core.errors import UnavailableError
 from core.runtime.circuit_breaker import CircuitBreaker
-from core.runtime.tasks import fail_all, resolve_all, within
+from core.runtime.tasks import fail_all, resolve_all, with_timeout
 from stores.stations import registry, station_keys
 from stores.stations.registry import Station
 from stores.stations.station_keys import VERIFIED_KEY_TTL_SECONDS, VerifiedKeyCache
@@ -69,7 +69,7 @@ class StationKeys:
         self._query_task: asyncio.Task[None] | None = None
         self._redis_writes: set[asyncio.Task[None]] = set()
 
-    async def station_of(self, key: str) -> Station | None:
+    async def find_station(self, key: str) -> Station | None:
         """Returns the key's station, or None if the key is unknown or retired.
 
         Raises UnavailableError if the registry is down and the key is in neither cache.
@@ -91,7 +91,7 @@ class StationKeys:
                 return station
             raise
 
-    async def follow_retirements(self) -> None:
+    async def poll_retirements(self) -> None:
         """Polls for retired keys for as long as the endpoints run.
 
         Without this, a retired key that is not used again until the registry is down would be accepted from
@@ -99,14 +99,14 @@ class StationKeys:
         """
         while True:
             with suppress(UnavailableError):
-                await self.catch_up()
+                await self.load_retirements()
             await asyncio.sleep(RETIREMENT_POLL_SECONDS)
 
-    async def catch_up(self) -> None:
+    async def load_retirements(self) -> None:
         """Loads the keys that were retired since the last call, and marks them as retired in Redis."""
         try:
             query = self._database.read(station_keys.retired_after, self._last_retirement_number)
-            retired = await within(REGISTRY_TIMEOUT_SECONDS, "the registry", query)
+            retired = await with_timeout(REGISTRY_TIMEOUT_SECONDS, "the registry", query)
             self._last_retirement_number = max(retired, default=self._last_retirement_number)
             self._retired.update(dict.fromkeys(retired.values(), True))
             self._unsent_retirements.update(retired.values())
@@ -152,7 +152,7 @@ class StationKeys:
         if not self._breaker.allows():
             raise UnavailableError("the registry of stations is down")
         try:
-            stations_by_hash = await within(
+            stations_by_hash = await with_timeout(
                 REGISTRY_TIMEOUT_SECONDS,
                 "the registry",
                 self._database.read(registry.stations_by_key_hash, hashes),

@@ -14,13 +14,13 @@ from core import clock
 from core.database.base import Database
 from core.errors import UnavailableError
 from core.runtime.circuit_breaker import CircuitBreaker
-from core.runtime.tasks import fail_all, resolve_all, within
+from core.runtime.tasks import fail_all, resolve_all, with_timeout
 from stores.stations import sensor_names
 from stores.stations.sensor_names import TooManyNamesError
 
 # This timeout is short because the sender is waiting, and the reading is accepted even if the claim times
 # out.
-CLAIM_SECONDS = 0.5
+CLAIM_TIMEOUT_SECONDS = 0.5
 CACHE_SECONDS = sensor_names.CLAIM_TTL / clock.SECOND
 # Names that were accepted while the database was down are cached only this long, and then claimed again.
 UNRECORDED_CACHE_SECONDS = 10
@@ -53,7 +53,7 @@ class StationNames:
         self._waiting: list[_Claim] = []
         self._write_task: asyncio.Task[None] | None = None
 
-    def are_known(self, code: str, names: Collection[str]) -> bool:
+    def are_cached(self, code: str, names: Collection[str]) -> bool:
         cached, expires_at = self._cache.get(code, _NOT_CACHED)
         return cached.issuperset(names) and monotonic() < expires_at
 
@@ -113,7 +113,7 @@ class StationNames:
             raise UnavailableError("the database is down")
         try:
             write = self._database.write(sensor_names.claim_each, claims, clock.now())
-            excesses = await within(CLAIM_SECONDS, "the database", write)
+            excesses = await with_timeout(CLAIM_TIMEOUT_SECONDS, "the database", write)
         except UnavailableError:
             self._breaker.failed()
             raise

@@ -25,7 +25,7 @@ from core.weather.events import (
     ReadingBatch,
     event_id,
 )
-from core.weather.measurements import MAX_NAMES, Kind, checked_kind, kind_of
+from core.weather.measurements import MAX_MEASUREMENT_NAMES, MeasurementKind, checked_kind, kind_of
 from core.weather.sea_level import columns_with_sea_level, with_sea_level
 from core.weather.validation import FieldError, validate_reading, validate_time, validate_value
 from stores.stations.registry import Station
@@ -70,9 +70,11 @@ def _normalize_sensors(
     values: Measurements, sent_sensors: Mapping[str, float | None]
 ) -> tuple[Measurements, list[FieldError]]:
     """Moves standard measurements from `sensors` to their own fields, and removes null values."""
-    if len(sent_sensors) > MAX_NAMES:
-        name = next(islice(sent_sensors, MAX_NAMES, None))[:80]
-        message = f"{name!r} would exceed the limit of {MAX_NAMES} measurement names for a station"
+    if len(sent_sensors) > MAX_MEASUREMENT_NAMES:
+        name = next(islice(sent_sensors, MAX_MEASUREMENT_NAMES, None))[:80]
+        message = (
+            f"{name!r} would exceed the limit of {MAX_MEASUREMENT_NAMES} measurement names for a station"
+        )
         return values, [FieldError(name, message)]
     fields, sensors, errors = {}, {}, []
     # The names are sorted because a reading's id is a hash of its values, and protobuf maps have no order.
@@ -114,7 +116,11 @@ def valid_columns(times: Integers, values: Iterable[Measurements], received_at: 
     if any(sensors):
         sensors = tuple(reading_sensors or {} for reading_sensors in sensors)
         names = set(chain.from_iterable(sensors))
-        if len(names) > MAX_NAMES or not names.isdisjoint(values_by_name) or any(map(_name_error, names)):
+        if (
+            len(names) > MAX_MEASUREMENT_NAMES
+            or not names.isdisjoint(values_by_name)
+            or any(map(_name_error, names))
+        ):
             return None
         values_by_name |= {name: [reading_sensors.get(name) for reading_sensors in sensors] for name in names}
     columns_by_name = {}
@@ -136,7 +142,7 @@ def valid_columns(times: Integers, values: Iterable[Measurements], received_at: 
     return columns if _are_valid_readings(columns) else None
 
 
-def _count_in_range(measurement_kind: Kind, column: Floats) -> int:
+def _count_in_range(measurement_kind: MeasurementKind, column: Floats) -> int:
     in_range = (
         np.isin(column, (0, 1))
         if measurement_kind.is_flag

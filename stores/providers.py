@@ -13,7 +13,7 @@ from core.clock import Millis
 from core.database import rows
 from core.database.base import Key, metadata
 
-MAX_ERROR = 500
+MAX_ERROR_LENGTH = 500
 
 providers = Table(
     "providers",
@@ -105,7 +105,7 @@ def record_success(
 
 
 def record_failure(connection: Connection, name: str, error: str) -> None:
-    _update(connection, name, last_error=error[:MAX_ERROR])
+    _update(connection, name, last_error=error[:MAX_ERROR_LENGTH])
 
 
 def load_crawl_state(connection: Connection, name: str) -> tuple[RateState, dict[str, CrawlState]]:

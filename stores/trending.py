@@ -20,7 +20,7 @@ from core.clock import DAY, HOUR, MINUTE, SECOND, Millis
 from core.connections import Connections, redis_may_fail
 from core.database import rows
 from core.database.base import Key, metadata
-from core.events.traffic import Kind, Totals, TrafficEvent
+from core.events.traffic import Totals, TrafficEvent, TrendKind
 from stores import archive, locations
 
 logger = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ CACHED_FOR = SECOND
 # of invented names just after midnight cannot crowd them out.
 EXEMPT_NAMES = 1_000
 
-Counts = Counter[tuple[Kind, Millis, str]]
+Counts = Counter[tuple[TrendKind, Millis, str]]
 """Counts keyed by kind, minute and name."""
 
 
@@ -70,7 +70,7 @@ HOURS = Granularity(_counts_table("trending_hours"), HOUR, 25 * HOUR, 23)
 DAYS = Granularity(_counts_table("trending_days"), DAY, 31 * DAY, 30)
 GRANULARITIES = (MINUTES, HOURS, DAYS)
 
-_WINDOW_COUNT = len(Kind) * sum(granularity.longest_window for granularity in GRANULARITIES)
+_WINDOW_COUNT = len(TrendKind) * sum(granularity.longest_window for granularity in GRANULARITIES)
 
 # The digests of the events that have been counted, for deduplication.
 counted_events = Table(
@@ -97,7 +97,7 @@ class Rankings:
 
     async def get(
         self,
-        kind: Kind,
+        kind: TrendKind,
         granularity: Granularity,
         length: int,
         now: Millis,
@@ -121,7 +121,7 @@ class Rankings:
         return ranking
 
     async def _load(
-        self, key: str, kind: Kind, granularity: Granularity, since: Millis, now: Millis
+        self, key: str, kind: TrendKind, granularity: Granularity, since: Millis, now: Millis
     ) -> tuple[list[Trend], int]:
         available_redis = None
         if redis := self._connections.redis:
@@ -141,7 +141,7 @@ class Rankings:
 
 
 def top(
-    connection: Connection, kind: Kind, granularity: Granularity, since: Millis, until: Millis, k: int
+    connection: Connection, kind: TrendKind, granularity: Granularity, since: Millis, until: Millis, k: int
 ) -> list[Trend]:
     """Returns the `k` highest totals over the buckets that start from `since` to `until`, inclusive.
 
@@ -162,7 +162,7 @@ def add(connection: Connection, events: Iterable[TrafficEvent], now: Millis, nam
         if isinstance(event, Totals):
             counts.update({(event.kind, minute, name): count for name, count in event.counts.items()})
         else:
-            counts[Kind.OPERATION, minute, event.operation] += 1
+            counts[TrendKind.OPERATION, minute, event.operation] += 1
     counts = within_cap(connection, by_canonical_ids(connection, counts), names_per_day)
     archive.stage(connection, archive.as_counted(new_events, counts), now)
     for granularity in GRANULARITIES:
@@ -171,11 +171,11 @@ def add(connection: Connection, events: Iterable[TrafficEvent], now: Millis, nam
 
 def by_canonical_ids(connection: Connection, counts: Counts) -> Counts:
     """Replaces location ids as clients typed them (in any case) with stored ids, and removes unknown ones."""
-    typed = {name for kind, _, name in counts if kind is Kind.LOCATION}
+    typed = {name for kind, _, name in counts if kind is TrendKind.LOCATION}
     known = locations.by_ids(connection, typed | {id.upper() for id in typed})
     canonical: Counts = Counter()
     for (kind, minute, name), count in counts.items():
-        if kind is not Kind.LOCATION or name in known:
+        if kind is not TrendKind.LOCATION or name in known:
             canonical[kind, minute, name] += count
         elif name.upper() in known:
             canonical[kind, minute, name.upper()] += count
@@ -184,10 +184,10 @@ def by_canonical_ids(connection: Connection, counts: Counts) -> Counts:
 
 def within_cap(connection: Connection, counts: Counts, cap: int) -> Counts:
     """Removes new names beyond `cap` distinct names per kind and day, which also bounds the finer buckets."""
-    by_day: defaultdict[tuple[Kind, Millis], Counter[str]] = defaultdict(Counter)
+    by_day: defaultdict[tuple[TrendKind, Millis], Counter[str]] = defaultdict(Counter)
     for (kind, minute, name), count in counts.items():
         # Locations need no cap, because clients cannot invent them.
-        if kind is not Kind.LOCATION:
+        if kind is not TrendKind.LOCATION:
             by_day[kind, DAYS.bucket_of(minute)][name] += count
     rejected = {
         (kind, day, name)
@@ -208,7 +208,7 @@ def trim(connection: Connection, now: Millis, batch_size: int) -> bool:
     lock_counts(connection)
     expired = {counted_events: counted_events.c.counted_at < now - DAYS.retention}
     for granularity in GRANULARITIES:
-        expired[granularity.table] = granularity.table.c.kind.in_([kind.value for kind in Kind]) & (
+        expired[granularity.table] = granularity.table.c.kind.in_([kind.value for kind in TrendKind]) & (
             granularity.table.c.start < now - granularity.retention
         )
     for table, condition in expired.items():
@@ -222,7 +222,7 @@ def replace_day(connection: Connection, day: Millis, counts: Counts, now: Millis
     """Replaces all counts of one day. The transaction must have called `lock_counts`."""
     for granularity in GRANULARITIES:
         column = granularity.table.c
-        of_any_kind = column.kind.in_([kind.value for kind in Kind])
+        of_any_kind = column.kind.in_([kind.value for kind in TrendKind])
         connection.execute(
             granularity.table.delete().where(of_any_kind, column.start.between(day, day + DAY - 1))
         )
@@ -236,7 +236,7 @@ def lock_counts(connection: Connection) -> None:
 
 
 def _top_with_row_count(
-    connection: Connection, kind: Kind, granularity: Granularity, since: Millis, until: Millis, k: int
+    connection: Connection, kind: TrendKind, granularity: Granularity, since: Millis, until: Millis, k: int
 ) -> tuple[list[Trend], int]:
     """Returns the same ranking as `top`, and the number of rows that were summed."""
     table = granularity.table
@@ -253,7 +253,7 @@ def _top_with_row_count(
 
 
 def _names_over_cap(
-    connection: Connection, kind: Kind, day: Millis, names: Counter[str], cap: int
+    connection: Connection, kind: TrendKind, day: Millis, names: Counter[str], cap: int
 ) -> set[str]:
     days = DAYS.table
     stored = {row.name for row in rows.get(connection, days, [(kind.value, day, name) for name in names])}

@@ -95,6 +95,6 @@ async def _advance_chain(
     # the watermark are no longer needed.
     for topic in set(chain) & {WEATHER.name, WEATHER_BACKFILL.name}:
         while await connections.database.write(
-            journal.trim, topic, now - journal.MARGIN, JOURNAL_ROWS_PER_WRITE
+            journal.trim, topic, now - journal.CLOCK_MARGIN, JOURNAL_ROWS_PER_WRITE
         ):
             pass

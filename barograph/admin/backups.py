@@ -145,7 +145,7 @@ def _archive_files_in(snapshot: Path) -> list[str]:
     with closing(sqlite3.connect(snapshot)) as database:
         return [
             f"{ARCHIVE_FOLDER}/{file}"
-            for (file,) in database.execute(f"SELECT file FROM {staging.stored.name}")
+            for (file,) in database.execute(f"SELECT file FROM {staging.archived_files.name}")
         ]
 
 

@@ -14,7 +14,7 @@ from core.errors import BadInputError
 from core.log.base import EventLog
 from core.weather.events import Retraction, new_retraction
 from core.weather.topics import READINGS
-from core.weather.validation import EARLIEST, MAX_AHEAD
+from core.weather.validation import EARLIEST_TIME, MAX_CLOCK_SKEW
 from stores.history.spans import Span
 from stores.readings import retractions
 from stores.stations.registration import require_location, require_station
@@ -33,7 +33,7 @@ def delete_readings(
     start, end = parse_time("--from", since, zone), parse_time("--to", until, zone, whole_day=True)
     if start >= end:
         raise BadInputError("--to must be later than --from; a reading at the time of --to is kept")
-    span = Span(station.location, station.code, max(start, EARLIEST), min(end, now + MAX_AHEAD + 1))
+    span = Span(station.location, station.code, max(start, EARLIEST_TIME), min(end, now + MAX_CLOCK_SKEW + 1))
     if span.start >= span.stop:
         raise BadInputError("that range cannot contain readings: it is in the future or before 1800")
     # Where retention has deleted (trimmed) the raw readings, only hourly or daily summaries remain, and a

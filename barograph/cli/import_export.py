@@ -12,7 +12,7 @@ from core.errors import BadInputError
 
 if TYPE_CHECKING:
     from core.connections import Connections
-    from ingest.importer.formats import Contents, Flags, Format
+    from ingest.importer.formats import FileContents, Format, FormatFlags
     from ingest.importer.run import ImportStats
 
 
@@ -51,9 +51,9 @@ def import_file(
 ) -> None:
     """Import a file of readings, forecasts or warnings. The data appears once a server has processed it."""
     from core.work import garbage
-    from ingest.importer.formats import Flags, choose_format, open_import_file
+    from ingest.importer.formats import FormatFlags, choose_format, open_import_file
 
-    flags = Flags(station, location, month, tz, maps or None, date_order, decimal, encoding)
+    flags = FormatFlags(station, location, month, tz, maps or None, date_order, decimal, encoding)
     chosen_format = choose_format(file_format, flags)
     # Garbage collection is deferred because rows are allocated and freed by the thousand. Collecting after
     # each block of rows took 15% of the import's time.
@@ -71,10 +71,10 @@ def import_file(
 
 
 async def _import(
-    connections: "Connections", chosen_format: "Format", file: BinaryIO, flags: "Flags", dry_run: bool
-) -> tuple["ImportStats", "Contents"]:
+    connections: "Connections", chosen_format: "Format", file: BinaryIO, flags: "FormatFlags", dry_run: bool
+) -> tuple["ImportStats", "FileContents"]:
     from ingest.importer.formats import ImportRequest
-    from ingest.importer.run import ImportStats, preview, store
+    from ingest.importer.run import ImportStats, preview_contents, store_contents
     from ingest.importer.writer import EventWriter
 
     languages = connections.settings.warning_languages
@@ -82,7 +82,7 @@ async def _import(
     stats = ImportStats(chosen_format.noun)
     if dry_run:
         contents = await chosen_format.load(request)
-        print(*preview(contents, stats), sep="\n")
+        print(*preview_contents(contents, stats), sep="\n")
         return stats, contents
 
     descriptor = file.fileno()
@@ -95,7 +95,7 @@ async def _import(
 
         writer = EventWriter(connections.log, request.received_at)
         contents = await chosen_format.load(request)
-        await store(contents, writer, stats, show_progress)
+        await store_contents(contents, writer, stats, show_progress)
     return stats, contents
 
 

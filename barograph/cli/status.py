@@ -19,7 +19,7 @@ import uvloop
 from barograph.cli.common import print_table, settings_and_logging, with_connections
 from core import clock
 from core.errors import BadInputError, BarographError, UnavailableError
-from core.runtime.tasks import within
+from core.runtime.tasks import with_timeout
 
 if TYPE_CHECKING:
     from yarl import URL
@@ -76,7 +76,7 @@ async def _collect_findings(settings: "Settings") -> "list[Finding]":
         ]
     finally:
         with suppress(UnavailableError):
-            await within(CLOSE_TIMEOUT_SECONDS, "a server", connections.close())
+            await with_timeout(CLOSE_TIMEOUT_SECONDS, "a server", connections.close())
 
 
 def canary(

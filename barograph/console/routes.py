@@ -12,7 +12,7 @@ import msgspec
 from barograph.serving.process import Process
 from core.http.asgi import Receive, Scope, Send, header, respond, respond_problem
 from core.settings import Settings
-from core.weather.measurements import KINDS, Aggregation
+from core.weather.measurements import MEASUREMENT_KINDS, Aggregation
 
 STATIC_FOLDER = Path(__file__).with_name("static")
 PREFIX = "/console/"
@@ -62,8 +62,10 @@ def add_console(process: Process, settings: Settings) -> None:
         """
         sign_in_options = {"hasProvider": bool(settings.oidc_client_id), "isDemo": "/demo" in process.routes}
         measurement_kinds = {
-            "flagKinds": [name for name, kind in KINDS.items() if kind.is_flag],
-            "summedKinds": [name for name, kind in KINDS.items() if kind.aggregation is Aggregation.SUM],
+            "flagKinds": [name for name, kind in MEASUREMENT_KINDS.items() if kind.is_flag],
+            "summedKinds": [
+                name for name, kind in MEASUREMENT_KINDS.items() if kind.aggregation is Aggregation.SUM
+            ],
         }
         return _make_file(msgspec.json.encode(sign_in_options | measurement_kinds), ".json")
 
@@ -76,7 +78,7 @@ def add_console(process: Process, settings: Settings) -> None:
         else:
             await _send_file(file, scope, send)
 
-    process.routes["/"] = process.prefixes[PREFIX] = serve
+    process.routes["/"] = process.prefix_routes[PREFIX] = serve
 
 
 def _make_file(body: bytes, suffix: str) -> _StaticFile:

@@ -9,15 +9,15 @@ from typing import Any
 import aiohttp
 
 from barograph.admin import tokens
-from barograph.demo.safety import ROBOT
-from barograph.demo.simulation import STORM_DURATION, STORM_RISE_DURATION, Storms
+from barograph.demo.safety import ROBOT_USER
+from barograph.demo.simulation import STORM_DURATION, STORM_RISE_DURATION, StormSchedule
 from core import clock
 from core.connections import Connections
 from core.errors import UnavailableError
 from core.security.identity import USER_PREFIX, Profile
 from gateway.auth.own_tokens import AccessClaims
 
-_ROBOT_CLAIMS = AccessClaims(USER_PREFIX + ROBOT, profile=Profile(name="Demo robot"))
+_ROBOT_CLAIMS = AccessClaims(USER_PREFIX + ROBOT_USER, profile=Profile(name="Demo robot"))
 _TOKEN_TTL_SECONDS = 60
 _CONDITIONS_QUERY = """query RobotLook($id: ID!) {
   location(id: $id) { name current { pressure windGust } }
@@ -27,14 +27,14 @@ _POST_MUTATION = """mutation RobotPost($text: String!, $id: ID!) {
 }"""
 
 
-async def keep_posting(connections: Connections, url: str, storms: Storms) -> None:
+async def keep_posting(connections: Connections, url: str, storms: StormSchedule) -> None:
     """Posts twice about each storm: when it is scheduled, and when it reaches full strength."""
     # For each location: the start of the storm in the last post, and whether that storm was at its peak.
     last_posted: dict[str, tuple[int, bool]] = {}
     async with aiohttp.ClientSession(url) as session:
         while True:
             for location_id in storms.location_ids:
-                start, now = storms.start_at(location_id), clock.now()
+                start, now = storms.latest_start(location_id), clock.now()
                 stage = (start, now > start + STORM_RISE_DURATION + 2 * clock.SECOND)
                 if now < start + STORM_DURATION and last_posted.get(location_id) != stage:
                     await _post_report(connections, session, location_id, is_at_peak=stage[1])

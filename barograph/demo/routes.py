@@ -10,7 +10,7 @@ import msgspec
 
 from barograph.admin import tokens
 from barograph.demo import safety
-from barograph.demo.simulation import STORM_DURATION, Storms
+from barograph.demo.simulation import STORM_DURATION, StormSchedule
 from barograph.serving.process import Process
 from core import clock
 from core.connections import Connections
@@ -22,11 +22,13 @@ from gateway.auth import forms
 from gateway.auth.own_tokens import AccessClaims
 
 TOKEN_SECONDS = 2 * 3600
-_VISITOR_CLAIMS = AccessClaims(USER_PREFIX + safety.VISITOR, OPERATOR_SCOPE, Profile(name="Demo visitor"))
+_VISITOR_CLAIMS = AccessClaims(
+    USER_PREFIX + safety.VISITOR_USER, OPERATOR_SCOPE, Profile(name="Demo visitor")
+)
 
 
 def add_routes(
-    process: Process, connections: Connections, storms: Storms, read_only_reason: str | None
+    process: Process, connections: Connections, storms: StormSchedule, read_only_reason: str | None
 ) -> None:
     """Adds the routes. With a `read_only_reason`, the two POST routes respond with 403 and that reason."""
 
@@ -35,7 +37,7 @@ def add_routes(
             raise RejectedRequestError(403, f"This demo can only be watched, because {reason}.")
 
     async def get_state(scope: Scope) -> object:
-        starts = {location_id: storms.start_at(location_id) for location_id in storms.location_ids}
+        starts = {location_id: storms.latest_start(location_id) for location_id in storms.location_ids}
         return {
             "places": storms.location_ids,
             "storms": [
@@ -55,7 +57,7 @@ def add_routes(
         location_id = forms.parse_parameters(scope["query_string"]).get("place")
         if location_id not in storms.location_ids:
             raise RejectedRequestError(400, f"`place` must be one of {', '.join(storms.location_ids)}.")
-        storms.begin(location_id, clock.now())
+        storms.schedule(location_id, clock.now())
         return await get_state(scope)
 
     async def sign_in(scope: Scope) -> object:

@@ -17,8 +17,8 @@ from stores.access import partners
 from stores.stations import registry
 from stores.users.profiles import users
 
-VISITOR = "demo-visitor"
-ROBOT = "demo-robot"
+VISITOR_USER = "demo-visitor"
+ROBOT_USER = "demo-robot"
 _PROXY_HEADERS = (b"forwarded", b"via", b"x-forwarded-for", b"x-forwarded-host", b"x-real-ip")
 
 
@@ -51,7 +51,7 @@ def exposure_reason(host: IPv4Address | IPv6Address, settings: Settings) -> str 
 
 def describe_real_data(connection: Connection) -> str | None:
     """Describes the data in the database that the demo did not create, or returns None if there is none."""
-    other_users = select(users.c.user).where(users.c.user.not_in((VISITOR, ROBOT))).limit(1)
+    other_users = select(users.c.user).where(users.c.user.not_in((VISITOR_USER, ROBOT_USER))).limit(1)
     has_other = {
         "stations": any(
             station.code not in STATION_LOCATIONS

@@ -101,44 +101,44 @@ def _condition(cloud: float, rain: float, temperature: float) -> Condition:
 
 
 @dataclass(frozen=True)
-class Storms:
+class StormSchedule:
     """The storm schedule. Each location's latest start time is in a file that all processes share."""
 
     folder: Path
     location_ids: tuple[str, ...]
 
-    def start_at(self, location_id: str) -> Millis:
+    def latest_start(self, location_id: str) -> Millis:
         """When the location's latest storm starts or started, or 0 if it has had none."""
         try:
             return int((self.folder / location_id).read_text())
         except (FileNotFoundError, ValueError):
             return 0
 
-    def begin(self, location_id: str, time: Millis) -> None:
+    def schedule(self, location_id: str, time: Millis) -> None:
         """Schedules a storm at `time`, unless the location's previous storm is still going on then."""
-        if 0 <= time - self.start_at(location_id) < STORM_DURATION:
+        if 0 <= time - self.latest_start(location_id) < STORM_DURATION:
             return
         self.folder.mkdir(parents=True, exist_ok=True)
         draft = self.folder / f"draft-{os.getpid()}"
         draft.write_text(str(time))
         draft.replace(self.folder / location_id)
 
-    def begin_first(self, now: Millis) -> str:
+    def schedule_first(self, now: Millis) -> str:
         """Schedules the first storm after start-up, and returns the id of its location."""
         location_id = self._longest_calm_location()
-        self.begin(location_id, now + FIRST_STORM_DELAY)
+        self.schedule(location_id, now + FIRST_STORM_DELAY)
         return location_id
 
     async def keep_scheduling(self) -> None:
         """Whenever a storm has ended, schedules the next at the location that has been calm the longest."""
         while True:
             now = clock.now()
-            if now >= max(map(self.start_at, self.location_ids)) + STORM_DURATION:
-                self.begin(self._longest_calm_location(), now + PAUSE_BETWEEN_STORMS)
+            if now >= max(map(self.latest_start, self.location_ids)) + STORM_DURATION:
+                self.schedule(self._longest_calm_location(), now + PAUSE_BETWEEN_STORMS)
             await asyncio.sleep(1)
 
     def _longest_calm_location(self) -> str:
-        return min(self.location_ids, key=self.start_at)
+        return min(self.location_ids, key=self.latest_start)
 
 
 async def keep_issuing_forecasts(log: EventLog, locations: Sequence[Location]) -> None:

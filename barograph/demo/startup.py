@@ -9,12 +9,12 @@ from ipaddress import ip_address
 
 from barograph.demo import robot, safety, simulation, stations
 from barograph.demo.routes import add_routes
-from barograph.demo.simulation import Storms
+from barograph.demo.simulation import StormSchedule
 from barograph.serving.process import Process
 from barograph.serving.server import Address
 from core import clock
 from core.connections import Connections
-from core.runtime.tasks import keep_running, until_available
+from core.runtime.tasks import keep_running, retry_until_available
 from core.settings import Settings
 from stores.locations import Location
 
@@ -22,19 +22,21 @@ from stores.locations import Location
 async def add_demo(process: Process, connections: Connections, address: Address, is_first: bool) -> None:
     """Adds the demo's routes to every server process, and starts the simulation in the first one."""
     database, settings = connections.database, connections.settings
-    real_data_reason = await until_available("the demo", partial(database.read, safety.describe_real_data))
+    real_data_reason = await retry_until_available(
+        "the demo", partial(database.read, safety.describe_real_data)
+    )
     read_only_reason = safety.exposure_reason(ip_address(address.host), settings) or real_data_reason
-    storms = Storms(settings.data / "demo-storms", tuple(stations.STATION_LOCATIONS.values()))
+    storms = StormSchedule(settings.data / "demo-storms", tuple(stations.STATION_LOCATIONS.values()))
     add_routes(process, connections, storms, read_only_reason)
     if not is_first:
         return
-    simulated_stations = await until_available(
+    simulated_stations = await retry_until_available(
         "the demo", partial(database.write, stations.register_all, connections.log)
     )
     locations = {station.location.id: station.location for station in simulated_stations}
 
     def start_simulation() -> None:
-        storm_location = locations[storms.begin_first(clock.now())]
+        storm_location = locations[storms.schedule_first(clock.now())]
         print(
             welcome_text(address.url, storm_location, len(locations), settings, read_only_reason), flush=True
         )

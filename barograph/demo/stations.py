@@ -15,7 +15,7 @@ import aiohttp
 import msgspec
 from sqlalchemy import Connection
 
-from barograph.demo.simulation import Storms, simulate_weather, storm_strength
+from barograph.demo.simulation import StormSchedule, simulate_weather, storm_strength
 from core import clock
 from core.clock import DAY, HOUR, MINUTE, SECOND, Millis
 from core.log.base import EventLog
@@ -63,10 +63,10 @@ def register_all(connection: Connection, log: EventLog) -> list[SimulatedStation
     return stations
 
 
-async def report_all(url: str, stations: Sequence[SimulatedStation], storms: Storms) -> None:
+async def report_all(url: str, stations: Sequence[SimulatedStation], storms: StormSchedule) -> None:
     async with aiohttp.ClientSession(url) as session, asyncio.TaskGroup() as tasks:
         for station in stations:
-            tasks.create_task(report(session, station, partial(storms.start_at, station.location.id)))
+            tasks.create_task(report(session, station, partial(storms.latest_start, station.location.id)))
 
 
 async def report(

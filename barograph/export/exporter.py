@@ -30,7 +30,7 @@ from core.weather.columns import Columns
 from core.weather.events import CONDITION, CONDITION_CODES
 from core.weather.local_time import local_day
 from core.weather.topics import BACKFILL, READINGS
-from core.weather.validation import EARLIEST, MAX_AHEAD
+from core.weather.validation import EARLIEST_TIME, MAX_CLOCK_SKEW
 from ingest.parsers.csv.records import MAX_COLUMNS
 from stores.history import periods, summaries
 from stores.history.spans import Span
@@ -123,19 +123,19 @@ async def export(
 
 def _spans_and_zones(connection: Connection, request: ExportRequest) -> dict[Span, str]:
     """Maps each station's time range to the name of its time zone, in the order of the station codes."""
-    zone_by_span, latest = {}, clock.now() + MAX_AHEAD + 1
+    zone_by_span, latest = {}, clock.now() + MAX_CLOCK_SKEW + 1
     for station in sorted(
         (require_station(connection, code) for code in request.stations), key=lambda station: station.code
     ):
         zone_name = require_location(connection, station.location).time_zone
-        start, stop = EARLIEST, latest
+        start, stop = EARLIEST_TIME, latest
         if request.since is not None:
             start = parse_time("--from", request.since, ZoneInfo(zone_name))
         if request.until is not None:
             stop = parse_time("--to", request.until, ZoneInfo(zone_name), whole_day=True)
         if start >= stop and request.since and request.until:
             raise BadInputError("--to must be later than --from; a reading at the time of --to is left out")
-        span = Span(station.location, station.code, max(start, EARLIEST), min(stop, latest))
+        span = Span(station.location, station.code, max(start, EARLIEST_TIME), min(stop, latest))
         if span.start >= span.stop:
             raise BadInputError("that range cannot contain readings: it is in the future or before 1800")
         zone_by_span[span] = zone_name

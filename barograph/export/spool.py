@@ -11,7 +11,7 @@ import numpy as np
 
 from core.weather.columns import Columns, pack, unpack
 from core.weather.events import ALTIMETER, CONDITION
-from core.weather.measurements import KINDS
+from core.weather.measurements import MEASUREMENT_KINDS
 
 # Small pages limit the memory that a file with many columns needs.
 _PAGE_ROWS = 2000
@@ -44,10 +44,10 @@ class Spool:
     def names(self) -> list[str]:
         """The names of the measurements that have any value, in the order of the exported columns.
 
-        A name is `KIND` or `KIND.CHANNEL`, such as `soilMoisture.2`. The kinds are in the order of `KINDS`,
+        A name is `KIND` or `KIND.CHANNEL`, such as `soilMoisture.2`. The kinds are in the registry's order,
         and the weather condition comes last. The internal `altimeter` column is left out.
         """
-        kinds = [*KINDS, CONDITION]
+        kinds = [*MEASUREMENT_KINDS, CONDITION]
 
         def sort_key(name: str) -> tuple[int, int, str]:
             kind, _, channel = name.partition(".")

@@ -44,15 +44,15 @@ def all_findings(health: Health) -> Iterator[Finding]:
         # Backfill topics carry file imports, which have low priority and are expected to wait.
         is_late = lag.overdue > 0 and not consumer.topic.backfill
         yield _finding(is_late, f"{consumer.name} on {consumer.topic.name}", text)
-    if not (sql_state := health.stored):
+    if not (sql_state := health.sql_state):
         return
     yield from outbox_findings(health)
     yield from offset_findings(health)
     yield from loss_findings(health)
     for task, error in sorted(sql_state.worker_errors.items()):
         yield Finding(Level.FAULT, "worker error", f"{task}: {error}")
-    yield _job_finding(sql_state.jobs_due, health.at)
-    yield _archive_finding(sql_state.unarchived_since, health.at)
+    yield _job_finding(sql_state.jobs_due, health.collected_at)
+    yield _archive_finding(sql_state.unarchived_since, health.collected_at)
     dead_letter_counts = ", ".join(
         f"{count:,} of {name}" for name, count in sql_state.dead_letters.items() if count
     )
@@ -67,7 +67,7 @@ def all_findings(health: Health) -> Iterator[Finding]:
         yield Finding(Level.OK, "index drift", f"repaired {counts} at {_format_time(drift.checked_at)}")
     elif "elasticsearch" in health.servers:
         yield Finding(Level.OK, "index drift", "not compared yet")
-    yield from _provider_findings(sql_state, health.at)
+    yield from _provider_findings(sql_state, health.collected_at)
 
 
 def disk_finding(disk: Disk) -> Finding:
@@ -89,7 +89,7 @@ def disk_finding(disk: Disk) -> Finding:
 def reading_findings(health: Health) -> Iterator[Finding]:
     """Reports the age of the oldest reading that was accepted but is not yet visible to queries."""
     if oldest := health.oldest_reading:
-        age = max(0, health.at - oldest.accepted_at)
+        age = max(0, health.collected_at - oldest.accepted_at)
         text = (
             f"the oldest that is not yet visible is {age // SECOND:,} s old, and waits for {oldest.waits_for}"
         )
@@ -100,11 +100,11 @@ def reading_findings(health: Health) -> Iterator[Finding]:
 
 def outbox_findings(health: Health) -> Iterator[Finding]:
     """Reports on the messages that are committed in SQL but not yet sent to Kafka."""
-    if not health.stored:
+    if not health.sql_state:
         return
-    count, since = health.stored.outbox
+    count, since = health.sql_state.outbox
     if since is not None:
-        age = max(0, health.at - since)
+        age = max(0, health.collected_at - since)
         text = f"{count:,} messages wait for Kafka, the oldest for {age // SECOND:,} s"
         yield _finding(age > LATE_AFTER, "outbox", text)
     elif "kafka" in health.servers:
@@ -131,7 +131,7 @@ def offset_findings(health: Health) -> Iterator[Finding]:
 
 def loss_findings(health: Health) -> Iterator[Finding]:
     """Reports the losses of accepted messages that workers have recorded and nobody has cleared."""
-    for loss in health.stored.losses if health.stored else ():
+    for loss in health.sql_state.losses if health.sql_state else ():
         yield Finding(
             Level.FAULT, "data loss", f"{describe_loss(loss)}; clear with `barograph status --clear-losses`"
         )

@@ -6,14 +6,14 @@ from itertools import accumulate
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from gateway.cache.responses import Cache
-from gateway.observability.metrics import BUCKET_BOUNDS, GatewayMetrics, Series
+from gateway.cache.responses import GatewayCache
+from gateway.observability.metrics import BUCKET_BOUNDS, GatewayMetrics, MetricSeries
 
 _BUCKET_LABELS = [*map(str, BUCKET_BOUNDS), "+Inf"]
 
 
 class RequestMetrics(Collector):
-    def __init__(self, metrics: GatewayMetrics, cache: Cache | None) -> None:
+    def __init__(self, metrics: GatewayMetrics, cache: GatewayCache | None) -> None:
         self._metrics = metrics
         self._cache = cache
 
@@ -26,7 +26,9 @@ class RequestMetrics(Collector):
             yield from _cache_metrics(self._cache)
 
 
-def _request_metrics(name: str, label: str, subject: str, all_series: Mapping[str, Series]) -> list[Metric]:
+def _request_metrics(
+    name: str, label: str, subject: str, all_series: Mapping[str, MetricSeries]
+) -> list[Metric]:
     """Builds the request, error and failure counters and the duration histogram for each label value."""
     total = CounterMetricFamily(f"barograph_{name}s", f"{subject}.", labels=[label])
     errors = CounterMetricFamily(f"barograph_{name}_errors", f"{subject} with any error.", labels=[label])
@@ -44,7 +46,7 @@ def _request_metrics(name: str, label: str, subject: str, all_series: Mapping[st
     return [total, errors, failures, durations]
 
 
-def _cache_metrics(cache: Cache) -> Iterator[Metric]:
+def _cache_metrics(cache: GatewayCache) -> Iterator[Metric]:
     hits = CounterMetricFamily("barograph_cache_hits", "Cache lookups that found an entry.", labels=["level"])
     misses = CounterMetricFamily(
         "barograph_cache_misses", "Cache lookups that found no entry.", labels=["level"]

@@ -17,7 +17,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import msgspec
 from sqlalchemy import Connection
 
-from barograph.observability.logs import redact, secrets_of
+from barograph.observability.logs import configured_secrets, redact
 from core import clock
 from core.clock import SECOND, Millis
 from core.connections import Connections
@@ -26,7 +26,7 @@ from core.database.disks import Disk, database_disk
 from core.errors import BarographError, UnavailableError
 from core.log import offsets, outbox
 from core.log.base import Backlog, Checkpoint
-from core.runtime.tasks import stop, within
+from core.runtime.tasks import stop, with_timeout
 from core.settings import Settings
 from core.weather.topics import READINGS, WEATHER
 from stores import providers
@@ -82,12 +82,12 @@ class PendingReading(NamedTuple):
 class Health(NamedTuple):
     """The health snapshot."""
 
-    at: Millis
+    collected_at: Millis
     servers: dict[str, str | None]
     """Each server's error message, or None if it is reachable."""
     lags: list[tuple[Consumer, Backlog]]
     """Each consumer's backlog. The list is empty while the database or the event log is down."""
-    stored: SqlState | None
+    sql_state: SqlState | None
     """None if it could not be read."""
     disks: list[Disk]
     oldest_reading: PendingReading | None
@@ -101,13 +101,13 @@ async def collect_health(
     sql_server = "postgres" if settings.database_url else "sqlite"
     broker = "kafka" if settings.kafka else sql_server
     servers: dict[str, str | None] = {}
-    secrets = secrets_of(settings)
+    secrets = configured_secrets(settings)
 
     async def attempt(server: str, request: Awaitable[T]) -> T | None:
         """Awaits a request with a timeout. On failure, records the server's error and returns None."""
         servers.setdefault(server, None)
         try:
-            return await within(SERVER_TIMEOUT_SECONDS, server, request)
+            return await with_timeout(SERVER_TIMEOUT_SECONDS, server, request)
         except Exception as error:  # Each client library has its own exception types.
             servers[server] = servers[server] or redact(str(error), secrets) or type(error).__name__
             return None
@@ -150,7 +150,7 @@ async def unsafe_topic_settings(settings: Settings) -> list[str]:
         from core.log.kafka.admin import topic_warnings
 
         with suppress(UnavailableError):
-            return await within(2 * SERVER_TIMEOUT_SECONDS, "Kafka", topic_warnings(settings))
+            return await with_timeout(2 * SERVER_TIMEOUT_SECONDS, "Kafka", topic_warnings(settings))
     return []
 
 
@@ -213,7 +213,7 @@ async def _oldest_reading(
             # The reading was accepted before it reached this topic, and only the message records when.
             with suppress(UnavailableError):
                 fetch = connections.log.read(topic.name, position.partition, position.offset)
-                if record := await within(FETCH_TIMEOUT_SECONDS, "the event log", fetch):
+                if record := await with_timeout(FETCH_TIMEOUT_SECONDS, "the event log", fetch):
                     times += _acceptance_times(record.value)
         pending.append(PendingReading(min(times), consumer))
     return min(pending, default=None)
@@ -239,7 +239,7 @@ class CachedValue(Generic[T]):
         self._value: T | None = None
         self._fresh_until = 0.0
 
-    async def fresh(self) -> T:
+    async def get(self) -> T:
         """Returns the value, after waiting for a new load if the cached one has expired."""
         return await asyncio.shield(self._refresh())
 

@@ -21,7 +21,7 @@ class HealthGauges:
         self._connections = health.connections
 
     async def read(self) -> list[Metric]:
-        return [*_gauges(await self._health.fresh()), self._needed_workers]
+        return [*_gauges(await self._health.get()), self._needed_workers]
 
     @cached_property
     def _needed_workers(self) -> Metric:
@@ -69,7 +69,7 @@ def _gauges(health: Health) -> Iterator[Metric]:
     yield _gauge("disk_low", "Whether the disk is running out of space.", ["disk"], low)
     full = [(disk.name, disk.is_full) for disk in health.disks]
     yield _gauge("disk_full", "Whether writes fail because the disk is full or read-only.", ["disk"], full)
-    if not (sql_state := health.stored):
+    if not (sql_state := health.sql_state):
         return
     yield _gauge(
         "outbox_messages", "Messages in SQL that wait for Kafka.", [], [(sql_state.outbox.messages,)]
@@ -95,7 +95,7 @@ def _gauges(health: Health) -> Iterator[Metric]:
         yield _gauge(
             "search_checked_timestamp_seconds", "When the index was last compared with SQL.", [], checked
         )
-    stale = [(provider.name, provider.is_stale(health.at)) for provider in sql_state.providers]
+    stale = [(provider.name, provider.is_stale(health.collected_at)) for provider in sql_state.providers]
     yield _gauge("provider_stale", "Whether the provider's weather is out of date.", ["provider"], stale)
     times = [
         (provider.name, (provider.last_success_at or 0) / clock.SECOND) for provider in sql_state.providers
@@ -110,7 +110,7 @@ def _gauges(health: Health) -> Iterator[Metric]:
 
 def _age_sample(health: Health, since: clock.Millis | None) -> list[tuple[float]]:
     """A single sample: the seconds since `since`, or 0 if nothing is waiting."""
-    return [(0 if since is None else max(0, health.at - since) / clock.SECOND,)]
+    return [(0 if since is None else max(0, health.collected_at - since) / clock.SECOND,)]
 
 
 def _gauge(name: str, help_text: str, labels: list[str], samples: Iterable[Sequence[str | float]]) -> Metric:

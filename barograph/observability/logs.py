@@ -22,7 +22,7 @@ from core.observability import request_ids
 if TYPE_CHECKING:
     from core.settings import Settings
 
-MAX_MESSAGE = 8_000
+MAX_MESSAGE_LENGTH = 8_000
 MAX_TRACEBACK_LENGTH = 32_000
 _VERBOSE_LIBRARIES = ("aiokafka", "alembic", "authlib", "elastic_transport", "grpc", "urllib3")
 
@@ -67,7 +67,7 @@ def start_logging(settings: "Settings") -> None:
     handler = logging.StreamHandler()
     handler.addFilter(TransientKafkaErrorFilter())
     handler.addFilter(RepeatFilter())
-    handler.setFormatter(_EntryFormatter(secrets_of(settings), as_json=settings.log_format == "json"))
+    handler.setFormatter(_EntryFormatter(configured_secrets(settings), as_json=settings.log_format == "json"))
     logging.basicConfig(level=settings.log_level.upper(), handlers=[handler], force=True)
     for name in _VERBOSE_LIBRARIES:
         # At debug level these libraries log what they send, including credentials.
@@ -100,7 +100,7 @@ def report_fatal_error(message: str) -> None:
         )
 
 
-def secrets_of(settings: "Settings") -> list[str]:
+def configured_secrets(settings: "Settings") -> list[str]:
     """Returns the secrets in the settings and the environment, each also URL-encoded and URL-decoded.
 
     The longest come first, because one secret may contain another.
@@ -209,7 +209,7 @@ class _EntryFormatter(logging.Formatter):
             "time": time.replace("+00:00", "Z"),
             "level": record.levelname.lower(),
             "logger": record.name,
-            "message": self._redact_and_truncate(_message(record), MAX_MESSAGE),
+            "message": self._redact_and_truncate(_message(record), MAX_MESSAGE_LENGTH),
         }
         if request_id := request_ids.current():
             entry["request_id"] = request_id

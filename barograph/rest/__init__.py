@@ -7,12 +7,12 @@ from functools import partial
 
 from barograph.rest import locations, openapi, posts, requests, users
 from barograph.serving.process import Process
-from gateway.service import Service
+from gateway.service import GatewayService
 
 RESOURCES = (locations, users, posts, requests)
 
 
-def add_rest(process: Process, service: Service) -> None:
+def add_rest(process: Process, service: GatewayService) -> None:
     web = process.web
     web.state.service = service
     web.state.openapi_hooks.append(partial(openapi.extend_openapi, process))

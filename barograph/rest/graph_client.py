@@ -9,14 +9,15 @@ from fastapi import Depends, Request
 
 from core.http.graphql import Json
 from core.security.identity import Identity
+from gateway.admission import RequestContext
 from gateway.errors import ErrorCode, RequestError, coded_error
-from gateway.service import RequestContext, Service
+from gateway.service import GatewayService
 
 
 class GraphClient:
     """Runs GraphQL operations as the caller of one REST request."""
 
-    def __init__(self, service: Service, context: RequestContext) -> None:
+    def __init__(self, service: GatewayService, context: RequestContext) -> None:
         self._service = service
         self._context = context
         self.operation = ""

@@ -9,9 +9,9 @@ import msgspec
 from barograph.serving import problems
 from barograph.serving.process import Process
 from core.http.graphql import Json
-from core.weather.measurements import CUSTOM, KINDS, MAX_NAMES
-from core.weather.validation import PUBLIC_NAMES, RANGES
-from gateway.auth.cookies import SESSION
+from core.weather.measurements import CUSTOM, MAX_MEASUREMENT_NAMES, MEASUREMENT_KINDS
+from core.weather.validation import PUBLIC_NAMES, VALID_RANGES
+from gateway.auth.cookies import SESSION_COOKIE
 
 TELEMETRY_PATH = "/v1/telemetry"
 
@@ -20,7 +20,7 @@ _SECURITY_SCHEMES = {
     "session": {
         "type": "apiKey",
         "in": "cookie",
-        "name": SESSION,
+        "name": SESSION_COOKIE,
         "description": "From /auth/login. Where the public URL is https, its name begins with `__Host-`.",
     },
     "stationKey": {"type": "http", "scheme": "bearer", "description": "From `barograph station add`."},
@@ -57,28 +57,28 @@ def extend_openapi(process: Process, document: Json) -> None:
 
 def _sensors_schema() -> Json:
     """The schema of a reading's `sensors`: its measurements other than the standard weather fields."""
-    kinds = [kind for kind in KINDS.values() if kind.name != CUSTOM]
+    kinds = [kind for kind in MEASUREMENT_KINDS.values() if kind.name != CUSTOM]
     kind_list = ", ".join(f"`{kind.name}` ({kind.unit})" if kind.unit else f"`{kind.name}`" for kind in kinds)
     return {
         "type": ["object", "null"],
         "description": (
             f"Measurements by `KIND` or `KIND.CHANNEL`. The kinds are {kind_list}. `{CUSTOM}.NAME` is any "
-            f"finite number. A station may use {MAX_NAMES} names in all. Null means not measured."
+            f"finite number. A station may use {MAX_MEASUREMENT_NAMES} names in all. Null means not measured."
         ),
         "additionalProperties": {"type": ["number", "null"]},
-        "maxProperties": MAX_NAMES,
+        "maxProperties": MAX_MEASUREMENT_NAMES,
     }
 
 
 def _telemetry_operation(schemas: Json) -> Json:
     """Returns the OpenAPI operation for `/v1/telemetry`, and adds its component schemas to `schemas`."""
     from ingest.endpoints.telemetry import SentReading
-    from ingest.intake import MAX_IDEMPOTENCY_KEY, MAX_READINGS
+    from ingest.intake import MAX_IDEMPOTENCY_KEY_LENGTH, MAX_READINGS
 
     (reading_schema,), components = msgspec.json.schema_components(
         [SentReading], ref_template="#/components/schemas/{name}"
     )
-    for name, (low, high, unit) in RANGES.items():
+    for name, (low, high, unit) in VALID_RANGES.items():
         bounded = {"type": ["number", "null"], "minimum": low, "maximum": high, "description": unit}
         components["SentReading"]["properties"][PUBLIC_NAMES[name]] = bounded
     components["SentReading"]["properties"]["sensors"] = _sensors_schema()
@@ -86,7 +86,7 @@ def _telemetry_operation(schemas: Json) -> Json:
     array_schema = {"type": "array", "items": reading_schema, "minItems": 1, "maxItems": MAX_READINGS}
     example = {"temperature": 4.2, "pressure": 1003.4, "sensors": {"soilMoisture.2": 31, "pm25": 8}}
     body = {"schema": {"oneOf": [reading_schema, array_schema]}, "example": example}
-    key_schema = {"type": "string", "maxLength": MAX_IDEMPOTENCY_KEY}
+    key_schema = {"type": "string", "maxLength": MAX_IDEMPOTENCY_KEY_LENGTH}
     accepted = {
         "description": "The readings are stored durably in the event log.",
         "content": {"application/json": {"schema": _ACCEPTED_SCHEMA}},

@@ -17,7 +17,7 @@ from barograph.rest.routing import as_json, graph_router
 from core import clock
 from core.clock import DAY, MINUTE
 from core.errors import UnavailableError
-from core.events.traffic import MAX_NAME, REQUESTS, CapturedRequest
+from core.events.traffic import MAX_NAME_LENGTH, REQUESTS, CapturedRequest
 from core.log.base import EventLog
 from core.security.identity import OPERATOR_SCOPE
 from gateway.errors import ErrorCode, RequestError
@@ -27,7 +27,7 @@ MAX_BODY_BYTES = 4 * 2**20
 MAX_DAYS_BACK = 30
 MAX_MINUTES_AHEAD = 10
 
-BoundedText = Annotated[str, Field(min_length=1, max_length=MAX_NAME, pattern=r"^[^\x00]*$")]
+BoundedText = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH, pattern=r"^[^\x00]*$")]
 
 
 class ServedRequest(RestModel):

@@ -21,7 +21,7 @@ from core.http.asgi import BodyTooLargeError, ClientGoneError, Message, cancelle
 from core.http.graphql import GraphQLRequest, OverLimitError, RejectedRequestError
 from gateway.errors import ErrorCode, RequestError
 from gateway.persisted.http_caching import cache_headers, is_unchanged
-from gateway.service import Service
+from gateway.service import GatewayService
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
@@ -31,7 +31,7 @@ RETRY_AFTER_SECONDS = 5
 _TOO_DEEP_MESSAGE = f"The body is nested deeper than the limit of {MAX_NESTING} levels."
 
 # The HTTP status for each GraphQL error code.
-STATUSES: dict[str, int] = {
+STATUS_BY_CODE: dict[str, int] = {
     ErrorCode.UNAUTHENTICATED: 401,
     ErrorCode.FORBIDDEN: 403,
     ErrorCode.PERSISTED_QUERY_REQUIRED: 403,
@@ -48,7 +48,7 @@ STATUSES: dict[str, int] = {
     ErrorCode.PERSISTED_QUERY_NOT_FOUND: 500,
 }
 # Where several codes share a status, the first one listed is used.
-_CODE_BY_STATUS = {status: code for code, status in reversed(STATUSES.items())}
+_CODE_BY_STATUS = {status: code for code, status in reversed(STATUS_BY_CODE.items())}
 _RETRY_HEADER = {"retry-after": str(RETRY_AFTER_SECONDS)}
 _HEADERS_BY_STATUS = {401: {"www-authenticate": "Bearer"}, 429: _RETRY_HEADER, 503: _RETRY_HEADER}
 
@@ -107,7 +107,7 @@ def as_json(value: object, status: int = 200) -> Response:
 
 async def _serve(request: Request, handler: Handler, body_limit: int | None) -> Response:
     """Authenticates and rate-limits the caller, runs the route, and adds the caching headers."""
-    service: Service = request.app.state.service
+    service: GatewayService = request.app.state.service
     try:
         context = await service.admit(request.scope)
     except RejectedRequestError as error:
@@ -192,7 +192,7 @@ def _is_within_depth(value: object, levels: int) -> bool:
 
 def graphql_error_response(error: RequestError) -> JSONResponse:
     """Converts a GraphQL error to a problem details response."""
-    status = STATUSES.get(error.code, 500)
+    status = STATUS_BY_CODE.get(error.code, 500)
     return problem(status, str(error), _HEADERS_BY_STATUS.get(status), code=error.code)
 
 

@@ -41,7 +41,7 @@ class ShutdownSignal:
 
     def __init__(self, delay: float) -> None:
         self.requested = asyncio.Event()
-        self.due = asyncio.Event()
+        self.should_close = asyncio.Event()
         self._loop = asyncio.get_running_loop()
         self._loop.add_signal_handler(signal.SIGTERM, self.request, delay)
         self._loop.add_signal_handler(signal.SIGINT, self.request)
@@ -51,7 +51,7 @@ class ShutdownSignal:
     def request(self, delay: float = 0) -> None:
         """Starts the shutdown. If it is called again, the earliest deadline applies."""
         self.requested.set()
-        self._loop.call_later(delay, self.due.set)
+        self._loop.call_later(delay, self.should_close.set)
         # The deadline runs in a thread, because closing a connection to a frozen server can block even the
         # event loop's shutdown.
         deadline = threading.Timer(delay + EXIT_SECONDS, _exit_now)

@@ -21,7 +21,7 @@ METRICS_PATH = "/metrics"
 FETCH_TIMEOUT_SECONDS = 3
 
 
-def metrics_of(process: Process) -> Metrics:
+def process_metrics(process: Process) -> Metrics:
     """Returns the process's single `Metrics` instance. The first call adds the `/metrics` route."""
     metrics = process.routes.get(METRICS_PATH)
     if not isinstance(metrics, Metrics):
@@ -39,7 +39,7 @@ def open_metrics_sockets(count: int) -> list[socket.socket]:
 
 async def share_metrics(process: Process, sockets: Sequence[socket.socket], index: int) -> None:
     """Makes this process's `/metrics` report every worker process. `index` is this process's own number."""
-    metrics = metrics_of(process)
+    metrics = process_metrics(process)
     addresses = [listener.getsockname() for listener in sockets]
 
     async def send_own_metrics(_: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

@@ -33,11 +33,11 @@ class Process:
         """The resources to close after the last request has finished."""
         self.routes: dict[str, App] = {}
         """Plain ASGI apps for the performance-critical routes, by exact path. FastAPI serves the rest."""
-        self.shortcuts: dict[str, App] = {}
+        self.fast_routes: dict[str, App] = {}
         """Variants of `routes` that assign the request id themselves, which saves 2 µs on a cache hit."""
-        self.sockets: dict[str, App] = {}
+        self.websocket_routes: dict[str, App] = {}
         """The WebSocket routes, by exact path."""
-        self.prefixes: dict[str, App] = {}
+        self.prefix_routes: dict[str, App] = {}
         """The routes that match by path prefix."""
         self.wrapped_web: App | None = None
         """Middleware that wraps the FastAPI app `web`. If set, it is called instead of `web`."""
@@ -62,18 +62,18 @@ class Process:
     def __call__(self, scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
         path = scope["path"]
         if scope["type"] != "http":
-            app = self.sockets.get(path)
-        elif path in self.shortcuts and not self._middleware:
-            return self.shortcuts[path](scope, receive, send)
+            app = self.websocket_routes.get(path)
+        elif path in self.fast_routes and not self._middleware:
+            return self.fast_routes[path](scope, receive, send)
         elif not (app := self.routes.get(path)) and (prefix := self._matching_prefix(path)):
-            app = self.prefixes[prefix]
+            app = self.prefix_routes[prefix]
         app = app or self.wrapped_web or self.web
         for wrap in self._middleware:
             app = wrap(app)
         return serve_with_request_id(app, scope, receive, send)
 
     def _matching_prefix(self, path: str) -> str | None:
-        return next((prefix for prefix in self.prefixes if path.startswith(prefix)), None)
+        return next((prefix for prefix in self.prefix_routes if path.startswith(prefix)), None)
 
     def _route_pattern(self, scope: Scope) -> str:
         """The route pattern of a request that has been served. It never contains text from the caller."""

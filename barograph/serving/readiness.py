@@ -31,7 +31,7 @@ class Check(NamedTuple):
     required: bool = False
 
 
-class Verdict(NamedTuple):
+class FailingChecks(NamedTuple):
     """The names of the failing checks: required ones in `unavailable`, and optional ones in `degraded`."""
 
     unavailable: list[str]
@@ -67,11 +67,11 @@ class Readiness:
         self._attempts: dict[str, _Attempt] = {}
         self._failing: set[str] = set()
 
-    async def verdict(self) -> Verdict:
+    async def failing_checks(self) -> FailingChecks:
         checks = [*self.checks, *(check for list_checks in self.dynamic_checks for check in list_checks())]
         results = await asyncio.gather(*map(self._passes, checks))
         failing = [check for check, passed in zip(checks, results, strict=True) if not passed]
-        return Verdict(
+        return FailingChecks(
             sorted(check.name for check in failing if check.required),
             sorted(check.name for check in failing if not check.required),
         )

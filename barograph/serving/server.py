@@ -17,7 +17,7 @@ import uvloop
 from barograph.serving.http.limits import ClientLimits
 from barograph.serving.http.listener import listening
 from barograph.serving.lifecycle import DRAIN_SECONDS, ShutdownSignal, run_processes
-from barograph.serving.metrics import metrics_of, open_metrics_sockets, share_metrics
+from barograph.serving.metrics import open_metrics_sockets, process_metrics, share_metrics
 from barograph.serving.process import Process
 from core.errors import BadInputError
 from core.rates.counters import SharedMemoryCounterStore
@@ -71,7 +71,7 @@ def free_address(host: str, port: int, option: str = "--port") -> Address:
 def fit_to_descriptors(settings: Settings, *, with_grpc: bool = False) -> tuple[Settings, ClientLimits]:
     """Raises the process's limit on open files, and lowers the connection limits to fit within it."""
     descriptors.raise_limit()
-    max_connections = descriptors.max_http_connections(beside_grpc=with_grpc)
+    max_connections = descriptors.max_http_connections(with_grpc=with_grpc)
     # Connections with GraphQL subscriptions are never evicted to make room, so they may use only 80% of the
     # connections. The rest are for queries and uploads. The setting `max_connections` limits only
     # subscribers.
@@ -133,13 +133,13 @@ async def _serve(
     process: Process, address: Address, limits: ClientLimits, shutdown: ShutdownSignal, *, shares_port: bool
 ) -> None:
     async with listening(process, *address, limits, shared=shares_port) as listener:
-        metrics_of(process).registry.register(listener)
+        process_metrics(process).registry.register(listener)
         if not shutdown.requested.is_set():
             for callback in process.on_listening:
                 callback()
         await shutdown.requested.wait()
         process.readiness.stopping = True
-        await shutdown.due.wait()
+        await shutdown.should_close.wait()
         for close in process.stream_closers:
             close()
         draining = asyncio.gather(*(drain(DRAIN_SECONDS) for drain in process.drains))

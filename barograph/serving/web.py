@@ -61,7 +61,7 @@ def web_app(readiness: Readiness, has_graphql: bool) -> FastAPI:
     async def readyz() -> JSONResponse:
         if readiness.stopping:
             return problems.problem(503, "Not ready: the process is stopping.", _RETRY_HEADER)
-        unavailable, degraded = await readiness.verdict()
+        unavailable, degraded = await readiness.failing_checks()
         if unavailable:
             detail = f"Not ready: it cannot work without {', '.join(unavailable)}."
             return problems.problem(503, detail, _RETRY_HEADER, unavailable=unavailable, degraded=degraded)

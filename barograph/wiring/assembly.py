@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from barograph.observability.health import CachedHealth
 from barograph.observability.health_metrics import HealthGauges, register_worker_gauge
-from barograph.serving.metrics import metrics_of
+from barograph.serving.metrics import process_metrics
 from barograph.serving.process import Process
 from barograph.serving.readiness import Check
 from barograph.wiring.graph import SUBGRAPHS, SUPERGRAPH_FILE, subgraph_path
@@ -22,7 +22,7 @@ from barograph.wiring.roles import Roles
 from core.connections import Connections
 from core.errors import UnavailableError
 from core.rates.limiter import RateLimits
-from core.runtime.tasks import keep_running, within
+from core.runtime.tasks import keep_running, with_timeout
 from core.security.secrets import internal_secret
 from workers import WORKERS
 
@@ -44,7 +44,7 @@ async def add_roles(
     process.resources.push_async_callback(health.close)
     process.readiness.checks += server_checks(connections, roles)
     process.readiness.checks += data_checks(health, roles, process.resources)
-    metrics_of(process).shared_sources.append(HealthGauges(health).read)
+    process_metrics(process).shared_sources.append(HealthGauges(health).read)
     if roles.gateway or roles.ingest:
         rates = rate_limits(process, connections.settings)
         if roles.gateway:
@@ -61,7 +61,7 @@ def _add_gateway(process: Process, connections: Connections, rates: RateLimits) 
     from barograph.console.routes import add_console
     from barograph.rest import add_rest
     from barograph.wiring.gateway import add_auth_routes, add_gateway
-    from barograph.wiring.subscriptions import CATALOG
+    from barograph.wiring.subscriptions import SUBSCRIPTION_CATALOG
     from barograph.wiring.traffic import add_traffic
     from core.security.subgraph_tokens import TokenSigner
     from gateway.subgraphs.registry import BuiltInSubgraph
@@ -77,7 +77,7 @@ def _add_gateway(process: Process, connections: Connections, rates: RateLimits) 
     supergraph = settings.supergraph or SUPERGRAPH_FILE
     traffic = add_traffic(process, connections.log)
     service = add_gateway(
-        process, settings, supergraph, rates, built_in_subgraphs, connections, CATALOG, traffic
+        process, settings, supergraph, rates, built_in_subgraphs, connections, SUBSCRIPTION_CATALOG, traffic
     )
     add_auth_routes(process, connections, service)
     add_rest(process, service)
@@ -115,16 +115,20 @@ async def _add_ingest(
     from ingest.intake import Intake
 
     intake = Intake(connections, rates)
-    metrics_of(process).registry.register(IngestMetrics(intake))
-    process.start(keep_running("following retired keys", intake.keys.follow_retirements))
-    process.start(keep_running("the ingest heartbeat", partial(heartbeat.beat, connections.database)))
+    process_metrics(process).registry.register(IngestMetrics(intake))
+    process.start(keep_running("following retired keys", intake.keys.poll_retirements))
+    process.start(
+        keep_running("the ingest heartbeat", partial(heartbeat.write_heartbeat, connections.database))
+    )
     process.routes[telemetry.PATH] = telemetry.TelemetryEndpoint(intake)
     # These endpoints accept the upload protocols of off-the-shelf weather station consoles.
     vendor_endpoints = consoles.ConsoleEndpoints(intake)
-    process.prefixes[consoles.WUNDERGROUND_PREFIX] = vendor_endpoints.wunderground
-    process.prefixes[consoles.ECOWITT_PREFIX] = vendor_endpoints.ecowitt
+    process.prefix_routes[consoles.WUNDERGROUND_PREFIX] = vendor_endpoints.wunderground
+    process.prefix_routes[consoles.ECOWITT_PREFIX] = vendor_endpoints.ecowitt
     try:
-        await within(TOPIC_CREATION_TIMEOUT_SECONDS, "the event log", connections.log.prepare([READINGS]))
+        await with_timeout(
+            TOPIC_CREATION_TIMEOUT_SECONDS, "the event log", connections.log.prepare([READINGS])
+        )
     except UnavailableError as error:
         logger.warning("readings will be rejected until this is fixed: %s", error)
     if grpc_address:
@@ -153,4 +157,4 @@ def _add_workers(process: Process, connections: Connections, roles: Roles) -> No
     if serves_requests:
         lacks_partitions = partial(runner.lacks_partitions, all_tasks)
         process.readiness.checks.append(partitions_check(connections.settings, lacks_partitions))
-    register_worker_gauge(metrics_of(process).registry, roles.workers)
+    register_worker_gauge(process_metrics(process).registry, roles.workers)

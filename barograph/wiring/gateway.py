@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 from yarl import URL
 
 from barograph.observability.gateway_metrics import RequestMetrics
-from barograph.serving.metrics import metrics_of
+from barograph.serving.metrics import process_metrics
 from barograph.serving.process import Process
 from barograph.serving.readiness import Check, Readiness
 from core.http.asgi import Scope, header
@@ -23,19 +23,19 @@ from core.http.graphql import Caller
 from core.rates.limiter import RateLimits
 from core.runtime.tasks import keep_running
 from core.settings import Settings
-from gateway.admission import Admission, Credentials
+from gateway.admission import Admission, AuthFunctions
 from gateway.auth import Authenticator, browser, session_token
 from gateway.auth.cookies import reject_cross_site
 from gateway.auth.issuer import Issuer
 from gateway.auth.own_tokens import OwnTokens
 from gateway.auth.token_route import TokenRoute
-from gateway.cache.responses import Cache
+from gateway.cache.responses import GatewayCache
 from gateway.limits import Limits
 from gateway.observability.metrics import GatewayMetrics
 from gateway.observability.traffic import TrafficCounter
-from gateway.persisted import Documents
+from gateway.persisted import DocumentResolver
 from gateway.persisted.documents import RegisteredOperations
-from gateway.service import Service
+from gateway.service import GatewayService
 from gateway.subgraphs.protocol import Subgraph
 from gateway.subgraphs.registry import BuiltInSubgraph, SubgraphRegistry
 from gateway.subscriptions.plan import FieldTraits, SubscriptionCatalog
@@ -59,7 +59,7 @@ def add_gateway(
     connections: "Connections | None" = None,
     catalog: SubscriptionCatalog | None = None,
     traffic: TrafficCounter | None = None,
-) -> Service:
+) -> GatewayService:
     """Serves `/graphql`, and returns the service that executes operations.
 
     With the standalone `barograph gateway`, `built_in` is empty and `connections` is None.
@@ -85,7 +85,7 @@ def add_gateway(
     catalog = replace(catalog, fields={**configured_fields, **catalog.fields})
     persisted_documents = build_persisted_documents(process, settings, connections)
     execute_traced = tracer.execute if tracer else None
-    service = Service(
+    service = GatewayService(
         lambda: live_supergraph.engine,
         admission,
         persisted_documents,
@@ -104,23 +104,25 @@ def add_gateway(
         forwarded=settings.forward_headers,
         check_origin=partial(_guard_forwarded_cookies, settings),
     )
-    process.sockets["/graphql"] = app
+    process.websocket_routes["/graphql"] = app
     process.routes["/graphql"] = with_cors(app, settings.cors_origins)
-    process.shortcuts["/graphql"] = with_cors(app.serve_http, settings.cors_origins)
+    process.fast_routes["/graphql"] = with_cors(app.serve_http, settings.cors_origins)
     process.wrapped_web = with_cors(process.web, settings.cors_origins)
     process.stream_closers.append(app.close)
-    metrics_of(process).registry.register(RequestMetrics(metrics, cache))
+    process_metrics(process).registry.register(RequestMetrics(metrics, cache))
     return service
 
 
-def _build_cache(process: Process, settings: Settings, connections: "Connections | None") -> Cache | None:
+def _build_cache(
+    process: Process, settings: Settings, connections: "Connections | None"
+) -> GatewayCache | None:
     """Builds the response cache, or returns None if it is disabled.
 
     Without a database nothing invalidates its entries, so it must then be enabled explicitly.
     """
     if settings.response_cache == "off" or not (connections or "response_cache" in settings.model_fields_set):
         return None
-    cache = Cache(settings.response_cache_bytes, receives_changes=connections is not None)
+    cache = GatewayCache(settings.response_cache_bytes, receives_changes=connections is not None)
     if connections:
         from gateway.cache.invalidation import follow_changes
 
@@ -149,12 +151,12 @@ def _guard_forwarded_cookies(settings: Settings, scope: Scope) -> None:
 
 def _build_credentials(
     process: Process, settings: Settings, connections: "Connections | None"
-) -> Credentials | None:
+) -> AuthFunctions | None:
     """Returns the functions that identify a caller, or None if no kind of token can be verified."""
     authenticator = build_authenticator(process, settings, connections)
     if not authenticator.verifies_tokens:
         return None
-    return Credentials(authenticator.identify, partial(session_token, settings=settings))
+    return AuthFunctions(authenticator.identify, partial(session_token, settings=settings))
 
 
 def build_authenticator(
@@ -173,7 +175,7 @@ def build_authenticator(
     return Authenticator(own_tokens, issuer)
 
 
-def add_auth_routes(process: Process, connections: "Connections", service: Service) -> None:
+def add_auth_routes(process: Process, connections: "Connections", service: GatewayService) -> None:
     """Adds the OAuth token route for partners, and the browser's sign-in and sign-out routes."""
     from barograph.admin.tokens import load_keyring
 
@@ -196,10 +198,10 @@ def add_auth_routes(process: Process, connections: "Connections", service: Servi
 
 def build_persisted_documents(
     process: Process, settings: Settings, connections: "Connections | None"
-) -> Documents:
+) -> DocumentResolver:
     """Builds the store of persisted queries. With a database, it also polls for partners' operations."""
     if connections is None:
-        return Documents(settings)
+        return DocumentResolver(settings)
     from stores.access import persisted
 
     read = connections.database.read
@@ -207,7 +209,7 @@ def build_persisted_documents(
         lambda: read(persisted.revisions), lambda partner: read(persisted.texts_of, partner)
     )
     process.start(keep_running("following partners' operations", partial(_refresh_operations, registered)))
-    return Documents(settings, registered)
+    return DocumentResolver(settings, registered)
 
 
 async def _refresh_operations(registered: RegisteredOperations) -> None:

@@ -20,7 +20,7 @@ from barograph.wiring.roles import Roles
 from core.connections import Connections
 from core.database.disks import database_disk
 from core.errors import UnavailableError
-from core.runtime.tasks import within
+from core.runtime.tasks import with_timeout
 from core.settings import Settings
 
 # How long a check waits for the health snapshot or the disk's state. It is shorter than the probe's wait for
@@ -89,7 +89,7 @@ def partitions_check(settings: Settings, lacks_partitions: Callable[[], bool]) -
             deadline = 0
             return
         try:
-            await within(PING_TIMEOUT_SECONDS, "Kafka", _ping_kafka(settings))
+            await with_timeout(PING_TIMEOUT_SECONDS, "Kafka", _ping_kafka(settings))
         except UnavailableError:
             return
         raise UnavailableError("the workers are joining their groups")

@@ -7,7 +7,7 @@ which a stream can later be resumed.
 
 from gateway.subscriptions.plan import FieldTraits, SubscriptionCatalog
 
-CATALOG = SubscriptionCatalog(
+SUBSCRIPTION_CATALOG = SubscriptionCatalog(
     fields={
         "alerts": FieldTraits(
             is_public=lambda arguments: isinstance(arguments.get("locationIds"), list | str),

@@ -15,9 +15,9 @@ from barograph.serving.process import Process
 from core import clock
 from core.clock import MINUTE, SECOND, Millis
 from core.errors import UnavailableError
-from core.events.traffic import MAX_NAME, REQUESTS, Kind, Totals
+from core.events.traffic import MAX_NAME_LENGTH, REQUESTS, Totals, TrendKind
 from core.log.base import EventLog, Message
-from core.runtime.tasks import keep_running, within
+from core.runtime.tasks import keep_running, with_timeout
 from gateway.observability.traffic import TrafficCounter
 
 # The root fields whose lookups are counted, each with its argument that holds the location's id.
@@ -38,7 +38,7 @@ logger = logging.getLogger(__name__)
 
 
 def add_traffic(process: Process, log: EventLog) -> TrafficCounter:
-    traffic = TrafficCounter(COUNTED_FIELDS, MAX_NAME)
+    traffic = TrafficCounter(COUNTED_FIELDS, MAX_NAME_LENGTH)
     sender = TrafficSender(traffic, log, clock.now())
     # Resources close in reverse order, so this runs after the two tasks below have stopped.
     process.resources.push_async_callback(sender.close)
@@ -60,7 +60,7 @@ class TrafficSender:
         self._log = log
         self._max_waiting = max_waiting
         self._last_collected_at = now
-        self._waiting: defaultdict[Kind, Counter[tuple[Millis, str]]] = defaultdict(Counter)
+        self._waiting: defaultdict[TrendKind, Counter[tuple[Millis, str]]] = defaultdict(Counter)
         self._has_new_counts = asyncio.Event()
         self._dropped = 0
         self._unconfirmed: list[Message] = []
@@ -70,9 +70,9 @@ class TrafficSender:
         """Moves the gateway's counts to the waiting totals, under the minute in which they were counted."""
         minute, self._last_collected_at = self._last_collected_at - self._last_collected_at % MINUTE, now
         for (operation, *location_ids), count in self._traffic.drain().items():
-            self._add_count(Kind.OPERATION, minute, operation, count)
+            self._add_count(TrendKind.OPERATION, minute, operation, count)
             for location_id in location_ids:
-                self._add_count(Kind.LOCATION, minute, location_id, count)
+                self._add_count(TrendKind.LOCATION, minute, location_id, count)
         if self._waiting:
             self._has_new_counts.set()
 
@@ -95,7 +95,7 @@ class TrafficSender:
             self.collect(clock.now())
 
     async def keep_sending(self) -> None:
-        await within(TOPIC_CREATION_TIMEOUT_SECONDS, "the event log", self._log.prepare([REQUESTS]))
+        await with_timeout(TOPIC_CREATION_TIMEOUT_SECONDS, "the event log", self._log.prepare([REQUESTS]))
         while True:
             await self.send(everything=False)
             await self._has_new_counts.wait()
@@ -112,7 +112,7 @@ class TrafficSender:
         await self._log.append(self._unconfirmed)
         self._unconfirmed = []
 
-    def _add_count(self, kind: Kind, minute: Millis, name: str, count: int) -> None:
+    def _add_count(self, kind: TrendKind, minute: Millis, name: str, count: int) -> None:
         waiting = self._waiting[kind]
         if len(waiting) < self._max_waiting or (minute, name) in waiting:
             waiting[minute, name] += count
@@ -124,7 +124,7 @@ class TrafficSender:
         for kind, waiting in list(self._waiting.items()):
             by_minute: defaultdict[Millis, list[tuple[str, int]]] = defaultdict(list)
             for minute, name in (
-                _due_locations(waiting) if kind is Kind.LOCATION and not everything else list(waiting)
+                _due_locations(waiting) if kind is TrendKind.LOCATION and not everything else list(waiting)
             ):
                 by_minute[minute].append((name, waiting.pop((minute, name))))
             if not waiting:

@@ -16,8 +16,8 @@ from sqlalchemy import Connection
 from core import clock
 from core.clock import DAY, HOUR, MINUTE, Millis, rfc3339
 from core.connections import Connections
-from core.events.posts import MAX_TEXT
-from core.events.traffic import Kind, Totals
+from core.events.posts import MAX_POST_LENGTH
+from core.events.traffic import Totals, TrendKind
 from core.security.identity import Identity
 from core.weather.alerts import Alert, AlertChange, AlertKind, Change, Severity
 from core.weather.events import Condition, Measurements, new_reading
@@ -29,7 +29,7 @@ from stores.alerts import events, subscriptions
 from stores.bookkeeping import lags
 from stores.feed import follows, posts
 from stores.history import summaries
-from stores.history.spans import FOREVER, Origin, Span
+from stores.history.spans import UNBOUNDED, Origin, Span
 from stores.locations.geometry import Circle
 from stores.locations.search import Search, find
 from stores.stations import registry
@@ -144,7 +144,7 @@ def _add_history(connection: Connection, origins: list[Origin], now: Millis) -> 
     ]
     store(connection, readings)
     current.record(connection, readings)
-    everything = [Span(location_id, source, 0, FOREVER)]
+    everything = [Span(location_id, source, 0, UNBOUNDED)]
     [hours], [days] = (
         summaries.hours_within(connection, everything),
         summaries.days_within(connection, everything),
@@ -226,7 +226,7 @@ def _add_users_and_posts(connection: Connection, location_ids: list[str], now: M
         url = f"https://127.0.0.1/{n}/".ljust(2000, "x")
         endpoint = deliveries.Endpoint(f"e{n}", USER, url, b"secret", push_key, now, events.head(connection))
         deliveries.add_endpoint(connection, endpoint, 10)
-    text = " ".join(f"#hail{n}" for n in range(20)).ljust(MAX_TEXT, "!")
+    text = " ".join(f"#hail{n}" for n in range(20)).ljust(MAX_POST_LENGTH, "!")
     posts.put(
         connection,
         [
@@ -245,7 +245,7 @@ def _add_users_and_posts(connection: Connection, location_ids: list[str], now: M
 
 def _add_traffic(connection: Connection, location_ids: list[str], now: Millis) -> None:
     words = [f"n{n}" for n in range(300)]
-    names = {Kind.LOCATION: location_ids, Kind.TAG: words, Kind.OPERATION: words}
+    names = {TrendKind.LOCATION: location_ids, TrendKind.TAG: words, TrendKind.OPERATION: words}
     times = [now - n * span for span in (MINUTE, HOUR, DAY) for n in range(30)]
     totals = [
         Totals(f"{kind}{n}", timestamp, kind, dict.fromkeys(kind_names, 5))

@@ -40,7 +40,7 @@ async def assemble(process: Process, _: bool) -> None:
         await receive()
 
     process.routes |= {"/graphql": stream, "/v1/telemetry": receive_reading}
-    process.sockets["/graphql"] = socket
+    process.websocket_routes["/graphql"] = socket
 
 
 if __name__ == "__main__":

@@ -97,7 +97,7 @@ def _site(number, code):
     # This avoids `locations.site`, which lists the machine's time zones on every call and so takes minutes
     # for 10,000 sites.
     latitude, longitude = -50 + number // 100 * 0.5, -150 + number % 100 * 0.5
-    return locations.Location(code, code, locations.Kind.SITE, None, None, latitude, longitude, "UTC")
+    return locations.Location(code, code, locations.LocationKind.SITE, None, None, latitude, longitude, "UTC")
 
 
 async def _register(settings, keys):

@@ -12,8 +12,8 @@ from core.database.base import Database
 from core.weather.events import Measurements, new_reading
 from stores import locations
 from stores.history import summaries
-from stores.history.spans import FOREVER, Origin, Span
-from stores.locations import Kind, Location, records
+from stores.history.spans import UNBOUNDED, Origin, Span
+from stores.locations import Location, LocationKind, records
 from tests.support.history import store
 
 LOCATION_ID, SOURCE = "2643743", "roof"
@@ -43,7 +43,7 @@ async def add_villages(database: Database, total: int) -> None:
     """
     rng = random.Random(1)
     real_locations = [
-        entry.location for entry in await database.read(entries) if entry.location.kind is Kind.PLACE
+        entry.location for entry in await database.read(entries) if entry.location.kind is LocationKind.PLACE
     ]
 
     def village(number: int) -> Location:
@@ -52,7 +52,15 @@ async def add_villages(database: Database, total: int) -> None:
         longitude = (neighbor.longitude + rng.uniform(-0.1, 0.1) + 180) % 360 - 180
         population = rng.randrange(50, 500)
         return Location(
-            f"v{number:07}", name, Kind.PLACE, neighbor.country, None, latitude, longitude, "UTC", population
+            f"v{number:07}",
+            name,
+            LocationKind.PLACE,
+            neighbor.country,
+            None,
+            latitude,
+            longitude,
+            "UTC",
+            population,
         )
 
     for start in range(await database.read(count_locations), total, VILLAGE_BATCH_SIZE):
@@ -72,7 +80,7 @@ def add_history(connection: Connection, location_count: int) -> None:
             for day, timestamp in times
         ],
     )
-    [days] = summaries.days_within(connection, [Span(LOCATION_ID, SOURCE, 0, FOREVER)])
+    [days] = summaries.days_within(connection, [Span(LOCATION_ID, SOURCE, 0, UNBOUNDED)])
     others = [Origin(id, SOURCE) for id in records.ids_after(connection, LOCATION_ID, location_count - 1)]
     origins = [Origin(LOCATION_ID, SOURCE), *others]
     # The rows are inserted day by day, as they would arrive in production, so that one location's rows are

@@ -23,7 +23,7 @@ class FairFileLock:
         self._main_lock = database.with_suffix(".lock").open("ab")
 
     @asynccontextmanager
-    async def held(self) -> AsyncIterator[None]:
+    async def acquired(self) -> AsyncIterator[None]:
         await self._acquire(self._turnstile)
         try:
             await self._acquire(self._main_lock)

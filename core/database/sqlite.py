@@ -103,7 +103,7 @@ class SqliteDatabase:
         This needs enough free space for a copy of the data.
         """
         driver: Any = self._writer.connection.driver_connection
-        async with self._lock.held():
+        async with self._lock.acquired():
             try:
                 driver.execute("VACUUM")
                 driver.execute("PRAGMA wal_checkpoint(TRUNCATE)")
@@ -136,7 +136,7 @@ class SqliteDatabase:
         while self._jobs:
             group: list[_Job] = []
             try:
-                async with self._lock.held():
+                async with self._lock.acquired():
                     callbacks = await self._commit_group(group)
             except Exception as error:
                 # An empty group means that the transaction could not begin, so all waiting writes fail.

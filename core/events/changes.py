@@ -11,7 +11,7 @@ import msgspec
 from core.log.base import Message, Topic
 
 CHANGES = Topic("changes", msgspec.json.Decoder(list[str]))
-EVERYTHING = "everything:"
+INVALIDATE_ALL_TAG = "everything:"
 """The tag that invalidates all cached data, for example after the database is restored from a backup."""
 
 

@@ -13,7 +13,7 @@ import msgspec
 from core.errors import BadInputError
 from core.log.base import Topic
 
-MAX_TEXT = 500
+MAX_POST_LENGTH = 500
 MAX_TAGS = 20
 MAX_TAG_LENGTH = 100
 
@@ -51,20 +51,20 @@ POSTS = Topic("posts", msgspec.json.Decoder(list[PostEvent]))
 """Messages are keyed by author, so that an author's posts, follows and unfollows stay in order."""
 
 
-def checked_post_text(text: str, *, is_share: bool) -> str:
+def validate_post_text(text: str, *, is_share: bool) -> str:
     """Returns the text, or raises BadInputError. Only a share of another post may have empty text."""
-    if len(text) > MAX_TEXT:
-        raise BadInputError(f"`text` has {len(text):,} characters; shorten it to {MAX_TEXT}")
+    if len(text) > MAX_POST_LENGTH:
+        raise BadInputError(f"`text` has {len(text):,} characters; shorten it to {MAX_POST_LENGTH}")
     if not text.strip() and not is_share:
         raise BadInputError("`text` is empty; write something, or share a post")
     if re.search("[\0\ud800-\udfff]", text):
         raise BadInputError("`text` contains a NUL or half of a character (a lone surrogate); remove it")
-    if (count := len(tags_in(text))) > MAX_TAGS:
+    if (count := len(extract_hashtags(text))) > MAX_TAGS:
         raise BadInputError(f"`text` has {count} tags; keep at most {MAX_TAGS}")
     return text
 
 
-def tags_in(text: str) -> list[str]:
+def extract_hashtags(text: str) -> list[str]:
     """Returns the distinct hashtags in order, in lower case. A hashtag needs a letter, so `#1` is not one."""
     text = _URL.sub(" ", text)
     words = ("".join(takewhile(_is_word_character, text[sign.end() :])) for sign in _HASH_SIGN.finditer(text))

@@ -11,10 +11,10 @@ import msgspec
 from core.clock import Millis
 from core.log.base import Message, Topic
 
-MAX_NAME = 200
+MAX_NAME_LENGTH = 200
 
 
-class Kind(StrEnum):
+class TrendKind(StrEnum):
     """What a counted name is: an operation's name, a location's id or a hashtag."""
 
     OPERATION = "operation"
@@ -27,7 +27,7 @@ class Totals(msgspec.Struct, frozen=True, tag="totals"):
 
     id: str
     time: Millis
-    kind: Kind
+    kind: TrendKind
     counts: dict[str, int]
 
 
@@ -52,5 +52,5 @@ def tag_messages(post_id: str, tags: Iterable[str], time: Millis) -> list[Messag
     Each event's id combines the post and the hashtag, so sending them all again after an edit counts none
     twice.
     """
-    events = [Totals(f"{post_id}#{tag}", time, Kind.TAG, {tag: 1}) for tag in tags]
+    events = [Totals(f"{post_id}#{tag}", time, TrendKind.TAG, {tag: 1}) for tag in tags]
     return REQUESTS.messages(post_id, events)

@@ -16,7 +16,7 @@ App = Callable[[Scope, Receive, Send], Awaitable[None]]
 Headers = Iterable[tuple[bytes, bytes]]
 
 PROBLEM_JSON = b"application/problem+json"
-PRIORITY = "barograph.priority"
+PRIORITY_SCOPE_KEY = "barograph.priority"
 """The key in the ASGI scope that `prioritize` sets and that Barograph's HTTP server reads."""
 
 
@@ -45,7 +45,7 @@ def prioritize(scope: Scope) -> None:
 
     Call this only after the station's key has been verified.
     """
-    scope[PRIORITY] = True
+    scope[PRIORITY_SCOPE_KEY] = True
 
 
 async def read_body(

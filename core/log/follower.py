@@ -14,7 +14,7 @@ from typing import Any
 
 from core.errors import UnavailableError
 from core.log.base import Follower, Record
-from core.runtime.tasks import silence_unretrieved, stop, within
+from core.runtime.tasks import silence_unretrieved, stop, with_timeout
 
 Offsets = dict[int, int]
 """An offset for each partition."""
@@ -34,7 +34,7 @@ async def follow(
     async with aclosing(tail) as batches:
         # The first batch is empty, and means that the tail is listening.
         await anext(batches)
-        positions = await within(LOST_SECONDS, "the event log", read_end_offsets())
+        positions = await with_timeout(LOST_SECONDS, "the event log", read_end_offsets())
         follower.on_start()
         delivery = asyncio.create_task(_deliver(batches, positions, follower))
         cause = None

@@ -26,7 +26,7 @@ offsets = Table(
 )
 
 
-START = Checkpoint(0, 0)
+INITIAL_CHECKPOINT = Checkpoint(0, 0)
 
 
 class RewoundError(BarographError):
@@ -95,7 +95,10 @@ def all_checkpoints(connection: Connection) -> dict[tuple[str, str], dict[int, C
 def count_unprocessed(stored: Mapping[int, Checkpoint], ranges: Mapping[int, OffsetRange]) -> int:
     """Counts the messages in these offset ranges that come after the checkpoints."""
     return sum(
-        max(0, offset_range.end - max(offset_range.start, stored.get(partition, START).next_offset))
+        max(
+            0,
+            offset_range.end - max(offset_range.start, stored.get(partition, INITIAL_CHECKPOINT).next_offset),
+        )
         for partition, offset_range in ranges.items()
     )
 
@@ -112,7 +115,7 @@ def slowest_checkpoints(
     for partition in partitions:
         candidates = [
             Checkpoint(2**63 - 1, before - 1),
-            *(positions.get(partition, START) for positions in stored),
+            *(positions.get(partition, INITIAL_CHECKPOINT) for positions in stored),
         ]
         result[partition] = Checkpoint(
             min(candidate.next_offset for candidate in candidates),
@@ -130,7 +133,11 @@ def active_consumers(connection: Connection, topic: str, since: Millis) -> set[s
 def unprocessed(connection: Connection, consumer: str, topic: str, records: Sequence[Record]) -> list[Record]:
     """Returns the records that the consumer has not processed yet, without moving its checkpoint."""
     stored = checkpoints(connection, consumer, topic)
-    return [record for record in records if not stored.get(record.partition, START).has_processed(record)]
+    return [
+        record
+        for record in records
+        if not stored.get(record.partition, INITIAL_CHECKPOINT).has_processed(record)
+    ]
 
 
 def advance(
@@ -145,7 +152,7 @@ def advance(
     stored = checkpoints(connection, consumer, topic)
     unprocessed_records = []
     for record in records:
-        checkpoint = stored.get(record.partition, START)
+        checkpoint = stored.get(record.partition, INITIAL_CHECKPOINT)
         if record.expected_offset > checkpoint.next_offset:
             raise RewoundError(f"the offsets of {consumer} on {topic} have moved back in SQL")
         if not checkpoint.has_processed(record):
@@ -165,5 +172,5 @@ def replace_checkpoints(
 ) -> None:
     """Replaces the `old` checkpoints with the `new`, except any that another process has since moved."""
     stored = checkpoints(connection, consumer, topic)
-    unmoved = [partition for partition in new if stored.get(partition, START) == old[partition]]
+    unmoved = [partition for partition in new if stored.get(partition, INITIAL_CHECKPOINT) == old[partition]]
     rows.put(connection, offsets, [(consumer, topic, partition, *new[partition]) for partition in unmoved])

@@ -44,7 +44,7 @@ from core.log.base import (
     no_checkpoint_delay,
 )
 from core.log.follower import follow
-from core.runtime.tasks import stop, within
+from core.runtime.tasks import stop, with_timeout
 
 # How often the table is polled for other processes' writes. This process's writes need no polling.
 POLL_SECONDS = 0.05
@@ -135,7 +135,7 @@ class SqlLog:
             raise UnavailableError("the event log is backed up")
         group.messages += messages
         group.size += sum(len(message.value) for message in messages)
-        await within(seconds, "the event log", group.written)
+        await with_timeout(seconds, "the event log", group.written)
 
     def has_recent_appends(self) -> bool:
         return time.monotonic() - self._appended_at < BUSY_SECONDS
@@ -203,7 +203,7 @@ class SqlLog:
         )
 
     async def backlog(self, topic: str, checkpoints: Mapping[int, Checkpoint], since: Millis) -> Backlog:
-        position = checkpoints.get(PARTITION, offsets.START).next_offset
+        position = checkpoints.get(PARTITION, offsets.INITIAL_CHECKPOINT).next_offset
         return await self._database.read(_backlog, topic, position, since)
 
     async def read(self, topic: str, partition: int, offset: int) -> Record | None:
@@ -333,7 +333,11 @@ def _delete_before(connection: Connection, topic: str, position: int) -> None:
 
 
 def _next_position(connection: Connection, consumer: str, topic: str) -> int:
-    return offsets.checkpoints(connection, consumer, topic).get(PARTITION, offsets.START).next_offset
+    return (
+        offsets.checkpoints(connection, consumer, topic)
+        .get(PARTITION, offsets.INITIAL_CHECKPOINT)
+        .next_offset
+    )
 
 
 def _read_records(connection: Connection, topic: str, start: int, max_bytes: int) -> list[Record]:

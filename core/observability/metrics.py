@@ -12,7 +12,7 @@ from prometheus_client import (
 
 from core.http.asgi import Receive, Scope, Send, respond, respond_problem
 
-Source = Callable[[], Awaitable[Iterable[Metric]]]
+MetricsCallback = Callable[[], Awaitable[Iterable[Metric]]]
 """A callback that looks up metrics when they are scraped."""
 
 
@@ -37,11 +37,11 @@ class Metrics:
     def __init__(self) -> None:
         self.registry = CollectorRegistry()
         """Holds this process's counters. Add one with `Counter(name, text, registry=metrics.registry)`."""
-        self.sources: list[Source] = []
+        self.sources: list[MetricsCallback] = []
         """Callbacks for this process's metrics that have to be looked up on each scrape."""
-        self.shared_sources: list[Source] = []
+        self.shared_sources: list[MetricsCallback] = []
         """Callbacks for metrics of the whole installation, which are the same in every process."""
-        self.collect_per_process: Source = self.collect_local
+        self.collect_per_process: MetricsCallback = self.collect_local
         """Collects the per-process metrics. Processes that share a port replace it to cover them all."""
         ProcessCollector(registry=self.registry)
 

@@ -28,8 +28,8 @@ def max_grpc_connections() -> int:
     return min(MAX_GRPC_CONNECTIONS, _soft_limit() // 4)
 
 
-def max_http_connections(*, beside_grpc: bool = False) -> int:
-    reserved = min(MAX_RESERVED, _soft_limit() // 4) + (max_grpc_connections() if beside_grpc else 0)
+def max_http_connections(*, with_grpc: bool = False) -> int:
+    reserved = min(MAX_RESERVED, _soft_limit() // 4) + (max_grpc_connections() if with_grpc else 0)
     return min(MAX_HTTP_CONNECTIONS, _soft_limit() - reserved)
 
 

@@ -40,7 +40,7 @@ async def stop(*tasks: asyncio.Task[Any] | None) -> None:
             raise
 
 
-async def until_available(name: str, attempt: Callable[[], Awaitable[T]]) -> T:
+async def retry_until_available(name: str, attempt: Callable[[], Awaitable[T]]) -> T:
     """Retries `attempt` for as long as it raises UnavailableError, and logs when the outage starts and ends.
 
     A SqlError is raised instead, because retrying cannot fix it.
@@ -66,7 +66,7 @@ async def keep_running(name: str, run: Callable[[], Awaitable[object]]) -> None:
     """Restarts `run` whenever it returns or fails, so that no error stops a background job permanently."""
     while True:
         try:
-            await until_available(name, run)
+            await retry_until_available(name, run)
         except (Exception, asyncio.CancelledError) as error:
             # A library can leak a CancelledError from its own futures, so stop only if this task was
             # cancelled.
@@ -81,7 +81,7 @@ def _is_being_cancelled() -> bool:
     return task is not None and task.cancelling() > 0
 
 
-async def within(seconds: float, name: str, work: Awaitable[T]) -> T:
+async def with_timeout(seconds: float, name: str, work: Awaitable[T]) -> T:
     """Awaits `work` for at most `seconds`, and then raises UnavailableError while the work keeps running.
 
     Cancelling the work would take longer, because asyncpg then waits to notify the server, which may have

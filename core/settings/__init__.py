@@ -15,8 +15,8 @@ from core.errors import BadInputError
 from core.settings.access import AuthSettings, CallerSettings
 from core.settings.alerts import AlertSettings, DeliverySettings, ForecastAlertSettings
 from core.settings.fields import PREFIX
-from core.settings.gateway import CacheSettings, GatewaySettings, PersistedSettings, SubscriptionSettings
-from core.settings.process import ClientSettings, LogSettings, StoppingSettings
+from core.settings.gateway import CacheSettings, GatewaySettings, PersistedQuerySettings, SubscriptionSettings
+from core.settings.process import ClientSettings, LogSettings, ShutdownSettings
 from core.settings.providers import ProviderSettings
 from core.settings.retention import ArchiveSettings, RetentionSettings, TrendingSettings
 from core.settings.servers import ServerSettings
@@ -31,7 +31,7 @@ logger = logging.getLogger(__name__)
 
 class Settings(
     AlertSettings,
-    PersistedSettings,
+    PersistedQuerySettings,
     CacheSettings,
     CallerSettings,
     ClientSettings,
@@ -44,7 +44,7 @@ class Settings(
     GatewaySettings,
     ProviderSettings,
     RetentionSettings,
-    StoppingSettings,
+    ShutdownSettings,
     ServerSettings,
     LogSettings,
     BaseSettings,

@@ -78,7 +78,7 @@ class CacheSettings(BaseModel):
     """The size of the cache in each process."""
 
 
-class PersistedSettings(BaseModel):
+class PersistedQuerySettings(BaseModel):
     """The caching of persisted queries and of their responses."""
 
     persisted_cache_bytes: int = Field(default=32 * 2**20, ge=1)

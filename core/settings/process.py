@@ -22,7 +22,7 @@ class ClientSettings(BaseModel):
     client_buffer_bytes: int = Field(default=64 * 2**20, ge=2**20)
 
 
-class StoppingSettings(BaseModel):
+class ShutdownSettings(BaseModel):
     drain_delay: float = Field(default=0, ge=0, le=600)
     """Seconds for which a stopping process still accepts requests while `/readyz` fails.
 

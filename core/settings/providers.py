@@ -16,7 +16,7 @@ from core.settings.fields import Names
 PROVIDERS = ("open-meteo", "met-norway", "metar", "nws", "cap")
 # The keywords in `provider_locations`: locations that users have saved, locations with alert subscriptions,
 # and the N most populous locations.
-SAVED, SUBSCRIBED, LARGEST = "saved", "subscribed", "largest:"
+SAVED_LOCATIONS, SUBSCRIBED_LOCATIONS, LARGEST_PREFIX = "saved", "subscribed", "largest:"
 MAX_LARGEST = 100_000
 QUOTA_PERIODS = {"second": SECOND, "minute": MINUTE, "hour": HOUR, "day": DAY, "month": 31 * DAY}
 
@@ -51,7 +51,7 @@ class ProviderSettings(BaseModel):
     providers: Names = Field(default_factory=list)
     provider_contact: Annotated[str, Field(max_length=200, validate_default=True)] = ""
     """The administrator's email address or website, which is sent to providers in the `User-Agent` header."""
-    provider_locations: Names = Field(default_factory=lambda: [SAVED])
+    provider_locations: Names = Field(default_factory=lambda: [SAVED_LOCATIONS])
     provider_interval: int = Field(default=600, ge=60, le=86_400)
     """In seconds."""
 
@@ -97,9 +97,11 @@ class ProviderSettings(BaseModel):
     @classmethod
     def _check_largest_count(cls, choices: list[str]) -> list[str]:
         for choice in choices:
-            count = choice.removeprefix(LARGEST)
+            count = choice.removeprefix(LARGEST_PREFIX)
             if count != choice and not (count.isdecimal() and 1 <= int(count) <= MAX_LARGEST):
-                raise ValueError(f"cannot read {choice!r}; write {LARGEST}N, with N from 1 to {MAX_LARGEST}")
+                raise ValueError(
+                    f"cannot read {choice!r}; write {LARGEST_PREFIX}N, with N from 1 to {MAX_LARGEST}"
+                )
         return choices
 
     @field_validator("open_meteo_quota")

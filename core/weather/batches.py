@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from core.weather.columns import Columns, concatenate, pack, unpack
 from core.weather.events import ALTIMETER, CONDITION, CONDITIONS, Reading, ReadingBatch, Retraction, event_id
-from core.weather.measurements import KINDS
+from core.weather.measurements import MEASUREMENT_KINDS
 from core.weather.validation import FieldError, validate_time, validate_value
 
 # Below this number of readings, single events are faster than a batch.
@@ -115,7 +115,7 @@ def validate_batch(batch: ReadingBatch) -> list[FieldError]:
                 errors.append(FieldError(name, "a reading has an unknown condition code"))
         elif name != ALTIMETER and extremes[0] == extremes[0]:  # An empty column has NaN here.
             # A flag must be exactly 0 or 1, so all its values are checked and not only the extremes.
-            is_flag = (kind := KINDS.get(name.partition(".")[0])) and kind.is_flag
+            is_flag = (kind := MEASUREMENT_KINDS.get(name.partition(".")[0])) and kind.is_flag
             errors += [
                 validate_value(name, value)
                 for value in {*(column[~np.isnan(column)].tolist() if is_flag else extremes)}

@@ -195,13 +195,13 @@ class Columns:
         return firsts, np.maximum.reduceat(positions, firsts, axis=1)
 
 
-EMPTY = Columns.from_readings([])
+NO_READINGS = Columns.from_readings([])
 
 
 def concatenate(parts: Sequence[Columns]) -> Columns:
     parts = [part for part in parts if len(part)]
     if len(parts) <= 1:
-        return parts[0] if parts else EMPTY
+        return parts[0] if parts else NO_READINGS
     stamps = np.concatenate([part.stamps for part in parts], axis=1)
     if all(part.names == parts[0].names for part in parts):
         return Columns(stamps, parts[0].names, np.concatenate([part.values for part in parts], axis=1))

@@ -15,8 +15,8 @@ from msgspec.structs import replace
 from core.clock import HOUR, MINUTE, Millis
 from core.weather import rain
 from core.weather.columns import Columns
-from core.weather.events import POINT_NAMES, Measurements, Reading
-from core.weather.providers import MODELS
+from core.weather.events import DATA_POINT_NAMES, Measurements, Reading
+from core.weather.providers import MODEL_PROVIDERS
 from core.weather.validation import NOTHING_MEASURED
 
 STALE_AFTER = 2 * HOUR
@@ -25,7 +25,7 @@ CARRY_OVER = 15 * MINUTE
 """A value missing from the newest reading is carried over from a reading that is at most this much older."""
 
 _sample_value = itemgetter(3)
-_SHOWN_NAMES = frozenset(POINT_NAMES)
+_SHOWN_NAMES = frozenset(DATA_POINT_NAMES)
 
 Sample = tuple[Millis, Millis, int, float]
 """One measured value as (time, received_at, version, value). Of two samples, the newer compares greater."""
@@ -60,7 +60,7 @@ class Conditions(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     nearby: tuple[Observation, ...] = ()
     """Observations from nearby locations, nearest first. Each is newer than `own` and all nearer ones."""
 
-    def at(self, now: Millis) -> Observation | None:
+    def observation_at(self, now: Millis) -> Observation | None:
         """Returns the nearest observation that is not stale, or else the first of `nearby`, or else `own`."""
         fresh = (
             observation
@@ -85,7 +85,7 @@ def recency(observation: Observation) -> tuple[Millis, Millis, int]:
 
     An observation from a forecast model beats a measured one only if it is more than `STALE_AFTER` newer.
     """
-    penalty = STALE_AFTER + 1 if observation.source in MODELS else 0
+    penalty = STALE_AFTER + 1 if observation.source in MODEL_PROVIDERS else 0
     return observation.time - penalty, observation.received_at, observation.version
 
 

@@ -20,10 +20,10 @@ PERIOD_START = "periodStart"
 RAIN_COUNTER, LIGHTNING_COUNTER = "precipitationTotal", "lightningStrikesTotal"
 COUNTERS = {RAIN_COUNTER: "precipitation", LIGHTNING_COUNTER: "lightningStrikes"}
 """Maps each running counter to the per-reading amount that is derived from it."""
-LOOK_BACK = {RAIN_COUNTER: rain.LOOK_BACK, LIGHTNING_COUNTER: 1}
+COUNTER_LOOK_BACK = {RAIN_COUNTER: rain.LOOK_BACK, LIGHTNING_COUNTER: 1}
 """For each counter, how many earlier counter values a derived amount depends on."""
 _AMOUNT_NAMES = frozenset({"precipitation", *COUNTERS})
-INPUTS = (*FIELD_NAMES, LIGHTNING_COUNTER)
+DERIVATION_INPUTS = (*FIELD_NAMES, LIGHTNING_COUNTER)
 """The measurements that are needed to compute the derived values."""
 
 # The US National Weather Service defines wind chill and heat index within these bounds, in °C and m/s.
@@ -98,7 +98,7 @@ def counters_lacking_history(earlier: Columns) -> list[str]:
     """Returns the counters that have too few values in `earlier` to derive the amounts of later readings."""
     return [
         name
-        for name, needed in LOOK_BACK.items()
+        for name, needed in COUNTER_LOOK_BACK.items()
         if (counts := earlier.get(name)) is not None
         and len(set(earlier.times[~np.isnan(counts)].tolist())) < needed
     ]

@@ -12,7 +12,7 @@ import msgspec
 
 from core.clock import DAY, HOUR, MINUTE, Millis
 from core.weather.events import Condition, event_id
-from core.weather.validation import EARLIEST, RANGES, FieldError, Range, validate_time
+from core.weather.validation import EARLIEST_TIME, VALID_RANGES, FieldError, Range, validate_time
 
 StructT = TypeVar("StructT", bound=msgspec.Struct)
 
@@ -23,13 +23,13 @@ MAX_STEPS = 3000
 MAX_LEAD_TIME = 366 * DAY
 # Days before today are never shown. Today began at most this long before the newest forecast was issued, so
 # forecast data for earlier times can be ignored.
-LOOK_BACK = 26 * HOUR
+FORECAST_LOOK_BACK = 26 * HOUR
 FORECAST_MARKER = b'"type":"forecast"'
 """Bytes at the start of every forecast event's JSON, by which a consumer spots one without decoding it."""
 
-_FORECAST_RANGES = RANGES | {
-    "high": RANGES["temperature"],
-    "low": RANGES["temperature"],
+_FORECAST_RANGES = VALID_RANGES | {
+    "high": VALID_RANGES["temperature"],
+    "low": VALID_RANGES["temperature"],
     "precipitation_probability": Range(0, 100, "%"),
 }
 
@@ -166,7 +166,11 @@ def validate_forecast(forecast: Forecast) -> list[FieldError]:
         return [FieldError(None, f"a forecast needs 1 to {MAX_STEPS:,} steps and days")]
     times = [(step.time, step.time + 1) for step in steps]
     for spans in (times, [step.period for step in steps], [(day.start, day.end) for day in days]):
-        edges = [EARLIEST, *(edge for span in spans for edge in span), forecast.received_at + MAX_LEAD_TIME]
+        edges = [
+            EARLIEST_TIME,
+            *(edge for span in spans for edge in span),
+            forecast.received_at + MAX_LEAD_TIME,
+        ]
         if any(before > after for before, after in pairwise(edges)):
             return [
                 FieldError("time", "the forecast's times overlap, are out of order, or are over a year ahead")
@@ -191,7 +195,7 @@ def relevant_forecasts(forecasts: Iterable[Forecast]) -> list[Forecast]:
         key=lambda forecast: (forecast.time, forecast.received_at, forecast.version, forecast.id),
         reverse=True,
     )
-    coverage = Coverage(ranked[0].time - LOOK_BACK if ranked else 0)
+    coverage = Coverage(ranked[0].time - FORECAST_LOOK_BACK if ranked else 0)
     grew = [coverage.add(forecast.steps(), forecast.days()) for forecast in ranked]
     # The newest is kept even if it covers nothing, because its issue time determines what counts as past.
     return ranked[:1] + list(compress(ranked[1:], grew[1:]))

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from core.errors import BadInputError
 from core.weather.units import Quantity
 
-MAX_NAMES = 256
+MAX_MEASUREMENT_NAMES = 256
 """The most measurement names that one station may use, including the standard fields."""
 MAX_CHANNEL_LENGTH = 40
 CUSTOM = "custom"
@@ -35,7 +35,7 @@ class Aggregation(Enum):
     """A running total, which may reset. The aggregate is its highest value."""
 
 
-class Kind(NamedTuple):
+class MeasurementKind(NamedTuple):
     """A kind of measurement. Its valid values range from `low` to `high`."""
 
     name: str
@@ -66,65 +66,65 @@ class Kind(NamedTuple):
 
 _Q, _A = Quantity, Aggregation  # These aliases keep each row of the table on one line.
 # Each range extends a little beyond the world record, so that only impossible values are rejected.
-KINDS = {
+MEASUREMENT_KINDS = {
     kind.name: kind
     for kind in (
-        Kind("temperature", "Temperature", "°C", -95, 65, _Q.TEMPERATURE),
-        Kind("humidity", "Humidity", "%", 0, 100),
-        Kind("pressure", "Pressure", "hPa", 850, 1090, _Q.PRESSURE),
-        Kind("windSpeed", "Wind speed", "m/s", 0, 100, _Q.SPEED),
-        Kind("windGust", "Wind gust", "m/s", 0, 100, _Q.SPEED),
-        Kind("windDirection", "Wind direction", "degrees", 0, 360, None, _A.DIRECTION),
-        Kind("precipitation", "Precipitation", "mm", 0, 2000, _Q.LENGTH, _A.SUM),
-        Kind("precipitationTotal", "Rain counter", "mm", 0, 1_000_000, _Q.LENGTH, _A.COUNTER),
-        Kind("uvIndex", "UV index", None, 0, 45),
-        Kind("batteryVoltage", "Battery voltage", "V", 0, 100),
-        Kind("stationPressure", "Station pressure", "hPa", 300, 1120, _Q.PRESSURE),
-        Kind("dewPoint", "Dew point", "°C", -110, 65, _Q.TEMPERATURE),
-        Kind("feelsLike", "Feels like", "°C", -150, 150, _Q.TEMPERATURE),
-        Kind("soilTemperature", "Soil temperature", "°C", -70, 100, _Q.TEMPERATURE),
-        Kind("waterTemperature", "Water temperature", "°C", -20, 100, _Q.TEMPERATURE),
-        Kind("soilMoisture", "Soil moisture", "%", 0, 100),
-        Kind("leafWetness", "Leaf wetness", "%", 0, 100),
-        Kind("cloudCover", "Cloud cover", "%", 0, 100),
-        Kind("solarRadiation", "Solar radiation", "W/m²", 0, 2500),
-        Kind("rainRate", "Rain rate", "mm/h", 0, 3600, _Q.RAIN_RATE),
-        Kind("snowDepth", "Snow depth", "mm", 0, 15_000, _Q.LENGTH),
-        Kind("pm1", "PM1", "µg/m³", 0, 10_000),
-        Kind("pm25", "PM2.5", "µg/m³", 0, 10_000),
-        Kind("pm10", "PM10", "µg/m³", 0, 50_000),
-        Kind("co2", "CO₂", "ppm", 0, 100_000),
-        Kind("lightningStrikes", "Lightning strikes", None, 0, 100_000, None, _A.SUM),
-        Kind("lightningStrikesTotal", "Lightning counter", None, 0, 10_000_000, None, _A.COUNTER),
-        Kind("lightningDistance", "Lightning distance", "km", 0, 1000, _Q.DISTANCE),
-        Kind("visibility", "Visibility", "km", 0, 500, _Q.DISTANCE),
-        Kind("leak", "Leak", None, 0, 1, is_flag=True),
-        Kind("batteryLow", "Low battery", None, 0, 1, is_flag=True),
-        Kind(CUSTOM, "Custom", None, -sys.float_info.max, sys.float_info.max),
+        MeasurementKind("temperature", "Temperature", "°C", -95, 65, _Q.TEMPERATURE),
+        MeasurementKind("humidity", "Humidity", "%", 0, 100),
+        MeasurementKind("pressure", "Pressure", "hPa", 850, 1090, _Q.PRESSURE),
+        MeasurementKind("windSpeed", "Wind speed", "m/s", 0, 100, _Q.SPEED),
+        MeasurementKind("windGust", "Wind gust", "m/s", 0, 100, _Q.SPEED),
+        MeasurementKind("windDirection", "Wind direction", "degrees", 0, 360, None, _A.DIRECTION),
+        MeasurementKind("precipitation", "Precipitation", "mm", 0, 2000, _Q.LENGTH, _A.SUM),
+        MeasurementKind("precipitationTotal", "Rain counter", "mm", 0, 1_000_000, _Q.LENGTH, _A.COUNTER),
+        MeasurementKind("uvIndex", "UV index", None, 0, 45),
+        MeasurementKind("batteryVoltage", "Battery voltage", "V", 0, 100),
+        MeasurementKind("stationPressure", "Station pressure", "hPa", 300, 1120, _Q.PRESSURE),
+        MeasurementKind("dewPoint", "Dew point", "°C", -110, 65, _Q.TEMPERATURE),
+        MeasurementKind("feelsLike", "Feels like", "°C", -150, 150, _Q.TEMPERATURE),
+        MeasurementKind("soilTemperature", "Soil temperature", "°C", -70, 100, _Q.TEMPERATURE),
+        MeasurementKind("waterTemperature", "Water temperature", "°C", -20, 100, _Q.TEMPERATURE),
+        MeasurementKind("soilMoisture", "Soil moisture", "%", 0, 100),
+        MeasurementKind("leafWetness", "Leaf wetness", "%", 0, 100),
+        MeasurementKind("cloudCover", "Cloud cover", "%", 0, 100),
+        MeasurementKind("solarRadiation", "Solar radiation", "W/m²", 0, 2500),
+        MeasurementKind("rainRate", "Rain rate", "mm/h", 0, 3600, _Q.RAIN_RATE),
+        MeasurementKind("snowDepth", "Snow depth", "mm", 0, 15_000, _Q.LENGTH),
+        MeasurementKind("pm1", "PM1", "µg/m³", 0, 10_000),
+        MeasurementKind("pm25", "PM2.5", "µg/m³", 0, 10_000),
+        MeasurementKind("pm10", "PM10", "µg/m³", 0, 50_000),
+        MeasurementKind("co2", "CO₂", "ppm", 0, 100_000),
+        MeasurementKind("lightningStrikes", "Lightning strikes", None, 0, 100_000, None, _A.SUM),
+        MeasurementKind("lightningStrikesTotal", "Lightning counter", None, 0, 10_000_000, None, _A.COUNTER),
+        MeasurementKind("lightningDistance", "Lightning distance", "km", 0, 1000, _Q.DISTANCE),
+        MeasurementKind("visibility", "Visibility", "km", 0, 500, _Q.DISTANCE),
+        MeasurementKind("leak", "Leak", None, 0, 1, is_flag=True),
+        MeasurementKind("batteryLow", "Low battery", None, 0, 1, is_flag=True),
+        MeasurementKind(CUSTOM, "Custom", None, -sys.float_info.max, sys.float_info.max),
     )
 }
 
 
-def kind_of(name: str) -> Kind:
+def kind_of(name: str) -> MeasurementKind:
     """Returns the kind of a name that has already been validated."""
-    return KINDS[name.partition(".")[0]]
+    return MEASUREMENT_KINDS[name.partition(".")[0]]
 
 
 def label_of(name: str) -> str:
     prefix, _, channel = name.partition(".")
     if prefix == CUSTOM:
         return channel
-    label = KINDS[prefix].label
+    label = MEASUREMENT_KINDS[prefix].label
     return f"{label} {channel}" if channel.isdigit() else f"{label} ({channel})" if channel else label
 
 
-def checked_kind(name: str) -> Kind:
+def checked_kind(name: str) -> MeasurementKind:
     """Validates a measurement name and returns its kind.
 
     Raises BadInputError for an invalid name. If the kind is unknown, the message suggests the closest one.
     """
     prefix, dot, channel = name.partition(".")
-    if (kind := KINDS.get(prefix)) is None:
+    if (kind := MEASUREMENT_KINDS.get(prefix)) is None:
         raise BadInputError(f"{name[:80]!r} is not a known measurement; {_suggestion(prefix, dot + channel)}")
     if (dot or prefix == CUSTOM) and not _CHANNEL_PATTERN.fullmatch(channel):
         raise BadInputError(
@@ -135,8 +135,8 @@ def checked_kind(name: str) -> Kind:
 
 
 def _suggestion(prefix: str, suffix: str) -> str:
-    by_lower_case = {name.lower(): name for name in KINDS}
+    by_lower_case = {name.lower(): name for name in MEASUREMENT_KINDS}
     if nearest := get_close_matches(prefix[:80].lower(), by_lower_case, n=1):
         return f"did you mean {by_lower_case[nearest[0]]}{suffix[: MAX_CHANNEL_LENGTH + 1]}?"
-    kinds = ", ".join(name for name in KINDS if name != CUSTOM)
+    kinds = ", ".join(name for name in MEASUREMENT_KINDS if name != CUSTOM)
     return f"use {CUSTOM}.NAME, or one of {kinds}"

@@ -13,7 +13,7 @@ import msgspec
 from msgspec.structs import astuple, replace
 
 from core.clock import HOUR, Millis
-from core.weather.forecasts import LOOK_BACK, Coverage, Day, Forecast, Step, pack, unpack
+from core.weather.forecasts import FORECAST_LOOK_BACK, Coverage, Day, Forecast, Step, pack, unpack
 from core.weather.local_time import LocalDay, local_day
 from core.weather.summary import higher, lower, more_notable
 
@@ -102,7 +102,7 @@ def fill_missing(first: Day, second: Day) -> Day:
 
 def _visible_steps_and_days(forecasts: Sequence[Forecast]) -> tuple[list[Step], list[Day], set[str]]:
     """Returns each forecast's steps and days that no newer forecast covers, and the providers of those."""
-    coverage = Coverage(forecasts[0].time - LOOK_BACK if forecasts else 0)
+    coverage = Coverage(forecasts[0].time - FORECAST_LOOK_BACK if forecasts else 0)
     steps, days, sources = [], [], set()
     for forecast in forecasts:
         forecast_steps, forecast_days = forecast.steps(), forecast.days()

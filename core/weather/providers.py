@@ -10,7 +10,7 @@ METAR = "NOAA METAR"
 OPEN_METEO = "Open-Meteo forecast"
 MET_NORWAY = "MET Norway"
 
-MODELS = frozenset({OPEN_METEO, MET_NORWAY})
+MODEL_PROVIDERS = frozenset({OPEN_METEO, MET_NORWAY})
 """The providers whose readings come from a forecast model. Such readings raise no storm alerts."""
 
 _CC_BY = "CC BY 4.0 (https://creativecommons.org/licenses/by/4.0/)"

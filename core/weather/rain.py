@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from core.clock import HOUR, MINUTE, Millis
 from core.weather.columns import Floats, Integers
 from core.weather.local_time import local_day
-from core.weather.validation import RANGES
+from core.weather.validation import VALID_RANGES
 
 LOOK_BACK = 4
 """How many earlier counter values one rain amount depends on."""
@@ -131,7 +131,7 @@ def _is_possible(amount: Any, period: Any) -> Any:
     """Returns whether this much rain can fall in the period. Accepts single numbers or columns."""
     # The envelope curve of world record rainfalls: 60 mm in a minute, 422 mm in an hour.
     record = 422 * (period / HOUR) ** 0.475
-    return (amount <= record) & (amount <= RANGES["precipitation"].high)
+    return (amount <= record) & (amount <= VALID_RANGES["precipitation"].high)
 
 
 def _is_reset(previous: Count, count: Count, zone: str) -> bool:

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from core.errors import BadInputError
 from core.weather.columns import Columns
 from core.weather.events import ALTIMETER, Reading
-from core.weather.measurements import KINDS
+from core.weather.measurements import MEASUREMENT_KINDS
 from core.weather.validation import FieldError
 
 STATION_PRESSURE = "stationPressure"
@@ -25,7 +25,7 @@ _SEA_LEVEL_HPA, _SEA_LEVEL_KELVIN = 1013.25, 288.15
 _LAPSE_RATE = 0.0065  # K/m
 _METRES_PER_KELVIN = 287.053 / 9.80665  # The gas constant of dry air over gravity.
 _EXPONENT = _METRES_PER_KELVIN * _LAPSE_RATE
-_PRESSURE = KINDS["pressure"]
+_PRESSURE = MEASUREMENT_KINDS["pressure"]
 
 
 def check_elevation(metres: float) -> None:

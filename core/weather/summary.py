@@ -13,8 +13,8 @@ import msgspec
 import numpy as np
 
 from core.weather.columns import Columns, Floats
-from core.weather.events import CONDITION, CONDITIONS, POINT_SENSORS, Condition, Measurements
-from core.weather.measurements import CUSTOM, KINDS, Aggregation, kind_of
+from core.weather.events import CONDITION, CONDITIONS, DATA_POINT_SENSORS, Condition, Measurements
+from core.weather.measurements import CUSTOM, MEASUREMENT_KINDS, Aggregation, kind_of
 
 # Values are stored as integer thousandths of their unit, and the components of wind vectors as millionths.
 SCALE = 1000
@@ -33,7 +33,7 @@ _SHOWN_AS_MEANS = (
     "windSpeed",
     "uvIndex",
     "batteryVoltage",
-    *POINT_SENSORS,
+    *DATA_POINT_SENSORS,
 )
 
 Extreme = int | float | None
@@ -144,7 +144,7 @@ def summarize(readings: Columns, starts: Sequence[int]) -> list[Summary]:
 
     There must be one reading for each time, and the derived values must already be included.
     """
-    rows = [row for row, name in enumerate(readings.names) if name.partition(".")[0] in KINDS]
+    rows = [row for row, name in enumerate(readings.names) if name.partition(".")[0] in MEASUREMENT_KINDS]
     names, values = [readings.names[row] for row in rows], readings.values[rows]
     measured = ~np.isnan(values)
     counts = np.add.reduceat(measured, starts, axis=1, dtype=np.int64).tolist()

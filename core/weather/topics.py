@@ -19,7 +19,7 @@ WeatherEvent = Reading | ReadingBatch | Forecast | Retraction
 # An imported reading older than this goes to the backfill topics. A reading can raise an alert until it is 2
 # hours old, and is compared with the 3 hours before it. No reading in those 5 hours may be left waiting in
 # the slower backfill topics.
-LIVE_FOR = 5 * HOUR
+MAX_LIVE_AGE = 5 * HOUR
 
 _DECODER = msgspec.json.Decoder(list[WeatherEvent])
 _LOCATION = attrgetter("location")

@@ -11,11 +11,11 @@ from typing import NamedTuple
 from core.clock import MINUTE, Millis, rfc3339
 from core.errors import BadInputError
 from core.weather.events import CONDITION, STANDARD_FIELDS, Measurements, Retraction
-from core.weather.measurements import KINDS, checked_kind
+from core.weather.measurements import MEASUREMENT_KINDS, checked_kind
 
-MAX_AHEAD = 10 * MINUTE
+MAX_CLOCK_SKEW = 10 * MINUTE
 """How far ahead of its arrival an event's time may be."""
-EARLIEST = -5_364_662_400_000  # 1800-01-01
+EARLIEST_TIME = -5_364_662_400_000  # 1800-01-01
 NOTHING_MEASURED = Measurements()
 
 
@@ -25,14 +25,14 @@ class Range(NamedTuple):
     unit: str
 
 
-_STANDARD_KINDS = {field: KINDS[name] for name, field in STANDARD_FIELDS.items()}
+_STANDARD_KINDS = {field: MEASUREMENT_KINDS[name] for name, field in STANDARD_FIELDS.items()}
 # These three mappings are keyed by the attribute name in `Measurements`, such as `wind_speed`.
-RANGES = {field: Range(kind.low, kind.high, kind.unit or "") for field, kind in _STANDARD_KINDS.items()}
+VALID_RANGES = {field: Range(kind.low, kind.high, kind.unit or "") for field, kind in _STANDARD_KINDS.items()}
 QUANTITIES = {field: kind.quantity for field, kind in _STANDARD_KINDS.items() if kind.quantity}
 PUBLIC_NAMES = {field: kind.name for field, kind in _STANDARD_KINDS.items()} | {CONDITION: CONDITION}
 
-_get_ranged_values = attrgetter(*RANGES)
-_BOUNDS = [(float(low), float(high)) for low, high, _ in RANGES.values()]
+_get_ranged_values = attrgetter(*VALID_RANGES)
+_BOUNDS = [(float(low), float(high)) for low, high, _ in VALID_RANGES.values()]
 
 
 class FieldError(NamedTuple):
@@ -44,11 +44,11 @@ class FieldError(NamedTuple):
 
 
 def validate_time(time: Millis, received_at: Millis) -> FieldError | None:
-    if time > received_at + MAX_AHEAD:
+    if time > received_at + MAX_CLOCK_SKEW:
         return FieldError(
             "time", f"time is more than 10 minutes ahead of {rfc3339(received_at)}; check the clock"
         )
-    if time < EARLIEST:
+    if time < EARLIEST_TIME:
         return FieldError("time", "time is before the year 1800; check the clock")
     return None
 

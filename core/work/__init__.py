@@ -7,8 +7,8 @@ write, for example, `work.spend(units)`.
 
 from core.work.budget import (
     DEFAULT_LIMIT,
-    LARGE,
-    SMALL,
+    LARGE_REQUEST_UNITS,
+    SMALL_REQUEST_UNITS,
     Budget,
     WorkLimitError,
     checkpoint,
@@ -16,14 +16,14 @@ from core.work.budget import (
     json_units,
     map_in_chunks,
     spend,
-    take_turn,
-    wait_for_other,
+    wait_for_other_request,
+    wait_for_time_slice,
 )
 
 __all__ = [
     "DEFAULT_LIMIT",
-    "LARGE",
-    "SMALL",
+    "LARGE_REQUEST_UNITS",
+    "SMALL_REQUEST_UNITS",
     "Budget",
     "WorkLimitError",
     "checkpoint",
@@ -31,6 +31,6 @@ __all__ = [
     "json_units",
     "map_in_chunks",
     "spend",
-    "take_turn",
-    "wait_for_other",
+    "wait_for_other_request",
+    "wait_for_time_slice",
 ]

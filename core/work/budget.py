@@ -19,9 +19,9 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 DEFAULT_LIMIT: int = GatewaySettings.model_fields["max_work"].default
-SMALL = 3_000
+SMALL_REQUEST_UNITS = 3_000
 """A request that has done at most this many units of work is never paused for other requests."""
-LARGE = 25_000
+LARGE_REQUEST_UNITS = 25_000
 """A request that has done more units than this holds so much memory that only a few may run at once."""
 _POLL_SECONDS = 0.1
 # The rates for `json_units`.
@@ -77,7 +77,7 @@ class Budget:
 
     @property
     def is_large(self) -> bool:
-        return self.spent > LARGE
+        return self.spent > LARGE_REQUEST_UNITS
 
     @property
     def is_queued(self) -> bool:
@@ -101,7 +101,7 @@ class Budget:
             raise BusyError if self._was_rejected else WorkLimitError(self.limit)
 
     def must_wait(self) -> bool:
-        if self.spent <= SMALL or self._has_ended:
+        if self.spent <= SMALL_REQUEST_UNITS or self._has_ended:
             return False
         self._scheduler = self._scheduler or running_scheduler()
         return self._scheduler.must_wait(self)
@@ -134,7 +134,7 @@ async def checkpoint(units: int = 0) -> None:
 async def map_in_chunks(convert: Callable[[T], U], items: Sequence[T], units: int) -> list[U]:
     """Applies `convert` to each item and charges `units` in total. Other requests may run between chunks."""
     await checkpoint(units)
-    chunk_size = max(1, len(items) * SMALL // max(1, units))
+    chunk_size = max(1, len(items) * SMALL_REQUEST_UNITS // max(1, units))
     results = list(map(convert, items[:chunk_size]))
     for start in range(chunk_size, len(items), chunk_size):
         await checkpoint()
@@ -142,14 +142,14 @@ async def map_in_chunks(convert: Callable[[T], U], items: Sequence[T], units: in
     return results
 
 
-async def take_turn(caller: str) -> None:
+async def wait_for_time_slice(caller: str) -> None:
     """Waits for a time slice. Call this before a step that may be slow and that no budget covers."""
     with Budget(caller=caller) as budget:
         await budget.start()
-        await budget.checkpoint(SMALL + 1)
+        await budget.checkpoint(SMALL_REQUEST_UNITS + 1)
 
 
-async def wait_for_other(other: Budget | None, done: asyncio.Event) -> None:
+async def wait_for_other_request(other: Budget | None, done: asyncio.Event) -> None:
     """Waits until `done` is set by the request whose budget is `other`.
 
     It returns early if that request is queued behind large requests, so that this one is not delayed too.

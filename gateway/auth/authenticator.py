@@ -27,11 +27,14 @@ class _Verified(NamedTuple):
 
 class Authenticator:
     def __init__(
-        self, own: OwnTokens | None = None, issuer: Issuer | None = None, clock: Callable[[], Millis] = now
+        self,
+        own_tokens: OwnTokens | None = None,
+        issuer: Issuer | None = None,
+        clock: Callable[[], Millis] = now,
     ) -> None:
-        self.own = own
+        self.own_tokens = own_tokens
         self.issuer = issuer
-        self.verifies_tokens = bool(own or issuer)
+        self.verifies_tokens = bool(own_tokens or issuer)
         """If False, any Authorization header is meant for another service, and the gateway must ignore it."""
         self._clock = clock
         self._verified: LRUCache[str, _Verified] = LRUCache(MAX_CACHED_CHARACTERS, lambda entry: entry.size)
@@ -58,8 +61,8 @@ class Authenticator:
 
     def _verifier_for(self, token: SignedToken) -> OwnTokens | Issuer:
         issuer_claim = token.claims.get("iss")
-        if self.own and issuer_claim == ISSUER:
-            return self.own
+        if self.own_tokens and issuer_claim == ISSUER:
+            return self.own_tokens
         if self.issuer and issuer_claim == self.issuer.url:
             return self.issuer
         raise InvalidTokenError("The token is not from an issuer that this server trusts.")

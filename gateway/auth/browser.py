@@ -70,7 +70,7 @@ async def logout(settings: Settings, scope: Scope) -> Redirect:
     cookies.reject_cross_site(scope, settings)
     url = validate_return_url(forms.parse_parameters(scope["query_string"]).get("return_to"), settings)
     return Redirect(
-        url, [cookies.set_cookie(cookies.cookie_name(cookies.SESSION, settings), "", 0, settings)]
+        url, [cookies.set_cookie(cookies.cookie_name(cookies.SESSION_COOKIE, settings), "", 0, settings)]
     )
 
 

@@ -11,12 +11,12 @@ from core.http.asgi import Scope, header
 from core.http.graphql import RejectedRequestError
 from core.settings import Settings
 
-SESSION = "barograph_session"
+SESSION_COOKIE = "barograph_session"
 
 
 def session_token(scope: Scope, settings: Settings) -> str | None:
     """Returns the token in the session cookie of a request or a WebSocket handshake, if there is one."""
-    token = cookies_of(scope).get(cookie_name(SESSION, settings))
+    token = read_cookies(scope).get(cookie_name(SESSION_COOKIE, settings))
     if not token:
         return None
     reject_cross_site(scope, settings)
@@ -59,7 +59,7 @@ def origin_of(url: str) -> str | None:
     return f"{parts.scheme}://{parts.netloc}" if parts.scheme and parts.netloc else None
 
 
-def cookies_of(scope: Scope) -> dict[str, str]:
+def read_cookies(scope: Scope) -> dict[str, str]:
     # HTTP/2 may send each cookie in a separate header.
     lines = [value for name, value in scope["headers"] if name == b"cookie"]
     return cookie_parser(b"; ".join(lines).decode("latin-1")) if lines else {}

@@ -26,7 +26,7 @@ ALGORITHMS = (
 REFRESH_SECONDS = 300
 # The minimum time between fetches caused by an unknown key. Anyone can send a token with an unknown key, and
 # must not be able to flood the issuer that way.
-REFETCH_GAP = 5 * SECOND
+MIN_REFETCH_INTERVAL = 5 * SECOND
 _ACCESS_TOKEN_TYPES = ("jwt", "at+jwt")
 
 
@@ -75,8 +75,8 @@ class Issuer:
     async def _refetch(self, now: Millis) -> list[dict[str, Any]]:
         if now < self._next_refetch_at:
             return await self.keys.latest()
-        self._next_refetch_at = now + REFETCH_GAP
-        return await self.keys.fresh()
+        self._next_refetch_at = now + MIN_REFETCH_INTERVAL
+        return await self.keys.read_fresh()
 
 
 def _keys_for(token: SignedToken, published_keys: list[dict[str, Any]]) -> Iterator[Key]:

@@ -94,7 +94,7 @@ class OwnTokens:
         token.check_algorithm((ALGORITHM,))
         key_id, keyring = token.header.kid or "", self.keys.value
         if keyring is None or key_id not in keyring.secrets:
-            keyring = await self.keys.fresh()
+            keyring = await self.keys.read_fresh()
         if key_id not in keyring.secrets:
             raise InvalidTokenError("The token's key is unknown or revoked. Get a new token.")
         token.check_signature([keyring.key(key_id)], (ALGORITHM,))
@@ -109,7 +109,7 @@ class OwnTokens:
         identity = Identity(access.sub, expires_at, scopes, access.profile)
         if identity.is_partner and not _has_current_grant(keyring, identity.key, access):
             # The partner may have been added since the keyring was last refreshed.
-            await self.keys.fresh()
+            await self.keys.read_fresh()
             keyring, _ = await self.verify(token, API_AUDIENCE, now)
             if not _has_current_grant(keyring, identity.key, access):
                 raise InvalidTokenError("This partner's credentials have been revoked.")

@@ -10,7 +10,7 @@ from time import perf_counter
 from typing import Generic, TypeVar
 
 from core.errors import UnavailableError
-from core.runtime.tasks import within
+from core.runtime.tasks import with_timeout
 
 T = TypeVar("T")
 
@@ -31,7 +31,7 @@ class RefreshingCache(Generic[T]):
         self._read_at = float("-inf")
         self._failure: str | None = None
 
-    async def fresh(self) -> T:
+    async def read_fresh(self) -> T:
         """Returns a value that was read after this call began. Concurrent callers share one read."""
         requested_at = perf_counter()
         async with self._lock:
@@ -49,7 +49,7 @@ class RefreshingCache(Generic[T]):
         """Refreshes the value every `seconds`, and at most 5 seconds after a failure."""
         while True:
             try:
-                await self.fresh()
+                await self.read_fresh()
             except UnavailableError:
                 await asyncio.sleep(min(seconds, 5))
             else:
@@ -58,7 +58,7 @@ class RefreshingCache(Generic[T]):
     async def _refresh(self) -> None:
         started_at = perf_counter()
         try:
-            value = await within(self._timeout, "the source", self._read())
+            value = await with_timeout(self._timeout, "the source", self._read())
         # Refreshing must continue after any error, or revoked keys would never be noticed.
         except Exception as error:
             if self._failure != repr(error):

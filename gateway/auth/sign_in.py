@@ -170,10 +170,10 @@ class SignIn:
     """The handlers of `/auth/login` and `/auth/callback`."""
 
     def __init__(
-        self, flow: CodeFlow, own: OwnTokens, failures: forms.FailedSignIns, settings: Settings
+        self, flow: CodeFlow, own_tokens: OwnTokens, failures: forms.FailedSignIns, settings: Settings
     ) -> None:
         self._flow = flow
-        self._own_tokens = own
+        self._own_tokens = own_tokens
         self._failures = failures
         self._settings = settings
         self._attempt_prefix = cookies.cookie_name("barograph_attempt_", settings)
@@ -182,11 +182,11 @@ class SignIn:
         return_to = forms.parse_parameters(scope["query_string"]).get("return_to")
         attempt = SignInAttempt.new(validate_return_url(return_to, self._settings))
         url = await self._flow.start_url(attempt)
-        keyring = await self._own_tokens.keys.fresh()
+        keyring = await self._own_tokens.keys.read_fresh()
         attempt_token = keyring.sign(_ATTEMPT_AUDIENCE, msgspec.to_builtins(attempt), now(), ATTEMPT_SECONDS)
         # Browsers send the oldest cookies first. All but the newest `MAX_ATTEMPTS - 1` are deleted, to make
         # room for this attempt, and at most `MAX_ATTEMPTS` in one response.
-        earlier_attempts = [name for name in cookies.cookies_of(scope) if self._is_attempt_cookie(name)]
+        earlier_attempts = [name for name in cookies.read_cookies(scope) if self._is_attempt_cookie(name)]
         deletions = [
             self._cookie(name, "", 0) for name in earlier_attempts[: 1 - MAX_ATTEMPTS][:MAX_ATTEMPTS]
         ]
@@ -200,7 +200,7 @@ class SignIn:
         parameters = forms.parse_parameters(scope["query_string"])
         # Read the keys before redeeming the single-use code. If the database is down, the user then only has
         # to reload the page later.
-        keyring = await self._own_tokens.keys.fresh()
+        keyring = await self._own_tokens.keys.read_fresh()
         try:
             attempt = await self._read_attempt(scope, parameters.get("state", ""))
             access = await self._flow.finish(attempt, parameters)
@@ -209,14 +209,14 @@ class SignIn:
             await self._failures.count_failed_sign_in(scope)
             raise RejectedRequestError(400, f"{error} Start again at /auth/login.") from None
         seconds = self._settings.session_seconds
-        name = cookies.cookie_name(cookies.SESSION, self._settings)
+        name = cookies.cookie_name(cookies.SESSION_COOKIE, self._settings)
         session = self._cookie(name, keyring.access_token(access, now(), seconds), seconds)
         return Redirect(
             attempt.return_to, [session, self._cookie(self._attempt_prefix + attempt.state, "", 0)]
         )
 
     async def _read_attempt(self, scope: Scope, state: str) -> SignInAttempt:
-        if attempt_token := cookies.cookies_of(scope).get(self._attempt_prefix + state):
+        if attempt_token := cookies.read_cookies(scope).get(self._attempt_prefix + state):
             token = SignedToken(attempt_token)
             await self._own_tokens.verify(token, _ATTEMPT_AUDIENCE, now())
             attempt = msgspec.convert(token.claims, SignInAttempt)

@@ -27,8 +27,8 @@ _OAUTH_ERRORS_BY_STATUS = {401: "invalid_client", 429: "slow_down", 503: "tempor
 
 
 class TokenRoute:
-    def __init__(self, own: OwnTokens, failures: forms.FailedSignIns, seconds: int) -> None:
-        self._own_tokens = own
+    def __init__(self, own_tokens: OwnTokens, failures: forms.FailedSignIns, seconds: int) -> None:
+        self._own_tokens = own_tokens
         self._failures = failures
         self._token_seconds = seconds
 
@@ -56,7 +56,7 @@ class TokenRoute:
         try:
             # A cached keyring is never used here. Otherwise a gateway that has lost its database connection
             # would keep issuing tokens to a revoked partner.
-            keyring = await self._own_tokens.keys.fresh()
+            keyring = await self._own_tokens.keys.read_fresh()
         except UnavailableError:
             raise RejectedRequestError(503, "No token can be issued just now.", [forms.RETRY_SOON]) from None
         response = grant(keyring, form, header(scope, b"authorization"), now(), self._token_seconds)

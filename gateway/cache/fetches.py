@@ -21,7 +21,7 @@ from graphql import FieldNode, OperationDefinitionNode, VariableNode, parse
 
 from core import work
 from gateway.cache.single_flight import FetchResult, SingleFlight
-from gateway.cache.store import Store, encode_compact
+from gateway.cache.store import CacheStore, encode_compact
 from gateway.cache.validity import CachingCaller, validity_from_hint, vary_key
 from gateway.subgraphs.protocol import Caller, Json, Subgraph
 
@@ -54,7 +54,7 @@ class _QueryInfo:
 class CachedSubgraph:
     """Wraps a subgraph, and serves the fetches of queries from the store where it can."""
 
-    def __init__(self, subgraph: Subgraph, store: Store, hit_counts: HitCounts) -> None:
+    def __init__(self, subgraph: Subgraph, store: CacheStore, hit_counts: HitCounts) -> None:
         self._subgraph = subgraph
         self._store = store
         self._hit_counts = hit_counts

@@ -10,9 +10,9 @@ import logging
 import msgspec
 
 from core.errors import UnavailableError
-from core.events.changes import CHANGES, EVERYTHING
+from core.events.changes import CHANGES, INVALIDATE_ALL_TAG
 from core.log.base import EventLog, Record
-from gateway.cache.store import Store
+from gateway.cache.store import CacheStore
 
 # How long the cache may be used after it was last known to be up to date. A write should be visible within
 # one second, and this leaves the other 0.25 s for its tags to reach the topic.
@@ -21,7 +21,7 @@ TRUST_SECONDS = 0.75
 logger = logging.getLogger(__name__)
 
 
-async def follow_changes(store: Store, log: EventLog) -> None:
+async def follow_changes(store: CacheStore, log: EventLog) -> None:
     """Runs until the stream of changes is lost, and then leaves the cache empty and unused.
 
     Raises UnavailableError if the stream could not be started.
@@ -32,7 +32,7 @@ async def follow_changes(store: Store, log: EventLog) -> None:
 class _Invalidator:
     """Applies the `changes` topic to the cache. `EventLog.follow` calls these methods."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: CacheStore) -> None:
         self._store = store
 
     def on_start(self) -> None:
@@ -41,7 +41,7 @@ class _Invalidator:
     def on_record(self, record: Record) -> None:
         try:
             tags = CHANGES.decoder.decode(record.value)
-            if EVERYTHING in tags:
+            if INVALIDATE_ALL_TAG in tags:
                 self._store.clear()
             self._store.evict(tags)
         except (msgspec.DecodeError, UnicodeDecodeError):

@@ -15,9 +15,9 @@ import msgspec
 from core.clock import SECOND
 from gateway.admission import RequestContext
 from gateway.cache.fetches import CachedSubgraph, HitCounts
-from gateway.cache.store import Store
-from gateway.cache.validity import MAX_TTL, CachingCaller, Validity
-from gateway.observability.metrics import Series
+from gateway.cache.store import CacheStore
+from gateway.cache.validity import MAX_TTL, CacheValidity, CachingCaller
+from gateway.observability.metrics import MetricSeries
 from gateway.observability.traffic import TrafficKey
 from gateway.subgraphs.protocol import Subgraph
 
@@ -47,7 +47,7 @@ class CachedResponse(msgspec.Struct, frozen=True, gc=False):
     """A cached response, with the latency histogram and the traffic counter to update on each cache hit."""
 
     response: EncodedResponse
-    series: Series
+    series: MetricSeries
     traffic_key: TrafficKey
 
     @property
@@ -55,12 +55,12 @@ class CachedResponse(msgspec.Struct, frozen=True, gc=False):
         return _BYTES_PER_RESPONSE + len(self.response.body) + sum(map(getsizeof, self.traffic_key))
 
 
-class Cache:
+class GatewayCache:
     """Caches responses and subgraph fetches in one store, with read-your-writes consistency."""
 
     def __init__(self, capacity: int, *, receives_changes: bool) -> None:
         """With `receives_changes`, the cache stays closed (unused) until the `changes` topic is consumed."""
-        self.store = Store(capacity)
+        self.store = CacheStore(capacity)
         if receives_changes:
             self.store.close()
         self.responses = HitCounts()
@@ -87,7 +87,9 @@ class Cache:
         cached: CachedResponse = entry.values[key]
         return cached
 
-    def store_response(self, key: bytes, cached: CachedResponse, validity: Validity, since: float) -> None:
+    def store_response(
+        self, key: bytes, cached: CachedResponse, validity: CacheValidity, since: float
+    ) -> None:
         # Copying the body frees the spare capacity that the JSON encoder allocated.
         response = msgspec.structs.replace(cached.response, body=bytes(memoryview(cached.response.body)))
         self.store.put(

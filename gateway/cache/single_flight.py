@@ -12,11 +12,11 @@ from time import monotonic
 import msgspec
 
 from core import work
-from gateway.cache.store import Store
-from gateway.cache.validity import CachingCaller, Validity
+from gateway.cache.store import CacheStore
+from gateway.cache.validity import CacheValidity, CachingCaller
 from gateway.subgraphs.protocol import Json
 
-FetchResult = tuple[Json, Validity | None]
+FetchResult = tuple[Json, CacheValidity | None]
 """A subgraph's response, and its cache validity if it is cacheable."""
 
 # Two waits are enough. The second fetch that a caller waits for starts after the caller arrived, so its
@@ -33,13 +33,13 @@ class _Flight:
     """The CPU budget of the leader's request. If the scheduler queues that request, waiters stop waiting."""
     done: asyncio.Event | None = None
     """Created by the first caller that waits, so a fetch without waiters needs no event."""
-    shared: tuple[bytes, Validity] | None = None
+    shared: tuple[bytes, CacheValidity] | None = None
     """The response's encoded `data` and its validity, if the response is cacheable and has waiters."""
     was_cancelled: bool = False
 
 
 class SingleFlight:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: CacheStore) -> None:
         self._store = store
         self._in_flight: dict[bytes, _Flight] = {}
 
@@ -53,7 +53,7 @@ class SingleFlight:
             if flight is None or flight.started_at <= caller.not_before:
                 break
             flight.done = flight.done or asyncio.Event()
-            await work.wait_for_other(flight.budget, flight.done)
+            await work.wait_for_other_request(flight.budget, flight.done)
             if flight.shared:
                 data, validity = flight.shared
                 is_fresh = flight.started_at > arrived_at or self._store.is_still_valid(

@@ -18,7 +18,7 @@ from typing import Any
 import msgspec
 
 from core import clock
-from gateway.cache.validity import Validity
+from gateway.cache.validity import CacheValidity
 from gateway.subgraphs.protocol import Caller
 
 # CPython's memory overhead on top of the stored bytes, in the worst case of sparsely filled hash tables.
@@ -33,13 +33,13 @@ _EVICTION_SLOTS = 2**16
 class Entry(msgspec.Struct, eq=False, gc=False):
     values: dict[bytes, Any]
     """The values by cache key. The entities of one fetch are looked up separately but evicted together."""
-    validity: Validity
+    validity: CacheValidity
     size: int
     is_referenced: bool = False
     """Whether the entry has had a hit since `_make_room` last considered evicting it."""
 
 
-class Store:
+class CacheStore:
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity
         self.size = 0
@@ -96,11 +96,11 @@ class Store:
         entry.is_referenced = True
         return entry
 
-    def is_still_valid(self, validity: Validity, since: float) -> bool:
+    def is_still_valid(self, validity: CacheValidity, since: float) -> bool:
         """Whether a result that was correct at the monotonic time `since` is known to be correct now."""
         return self.is_trusted and self._is_unchanged(validity, since)
 
-    def put(self, values: dict[bytes, Any], value_bytes: int, validity: Validity, since: float) -> None:
+    def put(self, values: dict[bytes, Any], value_bytes: int, validity: CacheValidity, since: float) -> None:
         """Stores values whose fetch began at the monotonic time `since`.
 
         Nothing is stored if one of their tags has been evicted since then, because they may be stale.
@@ -137,7 +137,7 @@ class Store:
         self._by_tag.clear()
         self._oldest_first.clear()
 
-    def _is_unchanged(self, validity: Validity, since: float) -> bool:
+    def _is_unchanged(self, validity: CacheValidity, since: float) -> bool:
         return (
             self._cleared_at < since
             and clock.now() < validity.expires_at

@@ -19,7 +19,7 @@ MAX_TTL = HOUR
 MAX_TAGS = 10_000
 
 
-class Validity(msgspec.Struct, frozen=True, gc=False):
+class CacheValidity(msgspec.Struct, frozen=True, gc=False):
     tags: tuple[str, ...]
     expires_at: Millis
     as_of: float
@@ -43,7 +43,7 @@ class CachingCaller(Caller, frozen=True, kw_only=True):
 
     not_before: float
     """Results that were fetched before this monotonic time are too old for this caller."""
-    validities: list[Validity | None]
+    validities: list[CacheValidity | None]
     """The validity of each fetch result that the query has used, or None for one that is not cacheable."""
 
 
@@ -52,7 +52,7 @@ class _Hint(msgspec.Struct, rename="camel"):
     tags: Annotated[tuple[str, ...], msgspec.Meta(max_length=MAX_TAGS)] = ()
 
 
-def validity_from_hint(response: Json, as_of: float) -> Validity | None:
+def validity_from_hint(response: Json, as_of: float) -> CacheValidity | None:
     """Reads the response's cache hint. Returns None if it has no valid hint, or has errors."""
     extensions = response.get("extensions")
     if type(extensions) is not dict or response.get("errors") or type(response.get("data")) is not dict:
@@ -61,10 +61,10 @@ def validity_from_hint(response: Json, as_of: float) -> Validity | None:
         hint = msgspec.convert(extensions.get("cache"), _Hint)
     except msgspec.ValidationError:
         return None
-    return Validity(tuple(set(hint.tags)), min(hint.expires_at, clock.now() + MAX_TTL), as_of)
+    return CacheValidity(tuple(set(hint.tags)), min(hint.expires_at, clock.now() + MAX_TTL), as_of)
 
 
-def combine_validities(validities: Sequence[Validity | None], as_of: float) -> Validity | None:
+def combine_validities(validities: Sequence[CacheValidity | None], as_of: float) -> CacheValidity | None:
     """Returns the validity of a response built from several results, or None if any is not cacheable."""
     tags: set[str] = set()
     expires_at = clock.now() + MAX_TTL
@@ -73,7 +73,7 @@ def combine_validities(validities: Sequence[Validity | None], as_of: float) -> V
             return None
         tags.update(validity.tags)
         expires_at, as_of = min(expires_at, validity.expires_at), min(as_of, validity.as_of)
-    return Validity(tuple(tags), expires_at, as_of)
+    return CacheValidity(tuple(tags), expires_at, as_of)
 
 
 def vary_key(caller: Caller) -> bytes:

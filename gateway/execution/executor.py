@@ -23,7 +23,7 @@ from gateway.execution.subgraph_errors import SubgraphError, sanitize_error
 from gateway.planner.plan import TYPENAME, FetchNode
 from gateway.subgraphs.protocol import Caller, Fetcher, Json, SubgraphUnavailableError
 from gateway.supergraph import Supergraph
-from gateway.supergraph.joins import INTROSPECTION
+from gateway.supergraph.joins import INTROSPECTION_SUBGRAPH
 
 logger = logging.getLogger(__name__)
 
@@ -76,7 +76,7 @@ class Execution:
         self._finished: set[FetchNode] = set()
         self._invalid_response_errors: dict[FetchNode, Json] = {}
 
-    async def start(self, fetches: Sequence[FetchNode]) -> None:
+    async def run_fetches(self, fetches: Sequence[FetchNode]) -> None:
         """Runs the fetches whose dependencies have finished, and then all the fetches that depend on them."""
         while True:
             ready = [fetch for fetch in fetches if self._finished.issuperset(fetch.depends_on)]
@@ -92,11 +92,11 @@ class Execution:
         self._charge_reported_work(event)
         self._merge_root_response(fetch, [self.root], event)
         self._finished.add(fetch)
-        await self.start(fetch.dependents)
+        await self.run_fetches(fetch.dependents)
 
     async def _run_branch(self, fetch: FetchNode) -> None:
         await self._fetch(fetch)
-        await self.start(fetch.dependents)
+        await self.run_fetches(fetch.dependents)
 
     async def _fetch(self, fetch: FetchNode) -> None:
         await self.budget.checkpoint()
@@ -120,7 +120,7 @@ class Execution:
         self._finished.add(fetch)
 
     async def _send(self, fetch: FetchNode, variables: Json) -> Json:
-        if fetch.subgraph == INTROSPECTION:
+        if fetch.subgraph == INTROSPECTION_SUBGRAPH:
             schema = self._supergraph.api_schema
             response = dict(execute_sync(schema, parse(fetch.query), variable_values=variables).formatted)
             self.budget.spend(_INTROSPECTION_WORK * _encode(response).count(b":"))

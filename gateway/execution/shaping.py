@@ -20,7 +20,7 @@ from graphql import (
 
 from gateway.errors import ErrorCode, coded_error
 from gateway.execution.field_errors import ErrorPath, FieldErrors
-from gateway.planner.plan import SCALARS, TYPENAME, Field, SelectionSet
+from gateway.planner.plan import SCALAR_JSON_TYPES, TYPENAME, Field, SelectionSet
 from gateway.subgraphs.protocol import Json
 from gateway.supergraph.authorization import Requirement, Requirements
 
@@ -33,7 +33,7 @@ Its arguments are the value, the request's errors, the parent object and the val
 None for null, after recording any error.
 """
 
-_PASS_THROUGH_TYPES = {**SCALARS, "ID": frozenset({str}), "Int": frozenset()}
+_PASS_THROUGH_TYPES = {**SCALAR_JSON_TYPES, "ID": frozenset({str}), "Int": frozenset()}
 """For each built-in scalar, the Python types that are copied to the response without further checks."""
 
 
@@ -185,9 +185,9 @@ def _leaf_completer(type_: GraphQLNamedType, reject_value: Completer) -> Complet
         )
     if type_.name == "ID":
         return lambda value, *context: (
-            str(value) if type(value) in SCALARS["ID"] else reject_value(value, *context)
+            str(value) if type(value) in SCALAR_JSON_TYPES["ID"] else reject_value(value, *context)
         )
-    json_types = frozenset({str}) if values is not None else SCALARS.get(type_.name)
+    json_types = frozenset({str}) if values is not None else SCALAR_JSON_TYPES.get(type_.name)
 
     def complete(value: Any, field_errors: FieldErrors, parent: Json, indexes: ErrorPath) -> Any:
         has_valid_type = type(value) in json_types if json_types else value is not None

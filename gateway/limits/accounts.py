@@ -16,7 +16,7 @@ _WORK_PER_COST = 10
 _WORK_PER_SECOND = 1_000_000
 # Costs up to this are not charged. The request rate limit already bounds cheap operations, and each charge is
 # a write to Redis.
-FREE_COST = 100
+MAX_UNCHARGED_COST = 100
 
 
 class CostAccount:
@@ -37,7 +37,7 @@ class CostAccount:
                 raise rate_limit_rejection(error) from None
 
     def charge(self, cost: int) -> None:
-        if self._limiter and cost > FREE_COST:
+        if self._limiter and cost > MAX_UNCHARGED_COST:
             self._limiter.add(self.caller_id, cost)
 
     def charge_work(self, budget: work.Budget, already_charged: int = 0) -> None:
@@ -50,7 +50,7 @@ class CostAccount:
         The block waits for the caller's time slice in the scheduler, and is charged by the CPU time that it
         takes.
         """
-        await work.take_turn(self.caller_id)
+        await work.wait_for_time_slice(self.caller_id)
         self.check()
         started_at = thread_time()
         try:
@@ -59,7 +59,7 @@ class CostAccount:
             self.charge(int((thread_time() - started_at) * _WORK_PER_SECOND) // _WORK_PER_COST)
 
 
-UNLIMITED = CostAccount()
+UNLIMITED_ACCOUNT = CostAccount()
 
 
 def rate_limit_rejection(error: RateLimitedError) -> RejectedRequestError:

@@ -10,7 +10,7 @@ from time import monotonic
 
 from core.http.graphql import RejectedRequestError
 from gateway.errors import RequestError, has_server_error
-from gateway.observability.traffic import ANONYMOUS
+from gateway.observability.traffic import ANONYMOUS_OPERATION
 from gateway.subgraphs.protocol import Caller, Json, Subgraph
 
 BUCKET_BOUNDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0)
@@ -18,11 +18,11 @@ BUCKET_BOUNDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2
 # Clients choose operation names, so their number and length are capped to limit label cardinality.
 MAX_OPERATIONS = 200
 MAX_NAME_LENGTH = 100
-OTHER = "(other)"
-REJECTED = "(refused)"
+OTHER_OPERATIONS = "(other)"
+REJECTED_REQUESTS = "(refused)"
 
 
-class Series:
+class MetricSeries:
     """The latency histogram and error counts of one operation name or one subgraph."""
 
     __slots__ = ("buckets", "errors", "failures", "seconds")
@@ -58,18 +58,20 @@ class Series:
 
 class GatewayMetrics:
     def __init__(self) -> None:
-        self.operations = {name: Series() for name in (ANONYMOUS, OTHER, REJECTED)}
-        self.rejected = self.operations[REJECTED]
+        self.operations = {
+            name: MetricSeries() for name in (ANONYMOUS_OPERATION, OTHER_OPERATIONS, REJECTED_REQUESTS)
+        }
+        self.rejected = self.operations[REJECTED_REQUESTS]
         """The series of requests that were rejected before their operation name was known."""
-        self.subgraphs: defaultdict[str, Series] = defaultdict(Series)
+        self.subgraphs: defaultdict[str, MetricSeries] = defaultdict(MetricSeries)
 
-    def for_operation(self, name: str | None) -> Series:
-        name = (name or ANONYMOUS)[:MAX_NAME_LENGTH]
+    def for_operation(self, name: str | None) -> MetricSeries:
+        name = (name or ANONYMOUS_OPERATION)[:MAX_NAME_LENGTH]
         if series := self.operations.get(name):
             return series
         if len(self.operations) >= MAX_OPERATIONS:
-            return self.operations[OTHER]
-        return self.operations.setdefault(name, Series())
+            return self.operations[OTHER_OPERATIONS]
+        return self.operations.setdefault(name, MetricSeries())
 
     def wrap(self, subgraphs: Mapping[str, Subgraph]) -> dict[str, Subgraph]:
         return {
@@ -78,7 +80,7 @@ class GatewayMetrics:
 
 
 class _MeasuredSubgraph:
-    def __init__(self, subgraph: Subgraph, series: Series) -> None:
+    def __init__(self, subgraph: Subgraph, series: MetricSeries) -> None:
         self._subgraph = subgraph
         self._series = series
 

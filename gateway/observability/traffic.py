@@ -24,7 +24,7 @@ from gateway.subgraphs.protocol import Json
 TrafficKey = tuple[str, ...]
 """What one request is counted under: its operation name, followed by each id that it looked up and found."""
 
-ANONYMOUS = "(anonymous)"
+ANONYMOUS_OPERATION = "(anonymous)"
 
 
 class TrafficCounter:
@@ -40,7 +40,7 @@ class TrafficCounter:
         """
 
     def traffic_key(self, operation: Operation, variables: Json | None, response: Json) -> TrafficKey:
-        name = (operation.name or ANONYMOUS)[: self._max_name_length]
+        name = (operation.name or ANONYMOUS_OPERATION)[: self._max_name_length]
         if operation.type is not OperationType.QUERY or not (data := response.get("data")):
             return (name,)
         ids = {}

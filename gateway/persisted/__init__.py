@@ -4,6 +4,6 @@ Apps use automatic persisted queries. Partners (other services that call the API
 that are registered for them.
 """
 
-from gateway.persisted.documents import Documents
+from gateway.persisted.documents import DocumentResolver
 
-__all__ = ["Documents"]
+__all__ = ["DocumentResolver"]

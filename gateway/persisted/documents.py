@@ -18,7 +18,7 @@ from core.security.identity import Identity
 from core.settings import Settings
 from gateway.errors import ErrorCode, RequestError
 
-FIRST_READ_SECONDS = 2.0
+FIRST_READ_TIMEOUT_SECONDS = 2.0
 
 _BYTES_PER_ENTRY = 400
 """The memory that an entry needs besides its text: the hash, and its slots in the cache's tables."""
@@ -147,14 +147,14 @@ class RegisteredOperations:
 
     async def _wait_for_first_read(self) -> None:
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._loaded.wait(), FIRST_READ_SECONDS)
+            await asyncio.wait_for(self._loaded.wait(), FIRST_READ_TIMEOUT_SECONDS)
             return
         raise RequestError.with_code(
             ErrorCode.SUBGRAPH_UNAVAILABLE, "Partners' operations could not be read yet. Try again shortly."
         )
 
 
-class Documents:
+class DocumentResolver:
     """Resolves a request to its query text.
 
     Every transport uses this, so a partner cannot bypass its manifest.
@@ -164,7 +164,7 @@ class Documents:
         self._automatic = AutomaticQueries(settings.persisted_cache_bytes, settings.max_query_length)
         self._registered = registered
 
-    async def text_of(self, request: GraphQLRequest, identity: Identity | None) -> str:
+    async def query_text(self, request: GraphQLRequest, identity: Identity | None) -> str:
         id, text = persisted_query_id(request), request.query
         if identity and identity.is_partner:
             return await self._registered_text(identity.key, id, text)

@@ -25,8 +25,8 @@ def cache_headers(
     they are added to `Vary`.
     """
     if "errors" in result:
-        return headers_for(None, identity, 0, forwarded)
-    return headers_for(
+        return cache_headers_for_etag(None, identity, 0, forwarded)
+    return cache_headers_for_etag(
         entity_tag(body), identity, max_age if max_age and persisted_query_id(request) else 0, forwarded
     )
 
@@ -35,7 +35,7 @@ def entity_tag(body: bytes) -> bytes:
     return b'"%s"' % sha256(body).hexdigest()[:32].encode()
 
 
-def headers_for(
+def cache_headers_for_etag(
     etag: bytes | None, identity: Identity | None, max_age: int, forwarded: Sequence[str]
 ) -> Headers:
     """Returns the caching headers. `etag` is None for a response with errors, which must not be stored."""

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 from graphql import FragmentDefinitionNode, OperationDefinitionNode, OperationType
 
-from gateway.planner.fetches import write_fetches
+from gateway.planner.fetches import build_fetch_nodes
 from gateway.planner.normalization import Normalizer
 from gateway.planner.plan import PlanningBudget, QueryPlan, SelectionSet
 from gateway.planner.routing import Router
@@ -39,7 +39,7 @@ def plan_operation(
     if operation.operation is OperationType.MUTATION:
         stage_selections = [SelectionSet(root, {root: (field,)}) for field in selection.fields[root]]
     stages = tuple(
-        write_fetches(build_steps(router.route_root(stage_selection), budget), operation, supergraph)
+        build_fetch_nodes(build_steps(router.route_root(stage_selection), budget), operation, supergraph)
         for stage_selection in stage_selections
     )
     return QueryPlan(selection, stages, budget.spent, tuple(normalizer.requirements))

@@ -8,7 +8,7 @@ from collections.abc import Hashable, Sequence
 
 from graphql import GraphQLInterfaceType, OperationDefinitionNode, OperationType, print_ast
 
-from gateway.planner.plan import PLACEHOLDER, TYPENAME, EntityBatch, FetchNode, Field, MergeTarget
+from gateway.planner.plan import PLACEHOLDER_ALIAS, TYPENAME, EntityBatch, FetchNode, Field, MergeTarget
 from gateway.planner.steps import Step, SubgraphSelection
 from gateway.supergraph import Supergraph
 
@@ -19,7 +19,7 @@ The query text therefore grows no faster than the plan.
 """
 
 
-def write_fetches(
+def build_fetch_nodes(
     steps: Sequence[Step], operation: OperationDefinitionNode, supergraph: Supergraph
 ) -> tuple[FetchNode, ...]:
     """Returns the fetch nodes in dependency order."""
@@ -58,39 +58,41 @@ class SelectionPrinter:
             for (type_condition, text), name in self._fragments.items()
         )
 
-    def print(self, node: SubgraphSelection) -> str:
-        if node not in self._printed:
-            self._printed[node] = self._selection_set(node)
-        elif len(text := self._printed[node]) > _MAX_REPEATED_TEXT_LENGTH:
-            name = self._fragments.setdefault((node.type, text), f"F{len(self._fragments) + 1}")
-            self._printed[node] = f"{{ ...{name} }}"
-        return self._printed[node]
+    def print(self, selection_set: SubgraphSelection) -> str:
+        if selection_set not in self._printed:
+            self._printed[selection_set] = self._selection_set(selection_set)
+        elif len(text := self._printed[selection_set]) > _MAX_REPEATED_TEXT_LENGTH:
+            name = self._fragments.setdefault((selection_set.type, text), f"F{len(self._fragments) + 1}")
+            self._printed[selection_set] = f"{{ ...{name} }}"
+        return self._printed[selection_set]
 
-    def _selection_set(self, node: SubgraphSelection) -> str:
-        by_type = dict(node.fields)
-        common = {**by_type.pop(node.type, {}), **self._interface_fields(node)}
-        parts = [TYPENAME] if node.typename else []
+    def _selection_set(self, selection_set: SubgraphSelection) -> str:
+        by_type = dict(selection_set.fields)
+        common = {**by_type.pop(selection_set.type, {}), **self._interface_fields(selection_set)}
+        parts = [TYPENAME] if selection_set.typename else []
         parts += [self._field(*entry) for entry in common.values()]
         for type_name, fields in by_type.items():
             if type_fields := [self._field(*entry) for key, entry in fields.items() if key not in common]:
                 parts.append(f"... on {type_name} {{ {' '.join(type_fields)} }}")
-        return f"{{ {' '.join(parts) or f'{PLACEHOLDER}: {TYPENAME}'} }}"
+        return f"{{ {' '.join(parts) or f'{PLACEHOLDER_ALIAS}: {TYPENAME}'} }}"
 
-    def _interface_fields(self, node: SubgraphSelection) -> dict[str, tuple[Field, SubgraphSelection | None]]:
+    def _interface_fields(
+        self, selection_set: SubgraphSelection
+    ) -> dict[str, tuple[Field, SubgraphSelection | None]]:
         """Returns the fields that can be selected once on the interface instead of on each implementation.
 
         Every implementation must select them identically, and the interface must have them in this subgraph.
         """
-        interface = self._supergraph.schema.get_type(node.type)
-        members = self._supergraph.joins.possible_types.get((self._subgraph, node.type))
+        interface = self._supergraph.schema.get_type(selection_set.type)
+        members = self._supergraph.joins.possible_types.get((self._subgraph, selection_set.type))
         if not members or not isinstance(interface, GraphQLInterfaceType):
             return {}
-        selected = [node.fields.get(member, {}) for member in members]
+        selected = [selection_set.fields.get(member, {}) for member in members]
         return {
             key: (field, inner)
             for key, (field, inner) in selected[0].items()
             if all(key in fields and fields[key][1] is inner for fields in selected)
-            and (declared := self._type_in_subgraph(node.type, field))
+            and (declared := self._type_in_subgraph(selection_set.type, field))
             and declared == self._type_in_subgraph(members[0], field)
             and field.arguments.keys() <= interface.fields[field.name].args.keys()
         }
@@ -122,7 +124,7 @@ def _build_fetch_node(
     if first.representations:
         targets: dict[str, list[MergeTarget]] = {}
         for step in steps:
-            targets.setdefault(printer.print(step.node), []).append(_merge_target(step))
+            targets.setdefault(printer.print(step.selection_set), []).append(_merge_target(step))
         variable_prefix = "r"
         while any(name.rstrip("0123456789") == variable_prefix for name in definitions):
             variable_prefix += "_"
@@ -138,7 +140,7 @@ def _build_fetch_node(
             batches.append(batch)
         body = f"{{ {' '.join(fields)} }}"
     else:
-        root, body = _merge_target(first), printer.print(first.node)
+        root, body = _merge_target(first), printer.print(first.selection_set)
 
     variables = tuple(name for name in definitions if name in printer.variables)
     declared = [f"${batch.variable}: [_Any!]!" for batch in batches]
@@ -154,7 +156,7 @@ def _build_fetch_node(
 
 
 def _merge_target(step: Step) -> MergeTarget:
-    fields = step.node.fields
+    fields = step.selection_set.fields
     keys: dict[str | None, frozenset[str]] = {
         type_condition: frozenset(fields.get(representation.typename, ()))
         for type_condition, representation in step.representations.items()
@@ -162,5 +164,5 @@ def _merge_target(step: Step) -> MergeTarget:
     }
     if not keys:
         all_keys = frozenset(key for type_fields in fields.values() for key in type_fields)
-        keys[None] = all_keys | {TYPENAME} if step.node.typename else all_keys
+        keys[None] = all_keys | {TYPENAME} if step.selection_set.typename else all_keys
     return MergeTarget(step.path, step.representations, keys)

@@ -35,7 +35,14 @@ from graphql import (
 )
 
 from gateway.errors import ErrorCode, RequestError
-from gateway.planner.plan import PLACEHOLDER, SCALARS, TYPENAME, Field, PlanningBudget, SelectionSet
+from gateway.planner.plan import (
+    PLACEHOLDER_ALIAS,
+    SCALAR_JSON_TYPES,
+    TYPENAME,
+    Field,
+    PlanningBudget,
+    SelectionSet,
+)
 from gateway.supergraph import Supergraph
 from gateway.supergraph.authorization import Requirement, Requirements
 
@@ -67,7 +74,7 @@ class Normalizer:
         self._budget = budget
         self._selections: dict[Hashable, SelectionSet] = {}
         self._keys: dict[Hashable, str] = {}
-        self._used_keys = {TYPENAME, PLACEHOLDER}
+        self._used_keys = {TYPENAME, PLACEHOLDER_ALIAS}
 
     def operation(self, operation: OperationDefinitionNode) -> SelectionSet:
         root = self._schema.get_root_type(operation.operation)
@@ -236,7 +243,7 @@ def _json_types(type_: GraphQLOutputType) -> frozenset[type]:
     if isinstance(type_, GraphQLNonNull):
         return _json_types(type_.of_type)
     if isinstance(type_, GraphQLScalarType):
-        return SCALARS.get(type_.name, frozenset())
+        return SCALAR_JSON_TYPES.get(type_.name, frozenset())
     if isinstance(type_, GraphQLList):
         return frozenset({list})
     return frozenset({str if isinstance(type_, GraphQLEnumType) else dict})

@@ -15,7 +15,7 @@ from gateway.supergraph.authorization import Requirement, Requirements
 
 TYPENAME = "__typename"
 JsonTypes = frozenset[type]
-SCALARS: Mapping[str, JsonTypes] = {
+SCALAR_JSON_TYPES: Mapping[str, JsonTypes] = {
     "String": frozenset({str}),
     "ID": frozenset({str, int}),
     "Int": frozenset({int}),
@@ -23,7 +23,7 @@ SCALARS: Mapping[str, JsonTypes] = {
     "Boolean": frozenset({bool}),
 }
 """The Python types that a JSON value of each built-in scalar can have."""
-PLACEHOLDER = "_"
+PLACEHOLDER_ALIAS = "_"
 """The alias of a `__typename` that is selected only because a selection set cannot be empty."""
 
 

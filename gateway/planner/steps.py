@@ -26,7 +26,7 @@ class SubgraphSelection:
 class Step:
     subgraph: str
     path: Path
-    node: SubgraphSelection
+    selection_set: SubgraphSelection
     depends_on: frozenset["Step"]
     depth: int
     """The length of the longest chain of steps that this one depends on."""
@@ -39,7 +39,7 @@ class _Position:
 
     path: Path
     step: Step | None
-    node: SubgraphSelection
+    selection_set: SubgraphSelection
     placed: dict[Route, frozenset[Step]] = field(default_factory=dict)
     """For each route that has been placed here, the steps that fetch its field."""
     children: dict[Hashable, tuple[SubgraphSelection, set[str], frozenset[Step]]] = field(
@@ -68,7 +68,7 @@ class _StepBuilder:
 
     def place_routing(self, routing: Routing, position: _Position) -> frozenset[Step]:
         selection = routing.selection
-        position.node.typename |= selection.abstract and not routing.via_interface_object
+        position.selection_set.typename |= selection.abstract and not routing.via_interface_object
         steps: set[Step] = set()
         for type_name, routes in routing.routes.items():
             type_condition = type_name if selection.abstract and not routing.via_interface_object else None
@@ -76,7 +76,10 @@ class _StepBuilder:
         if routing.type_lookup:
             hop, typed_routing = routing.type_lookup
             step = self._step_for_hop(hop, position, routing.entry.type, None)
-            steps |= {step, *self.place_routing(typed_routing, _Position(position.path, step, step.node))}
+            steps |= {
+                step,
+                *self.place_routing(typed_routing, _Position(position.path, step, step.selection_set)),
+            }
         return frozenset(steps)
 
     def _place_all(
@@ -97,7 +100,9 @@ class _StepBuilder:
             self._step_for_hop(route.hop, position, type_name, type_condition) if route.hop else position.step
         )
         assert step is not None
-        fields = (step.node if route.hop else position.node).fields.setdefault(route.source.parent_type, {})
+        fields = (step.selection_set if route.hop else position.selection_set).fields.setdefault(
+            route.source.parent_type, {}
+        )
         key = route.field.key
         if route.inner is None:
             fields[key] = (route.field, None)
@@ -107,15 +112,17 @@ class _StepBuilder:
         memo_key = (step, key, route.inner, type_condition is None)
         if memo_key not in position.children:
             parent_types: set[str] = set()
-            node = (fields[key][1] if key in fields else None) or SubgraphSelection(route.inner.entry.type)
-            child_steps = self.place_routing(
-                route.inner, _Position((*position.path, (key, parent_types)), step, node)
+            selection_set = (fields[key][1] if key in fields else None) or SubgraphSelection(
+                route.inner.entry.type
             )
-            position.children[memo_key] = (node, parent_types, child_steps | {step})
-        node, parent_types, steps = position.children[memo_key]
+            child_steps = self.place_routing(
+                route.inner, _Position((*position.path, (key, parent_types)), step, selection_set)
+            )
+            position.children[memo_key] = (selection_set, parent_types, child_steps | {step})
+        selection_set, parent_types, steps = position.children[memo_key]
         if type_condition:
             parent_types.add(type_condition)
-        fields[key] = (route.field, node)
+        fields[key] = (route.field, selection_set)
         return steps
 
     def _step_for_hop(
@@ -138,9 +145,9 @@ class _StepBuilder:
         )
         memo_key = (position, hop.subgraph, depends_on, requires, interface_object)
         if memo_key not in self.steps:
-            node = SubgraphSelection("_Entity" if representation else type_name)
+            selection_set = SubgraphSelection("_Entity" if representation else type_name)
             depth = max((step.depth + 1 for step in depends_on), default=0)
-            self.steps[memo_key] = Step(hop.subgraph, position.path, node, depends_on, depth)
+            self.steps[memo_key] = Step(hop.subgraph, position.path, selection_set, depends_on, depth)
         step = self.steps[memo_key]
         if representation:
             step.representations[type_condition] = representation

@@ -119,7 +119,7 @@ class CoalescingFetcher:
         shared = self._about_to_start.get(key)
         if shared is None:
             return await self._fetch_as_leader(key, query, variables, caller)
-        await work.wait_for_other(shared.budget, shared.done)
+        await work.wait_for_other_request(shared.budget, shared.done)
         if shared.failure_reason is not None:
             raise SubgraphUnavailableError(shared.failure_reason)
         if shared.response is None:

@@ -14,7 +14,7 @@ from core import clock
 from core.http.graphql import GraphQLRequest
 from gateway.admission import RequestContext
 from gateway.errors import ErrorCode, RequestError
-from gateway.persisted import Documents
+from gateway.persisted import DocumentResolver
 
 CHECK_SECONDS = 1.0
 _CHECKS_PER_YIELD = 200
@@ -28,12 +28,14 @@ class TokenInvalidatedError(RequestError):
     """The caller's token expired or was revoked while a subscription or a WebSocket was open."""
 
 
-class Leases:
+class AuthorizationLeases:
     """Tracks the open subscriptions and WebSockets. Each holds a lease, which lasts while it
     is authorized.
     """
 
-    def __init__(self, token_error: Callable[[str], Awaitable[str | None]], documents: Documents) -> None:
+    def __init__(
+        self, token_error: Callable[[str], Awaitable[str | None]], documents: DocumentResolver
+    ) -> None:
         """`token_error` returns the reason why a token is no longer valid, or None if it still is."""
         self._token_error = token_error
         self._documents = documents
@@ -87,7 +89,7 @@ class Leases:
             if reason := token_errors[context.token]:
                 raise _token_invalidated(reason)
         if request is not None:
-            await self._documents.text_of(request, context.caller.identity)
+            await self._documents.query_text(request, context.caller.identity)
 
 
 def _token_invalidated(message: str) -> TokenInvalidatedError:

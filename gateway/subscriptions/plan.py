@@ -121,7 +121,7 @@ class SubscriptionCatalog:
     public_subgraphs: Set[str] = frozenset()
     """The subgraphs whose unprotected fields have the same value for every caller."""
 
-    def traits_of(self, subscription: PlannedSubscription) -> FieldTraits:
+    def field_traits(self, subscription: PlannedSubscription) -> FieldTraits:
         return self.fields.get(subscription.root.name if subscription.root else "", FieldTraits())
 
     def upstream_caller(self, subscription: PlannedSubscription, caller: Caller) -> Caller:
@@ -133,7 +133,7 @@ class SubscriptionCatalog:
             subscription.root is not None
             and not subscription.plan.requirements
             and all(fetch.subgraph in self.public_subgraphs for fetch in subscription.plan.stages[0])
-            and self.traits_of(subscription).is_public(subscription.root.arguments(subscription.values))
+            and self.field_traits(subscription).is_public(subscription.root.arguments(subscription.values))
         )
         return Caller(caller.headers) if is_public else caller
 

@@ -10,7 +10,7 @@ from core.settings import Settings
 from gateway.errors import ErrorCode, RequestError
 
 
-class Quota:
+class ConcurrencyQuota:
     def __init__(self, resource: str, per_caller: int | None, max_total: int) -> None:
         self._resource = resource
         self._per_caller = per_caller

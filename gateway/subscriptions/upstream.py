@@ -137,7 +137,7 @@ class UpstreamPool:
         upstream = self._newest.get(key)
         if upstream is None or not upstream.is_joinable:
             upstream = self._newest[key] = Upstream(
-                subscription, self._catalog.traits_of(subscription), upstream_caller, after
+                subscription, self._catalog.field_traits(subscription), upstream_caller, after
             )
         subscriber = upstream.join(self._backlog_bytes)
         try:

@@ -30,7 +30,7 @@ from graphql import (
 from core.errors import BadInputError
 from gateway.supergraph.features import directive_arguments
 
-INTROSPECTION = "(introspection)"
+INTROSPECTION_SUBGRAPH = "(introspection)"
 """The pseudo-subgraph that owns `__schema` and `__type`. The gateway resolves its fetches itself."""
 
 META_FIELDS = {"__schema": SchemaMetaFieldDef, "__type": TypeMetaFieldDef}
@@ -131,7 +131,9 @@ class Joins:
                 self._inherit_interface_objects(type_)
         if query := schema.query_type:
             for name, field in META_FIELDS.items():
-                self.sources[query.name, name] = [FieldSource(INTROSPECTION, query.name, str(field.type))]
+                self.sources[query.name, name] = [
+                    FieldSource(INTROSPECTION_SUBGRAPH, query.name, str(field.type))
+                ]
 
     def is_interface_object(self, subgraph: str, type_name: str) -> bool:
         return subgraph in self.interface_objects.get(type_name, ())
@@ -160,7 +162,11 @@ class Joins:
 
     def _read_type(self, type_: GraphQLObjectType | GraphQLInterfaceType) -> None:
         name = type_.name
-        joins = [{"graph": INTROSPECTION}] if name.startswith("__") else self._join_directives(type_, "type")
+        joins = (
+            [{"graph": INTROSPECTION_SUBGRAPH}]
+            if name.startswith("__")
+            else self._join_directives(type_, "type")
+        )
         subgraphs = list(dict.fromkeys(join["graph"] for join in joins))
         for join in joins:
             if join.get("isInterfaceObject"):

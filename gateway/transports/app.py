@@ -22,8 +22,8 @@ from gateway.admission import RequestContext
 from gateway.cache.responses import EncodedResponse
 from gateway.errors import RequestError
 from gateway.limits import DEFAULT_LIMITS
-from gateway.persisted.http_caching import headers_for, is_unchanged
-from gateway.service import Service
+from gateway.persisted.http_caching import cache_headers_for_etag, is_unchanged
+from gateway.service import GatewayService
 from gateway.transports.errors import error_response
 from gateway.transports.event_stream import (
     Frames,
@@ -34,7 +34,7 @@ from gateway.transports.event_stream import (
 )
 from gateway.transports.graphiql import GraphiQL
 from gateway.transports.negotiation import EVENT_STREAM, GRAPHQL_RESPONSE, JSON, AcceptedTypes, negotiate
-from gateway.transports.request_memory import RequestMemoryLimit, head_size
+from gateway.transports.request_memory import RequestMemoryLimit, request_head_size
 from gateway.transports.websockets import WebSocketTransport
 
 _JSON_CONTENT_TYPE, _GRAPHQL_CONTENT_TYPE = (
@@ -50,7 +50,7 @@ _ExtraHeaders = tuple[tuple[bytes, bytes], ...]
 class GraphQLApp:
     def __init__(
         self,
-        service: Service,
+        service: GatewayService,
         *,
         max_body_bytes: int = DEFAULT_LIMITS.body_bytes,
         heartbeat: float = HEARTBEAT_SECONDS,
@@ -124,7 +124,7 @@ class GraphQLApp:
                 await respond(send, status, response.body, content_type, _COMMON_HEADERS + extra_headers)
             else:
                 max_age = self._max_age if response.is_persisted else 0
-                caching_headers = headers_for(
+                caching_headers = cache_headers_for_etag(
                     response.etag, context.caller.identity, max_age, self._forwarded
                 )
                 headers = (*caching_headers, _NO_SNIFFING, *extra_headers)
@@ -178,7 +178,7 @@ class GraphQLApp:
                 _check_allowed(operation_type, scope["method"], accepted)
             if operation_type is OperationType.SUBSCRIPTION:
                 last_event_id = header(scope, b"last-event-id")
-                memory_reservation = self._request_memory.holding(head_size(scope) + len(raw_request))
+                memory_reservation = self._request_memory.reserve(request_head_size(scope) + len(raw_request))
                 return 200, subscription_frames(
                     self._service, context, prepared, request, last_event_id, memory_reservation
                 )

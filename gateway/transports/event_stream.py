@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from core.http import sse
 from core.http.graphql import GraphQLRequest
 from gateway.admission import RequestContext
-from gateway.service import PreparedOperation, Service
+from gateway.service import GatewayService, PreparedOperation
 from gateway.subgraphs.protocol import Json
 from gateway.subscriptions.subscriber import TooSlowError
 from gateway.subscriptions.upstream import UpstreamLostError
@@ -20,7 +20,7 @@ async def single_result_frames(result: Json) -> Frames:
 
 
 async def query_frames(
-    service: Service, context: RequestContext, prepared: PreparedOperation, variables: Json | None
+    service: GatewayService, context: RequestContext, prepared: PreparedOperation, variables: Json | None
 ) -> Frames:
     yield sse.heartbeat_frame()
     yield sse.result_frame(await result_or_errors(service, context, prepared, variables))
@@ -28,7 +28,7 @@ async def query_frames(
 
 
 async def result_or_errors(
-    service: Service, context: RequestContext, prepared: PreparedOperation, variables: Json | None
+    service: GatewayService, context: RequestContext, prepared: PreparedOperation, variables: Json | None
 ) -> Json:
     try:
         return await service.execute(context, prepared, variables)
@@ -37,7 +37,7 @@ async def result_or_errors(
 
 
 async def subscription_frames(
-    service: Service,
+    service: GatewayService,
     context: RequestContext,
     prepared: PreparedOperation,
     request: GraphQLRequest,

@@ -22,7 +22,7 @@ class RequestMemoryLimit:
         self._reserved = 0
 
     @contextmanager
-    def holding(self, size: int) -> Iterator[None]:
+    def reserve(self, size: int) -> Iterator[None]:
         """Reserves memory for a request of `size` bytes during the block, or raises RequestError."""
         excess = max(0, size - EXEMPT_BYTES)
         if self._reserved + excess > self._limit:
@@ -38,7 +38,7 @@ class RequestMemoryLimit:
             self._reserved -= excess
 
 
-def head_size(scope: Scope) -> int:
+def request_head_size(scope: Scope) -> int:
     """Returns the size of the request's query string and headers, in bytes."""
     query_size = len(scope["query_string"])
     return query_size + sum(len(name) + len(value) for name, value in scope["headers"])

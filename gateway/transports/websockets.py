@@ -18,12 +18,12 @@ from core.http.graphql import GraphQLRequest, RejectedRequestError, check_nestin
 from core.http.sse import STALLED_HEARTBEATS
 from core.runtime.tasks import stop
 from gateway.errors import RequestError
-from gateway.service import Service
+from gateway.service import GatewayService
 from gateway.subgraphs.protocol import Json
 from gateway.subscriptions.leases import TokenInvalidatedError
 from gateway.subscriptions.subscriber import TooSlowError
 from gateway.transports.errors import graphql_errors
-from gateway.transports.request_memory import RequestMemoryLimit, head_size
+from gateway.transports.request_memory import RequestMemoryLimit, request_head_size
 
 PROTOCOL = "graphql-transport-ws"
 MAX_ID_LENGTH = 256
@@ -32,7 +32,7 @@ MAX_ID_LENGTH = 256
 # already cover `subscribe` messages.
 MAX_OTHER_MESSAGES = 2_000
 
-INIT_SECONDS = 10.0
+INIT_TIMEOUT_SECONDS = 10.0
 _CLOSE_TIMEOUT_SECONDS = 3.0
 # The WebSocket protocol allows no longer reason in a close frame.
 _MAX_REASON_BYTES = 123
@@ -126,7 +126,12 @@ class Session:
     """Handles the messages and the running operations of one WebSocket."""
 
     def __init__(
-        self, service: Service, scope: Scope, send: Send, max_bytes: int, request_memory: RequestMemoryLimit
+        self,
+        service: GatewayService,
+        scope: Scope,
+        send: Send,
+        max_bytes: int,
+        request_memory: RequestMemoryLimit,
     ) -> None:
         self.ended: asyncio.Future[tuple[CloseCode, str] | None] = asyncio.Future()
         """Resolves to the close code and reason to send, or to None if the client has disconnected."""
@@ -168,9 +173,9 @@ class Session:
                 # Until the client authenticates, the socket counts against the connection limit of its
                 # address.
                 reservations.enter_context(
-                    self._service.connections.hold(self._service.address_of(self._scope))
+                    self._service.connections.hold(self._service.client_address(self._scope))
                 )
-                reservations.enter_context(self._request_memory.holding(head_size(self._scope)))
+                reservations.enter_context(self._request_memory.reserve(request_head_size(self._scope)))
                 while (received := await receive())["type"] != "websocket.disconnect":
                     reply = await self._handle(received, reservations)
                     # Free the message and the reply early, so that a slow or idle client does not keep them
@@ -219,7 +224,7 @@ class Session:
         context = await self._service.admit(self._scope)
         reservations.close()
         reservations.enter_context(self._service.connections.hold(context.caller_id))
-        reservations.enter_context(self._request_memory.holding(head_size(self._scope)))
+        reservations.enter_context(self._request_memory.reserve(request_head_size(self._scope)))
         reservations.enter_context(self._service.leases.hold(context, None, self._close_as_forbidden))
         self.is_acknowledged = True
 
@@ -252,7 +257,7 @@ class Session:
     async def _run_operation(self, id: str, request: GraphQLRequest, size: int) -> None:
         final_message: dict[str, object] = {"id": id, "type": "complete"}
         try:
-            with self._request_memory.holding(size):
+            with self._request_memory.reserve(size):
                 await self._execute(id, request)
         except TooSlowError:
             self.close(CloseCode.TRY_AGAIN, "Too far behind. Connect again, and resume with `after`.")
@@ -309,7 +314,7 @@ class WebSocketTransport:
 
     def __init__(
         self,
-        service: Service,
+        service: GatewayService,
         max_bytes: int,
         request_memory: RequestMemoryLimit,
         heartbeat: float,
@@ -360,7 +365,7 @@ class WebSocketTransport:
         return session.ended.result()
 
     async def _keep_alive(self, session: Session) -> None:
-        await asyncio.wait([session.ended], timeout=INIT_SECONDS)
+        await asyncio.wait([session.ended], timeout=INIT_TIMEOUT_SECONDS)
         if not session.is_acknowledged:
             session.close(CloseCode.INIT_TIMEOUT, "Connection initialisation timeout")
         while not session.ended.done():

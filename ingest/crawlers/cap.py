@@ -14,7 +14,7 @@ from core.errors import BadInputError, UnavailableError
 from ingest.crawlers.feed import FeedPoll
 from ingest.crawlers.parser_runner import ParserRunner
 from ingest.parsers.bulletins import ParsedWarning
-from ingest.parsers.cap import Link, read_cap, read_cap_feed
+from ingest.parsers.cap import FeedLink, read_cap, read_cap_feed
 
 ACCEPT = "application/cap+xml, application/atom+xml, application/rss+xml, application/xml, */*;q=0.1"
 # These limits apply to each feed in one poll. The remaining documents are fetched in the next poll.
@@ -29,8 +29,8 @@ class Feed:
         self._settings = connections.settings
         self._parser = ParserRunner()
         self._published_ids: dict[str, set[str]] = {}
-        self._fetched_links: dict[str, set[Link]] = {}
-        self._failures: dict[str, dict[Link, int]] = {}
+        self._fetched_links: dict[str, set[FeedLink]] = {}
+        self._failures: dict[str, dict[FeedLink, int]] = {}
 
     async def read(self, poll: FeedPoll) -> bool:
         """Polls all feeds, and returns whether every one succeeded."""
@@ -44,7 +44,9 @@ class Feed:
         try:
             body = await poll.fetch(feed_id, str(feed_url), ACCEPT)
             warnings, links = await self._parser.read(read_cap_feed, body, self._settings.warning_languages)
-            warnings += await self._fetch_documents(poll, feed_id, feed_url, links, fetched := set[Link]())
+            warnings += await self._fetch_documents(
+                poll, feed_id, feed_url, links, fetched := set[FeedLink]()
+            )
             poll.errors += [
                 f"{feed_url.host}: {warning.errors[0]}"
                 for warning in warnings
@@ -62,7 +64,7 @@ class Feed:
         return True
 
     async def _fetch_documents(
-        self, poll: FeedPoll, feed_id: str, feed_url: URL, links: list[Link], fetched: set[Link]
+        self, poll: FeedPoll, feed_id: str, feed_url: URL, links: list[FeedLink], fetched: set[FeedLink]
     ) -> list[ParsedWarning]:
         """Fetches and parses the linked documents that are new, and adds their links to `fetched`."""
         earlier_failures = self._failures.get(feed_id, {})

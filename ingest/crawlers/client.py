@@ -14,7 +14,7 @@ import aiohttp
 
 from core.clock import DAY, SECOND, Millis
 from core.http.responses import read_at_most
-from stores.providers import MAX_ERROR
+from stores.providers import MAX_ERROR_LENGTH
 
 RESPONSE_TIMEOUT_SECONDS = 30.0
 MAX_RESPONSE_BYTES = 8 * 1024 * 1024
@@ -84,7 +84,7 @@ async def fetch_url(
 
 def one_line(text: str) -> str:
     """Reduces a provider's text to one short line that is safe to print and to store in Postgres."""
-    return " ".join("".join(char if char.isprintable() else " " for char in text).split())[:MAX_ERROR]
+    return " ".join("".join(char if char.isprintable() else " " for char in text).split())[:MAX_ERROR_LENGTH]
 
 
 def _build_response(status: int, headers: Mapping[str, str], body: bytes, now: Millis) -> Response:

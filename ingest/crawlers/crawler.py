@@ -19,8 +19,8 @@ from core import clock
 from core.clock import MINUTE, SECOND, Millis
 from core.connections import Connections
 from core.errors import BadInputError
-from core.runtime.tasks import until_available
-from core.settings.providers import LARGEST, SAVED, SUBSCRIBED
+from core.runtime.tasks import retry_until_available
+from core.settings.providers import LARGEST_PREFIX, SAVED_LOCATIONS, SUBSCRIBED_LOCATIONS
 from ingest.crawlers.client import Response, fetch_url, one_line, open_session
 from ingest.crawlers.provider import Provider
 from ingest.crawlers.schedule import Schedule, make_plan
@@ -57,7 +57,7 @@ class Crawler:
         in_flight: set[asyncio.Task[None]] = set()
         async with open_session(self._settings.provider_contact) as session, asyncio.TaskGroup() as tasks:
             while (now := clock.now()) < start + CYCLE_LENGTH:
-                due = self.schedule.next_at()
+                due = self.schedule.next_request_at()
                 if len(in_flight) >= MAX_IN_FLIGHT:
                     await asyncio.wait(in_flight, return_when=asyncio.FIRST_COMPLETED)
                 elif due is not None and due <= now:
@@ -75,7 +75,7 @@ class Crawler:
         name = self.provider.name
         selectors = [
             *self._settings.provider_locations,
-            *((SAVED, SUBSCRIBED) if self.provider.includes_user_locations else ()),
+            *((SAVED_LOCATIONS, SUBSCRIBED_LOCATIONS) if self.provider.includes_user_locations else ()),
         ]
         locations, unknown_ids = await self._database.read_history(resolve_locations, selectors)
         self._locations = {location.id: location for location in locations if self.provider.covers(location)}
@@ -104,8 +104,8 @@ class Crawler:
             self._warn_once(
                 "idle", "the provider covers no location in BAROGRAPH_PROVIDER_LOCATIONS yet, so it is idle"
             )
-        if plan.shortfall:
-            self._warn_once("shortfall", plan.shortfall)
+        if plan.quota_warning:
+            self._warn_once("quota", plan.quota_warning)
 
     async def take_batch(self, now: Millis) -> list[CrawlState]:
         """Takes the next batch from the schedule, and stores that it was requested.
@@ -114,7 +114,9 @@ class Crawler:
         request.
         """
         batch = self.schedule.take_batch(now)
-        await until_available(self.provider.name, partial(self._database.write, self._save_state, batch))
+        await retry_until_available(
+            self.provider.name, partial(self._database.write, self._save_state, batch)
+        )
         return batch
 
     async def fetch_batch(
@@ -140,7 +142,9 @@ class Crawler:
         """Passes a response to the provider's handler. Returns an error message if it is unusable."""
         name = self.provider.name
         try:
-            errors = await until_available(name, partial(self.provider.handle_response, body, locations, now))
+            errors = await retry_until_available(
+                name, partial(self.provider.handle_response, body, locations, now)
+            )
         except BadInputError as error:
             return str(error)
         except Exception as error:
@@ -172,7 +176,7 @@ class Crawler:
             self._save_state(connection, states)
             update_status(connection)
 
-        await until_available(name, partial(self._database.write, record))
+        await retry_until_available(name, partial(self._database.write, record))
 
     def _save_state(self, connection: Connection, states: Sequence[CrawlState]) -> None:
         providers.save_crawl_state(connection, self.provider.name, self.schedule.rate_state, states)
@@ -180,7 +184,7 @@ class Crawler:
     def _stale_at(self, now: Millis) -> Millis:
         """Returns the time when the provider counts as stale unless another request succeeds first."""
         interval = self.provider.interval
-        return max(now + interval, self.schedule.next_at() or 0) + INTERVALS_UNTIL_STALE * interval
+        return max(now + interval, self.schedule.next_request_at() or 0) + INTERVALS_UNTIL_STALE * interval
 
     def _redact(self, text: str) -> str:
         """Removes the provider's API key from the text, and shortens it to one line."""
@@ -207,12 +211,12 @@ def resolve_locations(connection: Connection, selectors: Sequence[str]) -> tuple
     """
     ids: list[str] = []
     for selector in selectors:
-        if selector == SAVED:
+        if selector == SAVED_LOCATIONS:
             ids += saved_locations.all_ids(connection)
-        elif selector == SUBSCRIBED:
+        elif selector == SUBSCRIBED_LOCATIONS:
             ids += sorted(subscriptions.all_locations(connection))
-        elif selector.startswith(LARGEST):
-            ids += largest_ids(connection, int(selector.removeprefix(LARGEST)))
+        elif selector.startswith(LARGEST_PREFIX):
+            ids += largest_ids(connection, int(selector.removeprefix(LARGEST_PREFIX)))
         else:
             ids.append(selector)
     locations = by_ids(connection, ids)

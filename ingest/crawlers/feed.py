@@ -16,7 +16,7 @@ from core.errors import BadInputError
 from core.weather.warnings.bulletins import WarningEvent, append_warning_events
 from ingest.crawlers.client import fetch_url, one_line, open_session
 from ingest.crawlers.crawler import INTERVALS_UNTIL_STALE
-from ingest.crawlers.provider import APPEND_SECONDS
+from ingest.crawlers.provider import APPEND_TIMEOUT_SECONDS
 from ingest.parsers.bulletins import MAX_DOCUMENT_BYTES
 from stores import providers
 from stores.providers import CrawlState, RateState
@@ -60,7 +60,7 @@ class FeedPoll:
         return response.body
 
     async def publish(self, updates: Iterable[WarningEvent]) -> None:
-        await append_warning_events(self._log, updates, APPEND_SECONDS)
+        await append_warning_events(self._log, updates, APPEND_TIMEOUT_SECONDS)
 
 
 async def poll(

@@ -13,7 +13,7 @@ from core.settings.providers import Quota
 from ingest.crawlers.provider import Provider, Publisher
 from ingest.parsers.forecasts import ParsedResponse
 from ingest.parsers.metar import airport_readings, read_metars
-from stores.locations import Kind, Location
+from stores.locations import Location, LocationKind
 
 URL = "https://aviationweather.gov/api/data/metar"
 # The API truncates a response after 400 reports. Batches are sized for 6 reports per airport and hour, which
@@ -38,7 +38,7 @@ def provider(connections: Connections) -> Provider:
         request,
         Publisher(connections, _parse_response).handle_response,
         batch_size=MAX_RESULTS // (REPORTS_PER_HOUR * hours),
-        covers=lambda location: location.kind is Kind.AIRPORT,
+        covers=lambda location: location.kind is LocationKind.AIRPORT,
     )
 
 

@@ -30,10 +30,10 @@ CURRENT_VARIABLES = (
 )
 # We compute daily summaries from these hourly variables. Open-Meteo's own daily variables would use more
 # quota, and are off by an hour after a daylight saving change.
-HOURLY = (*CURRENT_VARIABLES, "precipitation", "precipitation_probability")
+HOURLY_VARIABLES = (*CURRENT_VARIABLES, "precipitation", "precipitation_probability")
 FORECAST_DAYS = 10
 # For forecasts of up to 14 days, Open-Meteo counts ten variables of one location as one call.
-CALLS_PER_LOCATION = (len(CURRENT_VARIABLES) + len(HOURLY)) / 10
+CALLS_PER_LOCATION = (len(CURRENT_VARIABLES) + len(HOURLY_VARIABLES)) / 10
 
 
 def provider(connections: Connections) -> Provider:
@@ -46,7 +46,7 @@ def provider(connections: Connections) -> Provider:
             "latitude": ",".join(f"{location.latitude:.4f}" for location in locations),
             "longitude": ",".join(f"{location.longitude:.4f}" for location in locations),
             "current": ",".join(CURRENT_VARIABLES),
-            "hourly": ",".join(HOURLY),
+            "hourly": ",".join(HOURLY_VARIABLES),
             "forecast_days": str(FORECAST_DAYS),
             "timezone": "auto",
             "timeformat": "unixtime",

@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 # Responses up to this size are parsed in this process. That takes tens of milliseconds, whereas starting a
 # process takes hundreds.
-SMALL_BYTES = 128 * 1024
+MAX_INLINE_BYTES = 128 * 1024
 MAX_CHILDREN = 2
 
 
@@ -37,7 +37,7 @@ class ParserRunner:
 
         Raises BadInputError if `parse` raises it, or if the child process dies.
         """
-        if len(body) > SMALL_BYTES:
+        if len(body) > MAX_INLINE_BYTES:
             async with self._child_slots:
                 return await _run_in_child(partial(parse, body, *args, **kwargs))
         async with self._inline_lock:

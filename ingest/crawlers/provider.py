@@ -19,7 +19,7 @@ from stores.locations import Location
 
 # This timeout is longer than that for stations' readings, because no client waits for a crawler and its
 # batches are larger.
-APPEND_SECONDS = 20
+APPEND_TIMEOUT_SECONDS = 20
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ class Publisher:
         # Weather models run only every few hours, so most forecasts repeat the previous one and would only
         # fill the database.
         if new_events := [event for event in parsed.events if not self._is_repeat(event)]:
-            await self._log.append(by_location(READINGS, new_events), APPEND_SECONDS)
+            await self._log.append(by_location(READINGS, new_events), APPEND_TIMEOUT_SECONDS)
             self._last_forecast_hashes |= {
                 event.location: _content_hash(event) for event in new_events if isinstance(event, Forecast)
             }

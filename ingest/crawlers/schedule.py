@@ -60,7 +60,7 @@ class CrawlPlan:
     period: Millis
     """The time that it takes to request every location once."""
     buckets: tuple[TokenBucket, ...]
-    shortfall: str | None
+    quota_warning: str | None
     """A warning to log, if the quotas make the period longer than the configured interval."""
 
 
@@ -74,17 +74,17 @@ def make_plan(provider: Provider, count: int) -> CrawlPlan:
     batches = max(1, ceil(count / size))
     size = max(1, ceil(count / batches))
     calls = max(batches, count * provider.calls_per_location)
-    period, shortfall = provider.interval, None
+    period, quota_warning = provider.interval, None
     for bucket in buckets:
         if count and (needed := ceil(calls * bucket.millis_per_call)) > period:
             period = needed
-            shortfall = (
+            quota_warning = (
                 f"a quota of {bucket.quota.calls:,} calls a {bucket.quota.per} cannot cover "
                 f"{count:,} locations every {_format_duration(provider.interval)}, "
                 f"so each is refreshed every {_format_duration(period)} instead; "
                 f"{int(count * provider.interval / period):,} locations would fit"
             )
-    return CrawlPlan(provider, count, size, period, tuple(buckets), shortfall)
+    return CrawlPlan(provider, count, size, period, tuple(buckets), quota_warning)
 
 
 def _format_duration(duration: Millis) -> str:
@@ -103,7 +103,7 @@ class Schedule:
         self._waiting = sorted(states, key=_due_at)
         self.failing = {state.location for state in self._waiting if state.batch_limit}
 
-    def next_at(self) -> Millis | None:
+    def next_request_at(self) -> Millis | None:
         """Returns the earliest time when `take_batch` may be called, or None if no location is waiting."""
         if not self._waiting:
             return None

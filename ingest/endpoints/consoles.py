@@ -14,7 +14,7 @@ from core.weather.events import Measurements
 from core.weather.validation import NOTHING_MEASURED
 from ingest.endpoints.http import BudgetedBody, respond_to_error
 from ingest.intake import ExcessNamesError, Intake, RejectedBodyError, UnknownKeyError
-from ingest.parsers.consoles import Fields, read_upload, split_fields
+from ingest.parsers.consoles import FormFields, read_upload, split_fields
 from ingest.reports import Report
 from stores.stations.registry import Station
 
@@ -68,7 +68,7 @@ class ConsoleEndpoints:
         else:
             await respond(send, 200, b"OK", b"text/plain", headers)
 
-    async def _store_upload(self, station: Station, fields: Fields) -> None:
+    async def _store_upload(self, station: Station, fields: FormFields) -> None:
         """Stores the valid fields of an upload, and logs a warning about the others."""
         received_at, warn = clock.now(), partial(self._intake.warning_log.log, station.code)
         try:
@@ -114,7 +114,7 @@ def _match_url(pattern: re.Pattern[str], scope: Scope) -> tuple[str, ...]:
     raise UnknownKeyError
 
 
-def _parse_fields(query: str, body: bytes) -> Fields:
+def _parse_fields(query: str, body: bytes) -> FormFields:
     try:
         return split_fields(f"{query}&{body.decode('latin-1')}")
     except BadInputError as error:

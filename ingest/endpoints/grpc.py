@@ -33,7 +33,7 @@ from core.weather.columns import Columns
 from core.weather.events import Condition, Measurements
 from core.weather.validation import FieldError
 from ingest.intake import (
-    RETRY_SECONDS,
+    RETRY_AFTER_SECONDS,
     Intake,
     RejectedBodyError,
     UnknownKeyError,
@@ -50,7 +50,7 @@ SERVICE = "barograph.v1.Telemetry"
 MAX_MESSAGE_BYTES = 2**20
 MAX_CONCURRENT_CALLS = 20_000
 # A stream is closed after it has been idle for this long plus the station's reporting interval.
-SILENT_STREAM_SECONDS = 3600
+IDLE_STREAM_SECONDS = 3600
 SERVER_OPTIONS = [
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
     # Several server processes listen on the same port.
@@ -73,7 +73,7 @@ SHARED_SENDS = 32
 MAX_WAITING_SENDS = 256
 # Two streams are reserved for each station, because after a power cut it reconnects before its old stream is
 # detected as dead.
-OWN_STREAMS = 2
+RESERVED_STREAMS = 2
 SHARED_STREAMS = 64
 
 # The message classes are built from the descriptor because, unlike generated code, it works with every
@@ -157,7 +157,7 @@ class GrpcEndpoint:
             interval = station.report_every
             with self._slots.for_stream(station.code):
                 while True:
-                    async with self._message_deadline(interval + SILENT_STREAM_SECONDS):
+                    async with self._message_deadline(interval + IDLE_STREAM_SECONDS):
                         message = await context.read()
                     if not isinstance(message, bytes):
                         return
@@ -254,11 +254,11 @@ class ReadSlots:
     @contextmanager
     def for_stream(self, station: str) -> Iterator[None]:
         """Holds a slot for a `Stream` call, or rejects the call if none is free."""
-        if self._streams[station] >= OWN_STREAMS:
+        if self._streams[station] >= RESERVED_STREAMS:
             if self._shared_streams >= SHARED_STREAMS:
                 raise RejectedBodyError(
                     429,
-                    f"A station may have {OWN_STREAMS} streams open, and all stations together "
+                    f"A station may have {RESERVED_STREAMS} streams open, and all stations together "
                     f"{SHARED_STREAMS} more. Send every batch on one stream.",
                 )
             self._shared_streams += 1
@@ -267,7 +267,7 @@ class ReadSlots:
             yield
         finally:
             self._streams[station] -= 1
-            if self._streams[station] >= OWN_STREAMS:
+            if self._streams[station] >= RESERVED_STREAMS:
                 self._shared_streams -= 1
             elif not self._streams[station]:
                 del self._streams[station]
@@ -343,7 +343,7 @@ def _to_grpc_error(error: Exception) -> tuple[grpc.StatusCode, str, tuple[tuple[
     if isinstance(error, RejectedBodyError):
         return _GRPC_STATUSES.get(error.status, grpc.StatusCode.INVALID_ARGUMENT), str(error), ()
     if isinstance(error, UnavailableError):
-        return grpc.StatusCode.UNAVAILABLE, report_outage(error), _retry_metadata(RETRY_SECONDS)
+        return grpc.StatusCode.UNAVAILABLE, report_outage(error), _retry_metadata(RETRY_AFTER_SECONDS)
     logger.error("a call failed", exc_info=error)
     return grpc.StatusCode.INTERNAL, "Internal server error.", ()
 

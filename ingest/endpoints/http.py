@@ -18,7 +18,7 @@ from core.http.graphql import RejectedRequestError
 from core.rates.limiter import RateLimitedError
 from ingest.appender import ByteBudget
 from ingest.intake import (
-    RETRY_SECONDS,
+    RETRY_AFTER_SECONDS,
     Intake,
     RejectedBodyError,
     UnknownKeyError,
@@ -76,6 +76,8 @@ async def respond_to_error(intake: Intake, send: Send, error: Exception, key_hin
             ]
             await respond_problem(send, error.status, str(error), errors=errors)
         case UnavailableError():
-            await respond_problem(send, 503, report_outage(error), [(b"retry-after", b"%d" % RETRY_SECONDS)])
+            await respond_problem(
+                send, 503, report_outage(error), [(b"retry-after", b"%d" % RETRY_AFTER_SECONDS)]
+            )
         case _:
             raise error

@@ -17,7 +17,7 @@ from core.http.asgi import Receive, Scope, Send, respond, respond_problem
 from core.weather.batches import MIN_BATCH_READINGS
 from core.weather.columns import Columns, Integers
 from core.weather.events import Measurements
-from core.weather.measurements import KINDS
+from core.weather.measurements import MEASUREMENT_KINDS
 from core.weather.validation import FieldError
 from ingest.endpoints.http import BudgetedBody, respond_to_error
 from ingest.intake import (
@@ -156,7 +156,7 @@ def _explain_decode_error(error: str, item: bytes | msgspec.Raw) -> FieldError:
     """Rewrites a msgspec error message as an error that names the field and suggests a fix."""
     if unknown := _UNKNOWN_FIELD_ERROR.fullmatch(error):
         name = unknown[1][:80]
-        if name.partition(".")[0] in KINDS:
+        if name.partition(".")[0] in MEASUREMENT_KINDS:
             return FieldError(name, f"{name} is an unknown field; put it in sensors")
         return FieldError(name, f"{name} is an unknown field; the fields are {', '.join(_FIELD_NAMES)}")
     if bad_value := _BAD_VALUE_ERROR.fullmatch(error):

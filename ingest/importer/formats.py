@@ -27,7 +27,7 @@ from ingest.parsers.csv import Block, CsvOptions, read_csv
 from ingest.parsers.csv.options import DateOrder, DecimalMark
 from ingest.parsers.forecasts import MAX_FORECAST_BYTES, ParsedResponse
 from ingest.parsers.met_norway import read_met_norway
-from ingest.parsers.metar import MAX_LINE, Month, airport_reading, read_metars
+from ingest.parsers.metar import MAX_LINE_LENGTH, Month, airport_reading, read_metars
 from ingest.parsers.nws import read_nws
 from ingest.parsers.open_meteo import read_open_meteo
 from stores.locations import Location
@@ -37,7 +37,7 @@ from stores.stations.registration import require_location, require_station
 
 
 @dataclass(frozen=True)
-class Flags:
+class FormatFlags:
     """The format-specific flags, named as on the command line. Each is None unless it was given."""
 
     station: str | None = None
@@ -54,14 +54,14 @@ class ImportRequest(NamedTuple):
     """The input of a format's loader."""
 
     file: BinaryIO
-    flags: Flags
+    flags: FormatFlags
     database: Database
     received_at: Millis
     languages: Sequence[str] = ()
     dry_run: bool = False
 
 
-class Entry(NamedTuple):
+class FileEntry(NamedTuple):
     """One item of a file, with the errors that were found in it."""
 
     position: str
@@ -71,7 +71,7 @@ class Entry(NamedTuple):
     errors: Sequence[str] = ()
 
 
-class Rows(NamedTuple):
+class StationRows(NamedTuple):
     """Many readings of one station, stored by column, which is far cheaper than an entry for each."""
 
     source: str
@@ -82,12 +82,12 @@ class Rows(NamedTuple):
     """Warnings about rows that are nevertheless imported in full."""
 
 
-class Contents(NamedTuple):
+class FileContents(NamedTuple):
     """The result of a format's loader."""
 
     description: Sequence[str]
     """Lines for the user that say how the columns, units and time zone were interpreted."""
-    entries: Iterable[Entry | Rows]
+    entries: Iterable[FileEntry | StationRows]
     errors: Sequence[str] = ()
     """Errors that do not belong to a single entry."""
     summary: Sequence[str] = ()
@@ -97,7 +97,7 @@ class Contents(NamedTuple):
 
 
 class Format(NamedTuple):
-    load: Callable[[ImportRequest], Awaitable[Contents]]
+    load: Callable[[ImportRequest], Awaitable[FileContents]]
     required_flags: tuple[str, ...] = ()
     """The flags that must be given with this format."""
     optional_flags: tuple[str, ...] = ()
@@ -133,7 +133,7 @@ def as_text(file: BinaryIO, encoding: str | None, errors: str = "strict") -> Tex
         raise BadInputError(f"--encoding {encoding} is unknown; try utf-8, utf-16 or cp1252") from None
 
 
-async def load_csv(request: ImportRequest) -> Contents:
+async def load_csv(request: ImportRequest) -> FileContents:
     """Loads `--format csv`: the readings of one station."""
     flags, database = request.flags, request.database
     assert flags.station is not None
@@ -150,15 +150,15 @@ async def load_csv(request: ImportRequest) -> Contents:
         )
     await _claim_names(request, station.code, table.names)
 
-    def entries() -> Iterator[Rows]:
+    def entries() -> Iterator[StationRows]:
         for block in table.blocks:
             readings, errors = columns_with_sea_level(block.readings, station.elevation)
             warnings = [
                 f"line {block.lines[position]}: {error.message}" for position, error in errors.items()
             ]
-            yield Rows(station.code, location.id, block._replace(readings=readings), warnings)
+            yield StationRows(station.code, location.id, block._replace(readings=readings), warnings)
 
-    return Contents(description, entries(), summary=table.notices)
+    return FileContents(description, entries(), summary=table.notices)
 
 
 async def _claim_names(request: ImportRequest, code: str, names: list[str]) -> None:
@@ -174,7 +174,7 @@ async def _claim_names(request: ImportRequest, code: str, names: list[str]) -> N
         raise BadInputError(f"{error}; name the columns to read with --map") from None
 
 
-async def load_metar(request: ImportRequest) -> Contents:
+async def load_metar(request: ImportRequest) -> FileContents:
     """Loads `--format metar`. Each report becomes a reading at its airport."""
     file, flags, database, received_at, *_ = request
     month = None if flags.month is None else _parse_month(flags.month)
@@ -183,13 +183,13 @@ async def load_metar(request: ImportRequest) -> Contents:
     # file.
     text = as_text(file, flags.encoding, errors="replace")
 
-    def entries() -> Iterator[Entry]:
-        for report in read_metars(iter(partial(text.readline, MAX_LINE + 1), ""), received_at, month):
+    def entries() -> Iterator[FileEntry]:
+        for report in read_metars(iter(partial(text.readline, MAX_LINE_LENGTH + 1), ""), received_at, month):
             position = f"line {report.line}" + (f", {report.icao}" if report.icao else "")
             if report.icao and report.icao not in airports:
-                yield Entry(position, None, ["no known airport has this code"])
+                yield FileEntry(position, None, ["no known airport has this code"])
             else:
-                yield Entry(position, airport_reading(report, received_at), report.errors)
+                yield FileEntry(position, airport_reading(report, received_at), report.errors)
 
     date_note = f"in {flags.month}" if month else "the most recent such day; --month overrides it"
     description = [
@@ -197,7 +197,7 @@ async def load_metar(request: ImportRequest) -> Contents:
         "zone: UTC",
         f"date, where the file gives only the day: {date_note}",
     ]
-    return Contents(description, entries())
+    return FileContents(description, entries())
 
 
 def _parse_month(text: str) -> Month:
@@ -208,28 +208,28 @@ def _parse_month(text: str) -> Month:
 
 async def load_forecast(
     parse: Callable[[bytes, Sequence[Location], Millis], ParsedResponse], request: ImportRequest
-) -> Contents:
+) -> FileContents:
     """Loads `--format open-meteo` or `--format met-norway`: a saved API response for one location."""
     file, flags, database, received_at, *_ = request
     assert flags.location is not None
     location = await database.read(require_location, flags.location)
     # Reading one byte more than the parser's limit is enough for it to reject an oversized file.
     parsed = parse(file.read(MAX_FORECAST_BYTES + 1), [location], received_at)
-    entries = [Entry(location.name, event) for event in parsed.events if isinstance(event, Importable)]
-    return Contents(parsed.description, entries, parsed.errors)
+    entries = [FileEntry(location.name, event) for event in parsed.events if isinstance(event, Importable)]
+    return FileContents(parsed.description, entries, parsed.errors)
 
 
-async def load_nws(request: ImportRequest) -> Contents:
+async def load_nws(request: ImportRequest) -> FileContents:
     """Loads `--format nws`: saved warnings of the US National Weather Service."""
     return _warning_contents(read_nws(request.file.read(MAX_DOCUMENT_BYTES + 1)), request)
 
 
-async def load_cap(request: ImportRequest) -> Contents:
+async def load_cap(request: ImportRequest) -> FileContents:
     """Loads `--format cap`: saved warnings in the Common Alerting Protocol."""
     return _warning_contents(read_cap(request.file.read(MAX_DOCUMENT_BYTES + 1), request.languages), request)
 
 
-def _warning_contents(warnings: list[ParsedWarning], request: ImportRequest) -> Contents:
+def _warning_contents(warnings: list[ParsedWarning], request: ImportRequest) -> FileContents:
     """Builds the entries, and a summary that counts the warnings that will raise no alert."""
     bulletins = [warning.bulletin for warning in warnings if warning.bulletin]
     counts = {
@@ -239,9 +239,9 @@ def _warning_contents(warnings: list[ParsedWarning], request: ImportRequest) -> 
         "Cancellations": sum(warning.ending is not None for warning in bulletins),
         "Ignored as drills, tests or not public": sum(warning.ignored for warning in warnings),
     }
-    return Contents(
+    return FileContents(
         ["layout: official warnings", "zone: as each time states"],
-        [Entry(warning.position, warning.bulletin, warning.errors) for warning in warnings],
+        [FileEntry(warning.position, warning.bulletin, warning.errors) for warning in warnings],
         summary=[f"{label}: {count}." for label, count in counts.items() if count],
         may_be_empty=all(warning.ignored for warning in warnings),
     )
@@ -257,7 +257,7 @@ FORMATS = {
 }
 
 
-def choose_format(name: str, flags: Flags) -> Format:
+def choose_format(name: str, flags: FormatFlags) -> Format:
     """Returns the named format, after checking that the given flags are valid for it."""
     file_format = FORMATS.get(name.lower())
     if file_format is None:

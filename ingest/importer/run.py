@@ -14,8 +14,8 @@ from core.weather.forecasts import Step
 from core.weather.validation import PUBLIC_NAMES
 from core.weather.warnings.bulletins import Bulletin, Hazard
 from core.weather.warnings.shapes import unpack
-from ingest.importer.formats import Contents, Entry, Rows
-from ingest.importer.writer import CHUNK, EventWriter, Importable
+from ingest.importer.formats import FileContents, FileEntry, StationRows
+from ingest.importer.writer import MAX_EVENTS_PER_APPEND, EventWriter, Importable
 from ingest.parsers.csv import Block
 
 PREVIEW_ENTRIES = 5
@@ -80,23 +80,23 @@ class ImportStats:
         return lines
 
 
-async def store(
-    contents: Contents, writer: EventWriter, stats: ImportStats, progress: Callable[[], None]
+async def store_contents(
+    contents: FileContents, writer: EventWriter, stats: ImportStats, progress: Callable[[], None]
 ) -> None:
     """Imports the contents, and returns once the log has stored every valid entry."""
     stats.record_errors(contents.errors)
     for number, entry in enumerate(contents.entries):
         _count_entry(entry, stats)
-        if isinstance(entry, Rows):
+        if isinstance(entry, StationRows):
             await writer.add_columns(entry.source, entry.location, entry.block.readings)
         elif entry.event is not None:
             await writer.add(entry.event)
-        if isinstance(entry, Rows) or number % CHUNK == 0:
+        if isinstance(entry, StationRows) or number % MAX_EVENTS_PER_APPEND == 0:
             progress()
     await writer.finish()
 
 
-def preview(contents: Contents, stats: ImportStats) -> list[str]:
+def preview_contents(contents: FileContents, stats: ImportStats) -> list[str]:
     """Performs a dry run, and returns the lines to print.
 
     It reads the whole file, so that the counts equal those of a real import.
@@ -112,16 +112,16 @@ def preview(contents: Contents, stats: ImportStats) -> list[str]:
     return [*contents.description, *heading, *preview_lines, ""]
 
 
-def _count_entry(entry: Entry | Rows, stats: ImportStats) -> None:
-    if isinstance(entry, Rows):
+def _count_entry(entry: FileEntry | StationRows, stats: ImportStats) -> None:
+    if isinstance(entry, StationRows):
         stats.count_rows(entry.block)
         stats.record_errors(entry.warnings)
     else:
         stats.count(*entry)
 
 
-def _preview_entry(entry: Entry | Rows) -> list[str]:
-    if isinstance(entry, Entry):
+def _preview_entry(entry: FileEntry | StationRows) -> list[str]:
+    if isinstance(entry, FileEntry):
         return [] if entry.event is None else [f"{entry.position}: {_format_event(entry.event)}"]
     readings = entry.block.readings.take(slice(PREVIEW_ENTRIES)).readings(entry.source, entry.location)
     return [

@@ -14,12 +14,12 @@ from core.weather.batches import MIN_BATCH_READINGS, batched, batches_of
 from core.weather.columns import Columns, concatenate
 from core.weather.events import Reading
 from core.weather.forecasts import Forecast
-from core.weather.topics import BACKFILL, LIVE_FOR, READINGS, WeatherEvent, by_location
+from core.weather.topics import BACKFILL, MAX_LIVE_AGE, READINGS, WeatherEvent, by_location
 from core.weather.warnings.bulletins import Bulletin, append_warning_events
 
 Importable = Reading | Forecast
 
-CHUNK = 2000
+MAX_EVENTS_PER_APPEND = 2000
 # How many readings are buffered before they are sent. Recent readings are held until the end of the file if
 # possible, because a file may list the newest first and alerts must be evaluated in time order.
 MAX_BUFFERED_OLD, MAX_BUFFERED_RECENT = 5000, 100_000
@@ -31,7 +31,7 @@ APPEND_TIMEOUT_SECONDS = 60.0
 class EventWriter:
     def __init__(self, log: EventLog, received_at: Millis) -> None:
         self._log = log
-        self._live_from = received_at - LIVE_FOR
+        self._live_from = received_at - MAX_LIVE_AGE
         self._old_buffer = _Buffer(log, BACKFILL, MAX_BUFFERED_OLD)
         self._recent_buffer = _Buffer(log, READINGS, MAX_BUFFERED_RECENT)
         self._bulletins: list[Bulletin] = []
@@ -95,9 +95,10 @@ class _Buffer:
                 else batches_of(merged, *source_and_location)
             )
         events.sort(key=lambda event: event.time)
-        for start in range(0, len(events), CHUNK):
+        for start in range(0, len(events), MAX_EVENTS_PER_APPEND):
             await self._log.append(
-                by_location(self._topic, events[start : start + CHUNK]), APPEND_TIMEOUT_SECONDS
+                by_location(self._topic, events[start : start + MAX_EVENTS_PER_APPEND]),
+                APPEND_TIMEOUT_SECONDS,
             )
         self._events.clear()
         self._columns.clear()

@@ -45,7 +45,7 @@ class ParsedWarning(NamedTuple):
     """The message is not a public warning; for example, it is a test."""
 
 
-class Info(NamedTuple):
+class HazardInfo(NamedTuple):
     """One hazard (a CAP `<info>` block) before validation. Missing fields are empty."""
 
     event: str
@@ -90,7 +90,7 @@ def check_size(body: bytes) -> None:
 
 
 def build_warning(
-    position: str, envelope: Envelope, infos: Sequence[Info], errors: Sequence[str]
+    position: str, envelope: Envelope, infos: Sequence[HazardInfo], errors: Sequence[str]
 ) -> ParsedWarning:
     """Validates a message and builds its bulletin. Raises BadInputError if the message is unusable."""
     status, message_type = (
@@ -133,7 +133,7 @@ def build_warning(
     return ParsedWarning(position, bulletin, errors)
 
 
-def _check_hazards(infos: Sequence[Info]) -> None:
+def _check_hazards(infos: Sequence[HazardInfo]) -> None:
     """Enforces the limits on the number of hazards, shapes and vertices.
 
     Each hazard is matched to locations separately, so a shape counts once for every hazard that uses it.
@@ -146,7 +146,7 @@ def _check_hazards(infos: Sequence[Info]) -> None:
         counter.add(0 for _ in circles)  # A circle counts as a shape with no vertices.
 
 
-def _build_hazard(info: Info, sender: str, sent_at: Millis) -> Hazard:
+def _build_hazard(info: HazardInfo, sender: str, sent_at: Millis) -> Hazard:
     event = _truncate(info.event or info.headline, MAX_HEADLINE_LENGTH)
     if not event:
         raise BadInputError("it names no event")
@@ -165,11 +165,11 @@ def _build_hazard(info: Info, sender: str, sent_at: Millis) -> Hazard:
     )
 
 
-def _is_all_clear(info: Info) -> bool:
+def _is_all_clear(info: HazardInfo) -> bool:
     return info.urgency.lower() == "past" or "allclear" in map(str.lower, info.responses)
 
 
-def _zone_codes(info: Info, raw_codes: Iterable[str]) -> tuple[str, ...]:
+def _zone_codes(info: HazardInfo, raw_codes: Iterable[str]) -> tuple[str, ...]:
     is_fire_zone = info.fire_zones or any(".FW." in line for line in info.vtec)
     codes = {code for raw_code in raw_codes if (code := zone_code(raw_code))}
     return tuple(sorted(codes | {qualify_zone_code(code, is_fire_zone) for code in codes}))

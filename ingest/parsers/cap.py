@@ -26,7 +26,7 @@ from core.weather.warnings.shapes import (
     checked_point,
     ring_of,
 )
-from ingest.parsers.bulletins import Envelope, Info, ParsedWarning, build_warning, check_size
+from ingest.parsers.bulletins import Envelope, HazardInfo, ParsedWarning, build_warning, check_size
 
 MAX_DEPTH = 32
 MAX_ELEMENTS = 500_000
@@ -36,12 +36,12 @@ MAX_RADIUS_KM = 20_000
 MAX_HOLES = 2000
 
 # The geocode with which the German Weather Service (DWD) describes a hole in a polygon.
-HOLE = "EXCLUDE_POLYGON"
+HOLE_GEOCODE = "EXCLUDE_POLYGON"
 
 T = TypeVar("T")
 
 
-class Link(NamedTuple):
+class FeedLink(NamedTuple):
     """A feed entry's link to a CAP document."""
 
     url: str
@@ -86,7 +86,7 @@ def read_cap(body: bytes, languages: Sequence[str]) -> list[ParsedWarning]:
     raise BadInputError(f"this is not CAP, since it has <{root.tag:.40}> and no <alert>; check the format")
 
 
-def read_cap_feed(body: bytes, languages: Sequence[str]) -> tuple[list[ParsedWarning], list[Link]]:
+def read_cap_feed(body: bytes, languages: Sequence[str]) -> tuple[list[ParsedWarning], list[FeedLink]]:
     """Returns the alerts that a feed contains, and its links to other CAP documents."""
     root = parse_xml(body)
     if root.tag not in ("alert", "feed", "rss"):
@@ -114,7 +114,7 @@ def _parse_alert(position: str, alert: Element, languages: Sequence[str]) -> Par
     errors: list[str] = []
     # Translations of a hazard have the same area, so a language is chosen for each area. An area is included
     # even if it is described in none of the preferred languages.
-    by_area: defaultdict[str, dict[str, list[Info]]] = defaultdict(dict)
+    by_area: defaultdict[str, dict[str, list[HazardInfo]]] = defaultdict(dict)
     reader = AreaReader(errors)
     for element in alert.iterfind("info"):
         info = _parse_info(element, areas := reader.read(element))
@@ -139,9 +139,9 @@ def _best_language(available: list[str], preferred: Sequence[str]) -> str:
     return available[0]
 
 
-def _parse_info(info: Element, areas: Areas) -> Info:
+def _parse_info(info: Element, areas: Areas) -> HazardInfo:
     parameters = _name_value_pairs(info, "parameter")
-    return Info(
+    return HazardInfo(
         event=_child_text(info, "event"),
         severity=_child_text(info, "severity"),
         urgency=_child_text(info, "urgency"),
@@ -161,7 +161,7 @@ def _parse_info(info: Element, areas: Areas) -> Info:
     )
 
 
-def _feed_links(root: Element) -> list[Link]:
+def _feed_links(root: Element) -> list[FeedLink]:
     """Returns the links of an Atom or RSS feed, except those of entries that contain their alert inline."""
     links = []
     for entry in (*root.iterfind("entry"), *root.iterfind("channel/item")):
@@ -185,7 +185,7 @@ def _feed_links(root: Element) -> list[Link]:
                     _child_text(entry, "pubDate"),
                 ]
             )
-            links.append(Link(url, version))
+            links.append(FeedLink(url, version))
     return links
 
 
@@ -202,12 +202,12 @@ class AreaReader:
         areas = Areas("; ".join(filter(None, names)), Shapes([], []), [], [], [])
         for area in info.iterfind("area"):
             geocodes = _name_value_pairs(area, "geocode")
-            holes = tuple(value for name, value in geocodes if name == HOLE)
+            holes = tuple(value for name, value in geocodes if name == HOLE_GEOCODE)
             raw = _RawShapes(tuple(_child_texts(area, "polygon")), holes, tuple(_child_texts(area, "circle")))
             if raw not in self._cache:
                 self._cache[raw] = self._parse_shapes(raw)
             (polygons, circles), digest, all_valid = self._cache[raw]
-            codes = [value for name, value in geocodes if name != HOLE]
+            codes = [value for name, value in geocodes if name != HOLE_GEOCODE]
             areas.shapes.polygons.extend(polygons)
             areas.shapes.circles.extend(circles)
             areas.named_zones.extend(codes)

@@ -15,7 +15,7 @@ CHANNELS = range(1, 17)
 Convert = Callable[[float], float]
 
 
-class Field(NamedTuple):
+class FieldMapping(NamedTuple):
     name: str
     """The name of the measurement that the field is stored as."""
     convert: Convert = float
@@ -27,10 +27,10 @@ def _inverted(flag: float) -> float:
     return 1 - flag if flag in (0, 1) else flag
 
 
-def _build_table(*groups: tuple[Convert, Mapping[str, str]]) -> dict[str, Field]:
+def _build_table(*groups: tuple[Convert, Mapping[str, str]]) -> dict[str, FieldMapping]:
     """Builds a lookup table by field name, in which `#` is expanded to every channel number."""
     return {
-        field.replace("#", str(channel)): Field(name.replace("#", str(channel)), convert)
+        field.replace("#", str(channel)): FieldMapping(name.replace("#", str(channel)), convert)
         for convert, names in groups
         for field, name in names.items()
         for channel in CHANNELS
@@ -47,7 +47,7 @@ _NAUTICAL_MILES = Unit(Quantity.DISTANCE, 1.852).to_metric
 # The fields that can supply each standard measurement, in order of preference. Only the first one that a
 # station sends is used, even while it has no value, because switching to another rain counter would look like
 # rain.
-STANDARD: dict[str, dict[str, Convert]] = {
+FIELDS_BY_STANDARD_MEASUREMENT: dict[str, dict[str, Convert]] = {
     "temperature": {"tempf": _F, "outtemp": _C},
     "humidity": {"humidity": _UNCHANGED, "outhumi": _UNCHANGED},
     "pressure": {"baromrelin": _INHG, "baromin": _INHG, "relbaro": _HPA},
@@ -208,7 +208,7 @@ METRIC_SENSORS = SENSORS | _build_table(
 
 # Fields that match this are not stored. They are not measurements, and may be secrets or identifiers, whereas
 # stored measurements are public.
-NOT_MEASURED = re.compile(
+METADATA_FIELD = re.compile(
     r"""
     .*(key|pass|pwd|secret|token|auth|serial|imei|imsi|iccid|ssid).* | (.*_|station|device|site|user)?id
     | mac | pin | sn | user(name)? | lat(itude)? | lo?ng? | longitude | elevation | altitude

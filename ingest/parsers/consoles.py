@@ -19,14 +19,14 @@ from core.weather.measurements import CUSTOM
 from core.weather.validation import FieldError, drop_invalid_values, validate_time
 from ingest.parsers.console_fields import (
     AMBIENT_SENSORS,
+    FIELDS_BY_STANDARD_MEASUREMENT,
+    METADATA_FIELD,
     METRIC_SENSORS,
-    NOT_MEASURED,
     SENSORS,
-    STANDARD,
-    Field,
+    FieldMapping,
 )
 
-Fields = dict[str, list[str]]
+FormFields = dict[str, list[str]]
 
 MAX_FIELDS = 500
 MISSING_VALUE = -9999
@@ -45,19 +45,19 @@ class Upload(NamedTuple):
     """
 
 
-def split_fields(form: str) -> Fields:
+def split_fields(form: str) -> FormFields:
     """Returns the values by lower-case field name. A field may occur several times."""
     try:
         parsed = parse_qs(form, keep_blank_values=True, max_num_fields=MAX_FIELDS)
     except ValueError:
         raise BadInputError(f"an upload has at most {MAX_FIELDS} fields") from None
-    fields: Fields = {}
+    fields: FormFields = {}
     for name, texts in parsed.items():
         fields.setdefault(name.strip().lower(), []).extend(text.strip() for text in texts)
     return fields
 
 
-def read_upload(fields: Fields, received_at: Millis) -> Upload:
+def read_upload(fields: FormFields, received_at: Millis) -> Upload:
     """Returns the valid measurements, and errors for the others.
 
     Raises BadInputError if the time is invalid, because none of the measurements is usable then.
@@ -81,7 +81,7 @@ def read_upload(fields: Fields, received_at: Millis) -> Upload:
                 errors.append(
                     FieldError(CUSTOM, "a field's name is not 1 to 31 letters, digits, '.', '_' and '-'")
                 )
-    if "rainin" in fields and not fields.keys() & STANDARD["precipitationTotal"]:
+    if "rainin" in fields and not fields.keys() & FIELDS_BY_STANDARD_MEASUREMENT["precipitationTotal"]:
         errors.append(
             FieldError("precipitation", "rainin is a rolling hour, which cannot be summed; add dailyrainin")
         )
@@ -89,15 +89,15 @@ def read_upload(fields: Fields, received_at: Millis) -> Upload:
     return Upload(time, valid_values, errors + range_errors)
 
 
-def _classify_fields(fields: Fields) -> tuple[dict[str, Field], list[str]]:
+def _classify_fields(fields: FormFields) -> tuple[dict[str, FieldMapping], list[str]]:
     """Returns the measurement of each known field, and the unknown fields that may be measurements."""
     known = {}
     is_metric = "outtemp" in fields
-    for name, candidates in STANDARD.items():
+    for name, candidates in FIELDS_BY_STANDARD_MEASUREMENT.items():
         field = next((field for field in candidates if field in fields), None)
         # In metric uploads, `UV` is a radiation value in the hundreds, not the UV index.
         if field and not (field == "uv" and is_metric):
-            known[field] = Field(name, candidates[field])
+            known[field] = FieldMapping(name, candidates[field])
     table = METRIC_SENSORS if is_metric else AMBIENT_SENSORS if _is_ambient(fields) else SENSORS
     used_names, unknown = set(), []
     # The fields are sorted so that the result does not depend on the order in which they were sent.
@@ -105,12 +105,12 @@ def _classify_fields(fields: Fields) -> tuple[dict[str, Field], list[str]]:
         if (mapping := table.get(field)) and mapping.name not in used_names:
             known[field] = mapping
             used_names.add(mapping.name)
-        elif not NOT_MEASURED.fullmatch(field):
+        elif not METADATA_FIELD.fullmatch(field):
             unknown.append(field)
     return known, unknown
 
 
-def _is_ambient(fields: Fields) -> bool:
+def _is_ambient(fields: FormFields) -> bool:
     """Detects an Ambient console.
 
     Ambient and Ecowitt share an endpoint, but give `batt1` and `hourlyrainin` different meanings.

@@ -15,7 +15,7 @@ from core.errors import BadInputError
 from core.weather.forecasts import Day, Forecast, Step, range_errors, validate_forecast
 from core.weather.topics import WeatherEvent
 from core.weather.units import UNITS, Quantity
-from core.weather.validation import EARLIEST, QUANTITIES
+from core.weather.validation import EARLIEST_TIME, QUANTITIES
 from stores.locations import Location, geometry
 
 T = TypeVar("T")
@@ -128,6 +128,6 @@ def error_label(location: Location, time: Millis) -> str:
 
 
 def checked_time(time: Millis) -> Millis:
-    if not EARLIEST <= time < LATEST_TIME:
+    if not EARLIEST_TIME <= time < LATEST_TIME:
         raise BadInputError("the response has a time outside the years 1800 to 2199; use it unchanged")
     return time

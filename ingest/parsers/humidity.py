@@ -2,13 +2,13 @@
 
 import math
 
-from core.weather.validation import RANGES
+from core.weather.validation import VALID_RANGES
 
 
 def relative_humidity(temperature: float | None, dew_point: float | None) -> float | None:
     if temperature is None or dew_point is None:
         return None
-    low, high, _ = RANGES["temperature"]
+    low, high, _ = VALID_RANGES["temperature"]
     # Rounding can put the dew point slightly above the temperature. More than 1 °C above it indicates a
     # broken sensor.
     if not (low <= temperature <= high and low <= dew_point <= temperature + 1):

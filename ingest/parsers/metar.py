@@ -21,10 +21,10 @@ from core.weather.events import Condition, Measurements, Reading, new_reading
 from core.weather.providers import METAR
 from core.weather.summary import more_notable
 from core.weather.units import UNITS
-from core.weather.validation import NOTHING_MEASURED, RANGES, drop_invalid_values, validate_time
+from core.weather.validation import NOTHING_MEASURED, VALID_RANGES, drop_invalid_values, validate_time
 from ingest.parsers.humidity import relative_humidity
 
-MAX_LINE = 65_536
+MAX_LINE_LENGTH = 65_536
 MAX_REPORT_LENGTH = 2000
 _MAX_PREAMBLE_LINES = 20
 
@@ -168,8 +168,10 @@ def _number_lines(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
         # Bulletins end a line with CR CR LF, which Python reads as two lines.
         number += not (line == "\r\n" and previous.endswith("\r"))
         previous = line
-        if len(line) > MAX_LINE:
-            raise BadInputError(f"line {number} is longer than {MAX_LINE:,} characters; is this METAR?")
+        if len(line) > MAX_LINE_LENGTH:
+            raise BadInputError(
+                f"line {number} is longer than {MAX_LINE_LENGTH:,} characters; is this METAR?"
+            )
         if number == 1 and "\0" in line:
             raise BadInputError("the file is not plain text; save it as text in UTF-8")
         if text := line.lstrip("\ufeff").translate(_CONTROL_TO_SPACE).rstrip():
@@ -403,7 +405,7 @@ def _decode_altimeter(groups: Sequence[str]) -> float | None:
 def _decode_pressure(body: Sequence[str], remarks: Sequence[str]) -> float | None:
     """Returns the sea-level pressure, or else the altimeter setting. The two can differ by many hPa."""
     sea_level, altimeter = _first_match(_SEA_LEVEL_PRESSURE, remarks), _decode_altimeter(body)
-    low, high, _ = RANGES["pressure"]
+    low, high, _ = VALID_RANGES["pressure"]
     # Pressure alerts compare an airport's successive altimeter settings. If this report's setting is
     # unusable, its sea-level pressure is left out too, so that it is not compared with an earlier setting.
     unusable = _first_match(_GARBLED_ALTIMETER, body) if altimeter is None else not low <= altimeter <= high

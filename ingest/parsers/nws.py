@@ -10,7 +10,7 @@ import msgspec
 
 from core.errors import BadInputError
 from core.weather.warnings.shapes import Polygon, ShapeCounter, Shapes, TooLargeError, ring_of
-from ingest.parsers.bulletins import Envelope, Info, ParsedWarning, build_warning, check_size
+from ingest.parsers.bulletins import Envelope, HazardInfo, ParsedWarning, build_warning, check_size
 
 MAX_WARNINGS = 20_000
 
@@ -92,7 +92,7 @@ def _parse_feature(position: str, feature: _Feature) -> ParsedWarning:
     links = properties.affected_zones or []
     zones = [code for codes in (properties.geocode or {}).values() for code in codes]
     zones = zones or [link.rpartition("/")[2] for link in links]
-    info = Info(
+    info = HazardInfo(
         event=properties.event or "",
         severity=properties.severity or "",
         urgency=properties.urgency or "",

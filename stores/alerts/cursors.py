@@ -46,16 +46,16 @@ class CursorExpiredError(BarographError):
     """An event that the client has not received yet has been deleted."""
 
 
-class Reader(NamedTuple):
+class EventSelection(NamedTuple):
     """Selects the alert events that a client receives."""
 
-    interest: AlertFilter
+    alert_filter: AlertFilter
     """The locations, kinds and minimum severity that the client asked for."""
     user: str | None = None
     """If set, this user's subscriptions select the events, and the filter only narrows kinds and severity."""
 
 
-def page(connection: Connection, after: int, limit: int, selection: Reader) -> events.Page:
+def page(connection: Connection, after: int, limit: int, selection: EventSelection) -> events.Page:
     """Returns the selected events after the cursor, or raises CursorExpiredError."""
     # The newest position is read first, so the subscriptions read next include all that match an event up to
     # it.
@@ -88,9 +88,11 @@ def trim(connection: Connection, before: Millis, limit: int) -> bool:
     return bool(expired)
 
 
-def _filters_for(connection: Connection, after: int, selection: Reader) -> list[tuple[AlertFilter, int]]:
+def _filters_for(
+    connection: Connection, after: int, selection: EventSelection
+) -> list[tuple[AlertFilter, int]]:
     """Returns the filters that make up the selection, each with the position after which it applies."""
-    alert_filter = selection.interest
+    alert_filter = selection.alert_filter
     if selection.user is None:
         return [(alert_filter, after)]
     grouped: defaultdict[tuple[frozenset[AlertKind], Severity, int], set[str]] = defaultdict(set)

@@ -74,7 +74,9 @@ def at_locations(connection: Connection, ids: Collection[str]) -> list[Subscript
     return _find_by(connection, "location", ids)
 
 
-def among(connection: Connection, users: Sequence[str], ids: Collection[str]) -> list[Subscription]:
+def of_users_at_locations(
+    connection: Connection, users: Sequence[str], ids: Collection[str]
+) -> list[Subscription]:
     """Returns these users' subscriptions to these locations, which may have millions of other subscribers."""
     at_these_locations = select(subscriptions).where(subscriptions.c.location.in_(list(ids)))
     batches = (users[start : start + USERS_PER_QUERY] for start in range(0, len(users), USERS_PER_QUERY))

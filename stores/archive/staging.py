@@ -16,7 +16,7 @@ from sqlalchemy import BigInteger, Column, Connection, LargeBinary, Table, delet
 from core.clock import DAY, MINUTE, Millis
 from core.database import rows
 from core.database.base import Key, metadata
-from core.events.traffic import Kind, Totals, TrafficEvent
+from core.events.traffic import Totals, TrafficEvent, TrendKind
 from stores.archive import layout
 
 # A batch is normally archived within two minutes.
@@ -34,11 +34,11 @@ batches = Table(
 )
 # The files that have been written. A rebuild of the trending counts uses this list to detect a file that was
 # added while it was reading, or that has gone missing.
-stored = Table("archive_files", metadata, Column("file", Key, primary_key=True))
+archived_files = Table("archive_files", metadata, Column("file", Key, primary_key=True))
 
 
 def as_counted(
-    events: Iterable[TrafficEvent], counted: Container[tuple[Kind, Millis, str]]
+    events: Iterable[TrafficEvent], counted: Container[tuple[TrendKind, Millis, str]]
 ) -> Iterator[TrafficEvent]:
     """Removes from the events whatever was not counted. `counted` holds each counted (kind, minute, name).
 
@@ -53,11 +53,11 @@ def as_counted(
             for name, count in event.counts.items():
                 if (event.kind, minute, name) in counted:
                     counts[name] += count
-                elif event.kind is Kind.LOCATION and (event.kind, minute, name.upper()) in counted:
+                elif event.kind is TrendKind.LOCATION and (event.kind, minute, name.upper()) in counted:
                     counts[name.upper()] += count
             if counts:
                 yield replace(event, counts=dict(counts))
-        elif (Kind.OPERATION, minute, event.operation) in counted:
+        elif (TrendKind.OPERATION, minute, event.operation) in counted:
             yield event
 
 
@@ -101,7 +101,7 @@ def mark_stored(connection: Connection, files: Collection[str]) -> None:
     """Records that the files are in the archive, and deletes their batches from SQL."""
     rows.lock(connection, "archive", ["sealing"])
     keys = [(file,) for file in files]
-    rows.put_new(connection, stored, keys)
+    rows.put_new(connection, archived_files, keys)
     rows.remove(connection, batches, keys, by=("file",))
 
 
@@ -126,9 +126,11 @@ def delete_expired(connection: Connection, before: Millis, limit: int) -> bool:
 
 
 def stored_files(connection: Connection, day: Millis) -> set[str]:
-    within = (stored.c.file > layout.day_folder(day)) & (stored.c.file < layout.day_folder(day + DAY))
-    return set(connection.scalars(select(stored.c.file).where(within)))
+    within = (archived_files.c.file > layout.day_folder(day)) & (
+        archived_files.c.file < layout.day_folder(day + DAY)
+    )
+    return set(connection.scalars(select(archived_files.c.file).where(within)))
 
 
 def delete_file_entries(connection: Connection, before: Millis) -> None:
-    connection.execute(delete(stored).where(stored.c.file < layout.day_folder(before)))
+    connection.execute(delete(archived_files).where(archived_files.c.file < layout.day_folder(before)))

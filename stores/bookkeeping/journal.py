@@ -17,7 +17,7 @@ from core.weather.topics import WeatherEvent
 
 # The safety margin for comparing an entry's timestamp with the log's times. An entry is timestamped shortly
 # before its events reach the log, and by another machine's clock.
-MARGIN = MINUTE
+CLOCK_MARGIN = MINUTE
 # Entries are replayed in pages. On a quiet server each entry is one reading, and a transaction for each would
 # be slow.
 PAGE_ENTRIES = 200

@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from core.weather.forecasts import Day
 from core.weather.outlook import fill_missing
-from core.weather.providers import MODELS
+from core.weather.providers import MODEL_PROVIDERS
 from core.weather.summary import more_notable
 from stores.history import spans, summaries
 from stores.history.spans import Span
@@ -44,8 +44,8 @@ def by_date(by_source: Mapping[str, Sequence[summaries.Day]]) -> list[tuple[date
 
 def merge_day(by_source: Mapping[str, summaries.Day]) -> Day:
     """Merges the sources' summaries of one day. A weather model fills in only unmeasured values."""
-    measured = [day for source, day in by_source.items() if source not in MODELS]
-    modelled = [by_source[source] for source in by_source if source in MODELS]
+    measured = [day for source, day in by_source.items() if source not in MODEL_PROVIDERS]
+    modelled = [by_source[source] for source in by_source if source in MODEL_PROVIDERS]
     return reduce(fill_missing, [_extremes(days) for days in (measured, modelled) if days])
 
 

@@ -16,7 +16,7 @@ from core.weather.summary import combine
 from stores import locations
 from stores.history import summaries
 from stores.history.spans import Span
-from stores.history.summaries import Day, DayKey, Names
+from stores.history.summaries import Day, DayKey, MeasurementNames
 
 Period = Day
 """The summary of a month or a year. Its `date` is the period's first day."""
@@ -37,7 +37,7 @@ def year_of(day: date) -> tuple[date, date]:
 def months_within(
     connection: Connection,
     spans: Sequence[Span],
-    names: Names | None = None,
+    names: MeasurementNames | None = None,
     on_rows_read: RowCountCallback | None = None,
 ) -> list[list[Period]]:
     """Returns each span's months. The spans are in date ordinals, and must be aligned to month boundaries."""
@@ -55,7 +55,7 @@ def months_within(
 def years_within(
     connection: Connection,
     spans: Sequence[Span],
-    names: Names | None = None,
+    names: MeasurementNames | None = None,
     on_rows_read: RowCountCallback | None = None,
 ) -> list[list[Period]]:
     """Returns each span's years. The spans are in date ordinals, and must be aligned to year boundaries."""

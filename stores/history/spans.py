@@ -13,7 +13,7 @@ from sqlalchemy import Connection, Table
 
 from core.database.base import is_postgres
 
-FOREVER = 2**62
+UNBOUNDED = 2**62
 """A value beyond any timestamp, version or row count."""
 
 
@@ -36,7 +36,7 @@ class Span(NamedTuple):
     stop: int
 
 
-class Limits(NamedTuple):
+class RowLimits(NamedTuple):
     """Truncates each span to `per_span` rows and the whole result to `total` rows.
 
     To detect truncation, request one row more than you accept.
@@ -63,7 +63,7 @@ def read(
     spans: Sequence[Span],
     before: int = 0,
     after: int = 0,
-    limits: Limits | None = None,
+    limits: RowLimits | None = None,
     *,
     where: str = "true",
     columns: Sequence[str] = (),
@@ -75,7 +75,7 @@ def read(
     """
     time, *others = table.columns.keys()[2:]
     condition = _range_condition(table, where, before, after, limits.per_span if limits else None)
-    total = limits.total if limits else FOREVER
+    total = limits.total if limits else UNBOUNDED
     rows_by_span = matching(connection, table, spans, condition, (time, *(columns or others)), total)
     return [sorted(span_rows, key=itemgetter(0)) for span_rows in rows_by_span]
 
@@ -86,7 +86,7 @@ def matching(
     spans: Sequence[Span],
     condition: str,
     columns: Sequence[str],
-    limit: int = FOREVER,
+    limit: int = UNBOUNDED,
 ) -> list[list[Sequence[Any]]]:
     """Returns, for each span `k`, the rows `t` of its location and source that satisfy the SQL condition."""
     rows_by_span: list[list[Sequence[Any]]] = [[] for _ in spans]
@@ -126,8 +126,8 @@ def _range_condition(table: Table, where: str, before: int, after: int, per_span
         )
         return f"coalesce(({query} LIMIT 1 OFFSET {number - 1}), {default})"
 
-    first = nth_time(f"{time} < k.start", "DESC", before, -FOREVER) if before else "k.start"
-    last = nth_time(f"{time} >= k.stop", "ASC", after, FOREVER) if after else "k.stop - 1"
+    first = nth_time(f"{time} < k.start", "DESC", before, -UNBOUNDED) if before else "k.start"
+    last = nth_time(f"{time} >= k.stop", "ASC", after, UNBOUNDED) if after else "k.stop - 1"
     if per_span:
         last = nth_time(f"{time} >= k.start AND {time} < k.stop", "ASC", per_span, last)
     return f"{where} AND {time} >= {first} AND {time} <= {last}"

@@ -18,9 +18,9 @@ from core.database.base import Key, metadata
 from core.weather.events import Condition
 from core.weather.summary import Stats, Summary
 from stores.history import spans
-from stores.history.spans import Limits, Origin, Span
+from stores.history.spans import Origin, RowLimits, Span
 
-Names = tuple[str, ...]
+MeasurementNames = tuple[str, ...]
 HourKey = tuple[str, str, Millis]
 """The location, the source and the hour's start time."""
 DayKey = tuple[str, str, int]
@@ -94,7 +94,10 @@ def remove_hours(connection: Connection, keys: Collection[HourKey]) -> None:
 
 
 def hours_within(
-    connection: Connection, ranges: Sequence[Span], limits: Limits | None = None, names: Names | None = None
+    connection: Connection,
+    ranges: Sequence[Span],
+    limits: RowLimits | None = None,
+    names: MeasurementNames | None = None,
 ) -> list[list[Hour]]:
     """Returns the hours that start in each span. `names` limits the measurements that are decoded."""
     decode = _decoder(names)
@@ -119,8 +122,8 @@ def remove_days(connection: Connection, keys: Collection[DayKey]) -> None:
     """Deletes the days and their months. A source with no days left is removed from `origins`."""
     rows.remove(connection, days, keys)
     _remove_months(connection, keys)
-    affected = [Span(*origin, 0, spans.FOREVER) for origin in {key[:2] for key in keys}]
-    remaining = days_within(connection, affected, Limits(per_span=1, total=spans.FOREVER))
+    affected = [Span(*origin, 0, spans.UNBOUNDED) for origin in {key[:2] for key in keys}]
+    remaining = days_within(connection, affected, RowLimits(per_span=1, total=spans.UNBOUNDED))
     rows.remove(
         connection,
         origins,
@@ -131,8 +134,8 @@ def remove_days(connection: Connection, keys: Collection[DayKey]) -> None:
 def days_within(
     connection: Connection,
     ranges: Sequence[Span],
-    limits: Limits | None = None,
-    names: Names | None = None,
+    limits: RowLimits | None = None,
+    names: MeasurementNames | None = None,
     table: Table = days,
 ) -> list[list[Day]]:
     """Returns the days in each span. The spans are in date ordinals."""
@@ -165,7 +168,7 @@ def _decode_day(
 
 
 @lru_cache(maxsize=256)
-def _decoder(names: Names | None) -> Callable[[bytes], Summary]:
+def _decoder(names: MeasurementNames | None) -> Callable[[bytes], Summary]:
     """Returns a decoder that skips all measurements except `names`.
 
     For a station with dozens of sensors, that saves most of the time and memory.

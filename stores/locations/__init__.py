@@ -4,7 +4,7 @@
 rules for distance and text matching.
 """
 
-from stores.locations.records import Kind, Location, add, by_ids, site, time_zones
+from stores.locations.records import Location, LocationKind, add, by_ids, site, time_zones
 from stores.locations.seeding import seed, seeded_population
 
-__all__ = ["Kind", "Location", "add", "by_ids", "seed", "seeded_population", "site", "time_zones"]
+__all__ = ["Location", "LocationKind", "add", "by_ids", "seed", "seeded_population", "site", "time_zones"]

@@ -8,7 +8,7 @@ from math import asin, cos, degrees, dist, floor, radians, sin
 from typing import NamedTuple
 
 # The Earth's mean radius. Elasticsearch uses the same value.
-EARTH_KM = 6371.0088
+EARTH_RADIUS_KM = 6371.0088
 # A cell is 28 km from south to north, so a search around one location touches only a few cells.
 CELLS_PER_DEGREE = 4
 _COLUMNS = 360 * CELLS_PER_DEGREE + 1
@@ -43,7 +43,7 @@ class Circle(NamedTuple):
         return distance_km((self.latitude, self.longitude), (latitude, longitude)) <= self.radius_km
 
     def bounds(self) -> Box:
-        angle = self.radius_km / EARTH_KM
+        angle = self.radius_km / EARTH_RADIUS_KM
         south, north = self.latitude - degrees(angle), self.latitude + degrees(angle)
         if south <= -90 or north >= 90:
             return Box(max(south, -90), -180, min(north, 90), 180)
@@ -70,7 +70,7 @@ def unit_vector(latitude: float, longitude: float) -> tuple[float, float, float]
 
 
 def distance_km(start: tuple[float, float], end: tuple[float, float]) -> float:
-    return 2 * EARTH_KM * asin(min(1, dist(unit_vector(*start), unit_vector(*end)) / 2))
+    return 2 * EARTH_RADIUS_KM * asin(min(1, dist(unit_vector(*start), unit_vector(*end)) / 2))
 
 
 def _column(longitude: float) -> int:

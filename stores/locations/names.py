@@ -37,9 +37,9 @@ _COMMON_WORDS = frozenset(["airport", "airfield", "airstrip", "field", "internat
 class Terms(NamedTuple):
     """The normalized texts by which a location can be found."""
 
-    own: list[str]
+    primary: list[str]
     """The primary name and the codes, such as ICAO and IATA."""
-    other: list[str]
+    alternate: list[str]
     """Alternate names, and the suffixes of the name that start at each later word."""
 
 

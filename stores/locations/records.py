@@ -22,11 +22,11 @@ from stores.locations import geometry, names
 # A site has no population, so it is ranked as if it had that of a small town.
 SITE_POPULATION = 14_000
 # The bands of `location_terms`, from the highest to the lowest.
-BANDS = range(8, 2, -1)
+SCORE_BANDS = range(8, 2, -1)
 
 MAX_SITE_NAME_LENGTH = 200
 # The pattern for station codes and site ids. A station's site has the station's code as its id.
-CODE = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
+CODE_PATTERN = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 
 locations = Table(
     "locations",
@@ -67,7 +67,7 @@ location_terms = Table(
 )
 
 
-class Kind(StrEnum):
+class LocationKind(StrEnum):
     PLACE = "PLACE"
     AIRPORT = "AIRPORT"
     SITE = "SITE"
@@ -76,7 +76,7 @@ class Kind(StrEnum):
 class Location(msgspec.Struct, frozen=True, gc=False):
     id: str
     name: str
-    kind: Kind
+    kind: LocationKind
     country: str | None
     region: str | None
     latitude: float
@@ -98,14 +98,14 @@ class SearchEntry(NamedTuple):
 
     def row(self) -> rows.Values:
         point = self.location.point
-        search_values = (self.rank, "\n".join(self.terms.own), "\n".join(self.terms.other))
+        search_values = (self.rank, "\n".join(self.terms.primary), "\n".join(self.terms.alternate))
         geometry_values = (geometry.strip(point[0]), geometry.cell(*point), *geometry.unit_vector(*point))
         return msgspec.structs.astuple(self.location) + search_values + geometry_values
 
     def term_rows(self) -> Iterator[rows.Values]:
-        for terms, bonus in ((self.terms.own, names.PRIMARY_NAME_BONUS), (self.terms.other, 0)):
+        for terms, bonus in ((self.terms.primary, names.PRIMARY_NAME_BONUS), (self.terms.alternate, 0)):
             score = self.rank + bonus
-            band = min(max(score // names.TENFOLD_SCORE, BANDS[-1]), BANDS[0])
+            band = min(max(score // names.TENFOLD_SCORE, SCORE_BANDS[-1]), SCORE_BANDS[0])
             for term in terms:
                 yield band, term, self.location.id, score
 
@@ -138,21 +138,25 @@ def ids_after(connection: Connection, after: str, limit: int) -> list[str]:
 
 
 def airport_codes(connection: Connection) -> frozenset[str]:
-    return frozenset(connection.scalars(select(locations.c.id).where(locations.c.kind == Kind.AIRPORT.value)))
+    return frozenset(
+        connection.scalars(select(locations.c.id).where(locations.c.kind == LocationKind.AIRPORT.value))
+    )
 
 
 def largest_ids(connection: Connection, count: int) -> Sequence[str]:
     """Returns the ids of the most populous towns, without airports and sites."""
     column = locations.c
     query = (
-        select(column.id).where(column.kind == Kind.PLACE.value).order_by(column.population.desc(), column.id)
+        select(column.id)
+        .where(column.kind == LocationKind.PLACE.value)
+        .order_by(column.population.desc(), column.id)
     )
     return connection.scalars(query.limit(count)).all()
 
 
 def site(code: str, name: str, latitude: float, longitude: float, time_zone: str | None = None) -> Location:
     """Validates and builds a site. Without `time_zone`, the zone is looked up from the coordinates."""
-    if not CODE.fullmatch(code):
+    if not CODE_PATTERN.fullmatch(code):
         raise BadInputError(
             f"{code[:80]!r} cannot be a site's id: use 1 to 64 letters, digits, '.', '_' and '-', "
             "starting with a letter or digit"
@@ -175,11 +179,11 @@ def site(code: str, name: str, latitude: float, longitude: float, time_zone: str
     # "localtime" is listed among the zones, but it would mean a different zone on each machine.
     elif time_zone not in available_timezones() - {"localtime"}:
         raise BadInputError(f"{time_zone[:80]!r} is not a time zone; give an IANA name such as Europe/London")
-    return Location(code, name, Kind.SITE, None, None, float(latitude), float(longitude), time_zone)
+    return Location(code, name, LocationKind.SITE, None, None, float(latitude), float(longitude), time_zone)
 
 
 def location_from_row(row: Row[*tuple[Any, ...]]) -> Location:
-    return Location(row[0], row[1], Kind(row[2]), *row[3:9])
+    return Location(row[0], row[1], LocationKind(row[2]), *row[3:9])
 
 
 def entry_from_row(row: Row[*tuple[Any, ...]]) -> SearchEntry:
@@ -190,8 +194,8 @@ def entry_from_row(row: Row[*tuple[Any, ...]]) -> SearchEntry:
 
 
 def _search_entry(location: Location) -> SearchEntry:
-    codes = [] if location.kind is Kind.PLACE else [location.id]
-    population = SITE_POPULATION if location.kind is Kind.SITE else location.population
+    codes = [] if location.kind is LocationKind.PLACE else [location.id]
+    population = SITE_POPULATION if location.kind is LocationKind.SITE else location.population
     return SearchEntry(location, names.terms(location.name, codes), names.rank(population))
 
 

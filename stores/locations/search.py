@@ -27,7 +27,7 @@ from core.database import rows
 from stores.locations import geometry, records
 from stores.locations.geometry import Box, Circle
 from stores.locations.names import EXACT_MATCH_BONUS, PRIMARY_NAME_BONUS, TENFOLD_SCORE
-from stores.locations.records import BANDS, Location, location_terms, locations
+from stores.locations.records import SCORE_BANDS, Location, location_terms, locations
 
 # If a filter leaves at most this many locations, scanning them all is faster than searching in rank order.
 MAX_SCANNED = 3000
@@ -53,7 +53,11 @@ _term = location_terms.c
 _MAX_CHARACTER = "\U0010ffff"
 _HAS_MANY_NAME_MATCHES = (
     select(literal(1))
-    .where(_term.band.in_([band for band in BANDS if band * TENFOLD_SCORE >= TOWN_RANK + PRIMARY_NAME_BONUS]))
+    .where(
+        _term.band.in_(
+            [band for band in SCORE_BANDS if band * TENFOLD_SCORE >= TOWN_RANK + PRIMARY_NAME_BONUS]
+        )
+    )
     .where(_term.term >= bindparam("text"), _term.term < bindparam("end"))
     .offset(bindparam("skipped"))
     .limit(1)
@@ -142,7 +146,7 @@ def between_meridians(
 def inside(circle: Circle) -> ColumnElement[bool]:
     # The margin covers rounding errors, so that a circle always contains its centre, and a whole-Earth circle
     # the antipode.
-    return closeness(circle) >= cos(min(pi, circle.radius_km / geometry.EARTH_KM)) - 1e-15
+    return closeness(circle) >= cos(min(pi, circle.radius_km / geometry.EARTH_RADIUS_KM)) - 1e-15
 
 
 def closeness(circle: Circle) -> ColumnElement[float]:
@@ -228,14 +232,14 @@ def _best_among(
 
 
 def _best_by_name(
-    connection: Connection, search: Search, text: str, bands: Sequence[int] = BANDS
+    connection: Connection, search: Search, text: str, bands: Sequence[int] = SCORE_BANDS
 ) -> Sequence[str]:
     """Searches the table of terms: exact matches first, and then prefix matches in the given bands."""
     ranked = select(_term.location).group_by(_term.location).limit(search.first)
     ranked = ranked.order_by(func.max(_term.score).desc(), _term.location)
     if filters := _filters(search):
         ranked = ranked.where(_select_ids(_location.id == _term.location, *filters).exists())
-    exact = ranked.where(_term.band.in_(BANDS), _term.term == text)
+    exact = ranked.where(_term.band.in_(SCORE_BANDS), _term.term == text)
     prefix = ranked.where(
         _term.band == bindparam("band"), _term.term > text, _term.term < text + _MAX_CHARACTER
     )

@@ -22,14 +22,14 @@ from core.weather.columns import Columns, concatenate, pack, unpack
 from core.weather.derived import LIGHTNING_COUNTER, RAIN_COUNTER
 from core.weather.rain import LOOK_BACK
 from stores.history import spans
-from stores.history.spans import Limits, Origin, Span
+from stores.history.spans import Origin, RowLimits, Span
 from stores.readings import fingerprints, retractions
 
 # The number of readings in a full chunk. With seven fields a chunk then takes under 1 kB, so little of a 4 kB
 # database page is wasted and a late reading causes only a small rewrite.
 READINGS_PER_CHUNK = 128
 # Late readings that are further apart than this are looked up separately, to skip the chunks between them.
-GAP = 3 * HOUR
+MAX_CLUSTER_GAP = 3 * HOUR
 
 table = Table(
     "reading_chunks",
@@ -95,7 +95,7 @@ def with_counter_values(
     return [[Chunk(*row) for row in span_rows] for span_rows in rows_by_span]
 
 
-def counts(connection: Connection, ranges: Sequence[Span], limits: Limits) -> list[int]:
+def counts(connection: Connection, ranges: Sequence[Span], limits: RowLimits) -> list[int]:
     """Returns a lower bound on the number of readings in each span. `limits` counts chunks, not readings."""
     rows_by_span = spans.read(connection, table, ranges, limits=limits, columns=("last_time", "readings"))
     return [
@@ -203,7 +203,7 @@ def _origin_filter(origin: Origin | Span) -> tuple[ColumnElement[bool], ...]:
 
 def _cluster_spans(origin: Origin, readings: Columns) -> list[Span]:
     """Returns one span for each group of readings that are close together in time."""
-    parts = np.split(readings.times, np.flatnonzero(np.diff(readings.times) > GAP) + 1)
+    parts = np.split(readings.times, np.flatnonzero(np.diff(readings.times) > MAX_CLUSTER_GAP) + 1)
     return [Span(*origin, int(times[0]), int(times[-1]) + 1) for times in parts]
 
 

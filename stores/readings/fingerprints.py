@@ -88,7 +88,7 @@ def within(connection: Connection, spans: Iterable[Span]) -> Buckets:
     return _load_buckets(connection, hours)
 
 
-def found_in(
+def known_mask(
     buckets: Buckets, origin: Origin, readings: Columns, retracted: Sequence[Retraction]
 ) -> NDArray[np.bool_]:
     """Returns a mask of the readings whose fingerprint is in `buckets`."""

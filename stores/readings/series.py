@@ -19,19 +19,19 @@ from sqlalchemy import Connection
 from core.clock import HOUR, Millis
 from core.weather import rain
 from core.weather.batches import unretracted
-from core.weather.columns import EMPTY, Columns, concatenate
+from core.weather.columns import NO_READINGS, Columns, concatenate
 from core.weather.current import relevant_readings
 from core.weather.derived import (
+    COUNTER_LOOK_BACK,
     COUNTERS,
-    INPUTS,
-    LOOK_BACK,
+    DERIVATION_INPUTS,
     counters_lacking_history,
     has_amounts,
     with_amounts,
 )
 from core.weather.local_time import local_day
 from stores.history import summaries
-from stores.history.spans import FOREVER, Limits, Origin, Span
+from stores.history.spans import UNBOUNDED, Origin, RowLimits, Span
 from stores.readings import chunks, recent, retractions, snapshots
 
 # The number of unsealed events that `newest` reads.
@@ -71,7 +71,7 @@ def page(connection: Connection, span: Span, readings: int) -> tuple[Columns, Mi
     return page_readings.merged(), stop
 
 
-def counts(connection: Connection, spans: Sequence[Span], limits: Limits) -> list[int]:
+def counts(connection: Connection, spans: Sequence[Span], limits: RowLimits) -> list[int]:
     """Estimates the number of readings in each span, up to the limits, without loading the readings."""
     unsealed, sealed = recent.counts(connection, spans), chunks.counts(connection, spans, limits)
     return [max(pair) for pair in zip(unsealed, sealed, strict=True)]
@@ -89,9 +89,9 @@ def read(
 
     `zones` maps each location to its time zone. With `names`, other columns may be omitted.
     """
-    names = None if names is None else {*names, *INPUTS}
+    names = None if names is None else {*names, *DERIVATION_INPUTS}
     widened = [span._replace(start=span.start - rain.RATE_WINDOW) for span in spans]
-    unsealed = [EMPTY] * len(spans)
+    unsealed = [NO_READINGS] * len(spans)
     if not only_sealed:
         earlier = [span._replace(start=span.start - rain.LONGEST_GLITCH) for span in spans]
         unsealed = recent.overlapping(connection, earlier)
@@ -127,7 +127,7 @@ def newest(connection: Connection, origin: Origin) -> Columns:
     present = readings.measured_names()
     last_days = {
         name: Span(*origin, day.start, day.end)
-        for day in summaries.days_within(connection, [Span(*origin, 0, FOREVER)])[0]
+        for day in summaries.days_within(connection, [Span(*origin, 0, UNBOUNDED)])[0]
         if not any(retraction.start <= day.start and day.end <= retraction.end for retraction in retracted)
         for name in day.summary.stats.keys() - present
     }
@@ -162,7 +162,7 @@ def _prepend_earlier_chunks(
             before = chunks.within(connection, list(edges.values()))
         else:
             before = chunks.with_counter_values(
-                connection, counter, list(edges.values()), before=LOOK_BACK[counter]
+                connection, counter, list(edges.values()), before=COUNTER_LOOK_BACK[counter]
             )
         for number, span_chunks in zip(edges, before, strict=True):
             readings_by_span[number] = concatenate(

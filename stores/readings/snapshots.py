@@ -10,7 +10,7 @@ from sqlalchemy import Column, Connection, LargeBinary, Table
 
 from core.database import rows
 from core.database.base import Key, metadata
-from core.weather.columns import EMPTY, Columns, concatenate, pack, unpack
+from core.weather.columns import NO_READINGS, Columns, concatenate, pack, unpack
 from core.weather.current import relevant_readings
 from stores.history.spans import Origin
 
@@ -28,7 +28,7 @@ def get(connection: Connection, origins: Collection[Origin]) -> dict[Origin, Col
 
 
 def add(connection: Connection, origin: Origin, trimmed: Columns) -> None:
-    stored = get(connection, [origin]).get(origin, EMPTY)
+    stored = get(connection, [origin]).get(origin, NO_READINGS)
     replace(connection, origin, relevant_readings(concatenate([stored, trimmed]).in_order()))
 
 

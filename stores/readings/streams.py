@@ -21,7 +21,7 @@ from core.weather.batches import all_columns, columns_of, replace_readings, unre
 from core.weather.columns import Columns, concatenate
 from core.weather.events import ALTIMETER, Reading, ReadingBatch, Retraction, content_id, event_id
 from stores.history import spans
-from stores.history.spans import FOREVER, Origin, Span
+from stores.history.spans import UNBOUNDED, Origin, Span
 from stores.readings import fingerprints, recent, retractions, series
 
 ReadingEvent = Reading | ReadingBatch
@@ -65,7 +65,7 @@ def append(connection: Connection, events: Sequence[ReadingEvent]) -> list[Readi
     for position, event in enumerate(remaining):
         if event:
             key = event.location, event.source
-            version, newest = heads.get(key, (0, -FOREVER))
+            version, newest = heads.get(key, (0, -UNBOUNDED))
             count, last = (1, event.time) if isinstance(event, Reading) else (event.count, event.last_time)
             heads[key] = changed_heads[key] = version + count, max(newest, last)
             remaining[position] = replace(event, id="", version=version + 1)
@@ -188,7 +188,7 @@ def _remove_duplicates(
                 (event.location, event.source),
                 event.time if isinstance(event, Reading) else event.last_time,
             )
-            before = newest.get(key, -FOREVER)
+            before = newest.get(key, -UNBOUNDED)
             newest[key] = max(before, last)
             is_later = event.time > before and (isinstance(event, Reading) or not event.unordered)
             if not (is_later or event.id):
@@ -211,7 +211,7 @@ def _remove_duplicates(
         origin_retractions = retracted.get(origin, ())
         new = all_columns(origin_events.values())
         is_duplicate = _duplicate_mask(unretracted(concatenate(stored[origin]), origin_retractions), new)
-        is_duplicate |= fingerprints.found_in(known_fingerprints, origin, new, origin_retractions)
+        is_duplicate |= fingerprints.known_mask(known_fingerprints, origin, new, origin_retractions)
         start = 0
         for position, event in origin_events.items():
             event_rows = np.arange(start, start := start + (1 if isinstance(event, Reading) else event.count))

@@ -90,8 +90,8 @@ def _document(entry: records.SearchEntry, hit: SearchHit) -> dict[str, Any]:
     location = entry.location
     return {
         "id": location.id,
-        "own": entry.terms.own,
-        "other": entry.terms.other,
+        "own": entry.terms.primary,
+        "other": entry.terms.alternate,
         "standing": entry.rank,
         "country": location.country,
         "point": [location.longitude, location.latitude],

@@ -15,7 +15,7 @@ from core.log.base import EventLog
 from core.weather.sea_level import check_elevation
 from stores import locations
 from stores.cache_tags import SQL_LOCATIONS
-from stores.locations.records import CODE
+from stores.locations.records import CODE_PATTERN
 from stores.stations import registry, station_keys
 from stores.stations.station_keys import VerifiedKeyCache
 
@@ -41,7 +41,7 @@ class Registration(NamedTuple):
 
 def validate_code(station_id: str) -> str:
     code = station_id.removeprefix("station:")
-    if not CODE.fullmatch(code):
+    if not CODE_PATTERN.fullmatch(code):
         raise BadInputError(
             f"a station's id is 1 to 64 letters, digits, '.', '_' and '-', but got {station_id!r:.80}"
         )
@@ -135,7 +135,7 @@ def require_station(connection: Connection, station_id: str) -> registry.Station
 def require_location(connection: Connection, location_id: str) -> locations.Location:
     matches = (
         locations.by_ids(connection, {location_id, location_id.upper()})
-        if CODE.fullmatch(location_id)
+        if CODE_PATTERN.fullmatch(location_id)
         else {}
     )
     if location := matches.get(location_id) or matches.get(location_id.upper()):

@@ -12,7 +12,7 @@ from core.clock import HOUR, Millis
 from core.database import rows
 from core.database.base import Key, metadata
 from core.errors import BadInputError
-from core.weather.measurements import MAX_NAMES
+from core.weather.measurements import MAX_MEASUREMENT_NAMES
 
 CLAIM_TTL = HOUR
 """A name is not released until this long after its last claim, so processes may cache claims that long."""
@@ -30,14 +30,15 @@ class TooManyNamesError(BadInputError):
     def __init__(self, excess: Sequence[str]) -> None:
         more = f" and {len(excess) - 1:,} more" if len(excess) > 1 else ""
         super().__init__(
-            f"{excess[0]}{more} would exceed the limit of {MAX_NAMES} measurement names for a station"
+            f"{excess[0]}{more} would exceed the limit of {MAX_MEASUREMENT_NAMES} measurement names "
+            "for a station"
         )
         self.excess = excess
 
 
 def beyond_limit(known: Collection[str], names: Collection[str]) -> list[str]:
     """Returns the new names that exceed the limit. `names` must be distinct, and earlier ones come first."""
-    return [name for name in names if name not in known][max(0, MAX_NAMES - len(known)) :]
+    return [name for name in names if name not in known][max(0, MAX_MEASUREMENT_NAMES - len(known)) :]
 
 
 def claimed_by(connection: Connection, code: str) -> set[str]:

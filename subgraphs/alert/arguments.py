@@ -9,7 +9,7 @@ import strawberry
 from core import work
 from core.errors import BadInputError
 from core.weather.alerts import AlertFilter, AlertKind, Severity
-from stores.alerts.cursors import CursorExpiredError, Reader
+from stores.alerts.cursors import CursorExpiredError, EventSelection
 from stores.alerts.events import clock_position
 from subgraphs.alert.types import WEATHER_KINDS, Info
 from subgraphs.shared.access import caller_identity, require_user
@@ -22,9 +22,9 @@ MAX_LOCATIONS = 1000
 MAX_PAGE = 1000
 
 
-async def checked_reader(
+async def checked_selection(
     info: Info, ids: list[strawberry.ID] | None, kinds: list[AlertKind], min_severity: Severity
-) -> Reader:
+) -> EventSelection:
     """Returns the selection of the client's events. Without `ids`, the user's alert subscriptions apply."""
     if not isinstance(ids, list):
         if not caller_identity(info):
@@ -32,14 +32,14 @@ async def checked_reader(
             raise unauthenticated(message)
         # The default `kinds` must not hide a kind, such as LOW_BATTERY, that the user subscribed to.
         allowed = frozenset(AlertKind if set(kinds) == set(WEATHER_KINDS) else kinds)
-        return Reader(AlertFilter(frozenset(), allowed, min_severity), require_user(info).key)
+        return EventSelection(AlertFilter(frozenset(), allowed, min_severity), require_user(info).key)
     if len(ids) > MAX_LOCATIONS:
         raise BadInputError(f"`locationIds` has {len(ids):,} ids; give at most {MAX_LOCATIONS:,}")
     checked_ids = [checked_text("locationIds", id, MAX_ID_LENGTH) for id in ids]
     # The look-ups are charged to the request's CPU budget.
     work.spend(KEY_WORK * len(checked_ids))
     locations = await info.context.database.read(require_locations, checked_ids)
-    return Reader(
+    return EventSelection(
         AlertFilter(frozenset(location.id for location in locations), frozenset(kinds), min_severity)
     )
 

@@ -15,10 +15,10 @@ from typing import TypeVar
 from cachetools import FIFOCache
 
 from core.connections import Connections
-from core.runtime.tasks import until_available
+from core.runtime.tasks import retry_until_available
 from core.weather.alerts import ALERTS, AlertEvent, AlertFilter
 from stores.alerts import cursors, events, subscriptions
-from stores.alerts.cursors import Reader
+from stores.alerts.cursors import EventSelection
 from subgraphs.shared.live import OnDemandTasks, SetsByKey
 
 T = TypeVar("T")
@@ -35,14 +35,14 @@ MAX_FINGERPRINTS = 10_000
 
 
 class _Subscriber:
-    def __init__(self, interest: AlertFilter, behind: bool) -> None:
-        self.interest = interest
+    def __init__(self, alert_filter: AlertFilter, behind: bool) -> None:
+        self.alert_filter = alert_filter
         self.behind = behind
         self.queue: deque[AlertEvent] = deque()
         self.wake_up = asyncio.Event()
 
     def offer(self, event: AlertEvent) -> None:
-        if self.behind or not self.interest.matches_kind_and_severity(event):
+        if self.behind or not self.alert_filter.matches_kind_and_severity(event):
             return
         if len(self.queue) < MAX_QUEUED:
             self.queue.append(event)
@@ -66,7 +66,9 @@ class AlertFeed:
         self._has_new_events = asyncio.Event()
         self._tasks = OnDemandTasks({NAME: self._dispatch, f"{NAME}'s wake-up": self._listen})
 
-    async def subscribe(self, selection: Reader, after: int, head: int) -> AsyncGenerator[AlertEvent, None]:
+    async def subscribe(
+        self, selection: EventSelection, after: int, head: int
+    ) -> AsyncGenerator[AlertEvent, None]:
         """Yields each matching event after position `after`, once and in order.
 
         `head` is the newest position, which the caller has just read.
@@ -76,12 +78,12 @@ class AlertFeed:
         # A subscriber that uses a user's saved subscriptions always starts by reading the table, because the
         # page that is being dispatched may have looked those up before this subscriber joined.
         subscriber = _Subscriber(
-            selection.interest, behind=after < self._position or selection.user is not None
+            selection.alert_filter, behind=after < self._position or selection.user is not None
         )
         groups, keys = (
             (self._by_user, frozenset([selection.user]))
             if selection.user
-            else (self._by_location, selection.interest.locations)
+            else (self._by_location, selection.alert_filter.locations)
         )
         async with self._tasks:
             groups.add_member(keys, subscriber)
@@ -150,11 +152,13 @@ class AlertFeed:
         by_location: SetsByKey[str, subscriptions.Subscription] = SetsByKey()
         if new_events and self._by_user:
             locations = {event.alert.location for event in new_events}
-            for subscription in await self._read(subscriptions.among, list(self._by_user), locations):
+            for subscription in await self._read(
+                subscriptions.of_users_at_locations, list(self._by_user), locations
+            ):
                 by_location.add_member([subscription.location], subscription)
         return by_location
 
     async def _read(self, query: Callable[..., T], *arguments: object) -> T:
         # A SQLite read never yields to the event loop, so a long backlog would otherwise block it.
         await asyncio.sleep(0)
-        return await until_available(NAME, partial(self._connections.database.read, query, *arguments))
+        return await retry_until_available(NAME, partial(self._connections.database.read, query, *arguments))

@@ -7,10 +7,10 @@ from functools import partial
 import strawberry
 
 from core import clock, work
-from core.runtime.tasks import until_available
+from core.runtime.tasks import retry_until_available
 from core.weather.alerts import AlertKind, Severity
 from stores.alerts import cursors, events
-from subgraphs.alert.arguments import MAX_PAGE, checked_reader, cursor_position, reporting_expired_cursor
+from subgraphs.alert.arguments import MAX_PAGE, checked_selection, cursor_position, reporting_expired_cursor
 from subgraphs.alert.loaders import alert_work
 from subgraphs.alert.notifications import EndpointQueries, Mutation
 from subgraphs.alert.types import WEATHER_KINDS, Alert, AlertEvent, AlertEventConnection, Info
@@ -40,7 +40,7 @@ class Query(EndpointQueries):
         after: str | None = strawberry.UNSET,
         first: int = 100,
     ) -> AlertEventConnection | None:
-        selection = await checked_reader(info, location_ids, kinds, min_severity)
+        selection = await checked_selection(info, location_ids, kinds, min_severity)
         checked_range("first", first, 1, MAX_PAGE)
         database = info.context.database
         head = await database.read(events.head)
@@ -78,15 +78,15 @@ class Subscription:
         after: str | None = strawberry.UNSET,
     ) -> AsyncGenerator[AlertEvent, None]:
         read, now = info.context.database.read, clock.now()
-        check = partial(checked_reader, info, location_ids, kinds, min_severity)
+        check = partial(checked_selection, info, location_ids, kinds, min_severity)
         if isinstance(after, str):
             selection, head = await check(), await read(events.head)
             start = cursor_position(after, head)
         else:
             # The client expects every event from the time it subscribed, so the stream starts at `now` even
             # if the database is slow or down at first.
-            selection = await until_available("a subscriber", check)
-            start = head = await until_available("a subscriber", partial(read, events.head_at, now))
+            selection = await retry_until_available("a subscriber", check)
+            start = head = await retry_until_available("a subscriber", partial(read, events.head_at, now))
         with reporting_expired_cursor():
             async with aclosing(info.context.feed.subscribe(selection, start, head)) as live_events:
                 async for event in live_events:

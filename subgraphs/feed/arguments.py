@@ -12,11 +12,11 @@ from subgraphs.shared.lookups import post_number
 MAX_PAGE = 100
 
 
-def cursor_of(post_id: int) -> str:
+def encode_cursor(post_id: int) -> str:
     return urlsafe_b64encode(f"before:{post_id}".encode()).decode().rstrip("=")
 
 
-def checked_start(first: int, after: str | None) -> int | None:
+def checked_page_start(first: int, after: str | None) -> int | None:
     """Validates the arguments, and returns the post id that the page starts below, or None on page one."""
     checked_range("first", first, 0, MAX_PAGE)
     if not after:
@@ -25,6 +25,6 @@ def checked_start(first: int, after: str | None) -> int | None:
         post_id = post_number(urlsafe_b64decode(f"{after}==").decode().removeprefix("before:"))
     except ValueError:
         post_id = None
-    if post_id is None or cursor_of(post_id) != after:
+    if post_id is None or encode_cursor(post_id) != after:
         raise BadInputError("`after` is not a cursor of posts; give a page's `endCursor`")
     return post_id

@@ -11,7 +11,15 @@ from sqlalchemy import Connection
 
 from core.clock import Millis
 from core.events import changes
-from core.events.posts import POSTS, Deleted, Followed, Posted, Unfollowed, checked_post_text, tags_in
+from core.events.posts import (
+    POSTS,
+    Deleted,
+    Followed,
+    Posted,
+    Unfollowed,
+    extract_hashtags,
+    validate_post_text,
+)
 from core.events.traffic import tag_messages
 from core.log.base import EventLog, Message
 from core.security.identity import Identity
@@ -36,7 +44,7 @@ class FeedWriter:
         self._cache_tags: list[str] = []
 
     def create(self, text: str, location: str | None, sharing: str | None) -> Post:
-        checked_post_text(text, is_share=sharing is not None)
+        validate_post_text(text, is_share=sharing is not None)
         self._begin()
         location_id = None if location is None else require_locations(self._connection, [location])[0].id
         shared = None if sharing is None else self._require_post(sharing).id
@@ -48,7 +56,7 @@ class FeedWriter:
         post = self._require_post(key)
         if post.author != self._caller.key:
             raise forbidden("Only its author may edit a post.")
-        if checked_post_text(text, is_share=post.sharing is not None) == post.text:
+        if validate_post_text(text, is_share=post.sharing is not None) == post.text:
             return post
         return self._save(replace(post, text=text, edited_at=max(self._now, post.created_at)))
 
@@ -109,7 +117,7 @@ class FeedWriter:
     def _save(self, post: Post, messages: Sequence[Message] = ()) -> Post:
         """Stores the post, and counts the hashtags that it has never had before."""
         counted = post.counted_tags.split()
-        new_hashtags = [tag for tag in tags_in(post.text) if tag not in counted][
+        new_hashtags = [tag for tag in extract_hashtags(post.text) if tag not in counted][
             : MAX_COUNTED_TAGS - len(counted)
         ]
         post = replace(post, counted_tags=" ".join(counted + new_hashtags))

@@ -3,7 +3,7 @@
 import strawberry
 
 from core.errors import BadInputError
-from subgraphs.feed.arguments import checked_start
+from subgraphs.feed.arguments import checked_page_start
 from subgraphs.feed.types import PAGE_SIZE_DIRECTIVE, Info, Post, PostConnection, User
 from subgraphs.shared.access import require_user, signed_in
 from subgraphs.shared.arguments import MAX_ID_LENGTH, checked_text
@@ -20,7 +20,7 @@ class Query:
     async def feed(
         self, info: Info, first: int = 20, after: str | None = strawberry.UNSET
     ) -> PostConnection | None:
-        posts = await info.context.feed(require_user(info).key, first + 1, checked_start(first, after))
+        posts = await info.context.feed(require_user(info).key, first + 1, checked_page_start(first, after))
         return PostConnection.from_page(posts, first, after)
 
     @strawberry.field

@@ -8,9 +8,9 @@ from typing import Self
 import strawberry
 
 from core import work
-from core.events.posts import tags_in
+from core.events.posts import extract_hashtags
 from stores.feed import posts
-from subgraphs.feed.arguments import checked_start, cursor_of
+from subgraphs.feed.arguments import checked_page_start, encode_cursor
 from subgraphs.feed.loaders import Loaders
 from subgraphs.shared.nodes import Node, PageInfo, node_id, node_key, page_info
 from subgraphs.shared.schema import DateTime, sliced_by
@@ -50,7 +50,7 @@ class Post(Node):
     @strawberry.field(description="The hashtags in the text, in lower case and without `#`.")
     def tags(self) -> list[str]:
         work.spend(len(self.text) // 4)
-        return tags_in(self.text)
+        return extract_hashtags(self.text)
 
     @strawberry.field(
         description="The post that this one shares. Null if there is none, or if it has been deleted."
@@ -88,7 +88,9 @@ class PostConnection:
     def from_page(cls, page: list[posts.Post], first: int, after: str | None) -> Self:
         """`page` has one post more than `first` if there is a next page."""
         work.spend(POST_WORK * len(page))
-        edges = [PostEdge(cursor=cursor_of(post.id), node=Post.from_record(post)) for post in page[:first]]
+        edges = [
+            PostEdge(cursor=encode_cursor(post.id), node=Post.from_record(post)) for post in page[:first]
+        ]
         return cls(
             edges=edges,
             nodes=[edge.node for edge in edges],
@@ -104,7 +106,7 @@ class Location:
     async def posts(
         self, info: Info, first: int = 20, after: str | None = strawberry.UNSET
     ) -> PostConnection | None:
-        before = checked_start(first, after)
+        before = checked_page_start(first, after)
         page = await info.context.database.read(posts.by_location, self.id, first + 1, before)
         return PostConnection.from_page(page, first, after)
 
@@ -119,7 +121,7 @@ class User:
     async def posts(
         self, info: Info, first: int = 20, after: str | None = strawberry.UNSET
     ) -> PostConnection | None:
-        key, before = node_key("user", self.id), checked_start(first, after)
+        key, before = node_key("user", self.id), checked_page_start(first, after)
         page = await info.context.database.read(posts.by_author, key, first + 1, before)
         return PostConnection.from_page(page, first, after)
 

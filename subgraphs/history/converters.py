@@ -11,7 +11,7 @@ from core import work
 from core.clock import Millis
 from core.weather.columns import Columns
 from core.weather.derived import PERIOD_START
-from core.weather.events import POINT_NAMES, Measurements
+from core.weather.events import DATA_POINT_NAMES, Measurements
 from stores.history.days import by_date, merge_day
 from stores.history.summaries import Day
 from subgraphs.shared.weather import DataPoint, Units, Weather, data_point, weather_of_day
@@ -39,7 +39,7 @@ async def raw_points(by_source: Mapping[str, Columns], units: Units) -> list[Dat
     points = []
     for source, readings in by_source.items():
         await work.checkpoint(len(readings))
-        columns = readings.only((*POINT_NAMES, PERIOD_START))
+        columns = readings.only((*DATA_POINT_NAMES, PERIOD_START))
         rows = list(zip(readings.times.tolist(), columns.values.T.tolist(), strict=True))
         points += await work.map_in_chunks(
             partial(_raw_point, source, columns.names, units), rows, RAW_POINT_WORK * len(rows)

@@ -21,11 +21,11 @@ from core.errors import BadInputError
 from core.events.changes import tag
 from core.weather.columns import Columns
 from core.weather.derived import with_temperatures
-from core.weather.validation import EARLIEST
+from core.weather.validation import EARLIEST_TIME
 from stores import cache_tags, current, locations
 from stores.history import periods, summaries
-from stores.history.spans import Limits, Origin, Span
-from stores.history.summaries import Day, Hour, Names
+from stores.history.spans import Origin, RowLimits, Span
+from stores.history.summaries import Day, Hour, MeasurementNames
 from stores.readings import series
 from stores.stations import registry
 from subgraphs.shared.caching import CacheableContext
@@ -83,10 +83,10 @@ class RangeQuery(NamedTuple):
     stop: int
 
 
-class Reader(NamedTuple):
+class RowReader(NamedTuple):
     """Describes how to read one kind of row: raw readings, hours, days, months or years."""
 
-    read_spans: Callable[[Connection, list[Span], Names, "_Meter"], Sequence[Any]]
+    read_spans: Callable[[Connection, list[Span], MeasurementNames, "_Meter"], Sequence[Any]]
     span_work: int
     by_date: bool
     """Whether its spans are given as date ordinals instead of timestamps."""
@@ -99,8 +99,8 @@ class _Meter(NamedTuple):
     row_work: int
 
     @property
-    def limits(self) -> Limits:
-        return Limits(
+    def limits(self) -> RowLimits:
+        return RowLimits(
             per_span=MAX_POINTS + 1, total=self.budget.left // (self.row_work + MIN_ROW_OUTPUT_WORK) + 1
         )
 
@@ -111,7 +111,11 @@ class _Meter(NamedTuple):
 
 
 def _read_summaries(
-    read_spans: Callable[..., Any], connection: Connection, spans: list[Span], names: Names, meter: _Meter
+    read_spans: Callable[..., Any],
+    connection: Connection,
+    spans: list[Span],
+    names: MeasurementNames,
+    meter: _Meter,
 ) -> Any:
     loaded = read_spans(connection, spans, meter.limits, names)
     meter.charge(sum(map(len, loaded)))
@@ -119,7 +123,11 @@ def _read_summaries(
 
 
 def _read_periods(
-    read_spans: Callable[..., Any], connection: Connection, spans: list[Span], names: Names, meter: _Meter
+    read_spans: Callable[..., Any],
+    connection: Connection,
+    spans: list[Span],
+    names: MeasurementNames,
+    meter: _Meter,
 ) -> Any:
     """Reads months or years. A row limit would give wrong totals, so the budget is checked
     every few spans.
@@ -135,7 +143,7 @@ def _read_periods(
 
 
 def _read_readings(
-    connection: Connection, spans: list[Span], names: Names, meter: _Meter
+    connection: Connection, spans: list[Span], names: MeasurementNames, meter: _Meter
 ) -> list[Columns | None]:
     """Reads raw readings. The result is None for a span with more than MAX_POINTS of them."""
     counts = series.counts(connection, spans, meter.limits)
@@ -152,11 +160,11 @@ def _read_readings(
     return [loaded.get(span) for span in spans]
 
 
-READINGS = Reader(_read_readings, RAW_SPAN_WORK, by_date=False)
-HOURS = Reader(partial(_read_summaries, summaries.hours_within), SPAN_WORK, by_date=False)
-DAYS = Reader(partial(_read_summaries, summaries.days_within), SPAN_WORK, by_date=True)
-MONTHS = Reader(partial(_read_periods, periods.months_within), PERIOD_SPAN_WORK, by_date=True)
-YEARS = Reader(partial(_read_periods, periods.years_within), PERIOD_SPAN_WORK, by_date=True)
+READINGS = RowReader(_read_readings, RAW_SPAN_WORK, by_date=False)
+HOURS = RowReader(partial(_read_summaries, summaries.hours_within), SPAN_WORK, by_date=False)
+DAYS = RowReader(partial(_read_summaries, summaries.days_within), SPAN_WORK, by_date=True)
+MONTHS = RowReader(partial(_read_periods, periods.months_within), PERIOD_SPAN_WORK, by_date=True)
+YEARS = RowReader(partial(_read_periods, periods.years_within), PERIOD_SPAN_WORK, by_date=True)
 
 BySource = dict[str, Any]
 """A reader's rows, keyed by source."""
@@ -172,15 +180,15 @@ class Loaders(CacheableContext):
         # Live readings do not change history before this time. The extra day allows for clock skew.
         self._immutable_before = self.now - cache_tags.PAST_HISTORY_AGE - DAY
         self._database = MeteredDatabase(database)
-        self._loaders: dict[tuple[Reader, Names], Loader[RangeQuery, BySource]] = {}
+        self._loaders: dict[tuple[RowReader, MeasurementNames], Loader[RangeQuery, BySource]] = {}
 
-    async def load(self, reader: Reader, query: RangeQuery, names: Names) -> BySource | None:
+    async def load(self, reader: RowReader, query: RangeQuery, names: MeasurementNames) -> BySource | None:
         """Returns the rows by source, or None for an unknown station. Only `names` are sure to be decoded."""
         if (reader, names) not in self._loaders:
             self._loaders[reader, names] = self._loader(reader, names)
         return await self._loaders[reader, names].load(query)
 
-    def _loader(self, reader: Reader, names: Names) -> Loader[RangeQuery, BySource]:
+    def _loader(self, reader: RowReader, names: MeasurementNames) -> Loader[RangeQuery, BySource]:
         budget = work.current() or work.Budget()
         # A local date ends at most a day after the same UTC date, so date ranges need another day of margin.
         immutable_before = (
@@ -204,7 +212,9 @@ def loaders(connections: Connections) -> Callable[[], Loaders]:
     return partial(Loaders, connections.database, connections.settings.history_database_url is not None)
 
 
-async def load_readings(loaders: Loaders, query: RangeQuery, names: Names) -> dict[str, Columns] | None:
+async def load_readings(
+    loaders: Loaders, query: RangeQuery, names: MeasurementNames
+) -> dict[str, Columns] | None:
     _check_order(query)
     by_source = await loaders.load(READINGS, query, names)
     if by_source is not None:
@@ -215,7 +225,7 @@ async def load_readings(loaders: Loaders, query: RangeQuery, names: Names) -> di
 
 
 async def load_summaries(
-    loaders: Loaders, query: RangeQuery, step: Step, names: Names
+    loaders: Loaders, query: RangeQuery, step: Step, names: MeasurementNames
 ) -> dict[str, Sequence[Hour | Day]] | None:
     """Returns the summaries that start in the range, by source, or None for an unknown station."""
     _check_order(query)
@@ -259,8 +269,8 @@ def _cache_tags(query: RangeQuery, origins: Origins, immutable_before: int, is_r
 
 def _read_batch(
     connection: Connection,
-    reader: Reader,
-    names: Names,
+    reader: RowReader,
+    names: MeasurementNames,
     queries: list[RangeQuery],
     origins: Origins,
     budget: work.Budget,
@@ -303,8 +313,11 @@ def _check_order(query: RangeQuery) -> None:
 
 def _covering_dates(subject: Subject, start: Millis, stop: Millis, step: Step) -> RangeQuery:
     """Widens a time range to whole days, months or years in every time zone, as date ordinals."""
-    stop = max(stop, EARLIEST)
-    first, last = to_datetime(min(max(start, EARLIEST), stop) - DAY).date(), to_datetime(stop + DAY).date()
+    stop = max(stop, EARLIEST_TIME)
+    first, last = (
+        to_datetime(min(max(start, EARLIEST_TIME), stop) - DAY).date(),
+        to_datetime(stop + DAY).date(),
+    )
     if step is Step.DAY:
         return RangeQuery(subject, first.toordinal(), last.toordinal() + 1)
     period_of = periods.month_of if step is Step.MONTH else periods.year_of

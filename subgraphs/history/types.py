@@ -14,8 +14,8 @@ from core import work
 from core.clock import DAY, HOUR, MINUTE, Millis
 from core.errors import BadInputError
 from core.weather.columns import Columns
-from core.weather.events import POINT_NAMES
-from core.weather.measurements import MAX_NAMES, checked_kind, kind_of
+from core.weather.events import DATA_POINT_NAMES
+from core.weather.measurements import MAX_MEASUREMENT_NAMES, checked_kind, kind_of
 from stores.history.summaries import Day, Hour
 from subgraphs.history.converters import daily_weather, raw_points
 from subgraphs.history.loaders import (
@@ -115,7 +115,7 @@ async def series(
     query = RangeQuery(root.subject, start, stop)
     if step is not Step.RAW:
         return await _summary_points(info.context, query, step, units)
-    by_source = await load_readings(info.context, query, POINT_NAMES)
+    by_source = await load_readings(info.context, query, DATA_POINT_NAMES)
     return None if by_source is None else await raw_points(by_source, units)
 
 
@@ -128,8 +128,10 @@ async def measurements(
     step: Step = Step.HOUR,
     units: Units = Units.METRIC,
 ) -> list[Series] | None:
-    if len(names) > MAX_NAMES:
-        raise BadInputError(f"`names` has {len(names):,} names; ask for at most {MAX_NAMES} at a time")
+    if len(names) > MAX_MEASUREMENT_NAMES:
+        raise BadInputError(
+            f"`names` has {len(names):,} names; ask for at most {MAX_MEASUREMENT_NAMES} at a time"
+        )
     for name in names:
         checked_kind(name)
     query, distinct = RangeQuery(root.subject, start, stop), tuple(sorted(set(names)))
@@ -212,7 +214,7 @@ async def series_from_summaries(name: str, steps: Sequence[Hour | Day], units: U
 async def _summary_points(
     loaders: Loaders, query: RangeQuery, step: Step, units: Units
 ) -> list[DataPoint] | None:
-    if (by_source := await load_summaries(loaders, query, step, POINT_NAMES)) is None:
+    if (by_source := await load_summaries(loaders, query, step, DATA_POINT_NAMES)) is None:
         return None
     points = await summary_points(by_source, units)
     check_count(len(points), step)

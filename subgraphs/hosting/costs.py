@@ -34,6 +34,6 @@ def work_of_arguments(arguments: Iterable[object]) -> int:
 
 def with_reported_work(response: Json, budget: work.Budget) -> Json:
     """Adds `extensions.work` unless the amount is small. The gateway charges it to the client's request."""
-    if budget.spent > work.SMALL:
+    if budget.spent > work.SMALL_REQUEST_UNITS:
         response["extensions"] = {"work": budget.spent}
     return response

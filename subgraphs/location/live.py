@@ -16,7 +16,7 @@ from sqlalchemy import Connection
 from core import clock, work
 from core.connections import Connections
 from core.events.changes import CHANGES, tag
-from core.runtime.tasks import until_available
+from core.runtime.tasks import retry_until_available
 from core.weather.current import Observation
 from core.weather.validation import NOTHING_MEASURED
 from stores import cache_tags, current, locations
@@ -50,7 +50,7 @@ def current_at(
     readings = {location: own_readings.get(location.id) for location in targets}
     for location, nearby in current.nearby_observations(connection, stale).items():
         work.spend(NEIGHBOUR_WORK * len(nearby))
-        readings[location] = current.conditions_among(location, nearby).at(now)
+        readings[location] = current.conditions_among(location, nearby).observation_at(now)
         depends_on(*map(cache_tags.first_reading_in_cell, current.nearby_area(location).bounds().cells()))
         for id, reading in nearby.items():
             depends_on(tag("current", id))
@@ -149,13 +149,13 @@ class ConditionsFeed:
         changed_ids, self._changed_ids = self._changed_ids, set()
         if changed_ids:
             for changed in (
-                await until_available(NAME, partial(read, locations.by_ids, changed_ids))
+                await retry_until_available(NAME, partial(read, locations.by_ids, changed_ids))
             ).values():
                 self._due.update(self._by_cell.get(geometry.cell(*changed.point), ()))
         due, self._due = list(self._due), set()
         for start in range(0, len(due), BATCH_SIZE):
             read_batch = partial(read, current_at, due[start : start + BATCH_SIZE], clock.now())
-            readings = await until_available(NAME, read_batch)
+            readings = await retry_until_available(NAME, read_batch)
             subscribers = {location: list(self._by_location.get(location, ())) for location in readings}
             with_older_reading = [
                 location
@@ -163,7 +163,9 @@ class ConditionsFeed:
                 if any(subscriber.is_ahead_of(readings[location]) for subscriber in group)
             ]
             nearby = (
-                await until_available(NAME, partial(read, current.nearby_observations, with_older_reading))
+                await retry_until_available(
+                    NAME, partial(read, current.nearby_observations, with_older_reading)
+                )
                 if with_older_reading
                 else {}
             )

@@ -13,7 +13,7 @@ from core.connections import Connections
 from core.database.base import Database
 from core.events.changes import tag
 from core.weather.current import Observation, SourceState
-from core.weather.events import POINT_NAMES
+from core.weather.events import DATA_POINT_NAMES
 from core.weather.local_time import local_day
 from core.weather.outlook import Outlook
 from stores import alerts, current, forecasts
@@ -104,7 +104,9 @@ def _hours_today(
         Span(*origin, today[id].start, today[id].end) for id, sources in origins.items() for origin in sources
     ]
     by_location: dict[str, dict[str, list[summaries.Hour]]] = {location.id: {} for location in locations}
-    for span, hours in zip(spans, summaries.hours_within(connection, spans, names=POINT_NAMES), strict=True):
+    for span, hours in zip(
+        spans, summaries.hours_within(connection, spans, names=DATA_POINT_NAMES), strict=True
+    ):
         by_location[span.location][span.source] = hours
     return {location: by_location[location.id] for location in locations}
 

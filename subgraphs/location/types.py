@@ -40,7 +40,7 @@ Info = strawberry.Info[Loaders, None]
 SENSOR_WORK = 4
 
 strawberry.enum(
-    locations.Kind,
+    locations.LocationKind,
     name="LocationKind",
     description="PLACE is a town, AIRPORT an airport, and SITE a location created for a station.",
 )
@@ -55,7 +55,7 @@ class Coordinates:
 @strawberry.federation.type(keys=["id"], description="A town, an airport, or the site of a weather station.")
 class Location(Node):
     name: str
-    kind: locations.Kind
+    kind: locations.LocationKind
     country: str | None = strawberry.field(description="The ISO 3166-1 alpha-2 country code.")
     region: str | None = strawberry.field(description="The state or province, if known.")
     coordinates: Coordinates
@@ -134,7 +134,7 @@ class Location(Node):
     async def _current(self, loaders: Loaders) -> Observation | None:
         self._depend_on(loaders, "current")
         if self.indexed:
-            reading = self.indexed.conditions.at(loaders.now)
+            reading = self.indexed.conditions.observation_at(loaders.now)
             if not (reading and reading is self.indexed.conditions.own and reading.is_fresh(loaders.now)):
                 loaders.depends_on(tag("search-nearby", self.id))
         else:

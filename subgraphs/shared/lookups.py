@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from stores import locations
 from stores.feed import posts
-from stores.locations import Kind, Location
+from stores.locations import Location, LocationKind
 from subgraphs.shared.errors import not_found
 
 
@@ -19,7 +19,7 @@ def locations_by_client_ids(connection: Connection, ids: Collection[str]) -> dic
     return exact | {
         id: airports[code]
         for id, code in upper_case.items()
-        if code in airports and airports[code].kind is Kind.AIRPORT
+        if code in airports and airports[code].kind is LocationKind.AIRPORT
     }
 
 

@@ -17,8 +17,8 @@ from core import work
 from core.clock import Millis
 from core.weather import derived, forecasts
 from core.weather.events import Condition, Measurements
-from core.weather.measurements import KINDS, Kind
-from core.weather.providers import MODELS
+from core.weather.measurements import MEASUREMENT_KINDS, MeasurementKind
+from core.weather.providers import MODEL_PROVIDERS
 from core.weather.units import IMPERIAL, IMPERIAL_SYMBOLS, Quantity
 from stores.history.summaries import Day, Hour
 from subgraphs.shared.schema import DateTime, assumed_size
@@ -44,7 +44,7 @@ class Units(Enum):
             return metric
         return IMPERIAL[quantity].from_metric(metric)
 
-    def symbol(self, kind: Kind) -> str | None:
+    def symbol(self, kind: MeasurementKind) -> str | None:
         return kind.unit if kind.quantity is None or self is Units.METRIC else IMPERIAL_SYMBOLS[kind.quantity]
 
 
@@ -119,7 +119,7 @@ class Weather:
 _METRIC = Units.METRIC
 _IMPERIAL_FIELDS = [
     (field, IMPERIAL[kind.quantity])
-    for name, kind in KINDS.items()
+    for name, kind in MEASUREMENT_KINDS.items()
     if kind.quantity and (field := to_snake_case(name)) in DataPoint.__annotations__
 ]
 _NO_SENSORS: dict[str, float] = {}
@@ -216,7 +216,9 @@ def _merge_sources(periods: list[tuple[str, Hour | Day]], units: Units) -> DataP
     Each value comes from one source, so rain is never added up. Real observations are preferred to weather
     models, and then the source with the most readings.
     """
-    ranked = sorted(periods, key=lambda entry: (entry[0] in MODELS, -entry[1].summary.readings, entry[0]))
+    ranked = sorted(
+        periods, key=lambda entry: (entry[0] in MODEL_PROVIDERS, -entry[1].summary.readings, entry[0])
+    )
     source, period = ranked[0]
     values = _first_available([candidate.summary.measurements() for _, candidate in ranked])
     return data_point(period.start, values, source, units, (period.start, period.end))

@@ -11,15 +11,15 @@ from stores.stations.registration import validate_code
 MAX_PAGE = 1000
 
 
-def code_at(cursor: str) -> str:
+def decode_cursor(cursor: str) -> str:
     try:
         code = validate_code(urlsafe_b64decode(cursor).decode())
     except (ValueError, BadInputError):
         code = None
-    if code is None or cursor_of(code) != cursor:
+    if code is None or encode_cursor(code) != cursor:
         raise BadInputError("`after` is not a cursor of `stations`; give a page's `endCursor`")
     return code
 
 
-def cursor_of(code: str) -> str:
+def encode_cursor(code: str) -> str:
     return urlsafe_b64encode(f"station:{code}".encode()).decode()

@@ -5,7 +5,7 @@ from functools import cached_property, partial
 
 from core.clock import Millis
 from core.connections import Connections
-from core.runtime.tasks import within
+from core.runtime.tasks import with_timeout
 from stores.bookkeeping.lags import ConsumerLag, measure_all
 from stores.stations import registry
 from subgraphs.shared.caching import CacheableContext
@@ -34,7 +34,7 @@ class Loaders(CacheableContext):
 
         async def load(times: list[Millis]) -> dict[Millis, list[ConsumerLag]]:
             query = measure_all(self.connections, self.now)
-            return dict.fromkeys(times, await within(LAG_TIMEOUT_SECONDS, "the event log", query))
+            return dict.fromkeys(times, await with_timeout(LAG_TIMEOUT_SECONDS, "the event log", query))
 
         return Loader(load)
 

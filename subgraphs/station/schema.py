@@ -11,7 +11,7 @@ from subgraphs.shared.access import operators_only, require_operator
 from subgraphs.shared.arguments import checked_range
 from subgraphs.shared.errors import not_found
 from subgraphs.shared.schema import assumed_size, sliced_by, subgraph_schema
-from subgraphs.station.arguments import MAX_PAGE, code_at
+from subgraphs.station.arguments import MAX_PAGE, decode_cursor
 from subgraphs.station.types import ConsumerLag, Info, NewStation, Station, StationConnection, StationInput
 
 T = TypeVar("T")
@@ -34,7 +34,7 @@ class Query:
         require_operator(info)
         checked_range("first", first, 0, MAX_PAGE)
         records = await info.context.database.read(
-            registry.list_stations, code_at(after) if after else "", first + 1
+            registry.list_stations, decode_cursor(after) if after else "", first + 1
         )
         return StationConnection.from_page(records, first, after or None)
 

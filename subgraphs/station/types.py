@@ -13,7 +13,7 @@ from stores.stations import registry
 from stores.stations.registration import Registration, choose_location
 from subgraphs.shared.nodes import Node, PageInfo, node_id, node_key, page_info
 from subgraphs.shared.schema import MAX_INT, DateTime, assumed_size
-from subgraphs.station.arguments import cursor_of
+from subgraphs.station.arguments import encode_cursor
 from subgraphs.station.loaders import Loaders
 
 T = TypeVar("T")
@@ -71,7 +71,7 @@ class StationConnection:
     def from_page(cls, records: list[registry.Station], first: int, after: str | None) -> Self:
         """`records` has one station more than `first` if there is a next page."""
         nodes = [Station.from_record(station) for station in records[:first]]
-        cursors = [cursor_of(node.code) for node in nodes]
+        cursors = [encode_cursor(node.code) for node in nodes]
         return cls(
             edges=[
                 StationEdge(cursor=cursor, node=node) for cursor, node in zip(cursors, nodes, strict=True)

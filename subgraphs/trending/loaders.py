@@ -9,7 +9,7 @@ from functools import partial
 
 from core import work
 from core.connections import Connections
-from core.events.traffic import Kind
+from core.events.traffic import TrendKind
 from stores.trending import Granularity, Rankings, Trend
 from subgraphs.shared.caching import CacheableContext
 
@@ -25,7 +25,7 @@ class Loaders(CacheableContext):
         self._rankings = rankings
         self._lock = asyncio.Lock()
 
-    async def ranking(self, kind: Kind, granularity: Granularity, length: int) -> list[Trend]:
+    async def ranking(self, kind: TrendKind, granularity: Granularity, length: int) -> list[Trend]:
         """Loads rankings one at a time, because each one's cost must be charged before the next starts."""
         async with self._lock:
             await work.checkpoint(RANKING_WORK)

@@ -3,7 +3,7 @@
 import strawberry
 
 from core.clock import SECOND
-from core.events.traffic import Kind
+from core.events.traffic import TrendKind
 from stores import trending
 from subgraphs.shared.access import operators_only, require_operator
 from subgraphs.shared.arguments import checked_range
@@ -31,12 +31,12 @@ class Query:
     ) -> list[TrendingLocation] | None:
         return [
             TrendingLocation(location=Location(id=strawberry.ID(trend.name)), count=trend.count)
-            for trend in await _top(info, Kind.LOCATION, k, last)
+            for trend in await _top(info, TrendKind.LOCATION, k, last)
         ]
 
     @strawberry.field(description="The `k` (1 to 100) most used hashtags.", directives=[sliced_by("k")])
     async def trending_tags(self, info: Info, k: int = 10, *, last: Window) -> list[Trend] | None:
-        return await _top(info, Kind.TAG, k, last)
+        return await _top(info, TrendKind.TAG, k, last)
 
     @strawberry.field(
         description="The `k` (1 to 100) most requested operations. Operators only.",
@@ -44,10 +44,10 @@ class Query:
     )
     async def trending_operations(self, info: Info, k: int = 10, *, last: Window) -> list[Trend] | None:
         require_operator(info)
-        return await _top(info, Kind.OPERATION, k, last)
+        return await _top(info, TrendKind.OPERATION, k, last)
 
 
-async def _top(info: Info, kind: Kind, k: int, last: Window) -> list[Trend]:
+async def _top(info: Info, kind: TrendKind, k: int, last: Window) -> list[Trend]:
     granularity = GRANULARITIES[last.unit]
     checked_range("k", k, 1, trending.MAX_K)
     checked_range("length", last.length, 1, granularity.longest_window)

@@ -73,7 +73,7 @@ async def test_every_route_has_a_line(world):
     tried = {(row.method, urlsplit(row.url).path) for table in TABLES.values() for row in route_rows(table)}
     paths = {path for _, path in tried}
     missing = [*(process.routes.keys() - paths)]
-    missing += [start for start in process.prefixes if not any(path.startswith(start) for path in paths)]
+    missing += [start for start in process.prefix_routes if not any(path.startswith(start) for path in paths)]
     missing += [
         f"{method} {route.path}"
         for route in iter_route_contexts(process.web.routes)

@@ -9,7 +9,7 @@ import pytest
 
 from barograph.admin.installation import open_installation
 from barograph.demo.safety import isolated_settings
-from barograph.demo.simulation import STORM_DURATION, Storms
+from barograph.demo.simulation import STORM_DURATION, StormSchedule
 from barograph.demo.startup import add_demo
 from barograph.serving.process import Process
 from barograph.serving.server import Address
@@ -89,11 +89,11 @@ async def test_a_demo_that_is_public_or_has_real_data_is_read_only(tmp_path, opt
 
 
 def test_an_ongoing_storm_is_not_restarted_and_a_server_restart_moves_to_the_next_location(tmp_path):
-    storms, now = Storms(tmp_path, ("a", "b")), clock.now()
-    storms.begin("a", now)
-    storms.begin("a", now + STORM_DURATION - 1)
-    assert storms.start_at("a") == now
-    assert Storms(tmp_path, ("a", "b")).begin_first(now) == "b"
+    storms, now = StormSchedule(tmp_path, ("a", "b")), clock.now()
+    storms.schedule("a", now)
+    storms.schedule("a", now + STORM_DURATION - 1)
+    assert storms.latest_start("a") == now
+    assert StormSchedule(tmp_path, ("a", "b")).schedule_first(now) == "b"
 
 
 async def test_a_demo_with_remote_subgraphs_issues_no_operator_token(tmp_path):

@@ -14,10 +14,10 @@ from core import clock
 from core.clock import DAY, HOUR, MINUTE
 from core.weather.columns import Columns
 from core.weather.events import Condition
-from core.weather.measurements import MAX_NAMES
+from core.weather.measurements import MAX_MEASUREMENT_NAMES
 from stores import locations
 from stores.history import retention
-from stores.history.spans import FOREVER, Span
+from stores.history.spans import UNBOUNDED, Span
 from stores.readings import series, streams
 from stores.stations import sensor_names
 from stores.stations.registration import Registration, register
@@ -42,7 +42,7 @@ def make_reading(time, station="mast", **values):
 
 
 async def stored(connections, station):
-    page, _ = await connections.database.read(series.page, Span(station, station, 0, FOREVER), 100_000)
+    page, _ = await connections.database.read(series.page, Span(station, station, 0, UNBOUNDED), 100_000)
     return [(item.time, item.values) for item in page.readings(station, station)]
 
 
@@ -274,7 +274,7 @@ async def test_an_import_over_the_sensor_name_limit_is_rejected_and_empty_column
     connections, command, folder
 ):
     await add_stations(connections, "mast")
-    used_names = [f"custom.n{number}" for number in range(MAX_NAMES - 1)]
+    used_names = [f"custom.n{number}" for number in range(MAX_MEASUREMENT_NAMES - 1)]
     await connections.database.write(sensor_names.claim, "mast", used_names, NOON)
     file = folder / "in.csv"
 

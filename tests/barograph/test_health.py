@@ -155,7 +155,7 @@ async def test_a_process_is_ready_only_once_its_workers_have_their_partitions(co
         unavailable_history = []
 
         async def is_ready():
-            unavailable_history.append((await readiness.verdict()).unavailable)
+            unavailable_history.append((await readiness.failing_checks()).unavailable)
             return not unavailable_history[-1]
 
         await eventually(is_ready)

@@ -14,7 +14,7 @@ from barograph.wiring.graph import API_FILE
 from core.connections import Connections
 from core.database import migrate
 from core.http.graphql import GraphQLRequest
-from core.runtime.tasks import until_available
+from core.runtime.tasks import retry_until_available
 from core.security.identity import Identity
 from core.settings import Settings
 from stores.access import partners, persisted
@@ -154,5 +154,7 @@ async def test_gateways_pick_up_changes_and_keep_serving_while_postgres_is_down(
         assert await all_gateways_return(ZONE_QUERY)
 
         await asyncio.to_thread(own_servers.start, "postgres")
-        await until_available("the test", lambda: connections.database.write(manifests.revoke, "acme", None))
+        await retry_until_available(
+            "the test", lambda: connections.database.write(manifests.revoke, "acme", None)
+        )
         await eventually(lambda: all_gateways_return("PERSISTED_QUERY_REQUIRED"))

@@ -105,11 +105,11 @@ async def test_a_slow_optional_check_does_not_block_the_probe_and_fails_only_aft
     responding, process = asyncio.Event(), Readiness()
     process.checks.append(Check("kafka", responding.wait))
     responding.set()
-    assert await process.verdict() == ([], [])
+    assert await process.failing_checks() == ([], [])
     responding.clear()
-    assert await process.verdict() == ([], [])
+    assert await process.failing_checks() == ([], [])
     monkeypatch.setattr(readiness, "CHECK_TIMEOUT_SECONDS", 0)
-    assert await process.verdict() == ([], ["kafka"])
+    assert await process.failing_checks() == ([], ["kafka"])
     responding.set()
 
 
@@ -125,7 +125,7 @@ async def test_a_consumer_that_keeps_failing_fails_its_check(connections, roles,
         await add_roles(process, connections, parse_roles(roles))
 
         async def is_reported():
-            return await process.readiness.verdict() == verdict
+            return await process.readiness.failing_checks() == verdict
 
         await eventually(is_reported)
 
@@ -141,16 +141,16 @@ async def test_concurrent_probes_share_one_run_of_a_frozen_check_until_it_is_aba
 
     process = Readiness()
     process.checks.append(Check("redis", frozen_at_first))
-    verdicts = await asyncio.gather(*(process.verdict() for _ in range(50)))
-    assert [*verdicts, await process.verdict()] == [([], ["redis"])] * 51
+    verdicts = await asyncio.gather(*(process.failing_checks() for _ in range(50)))
+    assert [*verdicts, await process.failing_checks()] == [([], ["redis"])] * 51
     assert len(calls) == 1
 
     monkeypatch.setattr(readiness, "ABANDON_SECONDS", 0)
-    assert await process.verdict() == ([], [])
+    assert await process.failing_checks() == ([], [])
     assert calls[0].cancelled()
 
 
 async def test_a_subgraph_with_an_invalid_url_only_degrades_the_gateway():
     readiness = Readiness()
     add_subgraph_checks(readiness, lambda: {"shop": "http://127.0.0.1:port/graphql"}, built_in={})
-    assert await readiness.verdict() == ([], ["subgraph:shop"])
+    assert await readiness.failing_checks() == ([], ["subgraph:shop"])

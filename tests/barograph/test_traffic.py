@@ -11,7 +11,7 @@ from barograph.wiring.traffic import TrafficSender, add_traffic
 from core import clock
 from core.clock import MINUTE, SECOND
 from core.errors import UnavailableError
-from core.events.traffic import REQUESTS, Kind
+from core.events.traffic import REQUESTS, TrendKind
 from gateway.observability.traffic import TrafficCounter
 from tests.support.fixtures import embedded_only
 
@@ -60,11 +60,11 @@ async def test_during_an_outage_counts_keep_their_ids_and_minutes_and_their_numb
     events = await logged_events(connections)
     assert len(events) == 6
     assert sum_counts(events) == {
-        (Kind.OPERATION, 0, "Home"): 1_000,
-        (Kind.LOCATION, 0, "bay"): 1_000,
-        (Kind.OPERATION, MINUTE, "Home"): 1,
-        (Kind.OPERATION, MINUTE, "Made1"): 1,
-        (Kind.LOCATION, MINUTE, "bay"): 4,
+        (TrendKind.OPERATION, 0, "Home"): 1_000,
+        (TrendKind.LOCATION, 0, "bay"): 1_000,
+        (TrendKind.OPERATION, MINUTE, "Home"): 1,
+        (TrendKind.OPERATION, MINUTE, "Made1"): 1,
+        (TrendKind.LOCATION, MINUTE, "bay"): 4,
     }
 
 
@@ -94,7 +94,7 @@ async def test_the_busiest_and_longest_waiting_locations_are_sent_first_and_none
         sender.collect(second * SECOND)
         await sender.send(everything=False)
 
-    first = {int(name) for kind, _, name in sent[0] if kind is Kind.LOCATION}
+    first = {int(name) for kind, _, name in sent[0] if kind is TrendKind.LOCATION}
     assert first == {*range(300), *range(900, 1_000)}
-    location_counts = {(Kind.LOCATION, 0, str(n)): 1 + n for n in range(1_000)}
-    assert sum(sent, Counter()) == location_counts | {(Kind.OPERATION, 0, "Home"): 500_500}
+    location_counts = {(TrendKind.LOCATION, 0, str(n)): 1 + n for n in range(1_000)}
+    assert sum(sent, Counter()) == location_counts | {(TrendKind.OPERATION, 0, "Home"): 500_500}

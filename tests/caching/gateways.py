@@ -12,7 +12,7 @@ from core.runtime.tasks import stop
 from core.weather.events import Measurements, new_reading
 from core.weather.topics import READINGS
 from stores import locations
-from stores.locations import Kind, Location, seeding
+from stores.locations import Location, LocationKind, seeding
 from stores.search_index.index import SearchIndex
 from subgraphs.hosting.local import LocalSubgraph
 from tests.support.fixtures import eventually, running
@@ -21,7 +21,7 @@ from workers import alerts, current, forecasts, history, pipeline, search_index,
 
 # A time zone in which it is about noon now, so that no test crosses midnight.
 ZONE = f"Etc/GMT{datetime.now(UTC).hour - 12:+}"
-TOWN = Location("1", "Town", Kind.PLACE, "ST", None, 0, 0, ZONE, 50_000)
+TOWN = Location("1", "Town", LocationKind.PLACE, "ST", None, 0, 0, ZONE, 50_000)
 
 
 class Gateways:

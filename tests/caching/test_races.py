@@ -11,7 +11,7 @@ from core.clock import DAY, HOUR, rfc3339
 from core.weather.forecasts import Step, new_forecast
 from core.weather.providers import MET_NORWAY
 from stores import locations
-from stores.locations import Kind, Location
+from stores.locations import Location, LocationKind
 from stores.stations import registration
 from stores.stations.registration import Registration
 from tests.caching.gateways import ZONE
@@ -114,7 +114,8 @@ async def set_up(gateways):
     log, write = gateways.connections.log, gateways.database.write
     for north, site in enumerate(SITES, 10):
         await write(
-            locations.add, [Location(f"{site}-town", "Town", Kind.PLACE, "ST", None, north, 0.1, ZONE)]
+            locations.add,
+            [Location(f"{site}-town", "Town", LocationKind.PLACE, "ST", None, north, 0.1, ZONE)],
         )
         await write(
             registration.register, log, Registration(site, locations.site(site, site, north, 0, ZONE))

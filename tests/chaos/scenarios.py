@@ -10,7 +10,7 @@ from functools import partial
 from typing import NamedTuple
 
 from core.clock import HOUR, MINUTE, now, rfc3339
-from core.runtime.tasks import until_available
+from core.runtime.tasks import retry_until_available
 from core.weather.forecasts import Step, new_forecast
 from core.weather.providers import OPEN_METEO
 from core.weather.topics import READINGS
@@ -74,7 +74,7 @@ async def expect_alerts(environment, station, *changes):
 
 async def _append(environment, messages):
     """Appends messages directly to the event log, as a crawler or an import does."""
-    await until_available("the suite", partial(environment.connections.log.append, messages))
+    await retry_until_available("the suite", partial(environment.connections.log.append, messages))
 
 
 async def storm(environment, station):

@@ -71,12 +71,12 @@ async def test_a_batch_whose_declared_size_is_too_large_is_rejected_before_it_is
 
 async def test_an_idle_stream_is_ended(serve, monkeypatch):
     _, rpc = await serve()
-    monkeypatch.setattr(grpc, "SILENT_STREAM_SECONDS", 0.1 - (await rpc.send(READING)).report_every)
+    monkeypatch.setattr(grpc, "IDLE_STREAM_SECONDS", 0.1 - (await rpc.send(READING)).report_every)
     assert (await rpc_error(rpc.stream().read())).code() == StatusCode.DEADLINE_EXCEEDED
 
 
 async def test_a_stream_whose_receipts_are_not_read_is_ended(serve, connect, monkeypatch):
-    monkeypatch.setattr(grpc, "OWN_STREAMS", 1)
+    monkeypatch.setattr(grpc, "RESERVED_STREAMS", 1)
     monkeypatch.setattr(grpc, "SHARED_STREAMS", 0)
     port, rpc = await serve(body_timeout=1)
     no_window = HTTP2_PREFACE + http2_frame(SETTINGS, 0, struct.pack("!HI", 4, 0))

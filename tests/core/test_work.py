@@ -6,11 +6,11 @@ from itertools import count
 import pytest
 
 from core import work
-from core.work import LARGE, SMALL, Budget, WorkLimitError, scheduler
+from core.work import LARGE_REQUEST_UNITS, SMALL_REQUEST_UNITS, Budget, WorkLimitError, scheduler
 from core.work.scheduler import BusyError
 from tests.support.fixtures import eventually
 
-LIMIT = 3 * LARGE
+LIMIT = 3 * LARGE_REQUEST_UNITS
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def clock(monkeypatch):
 
 async def run_large_request(caller, log, release):
     with Budget(LIMIT, caller) as budget:
-        await budget.checkpoint(2 * LARGE)
+        await budget.checkpoint(2 * LARGE_REQUEST_UNITS)
         log.append(caller)
         await release.get()
 
@@ -48,7 +48,7 @@ async def test_a_request_that_never_awaits_anything_else_still_lets_others_run(c
 
     async def busy():
         with Budget() as budget:
-            budget.spend(SMALL)
+            budget.spend(SMALL_REQUEST_UNITS)
             for _ in range(50):
                 await budget.checkpoint(1)
                 steps.append("busy")
@@ -108,7 +108,7 @@ async def test_garbage_is_collected_after_a_large_request_and_not_during_it():
         pass
 
     with Budget() as budget:
-        await budget.checkpoint(2 * LARGE)
+        await budget.checkpoint(2 * LARGE_REQUEST_UNITS)
         gc.collect()
         cycle = Cycle()
         cycle.own = cycle
@@ -131,7 +131,7 @@ async def test_a_burst_from_one_caller_delays_neither_ingestion_nor_another_call
             running.add(budget)
             most_running = max(most_running, len(running))
             for _ in range(steps):
-                await budget.checkpoint(SMALL)
+                await budget.checkpoint(SMALL_REQUEST_UNITS)
             running.remove(budget)
         finished.append(caller)
 

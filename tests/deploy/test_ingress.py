@@ -48,7 +48,7 @@ async def test_every_public_route_reaches_the_pods_that_serve_it_and_private_rou
         async with AsyncExitStack() as stack:
             process = Process(stack)
             await add_roles(process, connections, parse_roles([role]))
-        paths = {*process.routes, *process.prefixes}
+        paths = {*process.routes, *process.prefix_routes}
         if role == "gateway":
             ingest_paths = ("/v1/telemetry", "/v1/ecowitt", "/weatherstation")
             paths |= {path for path in process.web.openapi()["paths"] if not path.startswith(ingest_paths)}

@@ -7,7 +7,7 @@ from pydantic import TypeAdapter
 
 from barograph.cli import app
 from core.settings import Settings
-from core.weather.measurements import CUSTOM, KINDS
+from core.weather.measurements import CUSTOM, MEASUREMENT_KINDS
 from tests.docs.pages import PAGES, ROOT, blocks, code_spans, table_rows
 from workers import WORKERS
 
@@ -105,7 +105,7 @@ def test_the_table_of_measurements_has_every_kind_with_its_unit_and_range():
         if len(row) == 4
         for name in re.findall(r"`(\w+)(?:\.NAME)?`", row[0])
     }
-    for name, kind in KINDS.items():
+    for name, kind in MEASUREMENT_KINDS.items():
         valid_range = (
             "Any finite number"
             if name == CUSTOM

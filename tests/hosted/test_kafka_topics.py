@@ -20,7 +20,7 @@ from core.log import offsets
 from core.log.kafka import topic_settings
 from core.log.kafka.admin import admin_client, client_options, create_topic, topic_warnings
 from core.log.kafka.topic_settings import ExistingTopic
-from core.runtime.tasks import keep_running, stop, within
+from core.runtime.tasks import keep_running, stop, with_timeout
 from core.settings import Settings
 from core.weather.topics import READINGS
 from tests.docs.pages import ROOT
@@ -100,7 +100,7 @@ async def check_that_only_a_frozen_brokers_disk_usage_is_unknown(log, third_brok
     ]
     third_broker.freeze("kafka")
     try:
-        *responsive, silent = await within(SERVER_TIMEOUT_SECONDS, "Kafka", log.disks())
+        *responsive, silent = await with_timeout(SERVER_TIMEOUT_SECONDS, "Kafka", log.disks())
     finally:
         third_broker.thaw("kafka")
     assert [bool(disk.total) for disk in responsive] == [True, True]

@@ -30,17 +30,17 @@ async def test_while_the_registry_is_down_only_keys_verified_before_work(own_ser
     for code in ("seen", "unseen"):
         await connections.database.write(registry.add_station, code, None, "here", f"{code}-key", None)
     keys, other_keys = StationKeys(connections), StationKeys(connections)
-    assert (await keys.station_of("seen-key")).code == "seen"
+    assert (await keys.find_station("seen-key")).code == "seen"
     await eventually(lambda: in_redis(connections, "seen-key"))
 
     getattr(own_servers, outage)("postgres")
 
     async with asyncio.timeout(8):
-        assert (await keys.station_of("seen-key")).code == "seen"
-        assert (await other_keys.station_of("seen-key")).code == "seen"
+        assert (await keys.find_station("seen-key")).code == "seen"
+        assert (await other_keys.find_station("seen-key")).code == "seen"
         for key in ("unseen-key", "guess"):
             with pytest.raises(UnavailableError):
-                await keys.station_of(key)
+                await keys.find_station(key)
     own_servers.kill("postgres")
     await connections.close()
 
@@ -54,14 +54,14 @@ async def test_no_outage_revives_a_retired_key(own_servers, tmp_path):
     for code in ("kept", "revoked", "rotated", "last"):
         await shared.database.write(registry.add_station, code, None, "here", code, None)
         for keys in (follower, without_redis, behind):
-            assert await keys.station_of(code)
+            assert await keys.find_station(code)
         await eventually(partial(in_redis, shared, code))
 
     # These two keys are retired by a process without Redis, so Redis is not notified directly.
     await replace_key_everywhere(alone, "revoked", None)
     await replace_key_everywhere(alone, "rotated", "new")
-    await without_redis.catch_up()
-    following = asyncio.create_task(follower.follow_retirements())
+    await without_redis.load_retirements()
+    following = asyncio.create_task(follower.poll_retirements())
 
     async def redis_is_updated():
         return not await in_redis(shared, "rotated")
@@ -74,9 +74,9 @@ async def test_no_outage_revives_a_retired_key(own_servers, tmp_path):
     own_servers.kill("postgres")
 
     for keys in (follower, without_redis, behind, fresh):
-        assert (await keys.station_of("kept")).code == "kept"
-        assert [await keys.station_of(key) for key in ("revoked", "rotated")] == [None, None]
+        assert (await keys.find_station("kept")).code == "kept"
+        assert [await keys.find_station(key) for key in ("revoked", "rotated")] == [None, None]
     for keys in (follower, behind, fresh):
-        assert await keys.station_of("last") is None
+        assert await keys.find_station("last") is None
     await alone.close()
     await shared.close()

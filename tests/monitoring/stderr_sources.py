@@ -36,7 +36,7 @@ def main():
     address = server.free_address("127.0.0.1", 0)
 
     async def assemble(process, _):
-        process.shortcuts["/unguarded"] = crashing_app
+        process.fast_routes["/unguarded"] = crashing_app
         process.on_listening.append(lambda: process.start(request_then_stop(address)))
 
     server.run(address, 1, assemble, limits)

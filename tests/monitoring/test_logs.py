@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from barograph.observability.logs import MAX_MESSAGE, redact, secrets_of, start_logging
+from barograph.observability.logs import MAX_MESSAGE_LENGTH, configured_secrets, redact, start_logging
 from core.observability.request_ids import use_request_id
 from core.settings import Settings
 
@@ -84,9 +84,9 @@ def test_each_requests_error_is_logged_once_and_repeated_tracebacks_and_warnings
 
 def test_a_long_message_is_truncated_without_exposing_part_of_a_secret(start):
     lines = start(log_format="json", kafka_password="staple-battery")
-    logger.info("%s", "x" * (MAX_MESSAGE - 8) + "staple-battery" + "y" * 1_000_000)
+    logger.info("%s", "x" * (MAX_MESSAGE_LENGTH - 8) + "staple-battery" + "y" * 1_000_000)
     [entry] = map(json.loads, lines())
-    assert len(entry["message"]) < MAX_MESSAGE + 10
+    assert len(entry["message"]) < MAX_MESSAGE_LENGTH + 10
     assert "staple" not in entry["message"]
 
 
@@ -119,7 +119,7 @@ def test_secrets_in_the_settings_are_redacted_in_any_encoding(monkeypatch, tmp_p
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_HEADERS", "a=first-header,b=second-header")
     settings = Settings(data=tmp_path, redis_url="redis://:two%20words@cache", open_meteo_key="a/key+of+ours")
     text = "from-libpq two words two%20words a%2Fkey%2Bof%2Bours first-header second-header"
-    assert set(redact(text, secrets_of(settings)).split()) == {"[hidden]"}
+    assert set(redact(text, configured_secrets(settings)).split()) == {"[hidden]"}
 
 
 def test_what_python_and_the_http_server_would_print_by_themselves_is_json_too(monkeypatch):

@@ -32,7 +32,7 @@ async def stub_behind_gateway(tmp_path):
             response_cache="on",
         )
         stub.process = process = Process(resources)
-        add_gateway(process, settings, FOLDER / "supergraph.graphql", RateLimits(settings), own={})
+        add_gateway(process, settings, FOLDER / "supergraph.graphql", RateLimits(settings), built_in={})
         url = await resources.enter_async_context(serving(process, path=""))
         stub.client = await resources.enter_async_context(open_client(url))
         yield stub

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 from barograph.cli import app
 from barograph.observability.health import CachedHealth
 from barograph.observability.health_metrics import HealthGauges
-from barograph.serving.metrics import metrics_of
+from barograph.serving.metrics import process_metrics
 from barograph.serving.process import Process
 from barograph.wiring.assembly import add_roles
 from barograph.wiring.roles import parse_roles
@@ -54,8 +54,8 @@ async def wait_for_status(command, code, *phrases):
 async def scrape(connections):
     """Returns the lines of `/metrics` from a new process that exports the installation's health gauges."""
     process = Process(AsyncExitStack())
-    Counter("requests", "Counted here.", registry=metrics_of(process).registry).inc()
-    metrics_of(process).shared_sources.append(HealthGauges(CachedHealth(connections)).read)
+    Counter("requests", "Counted here.", registry=process_metrics(process).registry).inc()
+    process_metrics(process).shared_sources.append(HealthGauges(CachedHealth(connections)).read)
     async with serving(process, "/metrics") as url, aiohttp.request("GET", url) as response:
         return (await response.text()).splitlines()
 
@@ -78,7 +78,7 @@ async def wait_for_readiness(readiness, unavailable=(), degraded=()):
     """Waits until the readiness probe reports exactly these dependencies as unavailable and as degraded."""
 
     async def check():
-        assert await readiness.verdict() == (list(unavailable), list(degraded))
+        assert await readiness.failing_checks() == (list(unavailable), list(degraded))
         return True
 
     await eventually(check, 60)

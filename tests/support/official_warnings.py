@@ -12,7 +12,7 @@ from ingest.parsers.cap import read_cap
 from ingest.parsers.nws import read_nws
 from stores import alerts, locations
 from stores.alerts import events, zones
-from stores.locations import Kind, Location
+from stores.locations import Location, LocationKind
 from workers import warnings
 from workers.warnings.scheduler import Scheduler
 
@@ -86,7 +86,7 @@ class WarningsHarness:
                     (-80, 0, *definition.split()) if isinstance(definition, str) else definition
                 )
                 locations.add(
-                    connection, [Location(id, id, Kind.SITE, None, None, latitude, longitude, "UTC")]
+                    connection, [Location(id, id, LocationKind.SITE, None, None, latitude, longitude, "UTC")]
                 )
                 zones.put(connection, id, zones.OPERATOR, codes)
 

@@ -1,4 +1,4 @@
-"""Tests that a new kind of measurement needs only one new entry in the `KINDS` registry."""
+"""Tests that a new kind of measurement needs only one new entry in `MEASUREMENT_KINDS`."""
 
 import csv
 import sys
@@ -7,9 +7,11 @@ from tests.support.deployment import Deployment, open_client
 from tests.support.fixtures import embedded_only
 
 CLI_WITH_EXTRA_KIND = """
-from core.weather.measurements import KINDS, Aggregation, Kind
+from core.weather.measurements import MEASUREMENT_KINDS, Aggregation, MeasurementKind
 from core.weather.units import Quantity
-KINDS["evaporation"] = Kind("evaporation", "Evaporation", "mm", 0, 100, Quantity.LENGTH, Aggregation.SUM)
+MEASUREMENT_KINDS["evaporation"] = MeasurementKind(
+    "evaporation", "Evaporation", "mm", 0, 100, Quantity.LENGTH, Aggregation.SUM
+)
 from barograph.cli import main
 main()
 """

@@ -17,7 +17,7 @@ from core import clock
 from core.clock import DAY, HOUR, MINUTE
 from core.connections import Connections
 from core.errors import BadInputError, BarographError, UnavailableError
-from core.events.traffic import CapturedRequest, Kind, Totals
+from core.events.traffic import CapturedRequest, Totals, TrendKind
 from core.settings import Settings, load_settings
 from stores import trending
 from stores.archive import as_counted, staging
@@ -91,7 +91,7 @@ def files_on_disk(archive_connections):
 
 @embedded_only
 async def test_a_completed_minute_is_written_in_the_documented_format(connections):
-    totals = Totals("t", NOW - MINUTE, Kind.TAG, {"雹": 2})
+    totals = Totals("t", NOW - MINUTE, TrendKind.TAG, {"雹": 2})
     await count(connections, totals, CapturedRequest("r", NOW - MINUTE, "a\nb", 200, "shop"))
     await count(connections, CapturedRequest("in the current minute", NOW, "a"))
     await archive.store(connections, NOW)
@@ -180,8 +180,8 @@ async def test_what_is_counted_and_archived_during_a_rebuild_counts_once(connect
 
 @embedded_only
 async def test_a_rebuild_rejects_the_same_names_as_the_cap_did(connections):
-    await count(connections, Totals("1", NOW, Kind.TAG, {"first": 1}), cap=1)
-    await count(connections, Totals("2", NOW - MINUTE, Kind.TAG, {"first": 1, "second": 9}), cap=1)
+    await count(connections, Totals("1", NOW, TrendKind.TAG, {"first": 1}), cap=1)
+    await count(connections, Totals("2", NOW - MINUTE, TrendKind.TAG, {"first": 1, "second": 9}), cap=1)
     before = await counts(connections)
     await archive.store(connections, LATER)
     await corrupt_counts(connections)
@@ -192,9 +192,11 @@ async def test_a_rebuild_rejects_the_same_names_as_the_cap_did(connections):
 
 
 def test_a_location_is_archived_under_the_id_that_was_counted():
-    typed = Totals("1", 0, Kind.LOCATION, {"eddm": 1, "EDDM": 2, "nowhere": 4})
+    typed = Totals("1", 0, TrendKind.LOCATION, {"eddm": 1, "EDDM": 2, "nowhere": 4})
 
-    assert [record.counts for record in as_counted([typed], {(Kind.LOCATION, 0, "EDDM")})] == [{"EDDM": 3}]
+    assert [record.counts for record in as_counted([typed], {(TrendKind.LOCATION, 0, "EDDM")})] == [
+        {"EDDM": 3}
+    ]
 
 
 @embedded_only

@@ -12,13 +12,13 @@ from core.clock import HOUR, MINUTE
 from core.connections import Connections
 from core.log import offsets
 from core.log.kafka.admin import admin_client
-from core.log.kafka.log import _hash_of
+from core.log.kafka.log import _partition_hash
 from core.runtime.tasks import stop
 from core.weather.topics import BACKFILL, READINGS, WEATHER, by_location
 from stores import locations
 from stores.alerts import detector_state
 from stores.history import summaries
-from stores.history.spans import FOREVER, Span
+from stores.history.spans import UNBOUNDED, Span
 from stores.readings import recent
 from tests.support.fixtures import cluster_only, embedded_only, eventually, running
 from tests.support.history import reading
@@ -30,7 +30,8 @@ from workers.runtime.runner import Runner
 START = clock.now() - HOUR
 # One location in each of the two partitions.
 LOCATIONS = [
-    next(id for id in (f"site{n}" for n in range(99)) if _hash_of(id) % 2 == number) for number in (0, 1)
+    next(id for id in (f"site{n}" for n in range(99)) if _partition_hash(id) % 2 == number)
+    for number in (0, 1)
 ]
 FALLING_PRESSURE = [1013, 1012, 1011, 1009.5]
 STORM = ["RAISED PRESSURE_DROP mast"]
@@ -91,7 +92,7 @@ def rain_at(minute, location=LOCATIONS[0]):
 
 
 async def rain(connections, location=LOCATIONS[0]):
-    [hours] = await connections.database.read(summaries.hours_within, [Span(location, "mast", 0, FOREVER)])
+    [hours] = await connections.database.read(summaries.hours_within, [Span(location, "mast", 0, UNBOUNDED)])
     return sum(hour.summary.precipitation for hour in hours)
 
 

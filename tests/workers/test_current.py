@@ -42,6 +42,8 @@ async def test_nearby_locations_share_a_reading_across_the_antimeridian_and_pole
     by_location = await connections.database.read(current.conditions_at, sites)
 
     sources = {
-        id: observation.source for id, conditions in by_location.items() if (observation := conditions.at(0))
+        id: observation.source
+        for id, conditions in by_location.items()
+        if (observation := conditions.observation_at(0))
     }
     assert sources == {"a": "a", "b": "a", "d": "d", "e": "d"}

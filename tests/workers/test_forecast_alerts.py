@@ -47,7 +47,7 @@ class Bay:
 
 @pytest.fixture
 async def bay(connections):
-    place = locations.Location("bay", "Bay", locations.Kind.SITE, None, None, 0, 0, "UTC")
+    place = locations.Location("bay", "Bay", locations.LocationKind.SITE, None, None, 0, 0, "UTC")
     await connections.database.write(locations.add, [place])
     return Bay(connections)
 

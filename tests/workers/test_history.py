@@ -81,7 +81,7 @@ def irregular_readings(rng):
 
 async def test_any_order_duplication_and_batching_gives_the_same_rows(connections, monkeypatch):
     monkeypatch.setattr(chunks, "READINGS_PER_CHUNK", 4)
-    monkeypatch.setattr(chunks, "GAP", 20 * MINUTE)
+    monkeypatch.setattr(chunks, "MAX_CLUSTER_GAP", 20 * MINUTE)
     await add_site(connections, "sampa", "America/Sao_Paulo")
     await add_site(connections, "delhi", "Asia/Kolkata")
     for seed in range(3):

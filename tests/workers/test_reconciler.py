@@ -11,7 +11,7 @@ from stores import locations
 from stores.locations.search import Search
 from stores.search_index import drift
 from stores.search_index.index import SearchIndex
-from tests.subgraphs.location.conftest import PLACES
+from tests.subgraphs.location.conftest import LOCATIONS
 from tests.subgraphs.location.test_search_index import record
 from tests.support.fixtures import cluster_only, embedded_only, running
 from workers import reconciler, search_index
@@ -24,7 +24,7 @@ def client(connections):
 
 @pytest.fixture
 async def index(connections, client):
-    await connections.database.write(locations.add, PLACES)
+    await connections.database.write(locations.add, LOCATIONS)
     filled = SearchIndex(client, connections.settings.namespace)
     await search_index.fill(connections.database, filled)
     return filled

@@ -11,11 +11,11 @@ from msgspec.structs import replace
 from core import clock
 from core.clock import HOUR, MINUTE
 from core.connections import Connections
-from core.events.changes import CHANGES, EVERYTHING, change_messages
+from core.events.changes import CHANGES, INVALIDATE_ALL_TAG, change_messages
 from core.log import offsets, outbox
 from core.log.base import Record
 from core.log.kafka.admin import admin_client
-from core.runtime.tasks import keep_running, stop, until_available
+from core.runtime.tasks import keep_running, retry_until_available, stop
 from core.weather.alerts import AlertChange, AlertFilter, AlertKind, Change, Severity
 from core.weather.events import Measurements, new_reading
 from core.weather.forecasts import Step, new_forecast
@@ -25,9 +25,9 @@ from ingest.importer.writer import EventWriter
 from stores import locations
 from stores.alerts import detector_state, events
 from stores.alerts import events as alert_events
-from stores.alerts.cursors import Reader
+from stores.alerts.cursors import EventSelection
 from stores.bookkeeping import journal, losses
-from stores.history.spans import FOREVER, Span
+from stores.history.spans import UNBOUNDED, Span
 from stores.readings import chunks
 from subgraphs.alert.arguments import cursor_position
 from subgraphs.alert.live import AlertFeed
@@ -59,7 +59,7 @@ def settings(request, tmp_path):
 async def _locations(connections, monkeypatch):
     monkeypatch.setattr("core.log.kafka.readers.IDLE_CHECK_SECONDS", 1)
     sites = [
-        locations.Location(id, id, locations.Kind.SITE, None, None, at, 0, "UTC")
+        locations.Location(id, id, locations.LocationKind.SITE, None, None, at, 0, "UTC")
         for at, id in enumerate(["bay", "cape"])
     ]
     await connections.database.write(locations.add, sites)
@@ -84,12 +84,12 @@ async def report(connections, minutes, speed=5, at="bay"):
     for minute in minutes:
         event = new_reading("reef", at, START + minute * MINUTE, Measurements(wind_speed=speed), clock.now())
         messages = by_location(READINGS, [event])
-        await until_available("the test", lambda: connections.log.append(messages))  # noqa: B023
+        await retry_until_available("the test", lambda: connections.log.append(messages))  # noqa: B023
 
 
 async def history_has(connections, minutes, at="bay"):
     async def check():
-        [sealed] = await connections.database.read(chunks.within, [Span(at, "reef", 0, FOREVER)])
+        [sealed] = await connections.database.read(chunks.within, [Span(at, "reef", 0, UNBOUNDED)])
         times = chunks.readings_of(sealed).times.tolist()
         assert [(time - START) // MINUTE for time in times] == list(minutes)
         return True
@@ -160,7 +160,7 @@ async def tailing(connections):
 async def subscribed(connections):
     """Yields a growing list of the events that an open alert subscription has received."""
     received = []
-    reader = Reader(AlertFilter(frozenset(["bay", "cape"]), frozenset(AlertKind), Severity.MINOR))
+    reader = EventSelection(AlertFilter(frozenset(["bay", "cape"]), frozenset(AlertKind), Severity.MINOR))
 
     async def listen():
         async with aclosing(AlertFeed(connections).subscribe(reader, 0, 0)) as events:
@@ -389,7 +389,7 @@ async def test_an_older_dump_is_brought_up_to_date_and_no_alert_is_missed_or_sen
             async with inner_workers(connections):
                 await report(connections, [41], speed=40, at="cape")
                 await history_has(connections, [0, 1, 2, 40])
-                await eventually(lambda: EVERYTHING in tags)
+                await eventually(lambda: INVALIDATE_ALL_TAG in tags)
                 await eventually(lambda: received[-1].alert.location == "cape")
 
                 async def all_are_there():

@@ -11,7 +11,7 @@ from sqlalchemy import func, select
 from core import clock
 from core.clock import DAY, HOUR, MINUTE
 from core.connections import Connections
-from core.events.traffic import REQUESTS, CapturedRequest, Kind, Totals, tag_messages
+from core.events.traffic import REQUESTS, CapturedRequest, Totals, TrendKind, tag_messages
 from stores import locations, trending
 from stores.bookkeeping.dead_letters import dead_letters
 from stores.trending import DAYS, HOURS, MINUTES, Rankings, Trend, counted_events
@@ -44,15 +44,15 @@ def random_event(rng, number, now):
         time -= time % rng.choice([MINUTE, HOUR, DAY]) + rng.randrange(2)
     if rng.random() < 0.4:
         return CapturedRequest(str(number // 2), time, rng.choice(NAMES))
-    kind = rng.choice(list(Kind))
-    names = rng.sample([*LOCATIONS, "egll", "nowhere"] if kind is Kind.LOCATION else NAMES, 3)
+    kind = rng.choice(list(TrendKind))
+    names = rng.sample([*LOCATIONS, "egll", "nowhere"] if kind is TrendKind.LOCATION else NAMES, 3)
     return Totals(str(number // 2), time, kind, {name: rng.randint(1, 3) for name in names})
 
 
 def brute_force(events, kind, span, length, now):
     counts = Counter()
     for event in events:
-        if event.time // span >= now // span - length and getattr(event, "kind", Kind.OPERATION) is kind:
+        if event.time // span >= now // span - length and getattr(event, "kind", TrendKind.OPERATION) is kind:
             for name, count in (event.counts if isinstance(event, Totals) else {event.operation: 1}).items():
                 counts[{"egll": "EGLL"}.get(name, name)] += count
     del counts["nowhere"]
@@ -91,7 +91,7 @@ async def test_top_k_equals_a_brute_force_count_with_duplicates_late_events_and_
 
     async def rankings_are_right():
         rankings = Rankings(connections)
-        for kind in Kind:
+        for kind in TrendKind:
             for grain, length in WINDOWS:
                 expected = brute_force(events, kind, grain.bucket_size, length, now)
                 assert expected
@@ -117,11 +117,14 @@ async def today(connections, kind, now=NOON):
 
 async def test_writers_of_the_same_rows_in_any_order_lose_nothing(connections):
     batches = [
-        [Totals(f"{number}{name}", NOON, Kind.TAG, {name: 1}) for name in NAMES[:: 1 if number % 2 else -1]]
+        [
+            Totals(f"{number}{name}", NOON, TrendKind.TAG, {name: 1})
+            for name in NAMES[:: 1 if number % 2 else -1]
+        ]
         for number in range(8)
     ]
     await asyncio.gather(*(add(connections, batch) for batch in batches * 2))
-    assert await today(connections, Kind.TAG) == dict.fromkeys(NAMES, 8)
+    assert await today(connections, TrendKind.TAG) == dict.fromkeys(NAMES, 8)
 
 
 @embedded_only
@@ -130,12 +133,14 @@ async def test_a_flood_of_new_names_displaces_no_other_kind_and_no_established_n
     await add(connections, [CapturedRequest("yesterday", NOON - DAY, "Steady")], cap=2)
     await add(connections, [CapturedRequest(str(n), NOON, f"Made{n}") for n in range(50)], cap=2)
     later = [CapturedRequest(name, NOON, name) for name in ("Made0", "Made7", "Steady")]
-    later += [Totals(kind, NOON, kind, dict.fromkeys(LOCATIONS, 1)) for kind in (Kind.TAG, Kind.LOCATION)]
+    later += [
+        Totals(kind, NOON, kind, dict.fromkeys(LOCATIONS, 1)) for kind in (TrendKind.TAG, TrendKind.LOCATION)
+    ]
     await add(connections, later, cap=2)
 
-    assert await today(connections, Kind.OPERATION) == {"Made0": 2, "Made1": 1, "Steady": 1}
-    assert await today(connections, Kind.TAG) == {"EGLL": 1, "bay": 1}
-    assert await today(connections, Kind.LOCATION) == dict.fromkeys(LOCATIONS, 1)
+    assert await today(connections, TrendKind.OPERATION) == {"Made0": 2, "Made1": 1, "Steady": 1}
+    assert await today(connections, TrendKind.TAG) == {"EGLL": 1, "bay": 1}
+    assert await today(connections, TrendKind.LOCATION) == dict.fromkeys(LOCATIONS, 1)
 
 
 async def test_counts_are_kept_for_61_minutes_25_hours_and_31_days(connections):
@@ -154,19 +159,19 @@ async def test_a_request_id_is_remembered_for_30_days_from_its_capture(connectio
     later = NOON + 30 * DAY
     await worker.trim(connections.database, later)
     await add(connections, [CapturedRequest(id, later, f"Op{id}") for id in "12"], later)
-    assert await today(connections, Kind.OPERATION, later) == {"Op2": 1}
+    assert await today(connections, TrendKind.OPERATION, later) == {"Op2": 1}
 
 
 @embedded_only
 async def test_a_tag_counts_once_for_each_post(connections):
     for post, tags in (("1", ["hail"]), ("1", ["hail", "雹"]), ("2", ["hail"])):
         await add(connections, REQUESTS.decoder.decode(tag_messages(post, tags, NOON)[0].value))
-    assert await today(connections, Kind.TAG) == {"hail": 2, "雹": 1}
+    assert await today(connections, TrendKind.TAG) == {"hail": 2, "雹": 1}
 
 
 async def test_a_ranking_is_cached_briefly_and_in_redis_if_there_is_one(connections, monkeypatch):
     async def count(rankings):
-        return (await rankings.get(Kind.OPERATION, HOURS, length, NOON))[0].count
+        return (await rankings.get(TrendKind.OPERATION, HOURS, length, NOON))[0].count
 
     for length, cached_for in ((1, HOUR), (2, clock.SECOND // 10)):
         monkeypatch.setattr("stores.trending.CACHED_FOR", cached_for)

@@ -14,7 +14,7 @@ from core.weather.batches import columns_of, unretracted
 from core.weather.current import NEARBY_RADIUS_KM, Observation, build_conditions
 from core.weather.events import Reading, ReadingBatch, Retraction
 from core.weather.forecasts import Forecast
-from core.weather.providers import MODELS
+from core.weather.providers import MODEL_PROVIDERS
 from core.weather.storms import DetectorState, Thresholds, replay
 from core.weather.storms.batches import DETECTOR_INPUTS, readings_to_evaluate
 from core.weather.storms.detector import MAX_READING_AGE
@@ -60,7 +60,7 @@ class DetectorCache:
         relevant = [
             event
             for event in retractions.without_retracted(events, retracted)
-            if event.source not in MODELS and not isinstance(event, Forecast)
+            if event.source not in MODEL_PROVIDERS and not isinstance(event, Forecast)
         ]
         new_keys = {(event.location, event.source) for event in relevant} - self._detectors.keys()
         stored = detector_state.get_encoded(connection, new_keys)
@@ -148,7 +148,10 @@ def _nearby_locations(connection: Connection, reading: Reading) -> list[str]:
     def uses_this_source(location: Location) -> bool:
         ranked = sorted((geometry.distance_km(location.point, candidates[id].point), id) for id in observed)
         near = (observed[id] for km, id in ranked if km <= NEARBY_RADIUS_KM)
-        return build_conditions(observed.get(location.id), near).at(reading.received_at) is observation
+        return (
+            build_conditions(observed.get(location.id), near).observation_at(reading.received_at)
+            is observation
+        )
 
     nearby_area = current.nearby_area(source_location)
     return [

@@ -14,7 +14,7 @@ from core.log.base import EventLog
 from core.weather.alerts import AlertChange, AlertKind, Change, EndReason, Severity
 from core.weather.events import event_id
 from core.weather.storms import DetectorState
-from core.weather.storms.episodes import Cause, Episode, Finding, propagate_changes
+from core.weather.storms.episodes import AlertDetails, Episode, EpisodeCause, propagate_changes
 from core.weather.topics import READINGS, WEATHER
 from stores.alerts import detector_state
 from stores.current import SourceKey
@@ -85,12 +85,12 @@ def _evaluate_source(
     changes = [detector.end(kind, now, EndReason.SOURCE_LOST) for kind in list(detector.episodes)]
     if is_expected:
         location, source = key
-        details = Finding(
+        details = AlertDetails(
             Severity.MODERATE,
             f"Station {source} has been silent for {(now - last) // MINUTE:,} minutes.",
             f"Its last report arrived at {rfc3339(last)}.",
         )
-        cause = Cause(event_id(location, source, last), location, source, now)
+        cause = EpisodeCause(event_id(location, source, last), location, source, now)
         episode = detector.episodes[SILENT] = Episode.begin(SILENT, cause, details)
         changes.append(Change(AlertChange.RAISED, episode.alert))
     return changes

@@ -17,7 +17,7 @@ from core import clock
 from core.clock import DAY, HOUR, MINUTE, SECOND, Millis
 from core.connections import Connections
 from core.errors import UnavailableError
-from core.runtime.tasks import keep_running, stop, until_available, within
+from core.runtime.tasks import keep_running, retry_until_available, stop, with_timeout
 from core.security import web_push
 from core.security.destinations import parse_networks
 from core.settings import Settings
@@ -82,7 +82,7 @@ class Deliverer:
         for client in self._clients.values():
             await client.close()
         with suppress(UnavailableError):
-            await within(SHUTDOWN_SECONDS, NAME, self._database.write(self._record_and_release))
+            await with_timeout(SHUTDOWN_SECONDS, NAME, self._database.write(self._record_and_release))
 
     async def _listen(self) -> None:
         async with aclosing(self._log.tail(ALERTS)) as batches:
@@ -148,7 +148,7 @@ class Deliverer:
             return messages.webhook(delivery, clock.now())
         if self._push_key is None:
             read = partial(deliveries.get_push_key, self._database, web_push.new_sender_key)
-            self._push_key = web_push.load_sender_key(await until_available(NAME, read))
+            self._push_key = web_push.load_sender_key(await retry_until_available(NAME, read))
         contact = self._settings.push_contact or self._settings.public_url
         return messages.push(delivery, self._push_key, contact, clock.now())
 

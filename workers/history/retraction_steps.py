@@ -14,7 +14,7 @@ from core.weather.columns import unpack
 from core.weather.events import Retraction
 from core.weather.local_time import LocalDay, local_day, local_hour
 from stores.history import summaries
-from stores.history.spans import Limits, Origin, Span
+from stores.history.spans import Origin, RowLimits, Span
 from stores.history.summaries import Day, Hour
 from stores.readings import chunks, snapshots
 from workers.history import rollups
@@ -81,7 +81,7 @@ def _first_hours(connection: Connection, retraction: Retraction, zone: str) -> t
     span = Span(
         retraction.location, retraction.source, local_hour(retraction.start, zone).start, retraction.end
     )
-    [hours] = summaries.hours_within(connection, [span], Limits(READINGS_PER_WRITE, READINGS_PER_WRITE))
+    [hours] = summaries.hours_within(connection, [span], RowLimits(READINGS_PER_WRITE, READINGS_PER_WRITE))
     readings = 0
     for count, hour in enumerate(hours, 1):
         readings += hour.summary.readings

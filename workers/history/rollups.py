@@ -17,7 +17,7 @@ from core import clock
 from core.clock import Millis
 from core.weather.columns import Columns, concatenate
 from core.weather.derived import (
-    LOOK_BACK,
+    COUNTER_LOOK_BACK,
     counters_lacking_history,
     has_amounts,
     with_amounts,
@@ -138,7 +138,7 @@ def with_dependents(connection: Connection, changed: Sequence[Span]) -> list[Spa
     """
     ends = [span._replace(start=span.stop) for span in changed]
     nearest = chunks.within(connection, ends, after=1)
-    for counter, needed in LOOK_BACK.items():
+    for counter, needed in COUNTER_LOOK_BACK.items():
         for following, counter_chunks in zip(
             nearest, chunks.with_counter_values(connection, counter, ends, after=needed), strict=True
         ):

@@ -22,14 +22,14 @@ from core.clock import Millis
 from core.database import migrate, rows
 from core.database.base import Database
 from core.weather.batches import unretracted
-from core.weather.columns import EMPTY, Columns, concatenate
+from core.weather.columns import NO_READINGS, Columns, concatenate
 from core.weather.events import Measurements, Reading, content_id
 from core.weather.forecasts import Forecast
 from core.weather.local_time import local_day
 from stores import forecasts as forecast_store
 from stores import locations
 from stores.history import periods, summaries
-from stores.history.spans import FOREVER, Origin
+from stores.history.spans import UNBOUNDED, Origin
 from stores.history.summaries import Day, Hour
 from stores.readings import recent, retractions, snapshots, streams
 from workers import current
@@ -118,7 +118,7 @@ def _move_rain_counts(connection: Connection, old_rows: Sequence[Any]) -> None:
     for origin, origin_readings in by_origin.items():
         # Every value is retained, because each run of raw readings needs the few counter values before it.
         snapshots.replace(
-            connection, origin, concatenate([stored.get(origin, EMPTY), origin_readings]).in_order()
+            connection, origin, concatenate([stored.get(origin, NO_READINGS), origin_readings]).in_order()
         )
 
 
@@ -239,7 +239,7 @@ def _update_streams(connection: Connection, newest: dict[Origin, Millis]) -> Non
         row[:2]: row.newest_time for row in rows.get(connection, streams.stream_heads, newest.keys())
     }
     values = [
-        (*origin, versions.get(origin.location, 0), max(timestamp, stored_newest.get(origin, -FOREVER)))
+        (*origin, versions.get(origin.location, 0), max(timestamp, stored_newest.get(origin, -UNBOUNDED)))
         for origin, timestamp in newest.items()
     ]
     rows.put(connection, streams.stream_heads, values)

@@ -19,15 +19,15 @@ from core.connections import Connections
 from core.database import rows
 from core.database.base import Database
 from core.events.changes import change_messages, tag
-from core.events.traffic import Kind, Totals, TrafficEvent
+from core.events.traffic import Totals, TrafficEvent, TrendKind
 from core.weather.local_time import local_day
-from core.weather.validation import EARLIEST
+from core.weather.validation import EARLIEST_TIME
 from stores import cache_tags
 from stores import forecasts as forecast_store
 from stores.archive import staging
 from stores.archive.files import Archive
 from stores.history import summaries
-from stores.history.spans import FOREVER, Limits, Span
+from stores.history.spans import UNBOUNDED, RowLimits, Span
 from stores.readings import chunks, recent, streams
 from stores.trending import DAYS, GRANULARITIES, Counts, lock_counts, replace_day
 from workers import current, forecasts, history, reconciler
@@ -94,7 +94,7 @@ async def _rebuild_history(connections: Connections) -> None:
             pass
         for _, source in await connections.database.read(streams.origins_at, location):
             for step in (rebuild_hours, rebuild_days):
-                start: Millis | None = EARLIEST - DAY
+                start: Millis | None = EARLIEST_TIME - DAY
                 while start is not None:
                     rebuild_batch = partial(step, source=source, start=start)
                     start = await connections.database.write(locked, location, rebuild_batch)
@@ -112,9 +112,9 @@ def seal_recent_readings(connection: Connection, location: str) -> int:
 
 def rebuild_hours(connection: Connection, location: str, source: str, start: Millis) -> Millis | None:
     """Recomputes the hours and days of a few chunks. Returns the next `start`, or None at the end."""
-    remaining = Span(location, source, start, FOREVER)
+    remaining = Span(location, source, start, UNBOUNDED)
     stop = chunks.start_of_nth(connection, remaining, CHUNKS_PER_WRITE)
-    [batch] = chunks.within(connection, [remaining._replace(stop=stop or FOREVER)])
+    [batch] = chunks.within(connection, [remaining._replace(stop=stop or UNBOUNDED)])
     if chunk_spans := [
         Span(location, source, chunk.first_time, chunk.last_time + 1)
         for chunk in batch
@@ -129,8 +129,8 @@ def rebuild_hours(connection: Connection, location: str, source: str, start: Mil
 
 def rebuild_days(connection: Connection, location: str, source: str, start: Millis) -> Millis | None:
     """Recomputes a few daily summaries from their hours. Returns the next `start`, or None at the end."""
-    limits = Limits(HOURS_PER_WRITE, HOURS_PER_WRITE)
-    [hours] = summaries.hours_within(connection, [Span(location, source, start, FOREVER)], limits)
+    limits = RowLimits(HOURS_PER_WRITE, HOURS_PER_WRITE)
+    [hours] = summaries.hours_within(connection, [Span(location, source, start, UNBOUNDED)], limits)
     if not hours:
         return None
     zones = rollups.time_zones_of(connection, {location})
@@ -201,7 +201,7 @@ def _count_records(counts: Counts, records: Iterable[TrafficEvent], now: Millis)
         if isinstance(record, Totals):
             counts.update({(record.kind, start, name): count for name, count in record.counts.items()})
         else:
-            counts[Kind.OPERATION, start, record.operation] += 1
+            counts[TrendKind.OPERATION, start, record.operation] += 1
 
 
 VIEWS: dict[str, Callable[[Connections], Awaitable[object]]] = {

@@ -12,7 +12,7 @@ from core import clock
 from core.clock import SECOND, Millis
 from core.database.base import Database
 from core.errors import BarographError, QueryTimeoutError, SqlError, UnavailableError
-from core.runtime.tasks import until_available, within
+from core.runtime.tasks import retry_until_available, with_timeout
 from stores.bookkeeping import worker_errors
 from workers.runtime.task_types import PeriodicJob, WorkerTask
 
@@ -38,7 +38,7 @@ async def classify_timeouts(database: Database) -> AsyncIterator[None]:
     try:
         yield
     except QueryTimeoutError as error:
-        await within(
+        await with_timeout(
             DATABASE_TIMEOUT_SECONDS, "the database", database.read(worker_errors.active, clock.now())
         )
         raise SlowSqlError(f"a statement timed out, though the database is responding ({error})") from error
@@ -51,7 +51,7 @@ async def retry_during_outages(database: Database, name: str, attempt: Callable[
         async with classify_timeouts(database):
             return await attempt()
 
-    return await until_available(name, classified_attempt)
+    return await retry_until_available(name, classified_attempt)
 
 
 def task_name(task: WorkerTask) -> str:
@@ -91,4 +91,4 @@ class TaskErrors:
     async def _save(self, write: Awaitable[None]) -> None:
         # If this write fails too, `barograph status` still reports the database outage or the growing lag.
         with suppress(UnavailableError):
-            await within(DATABASE_TIMEOUT_SECONDS, "the database", write)
+            await with_timeout(DATABASE_TIMEOUT_SECONDS, "the database", write)

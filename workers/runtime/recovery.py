@@ -18,7 +18,7 @@ from core.clock import DAY, HOUR, Millis
 from core.database import rows
 from core.database.base import Database
 from core.errors import UnavailableError
-from core.events.changes import CHANGES, EVERYTHING, change_messages, tag
+from core.events.changes import CHANGES, INVALIDATE_ALL_TAG, change_messages, tag
 from core.events.posts import POSTS
 from core.log import offsets
 from core.log.base import EventLog, Message, Mismatch, MismatchCause, Topic
@@ -68,13 +68,13 @@ async def recover(
     if replay_since := REPLAYS.get(topic):
         newest = max((checkpoint.appended_at for checkpoint in checkpoints.values()), default=0)
         since = await database.read(losses.watermark, topic) or newest - ASSUMED_LAG
-        async for events in replay_since(database, since - journal.MARGIN):
+        async for events in replay_since(database, since - journal.CLOCK_MARGIN):
             await _apply(database, log, consumer, events)
         # A backfill consumer that has never committed an offset (there has been no import yet) cannot detect
         # that its topic was recreated, so its events are replayed here too.
         backfill = _backfill_consumer(consumer, running)
         if backfill and not await database.read(offsets.checkpoints, backfill.name, backfill.topic.name):
-            async for events in _replay_weather(database, since - journal.MARGIN, WEATHER_BACKFILL):
+            async for events in _replay_weather(database, since - journal.CLOCK_MARGIN, WEATHER_BACKFILL):
                 await _apply(database, log, backfill, events)
 
     def finish(connection: Connection) -> None:
@@ -105,7 +105,7 @@ def _invalidate_derived_data(connection: Connection, log: EventLog) -> None:
     uptime.interrupt(connection, now)
     timelines.invalidate_all(connection)
     jobs.make_due(connection, "reconciler", now)
-    log.stage(connection, change_messages([EVERYTHING]))
+    log.stage(connection, change_messages([INVALIDATE_ALL_TAG]))
 
 
 async def _apply(database: Database, log: EventLog, consumer: Consumer, events: list[Any]) -> None:

@@ -27,7 +27,7 @@ from core.log.base import (
     no_checkpoint_delay,
     split_into_batches,
 )
-from core.runtime.tasks import MAX_BACKOFF_SECONDS, keep_running, stop, within
+from core.runtime.tasks import MAX_BACKOFF_SECONDS, keep_running, stop, with_timeout
 from stores.bookkeeping import jobs
 from workers.runtime import recovery
 from workers.runtime.checkpoints import Checkpointer
@@ -245,7 +245,7 @@ class Runner:
             # The process is stopping. Releasing the lease lets another process take over before it expires.
             with suppress(UnavailableError):
                 release = self._database.write(jobs.release, job.name, owner, clock.now())
-                await within(RELEASE_TIMEOUT_SECONDS, job.name, release)
+                await with_timeout(RELEASE_TIMEOUT_SECONDS, job.name, release)
             raise
         if finished:
             await self._database.write(jobs.release, job.name, owner, now + job.every)

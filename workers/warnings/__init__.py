@@ -8,7 +8,7 @@ from core import clock
 from core.clock import SECOND, Millis
 from core.connections import Connections
 from core.log.base import Message
-from core.weather.warnings.bulletins import WARNINGS, WarningEvent, in_groups
+from core.weather.warnings.bulletins import WARNINGS, WarningEvent, split_into_groups
 from stores.alerts import warnings
 from workers.runtime.task_types import ExternalConsumer, PeriodicJob, WorkerTask
 from workers.warnings.scheduler import Scheduler
@@ -34,5 +34,5 @@ def tasks(connections: Connections) -> list[WorkerTask]:
 
 
 async def store_events(connections: Connections, events: list[WarningEvent], now: Millis) -> None:
-    for group in in_groups(events):
+    for group in split_into_groups(events):
         await connections.database.write(warnings.add_events, group, now)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from core.weather.warnings.shapes import STEPS_PER_DEGREE, Point, unpack
-from stores.locations.geometry import EARTH_KM, Box, Circle, unit_vector
+from stores.locations.geometry import EARTH_RADIUS_KM, Box, Circle, unit_vector
 
 FloatArray = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -73,7 +73,7 @@ class Area:
             box = circle.bounds()
             near = uncovered_between(box.south * STEPS_PER_DEGREE, box.north * STEPS_PER_DEGREE)
             offsets = vectors[:, near] - np.array(unit_vector(circle.latitude, circle.longitude))[:, None]
-            chord = 2 * sin(min(pi, circle.radius_km / EARTH_KM) / 2)
+            chord = 2 * sin(min(pi, circle.radius_km / EARTH_RADIUS_KM) / 2)
             # The margin allows for rounding error, so that a circle of radius 0 contains its own centre.
             covered[near] = np.linalg.norm(offsets, axis=0) <= chord + 1e-12
         ids = list(points)

@@ -14,7 +14,7 @@ from math import inf
 from time import monotonic
 from typing import cast
 
-from barograph.serving.http.limits import Reason
+from barograph.serving.http.limits import CloseReason
 from barograph.serving.http.pool import READ_BYTES, BufferBudget, Pool
 
 GRACE_SECONDS = 1.0
@@ -60,7 +60,7 @@ class Connection(asyncio.BufferedProtocol, ABC):
         """Called once `deadline` has passed."""
 
     @abstractmethod
-    def reject_at_limit(self, reason: Reason) -> None:
+    def reject_at_limit(self, reason: CloseReason) -> None:
         """Sends the client an error because the server is at a limit, and frees its buffered input."""
 
     @abstractmethod
@@ -165,7 +165,7 @@ class Connection(asyncio.BufferedProtocol, ABC):
             if flushed_bytes > self._flushed_bytes:
                 self._flushed_bytes, self._progressed_at = flushed_bytes, monotonic()
             elif now > self._progressed_at + self.pool.limits.body_seconds:
-                self.pool.count(Reason.UNREAD_RESPONSE)
+                self.pool.count(CloseReason.UNREAD_RESPONSE)
                 self.abort()
         if self.deadline < now:
             self.deadline = inf
@@ -174,7 +174,7 @@ class Connection(asyncio.BufferedProtocol, ABC):
             else:
                 self.time_out()
 
-    def evict(self, reason: Reason) -> None:
+    def evict(self, reason: CloseReason) -> None:
         """Frees the connection's memory or its slot, because the server has reached the limit `reason`."""
         if self.unsent_bytes or not self.is_closing:
             self.pool.count(reason)
@@ -182,7 +182,7 @@ class Connection(asyncio.BufferedProtocol, ABC):
             self.reject_at_limit(reason)
         if self.unsent_bytes:
             self.abort()
-        elif reason is Reason.CONNECTION_LIMIT:
+        elif reason is CloseReason.CONNECTION_LIMIT:
             self.close()
 
     def close(self) -> None:

@@ -21,11 +21,11 @@ from barograph.serving.http.limits import (
     MAX_PIPELINED,
     MAX_URL_BYTES,
     READINGS_BUFFER_BYTES,
-    Reason,
+    CloseReason,
 )
 from barograph.serving.http.pool import READ_BYTES, Pool
 from barograph.serving.http.websocket import WebSocketConnection
-from core.http.asgi import PRIORITY, Headers, Scope, header
+from core.http.asgi import PRIORITY_SCOPE_KEY, Headers, Scope, header
 
 _ASGI = {"version": "3.0", "spec_version": "2.3"}
 _BODY_HEADERS = frozenset((b"expect", b"transfer-encoding"))
@@ -37,7 +37,7 @@ _ASCII = bytes(range(128))
 class _RejectionError(Exception):
     """Raised in a parser callback to stop parsing and reject the request."""
 
-    def __init__(self, reason: Reason, status: int, message: str) -> None:
+    def __init__(self, reason: CloseReason, status: int, message: str) -> None:
         self.rejection = (reason, status, message)
 
 
@@ -94,7 +94,7 @@ class HttpConnection(Connection):
         self._url += url
         if len(self._url) > MAX_URL_BYTES:
             message = f"The URL is longer than the limit of {MAX_URL_BYTES:,} bytes. Send long input by POST."
-            raise _RejectionError(Reason.TOO_LARGE, 414, message)
+            raise _RejectionError(CloseReason.TOO_LARGE, 414, message)
 
     def on_header(self, name: bytes, value: bytes) -> None:
         if self._incoming:  # This is a trailer after a chunked body, which we ignore.
@@ -104,7 +104,7 @@ class HttpConnection(Connection):
             self._has_body_header = True
         self._headers.append((name, value.rstrip(b" \t")))
         if len(self._headers) > MAX_HEADERS:
-            raise _RejectionError(Reason.TOO_LARGE, 431, f"Send at most {MAX_HEADERS} headers.")
+            raise _RejectionError(CloseReason.TOO_LARGE, 431, f"Send at most {MAX_HEADERS} headers.")
 
     def on_headers_complete(self) -> None:
         parser = self._parser
@@ -112,7 +112,7 @@ class HttpConnection(Connection):
         if self._head_bytes > MAX_HEAD_BYTES:
             raise _head_too_large()
         if len(self._exchanges) >= MAX_PIPELINED:
-            raise _RejectionError(Reason.TOO_LARGE, 429, f"Pipeline at most {MAX_PIPELINED} requests.")
+            raise _RejectionError(CloseReason.TOO_LARGE, 429, f"Pipeline at most {MAX_PIPELINED} requests.")
         scope = self._build_scope(parser)
         size, self._head_bytes = self._head_bytes, 0
         self._url, self._headers, self._is_in_head, self._awaits_first_request = b"", [], False, False
@@ -206,7 +206,7 @@ class HttpConnection(Connection):
         return self._head_bytes + sum(exchange.size for exchange in self._exchanges)
 
     def has_priority(self) -> bool:
-        return bool(self._exchanges) and PRIORITY in self._exchanges[0].scope
+        return bool(self._exchanges) and PRIORITY_SCOPE_KEY in self._exchanges[0].scope
 
     def is_evictable(self) -> bool:
         return (self.deadline < inf or self.unsent_bytes > 0) and not self.has_priority()
@@ -218,20 +218,20 @@ class HttpConnection(Connection):
                 f"The body did not arrive within {limits.body_seconds:g} seconds (BAROGRAPH_BODY_TIMEOUT). "
                 "Send less in each request."
             )
-            self._reject(Reason.BODY_TIMEOUT, 408, message)
+            self._reject(CloseReason.BODY_TIMEOUT, 408, message)
         elif self._head_bytes:
             message = (
                 f"The headers did not arrive within {limits.header_seconds:g} seconds "
                 "(BAROGRAPH_HEADER_TIMEOUT). Send them all at once."
             )
-            self._reject(Reason.HEADER_TIMEOUT, 408, message)
+            self._reject(CloseReason.HEADER_TIMEOUT, 408, message)
         else:
-            self.pool.count(Reason.IDLE)
+            self.pool.count(CloseReason.IDLE)
             self.close()
 
-    def reject_at_limit(self, reason: Reason) -> None:
+    def reject_at_limit(self, reason: CloseReason) -> None:
         limits = self.pool.limits
-        if reason is Reason.BUFFER_LIMIT:
+        if reason is CloseReason.BUFFER_LIMIT:
             budget_description = (
                 f"the {READINGS_BUFFER_BYTES:,} bytes reserved for uploads of readings"
                 if self.has_priority()
@@ -331,7 +331,7 @@ class HttpConnection(Connection):
         """Handles a request with an Upgrade header. `rest` is the input that followed its head."""
         scope, self._upgrade_scope = self._upgrade_scope, None
         if scope is None or scope["method"] == "CONNECT" or self._exchanges:
-            self._reject(Reason.INVALID, 400, "This request cannot switch protocols. Use HTTP/1.1.")
+            self._reject(CloseReason.INVALID, 400, "This request cannot switch protocols. Use HTTP/1.1.")
         elif (header(scope, b"upgrade") or "").lower() == "websocket":
             self.pool.connections.discard(self)
             self._abandon()
@@ -349,14 +349,14 @@ class HttpConnection(Connection):
         if isinstance(error.__context__, _RejectionError):
             self._reject(*error.__context__.rejection)
         elif self._awaits_first_request and bytes(data[:14]) == b"PRI * HTTP/2.0":
-            self.pool.count(Reason.INVALID)
+            self.pool.count(CloseReason.INVALID)
             self.write(responses.HTTP2_REJECTION)
             self.close_after_lingering()
         else:
             cause = "its URL cannot be read" if error.__context__ else error
-            self._reject(Reason.INVALID, 400, f"This is not a valid HTTP/1.1 request: {cause}.")
+            self._reject(CloseReason.INVALID, 400, f"This is not a valid HTTP/1.1 request: {cause}.")
 
-    def _reject(self, reason: Reason, status: int, message: str) -> None:
+    def _reject(self, reason: CloseReason, status: int, message: str) -> None:
         self.pool.count(reason)
         self._send_rejection(status, message)
 
@@ -383,4 +383,4 @@ def _head_too_large() -> _RejectionError:
     message = (
         f"The URL and headers are over the limit of {MAX_HEAD_BYTES:,} bytes. Send fewer or shorter ones."
     )
-    return _RejectionError(Reason.TOO_LARGE, 431, message)
+    return _RejectionError(CloseReason.TOO_LARGE, 431, message)

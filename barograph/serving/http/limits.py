@@ -45,7 +45,7 @@ class ClientLimits:
         )
 
 
-class Reason(StrEnum):
+class CloseReason(StrEnum):
     """Why the server closed or rejected a connection. These are the values of the metric label `reason`."""
 
     IDLE = "idle"

@@ -12,7 +12,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from barograph.serving.http.http1 import HttpConnection
-from barograph.serving.http.limits import ClientLimits, Reason
+from barograph.serving.http.limits import ClientLimits, CloseReason
 from barograph.serving.http.pool import Pool
 from core.errors import BadInputError
 from core.http.asgi import App
@@ -57,7 +57,7 @@ class Listener(Collector):
             "Connections that the server closed or rejected.",
             labels=["reason"],
         )
-        for reason in Reason:
+        for reason in CloseReason:
             closed.add_metric([reason.value], pool.closed[reason])
         yield closed
         buffered = GaugeMetricFamily(

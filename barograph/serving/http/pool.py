@@ -13,7 +13,7 @@ from heapq import nsmallest
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
-from barograph.serving.http.limits import READINGS_BUFFER_BYTES, ClientLimits, Reason
+from barograph.serving.http.limits import READINGS_BUFFER_BYTES, ClientLimits, CloseReason
 from core.http.asgi import App
 
 if TYPE_CHECKING:
@@ -25,8 +25,8 @@ CHECK_SECONDS = 0.5
 WARNING_INTERVAL_SECONDS = 60
 
 _WARNINGS = {
-    Reason.BUFFER_LIMIT: "closing slow clients to free memory; see BAROGRAPH_CLIENT_BUFFER_BYTES",
-    Reason.CONNECTION_LIMIT: "closing connections at the limit on open files; raise it with `ulimit -n`",
+    CloseReason.BUFFER_LIMIT: "closing slow clients to free memory; see BAROGRAPH_CLIENT_BUFFER_BYTES",
+    CloseReason.CONNECTION_LIMIT: "closing connections at the limit on open files; raise it with `ulimit -n`",
 }
 
 logger = logging.getLogger(__name__)
@@ -67,7 +67,7 @@ class BufferBudget:
                 # We free a little extra, so that the next read does not have to sort again.
                 if self.total <= self._limit * 7 // 8:
                     break
-                connection.evict(Reason.BUFFER_LIMIT)
+                connection.evict(CloseReason.BUFFER_LIMIT)
         # If the limit is still exceeded, `record` tries again only after the total has grown a little more.
         self._threshold = max(self._limit, self.total + self._limit // 16)
 
@@ -83,13 +83,13 @@ class Pool:
         self.public_budget = BufferBudget(limits.buffer_bytes)
         self.readings_budget = BufferBudget(READINGS_BUFFER_BYTES)
         """The separate budget for stations' uploads, which routes mark with `core.http.asgi.prioritize`."""
-        self.closed: Counter[Reason] = Counter()
+        self.closed: Counter[CloseReason] = Counter()
         self.read_buffer = memoryview(bytearray(READ_BYTES))
         self.date_header = _date_header()
         self.is_stopping = False
         self.loop = asyncio.get_running_loop()
         self._context = contextvars.copy_context()
-        self._warned_at: dict[Reason, float] = {}
+        self._warned_at: dict[CloseReason, float] = {}
 
     def start(self, coroutine: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """Starts a request's task, which must remove itself from `tasks`. A callback would cost more."""
@@ -117,10 +117,10 @@ class Pool:
             1 + self.limits.connections // 32, waiting, key=lambda candidate: candidate.waiting_since
         )
         for connection in oldest or [new_connection]:
-            connection.evict(Reason.CONNECTION_LIMIT)
+            connection.evict(CloseReason.CONNECTION_LIMIT)
             self.connections.discard(connection)
 
-    def count(self, reason: Reason) -> None:
+    def count(self, reason: CloseReason) -> None:
         """Counts a closed connection. If a server limit caused it, logs a warning at most once a minute."""
         self.closed[reason] += 1
         if reason in _WARNINGS and monotonic() > self._warned_at.get(reason, -1e9) + WARNING_INTERVAL_SECONDS:

@@ -14,7 +14,7 @@ from websockets.utils import accept_key
 
 from barograph.serving.http import responses
 from barograph.serving.http.connection import Connection
-from barograph.serving.http.limits import MAX_EXTRA_FRAMES, Reason
+from barograph.serving.http.limits import MAX_EXTRA_FRAMES, CloseReason
 from barograph.serving.http.pool import READ_BYTES, Pool
 from core.http.asgi import Message, Scope, header
 
@@ -109,9 +109,9 @@ class WebSocketConnection(Connection):
     def time_out(self) -> None:
         seconds = self.pool.limits.body_seconds
         reason = f"A message did not arrive within {seconds:g} seconds (BAROGRAPH_BODY_TIMEOUT). Send less."
-        self._fail(Reason.MESSAGE_TIMEOUT, CloseCode.POLICY_VIOLATION, reason)
+        self._fail(CloseReason.MESSAGE_TIMEOUT, CloseCode.POLICY_VIOLATION, reason)
 
-    def reject_at_limit(self, reason: Reason) -> None:
+    def reject_at_limit(self, reason: CloseReason) -> None:
         text = (
             "The server's buffers are full (BAROGRAPH_CLIENT_BUFFER_BYTES). Send less, or try again shortly."
         )
@@ -197,7 +197,7 @@ class WebSocketConnection(Connection):
         try:
             content = {"text": data.decode()} if self._is_text else {"bytes": bytes(data)}
         except UnicodeDecodeError:
-            self._fail(Reason.INVALID, CloseCode.INVALID_DATA, "Send text in UTF-8")
+            self._fail(CloseReason.INVALID, CloseCode.INVALID_DATA, "Send text in UTF-8")
             return
         size = len(data) + _MESSAGE_OVERHEAD_BYTES
         self._queue.append(({"type": "websocket.receive", **content}, size))
@@ -210,9 +210,9 @@ class WebSocketConnection(Connection):
         self._extra_frames += 1
         if self._extra_frames > MAX_EXTRA_FRAMES:
             reason = f"Over {MAX_EXTRA_FRAMES:,} pings, pongs and fragments in a second. Send fewer."
-            self._fail(Reason.TOO_LARGE, CloseCode.POLICY_VIOLATION, reason)
+            self._fail(CloseReason.TOO_LARGE, CloseCode.POLICY_VIOLATION, reason)
 
-    def _fail(self, reason: Reason, code: int, text: str) -> None:
+    def _fail(self, reason: CloseReason, code: int, text: str) -> None:
         self.pool.count(reason)
         self._close(code, text)
 
@@ -229,12 +229,12 @@ class WebSocketConnection(Connection):
             self._close_code = protocol.close_sent.code
         if protocol.parser_exc:
             is_too_large = self._close_code == CloseCode.MESSAGE_TOO_BIG
-            self.pool.count(Reason.TOO_LARGE if is_too_large else Reason.INVALID)
+            self.pool.count(CloseReason.TOO_LARGE if is_too_large else CloseReason.INVALID)
         self.write(b"".join(protocol.data_to_send()))
         self.close_after_lingering()
 
     def _reject_handshake(self, status: int, message: str) -> None:
-        self.pool.count(Reason.INVALID)
+        self.pool.count(CloseReason.INVALID)
         self.write(responses.error_response(status, message))
         self.close_after_lingering()
 

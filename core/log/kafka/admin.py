@@ -84,7 +84,7 @@ def client_options(settings: Settings) -> dict[str, Any]:
 
 
 @contextmanager
-def as_unavailable() -> Iterator[None]:
+def translate_kafka_errors() -> Iterator[None]:
     """Turns Kafka's and the network's errors into UnavailableError, which callers retry."""
     try:
         yield
@@ -95,7 +95,7 @@ def as_unavailable() -> Iterator[None]:
 @asynccontextmanager
 async def admin_client(settings: Settings) -> AsyncIterator[Any]:
     admin = AIOKafkaAdminClient(**client_options(settings))
-    with as_unavailable():
+    with translate_kafka_errors():
         try:
             await start_client(admin, settings)
             yield admin

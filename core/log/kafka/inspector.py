@@ -29,8 +29,8 @@ from aiokafka.protocol.types import Boolean, CompactArray, CompactString, Int16,
 from core.clock import Millis
 from core.database.disks import Disk
 from core.log.base import Checkpoint, OffsetRange
-from core.log.kafka.admin import as_unavailable, client_options, connect_to_broker, start_client
-from core.log.offsets import START, Comparison
+from core.log.kafka.admin import client_options, connect_to_broker, start_client, translate_kafka_errors
+from core.log.offsets import INITIAL_CHECKPOINT, Comparison
 from core.runtime.tasks import silence_unretrieved
 from core.settings import Settings
 
@@ -114,7 +114,7 @@ class Inspector:
         Brokers that are older than Kafka 3.3 or that deny the request are omitted.
         """
 
-        with as_unavailable():
+        with translate_kafka_errors():
             brokers = sorted((await self._connect()).cluster.brokers())
         return [disk for disk in await asyncio.gather(*map(self._disk, brokers)) if disk]
 
@@ -143,7 +143,7 @@ class Inspector:
 
     async def _with_retries(self, query: Callable[[Any], Awaitable[T]]) -> T:
         deadline = time.monotonic() + RETRY_SECONDS
-        with as_unavailable():
+        with translate_kafka_errors():
             while True:
                 client = await self._connect()
                 try:
@@ -197,7 +197,7 @@ async def _leaders(client: Any, topics: Collection[str]) -> Leaders:
 async def _compare(
     client: Any, leaders: Leaders, checkpoints: Mapping[int, Checkpoint]
 ) -> dict[int, Comparison]:
-    positions = {tp: checkpoints.get(tp.partition, START) for tp in leaders}
+    positions = {tp: checkpoints.get(tp.partition, INITIAL_CHECKPOINT) for tp in leaders}
     starts = await _list_offsets(client, leaders, dict.fromkeys(leaders, _EARLIEST))
     ends = await _list_offsets(client, leaders, dict.fromkeys(leaders, _LATEST))
     newer = await _list_offsets(

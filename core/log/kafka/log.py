@@ -38,11 +38,17 @@ from core.log.base import (
 )
 from core.log.follower import follow
 from core.log.kafka import readers
-from core.log.kafka.admin import as_unavailable, client_options, create_topic, delete_records, start_client
+from core.log.kafka.admin import (
+    client_options,
+    create_topic,
+    delete_records,
+    start_client,
+    translate_kafka_errors,
+)
 from core.log.kafka.inspector import Inspector
 from core.log.kafka.readers import GroupMember, stop_client
 from core.log.outbox import Outbox
-from core.runtime.tasks import stop, within
+from core.runtime.tasks import stop, with_timeout
 from core.settings import Settings
 
 # Appends are rejected while more than this many bytes are waiting for Kafka's acknowledgement.
@@ -56,7 +62,7 @@ REPLACE_PRODUCER_SECONDS = 10.0
 
 
 @lru_cache(maxsize=50_000)
-def _hash_of(key: str) -> int:
+def _partition_hash(key: str) -> int:
     """The hash that Kafka's default partitioner takes modulo the number of partitions."""
     return int(murmur2(key.encode())) & 0x7FFFFFFF
 
@@ -82,7 +88,7 @@ class KafkaLog:
     async def prepare(self, topics: Sequence[Topic[Any]]) -> None:
         for topic in topics:
             await self._ensure_topic(topic.name)
-        with as_unavailable():
+        with translate_kafka_errors():
             producer = await self._start_producer()
             for topic in topics:
                 await producer.partitions_for(self._full_name(topic.name))
@@ -94,7 +100,7 @@ class KafkaLog:
         self._waiting_bytes += size
         try:
             # The producer retries for longer than a sender can wait, so the timeout is enforced here.
-            with as_unavailable():
+            with translate_kafka_errors():
                 async with asyncio.timeout(seconds):
                     await self._send(messages)
         finally:
@@ -134,7 +140,7 @@ class KafkaLog:
                 yield batch
 
     async def follow(self, topic: Topic[E], follower: Follower) -> None:
-        await within(PREPARE_TIMEOUT_SECONDS, "the event log", self.prepare([topic]))
+        await with_timeout(PREPARE_TIMEOUT_SECONDS, "the event log", self.prepare([topic]))
         name = self._full_name(topic.name)
         async with readers.end_offset_reader(self._settings, name) as read_end_offsets:
             await follow(self.tail(topic), read_end_offsets, follower)
@@ -249,7 +255,7 @@ class KafkaLog:
             topic: len(await producer.partitions_for(self._full_name(topic))) for topic in topics
         }
         return merge_messages(
-            messages, lambda message: _hash_of(message.key) % partition_counts[message.topic]
+            messages, lambda message: _partition_hash(message.key) % partition_counts[message.topic]
         )
 
     def _retire(self, producer: Any) -> None:

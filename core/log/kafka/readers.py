@@ -30,10 +30,10 @@ from core.log.base import (
     split_into_batches,
 )
 from core.log.follower import Offsets, ReadEndOffsets
-from core.log.kafka.admin import as_unavailable, client_options, start_client
+from core.log.kafka.admin import client_options, start_client, translate_kafka_errors
 from core.log.kafka.inspector import Inspector
-from core.log.offsets import START, Comparison
-from core.runtime.tasks import silence_unretrieved, until_available
+from core.log.offsets import INITIAL_CHECKPOINT, Comparison
+from core.runtime.tasks import retry_until_available, silence_unretrieved
 from core.settings import Settings
 
 # How often offsets are also committed to Kafka. Reading always starts from the checkpoints in SQL; Kafka's
@@ -182,7 +182,7 @@ class GroupMember:
         is replaced.
         """
         is_behind = any(
-            comparison.end > self._saved.get(partition, START).next_offset
+            comparison.end > self._saved.get(partition, INITIAL_CHECKPOINT).next_offset
             for partition, comparison in comparisons.items()
         )
         if is_behind and was_behind:
@@ -219,7 +219,7 @@ class GroupMember:
             )
             await recover(list(mismatches.values()), save)
         checkpoints = await self._checkpoints()
-        self._saved |= {partition: checkpoints.get(partition, START) for partition in assigned}
+        self._saved |= {partition: checkpoints.get(partition, INITIAL_CHECKPOINT) for partition in assigned}
         for partition in assigned & _assigned_partitions(client):
             client.seek(TopicPartition(self._name, partition), self._saved[partition].next_offset)
         if recover:
@@ -246,7 +246,9 @@ class GroupMember:
             is_kafka_ahead = committed.get(partition, 0) > comparison.checkpoint.next_offset
             if mismatch := comparison.mismatch():
                 mismatches[partition] = mismatch
-            elif is_kafka_ahead or comparison.checkpoint.is_before(self._saved.get(partition, START)):
+            elif is_kafka_ahead or comparison.checkpoint.is_before(
+                self._saved.get(partition, INITIAL_CHECKPOINT)
+            ):
                 mismatches[partition] = Mismatch(MismatchCause.REWOUND)
         return comparisons, mismatches
 
@@ -272,7 +274,7 @@ class GroupMember:
 
     async def _checkpoints(self) -> dict[int, Checkpoint]:
         read = partial(self._database.read, offsets.checkpoints, self._consumer, self._topic.name)
-        return await until_available(self._consumer, read)
+        return await retry_until_available(self._consumer, read)
 
     async def _committed(self, client: Any) -> dict[int, int]:
         assigned = list(client.assignment())
@@ -336,7 +338,7 @@ async def end_offset_reader(settings: Settings, name: str) -> AsyncIterator[Read
     """
 
     async def read_end_offsets() -> Offsets:
-        with as_unavailable():
+        with translate_kafka_errors():
             partition_ids = client.partitions_for_topic(name) or [0]
             ends = await client.end_offsets([TopicPartition(name, partition) for partition in partition_ids])
         return {tp.partition: end for tp, end in ends.items()}
@@ -374,7 +376,7 @@ async def consumer_client(settings: Settings, **options: Any) -> AsyncIterator[A
         heartbeat_interval_ms=1_000,
         fetch_max_bytes=4 * 2**20,
     )
-    with as_unavailable():
+    with translate_kafka_errors():
         try:
             await start_client(client, settings)
             yield client

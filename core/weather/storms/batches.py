@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from core.weather.columns import Columns, Floats
 from core.weather.events import ALTIMETER
 from core.weather.storms.detector import MAX_READING_AGE, DetectorState, Thresholds
-from core.weather.storms.pressure import PER_HPA, WINDOW
-from core.weather.storms.replay import LOOK_BACK
+from core.weather.storms.pressure import PRESSURE_WINDOW, UNITS_PER_HPA
+from core.weather.storms.replay import REPLAY_PERIOD
 
 DETECTOR_INPUTS = (ALTIMETER, "batteryVoltage", "pressure", "windGust", "windSpeed")
 """The measurements that the detector uses."""
@@ -27,7 +27,9 @@ def readings_to_evaluate(detector: DetectorState, batch: Columns, thresholds: Th
     # A reading before this cutoff cannot raise or end an alert, and later readings push it out of the
     # pressure window.
     starts = [episode.alert.starts_at for episode in detector.episodes.values()]
-    kept = times >= min(int(readings.received_at[0]) - MAX_READING_AGE, int(times[-1]), *starts) - LOOK_BACK
+    kept = (
+        times >= min(int(readings.received_at[0]) - MAX_READING_AGE, int(times[-1]), *starts) - REPLAY_PERIOD
+    )
     if _is_calm(detector, readings, thresholds):
         kept[1:] = False
         if (pressures := readings.get("pressure")) is not None:
@@ -46,7 +48,12 @@ def _is_calm(detector: DetectorState, readings: Columns, thresholds: Thresholds)
         if sample
     ]
     is_newer = all(time < times[0] and time <= readings.received_at[0] for time in seen)
-    if detector.episodes or not is_newer or times[-1] - times[0] > WINDOW or not readings.has_rising_times():
+    if (
+        detector.episodes
+        or not is_newer
+        or times[-1] - times[0] > PRESSURE_WINDOW
+        or not readings.has_rising_times()
+    ):
         return False
     # A missing value makes its column's extremes NaN, which fails every comparison below.
     lows = dict(zip(readings.names, readings.values.min(axis=1).tolist(), strict=True))
@@ -62,7 +69,9 @@ def _is_calm(detector: DetectorState, readings: Columns, thresholds: Thresholds)
 def _is_steady(detector: DetectorState, low: float, high: float, thresholds: Thresholds) -> bool:
     """Returns whether the batch's and the window's pressures vary too little to hold a drop or a jump."""
     window = detector.pressure
-    known = [point[1] / PER_HPA for point in (*window.highs[:1], window.accepted, window.suspect) if point]
+    known = [
+        point[1] / UNITS_PER_HPA for point in (*window.highs[:1], window.accepted, window.suspect) if point
+    ]
     known += [window.newest.value] if window.newest else []
     spread = max([high, *known]) - min([low, *known])
     return spread + _ROUNDING_MARGIN < min(thresholds.pressure_drop, thresholds.pressure_jump)

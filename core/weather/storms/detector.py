@@ -14,7 +14,7 @@ from core.clock import HOUR, MINUTE, Millis
 from core.settings import Settings
 from core.weather.alerts import AlertChange, AlertKind, Change, EndReason, Severity
 from core.weather.events import Reading, content_id, event_id
-from core.weather.storms.episodes import Cause, Episode, Finding, PropagatedAlert
+from core.weather.storms.episodes import AlertDetails, Episode, EpisodeCause, PropagatedAlert
 from core.weather.storms.pressure import PressureWindow
 from core.weather.storms.samples import Sample
 
@@ -155,7 +155,7 @@ class DetectorState(msgspec.Struct, omit_defaults=True):
             return self._update_episode(AlertKind.LOW_BATTERY, reading, None, {})
         details = None
         if voltage < thresholds.battery:
-            details = Finding(
+            details = AlertDetails(
                 Severity.MINOR,
                 f"The battery of {reading.source} is down to {voltage:g} V.",
                 f"It counts as low under {thresholds.battery:g} V. Charge or replace it.",
@@ -177,7 +177,7 @@ class DetectorState(msgspec.Struct, omit_defaults=True):
             return None
         details = None
         if drop >= thresholds.pressure_drop:
-            details = Finding(
+            details = AlertDetails(
                 Severity.SEVERE if drop >= self._severe_threshold(reading, thresholds) else Severity.MODERATE,
                 f"Pressure fell {drop:.1f} hPa within 3 hours, to {pressure:.1f} hPa.",
                 f"Measured by {reading.source}. A fall this fast often comes before strong wind.",
@@ -217,7 +217,7 @@ class DetectorState(msgspec.Struct, omit_defaults=True):
         )
         details = None
         if speed > thresholds.wind:
-            details = Finding(
+            details = AlertDetails(
                 Severity.SEVERE,
                 f"{WIND_FIELDS[field]} reached {speed:.1f} m/s ({speed * 3.6:.0f} km/h).",
                 f"Measured by {reading.source}.",
@@ -225,7 +225,7 @@ class DetectorState(msgspec.Struct, omit_defaults=True):
         return self._update_episode(AlertKind.HIGH_WIND, reading, details, calm)
 
     def _update_episode(
-        self, kind: AlertKind, reading: Reading, details: Finding | None, calm: dict[str, bool]
+        self, kind: AlertKind, reading: Reading, details: AlertDetails | None, calm: dict[str, bool]
     ) -> Change | None:
         """Raises, updates or ends the alert of one kind.
 
@@ -240,7 +240,7 @@ class DetectorState(msgspec.Struct, omit_defaults=True):
             # The id includes the arrival time, so a reading that is resent after a retraction starts a new
             # episode.
             id = event_id(content_id(reading), reading.received_at)
-            cause = Cause(id, reading.location, reading.source, reading.time)
+            cause = EpisodeCause(id, reading.location, reading.source, reading.time)
             episode = self.episodes[kind] = Episode.begin(kind, cause, recent_details)
             episode.record(reading.time, calm)
             return Change(AlertChange.RAISED, episode.alert)

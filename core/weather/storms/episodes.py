@@ -22,7 +22,7 @@ CLEAR_AFTER_CALM = 30 * MINUTE
 CLEAR_AFTER_MISSING = 3 * HOUR
 
 
-class Finding(NamedTuple):
+class AlertDetails(NamedTuple):
     """The severity and text of the alert that a reading over the threshold calls for."""
 
     severity: Severity
@@ -30,7 +30,7 @@ class Finding(NamedTuple):
     description: str
 
 
-class Cause(NamedTuple):
+class EpisodeCause(NamedTuple):
     """The reading that starts an episode. For a silent station, it is the detection of the silence."""
 
     id: str
@@ -58,7 +58,7 @@ class Episode(msgspec.Struct):
     breaches: dict[str, ThresholdBreach] = msgspec.field(default_factory=dict, name="unrest")
 
     @classmethod
-    def begin(cls, kind: AlertKind, cause: Cause, details: Finding) -> Self:
+    def begin(cls, kind: AlertKind, cause: EpisodeCause, details: AlertDetails) -> Self:
         episode_id = event_id(kind, cause.id)
         alert = Alert(
             id=event_id(episode_id, cause.location),
@@ -91,7 +91,7 @@ class Episode(msgspec.Struct):
     def has_cleared(self, time: Millis) -> bool:
         return all(breach.is_over(time) for breach in self.breaches.values())
 
-    def update(self, time: Millis, details: Finding) -> Change:
+    def update(self, time: Millis, details: AlertDetails) -> Change:
         self.alert = replace(self.alert, updated_at=max(time, self.alert.updated_at), **details._asdict())
         return Change(AlertChange.UPDATED, self.alert)
 

@@ -15,9 +15,9 @@ from core.weather.storms.samples import Ordering, Sample
 Point = tuple[Millis, int]
 """A time and a pressure in thousandths of a hPa."""
 
-WINDOW = 3 * HOUR
+PRESSURE_WINDOW = 3 * HOUR
 # Pressures are stored as integer thousandths of a hPa, because 1024.1 - 1021.1 is less than 3.0 in floats.
-PER_HPA = 1000
+UNITS_PER_HPA = 1000
 
 # The most pressures that the window holds. With this many, the maximum is exact for a sensor with 0.1 hPa
 # resolution, up to a drop of twice the threshold for a severe alert.
@@ -47,7 +47,7 @@ class PressureWindow(msgspec.Struct, omit_defaults=True):
         window switches back to sea-level pressure only after 3 hours without one.
         """
         if self.newest and self.by_altimeter not in (None, is_altimeter):
-            if sample.time <= self.newest.effective_time + (0 if is_altimeter else WINDOW):
+            if sample.time <= self.newest.effective_time + (0 if is_altimeter else PRESSURE_WINDOW):
                 return False
             self.newest = self.accepted = self.suspect = self.late_suspect = None
             self.highs = []
@@ -74,21 +74,25 @@ class PressureWindow(msgspec.Struct, omit_defaults=True):
         confirming = self._confirming_point(point, limit)
         if confirming is None:
             return 0.0 if self._is_first(point) else None
-        highest = highest_since(self.highs, sample.time - WINDOW) or point
-        return (max(highest[1], confirming[1], point[1]) - point[1]) / PER_HPA
+        highest = highest_since(self.highs, sample.time - PRESSURE_WINDOW) or point
+        return (max(highest[1], confirming[1], point[1]) - point[1]) / UNITS_PER_HPA
 
     def _confirming_point(self, point: Point, limit: int) -> Point | None:
         """Returns the closer of the accepted and the suspect pressure, if it is within `limit`."""
         time, pressure = point
         nearest, smallest_gap = None, limit + 1
         for known in (self.accepted, self.suspect):
-            if known and time - known[0] <= WINDOW and (gap := abs(known[1] - pressure)) < smallest_gap:
+            if (
+                known
+                and time - known[0] <= PRESSURE_WINDOW
+                and (gap := abs(known[1] - pressure)) < smallest_gap
+            ):
                 nearest, smallest_gap = known, gap
         return nearest
 
     def _is_first(self, point: Point) -> bool:
         # After a long gap, the last accepted pressure cannot show whether a new one is plausible.
-        return self.accepted is None or point[0] - self.accepted[0] > WINDOW
+        return self.accepted is None or point[0] - self.accepted[0] > PRESSURE_WINDOW
 
     def _commit(self, sample: Sample, limit: int) -> None:
         """Accepts a sample that is no longer the newest, or marks it as suspect."""
@@ -101,7 +105,7 @@ class PressureWindow(msgspec.Struct, omit_defaults=True):
             self.accepted, self.suspect = point, None
         else:
             self.suspect = point
-        remove_peaks_before(self.highs, sample.effective_time - WINDOW)
+        remove_peaks_before(self.highs, sample.effective_time - PRESSURE_WINDOW)
 
     def _add_late(self, point: Point, limit: int) -> None:
         """Adds a pressure that arrived out of order.
@@ -111,7 +115,7 @@ class PressureWindow(msgspec.Struct, omit_defaults=True):
         """
         assert self.newest
         time, pressure = point
-        if time < self.newest.effective_time - WINDOW:
+        if time < self.newest.effective_time - PRESSURE_WINDOW:
             return
         self._remove_at(time)
         known = [*self.highs, self.accepted or _to_point(self.newest)]
@@ -169,7 +173,7 @@ def highest_since(peaks: list[Point], time: Millis) -> Point | None:
 
 
 def _to_thousandths(hpa: float) -> int:
-    return round(hpa * PER_HPA)
+    return round(hpa * UNITS_PER_HPA)
 
 
 def _to_point(sample: Sample) -> Point:

@@ -11,17 +11,17 @@ from core.clock import Millis
 from core.weather.alerts import AlertKind, Change, EndReason
 from core.weather.events import Reading, Retraction
 from core.weather.storms.detector import MAX_READING_AGE, DetectorState, Thresholds
-from core.weather.storms.episodes import Finding
-from core.weather.storms.pressure import WINDOW
+from core.weather.storms.episodes import AlertDetails
+from core.weather.storms.pressure import PRESSURE_WINDOW
 
-LOOK_BACK = 2 * WINDOW
+REPLAY_PERIOD = 2 * PRESSURE_WINDOW
 
 
 def replay_range(detector: DetectorState) -> tuple[Millis, Millis] | None:
     """Returns the time range of the readings to replay, or None if the detector has no samples."""
     samples = (detector.pressure.newest, detector.battery, *detector.winds.values())
     newest = max((sample.time for sample in samples if sample), default=None)
-    return None if newest is None else (newest - LOOK_BACK, newest + 1)
+    return None if newest is None else (newest - REPLAY_PERIOD, newest + 1)
 
 
 def retract(
@@ -46,13 +46,13 @@ def retract(
     changes = []
     for kind, episode in list(detector.episodes.items()):
         start = episode.alert.starts_at
-        first_relevant = start - WINDOW if kind is AlertKind.PRESSURE_DROP else start
+        first_relevant = start - PRESSURE_WINDOW if kind is AlertKind.PRESSURE_DROP else start
         if kind is AlertKind.STATION_SILENT or retraction.end <= first_relevant:
             continue
         if confirmed := replayed.episodes.get(kind):
             episode.breaches, alert = confirmed.breaches, confirmed.alert
             if alert.severity is not episode.alert.severity:
-                details = Finding(alert.severity, alert.headline, alert.description or "")
+                details = AlertDetails(alert.severity, alert.headline, alert.description or "")
                 changes.append(episode.update(retraction.received_at, details))
         elif first_relevant >= since or retraction.start <= start < retraction.end:
             changes.append(detector.end(kind, retraction.received_at, EndReason.CANCELLED))

@@ -82,7 +82,7 @@ WarningEvent = Bulletin | Withdrawal
 WARNINGS = Topic("warnings", msgspec.json.Decoder(list[WarningEvent]))
 
 
-def in_groups(events: Iterable[WarningEvent]) -> Iterator[list[WarningEvent]]:
+def split_into_groups(events: Iterable[WarningEvent]) -> Iterator[list[WarningEvent]]:
     """Splits the events into groups that are small enough for one database write.
 
     When an update splits a warning into several bulletins, those stay in one group, up to `MAX_GROUP_SIZE`.
@@ -101,7 +101,7 @@ def in_groups(events: Iterable[WarningEvent]) -> Iterator[list[WarningEvent]]:
 
 def to_messages(events: Iterable[WarningEvent]) -> list[Message]:
     """Encodes the events newest first, so no alert is raised for a warning that the same file cancels."""
-    groups = in_groups(sorted(events, key=_issue_key, reverse=True))
+    groups = split_into_groups(sorted(events, key=_issue_key, reverse=True))
     # Any bulletin may affect any other, so all messages share one key and thus one partition.
     return [message for group in groups for message in WARNINGS.messages(WARNINGS.name, group)]
 

@@ -16,7 +16,7 @@ from core.weather.measurements import CUSTOM
 from core.weather.units import Unit
 from ingest.parsers.csv.columns import CONDITION_CODE_BY_KEY, Column
 from ingest.parsers.csv.exports import DEW_POINT
-from ingest.parsers.csv.headings import conversions, normalize_name, unit_for, units_of
+from ingest.parsers.csv.headings import conversions, normalize_name, parse_unit_for_kind, suggested_units
 from ingest.parsers.csv.numbers import as_word, is_missing, parse_number, plain_numbers, split_unit
 from ingest.parsers.csv.options import DecimalMark, map_flag
 
@@ -61,7 +61,7 @@ class CellReader:
         # unit. Unless Barograph wrote the file, standard fields and export columns are rounded anyway, so
         # that importing a file again gives the same values as earlier imports did.
         if column.is_barograph_export or not (column.name in STANDARD_FIELDS or column.export_column):
-            self._conversions.pop(units_of(self._kind)[0], None)
+            self._conversions.pop(suggested_units(self._kind)[0], None)
         read = _read_condition if column.name == CONDITION else self._read_number
         self.read_cell = lru_cache(_CELL_CACHE_SIZE)(read)
 
@@ -99,7 +99,7 @@ class CellReader:
             value = parse_number(number, self._decimal)
         except ValueError:
             return self._not_a_number(text)
-        unit = unit_for(kind, suffix) if suffix else column.unit
+        unit = parse_unit_for_kind(kind, suffix) if suffix else column.unit
         if unit is None:
             return self._not_a_number(text)
         if value in self._missing_markers:
@@ -120,7 +120,7 @@ class CellReader:
         column, kind = self.column, self._kind
         if not kind.quantity or column.export_column:
             return ""
-        for unit in units_of(kind):
+        for unit in suggested_units(kind):
             if unit != column.unit and kind.allows(conversions(kind)[unit].to_metric(value)):
                 flag = map_flag(column.name, column.heading, unit)
                 return f"; for {_UNIT_NAMES.get(unit, unit)}, use {flag}"

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from core.errors import BadInputError
 from core.weather.events import CONDITION, CONDITION_CODES, STANDARD_FIELDS
-from core.weather.measurements import CUSTOM, Kind
+from core.weather.measurements import CUSTOM, MeasurementKind
 from core.weather.units import IMPERIAL, UNITS
 from ingest.parsers.csv.exports import ExportColumn, ExportFormat
 from ingest.parsers.csv.header import Header
@@ -28,8 +28,8 @@ from ingest.parsers.csv.headings import (
     name_and_unit,
     normalize_name,
     parse_unit,
-    unit_for,
-    units_of,
+    parse_unit_for_kind,
+    suggested_units,
 )
 from ingest.parsers.csv.numbers import is_missing, split_unit
 from ingest.parsers.csv.options import TIME, ColumnMap, find_mapped_columns, map_flag
@@ -56,7 +56,7 @@ class Column(NamedTuple):
     """`barograph export` wrote the file, so valid numbers are not rounded or treated as missing values."""
 
     @property
-    def kind(self) -> Kind:
+    def kind(self) -> MeasurementKind:
         return column_kind(self.name)
 
 
@@ -89,7 +89,7 @@ def choose_columns(
 
 
 def _barograph_column(heading: Heading) -> Column:
-    unit = units_of(column_kind(heading.text))[0]
+    unit = suggested_units(column_kind(heading.text))[0]
     return Column(heading, heading.text, unit, unit_is_assumed=True, is_barograph_export=True)
 
 
@@ -116,20 +116,24 @@ def _mapped_column(column_map: ColumnMap, header: Header, sample: Sample) -> Col
         )
     export_column = header.export.columns.get(heading.key) if header.export else None
     if typed_unit:
-        unit = unit_for(kind, typed_unit)
+        unit = parse_unit_for_kind(kind, typed_unit)
         if unit is None:
             raise BadInputError(
                 f"--map names {column_map.target!r}, but {typed_unit!r} is not a unit of {name}; "
-                + (f"use one of {', '.join(units_of(kind))}" if kind.quantity else "leave it out")
+                + (f"use one of {', '.join(suggested_units(kind))}" if kind.quantity else "leave it out")
             )
     else:
         note = name_and_unit(heading)[1]
-        if not note and name not in STANDARD_FIELDS and unit_for(kind, "".join(heading.words[1:][-1:])):
+        if (
+            not note
+            and name not in STANDARD_FIELDS
+            and parse_unit_for_kind(kind, "".join(heading.words[1:][-1:]))
+        ):
             note = heading.words[-1]
         unit = _stated_unit(name, heading, note, sample) or (
-            unit_for(kind, export_column.unit) if export_column else None
+            parse_unit_for_kind(kind, export_column.unit) if export_column else None
         )
-    return Column(heading, name, unit or units_of(kind)[0], unit is None, export_column)
+    return Column(heading, name, unit or suggested_units(kind)[0], unit is None, export_column)
 
 
 def _standard_columns(headings: Sequence[Heading], sample: Sample) -> list[Column]:
@@ -145,7 +149,7 @@ def _standard_columns(headings: Sequence[Heading], sample: Sample) -> list[Colum
                     f"name the columns to read, such as {map_flag(name, first)}"
                 )
             unit = _stated_unit(name, heading, name_and_unit(heading)[1], sample)
-            columns[name] = Column(heading, name, unit or units_of(column_kind(name))[0], unit is None)
+            columns[name] = Column(heading, name, unit or suggested_units(column_kind(name))[0], unit is None)
     # A heading that is one of our own field names is assumed to be metric, unless another column is imperial.
     imperial = any(map(_is_imperial, columns.values()))
     for name, column in columns.items():
@@ -204,11 +208,11 @@ def _sensor_column(heading: Heading, sensor: Sensor, sample: Sample) -> Column:
         words = [normalize_name(cell) for cell in _sample_cells(heading, sample) if not is_missing(cell)]
         if 2 * sum(word in CONDITION_CODE_BY_KEY for word in words) < len(words):
             raise column_error(name, heading, "holds mostly words that are not conditions, such as CLOUDY")
-    unit, stored_unit = _stated_unit(name, heading, sensor.unit, sample), units_of(kind)[0]
+    unit, stored_unit = _stated_unit(name, heading, sensor.unit, sample), suggested_units(kind)[0]
     if unit is None and kind.quantity:
         # In a heading such as `dewPoint.F`, the suffix may be the unit, although it looks like the channel
         # that distinguishes sensors of one kind.
-        suffix_unit = unit_for(kind, re.split(r"[._-]", name)[-1])
+        suffix_unit = parse_unit_for_kind(kind, re.split(r"[._-]", name)[-1])
         if not sensor.is_exact_name or suffix_unit not in (None, stored_unit):
             raise unit_error(name, heading, "has no unit")
     return Column(heading, name, unit or stored_unit, unit is None, is_optional=True)
@@ -233,25 +237,25 @@ def _stated_unit(name: str, heading: Heading, note: str, sample: Sample) -> str 
     if note:
         return _unit_from_note(name, heading, note)
     suffixes = {split_unit(cell)[1] for cell in set(_sample_cells(heading, sample))}
-    units = {unit_for(column_kind(name), suffix) for suffix in suffixes} - {None}
+    units = {parse_unit_for_kind(column_kind(name), suffix) for suffix in suffixes} - {None}
     return units.pop() if len(units) == 1 else None
 
 
 def _unit_from_note(name: str, heading: Heading, note: str) -> str:
     kind = column_kind(name)
-    if unit := unit_for(kind, note):
+    if unit := parse_unit_for_kind(kind, note):
         return unit
     # Humidity has only one unit, so an unknown note on it must be a remark. That is not true of a sensor such
     # as cloud cover, which may be in eighths (oktas) instead of percent.
     has_one_unit = kind.unit is None or (kind.name in STANDARD_FIELDS and not kind.quantity)
     if kind.name == CUSTOM or (has_one_unit and not parse_unit(note)):
-        return units_of(kind)[0]
+        return suggested_units(kind)[0]
     raise unit_error(name, heading, f"is in {note!r}, which is not a known unit of {name}")
 
 
 def unit_error(name: str, heading: Heading, problem: str) -> BadInputError:
     advice = f"name the columns to read, with {map_flag(name, heading, 'UNIT')} for this one"
-    units = ", ".join(units_of(column_kind(name)))
+    units = ", ".join(suggested_units(column_kind(name)))
     return BadInputError(f"column {heading.text!r} {problem}; {advice} (UNIT: {units})")
 
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from core.errors import BadInputError
 from core.weather.events import CONDITION, CONDITIONS, STANDARD_FIELDS
-from core.weather.measurements import CUSTOM, KINDS, Kind, checked_kind, kind_of
+from core.weather.measurements import CUSTOM, MEASUREMENT_KINDS, MeasurementKind, checked_kind, kind_of
 from core.weather.units import UNITS, Quantity, Unit
 
 _UNIT_SPELLINGS = {
@@ -74,7 +74,7 @@ _SENSOR_ALIASES = {
     "solarrad": "solarRadiation",
 }
 
-_CONDITION_KIND = Kind(CONDITION, "Condition", None, 0, len(CONDITIONS) - 1)
+_CONDITION_KIND = MeasurementKind(CONDITION, "Condition", None, 0, len(CONDITIONS) - 1)
 
 _BRACKETS = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
 _WORD = re.compile(r"[^\W_]+")
@@ -171,17 +171,17 @@ def match_standard_field(heading: Heading) -> str | None:
     return _FIELD_BY_SPELLING.get("".join(word for word in name if word not in IGNORED_WORDS))
 
 
-def column_kind(name: str) -> Kind:
+def column_kind(name: str) -> MeasurementKind:
     """Returns the kind of a measurement. `condition` has none, so it gets a placeholder without a unit."""
     return _CONDITION_KIND if name == CONDITION else kind_of(name)
 
 
-def units_of(kind: Kind) -> list[str]:
+def suggested_units(kind: MeasurementKind) -> list[str]:
     """Returns the units that error messages suggest for this kind. The first is the stored unit."""
     return [name for name in conversions(kind) if name not in _RARE_UNITS] or [kind.unit or ""]
 
 
-def conversions(kind: Kind) -> dict[str, Unit]:
+def conversions(kind: MeasurementKind) -> dict[str, Unit]:
     """Returns the units that this kind can be converted from, by name."""
     if kind.quantity is None:
         return {}
@@ -189,13 +189,13 @@ def conversions(kind: Kind) -> dict[str, Unit]:
     return units if kind.name in STANDARD_FIELDS else units | _SENSOR_UNITS.get(kind.quantity, {})
 
 
-def unit_for(kind: Kind, text: str) -> str | None:
+def parse_unit_for_kind(kind: MeasurementKind, text: str) -> str | None:
     """Returns the unit that the text names, or None if that is not a unit for this kind."""
     parsed_unit, key = parse_unit(text), normalize_name(text)
     if kind.quantity is Quantity.PRESSURE and parsed_unit == "in":
         return "inHg"
     key = _UNIT_ALIASES.get(key, key)
-    units = list(conversions(kind)) or units_of(kind)
+    units = list(conversions(kind)) or suggested_units(kind)
     return next(
         (unit for unit in units if unit == parsed_unit or (key and key == normalize_name(unit))), None
     )
@@ -204,12 +204,12 @@ def unit_for(kind: Kind, text: str) -> str | None:
 def canonical_name(name: str) -> str:
     """Corrects the spelling of the kind in a name such as `soil_moisture.2`, but not of the channel."""
     prefix, dot, channel = name.strip().partition(".")
-    kinds = {normalize_name(kind): kind for kind in (*KINDS, CONDITION)}
+    kinds = {normalize_name(kind): kind for kind in (*MEASUREMENT_KINDS, CONDITION)}
     return kinds.get(normalize_name(prefix), prefix) + dot + channel
 
 
 def is_measurement(name: str) -> bool:
-    if name != CONDITION and name.partition(".")[0] not in KINDS:
+    if name != CONDITION and name.partition(".")[0] not in MEASUREMENT_KINDS:
         return False
     try:
         return name == CONDITION or bool(checked_kind(name))
@@ -221,7 +221,7 @@ def misnamed_channels(headings: Iterable[Heading]) -> Iterator[str]:
     """Yields an error message for each heading with an invalid channel, such as `custom.pool pH`."""
     for heading in headings:
         name = canonical_name(without_brackets(heading.text))
-        if "." in name and name.partition(".")[0] in KINDS:
+        if "." in name and name.partition(".")[0] in MEASUREMENT_KINDS:
             try:
                 checked_kind(name)
             except BadInputError as error:
@@ -240,7 +240,7 @@ def match_sensor(heading: Heading) -> Sensor | None:
     # Up to three words at the end may be a unit, as in `solar_radiation_w_m2`.
     for end in range(len(words), max(0, len(words) - 4), -1):
         kind, unit = kinds.get("".join(words[:end])), " ".join(words[end:])
-        if kind and (not unit or unit_for(column_kind(kind), unit)):
+        if kind and (not unit or parse_unit_for_kind(column_kind(kind), unit)):
             return Sensor(kind, heading.note or unit, is_exact_name=False)
     return None
 
@@ -250,7 +250,11 @@ def _is_temperature(name: str) -> bool:
 
 
 def _kinds_by_spelling() -> dict[str, str]:
-    sensors = [kind for kind in KINDS.values() if kind.name not in STANDARD_FIELDS and kind.name != CUSTOM]
+    sensors = [
+        kind
+        for kind in MEASUREMENT_KINDS.values()
+        if kind.name not in STANDARD_FIELDS and kind.name != CUSTOM
+    ]
     return _SENSOR_ALIASES | {
         normalize_name(text): kind.name for kind in sensors for text in (kind.label, kind.name)
     }

@@ -28,7 +28,7 @@ from ingest.parsers.csv.rows import (
     gives_humidity,
     invalid_time_message,
     read_blocks,
-    shape_of,
+    row_shape,
 )
 from ingest.parsers.csv.stations import SeveralStationsError, select_station
 from ingest.parsers.csv.times import ZoneConverter, choose_zone, has_split_date, wall_time_parser
@@ -78,7 +78,7 @@ def _read_table(
     zone, zone_source = choose_zone(header, options)
     sample = list(islice(read_from_start(), _SAMPLE_ROWS))
     columns, left_out = choose_columns(header, maps, [cells for _, cells in sample])
-    shape = shape_of(header, columns)
+    shape = row_shape(header, columns)
     sample = _rows_with_valid_width(sample, shape)
 
     prescan = Prescan(header, maps, columns, shape)

@@ -65,7 +65,7 @@ class RowShape(NamedTuple):
         return count == self.width or (count >= self.min_cells and not "".join(cells[self.width :]).strip())
 
 
-def shape_of(header: Header, columns: Sequence[Column]) -> RowShape:
+def row_shape(header: Header, columns: Sequence[Column]) -> RowShape:
     width = len(header.headings)
     if header.separator == SPACES:
         # The US National Data Buoy Center added the TIDE column during 2000, and that year's earlier rows

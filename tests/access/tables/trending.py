@@ -1,7 +1,7 @@
 """Expected access to the fields and routes of the trending subgraph. `../table.py` explains the columns."""
 
 from core import clock
-from core.events.traffic import Kind, Totals
+from core.events.traffic import Totals, TrendKind
 from stores import trending
 from tests.support.sample_data import LOCATION_ID
 
@@ -26,5 +26,5 @@ POST    /subgraphs/trending       401 401 401 401 401  {"query": "{ __typename }
 
 async def prepare(world):
     now = clock.now()
-    events = [Totals(kind, now, kind, {LOCATION_ID: 1}) for kind in Kind]
+    events = [Totals(kind, now, kind, {LOCATION_ID: 1}) for kind in TrendKind]
     await world.site.connections.database.write(trending.add, events, now, 1_000)

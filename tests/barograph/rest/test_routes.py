@@ -4,7 +4,7 @@ from urllib.parse import unquote
 
 import pytest
 
-from barograph.rest.routing import STATUSES
+from barograph.rest.routing import STATUS_BY_CODE
 from gateway.errors import ErrorCode
 from tests.barograph.rest.conftest import call, is_problem
 
@@ -169,7 +169,7 @@ async def test_a_bad_token_is_rejected_even_where_none_is_needed(site):
 
 
 async def test_every_error_code_has_a_status():
-    assert STATUSES.keys() == set(ErrorCode)
+    assert STATUS_BY_CODE.keys() == set(ErrorCode)
 
 
 async def test_openapi_lists_the_credentials_and_describes_every_error_as_problem_details(site):

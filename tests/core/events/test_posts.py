@@ -3,7 +3,7 @@
 import pytest
 
 from core.errors import BadInputError
-from core.events.posts import checked_post_text, tags_in
+from core.events.posts import extract_hashtags, validate_post_text
 
 
 @pytest.mark.parametrize(
@@ -20,7 +20,7 @@ from core.events.posts import checked_post_text, tags_in
     ],
 )
 def test_tags_are_lower_cased_words_in_any_script(text, tags):
-    assert tags_in(text) == tags
+    assert extract_hashtags(text) == tags
 
 
 @pytest.mark.parametrize(
@@ -36,9 +36,9 @@ def test_tags_are_lower_cased_words_in_any_script(text, tags):
 )
 def test_invalid_text_is_rejected_with_its_cause(text, message):
     with pytest.raises(BadInputError, match=message):
-        checked_post_text(text, is_share=False)
+        validate_post_text(text, is_share=False)
 
 
 def test_text_may_have_500_characters_of_any_byte_length_and_may_be_empty_in_a_share():
-    assert checked_post_text("🌪" * 500, is_share=False) == "🌪" * 500
-    assert checked_post_text("", is_share=True) == ""
+    assert validate_post_text("🌪" * 500, is_share=False) == "🌪" * 500
+    assert validate_post_text("", is_share=True) == ""

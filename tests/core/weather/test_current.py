@@ -129,5 +129,5 @@ def test_the_observation_matches_history_for_any_order_and_duplicates():
 )
 def test_a_stale_location_shows_the_nearest_fresher_observation(own, nearest_first, shown):
     others = [aged(str(n), age) for n, age in enumerate(nearest_first)]
-    observation = build_conditions(own and aged("own", own), others).at(NOON)
+    observation = build_conditions(own and aged("own", own), others).observation_at(NOON)
     assert (observation and observation.source) == shown

@@ -4,7 +4,7 @@ import pytest
 
 from core.clock import HOUR, MINUTE
 from core.weather.local_time import local_day, local_hour
-from core.weather.validation import EARLIEST
+from core.weather.validation import EARLIEST_TIME
 from tests.support.history import at
 
 ODD_DAYS = [
@@ -36,4 +36,4 @@ def test_hours_begin_on_the_half_hour_in_india():
 
 
 def test_the_earliest_reading_has_a_day():
-    assert local_day(EARLIEST, "America/Chicago").date == date(1799, 12, 31)
+    assert local_day(EARLIEST_TIME, "America/Chicago").date == date(1799, 12, 31)

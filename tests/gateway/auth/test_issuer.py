@@ -8,7 +8,7 @@ from core.clock import SECOND, now
 from core.errors import UnavailableError
 from core.settings import Settings
 from gateway.auth import Authenticator, InvalidTokenError
-from gateway.auth.issuer import REFETCH_GAP, Issuer
+from gateway.auth.issuer import MIN_REFETCH_INTERVAL, Issuer
 from tests.gateway.auth.fake_issuer import AUDIENCE, new_key, serve_fake_issuer
 
 
@@ -16,7 +16,7 @@ async def authenticator_for(fake_issuer, clock=now, **overrides):
     issuer = Issuer(
         fake_issuer.url, Settings(oidc_issuer=fake_issuer.url, oidc_audience=AUDIENCE, **overrides)
     )
-    await issuer.keys.fresh()
+    await issuer.keys.read_fresh()
     return Authenticator(issuer=issuer, clock=clock)
 
 
@@ -130,7 +130,7 @@ async def test_unknown_keys_are_fetched_at_a_limited_rate(fake_issuer):
             await authenticator.identify(fake_issuer.token(new_key(str(number))))
     assert fake_issuer.key_fetches == 2
     fake_issuer.keys = [new_key("second")]
-    current_time += REFETCH_GAP
+    current_time += MIN_REFETCH_INTERVAL
     assert await authenticator.identify(fake_issuer.token())
 
 

@@ -39,7 +39,7 @@ async def test_processes_that_start_together_agree_on_one_key_and_follow_its_rot
     assert await gateway.identify(old) == identity
 
     await connections.database.write(signing_keys.rotate, now(), revoke_old=True)
-    await gateway.own.keys.fresh()
+    await gateway.own_tokens.keys.read_fresh()
     with pytest.raises(InvalidTokenError, match="revoked"):
         await gateway.identify(old)
 
@@ -81,10 +81,10 @@ async def test_tokens_are_verified_while_the_database_is_down(own_servers, tmp_p
     try:
         await connections.database.write(migrate.upgrade)
         gateway, unseen = authenticator_for(connections), await tokens.issue(connections, "ann")
-        await gateway.own.keys.fresh()
+        await gateway.own_tokens.keys.read_fresh()
         own_servers.kill("postgres")
         with pytest.raises(UnavailableError):
-            await gateway.own.keys.fresh()
+            await gateway.own_tokens.keys.read_fresh()
         assert (await gateway.identify(unseen)).id == "user:ann"
     finally:
         await connections.close()

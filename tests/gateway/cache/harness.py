@@ -9,15 +9,15 @@ from core import clock
 from core.rates.limiter import RateLimits
 from core.security.identity import Identity
 from core.settings import Settings
-from gateway.admission import Admission, Credentials
+from gateway.admission import Admission, AuthFunctions
 from gateway.auth import InvalidTokenError
-from gateway.cache.responses import Cache
+from gateway.cache.responses import GatewayCache
 from gateway.engine import Engine
 from gateway.observability.metrics import GatewayMetrics
 from gateway.observability.traffic import TrafficCounter
-from gateway.persisted import Documents
+from gateway.persisted import DocumentResolver
 from gateway.persisted.documents import RegisteredOperations
-from gateway.service import Service
+from gateway.service import GatewayService
 from gateway.subscriptions.plan import SubscriptionCatalog
 from gateway.transports.app import GraphQLApp
 from tests.gateway.library import SUPERGRAPH, Library
@@ -55,16 +55,16 @@ class CachedGateway:
         self.book = self.library.records.root["book"](id="b1")
         self.subgraphs = {name: HintedSubgraph(subgraph) for name, subgraph in self.library.subgraphs.items()}
         self.catalog = self.subgraphs["catalog"]
-        self.cache = Cache(capacity, receives_changes=False)
+        self.cache = GatewayCache(capacity, receives_changes=False)
         self.store = self.cache.store
         self.gateway_metrics, self.traffic = GatewayMetrics(), TrafficCounter({"work": "id"}, 100)
         self.expired_tokens, self.manifests = set(), {}
         self.registered = RegisteredOperations(self._revisions, self._operations_of)
-        credentials = Credentials(self._identify, lambda _: None)
+        credentials = AuthFunctions(self._identify, lambda _: None)
         admission = Admission(RateLimits(settings), credentials, settings.forward_headers)
         self.load(supergraph)
-        texts = Documents(settings, self.registered)
-        self.service = Service(
+        texts = DocumentResolver(settings, self.registered)
+        self.service = GatewayService(
             lambda: self.engine,
             admission,
             texts,

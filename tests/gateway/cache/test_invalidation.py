@@ -13,7 +13,7 @@ from core.log.follower import LOST_SECONDS
 from core.runtime.tasks import keep_running, stop
 from core.settings import Settings
 from gateway.cache.invalidation import follow_changes
-from gateway.cache.responses import Cache
+from gateway.cache.responses import GatewayCache
 from tests.gateway.cache.harness import start_until_blocked
 from tests.gateway.cache.test_store import has, put
 from tests.support.fixtures import embedded_only, eventually
@@ -22,7 +22,7 @@ from tests.support.fixtures import embedded_only, eventually
 @asynccontextmanager
 async def invalidated_store(settings):
     """Yields a store that consumes `changes` over its own connections, as another process would."""
-    store, connections = Cache(2**20, receives_changes=True).store, Connections(settings)
+    store, connections = GatewayCache(2**20, receives_changes=True).store, Connections(settings)
     assert not store.is_trusted
     task = asyncio.create_task(keep_running("following", partial(follow_changes, store, connections.log)))
     try:

@@ -5,8 +5,8 @@ from time import monotonic
 
 import pytest
 
-from gateway.cache.store import Store, encode_compact
-from gateway.cache.validity import Validity
+from gateway.cache.store import CacheStore, encode_compact
+from gateway.cache.validity import CacheValidity
 from gateway.subgraphs.protocol import Caller
 from tests.gateway.cache.harness import CachedGateway
 
@@ -15,7 +15,9 @@ CAPACITY = 2**20
 
 def put(store, name, length=10, tags=(), keys=1):
     values = {f"{name}{'+' * n}".encode(): encode_compact(["x" * 9] * (length // 12)) for n in range(keys)}
-    store.put(values, sum(map(len, values.values())), Validity(tuple(tags), 2**50, monotonic()), monotonic())
+    store.put(
+        values, sum(map(len, values.values())), CacheValidity(tuple(tags), 2**50, monotonic()), monotonic()
+    )
 
 
 def has(store, name):
@@ -27,7 +29,7 @@ def has(store, name):
     [(1, 1, 0, 1), (1, 3000, 3, 1), (3000, 1, 1, 1), (1, 1, 40, 1), (1, 30, 1, 40)],
 )
 def test_many_distinct_entries_take_no_more_memory_than_the_capacity(key_length, length, tags, keys):
-    store = Store(CAPACITY)
+    store = CacheStore(CAPACITY)
     tracemalloc.start()
     try:
         for n in range(6000 // max(tags, keys)):
@@ -41,7 +43,7 @@ def test_many_distinct_entries_take_no_more_memory_than_the_capacity(key_length,
 
 
 def test_an_entry_in_use_outlasts_a_flood_of_others():
-    store = Store(2**16)
+    store = CacheStore(2**16)
     for name in ("hot", "cold"):
         put(store, name)
     for n in range(1000):
@@ -51,14 +53,14 @@ def test_an_entry_in_use_outlasts_a_flood_of_others():
 
 
 def test_an_oversized_entry_is_not_stored_and_evicts_nothing():
-    store = Store(2**16)
+    store = CacheStore(2**16)
     put(store, "small")
     put(store, "huge", 2**15)
     assert (has(store, "small"), has(store, "huge")) == (True, False)
 
 
 def test_replacing_an_entry_removes_its_tags_and_its_size():
-    store = Store(CAPACITY)
+    store = CacheStore(CAPACITY)
     put(store, "key", tags=["old", "both"], keys=2)
     put(store, "key", tags=["new", "both"])
     store.evict(["old"])

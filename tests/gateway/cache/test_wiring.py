@@ -9,7 +9,7 @@ from barograph.serving.process import Process
 from barograph.wiring.gateway import add_gateway
 from core.rates.limiter import RateLimits
 from core.settings import Settings
-from gateway.observability.metrics import MAX_OPERATIONS, OTHER, GatewayMetrics
+from gateway.observability.metrics import MAX_OPERATIONS, OTHER_OPERATIONS, GatewayMetrics
 from tests.gateway.library import FOLDER, SUPERGRAPH
 from tests.support.fixtures import eventually
 from tests.support.installation import installation
@@ -70,7 +70,7 @@ async def test_a_standalone_gateway_has_a_cache_only_if_configured(chosen, is_on
     settings = Settings(subgraph_urls=urls, **{"response_cache": chosen} if chosen else {})
     async with AsyncExitStack() as resources:
         process = Process(resources)
-        add_gateway(process, settings, FOLDER / "supergraph.graphql", RateLimits(settings), own={})
+        add_gateway(process, settings, FOLDER / "supergraph.graphql", RateLimits(settings), built_in={})
         trusted = process.routes["/metrics"].registry.get_sample_value("barograph_cache_trusted")
     assert trusted == (1 if is_on else None)
 
@@ -81,5 +81,5 @@ def test_the_number_of_operation_labels_is_capped():
     assert len(gateway_metrics.operations) == MAX_OPERATIONS
     assert (series[0], series[-1]) == (
         gateway_metrics.for_operation("Query0"),
-        gateway_metrics.operations[OTHER],
+        gateway_metrics.operations[OTHER_OPERATIONS],
     )

@@ -7,7 +7,7 @@ from core.http.graphql import GraphQLRequest
 from core.security.identity import Identity
 from core.settings import Settings
 from gateway.errors import RequestError
-from gateway.persisted import Documents, documents
+from gateway.persisted import DocumentResolver, documents
 
 ACME, RIVAL, ANN = (Identity(id, 0) for id in ("partner:acme", "partner:rival", "user:ann"))
 REGISTERED_QUERY, RIVAL_QUERY = "{ own }", "{ other }"
@@ -24,7 +24,7 @@ def hashed(text, query=None):
 
 async def outcome(documents, request, identity=None):
     try:
-        return await documents.text_of(request, identity)
+        return await documents.query_text(request, identity)
     except RequestError as error:
         return error.code
 
@@ -37,7 +37,7 @@ class FakeManifestStore:
         self.revisions = {"acme": 1, "rival": 1}
         self.reads = []
         self.operations = documents.RegisteredOperations(self._revisions, self._operations_of)
-        self.documents = Documents(Settings(), self.operations)
+        self.documents = DocumentResolver(Settings(), self.operations)
 
     async def _revisions(self):
         return self.revisions
@@ -57,7 +57,7 @@ async def store():
 
 
 async def test_a_query_that_was_sent_once_is_found_by_every_form_of_its_hash():
-    documents = Documents(Settings())
+    documents = DocumentResolver(Settings())
     assert await outcome(documents, hashed(REGISTERED_QUERY)) == "PERSISTED_QUERY_NOT_FOUND"
     assert await outcome(documents, hashed(REGISTERED_QUERY, REGISTERED_QUERY), ANN) == REGISTERED_QUERY
     for request in (
@@ -69,23 +69,23 @@ async def test_a_query_that_was_sent_once_is_found_by_every_form_of_its_hash():
 
 
 async def test_a_query_cannot_be_stored_under_the_hash_of_another():
-    documents = Documents(Settings())
+    documents = DocumentResolver(Settings())
     assert await outcome(documents, hashed(REGISTERED_QUERY, RIVAL_QUERY)) == "BAD_USER_INPUT"
     assert await outcome(documents, hashed(REGISTERED_QUERY)) == "PERSISTED_QUERY_NOT_FOUND"
 
 
 async def test_the_least_recently_used_query_is_evicted():
-    documents = Documents(Settings(persisted_cache_bytes=25_000))
+    documents = DocumentResolver(Settings(persisted_cache_bytes=25_000))
     first, second, third = (letter * 10_000 for letter in "abc")
     for request in (hashed(first, first), hashed(second, second), hashed(first), hashed(third, third)):
-        await documents.text_of(request, None)
+        await documents.query_text(request, None)
     outcomes = [await outcome(documents, hashed(text)) for text in (first, second, third)]
     assert outcomes == [first, "PERSISTED_QUERY_NOT_FOUND", third]
 
 
 @pytest.mark.parametrize("limit", [{"max_query_length": 6}, {"persisted_cache_bytes": 6}])
 async def test_a_query_over_a_limit_is_not_cached(limit):
-    documents = Documents(Settings(**limit))
+    documents = DocumentResolver(Settings(**limit))
     assert await outcome(documents, hashed(REGISTERED_QUERY, REGISTERED_QUERY)) == REGISTERED_QUERY
     assert await outcome(documents, hashed(REGISTERED_QUERY)) == "PERSISTED_QUERY_NOT_FOUND"
 
@@ -108,7 +108,7 @@ async def test_a_query_over_a_limit_is_not_cached(limit):
     ],
 )
 async def test_a_malformed_or_ambiguous_id_is_bad_input(fields):
-    assert await outcome(Documents(Settings()), GraphQLRequest(**fields)) == "BAD_USER_INPUT"
+    assert await outcome(DocumentResolver(Settings()), GraphQLRequest(**fields)) == "BAD_USER_INPUT"
 
 
 async def test_a_partner_runs_its_own_operation_by_id_or_by_its_exact_text(store):
@@ -132,12 +132,12 @@ async def test_a_partner_runs_its_own_operation_by_id_or_by_its_exact_text(store
     ],
 )
 async def test_a_partner_runs_nothing_else(store, graphql_request):
-    await store.documents.text_of(hashed(RIVAL_QUERY, RIVAL_QUERY), ANN)
+    await store.documents.query_text(hashed(RIVAL_QUERY, RIVAL_QUERY), ANN)
     assert await outcome(store.documents, graphql_request, ACME) == "PERSISTED_QUERY_REQUIRED"
 
 
 async def test_no_other_caller_can_run_a_partners_operation_by_its_id(store):
-    await store.documents.text_of(hashed(REGISTERED_QUERY, REGISTERED_QUERY), ACME)
+    await store.documents.query_text(hashed(REGISTERED_QUERY, REGISTERED_QUERY), ACME)
     outcomes = [
         await outcome(store.documents, hashed(REGISTERED_QUERY), caller) for caller in (None, ANN, RIVAL)
     ]
@@ -158,7 +158,7 @@ async def test_only_a_changed_manifest_is_read_again_and_a_failed_read_is_repeat
 
 
 async def test_a_partner_gets_a_temporary_error_until_manifests_are_loaded(monkeypatch):
-    monkeypatch.setattr(documents, "FIRST_READ_SECONDS", 0)
+    monkeypatch.setattr(documents, "FIRST_READ_TIMEOUT_SECONDS", 0)
     assert (
         await outcome(FakeManifestStore().documents, hashed(REGISTERED_QUERY), ACME) == "SUBGRAPH_UNAVAILABLE"
     )

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from core.runtime.circuit_breaker import CircuitBreaker
-from core.work import LARGE, Budget
+from core.work import LARGE_REQUEST_UNITS, Budget
 from gateway.subgraphs.protocol import Caller, SubgraphUnavailableError
 from gateway.subgraphs.resilience import PROBE_QUERY, ResilientSubgraph
 
@@ -100,6 +100,6 @@ async def test_a_large_request_to_a_built_in_subgraph_is_exempt_from_the_fetch_t
     resilient = ResilientSubgraph(ScriptedSubgraph("h"), 0.01, CircuitBreaker(), is_built_in=is_built_in)
 
     with Budget() as budget:
-        budget.spend(2 * LARGE)
+        budget.spend(2 * LARGE_REQUEST_UNITS)
         with pytest.raises(outcome):
             await asyncio.wait_for(resilient.fetch("{ a }", {}, Caller(), mutation=False), 0.2)

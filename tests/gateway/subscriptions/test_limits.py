@@ -57,9 +57,9 @@ async def test_an_event_over_the_limit_arrives_with_an_error_instead_of_its_enti
 
 async def test_large_events_that_find_the_queue_full_wait_and_arrive_whole(monkeypatch):
     monkeypatch.setattr(events, "RETRY_SECONDS", 0.001)
-    locations, count = Locations(2 * work.LARGE), 3 * scheduler.MAX_QUEUED_PER_CALLER
+    locations, count = Locations(2 * work.LARGE_REQUEST_UNITS), 3 * scheduler.MAX_QUEUED_PER_CALLER
     locations.may_respond.clear()
-    subscription = subscribe(locations, work=3 * work.LARGE)
+    subscription = subscribe(locations, work=3 * work.LARGE_REQUEST_UNITS)
     responses = asyncio.gather(*(subscription.resolve_event(event(str(n)), Caller()) for n in range(count)))
 
     await eventually(lambda: locations.running > scheduler.MAX_QUEUED_PER_CALLER)

@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack
 import pytest
 
 from barograph.wiring.graph import SUPERGRAPH_FILE
-from barograph.wiring.subscriptions import CATALOG
+from barograph.wiring.subscriptions import SUBSCRIPTION_CATALOG
 from core.security.identity import Identity
 from gateway.engine import Engine
 from gateway.subgraphs.protocol import Caller, SubgraphUnavailableError
@@ -62,7 +62,7 @@ def subgraph():
 async def join(supergraph, subgraph):
     engine, upstreams = (
         Engine(supergraph, {"alert": subgraph, "location": subgraph}),
-        UpstreamPool(CATALOG, 1000),
+        UpstreamPool(SUBSCRIPTION_CATALOG, 1000),
     )
     async with AsyncExitStack() as everyone:
 

@@ -7,8 +7,8 @@ from core.rates.limiter import RateLimits
 from core.settings import Settings
 from gateway.admission import Admission
 from gateway.engine import Engine
-from gateway.persisted import Documents
-from gateway.service import Service
+from gateway.persisted import DocumentResolver
+from gateway.service import GatewayService
 from gateway.subscriptions.plan import SubscriptionCatalog
 from gateway.supergraph import Supergraph
 from gateway.transports.app import GraphQLApp
@@ -31,10 +31,10 @@ def engine(shelf):
 @pytest.fixture
 def service(engine):
     settings = Settings().unlimited_unless_set()
-    return Service(
+    return GatewayService(
         lambda: engine,
         Admission(RateLimits(settings), None),
-        Documents(settings),
+        DocumentResolver(settings),
         settings,
         SubscriptionCatalog(),
     )

@@ -70,7 +70,7 @@ async def test_a_protocol_violation_closes_the_socket_with_its_code(http, messag
 
 
 async def test_a_wrong_subprotocol_or_a_missing_init_closes_the_socket(http, monkeypatch):
-    monkeypatch.setattr(websockets, "INIT_SECONDS", 0.01)
+    monkeypatch.setattr(websockets, "INIT_TIMEOUT_SECONDS", 0.01)
     assert await next_message(await http.ws_connect("/graphql", protocols=["graphql-ws"])) == 4406
     assert await next_message(await http.ws_connect("/graphql", protocols=[PROTOCOL])) == 4408
 
@@ -85,7 +85,7 @@ async def test_shutdown_closes_sockets_with_a_code_on_which_clients_reconnect(ht
 
 
 async def test_an_idle_socket_is_closed_unless_it_has_an_operation(service, shelf, monkeypatch):
-    monkeypatch.setattr(websockets, "INIT_SECONDS", 2)
+    monkeypatch.setattr(websockets, "INIT_TIMEOUT_SECONDS", 2)
     app = GraphQLApp(service, heartbeat=0.05, idle_seconds=0.5)
     async with serving(app) as url, aiohttp.ClientSession(url.removesuffix("graphql")) as http:
         subscriber = await open_socket(http)

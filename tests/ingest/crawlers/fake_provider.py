@@ -9,16 +9,23 @@ from core.clock import HOUR, SECOND
 from ingest.crawlers.client import open_session
 from ingest.crawlers.crawler import Crawler
 from stores import providers
-from stores.locations import Kind, Location
+from stores.locations import Location, LocationKind
 
 START = clock.now() // HOUR * HOUR
-TOWNS = [Location(f"t{n}", f"Town {n}", Kind.PLACE, "GB", None, n + 0.123456, 0, "UTC", n) for n in range(60)]
+TOWNS = [
+    Location(f"t{n}", f"Town {n}", LocationKind.PLACE, "GB", None, n + 0.123456, 0, "UTC", n)
+    for n in range(60)
+]
 LOCATIONS = [
     *TOWNS,
-    Location("london", "London", Kind.PLACE, "GB", None, 51.5085, -0.1257, "Europe/London", 8_961_989),
-    Location("toronto", "Toronto", Kind.PLACE, "CA", None, 43.7001, -79.4163, "America/Toronto", 2_600_000),
-    Location("EGLL", "Heathrow", Kind.AIRPORT, "GB", None, 51.47, -0.46, "Europe/London"),
-    Location("KJFK", "Kennedy", Kind.AIRPORT, "US", None, 40.64, -73.78, "America/New_York"),
+    Location(
+        "london", "London", LocationKind.PLACE, "GB", None, 51.5085, -0.1257, "Europe/London", 8_961_989
+    ),
+    Location(
+        "toronto", "Toronto", LocationKind.PLACE, "CA", None, 43.7001, -79.4163, "America/Toronto", 2_600_000
+    ),
+    Location("EGLL", "Heathrow", LocationKind.AIRPORT, "GB", None, 51.47, -0.46, "Europe/London"),
+    Location("KJFK", "Kennedy", LocationKind.AIRPORT, "US", None, 40.64, -73.78, "America/New_York"),
 ]
 
 
@@ -78,7 +85,7 @@ class FakeProvider:
         crawler, end = Crawler(provider, connections), self.now + span
         await crawler.prepare(self.now)
         async with open_session(connections.settings.provider_contact) as session:
-            while (due := crawler.schedule.next_at()) is not None and due < end:
+            while (due := crawler.schedule.next_request_at()) is not None and due < end:
                 self.now = max(self.now, due)
                 await crawler.fetch_batch(session, await crawler.take_batch(self.now), self.now)
         self.now = end

@@ -5,13 +5,13 @@ import time
 import pytest
 
 from core.errors import BadInputError
-from ingest.crawlers.parser_runner import SMALL_BYTES, ParserRunner
+from ingest.crawlers.parser_runner import MAX_INLINE_BYTES, ParserRunner
 from ingest.parsers.cap import read_cap_feed
 from ingest.parsers.nws import read_nws
 from tests.support.fixtures import eventually
 from tests.support.official_warnings import collection, document, feature
 
-PADDING = b" " * SMALL_BYTES
+PADDING = b" " * MAX_INLINE_BYTES
 
 
 @pytest.fixture(autouse=True)

@@ -7,10 +7,12 @@ from core.errors import BadInputError
 from core.weather.topics import READINGS
 from ingest.crawlers import open_meteo
 from ingest.parsers.open_meteo import read_open_meteo
-from stores.locations import Kind, Location
+from stores.locations import Location, LocationKind
 from tests.support.fixtures import embedded_only
 
-LOCATIONS = [Location(str(north), "Pier", Kind.SITE, None, None, north, 0, "UTC") for north in range(3)]
+LOCATIONS = [
+    Location(str(north), "Pier", LocationKind.SITE, None, None, north, 0, "UTC") for north in range(3)
+]
 
 
 def location_data(location, unit="°C"):

@@ -24,7 +24,7 @@ def requests(plan, span, respond=lambda time, ids: Response(200)):
     """Simulates a crawl, and returns the time and the location ids of each request."""
     schedule = Schedule(plan, RateState(), [CrawlState(str(n)) for n in range(plan.count)])
     sent, now = [], START
-    while (now := max(now, schedule.next_at())) < START + span:
+    while (now := max(now, schedule.next_request_at())) < START + span:
         batch = schedule.take_batch(now)
         sent.append((now - START, [visit.location for visit in batch]))
         response = respond(*sent[-1])
@@ -76,12 +76,12 @@ def test_no_window_holds_more_than_its_quota(quotas, failing):
 def test_a_list_beyond_the_quota_is_refreshed_as_often_as_announced():
     plan = plan_for(1000, "10000/day", batch_size=25, calls_per_location=1.8)
 
-    assert plan.shortfall == (
+    assert plan.quota_warning == (
         "a quota of 10,000 calls a day cannot cover 1,000 locations every 10 minutes, "
         "so each is refreshed every 4.8 hours instead; 34 locations would fit"
     )
     assert {round(wait / HOUR, 1) for wait in refresh_intervals(requests(plan, 2 * DAY)[80:])} == {4.8}
-    assert plan_for(34, "10000/day", batch_size=25, calls_per_location=1.8).shortfall is None
+    assert plan_for(34, "10000/day", batch_size=25, calls_per_location=1.8).quota_warning is None
 
 
 @pytest.mark.parametrize("status", [400, 500, None])

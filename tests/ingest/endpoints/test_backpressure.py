@@ -23,8 +23,8 @@ MAX_WAITING = 5
 
 @pytest.fixture(autouse=True)
 def _small_budgets(monkeypatch):
-    monkeypatch.setattr(appender, "APPENDS_BYTES", MAX_WAITING * (appender.APPEND_OVERHEAD_BYTES + 300))
-    monkeypatch.setattr(intake, "BODIES_BYTES", 10_000)
+    monkeypatch.setattr(appender, "MAX_PENDING_BYTES", MAX_WAITING * (appender.APPEND_OVERHEAD_BYTES + 300))
+    monkeypatch.setattr(intake, "MAX_TOTAL_BODY_BYTES", 10_000)
 
 
 async def assert_every_endpoint_returns_unavailable(endpoints):
@@ -69,7 +69,7 @@ async def assert_only_requests_within_the_limit_were_stored(endpoints):
 @embedded_only
 async def test_while_sqlite_is_locked_nothing_is_acknowledged_and_memory_is_bounded(endpoints, settings):
     lock = FairFileLock(settings.data / DATABASE_FILE)
-    async with lock.held():
+    async with lock.acquired():
         await assert_memory_stays_bounded(endpoints)
     lock.close()
     await assert_only_requests_within_the_limit_were_stored(endpoints)

@@ -17,7 +17,7 @@ SENSORS = {"soilMoisture.2": 31, "temperature.indoor": 21.4, "pm25": 8, "custom.
 @pytest.fixture(autouse=True)
 def _long_claim_timeout(monkeypatch):
     """Lengthens the timeout, so that a busy machine is not mistaken for a database outage."""
-    monkeypatch.setattr(names, "CLAIM_SECONDS", 30)
+    monkeypatch.setattr(names, "CLAIM_TIMEOUT_SECONDS", 30)
 
 
 def post(endpoints, body, key=KEY, **headers):

@@ -1,7 +1,7 @@
 import pytest
 
 from core.errors import BadInputError
-from core.weather.measurements import KINDS, Kind
+from core.weather.measurements import MEASUREMENT_KINDS, MeasurementKind
 from core.weather.units import Quantity
 from tests.ingest.parsers.csv_helpers import readings, rows, series, table
 
@@ -37,7 +37,11 @@ def test_a_heading_that_names_a_measurement_is_read(heading, cell, name, value):
 
 
 def test_a_new_kind_in_the_registry_is_read_with_its_units_and_range(monkeypatch):
-    monkeypatch.setitem(KINDS, "riverSpeed", Kind("riverSpeed", "Current", "m/s", 0, 20, Quantity.SPEED))
+    monkeypatch.setitem(
+        MEASUREMENT_KINDS,
+        "riverSpeed",
+        MeasurementKind("riverSpeed", "Current", "m/s", 0, 20, Quantity.SPEED),
+    )
     good, bad = rows(f"time,riverspeed.weir (km/h)\n{AT},36\n{AT},90\n")
     assert good.values.sensors == {"riverSpeed.weir": 10}
     assert bad.errors == ["riverSpeed.weir 25 is outside 0–20 m/s"]

@@ -13,7 +13,7 @@ from core.errors import BadInputError
 from core.weather.outlook import build_outlook
 from ingest.parsers.met_norway import read_met_norway
 from ingest.parsers.open_meteo import read_open_meteo
-from stores.locations import Kind, Location
+from stores.locations import Location, LocationKind
 from tests.support.external_data import shared_path
 
 FOLDER = shared_path("weather")
@@ -27,7 +27,7 @@ TO_METRIC = {
 
 
 def location_at(latitude, longitude, zone):
-    return Location(zone, zone, Kind.PLACE, None, None, latitude, longitude, zone)
+    return Location(zone, zone, LocationKind.PLACE, None, None, latitude, longitude, zone)
 
 
 TORONTO = location_at(43.7, -79.4, "America/Toronto")

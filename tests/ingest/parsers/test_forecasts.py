@@ -9,9 +9,9 @@ from core.weather.outlook import build_outlook
 from ingest.parsers.forecasts import MAX_FORECAST_BYTES
 from ingest.parsers.met_norway import read_met_norway
 from ingest.parsers.open_meteo import read_open_meteo
-from stores.locations import Kind, Location
+from stores.locations import Location, LocationKind
 
-ACCRA = Location("accra", "Accra", Kind.PLACE, "GH", None, 5.6, -0.2, "Africa/Accra")
+ACCRA = Location("accra", "Accra", LocationKind.PLACE, "GH", None, 5.6, -0.2, "Africa/Accra")
 RECEIVED = 1_767_312_000_000  # 2026-01-02
 TIMES = ["2026-01-01T01:00", "2026-01-01T02:00", "2026-01-01T03:00"]
 

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from stores import locations
-from stores.locations import Kind, Location, search
+from stores.locations import Location, LocationKind, search
 from stores.locations.geometry import Box, Circle, distance_km
 from stores.locations.search import Search
 from stores.search_index.index import SearchIndex
@@ -19,7 +19,9 @@ def random_location(rng, number):
     name = " ".join("".join(rng.choices("abc", k=rng.randint(1, 3))) for _ in range(rng.randint(1, 2)))
     country = rng.choice(["FJ", "RU", "RU", "RU"])
     population = 10 ** rng.randrange(8) * rng.randint(1, 3)
-    return Location(str(number), name, Kind.PLACE, country, None, latitude, longitude, "UTC", population)
+    return Location(
+        str(number), name, LocationKind.PLACE, country, None, latitude, longitude, "UTC", population
+    )
 
 
 def random_search(rng, candidates):

@@ -82,7 +82,11 @@ class Stream:
 
 @pytest.fixture
 async def client(connections):
-    kinds = {"bay": locations.Kind.SITE, "hill": locations.Kind.SITE, "EGLL": locations.Kind.AIRPORT}
+    kinds = {
+        "bay": locations.LocationKind.SITE,
+        "hill": locations.LocationKind.SITE,
+        "EGLL": locations.LocationKind.AIRPORT,
+    }
     sites = [locations.Location(id, id, kind, None, None, 0, 0, "UTC") for id, kind in kinds.items()]
     await connections.database.write(locations.add, sites)
     async with AsyncExitStack() as stack:

@@ -9,7 +9,7 @@ import pytest_asyncio
 
 from core.events.changes import CHANGES
 from core.events.posts import POSTS, Deleted, Followed, Posted, Unfollowed
-from core.events.traffic import REQUESTS, Kind
+from core.events.traffic import REQUESTS, TrendKind
 from stores.feed import follows
 from tests.subgraphs.callers import GatewayCaller, signed_in_as
 from tests.support.fixtures import cluster_settings
@@ -181,7 +181,7 @@ async def test_each_change_has_its_events_and_a_tag_counts_once_for_a_post(site)
         Deleted(number, "kim"),
     ]
     totals = await events_until(site, REQUESTS, "test", lambda event: "last" in event.counts)
-    tags = [tag for event in totals if event.kind is Kind.TAG for tag in event.counts]
+    tags = [tag for event in totals if event.kind is TrendKind.TAG for tag in event.counts]
     assert tags == ["one", "two", "three", "last"]
     assert {id, "posts:LFPG", "user:kim"} <= set(await events_until(site, CHANGES, "test", id.__eq__))
 

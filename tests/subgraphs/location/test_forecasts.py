@@ -62,13 +62,13 @@ def reading(source=METAR, **values):
     return new_reading(source, LONDON, MIDNIGHT + 5 * HOUR, Measurements(**values), NOW)
 
 
-async def query_london(ask, fields):
-    return await ask(f'{{ location(id: "{LONDON}") {{ {fields} }} }}')
+async def query_london(run_query, fields):
+    return await run_query(f'{{ location(id: "{LONDON}") {{ {fields} }} }}')
 
 
-async def deliver(connections, ask, fields, expected, *events):
+async def deliver(connections, run_query, fields, expected, *events):
     async def arrived():
-        assert await query_london(ask, fields) == expected
+        assert await query_london(run_query, fields) == expected
         return True
 
     async with running(connections, pipeline, current, history, forecasts):
@@ -76,42 +76,48 @@ async def deliver(connections, ask, fields, expected, *events):
         await eventually(arrived)
 
 
-async def test_a_forecast_is_served_by_local_day_and_today_adds_what_was_observed(connections, ask, at_now):
+async def test_a_forecast_is_served_by_local_day_and_today_adds_what_was_observed(
+    connections, run_query, at_now
+):
     observed = reading(temperature=-3, precipitation=2)
-    await deliver(connections, ask, WEATHER, EXPECTED, hourly_forecast(), observed)
+    await deliver(connections, run_query, WEATHER, EXPECTED, hourly_forecast(), observed)
 
-    points = (await query_london(ask, "today { dataPoints { temperature source } }"))["today"]["dataPoints"]
+    points = (await query_london(run_query, "today { dataPoints { temperature source } }"))["today"][
+        "dataPoints"
+    ]
     assert [point["temperature"] for point in points] == [0, 1, 2, 3, 4, -3, *range(6, 25)]
     assert [point["source"] for point in points[4:7]] == [MET_NORWAY, METAR, MET_NORWAY]
 
 
 @cluster_only
-async def test_a_search_gets_its_forecast_from_the_index_without_reading_sql(connections, ask, at_now):
+async def test_a_search_gets_its_forecast_from_the_index_without_reading_sql(connections, run_query, at_now):
     database = connections.database
     index = SearchIndex(connections.elasticsearch.options(request_timeout=30), connections.settings.namespace)
     await search_index.fill(database, index)
-    await deliver(connections, ask, WEATHER, EXPECTED, hourly_forecast(), reading(temperature=-3))
+    await deliver(connections, run_query, WEATHER, EXPECTED, hourly_forecast(), reading(temperature=-3))
     for subject in ("history", "forecast"):
         [message] = await search_index.update(database, index, [f"{subject}:{LONDON}"])
         assert message.value == b'["search:2643743"]'
     await database.write(store.delete_outlooks, [LONDON])
 
     async def has_the_indexed_weather():
-        assert await ask(f'{{ locations(search: "london", first: 1) {{ {WEATHER} }} }}') == [EXPECTED]
+        assert await run_query(f'{{ locations(search: "london", first: 1) {{ {WEATHER} }} }}') == [EXPECTED]
         return True
 
     await eventually(has_the_indexed_weather)
-    assert await query_london(ask, "forecast { date }") == {"forecast": []}
+    assert await query_london(run_query, "forecast { date }") == {"forecast": []}
 
 
 @embedded_only
 async def test_two_providers_are_never_summed_and_the_older_forecast_continues_after_the_newer_ends(
-    connections, ask, at_now
+    connections, run_query, at_now
 ):
     newer = hourly_forecast(OPEN_METEO, NOW, range(30))
     await connections.database.write(store.update_outlooks, [newer, hourly_forecast()])
 
-    result = await query_london(ask, "forecast(days: 2) { precipitation dataPoints { source } } attributions")
+    result = await query_london(
+        run_query, "forecast(days: 2) { precipitation dataPoints { source } } attributions"
+    )
 
     assert [day["precipitation"] for day in result["forecast"]] == [25, 24]
     sources = [point["source"] for day in result["forecast"] for point in day["dataPoints"]]
@@ -120,12 +126,12 @@ async def test_two_providers_are_never_summed_and_the_older_forecast_continues_a
 
 
 @embedded_only
-async def test_a_forecast_comes_in_imperial_units_with_its_periods(connections, ask, at_now):
+async def test_a_forecast_comes_in_imperial_units_with_its_periods(connections, run_query, at_now):
     provider_day = Day(MIDNIGHT, MIDNIGHT + 25 * HOUR, high=30.0, precipitation=25.4)
     await connections.database.write(store.update_outlooks, [hourly_forecast(days=[provider_day])])
 
     assert await query_london(
-        ask,
+        run_query,
         """today(units: IMPERIAL) { high low precipitation }
         hourly(hours: 1, units: IMPERIAL) { temperature precipitationProbability periodStart periodEnd }""",
     ) == {
@@ -142,22 +148,26 @@ async def test_a_forecast_comes_in_imperial_units_with_its_periods(connections, 
 
 
 @embedded_only
-async def test_a_weather_model_supplies_only_the_values_that_were_not_measured(connections, ask, at_now):
+async def test_a_weather_model_supplies_only_the_values_that_were_not_measured(
+    connections, run_query, at_now
+):
     expected = {"today": {"high": 7, "condition": "FOG"}}
     modelled = reading(OPEN_METEO, temperature=9, condition="FOG")
-    await deliver(connections, ask, "today { high condition }", expected, modelled, reading(temperature=7))
+    await deliver(
+        connections, run_query, "today { high condition }", expected, modelled, reading(temperature=7)
+    )
 
 
 @embedded_only
-async def test_a_forecast_that_is_entirely_in_the_past_gives_no_data(connections, ask):
+async def test_a_forecast_that_is_entirely_in_the_past_gives_no_data(connections, run_query):
     await connections.database.write(store.update_outlooks, [hourly_forecast()])
-    result = await query_london(ask, "today { high } forecast { high } hourly { time }")
+    result = await query_london(run_query, "today { high } forecast { high } hourly { time }")
     assert result == {"today": None, "forecast": [], "hourly": []}
 
 
 @embedded_only
-async def test_too_many_days_or_hours_are_rejected(ask):
-    result = await query_london(ask, "forecast(days: 17) { high } hourly(hours: -1) { time }")
+async def test_too_many_days_or_hours_are_rejected(run_query):
+    result = await query_london(run_query, "forecast(days: 17) { high } hourly(hours: -1) { time }")
     assert sorted(error["message"] for error in result["errors"]) == [
         "`days` must be from 0 to 16, not 17",
         "`hours` must be from 0 to 384, not -1",

@@ -36,7 +36,7 @@ async def next_temperature(stream):
     return (await asyncio.wait_for(anext(stream), 30))["data"]["conditions"]["temperature"]
 
 
-async def test_a_location_gets_a_nearby_reading_and_each_newer_one(ask, connections, monkeypatch):
+async def test_a_location_gets_a_nearby_reading_and_each_newer_one(run_query, connections, monkeypatch):
     monkeypatch.setattr(live, "SWEEP_SECONDS", 600)
     await record_roof_reading(connections, 1)
     async with subscribe_to_london(connections) as stream:
@@ -49,7 +49,7 @@ async def test_a_location_gets_a_nearby_reading_and_each_newer_one(ask, connecti
 
 @embedded_only
 async def test_a_slow_client_skips_to_the_latest_even_without_messages_on_the_topic(
-    ask, connections, monkeypatch
+    run_query, connections, monkeypatch
 ):
     monkeypatch.setattr(live, "SWEEP_SECONDS", 0.02)
     subgraph = LocalSubgraph(schema, loaders(connections))
@@ -65,7 +65,7 @@ async def test_a_slow_client_skips_to_the_latest_even_without_messages_on_the_to
 
 @embedded_only
 async def test_a_deleted_reading_is_followed_by_the_one_before_or_by_one_without_values(
-    ask, connections, monkeypatch
+    run_query, connections, monkeypatch
 ):
     monkeypatch.setattr(live, "SWEEP_SECONDS", 0.02)
     now = clock.now()

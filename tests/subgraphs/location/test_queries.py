@@ -10,9 +10,9 @@ from workers import current, pipeline, search_index
 
 
 @embedded_only
-async def test_only_an_icao_code_resolves_in_any_letter_case(ask):
-    assert await ask('{ location(id: "egll") { id kind } }') == {"id": "EGLL", "kind": "AIRPORT"}
-    assert await ask('{ location(id: "ROOF") { id } }') is None
+async def test_only_an_icao_code_resolves_in_any_letter_case(run_query):
+    assert await run_query('{ location(id: "egll") { id kind } }') == {"id": "EGLL", "kind": "AIRPORT"}
+    assert await run_query('{ location(id: "ROOF") { id } }') is None
 
 
 @embedded_only
@@ -20,8 +20,8 @@ async def test_only_an_icao_code_resolves_in_any_letter_case(ask):
     ("id", "type_name"),
     [("roof", "Location"), ("station:roof", "Station"), ("station:x", None), ("alert:x", None), ("x:", None)],
 )
-async def test_a_node_is_found_by_its_prefix_if_it_exists(ask, id, type_name):
-    node = await ask("query($id: ID!) { node(id: $id) { __typename id } }", id=id)
+async def test_a_node_is_found_by_its_prefix_if_it_exists(run_query, id, type_name):
+    node = await run_query("query($id: ID!) { node(id: $id) { __typename id } }", id=id)
     assert node == (type_name and {"__typename": type_name, "id": id})
 
 
@@ -37,8 +37,8 @@ async def test_a_node_is_found_by_its_prefix_if_it_exists(ask, id, type_name):
         ("first: 0", []),
     ],
 )
-async def test_a_search_accepts_text_as_people_type_it(ask, arguments, ids):
-    assert [result["id"] for result in await ask(f"{{ locations({arguments}) {{ id }} }}")] == ids
+async def test_a_search_accepts_text_as_people_type_it(run_query, arguments, ids):
+    assert [result["id"] for result in await run_query(f"{{ locations({arguments}) {{ id }} }}")] == ids
 
 
 @embedded_only
@@ -56,14 +56,14 @@ async def test_a_search_accepts_text_as_people_type_it(ask, arguments, ids):
         "within: {south: 0, west: 0, north: 1, east: 181}",
     ],
 )
-async def test_a_bad_argument_is_named(ask, arguments):
-    [error] = (await ask(f"{{ locations({arguments}) {{ id }} }}"))["errors"]
+async def test_a_bad_argument_is_named(run_query, arguments):
+    [error] = (await run_query(f"{{ locations({arguments}) {{ id }} }}"))["errors"]
     assert error["extensions"]["code"] == "BAD_USER_INPUT"
     assert f"`{arguments.partition(':')[0]}" in error["message"]
 
 
 async def test_a_reading_is_current_at_its_station_and_at_nearby_locations_without_a_fresh_one(
-    connections, ask
+    connections, run_query
 ):
     now = clock.now()
     await report(connections, "old", "2643743", now - 3 * HOUR, temperature=1)
@@ -72,13 +72,13 @@ async def test_a_reading_is_current_at_its_station_and_at_nearby_locations_witho
     await report(connections, "roof", "roof", now - MINUTE, temperature=9, precipitation_total=1)
 
     async def sources_are(expected):
-        result = await ask("{ locations { id current { source } } }")
+        result = await run_query("{ locations { id current { source } } }")
         return {
             location["id"]: location["current"] and location["current"]["source"] for location in result
         } == expected
 
     async def station_has_rain():
-        [station] = await ask(
+        [station] = await run_query(
             """{ _entities(representations: [{__typename: "Station", id: "station:roof"}]) { ... on Station {
                 current(units: IMPERIAL) { temperature precipitation periodStart periodEnd } } } }"""
         )

@@ -30,23 +30,23 @@ async def record(connections, temperature):
 
 @cluster_only
 async def test_searches_use_sql_until_the_index_is_complete_and_a_lost_index_is_rebuilt(
-    connections, ask, index
+    connections, run_query, index
 ):
     for _ in range(2):
         name = await index.create()
-        assert await ask(LONDON) == [{"id": "2643743", "current": None}]
+        assert await run_query(LONDON) == [{"id": "2643743", "current": None}]
         await search_index.fill(connections.database, index)
         assert [hit.location.name for hit in await index.find(Search("brihgton"))] == ["Brighton"]
         await connections.elasticsearch.options(request_timeout=30).indices.delete(index=name)
         [message] = await search_index.update(connections.database, index, ["current:roof"])
         assert message.value == b'["places:index"]'
     await search_index.fill(connections.database, index)
-    await eventually(lambda: ask(MISTYPED))
+    await eventually(lambda: run_query(MISTYPED))
 
 
 @cluster_only
 async def test_a_change_is_indexed_for_nearby_locations_before_the_cache_is_invalidated(
-    connections, ask, index
+    connections, run_query, index
 ):
     database = connections.database
     await search_index.fill(database, index)
@@ -62,13 +62,15 @@ async def test_a_change_is_indexed_for_nearby_locations_before_the_cache_is_inva
     await record(connections, 8)
 
     async def has_the_indexed_weather():
-        return await ask(LONDON) == [{"id": "2643743", "current": {"temperature": 7}}]
+        return await run_query(LONDON) == [{"id": "2643743", "current": {"temperature": 7}}]
 
     await eventually(has_the_indexed_weather)
 
 
 @cluster_only
-async def test_a_slow_worker_cannot_overwrite_a_newer_document_with_an_older_one(connections, ask, index):
+async def test_a_slow_worker_cannot_overwrite_a_newer_document_with_an_older_one(
+    connections, run_query, index
+):
     await search_index.fill(connections.database, index)
     await record(connections, 1)
     older = await connections.database.write(snapshot, ["roof"], clock.now())
@@ -81,12 +83,12 @@ async def test_a_slow_worker_cannot_overwrite_a_newer_document_with_an_older_one
 
 
 @embedded_only
-async def test_searches_use_sql_while_elasticsearch_is_down(settings, ask, unused_tcp_port):
+async def test_searches_use_sql_while_elasticsearch_is_down(settings, run_query, unused_tcp_port):
     unreachable = Connections(
         settings.model_copy(update={"elasticsearch_url": f"http://127.0.0.1:{unused_tcp_port}"})
     )
-    ask = make_query_function(unreachable)
-    assert [await ask(LONDON) for _ in range(6)] == [[{"id": "2643743", "current": None}]] * 6
+    run_query = make_query_function(unreachable)
+    assert [await run_query(LONDON) for _ in range(6)] == [[{"id": "2643743", "current": None}]] * 6
     await unreachable.close()
 
 
