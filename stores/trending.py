@@ -49,7 +49,10 @@ class Granularity(NamedTuple):
         return time - time % self.bucket_size
 
     def window_start(self, length: int, now: Millis) -> Millis:
-        """Returns the start of a window of `length` complete buckets plus the current, incomplete one."""
+        """Returns the start of a window of `length` complete buckets plus the current, incomplete one.
+
+        The current bucket is extra, so that a window is never shorter than its stated length.
+        """
         return self.bucket_of(now) - length * self.bucket_size
 
 
@@ -170,7 +173,10 @@ def add(connection: Connection, events: Iterable[TrafficEvent], now: Millis, nam
 
 
 def by_canonical_ids(connection: Connection, counts: Counts) -> Counts:
-    """Replaces location ids as clients typed them (in any case) with stored ids, and removes unknown ones."""
+    """Replaces location ids with their stored spelling, and removes unknown ones.
+
+    A gateway reports ids as clients typed them, and an airport's ICAO code may be in upper or lower case.
+    """
     typed = {name for kind, _, name in counts if kind is TrendKind.LOCATION}
     known = locations.by_ids(connection, typed | {id.upper() for id in typed})
     canonical: Counts = Counter()

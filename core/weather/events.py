@@ -95,7 +95,7 @@ class Reading(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", t
     """The values that one source measured at one location and time."""
 
     id: str
-    """Empty unless the request had an idempotency key. Old storage formats held the `content_id` here."""
+    """Empty unless the request had an idempotency key. Storage formats 1 and 2 put `content_id` here."""
     source: str
     """A station's code, or a provider's name."""
     location: str

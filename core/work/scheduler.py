@@ -218,7 +218,10 @@ class Scheduler:
 
 
 def running_scheduler() -> Scheduler:
-    """Returns the scheduler of the running event loop. All requests on one loop share one scheduler."""
+    """Returns the scheduler of the running event loop.
+
+    All requests on one loop share one scheduler, because the loop is the resource that they compete for.
+    """
     return _scheduler_of(asyncio.get_running_loop())
 
 

@@ -164,7 +164,10 @@ def page(connection: Connection, after: int, limit: int, alert_filter: AlertFilt
 def page_where(
     connection: Connection, after: int, newest: int, limit: int, where: ColumnElement[bool]
 ) -> Page:
-    """Returns a page of the events that match a SQL condition, up to the position `newest`."""
+    """Returns a page of the events that match a SQL condition, up to the position `newest`.
+
+    `newest` must be an earlier result of `head`, so that every event up to it is known to be committed.
+    """
     bounds = {"after": after, "head": newest, "limit": limit + 1}
     return _page_of(connection.execute(_SELECT_PAGE.where(where), bounds).all(), limit, newest)
 

@@ -1,7 +1,8 @@
 """The journal: a copy in SQL of the weather events that the pipeline worker recently published to Kafka.
 
-If Kafka loses a topic, its events are replayed from here. An entry is retained until all of the topic's
-consumers have processed it. When the event log is itself in SQL, no journal is needed.
+If Kafka loses a topic, its events are replayed from here. An entry is retained until the topic's watermark
+has passed it, which means that all of the topic's consumers have processed it. When the event log is itself
+in SQL, no journal is needed.
 """
 
 from collections.abc import Sequence

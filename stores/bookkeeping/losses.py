@@ -50,7 +50,10 @@ def set_watermark(connection: Connection, topic: str, processed_until: Millis) -
 
 
 def add(connection: Connection, topic: str, cause: MismatchCause, messages: int, now: Millis) -> None:
-    """Records a loss. Each process reports its own partitions, so reports with one cause are added up."""
+    """Records a loss, adding it to any report with the same topic and cause that has not been cleared.
+
+    Reports are added up because each process reports only its own partitions.
+    """
     rows.lock(connection, losses.name, [topic])
     loss = Loss(topic, cause.value, watermark(connection, topic), now, messages)
     for earlier in rows.get(connection, losses, [(topic, cause.value)]):

@@ -155,7 +155,10 @@ class Timelines:
         self._breaker = CircuitBreaker()
 
     async def page(self, user: str, first: int, after: int | None = None) -> list[int]:
-        """Returns up to `first` post ids below `after`, newest first."""
+        """Returns up to `first` post ids below `after`, newest first.
+
+        To find out whether another page follows, request one id more than you need.
+        """
         below = MAX_POST_ID if after is None else after
         if self._cache and self._breaker.allows():
             with redis_may_fail("read a feed"):

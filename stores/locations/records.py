@@ -144,7 +144,10 @@ def airport_codes(connection: Connection) -> frozenset[str]:
 
 
 def largest_ids(connection: Connection, count: int) -> Sequence[str]:
-    """Returns the ids of the most populous towns, without airports and sites."""
+    """Returns the ids of the most populous towns.
+
+    It does not use the search's ranking, because that would include airports and sites.
+    """
     column = locations.c
     query = (
         select(column.id)

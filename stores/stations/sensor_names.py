@@ -37,7 +37,10 @@ class TooManyNamesError(BadInputError):
 
 
 def beyond_limit(known: Collection[str], names: Collection[str]) -> list[str]:
-    """Returns the new names that exceed the limit. `names` must be distinct, and earlier ones come first."""
+    """Returns the new names that exceed the limit.
+
+    `names` must be distinct. If only some of them fit, the first ones are accepted.
+    """
     return [name for name in names if name not in known][max(0, MAX_MEASUREMENT_NAMES - len(known)) :]
 
 

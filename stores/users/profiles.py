@@ -113,8 +113,9 @@ def _is_web_url(url: str) -> bool:
 
 
 def _valid_or_none(check: Callable[[str], str], claim: str | None) -> str | None:
-    """Returns None for an invalid token claim, because users cannot fix what their identity
-    provider sends.
+    """Returns None for an invalid token claim, instead of raising an error.
+
+    Users cannot fix what their identity provider sends, so an invalid claim must not lock them out.
     """
     try:
         return check(claim) if claim else None

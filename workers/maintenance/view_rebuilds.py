@@ -1,9 +1,9 @@
 """Rebuilds a view (data derived from events) while it keeps serving queries, for `barograph rebuild`.
 
-Each transaction holds the lock of the view's worker and replaces a few rows with their final values, so
-readers never see missing data and no live event is lost. History is recomputed for each source (a station or
-a provider) from its chunks, the compressed rows of readings. It is recomputed only as far back as those
-reach, and no hourly or daily summary is ever deleted.
+Each transaction holds the lock that the view's worker uses, for one location in the weather views, and
+replaces a few rows with their final values. Readers therefore never see missing data, and no live event is
+lost. History is recomputed for each source (a station or a provider) from its chunks, the compressed rows of
+readings. It is recomputed only as far back as those reach, and no hourly or daily summary is ever deleted.
 """
 
 from collections import Counter
