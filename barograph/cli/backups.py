@@ -22,7 +22,10 @@ FileArgument = Annotated[Path, typer.Argument(metavar="FILE")]
 
 
 def backup(file: FileArgument) -> None:
-    """Save the SQLite database, secret keys and request archive to one file. A server may be running."""
+    """Back up the data folder to one file.
+
+    The file holds the SQLite database, secret keys and request archive. A server may be running.
+    """
     from barograph.admin.backups import write_backup
 
     settings = _embedded_settings("pg_dump")

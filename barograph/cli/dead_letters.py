@@ -34,7 +34,7 @@ def dead_letters(
     ] = False,
     discard: Annotated[bool, typer.Option("--discard", help="Delete them permanently.")] = False,
 ) -> None:
-    """List the events that a worker could not handle, or replay or discard them."""
+    """List the events that a worker could not handle. They can also be replayed or discarded."""
     from stores.bookkeeping.dead_letters import DeadLetterFilter
 
     if show + replay + discard > 1:

@@ -17,7 +17,7 @@ readings_app = command_group("Delete wrong readings.")
 
 
 def migrate() -> None:
-    """Migrate the database to this version, load the locations, and create the topics for readings."""
+    """Migrate the database to this version. Also load the locations, and create the topics for readings."""
     from core.database.migrate import NEWEST_REVISION
 
     warnings = with_connections(_create_topics, upgrade=True)

@@ -60,7 +60,7 @@ def add_operations(
     ],
     client: ClientOption,
 ) -> None:
-    """Register a manifest's operations, in addition to those that the partner already has."""
+    """Register a manifest's operations. They are added to those that the partner already has."""
     from barograph.admin.manifests import register
 
     new_count, total = with_connections(lambda connections: register(connections, client, manifest))

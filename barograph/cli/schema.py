@@ -73,7 +73,10 @@ def plan(
 
 @app.command()
 def compose(config: ConfigOption = None) -> None:
-    """Compose the files in schema/ from the subgraphs' code, or the supergraph of --config. Needs Node."""
+    """Compose the supergraph.
+
+    This writes the files in schema/ from the subgraphs' code, or the supergraph of --config. Needs Node.
+    """
     from barograph.wiring.graph import composed_files, subgraph_sources
 
     for path, text in composed_files(subgraph_sources(config), config).items():

@@ -36,7 +36,11 @@ def status(
         bool, typer.Option("--clear-losses", help="Delete the reports of lost data first.")
     ] = False,
 ) -> None:
-    """Report on the servers, disks, workers, search index and weather providers. Exits 1 on any FAULT."""
+    """Report on the installation's health.
+
+    The report covers the servers, disks, readings, workers, search index and weather providers. Exits 1 on
+    any FAULT.
+    """
     from barograph.admin.installation import shared_folder_lock
     from barograph.observability.findings import Level, describe_loss
     from stores.bookkeeping import losses

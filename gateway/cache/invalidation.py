@@ -24,7 +24,8 @@ logger = logging.getLogger(__name__)
 async def follow_changes(store: CacheStore, log: EventLog) -> None:
     """Runs until the stream of changes is lost, and then leaves the cache empty and unused.
 
-    Raises UnavailableError if the stream could not be started.
+    A delay that is too short to count as a lost stream only suspends the cache, because clearing it would
+    send every read to the subgraphs. Raises UnavailableError if the stream could not be started.
     """
     await log.follow(CHANGES, _Invalidator(store))
 

@@ -230,7 +230,10 @@ def _load_fast_path(schema: Schema) -> "FastPath | None":
 
 
 def _copy_representations(variables: Json) -> Json:
-    """Copies the objects in list variables, because Strawberry's `_entities` resolver modifies them."""
+    """Copies the objects in list variables, because Strawberry's `_entities` resolver modifies them.
+
+    It removes `__typename` from each representation, and adds `info`.
+    """
     return {
         name: [dict(item) if type(item) is dict else item for item in value] if type(value) is list else value
         for name, value in variables.items()

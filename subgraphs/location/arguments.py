@@ -37,7 +37,10 @@ class Box:
 def checked_search(
     text: str | None, near: Near | None, within: Box | None, country: str | None, first: int
 ) -> Search | None:
-    """Validates a search. Returns None if it cannot match anything. Blank text does not filter."""
+    """Validates a search. Returns None if it cannot match anything.
+
+    Blank text, such as an empty search box sends, does not filter.
+    """
     checked_range("first", first, 0, MAX_FIRST)
     text = checked_text("search", text or "", MAX_SEARCH_LENGTH).strip()
     if country is not None and not re.fullmatch("[A-Za-z]{2}", country):

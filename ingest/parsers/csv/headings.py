@@ -202,7 +202,10 @@ def parse_unit_for_kind(kind: MeasurementKind, text: str) -> str | None:
 
 
 def canonical_name(name: str) -> str:
-    """Corrects the spelling of the kind in a name such as `soil_moisture.2`, but not of the channel."""
+    """Corrects the spelling of the kind in a name such as `soil_moisture.2`.
+
+    The channel is left unchanged, because channels are case-sensitive.
+    """
     prefix, dot, channel = name.strip().partition(".")
     kinds = {normalize_name(kind): kind for kind in (*MEASUREMENT_KINDS, CONDITION)}
     return kinds.get(normalize_name(prefix), prefix) + dot + channel

@@ -262,7 +262,10 @@ def zone_column(header: Header) -> Heading | None:
 
 
 def _with_zone_column(header: Header, read: WallTimeParser) -> WallTimeParser:
-    """Applies the file's time zone column, if any. Older Finnish Meteorological Institute files have one."""
+    """Applies the file's time zone column, if any.
+
+    Older files of the Finnish Meteorological Institute have such a column, which says `UTC`.
+    """
     heading = zone_column(header)
     if heading is None:
         return read
