@@ -27,7 +27,7 @@ from core.settings import Settings
 from stores.feed import follows, likes, posts, timelines
 from stores.feed.timelines import FEED_LENGTH
 from workers import feeds
-from workers import likes as counting
+from workers import likes as likes_worker
 from workers.runtime.runner import Runner
 
 FOLLOWERS = 10_000
@@ -52,6 +52,7 @@ async def fan_out(connections: Connections, redis: Redis) -> None:
     database, prefix = connections.database, f"{connections.settings.namespace}:feed:"
     followers = [f"fan{number:05}" for number in range(FOLLOWERS)]
     await database.write(rows.put, follows.follows, [(follower, "star") for follower in followers])
+    # Reading a page builds one follower's timeline, a Redis sorted set. It is then copied to the others.
     await timelines.Timelines(connections).page(followers[0], 20)
     async with redis.pipeline(transaction=False) as copies:
         for follower in followers[1:]:
@@ -92,15 +93,17 @@ async def fan_out(connections: Connections, redis: Redis) -> None:
 async def count_likes(connections: Connections) -> None:
     database = connections.database
     post = await database.write(publish, connections, "liked")
+    # Each row of `likes` below is (post, user, is liked, is counted, time of the like).
     likers = [f"liker{number}" for number in range(LIKES)]
     baseline = await timed(
         database.write(rows.put, likes.likes, [(post, liker, True, False, 0) for liker in likers])
     )
+    # Every tenth like is sent twice, and must be counted once.
     events = [likes.LikeChanged(post, liker) for liker in likers[::10] + likers]
 
     async def drain() -> None:
         await connections.log.append(likes.LIKES.messages(str(post), events), 60)
-        while await connections.log.lag(counting.NAME, likes.LIKES):  # noqa: ASYNC110
+        while await connections.log.lag(likes_worker.NAME, likes.LIKES):  # noqa: ASYNC110
             await asyncio.sleep(0.1)
 
     ours = await timed(drain())
@@ -119,14 +122,15 @@ async def read_pages(connections: Connections) -> None:
         posts.Post(1000 + number, f"author{number % 1000}", "Hail") for number in range(100 * FEED_LENGTH)
     ]
     await database.write(posts.put, written)
-    sizes = {"few": 10, "many": 1000}
-    for user, size in sizes.items():
+    followed_counts = {"few": 10, "many": 1000}
+    for user, size in followed_counts.items():
         await database.write(rows.put, follows.follows, [(user, f"author{n}") for n in range(size)])
     await database.write(lambda connection: connection.exec_driver_sql("ANALYZE"))
+    # Each round reads each user's feed from the Redis timeline, and then from SQL alone.
     rounds = [
         [
             await timed(work)
-            for user in sizes
+            for user in followed_counts
             for work in (reader.page(user, 21), database.read(timelines.feed_ids, user))
         ]
         for _ in range(100)
@@ -157,8 +161,8 @@ async def main(folder: Path) -> None:
     await admin_connection.execute(f"CREATE DATABASE {name}")
     try:
         await connections.database.write(migrate.upgrade)
-        parts = [*feeds.tasks(connections), *counting.tasks(connections)]
-        workers = asyncio.create_task(Runner(connections.database, connections.log).run(parts))
+        worker_tasks = [*feeds.tasks(connections), *likes_worker.tasks(connections)]
+        workers = asyncio.create_task(Runner(connections.database, connections.log).run(worker_tasks))
         try:
             await fan_out(connections, redis)
             await count_likes(connections)

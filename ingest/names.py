@@ -21,6 +21,7 @@ from stores.stations.sensor_names import TooManyNamesError
 # This timeout is short because the sender is waiting, and the reading is accepted even if the claim times
 # out.
 CLAIM_TIMEOUT_SECONDS = 0.5
+# The database keeps a name for at least this long after its last claim.
 CACHE_SECONDS = sensor_names.CLAIM_TTL / clock.SECOND
 # Names that were accepted while the database was down are cached only this long, and then claimed again.
 UNRECORDED_CACHE_SECONDS = 10

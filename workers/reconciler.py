@@ -1,6 +1,8 @@
 """The `reconciler` worker: compares the Elasticsearch index with SQL, and repairs the documents that differ.
 
-Such a difference is called drift. `rebuild` replaces the whole index with a new one.
+Such a difference is called drift. The index has one document for each location. A snapshot is a set of
+documents built from SQL, with the version under which Elasticsearch stores them; versions increase with each
+snapshot. `rebuild` replaces the whole index with a new one.
 """
 
 import logging
@@ -36,8 +38,8 @@ logger = logging.getLogger(__name__)
 class Suspect(NamedTuple):
     """A document that differed from SQL. It may have drifted, or only be waiting for an update.
 
-    `kind` is "missing", "altered" or "surplus". `fingerprint` is the version and digest that the index had
-    for the document at the time of the comparison.
+    `kind` is "missing" (only in SQL), "altered" or "surplus" (only in the index). `fingerprint` is the
+    version and content hash that the index had for the document at the time of the comparison.
     """
 
     kind: str
@@ -60,6 +62,7 @@ async def reconcile(
     if not (state and state.complete and state.seeded_population == min_population):
         return  # The index is still being filled.
     suspects = await _find_suspects(database, index)
+    # Wait for the worker that updates the index, so that pending updates are not counted as drift.
     is_caught_up = not suspects or await wait_until_caught_up(
         connections, search_index.NAME, changes.CHANGES.name, catch_up_timeout
     )
@@ -150,4 +153,5 @@ async def _repair(
 
 async def _take_snapshot(database: Database, ids: Collection[str]) -> Snapshot:
     # A surplus document may have any id, and Postgres rejects a string that contains NUL.
+    # This is a write, because taking a snapshot increments the version counter.
     return await database.write(snapshot, [id for id in ids if "\0" not in id], clock.now())

@@ -33,6 +33,8 @@ def delete_readings(
     start, end = parse_time("--from", since, zone), parse_time("--to", until, zone, whole_day=True)
     if start >= end:
         raise BadInputError("--to must be later than --from; a reading at the time of --to is kept")
+    # A reading's time may be slightly in the future, if the station's clock is fast. The span's end is
+    # exclusive.
     span = Span(station.location, station.code, max(start, EARLIEST_TIME), min(end, now + MAX_CLOCK_SKEW + 1))
     if span.start >= span.stop:
         raise BadInputError("that range cannot contain readings: it is in the future or before 1800")

@@ -48,7 +48,8 @@ def simulate_weather(
 ) -> Measurements:
     """The measurements at a location and time. `storm` is the strength of a storm, from 0 to 1.
 
-    Precipitation is the total over the last `rain_over` milliseconds.
+    Precipitation is the total over the last `rain_over` milliseconds. The coefficients are not a physical
+    model, and only make the charts look plausible.
     """
     solar_day = time / DAY + location.longitude / 360
     # These cycles run from -1 to 1. They peak at about 15:00 solar time, and on day 200 of the year.
@@ -65,10 +66,10 @@ def simulate_weather(
         climate + (3.2 + pressure_system) * afternoon + 1.5 * pressure_system + 2 * warm_period - 3 * storm
     )
     wind = 4 - 2 * pressure_system + 0.8 * breeze + STORM_WIND_M_PER_S * storm**2 + squall
-    cloud = -pressure_system + 0.15 * breeze - 0.2 * warm_period
-    rain = 4 * max(0.0, cloud - 0.65) + STORM_RAIN_MM_PER_HOUR * storm**2
+    cloudiness = -pressure_system + 0.15 * breeze - 0.2 * warm_period
+    rain_mm_per_hour = 4 * max(0.0, cloudiness - 0.65) + STORM_RAIN_MM_PER_HOUR * storm**2
     sun = max(0.0, cos(tau * (solar_day - 0.5)))
-    clearness = (1 - 0.7 * min(1.0, max(0.0, cloud + 0.4))) * (1 - 0.9 * storm)
+    clearness = (1 - 0.7 * min(1.0, max(0.0, cloudiness + 0.4))) * (1 - 0.9 * storm)
     # The soil is wettest a little after the low pressure that brings rain.
     wetness = -sin(tau * (time - 12 * HOUR) / (4.3 * DAY) + location.latitude)
     return Measurements(
@@ -78,10 +79,12 @@ def simulate_weather(
         wind_speed=round(wind, 1),
         wind_gust=round(wind * 1.35 + 2 * squall, 1),
         wind_direction=round(240 + 70 * pressure_system + 20 * breeze) % 360,
-        precipitation=round(rain * rain_over / HOUR, 3),
+        precipitation=round(rain_mm_per_hour * rain_over / HOUR, 3),
         uv_index=round(sun * max(1.0, climate / 3) * (1 - storm)),
         battery_voltage=round(12.6 + 0.3 * afternoon + 0.1 * pressure_system, 2),
-        condition=Condition.THUNDERSTORM if storm > 0.5 else _condition(cloud, rain, temperature),
+        condition=Condition.THUNDERSTORM
+        if storm > 0.5
+        else _condition(cloudiness, rain_mm_per_hour, temperature),
         sensors={
             "solarRadiation": round(sun * clearness * max(100.0, 34 * climate)),
             "soilMoisture.1": round(32 + 7 * wetness - 2 * warm_period),
@@ -92,12 +95,12 @@ def simulate_weather(
     )
 
 
-def _condition(cloud: float, rain: float, temperature: float) -> Condition:
-    if rain:
+def _condition(cloudiness: float, rain_mm_per_hour: float, temperature: float) -> Condition:
+    if rain_mm_per_hour:
         return Condition.RAIN if temperature > 0 else Condition.SNOW
-    if cloud > 0.2:
+    if cloudiness > 0.2:
         return Condition.CLOUDY
-    return Condition.PARTLY_CLOUDY if cloud > -0.4 else Condition.CLEAR
+    return Condition.PARTLY_CLOUDY if cloudiness > -0.4 else Condition.CLEAR
 
 
 @dataclass(frozen=True)
@@ -119,9 +122,9 @@ class StormSchedule:
         if 0 <= time - self.latest_start(location_id) < STORM_DURATION:
             return
         self.folder.mkdir(parents=True, exist_ok=True)
-        draft = self.folder / f"draft-{os.getpid()}"
-        draft.write_text(str(time))
-        draft.replace(self.folder / location_id)
+        temporary_file = self.folder / f"draft-{os.getpid()}"
+        temporary_file.write_text(str(time))
+        temporary_file.replace(self.folder / location_id)
 
     def schedule_first(self, now: Millis) -> str:
         """Schedules the first storm after start-up, and returns the id of its location."""
@@ -159,6 +162,7 @@ def _forecast_step(location: Location, time: Millis) -> Step:
     expected = simulate_weather(location, time, rain_over=HOUR)
     return Step(
         time,
+        # The step covers the hour that follows `time`.
         minutes_after=HOUR // MINUTE,
         temperature=expected.temperature,
         humidity=expected.humidity,

@@ -45,6 +45,7 @@ logger = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class SimulatedStation:
     location: Location
+    # The API key with which the station authenticates its uploads.
     key: str
 
 
@@ -72,7 +73,10 @@ async def report_all(url: str, stations: Sequence[SimulatedStation], storms: Sto
 async def report(
     session: aiohttp.ClientSession, station: SimulatedStation, storm_start: Callable[[], Millis]
 ) -> None:
-    """Uploads 30 days of history, and then reports forever. Readings that fail to send are retried."""
+    """Uploads 30 days of history, and then reports forever. Readings that fail to send are retried.
+
+    `storm_start` returns the start time of the latest storm at the station's location.
+    """
     times = _past_times(clock.now())
     unsent = [_reading(station.location, *interval, storm_start()) for interval in pairwise(times)]
     previous_time, next_report_at, reported_pressure = times[-1], 0, 0.0

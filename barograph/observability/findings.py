@@ -1,7 +1,7 @@
 """Turns a health snapshot into findings: the `ok`, `WARN` and `FAULT` lines of `barograph status`.
 
 The readiness probe reuses the findings about disks, readings, the outbox and offsets. Consumers store their
-Kafka offsets in SQL, so the two can disagree after one of them has lost data.
+Kafka offsets in SQL, so SQL and Kafka can disagree after one of them has lost data.
 """
 
 from collections.abc import Iterator
@@ -44,6 +44,7 @@ def all_findings(health: Health) -> Iterator[Finding]:
         # Backfill topics carry file imports, which have low priority and are expected to wait.
         is_late = lag.overdue > 0 and not consumer.topic.backfill
         yield _finding(is_late, f"{consumer.name} on {consumer.topic.name}", text)
+    # `sql_state` is what the health check read from the database. It is None if that failed.
     if not (sql_state := health.sql_state):
         return
     yield from outbox_findings(health)
@@ -94,6 +95,7 @@ def reading_findings(health: Health) -> Iterator[Finding]:
             f"the oldest that is not yet visible is {age // SECOND:,} s old, and waits for {oldest.waits_for}"
         )
         yield _finding(age > LATE_AFTER, "readings", text)
+    # `lags` is empty while the database or the event log is down, and nothing can be reported then.
     elif health.lags:
         yield Finding(Level.OK, "readings", "all are visible")
 
@@ -102,9 +104,9 @@ def outbox_findings(health: Health) -> Iterator[Finding]:
     """Reports on the messages that are committed in SQL but not yet sent to Kafka."""
     if not health.sql_state:
         return
-    count, since = health.sql_state.outbox
-    if since is not None:
-        age = max(0, health.collected_at - since)
+    count, oldest_committed_at = health.sql_state.outbox
+    if oldest_committed_at is not None:
+        age = max(0, health.collected_at - oldest_committed_at)
         text = f"{count:,} messages wait for Kafka, the oldest for {age // SECOND:,} s"
         yield _finding(age > LATE_AFTER, "outbox", text)
     elif "kafka" in health.servers:
@@ -118,6 +120,7 @@ def offset_findings(health: Health) -> Iterator[Finding]:
     """
     for consumer, lag in health.lags:
         causes = []
+        # RESET means that the topic was recreated or truncated.
         if reset_partitions := sum(mismatch.cause is MismatchCause.RESET for mismatch in lag.mismatches):
             causes.append(f"Kafka has lost {reset_partitions:,} partitions for which SQL has offsets")
         if missing := sum(mismatch.missing for mismatch in lag.mismatches):
@@ -140,6 +143,7 @@ def loss_findings(health: Health) -> Iterator[Finding]:
 def describe_loss(loss: Loss) -> str:
     until = _format_time(loss.noticed_at)
     period = f"between {_format_time(loss.since)} and {until}" if loss.since else f"before {until}"
+    # TRIMMED means that Kafka deleted messages which, according to SQL, were not processed yet.
     if loss.cause == MismatchCause.TRIMMED:
         return (
             f"a gap in {loss.topic}: {loss.messages:,} messages accepted {period} are in neither SQL "
@@ -162,10 +166,10 @@ def _job_finding(due_times: dict[str, Millis], now: Millis) -> Finding:
     return Finding(Level.OK, "periodic jobs", "on time" if due_times else "none has run yet")
 
 
-def _archive_finding(since: Millis | None, now: Millis) -> Finding:
+def _archive_finding(unarchived_since: Millis | None, now: Millis) -> Finding:
     """Reports whether recorded API requests have waited too long to be written to the archive files."""
-    if since is not None and now - since > staging.OVERDUE_AFTER:
-        text = f"requests have waited since {_format_time(since)}; see the archive worker's log"
+    if unarchived_since is not None and now - unarchived_since > staging.OVERDUE_AFTER:
+        text = f"requests have waited since {_format_time(unarchived_since)}; see the archive worker's log"
         return Finding(Level.FAULT, "archive", text)
     return Finding(Level.OK, "archive", "up to date")
 

@@ -25,7 +25,8 @@ EXIT_SECONDS = 20
 """How long after the port has closed the process exits, even if it has not finished shutting down."""
 # A worker process that outlives its own exit deadline must be frozen, so it is killed.
 KILL_AFTER_SECONDS = EXIT_SECONDS + 2
-# A worker process that fails sooner than this after starting is not restarted, as it would only fail again.
+# If a worker process exits with an error sooner than this after starting, it would only fail again, so the
+# whole server exits. One that a signal killed is always restarted.
 MIN_UPTIME_SECONDS = 10
 
 logger = logging.getLogger(__name__)
@@ -72,9 +73,10 @@ def _exit_now() -> None:
 
 
 def run_processes(count: int, run: Callable[[int], None], drain_delay: float) -> None:
-    """Calls `run(index)` in each of `count` forked processes, and restarts any process that dies.
+    """Calls `run(index)` in each of `count` forked processes, and restarts those that die after start-up.
 
-    A single process is run without forking. Call this before any event loop or thread has started.
+    A single process is run without forking. `drain_delay` is how many seconds a process keeps its port open
+    after SIGTERM. Call this before any event loop or thread has started.
     """
     if count == 1:
         return run(0)

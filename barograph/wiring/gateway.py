@@ -62,7 +62,9 @@ def add_gateway(
 ) -> GatewayService:
     """Serves `/graphql`, and returns the service that executes operations.
 
-    With the standalone `barograph gateway`, `built_in` is empty and `connections` is None.
+    `built_in` has the subgraphs that ship with Barograph, `catalog` describes their subscription fields, and
+    `traffic` counts requests for the usage statistics. With the standalone `barograph gateway`, `built_in` is
+    empty and `connections` is None.
     """
     subgraph_registry, limits = SubgraphRegistry(settings, built_in), Limits.from_settings(settings)
     process.resources.push_async_callback(subgraph_registry.close)
@@ -79,8 +81,11 @@ def add_gateway(
     process.start(live_supergraph.watch())
     add_subgraph_checks(process.readiness, lambda: subgraph_registry.urls, built_in)
     # `Admission` authenticates and rate-limits each caller.
-    admission = Admission(rates, _build_credentials(process, settings, connections), settings.forward_headers)
+    admission = Admission(
+        rates, _build_auth_functions(process, settings, connections), settings.forward_headers
+    )
     catalog = catalog or SubscriptionCatalog()
+    # In a `latest_only` subscription, each event replaces the previous one.
     configured_fields = {name: FieldTraits(latest_only=True) for name in settings.latest_only_fields}
     catalog = replace(catalog, fields={**configured_fields, **catalog.fields})
     persisted_documents = build_persisted_documents(process, settings, connections)
@@ -106,6 +111,8 @@ def add_gateway(
     )
     process.websocket_routes["/graphql"] = app
     process.routes["/graphql"] = with_cors(app, settings.cors_origins)
+    # A fast route skips the middleware that assigns request ids. `web` is the FastAPI app for the other
+    # paths.
     process.fast_routes["/graphql"] = with_cors(app.serve_http, settings.cors_origins)
     process.wrapped_web = with_cors(process.web, settings.cors_origins)
     process.stream_closers.append(app.close)
@@ -149,7 +156,7 @@ def _guard_forwarded_cookies(settings: Settings, scope: Scope) -> None:
         reject_cross_site(scope, settings)
 
 
-def _build_credentials(
+def _build_auth_functions(
     process: Process, settings: Settings, connections: "Connections | None"
 ) -> AuthFunctions | None:
     """Returns the functions that identify a caller, or None if no kind of token can be verified."""
@@ -162,7 +169,10 @@ def _build_credentials(
 def build_authenticator(
     process: Process, settings: Settings, connections: "Connections | None"
 ) -> Authenticator:
-    """Builds the token verifier. Without a database, it accepts only tokens from the external OIDC issuer."""
+    """Builds the verifier of Barograph's own tokens and of those from an external OIDC issuer.
+
+    Without a database, it accepts only the external issuer's tokens.
+    """
     own_tokens = issuer = None
     if connections:
         from barograph.admin.tokens import load_keyring
@@ -213,6 +223,7 @@ def build_persisted_documents(
 
 
 async def _refresh_operations(registered: RegisteredOperations) -> None:
+    """Refreshes once and then pauses. `keep_running` calls it in a loop."""
     await registered.refresh()
     await asyncio.sleep(OPERATIONS_REFRESH_SECONDS)
 
@@ -220,7 +231,10 @@ async def _refresh_operations(registered: RegisteredOperations) -> None:
 def add_subgraph_checks(
     readiness: Readiness, urls: Callable[[], Mapping[str, str]], built_in: Mapping[str, BuiltInSubgraph]
 ) -> None:
-    """Adds an optional readiness check for each subgraph that runs in another process."""
+    """Adds a readiness check for each subgraph that runs in another process.
+
+    The checks are optional: a failing one does not make this process unready.
+    """
 
     def checks() -> Iterator[Check]:
         for name, url in urls().items():

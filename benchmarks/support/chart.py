@@ -10,7 +10,9 @@ from textwrap import shorten
 from benchmarks.results import Result
 from benchmarks.support.formatting import format_number, ratio
 
+# In pixels: the chart's width, the space above the first bar, and the height of each result's row.
 WIDTH, TOP, ROW = 960, 56, 42
+# The x coordinates between which the bars are drawn.
 LEFT, RIGHT = 530, 830
 # The chart paints its own background, because the page's theme may differ from the color scheme that the
 # browser reports.
@@ -30,6 +32,7 @@ line { stroke: var(--rule) }
 def chart(results: Sequence[Result]) -> str:
     """Returns the SVG text. Every result must have a ratio above 0."""
     ratios = [ratio(result) or 1 for result in results]
+    # The axis runs from 10**low to 10**high, and always extends to both sides of 1.
     low, high = floor(log10(min(*ratios, 0.5))), ceil(log10(max(*ratios, 2)))
     height = TOP + ROW * len(results) + 12
 
@@ -47,10 +50,12 @@ def chart(results: Sequence[Result]) -> str:
         ),
     ]
     for power in range(low, high + 1):
+        # The class `even` highlights the line at 1×, where Barograph equals its peer.
         x, css_class = x_of(10**power), "" if power else "even"
         parts.append(f'<line class="{css_class}" x1="{x}" x2="{x}" y1="{TOP - 2}" y2="{height - 12}"/>')
         parts.append(_text(x, TOP - 8, f"{format_number(10**power)}×", "faint", "middle"))
     for number, (result, multiple) in enumerate(zip(results, ratios, strict=True)):
+        # `met` is whether the result reached its target.
         y, verdict = TOP + ROW * number, "met" if result.met else "missed"
         start, end = sorted([x_of(1), x_of(multiple)])
         parts += [

@@ -16,7 +16,9 @@ TIMEOUT_SECONDS = 10
 
 class ScheduledRequest(NamedTuple):
     due: float
-    """The time at which to send the request, in seconds from the start of the run."""
+    """When to send the request, in seconds from the start of the run. Inside `_Pool`, it is a `perf_counter`
+    time.
+    """
     request: bytes
 
 

@@ -16,6 +16,7 @@ from stores.history.spans import UNBOUNDED, Origin, Span
 from stores.locations import Location, LocationKind, records
 from tests.support.history import store
 
+# London's GeoNames id, and the name of the station whose readings are stored there.
 LOCATION_ID, SOURCE = "2643743", "roof"
 FIRST_DAY, DAYS = date(2019, 1, 1), 1826
 LAST_DAY = FIRST_DAY + timedelta(DAYS - 1)
@@ -24,6 +25,7 @@ VILLAGE_BATCH_SIZE = 20_000
 
 
 def daily_high(day: int) -> float:
+    """Returns the synthetic temperature, in °C, of the day with this index."""
     return day % 300 / 10
 
 
@@ -42,6 +44,7 @@ async def add_villages(database: Database, total: int) -> None:
     most.
     """
     rng = random.Random(1)
+    # The kind PLACE is a town or city, as opposed to an airport or a station's site.
     real_locations = [
         entry.location for entry in await database.read(entries) if entry.location.kind is LocationKind.PLACE
     ]
@@ -72,15 +75,16 @@ async def add_villages(database: Database, total: int) -> None:
 def add_history(connection: Connection, location_count: int) -> None:
     """Summarizes one location's readings, and copies its daily summaries to the other locations."""
     noon = (FIRST_DAY - date(1970, 1, 1)).days * DAY + DAY // 2
-    times = enumerate(range(noon, noon + DAYS * DAY, DAY))
+    numbered_times = enumerate(range(noon, noon + DAYS * DAY, DAY))
     store(
         connection,
         [
             new_reading(SOURCE, LOCATION_ID, timestamp, Measurements(daily_high(day)), timestamp)
-            for day, timestamp in times
+            for day, timestamp in numbered_times
         ],
     )
     [days] = summaries.days_within(connection, [Span(LOCATION_ID, SOURCE, 0, UNBOUNDED)])
+    # An origin is a (location id, source) pair, under which daily summaries are stored.
     others = [Origin(id, SOURCE) for id in records.ids_after(connection, LOCATION_ID, location_count - 1)]
     origins = [Origin(LOCATION_ID, SOURCE), *others]
     # The rows are inserted day by day, as they would arrive in production, so that one location's rows are

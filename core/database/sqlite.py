@@ -34,8 +34,11 @@ MAX_GROUP_SECONDS = 0.01
 _WRITER_PRAGMAS = (
     "journal_mode=WAL",
     "synchronous=FULL",
+    # 64 MiB
     "journal_size_limit=67108864",
+    # A negative size is in KiB.
     "cache_size=-16000",
+    # In pages.
     "wal_autocheckpoint=4000",
 )
 _ERRORS: dict[int, type[UnavailableError]] = {
@@ -48,6 +51,8 @@ logger = logging.getLogger(__name__)
 
 
 class _Job(NamedTuple):
+    """A queued write: the function that makes it, and the future for its result."""
+
     change: Callable[[Connection], Any]
     done: asyncio.Future[Any]
 
@@ -66,6 +71,7 @@ class SqliteDatabase:
             hide_parameters=True,
             connect_args={"check_same_thread": False, "timeout": 2},
         )
+        # This lock makes the processes that share the file take turns at writing.
         self._lock = FairFileLock(path)
         self._jobs: deque[_Job] = deque()
         self._writer_task: asyncio.Task[None] | None = None
@@ -81,6 +87,8 @@ class SqliteDatabase:
     async def read_history(
         self, query: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
+        """Like `read`, but runs in a thread on its own connection, for heavy queries on weather history."""
+
         def run() -> T:
             with self._translate_errors(), self._engine.connect() as connection:
                 return query(connection, *args, **kwargs)
@@ -164,7 +172,11 @@ class SqliteDatabase:
         return callbacks
 
     def _run_job(self, driver: sqlite3.Connection, job: _Job) -> list[Callable[[], None]]:
-        """Runs one write in a savepoint, so that its failure does not affect the rest of its group."""
+        """Runs one write in a savepoint, so that its failure does not affect the rest of its group.
+
+        Returns the callbacks to run after the commit: those that the write registered, and one that resolves
+        its future.
+        """
         callbacks = self._writer.info[AFTER_COMMIT] = list[Callable[[], None]]()
         driver.execute("SAVEPOINT job")
         try:

@@ -37,16 +37,16 @@ class Metrics:
     def __init__(self) -> None:
         self.registry = CollectorRegistry()
         """Holds this process's counters. Add one with `Counter(name, text, registry=metrics.registry)`."""
-        self.sources: list[MetricsCallback] = []
-        """Callbacks for this process's metrics that have to be looked up on each scrape."""
         self.shared_sources: list[MetricsCallback] = []
         """Callbacks for metrics of the whole installation, which are the same in every process."""
         self.collect_per_process: MetricsCallback = self.collect_local
-        """Collects the per-process metrics. Processes that share a port replace it to cover them all."""
+        """Collects the metrics that differ by process. When worker processes share a port, this attribute is
+        set to a function that collects the metrics of all of them.
+        """
         ProcessCollector(registry=self.registry)
 
     async def collect_local(self) -> Iterable[Metric]:
-        return [*self.registry.collect(), *[metric for source in self.sources for metric in await source()]]
+        return list(self.registry.collect())
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["method"] not in ("GET", "HEAD"):

@@ -13,8 +13,8 @@ from yarl import URL
 from core.clock import HOUR, SECOND, Millis
 from core.errors import BadInputError
 
-# A push service must accept 4,096 bytes. The header, the padding delimiter and the authentication tag use 103
-# of them.
+# In bytes. A push service must accept 4,096, of which the header, the padding delimiter and the
+# authentication tag use 103.
 MAX_PLAINTEXT = 3993
 TOKEN_LIFETIME = 12 * HOUR
 
@@ -49,7 +49,7 @@ def authorization(key: SenderKey, url: str, contact: str | None, now: Millis) ->
 
 
 def device_keys(p256dh: str, auth: str) -> tuple[bytes, bytes]:
-    """Decodes and validates a push subscription's public key and authentication secret."""
+    """Decodes and validates a push subscription's public key and authentication secret, and returns both."""
     point, secret = _decode_key("p256dh", p256dh, 65), _decode_key("auth", auth, 16)
     try:
         ec.EllipticCurvePublicKey.from_encoded_point(ec.SECP256R1(), point)
@@ -65,7 +65,7 @@ def encrypt(
     ephemeral_key: ec.EllipticCurvePrivateKey | None = None,
     salt: bytes | None = None,
 ) -> bytes:
-    """Encrypts a message for the device whose public key is `point`.
+    """Encrypts a message for the device whose public key is `point` and authentication secret is `secret`.
 
     Each message gets a new ephemeral key and salt, unless they are passed in.
     """
@@ -76,6 +76,7 @@ def encrypt(
 
 
 def _decode_key(name: str, text: str, size: int) -> bytes:
+    """Decodes base64 text that must hold exactly `size` bytes."""
     unpadded = text.rstrip("=")
     if not _BASE64.fullmatch(text) or len(unpadded) != (size * 4 + 2) // 3:
         raise BadInputError(f"`{name}` must be {size} bytes in base64url: the subscription's `keys.{name}`")

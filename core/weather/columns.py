@@ -58,10 +58,11 @@ _codecs = _Codecs()
 def row_of(reading: Reading) -> Row:
     """Returns a reading's values as a tuple: the standard fields, condition code, altimeter and `sensors`.
 
-    The `recent_readings` table stores readings in this form.
+    The altimeter is an airport-style pressure, and `sensors` holds any other measurements by name. The
+    `recent_readings` table stores readings in this form.
     """
-    values = msgspec.structs.astuple(reading.values)
-    return *values[:-2], CONDITION_CODES.get(values[-2]), reading.altimeter, values[-1]
+    *standard_values, condition, sensors = msgspec.structs.astuple(reading.values)
+    return *standard_values, CONDITION_CODES.get(condition), reading.altimeter, sensors
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -69,7 +70,9 @@ class Columns:
     """Readings in columnar form. A reading has the same index in every column, and NaN means not measured."""
 
     stamps: Integers
-    """Three rows: each reading's time, the time it was received, and its version (a sequence number)."""
+    """Three arrays: the readings' times, the times they were received, and their versions. A version is a
+    reading's sequence number among those of its source and location.
+    """
     names: tuple[str, ...]
     """The measurement names, sorted."""
     values: Floats
@@ -102,6 +105,7 @@ class Columns:
     @classmethod
     def from_rows(cls, stamps: Sequence[Sequence[int]], full_rows: Sequence[Row]) -> Self:
         """Builds columns from each reading's (time, received_at, version) and its `row_of` tuple."""
+        # The last item of a row is its `sensors` dictionary.
         rows, sensors = [row[:-1] for row in full_rows], {}
         for position, row in enumerate(full_rows):
             for name, value in row[-1].items() if row[-1] else ():
@@ -110,7 +114,7 @@ class Columns:
                 sensors[name][position] = value
         matrix = np.array(rows, np.float64).reshape(-1, len(_ROW_NAMES)).T
         missing: Any = np.isnan(matrix).all(axis=1).tolist()
-        columns = {name: matrix[row] for row, name in enumerate(_ROW_NAMES) if not missing[row]}
+        columns = {name: matrix[index] for index, name in enumerate(_ROW_NAMES) if not missing[index]}
         return cls.from_mapping(np.array(stamps, np.int64).reshape(-1, 3).T, columns | sensors)
 
     @classmethod
@@ -141,6 +145,7 @@ class Columns:
         for (time, received_at, version), row in zip(self.stamps.T.tolist(), self.rows(), strict=True):
             altimeter = row.pop(ALTIMETER, None)
             values = Measurements.from_names(row)
+            # The reading's id is empty, because columns do not store idempotency keys.
             readings.append(Reading("", source, location, time, received_at, values, version, altimeter))
         return readings
 
@@ -150,8 +155,8 @@ class Columns:
 
     def only(self, names: Collection[str]) -> Self:
         """Selects the columns with these names."""
-        kept = [row for row, name in enumerate(self.names) if name in names]
-        return type(self)(self.stamps, tuple(self.names[row] for row in kept), self.values[kept])
+        kept = [index for index, name in enumerate(self.names) if name in names]
+        return type(self)(self.stamps, tuple(self.names[index] for index in kept), self.values[kept])
 
     def between(self, start: Millis, stop: Millis) -> Self:
         """Selects the readings with `start <= time < stop`. The readings must be sorted by time."""
@@ -178,17 +183,19 @@ class Columns:
         return type(self)(self.stamps[:, np.append(firsts[1:], len(self)) - 1], self.names, values)
 
     def superseded(self) -> NDArray[np.bool_]:
-        """Returns a mask of the readings whose values `merged` would all overwrite. They must be sorted."""
+        """Returns a mask of the readings of which `merged` would keep no value. The readings
+        must be sorted.
+        """
         superseded = np.ones(len(self), np.bool_)
         latest = self._latest_of_each_time()[1]
         superseded[latest[latest >= 0]] = False
         return superseded
 
     def _latest_of_each_time(self) -> tuple[Integers, Integers]:
-        """Returns the first index of each distinct time, and the index of each measurement's last value
-        there.
+        """Returns two arrays of reading indexes, with one entry for each distinct time.
 
-        That second index is -1 if the measurement has no value at that time.
+        The first has the first reading at that time. The second has, for each measurement, the last reading
+        at that time that has a value for it, or -1 if none has.
         """
         firsts = np.flatnonzero(np.append(True, self.times[1:] != self.times[:-1]))
         positions = np.where(np.isnan(self.values), -1, np.arange(len(self)))
@@ -205,13 +212,15 @@ def concatenate(parts: Sequence[Columns]) -> Columns:
     stamps = np.concatenate([part.stamps for part in parts], axis=1)
     if all(part.names == parts[0].names for part in parts):
         return Columns(stamps, parts[0].names, np.concatenate([part.values for part in parts], axis=1))
-    rows = {name: row for row, name in enumerate(sorted({name for part in parts for name in part.names}))}
-    values = np.full((len(rows), stamps.shape[1]), np.nan)
+    index_by_name = {
+        name: index for index, name in enumerate(sorted({name for part in parts for name in part.names}))
+    }
+    values = np.full((len(index_by_name), stamps.shape[1]), np.nan)
     start = 0
     for part in parts:
-        values[[rows[name] for name in part.names], start : start + len(part)] = part.values
+        values[[index_by_name[name] for name in part.names], start : start + len(part)] = part.values
         start += len(part)
-    return Columns(stamps, tuple(rows), values)
+    return Columns(stamps, tuple(index_by_name), values)
 
 
 def pack(columns: Columns) -> bytes:
@@ -231,6 +240,7 @@ def pack(columns: Columns) -> bytes:
         before = np.maximum.accumulate(np.where(missing, 0, np.arange(len(columns))), axis=1)
         values = np.nan_to_num(np.take_along_axis(values, before, axis=1))
         gaps = np.packbits(missing).tobytes() if missing.any() else b""
+    # Adding 0.0 turns -0.0 into 0.0.
     decimals, integers = _scale_to_integers(values + 0.0)
     matrix = np.concatenate([columns.stamps, integers])
     deltas = matrix[:, 1:] - matrix[:, :-1]
@@ -248,43 +258,47 @@ def unpack(packed: bytes) -> Columns:
     try:
         if zstandard.frame_content_size(packed) > MAX_UNPACKED_BYTES:
             raise ValueError("they exceed the size limit once decompressed")
-        version, count, names, decimals, gaps, firsts, used, planes = _PACKED_DECODER.decode(
+        format_version, count, names, decimals, gaps, firsts, used, planes = _PACKED_DECODER.decode(
             _codecs.decompress(packed)
         )
     except (zstandard.ZstdError, msgspec.DecodeError, ValueError) as error:
         raise ValueError(f"the packed readings are damaged: {error}") from error
-    height = 3 + len(names)
-    if version != _FORMAT or not 0 < 8 * count * height <= MAX_UNPACKED_BYTES:
-        raise ValueError(f"the packed readings are damaged, or in a newer format ({version})")
-    octets = np.zeros((height, count, 8), np.uint8)
-    is_used = _unpack_bitmap(used, height, 8)
+    # The three arrays of `stamps` come before the measurements.
+    column_count = 3 + len(names)
+    if format_version != _FORMAT or not 0 < 8 * count * column_count <= MAX_UNPACKED_BYTES:
+        raise ValueError(f"the packed readings are damaged, or in a newer format ({format_version})")
+    octets = np.zeros((column_count, count, 8), np.uint8)
+    is_used = _unpack_bitmap(used, column_count, 8)
     stored = np.frombuffer(planes, np.uint8).reshape(np.count_nonzero(is_used), count - 1)
     octets[:, 1:].transpose(0, 2, 1)[is_used] = stored
-    unsigned = octets.view("<u8").reshape(height, count)
+    unsigned = octets.view("<u8").reshape(column_count, count)
     deltas = (unsigned >> 1).view(np.int64) ^ -(unsigned & 1).view(np.int64)
     deltas[:, 0] = np.frombuffer(firsts, "<i8")
     matrix = deltas.cumsum(axis=1)
     values = matrix[3:] / np.array([10.0**decimal_count for decimal_count in decimals]).reshape(-1, 1)
-    for row, decimal_count in enumerate(decimals):
+    for index, decimal_count in enumerate(decimals):
         if decimal_count == _RAW_BITS:
-            values[row] = matrix[3 + row].view(np.float64)
+            values[index] = matrix[3 + index].view(np.float64)
     if gaps:
         values[_unpack_bitmap(gaps, len(names), count)] = np.nan
     return Columns(matrix[:3], names, values)
 
 
-def _unpack_bitmap(packed: bytes, rows: int, width: int) -> NDArray[np.bool_]:
-    bits = np.unpackbits(np.frombuffer(packed, np.uint8), count=rows * width)
-    return bits.reshape(rows, width).view(np.bool_)
+def _unpack_bitmap(packed: bytes, height: int, width: int) -> NDArray[np.bool_]:
+    bits = np.unpackbits(np.frombuffer(packed, np.uint8), count=height * width)
+    return bits.reshape(height, width).view(np.bool_)
 
 
 def _scale_to_integers(values: Floats) -> tuple[list[int], Integers]:
-    """Scales each column to integers with the fewest decimals that keep it exact. Returns both."""
+    """Scales each column to integers with the fewest decimals that keep it exact.
+
+    Returns each column's number of decimals, and the integers.
+    """
     scaled = np.rint(np.minimum(np.maximum(values, -_LARGEST_SCALED), _LARGEST_SCALED) * _SCALES)
     exact: Any = (scaled / _SCALES == values).all(axis=2)
     fewest = exact.argmax(axis=0)
     integers, decimals = scaled[fewest, np.arange(len(values))].astype(np.int64), fewest.tolist()
-    for row, is_exact in enumerate(exact.any(axis=0).tolist()):
+    for index, is_exact in enumerate(exact.any(axis=0).tolist()):
         if not is_exact:
-            integers[row], decimals[row] = np.ascontiguousarray(values[row]).view(np.int64), _RAW_BITS
+            integers[index], decimals[index] = np.ascontiguousarray(values[index]).view(np.int64), _RAW_BITS
     return decimals, integers

@@ -1,6 +1,7 @@
 """An in-memory cache of one value, such as a set of keys, that is refreshed from its source.
 
-The last value stays available while the source is down.
+While the source is down, the attribute `value` keeps the last value, but `read_fresh` and `latest` raise
+UnavailableError.
 """
 
 import asyncio
@@ -46,7 +47,7 @@ class RefreshingCache(Generic[T]):
             return self._value_or_raise()
 
     async def keep_refreshing(self, seconds: float) -> None:
-        """Refreshes the value every `seconds`, and at most 5 seconds after a failure."""
+        """Refreshes the value every `seconds`. After a failure, it retries within 5 seconds."""
         while True:
             try:
                 await self.read_fresh()

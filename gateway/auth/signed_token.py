@@ -15,6 +15,7 @@ from joserfc.jwk import Key
 from core.clock import SECOND, Millis
 from core.errors import BarographError
 
+# In characters.
 MAX_TOKEN_LENGTH = 16_384
 LEEWAY_SECONDS = 5
 

@@ -1,8 +1,8 @@
 """The in-memory store behind the gateway's cache, limited to a number of bytes.
 
-An entry is removed when one of its tags is evicted, when it expires, or when space is needed. A tag names a
-piece of data that the entry depends on. The store serves entries only while it is trusted, which means that
-`invalidation.py` has recently confirmed that no eviction was missed.
+A tag names a piece of data that an entry depends on, and is evicted when that data changes. An entry is
+removed when one of its tags is evicted, when it expires, or when space is needed. The store serves entries
+only while it is trusted, which means that `invalidation.py` has recently confirmed that no change was missed.
 """
 
 import asyncio
@@ -32,11 +32,12 @@ _EVICTION_SLOTS = 2**16
 
 class Entry(msgspec.Struct, eq=False, gc=False):
     values: dict[bytes, Any]
-    """The values by cache key. The entities of one fetch are looked up separately but evicted together."""
+    """The values by cache key. The entities of one fetch are looked up separately but removed together."""
+    # The entry's tags, its expiry time, and when it was fetched.
     validity: CacheValidity
     size: int
     is_referenced: bool = False
-    """Whether the entry has had a hit since `_make_room` last considered evicting it."""
+    """Whether the entry has had a hit since `_make_room` last considered removing it."""
 
 
 class CacheStore:
@@ -84,7 +85,10 @@ class CacheStore:
             await asyncio.wait_for(self._trust_renewed.wait(), seconds)
 
     def get(self, key: bytes, caller: Caller, not_before: float) -> Entry | None:
-        """Returns the entry if this caller may use it. Entries fetched before `not_before` are ignored."""
+        """Returns the entry, unless it has expired or was fetched before the monotonic time `not_before`.
+
+        A caller never gets an entry tagged with their own id, because they may have just changed that data.
+        """
         entry = self._by_key.get(key)
         if entry is None or monotonic() >= self.trusted_until:
             return None
@@ -145,7 +149,7 @@ class CacheStore:
         )
 
     def _make_room(self, size: int) -> None:
-        """Evicts entries by the second-chance algorithm. Unlike true LRU, it reorders nothing on a hit."""
+        """Removes entries by the second-chance algorithm. Unlike true LRU, it reorders nothing on a hit."""
         while self.size + size > self.capacity:
             oldest = next(iter(self._oldest_first))
             if oldest.is_referenced:

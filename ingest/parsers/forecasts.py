@@ -30,6 +30,7 @@ MAX_FORECAST_BYTES = 16 * 2**20
 MAX_DISTANCE_KM = 50
 LATEST_TIME = 7_258_118_400_000  # 2200-01-01
 
+# The physical quantity (such as temperature or speed) of each field, which its unit must match.
 _QUANTITIES = QUANTITIES | {"high": Quantity.TEMPERATURE, "low": Quantity.TEMPERATURE}
 _UNIT_ALIASES = {
     "°C": "C",
@@ -128,6 +129,7 @@ def error_label(location: Location, time: Millis) -> str:
 
 
 def checked_time(time: Millis) -> Millis:
+    """Returns the time, or raises BadInputError if it is outside the years 1800 to 2199."""
     if not EARLIEST_TIME <= time < LATEST_TIME:
         raise BadInputError("the response has a time outside the years 1800 to 2199; use it unchanged")
     return time

@@ -41,6 +41,7 @@ class Daemon:
             pid_file.write(str(process.pid))
 
     def pid(self) -> int | None:
+        """Returns the process's pid, or None if it is not running, which shows as an unlocked pid file."""
         try:
             with self.pid_file.open() as file:
                 try:
@@ -53,10 +54,12 @@ class Daemon:
         return None
 
     def is_frozen(self) -> bool:
+        """Whether the process is suspended, as by SIGSTOP. `ps` shows that as the state T."""
         pid = self.pid()
         return any(process == pid and state.startswith("T") for process, _, state in process_table())
 
     def signal_leader(self, signal_number: signal.Signals) -> None:
+        """Signals only the main process, and none of its descendants."""
         if pid := self.pid():
             send_signal(pid, signal_number)
 
@@ -68,7 +71,7 @@ class Daemon:
         if leader is None:
             return
         if signal_number != signal.SIGCONT:
-            # The main process is stopped first, so that it cannot fork a child that the listing below would
+            # The main process is suspended first, so that it cannot fork a child that the listing below would
             # miss.
             send_signal(leader, signal.SIGSTOP)
         table, process_tree = process_table(), [leader]

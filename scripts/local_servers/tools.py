@@ -12,6 +12,8 @@ from pathlib import Path
 from .packages import conda_program, debian_program
 from .programs import ServerError, find
 
+# Each function returns a program's path. The arguments are the program, its package and, for conda, the
+# version. Chromium is never downloaded, and must be installed already.
 TOOLS: dict[str, Callable[[], Path]] = {
     "chromium": partial(find, "chromium", "chromium"),
     "docker-compose": partial(conda_program, "docker-compose", "docker-compose", "5.5.1"),

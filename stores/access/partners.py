@@ -48,6 +48,7 @@ def validate_name(name: str) -> str:
 
 def add(connection: Connection, name: str, now: Millis) -> str:
     """Adds a partner and returns its secret. A revoked name may be added again, and gets a new secret."""
+    # The empty key is one lock for all partners, so that concurrent additions cannot exceed the limit.
     rows.lock(connection, "partners", [""])
     active = secret_hashes(connection)
     if validate_name(name) in active:

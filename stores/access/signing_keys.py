@@ -36,6 +36,7 @@ def list_all(connection: Connection) -> list[SigningKey]:
 
 def ensure_exists(connection: Connection, now: Millis) -> None:
     """Creates a signing key if there is none yet."""
+    # The empty string selects a single lock for the whole table.
     rows.lock(connection, "signing keys", [""])
     if not list_all(connection):
         rotate(connection, now)

@@ -81,6 +81,7 @@ def add(connection: Connection, consumer: str, message: Message, reason: str) ->
 def page(
     connection: Connection, selection: DeadLetterFilter, after: int, up_to: int, limit: int
 ) -> list[DeadLetter]:
+    """Returns dead letters with `after < id <= up_to`, oldest first. Their keys are shortened for display."""
     key = func.substr(_column.key, 1, LISTED_KEY_LENGTH)
     query = select(_column.id, _column.failed_at, _column.consumer, _column.topic, key, _column.reason)
     query = query.where(*selection.conditions(), _column.id > after, _column.id <= up_to)
@@ -109,7 +110,8 @@ def discard(connection: Connection, selection: DeadLetterFilter) -> int:
 def reuse_id(connection: Connection, id: int, consumer: str, key: str, after: int) -> None:
     """Preserves a dead letter's id when its replay fails again.
 
-    The first dead letter with this consumer and key that was added after the id `after`, if any, gets `id`.
+    The failed replay has added a new dead letter: the first with this consumer and key whose id is above
+    `after`. If there is one, its id is changed to `id`.
     """
     added = select(func.min(_column.id)).where(
         _column.id > after, _column.consumer == consumer, _column.key == key

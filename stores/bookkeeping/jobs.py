@@ -25,25 +25,25 @@ def make_due(connection: Connection, name: str, now: Millis) -> None:
     connection.execute(jobs.update().where(jobs.c.name == name, jobs.c.holder.is_(None)).values(due_at=now))
 
 
-def claim(connection: Connection, name: str, owner: str, now: Millis, until: Millis) -> bool:
+def claim(connection: Connection, name: str, holder: str, now: Millis, until: Millis) -> bool:
     """Acquires the job's lease if the job is due, and returns whether it did."""
     rows.lock(connection, "jobs", [name])
     if due_at(connection, name) > now:
         return False
-    rows.put(connection, jobs, [(name, until, owner)])
+    rows.put(connection, jobs, [(name, until, holder)])
     return True
 
 
-def renew(connection: Connection, name: str, owner: str, until: Millis) -> bool:
-    """Extends the lease. Returns False if `owner` no longer holds it."""
-    return _update_if_owner(connection, name, owner, due_at=until)
+def renew(connection: Connection, name: str, holder: str, until: Millis) -> bool:
+    """Extends the lease. Returns False if `holder` has lost it."""
+    return _update_if_holder(connection, name, holder, due_at=until)
 
 
-def release(connection: Connection, name: str, owner: str, next_due: Millis) -> None:
-    _update_if_owner(connection, name, owner, due_at=next_due, holder=None)
+def release(connection: Connection, name: str, holder: str, next_due: Millis) -> None:
+    _update_if_holder(connection, name, holder, due_at=next_due, holder=None)
 
 
-def _update_if_owner(connection: Connection, name: str, owner: str, /, **values: object) -> bool:
+def _update_if_holder(connection: Connection, name: str, holder: str, /, **values: object) -> bool:
     rows.lock(connection, "jobs", [name])
-    statement = jobs.update().where(jobs.c.name == name, jobs.c.holder == owner)
+    statement = jobs.update().where(jobs.c.name == name, jobs.c.holder == holder)
     return connection.execute(statement.values(values)).rowcount > 0

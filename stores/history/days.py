@@ -1,4 +1,7 @@
-"""Merges the daily summaries of a location's sources (stations and providers) into one per date."""
+"""Merges the daily summaries of a location's sources (stations and providers) into one per date.
+
+A `summaries.Day` is one source's stored summary of a day, and a `Day` is the merged result.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -19,9 +22,9 @@ _LAST_ORDINAL = date.max.toordinal()
 
 
 class ObservedDays(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
-    """A location's two newest observed days and its sources.
+    """A location's two newest observed days, and the sources that reported them.
 
-    Which day is today is decided when it is read, so the value stays valid until the next reading arrives.
+    The reader decides which of the days is today, so this object stays valid until the next reading arrives.
     """
 
     days: tuple[Day, ...] = ()
@@ -63,6 +66,7 @@ def _extremes(days: Sequence[summaries.Day]) -> Day:
         max([high for stats in temperatures if (high := stats.high) is not None], default=None),
         min([low for stats in temperatures if (low := stats.low) is not None], default=None),
         max(rain, default=None),
+        # An observed day has no probability of precipitation.
         None,
         reduce(more_notable, {summary.condition for summary in day_summaries}),
     )
@@ -70,9 +74,12 @@ def _extremes(days: Sequence[summaries.Day]) -> Day:
 
 def latest(connection: Connection, ids: Collection[str]) -> dict[str, ObservedDays]:
     """Returns each location's two newest days. A station with a fast clock may already report tomorrow."""
+    # An origin is a (location id, source) pair.
     origins = [origin for group in summaries.origins_of(connection, ids).values() for origin in group]
+    # Each span is an empty range after every possible date, so the two rows before it are the newest.
     ends = [Span(*origin, _LAST_ORDINAL, _LAST_ORDINAL) for origin in origins]
     newest_rows = spans.read(connection, summaries.days, ends, before=2)
+    # `row[0]` is the ordinal of the row's date.
     keys = [(*origin, row[0]) for origin, rows in zip(origins, newest_rows, strict=True) for row in rows]
     grouped: defaultdict[str, dict[str, list[summaries.Day]]] = defaultdict(dict)
     for (id, source, _), day in summaries.get_days(connection, keys).items():

@@ -14,10 +14,11 @@ from core.database.base import Database, is_postgres, metadata
 from core.errors import BarographError
 from stores.locations.records import location_terms, locations
 
+# The child writes one JSON line for each chunk of rows: [table name, rows].
 MAX_CHUNK_BYTES = 8 * 1024 * 1024
 _CHUNK_DECODER = msgspec.json.Decoder(tuple[str, list[rows.Values]])
 
-# A row is written when seeding finishes. All towns of at least that population are then stored.
+# A row is written when seeding finishes. It means that every town of at least that population is stored.
 seeds = Table(
     "location_seeds", metadata, Column("min_population", Integer, primary_key=True, autoincrement=False)
 )
@@ -44,6 +45,7 @@ async def seed(database: Database, min_population: int) -> bool:
     try:
         assert child.stdout
         async for line in child.stdout:
+            # A line without a newline was cut short by the child's death, which is reported below.
             if line.endswith(b"\n"):
                 table, chunk = _CHUNK_DECODER.decode(line)
                 await database.write(_write, metadata.tables[table], chunk)

@@ -1,9 +1,12 @@
 """Appends readings to their streams: removes duplicates, assigns versions and stores them as recent readings.
 
 A stream is the readings of one origin: a location and a source (a station or a weather provider). A version
-is a reading's sequence number in its stream. A reading is a duplicate if one with the same source, time and
-values was stored before, or, if it came with an idempotency key, only if that key was seen before. Readings
-that a retraction (the deletion of a time range) covers are filtered out as well.
+is a reading's sequence number in its stream. An event is one reading, or a batch of readings from `time` to
+`last_time`. Its `id`, if not empty, comes from the sender's idempotency key.
+
+A reading with an idempotency key is a duplicate only if that key was seen before. Any other is a duplicate if
+one with the same source, time and values was stored before. Readings that a retraction (the deletion of a
+time range) covers are filtered out as well.
 """
 
 from collections import defaultdict
@@ -27,6 +30,7 @@ from stores.readings import fingerprints, recent, retractions, series
 ReadingEvent = Reading | ReadingBatch
 Retractions = Mapping[Origin, Sequence[Retraction]]
 
+# A stream's head is its highest version and the time of its newest reading.
 stream_heads = Table(
     "reading_streams",
     metadata,
@@ -58,26 +62,30 @@ def append(connection: Connection, events: Sequence[ReadingEvent]) -> list[Readi
     _remove_known_keys(connection, remaining, retracted)
 
     origins = {(event.location, event.source) for event in remaining if event}
-    heads = {row[:2]: (row[2], row[3]) for row in rows.get(connection, stream_heads, origins)}
-    _remove_duplicates(connection, remaining, {key: newest for key, (_, newest) in heads.items()}, retracted)
+    heads = {
+        (location, source): (version, newest)
+        for location, source, version, newest in rows.get(connection, stream_heads, origins)
+    }
+    newest_times = {origin: newest for origin, (_, newest) in heads.items()}
+    _remove_duplicates(connection, remaining, newest_times, retracted)
 
     changed_heads = {}
     for position, event in enumerate(remaining):
         if event:
-            key = event.location, event.source
-            version, newest = heads.get(key, (0, -UNBOUNDED))
+            origin = event.location, event.source
+            version, newest = heads.get(origin, (0, -UNBOUNDED))
             count, last = (1, event.time) if isinstance(event, Reading) else (event.count, event.last_time)
-            heads[key] = changed_heads[key] = version + count, max(newest, last)
+            heads[origin] = changed_heads[origin] = version + count, max(newest, last)
             remaining[position] = replace(event, id="", version=version + 1)
     recent.add(connection, [event for event in remaining if event])
-    rows.put(connection, stream_heads, [(*key, *head) for key, head in changed_heads.items()])
+    rows.put(connection, stream_heads, [(*origin, *head) for origin, head in changed_heads.items()])
     return remaining
 
 
 def origins_at(connection: Connection, location: str) -> list[Origin]:
     """Returns the sources that have ever had a reading at the location."""
     stream_rows = rows.get(connection, stream_heads, [(location,)], by=("location",))
-    return sorted(Origin(*row[:2]) for row in stream_rows)
+    return sorted(Origin(row.location, row.source) for row in stream_rows)
 
 
 def expire_keys(connection: Connection, location: str, before: Millis, limit: int) -> bool:
@@ -125,16 +133,17 @@ def _remove_known_keys(
     keyed = {}
     for position, event in enumerate(events):
         if event and event.id:
+            # Older storage formats put a hash of the content in `id`. That is not an idempotency key.
             if isinstance(event, Reading) and event.id == content_id(event):
                 events[position] = replace(event, id="")
             else:
                 overlapping = _overlapping_retractions(event, retracted)
-                # Each retraction that overlaps the event derives a new id from its key. Otherwise, resending
-                # deleted readings would look like a duplicate.
+                # For each retraction that overlaps the event, a further id is derived from the event's id.
+                # Otherwise, resending deleted readings would look like a duplicate.
                 ids = [event.id, *(event_id(event.id, retraction.id) for retraction in overlapping)]
                 keyed[position] = event, overlapping, [(event.location, key_hash(id)) for id in ids]
     seen = {
-        row[:2]
+        (row.location, row.id)
         for row in rows.get(
             connection, idempotency_keys, {key for *_, event_keys in keyed.values() for key in event_keys}
         )
@@ -184,21 +193,21 @@ def _remove_duplicates(
     to_check: defaultdict[Origin, list[Span]] = defaultdict(list)
     for event in events:
         if event:
-            key, last = (
+            origin_key, last = (
                 (event.location, event.source),
                 event.time if isinstance(event, Reading) else event.last_time,
             )
-            before = newest.get(key, -UNBOUNDED)
-            newest[key] = max(before, last)
+            before = newest.get(origin_key, -UNBOUNDED)
+            newest[origin_key] = max(before, last)
             is_later = event.time > before and (isinstance(event, Reading) or not event.unordered)
             if not (is_later or event.id):
-                to_check[Origin(*key)].append(Span(*key, event.time, last + 1))
+                to_check[Origin(*origin_key)].append(Span(*origin_key, event.time, last + 1))
     if not to_check:
         return
     query_spans = [span for ranges in to_check.values() for span in spans.merge(ranges)]
     stored = defaultdict(list)
     for span, readings in zip(query_spans, series.read_unmerged(connection, query_spans), strict=True):
-        stored[span[:2]].append(readings)
+        stored[span.location, span.source].append(readings)
     # Fingerprints (hashes of superseded readings) are read last, because the history worker may meanwhile
     # replace a stored reading with its fingerprint.
     known_fingerprints = fingerprints.within(connection, query_spans)

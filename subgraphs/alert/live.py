@@ -37,6 +37,7 @@ MAX_FINGERPRINTS = 10_000
 class _Subscriber:
     def __init__(self, alert_filter: AlertFilter, behind: bool) -> None:
         self.alert_filter = alert_filter
+        # While this is set, the subscriber reads the table itself and no events are queued for it.
         self.behind = behind
         self.queue: deque[AlertEvent] = deque()
         self.wake_up = asyncio.Event()
@@ -61,7 +62,9 @@ class AlertFeed:
         self._connections = connections
         self._by_location: SetsByKey[str, _Subscriber] = SetsByKey()
         self._by_user: SetsByKey[str, _Subscriber] = SetsByKey()
+        # The position up to which events have been dispatched.
         self._position = 0
+        # The position at which each fingerprint was first dispatched.
         self._first_positions: FIFOCache[str, int] = FIFOCache(MAX_FINGERPRINTS)
         self._has_new_events = asyncio.Event()
         self._tasks = OnDemandTasks({NAME: self._dispatch, f"{NAME}'s wake-up": self._listen})
@@ -71,8 +74,10 @@ class AlertFeed:
     ) -> AsyncGenerator[AlertEvent, None]:
         """Yields each matching event after position `after`, once and in order.
 
-        `head` is the newest position, which the caller has just read.
+        `head` is the newest position, which the caller has just read. If `selection.user` is set, that user's
+        saved subscriptions choose the locations. Otherwise the selection's filter does.
         """
+        # The background tasks run only while there is a subscriber. The first one sets where they start.
         if not self._tasks.reference_count:
             self._position = head
         # A subscriber that uses a user's saved subscriptions always starts by reading the table, because the
@@ -118,6 +123,7 @@ class AlertFeed:
                 self._has_new_events.set()
 
     async def _dispatch(self) -> None:
+        """Passes one page of new events to the subscribers, then waits for more. It is called in a loop."""
         self._has_new_events.clear()
         page = await self._read(events.page, self._position, PAGE_SIZE)
         subscribed = await self._user_subscriptions(page.events)

@@ -1,7 +1,8 @@
 """A user's notification settings, with their GraphQL types and mutations.
 
-Alert subscriptions say which locations' alerts the user wants. Endpoints (webhooks and Web Push devices) say
-where those alerts are delivered.
+Alert subscriptions say which locations' alerts the user wants. An `Endpoint` (a webhook or a Web Push device)
+says where those alerts are delivered; in the GraphQL schema, `endpoint` is a device's push URL. A key is an
+id without its type prefix.
 """
 
 import secrets
@@ -181,6 +182,7 @@ async def _endpoints_of_user(info: Info, user_id: str) -> list[Endpoint]:
 
 
 async def _add_endpoint(info: Info, raw_url: str, secret: bytes, push_key: bytes | None) -> Endpoint:
+    """Adds a device if `push_key`, its public key, is given, and otherwise a webhook."""
     identity, connections = require_user(info), info.context.connections
     argument, kind, limit = (
         ("endpoint", "devices", MAX_DEVICES) if push_key else ("url", "webhooks", MAX_WEBHOOKS)
@@ -191,6 +193,7 @@ async def _add_endpoint(info: Info, raw_url: str, secret: bytes, push_key: bytes
     def add(connection: Connection) -> Endpoint:
         now = clock.now()
         profiles.ensure(connection, identity, now)
+        # `events.head` is the newest alert event's position. The endpoint receives only later events.
         new = Endpoint(
             secrets.token_hex(12), identity.key, url, secret, push_key, now, events.head(connection)
         )

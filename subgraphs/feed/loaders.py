@@ -24,7 +24,7 @@ It is high because SQL may have to merge the posts of every followed user.
 
 class Loaders:
     identity: Identity | None
-    """The caller, which `LocalSubgraph` sets."""
+    """The caller. It is set from outside, by the `LocalSubgraph` that executes the request."""
 
     def __init__(self, connections: Connections, timelines: Timelines) -> None:
         self.database = MeteredDatabase(connections.database)
@@ -40,6 +40,7 @@ class Loaders:
 
     @cached_property
     def by_key(self) -> Loader[str, posts.Post]:
+        """Loads posts by key, which is a post's id without its `post:` prefix."""
         return Loader(lambda keys: self.database.read(posts_by_keys, keys))
 
     @cached_property
@@ -52,15 +53,18 @@ class Loaders:
 
     @cached_property
     def follows(self) -> Loader[tuple[str, str], bool]:
+        """Loads whether one user follows another, by (follower, author). It has no value if they do not."""
         return Loader(self._load_follows)
 
     async def feed(self, key: str, limit: int, before: int | None) -> list[posts.Post]:
-        """Returns `limit` posts, or fewer at the end of the feed.
+        """Returns `limit` posts of the feed of the user `key`, or fewer at the end of the feed.
 
-        If a post is deleted between reading its id and its row, the next one takes its place.
+        They are the newest posts whose id is below `before`. If a post is deleted between reading its id and
+        its row, the next one takes its place.
         """
         page: list[posts.Post] = []
         while missing := limit - len(page):
+            # The request's concurrent reads are limited, so this waits for its turn.
             async with self.database.read_slot(TIMELINE_WORK):
                 ids = await self._timelines.page(key, missing, before)
             by_id = await self.database.read(posts.by_ids, ids)

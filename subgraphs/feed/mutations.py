@@ -1,7 +1,8 @@
 """The database writes behind the feed's mutations.
 
 Each mutation is one transaction, which commits the change together with its messages: events on the `posts`
-topic, cache invalidations, and counts of hashtags. A key is a post's or user's id without its type prefix.
+topic, counts of hashtags, and cache tags, which name the cached data to invalidate. A key is a post's or
+user's id without its type prefix.
 """
 
 from collections.abc import Sequence
@@ -44,6 +45,7 @@ class FeedWriter:
         self._cache_tags: list[str] = []
 
     def create(self, text: str, location: str | None, sharing: str | None) -> Post:
+        """Creates a post. `sharing` is the key of the post that it shares (reposts), if any."""
         validate_post_text(text, is_share=sharing is not None)
         self._begin()
         location_id = None if location is None else require_locations(self._connection, [location])[0].id
@@ -115,7 +117,10 @@ class FeedWriter:
         raise not_found(f"There is no post {key!r:.80}; it may have been deleted.")
 
     def _save(self, post: Post, messages: Sequence[Message] = ()) -> Post:
-        """Stores the post, and counts the hashtags that it has never had before."""
+        """Stores the post, and adds the hashtags that it has never had before to the trending counts.
+
+        `counted_tags` lists the hashtags that were already counted for the post, separated by spaces.
+        """
         counted = post.counted_tags.split()
         new_hashtags = [tag for tag in extract_hashtags(post.text) if tag not in counted][
             : MAX_COUNTED_TAGS - len(counted)

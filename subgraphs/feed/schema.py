@@ -1,4 +1,4 @@
-"""The feed subgraph's root fields."""
+"""The feed subgraph's root fields. A key is a post's or user's id without its type prefix."""
 
 import strawberry
 
@@ -20,6 +20,7 @@ class Query:
     async def feed(
         self, info: Info, first: int = 20, after: str | None = strawberry.UNSET
     ) -> PostConnection | None:
+        # One extra post is read, to learn whether there is a next page.
         posts = await info.context.feed(require_user(info).key, first + 1, checked_page_start(first, after))
         return PostConnection.from_page(posts, first, after)
 

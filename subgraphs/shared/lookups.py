@@ -24,9 +24,9 @@ def locations_by_client_ids(connection: Connection, ids: Collection[str]) -> dic
 
 
 def require_locations(connection: Connection, ids: Collection[str]) -> list[Location]:
-    """Returns the locations, or raises NOT_FOUND.
+    """Returns the locations, or raises NOT_FOUND if any id is unknown.
 
-    Use it where ignoring a mistyped id would leave the client waiting for events that never come.
+    Use this function where ignoring a mistyped id would leave the client waiting for events that never come.
     """
     by_id = locations_by_client_ids(connection, ids)
     for id in ids:

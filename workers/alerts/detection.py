@@ -1,8 +1,8 @@
 """The alerts worker's consumer, which feeds readings and retractions (deletions) to the storm detector.
 
-Each source (a station or provider) has a detector state, which stays in memory between checkpoints and holds
-its active alerts (`episodes`). A storm alert is also propagated to the nearby locations whose current
-conditions come from that source.
+Each source (a station or provider) has a detector state, which holds its active alerts (`episodes`). The
+state stays in memory between checkpoints, at which it is saved to SQL with the consumer's offsets. A storm
+alert is also propagated to the nearby locations whose current conditions come from that source.
 """
 
 from sqlalchemy import Connection
@@ -38,7 +38,11 @@ NEARBY_LOOKUP_EVERY = 5 * MINUTE
 
 
 class DetectorCache:
-    """The consumer's in-memory state: the detector states and alert changes since its last checkpoint."""
+    """The consumer's in-memory state: the detector states and alert changes since its last checkpoint.
+
+    There is one for the live `weather` topic, and one, with `backfill` set, for the topic of imported old
+    readings.
+    """
 
     def __init__(self, thresholds: Thresholds, backfill: bool) -> None:
         self._thresholds, self._backfill = thresholds, backfill
@@ -51,6 +55,7 @@ class DetectorCache:
 
     @property
     def is_urgent(self) -> bool:
+        """Whether to save at once, without waiting for the next checkpoint."""
         return bool(self._changes)
 
     def add(self, connection: Connection, events: list[WeatherEvent]) -> None:
@@ -77,6 +82,7 @@ class DetectorCache:
                     selected = readings_to_evaluate(detector, remaining, self._thresholds)
                     for reading in selected.readings(event.source, event.location):
                         self._observe(connection, detector, reading)
+            # The event is a retraction.
             else:
                 self._changes += propagate_changes(
                     detector.propagated_alerts,
@@ -84,10 +90,11 @@ class DetectorCache:
                 )
 
     def save(self, connection: Connection) -> list[Message]:
-        # The consumer of the other weather topic and the silence job also write detector states.
+        # The other topic's consumer and the job that detects silent stations also write detector states.
         if detector_state.get_encoded(connection, self._detectors.keys()) != self._loaded_states:
             raise StaleStateError("another writer has changed a detector state in SQL")
         stations = statuses.stations_of(connection, self._detectors)
+        # Store how long each source may go without reporting before it counts as silent.
         for key, detector in self._detectors.items():
             detector.arrivals.silence_timeout = statuses.silence_timeout(detector, stations.get(key))
         return statuses.save(connection, self._detectors, stations, self._changes)
@@ -103,13 +110,13 @@ def _apply_retraction(
     connection: Connection, detector: DetectorState, retraction: Retraction, thresholds: Thresholds
 ) -> list[Change]:
     """Loads the source's recent unretracted readings, and rebuilds its detector state from them."""
-    if (span := replay.replay_range(detector)) is None:
+    if (time_range := replay.replay_range(detector)) is None:
         return []
     origin = Origin(retraction.location, retraction.source)
-    [stored] = series.read_unmerged(connection, [Span(*origin, *span)])
+    [stored] = series.read_unmerged(connection, [Span(*origin, *time_range)])
     remaining = unretracted(stored, retractions.by_origin(connection, [origin.location])[origin])
     readings = remaining.only(DETECTOR_INPUTS).readings(origin.source, origin.location)
-    return replay.retract(detector, retraction, readings, span[0], thresholds)
+    return replay.retract(detector, retraction, readings, time_range[0], thresholds)
 
 
 def propagate_to_nearby(connection: Connection, detector: DetectorState, reading: Reading) -> list[Change]:
@@ -118,8 +125,8 @@ def propagate_to_nearby(connection: Connection, detector: DetectorState, reading
     due = [
         episode.alert
         for episode in detector.storms
-        if (copies := detector.propagated_alerts.get(episode.alert.episode_id)) is None
-        or now - copies.checked_at >= NEARBY_LOOKUP_EVERY
+        if (propagation := detector.propagated_alerts.get(episode.alert.episode_id)) is None
+        or now - propagation.checked_at >= NEARBY_LOOKUP_EVERY
     ]
     if not due or now - reading.time > MAX_READING_AGE:
         return []

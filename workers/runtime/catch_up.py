@@ -13,8 +13,8 @@ POLL_SECONDS = 0.2
 async def wait_until_caught_up(connections: Connections, consumer: str, topic: str, seconds: float) -> bool:
     """Waits until the consumer has processed every message that is in the topic or the outbox now.
 
-    The outbox is the SQL table of messages waiting to be sent to Kafka. Returns False if the wait takes
-    longer than `seconds`.
+    The outbox is the SQL table of messages waiting to be sent to Kafka, and checkpoints are the consumer's
+    offsets in SQL. Returns False if the wait takes longer than `seconds`.
     """
     read, log, now = connections.database.read, connections.log, clock.now()
     deadline = time.monotonic() + seconds
@@ -25,7 +25,9 @@ async def wait_until_caught_up(connections: Connections, consumer: str, topic: s
         if offset_ranges is not None:
             checkpoints = await read(offsets.checkpoints, consumer, topic)
             if not offsets.count_unprocessed(checkpoints, offset_ranges):
-                # If Kafka lost the topic, the old offsets would look caught up, so check for a mismatch.
+                # If Kafka lost the topic, the old offsets would look caught up, so check that they still
+                # match the topic. The 0 is the cutoff time for overdue messages, which are of no interest
+                # here.
                 if not (await log.backlog(topic, checkpoints, 0)).mismatches:
                     return True
                 offset_ranges = None

@@ -44,11 +44,14 @@ async def recover(
     database: Database,
     log: EventLog,
     consumer: Consumer,
-    running: Collection[WorkerTask],
+    running_tasks: Collection[WorkerTask],
     mismatches: Sequence[Mismatch],
     move_checkpoints: Callable[[Connection], None],
 ) -> None:
     """Replays or reports what was lost, and then moves the consumer's checkpoints to match the log.
+
+    A mismatch's cause is RESET (the topic was recreated or truncated), TRIMMED (unprocessed messages were
+    deleted) or REWOUND (SQL was restored and the log still has every message since, so nothing is lost).
 
     The checkpoints move last and every step is idempotent, so an interrupted recovery simply starts again.
     """
@@ -59,6 +62,7 @@ async def recover(
         topic,
         ", ".join(causes),
     )
+    # `posts` needs no replay, because invalidated feeds are rebuilt from SQL.
     is_input_topic = topic not in REPLAYS and topic != POSTS.name
     # A new consumer also finds that the log was trimmed. It has no checkpoints, and has missed nothing that
     # would make the caches stale.
@@ -70,9 +74,10 @@ async def recover(
         since = await database.read(losses.watermark, topic) or newest - ASSUMED_LAG
         async for events in replay_since(database, since - journal.CLOCK_MARGIN):
             await _apply(database, log, consumer, events)
-        # A backfill consumer that has never committed an offset (there has been no import yet) cannot detect
-        # that its topic was recreated, so its events are replayed here too.
-        backfill = _backfill_consumer(consumer, running)
+        # The backfill topic carries imports of old readings. A consumer of it that has never committed an
+        # offset (there has been no import yet) cannot detect that the topic was recreated, so those events
+        # are replayed here too.
+        backfill = _backfill_consumer(consumer, running_tasks)
         if backfill and not await database.read(offsets.checkpoints, backfill.name, backfill.topic.name):
             async for events in _replay_weather(database, since - journal.CLOCK_MARGIN, WEATHER_BACKFILL):
                 await _apply(database, log, backfill, events)
@@ -88,11 +93,11 @@ async def recover(
         logger.error("Kafka has lost messages of %s; `barograph status` has the report", topic)
 
 
-def _backfill_consumer(consumer: Consumer, running: Collection[WorkerTask]) -> Consumer | None:
+def _backfill_consumer(consumer: Consumer, running_tasks: Collection[WorkerTask]) -> Consumer | None:
     """If `consumer` reads `weather`, returns the same worker's consumer of `weather-backfill`, if any."""
     by_topic = {
         task.topic.name: task
-        for task in running
+        for task in running_tasks
         if not isinstance(task, PeriodicJob) and task.name == consumer.name
     }
     return by_topic.get(WEATHER_BACKFILL.name) if consumer.topic.name == WEATHER.name else None
@@ -102,6 +107,7 @@ def _invalidate_derived_data(connection: Connection, log: EventLog) -> None:
     """Invalidates caches, feeds and the search index, which may be ahead of SQL or have missed changes."""
     now = clock.now()
     rows.lock(connection, "recovery", [""])
+    # Readings may have been lost, so the time until now must not count as a station's silence.
     uptime.interrupt(connection, now)
     timelines.invalidate_all(connection)
     jobs.make_due(connection, "reconciler", now)

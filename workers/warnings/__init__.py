@@ -25,8 +25,8 @@ def tasks(connections: Connections) -> list[WorkerTask]:
         await scheduler.start_due(clock.now())
         return []
 
-    # A batch needs many small writes, each of which is idempotent, so this is not a single-transaction
-    # SqlConsumer.
+    # A batch needs many small writes, so this is not a SqlConsumer, which uses one transaction per batch. An
+    # ExternalConsumer may receive a batch twice, which is safe because each write is idempotent.
     return [
         ExternalConsumer(NAME, WARNINGS, deliver),
         PeriodicJob(NAME, CHECK_INTERVAL, scheduler.reconcile_due),
@@ -34,5 +34,6 @@ def tasks(connections: Connections) -> list[WorkerTask]:
 
 
 async def store_events(connections: Connections, events: list[WarningEvent], now: Millis) -> None:
+    # Each group is small enough for one transaction.
     for group in split_into_groups(events):
         await connections.database.write(warnings.add_events, group, now)

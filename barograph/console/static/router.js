@@ -17,6 +17,7 @@ const PAGES = new Map([
   ["account", accountPage],
 ]);
 
+/** `app` is the context that each page receives. Its `signal` aborts when this router must stop. */
 export function startRouter(app) {
   const main = document.querySelector("main");
   let pageController;

@@ -2,6 +2,10 @@
 
 Each request and its response form an `Exchange`. Pipelined requests are queued and run one at a time. The
 `on_*` methods are the parser's callbacks, and "head" means the request line together with the headers.
+
+The base class charges buffered bytes to a memory budget that connections share (`_budget` is None while
+nothing is charged), and calls `time_out` if the client's next input has not arrived by `deadline`. `pool`
+holds the server's connections and limits.
 """
 
 import asyncio
@@ -152,6 +156,7 @@ class HttpConnection(Connection):
         self._head_bytes = 0
         if exchange := self._incoming:
             self._incoming = None
+            # This refers to the request: its whole body has arrived.
             exchange.is_complete = True
             if exchange.is_body_requested:
                 self.deadline = inf
@@ -206,9 +211,13 @@ class HttpConnection(Connection):
         return self._head_bytes + sum(exchange.size for exchange in self._exchanges)
 
     def has_priority(self) -> bool:
+        """Whether the route has marked the current request as a station's upload of readings."""
         return bool(self._exchanges) and PRIORITY_SCOPE_KEY in self._exchanges[0].scope
 
     def is_evictable(self) -> bool:
+        """Whether it may be closed to make room for a new connection, because it is waiting
+        for its client.
+        """
         return (self.deadline < inf or self.unsent_bytes > 0) and not self.has_priority()
 
     def time_out(self) -> None:
@@ -247,6 +256,7 @@ class HttpConnection(Connection):
             self.write(responses.error_response(503, message, responses.RETRY_SOON))
 
     def release(self) -> None:
+        """Drops the unfinished requests and notifies the app, once the connection is closing."""
         self._stop_parsing()
         for exchange in self._exchanges:
             exchange.is_disconnected = True
@@ -254,6 +264,9 @@ class HttpConnection(Connection):
         self._exchanges.clear()
 
     def stop(self) -> None:
+        """Called at shutdown. Closes an idle connection, and gives an expected request a short time to
+        arrive.
+        """
         if self._exchanges or self.is_closing:
             return
         if self._awaits_first_request or self._head_bytes:
@@ -333,6 +346,7 @@ class HttpConnection(Connection):
         if scope is None or scope["method"] == "CONNECT" or self._exchanges:
             self._reject(CloseReason.INVALID, 400, "This request cannot switch protocols. Use HTTP/1.1.")
         elif (header(scope, b"upgrade") or "").lower() == "websocket":
+            # The WebSocket takes this object's place, so the transport stays open.
             self.pool.connections.discard(self)
             self._abandon()
             WebSocketConnection(self.pool, scope).take_over(self.transport, rest)

@@ -25,7 +25,10 @@ KERNEL_UNSENT_BYTES = 128 * 2**10
 
 
 class Listener(Collector):
-    """A listening server. It is also the Prometheus collector of that server's connection metrics."""
+    """A listening server. It is also the Prometheus collector of that server's connection metrics.
+
+    `pool` holds its open connections, the tasks that serve their requests, and their limits.
+    """
 
     def __init__(self, pool: Pool, server: asyncio.Server) -> None:
         self.pool = pool
@@ -65,6 +68,7 @@ class Listener(Collector):
             "Memory held by unfinished requests and unread responses.",
             labels=["budget"],
         )
+        # Stations' uploads of readings have their own memory budget. All other traffic shares the public one.
         buffered.add_metric(["public"], pool.public_budget.total)
         buffered.add_metric(["readings"], pool.readings_budget.total)
         yield buffered

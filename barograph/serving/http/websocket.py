@@ -1,6 +1,8 @@
 """A WebSocket connection: assembles frames into messages, enforces their limits, and runs the ASGI app.
 
-It takes over the transport of an HTTP connection that requested an upgrade.
+It takes over the transport of an HTTP connection that requested an upgrade. The base class charges buffered
+bytes to a memory budget that all connections share (`update_budget`), and calls `time_out` if the client's
+next input has not arrived by `deadline`. `pool` holds the server's connections and limits.
 """
 
 import asyncio
@@ -58,8 +60,10 @@ class WebSocketConnection(Connection):
         # The messages that the app has not received yet, each with the bytes charged for it.
         self._queue: list[tuple[Message, int]] = [({"type": "websocket.connect"}, 0)]
         self._queued_bytes = 0
+        # `_receive` waits on this future for a message or for the connection to close.
         self._changed: asyncio.Future[None] | None = None
         self._close_code: int = CloseCode.ABNORMAL_CLOSURE
+        # The control frames and non-final fragments received in the current one-second window.
         self._extra_frames = 0
         self._counting_since = self.waiting_since
 
@@ -94,10 +98,12 @@ class WebSocketConnection(Connection):
         # Pongs are not sent while the client is behind in reading.
         if (pongs := b"".join(protocol.data_to_send())) and not self.unsent_bytes:
             self.write(pongs)
+        # The deadline applies only while a message is partly received.
         if events and not (self._is_in_message or protocol.reader.buffer):
             self.deadline = inf
         elif self.deadline == inf:
             self.set_deadline(self.pool.limits.body_seconds)
+        # Reading pauses while the app has one socket read's worth of messages still to receive.
         self.set_reading(self._queued_bytes < READ_BYTES)
         self._wake()
         self.update_budget()
@@ -118,6 +124,7 @@ class WebSocketConnection(Connection):
         self._close(CloseCode.TRY_AGAIN_LATER, text)
 
     def release(self) -> None:
+        """Frees the buffers and wakes the app, once the connection is closing."""
         if self._protocol:
             self._protocol.reader.discard()  # Otherwise a reference cycle keeps the buffer until the next GC.
         self._protocol, self._fragments, self._queued_bytes = None, bytearray(), 0
@@ -213,6 +220,7 @@ class WebSocketConnection(Connection):
             self._fail(CloseReason.TOO_LARGE, CloseCode.POLICY_VIOLATION, reason)
 
     def _fail(self, reason: CloseReason, code: int, text: str) -> None:
+        """Counts `reason` in the server's metrics, and closes the connection."""
         self.pool.count(reason)
         self._close(code, text)
 

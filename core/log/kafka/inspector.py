@@ -38,7 +38,8 @@ T = TypeVar("T")
 Leaders = dict[Any, int]
 """The broker that leads each partition."""
 
-# Long enough for a new topic's partitions to get leaders, or for a leader to be replaced.
+# How long a failing request is retried. It is long enough for a new topic's partitions to get leaders, or for
+# a leader to be replaced.
 RETRY_SECONDS = 3.0
 # This is well within the time that `barograph status` waits for Kafka.
 DISK_TIMEOUT_SECONDS = 1.5
@@ -70,6 +71,10 @@ class Inspector:
     async def offset_ranges(
         self, topics: Collection[str], since: Millis
     ) -> dict[str, dict[int, OffsetRange]]:
+        """Returns each partition's start offset, first offset appended at or after `since`,
+        and end offset.
+        """
+
         async def query(client: Any) -> dict[str, dict[int, OffsetRange]]:
             leaders = await _leaders(client, topics)
             starts, recent, ends = [
@@ -85,9 +90,12 @@ class Inspector:
         return await self._with_retries(query)
 
     async def compare(self, topic: str, checkpoints: Mapping[int, Checkpoint]) -> dict[int, Comparison]:
-        """Compares a consumer's checkpoints (its positions) with each partition of the topic.
+        """Returns, for each partition of the topic, a consumer's checkpoint with the offsets that Kafka
+        holds.
 
-        Read the checkpoints before calling this, or they could be newer than the end offsets.
+        A checkpoint is the consumer's next offset, and the latest append time (`appended_at`) of the records
+        that it has processed. Read the checkpoints before calling this, or they could be newer than the end
+        offsets.
         """
 
         async def query(client: Any) -> dict[int, Comparison]:
@@ -132,13 +140,13 @@ class Inspector:
         try:
             async with asyncio.timeout(DISK_TIMEOUT_SECONDS):
                 with closing(await connect_to_broker(self._settings, broker.host, broker.port)) as connection:
-                    folders = (await connection.send(_LogDirsRequest())).results
+                    log_dirs = (await connection.send(_LogDirsRequest())).results
         except (IncompatibleBrokerVersion, NotImplementedError):
             return None
         except (KafkaError, OSError):
             # One broker being down does not make Kafka unavailable, so only its size is unknown.
             return Disk(name, None, None)
-        sizes = [(usable, total) for *_, total, usable in folders if total > 0]
+        sizes = [(usable, total) for *_, total, usable in log_dirs if total > 0]
         return Disk(name, *min(sizes)) if sizes else None
 
     async def _with_retries(self, query: Callable[[Any], Awaitable[T]]) -> T:
@@ -197,17 +205,18 @@ async def _leaders(client: Any, topics: Collection[str]) -> Leaders:
 async def _compare(
     client: Any, leaders: Leaders, checkpoints: Mapping[int, Checkpoint]
 ) -> dict[int, Comparison]:
-    positions = {tp: checkpoints.get(tp.partition, INITIAL_CHECKPOINT) for tp in leaders}
+    """Looks up each partition's start and end, and its first record that is newer than the checkpoint."""
+    tp_checkpoints = {tp: checkpoints.get(tp.partition, INITIAL_CHECKPOINT) for tp in leaders}
     starts = await _list_offsets(client, leaders, dict.fromkeys(leaders, _EARLIEST))
     ends = await _list_offsets(client, leaders, dict.fromkeys(leaders, _LATEST))
     newer = await _list_offsets(
         client,
         leaders,
-        {tp: positions[tp].appended_at + 1 for tp in positions},
+        {tp: tp_checkpoints[tp].appended_at + 1 for tp in tp_checkpoints},
     )
     return {
         tp.partition: Comparison(
-            positions[tp],
+            tp_checkpoints[tp],
             starts[tp][0],
             end,
             *newer.get(tp, (end, None)),
@@ -219,7 +228,7 @@ async def _compare(
 async def _list_offsets(
     client: Any, leaders: Leaders, times: Mapping[Any, int]
 ) -> dict[Any, tuple[int, Millis]]:
-    """Returns the offset and time of each partition's first record at or after the given time, if any."""
+    """Returns (offset, timestamp) of each partition's first record at or after the given time, if any."""
     by_broker: defaultdict[int, defaultdict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
     for tp, timestamp in times.items():
         by_broker[leaders[tp]][tp.topic].append((tp.partition, timestamp))
@@ -247,14 +256,14 @@ def _struct_array(*fields: tuple[str, Any]) -> Any:
 class _LogDirsResponse(Response):  # type: ignore[misc]
     API_KEY, API_VERSION = 35, 4
     _PARTITIONS = _struct_array(("index", Int32), ("size", Int64), ("lag", Int64), ("is_future", Boolean))
-    _FOLDERS = _struct_array(
+    _LOG_DIRS = _struct_array(
         ("error_code", Int16),
         ("folder", _TEXT),
         ("topics", _struct_array(("name", _TEXT), ("partitions", _PARTITIONS))),
         ("total_bytes", Int64),
         ("usable_bytes", Int64),
     )
-    SCHEMA = Schema(("throttle_ms", Int32), ("error_code", Int16), ("results", _FOLDERS), tagged_fields=())
+    SCHEMA = Schema(("throttle_ms", Int32), ("error_code", Int16), ("results", _LOG_DIRS), tagged_fields=())
 
 
 class _LogDirsStruct(RequestStruct):  # type: ignore[misc]

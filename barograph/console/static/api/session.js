@@ -9,6 +9,7 @@ const SESSION_QUERY = "query Session { isOperator me { id name units } }";
 
 export const ANONYMOUS = { me: null, isOperator: false };
 
+/** `hasProvider` is true if the server has an OpenID provider, whose sign-in uses a cookie and no header. */
 export async function fetchSession({ hasProvider }) {
   if (!hasProvider && !authHeaders().authorization) return ANONYMOUS;
   try {

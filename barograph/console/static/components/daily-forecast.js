@@ -9,7 +9,8 @@ import { asyncView, emptyMessage } from "../ui/states.js";
 import { formatTime, localDate, MINUTE } from "../ui/time.js";
 import { formatDegrees, formatMeasurement } from "../ui/units.js";
 
-// The forecast for today omits the hours that have passed, so today's high and low come from `today`.
+// The forecast for today omits the hours that have passed, so today's high and low come from the field
+// `today`, which covers the whole day.
 const FIELDS = `forecast(days: 7, units: $units) { date high low precipitation condition }
   today(units: $units) { high low }`;
 

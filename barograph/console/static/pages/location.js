@@ -33,12 +33,15 @@ const POSTS_QUERY = `query PlacePosts($id: ID!, $after: String) {
 export function locationPage(app, id) {
   return asyncView({
     signal: app.signal,
+    // With `partial`, the page still renders if only `stations` fails.
     load: () => request(LOCATION_QUERY, { id }, { signal: app.signal, partial: true }),
     render: ({ location }) => (location ? content(location, app) : notFoundPage()),
   });
 }
 
 function content(location, app) {
+  // `app.demo` is null outside demo mode. Its `places` are the ids of the simulated locations, and
+  // `isInteractive` is whether this visitor may start storms.
   const isSimulated = Boolean(app.demo?.places.includes(location.id));
   const sendStorm = () =>
     startStorm(location.id).then(() => toast(`A storm is on its way to ${location.name}.`, { key: "storm" }));

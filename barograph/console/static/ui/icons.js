@@ -60,6 +60,7 @@ export function conditionIcon({ condition, time }, coordinates) {
  */
 function isNight(time, { latitude, longitude }) {
   const fullCircle = 2 * Math.PI;
+  // The Earth's axis tilts by 0.409 radians, and the December solstice is 10 days before the year begins.
   const declination = -0.409 * Math.cos((fullCircle * (time / DAY + 10)) / 365.24);
   const hourAngle = fullCircle * (time / DAY + longitude / 360 - 0.5);
   return Math.tan((fullCircle * latitude) / 360) * Math.tan(declination) + Math.cos(hourAngle) < 0;

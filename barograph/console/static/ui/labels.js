@@ -24,6 +24,6 @@ export function stationName({ code, name }) {
 export function displayName(user) {
   if (!user) return "Someone";
   const key = user.id.replace("user:", "");
-  // A user who signed in through an OpenID provider has a hash as their id. It begins with "~".
+  // The key of a user who signed in through an OpenID provider is a hash that begins with "~".
   return user.name ?? (key.startsWith("~") ? "Unnamed spotter" : key);
 }
