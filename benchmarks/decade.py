@@ -52,7 +52,8 @@ HEADER = "time,Temp (°C),Humidity (%),Pressure (hPa),Wind (m/s),Gust (m/s),Wind
 @cache
 def weather_for_years(years):
     start, end = (int(year.astype("datetime64[ms]").astype(np.int64)) for year in (END - years, END))
-    return generate_series(10, start, READING_INTERVAL, (end - start) // READING_INTERVAL)
+    reading_count = (end - start) // READING_INTERVAL
+    return generate_series(seed=10, start=start, interval=READING_INTERVAL, count=reading_count)
 
 
 def write_archive(file, series):
@@ -96,6 +97,7 @@ async def time_request(port, request):
     def timed_requests():
         for _ in range(QUERY_REPEATS):
             began = time.perf_counter()
+            # Each request goes with a label, which is not needed here.
             yield "", request
             times.append(time.perf_counter() - began)
 
@@ -110,7 +112,7 @@ def measure_influxdb(years):
     requests = [post(WRITE_PATH, b"".join(part.lines("mast"))) for part in series.parts(5_000)]
     with influxdb() as (server, _):
         began = time.perf_counter()
-        uvloop.run(send_all(server.port, requests, 1))
+        uvloop.run(send_all(server.port, requests, connections=1))
         seconds = time.perf_counter() - began
         check_influx_count(server, len(series.times))
         return seconds, {
@@ -133,6 +135,8 @@ def measure_barograph(mode, series):
     """Returns Barograph's import time in seconds, its memory and disk use in MB by label, and each query's
     time in milliseconds.
     """
+    # There are two stations: one sends a reading to warm the server up, and the other gets the import. `keys`
+    # maps each station's code (its id) to its secret key.
     with running_installation(mode, 2, response_cache="off") as (deployment, keys):
         settings = deployment.settings
         uvloop.run(warm_up(deployment, *keys.popitem()))
@@ -140,17 +144,18 @@ def measure_barograph(mode, series):
         write_archive(file, series)
         before, command_before, began = cpu_seconds(deployment), exited_children_cpu(), time.perf_counter()
         megabytes = {"peak memory of the command": run_import(deployment, file, code)}
-        command = time.perf_counter() - began, exited_children_cpu() - command_before
-        uvloop.run(wait_for_checkpoints(settings, 900))
+        command_times = time.perf_counter() - began, exited_children_cpu() - command_before
+        uvloop.run(wait_for_checkpoints(settings, seconds=900))
         uvloop.run(check_last_day(deployment.url, code, series))
         seconds = time.perf_counter() - began
-        steps = {"command": command} | {
+        times_by_process = {"command": command_times} | {
             name: (seconds, used) for name, used in cpu_since(deployment, before).items()
         }
-        rows = [[name, f"{took:.1f}", f"{used:.1f}"] for name, (took, used) in steps.items()]
+        rows = [[name, f"{took:.1f}", f"{used:.1f}"] for name, (took, used) in times_by_process.items()]
         print_table([["process", "done after, s", "CPU, s"], *rows])
 
-        uvloop.run(wait_for_checkpoints(settings, 900, VIEWS))
+        # `VIEWS` names the workers that derive tables from the readings.
+        uvloop.run(wait_for_checkpoints(settings, seconds=900, consumers=VIEWS))
         for name, process in deployment.processes.items():
             process_label = f"the {name} process" if settings.kafka else "the server"
             megabytes[f"peak memory of {process_label}"] = peak_mb(process.pid)
@@ -158,6 +163,7 @@ def measure_barograph(mode, series):
         if not settings.database_url:
             files = settings.data.glob(f"{DATABASE_FILE}*")
             megabytes["disk with the event log"] = sum(path.stat().st_size for path in files) / 1e6
+        # The extra reading is the one from the warm-up.
         uvloop.run(check_stored(settings, len(series.times) + 1))
 
         milliseconds = {}
@@ -171,12 +177,14 @@ def measure_barograph(mode, series):
 
 
 def measure(mode: str, quick: bool) -> list[Result]:
+    """Runs the benchmark in `embedded` mode (one process on SQLite) or `cluster` mode (with Kafka)."""
     years = 1 if quick else 10
     seconds, megabytes, milliseconds = measure_barograph(mode, weather_for_years(years))
     influx_seconds, influx_query_times = measure_influxdb(years)
     case = f"{'One year' if quick else 'Ten years'}, {mode}"
 
     def under(limit, name, unit, ours, *peer):
+        """Builds a result whose target is to stay under `limit`. `peer` is InfluxDB's name and value."""
         return Result(f"{case}: {name}", unit, ours, f"under {limit}", ours < limit, *peer)
 
     return [
@@ -184,7 +192,7 @@ def measure(mode: str, quick: bool) -> list[Result]:
         *(under(TARGET_MEGABYTES, name, "MB", used) for name, used in megabytes.items()),
         *(
             under(
-                query.milliseconds,
+                query.milliseconds,  # The query's target time.
                 query.name,
                 "ms",
                 milliseconds[query.name],

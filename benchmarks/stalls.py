@@ -31,10 +31,11 @@ from tests.support import official_warnings
 from tests.support.asgi_server import free_port
 from tests.support.deployment import Deployment, open_client
 
-# The server counts as busy above this fraction of one core. The latency probes alone use less than half of
-# it.
+# The server counts as busy above this fraction of one core. The requests that measure latency use less than
+# half of this fraction.
 BUSY_CORE_FRACTION = 0.2
 TIMEOUT_SECONDS = 60
+# `probe` is the id of the benchmark's own station, and of its location at 40° S, 130° W.
 ALERTS_QUERY = '{ location(id: "probe") { alerts { id } } }'
 
 
@@ -63,6 +64,7 @@ def ring(
 
 
 def polygons(*rings: list[tuple[float, float]], id: str = "large") -> bytes:
+    """Returns a warning in the Common Alerting Protocol (CAP) whose area is these polygons."""
     point_lists = (" ".join(f"{latitude},{longitude}" for latitude, longitude in shape) for shape in rings)
     return bytes(
         official_warnings.document(id, "".join(f"<polygon>{shape}</polygon>" for shape in point_lists))
@@ -70,6 +72,7 @@ def polygons(*rings: list[tuple[float, float]], id: str = "large") -> bytes:
 
 
 def circles(count: int, radius_km: int) -> bytes:
+    """Returns a CAP warning whose area is `count` circles."""
     area = "".join(
         f"<circle>{latitude},{longitude} {radius_km}</circle>"
         for latitude, longitude in ring(count, 50, 10, 1)
@@ -78,6 +81,10 @@ def circles(count: int, radius_km: int) -> bytes:
 
 
 def updates(count: int) -> bytes:
+    """Returns a chain of US National Weather Service (NWS) warnings, each of which updates the one before.
+
+    All are for the zone `MOZ001`, and they are sent a minute apart.
+    """
     chain = (
         official_warnings.feature(str(n), "MOZ001", n - count, "Update", [str(n - 1)]) for n in range(count)
     )
@@ -99,6 +106,7 @@ def nws_list(count: int) -> bytes:
 
 
 def forecasts(location_count: int) -> bytes:
+    """Returns an Open-Meteo response with a ten-day hourly forecast for each location."""
     hours = range(start := int(time.time()) // 3600 * 3600, start + 240 * 3600, 3600)
     units = ["°C", "%", "hPa", "m/s", "m/s", "°", "", "wmo code", "mm", "%"]
     values = {name: [1010 if name == "pressure_msl" else 1] * len(hours) for name in HOURLY_VARIABLES}
@@ -113,6 +121,7 @@ def forecasts(location_count: int) -> bytes:
 
 
 def archive(rows: int) -> bytes:
+    """Returns a CSV file of readings."""
     with TemporaryDirectory() as folder:
         write_archive(file := Path(folder, "archive.csv"), rows)
         return file.read_bytes()
@@ -159,7 +168,8 @@ def has_children(pid: int) -> bool:
     return subprocess.run(["ps", "--ppid", str(pid)], capture_output=True).returncode == 0
 
 
-async def seconds_until_a_later_alert(settings: Settings, client: Any) -> float:
+async def time_small_warning(settings: Settings, client: Any) -> float:
+    """Publishes a small warning after the large import, and returns the seconds until its alert appears."""
     await asyncio.sleep(0.2)
     connections, began = Connections(settings), time.perf_counter()
     [warning] = official_warnings.cap("later", "<circle>-40,-130 1</circle>")
@@ -171,6 +181,7 @@ async def seconds_until_a_later_alert(settings: Settings, client: Any) -> float:
 
 
 async def measure(case: Case, folder: Path, key: str) -> str:
+    """Runs one case, and returns its line of the report. `key` is the secret key of the station `probe`."""
     body, may_respond, port = case.body(), asyncio.Event(), free_port()
 
     async def provider(request: web.BaseRequest) -> web.Response:
@@ -185,6 +196,7 @@ async def measure(case: Case, folder: Path, key: str) -> str:
         overrides |= {"providers": [case.format], "provider_contact": "bench@example.org", "cap_feeds": [url]}
         overrides |= {"nws_url": url, "open_meteo_url": url, "open_meteo_quota": ["off"]}
         if case.format == "open-meteo":
+            # The crawler requests the 2,000 most populous locations every 60 seconds.
             overrides |= {"provider_locations": ["largest:2000"], "provider_interval": 60}
     (folder / "file").write_bytes(body)
     with Deployment(settings := Settings(**overrides), folder) as deployment:
@@ -202,10 +214,10 @@ async def measure(case: Case, folder: Path, key: str) -> str:
 
             await asyncio.gather(report(), client.query(ALERTS_QUERY))
             await wait_until_idle(pid)
-            stalls, acknowledged, notes = list[float](), list[float](), ""
+            ping_seconds, report_seconds, notes = list[float](), list[float](), ""
             probes = [
                 asyncio.create_task(time_repeatedly(*probe))
-                for probe in ((ping, 0.03, stalls), (report, 0.2, acknowledged))
+                for probe in ((ping, 0.03, ping_seconds), (report, 0.2, report_seconds))
             ]
             before = cpu_seconds(pid)
             may_respond.set()
@@ -215,10 +227,14 @@ async def measure(case: Case, folder: Path, key: str) -> str:
                 completed = await asyncio.to_thread(
                     deployment.try_run, "import", "file", "--format", case.format, *station
                 )
-                took = sum(os.times()[2:4]) - sum(began[2:4])
-                later = await seconds_until_a_later_alert(settings, client)
+                # Items 2 and 3 are the user and system CPU time of the child processes that have exited.
+                import_cpu_seconds = sum(os.times()[2:4]) - sum(began[2:4])
+                warning_seconds = await time_small_warning(settings, client)
                 outcome = "refused" if completed.returncode else "done"
-                notes = f"; import {outcome} in {took:.1f} s of CPU, a later warning in {later:.1f} s"
+                notes = (
+                    f"; import {outcome} in {import_cpu_seconds:.1f} s of CPU, "
+                    f"a later warning in {warning_seconds:.1f} s"
+                )
             elif case.format == "open-meteo":
                 # The crawler spreads its requests over the polling interval.
                 await asyncio.sleep(20)
@@ -227,8 +243,8 @@ async def measure(case: Case, folder: Path, key: str) -> str:
             spent = cpu_seconds(pid) - before
     await runner.cleanup()
     return (
-        f"{len(body) / 1e6:.1f} MB; longest stall {max(stalls) * 1000:.0f} ms, slowest acknowledgement "
-        f"{max(acknowledged) * 1000:.0f} ms; {spent:.1f} s of the server's CPU{notes}"
+        f"{len(body) / 1e6:.1f} MB; longest stall {max(ping_seconds) * 1000:.0f} ms, slowest acknowledgement "
+        f"{max(report_seconds) * 1000:.0f} ms; {spent:.1f} s of the server's CPU{notes}"
     )
 
 

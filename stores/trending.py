@@ -25,6 +25,7 @@ from stores import archive, locations
 
 logger = logging.getLogger(__name__)
 
+# The most names in a ranking.
 MAX_K = 100
 CACHED_FOR = SECOND
 
@@ -73,6 +74,7 @@ HOURS = Granularity(_counts_table("trending_hours"), HOUR, 25 * HOUR, 23)
 DAYS = Granularity(_counts_table("trending_days"), DAY, 31 * DAY, 30)
 GRANULARITIES = (MINUTES, HOURS, DAYS)
 
+# The number of different rankings that can be requested.
 _WINDOW_COUNT = len(TrendKind) * sum(granularity.longest_window for granularity in GRANULARITIES)
 
 # The digests of the events that have been counted, for deduplication.
@@ -162,11 +164,13 @@ def add(connection: Connection, events: Iterable[TrafficEvent], now: Millis, nam
     new_events = _deduplicate(connection, events, now)
     for event in new_events:
         minute = MINUTES.bucket_of(event.time)
+        # `Totals` holds one minute's counts by name. Any other event is a single request.
         if isinstance(event, Totals):
             counts.update({(event.kind, minute, name): count for name, count in event.counts.items()})
         else:
             counts[TrendKind.OPERATION, minute, event.operation] += 1
     counts = within_cap(connection, by_canonical_ids(connection, counts), names_per_day)
+    # What was counted also goes to the archive, the files from which the counts can be rebuilt.
     archive.stage(connection, archive.as_counted(new_events, counts), now)
     for granularity in GRANULARITIES:
         _add_to_buckets(connection, granularity, counts, now)
@@ -214,6 +218,7 @@ def trim(connection: Connection, now: Millis, batch_size: int) -> bool:
     lock_counts(connection)
     expired = {counted_events: counted_events.c.counted_at < now - DAYS.retention}
     for granularity in GRANULARITIES:
+        # Listing every kind lets the query use the primary key, which starts with `kind`.
         expired[granularity.table] = granularity.table.c.kind.in_([kind.value for kind in TrendKind]) & (
             granularity.table.c.start < now - granularity.retention
         )
@@ -248,14 +253,14 @@ def _top_with_row_count(
     table = granularity.table
     total = cast(func.sum(table.c.total), BigInteger)
     query = (
-        select(table.c.name, total, func.sum(func.count()).over())
+        select(table.c.name, total, func.sum(func.count()).over().label("row_count"))
         .where(table.c.kind == kind.value, table.c.start.between(since, until))
         .group_by(table.c.name)
         .order_by(total.desc(), table.c.name)
         .limit(k)
     )
     result = connection.execute(query).all()
-    return [Trend(name, count) for name, count, _ in result], int(result[0][2]) if result else 0
+    return [Trend(name, count) for name, count, _ in result], int(result[0].row_count) if result else 0
 
 
 def _names_over_cap(
@@ -270,6 +275,7 @@ def _names_over_cap(
     remaining = max(0, cap - connection.execute(size).scalar_one())
     if len(new) <= remaining:
         return set()
+    # The warning is logged only by the batch that reaches the cap.
     if remaining:
         logger.warning("BAROGRAPH_TRENDING_NAMES_PER_DAY is reached; the day's new %ss are not counted", kind)
     exempt = top(connection, kind, DAYS, day - DAY, day - DAY, EXEMPT_NAMES)

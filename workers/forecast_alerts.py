@@ -23,11 +23,12 @@ from workers.runtime.task_types import PeriodicJob, SqlConsumer, WorkerTask
 
 NAME = "forecast-alerts"
 CHECK_INTERVAL = 5 * SECOND
-# The batch is small, so that live readings never wait long for this write to finish.
+# This is small, so that live readings never wait long for one of these writes to finish.
 LOCATIONS_PER_WRITE = 25
-# The pause between batches under load. Nearly every change then comes from a reading, for which this worker
-# only advances its offset.
+# The pause between batches of the changes topic under load. Nearly every change then comes from a reading,
+# for which this worker only advances its offset.
 BATCH_INTERVAL_SECONDS = 0.5
+# A tag names changed data. A changed forecast's tag is this prefix followed by the location's id.
 _FORECAST_TAG_PREFIX = tag("forecast", "")
 
 
@@ -39,6 +40,7 @@ def tasks(connections: Connections) -> list[WorkerTask]:
             CHANGES,
             partial(on_changes, thresholds),
             BATCH_INTERVAL_SECONDS,
+            # Forecast tags are slow to process, so on SQLite a transaction gets only a few of them.
             slow_markers=(_FORECAST_TAG_PREFIX.encode(),),
         ),
         PeriodicJob(f"{NAME}-clock", CHECK_INTERVAL, partial(evaluate_due, connections, thresholds)),
@@ -66,7 +68,9 @@ async def evaluate_due(connections: Connections, thresholds: ForecastThresholds,
 def evaluate_locations(
     connection: Connection, ids: Collection[str], thresholds: ForecastThresholds, now: Millis
 ) -> list[Message]:
+    """Updates the locations' alerts, and returns the messages to publish about the changes."""
     rows.lock(connection, forecast_state.states.name, ids)
+    # Each value is the location's outlook and the ids of the forecasts that it was merged from.
     outlooks = forecast_state.recent_outlooks(connection, ids, now - thresholds.max_age)
     issued = forecast_state.get(connection, ids)
     evaluations = {

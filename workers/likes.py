@@ -22,6 +22,7 @@ def tasks(connections: Connections) -> list[WorkerTask]:
 
 
 def apply(connection: Connection, events: list[likes.LikeChanged]) -> list[Message]:
+    """Updates the like counts, and returns the messages that evict the changed posts from caches."""
     return changes.change_messages(
         changes.tag("post", str(id)) for id in likes.update_counts(connection, events)
     )

@@ -98,6 +98,7 @@ def write_backup(settings: Settings, file: Path, now: Millis) -> Manifest:
         names |= {*_archive_files_in(snapshot), *_files_in(data_folder, KEYS_FOLDER)}
         while True:
             sources = {name: data_folder / name for name in sorted(names) if (data_folder / name).is_file()}
+            # The database is the one extra file.
             manifest = Manifest(FORMAT_VERSION, now, len(sources) + 1)
             # The archive's oldest files may expire while we pack. In that case we start again.
             with suppress(_FileVanishedError):
@@ -211,7 +212,8 @@ def _swap_data(unpacked: Path, data_folder: Path, now: Millis) -> Path | None:
     fsync_paths(data_folder)
     for name in (*_JOURNAL_FILES, DATABASE_FILE, KEYS_FOLDER, ARCHIVE_FOLDER):
         if (data_folder / name).exists():
-            # If the old file was already moved aside, this one is from an interrupted restore.
+            # If the holding folder already has this name, the file in the data folder is from an interrupted
+            # restore. It is moved into `unpacked`, which is deleted afterwards.
             (data_folder / name).rename(
                 unpacked / f"{name}.unfinished" if (holding_folder / name).exists() else holding_folder / name
             )
@@ -273,6 +275,7 @@ def _validate_backup(file: Path, zip_file: ZipFile) -> Backup:
         raise BadZipFile(f"its manifest: {error}") from None
     members = [member for member in zip_file.infolist() if member.filename != MANIFEST]
     for member in members:
+        # The upper 16 bits of `external_attr` hold the Unix file mode.
         if not is_allowed_member(member.filename) or stat.S_ISLNK(member.external_attr >> 16):
             raise BadInputError(f"{file} holds {member.filename!r:.200}, which has no place in a backup")
     names = {member.filename for member in members}
@@ -284,6 +287,7 @@ def _validate_backup(file: Path, zip_file: ZipFile) -> Backup:
 def is_allowed_member(name: str) -> bool:
     """Whether a backup may contain this path. No allowed path can point outside the data folder."""
     top_folder, _, rest = name.partition("/")
+    # `layout.version` returns None for a path that is not that of an archive file.
     is_archived = top_folder == ARCHIVE_FOLDER and layout.version(rest) is not None
     return name == DATABASE_FILE or is_archived or bool(_KEY_PATH.fullmatch(name))
 

@@ -28,7 +28,7 @@ REPLACING_FOLDER = "replacing"
 async def open_installation(settings: Settings, *, upgrade: bool = False) -> AsyncIterator[Connections]:
     """Yields the connections, after migrating the database and loading the built-in locations if necessary.
 
-    An existing Postgres database is migrated only with `upgrade`.
+    An existing Postgres database (`settings.database_url`) is migrated only with `upgrade`.
     """
     async with open_without_setup(settings) as connections:
         await _set_up(connections, upgrade)
@@ -57,6 +57,7 @@ async def _set_up(connections: Connections, upgrade: bool) -> None:
         await database.write(migrate.upgrade)
         if await database.read(migrate.has_old_readings):
             await _convert_readings(database)
+    # `seed` returns whether it had to load built-in locations. `revision` is None for a new database.
     if await locations.seed(database, settings.min_population) and revision:
         # Other processes may be serving already. This event evicts their cached searches, which lack the new
         # locations.
@@ -103,6 +104,7 @@ def exclusive_folder_lock(folder: Path) -> Iterator[None]:
 def _file_lock(folder: Path, lock_type: int, busy_message: str) -> Iterator[None]:
     """Takes a file lock without waiting. The kernel releases the lock if the process dies."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    # The file is empty, and exists only to be locked by the processes that use the folder.
     descriptor = os.open(folder / "barograph.users", os.O_RDWR | os.O_CREAT, 0o600)
     try:
         try:

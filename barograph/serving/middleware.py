@@ -41,7 +41,7 @@ async def serve_with_request_id(app: App, scope: Scope, receive: Receive, send: 
         if not has_started and scope["type"] == "http":
             await respond_problem(send_with_id, 500, "Internal server error.", code="INTERNAL_SERVER_ERROR")
     finally:
-        # Background tasks that the request started share this list, and must not keep its id.
+        # Background tasks that the request started share `id_holder`, and must not keep the request's id.
         id_holder.clear()
 
 
@@ -52,6 +52,7 @@ class StatusRecorder:
     """
 
     def __init__(self, scope: Scope, send: Send) -> None:
+        # `_OTHER` is OpenTelemetry's name for a method that is not standard.
         self.method: str = scope["method"] if scope["method"] in HTTPMethod.__members__ else "_OTHER"
         self.status = 0
         self._send = send

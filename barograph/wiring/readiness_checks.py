@@ -23,8 +23,9 @@ from core.errors import UnavailableError
 from core.runtime.tasks import with_timeout
 from core.settings import Settings
 
-# How long a check waits for the health snapshot or the disk's state. It is shorter than the probe's wait for
-# an optional check, so that an unresponsive server fails only its own check and not `data_checks` too.
+# How long a check waits for the snapshot of the installation's health, or for the disk's state. It is shorter
+# than `/readyz` waits for an optional check, so that an unresponsive server fails only its own check and not
+# `data_checks` too.
 SNAPSHOT_WAIT_SECONDS = 0.4
 # After this time, workers that still have no Kafka partitions no longer keep the process unready.
 GROUP_JOIN_TIMEOUT_SECONDS = 30.0
@@ -46,6 +47,7 @@ def server_checks(connections: Connections, roles: Roles) -> Iterator[Check]:
     yield Check(sql_server, partial(connections.database.read, _ping_sql), needs_sql)
     if settings.kafka:
         yield Check("kafka", partial(_ping_kafka, settings), required=not serves_queries)
+    # A gateway without `subgraph_url` runs the subgraphs in its own process.
     uses_search = roles.subgraphs or roles.workers or (roles.gateway and not settings.subgraph_url)
     if uses_search and settings.elasticsearch_url:
         yield Check("elasticsearch", partial(ping_elasticsearch, connections))
@@ -56,6 +58,7 @@ def server_checks(connections: Connections, roles: Roles) -> Iterator[Check]:
 def data_checks(health: CachedHealth, roles: Roles, resources: AsyncExitStack) -> Iterator[Check]:
     """Yields checks of the database's disk, and of the flow of readings through the whole installation."""
     settings = health.connections.settings
+    # `FRESH_SECONDS` is how long `/readyz` reuses a check's result.
     disk = CachedValue(partial(database_disk, settings, health.connections.database), FRESH_SECONDS / 2)
     resources.push_async_callback(disk.close)
 
@@ -70,6 +73,8 @@ def data_checks(health: CachedHealth, roles: Roles, resources: AsyncExitStack) -
     # With a full disk, queries still work, and readings are still accepted if they go to Kafka.
     has_only_workers = not (roles.gateway or roles.ingest or roles.subgraphs)
     yield Check("disk", check_disk, required=has_only_workers or (roles.ingest and not settings.kafka))
+    # These fail on accepted readings that queries still cannot see, on messages that are stuck in SQL on
+    # their way to Kafka, and on consumers' offsets that disagree with Kafka.
     for name, evaluate in (
         ("readings", findings.reading_findings),
         ("outbox", findings.outbox_findings),

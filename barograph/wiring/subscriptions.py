@@ -10,10 +10,12 @@ from gateway.subscriptions.plan import FieldTraits, SubscriptionCatalog
 SUBSCRIPTION_CATALOG = SubscriptionCatalog(
     fields={
         "alerts": FieldTraits(
+            # Without `locationIds`, the subscription follows the locations that the caller has subscribed to.
             is_public=lambda arguments: isinstance(arguments.get("locationIds"), list | str),
             current_cursor_query="{ alertEvents(locationIds: []) { pageInfo { endCursor } } }",
         ),
         "conditions": FieldTraits(latest_only=True, is_public=lambda _: True),
     },
+    # These subgraphs' unprotected fields have the same value for every caller.
     public_subgraphs=frozenset({"alert", "location", "history"}),
 )

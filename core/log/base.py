@@ -25,6 +25,7 @@ from core.clock import Millis
 from core.database.disks import Disk
 from core.errors import BadInputError, UnavailableError
 
+# The type of a topic's events.
 E = TypeVar("E")
 
 # The timeout of an append, so that a sender learns quickly whether its events were stored.
@@ -182,7 +183,8 @@ class Topic(Generic[E]):
         if size <= MAX_MESSAGE_BYTES:
             return [Message(self.name, key, value)]
         if len(events) == 1:
-            # Kafka would never accept this message, and it would block the outbox behind it forever.
+            # Kafka would never accept this message. It would stay in the outbox (the SQL table of messages to
+            # send to Kafka), and block the later ones forever.
             raise BadInputError(
                 f"an event of {size:,} bytes is over the log's limit of {MAX_MESSAGE_BYTES:,}"
             )
@@ -292,6 +294,7 @@ def merge_messages(messages: Iterable[Message], partition_of: Callable[[Message]
         run.append(message)
         if message.mergeable:
             open_runs[partition] = run, size + len(message.value)
+    # Each value is a JSON list, so the lists are concatenated by removing their brackets.
     return [
         run[0]._replace(value=b"[%s]" % b",".join([message.value[1:-1] for message in run]))
         if run[1:]
@@ -301,7 +304,10 @@ def merge_messages(messages: Iterable[Message], partition_of: Callable[[Message]
 
 
 def last_that_fits(sizes: Iterable[Sequence[int]], max_bytes: int) -> int | None:
-    """Given (id, size) pairs, returns the id at which the total reaches `max_bytes`, or else the last id."""
+    """Given (id, size) pairs, returns the id at which the total reaches `max_bytes`, or else the last id.
+
+    Returns None if there are no pairs.
+    """
     last, total = None, 0
     for last, size in sizes:  # noqa: B007
         total += size
@@ -311,6 +317,7 @@ def last_that_fits(sizes: Iterable[Sequence[int]], max_bytes: int) -> int | None
 
 
 def split_into_batches(records: Sequence[Record], max_bytes: int) -> Iterator[list[Record]]:
+    """Splits the records into batches. Each ends with the record that makes it reach `max_bytes`."""
     batch: list[Record] = []
     size = 0
     for record in records:

@@ -164,10 +164,13 @@ class SqlLog:
     ) -> AsyncGenerator[list[Record], None]:
         restores = self._restores
         start = saved_position = await self._database.read(_next_position, consumer, topic.name)
+        # `recover` is the consumer's handler for a checkpoint that disagrees with the log.
         if recover and saved_position < self._saved_positions.get((consumer, topic.name), 0):
             # The log was restored together with the checkpoint, so the checkpoint does not have to be moved.
             await recover([Mismatch(MismatchCause.REWOUND)], lambda _: None)
         while True:
+            # `checkpoint_delay` returns how long the consumer waits for more records before it saves its
+            # checkpoint, or None if it has nothing to save. An empty batch tells it to save now.
             if (seconds := checkpoint_delay()) is None:
                 if recover:
                     self._saved_positions[consumer, topic.name] = saved_position
@@ -176,8 +179,8 @@ class SqlLog:
                 continue
             batch, start = await self._next_batch(topic, start, restores)
             if batch:
-                # Any gap between the consumer's position and the first record was trimmed, and is not a sign
-                # of a restore.
+                # `expected_offset` is the position that the consumer should be at. It is not the record's
+                # own, because a gap before the first record was trimmed, and must not be taken for a restore.
                 yield [batch[0]._replace(expected_offset=saved_position), *batch[1:]]
                 saved_position = start
 
@@ -224,6 +227,7 @@ class SqlLog:
         slowest = await self._database.read(
             offsets.slowest_checkpoints, consumers, topic, [PARTITION], before
         )
+        # `recent` is the first position appended at or after `before`.
         end = min(offset_range.recent, slowest[PARTITION].next_offset)
         for start in range(offset_range.start, end, TRIM_MESSAGES):
             await self._database.write(_delete_before, topic, min(start + TRIM_MESSAGES, end))
@@ -249,6 +253,10 @@ class SqlLog:
         return group
 
     async def _next_batch(self, topic: Topic[E], start: int, restores: int) -> tuple[list[Record], int]:
+        """Waits for records from position `start` on, and returns them with the position to read next.
+
+        It raises if the database has been restored since the caller noted the count `restores`.
+        """
         if self._polling is None:
             self._polling = asyncio.create_task(self._poll_heads())
         # A read from SQLite never yields to the event loop, so a long backlog would otherwise block the loop.
@@ -324,7 +332,9 @@ def _backlog(connection: Connection, topic: str, position: int, since: Millis) -
     )
     if not (row := connection.execute(first, {"topic": topic, "start": position}).first()):
         return Backlog(0, 0, None)
-    oldest, offset_range = Record(PARTITION, row[0], row[1], "", b""), _offset_range(connection, topic, since)
+    oldest = Record(PARTITION, row.position, row.appended_at, "", b"")
+    offset_range = _offset_range(connection, topic, since)
+    # `recent` is the first position appended at or after `since`, so the messages before it are overdue.
     return Backlog(offset_range.end - oldest.offset, max(0, offset_range.recent - oldest.offset), oldest)
 
 

@@ -54,7 +54,7 @@ class MeasureThreshold(NamedTuple):
 class ForecastThresholds(NamedTuple):
     measures: dict[str, MeasureThreshold]
     horizon: Millis
-    """An alert is raised once the severe weather starts within this time."""
+    """An alert is raised once the severe weather is due to start within this time from now."""
     max_age: Millis
     """Forecasts issued longer ago than this are ignored."""
 
@@ -106,6 +106,7 @@ class IssuedAlert(msgspec.Struct, frozen=True):
 
     alert: Alert
     measure: str
+    """The quantity that `value` is the peak of: wind, gust, heat, cold or rain."""
     value: float
     end: Millis
     confirmed_at: Millis
@@ -202,11 +203,12 @@ def _steps_since(outlook: Outlook, since: Millis) -> list[Step]:
             minutes = (day.end - day.start) * 60 // HOUR
             whole_day = Step(
                 day.start,
-                0,
-                minutes,
+                minutes_before=0,
+                minutes_after=minutes,
                 high=day.high,
                 low=day.low,
                 precipitation=day.precipitation,
+                # A day does not record its provider, so the outlook's first provider stands in.
                 source=outlook.sources[0],
             )
             steps += outlook_day.steps() or [whole_day]
@@ -215,7 +217,8 @@ def _steps_since(outlook: Outlook, since: Millis) -> list[Step]:
 
 def _wind_and_temperature_samples(steps: list[Step]) -> Iterator[ForecastSample]:
     for step in steps:
-        end = max(step.time + HOUR, step.period[1])
+        _, period_end = step.period
+        end = max(step.time + HOUR, period_end)
         for measure, value in (
             ("wind", step.wind_speed),
             ("gust", step.wind_gust),
@@ -228,6 +231,7 @@ def _wind_and_temperature_samples(steps: list[Step]) -> Iterator[ForecastSample]
 
 def _rain_samples(steps: list[Step], since: Millis) -> Iterator[ForecastSample]:
     """For each period with rain, yields the total of the 24 hours that end with it. A dry period yields 0."""
+    # The start and the amount of each rainy period within the 24 hours, oldest first.
     rainy_periods: deque[tuple[Millis, float]] = deque()
     for step in steps:
         start, end = step.period
@@ -305,6 +309,7 @@ def _is_cleared(
     ]
     return (
         bool(during)
+        # The forecast must reach the alert's end.
         and same_measure[-1].end >= issued.end
         and all(issued.accepts_source(sample.source, now) for sample in during)
         and all(measures[sample.measure].excess(sample.value) <= -1 for sample in near)
@@ -323,15 +328,15 @@ def _issue_alert(
     start = previous.alert.starts_at if previous and previous.alert.starts_at <= now else exceedance.start
     headline = thresholds.measures[peak.measure].headline.format(round(peak.value))
     alert = Alert(
-        id,
-        id,
-        location,
-        AlertKind.FORECAST,
-        Severity.SEVERE,
-        headline,
-        peak.source,
-        start,
-        now,
+        id=id,
+        episode_id=id,  # An episode groups one storm's alerts at several locations. This alert stands alone.
+        location=location,
+        kind=AlertKind.FORECAST,
+        severity=Severity.SEVERE,
+        headline=headline,
+        source=peak.source,
+        starts_at=start,
+        updated_at=now,
         ends_at=exceedance.end,
     )
     return IssuedAlert(alert, peak.measure, peak.value, exceedance.end, now)

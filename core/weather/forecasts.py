@@ -20,6 +20,7 @@ MAX_UNPACKED_BYTES = 1_000_000
 
 # Open-Meteo's longest response, with 92 past days and 16 future days, has 2,592 hourly steps.
 MAX_STEPS = 3000
+# How far ahead of its arrival a forecast may reach.
 MAX_LEAD_TIME = 366 * DAY
 # Days before today are never shown. Today began at most this long before the newest forecast was issued, so
 # forecast data for earlier times can be ignored.
@@ -89,6 +90,9 @@ class Forecast(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", 
     """When the forecast was issued."""
     received_at: Millis
     version: int = 0
+    """A sequence number that the pipeline worker assigns, and 0 until then. It orders forecasts with equal
+    times.
+    """
     packed_steps: bytes = b""
     packed_days: bytes = b""
 
@@ -164,6 +168,8 @@ def validate_forecast(forecast: Forecast) -> list[FieldError]:
         return [FieldError(None, f"the forecast cannot be unpacked: {error}")]
     if not 0 < len(steps) + len(days) <= MAX_STEPS:
         return [FieldError(None, f"a forecast needs 1 to {MAX_STEPS:,} steps and days")]
+    # The steps' times, the steps' periods and the days must each be in order and not overlap. Treating a time
+    # as a span of 1 ms rules out duplicate times.
     times = [(step.time, step.time + 1) for step in steps]
     for spans in (times, [step.period for step in steps], [(day.start, day.end) for day in days]):
         edges = [

@@ -73,6 +73,7 @@ def rate(window: Sequence[Period]) -> float | None:
     length = max(RATE_WINDOW, 0 if first.start is None else last.end - first.start)
     if last.start is None or length > LONGEST_RATE_PERIOD:
         return None
+    # Amounts are summed as whole thousandths of a mm, so that the result is exactly that of `rates`.
     return round(sum(round(period.amount * 1000) for period in window) * (HOUR / length)) / 1000
 
 
@@ -120,21 +121,24 @@ def _counter_amounts(times: Integers, totals: Floats, zone: str) -> Floats:
     amounts = np.where(_is_possible(rises, np.diff(times)), rises.round(3), np.nan)
     if (rises < 0).any():
         after_decrease = np.convolve(rises < 0, np.ones(LOOK_BACK))[: len(rises)] > 0
-        for step in np.flatnonzero(after_decrease & (rises != 0)).tolist():
-            recent = slice(max(0, step + 1 - LOOK_BACK), step + 2)
+        for index in np.flatnonzero(after_decrease & (rises != 0)).tolist():
+            recent = slice(max(0, index + 1 - LOOK_BACK), index + 2)
             *earlier, count = map(Count, times[recent].tolist(), totals[recent].tolist())
-            amounts[step] = rain_amount(earlier, count, zone)
+            amounts[index] = rain_amount(earlier, count, zone)
     return amounts
 
 
-def _is_possible(amount: Any, period: Any) -> Any:
-    """Returns whether this much rain can fall in the period. Accepts single numbers or columns."""
+def _is_possible(amount: Any, duration: Any) -> Any:
+    """Returns whether `amount` mm of rain can fall in `duration` ms. Accepts single numbers or columns."""
     # The envelope curve of world record rainfalls: 60 mm in a minute, 422 mm in an hour.
-    record = 422 * (period / HOUR) ** 0.475
+    record = 422 * (duration / HOUR) ** 0.475
     return (amount <= record) & (amount <= VALID_RANGES["precipitation"].high)
 
 
 def _is_reset(previous: Count, count: Count, zone: str) -> bool:
+    """Returns whether the counter restarted: it fell to half or less, or by more than jitter
+    across midnight.
+    """
     if count.total >= previous.total * JITTER_RATIO:
         return False
     return count.total <= previous.total / 2 or _spans_midnight(previous, count, zone)
@@ -147,11 +151,11 @@ def _spans_midnight(previous: Count, count: Count, zone: str) -> bool:
 
 def _returns_to(baseline: Count, between: Sequence[Count], count: Count, zone: str) -> bool:
     """Returns whether `count` continues from `baseline`, and every value between them was a glitch."""
-    period = count.time - baseline.time
-    if period > LONGEST_GLITCH or count.total < baseline.total * JITTER_RATIO:
+    duration = count.time - baseline.time
+    if duration > LONGEST_GLITCH or count.total < baseline.total * JITTER_RATIO:
         return False
     return all(_is_glitch(baseline, outlier, count, zone) for outlier in between) and _is_possible(
-        count.total - baseline.total, period
+        count.total - baseline.total, duration
     )
 
 

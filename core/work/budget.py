@@ -52,6 +52,7 @@ class Budget:
         self.spent = 0
         self._at_end: list[Callable[[], object]] = []
         self._has_ended = False
+        # Whether the scheduler rejected the request because the queue of large requests was full.
         self._was_rejected = False
         self._scheduler: Scheduler | None = None
 
@@ -112,6 +113,7 @@ class Budget:
         while self.must_wait():
             assert self._scheduler
             self._was_rejected |= not await self._scheduler.wait(self)
+            # This raises if the request was rejected, or ended while it waited.
             self.spend(0)
 
 
@@ -146,6 +148,7 @@ async def wait_for_time_slice(caller: str) -> None:
     """Waits for a time slice. Call this before a step that may be slow and that no budget covers."""
     with Budget(caller=caller) as budget:
         await budget.start()
+        # The charge is just high enough that the request does not count as small, and can be paused.
         await budget.checkpoint(SMALL_REQUEST_UNITS + 1)
 
 

@@ -29,6 +29,7 @@ SLICE_SECONDS = 0.01
 PAUSE_FRACTION = 0.2
 # A request's tasks are woken in groups, so that their DataLoader calls are still batched together.
 WAKE_BATCH_SIZE = 64
+# The most large requests that may wait in the queue, in total and for one caller.
 MAX_QUEUED = 64
 MAX_QUEUED_PER_CALLER = 16
 # If the running large request makes no progress for this long, the next one runs. The stalled request may be
@@ -79,6 +80,7 @@ class Scheduler:
         self._stall_check: asyncio.TimerHandle | None = None
 
     async def start(self, caller: str) -> None:
+        """Waits until the caller may start another request."""
         if (
             self._started < STARTS_PER_TURN
             and not self._starting
@@ -92,7 +94,11 @@ class Scheduler:
         await waiter
 
     def must_wait(self, request: Request) -> bool:
+        """Returns whether the request must call `wait`, because it has to queue or the time
+        slice is used up.
+        """
         if request.is_large:
+            # Garbage collection is put off until a large request ends.
             garbage.defer()
         if self._must_queue(request):
             return True
@@ -133,6 +139,7 @@ class Scheduler:
         if not self._starting or self._started == STARTS_PER_TURN:
             return
         paused_by_caller = Counter(request.caller for request in self._paused)
+        # Once `MAX_PAUSED` is reached, only callers without a paused request may start one.
         max_paused = MAX_PAUSED_PER_CALLER if len(self._paused) < MAX_PAUSED else 1
         while self._started < STARTS_PER_TURN:
             caller = next((name for name in self._starting if paused_by_caller[name] < max_paused), None)
@@ -176,6 +183,9 @@ class Scheduler:
         self._start_waiting_requests()
 
     def _must_queue(self, request: Request) -> bool:
+        """Returns whether the request must wait for other large ones. It also registers a large request, and
+        makes it `_running` if there is none.
+        """
         if not request.is_large or request is self._running:
             return False
         self._large[request] = None

@@ -30,6 +30,7 @@ def reject_cross_site(scope: Scope, settings: Settings) -> None:
     if site in ("same-origin", "none"):
         return
     if origin is not None:
+        # If the server's public URL is not configured, the Host header stands in for it.
         is_same_host = not settings.public_url and origin.partition("://")[2] == header(scope, b"host")
         if is_same_host or is_trusted(origin, settings):
             return
@@ -83,7 +84,7 @@ def _is_https(settings: Settings) -> bool:
 
 
 def _is_navigation(scope: Scope) -> bool:
-    """Whether this is a top-level GET navigation, such as the redirect back from the issuer.
+    """Whether this is a top-level GET navigation, such as the redirect back from the sign-in provider.
 
     It is safe, because it changes nothing and the other site cannot read the response.
     """

@@ -57,7 +57,10 @@ class Issuer:
         return expires_at
 
     async def identify(self, token: SignedToken, now: Millis) -> Identity:
-        """Verifies an access token, and returns its user. `operator_rules` decide who is an administrator."""
+        """Verifies an access token, and returns its user.
+
+        A user who matches `operator_rules` is an operator (an administrator of this server).
+        """
         settings = self._settings
         if not settings.oidc_audience:
             raise InvalidTokenError(
@@ -73,6 +76,7 @@ class Issuer:
         return Identity(user_id, expires_at, scopes, claims.profile(token.claims))
 
     async def _refetch(self, now: Millis) -> list[dict[str, Any]]:
+        """Fetches the keys again. If that was done too recently, returns the result of the latest fetch."""
         if now < self._next_refetch_at:
             return await self.keys.latest()
         self._next_refetch_at = now + MIN_REFETCH_INTERVAL

@@ -59,10 +59,11 @@ def check_operation(
     breaking = [change for change in changes if change.kind is FindingKind.BREAKING]
     if not breaking:
         return
-    types = TypeInfo(schema)
-    usage = _UsageCollector(types)
-    visit(operation.document, TypeInfoVisitor(types, usage))
+    type_info = TypeInfo(schema)
+    usage = _UsageCollector(type_info)
+    visit(operation.document, TypeInfoVisitor(type_info, usage))
     for change in breaking:
+        # A change's `path` is the changed type's name, followed by that of its changed member, if any.
         if node := usage.fields.get(change.path) or usage.variable_types.get(change.path[0]):
             yield operation.finding(change.description, node)
 

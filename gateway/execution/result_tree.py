@@ -9,7 +9,11 @@ _NESTED = frozenset({dict, list})
 
 
 def objects_at(root: Json, path: Path) -> list[Json]:
-    """Returns all objects at a path, flattening lists and skipping nulls and objects of other types."""
+    """Returns all objects at a path, flattening lists and skipping nulls.
+
+    Each step of the path is a field's key, and the type names that its parent must have. If a step names no
+    types, any parent matches.
+    """
     objects = [root]
     for key, types in path:
         children: list[Json] = []

@@ -1,7 +1,7 @@
 """Charges each caller's operations against their cost rate limit.
 
-Cost is the unit of the static estimate. Work is the unit of what a request really used, about one microsecond
-of CPU time. Ten units of work are charged as one unit of cost.
+Cost is the unit in which the gateway estimates an operation before running it. Work is the unit of what a
+request really used, about one microsecond of CPU time. Ten units of work are charged as one unit of cost.
 """
 
 from collections.abc import AsyncIterator
@@ -41,6 +41,7 @@ class CostAccount:
             self._limiter.add(self.caller_id, cost)
 
     def charge_work(self, budget: work.Budget, already_charged: int = 0) -> None:
+        """Charges the work that a request did, up to its limit, less the cost that was `already_charged`."""
         self.charge(min(budget.spent, budget.limit) // _WORK_PER_COST - already_charged)
 
     @asynccontextmanager

@@ -19,10 +19,10 @@ def cache_headers(
     max_age: int = 0,
     forwarded: Sequence[str] = (),
 ) -> Headers:
-    """Returns the caching headers for a response. `max_age` applies only to a persisted query.
+    """Returns the caching headers for a response. `max_age`, in seconds, applies only to a persisted query.
 
-    `forwarded` names the request headers that are passed on to subgraphs. The response may depend on them, so
-    they are added to `Vary`.
+    `identity` is None for an anonymous caller. `forwarded` names the request headers that are passed on to
+    subgraphs. The response may depend on them, so they are added to `Vary`.
     """
     if "errors" in result:
         return cache_headers_for_etag(None, identity, 0, forwarded)

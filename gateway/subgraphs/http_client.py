@@ -25,7 +25,10 @@ _NEEDED_HEADERS = frozenset({b"content-type", b"content-encoding", b"content-len
 
 
 class HttpError(Exception):
-    """The request cannot be sent, or the response cannot be read."""
+    """The request cannot be sent, or the response cannot be read.
+
+    In the messages, "it" is the server or its URL.
+    """
 
 
 class HttpResponse(NamedTuple):
@@ -76,7 +79,7 @@ class Connection(asyncio.Protocol):
         self._fail("it closed the connection before its response was complete")
 
     def on_message_begin(self) -> None:
-        if self._response is None:
+        if self._response is None:  # No request is waiting for this response.
             self.transport.abort()
 
     def on_header(self, name: bytes, value: bytes) -> None:
@@ -101,6 +104,7 @@ class Connection(asyncio.Protocol):
         body = b"".join(self._chunks)
         if self._headers.get(b"content-encoding") == b"gzip":
             try:
+                # Adding 16 to the window size selects the gzip format.
                 body = zlib.decompressobj(16 + zlib.MAX_WBITS).decompress(body, self._max_response_bytes + 1)
             except zlib.error as error:
                 self._fail(f"its response is not gzip: {error}")
@@ -124,6 +128,7 @@ class HttpClient:
     def __init__(self, url: str, max_response_bytes: int) -> None:
         self._raw_url = url
         self._max_response_bytes = max_response_bytes
+        # Each idle connection with the time at which it became idle, oldest first.
         self._idle: deque[tuple[float, Connection]] = deque()
         self._closed = False
 
@@ -150,7 +155,8 @@ class HttpClient:
     def close(self) -> None:
         self._closed = True
         while self._idle:
-            self._idle.pop()[1].transport.abort()
+            _, connection = self._idle.pop()
+            connection.transport.abort()
 
     @cached_property
     def _url(self) -> URL:
@@ -181,8 +187,12 @@ class HttpClient:
 
     def _take_idle_connection(self) -> Connection | None:
         too_old = time.monotonic() - IDLE_SECONDS
-        while self._idle and self._idle[0][0] < too_old:
-            self._idle.popleft()[1].transport.abort()
+        while self._idle:
+            idle_since, connection = self._idle[0]
+            if idle_since >= too_old:
+                break
+            self._idle.popleft()
+            connection.transport.abort()
         while self._idle:
             _, connection = self._idle.pop()
             if not connection.transport.is_closing():

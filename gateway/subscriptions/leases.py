@@ -1,8 +1,8 @@
 """Ends a signed-in caller's subscriptions and WebSockets when the caller is no longer authorized.
 
 That happens when the token expires or is revoked. For a partner (a third-party API client), it also happens
-when the operation is removed from the partner's manifest. Expiry uses a timer, and the rest is checked every
-second.
+when the operation is removed from the partner's manifest, the list of operations that it may run. Expiry uses
+a timer, and the rest is checked every second.
 """
 
 import asyncio
@@ -55,6 +55,7 @@ class AuthorizationLeases:
             (identity.expires_at - clock.now()) / clock.SECOND,
             lambda: end(_token_invalidated("The token has expired. Subscribe with a new one.")),
         )
+        # Only a partner's request is kept, because only partners have a manifest to check it against.
         self._active[end] = (context, request if identity.is_partner else None)
         self._check_task = self._check_task or asyncio.create_task(self._check_periodically())
         try:
@@ -89,6 +90,7 @@ class AuthorizationLeases:
             if reason := token_errors[context.token]:
                 raise _token_invalidated(reason)
         if request is not None:
+            # This raises RequestError if the operation is no longer in the partner's manifest.
             await self._documents.query_text(request, context.caller.identity)
 
 

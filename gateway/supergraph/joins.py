@@ -96,7 +96,10 @@ class Joins:
     """An index of the `@join__*` directives, for the query planner."""
 
     def __init__(self, schema: GraphQLSchema, prefix: str, rollout: float = 100) -> None:
-        """A progressive `@override(label: "percent(N)")` is treated as active if N is at least `rollout`."""
+        """`prefix` is the supergraph's name for the join specification, normally `join`.
+
+        A progressive `@override(label: "percent(N)")` is treated as active if N is at least `rollout`.
+        """
         self.percents: set[float] = set()
         """The N of every progressive override."""
         self.urls: dict[str, str] = {}
@@ -139,7 +142,10 @@ class Joins:
         return subgraph in self.interface_objects.get(type_name, ())
 
     def _join_directives(self, element: Any, directive: str) -> list[dict[str, Any]]:
-        """Returns the arguments of each join directive that has a `graph`, which is replaced by its name."""
+        """Returns the arguments of each use of a join directive that has a `graph`.
+
+        The `graph` argument, an enum value, is replaced by the subgraph's name.
+        """
         directives = element.ast_node.directives if element.ast_node else ()
         directive_uses = [
             use for use in directive_arguments(directives, f"{self._prefix}__{directive}") if use.get("graph")
@@ -219,6 +225,7 @@ class Joins:
         return source
 
     def _is_overridden(self, field: str, use: dict[str, Any]) -> bool:
+        """Returns whether another subgraph serves the field instead of the one in `use`, a `@join__field`."""
         label = use.get("overrideLabel")
         if not label:
             return bool(use.get("usedOverridden"))
@@ -226,7 +233,9 @@ class Joins:
         if not percent:
             raise _unsupported(field, f'@override(label: "{label}")')
         self.percents.add(float(percent[1]))
-        # Both subgraphs have the label, but only the overriding one also has the `override` argument.
+        # Both subgraphs have the label, but only the overriding one also has the `override` argument. An
+        # active override disables the original subgraph, and an inactive one disables the overriding
+        # subgraph.
         return (float(percent[1]) >= self._rollout) != bool(use.get("override"))
 
     def _read_union(self, union: GraphQLUnionType) -> None:
@@ -276,6 +285,7 @@ class Joins:
         )
 
     def _inherit_interface_objects(self, type_: GraphQLObjectType) -> None:
+        """Gives the type the keys and fields of the subgraphs that know it only as an `@interfaceObject`."""
         for interface in type_.interfaces:
             subgraphs = self.interface_objects.get(interface.name, ())
             for key in self.keys.get(interface.name, ()):

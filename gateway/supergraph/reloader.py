@@ -1,4 +1,4 @@
-"""Reloads the supergraph when its file changes, and builds a new engine for it.
+"""Reloads the supergraph when its file changes, and builds a new engine (query planner and executor) for it.
 
 A request keeps using the engine that it started with, so a reload interrupts no request.
 """

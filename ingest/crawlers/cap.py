@@ -23,7 +23,11 @@ MAX_FETCH_SECONDS = 45
 
 
 class Feed:
-    """Publishes new warnings. For each feed, it remembers what it has already fetched and published."""
+    """Reads all the configured feeds, and publishes their new warnings.
+
+    By feed id, it remembers the bulletins that it has published, the links that it has fetched, and how often
+    each link has failed.
+    """
 
     def __init__(self, connections: Connections) -> None:
         self._settings = connections.settings
@@ -54,7 +58,9 @@ class Feed:
             ]
             bulletins = {warning.bulletin.id: warning.bulletin for warning in warnings if warning.bulletin}
             await poll.publish(
-                warning for id, warning in bulletins.items() if id not in self._published_ids.get(feed_id, ())
+                bulletin
+                for id, bulletin in bulletins.items()
+                if id not in self._published_ids.get(feed_id, ())
             )
         except (BadInputError, UnavailableError) as error:
             poll.errors.append(f"{feed_url.host}: {error}")

@@ -28,7 +28,7 @@ class FeedPoll:
     """The state of one poll.
 
     A feed that responded with `Retry-After` is paused for that long. Each pause is stored as a `CrawlState`
-    under the feed's id, so it survives a restart.
+    under the feed's id, with the pause's end as `due_at`, so it survives a restart.
     """
 
     def __init__(
@@ -66,8 +66,11 @@ class FeedPoll:
 async def poll(
     connections: Connections, name: str, read: Callable[[FeedPoll], Awaitable[bool]], now: Millis
 ) -> None:
-    """Runs one poll. `read` fetches and publishes the warnings, and returns whether every feed succeeded."""
+    """Runs one poll of the provider `name`. `read` fetches and publishes the warnings, and returns whether
+    every feed succeeded.
+    """
     database, settings = connections.database, connections.settings
+    # The provider is reported as stale if no poll has succeeded by this time.
     stale_at = now + (1 + INTERVALS_UNTIL_STALE) * settings.warning_interval * SECOND
     _, pauses = await database.read(providers.load_crawl_state, name)
     async with open_session(settings.provider_contact) as session:
@@ -82,6 +85,7 @@ async def poll(
 
     def record(connection: Connection) -> None:
         providers.register(connection, name, stale_at)
+        # Warning providers have no request quota, so their rate-limit state is empty.
         providers.save_crawl_state(connection, name, RateState(), list(current_poll.pauses.values()))
         if succeeded:
             providers.record_success(connection, name, now, stale_at, clear_error=True)

@@ -60,9 +60,9 @@ def provider(connections: Connections) -> Provider:
         parse_quotas(settings.open_meteo_quota or (CUSTOMER_QUOTA if key else FREE_QUOTA)),
         request,
         Publisher(connections, read_open_meteo, _split_by_location).handle_response,
-        batch_size=25,
+        batch_size=25,  # Locations per request.
         calls_per_location=CALLS_PER_LOCATION,
-        secret=key,
+        secret=key,  # It is removed from error messages.
     )
 
 

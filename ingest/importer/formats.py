@@ -58,6 +58,7 @@ class ImportRequest(NamedTuple):
     database: Database
     received_at: Millis
     languages: Sequence[str] = ()
+    """The preferred languages for the text of official warnings."""
     dry_run: bool = False
 
 
@@ -78,6 +79,7 @@ class StationRows(NamedTuple):
     """The id of the station."""
     location: str
     block: Block
+    """The readings of consecutive rows, with their line numbers and the rows that could not be read."""
     warnings: Sequence[str] = ()
     """Warnings about rows that are nevertheless imported in full."""
 
@@ -152,6 +154,7 @@ async def load_csv(request: ImportRequest) -> FileContents:
 
     def entries() -> Iterator[StationRows]:
         for block in table.blocks:
+            # Sea-level pressure is derived from the pressure at the station where the file has none.
             readings, errors = columns_with_sea_level(block.readings, station.elevation)
             warnings = [
                 f"line {block.lines[position]}: {error.message}" for position, error in errors.items()
@@ -162,7 +165,10 @@ async def load_csv(request: ImportRequest) -> FileContents:
 
 
 async def _claim_names(request: ImportRequest, code: str, names: list[str]) -> None:
-    """Registers the file's measurement names against the station's limit. A dry run only checks the limit."""
+    """Registers the file's measurement names, of which a station may use only a limited number.
+
+    A dry run only checks that limit.
+    """
     try:
         if not request.dry_run:
             await request.database.write(sensor_names.claim, code, names, request.received_at)
@@ -234,9 +240,10 @@ def _warning_contents(warnings: list[ParsedWarning], request: ImportRequest) -> 
     bulletins = [warning.bulletin for warning in warnings if warning.bulletin]
     counts = {
         "Already past, and so raising no alert": sum(
-            warning.is_past(request.received_at) for warning in bulletins
+            bulletin.is_past(request.received_at) for bulletin in bulletins
         ),
-        "Cancellations": sum(warning.ending is not None for warning in bulletins),
+        # Only a cancellation has an `ending`.
+        "Cancellations": sum(bulletin.ending is not None for bulletin in bulletins),
         "Ignored as drills, tests or not public": sum(warning.ignored for warning in warnings),
     }
     return FileContents(
@@ -265,12 +272,12 @@ def choose_format(name: str, flags: FormatFlags) -> Format:
     given_flags = [flag for flag, value in asdict(flags).items() if value is not None]
     allowed = file_format.required_flags + file_format.optional_flags
     if unexpected := [flag for flag in given_flags if flag not in allowed]:
-        hint = f", which takes {_format_flags(*allowed)}" if allowed else ""
-        raise BadInputError(f"{_format_flags(*unexpected)} cannot go with --format {name}{hint}")
+        hint = f", which takes {_as_command_line(*allowed)}" if allowed else ""
+        raise BadInputError(f"{_as_command_line(*unexpected)} cannot go with --format {name}{hint}")
     if missing := [flag for flag in file_format.required_flags if flag not in given_flags]:
-        raise BadInputError(f"--format {name} needs {_format_flags(*missing)}")
+        raise BadInputError(f"--format {name} needs {_as_command_line(*missing)}")
     return file_format
 
 
-def _format_flags(*flags: str) -> str:
+def _as_command_line(*flags: str) -> str:
     return ", ".join(f"--{flag.replace('_', '-')}" for flag in flags)

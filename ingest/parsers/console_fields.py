@@ -1,7 +1,8 @@
 """Maps the form fields that consumer weather stations upload to Barograph's measurement names and units.
 
 The tables cover the Weather Underground, Ecowitt and Ambient protocols. Field names are in lower case. `#`
-stands for a channel, the number of one of several sensors of the same kind.
+stands for a channel, the number of one of several sensors of the same kind. In a measurement's name, the part
+after the dot tells such sensors apart: `temperature.co2` is the thermometer in the CO2 sensor.
 """
 
 import re
@@ -88,6 +89,7 @@ _HUMIDITIES = {
     "leafwetness": "leafWetness",
     **dict.fromkeys(("leafwetness_ch#", "leafwetness#"), "leafWetness.#"),
 }
+# Here `2m` and `10m` are periods in minutes, not heights.
 _WINDS = {
     "windspdmph_avg2m": "windSpeed.2m",
     "windspdmph_avg10m": "windSpeed.10m",
@@ -198,6 +200,7 @@ SENSORS = _build_table(
     ),
     (_inverted, _ZERO_IS_LOW),
 )
+# Ambient uses two of the field names differently: 0 means a low battery, and the hourly rain is a rate.
 AMBIENT_SENSORS = SENSORS | _build_table(
     (_inverted, {"batt#": "batteryLow.#"}), (_IN_H, {"hourlyrainin": "rainRate"})
 )

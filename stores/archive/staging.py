@@ -48,11 +48,13 @@ def as_counted(
     """
     for event in events:
         minute = event.time - event.time % MINUTE
+        # `Totals` holds one minute's counts by name. Any other event is a single request.
         if isinstance(event, Totals):
             counts: Counter[str] = Counter()
             for name, count in event.counts.items():
                 if (event.kind, minute, name) in counted:
                     counts[name] += count
+                # An airport's ICAO code is counted in upper case, however the client typed it.
                 elif event.kind is TrendKind.LOCATION and (event.kind, minute, name.upper()) in counted:
                     counts[name.upper()] += count
             if counts:
@@ -66,11 +68,14 @@ def stage(connection: Connection, records: Iterable[TrafficEvent], now: Millis) 
     by_minute = defaultdict(list)
     for record in records:
         by_minute[record.time - record.time % MINUTE].append(record)
-    batch, encode = secrets.token_hex(12), msgspec.json.Encoder().encode_lines
+    batch_id, encode = secrets.token_hex(12), msgspec.json.Encoder().encode_lines
     rows.put(
         connection,
         batches,
-        [(minute, batch, None, encode(minute_records), now) for minute, minute_records in by_minute.items()],
+        [
+            (minute, batch_id, None, encode(minute_records), now)
+            for minute, minute_records in by_minute.items()
+        ],
     )
 
 
@@ -85,10 +90,10 @@ def seal(connection: Connection, now: Millis, limit: int) -> dict[str, bytes]:
     sealed = [tuple(row) for row in connection.execute(in_order.where(batches.c.file.is_not(None)))]
     if not sealed:
         ended = connection.execute(in_order.where(batches.c.minute <= now - MINUTE).limit(limit))
-        name = secrets.token_hex(12)
+        file_id = secrets.token_hex(12)
         sealed = [
-            (minute, batch, layout.path(minute, name), lines, staged_at)
-            for minute, batch, _, lines, staged_at in ended
+            (minute, batch_id, layout.path(minute, file_id), lines, staged_at)
+            for minute, batch_id, _, lines, staged_at in ended
         ]
         rows.put(connection, batches, sealed)
     files = defaultdict(list)
@@ -126,6 +131,9 @@ def delete_expired(connection: Connection, before: Millis, limit: int) -> bool:
 
 
 def stored_files(connection: Connection, day: Millis) -> set[str]:
+    """Returns the paths of the day's archived files. A path starts with its day's folder, so paths sort by
+    day.
+    """
     within = (archived_files.c.file > layout.day_folder(day)) & (
         archived_files.c.file < layout.day_folder(day + DAY)
     )
@@ -133,4 +141,5 @@ def stored_files(connection: Connection, day: Millis) -> set[str]:
 
 
 def delete_file_entries(connection: Connection, before: Millis) -> None:
+    """Removes from `archived_files` the files of the days that ended by `before`."""
     connection.execute(delete(archived_files).where(archived_files.c.file < layout.day_folder(before)))

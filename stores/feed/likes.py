@@ -92,6 +92,7 @@ def update_counts(connection: Connection, events: Iterable[LikeChanged]) -> set[
 
 
 def uncounted(connection: Connection) -> list[LikeChanged]:
+    """Returns an event for each like or withdrawal that its post's count does not reflect yet."""
     query = select(likes.c.post, likes.c.user).where(likes.c.wanted != likes.c.counted)
     return [LikeChanged(*row) for row in connection.execute(query)]
 
@@ -112,6 +113,7 @@ def statuses(connection: Connection, ids: Collection[int], user: str | None) -> 
 
 
 def forget_user(connection: Connection, user: str) -> None:
+    """Deletes the user's likes, and subtracts them from the counts."""
     by_user = likes.c.user == user
     _lock(connection, connection.scalars(select(likes.c.post).where(by_user)).all())
     removed = connection.execute(likes.delete().where(by_user).returning(likes.c.post, likes.c.counted)).all()
@@ -142,5 +144,6 @@ def _lock(connection: Connection, ids: Iterable[int]) -> None:
 
 
 def _adjust_counts(connection: Connection, deltas: Mapping[int, int]) -> None:
-    before = {row[0]: row[1] for row in rows.get(connection, like_counts, [(post,) for post in deltas])}
+    count_rows = rows.get(connection, like_counts, [(post,) for post in deltas])
+    before = {post: count for post, count in count_rows}  # noqa: C416
     rows.put(connection, like_counts, [(post, before.get(post, 0) + delta) for post, delta in deltas.items()])

@@ -24,13 +24,13 @@ posts = Table(
     Column("created_at", BigInteger, nullable=False),
     Column("edited_at", BigInteger),
     # Every hashtag that the post has ever had, separated by spaces. Removing a hashtag and adding it again
-    # therefore does not count it twice.
+    # therefore does not count it twice in the trending hashtags.
     Column("counted_tags", Text, nullable=False),
     Index(None, "user", "id"),
     Index(None, "location", "id"),
 )
-# The counter's single row stays locked until the writer commits. Ids therefore commit in order, and a new
-# post never appears behind a reader's cursor.
+# The counter's single row holds the last allocated id (`head`), and stays locked until the writer commits.
+# Ids therefore commit in order, and a new post never appears behind a reader's cursor.
 counter = Table(
     "post_counter",
     metadata,

@@ -41,14 +41,17 @@ def months_within(
     on_rows_read: RowCountCallback | None = None,
 ) -> list[list[Period]]:
     """Returns each span's months. The spans are in date ordinals, and must be aligned to month boundaries."""
+    # Months are stored like days, in a table of their own. `names` limits the measurements that are decoded.
     stored = summaries.days_within(connection, spans, None, names, summaries.months)
-    gaps = [(number, gap) for number, span in enumerate(spans) for gap in _gaps(span, stored[number])]
+    gaps = [
+        (span_index, gap) for span_index, span in enumerate(spans) for gap in _gaps(span, stored[span_index])
+    ]
     gap_days = summaries.days_within(connection, [gap for _, gap in gaps], names=names)
     if on_rows_read:
         on_rows_read(sum(map(len, [*stored, *gap_days])))
     zones = locations.time_zones(connection, {span.location for span in spans})
-    for (number, gap), days in zip(gaps, gap_days, strict=True):
-        stored[number] += _roll_up(days, month_of, zones[gap.location]) if days else ()
+    for (span_index, gap), days in zip(gaps, gap_days, strict=True):
+        stored[span_index] += _roll_up(days, month_of, zones[gap.location]) if days else ()
     return [sorted(months, key=lambda month: month.start) for months in stored]
 
 
@@ -71,14 +74,14 @@ def store_months(
     connection: Connection, days: Collection[DayKey], zones: Mapping[str, str], now: Millis
 ) -> None:
     """Recomputes and stores the months that contain these days, if those months have ended."""
-    months = {(*key[:2], *month_of(date.fromordinal(key[2]))) for key in days}
+    months = {(location, source, *month_of(date.fromordinal(ordinal))) for location, source, ordinal in days}
     ended = [
         Span(location, source, first.toordinal(), next_first.toordinal())
         for location, source, first, next_first in months
         if midnight(next_first, zones[location]) <= now
     ]
     recomputed = {
-        span[:3]: month
+        (span.location, span.source, span.start): month
         for span, month_days in zip(ended, summaries.days_within(connection, ended), strict=True)
         for month in _roll_up(month_days, month_of, zones[span.location])
     }
@@ -89,7 +92,11 @@ def _gaps(span: Span, months: Sequence[Period]) -> list[Span]:
     """Returns the parts of the span that the stored months do not cover."""
     starts = [span.start, *(month_of(month.date)[1].toordinal() for month in months)]
     stops = [*(month.date.toordinal() for month in months), span.stop]
-    return [Span(*span[:2], start, stop) for start, stop in zip(starts, stops, strict=True) if start < stop]
+    return [
+        Span(span.location, span.source, start, stop)
+        for start, stop in zip(starts, stops, strict=True)
+        if start < stop
+    ]
 
 
 def _roll_up(

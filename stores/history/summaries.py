@@ -28,6 +28,7 @@ DayKey = tuple[str, str, int]
 
 
 def _summary_table(name: str, *key: Column[int]) -> Table:
+    """Defines a table keyed by location, source and `key` or, without `key`, by the start time."""
     return Table(
         name,
         metadata,
@@ -108,10 +109,14 @@ def hours_within(
 
 
 def get_days(connection: Connection, keys: Collection[DayKey]) -> dict[DayKey, Day]:
-    return {row[:3]: _decode_day(_decode, *row[2:]) for row in rows.get(connection, days, keys)}
+    return {
+        (location, source, ordinal): _decode_day(_decode, ordinal, *values)
+        for location, source, ordinal, *values in rows.get(connection, days, keys)
+    }
 
 
 def put_days(connection: Connection, by_key: Mapping[DayKey, Day], table: Table = days) -> None:
+    """Stores the days, and deletes their months. With `table=months`, it stores months."""
     values = [(*key, day.start, day.end, _encode(day.summary), day.trimmed) for key, day in by_key.items()]
     rows.put(connection, table, values)
     if table is days:
@@ -122,12 +127,17 @@ def remove_days(connection: Connection, keys: Collection[DayKey]) -> None:
     """Deletes the days and their months. A source with no days left is removed from `origins`."""
     rows.remove(connection, days, keys)
     _remove_months(connection, keys)
-    affected = [Span(*origin, 0, spans.UNBOUNDED) for origin in {key[:2] for key in keys}]
+    affected_origins = {(location, source) for location, source, _ in keys}
+    affected = [Span(*origin, 0, spans.UNBOUNDED) for origin in affected_origins]
     remaining = days_within(connection, affected, RowLimits(per_span=1, total=spans.UNBOUNDED))
     rows.remove(
         connection,
         origins,
-        [span[:2] for span, span_days in zip(affected, remaining, strict=True) if not span_days],
+        [
+            (span.location, span.source)
+            for span, span_days in zip(affected, remaining, strict=True)
+            if not span_days
+        ],
     )
 
 
@@ -138,7 +148,7 @@ def days_within(
     names: MeasurementNames | None = None,
     table: Table = days,
 ) -> list[list[Day]]:
-    """Returns the days in each span. The spans are in date ordinals."""
+    """Returns the days in each span or, with `table=months`, the months. The spans are in date ordinals."""
     decode, rows_by_span = _decoder(names), spans.read(connection, table, ranges, limits=limits)
     return [[_decode_day(decode, *row) for row in span_rows] for span_rows in rows_by_span]
 
@@ -157,7 +167,10 @@ def origins_of(connection: Connection, locations: Collection[str]) -> dict[str, 
 
 
 def _remove_months(connection: Connection, keys: Collection[DayKey]) -> None:
-    month_keys = {(*key[:2], key[2] + 1 - date.fromordinal(key[2]).day) for key in keys}
+    month_keys = {
+        (location, source, date.fromordinal(ordinal).replace(day=1).toordinal())
+        for location, source, ordinal in keys
+    }
     rows.remove(connection, months, month_keys)
 
 
@@ -176,5 +189,6 @@ def _decoder(names: MeasurementNames | None) -> Callable[[bytes], Summary]:
     if names is None:
         return _decode
     selected: Any = TypedDict("selected", dict.fromkeys(names, Stats), total=False)  # type: ignore[misc]
+    # A stored `Summary` is an array of the reading count, the condition, and the statistics by name.
     decode: Any = msgspec.msgpack.Decoder(tuple[int, Condition | None, selected]).decode
     return lambda stored: Summary(*decode(stored))

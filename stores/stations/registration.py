@@ -19,8 +19,8 @@ from stores.locations.records import CODE_PATTERN
 from stores.stations import registry, station_keys
 from stores.stations.station_keys import VerifiedKeyCache
 
-MAX_NAME = 200
-MAX_REPORT_EVERY = 86_400
+MAX_NAME = 200  # In characters.
+MAX_REPORT_EVERY = 86_400  # In seconds.
 
 
 class UnknownIdError(BadInputError):
@@ -37,6 +37,7 @@ class Registration(NamedTuple):
     expect_every: int | None = None
     """The expected number of seconds between the station's reports."""
     elevation: float | None = None
+    """The elevation of the station's barometer, in metres above sea level."""
 
 
 def validate_code(station_id: str) -> str:
@@ -80,12 +81,14 @@ def register(connection: Connection, log: EventLog, request: Registration) -> st
         raise BadInputError(f"a station's name is one line of at most {MAX_NAME} characters")
     if request.elevation is not None:
         check_elevation(request.elevation)
+    # Tags name the data that changes. Publishing them evicts the cached responses that depend on that data.
     tags = [changes.tag("station", code)]
     if isinstance(request.location, str):
         location = require_location(connection, request.location)
     else:
         location = request.location
         locations.add(connection, [location])
+        # `SQL_LOCATIONS` is the tag that reports a new location.
         tags += [changes.tag("location", location.id), SQL_LOCATIONS]
     key = registry.new_key()
     name = request.name or location.name
@@ -102,6 +105,7 @@ def replace_key(connection: Connection, log: EventLog, station_id: str, key: str
     station = require_station(connection, station_id)
     registry.set_key(connection, station.code, key)
     if station.key_hash:
+        # The ingest endpoints poll the list of retired keys, and evict those keys from their caches.
         station_keys.record_retired(connection, station.key_hash)
     log.stage(connection, changes.change_messages([changes.tag("station", station.code)]))
     return station
@@ -133,6 +137,7 @@ def require_station(connection: Connection, station_id: str) -> registry.Station
 
 
 def require_location(connection: Connection, location_id: str) -> locations.Location:
+    """Returns the location or raises. The id is also tried in upper case, for an airport's ICAO code."""
     matches = (
         locations.by_ids(connection, {location_id, location_id.upper()})
         if CODE_PATTERN.fullmatch(location_id)

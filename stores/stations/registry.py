@@ -45,21 +45,22 @@ class Status(NamedTuple):
     last_seen_at: Millis | None = None
     battery_voltage: float | None = None
     report_every: int = CALM_REPORT_EVERY
+    """The seconds between reports that the `alerts` worker chose for the current weather."""
 
 
 _NO_STATUS = Status()
-_WITH_STATUS = (
+_SELECT_WITH_STATUS = (
     "SELECT s.code, s.name, s.location, s.key_hash, s.expect_every, s.report_every_override, s.elevation,"
     " t.last_seen_at, t.battery_voltage, t.report_every"
 )
-_BY_KEY_IN_SQLITE = (
-    f"{_WITH_STATUS} FROM json_each(?) AS k CROSS JOIN stations AS s ON s.key_hash = k.value"
+_BY_KEY_HASH_IN_SQLITE = (
+    f"{_SELECT_WITH_STATUS} FROM json_each(?) AS k CROSS JOIN stations AS s ON s.key_hash = k.value"
     " LEFT JOIN station_statuses AS t ON t.code = s.code"
 )
 # `OFFSET 0` forces an index look-up for each key, even while the planner's statistics for a growing table are
 # stale.
-_BY_KEY_IN_POSTGRES = (
-    f"{_WITH_STATUS} FROM unnest($1::text[]) AS k(hash)"
+_BY_KEY_HASH_IN_POSTGRES = (
+    f"{_SELECT_WITH_STATUS} FROM unnest($1::text[]) AS k(hash)"
     " CROSS JOIN LATERAL (SELECT * FROM stations WHERE key_hash = k.hash OFFSET 0) AS s"
     " LEFT JOIN LATERAL (SELECT * FROM station_statuses WHERE code = s.code OFFSET 0) AS t ON true"
 )
@@ -129,12 +130,12 @@ def stations_by_code(connection: Connection, codes: Collection[str]) -> dict[str
 def stations_by_key_hash(connection: Connection, hashes: Collection[str]) -> dict[str | None, Station]:
     """Looks up stations in one raw SQL statement, because authenticating every reading depends on it."""
     if is_postgres(connection):
-        station_rows = connection.exec_driver_sql(_BY_KEY_IN_POSTGRES, [(list(hashes),)]).all()
+        station_rows = connection.exec_driver_sql(_BY_KEY_HASH_IN_POSTGRES, [(list(hashes),)]).all()
     else:
         # SQLAlchemy's result processing would take several times as long as the query, so it is bypassed.
         driver: Any = connection.connection.driver_connection
         station_rows = driver.execute(
-            _BY_KEY_IN_SQLITE, (msgspec.json.encode(list(hashes)).decode(),)
+            _BY_KEY_HASH_IN_SQLITE, (msgspec.json.encode(list(hashes)).decode(),)
         ).fetchall()
     by_hash = {}
     for (
@@ -173,7 +174,7 @@ def _find(connection: Connection, column: str, values: Collection[str]) -> list[
 
 
 def _with_statuses(connection: Connection, station_rows: Collection[Row[*tuple[Any, ...]]]) -> list[Station]:
-    status_rows = rows.get(connection, statuses, [row[:1] for row in station_rows])
+    status_rows = rows.get(connection, statuses, [(code,) for code, *_ in station_rows])
     by_code = {code: Status(*rest) for code, *rest in status_rows}
     return [
         Station(

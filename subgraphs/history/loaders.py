@@ -31,13 +31,16 @@ from stores.stations import registry
 from subgraphs.shared.caching import CacheableContext
 from subgraphs.shared.loaders import Loader, MeteredDatabase
 
+# The most days, and the most points of a time series, that one field may return.
 MAX_DAYS = 1830
 MAX_POINTS = 10_000
 ROW_WORK = 3
 """Work units for each row that is read. More are added for its width and for each decoded measurement."""
-# A row's width is estimated from the stored size of its source's latest values.
+# A row's width is estimated from the stored size of its source's latest values. A row costs one more work
+# unit for each `BYTES_PER_WORK` of width, and is assumed to hold one measurement for each `BYTES_PER_NAME`.
 BYTES_PER_WORK = 256
 BYTES_PER_NAME = 32
+DECODED_NAMES_PER_WORK = 4
 SPAN_WORK = 25
 """Work units for each span of hours or days."""
 RAW_SPAN_WORK = 500
@@ -76,7 +79,10 @@ class Subject(NamedTuple):
 
 
 class RangeQuery(NamedTuple):
-    """A request for a subject's history from `start` up to, but not including, `stop`."""
+    """A request for a subject's history from `start` up to, but not including, `stop`.
+
+    Both are timestamps or, for a reader with `by_date`, date ordinals.
+    """
 
     subject: Subject
     start: int
@@ -100,6 +106,7 @@ class _Meter(NamedTuple):
 
     @property
     def limits(self) -> RowLimits:
+        # Each limit allows one row too many, which reveals that the range is too large.
         return RowLimits(
             per_span=MAX_POINTS + 1, total=self.budget.left // (self.row_work + MIN_ROW_OUTPUT_WORK) + 1
         )
@@ -153,6 +160,7 @@ def _read_readings(
     loaded = dict(
         zip(
             small_spans,
+            # `with_temperatures` adds the dew point and the feels-like temperature.
             map(with_temperatures, series.read(connection, small_spans, zones, names)),
             strict=True,
         )
@@ -255,7 +263,7 @@ def check_count(points: int, step: Step) -> None:
 def _cache_tags(query: RangeQuery, origins: Origins, immutable_before: int, is_raw: bool) -> list[str]:
     """Returns the tags whose publication evicts a cached response to this query.
 
-    A range that ends by `immutable_before` is not evicted by live readings.
+    A range that ends by `immutable_before` gets the tag `past`, which live readings do not publish.
     """
     subject = query.subject
     if subject not in origins:
@@ -263,7 +271,8 @@ def _cache_tags(query: RangeQuery, origins: Origins, immutable_before: int, is_r
     location = origins[subject][0].location if subject.is_station else subject.key
     if query.stop <= immutable_before:
         return [tag("past", location)]
-    # A new reading is visible among the raw readings before the history worker invalidates the `history` tag.
+    # A new reading is visible among the raw readings before the history worker publishes the `history` tag.
+    # Raw readings therefore also depend on `current`, the tag of the current conditions.
     return [tag("history", location), *[tag("current", location)] * is_raw]
 
 
@@ -279,9 +288,8 @@ def _read_batch(
     budget.spend(reader.span_work * sum(len(origins[query.subject]) for query in results))
     requested = [(query, origin) for query in results for origin in origins[query.subject]]
     widest = max(current.sizes(connection, {origin for _, origin in requested}).values(), default=0)
-    meter = _Meter(
-        budget, ROW_WORK + min(len(names), widest // BYTES_PER_NAME) // 4 + widest // BYTES_PER_WORK
-    )
+    decoded_names = min(len(names), widest // BYTES_PER_NAME)
+    meter = _Meter(budget, ROW_WORK + decoded_names // DECODED_NAMES_PER_WORK + widest // BYTES_PER_WORK)
     loaded = reader.read_spans(
         connection, [Span(*origin, query.start, query.stop) for query, origin in requested], names, meter
     )
@@ -321,4 +329,6 @@ def _covering_dates(subject: Subject, start: Millis, stop: Millis, step: Step) -
     if step is Step.DAY:
         return RangeQuery(subject, first.toordinal(), last.toordinal() + 1)
     period_of = periods.month_of if step is Step.MONTH else periods.year_of
-    return RangeQuery(subject, period_of(first)[0].toordinal(), period_of(last)[1].toordinal())
+    first_day, _ = period_of(first)
+    _, day_after = period_of(last)
+    return RangeQuery(subject, first_day.toordinal(), day_after.toordinal())

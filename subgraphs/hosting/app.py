@@ -30,6 +30,8 @@ MAX_BODY_BYTES = 16 * 1024 * 1024
 
 
 class SubgraphApp:
+    """Serves `local`, a subgraph in this process. `heartbeat` is the seconds between SSE keep-alives."""
+
     def __init__(
         self, local: LocalSubgraph, secret: str | bytes, *, heartbeat: float = HEARTBEAT_SECONDS
     ) -> None:
@@ -58,7 +60,8 @@ class SubgraphApp:
             await self._streams.serve(receive, send, _sse_frames(responses))
             return
         with suppress(ClientGoneError):
-            # If the gateway disconnects, a query is cancelled. `fetch` shields a mutation from that.
+            # If the gateway disconnects, a query is cancelled, but `fetch` lets a mutation finish. It
+            # recognizes a mutation by the document, and ignores its `mutation` argument.
             async with cancelled_on_disconnect(receive):
                 response = await self._local.fetch(request.query, variables, caller, mutation=False)
             await respond(send, 200, msgspec.json.encode(response))

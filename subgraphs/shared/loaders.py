@@ -20,10 +20,11 @@ from core.database.base import Database, P, T, is_postgres
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 
+# The charges for each database read, for each key of a batch, and for each item of a list that is loaded.
 READ_WORK = 300
 KEY_WORK = 20
 ITEM_WORK = 10
-# Batches are limited because a request cannot be paused in the middle of one.
+# The most keys in a batch. It is limited because a request cannot be paused in the middle of a batch.
 MAX_BATCH = 250
 # The limit for one response. It leaves most of the Postgres pool for other requests, and for authenticating
 # stations.
@@ -50,6 +51,7 @@ class Loader(Generic[K, V]):
         """`key_work` is charged for each key before the read, and `value_work` for each value after it."""
 
         async def load_in_order(keys: list[K]) -> list[V | None]:
+            # `checkpoint` charges the budget, and pauses the request if others need the event loop.
             await work.checkpoint(key_work * len(keys))
             result = await load_batch(keys)
             work.spend(sum(map(value_work, result.values())))

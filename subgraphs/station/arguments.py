@@ -8,6 +8,7 @@ from base64 import urlsafe_b64decode, urlsafe_b64encode
 from core.errors import BadInputError
 from stores.stations.registration import validate_code
 
+# The most stations in one page.
 MAX_PAGE = 1000
 
 

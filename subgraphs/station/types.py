@@ -50,6 +50,7 @@ class Station(Node):
     @classmethod
     async def resolve_reference(cls, info: Info, id: strawberry.ID) -> Self | None:
         code = node_key("station", id)
+        # The response may be cached until a change to this tag (a name for the station's data) is published.
         info.context.depends_on(tag("station", code))
         station = await info.context.by_code.load(code)
         return cls.from_record(station) if station else None
@@ -110,6 +111,7 @@ class StationInput:
     time_zone: str | None = strawberry.UNSET
 
     def registration(self) -> Registration:
+        """Builds the request to register the station, at an existing location or at a new one."""
         name, point = (
             _none_if_unset(self.name),
             (_none_if_unset(self.latitude), _none_if_unset(self.longitude)),

@@ -26,7 +26,11 @@ class Loaders(CacheableContext):
         self._lock = asyncio.Lock()
 
     async def ranking(self, kind: TrendKind, granularity: Granularity, length: int) -> list[Trend]:
-        """Loads rankings one at a time, because each one's cost must be charged before the next starts."""
+        """Returns the top operations, locations or hashtags (`kind`) of the last `length` minutes, hours or
+        days (`granularity`).
+
+        Rankings load one at a time, because each one's cost must be charged before the next starts.
+        """
         async with self._lock:
             await work.checkpoint(RANKING_WORK)
             return await self._rankings.get(

@@ -1,4 +1,8 @@
-"""The trending subgraph's root fields."""
+"""The trending subgraph's root fields.
+
+Each ranks counts over the window `last`, such as the last 3 hours. `sliced_by("k")` tells the gateway's cost
+estimate that the list has `k` items. Operators are the server's administrators.
+"""
 
 import strawberry
 

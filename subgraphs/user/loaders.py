@@ -21,10 +21,12 @@ class Loaders:
 
     @cached_property
     def by_key(self) -> Loader[str, profiles.User]:
+        """Loads profiles by user key, the string that identifies a user (`Identity.key`)."""
         return Loader(lambda keys: self._database.read(profiles.by_keys, keys))
 
     @cached_property
     def saved(self) -> Loader[str, list[str]]:
+        """Loads the ids of each user's saved locations, by user key."""
         return Loader(lambda keys: self._database.read(saved_locations.by_users, keys))
 
     @cached_property
@@ -42,6 +44,7 @@ class Loaders:
             profiles.ensure(connection, identity, clock.now())
             if change:
                 change(connection)
+            # The cached responses that show this user are evicted once the transaction commits.
             profiles.stage_invalidation(connection, log, identity.key)
             return profiles.by_keys(connection, [identity.key])[identity.key]
 

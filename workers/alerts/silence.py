@@ -45,7 +45,10 @@ async def check_silence(connections: Connections, now: Millis) -> None:
 
 
 async def _has_caught_up(connections: Connections) -> bool:
-    """Waits until the detector has processed every reading now in the log. Returns False on a timeout."""
+    """Waits until the storm detector has processed every reading now in the log. Returns False on a timeout.
+
+    Readings pass through two workers: `pipeline` validates them, and `detection` runs the detector.
+    """
     for consumer, topic in ((pipeline.NAME, READINGS), (detection.NAME, WEATHER)):
         if not await wait_until_caught_up(connections, consumer, topic.name, CATCH_UP_SECONDS):
             return False
@@ -55,42 +58,46 @@ async def _has_caught_up(connections: Connections) -> bool:
 def _evaluate_batch(connection: Connection, log: EventLog, sources: list[SourceKey], now: Millis) -> None:
     rows.lock(connection, detection.NAME, (location for location, _ in sources))
     detectors = detector_state.get(connection, sources)
-    registered = statuses.stations_of(connection, detectors)
+    stations_by_source = statuses.stations_of(connection, detectors)
     up_since = uptime.up_since(connection, now)
-    changes, changed = [], {}
+    changes, changed_detectors = [], {}
     for key, detector in detectors.items():
-        source_changes = _evaluate_source(key, detector, registered.get(key), up_since, now)
-        if not (detector.episodes or statuses.is_expected_to_report(detector, registered.get(key))):
+        source_changes = _evaluate_source(key, detector, stations_by_source.get(key), up_since, now)
+        # With no active alert, and no station that is expected to report, silence would change nothing.
+        # Clearing the timeout stops the source from being found overdue again.
+        if not (detector.episodes or statuses.is_expected_to_report(detector, stations_by_source.get(key))):
             detector.arrivals.silence_timeout = None
         if source_changes or detector.arrivals.silence_timeout is None:
+            # Each change is followed by its copies for the nearby locations that share the alert.
             changes += propagate_changes(detector.propagated_alerts, source_changes)
-            changed[key] = detector
-    stations = {key: station for key, station in registered.items() if key in changed}
-    log.stage(connection, statuses.save(connection, changed, stations, changes))
+            changed_detectors[key] = detector
+    stations = {key: station for key, station in stations_by_source.items() if key in changed_detectors}
+    log.stage(connection, statuses.save(connection, changed_detectors, stations, changes))
 
 
 def _evaluate_source(
     key: SourceKey, detector: DetectorState, station: Station | None, up_since: Millis, now: Millis
 ) -> list[Change]:
     """Returns the alert changes for an overdue source. `up_since` is when Barograph's last outage ended."""
+    # A source is expected to report if it is a station that is not revoked and has sent a live report.
     is_expected = statuses.is_expected_to_report(detector, station)
     if SILENT in detector.episodes:
         return [] if is_expected else [detector.end(SILENT, now, EndReason.CANCELLED)]
     # A station learns of a new reporting interval only when it reports, so the longer of the old and the new
     # timeout applies.
     timeout = max(detector.arrivals.silence_timeout or 0, statuses.silence_timeout(detector, station) or 0)
-    last = detector.arrivals.last
-    if last is None or now < max(last, up_since) + timeout:
+    last_arrival = detector.arrivals.last
+    if last_arrival is None or now < max(last_arrival, up_since) + timeout:
         return []
     changes = [detector.end(kind, now, EndReason.SOURCE_LOST) for kind in list(detector.episodes)]
     if is_expected:
         location, source = key
         details = AlertDetails(
             Severity.MODERATE,
-            f"Station {source} has been silent for {(now - last) // MINUTE:,} minutes.",
-            f"Its last report arrived at {rfc3339(last)}.",
+            f"Station {source} has been silent for {(now - last_arrival) // MINUTE:,} minutes.",
+            f"Its last report arrived at {rfc3339(last_arrival)}.",
         )
-        cause = EpisodeCause(event_id(location, source, last), location, source, now)
+        cause = EpisodeCause(event_id(location, source, last_arrival), location, source, now)
         episode = detector.episodes[SILENT] = Episode.begin(SILENT, cause, details)
         changes.append(Change(AlertChange.RAISED, episode.alert))
     return changes

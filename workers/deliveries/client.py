@@ -43,8 +43,10 @@ class _Resolver(AbstractResolver):
         look_up = partial(socket.getaddrinfo, host, port, family, socket.SOCK_STREAM)
         addresses = await asyncio.get_running_loop().run_in_executor(self._threads, look_up)
         return [
-            ResolveResult(hostname=host, host=str(address[0]), port=port, family=kind, proto=proto, flags=0)
-            for kind, _, proto, _, address in addresses
+            ResolveResult(
+                hostname=host, host=str(address[0]), port=port, family=address_family, proto=proto, flags=0
+            )
+            for address_family, _, proto, _, address in addresses
         ]
 
     async def close(self) -> None:
@@ -61,9 +63,13 @@ class Client:
         self._resolver = resolver or _Resolver()
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(
-                limit=0, resolver=self._resolver, socket_factory=partial(_socket_if_permitted, allowed)
+                # A limit of 0 allows any number of connections.
+                limit=0,
+                resolver=self._resolver,
+                socket_factory=partial(_socket_if_permitted, allowed),
             ),
             cookie_jar=aiohttp.DummyCookieJar(),
+            # aiohttp's own timeouts are off, because `post` sets one for the whole request.
             timeout=aiohttp.ClientTimeout(),
             auto_decompress=False,
             headers={"User-Agent": "Barograph"},
@@ -77,8 +83,10 @@ class Client:
                 self._session.post(url, data=body, headers=headers, allow_redirects=False) as response,
             ):
                 retry_after = response.headers.get("Retry-After", "")
-                seconds = int(retry_after) if re.fullmatch(r"[0-9]{1,9}", retry_after) else 0
-                return PostResult(response.status, f"it responded with status {response.status}", seconds)
+                retry_seconds = int(retry_after) if re.fullmatch(r"[0-9]{1,9}", retry_after) else 0
+                return PostResult(
+                    response.status, f"it responded with status {response.status}", retry_seconds
+                )
         except TimeoutError:
             return PostResult(None, f"it did not answer within {self._timeout_seconds:g} s")
         except aiohttp.ClientConnectorError as error:
@@ -93,11 +101,11 @@ class Client:
 
 def _socket_if_permitted(allowed: Sequence[Network], target: tuple[Any, ...]) -> socket.socket:
     """Checks the exact address that the socket will connect to, so DNS rebinding cannot bypass the check."""
-    family, kind, proto, _, (host, *_) = target
+    family, socket_type, proto, _, (host, *_) = target
     try:
         permitted = is_permitted(ip_address(host), allowed)
     except ValueError:
         permitted = False
     if not permitted:
         raise OSError(errno.EACCES, f"{host} is not public, nor in BAROGRAPH_DELIVERY_ALLOWED_NETWORKS")
-    return socket.socket(family, kind, proto)
+    return socket.socket(family, socket_type, proto)

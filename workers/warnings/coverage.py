@@ -1,7 +1,8 @@
-"""Tests which of many points lie inside a warning's polygons and circles.
+"""Tests which of many points lie inside a weather warning's polygons and circles.
 
-It runs in a thread, and NumPy releases the GIL, so the event loop is not blocked. Coordinates are integer
-steps of about one metre, so the cross products below are exact, even for a point on an edge.
+It runs in a thread, and NumPy releases the GIL, so the event loop is not blocked. Polygons' coordinates are
+integer steps of about one metre, so the cross products below are exact, even for a point on an edge. `y` is a
+latitude and `x` a longitude, in those steps.
 """
 
 from collections.abc import Mapping
@@ -26,11 +27,13 @@ class Area:
 
     def __init__(self, packed: bytes) -> None:
         polygons, circles = unpack(packed)
-        # Each ring is an array with a row of latitudes and a row of longitudes.
+        # A polygon is a list of rings: its outline, then its holes. Each ring is an array with latitudes in
+        # row 0 and longitudes in row 1. They are packed as differences, which `cumsum` undoes.
         self._polygons = [
             [np.cumsum(ring, axis=1, dtype=np.float64) for ring in polygon] for polygon in polygons
         ]
         self._circles = [Circle(north, _wrap_longitude(east), radius) for north, east, radius in circles]
+        # Each box is (south, west, north, east).
         boxes = [[*outline.min(axis=1), *outline.max(axis=1)] for outline, *_ in self._polygons]
         for south, west, north, east in (circle.bounds() for circle in self._circles):
             box = (south, west, north, east if west <= east else east + 360)
@@ -42,7 +45,10 @@ class Area:
         self.bounds = Box(max(south, -90), west, min(north, 90), east)
 
     def select(self, points: Mapping[str, Point]) -> set[str]:
-        """Returns the ids of the points inside the area. A point on an edge, even a hole's, is inside."""
+        """Returns the ids of the points inside the area. A point on an edge, even a hole's, is inside.
+
+        Each point is a latitude and a longitude, in degrees.
+        """
         degrees = np.array(list(points.values()), dtype=np.float64).reshape(-1, 2)
         order = np.argsort(degrees[:, 0])
         degrees = degrees[order].T
@@ -50,6 +56,7 @@ class Area:
         covered = np.zeros(len(y), dtype=np.bool_)
 
         def uncovered_between(south: float, north: float) -> NDArray[np.intp]:
+            """Returns the indexes of the uncovered points between two latitudes, or within a step of them."""
             start, end = np.searchsorted(y, [south - 1, north + 2])
             return np.flatnonzero(~covered[start:end]) + int(start)
 
@@ -87,6 +94,7 @@ def _locate_in_ring(ring: FloatArray, y: FloatArray, x: FloatArray) -> tuple[Mas
     has thousands of edges at every latitude, which makes the usual index by latitude slow. The points are
     therefore split in half recursively, and each group keeps only the edges that cross its bounding box.
     """
+    # Longitudes are shifted to lie east of the ring's west end, as a ring may cross the antimeridian.
     x = (west := ring[1].min()) + (x - west) % _FULL_CIRCLE
     inside, on_edge = np.zeros((2, len(y)), dtype=np.bool_)
     following = np.roll(ring, -1, axis=1)
@@ -106,8 +114,8 @@ def _locate_in_ring(ring: FloatArray, y: FloatArray, x: FloatArray) -> tuple[Mas
         spread = (abs(x1 - x0) * (north - south) + (y1 - y0) * (east - west)) / 2
         relevant = (y0 <= north) & (y1 >= south) & (side >= -spread) & (np.maximum(x0, x1) >= west)
         east_of_box = relevant & ((side > spread) | (np.minimum(x0, x1) > east))
-        # For an edge that lies east of the box, the ray crosses it if the point's latitude is within its
-        # span.
+        # A point's ray crosses an edge that lies east of the box if the point's latitude is within the edge's
+        # span. The number of such edges is odd if an odd number of their ends are at or south of the point.
         ends = np.sort(np.concatenate([y0[east_of_box], y1[east_of_box]]))
         inside[group] ^= np.searchsorted(ends, py, side="right") % 2 == 1
         edges = edges.compress(relevant & ~east_of_box, axis=1)

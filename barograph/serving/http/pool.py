@@ -41,6 +41,7 @@ class BufferBudget:
 
     def __init__(self, limit: int) -> None:
         self.total = 0
+        # `record` calls `enforce` when the total exceeds `_threshold`.
         self._limit = self._threshold = limit
         self._sizes: dict[Connection, int] = {}
 
@@ -56,13 +57,14 @@ class BufferBudget:
         if self.total > self._limit:
             self._threshold = 2**63  # Evicting a connection calls `record`, which must not recurse.
             # A new response is protected from eviction for a short grace period. Cached responses are
-            # produced so fast that they could fill the memory within it, so it is suspended at 1.5 times the
-            # limit.
+            # produced so fast that they could fill the memory within that period, so the protection is
+            # suspended at 1.5 times the limit.
             now, is_urgent = monotonic(), self.total > self._limit * 3 // 2
             scores = {
                 candidate: size * candidate.seconds_holding(now, is_urgent=is_urgent)
                 for candidate, size in self._sizes.items()
             }
+            # A score of 0 protects a connection from eviction.
             for connection in sorted(filter(scores.get, scores), key=scores.__getitem__, reverse=True):
                 # We free a little extra, so that the next read does not have to sort again.
                 if self.total <= self._limit * 7 // 8:
@@ -135,6 +137,7 @@ class Pool:
             now = monotonic()
             await asyncio.sleep(CHECK_SECONDS)
             self.date_header = _date_header()
+            # A connection with `unsent_bytes` is checked for a client that has stopped reading.
             for connection in [
                 candidate
                 for candidate in self.connections

@@ -17,6 +17,7 @@ from core.weather.events import CONDITION, CONDITIONS, STANDARD_FIELDS
 from core.weather.measurements import CUSTOM, MEASUREMENT_KINDS, MeasurementKind, checked_kind, kind_of
 from core.weather.units import UNITS, Quantity, Unit
 
+# Each unit's spellings, separated by spaces, as `normalize_name` returns them: `m s-1` becomes `ms1`.
 _UNIT_SPELLINGS = {
     "C": "c oc degc degreec degreesc gradc celsius degreescelsius",
     "F": "f of degf degreef degreesf fahrenheit degreesfahrenheit",
@@ -40,6 +41,8 @@ _UNIT_BY_SPELLING = {
     spelling: unit for unit, spellings in _UNIT_SPELLINGS.items() for spelling in spellings.split()
 }
 
+# These units are accepted, but never suggested in error messages. A `Unit`'s number is its size in the unit
+# that is stored, such as 10 hPa for a kPa.
 _RARE_UNITS = {"kPa": Unit(Quantity.PRESSURE, 10), "mmHg": Unit(Quantity.PRESSURE, 1.333224)}
 # Only sensors may use these units. Snow depth and visibility are often given in them.
 _SENSOR_UNITS = {
@@ -74,6 +77,7 @@ _SENSOR_ALIASES = {
     "solarrad": "solarRadiation",
 }
 
+# The sky condition is stored as an index into `CONDITIONS`, so it has no unit and ranges over the indexes.
 _CONDITION_KIND = MeasurementKind(CONDITION, "Condition", None, 0, len(CONDITIONS) - 1)
 
 _BRACKETS = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
@@ -103,9 +107,11 @@ class Sensor(NamedTuple):
     unit: str
     """The unit as the heading states it, or empty."""
     is_exact_name: bool
-    """The heading is exactly our name for the measurement, so our unit may be assumed.
+    """Whether a column without a unit may be assumed to be in the unit that we store.
 
-    That is not true of `Snow depth`, which other programs give in centimetres.
+    It may if the heading is our name for the measurement, ignoring case: `snowDepth`, but not `Snow depth`,
+    which other programs give in centimetres. For a temperature, whose only usual metric unit is °C, the
+    spacing may differ too, as in `Dew point`.
     """
 
 
@@ -158,6 +164,7 @@ def name_and_unit(heading: Heading) -> tuple[tuple[str, ...], str]:
     for length in (2, 1):
         if len(words) > length and (suffix := "".join(words[-length:])) in _UNIT_BY_SPELLING:
             name = words[:-length]
+            # The `in` of `speed_in_mph` is not part of the name.
             return name[:-1] if name[-1] == "in" else name, heading.note or suffix
     return words, heading.note
 
@@ -182,7 +189,10 @@ def suggested_units(kind: MeasurementKind) -> list[str]:
 
 
 def conversions(kind: MeasurementKind) -> dict[str, Unit]:
-    """Returns the units that this kind can be converted from, by name."""
+    """Returns the units that this kind can be converted from, by name.
+
+    `kind.quantity` is the physical quantity, such as pressure. It is None for a kind that has only one unit.
+    """
     if kind.quantity is None:
         return {}
     units = {name: unit for name, unit in (UNITS | _RARE_UNITS).items() if unit.quantity is kind.quantity}
@@ -236,8 +246,8 @@ def match_sensor(heading: Heading) -> Sensor | None:
     text = _PARTICLE_SIZE.sub(r"\1", without_brackets(heading.text)).strip()
     name = canonical_name(text)
     if is_measurement(name):
-        is_spelled_out = name.casefold() == text.casefold() or _is_temperature(name)
-        return None if name in STANDARD_FIELDS else Sensor(name, heading.note, is_spelled_out)
+        may_assume_unit = name.casefold() == text.casefold() or _is_temperature(name)
+        return None if name in STANDARD_FIELDS else Sensor(name, heading.note, may_assume_unit)
     words = [word for word in split_words(text) if word not in IGNORED_WORDS]
     kinds = _kinds_by_spelling()
     # Up to three words at the end may be a unit, as in `solar_radiation_w_m2`.
@@ -253,6 +263,9 @@ def _is_temperature(name: str) -> bool:
 
 
 def _kinds_by_spelling() -> dict[str, str]:
+    """Returns the sensor kinds by normalized name, label or alias. `CUSTOM`, which users name,
+    is left out.
+    """
     sensors = [
         kind
         for kind in MEASUREMENT_KINDS.values()

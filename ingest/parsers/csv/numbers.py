@@ -13,10 +13,12 @@ from ingest.parsers.csv.options import DecimalMark
 
 _NUMBER_AND_UNIT = re.compile(r"([-+]?[.,]?\d(?:[\d.,' ]*\d)?\.?(?:[eE][-+]?\d+)?)\s*(.*)", re.DOTALL)
 _WITHOUT_THOUSANDS = re.compile(r"[-+]?\d*(?:[.,]\d*)?(?:[eE][-+]?\d+)?")
+# The groups are the integer part, the thousands separator, the decimal mark and the decimals.
 _WITH_THOUSANDS = re.compile(r"([-+]?[1-9]\d{0,2}([.,' ])\d{3}(?:\2\d{3})*)(?:(?!\2)([.,])(\d+))?")
 _AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 _LOOKALIKES = str.maketrans("−–—’", "---'")
 _PLAIN_CHARACTERS = re.compile(r"[-.0-9]*")
+# `M` and `MM` mark a missing value in US weather data, and `\N` does in database exports.
 _MISSING_WORDS = frozenset(
     {"", "m", "mm", "na", "n/a", "#n/a", "n.a", "nan", "null", "none", "nil", "missing", "no data", "\\n"}
 )
@@ -69,6 +71,7 @@ def decimal_mark(number: str) -> str | None:
 
 
 def parse_number(number: str, decimal: DecimalMark) -> float:
+    """Converts a number. The file's `decimal` mark decides only an ambiguous one, such as `1,013`."""
     if ambiguous_mark(number) != decimal and (match := _WITH_THOUSANDS.fullmatch(number)):
         return float(f"{match[1].replace(match[2], '')}.{match[4] or 0}")
     return float(number.replace(",", "."))

@@ -4,6 +4,7 @@
 import { fetchResource } from "./http.js";
 import { signInWithToken } from "./session.js";
 
+/** Fetches the demo's state, which lists the simulated locations and their storms. */
 export function fetchDemo(signal) {
   return fetchResource("demo", { signal });
 }

@@ -15,7 +15,10 @@ const CONDITIONS_SUBSCRIPTION = `subscription Conditions($id: ID!, $units: Units
   conditions(locationId: $id, units: $units) { ${READING_FIELDS} }
 }`;
 
-/** Fetches the same `fields` for each location. The fields may use the variables in `VARIABLE_TYPES`. */
+/**
+ * Fetches the same `fields` for each location, and leaves out unknown ones. The fields may use the variables
+ * in `VARIABLE_TYPES`, whose values go in `options.variables`. The other options are passed to `request`.
+ */
 export async function fetchLocations(operationName, ids, fields, options) {
   const batches = [];
   for (let start = 0; start < ids.length; start += BATCH_SIZE)

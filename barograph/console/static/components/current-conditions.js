@@ -16,6 +16,7 @@ const STALE_AFTER = 2 * HOUR;
 const RECOMPUTE_DELAY = 5 * SECOND;
 const DEFAULT_STATS = ["Feels like", "Dew point", "Pressure", "Wind", "Gusts", "Humidity", "UV index"];
 
+/** `units` is the user's unit system, and `signal` aborts when the component is removed. */
 export function currentConditions(location, { units, signal }) {
   const view = asyncView({
     signal,
@@ -74,7 +75,7 @@ function content(reading, today, location, units) {
       "small",
       {},
       `${reading.source}, ${timeAgo(reading.time)} `,
-      isStale(reading) && badge("Out of date", "moderate"),
+      isStale(reading) && badge("Out of date", "moderate"), // Coloured like an alert of moderate severity.
     ),
   );
   return [

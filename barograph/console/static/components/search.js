@@ -72,6 +72,7 @@ export function searchBox({ units, signal }) {
     if (!text) return close();
     // Abort the previous search, so that its late response cannot overwrite newer results.
     searchController.abort();
+    // With `partial`, errors in some fields are ignored, so results still show without their temperatures.
     const options = { signal: (searchController = new AbortController()).signal, partial: true };
     if (results.length === 0) showResults([], "Searching…");
     await new Promise((resolve) => setTimeout(resolve, DEBOUNCE_MS));

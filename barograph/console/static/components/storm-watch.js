@@ -21,6 +21,7 @@ export function stormWatch(app) {
     signal,
     async load() {
       const storm = await fetchFeaturedStorm(signal);
+      // `storm.place` is the id of the storm's location.
       return { storm, location: await fetchLocation("StormPlace", storm.place, LOCATION_FIELDS, { signal }) };
     },
     render({ storm, location }, renderSignal) {
@@ -57,6 +58,7 @@ async function fetchFeaturedStorm(signal) {
 
 function summary(storm, location, app, reload) {
   const [arrivalText, stats] = [h("span", {}), h("div", {})];
+  // `isInteractive` is false if this visitor may only watch the demo.
   const startNowButton =
     app.demo.isInteractive && asyncButton("Bring it on now", () => startStorm(location.id).then(reload));
   runEvery(SECOND, app.signal, () => {

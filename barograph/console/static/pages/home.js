@@ -12,6 +12,7 @@ import { emptyMessage } from "../ui/states.js";
 const SAVED_LOCATIONS_QUERY = "query SavedPlaces { me { locations { id } } }";
 
 export function homePage(app) {
+  // `me` is the signed-in user, or null. `demo` is null outside the demo, and its `places` are location ids.
   const { me, demo, signal } = app;
   const fetchSavedIds = async () =>
     (await request(SAVED_LOCATIONS_QUERY, {}, { signal })).me.locations.map(({ id }) => id);
