@@ -1,8 +1,9 @@
 """Measures how much CPU the gateway spends on rejecting oversized queries, and on the most expensive queries
 that it accepts.
 
-Usage: python -m benchmarks.refusals. Each result is the CPU time to prepare a query on a new engine. For
-introspection it includes execution too. The baseline is the time to prepare an ordinary query.
+Usage: python -m benchmarks.refusals. Each result is the CPU time to prepare (parse, validate and plan) a
+query on a new engine. For introspection it includes execution too. The column `ratio` compares that with an
+ordinary query, and `again` is the time for the same query once the engine has seen it.
 """
 
 import asyncio
@@ -25,6 +26,7 @@ ORDINARY = """{ locations(search: "york") { id name country coordinates { latitu
   current { time temperature pressure windSpeed } alerts { kind severity headline } stations { id name }
   history(from: "2024-01-01", to: "2024-01-31") { date high low dataPoints { time temperature } } } }"""
 SEPARATORS = {"": " ", ", commas": " ,, ", ", comments": " # note\n"}
+"""Text that GraphQL ignores between tokens, keyed by the suffix that it adds to a query's name."""
 
 
 def repeat(count: int, template: str, separator: str = " ") -> str:
@@ -37,6 +39,9 @@ def location_query(fields: str) -> str:
 
 
 def fragment_chain(count: int, fields: str, separator: str = " ") -> str:
+    """Builds a query with `count` fragments, each of which selects `fields`. `...F%n` spreads
+    the next one.
+    """
     links = repeat(count, f"fragment F% on Location {{ {fields} }}", separator)
     return f"{location_query('...F0')} {links} fragment F{count} on Location {{ id }}"
 
@@ -129,14 +134,14 @@ async def main() -> None:
     for name, build_query in borderline().items():
         size = await largest_accepted_size(build_query)
         queries |= {f"{name}, {n}": build_query(n) for n in (size, size + 1)}
-    ordinary = 0.0
+    ordinary_ms = 0.0
     print(f"{'query':34}{'ms':>7}{'ratio':>7}{'again':>7}")
     for name, query in queries.items():
         engines = [Engine(SUPERGRAPH, {}) for _ in range(ROUNDS)]
-        first = median([(await attempt(engine, query))[0] for engine in engines])
-        again, outcome = await attempt(engines[0], query)
-        ordinary = ordinary or first
-        print(f"{name:34}{first:7.1f}{first / ordinary:7.1f}{again:7.2f}  {outcome}", flush=True)
+        first_ms = median([(await attempt(engine, query))[0] for engine in engines])
+        again_ms, outcome = await attempt(engines[0], query)
+        ordinary_ms = ordinary_ms or first_ms
+        print(f"{name:34}{first_ms:7.1f}{first_ms / ordinary_ms:7.1f}{again_ms:7.2f}  {outcome}", flush=True)
 
 
 if __name__ == "__main__":

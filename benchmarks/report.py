@@ -1,5 +1,7 @@
-"""Regenerates the table and the chart in docs/performance.md from the latest saved results of
-each benchmark.
+"""Regenerates the table and the chart in docs/performance.md from the latest saved results of each benchmark.
+
+In a result, `ours` is Barograph's value, `peer` names the system that it is compared with, and `peers` is
+that system's value. A result's verdict is "met", "missed", or empty if it has no target.
 """
 
 from collections.abc import Iterable, Mapping
@@ -11,6 +13,7 @@ from benchmarks.results import FOLDER, Result, Run
 from benchmarks.support.chart import chart
 from benchmarks.support.formatting import format_number, ratio, verdict
 
+# The benchmarks, by module name, in the order of the table.
 CASES = (
     "hot_read",
     "uncached",
@@ -39,7 +42,7 @@ def write(folder: Path, page: Path) -> None:
     _, end_marker, after = rest.partition(END)
     if not end_marker:
         raise SystemExit(f"{page} needs {START} and then {END}, to hold the table")
-    parts = [_table(runs), _conditions(runs)] if runs else []
+    parts = [_table(runs), _describe_machines(runs)] if runs else []
     if missing := [f"`{name}`" for name in CASES if name not in runs]:
         parts.append(f"Not yet run: {', '.join(missing)}.")
     if compared := [
@@ -58,13 +61,13 @@ def _table(runs: Mapping[str, Run]) -> str:
 
 
 def _cells(result: Result) -> list[str]:
-    multiple = ratio(result)
+    ours_over_peers = ratio(result)
     return [
         result.case,
         f"{format_number(result.ours)} {result.unit}",
         result.peer or "",
         "" if result.peers is None else format_number(result.peers),
-        "" if multiple is None else format_number(multiple),
+        "" if ours_over_peers is None else format_number(ours_over_peers),
         result.target,
         verdict(result).replace("missed", "**missed**"),
     ]
@@ -74,7 +77,7 @@ def _row(cells: Iterable[str]) -> str:
     return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
 
 
-def _conditions(runs: Mapping[str, Run]) -> str:
+def _describe_machines(runs: Mapping[str, Run]) -> str:
     machines = " and ".join(sorted({f"{run.cores} cores of {run.processor}" for run in runs.values()}))
     loads = ", ".join(f"`{name}` {run.load}" for name, run in runs.items())
     return (

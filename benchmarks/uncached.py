@@ -1,10 +1,10 @@
 """Measures the "hot read" (one location's current conditions, alerts and forecast) with the response cache
 off. The baseline is `benchmarks.peers.plain_strawberry`, a single Strawberry schema on the same database.
 
-Barograph runs as a full embedded `barograph serve`: gateway, subgraphs and workers, with rate limiting,
-metrics and trending counts on. Sixteen clients query 10,000 locations without pause, in a Zipf distribution.
-After a warm-up the servers run three rounds, and each result is the median round's requests per second of
-user plus system CPU time.
+Barograph runs as a full `barograph serve` without external servers: gateway, subgraphs and workers, with rate
+limiting, metrics and the counting of popular locations on. Sixteen clients query 10,000 locations without
+pause, in a Zipf distribution. After a warm-up the servers run three rounds, and each result is the median
+round's requests per second of user plus system CPU time.
 
 Every response must be complete and for the requested location. Before the measurement, the two servers must
 return equal responses for 50 locations.
@@ -61,17 +61,22 @@ def measure(quick: bool) -> list[Result]:
             "BAROGRAPH_RESPONSE_CACHE": "off",
             "BAROGRAPH_RATE_LIMIT_ANONYMOUS": UNREACHABLE_RATE_LIMIT,
         }
+        # `run_server` appends a free port to each command.
         with (
             run_server([*BAROGRAPH, "serve", "--port"], **settings) as ours,
             run_server([sys.executable, "-m", "benchmarks.peers.plain_strawberry", folder]) as plain,
         ):
             servers = {OURS: ours, PEER: plain}
             uvloop.run(compare(servers, bodies[:COMPARED_REQUESTS]))
-            warm_up, round_size = (100, 200) if quick else (1_000, 2_000)
-            costs = uvloop.run(cpu_per_request(servers, bodies, check, warm_up, round_size))
-    met = costs[PEER] / costs[OURS] >= 0.7
+            warm_up_requests, requests_per_round = (100, 200) if quick else (1_000, 2_000)
+            cpu_seconds = uvloop.run(
+                cpu_per_request(servers, bodies, check, warm_up_requests, requests_per_round)
+            )
+    is_target_met = cpu_seconds[PEER] / cpu_seconds[OURS] >= 0.7
     case, unit = "Hot read, cache off", "requests per CPU-second"
-    return [Result(case, unit, 1 / costs[OURS], "at least 70%", met, PEER, 1 / costs[PEER])]
+    return [
+        Result(case, unit, 1 / cpu_seconds[OURS], "at least 70%", is_target_met, PEER, 1 / cpu_seconds[PEER])
+    ]
 
 
 if __name__ == "__main__":

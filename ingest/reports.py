@@ -1,7 +1,8 @@
-"""Validates the readings that a station sent, and converts them into events for the log.
+"""Validates the readings that a station sent, and converts them into events for the event log.
 
 A report is a reading as it was sent, before it has an id, a station and a location. Its standard
-measurements, such as temperature, are fields; all others are in its `sensors` mapping.
+measurements, such as temperature, are fields; all others are in its `sensors` mapping. `precipitation` is the
+rain amount of one reading, and `precipitationTotal` is a cumulative rain counter.
 """
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -41,7 +42,9 @@ class Report(NamedTuple):
 
 
 Reports = Sequence[Report] | Columns
-"""The valid readings of one request. Large requests use columns, which need a fraction of the CPU time."""
+"""The valid readings of one request. Large requests use `Columns` (one NumPy array for each measurement, with
+NaN for a missing value), which need a fraction of the CPU time.
+"""
 
 
 def validate_report(
@@ -135,7 +138,8 @@ def valid_columns(times: Integers, values: Iterable[Measurements], received_at: 
             return None
     if any(conditions):
         columns_by_name[CONDITION] = np.array(list(map(CONDITION_CODES.get, conditions)), np.float64)
-    # The three rows hold each reading's time, the time when it was received, and its version (0).
+    # The three rows of this array hold each reading's time, the time when it was received, and its sequence
+    # number, which is 0 until the reading is stored.
     stamps = np.zeros((3, len(times)), np.int64)
     stamps[0], stamps[1] = times, received_at
     columns = Columns.from_mapping(stamps, columns_by_name)
@@ -143,6 +147,7 @@ def valid_columns(times: Integers, values: Iterable[Measurements], received_at: 
 
 
 def _count_in_range(measurement_kind: MeasurementKind, column: Floats) -> int:
+    """Counts the valid values. A flag must be 0 or 1."""
     in_range = (
         np.isin(column, (0, 1))
         if measurement_kind.is_flag
@@ -179,9 +184,11 @@ def first_index_with(name: str, reports: Reports) -> int:
 def build_events(
     station: Station, reports: Reports, received_at: Millis, idempotency_key: str | None
 ) -> tuple[Sequence[Reading | ReadingBatch], FieldError | None]:
-    """Converts a request's valid readings into events for the log.
+    """Converts a request's valid readings into events: one for each reading or, if there are many, batch
+    events that each hold many readings.
 
-    The second result is an error that says why a sea-level pressure could not be derived, or None.
+    Sea-level pressures are derived from the pressures measured at the station. The second result is an error
+    that says why one could not be derived, or None.
     """
     if isinstance(reports, Columns):
         return _to_batches(station, reports, idempotency_key)

@@ -1,8 +1,9 @@
 """Stores weather providers' forecasts, and each location's outlook: its forecasts merged into one.
 
-Each forecast is stored once, as an event with a version that increases within its location. When an old event
-is deleted, a hash of its id (its fingerprint) remains, so that duplicates are still detected. If it still
-affects the outlook, a copy also remains in the location's snapshot.
+Each forecast is stored once, as an event whose version is its sequence number within its location. When an
+old event is deleted, a hash of its id (its fingerprint) remains, so that duplicates are still detected. If
+the event is still relevant (not fully superseded by newer forecasts, so it can affect the outlook), a copy
+also remains in the location's snapshot.
 """
 
 from collections import defaultdict
@@ -91,6 +92,7 @@ def append_events(connection: Connection, forecasts: Sequence[Forecast]) -> list
 
 
 def put_events(connection: Connection, forecasts: Sequence[Forecast]) -> None:
+    """Stores forecasts that already have their versions."""
     rows.put_new(
         connection,
         events,

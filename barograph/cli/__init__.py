@@ -75,10 +75,11 @@ def main() -> None:
     except typer.TyperException as error:
         _fail(error.format_message(), error.exit_code)
     except typer.Abort:
-        sys.exit(130)
+        sys.exit(130)  # The shell's exit status for Ctrl-C.
 
 
 def _fail(message: str, exit_status: int) -> None:
+    # Typer raises a command's help text as an error. It is printed unchanged.
     if message.startswith("Usage:"):
         print(message, file=sys.stderr)
     else:

@@ -52,6 +52,7 @@ def status(
     # The clients' logs are silenced because the report itself shows what failed.
     for client in ("aiokafka", "elastic_transport"):
         logging.getLogger(client).setLevel(logging.CRITICAL)
+    # The lock prevents a backup from being restored into the data folder meanwhile.
     with shared_folder_lock(settings):
         report = uvloop.run(_collect_findings(settings))
     print_table(report)
@@ -124,6 +125,7 @@ async def _run_continuously(url: "URL", interval: float, host: str, metrics_port
     metrics = Metrics()
     async with AsyncExitStack() as resources:
         if metrics_port:
+            # The connection limits come from the default settings, lowered to fit the limit on open files.
             _, limits = fit_to_descriptors(Settings.model_construct())
             address = free_address(host, metrics_port, "--metrics-port")
             await resources.enter_async_context(listening(metrics, *address, limits))

@@ -1,7 +1,8 @@
 """Keeps `serve --demo` away from real data.
 
 The demo gives an administrator's token to anyone who clicks its sign-in button. The checks here turn that off
-unless the server is local, the request is local, and the database holds only the demo's own data.
+unless the server is local, the request is local, and the database holds only the demo's own data. The demo
+creates stations and two users, but no partners (API clients) or weather providers.
 """
 
 from ipaddress import IPv4Address, IPv6Address, ip_address
@@ -23,7 +24,11 @@ _PROXY_HEADERS = (b"forwarded", b"via", b"x-forwarded-for", b"x-forwarded-host",
 
 
 def isolated_settings(settings: Settings) -> Settings:
-    """Gives the demo its own data folder, unless BAROGRAPH_DATA is set."""
+    """Gives the demo its own data folder, unless BAROGRAPH_DATA is set.
+
+    If the database is in that folder, the demo also gets its own namespace, and writes to no archive of
+    readings.
+    """
     if "data" in settings.model_fields_set:
         return settings
     overrides: dict[str, object] = {"data": settings.data / "demo"}
@@ -44,6 +49,8 @@ def exposure_reason(host: IPv4Address | IPv6Address, settings: Settings) -> str 
         return f"the server listens on {host}, which other machines may reach"
     if settings.public_url or settings.trusted_proxies:
         return "the settings name a public address or a proxy"
+    # Without a database URL the demo has a database of its own, so remote subgraphs would read a different
+    # one.
     if (settings.subgraph_url or settings.subgraph_urls) and not settings.database_url:
         return "the settings name subgraphs that may hold other data"
     return None

@@ -40,6 +40,7 @@ logger = logging.getLogger(__name__)
 async def add_roles(
     process: Process, connections: Connections, roles: Roles, grpc_address: str | None = None
 ) -> None:
+    # The installation's health, which the readiness checks and the metrics share.
     health = CachedHealth(connections)
     process.resources.push_async_callback(health.close)
     process.readiness.checks += server_checks(connections, roles)
@@ -58,6 +59,7 @@ async def add_roles(
 
 
 def _add_gateway(process: Process, connections: Connections, rates: RateLimits) -> None:
+    """Adds the gateway, with the sign-in routes, the REST API and the console."""
     from barograph.console.routes import add_console
     from barograph.rest import add_rest
     from barograph.wiring.gateway import add_auth_routes, add_gateway
@@ -75,6 +77,7 @@ def _add_gateway(process: Process, connections: Connections, rates: RateLimits) 
         for name in SUBGRAPHS
     }
     supergraph = settings.supergraph or SUPERGRAPH_FILE
+    # This counts requests by operation name and by location, and sends the counts to the event log.
     traffic = add_traffic(process, connections.log)
     service = add_gateway(
         process, settings, supergraph, rates, built_in_subgraphs, connections, SUBSCRIPTION_CATALOG, traffic
@@ -82,6 +85,7 @@ def _add_gateway(process: Process, connections: Connections, rates: RateLimits) 
     add_auth_routes(process, connections, service)
     add_rest(process, service)
     add_console(process, settings)
+    # The REST API's handlers get the event log from here.
     process.web.state.log = connections.log
 
 
@@ -116,12 +120,14 @@ async def _add_ingest(
 
     intake = Intake(connections, rates)
     process_metrics(process).registry.register(IngestMetrics(intake))
+    # A station's key is retired when it is replaced or revoked, and must then leave this process's cache.
     process.start(keep_running("following retired keys", intake.keys.poll_retirements))
     process.start(
         keep_running("the ingest heartbeat", partial(heartbeat.write_heartbeat, connections.database))
     )
     process.routes[telemetry.PATH] = telemetry.TelemetryEndpoint(intake)
-    # These endpoints accept the upload protocols of off-the-shelf weather station consoles.
+    # These endpoints accept the upload protocols of off-the-shelf weather stations, whose base units are also
+    # called consoles.
     vendor_endpoints = consoles.ConsoleEndpoints(intake)
     process.prefix_routes[consoles.WUNDERGROUND_PREFIX] = vendor_endpoints.wunderground
     process.prefix_routes[consoles.ECOWITT_PREFIX] = vendor_endpoints.ecowitt
@@ -136,6 +142,8 @@ async def _add_ingest(
 
         grpc_endpoint = GrpcEndpoint(intake)
         await grpc_endpoint.open(grpc_address)
+        # At shutdown, a drain gets some seconds to finish its work. The second call closes with 0 seconds of
+        # grace, in case the drain did not run.
         process.drains.append(grpc_endpoint.close)
         process.resources.push_async_callback(grpc_endpoint.close, 0)
 
@@ -152,9 +160,10 @@ def _add_workers(process: Process, connections: Connections, roles: Roles) -> No
     # A failing worker makes the process unavailable only if the process has no role that serves requests.
     for name, worker_tasks in tasks_by_worker.items():
         process.readiness.checks.append(
-            Check(f"worker:{name}", partial(runner.check, worker_tasks), not serves_requests)
+            Check(f"worker:{name}", partial(runner.check, worker_tasks), required=not serves_requests)
         )
     if serves_requests:
+        # The process is not ready until its consumers have been assigned their Kafka partitions.
         lacks_partitions = partial(runner.lacks_partitions, all_tasks)
         process.readiness.checks.append(partitions_check(connections.settings, lacks_partitions))
     register_worker_gauge(process_metrics(process).registry, roles.workers)

@@ -1,7 +1,7 @@
 """Builds a process's rate limits.
 
-The counters are shared through Redis if it is configured. Otherwise they are shared only among the worker
-processes on the same port.
+The request counters are shared through Redis if it is configured. Otherwise they are shared only among the
+server processes that listen on the same port, if there are several.
 """
 
 from barograph.serving.process import Process

@@ -1,7 +1,8 @@
 """Finds the most expensive valid arguments of a GraphQL field, by trying sample values of each argument's
 type.
 
-Cost is measured in work: the units that Barograph charges to a request's budget.
+Cost is measured in work: the units, of about one microsecond of CPU time, that Barograph charges to a
+request's budget. `samples` holds the values to try, by the name of their scalar type.
 """
 
 import json
@@ -25,7 +26,7 @@ _BUILT_IN_SAMPLES: dict[str, list[object]] = {
     "Boolean": [True, False],
 }
 _RANDOM_TRIES = 40
-_OBJECT_VALUES = 60
+_RANDOM_INPUT_OBJECTS = 60
 
 Arguments = dict[str, str]
 """GraphQL literals, keyed by argument name."""
@@ -72,13 +73,16 @@ async def rank_arguments_by_cost(
         await attempt({name: pick(values) for name, values in options.items()})
     # There are two passes, because the best value of one argument depends on the others.
     for name, values in [*options.items()] * 2:
-        best = max(tried.values(), key=lambda argument: argument[0])[1]
+        _, best = max(tried.values(), key=lambda work_and_arguments: work_and_arguments[0])
         for value in values:
             await attempt(best | {name: value})
     return sorted((Choice(work, text) for text, (work, _) in tried.items() if work), reverse=True)
 
 
 def _literals(type_: GraphQLInputType, samples: Mapping[str, list[object]], rng: random.Random) -> list[str]:
+    """Returns the GraphQL literals to try for a type. A sample that is a list is tried only
+    for list types.
+    """
     inner = get_nullable_type(type_)
     if isinstance(inner, GraphQLList):
         items = _literals(inner.of_type, samples, rng)
@@ -101,17 +105,18 @@ def _literals(type_: GraphQLInputType, samples: Mapping[str, list[object]], rng:
 def _object_literals(
     type_: GraphQLInputObjectType, samples: Mapping[str, list[object]], rng: random.Random
 ) -> Iterator[str]:
+    """Yields input objects: first with one field varied at a time, and then with random fields and values."""
     options = {name: _literals(field.type, samples, rng) for name, field in type_.fields.items()}
 
     def literal(values: Mapping[str, str]) -> str:
         return "{" + format_arguments(dict(values))[1:-1] + "}"
 
-    # The samples are listed in the order in which input fields usually need them, such as latitude and then
-    # longitude.
+    # The nth field starts with its nth sample, because the samples are listed in the order in which input
+    # fields usually need them, such as latitude and then longitude.
     in_order = {name: values[n % len(values)] for n, (name, values) in enumerate(options.items())}
     for name, values in options.items():
         yield from (literal(in_order | {name: value}) for value in values)
-    for _ in range(_OBJECT_VALUES):
+    for _ in range(_RANDOM_INPUT_OBJECTS):
         included = [
             name
             for name, field in type_.fields.items()

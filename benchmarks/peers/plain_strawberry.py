@@ -54,6 +54,7 @@ class Alert:
 
 
 def _point(time: Millis, values: Step | Measurements) -> DataPoint:
+    """Builds a data point from one step (hour) of a forecast, or from a reading's measurements."""
     return DataPoint(
         time=clock.to_datetime(time),
         temperature=values.temperature,
@@ -70,11 +71,11 @@ class Location:
     id: strawberry.ID
     name: str
     country: str | None
-    place: strawberry.Private[locations.Location]
+    record: strawberry.Private[locations.Location]
 
     @strawberry.field
     async def current(self, info: strawberry.Info) -> DataPoint | None:
-        observation = (await info.context["read"](current_at, [self.place], clock.now()))[self.place]
+        observation = (await info.context["read"](current_at, [self.record], clock.now()))[self.record]
         return _point(observation.time, observation.values) if observation else None
 
     @strawberry.field
@@ -86,18 +87,17 @@ class Location:
 
     @strawberry.field
     async def hourly(self, info: strawberry.Info, hours: int = 24) -> list[DataPoint]:
-        forecast = (await info.context["read"](forecasts.outlooks_by_location, [self.id])).get(self.id)
-        return (
-            [_point(step.time, step) for step in forecast.hours_from(clock.now(), hours)] if forecast else []
-        )
+        # An outlook is a location's forecasts merged into one.
+        outlook = (await info.context["read"](forecasts.outlooks_by_location, [self.id])).get(self.id)
+        return [_point(step.time, step) for step in outlook.hours_from(clock.now(), hours)] if outlook else []
 
 
 @strawberry.type
 class Query:
     @strawberry.field
     async def location(self, info: strawberry.Info, id: strawberry.ID) -> Location | None:
-        place = (await info.context["read"](locations.by_ids, [id])).get(id)
-        return Location(id=id, name=place.name, country=place.country, place=place) if place else None
+        record = (await info.context["read"](locations.by_ids, [id])).get(id)
+        return Location(id=id, name=record.name, country=record.country, record=record) if record else None
 
 
 def plain_app(database: Database) -> FastAPI:

@@ -1,5 +1,7 @@
 """The queries of the `decade` benchmark, in GraphQL and InfluxQL, with checks that compare Barograph's
 responses with values computed by numpy.
+
+`weather` is the synthetic readings that were imported, and `step` is the period of one result: MONTH or HOUR.
 """
 
 from collections.abc import Callable
@@ -13,8 +15,8 @@ from tests.support.deployment import open_client
 
 # The API rounds means to a tenth.
 TOLERANCE = 0.051
-_UNITS = {"MONTH": "datetime64[M]", "HOUR": "datetime64[h]"}
-_INTERVALS = {"MONTH": "30d", "HOUR": "1h"}
+_NUMPY_TYPE_BY_STEP = {"MONTH": "datetime64[M]", "HOUR": "datetime64[h]"}
+_INFLUX_INTERVAL_BY_STEP = {"MONTH": "30d", "HOUR": "1h"}
 
 
 class TimedQuery(NamedTuple):
@@ -40,16 +42,16 @@ def timed_queries(weather: WeatherSeries) -> list[TimedQuery]:
 
 
 def _series_query(name, milliseconds, weather, step):
-    field = f"series({_arguments(weather, step)}) {{ time {' '.join(FIELDS)} }}"
+    selection = f"series({_arguments(weather, step)}) {{ time {' '.join(FIELDS)} }}"
     influx = _influx_statement([_aggregate(field_name) for field_name in FIELDS], weather, step)
     return TimedQuery(
-        name, milliseconds, _graphql_query(field), influx, partial(_check_series, weather, step)
+        name, milliseconds, _graphql_query(selection), influx, partial(_check_series, weather, step)
     )
 
 
 def _measurements_query(name, milliseconds, weather, step, names):
     quoted = ", ".join(f'"{field_name}"' for field_name in names)
-    field = (
+    selection = (
         f"measurements(names: [{quoted}], {_arguments(weather, step)}) "
         "{ name points { time value min max } }"
     )
@@ -60,50 +62,53 @@ def _measurements_query(name, milliseconds, weather, step, names):
     ]
     check = partial(_check_measurements, weather, step)
     return TimedQuery(
-        name, milliseconds, _graphql_query(field), _influx_statement(columns, weather, step), check
+        name, milliseconds, _graphql_query(selection), _influx_statement(columns, weather, step), check
     )
 
 
-def _graphql_query(field):
-    return f"query($id: ID!) {{ station(id: $id) {{ found: {field} }} }}"
+def _graphql_query(selection):
+    return f"query($id: ID!) {{ station(id: $id) {{ found: {selection} }} }}"
 
 
-def _span(weather):
+def _whole_day_range(weather):
     first, last = weather.times[[0, -1]].astype("datetime64[ms]").astype("datetime64[D]")
     return f"{first}T00:00:00Z", f"{last + 1}T00:00:00Z"
 
 
 def _arguments(weather, step):
-    start, end = _span(weather)
+    start, end = _whole_day_range(weather)
     return f'from: "{start}", to: "{end}", step: {step}'
 
 
 def _aggregate(field):
+    """Returns the InfluxQL aggregate for a field, such as `mean(temperature)`."""
     return f"{ {'precipitation': 'sum', 'windGust': 'max'}.get(field, 'mean') }({field})"
 
 
 def _influx_statement(columns, weather, step):
-    start, end = _span(weather)
+    start, end = _whole_day_range(weather)
+    interval = _INFLUX_INTERVAL_BY_STEP[step]
     time_filter = f"time >= '{start}' AND time < '{end}'"
-    return f"SELECT {', '.join(columns)} FROM weather WHERE {time_filter} GROUP BY time({_INTERVALS[step]})"
+    return f"SELECT {', '.join(columns)} FROM weather WHERE {time_filter} GROUP BY time({interval})"
 
 
 def _grouped(weather, step, field):
     """Returns the start time of each period, and the field's values within each period."""
     periods, first_indexes = np.unique(
-        weather.times.astype("datetime64[ms]").astype(_UNITS[step]), return_index=True
+        weather.times.astype("datetime64[ms]").astype(_NUMPY_TYPE_BY_STEP[step]), return_index=True
     )
     starts = np.datetime_as_string(periods.astype("datetime64[s]"), "s", "UTC").tolist()
     return starts, np.split(weather.column(field), first_indexes[1:])
 
 
-def _result_field(response):
+def _query_result(response):
     if "errors" in response:
         raise SystemExit(f"A query failed: {response['errors']}")
     return response["data"]["station"]["found"]
 
 
 def _check_points(points, key, weather, step, field, reduce):
+    """Checks that each point's `key` equals `reduce` of the field's values in that point's period."""
     starts, groups = _grouped(weather, step, field)
     if [point["time"] for point in points] != starts:
         raise SystemExit(
@@ -116,13 +121,13 @@ def _check_points(points, key, weather, step, field, reduce):
 
 def _check_series(weather, step, response):
     for field, reduce in (("temperature", np.mean), ("pressure", np.mean), ("precipitation", np.sum)):
-        _check_points(_result_field(response), field, weather, step, field, reduce)
+        _check_points(_query_result(response), field, weather, step, field, reduce)
 
 
 def _check_measurements(weather, step, response):
     [points] = [
         measurement["points"]
-        for measurement in _result_field(response)
+        for measurement in _query_result(response)
         if measurement["name"] == "temperature"
     ]
     for key, reduce in (("value", np.mean), ("min", np.min), ("max", np.max)):
@@ -134,6 +139,6 @@ async def check_last_day(url: str, code: str, weather: WeatherSeries) -> None:
     temperatures = weather.column("temperature")[days == days[-1]]
     query = _graphql_query(f'history(from: "{days[-1]}", to: "{days[-1]}") {{ high low }}')
     async with open_client(url) as client:
-        days_returned = _result_field(await client.execute(query, id=code))
+        days_returned = _query_result(await client.execute(query, id=code))
     if days_returned != [{"high": temperatures.max(), "low": temperatures.min()}]:
         raise SystemExit(f"The API returned the wrong high and low for the last day: {days_returned}.")

@@ -19,7 +19,7 @@ COMPLETE = b"event: complete\ndata:\n\n"
 _HEADERS = [
     (b"content-type", b"text/event-stream; charset=utf-8"),
     (b"cache-control", b"no-store"),
-    (b"x-accel-buffering", b"no"),
+    (b"x-accel-buffering", b"no"),  # Stops nginx from buffering the stream.
 ]
 
 
@@ -55,10 +55,11 @@ class EventStreams:
     async def serve(
         self, receive: Receive, send: Send, frames: AsyncGenerator[bytes, None], headers: Headers = ()
     ) -> None:
-        """Sends `frames` until they end, the client disconnects or `close` is called, and then closes them.
+        """Sends `frames` until they end, the client disconnects or `close` is called. It then closes that
+        generator.
 
-        The response headers are sent with the first frame, so a client that has received them knows that its
-        subscription has started.
+        The response headers are sent with the first frame, so a client that has received the headers knows
+        that its subscription has started.
         """
         response = _Response(send, headers)
         if not self._closed:

@@ -38,7 +38,8 @@ def check_elevation(metres: float) -> None:
 def with_sea_level(reading: Reading, elevation: float | None) -> tuple[Reading, FieldError | None]:
     """Adds the sea-level pressure and altimeter setting to a valid reading that has a station pressure.
 
-    If the derived pressure is out of range, returns the reading unchanged together with an error.
+    A sea-level pressure that the station sent is kept. If the derived pressure is out of range, returns the
+    reading unchanged together with an error.
     """
     values = reading.values
     station_pressure = values.sensors and values.sensors.get(STATION_PRESSURE)
@@ -63,24 +64,28 @@ def columns_with_sea_level(
     station_pressure = columns.get(STATION_PRESSURE)
     if elevation is None or station_pressure is None:
         return columns, {}
-    named, absent = columns.as_mapping(), np.full(len(columns), np.nan)
-    sent, temperature = named.get("pressure", absent), named.get("temperature", absent)
+    # Each measurement is one array, in which NaN means that a reading has no value.
+    columns_by_name, absent = columns.as_mapping(), np.full(len(columns), np.nan)
+    sent_pressure, temperature = (
+        columns_by_name.get("pressure", absent),
+        columns_by_name.get("temperature", absent),
+    )
     altimeter = _altimeter(station_pressure, elevation)
     pressure = np.where(
         np.isnan(temperature), altimeter, _hypsometric(station_pressure, elevation, temperature)
     )
-    needs_pressure = np.isnan(sent) & ~np.isnan(station_pressure)
-    derived = needs_pressure & _is_possible(pressure) & _is_possible(altimeter)
+    needs_pressure = np.isnan(sent_pressure) & ~np.isnan(station_pressure)
+    is_derived = needs_pressure & _is_possible(pressure) & _is_possible(altimeter)
     errors = {
         index: _out_of_range_error(station_pressure[index], elevation)
-        for index in np.flatnonzero(needs_pressure & ~derived).tolist()
+        for index in np.flatnonzero(needs_pressure & ~is_derived).tolist()
     }
-    has_altimeter = derived | (~np.isnan(sent) & _is_possible(altimeter))
+    has_altimeter = is_derived | (~np.isnan(sent_pressure) & _is_possible(altimeter))
     if not has_altimeter.any():
         return columns, errors
-    named["pressure"] = np.where(derived, pressure, sent)
-    named[ALTIMETER] = np.where(has_altimeter, altimeter, named.get(ALTIMETER, absent))
-    return Columns.from_mapping(columns.stamps, named), errors
+    columns_by_name["pressure"] = np.where(is_derived, pressure, sent_pressure)
+    columns_by_name[ALTIMETER] = np.where(has_altimeter, altimeter, columns_by_name.get(ALTIMETER, absent))
+    return Columns.from_mapping(columns.stamps, columns_by_name), errors
 
 
 # The functions below accept a number or a column, so a reading gets the same values alone and in a batch.

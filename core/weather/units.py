@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 
 class Quantity(Enum):
+    """What a unit measures. LENGTH is for small depths, such as of rain, and DISTANCE is for kilometres."""
+
     TEMPERATURE = "temperature"
     SPEED = "speed"
     PRESSURE = "pressure"
@@ -23,6 +25,7 @@ class Unit(NamedTuple):
 
     def to_metric(self, value: float) -> float:
         # Rounding removes floating-point noise, so 50 °F is exactly 10.0 and equal inputs get equal hashes.
+        # Adding 0.0 turns -0.0 into 0.0.
         return round((value - self.zero) * self.scale, 3) + 0.0
 
     def from_metric(self, value: float) -> float:

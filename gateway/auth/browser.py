@@ -18,8 +18,9 @@ from gateway.auth import cookies, forms
 
 MAX_RETURN_URL_LENGTH = 1000
 _SAFE_IN_URL = punctuation.replace('"', "").replace("\\", "")
-# Matches a path or an HTTP(S) URL. Control characters and backslashes are not allowed: browsers remove the
-# former and treat the latter as slashes, so either could redirect to another host.
+# Matches a path or an HTTP(S) URL. `origin` is empty for a path. Control characters and backslashes are not
+# allowed: browsers remove the former and treat the latter as slashes, so either could redirect to another
+# host.
 _RETURN_URL = re.compile(r"(?P<origin>https?://[^/?#]+(?=[/?#]|$)|(?=/(?!/)))[^\\\x00-\x1f]*")
 
 logger = logging.getLogger(__name__)
@@ -67,6 +68,7 @@ def validate_return_url(return_to: str | None, settings: Settings) -> str:
 
 
 async def logout(settings: Settings, scope: Scope) -> Redirect:
+    """Deletes the session cookie, by setting it to an empty value with a lifetime of 0 seconds."""
     cookies.reject_cross_site(scope, settings)
     url = validate_return_url(forms.parse_parameters(scope["query_string"]).get("return_to"), settings)
     return Redirect(

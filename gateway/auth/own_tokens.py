@@ -47,6 +47,7 @@ class Keyring(msgspec.Struct, frozen=True):
     secrets: Mapping[str, str]
     """The signing secrets, by key id."""
     signing_id: str
+    """The id of the key that signs new tokens."""
     partners: Mapping[str, str]
     """The SHA-256 hash of each active partner's client secret, by partner name."""
 
@@ -54,6 +55,7 @@ class Keyring(msgspec.Struct, frozen=True):
         return OctKey.import_key(self.secrets[key_id])
 
     def sign(self, audience: str, claims: Claims, now: Millis, seconds: int) -> str:
+        """Returns a token that is valid for `seconds` from `now`."""
         # The time is rounded up, so that the token lasts at least as long as requested.
         expiry = -(-now // SECOND) + seconds
         all_claims = {**claims, "iss": ISSUER, "aud": audience, "iat": now // SECOND, "exp": expiry}
@@ -83,6 +85,9 @@ class OwnTokens:
     """Verifies tokens against a cached keyring, which is refreshed every second."""
 
     def __init__(self, read: Callable[[], Awaitable[Keyring]], operator_rules: Collection[str] = ()) -> None:
+        """`read` loads the keyring. `operator_rules` are the configured rules that make a user
+        an operator.
+        """
         self.keys = RefreshingCache("the signing keys", read, READ_TIMEOUT_SECONDS)
         self._operator_rules = frozenset(operator_rules)
 
@@ -107,6 +112,7 @@ class OwnTokens:
         if self._operator_rules.intersection(access.operator_by):
             scopes |= {OPERATOR_SCOPE}
         identity = Identity(access.sub, expires_at, scopes, access.profile)
+        # A partner's `identity.key` is its name.
         if identity.is_partner and not _has_current_grant(keyring, identity.key, access):
             # The partner may have been added since the keyring was last refreshed.
             await self.keys.read_fresh()

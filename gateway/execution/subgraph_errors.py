@@ -24,11 +24,17 @@ _DEBUG_EXTENSION = re.compile(
 _STACK_TRACE = re.compile(r"Traceback \(most recent call last\)|\n[ \t]+at \S")
 _GENERATED_ALIAS = re.compile(r"\b(?:\w+_|_entities)\d+\b")
 _INVALID_FETCH_CODES = (ErrorCode.GRAPHQL_PARSE_FAILED, ErrorCode.GRAPHQL_VALIDATION_FAILED)
+"""These mean that the subgraph rejected the gateway's own query, which the client did not write."""
 _MAX_NESTING = 8
+"""An extension whose value is nested more levels deep than this is removed."""
 
 
 def sanitize_error(reported: Any, fetch: FetchNode, internals_pattern: re.Pattern[str]) -> SubgraphError:
-    """Removes internal extensions from an error. A message that reveals internals is logged and replaced."""
+    """Removes internal extensions from an error. A message that reveals internals is logged and replaced.
+
+    `fetch` is the subgraph request that returned the error. `internals_pattern` matches the subgraphs'
+    addresses and the names that are hidden from clients.
+    """
     if not isinstance(reported, dict):
         reported = {}
     path = reported.get("path")

@@ -35,11 +35,14 @@ from gateway.limits import Limits, limit_exceeded
 from gateway.planner.plan import Field, SelectionSet
 
 _CHARACTERS_PER_FIELD = 100
+"""A long name or literal counts as one more field for each this many characters."""
 _MAX_NESTING = 150
 """The limit on the nesting of fields and fragments together, which later passes traverse recursively."""
 
 _COMPARISONS_PER_STEP = 2
-"""Comparing two overlapping fields is faster than a query planning step, so twice as many are allowed."""
+"""`limits.planning_work` is a number of query planning steps. Comparing two overlapping fields is faster than
+such a step, so twice as many comparisons are allowed.
+"""
 
 _MAX_INTROSPECTION_VALUES = 20_000
 """About twice the estimate for the standard introspection query."""
@@ -55,7 +58,9 @@ _INTROSPECTION_SIZES = {
 
 class _DocumentSize(NamedTuple):
     depth: int = 0
+    """The levels of fields."""
     nesting: int = 0
+    """The levels of fields and fragments together."""
     aliases: int = 0
     fields: int = 0
     """Includes fragments and argument values, as validation and planning visit them at every spread."""
@@ -139,6 +144,7 @@ class _DocumentMeasurer:
 
 
 def _count_values(nodes: Iterable[DirectiveNode | ArgumentNode | ObjectFieldNode | ValueNode] | None) -> int:
+    """Counts the values in these nodes, including those nested in lists and input objects."""
     count = 0
     for node in nodes or ():
         if isinstance(node, DirectiveNode):
@@ -155,7 +161,7 @@ def _count_values(nodes: Iterable[DirectiveNode | ArgumentNode | ObjectFieldNode
 
 
 def _length_penalty(node: Node | None) -> int:
-    """Counts a long name or literal as extra fields, because it is copied into a fetch at every spread."""
+    """Counts a long name or literal as extra fields, because every spread copies it into a subgraph query."""
     return (node.loc.end - node.loc.start) // _CHARACTERS_PER_FIELD if node and node.loc else 0
 
 
@@ -198,6 +204,7 @@ def check_introspection(root: SelectionSet) -> None:
     seen, pending = {root}, [root]
     values = 0.0
     while pending:
+        # A selection set's `fields` are grouped by the name of the object type that they apply to.
         for fields in pending.pop().fields.values():
             for field in fields:
                 if field.name in ("__schema", "__type"):
@@ -211,6 +218,7 @@ def check_introspection(root: SelectionSet) -> None:
 
 
 def _estimate_values(field: Field) -> float:
+    """Estimates how many values an introspection field returns, including those of its subfields."""
     if field.selection is None:
         return 1
     return 1 + _INTROSPECTION_SIZES.get(field.name, 1) * sum(

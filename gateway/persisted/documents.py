@@ -95,6 +95,8 @@ def _entry_size(text: str) -> int:
 
 @dataclass(frozen=True, slots=True)
 class _Manifest:
+    """One partner's registered query texts, both by id and as a set."""
+
     revision: int
     by_id: Mapping[str, str]
     texts: frozenset[str]
@@ -167,6 +169,7 @@ class DocumentResolver:
     async def query_text(self, request: GraphQLRequest, identity: Identity | None) -> str:
         id, text = persisted_query_id(request), request.query
         if identity and identity.is_partner:
+            # A partner's `identity.key` is its name.
             return await self._registered_text(identity.key, id, text)
         if id is None:
             if text is None:

@@ -18,6 +18,7 @@ from gateway.persisted.documents import bare_id
 
 MAX_ID_LENGTH = 200
 _MAX_PROBLEMS_SHOWN = 20
+# `[!-~]` is any printable ASCII character except the space.
 _ID = re.compile(rf"[!-~]{{1,{MAX_ID_LENGTH}}}")
 _OPERATION_NAME = re.compile(r"\b(?:query|mutation|subscription)\s+(\w{1,100})", re.ASCII)
 
@@ -53,6 +54,7 @@ def read_manifest(data: bytes) -> dict[str, str]:
     """
     try:
         manifest = msgspec.json.decode(data.decode("utf-8-sig"), type=dict[str, Any])
+        # Relay's format is a flat object of ids and texts. In Apollo's, `operations` is a list.
         if isinstance(manifest.get("operations", ""), str):
             return msgspec.convert(manifest, dict[str, str])
         operations = msgspec.convert(manifest, _ApolloManifest).operations

@@ -22,8 +22,10 @@ class BuiltInSubgraph(NamedTuple):
     """
 
     in_process: Callable[[], Subgraph]
+    """Creates a client that runs the subgraph in this process."""
     token: Callable[[Identity | None], str]
     min_timeout: float = 0
+    """In seconds. The default timeout is raised to this, but one that is set for this subgraph is not."""
 
 
 class SubgraphRegistry:
@@ -51,8 +53,12 @@ class SubgraphRegistry:
             await close()
 
     def _url(self, name: str, composed_url: str) -> str | None:
-        """Returns the subgraph's URL, or None if it runs in process."""
+        """Returns the subgraph's URL, or None if it runs in process. `composed_url` is the supergraph's URL
+        for it.
+        """
         url = self._settings.subgraph_urls.get(name)
+        # `subgraph_url` is a template for all built-in subgraphs. A standalone gateway has none built in, and
+        # applies the template to every subgraph.
         if not url and self._settings.subgraph_url and (name in self._built_in or not self._built_in):
             url = self._settings.subgraph_url.replace("{name}", name)
         if not url and name in self._built_in:
@@ -70,6 +76,8 @@ class SubgraphRegistry:
             default_timeout = max(settings.subgraph_timeout, built_in.min_timeout if built_in else 0)
             timeout = settings.subgraph_timeouts.get(name, default_timeout)
             subgraph = self._remote(url, built_in, timeout) if url else self._built_in[name].in_process()
+            # The breaker opens once this share of recent fetches has failed, and tries again after these
+            # seconds.
             breaker = CircuitBreaker(settings.subgraph_retry_seconds, settings.subgraph_failing_share)
             self._clients[name, url] = ResilientSubgraph(
                 subgraph, timeout, breaker, is_built_in=built_in is not None

@@ -69,12 +69,16 @@ class RootFetch:
         return self.field.name.value
 
     def arguments(self, values: Json) -> Json:
+        """Returns the root field's arguments, given the client's variable `values`."""
         return {
             argument.name.value: value_from_ast_untyped(argument.value, values)
             for argument in self.field.arguments or ()
         }
 
     def request(self, values: Json, after: str | None) -> tuple[str, Json]:
+        """Returns the query and variables for the subgraph. With the cursor `after`, the query
+        resumes there.
+        """
         variables = fetch_variables(self.fetch, values)
         if after is None or self.resuming_query is None:
             return self.query, variables
@@ -129,6 +133,8 @@ class SubscriptionCatalog:
 
         A public subscription runs without an identity, so that different callers can share it.
         """
+        # `requirements` are the authorization rules of the selected fields. A subscription's plan has one
+        # stage, which holds all of its fetches.
         is_public = (
             subscription.root is not None
             and not subscription.plan.requirements
@@ -143,6 +149,7 @@ def _parse_operation(query: str) -> Any:
 
 
 def _is_resumable(supergraph: Supergraph, name: str) -> bool:
+    """Whether the root field takes `after`, and returns a `cursor` that needs no authorization."""
     root = supergraph.api_schema.subscription_type
     assert root is not None
     after, event = root.fields[name].args.get("after"), get_nullable_type(root.fields[name].type)

@@ -23,8 +23,8 @@ class ConcurrencyQuota:
     def from_settings(cls, resource: str, settings: Settings) -> Self:
         """Reads the limits for `resource`, which is "connections" or "subscriptions".
 
-        If the anonymous rate limit is off, one address may be a proxy for many clients. The per-caller limit
-        then applies only if it was set explicitly.
+        An anonymous caller is identified by its IP address. If the anonymous rate limit is off, that address
+        may be a proxy for many clients. The per-caller limit then applies only if it was set explicitly.
         """
         per_caller_setting = f"max_{resource}_per_caller"
         is_limited = per_caller_setting in settings.model_fields_set or bool(

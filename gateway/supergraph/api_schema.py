@@ -27,6 +27,9 @@ _QUOTE = "['\"`]"
 
 
 def build_api_schema(document: DocumentNode, features: Mapping[str, str]) -> GraphQLSchema:
+    """`features` maps each `@link`ed specification, and each name imported from one, to its name in
+    `document`.
+    """
     return build_ast_schema(visit(document, _HiddenElementRemover(document, features)), assume_valid_sdl=True)
 
 
@@ -47,11 +50,14 @@ class _HiddenElementRemover(Visitor):
         return REMOVE if self._is_hidden(node) else None
 
     def enter_named_type(self, node: NamedTypeNode, key: str | int, *_: Any) -> Any:
+        # `key` is an index only if the name is in a list: a union's members, or a type's interfaces.
         is_member_or_interface = isinstance(key, int)
         return REMOVE if is_member_or_interface and node.name.value in self._hidden_types else None
 
     def _is_hidden(self, node: Node) -> bool:
         if isinstance(node, TypeDefinitionNode | DirectiveDefinitionNode):
+            # A specification defines a directive of its own name, and names with its prefix, such as
+            # `join__Graph`.
             feature, separator, _ = node.name.value.partition("__")
             if feature in self._features and (separator or isinstance(node, DirectiveDefinitionNode)):
                 return True
@@ -77,6 +83,10 @@ def compile_internals_pattern(
 
 
 def _hidden_names(schema: GraphQLSchema, api_schema: GraphQLSchema) -> Iterator[str]:
+    """Yields a regular expression for each hidden type, enum value and field.
+
+    A field's name could be an ordinary word, so it matches only after its type's name or in quotes.
+    """
     for name, type_ in schema.type_map.items():
         public = api_schema.get_type(name)
         if public is None:

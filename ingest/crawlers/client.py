@@ -1,6 +1,6 @@
 """The HTTP client that requests data from weather providers.
 
-It limits each response's size and duration, and extracts its caching and retry headers.
+It limits each response's size and duration, and extracts the response's caching and retry headers.
 """
 
 import asyncio
@@ -45,6 +45,7 @@ class Response:
 
 
 def open_session(contact: str) -> aiohttp.ClientSession:
+    """`contact` goes into the User-Agent header, so that a provider can reach whoever runs this server."""
     headers = {
         "User-Agent": f"Barograph/{version('barograph')} {contact}",
         "Accept-Encoding": "gzip, deflate",
@@ -66,6 +67,7 @@ async def fetch_url(
     try:
         async with (
             asyncio.timeout(RESPONSE_TIMEOUT_SECONDS),
+            # aiohttp fails when it reaches `max_redirects`, so one is added.
             session.get(
                 url, params=query, headers=headers, allow_redirects=redirects, max_redirects=MAX_REDIRECTS + 1
             ) as response,

@@ -31,6 +31,7 @@ _ECOWITT_URL = re.compile(r"(?:/[^/]*){2}/([0-9a-f]{32}|[^/?&]*)[/?&]*(.*)", re.
 
 class ConsoleEndpoints:
     def __init__(self, intake: Intake) -> None:
+        """`intake` authenticates and rate-limits a station (`admit`), and stores its readings (`accept`)."""
         self._intake = intake
 
     async def wunderground(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -43,20 +44,24 @@ class ConsoleEndpoints:
             [query] = _match_url(_WUNDERGROUND_URL, scope)
             fields = _parse_fields(query, body)
             code, key = (fields.get(name, [""])[-1] for name in ("id", "password"))
-            station, headers = await self._intake.admit(key, self._intake.addresses.for_request(scope), code)
+            station, rate_limit_headers = await self._intake.admit(
+                key, self._intake.addresses.for_request(scope), code
+            )
             await self._store_upload(station, fields)
         except Exception as error:
             key_hint = "Send the station's id as ID and its key as PASSWORD."
             await respond_to_error(self._intake, send, error, key_hint)
         else:
-            await respond(send, 200, b"success\n", b"text/plain", headers)
+            await respond(send, 200, b"success\n", b"text/plain", rate_limit_headers)
 
     async def ecowitt(self, scope: Scope, receive: Receive, send: Send) -> None:
         if not await _check_method(scope, send):
             return
         try:
             key, query = _match_url(_ECOWITT_URL, scope)
-            station, headers = await self._intake.admit(key, self._intake.addresses.for_request(scope))
+            station, rate_limit_headers = await self._intake.admit(
+                key, self._intake.addresses.for_request(scope)
+            )
             with BudgetedBody(self._intake.body_budget) as budgeted_body:
                 await self._store_upload(
                     station, _parse_fields(query, await budgeted_body.read(scope, receive, MAX_FORM_BYTES))
@@ -66,7 +71,7 @@ class ConsoleEndpoints:
                 self._intake, send, error, f"Set the console's path to {ECOWITT_PREFIX}KEY."
             )
         else:
-            await respond(send, 200, b"OK", b"text/plain", headers)
+            await respond(send, 200, b"OK", b"text/plain", rate_limit_headers)
 
     async def _store_upload(self, station: Station, fields: FormFields) -> None:
         """Stores the valid fields of an upload, and logs a warning about the others."""
@@ -78,14 +83,16 @@ class ConsoleEndpoints:
             raise RejectedBodyError(422, f"{error}. Nothing was stored.") from None
         warnings = {field_error.field: field_error.message for field_error in errors}
         if values == NOTHING_MEASURED:
+            # Warnings are keyed by field. None stands for the whole upload.
             warn({**warnings, None: "an upload contained no measurement"})
             return
         warn(warnings)
         try:
             await self._intake.accept(station, [Report(time, values)], received_at)
         except ExcessNamesError as error:
-            # Firmware cannot leave out a sensor, so rejecting the upload would lose the other sensors' values
-            # permanently.
+            # The station has reached its limit on distinct measurement names, and `excess` lists those beyond
+            # it. Firmware cannot leave out a sensor, so rejecting the upload would lose the other sensors'
+            # values permanently.
             warn({"sensors": f"{error.reason}; the rest is stored"})
             remaining = values.by_name()
             for name in error.excess:

@@ -58,6 +58,8 @@ class _Summary(Struct, frozen=True):
 
 
 class _Block(Struct, frozen=True):
+    """The values at one time (key `instant`), or over a period from that time (as in `next_6_hours`)."""
+
     details: dict[str, float | None] = {}
     summary: _Summary = _Summary()
 
@@ -120,7 +122,8 @@ def _parse_step(
     next_time: Millis | None,
     data: dict[str, _Block],
 ) -> Step:
-    # The 1, 6 and 12 hour periods overlap, so only the longest one that ends by the next step is used.
+    # The 1, 6 and 12 hour periods overlap, so only the longest one that ends by the next step is used. The
+    # last step uses its shortest period.
     period_lengths = [hours for hours in (1, 6, 12) if f"next_{hours}_hours" in data]
     usable_lengths = (
         period_lengths[:1]
@@ -139,4 +142,5 @@ def _parse_step(
     condition = next((condition for word, condition in SYMBOLS.items() if word in symbol), None)
     if symbol and condition is None:
         result.errors.append(f"{rfc3339(time)}: the symbol {symbol[:40]!r} is unknown")
+    # The step's period, to which precipitation, high and low apply, ends `minutes_after` after `time`.
     return Step(time, minutes_after=60 * hours, condition=condition, **values)

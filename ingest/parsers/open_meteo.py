@@ -1,5 +1,7 @@
-"""Parses responses of Open-Meteo's forecast API, for any number of locations and in any unit or
-time format.
+"""Parses responses of Open-Meteo's forecast API, for any number of locations and in any unit or time format.
+
+A block is a response's `hourly`, `daily` or `current` section, and a step is one point in time of a forecast.
+`offset` is the response's UTC offset. The `result` collects the events, errors and remarks for the user.
 """
 
 from collections.abc import Sequence
@@ -148,14 +150,16 @@ def _parse_location(
 ) -> None:
     hours = _parse_block(result, data.hourly, data.hourly_units, HOURLY_VARIABLES, data.offset)
     dates = _parse_block(result, data.daily, data.daily_units, DAILY_VARIABLES, data.offset)
-    block = {name: [value] for name, value in (data.current or data.current_weather).items()}
+    current_block = {name: [value] for name, value in (data.current or data.current_weather).items()}
     units = data.current_units if data.current else data.current_weather_units
     if data.current_weather and not units:
         result.errors.append(
             "`current_weather` has no units, as in older responses, so its values are left out"
         )
-        block = {name: values for name, values in block.items() if name in ("time", "weathercode")}
-    current = _parse_block(result, block, units, CURRENT_VARIABLES, data.offset)
+        current_block = {
+            name: values for name, values in current_block.items() if name in ("time", "weathercode")
+        }
+    current = _parse_block(result, current_block, units, CURRENT_VARIABLES, data.offset)
     if not (hours or dates or current):
         raise BadInputError(
             "the response has no `hourly`, `daily` or `current` weather; request at least one"
@@ -183,7 +187,9 @@ def _build_steps(result: ParsedResponse, hours: _ValuesByTime, location: Locatio
     # `temporal_resolution`.
     spacing = min((after - before for before, after in pairwise(times)), default=HOUR)
     return [
-        result.drop_out_of_range(Step(time, spacing // MINUTE, **hours[time]), error_label(location, time))
+        result.drop_out_of_range(
+            Step(time, minutes_before=spacing // MINUTE, **hours[time]), error_label(location, time)
+        )
         for time in times
     ]
 
@@ -191,6 +197,10 @@ def _build_steps(result: ParsedResponse, hours: _ValuesByTime, location: Locatio
 def _build_days(
     result: ParsedResponse, dates: _ValuesByTime, offset: Millis, location: Location, has_steps: bool
 ) -> list[Day]:
+    """Returns the provider's daily values, matched by date to the location's local days.
+
+    Returns none if the response's days start at other times and there are steps to compute the days from.
+    """
     days = {}
     for start in sorted(dates):
         noon = to_datetime(start + offset + DAY // 2).replace(tzinfo=ZoneInfo(location.time_zone))
@@ -212,13 +222,13 @@ def _parse_block(
     result: ParsedResponse,
     block: _ValuesByVariable,
     units: dict[str, str],
-    names: dict[str, str],
+    field_by_variable: dict[str, str],
     offset: Millis,
 ) -> _ValuesByTime:
     """Returns the known variables by time, under our field names and in metric units."""
     times = [_parse_time(time, offset) for time in block.get("time", ())]
     columns: dict[str, Sequence[object]] = {}
-    for variable, field in names.items():
+    for variable, field in field_by_variable.items():
         if variable not in block or field in columns:
             continue
         values = convert_json(block[variable], list[float | None], f"{PROVIDER}, in {variable}")

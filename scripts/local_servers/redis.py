@@ -6,13 +6,13 @@ from .programs import find
 from .recipe import HOST, Instance, Launch, Recipe, probe
 
 
-def install() -> Path:
-    return find("redis-server", "redis-server")
+def find_program() -> Path:
+    return find("redis-server", package="redis-server")
 
 
 def prepare(instance: Instance) -> Launch:
     listen = ["--bind", HOST, "--port", str(instance.port)]
-    return Launch([install(), *listen, "--dir", instance.folder, "--save", "", "--appendonly", "yes"])
+    return Launch([find_program(), *listen, "--dir", instance.folder, "--save", "", "--appendonly", "yes"])
 
 
 def is_ready(instance: Instance) -> bool:
@@ -23,7 +23,7 @@ REDIS = Recipe(
     name="redis",
     variable="BAROGRAPH_REDIS_URL",
     address="redis://{host}:{port}/0",
-    install=install,
+    install=find_program,
     prepare=prepare,
     is_ready=is_ready,
 )

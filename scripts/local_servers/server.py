@@ -1,5 +1,5 @@
-"""Manages the lifecycle of one local server: start, stop, kill, freeze (SIGSTOP), thaw
-(SIGCONT) and remove.
+"""Manages the lifecycle of one local server, such as Postgres or Kafka: start, stop, kill, freeze (SIGSTOP),
+thaw (SIGCONT) and remove.
 """
 
 import json
@@ -8,6 +8,7 @@ import random
 import shutil
 import signal
 import socket
+import stat
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -27,7 +28,9 @@ PORTS = range(15000, 32768)
 @dataclass(frozen=True)
 class Server:
     recipe: Recipe
+    """How to install, configure and health-check this kind of server."""
     folder: Path
+    """Holds the server's data, log and process id. It is inside the folder that `--state` names."""
 
     @property
     def daemon(self) -> Daemon:
@@ -54,8 +57,9 @@ class Server:
         return "running" if self.recipe.is_ready(self.instance()) else "starting"
 
     def install(self) -> None:
+        """Downloads the server's programs or, if they come from system packages, checks that they exist."""
         self.recipe.install()
-        find("ps", "procps")
+        find("ps", package="procps")
 
     def start(self) -> None:
         self.install()
@@ -86,10 +90,11 @@ class Server:
             raise ServerError(
                 f"another program has its port, {instance.port}; end that, or use `stop --remove`"
             )
+        # `account` is empty unless this process is root. The server then runs as the user `nobody`.
         account = unprivileged() if self.recipe.needs_unprivileged_user else {}
         if account:
             if inaccessible := [
-                folder for folder in self.folder.parents if not folder.stat().st_mode & 0o001
+                folder for folder in self.folder.parents if not folder.stat().st_mode & stat.S_IXOTH
             ]:
                 raise ServerError(
                     f"runs as nobody, who cannot enter {inaccessible[0]}; choose another --state"
@@ -118,6 +123,7 @@ class Server:
         self.daemon.signal_all(signal.SIGCONT)
 
     def remove(self) -> None:
+        """Ends the server, without preserving its data, and deletes its folder."""
         self._shut_down(self.recipe.discard_signal)
         # Only a folder that `start` created is deleted, even if --state points somewhere else.
         if self.ports_file.exists():

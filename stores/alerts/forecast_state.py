@@ -1,4 +1,5 @@
-"""Stores each location's active forecast alerts, and when the forecast-alerts worker next evaluates it.
+"""Stores each location's active forecast alerts (warnings of severe weather in its forecast), and when the
+forecast-alerts worker next evaluates the location.
 
 It also loads the outlooks that the worker evaluates. An outlook is a location's forecasts merged into one.
 """
@@ -55,12 +56,14 @@ def recent_outlooks(
 ) -> dict[str, tuple[Outlook, list[str]]]:
     """Returns each location's outlook and forecast ids, using only forecasts issued since `issued_since`.
 
-    The stored outlook keeps showing an old forecast for times that no newer one covers, so it is recomputed
-    if it includes such a forecast.
+    A forecast's `time` is when it was issued. The stored outlook keeps showing an older forecast for times
+    that no newer one covers, so an outlook that includes an older forecast is recomputed.
     """
     stored, outlooks = forecasts.outlooks_by_location(connection, ids), {}
-    for id, relevant in forecasts.merged_forecasts_at(connection, ids).items():
-        if (recent := [forecast for forecast in relevant if forecast.time >= issued_since]) != relevant:
+    for id, merged_forecasts in forecasts.merged_forecasts_at(connection, ids).items():
+        if (
+            recent := [forecast for forecast in merged_forecasts if forecast.time >= issued_since]
+        ) != merged_forecasts:
             stored[id] = build_outlook(recent, locations.by_ids(connection, [id])[id].time_zone)
         outlooks[id] = stored.get(id, Outlook()), sorted(forecast.id for forecast in recent)
     return outlooks

@@ -1,4 +1,5 @@
-"""Reads many time ranges (spans) in one SQL statement, from any table keyed by location, source and time.
+"""Reads many time ranges (spans) in one SQL statement, from any table whose first three columns are its key:
+location, source and time.
 
 In the generated SQL, `t` is the table and `k` is the list of spans.
 """
@@ -50,6 +51,7 @@ def merge(spans: Iterable[Span]) -> list[Span]:
     """Sorts the spans, and merges those that overlap or are adjacent."""
     result: list[Span] = []
     for span in sorted(spans):
+        # The first two fields of a span are its location and source.
         if result and result[-1][:2] == span[:2] and span.start <= result[-1].stop:
             result[-1] = result[-1]._replace(stop=max(result[-1].stop, span.stop))
         else:
@@ -95,6 +97,7 @@ def matching(
         parameters = tuple(zip(*spans, strict=True)) if postgres else (msgspec.json.encode(spans).decode(),)
         statement = _build_select(postgres, table, condition, tuple(columns))
         for row in connection.exec_driver_sql(statement, [(*parameters, limit)]).all():
+            # The first column is the index of the row's span.
             rows_by_span[row[0]].append(row[1:])
     return rows_by_span
 
@@ -102,7 +105,7 @@ def matching(
 def remove(connection: Connection, table: Table, spans: Sequence[Span]) -> None:
     if spans:
         postgres, time = is_postgres(connection), table.columns.keys()[2]
-        placeholders = [f"${number}" for number in range(1, 5)] if postgres else "????"
+        placeholders = [f"${position}" for position in range(1, 5)] if postgres else "????"
         condition = 'location = {} AND source = {} AND "{time}" >= {} AND "{time}" < {}'.format(
             *placeholders, time=time
         )
@@ -120,11 +123,11 @@ def _range_condition(table: Table, where: str, before: int, after: int, per_span
     """Builds the SQL condition that selects the rows of one span for `read`."""
     time = f't."{table.columns.keys()[2]}"'
 
-    def nth_time(condition: str, order: str, number: int, default: int | str) -> str:
+    def nth_time(condition: str, order: str, n: int, default: int | str) -> str:
         query = (
             f"SELECT {time} FROM {_rows_of_origin(table)} AND {where} AND {condition} ORDER BY {time} {order}"
         )
-        return f"coalesce(({query} LIMIT 1 OFFSET {number - 1}), {default})"
+        return f"coalesce(({query} LIMIT 1 OFFSET {n - 1}), {default})"
 
     first = nth_time(f"{time} < k.start", "DESC", before, -UNBOUNDED) if before else "k.start"
     last = nth_time(f"{time} >= k.stop", "ASC", after, UNBOUNDED) if after else "k.stop - 1"

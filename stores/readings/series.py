@@ -5,8 +5,10 @@ New readings are in `recent`, until the history worker seals them (moves them) i
 harmless, and is never missed.
 
 A source is a station or a weather provider, an origin is a location and a source, and a span is a time range
-of one origin. Amounts are the rain and lightning that are derived from cumulative counters. A source's
-snapshot holds the few readings deleted by retention that its amounts and current conditions still need.
+of one origin. `Columns` holds readings as one array for each measurement. A correction is a later reading
+with the same timestamp, and a retraction deletes a time range of readings. Amounts are the rain and lightning
+that are derived from cumulative counters. A source's snapshot holds the few readings deleted by retention
+that its amounts and current conditions still need.
 """
 
 from collections import defaultdict
@@ -34,10 +36,10 @@ from stores.history import summaries
 from stores.history.spans import UNBOUNDED, Origin, RowLimits, Span
 from stores.readings import chunks, recent, retractions, snapshots
 
-# The number of unsealed events that `newest` reads.
+# The number of rows of `recent` that `newest` reads. Each is an event with one or many readings.
 NEWEST_EVENTS = 500
-# The version that marks readings from a snapshot. Retention has deleted those readings, so they are used only
-# to derive amounts and are not returned.
+# Readings from a snapshot get this in place of their version (sequence number). Retention has deleted
+# (trimmed) those readings, so they are used only to derive amounts and are not returned.
 _TRIMMED_VERSION = -1
 
 
@@ -64,15 +66,18 @@ def page(connection: Connection, span: Span, readings: int) -> tuple[Columns, Mi
 
     The start is None on the last page.
     """
-    unsealed = recent.page_end(connection, span, readings)
-    sealed = chunks.start_of_nth(connection, span, max(1, readings // chunks.READINGS_PER_CHUNK))
-    stop = min((time for time in (unsealed, sealed) if time is not None), default=None)
+    unsealed_stop = recent.page_end(connection, span, readings)
+    sealed_stop = chunks.start_of_nth(connection, span, max(1, readings // chunks.READINGS_PER_CHUNK))
+    stop = min((time for time in (unsealed_stop, sealed_stop) if time is not None), default=None)
     [page_readings] = read_unmerged(connection, [span if stop is None else span._replace(stop=stop)])
     return page_readings.merged(), stop
 
 
 def counts(connection: Connection, spans: Sequence[Span], limits: RowLimits) -> list[int]:
-    """Estimates the number of readings in each span, up to the limits, without loading the readings."""
+    """Returns a lower bound on the number of readings in each span, without loading the readings.
+
+    `limits` bounds how many chunks are counted.
+    """
     unsealed, sealed = recent.counts(connection, spans), chunks.counts(connection, spans, limits)
     return [max(pair) for pair in zip(unsealed, sealed, strict=True)]
 
@@ -90,9 +95,11 @@ def read(
     `zones` maps each location to its time zone. With `names`, other columns may be omitted.
     """
     names = None if names is None else {*names, *DERIVATION_INPUTS}
+    # A rain rate depends on the readings just before the span.
     widened = [span._replace(start=span.start - rain.RATE_WINDOW) for span in spans]
     unsealed = [NO_READINGS] * len(spans)
     if not only_sealed:
+        # Earlier values show whether a drop of the rain counter is a brief glitch or a real reset.
         earlier = [span._replace(start=span.start - rain.LONGEST_GLITCH) for span in spans]
         unsealed = recent.overlapping(connection, earlier)
     sealed = chunks.within(connection, widened)
@@ -102,12 +109,13 @@ def read(
     ]
 
     _prepend_earlier_chunks(connection, widened, sealed, readings_by_span, names)
-    snapshot_by_origin = snapshots.get(connection, [Origin(*span[:2]) for span in spans])
+    origins = [Origin(span.location, span.source) for span in spans]
+    snapshot_by_origin = snapshots.get(connection, origins)
     return [
         _with_derived_amounts(
-            connection, readings, snapshot_by_origin.get(Origin(*span[:2])), span, zones[span.location]
+            connection, readings, snapshot_by_origin.get(origin), span, zones[span.location]
         )
-        for span, readings in zip(spans, readings_by_span, strict=True)
+        for span, origin, readings in zip(spans, origins, readings_by_span, strict=True)
     ]
 
 
@@ -146,17 +154,21 @@ def _prepend_earlier_chunks(
     names: Collection[str] | None,
 ) -> None:
     """Prepends to `readings_by_span` the earlier chunks that each span's first amounts depend on."""
-    # Keyed by the counter that lacks earlier values, or by None where no earlier reading has a standard
-    # measurement, and then by the span's index.
+    # Keyed by the counter that lacks earlier values, and then by the span's index. The key is None where no
+    # earlier reading has a standard measurement, such as temperature, because a rain period starts at such a
+    # reading.
     lacking: defaultdict[str | None, dict[int, Span]] = defaultdict(dict)
-    for number, (span, span_chunks, readings) in enumerate(zip(spans, sealed, readings_by_span, strict=True)):
+    for span_index, (span, span_chunks, readings) in enumerate(
+        zip(spans, sealed, readings_by_span, strict=True)
+    ):
         if span_chunks and has_amounts(readings):
             earlier = readings.take(readings.times < span.start)
+            # An empty span at the first loaded chunk. Reading it returns the chunks before that one.
             edge = span._replace(start=span_chunks[0].first_time, stop=span_chunks[0].first_time)
             for name in counters_lacking_history(earlier):
-                lacking[name][number] = edge
+                lacking[name][span_index] = edge
             if len(earlier) and not earlier.has_standard_fields().any():
-                lacking[None][number] = edge
+                lacking[None][span_index] = edge
     for counter, edges in lacking.items():
         if counter is None:
             before = chunks.within(connection, list(edges.values()))
@@ -164,9 +176,9 @@ def _prepend_earlier_chunks(
             before = chunks.with_counter_values(
                 connection, counter, list(edges.values()), before=COUNTER_LOOK_BACK[counter]
             )
-        for number, span_chunks in zip(edges, before, strict=True):
-            readings_by_span[number] = concatenate(
-                [chunks.readings_of(span_chunks, names), readings_by_span[number]]
+        for span_index, span_chunks in zip(edges, before, strict=True):
+            readings_by_span[span_index] = concatenate(
+                [chunks.readings_of(span_chunks, names), readings_by_span[span_index]]
             )
 
 
@@ -202,18 +214,26 @@ def _positions_after_trimmed_gaps(
             continue
         positions = np.flatnonzero(~np.isnan(column))
         times = readings.times[positions]
-        steps = np.flatnonzero((np.diff(times) > HOUR) & (times[1:] >= span.start) & (times[1:] < span.stop))
-        gaps = [span._replace(start=int(times[step]) + 1, stop=int(times[step + 1])) for step in steps]
+        gap_indexes = np.flatnonzero(
+            (np.diff(times) > HOUR) & (times[1:] >= span.start) & (times[1:] < span.stop)
+        )
+        gaps = [
+            span._replace(start=int(times[gap_index]) + 1, stop=int(times[gap_index + 1]))
+            for gap_index in gap_indexes
+        ]
+        # The whole days within each gap, as date ordinals, by which the daily summaries are keyed.
         dates = [
             gap._replace(start=_date_ordinal(gap.start - 1, zone) + 1, stop=_date_ordinal(gap.stop, zone))
             for gap in gaps
         ]
         hours = summaries.hours_within(connection, gaps, names=(amount,))
         days = summaries.days_within(connection, dates, names=(amount,))
-        for step, gap, gap_hours, gap_days in zip(steps, gaps, hours, days, strict=True):
+        for gap_index, gap, gap_hours, gap_days in zip(gap_indexes, gaps, hours, days, strict=True):
             periods: list[summaries.Hour | summaries.Day] = [*gap_hours, *gap_days]
+            # A summary is `trimmed` if retention deleted the data behind it, and has `stats` if it holds this
+            # amount.
             if any(period.trimmed and period.summary.stats and period.end <= gap.stop for period in periods):
-                yield int(positions[step + 1])
+                yield int(positions[gap_index + 1])
 
 
 def _date_ordinal(time: Millis, zone: str) -> int:

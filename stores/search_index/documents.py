@@ -22,8 +22,8 @@ MAPPINGS: dict[str, Any] = {
     "_source": {"includes": ["answer"]},
     "properties": {
         "id": {"type": "keyword"},
-        # `own` has the primary name and codes, `other` the alternate names, and `standing` the rank (see
-        # `stores.locations.names`).
+        # `own` has the location's primary name and codes, `other` its alternate names, and `standing` its
+        # rank: a score that grows with its population.
         "own": _FILTER_ONLY_KEYWORD,
         "other": _FILTER_ONLY_KEYWORD,
         "standing": {"type": "integer"},
@@ -38,6 +38,7 @@ MAPPINGS: dict[str, Any] = {
     },
 }
 
+# One row, named _COUNTER, with the version of the latest snapshot.
 versions = Table(
     "search_versions",
     metadata,

@@ -1,6 +1,7 @@
 """Stores the measurement names that each station has sent, to enforce the limit on names per station.
 
-A station claims a name when it sends it. A name is released once no stored reading uses it.
+A station, identified by its `code`, claims a name by sending a reading that has it. A name is released once
+no stored reading uses it.
 """
 
 from collections import defaultdict

@@ -17,6 +17,7 @@ from stores.history.summaries import Day
 from subgraphs.shared.weather import DataPoint, Units, Weather, data_point, weather_of_day
 
 LoadPoints = Callable[[Millis, Millis], Awaitable[list[DataPoint]]]
+"""Loads the data points between a start time and an end time."""
 
 DAY_WORK = 20
 SOURCE_DAY_WORK = 4
@@ -27,8 +28,9 @@ async def daily_weather(
     by_source: Mapping[str, Sequence[Day]], units: Units, load_points: LoadPoints
 ) -> list[Weather]:
     def to_weather(entry: tuple[date, dict[str, Day]]) -> Weather:
-        day = merge_day(entry[1])
-        return weather_of_day(entry[0], day, units, partial(load_points, day.start, day.end))
+        local_date, day_by_source = entry
+        day = merge_day(day_by_source)
+        return weather_of_day(local_date, day, units, partial(load_points, day.start, day.end))
 
     await work.checkpoint(SOURCE_DAY_WORK * sum(map(len, by_source.values())))
     dates = by_date(by_source)
@@ -36,6 +38,7 @@ async def daily_weather(
 
 
 async def raw_points(by_source: Mapping[str, Columns], units: Units) -> list[DataPoint]:
+    """Returns one data point for each reading. `Columns` holds readings as one array for each measurement."""
     points = []
     for source, readings in by_source.items():
         await work.checkpoint(len(readings))
@@ -51,6 +54,7 @@ def _raw_point(source: str, names: Sequence[str], units: Units, row: tuple[Milli
     time, values = row
     # A missing value is stored as NaN, which is not equal to itself.
     by_name = {name: value for name, value in zip(names, values, strict=True) if value == value}
+    # The period is the time range in which the reading's precipitation fell.
     period_start = by_name.pop(PERIOD_START, None)
     period = (
         None if period_start is None else int(period_start),

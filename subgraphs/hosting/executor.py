@@ -2,7 +2,10 @@
 
 It charges each field to the budget, yields to other requests in the middle of long lists, and takes a
 shortcut for rows: objects of which only plain attributes (columns) are selected. It relies on private parts
-of Strawberry and graphql-core, so `fast_path.py` checks those before it is used.
+of Strawberry and graphql-core, so `fast_path.py` checks those before this executor is used.
+
+One unit of work is about a microsecond. When the budget is exceeded, `spend` raises and `try_spend` returns
+False.
 """
 
 from collections.abc import Iterable, Sequence
@@ -35,6 +38,7 @@ from subgraphs.hosting.costs import (
 from subgraphs.hosting.errors import execution_response
 from subgraphs.hosting.rows import Attributes, Columns, count_characters, serialize_row, serialize_rows
 
+# A row in a list costs ROW_WORK units, plus one unit for every ROW_VALUES_PER_WORK of its values.
 ROW_WORK = 2
 ROW_VALUES_PER_WORK = 5
 # A list is completed in chunks of about this many fields, and the request can be paused before each chunk.
@@ -67,6 +71,7 @@ class MeteredExecutor(StrawberryGraphQLCoreExecutionContext):
     """Set before each execution."""
 
     def __init__(self, *args: Any, attributes: Attributes, **kwargs: Any) -> None:
+        """`attributes` holds the fields that only read an attribute, by type name and field name."""
         super().__init__(*args, **kwargs)
         self._attributes = attributes
         self._row_columns: dict[int, tuple[GroupedFieldSet, Columns]] = {}
@@ -126,6 +131,7 @@ class MeteredExecutor(StrawberryGraphQLCoreExecutionContext):
         if self.budget.try_spend(ERROR_WORK):
             super().handle_field_error(raw_error, *args, **kwargs)
         else:
+            # The error is discarded. Its traceback is removed, because that would form a reference cycle.
             raw_error.__traceback__ = None
 
     def complete_iterable_value(
@@ -140,14 +146,15 @@ class MeteredExecutor(StrawberryGraphQLCoreExecutionContext):
         all_items = items if type(items) is list else list(items)
         if not all_items:
             return []
-        size, columns = self._plan_chunks(item_type, field_details_list)
+        chunk_size, columns = self._plan_chunks(item_type, field_details_list)
 
         def complete(chunk: Sequence[Any], start: int) -> Any:
             if columns and len(chunk) > 1:
+                # Each chunk also has a fixed charge, equal to that of 8 rows.
                 self.budget.spend(
                     (len(chunk) + 8) * (len(columns) + ROW_WORK * ROW_VALUES_PER_WORK) // ROW_VALUES_PER_WORK
                 )
-                if _pass_type_check(item_type, chunk, info) and (rows := serialize_rows(chunk, columns)):
+                if _all_pass_type_check(item_type, chunk, info) and (rows := serialize_rows(chunk, columns)):
                     self.budget.spend(count_characters(rows, columns) // OUTPUT_CHARACTERS_PER_WORK)
                     return rows
             self.budget.spend(LIST_ITEM_WORK * len(chunk))
@@ -158,13 +165,14 @@ class MeteredExecutor(StrawberryGraphQLCoreExecutionContext):
 
         async def complete_in_chunks() -> list[Any]:
             completed: list[Any] = []
-            for start in range(0, len(all_items), size):
+            for start in range(0, len(all_items), chunk_size):
                 await self.budget.checkpoint()
-                chunk = complete(all_items[start : start + size], start)
+                chunk = complete(all_items[start : start + chunk_size], start)
                 completed += await chunk if self.is_awaitable(chunk) else chunk
             return completed
 
-        if len(all_items) > size or self.budget.must_wait():
+        # `must_wait` is true if this request has to pause for other requests, which needs the async path.
+        if len(all_items) > chunk_size or self.budget.must_wait():
             return complete_in_chunks()
         return complete(all_items, 0)
 
@@ -204,7 +212,7 @@ class MeteredExecutor(StrawberryGraphQLCoreExecutionContext):
         return self._argument_work[id(node)]
 
 
-def _pass_type_check(item_type: Any, items: Sequence[object], info: "GraphQLResolveInfo[Any]") -> bool:
+def _all_pass_type_check(item_type: Any, items: Sequence[object], info: "GraphQLResolveInfo[Any]") -> bool:
     """Returns whether every item passes its object type's `is_type_of`, as graphql-core would require."""
     is_type_of = cast(GraphQLObjectType, get_nullable_type(item_type)).is_type_of
     try:

@@ -64,7 +64,10 @@ class CacheableContext:
         self._expires_at = self.now
 
     def cache_hint(self, fields: frozenset[str]) -> Json | None:
-        """Returns the tags and expiry time for the gateway, or None if the response must not be cached."""
+        """Returns the tags and expiry time for the gateway, or None if the response must not be cached.
+
+        `fields` are the fields that the query selects, each written as `Type.field`.
+        """
         if self._expires_at > self.now and len(self._tags) <= MAX_TAGS and fields <= PUBLIC_FIELDS:
             return {"tags": list(self._tags), "expiresAt": self._expires_at}
         return None

@@ -26,6 +26,7 @@ from subgraphs.shared.schema import DateTime, assumed_size
 F = TypeVar("F", float, float | None)
 
 HOUR_WORK = 8
+"""Charged for each data point that is built from a summary, whether of an hour or of a longer period."""
 SOURCE_HOUR_WORK = 10
 """Charged for each source's summary when the summaries of several sources have to be merged."""
 
@@ -40,6 +41,9 @@ class Units(Enum):
     IMPERIAL = "IMPERIAL"
 
     def convert(self, quantity: Quantity | None, metric: F) -> F:
+        """Converts a metric value to these units. `quantity` is None if the unit is the same in
+        both systems.
+        """
         if metric is None or quantity is None or self is Units.METRIC:
             return metric
         return IMPERIAL[quantity].from_metric(metric)
@@ -117,6 +121,7 @@ class Weather:
 
 
 _METRIC = Units.METRIC
+# The fields of DataPoint whose unit differs between the two systems, each with its imperial unit.
 _IMPERIAL_FIELDS = [
     (field, IMPERIAL[kind.quantity])
     for name, kind in MEASUREMENT_KINDS.items()
@@ -135,10 +140,11 @@ def data_point(
 ) -> DataPoint:
     """Builds a DataPoint from metric values. `period` is the time range in which the precipitation fell."""
     start, end = cast("tuple[DateTime | None, DateTime | None]", period)
-    sensor = (values.sensors or _NO_SENSORS).get
-    if (dew_point := sensor("dewPoint")) is None:
+    # `sensors` holds the measurements that have no field of their own.
+    get_sensor = (values.sensors or _NO_SENSORS).get
+    if (dew_point := get_sensor("dewPoint")) is None:
         dew_point = derived.dew_point(values.temperature, values.humidity)
-    if (feels_like := sensor("feelsLike")) is None:
+    if (feels_like := get_sensor("feelsLike")) is None:
         feels_like = derived.feels_like(values.temperature, values.humidity, values.wind_speed)
     point = DataPoint(
         time=DateTime(time),
@@ -157,8 +163,8 @@ def data_point(
         battery_voltage=values.battery_voltage,
         dew_point=dew_point,
         feels_like=feels_like,
-        solar_radiation=sensor("solarRadiation"),
-        rain_rate=sensor("rainRate"),
+        solar_radiation=get_sensor("solarRadiation"),
+        rain_rate=get_sensor("rainRate"),
         units=units,
         source=source,
     )
@@ -188,7 +194,10 @@ def weather_of_day(
 
 
 async def summary_points(by_source: Mapping[str, Sequence[Hour | Day]], units: Units) -> list[DataPoint]:
-    """Returns one data point for each observed hour, day, month or year, given the summaries by source."""
+    """Returns one data point for each observed hour, day, month or year, given the summaries by source.
+
+    The summary of a month or a year also has the type `Day`.
+    """
     by_source = {source: summaries for source, summaries in by_source.items() if summaries}
     if len(by_source) == 1:
         [(source, summaries)] = by_source.items()
@@ -204,9 +213,9 @@ async def summary_points(by_source: Mapping[str, Sequence[Hour | Day]], units: U
         await work.checkpoint(len(summaries))
         for period in summaries:
             by_start[period.start].append((source, period))
-    total = HOUR_WORK * len(by_start) + SOURCE_HOUR_WORK * sum(map(len, by_source.values()))
+    total_work = HOUR_WORK * len(by_start) + SOURCE_HOUR_WORK * sum(map(len, by_source.values()))
     return await work.map_in_chunks(
-        lambda start: _merge_sources(by_start[start], units), sorted(by_start), total
+        lambda start: _merge_sources(by_start[start], units), sorted(by_start), total_work
     )
 
 
@@ -216,9 +225,12 @@ def _merge_sources(periods: list[tuple[str, Hour | Day]], units: Units) -> DataP
     Each value comes from one source, so rain is never added up. Real observations are preferred to weather
     models, and then the source with the most readings.
     """
-    ranked = sorted(
-        periods, key=lambda entry: (entry[0] in MODEL_PROVIDERS, -entry[1].summary.readings, entry[0])
-    )
+
+    def rank(entry: tuple[str, Hour | Day]) -> tuple[bool, int, str]:
+        source, period = entry
+        return source in MODEL_PROVIDERS, -period.summary.readings, source
+
+    ranked = sorted(periods, key=rank)
     source, period = ranked[0]
     values = _first_available([candidate.summary.measurements() for _, candidate in ranked])
     return data_point(period.start, values, source, units, (period.start, period.end))

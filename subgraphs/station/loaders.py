@@ -18,10 +18,12 @@ class Loaders(CacheableContext):
     def __init__(self, connections: Connections) -> None:
         super().__init__()
         self.connections = connections
+        # Reads through this are charged to the request's CPU budget.
         self.database = MeteredDatabase(connections.database)
 
     @cached_property
     def by_code(self) -> Loader[str, registry.Station]:
+        """Loads a station by its code, which is its id."""
         return Loader(lambda codes: self.database.read(registry.stations_by_code, codes))
 
     @cached_property
@@ -30,7 +32,10 @@ class Loaders(CacheableContext):
 
     @cached_property
     def lags(self) -> Loader[Millis, list[ConsumerLag]]:
-        """Loads the consumers' lags. As a loader, it queries the event log once for any number of aliases."""
+        """Loads the consumers' lags. As a loader, it queries the event log once for any number of aliases.
+
+        A loader needs a key, so callers pass the request's time.
+        """
 
         async def load(times: list[Millis]) -> dict[Millis, list[ConsumerLag]]:
             query = measure_all(self.connections, self.now)

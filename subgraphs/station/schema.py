@@ -1,4 +1,9 @@
-"""The station subgraph's root fields."""
+"""The station subgraph's root fields.
+
+A station's code is its id, and its key is the secret with which it uploads readings. Operators are the
+installation's administrators. `sliced_by` and `assumed_size` declare a list's length for query cost
+estimates.
+"""
 
 import asyncio
 from collections.abc import Awaitable
@@ -33,6 +38,7 @@ class Query:
     ) -> StationConnection | None:
         require_operator(info)
         checked_range("first", first, 0, MAX_PAGE)
+        # One extra station is read, to learn whether there is a next page.
         records = await info.context.database.read(
             registry.list_stations, decode_cursor(after) if after else "", first + 1
         )
@@ -79,6 +85,7 @@ class Mutation:
     )
     async def revoke_station(self, info: Info, id: strawberry.ID) -> Station:
         require_operator(info)
+        # A station whose key is None is revoked.
         await _or_not_found(registration.replace_key_everywhere(info.context.connections, id, None))
         return await _reload_station(info, id)
 

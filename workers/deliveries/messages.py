@@ -33,6 +33,7 @@ def event_body(event: AlertEvent, location_name: str | None) -> bytes:
         "updatedAt": rfc3339(alert.updated_at),
         "endsAt": None if alert.ends_at is None else rfc3339(alert.ends_at),
     }
+    # `position` is the event's sequence number. `change` is what happened to the alert, such as ENDED.
     data = {"cursor": str(event.position), "change": event.change, "alert": fields}
     return msgspec.json.encode(
         {"type": f"alert.{event.change.lower()}", "timestamp": fields["updatedAt"], "data": data}
@@ -40,6 +41,8 @@ def event_body(event: AlertEvent, location_name: str | None) -> bytes:
 
 
 def webhook(delivery: Delivery, now: Millis) -> Request:
+    # Receivers detect duplicates by this id. The fingerprint is a hash of the event's content, which stays
+    # the same after a database restore. Old events have only their sequence number.
     message_id = f"msg_{delivery.endpoint.id}_{delivery.fingerprint or delivery.position}"
     signature = Webhook(delivery.endpoint.secret).sign(message_id, to_datetime(now), delivery.body.decode())
     headers = {
@@ -52,6 +55,7 @@ def webhook(delivery: Delivery, now: Millis) -> Request:
 
 
 def push(delivery: Delivery, key: web_push.SenderKey, contact: str | None, now: Millis) -> Request:
+    """`key` is this server's VAPID key, and `contact` tells the push service how to reach its operator."""
     device, message = delivery.endpoint, msgspec.json.decode(delivery.body)
     assert device.push_key
     alert = message["data"]["alert"]
@@ -73,7 +77,8 @@ def _encode_to_fit(message: dict[str, Any]) -> bytes:
     for name in _TRUNCATABLE_FIELDS:
         while (excess := len(msgspec.json.encode(message)) - web_push.MAX_PLAINTEXT) > 0 and alert[name]:
             message["truncated"] = True
-            # A character takes up to 6 bytes in JSON.
+            # A character takes up to 6 bytes in JSON, so this removes a little at a time, and at least 2
+            # characters, because the ellipsis adds one.
             kept = alert[name][: -(excess // 6 + 2)]
             alert[name] = kept and f"{kept}…"
     return msgspec.json.encode(message)

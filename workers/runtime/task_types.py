@@ -1,7 +1,8 @@
 """The types of task that a worker can define: three kinds of event-log consumer, and a periodic job.
 
-Each worker's module has a `tasks(connections)` function that returns a list of these for the runner. A
-record is a message as it is read from the log, and holds a list of events.
+Each worker's module has a `tasks(connections)` function that returns a list of these for the runner. A record
+is a message as it is read from the log. It has a partition key, such as a location's id, and holds a list of
+events. A batch is the records that are processed together.
 """
 
 from collections.abc import Awaitable, Callable, Sequence
@@ -30,7 +31,7 @@ class SqlConsumer(Generic[E]):
     min_batch_interval: float = 0
     """Under load, batches start at least this many seconds apart. There is no wait after a full batch."""
     slow_markers: tuple[bytes, ...] = ()
-    """Byte strings that occur once in a message for each event that takes milliseconds to apply.
+    """Byte strings that mark slow events, which take milliseconds to apply. A message has one for each.
 
     On SQLite, the runner puts only a few such events in one transaction.
     """
@@ -124,6 +125,7 @@ class ExternalConsumer(Generic[E]):
     name: str
     topic: Topic[E]
     deliver: Callable[[list[E]], Awaitable[Sequence[Message]]]
+    """Writes the events to the other system, and returns the messages to publish."""
     min_batch_interval: float = 0
     """The minimum seconds between batch starts. It may be long, so it applies only after a large batch."""
 

@@ -142,7 +142,9 @@ async def _explain_failure_to_connect(settings: Settings) -> None:
 
 
 async def create_topic(settings: Settings, name: str) -> None:
-    """Creates a topic. An existing one is left unchanged, with a logged warning if it is unsafe."""
+    """Creates a topic. An existing one is left unchanged, with a logged warning if its settings could lose
+    data.
+    """
     async with admin_client(settings) as admin:
         if name in await admin.list_topics():
             for warning in await _warnings(admin, settings, [name]):
@@ -153,13 +155,13 @@ async def create_topic(settings: Settings, name: str) -> None:
         # Hosted Kafka services may reject the optional settings, so a second attempt omits them.
         for config in (required | topic_settings.PREFERRED, required):
             topic = NewTopic(name, settings.kafka_partitions, replicas, topic_configs=config)
-            [(_, code, *reason)] = (await admin.create_topics([topic])).topic_errors
-            if code not in _SETTINGS_REJECTED:
+            [(_, error_code, *reason)] = (await admin.create_topics([topic])).topic_errors
+            if error_code not in _SETTINGS_REJECTED:
                 break
-    if code not in (0, TopicAlreadyExistsError.errno):
-        cause = ": ".join(filter(None, [for_code(code).__name__, *reason])).rstrip(".")
+    if error_code not in (0, TopicAlreadyExistsError.errno):
+        cause = ": ".join(filter(None, [for_code(error_code).__name__, *reason])).rstrip(".")
         advice = "have an administrator make it, as in docs/reference/deploying.md#kafka-topics"
-        if code == InvalidReplicationFactorError.errno:
+        if error_code == InvalidReplicationFactorError.errno:
             advice = f"start {replicas} brokers, or set BAROGRAPH_KAFKA_REPLICAS to the number that you have"
         raise UnavailableError(f"Kafka could not create the topic {name} ({cause}); {advice}")
 
@@ -192,13 +194,14 @@ async def _warnings(admin: Any, settings: Settings, names: Collection[str]) -> l
 
 
 async def _replication_factor(admin: Any, settings: Settings) -> int:
+    """Returns the configured number of replicas, or else one for each broker, up to SAFE_REPLICAS."""
     if settings.kafka_replicas:
         return settings.kafka_replicas
     brokers = [str(broker["node_id"]) for broker in (await admin.describe_cluster())["brokers"]]
     if len(brokers) >= SAFE_REPLICAS:
         return SAFE_REPLICAS
     # Kafka lists only the brokers that are up. The replication factor of its own offsets topic shows how many
-    # there should be.
+    # brokers there should be.
     broker_configs = (
         await _describe_configs(admin, ConfigResourceType.BROKER, brokers[:1], _OFFSETS_TOPIC_REPLICAS)
     ).values()
@@ -220,8 +223,8 @@ async def _describe_configs(
     return {
         name: {key: value for key, value, *_ in entries if value is not None}
         for response in responses
-        for code, _, _, name, entries in response.resources
-        if not code
+        for error_code, _, _, name, entries in response.resources
+        if not error_code
     }
 
 

@@ -13,7 +13,7 @@ from core.clock import HOUR, Millis
 from core.weather.storms.samples import Ordering, Sample
 
 Point = tuple[Millis, int]
-"""A time and a pressure in thousandths of a hPa."""
+"""A time (index 0), and a pressure in thousandths of a hPa (index 1)."""
 
 PRESSURE_WINDOW = 3 * HOUR
 # Pressures are stored as integer thousandths of a hPa, because 1024.1 - 1021.1 is less than 3.0 in floats.
@@ -28,9 +28,12 @@ class PressureWindow(msgspec.Struct, omit_defaults=True):
     """A sliding window over one source's pressures of the last 3 hours."""
 
     newest: Sample | None = None
-    """The newest sample. It enters the other fields only when a newer one arrives, so it can be corrected."""
+    """The newest sample. It enters the other fields only when a newer one arrives, so it can be corrected.
+
+    A sample's `effective_time` is its time, capped at when it was received, in case its clock runs ahead.
+    """
     highs: list[Point] = []
-    """The pressures that can still become the window's maximum."""
+    """The peaks: the pressures that can still become the window's maximum."""
     accepted: Point | None = None
     """The last accepted pressure. A first pressure is accepted, but enters `highs` only once confirmed."""
     suspect: Point | None = msgspec.field(default=None, name="held")
@@ -58,46 +61,52 @@ class PressureWindow(msgspec.Struct, omit_defaults=True):
         """Adds the sample, and returns how far it is below the window's maximum, in hPa.
 
         Returns None if the sample is not the newest, or is a suspected spike: more than `max_jump` hPa from
-        the accepted pressure, and not confirmed.
+        the accepted pressure, and not confirmed. `is_redelivery` means that the sample has been processed
+        before.
         """
-        limit = _to_thousandths(max_jump)
+        jump_limit = _to_thousandths(max_jump)
         ordering = sample.compare_to(self.newest)
         if ordering is Ordering.OLDER and not is_redelivery:
-            self._add_late(_to_point(sample), limit)
+            self._add_late(_to_point(sample), jump_limit)
+        # REPLACED means that the sample is a duplicate of the newest one, or a value that the newest one
+        # corrected.
         if ordering in (Ordering.OLDER, Ordering.REPLACED):
             return None
         if self.newest and ordering is Ordering.NEWER:
-            self._commit(self.newest, limit)
+            self._commit(self.newest, jump_limit)
         self.newest = sample
 
         point = _to_point(sample)
-        confirming = self._confirming_point(point, limit)
+        confirming = self._confirming_point(point, jump_limit)
         if confirming is None:
             return 0.0 if self._is_first(point) else None
-        highest = highest_since(self.highs, sample.time - PRESSURE_WINDOW) or point
-        return (max(highest[1], confirming[1], point[1]) - point[1]) / UNITS_PER_HPA
+        _, highest = highest_since(self.highs, sample.time - PRESSURE_WINDOW) or point
+        (_, pressure), (_, confirming_pressure) = point, confirming
+        return (max(highest, confirming_pressure, pressure) - pressure) / UNITS_PER_HPA
 
-    def _confirming_point(self, point: Point, limit: int) -> Point | None:
-        """Returns the closer of the accepted and the suspect pressure, if it is within `limit`."""
+    def _confirming_point(self, point: Point, jump_limit: int) -> Point | None:
+        """Returns the closer of the accepted and the suspect pressure, if it is within `jump_limit`
+        thousandths of a hPa.
+        """
         time, pressure = point
-        nearest, smallest_gap = None, limit + 1
+        nearest, smallest_difference = None, jump_limit + 1
         for known in (self.accepted, self.suspect):
             if (
                 known
                 and time - known[0] <= PRESSURE_WINDOW
-                and (gap := abs(known[1] - pressure)) < smallest_gap
+                and (difference := abs(known[1] - pressure)) < smallest_difference
             ):
-                nearest, smallest_gap = known, gap
+                nearest, smallest_difference = known, difference
         return nearest
 
     def _is_first(self, point: Point) -> bool:
         # After a long gap, the last accepted pressure cannot show whether a new one is plausible.
         return self.accepted is None or point[0] - self.accepted[0] > PRESSURE_WINDOW
 
-    def _commit(self, sample: Sample, limit: int) -> None:
+    def _commit(self, sample: Sample, jump_limit: int) -> None:
         """Accepts a sample that is no longer the newest, or marks it as suspect."""
         point = _to_point(sample)
-        confirming = self._confirming_point(point, limit)
+        confirming = self._confirming_point(point, jump_limit)
         if confirming:
             add_peak(self.highs, confirming)
             add_peak(self.highs, point)
@@ -107,7 +116,7 @@ class PressureWindow(msgspec.Struct, omit_defaults=True):
             self.suspect = point
         remove_peaks_before(self.highs, sample.effective_time - PRESSURE_WINDOW)
 
-    def _add_late(self, point: Point, limit: int) -> None:
+    def _add_late(self, point: Point, jump_limit: int) -> None:
         """Adds a pressure that arrived out of order.
 
         It is accepted if it is close to the known pressure nearest in time, or once the next out-of-order
@@ -122,9 +131,9 @@ class PressureWindow(msgspec.Struct, omit_defaults=True):
         neighbour = min(known, key=lambda other: abs(other[0] - time))
         previous_suspect, self.late_suspect = self.late_suspect, None
         difference = abs(neighbour[1] - pressure)
-        if previous_suspect and abs(previous_suspect[1] - pressure) <= min(limit, difference):
+        if previous_suspect and abs(previous_suspect[1] - pressure) <= min(jump_limit, difference):
             add_peak(self.highs, previous_suspect)
-        elif difference > limit:
+        elif difference > jump_limit:
             self.late_suspect = point
             return
         add_peak(self.highs, point)
@@ -159,8 +168,10 @@ def add_peak(peaks: list[Point], point: Point) -> None:
     if len(peaks) > MAX_PEAKS:
         # Removing a peak can only lower the maximum, and by no more than the difference between its
         # neighbours.
-        steps = [before[1] - after[1] for before, after in zip(peaks, peaks[2:], strict=False)]
-        del peaks[steps.index(min(steps)) + 1]
+        neighbour_differences = [
+            before[1] - after[1] for before, after in zip(peaks, peaks[2:], strict=False)
+        ]
+        del peaks[neighbour_differences.index(min(neighbour_differences)) + 1]
 
 
 def remove_peaks_before(peaks: list[Point], time: Millis) -> None:

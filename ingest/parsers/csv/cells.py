@@ -1,7 +1,9 @@
 """Converts the cells of one CSV column into validated metric values.
 
-A column's `kind` is its type of measurement, with the unit and the valid range. Standard fields are the
-common measurements, such as temperature. An export column belongs to another program's known file format.
+A column's `kind` is its type of measurement, with the unit and the valid range. A kind has a `quantity` if it
+has a choice of units, is a flag if its values are 0 or 1, and is custom if the user named it. Standard fields
+are the common measurements, such as temperature. An export column belongs to another program's known file
+format. Adding 0.0 to a value turns -0.0 into 0.0.
 """
 
 from collections.abc import Sequence
@@ -30,7 +32,7 @@ _CELL_CACHE_SIZE = 4096
 _MISSING_NUMBERS = frozenset({-9999, -9999.9, -999, -999.9, -99, -99.9, -99.99, -32768, -3276.8})
 # These numbers mark a missing value only in some columns (see `missing_markers`).
 _MISSING_NINES = frozenset({999, 999.9, 9999, 9999.9, 99999})
-_MISSING_WIND_NINES = frozenset({99, 99.9, 99.99})
+_MISSING_WIND_OR_RAIN_NINES = frozenset({99, 99.9, 99.99})
 _COMPASS = "n nne ne ene e ese se sse s ssw sw wsw w wnw nw nnw"
 # The words that may stand in place of a number, by measurement.
 _VALUE_BY_WORD = {
@@ -107,6 +109,7 @@ class CellReader:
         metric = self._conversions[unit].to_metric(value) if unit in self._conversions else value + 0.0
         if kind.allows(metric):
             return metric
+        # An export's dew point is used to derive the humidity.
         if column.export_column and column.name == DEW_POINT:
             return f"dew point {value:g} is impossible, so it gives no humidity"
         return kind.error_message(column.name, metric) + self._unit_hint(value)
@@ -137,6 +140,7 @@ def missing_markers(column: Column) -> frozenset[float]:
         return _MISSING_NUMBERS | {column.export_column.missing}
     if kind.name == "pressure":
         return _MISSING_NUMBERS | {9999, 9999.9}
+    # This is a cumulative rain counter, which can reach any of the nines.
     if kind.name == "precipitationTotal":
         return _MISSING_NUMBERS
     if column.is_barograph_export or kind.name == CUSTOM:
@@ -145,7 +149,7 @@ def missing_markers(column: Column) -> frozenset[float]:
         return (
             _MISSING_NUMBERS
             | _MISSING_NINES
-            | (_MISSING_WIND_NINES if column.unit in ("m/s", "in") else frozenset())
+            | (_MISSING_WIND_OR_RAIN_NINES if column.unit in ("m/s", "in") else frozenset())
         )
     unit = conversions(kind).get(column.unit)
     return _MISSING_NUMBERS | {

@@ -2,8 +2,9 @@
 
 Standard fields are the common measurements, such as temperature and pressure; all others are called sensors.
 An ambiguous standard field makes the whole file invalid, whereas an ambiguous sensor is only left out. A
-heading's `note` is its text in brackets, and its `key` is its normalized name. `maps` are the user's `--map`
-flags.
+heading's `note` is its text in brackets or in a row of units, and its `key` is its normalized name. `maps`
+are the user's `--map NAME=COLUMN[:UNIT]` flags. The first of a measurement's `suggested_units` is the metric
+unit in which it is stored.
 """
 
 import re
@@ -45,11 +46,11 @@ Sample = Sequence[list[str]]
 class Column(NamedTuple):
     heading: Heading
     name: str
-    """The name of the measurement, or `condition`."""
+    """The name of the measurement, or `condition` for a column of words such as CLOUDY."""
     unit: str
     unit_is_assumed: bool = False
     export_column: ExportColumn | None = None
-    """The column's definition, if the file is in a known export format."""
+    """The column's definition, if the file is in another program's known export format."""
     is_optional: bool = False
     """The column is a sensor that was recognized by its heading, and is left out if it is ambiguous."""
     is_barograph_export: bool = False
@@ -57,6 +58,7 @@ class Column(NamedTuple):
 
     @property
     def kind(self) -> MeasurementKind:
+        """The type of measurement. Its `quantity`, such as speed, is set only if it has a choice of units."""
         return column_kind(self.name)
 
 
@@ -124,6 +126,7 @@ def _mapped_column(column_map: ColumnMap, header: Header, sample: Sample) -> Col
             )
     else:
         note = name_and_unit(heading)[1]
+        # A sensor's heading may end in its unit, without brackets. A heading of one word has no unit.
         if (
             not note
             and name not in STANDARD_FIELDS
@@ -150,7 +153,8 @@ def _standard_columns(headings: Sequence[Heading], sample: Sample) -> list[Colum
                 )
             unit = _stated_unit(name, heading, name_and_unit(heading)[1], sample)
             columns[name] = Column(heading, name, unit or suggested_units(column_kind(name))[0], unit is None)
-    # A heading that is one of our own field names is assumed to be metric, unless another column is imperial.
+    # A column without a unit is assumed to be metric only if its heading is one of our own field names, and
+    # no other column is imperial.
     imperial = any(map(_is_imperial, columns.values()))
     for name, column in columns.items():
         if (
@@ -213,6 +217,7 @@ def _sensor_column(heading: Heading, sensor: Sensor, sample: Sample) -> Column:
         # In a heading such as `dewPoint.F`, the suffix may be the unit, although it looks like the channel
         # that distinguishes sensors of one kind.
         suffix_unit = parse_unit_for_kind(kind, re.split(r"[._-]", name)[-1])
+        # The stored unit is assumed only if the heading is our own name for the sensor, or a temperature.
         if not sensor.is_exact_name or suffix_unit not in (None, stored_unit):
             raise unit_error(name, heading, "has no unit")
     return Column(heading, name, unit or stored_unit, unit is None, is_optional=True)
@@ -227,6 +232,7 @@ def _sample_cells(heading: Heading, sample: Sample) -> list[str]:
 
 
 def _holds_compass_points(cells: list[str]) -> bool:
+    """Whether some cell is a direction such as `NNE`, and none starts with a number."""
     return any(map(_COMPASS_POINT.fullmatch, cells)) and not any(split_unit(cell)[0] for cell in cells)
 
 
@@ -248,6 +254,7 @@ def _unit_from_note(name: str, heading: Heading, note: str) -> str:
     # Humidity has only one unit, so an unknown note on it must be a remark. That is not true of a sensor such
     # as cloud cover, which may be in eighths (oktas) instead of percent.
     has_one_unit = kind.unit is None or (kind.name in STANDARD_FIELDS and not kind.quantity)
+    # A custom measurement is one that the user named. Its values are stored without conversion.
     if kind.name == CUSTOM or (has_one_unit and not parse_unit(note)):
         return suggested_units(kind)[0]
     raise unit_error(name, heading, f"is in {note!r}, which is not a known unit of {name}")

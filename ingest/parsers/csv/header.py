@@ -1,7 +1,8 @@
 """Finds the header row of a CSV file, which may be below title lines, and its separator and time columns.
 
 Standard fields are the common measurements, such as temperature; all others are called sensors. `maps` are
-the user's `--map` flags, which name columns explicitly.
+the user's `--map` flags, which name columns explicitly. A record is a row's line number and its cells. A
+heading's `note` is its text in brackets, usually a unit, and its `key` is its normalized name.
 """
 
 import re
@@ -22,6 +23,8 @@ from ingest.parsers.csv.headings import (
 from ingest.parsers.csv.options import TIME, ColumnMap, find_mapped_columns
 from ingest.parsers.csv.records import MAX_COLUMNS, MAX_HEAD_LINES, SEPARATORS, SPACES, Record, head_records
 
+# The English and German headings for each part of a time. `stamp` is a full timestamp, and `clock` a time of
+# day.
 _TIME_SPELLINGS = {
     "stamp": "datetime timestamp dateandtime epoch unix unixtime unixtimestamp valid validtime observed "
     "observedat observationtime obstime zeitstempel",
@@ -52,14 +55,17 @@ class Header:
     time: list[Heading]
     """The time columns: one full timestamp, or a date (in one or three columns) and then the time of day."""
     line: int
+    """The header's line number, counted from 1."""
     first_data_line: int = 0
     is_barograph: bool = False
     """The columns and the first timestamp have the form that `barograph export` writes."""
 
 
 def find_header(lines: list[str], maps: Sequence[ColumnMap]) -> Header:
+    """Finds the header among the file's first `lines`, or raises BadInputError."""
     if not any(line.strip() for line in lines):
         raise BadInputError("the file is empty")
+    # Spaces are tried last, because they split a title into words that may look like a header.
     for separators in ([candidate for candidate in SEPARATORS if candidate != SPACES], [SPACES]):
         sensors_only = None
         # Parsing restarts at each line, because a stray quote in a title would otherwise swallow the header.
@@ -106,7 +112,9 @@ def _names_a_measurement(headings: Sequence[Heading]) -> bool:
 
 
 def _is_followed_by_data(header: Header, following: list[Record]) -> bool:
-    """Rules out a title such as `Temperature by date`, which also names a measurement and a time."""
+    """Whether data follows the header. It does not follow a title such as `Temperature by date`, which also
+    names a measurement and a time.
+    """
     min_cells = len(header.headings) if header.separator == SPACES else 2
     return any(len(cells) >= min_cells and _is_data(cells) for _, cells in following[:2])
 
@@ -169,6 +177,7 @@ def _is_data(cells: Sequence[str]) -> bool:
 
 def _explain_missing_header(lines: list[str], maps: Sequence[ColumnMap]) -> str:
     """Builds an error message from the line that looks most like a header."""
+    # Each candidate is a record and the one after it. An empty record follows the last.
     candidates = [
         pair for separator in SEPARATORS for pair in pairwise([*head_records(lines, separator), (0, [])])
     ]

@@ -1,7 +1,8 @@
 """Parses the dates and times in CSV rows, in many notations, and converts them to UTC.
 
 A wall time is the time on the local clock, in milliseconds since 1970 as if that clock showed UTC. The
-`parse_` functions for single values raise ValueError for text that they cannot read.
+`parse_` functions for single values raise ValueError for text that they cannot read. `header.time` lists the
+headings of the time columns, and a heading's `note` is its text in brackets.
 """
 
 import re
@@ -37,7 +38,8 @@ _TIME_OF_DAY = re.compile(
     r"(?:(\d\d?)(?:[:.h](\d\d)(?:[:.](\d\d)(?:[.,](\d+))?)?)?|(\d\d?)(\d\d)|(\d\d)(\d\d)(\d\d))"
     r" ?(?:([ap])\.? ?m\.?)? ?(?:uhr|(z|utc|gmt)? ?(?:([-+])(\d\d?):?(\d\d)?)?|([a-z]{3,5}))"
 )
-# The regex groups that hold the hour, the minute and the second, for the forms 9:30:00, 930 and 093000.
+# The regex groups that hold the hour, the minute and the second, for the forms 9:30:00, 930 and 093000. The
+# form 930 has no seconds, so group 3 is listed twice. Group 4 is the fraction of a second.
 _TIME_OF_DAY_GROUPS = ((1, 5, 7), (2, 6, 8), (3, 3, 9))
 
 _NUMERIC_TIME = re.compile(r"\d+(?:[.,]\d*)?")
@@ -146,6 +148,8 @@ def parse_numeric_time(text: str, received_at: Millis) -> tuple[Millis, Offset]:
     """
     whole, _, fraction = text.replace(",", ".").partition(".")
     number = float(f"{whole}.{fraction}")
+    # Five digits are a spreadsheet's day number. Twelve that start with a century are a date, not
+    # milliseconds.
     if len(whole) == 5:
         return round((number + _SPREADSHEET_EPOCH - _UNIX_EPOCH) * DAY / SECOND) * SECOND, None
     if len(whole) == 13 or (len(whole) == 12 and not whole.startswith(("18", "19", "20"))):
@@ -166,6 +170,7 @@ def choose_zone(header: Header, options: CsvOptions) -> tuple[tzinfo, str]:
             return ZoneInfo(heading.note), "as the header says"
         if match := re.search(r"(?:utc|gmt)(?: ?[-+−][\d:]+)?", f"{heading.text} {heading.note}".casefold()):
             return _fixed_zone(match[0]), "as the header says"
+    # Other programs' known export formats all use UTC.
     if header.export:
         return UTC, "the export's own" + (", so --tz does not apply" if option_zone else "")
     return (
@@ -185,6 +190,7 @@ def _zone(name: str) -> tzinfo:
 
 
 def _fixed_zone(name: str) -> tzinfo:
+    """Parses an offset such as `UTC+01:00`, by reading it as the suffix of a time of day."""
     try:
         return timezone(timedelta(milliseconds=int(parse_time_of_day(f"0:00 {name}")[1] or 0)))
     except ValueError:
@@ -233,22 +239,24 @@ def wall_time_parser(
 
 
 def parse_iso_wall_times(block: Sequence[Record], header: Header) -> tuple[Integers, int | None] | None:
-    """Fast path that parses a whole block of ISO 8601 times with the same UTC offset.
+    """Fast path that parses a whole block of rows whose times are in ISO 8601, with the same UTC offset.
 
     Returns their wall times and that offset, or None if the block does not qualify.
     """
     if len(header.time) > 1 or zone_column(header):
         return None
     index = header.time[0].index
-    if not (first := _ISO_TIME.fullmatch(block[0][1][index])):
+    _, first_cells = block[0]
+    if not (first := _ISO_TIME.fullmatch(first_cells[index])):
         return None
-    ending = f"{first[1]}\n"
+    offset_text = first[1]
+    ending = f"{offset_text}\n"
     text = "\n".join([cells[index] for _, cells in block]) + "\n"
     if not re.fullmatch(f"(?:{_ISO_WALL_TIME}{re.escape(ending)})+", text):
         return None
     try:
         wall_times = np.array(text.split(ending)[:-1], "datetime64[ms]").astype(np.int64)
-        offset = int(parse_time_of_day(f"0:00{first[1]}")[1] or 0) if first[1] else None
+        offset = int(parse_time_of_day(f"0:00{offset_text}")[1] or 0) if offset_text else None
     except ValueError:
         return None
     # A quoted cell may contain a line break, and would then count as two times.
@@ -297,7 +305,7 @@ class ZoneConverter:
         self._cached_day_offset = lru_cache(_CACHE_SIZE)(self._offset_all_day)
         self._seen_wall_times: set[Millis] = set()
         self._previous_wall_time = 0
-        self._in_second_pass = False
+        self._in_repeated_hour = False
 
     def to_utc(self, wall_time: Millis, offset: Offset) -> Millis:
         if offset is None:
@@ -327,6 +335,7 @@ class ZoneConverter:
         return (self._local(wall_time, fold).utcoffset() or timedelta()) // timedelta(milliseconds=1)
 
     def _offset_all_day(self, day: int) -> int | None:
+        """Returns the UTC offset of a day (counted from 1970), or None if the offset changes during it."""
         offset = self._offset(day * DAY, 0)
         return offset if offset == self._offset((day + 1) * DAY - 1, 1) else None
 
@@ -354,13 +363,13 @@ class ZoneConverter:
         # has moved on to the other occurrence of the hour.
         if abs(wall_time - self._previous_wall_time) > DAY:
             self._seen_wall_times.clear()
-            self._in_second_pass = False
+            self._in_repeated_hour = False
         elif (
             wall_time != self._previous_wall_time
             and (wall_time > self._previous_wall_time) == self._newest_first
         ):
-            self._in_second_pass = True
-        second_pass = self._in_second_pass or wall_time in self._seen_wall_times
+            self._in_repeated_hour = True
+        is_repeat = self._in_repeated_hour or wall_time in self._seen_wall_times
         self._seen_wall_times.add(wall_time)
         self._previous_wall_time = wall_time
-        return before if second_pass == self._newest_first else after
+        return before if is_repeat == self._newest_first else after

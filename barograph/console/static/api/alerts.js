@@ -19,7 +19,7 @@ const ALERTS_SUBSCRIPTION = `subscription Alerts($ids: [ID!], $after: String) {
 /**
  * Calls `onEvent` for each alert event at the locations `ids`, which default to those that the user
  * subscribes to. `onStart` runs whenever a new cursor is fetched: at the start, and after the server rejects
- * the previous cursor.
+ * the previous cursor. Errors are retried, and go to `onError` only while there is no cursor.
  */
 export function watchAlertEvents({ ids, signal, onStart, onEvent, onError }) {
   let after = null;

@@ -1,4 +1,5 @@
-// Scales and axis ticks for the charts.
+// Scales and axis ticks for the charts. Times and durations are in milliseconds, and a step is the distance
+// between two ticks.
 
 import { DAY, formatTime, HOUR, MINUTE, TIME_FORMAT, zoneOffset } from "../ui/time.js";
 
@@ -36,29 +37,34 @@ export function valueTicks([low, high], count) {
   return { values, digits: Math.max(0, -Math.floor(Math.log10(step))) };
 }
 
-/** Returns up to about `count` ticks, at round local times in the time zone. */
+/**
+ * Returns up to about `count` ticks, at round local times in the time zone. A major tick is a midnight among
+ * hours, or a January among months.
+ */
 export function timeTicks(from, to, zone, count) {
   const roughStep = (to - from) / count;
   const step = TIME_STEPS.find((length) => length >= roughStep);
   if (!step) return monthTicks(from, to, MONTH_STEPS.find((months) => months * MONTH >= roughStep) ?? 60);
   const ticks = [];
+  // `wallClock` is the local time, written as if it were UTC.
   for (let wallClock = Math.ceil((from + zoneOffset(from, zone)) / step) * step; ; wallClock += step) {
+    // The offset depends on the UTC time, so the inner call estimates that time first.
     const time = wallClock - zoneOffset(wallClock - zoneOffset(wallClock, zone), zone);
     if (time > to) return ticks;
     const isMajor = step < DAY && wallClock % DAY === 0;
-    ticks.push({ time, isMajor, label: formatTime(time, zone, tickStyle(step, isMajor, to - from)) });
+    ticks.push({ time, isMajor, label: formatTime(time, zone, tickFormat(step, isMajor, to - from)) });
   }
 }
 
-function tickStyle(step, isMidnight, length) {
+function tickFormat(step, isMidnight, axisDuration) {
   if (step < HOUR) return TIME_FORMAT;
   if (step < DAY) return isMidnight ? { weekday: "short" } : { hour: "numeric" };
-  return length < 5 * DAY ? { weekday: "short" } : { day: "numeric", month: "short" };
+  return axisDuration < 5 * DAY ? { weekday: "short" } : { day: "numeric", month: "short" };
 }
 
-function monthTicks(from, to, months) {
+function monthTicks(from, to, monthsPerTick) {
   const ticks = [];
-  for (let month = 0; ; month += months) {
+  for (let month = 0; ; month += monthsPerTick) {
     const time = Date.UTC(new Date(from).getUTCFullYear(), month);
     if (time > to) return ticks;
     const isMajor = month % 12 === 0;

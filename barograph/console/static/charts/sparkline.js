@@ -7,7 +7,8 @@ import { linearScale, valueRange } from "./scales.js";
 
 /**
  * Draws hourly `points` between the ISO 8601 times `from` and `to`, or returns null if there are none. The
- * vertical axis covers at least `minRange`.
+ * vertical axis covers at least `minRange`, `tone` is the CSS class that colours the curve, and `label` is
+ * for screen readers.
  */
 export function sparkline(points, { from, to, minRange, tone, label }) {
   if (points.length === 0) return null;
@@ -20,6 +21,7 @@ export function sparkline(points, { from, to, minRange, tone, label }) {
     [30, 0],
   );
   const box = { viewBox: "0 0 100 32", preserveAspectRatio: "none" };
+  // The line breaks where points are more than `maxGap` apart, and is filled down to the box's bottom (32).
   const curve = area({ points, maxGap: 3 * HOUR }, x, y, 32);
   return svg("svg", { class: `sparkline ${tone}`, role: "img", "aria-label": label, ...box }, curve);
 }

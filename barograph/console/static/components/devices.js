@@ -13,6 +13,7 @@ export function deviceList({ signal }) {
       ? "This browser"
       : `Another device, via ${new URL(device.endpoint).hostname}`;
     const remove = () => (device.isThisBrowser ? disablePush() : removeDevice(device)).then(list.reload);
+    // `failing` means that the last push to the device failed. "severe" is the badge's colour.
     const label = h("span", {}, name, " ", device.failing && badge("Failing", "severe"));
     return h("li", {}, label, asyncButton("Turn off", remove));
   }

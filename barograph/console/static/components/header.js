@@ -32,6 +32,7 @@ export function header(app, onUnitsChange) {
   ];
 }
 
+/** An operator is an administrator of the installation. */
 function navigation({ isOperator }) {
   const link = (href, text) => h("a", { href }, text);
   return h(
@@ -44,6 +45,10 @@ function navigation({ isOperator }) {
   );
 }
 
+/**
+ * `me` is the signed-in user, if there is one. `demo.isInteractive` is true if the server runs as a demo
+ * that lets this visitor sign in with one click.
+ */
 function accountButton({ me, demo }) {
   if (me) return h("a", { id: "account", class: "button", href: "#/account" }, h("bdi", {}, displayName(me)));
   if (demo?.isInteractive) return asyncButton("Sign in", signInToDemo, { id: "account", class: "primary" });

@@ -1,5 +1,8 @@
 // The Sensors card of a location's page. It lists the latest value of each sensor of one weather station,
 // beside a chart of the selected sensor's history.
+//
+// `setup` is the server's configuration for this page. Its `flagKinds` are the kinds of sensor that are only
+// on or off, and its `summedKinds` are those whose values add up over time, such as rain.
 
 import { request } from "../api/graphql.js";
 import { chart } from "../charts/chart.js";
@@ -17,6 +20,7 @@ const SENSORS_QUERY = `query Sensors($id: ID!, $units: Units!) {
   station(id: $id) { sensors(units: $units) { name label value unit time } }
 }`;
 const REFRESH_EVERY = 15 * SECOND;
+// A value that is older than this is shown with its age.
 const SHOW_AGE_AFTER = 15 * MINUTE;
 const naturalCompare = new Intl.Collator("en", { numeric: true }).compare;
 
@@ -123,6 +127,7 @@ const HISTORY_QUERY = `query SensorHistory($id: ID!, $name: String!, $from: Date
     measurements(names: [$name], from: $from, to: $to, units: $units) { points { time value max } }
   }
 }`;
+// The labels of the chart's periods, by number of days.
 const RANGES = { 1: "Day", 7: "Week", 30: "Month" };
 // Holding an arrow key moves through many sensors, and a query for each would exhaust the rate limit.
 const DEBOUNCE_MS = 150;
@@ -175,8 +180,8 @@ function sensorHistory(station, zone, { units, setup, signal }) {
     );
   }
 
-  function onChange(length) {
-    days = Number(length);
+  function onChange(selectedDays) {
+    days = Number(selectedDays);
     reload();
   }
 
@@ -200,6 +205,7 @@ function sensorHistory(station, zone, { units, setup, signal }) {
 function sensorPanel(sensor, hours, setup) {
   const unit = sensorUnit(sensor, setup);
   const wholeHour = ({ time }) => ({ start: Date.parse(time), end: Date.parse(time) + HOUR });
+  // `mark` draws the points, and `tone` is the CSS class that colours them, whatever the sensor measures.
   const series = (mark, tone, field) => [
     { name: sensor.label, mark, tone, maxGap: 3 * HOUR, points: toPoints(hours, field, wholeHour) },
   ];
