@@ -1,4 +1,5 @@
-"""Measures how fast Barograph ingests batches of readings, in embedded and in cluster mode.
+"""Measures how fast Barograph ingests batches of readings, in embedded mode (one process on SQLite) and in
+cluster mode.
 
 It sends 600,000 seven-field readings: 60 from each of 10,000 stations, or 1,000 from each of 600. The time
 runs from the first request until the `history` worker has checkpointed every reading, while all other workers
@@ -36,10 +37,10 @@ from core.clock import MINUTE
 from core.connections import DATABASE_FILE
 from tests.support.fixtures import postgres_connection
 
-TOTAL, QUICK_TOTAL = 600_000, 90_000
+TOTAL_READINGS, QUICK_TOTAL_READINGS = 600_000, 90_000
 BATCH_SIZES = (60, 1000)
 SENDERS = 32
-TARGET = 30_000
+TARGET_READINGS_PER_SECOND = 30_000
 BULK_TABLE = (
     f"CREATE TABLE bulk (station text, time bigint, {', '.join(f'{field} float' for field in FIELDS)},"
     " PRIMARY KEY (station, time))"
@@ -76,29 +77,44 @@ def bulk_rate(settings, weather_by_station):
 
 
 def measure(mode: str, batch_size: int, quick: bool) -> list[Result]:
-    total = QUICK_TOTAL if quick else TOTAL
+    total = QUICK_TOTAL_READINGS if quick else TOTAL_READINGS
     station_count = total // batch_size
-    with running_installation(mode, station_count + 1) as (deployment, keys):
+    # The extra station sends one reading as a warm-up.
+    with running_installation(mode, station_count + 1) as (deployment, keys_by_station_code):
         settings = deployment.settings
-        uvloop.run(warm_up(deployment, *keys.popitem()))
+        uvloop.run(warm_up(deployment, *keys_by_station_code.popitem()))
         start = (clock.now() // MINUTE - batch_size) * MINUTE
         weather_by_station = {
-            code: generate_series(seed, start, MINUTE, batch_size) for seed, code in enumerate(keys)
+            code: generate_series(seed, start, MINUTE, batch_size)
+            for seed, code in enumerate(keys_by_station_code)
         }
         requests = [
-            post(TELEMETRY_PATH, msgspec.json.encode(weather_by_station[code].readings()), keys[code])
-            for code in keys
+            post(
+                TELEMETRY_PATH,
+                msgspec.json.encode(weather_by_station[code].readings()),
+                keys_by_station_code[code],
+            )
+            for code in keys_by_station_code
         ]
-        before, began = cpu_seconds(deployment), time.perf_counter()
+        cpu_before, began = cpu_seconds(deployment), time.perf_counter()
         uvloop.run(send_all(deployment.ports["gateway"], requests, SENDERS))
+        # This waits for up to 600 seconds, and returns the `perf_counter` time when it finished.
         ended = uvloop.run(wait_for_checkpoints(settings, 600))
-        cpu = cpu_since(deployment, before)
+        cpu = cpu_since(deployment, cpu_before)
         uvloop.run(check_stored(settings, total + 1))
         deployment.stop()
         bulk = bulk_rate(settings, weather_by_station)
     rate, case = total / (ended - began), f"Batches of {batch_size:,}, {mode}"
     return [
-        Result(case, "readings a second", rate, f"{TARGET:,}", rate >= TARGET, "A bulk insert", bulk),
+        Result(
+            case,
+            "readings a second",
+            rate,
+            f"{TARGET_READINGS_PER_SECOND:,}",
+            rate >= TARGET_READINGS_PER_SECOND,
+            "A bulk insert",
+            bulk,
+        ),
         *(
             Result(
                 f"{case}: CPU of the {name} process", "µs a reading", 1e6 * seconds / total, NO_TARGET, True

@@ -52,6 +52,7 @@ def large_query() -> str:
 
 
 def expected_responses(query: str, variants: int) -> dict[bytes, Json]:
+    """Returns the correct response for each request body. `ROOT` is the root value that has all the data."""
     schema = build_schema((PUBLIC_BENCHMARK / "supergraph.graphql").read_text())
     return {
         msgspec.json.encode({"query": query, "variables": {"n": n}}): {
@@ -106,8 +107,8 @@ def cpu_milliseconds(
     def check(request: bytes, response: bytes) -> None:
         assert msgspec.json.decode(response) == expected[request], response[:500]
 
-    costs = uvloop.run(cpu_per_request(servers, list(expected), check, warm_up, round_size))
-    return {name: cost * 1000 for name, cost in costs.items()}
+    cpu_seconds = uvloop.run(cpu_per_request(servers, list(expected), check, warm_up, round_size))
+    return {name: seconds * 1000 for name, seconds in cpu_seconds.items()}
 
 
 def compare_with_peers(
@@ -129,13 +130,13 @@ def measure(quick: bool) -> list[Result]:
         return []
     results = []
     with gateways() as servers:
-        for name, query, counts in (
+        for name, query, warm_up_and_round_size in (
             ("a small query", SMALL_QUERY, (64, 64) if quick else (5_000, 500)),
             ("the public benchmark's query", large_query(), (16, 16) if quick else (500, 96)),
         ):
-            costs = cpu_milliseconds(servers, query, *counts)
+            milliseconds = cpu_milliseconds(servers, query, *warm_up_and_round_size)
             results += compare_with_peers(
-                f"The gateway alone, {name}", "ms of CPU", costs, "at most half", 0.5
+                f"The gateway alone, {name}", "ms of CPU", milliseconds, "at most half", 0.5
             )
         memory = {name: server.resident_mb() for name, server in servers.items()}
     return results + compare_with_peers("The gateway alone, memory", "MB", memory, "less", 1)

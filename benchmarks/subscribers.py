@@ -52,7 +52,9 @@ def resident_kb(pid: int) -> int:
     return int(re.findall(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0])
 
 
-async def measure(port: int, pid: int, transport: str, subscriptions: list[list[str]], key: str) -> str:
+async def measure(
+    port: int, pid: int, transport: str, subscriptions: list[list[str]], station_key: str
+) -> str:
     """Connects one subscriber for each list of location ids, and posts a reading that raises a wind alert.
 
     Returns the 99th percentile of the delivery time and the memory per subscriber, as text.
@@ -72,10 +74,11 @@ async def measure(port: int, pid: int, transport: str, subscriptions: list[list[
         for start in range(1, len(subscriptions), CONNECT_BATCH_SIZE):
             await asyncio.gather(*map(connect, subscriptions[start : start + CONNECT_BATCH_SIZE]))
         await asyncio.sleep(1)
-        headers = {"Authorization": f"Bearer {key}"}
+        headers = {"Authorization": f"Bearer {station_key}"}
         async with http.post("/v1/telemetry", json={"windSpeed": 40}, headers=headers) as response:
             acknowledged = time.perf_counter()
             assert response.status == 202
+        # Each listener's `alerted` resolves to the time at which it received the alert.
         arrivals = sorted([await listener.alerted for listener in listeners])
         kb_per_subscriber = (resident_kb(pid) - before) / (len(subscriptions) - 1)
     for listener in listeners:
@@ -92,20 +95,23 @@ def main(count: int, transports: list[str], folder: Path) -> None:
         with server([sys.executable, "-m", "benchmarks.peers.broadcast"], environment) as peer:
             summary = uvloop.run(measure(*peer, transport, [[]] * count, ""))
         print(f"{transport:4} bare broadcast     {summary}  load {os.getloadavg()[0]:.1f}", flush=True)
-        for distinct in (1, count // 10):
-            code = f"{transport}-{distinct}"
-            add = ["station", "add", code, "--name", code, "--lat", "0", "--lon", "0", "--tz", "UTC"]
-            key = subprocess.check_output([*BAROGRAPH, *add], env=environment, text=True).strip()
+        # Every subscriber watches the station's own location (its site) and one other. The other varies, so
+        # that there are this many distinct subscriptions.
+        for distinct_count in (1, count // 10):
+            station_code = f"{transport}-{distinct_count}"
+            add = ["station", "add", station_code, "--name", station_code]
+            add += ["--lat", "0", "--lon", "0", "--tz", "UTC"]
+            station_key = subprocess.check_output([*BAROGRAPH, *add], env=environment, text=True).strip()
             with closing(sqlite3.connect(folder / DATABASE_FILE)) as database:
-                [[site]] = database.execute("SELECT id FROM locations WHERE name = ?", [code])
+                [[site]] = database.execute("SELECT id FROM locations WHERE name = ?", [station_code])
                 location_ids = [
-                    id for [id] in database.execute("SELECT id FROM locations LIMIT ?", [distinct])
+                    id for [id] in database.execute("SELECT id FROM locations LIMIT ?", [distinct_count])
                 ]
-            subscriptions = [[site, location_ids[number % distinct]] for number in range(count)]
+            subscriptions = [[site, location_ids[number % distinct_count]] for number in range(count)]
             with server([*BAROGRAPH, "serve", "--port"], environment) as ours:
-                summary = uvloop.run(measure(*ours, transport, subscriptions, key))
+                summary = uvloop.run(measure(*ours, transport, subscriptions, station_key))
             print(
-                f"{transport:4} {distinct:6,} distinct    {summary}  load {os.getloadavg()[0]:.1f}",
+                f"{transport:4} {distinct_count:6,} distinct    {summary}  load {os.getloadavg()[0]:.1f}",
                 flush=True,
             )
 

@@ -120,8 +120,8 @@ class Delivery(NamedTuple):
     position: int
     body: bytes
     fingerprint: str | None = None
-    """Identifies the event's content, so that a receiver can recognize it if it is raised again after a
-    restore.
+    """Identifies the event's content, so that a receiver can recognize an event that is raised again after a
+    database restore.
     """
 
 
@@ -137,10 +137,11 @@ class Outcome(NamedTuple):
 
 def lock_endpoints(connection: Connection) -> None:
     """Takes the lock for any change to an endpoint or its queue. Take a user's lock before this one."""
+    # There is one lock for all endpoints, so its key is empty.
     rows.lock(connection, "endpoints", [""])
 
 
-def add_endpoint(connection: Connection, new: Endpoint, limit: int) -> Endpoint | None:
+def add_endpoint(connection: Connection, endpoint_to_add: Endpoint, limit: int) -> Endpoint | None:
     """Adds the endpoint, or returns None if the user already has `limit` endpoints of its type.
 
     Adding a device that the user already has only updates its keys.
@@ -148,17 +149,18 @@ def add_endpoint(connection: Connection, new: Endpoint, limit: int) -> Endpoint 
     lock_endpoints(connection)
     same_type = [
         endpoint
-        for endpoint in endpoints_of_users(connection, [new.user]).get(new.user, ())
-        if endpoint.is_device == new.is_device
+        for endpoint in endpoints_of_users(connection, [endpoint_to_add.user]).get(endpoint_to_add.user, ())
+        if endpoint.is_device == endpoint_to_add.is_device
     ]
     if existing := next(
-        (endpoint for endpoint in same_type if endpoint.is_device and endpoint.url == new.url), None
+        (endpoint for endpoint in same_type if endpoint.is_device and endpoint.url == endpoint_to_add.url),
+        None,
     ):
-        new = existing._replace(secret=new.secret, push_key=new.push_key)
+        endpoint_to_add = existing._replace(secret=endpoint_to_add.secret, push_key=endpoint_to_add.push_key)
     elif len(same_type) >= limit:
         return None
-    rows.put(connection, endpoints, [new])
-    return new
+    rows.put(connection, endpoints, [endpoint_to_add])
+    return endpoint_to_add
 
 
 def endpoints_by_ids(connection: Connection, ids: Collection[str]) -> dict[str, Endpoint]:
@@ -192,6 +194,7 @@ def next_due(connection: Connection, failing_states: Collection[bool]) -> Millis
 
     `failing_states` selects the endpoints to consider: failing ones (True), healthy ones (False), or both.
     """
+    # `head` is the position of the newest alert event.
     if events.head(connection) > (connection.scalar(_QUEUED_UP_TO) or 0):
         return 0
     times = (connection.scalar(_NEXT_DUE, {"failing": failing}) for failing in failing_states)
@@ -208,6 +211,7 @@ def enqueue_events(
     lock_endpoints(connection)
     after = connection.scalar(_QUEUED_UP_TO) or 0
     page = events.page(connection, after, EVENTS_PER_BATCH)
+    # `page.end` is the position up to which events have been read.
     if page.end == after:
         return
     events_by_location: dict[str, list[AlertEvent]] = {}
@@ -272,17 +276,17 @@ def record_outcomes(connection: Connection, holder: str, outcomes: Collection[Ou
         (endpoint.id, outcome.delivery.position) for endpoint, outcome in claimed if outcome.retry_at is None
     ]
     rows.remove(connection, queue, delivered)
-    has_more = _oldest_positions(connection, by_id)
+    still_queued = _oldest_positions(connection, by_id)
     changed = [
         endpoint._replace(
-            holder=None, failures=0, failing_since=None, due_at=now if endpoint.id in has_more else None
+            holder=None, failures=0, failing_since=None, due_at=now if endpoint.id in still_queued else None
         )
         if outcome.retry_at is None
         else endpoint._replace(
             holder=None,
             failures=endpoint.failures + 1,
             failing_since=endpoint.failing_since or now,
-            due_at=outcome.retry_at if endpoint.id in has_more else None,
+            due_at=outcome.retry_at if endpoint.id in still_queued else None,
         )
         for endpoint, outcome in claimed
     ]

@@ -45,8 +45,9 @@ class RateState(msgspec.Struct, frozen=True):
 
     last_at: Millis = 0
     last_size: int = 0
-    refilled_at: dict[str, float] = {}
-    """For each quota period, the time at which the used quota will be fully replenished."""
+    """The number of locations in the last request."""
+    refilled_at: dict[str, float] = msgspec.field(default_factory=dict, name="refilled_at")
+    """By quota period (such as "minute"), the Unix time in ms when the whole quota is available again."""
     failures: int = 0
     paused_until: Millis = 0
 
@@ -82,7 +83,9 @@ def statuses(connection: Connection) -> list[ProviderStatus]:
 
 
 def keep_only(connection: Connection, names: Collection[str]) -> None:
-    """Deletes the status of all other providers. Their crawl state stays, in case they are re-enabled."""
+    """Deletes the status of each provider that is not in `names`. Its crawl state stays, in case it is
+    re-enabled.
+    """
     connection.execute(providers.delete().where(providers.c.name.not_in(names)))
 
 

@@ -28,12 +28,14 @@ def tasks(connections: Connections) -> list[WorkerTask]:
 
 
 def apply(connection: Connection, events: list[WeatherEvent]) -> list[Message]:
+    """Applies the events, and returns the messages that evict the changed data from caches."""
     retracted = retractions.by_origin(connection, {event.location for event in events})
     readings = []
     for event in retractions.without_retracted(events, retracted):
         if isinstance(event, Reading):
             readings.append(event)
         elif isinstance(event, ReadingBatch):
+            # Of a batch's many readings, only the few that affect the current conditions are kept.
             remaining = unretracted(columns_of(event), retracted[Origin(event.location, event.source)])
             readings += relevant_readings(remaining.in_order()).readings(event.source, event.location)
     changed_tags = current.record(connection, readings)
@@ -43,7 +45,8 @@ def apply(connection: Connection, events: list[WeatherEvent]) -> list[Message]:
 
 
 def rebuild(connection: Connection, location: str) -> set[str]:
-    """Recomputes a location's conditions from its stored readings, and returns the cache tags to evict.
+    """Recomputes a location's current conditions from its stored readings, and returns the cache tags to
+    evict.
 
     Readings are stored before this worker receives them, so no reading that it has processed is lost.
     """

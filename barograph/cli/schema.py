@@ -56,9 +56,11 @@ def plan(
         variable_values = msgspec.json.decode(variables, type=dict[str, Any])
     except (msgspec.DecodeError, RecursionError) as error:
         raise BadInputError(f"--variables must be a JSON object: {error}") from None
+    # The engine gets no subgraph clients, because it only plans.
     engine = Engine(Supergraph.parse(read_text(supergraph or SUPERGRAPH_FILE)), {})
     try:
         prepared = engine.prepare(read_text(file), operation)
+        # `conditions` names the variables that @skip and @include use.
         for name in prepared.conditions:
             if not isinstance(variable_values.get(name, False), bool):
                 raise BadInputError(f"--variables: `{name}` is a condition, so it must be true or false")

@@ -56,7 +56,8 @@ def serve(
         from barograph.demo.safety import isolated_settings
 
         settings = isolated_settings(settings)
-    settings, limits = server.fit_to_descriptors(settings, with_grpc=bool(grpc_port))
+    # This lowers the connection limits to fit the process's limit on open files.
+    settings, client_limits = server.fit_to_descriptors(settings, with_grpc=bool(grpc_port))
 
     async def assemble(process: "Process", is_first: bool) -> None:
         connections = await process.resources.enter_async_context(open_installation(settings))
@@ -67,7 +68,7 @@ def serve(
 
             await add_demo(process, connections, address, is_first)
 
-    server.run(address, workers, assemble, limits, settings.drain_delay)
+    server.run(address, workers, assemble, client_limits, settings.drain_delay)
 
 
 def gateway(
@@ -86,9 +87,11 @@ def gateway(
     from barograph.wiring.gateway import add_gateway
     from barograph.wiring.rate_limits import rate_limits
 
-    settings, limits = server.fit_to_descriptors(settings_and_logging().unlimited_unless_set())
+    # A standalone gateway has no rate limits unless they are set explicitly.
+    settings, client_limits = server.fit_to_descriptors(settings_and_logging().unlimited_unless_set())
 
     async def assemble(process: "Process", is_first: bool) -> None:
+        # `built_in` is empty, because none of Barograph's own subgraphs are used.
         add_gateway(process, settings, supergraph, rate_limits(process, settings), built_in={})
 
-    server.run(server.free_address(host, port), workers, assemble, limits, settings.drain_delay)
+    server.run(server.free_address(host, port), workers, assemble, client_limits, settings.drain_delay)

@@ -1,8 +1,8 @@
 """The `barograph station` and `barograph location` commands.
 
-A station uploads readings with its secret key. It belongs to a location: a GeoNames town, an airport, or a
-site, which is a custom location defined by coordinates. A location's zones are the area codes by which
-official weather warnings are matched to it.
+A station has an id (named `code` in this module), and uploads readings with its secret key. It belongs to
+a location: a GeoNames town, an airport, or a site, which is a custom location defined by coordinates. A
+location's zones are the area codes by which official weather warnings are matched to that location.
 """
 
 from typing import TYPE_CHECKING, Annotated
@@ -52,6 +52,7 @@ def add(
     if station_location is None:
         raise BadInputError("give either --location, or --name with --lat and --lon")
     registration = Registration(code, station_location, name, expect_every, elevation)
+    # `register` returns the station's new key.
     print(
         with_connections(
             lambda connections: connections.database.write(register, connections.log, registration)
@@ -110,20 +111,20 @@ def set_zones(
     from stores.alerts import zones
     from stores.stations.registration import require_location
 
-    new_codes = [
+    new_zone_codes = [
         _parse_zone_code(code) for argument in codes or [] for code in argument.replace(",", " ").split()
     ]
-    if clear and new_codes:
+    if clear and new_zone_codes:
         raise BadInputError("give either codes or --clear")
-    if len(new_codes) > MAX_ZONES:
+    if len(new_zone_codes) > MAX_ZONES:
         raise BadInputError(f"a location can have at most {MAX_ZONES} zones")
 
     def update_zones(connection: "Connection") -> list[tuple[str, str]]:
         location_id = require_location(connection, location).id
-        # Zones are stored by origin: set with this command, or looked up from the US National Weather Service
-        # (NWS).
-        if new_codes or clear:
-            zones.put(connection, location_id, zones.OPERATOR, new_codes)
+        # Zones are stored by origin: `OPERATOR` for those set with this command, and `NWS` for those looked
+        # up from the US National Weather Service.
+        if new_zone_codes or clear:
+            zones.put(connection, location_id, zones.OPERATOR, new_zone_codes)
         if clear:
             zones.put(connection, location_id, zones.NWS, [])
         return zones.of_location(connection, location_id)

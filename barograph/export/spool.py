@@ -29,11 +29,13 @@ class Spool:
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
+        # The station and the size in bytes of each page in the file.
         self._page_sizes: list[tuple[str, int]] = []
         self._names: set[str] = set()
         self.rows = 0
 
     def add(self, station: str, readings: Columns) -> None:
+        # `values` is indexed by measurement and then by reading, and NaN means not measured.
         is_measured = ~np.isnan(readings.values).all(axis=1)
         self._names.update(np.compress(is_measured, readings.names).tolist())
         self.rows += len(readings)
@@ -44,15 +46,16 @@ class Spool:
     def names(self) -> list[str]:
         """The names of the measurements that have any value, in the order of the exported columns.
 
-        A name is `KIND` or `KIND.CHANNEL`, such as `soilMoisture.2`. The kinds are in the registry's order,
-        and the weather condition comes last. The internal `altimeter` column is left out.
+        A name is `KIND` or `KIND.CHANNEL`, such as `soilMoisture.2`. The kinds are in the order of
+        `MEASUREMENT_KINDS`, and the weather condition comes last. The internal `altimeter` column is left
+        out.
         """
         kinds = [*MEASUREMENT_KINDS, CONDITION]
 
         def sort_key(name: str) -> tuple[int, int, str]:
             kind, _, channel = name.partition(".")
-            # A kind without a channel comes first, then numeric channels, then named ones. Sorting numeric
-            # channels by length puts channel 2 before channel 10.
+            # A kind without a channel comes first (0), then numeric channels, then named ones (100, which
+            # exceeds any length). Sorting numeric channels by length puts channel 2 before channel 10.
             return kinds.index(kind), len(channel) if channel.isdigit() else 100 * bool(channel), channel
 
         return sorted(self._names - {ALTIMETER}, key=sort_key)

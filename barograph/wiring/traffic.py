@@ -31,7 +31,8 @@ TOPIC_CREATION_TIMEOUT_SECONDS = 10
 # locations' counts keep accumulating.
 BUSIEST_PER_SEND = 100
 OLDEST_PER_SEND = 300
-# More than `OLDEST_PER_SEND` are sent if that is needed to send the whole backlog in about this time.
+# More than `OLDEST_PER_SEND` locations are sent if that is needed to send the whole backlog in about this
+# time.
 SECONDS_TO_SEND_ALL = 20
 
 logger = logging.getLogger(__name__)
@@ -81,6 +82,7 @@ class TrafficSender:
         if self._unconfirmed:
             await self._send_unconfirmed()
         if self._waiting:
+            # The message key is random, to spread the messages over the partitions.
             self._unconfirmed = REQUESTS.messages(token_hex(4), list(self._take_totals(everything)))
             await self._send_unconfirmed()
         if self._dropped:

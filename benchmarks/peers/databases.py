@@ -54,8 +54,8 @@ def influxdb(flush_after: int = 600, compact_after: int = 14_400) -> Iterator[tu
     """Runs InfluxDB. It flushes and compacts the given numbers of seconds after the last write. The defaults
     are InfluxDB's own.
     """
-    with TemporaryDirectory() as name:
-        folder, port = Path(name), free_port()
+    with TemporaryDirectory() as folder_name:
+        folder, port = Path(folder_name), free_port()
         settings = _INFLUXDB_SETTINGS.format(
             folder=folder,
             port=port,
@@ -98,7 +98,8 @@ def influx_query(server: Server, statement: str) -> list[list[Any]]:
 def victoria_number(server: Server, query: str, seconds: int) -> float:
     """Evaluates a query that yields a single number, at the Unix time `seconds`."""
     [sample] = json.loads(post_form(server, "/api/v1/query", query=query, time=seconds))["data"]["result"]
-    return float(sample["value"][1])
+    _, value = sample["value"]
+    return float(value)
 
 
 def check_influx_count(server: Server, sent: int) -> None:

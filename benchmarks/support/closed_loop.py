@@ -48,15 +48,15 @@ async def send_and_check(
     port: int, requests: Iterator[LabelledRequest], check: ResponseCheck, connections: int = CONNECTIONS
 ) -> None:
     """Sends all the requests over `connections` connections, and passes each response to `check`."""
-    loop, clients = asyncio.get_running_loop(), []
+    loop, completions = asyncio.get_running_loop(), []
     with ExitStack() as stack:
         for _ in range(connections):
             transport, client = await loop.create_connection(
                 lambda: _Client(requests, check), "127.0.0.1", port
             )
             stack.callback(transport.close)
-            clients.append(client.done)
-        await asyncio.wait_for(asyncio.gather(*clients), TIMEOUT_SECONDS)
+            completions.append(client.done)
+        await asyncio.wait_for(asyncio.gather(*completions), TIMEOUT_SECONDS)
 
 
 class _Client(asyncio.Protocol):
@@ -85,8 +85,8 @@ class _Client(asyncio.Protocol):
 
     def _send_next(self) -> None:
         self._received = b""
-        if request := next(self._requests, None):
-            self._label = request[0]
-            self._write(request[1])
+        if labelled_request := next(self._requests, None):
+            self._label, request = labelled_request
+            self._write(request)
         else:
             self.done.set_result(None)

@@ -10,6 +10,11 @@ from benchmarks.support.raw_requests import UPGRADE, frame, head, post_head
 
 
 class Listener(asyncio.Protocol):
+    """One subscriber. `kind` is "sse" or "ws", and `request` is the GraphQL request as JSON.
+
+    `alerted` resolves to the `perf_counter` time at which the first alert arrived.
+    """
+
     def __init__(self, kind: str, request: str) -> None:
         self.subscribed: asyncio.Future[None] = asyncio.Future()
         self.alerted: asyncio.Future[float] = asyncio.Future()
@@ -29,6 +34,7 @@ class Listener(asyncio.Protocol):
             self.alerted.set_result(time.perf_counter())
         elif data.startswith(b"HTTP/1.1 101"):
             subscribe = f'{{"id":"1","type":"subscribe","payload":{self._request}}}'
+            # The protocol does not acknowledge `subscribe`, so the pong to this ping serves instead.
             messages = ('{"type":"connection_init"}', subscribe, '{"type":"ping"}')
             self._transport.write(b"".join(frame(message.encode()) for message in messages))
         elif data.startswith(b"HTTP/1.1 200") or b'"pong"' in data:

@@ -20,6 +20,7 @@ MIN_FREE_BYTES = MEGABYTE
 # tenth of a tiny or a huge disk is not a useful point at which to warn.
 LOW_SPACE_FRACTION = 0.1
 LOW_SPACE_RANGE = (200 * MEGABYTE, 20 * GIGABYTE)
+# The size of the temporary file that tests whether the data folder can be written.
 PROBE_BYTES = 65_536
 
 # Finds the data directory of a Postgres server on this machine. It returns no row if the database user is not
@@ -59,6 +60,7 @@ class Disk(NamedTuple):
 
 
 async def database_disk(settings: Settings, database: Database) -> Disk:
+    # Without a Postgres URL, the database is SQLite, in the data folder `settings.data`.
     if not settings.database_url:
         return _data_folder_disk(settings.data)
     disk = Disk("postgres", None, None)
@@ -106,7 +108,7 @@ def _postgres_disk(connection: Connection, gigabytes: float | None) -> Disk:
 
 
 def _try_writing(connection: Connection) -> None:
-    """Makes Postgres write a temporary file.
+    """Makes Postgres write a temporary file, with a query whose rows do not fit in `work_mem`.
 
     Inserting a row proves nothing, as it may fit in an existing page.
     """

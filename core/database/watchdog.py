@@ -9,10 +9,12 @@ from core.database.base import T
 from core.errors import UnavailableError
 from core.runtime.tasks import stop
 
-# The server is pinged once calls have gone without a response for at most this fraction of the timeout.
+# If calls are waiting and the server responds to none, it is pinged within this fraction of the timeout. The
+# watchdog checks twice in that time.
 PING_AFTER_FRACTION = 0.25
-# The rest of the timeout is split into this many waits. If this process's event loop is blocked for a while,
-# that uses up only one wait, so it is not mistaken for an unresponsive server.
+# The wait for the ping takes the rest of the timeout, and is split into this many shorter waits. If this
+# process's event loop is blocked for a while, only one of them is used up, so the delay is not mistaken for
+# an unresponsive server.
 PING_WAIT_STEPS = 20
 
 
@@ -25,6 +27,7 @@ class Watchdog:
         self._timeout = timeout
         self._response_count = 0
         self._is_unresponsive = False
+        # Each running call, with an event that is set when the call finishes or the watchdog gives up on it.
         self._calls: dict[asyncio.Task[Any], asyncio.Event] = {}
         self._watch_task: asyncio.Task[None] | None = None
 
@@ -54,12 +57,15 @@ class Watchdog:
 
     async def _watch(self) -> None:
         while self._calls:
-            earlier_count = self._response_count
+            earlier_response_count = self._response_count
             await asyncio.sleep(self._timeout * PING_AFTER_FRACTION / 2)
-            if self._calls and self._response_count == earlier_count:
-                await self._probe(earlier_count)
+            if self._calls and self._response_count == earlier_response_count:
+                await self._probe(earlier_response_count)
 
-    async def _probe(self, earlier_count: int) -> None:
+    async def _probe(self, earlier_response_count: int) -> None:
+        """Pings the server. If neither the ping nor any call gets a response in time, fails all calls until
+        the ping ends.
+        """
         ping_task = asyncio.create_task(self._ping_once())
         try:
             for _ in range(PING_WAIT_STEPS):
@@ -68,7 +74,7 @@ class Watchdog:
                 )
                 if ping_task.done():
                     return
-            if self._response_count == earlier_count:
+            if self._response_count == earlier_response_count:
                 self._is_unresponsive = True
                 for ended in self._calls.values():
                     ended.set()

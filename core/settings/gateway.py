@@ -27,23 +27,28 @@ class GatewaySettings(BaseModel):
     """A URL template for all subgraphs, in which `{name}` is replaced by the subgraph's name."""
     subgraph_urls: dict[str, str] = {}
     subgraph_timeout: PositiveFloat = 2.0
+    """In seconds. `subgraph_timeouts` overrides it for the subgraphs that it names."""
     subgraph_timeouts: dict[str, PositiveFloat] = {}
     subgraph_failing_share: float = Field(default=0.5, gt=0, le=1)
     """The fraction of a subgraph's recent fetches that must fail for its circuit breaker to open."""
     subgraph_retry_seconds: PositiveFloat = 5.0
+    """How often an open circuit breaker lets one fetch through."""
     subgraph_max_answer_bytes: PositiveInt = 32 * 2**20
     forward_headers: Names = []
     internal_secret: Annotated[SecretStr, Field(min_length=32)] | None = None
+    """Authenticates gateways to Barograph's subgraphs."""
 
     max_body_bytes: int = Field(default=2**20, ge=1)
     max_query_length: int = Field(default=100_000, ge=1)
+    """In characters."""
     max_tokens: int = Field(default=5_000, ge=1)
+    """The limit on a document's lexical tokens: names, values, punctuation and comments."""
     max_depth: int = Field(default=20, ge=1, le=100)
     max_aliases: int = Field(default=200, ge=0)
     max_fields: int = Field(default=3_000, ge=1)
     max_variable_values: int = Field(default=10_000, ge=1)
     max_cost: int = Field(default=100_000, ge=1)
-    """The limit on a query's cost, which is estimated before it runs."""
+    """The limit on a query's cost: an estimate, made before it runs, of the objects in its response."""
     max_planning_work: int = Field(default=15_000, ge=1)
     """The limit on steps to validate a query, and separately to plan it. A step visits about one field."""
     max_work: int = Field(default=450_000, ge=1)
@@ -83,7 +88,9 @@ class PersistedQuerySettings(BaseModel):
 
     persisted_cache_bytes: int = Field(default=32 * 2**20, ge=1)
     persisted_max_age: int = Field(default=1, ge=0, le=10)
-    """In seconds. A response cannot be evicted from a CDN, so clients may see an alert this much later."""
+    """How many seconds a CDN may cache a response. A CDN's copy cannot be evicted, so clients may see an
+    alert this much later.
+    """
 
 
 class SubscriptionSettings(BaseModel):
@@ -95,5 +102,6 @@ class SubscriptionSettings(BaseModel):
     max_connections: PositiveInt = 40_000
     max_connections_per_caller: PositiveInt = 200
     subscription_backlog_bytes: PositiveInt = 2**20
+    """A subscriber is disconnected when more than this many bytes of events are waiting for it."""
     latest_only_fields: Names = []
     """Subscription fields whose first event is the current state, and whose later events each replace it."""

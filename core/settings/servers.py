@@ -46,6 +46,7 @@ class ServerSettings(BaseModel):
     """The bootstrap servers, separated by commas. Without them, the event log is a SQL table."""
     kafka_partitions: int = Field(default=24, ge=1, le=1000)
     kafka_replicas: int | None = Field(default=None, ge=1, le=9)
+    """The replication factor of new topics. By default it depends on the cluster, and is at most 3."""
     kafka_tls: bool = False
     kafka_ca_file: FilePath | None = None
     kafka_cert_file: FilePath | None = None

@@ -13,14 +13,18 @@ from core.log.base import Topic
 from core.weather.events import event_id
 
 ALERTS = Topic("alerts", msgspec.json.Decoder(list[int]))
-"""Carries the positions of new alert events. It only wakes its consumers, which read the events from SQL."""
+"""Carries the positions (sequence numbers) of new alert events. It only wakes its consumers, which read the
+events from SQL.
+"""
 
 
 class AlertKind(StrEnum):
     PRESSURE_DROP = "PRESSURE_DROP"
     HIGH_WIND = "HIGH_WIND"
     FORECAST = "FORECAST"
+    """A forecast predicts severe weather."""
     OFFICIAL = "OFFICIAL"
+    """A weather service has issued a warning."""
     LOW_BATTERY = "LOW_BATTERY"
     STATION_SILENT = "STATION_SILENT"
 
@@ -33,9 +37,12 @@ class AlertChange(StrEnum):
 
 class EndReason(StrEnum):
     CLEARED = "CLEARED"
+    """The readings or the forecast returned to normal."""
     EXPIRED = "EXPIRED"
     CANCELLED = "CANCELLED"
+    """The alert was withdrawn, or the data behind it was corrected or deleted."""
     SOURCE_LOST = "SOURCE_LOST"
+    """The station or provider stopped reporting."""
 
 
 class Severity(StrEnum):
@@ -81,7 +88,10 @@ class Alert(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", gc=
     end_reason: EndReason | None = None
     """None until the alert has ended."""
     event: str | None = None
-    """This field and the next two are set only for an official warning, and hold the issuer's text."""
+    """The name of the hazard, such as "Tornado Warning".
+
+    This field and the next two are set only for an official warning, and hold the issuer's text.
+    """
     instruction: str | None = None
     area_description: str | None = None
 

@@ -1,6 +1,8 @@
 """Builds, reads and validates `ReadingBatch` events, which pack many readings of one source.
 
 A source is a station or a provider. A batch costs a fraction of the CPU time and bytes of single events.
+`Columns` holds readings as arrays: its `values` are indexed by measurement and then by reading, and NaN means
+not measured. A reading's version is a sequence number, which is 0 until the pipeline worker assigns it.
 """
 
 from collections.abc import Iterable, Sequence
@@ -35,10 +37,10 @@ def batched(readings: Sequence[Reading]) -> list[Reading | ReadingBatch]:
 
 def batches_of(columns: Columns, source: str, location: str, id: str = "") -> list[ReadingBatch]:
     """Splits the readings into batches within the size limits. Their ids derive from `id`, if it is given."""
-    size = max(1, min(MAX_READINGS, MAX_VALUES // max(1, len(columns.names))))
+    readings_per_batch = max(1, min(MAX_READINGS, MAX_VALUES // max(1, len(columns.names))))
     batches = []
-    for start in range(0, len(columns), size):
-        part = columns.take(slice(start, start + size))
+    for start in range(0, len(columns), readings_per_batch):
+        part = columns.take(slice(start, start + readings_per_batch))
         data = pack(part)
         first, last, received_at = (
             int(timestamp) for timestamp in (*_time_range(part), part.received_at.max())
@@ -62,7 +64,9 @@ def batches_of(columns: Columns, source: str, location: str, id: str = "") -> li
 
 
 def columns_of(event: Reading | ReadingBatch) -> Columns:
-    """Returns the event's readings as columns. Those of a batch are numbered from the batch's version."""
+    """Returns the event's readings as columns. A batch's readings get consecutive versions, starting at the
+    batch's own.
+    """
     if isinstance(event, Reading):
         return Columns.from_readings([event])
     columns = unpack(event.data)
@@ -90,7 +94,7 @@ def all_columns(events: Iterable[Reading | ReadingBatch]) -> Columns:
 def unretracted(readings: Columns, retractions: Iterable[Retraction]) -> Columns:
     """Removes the readings that the retractions (deletions of a time range) cover.
 
-    The retractions must be for the readings' source.
+    The retractions must be for the readings' source. A reading that arrived after a retraction is kept.
     """
     for retraction in retractions:
         times = readings.times
@@ -110,6 +114,8 @@ def validate_batch(batch: ReadingBatch) -> list[FieldError]:
     errors = [validate_time(time, batch.received_at) for time in (batch.time, batch.last_time)]
     lows, highs = (extreme.reduce(readings.values, axis=1).tolist() for extreme in (np.fmin, np.fmax))
     for name, column, *extremes in zip(readings.names, readings.values, lows, highs, strict=True):
+        # The weather condition is stored as an index into `CONDITIONS`. The altimeter setting is an internal
+        # column that is not validated.
         if name == CONDITION:
             if not np.isin(column[~np.isnan(column)], range(len(CONDITIONS))).all():
                 errors.append(FieldError(name, "a reading has an unknown condition code"))

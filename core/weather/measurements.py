@@ -45,7 +45,9 @@ class MeasurementKind(NamedTuple):
     low: float
     high: float
     quantity: Quantity | None = None
-    """Set if the unit differs between systems of units."""
+    """The physical quantity, such as speed, by which values are converted to imperial units. None if the unit
+    is the same in every system.
+    """
     aggregation: Aggregation = Aggregation.MEAN
     is_flag: bool = False
     """True if the only valid values are 0 and 1."""
@@ -111,10 +113,10 @@ def kind_of(name: str) -> MeasurementKind:
 
 
 def label_of(name: str) -> str:
-    prefix, _, channel = name.partition(".")
-    if prefix == CUSTOM:
+    kind_name, _, channel = name.partition(".")
+    if kind_name == CUSTOM:
         return channel
-    label = MEASUREMENT_KINDS[prefix].label
+    label = MEASUREMENT_KINDS[kind_name].label
     return f"{label} {channel}" if channel.isdigit() else f"{label} ({channel})" if channel else label
 
 
@@ -123,20 +125,22 @@ def checked_kind(name: str) -> MeasurementKind:
 
     Raises BadInputError for an invalid name. If the kind is unknown, the message suggests the closest one.
     """
-    prefix, dot, channel = name.partition(".")
-    if (kind := MEASUREMENT_KINDS.get(prefix)) is None:
-        raise BadInputError(f"{name[:80]!r} is not a known measurement; {_suggestion(prefix, dot + channel)}")
-    if (dot or prefix == CUSTOM) and not _CHANNEL_PATTERN.fullmatch(channel):
+    kind_name, dot, channel = name.partition(".")
+    if (kind := MEASUREMENT_KINDS.get(kind_name)) is None:
         raise BadInputError(
-            f"{name[:80]!r} needs a {'name' if prefix == CUSTOM else 'channel'} after the dot, of 1 to "
+            f"{name[:80]!r} is not a known measurement; {_suggestion(kind_name, dot + channel)}"
+        )
+    if (dot or kind_name == CUSTOM) and not _CHANNEL_PATTERN.fullmatch(channel):
+        raise BadInputError(
+            f"{name[:80]!r} needs a {'name' if kind_name == CUSTOM else 'channel'} after the dot, of 1 to "
             f"{MAX_CHANNEL_LENGTH} letters, digits, hyphens and underscores"
         )
     return kind
 
 
-def _suggestion(prefix: str, suffix: str) -> str:
+def _suggestion(kind_name: str, suffix: str) -> str:
     by_lower_case = {name.lower(): name for name in MEASUREMENT_KINDS}
-    if nearest := get_close_matches(prefix[:80].lower(), by_lower_case, n=1):
+    if nearest := get_close_matches(kind_name[:80].lower(), by_lower_case, n=1):
         return f"did you mean {by_lower_case[nearest[0]]}{suffix[: MAX_CHANNEL_LENGTH + 1]}?"
     kinds = ", ".join(name for name in MEASUREMENT_KINDS if name != CUSTOM)
     return f"use {CUSTOM}.NAME, or one of {kinds}"

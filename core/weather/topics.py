@@ -1,6 +1,8 @@
 """The event log topics that carry weather events. All are keyed by location.
 
-A retraction is an event that deletes a station's or provider's readings in a time range.
+A retraction is an event that deletes a station's or provider's readings in a time range. The consumers of a
+`backfill` topic have low priority. A `republished` topic's events are published again after the database is
+restored from a backup.
 """
 
 from collections import defaultdict
@@ -29,7 +31,7 @@ READINGS = Topic("readings", _DECODER, key_of=_LOCATION)
 BACKFILL = Topic("backfill", _DECODER, backfill=True, key_of=_LOCATION)
 """Old readings imported from files."""
 WEATHER = Topic("weather", _DECODER, republished=True, key_of=_LOCATION)
-"""The events that the pipeline worker has validated, deduplicated and given a version."""
+"""The events that the pipeline worker has validated, deduplicated and given a version (sequence number)."""
 WEATHER_BACKFILL = Topic("weather-backfill", _DECODER, backfill=True, republished=True, key_of=_LOCATION)
 """The same as `WEATHER` for old readings, which have their own topic so that they never delay live ones."""
 RETRACTING = Topic("retracting", _DECODER, backfill=True)
@@ -43,8 +45,9 @@ def by_location(topic: Topic[WeatherEvent], events: Iterable[WeatherEvent]) -> l
         grouped[event.location].append(event)
     messages = []
     for location, group in grouped.items():
-        # Under load nearly every message is a single reading. It is marked so that it can share a log record
-        # with others, because a record of its own would double its cost.
+        # Under load nearly every message is a single reading. It is marked `mergeable` so that it can share a
+        # log record with other locations' messages, because a record of its own would double its cost. That
+        # needs `key_of`, which recovers each event's key.
         if len(group) == 1 and type(group[0]) is Reading and topic.key_of:
             messages.append(Message(topic.name, location, msgspec.json.encode(group), mergeable=True))
         else:

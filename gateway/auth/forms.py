@@ -15,7 +15,8 @@ RETRY_SOON = (b"retry-after", b"5")
 class FailedSignIns(Protocol):
     """The rate limit on failed sign-ins from each client address."""
 
-    async def throttle_sign_in(self, scope: Scope) -> None: ...
+    async def throttle_sign_in(self, scope: Scope) -> None:
+        """Delays the sign-in if its address has failed too often."""
 
     async def count_failed_sign_in(self, scope: Scope) -> None: ...
 

@@ -21,15 +21,17 @@ from gateway.observability.metrics import MetricSeries
 from gateway.observability.traffic import TrafficKey
 from gateway.subgraphs.protocol import Subgraph
 
-# For this long after a mutation, its caller is not served entries from before it. This is well above the time
-# that the mutation's changes take to reach the cache as evictions.
+# For this long after a mutation, its caller is not served entries from before the mutation. This is well
+# above the time that the mutation's changes take to reach the cache as evictions.
 READ_YOUR_WRITES_SECONDS = 10.0
 # How long a query waits for the store to be trusted (known to be up to date) again. Trust can expire because
 # cache misses keep the event loop too busy to consume changes. Without this wait, every query would then miss
 # too, and keep the loop busy.
 TRUST_WAIT_SECONDS = 0.2
+# The most callers whose last mutation time is remembered.
 MAX_TRACKED_WRITERS = 50_000
 
+# The estimated memory overhead of a cached response, apart from its body.
 _BYTES_PER_RESPONSE = 300
 
 
@@ -48,7 +50,9 @@ class CachedResponse(msgspec.Struct, frozen=True, gc=False):
 
     response: EncodedResponse
     series: MetricSeries
+    """The latency histogram of the response's operation."""
     traffic_key: TrafficKey
+    """What the request is counted under: its operation name, and the ids that it looked up."""
 
     @property
     def size(self) -> int:
@@ -59,7 +63,12 @@ class GatewayCache:
     """Caches responses and subgraph fetches in one store, with read-your-writes consistency."""
 
     def __init__(self, capacity: int, *, receives_changes: bool) -> None:
-        """With `receives_changes`, the cache stays closed (unused) until the `changes` topic is consumed."""
+        """`capacity` is in bytes.
+
+        With `receives_changes`, the cache stays closed (unused) until the `changes` topic is consumed.
+        Without it, no evictions arrive, so a mutation's caller avoids older entries until they have all
+        expired.
+        """
         self.store = CacheStore(capacity)
         if receives_changes:
             self.store.close()
@@ -90,6 +99,9 @@ class GatewayCache:
     def store_response(
         self, key: bytes, cached: CachedResponse, validity: CacheValidity, since: float
     ) -> None:
+        """Caches the response, unless one of its tags was evicted after `since`, the monotonic time when its
+        fetches began.
+        """
         # Copying the body frees the spare capacity that the JSON encoder allocated.
         response = msgspec.structs.replace(cached.response, body=bytes(memoryview(cached.response.body)))
         self.store.put(

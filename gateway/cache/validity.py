@@ -14,7 +14,8 @@ from core import clock
 from core.clock import HOUR, Millis
 from gateway.subgraphs.protocol import Caller, Json
 
-# This cap limits how long a result stays stale if the eviction for a change is never published.
+# In milliseconds. This cap limits how long a result stays stale if the eviction for a change is never
+# published.
 MAX_TTL = HOUR
 MAX_TAGS = 10_000
 
@@ -26,7 +27,8 @@ class CacheValidity(msgspec.Struct, frozen=True, gc=False):
     """The monotonic time at which the result's oldest fetch began."""
 
     def is_usable_by(self, caller: Caller, not_before: float) -> bool:
-        """Whether the result is recent enough for this caller.
+        """Whether the result was fetched after the monotonic time `not_before`, and is not the caller's own
+        data.
 
         A caller is never served a result that is tagged with their own id. They can change that data, and may
         have just done so through another gateway process.

@@ -67,7 +67,10 @@ def read_operations(path: Path) -> list[ClientOperation | Finding]:
 def persisted_operations(
     queries: Mapping[str, str], source: Path | str
 ) -> Iterator[ClientOperation | Finding]:
-    """`source` is the manifest's file, or the name of the partner (API client) that it belongs to."""
+    """Yields the operations in `queries`, which holds query texts by id.
+
+    `source` is the manifest's file, or the name of the partner (API client) that the manifest belongs to.
+    """
     file, prefix = (source, "") if isinstance(source, Path) else (None, f"partner {source}: ")
     for id, query in queries.items():
         try:
@@ -86,6 +89,7 @@ def _from_files(path: Path) -> Iterator[ClientOperation | Finding]:
     for label, file in _graphql_files(path):
         source = Source(read_text(file), str(file))
         try:
+            # A file that is empty or holds only comments is skipped, because it would not parse.
             if Lexer(source).advance().kind is not TokenKind.EOF:
                 documents[label] = parse(source)
         except GraphQLError as error:

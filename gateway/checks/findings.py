@@ -16,9 +16,12 @@ from gateway.files import read_text
 
 class FindingKind(StrEnum):
     COMPOSITION = "composition"
+    """The subgraphs do not compose, or a composed file is missing or stale."""
     BREAKING = "breaking"
     DANGEROUS = "dangerous"
+    """A schema change that keeps queries valid but may surprise clients, such as a new enum value."""
     OPERATION = "operation"
+    """A problem with a client's operation."""
 
 
 _ALLOW_FILE_ENTRY = re.compile(rf"(?:^|: )((?:{'|'.join(FindingKind)}): .+)")

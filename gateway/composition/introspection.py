@@ -31,21 +31,23 @@ def subgraph_sdl(url: str, headers: Mapping[str, str]) -> str:
 
 
 async def _first_successful(url: str, queries: list[str], headers: Mapping[str, str]) -> Json:
+    """Returns the `data` of the first query that the server answers without errors."""
     server = RemoteSubgraph(url, timeout=_TIMEOUT_SECONDS)
     try:
         for query in queries:
             try:
                 response = await server.fetch(query, {}, Caller(headers=dict(headers)), mutation=False)
             except SubgraphUnavailableError as error:
-                reason = str(error)
+                url_and_reason = str(error)
+                # If the server is unreachable, the other queries would fail too.
                 if isinstance(error.__cause__, OSError):
                     break
                 continue
             match response:
                 case {"errors": [{"message": message}, *_]} | {"errors": [message, *_]}:
-                    reason = f"{url}: {message}"
+                    url_and_reason = f"{url}: {message}"
                 case _:
                     return dict(response["data"])
     finally:
         await server.close()
-    raise UnavailableError(f"could not get the schema from {reason}")
+    raise UnavailableError(f"could not get the schema from {url_and_reason}")

@@ -1,7 +1,8 @@
 """Collects the field errors of one request, and computes their response paths.
 
-Each error is attached to a field of an object in the result tree (the merged subgraph results). Paths are
-computed at the end and only if there are errors, so a successful request never tracks a path.
+Each error is attached to a field of an object in the result tree (the merged subgraph results). A field's
+`key` is its name in that tree, and its `alias` is its name in the client's response. Paths are computed at
+the end and only if there are errors, so a successful request never tracks a path.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,7 +12,7 @@ from gateway.planner.plan import TYPENAME, Field, SelectionSet
 from gateway.subgraphs.protocol import Json
 
 ErrorPath = tuple[str | int, ...]
-"""A path of response keys and list indexes. For an attached error, it is relative to the field."""
+"""A path of field names and list indexes. For an attached error, it is relative to the field."""
 _AttachedErrors = dict[tuple[int, ErrorPath], tuple[Json, ErrorPath]]
 """One field's errors with their relative paths, keyed so that each pair occurs once."""
 
@@ -27,7 +28,7 @@ class FieldErrors:
         Holding the object prevents its id from being reused.
         """
         self.key_bytes = 0
-        """The total size of the keys written to the response so far, for the limit on response size.
+        """The total size of the aliases and type names in the response so far, for the limit on its size.
 
         It is stored here because every function that builds the response receives this object.
         """
@@ -43,11 +44,11 @@ class FieldErrors:
         """Attaches an error to the deepest object on its path that exists in the result tree."""
         start = 0
         value: Any = parent
-        for index, step in enumerate(path):
-            if isinstance(value, dict) and isinstance(step, str):
-                parent, start, value = value, index, value.get(step)
-            elif isinstance(value, list) and isinstance(step, int) and 0 <= step < len(value):
-                value = value[step]
+        for index, segment in enumerate(path):
+            if isinstance(value, dict) and isinstance(segment, str):
+                parent, start, value = value, index, value.get(segment)
+            elif isinstance(value, list) and isinstance(segment, int) and 0 <= segment < len(value):
+                value = value[segment]
             else:
                 break
         self.attach(parent, path[start], [error], tuple(path[start + 1 :]))
@@ -67,6 +68,7 @@ class FieldErrors:
         for parent, fields, path in _selected_objects(selection, root, ()):
             attached = self._errors_by_key(parent)
             parent_paths |= {id(error): path for errors in attached.values() for error, _ in errors.values()}
+            # If the object's concrete type could not be fetched, the error belongs to the whole object.
             if attached.get(TYPENAME):
                 located += [(error, path) for error, _ in attached[TYPENAME].values()]
                 continue
@@ -114,16 +116,16 @@ def _to_response_path(selection: SelectionSet | None, relative_path: ErrorPath) 
     It follows the selection set and not the data, because that part of the tree is missing.
     """
     selections = [selection] if selection else []
-    for step in relative_path:
-        if isinstance(step, int):
-            yield step
+    for segment in relative_path:
+        if isinstance(segment, int):
+            yield segment
             continue
         fields = [
             field
             for selection_set in selections
             for type_fields in selection_set.fields.values()
             for field in type_fields
-            if field.key == step
+            if field.key == segment
         ]
         if not fields:
             return

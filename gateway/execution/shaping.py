@@ -2,7 +2,7 @@
 
 Each selection set is compiled into a function called a shaper. It applies aliases, omits the fields that the
 planner added, checks values against the API schema, and propagates nulls as the GraphQL specification
-requires.
+requires. A field's `key` is its name in the result tree, and its `alias` is its name in the response.
 """
 
 from collections.abc import Callable
@@ -34,7 +34,10 @@ None for null, after recording any error.
 """
 
 _PASS_THROUGH_TYPES = {**SCALAR_JSON_TYPES, "ID": frozenset({str}), "Int": frozenset()}
-"""For each built-in scalar, the Python types that are copied to the response without further checks."""
+"""For each built-in scalar, the Python types that are copied to the response without further checks.
+
+An Int always needs a range check, and a numeric ID must be converted to a string.
+"""
 
 
 class ResponseTooLargeError(Exception):
@@ -65,7 +68,7 @@ class ShaperCompiler:
         ]
 
         # Aliases and `__typename` values are not in the result tree, so the tree's size does not bound them.
-        # Their size is counted here.
+        # Their size is counted here, and added to the request's running total in `field_errors.key_bytes`.
         key_bytes = sum(
             len(field.alias) + len('"":0,') + (len(type_name) if field.key == TYPENAME else 0)
             for field in fields
@@ -89,6 +92,7 @@ class ShaperCompiler:
         return shape
 
     def _field_completer(self, type_name: str, field: Field) -> Completer:
+        # `unmet` holds the field's authorization requirements that the caller fails.
         if field.unmet:
             return _denied_completer(
                 field.key, *authorization_error(field.name, field.unmet, self._signed_in)
@@ -209,4 +213,5 @@ def authorization_error(field: str, unmet: Requirements, signed_in: bool) -> tup
 
 
 def _format_scopes(requirement: Requirement) -> str:
+    """Formats a requirement, which is a choice between sets of scopes."""
     return " or ".join(sorted(f"`{' '.join(sorted(scopes))}`" for scopes in requirement))

@@ -1,6 +1,6 @@
 """Demand control: the limits on the size, cost and running time of one request.
 
-Each limit is checked before or during the step that it protects.
+Each limit is checked before or during the phase that it protects, such as parsing, planning or execution.
 """
 
 from dataclasses import dataclass, fields, replace
@@ -21,20 +21,28 @@ class Limits:
 
     body_bytes: int = _default("body_bytes")
     query_length: int = _default("query_length")
+    """In characters."""
     tokens: int = _default("tokens")
+    """The document's lexical tokens."""
     depth: int = _default("depth")
     aliases: int = _default("aliases")
     fields: int = _default("fields")
     variable_values: int = _default("variable_values")
     cost: int = _default("cost")
+    """An estimate, made before the query runs, of the number of objects in its response."""
     planning_work: int = _default("planning_work")
+    """The steps to validate the query, and separately to plan it. A step visits about one field."""
     work: int = _default("work")
+    """The work that the query does while it runs, in units of about one microsecond of CPU time."""
     answer_bytes: int = _default("answer_bytes")
+    """The size of the response."""
     query_seconds: float = _default("query_seconds")
 
     @classmethod
     def from_settings(cls, settings: Settings) -> Self:
         limits = cls(**{field.name: getattr(settings, f"max_{field.name}") for field in fields(cls)})
+        # `settings.query_seconds` is `max_query_seconds`, except that its default grows with the subgraph
+        # timeouts.
         return replace(limits, query_seconds=settings.query_seconds)
 
 

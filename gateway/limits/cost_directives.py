@@ -75,6 +75,7 @@ class ListSize:
         return {path.partition(".")[0] for path in paths if path}
 
     def size_for(self, field: str, arguments: Json) -> int:
+        """Returns the list's size for these arguments. `field` is the field's name, for the error message."""
         for range_size in self.ranges:
             if (steps := range_size.size_for(arguments)) is not None:
                 return steps
@@ -97,10 +98,11 @@ class CostDirectives:
     def __init__(self, schema: GraphQLSchema) -> None:
         self.schema = schema
         links = cast("list[DefinitionNode]", [schema.ast_node, *schema.extension_ast_nodes])
-        names = read_features(DocumentNode(definitions=tuple(filter(None, links))))
-        self._cost_name = names.get("cost", "cost")
-        self._list_size_name = names.get("listSize", f"{self._cost_name}__listSize")
-        self._range_size_name = names.get("rangeSize", "")
+        # `@link` can rename a directive, so this maps each one to its name in this schema.
+        directive_names = read_features(DocumentNode(definitions=tuple(filter(None, links))))
+        self._cost_name = directive_names.get("cost", "cost")
+        self._list_size_name = directive_names.get("listSize", f"{self._cost_name}__listSize")
+        self._range_size_name = directive_names.get("rangeSize", "")
 
     def weight(self, element: GraphQLField | GraphQLArgument | GraphQLInputField) -> int:
         """Returns the element's `@cost`, or else its type's, or else 1 for an object and 0 for a leaf."""

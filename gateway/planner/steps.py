@@ -1,7 +1,8 @@
 """Planner pass 3: turns the routes into steps, and finds the dependencies between them.
 
-A route says which subgraph resolves a field, and a hop is a move to another subgraph. Both are independent of
-the position in the query. A step requests fields from one subgraph for the objects at one response path.
+A route says which subgraph resolves a field, a routing holds the routes of one selection set, and a hop is a
+move to another subgraph. All are independent of the position in the query. A step requests fields from one
+subgraph for the objects at one response path. A field's `key` is its response name in that request.
 """
 
 from collections.abc import Hashable, Iterable
@@ -31,6 +32,7 @@ class Step:
     depth: int
     """The length of the longest chain of steps that this one depends on."""
     representations: dict[str | None, Representation] = field(default_factory=dict)
+    """The templates of the entity representations to send, by concrete type. None stands for any type."""
 
 
 @dataclass(slots=True, eq=False)
@@ -39,6 +41,7 @@ class _Position:
 
     path: Path
     step: Step | None
+    """None at the root of the operation."""
     selection_set: SubgraphSelection
     placed: dict[Route, frozenset[Step]] = field(default_factory=dict)
     """For each route that has been placed here, the steps that fetch its field."""
@@ -73,6 +76,8 @@ class _StepBuilder:
         for type_name, routes in routing.routes.items():
             type_condition = type_name if selection.abstract and not routing.via_interface_object else None
             steps |= self._place_all(routes, position, type_name, type_condition)
+        # A subgraph with an `@interfaceObject` does not know the concrete type. `type_lookup` is the hop that
+        # fetches it, and the routing from there on. `entry.type` is the type's name in the current subgraph.
         if routing.type_lookup:
             hop, typed_routing = routing.type_lookup
             step = self._step_for_hop(hop, position, routing.entry.type, None)
@@ -100,35 +105,40 @@ class _StepBuilder:
             self._step_for_hop(route.hop, position, type_name, type_condition) if route.hop else position.step
         )
         assert step is not None
+        # `route.source` is the field's definition in the subgraph that resolves it.
         fields = (step.selection_set if route.hop else position.selection_set).fields.setdefault(
             route.source.parent_type, {}
         )
-        key = route.field.key
+        field_key = route.field.key
+        # `inner` is the routing of the field's own selection set, so a leaf field has none.
         if route.inner is None:
-            fields[key] = (route.field, None)
+            fields[field_key] = (route.field, None)
             return frozenset({step})
         # Types that select the same subfields share one child selection set. Otherwise the plan would grow
         # exponentially with nested interfaces.
-        memo_key = (step, key, route.inner, type_condition is None)
+        memo_key = (step, field_key, route.inner, type_condition is None)
         if memo_key not in position.children:
             parent_types: set[str] = set()
-            selection_set = (fields[key][1] if key in fields else None) or SubgraphSelection(
-                route.inner.entry.type
-            )
+            _, existing_selection_set = fields.get(field_key, (None, None))
+            selection_set = existing_selection_set or SubgraphSelection(route.inner.entry.type)
             child_steps = self.place_routing(
-                route.inner, _Position((*position.path, (key, parent_types)), step, selection_set)
+                route.inner, _Position((*position.path, (field_key, parent_types)), step, selection_set)
             )
             position.children[memo_key] = (selection_set, parent_types, child_steps | {step})
         selection_set, parent_types, steps = position.children[memo_key]
         if type_condition:
             parent_types.add(type_condition)
-        fields[key] = (route.field, selection_set)
+        fields[field_key] = (route.field, selection_set)
         return steps
 
     def _step_for_hop(
         self, hop: Hop, position: _Position, type_name: str, type_condition: str | None
     ) -> Step:
-        """Returns the step for a hop, after placing the key and `@requires` fields that the hop needs."""
+        """Returns the step for a hop, after placing the hop's `inputs`: its entity key and `@requires`
+        fields.
+
+        A hop without a `representation` fetches root fields and not entities.
+        """
         depends_on = self._place_all(hop.inputs, position, type_name, type_condition)
         if position.step:
             depends_on |= {position.step}

@@ -59,10 +59,11 @@ class GraphQLApp:
         forwarded: Sequence[str] = (),
         check_origin: Callable[[Scope], None] = lambda _: None,
     ) -> None:
-        """`max_age` is how many seconds a CDN may cache a persisted query's response.
+        """`heartbeat` is the number of seconds between keep-alive messages on streams and WebSockets.
 
-        `forwarded` names the request headers that are passed on to subgraphs. `check_origin` raises an error
-        to reject a WebSocket handshake.
+        `max_age` is how many seconds a CDN may cache a persisted query's response. `forwarded` names the
+        request headers that are passed on to subgraphs. `check_origin` raises an error to reject a WebSocket
+        handshake.
         """
         self._service = service
         self._max_age = max_age
@@ -89,6 +90,8 @@ class GraphQLApp:
         With `assign_request_id`, it also sets the request id and returns it in a header.
         """
         request_headers, method = dict(scope["headers"]), scope["method"]
+        # `id_holder` is a list that holds only the request id. It is cleared at the end, so that background
+        # tasks that the request started do not keep the id.
         id_holder = request_ids.begin(request_headers.get(RAW_HEADER)) if assign_request_id else []
         extra_headers: _ExtraHeaders = ((RAW_HEADER, id_holder[0]),) if assign_request_id else ()
         accepted = _negotiate(request_headers.get(b"accept"))
@@ -97,8 +100,11 @@ class GraphQLApp:
         )
         context = response = None
         try:
+            # `page` means that the client prefers HTML, as a browser does.
             if accepted.page and method == "GET":
                 return await self._graphiql.send_page(send, extra_headers)
+            # This authenticates and rate-limits the request. "Uncounted" means that it leaves a rejection out
+            # of the metrics, so `_send_error` counts it.
             context = await self._service.admit_uncounted(scope, request_headers)
             extra_headers += context.headers
             if accepted.media_type is None:

@@ -34,7 +34,7 @@ MAX_OTHER_MESSAGES = 2_000
 
 INIT_TIMEOUT_SECONDS = 10.0
 _CLOSE_TIMEOUT_SECONDS = 3.0
-# The WebSocket protocol allows no longer reason in a close frame.
+# The longest reason that the WebSocket protocol allows in a close frame.
 _MAX_REASON_BYTES = 123
 
 
@@ -118,7 +118,7 @@ def with_authorization(scope: Scope, init: Init) -> Scope:
     if not (isinstance(authorization, str) and authorization.isascii() and authorization.isprintable()):
         raise CloseError(CloseCode.BAD_MESSAGE, "Send `authorization` as the text `Bearer TOKEN`")
     value = authorization if " " in authorization else f"Bearer {authorization}"
-    others = [header for header in scope["headers"] if header[0] != b"authorization"]
+    others = [(name, header_value) for name, header_value in scope["headers"] if name != b"authorization"]
     return {**scope, "headers": [*others, (b"authorization", value.encode())]}
 
 
@@ -141,6 +141,7 @@ class Session:
         self._send = send
         self._max_bytes = max_bytes
         self._request_memory = request_memory
+        # The operations that the client has not completed, by id. `_tasks` also has those still finishing.
         self._operations: dict[str, asyncio.Task[None]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._uncancellable: set[asyncio.Task[None]] = set()
@@ -221,14 +222,16 @@ class Session:
         if self.is_acknowledged:
             raise CloseError(CloseCode.SECOND_INIT, "Too many initialisation requests")
         self._scope = with_authorization(self._scope, init)
+        # `admit` authenticates and rate-limits. The reservations then move from the address to the caller.
         context = await self._service.admit(self._scope)
         reservations.close()
         reservations.enter_context(self._service.connections.hold(context.caller_id))
         reservations.enter_context(self._request_memory.reserve(request_head_size(self._scope)))
+        # The lease closes the socket if the caller's token expires or is revoked.
         reservations.enter_context(self._service.leases.hold(context, None, self._close_as_forbidden))
         self.is_acknowledged = True
 
-    def _start(self, message: Subscribe, size: int) -> None:
+    def _start(self, message: Subscribe, message_bytes: int) -> None:
         if not self.is_acknowledged:
             raise CloseError(CloseCode.UNAUTHORIZED, "Unauthorized")
         if message.id in self._operations:
@@ -236,7 +239,7 @@ class Session:
         # Without this limit, operations would accumulate while the client is not reading their results.
         if len(self._tasks) > 2 * self._service.operations.max_per_caller:
             raise CloseError(CloseCode.TRY_AGAIN, "Too many operations at once")
-        task = asyncio.create_task(self._run_operation(message.id, message.payload, size))
+        task = asyncio.create_task(self._run_operation(message.id, message.payload, message_bytes))
         self._operations[message.id] = task
         self._tasks.add(task)
         self._uncancellable.add(task)
@@ -254,10 +257,10 @@ class Session:
         if self.ended.done() or self._operations.get(id) is not task:
             raise asyncio.CancelledError
 
-    async def _run_operation(self, id: str, request: GraphQLRequest, size: int) -> None:
+    async def _run_operation(self, id: str, request: GraphQLRequest, message_bytes: int) -> None:
         final_message: dict[str, object] = {"id": id, "type": "complete"}
         try:
-            with self._request_memory.reserve(size):
+            with self._request_memory.reserve(message_bytes):
                 await self._execute(id, request)
         except TooSlowError:
             self.close(CloseCode.TRY_AGAIN, "Too far behind. Connect again, and resume with `after`.")
@@ -317,14 +320,14 @@ class WebSocketTransport:
         service: GatewayService,
         max_bytes: int,
         request_memory: RequestMemoryLimit,
-        heartbeat: float,
+        heartbeat_seconds: float,
         idle_seconds: float,
         check_origin: Callable[[Scope], None],
     ) -> None:
         self._service = service
         self._max_bytes = max_bytes
         self._request_memory = request_memory
-        self._heartbeat = heartbeat
+        self._heartbeat_seconds = heartbeat_seconds
         self._idle_seconds = idle_seconds
         self._check_origin = check_origin
         self._sessions: set[Session] = set()
@@ -342,10 +345,11 @@ class WebSocketTransport:
         else:
             closing = _SHUTDOWN_CLOSE if self._closed else await self._run_session(scope, receive, send)
         if closing:
-            reason = closing[1].encode()[:_MAX_REASON_BYTES].decode(errors="ignore")
+            code, reason = closing
+            reason = reason.encode()[:_MAX_REASON_BYTES].decode(errors="ignore")
             with suppress(TimeoutError, RuntimeError, OSError):
                 async with asyncio.timeout(_CLOSE_TIMEOUT_SECONDS):
-                    await send({"type": "websocket.close", "code": int(closing[0]), "reason": reason})
+                    await send({"type": "websocket.close", "code": int(code), "reason": reason})
 
     def close(self) -> None:
         self._closed = True
@@ -370,11 +374,12 @@ class WebSocketTransport:
             session.close(CloseCode.INIT_TIMEOUT, "Connection initialisation timeout")
         while not session.ended.done():
             try:
-                async with asyncio.timeout(STALLED_HEARTBEATS * self._heartbeat):
+                # A client that does not read for `STALLED_HEARTBEATS` heartbeat intervals is disconnected.
+                async with asyncio.timeout(STALLED_HEARTBEATS * self._heartbeat_seconds):
                     await session.send_heartbeat()
             except TimeoutError:
                 session.close(CloseCode.TRY_AGAIN, "The client is not reading. Connect again, and resume.")
-            await asyncio.wait([session.ended], timeout=self._heartbeat)
+            await asyncio.wait([session.ended], timeout=self._heartbeat_seconds)
             if session.seconds_idle() > self._idle_seconds:
                 reason = f"Idle for {self._idle_seconds:g} seconds (BAROGRAPH_IDLE_TIMEOUT). Answer pings."
                 session.close(CloseCode.IDLE, reason)

@@ -44,13 +44,14 @@ def provider(connections: Connections) -> Provider:
 
 def _parse_response(body: bytes, locations: Sequence[Location], received_at: Millis) -> ParsedResponse:
     reports = list(read_metars(body.decode(errors="replace").splitlines(keepends=True), received_at))
+    # `icao` is the airport's code. If no report has one, the body is not METAR text.
     if reports and not any(report.icao for report in reports):
         raise BadInputError(reports[0].errors[0])
     readings = airport_readings(reports, {location.id for location in locations}, received_at)
     # The API returns the newest reports first, but alerts must be evaluated in time order.
     parsed = ParsedResponse(sorted(readings, key=lambda reading: reading.time))
-    # `Publisher` treats a result with errors but no readings as a failed request. An airport with no usable
-    # report is not a failure of the provider, so the errors are left out in that case.
+    # `Publisher` treats a result with errors but no `events` (readings) as a failed request. An airport with
+    # no usable report is not a failure of the provider, so the errors are left out in that case.
     if parsed.events:
         parsed.errors = [f"{report.icao}: {error}" for report in reports for error in report.errors]
     return parsed

@@ -46,7 +46,9 @@ class SentReading(Measurements, frozen=True, forbid_unknown_fields=True, gc=Fals
 
 class _AcceptedResponse(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
     accepted: int
+    """The number of readings that were accepted."""
     report_every: int
+    """How many seconds the station should wait between reports."""
     warnings: list[str] = []
 
 
@@ -77,7 +79,8 @@ class TelemetryEndpoint:
         intake, request_headers = self._intake, dict(reversed(scope["headers"]))
         try:
             key = bearer_key(request_headers.get(b"authorization", b"").decode("latin-1"))
-            station, headers = await intake.admit(key, intake.addresses.for_request(scope))
+            station, rate_limit_headers = await intake.admit(key, intake.addresses.for_request(scope))
+            # The body counts against a memory budget that all uploads share.
             with BudgetedBody(intake.body_budget) as budgeted_body:
                 body = await budgeted_body.read(scope, receive, MAX_BODY_BYTES)
                 received_at = clock.now()
@@ -88,7 +91,7 @@ class TelemetryEndpoint:
             await respond_to_error(intake, send, error, "Send it as `Authorization: Bearer KEY`.")
         else:
             response = _AcceptedResponse(len(reports), station.report_every, warnings)
-            await respond(send, 202, msgspec.json.encode(response), headers=headers)
+            await respond(send, 202, msgspec.json.encode(response), headers=rate_limit_headers)
 
 
 def read_reports(body: bytes, received_at: Millis) -> Reports:
@@ -160,10 +163,11 @@ def _explain_decode_error(error: str, item: bytes | msgspec.Raw) -> FieldError:
             return FieldError(name, f"{name} is an unknown field; put it in sensors")
         return FieldError(name, f"{name} is an unknown field; the fields are {', '.join(_FIELD_NAMES)}")
     if bad_value := _BAD_VALUE_ERROR.fullmatch(error):
-        if bad_value[2] == "time":
+        problem, field_name, is_inside_sensors = bad_value.groups()
+        if field_name == "time":
             return FieldError("time", "time must be RFC 3339 with an offset, such as 2026-03-01T12:00:00Z")
-        name = (bad_value[3] and _first_bad_sensor(item)) or bad_value[2]
-        return FieldError(name, f"{name}: {bad_value[1]:.120}")
+        name = (is_inside_sensors and _first_bad_sensor(item)) or field_name
+        return FieldError(name, f"{name}: {problem:.120}")
     return FieldError(None, f"a reading must be a JSON object in UTF-8: {error:.120}")
 
 

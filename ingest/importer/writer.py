@@ -20,9 +20,10 @@ from core.weather.warnings.bulletins import Bulletin, append_warning_events
 Importable = Reading | Forecast
 
 MAX_EVENTS_PER_APPEND = 2000
-# How many readings are buffered before they are sent. Recent readings are held until the end of the file if
+# How many events are buffered before they are sent. Recent ones are held until the end of the file if
 # possible, because a file may list the newest first and alerts must be evaluated in time order.
 MAX_BUFFERED_OLD, MAX_BUFFERED_RECENT = 5000, 100_000
+# A buffer is also sent once its columns hold this many values (readings times measurements).
 MAX_BUFFERED_VALUES = 2_000_000
 # This timeout is long because, unlike a station, an import can wait for a busy log.
 APPEND_TIMEOUT_SECONDS = 60.0
@@ -43,6 +44,7 @@ class EventWriter:
             await (self._recent_buffer if event.time >= self._live_from else self._old_buffer).add(event)
 
     async def add_columns(self, source: str, location: str, readings: Columns) -> None:
+        """Adds many readings at once, given as NumPy arrays with one column for each measurement."""
         is_recent = readings.times >= self._live_from
         await self._old_buffer.add_columns(source, location, readings.take(~is_recent))
         await self._recent_buffer.add_columns(source, location, readings.take(is_recent))
@@ -82,12 +84,13 @@ class _Buffer:
         events: list[WeatherEvent] = [event for event in self._events if not isinstance(event, Reading)]
         readings = [event for event in self._events if isinstance(event, Reading)]
         readings.sort(key=lambda reading: (reading.source, reading.location, reading.time))
+        # Many readings of one source and location are packed into batch events, which are cheaper to process.
         for _, source_readings in groupby(readings, lambda reading: (reading.source, reading.location)):
             events += batched(list(source_readings))
         for source_and_location, parts in self._columns.items():
-            # Rows with the same time are merged here, because the database ignores a reading that it has
-            # already seen. If one time had the values 10, 12 and 10, the second 10 would otherwise be ignored
-            # and 12 would be stored.
+            # Readings with the same time are merged here, and the last value wins. The database ignores a
+            # reading that it has already seen, so if one time had the values 10, 12 and 10, it would
+            # otherwise ignore the second 10 and store 12.
             merged = concatenate(parts).in_order().merged()
             events += (
                 merged.readings(*source_and_location)

@@ -55,10 +55,13 @@ class Recipe:
     address: str
     """A template with `{host}` and `{port}`."""
     install: Callable[[], Path]
+    """Finds the server's programs, or downloads them if it can, and returns their path."""
     prepare: Callable[[Instance], Launch]
+    """Writes the instance's configuration, and returns how to start it."""
     is_ready: Callable[[Instance], bool]
     port_count: int = 2
     more_settings: dict[str, str] = field(default_factory=dict)
+    """Further environment variables that Barograph needs to use the server."""
     only_by_name: bool = False
     """If true, `install` and `start` skip this rarely needed server unless the command line names it."""
     needs_unprivileged_user: bool = False

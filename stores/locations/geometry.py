@@ -11,6 +11,7 @@ from typing import NamedTuple
 EARTH_RADIUS_KM = 6371.0088
 # A cell is 28 km from south to north, so a search around one location touches only a few cells.
 CELLS_PER_DEGREE = 4
+# The extra column is for longitude 180 exactly.
 _COLUMNS = 360 * CELLS_PER_DEGREE + 1
 
 
@@ -30,8 +31,9 @@ class Box(NamedTuple):
         return range(strip(self.south), strip(self.north) + 1)
 
     def cells(self) -> list[int]:
+        """Returns the numbers of the grid cells that the box touches."""
         columns = [n for west, east in self.spans() for n in range(_column(west), _column(east) + 1)]
-        return [row * _COLUMNS + column for row in self.strips() for column in columns]
+        return [strip_number * _COLUMNS + column for strip_number in self.strips() for column in columns]
 
 
 class Circle(NamedTuple):

@@ -1,8 +1,9 @@
 """Searches locations in SQL by name, distance, bounding box and country.
 
 Each strategy stops once it has enough results, so more locations cost little more. The `standing` column is a
-location's rank, which grows with its population. A band is a group of search terms with similar scores, and a
-strip is one row of the grid that indexes coordinates.
+location's rank, which grows by `TENFOLD_SCORE` for each tenfold population. A term is a normalized name or
+code, and its score is the rank plus a bonus if it is the primary name. A band groups the terms by
+`score // TENFOLD_SCORE`. A strip is one row of the grid that indexes coordinates.
 """
 
 from collections.abc import Collection, Sequence
@@ -31,8 +32,8 @@ from stores.locations.records import SCORE_BANDS, Location, location_terms, loca
 
 # If a filter leaves at most this many locations, scanning them all is faster than searching in rank order.
 MAX_SCANNED = 3000
-# The rank of a town of 10,000 people. Loading more of GeoNames only adds smaller towns, so the number above
-# this rank is stable.
+# The rank of a town of 10,000 people. Loading more of the GeoNames data set only adds smaller towns, so the
+# number of locations above this rank is stable.
 TOWN_RANK = 4 * TENFOLD_SCORE
 # If the text is a prefix of at most this many town names, searching by name is fastest.
 MAX_NAME_MATCHES = 100
@@ -63,7 +64,7 @@ _HAS_MANY_NAME_MATCHES = (
     .limit(1)
 )
 # Building a SQLAlchemy expression takes longer than running most of these queries, so the constant parts are
-# built once.
+# built once. `own_terms` and `other_terms` hold a location's primary and alternate terms, one per line.
 _PRIMARY_TERMS, _ALTERNATE_TERMS = (
     "\n" + terms + "\n" for terms in (_location.own_terms, _location.other_terms)
 )
@@ -82,6 +83,7 @@ _BY_MATCH = (
     )
     .order_by((_location.standing + _BONUS).desc(), _location.id)
 )
+# Adding 0 stops the query planner from choosing the rank index over the candidates' condition.
 _BY_RANK = select(_location.id).order_by((_location.standing + 0).desc(), _location.id)
 
 
@@ -92,6 +94,7 @@ class Search(NamedTuple):
     within: Box | None = None
     country: str | None = None
     first: int = 10
+    """The most results to return."""
 
 
 def find(connection: Connection, search: Search) -> list[Location]:
@@ -151,11 +154,13 @@ def inside(circle: Circle) -> ColumnElement[bool]:
 
 def closeness(circle: Circle) -> ColumnElement[float]:
     """Returns the cosine of a location's angle from the circle's centre, which is larger for nearer ones."""
+    # The columns x, y and z hold the location's point on the unit sphere.
     x, y, z = geometry.unit_vector(circle.latitude, circle.longitude)
     return _location.x * x + _location.y * y + _location.z * z
 
 
 def _largest(connection: Connection, search: Search) -> Sequence[str]:
+    # In a box, the towns alone are tried first, and then locations of every size.
     for min_rank in (TOWN_RANK, 0) if search.within else ():
         if (candidates := _selective_condition(connection, search, min_rank)) is None:
             break
@@ -179,6 +184,7 @@ def _best_matches(connection: Connection, search: Search, text: str) -> Sequence
         # an exact match.
         ids = _best_among(connection, search, towns, min_alternate_rank=TOWN_RANK + PRIMARY_NAME_BONUS)
         if len(ids) == search.first:
+            # With no bands, only exact matches are returned, and those go first.
             return list(dict.fromkeys([*_best_by_name(connection, search, text, bands=()), *ids]))[
                 : search.first
             ]
@@ -218,8 +224,9 @@ def _selective_condition(
 def _best_among(
     connection: Connection, search: Search, candidates: ColumnElement[bool], min_alternate_rank: int = 0
 ) -> Sequence[str]:
-    """Ranks the candidates. One that matches only by an alternate name needs at least
-    `min_alternate_rank`.
+    """Returns the ids of the best candidates.
+
+    A candidate that matches only by an alternate name needs a rank of at least `min_alternate_rank`.
     """
     query = (_BY_MATCH if search.text else _BY_RANK).where(candidates, *_filters(search)).limit(search.first)
     if not search.text:

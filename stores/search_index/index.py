@@ -3,7 +3,8 @@ does.
 
 Writers use one alias and readers another, which only a completely filled index has. A rebuild fills a second
 index, the successor, and then moves both aliases to it. In a document, `own` holds the primary name and
-codes, `other` the alternate names, `standing` the rank by population, and `answer` the search result.
+codes, `other` the alternate names, `standing` the rank (a score that grows with population), and `answer` the
+search result. A `Snapshot` is a set of documents to write, which share one external version.
 """
 
 import secrets
@@ -92,20 +93,18 @@ class SearchIndex:
         await self._bulk(self._successor_alias, _bulk_lines(snapshot), wait_until_visible)
 
     async def delete(self, versions: Mapping[str, int]) -> None:
-        """Deletes documents, given their versions by id, except those that have since got a
-        higher version.
-        """
+        """Deletes documents, given their versions by id. One whose stored version is higher is kept."""
         actions = ({"_id": id, "version": v, "version_type": "external_gte"} for id, v in versions.items())
         await self._bulk(self._write_alias, [{"delete": action} for action in actions], True)
 
-    async def all_fingerprints(self, page: int) -> AsyncIterator[dict[str, Fingerprint]]:
+    async def all_fingerprints(self, page_size: int) -> AsyncIterator[dict[str, Fingerprint]]:
         """Yields the fingerprints of all documents in pages, as they were when the scroll began."""
         client = self._client
         with translate_errors():
             response = await client.search(
                 index=self._write_alias,
                 scroll="2m",
-                size=page,
+                size=page_size,
                 sort="_doc",
                 allow_partial_search_results=False,
                 **_FINGERPRINT_FIELDS,
@@ -243,19 +242,23 @@ def search_requests(search: Search) -> Iterator[Json]:
         yield _search_request(search, None)
 
 
-def _search_request(search: Search, scored: Json | None) -> Json:
+def _search_request(search: Search, scoring_query: Json | None) -> Json:
     query: Json = {"bool": {"filter": _filters(search)}}
     order: Json = {"standing": "desc"}
-    if scored:
-        query["bool"]["must"] = scored
+    if scoring_query:
+        query["bool"]["must"] = scoring_query
         order = {"_score": "desc"}
     elif near := search.near:
         order = {"_geo_distance": {"point": [near.longitude, near.latitude], "order": "asc"}}
+    # `search.first` is the number of results to return.
     return {"query": query, "sort": [order, {"id": "asc"}], "size": search.first, "track_total_hits": False}
 
 
 def _scoring_query(match_types: list[tuple[str, Json]]) -> Json:
-    """Builds the scoring query from match types, worst first. A better match type outweighs any rank."""
+    """Builds the scoring query from match types, worst first.
+
+    Each match type scores `EXACT_MATCH_BONUS` more than the previous one, which outweighs any rank.
+    """
     matches = [
         {"constant_score": {"filter": {kind: {field: terms}}, "boost": tier * EXACT_MATCH_BONUS + bonus}}
         for tier, (kind, terms) in enumerate(match_types, 1)
@@ -278,6 +281,7 @@ def _filters(search: Search) -> list[Json]:
         filters.append({"geo_distance": {"distance": metres, "point": [near.longitude, near.latitude]}})
     if box := search.within:
         filters.append(_between("latitude", box.south, box.north))
+        # A box that crosses the antimeridian has two spans of longitude.
         filters.append({"bool": {"should": [_between("longitude", *span) for span in box.spans()]}})
     if search.country:
         filters.append({"term": {"country": search.country}})

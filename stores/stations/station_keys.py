@@ -1,8 +1,8 @@
 """Lets the ingest endpoints cache the keys with which stations authenticate.
 
-SQL holds an ordered list of the keys that were most recently revoked or replaced (retired), which ingest
-processes poll to evict them from their caches. Redis holds the keys that any ingest process has verified, so
-that stations can still authenticate while SQL is down.
+A key is retired when it is revoked or replaced. SQL holds a numbered list of the most recently retired keys,
+and ingest processes poll that list to evict those keys from their caches. Redis holds the keys that any
+ingest process has verified, so that stations can still authenticate while SQL is down.
 """
 
 from collections.abc import Collection
@@ -84,6 +84,7 @@ class VerifiedKeyCache:
                 pipeline.delete(self._prefix + key_hash)
             await pipeline.execute()
             return True
+        # This is reached only if `redis_may_fail` suppressed an error.
         return False
 
 

@@ -1,8 +1,8 @@
 """Deletes a user's account from every table, in one transaction.
 
-By convention, a column that refers to a user is called `user` or ends in `_user`, and contains the user's id
-without its prefix. A test finds such columns by name, and fails until their store is listed in
-`USER_DATA_DELETERS`.
+By convention, a column that refers to a user is called `user` or ends in `_user`, and contains the user's
+key: their id without the prefix `user:`. A test finds such columns by name, and fails until their store is
+listed in `USER_DATA_DELETERS`.
 """
 
 from collections.abc import Callable
@@ -35,6 +35,7 @@ def delete(connection: Connection, log: EventLog, user_key: str) -> None:
     feed_tags = _feed_cache_tags(connection, user_key)
     for forget_user in USER_DATA_DELETERS:
         forget_user(connection, user_key)
+    # If the transaction commits, these messages evict the cached responses that have any of these tags.
     log.stage(connection, changes.change_messages([changes.tag("user", user_key), *feed_tags]))
 
 

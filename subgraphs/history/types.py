@@ -1,6 +1,8 @@
 """The history subgraph's GraphQL types: Series, and the history fields of Location and Station.
 
-`work.checkpoint` and `work.map_in_chunks` charge the request's CPU budget, and let other requests run.
+A subject is the location or station whose history is requested. The loaders return its data by source (a
+station's code or a provider's name). `work.checkpoint` and `work.map_in_chunks` charge the request's CPU
+budget, in units of about one microsecond, and let other requests run.
 """
 
 from collections.abc import Sequence
@@ -38,6 +40,7 @@ from subgraphs.shared.weather import DataPoint, Units, Weather, summary_points
 Info = strawberry.Info[Loaders, None]
 
 POINT_WORK = 4
+"""The CPU charge for building one point of a series."""
 
 HISTORY_DESCRIPTION = (
     "Daily weather from `from` to `to`, both inclusive, oldest first. Days without readings are left out. "
@@ -98,6 +101,7 @@ async def history(
     if length > MAX_DAYS:
         raise BadInputError(f"{first} to {last} is {length:,} days; ask for at most {MAX_DAYS:,} at a time")
     query = RangeQuery(root.subject, first.toordinal(), last.toordinal() + 1)
+    # `DAYS` selects the daily summaries.
     by_source = await info.context.load(DAYS, query, _DAILY_MEASUREMENTS)
     if by_source is None:
         return None
@@ -139,10 +143,11 @@ async def measurements(
         readings = await load_readings(info.context, query, distinct)
         if readings is None:
             return None
+        # A station is its own only source, so its data is under its code, `subject.key`.
         return [await series_from_readings(name, readings[root.subject.key], units) for name in names]
-    if (steps := await load_summaries(info.context, query, step, distinct)) is None:
+    if (periods := await load_summaries(info.context, query, step, distinct)) is None:
         return None
-    return [await series_from_summaries(name, steps[root.subject.key], units) for name in names]
+    return [await series_from_summaries(name, periods[root.subject.key], units) for name in names]
 
 
 @strawberry.federation.type(keys=["id"])
@@ -181,9 +186,11 @@ class Station:
 async def series_from_readings(name: str, readings: Columns, units: Units) -> Series:
     kind, column = kind_of(name), readings.get(name)
 
-    def point(entry: tuple[int, float]) -> SeriesPoint:
-        value = units.convert(kind.quantity, entry[1])
-        return SeriesPoint(time=DateTime(entry[0]), value=value, min=value, max=value)
+    def point(time_and_value: tuple[int, float]) -> SeriesPoint:
+        time, metric_value = time_and_value
+        # `kind.quantity` is the physical quantity, such as speed, which determines the unit conversion.
+        value = units.convert(kind.quantity, metric_value)
+        return SeriesPoint(time=DateTime(time), value=value, min=value, max=value)
 
     await work.checkpoint(len(readings) // 10)
     pairs = [] if column is None else zip(readings.times.tolist(), column.tolist(), strict=True)
@@ -193,20 +200,20 @@ async def series_from_readings(name: str, readings: Columns, units: Units) -> Se
     return Series(name=name, unit=units.symbol(kind), points=points)
 
 
-async def series_from_summaries(name: str, steps: Sequence[Hour | Day], units: Units) -> Series:
+async def series_from_summaries(name: str, periods: Sequence[Hour | Day], units: Units) -> Series:
     kind = kind_of(name)
 
-    def point(step: Hour | Day) -> SeriesPoint | None:
-        if (value := step.summary.value(name)) is None:
+    def point(period: Hour | Day) -> SeriesPoint | None:
+        if (value := period.summary.value(name)) is None:
             return None
-        stats = step.summary.stats[name]
+        stats = period.summary.stats[name]
         low, high = units.convert(kind.quantity, stats.low), units.convert(kind.quantity, stats.high)
         return SeriesPoint(
-            time=DateTime(step.start), value=units.convert(kind.quantity, value), min=low, max=high
+            time=DateTime(period.start), value=units.convert(kind.quantity, value), min=low, max=high
         )
 
-    await work.checkpoint(len(steps) // 10)
-    measured = [step for step in steps if name in step.summary.stats]
+    await work.checkpoint(len(periods) // 10)
+    measured = [period for period in periods if name in period.summary.stats]
     points = await work.map_in_chunks(point, measured, POINT_WORK * len(measured))
     return Series(name=name, unit=units.symbol(kind), points=[item for item in points if item])
 

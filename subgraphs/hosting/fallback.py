@@ -2,7 +2,8 @@
 
 This is the fallback for whatever the fast executor cannot run (see `fast_path.py`). Resolvers get the same
 context, so access rules apply as usual, errors are masked in the same way, and a schema extension enforces
-the request's work (CPU) budget. Every field is charged in full here, so a long list reaches the limit sooner.
+the request's budget of work, in units of about one microsecond of CPU. The fast executor charges less for the
+plain fields of list items. Here every field is charged in full, so a long list reaches the limit sooner.
 """
 
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
@@ -83,6 +84,7 @@ class _Meter(SchemaExtension):
             value = call_resolver()
             return await value if isawaitable(value) else value
 
+        # An expensive request must sometimes pause, so that other requests can use the event loop.
         return call_resolver_after_pause() if budget.must_wait() else call_resolver()
 
 
@@ -163,6 +165,8 @@ class FallbackExecutor:
                     # There is no budget if the result is an error from the event source.
                     budget, meter.budget = meter.budget or Budget(), None
                     try:
+                        # This raises if the budget ran out during the event, or the server was too busy to
+                        # finish it.
                         budget.spend(0)
                         response = self._response(result)
                     except (WorkLimitError, BusyError) as error:

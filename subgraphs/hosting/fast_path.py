@@ -127,6 +127,8 @@ def _customized_fields(schema: GraphQLSchema) -> frozenset[str]:
 
 @strawberry.type(name="ProbeItem")
 class _ProbeItem:
+    """A type of the small test schema on which `_check_libraries` runs its query, the probe."""
+
     plain_value: float
 
     @strawberry.field
@@ -147,7 +149,7 @@ class _ProbeQuery:
 
 class _ProbeExecutor(MeteredExecutor):
     def _plan_chunks(self, *args: Any) -> tuple[int, Columns]:
-        """Uses chunks of two items, so that the probe's failing item is in a second chunk."""
+        """Executes lists in chunks of two items, so that the probe's failing item is in a second chunk."""
         return 2, super()._plan_chunks(*args)[1]
 
 
@@ -169,6 +171,7 @@ def _check_libraries() -> None:
     if not isinstance(executor._relevant_sub_fields, dict):
         raise UnsupportedError("the executor's `_relevant_sub_fields` is not a dict")
     executor = executor.build_per_event_executor(None)
+    # The executor charges its CPU use to this budget.
     executor.budget = Budget()
     called: set[str] = set()
     for name in _METERING_METHODS:

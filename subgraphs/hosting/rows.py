@@ -74,11 +74,11 @@ def _attribute(field: GraphQLField) -> Attribute | None:
     return Attribute(name, coerce, is_non_null_type(field.type), _NATIVE_TYPES.get(leaf))
 
 
-def serialize_row(source: object, columns: Columns) -> dict[str, Any] | None:
+def serialize_row(row: object, columns: Columns) -> dict[str, Any] | None:
     values = {}
     try:
         for alias, (name, coerce, required, _) in columns:
-            value = getattr(source, name)
+            value = getattr(row, name)
             if value is None:
                 if required:
                     return None
@@ -90,13 +90,13 @@ def serialize_row(source: object, columns: Columns) -> dict[str, Any] | None:
     return values
 
 
-def serialize_rows(sources: Sequence[object], columns: Columns) -> list[dict[str, Any]] | None:
-    """Works one column at a time, so that the types of all its values are checked in one step."""
+def serialize_rows(objects: Sequence[object], columns: Columns) -> list[dict[str, Any]] | None:
+    """Serializes rows one column at a time, so that a column's value types are checked in one step."""
     # An exception in a list is an error at that index, even if it has an attribute such as `name`.
-    if any(issubclass(type_, Exception) for type_ in set(map(type, sources))):
+    if any(issubclass(type_, Exception) for type_ in set(map(type, objects))):
         return None
     try:
-        values = [_serialize_column(sources, attribute) for _, attribute in columns]
+        values = [_serialize_column(objects, attribute) for _, attribute in columns]
     except Exception:
         return None
     aliases = [alias for alias, _ in columns]
@@ -114,12 +114,14 @@ def count_characters(rows: Sequence[dict[str, Any]], columns: Columns) -> int:
     return in_keys + sum(sum(map(len, texts)) for texts in text_columns)
 
 
-def _serialize_column(sources: Sequence[object], attribute: Attribute) -> list[Any]:
+def _serialize_column(objects: Sequence[object], attribute: Attribute) -> list[Any]:
+    """Returns one attribute of every object, serialized. Raises if a value needs graphql-core's handling."""
     name, coerce, required, native_type = attribute
-    values = list(map(attrgetter(name), sources))
+    values = list(map(attrgetter(name), objects))
     types = set(map(type, values))
     if not required:
         types.discard(NoneType)
+    # A NaN or an infinity, which is not a valid GraphQL Float, makes the sum non-finite.
     if types <= {native_type} and (native_type is not float or isfinite(sum(filter(None, values)))):
         return values
     if not all(issubclass(type_, _PLAIN_TYPES) for type_ in types):

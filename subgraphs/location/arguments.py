@@ -11,6 +11,7 @@ from subgraphs.shared.arguments import checked_range, checked_text
 
 MAX_FIRST = 100
 MAX_SEARCH_LENGTH = 200
+# The longest forecast that can be requested.
 MAX_DAYS = 16
 MAX_HOURS = 24 * MAX_DAYS
 # This is just over the Earth's circumference, so a client can easily search everywhere.
@@ -52,6 +53,7 @@ def checked_search(
         country=country and country.upper(),
         first=first,
     )
+    # Text that normalizes to nothing, such as only punctuation, matches no name.
     return None if first == 0 or (text and not search.text) else search
 
 

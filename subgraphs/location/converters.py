@@ -28,6 +28,7 @@ UNPACK_WORK = 60
 
 def forecast_day(outlook_day: OutlookDay, zone: str, units: Units) -> Weather:
     work.spend(DAY_WORK)
+    # `outlook_day.day` is the day's summary, and its `start` is the local midnight.
     return weather_of_day(
         local_day(outlook_day.day.start, zone).date,
         outlook_day.day,
@@ -53,6 +54,7 @@ def today_weather(
         work.spend(UNPACK_WORK)
         observed_hours = {point.time for point in observed_points}
         steps = (step for outlook_day in forecast_days for step in outlook_day.steps())
+        # A step's time is rounded down to its local hour, which need not start on a whole UTC hour.
         unobserved = [
             step for step in steps if step.time - (step.time - today.start) % HOUR not in observed_hours
         ]
@@ -65,6 +67,7 @@ def today_weather(
 
 
 def observed_point(observation: Observation, units: Units) -> DataPoint:
+    # The period is the time range in which the precipitation fell.
     period_end = None if observation.values.precipitation is None else observation.time
     return data_point(
         observation.time,
@@ -98,12 +101,12 @@ async def _forecast_points(outlook_day: OutlookDay, units: Units) -> list[DataPo
     return [forecast_point(step, units) for step in outlook_day.steps()]
 
 
-def expire_when_stale(reading: Observation | None, context: CacheableContext) -> None:
-    """Expires the cached response when the reading becomes stale, because a nearby one may
-    then replace it.
+def expire_when_stale(observation: Observation | None, context: CacheableContext) -> None:
+    """Expires the cached response when the observation becomes stale, because an observation from a nearby
+    location may then be shown instead.
     """
-    if reading and reading.is_fresh(context.now):
-        context.expire_at(reading.time + STALE_AFTER + 1)
+    if observation and observation.is_fresh(context.now):
+        context.expire_at(observation.time + STALE_AFTER + 1)
 
 
 def coming_hours(outlook: Outlook, count: int, context: CacheableContext) -> list[Step]:

@@ -30,14 +30,15 @@ OTHER_NODES = {
 class Query:
     @strawberry.field(description="Finds a location, station, alert, user or post by its global id.")
     async def node(self, info: Info, id: strawberry.ID) -> Node | None:
-        prefix, colon, key = checked_text("id", id, MAX_ID_LENGTH).partition(":")
+        # A location's id has no prefix.
+        prefix, colon, unprefixed_id = checked_text("id", id, MAX_ID_LENGTH).partition(":")
         if not colon or prefix not in OTHER_NODES:
             return await Location.resolve_reference(info, id)
         info.context.disable_caching()
         entity, loader = OTHER_NODES[prefix]
         # The caller's own user always resolves, because the user subgraph creates a missing profile.
         is_own = (identity := caller_identity(info)) is not None and identity.id == id
-        return entity(id=id) if is_own or await loader(info.context).load(key) else None
+        return entity(id=id) if is_own or await loader(info.context).load(unprefixed_id) else None
 
     @strawberry.field(
         description="Finds a town by GeoNames id (`2643743`), an airport by ICAO code (`EGLL`), "
@@ -61,6 +62,7 @@ class Query:
         first: int = 10,
     ) -> list[Location] | None:
         checked = checked_search(search or None, near or None, within or None, country or None, first)
+        # Each result is a stored location, with its weather if the search index returned that too.
         results = (
             await info.context.searcher.find(checked, info.context, info.context.database) if checked else []
         )

@@ -1,6 +1,7 @@
 """The `alerts` worker: detects storms, low batteries, and stations or providers that stop reporting.
 
-It also updates each station's status.
+It also updates each station's status. `DetectorCache` holds the detectors' states in memory between
+checkpoints, which save them to SQL.
 """
 
 from functools import partial
@@ -22,6 +23,7 @@ def tasks(connections: Connections) -> list[WorkerTask]:
         StatefulConsumer.create(
             NAME, WEATHER, partial(DetectorCache, thresholds, backfill=False), CHECKPOINT_SECONDS
         ),
+        # Backfill is old, imported readings. Its state is saved after every batch.
         StatefulConsumer.create(
             NAME, WEATHER_BACKFILL, partial(DetectorCache, thresholds, backfill=True), checkpoint_seconds=0
         ),

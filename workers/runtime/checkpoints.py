@@ -21,13 +21,15 @@ from core.log import offsets
 from core.log.base import EventLog, Record
 from workers.runtime.task_types import IncrementalState, StaleStateError, StatefulConsumer
 
-# The interval between checkpoints is this long for each key (such as a station) that is waiting to be saved.
-# Saving a key takes up to 1 ms, so checkpoints use a few percent of the time at any load.
+# The interval between checkpoints is this long for each key (such as a station) that is waiting to be saved,
+# up to the consumer's `checkpoint_seconds`. Saving a key takes up to 1 ms, so checkpoints use a few percent
+# of the time at any load.
 SECONDS_PER_KEY = 0.025
 # If no record arrives for this long, the checkpoint is saved, because waiting longer would gain nothing.
 IDLE_SECONDS = 1.0
-# While live records keep arriving, a large checkpoint is spread over up to SPREAD_SECONDS. After each
-# increment it pauses for PAUSE_FACTOR times as long as the increment took.
+# A large state is saved in several transactions, called increments. While live records keep arriving, the
+# increments are spread over up to SPREAD_SECONDS. The pause after an increment is PAUSE_FACTOR times as
+# long as the increment took.
 SPREAD_SECONDS = 6.0
 PAUSE_FACTOR = 4
 MAX_UNSAVED_BYTES = 16_000_000
@@ -53,7 +55,9 @@ class Checkpointer:
         self._reset()
 
     def checkpoint_delay(self) -> float | None:
-        """Returns how long to wait for more records before a checkpoint, or None if nothing is unsaved."""
+        """Returns how many seconds to wait for more records before a checkpoint, or None if nothing is
+        unsaved.
+        """
         return min(IDLE_SECONDS, max(0.0, self._due_at - time.monotonic())) if self._records else None
 
     async def process(self, records: Sequence[Record], save_now: bool) -> None:
@@ -63,6 +67,7 @@ class Checkpointer:
         try:
             if records:
                 await self._add(records)
+            # An urgent state holds a change that must be saved at once.
             is_due = (
                 self._state.is_urgent
                 or self._unsaved_bytes > MAX_UNSAVED_BYTES
@@ -80,10 +85,14 @@ class Checkpointer:
 
     @property
     def _due_at(self) -> float:
+        # The state's length is its number of unsaved keys.
         return self._saved_at + min(self._consumer.checkpoint_seconds, SECONDS_PER_KEY * len(self._state))
 
     def _is_keeping_up(self, records: Sequence[Record]) -> bool:
-        """Whether live records are still arriving, and the first of this batch waited less than 2 seconds."""
+        """Whether live records are still arriving, and the first of this batch waited less than 2 seconds.
+
+        The records of a backfill topic are imported history, and so are not live.
+        """
         is_live = bool(records) and not self._consumer.topic.backfill
         return is_live and clock.now() - records[0].appended_at < 2 * clock.SECOND
 
@@ -109,10 +118,12 @@ class Checkpointer:
         throttle_until = time.monotonic() + (SPREAD_SECONDS if throttle else 0)
         consumer, state = self._consumer, self._state
 
+        # Saving returns messages, which `stage` publishes if the transaction commits.
         def save_increment(connection: Connection, incremental: IncrementalState) -> None:
             self._log.stage(connection, incremental.save_increment(connection))
 
         def save(connection: Connection) -> None:
+            # This locks the keys, and returns the records that no process has committed before.
             unprocessed = offsets.advance(
                 connection, consumer.name, consumer.topic.name, self._records, self._keys
             )

@@ -35,7 +35,8 @@ from workers.runtime.failures import SlowSqlError, TaskErrors, classify_timeouts
 from workers.runtime.poison_messages import PoisonMessageHandler
 from workers.runtime.task_types import Consumer, PeriodicJob, SqlConsumer, StatefulConsumer, WorkerTask
 
-# A process holds a lease on a job while it runs it. If the process dies, another takes over after this long.
+# A process holds a lease on a job while it runs the job. If the process dies, another takes over after this
+# many milliseconds.
 LEASE = 15 * clock.SECOND
 # How long a stopping process waits for the database to release a lease.
 RELEASE_TIMEOUT_SECONDS = 1.0
@@ -47,8 +48,8 @@ SQLITE_MAX_BYTES = 30_000
 # How long consumers pause after a long SQLite write. It is about the time needed to acknowledge the readings
 # that arrived during the write.
 WRITE_PAUSE_SECONDS = 0.004
-# During a burst, a consumer waits between batches so that they grow larger. A batch with fewer records and
-# fewer bytes than these is not a burst.
+# During a burst, a consumer waits between batches so that they grow larger. A batch that is not full counts
+# as a burst if it has this many bytes or, for a `SqlConsumer`, this many records.
 BURST_RECORDS = 3
 BURST_BYTES = 2000
 # The health check fails once one attempt at a batch has taken this long.
@@ -138,9 +139,12 @@ class Runner:
         try:
             async with classify_timeouts(self._database):
                 await (self._run_when_due(task) if isinstance(task, PeriodicJob) else self._consume(task))
+        # The offsets in SQL have moved backwards, as they do when a backup is restored.
         except offsets.RewoundError as error:
             logger.warning("%s, so the consumer restarts from those offsets", error)
         except Exception as error:
+            # An outage is not recorded as the task's failure. SqlError is an UnavailableError, but not an
+            # outage.
             if isinstance(error, SqlError) or not isinstance(error, UnavailableError):
                 await self._task_errors.record(task, error)
             raise
@@ -185,6 +189,7 @@ class Runner:
         # Only one small batch of backfill (old imported readings) runs at a time in the process, so a live
         # event waits for at most one.
         backfill_lock = self._backfill_lock if consumer.topic.backfill else nullcontext()
+        # The log calls `recover` if the stored offsets do not match it, to replay or report the lost events.
         recover = partial(recovery.recover, self._database, self._log, consumer, self._running.keys())
         apply, checkpointer = partial(self._apply, consumer), None
         if isinstance(consumer, StatefulConsumer):
@@ -196,6 +201,7 @@ class Runner:
             async for records in stream:
                 started_at = self._batch_started_at[consumer] = time.monotonic()
                 async with backfill_lock:
+                    # A draining process saves its checkpoint at once.
                     await (checkpointer.process(records, self._draining) if checkpointer else apply(records))
                 if checkpoint_delay() is None:  # A draining process must first save its checkpoint.
                     await self._task_errors.clear(consumer)
@@ -210,24 +216,29 @@ class Runner:
             await self.handle(consumer, piece)
 
     async def _attempt(self, consumer: Consumer, records: Sequence[Record]) -> None:
+        """Processes the records once, and commits their offsets.
+
+        A `SqlConsumer` applies the events in the same transaction as the offsets. Any other consumer first
+        delivers them outside SQL. Both return messages, which `stage` publishes if the transaction commits.
+        """
         if consumer in self._batch_started_at:  # A consumer that retries during an outage is not stuck.
             self._batch_started_at[consumer] = time.monotonic()
         topic = consumer.topic
-        position = (consumer.name, topic.name, records)
-        delivered: Sequence[Message] = ()
+        offset_arguments = (consumer.name, topic.name, records)
+        messages_to_publish: Sequence[Message] = ()
         if isinstance(consumer, SqlConsumer):
             events = consumer.events_of(records)
         else:
-            events = topic.events_of(await self._database.read(offsets.unprocessed, *position))
-            delivered = await consumer.deliver(events) if events else ()
+            events = topic.events_of(await self._database.read(offsets.unprocessed, *offset_arguments))
+            messages_to_publish = await consumer.deliver(events) if events else ()
 
         def commit(connection: Connection) -> None:
-            unprocessed = offsets.advance(connection, *position, topic.keys_of(events))
+            unprocessed = offsets.advance(connection, *offset_arguments, topic.keys_of(events))
             if isinstance(consumer, SqlConsumer) and unprocessed:
                 new_events = events if len(unprocessed) == len(records) else consumer.events_of(unprocessed)
                 self._log.stage(connection, consumer.apply(connection, new_events))
             else:
-                self._log.stage(connection, delivered)
+                self._log.stage(connection, messages_to_publish)
 
         async with self._write_lock:
             await self._database.write(commit)
@@ -248,6 +259,7 @@ class Runner:
                 await with_timeout(RELEASE_TIMEOUT_SECONDS, job.name, release)
             raise
         if finished:
+            # The job is next due one interval after this run began.
             await self._database.write(jobs.release, job.name, owner, now + job.every)
             await self._task_errors.clear(job)
         else:
@@ -290,6 +302,7 @@ def _split_by_size(consumer: Consumer, records: list[Record]) -> Iterable[list[R
 
 def _split_for_sqlite(consumer: Consumer, records: list[Record]) -> Iterable[list[Record]]:
     """Splits a batch into pieces that each make a short SQLite transaction."""
+    # A slow marker is a byte string that occurs once in a record for each event that is slow to apply.
     markers = consumer.slow_markers if isinstance(consumer, SqlConsumer) else ()
     start = slow_events = size = 0
     for end, record in enumerate(records, 1):

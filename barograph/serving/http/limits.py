@@ -12,6 +12,7 @@ MAX_HEAD_BYTES = 128 * 2**10
 """The limit on the request line and headers together."""
 MAX_HEADERS = 100
 MAX_PIPELINED = 16
+"""The most requests on one connection that may be waiting for their responses."""
 READINGS_BUFFER_BYTES = 48 * 2**20
 """The memory budget for weather stations' uploads of readings.
 
@@ -28,8 +29,10 @@ class ClientLimits:
 
     header_seconds: float
     body_seconds: float
+    """The time to send a body or a WebSocket message, or to read more of a response."""
     idle_seconds: float
     buffer_bytes: int
+    """The memory for all clients' requests and unread responses together."""
     message_bytes: int
     connections: int
 

@@ -23,9 +23,9 @@ MAX_READING_AGE = 2 * HOUR
 WIND_FIELDS = {"wind_speed": "The wind", "wind_gust": "Gusts"}
 """The wind fields of a reading, each with the words that begin its alert's headline."""
 STORM_KINDS = frozenset({AlertKind.PRESSURE_DROP, AlertKind.HIGH_WIND})
-# The next two are multiples of the low-battery threshold. The alert clears above the first. A voltage below
-# the second must come from another kind of power supply, because a device built for this battery would not
-# run on it.
+# The next two are multiples of the low-battery threshold. The alert clears at `BATTERY_RECOVERED_RATIO`. A
+# voltage below `OTHER_SUPPLY_RATIO` must come from another kind of power supply, because a device built for
+# this battery would not run on it.
 BATTERY_RECOVERED_RATIO = 1.04
 OTHER_SUPPLY_RATIO = 0.6
 
@@ -64,6 +64,7 @@ class Arrivals(msgspec.Struct, omit_defaults=True):
     """Tracks when a source's readings arrive, in order to detect that it has stopped reporting."""
 
     last: Millis | None = None
+    """When the latest reading arrived."""
     burst_started_at: Millis | None = msgspec.field(default=None, name="occasion")
     gaps: list[Millis] = []
     """The most recent intervals between bursts."""
@@ -88,6 +89,7 @@ class Arrivals(msgspec.Struct, omit_defaults=True):
 
     @property
     def silent_at(self) -> Millis | None:
+        """The time from which the source counts as silent, unless another reading arrives."""
         return None if self.last is None or self.silence_timeout is None else self.last + self.silence_timeout
 
     def compute_timeout(self, expected: Millis | None, shortest: Millis) -> Millis:
@@ -146,6 +148,7 @@ class DetectorState(msgspec.Struct, omit_defaults=True):
 
     def _evaluate_battery(self, reading: Reading, thresholds: Thresholds) -> Change | None:
         voltage = reading.values.battery_voltage
+        # A sample supersedes the stored one if it is newer, or corrects it.
         if voltage is None or not (sample := Sample.from_reading(reading, voltage)).supersedes(self.battery):
             return None
         self.battery = sample
@@ -166,12 +169,17 @@ class DetectorState(msgspec.Struct, omit_defaults=True):
     def _evaluate_pressure(
         self, reading: Reading, thresholds: Thresholds, is_redelivery: bool
     ) -> Change | None:
+        # The altimeter setting is the pressure that airports report. Not all of them report sea-level
+        # pressure.
         pressure = reading.altimeter or reading.values.pressure
         if pressure is None:
             return None
         sample = Sample.from_reading(reading, pressure)
+        # Altimeter settings and sea-level pressures are never mixed, so a sample on the other scale may be
+        # ignored.
         if not self.pressure.select_scale(sample, reading.altimeter is not None):
             return None
+        # `drop` is how far the pressure is below its 3-hour maximum. It is None for a late sample or a spike.
         drop = self.pressure.add(sample, thresholds.pressure_jump, is_redelivery)
         if drop is None or (drop < thresholds.pressure_drop and not self.episodes):
             return None
@@ -192,6 +200,8 @@ class DetectorState(msgspec.Struct, omit_defaults=True):
         This hysteresis is the same as that between raising and clearing an alert.
         """
         episode = self.episodes.get(AlertKind.PRESSURE_DROP)
+        # If the alert was last updated at this reading's time, the reading is a correction and gets no
+        # hysteresis.
         if episode and episode.alert.severity is Severity.SEVERE and episode.alert.updated_at != reading.time:
             return thresholds.pressure_drop_severe - (
                 thresholds.pressure_drop - thresholds.pressure_drop_calm
@@ -249,6 +259,7 @@ class DetectorState(msgspec.Struct, omit_defaults=True):
         if details:
             changed = recent_details and recent_details.severity is not episode.alert.severity
             return episode.update(reading.time, details) if changed else None
+        # The alert is cancelled if this reading corrects the only one that supported it.
         if episode.depends_only_on(reading.time):
             return self.end(kind, reading.time, EndReason.CANCELLED)
         if episode.has_cleared(reading.time):

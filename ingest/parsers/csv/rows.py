@@ -1,7 +1,8 @@
-"""Converts CSV records into validated readings.
+"""Converts CSV records into validated readings. A record is a row's line number and its cells.
 
 For speed, it works on a block of rows at a time, column by column. A wall time is a time on the local clock,
-before it is converted to UTC.
+before it is converted to UTC. `readings.values` is an array indexed by measurement and then by reading, in
+which NaN means not measured.
 """
 
 from collections import defaultdict
@@ -59,6 +60,7 @@ class RowShape(NamedTuple):
 
     min_cells: int
     width: int
+    """The number of columns in the header. Any cells beyond it must be blank."""
 
     def fits(self, cells: list[str]) -> bool:
         count = len(cells)
@@ -67,10 +69,12 @@ class RowShape(NamedTuple):
 
 def row_shape(header: Header, columns: Sequence[Column]) -> RowShape:
     width = len(header.headings)
+    # In a space-separated file, an empty cell shifts the later ones, so every cell is required.
     if header.separator == SPACES:
         # The US National Data Buoy Center added the TIDE column during 2000, and that year's earlier rows
         # lack it.
         return RowShape(width - (header.export is NDBC and header.headings[-1].key == "tide"), width)
+    # An optional column is an extra sensor that was recognized by its heading.
     required = [column for column in columns if not column.is_optional] or columns
     needed = [*header.time, *(column.heading for column in required), zone_column(header)]
     return RowShape(max(heading.index for heading in needed if heading) + 1, width)
@@ -91,8 +95,8 @@ def read_blocks(
 ) -> Iterator[Block]:
     """Yields a reading for every row with a valid time, even if the row has no values."""
     readers = [CellReader(column, decimal) for column, decimal in plan.columns.items()]
-    for block in in_blocks(records):
-        valid_records, times, bad_rows = _read_times(block, plan, converter, received_at)
+    for records_in_block in in_blocks(records):
+        valid_records, times, bad_rows = _read_times(records_in_block, plan, converter, received_at)
         texts = by_column(valid_records, plan.shape.width)
         values = {}
         errors: defaultdict[int, list[str]] = defaultdict(list)
@@ -102,7 +106,8 @@ def read_blocks(
                 errors[position].append(message)
         if any(map(gives_humidity, plan.columns)):
             _add_humidity(values)
-        # The three rows hold each reading's time, the time when it was received, and its version (0).
+        # Each reading has a time, a time of receipt and a version (a sequence number that is assigned later,
+        # so 0 here).
         stamps = np.array([times, np.full_like(times, received_at), np.zeros_like(times)])
         readings = Columns.from_mapping(stamps, values)
         lines = [line for line, _ in valid_records]
@@ -114,7 +119,10 @@ def read_blocks(
 
 
 def gives_humidity(column: Column) -> bool:
-    """Whether the column is the dew point of a known export format, used to derive missing humidity."""
+    """Whether the column is a dew point from which missing humidity is derived.
+
+    That applies only to files in a known export format, whose columns have an `export_column` definition.
+    """
     return column.name == DEW_POINT and column.export_column is not None
 
 
@@ -122,12 +130,13 @@ def _read_times(
     block: list[Record], plan: ParsePlan, converter: ZoneConverter, received_at: Millis
 ) -> tuple[list[Record], Integers, list[BadRow]]:
     """Returns the records with a valid cell count and time, their times, and the other records' errors."""
+    # The fast path converts the whole block at once. `validate_time` returns an error or None.
     if {len(cells) for _, cells in block} == {plan.shape.width} and (
         wall_times := parse_iso_wall_times(block, plan.header)
     ):
         times = converter.block_to_utc(*wall_times)
         if times is not None and not any(
-            validate_time(int(end), received_at) for end in (times.min(), times.max())
+            validate_time(int(extreme), received_at) for extreme in (times.min(), times.max())
         ):
             return block, times, []
     results = [_read_time(cells, plan, converter, received_at) for _, cells in block]

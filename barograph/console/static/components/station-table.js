@@ -37,6 +37,7 @@ export function stationTable({ signal }) {
     refreshMs: 10 * SECOND,
     async load() {
       const timeRange = recentRange(7 * DAY);
+      // `partial` keeps the table when one subgraph fails, and leaves that subgraph's fields null.
       return {
         timeRange,
         ...(await request(

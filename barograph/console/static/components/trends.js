@@ -1,4 +1,4 @@
-// Cards that rank the most viewed locations, the most used tags and the most frequent GraphQL operations.
+// Cards that rank the most viewed locations, the most used hashtags and the most frequent GraphQL operations.
 
 import { request } from "../api/graphql.js";
 import { segmentedControl } from "../ui/controls.js";
@@ -8,6 +8,7 @@ import { asyncView, emptyMessage } from "../ui/states.js";
 import { SECOND } from "../ui/time.js";
 import { formatNumber } from "../ui/units.js";
 
+// The API accepts at most 59 minutes or 23 hours, so those stand for an hour and a day.
 const WINDOWS = {
   Hour: { length: 59, unit: "MINUTES" },
   Day: { length: 23, unit: "HOURS" },

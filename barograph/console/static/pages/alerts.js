@@ -9,6 +9,7 @@ import { badge, card, columns, page, stack } from "../ui/layout.js";
 import { asyncView, emptyMessage } from "../ui/states.js";
 
 export function alertsPage(app) {
+  // `me` is the signed-in user, if any. `demo` is set only in demo mode, and its `places` are location ids.
   const { me, demo, signal } = app;
 
   /**
