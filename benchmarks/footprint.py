@@ -28,7 +28,9 @@ from benchmarks.results import Result, main
 from benchmarks.subscribers import BAROGRAPH, resident_kb, server
 
 QUERIES_PER_SECOND = 30
+# The wait for start-up work to finish before the idle measurement.
 SETTLE_SECONDS = 2
+# How many times memory is sampled under load.
 SAMPLES = 20
 FIELDS = [
     "current { temperature }",
@@ -44,6 +46,7 @@ def cpu_seconds(pid: int) -> float:
 
 
 def reset_peak(pid: int) -> None:
+    """Resets the kernel's record of the process's peak resident memory, which `peak_mb` reads."""
     Path(f"/proc/{pid}/clear_refs").write_text("5")
 
 
@@ -72,6 +75,7 @@ async def send_unique_query(http: aiohttp.ClientSession, rng: random.Random, num
     # Long aliases make large queries and responses cheaply, so that every cache fills early.
     is_valid = number % 10 > 0
     alias = f"a{number}".ljust(rng.choice([0, 3000]) if is_valid else 50_000, "x")
+    # The schema has no field `nickname`.
     selection = f"{alias}: {'name' if is_valid else 'nickname'} {rng.choice(FIELDS)}"
     body = request_body(f"Query{number}", selection, rng, persisted=number % 2 == 0)
     # The server trusts this process as its proxy, so it attributes each request to a different caller.
@@ -80,6 +84,7 @@ async def send_unique_query(http: aiohttp.ClientSession, rng: random.Random, num
         result = await response.json(content_type=None)
     if is_valid:
         assert "errors" not in result, result["errors"]
+        # A search returns 10 locations by default.
         assert sum(bool(location[alias]) for location in result["data"]["locations"]) == 10, result
     else:
         assert "nickname" in result["errors"][0]["message"], result

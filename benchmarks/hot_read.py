@@ -43,7 +43,8 @@ from stores.stations import registry
 
 READS_PER_READING = 2_400
 USERS = 1_000
-READS_PER_SECOND = 40_000
+# The report estimates how many cores this rate needs. The benchmark does not send at this rate.
+SIZING_READS_PER_SECOND = 40_000
 STATIONS = 500
 # Trending counts are published once a second, and a worker then has to consume them.
 SETTLE_SECONDS = 1.3
@@ -55,12 +56,16 @@ class Workload:
 
     def __init__(self, keys: dict[str, str]) -> None:
         """`keys` maps each location id to the key of the station there."""
+        # By location id: the latest response, and the temperature that its station last reported.
         self.responses: dict[str, bytes] = {}
         self.reported: dict[str, float] = {}
         self._stations = cycle(keys.items())
         self._temperatures = cycle(range(20, 41))
 
     def with_readings(self, reads: Iterator[LabelledRequest]) -> Iterator[LabelledRequest]:
+        """Inserts station readings among the reads. A read is labelled with its location id, and a reading
+        with "".
+        """
         for number, read in enumerate(reads):
             if number % READS_PER_READING == 0:
                 id, key = next(self._stations)
@@ -94,6 +99,7 @@ def read_requests(
 
 
 async def install(folder: Path, location_count: int) -> tuple[list[str], Workload, list[str]]:
+    """Creates the installation's data, and returns the location ids, the workload and the users' tokens."""
     ids = await seed(folder, location_count)
     keys = {id: registry.new_key() for id in random.Random(9).sample(ids, STATIONS)}
 
@@ -111,10 +117,10 @@ async def compare_servers(
 ) -> dict[str, float]:
     """Returns the requests per CPU-second of each scenario."""
     ours, bare, plain = servers
-    first = workload.responses[sampled_ids[0]]
+    first_response = workload.responses[sampled_ids[0]]
 
     def check_equals_first(_: str, body: bytes) -> None:
-        assert body == first
+        assert body == first_response
 
     def check_equals_barograph(id: str, body: bytes) -> None:
         assert comparable(body) == comparable(workload.responses[id]), body
@@ -134,6 +140,7 @@ async def compare_servers(
             lambda: workload.with_readings(read_requests(sampled_ids, user_tokens)),
             workload.check,
         ),
+        # The plain schema is far slower, so it gets 1/80 of the reads.
         (PLAIN, plain, count // 80, lambda: read_requests(sampled_ids[: count // 80]), check_complete),
     ]
     for name, server, reads, make_requests, check in islice(cycle(scenarios), rounds * len(scenarios)):
@@ -171,9 +178,9 @@ def measure(quick: bool) -> list[Result]:
         compare("Hot read", ANONYMOUS, PLAIN, 20, "at least 20 times"),
         compare("Hot read, signed in with 1,000 tokens", SIGNED_IN, ANONYMOUS, 0.7, "at least 70%"),
         Result(
-            f"{READS_PER_SECOND:,} hot reads a second",
+            f"{SIZING_READS_PER_SECOND:,} hot reads a second",
             "cores",
-            READS_PER_SECOND / rates[ANONYMOUS],
+            SIZING_READS_PER_SECOND / rates[ANONYMOUS],
             "reported",
             True,
         ),

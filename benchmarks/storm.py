@@ -41,6 +41,7 @@ from core import clock
 from core.clock import SECOND
 from tests.support.deployment import open_client
 
+# Rates are in readings a second. A run has as many stations as its peak rate.
 PEAK_RATES = (1200, 600, 300)
 INITIAL_RATE = 20
 # There are enough probe stations that each has to report only once.
@@ -52,17 +53,18 @@ def due_times(peak, hold_seconds):
     """Returns the scheduled time of each request, in seconds from the start. The rate changes linearly
     between stages.
     """
-    step = max(1, hold_seconds // 20)
-    ends = np.cumsum([0, step, step, step, step, hold_seconds])
-    milliseconds = np.arange(ends[-1] * 1000) / 1000
-    rates = np.interp(milliseconds, ends, [INITIAL_RATE, INITIAL_RATE, peak / 2, peak / 2, peak, peak])
+    stage_seconds = max(1, hold_seconds // 20)
+    stage_ends = np.cumsum([0, stage_seconds, stage_seconds, stage_seconds, stage_seconds, hold_seconds])
+    # The rate is sampled once a millisecond.
+    sample_times = np.arange(stage_ends[-1] * 1000) / 1000
+    rates = np.interp(sample_times, stage_ends, [INITIAL_RATE, INITIAL_RATE, peak / 2, peak / 2, peak, peak])
     cumulative_requests = np.cumsum(rates) / 1000
-    return np.interp(np.arange(int(cumulative_requests[-1])), cumulative_requests, milliseconds).tolist()
+    return np.interp(np.arange(int(cumulative_requests[-1])), cumulative_requests, sample_times).tolist()
 
 
 def schedule_requests(keys, hold_seconds):
-    """Builds the scheduled requests. The stations send in rotation, and each station's readings are
-    timestamped one second apart.
+    """Builds the scheduled requests, from one API key for each station. The stations send in rotation, and
+    each station's readings are timestamped one second apart.
     """
     times = due_times(len(keys), hold_seconds)
     rounds = len(times) // len(keys) + 1
@@ -75,8 +77,12 @@ def schedule_requests(keys, hold_seconds):
     ]
 
 
-async def load_and_probe(deployment, arrivals, probe_keys):
-    load = asyncio.create_task(send_on_schedule(deployment.ports["gateway"], arrivals))
+async def load_and_probe(deployment, requests, probe_keys):
+    """Sends the requests while the probe stations, given as (station id, API key), report one by one.
+
+    Returns the latencies of the accepted requests, and each probe's (seconds until visible, was accepted).
+    """
+    load = asyncio.create_task(send_on_schedule(deployment.ports["gateway"], requests))
     async with open_client(deployment.url) as client:
         probes = []
         for code, key in probe_keys:
@@ -88,20 +94,23 @@ async def load_and_probe(deployment, arrivals, probe_keys):
 
 
 def storm(mode, peak, hold_seconds):
+    # The one extra station sends the warm-up reading.
     with running_installation(mode, peak + PROBES + 1) as (deployment, keys):
         first, *others = keys.items()
         uvloop.run(warm_up(deployment, *first))
-        arrivals = schedule_requests([key for _, key in others[:peak]], hold_seconds)
+        requests = schedule_requests([key for _, key in others[:peak]], hold_seconds)
         before, generator_before = cpu_seconds(deployment), time.process_time()
-        latencies, probes = uvloop.run(load_and_probe(deployment, arrivals, others[peak:]))
+        latencies, probes = uvloop.run(load_and_probe(deployment, requests, others[peak:]))
         generator_cpu = time.process_time() - generator_before
+        # Waits up to 120 seconds for the workers to process every reading.
         uvloop.run(wait_for_checkpoints(deployment.settings, 120, VIEWS))
         cpu = sum(cpu_since(deployment, before).values())
         stored = uvloop.run(stored_readings(deployment.settings))
 
     if not latencies:
         raise SystemExit("No reading of the storm was accepted.")
-    errors = 100 * (1 - len(latencies) / len(arrivals))
+    error_percent = 100 * (1 - len(latencies) / len(requests))
+    # The 1 is the warm-up reading.
     accepted = len(latencies) + sum(was_accepted for _, was_accepted in probes) + 1
     lost = max(0, accepted - stored)
     visible_ms = 1000 * sorted(seconds for seconds, _ in probes)[len(probes) * 99 // 100]
@@ -110,7 +119,7 @@ def storm(mode, peak, hold_seconds):
     return [
         Result(f"{case}: p95", "ms", p95, "under 50", p95 < 50),
         Result(f"{case}: p99", "ms", p99, "under 150", p99 < 150),
-        Result(f"{case}: errors", "%", errors, "under 0.1", errors < 0.1),
+        Result(f"{case}: errors", "%", error_percent, "under 0.1", error_percent < 0.1),
         Result(f"{case}: lost", "readings", lost, "none", not lost),
         Result(f"{case}: visible after (p99)", "ms", visible_ms, "under 1,000", visible_ms < 1000),
         Result(f"{case}: our CPU", "µs a reading", 1e6 * cpu / accepted, NO_TARGET, True),

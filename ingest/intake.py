@@ -1,7 +1,8 @@
 """The steps and errors that all ingest endpoints (HTTP, gRPC and console uploads) share.
 
-An endpoint calls `Intake.admit` to authenticate the station by its key, parses the request, and then calls
-`Intake.accept` to append the readings to the event log.
+An endpoint calls `Intake.admit` to authenticate the station by its API key, parses the request, and then
+calls `Intake.accept` to append the readings to the event log. A `Report` is a reading as the station sent it,
+and a station's `code` is its id.
 """
 
 import logging
@@ -35,6 +36,7 @@ from ingest.reports import (
 from stores.stations.registry import Station
 from stores.stations.sensor_names import TooManyNamesError
 
+# The most readings in one request.
 MAX_READINGS = 5000
 MAX_IDEMPOTENCY_KEY_LENGTH = 255
 # The `Retry-After` value that a station receives when its readings cannot be stored.
@@ -86,6 +88,7 @@ class ExcessNamesError(RejectedBodyError):
     """The readings would give the station more distinct measurement names than it may have."""
 
     def __init__(self, error: TooManyNamesError, reports: Reports) -> None:
+        # `excess` lists the names that are beyond the limit.
         name = error.excess[0]
         item_error = ItemError(first_index_with(name, reports), FieldError(name, str(error)))
         super().__init__(422, f"{error}. Nothing was stored.", [item_error])
@@ -109,6 +112,7 @@ class Intake:
     """Authenticates stations and stores their readings. All endpoints in a process share one instance."""
 
     def __init__(self, connections: Connections, rates: RateLimits) -> None:
+        # Finds a request's client address.
         self.addresses = rates.addresses
         self.client_settings: ClientSettings = connections.settings
         self._rates = rates
@@ -153,9 +157,11 @@ class Intake:
         names = measurement_names(reports)
         if not self._names.are_cached(station.code, names):
             try:
+                # This records the names as the station's, within its limit on distinct measurement names.
                 await self._names.claim(station.code, names)
             except TooManyNamesError as error:
                 raise ExcessNamesError(error, reports) from None
+        # `sea_level_error` says why a sea-level pressure could not be derived. The readings are still stored.
         events, sea_level_error = build_events(station, reports, received_at, idempotency_key)
         await self._appender.append(by_location(READINGS, events))
         self.accepted_requests += 1
@@ -197,7 +203,10 @@ def check_reading_count(count: int) -> None:
 def validate_items(
     items: Sequence[T], parse_item: Callable[[T], Report | FieldError], received_at: Millis, *, in_batch: bool
 ) -> list[Report]:
-    """Parses and validates each item. Raises RejectedBodyError, which names each invalid item and field."""
+    """Parses and validates each item. Raises RejectedBodyError, which names each invalid item and field.
+
+    `in_batch` means that the readings were sent together as a list, in which case each must have a time.
+    """
     reports, errors = [], []
     for index, item in enumerate(items):
         parsed = parse_item(item)

@@ -17,9 +17,11 @@ PAST_HISTORY_AGE = 2 * DAY
 
 
 def first_reading_in_cell(cell: int) -> str:
-    """Returns the tag that is published when a location in this grid cell gets its first reading.
+    """Returns the tag that is published when a location in this cell of the latitude/longitude grid gets its
+    first reading.
 
-    Nearby locations without a fresh reading of their own may then show that reading.
+    Nearby locations without a fresh reading of their own may then show that reading, which is why the tag is
+    called `lenders`.
     """
     return tag("lenders", str(cell))
 

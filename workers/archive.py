@@ -14,6 +14,7 @@ from stores.archive.files import Archive
 from workers.runtime.task_types import PeriodicJob, WorkerTask
 
 NAME = "archive"
+# The most batches of records (rows of the staging table) that one transaction handles.
 BATCHES_PER_WRITE = 500
 
 
@@ -28,6 +29,7 @@ async def store(connections: Connections, now: Millis) -> None:
     """Archives the staged records of every completed minute, however old, so a missed run loses nothing."""
     database = connections.database
     archive: Archive | None = None
+    # Sealing assigns staged batches to files, and returns the lines of each file.
     while files := await database.write(staging.seal, now, BATCHES_PER_WRITE):
         archive = archive or await asyncio.to_thread(Archive, connections.settings)
         for file, lines in files.items():
@@ -40,6 +42,7 @@ async def expire(connections: Connections, now: Millis) -> None:
     # Expired rows are deleted from SQL first, so that this happens even while the archive is unavailable.
     while await connections.database.write(staging.delete_expired, before, BATCHES_PER_WRITE):
         pass
+    # SQL also has an entry for each stored file.
     await connections.database.write(staging.delete_file_entries, before)
     archive = await asyncio.to_thread(Archive, connections.settings)
     await archive.expire(before)

@@ -31,8 +31,9 @@ NAME = "search-index"
 # Under load, batches start this far apart, so that during a storm a station's document is written once for
 # several readings.
 BATCH_INTERVAL_SECONDS = 5
-CHECK_EVERY = 5 * clock.SECOND
-# The number of documents read from SQL in one snapshot. Other writers of the index wait while it is taken.
+FILL_CHECK_INTERVAL = 5 * clock.SECOND
+# The number of documents built from SQL in one snapshot. A snapshot takes a lock and a version number, so it
+# runs as a database write, and other writers of the index wait for it.
 DOCUMENTS_PER_SNAPSHOT = 1000
 # The tag subjects that affect a document. `search` is excluded: this worker publishes it, and would trigger
 # itself.
@@ -50,7 +51,9 @@ def tasks(connections: Connections) -> list[WorkerTask]:
 
     index = SearchIndex(connections.elasticsearch, connections.settings.namespace)
     return [
-        PeriodicJob(f"{NAME}-fill", CHECK_EVERY, lambda now: _fill_and_invalidate(connections, index)),
+        PeriodicJob(
+            f"{NAME}-fill", FILL_CHECK_INTERVAL, lambda now: _fill_and_invalidate(connections, index)
+        ),
         ExternalConsumer(
             NAME, changes.CHANGES, partial(_update_or_invalidate, connections, index), BATCH_INTERVAL_SECONDS
         ),
@@ -81,14 +84,15 @@ async def invalidate_cached_searches(connections: Connections) -> None:
 async def fill(database: Database, index: "SearchIndex") -> bool:
     """Indexes every location if the index is missing or incomplete. Returns whether it did so.
 
-    It also does so if more of the built-in list of cities has been loaded (seeded) since the index was
-    filled.
+    It also does so if the seeded population has changed since the index was filled. That is the population of
+    the smallest towns that have been loaded from the built-in list.
     """
     min_population = await database.read(locations.seeded_population)
     state = await index.state()
     if state and state.complete:
         if state.seeded_population == min_population:
             return False
+        # Searches use the index only between `publish` and `withdraw`.
         await index.withdraw(state.name)
     name = state.name if state else await index.create()
     logger.info("filling the search index; searches use SQL until it is complete")
@@ -115,6 +119,7 @@ async def update(database: Database, index: "SearchIndex", tags: list[str]) -> S
         # An index refresh makes all earlier writes visible, so only the last page waits for one.
         await index.write(page, wait_until_visible=start + DOCUMENTS_PER_SNAPSHOT >= len(ids))
     location_tags = [INDEXED_LOCATIONS] if any(subject == "location" for subject, _, _ in split_tags) else []
+    # `search-nearby` evicts only the searches that showed a nearby location's weather for this location.
     search_tags = (changes.tag("search" if id in changed else "search-nearby", id) for id in ids)
     return changes.change_messages([*location_tags, *search_tags])
 

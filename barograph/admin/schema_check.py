@@ -35,8 +35,8 @@ def run_checks(
     """
     old_schema = load_schema(against) if against is not None else None
     client_operations = [operation for path in operations for operation in read_operations(path)]
-    for partner, queries in registered.items():
-        client_operations += persisted_operations(queries, partner)
+    for client_name, queries in registered.items():
+        client_operations += persisted_operations(queries, client_name)
     new_schema = load_schema(schema) if schema is not None else None
     supergraph = supergraph_file(config)
     findings: list[Finding] = []
@@ -62,7 +62,11 @@ def run_checks(
 
 
 def report(findings: Sequence[Finding], allowed: set[str], *, strict: bool) -> bool:
-    """Prints the findings that are not in `allowed`, and returns whether the check passes."""
+    """Prints the findings that are not in `allowed`, and returns whether the check passes.
+
+    `allowed` holds the identities of accepted findings. An identity is a finding's text without its file and
+    line. A dangerous change fails the check only with `strict`.
+    """
     reported = [finding for finding in findings if finding.identity not in allowed]
     failing = 0
     for finding in reported:

@@ -64,6 +64,7 @@ async def _list(connections: "Connections", selection: "DeadLetterFilter") -> No
         rows = [(str(id), clock.rfc3339(failed_at), *rest) for id, failed_at, *rest in page]
         print_table([*heading, *rows])
         heading = []
+    # The heading is still there only if no page was printed.
     if heading:
         print("There are no dead letters" + (f" of {selection.consumer}." if selection.consumer else "."))
 

@@ -60,6 +60,7 @@ def add_console(process: Process, settings: Settings) -> None:
         That is the sign-in options, and which kinds of measurement are on/off flags or are summed over time.
         It is built for each request because the demo's routes are added after the console's.
         """
+        # The provider is an OpenID Connect identity provider.
         sign_in_options = {"hasProvider": bool(settings.oidc_client_id), "isDemo": "/demo" in process.routes}
         measurement_kinds = {
             "flagKinds": [name for name, kind in MEASUREMENT_KINDS.items() if kind.is_flag],

@@ -34,7 +34,8 @@ def writer_for(path: Path) -> Writer:
 def write_csv(file: BinaryIO, names: Sequence[str], pages: Iterable[Page]) -> None:
     """Writes the pages as CSV, with a column for each measurement in `names`.
 
-    No cell is quoted, because no station id, column name or value can contain a comma or a quote.
+    A page is a station's id and some of its readings, stored by column. No cell is quoted, because no station
+    id, column name or value can contain a comma or a quote.
     """
     file.write(",".join(["time", "station", *names]).encode() + b"\n")
     for station, readings in pages:

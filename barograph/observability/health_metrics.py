@@ -53,6 +53,8 @@ def _gauges(health: Health) -> Iterator[Metric]:
     yield _gauge(
         "offset_mismatches", "Partitions in which the offset in SQL disagrees with Kafka.", labels, mismatches
     )
+    # `lags` is empty while the database or the event log is down. `oldest_reading` is the oldest reading that
+    # was accepted but is not yet visible in the API.
     if health.lags or health.oldest_reading:
         age = _age_sample(health, health.oldest_reading and health.oldest_reading.accepted_at)
         yield _gauge(
@@ -95,6 +97,7 @@ def _gauges(health: Health) -> Iterator[Metric]:
         yield _gauge(
             "search_checked_timestamp_seconds", "When the index was last compared with SQL.", [], checked
         )
+    # A provider is an external weather service that Barograph polls.
     stale = [(provider.name, provider.is_stale(health.collected_at)) for provider in sql_state.providers]
     yield _gauge("provider_stale", "Whether the provider's weather is out of date.", ["provider"], stale)
     times = [

@@ -39,7 +39,9 @@ _SECRET_PATTERNS = [
     for pattern in (
         _URL_PASSWORD,
         r"(\b(?:bearer|basic) )[\w.~+/=-]{16,}",
+        # A JSON Web Token.
         r"()(?<![\w-])eyJ[\w-]{8,}\.[\w.-]+",
+        # An Ecowitt weather station sends its API key in the URL's path.
         r"(/v1/ecowitt/)[^\s'\"*]+",
         r"((?:password|passkey|secret|token|api_?key|[?&](?:key|code))=)[^\s&]+",
         r"((?:password|secret|token|authorization|cookie)['\"][:,] ?b?['\"])[^'\"]+",
@@ -163,6 +165,7 @@ class RepeatFilter(logging.Filter):
         is_new = self._is_new(self._seen_kinds, kind)
         if record.levelno < logging.ERROR or not (request_id := request_ids.current()):
             return is_new
+        # The formatter omits the traceback of a repeat.
         record.is_repeat = not is_new
         return self._is_new(self._seen_requests, (kind, request_id))
 

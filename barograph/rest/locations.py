@@ -152,6 +152,7 @@ async def get_history(
 
 def _prefers_csv(accept: str) -> bool:
     ranges = media_ranges(accept)
+    # A preference is a sort key whose first item is the quality (`q`). A quality of 0 means "not acceptable".
     return preference(CSV, ranges) > preference(JSON, ranges) and preference(CSV, ranges)[0] > 0
 
 

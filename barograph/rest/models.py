@@ -53,11 +53,13 @@ class DataPoint(RestModel):
     wind_gust: float | None
     wind_direction: float | None
     precipitation: float | None
+    # The period that `precipitation` applies to.
     period_start: datetime | None
     period_end: datetime | None
     uv_index: float | None
     condition: Condition | None
     units: Literal["METRIC", "IMPERIAL"]
+    # The station or provider that the values come from.
     source: str | None
     dew_point: float | None
     feels_like: float | None
@@ -86,6 +88,7 @@ class Alert(RestModel):
     severity: Severity
     headline: str
     description: str | None
+    # An official warning's name for the hazard, such as "Flood Warning".
     event: str | None
     instruction: str | None
     area_description: str | None
@@ -102,11 +105,13 @@ class Coordinates(RestModel):
 class Location(RestModel):
     id: str
     name: str
+    # A PLACE is a town. A SITE is a custom location, defined by coordinates.
     kind: Literal["PLACE", "AIRPORT", "SITE"]
     country: str | None
     region: str | None
     coordinates: Coordinates
     time_zone: str
+    # The credits that the data's providers require.
     attributions: list[str] | None
     current: DataPoint | None = None
     today: ForecastDay | None = None

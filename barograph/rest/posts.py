@@ -22,6 +22,7 @@ class Author(RestModel):
     avatar_url: str | None
 
 
+# A post without its `sharing` field. A shared post is returned in this form, so that nesting stops there.
 class SharedPost(RestModel):
     id: str
     text: str
@@ -68,6 +69,7 @@ class NewPost(PostText):
     sharing: str | None = Field(None, description="The id of a post to share.")
 
 
+# The body of a request to like a post or to remove a like.
 class Liking(RestModel):
     model_config = ConfigDict(extra="forbid")
 

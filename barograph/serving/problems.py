@@ -73,6 +73,8 @@ def _allows_method(request: Request, method: str) -> bool:
 
 async def handle_validation_error(request: Request, error: RequestValidationError) -> JSONResponse:
     errors = [
+        # `loc` starts with the part of the request, such as `query`, which is omitted if a field name
+        # follows.
         {"field": ".".join(map(str, item["loc"][1:] or item["loc"]))[:80], "detail": item["msg"]}
         for item in error.errors()[:MAX_FIELD_ERRORS]
     ]

@@ -21,6 +21,7 @@ from stores.locations.records import locations as table
 from tests.support import seeded_locations
 
 LOCATION_COUNT = 10_000
+# The name of the provider that the weather data is attributed to.
 SOURCE = "bench"
 QUERY = """query Place($id: ID!) { location(id: $id) { id name country
   current { time temperature humidity pressure windSpeed condition }
@@ -29,8 +30,8 @@ QUERY = """query Place($id: ID!) { location(id: $id) { id name country
 
 
 async def seed(folder: Path, count: int = LOCATION_COUNT) -> list[str]:
-    """Creates an embedded installation, gives its `count` most populous locations weather data, and returns
-    their ids.
+    """Creates an embedded (single-process, SQLite) installation, gives its `count` most populous locations
+    weather data, and returns their ids.
     """
     await seeded_locations.copy_to_sqlite(folder)
     async with open_installation(Settings(data=folder)) as connections:
@@ -48,6 +49,7 @@ def zipf(ids: Sequence[str], count: int) -> list[str]:
 
 
 def reading(id: str, now: Millis, temperature: float = 11.5) -> Reading:
+    # The values are temperature, humidity, pressure and wind speed.
     values = Measurements(temperature, 71.0, 1013.5, 4.5, condition=Condition.CLOUDY)
     return Reading(f"{id}-{now}", SOURCE, id, now, now, values)
 
@@ -55,6 +57,8 @@ def reading(id: str, now: Millis, temperature: float = 11.5) -> Reading:
 def _fill(connection: Connection, count: int, now: Millis) -> list[str]:
     largest = select(table.c.id).order_by(table.c.population.desc(), table.c.id).limit(count)
     ids, hour = list(connection.scalars(largest)), now - now % HOUR
+    # An hourly forecast. Each step has a time, a period from 0 minutes before it to 60 after, and a
+    # temperature.
     steps = [
         Step(hour + n * HOUR, 0, 60, 10.5 + n, condition=Condition.RAIN, precipitation=0.5) for n in range(27)
     ]

@@ -84,8 +84,8 @@ def _is_being_cancelled() -> bool:
 async def with_timeout(seconds: float, name: str, work: Awaitable[T]) -> T:
     """Awaits `work` for at most `seconds`, and then raises UnavailableError while the work keeps running.
 
-    Cancelling the work would take longer, because asyncpg then waits to notify the server, which may have
-    hung.
+    Cancelling the work instead would delay the error: on cancellation, the Postgres driver (asyncpg) waits to
+    notify its server, which may have hung.
     """
     task = asyncio.ensure_future(work)
     loop = task.get_loop()

@@ -95,7 +95,9 @@ class Reading(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", t
     """The values that one source measured at one location and time."""
 
     id: str
-    """Empty unless the request had an idempotency key. Storage formats 1 and 2 put `content_id` here."""
+    """Empty unless the request had an idempotency key. Events from older releases (storage formats 1 and 2)
+    have their `content_id` here.
+    """
     source: str
     """A station's code, or a provider's name."""
     location: str
@@ -103,7 +105,9 @@ class Reading(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", t
     received_at: Millis
     values: Measurements
     version: int = 0
-    """Assigned by the pipeline worker. It increases with each reading of one source and location."""
+    """A sequence number among the readings of one source and location. The pipeline worker, which
+    deduplicates and stores events, assigns it.
+    """
     altimeter: float | None = None
     """The altimeter setting in hPa, reported by an airport or derived from station pressure.
 
@@ -123,6 +127,7 @@ class ReadingBatch(msgspec.Struct, frozen=True, omit_defaults=True, rename="came
     received_at: Millis
     count: int
     data: bytes
+    """The packed columns of all `count` readings."""
     version: int = 0
     """The version of the first reading."""
     unordered: bool = False
@@ -139,13 +144,16 @@ class Retraction(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel"
     end: Millis
     received_at: Millis
     version: int = 0
+    """Always 0, because retractions get no sequence number."""
 
     @property
     def time(self) -> Millis:
         return self.start
 
     def spans(self, reading: Reading | ReadingBatch) -> bool:
-        """Returns whether the event has the same source and location, and overlaps the retracted range."""
+        """Returns whether the reading or batch has this retraction's source and location, and overlaps its
+        range.
+        """
         same_origin = (reading.location, reading.source) == (self.location, self.source)
         last = reading.time if isinstance(reading, Reading) else reading.last_time
         return same_origin and self.start <= last and reading.time < self.end
@@ -180,7 +188,11 @@ def new_retraction(source: str, location: str, start: Millis, end: Millis, recei
 
 
 def id_after_retractions(id: str, reading: Reading, retractions: Iterable[Retraction]) -> str:
-    """Returns a new id for a reading that is resent after a retraction, so that it is not a duplicate."""
+    """Returns a new id for a reading that is resent after a retraction, so that it is not a duplicate.
+
+    The new id is derived from `id` and the id of the latest retraction that spans the reading. Without such a
+    retraction, `id` is returned.
+    """
     spanning = [
         (retraction.received_at, retraction.id) for retraction in retractions if retraction.spans(reading)
     ]

@@ -1,8 +1,9 @@
 """Merges the forecasts of one location into its outlook, the single forecast that the API returns.
 
 Each time takes its values from the newest forecast that covers it, so rain from different forecasts is never
-added up. A step is one point in a forecast's time series. The module also combines the daily values of
-several sources (stations or providers).
+added up. A step is one point in a forecast's time series. It has instantaneous values for its `time`, and
+values such as rain for its `period`, a (start, end) around that time. The module also combines the daily
+values of several sources (stations or providers).
 """
 
 from collections import defaultdict
@@ -102,6 +103,8 @@ def fill_missing(first: Day, second: Day) -> Day:
 
 def _visible_steps_and_days(forecasts: Sequence[Forecast]) -> tuple[list[Step], list[Day], set[str]]:
     """Returns each forecast's steps and days that no newer forecast covers, and the providers of those."""
+    # `coverage` tracks the step times, step periods and days of the newer forecasts. Its `since` is early
+    # enough to include all of the day on which the newest forecast was issued, and anything older is ignored.
     coverage = Coverage(forecasts[0].time - FORECAST_LOOK_BACK if forecasts else 0)
     steps, days, sources = [], [], set()
     for forecast in forecasts:

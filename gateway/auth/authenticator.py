@@ -17,12 +17,15 @@ MAX_CACHED_CHARACTERS = 4 * 2**20
 
 
 class _Verified(NamedTuple):
-    """A cached verification. It is valid only while `keys` still holds the object `keys_when_verified`."""
+    """A cached verification. It is valid only until the signing keys change, that is, while `keys.value` is
+    still the object `keys_when_verified`.
+    """
 
     identity: Identity
     keys: RefreshingCache[Any]
     keys_when_verified: object
     size: int
+    """The token's length, in characters."""
 
 
 class Authenticator:

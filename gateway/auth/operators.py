@@ -57,6 +57,7 @@ def _mismatch_reason(token_claims: Claims, path: str, value: str) -> str | None:
 
 
 def _email_mismatch_reason(token_claims: Claims, address: str) -> str | None:
+    # Comparing bytes ignores the case of ASCII letters only.
     if (claims.profile(token_claims).email or "").encode().lower() != address.encode().lower():
         return "the address is another"
     # The address must be verified, because a user can enter any address in their profile. Some issuers send

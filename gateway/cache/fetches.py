@@ -26,6 +26,7 @@ from gateway.cache.validity import CachingCaller, validity_from_hint, vary_key
 from gateway.subgraphs.protocol import Caller, Json, Subgraph
 
 _QUERY_INFO_CACHE_BYTES = 2**19
+# The estimated memory of one cached `_QueryInfo`, without its query text.
 _BYTES_PER_QUERY_INFO = 700
 
 _encode = msgspec.json.Encoder().encode
@@ -43,7 +44,11 @@ class _QueryInfo:
 
     digest: bytes
     batches: dict[str, str]
+    """Maps the alias of each `_entities` field to the variable with its representations. Empty for a root
+    fetch.
+    """
     size: int
+    """The bytes that this entry counts as in the cache of query infos."""
     is_private: bool = False
     """True if the last error-free response had no cache hint.
 
@@ -67,9 +72,11 @@ class CachedSubgraph:
         self._salt = token_bytes(16)
 
     async def fetch(self, query: str, variables: Json, caller: Caller, *, mutation: bool) -> Json:
+        # Mutations and subscription events have a plain `Caller`, and bypass the cache.
         if not isinstance(caller, CachingCaller):
             return await self._subgraph.fetch(query, variables, caller, mutation=mutation)
         info = self._query_info(query)
+        # `vary_key` separates callers whose forwarded headers differ.
         key_prefix = info.digest + vary_key(caller)
         if info.batches:
             entities = EntityFetch(key_prefix, info.batches, variables, partial(self._lookup, caller))
@@ -100,6 +107,11 @@ class CachedSubgraph:
         return info
 
     def _lookup(self, caller: CachingCaller, key: bytes) -> bytes | None:
+        """Returns the cached JSON, unless it was fetched before `caller.not_before`.
+
+        A validity says how long a result may be cached, and which tags evict it. `caller.validities` collects
+        those of the results that the query uses, with None for a result that cannot be cached.
+        """
         entry = self._store.get(key, caller, caller.not_before)
         if entry is None:
             self._hit_counts.misses += 1
@@ -120,6 +132,10 @@ class CachedSubgraph:
         caller: CachingCaller,
         cache_values: Callable[[Json], dict[bytes, bytes]],
     ) -> Json:
+        """Fetches from the subgraph and, if the response has a cache hint, stores the entries that
+        `cache_values` makes from its data.
+        """
+
         async def fetch() -> FetchResult:
             started_at = monotonic()
             response = await self._subgraph.fetch(query, variables, caller, mutation=False)
@@ -150,11 +166,14 @@ class EntityFetch:
         variables: Json,
         lookup: Callable[[bytes], bytes | None],
     ) -> None:
-        """`batches` is the result of `entity_variables`, and `lookup` returns a cached entity by its key."""
+        """`batches` maps the alias of each `_entities` field to the variable with its representations.
+        `lookup` returns a cached entity by its key.
+        """
         self.variables = {name: value for name, value in variables.items() if name not in batches.values()}
         """The variables to send to the subgraph, without the representations of cached entities."""
         key_prefix += _encode(self.variables)
         self._results: dict[str, list[Any]] = {}
+        # For each alias, the (position, cache key) of each entity that is not cached.
         self._missing: dict[str, list[tuple[int, bytes]]] = {}
         for alias, variable in batches.items():
             results = self._results[alias] = []

@@ -4,6 +4,9 @@ Each fetch starts as soon as the fetches that it depends on have finished. Its r
 result tree, from which the client's response is built (shaped) afterwards. Every step is charged to the
 request's budget in units of work, each about one microsecond of CPU time. At each `checkpoint`, the scheduler
 may pause the request to let others run.
+
+`keys` always means the response names of the fields that a fetch adds to an object, not entity keys. A
+`SubgraphError` is a (path, error) pair.
 """
 
 import asyncio
@@ -101,6 +104,8 @@ class Execution:
     async def _fetch(self, fetch: FetchNode) -> None:
         await self.budget.checkpoint()
         variables = fetch_variables(fetch, self._variables)
+        # A root fetch has `root`, which locates the objects that receive its result. An entity fetch has
+        # `batches`, one for each of its `_entities` fields.
         if fetch.root:
             if parents := objects_at(self.root, fetch.root.path):
                 self._merge_root_response(fetch, parents, await self._send(fetch, variables))
@@ -123,6 +128,7 @@ class Execution:
         if fetch.subgraph == INTROSPECTION_SUBGRAPH:
             schema = self._supergraph.api_schema
             response = dict(execute_sync(schema, parse(fetch.query), variable_values=variables).formatted)
+            # Each colon in the JSON is counted as one value.
             self.budget.spend(_INTROSPECTION_WORK * _encode(response).count(b":"))
             return response
         mutation = fetch.type is OperationType.MUTATION
@@ -171,6 +177,7 @@ class Execution:
         data, errors = response.get("data"), self._record_errors(fetch, response)
         if not isinstance(data, dict):
             data, errors = None, errors or self._record_invalid_response(fetch)
+        # `root.keys` is indexed by type name, and None stands for any type.
         keys = fetch.root.keys[None]
         self._account_for_result(data, len(parents))
         for parent in parents:
@@ -187,6 +194,11 @@ class Execution:
         results: Any,
         errors: list[SubgraphError],
     ) -> None:
+        """Merges the results of one `_entities` field.
+
+        For each representation that was sent, `pending_entities` lists the objects that wait for its result.
+        Each comes with its expected keys and its target, which stands for its path in the result tree.
+        """
         if not isinstance(results, list) or len(results) != len(pending_entities):
             causes: list[SubgraphError] = [([], error) for _, error in errors[:_MAX_REPEATED_ERRORS]] or (
                 self._record_invalid_response(fetch) if pending_entities else []

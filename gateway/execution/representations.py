@@ -1,7 +1,8 @@
 """Builds the entity representations that are sent to a subgraph's `_entities` field.
 
 A representation has the entity's `__typename`, its key fields and any `@requires` fields, read from the
-result tree (the subgraph results merged so far). Each distinct entity is sent once.
+result tree (the subgraph results merged so far). Each distinct entity is sent once. A field key (`field.key`)
+is not an entity key, but the field's response name in the result tree.
 """
 
 from typing import Any
@@ -37,7 +38,8 @@ def collect_representations(
     representations: list[Json] = []
     pending: dict[bytes, list[PendingEntity]] = {}
     for target in batch.targets:
-        by_type, keys = target.representations, target.keys
+        # Both are indexed by type name, and None stands for any type.
+        by_type, field_keys = target.representations, target.keys
         any_type = None in by_type
         entities = objects_at(root, target.path)
         work.spend(_ENTITY_WORK * len(entities))
@@ -52,14 +54,14 @@ def collect_representations(
                 # The fields that cannot be fetched get the errors of the key or `@requires` field that they
                 # depend on.
                 if missing.errors is not None:
-                    for key in keys[type_condition]:
-                        field_errors.attach(entity, key, missing.errors)
+                    for field_key in field_keys[type_condition]:
+                        field_errors.attach(entity, field_key, missing.errors)
                 continue
             encoded = _encode(representation)
             if encoded in pending:
-                pending[encoded].append((entity, keys[type_condition], target))
+                pending[encoded].append((entity, field_keys[type_condition], target))
             else:
-                pending[encoded] = [(entity, keys[type_condition], target)]
+                pending[encoded] = [(entity, field_keys[type_condition], target)]
                 representations.append(representation)
     return representations, list(pending.values())
 
@@ -75,13 +77,13 @@ def _build_representation(template: Representation, entity: Json, field_errors: 
         else:
             values[TYPENAME] = template.typename
             return values
-    key = _read_fields(template.key, entity, template.typename, field_errors)
-    if None in key.values() and all(value is None for value in key.values()):
+    representation = _read_fields(template.key, entity, template.typename, field_errors)
+    if None in representation.values() and all(value is None for value in representation.values()):
         raise _MissingInputError(None)
     if template.requires:
-        merge(key, _read_fields(template.requires, entity, template.typename, field_errors))
-    key[TYPENAME] = template.typename
-    return key
+        merge(representation, _read_fields(template.requires, entity, template.typename, field_errors))
+    representation[TYPENAME] = template.typename
+    return representation
 
 
 def _read_fields(fields: tuple[Field, ...], parent: Json, type_name: str, field_errors: FieldErrors) -> Json:
@@ -93,6 +95,7 @@ def _read_fields(fields: tuple[Field, ...], parent: Json, type_name: str, field_
         if field.key not in parent or (field_errors.attached and field_errors.errors_at(parent, field.key)):
             raise _MissingInputError(field_errors.errors_at(parent, field.key))
         value = parent[field.key]
+        # `json_types` has the Python types that the value may have. It is empty for a custom scalar.
         if type(value) not in field.json_types and value is not None and field.json_types:
             # Sending a value of the wrong type could make a healthy subgraph reject the whole batch.
             message = "A service returned an invalid value for a field that this field depends on."

@@ -28,10 +28,12 @@ class MetricSeries:
     __slots__ = ("buckets", "errors", "failures", "seconds")
 
     def __init__(self) -> None:
+        # The number of durations in each bucket, not cumulative. The last bucket has no upper bound.
         self.buckets = [0] * (len(BUCKET_BOUNDS) + 1)
         self.errors = 0
         self.failures = 0
         """How many of the `errors` were caused by the server and not by the caller."""
+        # The sum of all durations.
         self.seconds = 0.0
 
     def add(self, started_at: float) -> None:

@@ -16,8 +16,8 @@ from gateway.observability.metrics import MAX_NAME_LENGTH
 from gateway.operation import Operation
 from gateway.subgraphs.protocol import Caller, Json, Subgraph
 
-_CODES = frozenset(map(str, ErrorCode))
-_inject = TraceContextTextMapPropagator().inject
+_KNOWN_ERROR_CODES = frozenset(map(str, ErrorCode))
+_inject_trace_headers = TraceContextTextMapPropagator().inject
 
 
 class GatewayTracer:
@@ -46,10 +46,10 @@ class _TracedSubgraph:
         attributes = {"barograph.subgraph": self._name}
         with record_span(self._tracer, f"fetch {self._name}", SpanKind.CLIENT, attributes) as span:
             headers = dict(caller.headers)
-            _inject(headers)
-            traced = Caller(headers, caller.identity)
+            _inject_trace_headers(headers)
+            traced_caller = Caller(headers, caller.identity)
             return _record_errors(
-                await self._subgraph.fetch(query, variables, traced, mutation=mutation), span
+                await self._subgraph.fetch(query, variables, traced_caller, mutation=mutation), span
             )
 
     def subscribe(
@@ -60,7 +60,9 @@ class _TracedSubgraph:
 
 def _record_errors(response: Json, span: Span) -> Json:
     if errors := response.get("errors"):
-        span.set_attribute("barograph.error_codes", sorted(_CODES.intersection(error_codes(errors))))
+        span.set_attribute(
+            "barograph.error_codes", sorted(_KNOWN_ERROR_CODES.intersection(error_codes(errors)))
+        )
         if has_server_error(errors):
             span.set_status(StatusCode.ERROR)
     return response

@@ -25,7 +25,7 @@ def plan_operation(
     max_work: int,
     unmet: Requirements = frozenset(),
 ) -> QueryPlan:
-    """Plans an operation in at most `max_work` planning steps.
+    """Plans an operation in at most `max_work` units of work, each roughly one visit to a field.
 
     `conditions` has the value of each variable that `@skip` or `@include` reads. `unmet` has the
     authorization requirements that the caller fails. Fields that need any of them are not fetched.
@@ -35,6 +35,7 @@ def plan_operation(
     router = Router(supergraph, normalizer, budget)
     selection = normalizer.operation(operation)
     root = selection.type
+    # Stages run in sequence. A query has one, and a mutation has one for each root field.
     stage_selections = [selection]
     if operation.operation is OperationType.MUTATION:
         stage_selections = [SelectionSet(root, {root: (field,)}) for field in selection.fields[root]]

@@ -111,6 +111,7 @@ class Normalizer:
         return self._selections[memo_key]
 
     def _parent_types(self, type_: GraphQLNamedType, *, public: bool) -> Sequence[Parent]:
+        """Returns the types to list fields for. With `public`, types that clients cannot see are left out."""
         if isinstance(type_, GraphQLObjectType):
             return [type_]
         assert isinstance(type_, GraphQLInterfaceType | GraphQLUnionType)
@@ -176,6 +177,7 @@ class Normalizer:
         # because the response is shaped from the client's selection set alone.
         if field_set is None and (unmet := self._unmet_requirements(parent, name, occurrences)):
             key = self._unique_key(alias, (alias, unmet))
+            # The field is never fetched, so it needs no arguments or subfields.
             return Field(
                 name, alias, key, definition.type, {}, frozenset(), None, frozenset(), frozenset(), unmet
             )
@@ -197,7 +199,7 @@ class Normalizer:
             owning_field_set = field_set if selection else None
             shape = self._response_shape(parent.name, name, definition.type)
             key = self._unique_key(alias, (alias, name, tuple(arguments.items()), shape, owning_field_set))
-        origins = frozenset(map(id, nodes))
+        node_ids = frozenset(map(id, nodes))
         return Field(
             name,
             alias,
@@ -206,7 +208,7 @@ class Normalizer:
             arguments,
             variables,
             selection,
-            origins,
+            node_ids,
             _json_types(definition.type),
         )
 
@@ -218,7 +220,11 @@ class Normalizer:
         return self._unmet & needed
 
     def _response_shape(self, parent: str, name: str, type_: GraphQLOutputType) -> Hashable:
-        """Returns a value that two fields share only if every subgraph allows them one response name."""
+        """Returns a value that two fields share only if every subgraph allows them one response name.
+
+        That value is the field's type. For a composite type, only the list and non-null wrappers count. If
+        the subgraphs' definitions (`sources`) disagree on it, the parent type's name is used instead.
+        """
         shapes = {str(type_), *(source.type for source in self._supergraph.joins.sources[parent, name])}
         if not is_leaf_type(get_named_type(type_)):
             shapes = {shape.replace(shape.strip("[]!"), "") for shape in shapes}
@@ -240,6 +246,9 @@ class Normalizer:
 
 
 def _json_types(type_: GraphQLOutputType) -> frozenset[type]:
+    """Returns the Python types that a non-null value can have. Empty for a custom scalar, which
+    can have any.
+    """
     if isinstance(type_, GraphQLNonNull):
         return _json_types(type_.of_type)
     if isinstance(type_, GraphQLScalarType):

@@ -3,6 +3,10 @@
 The search is greedy and memoized. It prefers the subgraph that returned the parent object, and otherwise the
 route with the fewest extra fetches (hops). A field's sources are its definitions in the subgraphs that have
 it.
+
+A selection set's `fields` are grouped by type name. `field.key` is not an entity key, but the field's
+response name in subgraph fetches. `field.unmet` holds the authorization requirements that the caller fails; a
+field with any is not fetched.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
@@ -34,6 +38,7 @@ class EntryPoint:
     """None at the operation's root."""
     type: str
     possible_types: tuple[str, ...]
+    """The object types that the object can have in this subgraph."""
     provided: tuple[SelectionSet, ...] = ()
     """The selection sets that a `@provides` makes available in this subgraph."""
     peers: frozenset[str] = frozenset()
@@ -60,6 +65,7 @@ class Route:
     hop: Hop | None
     """None if the subgraph that returned the parent object also resolves the field."""
     inner: "Routing | None"
+    """The routing of the field's subfields, or None for a leaf field."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -89,12 +95,14 @@ class Router:
     """Finds a route for every field. Its results are memoized while one operation is planned."""
 
     def __init__(self, supergraph: Supergraph, normalizer: Normalizer, budget: PlanningBudget) -> None:
+        # The supergraph's `@join__*` metadata: which subgraph has which fields, keys and types.
         self._joins = supergraph.joins
         self._query_type = supergraph.schema.query_type.name if supergraph.schema.query_type else None
         self._normalizer = normalizer
         self._budget = budget
         self._memo: dict[Hashable, Any] = {}
         self._in_progress: set[Hashable] = set()
+        # How many times a search has been cut short by a cycle.
         self._cycles = 0
         self._root_hops: dict[str, Hop] = {}
 
@@ -174,11 +182,11 @@ class Router:
         interface_routes = tuple(
             route for route in interface_routes if all(route.field.key != field.key for field in missing)
         )
-        handled_keys = {route.field.key for route in interface_routes} | {
+        handled_field_keys = {route.field.key for route in interface_routes} | {
             field.key for field in common if field.unmet
         }
         remaining_fields = {
-            name: tuple(field for field in fields if field.key not in handled_keys)
+            name: tuple(field for field in fields if field.key not in handled_field_keys)
             for name, fields in possible_types.items()
         }
         routing = Routing(
@@ -204,6 +212,7 @@ class Router:
             return replace(
                 routing, unroutable={name: fields for name, fields in remaining_fields.items() if fields}
             )
+        # Each option is a (hop, routing). Prefer the fewest types with unroutable fields, then the cheapest.
         hop, typed_routing = min(
             options, key=lambda option: (len(option[1].unroutable), option[0].cost + option[1].cost)
         )
@@ -219,7 +228,8 @@ class Router:
     ) -> tuple[tuple[Route, ...], tuple[Field, ...]]:
         """Returns the routes that were found, and the fields that could not be routed.
 
-        When the fields are those of a `@key`, they may use only `key_hops`, the hops found in earlier rounds.
+        When the fields are those of a `@key`, they may use only `key_hops`, the hops that `_search_keys` has
+        found in its earlier rounds.
         """
         fields = [field for field in fields if field.name != TYPENAME and not field.unmet]
         routes: dict[Field, list[Route]] = {field: [] for field in fields}
@@ -302,9 +312,13 @@ class Router:
             for peer in self._joins.sources[type_name, field.name]
             if not peer.external and (entry.subgraph is None or peer.subgraph in reachable)
         ]
-        names = frozenset({source.subgraph, *(peer.subgraph for peer in peers)})
+        peer_subgraphs = frozenset({source.subgraph, *(peer.subgraph for peer in peers)})
         next_entry = EntryPoint(
-            source.subgraph, source.named_type, self._possible_types(source, peers), tuple(provides), names
+            source.subgraph,
+            source.named_type,
+            self._possible_types(source, peers),
+            tuple(provides),
+            peer_subgraphs,
         )
         inner = self._route(field.selection, next_entry)
         if inner.unroutable and not inner.type_lookup and not any(inner.routes.values()):
@@ -403,7 +417,8 @@ def _propagate_unroutable(
 ) -> None:
     """Marks a field as unroutable for all implementations of an interface if it is unroutable for one.
 
-    A field that is selected on an interface must come through the same path for every implementation.
+    A field that is selected on an interface must come through the same path for every implementation. Its
+    copies are recognized by their `origins`, the ids of the AST nodes that select the field.
     """
     unroutable_origins = {
         origin

@@ -42,6 +42,7 @@ class ResilientSubgraph:
     async def fetch(self, query: str, variables: Json, caller: Caller, *, mutation: bool) -> Json:
         if not self._breaker.allows():
             raise SubgraphUnavailableError("its circuit breaker is open")
+        # The request's CPU budget, if there is one. Its `caller` is the id of whoever sent the request.
         budget = work.current()
         try:
             async with asyncio.timeout(None) as deadline:
@@ -74,19 +75,21 @@ class ResilientSubgraph:
             return await self._subgraph.fetch(query, variables, caller, mutation=False)
 
     def _expire(self, deadline: asyncio.Timeout, budget: work.Budget | None) -> None:
-        # A large request to a built-in subgraph is slow because the scheduler runs smaller requests first.
-        # The operation's overall deadline applies to it instead of this timeout.
+        # A large request (one that has already used much CPU time) to a built-in subgraph is slow because the
+        # scheduler runs smaller requests first. The operation's overall deadline applies to it instead of
+        # this timeout.
         if not (self._is_built_in and budget and budget.is_large):
             deadline.reschedule(0)
 
-    def _record_failure(self, caller: str) -> None:
+    def _record_failure(self, caller_id: str) -> None:
         if len(self._failed_callers) < FAILED_CALLERS_THRESHOLD and not self._is_built_in:
-            self._failed_callers.add(caller)
+            self._failed_callers.add(caller_id)
         if len(self._failed_callers) == FAILED_CALLERS_THRESHOLD:
             self._breaker.failed()
             return
         self._unverified_failures += 1
         if self._probe is None:
+            # The empty context keeps the probe from being charged to the failed request's budget.
             self._probe = asyncio.create_task(self._run_probe(), context=Context())
 
     async def _run_probe(self) -> None:

@@ -17,8 +17,8 @@ class RequestMemoryLimit:
     rejected.
     """
 
-    def __init__(self, largest_request: int) -> None:
-        self._limit = max(SHARED_BYTES, 2 * largest_request)
+    def __init__(self, max_request_bytes: int) -> None:
+        self._limit = max(SHARED_BYTES, 2 * max_request_bytes)
         self._reserved = 0
 
     @contextmanager

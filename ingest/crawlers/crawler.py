@@ -45,6 +45,7 @@ logger = logging.getLogger(__name__)
 class Crawler:
     def __init__(self, provider: Provider, connections: Connections) -> None:
         self.provider = provider
+        # `prepare` replaces this empty schedule.
         self.schedule = Schedule(make_plan(provider, 0), RateState(), [])
         self._database = connections.database
         self._settings = connections.settings
@@ -79,7 +80,9 @@ class Crawler:
         ]
         locations, unknown_ids = await self._database.read_history(resolve_locations, selectors)
         self._locations = {location.id: location for location in locations if self.provider.covers(location)}
+        # `rate_state` is the provider's used quota and backoff.
         rate_state, states = await self._database.read(providers.load_crawl_state, name)
+        # The plan fits the locations into the provider's quotas. Its `count` is the number of locations.
         plan = make_plan(self.provider, len(self._locations))
         self.schedule = Schedule(
             plan, rate_state, (states.get(id) or CrawlState(id) for id in self._locations)
@@ -132,6 +135,7 @@ class Crawler:
         # Status 203 is how MET Norway announces that an API version is deprecated.
         if response.status == HTTPStatus.NON_AUTHORITATIVE_INFORMATION:
             self._warn_once("deprecated", "this version of its API is deprecated; upgrade Barograph")
+        # For some providers, a 404 only means that the location is outside their coverage.
         if response.status == HTTPStatus.NOT_FOUND and self.provider.not_found_is_ok:
             response = Response(HTTPStatus.NO_CONTENT)
         if not response.error and response.status not in (HTTPStatus.NO_CONTENT, HTTPStatus.NOT_MODIFIED):
@@ -167,6 +171,7 @@ class Crawler:
             update_status = partial(providers.record_failure, name=name, error=error)
         else:
             states = self.schedule.succeed(batch, response, now)
+            # `schedule.failing` holds the locations whose last request failed.
             stale_at, recovered = self._stale_at(now), not self.schedule.failing
             update_status = partial(
                 providers.record_success, name=name, now=now, stale_at=stale_at, clear_error=recovered
@@ -205,9 +210,11 @@ def _conditional_headers(batch: Sequence[CrawlState]) -> dict[str, str]:
 
 
 def resolve_locations(connection: Connection, selectors: Sequence[str]) -> tuple[list[Location], list[str]]:
-    """Expands the configured entries (location ids, `saved`, `subscribed` or `largest:N`) into locations.
+    """Expands the selectors (location ids, `saved`, `subscribed` or `largest:N`) into locations.
 
-    Returns each location once, in the order of the entries, and the ids that match no location.
+    `saved` and `subscribed` are the locations that users have saved or get alerts for, and `largest:N` is the
+    N most populous towns. Returns each location once, in the order of the selectors, and the ids that match
+    no location.
     """
     ids: list[str] = []
     for selector in selectors:

@@ -1,6 +1,8 @@
 """Runs an import: sends a parsed file's entries to the event log or, in a dry run, previews them.
 
-It also counts what was imported and skipped, for the summary. A bulletin is an official warning message.
+It also counts what was imported and skipped, for the summary. An entry is either a `FileEntry`, which has one
+event, or `StationRows`, a block of CSV rows from one station. An event is a reading, a forecast or a bulletin
+(an official warning message).
 """
 
 import re
@@ -40,7 +42,11 @@ class ImportStats:
     _examples: dict[str, list[str]] = field(default_factory=dict)
 
     def count(self, position: str, event: object | None, errors: Sequence[str]) -> None:
+        """Counts one item, which was skipped if `event` is None. `position` is its place in the file, such as
+        `line 14`.
+        """
         if event is not None:
+            # An event type may define `noun`, the word for it in the summary.
             self.imported[getattr(event, "noun", type(event).__name__.lower())] += 1
             self.incomplete += bool(errors)
         else:
@@ -146,8 +152,8 @@ def _format_event(event: Importable | Bulletin) -> str:
 def _format_hazard(hazard: Hazard) -> str:
     polygons, circles = unpack(hazard.shapes)
     end = "it is cancelled" if hazard.ends_at is None else rfc3339(hazard.ends_at)
-    # Each NWS zone is listed twice, once with a prefix for its kind (such as `FIRE:`). Only the plain code is
-    # shown.
+    # The US National Weather Service's zones (areas such as counties) are each listed twice, once with a
+    # prefix for the kind (such as `FIRE:`). Only the plain code is shown.
     zones = [code for code in hazard.zones if ":" not in code]
     return (
         f"{hazard.event!r} {hazard.severity} from {rfc3339(hazard.starts_at)} until {end} "

@@ -1,7 +1,7 @@
 """Parses official warnings in the Common Alerting Protocol (CAP) 1.1 and 1.2, and feeds that link to them.
 
 An `<alert>` has an `<info>` block for each hazard and language. Each `<info>` has `<area>` blocks, with
-polygons, circles and zone codes. A feed is in Atom or RSS.
+polygons, circles and the codes of zones, such as counties. A feed is in Atom or RSS.
 """
 
 import re
@@ -28,6 +28,7 @@ from core.weather.warnings.shapes import (
 )
 from ingest.parsers.bulletins import Envelope, HazardInfo, ParsedWarning, build_warning, check_size
 
+# The limits on an XML document's nesting and size.
 MAX_DEPTH = 32
 MAX_ELEMENTS = 500_000
 
@@ -107,6 +108,8 @@ def _parse_alerts(root: Element, languages: Sequence[str]) -> list[ParsedWarning
 
 def _parse_alert(position: str, alert: Element, languages: Sequence[str]) -> ParsedWarning:
     sender = _child_text(alert, "sender")
+    # A reference to an earlier alert is `sender,identifier,sent`, or only an identifier. Each becomes
+    # (sender, identifier).
     reference_parts = (reference.split(",") for reference in _child_text(alert, "references").split())
     references = [(parts[0], parts[1]) if len(parts) > 1 else (sender, parts[0]) for parts in reference_parts]
     names = ("identifier", "sent", "status", "msgType", "scope")
@@ -118,8 +121,8 @@ def _parse_alert(position: str, alert: Element, languages: Sequence[str]) -> Par
     reader = AreaReader(errors)
     for element in alert.iterfind("info"):
         info = _parse_info(element, areas := reader.read(element))
-        area = repr((areas.digests, sorted(areas.named_zones)))
-        by_area[area].setdefault(_child_text(element, "language").lower() or "en-us", []).append(info)
+        area_key = repr((areas.digests, sorted(areas.named_zones)))
+        by_area[area_key].setdefault(_child_text(element, "language").lower() or "en-us", []).append(info)
     infos = [
         info
         for translations in by_area.values()
@@ -151,12 +154,14 @@ def _parse_info(info: Element, areas: Areas) -> HazardInfo:
         instruction=_child_text(info, "instruction"),
         sender_name=_child_text(info, "senderName"),
         starts=_child_text(info, "onset") or _child_text(info, "effective"),
-        # In NWS messages, `expires` is when the next bulletin is due, not when the hazard ends.
+        # In messages of the US National Weather Service (NWS), `expires` is when the next message is due, not
+        # when the hazard ends.
         ends=dict(parameters).get("eventEndingTime") or _child_text(info, "expires"),
         area_description=areas.description,
         shapes=areas.shapes,
         covered_zones=areas.covered_zones,
         named_zones=areas.named_zones,
+        # VTEC is the NWS code that identifies one warning across its messages.
         vtec=[value for name, value in parameters if name == "VTEC"],
     )
 
@@ -190,7 +195,9 @@ def _feed_links(root: Element) -> list[FeedLink]:
 
 
 class AreaReader:
-    """Parses the areas of one message. A shape that its translations repeat is parsed and counted once."""
+    """Parses the areas of one message. A shape that its translations repeat is parsed once, and counts once
+    against the limits on shapes and vertices.
+    """
 
     def __init__(self, errors: list[str]) -> None:
         self._errors = errors
@@ -224,6 +231,7 @@ class AreaReader:
     def _parse_shapes(self, raw: _RawShapes) -> _ParsedShapes:
         if len(raw.holes) > MAX_HOLES:
             raise TooLargeError(f"an area has over {MAX_HOLES:,} holes; split it into several areas")
+        # Each vertex has one comma.
         self._counter.add(ring.count(",") for ring in (*raw.outlines, *raw.holes))
         self._counter.add(0 for _ in raw.circles)  # A circle counts as a shape with no vertices.
         errors_before = len(self._errors)
@@ -260,6 +268,7 @@ def _with_holes(outlines: list[Ring], holes: list[Ring]) -> Iterable[Polygon]:
             # A hole must be smaller than its outline. This keeps a hole from being cut out of an island that
             # lies inside it.
             if south <= s and n <= north and e - w <= east - west
+            # The longitudes must overlap, also across the antimeridian.
             if (w - west) % 360 <= east - west or (west - w) % 360 <= e - w
         ]
         copies.add(map(len, inner_holes))

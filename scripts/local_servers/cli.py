@@ -21,6 +21,7 @@ from .redis import REDIS
 from .s3 import S3
 from .server import Server
 
+# A recipe describes how to install and run one kind of server.
 RECIPES = {recipe.name: recipe for recipe in (POSTGRES, KAFKA, REDIS, ELASTICSEARCH, S3, PGBOUNCER)}
 ACTIONS: dict[str, Callable[[Server], None]] = {
     "install": Server.install,
@@ -95,6 +96,7 @@ def print_status(servers: list[Server]) -> None:
 def print_environment(servers: list[Server]) -> None:
     for server in servers:
         if server.is_running():
+            # `variable` is the environment variable that gives Barograph the server's address.
             settings = {server.recipe.variable: server.address(), **server.recipe.more_settings}
             for variable, value in settings.items():
                 print(f"export {variable}={shlex.quote(value)}")
@@ -105,10 +107,13 @@ def main() -> int:
     # With the default handler, Ctrl-C ends the command immediately. Python's own handler would wait for the
     # threads.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    # The user `nobody` must be able to read what root downloads and writes.
+    # When root starts a server, it may run as the user `nobody`, who must be able to read what root downloads
+    # and writes.
     os.umask(0o022)
-    state = arguments.state.resolve()
-    servers = [Server(RECIPES[name], state / name) for name in dict.fromkeys(arguments.names or RECIPES)]
+    state_folder = arguments.state.resolve()
+    servers = [
+        Server(RECIPES[name], state_folder / name) for name in dict.fromkeys(arguments.names or RECIPES)
+    ]
     if arguments.command in ("install", "start") and not arguments.names:
         servers = [server for server in servers if not server.recipe.only_by_name]
     if arguments.command == "env":
@@ -121,7 +126,7 @@ def main() -> int:
     if arguments.remove:
         # The folder stays if it still contains other servers or unrelated files.
         with suppress(OSError):
-            state.rmdir()
+            state_folder.rmdir()
     if arguments.command == "start":
         print_status(servers)
     return 0 if succeeded else 1

@@ -48,13 +48,18 @@ def download(scratch: Path) -> Path:
 
 
 def install() -> Path:
+    """Checks that Java is available, downloads the jars if they are not cached, and returns their folder."""
     java()
     return cached(f"kafka-{VERSION}", download)
 
 
 def prepare(instance: Instance) -> Launch:
-    classes = f"{install() / '*'}:{instance.folder / EXTRA}"
-    jvm = [str(java()), "-Xms256m", "-Xmx512m", *QUICK_JVM, "-cp", classes]
+    """Writes the configuration, formats the storage on first use, and returns the command that starts Kafka.
+
+    The instance's optional `EXTRA` subfolder holds additional settings and the files that they refer to.
+    """
+    classpath = f"{install() / '*'}:{instance.folder / EXTRA}"
+    jvm = [str(java()), "-Xms256m", "-Xmx512m", *QUICK_JVM, "-cp", classpath]
     properties = instance.folder / "server.properties"
     properties.write_text(PROPERTIES.format(host=HOST, instance=instance) + instance.extra_settings())
     if not (instance.folder / "data" / "meta.properties").exists():

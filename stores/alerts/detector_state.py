@@ -11,6 +11,7 @@ from core.database.base import Key, metadata
 from core.weather.storms import DetectorState
 
 states = Table(
+    # The table's name uses "watch" for the state of one detector.
     "alert_watches",
     metadata,
     Column("location", Key, primary_key=True),
@@ -43,7 +44,7 @@ def put(connection: Connection, by_key: dict[tuple[str, str], DetectorState]) ->
     rows.put(
         connection,
         states,
-        [(*key, encode(detector), detector.arrivals.silent_at) for key, detector in by_key.items()],
+        [(*key, encode(state), state.arrivals.silent_at) for key, state in by_key.items()],
     )
 
 

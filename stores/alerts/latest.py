@@ -16,6 +16,7 @@ alerts = Table(
     Column("id", Key, primary_key=True),
     Column("location", Key, nullable=False),
     Column("ended", Boolean, nullable=False),
+    # `reach` and `revision` are explained in `Progress`. `body` is the alert as JSON.
     Column("reach", Integer, nullable=False),
     Column("body", LargeBinary, nullable=False),
     Column("revision", Integer, nullable=False, server_default="0"),
@@ -29,7 +30,9 @@ class Progress(NamedTuple):
     """The values that accumulate over an alert's events."""
 
     reach: int = 0
-    """The highest `Severity.filter_rank` that the alert has had."""
+    """The highest severity that the alert has had, from 1 (minor) to 4 (extreme). An unknown severity counts
+    as 4.
+    """
     revision: int = 0
     """The number of events that the alert has had."""
 

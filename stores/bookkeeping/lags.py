@@ -19,7 +19,9 @@ class ConsumerLag(NamedTuple):
 
 
 async def measure_all(connections: Connections, now: Millis) -> list[ConsumerLag]:
-    """Returns the lag of every consumer that has committed an offset, largest first."""
+    """Returns the lag of every consumer that has committed an offset, the most unprocessed (`waiting`)
+    messages first.
+    """
     checkpoints = await connections.database.read(offsets.all_checkpoints)
     lags = await measure(connections.log, checkpoints, now - OVERDUE_AFTER)
     return sorted(lags, key=lambda entry: (-entry.lag.waiting, entry.consumer, entry.topic))

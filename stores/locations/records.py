@@ -21,7 +21,7 @@ from stores.locations import geometry, names
 
 # A site has no population, so it is ranked as if it had that of a small town.
 SITE_POPULATION = 14_000
-# The bands of `location_terms`, from the highest to the lowest.
+# The values of `location_terms.band` (explained at that table), from the highest to the lowest.
 SCORE_BANDS = range(8, 2, -1)
 
 MAX_SITE_NAME_LENGTH = 200
@@ -40,8 +40,10 @@ locations = Table(
     Column("longitude", Double, nullable=False),
     Column("time_zone", Text, nullable=False),
     Column("population", Integer, nullable=False),
-    # The remaining columns are derived for search. `standing` is the rank (see `names.rank`), `strip` and
-    # `cell` are grid positions, and x, y and z are the unit vector (see `geometry`).
+    # The remaining columns are derived for search. `standing` is the rank, which grows with the logarithm of
+    # the population. `own_terms` and `other_terms` are the primary and the alternate search terms, one on
+    # each line. `strip` is the row of a latitude/longitude grid, `cell` is the cell in that grid, and x, y
+    # and z are the position as a unit vector.
     Column("standing", Integer, nullable=False, index=True),
     Column("own_terms", Text, nullable=False),
     Column("other_terms", Text, nullable=False),
@@ -54,8 +56,9 @@ locations = Table(
     Index(None, "strip", "standing", "longitude"),
     Index(None, "country", "standing"),
 )
-# The search terms. A band groups the scores of one power of ten of population. A search reads the highest
-# band first and stops once it has enough results, so a one-letter prefix never scans the many small towns.
+# The search terms. A term's score is its location's rank, plus a bonus for a primary term (the main name or a
+# code). A band groups the scores of one power of ten of population. A search reads the highest band first and
+# stops once it has enough results, so a one-letter prefix never scans the many small towns.
 location_terms = Table(
     "location_terms",
     metadata,
@@ -105,6 +108,7 @@ class SearchEntry(NamedTuple):
     def term_rows(self) -> Iterator[rows.Values]:
         for terms, bonus in ((self.terms.primary, names.PRIMARY_NAME_BONUS), (self.terms.alternate, 0)):
             score = self.rank + bonus
+            # `TENFOLD_SCORE` is the score that a tenfold population adds.
             band = min(max(score // names.TENFOLD_SCORE, SCORE_BANDS[-1]), SCORE_BANDS[0])
             for term in terms:
                 yield band, term, self.location.id, score
@@ -121,7 +125,7 @@ def add(connection: Connection, new: Iterable[Location]) -> None:
 
 
 def by_ids(connection: Connection, ids: Collection[str]) -> dict[str, Location]:
-    return {row[0]: location_from_row(row) for row in rows.get(connection, locations, {(id,) for id in ids})}
+    return {row.id: location_from_row(row) for row in rows.get(connection, locations, {(id,) for id in ids})}
 
 
 def time_zones(connection: Connection, ids: Collection[str]) -> dict[str, str]:
@@ -167,6 +171,7 @@ def site(code: str, name: str, latitude: float, longitude: float, time_zone: str
     if code.isdigit():
         raise BadInputError(f"{code} looks like a GeoNames id; add a letter, as in site-{code}")
     name = name.strip()
+    # The Unicode categories Cc and Cs are the control characters and the surrogates.
     if not 0 < len(name) <= MAX_SITE_NAME_LENGTH or any(
         unicodedata.category(c) in ("Cc", "Cs") for c in name
     ):
@@ -186,6 +191,7 @@ def site(code: str, name: str, latitude: float, longitude: float, time_zone: str
 
 
 def location_from_row(row: Row[*tuple[Any, ...]]) -> Location:
+    """Builds a location from the first nine columns of `locations`: the fields of `Location`, in order."""
     return Location(row[0], row[1], LocationKind(row[2]), *row[3:9])
 
 

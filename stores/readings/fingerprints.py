@@ -1,8 +1,8 @@
 """Stores a fingerprint (an 8-byte hash) of each deleted event, so that its duplicates are still detected.
 
 Fingerprints are stored for forecasts that retention has deleted, and for readings that a correction has
-superseded. Storage formats 1 and 2 also stored one for every reading that retention deleted. Writers must
-hold the history worker's lock on the location.
+superseded. Older releases (storage formats 1 and 2) also stored one for every reading that retention deleted.
+Writers must hold the history worker's lock on the location.
 
 An origin is a location and a source (a station or a weather provider). A retraction deletes an origin's
 readings in a time range.
@@ -61,14 +61,15 @@ def known_forecasts(connection: Connection, forecasts: Sequence[Forecast]) -> se
 
 
 def add_readings(connection: Connection, by_origin: Mapping[Origin, Columns]) -> None:
-    retracted = retractions.by_origin(connection, {origin.location for origin in by_origin})
+    """Stores the readings' fingerprints, except for readings that a retraction has deleted."""
+    retractions_by_origin = retractions.by_origin(connection, {origin.location for origin in by_origin})
     _add(
         connection,
         [
-            (origin.location, reading.time, _reading_id(reading, retracted[origin]))
+            (origin.location, reading.time, _reading_id(reading, retractions_by_origin[origin]))
             for origin, readings in by_origin.items()
             for reading in readings.readings(origin.source, origin.location)
-            if not any(retraction.covers(reading) for retraction in retracted[origin])
+            if not any(retraction.covers(reading) for retraction in retractions_by_origin[origin])
         ],
     )
 
@@ -78,6 +79,8 @@ def within(connection: Connection, spans: Iterable[Span]) -> Buckets:
     hours: set[tuple[str, int]] = set()
     for location, _, start, stop in spans:
         first, last = start // HOUR, (stop - 1) // HOUR
+        # A short span's hours are all looked up. For a longer span, SQL first lists the hours that have a
+        # row.
         if last - first < 24:
             hours.update((location, hour) for hour in range(first, last + 1))
         else:
@@ -89,14 +92,15 @@ def within(connection: Connection, spans: Iterable[Span]) -> Buckets:
 
 
 def known_mask(
-    buckets: Buckets, origin: Origin, readings: Columns, retracted: Sequence[Retraction]
+    buckets: Buckets, origin: Origin, readings: Columns, origin_retractions: Sequence[Retraction]
 ) -> NDArray[np.bool_]:
     """Returns a mask of the readings whose fingerprint is in `buckets`."""
     mask = np.isin(
         readings.times // HOUR, [hour for location, hour in buckets if location == origin.location]
     )
     mask[mask] = [
-        fingerprint(_reading_id(reading, retracted)) in buckets[origin.location, reading.time // HOUR]
+        fingerprint(_reading_id(reading, origin_retractions))
+        in buckets[origin.location, reading.time // HOUR]
         for reading in readings.take(mask).readings(origin.source, origin.location)
     ]
     return mask
@@ -112,11 +116,15 @@ def expire(connection: Connection, location: str, before: Millis, limit: int) ->
     return bool(keys)
 
 
-def _reading_id(reading: Reading, retracted: Sequence[Retraction]) -> str:
-    return id_after_retractions(content_id(reading), reading, retracted)
+def _reading_id(reading: Reading, origin_retractions: Sequence[Retraction]) -> str:
+    """Returns a hash of the reading's content. A retraction changes it, so that a retracted reading can be
+    sent again.
+    """
+    return id_after_retractions(content_id(reading), reading, origin_retractions)
 
 
 def _add(connection: Connection, events: Sequence[tuple[str, Millis, str]]) -> None:
+    """Stores a fingerprint for each (location, time, event id)."""
     stored = defaultdict(
         dict, _load_buckets(connection, {(location, time // HOUR) for location, time, _ in events})
     )

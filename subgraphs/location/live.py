@@ -27,9 +27,10 @@ NAME = "the conditions feed"
 # All subscribed locations are re-read this often. That limits the delay while the topic is unavailable, and
 # when the current reading changes only because another has become stale.
 SWEEP_SECONDS = 5.0
+# The number of subscribed locations in one database read.
 BATCH_SIZE = 200
 # The charge to the request's CPU budget for each nearby reading, in units of about one microsecond.
-NEIGHBOUR_WORK = 6
+NEARBY_READING_WORK = 6
 _CURRENT_TAG_PREFIX = tag("current", "")
 
 
@@ -39,7 +40,9 @@ def current_at(
     now: clock.Millis,
     depends_on: Callable[..., None] = lambda *_: None,
 ) -> dict[Location, Observation | None]:
-    """Returns each location's current reading, and passes the cache tags of nearby data to `depends_on`."""
+    """Returns each location's current reading (an `Observation`), and passes the cache tags of nearby data to
+    `depends_on`.
+    """
     own_readings = current.own_observations(connection, [location.id for location in targets])
     # Searching nearby is more expensive, so it is skipped for locations with a fresh reading of their own.
     stale = [
@@ -49,9 +52,11 @@ def current_at(
     ]
     readings = {location: own_readings.get(location.id) for location in targets}
     for location, nearby in current.nearby_observations(connection, stale).items():
-        work.spend(NEIGHBOUR_WORK * len(nearby))
+        work.spend(NEARBY_READING_WORK * len(nearby))
         readings[location] = current.conditions_among(location, nearby).observation_at(now)
+        # A location in one of these map grid cells may get its first reading, which could change the result.
         depends_on(*map(cache_tags.first_reading_in_cell, current.nearby_area(location).bounds().cells()))
+        # `nearby` is ordered nearest first.
         for id, reading in nearby.items():
             depends_on(tag("current", id))
             # Locations beyond the nearest fresh one cannot affect the result until that one becomes stale.
@@ -74,8 +79,9 @@ class _Subscriber:
     def offer(self, reading: Observation | None, nearby: Iterable[Observation]) -> None:
         """Accepts a changed reading.
 
-        An older reading is accepted only if the last one was deleted, which shows as its absence from
-        `nearby`.
+        An older reading is accepted only if the subscriber's last reading was deleted. That is the case if
+        `nearby`, the newest readings at and around the location, has none as recent from the same source
+        (station or provider).
         """
         last = self.latest
         if last and self.is_ahead_of(reading):
@@ -96,8 +102,10 @@ class ConditionsFeed:
         self._by_cell: SetsByKey[int, Location] = SetsByKey()
         """For each grid cell, the subscribed locations that are in it or may use a reading from it."""
         self._changed_ids: set[str] = set()
+        # The subscribed locations that must be re-read.
         self._due: set[Location] = set()
         self._has_work = asyncio.Event()
+        # Each of these methods is called in a loop for as long as there is a subscriber.
         self._tasks = OnDemandTasks(
             {NAME: self._dispatch, f"{NAME}'s wake-up": self._listen, f"{NAME}'s sweep": self._sweep}
         )

@@ -1,9 +1,10 @@
 """Rebuilds a view (data derived from events) while it keeps serving queries, for `barograph rebuild`.
 
-Each transaction holds the lock that the view's worker uses, for one location in the weather views, and
+Each transaction takes the same lock as the view's worker, which in the weather views covers one location, and
 replaces a few rows with their final values. Readers therefore never see missing data, and no live event is
 lost. History is recomputed for each source (a station or a provider) from its chunks, the compressed rows of
-readings. It is recomputed only as far back as those reach, and no hourly or daily summary is ever deleted.
+readings. It is recomputed only as far back as the chunks reach, and no hourly or daily summary is ever
+deleted.
 """
 
 from collections import Counter
@@ -39,7 +40,7 @@ CHUNKS_PER_WRITE = 20
 HOURS_PER_WRITE = 500
 LOCATIONS_PER_READ = 1000
 
-_RECORD_DECODER: msgspec.json.Decoder[TrafficEvent] = msgspec.json.Decoder(TrafficEvent)
+_TRAFFIC_RECORD_DECODER: msgspec.json.Decoder[TrafficEvent] = msgspec.json.Decoder(TrafficEvent)
 
 
 async def every_location(database: Database) -> AsyncIterator[str]:
@@ -52,6 +53,7 @@ async def every_location(database: Database) -> AsyncIterator[str]:
 
 def _locations_after(connection: Connection, after: str) -> list[str]:
     ids: set[str] = set()
+    # These tables have a row for each location and source that has had a reading or a forecast.
     for column in (streams.stream_heads.c.location, forecast_store.streams.c.location):
         ids.update(
             connection.scalars(
@@ -75,6 +77,7 @@ async def _rebuild_each_location(
 
 
 def _replace_forecasts(connection: Connection, location: str) -> list[str]:
+    """Rebuilds the location's outlook, the merge of its stored forecasts."""
     forecast_store.delete_outlooks(connection, [location])
     forecast_store.update_outlooks(connection, forecast_store.events_at(connection, location))
     return [tag("forecast", location)]
@@ -101,10 +104,12 @@ async def _rebuild_history(connections: Connections) -> None:
 
 
 def seal_recent_readings(connection: Connection, location: str) -> int:
-    """Moves a batch of recent readings into chunks, and returns the number of events that it moved.
+    """Seals a batch of recent readings, which moves them into chunks, and returns the number of events that
+    it moved.
 
     These are readings whose messages the history worker has missed or has not consumed yet.
     """
+    # Each stored event (one reading or several) is identified by its version, a sequence number.
     unsealed = recent.versions_at(connection, location, EVENTS_PER_WRITE)
     sealing.seal(connection, unsealed)
     return len(unsealed)
@@ -121,6 +126,7 @@ def rebuild_hours(connection: Connection, location: str, source: str, start: Mil
         if chunk.first_time >= start
     ]:
         zones = rollups.time_zones_of(connection, {location})
+        # `recompute_hours` fills this with the days that need updating.
         days: rollups.DayChanges = {}
         rollups.recompute_hours(connection, chunk_spans, zones, days)
         rollups.update_days(connection, days, zones)
@@ -150,6 +156,7 @@ async def rebuild_trending(connections: Connections, now: Millis) -> None:
     archive = Archive(connections.settings)
     # The newest day comes first, because its counts are queried most. The range starts at tomorrow, because a
     # sender's clock may be ahead.
+    # `DAYS` is the one-day granularity of the counts, and `bucket_of` returns the start of a time's bucket.
     for day in range(DAYS.bucket_of(now) + DAY, now - DAYS.retention - 1, -DAY):
         await _rebuild_trending_day(connections, archive, day, now)
 
@@ -161,7 +168,7 @@ async def _rebuild_trending_day(connections: Connections, archive: Archive, day:
     while True:
         for file in sorted(unread_files):
             try:
-                _count_records(counts, _RECORD_DECODER.decode_lines(await archive.lines(file)), now)
+                _count_records(counts, _TRAFFIC_RECORD_DECODER.decode_lines(await archive.lines(file)), now)
             except (msgspec.DecodeError, UnicodeDecodeError) as error:
                 raise archive.file_error(file, f"is damaged ({error}); restore it from a backup") from None
         read_files |= unread_files
@@ -183,7 +190,7 @@ def _replace_day_counts(
     counts = archived.copy()
     for file, lines in staged:
         if file not in read_files:
-            _count_records(counts, _RECORD_DECODER.decode_lines(lines), now)
+            _count_records(counts, _TRAFFIC_RECORD_DECODER.decode_lines(lines), now)
     replace_day(connection, day, counts, now)
     return set()
 
@@ -198,6 +205,7 @@ def _count_records(counts: Counts, records: Iterable[TrafficEvent], now: Millis)
             if granularity.bucket_of(record.time) >= now - granularity.retention
         )
         start = next(retained, DAYS).bucket_of(record.time)
+        # A record has either one minute's counts by name (`Totals`), or a single GraphQL request.
         if isinstance(record, Totals):
             counts.update({(record.kind, start, name): count for name, count in record.counts.items()})
         else:

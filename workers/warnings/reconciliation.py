@@ -27,8 +27,8 @@ from stores.locations.search import points_in
 if TYPE_CHECKING:
     from workers.warnings.coverage import Area
 
-# Locations are read in strips of latitude. Eight strips are two degrees, which keeps each read short even for
-# a warning that covers a continent.
+# Locations are read in strips of a quarter of a degree of latitude. Reading only two degrees at a time keeps
+# each read short, even for a warning that covers a continent.
 STRIPS_PER_READ = 8
 
 ALERTS_PER_BATCH = 100
@@ -37,32 +37,38 @@ EPISODE_RETENTION = 7 * DAY
 
 
 async def reconcile(connections: Connections, id: str, location_count: int, now: Millis) -> bool:
-    """Raises, updates and ends the episode's alerts so that they match its active hazards.
+    """Raises, updates and ends the episode's alerts (one for each covered location) so that they match its
+    active hazards.
 
-    `location_count` is the total number of locations before this call. It is stored with an episode that has
-    shapes, so that the episode becomes due again when locations are added. Returns False if the episode
-    changed in the meantime, in which case it stays due.
+    It also stores when the episode is next due to be reconciled. `location_count` is the total number of
+    locations before this call. It is stored with an episode that has shapes, so that the episode becomes due
+    again when locations are added. Returns False if the episode changed in the meantime, in which case it
+    stays due.
     """
     database = connections.database
     if not (episode := await database.read(warnings.get_episode, id)):
         return True
     active_hazards = find_active_hazards(episode.bulletins, now)
     hazard_by_location: dict[str, ActiveHazard] = {}
+    # The most severe hazard is first in the list, so it is applied last and wins at each location.
     for active in reversed(active_hazards):
         hazard_by_location |= dict.fromkeys(await covered_locations(database, active), active)
         await asyncio.sleep(0)
     current: list[Alert] = []
+    # `episode.alerts` holds the ids of the active alerts.
     for start in range(0, len(episode.alerts), ALERTS_PER_BATCH):
         current += (
             await database.read(alerts.by_ids, episode.alerts[start : start + ALERTS_PER_BATCH])
         ).values()
         await asyncio.sleep(0)
     changes = _alert_changes(episode, current, hazard_by_location, now)
+    # The episode is next due when its first hazard ends or, if none is active, when it is to be deleted.
     due_at = min(
         (active.until for active in active_hazards), default=_last_activity(episode) + EPISODE_RETENTION
     )
 
     def write(connection: Connection, version: int, batch: Sequence[Change], is_last: bool) -> bool:
+        # The version is an optimistic lock: this fails if another writer has changed the episode.
         if not warnings.increment_version(connection, id, version):
             return False
         ended = {alert.id for _, alert in batch if alert.end_reason}
@@ -89,7 +95,9 @@ async def reconcile(connections: Connections, id: str, location_count: int, now:
 
 
 async def covered_locations(database: Database, active: ActiveHazard) -> set[str]:
-    """Returns the locations in the hazard's shapes or zones, except in zones where it was cancelled."""
+    """Returns the locations in the hazard's shapes or zones, except in the zones where a later bulletin has
+    cancelled or replaced it (`lifted`).
+    """
     in_shapes = await _locations_in_shapes(database, active.hazard.shapes) if active.hazard.shapes else set()
     if in_shapes and active.lifted:
         still_covered = await database.read(zones.locations_in, set(active.bulletin.zones) - active.lifted)
@@ -118,11 +126,11 @@ def _alert_changes(
     episode: Episode, current: Sequence[Alert], hazard_by_location: Mapping[str, ActiveHazard], now: Millis
 ) -> Iterator[Change]:
     """Yields the changes that make the `current` alerts match the hazard at each location."""
-    unraised, early_reason = dict(hazard_by_location), early_end_reason(episode.bulletins, now)
+    unmatched, early_reason = dict(hazard_by_location), early_end_reason(episode.bulletins, now)
     # After two episodes are merged, both may have an alert at one location. The older episode's alert is
     # kept.
     for alert in sorted(current, key=lambda alert: (alert.episode_id != episode.id, alert.id)):
-        if active := unraised.pop(alert.location, None):
+        if active := unmatched.pop(alert.location, None):
             if (updated := _build_alert(alert.id, episode.id, alert.location, active)) != alert:
                 yield Change(AlertChange.UPDATED, updated)
         elif alert.ends_at is not None and alert.ends_at <= now:
@@ -131,18 +139,18 @@ def _alert_changes(
             yield Change(
                 AlertChange.ENDED, replace(alert, end_reason=early_reason, ends_at=now, updated_at=now)
             )
-    for location, active in unraised.items():
+    for location, active in unmatched.items():
         yield Change(
             AlertChange.RAISED,
             _build_alert(warnings.short_id(episode.id, location), episode.id, location, active),
         )
 
 
-def _build_alert(id: str, episode: str, location: str, active: ActiveHazard) -> Alert:
+def _build_alert(id: str, episode_id: str, location: str, active: ActiveHazard) -> Alert:
     hazard = active.hazard
     return Alert(
         id=id,
-        episode_id=episode,
+        episode_id=episode_id,
         location=location,
         kind=AlertKind.OFFICIAL,
         severity=hazard.severity,

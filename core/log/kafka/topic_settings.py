@@ -7,6 +7,7 @@ from typing import NamedTuple
 from core.clock import DAY, HOUR
 from core.log.base import MAX_MESSAGE_BYTES
 
+# With this many replicas, a topic need not sync every record to disk.
 SAFE_REPLICAS = 3
 # The size of the largest message, plus room for Kafka's framing.
 _BATCH_BYTES = MAX_MESSAGE_BYTES + 1_000
@@ -77,8 +78,10 @@ def _unsafe_settings(topic: ExistingTopic) -> Iterator[tuple[str, str, str]]:
     A setting that the broker does not report counts as safe, since the broker may not have it at all.
     """
     get = topic.config.get
-    if (age := int(get("retention.ms", -1))) >= 0:
-        period = f"{age / DAY:.3g} days" if age > DAY else f"{age / HOUR:.3g} hours"
+    if (retention_ms := int(get("retention.ms", -1))) >= 0:
+        period = (
+            f"{retention_ms / DAY:.3g} days" if retention_ms > DAY else f"{retention_ms / HOUR:.3g} hours"
+        )
         yield "retention.ms", f"Kafka deletes even unread records after {period}", "retention.ms=-1"
     if int(get("retention.bytes", -1)) >= 0:
         yield "retention.bytes", "Kafka deletes even unread records beyond that size", "retention.bytes=-1"
@@ -90,10 +93,18 @@ def _unsafe_settings(topic: ExistingTopic) -> Iterator[tuple[str, str, str]]:
             yield "flush.messages", risk, "flush.messages=1"
         elif get("min.insync.replicas") == "1":
             yield "min.insync.replicas", risk, "min.insync.replicas=2"
-    if topic.replicas > 1 and get(election := "unclean.leader.election.enable") == "true":
-        yield election, "a replica that lacks acknowledged records can become the leader", f"{election}=false"
-    if get(clock := "message.timestamp.type") == "CreateTime":
-        yield clock, "a producer with a wrong clock can hold up trimming", f"{clock}=LogAppendTime"
+    if topic.replicas > 1 and get(election_setting := "unclean.leader.election.enable") == "true":
+        yield (
+            election_setting,
+            "a replica that lacks acknowledged records can become the leader",
+            f"{election_setting}=false",
+        )
+    if get(timestamp_setting := "message.timestamp.type") == "CreateTime":
+        yield (
+            timestamp_setting,
+            "a producer with a wrong clock can hold up trimming",
+            f"{timestamp_setting}=LogAppendTime",
+        )
     if int(get("max.message.bytes", _BATCH_BYTES)) < _BATCH_BYTES:
         yield "max.message.bytes", "Kafka rejects Barograph's largest messages", "max.message.bytes=1048588"
     if get("compression.type") in _UNREADABLE_CODECS:

@@ -1,8 +1,8 @@
 """The life cycle of an alert that the storm detector raises from readings.
 
 An episode is one such alert: it is raised once, updated when its severity changes, and ended after a calm
-period. A storm alert is also propagated to nearby locations, meaning those whose current conditions come from
-the same station or provider.
+period. A field is one measurement of a reading, such as the wind gust. A storm alert is also propagated to
+nearby locations, meaning those whose current conditions come from the same source (a station or provider).
 """
 
 from collections.abc import Iterable
@@ -43,9 +43,13 @@ class ThresholdBreach(msgspec.Struct, array_like=True):
     """Tracks one field that has been past its calm (all-clear) threshold during an episode."""
 
     measured_at: Millis
+    """When the field was last measured, whether or not it was calm."""
     calm_since: Millis | None = None
 
     def is_over(self, time: Millis) -> bool:
+        """Returns whether the breach has ended, because the field has been calm or missing for
+        long enough.
+        """
         if time - self.measured_at > CLEAR_AFTER_MISSING:
             return True
         return self.calm_since is not None and self.measured_at - self.calm_since >= CLEAR_AFTER_CALM
@@ -125,7 +129,7 @@ class PropagatedAlert(msgspec.Struct, array_like=True):
 def propagate_changes(propagated: dict[str, PropagatedAlert], changes: Iterable[Change]) -> list[Change]:
     """Returns each change followed by its copies for nearby locations.
 
-    When an episode ends, its entry is removed from `propagated`.
+    `propagated` is keyed by episode id. When an episode ends, its entry is removed.
     """
     all_changes = []
     for change in changes:

@@ -1,4 +1,4 @@
-"""Orders samples. A sample is the value of one field in one reading.
+"""Orders samples. A sample is the value of one field (a measurement, such as temperature) in one reading.
 
 The storm detector must know whether a sample is newer than, older than, or a correction of the newest sample
 of the same field and station, because readings can arrive late or twice.
@@ -32,6 +32,9 @@ class Sample(msgspec.Struct, frozen=True, array_like=True, gc=False):
     time: Millis
     received_at: Millis
     version: int
+    """The reading's sequence number among those of its station. It orders samples that were received at the
+    same time.
+    """
 
     @classmethod
     def from_reading(cls, reading: Reading, value: float) -> Self:

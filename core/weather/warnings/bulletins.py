@@ -16,9 +16,10 @@ from core.clock import Millis
 from core.log.base import MAX_MESSAGE_BYTES, EventLog, Message, Topic
 from core.weather.alerts import EndReason, Severity
 
+# Events are stored in groups of about this many. Each group is one database write, which on SQLite blocks the
+# event loop.
 GROUP_SIZE = 20
-# Events are stored in groups of about `GROUP_SIZE`, and at most this many. Each group is one database write,
-# which on SQLite blocks the event loop.
+# The hard limit on a group's size.
 MAX_GROUP_SIZE = 100
 
 _ZONE_CODE = re.compile(r"[A-Z0-9][A-Z0-9:._-]{0,63}")
@@ -29,6 +30,7 @@ class Hazard(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """One danger that a bulletin warns of, with its text, period and area."""
 
     event: str
+    """The issuer's name for the hazard, such as "Flood Warning"."""
     severity: Severity
     headline: str
     source: str
@@ -66,6 +68,7 @@ class Bulletin(msgspec.Struct, frozen=True, omit_defaults=True, tag="bulletin", 
     """The feed (an issuer's list of all active warnings) in which a crawler found the bulletin."""
 
     def is_past(self, now: Millis) -> bool:
+        """Returns whether all of the bulletin's hazards have ended. A cancellation is never past."""
         return not self.ending and all(
             hazard.ends_at is not None and hazard.ends_at <= now for hazard in self.hazards
         )
@@ -75,6 +78,7 @@ class Withdrawal(msgspec.Struct, frozen=True, tag="withdrawal", gc=False):
     """Reports that a bulletin has disappeared from its feed. The bulletin is active again if it reappears."""
 
     id: str
+    """The bulletin's id."""
 
 
 WarningEvent = Bulletin | Withdrawal
@@ -106,16 +110,18 @@ def to_messages(events: Iterable[WarningEvent]) -> list[Message]:
     return [message for group in groups for message in WARNINGS.messages(WARNINGS.name, group)]
 
 
-async def append_warning_events(log: EventLog, events: Iterable[WarningEvent], seconds: float) -> None:
+async def append_warning_events(
+    log: EventLog, events: Iterable[WarningEvent], timeout_seconds: float
+) -> None:
     """Appends the events about a megabyte at a time, so that readings never wait long to be written."""
     batch, size = list[Message](), 0
     for message in to_messages(events):
         batch.append(message)
         if (size := size + len(message.value)) >= MAX_MESSAGE_BYTES:
-            await log.append(batch, seconds)
+            await log.append(batch, timeout_seconds)
             batch, size = [], 0
     if batch:
-        await log.append(batch, seconds)
+        await log.append(batch, timeout_seconds)
 
 
 def _issue_key(event: WarningEvent) -> tuple[Millis, str]:

@@ -17,13 +17,15 @@ from ingest.parsers.csv.rows import Block
 # A day's routine minute is inferred from that day alone if it has this many reports at the same minute of the
 # hour. Other days use the routine minute of the whole file.
 _MIN_REPORTS_PER_DAY = 12
+# `rain_since_previous_row` stops holding back an hour's rows at this many, which bounds its memory.
 _MAX_REPORTS_PER_HOUR = 10_000
 
 
 class RoutineSchedule:
     """Infers the minute of the hour when the routine report is issued.
 
-    It does so for each day separately, because airports have changed that minute.
+    It does so for each day separately, because airports have changed that minute. A block holds the readings
+    from consecutive rows of the file.
     """
 
     def __init__(self, blocks: Iterable[Block]) -> None:
@@ -34,6 +36,7 @@ class RoutineSchedule:
             pressures = readings.get("pressure")
             has_pressure = np.zeros(len(readings), np.bool_) if pressures is None else ~np.isnan(pressures)
             for time, row_has_pressure in zip(readings.times.tolist(), has_pressure.tolist(), strict=True):
+                # Minute 0 counts as 60, so that a report on the hour is the latest of the hour that it ends.
                 minute = time // MINUTE % 60 or 60
                 days[time // DAY][minute] += 1
                 all_minutes[minute] += 1
@@ -52,10 +55,10 @@ class RoutineSchedule:
 
 
 def _routine_minute(minutes: Counter[int], with_pressure: Counter[int]) -> int:
-    """Picks the routine minute from the most frequent minutes.
+    """Picks the routine minute from those that are at least 75% as frequent as the most frequent one.
 
-    It prefers a minute whose reports have a pressure, then one that is not a multiple of 5, and then the
-    latest.
+    Both arguments count reports by minute. It prefers a minute with at least half as many pressure reports as
+    the best candidate, then one that is not a multiple of 5, and then the latest.
     """
     max_count = max(minutes.values(), default=0)
     frequent_minutes = [minute for minute, count in minutes.items() if count >= 0.75 * max_count]
@@ -74,10 +77,10 @@ def _routine_minute(minutes: Counter[int], with_pressure: Counter[int]) -> int:
 def rain_since_previous_row(blocks: Iterable[Block], schedule: RoutineSchedule) -> Iterator[Block]:
     """Yields the blocks with each precipitation value replaced by the amount since the previous row."""
     carried_over: Block | None = None
-    for lines, readings, bad_rows in blocks:
+    for line_numbers, readings, bad_rows in blocks:
         if carried_over:
-            lines, readings = (
-                np.concatenate([carried_over.lines, lines]),
+            line_numbers, readings = (
+                np.concatenate([carried_over.lines, line_numbers]),
                 concatenate([carried_over.readings, readings]),
             )
         hours = list(map(schedule.accumulation_hour, readings.times.tolist()))
@@ -87,8 +90,8 @@ def rain_since_previous_row(blocks: Iterable[Block], schedule: RoutineSchedule) 
             end -= 1
         if len(hours) - end >= _MAX_REPORTS_PER_HOUR:
             end = len(hours)
-        carried_over = Block(lines[end:], readings.take(slice(end, None)), ())
-        yield _differences(Block(lines[:end], readings.take(slice(end)), bad_rows), schedule)
+        carried_over = Block(line_numbers[end:], readings.take(slice(end, None)), ())
+        yield _differences(Block(line_numbers[:end], readings.take(slice(end)), bad_rows), schedule)
     if carried_over:
         yield _differences(carried_over, schedule)
 

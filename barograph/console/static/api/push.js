@@ -19,7 +19,10 @@ const workerUrl =
     ?.createPolicy("push-worker", { createScriptURL: () => WORKER_PATH })
     .createScriptURL("") ?? WORKER_PATH;
 
-/** Returns the user's devices, each with an added `isThisBrowser` flag. */
+/**
+ * Returns the user's devices, each with an added `isThisBrowser` flag. A device is `failing` if the last
+ * delivery to it failed.
+ */
 export async function fetchDevices(signal) {
   const [{ me }, subscription] = await Promise.all([
     request(DEVICES_QUERY, {}, { signal }),

@@ -2,6 +2,7 @@
 //
 // Each mark takes the series, the scales `x` and `y`, and the y coordinate of the panel's bottom. A point is
 // `{ time, value }`. The points of a band also have `low`, and those of bars have `start` and `end` times.
+// Times, and a series' `maxGap` (the longest gap that a line connects), are in milliseconds.
 
 import { svg } from "../ui/dom.js";
 
@@ -40,6 +41,7 @@ export function band(series, x, y) {
 
 export function bars({ points }, x, y, bottom) {
   const bar = ({ start, end, value }) => {
+    // A bar fills 80% of its period, and is at least 0.6 pixels wide.
     const width = Math.max(0.8 * (x(end) - x(start)), 0.6);
     return `M${x((start + end) / 2) - width / 2} ${bottom}V${y(value)}h${width}V${bottom}Z`;
   };

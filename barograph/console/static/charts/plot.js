@@ -1,9 +1,14 @@
 // Draws a plot as SVG: a stack of panels that share one time axis.
 //
-// A plot is `{ from, to, zone, now, panels }`, and a panel is `{ title, unit, height, fromZero, series }`. A
-// series is `{ name, mark, tone, points, maxGap }`, where `mark` is a drawing function from marks.js, `tone`
-// holds the CSS classes that colour it, and `maxGap` is the longest time between two points that a line
-// connects.
+// A plot is `{ from, to, zone, now, panels }`. Times are in milliseconds, and `zone` is a time zone. If `now`
+// is given, it is marked and the time after it is shaded.
+//
+// A panel is `{ title, unit, height, fromZero, series }`. Its value axis spans at least `unit.minRange`, and
+// starts at zero with `fromZero`.
+//
+// A series is `{ name, mark, tone, points, maxGap }`, where `mark` is a drawing function from marks.js,
+// `tone` holds the CSS classes that colour it, and `maxGap` is the longest time between two points that a
+// line connects. A point is `{ time, value }`, and also has `low` if it shows a range.
 
 import { svg } from "../ui/dom.js";
 import { formatNumber } from "../ui/units.js";
