@@ -46,9 +46,11 @@ from core.clock import DAY, MINUTE, SECOND
 from stores.readings import recent
 from tests.support.deployment import open_client
 
+# The goal, in bytes per reading.
 TARGET_BYTES = 20
 CHECKPOINT_TIMEOUT_SECONDS = 120
 READINGS_PER_DAY = DAY // MINUTE
+# The time at which the generated readings end.
 END = clock.now() // MINUTE * MINUTE - MINUTE
 # Each scenario has the readings per request, (stations, days) for a full run, and (stations, days) for a
 # quick run.
@@ -73,6 +75,7 @@ def request_bodies(series, batch_size):
 
 
 async def check_round_trip(url, code, series):
+    """Checks that the API returns the readings of the station `code` exactly as they were sent."""
     async with open_client(url) as client:
         for day in series.parts(READINGS_PER_DAY):
             span = {"from": clock.rfc3339(int(day.times[0])), "to": clock.rfc3339(int(day.times[-1]) + 1)}
@@ -82,6 +85,7 @@ async def check_round_trip(url, code, series):
 
 def barograph_growth(mode, all_series, batch_size):
     """Sends the readings to Barograph, and returns the growth of each table in bytes."""
+    # The extra station sends one warm-up reading. `keys` maps each station's code to its API key.
     with running_installation(mode, len(all_series) + 1, rate_limit_station=UNREACHABLE_RATE_LIMIT) as (
         deployment,
         keys,
@@ -98,7 +102,7 @@ def barograph_growth(mode, all_series, batch_size):
         after = uvloop.run(table_sizes(settings))
         uvloop.run(check_stored(settings, sum(len(series.times) for series in all_series) + 1))
         uvloop.run(check_round_trip(deployment.url, next(iter(keys)), all_series[0]))
-    return {name: grown for name, now in after.items() if (grown := now - before.get(name, 0))}
+    return {name: grown for name, size in after.items() if (grown := size - before.get(name, 0))}
 
 
 def settled_bytes(*folders):
@@ -130,7 +134,7 @@ def measure_peers(stations, days):
     )
     requests, bytes_per_reading = list(interleave(hours)), {}
     with victoria_metrics() as (server, folder):
-        uvloop.run(send_all(server.port, requests, 4))
+        uvloop.run(send_all(server.port, requests, connections=4))
         for step in ("force_flush", "force_merge"):
             time.sleep(2)
             post_form(server, f"/internal/{step}")
@@ -138,8 +142,9 @@ def measure_peers(stations, days):
         query = f"sum(count_over_time(weather_temperature[{days + 1}d]))"
         if (stored := int(victoria_number(server, query, END // SECOND + 3600))) != total:
             raise SystemExit(f"{VICTORIA_METRICS} holds {stored:,} of {total:,} readings.")
+    # InfluxDB flushes and compacts this many seconds after the last write.
     with influxdb(flush_after=2, compact_after=3) as (server, folder):
-        uvloop.run(send_all(server.port, requests, 4))
+        uvloop.run(send_all(server.port, requests, connections=4))
         bytes_per_reading[INFLUXDB] = settled_bytes(folder / "data") / total
         check_influx_count(server, total)
     return bytes_per_reading
@@ -155,6 +160,8 @@ def measure(mode: str, scenario: str, quick: bool) -> list[Result]:
     print_table([["table", "bytes", f"for each of {total:,} readings"], *shares])
     ours, peer_bytes = sum(growth.values()) / total, measure_peers(stations, days)
     case, unit = f"Disk, {scenario}, {mode}", "bytes a reading"
+    # A result has the case, the unit, Barograph's value, the target, whether the target is met, and then the
+    # other database with its value.
     results = [
         Result(
             case,

@@ -1,7 +1,8 @@
 """Measures how query time grows with the data. It runs a query for five years of one location's daily
-history, and thirteen kinds of search, on a normal SQLite database and on one with ten times the data.
+history, and thirteen kinds of search, on two SQLite databases: the usual one, and a grown one with ten times
+the data.
 
-The normal database has the default locations, and five years of daily summaries at 20 of them. The large one
+The usual database has the default locations, and five years of daily summaries at 20 of them. The grown one
 has those summaries at 200 locations, all GeoNames locations down to a population of 500, and synthetic
 villages near them to reach ten times as many locations. `--quick` uses twice the data instead.
 
@@ -35,7 +36,7 @@ from tests.support import seeded_locations
 
 ROUNDS = 25
 FRANKFURT = (50.11, 8.68)
-# Too few towns match this search, so it has to scan the villages too.
+# The name of a search that too few towns match, so that it has to scan the villages too.
 RARE = "a letter that is rare in the country"
 SEARCHES = {
     "a whole name": Search("london"),
@@ -52,9 +53,9 @@ SEARCHES = {
     "a country": Search(country="FR"),
     RARE: Search("x", country="DE"),
 }
-SEARCH = """query ($search: String, $near: Near, $within: Box, $country: String) {
+SEARCH_QUERY = """query ($search: String, $near: Near, $within: Box, $country: String) {
   locations(search: $search, near: $near, within: $within, country: $country) { id name country } }"""
-DAYS = f"""{{ _entities(representations: [{{__typename: "Location", id: "{data.LOCATION_ID}"}}]) {{
+HISTORY_QUERY = f"""{{ _entities(representations: [{{__typename: "Location", id: "{data.LOCATION_ID}"}}]) {{
   ... on Location {{ history(from: "{data.FIRST_DAY}", to: "{data.LAST_DAY}") {{ date high low }} }} }} }}"""
 
 
@@ -65,7 +66,10 @@ def variables_of(search: Search) -> dict[str, Any]:
 
 
 def rank(entry: SearchEntry, search: Search) -> float | None:
-    """Returns the entry's sort key for the search, where lower is better, or None if it does not match."""
+    """Returns the entry's sort key for the search, where lower is better, or None if it does not match.
+
+    `entry.rank` grows with the location's population, and `entry.terms` are its normalized names.
+    """
     location, near, box = entry.location, search.near, search.within
     if search.country not in (None, location.country) or (near and not near.contains(*location.point)):
         return None
@@ -74,7 +78,7 @@ def rank(entry: SearchEntry, search: Search) -> float | None:
     ):
         return None
     if not search.text:
-        return distance_km(location.point, near[:2]) if near else -entry.rank
+        return distance_km(location.point, (near.latitude, near.longitude)) if near else -entry.rank
     bonuses = [
         bonus + EXACT_MATCH_BONUS * (term == search.text)
         for terms, bonus in ((entry.terms.primary, PRIMARY_NAME_BONUS), (entry.terms.alternate, 0))
@@ -85,6 +89,7 @@ def rank(entry: SearchEntry, search: Search) -> float | None:
 
 
 async def expected(connections: Connections) -> dict[str, list[str]]:
+    """Returns the location ids that each search must find, computed by a full scan."""
     entries, best = await connections.database.read(data.entries), {}
     for name, search in SEARCHES.items():
         ranked = [
@@ -121,8 +126,8 @@ async def compare(installations: Sequence[Connections], growth: int) -> list[Res
         case = f"{case}, {growth} times the data"
         return Result(case, "ms", grown, "at most 2 times", grown <= 2 * usual, "The usual size", usual)
 
-    days, responses = await time_query(
-        [subgraph("history", connections) for connections in installations], DAYS, {}
+    history_times, responses = await time_query(
+        [subgraph("history", connections) for connections in installations], HISTORY_QUERY, {}
     )
     for response in responses:
         assert [day["high"] for day in response["_entities"][0]["history"]] == [
@@ -132,34 +137,39 @@ async def compare(installations: Sequence[Connections], growth: int) -> list[Res
         [await expected(connections) for connections in installations],
         [subgraph("location", connections) for connections in installations],
     )
-    searches = {}
+    times_by_search = {}
     for name, search in SEARCHES.items():
-        (usual, grown), responses = await time_query(searchers, SEARCH, variables_of(search))
+        (usual, grown), responses = await time_query(searchers, SEARCH_QUERY, variables_of(search))
         for response, expected_ids in zip(responses, best, strict=True):
             assert [location["id"] for location in response["locations"]] == expected_ids[name] != [], name
-        searches[name] = usual, grown
+        times_by_search[name] = usual, grown
         print(f"{name}: {usual:.2f} ms, then {grown:.2f} ms ({grown / usual:.2f} times)", file=sys.stderr)
-    worst = max(searches.keys() - {RARE}, key=lambda name: searches[name][1] / searches[name][0])
+    # The worst search is the one with the highest ratio of grown time to usual time.
+    worst = max(
+        times_by_search.keys() - {RARE}, key=lambda name: times_by_search[name][1] / times_by_search[name][0]
+    )
     return [
-        result("Five years of days", *days),
+        result("Five years of days", *history_times),
         result(
             "Search, the mean of all kinds",
-            *(sum(timings) / len(timings) for timings in zip(*searches.values(), strict=True)),
+            *(sum(timings) / len(timings) for timings in zip(*times_by_search.values(), strict=True)),
         ),
-        result(f"Search, {RARE}", *searches[RARE]),
-        result(f"Search, the worst of the rest ({worst})", *searches[worst]),
+        result(f"Search, {RARE}", *times_by_search[RARE]),
+        result(f"Search, the worst of the rest ({worst})", *times_by_search[worst]),
     ]
 
 
 async def build_and_compare(folder: Path, quick: bool) -> list[Result]:
-    growth, small, large = 2 if quick else 10, folder / "usual", folder / "grown"
-    for data_folder in (small, large):
+    growth, usual_folder, grown_folder = 2 if quick else 10, folder / "usual", folder / "grown"
+    for data_folder in (usual_folder, grown_folder):
         data_folder.mkdir()
         await seeded_locations.copy_to_sqlite(data_folder)
     async with (
-        open_installation(Settings(data=small, database_url=None, elasticsearch_url=None)) as usual,
+        open_installation(Settings(data=usual_folder, database_url=None, elasticsearch_url=None)) as usual,
         open_installation(
-            usual.settings.model_copy(update={"data": large} | ({} if quick else {"min_population": 500}))
+            usual.settings.model_copy(
+                update={"data": grown_folder} | ({} if quick else {"min_population": 500})
+            )
         ) as grown,
     ):
         await data.add_villages(grown.database, growth * await usual.database.read(data.count_locations))

@@ -1,5 +1,7 @@
-"""Times an uncached query for the top 100 trending names of 30 days. The baseline computes the same ranking
-from a table with one row per request.
+"""Times an uncached query for the 100 most requested GraphQL operation names of the last 30 days.
+
+The baseline computes the same ranking from a table with one row per request. The script also times how long
+the gateway takes to count one request.
 
 Usage: python -m benchmarks.trending [POSTGRES_URL]. The URL must point to an empty database.
 """
@@ -39,7 +41,7 @@ baseline_table = Table(
 )
 
 
-async def fill(database: Database, now: int, cap: int) -> int:
+async def fill(database: Database, now: int, names_per_day: int) -> int:
     """Adds 31 days of requests and returns their number. Every name occurs every day, and the first names
     occur far more often.
     """
@@ -49,7 +51,10 @@ async def fill(database: Database, now: int, cap: int) -> int:
     for day in range(31):
         timestamp, names = now - day * clock.DAY, NAMES + rng.choices(NAMES, weights, k=20_000)
         await database.write(
-            trending.add, [Totals(str(day), timestamp, TrendKind.OPERATION, Counter(names))], now, cap
+            trending.add,
+            [Totals(str(day), timestamp, TrendKind.OPERATION, Counter(names))],
+            now,
+            names_per_day,
         )
         await database.write(
             rows.put, baseline_table, [(id, timestamp, name) for id, name in enumerate(names, requests)]
@@ -60,6 +65,7 @@ async def fill(database: Database, now: int, cap: int) -> int:
 
 
 async def timed(database: Database, query: Callable[[Connection], list[Trend]]) -> tuple[float, list[Trend]]:
+    """Returns the query's duration in milliseconds, and its result."""
     began = time.perf_counter()
     trends = await database.read_history(query)
     return (time.perf_counter() - began) * 1000, trends
@@ -96,8 +102,9 @@ async def main(settings: Settings) -> None:
 
 
 def time_one_count() -> None:
-    names = {"counts": TrafficCounter({}, 200).counts, "mark": ("Home", "2643743")}
-    seconds = min(timeit.repeat("counts[mark] += 1", globals=names, number=100_000)) / 100_000
+    # The "mark" that a request is counted under: its operation name and the location id that it looked up.
+    variables = {"counts": TrafficCounter({}, max_name_length=200).counts, "mark": ("Home", "2643743")}
+    seconds = min(timeit.repeat("counts[mark] += 1", globals=variables, number=100_000)) / 100_000
     print(f"counting a request whose mark is known: {seconds * 1e9:.0f} ns")
 
 

@@ -38,6 +38,7 @@ class RequestContext(msgspec.Struct, frozen=True, gc=False):
     headers: RateHeaders
     """The rate limit headers to add to the response."""
     token: str | None = None
+    """The bearer or session token that identified the caller."""
     started_at: float = msgspec.field(default_factory=monotonic)
 
     @property
@@ -47,8 +48,8 @@ class RequestContext(msgspec.Struct, frozen=True, gc=False):
 
 
 class AuthFunctions(NamedTuple):
-    """The two authentication steps: `session_token` reads a token from a cookie, and `identify`
-    verifies it.
+    """The two authentication steps: `session_token` reads a token from a request's cookie, and `identify`
+    verifies any token.
     """
 
     identify: Callable[[str], Awaitable[Identity]]
@@ -82,7 +83,7 @@ class Admission:
                 limiter, key = limits.anonymous, address
             else:
                 limiter, key = limits.partner if identity.is_partner else limits.user, identity.id
-            headers = await limiter.count(key) if limiter else ()
+            rate_headers = await limiter.count(key) if limiter else ()
         except RateLimitedError as error:
             raise rate_limit_rejection(error) from None
         if self._forwarded:
@@ -91,17 +92,21 @@ class Admission:
                 for name, raw_name in self._forwarded
                 if raw_name in request_headers
             }
-            return RequestContext(Caller(forwarded_headers, identity), address, headers, token, started_at)
+            return RequestContext(
+                Caller(forwarded_headers, identity), address, rate_headers, token, started_at
+            )
         return RequestContext(
             Caller(_ANONYMOUS_CALLER.headers, identity) if identity else _ANONYMOUS_CALLER,
             address,
-            headers,
+            rate_headers,
             token,
             started_at,
         )
 
     def cost_account(self, context: RequestContext) -> CostAccount:
-        """Returns the account that charges operations to this caller's cost rate limit."""
+        """Returns the account that charges each GraphQL operation's cost to this caller's limit on total
+        cost.
+        """
         limits, identity = self._limits, context.caller.identity
         if identity is None:
             return CostAccount(context.address, limits.anonymous_cost)

@@ -31,6 +31,7 @@ from gateway.limits import Limits, limit_exceeded
 from gateway.limits.validation import bounded_rules, check_document, depth_limit_error
 from gateway.subgraphs.protocol import Json
 
+# The limits on errors per response, source locations per error, and characters per message.
 _MAX_ERRORS = 20
 _MAX_LOCATIONS = 10
 _MAX_MESSAGE_LENGTH = 1_000
@@ -71,9 +72,9 @@ def read_operation(
     if definition.variable_definitions:
         visit(document, finder)
     declared = [node.variable.name.value for node in definition.variable_definitions or ()]
-    conditions = tuple(name for name in declared if name in finder.names)
+    condition_names = tuple(name for name in declared if name in finder.names)
     name = definition.name.value if definition.name else None
-    return Operation(definition.operation, name, definition, fragments, conditions, len(query))
+    return Operation(definition.operation, name, definition, fragments, condition_names, len(query))
 
 
 def coerce_variables(
@@ -98,7 +99,8 @@ def coerce_variables(
 
 
 def _check_value_count(values: list[Any], limits: Limits) -> None:
-    # The loop appends to the list that it iterates over, so nested values are counted too.
+    """Rejects variables that hold too many values in total, counting those nested in lists and objects."""
+    # The loop appends to the list that it iterates over.
     for value in values:
         if isinstance(value, list | dict):
             values += value.values() if isinstance(value, dict) else value

@@ -31,7 +31,8 @@ BATCH_INTERVAL_SECONDS = 0.2
 
 def tasks(connections: Connections) -> list[WorkerTask]:
     journaled = bool(connections.settings.kafka)
-    # Forecasts are slow to apply, so the runner puts only a few of them in one SQLite transaction.
+    # Forecasts are slow to apply. The consumer's runner counts them in a raw message by this byte string, and
+    # puts only a few of them in one SQLite transaction.
     slow_markers = (FORECAST_MARKER,)
     return [
         SqlConsumer(
@@ -70,6 +71,8 @@ def process_batch(
         else:
             valid.append(event)
     retractions.add(connection, [event for event in valid if isinstance(event, Retraction)])
+    # Both stores return one item for each event: the event with its version, or None if nothing in it is new.
+    # A `ReadingEvent` is one reading or a batch of them.
     forecasts = iter(
         forecast_store.append_events(connection, [event for event in valid if isinstance(event, Forecast)])
     )

@@ -50,6 +50,7 @@ def list_registered(connection: Connection, partner: str | None) -> list[Persist
 def revoke(connection: Connection, partner: str, ids: Sequence[str] | None) -> int:
     """Revokes the given operations, or all of the partner's if `ids` is None. Returns their number."""
     _require_partner(connection, partner)
+    # An id may be given with a `sha256:` prefix, which `bare_id` removes.
     return persisted.revoke(connection, partner, None if ids is None else [bare_id(id) for id in ids])
 
 
@@ -67,6 +68,7 @@ async def registered_operations(settings: Settings) -> dict[str, dict[str, str]]
 def _operations_by_active_partner(connection: Connection) -> dict[str, dict[str, str]]:
     if not inspect(connection).has_table(persisted.operations.name):
         return {}
+    # The keys of `revisions` are the names of the partners that have registered a manifest.
     partners_by_name = partners.by_names(connection, list(persisted.revisions(connection)))
     return {
         name: persisted.texts_of(connection, name)

@@ -43,6 +43,7 @@ T = TypeVar("T")
 # within Prometheus's 10-second scrape timeout.
 SERVER_TIMEOUT_SECONDS = 4.0
 FETCH_TIMEOUT_SECONDS = 1.5
+# How long a snapshot is reused.
 CACHE_SECONDS = 5.0
 # A message on the `weather` topic is fetched to learn its exact age only if it has waited longer than this.
 FETCH_AFTER = 2 * SECOND
@@ -58,12 +59,15 @@ class SqlState(NamedTuple):
     providers: Sequence[providers.ProviderStatus]
     """The state of each polled weather service."""
     jobs_due: dict[str, Millis]
-    """When each requested periodic job is next due, if it has ever run. A running job is never overdue."""
+    """When each periodic job in `job_names` is next due, if it has ever run. A running job is
+    never overdue.
+    """
     unarchived_since: Millis | None
     """Since when recorded API requests have waited to be written to the archive files."""
     checkpoints: dict[tuple[str, str], dict[int, Checkpoint]]
     """The stored offsets, by consumer and topic, and then by partition."""
     outbox: outbox.Unsent
+    """How many messages wait in SQL to be published, and since when."""
     unsent_weather: bytes | None
     """The oldest message for the `weather` topic that is still in the outbox."""
     worker_errors: dict[str, str]
@@ -99,6 +103,7 @@ async def collect_health(
 ) -> Health:
     settings, database, log = connections.settings, connections.database, connections.log
     sql_server = "postgres" if settings.database_url else "sqlite"
+    # The event log, which holds the topics, is in Kafka if that is configured and in SQL otherwise.
     broker = "kafka" if settings.kafka else sql_server
     servers: dict[str, str | None] = {}
     secrets = configured_secrets(settings)
@@ -132,6 +137,7 @@ async def collect_health(
     if sql_state and not (settings.kafka and servers[broker]):
         keys = [(consumer.name, consumer.topic.name) for consumer in consumers]
         checkpoints = {key: sql_state.checkpoints.get(key, {}) for key in keys}
+        # A waiting message counts as overdue if it was appended before this cutoff.
         if measurements := await attempt(broker, lags.measure(log, checkpoints, now - OVERDUE_AFTER)):
             backlogs = [
                 (consumer, measured.lag) for consumer, measured in zip(consumers, measurements, strict=True)
@@ -202,12 +208,13 @@ async def _oldest_reading(
             for accepted_at in _acceptance_times(sql_state.unsent_weather)
         ]
     for topic in (READINGS, WEATHER):
+        # `lag.oldest` is the first record that the consumer has not processed, without its value.
         oldest_unread = [
             (lag.oldest, reader.name) for reader, lag in backlogs if reader.topic is topic and lag.oldest
         ]
         if not oldest_unread:
             continue
-        position, consumer = min(oldest_unread, key=lambda pair: pair[0].appended_at)
+        position, consumer = min(oldest_unread, key=lambda record_and_name: record_and_name[0].appended_at)
         times = [position.appended_at]
         if topic is WEATHER and now - position.appended_at > FETCH_AFTER:
             # The reading was accepted before it reached this topic, and only the message records when.

@@ -13,6 +13,7 @@ RESOURCES = (locations, users, posts, requests)
 
 
 def add_rest(process: Process, service: GatewayService) -> None:
+    """Adds the REST routes and their OpenAPI documentation to the process's FastAPI app, `process.web`."""
     web = process.web
     web.state.service = service
     web.state.openapi_hooks.append(partial(openapi.extend_openapi, process))

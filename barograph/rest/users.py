@@ -1,7 +1,8 @@
 """The REST routes under `/v1/users/{id}`: a user's saved locations and alert subscriptions.
 
 Users may read and change their own data. Operators (administrators) may also read other users' data. Each
-route runs one fixed GraphQL operation through its `graph` parameter.
+route runs one fixed GraphQL operation with `graph.execute`, which returns the value at a dotted path of the
+result.
 """
 
 from typing import Annotated

@@ -18,6 +18,7 @@ from gateway.limits import DEFAULT_LIMITS, Limits
 from gateway.supergraph import Supergraph
 from subgraphs.hosting.local import LocalSubgraph
 
+# An administrator whose identity never expires: 2**53 is the expiry time.
 OPERATOR = Caller(identity=Identity(f"user:{USER}", 2**53, frozenset({OPERATOR_SCOPE})))
 
 
@@ -30,6 +31,7 @@ class _BudgetRecordingSubgraph(LocalSubgraph):
     """A subgraph that records the budget of the request that it is serving."""
 
     budgets: list[work.Budget | None]
+    """A one-item list, shared with the harness, that holds the latest request's budget."""
 
     async def fetch(self, query: str, variables: Json, caller: Caller, *, mutation: bool) -> Json:
         self.budgets[:] = [work.current()]
@@ -64,6 +66,7 @@ class Harness:
         return Outcome(response, self._budgets[0].spent if self._budgets[0] else 0)
 
     async def explore(self, dataset: Dataset) -> SchemaMap:
+        """Maps the schema by running trial queries, to find arguments for which each field returns data."""
         schema = SchemaMap(self.engine.supergraph.api_schema)
         await schema.explore(dataset.samples, self._work_if_found)
         return schema

@@ -12,6 +12,7 @@ from core.settings import Settings
 
 
 async def serve(app: Any, port: int) -> None:
+    # These are Barograph's connection limits, lowered to fit the process's limit on open files.
     _, limits = fit_to_descriptors(Settings())
     gc.freeze()
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)

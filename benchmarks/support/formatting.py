@@ -4,13 +4,12 @@ from benchmarks.results import NO_TARGET, Result
 
 
 def ratio(result: Result) -> float | None:
-    """Returns Barograph's value divided by that of the system it is compared with, or None if
-    there is none.
-    """
+    """Returns Barograph's value (`ours`) divided by the compared system's (`peers`), or None without one."""
     return result.ours / result.peers if result.peers else None
 
 
 def verdict(result: Result) -> str:
+    """Returns whether the result met its performance target, as a word. It is empty if there is no target."""
     return "" if result.target == NO_TARGET else "met" if result.met else "missed"
 
 

@@ -32,6 +32,7 @@ from tests.support.fixtures import cluster_settings, run_in_new_loop
 from workers import search_index
 
 SERVERS_COMMAND = [sys.executable, str(Path(__file__).parents[2] / "scripts" / "servers")]
+# Embedded mode uses only SQLite. Cluster mode uses Postgres, Kafka, Redis and Elasticsearch.
 MODES = ("embedded", "cluster")
 # The workers that maintain views, which are tables derived from the weather events.
 VIEWS = ("current", "forecasts", "history", "alerts")
@@ -42,6 +43,7 @@ POLL_SECONDS = 0.2
 # Stations have the default limit. All queries come from one address, so the anonymous limit is raised, but it
 # stays on so that its cost is measured.
 RATE_LIMITS = {"rate_limit_station": "600/minute", "rate_limit_anonymous": "600000/minute"}
+# The environment variable that holds the value of each test fixture.
 _FIXTURES = {
     "postgres_url": "BAROGRAPH_DATABASE_URL",
     "kafka_address": "BAROGRAPH_KAFKA",
@@ -76,7 +78,8 @@ def _real_servers():
 def running_installation(mode, count, **overrides):
     """Starts an installation with `count` stations, each at its own location.
 
-    Yields the deployment, and a dict from station code to station key.
+    Yields the deployment, and a dict from each station's code (its id) to its secret API key. `overrides` are
+    settings.
     """
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory()))
@@ -94,6 +97,7 @@ def running_installation(mode, count, **overrides):
 
 
 def _site(number, code):
+    """Returns a location for the station, at position `number` of a half-degree grid that is 100 wide."""
     # This avoids `locations.site`, which lists the machine's time zones on every call and so takes minutes
     # for 10,000 sites.
     latitude, longitude = -50 + number // 100 * 0.5, -150 + number % 100 * 0.5
@@ -106,6 +110,7 @@ async def _register(settings, keys):
         # This row marks the built-in locations as loaded. Without it, the server would load them at startup.
         rows.put_new(connection, seeding.seeds, [(settings.min_population,)])
         locations.add(connection, [_site(*numbered_code) for numbered_code in enumerate(keys)])
+        # A station's code is also its name and its location's id. The optional columns stay null.
         registered = [
             (code, code, code, registry.hash_key(key), None, None, None) for code, key in keys.items()
         ]
@@ -134,7 +139,8 @@ def cpu_seconds(deployment):
     seconds_by_process = {}
     for name, process in deployment.processes.items():
         fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
-        seconds_by_process[name] = (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        user_ticks, system_ticks = int(fields[11]), int(fields[12])
+        seconds_by_process[name] = (user_ticks + system_ticks) / os.sysconf("SC_CLK_TCK")
     return seconds_by_process
 
 
@@ -143,8 +149,9 @@ def cpu_since(deployment, before):
 
 
 async def wait_for_checkpoints(settings, seconds, consumers=("history",)):
-    """Waits until the given workers have checkpointed every accepted reading, and returns
-    `time.perf_counter()` at that point.
+    """Waits up to `seconds` until the given workers have committed offsets past every accepted reading.
+
+    Returns `time.perf_counter()` at that point.
     """
     connections = Connections(settings)
     read = connections.database.read
@@ -152,12 +159,13 @@ async def wait_for_checkpoints(settings, seconds, consumers=("history",)):
     async def wait_for_consumer(consumer, topic):
         while await read(outbox.has_unsent, topic.name, clock.now()):  # noqa: ASYNC110
             await asyncio.sleep(POLL_SECONDS)
-        extents = (await connections.log.offset_ranges([topic.name], 0))[topic.name]
-        while offsets.count_unprocessed(await read(offsets.checkpoints, consumer, topic.name), extents):  # noqa: ASYNC110
+        ranges = (await connections.log.offset_ranges([topic.name], 0))[topic.name]
+        while offsets.count_unprocessed(await read(offsets.checkpoints, consumer, topic.name), ranges):  # noqa: ASYNC110
             await asyncio.sleep(POLL_SECONDS)
 
     try:
         async with asyncio.timeout(seconds):
+            # The `pipeline` worker moves events from input to output: live ones, and old imported ones.
             for input_topic, output_topic in ((READINGS, WEATHER), (BACKFILL, WEATHER_BACKFILL)):
                 await wait_for_consumer("pipeline", input_topic)
                 for consumer in consumers:
@@ -186,7 +194,8 @@ async def check_stored(settings, sent):
 async def seconds_until_visible(client, code, key):
     """Sends a station's first reading, and polls until the API returns it.
 
-    Returns the seconds that this took, and whether the reading was accepted.
+    Returns the seconds that this took (or the timeout, if it never appeared), and whether the reading was
+    accepted.
     """
     if (await client.query(CURRENT_QUERY, id=code))["location"]["current"] is not None:
         raise SystemExit(f"{code} shows a reading before it has reported.")

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 from ingest.endpoints.grpc import SERVICE
 
+# The request headers that open a GraphQL WebSocket.
 UPGRADE = {
     "upgrade": "websocket",
     "connection": "upgrade",
@@ -14,8 +15,11 @@ UPGRADE = {
     "sec-websocket-version": "13",
     "sec-websocket-protocol": "graphql-transport-ws",
 }
+# WebSocket opcodes.
 TEXT, CONTINUATION, PING = 1, 0, 9
+# HTTP/2 frame types.
 DATA, HEADERS, SETTINGS, WINDOW_UPDATE = 0, 1, 4, 8
+_END_HEADERS_FLAG = 4
 HTTP2_PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 
 
@@ -35,12 +39,13 @@ def frame_head(length: int, opcode: int = TEXT, *, is_final: bool = True) -> byt
     """Returns the header of a WebSocket frame. Its masking key is zero, so the payload can
     follow unchanged.
     """
-    first = is_final << 7 | opcode
+    first_byte = is_final << 7 | opcode
+    # 0x80 marks the frame as masked. 126 and 127 announce a 16-bit and a 64-bit length.
     if length < 126:
-        return struct.pack("!BB4x", first, 0x80 | length)
+        return struct.pack("!BB4x", first_byte, 0x80 | length)
     if length < 2**16:
-        return struct.pack("!BBH4x", first, 0x80 | 126, length)
-    return struct.pack("!BBQ4x", first, 0x80 | 127, length)
+        return struct.pack("!BBH4x", first_byte, 0x80 | 126, length)
+    return struct.pack("!BBQ4x", first_byte, 0x80 | 127, length)
 
 
 def frame(payload: bytes, opcode: int = TEXT, *, is_final: bool = True) -> bytes:
@@ -52,8 +57,9 @@ def http2_frame(kind: int, stream: int, payload: bytes = b"", flags: int = 0) ->
 
 
 def grpc_call(method: str, key: str, stream: int = 1) -> bytes:
-    """Returns the HTTP/2 HEADERS frame that starts a gRPC call, with the headers encoded as
-    HPACK literals.
+    """Returns the HTTP/2 HEADERS frame that starts a gRPC call, with the headers encoded as HPACK literals.
+
+    `key` is a weather station's API key.
     """
     fields = {
         ":method": "POST",
@@ -65,4 +71,4 @@ def grpc_call(method: str, key: str, stream: int = 1) -> bytes:
         "authorization": f"Bearer {key}",
     }
     block = "".join(f"\0{len(name):c}{name}{len(value):c}{value}" for name, value in fields.items())
-    return http2_frame(HEADERS, stream, block.encode(), flags=4)
+    return http2_frame(HEADERS, stream, block.encode(), flags=_END_HEADERS_FLAG)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from core.clock import DAY, HOUR, MINUTE, Millis
 
 FIELDS = ("temperature", "humidity", "pressure", "windSpeed", "windGust", "windDirection", "precipitation")
+# The rain gauge's resolution: every amount is a multiple of this.
 RAIN_GAUGE_MM = 0.2
 
 Floats = NDArray[np.float64]

@@ -9,8 +9,10 @@ import ssl
 from typing import NamedTuple
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
+# The default for `connect_timeout`.
 CONNECT_SECONDS = 5
 
+# The name of the `socket` constant for each libpq option.
 _TCP_OPTIONS = {
     "keepalives_idle": "TCP_KEEPIDLE" if hasattr(socket, "TCP_KEEPIDLE") else "TCP_KEEPALIVE",
     "keepalives_interval": "TCP_KEEPINTVL",
@@ -58,6 +60,7 @@ class PostgresUrl(NamedTuple):
     Options that libpq does not define are kept, and asyncpg sends them as server settings.
     """
     connect_seconds: int | None
+    """The timeout for connecting, or None for no timeout."""
     socket_options: list[tuple[int, int, int]]
     """The arguments for each call of `setsockopt`: level, option and value."""
     warnings: list[str]

@@ -35,13 +35,14 @@ from core.errors import UnavailableError
 from core.log.base import APPEND_TIMEOUT_SECONDS, MAX_BATCH_MESSAGES, Message, last_that_fits
 from core.runtime.tasks import keep_running, stop
 
-# A message this old is assumed to come from a process that died, and any process may send it.
+# A message this old (in milliseconds) is assumed to come from a process that died, and any process may send
+# it.
 ABANDONED_AFTER = 2 * clock.SECOND
 SWEEP_SECONDS = 1.0
 # At most this many keys are tracked in memory, so that during a Kafka outage only the table grows. The sweep
 # finds the other keys later.
 MAX_KEYS = 50_000
-# The size limit of one batch that is relayed to Kafka.
+# A batch that is relayed to Kafka ends with the message that brings it to this size.
 RELAY_BYTES = 4_000_000
 
 outbox = Table(
@@ -52,6 +53,7 @@ outbox = Table(
     Column("topic", Text, nullable=False),
     Column("key", Key, nullable=False, index=True),
     Column("value", LargeBinary, nullable=False),
+    # Whether the message may be merged with adjacent ones in its Kafka partition.
     Column("mergeable", Boolean, nullable=False, server_default=false()),
     sqlite_autoincrement=True,
 )
@@ -63,8 +65,8 @@ _SIZES = (
     .order_by(outbox.c.id)
     .limit(MAX_BATCH_MESSAGES)
 )
-# On Postgres, one prepared statement serves any number of keys. It forces an index lookup for each key,
-# because a scan would mostly read dead rows.
+# On Postgres, one prepared statement serves any number of keys. `OFFSET 0` forces an index lookup for each
+# key, because a scan would mostly read dead rows.
 _SIZES_IN_POSTGRES = (
     "SELECT own.* FROM unnest($1::text[]) AS wanted(key) CROSS JOIN LATERAL"
     " (SELECT id, length(value) FROM log_outbox WHERE key = wanted.key OFFSET 0) AS own"
@@ -159,10 +161,11 @@ def _next_batch(connection: Connection, keys: list[str]) -> tuple[dict[int, Mess
         sizes = connection.exec_driver_sql(_SIZES_IN_POSTGRES, [(keys, MAX_BATCH_MESSAGES)]).all()
     else:
         sizes = connection.execute(_SIZES, {"keys": keys}).all()
-    last = last_that_fits(sizes, RELAY_BYTES) or 0
-    batch_ids = [(message_id,) for message_id, _ in sizes if message_id <= last]
+    last_id = last_that_fits(sizes, RELAY_BYTES) or 0
+    batch_ids = [(message_id,) for message_id, _ in sizes if message_id <= last_id]
     messages = {
-        message_id: Message(*rest) for message_id, _, *rest in rows.get(connection, outbox, batch_ids)
+        message_id: Message(*message_fields)
+        for message_id, _, *message_fields in rows.get(connection, outbox, batch_ids)
     }
     return dict(sorted(messages.items())), len(batch_ids) == len(sizes) < MAX_BATCH_MESSAGES
 

@@ -11,9 +11,10 @@ from typing import NamedTuple
 
 from core.http.asgi import Scope
 
+# Only this many entries at the end of `X-Forwarded-For` are read.
 MAX_HOPS = 16
-_MAX_ADDRESS_LENGTH = 64
-_CACHE_SIZE = 20_000
+_MAX_ADDRESS_LENGTH = 64  # In characters.
+_CACHE_SIZE = 20_000  # In parsed addresses.
 
 
 class _Hop(NamedTuple):
@@ -21,6 +22,7 @@ class _Hop(NamedTuple):
 
     address: str
     is_proxy: bool
+    """Whether the address belongs to a trusted proxy."""
 
 
 class AddressResolver:
@@ -30,6 +32,7 @@ class AddressResolver:
 
     def for_request(self, scope: Scope) -> str:
         peer: str = scope["client"][0]
+        # An IPv4 address, which has no colon, is used as it is.
         if not self._proxies and ":" not in peer:
             return peer
         lines = [value.decode("latin-1") for name, value in scope["headers"] if name == b"x-forwarded-for"]

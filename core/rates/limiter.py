@@ -13,6 +13,7 @@ from core.rates.counters import CounterSync, Window
 from core.rates.rate import Rate, parse_rate
 from core.settings.access import CallerSettings
 
+# The most callers that one limiter tracks. Beyond that, the oldest windows are forgotten.
 MAX_CALLERS = 100_000
 # A process admits at most this fraction of a limit before it syncs with the other processes. This bounds how
 # many requests can exceed the limit, however fast they arrive.
@@ -49,7 +50,8 @@ class Limiter:
         self._max_callers = max_callers
         self._max_unsynced = max(1, int(rate.requests * MAX_UNSYNCED_FRACTION))
         self._windows: OrderedDict[str, Window] = OrderedDict()
-        # The headers follow draft-ietf-httpapi-ratelimit-headers, version 8 and later.
+        # The headers follow draft-ietf-httpapi-ratelimit-headers, version 8 and later: `q` is the quota, `w`
+        # the window in seconds, `r` the remaining quota and `t` the seconds until it resets.
         self._policy_header = (b"ratelimit-policy", b'"%b";q=%d;w=%d' % (name.encode(), *rate))
         self._state_template = b'"%b";r=%%d;t=%%d' % name.encode()
 
@@ -68,6 +70,7 @@ class Limiter:
                 raise self._limit_error(window, now)
             if sync is None:
                 break
+            # `unsynced` is the part of `used` that the other processes have not been told of yet.
             if window.unsynced < self._max_unsynced or not sync.is_working:
                 window.unsynced += 1
                 sync.changed.add(window)
@@ -144,12 +147,12 @@ class RateLimits:
     """
 
     def __init__(self, settings: CallerSettings, sync: CounterSync | None = None) -> None:
-        def limiter(name: str, text: str) -> Limiter | None:
-            rate = parse_rate(text)
+        def limiter(name: str, rate_text: str) -> Limiter | None:
+            rate = parse_rate(rate_text)
             return Limiter(name, rate, sync) if rate else None
 
-        def cost_limiter(name: str, text: str) -> CostLimiter | None:
-            if rate := parse_rate(text):
+        def cost_limiter(name: str, rate_text: str) -> CostLimiter | None:
+            if rate := parse_rate(rate_text):
                 cost = rate.requests * settings.rate_limit_cost_per_request
                 return CostLimiter(f"{name}-cost", Rate(cost, rate.seconds), sync)
             return None
@@ -162,8 +165,8 @@ class RateLimits:
         self.user_cost = cost_limiter("user", settings.rate_limit_user)
         self.partner_cost = cost_limiter("partner", settings.rate_limit_partner)
         self.station = limiter("station", settings.rate_limit_station)
-        # These three count separately, so that an app with a stale token or a station with an old key cannot
-        # block sign-ins from the same address.
+        # These three count failed authentications by client address. They are separate, so that an app with a
+        # stale token or a station with an old API key cannot block sign-ins from the same address.
         self.bad_tokens = limiter("bad-token", settings.failed_sign_in_rate)
         self.bad_keys = limiter("bad-key", settings.failed_sign_in_rate)
         self.failed_sign_ins = limiter("failed-sign-in", settings.failed_sign_in_rate)

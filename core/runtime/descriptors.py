@@ -10,6 +10,7 @@ MAX_HTTP_CONNECTIONS = 50_000
 MAX_GRPC_CONNECTIONS = 20_000
 # The most descriptors that are reserved for databases, Kafka, subgraphs, webhooks and files.
 MAX_RESERVED = 4_096
+# The limit on open files that the process requests from the system.
 TARGET_LIMIT = 100_000
 
 

@@ -51,9 +51,10 @@ def is_permitted(address: Address, allowed: Sequence[Network]) -> bool:
 
 
 def validate_url(name: str, raw_url: str, allowed: Sequence[Network], *, needs_tls: bool = False) -> str:
-    """Returns the stripped URL, or raises BadInputError with a message that calls the argument `name`.
+    """Returns the stripped URL, or raises BadInputError. `name` is what the error message calls the URL.
 
     This does no DNS lookup. The addresses that a host name resolves to are checked on each connection.
+    `needs_tls` requires https, except for an address on an `allowed` network.
     """
     text = raw_url.strip()
     url = _parse_http_url(text)

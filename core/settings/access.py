@@ -119,6 +119,7 @@ class CallerSettings(BaseModel):
     rate_limit_cost_per_request: PositiveInt = 1_000
     """A caller's limit on total query cost is this number times their limit on requests."""
     rate_limit_redis_timeout: PositiveFloat = 0.5
+    """In seconds. Processes share their rate limit counts through Redis."""
     trusted_proxies: Networks = []
     cors_origins: Names = []
     """Each item is `*`, or an origin as a browser sends it in the `Origin` header."""
@@ -127,8 +128,8 @@ class CallerSettings(BaseModel):
     def failed_sign_in_rate(self) -> str:
         """The limit on failed sign-ins. By default it is off whenever the anonymous limit is off.
 
-        Both limits count by client address. An administrator who turns one off, for example behind another
-        gateway, needs the other off too.
+        Both limits count by client address. An administrator who turns the anonymous limit off, for example
+        because all requests come from another gateway, needs this one off too.
         """
         return self.rate_limit_failed_sign_ins or (
             "30/minute" if parse_rate(self.rate_limit_anonymous) else OFF

@@ -52,17 +52,19 @@ class ProviderSettings(BaseModel):
     provider_contact: Annotated[str, Field(max_length=200, validate_default=True)] = ""
     """The administrator's email address or website, which is sent to providers in the `User-Agent` header."""
     provider_locations: Names = Field(default_factory=lambda: [SAVED_LOCATIONS])
+    """The locations whose weather is polled: location ids, `saved`, `subscribed` or `largest:N`."""
     provider_interval: int = Field(default=600, ge=60, le=86_400)
-    """In seconds."""
+    """The seconds between polls for a location's weather."""
 
     open_meteo_url: HttpUrl | None = None
     open_meteo_key: SecretStr | None = None
     open_meteo_quota: Names = Field(default_factory=list)
+    """Quotas such as `600/minute`, or `off`. If it is empty, the default quotas apply."""
     met_norway_url: HttpUrl | None = None
     metar_url: HttpUrl | None = None
 
     warning_interval: int = Field(default=60, ge=30, le=3600)
-    """In seconds."""
+    """The seconds between polls for official warnings."""
     warning_languages: Names = Field(default_factory=lambda: ["en"])
     nws_url: HttpUrl | None = None
     cap_feeds: Annotated[list[str], NoDecode, Field(max_length=100, validate_default=True)] = []

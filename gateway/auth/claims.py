@@ -24,7 +24,7 @@ def user_id(claims: Claims, subject_claim: str) -> str:
 
 
 def scopes(claims: Claims) -> frozenset[str]:
-    """Returns the token's scopes without `admin`, which would make the user an administrator of Barograph.
+    """Returns the token's scopes without `OPERATOR_SCOPE` (`admin`), which makes a user an administrator.
 
     Many issuers grant any scope that a client requests, or use `admin` to mean something else.
     """
@@ -44,13 +44,15 @@ def strings(claim: object) -> frozenset[str]:
 def profile(claims: Claims) -> Profile:
     """Builds the user's profile. Values that are too long are omitted, so that a session fits in a cookie."""
     return Profile(
-        name=_text_claim(claims, "name", 300) or _text_claim(claims, "preferred_username", 300),
-        email=_text_claim(claims, "email", 254),
-        avatar_url=_text_claim(claims, "picture", 1000),
+        name=_text_claim(claims, "name", max_bytes=300)
+        or _text_claim(claims, "preferred_username", max_bytes=300),
+        email=_text_claim(claims, "email", max_bytes=254),
+        avatar_url=_text_claim(claims, "picture", max_bytes=1000),
     )
 
 
 def _text_claim(claims: Claims, name: str, max_bytes: int) -> str | None:
+    """Returns the claim if it is text without control characters and fits in `max_bytes` as JSON."""
     value = claims.get(name)
     if isinstance(value, str) and re.fullmatch(r"[^\x00-\x1f\x7f]+", value):
         return value if len(msgspec.json.encode(value)) - len('""') <= max_bytes else None

@@ -50,6 +50,7 @@ class _Invalidator:
             self._store.clear()
 
     def on_caught_up(self, as_of: float) -> None:
+        """Called when every change published before `as_of`, on the monotonic clock, has been applied."""
         self._store.trust(as_of + TRUST_SECONDS)
 
     def on_stop(self, cause: UnavailableError | None) -> None:

@@ -35,8 +35,8 @@ class TrafficCounter:
         self.counts: defaultdict[TrafficKey, int] = defaultdict(int)
         """The number of requests for each key.
 
-        This dict is never replaced, so callers can increment it directly. A cached response stores its key
-        for that purpose.
+        This dict is never replaced, so callers can increment it directly. A cached response stores its
+        `TrafficKey` for that purpose.
         """
 
     def traffic_key(self, operation: Operation, variables: Json | None, response: Json) -> TrafficKey:
@@ -45,12 +45,12 @@ class TrafficCounter:
             return (name,)
         ids = {}
         for field in _root_fields(operation):
-            key = (field.alias or field.name).value
-            if (id_argument := self._lookups.get(field.name.value)) and data.get(key) is not None:
+            response_name = (field.alias or field.name).value
+            if (id_argument := self._lookups.get(field.name.value)) and data.get(response_name) is not None:
                 value_node = next(
                     argument.value for argument in field.arguments or () if argument.name.value == id_argument
                 )
-                ids[key] = _id_value(value_node, operation, variables or {})
+                ids[response_name] = _id_value(value_node, operation, variables or {})
         return (name, *ids.values())
 
     def drain(self) -> dict[TrafficKey, int]:

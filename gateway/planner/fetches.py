@@ -1,7 +1,11 @@
 """Planner pass 4: groups steps into fetch nodes, and prints each one's GraphQL operation.
 
-A step requests fields from one subgraph for the objects at one response path. Entity steps that go to the
-same subgraph at the same depth of the plan are sent in one request.
+A step requests fields from one subgraph for the objects at one response path. An entity step is one that has
+`representations`. Entity steps that go to the same subgraph at the same depth of the plan are sent in one
+request.
+
+A selection set's `fields` are (field, inner selection set) pairs, by parent type and then by key. A field's
+key is its response name in the subgraph's result.
 """
 
 from collections.abc import Hashable, Sequence
@@ -69,11 +73,13 @@ class SelectionPrinter:
     def _selection_set(self, selection_set: SubgraphSelection) -> str:
         by_type = dict(selection_set.fields)
         common = {**by_type.pop(selection_set.type, {}), **self._interface_fields(selection_set)}
+        # `typename` says whether `__typename` is selected.
         parts = [TYPENAME] if selection_set.typename else []
         parts += [self._field(*entry) for entry in common.values()]
         for type_name, fields in by_type.items():
             if type_fields := [self._field(*entry) for key, entry in fields.items() if key not in common]:
                 parts.append(f"... on {type_name} {{ {' '.join(type_fields)} }}")
+        # A selection set cannot be empty, so an aliased `__typename` fills an empty one.
         return f"{{ {' '.join(parts) or f'{PLACEHOLDER_ALIAS}: {TYPENAME}'} }}"
 
     def _interface_fields(
@@ -98,8 +104,11 @@ class SelectionPrinter:
         }
 
     def _type_in_subgraph(self, type_name: str, field: Field) -> str | None:
-        sources = self._supergraph.joins.sources.get((type_name, field.name), ())
-        return next((source.type for source in sources if source.subgraph == self._subgraph), None)
+        """Returns the field's type as this subgraph declares it, or None if the subgraph lacks the field."""
+        definitions = self._supergraph.joins.sources.get((type_name, field.name), ())
+        return next(
+            (definition.type for definition in definitions if definition.subgraph == self._subgraph), None
+        )
 
     def _field(self, field: Field, inner: SubgraphSelection | None) -> str:
         text = field.name if field.key == field.name else f"{field.key}: {field.name}"
@@ -125,6 +134,7 @@ def _build_fetch_node(
         targets: dict[str, list[MergeTarget]] = {}
         for step in steps:
             targets.setdefault(printer.print(step.selection_set), []).append(_merge_target(step))
+        # The representations go in variables `$r1`, `$r2` and so on, which must not clash with the client's.
         variable_prefix = "r"
         while any(name.rstrip("0123456789") == variable_prefix for name in definitions):
             variable_prefix += "_"
@@ -149,6 +159,7 @@ def _build_fetch_node(
         declared.append(
             f"${name}: {print_ast(definitions[name].type)}" + (f" = {print_ast(default)}" if default else "")
         )
+    # Only a fetch at the root, which has an empty path, can be a mutation or a subscription.
     type_ = OperationType.QUERY if first.path else operation.operation
     head = f"{type_.value}({', '.join(declared)})" if declared else type_.value
     query = f"{head} {body}{printer.fragments()}"
@@ -156,6 +167,10 @@ def _build_fetch_node(
 
 
 def _merge_target(step: Step) -> MergeTarget:
+    """Describes where the step's result is merged, and which field keys it adds to each type of object.
+
+    The keys under None apply to objects of any type.
+    """
     fields = step.selection_set.fields
     keys: dict[str | None, frozenset[str]] = {
         type_condition: frozenset(fields.get(representation.typename, ()))

@@ -34,7 +34,10 @@ _FETCH_ERRORS = (
 
 
 class RemoteSubgraph:
-    """`timeout` limits a fetch and the start of a stream. `stream_idle_timeout` limits gaps in a stream."""
+    """`timeout` limits a fetch and the start of a stream, and `stream_idle_timeout` the gaps in a stream.
+
+    Both are in seconds. `token` returns the bearer token that passes a caller's identity to the subgraph.
+    """
 
     def __init__(
         self,
@@ -66,6 +69,7 @@ class RemoteSubgraph:
     async def subscribe(
         self, query: str, variables: Json, caller: Caller, listening: Callable[[], None] = lambda: None
     ) -> AsyncGenerator[Json, None]:
+        """Yields each response. `listening` is called once the subgraph has accepted the subscription."""
         try:
             async with asyncio.timeout(self._timeout):
                 http_response = await self._open_stream(

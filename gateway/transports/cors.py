@@ -30,7 +30,7 @@ class _CorsMiddleware:
         self._app = app
         self._headers_by_origin = {
             origin.encode(): (
-                *_allow_headers(origin.encode()),
+                *_headers_allowing_origin(origin.encode()),
                 (b"access-control-allow-credentials", b"true"),
             )
             for origin in origins
@@ -39,7 +39,7 @@ class _CorsMiddleware:
         self._open_to_all = "*" in origins
         # A response to a disallowed origin also needs `Vary: origin`, or a CDN would serve it to an allowed
         # origin.
-        self._default_headers = _allow_headers(b"*") if self._open_to_all else (_VARY,)
+        self._default_headers = _headers_allowing_origin(b"*") if self._open_to_all else (_VARY,)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -66,5 +66,5 @@ class _CorsMiddleware:
         return await self._app(scope, receive, send_with_headers)
 
 
-def _allow_headers(origin: bytes) -> tuple[tuple[bytes, bytes], ...]:
+def _headers_allowing_origin(origin: bytes) -> tuple[tuple[bytes, bytes], ...]:
     return (b"access-control-allow-origin", origin), _EXPOSE_HEADERS, _VARY

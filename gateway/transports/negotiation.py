@@ -22,6 +22,7 @@ class AcceptedTypes(msgspec.Struct, frozen=True):
 
 def negotiate(accept: str | None) -> AcceptedTypes:
     ranges = media_ranges(accept or "*/*")
+    # A rank starts with the quality value, and a quality of 0 means that the type is not acceptable.
     ranks = {offer: rank for offer in _OFFERED if (rank := preference(offer, ranges))[0] > 0}
     best_first = sorted(ranks, key=ranks.__getitem__, reverse=True)
     return AcceptedTypes(

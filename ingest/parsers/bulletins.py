@@ -26,9 +26,12 @@ MAX_REFERENCES = 1000
 MAX_HAZARDS = 1000
 MAX_HEADLINE_LENGTH, MAX_TEXT_LENGTH = 1000, 20_000
 
-# A VTEC (Valid Time Event Code) is how NWS tracks a warning across messages. The groups are the product class
-# (T is a test), the action, and the event's id.
-_VTEC = re.compile(r"/([OTEX])\.([A-Z]{3})\.([A-Z]{4}\.[A-Z]{2}\.[A-Z]\.\d{4})\.")
+# A VTEC (Valid Time Event Code) is how NWS tracks a warning across messages. Its product class is T for a
+# test.
+_VTEC = re.compile(
+    r"/(?P<product_class>[OTEX])\.(?P<action>[A-Z]{3})\.(?P<event_id>[A-Z]{4}\.[A-Z]{2}\.[A-Z]\.\d{4})\."
+)
+# The actions that end a warning: cancelled, upgraded to another warning, and expired.
 _VTEC_ENDINGS = {"CAN": EndReason.CANCELLED, "UPG": EndReason.CANCELLED, "EXP": EndReason.EXPIRED}
 _STATUSES = ("Actual", "Exercise", "System", "Test", "Draft")
 _MESSAGE_TYPES = ("Alert", "Update", "Cancel", "Ack", "Error")
@@ -52,6 +55,7 @@ class HazardInfo(NamedTuple):
     severity: str
     urgency: str
     responses: Sequence[str]
+    """The recommended types of action, such as `Shelter` or `AllClear`."""
     headline: str
     description: str
     instruction: str
@@ -61,12 +65,13 @@ class HazardInfo(NamedTuple):
     area_description: str
     shapes: Shapes
     covered_zones: Sequence[str]
-    """The zones that the hazard applies to in full."""
+    """The codes of the zones (predefined areas, such as counties) that the hazard applies to in full."""
     named_zones: Sequence[str]
     """All zones that the message lists, including those that its polygon only touches."""
     vtec: Sequence[str]
     """The Valid Time Event Codes, with which NWS tracks a warning across messages."""
     fire_zones: bool = False
+    """Whether the zones are NWS fire weather zones, whose codes overlap with those of its forecast zones."""
 
 
 class Envelope(NamedTuple):
@@ -92,13 +97,16 @@ def check_size(body: bytes) -> None:
 def build_warning(
     position: str, envelope: Envelope, infos: Sequence[HazardInfo], errors: Sequence[str]
 ) -> ParsedWarning:
-    """Validates a message and builds its bulletin. Raises BadInputError if the message is unusable."""
+    """Validates a message and builds its bulletin. Raises BadInputError if the message is unusable.
+
+    `errors` are the non-fatal problems that the parser has found so far.
+    """
     status, message_type = (
         _parse_choice("status", envelope.status, _STATUSES),
         _parse_choice("type", envelope.type, _MESSAGE_TYPES),
     )
     vtec_codes = [match for info in infos for line in info.vtec for match in _VTEC.finditer(line)]
-    is_drill = status != "Actual" or any(vtec[1] == "T" for vtec in vtec_codes)
+    is_drill = status != "Actual" or any(vtec["product_class"] == "T" for vtec in vtec_codes)
     if is_drill or message_type in ("Ack", "Error") or envelope.scope.lower() in ("private", "restricted"):
         return ParsedWarning(position, None, ignored=True)
     if len(envelope.references) > MAX_REFERENCES:
@@ -106,8 +114,8 @@ def build_warning(
     sent_at = _parse_time("sent", envelope.sent)
     # An upgrade may list both the event that ends and the event that begins. The one that begins is
     # preferred.
-    vtec = min(vtec_codes, key=lambda candidate: candidate[2] in _VTEC_ENDINGS, default=None)
-    ending = _VTEC_ENDINGS.get(vtec[2]) if vtec else None
+    vtec = min(vtec_codes, key=lambda candidate: candidate["action"] in _VTEC_ENDINGS, default=None)
+    ending = _VTEC_ENDINGS.get(vtec["action"]) if vtec else None
     active_infos = (
         [] if ending or message_type == "Cancel" else [info for info in infos if not _is_all_clear(info)]
     )
@@ -119,7 +127,7 @@ def build_warning(
         _bulletin_id(envelope.sender, envelope.identifier),
         sent_at,
         tuple(sorted({_bulletin_id(*reference) for reference in envelope.references})),
-        vtec[3] if vtec else None,
+        vtec["event_id"] if vtec else None,
         tuple(sorted({zone for info in infos for zone in _zone_codes(info, info.named_zones)})),
         hazards,
         None if hazards else ending or EndReason.CANCELLED,
@@ -170,6 +178,8 @@ def _is_all_clear(info: HazardInfo) -> bool:
 
 
 def _zone_codes(info: HazardInfo, raw_codes: Iterable[str]) -> tuple[str, ...]:
+    """Returns the normalized zone codes. An NWS zone is also listed with a `FIRE:` or `FORECAST:` prefix."""
+    # FW is the VTEC code for fire weather.
     is_fire_zone = info.fire_zones or any(".FW." in line for line in info.vtec)
     codes = {code for raw_code in raw_codes if (code := zone_code(raw_code))}
     return tuple(sorted(codes | {qualify_zone_code(code, is_fire_zone) for code in codes}))

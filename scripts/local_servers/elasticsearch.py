@@ -34,6 +34,9 @@ def download(scratch: Path) -> Path:
 
 
 def install() -> Path:
+    """Checks that Java is present, downloads Elasticsearch unless it is cached, and returns its
+    home folder.
+    """
     java()
     return cached(f"elasticsearch-{VERSION}", download)
 
@@ -50,14 +53,16 @@ def prepare(instance: Instance) -> Launch:
         folder.mkdir(exist_ok=True)
         shutil.chown(folder, instance.folder.stat().st_uid)
     shutil.copy(home / "config" / "log4j2.properties", config)
-    # Extra files are copied into place, because Elasticsearch reads certificates and users only from its
-    # configuration folder, and plugins only from its home folder.
+    # The optional `EXTRA` subfolder holds additional files for this server. They are copied into place,
+    # because Elasticsearch reads certificates and users only from its configuration folder, and plugins only
+    # from its home folder.
     for entry in (instance.folder / EXTRA).glob("*"):
         if entry.name == "plugins":
             home = shutil.copytree(home, instance.folder / "home", dirs_exist_ok=True)
             shutil.copytree(entry, home / "plugins", dirs_exist_ok=True)
         else:
             shutil.copy(entry, config)
+    # Extra settings, if there are any, replace the line that turns security off.
     security = instance.extra_settings() or "xpack.security.enabled: false\n"
     (config / "elasticsearch.yml").write_text(SETTINGS.format(host=HOST, instance=instance) + security)
     jvm = ["-Xms512m", "-Xmx512m", "-Djava.io.tmpdir=${ES_TMPDIR}", *QUICK_JVM]
@@ -70,6 +75,7 @@ def prepare(instance: Instance) -> Launch:
 
 def is_ready(instance: Instance) -> bool:
     tls = "xpack.security.http.ssl.enabled: true" in instance.extra_settings()
+    # With security on, the probe has no credentials, so a 401 also shows that the server is up.
     return probe(instance.port, HEALTH_REQUEST, tls).startswith((b"HTTP/1.1 200", b"HTTP/1.1 401"))
 
 

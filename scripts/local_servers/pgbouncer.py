@@ -24,7 +24,7 @@ max_client_conn = 300
 """
 
 
-def install() -> Path:
+def find_pgbouncer() -> Path:
     return find("pgbouncer", "pgbouncer", [Path("/usr/sbin")])
 
 
@@ -35,7 +35,7 @@ def prepare(instance: Instance) -> Launch:
     settings = SETTINGS.format(host=HOST, instance=instance, postgres_port=postgres.instance().port)
     (instance.folder / "pgbouncer.ini").write_text(settings + instance.extra_settings())
     (instance.folder / "users.txt").write_text(f'"{USER}" ""\n')
-    return Launch([install(), "pgbouncer.ini"])
+    return Launch([find_pgbouncer(), "pgbouncer.ini"])
 
 
 PGBOUNCER = Recipe(
@@ -43,9 +43,10 @@ PGBOUNCER = Recipe(
     # `scripts/servers env` prints this after Postgres's address, so PgBouncer's address overrides it.
     variable=POSTGRES.variable,
     address=POSTGRES.address,
-    install=install,
+    install=find_pgbouncer,
     prepare=prepare,
     is_ready=POSTGRES.is_ready,
+    # It is started only if the command line names it.
     only_by_name=True,
     needs_unprivileged_user=True,
 )

@@ -12,21 +12,25 @@ USER = DATABASE = "barograph"
 
 
 def install() -> Path:
+    """Returns the folder of Postgres's programs, which must be installed already."""
     # Debian installs these programs outside the PATH, in one folder per version.
-    debian = sorted(Path("/usr/lib/postgresql").glob("[0-9]*/bin"), key=lambda path: -float(path.parent.name))
-    return find("initdb", "postgresql", debian).resolve().parent
+    debian_folders = sorted(
+        Path("/usr/lib/postgresql").glob("[0-9]*/bin"), key=lambda path: -float(path.parent.name)
+    )
+    return find("initdb", "postgresql", debian_folders).resolve().parent
 
 
 def prepare(instance: Instance) -> Launch:
     programs, data = install(), instance.folder / "data"
     if not data.exists():
+        # The data folder is built under another name, so that an interrupted setup is never used.
         draft = instance.folder / "draft"
         shutil.rmtree(draft, ignore_errors=True)
-        options = {"cwd": instance.folder, **unprivileged()}
-        layout = ["--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync"]
-        run([programs / "initdb", "-D", draft, "-U", USER, *layout], **options)
+        process_options = {"cwd": instance.folder, **unprivileged()}
+        initdb_flags = ["--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync"]
+        run([programs / "initdb", "-D", draft, "-U", USER, *initdb_flags], **process_options)
         create = f"CREATE DATABASE {DATABASE}\n"
-        run([programs / "postgres", "--single", "-D", draft, "postgres"], input=create, **options)
+        run([programs / "postgres", "--single", "-D", draft, "postgres"], input=create, **process_options)
         draft.rename(data)
     # After a kill, this file contains a stale pid, which may belong to a zombie or to another program.
     (data / "postmaster.pid").unlink(missing_ok=True)
@@ -55,7 +59,8 @@ POSTGRES = Recipe(
     prepare=prepare,
     is_ready=is_ready,
     needs_unprivileged_user=True,
-    # SIGTERM would wait for every client to disconnect, and SIGKILL would leak shared memory.
+    # SIGINT stops the server cleanly, whereas SIGTERM would wait for every client to disconnect.
     stop_signal=signal.SIGINT,
+    # This signal is used when the data is about to be deleted. SIGKILL would leak shared memory.
     discard_signal=signal.SIGQUIT,
 )

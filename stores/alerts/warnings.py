@@ -27,6 +27,7 @@ episodes = Table(
     # An optimistic lock. It increases with every change that affects the episode's alerts, so alert changes
     # that were computed from older data are not written.
     Column("version", Integer, nullable=False),
+    # When the episode must next be reconciled. 0 means at once.
     Column("due_at", BigInteger, nullable=False, index=True),
     # While the episode has an active polygon or circle: the total number of locations when that shape was
     # last matched against them. If locations have been added since, it is matched again.
@@ -38,19 +39,21 @@ bulletins = Table(
     Column("id", Key, primary_key=True),
     Column("episode", Key, nullable=False, index=True),
     Column("received_at", BigInteger, nullable=False),
+    # The issuer's list of active warnings in which the bulletin was found, if any. A bulletin is withdrawn
+    # when it disappears from that feed.
     Column("feed", Key, index=True),
     Column("withdrawn", Boolean, nullable=False),
     Column("body", LargeBinary, nullable=False),
 )
 # Maps identifiers to their episode: the ids of its bulletins, including referenced ones that have not arrived
-# yet, and its `series` (the NWS identifier of the warning).
+# yet, and their `series` (the US National Weather Service's identifier of the whole warning).
 names = Table(
     "warning_names",
     metadata,
     Column("name", Key, primary_key=True),
     Column("episode", Key, nullable=False, index=True),
 )
-# The codes of the warning zones that each episode's bulletins mention.
+# The codes of the warning zones (predefined areas, such as counties) that each episode's bulletins mention.
 named_zones = Table(
     "warning_zones",
     metadata,
@@ -81,6 +84,7 @@ def short_id(*parts: str) -> str:
 
 
 def lock(connection: Connection) -> None:
+    """Takes the one lock that covers all episodes, until the transaction ends."""
     rows.lock(connection, "warning-episodes", [""])
 
 
@@ -141,7 +145,10 @@ def get_episode(connection: Connection, id: str) -> Episode | None:
 
 
 def increment_version(connection: Connection, id: str, version: int) -> bool:
-    """Increments the episode's version. Returns False if another writer has changed it since it was read."""
+    """Increments the episode's version and marks the episode as due.
+
+    Returns False, and changes nothing, if the stored version is no longer `version`.
+    """
     lock(connection)
     update = episodes.update().where(episodes.c.id == id, episodes.c.version == version)
     return connection.execute(update.values(version=version + 1, due_at=0)).rowcount == 1
@@ -183,7 +190,8 @@ def _add(connection: Connection, bulletin: Bulletin, now: Millis) -> None:
         _make_due(connection, [id])
     else:
         id = short_id(bulletin.id)
-        rows.put_new(connection, episodes, [(id, now, 0, 0, None)])
+        began_at, version, due_at, matched_among = now, 0, 0, None
+        rows.put_new(connection, episodes, [(id, began_at, version, due_at, matched_among)])
     rows.put_new(connection, names, [(name, id) for (name,) in identifiers])
     rows.put_new(connection, named_zones, [(id, code) for code in bulletin.zones])
     rows.put_new(

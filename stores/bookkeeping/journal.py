@@ -1,8 +1,7 @@
 """The journal: a copy in SQL of the weather events that the pipeline worker recently published to Kafka.
 
-If Kafka loses a topic, its events are replayed from here. An entry is retained until the topic's watermark
-has passed it, which means that all of the topic's consumers have processed it. When the event log is itself
-in SQL, no journal is needed.
+If Kafka loses a topic, its events are replayed from here. An entry is retained until all of the topic's
+consumers have processed it. An installation that keeps its topics in SQL instead of Kafka needs no journal.
 """
 
 from collections.abc import Sequence
@@ -16,8 +15,8 @@ from core.database.base import metadata
 from core.log.base import Topic, last_that_fits
 from core.weather.topics import WeatherEvent
 
-# The safety margin for comparing an entry's timestamp with the log's times. An entry is timestamped shortly
-# before its events reach the log, and by another machine's clock.
+# The safety margin for comparing an entry's timestamp with Kafka's timestamps. An entry is timestamped
+# shortly before its events reach Kafka, and by another machine's clock.
 CLOCK_MARGIN = MINUTE
 # Entries are replayed in pages. On a quiet server each entry is one reading, and a transaction for each would
 # be slow.
@@ -38,7 +37,10 @@ table = Table(
 def add(
     connection: Connection, topic: Topic[WeatherEvent], events: Sequence[WeatherEvent], now: Millis
 ) -> None:
-    """Adds one entry. The caller must hold the locations' locks, so that their entries get ids in order."""
+    """Adds one entry for all the events.
+
+    The caller must hold the locks on the events' locations, so that each location's entries get ids in order.
+    """
     if events:
         rows.append(connection, table, [(now, topic.name, msgspec.json.encode(events))])
 
@@ -46,7 +48,11 @@ def add(
 def page_after(
     connection: Connection, topic: Topic[WeatherEvent], since: Millis, after: int
 ) -> tuple[int, list[WeatherEvent]] | None:
-    """Returns (last id, events) for the next page of entries stored since `since`, or None at the end."""
+    """Returns (last id, events) for the next page of entries, or None at the end.
+
+    The page has entries with an id above `after` that were stored at or after `since`. It ends with the entry
+    that brings it to `PAGE_BYTES`.
+    """
     column = table.c
     conditions = column.topic == topic.name, column.stored_at >= since, column.id > after
     sizes = (

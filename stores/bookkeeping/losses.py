@@ -33,11 +33,14 @@ losses = Table(
 class Loss(NamedTuple):
     topic: str
     cause: str
+    """A `MismatchCause` value, such as `reset` (the topic was recreated or truncated) or `trimmed` (the log
+    deleted messages before they were consumed).
+    """
     since: Millis | None
     """The topic's watermark at the time of the loss, or None if it had none yet."""
     noticed_at: Millis
     messages: int
-    """The number of lost messages. It is known only if the log deleted them before they were consumed."""
+    """The number of lost messages. It is known only for the cause `trimmed`."""
 
 
 def watermark(connection: Connection, topic: str) -> Millis | None:
@@ -66,4 +69,5 @@ def reported(connection: Connection) -> list[Loss]:
 
 
 def clear(connection: Connection) -> list[Loss]:
+    """Deletes all the reports, and returns them."""
     return [Loss(*row) for row in connection.execute(losses.delete().returning(losses)).all()]

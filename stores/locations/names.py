@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from anyascii import anyascii
 
+# In characters. Longer text is truncated.
 MAX_TERM_LENGTH = 100
 
 TENFOLD_SCORE = 100_000
@@ -69,4 +70,5 @@ def rank(population: int) -> int:
 def _fold_character(character: str) -> str:
     bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", character).casefold())
     latin = _LATIN.sub(lambda letter: anyascii(letter[0]).lower(), bare)
+    # Letters, marks and numbers (L, M, N) are kept, apostrophes are dropped, and the rest become spaces.
     return "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in latin if c not in _APOSTROPHES)

@@ -1,7 +1,8 @@
 """Stores a snapshot for each source (a station or a provider): a few of the readings that retention deleted.
 
 The source's current conditions still depend on these readings, and so does the rain that is derived from its
-next rain counter value.
+next rain counter value. An `Origin` is a (location, source) pair, and `Columns` holds readings column by
+column.
 """
 
 from collections.abc import Collection
@@ -27,9 +28,10 @@ def get(connection: Connection, origins: Collection[Origin]) -> dict[Origin, Col
     return {Origin(*key): unpack(data) for *key, data in rows.get(connection, table, set(origins))}
 
 
-def add(connection: Connection, origin: Origin, trimmed: Columns) -> None:
+def add(connection: Connection, origin: Origin, deleted: Columns) -> None:
+    """Merges newly deleted readings into the snapshot, and keeps only those that are still needed."""
     stored = get(connection, [origin]).get(origin, NO_READINGS)
-    replace(connection, origin, relevant_readings(concatenate([stored, trimmed]).in_order()))
+    replace(connection, origin, relevant_readings(concatenate([stored, deleted]).in_order()))
 
 
 def replace(connection: Connection, origin: Origin, readings: Columns) -> None:

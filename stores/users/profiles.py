@@ -15,6 +15,7 @@ from core.events import changes
 from core.log.base import EventLog
 from core.security.identity import Identity
 
+# Lengths in characters.
 MAX_NAME = 100
 MAX_EMAIL = 254
 MAX_URL = 2000
@@ -37,6 +38,7 @@ class User(msgspec.Struct, frozen=True):
     avatar_url: str | None
     email: str | None
     units: str | None
+    """The user's preferred unit system, `METRIC` or `IMPERIAL`, or None if they have not chosen one."""
     created_at: Millis
 
 
@@ -48,6 +50,7 @@ def ensure(connection: Connection, identity: Identity, now: Millis) -> bool:
     lock(connection, identity.key)
     if by_keys(connection, [identity.key]):
         return False
+    # These are the name, email address and avatar that the user's token carries.
     claims = identity.profile
     # Some identity providers send the email address as the name. It is discarded, because names are public.
     name = None if "@" in (claims.name or "") else _valid_or_none(checked_name, claims.name)
@@ -58,6 +61,7 @@ def ensure(connection: Connection, identity: Identity, now: Millis) -> bool:
 
 
 def lock(connection: Connection, *keys: str) -> None:
+    """Locks these users until the transaction ends."""
     rows.lock(connection, "users", keys)
 
 
@@ -95,7 +99,8 @@ def checked_avatar_url(text: str) -> str:
 
 
 def _is_single_line(text: str, max_length: int) -> bool:
-    # `isprintable` would reject the zero-width joiners that Persian names and emoji need.
+    # This rejects control characters, surrogates, and line and paragraph separators. `isprintable` would also
+    # reject the zero-width joiners that Persian names and emoji need.
     return 0 < len(text) <= max_length and {"Cc", "Cs", "Zl", "Zp"}.isdisjoint(
         map(unicodedata.category, text)
     )

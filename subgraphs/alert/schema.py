@@ -1,4 +1,8 @@
-"""The alert subgraph's root fields."""
+"""The alert subgraph's root fields.
+
+Each change of an alert is stored as an event with an increasing position, which clients see as a cursor.
+`head` is the position of the newest event, and a `selection` is the client's filter on events.
+"""
 
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
@@ -85,6 +89,7 @@ class Subscription:
         else:
             # The client expects every event from the time it subscribed, so the stream starts at `now` even
             # if the database is slow or down at first.
+            # "a subscriber" names the waiting task in the log.
             selection = await retry_until_available("a subscriber", check)
             start = head = await retry_until_available("a subscriber", partial(read, events.head_at, now))
         with reporting_expired_cursor():

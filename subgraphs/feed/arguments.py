@@ -1,4 +1,4 @@
-"""Pagination arguments for lists of posts.
+"""Pagination arguments for lists of posts, which are ordered newest (highest id) first.
 
 A cursor encodes a post's id, so it stays valid when that post is deleted or others are added.
 """
@@ -9,6 +9,7 @@ from core.errors import BadInputError
 from subgraphs.shared.arguments import checked_range
 from subgraphs.shared.lookups import post_number
 
+# The most posts on one page.
 MAX_PAGE = 100
 
 

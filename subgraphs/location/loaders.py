@@ -1,6 +1,8 @@
-"""The location subgraph's resolver context: data loaders for one response, and the shared searcher and feed.
+"""The location subgraph's resolver context: data loaders for one response, and two objects that all responses
+share: the location searcher, and the feed of live conditions for subscriptions.
 
 An outlook is a location's forecasts merged into one. A source is a station or a weather provider.
+`depends_on` records the cache tags whose invalidation must evict the response.
 """
 
 from collections.abc import Callable
@@ -61,14 +63,17 @@ class Loaders(CacheableContext):
 
     @cached_property
     def observed(self) -> Loader[str, days.ObservedDays]:
+        """Loads the summaries of the two newest observed days, by location id."""
         return Loader(lambda ids: self.database.read(days.latest, ids), OBSERVED_WORK)
 
     @cached_property
     def hours_today(self) -> Loader[Location, dict[str, list[summaries.Hour]]]:
+        """Loads a location's hourly summaries for its current local day, by source."""
         return Loader(lambda locations: self.database.read(_hours_today, locations, self.now), TODAY_WORK)
 
     @cached_property
     def station_latest(self) -> Loader[str, SourceState]:
+        """Loads a station's newest measurements, by station code."""
         return Loader(
             lambda codes: self.database.read(_station_latest, codes, self), value_work=_work_of_latest
         )
@@ -98,10 +103,13 @@ def loaders(connections: Connections) -> Callable[[], Loaders]:
 def _hours_today(
     connection: Connection, locations: list[Location], now: clock.Millis
 ) -> dict[Location, dict[str, list[summaries.Hour]]]:
+    # An origin is a (location id, source) pair.
     origins = summaries.origins_of(connection, [location.id for location in locations])
     today = {location.id: local_day(now, location.time_zone) for location in locations}
     spans = [
-        Span(*origin, today[id].start, today[id].end) for id, sources in origins.items() for origin in sources
+        Span(*origin, today[id].start, today[id].end)
+        for id, location_origins in origins.items()
+        for origin in location_origins
     ]
     by_location: dict[str, dict[str, list[summaries.Hour]]] = {location.id: {} for location in locations}
     for span, hours in zip(
@@ -112,6 +120,7 @@ def _hours_today(
 
 
 def _work_of_latest(latest: SourceState) -> int:
+    """Adds one unit for each measurement, and for each recent time and rain counter value that is stored."""
     return LATEST_WORK + len(latest.values) + len(latest.times) + len(latest.counts)
 
 
@@ -125,5 +134,5 @@ def _station_latest(
             for code in codes
         )
     )
-    sources = [(station.location, code) for code, station in by_code.items()]
-    return {code: latest for (_, code), latest in current.by_sources(connection, sources).items()}
+    origins = [(station.location, code) for code, station in by_code.items()]
+    return {code: latest for (_, code), latest in current.by_sources(connection, origins).items()}

@@ -25,6 +25,7 @@ SEARCH_WORK = 1_200
 FILTER_WORK = 1_500
 """Charged for each filter that SQL applies, and for each wider radius that it may have to try."""
 RESULT_WORK = 15
+"""Charged for each requested result, of which there are `search.first`."""
 INDEXED_RESULT_WORK = 100
 """A result from the index costs more, because it includes the location's weather."""
 
@@ -45,6 +46,7 @@ class LocationSearcher:
         self, search: Search, context: CacheableContext, database: MeteredDatabase
     ) -> list[tuple[Location, SearchHit | None]]:
         """Returns each location with its indexed weather, which is None if the result came from SQL."""
+        # A cached response is evicted when a location is added to SQL.
         context.depends_on(cache_tags.SQL_LOCATIONS)
         if self._index and self._breaker.allows():
             try:
@@ -69,5 +71,6 @@ class LocationSearcher:
 def _work_in_sql(search: Search) -> int:
     filters = sum(map(bool, (search.near, search.within, search.country)))
     if search.near and not search.text:
+        # A nearest-first search multiplies its radius by `RADIUS_GROWTH` until it finds enough locations.
         filters += round(log(max(1, search.near.radius_km / FIRST_RADIUS_KM), RADIUS_GROWTH))
     return SEARCH_WORK + FILTER_WORK * filters + RESULT_WORK * search.first

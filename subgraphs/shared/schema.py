@@ -70,6 +70,7 @@ class RangeSize:
     end_argument: str
     step_seconds: int
     max_size: int
+    # If these two are set, the directive applies only when that argument has that value.
     when_argument: str | None = UNSET
     equals: str | None = UNSET
 
@@ -113,11 +114,12 @@ def sized_by_range(step: Millis, at_most: int, when: tuple[str, str] = (UNSET, U
 
     With `when`, an argument's name and value, the declaration applies only if the argument has that value.
     """
+    when_argument, equals = when
     return RangeSize(
         start_argument="from",
         end_argument="to",
         step_seconds=step // SECOND,
         max_size=at_most,
-        when_argument=when[0],
-        equals=when[1],
+        when_argument=when_argument,
+        equals=equals,
     )

@@ -31,17 +31,20 @@ from workers.runtime.failures import retry_during_outages
 NAME = "deliveries"
 # The alerts topic normally wakes the loop at once. This poll bounds the delay while Kafka is down.
 POLL_SECONDS = 1.0
-# The most concurrent attempts, keyed by whether the endpoint is failing. Failing endpoints have their own
-# limit, so they cannot starve healthy ones.
+# The most concurrent attempts, keyed by whether the endpoint is failing (its last attempt failed). Failing
+# endpoints have their own limit, so they cannot starve healthy ones.
 MAX_IN_FLIGHT = {False: 5000, True: 500}
+# The most failing endpoints, and the most healthy ones, that one transaction claims.
 CLAIMS_PER_WRITE = 200
 # A claim lasts this much longer than the request timeout. If a worker is killed, the endpoints that it had
 # claimed receive nothing until their claims expire.
 CLAIM_MARGIN = 5 * SECOND
+# How long a shutdown may take to record the outcomes and release the claims.
 SHUTDOWN_SECONDS = 1.0
 
 # Alerts are urgent, so an endpoint that has recovered must not wait hours for the next attempt.
 MAX_BACKOFF = 10 * MINUTE
+# A longer `Retry-After` header is capped at this.
 MAX_RETRY_AFTER = HOUR
 # A push service responds with one of these when the device is no longer subscribed.
 UNSUBSCRIBED_STATUSES = (404, 410)
@@ -98,6 +101,7 @@ class Deliverer:
         capacity = {
             failing: min(count, CLAIMS_PER_WRITE) for failing, count in free_slots.items() if count > 0
         }
+        # Outcomes that wait to be recorded make a write due at once.
         due_at = 0 if self._finished else await self._database.read(deliveries.next_due, capacity)
         wait = POLL_SECONDS if due_at is None else min(POLL_SECONDS, (due_at - clock.now()) / SECOND)
         if wait > 0:
@@ -154,7 +158,10 @@ class Deliverer:
 
 
 def decide_outcome(delivery: Delivery, result: PostResult, settings: Settings, now: Millis) -> Outcome:
-    """Decides whether the delivery succeeded and, if not, when to retry or whether to delete the endpoint."""
+    """Decides whether the delivery succeeded and, if not, when to retry or whether to delete the endpoint.
+
+    `endpoint.failures` counts the endpoint's consecutive failed attempts.
+    """
     if result.status and 200 <= result.status < 300:
         return Outcome(delivery)
     endpoint = delivery.endpoint
@@ -166,4 +173,6 @@ def decide_outcome(delivery: Delivery, result: PostResult, settings: Settings, n
     retry_after = min(result.retry_after * SECOND, MAX_RETRY_AFTER)
     is_dead = now - (endpoint.failing_since or now) >= settings.delivery_give_up_days * DAY
     is_unsubscribed = endpoint.is_device and result.status in UNSUBSCRIBED_STATUSES
-    return Outcome(delivery, now + max(round(backoff), retry_after), is_dead or is_unsubscribed)
+    return Outcome(
+        delivery, retry_at=now + max(round(backoff), retry_after), is_gone=is_dead or is_unsubscribed
+    )

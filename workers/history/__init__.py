@@ -22,8 +22,9 @@ from workers.history.sealing import seal
 from workers.runtime.task_types import SqlConsumer, StatefulConsumer, WorkerTask
 
 NAME = "history"
-# `barograph status` reports a reading as late after 30 seconds, and a large checkpoint itself takes several
-# seconds.
+# A checkpoint seals the pending readings and commits the consumer's offsets. It must come well within the 30
+# seconds after which `barograph status` reports a reading as late, because a large checkpoint itself takes
+# several seconds.
 CHECKPOINT_SECONDS = 20
 # Between checkpoints the worker only records which readings have arrived, so batches need not be frequent.
 BATCH_INTERVAL_SECONDS = 0.6
@@ -50,25 +51,29 @@ class UnsealedReadings:
 
     @property
     def is_urgent(self) -> bool:
+        """Whether to checkpoint at once, which a waiting retraction requires."""
         return bool(self._retractions)
 
     def add(self, connection: Connection, events: list[WeatherEvent]) -> None:
         for event in events:
             if isinstance(event, Reading | ReadingBatch):
+                # A batch holds `count` readings, whose versions start at the batch's own.
                 first = event.version
                 stop = first + (1 if isinstance(event, Reading) else event.count)
                 key = event.location, event.source
-                previous = self._versions.get(key, (first, stop))
-                self._versions[key] = min(previous[0], first), max(previous[1], stop)
+                known_first, known_stop = self._versions.get(key, (first, stop))
+                self._versions[key] = min(known_first, first), max(known_stop, stop)
             elif isinstance(event, Retraction):
                 self._retractions.append(event)
 
     @property
     def is_large(self) -> bool:
+        """Whether there is too much to seal in one transaction."""
         sizes = (stop - first for first, stop in self._versions.values())
         return len(self._versions) > SOURCES_PER_WRITE or sum(sizes) > READINGS_PER_WRITE
 
     def save_increment(self, connection: Connection) -> list[Message]:
+        """Seals as much as fits in one transaction, and returns the cache invalidations to publish."""
         spans, capacity = [], READINGS_PER_WRITE
         for key, (first, stop) in list(islice(self._versions.items(), SOURCES_PER_WRITE)):
             end = min(stop, first + capacity)
@@ -82,6 +87,11 @@ class UnsealedReadings:
         return change_messages(seal(connection, spans))
 
     def save(self, connection: Connection) -> list[Message]:
+        """Seals all remaining readings, and returns the messages to publish.
+
+        These are the cache invalidations, and the retractions for the `RETRACTING` topic, which `retract`
+        consumes.
+        """
         changed_tags = seal(connection, [Span(*key, *versions) for key, versions in self._versions.items()])
         return [*change_messages(changed_tags), *by_location(RETRACTING, self._retractions)]
 
@@ -89,6 +99,7 @@ class UnsealedReadings:
 def tasks(connections: Connections) -> list[WorkerTask]:
     return [
         StatefulConsumer.create(NAME, WEATHER, UnsealedReadings, CHECKPOINT_SECONDS, BATCH_INTERVAL_SECONDS),
+        # This topic carries old, imported readings.
         StatefulConsumer.create(NAME, WEATHER_BACKFILL, UnsealedReadings, checkpoint_seconds=0),
         SqlConsumer(NAME, RETRACTING, retract),
     ]

@@ -1,8 +1,9 @@
 """Rolls readings up into summaries: hours from readings, days from hours, and months from days.
 
 Summaries are per location and source (a station or a provider), in the location's time zone. The readings
-come from chunks, the compressed rows that store them long-term. A span is a time range of one location and
-source. A summary is *trimmed* once retention has deleted some of the data that it was computed from.
+come from chunks, the compressed rows that store them long-term, and are held in memory as `Columns`. A span
+is a time range of one location and source. An `HourKey` is (location, source, start of the hour). A summary
+is *trimmed* once retention has deleted some of the data that it was computed from.
 """
 
 from bisect import bisect_left
@@ -75,6 +76,7 @@ def add_to_hours(
     `tails` holds each span's readings, preceded by the earlier readings of the same chunk. Returns the
     trimmed hours, which cannot be added to and must be recomputed.
     """
+    # `merged` combines readings with the same time, and `with_amounts` derives their rain and lightning.
     in_memory = {
         span: with_amounts(tail.merged(), zones[span.location]).between(span.start, span.stop)
         for span, tail in tails.items()
@@ -126,7 +128,8 @@ def recompute_hours(
             change = _day_change(days, key, hour.day)
             change.method = max(change.method, UpdateMethod.RECOMPUTE)
     for key in replaced:
-        _day_change(days, key, local_hour(key[2], zones[key[0]]).day).method = UpdateMethod.REPLACE
+        location, _, hour_start = key
+        _day_change(days, key, local_hour(hour_start, zones[location]).day).method = UpdateMethod.REPLACE
     summaries.put_hours(connection, {key: hour for key, hour in hours.items() if hour != stored.get(key)})
     summaries.remove_hours(connection, [key for key in replaced if key not in new_hours])
 
@@ -134,9 +137,11 @@ def recompute_hours(
 def with_dependents(connection: Connection, changed: Sequence[Span]) -> list[Span]:
     """Returns the spans, plus spans for the later readings whose rain and lightning are derived from them.
 
-    Amounts are differences between values of a cumulative counter, so a changed value affects the next few.
+    Those amounts are differences between values of a cumulative counter, so a changed value affects the next
+    few. `COUNTER_LOOK_BACK` says how many, for each counter.
     """
     ends = [span._replace(start=span.stop) for span in changed]
+    # For each span: the chunks on either side of its end.
     nearest = chunks.within(connection, ends, after=1)
     for counter, needed in COUNTER_LOOK_BACK.items():
         for following, counter_chunks in zip(
@@ -149,6 +154,7 @@ def with_dependents(connection: Connection, changed: Sequence[Span]) -> list[Spa
                     values_seen += chunk.counts_of(counter)
     dependent = list(changed)
     for span, following in zip(changed, nearest, strict=True):
+        # The rain rate is averaged over `RATE_WINDOW`, so a change reaches that much further.
         dependent += [
             span._replace(start=max(chunk.first_time, span.stop), stop=chunk.last_time + RATE_WINDOW)
             for chunk in following
@@ -160,8 +166,9 @@ def with_dependents(connection: Connection, changed: Sequence[Span]) -> list[Spa
 def update_days(connection: Connection, changes: DayChanges, zones: TimeZones) -> None:
     """Applies the pending updates to the daily summaries, and then updates the monthly ones."""
     stored = summaries.get_days(connection, changes.keys())
+    # These days are recomputed from their hours. `key[:2]` is the location and source, called an origin.
     stale = {
-        key: Span(key[0], key[1], change.day.start, change.day.end)
+        key: Span(*key[:2], change.day.start, change.day.end)
         for key, change in changes.items()
         if change.method != UpdateMethod.ADD or (key in stored and stored[key].trimmed)
     }
@@ -186,7 +193,12 @@ def update_days(connection: Connection, changes: DayChanges, zones: TimeZones) -
     summaries.remove_days(connection, emptied)
     # A month is stored only after it has ended. A new day may be the first since then, so the previous month
     # is updated too.
-    previous_months = [(*key[:2], key[2] - day.date.day) for key, day in days.items() if key not in stored]
+    # Subtracting the day of the month from the date's ordinal gives the last day of the previous month.
+    previous_months = [
+        (location, source, ordinal - day.date.day)
+        for (location, source, ordinal), day in days.items()
+        if (location, source, ordinal) not in stored
+    ]
     periods.store_months(connection, [*days, *emptied, *previous_months], zones, clock.now())
 
 
@@ -194,6 +206,9 @@ def _has_rain_history(tail: Columns, start: Millis) -> bool:
     """Whether `tail` holds all the earlier readings needed to derive the rain from `start` onward."""
     if not has_amounts(tail):
         return True
+    # Rain depends on the time of the previous reading that has a standard weather field, and on earlier
+    # counter values. Those must be older than `RATE_WINDOW`, over which the rain rate is averaged, and within
+    # `LONGEST_GLITCH`, the longest that a counter may dip without counting as reset.
     context = tail.between(start - LONGEST_GLITCH, start - RATE_WINDOW)
     return bool(context.has_standard_fields().any()) and not counters_lacking_history(context)
 
@@ -237,7 +252,8 @@ def _summarize_by_hour(
 
 
 def _day_change(days: DayChanges, hour: HourKey, day: LocalDay) -> DayChange:
-    key = hour[0], hour[1], day.date.toordinal()
+    location, source, _ = hour
+    key = location, source, day.date.toordinal()
     return days.get(key) or days.setdefault(key, DayChange(day))
 
 

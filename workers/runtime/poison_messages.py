@@ -2,6 +2,9 @@
 
 A message holds a list of events. The events that fail are isolated and stored as dead letters, and the others
 are applied. The same happens when an administrator replays a dead letter.
+
+A `SqlConsumer` applies events inside a SQL transaction. Any other consumer delivers them to an external
+system. Both return further messages to publish.
 """
 
 import logging
@@ -28,7 +31,10 @@ RejectedEvents = dict[tuple[str, str], bytes]
 ApplyEvents = Callable[[Connection], Sequence[Message]]
 """Stores the dead letters, applies the good events and returns the messages to publish."""
 CommitEvents = Callable[[Connection, set[str], ApplyEvents], None]
-"""Locks the keys and calls the given function, unless another process has handled the message already."""
+"""Locks the events' keys, calls the given function and adds its messages to the transaction's outbox.
+
+It skips the call if another process has handled the message already.
+"""
 
 logger = logging.getLogger(__name__)
 
@@ -48,6 +54,7 @@ class PoisonMessageHandler:
         name, topic = self._consumer.name, self._consumer.topic.name
 
         def commit(connection: Connection, keys: set[str], apply_events: ApplyEvents) -> None:
+            # `advance` returns nothing if another process has handled the record already.
             if offsets.advance(connection, name, topic, [record], keys):
                 self._log.stage(connection, apply_events(connection))
 
@@ -65,10 +72,11 @@ class PoisonMessageHandler:
 
         def commit(connection: Connection, keys: set[str], apply_events: ApplyEvents) -> None:
             rows.lock(connection, name, {key, *keys})
-            newest = dead_letters.newest_id(connection)
+            newest_id = dead_letters.newest_id(connection)
             if dead_letters.discard(connection, dead_letters.DeadLetterFilter([id])):
                 outgoing = apply_events(connection)
-                dead_letters.reuse_id(connection, id, name, key, after=newest)
+                # If the events failed again, their new dead letter takes over the old id.
+                dead_letters.reuse_id(connection, id, name, key, after=newest_id)
                 self._log.stage(connection, outgoing)
 
         await self._apply_good_events(key, message.value, commit)
@@ -78,7 +86,7 @@ class PoisonMessageHandler:
         consumer = self._consumer
 
         async def write(good: list[Any], rejected: RejectedEvents) -> RejectedEvents:
-            delivered = await consumer.deliver(good) if good and not isinstance(consumer, SqlConsumer) else ()
+            outgoing = await consumer.deliver(good) if good and not isinstance(consumer, SqlConsumer) else ()
 
             def apply_events(connection: Connection) -> Sequence[Message]:
                 for (event_key, reason), encoded_events in rejected.items():
@@ -87,7 +95,7 @@ class PoisonMessageHandler:
                 return (
                     consumer.apply(connection, good)
                     if good and isinstance(consumer, SqlConsumer)
-                    else delivered
+                    else outgoing
                 )
 
             await self._database.write(commit, consumer.topic.keys_of(good), apply_events)
@@ -120,6 +128,7 @@ class PoisonMessageHandler:
                 raise
             except Exception as error:
                 if len(raw_events) == 1:
+                    # The event is filed under its own key if it has one, and otherwise under the message's.
                     bad[min(self._consumer.topic.keys_of(decoded), default=key), _failure_reason(error)] += (
                         raw_events
                     )
@@ -131,7 +140,9 @@ class PoisonMessageHandler:
 
         if events:
             await bisect(events)
-        return good, {cause: msgspec.json.encode(raw_events) for cause, raw_events in bad.items()}
+        return good, {
+            key_and_reason: msgspec.json.encode(raw_events) for key_and_reason, raw_events in bad.items()
+        }
 
     async def _dry_run(self, key: str, events: list[Any]) -> None:
         """Raises if the consumer fails on the events. SQL writes are rolled back; external ones stay."""

@@ -28,7 +28,7 @@ _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 
 class Connection(asyncio.BufferedProtocol, ABC):
     transport: asyncio.Transport
-    # How many copies of each unsent byte are in memory.
+    # How many copies of each unsent byte are in memory. Subclasses may override it.
     copies_of_unsent = 1
 
     def __init__(self, pool: Pool) -> None:
@@ -44,6 +44,7 @@ class Connection(asyncio.BufferedProtocol, ABC):
         self._blocked_at = self._progressed_at = 0.0
         self._flushed_bytes = 0
         self._drained: asyncio.Event | None = None
+        """Exists only while the transport has unsent bytes, and is set once it has sent them."""
         self._discarded_bytes = 0
         self._is_reading_paused = False
 
@@ -74,7 +75,7 @@ class Connection(asyncio.BufferedProtocol, ABC):
         return False
 
     def is_evictable(self) -> bool:
-        """Whether it may be closed to make room for a new connection."""
+        """Whether this connection may be closed to make room for a new one."""
         return self.is_closing
 
     def stop(self) -> None:
@@ -148,7 +149,8 @@ class Connection(asyncio.BufferedProtocol, ABC):
     def seconds_holding(self, now: float, *, is_urgent: bool) -> float:
         """How long this client has made the server hold memory. A result of 0 protects it from eviction.
 
-        `is_urgent` suspends the grace period for unread responses.
+        `is_urgent` suspends the grace period for unread responses. A request has that grace period only while
+        it is no larger than two socket reads.
         """
         if self.unsent_bytes:
             seconds = now - self._blocked_at
@@ -164,6 +166,7 @@ class Connection(asyncio.BufferedProtocol, ABC):
             flushed_bytes = self.unsent_bytes - self.transport.get_write_buffer_size()
             if flushed_bytes > self._flushed_bytes:
                 self._flushed_bytes, self._progressed_at = flushed_bytes, monotonic()
+            # The timeout for receiving a request body also limits how long a response may make no progress.
             elif now > self._progressed_at + self.pool.limits.body_seconds:
                 self.pool.count(CloseReason.UNREAD_RESPONSE)
                 self.abort()

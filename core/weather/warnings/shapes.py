@@ -59,6 +59,7 @@ class ShapeCounter:
         self._shapes = self._vertices = 0
 
     def add(self, vertex_counts: Iterable[int]) -> None:
+        """Counts one shape for each item, which is that shape's number of vertices."""
         for count in vertex_counts:
             self._shapes += 1
             self._vertices += count
@@ -82,17 +83,17 @@ def checked_point(latitude: float, longitude: float) -> Point:
 
 
 def ring_of(points: Sequence[Point]) -> Ring:
-    """Validates the points and unwraps their longitudes.
+    """Validates the points, and shifts longitudes by 360 so that they do not jump at the antimeridian.
 
     Each edge takes the shorter way around the globe, except for an edge from -180 to 180.
     """
     if len(set(points)) < 3:
         raise BadInputError("a polygon has fewer than three corners")
     ring, turns = [checked_point(*points[0])], 0
-    for (_, before), point in pairwise(points):
+    for (_, previous_longitude), point in pairwise(points):
         latitude, longitude = checked_point(*point)
-        if 180 < abs(longitude - before) != 360:
-            turns -= round((longitude - before) / 360)
+        if 180 < abs(longitude - previous_longitude) != 360:
+            turns -= round((longitude - previous_longitude) / 360)
         ring.append((latitude, longitude + 360 * turns))
     return ring
 
@@ -104,7 +105,7 @@ def bounds(ring: Ring) -> tuple[float, float, float, float]:
 
 
 def pack(shapes: Shapes) -> bytes:
-    """Delta-encodes and compresses the shapes, so that even a coastline fits in a log message.
+    """Delta-encodes and compresses the shapes, so that even a coastline fits in a Kafka message.
 
     Returns empty bytes if there are no shapes.
     """

@@ -17,6 +17,7 @@ class ExportColumn(NamedTuple):
     """The measurement and unit of one column in an export format."""
 
     name: str
+    """The name of the measurement that the column supplies."""
     unit: str
     missing: float | None = None
     """The number that marks a missing value."""
@@ -30,7 +31,7 @@ class ExportFormat:
 
     name: str
     time: Sequence[Sequence[str]]
-    """The sets of time column names that the format has used."""
+    """Each combination of columns in which the format has given the time, as normalized headings."""
     columns: Mapping[str, ExportColumn]
     """The columns by normalized heading. If two supply the same measurement, the earlier one is preferred."""
 
@@ -92,16 +93,20 @@ DWD = ExportFormat(
     },
 )
 
-# Any file may use these column names. On their own they do not identify an export format, whose units and
-# time zone would then be assumed.
+# Any file may use these column names, so on their own they do not identify an export format. A false match
+# would apply that format's units and time zone to the file.
 _COMMON_NAMES = frozenset({"gust", "mslp", "baro", "bar", "pres", "wd", "wdir", "wspd"})
 
 
 def detect_export_format(headings: Sequence[Heading]) -> tuple[ExportFormat, list[Heading]] | None:
-    """Returns the export format that the headings match and its time columns, or None."""
+    """Returns the export format that the headings match and its time columns, or None.
+
+    A heading's `key` is its normalized text, such as `windspeed`.
+    """
     keys = {heading.key for heading in headings}
     for export in (NDBC, IEM, DWD):
         known = keys & export.columns.keys()
+        # An IEM file that has only common names is still recognizable by its `station` column.
         if known - _COMMON_NAMES or (export is IEM and known and "station" in keys):
             for names in export.time:
                 if time := _find_headings(headings, names):

@@ -45,14 +45,17 @@ class Table:
     notices: list[str]
     """Messages about the rows and columns that are left out. Every import prints them, not only a dry run."""
     names: list[str]
-    """The names of the measurements whose columns are not empty."""
+    """The names of the numeric measurements whose columns are not empty."""
     blocks: Iterator[Block]
+    """The parsed rows, in batches."""
 
 
 def read_csv(file: TextIO, options: CsvOptions, received_at: Millis) -> Table:
     """Parses the file, or raises BadInputError if it is unreadable or ambiguous.
 
-    An invalid row raises nothing; it is listed in its block.
+    An invalid row raises nothing; it is listed in its block. If the file mixes several stations, only the
+    rows of `options.station` are read. `options.maps` are the user's `--map` arguments, which assign columns
+    to measurements.
     """
     maps = parse_maps(options.maps)
     header = find_header(head_lines(file), maps)
@@ -75,7 +78,7 @@ def _read_table(
     options: CsvOptions,
     received_at: Millis,
 ) -> Table:
-    zone, zone_source = choose_zone(header, options)
+    zone, zone_reason = choose_zone(header, options)
     sample = list(islice(read_from_start(), _SAMPLE_ROWS))
     columns, left_out = choose_columns(header, maps, [cells for _, cells in sample])
     shape = row_shape(header, columns)
@@ -106,7 +109,7 @@ def _read_table(
     blocks = read_all()
     if any(map(_is_accumulated_rain, columns)):
         blocks = rain_since_previous_row(blocks, RoutineSchedule(read_all()))
-    description = [*_describe_time(plan, order, f"{zone} ({zone_source})"), *_describe_columns(plan)]
+    description = [*_describe_time(plan, order, f"{zone} ({zone_reason})"), *_describe_columns(plan)]
     notices = prescan.stations.notices(options.station) + [f"Left out: {reason}" for reason in left_out]
     names = [
         column.name for column in columns if prescan.evidence[column].has_values and column.name != CONDITION
@@ -117,8 +120,10 @@ def _read_table(
 def _drop_ambiguous_columns(
     columns: Sequence[Column], prescan: Prescan, options: CsvOptions
 ) -> tuple[list[Column], list[str]]:
-    """Returns the columns with a clear unit and decimal mark, and why other optional columns
-    were left out.
+    """Returns the columns with a clear unit and decimal mark, and the reasons why others were left out.
+
+    Only an optional column (an extra sensor that was recognized by its heading) can be left out. Ambiguity in
+    any other column rejects the file.
     """
     unambiguous, left_out = [], []
     for column in columns:
@@ -131,6 +136,7 @@ def _drop_ambiguous_columns(
             continue
         try:
             if column.is_optional and not options.decimal:
+                # This raises if the decimal mark is ambiguous.
                 prescan.decimal(column)
             unambiguous.append(column)
         except BadInputError as error:
@@ -139,7 +145,7 @@ def _drop_ambiguous_columns(
 
 
 def _rows_with_valid_width(sample: list[Record], shape: RowShape) -> list[Record]:
-    if valid_records := [record for record in sample if shape.fits(record[1])]:
+    if valid_records := [(line, cells) for line, cells in sample if shape.fits(cells)]:
         return valid_records
     line, cells = sample[0]
     raise BadInputError(
@@ -163,16 +169,22 @@ def _one_column_per_measurement(columns: Sequence[Column], prescan: Prescan) -> 
 
 
 def _is_accumulated_rain(column: Column) -> bool:
+    """Whether the column's rain is a running total since the airport's last routine hourly report."""
     return column.name == "precipitation" and bool(
         column.export_column and column.export_column.since_routine_report
     )
 
 
 def _sample_times(sample: Sequence[Record], plan: ParsePlan) -> list[Millis]:
+    """Returns the valid local times of the sample's rows.
+
+    Raises BadInputError if there are none, or if they are bare dates and many of them repeat.
+    """
     times = []
     for _, cells in sample:
         with suppress(ValueError, OverflowError):
-            times.append(plan.parse_wall_time(cells)[0])
+            wall_time, _utc_offset = plan.parse_wall_time(cells)
+            times.append(wall_time)
     advice = "name its columns with --map time=COLUMN or --map time=DATE+CLOCK"
     if not times:
         line, cells = sample[0]
@@ -188,12 +200,13 @@ def _sample_times(sample: Sequence[Record], plan: ParsePlan) -> list[Millis]:
 
 
 def _is_newest_first(times: Sequence[Millis]) -> bool:
-    return sum((later < earlier) - (later > earlier) for earlier, later in pairwise(times)) > 0
+    return sum((next_time < time) - (next_time > time) for time, next_time in pairwise(times)) > 0
 
 
 def _describe_time(plan: ParsePlan, order: DateOrder | None, zone: str) -> list[str]:
     header = plan.header
     name = header.export.name if header.export else "a Barograph export" if header.is_barograph else "a table"
+    # `plan.columns` maps each column to its decimal mark.
     decimal = "commas" if "," in plan.columns.values() else "points"
     order_note = {"dmy": ", day first", "mdy": ", month first", None: ""}[order]
     return [
@@ -212,6 +225,7 @@ def _describe_columns(plan: ParsePlan) -> list[str]:
         if _is_accumulated_rain(column):
             column_text += ", minus the amount in the hour's earlier reports"
         elif plan.header.export is IEM and column.heading.key == "alti":
+            # IEM is the Iowa Environmental Mesonet, which exports airport reports.
             column_text += ", the altimeter setting, standing in for sea-level pressure"
         lines.append(f"{column.name}: {column_text}")
     used = {*plan.header.time, *(column.heading for column in plan.columns)}

@@ -8,6 +8,8 @@ import { asyncView, emptyMessage } from "../ui/states.js";
 import { MINUTE, recentRange, runEvery, SECOND, TIME_FORMAT } from "../ui/time.js";
 
 const WINDOW_MS = 5 * MINUTE;
+// Readings further apart than this are not joined by a line.
+const MAX_GAP_MS = 2 * MINUTE;
 const FIELDS = `series(from: $from, to: $to, step: RAW, units: $units) { time pressure windSpeed windGust source }`;
 
 export function liveChart(location, { units, signal }) {
@@ -24,7 +26,8 @@ export function liveChart(location, { units, signal }) {
         // The station's clock may be slightly ahead of the browser's, so the chart extends to the latest
         // reading.
         const to = Math.max(Date.now(), Date.parse(readings.at(-1)?.time ?? 0));
-        readings = readings.filter(({ time }) => Date.parse(time) >= to - WINDOW_MS - 2 * MINUTE);
+        // Readings just before the window are kept, so that the line can start at the chart's edge.
+        readings = readings.filter(({ time }) => Date.parse(time) >= to - WINDOW_MS - MAX_GAP_MS);
         const chartPanels = buildPanels(fromBusiestSource(readings), to - WINDOW_MS, units);
         figure.hidden = chartPanels.every(({ series }) => series.every(({ points }) => points.length === 0));
         emptyState.hidden = !figure.hidden;
@@ -58,8 +61,9 @@ function fromBusiestSource(readings) {
 }
 
 function buildPanels(readings, from, units) {
+  // `mark` is the function that draws the series, and `tone` is the CSS class that colours it.
   const series = (name, field, mark, tone) => {
-    return { name, mark, tone, maxGap: 2 * MINUTE, points: clipToStart(toPoints(readings, field), from) };
+    return { name, mark, tone, maxGap: MAX_GAP_MS, points: clipToStart(toPoints(readings, field), from) };
   };
   const wind = [series("Gusts", "windGust", line, "gust"), series("Wind", "windSpeed", area, "wind")];
   return [
@@ -75,7 +79,7 @@ function buildPanels(readings, from, units) {
 
 /**
  * Removes the points before `from`, but moves the last of them to `from`, so that the line starts at the
- * chart's edge.
+ * chart's edge. The moved point is marked `isConnector`, so that the legend does not show it as a reading.
  */
 function clipToStart(points, from) {
   const before = points.findLast(({ time }) => time < from);

@@ -31,6 +31,7 @@ export function locationTiles(fetchIds, { units, signal }, emptyState) {
     refreshMs: 10 * MINUTE,
     async load() {
       const timeRange = recentRange(DAY);
+      // With `partial`, the tiles are shown even if some fields fail.
       const options = { variables: { ...timeRange, units: units.name }, signal, partial: true };
       return { timeRange, locations: await fetchLocations("Tiles", await fetchIds(), FIELDS, options) };
     },
@@ -42,6 +43,7 @@ export function locationTiles(fetchIds, { units, signal }, emptyState) {
           tile(location, timeRange, { units, signal: renderSignal }),
         ]),
       );
+      // The active alerts arrive most severe first.
       const onChange = (alerts) =>
         tiles.forEach((element, id) => element.showAlert(alerts.find(({ location }) => location?.id === id)));
       watchActiveAlerts({ ids: [...tiles.keys()], signal: renderSignal, onChange });
@@ -64,8 +66,8 @@ function tile(location, timeRange, { units, signal }) {
   ];
   const sparklineOptions = {
     ...timeRange,
-    minRange: units.temperature.minRange,
-    tone: "warm",
+    minRange: units.temperature.minRange, // The least that the axis spans, so that small changes look small.
+    tone: "warm", // The CSS class that colours the line.
     label: "Temperature over the last day",
   };
   const element = h(

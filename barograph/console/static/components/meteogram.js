@@ -36,7 +36,10 @@ export function meteogram(location, { units, signal }) {
 }
 
 function buildPanels(observed, forecast, units) {
-  /** Returns two series for one field: the observed hours and the forecast hours. */
+  /**
+   * Returns two series for one field: the observed hours and the forecast hours. `mark` is the function that
+   * draws them, `tone` is the CSS class that colours them, and a line breaks at any gap over `maxGap`.
+   */
   function seriesPair(name, field, mark, tone) {
     const [past, future] = [observed, forecast].map((hours) => toPoints(hours, field, precipitationPeriod));
     // Start the forecast line at the last observed point. That point is marked as a connector, so that the

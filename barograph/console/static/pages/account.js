@@ -12,11 +12,14 @@ import { toast } from "../ui/toasts.js";
 
 const RENAME_USER = "mutation Rename($name: String) { updateProfile(name: $name) { id } }";
 
+/** `app.me` is the signed-in user, if any. An operator is an administrator. */
 export function accountPage(app) {
   return h("div", { class: "narrow" }, app.me ? profileView(app) : signInView(app));
 }
 
 function signInView(app) {
+  // `demo` is set only on a demo server, which is interactive if it lets this visitor make changes.
+  // `setup.hasProvider` is true if the server offers sign-in through an OpenID Connect provider.
   const { demo, setup } = app;
   const providerLink = h(
     "a",

@@ -42,6 +42,7 @@ export function table(headings, rows) {
   return h("table", {}, h("thead", {}, head), h("tbody", {}, rows.map(row)));
 }
 
+/** `tone` is the CSS class that colours the badge. */
 export function badge(text, tone = "") {
   return h("span", { class: `badge ${tone}` }, text);
 }
