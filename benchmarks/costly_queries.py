@@ -37,7 +37,7 @@ from core.settings import Settings
 from tests.support import seeded_locations
 
 SEED = 1
-READING_PAUSE = 0.05
+READING_PAUSE_SECONDS = 0.05
 # Garbage collection runs just after the response. This pause lets its cost count toward the query.
 SETTLE_SECONDS = 0.06
 SETTLE_AFTER_START_SECONDS = 10
@@ -48,7 +48,11 @@ CONCURRENT_CLIENTS = 8
 class Setup(NamedTuple):
     queries: list[generator.Query]
     ordinary: str
+    """An ordinary large query, which is the baseline."""
     tokens: list[str]
+    """The access tokens, which the queries use in turn. The first is that of an operator (an
+    administrator).
+    """
     station_key: str
 
 
@@ -95,47 +99,50 @@ async def measure_query(
     return QueryCost(cpu_ms() - cpu, peak_mb(pid) - memory, outcome)
 
 
-async def send_readings_forever(http: aiohttp.ClientSession, key: str, waits: list[float]) -> None:
+async def send_readings_forever(http: aiohttp.ClientSession, key: str, waits_ms: list[float]) -> None:
+    """Sends readings, and appends the time that each took to be acknowledged to `waits_ms`."""
     while True:
         began = time.perf_counter()
         headers = {"Authorization": f"Bearer {key}"}
         async with http.post("/v1/telemetry", json={"temperature": 10}, headers=headers) as response:
             assert response.ok, await response.text()
-        waits.append(1000 * (time.perf_counter() - began))
-        await asyncio.sleep(READING_PAUSE)
+        waits_ms.append(1000 * (time.perf_counter() - began))
+        await asyncio.sleep(READING_PAUSE_SECONDS)
 
 
 async def run(port: int, pid: int, setup: Setup) -> list[Result]:
-    waits: list[float] = []
+    waits_ms: list[float] = []
     async with aiohttp.ClientSession(f"http://127.0.0.1:{port}") as http, asyncio.TaskGroup() as tasks:
         # The first query loads the subgraphs. That happens once per server, so it is not measured.
         await send_query(http, dataset.EVERY_SUBGRAPH, setup.tokens[0])
-        station = tasks.create_task(send_readings_forever(http, setup.station_key, waits))
+        station = tasks.create_task(send_readings_forever(http, setup.station_key, waits_ms))
         await asyncio.sleep(SETTLE_AFTER_START_SECONDS)
-        waits.clear()
+        waits_ms.clear()
         began = cpu_seconds(pid)
         await asyncio.sleep(IDLE_SECONDS)
-        idle_wait, per_reading = median(waits), (cpu_seconds(pid) - began) / len(waits)
+        idle_wait, cpu_seconds_per_reading = median(waits_ms), (cpu_seconds(pid) - began) / len(waits_ms)
 
         def cpu_ms() -> float:
-            return 1000 * (cpu_seconds(pid) - per_reading * len(waits))
+            return 1000 * (cpu_seconds(pid) - cpu_seconds_per_reading * len(waits_ms))
 
         ordinary = [await measure_query(http, pid, setup.ordinary, setup.tokens[0], cpu_ms) for _ in range(5)]
         assert {cost.outcome for cost in ordinary} == {"answered"}
-        waits.clear()
+        waits_ms.clear()
         costs, before, peak = [], resident_mb(pid), 0.0
         for number, query in enumerate(setup.queries):
-            first_wait = len(waits)
+            first_wait = len(waits_ms)
             costs.append(
                 await measure_query(http, pid, query.text, setup.tokens[number % len(setup.tokens)], cpu_ms)
             )
             peak = max(peak, peak_mb(pid))
-            print(number, query.target_field, *costs[-1], max(waits[first_wait:], default=0), file=sys.stderr)
+            print(
+                number, query.target_field, *costs[-1], max(waits_ms[first_wait:], default=0), file=sys.stderr
+            )
         longest_sequential_wait, repeated_queries = (
-            max(waits),
+            max(waits_ms),
             iter(setup.queries[-len(setup.queries) // 10 :]),
         )
-        waits.clear()
+        waits_ms.clear()
 
         async def client() -> None:
             for query in repeated_queries:
@@ -146,7 +153,8 @@ async def run(port: int, pid: int, setup: Setup) -> list[Result]:
         station.cancel()
     print(dict(Counter(cost.outcome for cost in costs)), file=sys.stderr)
     cpu, memory = max(cost.cpu_ms for cost in costs), max(cost.megabytes for cost in costs)
-    label, peer = f"the worst of {len(costs):,} costly queries", "Two days of hours, 200 stations"
+    # A Result is a case, a unit, our value, the target, whether it is met, and a baseline's name and value.
+    label, baseline = f"the worst of {len(costs):,} costly queries", "Two days of hours, 200 stations"
 
     def wait_result(case: str, longest: float) -> Result:
         return Result(case, "ms", longest, "under 500", longest < 500, "The median when idle", idle_wait)
@@ -158,7 +166,7 @@ async def run(port: int, pid: int, setup: Setup) -> list[Result]:
             cpu,
             "under 1,000",
             cpu < 1000,
-            peer,
+            baseline,
             median(cost.cpu_ms for cost in ordinary),
         ),
         Result(f"Memory, {label}", "MB", memory, "under 150", memory < 150),
@@ -166,7 +174,7 @@ async def run(port: int, pid: int, setup: Setup) -> list[Result]:
             "Peak memory over them all, with full caches", "MB", peak, "no target", True, "Before", before
         ),
         wait_result("The slowest acknowledgement of a reading meanwhile", longest_sequential_wait),
-        wait_result(f"The same, with {CONCURRENT_CLIENTS} costly queries at once", max(waits)),
+        wait_result(f"The same, with {CONCURRENT_CLIENTS} costly queries at once", max(waits_ms)),
     ]
 
 

@@ -36,9 +36,11 @@ class Cost(NamedTuple):
     cpu_seconds: float
     seconds: float
     megabytes: float
+    """The peak resident memory."""
 
 
 def write_archive(path: Path, rows: int) -> None:
+    """Writes a CSV file of random readings, one for each minute."""
     rng, start = random.Random(rows), datetime(2015, 1, 1, tzinfo=UTC)
     ranges = [(-5, 30), (20, 100), (1010, 1012), (0, 10), (10, 15), (0, 360), (0, 0.2)]
     with path.open("w", encoding="utf-8") as file:
@@ -55,6 +57,7 @@ def cost_of(command: list[str]) -> Cost:
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
         sys.exit(f"{command} failed")
+    # `ru_maxrss` is in bytes on macOS, and in kilobytes on Linux.
     megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
     return Cost(usage.ru_utime + usage.ru_stime, time.perf_counter() - began, megabytes)
 
@@ -79,6 +82,7 @@ def post(url: str, body: object, **headers: str) -> Any:
 
 
 def seconds_until_visible(url: str, key: str, temperature: float) -> float:
+    """Sends a reading, and returns how long it takes to appear in the location's current conditions."""
     query = {"query": f'{{ location(id: "{STATION}") {{ current {{ temperature }} }} }}'}
     time.sleep(0.25)
     began = time.perf_counter()
@@ -91,9 +95,14 @@ def seconds_until_visible(url: str, key: str, temperature: float) -> float:
 
 
 def probe_live_readings(archive: Path, key: str) -> dict[str, list[float]]:
+    """Returns how many seconds live readings took to become visible before, during and after an import.
+
+    After the import command has ended, the server is still processing the imported rows.
+    """
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
     os.environ.update(BAROGRAPH_RATE_LIMIT_ANONYMOUS="off", BAROGRAPH_RATE_LIMIT_STATION="off")
+    # Each probe sends a different temperature from the last, so that its reading can be recognised.
     temperatures = (40 + tenths % 200 / 10 for tenths in range(sys.maxsize))
 
     def probe() -> float:

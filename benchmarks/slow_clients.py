@@ -50,6 +50,7 @@ CONNECT_BATCH_SIZE = 100
 HOLD_SECONDS = 5
 MAX_GROWTH_MB = 200
 MB = 2**20
+# The first bytes that a client sends on a GraphQL WebSocket, and on a gRPC connection.
 INIT = frame(b'{"type":"connection_init"}')
 GRPC_HELLO = HTTP2_PREFACE + http2_frame(SETTINGS, 0)
 
@@ -70,7 +71,14 @@ def large_query(location_ids: list[str]) -> bytes:
 
 
 def kinds(key: str, query: bytes) -> dict[str, ClientKind]:
+    """Returns the kinds of misbehavior by name. `key` is a station's API key, and `query` has a large
+    response.
+
+    The "unread" kinds never read their responses. Most others send nothing, or stop before the end of what
+    they announced. The protocol "socket" is WebSocket.
+    """
     unfinished, station = bytes(MB - 1), {"authorization": f"Bearer {key}"}
+    # A gRPC call on HTTP/2 stream 1, with the prefix of an uncompressed message of 1 MB.
     call = grpc_call("Send", key) + http2_frame(DATA, 1, struct.pack("!BI", 0, MB))
     return {
         "silent": ClientKind(b""),
@@ -175,6 +183,7 @@ def repeating(attempt: Callable[[], float]) -> Iterator[list[float]]:
 def measure(
     name: str, client_kinds: list[ClientKind], folder: str, key: str, location_ids: list[str]
 ) -> bool:
+    """Runs one scenario and prints its row. Returns whether memory grew by less than MAX_GROWTH_MB."""
     location_id = location_ids[0]
     grpc_port = free_address("127.0.0.1", 0).port
     limits: dict[str, Any] = {
@@ -208,9 +217,10 @@ def main(names: list[str], folder: str) -> None:
         command = [*BAROGRAPH, "station", "add", code, "--name", code, "--lat", "0", "--lon", "0"]
         return subprocess.check_output(command, env={"BAROGRAPH_DATA": folder}, text=True).strip()
 
-    known, key = kinds(add_station("slow"), large_query(location_ids)), add_station("prompt")
-    scenarios = {name: [kind] * CLIENTS for name, kind in known.items()}
-    scenarios["all"] = list(islice(cycle(known.values()), CLIENTS))
+    # The misbehaving clients use the station "slow", and the well-behaved client uses "prompt".
+    kinds_by_name, key = kinds(add_station("slow"), large_query(location_ids)), add_station("prompt")
+    scenarios = {name: [kind] * CLIENTS for name, kind in kinds_by_name.items()}
+    scenarios["all"] = list(islice(cycle(kinds_by_name.values()), CLIENTS))
     if unknown := set(names) - scenarios.keys():
         raise SystemExit(f"Unknown: {', '.join(unknown)}. The kinds are {', '.join(scenarios)}.")
     print(f"{'kind':16} {'MB':>6} {'alone':>7} {'median':>7} {'worst':>7}  (ms) closed by the server")

@@ -95,6 +95,7 @@ class Connections:
             self.database.enable_watchdog(self.settings.subgraph_timeout * WATCHDOG_TIMEOUT_FRACTION)
 
     async def close(self) -> None:
+        # `cached_property` stores each connection in `__dict__`, so this closes only those that were created.
         opened = self.__dict__
         if redis := opened.pop("redis", None):
             await redis.aclose()

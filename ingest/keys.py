@@ -59,7 +59,9 @@ class StationKeys:
         self._breaker = CircuitBreaker(retry_seconds=2)
         # This is a plain dict because every request reads it, and a TTLCache is much slower.
         self._local_cache: dict[str, _CachedKey] = {}
+        # The hashes of retired keys. Each is remembered for longer than a cache entry of that key can last.
         self._retired: TTLCache[str, bool] = TTLCache(MAX_CACHED_KEYS, 2 * VERIFIED_KEY_TTL_SECONDS)
+        # Retirements are numbered in sequence, and this is the highest number that has been loaded.
         self._last_retirement_number = 0
         # The hashes of retired keys that have not been written to Redis yet.
         self._unsent_retirements: set[str] = set()
@@ -106,12 +108,13 @@ class StationKeys:
         """Loads the keys that were retired since the last call, and marks them as retired in Redis."""
         try:
             query = self._database.read(station_keys.retired_after, self._last_retirement_number)
-            retired = await with_timeout(REGISTRY_TIMEOUT_SECONDS, "the registry", query)
-            self._last_retirement_number = max(retired, default=self._last_retirement_number)
-            self._retired.update(dict.fromkeys(retired.values(), True))
-            self._unsent_retirements.update(retired.values())
+            hashes_by_number = await with_timeout(REGISTRY_TIMEOUT_SECONDS, "the registry", query)
+            self._last_retirement_number = max(hashes_by_number, default=self._last_retirement_number)
+            self._retired.update(dict.fromkeys(hashes_by_number.values(), True))
+            self._unsent_retirements.update(hashes_by_number.values())
         finally:
             # The process that retired a key also notified Redis, but Redis may have been down at that time.
+            # `retire` returns whether Redis stored the retirements.
             if await self._redis_cache.retire(self._unsent_retirements):
                 self._unsent_retirements.clear()
 
@@ -171,6 +174,8 @@ class StationKeys:
                 continue
             cached = self._local_cache.get(key_hash)
             if not (cached and cached.verified_at > now - CACHE_REFRESH_SECONDS and cached.matches(station)):
+                # An entry is removed and added again, so the dict is ordered by age. When it is full, the
+                # oldest is evicted.
                 if (
                     self._local_cache.pop(key_hash, None) is None
                     and len(self._local_cache) >= MAX_CACHED_KEYS

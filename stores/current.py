@@ -56,23 +56,25 @@ def record(connection: Connection, readings: Iterable[Reading]) -> set[str]:
     incoming: defaultdict[SourceKey, list[Reading]] = defaultdict(list)
     for reading in readings:
         incoming[reading.location, reading.source].append(reading)
-    sources = by_sources(connection, incoming)
+    states = by_sources(connection, incoming)
     location_rows = {
-        row[0]: row for row in rows.get(connection, current_locations, {(id,) for id, _ in incoming})
+        row.location: row for row in rows.get(connection, current_locations, {(id,) for id, _ in incoming})
     }
+    # A location's record is needed only to create a row: for its time zone or its coordinates.
     locations_by_id = locations.by_ids(
-        connection, {key[0] for key in incoming if key not in sources or key[0] not in location_rows}
+        connection, {id for id, source in incoming if (id, source) not in states or id not in location_rows}
     )
     changed_sources = []
     observed: dict[str, Observation] = {}
     for (id, source), new_readings in incoming.items():
-        if (latest := sources.get((id, source))) is None:
+        if (latest := states.get((id, source))) is None:
             if id not in locations_by_id:
                 raise BadInputError(f"there is no location {id}, for which {source} sent a reading")
             latest = SourceState(locations_by_id[id].time_zone)
         has_changed, observation = latest.add(new_readings, source)
         if has_changed:
             changed_sources.append((id, source, _encode_msgpack(latest)))
+            # `recency` ranks observations by time, with a penalty for those that come from a forecast model.
             if observation:
                 observed[id] = (
                     max(observed[id], observation, key=current.recency) if id in observed else observation
@@ -85,10 +87,12 @@ def record(connection: Connection, readings: Iterable[Reading]) -> set[str]:
         if (row := location_rows.get(id)) is None:
             cell = geometry.cell(*locations_by_id[id].point)
             updated_rows.append((id, cell, *locations_by_id[id].point, _encode_json(observation)))
+            # Cached conditions of nearby locations are evicted too, because they may now fall back on this
+            # one.
             first_reading_tags.append(cache_tags.first_reading_in_cell(cell))
         # An equally recent observation is written too, because a late reading may have added a field to it.
-        elif current.recency(observation) >= current.recency(_decode_observation(row[-1])):
-            updated_rows.append((*row[:-1], _encode_json(observation)))
+        elif current.recency(observation) >= current.recency(_decode_observation(row.observation)):
+            updated_rows.append((id, row.cell, row.latitude, row.longitude, _encode_json(observation)))
     rows.put(connection, current_locations, updated_rows)
     return {*(tag("current", id) for id, _, _ in changed_sources), *first_reading_tags}
 
@@ -101,6 +105,7 @@ def replace(connection: Connection, id: str, readings: Iterable[Reading]) -> set
 
 
 def by_sources(connection: Connection, sources: Collection[SourceKey]) -> dict[SourceKey, SourceState]:
+    """Returns the stored newest values of each source that has any."""
     return {
         (id, source): _decode_state(latest)
         for id, source, latest in rows.get(connection, current_sources, sources)
@@ -109,7 +114,9 @@ def by_sources(connection: Connection, sources: Collection[SourceKey]) -> dict[S
 
 def sizes(connection: Connection, sources: Collection[SourceKey]) -> dict[SourceKey, int]:
     """Returns the stored size in bytes of each source's newest values, which grows with its measurements."""
-    return {row[:2]: len(row.latest) for row in rows.get(connection, current_sources, sources)}
+    return {
+        (row.location, row.source): len(row.latest) for row in rows.get(connection, current_sources, sources)
+    }
 
 
 def own_observations(connection: Connection, ids: Collection[str]) -> dict[str, Observation]:

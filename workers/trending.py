@@ -28,6 +28,10 @@ def tasks(connections: Connections) -> list[WorkerTask]:
 
 
 def apply(names_per_day: int, connection: Connection, events: list[TrafficEvent]) -> list[Message]:
+    """Adds the events to the counts, for at most `names_per_day` distinct names a day.
+
+    It returns the messages to publish, of which there are none.
+    """
     trending.add(connection, events, clock.now(), names_per_day)
     return []
 

@@ -24,6 +24,7 @@ def parse_time(flag: str, text: str, zone: ZoneInfo, whole_day: bool = False) ->
         ) from None
     if parsed.tzinfo is None:
         parsed = parsed.replace(tzinfo=zone)
+        # `fold` changes the offset only for a local time that a clock change skips or repeats.
         if parsed.utcoffset() != parsed.replace(fold=1).utcoffset():
             raise BadInputError(
                 f"{flag} {text} is skipped or repeated by a clock change in {zone.key}; add its UTC offset"

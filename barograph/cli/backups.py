@@ -60,7 +60,10 @@ def restore(
 
 
 def _embedded_settings(postgres_tools: str) -> "Settings":
-    """Loads the settings. If the data is in Postgres, raises an error that recommends `postgres_tools`."""
+    """Loads the settings, and installs the SIGTERM handler.
+
+    If the data is in Postgres, it raises an error that recommends `postgres_tools`.
+    """
     settings = settings_and_logging()
     if settings.database_url:
         raise BadInputError(
@@ -72,7 +75,10 @@ def _embedded_settings(postgres_tools: str) -> "Settings":
 
 
 def _clean_up_on_sigterm() -> None:
-    """Turns SIGTERM into SystemExit, so that the large temporary copy, which holds the keys, is deleted."""
+    """Turns SIGTERM into SystemExit, so that the temporary files of a backup, check or restore are deleted.
+
+    They are large, and hold the secret keys.
+    """
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
 
 

@@ -1,7 +1,8 @@
 """The request handling that every REST route shares.
 
-`graph_router` builds a FastAPI router whose routes authenticate the caller, check the body against its
-limits, add caching headers, and return every error as problem details (RFC 9457).
+Each route is implemented by running GraphQL operations through a `GraphClient`. `graph_router` builds a
+FastAPI router whose routes authenticate the caller, check the body against its limits, add caching headers,
+and return every error as problem details (RFC 9457).
 """
 
 from collections.abc import Callable, Coroutine
@@ -52,6 +53,8 @@ _CODE_BY_STATUS = {status: code for code, status in reversed(STATUS_BY_CODE.item
 _RETRY_HEADER = {"retry-after": str(RETRY_AFTER_SECONDS)}
 _HEADERS_BY_STATUS = {401: {"www-authenticate": "Bearer"}, 429: _RETRY_HEADER, 503: _RETRY_HEADER}
 
+# The OpenAPI descriptions of error responses. Partners are other services, which may call only the GraphQL
+# API.
 _COMMON_ERRORS = {
     401: "The token is not valid, or is missing where one is needed.",
     403: "The caller may not do this. Partners may not use any REST route.",
@@ -124,6 +127,7 @@ async def _serve(request: Request, handler: Handler, body_limit: int | None) -> 
 
 def _with_cache_headers(request: Request, graph: GraphClient, response: Response) -> Response:
     """Adds the ETag and Cache-Control headers, and responds with 304 if the client's copy is current."""
+    # `outages` holds the errors from unavailable subgraphs. A response with such errors gets no ETag.
     result = {"errors": graph.outages} if graph.outages else {}
     headers = list(
         cache_headers(GraphQLRequest(graph.operation), graph.identity, result, bytes(response.body))

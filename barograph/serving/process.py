@@ -45,6 +45,7 @@ class Process:
         """Functions that each stop a service, such as gRPC, gracefully within the given number of seconds."""
         self.stream_closers: list[Callable[[], None]] = []
         """Functions that end open streams at shutdown, because the server would otherwise wait for them."""
+        # Functions that are called once the server is listening on its port.
         self.on_listening: list[Callable[[], None]] = []
         self.readiness = Readiness()
         self.tracer: Tracer | None = None

@@ -40,8 +40,11 @@ from workers import history
 
 CENTRE = (40.71, -74.01)
 USER = "spotter0"
-YEARS_OF_DAYS = 1826
-_LOCATIONS, _STATIONS, _AT_CENTRE, _WITH_ALL_HOURS = 100, 200, 20, 5
+YEARS_OF_DAYS = 1826  # The number of days in five years.
+_LOCATIONS, _STATIONS = 100, 200
+_STATIONS_AT_CENTRE, _STATIONS_WITH_ALL_HOURS = 20, 5
+_LONDON_ID = "2643743"
+# A query that makes the server load every subgraph.
 EVERY_SUBGRAPH = """{ trendingTags(last: {length: 1, unit: DAYS}) { name } feed { nodes { author { name }
   location { name alerts { id } stations { history(from: "2020-01-01", to: "2020-01-01") { high } } } } } }"""
 _USERS, _POSTS, _WARNINGS_PER_LOCATION = 50, 12_000, 10
@@ -51,13 +54,14 @@ class Dataset(NamedTuple):
     place: str
     """The id of the central location."""
     station_key: str
-    """The key of a station outside the area, which has sent no readings."""
+    """The API key of a station outside the area, which has sent no readings."""
     samples: dict[str, list[object]]
     """Sample argument values, keyed by the name of their scalar type."""
 
     @property
     def two_days(self) -> str:
         """An ordinary large query: two days of hourly data for every station."""
+        # The first two samples are the current hour and the same hour two days ago.
         end, start = self.samples["DateTime"][:2]
         series = f'series(from: "{start}", to: "{end}") {{ time temperature humidity pressure windSpeed }}'
         return f"{{ stations(first: {_STATIONS}) {{ nodes {{ code {series} }} }} }}"
@@ -76,17 +80,19 @@ async def build(connections: Connections) -> Dataset:
 
 
 def _build(connection: Connection, now: Millis) -> Dataset:
+    within_500_km = Circle(*CENTRE, 500)
     location_ids = [
-        location.id for location in find(connection, Search(near=Circle(*CENTRE, 500), first=_LOCATIONS))
+        location.id for location in find(connection, Search(near=within_500_km, first=_LOCATIONS))
     ]
-    station_locations = [location_ids[0]] * _AT_CENTRE + [
-        location_ids[1 + n % (_LOCATIONS - 1)] for n in range(_STATIONS - _AT_CENTRE)
+    station_locations = [location_ids[0]] * _STATIONS_AT_CENTRE + [
+        location_ids[1 + n % (_LOCATIONS - 1)] for n in range(_STATIONS - _STATIONS_AT_CENTRE)
     ]
+    # An origin is a location's id and a station's code.
     origins = [Origin(location_id, f"mast{n:03}") for n, location_id in enumerate(station_locations)]
     for location_id, code in origins:
-        registry.add_station(connection, code, code, location_id, registry.new_key(), None)
+        registry.add_station(connection, code, code, location_id, registry.new_key(), expect_every=None)
     key = registry.new_key()
-    registry.add_station(connection, "witness", None, "2643743", key, None)
+    registry.add_station(connection, "witness", None, _LONDON_ID, key, expect_every=None)
     _add_history(connection, origins, now)
     _add_forecasts(connection, location_ids, now)
     _add_warnings(connection, location_ids, now)
@@ -130,8 +136,9 @@ def _random_measurements(rng: random.Random) -> Measurements:
 
 
 def _add_history(connection: Connection, origins: list[Origin], now: Millis) -> None:
-    """Summarizes a week of one station's readings, and copies those summaries to fill the older hours and
-    days.
+    """Stores six days of the first station's readings, and three hours of every station's.
+
+    The first station's summaries are then copied to fill every station's older hours and days.
     """
     rng, (location_id, source) = random.Random(1), origins[0]
     times = [(origins[0], timestamp) for timestamp in range(now - 6 * DAY, now - 3 * HOUR, MINUTE)]
@@ -150,6 +157,7 @@ def _add_history(connection: Connection, origins: list[Origin], now: Millis) -> 
         summaries.days_within(connection, everything),
     )
 
+    # The first and last days are incomplete, so the third day's summary is the one that is copied.
     def older_days() -> Iterator[summaries.Day]:
         for offset in range(1, YEARS_OF_DAYS):
             start = days[-1].start - offset * DAY
@@ -159,8 +167,9 @@ def _add_history(connection: Connection, origins: list[Origin], now: Millis) -> 
 
     for day in older_days():
         summaries.put_days(connection, {(*origin, day.date.toordinal()): day for origin in origins})
+    # The offset is in hours before now, and begins just before the three hours that have readings.
     for offset in range(4, 24 * YEARS_OF_DAYS, 24):
-        owners = origins if offset < 24 * 31 else origins[:_WITH_ALL_HOURS]
+        owners = origins if offset < 24 * 31 else origins[:_STATIONS_WITH_ALL_HOURS]
         starts = [(now // HOUR - n) * HOUR for n in range(offset, offset + 24)]
         day_of_hours = [
             summaries.Hour(timestamp, timestamp + HOUR, rng.choice(hours).summary) for timestamp in starts
@@ -174,7 +183,13 @@ def _add_forecasts(connection: Connection, location_ids: list[str], now: Millis)
     issued = now // HOUR * HOUR
     steps = [
         Step(
-            timestamp, 60, temperature=11.5, humidity=70.5, pressure=1013.2, wind_speed=3.5, precipitation=0.2
+            timestamp,
+            minutes_before=60,
+            temperature=11.5,
+            humidity=70.5,
+            pressure=1013.2,
+            wind_speed=3.5,
+            precipitation=0.2,
         )
         for timestamp in range(issued, issued + 16 * DAY, HOUR)
     ]
@@ -189,15 +204,13 @@ def _add_warnings(connection: Connection, location_ids: list[str], now: Millis) 
         text = "Move to higher ground. " * (860 if number == 0 else 60)
         alerts = [
             Alert(
-                *(
-                    f"{number}-{n}",
-                    f"{number}-{n}",
-                    location_id,
-                    AlertKind.OFFICIAL,
-                    Severity.SEVERE,
-                    "Flood",
-                    "nws",
-                ),
+                id=f"{number}-{n}",
+                episode_id=f"{number}-{n}",
+                location=location_id,
+                kind=AlertKind.OFFICIAL,
+                severity=Severity.SEVERE,
+                headline="Flood",
+                source="nws",
                 starts_at=now,
                 updated_at=now,
                 ends_at=now + DAY,
@@ -222,21 +235,22 @@ def _add_users_and_posts(connection: Connection, location_ids: list[str], now: M
         # No wind alert is ever raised here, so nothing is delivered to the endpoints below.
         subscriptions.subscribe(connection, USER, location_id, Severity.EXTREME, [AlertKind.HIGH_WIND])
     for n in range(10):
+        # An endpoint with a push key is a Web Push device, and one without is a webhook.
         push_key = b"key" if n % 2 else None
         url = f"https://127.0.0.1/{n}/".ljust(2000, "x")
         endpoint = deliveries.Endpoint(f"e{n}", USER, url, b"secret", push_key, now, events.head(connection))
-        deliveries.add_endpoint(connection, endpoint, 10)
+        deliveries.add_endpoint(connection, endpoint, limit=10)
     text = " ".join(f"#hail{n}" for n in range(20)).ljust(MAX_POST_LENGTH, "!")
     posts.put(
         connection,
         [
             posts.Post(
-                n,
-                keys[n % _USERS],
-                text,
-                location_ids[n // 7 % _LOCATIONS if n % 3 else 0],
-                n - 1 or None,
-                now,
+                id=n,
+                author=keys[n % _USERS],
+                text=text,
+                location=location_ids[n // 7 % _LOCATIONS if n % 3 else 0],
+                sharing=n - 1 or None,
+                created_at=now,
             )
             for n in range(1, _POSTS + 1)
         ],
@@ -244,6 +258,7 @@ def _add_users_and_posts(connection: Connection, location_ids: list[str], now: M
 
 
 def _add_traffic(connection: Connection, location_ids: list[str], now: Millis) -> None:
+    """Adds the request counts from which trending locations, hashtags and operations are ranked."""
     words = [f"n{n}" for n in range(300)]
     names = {TrendKind.LOCATION: location_ids, TrendKind.TAG: words, TrendKind.OPERATION: words}
     times = [now - n * span for span in (MINUTE, HOUR, DAY) for n in range(30)]
@@ -252,4 +267,4 @@ def _add_traffic(connection: Connection, location_ids: list[str], now: Millis) -
         for kind, kind_names in names.items()
         for n, timestamp in enumerate(times)
     ]
-    trending.add(connection, totals, now, 20_000)
+    trending.add(connection, totals, now, names_per_day=20_000)

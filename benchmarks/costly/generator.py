@@ -1,9 +1,12 @@
 """Generates expensive queries from a random seed and the schema alone, so a new field is covered without a
 change here.
 
-Each query is a random walk through the schema's types, including cycles, that reaches one list field. The
-list fields are targeted in rotation. Aliases and fragments are then added until the query is about as large
-as the gateway accepts for execution.
+Each query is a random walk through the schema's types, including cycles, that reaches one list field, its
+goal. Each list field is the goal in turn. Aliases and fragments are then added until the query is about as
+large as the gateway accepts for execution.
+
+An `Edge` is a field of the type `parent`. Its `target` is the object type that it returns, or None for a
+scalar or an enum.
 """
 
 import random
@@ -20,10 +23,13 @@ _LONG_ALIAS_LENGTH = 400
 class Query(NamedTuple):
     text: str
     target_field: str
-    """The list field that the query targets, as `Type.field`."""
+    """The list field that is the query's goal, as `Type.field`."""
 
 
 def queries(schema: SchemaMap, is_admitted: Callable[[str], bool], seed: int) -> Iterator[Query]:
+    """Yields queries forever. `is_admitted` returns whether the gateway accepts a query's text
+    for execution.
+    """
     seeds = random.Random(seed)
     for goal in cycle(schema.list_fields):
         attempts = (
@@ -64,6 +70,7 @@ class _QueryBuilder:
         selection = self._leaves(path[-1].target, width if len(path) in wide_levels else 1)
         for level, edge in reversed(list(enumerate(path))):
             selection = self._fields(edge, selection, width if level in wide_levels else 1)
+            # A quarter of the levels also get a random sibling field.
             if rng.random() < 0.25:
                 sibling = rng.choice(self._schema.edges[edge.parent])
                 selection += " beside: " + self._fields(sibling, self._leaves(sibling.target, 1), 1)
@@ -90,6 +97,10 @@ class _QueryBuilder:
         return path
 
     def _fields(self, edge: Edge, selection: str, width: int) -> str:
+        """Returns the text that selects the field `width` times, under aliases if more than once, each with
+        `selection`.
+        """
+        # `choices` holds the sets of arguments to try for this field, the most expensive first.
         rng, choices = self._rng, self._schema.arguments[edge]
         first = 0 if rng.random() < 0.6 else rng.randrange(len(choices))
         # Different arguments (stride 1) defeat the loaders' caches. Equal arguments (stride 0) multiply the
@@ -107,6 +118,7 @@ class _QueryBuilder:
         return texts[0] if width == 1 else " ".join(f"a{n}: {text}" for n, text in enumerate(texts))
 
     def _leaves(self, type_name: str | None, width: int) -> str:
+        """Returns a selection of the type's leaf fields, with `width - 1` more aliases of one of them."""
         if type_name is None:
             return ""
         rng, leaves = self._rng, self._schema.leaves(type_name)

@@ -48,12 +48,13 @@ logger = logging.getLogger(__name__)
 
 class PostgresDatabase:
     def __init__(self, url: str, history_url: str | None = None) -> None:
+        """`history_url` is an optional read replica, which then serves `read_history`."""
         self._url, self._history_url = url, history_url or url
         self._servers = {server_url: _Server(server_url) for server_url in {url, self._history_url}}
         primary, replica = self._servers[url], self._servers[self._history_url]
-        self._reads = _engine(primary, size=8, seconds=5, isolation_level="AUTOCOMMIT")
-        self._history = _engine(replica, size=4, seconds=20, isolation_level="AUTOCOMMIT")
-        self._writes = _engine(primary, size=8, seconds=20)
+        self._reads = _engine(primary, size=8, timeout_seconds=5, isolation_level="AUTOCOMMIT")
+        self._history = _engine(replica, size=4, timeout_seconds=20, isolation_level="AUTOCOMMIT")
+        self._writes = _engine(primary, size=8, timeout_seconds=20)
         event.listen(self._writes.sync_engine, "begin", primary.limit_idle_time)
         event.listen(self._writes.sync_engine, "handle_error", _reconnect_if_read_only)
         self._ping_engines: list[AsyncEngine] = []
@@ -63,7 +64,7 @@ class PostgresDatabase:
         """Makes later calls fail once their server has sent no response, even to a ping, for `seconds`."""
         for url in self._servers.keys() - self._watchdogs.keys():
             # Pings have their own connection, because slow queries may be using all the others.
-            engine = _engine(self._servers[url], size=1, seconds=5, isolation_level="AUTOCOMMIT")
+            engine = _engine(self._servers[url], size=1, timeout_seconds=5, isolation_level="AUTOCOMMIT")
             self._ping_engines.append(engine)
             self._watchdogs[url] = Watchdog("Postgres", partial(_read, engine, _ping), seconds)
 
@@ -169,13 +170,16 @@ async def _look_up_array_types(connection: Any) -> None:
         await connection.fetch(f"SELECT {', '.join(f'NULL::{name}[]' for name in _ARRAY_TYPES)}")
 
 
-def _engine(server: _Server, size: int, seconds: float, **options: Any) -> AsyncEngine:
+def _engine(server: _Server, size: int, timeout_seconds: float, **options: Any) -> AsyncEngine:
+    """Creates a pool of `size` connections. The timeout applies to each statement and to waiting for a
+    connection.
+    """
     engine = create_async_engine(
         "postgresql+asyncpg://",
-        async_creator=partial(server.connect, seconds),
+        async_creator=partial(server.connect, timeout_seconds),
         pool_size=size,
         max_overflow=0,
-        pool_timeout=seconds,
+        pool_timeout=timeout_seconds,
         hide_parameters=True,
         **options,
     )
@@ -208,6 +212,7 @@ async def _write(
     callbacks: list[Callable[[], None]] = []
     with _translate_errors():
         async with engine.begin() as connection:
+            # `change` may add functions to this list, which are called once the transaction has committed.
             connection.info[AFTER_COMMIT] = callbacks
             result = await connection.run_sync(_on_deep_stack, _EXTRA_STACK_FRAMES, change, args, kwargs)
     for callback in callbacks:
@@ -223,6 +228,7 @@ def _on_deep_stack(connection: Connection, frames: int, work: Callable[..., T], 
     """
     if not frames:
         return work(connection, *args, **kwargs)
+    # `operator.call` is written in C, so each call through it adds C frames. A direct call would not.
     deeper: Callable[..., T] = _on_deep_stack
     return operator.call(deeper, connection, frames - 1, work, args, kwargs)
 

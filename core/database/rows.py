@@ -56,7 +56,8 @@ def append(connection: Connection, table: Table, rows: Collection[Values]) -> No
 def lock(connection: Connection, scope: str, keys: Iterable[str]) -> None:
     """Locks these keys against other writers until the transaction ends.
 
-    It does nothing on SQLite, which has only one writer at a time.
+    The keys are arbitrary strings, and `scope` is their namespace. It does nothing on SQLite, which has only
+    one writer at a time.
     """
     if is_postgres(connection):
         # A lock id has the scope's hash in its high 31 bits and the key's hash in its low 32 bits. All
@@ -78,6 +79,9 @@ def _as_arrays(rows: Collection[Values]) -> list[Values]:
 
 
 def _key_parameters(connection: Connection, keys: Collection[Values]) -> list[Values]:
+    """Encodes the keys for `_unnest_sql`: as one array for each column on Postgres, and as one JSON text on
+    SQLite.
+    """
     return _as_arrays(keys) if is_postgres(connection) else [(msgspec.json.encode(list(keys)).decode(),)]
 
 

@@ -1,7 +1,7 @@
 """Users' posts about the weather: the events on the `posts` topic, and the rules for text and hashtags.
 
-The events are the changes that affect whose feed a post belongs in. They identify a user by id, without the
-`user:` prefix.
+The events are the changes that affect whose feed a post belongs in. They identify a post by its id, and a
+user by their id without the `user:` prefix.
 """
 
 import re

@@ -1,7 +1,7 @@
 """Stores each consumer's checkpoint: its position in each partition of the event log.
 
-A checkpoint commits in the same transaction as the rows that the consumer writes, so no record is applied
-twice.
+A checkpoint is the next offset to read, and the latest append time of the records processed so far. It
+commits in the same transaction as the rows that the consumer writes, so no record is applied twice.
 """
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -47,6 +47,7 @@ class Comparison(NamedTuple):
     first_newer: int
     """The offset of the first record appended after the checkpoint's time, or `end` if there is none."""
     first_newer_at: Millis | None
+    """The append time of the record at `first_newer`, if there is one."""
 
     @property
     def is_reset(self) -> bool:
@@ -54,6 +55,7 @@ class Comparison(NamedTuple):
         return self.first_newer < self.checkpoint.next_offset
 
     def mismatch(self) -> Mismatch | None:
+        """Returns RESET if `is_reset`, TRIMMED if the log has deleted unprocessed records, or else None."""
         if self.is_reset:
             return Mismatch(MismatchCause.RESET)
         missing = self.start - self.checkpoint.next_offset
@@ -93,7 +95,7 @@ def all_checkpoints(connection: Connection) -> dict[tuple[str, str], dict[int, C
 
 
 def count_unprocessed(stored: Mapping[int, Checkpoint], ranges: Mapping[int, OffsetRange]) -> int:
-    """Counts the messages in these offset ranges that come after the checkpoints."""
+    """Counts the records in these offset ranges that come after the checkpoints."""
     return sum(
         max(
             0,
@@ -113,6 +115,7 @@ def slowest_checkpoints(
     stored = [checkpoints(connection, consumer, topic) for consumer in consumers]
     result = {}
     for partition in partitions:
+        # The first candidate only caps the time: its offset is the largest possible.
         candidates = [
             Checkpoint(2**63 - 1, before - 1),
             *(positions.get(partition, INITIAL_CHECKPOINT) for positions in stored),
@@ -153,6 +156,8 @@ def advance(
     unprocessed_records = []
     for record in records:
         checkpoint = stored.get(record.partition, INITIAL_CHECKPOINT)
+        # `expected_offset` is where the consumer's checkpoint stood, as far as it knew, before it read the
+        # record.
         if record.expected_offset > checkpoint.next_offset:
             raise RewoundError(f"the offsets of {consumer} on {topic} have moved back in SQL")
         if not checkpoint.has_processed(record):

@@ -20,7 +20,7 @@ from typing import NamedTuple, Protocol
 from core.errors import UnavailableError
 
 SYNC_INTERVAL_SECONDS = 1.0
-BATCH_SIZE = 500
+BATCH_SIZE = 500  # The most windows that are synced in one round trip.
 
 # ARGV holds two values for each key: the count to add, and the milliseconds left in its window.
 _ADD_SCRIPT = """
@@ -73,6 +73,7 @@ class CounterStore(Protocol):
 
 class RedisCounterStore:
     def __init__(self, url: str, namespace: str, seconds: float) -> None:
+        """`seconds` is the timeout of each call to Redis."""
         from redis.asyncio import Redis
 
         self._redis = Redis.from_url(url, socket_timeout=seconds, socket_connect_timeout=seconds)
@@ -85,7 +86,9 @@ class RedisCounterStore:
 
         keys = [self._prefix + count.key for count in counts]
         values = [
-            value for _, requests, time_left in counts for value in (requests, max(1, int(time_left * 1000)))
+            value
+            for _, requests, seconds_left in counts
+            for value in (requests, max(1, int(seconds_left * 1000)))
         ]
         try:
             async with asyncio.timeout(self._seconds):
@@ -93,8 +96,8 @@ class RedisCounterStore:
         except (RedisError, OSError) as error:
             raise UnavailableError(f"Redis: {str(error) or 'no response in time'}") from None
         return [
-            Count(count.key, total, time_left / 1000)
-            for count, (total, time_left) in zip(counts, totals, strict=True)
+            Count(count.key, total, milliseconds_left / 1000)
+            for count, (total, milliseconds_left) in zip(counts, totals, strict=True)
         ]
 
     async def close(self) -> None:
@@ -151,6 +154,7 @@ class CounterSync:
 
     def __init__(self, store: CounterStore, clock: Callable[[], float] = time.monotonic) -> None:
         self.is_working = True
+        # The rate limiter adds each window here in which it has counted a request since the last sync.
         self.changed: set[Window] = set()
         self._store = store
         self._clock = clock
@@ -175,6 +179,8 @@ class CounterSync:
         self._sync_requested.clear()
         pending, self.changed = self.changed.union(self._waiters), set()
         while pending:
+            # Windows that a request is waiting for go first, but take at most half of a batch ahead of the
+            # others.
             batch = set(islice(self._waiters, BATCH_SIZE // 2))
             pending -= batch
             batch.update(pending.pop() for _ in range(min(len(pending), BATCH_SIZE - len(batch))))
@@ -185,6 +191,7 @@ class CounterSync:
                     logger.warning(
                         "rate limit counts cannot be shared, so each process counts by itself: %s", error
                     )
+                # All waiting requests are released, and the remaining counts are never sent.
                 self.is_working, batch = False, set(self._waiters)
                 for window in pending:
                     window.unsynced = 0

@@ -8,7 +8,8 @@ from core.settings.fields import PREFIX, Networks
 class AlertSettings(BaseModel):
     """The thresholds for alerts from weather stations: pressure in hPa, wind in m/s and battery in V.
 
-    A `_calm` setting is the lower threshold at which the alert ends.
+    A pressure drop is measured over 3 hours. A `_calm` setting is the lower threshold at which the alert
+    ends.
     """
 
     alert_pressure_drop: float = Field(default=3.0, gt=0, le=240)
@@ -38,7 +39,9 @@ class ForecastAlertSettings(BaseModel):
     forecast_alert_cold: float = Field(default=-25.0, ge=-1000, le=1000)
     forecast_alert_rain: float = Field(default=50.0, gt=0, le=100_000)
     forecast_alert_horizon_hours: int = Field(default=48, ge=1, le=384)
+    """How far ahead in a forecast to look."""
     forecast_alert_max_age_hours: int = Field(default=48, ge=1, le=384)
+    """Forecasts that were issued longer ago are ignored."""
 
 
 class DeliverySettings(BaseModel):
@@ -47,9 +50,11 @@ class DeliverySettings(BaseModel):
     delivery_allowed_networks: Networks = []
     """Private networks that deliveries may be sent to, in addition to the public internet."""
     delivery_timeout: float = Field(default=15, gt=0, le=120)
+    """The seconds allowed for one delivery attempt."""
     delivery_first_retry_seconds: float = Field(default=1, gt=0, le=600)
     delivery_give_up_days: float = Field(default=7, gt=0, le=365)
     push_contact: str | None = None
+    """An address at which push services can reach the administrator. The default is the public URL."""
 
     @field_validator("push_contact")
     @classmethod

@@ -14,8 +14,11 @@ class RetentionSettings(BaseModel):
     """How long weather data is retained. None means forever."""
 
     keep_readings_days: int | None = Field(default=None, ge=1, le=MAX_DAYS)
+    """Applies to raw readings. If it is None, they still expire with the hourly or daily aggregates."""
     keep_forecasts_hours: int = Field(default=6, ge=1, le=MAX_DAYS)
+    """Applies to forecasts that a newer one has superseded, counted from their arrival."""
     keep_hourly_days: int | None = Field(default=None, ge=1, le=MAX_DAYS)
+    """Applies to the hourly aggregates of readings. `keep_daily_days` applies to the daily ones."""
     keep_daily_days: int | None = Field(default=None, ge=1, le=MAX_DAYS)
 
     @field_validator("keep_hourly_days", "keep_daily_days")
@@ -32,7 +35,7 @@ class ArchiveSettings(BaseModel):
     """Where the archive of API request counts is stored: in a folder or in an S3 bucket."""
 
     keep_archive_days: int = Field(default=365, ge=31, le=MAX_DAYS)
-    """At least the 31 days for which trending counts are kept, because they are rebuilt from the archive."""
+    """The minimum is 31, because trending counts cover 31 days and are rebuilt from the archive."""
     archive_folder: Path | None = None
 
     archive_s3_url: Annotated[str, Field(pattern=r"^s3://[a-z0-9][a-z0-9.-]+(/[\w-][\w.=-]*)*/?$")] | None = (
@@ -54,6 +57,7 @@ class ArchiveSettings(BaseModel):
                 raise ValueError(f"the archive's S3 settings name no bucket; set {s3}URL to s3://BUCKET")
         elif self.archive_folder:
             raise ValueError(f"set {s3}URL or {PREFIX}ARCHIVE_FOLDER, not both")
+        # With a role, neither key may be set. Without one, both must be.
         elif any(keys) if self.archive_s3_use_role else not all(keys):
             raise ValueError(
                 f"{s3}URL needs either {s3}ACCESS_KEY and {s3}SECRET_KEY, "

@@ -25,10 +25,15 @@ class Range(NamedTuple):
     unit: str
 
 
+# A kind describes one measurement: its public name, its unit and its valid range. The standard fields are the
+# numeric attributes of `Measurements`. All other measurements are in its `sensors` dict, by name.
 _STANDARD_KINDS = {field: MEASUREMENT_KINDS[name] for name, field in STANDARD_FIELDS.items()}
 # These three mappings are keyed by the attribute name in `Measurements`, such as `wind_speed`.
 VALID_RANGES = {field: Range(kind.low, kind.high, kind.unit or "") for field, kind in _STANDARD_KINDS.items()}
+# A field's quantity, such as SPEED, says how to convert it between metric and imperial units. A field that
+# needs no conversion has none.
 QUANTITIES = {field: kind.quantity for field, kind in _STANDARD_KINDS.items() if kind.quantity}
+# CONDITION names the weather condition, such as rain, which is an enum and has no range.
 PUBLIC_NAMES = {field: kind.name for field, kind in _STANDARD_KINDS.items()} | {CONDITION: CONDITION}
 
 _get_ranged_values = attrgetter(*VALID_RANGES)
@@ -86,7 +91,7 @@ def _all_valid(values: Measurements) -> bool:
 
 
 def validate_reading(time: Millis, values: Measurements, received_at: Millis) -> list[FieldError]:
-    errors = drop_invalid_values(values)[1]
+    _, errors = drop_invalid_values(values)
     if values == NOTHING_MEASURED:
         errors.append(FieldError(None, "a reading needs at least one measurement"))
     if error := validate_time(time, received_at):

@@ -31,6 +31,7 @@ from gateway.auth.own_tokens import AccessClaims, OwnTokens
 from gateway.auth.refreshing_cache import RefreshingCache
 from gateway.auth.signed_token import LEEWAY_SECONDS, Claims, InvalidTokenError, SignedToken
 
+# How long a user has to complete a sign-in.
 ATTEMPT_SECONDS = 900
 # Each browser tab's attempt has its own cookie, and too many would exceed a proxy's limit on header size.
 MAX_ATTEMPTS = 3
@@ -112,6 +113,7 @@ class CodeFlow:
         return AccessClaims(
             user_id,
             profile=claims.profile(user_info | id_claims),
+            # The configured rules that make this user an operator (an administrator), if any match.
             operator_by=self._issuer.operator_rules.matching(user_id, claim_sets),
         )
 
@@ -182,10 +184,12 @@ class SignIn:
         return_to = forms.parse_parameters(scope["query_string"]).get("return_to")
         attempt = SignInAttempt.new(validate_return_url(return_to, self._settings))
         url = await self._flow.start_url(attempt)
+        # The keyring holds this installation's own signing keys. It is read from the database, not from a
+        # cache.
         keyring = await self._own_tokens.keys.read_fresh()
         attempt_token = keyring.sign(_ATTEMPT_AUDIENCE, msgspec.to_builtins(attempt), now(), ATTEMPT_SECONDS)
         # Browsers send the oldest cookies first. All but the newest `MAX_ATTEMPTS - 1` are deleted, to make
-        # room for this attempt, and at most `MAX_ATTEMPTS` in one response.
+        # room for this attempt. One response deletes at most `MAX_ATTEMPTS` of them.
         earlier_attempts = [name for name in cookies.read_cookies(scope) if self._is_attempt_cookie(name)]
         deletions = [
             self._cookie(name, "", 0) for name in earlier_attempts[: 1 - MAX_ATTEMPTS][:MAX_ATTEMPTS]
@@ -231,4 +235,5 @@ class SignIn:
         return bool(re.fullmatch(rf"{self._attempt_prefix}[\w-]+", name, re.ASCII))
 
     def _cookie(self, name: str, value: str, seconds: int) -> tuple[bytes, bytes]:
+        """Returns a Set-Cookie header for a cookie that lasts `seconds`. With 0, it deletes the cookie."""
         return cookies.set_cookie(name, value, seconds, self._settings)

@@ -27,10 +27,10 @@ _OAUTH_ERRORS_BY_STATUS = {401: "invalid_client", 429: "slow_down", 503: "tempor
 
 
 class TokenRoute:
-    def __init__(self, own_tokens: OwnTokens, failures: forms.FailedSignIns, seconds: int) -> None:
+    def __init__(self, own_tokens: OwnTokens, failures: forms.FailedSignIns, token_seconds: int) -> None:
         self._own_tokens = own_tokens
         self._failures = failures
-        self._token_seconds = seconds
+        self._token_seconds = token_seconds
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers: Headers = ()
@@ -54,8 +54,9 @@ class TokenRoute:
         await self._failures.throttle_sign_in(scope)
         form = await _read_form(scope, receive)
         try:
-            # A cached keyring is never used here. Otherwise a gateway that has lost its database connection
-            # would keep issuing tokens to a revoked partner.
+            # The keyring holds the signing keys and the partners' credentials. A cached one is never used
+            # here, or a gateway that has lost its database connection would keep issuing tokens to a revoked
+            # partner.
             keyring = await self._own_tokens.keys.read_fresh()
         except UnavailableError:
             raise RejectedRequestError(503, "No token can be issued just now.", [forms.RETRY_SOON]) from None

@@ -17,7 +17,9 @@ from gateway.cache.validity import CacheValidity, CachingCaller
 from gateway.subgraphs.protocol import Json
 
 FetchResult = tuple[Json, CacheValidity | None]
-"""A subgraph's response, and its cache validity if it is cacheable."""
+"""A subgraph's response and, if it is cacheable, its validity: when it was fetched and what
+would evict it.
+"""
 
 # Two waits are enough. The second fetch that a caller waits for starts after the caller arrived, so its
 # result is fresh enough for that caller even if an eviction occurs meanwhile.
@@ -50,6 +52,8 @@ class SingleFlight:
         arrived_at = monotonic()
         for _ in range(_MAX_WAITS):
             flight = self._in_flight.get(key)
+            # `not_before` is a monotonic time: results that were fetched before it are too old for this
+            # caller.
             if flight is None or flight.started_at <= caller.not_before:
                 break
             flight.done = flight.done or asyncio.Event()
@@ -60,6 +64,7 @@ class SingleFlight:
                     validity, flight.started_at
                 )
                 if is_fresh and validity.is_usable_by(caller, caller.not_before):
+                    # Decoding is charged to this request's CPU budget.
                     work.spend(work.json_units(data))
                     return {"data": msgspec.json.decode(data)}, validity
             elif not flight.was_cancelled:

@@ -9,23 +9,25 @@ from gateway.composition.composer import CompositionError
 from gateway.composition.config import SubgraphSource
 from gateway.files import read_text
 
-_SUBGRAPH_ERROR = re.compile(r"\[(.+?)\] (?:line (\d+): )?(.*)", re.DOTALL)
+_SUBGRAPH_ERROR = re.compile(r"\[(?P<subgraph>.+?)\] (?:line (?P<line>\d+): )?(?P<text>.*)", re.DOTALL)
 
 
 def error_findings(error: CompositionError, sources: Mapping[str, SubgraphSource]) -> Iterator[Finding]:
     """Yields a finding for each error, located in the subgraph's file if the message names a subgraph."""
     for message in error.errors:
         match = _SUBGRAPH_ERROR.match(message)
-        if match and match[1] in sources and (file := sources[match[1]].file):
-            yield Finding(
-                FindingKind.COMPOSITION, f"[{match[1]}] {match[3]}", file, int(match[2] or 0) or None
-            )
+        if match and match["subgraph"] in sources and (file := sources[match["subgraph"]].file):
+            line = int(match["line"] or 0) or None
+            yield Finding(FindingKind.COMPOSITION, f"[{match['subgraph']}] {match['text']}", file, line)
         else:
             yield Finding(FindingKind.COMPOSITION, message)
 
 
 def stale_file_findings(expected: Mapping[Path, str], command: str) -> Iterator[Finding]:
-    """Yields a finding for each file that is missing or differs from its expected text."""
+    """Yields a finding for each file that is missing or differs from its expected text.
+
+    `command` is the one that regenerates the files.
+    """
     for path, text in expected.items():
         if not path.exists():
             yield Finding(FindingKind.COMPOSITION, f"{path.name} is missing; run `{command}`.", path)

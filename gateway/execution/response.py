@@ -18,8 +18,8 @@ from gateway.planner.plan import SelectionSet
 from gateway.subgraphs.protocol import Json
 
 _MAX_FIELD_ERRORS = 200
-# Shaping is synchronous. Above this much work (about 60 ms of CPU time) it runs in a thread, so that the
-# event loop can run at each switch of the GIL.
+# Shaping is synchronous. Above this many units of work (about 60 ms of CPU time) it runs in a thread, so that
+# the event loop can run at each switch of the GIL. `tree_work` is the estimate for one result tree.
 _THREAD_THRESHOLD_WORK = 60_000
 
 LIMIT_EXCEPTIONS = (WorkLimitError, ResponseTooLargeError)
@@ -33,7 +33,8 @@ async def build_response(
 
     Raises ResponseTooLargeError if the response is larger than `max_bytes`.
     """
-    # Finding the errors' paths takes another walk over the whole tree, which is charged to the request.
+    # Finding the errors' paths takes another walk over the whole tree. `checkpoint` charges that to the
+    # request's CPU budget, and pauses the request if others need the event loop.
     await execution.budget.checkpoint(2 * execution.tree_work if execution.field_errors.errors else 0)
     if execution.tree_work > _THREAD_THRESHOLD_WORK:
         return await asyncio.to_thread(_shape_response, execution, selection, shape, max_bytes)
@@ -44,6 +45,7 @@ def _shape_response(
     execution: Execution, selection: SelectionSet, shape: Shaper | None, max_bytes: int
 ) -> Json:
     field_errors = execution.field_errors
+    # `shape` adds up the size of the response's keys here, because aliases can make it larger than the tree.
     field_errors.key_bytes = 0
     response: Json = {"data": shape(execution.root, field_errors) if shape else None}
     if field_errors.errors:
@@ -51,7 +53,8 @@ def _shape_response(
         if (omitted := len(errors) - _MAX_FIELD_ERRORS) > 0:
             message = f"A response lists at most {_MAX_FIELD_ERRORS} errors. Left out: {omitted:,}."
             errors[_MAX_FIELD_ERRORS:] = [coded_error(ErrorCode.LIMIT_EXCEEDED, message)]
-    # The sum is an upper bound on the size of `data`, so most responses need not be encoded to be measured.
+    # `tree_bytes` is the tree's size as JSON. With `key_bytes`, that is an upper bound on the size of `data`,
+    # so most responses need not be encoded to be measured.
     may_be_too_large = field_errors.errors or execution.tree_bytes + field_errors.key_bytes > max_bytes
     if may_be_too_large and len(msgspec.json.encode(response)) > max_bytes:
         raise ResponseTooLargeError

@@ -29,6 +29,8 @@ PLACEHOLDER_ALIAS = "_"
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Field:
+    """One field of a normalized selection set."""
+
     name: str
     alias: str
     """The field's response name in the client's response."""
@@ -36,7 +38,9 @@ class Field:
     """The field's response name in subgraph fetches and in the result tree."""
     type: GraphQLOutputType
     arguments: Mapping[str, str]
+    """The GraphQL text of each argument's value, by argument name."""
     variables: frozenset[str]
+    """The names of the variables that the arguments use."""
     selection: "SelectionSet | None"
     origins: frozenset[int]
     """The `id()` of each AST node that selects this field."""
@@ -55,8 +59,11 @@ class SelectionSet:
 
     type: str
     fields: Mapping[str, tuple[Field, ...]]
-    """The fields by object type. An interface that any subgraph has as `@interfaceObject` is included."""
+    """The fields by object type. An interface that any subgraph declares with `@interfaceObject` has an entry
+    too.
+    """
     abstract: bool = False
+    """Whether `type` is an interface or a union."""
 
 
 @dataclass(frozen=True)
@@ -65,18 +72,18 @@ class Representation:
 
     typename: str
     key: tuple[Field, ...]
+    """The entity's `@key` fields. This is unrelated to `Field.key`, which is a response name."""
     requires: tuple[Field, ...]
 
     @cached_property
     def scalars(self) -> tuple[tuple[str, str, JsonTypes], ...]:
-        """Each field's name, key and JSON types, for the executor's fast path.
+        """Each field's `name`, `key` (its response name) and `json_types`, for the executor's fast path.
 
-        It is empty unless all the fields are distinct scalars, which is the usual case.
+        The usual case is that all the fields are distinct scalars other than `__typename`. Otherwise this is
+        empty.
         """
         fields = self.key + self.requires
-        names = {
-            key_field.name for key_field in fields if not key_field.selection and key_field.key != TYPENAME
-        }
+        names = {member.name for member in fields if not member.selection and member.key != TYPENAME}
         if len(names) != len(fields):
             return ()
         return tuple((scalar.name, scalar.key, scalar.json_types) for scalar in fields)
@@ -97,7 +104,9 @@ class MergeTarget:
     representations: Mapping[str | None, Representation]
     """The representation to send for each object type, or under None for any type. Empty for a root fetch."""
     keys: Mapping[str | None, frozenset[str]]
-    """The field keys that the result adds to an object, indexed in the same way."""
+    """The `Field.key` of each field that the result adds to an object, by object type or under
+    None for any.
+    """
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,6 +115,7 @@ class EntityBatch:
 
     alias: str
     variable: str
+    """The name of the variable that holds the representations."""
     targets: tuple[MergeTarget, ...]
 
 
@@ -127,7 +137,9 @@ class FetchNode:
 class QueryPlan:
     selection: SelectionSet
     stages: tuple[tuple[FetchNode, ...], ...]
-    """Groups of fetch nodes that run in sequence. A mutation has one stage for each root field."""
+    """Groups of fetch nodes. Each group runs after the previous one. A mutation has one for
+    each root field.
+    """
     work: int
     """The number of steps that planning took."""
     requirements: tuple[Requirement, ...]
@@ -172,14 +184,12 @@ def _path_text(path: Path) -> str:
 
 def _field_set_text(fields: tuple[Field, ...]) -> str:
     parts = []
-    for key_field in fields:
-        parts.append(
-            key_field.name if key_field.key == key_field.name else f"{key_field.name}={key_field.key}"
-        )
-        if key_field.selection:
-            for type_name, inner in key_field.selection.fields.items():
+    for member in fields:
+        parts.append(member.name if member.key == member.name else f"{member.name}={member.key}")
+        if member.selection:
+            for type_name, inner in member.selection.fields.items():
                 if inner:
                     parts.append(
-                        (f"on {type_name} " if key_field.selection.abstract else "") + _field_set_text(inner)
+                        (f"on {type_name} " if member.selection.abstract else "") + _field_set_text(inner)
                     )
     return f"{{ {' '.join(parts)} }}"

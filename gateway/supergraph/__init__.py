@@ -25,9 +25,10 @@ class Supergraph:
     internals_pattern: re.Pattern[str]
     """Matches the names and addresses that a subgraph's error must not reveal to a client."""
     rollouts: tuple[tuple[float, Joins], ...]
-    """For each progressive `@override(label: "percent(N)")`: N, and the joins for when it is active.
+    """For each progressive `@override(label: "percent(N)")`: N, and the joins with all overrides of N or more
+    active.
 
-    They are in ascending order of N.
+    They are in ascending order of N. In `joins`, only the overrides of 100 percent are active.
     """
     requirements: Mapping[Coordinate, Requirements]
     """The authorization requirements of each protected field."""
@@ -52,6 +53,7 @@ class Supergraph:
     def parse(cls, sdl: str) -> Self:
         try:
             document = parse(sdl)
+            # `features` maps each linked specification, such as `join`, to its name in this document.
             features = read_features(document)
             schema = build_ast_schema(document)
             joins = Joins(schema, features["join"])

@@ -31,7 +31,10 @@ def directive_arguments(directives: Iterable[DirectiveNode] | None, name: str) -
 
 
 def read_features(document: DocumentNode) -> dict[str, str]:
-    """Maps each linked specification, and each name imported from one, to its name in this document."""
+    """Maps each linked specification, and each name imported from one, to its name in this document.
+
+    The entry `NAME__` holds the prefix that this document uses for the types of the specification NAME.
+    """
     names: dict[str, str] = {}
     for definition in document.definitions:
         if isinstance(definition, SchemaDefinitionNode | SchemaExtensionNode):
@@ -46,16 +49,21 @@ def read_features(document: DocumentNode) -> dict[str, str]:
 
 
 def _local_names(link: dict[str, Any]) -> dict[str, str]:
+    """Returns the names that one `@link` defines. Raises if it is a required specification that is not
+    implemented.
+    """
     url = str(link.get("url"))
+    # The URL ends in `/NAME/VERSION`.
     feature = url.rstrip("/").rpartition("/")[0].rpartition("/")[2]
-    # An import can rename the directive that has the specification's own name. The specification's types
-    # still use the original prefix, so that is stored separately.
+    # An import can rename the directive that has the specification's own name. The specification's types keep
+    # their prefix, so the prefix is stored separately, under `NAME__`.
     names = dict.fromkeys((feature, f"{feature}__"), link.get("as") or feature)
     for imported in link.get("import") or ():
         name = imported if isinstance(imported, str) else imported.get("name", "")
         alias = name if isinstance(imported, str) else imported.get("as", name)
         names[name.removeprefix("@")] = alias.removeprefix("@")
-    # `for: SECURITY` or `for: EXECUTION` marks a specification that a gateway must not ignore.
+    # `for: SECURITY` or `for: EXECUTION` marks a specification that a gateway must not ignore. The core and
+    # security features are required even without that mark.
     needed = (
         [feature]
         if link.get("for")

@@ -43,6 +43,9 @@ class _Point(msgspec.Struct):
 
 
 def provider(connections: Connections) -> Provider:
+    """Returns the crawler's description: it requests each location's zones once a day, and stores them."""
+
+    # Each request is for one location, so `locations` has one element.
     def request(locations: Sequence[Location]) -> tuple[str, dict[str, str]]:
         # NWS responds with a redirect to any other form of the coordinates, such as one with a trailing zero.
         point = ",".join(f"{degrees:.4f}".rstrip("0").rstrip(".") for degrees in locations[0].point)
@@ -50,7 +53,7 @@ def provider(connections: Connections) -> Provider:
 
     async def store_zones(body: bytes, locations: Sequence[Location], _: Millis) -> list[str]:
         await connections.database.write(zones.put, locations[0].id, zones.NWS, _parse_zone_codes(body))
-        return []
+        return []  # No part of the response is left out, so there are no messages about that.
 
     quotas = (Quota(60, "minute"),)
     return Provider(
@@ -60,6 +63,8 @@ def provider(connections: Connections) -> Provider:
         request,
         store_zones,
         covers=_is_covered_by_nws,
+        # Locations that users saved or subscribed to are crawled too. A 404 means that NWS does not cover the
+        # location.
         includes_user_locations=True,
         not_found_is_ok=True,
     )
@@ -70,6 +75,7 @@ def _parse_zone_codes(body: bytes) -> list[str]:
         properties = msgspec.json.decode(body, type=_Point).properties
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise BadInputError(f"this is not NWS's description of a point ({error})") from None
+    # Each link is a URL that ends in a zone's code, paired with whether that is a fire weather zone.
     links = (
         (properties.forecast_zone, False),
         (properties.county, False),
@@ -88,6 +94,7 @@ def _parse_zone_codes(body: bytes) -> list[str]:
 def _is_covered_by_nws(location: Location) -> bool:
     if location.country:
         return location.country in COUNTRIES
+    # `spans` splits a box that crosses the antimeridian into two ranges of longitude.
     return any(
         box.south <= location.latitude <= box.north and west <= location.longitude <= east
         for box in REGIONS

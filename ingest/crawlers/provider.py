@@ -30,14 +30,17 @@ class Provider:
     interval: Millis
     """How often each location should be refreshed."""
     quotas: tuple[Quota, ...]
+    """The provider's limits on the number of calls in a period."""
     request: Callable[[Sequence[Location]], tuple[str, Mapping[str, str]]]
     """Returns the URL and the query parameters for a batch of locations."""
     handle_response: Callable[[bytes, Sequence[Location], Millis], Awaitable[Sequence[str]]]
-    """Stores a response, and returns messages about what it left out.
+    """Stores a response, and returns messages about the parts of it that were left out.
 
-    If it raises UnavailableError, it is called again with the same response.
+    Its arguments are the body, the requested locations and the time of arrival. If it raises
+    UnavailableError, it is called again with the same response.
     """
     batch_size: int = 1
+    """The most locations in one request."""
     calls_per_location: float = 0
     """How many calls each location counts as against the quotas. With 0, each request counts as one call."""
     covers: Callable[[Location], bool] = lambda _: True

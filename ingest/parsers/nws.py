@@ -1,6 +1,7 @@
 """Parses official warnings of the US National Weather Service (NWS), from api.weather.gov/alerts.
 
-The document is GeoJSON, and holds a collection of alerts or a single one.
+The document is GeoJSON, and holds a collection of alerts or a single one. An alert's properties follow the
+Common Alerting Protocol (CAP). A zone is a named area, such as a county.
 """
 
 import json
@@ -73,14 +74,15 @@ def read_nws(body: bytes) -> list[ParsedWarning]:
     return [_try_parse_feature(f"feature {number}", feature) for number, feature in enumerate(features, 1)]
 
 
-def _try_parse_feature(position: str, raw_feature: object) -> ParsedWarning:
+def _try_parse_feature(label: str, raw_feature: object) -> ParsedWarning:
+    """Parses one alert, or returns only its error. `label` identifies it in messages, as in `feature 2`."""
     try:
-        return _parse_feature(position, msgspec.convert(raw_feature, _Feature))
+        return _parse_feature(label, msgspec.convert(raw_feature, _Feature))
     except (BadInputError, msgspec.ValidationError, UnicodeError, RecursionError) as error:
-        return ParsedWarning(position, None, [str(error)])
+        return ParsedWarning(label, None, [str(error)])
 
 
-def _parse_feature(position: str, feature: _Feature) -> ParsedWarning:
+def _parse_feature(label: str, feature: _Feature) -> ParsedWarning:
     properties, errors = feature.properties, []
     try:
         polygons = _parse_polygons(feature.geometry, ShapeCounter()) if feature.geometry else []
@@ -109,6 +111,7 @@ def _parse_feature(position: str, feature: _Feature) -> ParsedWarning:
         # not in danger.
         covered_zones=[] if polygons else zones,
         named_zones=zones,
+        # NWS tracks a warning across messages by its Valid Time Event Codes (VTEC).
         vtec=[str(line) for line in (properties.parameters or {}).get("VTEC", [])],
         fire_zones=any("/zones/fire/" in link for link in links),
     )
@@ -125,10 +128,13 @@ def _parse_feature(position: str, feature: _Feature) -> ParsedWarning:
         properties.scope or "",
         references,
     )
-    return build_warning(position, envelope, [info], errors)
+    return build_warning(label, envelope, [info], errors)
 
 
 def _parse_polygons(geometry: _Geometry, counter: ShapeCounter) -> list[Polygon]:
+    """Returns the geometry's polygons. `counter` raises TooLargeError if the alert has too many shapes or
+    vertices.
+    """
     if geometry.type == "GeometryCollection":
         return [polygon for member in geometry.geometries for polygon in _parse_polygons(member, counter)]
     if geometry.type not in ("Polygon", "MultiPolygon"):
@@ -140,6 +146,7 @@ def _parse_polygons(geometry: _Geometry, counter: ShapeCounter) -> list[Polygon]
         rings = msgspec.convert(raw_rings, list[list[list[float]]], strict=False)
         if not rings or any(len(position) < 2 for ring in rings for position in ring):
             raise BadInputError("a polygon has no ring, or a position without two numbers")
+        # A GeoJSON position is (longitude, latitude), and `ring_of` takes (latitude, longitude).
         outline, *holes = (ring_of([(position[1], position[0]) for position in ring]) for ring in rings)
         polygons.append(Polygon(outline, holes))
     return polygons

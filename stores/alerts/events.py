@@ -44,10 +44,12 @@ events = Table(
     Column("recorded_at", BigInteger, nullable=False, index=True),
     Column("location", Key, nullable=False),
     Column("kind", Text, nullable=False),
-    # The highest severity rank that the alert had reached. Severity filters compare with this column.
+    # The highest severity rank that the alert had reached. Severity filters compare with this column. UNKNOWN
+    # counts as the highest rank (see `filter_rank`), so it passes every filter.
     Column("reach", Integer, nullable=False),
     Column("change", Text, nullable=False),
     Column("body", LargeBinary, nullable=False),
+    # The number of events that the alert had had, including this one.
     Column("revision", Integer, nullable=False, server_default="0"),
     Index(None, "location", "position"),
 )
@@ -60,6 +62,7 @@ counter = Table(
     Column("head", BigInteger, nullable=False),
 )
 
+# Raises the head by `count`, and to at least `least`.
 _ADVANCE_HEAD = text(
     "INSERT INTO alert_counter (id, head) VALUES (1, :least) ON CONFLICT (id) DO UPDATE SET head = CASE"
     " WHEN alert_counter.head + :count > excluded.head THEN alert_counter.head + :count"
@@ -91,11 +94,14 @@ class Page(NamedTuple):
 def record(connection: Connection, changes: Sequence[Change], now: Millis) -> list[Message]:
     """Stores alert changes and their events. Alerts of every kind are written through this function.
 
-    Returns the messages that the caller must add to the transaction's outbox. Call it last in a transaction,
-    because it locks the position counter, which blocks all other writers of alerts until the commit.
+    Returns the messages that the caller must add to the transaction's outbox: one with the new head, and
+    others that evict cached responses. Call it last in a transaction, because it locks the position counter,
+    which blocks all other writers of alerts until the commit.
     """
     if not changes:
         return []
+    # `latest` stores each alert's newest state and its progress: the `reach` and `revision` of its last
+    # event.
     progress_by_id = latest.progress(connection, (alert.id for _, alert in changes))
     with_progress = []
     for change in changes:
@@ -137,7 +143,10 @@ def head(connection: Connection) -> int:
 
 
 def head_at(connection: Connection, timestamp: Millis) -> int:
-    """Returns a position that precedes every event recorded since `timestamp`, which should be recent."""
+    """Returns a position that precedes every event recorded since `timestamp`.
+
+    It reads all of those events' positions, so `timestamp` should be recent.
+    """
     newest = head(connection)
     since = connection.execute(_RECORDED_SINCE, {"since": timestamp}).scalars()
     return min([newest, *(position - 1 for position in since)])

@@ -37,13 +37,16 @@ class Archive:
 
     async def put(self, file: str, lines: bytes) -> None:
         """Writes the file atomically, and returns once it is durable."""
-        compressed = await asyncio.to_thread(gzip.compress, lines, 6, mtime=0)
+        compressed = await asyncio.to_thread(gzip.compress, lines, compresslevel=6, mtime=0)
         with self._errors_as_unavailable():
             await self._store.put_async(file, compressed, use_multipart=False)
             if self._on_disk:
                 await asyncio.to_thread(_fsync, self._folder, Path(file))
 
     async def lines(self, file: str) -> bytes:
+        """Returns the file's decompressed content. Raises BarographError if it is missing, damaged or in a
+        newer format.
+        """
         if layout.version(file) != layout.VERSION:
             raise self.file_error(file, "is in a newer format; upgrade Barograph")
         with self._errors_as_unavailable():
@@ -85,6 +88,7 @@ class Archive:
         try:
             yield
         except (BaseError, OSError) as error:
+            # obstore appends a long debug dump to its messages, which is cut off here.
             cause = " ".join(str(error).partition("Debug source")[0].split())
             raise UnavailableError(f"cannot use the archive in {self.address}: {cause}") from error
 

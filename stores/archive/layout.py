@@ -1,6 +1,7 @@
-"""Builds and parses the request archive's file paths. They sort by time and include the format's version.
+"""Builds and parses the file paths of the request archive, which stores counts of API requests.
 
-An example is `requests/2026-03-01/12/07/5f0c9e7a.v1.jsonl.gz`.
+The paths sort by time and include the format's version. An example is
+`requests/2026-03-01/12/07/5f0c9e7a.v1.jsonl.gz`, for 12:07 UTC.
 """
 
 import re

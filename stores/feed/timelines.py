@@ -1,8 +1,10 @@
-"""Timelines: the ids of the newest 500 posts in each user's feed.
+"""Timelines: the ids of the newest 500 posts in each user's feed, which are their own and those of users they
+follow.
 
-They are read from a Redis cache when that is available and valid, and otherwise from SQL. A cached timeline
-is valid only while its stamp, a random version token in SQL, is unchanged. A transaction that changes whom a
-user follows must call `invalidate`, so that the user sees the change at once.
+Timelines are read from a Redis cache when that is available and valid, and otherwise from SQL. A cached
+timeline is a Redis sorted set, and is valid only while its stamp, a random version token in SQL, is
+unchanged. A transaction that changes whom a user follows must call `invalidate`, so that the user sees the
+change at once.
 """
 
 import secrets
@@ -67,6 +69,8 @@ _STILL_IN_FEED = (
 # Redis server that restarted from a snapshot, or a promoted replica, may lack acknowledged writes. Each
 # marker therefore includes the server's `run_id`, which makes older sets invalid.
 _SCRIPT_PRELUDE = "local key, run = KEYS[1], string.match(redis.call('INFO', 'server'), 'run_id:(%x+)')"
+# `own` is the id of the user's newest post, or 0. A set may lack it only if the set is full and the post is
+# older than all of its ids. Rank 0 is the marker, so rank 1 is the oldest id.
 _READ_SCRIPT = f"""{_SCRIPT_PRELUDE}
 local stamp, own, below, limit = unpack(ARGV)
 if not redis.call('ZSCORE', key, run .. stamp) then return false end
@@ -77,11 +81,13 @@ end
 redis.call('EXPIRE', key, {SET_TTL_SECONDS})
 return {{full and 1 or 0, redis.call('ZREVRANGEBYSCORE', key, '(' .. below, 0, 'LIMIT', 0, limit)}}
 """
+# ARGV holds the rebuild's token.
 _BEGIN_SCRIPT = f"""{_SCRIPT_PRELUDE}
 redis.call('DEL', key)
 redis.call('ZADD', key, -1, run .. ARGV[1])
 redis.call('EXPIRE', key, {REBUILD_TTL_SECONDS})
 """
+# ARGV holds the rebuild's token, the stamp, and then score and member pairs.
 _FILL_SCRIPT = f"""{_SCRIPT_PRELUDE}
 if redis.call('ZREM', key, run .. ARGV[1]) == 0 then return end
 redis.call('ZADD', key, -1, run .. ARGV[2], unpack(ARGV, 3))
@@ -120,9 +126,16 @@ class TimelineCache:
         )
 
     async def read(self, user: str, stamp: str, own_newest: int, below: int, limit: int) -> CachedPage | None:
-        """Returns None if there is no set with that stamp, or if it lacks the user's own newest post."""
+        """Returns up to `limit` ids that are lower than `below`.
+
+        Returns None if there is no set with that stamp, or if the set should hold the user's own newest post
+        and does not.
+        """
         result = await self._read([self._prefix + user], [stamp, own_newest, below, limit])
-        return CachedPage([int(id) for id in result[1]], bool(result[0])) if result else None
+        if not result:
+            return None
+        is_full, ids = result
+        return CachedPage([int(id) for id in ids], bool(is_full))
 
     async def begin(self, user: str) -> str:
         """Starts a rebuild with an empty set that receives new posts. Returns the token to pass to `fill`."""
@@ -137,10 +150,11 @@ class TimelineCache:
     async def add(self, users: Sequence[str], ids: Sequence[int]) -> None:
         """Adds posts to the sets of those users who have one, without extending any set's expiry."""
         newest_ids = sorted(set(ids))[-FEED_LENGTH:]
-        step = ADDITIONS_PER_SCRIPT // len(newest_ids)
-        for start in range(0, len(users), step):
+        users_per_script = ADDITIONS_PER_SCRIPT // len(newest_ids)
+        for start in range(0, len(users), users_per_script):
             await self._add(
-                [self._prefix + user for user in users[start : start + step]], _zadd_arguments(newest_ids)
+                [self._prefix + user for user in users[start : start + users_per_script]],
+                _zadd_arguments(newest_ids),
             )
 
 
@@ -180,7 +194,7 @@ class Timelines:
                 # that older one, so the page comes from SQL.
                 return _page_of(await self._database.read(feed_ids, user), first, below)
         # The set is created before SQL is read, so a concurrent post is either in the SQL result or added to
-        # the set by the worker.
+        # the set by the worker that distributes new posts.
         token = await cache.begin(user)
         ids = await self._database.read(feed_ids, user)
         await cache.fill(user, token, stamp, ids)

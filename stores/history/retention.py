@@ -1,7 +1,8 @@
 """Deletes raw readings and hourly and daily summaries whose retention period has ended, a few rows at a time.
 
 Each public function returns whether it deleted anything, and the caller repeats it until it returns False. An
-origin is a location and one of its sources (a station or a weather provider).
+origin is a location and one of its sources (a station or a weather provider). A chunk is a compressed row of
+one origin's readings.
 """
 
 from collections.abc import Collection
@@ -22,7 +23,7 @@ _chunk, _hour, _day = chunks.table.c, summaries.hours.c, summaries.days.c
 
 
 def trim_readings(connection: Connection, location: str, before: Millis, limit: int) -> bool:
-    """Deletes the readings received before `before` from up to `limit` chunks (compressed rows of readings).
+    """Deletes the readings received before `before` from up to `limit` chunks.
 
     A corrected reading's age is counted from when its correction was received.
     """
@@ -31,12 +32,16 @@ def trim_readings(connection: Connection, location: str, before: Millis, limit: 
         retained, expired = {}, []
         for chunk in origin_chunks:
             readings = unpack(chunk.data)
+            # A correction has the same time as its reading. `merged` combines them, with the later arrival
+            # time.
             merged = readings.merged()
             is_old = np.isin(readings.times, merged.times[merged.received_at < before])
             retained[chunk] = readings.take(~is_old)
             expired.append(readings.take(is_old))
         trimmed = concatenate(expired).in_order()
         chunks.keep_only(connection, origin, retained)
+        # The snapshot keeps the few expired readings that current conditions and rain amounts still depend
+        # on.
         snapshots.add(connection, origin, trimmed)
         # A hash of each corrected reading is stored, so that importing the original file again cannot undo
         # the correction.
@@ -71,6 +76,7 @@ def _old_days(
     connection: Connection, location: str, before: Millis, limit: int, only_with_hours: bool
 ) -> dict[summaries.DayKey, Span]:
     """Returns the time ranges of up to `limit` days that ended by `before` and have no raw readings left."""
+    # A day has no readings left if the last chunk that starts before its end also ends before its start.
     same_origin = _chunk.location == location, _chunk.source == _day.source
     last_chunk = select(_chunk.last_time).where(*same_origin, _chunk.first_time < _day.ends_at)
     last_time = last_chunk.order_by(_chunk.first_time.desc()).limit(1).scalar_subquery()
@@ -89,7 +95,7 @@ def _old_days(
 def _remove_hours(connection: Connection, days: Collection[Span]) -> None:
     hours_by_day = zip(days, summaries.hours_within(connection, list(days)), strict=True)
     summaries.remove_hours(
-        connection, [(*day[:2], hour.start) for day, hours in hours_by_day for hour in hours]
+        connection, [(day.location, day.source, hour.start) for day, hours in hours_by_day for hour in hours]
     )
 
 

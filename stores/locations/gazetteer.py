@@ -1,7 +1,7 @@
 """A program that prints the database rows for GeoNames towns and for airports, as one JSON chunk per line.
 
-`seeding.py` runs it as a child process, so that the hundreds of megabytes that it needs are returned to the
-system afterwards.
+A chunk is a table's name and a list of its rows. `seeding.py` runs this program as a child process, so that
+the hundreds of megabytes that the program needs are returned to the system afterwards.
 """
 
 import gc
@@ -56,6 +56,7 @@ def airport_entry(airport: airportsdata.Airport) -> SearchEntry:
     population = INTERNATIONAL_POPULATION if "International" in name else IATA_POPULATION
     return SearchEntry(
         Location(id, name, LocationKind.AIRPORT, airport["country"], region, *point, airport["tz"]),
+        # An airport is found by its name and its codes and, if it has an IATA code, by "CITY airport".
         names.terms(name, [id, airport["iata"]], [f"{airport['city']} airport"] if airport["iata"] else []),
         names.rank(population if airport["iata"] else AIRSTRIP_POPULATION),
     )
@@ -66,15 +67,19 @@ def main(min_population: int) -> None:
     gc.disable()
     airports = airportsdata.load().values()
     entries = chain(town_entries(min_population, {a["iata"] for a in airports}), map(airport_entry, airports))
+    # A term is a searchable form of a location's name. Terms are grouped into bands, one for each power of
+    # ten of population, so that a search can read the largest locations first.
     terms_by_band = defaultdict(list)
     while chunk := list(islice(entries, LOCATIONS_IN_CHUNK)):
         _print_chunk(locations, [entry.row() for entry in chunk])
         for entry in chunk:
             for row in entry.term_rows():
-                terms_by_band[row[0]].append(row)
+                band, _term, _location, _score = row
+                terms_by_band[band].append(row)
+    by_term = itemgetter(1)
     for _, terms in sorted(terms_by_band.items()):
-        # Inserting in primary key order writes each page of the table only once.
-        terms.sort(key=itemgetter(1))
+        # Inserting in primary key order (band, then term) writes each page of the table only once.
+        terms.sort(key=by_term)
         for start in range(0, len(terms), TERMS_IN_CHUNK):
             _print_chunk(location_terms, terms[start : start + TERMS_IN_CHUNK])
 

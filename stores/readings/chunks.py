@@ -2,8 +2,8 @@
 
 A chunk belongs to one origin: a location and a source (a station or a weather provider). A span is a time
 range of one origin. An origin's chunks never overlap in time. Readings with the same timestamp, such as a
-reading and its correction, are stored separately for as long as each has a value that is not superseded. Only
-the history worker writes chunks.
+reading and its correction, are stored separately for as long as each has a value that is not superseded.
+`Columns` holds readings as NumPy arrays. Only the history worker writes chunks.
 """
 
 from collections import defaultdict
@@ -50,6 +50,10 @@ _COUNT_COLUMNS = {RAIN_COUNTER: "rain_counts", LIGHTNING_COUNTER: "lightning_cou
 
 
 class Chunk(NamedTuple):
+    """A row of `table` without its location and source. `readings` is the number of distinct timestamps in
+    it.
+    """
+
     first_time: Millis
     last_time: Millis
     first_received: Millis
@@ -81,7 +85,8 @@ def within(connection: Connection, ranges: Sequence[Span], after: int = 0) -> li
     The preceding chunk is included because it may reach into the span.
     """
     return [
-        [Chunk(*row) for row in span_rows] for span_rows in spans.read(connection, table, ranges, 1, after)
+        [Chunk(*row) for row in span_rows]
+        for span_rows in spans.read(connection, table, ranges, before=1, after=after)
     ]
 
 
@@ -98,6 +103,7 @@ def with_counter_values(
 def counts(connection: Connection, ranges: Sequence[Span], limits: RowLimits) -> list[int]:
     """Returns a lower bound on the number of readings in each span. `limits` counts chunks, not readings."""
     rows_by_span = spans.read(connection, table, ranges, limits=limits, columns=("last_time", "readings"))
+    # Of a chunk that reaches beyond the span, only the first reading is known to be inside.
     return [
         sum(count if last < span.stop else 1 for _, last, count in span_rows)
         for span, span_rows in zip(ranges, rows_by_span, strict=True)
@@ -121,7 +127,8 @@ def newest(connection: Connection, origin: Origin) -> list[Chunk]:
     not_retracted = retractions.not_fully_retracted(
         origin, column.first_time, column.last_time, column.last_received
     )
-    query = select(*list(column)[2:]).where(*_origin_filter(origin), not_retracted)
+    query = select(*column[Chunk._fields]).where(*_origin_filter(origin), not_retracted)
+    # A rain amount is derived from its counter value and up to LOOK_BACK earlier ones.
     query = query.order_by(column.first_time.desc()).limit(LOOK_BACK + 1)
     chunk_rows = [*connection.execute(query), *connection.execute(query.where(column.rain_counts > 0))]
     return sorted({Chunk(*row) for row in chunk_rows})
@@ -139,6 +146,7 @@ def received_before(
 
 
 def readings_of(chunks: Sequence[Chunk], names: Collection[str] | None = None) -> Columns:
+    """Unpacks the chunks' readings, with only the measurements in `names` if that is given."""
     unpacked = (unpack(chunk.data) for chunk in chunks)
     return concatenate([readings if names is None else readings.only(names) for readings in unpacked])
 
@@ -159,7 +167,7 @@ def add(connection: Connection, new: Mapping[Origin, Columns]) -> list[AddedSpan
         else:
             late += _cluster_spans(origin, readings)
     for span, span_chunks in zip(late, within(connection, late), strict=True):
-        nearby_chunks[Origin(*span[:2])] += span_chunks
+        nearby_chunks[Origin(span.location, span.source)] += span_chunks
     added = [AddedSpan(span, None) for span in late]
 
     replaced, written, superseded = [], [], {}
@@ -167,9 +175,11 @@ def add(connection: Connection, new: Mapping[Origin, Columns]) -> list[AddedSpan
         superseded_readings = []
         for chunk, arrivals in _assign_to_chunks(sorted(set(nearby_chunks[origin])), readings):
             is_after = chunk is None or chunk.last_time < arrivals.times[0]
+            # The new readings are merged with the chunk, unless they all come after it and it is full.
             if chunk and not (is_after and chunk.readings >= READINGS_PER_CHUNK):
                 replaced.append((*origin, chunk.first_time))
                 arrivals = concatenate([unpack(chunk.data), arrivals]).in_order()
+            # Only readings that share a timestamp can supersede each other.
             if not arrivals.has_rising_times():
                 is_superseded = arrivals.superseded()
                 superseded_readings.append(arrivals.take(is_superseded))
@@ -182,6 +192,8 @@ def add(connection: Connection, new: Mapping[Origin, Columns]) -> list[AddedSpan
         if superseded_readings:
             superseded[origin] = concatenate(superseded_readings)
     _replace(connection, replaced, written)
+    # A hash of each superseded reading is stored, so that it is still recognised as a duplicate if it is sent
+    # again.
     fingerprints.add_readings(connection, superseded)
     return added
 
@@ -193,7 +205,8 @@ def keep_only(connection: Connection, origin: Origin, kept: Mapping[Chunk, Colum
 
 
 def _replace(connection: Connection, old_keys: Collection[rows.Values], new: Collection[rows.Values]) -> None:
-    rows.remove(connection, table, set(old_keys) - {row[:3] for row in new})
+    new_keys = {(location, source, first_time) for location, source, first_time, *_ in new}
+    rows.remove(connection, table, set(old_keys) - new_keys)
     rows.put(connection, table, new)
 
 
@@ -221,8 +234,8 @@ def _assign_to_chunks(chunks: Sequence[Chunk], readings: Columns) -> Iterator[tu
 def _split_into_chunks(readings: Columns, evenly: bool) -> list[Columns]:
     """Splits readings into chunk-sized pieces.
 
-    After a late reading the pieces are of equal size. Otherwise each of a series of late readings would split
-    off a tiny chunk.
+    `evenly`, which is used after a late reading, makes the pieces of equal size. Otherwise each of a series
+    of late readings would split off a tiny chunk.
     """
     count = len(readings)
     if count <= READINGS_PER_CHUNK:
@@ -234,6 +247,7 @@ def _split_into_chunks(readings: Columns, evenly: bool) -> list[Columns]:
 
 
 def _to_row(origin: Origin, readings: Columns) -> rows.Values:
+    # `merged` combines the readings that share a timestamp, so that each timestamp is counted once.
     merged = readings.merged()
     # A missing value is stored as NaN, which is not equal to itself.
     counts = [

@@ -1,7 +1,9 @@
 """Stores readings that have been accepted but not yet moved into compressed chunks by the history worker.
 
 Each row is one event, which is a single reading or a batch of readings. An origin is a location and a source
-(a station or a weather provider), and a span is a range of one origin's times or versions.
+(a station or a weather provider). A version is a reading's sequence number within its origin, and a batch is
+stored under that of its first reading. A span is a range of one origin's times or versions. `Columns` holds
+readings as NumPy arrays.
 """
 
 from collections.abc import Iterable, Sequence
@@ -29,7 +31,7 @@ table = Table(
     Column("first_time", BigInteger, nullable=False),
     Column("last_time", BigInteger, nullable=False),
     Column("received_at", BigInteger, nullable=False),
-    Column("readings", Integer, nullable=False),
+    Column("readings", Integer, nullable=False),  # The number of readings in the event.
     Column("data", LargeBinary, nullable=False),
     sqlite_with_rowid=False,
 )
@@ -39,6 +41,7 @@ _OVERLAPS = "t.last_time >= k.start AND t.first_time < k.stop"
 _IN_VERSIONS = "t.version >= k.start AND t.version < k.stop"
 _CONTENT_COLUMNS = ("version", "first_time", "received_at", "data")
 _encode = msgspec.msgpack.Encoder().encode
+# `data` holds a tuple of values for a single reading, or a whole `ReadingBatch`.
 _decode = msgspec.msgpack.Decoder(tuple[Any, ...] | ReadingBatch).decode
 
 
@@ -73,7 +76,7 @@ def pop(connection: Connection, versions: Sequence[Span]) -> list[Columns]:
     rows_by_span = spans.matching(connection, table, versions, _IN_VERSIONS, _CONTENT_COLUMNS)
     # A row that is inserted concurrently has a higher version than any that was read, so it is not deleted.
     to_delete = [
-        span._replace(stop=max(row[0] for row in span_rows) + 1)
+        span._replace(stop=max(version for version, *_ in span_rows) + 1)
         for span, span_rows in zip(versions, rows_by_span, strict=True)
         if span_rows
     ]
@@ -82,7 +85,10 @@ def pop(connection: Connection, versions: Sequence[Span]) -> list[Columns]:
 
 
 def newest(connection: Connection, origin: Origin, limit: int) -> Columns:
-    """Returns the readings of the origin's newest events, skipping events that were entirely deleted."""
+    """Returns the readings of the origin's newest `limit` events, skipping those that are entirely retracted.
+
+    A retraction is a request to delete the readings in a time range.
+    """
     column = table.c
     query = select(*column[_CONTENT_COLUMNS]).where(
         column.location == origin.location, column.source == origin.source
@@ -93,14 +99,17 @@ def newest(connection: Connection, origin: Origin, limit: int) -> Columns:
     return _to_columns(connection.execute(query.order_by(column.last_time.desc()).limit(limit)).all())
 
 
-def page_end(connection: Connection, span: Span, readings: int) -> Millis | None:
-    """Returns when the span must stop to hold about `readings` readings, or None if it has no more."""
+def page_end(connection: Connection, span: Span, wanted: int) -> Millis | None:
+    """Returns the time at which to cut the span so that it holds about `wanted` readings.
+
+    Returns None if the span has no events beyond those.
+    """
     begins_within = "t.first_time >= k.start AND t.first_time < k.stop"
     [event_rows] = spans.matching(connection, table, [span], begins_within, ["first_time", "readings"])
     for time, count in sorted(map(tuple, event_rows)):
-        if readings <= 0 and time > span.start:
+        if wanted <= 0 and time > span.start:
             return int(time)
-        readings -= count
+        wanted -= count
     return None
 
 
@@ -111,11 +120,13 @@ def versions_at(connection: Connection, location: str, limit: int) -> list[Span]
 
 
 def _to_columns(event_rows: Sequence[Sequence[Any]]) -> Columns:
-    stamps, single_readings, batches = [], [], []
+    times_and_versions, single_readings, batches = [], [], []
     for version, time, received_at, data in event_rows:
         if isinstance(content := _decode(data), tuple):
-            stamps.append((time, received_at, version))
+            times_and_versions.append((time, received_at, version))
             single_readings.append(content)
         else:
             batches.append(columns_of(content))
-    return concatenate([Columns.from_rows(stamps, single_readings), *batches] if single_readings else batches)
+    return concatenate(
+        [Columns.from_rows(times_and_versions, single_readings), *batches] if single_readings else batches
+    )

@@ -32,11 +32,12 @@ async def checked_selection(
             raise unauthenticated(message)
         # The default `kinds` must not hide a kind, such as LOW_BATTERY, that the user subscribed to.
         allowed = frozenset(AlertKind if set(kinds) == set(WEATHER_KINDS) else kinds)
+        # With a user's key, their subscriptions choose the locations, so the filter's own set is empty.
         return EventSelection(AlertFilter(frozenset(), allowed, min_severity), require_user(info).key)
     if len(ids) > MAX_LOCATIONS:
         raise BadInputError(f"`locationIds` has {len(ids):,} ids; give at most {MAX_LOCATIONS:,}")
     checked_ids = [checked_text("locationIds", id, MAX_ID_LENGTH) for id in ids]
-    # The look-ups are charged to the request's CPU budget.
+    # The look-ups are charged to the request's CPU budget, at KEY_WORK units each.
     work.spend(KEY_WORK * len(checked_ids))
     locations = await info.context.database.read(require_locations, checked_ids)
     return EventSelection(

@@ -37,6 +37,7 @@ strawberry.enum(
     "such as avalanche warnings, use it.",
 )
 
+# The default for `kinds` arguments: every kind except those that report a problem with a station.
 WEATHER_KINDS = [AlertKind.OFFICIAL, AlertKind.FORECAST, AlertKind.PRESSURE_DROP, AlertKind.HIGH_WIND]
 
 
@@ -123,6 +124,7 @@ class Location:
     @strawberry.field(
         description="The alerts that have not ended, including those that start in the future. "
         "The most severe comes first.",
+        # The list's length is assumed to be 10 when a query's cost is estimated.
         directives=[assumed_size(10)],
     )
     async def alerts(self, info: Info, kinds: list[AlertKind] = WEATHER_KINDS) -> list[Alert] | None:

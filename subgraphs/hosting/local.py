@@ -1,8 +1,9 @@
 """Executes operations on a Strawberry subgraph in this process.
 
-An operation normally runs on the fast executor (`executor.py`), and its query text is parsed and validated
-only once. Whatever that executor cannot run goes through Strawberry's own `schema.execute` (`fallback.py`).
-Either way, execution is charged to a work budget, which limits the CPU that one request may use.
+An operation normally runs on the fast path, our own `MeteredExecutor`, and its query text is parsed and
+validated only once. Whatever the fast path cannot run goes through the fallback, Strawberry's own
+`schema.execute`. Either way, execution is charged to a work budget, which limits the CPU that one request may
+use. A unit of work is about one microsecond.
 """
 
 import asyncio
@@ -46,6 +47,7 @@ if TYPE_CHECKING:
 # text. It is kept small because every full garbage collection walks these trees and blocks the event loop.
 _CACHED_CHARACTERS = 64 * 1024
 _FETCH_WORK = 200
+"""The fixed work of any fetch."""
 _WORD_WORK = 60
 """The work to parse and validate one word of a query text that is not cached."""
 _CHARACTERS_PER_WORK = 2
@@ -93,6 +95,7 @@ class LocalSubgraph:
         if query not in self._documents:
             preparation_work += _WORD_WORK * len(query.split()) + len(query) // _CHARACTERS_PER_WORK
         if request_budget := work.current():
+            # This charges the work, and pauses the request if others need the event loop.
             await request_budget.checkpoint(preparation_work)
         context = self._context(caller)
         prepared = self._prepare(query, _copy_representations(variables), context)
@@ -115,6 +118,7 @@ class LocalSubgraph:
         fields = parsed.fields
         if isinstance(executor, FallbackExecutor):
             fields = executor.cacheable_fields(parsed.document)
+        # The cache hint tells the gateway whether it may cache the response, and what would make it outdated.
         return response if fields is None else with_cache_hint(response, context, fields)
 
     async def subscribe(
@@ -182,12 +186,15 @@ class LocalSubgraph:
         if self._fast_path is None or parsed.fields is None:
             return parsed, FallbackExecutor(self._schema, query, variables, context)
         executor = self._fast_path.build(parsed.document, variables, context)
+        # A list holds the errors that prevented building the executor, such as invalid variables.
         if isinstance(executor, list):
             return request_error_response(executor, "BAD_USER_INPUT")
         return parsed, executor
 
     def _parse(self, query: str) -> _ParsedQuery | Json:
-        """Parses the query. If the fast executor can run it, it is also validated and cached."""
+        """Parses the query, or returns an error response. If the fast path can run it, it is also validated
+        and cached.
+        """
         try:
             document = parse(query, no_location=True)
         except GraphQLError as error:
@@ -232,7 +239,7 @@ def _load_fast_path(schema: Schema) -> "FastPath | None":
 def _copy_representations(variables: Json) -> Json:
     """Copies the objects in list variables, because Strawberry's `_entities` resolver modifies them.
 
-    It removes `__typename` from each representation, and adds `info`.
+    That resolver removes `__typename` from each representation, and adds `info`.
     """
     return {
         name: [dict(item) if type(item) is dict else item for item in value] if type(value) is list else value

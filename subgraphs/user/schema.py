@@ -1,4 +1,8 @@
-"""The user subgraph's root fields."""
+"""The user subgraph's root fields.
+
+An identity's `id` is `user:KEY`, and its `key` is the part after the prefix, by which users are stored.
+`info.context.write` creates the caller's profile if it is missing, applies a change, and returns the user.
+"""
 
 from collections.abc import Callable
 from functools import partial

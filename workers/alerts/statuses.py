@@ -1,8 +1,8 @@
 """Saves storm detector states, and derives each station's status and silence timeout from its state.
 
-There is one detector state for each source (a station or a provider), and its `episodes` are the active
-alerts. The status includes the reporting interval that the station is asked to use, which is shorter during a
-storm.
+There is one detector state for each source (a station or a provider). Its `episodes` are the active alerts,
+its `storms` are those for a pressure drop or high wind, and its `arrivals` track when readings arrive. The
+status includes the reporting interval that the station is asked to use, which is shorter during a storm.
 """
 
 from collections.abc import Collection, Sequence
@@ -25,12 +25,15 @@ from stores.stations.registry import Station
 STORM_REPORT_EVERY = 1
 LOW_BATTERY_REPORT_EVERY = 10
 # The shortest usual interval assumed for a source that is not a live station. An airport's special reports
-# come minutes apart, which does not show when its next regular report is due.
+# come minutes apart, so the gaps between them do not show when its next regular report is due.
 MIN_NON_STATION_INTERVAL = 30 * MINUTE
 
 
 def stations_of(connection: Connection, sources: Collection[SourceKey]) -> dict[SourceKey, Station]:
-    """Returns the registered station for each (location, source) that has one."""
+    """Returns the registered station for each (location, source) that has one.
+
+    A station's source name is its `code`.
+    """
     candidates = registry.stations_by_code(connection, [source for _, source in sources]).values()
     return {key: station for station in candidates if (key := (station.location, station.code)) in sources}
 
@@ -48,7 +51,11 @@ def silence_timeout(detector: DetectorState, station: Station | None) -> Millis 
     if not (detector.episodes or is_expected_to_report(detector, station)):
         return None
     if station is None or not detector.arrivals.has_reported:
+        # The timeout is a multiple of the source's usual interval. `compute_timeout` takes that interval
+        # (None to estimate it from recent arrivals) and a lower bound for it.
         return detector.arrivals.compute_timeout(None, MIN_NON_STATION_INTERVAL)
+    # An administrator may set both of these, in seconds: the interval to expect from the station, and the one
+    # to request from it.
     expected, requested = station.expect_every, station.report_every_override or 0
     return detector.arrivals.compute_timeout(expected and expected * SECOND, requested * SECOND)
 
@@ -59,7 +66,10 @@ def save(
     stations: dict[SourceKey, Station],
     changes: Sequence[Change],
 ) -> list[Message]:
-    """Stores the detector states, station statuses and alert changes. Returns the messages to publish."""
+    """Stores the detector states, station statuses and alert changes.
+
+    Returns the messages to publish, which announce the alert changes and evict outdated cached responses.
+    """
     detector_state.put(connection, detectors)
     changed = {
         station.code: status

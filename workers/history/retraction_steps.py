@@ -1,8 +1,9 @@
 """Applies a retraction to history, a few hours at a time.
 
-A retraction deletes the readings of one source (a station or a provider) in a time range. They are removed
-from the chunks (compressed rows) that store them, and the hourly and daily summaries are recomputed. A
-summary is *trimmed* once retention has deleted some of the data that it was computed from.
+A retraction deletes the readings of one origin in a time range. An origin is a location and a source (a
+station or a provider), and a span is a time range of one origin. The readings are removed from the chunks
+(compressed rows) that store them, and the hourly and daily summaries are recomputed. A summary is *trimmed*
+once retention has deleted some of the data that it was computed from.
 """
 
 import msgspec
@@ -44,10 +45,15 @@ def apply_retraction_step(connection: Connection, retraction: Retraction) -> Ret
     for snapshot in snapshots.get(connection, [origin]).values():
         snapshots.replace(connection, origin, unretracted(snapshot, this_step))
 
+    # `recompute_hours` adds the days that it affects to `days`. Only the hours in `replaced` may lose
+    # readings. The dependents are the next few readings, whose rain and lightning amounts are derived from
+    # the deleted ones.
     days: rollups.DayChanges = {}
     replaced = {(*origin, hour.start) for hour in hours}
     rollups.recompute_hours(connection, rollups.with_dependents(connection, [span]), zones, days, replaced)
     for day in _days_overlapping(connection, span, zone):
+        # A trimmed day's summary is normally kept if the recomputed one covers less data. REPLACE overrides
+        # that.
         if day.trimmed:
             days[*origin, day.date.toordinal()] = DayChange(
                 LocalDay(day.date, day.start, day.end), UpdateMethod.REPLACE
@@ -63,9 +69,10 @@ def widen_to_trimmed_periods(connection: Connection, span: Span) -> Span:
     """
     zone = time_zones_of(connection, {span.location})[span.location]
     edges = (span.start, span.stop - 1)
-    hours = summaries.get_hours(connection, {(*span[:2], local_hour(edge, zone).start) for edge in edges})
+    origin = span.location, span.source
+    hours = summaries.get_hours(connection, {(*origin, local_hour(edge, zone).start) for edge in edges})
     days = summaries.get_days(
-        connection, {(*span[:2], local_day(edge, zone).date.toordinal()) for edge in edges}
+        connection, {(*origin, local_day(edge, zone).date.toordinal()) for edge in edges}
     )
     edge_periods: list[Hour | Day] = [*hours.values(), *days.values()]
     bounds = [
@@ -81,6 +88,7 @@ def _first_hours(connection: Connection, retraction: Retraction, zone: str) -> t
     span = Span(
         retraction.location, retraction.source, local_hour(retraction.start, zone).start, retraction.end
     )
+    # Each summary covers at least one reading, so no more than this many summaries are needed.
     [hours] = summaries.hours_within(connection, [span], RowLimits(READINGS_PER_WRITE, READINGS_PER_WRITE))
     readings = 0
     for count, hour in enumerate(hours, 1):
@@ -93,4 +101,5 @@ def _first_hours(connection: Connection, retraction: Retraction, zone: str) -> t
 def _days_overlapping(connection: Connection, span: Span, zone: str) -> list[Day]:
     """Returns the daily summaries of the local days that the span overlaps."""
     first, last = (local_day(edge, zone).date.toordinal() for edge in (span.start, span.stop - 1))
+    # `days_within` takes spans of date ordinals, and returns one list for each span.
     return summaries.days_within(connection, [span._replace(start=first, stop=last + 1)])[0]

@@ -5,7 +5,9 @@ This completes migration 0003 (`migrations/versions/0003_reading_store.py`), who
 
 Each transaction converts a few rows and deletes them from their old table, so the conversion can be
 interrupted at any time and resumes with the remaining rows. An origin is a location together with a source (a
-station or a provider). A snapshot holds the few expired events that current data still depends on.
+station or a provider). A snapshot holds the few expired events that current data still depends on. A rain
+count is a value of a station's cumulative rain counter. A summary is `trimmed` once retention has deleted
+some of the data that it was computed from.
 """
 
 import logging
@@ -105,8 +107,10 @@ def _move_snapshots(connection: Connection, old_rows: Sequence[Any]) -> None:
 
 def _move_rain_counts(connection: Connection, old_rows: Sequence[Any]) -> None:
     """Converts only the rain counter values whose raw readings were deleted. The others are not needed."""
+    # The primary key of both old tables is (location, source, time).
+    keys = [(location, source, timestamp) for location, source, timestamp, _ in old_rows]
     with_reading = {
-        row[:3] for row in rows.get(connection, old_format.readings, [row[:3] for row in old_rows])
+        (row.location, row.source, row.time) for row in rows.get(connection, old_format.readings, keys)
     }
     counts = [
         Reading("", source, location, timestamp, timestamp, Measurements(precipitation_total=total))
@@ -124,6 +128,8 @@ def _move_rain_counts(connection: Connection, old_rows: Sequence[Any]) -> None:
 
 def _move_readings(connection: Connection, old_rows: Sequence[Any]) -> None:
     readings = [reading for row in old_rows for reading in old_format.decode_readings(row.events)]
+    # The old events table holds these readings too. They are deleted there so that they are converted only
+    # once.
     rows.remove(connection, old_format.events, [(reading.id,) for reading in readings], by=("id",))
     _add_readings(connection, readings)
 
@@ -147,8 +153,10 @@ def _move_hours(connection: Connection, old_rows: Sequence[Any]) -> None:
         if key not in new or rollups.would_lose_data(hour, new[key].summary)
     }
     summaries.put_hours(connection, retained)
-    _update_streams(connection, {Origin(*key[:2]): hour.start for key, hour in retained.items()})
-    zones = rollups.time_zones_of(connection, {key[0] for key in retained})
+    _update_streams(
+        connection, {Origin(location, source): hour.start for (location, source, _), hour in retained.items()}
+    )
+    zones = rollups.time_zones_of(connection, {location for location, _, _ in retained})
     days = {}
     for location, source, start in retained:
         day = local_day(start, zones[location])
@@ -170,18 +178,24 @@ def _move_days(connection: Connection, old_rows: Sequence[Any]) -> None:
         if key not in new or rollups.would_lose_data(day, new[key].summary)
     }
     summaries.put_days(connection, retained)
-    _update_streams(connection, {Origin(*key[:2]): day.start for key, day in retained.items()})
-    periods.store_months(
-        connection, retained, rollups.time_zones_of(connection, {key[0] for key in retained}), clock.now()
+    _update_streams(
+        connection, {Origin(location, source): day.start for (location, source, _), day in retained.items()}
     )
+    zones = rollups.time_zones_of(connection, {location for location, _, _ in retained})
+    periods.store_months(connection, retained, zones, clock.now())
 
 
 def _move_current(connection: Connection, old_rows: Sequence[Any]) -> None:
+    """Recomputes these locations' current conditions from the converted data, instead of copying the old
+    rows.
+    """
     for location in {row.location for row in old_rows}:
         current.rebuild(connection, location)
 
 
 def _add_readings(connection: Connection, readings: Sequence[Reading]) -> None:
+    # An id that is not the hash of the reading's content came from the sender's idempotency key. It is
+    # carried over for readings that were timestamped on arrival, whose retries would not have the same time.
     idempotency_keys = {
         (reading.location, streams.key_hash(reading.id), reading.received_at)
         for reading in readings
@@ -234,9 +248,11 @@ def _update_streams(connection: Connection, newest: dict[Origin, Millis]) -> Non
     A version is an event's sequence number. The old formats numbered events per location, so each source
     continues from its location's last version.
     """
-    versions = dict(rows.get(connection, forecast_store.streams, {origin[:1] for origin in newest}))
+    # In the old formats, the forecast store's `streams` table held the last version of each location.
+    versions = dict(rows.get(connection, forecast_store.streams, {(origin.location,) for origin in newest}))
     stored_newest = {
-        row[:2]: row.newest_time for row in rows.get(connection, streams.stream_heads, newest.keys())
+        (row.location, row.source): row.newest_time
+        for row in rows.get(connection, streams.stream_heads, newest.keys())
     }
     values = [
         (*origin, versions.get(origin.location, 0), max(timestamp, stored_newest.get(origin, -UNBOUNDED)))

@@ -21,8 +21,8 @@ T = TypeVar("T")
 # A recorded error stays visible this long, which outlasts the next retry. A task that keeps failing therefore
 # never looks healthy between retries.
 ERROR_TTL = 10 * SECOND
-# Some retries take longer: a job first waits for its lease to expire, and a statement may take 20 s to time
-# out.
+# Some retries take longer: a periodic job first waits for its lease (its lock in SQL) to expire, and a
+# statement may take 20 s to time out.
 SLOW_ERROR_TTL = 45 * SECOND
 DATABASE_TIMEOUT_SECONDS = 2.0
 MAX_ERROR_LENGTH = 300
@@ -38,6 +38,7 @@ async def classify_timeouts(database: Database) -> AsyncIterator[None]:
     try:
         yield
     except QueryTimeoutError as error:
+        # This small query only probes the database. If it fails too, its error is raised as an outage.
         await with_timeout(
             DATABASE_TIMEOUT_SECONDS, "the database", database.read(worker_errors.active, clock.now())
         )
@@ -70,6 +71,7 @@ class TaskErrors:
 
     def __init__(self, database: Database) -> None:
         self._database = database
+        # Each task's error message, and the time at which it expires.
         self._errors: dict[WorkerTask, tuple[str, Millis]] = {}
 
     def current_error(self, task: WorkerTask) -> str | None:

@@ -1,8 +1,10 @@
 """Reads from Kafka: as a member of a consumer group, from the end of a topic, or at given offsets.
 
-A consumer's checkpoints (its positions) are stored in the SQL database. Kafka can lose a topic and the
-database can be restored from a backup, so the checkpoints are compared with Kafka's offsets after every
-rebalance and at regular intervals.
+A consumer's checkpoints are stored in the SQL database. Each is a partition's next offset and the latest
+append time of the records processed so far. Kafka can lose a topic and the database can be restored from a
+backup, so the checkpoints are compared with Kafka's offsets after every rebalance and at regular intervals.
+The `Inspector` makes these comparisons, and gives None for a partition that has no leader. Throughout, `name`
+is a topic's name in Kafka, which includes the namespace.
 """
 
 import asyncio
@@ -44,7 +46,8 @@ CLOSE_TIMEOUT_SECONDS = 2.0
 # which it does this often.
 METADATA_REFRESH_MS = 5_000
 # How often the checkpoints are compared with Kafka while records arrive, and while none do. Kafka cannot lose
-# a topic and refill it within the first interval, so records that arrive during it are safe to process.
+# a topic and refill it within BUSY_CHECK_SECONDS, so records that arrive between two checks are safe to
+# process.
 BUSY_CHECK_SECONDS = 1.0
 IDLE_CHECK_SECONDS = 5.0
 # aiokafka waits forever for a group's coordinator, so calls get this timeout. It is much longer than a
@@ -86,6 +89,8 @@ class GroupMember:
         """By partition: the last checkpoint that the consumer is known to have saved in SQL."""
         self._leaderless: set[int] = set()
         """The partitions that had no leader at the last comparison. Each is compared before it is read."""
+        # True once the group has assigned this member its share of the partitions, even if that share is
+        # empty.
         self.has_partitions = False
 
     async def consume(
@@ -93,7 +98,8 @@ class GroupMember:
     ) -> AsyncGenerator[list[Record], None]:
         """Yields batches of records. An empty batch tells the consumer to save its checkpoint now.
 
-        `recover` handles disagreements between the checkpoints and Kafka. `checkpoint_delay` returns how long
+        `recover` handles disagreements between the checkpoints and Kafka. Without it, this method does not
+        track the consumer's progress or commit offsets to Kafka. `checkpoint_delay` returns how many seconds
         the consumer will wait before it saves its checkpoint, or None if it has nothing to save.
         """
         group = f"{self._settings.namespace}.{self._consumer}.{self._topic.name}"
@@ -109,6 +115,7 @@ class GroupMember:
             uncommitted: set[int] = set()
             # The checkpoints for records that were yielded, but that the consumer has not saved in SQL yet.
             unsaved: dict[int, Checkpoint] = {}
+            # Whether the last check found waiting records although none had been fetched.
             was_behind = False
             try:
                 while True:
@@ -230,6 +237,11 @@ class GroupMember:
     async def _compare(
         self, assigned: set[int], committed: Mapping[int, int]
     ) -> tuple[dict[int, Comparison], dict[int, Mismatch]]:
+        """Returns, by partition, the comparisons of the checkpoints with Kafka and the mismatches among them.
+
+        `committed` holds the offsets committed to Kafka. A checkpoint that is behind its committed offset, or
+        behind the one that was last saved, is REWOUND: the database was restored from a backup.
+        """
         checkpoints = await self._checkpoints()
         existing = await self._inspector.compare_available(self._name, checkpoints)
         if not existing or assigned - existing.keys():
@@ -257,18 +269,20 @@ class GroupMember:
     ) -> dict[int, Checkpoint]:
         """Returns the checkpoints to continue from.
 
-        If the topic's events are published again after a database restore, these are the partitions' ends.
+        The events of a `republished` topic are published again after a database restore, so its checkpoints
+        move to the partitions' ends. That does not apply if the only mismatch is RESET, a recreated or
+        truncated topic.
         """
         resumed = {partition: comparisons[partition].resumed() for partition in mismatches}
         if self._topic.republished and any(
             mismatch.cause is not MismatchCause.RESET for mismatch in mismatches.values()
         ):
-            ends = {
+            last_offsets = {
                 partition: comparison.end - 1
                 for partition, comparison in comparisons.items()
                 if comparison.end > comparison.start
             }
-            for last in await read_at(self._settings, self._name, ends):
+            for last in await read_at(self._settings, self._name, last_offsets):
                 resumed[last.partition] = comparisons[last.partition].checkpoint.after(last)
         return resumed
 
@@ -352,7 +366,9 @@ async def end_offset_reader(settings: Settings, name: str) -> AsyncIterator[Read
 
 
 async def read_at(settings: Settings, name: str, target_offsets: Mapping[int, int]) -> list[Record]:
-    """Reads the record at the given offset of each partition or, if it was trimmed, the next one."""
+    """Reads the record at the given offset of each partition or, if retention has deleted it,
+    the next one.
+    """
     records: list[Record] = []
     if target_offsets:
         async with consumer_client(settings, max_partition_fetch_bytes=1) as client, asyncio.timeout(15):

@@ -14,6 +14,7 @@ from core.weather.storms.detector import MAX_READING_AGE, DetectorState, Thresho
 from core.weather.storms.episodes import AlertDetails
 from core.weather.storms.pressure import PRESSURE_WINDOW
 
+# Twice the 3 hours over which a pressure drop is measured.
 REPLAY_PERIOD = 2 * PRESSURE_WINDOW
 
 
@@ -33,7 +34,8 @@ def retract(
 ) -> list[Change]:
     """Rebuilds the detector's samples, and updates or cancels the alerts that relied on retracted readings.
 
-    `remaining` holds the source's unretracted readings from `since` on.
+    `remaining` holds the station's or provider's unretracted readings from `since` on. They are replayed in
+    the order of their `version`, the sequence number that each was given when it was stored.
     """
     replayed = DetectorState()
     for reading in sorted(remaining, key=lambda reading: reading.version):
@@ -44,6 +46,7 @@ def retract(
         detector.battery = replayed.battery
 
     changes = []
+    # An episode is an active alert. Its `breaches` track the measurements that keep it active.
     for kind, episode in list(detector.episodes.items()):
         start = episode.alert.starts_at
         first_relevant = start - PRESSURE_WINDOW if kind is AlertKind.PRESSURE_DROP else start
@@ -54,6 +57,8 @@ def retract(
             if alert.severity is not episode.alert.severity:
                 details = AlertDetails(alert.severity, alert.headline, alert.description or "")
                 changes.append(episode.update(retraction.received_at, details))
+        # The replay did not raise this alert. It is cancelled only if the replay covered all the readings
+        # that it relied on, or the reading that raised it was retracted.
         elif first_relevant >= since or retraction.start <= start < retraction.end:
             changes.append(detector.end(kind, retraction.received_at, EndReason.CANCELLED))
     return changes
@@ -65,6 +70,9 @@ def _was_processed(detector: DetectorState, reading: Reading) -> bool:
     Readings are stored before the detector receives them. One that it has yet to receive must not be
     replayed, or it would later be ignored as a duplicate.
     """
+    # The detector receives live readings and backfill (old, imported readings) on separate topics, and
+    # remembers the highest version that it has processed from each. Only a reading that arrived late counts
+    # as backfill.
     if reading.version <= detector.live_version:
         return True
     return (

@@ -26,6 +26,7 @@ class CsvOptions:
     zone: str | None = None
     """The time zone from `--tz`. Without it, `location_zone` is used."""
     location_zone: str = "UTC"
+    """The time zone of the location that the readings are imported to."""
     date_order: DateOrder | None = None
     decimal: DecimalMark | None = None
     station: str | None = None
@@ -58,6 +59,7 @@ def parse_maps(texts: Sequence[str]) -> list[ColumnMap]:
 
 
 def _checked_name(typed_name: str) -> str:
+    """Returns the standard spelling of a `--map` NAME. Raises BadInputError for an unknown measurement."""
     name = (
         TIME
         if normalize_name(typed_name) == TIME
@@ -83,6 +85,11 @@ def find_mapped_columns(column_map: ColumnMap, headings: Sequence[Heading]) -> t
 
 
 def _headings_named(name: str, headings: Sequence[Heading]) -> list[Heading]:
+    """Returns the headings whose text is exactly `name` or, failing that, equals it after normalization.
+
+    Normalization ignores case and separators. The last resort is a heading's `key`, its normalized text
+    without any part in brackets. A name with a colon must match exactly, because the colon may begin a unit.
+    """
     name, key = name.strip(), normalize_name(name)
     if exact := [heading for heading in headings if name and heading.text == name]:
         return exact

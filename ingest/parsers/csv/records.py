@@ -13,13 +13,17 @@ from core.errors import BadInputError
 
 MAX_LINE_LENGTH = 65_536
 MAX_COLUMNS = 1000
+# The head is the first lines of a file, in which the header is looked for.
 MAX_HEAD_LINES = 200
 _BLOCK_ROWS = 1000
 _BLOCK_CHARACTERS = 16_384
 
+# As a separator, this stands for any run of whitespace.
 SPACES = " "
-# Spaces are tried last, because they split a title into words that may look like a header.
+# The separators to try, each with its name for messages. Spaces are tried last, because they split a title
+# into words that may look like a header.
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", SPACES: "spaces"}
+# Matches a line that is empty or starts with whitespace or a separator, and so may have only blank cells.
 _MAYBE_BLANK = re.compile(r"\n[\s,;|]")
 
 Record = tuple[int, list[str]]
@@ -69,7 +73,8 @@ def _blocks_of_lines(file: TextIO) -> Iterator[list[str]]:
     try:
         while text := file.read(_BLOCK_CHARACTERS) + file.readline(MAX_LINE_LENGTH + 2):
             block = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n").split("\n")
-            # Only the last line can be too long, because the others fit within one block.
+            # Only the last line can be too long, because the others are within the _BLOCK_CHARACTERS that
+            # were read first.
             lines_read += len(block)
             if len(block[-1]) > MAX_LINE_LENGTH:
                 raise BadInputError(
@@ -98,8 +103,13 @@ def _split_blocks(lines: Iterator[str], separator: str, line: int) -> Iterator[I
 
 
 def _split(lines: Iterable[str], separator: str, first_line: int, strict: bool) -> Iterator[Record]:
+    """Yields the records that are not blank. `strict` makes invalid quoting an error instead of tolerating
+    it.
+
+    Such an error within one line yields a record without cells. One that spans lines raises BadInputError.
+    """
     if separator == SPACES:
-        yield from (record for record in enumerate(map(str.split, lines), first_line) if record[1])
+        yield from ((line, cells) for line, cells in enumerate(map(str.split, lines), first_line) if cells)
         return
     terminated_lines = (line + "\n" for line in lines)
     reader = csv.reader(terminated_lines, delimiter=separator, skipinitialspace=True, strict=strict)

@@ -11,6 +11,7 @@ from ingest.parsers.csv.records import Record
 
 MAX_STATIONS = 100_000
 
+# The names of a station column, in the form of `Heading.key`: lower case, without spaces or punctuation.
 _STATION_COLUMNS = ("station", "stationid", "stationsid", "stationname", "observationstation")
 
 
@@ -24,10 +25,12 @@ class StationCheck:
     def __init__(self, header: Header) -> None:
         self._column = _station_column(header)
         self._is_barograph_export = header.is_barograph
+        # The first station's name, and the line on which it first appears.
         self._first_station: tuple[str, int] | None = None
         self._other_spelling: str | None = None
 
     def scan(self, rows: list[Record]) -> None:
+        """Checks a block of rows. Raises SeveralStationsError if one of them names a second station."""
         if self._column is None:
             return
         index = self._column.index
@@ -38,8 +41,8 @@ class StationCheck:
             first, first_line = self._first_station = self._first_station or (name, line)
             if name == first:
                 continue
-            # In a Barograph export, `a-1` and `A1` are different station ids. In other programs' files, they
-            # are two spellings of one name.
+            # In a Barograph export, `a-1` and `A1` are different station ids, which are always ASCII. In
+            # other programs' files, they are two spellings of one name.
             if normalize_name(name) != normalize_name(first) or (
                 self._is_barograph_export and (name + first).isascii()
             ):
@@ -51,12 +54,15 @@ class StationCheck:
             self._other_spelling = self._other_spelling or name
 
     def notices(self, station: str | None) -> list[str]:
-        """Returns a message for the user if the file's station has two spellings, or differs
-        from `station`.
+        """Returns a message for the user if the file's station has two spellings.
+
+        It also returns one if a Barograph export names another station than `station`, the one that is
+        imported to.
         """
         if self._first_station is None:
             return []
-        name = self._first_station[0][:64]
+        first_name, _ = self._first_station
+        name = first_name[:64]
         if self._other_spelling:
             return [f"{name!r} and {self._other_spelling[:64]!r} are read as one station."]
         if self._is_barograph_export and station not in (None, name):
@@ -71,6 +77,7 @@ class StationFilter(NamedTuple):
     name: str
     other_row_count: int
     other_name: str
+    """The name of one of the other stations, as an example for the user."""
 
     def notice(self) -> str:
         return (
@@ -107,11 +114,12 @@ def _with_stations(records: Iterable[Record], header: Header) -> Iterator[tuple[
     """
     column = _station_column(header)
     assert column is not None
-    station, time = column.index, header.time[0].index
+    # A row counts as data if its first time column contains a digit.
+    station_index, time_index = column.index, header.time[0].index
     for record in records:
-        cells = record[1]
-        if time < len(cells) and any(map(str.isdigit, cells[time])):
-            yield record, cells[station].strip() if station < len(cells) else ""
+        _, cells = record
+        if time_index < len(cells) and any(map(str.isdigit, cells[time_index])):
+            yield record, cells[station_index].strip() if station_index < len(cells) else ""
         else:
             yield record, None
 

@@ -24,6 +24,10 @@ const DELETE_POST = "mutation DeletePost($id: ID!) { deletePost(id: $id) }";
  */
 export const followEvents = new EventTarget();
 
+/**
+ * One post. `me` is the signed-in user, if any, and an operator is an administrator, who may delete any post.
+ * Aborting `signal` stops the post's timer and listeners.
+ */
 export function postItem(post, { me, isOperator, signal }) {
   const { author, sharing: sharedPost } = post;
   const isOwn = Boolean(me) && author?.id === me.id;
@@ -60,6 +64,7 @@ export function postItem(post, { me, isOperator, signal }) {
   async function remove() {
     if (!confirm("Delete this report for good?")) return;
     await request(DELETE_POST, { id: post.id });
+    // The focused button is about to disappear, so the focus moves to the surrounding view.
     element.closest(".async-view").focus({ preventScroll: true });
     element.remove();
   }
@@ -105,7 +110,10 @@ function followButton({ id, followedByMe }, signal) {
 
 export const POST_PAGE_FIELDS = `nodes { ${POST_FIELDS} } pageInfo { hasNextPage endCursor }`;
 
-/** A list of posts with a "Show older" button. `fetchPage(after)` must resolve to a `PostConnection`. */
+/**
+ * A list of posts with a "Show older" button. `fetchPage(after)` must resolve to a `PostConnection`, and
+ * `app` provides the options of `postItem`.
+ */
 export function postList(fetchPage, app, emptyText) {
   const list = asyncView({
     signal: app.signal,
