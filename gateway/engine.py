@@ -3,8 +3,10 @@
 Parsing, validation, query planning, cost estimation and the shapers (functions that build the response from
 subgraph results) are cached, so a repeated operation pays for them once.
 
-"Work" is the unit of a request's budget: about one microsecond of CPU time. "Cost" is the static estimate
-from `@cost` and `@listSize`, which is charged to the caller's rate limit through a `CostAccount`.
+"Work" is the unit of a request's budget: about one microsecond of CPU time. (`plan.work` is different: it
+counts planning steps.) "Cost" is the static estimate from `@cost` and `@listSize`, which is charged to the
+caller's rate limit through a `CostAccount`. An operation's `conditions` are the variables that its `@skip`
+and `@include` directives read.
 """
 
 import asyncio
@@ -67,12 +69,14 @@ class _CompiledPlan:
     """Set only for a subscription."""
     cost: Cost
     size: int
+    """The estimated size in the cache, in bytes."""
 
 
 @dataclass(frozen=True, slots=True)
 class _Rejection:
     errors: list[Json]
     size: int
+    """The estimated size in the cache, in bytes."""
 
 
 class _DeniedAccess(NamedTuple):
@@ -114,6 +118,7 @@ class Engine:
         with self._caching_rejection((query, operation_name), 4 * (len(query) + len(operation_name or ""))):
             operation = read_operation(self._schema, query, operation_name, self._limits)
             if not operation.conditions:
+                # `sample_overrides` randomly decides which progressive `@override`s are active this time.
                 supergraph = self.supergraph.sample_overrides()
                 self._plans[_plan_key(supergraph, operation, {})] = self._compile(
                     supergraph, operation, {}, None
@@ -171,6 +176,7 @@ class Engine:
             async with asyncio.timeout(self._limits.query_seconds):
                 await execution.budget.start()
                 execution.budget.spend(_PLANNING_STEP_WORK * max(0, plan.work - _FREE_PLANNING_STEPS))
+                # The stages run in sequence. A mutation has one for each root field.
                 for stages_started, stage in enumerate(plan.stages, 1):
                     await execution.run_fetches(stage)
                     if stages_started < len(plan.stages) and (
@@ -184,6 +190,7 @@ class Engine:
                     execution, plan.selection, compiled.shape, self._limits.answer_bytes
                 )
         except TimeoutError as timeout:
+            # A request that timed out while still waiting for the scheduler is reported as a busy server.
             error = limit_error(BusyError() if execution.budget.is_queued else timeout, self._limits)
         except (BusyError, *LIMIT_EXCEPTIONS) as limit_exception:
             error = limit_error(limit_exception, self._limits)
@@ -206,11 +213,13 @@ class Engine:
             self.supergraph.sample_overrides(), caller.identity, operation, values
         )
         selection, root = compiled.plan.selection, compiled.root_fetch
+        # `unmet` holds the authorization requirements of a field that the caller fails.
         denied = any(field.unmet for field in selection.fields[selection.type])
         if operation.type is not OperationType.SUBSCRIPTION or not (denied or compiled.plan.stages[0]):
             raise RequestError.with_code(
                 ErrorCode.BAD_USER_INPUT, "The operation selects no subscription field."
             )
+        # A cheap subscription is not charged, because the request rate limit already bounds it.
         if cost > MAX_UNCHARGED_COST:
             account.check()
             account.charge(cost)
@@ -325,6 +334,7 @@ def _plan_key(
 ) -> tuple[object, ...]:
     return (
         operation,
+        # This differs for each set of active `@override`s.
         supergraph.joins,
         denied_access,
         *[bool(values.get(name)) for name in operation.conditions],

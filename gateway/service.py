@@ -64,8 +64,9 @@ class GatewayService:
     ) -> None:
         """`engine` returns the engine of the current supergraph.
 
-        Without `traffic`, no traffic is counted. `traced`, if given, runs each operation inside a tracing
-        span.
+        `documents` resolves persisted queries, and `catalog` tells which subscriptions can be shared or
+        resumed. `traffic`, if given, counts requests for the rankings of trending operations and locations.
+        `traced`, if given, runs each operation inside a tracing span.
         """
         self._run_operation: Execute = traced or (lambda engine, *arguments: engine.execute(*arguments))
         self._traffic = traffic
@@ -76,7 +77,9 @@ class GatewayService:
         self._documents = documents
         self._upstreams = UpstreamPool(catalog, settings.subscription_backlog_bytes)
         self.count_rejection = self._metrics.rejected.add_exception
+        # A lease ends a subscription when its token or its persisted operation becomes invalid.
         self.leases = AuthorizationLeases(admission.token_error, documents)
+        # The limits on how many streaming connections, and how many subscriptions, are open at once.
         self.connections = ConcurrencyQuota.from_settings("connections", settings)
         self.operations = ConcurrencyQuota.from_settings("subscriptions", settings)
         self.admit_uncounted = admission.admit
@@ -124,6 +127,7 @@ class GatewayService:
         self, context: RequestContext, prepared: PreparedOperation, variables: Json | None
     ) -> Json:
         cache = self._cache_for(prepared)
+        # A caching caller is a `Caller` whose fetches use the cache. It is None while the cache is unusable.
         caching_caller = await cache.caching_caller(context) if cache else None
         result, _ = await self._execute(context, prepared, variables, caching_caller)
         return result
@@ -152,6 +156,7 @@ class GatewayService:
         body, has_no_errors = _encode(result), "errors" not in result
         etag = entity_tag(body) if has_no_errors and method == "GET" else None
         response = EncodedResponse(body, etag, persisted_query_id(request) is not None)
+        # A validity is a result's cache tags and expiry time. It is None if any fetch was not cacheable.
         validity = (
             combine_validities(caching_caller.validities, started_at)
             if caching_caller and has_no_errors
@@ -212,6 +217,7 @@ class GatewayService:
             return None
         if self._traffic:
             self._traffic.counts[cached.traffic_key] += 1
+        # `series` holds the operation's request metrics.
         cached.series.add(context.started_at)
         return cached.response
 
@@ -237,7 +243,7 @@ class GatewayService:
         caching_caller: CachingCaller | None,
     ) -> tuple[Json, TrafficKey]:
         operation = prepared.operation
-        series = self._metrics.for_operation(operation.name)
+        operation_metrics = self._metrics.for_operation(operation.name)
         try:
             result = await self._run_operation(
                 prepared.engine,
@@ -247,12 +253,13 @@ class GatewayService:
                 self._cost_account(context),
             )
         except BaseException as error:
-            series.add_exception(context.started_at, error)
+            operation_metrics.add_exception(context.started_at, error)
             raise
         finally:
             if self._cache and operation.type is OperationType.MUTATION:
+                # This lets the caller's next queries see its own writes instead of older cached results.
                 self._cache.record_mutation(context)
-        series.add_response(context.started_at, result)
+        operation_metrics.add_response(context.started_at, result)
         return result, self._count_traffic(operation, variables, result)
 
     def _count_traffic(self, operation: Operation, variables: Json | None, result: Json) -> TrafficKey:
@@ -264,4 +271,5 @@ class GatewayService:
 
 
 def _cache_key(context: RequestContext, method: str, raw_request: bytes) -> bytes:
+    """Returns a response's cache key. `vary_key` separates callers whose forwarded headers differ."""
     return method.encode() + vary_key(context.caller) + raw_request

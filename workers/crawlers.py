@@ -19,6 +19,7 @@ WARNING_FEEDS = ("nws", "cap")
 def tasks(connections: Connections) -> list[WorkerTask]:
     names = connections.settings.providers
     if "nws" in names:
+        # Many warnings of the US National Weather Service name zones, so this finds each location's zones.
         names = [*names, "nws-zones"]
 
     async def remove_unconfigured(_: Millis) -> None:

@@ -34,6 +34,7 @@ TAILED_TOPICS = (CHANGES, ALERTS)
 
 WATERMARK_INTERVAL = 10 * SECOND
 CATCH_UP_SECONDS = 5.0
+"""How long to wait for a consumer to catch up before leaving the watermark where it is."""
 JOURNAL_ROWS_PER_WRITE = 100
 # The paths that events take through the log: the consumers of each topic write the next one.
 TOPIC_CHAINS = [
@@ -83,8 +84,10 @@ async def _advance_chain(
 ) -> None:
     for topic in chain:
         for consumer in consumers:
-            # The search index need not catch up on `changes`, because the reconciler repairs it after a loss.
+            # On `changes`, only the consumers that write to SQL are awaited. The search index need not catch
+            # up, because a periodic job repairs it after a loss.
             if consumer.topic.name == topic and (topic != CHANGES.name or isinstance(consumer, SqlConsumer)):
+                # A stateful consumer saves its position only every `checkpoint_seconds`.
                 seconds = CATCH_UP_SECONDS + (
                     consumer.checkpoint_seconds if isinstance(consumer, StatefulConsumer) else 0
                 )

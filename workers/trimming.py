@@ -71,8 +71,8 @@ async def trim(connections: Connections, now: Millis) -> None:
 
 
 def _retention_rules(settings: Settings) -> list[RetentionRule]:
-    # An hourly or daily summary cannot be deleted while it has raw readings, so its retention period applies
-    # to the raw readings too.
+    # An hourly or daily summary cannot be deleted while it has raw readings, so the summary's retention
+    # period applies to the raw readings too. A `keep_..._days` setting that is None adds no limit.
     readings_days = settings.keep_readings_days or settings.keep_hourly_days or settings.keep_daily_days
     forecast_retention = min(settings.keep_forecasts_hours * HOUR, (readings_days or MAX_DAYS) * DAY)
     rules = [
@@ -98,13 +98,14 @@ def _trim_batch(
 
     All rules are checked in one transaction, so a location with nothing to delete costs only one write.
     """
-    # The history worker's lock is acquired first. Otherwise this job could block the pipeline while it waits
-    # for the history worker.
+    # The history worker's lock is acquired before that of the pipeline (the worker that stores new readings).
+    # Otherwise this job could block the pipeline while waiting for the history worker.
     for worker in (history.NAME, pipeline.NAME):
         rows.lock(connection, worker, [location])
     for rule in rules:
         if rule.trim(connection, location, now - rule.retention, rule.batch_size):
             if rule.changes_history:
+                # These messages evict the cached responses once the transaction commits.
                 log.stage(connection, change_messages(cache_tags.all_history(location)))
             return True
     return False

@@ -40,4 +40,5 @@ async def load_keyring(connections: Connections) -> Keyring:
 def _read_keyring(connection: Connection) -> Keyring | None:
     if not (keys := signing_keys.list_all(connection)):
         return None
+    # The first key is the active one, which signs new tokens. Partners are third-party API clients.
     return Keyring({key.id: key.secret for key in keys}, keys[0].id, partners.secret_hashes(connection))

@@ -163,7 +163,7 @@ async def read_pages(
 ) -> AsyncIterator[tuple[Columns, float]]:
     """Yields one station's rows in time order, a page at a time, each with the fraction that is done.
 
-    A summary whose period only partly overlaps the span is included whole.
+    `zone` is the station's time zone. A summary whose period only partly overlaps the span is included whole.
     """
     # A month or year may overlap the span even though none of its readings lie in the span.
     margin = 366 * DAY if step in (Step.MONTH, Step.YEAR) else 0
@@ -212,7 +212,10 @@ def _trimming_notice(span: Span, extent: Extent, missing: str, remaining_step: S
 
 
 def _read_extent(connection: Connection, table: Table, span: Span, only_trimmed: bool) -> Extent | None:
-    """The time range covered by the rows of `table` (hourly or daily summaries) that overlap the span."""
+    """The time range covered by the rows of `table` (hourly or daily summaries) that overlap the span.
+
+    `only_trimmed` counts only the summaries whose finer data has been trimmed.
+    """
     column = table.c
     query = select(func.min(column.starts_at), func.max(column.ends_at)).where(
         column.location == span.location,
@@ -224,14 +227,17 @@ def _read_extent(connection: Connection, table: Table, span: Span, only_trimmed:
     return None if start is None else Extent(start, end)
 
 
-def _as_columns(rows: Sequence[Hour] | Sequence[Day], span: Span) -> Columns:
+def _as_columns(period_summaries: Sequence[Hour] | Sequence[Day], span: Span) -> Columns:
     """Converts the summaries that overlap the span to the columnar form of readings, one row per period."""
-    overlapping = [period for period in rows if period.start < span.stop and period.end > span.start]
+    overlapping = [
+        period for period in period_summaries if period.start < span.stop and period.end > span.start
+    ]
     names = {name for period in overlapping for name in period.summary.stats}
     values = {name: [period.summary.value(name) for period in overlapping] for name in names}
     conditions = [period.summary.condition for period in overlapping]
     values[CONDITION] = [CONDITION_CODES[condition] if condition else None for condition in conditions]
-    # The three rows are each reading's time, time of receipt and version. A summary has only a time.
+    # `stamps` holds three arrays: each reading's time, time of receipt and sequence number. A summary has
+    # only a time.
     stamps = np.zeros((3, len(overlapping)), np.int64)
     stamps[0] = [period.start for period in overlapping]
     return Columns.from_mapping(

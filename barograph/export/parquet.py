@@ -19,7 +19,10 @@ _TIME, _TEXT, _NUMBER = DataType.timestamp("ms", tz="UTC"), DataType.string(), D
 
 
 def write_parquet(file: BinaryIO, names: Sequence[str], pages: Iterable[Page]) -> None:
-    """Writes the pages as Parquet, with a column for each measurement in `names`."""
+    """Writes the pages as Parquet, with a column for each measurement in `names`.
+
+    A page is a station's id with some of its readings.
+    """
     key_fields = [Field("time", _TIME, nullable=False), Field("station", _TEXT, nullable=False)]
     schema = Schema([*key_fields, *(Field(name, _TEXT if name == CONDITION else _NUMBER) for name in names)])
     output = _ErrorCatchingFile(file)

@@ -56,7 +56,11 @@ def extend_openapi(process: Process, document: Json) -> None:
 
 
 def _sensors_schema() -> Json:
-    """The schema of a reading's `sensors`: its measurements other than the standard weather fields."""
+    """The schema of a reading's `sensors`: its measurements other than the standard weather fields.
+
+    A kind is a type of measurement, such as `soilMoisture`, and a channel tells apart several sensors of one
+    kind.
+    """
     kinds = [kind for kind in MEASUREMENT_KINDS.values() if kind.name != CUSTOM]
     kind_list = ", ".join(f"`{kind.name}` ({kind.unit})" if kind.unit else f"`{kind.name}`" for kind in kinds)
     return {

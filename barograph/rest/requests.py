@@ -81,11 +81,15 @@ def _as_list(body: object) -> object:
 
 
 async def _require_operator(graph: Graph) -> None:
-    """Captured requests go straight to the event log, so no subgraph checks the caller for this route."""
+    """Captured requests go straight to the event log, so no subgraph checks the caller for this route.
+
+    `graph` is this request's client for the GraphQL gateway, and holds the caller's identity.
+    """
     if graph.identity is None:
         raise RequestError.with_code(
             ErrorCode.UNAUTHENTICATED, "Sign in, or send `Authorization: Bearer TOKEN`."
         )
+    # A partner (a third-party API client) is never an operator, even if its token has that scope.
     if graph.identity.is_partner or not graph.identity.is_operator:
         raise RequestError.with_code(
             ErrorCode.FORBIDDEN, f"This is for operators, whose token has the scope `{OPERATOR_SCOPE}`."
@@ -125,6 +129,7 @@ async def capture(request: Request, body: Batch) -> Response:
     ]
     log: EventLog = request.app.state.log
     try:
+        # The random message key spreads the batches over the topic's partitions.
         await log.append(REQUESTS.messages(token_hex(4), events))
     except UnavailableError:
         message = "The event log cannot be reached. Send the requests again; none will be counted twice."

@@ -51,13 +51,14 @@ class Address(NamedTuple):
 
 
 def free_address(host: str, port: int, option: str = "--port") -> Address:
-    """Resolves the address, and raises unless the port is free.
+    """Resolves the address, and raises unless the port is free. The error names the flag `option`.
 
     Worker processes bind with SO_REUSEPORT, so without this check they could share the port with another
     running server.
     """
     try:
         candidates = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        # The lowest address family is chosen, which prefers IPv4.
         family, *_, address = min(candidates, key=lambda candidate: candidate[0])
         with socket.create_server(address[:2], family=family) as probe:
             return Address(*probe.getsockname()[:2])
@@ -139,9 +140,11 @@ async def _serve(
                 callback()
         await shutdown.requested.wait()
         process.readiness.stopping = True
+        # This is set once the drain delay has passed.
         await shutdown.should_close.wait()
         for close in process.stream_closers:
             close()
+        # `drains` are functions that each stop another service, such as gRPC, within the given time.
         draining = asyncio.gather(*(drain(DRAIN_SECONDS) for drain in process.drains))
         try:
             async with asyncio.timeout(DRAIN_SECONDS):

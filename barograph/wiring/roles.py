@@ -22,6 +22,7 @@ class Roles:
 
 
 ALL_ROLES = Roles(gateway=True, ingest=True, subgraphs=(), workers=tuple(WORKERS))
+"""Everything in one process. The gateway calls its subgraphs directly, so none is served over HTTP."""
 
 
 def parse_roles(requested: Sequence[str]) -> Roles:

@@ -1,5 +1,6 @@
-"""What the query generator knows about a schema: which fields return data, and their most expensive
-arguments.
+"""What the query generator knows about a schema: which fields return data, and with which arguments.
+
+The generator builds expensive queries, to test the limit on a request's CPU budget.
 """
 
 import random
@@ -39,6 +40,7 @@ class SchemaMap:
         assert schema.query_type
         self.root = schema.query_type.name
         self._schema = schema
+        # For each field, the combinations of arguments that returned data, the most expensive first.
         self.arguments: dict[Edge, list[Choice]] = {}
         self.edges: dict[str, list[Edge]] = {}
         """The fields that have returned data, keyed by the name of their parent type."""
@@ -53,7 +55,9 @@ class SchemaMap:
     ) -> None:
         """Finds the arguments of each field by running queries.
 
-        `work_of` returns the budget units charged for a query, or 0 if it fails or returns no data.
+        `samples` holds the argument values to try, by type name. `work_of` takes a query and the field names
+        on the path to the measured field. It returns the budget units charged, or 0 if the query fails or
+        returns no data.
         """
         rng = random.Random(0)
 
@@ -96,6 +100,7 @@ class SchemaMap:
         return type_
 
     def _edges_of(self, parent: str) -> Iterator[Edge]:
+        """Yields the type's fields, except scalars that take no arguments and are not lists."""
         for name, field in self._object(parent).fields.items():
             type_ = get_named_type(field.type)
             if is_abstract_type(type_):

@@ -49,9 +49,11 @@ class Server(NamedTuple):
             (proc_folder / "stat").read_text().rpartition(")")[2].split()
             for proc_folder in _process_tree(self.pid)
         )
+        # Counted from after the command name, fields 11 and 12 are the user and system time, in clock ticks.
         return sum(int(stat[11]) + int(stat[12]) for stat in stats) / os.sysconf("SC_CLK_TCK")
 
     def resident_mb(self) -> float:
+        # The second field of `statm` is the number of resident pages.
         pages = sum(
             int((proc_folder / "statm").read_text().split()[1]) for proc_folder in _process_tree(self.pid)
         )
@@ -130,6 +132,7 @@ async def cpu_per_request(
                         f"{name} did not respond within {RESPONSE_TIMEOUT_SECONDS} seconds."
                     ) from None
                 costs[name].append((server.cpu_seconds() - before) / count)
+    # The first round was the warm-up.
     return {name: median(round_costs[1:]) for name, round_costs in costs.items()}
 
 

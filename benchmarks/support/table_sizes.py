@@ -7,9 +7,9 @@ from core.connections import DATABASE_FILE
 from core.settings import Settings
 from tests.support.fixtures import postgres_connection
 
-_IN_SQLITE = "SELECT tbl_name, sum(pgsize) FROM dbstat JOIN sqlite_master USING (name) GROUP BY tbl_name"
+_SQLITE_QUERY = "SELECT tbl_name, sum(pgsize) FROM dbstat JOIN sqlite_master USING (name) GROUP BY tbl_name"
 # A partition counts under its table's name.
-_IN_POSTGRES = """
+_POSTGRES_QUERY = """
     SELECT coalesce(pg_partition_root(oid), oid)::regclass::text, sum(pg_total_relation_size(oid))::bigint
     FROM pg_class WHERE relkind = 'r' AND relnamespace = 'public'::regnamespace GROUP BY 1
 """
@@ -23,8 +23,8 @@ async def table_sizes(settings: Settings) -> dict[str, int]:
         async with postgres_connection(settings.database_url) as connection:
             # Autovacuum would do the same within about a minute. Unlike VACUUM FULL, this compacts nothing.
             await connection.execute("VACUUM")
-            sizes = await connection.fetch(_IN_POSTGRES)
+            sizes = await connection.fetch(_POSTGRES_QUERY)
     else:
         with closing(sqlite3.connect(settings.data / DATABASE_FILE)) as database:
-            sizes = database.execute(_IN_SQLITE).fetchall()
+            sizes = database.execute(_SQLITE_QUERY).fetchall()
     return {name: size for name, size in sizes if not name.startswith("log_")}

@@ -61,7 +61,7 @@ async def _deliver(batches: AsyncIterator[list[Record]], positions: Offsets, fol
 async def _report_progress(
     read_end_offsets: ReadEndOffsets, positions: Offsets, delivery: asyncio.Task[None], follower: Follower
 ) -> None:
-    """Notifies the follower each time that it catches up. Raises UnavailableError if it fails to."""
+    """Notifies the follower each time that it catches up. Raises UnavailableError if it stops catching up."""
 
     async def wait(seconds: float, *until: asyncio.Future[Offsets]) -> None:
         futures: list[asyncio.Future[Any]] = [delivery, *until]
@@ -91,4 +91,5 @@ async def _report_progress(
 
 
 def _is_behind(offsets: Offsets, others: Offsets) -> bool:
+    """Returns whether `offsets` is lower than `others` in any partition."""
     return any(offsets.get(partition, 0) < offset for partition, offset in others.items())

@@ -24,9 +24,11 @@ class CircuitBreaker:
         self._min_calls = min_calls
         self._clock = clock
         self._recent_outcomes: deque[bool] = deque(maxlen=20)
+        # The time of the next trial call, or None while the breaker is closed.
         self._retry_at: float | None = None
 
     def allows(self) -> bool:
+        """Returns whether a call may be made now. While the breaker is open, True uses up the trial call."""
         if self._retry_at is None:
             return True
         if self._clock() < self._retry_at:

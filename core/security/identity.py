@@ -23,7 +23,7 @@ class Profile(msgspec.Struct, frozen=True, omit_defaults=True):
 
 class Identity(msgspec.Struct, frozen=True):
     id: str
-    """Either `user:KEY` or `partner:NAME`."""
+    """Either `user:KEY`, where KEY identifies the user, or `partner:NAME`."""
     expires_at: Millis
     scopes: frozenset[str] = frozenset()
     profile: Profile = Profile()

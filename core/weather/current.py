@@ -28,7 +28,10 @@ _sample_value = itemgetter(3)
 _SHOWN_NAMES = frozenset(DATA_POINT_NAMES)
 
 Sample = tuple[Millis, Millis, int, float]
-"""One measured value as (time, received_at, version, value). Of two samples, the newer compares greater."""
+"""One measured value as (time, received_at, version, value). Of two samples, the newer compares greater.
+
+`version` is the reading's sequence number, which breaks ties.
+"""
 
 
 class Observation(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -118,6 +121,7 @@ class SourceState(msgspec.Struct, array_like=True):
                     values[name] = sample
                     updated_count += 1
             if updated_count:
+                # `sensors` holds the measurements other than the standard weather fields.
                 complete_reading = (
                     reading if updated_count == len(values) and not reading.values.sensors else None
                 )
@@ -141,10 +145,11 @@ class SourceState(msgspec.Struct, array_like=True):
         if not shown:
             return None
         time, received_at, version, _ = max(shown.values())
+        # An earlier rain rate is never carried over.
         named = {
-            name: sample[3]
-            for name, sample in shown.items()
-            if sample[0] >= (time if name == "rainRate" else time - CARRY_OVER)
+            name: value
+            for name, (sample_time, _, _, value) in shown.items()
+            if sample_time >= (time if name == "rainRate" else time - CARRY_OVER)
         }
         return self._with_rain(source, time, received_at, version, Measurements.from_names(named))
 
@@ -175,6 +180,7 @@ class SourceState(msgspec.Struct, array_like=True):
         return (
             not self.counts
             and len(self.times) > 1
+            # A sample's first item is its time.
             and self.amounts[-1][0] == self.times[-1] == time
             and time - self.times[0] <= rain.LONGEST_RATE_PERIOD
             and not any(map(_sample_value, self.amounts))
@@ -183,15 +189,18 @@ class SourceState(msgspec.Struct, array_like=True):
     def _rain_periods(self, end: Millis) -> list[rain.Period]:
         """Returns the rain periods that end within `rain.RATE_WINDOW` before `end`.
 
-        Dry periods in the middle of the window may be left out, because they do not affect the rate.
+        A period is the (start, end, amount) of the rain between two readings. Dry periods in the middle of
+        the window may be left out, because they do not affect the rate.
         """
         start, periods = end - rain.RATE_WINDOW, dict[Millis, rain.Period]()
         counts, previous = self.counts, None
         for position, (time, _, _, total) in enumerate(counts):
             if time > start and (total != previous or time == end or not periods):
                 earlier = [
-                    rain.Count(sample[0], sample[3])
-                    for sample in counts[max(0, position - rain.LOOK_BACK) : position]
+                    rain.Count(earlier_time, earlier_total)
+                    for earlier_time, _, _, earlier_total in counts[
+                        max(0, position - rain.LOOK_BACK) : position
+                    ]
                 ]
                 if (amount := rain.rain_amount(earlier, rain.Count(time, total), self.zone)) is not None:
                     periods[time] = rain.Period(earlier[-1].time, time, amount)
@@ -218,6 +227,11 @@ class SourceState(msgspec.Struct, array_like=True):
         self._prune_rain()
 
     def _prune_rain(self) -> None:
+        """Keeps only what lies in the last `rain.RATE_WINDOW`, and what that depends on.
+
+        A counter value depends on the `rain.LOOK_BACK` values before it, and an amount on the time of the
+        previous reading. The last two times are kept as well.
+        """
         if self.counts:
             window = bisect_left(self.counts, (self.counts[-1][0] - rain.RATE_WINDOW + 1,))
             del self.counts[: max(0, window - rain.LOOK_BACK)]
@@ -247,6 +261,7 @@ def relevant_readings(readings: Columns) -> Columns:
     if not len(readings):
         return readings
     times, positions = readings.times, np.arange(len(readings))
+    # For each measurement, the time of the last reading that has it.
     kept = times[np.where(np.isnan(readings.values), 0, positions).max(axis=1)].tolist()
     for name in ("precipitation", "precipitationTotal"):
         if (column := readings.get(name)) is not None and len(rain_times := times[~np.isnan(column)]):

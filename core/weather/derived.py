@@ -74,7 +74,8 @@ def has_amounts(readings: Columns) -> bool:
 def with_amounts(readings: Columns, zone: str) -> Columns:
     """Adds the rain amount, rain rate and lightning strike columns.
 
-    The readings must be from one source and sorted, with one reading for each time.
+    The readings must be from one source and sorted, with one reading for each time. `zone` is the location's
+    time zone, which is needed because rain counters may reset at local midnight.
     """
     if not has_amounts(readings):
         return readings
@@ -90,6 +91,7 @@ def with_amounts(readings: Columns, zone: str) -> Columns:
     if (strikes := columns.get(LIGHTNING_COUNTER)) is not None:
         increases, has_count = strikes.copy(), ~np.isnan(strikes)
         increases[has_count] = np.diff(strikes[has_count], prepend=np.nan)
+        # A counter that went down was reset, so its new value is the increase.
         _fill_missing(columns, "lightningStrikes", np.where(increases < 0, strikes, increases))
     return Columns.from_mapping(readings.stamps, columns)
 
@@ -113,6 +115,7 @@ def _fill_missing(columns: dict[str, Floats], name: str, derived: Floats) -> Non
 def _feels_like(temperature: Floats, humidity: Floats, wind_speed: Floats) -> Floats:
     feels_like_values = temperature
     if (cold := temperature <= WIND_CHILL_MAX_TEMPERATURE).any():
+        # The negation makes a missing wind speed (NaN) count as windy, so that the result is NaN too.
         windy = cold & ~(wind_speed <= WIND_CHILL_MIN_SPEED)
         feels_like_values = np.where(windy, _wind_chill(temperature, wind_speed).round(1), feels_like_values)
     if (hot := temperature >= HEAT_INDEX_MIN_TEMPERATURE).any():
@@ -127,6 +130,7 @@ def _magnus(temperature: Numeric, log_of_humidity: Numeric) -> Numeric:
 
 
 def _wind_chill(temperature: Numeric, wind_speed: Numeric) -> Numeric:
+    """Computes the North American wind chill index in °C. Its formula takes the wind speed in km/h."""
     wind: Numeric = (wind_speed * 3.6) ** 0.16
     return 13.12 + 0.6215 * temperature + (0.3965 * temperature - 11.37) * wind
 
@@ -142,11 +146,11 @@ def _heat_index(temperature: Numeric, humidity: Numeric) -> Numeric:
         + (10.14333127 - 0.22475541 * t + 0.00122874 * t * t) * h
         + (-0.05481717 + 0.00085282 * t - 0.00000199 * t * t) * h * h
     )
-    dry: Numeric = _positive(13 - h) / 4 * (_positive(17 - abs(t - 95)) / 17) ** 0.5
-    humid = _positive(h - 85) / 10 * _positive(87 - t) / 5
+    dry: Numeric = _at_least_zero(13 - h) / 4 * (_at_least_zero(17 - abs(t - 95)) / 17) ** 0.5
+    humid = _at_least_zero(h - 85) / 10 * _at_least_zero(87 - t) / 5
     return (index - dry + humid - 32) / 1.8
 
 
-def _positive(number: Numeric) -> Numeric:
+def _at_least_zero(number: Numeric) -> Numeric:
     """The number, or zero if it is negative."""
     return (number + abs(number)) / 2

@@ -44,5 +44,6 @@ def _day(day: date, zone: str) -> LocalDay:
 
 
 def midnight(day: date, zone: str) -> Millis:
+    """Returns the time at which the day starts in the zone."""
     # If a clock change skips midnight, Python applies the old offset, which gives the time of the change.
     return to_millis(datetime(day.year, day.month, day.day, tzinfo=ZoneInfo(zone)))

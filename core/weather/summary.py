@@ -1,7 +1,8 @@
 """Aggregates readings into the summaries that are stored for each hour, day and month.
 
 Sums are scaled integers, so combining summaries gives exactly the same result in any order. Only custom
-measurements, whose values can be of any magnitude, are summed in floating point.
+measurements, whose values can be of any magnitude, are summed in floating point. A measurement's name is its
+kind, optionally with a channel that tells sensors apart, as in `soilMoisture.2`.
 """
 
 from collections.abc import Sequence
@@ -72,15 +73,18 @@ class Summary(msgspec.Struct, frozen=True, array_like=True, gc=False):
     readings: int
     """The number of readings."""
     condition: Condition | None
+    """The most notable kind of weather, such as rain. `Condition` is ordered from the mildest."""
     stats: dict[str, Stats]
     """Keyed by measurement name."""
 
     @property
     def high(self) -> float | None:
+        """The highest temperature."""
         return stats.high if (stats := self.stats.get("temperature")) else None
 
     @property
     def low(self) -> float | None:
+        """The lowest temperature."""
         return stats.low if (stats := self.stats.get("temperature")) else None
 
     @property
@@ -104,6 +108,7 @@ class Summary(msgspec.Struct, frozen=True, array_like=True, gc=False):
             return stats.high
         if kind.name == CUSTOM:
             mean = float(f"{stats.total / stats.count / CUSTOM_SCALE:.12g}")
+            # Rounding must not take the mean outside the kind's valid range.
             return min(max(mean, kind.low), kind.high)
         return round(stats.total / stats.count) / SCALE
 
@@ -125,10 +130,12 @@ class Summary(msgspec.Struct, frozen=True, array_like=True, gc=False):
             stats.high if (stats := get("windGust")) else None,
             self._direction(stats) if (stats := get("windDirection")) else None,
             self.precipitation,
+            # A summary has no value for the running rain counter.
             None,
             pop("uvIndex", None),
             pop("batteryVoltage", None),
             self.condition,
+            # The remaining means are the extra sensors.
             means or None,
         )
 
@@ -144,6 +151,7 @@ def summarize(readings: Columns, starts: Sequence[int]) -> list[Summary]:
 
     There must be one reading for each time, and the derived values must already be included.
     """
+    # `readings.values` has a row for each measurement, and a column for each reading.
     rows = [row for row, name in enumerate(readings.names) if name.partition(".")[0] in MEASUREMENT_KINDS]
     names, values = [readings.names[row] for row in rows], readings.values[rows]
     measured = ~np.isnan(values)
@@ -186,6 +194,7 @@ def combine(summaries: Sequence[Summary]) -> Summary:
 
 
 def _combine_stats(first: Stats, second: Stats) -> Stats:
+    """Adds up two `Stats`. If either has an unknown minimum or maximum, so does the result."""
     low, high, other_low, other_high = (
         first.stored_low,
         first.stored_high,

@@ -102,6 +102,7 @@ def _changed_path(description: str) -> tuple[str, ...]:
 
 
 def _element_at(schema: GraphQLSchema, path: tuple[str, ...]) -> Any:
+    """Returns the type, directive, field, enum value or argument at this path, or None if there is none."""
     first, *rest = path
     element: Any = schema.get_directive(first[1:]) if first.startswith("@") else schema.get_type(first)
     for name in rest:

@@ -23,6 +23,8 @@ _ENV_VARIABLE = re.compile(r"\$\{env\.(\w+)(?::-([^}]*))?\}")
 
 @dataclass(frozen=True)
 class SubgraphSource:
+    """A subgraph's schema, its routing URL, and the file that the schema was read from, if any."""
+
     sdl: str
     url: str
     file: Path | None = None

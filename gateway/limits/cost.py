@@ -85,6 +85,10 @@ class _CostCompiler:
         return self._costs[memo_key]
 
     def _field_cost(self, type_name: str, field: Field, size_from_parent: Cost | None) -> Cost:
+        """Returns the cost of the field's arguments, plus its number of items times the cost of one item.
+
+        If its `@listSize` has `sized_fields`, the size applies to those child fields instead of this one.
+        """
         directives = self._directives
         parent = directives.schema.type_map[type_name]
         assert isinstance(parent, GraphQLObjectType | GraphQLInterfaceType)
@@ -157,6 +161,7 @@ def _list_size_cost(list_size: ListSize, definition: GraphQLField, field: Field)
         }
         return list_size.size_for(field.name, defaults | arguments)
 
+    # A size that uses no variable (no `$` in the arguments' text) is computed at once.
     return size if any("$" in field.arguments[name] for name in nodes) else size({}, None)
 
 

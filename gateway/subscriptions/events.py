@@ -32,10 +32,12 @@ class EventPlan(NamedTuple):
 
     selection: SelectionSet
     shape: Shaper
+    """Builds the client's response from the fetched results."""
     root: FetchNode | None
-    values: Json
+    """The fetch that subscribes to the subgraph, or None if the caller is not authorized for its field."""
+    variables: Json
     account: CostAccount
-    """The cost account of the caller who subscribed. Each event is charged to it, but is never held back."""
+    """The subscriber's rate-limit account. Each event is charged to it, but is sent even over the limit."""
 
 
 class EventResolver:
@@ -65,7 +67,8 @@ class EventResolver:
     ) -> Json:
         """Retries while the scheduler's queue of large requests is full.
 
-        The event waits here, between attempts, so that it holds no fetched results in memory.
+        The event waits here, between attempts, so that it holds no fetched results in memory. Only one event
+        retries at a time.
         """
         if response := await self._attempt(subscription, event, caller, fetchers):
             return response
@@ -84,6 +87,7 @@ class EventResolver:
             execution = Execution(self._supergraph, fetchers, variables, caller, budget)
             try:
                 if root and event is not None:
+                    # The event is the root fetch's result, so execution continues with the fetches below it.
                     await execution.resume(root, deep_copy(event))
                 return await build_response(execution, selection, shape, self._limits.answer_bytes)
             except BusyError:
@@ -95,6 +99,7 @@ class EventResolver:
 @dataclass(slots=True)
 class _SharedFetch:
     budget: work.Budget | None
+    """The work budget of the leader, which is the caller that runs the fetch."""
     done: asyncio.Event = field(default_factory=asyncio.Event)
     response: bytes | None = None
     failure_reason: str | None = None

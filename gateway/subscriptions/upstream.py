@@ -2,6 +2,10 @@
 
 Clients with the same subscription share one upstream, which broadcasts each event to all of them. After a
 subgraph outage, an upstream resumes from its last cursor if it can do so without missing an event.
+
+A subscription's `values` are its variables, and its `root` is the fetch that subscribes to the subgraph.
+`root.resuming_query` is None if the field cannot resume from a cursor. A `latest_only` field starts with the
+current state, and each of its events supersedes the previous one.
 """
 
 import asyncio
@@ -114,7 +118,7 @@ class UpstreamPool:
     def __init__(self, catalog: SubscriptionCatalog, backlog_bytes: int) -> None:
         self._catalog = catalog
         self._backlog_bytes = backlog_bytes
-        self._newest: dict[Hashable, Upstream] = {}
+        self._newest_by_key: dict[Hashable, Upstream] = {}
 
     @asynccontextmanager
     async def subscribe(
@@ -124,6 +128,7 @@ class UpstreamPool:
 
         `after` is a cursor to resume from, which overrides the operation's own `after` argument.
         """
+        # A public subscription runs without the caller's identity, so that different callers can share it.
         upstream_caller, after = (
             self._catalog.upstream_caller(subscription, caller),
             _start_cursor(subscription, after),
@@ -134,9 +139,9 @@ class UpstreamPool:
             upstream_caller.identity,
             after,
         )
-        upstream = self._newest.get(key)
+        upstream = self._newest_by_key.get(key)
         if upstream is None or not upstream.is_joinable:
-            upstream = self._newest[key] = Upstream(
+            upstream = self._newest_by_key[key] = Upstream(
                 subscription, self._catalog.field_traits(subscription), upstream_caller, after
             )
         subscriber = upstream.join(self._backlog_bytes)
@@ -146,8 +151,8 @@ class UpstreamPool:
         finally:
             del upstream.subscribers[subscriber]
             if not upstream.subscribers:
-                if self._newest.get(key) is upstream:
-                    del self._newest[key]
+                if self._newest_by_key.get(key) is upstream:
+                    del self._newest_by_key[key]
                 await stop(upstream.task)
 
 
@@ -172,6 +177,7 @@ async def stream_responses(
     """
     root = subscription.root
     if root is None:
+        # The caller is not authorized for the field, so the only response is that error.
         yield await subscription.resolve_event(None, caller), None
         return
     subgraph = subscription.subgraphs[root.fetch.subgraph]
@@ -214,6 +220,7 @@ async def _fetch_current_cursor(subgraph: Subgraph, query: str, caller: Caller) 
         value: Any = (await subgraph.fetch(query, {}, caller, mutation=False)).get("data")
     except SubgraphUnavailableError:
         return None
+    # The cursor is the response's only value, however deeply it is nested.
     while isinstance(value, dict):
         value = next(iter(value.values()), None)
     return value if isinstance(value, str) else None

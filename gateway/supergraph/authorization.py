@@ -35,7 +35,11 @@ def meets_requirement(identity: Identity | None, requirement: Requirement) -> bo
 def read_requirements(
     schema: GraphQLSchema, features: Mapping[str, str], joins: Joins
 ) -> dict[Coordinate, Requirements]:
-    """Returns the requirements of each protected field. Unprotected fields are omitted."""
+    """Returns the requirements of each protected field. Unprotected fields are omitted.
+
+    `features` maps each linked directive to its name in this schema. `joins.sources` lists the subgraphs'
+    definitions of each field.
+    """
     reader = _RequirementReader(schema, features, joins)
     fields = [(type_name, name) for type_name, name in joins.sources if not name.startswith("__")]
     by_field = {field: reader.declared(*field) for field in fields}
@@ -95,6 +99,7 @@ class _RequirementReader:
         ):
             return on_interface
         members = self._schema.get_possible_types(interface)
+        # There are two kinds: True stands for `@authenticated`, and False for `@requiresScopes`.
         kinds_on_implementations = {
             requirement == AUTHENTICATED
             for member in members

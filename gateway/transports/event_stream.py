@@ -47,15 +47,19 @@ async def subscription_frames(
     """Yields a subscription's events.
 
     If the client falls too far behind, or the subgraph's stream is lost, the frames end without a `complete`
-    event, which makes the client reconnect.
+    event, which makes the client reconnect. `memory_reservation` counts the request's bytes against the limit
+    that all open requests share.
     """
     try:
+        # The stream counts against the caller's quotas of open connections and of subscriptions.
         with (
             service.connections.hold(context.caller_id),
             service.operations.hold(context.caller_id),
             memory_reservation,
         ):
             async with service.subscribe(context, prepared, request, last_event_id) as subscriber:
+                # `subscriber.after` is the cursor just before the first event, from which the client can
+                # resume.
                 yield sse.heartbeat_frame(subscriber.after)
                 async for event in subscriber:
                     yield event.frame

@@ -28,8 +28,10 @@ class Feed:
         self._missing_since: dict[str, Millis] = {}
 
     async def read(self, poll: FeedPoll) -> bool:
-        """Publishes new warnings, withdraws those that are no longer listed, and returns whether it
-        succeeded.
+        """Publishes new warnings, and withdraws those that are no longer listed.
+
+        Returns whether the poll succeeded. It has failed if some entries are unreadable and none has a
+        bulletin (the parsed message about a warning).
         """
         body = await poll.fetch(NAME, f"{base_url(self._connections)}/alerts/active", "application/geo+json")
         entries = await self._parser.read(read_nws, body)

@@ -1,7 +1,9 @@
 """Decides which locations to request from a weather provider, and when, without exceeding its quotas.
 
-This module does no I/O. A location's `CrawlState` has a `batch_limit` only after a failed request, and its
-`due_at` is 0 until its first request.
+This module does no I/O. A location's `CrawlState` has a `batch_limit` (the largest batch that may include it)
+only after a failed request, and its `due_at` is 0 until its first request. It may be requested early to fill
+up a batch, but never before its `not_before`. Quotas count calls, and `provider.calls(n)` is the number of
+calls that one request for n locations counts as.
 """
 
 from bisect import insort
@@ -94,7 +96,9 @@ def _format_duration(duration: Millis) -> str:
 class Schedule:
     """The queue of one provider's locations, ordered by when each is due.
 
-    `rate_state` is stored between runs. It holds the provider's last request, its quota usage and any pause.
+    `rate_state` is stored between runs. It holds the time and batch size of the last request (`last_at`,
+    `last_size`), the provider's consecutive `failures`, and any pause. Its `refilled_at` maps each quota's
+    period, such as `minute`, to the time when that token bucket will be full again.
     """
 
     def __init__(self, plan: CrawlPlan, rate_state: RateState, states: Iterable[CrawlState]) -> None:
@@ -124,14 +128,14 @@ class Schedule:
         """
         slot, batch = self._next_slot(), self._pop_batch(now)
         calls = self.plan.provider.calls(len(batch))
-        refilled_at = {
+        full_again_at = {
             bucket.quota.per: max(self.rate_state.refilled_at.get(bucket.quota.per, 0), now)
             + calls * bucket.millis_per_call
             for bucket in self.plan.buckets
         }
         last_at = slot if now - slot <= LATENESS_TOLERANCE else now
         self.rate_state = replace(
-            self.rate_state, last_at=last_at, last_size=len(batch), refilled_at=refilled_at
+            self.rate_state, last_at=last_at, last_size=len(batch), refilled_at=full_again_at
         )
         return [replace(state, due_at=now + self.plan.period) for state in batch]
 
@@ -155,12 +159,13 @@ class Schedule:
         """Reschedules a failed batch.
 
         The batch size is halved after each failure until the location that causes it is alone in its batch.
-        That location is then retried with exponential backoff.
+        That location is then retried with exponential backoff. The size stays the same if the failure affects
+        all locations, as when the provider is unreachable.
         """
         first = batch[0]
         # Another failure of a location that already failed on its own is no evidence of an outage.
         if response.affects_all_locations or (response.may_be_an_outage and not first.failures):
-            self._back_off(response, now)
+            self._back_off_provider(response, now)
         limit = len(batch) if response.affects_all_locations else ceil(len(batch) / 2)
         failures, wait = first.failures, response.expires_in
         if len(batch) == 1:
@@ -175,7 +180,7 @@ class Schedule:
             ]
         )
 
-    def _back_off(self, response: Response, now: Millis) -> None:
+    def _back_off_provider(self, response: Response, now: Millis) -> None:
         rate_state, pause = self.rate_state, response.retry_after
         # Requests that were already in flight when a pause began do not lengthen it.
         failures = rate_state.failures + (now >= rate_state.paused_until)

@@ -94,6 +94,8 @@ logger = logging.getLogger(__name__)
 
 
 class _Caller(NamedTuple):
+    """The station's secret key as the client sent it, and the client's IP address."""
+
     key: str
     address: str
 
@@ -143,8 +145,8 @@ class GrpcEndpoint:
     async def _send(self, _: object, context: Any) -> bytes:
         async with _handle_errors(self._intake, context):
             caller = self._identify_caller(context)
-            code = (await self._intake.authenticate(*caller)).code
-            async with self._message_deadline(self._body_timeout), self._slots.for_send(code):
+            station_code = (await self._intake.authenticate(*caller)).code
+            async with self._message_deadline(self._body_timeout), self._slots.for_send(station_code):
                 message = await context.read()
             return _encode_receipt(
                 await self._store_batch(caller, message if isinstance(message, bytes) else b"")
@@ -274,13 +276,17 @@ class ReadSlots:
 
 
 def read_batch(message: bytes, received_at: Millis) -> tuple[Reports, str]:
-    """Parses and validates a `Batch`, and returns its readings and its idempotency key."""
+    """Parses and validates a `Batch`, and returns its readings and its idempotency key.
+
+    A `Report` is one reading as the station sent it: its time, if any, and its values.
+    """
     try:
         batch = Batch.FromString(message)
     except DecodeError:
         raise RejectedBodyError(400, "The message is not a Batch of telemetry.proto.") from None
     check_reading_count(len(batch.readings))
     parsed = [_parse_reading(reading) for reading in batch.readings]
+    # If there are several readings (`in_batch`), each must have a time.
     reports = _valid_columns(parsed, received_at) or validate_items(
         parsed, lambda item: item, received_at, in_batch=len(parsed) > 1
     )

@@ -30,6 +30,7 @@ FormFields = dict[str, list[str]]
 
 MAX_FIELDS = 500
 MISSING_VALUE = -9999
+"""The number that a console sends when it has no value."""
 
 # The longest allowed name is shorter than a station's key, so a key that ends up in a field name by mistake
 # is never stored.
@@ -38,10 +39,11 @@ _CUSTOM_NAME = re.compile(r"[a-z0-9][a-z0-9_.-]{0,30}")
 
 class Upload(NamedTuple):
     time: Millis | None
+    """None if the console sent `now` or no time."""
     values: Measurements
     errors: list[FieldError]
-    """What was left out, and why. The messages never quote the upload, which could contain the
-    station's key.
+    """What was left out, and why. The messages never quote the upload, which could contain the station's
+    secret key.
     """
 
 
@@ -92,6 +94,7 @@ def read_upload(fields: FormFields, received_at: Millis) -> Upload:
 def _classify_fields(fields: FormFields) -> tuple[dict[str, FieldMapping], list[str]]:
     """Returns the measurement of each known field, and the unknown fields that may be measurements."""
     known = {}
+    # Only the metric variant of the protocols has a field called `outtemp`.
     is_metric = "outtemp" in fields
     for name, candidates in FIELDS_BY_STANDARD_MEASUREMENT.items():
         field = next((field for field in candidates if field in fields), None)
@@ -122,6 +125,7 @@ def _is_ambient(fields: FormFields) -> bool:
 def _parse_number(texts: Sequence[str]) -> float | None:
     """Returns the last value that is not missing. Raises ValueError unless it is a finite number."""
     for text in reversed(texts):
+        # Text that is empty, or only dashes and dots, also means a missing value.
         if text.strip("-.") and (number := float(text)) != MISSING_VALUE:
             if not math.isfinite(number):
                 raise ValueError

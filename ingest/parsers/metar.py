@@ -56,17 +56,20 @@ _END_OF_OBSERVATION = re.compile(
 )
 
 # Patterns for the groups of a report. A `_GARBLED_` pattern matches anything that resembles that group.
+# `_WIND` captures the direction, speed, gust and unit.
 _WIND = re.compile(r"E?(\d{3}|VRB|///)P?(\d{2,3}|//)(?:GP?(\d{2,3}|//))?(KT|MPS|KMH)")
 _GARBLED_WIND = re.compile(r"\S*\d(?:KTS?|MPS|KMH)|(?:\d{3}|VRB)\d\d\S*")
 _WIND_UNITS = {"KT": UNITS["kt"], "MPS": UNITS["m/s"], "KMH": UNITS["km/h"]}
+# Temperature and dew point in °C. Minus is written as M in whole degrees, and as a leading 1 in tenths.
 _TEMPERATURES = re.compile(r"(M?\d\d)/(?:(M?\d\d)|\d|//|XX|MM?)?")
 _TEMPERATURES_IN_TENTHS = re.compile(r"T([01]\d{3})([01]\d{3}|////)?")
 _ALTIMETER_HPA = re.compile(r"Q(\d{4})(?:\.\d)?")
 _ALTIMETER_INHG = re.compile(r"A(\d{4})")
 _GARBLED_ALTIMETER = re.compile(r"(?!AUTO)[AQ]\S{3,5}")
 _SEA_LEVEL_PRESSURE = re.compile(r"SLP(\d{3})")
+# The rain since the last hourly report, in hundredths of an inch.
 _HOURLY_RAIN = re.compile(r"P(\d{4})")
-_STANDARD_PRESSURE = 1013.25
+_STANDARD_PRESSURE = 1013.25  # hPa
 
 # This matches only weather that is occurring at the airport. It excludes weather in the vicinity (VC), recent
 # weather (RE), and blowing or drifting snow or dust (BL, DR).
@@ -106,7 +109,9 @@ class RawReport(NamedTuple):
     kind: str = ""
     """`METAR` for a routine report, `SPECI` for a special one, or empty if the file does not say."""
     time: str = ""
+    """The full time in ISO 8601, or empty if the file does not give it."""
     corrected: bool = False
+    """Whether the bulletin's heading marks it as a correction."""
 
 
 class ParsedMetar(NamedTuple):
@@ -129,6 +134,7 @@ def read_metars(
 ) -> Iterator[ParsedMetar]:
     """Yields every report. An invalid one is yielded with its errors.
 
+    A report whose file gives no full time is dated in `month`, or else at its most recent possible time.
     Raises BadInputError only if the input is not lines of text.
     """
     return (_parse_report(raw, received_at, month) for raw in _find_reports(lines))
@@ -322,10 +328,10 @@ def _most_recent_time(group: str, received_at: Millis) -> Millis | None:
 
 
 def _is_hourly_report(kind: str, time: Millis, text: str) -> bool:
-    """Whether this is the routine hourly report.
+    """Whether this is the routine hourly report. If `kind` is unknown, its SLP group identifies it.
 
-    Only its rain is stored. Rain is accumulated from one hourly report to the next, so the reports in between
-    repeat part of it.
+    Only that report's rain is stored. Rain is accumulated from one hourly report to the next, so the reports
+    in between repeat part of it. SLP is the sea-level pressure.
     """
     return time % HOUR >= _HOURLY_REPORTS_FROM and (kind == "METAR" if kind else " SLP" in text)
 
@@ -396,8 +402,8 @@ def _decode_degrees(whole: str | None, tenths: str | None) -> float | None:
 def _decode_altimeter(groups: Sequence[str]) -> float | None:
     """Returns the altimeter setting (the pressure that pilots use, from a Q or an A group) in hPa."""
     body = _observation_groups(groups)
-    if qnh := _first_match(_ALTIMETER_HPA, body):
-        return float(qnh[1])
+    if hectopascals := _first_match(_ALTIMETER_HPA, body):
+        return float(hectopascals[1])
     inches = _first_match(_ALTIMETER_INHG, body)
     return round(UNITS["inHg"].to_metric(int(inches[1]) / 100), 1) if inches else None
 
@@ -428,11 +434,13 @@ def _conditions(group: str) -> Iterator[Condition]:
         yield _CONDITION_BY_CLOUD_COVER[cloud[1] or cloud[2]]
     elif weather := _WEATHER.fullmatch(group):
         codes = set(re.findall("..", weather[1]))
+        # Rain (RA) or drizzle (DZ) is freezing rain with FZ, and counts as sleet (PL) with snow (SN).
         if codes & {"RA", "DZ"}:
             if "FZ" in codes:
                 yield Condition.FREEZING_RAIN
             elif "SN" in codes:
                 codes = codes - {"SN"} | {"PL"}
+        # Fog (FG) does not count if it is shallow (MI), partial (PR) or in patches (BC).
         if "FG" in codes and not codes & {"MI", "PR", "BC"}:
             yield Condition.FOG
         yield from (_CONDITION_BY_WEATHER_CODE[code] for code in codes & _CONDITION_BY_WEATHER_CODE.keys())

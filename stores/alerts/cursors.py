@@ -81,8 +81,10 @@ def trim(connection: Connection, before: Millis, limit: int) -> bool:
     column = events.events.c
     oldest = select(column.location, column.kind, column.reach, column.position).order_by(column.recorded_at)
     expired = connection.execute(oldest.where(column.recorded_at < before).limit(limit)).all()
+    # Both lists have the columns of `trimmed`. Each (location, kind, reach) keeps its highest position.
     recorded = rows.get(connection, trimmed, {row[:3] for row in expired})
-    last_deleted = {row[:3]: tuple(row) for row in sorted([*expired, *recorded], key=lambda row: row[3])}
+    by_position = sorted([*expired, *recorded], key=lambda row: row.position)
+    last_deleted = {row[:3]: tuple(row) for row in by_position}
     rows.put(connection, trimmed, last_deleted.values())
     rows.remove(connection, events.events, [(row.position,) for row in expired])
     return bool(expired)
@@ -98,6 +100,7 @@ def _filters_for(
     grouped: defaultdict[tuple[frozenset[AlertKind], Severity, int], set[str]] = defaultdict(set)
     for subscription in subscriptions.of_users(connection, [selection.user]):
         severity = max(subscription.min_severity, alert_filter.min_severity, key=lambda minimum: minimum.rank)
+        # `since_position` is the newest position when the user subscribed. Only later events are selected.
         grouped[
             subscription.kinds & alert_filter.kinds, severity, max(after, subscription.since_position)
         ].add(subscription.location)

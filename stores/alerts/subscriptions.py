@@ -11,6 +11,7 @@ from core.weather.alerts import AlertEvent, AlertFilter, AlertKind, Severity
 from stores.alerts import events
 
 MAX_SUBSCRIPTIONS = 100
+"""The limit for each user."""
 # SQLite and Postgres both allow about 32,000 parameters in a statement.
 USERS_PER_QUERY = 5000
 
@@ -70,15 +71,15 @@ def of_users(connection: Connection, users: Collection[str]) -> list[Subscriptio
     return _find_by(connection, "user", users)
 
 
-def at_locations(connection: Connection, ids: Collection[str]) -> list[Subscription]:
-    return _find_by(connection, "location", ids)
+def at_locations(connection: Connection, locations: Collection[str]) -> list[Subscription]:
+    return _find_by(connection, "location", locations)
 
 
 def of_users_at_locations(
-    connection: Connection, users: Sequence[str], ids: Collection[str]
+    connection: Connection, users: Sequence[str], locations: Collection[str]
 ) -> list[Subscription]:
     """Returns these users' subscriptions to these locations, which may have millions of other subscribers."""
-    at_these_locations = select(subscriptions).where(subscriptions.c.location.in_(list(ids)))
+    at_these_locations = select(subscriptions).where(subscriptions.c.location.in_(list(locations)))
     batches = (users[start : start + USERS_PER_QUERY] for start in range(0, len(users), USERS_PER_QUERY))
     return _decode_rows(
         row

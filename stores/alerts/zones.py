@@ -26,12 +26,12 @@ zones = Table(
 def put(connection: Connection, location: str, origin: str, codes: Collection[str]) -> None:
     """Replaces the location's zones from one origin, and marks affected warnings for re-evaluation."""
     warnings.lock(connection)
-    before = {
+    old_codes = {
         row.code for row in rows.get(connection, zones, [(location, origin)], by=("location", "origin"))
     }
-    rows.remove(connection, zones, [(location, origin, code) for code in before.difference(codes)])
+    rows.remove(connection, zones, [(location, origin, code) for code in old_codes.difference(codes)])
     rows.put_new(connection, zones, {(location, origin, code) for code in codes})
-    warnings.mark_due_by_zones(connection, before.symmetric_difference(codes))
+    warnings.mark_due_by_zones(connection, old_codes.symmetric_difference(codes))
 
 
 def of_location(connection: Connection, location: str) -> list[tuple[str, str]]:

@@ -1,7 +1,8 @@
 """Stores retractions, each of which deletes one origin's readings in a time range.
 
-An origin is a location and a source (a station or a weather provider). Retractions are retained forever,
-because a reading that one covers may still arrive at any time.
+An origin is a location and a source (a station or a weather provider). A retraction covers only the readings
+that were received no later than it was. Retractions are retained forever, because such a reading may still
+arrive from the event log at any time.
 """
 
 from collections import defaultdict
@@ -62,7 +63,11 @@ def received_since(connection: Connection, since: Millis) -> list[Retraction]:
 def without_retracted(
     events: list[WeatherEvent], retracted: defaultdict[Origin, list[Retraction]]
 ) -> list[WeatherEvent]:
-    """Removes the `Reading` events that have been retracted. Batches and other events are unchanged."""
+    """Removes the single `Reading` events that have been retracted.
+
+    All other events are kept. That includes a `ReadingBatch` (many readings packed into one event), which the
+    caller filters after unpacking it.
+    """
     if not retracted:
         return events
     return [
@@ -76,7 +81,11 @@ def without_retracted(
 def not_fully_retracted(
     origin: Origin, first: ColumnElement[int], last: ColumnElement[int], received_at: ColumnElement[int]
 ) -> ColumnElement[bool]:
-    """Returns the SQL condition that no single retraction covers all readings from `first` to `last`."""
+    """Returns the SQL condition that no single retraction covers all the readings in a table row.
+
+    `first` and `last` are the times of the row's first and last readings, and `received_at` is the latest
+    time that one of them was received.
+    """
     column = table.c
     same_origin = column.location == origin.location, column.source == origin.source
     return ~exists().where(

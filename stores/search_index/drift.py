@@ -17,7 +17,8 @@ search_drift = Table(
     Column("altered", Integer, nullable=False),
     Column("surplus", Integer, nullable=False),
 )
-_INDEX = "locations"
+_INDEX_NAME = "locations"
+"""The name of the only search index, which is the key of the table's only row."""
 
 
 class Drift(NamedTuple):
@@ -30,8 +31,8 @@ class Drift(NamedTuple):
 
 
 def record(connection: Connection, drift: Drift) -> None:
-    rows.put(connection, search_drift, [(_INDEX, *drift)])
+    rows.put(connection, search_drift, [(_INDEX_NAME, *drift)])
 
 
 def latest(connection: Connection) -> Drift | None:
-    return next((Drift(*row[1:]) for row in rows.get(connection, search_drift, [(_INDEX,)])), None)
+    return next((Drift(*row[1:]) for row in rows.get(connection, search_drift, [(_INDEX_NAME,)])), None)

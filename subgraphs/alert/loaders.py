@@ -35,7 +35,7 @@ class Loaders(CacheableContext):
 
     @cached_property
     def by_id(self) -> Loader[str, Alert]:
-        return Loader(lambda keys: self.database.read(alerts.by_ids, keys), value_work=alert_work)
+        return Loader(lambda alert_ids: self.database.read(alerts.by_ids, alert_ids), value_work=alert_work)
 
     @cached_property
     def active_by_location(self) -> Loader[str, list[Alert]]:
@@ -48,10 +48,11 @@ class Loaders(CacheableContext):
     def user_subscriptions(self) -> Loader[str, list[subscriptions.Subscription]]:
         return Loader(self._load_subscriptions)
 
-    async def _load_subscriptions(self, keys: list[str]) -> dict[str, list[subscriptions.Subscription]]:
-        rows = await self.database.read(subscriptions.of_users, keys)
-        return {key: list(group) for key, group in groupby(rows, attrgetter("user"))}
+    async def _load_subscriptions(self, users: list[str]) -> dict[str, list[subscriptions.Subscription]]:
+        rows = await self.database.read(subscriptions.of_users, users)
+        return {user: list(group) for user, group in groupby(rows, attrgetter("user"))}
 
 
 def loaders(connections: Connections) -> Callable[[], Loaders]:
+    """Returns a factory of resolver contexts, which all share one feed of alert events."""
     return partial(Loaders, connections, AlertFeed(connections))

@@ -19,6 +19,7 @@ Info = strawberry.Info[Loaders, None]
 
 PAGE_SIZE_DIRECTIVE = sliced_by("first", "edges", "nodes")
 POST_WORK = 12
+"""The work units for reading one post."""
 
 
 @strawberry.federation.type(keys=["id"], description="A short public weather report by a user.")
@@ -29,6 +30,7 @@ class Post(Node):
     created_at: DateTime
     edited_at: DateTime | None
     stored: strawberry.Private[posts.Post]
+    """The post's database record. Its `sharing` is the id of the post that it shares, if any."""
 
     @classmethod
     def from_record(cls, post: posts.Post) -> Self:
@@ -106,8 +108,8 @@ class Location:
     async def posts(
         self, info: Info, first: int = 20, after: str | None = strawberry.UNSET
     ) -> PostConnection | None:
-        before = checked_page_start(first, after)
-        page = await info.context.database.read(posts.by_location, self.id, first + 1, before)
+        before_id = checked_page_start(first, after)
+        page = await info.context.database.read(posts.by_location, self.id, first + 1, before_id)
         return PostConnection.from_page(page, first, after)
 
 
@@ -121,8 +123,8 @@ class User:
     async def posts(
         self, info: Info, first: int = 20, after: str | None = strawberry.UNSET
     ) -> PostConnection | None:
-        key, before = node_key("user", self.id), checked_page_start(first, after)
-        page = await info.context.database.read(posts.by_author, key, first + 1, before)
+        key, before_id = node_key("user", self.id), checked_page_start(first, after)
+        page = await info.context.database.read(posts.by_author, key, first + 1, before_id)
         return PostConnection.from_page(page, first, after)
 
     @strawberry.field(description="The number of followers. Anyone can read it.")

@@ -1,7 +1,8 @@
 """The location subgraph's GraphQL types: Location with its weather, and a Station's conditions and sensors.
 
-`depends_on` and `expire_at` say when a cached response becomes invalid, and `work.spend` charges the
-request's CPU budget. An outlook is a location's forecasts merged into one.
+`depends_on` and `expire_at` say when a cached response becomes invalid. `work.spend` charges the request's
+CPU budget, and the `_WORK` constants are in its units of about one microsecond. An outlook is a location's
+forecasts merged into one.
 """
 
 from typing import Self
@@ -118,6 +119,7 @@ class Location(Node):
         self, info: Info, hours: int = 24, units: Units = Units.METRIC
     ) -> list[DataPoint] | None:
         checked_range("hours", hours, 0, MAX_HOURS)
+        # The outlook is stored by day, so this charges for decoding each day that the hours may touch.
         work.spend(UNPACK_WORK * (hours // 24 + 2))
         entries = coming_hours(await self._outlook(info.context), hours, info.context)
         return [forecast_point(step, units) for step in entries]
@@ -135,6 +137,7 @@ class Location(Node):
         self._depend_on(loaders, "current")
         if self.indexed:
             reading = self.indexed.conditions.observation_at(loaders.now)
+            # Unless the location's own fresh reading is shown, a change nearby can alter the response.
             if not (reading and reading is self.indexed.conditions.own and reading.is_fresh(loaders.now)):
                 loaders.depends_on(tag("search-nearby", self.id))
         else:
@@ -179,6 +182,7 @@ class SensorValue:
         return cls(
             name=name,
             label=label_of(name),
+            # `kind.quantity`, such as temperature, selects the unit conversion.
             value=units.convert(kind.quantity, value),
             unit=units.symbol(kind),
             time=DateTime(time),
@@ -202,6 +206,7 @@ class Station(Node):
         latest = await info.context.station_latest.load(node_key("station", self.id))
         samples = sorted(latest.values.items()) if latest else []
         work.spend(SENSOR_WORK * len(samples))
+        # The condition, such as rain, is stored as a numeric code and is not a sensor value.
         return [SensorValue.from_sample(name, sample, units) for name, sample in samples if name != CONDITION]
 
 

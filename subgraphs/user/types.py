@@ -28,6 +28,7 @@ class User(Node):
     name: str | None
     avatar_url: str | None
     stored: strawberry.Private[profiles.User]
+    """The user's database record. Its `key` is the user's id without the `user:` prefix."""
 
     @classmethod
     def from_record(cls, user: profiles.User) -> Self:
@@ -37,6 +38,7 @@ class User(Node):
     async def resolve_reference(cls, info: Info, id: strawberry.ID) -> Self | None:
         key, identity = node_key("user", id), caller_identity(info)
         if identity and identity.id == node_id("user", key):
+            # The caller's own profile is created if it does not exist yet.
             user = await info.context.own_profile.load(identity)
         else:
             user = await info.context.by_key.load(key)

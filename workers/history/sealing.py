@@ -1,7 +1,8 @@
 """Seals recent readings: moves them from the `recent_readings` table into chunks (compressed rows).
 
 The same transaction adds them to their hourly, daily and monthly summaries. An origin is a location together
-with a source (a station or a provider). A version is a reading's sequence number within its origin.
+with a source (a station or a provider). A version is a reading's sequence number within its origin. A `Span`
+is a range of one origin's versions or times.
 """
 
 from collections import defaultdict
@@ -26,7 +27,7 @@ def seal(connection: Connection, versions: Sequence[Span]) -> set[str]:
     """
     unsealed = defaultdict(list)
     for span, readings in zip(versions, recent.pop(connection, versions), strict=True):
-        unsealed[Origin(*span[:2])].append(readings)
+        unsealed[Origin(span.location, span.source)].append(readings)
     changed = add_readings(connection, {origin: concatenate(batches) for origin, batches in unsealed.items()})
     # A reading changes its own hour and day, and the rain derived from later counter values, but nothing
     # earlier. So cached responses about older history (`past`) are evicted only by an old reading.
@@ -38,7 +39,10 @@ def seal(connection: Connection, versions: Sequence[Span]) -> set[str]:
 
 
 def add_readings(connection: Connection, by_origin: Mapping[Origin, Columns]) -> list[Span]:
-    """Adds readings that are not in any chunk yet, and returns the time spans that they cover."""
+    """Adds readings that are not in any chunk yet, and returns the time spans that they cover.
+
+    Readings that have been retracted (deleted) are left out.
+    """
     retracted = retractions.by_origin(connection, {origin.location for origin in by_origin})
     remaining = {origin: unretracted(readings, retracted[origin]) for origin, readings in by_origin.items()}
     new_readings = {origin: readings.in_order() for origin, readings in remaining.items() if len(readings)}
@@ -47,8 +51,10 @@ def add_readings(connection: Connection, by_origin: Mapping[Origin, Columns]) ->
     zones = rollups.time_zones_of(connection, {origin.location for origin in new_readings})
     added = chunks.add(connection, new_readings)
     days: rollups.DayChanges = {}
-    # Readings that were appended to the end of their origin's chunks come with a `tail`, and are added to the
-    # summaries. Late readings have none, so their hours are recomputed.
+    # Readings that were appended to the end of their origin's chunks come with a `tail` (the readings of that
+    # last chunk), and are added to the hourly summaries. Two kinds of hour are recomputed instead: those
+    # whose earlier readings retention has trimmed, and those that a late reading (no `tail`) affects. The
+    # changed days are collected in `days`.
     trimmed = rollups.add_to_hours(connection, {span: tail for span, tail in added if tail}, zones, days)
     late = rollups.with_dependents(connection, [span for span, tail in added if not tail])
     rollups.recompute_hours(connection, [*trimmed, *late], zones, days)

@@ -65,6 +65,8 @@ def decode_summary(stored: bytes) -> Summary:
     """
     old = _decode_summary(stored)
     averaged = zip(_AVERAGED_NAMES, old.counts, old.sums, strict=True)
+    # The arguments of `Stats` are the count, the sum, the minimum and the maximum. For a direction, the sum
+    # is of the eastward components, and a fifth argument is that of the northward ones.
     stats = {name: Stats(count, total, None, None) for name, count, total in averaged if count}
     if temperature := stats.get("temperature"):
         stats["temperature"] = Stats(

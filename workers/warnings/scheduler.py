@@ -45,15 +45,16 @@ class Scheduler:
         database = self._connections.database
         if not (due := await database.read(warnings.due, now)):
             return []
+        # The count is stored with an episode, which becomes due again if locations are added later.
         location_count = await database.read(warnings.count_locations)
         slow = []
-        for id in due:
-            while len(self._running) >= MAX_CONCURRENT and id not in self._running:
+        for episode_id in due:
+            while len(self._running) >= MAX_CONCURRENT and episode_id not in self._running:
                 await asyncio.wait(self._running.values(), return_when=asyncio.FIRST_COMPLETED)
-            if id in self._running:
-                self._due_again[id] = now
+            if episode_id in self._running:
+                self._due_again[episode_id] = now
                 continue
-            task = self._start(id, location_count, now)
+            task = self._start(episode_id, location_count, now)
             await asyncio.wait([task], timeout=FOREGROUND_SECONDS)
             if task.done():
                 task.result()
@@ -61,18 +62,20 @@ class Scheduler:
                 slow.append(task)
         return slow
 
-    def _start(self, id: str, location_count: int, now: Millis) -> asyncio.Task[None]:
+    def _start(self, episode_id: str, location_count: int, now: Millis) -> asyncio.Task[None]:
         caller = asyncio.current_task()
         assert caller is not None
-        task = self._running[id] = asyncio.create_task(self._reconcile(id, location_count, now))
+        task = self._running[episode_id] = asyncio.create_task(
+            self._reconcile(episode_id, location_count, now)
+        )
 
         def cancel(_: object) -> None:
             task.cancel()
 
         def clean_up(_: object) -> None:
             caller.remove_done_callback(cancel)
-            del self._running[id]
-            self._due_again.pop(id, None)
+            del self._running[episode_id]
+            self._due_again.pop(episode_id, None)
             if not task.cancelled():
                 # Marks the exception as retrieved. After an outage the episode is still due and is retried.
                 task.exception()
@@ -81,20 +84,27 @@ class Scheduler:
         task.add_done_callback(clean_up)
         return task
 
-    async def _reconcile(self, id: str, location_count: int, now: Millis) -> None:
-        database, task_name = self._connections.database, f"warning {id}"
+    async def _reconcile(self, episode_id: str, location_count: int, now: Millis) -> None:
+        database, task_name = self._connections.database, f"warning {episode_id}"
         try:
-            while not await reconcile(self._connections, id, location_count, now) and id in self._due_again:
-                now = self._due_again.pop(id)
+            # `reconcile` returns False if the episode changed while it ran.
+            while (
+                not await reconcile(self._connections, episode_id, location_count, now)
+                and episode_id in self._due_again
+            ):
+                now = self._due_again.pop(episode_id)
         except UnavailableError:
             raise
         except Exception as error:
-            logger.exception("the warning %s could not be matched to locations, and will be retried", id)
+            logger.exception(
+                "the warning %s could not be matched to locations, and will be retried", episode_id
+            )
             # Re-raising would fail the whole job, and the other warnings would wait until its lease expires.
-            self._failing.add(id)
+            self._failing.add(episode_id)
             text = f"cannot be matched: {describe_error(error)}"
+            # The error is stored for the operator to see, and expires after `SLOW_ERROR_TTL`.
             await database.write(worker_errors.put, task_name, text, clock.now() + SLOW_ERROR_TTL)
         else:
-            if id in self._failing:
-                self._failing.remove(id)
+            if episode_id in self._failing:
+                self._failing.remove(episode_id)
                 await database.write(worker_errors.remove, task_name)

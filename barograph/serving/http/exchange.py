@@ -16,7 +16,8 @@ from core.http.graphql import OverLimitError, RejectedRequestError
 if TYPE_CHECKING:
     from barograph.serving.http.http1 import HttpConnection
 
-# The most request body that is buffered ahead of an app that is reading it.
+# The most request body that is buffered ahead of an app that is reading it. `READ_BYTES` is the size of one
+# socket read.
 READ_AHEAD_BYTES = 16 * READ_BYTES
 _STATUSES_WITHOUT_BODY = (204, 304)
 
@@ -28,15 +29,17 @@ class Exchange:
     body: bytes | bytearray = b""
     """The part of the body that has arrived and that the app has not read yet."""
     size = 0
-    """The size of the request so far. The app is assumed to hold these bytes until it has responded."""
+    """The bytes of the request so far. The app is assumed to hold them until it has responded."""
     is_complete = False
     """Whether the whole request has arrived."""
     is_body_requested = False
     """Whether the app has started to read the body."""
     expects_continue = False
+    """Whether the client sent `Expect: 100-continue`, and still waits for that response."""
     has_started = False
     """Whether the app has sent the response's status and headers."""
     has_responded = False
+    """Whether the app has sent the whole response."""
     is_disconnected = False
     failure: tuple[int, str, Headers] | None = None
     """The status, message and headers of the error with which the server rejected the request, if it did."""
@@ -83,6 +86,7 @@ class Exchange:
             if not (self.has_responded or self.is_disconnected):
                 if self._head or not self.has_started:
                     connection.write(responses.error_response(500, "Internal server error."))
+                # Lingering discards the client's unread input, which would otherwise reset the connection.
                 connection.close_after_lingering()
 
     async def receive(self) -> Message:
@@ -95,12 +99,12 @@ class Exchange:
             if not self._is_delivered and (self.is_complete or self.body):
                 body, self.body, self._is_delivered = bytes(self.body), b"", self.is_complete
                 if not self.is_complete:
-                    self._request_body()
+                    self._ask_for_body()
                 return {"type": "http.request", "body": body, "more_body": not self.is_complete}
             if self.is_disconnected or self.has_responded:
                 return {"type": "http.disconnect"}
             if not self.is_complete:
-                self._request_body()
+                self._ask_for_body()
                 if self.failure and not self.has_started:
                     continue
             self._changed = self._changed or asyncio.Event()
@@ -142,7 +146,7 @@ class Exchange:
             connection.update_budget()
         await connection.drain()
 
-    def _request_body(self) -> None:
+    def _ask_for_body(self) -> None:
         if self.expects_continue and not self.has_started:
             self.expects_continue = False
             self._connection.write(responses.CONTINUE)

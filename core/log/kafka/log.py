@@ -107,9 +107,11 @@ class KafkaLog:
             self._waiting_bytes -= size
 
     def has_recent_appends(self) -> bool:
+        """Always false. Only on the SQL log do consumers have to pause for appends."""
         return False
 
     def stage(self, connection: Connection, messages: Sequence[Message]) -> None:
+        """Publishes the messages only if the connection's transaction commits."""
         self._outbox.stage(connection, messages)
 
     async def consume(
@@ -119,6 +121,11 @@ class KafkaLog:
         recover: Recover | None = None,
         checkpoint_delay: CheckpointDelay = no_checkpoint_delay,
     ) -> AsyncGenerator[list[Record], None]:
+        """Yields batches of records, starting at the consumer's checkpoint.
+
+        A caller that passes `recover` saves its own checkpoints in SQL. It may put that off for as long as
+        `checkpoint_delay` returns a time to wait.
+        """
         self._outbox.start()
         await self._ensure_topic(topic.name)
         member = GroupMember(self._settings, self._database, self._inspector, consumer, topic)
@@ -133,6 +140,7 @@ class KafkaLog:
         return member is not None and member.has_partitions
 
     async def tail(self, topic: Topic[E]) -> AsyncGenerator[list[Record], None]:
+        """Yields the records that are appended from now on, without a checkpoint."""
         await self._ensure_topic(topic.name)
         name = self._full_name(topic.name)
         async with aclosing(readers.tail(self._settings, self._inspector, name)) as batches:
@@ -140,6 +148,7 @@ class KafkaLog:
                 yield batch
 
     async def follow(self, topic: Topic[E], follower: Follower) -> None:
+        """Tails the topic for the follower, and keeps confirming that it has missed no record."""
         await with_timeout(PREPARE_TIMEOUT_SECONDS, "the event log", self.prepare([topic]))
         name = self._full_name(topic.name)
         async with readers.end_offset_reader(self._settings, name) as read_end_offsets:
@@ -150,6 +159,9 @@ class KafkaLog:
         return (await self.backlog(topic.name, checkpoints, 0)).waiting
 
     async def backlog(self, topic: str, checkpoints: Mapping[int, Checkpoint], since: Millis) -> Backlog:
+        """Counts the records after the checkpoints. Those appended before `since` also count as overdue."""
+        # A comparison holds a partition's `end` offset, and the time of its first record that is newer than
+        # the checkpoint. `resumed()` adjusts the checkpoint if the topic was trimmed or recreated.
         comparisons = await self._inspector.compare(self._full_name(topic), checkpoints)
         comparisons |= offsets.compare_missing_partitions(checkpoints, comparisons)
         next_offsets = {
@@ -171,6 +183,7 @@ class KafkaLog:
         overdue = 0
         if oldest and oldest.appended_at < since:
             ranges = (await self.offset_ranges([topic], since))[topic]
+            # `recent` is the first offset that was appended at or after `since`.
             overdue = sum(
                 max(0, offset_range.recent - next_offsets.get(partition, 0))
                 for partition, offset_range in ranges.items()
@@ -196,11 +209,13 @@ class KafkaLog:
         return {topic: ranges[self._full_name(topic)] for topic in topics}
 
     async def trim(self, topic: str, consumers: Collection[str], before: Millis) -> None:
+        """Deletes the records appended before that time that all these consumers have processed."""
         name = self._full_name(topic)
         partitions = (await self.offset_ranges([topic], before))[topic].keys()
         slowest = await self._database.read(offsets.slowest_checkpoints, consumers, topic, partitions, before)
-        # Times are compared as well as offsets. If the topic was recreated, an old checkpoint's offset may be
-        # beyond records that were never processed.
+        # If the topic was recreated, an old checkpoint's offset may be beyond records that were never
+        # processed. So trimming also stops at `first_newer`, the first record appended after the checkpoint's
+        # time.
         bounds = {
             TopicPartition(name, partition): min(comparison.first_newer, comparison.checkpoint.next_offset)
             for partition, comparison in (await self._inspector.compare(name, slowest)).items()
@@ -250,6 +265,7 @@ class KafkaLog:
         self._failing_since = None
 
     async def _merge(self, producer: Any, messages: Sequence[Message]) -> list[Message]:
+        """Combines adjacent `mergeable` messages that go to the same partition into one message."""
         topics = {message.topic for message in messages}
         partition_counts = {
             topic: len(await producer.partitions_for(self._full_name(topic))) for topic in topics

@@ -25,7 +25,8 @@ def readings_to_evaluate(detector: DetectorState, batch: Columns, thresholds: Th
     readings = batch.only(DETECTOR_INPUTS)
     times = readings.times
     # A reading before this cutoff cannot raise or end an alert, and later readings push it out of the
-    # pressure window.
+    # pressure window. A reading that arrives more than `MAX_READING_AGE` late raises no alert, and
+    # `REPLAY_PERIOD` (6 hours) of readings is enough to rebuild the detector's state.
     starts = [episode.alert.starts_at for episode in detector.episodes.values()]
     kept = (
         times >= min(int(readings.received_at[0]) - MAX_READING_AGE, int(times[-1]), *starts) - REPLAY_PERIOD
@@ -34,13 +35,18 @@ def readings_to_evaluate(detector: DetectorState, batch: Columns, thresholds: Th
         kept[1:] = False
         if (pressures := readings.get("pressure")) is not None:
             kept |= _retained_by_window(pressures)
+    # The last reading, and the last one with each measurement, always affect the final state.
     last_measured = np.where(np.isnan(readings.values), 0, np.arange(len(times))).max(axis=1)
     kept[last_measured] = kept[-1] = True
     return readings.take(kept)
 
 
 def _is_calm(detector: DetectorState, readings: Columns, thresholds: Thresholds) -> bool:
-    """Returns whether the readings are in order, newer than all earlier ones, and within all thresholds."""
+    """Returns whether the readings are in order, newer than all earlier ones, and within all thresholds.
+
+    It is always false while an alert is active, for a batch longer than the pressure window, and if the batch
+    or the window holds altimeter settings (airports' pressures, which are on another scale).
+    """
     times = readings.times
     seen = [
         sample.time
@@ -69,9 +75,10 @@ def _is_calm(detector: DetectorState, readings: Columns, thresholds: Thresholds)
 def _is_steady(detector: DetectorState, low: float, high: float, thresholds: Thresholds) -> bool:
     """Returns whether the batch's and the window's pressures vary too little to hold a drop or a jump."""
     window = detector.pressure
-    known = [
-        point[1] / UNITS_PER_HPA for point in (*window.highs[:1], window.accepted, window.suspect) if point
-    ]
+    # `highs[0]` is the window's maximum, `accepted` its last trusted pressure, and `suspect` an unconfirmed
+    # jump. Each is a time and a pressure.
+    points = filter(None, (*window.highs[:1], window.accepted, window.suspect))
+    known = [pressure / UNITS_PER_HPA for _, pressure in points]
     known += [window.newest.value] if window.newest else []
     spread = max([high, *known]) - min([low, *known])
     return spread + _ROUNDING_MARGIN < min(thresholds.pressure_drop, thresholds.pressure_jump)

@@ -66,6 +66,7 @@ def find_active_hazards(episode: Sequence[StoredBulletin], now: Millis) -> list[
 def early_end_reason(episode: Sequence[StoredBulletin], now: Millis) -> EndReason:
     """Returns the end reason for an alert that ends before its announced end time."""
     newest = max(episode, key=lambda stored: (stored.bulletin.sent_at, stored.bulletin.id))
+    # Only a cancellation has an `ending`, which is its end reason.
     if newest.bulletin.ending:
         return newest.bulletin.ending
     is_over = all(newest.end_of(hazard) <= now for hazard in newest.bulletin.hazards)
@@ -86,6 +87,7 @@ def _successors(
     yield from (other for other in referenced_by if other is not bulletin)
     ancestors = cache(partial(_ancestors, bulletin, by_id))
     for other in takewhile(lambda other: other.sent_at > bulletin.sent_at, newest_first):
+        # `series` is an id that the US National Weather Service gives to all bulletins of one warning.
         same_series = other.series is not None and other.series == bulletin.series
         # Some issuers reference only the first bulletin in every update.
         if same_series or (other.references and ancestors().issuperset(other.references)):
@@ -97,21 +99,23 @@ def _lifted_zones(bulletin: Bulletin, successors: Iterable[Bulletin]) -> frozens
     lifted: set[str] = set()
     for other in successors:
         lifted.update(other.zones)
-        references_it = bulletin.id in other.references
-        if _replaces_whole(other, bulletin, references_it) or lifted.issuperset(bulletin.zones):
+        references_earlier = bulletin.id in other.references
+        if _replaces_whole(other, bulletin, references_earlier) or lifted.issuperset(bulletin.zones):
             return None
     return frozenset(lifted)
 
 
-def _replaces_whole(later: Bulletin, earlier: Bulletin, references_it: bool) -> bool:
+def _replaces_whole(later: Bulletin, earlier: Bulletin, references_earlier: bool) -> bool:
     """Returns whether the later bulletin replaces the earlier one everywhere, not only in its own zones."""
     if not later.zones or not earlier.zones:
         return True
+    # An update (which has no `ending`) is partial only if it neither references the earlier bulletin nor has
+    # `shapes` (polygons or circles).
     if not later.ending:
-        return references_it or any(hazard.shapes for hazard in later.hazards)
+        return references_earlier or any(hazard.shapes for hazard in later.hazards)
     # Only zones can make a cancellation partial. The polygon in a cancellation from the US National Weather
     # Service is the area in which the warning continues.
-    return references_it and not later.series and not set(later.zones) < set(earlier.zones)
+    return references_earlier and not later.series and not set(later.zones) < set(earlier.zones)
 
 
 def _ancestors(bulletin: Bulletin, by_id: Mapping[str, Bulletin]) -> set[str]:

@@ -2,6 +2,9 @@
 
 It resolves what a single row leaves ambiguous: the decimal mark, the order of day and month, and whether an
 assumed unit is plausible. It rejects the file if the whole file leaves one of them ambiguous.
+
+A `Record` is a row's line number and its cells. An optional column is an extra sensor that is left out of the
+import if it is ambiguous.
 """
 
 import re
@@ -48,6 +51,7 @@ class ColumnEvidence:
         self._column = column
         self._kind = column.kind
         self._is_temperature = self._kind.quantity is Quantity.TEMPERATURE
+        # A kind of measurement has a `quantity` only if its unit differs between systems of units.
         may_have_other_unit = self._is_temperature or (column.is_optional and self._kind.quantity is not None)
         self._checks_unit = column.unit_is_assumed and may_have_other_unit
         self._missing_markers = missing_markers(column)
@@ -59,6 +63,9 @@ class ColumnEvidence:
         """For each of `.` and `,`: the line and text of the first number in which it is ambiguous."""
 
     def scan(self, rows: Sequence[Record], texts: Sequence[str]) -> None:
+        """Examines this column's cell (`texts`) in each of the rows. Cells that were seen before
+        are skipped.
+        """
         if len(self._seen) > _MAX_SEEN_CELLS:
             self._seen.clear()
         if self._seen.issuperset(texts):
@@ -79,7 +86,8 @@ class ColumnEvidence:
             self.has_numbers = True
             if mark := ambiguous_mark(number):
                 if mark not in self.ambiguous_numbers:
-                    self.ambiguous_numbers[mark] = rows[texts.index(text)][0], number
+                    line, _ = rows[texts.index(text)]
+                    self.ambiguous_numbers[mark] = line, number
             elif mark := decimal_mark(number):
                 self.decimal_marks.add(mark)
             if self._checks_unit and numbers is None and not suffix:
@@ -101,6 +109,7 @@ class ColumnEvidence:
         This needs the whole column. A check of single rows would reject 70 °F, but store 60 °F as 60 °C.
         """
         column = self._column
+        # Barograph's own exports are metric, so they are only checked if a value is out of range.
         if column.is_barograph_export and not self._out_of_range:
             return
         like_fahrenheit, like_celsius = self._like_fahrenheit, self._like_celsius
@@ -116,7 +125,11 @@ class ColumnEvidence:
 
 
 class Prescan:
-    """Scans all rows for evidence about the stations, the date order, and each column's numbers."""
+    """Scans all rows for evidence about the date order and each column's numbers.
+
+    It also checks that all rows are from one station. `maps` are the `--map` options, and `shape` gives the
+    numbers of cells that a row may have.
+    """
 
     def __init__(
         self, header: Header, maps: Sequence[ColumnMap], columns: Sequence[Column], shape: RowShape
@@ -128,6 +141,7 @@ class Prescan:
         self.evidence = {column: ColumnEvidence(column) for column in columns}
 
     def scan(self, records: Iterator[Record]) -> None:
+        # `header.time` lists the date and time columns. The first is the timestamp, or starts the date.
         time_index, width = self._header.time[0].index, self._shape.width
         for rows in in_blocks(records):
             texts = by_column(rows, width)
@@ -140,6 +154,7 @@ class Prescan:
                 evidence.scan(rows, texts[column.heading.index])
 
     def _is_data(self, record: Record) -> bool:
+        """Whether the row has a time and a valid number of cells. Raises if it is another table's header."""
         line, cells = record
         index = self._header.time[0].index
         if index < len(cells) and _DIGIT.search(cells[index]):
@@ -164,8 +179,8 @@ class Prescan:
     def decimal(self, column: Column) -> DecimalMark:
         """Returns the decimal mark for a column, or raises BadInputError if it is ambiguous.
 
-        Optional columns (those that can be left out of the import) can resolve an ambiguity in the required
-        columns, but never override their mark or make it ambiguous.
+        Optional columns can resolve an ambiguity in the required columns, but never override their mark or
+        make it ambiguous.
         """
         all_evidence = list(self.evidence.values())
         if column.is_optional:
@@ -192,6 +207,7 @@ class Prescan:
                 (*example, mark) for target in targets for mark, example in target.ambiguous_numbers.items()
             ]
             for line, number, mark in sorted(examples, key=lambda example: example[0]):
+                # With no other evidence, a point is a decimal mark if commas or spaces separate the cells.
                 if mark == "," or marks or self._header.separator not in (",", SPACES):
                     raise BadInputError(
                         f"line {line}: {number!r} may have decimals or thousands; "
@@ -203,6 +219,7 @@ class Prescan:
         """Returns whether the day or the month comes first, or None if no date depends on it."""
         dates = self._date_examples
         heading = self._header.time[0]
+        # The heading, or its `note` (its text in brackets), may give the format, such as `dd/mm/yyyy`.
         if match := re.search(r"\b(?:(dd?\Wmm?)|mm?\Wdd?)\Wyy", f"{heading.text} {heading.note}".casefold()):
             return "dmy" if match[1] else "mdy"
         advice = "use --date-order dmy or --date-order mdy"

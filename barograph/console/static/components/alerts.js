@@ -9,6 +9,7 @@ import { errorView, loadingIndicator } from "../ui/states.js";
 import { formatTime, WEEKDAY_TIME_FORMAT } from "../ui/time.js";
 import { toast } from "../ui/toasts.js";
 
+/** `event` is an official warning's name, such as "Tornado Warning". Other alerts have only a `kind`. */
 export function alertTitle({ event, kind }) {
   return event ?? formatEnum(kind);
 }
@@ -38,6 +39,7 @@ export function liveAlerts(ids, { signal }, { emptyState, isBrief = false }) {
 }
 
 function alertItem(alert, { isBrief, showLocation }) {
+  // A tone is the CSS class that sets an element's colour.
   const tone = alert.severity.toLowerCase();
   const locationSuffix = showLocation && alert.location && [" in ", locationLink(alert.location)];
   return h(
@@ -77,7 +79,10 @@ function alertDetails({ kind, description, instruction, source, startsAt, endsAt
   ];
 }
 
-/** Shows a toast, on any page, for each new alert that the user subscribes to or that the demo raises. */
+/**
+ * Shows a toast, on any page, for each new alert that the signed-in user (`me`) subscribes to. In demo mode,
+ * it also shows those at the demo's locations (`demo.places`).
+ */
 export function showAlertToasts({ me, demo, signal }) {
   if (me) watchAlertEvents({ signal, onEvent: toastIfRaised });
   if (demo) watchAlertEvents({ ids: demo.places, signal, onEvent: toastIfRaised });

@@ -11,6 +11,7 @@ import { DATE_FORMAT, DAY, localDate } from "../ui/time.js";
 
 const FIELDS = `history(from: $first, to: $last, units: $units) { date high low precipitation }
   current { time }`;
+// The label of each range, by its length in days.
 const RANGES = { 7: "Week", 30: "Month", 365: "Year", 1826: "5 years" };
 
 export function historyCard(location, { units, signal }) {
@@ -60,6 +61,10 @@ export function historyCard(location, { units, signal }) {
   );
 }
 
+/**
+ * Returns the chart's two panels. In a series, `mark` draws the points (`band` fills the area between low and
+ * high), `tone` is the CSS class for its colour, and `maxGap` is the longest time that a line bridges.
+ */
 function buildPanels(days, units) {
   const wholeDay = ({ date }) => ({ start: Date.parse(date) - DAY / 2, end: Date.parse(date) + DAY / 2 });
   const extremes = toPoints(days, "high", ({ low }) => ({ low }));

@@ -15,6 +15,7 @@ const TRENDING_POSTS_QUERY = `query TrendingReports {
 }`;
 const MAX_TRENDING_POSTS = 8;
 
+/** `app.me` is the signed-in user, if any, and `app.signal` aborts when the user leaves the page. */
 export function feedPage(app) {
   const feed = app.me ? userFeed(app) : signInPrompt("Post what you see, and follow other spotters.", app);
   const trendingPosts = postList(
@@ -36,6 +37,7 @@ function userFeed(app) {
   const { signal } = app;
   const fetchPage = async (after) => (await request(FEED_QUERY, { after }, { signal })).feed;
   const list = postList(fetchPage, app, "Your reports, and those of spotters you follow, will show here.");
+  // Following or unfollowing someone changes the feed.
   followEvents.addEventListener("change", list.reload, { signal });
   return [postComposer({ onPosted: list.reload }), list];
 }

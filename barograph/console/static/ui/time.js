@@ -30,7 +30,7 @@ export function localDate(time, zone) {
 /**
  * Returns the query variables `from` and `to` for a range that covers the `length` milliseconds before `end`.
  * `to` is rounded up to a multiple of `step`, so that all clients send the same query and share one cached
- * response.
+ * response. The range is one `step` longer than `length`, to make up for that rounding.
  */
 export function recentRange(length, step = HOUR, end = Date.now()) {
   const to = Math.ceil(end / step) * step;

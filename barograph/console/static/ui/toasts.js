@@ -5,7 +5,7 @@ import { h } from "./dom.js";
 const DURATION_MS = 12_000;
 const MAX_TOASTS = 3;
 
-/** Shows a toast, unless one with the same `key` is already on the screen. */
+/** Shows a toast, unless one with the same `key` is on the screen. `tone` is a CSS class that colours it. */
 export function toast(content, { key, tone = "" } = {}) {
   const container = document.getElementById("toasts");
   if (key && [...container.children].some((other) => other.dataset.key === key)) return;

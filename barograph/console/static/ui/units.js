@@ -24,6 +24,7 @@ const UNIT_SYSTEMS = {
   },
 };
 
+/** Returns the unit system of the signed-in user (`me`), or else the one saved in this browser. */
 export function preferredUnits(me) {
   return UNIT_SYSTEMS[me?.units ?? localStorage.getItem(STORAGE_KEY)] ?? UNIT_SYSTEMS.METRIC;
 }
