@@ -46,7 +46,7 @@ class RateState(msgspec.Struct, frozen=True):
     last_at: Millis = 0
     last_size: int = 0
     """The number of locations in the last request."""
-    refilled_at: dict[str, float] = msgspec.field(default_factory=dict, name="refilled_at")
+    fully_available_at: dict[str, float] = msgspec.field(default_factory=dict, name="refilled_at")
     """By quota period (such as "minute"), the Unix time in ms when the whole quota is available again."""
     failures: int = 0
     paused_until: Millis = 0

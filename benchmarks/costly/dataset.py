@@ -40,7 +40,7 @@ from workers import history
 
 CENTRE = (40.71, -74.01)
 USER = "spotter0"
-YEARS_OF_DAYS = 1826  # The number of days in five years.
+HISTORY_DAYS = 1826  # The number of days in five years.
 _LOCATIONS, _STATIONS = 100, 200
 _STATIONS_AT_CENTRE, _STATIONS_WITH_ALL_HOURS = 20, 5
 _LONDON_ID = "2643743"
@@ -99,7 +99,7 @@ def _build(connection: Connection, now: Millis) -> Dataset:
     _add_users_and_posts(connection, location_ids, now)
     _add_traffic(connection, location_ids, now)
     names = [name for name in _random_measurements(random.Random()).by_name() if name != "condition"]
-    days_ago = [0, 2, 7, 31, 416, 1400, YEARS_OF_DAYS]
+    days_ago = [0, 2, 7, 31, 416, 1400, HISTORY_DAYS]
     return Dataset(
         location_ids[0],
         key,
@@ -159,7 +159,7 @@ def _add_history(connection: Connection, origins: list[Origin], now: Millis) -> 
 
     # The first and last days are incomplete, so the third day's summary is the one that is copied.
     def older_days() -> Iterator[summaries.Day]:
-        for offset in range(1, YEARS_OF_DAYS):
+        for offset in range(1, HISTORY_DAYS):
             start = days[-1].start - offset * DAY
             yield summaries.Day(
                 date.fromordinal(days[-1].date.toordinal() - offset), start, start + DAY, days[2].summary
@@ -168,7 +168,7 @@ def _add_history(connection: Connection, origins: list[Origin], now: Millis) -> 
     for day in older_days():
         summaries.put_days(connection, {(*origin, day.date.toordinal()): day for origin in origins})
     # The offset is in hours before now, and begins just before the three hours that have readings.
-    for offset in range(4, 24 * YEARS_OF_DAYS, 24):
+    for offset in range(4, 24 * HISTORY_DAYS, 24):
         owners = origins if offset < 24 * 31 else origins[:_STATIONS_WITH_ALL_HOURS]
         starts = [(now // HOUR - n) * HOUR for n in range(offset, offset + 24)]
         day_of_hours = [

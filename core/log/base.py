@@ -303,7 +303,7 @@ def merge_messages(messages: Iterable[Message], partition_of: Callable[[Message]
     ]
 
 
-def last_that_fits(sizes: Iterable[Sequence[int]], max_bytes: int) -> int | None:
+def id_at_size_limit(sizes: Iterable[Sequence[int]], max_bytes: int) -> int | None:
     """Given (id, size) pairs, returns the id at which the total reaches `max_bytes`, or else the last id.
 
     Returns None if there are no pairs.

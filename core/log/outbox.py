@@ -32,7 +32,7 @@ from core.clock import Millis
 from core.database import rows
 from core.database.base import Database, Key, after_commit, is_postgres, metadata
 from core.errors import UnavailableError
-from core.log.base import APPEND_TIMEOUT_SECONDS, MAX_BATCH_MESSAGES, Message, last_that_fits
+from core.log.base import APPEND_TIMEOUT_SECONDS, MAX_BATCH_MESSAGES, Message, id_at_size_limit
 from core.runtime.tasks import keep_running, stop
 
 # A message this old (in milliseconds) is assumed to come from a process that died, and any process may send
@@ -161,7 +161,7 @@ def _next_batch(connection: Connection, keys: list[str]) -> tuple[dict[int, Mess
         sizes = connection.exec_driver_sql(_SIZES_IN_POSTGRES, [(keys, MAX_BATCH_MESSAGES)]).all()
     else:
         sizes = connection.execute(_SIZES, {"keys": keys}).all()
-    last_id = last_that_fits(sizes, RELAY_BYTES) or 0
+    last_id = id_at_size_limit(sizes, RELAY_BYTES) or 0
     batch_ids = [(message_id,) for message_id, _ in sizes if message_id <= last_id]
     messages = {
         message_id: Message(*message_fields)

@@ -39,7 +39,7 @@ from core.log.base import (
     Record,
     Recover,
     Topic,
-    last_that_fits,
+    id_at_size_limit,
     merge_messages,
     no_checkpoint_delay,
 )
@@ -352,7 +352,8 @@ def _next_position(connection: Connection, consumer: str, topic: str) -> int:
 
 def _read_records(connection: Connection, topic: str, start: int, max_bytes: int) -> list[Record]:
     last = (
-        last_that_fits(connection.execute(_SIZES, {"topic": topic, "start": start}).all(), max_bytes) or start
+        id_at_size_limit(connection.execute(_SIZES, {"topic": topic, "start": start}).all(), max_bytes)
+        or start
     )
     result = connection.execute(_RECORDS, {"topic": topic, "start": start, "last": last})
     return [

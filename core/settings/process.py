@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import BaseModel, Field, PositiveFloat
 
 # This is longer than the 60 seconds for which load balancers keep an idle connection, so they close it first.
-IDLE_SECONDS = 75
+IDLE_TIMEOUT_SECONDS = 75
 
 
 class LogSettings(BaseModel):
@@ -18,7 +18,7 @@ class ClientSettings(BaseModel):
 
     header_timeout: PositiveFloat = 10
     body_timeout: PositiveFloat = 60
-    idle_timeout: PositiveFloat = IDLE_SECONDS
+    idle_timeout: PositiveFloat = IDLE_TIMEOUT_SECONDS
     client_buffer_bytes: int = Field(default=64 * 2**20, ge=2**20)
 
 

@@ -17,7 +17,7 @@ from core.http.graphql import RejectedRequestError, decode_request, read_raw_req
 from core.http.sse import HEARTBEAT_SECONDS, EventStreams
 from core.observability import request_ids
 from core.observability.request_ids import RAW_HEADER
-from core.settings.process import IDLE_SECONDS
+from core.settings.process import IDLE_TIMEOUT_SECONDS
 from gateway.admission import RequestContext
 from gateway.cache.responses import EncodedResponse
 from gateway.errors import RequestError
@@ -54,7 +54,7 @@ class GraphQLApp:
         *,
         max_body_bytes: int = DEFAULT_LIMITS.body_bytes,
         heartbeat: float = HEARTBEAT_SECONDS,
-        idle_seconds: float = IDLE_SECONDS,
+        idle_seconds: float = IDLE_TIMEOUT_SECONDS,
         max_age: int = 0,
         forwarded: Sequence[str] = (),
         check_origin: Callable[[Scope], None] = lambda _: None,

@@ -97,7 +97,7 @@ class Schedule:
     """The queue of one provider's locations, ordered by when each is due.
 
     `rate_state` is stored between runs. It holds the time and batch size of the last request (`last_at`,
-    `last_size`), the provider's consecutive `failures`, and any pause. Its `refilled_at` maps each quota's
+    `last_size`), the provider's consecutive `failures`, and any pause. Its `fully_available_at` maps each quota's
     period, such as `minute`, to the time when that token bucket will be full again.
     """
 
@@ -114,7 +114,7 @@ class Schedule:
         calls = self.plan.provider.calls(self._waiting[0].batch_limit or self.plan.batch_size)
         quota_available_at = (
             ceil(
-                self.rate_state.refilled_at.get(bucket.quota.per, 0)
+                self.rate_state.fully_available_at.get(bucket.quota.per, 0)
                 - (bucket.burst - calls) * bucket.millis_per_call
             )
             for bucket in self.plan.buckets
@@ -129,13 +129,13 @@ class Schedule:
         slot, batch = self._next_slot(), self._pop_batch(now)
         calls = self.plan.provider.calls(len(batch))
         full_again_at = {
-            bucket.quota.per: max(self.rate_state.refilled_at.get(bucket.quota.per, 0), now)
+            bucket.quota.per: max(self.rate_state.fully_available_at.get(bucket.quota.per, 0), now)
             + calls * bucket.millis_per_call
             for bucket in self.plan.buckets
         }
         last_at = slot if now - slot <= LATENESS_TOLERANCE else now
         self.rate_state = replace(
-            self.rate_state, last_at=last_at, last_size=len(batch), refilled_at=full_again_at
+            self.rate_state, last_at=last_at, last_size=len(batch), fully_available_at=full_again_at
         )
         return [replace(state, due_at=now + self.plan.period) for state in batch]
 

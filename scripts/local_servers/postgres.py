@@ -11,7 +11,7 @@ from .recipe import HOST, Instance, Launch, Recipe
 USER = DATABASE = "barograph"
 
 
-def install() -> Path:
+def find_programs_folder() -> Path:
     """Returns the folder of Postgres's programs, which must be installed already."""
     # Debian installs these programs outside the PATH, in one folder per version.
     debian_folders = sorted(
@@ -21,7 +21,7 @@ def install() -> Path:
 
 
 def prepare(instance: Instance) -> Launch:
-    programs, data = install(), instance.folder / "data"
+    programs, data = find_programs_folder(), instance.folder / "data"
     if not data.exists():
         # The data folder is built under another name, so that an interrupted setup is never used.
         draft = instance.folder / "draft"
@@ -47,7 +47,16 @@ def prepare(instance: Instance) -> Launch:
 
 
 def is_ready(instance: Instance) -> bool:
-    probe = [str(install() / "pg_isready"), "-q", "-h", HOST, "-p", str(instance.port), "-U", USER]
+    probe = [
+        str(find_programs_folder() / "pg_isready"),
+        "-q",
+        "-h",
+        HOST,
+        "-p",
+        str(instance.port),
+        "-U",
+        USER,
+    ]
     return subprocess.run(probe).returncode == 0
 
 
@@ -55,7 +64,7 @@ POSTGRES = Recipe(
     name="postgres",
     variable="BAROGRAPH_DATABASE_URL",
     address=f"postgresql://{USER}@{{host}}:{{port}}/{DATABASE}",
-    install=install,
+    install=find_programs_folder,
     prepare=prepare,
     is_ready=is_ready,
     needs_unprivileged_user=True,

@@ -12,7 +12,7 @@ from sqlalchemy import BigInteger, Column, Connection, Integer, LargeBinary, Tab
 from core.clock import MINUTE, Millis
 from core.database import rows
 from core.database.base import metadata
-from core.log.base import Topic, last_that_fits
+from core.log.base import Topic, id_at_size_limit
 from core.weather.topics import WeatherEvent
 
 # The safety margin for comparing an entry's timestamp with Kafka's timestamps. An entry is timestamped
@@ -61,7 +61,7 @@ def page_after(
         .order_by(column.id)
         .limit(PAGE_ENTRIES)
     )
-    if (last_id := last_that_fits(connection.execute(sizes).all(), PAGE_BYTES)) is None:
+    if (last_id := id_at_size_limit(connection.execute(sizes).all(), PAGE_BYTES)) is None:
         return None
     entries = connection.scalars(
         select(column.events).where(*conditions, column.id <= last_id).order_by(column.id)

@@ -191,4 +191,6 @@ def test_the_same_url_works_for_migrations_and_for_pg_dump(url, tmp_path):
     assert result.returncode == 0, result.stderr
     assert "channel_binding" in result.stderr
     assert PASSWORD not in result.stderr
-    assert "Shanghai" in subprocess.check_output([postgres.install() / "pg_dump", url], text=True)
+    assert "Shanghai" in subprocess.check_output(
+        [postgres.find_programs_folder() / "pg_dump", url], text=True
+    )

@@ -135,7 +135,7 @@ async def test_five_years_of_days_are_served_for_a_location_with_twenty_stations
     days = f"history({days_back(data, -1)}) {{ date high low precipitation condition }}"
     result, _ = await Harness(connections).run(f'{{ location(id: "{data.place}") {{ {days} }} }}')
 
-    assert len(result["data"]["location"]["history"]) >= dataset.YEARS_OF_DAYS
+    assert len(result["data"]["location"]["history"]) >= dataset.HISTORY_DAYS
 
 
 async def test_two_days_of_hours_are_served_for_200_stations_with_every_field(connections, data):

@@ -16,7 +16,7 @@ def wipe_kafka(servers):
 
 
 async def _run_postgres_tool(program, *arguments):
-    command = [postgres.install() / program, *arguments]
+    command = [postgres.find_programs_folder() / program, *arguments]
     return await asyncio.to_thread(subprocess.run, command, capture_output=True, text=True)
 
 

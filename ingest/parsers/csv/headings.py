@@ -106,7 +106,7 @@ class Sensor(NamedTuple):
     name: str
     unit: str
     """The unit as the heading states it, or empty."""
-    is_exact_name: bool
+    may_assume_unit: bool
     """Whether a column without a unit may be assumed to be in the unit that we store.
 
     It may if the heading is our name for the measurement, ignoring case: `snowDepth`, but not `Snow depth`,
@@ -254,7 +254,7 @@ def match_sensor(heading: Heading) -> Sensor | None:
     for end in range(len(words), max(0, len(words) - 4), -1):
         kind, unit = kinds.get("".join(words[:end])), " ".join(words[end:])
         if kind and (not unit or parse_unit_for_kind(column_kind(kind), unit)):
-            return Sensor(kind, heading.note or unit, is_exact_name=False)
+            return Sensor(kind, heading.note or unit, may_assume_unit=False)
     return None
 
 
