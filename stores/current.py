@@ -57,8 +57,9 @@ def record(connection: Connection, readings: Iterable[Reading]) -> set[str]:
     for reading in readings:
         incoming[reading.location, reading.source].append(reading)
     states = by_sources(connection, incoming)
+    # These rows are read by position, which is many times faster than by column name.
     location_rows = {
-        row.location: row for row in rows.get(connection, current_locations, {(id,) for id, _ in incoming})
+        row[0]: row for row in rows.get(connection, current_locations, {(id,) for id, _ in incoming})
     }
     # A location's record is needed only to create a row: for its time zone or its coordinates.
     locations_by_id = locations.by_ids(
@@ -87,12 +88,11 @@ def record(connection: Connection, readings: Iterable[Reading]) -> set[str]:
         if (row := location_rows.get(id)) is None:
             cell = geometry.cell(*locations_by_id[id].point)
             updated_rows.append((id, cell, *locations_by_id[id].point, _encode_json(observation)))
-            # Cached conditions of nearby locations are evicted too, because they may now fall back on this
-            # one.
+            # Nearby locations may now fall back on this one, so their cached conditions are evicted too.
             first_reading_tags.append(cache_tags.first_reading_in_cell(cell))
         # An equally recent observation is written too, because a late reading may have added a field to it.
-        elif current.recency(observation) >= current.recency(_decode_observation(row.observation)):
-            updated_rows.append((id, row.cell, row.latitude, row.longitude, _encode_json(observation)))
+        elif current.recency(observation) >= current.recency(_decode_observation(row[-1])):
+            updated_rows.append((*row[:-1], _encode_json(observation)))
     rows.put(connection, current_locations, updated_rows)
     return {*(tag("current", id) for id, _, _ in changed_sources), *first_reading_tags}
 
@@ -114,9 +114,7 @@ def by_sources(connection: Connection, sources: Collection[SourceKey]) -> dict[S
 
 def sizes(connection: Connection, sources: Collection[SourceKey]) -> dict[SourceKey, int]:
     """Returns the stored size in bytes of each source's newest values, which grows with its measurements."""
-    return {
-        (row.location, row.source): len(row.latest) for row in rows.get(connection, current_sources, sources)
-    }
+    return {row[:2]: len(row.latest) for row in rows.get(connection, current_sources, sources)}
 
 
 def own_observations(connection: Connection, ids: Collection[str]) -> dict[str, Observation]:

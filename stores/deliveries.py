@@ -211,7 +211,6 @@ def enqueue_events(
     lock_endpoints(connection)
     after = connection.scalar(_QUEUED_UP_TO) or 0
     page = events.page(connection, after, EVENTS_PER_BATCH)
-    # `page.end` is the position up to which events have been read.
     if page.end == after:
         return
     events_by_location: dict[str, list[AlertEvent]] = {}

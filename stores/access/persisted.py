@@ -95,9 +95,7 @@ def revisions(connection: Connection) -> dict[str, int]:
 
 
 def _increment_revision(connection: Connection, partner: str) -> None:
-    """Also locks the partner's operations until the transaction ends, so it is called before
-    they are read.
-    """
+    """Call this before reading the partner's operations, because it also locks them until the commit."""
     rows.lock(connection, "persisted", [partner])
     previous = rows.get(connection, manifests, [(partner,)])
     rows.put(connection, manifests, [(partner, previous[0].revision + 1 if previous else 1)])

@@ -100,8 +100,6 @@ def record(connection: Connection, changes: Sequence[Change], now: Millis) -> li
     """
     if not changes:
         return []
-    # `latest` stores each alert's newest state and its progress: the `reach` and `revision` of its last
-    # event.
     progress_by_id = latest.progress(connection, (alert.id for _, alert in changes))
     with_progress = []
     for change in changes:

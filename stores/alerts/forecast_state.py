@@ -61,9 +61,8 @@ def recent_outlooks(
     """
     stored, outlooks = forecasts.outlooks_by_location(connection, ids), {}
     for id, merged_forecasts in forecasts.merged_forecasts_at(connection, ids).items():
-        if (
-            recent := [forecast for forecast in merged_forecasts if forecast.time >= issued_since]
-        ) != merged_forecasts:
+        recent = [forecast for forecast in merged_forecasts if forecast.time >= issued_since]
+        if recent != merged_forecasts:
             stored[id] = build_outlook(recent, locations.by_ids(connection, [id])[id].time_zone)
         outlooks[id] = stored.get(id, Outlook()), sorted(forecast.id for forecast in recent)
     return outlooks

@@ -45,8 +45,8 @@ def followed_by(connection: Connection, follower: str) -> list[str]:
 
 def follower_counts(connection: Connection, authors: Collection[str]) -> dict[str, int]:
     author = follows.c.followed_user
-    query = select(author, func.count().label("followers")).where(author.in_(authors)).group_by(author)
-    return {row.followed_user: row.followers for row in connection.execute(query)}
+    query = select(author, func.count()).where(author.in_(authors)).group_by(author)
+    return {row[0]: row[1] for row in connection.execute(query)}
 
 
 def forget_user(connection: Connection, user: str) -> None:

@@ -144,6 +144,5 @@ def _lock(connection: Connection, ids: Iterable[int]) -> None:
 
 
 def _adjust_counts(connection: Connection, deltas: Mapping[int, int]) -> None:
-    count_rows = rows.get(connection, like_counts, [(post,) for post in deltas])
-    before = {post: count for post, count in count_rows}  # noqa: C416
+    before = {row[0]: row[1] for row in rows.get(connection, like_counts, [(post,) for post in deltas])}
     rows.put(connection, like_counts, [(post, before.get(post, 0) + delta) for post, delta in deltas.items()])

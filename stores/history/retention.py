@@ -40,8 +40,7 @@ def trim_readings(connection: Connection, location: str, before: Millis, limit: 
             expired.append(readings.take(is_old))
         trimmed = concatenate(expired).in_order()
         chunks.keep_only(connection, origin, retained)
-        # The snapshot keeps the few expired readings that current conditions and rain amounts still depend
-        # on.
+        # The snapshot keeps the few expired readings that current conditions and rain amounts still need.
         snapshots.add(connection, origin, trimmed)
         # A hash of each corrected reading is stored, so that importing the original file again cannot undo
         # the correction.

@@ -51,7 +51,6 @@ def merge(spans: Iterable[Span]) -> list[Span]:
     """Sorts the spans, and merges those that overlap or are adjacent."""
     result: list[Span] = []
     for span in sorted(spans):
-        # The first two fields of a span are its location and source.
         if result and result[-1][:2] == span[:2] and span.start <= result[-1].stop:
             result[-1] = result[-1]._replace(stop=max(result[-1].stop, span.stop))
         else:

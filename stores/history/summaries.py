@@ -109,10 +109,7 @@ def hours_within(
 
 
 def get_days(connection: Connection, keys: Collection[DayKey]) -> dict[DayKey, Day]:
-    return {
-        (location, source, ordinal): _decode_day(_decode, ordinal, *values)
-        for location, source, ordinal, *values in rows.get(connection, days, keys)
-    }
+    return {row[:3]: _decode_day(_decode, *row[2:]) for row in rows.get(connection, days, keys)}
 
 
 def put_days(connection: Connection, by_key: Mapping[DayKey, Day], table: Table = days) -> None:

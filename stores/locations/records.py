@@ -108,7 +108,6 @@ class SearchEntry(NamedTuple):
     def term_rows(self) -> Iterator[rows.Values]:
         for terms, bonus in ((self.terms.primary, names.PRIMARY_NAME_BONUS), (self.terms.alternate, 0)):
             score = self.rank + bonus
-            # `TENFOLD_SCORE` is the score that a tenfold population adds.
             band = min(max(score // names.TENFOLD_SCORE, SCORE_BANDS[-1]), SCORE_BANDS[0])
             for term in terms:
                 yield band, term, self.location.id, score
@@ -125,7 +124,7 @@ def add(connection: Connection, new: Iterable[Location]) -> None:
 
 
 def by_ids(connection: Connection, ids: Collection[str]) -> dict[str, Location]:
-    return {row.id: location_from_row(row) for row in rows.get(connection, locations, {(id,) for id in ids})}
+    return {row[0]: location_from_row(row) for row in rows.get(connection, locations, {(id,) for id in ids})}
 
 
 def time_zones(connection: Connection, ids: Collection[str]) -> dict[str, str]:

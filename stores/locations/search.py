@@ -2,7 +2,7 @@
 
 Each strategy stops once it has enough results, so more locations cost little more. The `standing` column is a
 location's rank, which grows by `TENFOLD_SCORE` for each tenfold population. A term is a normalized name or
-code, and its score is the rank plus a bonus if it is the primary name. A band groups the terms by
+code, and its score is the rank plus a bonus if it is the primary name or a code. A band groups the terms by
 `score // TENFOLD_SCORE`. A strip is one row of the grid that indexes coordinates.
 """
 

@@ -50,9 +50,7 @@ _COUNT_COLUMNS = {RAIN_COUNTER: "rain_counts", LIGHTNING_COUNTER: "lightning_cou
 
 
 class Chunk(NamedTuple):
-    """A row of `table` without its location and source. `readings` is the number of distinct timestamps in
-    it.
-    """
+    """A row of `table` without its location and source. `readings` counts its distinct timestamps."""
 
     first_time: Millis
     last_time: Millis
@@ -205,7 +203,7 @@ def keep_only(connection: Connection, origin: Origin, kept: Mapping[Chunk, Colum
 
 
 def _replace(connection: Connection, old_keys: Collection[rows.Values], new: Collection[rows.Values]) -> None:
-    new_keys = {(location, source, first_time) for location, source, first_time, *_ in new}
+    new_keys = {row[:3] for row in new}
     rows.remove(connection, table, set(old_keys) - new_keys)
     rows.put(connection, table, new)
 

@@ -79,8 +79,7 @@ def within(connection: Connection, spans: Iterable[Span]) -> Buckets:
     hours: set[tuple[str, int]] = set()
     for location, _, start, stop in spans:
         first, last = start // HOUR, (stop - 1) // HOUR
-        # A short span's hours are all looked up. For a longer span, SQL first lists the hours that have a
-        # row.
+        # A short span's hours are all looked up. For a longer one, SQL first lists the hours with a row.
         if last - first < 24:
             hours.update((location, hour) for hour in range(first, last + 1))
         else:
@@ -117,8 +116,8 @@ def expire(connection: Connection, location: str, before: Millis, limit: int) ->
 
 
 def _reading_id(reading: Reading, origin_retractions: Sequence[Retraction]) -> str:
-    """Returns a hash of the reading's content. A retraction changes it, so that a retracted reading can be
-    sent again.
+    """Returns a hash of the reading's content. A retraction of its time changes the hash, so that a
+    retracted reading can be sent again.
     """
     return id_after_retractions(content_id(reading), reading, origin_retractions)
 

@@ -76,7 +76,7 @@ def pop(connection: Connection, versions: Sequence[Span]) -> list[Columns]:
     rows_by_span = spans.matching(connection, table, versions, _IN_VERSIONS, _CONTENT_COLUMNS)
     # A row that is inserted concurrently has a higher version than any that was read, so it is not deleted.
     to_delete = [
-        span._replace(stop=max(version for version, *_ in span_rows) + 1)
+        span._replace(stop=max(row[0] for row in span_rows) + 1)
         for span, span_rows in zip(versions, rows_by_span, strict=True)
         if span_rows
     ]

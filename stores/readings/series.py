@@ -230,8 +230,8 @@ def _positions_after_trimmed_gaps(
         days = summaries.days_within(connection, dates, names=(amount,))
         for gap_index, gap, gap_hours, gap_days in zip(gap_indexes, gaps, hours, days, strict=True):
             periods: list[summaries.Hour | summaries.Day] = [*gap_hours, *gap_days]
-            # A summary is `trimmed` if retention deleted the data behind it, and has `stats` if it holds this
-            # amount.
+            # A summary is `trimmed` if retention deleted some of the data behind it. It has `stats` only if
+            # it holds this amount.
             if any(period.trimmed and period.summary.stats and period.end <= gap.stop for period in periods):
                 yield int(positions[gap_index + 1])
 

@@ -143,7 +143,7 @@ def _remove_known_keys(
                 ids = [event.id, *(event_id(event.id, retraction.id) for retraction in overlapping)]
                 keyed[position] = event, overlapping, [(event.location, key_hash(id)) for id in ids]
     seen = {
-        (row.location, row.id)
+        row[:2]
         for row in rows.get(
             connection, idempotency_keys, {key for *_, event_keys in keyed.values() for key in event_keys}
         )

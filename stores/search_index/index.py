@@ -250,7 +250,6 @@ def _search_request(search: Search, scoring_query: Json | None) -> Json:
         order = {"_score": "desc"}
     elif near := search.near:
         order = {"_geo_distance": {"point": [near.longitude, near.latitude], "order": "asc"}}
-    # `search.first` is the number of results to return.
     return {"query": query, "sort": [order, {"id": "asc"}], "size": search.first, "track_total_hits": False}
 
 

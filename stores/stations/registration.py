@@ -88,7 +88,6 @@ def register(connection: Connection, log: EventLog, request: Registration) -> st
     else:
         location = request.location
         locations.add(connection, [location])
-        # `SQL_LOCATIONS` is the tag that reports a new location.
         tags += [changes.tag("location", location.id), SQL_LOCATIONS]
     key = registry.new_key()
     name = request.name or location.name

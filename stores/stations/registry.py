@@ -174,7 +174,7 @@ def _find(connection: Connection, column: str, values: Collection[str]) -> list[
 
 
 def _with_statuses(connection: Connection, station_rows: Collection[Row[*tuple[Any, ...]]]) -> list[Station]:
-    status_rows = rows.get(connection, statuses, [(code,) for code, *_ in station_rows])
+    status_rows = rows.get(connection, statuses, [row[:1] for row in station_rows])
     by_code = {code: Status(*rest) for code, *rest in status_rows}
     return [
         Station(

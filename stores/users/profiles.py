@@ -61,7 +61,6 @@ def ensure(connection: Connection, identity: Identity, now: Millis) -> bool:
 
 
 def lock(connection: Connection, *keys: str) -> None:
-    """Locks these users until the transaction ends."""
     rows.lock(connection, "users", keys)
 
 

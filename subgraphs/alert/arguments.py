@@ -37,7 +37,7 @@ async def checked_selection(
     if len(ids) > MAX_LOCATIONS:
         raise BadInputError(f"`locationIds` has {len(ids):,} ids; give at most {MAX_LOCATIONS:,}")
     checked_ids = [checked_text("locationIds", id, MAX_ID_LENGTH) for id in ids]
-    # The look-ups are charged to the request's CPU budget, at KEY_WORK units each.
+    # The look-ups are charged to the request's CPU budget.
     work.spend(KEY_WORK * len(checked_ids))
     locations = await info.context.database.read(require_locations, checked_ids)
     return EventSelection(

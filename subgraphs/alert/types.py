@@ -124,7 +124,6 @@ class Location:
     @strawberry.field(
         description="The alerts that have not ended, including those that start in the future. "
         "The most severe comes first.",
-        # The list's length is assumed to be 10 when a query's cost is estimated.
         directives=[assumed_size(10)],
     )
     async def alerts(self, info: Info, kinds: list[AlertKind] = WEATHER_KINDS) -> list[Alert] | None:

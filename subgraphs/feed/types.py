@@ -19,7 +19,7 @@ Info = strawberry.Info[Loaders, None]
 
 PAGE_SIZE_DIRECTIVE = sliced_by("first", "edges", "nodes")
 POST_WORK = 12
-"""The work units for reading one post."""
+"""The work units for building one post of a page."""
 
 
 @strawberry.federation.type(keys=["id"], description="A short public weather report by a user.")

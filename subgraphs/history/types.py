@@ -101,7 +101,6 @@ async def history(
     if length > MAX_DAYS:
         raise BadInputError(f"{first} to {last} is {length:,} days; ask for at most {MAX_DAYS:,} at a time")
     query = RangeQuery(root.subject, first.toordinal(), last.toordinal() + 1)
-    # `DAYS` selects the daily summaries.
     by_source = await info.context.load(DAYS, query, _DAILY_MEASUREMENTS)
     if by_source is None:
         return None
@@ -188,7 +187,6 @@ async def series_from_readings(name: str, readings: Columns, units: Units) -> Se
 
     def point(time_and_value: tuple[int, float]) -> SeriesPoint:
         time, metric_value = time_and_value
-        # `kind.quantity` is the physical quantity, such as speed, which determines the unit conversion.
         value = units.convert(kind.quantity, metric_value)
         return SeriesPoint(time=DateTime(time), value=value, min=value, max=value)
 

@@ -171,7 +171,6 @@ def _check_libraries() -> None:
     if not isinstance(executor._relevant_sub_fields, dict):
         raise UnsupportedError("the executor's `_relevant_sub_fields` is not a dict")
     executor = executor.build_per_event_executor(None)
-    # The executor charges its CPU use to this budget.
     executor.budget = Budget()
     called: set[str] = set()
     for name in _METERING_METHODS:

@@ -46,7 +46,6 @@ class LocationSearcher:
         self, search: Search, context: CacheableContext, database: MeteredDatabase
     ) -> list[tuple[Location, SearchHit | None]]:
         """Returns each location with its indexed weather, which is None if the result came from SQL."""
-        # A cached response is evicted when a location is added to SQL.
         context.depends_on(cache_tags.SQL_LOCATIONS)
         if self._index and self._breaker.allows():
             try:

@@ -182,7 +182,6 @@ class SensorValue:
         return cls(
             name=name,
             label=label_of(name),
-            # `kind.quantity`, such as temperature, selects the unit conversion.
             value=units.convert(kind.quantity, value),
             unit=units.symbol(kind),
             time=DateTime(time),

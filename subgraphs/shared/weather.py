@@ -41,9 +41,7 @@ class Units(Enum):
     IMPERIAL = "IMPERIAL"
 
     def convert(self, quantity: Quantity | None, metric: F) -> F:
-        """Converts a metric value to these units. `quantity` is None if the unit is the same in
-        both systems.
-        """
+        """Converts a metric value to these units. `quantity` is None if both systems use the same unit."""
         if metric is None or quantity is None or self is Units.METRIC:
             return metric
         return IMPERIAL[quantity].from_metric(metric)
@@ -219,18 +217,18 @@ async def summary_points(by_source: Mapping[str, Sequence[Hour | Day]], units: U
     )
 
 
+def _source_rank(entry: tuple[str, Hour | Day]) -> tuple[bool, int, str]:
+    source, period = entry
+    return source in MODEL_PROVIDERS, -period.summary.readings, source
+
+
 def _merge_sources(periods: list[tuple[str, Hour | Day]], units: Units) -> DataPoint:
     """Merges several sources' summaries of one period.
 
     Each value comes from one source, so rain is never added up. Real observations are preferred to weather
     models, and then the source with the most readings.
     """
-
-    def rank(entry: tuple[str, Hour | Day]) -> tuple[bool, int, str]:
-        source, period = entry
-        return source in MODEL_PROVIDERS, -period.summary.readings, source
-
-    ranked = sorted(periods, key=rank)
+    ranked = sorted(periods, key=_source_rank)
     source, period = ranked[0]
     values = _first_available([candidate.summary.measurements() for _, candidate in ranked])
     return data_point(period.start, values, source, units, (period.start, period.end))

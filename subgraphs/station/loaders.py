@@ -18,12 +18,11 @@ class Loaders(CacheableContext):
     def __init__(self, connections: Connections) -> None:
         super().__init__()
         self.connections = connections
-        # Reads through this are charged to the request's CPU budget.
         self.database = MeteredDatabase(connections.database)
 
     @cached_property
     def by_code(self) -> Loader[str, registry.Station]:
-        """Loads a station by its code, which is its id."""
+        """Loads a station by its code, which is its id without the `station:` prefix."""
         return Loader(lambda codes: self.database.read(registry.stations_by_code, codes))
 
     @cached_property

@@ -1,8 +1,8 @@
 """The station subgraph's root fields.
 
-A station's code is its id, and its key is the secret with which it uploads readings. Operators are the
-installation's administrators. `sliced_by` and `assumed_size` declare a list's length for query cost
-estimates.
+A station's code is its id without the `station:` prefix, and its key is the secret with which it uploads
+readings. Operators are the installation's administrators. `sliced_by` and `assumed_size` declare a list's
+length for query cost estimates.
 """
 
 import asyncio
