@@ -104,9 +104,7 @@ class Admission:
         )
 
     def cost_account(self, context: RequestContext) -> CostAccount:
-        """Returns the account that charges each GraphQL operation's cost to this caller's limit on total
-        cost.
-        """
+        """Returns the account that charges operations to this caller's cost rate limit."""
         limits, identity = self._limits, context.caller.identity
         if identity is None:
             return CostAccount(context.address, limits.anonymous_cost)

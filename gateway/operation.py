@@ -99,8 +99,7 @@ def coerce_variables(
 
 
 def _check_value_count(values: list[Any], limits: Limits) -> None:
-    """Rejects variables that hold too many values in total, counting those nested in lists and objects."""
-    # The loop appends to the list that it iterates over.
+    # The loop appends to the list that it iterates over, so nested values are counted too.
     for value in values:
         if isinstance(value, list | dict):
             values += value.values() if isinstance(value, dict) else value

@@ -217,7 +217,6 @@ class GatewayService:
             return None
         if self._traffic:
             self._traffic.counts[cached.traffic_key] += 1
-        # `series` holds the operation's request metrics.
         cached.series.add(context.started_at)
         return cached.response
 

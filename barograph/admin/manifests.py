@@ -50,7 +50,6 @@ def list_registered(connection: Connection, partner: str | None) -> list[Persist
 def revoke(connection: Connection, partner: str, ids: Sequence[str] | None) -> int:
     """Revokes the given operations, or all of the partner's if `ids` is None. Returns their number."""
     _require_partner(connection, partner)
-    # An id may be given with a `sha256:` prefix, which `bare_id` removes.
     return persisted.revoke(connection, partner, None if ids is None else [bare_id(id) for id in ids])
 
 

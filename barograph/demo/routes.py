@@ -33,7 +33,7 @@ def add_routes(
     """Adds the routes. With a `read_only_reason`, the two POST routes respond with 403 and that reason."""
 
     def require_interactive(scope: Scope) -> None:
-        """Rejects the request if the demo is read-only, or if the request may not be from a local user."""
+        """Rejects the request if the demo is read-only, or if the request might not be from a local user."""
         if reason := read_only_reason or safety.non_local_reason(scope):
             raise RejectedRequestError(403, f"This demo can only be watched, because {reason}.")
 

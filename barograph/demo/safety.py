@@ -26,8 +26,8 @@ _PROXY_HEADERS = (b"forwarded", b"via", b"x-forwarded-for", b"x-forwarded-host",
 def isolated_settings(settings: Settings) -> Settings:
     """Gives the demo its own data folder, unless BAROGRAPH_DATA is set.
 
-    If the database is in that folder, the demo also gets its own namespace, and writes to no archive of
-    readings.
+    If the database is in that folder, the demo also gets its own namespace, and does not use the real
+    installation's archive of API requests.
     """
     if "data" in settings.model_fields_set:
         return settings

@@ -236,8 +236,8 @@ def _as_columns(period_summaries: Sequence[Hour] | Sequence[Day], span: Span) ->
     values = {name: [period.summary.value(name) for period in overlapping] for name in names}
     conditions = [period.summary.condition for period in overlapping]
     values[CONDITION] = [CONDITION_CODES[condition] if condition else None for condition in conditions]
-    # `stamps` holds three arrays: each reading's time, time of receipt and sequence number. A summary has
-    # only a time.
+    # `stamps` holds three arrays: each reading's time, time of receipt and version. A summary has only a
+    # time.
     stamps = np.zeros((3, len(overlapping)), np.int64)
     stamps[0] = [period.start for period in overlapping]
     return Columns.from_mapping(

@@ -120,7 +120,6 @@ def offset_findings(health: Health) -> Iterator[Finding]:
     """
     for consumer, lag in health.lags:
         causes = []
-        # RESET means that the topic was recreated or truncated.
         if reset_partitions := sum(mismatch.cause is MismatchCause.RESET for mismatch in lag.mismatches):
             causes.append(f"Kafka has lost {reset_partitions:,} partitions for which SQL has offsets")
         if missing := sum(mismatch.missing for mismatch in lag.mismatches):
@@ -143,7 +142,6 @@ def loss_findings(health: Health) -> Iterator[Finding]:
 def describe_loss(loss: Loss) -> str:
     until = _format_time(loss.noticed_at)
     period = f"between {_format_time(loss.since)} and {until}" if loss.since else f"before {until}"
-    # TRIMMED means that Kafka deleted messages which, according to SQL, were not processed yet.
     if loss.cause == MismatchCause.TRIMMED:
         return (
             f"a gap in {loss.topic}: {loss.messages:,} messages accepted {period} are in neither SQL "

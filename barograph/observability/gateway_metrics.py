@@ -37,7 +37,6 @@ def _request_metrics(
     )
     durations = HistogramMetricFamily(f"barograph_{name}_seconds", f"{subject}, by duration.", labels=[label])
     for label_value, series in all_series.items():
-        # `buckets` has the number of requests in each duration bucket, and `seconds` their total duration.
         total.add_metric([label_value], sum(series.buckets))
         errors.add_metric([label_value], series.errors)
         failures.add_metric([label_value], series.failures)

@@ -59,9 +59,7 @@ class SqlState(NamedTuple):
     providers: Sequence[providers.ProviderStatus]
     """The state of each polled weather service."""
     jobs_due: dict[str, Millis]
-    """When each periodic job in `job_names` is next due, if it has ever run. A running job is
-    never overdue.
-    """
+    """When each requested periodic job is next due, if it has ever run. A running job is never overdue."""
     unarchived_since: Millis | None
     """Since when recorded API requests have waited to be written to the archive files."""
     checkpoints: dict[tuple[str, str], dict[int, Checkpoint]]

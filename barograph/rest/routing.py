@@ -53,8 +53,7 @@ _CODE_BY_STATUS = {status: code for code, status in reversed(STATUS_BY_CODE.item
 _RETRY_HEADER = {"retry-after": str(RETRY_AFTER_SECONDS)}
 _HEADERS_BY_STATUS = {401: {"www-authenticate": "Bearer"}, 429: _RETRY_HEADER, 503: _RETRY_HEADER}
 
-# The OpenAPI descriptions of error responses. Partners are other services, which may call only the GraphQL
-# API.
+# The OpenAPI descriptions of error responses. Partners (third-party API clients) may use only GraphQL.
 _COMMON_ERRORS = {
     401: "The token is not valid, or is missing where one is needed.",
     403: "The caller may not do this. Partners may not use any REST route.",

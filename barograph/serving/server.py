@@ -144,7 +144,6 @@ async def _serve(
         await shutdown.should_close.wait()
         for close in process.stream_closers:
             close()
-        # `drains` are functions that each stop another service, such as gRPC, within the given time.
         draining = asyncio.gather(*(drain(DRAIN_SECONDS) for drain in process.drains))
         try:
             async with asyncio.timeout(DRAIN_SECONDS):

@@ -85,7 +85,6 @@ def _add_gateway(process: Process, connections: Connections, rates: RateLimits) 
     add_auth_routes(process, connections, service)
     add_rest(process, service)
     add_console(process, settings)
-    # The REST API's handlers get the event log from here.
     process.web.state.log = connections.log
 
 
@@ -163,7 +162,7 @@ def _add_workers(process: Process, connections: Connections, roles: Roles) -> No
             Check(f"worker:{name}", partial(runner.check, worker_tasks), required=not serves_requests)
         )
     if serves_requests:
-        # The process is not ready until its consumers have been assigned their Kafka partitions.
+        # The process is not ready until its consumers have their Kafka partitions, or that wait times out.
         lacks_partitions = partial(runner.lacks_partitions, all_tasks)
         process.readiness.checks.append(partitions_check(connections.settings, lacks_partitions))
     register_worker_gauge(process_metrics(process).registry, roles.workers)

@@ -111,8 +111,8 @@ def add_gateway(
     )
     process.websocket_routes["/graphql"] = app
     process.routes["/graphql"] = with_cors(app, settings.cors_origins)
-    # A fast route skips the middleware that assigns request ids. `web` is the FastAPI app for the other
-    # paths.
+    # A fast route assigns its own request ids, and is used only while the process has no middleware. `web` is
+    # the FastAPI app for the other paths.
     process.fast_routes["/graphql"] = with_cors(app.serve_http, settings.cors_origins)
     process.wrapped_web = with_cors(process.web, settings.cors_origins)
     process.stream_closers.append(app.close)

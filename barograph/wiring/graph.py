@@ -22,7 +22,6 @@ API_FILE = SCHEMA_FOLDER / "api.graphql"
 
 
 def subgraph_path(name: str) -> str:
-    """Returns the URL path at which the subgraph is served."""
     return f"/subgraphs/{name}"
 
 

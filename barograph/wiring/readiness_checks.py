@@ -58,7 +58,6 @@ def server_checks(connections: Connections, roles: Roles) -> Iterator[Check]:
 def data_checks(health: CachedHealth, roles: Roles, resources: AsyncExitStack) -> Iterator[Check]:
     """Yields checks of the database's disk, and of the flow of readings through the whole installation."""
     settings = health.connections.settings
-    # `FRESH_SECONDS` is how long `/readyz` reuses a check's result.
     disk = CachedValue(partial(database_disk, settings, health.connections.database), FRESH_SECONDS / 2)
     resources.push_async_callback(disk.close)
 

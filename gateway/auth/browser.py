@@ -68,7 +68,6 @@ def validate_return_url(return_to: str | None, settings: Settings) -> str:
 
 
 async def logout(settings: Settings, scope: Scope) -> Redirect:
-    """Deletes the session cookie, by setting it to an empty value with a lifetime of 0 seconds."""
     cookies.reject_cross_site(scope, settings)
     url = validate_return_url(forms.parse_parameters(scope["query_string"]).get("return_to"), settings)
     return Redirect(

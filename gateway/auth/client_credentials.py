@@ -72,7 +72,6 @@ class _Request(OAuth2Request[_Client, None]):
 class _Server(AuthorizationServer[_Client, None, TokenResponse]):
     def __init__(self, keyring: Keyring) -> None:
         super().__init__()
-        # The SHA-256 of each active partner's secret, by client id.
         self._partners = keyring.partners
 
     def query_client(self, client_id: str) -> _Client:

@@ -55,7 +55,6 @@ class Keyring(msgspec.Struct, frozen=True):
         return OctKey.import_key(self.secrets[key_id])
 
     def sign(self, audience: str, claims: Claims, now: Millis, seconds: int) -> str:
-        """Returns a token that is valid for `seconds` from `now`."""
         # The time is rounded up, so that the token lasts at least as long as requested.
         expiry = -(-now // SECOND) + seconds
         all_claims = {**claims, "iss": ISSUER, "aud": audience, "iat": now // SECOND, "exp": expiry}
@@ -85,9 +84,7 @@ class OwnTokens:
     """Verifies tokens against a cached keyring, which is refreshed every second."""
 
     def __init__(self, read: Callable[[], Awaitable[Keyring]], operator_rules: Collection[str] = ()) -> None:
-        """`read` loads the keyring. `operator_rules` are the configured rules that make a user
-        an operator.
-        """
+        """`read` loads the keyring. `operator_rules` decide which users are operators (administrators)."""
         self.keys = RefreshingCache("the signing keys", read, READ_TIMEOUT_SECONDS)
         self._operator_rules = frozenset(operator_rules)
 

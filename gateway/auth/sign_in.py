@@ -235,5 +235,4 @@ class SignIn:
         return bool(re.fullmatch(rf"{self._attempt_prefix}[\w-]+", name, re.ASCII))
 
     def _cookie(self, name: str, value: str, seconds: int) -> tuple[bytes, bytes]:
-        """Returns a Set-Cookie header for a cookie that lasts `seconds`. With 0, it deletes the cookie."""
         return cookies.set_cookie(name, value, seconds, self._settings)

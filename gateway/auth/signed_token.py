@@ -15,7 +15,7 @@ from joserfc.jwk import Key
 from core.clock import SECOND, Millis
 from core.errors import BarographError
 
-# In characters.
+# The limit is in characters.
 MAX_TOKEN_LENGTH = 16_384
 LEEWAY_SECONDS = 5
 

@@ -72,11 +72,10 @@ class CachedSubgraph:
         self._salt = token_bytes(16)
 
     async def fetch(self, query: str, variables: Json, caller: Caller, *, mutation: bool) -> Json:
-        # Mutations and subscription events have a plain `Caller`, and bypass the cache.
+        # Mutations and subscription events have a plain `Caller`, as do queries while the cache is unusable.
         if not isinstance(caller, CachingCaller):
             return await self._subgraph.fetch(query, variables, caller, mutation=mutation)
         info = self._query_info(query)
-        # `vary_key` separates callers whose forwarded headers differ.
         key_prefix = info.digest + vary_key(caller)
         if info.batches:
             entities = EntityFetch(key_prefix, info.batches, variables, partial(self._lookup, caller))

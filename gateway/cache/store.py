@@ -33,7 +33,6 @@ _EVICTION_SLOTS = 2**16
 class Entry(msgspec.Struct, eq=False, gc=False):
     values: dict[bytes, Any]
     """The values by cache key. The entities of one fetch are looked up separately but removed together."""
-    # The entry's tags, its expiry time, and when it was fetched.
     validity: CacheValidity
     size: int
     is_referenced: bool = False
@@ -87,7 +86,8 @@ class CacheStore:
     def get(self, key: bytes, caller: Caller, not_before: float) -> Entry | None:
         """Returns the entry, unless it has expired or was fetched before the monotonic time `not_before`.
 
-        A caller never gets an entry tagged with their own id, because they may have just changed that data.
+        Nothing is returned while the store is not trusted. A caller never gets an entry tagged with their own
+        id, because they may have just changed that data.
         """
         entry = self._by_key.get(key)
         if entry is None or monotonic() >= self.trusted_until:

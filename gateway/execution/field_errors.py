@@ -12,7 +12,7 @@ from gateway.planner.plan import TYPENAME, Field, SelectionSet
 from gateway.subgraphs.protocol import Json
 
 ErrorPath = tuple[str | int, ...]
-"""A path of field names and list indexes. For an attached error, it is relative to the field."""
+"""A path of response keys and list indexes. For an attached error, it is relative to the field."""
 _AttachedErrors = dict[tuple[int, ErrorPath], tuple[Json, ErrorPath]]
 """One field's errors with their relative paths, keyed so that each pair occurs once."""
 

@@ -92,7 +92,6 @@ class ShaperCompiler:
         return shape
 
     def _field_completer(self, type_name: str, field: Field) -> Completer:
-        # `unmet` holds the field's authorization requirements that the caller fails.
         if field.unmet:
             return _denied_completer(
                 field.key, *authorization_error(field.name, field.unmet, self._signed_in)

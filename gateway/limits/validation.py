@@ -204,7 +204,6 @@ def check_introspection(root: SelectionSet) -> None:
     seen, pending = {root}, [root]
     values = 0.0
     while pending:
-        # A selection set's `fields` are grouped by the name of the object type that they apply to.
         for fields in pending.pop().fields.values():
             for field in fields:
                 if field.name in ("__schema", "__type"):

@@ -18,7 +18,6 @@ from gateway.persisted.documents import bare_id
 
 MAX_ID_LENGTH = 200
 _MAX_PROBLEMS_SHOWN = 20
-# `[!-~]` is any printable ASCII character except the space.
 _ID = re.compile(rf"[!-~]{{1,{MAX_ID_LENGTH}}}")
 _OPERATION_NAME = re.compile(r"\b(?:query|mutation|subscription)\s+(\w{1,100})", re.ASCII)
 

@@ -25,7 +25,7 @@ def plan_operation(
     max_work: int,
     unmet: Requirements = frozenset(),
 ) -> QueryPlan:
-    """Plans an operation in at most `max_work` units of work, each roughly one visit to a field.
+    """Plans an operation in at most `max_work` planning steps, each roughly one visit to a field.
 
     `conditions` has the value of each variable that `@skip` or `@include` reads. `unmet` has the
     authorization requirements that the caller fails. Fields that need any of them are not fetched.

@@ -73,7 +73,6 @@ class SelectionPrinter:
     def _selection_set(self, selection_set: SubgraphSelection) -> str:
         by_type = dict(selection_set.fields)
         common = {**by_type.pop(selection_set.type, {}), **self._interface_fields(selection_set)}
-        # `typename` says whether `__typename` is selected.
         parts = [TYPENAME] if selection_set.typename else []
         parts += [self._field(*entry) for entry in common.values()]
         for type_name, fields in by_type.items():

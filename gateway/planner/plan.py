@@ -104,9 +104,7 @@ class MergeTarget:
     representations: Mapping[str | None, Representation]
     """The representation to send for each object type, or under None for any type. Empty for a root fetch."""
     keys: Mapping[str | None, frozenset[str]]
-    """The `Field.key` of each field that the result adds to an object, by object type or under
-    None for any.
-    """
+    """The `Field.key` of each field that the result adds, by object type or under None for any type."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,9 +135,7 @@ class FetchNode:
 class QueryPlan:
     selection: SelectionSet
     stages: tuple[tuple[FetchNode, ...], ...]
-    """Groups of fetch nodes. Each group runs after the previous one. A mutation has one for
-    each root field.
-    """
+    """Groups of fetch nodes. The groups run in sequence, and a mutation has one for each root field."""
     work: int
     """The number of steps that planning took."""
     requirements: tuple[Requirement, ...]

@@ -95,7 +95,6 @@ class Router:
     """Finds a route for every field. Its results are memoized while one operation is planned."""
 
     def __init__(self, supergraph: Supergraph, normalizer: Normalizer, budget: PlanningBudget) -> None:
-        # The supergraph's `@join__*` metadata: which subgraph has which fields, keys and types.
         self._joins = supergraph.joins
         self._query_type = supergraph.schema.query_type.name if supergraph.schema.query_type else None
         self._normalizer = normalizer

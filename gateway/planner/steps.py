@@ -110,7 +110,6 @@ class _StepBuilder:
             route.source.parent_type, {}
         )
         field_key = route.field.key
-        # `inner` is the routing of the field's own selection set, so a leaf field has none.
         if route.inner is None:
             fields[field_key] = (route.field, None)
             return frozenset({step})

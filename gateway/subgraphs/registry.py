@@ -76,8 +76,6 @@ class SubgraphRegistry:
             default_timeout = max(settings.subgraph_timeout, built_in.min_timeout if built_in else 0)
             timeout = settings.subgraph_timeouts.get(name, default_timeout)
             subgraph = self._remote(url, built_in, timeout) if url else self._built_in[name].in_process()
-            # The breaker opens once this share of recent fetches has failed, and tries again after these
-            # seconds.
             breaker = CircuitBreaker(settings.subgraph_retry_seconds, settings.subgraph_failing_share)
             self._clients[name, url] = ResilientSubgraph(
                 subgraph, timeout, breaker, is_built_in=built_in is not None

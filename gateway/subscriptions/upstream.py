@@ -128,7 +128,6 @@ class UpstreamPool:
 
         `after` is a cursor to resume from, which overrides the operation's own `after` argument.
         """
-        # A public subscription runs without the caller's identity, so that different callers can share it.
         upstream_caller, after = (
             self._catalog.upstream_caller(subscription, caller),
             _start_cursor(subscription, after),

@@ -39,7 +39,6 @@ def error_response(error: Exception) -> tuple[int, Json, Headers]:
 
 def graphql_errors(error: Exception) -> list[Json]:
     """Returns only the GraphQL errors, for an event stream or a WebSocket, which has no status to send."""
-    # These already hold GraphQL errors. UpstreamLostError means that a subscription to a subgraph broke off.
     if isinstance(error, RequestError | UpstreamLostError):
         return error.errors
     return list(error_response(error)[1]["errors"])

@@ -51,7 +51,6 @@ async def subscription_frames(
     that all open requests share.
     """
     try:
-        # The stream counts against the caller's quotas of open connections and of subscriptions.
         with (
             service.connections.hold(context.caller_id),
             service.operations.hold(context.caller_id),

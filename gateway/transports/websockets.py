@@ -374,7 +374,6 @@ class WebSocketTransport:
             session.close(CloseCode.INIT_TIMEOUT, "Connection initialisation timeout")
         while not session.ended.done():
             try:
-                # A client that does not read for `STALLED_HEARTBEATS` heartbeat intervals is disconnected.
                 async with asyncio.timeout(STALLED_HEARTBEATS * self._heartbeat_seconds):
                     await session.send_heartbeat()
             except TimeoutError:

@@ -14,7 +14,6 @@ self.addEventListener("push", (event) => {
         icon: "icon.svg",
         // Later events of the same alert replace its notification, so only the first one makes a sound.
         tag: alert.id,
-        // The URL that a click opens.
         data: `../#/place/${encodeURIComponent(alert.location.id)}`,
       },
     ),

@@ -156,7 +156,6 @@ class HttpConnection(Connection):
         self._head_bytes = 0
         if exchange := self._incoming:
             self._incoming = None
-            # This refers to the request: its whole body has arrived.
             exchange.is_complete = True
             if exchange.is_body_requested:
                 self.deadline = inf
@@ -215,9 +214,7 @@ class HttpConnection(Connection):
         return bool(self._exchanges) and PRIORITY_SCOPE_KEY in self._exchanges[0].scope
 
     def is_evictable(self) -> bool:
-        """Whether it may be closed to make room for a new connection, because it is waiting
-        for its client.
-        """
+        """Whether the connection is waiting for its client, and so may be closed to make room."""
         return (self.deadline < inf or self.unsent_bytes > 0) and not self.has_priority()
 
     def time_out(self) -> None:

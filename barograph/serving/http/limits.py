@@ -32,7 +32,7 @@ class ClientLimits:
     """The time to send a body or a WebSocket message, or to read more of a response."""
     idle_seconds: float
     buffer_bytes: int
-    """The memory for all clients' requests and unread responses together."""
+    """The memory that all requests and unread responses share, apart from stations' uploads of readings."""
     message_bytes: int
     connections: int
 

@@ -64,7 +64,6 @@ class BufferBudget:
                 candidate: size * candidate.seconds_holding(now, is_urgent=is_urgent)
                 for candidate, size in self._sizes.items()
             }
-            # A score of 0 protects a connection from eviction.
             for connection in sorted(filter(scores.get, scores), key=scores.__getitem__, reverse=True):
                 # We free a little extra, so that the next read does not have to sort again.
                 if self.total <= self._limit * 7 // 8:
@@ -137,7 +136,6 @@ class Pool:
             now = monotonic()
             await asyncio.sleep(CHECK_SECONDS)
             self.date_header = _date_header()
-            # A connection with `unsent_bytes` is checked for a client that has stopped reading.
             for connection in [
                 candidate
                 for candidate in self.connections

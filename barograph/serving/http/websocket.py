@@ -1,7 +1,7 @@
 """A WebSocket connection: assembles frames into messages, enforces their limits, and runs the ASGI app.
 
 It takes over the transport of an HTTP connection that requested an upgrade. The base class charges buffered
-bytes to a memory budget that all connections share (`update_budget`), and calls `time_out` if the client's
+bytes to a memory budget that connections share (`update_budget`), and calls `time_out` if the client's
 next input has not arrived by `deadline`. `pool` holds the server's connections and limits.
 """
 
@@ -220,7 +220,6 @@ class WebSocketConnection(Connection):
             self._fail(CloseReason.TOO_LARGE, CloseCode.POLICY_VIOLATION, reason)
 
     def _fail(self, reason: CloseReason, code: int, text: str) -> None:
-        """Counts `reason` in the server's metrics, and closes the connection."""
         self.pool.count(reason)
         self._close(code, text)
 

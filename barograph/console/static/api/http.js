@@ -11,7 +11,6 @@ export class ApiError extends Error {
     this.code = code;
   }
 
-  /** Converts the first of a GraphQL response's `errors`. */
   static from([first]) {
     return new ApiError(first.message, first.extensions?.code);
   }

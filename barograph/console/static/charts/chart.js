@@ -1,9 +1,5 @@
 // An interactive time-series chart. It resizes with its container, and the user can inspect its values with
-// the mouse, by touch or with the arrow keys. plot.js does the drawing.
-//
-// A plot has a time range (`from`, `to`), a time `zone`, optionally the time `now`, and `panels`. A panel has
-// a `unit` and `series`, and a series has a `name`, a `tone` (CSS classes for its colour) and `points`. A
-// point has a `time` and a `value`, and also a `low` if it shows a range.
+// the mouse, by touch or with the arrow keys. plot.js does the drawing, and describes the `plot` object.
 
 import { h, setChildren } from "../ui/dom.js";
 import { formatTime } from "../ui/time.js";

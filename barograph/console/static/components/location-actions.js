@@ -12,7 +12,6 @@ const USER_LOCATIONS_QUERY =
 const SAVE_LOCATION = "mutation Save($id: ID!) { saveLocation(locationId: $id) { id } }";
 const REMOVE_LOCATION = "mutation Remove($id: ID!) { removeLocation(locationId: $id) { id } }";
 
-/** `id` is the location's id, and `me` is the signed-in user, if there is one. */
 export function locationActions({ id }, { me, signal }) {
   if (!me) return h("a", { href: "#/account" }, "Sign in to save this place");
   return asyncView({

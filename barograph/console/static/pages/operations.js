@@ -14,7 +14,6 @@ export function operationsPage(app) {
   return page("Operations", "Stations, workers and traffic.", content(app));
 }
 
-/** `app.me` is the signed-in user, if there is one. */
 function content(app) {
   if (!app.isOperator)
     return app.me ? emptyMessage(OPERATORS_ONLY_MESSAGE) : signInPrompt(OPERATORS_ONLY_MESSAGE, app);
