@@ -28,10 +28,7 @@ def tasks(connections: Connections) -> list[WorkerTask]:
 
 
 def apply(names_per_day: int, connection: Connection, events: list[TrafficEvent]) -> list[Message]:
-    """Adds the events to the counts, for at most `names_per_day` distinct names a day.
-
-    It returns the messages to publish, of which there are none.
-    """
+    """Adds the events to the counts. `names_per_day` is the daily cap on distinct names."""
     trending.add(connection, events, clock.now(), names_per_day)
     return []
 

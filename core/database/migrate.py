@@ -24,9 +24,7 @@ def revision(connection: Connection) -> str | None:
 
 
 def has_old_readings(connection: Connection) -> bool:
-    """Whether weather readings in an older format still need converting. That is done after
-    the migrations.
-    """
+    """Whether weather readings in an older format still need converting, a step after the migrations."""
     return inspect(connection).has_table("old_events")
 
 

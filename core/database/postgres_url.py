@@ -12,7 +12,6 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 # The default for `connect_timeout`.
 CONNECT_SECONDS = 5
 
-# The name of the `socket` constant for each libpq option.
 _TCP_OPTIONS = {
     "keepalives_idle": "TCP_KEEPIDLE" if hasattr(socket, "TCP_KEEPIDLE") else "TCP_KEEPALIVE",
     "keepalives_interval": "TCP_KEEPINTVL",

@@ -77,7 +77,6 @@ async def read_body(
 
 
 async def until_disconnect(receive: Receive) -> None:
-    """Waits until the client disconnects, and discards any request body."""
     while (await receive())["type"] != "http.disconnect":
         pass
 

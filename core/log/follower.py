@@ -91,5 +91,4 @@ async def _report_progress(
 
 
 def _is_behind(offsets: Offsets, others: Offsets) -> bool:
-    """Returns whether `offsets` is lower than `others` in any partition."""
     return any(offsets.get(partition, 0) < offset for partition, offset in others.items())

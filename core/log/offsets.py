@@ -55,7 +55,6 @@ class Comparison(NamedTuple):
         return self.first_newer < self.checkpoint.next_offset
 
     def mismatch(self) -> Mismatch | None:
-        """Returns RESET if `is_reset`, TRIMMED if the log has deleted unprocessed records, or else None."""
         if self.is_reset:
             return Mismatch(MismatchCause.RESET)
         missing = self.start - self.checkpoint.next_offset

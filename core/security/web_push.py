@@ -49,7 +49,7 @@ def authorization(key: SenderKey, url: str, contact: str | None, now: Millis) ->
 
 
 def device_keys(p256dh: str, auth: str) -> tuple[bytes, bytes]:
-    """Decodes and validates a push subscription's public key and authentication secret, and returns both."""
+    """Decodes and validates a push subscription's public key and authentication secret."""
     point, secret = _decode_key("p256dh", p256dh, 65), _decode_key("auth", auth, 16)
     try:
         ec.EllipticCurvePublicKey.from_encoded_point(ec.SECP256R1(), point)
@@ -76,7 +76,6 @@ def encrypt(
 
 
 def _decode_key(name: str, text: str, size: int) -> bytes:
-    """Decodes base64 text that must hold exactly `size` bytes."""
     unpadded = text.rstrip("=")
     if not _BASE64.fullmatch(text) or len(unpadded) != (size * 4 + 2) // 3:
         raise BadInputError(f"`{name}` must be {size} bytes in base64url: the subscription's `keys.{name}`")

@@ -58,11 +58,12 @@ _codecs = _Codecs()
 def row_of(reading: Reading) -> Row:
     """Returns a reading's values as a tuple: the standard fields, condition code, altimeter and `sensors`.
 
-    The altimeter is an airport-style pressure, and `sensors` holds any other measurements by name. The
-    `recent_readings` table stores readings in this form.
+    The altimeter setting is the pressure as airports report it, and `sensors` holds any other measurements by
+    name. The `recent_readings` table stores readings in this form.
     """
-    *standard_values, condition, sensors = msgspec.structs.astuple(reading.values)
-    return *standard_values, CONDITION_CODES.get(condition), reading.altimeter, sensors
+    # The last two values are the condition and `sensors`.
+    values = msgspec.structs.astuple(reading.values)
+    return *values[:-2], CONDITION_CODES.get(values[-2]), reading.altimeter, values[-1]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -105,7 +106,6 @@ class Columns:
     @classmethod
     def from_rows(cls, stamps: Sequence[Sequence[int]], full_rows: Sequence[Row]) -> Self:
         """Builds columns from each reading's (time, received_at, version) and its `row_of` tuple."""
-        # The last item of a row is its `sensors` dictionary.
         rows, sensors = [row[:-1] for row in full_rows], {}
         for position, row in enumerate(full_rows):
             for name, value in row[-1].items() if row[-1] else ():
@@ -183,9 +183,7 @@ class Columns:
         return type(self)(self.stamps[:, np.append(firsts[1:], len(self)) - 1], self.names, values)
 
     def superseded(self) -> NDArray[np.bool_]:
-        """Returns a mask of the readings of which `merged` would keep no value. The readings
-        must be sorted.
-        """
+        """Returns a mask of the readings of which `merged` would keep no value. They must be sorted."""
         superseded = np.ones(len(self), np.bool_)
         latest = self._latest_of_each_time()[1]
         superseded[latest[latest >= 0]] = False

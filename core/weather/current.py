@@ -180,7 +180,6 @@ class SourceState(msgspec.Struct, array_like=True):
         return (
             not self.counts
             and len(self.times) > 1
-            # A sample's first item is its time.
             and self.amounts[-1][0] == self.times[-1] == time
             and time - self.times[0] <= rain.LONGEST_RATE_PERIOD
             and not any(map(_sample_value, self.amounts))

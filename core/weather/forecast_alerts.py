@@ -309,7 +309,6 @@ def _is_cleared(
     ]
     return (
         bool(during)
-        # The forecast must reach the alert's end.
         and same_measure[-1].end >= issued.end
         and all(issued.accepts_source(sample.source, now) for sample in during)
         and all(measures[sample.measure].excess(sample.value) <= -1 for sample in near)

@@ -136,9 +136,7 @@ def _is_possible(amount: Any, duration: Any) -> Any:
 
 
 def _is_reset(previous: Count, count: Count, zone: str) -> bool:
-    """Returns whether the counter restarted: it fell to half or less, or by more than jitter
-    across midnight.
-    """
+    """Returns whether the counter restarted: it at least halved, or fell beyond jitter across midnight."""
     if count.total >= previous.total * JITTER_RATIO:
         return False
     return count.total <= previous.total / 2 or _spans_midnight(previous, count, zone)

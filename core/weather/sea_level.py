@@ -64,7 +64,6 @@ def columns_with_sea_level(
     station_pressure = columns.get(STATION_PRESSURE)
     if elevation is None or station_pressure is None:
         return columns, {}
-    # Each measurement is one array, in which NaN means that a reading has no value.
     columns_by_name, absent = columns.as_mapping(), np.full(len(columns), np.nan)
     sent_pressure, temperature = (
         columns_by_name.get("pressure", absent),

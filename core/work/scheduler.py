@@ -94,9 +94,7 @@ class Scheduler:
         await waiter
 
     def must_wait(self, request: Request) -> bool:
-        """Returns whether the request must call `wait`, because it has to queue or the time
-        slice is used up.
-        """
+        """Returns whether the request must call `wait`: it has to queue, or the time slice is used up."""
         if request.is_large:
             # Garbage collection is put off until a large request ends.
             garbage.defer()

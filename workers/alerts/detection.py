@@ -94,7 +94,6 @@ class DetectorCache:
         if detector_state.get_encoded(connection, self._detectors.keys()) != self._loaded_states:
             raise StaleStateError("another writer has changed a detector state in SQL")
         stations = statuses.stations_of(connection, self._detectors)
-        # Store how long each source may go without reporting before it counts as silent.
         for key, detector in self._detectors.items():
             detector.arrivals.silence_timeout = statuses.silence_timeout(detector, stations.get(key))
         return statuses.save(connection, self._detectors, stations, self._changes)

@@ -47,7 +47,7 @@ async def check_silence(connections: Connections, now: Millis) -> None:
 async def _has_caught_up(connections: Connections) -> bool:
     """Waits until the storm detector has processed every reading now in the log. Returns False on a timeout.
 
-    Readings pass through two workers: `pipeline` validates them, and `detection` runs the detector.
+    Readings pass through two workers: `pipeline` validates them, and `alerts` runs the detector.
     """
     for consumer, topic in ((pipeline.NAME, READINGS), (detection.NAME, WEATHER)):
         if not await wait_until_caught_up(connections, consumer, topic.name, CATCH_UP_SECONDS):
@@ -79,7 +79,6 @@ def _evaluate_source(
     key: SourceKey, detector: DetectorState, station: Station | None, up_since: Millis, now: Millis
 ) -> list[Change]:
     """Returns the alert changes for an overdue source. `up_since` is when Barograph's last outage ended."""
-    # A source is expected to report if it is a station that is not revoked and has sent a live report.
     is_expected = statuses.is_expected_to_report(detector, station)
     if SILENT in detector.episodes:
         return [] if is_expected else [detector.end(SILENT, now, EndReason.CANCELLED)]

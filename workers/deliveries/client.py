@@ -63,10 +63,7 @@ class Client:
         self._resolver = resolver or _Resolver()
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(
-                # A limit of 0 allows any number of connections.
-                limit=0,
-                resolver=self._resolver,
-                socket_factory=partial(_socket_if_permitted, allowed),
+                limit=0, resolver=self._resolver, socket_factory=partial(_socket_if_permitted, allowed)
             ),
             cookie_jar=aiohttp.DummyCookieJar(),
             # aiohttp's own timeouts are off, because `post` sets one for the whole request.

@@ -44,7 +44,6 @@ SHUTDOWN_SECONDS = 1.0
 
 # Alerts are urgent, so an endpoint that has recovered must not wait hours for the next attempt.
 MAX_BACKOFF = 10 * MINUTE
-# A longer `Retry-After` header is capped at this.
 MAX_RETRY_AFTER = HOUR
 # A push service responds with one of these when the device is no longer subscribed.
 UNSUBSCRIBED_STATUSES = (404, 410)

@@ -101,5 +101,4 @@ def _first_hours(connection: Connection, retraction: Retraction, zone: str) -> t
 def _days_overlapping(connection: Connection, span: Span, zone: str) -> list[Day]:
     """Returns the daily summaries of the local days that the span overlaps."""
     first, last = (local_day(edge, zone).date.toordinal() for edge in (span.start, span.stop - 1))
-    # `days_within` takes spans of date ordinals, and returns one list for each span.
     return summaries.days_within(connection, [span._replace(start=first, stop=last + 1)])[0]

@@ -53,7 +53,7 @@ async def every_location(database: Database) -> AsyncIterator[str]:
 
 def _locations_after(connection: Connection, after: str) -> list[str]:
     ids: set[str] = set()
-    # These tables have a row for each location and source that has had a reading or a forecast.
+    # Every location that has had a reading or a forecast has a row in one of these tables.
     for column in (streams.stream_heads.c.location, forecast_store.streams.c.location):
         ids.update(
             connection.scalars(
@@ -156,7 +156,6 @@ async def rebuild_trending(connections: Connections, now: Millis) -> None:
     archive = Archive(connections.settings)
     # The newest day comes first, because its counts are queried most. The range starts at tomorrow, because a
     # sender's clock may be ahead.
-    # `DAYS` is the one-day granularity of the counts, and `bucket_of` returns the start of a time's bucket.
     for day in range(DAYS.bucket_of(now) + DAY, now - DAYS.retention - 1, -DAY):
         await _rebuild_trending_day(connections, archive, day, now)
 

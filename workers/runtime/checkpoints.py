@@ -67,7 +67,6 @@ class Checkpointer:
         try:
             if records:
                 await self._add(records)
-            # An urgent state holds a change that must be saved at once.
             is_due = (
                 self._state.is_urgent
                 or self._unsaved_bytes > MAX_UNSAVED_BYTES

@@ -201,7 +201,6 @@ class Runner:
             async for records in stream:
                 started_at = self._batch_started_at[consumer] = time.monotonic()
                 async with backfill_lock:
-                    # A draining process saves its checkpoint at once.
                     await (checkpointer.process(records, self._draining) if checkpointer else apply(records))
                 if checkpoint_delay() is None:  # A draining process must first save its checkpoint.
                     await self._task_errors.clear(consumer)
@@ -259,7 +258,6 @@ class Runner:
                 await with_timeout(RELEASE_TIMEOUT_SECONDS, job.name, release)
             raise
         if finished:
-            # The job is next due one interval after this run began.
             await self._database.write(jobs.release, job.name, owner, now + job.every)
             await self._task_errors.clear(job)
         else:

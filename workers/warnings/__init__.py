@@ -34,6 +34,5 @@ def tasks(connections: Connections) -> list[WorkerTask]:
 
 
 async def store_events(connections: Connections, events: list[WarningEvent], now: Millis) -> None:
-    # Each group is small enough for one transaction.
     for group in split_into_groups(events):
         await connections.database.write(warnings.add_events, group, now)

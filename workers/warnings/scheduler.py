@@ -102,7 +102,6 @@ class Scheduler:
             # Re-raising would fail the whole job, and the other warnings would wait until its lease expires.
             self._failing.add(episode_id)
             text = f"cannot be matched: {describe_error(error)}"
-            # The error is stored for the operator to see, and expires after `SLOW_ERROR_TTL`.
             await database.write(worker_errors.put, task_name, text, clock.now() + SLOW_ERROR_TTL)
         else:
             if episode_id in self._failing:

@@ -71,9 +71,7 @@ class Inspector:
     async def offset_ranges(
         self, topics: Collection[str], since: Millis
     ) -> dict[str, dict[int, OffsetRange]]:
-        """Returns each partition's start offset, first offset appended at or after `since`,
-        and end offset.
-        """
+        """Returns each partition's start, its first offset appended at or after `since`, and its end."""
 
         async def query(client: Any) -> dict[str, dict[int, OffsetRange]]:
             leaders = await _leaders(client, topics)

@@ -111,7 +111,6 @@ class KafkaLog:
         return False
 
     def stage(self, connection: Connection, messages: Sequence[Message]) -> None:
-        """Publishes the messages only if the connection's transaction commits."""
         self._outbox.stage(connection, messages)
 
     async def consume(
@@ -209,7 +208,6 @@ class KafkaLog:
         return {topic: ranges[self._full_name(topic)] for topic in topics}
 
     async def trim(self, topic: str, consumers: Collection[str], before: Millis) -> None:
-        """Deletes the records appended before that time that all these consumers have processed."""
         name = self._full_name(topic)
         partitions = (await self.offset_ranges([topic], before))[topic].keys()
         slowest = await self._database.read(offsets.slowest_checkpoints, consumers, topic, partitions, before)

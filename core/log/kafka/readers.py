@@ -366,9 +366,7 @@ async def end_offset_reader(settings: Settings, name: str) -> AsyncIterator[Read
 
 
 async def read_at(settings: Settings, name: str, target_offsets: Mapping[int, int]) -> list[Record]:
-    """Reads the record at the given offset of each partition or, if retention has deleted it,
-    the next one.
-    """
+    """Reads the record at the given offset of each partition or, if it was deleted, the next one."""
     records: list[Record] = []
     if target_offsets:
         async with consumer_client(settings, max_partition_fetch_bytes=1) as client, asyncio.timeout(15):

@@ -47,9 +47,7 @@ class ThresholdBreach(msgspec.Struct, array_like=True):
     calm_since: Millis | None = None
 
     def is_over(self, time: Millis) -> bool:
-        """Returns whether the breach has ended, because the field has been calm or missing for
-        long enough.
-        """
+        """Returns whether the field has been calm or missing for long enough to end the breach."""
         if time - self.measured_at > CLEAR_AFTER_MISSING:
             return True
         return self.calm_since is not None and self.measured_at - self.calm_since >= CLEAR_AFTER_CALM

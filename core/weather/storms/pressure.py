@@ -13,7 +13,7 @@ from core.clock import HOUR, Millis
 from core.weather.storms.samples import Ordering, Sample
 
 Point = tuple[Millis, int]
-"""A time (index 0), and a pressure in thousandths of a hPa (index 1)."""
+"""A time and a pressure in thousandths of a hPa."""
 
 PRESSURE_WINDOW = 3 * HOUR
 # Pressures are stored as integer thousandths of a hPa, because 1024.1 - 1021.1 is less than 3.0 in floats.

@@ -32,9 +32,7 @@ class Sample(msgspec.Struct, frozen=True, array_like=True, gc=False):
     time: Millis
     received_at: Millis
     version: int
-    """The reading's sequence number among those of its station. It orders samples that were received at the
-    same time.
-    """
+    """The reading's sequence number within its source and location. It breaks ties in `received_at`."""
 
     @classmethod
     def from_reading(cls, reading: Reading, value: float) -> Self:

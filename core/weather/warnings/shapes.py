@@ -105,7 +105,7 @@ def bounds(ring: Ring) -> tuple[float, float, float, float]:
 
 
 def pack(shapes: Shapes) -> bytes:
-    """Delta-encodes and compresses the shapes, so that even a coastline fits in a Kafka message.
+    """Delta-encodes and compresses the shapes, so that even a coastline fits in an event log message.
 
     Returns empty bytes if there are no shapes.
     """
