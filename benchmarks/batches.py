@@ -98,8 +98,7 @@ def measure(mode: str, batch_size: int, quick: bool) -> list[Result]:
         ]
         cpu_before, began = cpu_seconds(deployment), time.perf_counter()
         uvloop.run(send_all(deployment.ports["gateway"], requests, SENDERS))
-        # This waits for up to 600 seconds, and returns the `perf_counter` time when it finished.
-        ended = uvloop.run(wait_for_checkpoints(settings, 600))
+        ended = uvloop.run(wait_for_checkpoints(settings, seconds=600))
         cpu = cpu_since(deployment, cpu_before)
         uvloop.run(check_stored(settings, total + 1))
         deployment.stop()

@@ -50,7 +50,6 @@ from tests.support.deployment import open_client
 TARGET_BYTES = 20
 CHECKPOINT_TIMEOUT_SECONDS = 120
 READINGS_PER_DAY = DAY // MINUTE
-# The time at which the generated readings end.
 END = clock.now() // MINUTE * MINUTE - MINUTE
 # Each scenario has the readings per request, (stations, days) for a full run, and (stations, days) for a
 # quick run.

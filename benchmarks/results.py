@@ -26,7 +26,6 @@ class Result(msgspec.Struct, frozen=True):
     ours: float
     target: str
     met: bool
-    """Whether `ours` meets the target."""
     peer: str | None = None
     peers: float | None = None
     """The peer's value, in the same unit and from the same run."""

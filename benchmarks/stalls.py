@@ -121,7 +121,6 @@ def forecasts(location_count: int) -> bytes:
 
 
 def archive(rows: int) -> bytes:
-    """Returns a CSV file of readings."""
     with TemporaryDirectory() as folder:
         write_archive(file := Path(folder, "archive.csv"), rows)
         return file.read_bytes()

@@ -102,8 +102,7 @@ def storm(mode, peak, hold_seconds):
         before, generator_before = cpu_seconds(deployment), time.process_time()
         latencies, probes = uvloop.run(load_and_probe(deployment, requests, others[peak:]))
         generator_cpu = time.process_time() - generator_before
-        # Waits up to 120 seconds for the workers to process every reading.
-        uvloop.run(wait_for_checkpoints(deployment.settings, 120, VIEWS))
+        uvloop.run(wait_for_checkpoints(deployment.settings, seconds=120, consumers=VIEWS))
         cpu = sum(cpu_since(deployment, before).values())
         stored = uvloop.run(stored_readings(deployment.settings))
 

@@ -139,7 +139,7 @@ def valid_columns(times: Integers, values: Iterable[Measurements], received_at: 
     if any(conditions):
         columns_by_name[CONDITION] = np.array(list(map(CONDITION_CODES.get, conditions)), np.float64)
     # The three rows of this array hold each reading's time, the time when it was received, and its sequence
-    # number, which is 0 until the reading is stored.
+    # number, which is assigned later and is 0 here.
     stamps = np.zeros((3, len(times)), np.int64)
     stamps[0], stamps[1] = times, received_at
     columns = Columns.from_mapping(stamps, columns_by_name)

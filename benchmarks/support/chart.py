@@ -55,7 +55,6 @@ def chart(results: Sequence[Result]) -> str:
         parts.append(f'<line class="{css_class}" x1="{x}" x2="{x}" y1="{TOP - 2}" y2="{height - 12}"/>')
         parts.append(_text(x, TOP - 8, f"{format_number(10**power)}×", "faint", "middle"))
     for number, (result, multiple) in enumerate(zip(results, ratios, strict=True)):
-        # `met` is whether the result reached its target.
         y, verdict = TOP + ROW * number, "met" if result.met else "missed"
         start, end = sorted([x_of(1), x_of(multiple)])
         parts += [

@@ -97,8 +97,8 @@ class Schedule:
     """The queue of one provider's locations, ordered by when each is due.
 
     `rate_state` is stored between runs. It holds the time and batch size of the last request (`last_at`,
-    `last_size`), the provider's consecutive `failures`, and any pause. Its `fully_available_at` maps each quota's
-    period, such as `minute`, to the time when that token bucket will be full again.
+    `last_size`), the provider's consecutive `failures`, and any pause. Its `fully_available_at` maps each
+    quota's period, such as `minute`, to the time when that token bucket will be full again.
     """
 
     def __init__(self, plan: CrawlPlan, rate_state: RateState, states: Iterable[CrawlState]) -> None:

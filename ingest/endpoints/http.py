@@ -44,7 +44,7 @@ class BudgetedBody:
         self._budget.release(self._reserved)
 
     def read(self, scope: Scope, receive: Receive, limit: int) -> Awaitable[bytes]:
-        """Reads at most `limit` bytes, using the buffer memory that the server reserves for stations."""
+        """Reads the body, and rejects it above `limit` bytes. It may use the memory reserved for stations."""
         prioritize(scope)
         return read_body(scope, receive, limit, self._reserve)
 
@@ -77,7 +77,6 @@ async def respond_to_error(intake: Intake, send: Send, error: Exception, key_hin
             ]
             await respond_problem(send, error.status, str(error), errors=errors)
         case UnavailableError():
-            # `report_outage` logs the outage, and returns the message for the client.
             await respond_problem(
                 send, 503, report_outage(error), [(b"retry-after", b"%d" % RETRY_AFTER_SECONDS)]
             )

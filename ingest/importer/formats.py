@@ -242,7 +242,7 @@ def _warning_contents(warnings: list[ParsedWarning], request: ImportRequest) -> 
         "Already past, and so raising no alert": sum(
             bulletin.is_past(request.received_at) for bulletin in bulletins
         ),
-        # Only a cancellation has an `ending`.
+        # A bulletin has an `ending` if it cancels a warning, reports its expiry, or gives the all-clear.
         "Cancellations": sum(bulletin.ending is not None for bulletin in bulletins),
         "Ignored as drills, tests or not public": sum(warning.ignored for warning in warnings),
     }

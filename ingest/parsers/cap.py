@@ -28,7 +28,6 @@ from core.weather.warnings.shapes import (
 )
 from ingest.parsers.bulletins import Envelope, HazardInfo, ParsedWarning, build_warning, check_size
 
-# The limits on an XML document's nesting and size.
 MAX_DEPTH = 32
 MAX_ELEMENTS = 500_000
 

@@ -129,7 +129,6 @@ def error_label(location: Location, time: Millis) -> str:
 
 
 def checked_time(time: Millis) -> Millis:
-    """Returns the time, or raises BadInputError if it is outside the years 1800 to 2199."""
     if not EARLIEST_TIME <= time < LATEST_TIME:
         raise BadInputError("the response has a time outside the years 1800 to 2199; use it unchanged")
     return time

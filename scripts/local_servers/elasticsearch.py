@@ -34,9 +34,7 @@ def download(scratch: Path) -> Path:
 
 
 def install() -> Path:
-    """Checks that Java is present, downloads Elasticsearch unless it is cached, and returns its
-    home folder.
-    """
+    """Checks for Java, downloads Elasticsearch unless it is cached, and returns its home folder."""
     java()
     return cached(f"elasticsearch-{VERSION}", download)
 

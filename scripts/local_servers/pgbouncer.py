@@ -46,7 +46,6 @@ PGBOUNCER = Recipe(
     install=find_pgbouncer,
     prepare=prepare,
     is_ready=POSTGRES.is_ready,
-    # It is started only if the command line names it.
     only_by_name=True,
     needs_unprivileged_user=True,
 )

@@ -21,9 +21,6 @@ def install() -> Path:
 
 
 def prepare(instance: Instance) -> Launch:
-    """Writes the server's configuration into the instance's folder, and returns the command
-    that starts it.
-    """
     credentials = [{"accessKey": ACCESS_KEY, "secretKey": SECRET_KEY}]
     # The bucket is created by the first upload from an identity with the Admin action.
     identity = {"name": ACCESS_KEY, "credentials": credentials, "actions": ["Admin", "Read", "Write", "List"]}
@@ -67,6 +64,5 @@ S3 = Recipe(
         "BAROGRAPH_ARCHIVE_S3_ACCESS_KEY": ACCESS_KEY,
         "BAROGRAPH_ARCHIVE_S3_SECRET_KEY": SECRET_KEY,
     },
-    # This server is rarely needed, so it is installed and started only if the command line names it.
     only_by_name=True,
 )

@@ -90,7 +90,7 @@ class Server:
             raise ServerError(
                 f"another program has its port, {instance.port}; end that, or use `stop --remove`"
             )
-        # `account` is empty unless this process is root. The server then runs as the user `nobody`.
+        # If this process is root, `account` makes the server run as the user `nobody`. Otherwise it is empty.
         account = unprivileged() if self.recipe.needs_unprivileged_user else {}
         if account:
             if inaccessible := [

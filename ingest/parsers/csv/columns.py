@@ -217,7 +217,6 @@ def _sensor_column(heading: Heading, sensor: Sensor, sample: Sample) -> Column:
         # In a heading such as `dewPoint.F`, the suffix may be the unit, although it looks like the channel
         # that distinguishes sensors of one kind.
         suffix_unit = parse_unit_for_kind(kind, re.split(r"[._-]", name)[-1])
-        # The stored unit is assumed only if the heading is our own name for the sensor, or a temperature.
         if not sensor.may_assume_unit or suffix_unit not in (None, stored_unit):
             raise unit_error(name, heading, "has no unit")
     return Column(heading, name, unit or stored_unit, unit is None, is_optional=True)

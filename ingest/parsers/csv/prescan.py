@@ -63,9 +63,7 @@ class ColumnEvidence:
         """For each of `.` and `,`: the line and text of the first number in which it is ambiguous."""
 
     def scan(self, rows: Sequence[Record], texts: Sequence[str]) -> None:
-        """Examines this column's cell (`texts`) in each of the rows. Cells that were seen before
-        are skipped.
-        """
+        """Examines this column's cells (`texts`) in the rows, and skips those that were seen before."""
         if len(self._seen) > _MAX_SEEN_CELLS:
             self._seen.clear()
         if self._seen.issuperset(texts):
@@ -154,7 +152,10 @@ class Prescan:
                 evidence.scan(rows, texts[column.heading.index])
 
     def _is_data(self, record: Record) -> bool:
-        """Whether the row has a time and a valid number of cells. Raises if it is another table's header."""
+        """Whether the row has a digit in its time cell, and a valid number of cells.
+
+        Raises BadInputError if the row is another table's header.
+        """
         line, cells = record
         index = self._header.time[0].index
         if index < len(cells) and _DIGIT.search(cells[index]):

@@ -103,13 +103,12 @@ def _split_blocks(lines: Iterator[str], separator: str, line: int) -> Iterator[I
 
 
 def _split(lines: Iterable[str], separator: str, first_line: int, strict: bool) -> Iterator[Record]:
-    """Yields the records that are not blank. `strict` makes invalid quoting an error instead of tolerating
-    it.
+    """Yields the records that are not blank. With `strict`, invalid quoting is an error.
 
     Such an error within one line yields a record without cells. One that spans lines raises BadInputError.
     """
     if separator == SPACES:
-        yield from ((line, cells) for line, cells in enumerate(map(str.split, lines), first_line) if cells)
+        yield from (record for record in enumerate(map(str.split, lines), first_line) if record[1])
         return
     terminated_lines = (line + "\n" for line in lines)
     reader = csv.reader(terminated_lines, delimiter=separator, skipinitialspace=True, strict=strict)

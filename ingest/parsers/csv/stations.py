@@ -114,7 +114,6 @@ def _with_stations(records: Iterable[Record], header: Header) -> Iterator[tuple[
     """
     column = _station_column(header)
     assert column is not None
-    # A row counts as data if its first time column contains a digit.
     station_index, time_index = column.index, header.time[0].index
     for record in records:
         _, cells = record

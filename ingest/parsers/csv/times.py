@@ -305,7 +305,7 @@ class ZoneConverter:
         self._cached_day_offset = lru_cache(_CACHE_SIZE)(self._offset_all_day)
         self._seen_wall_times: set[Millis] = set()
         self._previous_wall_time = 0
-        self._in_repeated_hour = False
+        self._in_second_occurrence = False
 
     def to_utc(self, wall_time: Millis, offset: Offset) -> Millis:
         if offset is None:
@@ -363,13 +363,13 @@ class ZoneConverter:
         # has moved on to the other occurrence of the hour.
         if abs(wall_time - self._previous_wall_time) > DAY:
             self._seen_wall_times.clear()
-            self._in_repeated_hour = False
+            self._in_second_occurrence = False
         elif (
             wall_time != self._previous_wall_time
             and (wall_time > self._previous_wall_time) == self._newest_first
         ):
-            self._in_repeated_hour = True
-        is_repeat = self._in_repeated_hour or wall_time in self._seen_wall_times
+            self._in_second_occurrence = True
+        is_repeat = self._in_second_occurrence or wall_time in self._seen_wall_times
         self._seen_wall_times.add(wall_time)
         self._previous_wall_time = wall_time
         return before if is_repeat == self._newest_first else after
