@@ -159,6 +159,8 @@ class Engine:
         if _plan_key(supergraph, operation, values) in self._plans:
             compiled, cost = self._check_and_plan(supergraph, caller.identity, operation, values)
         else:
+            # `planning` waits for this caller's turn on the event loop, and then charges the block's CPU time
+            # to the account.
             async with account.planning():
                 compiled, cost = self._check_and_plan(supergraph, caller.identity, operation, values)
         account.charge(cost)

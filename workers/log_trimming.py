@@ -46,8 +46,8 @@ TOPIC_CHAINS = [
 
 
 def tasks(connections: Connections) -> list[WorkerTask]:
-    # `all_consumers` calls this function, so calling it here would recurse. It is called when the job first
-    # runs instead.
+    # `all_consumers` calls this `tasks` function, so calling `all_consumers` now would recurse. The call is
+    # deferred until a job first runs.
     consumers = cache(partial(all_consumers, connections))
     trimming = PeriodicJob("log-trimming", TRIM_INTERVAL, lambda now: trim(connections, consumers(), now))
     return [trimming, *watermark_jobs(connections, consumers)]

@@ -119,7 +119,8 @@ async def update(database: Database, index: "SearchIndex", tags: list[str]) -> S
         # An index refresh makes all earlier writes visible, so only the last page waits for one.
         await index.write(page, wait_until_visible=start + DOCUMENTS_PER_SNAPSHOT >= len(ids))
     location_tags = [INDEXED_LOCATIONS] if any(subject == "location" for subject, _, _ in split_tags) else []
-    # `search-nearby` evicts only the searches that showed a nearby location's weather for this location.
+    # A location that changed gets the tag `search`. Its unchanged neighbours get `search-nearby`, which
+    # evicts only the cached searches in which that neighbour had no fresh reading of its own.
     search_tags = (changes.tag("search" if id in changed else "search-nearby", id) for id in ids)
     return changes.change_messages([*location_tags, *search_tags])
 

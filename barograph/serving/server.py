@@ -74,8 +74,8 @@ def fit_to_descriptors(settings: Settings, *, with_grpc: bool = False) -> tuple[
     descriptors.raise_limit()
     max_connections = descriptors.max_http_connections(with_grpc=with_grpc)
     # Connections with GraphQL subscriptions are never evicted to make room, so they may use only 80% of the
-    # connections. The rest are for queries and uploads. The setting `max_connections` limits only
-    # subscribers.
+    # connections. The rest are for queries and uploads. Despite its name, `settings.max_connections` limits
+    # only subscribers, whereas the local `max_connections` is the limit for all connections.
     max_subscribers = min(settings.max_connections, max_connections * 4 // 5)
     is_setting_lowered = (
         "max_connections" in settings.model_fields_set and max_subscribers < settings.max_connections

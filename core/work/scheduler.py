@@ -19,8 +19,9 @@ from core.errors import BarographError
 from core.work import garbage
 
 STARTS_PER_TURN = 8
-# A paused request holds memory, but one that has not started holds almost none. Above these limits, a
-# caller's new requests therefore wait to start.
+# The most requests that may be paused between time slices, for one caller and in total, before new requests
+# must wait to start. Waiting saves memory: a paused request holds some, but a request that has not started
+# holds almost none.
 MAX_PAUSED_PER_CALLER = 16
 MAX_PAUSED = 128
 SLICE_SECONDS = 0.01

@@ -166,8 +166,9 @@ def _parse_location(
         )
 
     if hours or dates:
-        # Open-Meteo sends no issue time. The time of `current` shows when the response was generated. Without
-        # it, the earliest forecast time is used, which is never later than that.
+        # Open-Meteo sends no issue time, so the time in the `current` block is used: it shows when the
+        # response was generated. If that block is missing, the earliest forecast time is used, which is never
+        # after the response was generated.
         issued = min(current or [*hours, *dates])
         steps = _build_steps(result, hours, location)
         days = _build_days(result, dates, data.offset, location, has_steps=bool(steps))

@@ -40,7 +40,8 @@ def trim_readings(connection: Connection, location: str, before: Millis, limit: 
             expired.append(readings.take(is_old))
         trimmed = concatenate(expired).in_order()
         chunks.keep_only(connection, origin, retained)
-        # The snapshot keeps the few expired readings that current conditions and rain amounts still need.
+        # A few expired readings are still needed to compute current conditions and rain amounts. `snapshots`
+        # picks those out and stores them in a separate table.
         snapshots.add(connection, origin, trimmed)
         # A hash of each corrected reading is stored, so that importing the original file again cannot undo
         # the correction.

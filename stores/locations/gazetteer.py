@@ -24,9 +24,10 @@ from stores.locations.records import Location, LocationKind, SearchEntry, locati
 LIST_MINIMUMS = (500, 1000, 5000, 15_000)
 # Each chunk is written in one transaction.
 LOCATIONS_IN_CHUNK, TERMS_IN_CHUNK = 1000, 5000
-# Search ranks by population. Airports have none, so they are ranked as if they had these, which puts them
-# below towns. Those with an IATA code rank so far above airstrips that even a match on a later word of the
-# name wins: "heathrow" finds London Heathrow, not the American airstrip called Heathrow.
+# Search ranks by population. Airports have none, so they are ranked by the nominal populations below, which
+# puts them after towns. An airport with an IATA code ranks so far above an airstrip that it wins even when
+# only a later word of its name matches: "heathrow" finds London Heathrow, not the American airstrip called
+# Heathrow.
 INTERNATIONAL_POPULATION, IATA_POPULATION, AIRSTRIP_POPULATION = 12_000, 10_000, 50
 
 

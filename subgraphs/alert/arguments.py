@@ -47,9 +47,9 @@ async def checked_selection(
 
 def cursor_position(cursor: str, head: int) -> int:
     """Returns the event position in a cursor. `head` is the position of the newest event."""
-    # Positions follow the clock. A cursor that is ahead of both the head and the clock must come from another
-    # installation, and would silently skip events. One from before a database restore is only ahead of the
-    # head, and is accepted.
+    # A position grows with the time, and `clock_position` is the position for the current time. A cursor
+    # ahead of both that and the head must come from another installation, and would silently skip events. A
+    # cursor from before a database restore is ahead of only the head, and is accepted.
     if not re.fullmatch(r"[0-9]{1,18}", cursor) or int(cursor) > max(head, clock_position()):
         raise BadInputError(
             "`after` is not a cursor from this server; give an event's `cursor` or an `endCursor`"

@@ -165,8 +165,9 @@ class GroupMember:
         async with asyncio.timeout(COORDINATOR_TIMEOUT_SECONDS):
             fetched = await client.getmany(timeout_ms=1000 * seconds, max_records=MAX_BATCH_MESSAGES)
         if fetched:
-            # If the client prefetched, the next batch would hold only the first record to arrive, instead of
-            # all that are waiting by then.
+            # Fetching is paused while this batch is processed. Otherwise the client would prefetch as soon as
+            # one record arrived, and the next batch would hold only that record instead of all that are
+            # waiting by then.
             client.pause(*client.assignment())
         return fetched, not fetched and seconds == checkpoint_delay
 

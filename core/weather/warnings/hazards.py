@@ -113,8 +113,9 @@ def _replaces_whole(later: Bulletin, earlier: Bulletin, references_earlier: bool
     # `shapes` (polygons or circles).
     if not later.ending:
         return references_earlier or any(hazard.shapes for hazard in later.hazards)
-    # Only zones can make a cancellation partial. The polygon in a cancellation from the US National Weather
-    # Service is the area in which the warning continues.
+    # A cancellation's shapes are ignored, because the US National Weather Service uses them for the area in
+    # which the warning continues. A cancellation is partial if it does not reference the earlier bulletin,
+    # belongs to a `series`, or lists only some of the earlier bulletin's zones.
     return references_earlier and not later.series and not set(later.zones) < set(earlier.zones)
 
 
