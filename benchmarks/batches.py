@@ -2,9 +2,9 @@
 cluster mode.
 
 It sends 600,000 seven-field readings: 60 from each of 10,000 stations, or 1,000 from each of 600. The time
-runs from the first request until the `history` worker has checkpointed every reading, while all other workers
-run too. The cluster is three Barograph processes on Postgres, Kafka, Redis and Elasticsearch, as in the
-`storm` benchmark.
+runs from the first request until the `history` worker has stored every reading and committed its offsets,
+while all other workers run too. The cluster is three Barograph processes on Postgres, Kafka, Redis and
+Elasticsearch, as in the `storm` benchmark.
 
 The baseline inserts the same readings into an empty table of the same database, one row each, with a primary
 key of station and time. It uses COPY on Postgres and a single transaction on SQLite. It does not parse,

@@ -96,6 +96,7 @@ def summarize(case, trials, processes):
 
 
 def measure(mode: str, quick: bool) -> list[Result]:
+    """`mode` is "embedded" (SQLite only) or "cluster" (Postgres, Kafka, Redis and Elasticsearch)."""
     # `readings_per_trial` is per station. In a full run, a trial at the fixed rate lasts longer than the
     # longest interval between a worker's offset commits.
     readings_per_trial, repeats = (5, 1) if quick else (25, 3)

@@ -95,8 +95,8 @@ def main(count: int, transports: list[str], folder: Path) -> None:
         with server([sys.executable, "-m", "benchmarks.peers.broadcast"], environment) as peer:
             summary = uvloop.run(measure(*peer, transport, [[]] * count, ""))
         print(f"{transport:4} bare broadcast     {summary}  load {os.getloadavg()[0]:.1f}", flush=True)
-        # Every subscriber watches the station's own location (its site) and one other. The other varies, so
-        # that there are this many distinct subscriptions.
+        # Every subscriber watches two locations: the station's own (`site`), and a second one. The second
+        # location varies between subscribers, so that there are `distinct_count` different subscriptions.
         for distinct_count in (1, count // 10):
             station_code = f"{transport}-{distinct_count}"
             add = ["station", "add", station_code, "--name", station_code]

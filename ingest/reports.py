@@ -58,8 +58,8 @@ def validate_report(
             return report, errors
         report = Report(time, values)
     errors = validate_reading(received_at if time is None else time, values, received_at)
-    # Without a time, a retry would look like a new reading. Readings sent together would also be merged into
-    # one, and rain would be counted twice.
+    # A reading without a time is given the time of its arrival. The readings of a batch would then share one
+    # time, and be merged. A retry would get a new time, so its rain would be counted twice.
     if time is None and in_batch:
         errors.append(FieldError("time", "time is required when several readings are sent together"))
     elif time is None and values.precipitation is not None:
@@ -131,8 +131,8 @@ def valid_columns(times: Integers, values: Iterable[Measurements], received_at: 
         if numbers[0] is None and numbers.count(None) == len(numbers):
             continue
         columns_by_name[name] = np.array(numbers, np.float64)
-        # Comparing the counts also detects a NaN that was sent, which in a column would look like a missing
-        # value.
+        # In the column, both a missing value (None) and a NaN that the station sent are NaN. Only the missing
+        # values are allowed, so the number of values outside the range must equal the number of Nones.
         invalid_or_missing = len(numbers) - _count_in_range(kind_of(name), columns_by_name[name])
         if invalid_or_missing and invalid_or_missing != numbers.count(None):
             return None

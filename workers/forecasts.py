@@ -26,8 +26,8 @@ def tasks(connections: Connections) -> list[WorkerTask]:
             topic,
             apply,
             BATCH_INTERVAL_SECONDS,
-            # Markers are bytes that are searched for in undecoded messages. A slow marker shows an event that
-            # takes milliseconds to apply, so a SQLite transaction gets only a few of those.
+            # A forecast takes milliseconds to apply, so on SQLite each transaction gets only a few. They are
+            # recognized by these bytes in the undecoded messages.
             slow_markers=(FORECAST_MARKER,),
             # A message without these bytes has no forecast, and is not decoded.
             required_marker=b'"forecast"',

@@ -1,7 +1,8 @@
 """Serves `/metrics`, and merges the metrics of worker processes that share a port.
 
-Whichever process is scraped fetches the metrics of all of them. Otherwise Prometheus would see only one
-process, because it keeps its connection open, or a different one each time, whose counters would seem to
+Whichever process is scraped fetches the metrics of all the processes. Without this merging, each scrape would
+report only the process that accepted the connection. If Prometheus kept its connection open, it would never
+see the other processes. If it reconnected, it could reach a different process, and the counters would seem to
 jump.
 """
 

@@ -23,9 +23,9 @@ from core.errors import UnavailableError
 from core.runtime.tasks import with_timeout
 from core.settings import Settings
 
-# How long a check waits for the snapshot of the installation's health, or for the disk's state. It is shorter
-# than `/readyz` waits for an optional check, so that an unresponsive server fails only its own check and not
-# `data_checks` too.
+# How long each check in `data_checks` waits for fresh data on the installation's health or its disk, before
+# it uses the previous data. This is less than the time that `/readyz` allows an optional check. An
+# unresponsive server therefore fails only its own check, and does not make the data checks time out too.
 SNAPSHOT_WAIT_SECONDS = 0.4
 # After this time, workers that still have no Kafka partitions no longer keep the process unready.
 GROUP_JOIN_TIMEOUT_SECONDS = 30.0

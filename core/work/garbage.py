@@ -7,8 +7,9 @@ delay the weather readings that are waiting to be stored.
 
 import gc
 
-# The collection threshold while collection is deferred. It is more than one request can allocate within its
-# CPU budget, but it still bounds other requests' garbage while a large request waits for a subgraph.
+# The collection threshold while collection is deferred. It is more objects than one request can allocate
+# within its CPU budget. The collector is not disabled altogether, because other requests keep producing
+# garbage while a large request waits for a subgraph.
 OBJECTS_WHILE_DEFERRED = 400_000
 
 # Holds the normal threshold while collection is deferred, and is empty otherwise.

@@ -24,9 +24,9 @@ from gateway.subgraphs.protocol import Subgraph
 # For this long after a mutation, its caller is not served entries from before the mutation. This is well
 # above the time that the mutation's changes take to reach the cache as evictions.
 READ_YOUR_WRITES_SECONDS = 10.0
-# How long a query waits for the store to be trusted (known to be up to date) again. Trust can expire because
-# cache misses keep the event loop too busy to consume changes. Without this wait, every query would then miss
-# too, and keep the loop busy.
+# How long a query waits for the store to be trusted (known to be up to date) again. An untrusted store serves
+# nothing, so every query is a cache miss. Without this wait, those misses could keep the event loop too busy
+# to consume the `changes` topic, and the store would stay untrusted.
 TRUST_WAIT_SECONDS = 0.2
 # The most callers whose last mutation time is remembered.
 MAX_TRACKED_WRITERS = 50_000
@@ -63,11 +63,11 @@ class GatewayCache:
     """Caches responses and subgraph fetches in one store, with read-your-writes consistency."""
 
     def __init__(self, capacity: int, *, receives_changes: bool) -> None:
-        """`capacity` is in bytes.
+        """`capacity` is in bytes. `receives_changes` says whether this process consumes the `changes` topic.
 
-        With `receives_changes`, the cache stays closed (unused) until the `changes` topic is consumed.
-        Without it, no evictions arrive, so a mutation's caller avoids older entries until they have all
-        expired.
+        If it does, the cache stays closed (unused) until the consumer has started. If it does not, changes
+        evict nothing. A caller who makes a mutation is then served no older entry for `MAX_TTL`, by which
+        time all the older entries have expired.
         """
         self.store = CacheStore(capacity)
         if receives_changes:

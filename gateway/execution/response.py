@@ -45,7 +45,8 @@ def _shape_response(
     execution: Execution, selection: SelectionSet, shape: Shaper | None, max_bytes: int
 ) -> Json:
     field_errors = execution.field_errors
-    # `shape` adds up the size of the response's keys here, because aliases can make it larger than the tree.
+    # Aliases are not in the result tree, so they can make the response larger than the tree. `shape` adds up
+    # their size in `key_bytes`.
     field_errors.key_bytes = 0
     response: Json = {"data": shape(execution.root, field_errors) if shape else None}
     if field_errors.errors:

@@ -194,8 +194,9 @@ class Normalizer:
         )
         key = TYPENAME
         if name != TYPENAME:
-            # An object field that the planner adds gets a key of its own. If it shared the client's object, a
-            # failure in one of the client's subfields could set it to null.
+            # When the planner adds a field that has subfields, that field gets its own key, even if the
+            # client selects it too. With a shared key, an error in one of the client's subfields could turn
+            # the whole object into null, including the subfields that the planner needs.
             owning_field_set = field_set if selection else None
             shape = self._response_shape(parent.name, name, definition.type)
             key = self._unique_key(alias, (alias, name, tuple(arguments.items()), shape, owning_field_set))
@@ -220,10 +221,11 @@ class Normalizer:
         return self._unmet & needed
 
     def _response_shape(self, parent: str, name: str, type_: GraphQLOutputType) -> Hashable:
-        """Returns a value that two fields share only if every subgraph allows them one response name.
+        """Returns the field's shape. Fields of equal shape may share a response name in every subgraph.
 
-        That value is the field's type. For a composite type, only the list and non-null wrappers count. If
-        the subgraphs' definitions (`sources`) disagree on it, the parent type's name is used instead.
+        The shape is the field's type or, for a composite type, only its list and non-null wrappers. If the
+        subgraphs' definitions of the field (`sources`) differ in shape, the parent type's name is returned
+        instead.
         """
         shapes = {str(type_), *(source.type for source in self._supergraph.joins.sources[parent, name])}
         if not is_leaf_type(get_named_type(type_)):

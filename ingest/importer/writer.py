@@ -88,9 +88,9 @@ class _Buffer:
         for _, source_readings in groupby(readings, lambda reading: (reading.source, reading.location)):
             events += batched(list(source_readings))
         for source_and_location, parts in self._columns.items():
-            # Readings with the same time are merged here, and the last value wins. The database ignores a
-            # reading that it has already seen, so if one time had the values 10, 12 and 10, it would
-            # otherwise ignore the second 10 and store 12.
+            # Readings with the same time are merged here, so that the last value wins. This cannot be left to
+            # the database, which ignores a reading that it has already seen. Given the values 10, 12 and 10
+            # for one time, the database would ignore the second 10 and store 12.
             merged = concatenate(parts).in_order().merged()
             events += (
                 merged.readings(*source_and_location)

@@ -22,9 +22,9 @@ from workers.history.sealing import seal
 from workers.runtime.task_types import SqlConsumer, StatefulConsumer, WorkerTask
 
 NAME = "history"
-# A checkpoint seals the pending readings and commits the consumer's offsets. It must come well within the 30
-# seconds after which `barograph status` reports a reading as late, because a large checkpoint itself takes
-# several seconds.
+# The interval between checkpoints, which seal the pending readings and commit the consumer's offsets.
+# `barograph status` reports a reading as late after 30 seconds. The interval is well below that, because a
+# large checkpoint itself takes several seconds.
 CHECKPOINT_SECONDS = 20
 # Between checkpoints the worker only records which readings have arrived, so batches need not be frequent.
 BATCH_INTERVAL_SECONDS = 0.6
@@ -106,7 +106,10 @@ def tasks(connections: Connections) -> list[WorkerTask]:
 
 
 def retract(connection: Connection, events: list[WeatherEvent]) -> list[Message]:
-    """Applies the first hours of each retraction and republishes the rest, because one may span years."""
+    """Applies each retraction to the first few hours of its time range, which may be years long.
+
+    The rest of the range is published again as a new retraction.
+    """
     remainders = [
         remainder
         for event in events

@@ -41,13 +41,14 @@ def apply_retraction_step(connection: Connection, retraction: Retraction) -> Ret
         if chunk.last_time >= span.start
     }
     chunks.keep_only(connection, origin, remaining)
-    # A snapshot holds the few expired readings that current conditions and rain amounts still depend on.
+    # When retention deletes old readings, it keeps a few in a snapshot, because current conditions and rain
+    # amounts still depend on them. The retraction applies to those readings too.
     for snapshot in snapshots.get(connection, [origin]).values():
         snapshots.replace(connection, origin, unretracted(snapshot, this_step))
 
-    # `recompute_hours` adds the days that it affects to `days`. Only the hours in `replaced` may lose
-    # readings. The dependents are the next few readings, whose rain and lightning amounts are derived from
-    # the deleted ones.
+    # `with_dependents` adds the next few readings after the span, because their rain and lightning amounts
+    # are derived from the deleted readings. `recompute_hours` lets only the hours in `replaced` lose
+    # readings, and records the affected days in `days`.
     days: rollups.DayChanges = {}
     replaced = {(*origin, hour.start) for hour in hours}
     rollups.recompute_hours(connection, rollups.with_dependents(connection, [span]), zones, days, replaced)
