@@ -22,7 +22,8 @@ LOOK_BACK = 4
 LONGEST_GLITCH = 3 * HOUR
 # A counter that drops but stays above this fraction of its earlier value has only jittered.
 JITTER_RATIO = 0.9
-# A counter value up to this may be a single tip of the gauge's bucket, so seeing it twice proves nothing.
+# A counter value up to this may be a single tip of the gauge's bucket. If the counter resets and then shows
+# the same small value again, that may be new rain and not the end of a glitch.
 ONE_TIP_MM = 0.5
 # The rate is averaged over at least this long. Otherwise one tip of the gauge's bucket within a second would
 # look like a cloudburst.

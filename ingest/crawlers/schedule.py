@@ -124,7 +124,8 @@ class Schedule:
     def take_batch(self, now: Millis) -> list[CrawlState]:
         """Removes the next batch from the queue, and charges it against the quotas.
 
-        The returned states are due one period later, which is correct if no response is ever recorded.
+        The returned states are due one period from now. That due time applies if neither `succeed` nor `fail`
+        is ever called for the batch.
         """
         slot, batch = self._next_slot(), self._pop_batch(now)
         calls = self.plan.provider.calls(len(batch))
@@ -158,9 +159,9 @@ class Schedule:
     def fail(self, batch: Sequence[CrawlState], response: Response, now: Millis) -> list[CrawlState]:
         """Reschedules a failed batch.
 
-        The batch size is halved after each failure until the location that causes it is alone in its batch.
-        That location is then retried with exponential backoff. The size stays the same if the failure affects
-        all locations, as when the provider is unreachable.
+        The batch size is halved after each failure, until the failing location is alone in its batch. That
+        location is then retried with exponential backoff. The size stays the same if the failure affects all
+        locations, as when the provider is unreachable.
         """
         first = batch[0]
         # Another failure of a location that already failed on its own is no evidence of an outage.

@@ -65,9 +65,10 @@ _STILL_IN_FEED = (
     .order_by(posts.c.id.desc())
 )
 
-# The Lua scripts behind the methods of `TimelineCache`, which describes the sorted sets and their markers. A
-# Redis server that restarted from a snapshot, or a promoted replica, may lack acknowledged writes. Each
-# marker therefore includes the server's `run_id`, which makes older sets invalid.
+# The Lua scripts behind the methods of `TimelineCache`. Besides post ids, each sorted set has one marker
+# member, which holds its stamp. A Redis server that restarted from a snapshot, or a promoted replica, may
+# lack acknowledged writes. The marker therefore includes the server's `run_id`, so that a restart or a
+# failover makes the existing sets invalid.
 _SCRIPT_PRELUDE = "local key, run = KEYS[1], string.match(redis.call('INFO', 'server'), 'run_id:(%x+)')"
 # `own` is the id of the user's newest post, or 0. A set may lack it only if the set is full and the post is
 # older than all of its ids. Rank 0 is the marker, so rank 1 is the oldest id.

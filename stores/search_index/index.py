@@ -1,10 +1,10 @@
 """Searches and maintains the Elasticsearch index of locations. It scores matches exactly as the SQL search
 does.
 
-Writers use one alias and readers another, which only a completely filled index has. A rebuild fills a second
-index, the successor, and then moves both aliases to it. In a document, `own` holds the primary name and
-codes, `other` the alternate names, `standing` the rank (a score that grows with population), and `answer` the
-search result. A `Snapshot` is a set of documents to write, which share one external version.
+Writers use one alias and readers another. An index gets the read alias only once it is completely filled. A
+rebuild fills a second index, the successor, and then moves both aliases to it. In a document, `own` holds the
+primary name and codes, `other` the alternate names, `standing` the rank (a score that grows with population),
+and `answer` the search result. A `Snapshot` is a set of documents to write, which share one external version.
 """
 
 import secrets
@@ -36,8 +36,8 @@ SETTINGS = {
     # repairs the document.
     "gc_deletes": "-1",
 }
-# The digest is left out of `_source`, so a document that another program rewrites loses its digest and is
-# detected.
+# Each document is indexed with a digest (hash) of its content. The digest is left out of `_source`, so it is
+# lost if another program rewrites the document, which reveals the change.
 _DIGEST_MAPPING = {"digest": {"type": "keyword", "index": False}}
 _FINGERPRINT_FIELDS: dict[str, Any] = {"source": False, "version": True, "docvalue_fields": ["digest"]}
 # The status for a version conflict: the index already has this version of the document, or a newer one.

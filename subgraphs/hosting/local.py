@@ -167,8 +167,8 @@ class LocalSubgraph:
                 await events.aclose()
 
     def _own_budget(self, caller: Caller) -> Budget:
-        # Budgets are named by client. A gateway in another process does not send an anonymous caller's
-        # address, so all anonymous callers share one name.
+        # The second argument identifies the caller. A gateway in another process does not send an anonymous
+        # caller's IP address, so all anonymous callers count as one.
         return Budget(self._max_work, caller.identity.id if caller.identity else "")
 
     def _context(self, caller: Caller) -> object:

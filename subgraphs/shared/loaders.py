@@ -26,8 +26,8 @@ KEY_WORK = 20
 ITEM_WORK = 10
 # The most keys in a batch. It is limited because a request cannot be paused in the middle of a batch.
 MAX_BATCH = 250
-# The limit for one response. It leaves most of the Postgres pool for other requests, and for authenticating
-# stations.
+# The most reads that one response runs at a time. This leaves most of the Postgres pool for other requests,
+# and for authenticating stations.
 MAX_CONCURRENT_READS = 3
 # SQLITE_STEPS_WORK is charged for every SQLITE_STEPS instructions that SQLite's virtual machine executes.
 SQLITE_STEPS = 4_000

@@ -77,8 +77,9 @@ def _encode_to_fit(message: dict[str, Any]) -> bytes:
     for name in _TRUNCATABLE_FIELDS:
         while (excess := len(msgspec.json.encode(message)) - web_push.MAX_PLAINTEXT) > 0 and alert[name]:
             message["truncated"] = True
-            # A character takes up to 6 bytes in JSON, so this removes a little at a time, and at least 2
-            # characters, because the ellipsis adds one.
+            # `excess` is in bytes, and a character takes up to 6 bytes in JSON, so dividing by 6 avoids
+            # removing too much. Two more characters are removed so that the text shrinks even though an
+            # ellipsis is added.
             kept = alert[name][: -(excess // 6 + 2)]
             alert[name] = kept and f"{kept}…"
     return msgspec.json.encode(message)

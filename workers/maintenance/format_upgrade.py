@@ -194,8 +194,9 @@ def _move_current(connection: Connection, old_rows: Sequence[Any]) -> None:
 
 
 def _add_readings(connection: Connection, readings: Sequence[Reading]) -> None:
-    # An id that is not the hash of the reading's content came from the sender's idempotency key. It is
-    # carried over for readings that were timestamped on arrival, whose retries would not have the same time.
+    # An id that is not the hash of the reading's content came from the sender's idempotency key. The key is
+    # kept only if the reading was timestamped on arrival. A retry of that reading would get a different time,
+    # so only the key can identify the retry as a duplicate.
     idempotency_keys = {
         (reading.location, streams.key_hash(reading.id), reading.received_at)
         for reading in readings

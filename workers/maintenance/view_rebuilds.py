@@ -1,8 +1,10 @@
 """Rebuilds a view (data derived from events) while it keeps serving queries, for `barograph rebuild`.
 
-Each transaction takes the same lock as the view's worker, which in the weather views covers one location, and
-replaces a few rows with their final values. Readers therefore never see missing data, and no live event is
-lost. History is recomputed for each source (a station or a provider) from its chunks, the compressed rows of
+Each transaction takes the same lock as the view's worker, and replaces a few rows with their final values.
+Readers therefore never see missing data, and no live event is lost. The weather views have one lock for each
+location.
+
+History is recomputed for each source (a station or a provider) from its chunks, the compressed rows of
 readings. It is recomputed only as far back as the chunks reach, and no hourly or daily summary is ever
 deleted.
 """
@@ -149,9 +151,10 @@ def rebuild_days(connection: Connection, location: str, source: str, start: Mill
 
 
 async def rebuild_trending(connections: Connections, now: Millis) -> None:
-    """Rebuilds the trending counts from the request archive and the records still waiting in SQL for it.
+    """Rebuilds the trending counts from the records of API requests.
 
-    Each day's counts are replaced in one transaction.
+    The records are in the archive's files, or staged in SQL until they are archived. Each day's counts are
+    replaced in one transaction.
     """
     archive = Archive(connections.settings)
     # The newest day comes first, because its counts are queried most. The range starts at tomorrow, because a

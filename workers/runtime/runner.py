@@ -189,7 +189,8 @@ class Runner:
         # Only one small batch of backfill (old imported readings) runs at a time in the process, so a live
         # event waits for at most one.
         backfill_lock = self._backfill_lock if consumer.topic.backfill else nullcontext()
-        # The log calls `recover` if the stored offsets do not match it, to replay or report the lost events.
+        # If the stored offsets do not match the log's contents, the log calls `recover` to replay or report
+        # the lost events.
         recover = partial(recovery.recover, self._database, self._log, consumer, self._running.keys())
         apply, checkpointer = partial(self._apply, consumer), None
         if isinstance(consumer, StatefulConsumer):
@@ -202,7 +203,9 @@ class Runner:
                 started_at = self._batch_started_at[consumer] = time.monotonic()
                 async with backfill_lock:
                     await (checkpointer.process(records, self._draining) if checkpointer else apply(records))
-                if checkpoint_delay() is None:  # A draining process must first save its checkpoint.
+                # None means that the consumer has no unsaved state. Until then the batch counts as in
+                # progress, so that `drain` waits for the state to be saved.
+                if checkpoint_delay() is None:
                     await self._task_errors.clear(consumer)
                     del self._batch_started_at[consumer]
                     if self._draining:  # Consume nothing more, and wait to be cancelled.
