@@ -3,8 +3,8 @@ to 1,200 a second, and then holds for a minute.
 
 Requests follow a fixed schedule, and latency is measured from the scheduled time. A request that does not get
 a 202 is an error. An accepted reading that is missing from history afterwards is lost. Five times a second,
-one extra probe station sends a reading, and the API is polled until it returns that reading. The empty
-response for that station is cached just before, so this includes cache eviction.
+one extra probe station sends a reading, and the API is polled until it returns that reading. The probe also
+queries the API before it sends, so the measured delay includes evicting that empty response from the cache.
 
 Each station has its own location, and there are no other locations. The cluster is three Barograph processes
 on Postgres, Kafka, Redis and Elasticsearch, with one broker that syncs every message and two partitions per

@@ -141,8 +141,8 @@ async def _add_ingest(
 
         grpc_endpoint = GrpcEndpoint(intake)
         await grpc_endpoint.open(grpc_address)
-        # At shutdown, a drain gets some seconds to finish its work. The second call closes with 0 seconds of
-        # grace, in case the drain did not run.
+        # A graceful shutdown calls each function in `drains` with the seconds that it has to finish its work.
+        # In case that step is skipped, `close` is also registered as a cleanup, with 0 seconds to finish.
         process.drains.append(grpc_endpoint.close)
         process.resources.push_async_callback(grpc_endpoint.close, 0)
 

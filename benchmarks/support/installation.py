@@ -165,7 +165,8 @@ async def wait_for_checkpoints(settings, seconds, consumers=("history",)):
 
     try:
         async with asyncio.timeout(seconds):
-            # The `pipeline` worker moves events from input to output: live ones, and old imported ones.
+            # The `pipeline` worker reads each input topic and writes to its output topic. The first pair of
+            # topics carries live readings, and the second carries imported ones.
             for input_topic, output_topic in ((READINGS, WEATHER), (BACKFILL, WEATHER_BACKFILL)):
                 await wait_for_consumer("pipeline", input_topic)
                 for consumer in consumers:

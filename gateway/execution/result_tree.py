@@ -56,8 +56,8 @@ def _merge_values(old: Any, new: Any) -> Any:
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         old[:] = map(_merge_values, old, new)
     elif new is not None and not isinstance(old, dict | list):
-        # The new scalar wins, because an earlier subgraph may have returned a field that was not requested
-        # from it.
+        # The old scalar may come from a subgraph that returned this field without being asked for it, so the
+        # new scalar replaces it.
         return new
     return old
 

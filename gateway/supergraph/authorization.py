@@ -88,10 +88,10 @@ class _RequirementReader:
     ) -> set[Requirement]:
         """Returns the requirements that an implementation's field inherits from an interface.
 
-        Newer composers copy the requirements of all implementations onto the interface, and those must not
-        spread from one implementation to another. So a directive is inherited only if no implementation uses
-        the same directive, which shows that the schema's author put it on the interface. A field that is
-        resolved through an `@interfaceObject` inherits all of them.
+        Newer composers copy each implementation's directives onto the interface. Inheriting such a copy would
+        spread one implementation's requirements to the others. So a directive is inherited only if no
+        implementation uses it, because then it cannot be a copy. The exception is a field that is resolved
+        through an `@interfaceObject`, which inherits all of the interface's requirements.
         """
         on_interface = self._declared_on_field(interface, name)
         if not on_interface or any(

@@ -77,11 +77,11 @@ class AlertFeed:
         `head` is the newest position, which the caller has just read. If `selection.user` is set, that user's
         saved subscriptions choose the locations. Otherwise the selection's filter does.
         """
-        # The background tasks run only while there is a subscriber. The first one sets where they start.
+        # Dispatching runs only while there are subscribers, so the first subscriber sets its start position.
         if not self._tasks.reference_count:
             self._position = head
-        # A subscriber that uses a user's saved subscriptions always starts by reading the table, because the
-        # page that is being dispatched may have looked those up before this subscriber joined.
+        # A subscriber with `selection.user` always starts by reading the table. `_dispatch` loads the
+        # connected users' subscriptions once per page, so a page in progress may leave out this user.
         subscriber = _Subscriber(
             selection.alert_filter, behind=after < self._position or selection.user is not None
         )

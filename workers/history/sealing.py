@@ -51,10 +51,10 @@ def add_readings(connection: Connection, by_origin: Mapping[Origin, Columns]) ->
     zones = rollups.time_zones_of(connection, {origin.location for origin in new_readings})
     added = chunks.add(connection, new_readings)
     days: rollups.DayChanges = {}
-    # Readings that were appended to the end of their origin's chunks come with a `tail` (the readings of that
-    # last chunk), and are added to the hourly summaries. Two kinds of hour are recomputed instead: those
-    # whose earlier readings retention has trimmed, and those that a late reading (no `tail`) affects. The
-    # changed days are collected in `days`.
+    # `tail` holds the readings of the chunk that a span was appended to. It is None for late readings, which
+    # are not newer than all stored ones. Appended readings are added to the existing hourly summaries. An
+    # hour is recomputed instead if a late reading affects it, or if some of its readings have expired and
+    # been deleted (`trimmed`). Both steps record the changed days in `days`.
     trimmed = rollups.add_to_hours(connection, {span: tail for span, tail in added if tail}, zones, days)
     late = rollups.with_dependents(connection, [span for span, tail in added if not tail])
     rollups.recompute_hours(connection, [*trimmed, *late], zones, days)

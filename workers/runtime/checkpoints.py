@@ -21,8 +21,8 @@ from core.log import offsets
 from core.log.base import EventLog, Record
 from workers.runtime.task_types import IncrementalState, StaleStateError, StatefulConsumer
 
-# The interval between checkpoints is this long for each key (such as a station) that is waiting to be saved,
-# up to the consumer's `checkpoint_seconds`. Saving a key takes up to 1 ms, so checkpoints use a few percent
+# The interval between checkpoints is SECONDS_PER_KEY times the number of unsaved keys (such as stations), but
+# at most the consumer's `checkpoint_seconds`. Saving a key takes up to 1 ms, so checkpoints use a few percent
 # of the time at any load.
 SECONDS_PER_KEY = 0.025
 # If no record arrives for this long, the checkpoint is saved, because waiting longer would gain nothing.

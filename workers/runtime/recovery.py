@@ -69,14 +69,13 @@ async def recover(
     checkpoints = await database.read(offsets.checkpoints, consumer.name, topic)
     if is_input_topic or checkpoints or MismatchCause.REWOUND in causes:
         await database.write(_invalidate_derived_data, log)
-    if replay_since := REPLAYS.get(topic):
+    if replay_events := REPLAYS.get(topic):
         newest = max((checkpoint.appended_at for checkpoint in checkpoints.values()), default=0)
         since = await database.read(losses.watermark, topic) or newest - ASSUMED_LAG
-        async for events in replay_since(database, since - journal.CLOCK_MARGIN):
+        async for events in replay_events(database, since - journal.CLOCK_MARGIN):
             await _apply(database, log, consumer, events)
-        # The backfill topic carries imports of old readings. A consumer of it that has never committed an
-        # offset (there has been no import yet) cannot detect that the topic was recreated, so those events
-        # are replayed here too.
+        # The backfill topic carries imports of old readings. If its consumer has never committed an offset,
+        # that consumer cannot detect that the topic was recreated. The backfill events are then replayed too.
         backfill = _backfill_consumer(consumer, running_tasks)
         if backfill and not await database.read(offsets.checkpoints, backfill.name, backfill.topic.name):
             async for events in _replay_weather(database, since - journal.CLOCK_MARGIN, WEATHER_BACKFILL):
@@ -110,6 +109,7 @@ def _invalidate_derived_data(connection: Connection, log: EventLog) -> None:
     # Readings may have been lost, so the time until now must not count as a station's silence.
     uptime.interrupt(connection, now)
     timelines.invalidate_all(connection)
+    # This job compares the search index with SQL, and repairs the differences.
     jobs.make_due(connection, "reconciler", now)
     log.stage(connection, change_messages([INVALIDATE_ALL_TAG]))
 
@@ -150,9 +150,10 @@ async def _replay_weather(
 
 
 async def _replay_changes(database: Database, since: Millis) -> AsyncIterator[list[str]]:
-    """Yields a `forecast:LOCATION` tag for each replayed forecast, because those trigger forecast alerts.
+    """Replays the `changes` topic, whose messages are lists of tags: strings that name the data that changed.
 
-    The other tags on the `changes` topic need no replay, because the reconciler repairs the search index.
+    Only the `forecast:LOCATION` tags are replayed, because they trigger forecast alerts. The other tags evict
+    caches and update the search index, and `_invalidate_derived_data` takes care of both.
     """
     for topic in (WEATHER, WEATHER_BACKFILL):
         async for events in _replay_weather(database, since, topic):

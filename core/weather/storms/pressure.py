@@ -30,7 +30,8 @@ class PressureWindow(msgspec.Struct, omit_defaults=True):
     newest: Sample | None = None
     """The newest sample. It enters the other fields only when a newer one arrives, so it can be corrected.
 
-    A sample's `effective_time` is its time, capped at when it was received, in case its clock runs ahead.
+    A sample's `effective_time` is the earlier of its own time and its arrival time, because the source's
+    clock may run ahead.
     """
     highs: list[Point] = []
     """The peaks: the pressures that can still become the window's maximum."""
@@ -47,7 +48,7 @@ class PressureWindow(msgspec.Struct, omit_defaults=True):
         """Returns whether the sample can be used, and resets the window if the sample switches its scale.
 
         Altimeter settings and sea-level pressures are never mixed. Altimeter settings are preferred: the
-        window switches back to sea-level pressure only after 3 hours without one.
+        window switches back to sea-level pressure only after 3 hours without an altimeter setting.
         """
         if self.newest and self.by_altimeter not in (None, is_altimeter):
             if sample.time <= self.newest.effective_time + (0 if is_altimeter else PRESSURE_WINDOW):
