@@ -238,9 +238,9 @@ class EventLog(Protocol):
     ) -> AsyncGenerator[list[Record], None]:
         """Yields batches of records, starting at the consumer's checkpoint.
 
-        A caller that passes `recover` must save its checkpoint in SQL before it requests the next batch,
-        unless `checkpoint_delay` returns a time to wait. Such a caller gets an empty batch when it must save
-        its checkpoint.
+        A caller that passes `recover` must save its checkpoint in SQL before it requests the next batch. It
+        may postpone saving while `checkpoint_delay` returns a time to wait. An empty batch then tells it to
+        save now.
         """
 
     def has_partitions(self, consumer: str, topic: Topic[E]) -> bool:

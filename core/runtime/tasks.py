@@ -43,7 +43,7 @@ async def stop(*tasks: asyncio.Task[Any] | None) -> None:
 async def retry_until_available(name: str, attempt: Callable[[], Awaitable[T]]) -> T:
     """Retries `attempt` for as long as it raises UnavailableError, and logs when the outage starts and ends.
 
-    A SqlError is raised instead, because retrying cannot fix it.
+    SqlError, a subclass of UnavailableError, is raised at once, because retrying cannot fix it.
     """
     pause = MIN_BACKOFF_SECONDS
     while True:

@@ -45,9 +45,9 @@ def by_location(topic: Topic[WeatherEvent], events: Iterable[WeatherEvent]) -> l
         grouped[event.location].append(event)
     messages = []
     for location, group in grouped.items():
-        # Under load nearly every message is a single reading. It is marked `mergeable` so that it can share a
-        # log record with other locations' messages, because a record of its own would double its cost. That
-        # needs `key_of`, which recovers each event's key.
+        # Under load nearly every message is a single reading, and a log record of its own would double its
+        # cost. The message is therefore marked `mergeable`, so that it can share a record with other
+        # locations' messages. Merging requires the topic's `key_of`, which recovers each event's key.
         if len(group) == 1 and type(group[0]) is Reading and topic.key_of:
             messages.append(Message(topic.name, location, msgspec.json.encode(group), mergeable=True))
         else:

@@ -2,8 +2,8 @@
 
 Each fetch starts as soon as the fetches that it depends on have finished. Its result is merged into one
 result tree, from which the client's response is built (shaped) afterwards. Every step is charged to the
-request's budget in units of work, each about one microsecond of CPU time. At each `checkpoint`, the scheduler
-may pause the request to let others run.
+request's budget in units of work, each about one microsecond of CPU time. A call to `budget.checkpoint` may
+pause the request to let others run.
 
 `keys` always means the response names of the fields that a fetch adds to an object, not entity keys. A
 `SubgraphError` is a (path, error) pair.
@@ -197,7 +197,8 @@ class Execution:
         """Merges the results of one `_entities` field.
 
         For each representation that was sent, `pending_entities` lists the objects that wait for its result.
-        Each comes with its expected keys and its target, which stands for its path in the result tree.
+        Each entry is a tuple of the object, the keys that it expects, and a `target` that identifies the
+        object's path in the result tree.
         """
         if not isinstance(results, list) or len(results) != len(pending_entities):
             causes: list[SubgraphError] = [([], error) for _, error in errors[:_MAX_REPEATED_ERRORS]] or (

@@ -199,8 +199,8 @@ class _IntrospectionDepthRule(MaxIntrospectionDepthRule):
 
 def check_introspection(root: SelectionSet) -> None:
     """Limits the estimated size of introspection results, which the gateway computes on its event loop."""
-    # The query type can also appear below another field, so the whole tree is searched. Selection sets are
-    # shared, so each is visited once.
+    # The query type can also appear below another field, so the whole tree is searched. Several fields can
+    # share one selection set, and `seen` ensures that it is visited only once.
     seen, pending = {root}, [root]
     values = 0.0
     while pending:

@@ -57,8 +57,8 @@ class EventSelection(NamedTuple):
 
 def page(connection: Connection, after: int, limit: int, selection: EventSelection) -> events.Page:
     """Returns the selected events after the cursor, or raises CursorExpiredError."""
-    # The newest position is read first, so the subscriptions read next include all that match an event up to
-    # it.
+    # `newest` is read before the user's subscriptions. In the other order, a subscription created between the
+    # two reads would be missed, and its events up to `newest` would be skipped.
     newest = events.head(connection)
     filters = _filters_for(connection, after, selection)
     if newest <= after or not filters:

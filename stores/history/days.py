@@ -55,7 +55,8 @@ def merge_day(by_source: Mapping[str, summaries.Day]) -> Day:
 def _extremes(days: Sequence[summaries.Day]) -> Day:
     """Returns the highest, lowest and most notable values among several sources' summaries of one day.
 
-    It is a faster `outlook.combine_days`, because a location may have years of days from dozens of sources.
+    This does the work of `outlook.combine_days`, but faster. Speed matters because a location may have years
+    of days from dozens of sources.
     """
     day_summaries = [day.summary for day in days]
     rain = [amount for summary in day_summaries if (amount := summary.precipitation) is not None]

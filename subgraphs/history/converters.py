@@ -1,6 +1,7 @@
 """Converts stored history to GraphQL values, combining all sources (stations and providers) at a location.
 
 The `*_WORK` constants are each item's charge to the request's CPU budget, in units of about one microsecond.
+`work.checkpoint` charges that budget, and may pause the request to let others run.
 """
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence

@@ -2,7 +2,8 @@
 caches.
 
 An outlook is a location's forecasts merged into one, and a step is one interval of it, usually an hour. The
-`*_WORK` constants are charges to the request's CPU budget, in units of about one microsecond.
+`*_WORK` constants are charges to the request's CPU budget, in units of about one microsecond. `work.spend`
+and `work.checkpoint` both charge that budget, and the latter may pause the request to let others run.
 """
 
 from functools import partial

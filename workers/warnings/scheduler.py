@@ -45,7 +45,8 @@ class Scheduler:
         database = self._connections.database
         if not (due := await database.read(warnings.due, now)):
             return []
-        # The count is stored with an episode, which becomes due again if locations are added later.
+        # The number of locations is stored with a reconciled episode, so that the episode becomes due again
+        # when locations are added.
         location_count = await database.read(warnings.count_locations)
         slow = []
         for episode_id in due:
@@ -99,7 +100,8 @@ class Scheduler:
             logger.exception(
                 "the warning %s could not be matched to locations, and will be retried", episode_id
             )
-            # Re-raising would fail the whole job, and the other warnings would wait until its lease expires.
+            # Re-raising would fail the periodic job that runs this scheduler. The other warnings would then
+            # have to wait until that job's lock in SQL expires.
             self._failing.add(episode_id)
             text = f"cannot be matched: {describe_error(error)}"
             await database.write(worker_errors.put, task_name, text, clock.now() + SLOW_ERROR_TTL)

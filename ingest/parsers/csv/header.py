@@ -112,8 +112,10 @@ def _names_a_measurement(headings: Sequence[Heading]) -> bool:
 
 
 def _is_followed_by_data(header: Header, following: list[Record]) -> bool:
-    """Whether data follows the header. It does not follow a title such as `Temperature by date`, which also
-    names a measurement and a time.
+    """Whether a row of data follows the header.
+
+    This tells a real header from a title such as `Temperature by date`, which also names a measurement and a
+    time.
     """
     min_cells = len(header.headings) if header.separator == SPACES else 2
     return any(len(cells) >= min_cells and _is_data(cells) for _, cells in following[:2])

@@ -40,7 +40,8 @@ export function watchAlertEvents({ ids, signal, onStart, onEvent, onError }) {
     },
     onError(error) {
       if (after === null) onError?.(error);
-      // The server returns BAD_USER_INPUT for a cursor that is ahead of its clock.
+      // The server returns BAD_USER_INPUT for a cursor that it cannot have issued, such as one from another
+      // installation.
       if (["CURSOR_EXPIRED", "BAD_USER_INPUT"].includes(error.code)) after = null;
     },
   });
