@@ -76,7 +76,7 @@ LocationId = Annotated[str, Path(alias="locationId", examples=["EGLL"])]
 async def _readable_user(
     graph: Graph, id: Annotated[str, Path(description="A user's id, or `me` for the caller.", examples=[ME])]
 ) -> str:
-    # The user subgraph also rejects these callers, but only if the requested user exists.
+    # Access is checked here because the user subgraph checks it only if the requested user exists.
     if (identity := graph.identity) is None:
         raise RequestError.with_code(
             ErrorCode.UNAUTHENTICATED, "Sign in, or send `Authorization: Bearer TOKEN`."
@@ -93,7 +93,8 @@ ReadableUser = Annotated[str, Depends(_readable_user)]
 
 
 async def _require_owner(user: ReadableUser) -> None:
-    # Mutations always act on the caller, so this request would change the operator's own account.
+    # Mutations always act on the caller. Without this check, an operator who named another user would change
+    # their own account.
     if user != ME:
         raise RequestError.with_code(
             ErrorCode.FORBIDDEN, "An operator may read another user's data, but not change it."

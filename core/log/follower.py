@@ -21,8 +21,8 @@ Offsets = dict[int, int]
 ReadEndOffsets = Callable[[], Awaitable[Offsets]]
 
 CHECK_INTERVAL_SECONDS = 0.2
-# The stream counts as lost when the follower has not caught up for this long. A shorter delay is tolerated,
-# because a follower that loses the stream has to discard all that it derived from it.
+# The stream counts as lost when the follower has not caught up for this long. Shorter delays are tolerated,
+# because losing the stream makes the follower discard everything derived from the records.
 LOST_SECONDS = 2.0
 _POLL_SECONDS = 0.02
 
@@ -30,7 +30,10 @@ _POLL_SECONDS = 0.02
 async def follow(
     tail: AsyncGenerator[list[Record], None], read_end_offsets: ReadEndOffsets, follower: Follower
 ) -> None:
-    """Returns when the stream is lost. Raises UnavailableError if it could not be started."""
+    """Delivers the batches of new records that `tail` yields, and returns when that stream is lost.
+
+    Raises UnavailableError if the stream could not be started.
+    """
     async with aclosing(tail) as batches:
         # The first batch is empty, and means that the tail is listening.
         await anext(batches)

@@ -24,8 +24,8 @@ class Unit(NamedTuple):
     """The value in this unit when the metric value is zero, such as 32 for °F."""
 
     def to_metric(self, value: float) -> float:
-        # Rounding removes floating-point noise, so 50 °F is exactly 10.0 and equal inputs get equal hashes.
-        # Adding 0.0 turns -0.0 into 0.0.
+        # Rounding removes floating-point noise, so 50 °F is exactly 10.0. That matters because duplicate
+        # readings are detected by their exact values. Adding 0.0 turns -0.0 into 0.0.
         return round((value - self.zero) * self.scale, 3) + 0.0
 
     def from_metric(self, value: float) -> float:

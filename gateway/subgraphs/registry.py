@@ -25,7 +25,7 @@ class BuiltInSubgraph(NamedTuple):
     """Creates a client that runs the subgraph in this process."""
     token: Callable[[Identity | None], str]
     min_timeout: float = 0
-    """In seconds. The default timeout is raised to this, but one that is set for this subgraph is not."""
+    """A lower bound on the default timeout, in seconds. A timeout configured for this subgraph ignores it."""
 
 
 class SubgraphRegistry:

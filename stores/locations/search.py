@@ -83,7 +83,8 @@ _BY_MATCH = (
     )
     .order_by((_location.standing + _BONUS).desc(), _location.id)
 )
-# Adding 0 stops the query planner from choosing the rank index over the candidates' condition.
+# Adding 0 stops the query planner from using the rank index. The WHERE clause that `_best_among` adds to this
+# query has a more selective index.
 _BY_RANK = select(_location.id).order_by((_location.standing + 0).desc(), _location.id)
 
 
@@ -180,11 +181,11 @@ def _best_matches(connection: Connection, search: Search, text: str) -> Sequence
         and _is_common_prefix(connection, text)
         and (towns := _selective_condition(connection, search, TOWN_RANK)) is not None
     ):
-        # These all score at least TOWN_RANK + PRIMARY_NAME_BONUS, which a smaller location can beat only by
-        # an exact match.
+        # Every town found here scores at least TOWN_RANK + PRIMARY_NAME_BONUS. A smaller location can beat
+        # that only by an exact match.
         ids = _best_among(connection, search, towns, min_alternate_rank=TOWN_RANK + PRIMARY_NAME_BONUS)
         if len(ids) == search.first:
-            # With no bands, only exact matches are returned, and those go first.
+            # Exact matches go first. With `bands=()`, `_best_by_name` returns only those.
             return list(dict.fromkeys([*_best_by_name(connection, search, text, bands=()), *ids]))[
                 : search.first
             ]

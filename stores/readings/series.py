@@ -154,9 +154,9 @@ def _prepend_earlier_chunks(
     names: Collection[str] | None,
 ) -> None:
     """Prepends to `readings_by_span` the earlier chunks that each span's first amounts depend on."""
-    # Keyed by the counter that lacks earlier values, and then by the span's index. The key is None where no
-    # earlier reading has a standard measurement, such as temperature, because a rain period starts at such a
-    # reading.
+    # Keyed by what a span lacks before its start, and then by the span's index. A counter's name means that
+    # earlier values of that counter are lacking. None means that an earlier reading with a standard
+    # measurement (such as temperature) is lacking: its time is the start of the span's first rain period.
     lacking: defaultdict[str | None, dict[int, Span]] = defaultdict(dict)
     for span_index, (span, span_chunks, readings) in enumerate(
         zip(spans, sealed, readings_by_span, strict=True)

@@ -51,7 +51,7 @@ class _Meter(SchemaExtension):
     def __init__(self) -> None:
         self.budget: Budget | None = None
         self.start_event: Callable[[], Budget] = Budget
-        """Called when a field is resolved while there is no budget, which starts a subscription event."""
+        """Returns a new subscription event's budget. It is called for the first field of each event."""
         self.on_subscribed: Callable[[], None] = lambda: None
         self.is_invalid = False
         self.graphql_schema: GraphQLSchema | None = None

@@ -157,7 +157,8 @@ class Location(Node):
 
     def _depend_on(self, loaders: Loaders, tag_kind: str) -> None:
         """Records that the response depends on this location's `current`, `forecast` or `history` data."""
-        # The SQL tag is recorded even for data from the index, because the index may go down and fall behind.
+        # This cache tag is invalidated when the data changes in SQL. A response built from the search index
+        # needs it too, because the index's own `search` tag is not invalidated while the index is down.
         loaders.depends_on(tag(tag_kind, self.id))
         if self.indexed:
             loaders.depends_on(tag("search", self.id))

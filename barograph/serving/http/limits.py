@@ -16,8 +16,8 @@ MAX_PIPELINED = 16
 READINGS_BUFFER_BYTES = 48 * 2**20
 """The memory budget for weather stations' uploads of readings.
 
-It is below the upload endpoints' own limit on request bodies (`BODIES_BYTES` in `ingest/intake.py`), so
-stalled stations are disconnected before other stations are rejected.
+Exceeding it disconnects stalled stations. It is lower than `MAX_TOTAL_BODY_BYTES` in `ingest/intake.py`, the
+total at which new uploads are rejected, so that stalled stations cannot lock out the others.
 """
 MAX_EXTRA_FRAMES = 2_000
 """The most pings, pongs and message fragments that one WebSocket may send in a second."""

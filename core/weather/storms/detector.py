@@ -36,8 +36,8 @@ MIN_SILENCE = 15 * MINUTE
 BURST_WINDOW = MINUTE
 GAPS_KEPT = 5
 """How many of the latest intervals between bursts are used to estimate the usual interval."""
-# A reading counts as a live report only if it arrives within this time. The recent end of an imported archive
-# uses the same topic as live reports, but arrives later than this.
+# A reading counts as a live report only if it arrives within this time of being measured. The topic alone
+# does not tell, because an import sends its readings of the last few hours to the live topic too.
 MAX_LIVE_DELAY = 5 * MINUTE
 
 
@@ -175,8 +175,8 @@ class DetectorState(msgspec.Struct, omit_defaults=True):
         if pressure is None:
             return None
         sample = Sample.from_reading(reading, pressure)
-        # Altimeter settings and sea-level pressures are never mixed, so a sample on the other scale may be
-        # ignored.
+        # Altimeter settings and sea-level pressures are two scales that cannot be compared. The window holds
+        # one scale at a time, and may reject a sample on the other.
         if not self.pressure.select_scale(sample, reading.altimeter is not None):
             return None
         # `drop` is how far the pressure is below its 3-hour maximum. It is None for a late sample or a spike.
@@ -247,8 +247,8 @@ class DetectorState(msgspec.Struct, omit_defaults=True):
         if episode is None:
             if recent_details is None:
                 return None
-            # The id includes the arrival time, so a reading that is resent after a retraction starts a new
-            # episode.
+            # The id includes the arrival time, so a reading that was deleted and is then sent again starts a
+            # new episode.
             id = event_id(content_id(reading), reading.received_at)
             cause = EpisodeCause(id, reading.location, reading.source, reading.time)
             episode = self.episodes[kind] = Episode.begin(kind, cause, recent_details)

@@ -104,7 +104,7 @@ def split_into_groups(events: Iterable[WarningEvent]) -> Iterator[list[WarningEv
 
 
 def to_messages(events: Iterable[WarningEvent]) -> list[Message]:
-    """Encodes the events newest first, so no alert is raised for a warning that the same file cancels."""
+    """Encodes the events newest first, so no alert is raised for a warning that another of them cancels."""
     groups = split_into_groups(sorted(events, key=_issue_key, reverse=True))
     # Any bulletin may affect any other, so all messages share one key and thus one partition.
     return [message for group in groups for message in WARNINGS.messages(WARNINGS.name, group)]
