@@ -3,8 +3,11 @@ with VictoriaMetrics and InfluxDB.
 
 The stations send their readings in order and as fast as the server accepts them, either in batches of an hour
 or one at a time. Barograph's result is the growth of all tables and indexes except those of the event log. It
-is measured once every view (a table derived from events) has been checkpointed, which must happen within two
-minutes of the last reading.
+is measured once the workers that maintain the views (tables derived from events) have committed their offsets
+past every reading. They must do so within two minutes of the last reading.
+
+Barograph is measured in each of two `MODES`: "embedded" uses only SQLite, and "cluster" uses Postgres, Kafka,
+Redis and Elasticsearch.
 
 The two other databases receive the same readings. They are measured after flushing and compacting, without
 their write-ahead logs and caches.
@@ -48,7 +51,7 @@ from tests.support.deployment import open_client
 
 # The goal, in bytes per reading.
 TARGET_BYTES = 20
-CHECKPOINT_TIMEOUT_SECONDS = 120
+CATCH_UP_TIMEOUT_SECONDS = 120
 READINGS_PER_DAY = DAY // MINUTE
 END = clock.now() // MINUTE * MINUTE - MINUTE
 # Each scenario has the readings per request, (stations, days) for a full run, and (stations, days) for a
@@ -97,7 +100,7 @@ def barograph_growth(mode, all_series, batch_size):
             for key, series in zip(keys.values(), all_series, strict=True)
         )
         uvloop.run(send_all(deployment.ports["gateway"], requests, len(all_series)))
-        uvloop.run(wait_for_checkpoints(settings, CHECKPOINT_TIMEOUT_SECONDS, VIEWS))
+        uvloop.run(wait_for_checkpoints(settings, CATCH_UP_TIMEOUT_SECONDS, VIEWS))
         after = uvloop.run(table_sizes(settings))
         uvloop.run(check_stored(settings, sum(len(series.times) for series in all_series) + 1))
         uvloop.run(check_round_trip(deployment.url, next(iter(keys)), all_series[0]))

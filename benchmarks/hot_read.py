@@ -1,7 +1,7 @@
 """Measures the "hot read" (one location's current conditions, alerts and forecast) from a warm cache, for
 anonymous and for signed-in callers.
 
-Barograph runs as a full embedded `barograph serve`: gateway, subgraphs, ingest endpoints and workers, with
+Barograph runs on SQLite as one full `barograph serve`: gateway, subgraphs, ingest endpoints and workers, with
 rate limiting, metrics and trending counts on. After each location has been read once, 64 connections query
 10,000 locations without pause, in a Zipf distribution. For every 2,400 reads, a station at a uniformly chosen
 location posts a reading, which goes through the pipeline and evicts cached responses. Signed-in reads rotate

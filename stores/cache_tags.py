@@ -13,7 +13,9 @@ INDEXED_LOCATIONS = tag("places", "index")
 """Published when the search index gains or loses a location, or can no longer be updated."""
 
 PAST_HISTORY_AGE = 2 * DAY
-"""Live readings do not change history older than this, so it has its own tag, `past`, and stays cached."""
+"""History older than this age has its own tag, `past`. Live readings do not change that history, so it stays
+cached when they arrive.
+"""
 
 
 def first_reading_in_cell(cell: int) -> str:

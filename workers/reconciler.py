@@ -57,7 +57,7 @@ async def reconcile(
 ) -> None:
     database, index = connections.database, _open_index(connections)
     state = await index.state()
-    # The smallest population down to which the built-in list of cities has been loaded into SQL.
+    # The built-in cities with at least this population have been loaded (seeded) into SQL.
     min_population = await database.read(locations.seeded_population)
     if not (state and state.complete and state.seeded_population == min_population):
         return  # The index is still being filled.

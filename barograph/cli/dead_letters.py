@@ -112,7 +112,10 @@ async def _discard(connections: "Connections", selection: "DeadLetterFilter") ->
 async def _pages(
     connections: "Connections", selection: "DeadLetterFilter"
 ) -> AsyncIterator[list["DeadLetter"]]:
-    """Yields the selected dead letters in pages, except those added meanwhile, as by a failed replay."""
+    """Yields the selected dead letters in pages.
+
+    Dead letters that are added during the iteration, for example by a failed replay, are left out.
+    """
     from stores.bookkeeping.dead_letters import newest_id, page
 
     last_id, max_id = 0, await connections.database.read(newest_id)

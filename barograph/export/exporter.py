@@ -2,8 +2,8 @@
 
 A summary aggregates the readings of one hour, day, month or year. Old readings are trimmed (deleted by
 retention), which leaves only their summaries. Rows are read from the database a page at a time into a spool
-(a temporary file), and then written from there. A `Span` is a time range of one station, whose id is its
-`source`.
+(a temporary file), and then written from there. A `Span` is a time range of one station's data, and
+`span.source` identifies the station.
 """
 
 import asyncio

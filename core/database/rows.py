@@ -56,7 +56,7 @@ def append(connection: Connection, table: Table, rows: Collection[Values]) -> No
 def lock(connection: Connection, scope: str, keys: Iterable[str]) -> None:
     """Locks these keys against other writers until the transaction ends.
 
-    The keys are arbitrary strings, and `scope` is their namespace. It does nothing on SQLite, which has only
+    The keys are arbitrary strings, and `scope` is their namespace. No lock is taken on SQLite, which has only
     one writer at a time.
     """
     if is_postgres(connection):

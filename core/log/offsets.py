@@ -63,8 +63,9 @@ class Comparison(NamedTuple):
     def resumed(self) -> Checkpoint:
         """Returns a checkpoint that is valid in the log and skips no remaining unprocessed record."""
         if self.is_reset:
-            # The time is increased so that other processes do not mistake the lower offset for a sign that
-            # the database was restored.
+            # Other processes take a checkpoint that moves backwards as a sign that the database was restored.
+            # Checkpoints are ordered by time first, so a later time makes this one count as a move forwards
+            # despite its lower offset.
             return Checkpoint(self.first_newer, self.checkpoint.appended_at + 1)
         return self.checkpoint._replace(next_offset=max(self.start, self.checkpoint.next_offset))
 
@@ -155,8 +156,7 @@ def advance(
     unprocessed_records = []
     for record in records:
         checkpoint = stored.get(record.partition, INITIAL_CHECKPOINT)
-        # `expected_offset` is where the consumer's checkpoint stood, as far as it knew, before it read the
-        # record.
+        # `expected_offset` is the next offset that the consumer had in memory before it read the record.
         if record.expected_offset > checkpoint.next_offset:
             raise RewoundError(f"the offsets of {consumer} on {topic} have moved back in SQL")
         if not checkpoint.has_processed(record):

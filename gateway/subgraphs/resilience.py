@@ -23,8 +23,8 @@ The subgraph, or a server behind it, is then assumed to be the cause.
 class ResilientSubgraph:
     """Retries a failed query once, within the same timeout. A mutation is never retried.
 
-    A built-in subgraph (one that ships with this program) limits each request's CPU time itself. Only a
-    failed probe counts against it, however many callers have failed.
+    A built-in subgraph (one that ships with this program) limits each request's CPU time itself. Its failures
+    count against the breaker only if the probe fails too, however many callers have failed.
     """
 
     def __init__(

@@ -31,8 +31,8 @@ _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f]")
 # Latin letters such as ł, ø and ı, which Unicode does not decompose, are transliterated.
 _LATIN = re.compile("[\u00c0-\u02ff\u1e00-\u1eff]")
 _APOSTROPHES = "'`‘’"
-# Thousands of airport names end in these words, and nobody searches for an airport by them. So no suffix of a
-# name that starts at one of them becomes a search term.
+# Each suffix of a name that starts at a word is a search term too, unless that word is listed here. Thousands
+# of airport names end in these words, and nobody searches for an airport by them.
 _COMMON_WORDS = frozenset(["airport", "airfield", "airstrip", "field", "international", "municipal"])
 
 

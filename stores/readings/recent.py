@@ -1,9 +1,9 @@
 """Stores readings that have been accepted but not yet moved into compressed chunks by the history worker.
 
 Each row is one event, which is a single reading or a batch of readings. An origin is a location and a source
-(a station or a weather provider). A version is a reading's sequence number within its origin, and a batch is
-stored under that of its first reading. A span is a range of one origin's times or versions. `Columns` holds
-readings as NumPy arrays.
+(a station or a weather provider). A version is a reading's sequence number within its origin. A batch is
+stored under the version of its first reading. A span is a range of one origin's times or versions. `Columns`
+holds readings as NumPy arrays.
 """
 
 from collections.abc import Iterable, Sequence

@@ -29,8 +29,8 @@ MAPPINGS: dict[str, Any] = {
         "standing": {"type": "integer"},
         "country": _FILTER_ONLY_KEYWORD,
         "point": {"type": "geo_point"},
-        # Boxes are filtered on these exact values, because a geo_point is rounded and could move off a box's
-        # edge.
+        # A bounding-box search uses these exact values. A geo_point is rounded, which could move a location
+        # across the edge of the box.
         "latitude": {"type": "double"},
         "longitude": {"type": "double"},
         # The search result. It is stored but not indexed, so it can gain fields without a new mapping.

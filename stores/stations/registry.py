@@ -128,7 +128,10 @@ def stations_by_code(connection: Connection, codes: Collection[str]) -> dict[str
 
 
 def stations_by_key_hash(connection: Connection, hashes: Collection[str]) -> dict[str | None, Station]:
-    """Looks up stations in one raw SQL statement, because authenticating every reading depends on it."""
+    """Looks up stations by the hashes of their keys.
+
+    Authenticating readings depends on this lookup, so it uses a single raw SQL statement for speed.
+    """
     if is_postgres(connection):
         station_rows = connection.exec_driver_sql(_BY_KEY_HASH_IN_POSTGRES, [(list(hashes),)]).all()
     else:

@@ -111,9 +111,9 @@ def _check_features(schema: strawberry.Schema) -> None:
 def _customized_fields(schema: GraphQLSchema) -> frozenset[str]:
     """Returns the names of the fields that have extensions (such as permissions) or their own `get_result`.
 
-    Strawberry flags such a field as a plain attribute if it has no resolver, and the fast executor reads
-    plain attributes directly, which would skip that code. Type names are left out, because a query can also
-    select the field through an interface.
+    Strawberry flags such a field as a plain attribute if it has no resolver. The fast executor reads plain
+    attributes directly, so it would skip the field's extensions and `get_result`. The names are not qualified
+    by their type, because a query can also select the field through an interface.
     """
     return frozenset(
         name

@@ -8,7 +8,7 @@ MAX_ID_LENGTH = 200
 def checked_text(name: str, text: str, max_length: int) -> str:
     if len(text) > max_length:
         raise BadInputError(f"`{name}` is longer than {max_length} characters")
-    # Postgres rejects NUL and SQLite accepts it, but embedded and cluster mode must respond in the same way.
+    # Postgres rejects NUL and SQLite accepts it, but the API must respond in the same way on both databases.
     if "\0" in text:
         raise BadInputError(f"`{name}` contains a NUL character")
     return text

@@ -72,8 +72,8 @@ class Deliverer:
             while True:
                 await retry_during_outages(self._database, NAME, self._run_once)
         finally:
-            # The listener is stopped last, because disconnecting from Kafka can take so long that this task
-            # is cancelled a second time.
+            # Stopping the listener disconnects from Kafka, which can take so long that this task is cancelled
+            # a second time. `_shut_down` runs first, so that the second cancellation cannot skip it.
             try:
                 await self._shut_down()
             finally:
@@ -100,7 +100,7 @@ class Deliverer:
         capacity = {
             failing: min(count, CLAIMS_PER_WRITE) for failing, count in free_slots.items() if count > 0
         }
-        # Outcomes that wait to be recorded make a write due at once.
+        # If there are outcomes to record, the loop does not wait for the next delivery to become due.
         due_at = 0 if self._finished else await self._database.read(deliveries.next_due, capacity)
         wait = POLL_SECONDS if due_at is None else min(POLL_SECONDS, (due_at - clock.now()) / SECOND)
         if wait > 0:

@@ -93,7 +93,10 @@ class Pool:
         self._warned_at: dict[CloseReason, float] = {}
 
     def start(self, coroutine: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        """Starts a request's task, which must remove itself from `tasks`. A callback would cost more."""
+        """Starts a request's task.
+
+        The task must remove itself from `tasks` when it ends, which is cheaper than using a done callback.
+        """
         # The task gets a clean context, because the current one may belong to an earlier request on the same
         # connection.
         task = self.loop.create_task(coroutine, context=self._context.copy())

@@ -103,9 +103,10 @@ def _split_blocks(lines: Iterator[str], separator: str, line: int) -> Iterator[I
 
 
 def _split(lines: Iterable[str], separator: str, first_line: int, strict: bool) -> Iterator[Record]:
-    """Yields the records that are not blank. With `strict`, invalid quoting is an error.
+    """Yields the records that are not blank.
 
-    Such an error within one line yields a record without cells. One that spans lines raises BadInputError.
+    With `strict`, a row with invalid quoting is yielded as a record without cells. If that row spans several
+    lines, BadInputError is raised instead.
     """
     if separator == SPACES:
         yield from (record for record in enumerate(map(str.split, lines), first_line) if record[1])
