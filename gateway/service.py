@@ -83,7 +83,7 @@ class GatewayService:
         self.connections = ConcurrencyQuota.from_settings("connections", settings)
         self.operations = ConcurrencyQuota.from_settings("subscriptions", settings)
         self.admit_uncounted = admission.admit
-        """Like `admit`, but without its wrapper call, which makes a cache hit faster.
+        """Like `admit`, but does not count rejections in the metrics, which saves a call on a cache hit.
 
         The caller must call `count_rejection` if this raises.
         """

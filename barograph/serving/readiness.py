@@ -79,8 +79,8 @@ class Readiness:
     async def _passes(self, check: Check) -> bool:
         attempt = self._current_attempt(check)
         seconds = CHECK_TIMEOUT_SECONDS if check.required else OPTIONAL_WAIT_SECONDS
-        # The task is not cancelled on timeout. A client library that is cancelled first notifies its server,
-        # and that would hang too if the server is frozen.
+        # The task is not cancelled on timeout. On cancellation, a client library sends a message to its
+        # server, and that would hang too if the server is frozen.
         await asyncio.wait([attempt.task], timeout=max(0, attempt.started_at + seconds - time.monotonic()))
         error = attempt.error()
         if error and check.name not in self._failing:

@@ -179,8 +179,9 @@ class SqlLog:
                 continue
             batch, start = await self._next_batch(topic, start, restores)
             if batch:
-                # `expected_offset` is the position that the consumer should be at. It is not the record's
-                # own, because a gap before the first record was trimmed, and must not be taken for a restore.
+                # If the checkpoint in SQL is below a record's `expected_offset`, the consumer concludes that
+                # the database was restored. Trimming may have deleted the messages just before this batch,
+                # which would look the same. So the first record gets the saved position instead of its own.
                 yield [batch[0]._replace(expected_offset=saved_position), *batch[1:]]
                 saved_position = start
 

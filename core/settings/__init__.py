@@ -90,7 +90,8 @@ def _warn_about_unknown_variables() -> None:
     variables = {variable.upper() for variable in os.environ}
     names = {variable.removeprefix(PREFIX) for variable in variables if variable.startswith(PREFIX)}
     for name in sorted(names - setting_names - _OTHER_VARIABLES):
-        # The name is the first argument because the log filter uses that to tell repeated warnings apart.
+        # The log filter drops a warning as a repeat if its first argument is the same as in a recent one. The
+        # name is therefore passed first, so that every unknown name is logged.
         logger.warning(
             f"{PREFIX}%s is not a setting and is ignored. %s", name, _suggestion(name, setting_names)
         )

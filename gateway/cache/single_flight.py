@@ -32,7 +32,9 @@ class _Flight:
 
     started_at: float
     budget: work.Budget | None
-    """The CPU budget of the leader's request. If the scheduler queues that request, waiters stop waiting."""
+    """The CPU budget of the leader's request. It shows whether that request is queued behind large requests,
+    in which case the other callers stop waiting for it.
+    """
     done: asyncio.Event | None = None
     """Created by the first caller that waits, so a fetch without waiters needs no event."""
     shared: tuple[bytes, CacheValidity] | None = None

@@ -53,7 +53,7 @@ def provider(connections: Connections) -> Provider:
 
     async def store_zones(body: bytes, locations: Sequence[Location], _: Millis) -> list[str]:
         await connections.database.write(zones.put, locations[0].id, zones.NWS, _parse_zone_codes(body))
-        return []  # No part of the response is left out, so there are no messages about that.
+        return []  # The result lists warnings about skipped parts of the response. Nothing is skipped here.
 
     quotas = (Quota(60, "minute"),)
     return Provider(

@@ -264,8 +264,8 @@ def _with_holes(outlines: list[Ring], holes: list[Ring]) -> Iterable[Polygon]:
         inner_holes = [
             hole
             for hole, (s, w, n, e) in holes_with_bounds
-            # A hole must be smaller than its outline. This keeps a hole from being cut out of an island that
-            # lies inside it.
+            # A hole must be smaller than its outline. Otherwise, if an island lies inside a hole, the hole
+            # would be cut out of the island too.
             if south <= s and n <= north and e - w <= east - west
             # The longitudes must overlap, also across the antimeridian.
             if (w - west) % 360 <= east - west or (west - w) % 360 <= e - w

@@ -328,10 +328,11 @@ def _most_recent_time(group: str, received_at: Millis) -> Millis | None:
 
 
 def _is_hourly_report(kind: str, time: Millis, text: str) -> bool:
-    """Whether this is the routine hourly report. If `kind` is unknown, its SLP group identifies it.
+    """Whether this is the routine hourly report.
 
-    Only that report's rain is stored. Rain is accumulated from one hourly report to the next, so the reports
-    in between repeat part of it. SLP is the sea-level pressure.
+    Only the hourly report's rain is stored. Rain is accumulated from one hourly report to the next, so the
+    reports in between repeat part of it. If `kind` is unknown, a report counts as routine if it has an SLP
+    (sea-level pressure) group.
     """
     return time % HOUR >= _HOURLY_REPORTS_FROM and (kind == "METAR" if kind else " SLP" in text)
 

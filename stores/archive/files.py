@@ -107,8 +107,8 @@ def _bucket_store(settings: Settings) -> "S3Store":
     if endpoint := settings.archive_s3_endpoint:
         # Both names are set, or else AWS_ENDPOINT_URL_S3 in the environment would override the endpoint.
         config |= dict.fromkeys(("endpoint", "aws_endpoint_url_s3"), endpoint.rstrip("/"))
-    # Without keys, the client queries the cloud's instance metadata service. So the settings require either
-    # keys or an explicit choice to use a role.
+    # Without keys, the client asks the cloud's instance metadata service for the machine's IAM role. The
+    # settings allow that only if `archive_s3_use_role` is on.
     if secret := settings.archive_s3_secret_key:
         config["access_key_id"] = settings.archive_s3_access_key
         config["secret_access_key"] = secret.get_secret_value()

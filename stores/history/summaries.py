@@ -65,7 +65,8 @@ class Hour(msgspec.Struct, frozen=True, gc=False):
     trimmed: bool = False
     """Whether retention has deleted some of the hour's raw readings.
 
-    A correction of a deleted reading would then look like a new reading.
+    Readings cannot simply be added to a trimmed hour: a correction of a deleted reading would look like a new
+    reading, and be counted twice.
     """
 
 

@@ -30,7 +30,8 @@ from workers.alerts import statuses
 from workers.runtime.task_types import StaleStateError
 
 NAME = "alerts"
-# Only a station's `lastSeenAt` and battery voltage can lag by this long. An alert change forces a checkpoint.
+# The longest time between checkpoints. Alerts are not delayed, because an alert change forces a checkpoint at
+# once. Only a station's `lastSeenAt` and battery voltage can lag by this long.
 CHECKPOINT_SECONDS = 10
 
 # How often the nearby locations are looked up again while a storm lasts.

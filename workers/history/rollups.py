@@ -191,9 +191,8 @@ def update_days(connection: Connection, changes: DayChanges, zones: TimeZones) -
         connection, {Origin(*key[:2]) for key in days if key in hours_by_day or key not in stored}
     )
     summaries.remove_days(connection, emptied)
-    # A month is stored only after it has ended. A new day may be the first since then, so the previous month
-    # is updated too.
-    # Subtracting the day of the month from the date's ordinal gives the last day of the previous month.
+    # A month is stored only after it has ended. A newly stored day may be the first one since the previous
+    # month ended, so that month is updated too. `ordinal - day.date.day` is that month's last day.
     previous_months = [
         (location, source, ordinal - day.date.day)
         for (location, source, ordinal), day in days.items()
@@ -206,9 +205,10 @@ def _has_rain_history(tail: Columns, start: Millis) -> bool:
     """Whether `tail` holds all the earlier readings needed to derive the rain from `start` onward."""
     if not has_amounts(tail):
         return True
-    # Rain depends on the time of the previous reading that has a standard weather field, and on earlier
-    # counter values. Those must be older than `RATE_WINDOW`, over which the rain rate is averaged, and within
-    # `LONGEST_GLITCH`, the longest that a counter may dip without counting as reset.
+    # Deriving rain needs earlier counter values, and the time of an earlier reading that has a standard
+    # weather field. These readings must precede `start` by more than `RATE_WINDOW`, over which the rain rate
+    # is averaged. They may precede it by at most `LONGEST_GLITCH`, the longest that a counter may dip without
+    # counting as reset.
     context = tail.between(start - LONGEST_GLITCH, start - RATE_WINDOW)
     return bool(context.has_standard_fields().any()) and not counters_lacking_history(context)
 

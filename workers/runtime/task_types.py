@@ -31,9 +31,10 @@ class SqlConsumer(Generic[E]):
     min_batch_interval: float = 0
     """Under load, batches start at least this many seconds apart. There is no wait after a full batch."""
     slow_markers: tuple[bytes, ...] = ()
-    """Byte strings that mark slow events, which take milliseconds to apply. A message has one for each.
+    """Byte strings that occur in a message once for each slow event, meaning an event that takes milliseconds
+    to apply.
 
-    On SQLite, the runner puts only a few such events in one transaction.
+    On SQLite, the runner counts these markers and puts only a few slow events in one transaction.
     """
     required_marker: bytes = b""
     """A message that does not contain these bytes has no events for this consumer, and is not decoded."""
@@ -127,7 +128,9 @@ class ExternalConsumer(Generic[E]):
     deliver: Callable[[list[E]], Awaitable[Sequence[Message]]]
     """Writes the events to the other system, and returns the messages to publish."""
     min_batch_interval: float = 0
-    """The minimum seconds between batch starts. It may be long, so it applies only after a large batch."""
+    """The minimum seconds between batch starts. This wait may be long, so the runner waits only after a batch
+    that is large but not full.
+    """
 
 
 @dataclass(frozen=True)

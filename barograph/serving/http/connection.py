@@ -149,8 +149,8 @@ class Connection(asyncio.BufferedProtocol, ABC):
     def seconds_holding(self, now: float, *, is_urgent: bool) -> float:
         """How long this client has made the server hold memory. A result of 0 protects it from eviction.
 
-        `is_urgent` suspends the grace period for unread responses. A request has that grace period only while
-        it is no larger than two socket reads.
+        The result is 0 during the first `GRACE_SECONDS`, with two exceptions: a request that is larger than
+        two socket reads, and an unread response if `is_urgent` (the memory budget is far exceeded).
         """
         if self.unsent_bytes:
             seconds = now - self._blocked_at
