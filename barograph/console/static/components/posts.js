@@ -62,7 +62,7 @@ export function postItem(post, { me, isOperator, signal }) {
   );
 
   async function remove() {
-    if (!confirm("Delete this report for good?")) return;
+    if (!confirm("Permanently delete this report?")) return;
     await request(DELETE_POST, { id: post.id });
     // The focused button is about to disappear, so the focus moves to the surrounding view.
     element.closest(".async-view").focus({ preventScroll: true });
