@@ -87,6 +87,7 @@ def kinds(key: str, query: bytes) -> dict[str, ClientKind]:
         "trickled-body": ClientKind(post_head("/graphql", MB), b" "),
         "body": ClientKind(post_head("/graphql", MB) + unfinished),
         "rest-body": ClientKind(post_head("/v1/posts", 2**16) + bytes(2**16 - 1)),
+        # An unfinished upload of a station's reading.
         "reading": ClientKind(post_head("/v1/telemetry", MB, station) + unfinished),
         "unread": ClientKind(post_head("/graphql", len(query)) + query),
         "unread-pipeline": ClientKind((post_head("/graphql", len(query)) + query) * 16),

@@ -41,7 +41,7 @@ baseline_table = Table(
 )
 
 
-async def fill(database: Database, now: int, names_per_day: int) -> int:
+async def fill(database: Database, now: int, max_stored_names_per_day: int) -> int:
     """Adds 31 days of requests and returns their number. Every name occurs every day, and the first names
     occur far more often.
     """
@@ -54,7 +54,7 @@ async def fill(database: Database, now: int, names_per_day: int) -> int:
             trending.add,
             [Totals(str(day), timestamp, TrendKind.OPERATION, Counter(names))],
             now,
-            names_per_day,
+            max_stored_names_per_day,
         )
         await database.write(
             rows.put, baseline_table, [(id, timestamp, name) for id, name in enumerate(names, requests)]

@@ -241,8 +241,8 @@ def replace_day(connection: Connection, day: Millis, counts: Counts, now: Millis
 
 
 def lock_counts(connection: Connection) -> None:
-    # Every partition updates the same hot rows, so writers would wait for each other anyway. A single lock
-    # cannot deadlock.
+    # The consumers of all Kafka partitions update the same hot rows, so they would wait for each other even
+    # with finer locks. A single lock cannot deadlock.
     rows.lock(connection, "trending-counts", [""])
 
 

@@ -71,8 +71,8 @@ async def trim(connections: Connections, now: Millis) -> None:
 
 
 def _retention_rules(settings: Settings) -> list[RetentionRule]:
-    # An hourly or daily summary cannot be deleted while it has raw readings, so the summary's retention
-    # period applies to the raw readings too. A `keep_..._days` setting that is None adds no limit.
+    # An hourly or daily summary cannot be deleted while it has raw readings. So if the readings have no
+    # retention period (None), they use that of the hourly summaries, or else that of the daily ones.
     readings_days = settings.keep_readings_days or settings.keep_hourly_days or settings.keep_daily_days
     forecast_retention = min(settings.keep_forecasts_hours * HOUR, (readings_days or MAX_DAYS) * DAY)
     rules = [

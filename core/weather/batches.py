@@ -27,7 +27,8 @@ MAX_VALUES = 50_000
 def batched(readings: Sequence[Reading]) -> list[Reading | ReadingBatch]:
     """Packs the readings into batches, or returns them unchanged if there are too few.
 
-    The readings must be sorted by time and share one source, location and `id` (which may be empty).
+    The readings must be sorted by time and share one source, location and `id`. A reading's `id` comes from
+    the idempotency key of its upload, and is empty if there was none.
     """
     if len(readings) < MIN_BATCH_READINGS:
         return list(readings)

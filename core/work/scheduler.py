@@ -1,4 +1,4 @@
-"""Schedules GraphQL requests on the event loop, so that they delay small requests and ingestion little.
+"""Schedules GraphQL requests on the event loop, so that large ones do not hold up small ones or ingestion.
 
 A request's work is counted in units of about one microsecond of CPU time. A large request is one that has
 done so much work that it holds a lot of memory. There are three mechanisms:
@@ -77,7 +77,7 @@ class Scheduler:
         self._queued: dict[Request, list[asyncio.Future[None]]] = {}
         """The tasks that are waiting for other large requests to finish, by request."""
         self._runs_by_caller: Counter[str] = Counter()
-        """How many of each caller's requests have been `_running`, while the caller has large requests."""
+        """By caller: how many of its requests have had the exemption. Reset when it has no large request."""
         self._stall_check: asyncio.TimerHandle | None = None
 
     async def start(self, caller: str) -> None:

@@ -37,7 +37,7 @@ class ImportStats:
     imported: Counter[str] = field(default_factory=Counter)
     skipped: int = 0
     incomplete: int = 0
-    """The number of items that were imported without one or more invalid fields."""
+    """The number of items that had invalid fields, and were imported with those fields left out."""
     _error_counts: Counter[str] = field(default_factory=Counter)
     _examples: dict[str, list[str]] = field(default_factory=dict)
 

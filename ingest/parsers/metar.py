@@ -413,8 +413,9 @@ def _decode_pressure(body: Sequence[str], remarks: Sequence[str]) -> float | Non
     """Returns the sea-level pressure, or else the altimeter setting. The two can differ by many hPa."""
     sea_level, altimeter = _first_match(_SEA_LEVEL_PRESSURE, remarks), _decode_altimeter(body)
     low, high, _ = VALID_RANGES["pressure"]
-    # Pressure alerts compare an airport's successive altimeter settings. If this report's setting is
-    # unusable, its sea-level pressure is left out too, so that it is not compared with an earlier setting.
+    # Pressure alerts use a reading's altimeter setting or, if it has none, this pressure. So when the setting
+    # is unusable, the sea-level pressure is dropped too. Otherwise it would be compared with an earlier
+    # report's altimeter setting.
     unusable = _first_match(_GARBLED_ALTIMETER, body) if altimeter is None else not low <= altimeter <= high
     if not sea_level or unusable:
         return altimeter

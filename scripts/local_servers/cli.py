@@ -33,7 +33,8 @@ ACTIONS: dict[str, Callable[[Server], None]] = {
 }
 HELP = """\
 Run real Postgres, Kafka, Redis, Elasticsearch, S3 and PgBouncer on loopback, without Docker.
-The last two are installed and started only when they are named. Start PgBouncer after Postgres.
+With no NAME, a command applies to all of them, but S3 and PgBouncer are installed and started
+only when they are named. Start PgBouncer after Postgres.
 
   install  download what is needed, and name any program that is missing
   start    install, start and wait; a restart keeps the port and the data
@@ -51,7 +52,7 @@ def parse_arguments() -> argparse.Namespace:
         prog="scripts/servers", description=HELP, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("command", choices=[*ACTIONS, "env", "status"], metavar="COMMAND")
-    parser.add_argument("names", nargs="*", default=[], metavar="NAME", help=f"{', '.join(RECIPES)}; or all")
+    parser.add_argument("names", nargs="*", default=[], metavar="NAME", help=f"any of {', '.join(RECIPES)}")
     parser.add_argument(
         "--state",
         type=Path,

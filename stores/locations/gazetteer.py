@@ -25,7 +25,7 @@ LIST_MINIMUMS = (500, 1000, 5000, 15_000)
 # Each chunk is written in one transaction.
 LOCATIONS_IN_CHUNK, TERMS_IN_CHUNK = 1000, 5000
 # Search ranks by population. Airports have none, so they are ranked by the nominal populations below, which
-# puts them after towns. An airport with an IATA code ranks so far above an airstrip that it wins even when
+# puts them after cities. An airport with an IATA code ranks so far above an airstrip that it wins even when
 # only a later word of its name matches: "heathrow" finds London Heathrow, not the American airstrip called
 # Heathrow.
 INTERNATIONAL_POPULATION, IATA_POPULATION, AIRSTRIP_POPULATION = 12_000, 10_000, 50

@@ -1,4 +1,8 @@
-"""The feed subgraph's resolver context: data loaders for one response, and the entry point for writes."""
+"""The feed subgraph's resolver context: data loaders for one response, and the entry point for writes.
+
+A post's `id` is an integer that orders feeds. Its key is that integer as text, and its GraphQL id is `post:`
+followed by the key.
+"""
 
 from collections.abc import Callable
 from functools import cached_property, partial
@@ -33,14 +37,11 @@ class Loaders:
 
     @property
     def user_key(self) -> str | None:
-        """The caller's user id without its prefix, or None for an anonymous caller or a partner
-        (API client).
-        """
+        """The caller's user id without its prefix. None for an anonymous caller or a partner's program."""
         return self.identity.key if self.identity and not self.identity.is_partner else None
 
     @cached_property
     def by_key(self) -> Loader[str, posts.Post]:
-        """Loads posts by key, which is a post's id without its `post:` prefix."""
         return Loader(lambda keys: self.database.read(posts_by_keys, keys))
 
     @cached_property

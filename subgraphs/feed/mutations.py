@@ -102,6 +102,8 @@ class FeedWriter:
 
     def _begin(self, *other_users: str) -> None:
         """Locks the caller and the given users, and creates the caller's profile if it is missing."""
+        # `ensure` locks the caller. Several users are locked together first, so that two writes cannot
+        # deadlock.
         if other_users:
             profiles.lock(self._connection, self._caller.key, *other_users)
         if profiles.ensure(self._connection, self._caller, self._now):

@@ -120,7 +120,7 @@ def _hours_today(
 
 
 def _work_of_latest(latest: SourceState) -> int:
-    """Adds one unit for each measurement, and for each recent time and rain counter value that is stored."""
+    """Adds one unit for each measurement, each recent reading's time, and each stored rain counter value."""
     return LATEST_WORK + len(latest.values) + len(latest.times) + len(latest.counts)
 
 

@@ -47,8 +47,9 @@ def apply_retraction_step(connection: Connection, retraction: Retraction) -> Ret
         snapshots.replace(connection, origin, unretracted(snapshot, this_step))
 
     # `with_dependents` adds the next few readings after the span, because their rain and lightning amounts
-    # are derived from the deleted readings. `recompute_hours` lets only the hours in `replaced` lose
-    # readings, and records the affected days in `days`.
+    # are derived from the deleted readings. `recompute_hours` normally keeps an hour's old summary if the new
+    # one covers fewer readings, but overwrites the hours in `replaced` regardless. It records the affected
+    # days in `days`.
     days: rollups.DayChanges = {}
     replaced = {(*origin, hour.start) for hour in hours}
     rollups.recompute_hours(connection, rollups.with_dependents(connection, [span]), zones, days, replaced)

@@ -128,8 +128,9 @@ class ExternalConsumer(Generic[E]):
     deliver: Callable[[list[E]], Awaitable[Sequence[Message]]]
     """Writes the events to the other system, and returns the messages to publish."""
     min_batch_interval: float = 0
-    """The minimum seconds between batch starts. This wait may be long, so the runner waits only after a batch
-    that is large but not full.
+    """Under load, batches start at least this many seconds apart. There is no wait after a small batch, so
+    that light traffic is delivered at once, or after one of the maximum size, which means that the consumer
+    is behind.
     """
 
 

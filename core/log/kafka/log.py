@@ -1,7 +1,8 @@
 """The event log on Kafka. It connects on first use, and reconnects after a failure.
 
-Consumers store their positions, called checkpoints, in the SQL database. Messages that belong to a database
-transaction go through a transactional outbox.
+Consumers store their positions, called checkpoints, in the SQL database. A checkpoint holds a partition's
+next offset and the latest append time processed. Messages that belong to a database transaction go through a
+transactional outbox.
 """
 
 import asyncio
@@ -107,7 +108,7 @@ class KafkaLog:
             self._waiting_bytes -= size
 
     def has_recent_appends(self) -> bool:
-        """Always false. Only on the SQL log do consumers have to pause for appends."""
+        """Whether consumers should pause so that appends can use the database. Kafka never needs that."""
         return False
 
     def stage(self, connection: Connection, messages: Sequence[Message]) -> None:
@@ -122,8 +123,9 @@ class KafkaLog:
     ) -> AsyncGenerator[list[Record], None]:
         """Yields batches of records, starting at the consumer's checkpoint.
 
-        A caller that passes `recover` saves its own checkpoints in SQL. It may put that off for as long as
-        `checkpoint_delay` returns a time to wait.
+        `recover` is called when the checkpoints disagree with Kafka, such as after a database restore. Only
+        callers that save checkpoints pass it. They may put off saving while `checkpoint_delay` returns a
+        time.
         """
         self._outbox.start()
         await self._ensure_topic(topic.name)
@@ -166,7 +168,8 @@ class KafkaLog:
         next_offsets = {
             partition: comparison.resumed().next_offset for partition, comparison in comparisons.items()
         }
-        # If no record is newer than the checkpoint, the waiting records have the checkpoint's timestamp.
+        # If no record has a later timestamp than the checkpoint, the waiting ones were appended in that same
+        # millisecond.
         first_waiting = [
             Record(
                 partition,

@@ -200,7 +200,10 @@ class GroupMember:
     def _to_records(
         self, fetched: Mapping[Any, list[Any]], unsaved: Mapping[int, Checkpoint]
     ) -> list[Record]:
-        """Converts aiokafka's records, giving each the offset at which the consumer expected it."""
+        """Converts aiokafka's records, and adds to each the offset that follows the previous record.
+
+        The consumer compares that `expected_offset` with its checkpoint, to notice if SQL has been restored.
+        """
         records = []
         for tp, messages in fetched.items():
             position = unsaved.get(tp.partition, self._saved[tp.partition]).next_offset

@@ -74,7 +74,7 @@ export function watchActiveAlerts({ ids, signal, onChange, onError }) {
 }
 
 /**
- * UNKNOWN ranks as SEVERE, because real avalanche warnings have that severity and must not be listed last.
+ * UNKNOWN ranks as SEVERE, because real avalanche warnings arrive as UNKNOWN and must not be listed last.
  */
 function severityRank({ severity }) {
   return SEVERITIES.indexOf(severity === "UNKNOWN" ? "SEVERE" : severity);

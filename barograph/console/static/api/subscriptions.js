@@ -16,13 +16,13 @@ const interrupted = new Set();
  */
 export async function subscribeWithRetry({ query, variables, signal, onData, onError }) {
   const subscriptionId = Symbol();
-  const onOpen = () => setInterrupted(subscriptionId, false);
-  signal.addEventListener("abort", onOpen);
+  const clearInterrupted = () => setInterrupted(subscriptionId, false);
+  signal.addEventListener("abort", clearInterrupted);
   let backoffMs = INITIAL_BACKOFF_MS;
   while (!signal.aborted) {
     const startedAt = Date.now();
     try {
-      await subscribeOnce({ query, variables: await variables(), signal, onOpen, onData });
+      await subscribeOnce({ query, variables: await variables(), signal, onOpen: clearInterrupted, onData });
     } catch (error) {
       if (signal.aborted) return;
       setInterrupted(subscriptionId, true);

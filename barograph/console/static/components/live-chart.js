@@ -10,13 +10,14 @@ import { MINUTE, recentRange, runEvery, SECOND, TIME_FORMAT } from "../ui/time.j
 const WINDOW_MS = 5 * MINUTE;
 // Readings further apart than this are not joined by a line.
 const MAX_GAP_MS = 2 * MINUTE;
+const OPERATION_NAME = "Trace";
 const FIELDS = `series(from: $from, to: $to, step: RAW, units: $units) { time pressure windSpeed windGust source }`;
 
 export function liveChart(location, { units, signal }) {
   const variables = () => ({ ...recentRange(WINDOW_MS, MINUTE), units: units.name });
   return asyncView({
     signal,
-    load: () => fetchLocation("Trace", location.id, FIELDS, { variables: variables(), signal }),
+    load: () => fetchLocation(OPERATION_NAME, location.id, FIELDS, { variables: variables(), signal }),
     render({ series: readings }, renderSignal) {
       const label = `Pressure and wind in ${location.name}, last 5 minutes`;
       const figure = chart({ label, timeStyle: { ...TIME_FORMAT, second: "2-digit" }, signal: renderSignal });
