@@ -25,8 +25,8 @@ NAME = "forecast-alerts"
 CHECK_INTERVAL = 5 * SECOND
 # This is small, so that live readings never wait long for one of these writes to finish.
 LOCATIONS_PER_WRITE = 25
-# The pause between batches of the changes topic under load. Nearly every change then comes from a reading,
-# for which this worker only advances its offset.
+# Under load, batches from the changes topic start this far apart. Nearly all of that load is changes caused
+# by readings, which this worker ignores, so more frequent batches would mostly just commit offsets.
 BATCH_INTERVAL_SECONDS = 0.5
 # A tag names changed data. A changed forecast's tag is this prefix followed by the location's id.
 _FORECAST_TAG_PREFIX = tag("forecast", "")
@@ -72,6 +72,7 @@ def evaluate_locations(
     rows.lock(connection, forecast_state.states.name, ids)
     # Each value is the location's outlook and the ids of the forecasts that it was merged from.
     outlooks = forecast_state.recent_outlooks(connection, ids, now - thresholds.max_age)
+    # The forecast alerts that are already active at each location.
     issued = forecast_state.get(connection, ids)
     evaluations = {
         id: evaluate_forecast(id, *outlooks.get(id, (Outlook(), [])), issued.get(id, ()), thresholds, now)

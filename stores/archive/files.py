@@ -1,5 +1,6 @@
-"""Reads and writes the archive of counted API requests: gzipped JSON Lines files in a folder or
-an S3 bucket.
+"""Reads and writes the request archive: gzipped JSON Lines files in a folder or an S3 bucket.
+
+The files hold records of API requests, from which the counts of what is trending can be rebuilt.
 """
 
 import asyncio

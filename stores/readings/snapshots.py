@@ -1,8 +1,10 @@
 """Stores a snapshot for each source (a station or a provider): a few of the readings that retention deleted.
 
-The source's current conditions still depend on these readings, and so does the rain that is derived from its
-next rain counter value. An `Origin` is a (location, source) pair, and `Columns` holds readings column by
-column.
+These readings are still needed to compute the source's current conditions. They are also needed to compute
+the rain of later readings, because some stations report only a running total, which must be compared with
+earlier totals.
+
+An `Origin` is a (location, source) pair, and `Columns` holds readings column by column.
 """
 
 from collections.abc import Collection
