@@ -28,7 +28,7 @@ _SCALES = 10.0 ** np.arange(7).reshape(-1, 1, 1)
 _RAW_BITS = -1
 """Stored instead of a number of decimals for a column that is packed as the raw bits of its floats."""
 # Values are clipped to this before scaling, so that the scaled value is still an exact integer in a float.
-_LARGEST_SCALED = 2.0**52 / 10**6
+_MAX_UNSCALED = 2.0**52 / 10**6
 MAX_UNPACKED_BYTES = 16 * 2**20
 
 FIELD_NAMES = (*STANDARD_FIELDS, CONDITION)
@@ -292,7 +292,7 @@ def _scale_to_integers(values: Floats) -> tuple[list[int], Integers]:
 
     Returns each column's number of decimals, and the integers.
     """
-    scaled = np.rint(np.minimum(np.maximum(values, -_LARGEST_SCALED), _LARGEST_SCALED) * _SCALES)
+    scaled = np.rint(np.minimum(np.maximum(values, -_MAX_UNSCALED), _MAX_UNSCALED) * _SCALES)
     exact: Any = (scaled / _SCALES == values).all(axis=2)
     fewest = exact.argmax(axis=0)
     integers, decimals = scaled[fewest, np.arange(len(values))].astype(np.int64), fewest.tolist()

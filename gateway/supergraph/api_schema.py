@@ -56,8 +56,8 @@ class _HiddenElementRemover(Visitor):
 
     def _is_hidden(self, node: Node) -> bool:
         if isinstance(node, TypeDefinitionNode | DirectiveDefinitionNode):
-            # A specification defines a directive of its own name, and names with its prefix, such as
-            # `join__Graph`.
+            # A definition belongs to a specification if it is the directive named after it, such as `@link`,
+            # or if it has the specification's name as a prefix, such as `join__Graph`.
             feature, separator, _ = node.name.value.partition("__")
             if feature in self._features and (separator or isinstance(node, DirectiveDefinitionNode)):
                 return True

@@ -145,7 +145,8 @@ class FallbackExecutor:
 
     def cacheable_fields(self, document: DocumentNode) -> frozenset[str] | None:
         """Returns the selected fields after `run`, or None if the gateway must not cache the response."""
-        # An extension or a directive could make the response depend on the caller without recording that.
+        # Cached responses are shared between callers, and a custom extension or directive could give each
+        # caller a different response.
         if self._has_custom_code or self._meter.graphql_schema is None:
             return None
         return selected_fields(self._meter.graphql_schema, document)
