@@ -166,7 +166,8 @@ class SqlLog:
         start = saved_position = await self._database.read(_next_position, consumer, topic.name)
         # `recover` is the consumer's handler for a checkpoint that disagrees with the log.
         if recover and saved_position < self._saved_positions.get((consumer, topic.name), 0):
-            # The log was restored together with the checkpoint, so the checkpoint does not have to be moved.
+            # The second argument is a write that moves the checkpoint to match the log. It does nothing here,
+            # because the log and the checkpoint were restored together and already match.
             await recover([Mismatch(MismatchCause.REWOUND)], lambda _: None)
         while True:
             # `checkpoint_delay` returns how long the consumer waits for more records before it saves its

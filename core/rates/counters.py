@@ -179,8 +179,8 @@ class CounterSync:
         self._sync_requested.clear()
         pending, self.changed = self.changed.union(self._waiters), set()
         while pending:
-            # Windows that a request is waiting for go first, but take at most half of a batch ahead of the
-            # others.
+            # Up to half of each batch is reserved for windows that a request is waiting for. The rest is
+            # filled with any pending windows.
             batch = set(islice(self._waiters, BATCH_SIZE // 2))
             pending -= batch
             batch.update(pending.pop() for _ in range(min(len(pending), BATCH_SIZE - len(batch))))

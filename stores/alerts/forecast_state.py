@@ -56,13 +56,13 @@ def recent_outlooks(
 ) -> dict[str, tuple[Outlook, list[str]]]:
     """Returns each location's outlook and forecast ids, using only forecasts issued since `issued_since`.
 
-    A forecast's `time` is when it was issued. The stored outlook keeps showing an older forecast for times
-    that no newer one covers, so an outlook that includes an older forecast is recomputed.
+    A forecast's `time` is when it was issued. If the stored outlook was merged from any forecast issued
+    before `issued_since`, the outlook is recomputed from the recent forecasts alone.
     """
     stored, outlooks = forecasts.outlooks_by_location(connection, ids), {}
-    for id, merged_forecasts in forecasts.merged_forecasts_at(connection, ids).items():
-        recent = [forecast for forecast in merged_forecasts if forecast.time >= issued_since]
-        if recent != merged_forecasts:
+    for id, outlook_inputs in forecasts.merged_forecasts_at(connection, ids).items():
+        recent = [forecast for forecast in outlook_inputs if forecast.time >= issued_since]
+        if recent != outlook_inputs:
             stored[id] = build_outlook(recent, locations.by_ids(connection, [id])[id].time_zone)
         outlooks[id] = stored.get(id, Outlook()), sorted(forecast.id for forecast in recent)
     return outlooks

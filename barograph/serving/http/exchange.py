@@ -29,7 +29,10 @@ class Exchange:
     body: bytes | bytearray = b""
     """The part of the body that has arrived and that the app has not read yet."""
     size = 0
-    """The bytes of the request so far. The app is assumed to hold them until it has responded."""
+    """How many bytes of this request count against the server's memory budget.
+
+    Bytes that the app has already read still count, because it may keep them until it has responded.
+    """
     is_complete = False
     """Whether the whole request has arrived."""
     is_body_requested = False
