@@ -1,7 +1,7 @@
-"""Records in the database that the endpoints that receive stations' readings are running.
+"""Writes a heartbeat to the database while the ingest endpoints, which receive stations' readings, are up.
 
-An alert is raised when a station stops reporting. This record lets the alerts worker ignore the time when no
-endpoint was running.
+An alert is raised when a station stops reporting. The heartbeats let the alerts worker ignore the time when
+no endpoint was running.
 """
 
 import asyncio

@@ -32,8 +32,9 @@ NAME = "search-index"
 # several readings.
 BATCH_INTERVAL_SECONDS = 5
 FILL_CHECK_INTERVAL = 5 * clock.SECOND
-# The number of documents built from SQL in one snapshot. A snapshot takes a lock and a version number, so it
-# runs as a database write, and other writers of the index wait for it.
+# A snapshot is a batch of documents built from SQL in one transaction. That transaction is a write, because
+# it locks and increases the counter that gives the documents their Elasticsearch version. Other snapshots
+# wait for that lock.
 DOCUMENTS_PER_SNAPSHOT = 1000
 # The tag subjects that affect a document. `search` is excluded: this worker publishes it, and would trigger
 # itself.

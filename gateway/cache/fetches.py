@@ -2,8 +2,8 @@
 
 A root fetch is cached as a whole. An `_entities` fetch is cached by entity, so that the subgraph is sent only
 the representations that are not in the cache. A response is cached only if it has a cache hint, by which the
-subgraph says that it is the same for every caller. Decoding a cached result is charged to the request's CPU
-budget (`work`).
+subgraph says that callers may share it. Callers share it only if the gateway forwards the same HTTP headers
+for them (`vary_key`). Decoding a cached result is charged to the request's CPU budget (`work`).
 """
 
 from collections.abc import AsyncGenerator, Callable, Mapping
@@ -95,6 +95,7 @@ class CachedSubgraph:
     def subscribe(
         self, query: str, variables: Json, caller: Caller, listening: Callable[[], None] = lambda: None
     ) -> AsyncGenerator[Json, None]:
+        """Subscribes without caching. `listening` is called once the subgraph accepts the subscription."""
         return self._subgraph.subscribe(query, variables, caller, listening)
 
     def _query_info(self, query: str) -> _QueryInfo:

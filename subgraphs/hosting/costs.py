@@ -1,7 +1,7 @@
 """The cost of each step of executing an operation, which is charged to the request's work (CPU) budget.
 
-A unit of work is about one microsecond (see `core.work`). Both `executor.py` and `fallback.py` use these
-costs.
+A unit of work is about one microsecond. These costs apply whether an operation runs on Barograph's own fast
+executor or falls back to Strawberry's standard one.
 """
 
 from collections.abc import Iterable

@@ -49,6 +49,7 @@ class LocationSearcher:
         context.depends_on(cache_tags.SQL_LOCATIONS)
         if self._index and self._breaker.allows():
             try:
+                # The limit on a request's concurrent database reads also covers Elasticsearch.
                 async with database.read_slot(SEARCH_WORK + INDEXED_RESULT_WORK * search.first):
                     hits = await self._index.find(search)
             except UnavailableError as error:

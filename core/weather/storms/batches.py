@@ -24,10 +24,10 @@ def readings_to_evaluate(detector: DetectorState, batch: Columns, thresholds: Th
     """Returns the readings to evaluate. The batch must not be empty, and must have one arrival time."""
     readings = batch.only(DETECTOR_INPUTS)
     times = readings.times
-    # Three times matter: that of the oldest reading that may still raise an alert (`MAX_READING_AGE` before
-    # the arrival), that of the last reading, and the start of the oldest active alert. The detector's state
-    # at the earliest of them can be rebuilt from the preceding `REPLAY_PERIOD` (6 hours) of readings, so
-    # older readings are skipped.
+    # The detector's state must be correct from the earliest of these moments: `MAX_READING_AGE` before the
+    # batch arrived (an older reading cannot raise an alert), the time of the last reading, and the start of
+    # the oldest active alert. The state at that moment can be rebuilt from the preceding `REPLAY_PERIOD`
+    # (6 hours) of readings, so older readings are skipped.
     starts = [episode.alert.starts_at for episode in detector.episodes.values()]
     kept = (
         times >= min(int(readings.received_at[0]) - MAX_READING_AGE, int(times[-1]), *starts) - REPLAY_PERIOD
