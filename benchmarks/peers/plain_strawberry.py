@@ -2,7 +2,8 @@
 database through Barograph's stores.
 
 It caches parsed and validated documents, as Strawberry's production guide recommends. It has no data loaders,
-which would only slow a query for one location, and no rate limits, metrics or trending counts.
+which would only slow a query for one location, and no rate limits or metrics. Unlike Barograph, it does not
+count requests to rank the most popular locations and operations.
 
 `python -m benchmarks.peers.plain_strawberry FOLDER PORT` serves it on loopback, with the same
 HTTP server as Barograph.

@@ -1,6 +1,6 @@
 """Pagination arguments for `Query.stations`.
 
-A cursor encodes a station's code (its id without the prefix), so it stays valid when stations are added.
+A cursor is a station's id, `station:CODE`, in base64. It therefore stays valid when stations are added.
 """
 
 from base64 import urlsafe_b64decode, urlsafe_b64encode
@@ -13,6 +13,7 @@ MAX_PAGE = 1000
 
 
 def decode_cursor(cursor: str) -> str:
+    """Returns the station's code, without the `station:` prefix."""
     try:
         code = validate_code(urlsafe_b64decode(cursor).decode())
     except (ValueError, BadInputError):

@@ -27,9 +27,9 @@ from workers.runtime.task_types import IncrementalState, StaleStateError, Statef
 SECONDS_PER_KEY = 0.025
 # If no record arrives for this long, the checkpoint is saved, because waiting longer would gain nothing.
 IDLE_SECONDS = 1.0
-# A large state is saved in several transactions, called increments. While live records keep arriving, the
-# increments are spread over up to SPREAD_SECONDS. The pause after an increment is PAUSE_FACTOR times as
-# long as the increment took.
+# A large state is saved in several transactions, called increments. While the consumer is keeping up with
+# live records (those that are not imported history), the increments are spread over up to SPREAD_SECONDS. The
+# pause after an increment is PAUSE_FACTOR times as long as the increment took.
 SPREAD_SECONDS = 6.0
 PAUSE_FACTOR = 4
 MAX_UNSAVED_BYTES = 16_000_000
@@ -67,6 +67,7 @@ class Checkpointer:
         try:
             if records:
                 await self._add(records)
+            # An urgent state holds a change that must be saved at once, such as a new alert.
             is_due = (
                 self._state.is_urgent
                 or self._unsaved_bytes > MAX_UNSAVED_BYTES
