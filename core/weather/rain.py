@@ -18,7 +18,8 @@ from core.weather.validation import VALID_RANGES
 
 LOOK_BACK = 4
 """How many earlier counter values one rain amount depends on."""
-# A counter that does not return to its earlier value within this time has really been reset.
+# A glitch is a brief wrong value, after which the counter continues from its earlier value. A counter that
+# does not return to that value within this time has really been reset.
 LONGEST_GLITCH = 3 * HOUR
 # A counter that drops but stays above this fraction of its earlier value has only jittered.
 JITTER_RATIO = 0.9
@@ -165,5 +166,6 @@ def _is_glitch(baseline: Count, outlier: Count, count: Count, zone: str) -> bool
         return came_back and not _is_possible(outlier.total - baseline.total, outlier.time - baseline.time)
     if outlier.total > 0:
         return outlier.total >= baseline.total * JITTER_RATIO
-    # A daily counter resets to zero at midnight. It may later exceed yesterday's total, but rarely equals it.
+    # A drop to zero across midnight is usually a daily reset. It is a glitch only if the counter comes back
+    # to exactly its earlier value, which new rain of more than one tip would rarely match.
     return count.total == baseline.total > ONE_TIP_MM or not _spans_midnight(baseline, outlier, zone)

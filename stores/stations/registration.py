@@ -56,8 +56,10 @@ def choose_location(
     point: tuple[float | None, float | None],
     time_zone: str | None,
 ) -> str | locations.Location | None:
-    """Returns the existing location's id or a new site, or None unless exactly one of the two
-    is specified.
+    """Returns `location` (an existing location's id), or else a new site built from the other arguments.
+
+    Returns None if `location` comes with a coordinate or a time zone, or if a new site lacks its name or a
+    coordinate.
     """
     latitude, longitude = point
     if location is not None:

@@ -29,8 +29,8 @@ def seal(connection: Connection, versions: Sequence[Span]) -> set[str]:
     for span, readings in zip(versions, recent.pop(connection, versions), strict=True):
         unsealed[Origin(span.location, span.source)].append(readings)
     changed = add_readings(connection, {origin: concatenate(batches) for origin, batches in unsealed.items()})
-    # A reading changes its own hour and day, and the rain derived from later counter values, but nothing
-    # earlier. So cached responses about older history (`past`) are evicted only by an old reading.
+    # A reading can change the history of its own hour and day and of later ones, but nothing earlier. So
+    # cached responses about older history (the tag `past`) are evicted only by an old reading.
     past_before = clock.now() - cache_tags.PAST_HISTORY_AGE
     return {
         *(tag("history", span.location) for span in changed),
@@ -50,12 +50,14 @@ def add_readings(connection: Connection, by_origin: Mapping[Origin, Columns]) ->
         return []
     zones = rollups.time_zones_of(connection, {origin.location for origin in new_readings})
     added = chunks.add(connection, new_readings)
+    # `add_to_hours` and `recompute_hours` record here the days that they change.
     days: rollups.DayChanges = {}
-    # `tail` holds the readings of the chunk that a span was appended to. It is None for late readings, which
-    # are not newer than all stored ones. Appended readings are added to the existing hourly summaries. An
-    # hour is recomputed instead if a late reading affects it, or if some of its readings have expired and
-    # been deleted (`trimmed`). Both steps record the changed days in `days`.
+    # Readings that are newer than all stored ones were appended to a chunk, whose readings are in `tail`.
+    # They are added to the hourly summaries. `trimmed` lists the hours that must be recomputed instead,
+    # because some of their readings have expired and been deleted.
     trimmed = rollups.add_to_hours(connection, {span: tail for span, tail in added if tail}, zones, days)
+    # The other readings arrived late, so their hours are recomputed. So are the hours of their dependents:
+    # the next few readings, whose rain and lightning amounts are derived from earlier readings.
     late = rollups.with_dependents(connection, [span for span, tail in added if not tail])
     rollups.recompute_hours(connection, [*trimmed, *late], zones, days)
     rollups.update_days(connection, days, zones)

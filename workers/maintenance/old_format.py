@@ -21,6 +21,10 @@ _AVERAGED_NAMES = ("temperature", "humidity", "pressure", "windSpeed", "uvIndex"
 
 
 def _table(name: str, key: Sequence[str], *others: str) -> Table:
+    """Declares an old table. `others` are the columns outside its primary key.
+
+    They are never written, so they are all declared with the text type `Key`, whatever their real type.
+    """
     keys = (
         Column[Any](column, Key if column in ("location", "source") else BigInteger, primary_key=True)
         for column in key

@@ -78,7 +78,8 @@ class Scheduler:
             del self._running[episode_id]
             self._due_again.pop(episode_id, None)
             if not task.cancelled():
-                # Marks the exception as retrieved. After an outage the episode is still due and is retried.
+                # Stops asyncio from logging the exception as never retrieved. If the task failed because a
+                # server such as the database is down, the episode stays due and is retried.
                 task.exception()
 
         caller.add_done_callback(cancel)
