@@ -217,6 +217,7 @@ class GatewayService:
             return None
         if self._traffic:
             self._traffic.counts[cached.traffic_key] += 1
+        # `series` is the latency histogram of the cached response's operation.
         cached.series.add(context.started_at)
         return cached.response
 

@@ -60,8 +60,9 @@ class CellReader:
         self._missing_markers = missing_markers(column)
         self._conversions = conversions(self._kind)
         # Conversion rounds to three decimals, so it is skipped for values that are already in the stored
-        # unit. Unless Barograph wrote the file, standard fields and export columns are rounded anyway, so
-        # that importing a file again gives the same values as earlier imports did.
+        # unit. Unless Barograph wrote the file, standard fields and export columns are rounded anyway,
+        # because they always have been. A reading that is imported again is recognized as a duplicate only
+        # if its values are unchanged.
         if column.is_barograph_export or not (column.name in STANDARD_FIELDS or column.export_column):
             self._conversions.pop(suggested_units(self._kind)[0], None)
         read = _read_condition if column.name == CONDITION else self._read_number

@@ -87,6 +87,8 @@ def choose_columns(
     unknown = [
         heading for heading in header.headings if heading not in sensors and not match_standard_field(heading)
     ]
+    # A channel is the part of a sensor's name after the dot, such as `outdoor` in `temperature.outdoor`.
+    # `misnamed_channels` yields an error message for each heading whose channel is invalid.
     return standard + optional, [*left_out, *misnamed_channels(unknown)]
 
 
