@@ -1,6 +1,4 @@
-"""Runs the system's PgBouncer in transaction pooling mode, in front of the local Postgres that has the same
-state folder.
-"""
+"""Runs the system's PgBouncer in transaction pooling mode, in front of the local Postgres server."""
 
 from pathlib import Path
 
@@ -46,6 +44,6 @@ PGBOUNCER = Recipe(
     install=find_pgbouncer,
     prepare=prepare,
     is_ready=POSTGRES.is_ready,
-    only_by_name=True,
+    only_by_name=True,  # `scripts/servers` installs or starts it only if the command line names it.
     needs_unprivileged_user=True,
 )

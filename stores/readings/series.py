@@ -155,8 +155,9 @@ def _prepend_earlier_chunks(
 ) -> None:
     """Prepends to `readings_by_span` the earlier chunks that each span's first amounts depend on."""
     # Keyed by what a span lacks before its start, and then by the span's index. A counter's name means that
-    # earlier values of that counter are lacking. None means that an earlier reading with a standard
-    # measurement (such as temperature) is lacking: its time is the start of the span's first rain period.
+    # it lacks values of that counter. None means that it lacks a reading with a standard measurement (such as
+    # temperature). That is needed because a rain amount sent by a source is taken to have fallen since the
+    # previous such reading.
     lacking: defaultdict[str | None, dict[int, Span]] = defaultdict(dict)
     for span_index, (span, span_chunks, readings) in enumerate(
         zip(spans, sealed, readings_by_span, strict=True)

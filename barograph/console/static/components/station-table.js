@@ -82,8 +82,10 @@ function stationCells(station, timeRange) {
     ],
     station.location ? locationLink(station.location) : "–",
     station.lastSeenAt ? timeAgo(station.lastSeenAt) : "Never",
+    // The usual interval is 60 s. A shorter one, as in a storm, is coloured like a moderate alert.
     station.reportEvery < 60 ? badge(interval, "moderate") : interval,
     formatMeasurement(station.batteryVoltage, VOLTS),
+    // `tone` only selects a colour, here the one that wind charts use.
     sparkline(points, { ...timeRange, minRange: 1, tone: "wind", label }) ?? "–",
   ];
 }
