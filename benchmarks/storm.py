@@ -6,9 +6,10 @@ a 202 is an error. An accepted reading that is missing from history afterwards i
 one extra probe station sends a reading, and the API is polled until it returns that reading. The probe also
 queries the API before it sends, so the measured delay includes evicting that empty response from the cache.
 
-Each station has its own location, and there are no other locations. The cluster is three Barograph processes
-on Postgres, Kafka, Redis and Elasticsearch, with one broker that syncs every message and two partitions per
-topic. The load generator and those servers share the machine with Barograph.
+Each station has its own location, and there are no other locations. The benchmark runs in two modes.
+`embedded` is one Barograph process on SQLite. `cluster` is three Barograph processes on Postgres, Kafka,
+Redis and Elasticsearch, with one broker that syncs every message and two partitions per topic. The load
+generator and those servers share the machine with Barograph.
 
 If a target is missed, the run is repeated with half the stations and half the rate, to find the load that
 this machine can sustain.
@@ -85,10 +86,10 @@ async def load_and_probe(deployment, requests, probe_keys):
     load = asyncio.create_task(send_on_schedule(deployment.ports["gateway"], requests))
     async with open_client(deployment.url) as client:
         probes = []
-        for code, key in probe_keys:
+        for station_id, key in probe_keys:
             if load.done():
                 break
-            probes.append(asyncio.create_task(seconds_until_visible(client, code, key)))
+            probes.append(asyncio.create_task(seconds_until_visible(client, station_id, key)))
             await asyncio.sleep(PROBE_INTERVAL_SECONDS)
         return await load, await asyncio.gather(*probes)
 
@@ -102,6 +103,7 @@ def storm(mode, peak, hold_seconds):
         before, generator_before = cpu_seconds(deployment), time.process_time()
         latencies, probes = uvloop.run(load_and_probe(deployment, requests, others[peak:]))
         generator_cpu = time.process_time() - generator_before
+        # `VIEWS` names the workers that derive tables from the readings.
         uvloop.run(wait_for_checkpoints(deployment.settings, seconds=120, consumers=VIEWS))
         cpu = sum(cpu_since(deployment, before).values())
         stored = uvloop.run(stored_readings(deployment.settings))

@@ -134,11 +134,11 @@ def _check_measurements(weather, step, response):
         _check_points(points, key, weather, step, "temperature", reduce)
 
 
-async def check_last_day(url: str, code: str, weather: WeatherSeries) -> None:
+async def check_last_day(url: str, station_id: str, weather: WeatherSeries) -> None:
     days = weather.times.astype("datetime64[ms]").astype("datetime64[D]")
     temperatures = weather.column("temperature")[days == days[-1]]
     query = _graphql_query(f'history(from: "{days[-1]}", to: "{days[-1]}") {{ high low }}')
     async with open_client(url) as client:
-        days_returned = _query_result(await client.execute(query, id=code))
+        days_returned = _query_result(await client.execute(query, id=station_id))
     if days_returned != [{"high": temperatures.max(), "low": temperatures.min()}]:
         raise SystemExit(f"The API returned the wrong high and low for the last day: {days_returned}.")

@@ -78,6 +78,7 @@ class Crawler:
             *self._settings.provider_locations,
             *((SAVED_LOCATIONS, SUBSCRIBED_LOCATIONS) if self.provider.includes_user_locations else ()),
         ]
+        # `read_history` is for any heavy query, not only those on weather history.
         locations, unknown_ids = await self._database.read_history(resolve_locations, selectors)
         self._locations = {location.id: location for location in locations if self.provider.covers(location)}
         # `rate_state` is the provider's used quota and backoff.

@@ -131,7 +131,7 @@ class MeteredExecutor(StrawberryGraphQLCoreExecutionContext):
         if self.budget.try_spend(ERROR_WORK):
             super().handle_field_error(raw_error, *args, **kwargs)
         else:
-            # The error is discarded. Its traceback is removed, because that would form a reference cycle.
+            # The error is discarded. Keeping its traceback would leave a reference cycle.
             raw_error.__traceback__ = None
 
     def complete_iterable_value(
