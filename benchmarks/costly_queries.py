@@ -1,5 +1,5 @@
-"""Measures the CPU time and memory that 2,000 generated expensive queries take from one `barograph serve` on
-SQLite, and how long a station's readings wait meanwhile.
+"""Sends 2,000 generated expensive queries to one `barograph serve` on SQLite. Reports the most CPU time and
+memory that a single query takes, and how long a station's readings wait meanwhile.
 
 The queries are sent one after another, and the server has seen none of them before. Two in three come from an
 operator, who may read every field. The rest come from a user, whose responses are cached. Meanwhile a station

@@ -3,8 +3,8 @@ off. The baseline is `benchmarks.peers.plain_strawberry`, a single Strawberry sc
 
 Barograph runs as a full `barograph serve` without external servers: gateway, subgraphs and workers, with rate
 limiting, metrics and the counting of popular locations on. Sixteen clients query 10,000 locations without
-pause, in a Zipf distribution. After a warm-up the servers run three rounds, and each result is the median
-round's requests per second of user plus system CPU time.
+pause, in a Zipf distribution. After a warm-up each server runs three rounds, and the median round is
+reported. The unit is requests per CPU-second, counting both user and system time.
 
 Every response must be complete and for the requested location. Before the measurement, the two servers must
 return equal responses for 50 locations.

@@ -59,7 +59,10 @@ class SqlState(NamedTuple):
     providers: Sequence[providers.ProviderStatus]
     """The state of each polled weather service."""
     jobs_due: dict[str, Millis]
-    """When each requested periodic job is next due, if it has ever run. A running job is never overdue."""
+    """When each periodic job is next due or, if it is running, when its lease expires.
+
+    It covers the `job_names` passed to `collect_health`, except jobs that have never run.
+    """
     unarchived_since: Millis | None
     """Since when recorded API requests have waited to be written to the archive files."""
     checkpoints: dict[tuple[str, str], dict[int, Checkpoint]]

@@ -1,1 +1,1 @@
-"""Support for a running process: background tasks, circuit breakers, file limits and packaged data."""
+"""Support for a running process: background tasks, circuit breakers, open-file limits and package data."""

@@ -44,7 +44,8 @@ class BudgetedBody:
         self._budget.release(self._reserved)
 
     def read(self, scope: Scope, receive: Receive, limit: int) -> Awaitable[bytes]:
-        """Reads the body, and rejects it above `limit` bytes. It may use the memory reserved for stations."""
+        """Reads the body, and rejects it if it is larger than `limit` bytes."""
+        # This lets the request use the network buffers that the HTTP server reserves for stations' uploads.
         prioritize(scope)
         return read_body(scope, receive, limit, self._reserve)
 

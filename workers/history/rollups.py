@@ -205,10 +205,11 @@ def _has_rain_history(tail: Columns, start: Millis) -> bool:
     """Whether `tail` holds all the earlier readings needed to derive the rain from `start` onward."""
     if not has_amounts(tail):
         return True
-    # Deriving rain needs earlier counter values, and the time of an earlier reading that has a standard
-    # weather field. These readings must precede `start` by more than `RATE_WINDOW`, over which the rain rate
-    # is averaged. They may precede it by at most `LONGEST_GLITCH`, the longest that a counter may dip without
-    # counting as reset.
+    # Deriving rain needs earlier counter values. It also needs an earlier reading with a standard field (not
+    # just custom sensors), because a reported rain amount covers the time since the last such reading.
+    # These readings must precede `start` by more than `RATE_WINDOW`, over which the rain rate is averaged.
+    # They may precede it by at most `LONGEST_GLITCH`, the longest that a counter may dip without counting as
+    # reset.
     context = tail.between(start - LONGEST_GLITCH, start - RATE_WINDOW)
     return bool(context.has_standard_fields().any()) and not counters_lacking_history(context)
 
@@ -216,6 +217,7 @@ def _has_rain_history(tail: Columns, start: Millis) -> bool:
 def _read_from_chunks(
     connection: Connection, time_spans: Sequence[Span], zones: TimeZones
 ) -> dict[Span, Columns]:
+    # `only_sealed` leaves out the recent readings that have not been moved into chunks yet.
     return dict(zip(time_spans, series.read(connection, time_spans, zones, only_sealed=True), strict=True))
 
 

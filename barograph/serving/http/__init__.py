@@ -1,4 +1,6 @@
-"""Barograph's ASGI server for HTTP/1.1 and WebSocket, which enforces the client limits for every route.
+"""Barograph's ASGI server for HTTP/1.1 and WebSocket.
+
+On every route, it enforces timeouts and limits the number of connections, their memory and message sizes.
 
 The libraries httptools and websockets do the parsing. Connections are managed here because no existing ASGI
 server fits. Granian cannot limit the size of a WebSocket message or close a silent connection. Uvicorn could
