@@ -15,7 +15,7 @@ from core.errors import BadInputError
 from core.weather.units import Quantity
 
 MAX_MEASUREMENT_NAMES = 256
-"""The most measurement names that one station may use, including the standard fields."""
+"""The most measurement names that one station may use, counting built-in ones such as `temperature`."""
 MAX_CHANNEL_LENGTH = 40
 CUSTOM = "custom"
 """The kind for measurements that a user names, as in `custom.riverLevel`. Any finite value is valid."""

@@ -149,7 +149,8 @@ class Summary(msgspec.Struct, frozen=True, array_like=True, gc=False):
 def summarize(readings: Columns, starts: Sequence[int]) -> list[Summary]:
     """Returns one summary for each run of readings. `starts` holds the index at which each run begins.
 
-    There must be one reading for each time, and the derived values must already be included.
+    No two readings in a run may have the same time. Derived values, such as the dew point and rain amounts,
+    are not calculated here, so the caller must add them first.
     """
     # `readings.values` has a row for each measurement, and a column for each reading.
     rows = [row for row, name in enumerate(readings.names) if name.partition(".")[0] in MEASUREMENT_KINDS]

@@ -21,7 +21,8 @@ API_AUDIENCE = "barograph:api"
 # The tokens are signed and verified by the same servers, so an asymmetric algorithm would gain nothing.
 ALGORITHM = "HS256"
 
-# The sum of these two bounds how long a revoked key or partner keeps working.
+# A revoked key or partner keeps working for at most the sum of these two times, provided that the keyring can
+# be read.
 REFRESH_SECONDS = 1.0
 READ_TIMEOUT_SECONDS = 2.0
 

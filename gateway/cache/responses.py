@@ -1,4 +1,4 @@
-"""The cache of whole HTTP responses, and the class through which the gateway uses all levels of its cache.
+"""`GatewayCache`, through which the gateway caches whole HTTP responses and the results of subgraph fetches.
 
 Only results that are the same for every caller are cached. Each write publishes tags, which name the changed
 data, to the `changes` topic. The entries with those tags are then evicted.

@@ -261,8 +261,9 @@ class HttpConnection(Connection):
         self._exchanges.clear()
 
     def stop(self) -> None:
-        """Called at shutdown. Closes an idle connection, and gives an expected request a short time to
-        arrive.
+        """Called at shutdown. Closes the connection if it is idle between requests.
+
+        A client that has sent no request yet, or only part of a head, gets a short time to send it.
         """
         if self._exchanges or self.is_closing:
             return
