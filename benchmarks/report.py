@@ -1,7 +1,8 @@
 """Regenerates the table and the chart in docs/performance.md from the latest saved results of each benchmark.
 
-In a result, `ours` is Barograph's value, `peer` names the system that it is compared with, and `peers` is
-that system's value. A result's verdict is "met", "missed", or empty if it has no target.
+In a result, `case` says what was measured, `ours` is Barograph's value, `peer` names the system that it is
+compared with, and `peers` is that system's value. A result's verdict is "met", "missed", or empty if it has
+no target.
 """
 
 from collections.abc import Iterable, Mapping
@@ -13,7 +14,8 @@ from benchmarks.results import FOLDER, Result, Run
 from benchmarks.support.chart import chart
 from benchmarks.support.formatting import format_number, ratio, verdict
 
-# The benchmarks, by module name, in the order of the table.
+# The benchmarks, by module name, in the order of the table. They fill its "case" column, whereas a result's
+# own `case` fills the "measure" column.
 CASES = (
     "hot_read",
     "uncached",

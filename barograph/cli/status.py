@@ -1,8 +1,8 @@
 """The commands that check an installation's health.
 
-`barograph status` inspects the database and the other servers directly. `barograph canary` sends real GraphQL
-requests to a running server, as a client would. Both print one line for each check, and mark a failed one as
-FAULT.
+`barograph status` connects directly to the database, and to Kafka, Redis and Elasticsearch if they are
+configured. `barograph canary` sends real GraphQL requests to a running Barograph, as a client would. Both
+print one line for each check, and mark a failed one as FAULT.
 """
 
 import asyncio
@@ -38,8 +38,8 @@ def status(
 ) -> None:
     """Report on the installation's health.
 
-    The report covers the servers, disks, readings, workers, search index and weather providers. Exits 1 on
-    any FAULT.
+    The report covers the database, Kafka, Redis, Elasticsearch, disks, readings, workers, search index and
+    weather providers. Exits 1 on any FAULT.
     """
     from barograph.admin.installation import shared_folder_lock
     from barograph.observability.findings import Level, describe_loss

@@ -124,8 +124,9 @@ class KafkaLog:
         """Yields batches of records, starting at the consumer's checkpoint.
 
         `recover` is called when the checkpoints disagree with Kafka, such as after a database restore. Only
-        callers that save checkpoints pass it. They may put off saving while `checkpoint_delay` returns a
-        time.
+        callers that save checkpoints pass it. `checkpoint_delay` returns how many seconds the caller will
+        wait for more records before it saves its checkpoint, or None if it has nothing to save. An empty
+        batch tells the caller to save now.
         """
         self._outbox.start()
         await self._ensure_topic(topic.name)

@@ -1,8 +1,11 @@
 """The life cycle of an alert that the storm detector raises from readings.
 
 An episode is one such alert: it is raised once, updated when its severity changes, and ended after a calm
-period. A field is one measurement of a reading, such as the wind gust. A storm alert is also propagated to
-nearby locations, meaning those whose current conditions come from the same source (a station or provider).
+period. A field is one measurement of a reading, such as the wind gust. It is calm when its value is on the
+safe side of the threshold for clearing the alert.
+
+A storm alert is also propagated to nearby locations, meaning those whose current conditions come from the
+same source (a station or provider).
 """
 
 from collections.abc import Iterable
@@ -40,7 +43,7 @@ class EpisodeCause(NamedTuple):
 
 
 class ThresholdBreach(msgspec.Struct, array_like=True):
-    """Tracks one field that has been past its calm (all-clear) threshold during an episode."""
+    """Tracks one field that was not calm at some time during an episode."""
 
     measured_at: Millis
     """When the field was last measured, whether or not it was calm."""
@@ -58,6 +61,7 @@ class Episode(msgspec.Struct):
 
     alert: Alert
     breaches: dict[str, ThresholdBreach] = msgspec.field(default_factory=dict, name="unrest")
+    """`unrest` is this attribute's name in the stored detector state."""
 
     @classmethod
     def begin(cls, kind: AlertKind, cause: EpisodeCause, details: AlertDetails) -> Self:
