@@ -47,8 +47,8 @@ class _AppendGroup:
 class Appender:
     """Combines concurrent requests into one append to the log.
 
-    The stations' API keys are verified in batches. The requests of one batch resume together, so they share
-    an append and its timeout.
+    Requests that call `append` in the same iteration of the event loop share one append and its timeout.
+    Under load that is common, because requests are authenticated in batches just before they get here.
     """
 
     def __init__(self, log: EventLog) -> None:

@@ -26,7 +26,7 @@ from core.clock import Millis
 from core.errors import BadInputError, UnavailableError
 from core.observability import request_ids
 from core.rates.limiter import RateLimitedError
-from core.runtime import descriptors
+from core.runtime import descriptors as file_descriptors
 from core.runtime.package_data import package_data
 from core.weather.batches import MIN_BATCH_READINGS
 from core.weather.columns import Columns
@@ -111,7 +111,7 @@ class GrpcEndpoint:
             *SERVER_OPTIONS,
             ("grpc.server_handshake_timeout_ms", _milliseconds(intake.client_settings.header_timeout)),
             ("grpc.max_connection_idle_ms", _milliseconds(intake.client_settings.idle_timeout)),
-            ("grpc.max_allowed_incoming_connections", descriptors.max_grpc_connections()),
+            ("grpc.max_allowed_incoming_connections", file_descriptors.max_grpc_connections()),
         ]
         # On the wire, a unary call is a stream of one message. Handling `Send` as a stream lets us check the
         # key before we read the message.

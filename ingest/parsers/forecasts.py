@@ -25,8 +25,8 @@ Longitude = Annotated[float, msgspec.Meta(ge=-180, le=180)]
 
 # A response for 100 locations with 16 days of hourly values is under 3 MB.
 MAX_FORECAST_BYTES = 16 * 2**20
-# A response gives the coordinates of its grid cell, and the cells of the coarsest models are 55 km wide. A
-# greater distance from the location than this causes a warning.
+# A response whose coordinates are farther than this from the location causes a warning. Some distance is
+# normal, because they are the coordinates of a model's grid cell, and the coarsest cells are 55 km wide.
 MAX_DISTANCE_KM = 50
 LATEST_TIME = 7_258_118_400_000  # 2200-01-01
 

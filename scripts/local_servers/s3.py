@@ -64,5 +64,6 @@ S3 = Recipe(
         "BAROGRAPH_ARCHIVE_S3_ACCESS_KEY": ACCESS_KEY,
         "BAROGRAPH_ARCHIVE_S3_SECRET_KEY": SECRET_KEY,
     },
+    # This server is installed and started only if the command line names it.
     only_by_name=True,
 )

@@ -58,7 +58,10 @@ export function sensorUnit(sensor, { flagKinds }) {
     : { symbol: sensor.unit ?? "", format: formatSensorValue };
 }
 
-/** Formats with up to two decimals, or with more if a small value would otherwise be shown as zero. */
+/**
+ * Formats with up to two decimals, or up to three significant digits if the magnitude is below 1. Very large
+ * and very small values use exponential notation.
+ */
 function formatSensorValue(value) {
   const magnitude = Math.abs(value);
   if (magnitude >= 1e12 || (magnitude > 0 && magnitude < 1e-6)) return value.toExponential(2);
