@@ -136,7 +136,10 @@ class Outcome(NamedTuple):
 
 
 def lock_endpoints(connection: Connection) -> None:
-    """Takes the lock for any change to an endpoint or its queue. Take a user's lock before this one."""
+    """Takes the lock for any change to an endpoint or its queue.
+
+    A transaction that also locks a user with `profiles.lock` must take that lock first.
+    """
     # There is one lock for all endpoints, so its key is empty.
     rows.lock(connection, "endpoints", [""])
 

@@ -22,8 +22,8 @@ from stores.locations import Location
 async def add_demo(process: Process, connections: Connections, address: Address, is_first: bool) -> None:
     """Adds the demo's routes to every server process, and starts the simulation in the first one."""
     database, settings = connections.database, connections.settings
-    # Each reason is a text for the user, or None. Visitors may sign in with one click and start storms only
-    # if the database has no real data and other machines cannot reach the server.
+    # If the database has real data or other machines may reach the server, the demo is read-only: visitors
+    # cannot sign in with one click or start storms. `read_only_reason` then says why, and is otherwise None.
     real_data_reason = await retry_until_available(
         "the demo", partial(database.read, safety.describe_real_data)
     )

@@ -121,11 +121,12 @@ class SourceState(msgspec.Struct, array_like=True):
                     values[name] = sample
                     updated_count += 1
             if updated_count:
-                # `sensors` holds the measurements other than the standard weather fields.
+                # A reading is complete if it replaced every stored value, and has only the standard weather
+                # fields (any others are in `sensors`).
                 complete_reading = (
                     reading if updated_count == len(values) and not reading.values.sensors else None
                 )
-            # A reading without any newest value can still change the rain period or the rain rate.
+            # A reading that updated no value can still change the rain period or the rain rate.
             before = None if updated_count else (self.times[:], self.amounts[:], self.counts[:])
             self._add_rain(reading)
             changed = changed or before != (self.times, self.amounts, self.counts)

@@ -2,7 +2,9 @@
 
 The tables cover the Weather Underground, Ecowitt and Ambient protocols. Field names are in lower case. `#`
 stands for a channel, the number of one of several sensors of the same kind. In a measurement's name, the part
-after the dot tells such sensors apart: `temperature.co2` is the thermometer in the CO2 sensor.
+after the dot tells such sensors apart: `temperature.co2` is the thermometer in the CO2 sensor. Likewise,
+`pm` is a particulate matter sensor, `aqin` Ambient's indoor air quality sensor, and `piezo` a piezoelectric
+rain gauge.
 """
 
 import re
@@ -45,9 +47,9 @@ _F, _C, _INHG, _HPA, _MPH, _M_S, _IN, _MM, _IN_H = (
 )
 _NAUTICAL_MILES = Unit(Quantity.DISTANCE, 1.852).to_metric
 
-# The fields that can supply each standard measurement, in order of preference. Only the first one that a
-# station sends is used, even while it has no value, because switching to another rain counter would look like
-# rain.
+# The fields that can supply each standard measurement, in order of preference. The most preferred field in an
+# upload is used even if it holds a missing-value marker such as -9999, because falling back to another rain
+# counter would look like rain.
 FIELDS_BY_STANDARD_MEASUREMENT: dict[str, dict[str, Convert]] = {
     "temperature": {"tempf": _F, "outtemp": _C},
     "humidity": {"humidity": _UNCHANGED, "outhumi": _UNCHANGED},
