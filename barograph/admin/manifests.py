@@ -48,7 +48,10 @@ def list_registered(connection: Connection, partner: str | None) -> list[Persist
 
 
 def revoke(connection: Connection, partner: str, ids: Sequence[str] | None) -> int:
-    """Revokes the given operations, or all of the partner's if `ids` is None. Returns their number."""
+    """Revokes the given operations, or all of the partner's if `ids` is None. Returns their number.
+
+    An id may have the prefix `sha256:`, which `bare_id` removes.
+    """
     _require_partner(connection, partner)
     return persisted.revoke(connection, partner, None if ids is None else [bare_id(id) for id in ids])
 

@@ -99,4 +99,5 @@ class _MeasuredSubgraph:
     def subscribe(
         self, query: str, variables: Json, caller: Caller, listening: Callable[[], None] = lambda: None
     ) -> AsyncGenerator[Json, None]:
+        """Subscribes without measuring. `listening` is called once the subgraph accepts the subscription."""
         return self._subgraph.subscribe(query, variables, caller, listening)
