@@ -36,7 +36,8 @@ from tests.support import seeded_locations
 
 ROUNDS = 25
 FRANKFURT = (50.11, 8.68)
-# The name of a search that too few towns match, so that it has to scan the villages too.
+# A key of `SEARCHES`. A search tries towns (10,000 people or more) first. Too few of them match this one to
+# fill its results, so it has to scan the smaller locations too.
 RARE = "a letter that is rare in the country"
 SEARCHES = {
     "a whole name": Search("london"),

@@ -71,7 +71,11 @@ class Arrivals(msgspec.Struct, omit_defaults=True):
     has_reported: bool = False
     """True once the source has sent a live report, as opposed to imported readings."""
     silence_timeout: Millis | None = msgspec.field(default=None, name="allowed")
-    """How long the source may go without reporting. None if its silence would change no alert."""
+    """How long the source may go without reporting before it counts as silent.
+
+    None if silence does not matter: the source has no active alert to end, and is not a station that is
+    expected to report.
+    """
 
     def record(self, reading: Reading) -> bool:
         """Records the reading's arrival, and returns whether it is the latest arrival so far."""
@@ -111,7 +115,7 @@ class DetectorState(msgspec.Struct, omit_defaults=True):
     episodes: dict[AlertKind, Episode] = {}
     """The active alerts."""
     propagated_alerts: dict[str, PropagatedAlert] = msgspec.field(default_factory=dict, name="loans")
-    """The copies of active alerts at nearby locations, by episode id."""
+    """The nearby locations to which each of this source's active alerts was copied, by episode id."""
     arrivals: Arrivals = msgspec.field(default_factory=Arrivals)
     live_version: int = -1
     """The highest version (sequence number) among the live readings that were processed."""
