@@ -1,4 +1,4 @@
-"""The main loop of a server: builds a `Process`, serves it over HTTP, and shuts it down on a signal.
+"""The main loop of a server: builds the root ASGI app (`Process`), and serves it until a signal arrives.
 
 With `--workers`, each worker process runs this on its own event loop, and all of them share the port.
 """

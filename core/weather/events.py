@@ -95,8 +95,9 @@ class Reading(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", t
     """The values that one source measured at one location and time."""
 
     id: str
-    """Empty unless the request had an idempotency key. Events from older releases (storage formats 1 and 2)
-    have their `content_id` here.
+    """A hash derived from the idempotency key of the station's upload, or empty if the upload had no key.
+
+    Events from older releases (storage formats 1 and 2) have their `content_id` here.
     """
     source: str
     """A station's code, or a provider's name."""

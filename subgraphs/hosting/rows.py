@@ -1,4 +1,4 @@
-"""The fast executor's shortcut for rows.
+"""A shortcut with which the subgraphs' GraphQL executor serializes rows.
 
 A row is an object of which the query selects only plain attributes (scalar or enum fields without a
 resolver), such as an hourly data point. Most values in a response are in rows. They need no path, `info` or

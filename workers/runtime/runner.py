@@ -248,7 +248,8 @@ class Runner:
     async def _run_when_due(self, job: PeriodicJob) -> None:
         """Waits until the job is due, and runs it once.
 
-        It must not return without a run, because `keep_running` logs a return as the end of an outage.
+        After an outage, such as of the database, `keep_running` logs that the job has resumed when this
+        method returns. So that the message is true, the method never returns before it has run the job.
         """
         owner = secrets.token_hex(8)
         now = await self._claim_when_due(job, owner)

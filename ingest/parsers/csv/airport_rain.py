@@ -55,10 +55,11 @@ class RoutineSchedule:
 
 
 def _routine_minute(minutes: Counter[int], with_pressure: Counter[int]) -> int:
-    """Picks the routine minute from those that are at least 75% as frequent as the most frequent one.
+    """Picks the routine minute from counts by minute of all reports, and of those with a sea-level pressure.
 
-    Both arguments count reports by minute. It prefers a minute with at least half as many pressure reports as
-    the best candidate, then one that is not a multiple of 5, and then the latest.
+    The candidates are the minutes that are at least 75% as frequent as the most frequent one. It prefers a
+    candidate whose count in `with_pressure` is at least half of the highest such count among the candidates,
+    then one that is not a multiple of 5, and then the latest.
     """
     max_count = max(minutes.values(), default=0)
     frequent_minutes = [minute for minute, count in minutes.items() if count >= 0.75 * max_count]

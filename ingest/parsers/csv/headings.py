@@ -263,8 +263,9 @@ def _is_temperature(name: str) -> bool:
 
 
 def _kinds_by_spelling() -> dict[str, str]:
-    """Returns the sensor kinds by normalized name, label or alias. `CUSTOM`, which users name,
-    is left out.
+    """Returns the sensor kinds by normalized name, label or alias.
+
+    It omits `CUSTOM`, the kind for user-defined measurements such as `custom.riverLevel`.
     """
     sensors = [
         kind
