@@ -57,6 +57,7 @@ def tasks(connections: Connections) -> list[WorkerTask]:
 
 
 async def trim(connections: Connections, now: Millis) -> None:
+    # `cursors.trim` deletes old alert events, which subscribers' cursors point to.
     while await connections.database.write(cursors.trim, now - KEEP_ALERT_EVENTS, ALERT_EVENTS_PER_WRITE):
         pass
     for topic in (WEATHER, WEATHER_BACKFILL):
@@ -98,8 +99,8 @@ def _trim_batch(
 
     All rules are checked in one transaction, so a location with nothing to delete costs only one write.
     """
-    # The history worker's lock is acquired before that of the pipeline (the worker that stores new readings).
-    # Otherwise this job could block the pipeline while waiting for the history worker.
+    # The history worker compresses and summarizes readings, and the pipeline worker stores new ones. The
+    # history worker's lock is acquired first, so that waiting for it does not block the pipeline.
     for worker in (history.NAME, pipeline.NAME):
         rows.lock(connection, worker, [location])
     for rule in rules:

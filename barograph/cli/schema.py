@@ -77,7 +77,8 @@ def plan(
 def compose(config: ConfigOption = None) -> None:
     """Compose the supergraph.
 
-    This writes the files in schema/ from the subgraphs' code, or the supergraph of --config. Needs Node.
+    This regenerates the files in schema/ from the subgraphs' code. With --config, it writes only that
+    configuration's supergraph file. Needs Node.
     """
     from barograph.wiring.graph import composed_files, subgraph_sources
 

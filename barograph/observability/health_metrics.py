@@ -86,6 +86,7 @@ def _gauges(health: Health) -> Iterator[Metric]:
         ["consumer"],
         sql_state.dead_letters.items(),
     )
+    # Records of API requests wait in SQL until a worker moves them to the archive files.
     waited = _age_sample(health, sql_state.unarchived_since)
     yield _gauge("archive_lag_seconds", "How long the oldest record has waited for the archive.", [], waited)
     if drift := sql_state.drift:

@@ -50,5 +50,6 @@ async def assemble(process: Process, _: bool) -> None:
 
 
 if __name__ == "__main__":
+    # The connection limits are lowered to fit within the process's limit on open files.
     _, client_limits = fit_to_descriptors(Settings())
     run(Address("127.0.0.1", int(sys.argv[1])), process_count=1, assemble=assemble, limits=client_limits)

@@ -1,5 +1,5 @@
-"""Searches and maintains the Elasticsearch index of locations. It scores matches exactly as the SQL search
-does.
+"""Searches and maintains the Elasticsearch index of locations. It scores exact and prefix matches as the SQL
+search does, and also tolerates typos.
 
 Writers use one alias and readers another. An index gets the read alias only once it is completely filled. A
 rebuild fills a second index, the successor, and then moves both aliases to it. In a document, `own` holds the

@@ -112,6 +112,7 @@ class EndpointQueries:
     @strawberry.field(description="The VAPID public key, which a browser needs as `applicationServerKey`.")
     async def push_public_key(self, info: Info) -> str | None:
         database = cast(Database, info.context.database)
+        # This is the server's own private key, which is created on first use.
         pem = await deliveries.get_push_key(database, web_push.new_sender_key)
         return web_push.public_key(web_push.load_sender_key(pem))
 
@@ -200,6 +201,7 @@ async def _add_endpoint(info: Info, raw_url: str, secret: bytes, push_key: bytes
         if not (added := deliveries.add_endpoint(connection, new, limit)):
             message = f"You can have at most {limit} {kind}; remove one first."
             raise limit_exceeded(message)
+        # Once the transaction commits, this evicts the cached responses about this user.
         profiles.stage_invalidation(connection, connections.log, identity.key)
         return added
 

@@ -65,7 +65,7 @@ class _ParsedQuery(NamedTuple):
 
 
 class LocalSubgraph:
-    """One subgraph, which the gateway calls directly or through `SubgraphApp`.
+    """One subgraph, which the gateway calls directly or, from another process, over HTTP.
 
     `make_context` is called for each fetch and each subscription event, so a data loader's cache never
     outlives one response. (The gateway sends each root field of a mutation as a separate fetch.) The

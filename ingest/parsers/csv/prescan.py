@@ -139,7 +139,8 @@ class Prescan:
         self.evidence = {column: ColumnEvidence(column) for column in columns}
 
     def scan(self, records: Iterator[Record]) -> None:
-        # `header.time` lists the date and time columns. The first is the timestamp, or starts the date.
+        # `header.time` lists the date and time columns. The first holds a full timestamp, a date, or the
+        # first part of a date that is split over three columns.
         time_index, width = self._header.time[0].index, self._shape.width
         for rows in in_blocks(records):
             texts = by_column(rows, width)

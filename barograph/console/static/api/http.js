@@ -1,5 +1,5 @@
 // Helpers that fetch JSON. They turn every failure into an `ApiError`, whose message can be shown to the
-// user.
+// user. A request that the caller aborts throws the abort reason instead.
 
 // This is longer than the gateway's own timeout for its slowest subgraph.
 const TIMEOUT_MS = 30_000;
