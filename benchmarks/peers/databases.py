@@ -51,8 +51,10 @@ def _program(name: str, package: str) -> Path:
 
 @contextmanager
 def influxdb(flush_after: int = 600, compact_after: int = 14_400) -> Iterator[tuple[Server, Path]]:
-    """Runs InfluxDB. It flushes and compacts the given numbers of seconds after the last write. The defaults
-    are InfluxDB's own.
+    """Runs InfluxDB.
+
+    It flushes its cache after `flush_after` seconds without a write, and compacts its files after
+    `compact_after` seconds without one. The defaults are InfluxDB's own.
     """
     with TemporaryDirectory() as folder_name:
         folder, port = Path(folder_name), free_port()

@@ -277,8 +277,8 @@ def _needs_update(
         return True
     if not issued.accepts_source(exceedance.peak.source, now):
         return False
-    # Once the alert has started, its start and its peak move into the past even though the forecast is
-    # unchanged. From then on, only a move of its end counts.
+    # Past samples are dropped, so after the alert has started, even an unchanged forecast gives a later start
+    # and possibly a milder peak. Those two changes therefore count only before the alert starts.
     moved = [(issued.end, exceedance.end)]
     if issued.alert.starts_at > now:
         if worse_by <= -SIGNIFICANT_MARGINS:

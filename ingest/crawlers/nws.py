@@ -50,7 +50,7 @@ class Feed:
         ]
         await poll.publish(
             [
-                *(replace(entry, feed=NAME) for id, entry in active.items() if id not in stored_ids),
+                *(replace(bulletin, feed=NAME) for id, bulletin in active.items() if id not in stored_ids),
                 *withdrawals,
             ]
         )

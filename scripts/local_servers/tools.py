@@ -1,5 +1,6 @@
-"""The command line of `scripts/tools`, which finds or downloads the programs that tests need apart from the
-servers.
+"""The command line of `scripts/tools`, which finds or downloads the programs that tests need.
+
+Servers such as Postgres and Kafka come from `scripts/servers` instead.
 """
 
 import argparse
