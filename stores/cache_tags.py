@@ -22,8 +22,7 @@ def first_reading_in_cell(cell: int) -> str:
     """Returns the tag that is published when a location in this cell of the latitude/longitude grid gets its
     first reading.
 
-    Nearby locations without a fresh reading of their own may then show that reading, which is why the tag is
-    called `lenders`.
+    That location can then lend its reading to nearby locations that have no fresh reading of their own.
     """
     return tag("lenders", str(cell))
 

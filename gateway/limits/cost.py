@@ -103,7 +103,7 @@ class _CostCompiler:
         sized_fields: tuple[str, ...] = ()
         if list_size:
             sized_fields = list_size.sized_fields
-            size = _list_size_cost(list_size, definition, field)
+            size = _compile_list_length(list_size, definition, field)
         count: Cost = 1
         if isinstance(get_nullable_type(definition.type), GraphQLList):
             count = DEFAULT_LIST_SIZE if sized_fields else size
@@ -144,7 +144,8 @@ class _CostCompiler:
         return _combine(sum, parts)
 
 
-def _list_size_cost(list_size: ListSize, definition: GraphQLField, field: Field) -> Cost:
+def _compile_list_length(list_size: ListSize, definition: GraphQLField, field: Field) -> Cost:
+    """Returns the length that `@listSize` gives the list, as a constant or a function of the variables."""
     names = list_size.arguments & set(definition.args)
     nodes = {name: parse_value(field.arguments[name]) for name in names if name in field.arguments}
     defaults = {

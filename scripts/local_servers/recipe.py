@@ -63,7 +63,7 @@ class Recipe:
     more_settings: dict[str, str] = field(default_factory=dict)
     """Further environment variables that Barograph needs to use the server."""
     only_by_name: bool = False
-    """If true, `install` and `start` skip this rarely needed server unless the command line names it."""
+    """If true, `scripts/servers` installs or starts this server only if the command line names it."""
     needs_unprivileged_user: bool = False
     stop_signal: signal.Signals = signal.SIGTERM
     discard_signal: signal.Signals = signal.SIGKILL

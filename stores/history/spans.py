@@ -15,7 +15,7 @@ from sqlalchemy import Connection, Table
 from core.database.base import is_postgres
 
 UNBOUNDED = 2**62
-"""A value beyond any timestamp, version or row count."""
+"""A value beyond any timestamp, sequence number or row count."""
 
 
 class Origin(NamedTuple):
@@ -28,7 +28,7 @@ class Origin(NamedTuple):
 class Span(NamedTuple):
     """The half-open range from `start` to `stop` for one location and source.
 
-    The values are timestamps, date ordinals or versions, depending on the table.
+    The values are timestamps, date ordinals or the sequence numbers of readings, depending on the table.
     """
 
     location: str

@@ -208,8 +208,8 @@ def _remove_duplicates(
     stored = defaultdict(list)
     for span, readings in zip(query_spans, series.read_unmerged(connection, query_spans), strict=True):
         stored[span.location, span.source].append(readings)
-    # Fingerprints (hashes of superseded readings) are read last, because the history worker may meanwhile
-    # replace a stored reading with its fingerprint.
+    # When a reading is corrected, a background worker deletes the old one and keeps only its hash, called a
+    # fingerprint. That can happen between these two queries, so the fingerprints are read last.
     known_fingerprints = fingerprints.within(connection, query_spans)
 
     by_origin: defaultdict[Origin, dict[int, ReadingEvent]] = defaultdict(dict)

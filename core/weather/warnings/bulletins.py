@@ -50,7 +50,7 @@ class Bulletin(msgspec.Struct, frozen=True, omit_defaults=True, tag="bulletin", 
     """One message about a warning: the original, an update or a cancellation."""
 
     noun: ClassVar[str] = "warning"
-    """What messages to the user call an event of this type."""
+    """The word for a bulletin in text that is shown to the user."""
 
     id: str
     """The message's `sender,identifier`, as the Common Alerting Protocol (CAP) defines them."""

@@ -39,7 +39,7 @@ class ColumnMap(NamedTuple):
     name: str
     """The name of a measurement, or `condition` or `time`."""
     target: str
-    """`COLUMN[:UNIT]`, not yet split, because only the header shows whether a colon is part of the name."""
+    """`COLUMN[:UNIT]`, not yet split, because only the file's header shows whether COLUMN has a colon."""
 
 
 def parse_maps(texts: Sequence[str]) -> list[ColumnMap]:
