@@ -83,6 +83,8 @@ def with_amounts(readings: Columns, zone: str) -> Columns:
     amounts, totals = columns.get("precipitation"), columns.get(RAIN_COUNTER)
     if amounts is not None or totals is not None:
         sent = np.full(len(readings), np.nan) if amounts is None else amounts
+        # A reading with a standard field, such as temperature, ends one rain period and starts the next. A
+        # reading with only values from extra sensors does not.
         precipitation, period_starts = rain.periods(
             readings.times, readings.has_standard_fields(), sent, totals, zone
         )

@@ -35,7 +35,7 @@ WEATHER = Topic("weather", _DECODER, republished=True, key_of=_LOCATION)
 WEATHER_BACKFILL = Topic("weather-backfill", _DECODER, backfill=True, republished=True, key_of=_LOCATION)
 """The same as `WEATHER` for old readings, which have their own topic so that they never delay live ones."""
 RETRACTING = Topic("retracting", _DECODER, backfill=True)
-"""The part of each retraction that the history worker has yet to delete."""
+"""Unfinished retractions, each with the time range whose readings the history worker has yet to delete."""
 
 
 def by_location(topic: Topic[WeatherEvent], events: Iterable[WeatherEvent]) -> list[Message]:

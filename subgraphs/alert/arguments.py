@@ -32,7 +32,7 @@ async def checked_selection(
             raise unauthenticated(message)
         # The default `kinds` must not hide a kind, such as LOW_BATTERY, that the user subscribed to.
         allowed = frozenset(AlertKind if set(kinds) == set(WEATHER_KINDS) else kinds)
-        # With a user's key, their subscriptions choose the locations, so the filter's own set is empty.
+        # The filter lists no locations, because the user's subscriptions choose them. `key` names the user.
         return EventSelection(AlertFilter(frozenset(), allowed, min_severity), require_user(info).key)
     if len(ids) > MAX_LOCATIONS:
         raise BadInputError(f"`locationIds` has {len(ids):,} ids; give at most {MAX_LOCATIONS:,}")

@@ -120,7 +120,8 @@ def _move_rain_counts(connection: Connection, old_rows: Sequence[Any]) -> None:
     by_origin = _prepare_for_snapshots(connection, counts)
     stored = snapshots.get(connection, by_origin.keys())
     for origin, origin_readings in by_origin.items():
-        # Every value is retained, because each run of raw readings needs the few counter values before it.
+        # Every value is retained, because the rain of each unbroken series of raw readings is derived from
+        # the few counter values before that series.
         snapshots.replace(
             connection, origin, concatenate([stored.get(origin, NO_READINGS), origin_readings]).in_order()
         )
@@ -135,7 +136,7 @@ def _move_readings(connection: Connection, old_rows: Sequence[Any]) -> None:
 
 
 def _move_events(connection: Connection, old_rows: Sequence[Any]) -> None:
-    """Converts the forecasts, and the readings that were superseded or had not reached history yet."""
+    """Converts the forecasts, and the readings that are only in the old events table."""
     events = [old_format.decode_event(row.event) for row in old_rows]
     forecast_store.put_events(connection, [event for event in events if isinstance(event, Forecast)])
     _add_readings(connection, [event for event in events if isinstance(event, Reading)])
@@ -244,7 +245,7 @@ def _group_by_origin(readings: Iterable[Reading]) -> dict[Origin, Columns]:
 
 
 def _update_streams(connection: Connection, newest: dict[Origin, Millis]) -> None:
-    """Creates or updates each origin's row in `reading_streams`: its last version and its newest time.
+    """Creates or updates each origin's row in `stream_heads`: its last version and its newest time.
 
     A version is an event's sequence number. The old formats numbered events per location, so each source
     continues from its location's last version.

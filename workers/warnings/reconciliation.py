@@ -127,8 +127,8 @@ def _alert_changes(
 ) -> Iterator[Change]:
     """Yields the changes that make the `current` alerts match the hazard at each location."""
     unmatched, early_reason = dict(hazard_by_location), early_end_reason(episode.bulletins, now)
-    # After two episodes are merged, both may have an alert at one location. The older episode's alert is
-    # kept.
+    # A bulletin that links two episodes merges the newer one into the older, which may then have two alerts
+    # at one location. The alert that already has this episode's id sorts first, so it is the one kept.
     for alert in sorted(current, key=lambda alert: (alert.episode_id != episode.id, alert.id)):
         if active := unmatched.pop(alert.location, None):
             if (updated := _build_alert(alert.id, episode.id, alert.location, active)) != alert:
