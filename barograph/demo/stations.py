@@ -115,6 +115,6 @@ async def _send(
             telemetry.PATH, json=readings, headers=headers, raise_for_status=True
         ) as response:
             return int((await response.json())["reportEvery"])
-    except aiohttp.ClientError as error:
+    except (aiohttp.ClientError, TimeoutError) as error:
         logger.warning("a simulated station will try again: %s", error)
         return None
