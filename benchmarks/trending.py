@@ -67,7 +67,7 @@ async def fill(database: Database, now: int, max_stored_names_per_day: int) -> i
 async def timed(database: Database, query: Callable[[Connection], list[Trend]]) -> tuple[float, list[Trend]]:
     """Returns the query's duration in milliseconds, and its result."""
     began = time.perf_counter()
-    trends = await database.read_history(query)
+    trends = await database.read_heavy(query)
     return (time.perf_counter() - began) * 1000, trends
 
 

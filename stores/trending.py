@@ -134,7 +134,7 @@ class Rankings:
                 if cached := await redis.get(key):
                     return msgspec.json.decode(cached, type=list[Trend]), 0
                 available_redis = redis
-        ranking, row_count = await self._connections.database.read_history(
+        ranking, row_count = await self._connections.database.read_heavy(
             _top_with_row_count, kind, granularity, since, now, MAX_K
         )
         if available_redis:

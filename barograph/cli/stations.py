@@ -106,7 +106,11 @@ def set_zones(
     ] = None,
     clear: Annotated[bool, typer.Option("--clear", help="Remove all of the location's zones.")] = False,
 ) -> None:
-    """Replace the warning zones that a location lies in. Without any codes, print the current zones."""
+    """Set the warning zones that a location lies in.
+
+    Zones that were looked up from the US National Weather Service stay. Without any codes, print the current
+    zones.
+    """
 
     from stores.alerts import zones
     from stores.stations.registration import require_location

@@ -106,7 +106,7 @@ async def export(
             if spool.rows == rows_before:
                 range_note = " in that range" if request.since or request.until else ""
                 notices.append(f"Station {span.source} has nothing to export{range_note}.")
-            notices += await database.read_history(trimming_notices, span, request.step)
+            notices += await database.read_heavy(trimming_notices, span, request.step)
         # The file is written in a thread so that Ctrl-C can interrupt the export. The thread then fails on
         # the closed files and ends.
         await asyncio.to_thread(write, file, spool.names(), _with_progress(spool, progress))
@@ -168,11 +168,11 @@ async def read_pages(
     # A month or year may overlap the span even though none of its readings lie in the span.
     margin = 366 * DAY if step in (Step.MONTH, Step.YEAR) else 0
     search_span = span._replace(start=span.start - margin, stop=span.stop + margin)
-    extent = await database.read_history(_read_extent, summaries.days, search_span, only_trimmed=False)
+    extent = await database.read_heavy(_read_extent, summaries.days, search_span, only_trimmed=False)
     if step is Step.RAW:
         start: Millis | None = span.start
         while start is not None:
-            readings, start = await database.read_history(
+            readings, start = await database.read_heavy(
                 series.page, span._replace(start=start), _RAW_PAGE_ROWS
             )
             yield readings, extent.fraction_before(start) if extent and start is not None else 1.0
@@ -181,14 +181,14 @@ async def read_pages(
             max(extent.start, span.start - HOUR), min(extent.end, span.stop), _HOURLY_PAGE_DURATION
         ):
             window = span._replace(start=page_start, stop=page_start + _HOURLY_PAGE_DURATION)
-            [hours] = await database.read_history(summaries.hours_within, [window])
+            [hours] = await database.read_heavy(summaries.hours_within, [window])
             yield _as_columns(hours, span), extent.fraction_before(window.stop)
     elif extent:
         years = range(local_day(extent.start, zone).date.year, local_day(extent.end - 1, zone).date.year + 1)
         for years_done, year in enumerate(years, 1):
             # Days, months and years are looked up by date ordinal rather than by timestamp.
             window = span._replace(start=date(year, 1, 1).toordinal(), stop=date(year + 1, 1, 1).toordinal())
-            [rows] = await database.read_history(_CALENDAR_READERS[step], [window])
+            [rows] = await database.read_heavy(_CALENDAR_READERS[step], [window])
             yield _as_columns(rows, span), years_done / len(years)
 
 

@@ -124,7 +124,7 @@ async def collect_health(
     if connections.elasticsearch is not None:
         pings.append(("elasticsearch", ping_elasticsearch(connections)))
     if settings.database_url and settings.history_database_url:
-        pings.append(("postgres-history", database.read_history(migrate.revision)))
+        pings.append(("postgres-history", database.read_heavy(migrate.revision)))
     sql_state, disk, log_disks, _ = await asyncio.gather(
         attempt(
             sql_server,

@@ -88,7 +88,12 @@ def _gauges(health: Health) -> Iterator[Metric]:
     )
     # Records of API requests wait in SQL until a worker moves them to the archive files.
     waited = _age_sample(health, sql_state.unarchived_since)
-    yield _gauge("archive_lag_seconds", "How long the oldest record has waited for the archive.", [], waited)
+    yield _gauge(
+        "archive_lag_seconds",
+        "How long the oldest record of an API request has waited to be archived.",
+        [],
+        waited,
+    )
     if drift := sql_state.drift:
         kinds = [("missing", drift.missing), ("altered", drift.altered), ("surplus", drift.surplus)]
         yield _gauge(

@@ -38,7 +38,7 @@ class SharedPost(RestModel):
 
 class Post(SharedPost):
     sharing: SharedPost | None = Field(
-        None, description="The post that this one shares, or null if that was deleted."
+        None, description="The post that this one shares. Null if it shares none, or if that was deleted."
     )
 
 

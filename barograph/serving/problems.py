@@ -18,7 +18,10 @@ _FIELD_ERROR_SCHEMA = {
     "required": ["field", "detail"],
     "properties": {
         "field": {"type": ["string", "null"]},
-        "item": {"type": "integer", "description": "The index of the reading, counted from 0."},
+        "item": {
+            "type": "integer",
+            "description": "In an upload of readings, the index of the invalid one, counted from 0.",
+        },
         "detail": {"type": "string"},
     },
 }

@@ -184,7 +184,7 @@ async def stored_readings(settings):
     """
     async with open_without_setup(settings) as connections:
         count = select(func.coalesce(func.sum(chunks.table.c.readings), 0))
-        return await connections.database.read_history(lambda connection: connection.scalar(count))
+        return await connections.database.read_heavy(lambda connection: connection.scalar(count))
 
 
 async def check_stored(settings, sent):

@@ -25,7 +25,7 @@ class Database(Protocol):
     ) -> T:
         """Runs a quick lookup, which sees every committed write."""
 
-    async def read_history(
+    async def read_heavy(
         self, query: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """Runs a heavy query. Such queries have their own connection pool, and may go to a read replica."""

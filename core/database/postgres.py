@@ -48,7 +48,7 @@ logger = logging.getLogger(__name__)
 
 class PostgresDatabase:
     def __init__(self, url: str, history_url: str | None = None) -> None:
-        """`history_url` is an optional read replica, which then serves `read_history`."""
+        """`history_url` is an optional read replica, which then serves `read_heavy`."""
         self._url, self._history_url = url, history_url or url
         self._servers = {server_url: _Server(server_url) for server_url in {url, self._history_url}}
         primary, replica = self._servers[url], self._servers[self._history_url]
@@ -73,7 +73,7 @@ class PostgresDatabase:
     ) -> T:
         return await self._call(self._url, lambda: _read(self._reads, query, *args, **kwargs))
 
-    async def read_history(
+    async def read_heavy(
         self, query: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
         return await self._call(self._history_url, lambda: _read(self._history, query, *args, **kwargs))

@@ -84,7 +84,7 @@ class SqliteDatabase:
         with self._translate_errors():
             return query(self._reader, *args, **kwargs)
 
-    async def read_history(
+    async def read_heavy(
         self, query: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """Like `read`, but runs in a thread on its own connection, for heavy queries on weather history."""

@@ -1,8 +1,8 @@
 """Decides how long a cached result stays valid, and which callers may be served it.
 
-A subgraph marks a response as the same for every caller by adding a cache hint in `extensions.cache`. The
-hint has an expiry time and tags, which name the data that the response depends on. A write evicts results by
-tag.
+A subgraph marks a response as independent of the caller's identity by adding a cache hint in
+`extensions.cache`. The hint has an expiry time and tags, which name the data that the response depends on. A
+write evicts results by tag.
 """
 
 from collections.abc import Sequence

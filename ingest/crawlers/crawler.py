@@ -78,8 +78,8 @@ class Crawler:
             *self._settings.provider_locations,
             *((SAVED_LOCATIONS, SUBSCRIBED_LOCATIONS) if self.provider.includes_user_locations else ()),
         ]
-        # `read_history` is for any heavy query, not only those on weather history.
-        locations, unknown_ids = await self._database.read_history(resolve_locations, selectors)
+        # `read_heavy` is for any heavy query, not only those on weather history.
+        locations, unknown_ids = await self._database.read_heavy(resolve_locations, selectors)
         self._locations = {location.id: location for location in locations if self.provider.covers(location)}
         # `rate_state` is the provider's used quota and backoff.
         rate_state, states = await self._database.read(providers.load_crawl_state, name)

@@ -29,7 +29,7 @@ def main() -> int:
         prog="scripts/tools",
         description="Print the path of each program, downloading those that are missing.",
     )
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"{', '.join(TOOLS)}; or all")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(TOOLS)} (default: all)")
     names = parser.parse_args().names or list(TOOLS)
     if unknown := [name for name in names if name not in TOOLS]:
         parser.error(f"no tool is called {unknown[0]!r}; choose from {', '.join(TOOLS)}")

@@ -212,7 +212,7 @@ class Loaders(CacheableContext):
             return _read_batch(connection, reader, names, queries, origins, budget)
 
         return Loader(
-            lambda queries: self._database.read_history(partial(read, queries=queries)), max_batch=None
+            lambda queries: self._database.read_heavy(partial(read, queries=queries)), max_batch=None
         )
 
 

@@ -42,7 +42,7 @@ class Query:
 
     @strawberry.field(
         description="Finds a town by GeoNames id (`2643743`), an airport by ICAO code (`EGLL`), "
-        "or a station's own site by the station's code."
+        "or a location that was created for a station by that station's id, without `station:`."
     )
     async def location(self, info: Info, id: strawberry.ID) -> Location | None:
         return await Location.resolve_reference(info, id)

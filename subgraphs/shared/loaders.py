@@ -86,13 +86,13 @@ class MeteredDatabase:
         work.spend(_work_of_items(result))
         return result
 
-    async def read_history(
+    async def read_heavy(
         self, query: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """Runs heavy history queries one at a time, so that each knows how much budget is left."""
         async with self._history_lock:
             await work.checkpoint(READ_WORK)
-            result: T = await self._database.read_history(_run_metered, work.current(), query, args, kwargs)
+            result: T = await self._database.read_heavy(_run_metered, work.current(), query, args, kwargs)
         return result
 
     @asynccontextmanager

@@ -98,9 +98,9 @@ class Location:
 
 
 @strawberry.input(
-    description="Give `locationId` to put the station at an existing location. Or give `name`, `latitude` "
-    "and `longitude` to create a new location (a site) for it, with the same id. `id` is the station's "
-    "code, which you choose. It must not be all digits or the id of an existing location."
+    description="`id` is the station's code, which you choose. It must not be all digits or the id of an "
+    "existing location. Give `locationId` to put the station at an existing location. Or give `name`, "
+    "`latitude` and `longitude` to create a new location (a site), whose id is the station's code."
 )
 class StationInput:
     id: strawberry.ID

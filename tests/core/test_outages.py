@@ -24,7 +24,7 @@ async def test_no_call_fails_after_the_servers_restart_while_connections_are_idl
     )
 
     async def use_each_pool():
-        methods = (connections.database.read, connections.database.read_history, connections.database.write)
+        methods = (connections.database.read, connections.database.read_heavy, connections.database.write)
         return [*[await method(select_one) for method in methods], await connections.redis.ping()]
 
     try:
@@ -41,7 +41,7 @@ async def test_the_watchdog_allows_a_slow_query_but_fails_all_calls_while_postgr
     own_servers.start("postgres")
     connections = Connections(Settings(database_url=own_servers.address("postgres")))
     connections.enable_database_watchdog()
-    methods = (connections.database.read, connections.database.read_history, connections.database.write)
+    methods = (connections.database.read, connections.database.read_heavy, connections.database.write)
 
     async def outcomes():
         return await asyncio.gather(
@@ -53,7 +53,7 @@ async def test_the_watchdog_allows_a_slow_query_but_fails_all_calls_while_postgr
 
     try:
         slow = text("SELECT 1 FROM pg_sleep(3)")
-        assert await connections.database.read_history(lambda connection: connection.scalar(slow)) == 1
+        assert await connections.database.read_heavy(lambda connection: connection.scalar(slow)) == 1
 
         await asyncio.to_thread(own_servers.freeze, "postgres")
         assert set(map(str, await outcomes())) == {"Postgres has not answered for 1.4 s"}

@@ -32,7 +32,7 @@ def resumed_at_any_depth(coroutine):
 
 async def main():
     database = PostgresDatabase(sys.argv[1])
-    for call in (database.read, database.read_history, database.write):
+    for call in (database.read, database.read_heavy, database.write):
         for _ in range(100):
             print(await resumed_at_any_depth(call(sum_up)))
     await database.close()

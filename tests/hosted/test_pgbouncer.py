@@ -47,7 +47,7 @@ async def test_statements_work_in_whichever_session_they_get(database):
         length = scalar(connection, "SELECT cardinality(CAST(:all AS float8[]))", all=[0.5] * number)
         return length, scalar(connection, "SELECT pg_backend_pid() FROM pg_sleep(0.002)")
 
-    calls = [database.read, database.read_history, database.write] * 60
+    calls = [database.read, database.read_heavy, database.write] * 60
     results = await asyncio.gather(*(call(count, number) for number, call in enumerate(calls)))
 
     assert [length for length, _ in results] == list(range(len(calls)))

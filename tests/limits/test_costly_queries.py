@@ -54,7 +54,7 @@ def large_database(tmp_path_factory):
 async def connections(large_database, monkeypatch):
     async with open_installation(large_database[0]) as connections:
         # History is read in another thread, whose calls the profiler would miss.
-        monkeypatch.setattr(connections.database, "read_history", connections.database.read)
+        monkeypatch.setattr(connections.database, "read_heavy", connections.database.read)
         yield connections
 
 

@@ -347,7 +347,7 @@ async def test_heavy_history_queries_starve_no_write(connections):
         while not release.is_set():
             connection.exec_driver_sql("SELECT pg_sleep(0.05)")
 
-    queries = asyncio.gather(*(connections.database.read_history(heavy) for _ in range(20)))
+    queries = asyncio.gather(*(connections.database.read_heavy(heavy) for _ in range(20)))
     try:
         await asyncio.sleep(0)
         await send(connections, *old_readings())

@@ -213,7 +213,9 @@ def _sensor_column(heading: Heading, sensor: Sensor, sample: Sample) -> Column:
     if name == CONDITION:
         words = [normalize_name(cell) for cell in _sample_cells(heading, sample) if not is_missing(cell)]
         if 2 * sum(word in CONDITION_CODE_BY_KEY for word in words) < len(words):
-            raise column_error(name, heading, "holds mostly words that are not conditions, such as CLOUDY")
+            raise column_error(
+                name, heading, "holds mostly words that are not conditions (a valid one is CLOUDY)"
+            )
     unit, stored_unit = _stated_unit(name, heading, sensor.unit, sample), suggested_units(kind)[0]
     if unit is None and kind.quantity:
         # In a heading such as `dewPoint.F`, the suffix may be the unit, although it looks like the channel

@@ -114,9 +114,9 @@ async def test_many_locations_take_one_read_and_their_hours_one_more(connections
         await record(
             connections, [reading(NOON + n * DAY, location=location_id, temperature=n) for n in range(5)]
         )
-    reads, read = [], connections.database.read_history
+    reads, read = [], connections.database.read_heavy
     monkeypatch.setattr(
-        connections.database, "read_history", lambda *arguments: reads.append(arguments) or read(*arguments)
+        connections.database, "read_heavy", lambda *arguments: reads.append(arguments) or read(*arguments)
     )
 
     await fetch(f"history({JUNE}) {{ high }}", location_ids)
