@@ -48,7 +48,7 @@ CONCURRENT_CLIENTS = 8
 class Setup(NamedTuple):
     queries: list[generator.Query]
     ordinary: str
-    """An ordinary large query, which is the baseline."""
+    """The baseline: an ordinary large query, for two days of hourly data from every station."""
     tokens: list[str]
     """The access tokens, which the queries use in turn. The first is that of an operator (an
     administrator).

@@ -12,7 +12,9 @@ from gateway.planner.plan import TYPENAME, Field, SelectionSet
 from gateway.subgraphs.protocol import Json
 
 ErrorPath = tuple[str | int, ...]
-"""A path of response keys and list indexes. For an attached error, it is relative to the field."""
+"""A path of list indexes and either aliases or keys. A response path has aliases, and starts at the root. A
+relative path has keys, and starts at the field to which the error is attached.
+"""
 _AttachedErrors = dict[tuple[int, ErrorPath], tuple[Json, ErrorPath]]
 """One field's errors with their relative paths, keyed so that each pair occurs once."""
 
@@ -22,6 +24,7 @@ class FieldErrors:
 
     def __init__(self) -> None:
         self.errors: list[Json] = []
+        """All of the request's field errors, attached or not. Callers append to this list themselves."""
         self.attached: dict[int, tuple[Json, dict[str, _AttachedErrors]]] = {}
         """Maps `id(object)` to the object and its errors by field key.
 

@@ -50,6 +50,6 @@ DEFAULT_LIMITS = Limits()
 
 
 def limit_exceeded(name: str, problem: str, advice: str = "Split it into smaller ones") -> RequestError:
-    """Returns an error that names the setting to raise. `name` is the limit's field in `Limits`."""
+    """Returns an error that says which setting to increase. `name` is the limit's field in `Limits`."""
     message = f"{problem}. {advice}, or have {PREFIX}MAX_{name.upper()} raised."
     return RequestError.with_code(ErrorCode.LIMIT_EXCEEDED, message)

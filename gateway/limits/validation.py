@@ -46,9 +46,10 @@ such a step, so twice as many comparisons are allowed.
 
 _MAX_INTROSPECTION_VALUES = 20_000
 """About twice the estimate for the standard introspection query."""
-# The assumed number of items for each introspection field. These are the sizes of a typical schema and not of
-# the actual one, so that the standard introspection query passes on any schema.
-_INTROSPECTION_SIZES = {
+# How many times the estimate counts the subfields of each introspection field. For a list, this is its length
+# in a typical schema and not in the actual one, so that the standard introspection query passes on any
+# schema. For a single type, it is a weight: below 1 for `ofType`, which is often null.
+_INTROSPECTION_MULTIPLIERS = {
     **dict.fromkeys(("__type", "queryType", "mutationType", "subscriptionType", "fields", "directives"), 5),
     **dict.fromkeys(("inputFields", "interfaces", "possibleTypes", "enumValues"), 2),
     "types": 50,
@@ -220,6 +221,6 @@ def _estimate_values(field: Field) -> float:
     """Estimates how many values an introspection field returns, including those of its subfields."""
     if field.selection is None:
         return 1
-    return 1 + _INTROSPECTION_SIZES.get(field.name, 1) * sum(
+    return 1 + _INTROSPECTION_MULTIPLIERS.get(field.name, 1) * sum(
         map(_estimate_values, field.selection.fields[field.selection.type])
     )

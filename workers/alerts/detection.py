@@ -1,8 +1,9 @@
 """The alerts worker's consumer, which feeds readings and retractions (deletions) to the storm detector.
 
 Each source (a station or provider) has a detector state, which holds its active alerts (`episodes`). The
-state stays in memory between checkpoints, at which it is saved to SQL with the consumer's offsets. A storm
-alert is also propagated to the nearby locations whose current conditions come from that source.
+state stays in memory between checkpoints, at which it is saved to SQL with the consumer's offsets. Alerts for
+a pressure drop or high wind (`storms`) are also propagated to the nearby locations whose current conditions
+come from that source.
 """
 
 from sqlalchemy import Connection
@@ -41,8 +42,8 @@ NEARBY_LOOKUP_EVERY = 5 * MINUTE
 class DetectorCache:
     """The consumer's in-memory state: the detector states and alert changes since its last checkpoint.
 
-    There is one for the live `weather` topic, and one, with `backfill` set, for the topic of imported old
-    readings.
+    There is one for the topic of validated live readings, and one, with `backfill` set, for the topic of
+    imported old readings.
     """
 
     def __init__(self, thresholds: Thresholds, backfill: bool) -> None:
