@@ -16,6 +16,7 @@ SUBSCRIPTION_CATALOG = SubscriptionCatalog(
         ),
         "conditions": FieldTraits(latest_only=True, is_public=lambda _: True),
     },
-    # These subgraphs' unprotected fields have the same value for every caller.
+    # In these subgraphs, a field with no authorization rule has the same value for every caller. A
+    # subscription can be public only if it selects nothing but such fields.
     public_subgraphs=frozenset({"alert", "location", "history"}),
 )

@@ -67,7 +67,7 @@ class MeasurementKind(NamedTuple):
 
 
 _Q, _A = Quantity, Aggregation  # These aliases keep each row of the table on one line.
-# Each range extends a little beyond the world record, so that only impossible values are rejected.
+# The ranges are wide, because they are meant to reject faulty values and not extreme weather.
 MEASUREMENT_KINDS = {
     kind.name: kind
     for kind in (

@@ -25,7 +25,10 @@ _encode = msgspec.json.Encoder().encode
 
 
 class _MissingInputError(Exception):
-    """A key or `@requires` field has no usable value. `errors` is the cause, or None if nothing failed."""
+    """A key or `@requires` field has no usable value.
+
+    `errors` holds that field's GraphQL errors. It is None if the field is merely absent or the key is null.
+    """
 
     def __init__(self, errors: list[Json] | None) -> None:
         self.errors = errors

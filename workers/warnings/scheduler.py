@@ -105,6 +105,7 @@ class Scheduler:
             # have to wait until that job's lock in SQL expires.
             self._failing.add(episode_id)
             text = f"cannot be matched: {describe_error(error)}"
+            # The error must stay visible until the retry. SLOW_ERROR_TTL is for tasks with slow retries.
             await database.write(worker_errors.put, task_name, text, clock.now() + SLOW_ERROR_TTL)
         else:
             if episode_id in self._failing:
