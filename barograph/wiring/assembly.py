@@ -45,6 +45,7 @@ async def add_roles(
     process.resources.push_async_callback(health.close)
     process.readiness.checks += server_checks(connections, roles)
     process.readiness.checks += data_checks(health, roles, process.resources)
+    # `shared_sources` holds the callbacks for metrics that are the same in every process.
     process_metrics(process).shared_sources.append(HealthGauges(health).read)
     if roles.gateway or roles.ingest:
         rates = rate_limits(process, connections.settings)
@@ -92,6 +93,7 @@ def _local_subgraph(connections: Connections, name: str) -> "LocalSubgraph":
     """Builds a subgraph that executes its queries in this process."""
     from subgraphs.hosting.local import LocalSubgraph
 
+    # If Postgres stops responding, this makes database calls fail before the gateway's fetch times out.
     connections.enable_database_watchdog()
     loaders = import_module(f"subgraphs.{name}.loaders").loaders(connections)
     return LocalSubgraph(

@@ -111,9 +111,9 @@ def add_gateway(
     )
     process.websocket_routes["/graphql"] = app
     process.routes["/graphql"] = with_cors(app, settings.cors_origins)
-    # A fast route assigns its own request ids, and is used only while the process has no middleware. `web` is
-    # the FastAPI app for the other paths.
+    # A process without middleware serves `/graphql` through this slightly faster variant of the route above.
     process.fast_routes["/graphql"] = with_cors(app.serve_http, settings.cors_origins)
+    # `process.web` is the FastAPI app that serves the paths without a route of their own.
     process.wrapped_web = with_cors(process.web, settings.cors_origins)
     process.stream_closers.append(app.close)
     process_metrics(process).registry.register(RequestMetrics(metrics, cache))

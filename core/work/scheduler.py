@@ -1,7 +1,8 @@
 """Schedules GraphQL requests on the event loop, so that large ones do not hold up small ones or ingestion.
 
-A request's work is counted in units of about one microsecond of CPU time. A large request is one that has
-done so much work that it holds a lot of memory. There are three mechanisms:
+A request's work is counted in units of about one microsecond of CPU time, and each request has a limit on its
+work. A large request is one that has done so much work that it holds a lot of memory. There are three
+mechanisms:
 
 First, at most 8 requests start in each turn (iteration) of the event loop, so a burst cannot make one turn
 long. Second, requests that do a lot of work run in time slices of 10 ms, and pause between them in

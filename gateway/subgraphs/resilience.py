@@ -64,6 +64,7 @@ class ResilientSubgraph:
     def subscribe(
         self, query: str, variables: Json, caller: Caller, listening: Callable[[], None] = lambda: None
     ) -> AsyncGenerator[Json, None]:
+        """Subscribes with no timeout or retry. `listening` is called once the subgraph has accepted."""
         return self._subgraph.subscribe(query, variables, caller, listening)
 
     async def _fetch_with_retry(self, query: str, variables: Json, caller: Caller, mutation: bool) -> Json:

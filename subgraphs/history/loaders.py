@@ -37,10 +37,11 @@ MAX_POINTS = 10_000
 ROW_WORK = 3
 """Work units for each row that is read. More are added for its width and for each decoded measurement."""
 # A row's width is estimated from the stored size of its source's latest values. A row costs one more work
-# unit for each `BYTES_PER_WORK` of width, and is assumed to hold one measurement for each `BYTES_PER_NAME`.
+# unit for each `BYTES_PER_WORK` of width. Its width divided by `BYTES_PER_MEASUREMENT` estimates how many
+# measurements it holds.
 BYTES_PER_WORK = 256
-BYTES_PER_NAME = 32
-DECODED_NAMES_PER_WORK = 4
+BYTES_PER_MEASUREMENT = 32
+DECODED_MEASUREMENTS_PER_WORK = 4
 SPAN_WORK = 25
 """Work units for each span of hours or days."""
 RAW_SPAN_WORK = 500
@@ -191,7 +192,10 @@ class Loaders(CacheableContext):
         self._loaders: dict[tuple[RowReader, MeasurementNames], Loader[RangeQuery, BySource]] = {}
 
     async def load(self, reader: RowReader, query: RangeQuery, names: MeasurementNames) -> BySource | None:
-        """Returns the rows by source, or None for an unknown station. Only `names` are sure to be decoded."""
+        """Returns the rows by source, or None for an unknown station.
+
+        The rows may omit measurements that are not listed in `names`.
+        """
         if (reader, names) not in self._loaders:
             self._loaders[reader, names] = self._loader(reader, names)
         return await self._loaders[reader, names].load(query)
@@ -288,8 +292,10 @@ def _read_batch(
     budget.spend(reader.span_work * sum(len(origins[query.subject]) for query in results))
     requested = [(query, origin) for query in results for origin in origins[query.subject]]
     widest = max(current.sizes(connection, {origin for _, origin in requested}).values(), default=0)
-    decoded_names = min(len(names), widest // BYTES_PER_NAME)
-    meter = _Meter(budget, ROW_WORK + decoded_names // DECODED_NAMES_PER_WORK + widest // BYTES_PER_WORK)
+    decoded_measurements = min(len(names), widest // BYTES_PER_MEASUREMENT)
+    meter = _Meter(
+        budget, ROW_WORK + decoded_measurements // DECODED_MEASUREMENTS_PER_WORK + widest // BYTES_PER_WORK
+    )
     loaded = reader.read_spans(
         connection, [Span(*origin, query.start, query.stop) for query, origin in requested], names, meter
     )

@@ -11,6 +11,7 @@ export class ApiError extends Error {
     this.code = code;
   }
 
+  /** Builds an error from the first entry of a GraphQL response's `errors` list. */
   static from([first]) {
     return new ApiError(first.message, first.extensions?.code);
   }
