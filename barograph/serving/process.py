@@ -28,13 +28,13 @@ if TYPE_CHECKING:
 class Process:
     def __init__(self, resources: AsyncExitStack, shared_rate_counters: CounterStore | None = None) -> None:
         self.shared_rate_counters = shared_rate_counters
-        """Rate-limit counters that are shared with the other worker processes on this port, if any."""
+        """Rate-limit counters that are shared with the other server processes on this port, if any."""
         self.resources = resources
         """The resources to close after the last request has finished."""
         self.routes: dict[str, App] = {}
         """Plain ASGI apps for the performance-critical routes, by exact path. FastAPI serves the rest."""
         self.fast_routes: dict[str, App] = {}
-        """Variants of `routes` that assign the request id themselves, which saves 2 µs on a cache hit."""
+        """Variants of `routes` that assign the request id themselves, saving 2 µs per cached response."""
         self.websocket_routes: dict[str, App] = {}
         """The WebSocket routes, by exact path."""
         self.prefix_routes: dict[str, App] = {}

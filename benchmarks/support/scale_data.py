@@ -73,7 +73,7 @@ async def add_villages(database: Database, total: int) -> None:
 
 
 def add_history(connection: Connection, location_count: int) -> None:
-    """Summarizes one location's readings, and copies its daily summaries to the other locations."""
+    """Stores one synthetic reading a day for London, and copies its daily summaries to other locations."""
     noon = (FIRST_DAY - date(1970, 1, 1)).days * DAY + DAY // 2
     numbered_times = enumerate(range(noon, noon + DAYS * DAY, DAY))
     store(

@@ -151,10 +151,10 @@ def rebuild_days(connection: Connection, location: str, source: str, start: Mill
 
 
 async def rebuild_trending(connections: Connections, now: Millis) -> None:
-    """Rebuilds the trending counts from the records of API requests.
+    """Rebuilds the counts that show which GraphQL operations, locations and hashtags are trending.
 
-    The records are in the archive's files, or staged in SQL until they are archived. Each day's counts are
-    replaced in one transaction.
+    The counts come from records of their use, which are in the archive's files, or staged in SQL until they
+    are archived. Each day's counts are replaced in one transaction.
     """
     archive = Archive(connections.settings)
     # The newest day comes first, because its counts are queried most. The range starts at tomorrow, because a
@@ -207,7 +207,8 @@ def _count_records(counts: Counts, records: Iterable[TrafficEvent], now: Millis)
             if granularity.bucket_of(record.time) >= now - granularity.retention
         )
         start = next(retained, DAYS).bucket_of(record.time)
-        # A record has either one minute's counts by name (`Totals`), or a single GraphQL request.
+        # A `Totals` record has one minute's count for each operation name, location id or hashtag. Any other
+        # record is a single request.
         if isinstance(record, Totals):
             counts.update({(record.kind, start, name): count for name, count in record.counts.items()})
         else:

@@ -1,7 +1,8 @@
 """Handles poison messages: messages that a consumer fails to process.
 
 A message holds a list of events. The events that fail are isolated and stored as dead letters, and the others
-are applied. The same happens when an administrator replays a dead letter.
+are applied. The same happens when an administrator replays a dead letter. On weather topics, one message may
+hold events of several locations, so each event has its own key (its location) besides the message's key.
 
 A `SqlConsumer` applies events inside a SQL transaction. Any other consumer delivers them to an external
 system. Both return further messages to publish.
@@ -27,7 +28,7 @@ from workers.runtime.failures import retry_during_outages
 from workers.runtime.task_types import Consumer, SqlConsumer
 
 RejectedEvents = dict[tuple[str, str], bytes]
-"""The JSON of the events that could not be processed, by message key and failure reason."""
+"""The JSON of the events that could not be processed, by the key and failure reason of their dead letter."""
 ApplyEvents = Callable[[Connection], Sequence[Message]]
 """Stores the dead letters, applies the good events and returns the messages to publish."""
 CommitEvents = Callable[[Connection, set[str], ApplyEvents], None]

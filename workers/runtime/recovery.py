@@ -2,8 +2,8 @@
 
 That happens when Kafka has lost messages, or when SQL was restored from a backup. Most topics carry only data
 that SQL also holds, so their lost events are replayed from SQL. Weather events are replayed from the journal,
-a SQL table that holds a copy of the recent ones. The other topics are input topics, which bring in data from
-outside, and their losses can only be reported.
+a SQL table that holds a copy of the recent ones. Input topics bring in data from outside, so their losses can
+only be reported.
 """
 
 import logging
@@ -62,7 +62,8 @@ async def recover(
         topic,
         ", ".join(causes),
     )
-    # `posts` needs no replay, because invalidated feeds are rebuilt from SQL.
+    # The `posts` topic is neither replayed nor an input topic. It only updates each user's cached feed of
+    # posts, which is invalidated below and then rebuilt from SQL.
     is_input_topic = topic not in REPLAYS and topic != POSTS.name
     # A new consumer also finds that the log was trimmed. It has no checkpoints, and has missed nothing that
     # would make the caches stale.
@@ -103,7 +104,7 @@ def _backfill_consumer(consumer: Consumer, running_tasks: Collection[WorkerTask]
 
 
 def _invalidate_derived_data(connection: Connection, log: EventLog) -> None:
-    """Invalidates caches, feeds and the search index, which may be ahead of SQL or have missed changes."""
+    """Invalidates the caches, users' feeds of posts and the search index, which may no longer match SQL."""
     now = clock.now()
     rows.lock(connection, "recovery", [""])
     # Readings may have been lost, so the time until now must not count as a station's silence.

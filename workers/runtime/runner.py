@@ -203,8 +203,9 @@ class Runner:
                 started_at = self._batch_started_at[consumer] = time.monotonic()
                 async with backfill_lock:
                     await (checkpointer.process(records, self._draining) if checkpointer else apply(records))
-                # None means that the consumer has no unsaved state. Until then the batch counts as in
-                # progress, so that `drain` waits for the state to be saved.
+                # A `StatefulConsumer` keeps its results in memory until a checkpoint saves them to SQL. The
+                # delay until that checkpoint is None if nothing is unsaved. Otherwise the batch still counts
+                # as in progress, so that `drain` waits for the checkpoint.
                 if checkpoint_delay() is None:
                     await self._task_errors.clear(consumer)
                     del self._batch_started_at[consumer]
