@@ -141,6 +141,7 @@ class SqlLog:
         return time.monotonic() - self._appended_at < BUSY_SECONDS
 
     def stage(self, connection: Connection, messages: Sequence[Message]) -> None:
+        # A message's value is a list of events, so consecutive messages can often be merged into one row.
         now, messages = clock.now(), merge_messages(messages, lambda _: PARTITION)
         for topic in sorted({message.topic for message in messages}):
             topic_messages = [message for message in messages if message.topic == topic]
@@ -163,9 +164,9 @@ class SqlLog:
         checkpoint_delay: CheckpointDelay = no_checkpoint_delay,
     ) -> AsyncGenerator[list[Record], None]:
         restores = self._restores
-        start = saved_position = await self._database.read(_next_position, consumer, topic.name)
+        start = processed_up_to = await self._database.read(_next_position, consumer, topic.name)
         # `recover` is the consumer's handler for a checkpoint that disagrees with the log.
-        if recover and saved_position < self._saved_positions.get((consumer, topic.name), 0):
+        if recover and processed_up_to < self._saved_positions.get((consumer, topic.name), 0):
             # The second argument is a write that moves the checkpoint to match the log. It does nothing here,
             # because the log and the checkpoint were restored together and already match.
             await recover([Mismatch(MismatchCause.REWOUND)], lambda _: None)
@@ -174,7 +175,7 @@ class SqlLog:
             # checkpoint, or None if it has nothing to save. An empty batch tells it to save now.
             if (seconds := checkpoint_delay()) is None:
                 if recover:
-                    self._saved_positions[consumer, topic.name] = saved_position
+                    self._saved_positions[consumer, topic.name] = processed_up_to
             elif not await self._grows_within(seconds, topic, start):
                 yield []
                 continue
@@ -182,9 +183,10 @@ class SqlLog:
             if batch:
                 # If the checkpoint in SQL is below a record's `expected_offset`, the consumer concludes that
                 # the database was restored. Trimming may have deleted the messages just before this batch,
-                # which would look the same. So the first record gets the saved position instead of its own.
-                yield [batch[0]._replace(expected_offset=saved_position), *batch[1:]]
-                saved_position = start
+                # which would look the same. So the first record's `expected_offset` is set to where the
+                # previous batch ended or, in the first batch, to the checkpoint.
+                yield [batch[0]._replace(expected_offset=processed_up_to), *batch[1:]]
+                processed_up_to = start
 
     def has_partitions(self, consumer: str, topic: Topic[E]) -> bool:
         """Always true, because there is no consumer group to join."""

@@ -104,4 +104,7 @@ class SubscriptionSettings(BaseModel):
     subscription_backlog_bytes: PositiveInt = 2**20
     """A subscriber is disconnected when more than this many bytes of events are waiting for it."""
     latest_only_fields: Names = []
-    """Subscription fields whose first event is the current state, and whose later events each replace it."""
+    """Subscription fields whose every event, including the first, is the complete current state.
+
+    For these fields, a new subscriber receives the latest event at once, and a slow one skips to the latest.
+    """

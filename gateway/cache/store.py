@@ -63,9 +63,10 @@ class CacheStore:
 
     @property
     def is_open(self) -> bool:
-        """Whether every change will reach the store, though possibly late.
+        """Whether the store accepts new entries, which it may do even while it is not trusted.
 
-        An open store may be filled even while it is not trusted.
+        If this process consumes the `changes` topic, the store is closed at startup and whenever the consumer
+        stops. It opens when the consumer has caught up.
         """
         return self.trusted_until > -inf
 

@@ -76,7 +76,8 @@ def _old_days(
     connection: Connection, location: str, before: Millis, limit: int, only_with_hours: bool
 ) -> dict[summaries.DayKey, Span]:
     """Returns the time ranges of up to `limit` days that ended by `before` and have no raw readings left."""
-    # A day has no readings left if the last chunk that starts before its end also ends before its start.
+    # This finds the last chunk that starts before the day ends. The day has no readings left if there is no
+    # such chunk, or if that chunk ends before the day starts.
     same_origin = _chunk.location == location, _chunk.source == _day.source
     last_chunk = select(_chunk.last_time).where(*same_origin, _chunk.first_time < _day.ends_at)
     last_time = last_chunk.order_by(_chunk.first_time.desc()).limit(1).scalar_subquery()

@@ -82,6 +82,7 @@ class Location(Node):
     @classmethod
     async def resolve_reference(cls, info: Info, id: strawberry.ID) -> Self | None:
         location = await info.context.by_id.load(checked_text("id", id, MAX_ID_LENGTH))
+        # A "not found" response is cached until any location is added, which invalidates `SQL_LOCATIONS`.
         info.context.depends_on(tag("location", id) if location else cache_tags.SQL_LOCATIONS)
         return cls.from_record(location) if location else None
 

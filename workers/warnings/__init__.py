@@ -22,6 +22,7 @@ def tasks(connections: Connections) -> list[WorkerTask]:
 
     async def deliver(events: list[WarningEvent]) -> list[Message]:
         await store_events(connections, events, clock.now())
+        # Starts the alert updates that are due. Unlike `reconcile_due`, it does not wait for the slow ones.
         await scheduler.start_due(clock.now())
         return []
 
@@ -34,5 +35,6 @@ def tasks(connections: Connections) -> list[WorkerTask]:
 
 
 async def store_events(connections: Connections, events: list[WarningEvent], now: Millis) -> None:
+    """Stores the events in groups that are each small enough for one database write."""
     for group in split_into_groups(events):
         await connections.database.write(warnings.add_events, group, now)
