@@ -25,8 +25,9 @@ NAME = "forecast-alerts"
 CHECK_INTERVAL = 5 * SECOND
 # This is small, so that live readings never wait long for one of these writes to finish.
 LOCATIONS_PER_WRITE = 25
-# Under load, batches from the changes topic start this far apart. Nearly all of that load is changes caused
-# by readings, which this worker ignores, so more frequent batches would mostly just commit offsets.
+# This worker consumes the `changes` topic, which reports what data each write has changed. Under load, its
+# batches start this far apart. Nearly all of that load is changes caused by readings, which this worker
+# ignores, so more frequent batches would mostly just commit offsets.
 BATCH_INTERVAL_SECONDS = 0.5
 # A tag names changed data. A changed forecast's tag is this prefix followed by the location's id.
 _FORECAST_TAG_PREFIX = tag("forecast", "")

@@ -26,9 +26,9 @@ COUNTED_FIELDS = {"location": "id"}
 MAX_WAITING = 50_000
 NAMES_PER_EVENT = 1_000
 TOPIC_CREATION_TIMEOUT_SECONDS = 10
-# Storing one name's total costs as much as serving a cached response, whatever its count. So under heavy
-# traffic, each second sends only the busiest locations and those that have waited longest. The other
-# locations' counts keep accumulating.
+# For the `trending` worker, storing one total, large or small, is as much work as serving a cached response
+# is for the gateway. So under heavy traffic, only the busiest locations and those that have waited longest
+# are sent each second. The other locations' counts keep accumulating.
 BUSIEST_PER_SEND = 100
 OLDEST_PER_SEND = 300
 # More than `OLDEST_PER_SEND` locations are sent if that is needed to send the whole backlog in about this

@@ -1,5 +1,7 @@
 """Delivers a topic's new records to a follower, and keeps confirming that the follower has missed none.
 
+A follower is a listener object in this process, such as the one that evicts the gateway's cached responses.
+
 A quiet topic and a frozen server look the same, because neither sends anything. So the topic's end offsets
 are requested five times a second. Once every record before those offsets has been delivered, the follower is
 notified that it was up to date at the time of that request. The Kafka and SQL event logs both implement

@@ -35,7 +35,7 @@ FIELD_NAMES = (*STANDARD_FIELDS, CONDITION)
 _ROW_NAMES = (*FIELD_NAMES, ALTIMETER)
 # The packed data, once decompressed: the format version, number of readings, column names, decimals per
 # column, bitmap of missing values, first value of each column, bitmap of non-zero byte planes, and those
-# planes.
+# planes. A byte plane holds the nth byte of each difference between consecutive values in one column.
 _PACKED_DECODER = msgspec.msgpack.Decoder(
     tuple[int, int, tuple[str, ...], list[int], bytes, bytes, bytes, bytes]
 )
@@ -61,7 +61,7 @@ def row_of(reading: Reading) -> Row:
     The altimeter setting is the pressure as airports report it, and `sensors` holds any other measurements by
     name. The `recent_readings` table stores readings in this form.
     """
-    # The last two values are the condition and `sensors`.
+    # The last two fields of `reading.values` are `condition` and `sensors`.
     values = msgspec.structs.astuple(reading.values)
     return *values[:-2], CONDITION_CODES.get(values[-2]), reading.altimeter, values[-1]
 
@@ -222,7 +222,7 @@ def concatenate(parts: Sequence[Columns]) -> Columns:
 
 
 def pack(columns: Columns) -> bytes:
-    """Compresses at least one reading. It is lossless, except that -0.0 becomes 0.0.
+    """Compresses the columns, which must not be empty. It is lossless, except that -0.0 becomes 0.0.
 
     Each column is scaled to integers and delta-encoded. The deltas are then byte-shuffled: all first bytes
     are stored together, then all second bytes, and so on. Similar bytes compress better, and most of these

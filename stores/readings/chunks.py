@@ -3,7 +3,10 @@
 A chunk belongs to one origin: a location and a source (a station or a weather provider). A span is a time
 range of one origin. An origin's chunks never overlap in time. Readings with the same timestamp, such as a
 reading and its correction, are stored separately for as long as each has a value that is not superseded.
-`Columns` holds readings as NumPy arrays. Only the history worker writes chunks.
+`Columns` holds readings as NumPy arrays.
+
+The `history` worker writes chunks, as does the upgrade from older storage formats. The `trimming` worker
+removes expired readings from them.
 """
 
 from collections import defaultdict
@@ -99,7 +102,10 @@ def with_counter_values(
 
 
 def counts(connection: Connection, ranges: Sequence[Span], limits: RowLimits) -> list[int]:
-    """Returns a lower bound on the number of readings in each span. `limits` counts chunks, not readings."""
+    """Returns a lower bound on the number of readings in each span.
+
+    `limits` caps how many chunks are read, for each span and in total.
+    """
     rows_by_span = spans.read(connection, table, ranges, limits=limits, columns=("last_time", "readings"))
     # Of a chunk that reaches beyond the span, only the first reading is known to be inside.
     return [
@@ -154,10 +160,10 @@ def add(connection: Connection, new: Mapping[Origin, Columns]) -> list[AddedSpan
 
     Each origin must have at least one reading, and its readings must be in time order.
     """
-    starts_at = [
+    empty_spans_at_first_reading = [
         Span(*origin, int(readings.times[0]), int(readings.times[0])) for origin, readings in new.items()
     ]
-    nearby_chunks = dict(zip(new, within(connection, starts_at, after=1), strict=True))
+    nearby_chunks = dict(zip(new, within(connection, empty_spans_at_first_reading, after=1), strict=True))
     appended, late = set(), []
     for origin, readings in new.items():
         if not nearby_chunks[origin] or nearby_chunks[origin][-1].last_time < readings.times[0]:

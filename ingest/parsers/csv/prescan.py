@@ -36,8 +36,8 @@ _DIGIT = re.compile(r"\d")
 
 # A number such as 1.013, in which the point may be a decimal mark or a thousands separator.
 _AMBIGUOUS_NUMBER = r"-?[1-9]\d{0,2}\.\d{3}$"
-# The forms of a plain number: one with an ambiguous point, one with a certain decimal point, and any number.
-# Only one example of each form is examined, because further examples add no evidence.
+# The forms of a plain number: one with an ambiguous point, one whose point can only be a decimal mark, and
+# any number. Only one example of each form is examined, because further examples add no evidence.
 _NUMBER_FORMS = [
     re.compile(form, re.MULTILINE)
     for form in (f"^{_AMBIGUOUS_NUMBER}", rf"^(?!{_AMBIGUOUS_NUMBER}).*\..*", ".+")
