@@ -1,7 +1,8 @@
 """The query planner, which turns a validated operation into a query plan of fetch nodes.
 
-It has four passes, one in each of `normalization.py`, `routing.py`, `steps.py` and `fetches.py`. `plan.py`
-defines the result.
+It has four passes. `normalization.py` flattens the selection sets, and `routing.py` chooses a subgraph for
+each field. `steps.py` builds steps, each of which requests fields from one subgraph for the objects at one
+response path. `fetches.py` groups the steps into fetch nodes. `plan.py` defines the result.
 """
 
 from collections.abc import Mapping
@@ -25,7 +26,7 @@ def plan_operation(
     max_work: int,
     unmet: Requirements = frozenset(),
 ) -> QueryPlan:
-    """Plans an operation in at most `max_work` planning steps, each roughly one visit to a field.
+    """Plans an operation using at most `max_work` units of work, each roughly one visit to a field.
 
     `conditions` has the value of each variable that `@skip` or `@include` reads. `unmet` has the
     authorization requirements that the caller fails. Fields that need any of them are not fetched.

@@ -85,6 +85,7 @@ class Feed:
         deadline = loop.time() + MAX_FETCH_SECONDS
         # Documents that keep failing are tried last, so that they do not delay new ones.
         for link in sorted(new_links, key=lambda link: failures.get(link, 0))[:MAX_DOCUMENTS]:
+            # A response with a `Retry-After` header pauses the whole feed.
             if loop.time() > deadline or poll.is_paused(feed_id):
                 break
             try:

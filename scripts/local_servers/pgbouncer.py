@@ -38,9 +38,10 @@ def prepare(instance: Instance) -> Launch:
 
 PGBOUNCER = Recipe(
     name="pgbouncer",
-    # `scripts/servers env` prints this after Postgres's address, so PgBouncer's address overrides it.
+    # Barograph reads the address of either server from the same environment variable. If both are running,
+    # the command `scripts/servers env` exports PgBouncer's address last, so Barograph connects to PgBouncer.
     variable=POSTGRES.variable,
-    address=POSTGRES.address,
+    address=POSTGRES.address,  # A URL template, which is filled in with PgBouncer's own port.
     install=find_pgbouncer,
     prepare=prepare,
     is_ready=POSTGRES.is_ready,

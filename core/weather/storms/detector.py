@@ -36,8 +36,8 @@ MIN_SILENCE = 15 * MINUTE
 BURST_WINDOW = MINUTE
 GAPS_KEPT = 5
 """How many of the latest intervals between bursts are used to estimate the usual interval."""
-# A reading counts as a live report only if it arrives within this time of being measured. The topic alone
-# does not tell, because an import sends its readings of the last few hours to the live topic too.
+# A reading counts as a live report only if it arrives within this time of being measured. This excludes
+# imported readings from the last few hours, which arrive on the same topic as live ones.
 MAX_LIVE_DELAY = 5 * MINUTE
 
 

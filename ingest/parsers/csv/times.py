@@ -224,14 +224,14 @@ def wall_time_parser(
     if len(indexes) == 1:
         return _with_zone_column(header, lambda cells: read_timestamp(cells[indexes[0]]))
     get_time_cells = itemgetter(*indexes)
-    read_midnight = lru_cache(_CACHE_SIZE)(read_timestamp)
+    cached_read_timestamp = lru_cache(_CACHE_SIZE)(read_timestamp)
 
     def read_parts(cells: list[str]) -> tuple[Millis, Offset]:
         parts = get_time_cells(cells)
         if split_date:
             start, clock = read_day(*parts[:3]), parts[3:]
         else:
-            start, clock = read_midnight(parts[0])[0] // DAY * DAY, parts[1:]
+            start, clock = cached_read_timestamp(parts[0])[0] // DAY * DAY, parts[1:]
         elapsed, offset = read_time_of_day(*clock) if clock else (0, None)
         return start + elapsed, offset
 
