@@ -28,7 +28,10 @@ def tasks(connections: Connections) -> list[WorkerTask]:
 
 
 def apply(names_per_day: int, connection: Connection, events: list[TrafficEvent]) -> list[Message]:
-    """Adds the events to the counts. `names_per_day` is the daily cap on distinct names."""
+    """Adds the events to the counts.
+
+    `names_per_day` caps how many distinct names (such as operation names or hashtags) are counted in a day.
+    """
     trending.add(connection, events, clock.now(), names_per_day)
     return []
 

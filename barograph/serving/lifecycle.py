@@ -23,7 +23,7 @@ DRAIN_SECONDS = 10
 """How long the requests and batches in progress may take to finish after the port has closed."""
 EXIT_SECONDS = 20
 """How long after the port has closed the process exits, even if it has not finished shutting down."""
-# A worker process that outlives its own exit deadline must be frozen, so it is killed.
+# A worker process that is still alive after its own exit deadline has hung, so the supervisor kills it.
 KILL_AFTER_SECONDS = EXIT_SECONDS + 2
 # If a worker process exits with an error sooner than this after starting, it would only fail again, so the
 # whole server exits. One that a signal killed is always restarted.
@@ -53,8 +53,8 @@ class ShutdownSignal:
         """Starts the shutdown. If it is called again, the earliest deadline applies."""
         self.requested.set()
         self._loop.call_later(delay, self.should_close.set)
-        # The deadline runs in a thread, because closing a connection to a frozen server can block even the
-        # event loop's shutdown.
+        # The deadline runs in a thread, because closing a connection to an unresponsive service, such as the
+        # database, can block even the event loop's shutdown.
         deadline = threading.Timer(delay + EXIT_SECONDS, _exit_now)
         deadline.daemon = True
         deadline.start()

@@ -110,7 +110,8 @@ def slowest_checkpoints(
 ) -> dict[int, Checkpoint]:
     """Returns the slowest consumer's checkpoint in each partition. Records before it can be deleted.
 
-    The checkpoint's time is capped to just before `before`.
+    `before` is the retention cutoff: records appended at or after that time must be kept, so each returned
+    checkpoint's time is at most `before - 1`.
     """
     stored = [checkpoints(connection, consumer, topic) for consumer in consumers]
     result = {}

@@ -1,7 +1,6 @@
-"""Records how long the components that receive readings have been up without interruption.
+"""Records Barograph's own uptime, so that its outages do not count as a station's silence.
 
-The components are the ingest endpoints and the job that detects silent stations. Time when Barograph itself
-was down does not count as a station's silence.
+Two components record heartbeats here: the ingest endpoints, and the job that detects silent stations.
 """
 
 from sqlalchemy import BigInteger, Column, Connection, Table, select

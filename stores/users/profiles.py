@@ -70,6 +70,7 @@ def stage_invalidation(connection: Connection, log: EventLog, key: str) -> None:
 
 
 def update(connection: Connection, key: str, by_column: Mapping[str, str | None]) -> None:
+    """Updates a user's profile. `by_column` maps each column to change to its new value."""
     if by_column:
         connection.execute(users.update().where(users.c.user == key).values(dict(by_column)))
 

@@ -16,8 +16,8 @@ from core.http.graphql import OverLimitError, RejectedRequestError
 if TYPE_CHECKING:
     from barograph.serving.http.http1 import HttpConnection
 
-# The most request body that is buffered ahead of an app that is reading it. `READ_BYTES` is the size of one
-# socket read.
+# How many unread bytes of a request body may be buffered once the app has started to read it. `READ_BYTES` is
+# the size of one socket read.
 READ_AHEAD_BYTES = 16 * READ_BYTES
 _STATUSES_WITHOUT_BODY = (204, 304)
 

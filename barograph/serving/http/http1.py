@@ -32,7 +32,7 @@ from barograph.serving.http.websocket import WebSocketConnection
 from core.http.asgi import PRIORITY_SCOPE_KEY, Headers, Scope, header
 
 _ASGI = {"version": "3.0", "spec_version": "2.3"}
-_BODY_HEADERS = frozenset((b"expect", b"transfer-encoding"))
+_EXPECT_AND_TRANSFER_ENCODING = frozenset((b"expect", b"transfer-encoding"))
 # Matches input that begins with a line of printable ASCII that ends in CRLF.
 _begins_with_strict_line = re.compile(rb"[ -~]+\r\n").match
 _ASCII = bytes(range(128))
@@ -57,7 +57,7 @@ class HttpConnection(Connection):
         self._upgrade_scope: Scope | None = None
         self._url = b""
         self._headers: list[tuple[bytes, bytes]] = []
-        self._has_body_header = False
+        self._has_expect_or_transfer_encoding = False
         self._head_bytes = 0
         """The bytes read so far of an unfinished head, or of the framing between a body's chunks."""
         self._is_in_head = False
@@ -104,8 +104,8 @@ class HttpConnection(Connection):
         if self._incoming:  # This is a trailer after a chunked body, which we ignore.
             return
         name = name.lower()
-        if name in _BODY_HEADERS:
-            self._has_body_header = True
+        if name in _EXPECT_AND_TRANSFER_ENCODING:
+            self._has_expect_or_transfer_encoding = True
         self._headers.append((name, value.rstrip(b" \t")))
         if len(self._headers) > MAX_HEADERS:
             raise _RejectionError(CloseReason.TOO_LARGE, 431, f"Send at most {MAX_HEADERS} headers.")
@@ -125,8 +125,8 @@ class HttpConnection(Connection):
             return
         exchange = self._incoming = Exchange(self, scope, self._may_keep_alive and parser.should_keep_alive())
         exchange.size = size
-        if self._has_body_header:
-            self._has_body_header = False
+        if self._has_expect_or_transfer_encoding:
+            self._has_expect_or_transfer_encoding = False
             if scope["http_version"] == "1.1":  # An HTTP/1.0 client would treat 100 as the final response.
                 exchange.expects_continue = (header(scope, b"expect") or "").lower() == "100-continue"
             if header(scope, b"transfer-encoding"):
