@@ -1,7 +1,7 @@
 """The `archive` worker: moves records of API requests from SQL to archive files, and deletes expired files.
 
-The records wait in a staging table until their minute is over. The archive holds everything that the
-`trending` worker has counted, so that the counts can be rebuilt.
+The records wait in a staging table until their minute is over. The `trending` worker counts how often each
+operation, location and hashtag occurs in the same records, so its counts can be rebuilt from the archive.
 """
 
 import asyncio

@@ -9,8 +9,9 @@ import msgspec
 from core.security.identity import OPERATOR_SCOPE, USER_PREFIX, Profile
 from gateway.auth.signed_token import Claims, InvalidTokenError
 
-# Starts the id of every user from an external issuer. `barograph token` accepts no name that starts with this
-# character, so ids cannot collide. It needs no escaping in a URL.
+# Follows USER_PREFIX in the id of every user from an external issuer. A local user's name (given to the
+# command `barograph token`) cannot start with this character, so local and external ids never collide. The
+# character needs no escaping in a URL.
 EXTERNAL_USER_MARK = "~"
 
 

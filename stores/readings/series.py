@@ -61,13 +61,13 @@ def read_unmerged(connection: Connection, spans: Sequence[Span]) -> list[Columns
     ]
 
 
-def page(connection: Connection, span: Span, readings: int) -> tuple[Columns, Millis | None]:
-    """Returns about `readings` of the span's first readings, corrected, and where the next page starts.
+def page(connection: Connection, span: Span, page_size: int) -> tuple[Columns, Millis | None]:
+    """Returns about `page_size` readings from the start of the span, and the start time of the next page.
 
-    The start is None on the last page.
+    Corrections are applied to the readings. The time is None on the last page.
     """
-    unsealed_stop = recent.page_end(connection, span, readings)
-    sealed_stop = chunks.start_of_nth(connection, span, max(1, readings // chunks.READINGS_PER_CHUNK))
+    unsealed_stop = recent.page_end(connection, span, page_size)
+    sealed_stop = chunks.start_of_nth(connection, span, max(1, page_size // chunks.READINGS_PER_CHUNK))
     stop = min((time for time in (unsealed_stop, sealed_stop) if time is not None), default=None)
     [page_readings] = read_unmerged(connection, [span if stop is None else span._replace(stop=stop)])
     return page_readings.merged(), stop

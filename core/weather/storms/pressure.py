@@ -19,8 +19,9 @@ PRESSURE_WINDOW = 3 * HOUR
 # Pressures are stored as integer thousandths of a hPa, because 1024.1 - 1021.1 is less than 3.0 in floats.
 UNITS_PER_HPA = 1000
 
-# The most pressures that the window holds. With this many, the maximum is exact for a sensor with 0.1 hPa
-# resolution, up to a drop of twice the threshold for a severe alert.
+# The most pressures that the window holds. Beyond that, some are discarded, which can understate the maximum.
+# A sensor with 0.1 hPa resolution reaches the limit only in a drop of over 12 hPa. By default, a drop of
+# 6 hPa already raises a severe alert.
 MAX_PEAKS = 128
 
 
