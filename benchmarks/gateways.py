@@ -9,10 +9,11 @@ Sixteen clients send requests without pause, cycling through 32 variants with di
 query takes a user id, and the large query is given a variable that selects its products. The large query's
 `users` field has no argument, so a gateway that deduplicates identical fetches has an advantage there.
 
-Each gateway warms up on 5,000 small and 500 large requests. A quick run leaves Node's JIT cold, which favors
-Barograph. The gateways then run three rounds, and each result is the median round's user plus system CPU time
-per request. Memory is the resident size after the last round. Every response is compared with that of a
-single schema that has all the data.
+Each gateway warms up on 5,000 small and 500 large requests. The gateways then run three rounds, and each
+result is the median round's user plus system CPU time per request. Memory is the resident size after the last
+round. Every response is compared with that of a single schema that has all the data.
+
+With `--quick`, the warm-up is too short for Node's JIT compiler, so the results favor Barograph.
 """
 
 import sys

@@ -1,7 +1,7 @@
-"""The cache tags that cover more than one row. docs/internals/cache.md lists all tags.
+"""The cache tags for the set of all locations, for a cell of the map grid, and for a location's history.
 
 A tag names data that a cached response depends on. Publishing it on the `changes` topic makes the gateways
-evict the responses that carry it.
+evict the responses that carry it. docs/internals/cache.md describes these tags and others.
 """
 
 from core.clock import DAY
@@ -13,8 +13,8 @@ INDEXED_LOCATIONS = tag("places", "index")
 """Published when the search index gains or loses a location, or can no longer be updated."""
 
 PAST_HISTORY_AGE = 2 * DAY
-"""History older than this age has its own tag, `past`. Live readings do not change that history, so it stays
-cached when they arrive.
+"""A new reading publishes the tag `past` only if it is older than this. Responses about old history carry
+that tag, so they stay cached when live readings arrive.
 """
 
 

@@ -1,6 +1,6 @@
 """Merges the forecasts of one location into its outlook, the single forecast that the API returns.
 
-Each time takes its values from the newest forecast that covers it, so rain from different forecasts is never
+Where forecasts overlap in time, the newest one supplies the values, so rain from different forecasts is never
 added up. A step is one point in a forecast's time series. It has instantaneous values for its `time`, and
 values such as rain for its `period`, a (start, end) around that time. The module also combines the daily
 values of several sources (stations or providers).
