@@ -2,8 +2,9 @@
 
 Each strategy stops once it has enough results, so more locations cost little more. The `standing` column is a
 location's rank, which grows by `TENFOLD_SCORE` for each tenfold population. A term is a normalized name or
-code, and its score is the rank plus a bonus if it is the primary name or a code. A band groups the terms by
-`score // TENFOLD_SCORE`. A strip is one row of the grid that indexes coordinates.
+code (such as an airport's LHR) by which a location can be found. Its score is the rank, plus a bonus if it is
+the primary name or a code. A band groups the terms by `score // TENFOLD_SCORE`. A strip is one row of the
+grid that indexes coordinates.
 """
 
 from collections.abc import Collection, Sequence

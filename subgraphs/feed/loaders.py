@@ -37,7 +37,10 @@ class Loaders:
 
     @property
     def user_key(self) -> str | None:
-        """The caller's user id without its prefix. None for an anonymous caller or a partner's program."""
+        """The caller's user id without its prefix, or None if the caller is not a signed-in person.
+
+        A partner is another organisation's program, so it has an identity but no user id.
+        """
         return self.identity.key if self.identity and not self.identity.is_partner else None
 
     @cached_property

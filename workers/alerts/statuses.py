@@ -1,8 +1,9 @@
 """Saves storm detector states, and derives each station's status and silence timeout from its state.
 
-There is one detector state for each source (a station or a provider). Its `episodes` are the active alerts,
-its `storms` are those for a pressure drop or high wind, and its `arrivals` track when readings arrive. The
-status includes the reporting interval that the station is asked to use, which is shorter during a storm.
+A source of readings is a station or an outside weather service, and there is one detector state for each
+(location, source). Its `episodes` are the active alerts, its `storms` are the alerts for a pressure drop or
+high wind, and its `arrivals` track when readings arrive. A station's status includes the reporting interval
+that the station is asked to use, which is shorter during a storm.
 """
 
 from collections.abc import Collection, Sequence

@@ -74,7 +74,8 @@ def row_shape(header: Header, columns: Sequence[Column]) -> RowShape:
         # The US National Data Buoy Center added the TIDE column during 2000, and that year's earlier rows
         # lack it.
         return RowShape(width - (header.export is NDBC and header.headings[-1].key == "tide"), width)
-    # An optional column is an extra sensor that was recognized by its heading.
+    # A column is optional if it was detected automatically and holds a less common measurement, such as
+    # visibility. A row may end before such columns, unless the file has no other measurements.
     required = [column for column in columns if not column.is_optional] or columns
     needed = [*header.time, *(column.heading for column in required), zone_column(header)]
     return RowShape(max(heading.index for heading in needed if heading) + 1, width)
