@@ -30,7 +30,7 @@ def tasks(connections: Connections) -> list[WorkerTask]:
 def apply(names_per_day: int, connection: Connection, events: list[TrafficEvent]) -> list[Message]:
     """Adds the events to the counts.
 
-    `names_per_day` caps how many distinct names (such as operation names or hashtags) are counted in a day.
+    At most `names_per_day` distinct operation names, and as many distinct hashtags, are counted in a day.
     """
     trending.add(connection, events, clock.now(), names_per_day)
     return []

@@ -47,7 +47,8 @@ async def check_silence(connections: Connections, now: Millis) -> None:
 async def _has_caught_up(connections: Connections) -> bool:
     """Waits until the storm detector has processed every reading now in the log. Returns False on a timeout.
 
-    Readings pass through two workers: `pipeline` validates them, and `detection` runs the detector.
+    Readings pass through two workers: the `pipeline` module validates them, and the `detection` module runs
+    the detector.
     """
     for consumer, topic in ((pipeline.NAME, READINGS), (detection.NAME, WEATHER)):
         if not await wait_until_caught_up(connections, consumer, topic.name, CATCH_UP_SECONDS):
