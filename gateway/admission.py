@@ -125,8 +125,9 @@ class Admission:
         return None
 
     async def count_failed_sign_in(self, scope: Scope) -> None:
-        """Counts a failed sign-in. Raises RejectedRequestError if the address has already
-        failed too often.
+        """Counts a sign-in that has failed.
+
+        If its address has failed too often, raises RejectedRequestError to report the rate limit instead.
         """
         if limiter := self._limits.failed_sign_ins:
             try:
@@ -135,9 +136,9 @@ class Admission:
                 raise rate_limit_rejection(error) from None
 
     async def throttle_sign_in(self, scope: Scope) -> None:
-        """Delays a sign-in from an address that has failed too often.
+        """Waits before a sign-in's credentials are checked, if its address has failed too often.
 
-        Rejecting it would lock out legitimate callers who share that address.
+        Rejecting the sign-in unchecked would lock out legitimate callers who share that address.
         """
         limiter = self._limits.failed_sign_ins
         if limiter and limiter.is_exhausted(self.client_address(scope)):

@@ -19,7 +19,8 @@ WARNING_FEEDS = ("nws", "cap")
 def tasks(connections: Connections) -> list[WorkerTask]:
     names = connections.settings.providers
     if "nws" in names:
-        # Many warnings of the US National Weather Service name zones, so this finds each location's zones.
+        # The US National Weather Service (NWS) gives the area of many warnings as a list of zone codes. The
+        # `nws-zones` crawler looks up which zones contain each location.
         names = [*names, "nws-zones"]
 
     async def remove_unconfigured(_: Millis) -> None:

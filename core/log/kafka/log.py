@@ -150,7 +150,7 @@ class KafkaLog:
                 yield batch
 
     async def follow(self, topic: Topic[E], follower: Follower) -> None:
-        """Tails the topic for the follower, and keeps confirming that it has missed no record."""
+        """Sends new records to `follower`, a listener, and regularly tells it that it is up to date."""
         await with_timeout(PREPARE_TIMEOUT_SECONDS, "the event log", self.prepare([topic]))
         name = self._full_name(topic.name)
         async with readers.end_offset_reader(self._settings, name) as read_end_offsets:

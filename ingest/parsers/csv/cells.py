@@ -1,9 +1,10 @@
 """Converts the cells of one CSV column into validated metric values.
 
-A column's `kind` is its type of measurement, with the unit and the valid range. A kind has a `quantity` if it
-has a choice of units, is a flag if its values are 0 or 1, and is custom if the user named it. Standard fields
-are the common measurements, such as temperature. An export column belongs to another program's known file
-format. Adding 0.0 to a value turns -0.0 into 0.0.
+A column's `kind` is its type of measurement, with the unit in which it is stored and its valid range.
+`STANDARD_FIELDS` are the common measurements, such as temperature.
+
+A column has an `export_column` if the file is in a known third-party format, such as the German Weather
+Service's. It has `is_barograph_export` set if Barograph itself wrote the file.
 """
 
 from collections.abc import Sequence
@@ -59,11 +60,12 @@ class CellReader:
         self._kind, self._decimal = column.kind, decimal
         self._missing_markers = missing_markers(column)
         self._conversions = conversions(self._kind)
-        # Conversion rounds to three decimals, so it is skipped for values that are already in the stored
-        # unit. Unless Barograph wrote the file, standard fields and export columns are rounded anyway,
-        # because they always have been. A reading that is imported again is recognized as a duplicate only
-        # if its values are unchanged.
+        # Conversion also rounds to three decimals, so it is skipped for values already in the stored unit.
+        # The exceptions are standard fields and third-party formats, in files that Barograph did not write.
+        # Earlier imports rounded those, and a reading that is imported again is recognized as a duplicate
+        # only if it gets exactly the same values.
         if column.is_barograph_export or not (column.name in STANDARD_FIELDS or column.export_column):
+            # The first suggested unit is the stored unit.
             self._conversions.pop(suggested_units(self._kind)[0], None)
         read = _read_condition if column.name == CONDITION else self._read_number
         self.read_cell = lru_cache(_CELL_CACHE_SIZE)(read)
@@ -73,9 +75,11 @@ class CellReader:
 
         The result equals that of calling `read_cell` on each cell, but is computed faster.
         """
+        # A flag is an on/off measurement, whose cells may be words such as "yes".
         is_numeric = self._decimal == "." and self.column.name != CONDITION and not self._kind.is_flag
         if is_numeric and (numbers := plain_numbers(texts)) is not None:
             unit = self._conversions.get(self.column.unit)
+            # Adding 0.0, here and below, turns -0.0 into 0.0.
             values = _to_metric(unit, numbers) if unit else numbers + 0.0
             low, high = np.fmin.reduce(numbers, initial=nan), np.fmax.reduce(numbers, initial=nan)
             for marker in self._missing_markers:
@@ -110,7 +114,7 @@ class CellReader:
         metric = self._conversions[unit].to_metric(value) if unit in self._conversions else value + 0.0
         if kind.allows(metric):
             return metric
-        # An export's dew point is used to derive the humidity.
+        # In a third-party format, the dew point is used to derive the humidity.
         if column.export_column and column.name == DEW_POINT:
             return f"dew point {value:g} is impossible, so it gives no humidity"
         return kind.error_message(column.name, metric) + self._unit_hint(value)
@@ -122,6 +126,7 @@ class CellReader:
     def _unit_hint(self, value: float) -> str:
         """Suggests a `--map` flag with another unit, if the value would be in range in that unit."""
         column, kind = self.column, self._kind
+        # A kind has a `quantity`, such as speed, only if it has a choice of units.
         if not kind.quantity or column.export_column:
             return ""
         for unit in suggested_units(kind):
