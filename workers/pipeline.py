@@ -24,15 +24,16 @@ from stores.readings.streams import ReadingEvent
 from workers.runtime.task_types import SqlConsumer, WorkerTask
 
 NAME = "pipeline"
-# Under load, batches start this far apart, because even a tiny batch costs about a dozen SQL statements, here
-# and in each downstream worker. Those workers receive their batches at the same rate.
+# When events arrive in quick succession, batches start at least this far apart, unless there is a backlog.
+# Fewer, larger batches are cheaper, because even a tiny one costs about a dozen SQL statements, both here and
+# in each worker that consumes this worker's output.
 BATCH_INTERVAL_SECONDS = 0.2
 
 
 def tasks(connections: Connections) -> list[WorkerTask]:
     journaled = bool(connections.settings.kafka)
-    # Forecasts are slow to apply. The consumer's runner counts them in a raw message by this byte string, and
-    # puts only a few of them in one SQLite transaction.
+    # Forecasts are slow to store, so only a few go in one SQLite transaction. This byte string occurs once in
+    # each encoded forecast, so the forecasts in a message can be counted without decoding it.
     slow_markers = (FORECAST_MARKER,)
     return [
         SqlConsumer(

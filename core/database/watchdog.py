@@ -34,7 +34,8 @@ class Watchdog:
     async def run(self, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
         """Runs `work`, and raises UnavailableError if the server is or becomes unresponsive."""
         if not self._is_unresponsive:
-            # The call gets its own task, because a cancelled asyncpg call blocks until it reaches the server.
+            # When a call is cancelled, asyncpg first waits for the server to acknowledge the cancellation.
+            # The call runs in its own task, so that the caller does not have to wait for that too.
             call = asyncio.create_task(work())
             ended = self._calls[call] = asyncio.Event()
             call.add_done_callback(self._on_call_done)

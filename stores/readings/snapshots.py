@@ -1,10 +1,10 @@
-"""Stores a snapshot for each source (a station or a provider): a few of the readings that retention deleted.
+"""Stores snapshots: the few readings that are still needed after the retention policy has deleted them.
 
-These readings are still needed to compute the source's current conditions. They are also needed to compute
-the rain of later readings, because some stations report only a running total, which must be compared with
-earlier totals.
+There is one snapshot for each `Origin`: a location paired with a source (a station or a weather service). Its
+readings are needed to compute the source's current conditions. They are also needed to compute the rain of
+later readings, because some stations report only a running total, which must be compared with earlier totals.
 
-An `Origin` is a (location, source) pair, and `Columns` holds readings column by column.
+`Columns` holds readings column by column.
 """
 
 from collections.abc import Collection
