@@ -1,7 +1,7 @@
 """Times an uncached query for the 100 most requested GraphQL operation names of the last 30 days.
 
-The baseline computes the same ranking from a table with one row per request. The script also times how long
-the gateway takes to count one request.
+The baseline computes the same ranking from a table with one row per request. The script also times the
+dict increment with which the gateway counts a request that it answers from its cache.
 
 Usage: python -m benchmarks.trending [POSTGRES_URL]. The URL must point to an empty database.
 """
@@ -102,7 +102,8 @@ async def main(settings: Settings) -> None:
 
 
 def time_one_count() -> None:
-    # The "mark" that a request is counted under: its operation name and the location id that it looked up.
+    # `mark` is the key that a request is counted under: its operation name and the location id that it looked
+    # up. A cached response stores this key, so the key is already known and only the increment is timed.
     variables = {"counts": TrafficCounter({}, max_name_length=200).counts, "mark": ("Home", "2643743")}
     seconds = min(timeit.repeat("counts[mark] += 1", globals=variables, number=100_000)) / 100_000
     print(f"counting a request whose mark is known: {seconds * 1e9:.0f} ns")

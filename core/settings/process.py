@@ -14,12 +14,13 @@ class LogSettings(BaseModel):
 
 
 class ClientSettings(BaseModel):
-    """Timeouts, in seconds, and the memory limit for clients' connections."""
+    """Limits on clients' connections. The timeouts are in seconds."""
 
     header_timeout: PositiveFloat = 10
     body_timeout: PositiveFloat = 60
     idle_timeout: PositiveFloat = IDLE_TIMEOUT_SECONDS
     client_buffer_bytes: int = Field(default=64 * 2**20, ge=2**20)
+    """The memory that one process may use to buffer the requests and unread responses of all its clients."""
 
 
 class ShutdownSettings(BaseModel):

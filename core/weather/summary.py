@@ -161,14 +161,15 @@ def summarize(readings: Columns, starts: Sequence[int]) -> list[Summary]:
     highs = _encode_extremes(np.fmax.reduceat(values, starts, axis=1))
     filled = np.where(measured, values, 0.0)
     totals = _integer_sums(np.clip(filled, -_LARGEST_VALUE, _LARGEST_VALUE) * SCALE, starts)
-    by_name = []
+    # For each measurement, an iterator that yields one `Stats` per run.
+    stats_iterators = []
     for row, name in enumerate(names):
         kind, norths = kind_of(name), []
         if kind.name == CUSTOM:
             totals[row] = np.add.reduceat(filled[row] * CUSTOM_SCALE, starts).tolist()
         elif kind.aggregation is Aggregation.DIRECTION:
             totals[row], *norths = _integer_sums(_vectors(readings, name), starts)
-        by_name.append(map(Stats, counts[row], totals[row], lows[row], highs[row], *norths))
+        stats_iterators.append(map(Stats, counts[row], totals[row], lows[row], highs[row], *norths))
     sizes = np.diff([*starts, len(readings)]).tolist()
     return [
         Summary(
@@ -176,7 +177,9 @@ def summarize(readings: Columns, starts: Sequence[int]) -> list[Summary]:
             condition,
             {name: name_stats for name, name_stats in zip(names, stats, strict=True) if name_stats.count},
         )
-        for size, condition, *stats in zip(sizes, _conditions(readings, starts), *by_name, strict=True)
+        for size, condition, *stats in zip(
+            sizes, _conditions(readings, starts), *stats_iterators, strict=True
+        )
     ]
 
 

@@ -31,8 +31,8 @@ _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f]")
 # Latin letters such as ł, ø and ı, which Unicode does not decompose, are transliterated.
 _LATIN = re.compile("[\u00c0-\u02ff\u1e00-\u1eff]")
 _APOSTROPHES = "'`‘’"
-# Each suffix of a name that starts at a word is a search term too, unless that word is listed here. Thousands
-# of airport names end in these words, and nobody searches for an airport by them.
+# A search may start at any word of a name, so "york" finds New York. These words are the exception, because
+# thousands of airport names end in them and nobody searches for an airport by them.
 _COMMON_WORDS = frozenset(["airport", "airfield", "airstrip", "field", "international", "municipal"])
 
 
@@ -42,7 +42,7 @@ class Terms(NamedTuple):
     primary: list[str]
     """The primary name and the codes, such as ICAO and IATA."""
     alternate: list[str]
-    """Alternate names, and the suffixes of the name that start at each later word."""
+    """Alternate names, and the primary name's suffixes: "de janeiro" and "janeiro" for Rio de Janeiro."""
 
 
 def normalize(text: str) -> str:

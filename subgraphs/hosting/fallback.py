@@ -2,8 +2,9 @@
 
 This is the fallback for whatever the fast executor cannot run (see `fast_path.py`). Resolvers get the same
 context, so access rules apply as usual, errors are masked in the same way, and a schema extension enforces
-the request's budget of work, in units of about one microsecond of CPU. The fast executor charges less for the
-plain fields of list items. Here every field is charged in full, so a long list reaches the limit sooner.
+the request's budget of work, in units of about one microsecond of CPU. The fast executor charges less for
+list items whose selected fields are all scalars or enums without a resolver. Here every field is charged in
+full, so a long list reaches the limit sooner.
 """
 
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
@@ -144,7 +145,10 @@ class FallbackExecutor:
         return self._response(result)
 
     def cacheable_fields(self, document: DocumentNode) -> frozenset[str] | None:
-        """Returns the selected fields after `run`, or None if the gateway must not cache the response."""
+        """Returns the query's fields, each as `Type.field`, from which the response's cache hint is built.
+
+        Returns None if the gateway must not cache the response. Call this after `run`.
+        """
         # Cached responses are shared between callers, and a custom extension or directive could give each
         # caller a different response.
         if self._has_custom_code or self._meter.graphql_schema is None:
