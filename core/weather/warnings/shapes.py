@@ -48,7 +48,7 @@ class DeltaEncodedShapes(NamedTuple):
 class TooLargeError(BadInputError):
     """A warning message exceeds a size limit, so all of it is rejected.
 
-    Any other error in a shape discards only that shape.
+    After any other error in a shape, the warning is kept, and only some or all of its shapes are discarded.
     """
 
 
