@@ -26,10 +26,11 @@ def tasks(connections: Connections) -> list[WorkerTask]:
             topic,
             apply,
             BATCH_INTERVAL_SECONDS,
-            # A forecast takes milliseconds to apply, so on SQLite each transaction gets only a few. They are
-            # recognized by these bytes in the undecoded messages.
+            # A forecast takes milliseconds to apply. To keep SQLite transactions short, the forecasts in the
+            # undecoded messages are counted by these bytes, and each transaction gets only a few.
             slow_markers=(FORECAST_MARKER,),
-            # A message without these bytes has no forecast, and is not decoded.
+            # A message without these bytes has no forecast, and is not decoded. Unlike `FORECAST_MARKER`,
+            # they match however the JSON is spaced.
             required_marker=b'"forecast"',
         )
         for topic in (WEATHER, WEATHER_BACKFILL)

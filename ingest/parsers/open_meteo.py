@@ -200,7 +200,8 @@ def _build_days(
 ) -> list[Day]:
     """Returns the provider's daily values, matched by date to the location's local days.
 
-    Returns none if the response's days start at other times and there are steps to compute the days from.
+    If the response's days do not start at the location's midnight, and there are steps from which the days
+    can be computed instead, the list is empty.
     """
     days = {}
     for start in sorted(dates):

@@ -19,8 +19,9 @@ class ConsumerLag(NamedTuple):
 
 
 async def measure_all(connections: Connections, now: Millis) -> list[ConsumerLag]:
-    """Returns the lag of every consumer that has committed an offset, the most unprocessed (`waiting`)
-    messages first.
+    """Returns the lag of every consumer that has committed an offset.
+
+    The consumer with the largest number of unprocessed (`waiting`) messages comes first.
     """
     checkpoints = await connections.database.read(offsets.all_checkpoints)
     lags = await measure(connections.log, checkpoints, now - OVERDUE_AFTER)

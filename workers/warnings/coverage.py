@@ -32,7 +32,10 @@ class Area:
         self._polygons = [
             [np.cumsum(ring, axis=1, dtype=np.float64) for ring in polygon] for polygon in polygons
         ]
-        self._circles = [Circle(north, _wrap_longitude(east), radius) for north, east, radius in circles]
+        self._circles = [
+            Circle(latitude, _wrap_longitude(longitude), radius_km)
+            for latitude, longitude, radius_km in circles
+        ]
         # Each box is (south, west, north, east).
         boxes = [[*outline.min(axis=1), *outline.max(axis=1)] for outline, *_ in self._polygons]
         for south, west, north, east in (circle.bounds() for circle in self._circles):
