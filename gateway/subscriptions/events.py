@@ -1,7 +1,8 @@
 """Turns each subscription event into a response, by fetching its entity fields from other subgraphs.
 
-Each event has its own budget of work (CPU time). An event that exceeds a limit, or finds the request
-scheduler busy, is sent with an error or late, but is never dropped.
+Each event has its own budget of work (CPU time), and no event is dropped. One that exceeds a limit is sent
+with an error. One that needs a lot of work waits in the scheduler's queue, which limits how many such large
+requests run at once. If that queue is full, the event is retried and sent late.
 """
 
 import asyncio

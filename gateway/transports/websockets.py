@@ -145,7 +145,7 @@ class Session:
         self._operations: dict[str, asyncio.Task[None]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._uncancellable: set[asyncio.Task[None]] = set()
-        """Operations that are mutations, or whose type is not yet known. These are never cancelled."""
+        """Operations that must not be cancelled yet: running mutations, and those whose type is not known."""
         self._other_messages = 0
         self._active_at = monotonic()
 

@@ -32,8 +32,8 @@ SETTINGS = {
     "number_of_shards": 1,
     "auto_expand_replicas": "0-1",
     "refresh_interval": "250ms",
-    # Elasticsearch must forget a deleted document's version at once. Otherwise it would reject the write that
-    # repairs the document.
+    # A document whose version is too high is repaired by deleting it and writing it again with a lower one.
+    # Elasticsearch accepts that write only if it has already forgotten the deleted document's version.
     "gc_deletes": "-1",
 }
 # Each document is indexed with a digest (hash) of its content. The digest is left out of `_source`, so it is

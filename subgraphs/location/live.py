@@ -24,8 +24,8 @@ from stores.locations import Location, geometry
 from subgraphs.shared.live import OnDemandTasks, SetsByKey
 
 NAME = "the conditions feed"
-# All subscribed locations are re-read this often. That limits the delay while the topic is unavailable, and
-# when the current reading changes only because another has become stale.
+# All subscribed locations are re-read this often. That catches changes while the topic is unavailable, and
+# changes that it never announces, such as a switch to a nearby reading when a location's own becomes stale.
 SWEEP_SECONDS = 5.0
 # The number of subscribed locations in one database read.
 BATCH_SIZE = 200

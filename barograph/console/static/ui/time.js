@@ -1,5 +1,5 @@
 // Date and time helpers. Times are displayed in the time zone of the location that they belong to, not the
-// browser's. A time is in milliseconds since the Unix epoch; the formatting functions also accept the API's
+// browser's. A time is in milliseconds since the Unix epoch; `formatTime` and `timeAgo` also accept the API's
 // ISO 8601 strings.
 
 export const SECOND = 1000;
