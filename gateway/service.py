@@ -83,9 +83,9 @@ class GatewayService:
         self.connections = ConcurrencyQuota.from_settings("connections", settings)
         self.operations = ConcurrencyQuota.from_settings("subscriptions", settings)
         self.admit_uncounted = admission.admit
-        """Like `admit`, but does not count rejections in the metrics, which saves a call on a cache hit.
+        """Like `admit`, but without the wrapper that counts rejections in the metrics.
 
-        The caller must call `count_rejection` if this raises.
+        Skipping that function call makes cache hits faster. If this raises, call `count_rejection`.
         """
         self.client_address = admission.client_address
         self.count_failed_sign_in = admission.count_failed_sign_in

@@ -53,7 +53,7 @@ outbox = Table(
     Column("topic", Text, nullable=False),
     Column("key", Key, nullable=False, index=True),
     Column("value", LargeBinary, nullable=False),
-    # Whether the message may be merged with adjacent ones in its Kafka partition.
+    # Whether the message may share one Kafka record with adjacent messages for the same partition.
     Column("mergeable", Boolean, nullable=False, server_default=false()),
     sqlite_autoincrement=True,
 )

@@ -141,7 +141,10 @@ class SourceState(msgspec.Struct, array_like=True):
         return changed, self.observation(source) if changed else None
 
     def observation(self, source: str) -> Observation | None:
-        """Returns None if the source has sent none of the measurements that the API's data points show."""
+        """Returns None if the source has sent none of the measurements that current conditions show.
+
+        Those are the standard fields, the weather condition and a few extra sensors, such as the dew point.
+        """
         shown = {name: sample for name, sample in self.values.items() if name in _SHOWN_NAMES}
         if not shown:
             return None

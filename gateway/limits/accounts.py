@@ -48,8 +48,8 @@ class CostAccount:
     async def planning(self) -> AsyncIterator[None]:
         """Wraps parsing and planning, which cannot yield to the event loop.
 
-        The block waits for the caller's time slice in the scheduler, and is charged by the CPU time that it
-        takes.
+        Slow requests take turns on the event loop, so that they do not hold up others. The block waits for
+        its turn, and is charged by the CPU time that it takes.
         """
         await work.wait_for_time_slice(self.caller_id)
         self.check()
