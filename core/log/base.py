@@ -59,9 +59,10 @@ class Record(NamedTuple):
     key: str
     value: bytes
     expected_offset: int = 0
-    """The consumer's next offset before it read this record.
+    """The offset that the consumer expected to read next, according to its position in memory.
 
-    If its checkpoint in SQL is lower, the database has been restored from a backup.
+    It is lower than `offset` if the log has a gap before this record. If the checkpoint in SQL is lower than
+    `expected_offset`, the database has been restored from a backup.
     """
 
 

@@ -11,8 +11,8 @@ from cachetools import TTLCache
 from gateway.auth import claims
 from gateway.auth.signed_token import Claims
 
-# The same explanation is logged for a user at most this often. An app may present a new token every minute,
-# and most users are not meant to be operators.
+# When a user is not an operator, the reason is logged, but the same user and reason at most this often. An
+# app may present a new token every minute, and most users are not meant to be operators.
 LOG_INTERVAL_SECONDS = 600
 
 logger = logging.getLogger(__name__)

@@ -69,14 +69,14 @@ class ShaperCompiler:
 
         # Aliases and `__typename` values are not in the result tree, so the tree's size does not bound them.
         # Their size is counted here, and added to the request's running total in `field_errors.key_bytes`.
-        key_bytes = sum(
+        alias_and_typename_bytes = sum(
             len(field.alias) + len('"":0,') + (len(type_name) if field.key == TYPENAME else 0)
             for field in fields
         )
         max_bytes = self._max_bytes
 
         def shape(source: Json, field_errors: FieldErrors) -> Json | None:
-            field_errors.key_bytes += key_bytes
+            field_errors.key_bytes += alias_and_typename_bytes
             if field_errors.key_bytes > max_bytes:
                 raise ResponseTooLargeError
             shaped = {}

@@ -78,7 +78,6 @@ class Crawler:
             *self._settings.provider_locations,
             *((SAVED_LOCATIONS, SUBSCRIBED_LOCATIONS) if self.provider.includes_user_locations else ()),
         ]
-        # `read_heavy` is for any heavy query, not only those on weather history.
         locations, unknown_ids = await self._database.read_heavy(resolve_locations, selectors)
         self._locations = {location.id: location for location in locations if self.provider.covers(location)}
         # `rate_state` is the provider's used quota and backoff.
