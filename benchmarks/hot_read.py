@@ -1,18 +1,18 @@
 """Measures the "hot read" (one location's current conditions, alerts and forecast) from a warm cache, for
 anonymous and for signed-in callers.
 
-Barograph runs on SQLite as one full `barograph serve`: gateway, subgraphs, ingest endpoints and workers, with
-rate limiting, metrics and trending counts (requests per operation and per location) on. After each location
-has been read once, 64 connections query 10,000 locations without pause, in a Zipf distribution. For every
-2,400 reads, a station at a uniformly chosen location posts a reading, which goes through the pipeline and
-evicts cached responses. Signed-in reads rotate through the tokens of 1,000 users.
+Barograph runs on SQLite as one full `barograph serve`: gateway, subgraphs, ingest endpoints and workers. Rate
+limiting, metrics and trending counts (requests per operation and per location) are enabled. After each
+location has been read once, 64 connections query 10,000 locations without pause, in a Zipf distribution. For
+every 2,400 reads, a station at a uniformly chosen location posts a reading, which goes through the pipeline
+and evicts cached responses. Signed-in reads rotate through the tokens of 1,000 users.
 
-There are two baselines. `benchmarks.peers.bare_asgi` reads each request and returns the first
-location's response. `benchmarks.peers.plain_strawberry` is a single Strawberry schema. The servers are
-measured in alternation, and each result is the median round's requests per second of user plus system CPU
-time. Barograph's time includes the second after each round, in which its workers finish. Under this load the
-gateway delays publishing the trending counts of rarely read locations, so some of them are stored too late to
-be included in the round's time.
+There are two baselines. `benchmarks.peers.bare_asgi` reads each request and returns the first location's
+response. `benchmarks.peers.plain_strawberry` is a single Strawberry schema. The servers take turns for
+several rounds. A round's rate is its number of reads divided by the server's CPU time (user plus system), and
+each result is the median of these rates. Barograph's time includes the second after each round, in which its
+workers finish. Under this load the gateway delays publishing the trending counts of rarely read locations, so
+some of them are stored too late to be included in the round's time.
 
 Every response must be complete and for the requested location, the plain schema's responses must equal
 Barograph's, and every reading must be visible at the end.

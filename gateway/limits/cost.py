@@ -126,8 +126,8 @@ class _CostCompiler:
         if isinstance(node, NullValueNode) or (is_leaf_type(type_) and not directives.weight(element)):
             return 0
         if isinstance(node, VariableNode):
-            # All uses of a variable share one cost function, so a large value is weighed once for each
-            # request.
+            # All uses of a variable for the same argument or input field share one cost function, so a large
+            # value is not weighed again for each use.
             name = node.name.value
             variable_cost = _combine(
                 sum, [lambda variables, _: directives.input_weight(element, variables.get(name))]

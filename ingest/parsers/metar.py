@@ -32,7 +32,9 @@ _MAX_PREAMBLE_LINES = 20
 # which SA means routine reports, SP special reports, and CC a correction.
 _REPORT_START = re.compile(r"(?:(?:METAR|SPECI|COR) )*[A-Z][A-Z0-9]{3} (?:COR )?\d{6}Z")
 _BULLETIN_HEADING = re.compile(r"([A-Z]{2})[A-Z]{2}\d\d [A-Z]{4} \d{6}(?: ([A-Z]{3}))?")
-_KIND_LINE = re.compile(r"(METAR|SPECI)(?: \d{6}Z?)?")
+_REPORT_KIND_LINE = re.compile(r"(METAR|SPECI)(?: \d{6}Z?)?")
+# This matches a bulletin's sequence number, end marker (NNNN), start marker (ZCZC) or product id (MTR and
+# the airport), or a comment.
 _IGNORED_LINE = re.compile(r"\d{3,5}|NNNN|ZCZC.*|MTR\w{3}|#.*")
 # NOAA's station files put `2025/01/27 21:53` on the line above a report. Ogimet's files put `202501272153` in
 # front of it.
@@ -218,7 +220,7 @@ def _reports_in_text(lines: Iterable[tuple[int, str]]) -> Iterator[RawReport]:
         timestamp_match, heading, kind_match = (
             _TIMESTAMP.match(text),
             _BULLETIN_HEADING.fullmatch(text),
-            _KIND_LINE.fullmatch(text),
+            _REPORT_KIND_LINE.fullmatch(text),
         )
         may_continue = (in_bulletin or line[0].isspace()) and not text.startswith(("#", "NNNN"))
         if (

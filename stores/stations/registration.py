@@ -90,6 +90,7 @@ def register(connection: Connection, log: EventLog, request: Registration) -> st
     else:
         location = request.location
         locations.add(connection, [location])
+        # `SQL_LOCATIONS` is the tag for the set of all locations in the database.
         tags += [changes.tag("location", location.id), SQL_LOCATIONS]
     key = registry.new_key()
     name = request.name or location.name
@@ -120,7 +121,10 @@ async def replace_key_everywhere(connections: Connections, station_id: str, key:
 
 
 def set_report_every(connection: Connection, log: EventLog, station_id: str, seconds: int | None) -> None:
-    """Overrides the interval at which the station is asked to report. None restores the automatic one."""
+    """Sets the interval at which the station is asked to report.
+
+    With None, Barograph chooses the interval itself, and shortens it during a storm.
+    """
     if seconds is not None and not 1 <= seconds <= MAX_REPORT_EVERY:
         raise BadInputError(
             f"`seconds` must be from 1 to {MAX_REPORT_EVERY:,}, not {seconds:,}; null makes it automatic"

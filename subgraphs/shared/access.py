@@ -27,7 +27,7 @@ def operators_only() -> RequiresScopes:
 
 def caller_identity(info: _Info) -> Identity | None:
     """Returns the caller's identity, or None if they are anonymous, and disables caching of the response."""
-    # A response that depends on the caller must not be cached, even if its field is wrongly listed as public.
+    # All callers share the response cache, so a response that depends on the caller must stay out of it.
     if isinstance(info.context, CacheableContext):
         info.context.disable_caching()
     identity: Identity | None = info.context.identity
