@@ -1,4 +1,4 @@
-"""Looks up the station that an API key belongs to.
+"""Looks up the station that an API key belongs to, for the requests in which stations upload readings.
 
 Every request queries the station registry (the stations table in SQL), so a revoked key or a changed
 reporting interval takes effect at once. Requests that arrive together share one query. Keys that were
@@ -26,8 +26,8 @@ RETIREMENT_POLL_SECONDS = 1.0
 MAX_CACHED_KEYS = 200_000
 # After a query that served at least BATCHING_THRESHOLD requests, the next query waits for more requests: for
 # at most MAX_BATCH_WAIT_SECONDS, or until none has arrived for BATCH_IDLE_SECONDS. The batched requests also
-# share one append to the event log. Batching pays off because one query and one append use more CPU than the
-# rest of the work for five requests.
+# share one append to the event log. Batching pays off because the query and the append together use more than
+# five times as much CPU as the rest of a request.
 BATCHING_THRESHOLD = 3
 MAX_BATCH_WAIT_SECONDS = 0.02
 BATCH_IDLE_SECONDS = 0.005
@@ -94,7 +94,7 @@ class StationKeys:
             raise
 
     async def poll_retirements(self) -> None:
-        """Polls for retired keys for as long as the endpoints run.
+        """Polls for retired keys until the process stops.
 
         Without this, a retired key that is not used again until the registry is down would be accepted from
         the cache.

@@ -173,8 +173,8 @@ class Normalizer:
         name = nodes[0].name.value
         definition = self._schema.get_field(parent, name)
         assert definition is not None, f"{parent.name}.{name} is not in the supergraph"
-        # Authorization applies only to the client's fields. The planner may fetch a protected key field,
-        # because the response is shaped from the client's selection set alone.
+        # Authorization applies only to the client's fields. The planner may fetch a protected field for a
+        # `@key` or `@requires`, because the response contains only the fields that the client selected.
         if field_set is None and (unmet := self._unmet_requirements(parent, name, occurrences)):
             key = self._unique_key(alias, (alias, unmet))
             # The field is never fetched, so it needs no arguments or subfields.

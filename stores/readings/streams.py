@@ -206,6 +206,7 @@ def _remove_duplicates(
         return
     query_spans = [span for ranges in to_check.values() for span in spans.merge(ranges)]
     stored = defaultdict(list)
+    # "Unmerged" means that a reading and a later correction of it are returned as separate readings.
     for span, readings in zip(query_spans, series.read_unmerged(connection, query_spans), strict=True):
         stored[span.location, span.source].append(readings)
     # When a reading is corrected, a background worker deletes the old one and keeps only its hash, called a

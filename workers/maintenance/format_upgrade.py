@@ -5,9 +5,10 @@ This completes migration 0003 (`migrations/versions/0003_reading_store.py`), who
 
 Each transaction converts a few rows and deletes them from their old table, so the conversion can be
 interrupted at any time and resumes with the remaining rows. An origin is a location together with a source (a
-station or a provider). A snapshot holds the few expired events that current data still depends on. A rain
-count is a value of a station's cumulative rain counter. A summary is `trimmed` once retention has deleted
-some of the data that it was computed from.
+station or a provider). A snapshot holds the few readings or forecasts that are past their retention period
+but are still needed, for example to compute a location's current conditions. A rain count is a value of a
+station's cumulative rain counter. A summary is `trimmed` once retention has deleted some of the data that it
+was computed from.
 """
 
 import logging
@@ -210,6 +211,7 @@ def _add_readings(connection: Connection, readings: Sequence[Reading]) -> None:
         {origin: int(origin_readings.times.max()) for origin, origin_readings in by_origin.items()},
     )
     known_locations = locations.by_ids(connection, {origin.location for origin in by_origin})
+    # Sealing stores readings in chunks, and adds them to the summaries.
     sealing.add_readings(
         connection,
         {

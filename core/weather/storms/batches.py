@@ -74,7 +74,11 @@ def _is_calm(detector: DetectorState, readings: Columns, thresholds: Thresholds)
 
 
 def _is_steady(detector: DetectorState, low: float, high: float, thresholds: Thresholds) -> bool:
-    """Returns whether the batch's and the window's pressures vary too little to hold a drop or a jump."""
+    """Returns whether the batch's and the window's pressures vary too little to contain a drop or a jump.
+
+    A drop raises an alert. A jump is an implausibly large change, which the detector ignores unless the next
+    pressure confirms it.
+    """
     window = detector.pressure
     # `highs[0]` is the window's maximum, `accepted` its last trusted pressure, and `suspect` an unconfirmed
     # jump. Each is a time and a pressure.

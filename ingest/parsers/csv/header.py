@@ -92,6 +92,7 @@ def as_header(record: Record, separator: str, maps: Sequence[ColumnMap]) -> Head
     if not 2 <= len(cells) <= MAX_COLUMNS:
         return None
     headings = read_headings(cells)
+    # `find_mapped_columns` returns a pair: the headings that a `--map` flag names, and the flag's unit.
     if not all(find_mapped_columns(column_map, headings)[0] for column_map in maps):
         return None
     export, time = detect_export_format(headings) or (None, _time_columns(headings))
