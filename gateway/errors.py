@@ -37,7 +37,8 @@ def coded_error(code: str, message: str) -> Json:
 def with_request_id(error: Json) -> Json:
     """Adds the request id to an error's extensions, so that the error can be found in the logs.
 
-    A WebSocket or a shared subscription has no response header to carry the id.
+    A response header cannot always carry the id: a WebSocket message has no headers, and a subscription runs
+    under an id of its own, because it may serve several clients.
     """
     if id := request_ids.current():
         error["extensions"] = {**error.get("extensions", {}), "requestId": id}

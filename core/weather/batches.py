@@ -110,7 +110,7 @@ def unretracted(readings: Columns, retractions: Iterable[Retraction]) -> Columns
 
 
 def validate_batch(batch: ReadingBatch) -> list[FieldError]:
-    """Returns the batch's validation errors. Only each column's extremes are checked against its range."""
+    """Returns the batch's validation errors."""
     readings = columns_of(batch)
     errors = [validate_time(time, batch.received_at) for time in (batch.time, batch.last_time)]
     lows, highs = (extreme.reduce(readings.values, axis=1).tolist() for extreme in (np.fmin, np.fmax))
@@ -121,7 +121,8 @@ def validate_batch(batch: ReadingBatch) -> list[FieldError]:
             if not np.isin(column[~np.isnan(column)], range(len(CONDITIONS))).all():
                 errors.append(FieldError(name, "a reading has an unknown condition code"))
         elif name != ALTIMETER and extremes[0] == extremes[0]:  # An empty column has NaN here.
-            # A flag must be exactly 0 or 1, so all its values are checked and not only the extremes.
+            # For most columns it is enough to check that the lowest and highest values are in range. A flag
+            # must be exactly 0 or 1, so all its values are checked.
             is_flag = (kind := MEASUREMENT_KINDS.get(name.partition(".")[0])) and kind.is_flag
             errors += [
                 validate_value(name, value)

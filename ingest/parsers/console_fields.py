@@ -125,9 +125,9 @@ _AIR_QUALITY = {
     "co2in": "co2.indoor",
     "co2in_24h": "co2.indoor-24h",
     **{
-        f"{kind}{suffix}": f"{kind}.{channel}"
+        f"{kind}{field_suffix}": f"{kind}.{measurement_suffix}"
         for kind in ("pm1", "pm25", "pm10", "co2")
-        for suffix, channel in {
+        for field_suffix, measurement_suffix in {
             "_co2": "co2",
             "_24h_co2": "co2-24h",
             "_in": "indoor",

@@ -33,8 +33,9 @@ from core.weather.alerts import ALERTS, AlertChange, AlertEvent, AlertFilter, Ch
 from stores.alerts import latest
 from stores.alerts.latest import Progress, decode_alert
 
-# Positions follow the clock at this rate. It is high enough that no burst of events takes the head far ahead
-# of the clock, and low enough that a position fits in a JavaScript number.
+# A new event's position is higher than the current Unix time in milliseconds multiplied by this number. The
+# number is high enough that no burst of events takes the head far ahead of the clock, and low enough that a
+# position fits in a JavaScript number.
 POSITIONS_PER_MILLISECOND = 1000
 
 events = Table(

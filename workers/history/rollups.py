@@ -244,6 +244,7 @@ def _summarize_by_hour(
                 starts.append(offset + position)
                 position = bisect_left(times, hour.end, position)
             offset += len(times)
+        # `with_temperatures` derives the dew point and the feels-like temperature.
         hour_summaries = summarize(
             with_temperatures(concatenate([readings_by_span[span] for span in group])), starts
         )
