@@ -102,11 +102,11 @@ async def main(settings: Settings) -> None:
 
 
 def time_one_count() -> None:
-    # `mark` is the key that a request is counted under: its operation name and the location id that it looked
+    # `key` is the key that a request is counted under: its operation name and the location id that it looked
     # up. A cached response stores this key, so the key is already known and only the increment is timed.
-    variables = {"counts": TrafficCounter({}, max_name_length=200).counts, "mark": ("Home", "2643743")}
-    seconds = min(timeit.repeat("counts[mark] += 1", globals=variables, number=100_000)) / 100_000
-    print(f"counting a request whose mark is known: {seconds * 1e9:.0f} ns")
+    variables = {"counts": TrafficCounter({}, max_name_length=200).counts, "key": ("Home", "2643743")}
+    seconds = min(timeit.repeat("counts[key] += 1", globals=variables, number=100_000)) / 100_000
+    print(f"counting a request answered from the cache: {seconds * 1e9:.0f} ns")
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ async def issue(connections: Connections, subject: str, scopes: Collection[str] 
     if not re.fullmatch(r"\w[\w.@+-]{0,63}", subject):
         raise BadInputError(
             f"{subject[:80]!r} cannot name a user: use up to 64 letters, digits and . _ @ + -, "
-            "beginning with a letter or a digit"
+            "beginning with a letter, a digit or _"
         )
     # A scope may contain any printable ASCII character except space, `"` and `\` (RFC 6749, section 3.3).
     if len(scopes) > MAX_SCOPES or not all(re.fullmatch(r"[!#-\[\]-~]{1,100}", scope) for scope in scopes):

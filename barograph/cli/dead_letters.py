@@ -100,7 +100,7 @@ async def _replay(connections: "Connections", selection: "DeadLetterFilter") -> 
                 failed += 1
     print(f"Replayed {handled:,} of {handled + failed:,}.")
     if failed:
-        raise BarographError(f"{failed:,} failed again and were kept; `barograph dead-letters` shows why")
+        raise BarographError(f"{failed:,} could not be replayed and were kept; see `barograph dead-letters`")
 
 
 async def _discard(connections: "Connections", selection: "DeadLetterFilter") -> None:

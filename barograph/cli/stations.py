@@ -108,8 +108,8 @@ def set_zones(
 ) -> None:
     """Set the warning zones that a location lies in.
 
-    Zones that were looked up from the US National Weather Service stay. Without any codes, print the current
-    zones.
+    Zones that were looked up from the US National Weather Service stay, unless you use --clear. Without any
+    codes, print the current zones.
     """
 
     from stores.alerts import zones

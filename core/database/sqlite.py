@@ -87,7 +87,7 @@ class SqliteDatabase:
     async def read_heavy(
         self, query: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """Like `read`, but runs in a thread on its own connection, for heavy queries on weather history."""
+        """Like `read`, but runs in a thread on its own connection, for heavy queries."""
 
         def run() -> T:
             with self._translate_errors(), self._engine.connect() as connection:

@@ -20,7 +20,7 @@ _AttachedErrors = dict[tuple[int, ErrorPath], tuple[Json, ErrorPath]]
 
 
 class FieldErrors:
-    __slots__ = ("attached", "errors", "key_bytes")
+    __slots__ = ("alias_and_typename_bytes", "attached", "errors")
 
     def __init__(self) -> None:
         self.errors: list[Json] = []
@@ -30,7 +30,7 @@ class FieldErrors:
 
         Holding the object prevents its id from being reused.
         """
-        self.key_bytes = 0
+        self.alias_and_typename_bytes = 0
         """The total size of the aliases and type names in the response so far, for the limit on its size.
 
         It is stored here because every function that builds the response receives this object.

@@ -46,17 +46,19 @@ def _shape_response(
 ) -> Json:
     field_errors = execution.field_errors
     # Aliases are not in the result tree, so they can make the response larger than the tree. `shape` adds up
-    # their size in `key_bytes`.
-    field_errors.key_bytes = 0
+    # their size in `alias_and_typename_bytes`.
+    field_errors.alias_and_typename_bytes = 0
     response: Json = {"data": shape(execution.root, field_errors) if shape else None}
     if field_errors.errors:
         errors = response["errors"] = field_errors.with_paths(selection, execution.root)
         if (omitted := len(errors) - _MAX_FIELD_ERRORS) > 0:
             message = f"A response lists at most {_MAX_FIELD_ERRORS} errors. Left out: {omitted:,}."
             errors[_MAX_FIELD_ERRORS:] = [coded_error(ErrorCode.LIMIT_EXCEEDED, message)]
-    # `tree_bytes` is the tree's size as JSON. With `key_bytes`, that is an upper bound on the size of `data`,
-    # so most responses need not be encoded to be measured.
-    may_be_too_large = field_errors.errors or execution.tree_bytes + field_errors.key_bytes > max_bytes
+    # `tree_bytes` is the tree's size as JSON. With `alias_and_typename_bytes`, that is an upper bound on the
+    # size of `data`, so most responses need not be encoded to be measured.
+    may_be_too_large = (
+        field_errors.errors or execution.tree_bytes + field_errors.alias_and_typename_bytes > max_bytes
+    )
     if may_be_too_large and len(msgspec.json.encode(response)) > max_bytes:
         raise ResponseTooLargeError
     return response

@@ -68,7 +68,7 @@ class ShaperCompiler:
         ]
 
         # Aliases and `__typename` values are not in the result tree, so the tree's size does not bound them.
-        # Their size is counted here, and added to the request's running total in `field_errors.key_bytes`.
+        # Their size is counted here, and added to the request's running total in `field_errors`.
         alias_and_typename_bytes = sum(
             len(field.alias) + len('"":0,') + (len(type_name) if field.key == TYPENAME else 0)
             for field in fields
@@ -76,8 +76,8 @@ class ShaperCompiler:
         max_bytes = self._max_bytes
 
         def shape(source: Json, field_errors: FieldErrors) -> Json | None:
-            field_errors.key_bytes += alias_and_typename_bytes
-            if field_errors.key_bytes > max_bytes:
+            field_errors.alias_and_typename_bytes += alias_and_typename_bytes
+            if field_errors.alias_and_typename_bytes > max_bytes:
                 raise ResponseTooLargeError
             shaped = {}
             for alias, key, pass_through_types, complete, required in compiled_fields:

@@ -76,9 +76,7 @@ def register(connection: Connection, log: EventLog, request: Registration) -> st
     if registry.stations_by_code(connection, [code]):
         raise BadInputError(f"station {code} exists already; rotate its key if you need a new one")
     if code.isdigit() or locations.by_ids(connection, [code]):
-        raise BadInputError(
-            f"{code} could be confused with a GeoNames id or an ICAO code; try station-{code}"
-        )
+        raise BadInputError(f"{code} would be taken for a GeoNames id or an ICAO code; try station-{code}")
     if request.name and not (request.name.isprintable() and len(request.name) <= MAX_NAME):
         raise BadInputError(f"a station's name is one line of at most {MAX_NAME} characters")
     if request.elevation is not None:

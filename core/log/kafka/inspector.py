@@ -115,7 +115,7 @@ class Inspector:
         return await self._with_retries(query)
 
     async def disks(self) -> list[Disk]:
-        """Returns the fullest log directory of each broker.
+        """Returns each broker's log directory with the least free space.
 
         Brokers that are older than Kafka 3.3 or that deny the request are omitted.
         """

@@ -20,8 +20,9 @@ export function setChildren(element, ...children) {
 
 function initElement(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
+    if (!isPresent(value)) continue;
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
-    else if (isPresent(value)) element.setAttribute(name, value === true ? "" : value);
+    else element.setAttribute(name, value === true ? "" : value);
   }
   return setChildren(element, children);
 }
