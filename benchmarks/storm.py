@@ -2,9 +2,11 @@
 to 1,200 a second, and then holds for a minute.
 
 Requests follow a fixed schedule, and latency is measured from the scheduled time. A request that does not get
-a 202 is an error. An accepted reading that is missing from history afterwards is lost. Five times a second,
-one extra probe station sends a reading, and the API is polled until it returns that reading. The probe also
-queries the API before it sends, so the measured delay includes evicting that empty response from the cache.
+a 202 is an error. An accepted reading that is missing from history afterwards is lost.
+
+There are also 400 probe stations. Every 0.2 seconds the next one sends its only reading, and the API is
+polled until it returns that reading. The probe also queries the API before it sends, so the measured delay
+includes evicting that empty response from the cache.
 
 Each station has its own location, and there are no other locations. The benchmark runs in two modes.
 `embedded` is one Barograph process on SQLite. `cluster` is three Barograph processes on Postgres, Kafka,
@@ -95,7 +97,7 @@ async def load_and_probe(deployment, requests, probe_keys):
 
 
 def storm(mode, peak, hold_seconds):
-    # The one extra station sends the warm-up reading.
+    # The `+ 1` is a station that sends only the warm-up reading.
     with running_installation(mode, peak + PROBES + 1) as (deployment, keys):
         first, *others = keys.items()
         uvloop.run(warm_up(deployment, *first))

@@ -26,8 +26,8 @@ def tasks(connections: Connections) -> list[WorkerTask]:
             topic,
             apply,
             BATCH_INTERVAL_SECONDS,
-            # A forecast takes milliseconds to apply. To keep SQLite transactions short, the forecasts in the
-            # undecoded messages are counted by these bytes, and each transaction gets only a few.
+            # A forecast is slow to apply (several milliseconds), so each SQLite transaction gets only a few.
+            # They are counted without decoding a message, by searching it for the bytes `FORECAST_MARKER`.
             slow_markers=(FORECAST_MARKER,),
             # A message without these bytes has no forecast, and is not decoded. Unlike `FORECAST_MARKER`,
             # they match however the JSON is spaced.

@@ -102,7 +102,8 @@ def revoke(code: StationCode) -> None:
 def set_zones(
     location: Annotated[str, typer.Argument(help="A GeoNames id, an ICAO code or a site's id.")],
     codes: Annotated[
-        list[str] | None, typer.Argument(help="Zone codes, such as UGC, SAME, WARNCELLID or NUTS3.")
+        list[str] | None,
+        typer.Argument(help="Codes such as MOZ034 or FR821, from the UGC, SAME, WARNCELLID or NUTS3 scheme."),
     ] = None,
     clear: Annotated[bool, typer.Option("--clear", help="Remove all of the location's zones.")] = False,
 ) -> None:

@@ -95,10 +95,11 @@ class Key:
 class Joins:
     """An index of the `@join__*` directives, for the query planner."""
 
-    def __init__(self, schema: GraphQLSchema, prefix: str, rollout: float = 100) -> None:
+    def __init__(self, schema: GraphQLSchema, prefix: str, min_active_percent: float = 100) -> None:
         """`prefix` is the supergraph's name for the join specification, normally `join`.
 
-        A progressive `@override(label: "percent(N)")` is treated as active if N is at least `rollout`.
+        A progressive `@override(label: "percent(N)")` is treated as active if N is at least
+        `min_active_percent`. By default, only an override of 100% is active.
         """
         self.percents: set[float] = set()
         """The N of every progressive override."""
@@ -114,7 +115,7 @@ class Joins:
         self.field_sets = FieldSets(schema)
 
         self._prefix = prefix
-        self._rollout = rollout
+        self._min_active_percent = min_active_percent
         self._subgraph_names: dict[str, str] = {}
         self._read_subgraphs(schema)
         types = schema.type_map.values()
@@ -236,7 +237,7 @@ class Joins:
         # Both subgraphs have the label, but only the overriding one also has the `override` argument. An
         # active override disables the original subgraph, and an inactive one disables the overriding
         # subgraph.
-        return (float(percent[1]) >= self._rollout) != bool(use.get("override"))
+        return (float(percent[1]) >= self._min_active_percent) != bool(use.get("override"))
 
     def _read_union(self, union: GraphQLUnionType) -> None:
         members_by_subgraph = defaultdict(list)

@@ -154,7 +154,7 @@ async def load_csv(request: ImportRequest) -> FileContents:
 
     def entries() -> Iterator[StationRows]:
         for block in table.blocks:
-            # Sea-level pressure is derived from the pressure at the station where the file has none.
+            # If a row has no sea-level pressure, that is derived from the pressure measured at the station.
             readings, errors = columns_with_sea_level(block.readings, station.elevation)
             warnings = [
                 f"line {block.lines[position]}: {error.message}" for position, error in errors.items()

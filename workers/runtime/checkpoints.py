@@ -1,6 +1,8 @@
-"""Holds a stateful consumer's state in memory, and saves it with the consumer's offsets in a checkpoint.
+"""Holds a stateful consumer's changes in memory, and saves them with the consumer's offsets in a checkpoint.
 
-A crash loses only the in-memory state, which is rebuilt by consuming the records after the checkpoint again.
+The in-memory state covers only the events since the last checkpoint, and starts empty again after each one. A
+crash loses only that state, which is rebuilt by consuming those events again.
+
 The offsets also act as a fence: a process that was paused, or lost its partitions in a rebalance, finds that
 another process has advanced them, and discards its state.
 """

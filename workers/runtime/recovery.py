@@ -65,8 +65,9 @@ async def recover(
     # The `posts` topic is neither replayed nor an input topic. It only updates each user's cached feed of
     # posts, which is invalidated below and then rebuilt from SQL.
     is_input_topic = topic not in REPLAYS and topic != POSTS.name
-    # A new consumer also finds that the log was trimmed. It has no checkpoints, and has missed nothing that
-    # would make the caches stale.
+    # Derived data is invalidated unless the consumer is simply new: it has no checkpoints, and only reports
+    # that old messages were trimmed before it started. On an input topic, or after a restore of SQL
+    # (REWOUND), the caches may be stale even then.
     checkpoints = await database.read(offsets.checkpoints, consumer.name, topic)
     if is_input_topic or checkpoints or MismatchCause.REWOUND in causes:
         await database.write(_invalidate_derived_data, log)

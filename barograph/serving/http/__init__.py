@@ -4,5 +4,5 @@ On every route, it enforces timeouts and limits the number of connections, their
 
 The libraries httptools and websockets do the parsing. Connections are managed here because no existing ASGI
 server fits. Granian cannot limit the size of a WebSocket message or close a silent connection. Uvicorn could
-be extended to do so, but it makes a cached read about 25% more expensive.
+be extended to do so, but it adds about 25% to the CPU time of a query that the gateway's cache answers.
 """
