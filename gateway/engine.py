@@ -3,10 +3,10 @@
 Parsing, validation, query planning, cost estimation and the shapers (functions that build the response from
 subgraph results) are cached, so a repeated operation pays for them once.
 
-"Work" is the unit of a request's budget: about one microsecond of CPU time. (`plan.work` is different: it
-counts planning steps.) "Cost" is the static estimate from `@cost` and `@listSize`, which is charged to the
-caller's rate limit through a `CostAccount`. An operation's `conditions` are the variables that its `@skip`
-and `@include` directives read.
+"Work" is the unit of a request's budget: about one microsecond of CPU time. Planning is measured differently:
+`plan.field_visits` and its limit, `planning_work`, count how often the planner visits a field. "Cost" is the
+static estimate from `@cost` and `@listSize`, which is charged to the caller's rate limit through a
+`CostAccount`. An operation's `conditions` are the variables that its `@skip` and `@include` directives read.
 """
 
 import asyncio
@@ -43,15 +43,15 @@ from gateway.supergraph.authorization import Requirements, meets_requirement
 CACHE_BYTES = 32 * 2**20
 """The capacity of each of the three caches: operations, query plans and rejections.
 
-An entry's size is estimated from the length of its document and its number of planning steps.
+An entry's size is estimated from the length of its document and its plan's field visits.
 """
 _BYTES_PER_ENTRY = 4_000
 _BYTES_PER_CHARACTER = 200
-_BYTES_PER_PLANNING_STEP = 600
+_BYTES_PER_FIELD_VISIT = 600
 # Planning is charged to the request's budget even when the plan is cached, so that whether a request exceeds
 # the limit does not depend on which request came first.
-_PLANNING_STEP_WORK = 20
-_FREE_PLANNING_STEPS = 1_000
+_FIELD_VISIT_WORK = 20
+_FREE_FIELD_VISITS = 1_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -177,7 +177,7 @@ class Engine:
         try:
             async with asyncio.timeout(self._limits.query_seconds):
                 await execution.budget.start()
-                execution.budget.spend(_PLANNING_STEP_WORK * max(0, plan.work - _FREE_PLANNING_STEPS))
+                execution.budget.spend(_FIELD_VISIT_WORK * max(0, plan.field_visits - _FREE_FIELD_VISITS))
                 # The stages run in sequence. A mutation has one for each root field.
                 for stages_started, stage in enumerate(plan.stages, 1):
                     await execution.run_fetches(stage)
@@ -310,7 +310,7 @@ class Engine:
             tuple(shaper_compiler.compile(root, (field,)) for field in serial_fields),
             RootFetch.from_fetch(plan.stages[0][0], supergraph) if subscribes else None,
             cost,
-            min(CACHE_BYTES, _operation_size(operation) + plan.work * _BYTES_PER_PLANNING_STEP),
+            min(CACHE_BYTES, _operation_size(operation) + plan.field_visits * _BYTES_PER_FIELD_VISIT),
         )
 
     @contextmanager

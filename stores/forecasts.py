@@ -138,7 +138,7 @@ def update_outlooks(connection: Connection, forecasts: Iterable[Forecast]) -> se
     arrived: defaultdict[str, list[Forecast]] = defaultdict(list)
     for forecast in forecasts:
         arrived[forecast.location].append(forecast)
-    stored = merged_forecasts_at(connection, arrived)
+    stored = kept_forecasts_at(connection, arrived)
     known_locations = locations.by_ids(connection, arrived)
     changed = {}
     for id, new in arrived.items():
@@ -169,7 +169,7 @@ def outlooks_by_location(connection: Connection, ids: Collection[str]) -> dict[s
     return {id: _decode_outlook(outlook) for id, outlook in rows.get(connection, outlooks, _keys(ids))}
 
 
-def merged_forecasts_at(connection: Connection, ids: Collection[str]) -> dict[str, list[Forecast]]:
+def kept_forecasts_at(connection: Connection, ids: Collection[str]) -> dict[str, list[Forecast]]:
     """Returns the forecasts that each location's outlook is merged from, newest first."""
     return {
         id: _decode_forecasts(relevant) for id, relevant in rows.get(connection, kept_forecasts, _keys(ids))

@@ -42,7 +42,7 @@ def tasks(connections: Connections) -> list[WorkerTask]:
             partial(on_changes, thresholds),
             BATCH_INTERVAL_SECONDS,
             # Forecast tags are slow to process, so on SQLite a transaction gets only a few of them.
-            slow_markers=(_FORECAST_TAG_PREFIX.encode(),),
+            slow_event_markers=(_FORECAST_TAG_PREFIX.encode(),),
         ),
         PeriodicJob(f"{NAME}-clock", CHECK_INTERVAL, partial(evaluate_due, connections, thresholds)),
     ]

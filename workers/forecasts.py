@@ -28,7 +28,7 @@ def tasks(connections: Connections) -> list[WorkerTask]:
             BATCH_INTERVAL_SECONDS,
             # A forecast is slow to apply (several milliseconds), so each SQLite transaction gets only a few.
             # They are counted without decoding a message, by searching it for the bytes `FORECAST_MARKER`.
-            slow_markers=(FORECAST_MARKER,),
+            slow_event_markers=(FORECAST_MARKER,),
             # A message without these bytes has no forecast, and is not decoded. Unlike `FORECAST_MARKER`,
             # they match however the JSON is spaced.
             required_marker=b'"forecast"',

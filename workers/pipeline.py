@@ -47,7 +47,7 @@ def tasks(connections: Connections) -> list[WorkerTask]:
             NAME,
             BACKFILL,
             partial(process_batch, BACKFILL, WEATHER_BACKFILL, journaled=journaled),
-            slow_markers=slow_markers,
+            slow_event_markers=slow_markers,
         ),
     ]
 

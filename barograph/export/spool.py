@@ -54,8 +54,9 @@ class Spool:
 
         def sort_key(name: str) -> tuple[int, int, str]:
             kind, _, channel = name.partition(".")
-            # A kind without a channel comes first (0), then numeric channels, then named ones (100, which
-            # exceeds any length). Sorting numeric channels by length puts channel 2 before channel 10.
+            # Within a kind, the name without a channel comes first, then numeric channels, then named ones.
+            # The key's second item is therefore 0 for no channel, the number of digits for a numeric one (so
+            # that 2 comes before 10), and 100 for a named one.
             return kinds.index(kind), len(channel) if channel.isdigit() else 100 * bool(channel), channel
 
         return sorted(self._names - {ALTIMETER}, key=sort_key)

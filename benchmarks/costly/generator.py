@@ -5,8 +5,8 @@ Each query is a random walk through the schema's types, including cycles, that r
 goal. Each list field is the goal in turn. Aliases and fragments are then added until the query is about as
 large as the gateway accepts for execution.
 
-An `Edge` is a field of the type `parent`. Its `target` is the object type that it returns, or None for a
-scalar or an enum.
+An `Edge` represents one field. Its `parent` is the type that declares the field, and its `target` is the
+object type that the field returns, or None for a scalar or an enum.
 """
 
 import random

@@ -14,7 +14,9 @@ class RetentionSettings(BaseModel):
     """How long weather data is retained. None means forever."""
 
     keep_readings_days: int | None = Field(default=None, ge=1, le=MAX_DAYS)
-    """Applies to raw readings. If it is None, they still expire with the hourly or daily aggregates."""
+    """Applies to raw readings. They never outlive their aggregates, so if this is None, `keep_hourly_days` or
+    else `keep_daily_days` applies. They are kept forever only if all three are None.
+    """
     keep_forecasts_hours: int = Field(default=6, ge=1, le=MAX_DAYS)
     """Applies to forecasts that a newer one has superseded, counted from their arrival."""
     keep_hourly_days: int | None = Field(default=None, ge=1, le=MAX_DAYS)

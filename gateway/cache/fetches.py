@@ -93,10 +93,12 @@ class CachedSubgraph:
         )
 
     def subscribe(
-        self, query: str, variables: Json, caller: Caller, listening: Callable[[], None] = lambda: None
+        self, query: str, variables: Json, caller: Caller, on_subscribed: Callable[[], None] = lambda: None
     ) -> AsyncGenerator[Json, None]:
-        """Subscribes without caching. `listening` is called once the subgraph accepts the subscription."""
-        return self._subgraph.subscribe(query, variables, caller, listening)
+        """Subscribes without caching. `on_subscribed` is called once the subgraph accepts the
+        subscription.
+        """
+        return self._subgraph.subscribe(query, variables, caller, on_subscribed)
 
     def _query_info(self, query: str) -> _QueryInfo:
         info = self._query_infos.get(query)

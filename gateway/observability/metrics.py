@@ -97,7 +97,9 @@ class _MeasuredSubgraph:
         return response
 
     def subscribe(
-        self, query: str, variables: Json, caller: Caller, listening: Callable[[], None] = lambda: None
+        self, query: str, variables: Json, caller: Caller, on_subscribed: Callable[[], None] = lambda: None
     ) -> AsyncGenerator[Json, None]:
-        """Subscribes without measuring. `listening` is called once the subgraph accepts the subscription."""
-        return self._subgraph.subscribe(query, variables, caller, listening)
+        """Subscribes without measuring. `on_subscribed` is called once the subgraph accepts the
+        subscription.
+        """
+        return self._subgraph.subscribe(query, variables, caller, on_subscribed)

@@ -53,9 +53,9 @@ class _TracedSubgraph:
             )
 
     def subscribe(
-        self, query: str, variables: Json, caller: Caller, listening: Callable[[], None] = lambda: None
+        self, query: str, variables: Json, caller: Caller, on_subscribed: Callable[[], None] = lambda: None
     ) -> AsyncGenerator[Json, None]:
-        return self._subgraph.subscribe(query, variables, caller, listening)
+        return self._subgraph.subscribe(query, variables, caller, on_subscribed)
 
 
 def _record_errors(response: Json, span: Span) -> Json:

@@ -23,15 +23,15 @@ def plan_operation(
     operation: OperationDefinitionNode,
     fragments: Mapping[str, FragmentDefinitionNode],
     conditions: Mapping[str, bool],
-    max_work: int,
+    max_field_visits: int,
     unmet: Requirements = frozenset(),
 ) -> QueryPlan:
-    """Plans an operation using at most `max_work` units of work, each roughly one visit to a field.
+    """Plans an operation using at most `max_field_visits` visits to fields.
 
     `conditions` has the value of each variable that `@skip` or `@include` reads. `unmet` has the
     authorization requirements that the caller fails. Fields that need any of them are not fetched.
     """
-    budget = PlanningBudget(max_work)
+    budget = PlanningBudget(max_field_visits)
     normalizer = Normalizer(supergraph, fragments, conditions, budget, unmet)
     router = Router(supergraph, normalizer, budget)
     selection = normalizer.operation(operation)

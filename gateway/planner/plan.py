@@ -136,8 +136,8 @@ class QueryPlan:
     selection: SelectionSet
     stages: tuple[tuple[FetchNode, ...], ...]
     """Groups of fetch nodes. The groups run in sequence, and a mutation has one for each root field."""
-    work: int
-    """The number of steps that planning took."""
+    field_visits: int
+    """How many visits to fields the planning took."""
     requirements: tuple[Requirement, ...]
     """The authorization requirements of the fields that the client selected."""
 
@@ -146,7 +146,7 @@ class QueryPlan:
 
 
 class PlanningBudget:
-    """Limits the steps spent on planning one operation. A step is roughly one visit to a field."""
+    """Limits the effort spent on planning one operation, which is counted in visits to fields."""
 
     def __init__(self, limit: int) -> None:
         self.spent = 0

@@ -19,9 +19,9 @@ class Fetcher(Protocol):
 
 class Subgraph(Fetcher, Protocol):
     def subscribe(
-        self, query: str, variables: Json, caller: Caller, listening: Callable[[], None] = ...
+        self, query: str, variables: Json, caller: Caller, on_subscribed: Callable[[], None] = ...
     ) -> AsyncGenerator[Json, None]:
         """Yields a GraphQL response for each event. Closing the generator ends the subscription.
 
-        `listening` is called once the subgraph has accepted the subscription.
+        `on_subscribed` is called once the subgraph has accepted the subscription.
         """

@@ -67,9 +67,9 @@ class RemoteSubgraph:
             raise self._unavailable(error) from error
 
     async def subscribe(
-        self, query: str, variables: Json, caller: Caller, listening: Callable[[], None] = lambda: None
+        self, query: str, variables: Json, caller: Caller, on_subscribed: Callable[[], None] = lambda: None
     ) -> AsyncGenerator[Json, None]:
-        """Yields each response. `listening` is called once the subgraph has accepted the subscription."""
+        """Yields each response. `on_subscribed` is called once the subgraph has accepted the subscription."""
         try:
             async with asyncio.timeout(self._timeout):
                 http_response = await self._open_stream(
@@ -79,7 +79,7 @@ class RemoteSubgraph:
                 if http_response.status != 200 or http_response.content_type != _EVENT_STREAM:
                     yield _graphql_response(await _read_body(http_response, self._max_response_bytes))
                     return
-                listening()
+                on_subscribed()
                 while True:
                     name, data = await _read_event(http_response.content, self._max_response_bytes)
                     if name == b"complete":

@@ -62,10 +62,10 @@ class ResilientSubgraph:
         return response
 
     def subscribe(
-        self, query: str, variables: Json, caller: Caller, listening: Callable[[], None] = lambda: None
+        self, query: str, variables: Json, caller: Caller, on_subscribed: Callable[[], None] = lambda: None
     ) -> AsyncGenerator[Json, None]:
-        """Subscribes with no timeout or retry. `listening` is called once the subgraph has accepted."""
-        return self._subgraph.subscribe(query, variables, caller, listening)
+        """Subscribes with no timeout or retry. `on_subscribed` is called once the subgraph has accepted."""
+        return self._subgraph.subscribe(query, variables, caller, on_subscribed)
 
     async def _fetch_with_retry(self, query: str, variables: Json, caller: Caller, mutation: bool) -> Json:
         try:

@@ -184,14 +184,14 @@ async def stream_responses(
         after = await _fetch_current_cursor(subgraph, traits.current_cursor_query, caller)
     has_started, backoff = False, MIN_BACKOFF_SECONDS
 
-    def listening() -> None:
+    def on_subscribed() -> None:
         nonlocal has_started
         has_started = True
         on_start(after)
 
     while True:
         try:
-            events = subgraph.subscribe(*root.request(subscription.values, after), caller, listening)
+            events = subgraph.subscribe(*root.request(subscription.values, after), caller, on_subscribed)
             async with aclosing(events):
                 async for event in events:
                     if _is_outage(event):

@@ -60,7 +60,7 @@ def recent_outlooks(
     before `issued_since`, the outlook is recomputed from the recent forecasts alone.
     """
     stored, outlooks = forecasts.outlooks_by_location(connection, ids), {}
-    for id, outlook_inputs in forecasts.merged_forecasts_at(connection, ids).items():
+    for id, outlook_inputs in forecasts.kept_forecasts_at(connection, ids).items():
         recent = [forecast for forecast in outlook_inputs if forecast.time >= issued_since]
         if recent != outlook_inputs:
             stored[id] = build_outlook(recent, locations.by_ids(connection, [id])[id].time_zone)

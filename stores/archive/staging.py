@@ -1,8 +1,9 @@
 """Stages records of API requests in SQL until they are written to the archive's files.
 
-A batch of records is staged in the transaction that adds it to the trending counts. It is later sealed, which
-means assigned to a named file, and is deleted from SQL only once that file is stored. A sealed file's content
-never changes, so writing it again after a crash creates no duplicates.
+A batch of records is staged in the transaction that adds it to the trending counts, which say how often each
+operation, location and hashtag is used. It is later sealed, which means assigned to a named file, and is
+deleted from SQL only once that file is stored. A sealed file's content never changes, so writing it again
+after a crash creates no duplicates.
 """
 
 import secrets
@@ -42,8 +43,8 @@ def as_counted(
 ) -> Iterator[TrafficEvent]:
     """Removes from the events whatever was not counted. `counted` holds each counted (kind, minute, name).
 
-    A name is an operation's name, a location id or a hashtag. Trending limits the number of distinct names,
-    and which ones it rejects depends on the order of arrival. The archive's files do not preserve that order,
+    A name is an operation's name, a location id or a hashtag. Only so many distinct names are counted, and
+    which ones are left out depends on the order of arrival. The archive's files do not preserve that order,
     so they hold only what was counted, and a rebuild just adds it up.
     """
     for event in events:

@@ -122,9 +122,11 @@ class LocalSubgraph:
         return response if fields is None else with_cache_hint(response, context, fields)
 
     async def subscribe(
-        self, query: str, variables: Json, caller: Caller, listening: Callable[[], None] = lambda: None
+        self, query: str, variables: Json, caller: Caller, on_subscribed: Callable[[], None] = lambda: None
     ) -> AsyncGenerator[Json, None]:
-        """Yields the response to each event. `listening` is called once the event source has been created."""
+        """Yields the response to each event. `on_subscribed` is called once the event source has been
+        created.
+        """
         context = _ContextProxy(self._context(caller))
         prepared = self._prepare(query, variables, context)
         if isinstance(prepared, dict):
@@ -137,9 +139,9 @@ class LocalSubgraph:
             return Budget(self._max_work)
 
         if isinstance(executor, FallbackExecutor):
-            responses = executor.subscribe(listening, start_event)
+            responses = executor.subscribe(on_subscribed, start_event)
         else:
-            responses = self._subscribe_on_fast_path(executor, caller, listening)
+            responses = self._subscribe_on_fast_path(executor, caller, on_subscribed)
         async with aclosing(responses):
             async for response in responses:
                 yield response

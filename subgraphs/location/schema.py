@@ -41,8 +41,9 @@ class Query:
         return entity(id=id) if is_own or await loader(info.context).load(unprefixed_id) else None
 
     @strawberry.field(
-        description="Finds a town by GeoNames id (`2643743`), an airport by ICAO code (`EGLL`), "
-        "or a location that was created for a station by that station's id, without `station:`."
+        description="Finds a town by GeoNames id (`2643743`) or an airport by ICAO code (`EGLL`). To find a "
+        "location that was created for a station, pass the station's id without its prefix (`roof` for "
+        "`station:roof`)."
     )
     async def location(self, info: Info, id: strawberry.ID) -> Location | None:
         return await Location.resolve_reference(info, id)

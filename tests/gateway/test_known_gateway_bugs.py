@@ -90,7 +90,7 @@ def test_nested_interfaces_with_100_implementations_do_not_multiply():
     [(first, second)] = planned.stages
     assert first.query.count("next") == 3
     assert [len(batch.targets) for batch in second.batches] == [4]
-    assert planned.work < 100 * 4 * 10, "ten steps for each implementation at each level"
+    assert planned.field_visits < 100 * 4 * 10, "ten steps for each implementation at each level"
 
 
 async def test_an_entity_subgraph_that_is_down_under_a_list_nulls_its_own_fields():

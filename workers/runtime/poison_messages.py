@@ -112,7 +112,7 @@ class PoisonMessageHandler:
             return await write([], {(key, _failure_reason(error)): value})
 
     async def _separate_events(self, key: str, value: bytes) -> tuple[list[Any], RejectedEvents]:
-        """Bisects the message's events with dry runs, and returns the good ones and the rejected ones."""
+        """Bisects the message's events by trying them, and returns the good ones and the rejected ones."""
         events = msgspec.json.decode(value, type=list[msgspec.Raw])
         if len(events) > MAX_MESSAGE_EVENTS:
             # Barograph never writes a message this long, and trying each of its events would block the topic.
@@ -124,7 +124,7 @@ class PoisonMessageHandler:
             decoded = []
             try:
                 decoded = self._consumer.topic.decoder.decode(msgspec.json.encode(raw_events))
-                await self._dry_run(key, decoded)
+                await self._try_events(key, decoded)
             except UnavailableError:
                 raise
             except Exception as error:
@@ -145,8 +145,12 @@ class PoisonMessageHandler:
             key_and_reason: msgspec.json.encode(raw_events) for key_and_reason, raw_events in bad.items()
         }
 
-    async def _dry_run(self, key: str, events: list[Any]) -> None:
-        """Raises if the consumer fails on the events. SQL writes are rolled back; external ones stay."""
+    async def _try_events(self, key: str, events: list[Any]) -> None:
+        """Raises if the consumer fails on the events.
+
+        A `SqlConsumer`'s writes are rolled back. Any other consumer really delivers the events, so the good
+        ones are delivered more than once.
+        """
         consumer = self._consumer
         if not isinstance(consumer, SqlConsumer):
             await consumer.deliver(events)

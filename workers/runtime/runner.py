@@ -306,7 +306,7 @@ def _split_by_size(consumer: Consumer, records: list[Record]) -> Iterable[list[R
 def _split_for_sqlite(consumer: Consumer, records: list[Record]) -> Iterable[list[Record]]:
     """Splits a batch into pieces that each make a short SQLite transaction."""
     # A slow marker is a byte string that occurs once in a record for each event that is slow to apply.
-    markers = consumer.slow_markers if isinstance(consumer, SqlConsumer) else ()
+    markers = consumer.slow_event_markers if isinstance(consumer, SqlConsumer) else ()
     start = slow_events = size = 0
     for end, record in enumerate(records, 1):
         slow_events += sum(map(record.value.count, markers))

@@ -30,7 +30,7 @@ class SqlConsumer(Generic[E]):
     apply: Callable[[Connection, list[E]], Sequence[Message]]
     min_batch_interval: float = 0
     """Under load, batches start at least this many seconds apart. There is no wait after a full batch."""
-    slow_markers: tuple[bytes, ...] = ()
+    slow_event_markers: tuple[bytes, ...] = ()
     """Byte strings that occur in a message once for each slow event, meaning an event that takes milliseconds
     to apply.
 

@@ -139,7 +139,7 @@ class KafkaLog:
 
     def has_partitions(self, consumer: str, topic: Topic[E]) -> bool:
         member = self._members.get((consumer, topic.name))
-        return member is not None and member.has_partitions
+        return member is not None and member.is_ready
 
     async def tail(self, topic: Topic[E]) -> AsyncGenerator[list[Record], None]:
         """Yields the records that are appended from now on, without a checkpoint."""

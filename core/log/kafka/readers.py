@@ -91,7 +91,7 @@ class GroupMember:
         """The partitions that had no leader at the last comparison. Each is compared before it is read."""
         # True once the group has assigned this member its share of the partitions, even if that share is
         # empty.
-        self.has_partitions = False
+        self.is_ready = False
 
     async def consume(
         self, recover: Recover | None, checkpoint_delay: CheckpointDelay
@@ -144,7 +144,7 @@ class GroupMember:
                     if synced_rebalance > 0 and (
                         client.assignment() or now - started_at > METADATA_REFRESH_MS / 1000 + 1
                     ):
-                        self.has_partitions = True
+                        self.is_ready = True
                     for batch in split_into_batches(
                         self._to_records(fetched, unsaved), self._topic.batch_bytes
                     ):
@@ -156,11 +156,11 @@ class GroupMember:
                         await self._commit(client, uncommitted)
                         uncommitted, committed_at = set(), now
             finally:
-                self.has_partitions = False
+                self.is_ready = False
 
     async def _fetch(self, client: Any, checkpoint_delay: float | None) -> tuple[dict[Any, list[Any]], bool]:
         """Returns the fetched records by partition, and whether the consumer must save its checkpoint now."""
-        poll_seconds = COMMIT_INTERVAL_SECONDS if self.has_partitions else 0.05
+        poll_seconds = COMMIT_INTERVAL_SECONDS if self.is_ready else 0.05
         seconds = poll_seconds if checkpoint_delay is None else min(poll_seconds, checkpoint_delay)
         async with asyncio.timeout(COORDINATOR_TIMEOUT_SECONDS):
             fetched = await client.getmany(timeout_ms=1000 * seconds, max_records=MAX_BATCH_MESSAGES)
@@ -322,6 +322,8 @@ async def tail(settings: Settings, inspector: Inspector, name: str) -> AsyncGene
     # The end of a partition without a leader is unknown, so it is read from the start: repeating records is
     # safer than missing one.
     starts = {partition: comparison.end if comparison else 0 for partition, comparison in comparisons.items()}
+    # Until a record is read, the time is the largest possible, so that no record looks newer than the
+    # position. A newer record before the position would mean that the topic was recreated.
     positions = {partition: Checkpoint(start, _MAX_TIMESTAMP) for partition, start in starts.items()}
     async with consumer_client(settings) as client:
         _assign_and_seek(client, name, starts)

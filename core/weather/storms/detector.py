@@ -36,8 +36,8 @@ MIN_SILENCE = 15 * MINUTE
 BURST_WINDOW = MINUTE
 GAPS_KEPT = 5
 """How many of the latest intervals between bursts are used to estimate the usual interval."""
-# A reading counts as a live report only if it arrives within this time of being measured. This excludes
-# imported readings from the last few hours, which arrive on the same topic as live ones.
+# A reading counts as the station reporting only if it arrives within this time of being measured. That
+# excludes readings imported from a file.
 MAX_LIVE_DELAY = 5 * MINUTE
 
 
@@ -118,9 +118,11 @@ class DetectorState(msgspec.Struct, omit_defaults=True):
     """The nearby locations to which each of this source's active alerts was copied, by episode id."""
     arrivals: Arrivals = msgspec.field(default_factory=Arrivals)
     live_version: int = -1
-    """The highest version (sequence number) among the live readings that were processed."""
+    """The highest version (sequence number) processed from the main topic, which carries what stations send
+    and imports of the last few hours.
+    """
     backfill_version: int = -1
-    """The same for old, imported readings, which arrive on a separate topic."""
+    """The same for the backfill topic, which carries older imports."""
 
     @property
     def storms(self) -> list[Episode]:

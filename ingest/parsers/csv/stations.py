@@ -41,8 +41,9 @@ class StationCheck:
             first, first_line = self._first_station = self._first_station or (name, line)
             if name == first:
                 continue
-            # In a Barograph export, `a-1` and `A1` are different station ids, which are always ASCII. In
-            # other programs' files, they are two spellings of one name.
+            # Station ids must match exactly, so in a Barograph export `a-1` and `A1` are two stations. A
+            # value that is not ASCII cannot be an id, so it is compared as a name. Names may differ in case
+            # and punctuation, as they do in other programs' files.
             if normalize_name(name) != normalize_name(first) or (
                 self._is_barograph_export and (name + first).isascii()
             ):

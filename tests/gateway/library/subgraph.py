@@ -50,7 +50,7 @@ class LibrarySubgraph:
         await asyncio.sleep(0)
         return self._execute(query, variables, self.records.root)
 
-    async def subscribe(self, query, variables, caller, listening):
+    async def subscribe(self, query, variables, caller, on_subscribed):
         self.subscribers += 1
         try:
             for loan in self.records.loans:

@@ -31,11 +31,11 @@ class ScriptedSubgraph:
     async def fetch(self, *_, mutation):
         return {"data": {"alertEvents": {"pageInfo": {"endCursor": "0"}}}}
 
-    async def subscribe(self, query, variables, caller, listening):
+    async def subscribe(self, query, variables, caller, on_subscribed):
         events = asyncio.Queue()
         self.open.append(events)
         self.calls.append((variables.get("_resumeAfter"), caller.identity))
-        listening()
+        on_subscribed()
         try:
             while event := await events.get():
                 yield {"data": event}
