@@ -10,7 +10,10 @@ class BadInputError(BarographError):
 
 
 class UnavailableError(BarographError):
-    """A server that Barograph depends on is down or not responding. It is safe to retry later."""
+    """A server that Barograph depends on is down, or cannot do the work through no fault of the caller.
+
+    Retrying is harmless, but some causes last until an administrator fixes them.
+    """
 
 
 class ReadOnlyError(UnavailableError):

@@ -1,8 +1,10 @@
 """The `feeds` worker: fans new posts out to the timelines of their authors and followers.
 
-A timeline is a Redis sorted set that caches the post ids of one user's feed. The other events on the `posts`
-topic need no processing here. Deleted posts are filtered out when a feed is read, and a follow or an unfollow
-invalidates the user's timeline in its own transaction.
+A timeline is a Redis sorted set that caches the post ids of one user's feed. Whether it is still valid is
+recorded in SQL, so it can be invalidated while Redis is down.
+
+The other events on the `posts` topic need no processing here. Deleted posts are filtered out when a feed is
+read, and the transaction that stores a follow or an unfollow also invalidates the user's timeline.
 """
 
 from collections import defaultdict

@@ -56,7 +56,7 @@ def restore(
     if old_data:
         print(f"The previous data is in {old_data}; delete it once you have checked the restore.")
     if settings.kafka or settings.redis_url or settings.elasticsearch_url:
-        _print_note("other servers may hold newer data; start with a new BAROGRAPH_NAMESPACE")
+        _print_note("Kafka, Redis or Elasticsearch may hold newer data; start with a new BAROGRAPH_NAMESPACE")
 
 
 def _embedded_settings(postgres_tools: str) -> "Settings":

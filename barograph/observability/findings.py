@@ -76,7 +76,7 @@ def disk_finding(disk: Disk) -> Finding:
     if disk.free is not None and disk.total is not None:
         space = f"{_format_size(disk.free)} of {_format_size(disk.total)} free"
     if disk.read_only:
-        cause = "its provider may have found the disk full, or it is a standby"
+        cause = "its hosting provider may have found the disk full, or it is a standby"
         return Finding(Level.FAULT, subject, f"the database is read-only, so writes fail ({cause}); {space}")
     if disk.is_full:
         return Finding(Level.FAULT, subject, f"full, so writes fail; {space}")

@@ -92,6 +92,7 @@ def _build(connection: Connection, now: Millis) -> Dataset:
     for location_id, code in origins:
         registry.add_station(connection, code, code, location_id, registry.new_key(), expect_every=None)
     key = registry.new_key()
+    # Benchmarks upload through this station to check that ingestion keeps up during a costly query.
     registry.add_station(connection, "witness", None, _LONDON_ID, key, expect_every=None)
     _add_history(connection, origins, now)
     _add_forecasts(connection, location_ids, now)
@@ -184,6 +185,7 @@ def _add_forecasts(connection: Connection, location_ids: list[str], now: Millis)
     steps = [
         Step(
             timestamp,
+            # The step's precipitation covers the 60 minutes before its timestamp.
             minutes_before=60,
             temperature=11.5,
             humidity=70.5,

@@ -130,5 +130,7 @@ def error_label(location: Location, time: Millis) -> str:
 
 def checked_time(time: Millis) -> Millis:
     if not EARLIEST_TIME <= time < LATEST_TIME:
-        raise BadInputError("the response has a time outside the years 1800 to 2199; use it unchanged")
+        raise BadInputError(
+            "the response has a time outside the years 1800 to 2199; import it without editing it"
+        )
     return time

@@ -154,10 +154,10 @@ def _prepend_earlier_chunks(
     names: Collection[str] | None,
 ) -> None:
     """Prepends to `readings_by_span` the earlier chunks that each span's first amounts depend on."""
-    # Keyed by what a span lacks before its start, and then by the span's index. A counter's name means that
-    # it lacks values of that counter. None means that it lacks a reading with a standard measurement (such as
-    # temperature). That is needed because a rain amount sent by a source is taken to have fallen since the
-    # previous such reading.
+    # Keyed by what a span lacks before its start, and then by the span's index. The key is a counter's name
+    # if the span lacks values of that counter. The key is None if it lacks an earlier reading with any
+    # standard measurement (such as temperature): rain that a source sends as an amount, instead of as a
+    # counter, covers the time since that reading.
     lacking: defaultdict[str | None, dict[int, Span]] = defaultdict(dict)
     for span_index, (span, span_chunks, readings) in enumerate(
         zip(spans, sealed, readings_by_span, strict=True)

@@ -5,8 +5,10 @@ is a reading's sequence number in its stream. An event is one reading, or a batc
 `last_time`. Its `id`, if not empty, comes from the sender's idempotency key.
 
 A reading with an idempotency key is a duplicate only if that key was seen before. Any other is a duplicate if
-one with the same source, time and values was stored before. Readings that a retraction (the deletion of a
-time range) covers are filtered out as well.
+one with the same source, time and values was stored before.
+
+A retraction deletes the readings in a time range that were received before it. It "covers" those readings,
+which are filtered out here too. It only "spans" one that is sent again later, which is accepted as new.
 """
 
 from collections import defaultdict

@@ -48,7 +48,9 @@ class IndexState(NamedTuple):
     name: str
     complete: bool
     seeded_population: int | None
-    """The minimum population of the towns that SQL had when the index was last filled."""
+    """Built-in towns are loaded into SQL only if they have a minimum population. This is the minimum that
+    applied when the index was last filled, so that a change can be detected. None if none were loaded.
+    """
 
 
 class Fingerprint(NamedTuple):

@@ -90,8 +90,8 @@ class Mutation:
         return await _reload_station(info, id)
 
     @strawberry.field(
-        description="Overrides the station's automatic reporting interval. Null restores the automatic one. "
-        "Operators only.",
+        description="Sets how often, in seconds, the station is asked to report. The response to each upload "
+        "carries this as `reportEvery`. With null, Barograph chooses the interval. Operators only.",
         directives=[operators_only()],
     )
     async def set_report_every(

@@ -38,7 +38,9 @@ class Query:
             for trend in await _top(info, TrendKind.LOCATION, k, last)
         ]
 
-    @strawberry.field(description="The `k` (1 to 100) most used hashtags.", directives=[sliced_by("k")])
+    @strawberry.field(
+        description="The `k` (1 to 100) most used hashtags in posts.", directives=[sliced_by("k")]
+    )
     async def trending_tags(self, info: Info, k: int = 10, *, last: Window) -> list[Trend] | None:
         return await _top(info, TrendKind.TAG, k, last)
 

@@ -207,9 +207,9 @@ def _has_rain_history(tail: Columns, start: Millis) -> bool:
         return True
     # Deriving rain needs earlier counter values. It also needs an earlier reading with a standard field (not
     # just custom sensors), because a reported rain amount covers the time since the last such reading.
-    # These readings must precede `start` by more than `RATE_WINDOW`, over which the rain rate is averaged.
-    # They may precede it by at most `LONGEST_GLITCH`, the longest that a counter may dip without counting as
-    # reset.
+    # The last `RATE_WINDOW` before `start` is left out, because the rain rate at `start` is averaged over it
+    # and needs readings from before it. Readings older than `LONGEST_GLITCH` are left out too: they are too
+    # old to show whether a later drop in a gauge's counter was a brief glitch or a real reset.
     context = tail.between(start - LONGEST_GLITCH, start - RATE_WINDOW)
     return bool(context.has_standard_fields().any()) and not counters_lacking_history(context)
 

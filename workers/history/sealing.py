@@ -52,9 +52,10 @@ def add_readings(connection: Connection, by_origin: Mapping[Origin, Columns]) ->
     added = chunks.add(connection, new_readings)
     # `add_to_hours` and `recompute_hours` record here the days that they change.
     days: rollups.DayChanges = {}
-    # Readings that are newer than all stored ones are added to the hourly summaries. Only their spans have a
-    # `tail`, which holds them after the older readings of the same chunk. `trimmed` lists the hours that must
-    # be recomputed instead, because some of their readings have expired and been deleted.
+    # `added` holds (span, tail) pairs. If the span's readings are newer than all stored ones, `tail` holds
+    # their chunk's earlier readings followed by the new ones, and they can simply be added to the hourly
+    # summaries. For late readings, `tail` is None.
+    # `trimmed` lists the hours that must be recomputed instead, because some of their readings have expired.
     trimmed = rollups.add_to_hours(connection, {span: tail for span, tail in added if tail}, zones, days)
     # The other readings arrived late, so their hours are recomputed. So are the hours of their dependents:
     # the next few readings, whose rain and lightning amounts are derived from earlier readings.

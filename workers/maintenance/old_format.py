@@ -37,6 +37,7 @@ snapshots = _table("snapshots", ("location",), "events")
 current = _table("current_sources", ("location", "source"))
 readings = _table("history_readings", ("location", "source", "time"), "events")
 rain_counts = _table("history_rain_counts", ("location", "source", "time"), "total")
+# `trimmed` is true if some of the period's readings have expired and been deleted.
 hours = _table("history_hours", ("location", "source", "starts_at"), "ends_at", "summary", "trimmed")
 days = _table("history_days", ("location", "source", "ordinal"), "starts_at", "ends_at", "summary", "trimmed")
 

@@ -212,6 +212,7 @@ class KafkaLog:
         return {topic: ranges[self._full_name(topic)] for topic in topics}
 
     async def trim(self, topic: str, consumers: Collection[str], before: Millis) -> None:
+        """Deletes the records appended before that time that all the given consumers have processed."""
         name = self._full_name(topic)
         partitions = (await self.offset_ranges([topic], before))[topic].keys()
         slowest = await self._database.read(offsets.slowest_checkpoints, consumers, topic, partitions, before)

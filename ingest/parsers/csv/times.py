@@ -372,4 +372,5 @@ class ZoneConverter:
         is_repeat = self._in_second_occurrence or wall_time in self._seen_wall_times
         self._seen_wall_times.add(wall_time)
         self._previous_wall_time = wall_time
+        # In a newest-first file, the occurrence that is listed second is the earlier one.
         return before if is_repeat == self._newest_first else after
