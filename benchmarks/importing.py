@@ -120,7 +120,7 @@ def probe_live_readings(archive: Path, key: str) -> dict[str, list[float]]:
             after = [probe() for _ in range(PROBES_AFTER_IMPORT)]
         finally:
             server.terminate()
-    return {"with no import": idle, "during the import": during, "while it is digested": after}
+    return {"with no import": idle, "during the import": during, "while the workers process it": after}
 
 
 def main(folder: Path, rows: int) -> None:
