@@ -9,14 +9,14 @@ groups:
         for: 5m
         labels: {severity: page}
         annotations:
-          summary: "{{ $value | humanizePercentage }} of requests fail with a server error"
+          summary: "{{ $value | humanizePercentage }} of requests fail through no fault of their callers"
 
       - alert: BarographRequestsSlow
         expr: histogram_quantile(0.99, sum by (le) (rate(barograph_request_seconds_bucket[5m]))) > 1
         for: 10m
         labels: {severity: ticket}
         annotations:
-          summary: More than 1% of requests take over a second
+          summary: More than one request in a hundred takes over a second
 
       - alert: BarographSubgraphFailing
         expr: >-
@@ -32,7 +32,7 @@ groups:
         for: 5m
         labels: {severity: ticket}
         annotations:
-          summary: "{{ $labels.instance }} cannot read the changes topic, so its response cache is off"
+          summary: "{{ $labels.instance }} cannot follow changes, so it uses no cache"
 
   - name: barograph-data
     rules:
@@ -65,7 +65,7 @@ groups:
         for: 1m
         labels: {severity: page}
         annotations:
-          summary: "Messages have waited {{ $value | humanizeDuration }} in the SQL outbox to be sent to Kafka"
+          summary: "Messages have waited {{ $value | humanizeDuration }} in SQL for Kafka"
 
       - alert: BarographOffsetsDisagree
         expr: max by (consumer, topic) (barograph_offset_mismatches) > 0
@@ -78,7 +78,7 @@ groups:
         expr: max(barograph_data_losses) > 0
         labels: {severity: page}
         annotations:
-          summary: Accepted messages have been lost from both Kafka and SQL
+          summary: Accepted messages are in neither Kafka nor SQL
 
       - alert: BarographWorkerFailing
         expr: max(barograph_worker_errors) > 0
@@ -110,7 +110,7 @@ groups:
         expr: max(barograph_archive_lag_seconds) > 900
         labels: {severity: ticket}
         annotations:
-          summary: Request records are accumulating in SQL, because they cannot be written to the archive
+          summary: Records of requests are piling up in SQL, since none reach the archive
 
       - alert: BarographIndexDrifting
         # Each comparison of the search index with SQL repairs the differences it finds. This spans three in a row.
@@ -135,28 +135,28 @@ groups:
         for: 5m
         labels: {severity: ticket}
         annotations:
-          summary: "{{ $labels.server }} is not responding, so SQL is used instead"
+          summary: "{{ $labels.server }} does not answer, and SQL stands in"
 
       - alert: BarographServerDown
         expr: min by (server) (barograph_server_up{server!~"redis|elasticsearch"}) == 0
         for: 1m
         labels: {severity: page}
         annotations:
-          summary: "{{ $labels.server }} is not responding"
+          summary: "{{ $labels.server }} does not answer"
 
       - alert: BarographProcessDown
         expr: up{job="barograph"} == 0 or barograph_copy_up == 0
         for: 2m
         labels: {severity: ticket}
         annotations:
-          summary: "A process at {{ $labels.instance }} is not reporting metrics"
+          summary: "A process at {{ $labels.instance }} gives no metrics"
 
       - alert: BarographGatewayMissing
         expr: absent(barograph_requests_total)
         for: 2m
         labels: {severity: page}
         annotations:
-          summary: No gateway is reporting metrics
+          summary: No gateway gives metrics
 
       - alert: BarographWorkerMissing
         expr: max by (worker) (barograph_worker_needed) == 1 unless on (worker) barograph_worker_running
@@ -177,4 +177,4 @@ groups:
         for: 2m
         labels: {severity: ticket}
         annotations:
-          summary: No canary has finished a round of checks in five minutes
+          summary: No canary has finished a round in five minutes
