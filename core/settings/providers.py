@@ -57,6 +57,8 @@ class ProviderSettings(BaseModel):
     """The seconds between polls for a location's weather."""
 
     open_meteo_url: HttpUrl | None = None
+    open_meteo_archive_url: HttpUrl | None = None
+    open_meteo_air_url: HttpUrl | None = None
     open_meteo_key: SecretStr | None = None
     open_meteo_quota: Names = Field(default_factory=list)
     """Quotas such as `600/minute`, or `off`. If it is empty, the default quotas apply."""

@@ -95,6 +95,8 @@ class Forecast(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", 
     """
     packed_steps: bytes = b""
     packed_days: bytes = b""
+    elevation: float | None = None
+    """The height above sea level that the forecast is for, in metres, if the provider states it."""
 
     def steps(self) -> list[Step]:
         return unpack(self.packed_steps, list[Step])

@@ -74,6 +74,7 @@ class LocationKind(StrEnum):
     PLACE = "PLACE"
     AIRPORT = "AIRPORT"
     SITE = "SITE"
+    POINT = "POINT"
 
 
 class Location(msgspec.Struct, frozen=True, gc=False):

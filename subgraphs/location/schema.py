@@ -67,7 +67,8 @@ class Query:
         results = (
             await info.context.searcher.find(checked, info.context, info.context.database) if checked else []
         )
-        return [Location.from_record(*result) for result in results]
+        is_suggestion = bool(checked and checked.text and first > 1)
+        return [Location.from_record(*result, is_suggestion=is_suggestion) for result in results]
 
 
 @strawberry.type

@@ -43,7 +43,8 @@ SENSOR_WORK = 4
 strawberry.enum(
     locations.LocationKind,
     name="LocationKind",
-    description="PLACE is a town, AIRPORT an airport, and SITE a location created for a station.",
+    description="PLACE is a town, AIRPORT an airport, SITE a location created for a station, and "
+    "POINT any other spot on earth.",
 )
 
 
@@ -53,30 +54,39 @@ class Coordinates:
     longitude: float
 
 
-@strawberry.federation.type(keys=["id"], description="A town, an airport, or the site of a weather station.")
+@strawberry.federation.type(
+    keys=["id"], description="A town, an airport, the site of a weather station, or any point on earth."
+)
 class Location(Node):
     name: str
     kind: locations.LocationKind
     country: str | None = strawberry.field(description="The ISO 3166-1 alpha-2 country code.")
     region: str | None = strawberry.field(description="The state or province, if known.")
+    population: int | None = strawberry.field(description="A town's population. Null for other kinds.")
     coordinates: Coordinates
     time_zone: str = strawberry.field(description="The IANA time zone name, such as `Europe/London`.")
     stored: strawberry.Private[locations.Location]
     indexed: strawberry.Private[SearchHit | None]
     """The weather from the search index, if the location was found there. It saves reading SQL."""
+    is_suggestion: strawberry.Private[bool]
+    """Whether the location is one of several matches for a text, which someone may still be typing."""
 
     @classmethod
-    def from_record(cls, location: locations.Location, indexed: SearchHit | None = None) -> Self:
+    def from_record(
+        cls, location: locations.Location, indexed: SearchHit | None = None, *, is_suggestion: bool = False
+    ) -> Self:
         return cls(
             id=strawberry.ID(location.id),
             name=location.name,
             kind=location.kind,
             country=location.country,
             region=location.region,
+            population=location.population or None,
             coordinates=Coordinates(latitude=location.latitude, longitude=location.longitude),
             time_zone=location.time_zone,
             stored=location,
             indexed=indexed,
+            is_suggestion=is_suggestion,
         )
 
     @classmethod

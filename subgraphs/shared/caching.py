@@ -10,18 +10,23 @@ from core.http.graphql import Json
 
 # These fields have the same value for every caller. A response with any other field is never cached.
 _PUBLIC_FIELDS_BY_TYPE = {
-    "Query": "_entities node location locations alert station trendingLocations trendingTags",
+    "Query": "_entities node location locationAt locations locationPage alert station "
+    "trendingLocations trendingTags",
     "Node": "id",
     "Location": "id name kind country region coordinates timeZone current today forecast hourly attributions "
-    "history series alerts stations",
+    "history series alerts stations population forecastStatus airQuality",
+    "LocationConnection": "edges nodes pageInfo",
+    "LocationEdge": "cursor node",
+    "AirQuality": "time pm25 pm10 ozone usAqi europeanAqi source",
     "Coordinates": "latitude longitude",
     "DataPoint": "time temperature humidity pressure windSpeed windGust windDirection precipitation "
     "precipitationProbability periodStart periodEnd uvIndex condition batteryVoltage units source "
-    "dewPoint feelsLike solarRadiation rainRate",
+    "dewPoint feelsLike solarRadiation rainRate cloudCover visibility snowfall isDay distanceKm modelled",
     "SensorValue": "name label value unit time",
     "Series": "name unit points",
     "SeriesPoint": "time value min max",
-    "Weather": "date high low precipitation precipitationProbability condition units dataPoints",
+    "Weather": "date high low precipitation precipitationProbability condition units dataPoints "
+    "sunrise sunset windSpeed windGust uvIndex snowfall modelled",
     "Alert": "id episodeId location kind severity headline description event instruction areaDescription "
     "source startsAt updatedAt endsAt endReason",
     "Station": "id code name location reportEvery lastSeenAt batteryVoltage revoked current history series "

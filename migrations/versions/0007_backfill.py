@@ -1,0 +1,8 @@
+"""Changes for backfill."""
+
+revision = "0007"
+down_revision = "0006"
+
+
+def upgrade() -> None:
+    pass
