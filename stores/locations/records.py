@@ -1,7 +1,7 @@
 """The tables of locations and of their search terms, with the functions that add and look up locations.
 
-A location is a town (PLACE), an airport, or a site. A site is created for a station that is not at a known
-town or airport.
+A stored location is a town (PLACE), an airport, or a site. A site is created for a station that is not at a
+known town or airport. Points are never stored here, so that somebody's home cannot show up in a search.
 """
 
 import re
@@ -125,11 +125,8 @@ def add(connection: Connection, new: Iterable[Location]) -> None:
 
 
 def by_ids(connection: Connection, ids: Collection[str]) -> dict[str, Location]:
+    """Looks up stored locations only. `lookups.by_ids` finds points too."""
     return {row[0]: location_from_row(row) for row in rows.get(connection, locations, {(id,) for id in ids})}
-
-
-def time_zones(connection: Connection, ids: Collection[str]) -> dict[str, str]:
-    return {id: location.time_zone for id, location in by_ids(connection, ids).items()}
 
 
 def entries(connection: Connection, ids: Collection[str]) -> list[SearchEntry]:
@@ -178,16 +175,29 @@ def site(code: str, name: str, latitude: float, longitude: float, time_zone: str
         raise BadInputError(
             f"a site's name must be 1 to {MAX_SITE_NAME_LENGTH} characters of text on one line"
         )
-    if not -90 <= latitude <= 90:
-        raise BadInputError(f"latitude must be from -90 to 90, not {latitude}")
-    if not -180 <= longitude <= 180:
-        raise BadInputError(f"longitude must be from -180 to 180, not {longitude}")
+    check_coordinates(latitude, longitude)
     if time_zone is None:
-        time_zone = _zone_at(latitude, longitude)
+        time_zone = time_zone_at(latitude, longitude)
     # "localtime" is listed among the zones, but it would mean a different zone on each machine.
     elif time_zone not in available_timezones() - {"localtime"}:
         raise BadInputError(f"{time_zone[:80]!r} is not a time zone; give an IANA name such as Europe/London")
     return Location(code, name, LocationKind.SITE, None, None, float(latitude), float(longitude), time_zone)
+
+
+def check_coordinates(latitude: float, longitude: float) -> None:
+    if not -90 <= latitude <= 90:
+        raise BadInputError(f"latitude must be from -90 to 90, not {latitude}")
+    if not -180 <= longitude <= 180:
+        raise BadInputError(f"longitude must be from -180 to 180, not {longitude}")
+
+
+def time_zone_at(latitude: float, longitude: float) -> str:
+    """Returns the IANA time zone at the coordinates. At sea, that is a nautical zone such as Etc/GMT+3."""
+    # The boundaries take 35 MB, so a process loads them only when it first needs them.
+    from tzfpy import get_tz
+
+    # The boundaries are simplified, which can leave slivers between them. The sign in these names is inverted.
+    return get_tz(longitude, latitude) or f"Etc/GMT{-round(longitude / 15):+d}"
 
 
 def location_from_row(row: Row[*tuple[Any, ...]]) -> Location:
@@ -206,11 +216,3 @@ def _search_entry(location: Location) -> SearchEntry:
     codes = [] if location.kind is LocationKind.PLACE else [location.id]
     population = SITE_POPULATION if location.kind is LocationKind.SITE else location.population
     return SearchEntry(location, names.terms(location.name, codes), names.rank(population))
-
-
-def _zone_at(latitude: float, longitude: float) -> str:
-    from tzfpy import get_tz
-
-    if zone := get_tz(longitude, latitude):
-        return zone
-    raise BadInputError(f"no time zone is known at {latitude}, {longitude}; give one, such as Etc/UTC")

@@ -7,30 +7,23 @@ from sqlalchemy import Connection
 
 from stores import locations
 from stores.feed import posts
-from stores.locations import Location, LocationKind
+from stores.locations import Location, points
 from subgraphs.shared.errors import not_found
 
 
-def locations_by_client_ids(connection: Connection, ids: Collection[str]) -> dict[str, Location]:
-    """Looks up locations by the ids that a client sent. An airport's ICAO code may be in any letter case."""
-    exact = locations.by_ids(connection, ids)
-    upper_case = {id: id.upper() for id in ids if id not in exact and id.isascii()}
-    airports = locations.by_ids(connection, upper_case.values())
-    return exact | {
-        id: airports[code]
-        for id, code in upper_case.items()
-        if code in airports and airports[code].kind is LocationKind.AIRPORT
-    }
+# Being replaced by `stores.locations.by_client_ids`.
+locations_by_client_ids = locations.by_client_ids
 
 
 def require_locations(connection: Connection, ids: Collection[str]) -> list[Location]:
-    """Returns the locations, or raises NOT_FOUND if any id is unknown.
+    """Returns the locations, or raises NOT_FOUND if any id is unknown, or BAD_USER_INPUT for a bad point.
 
     Use this function where ignoring a mistyped id would leave the client waiting for events that never come.
     """
-    by_id = locations_by_client_ids(connection, ids)
+    by_id = locations.by_client_ids(connection, ids)
     for id in ids:
         if id not in by_id:
+            points.check_id(id)
             raise not_found(f"There is no location {id!r:.80}; find its id with `locations(search:)`.")
     return [by_id[id] for id in ids]
 
