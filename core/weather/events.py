@@ -86,7 +86,15 @@ class Measurements(msgspec.Struct, frozen=True, omit_defaults=True, rename="came
 # The last two fields, `condition` and `sensors`, are not numeric.
 STANDARD_FIELDS = {field.encode_name: field.name for field in msgspec.structs.fields(Measurements)[:-2]}
 """Maps the public name of each numeric field of `Measurements`, such as `windSpeed`, to its attribute."""
-DATA_POINT_SENSORS = ("dewPoint", "feelsLike", "solarRadiation", "rainRate")
+DATA_POINT_SENSORS = (
+    "dewPoint",
+    "feelsLike",
+    "solarRadiation",
+    "rainRate",
+    "cloudCover",
+    "visibility",
+    "snowfall",
+)
 """The entries of `Measurements.sensors` that the API's data points show beside the standard fields."""
 DATA_POINT_NAMES = (*STANDARD_FIELDS, CONDITION, *DATA_POINT_SENSORS)
 

@@ -11,7 +11,8 @@ from typing import Any, TypeVar
 import msgspec
 
 from core.clock import DAY, HOUR, MINUTE, Millis
-from core.weather.events import Condition, event_id
+from core.weather.events import Condition, Measurements, event_id
+from core.weather.measurements import MEASUREMENT_KINDS
 from core.weather.validation import EARLIEST_TIME, VALID_RANGES, FieldError, Range, validate_time
 
 StructT = TypeVar("StructT", bound=msgspec.Struct)
@@ -28,7 +29,14 @@ FORECAST_LOOK_BACK = 26 * HOUR
 FORECAST_MARKER = b'"type":"forecast"'
 """Bytes at the start of every forecast event's JSON, by which a consumer spots one without decoding it."""
 
-_FORECAST_RANGES = VALID_RANGES | {
+SENSOR_KINDS = {
+    "cloud_cover": MEASUREMENT_KINDS["cloudCover"],
+    "visibility": MEASUREMENT_KINDS["visibility"],
+    "snowfall": MEASUREMENT_KINDS["snowfall"],
+}
+"""The fields of a step that a reading holds in `Measurements.sensors`, with their kinds."""
+FORECAST_RANGES = VALID_RANGES | {
+    **{field: Range(kind.low, kind.high, kind.unit or "") for field, kind in SENSOR_KINDS.items()},
     "high": VALID_RANGES["temperature"],
     "low": VALID_RANGES["temperature"],
     "precipitation_probability": Range(0, 100, "%"),
@@ -41,7 +49,7 @@ class Step(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """One time step of a forecast, in the same units as a reading.
 
     It has instantaneous values for `time`, and aggregates for a period that starts `minutes_before` earlier
-    and ends `minutes_after` later.
+    and ends `minutes_after` later. It is stored as an array, so a field may only be added at the end.
     """
 
     time: Millis
@@ -62,14 +70,38 @@ class Step(msgspec.Struct, frozen=True, array_like=True, gc=False):
     low: float | None = None
     source: str = ""
     """The provider's name. It is only set when steps from several forecasts are merged."""
+    cloud_cover: float | None = None
+    visibility: float | None = None
+    snowfall: float | None = None
+    """The depth of the snow that falls in the whole period, in mm."""
 
     @property
     def period(self) -> tuple[Millis, Millis]:
         return self.time - self.minutes_before * MINUTE, self.time + self.minutes_after * MINUTE
 
+    def measurements(self) -> Measurements:
+        """Returns the values in the form that a reading has."""
+        sensors = {
+            kind.name: value
+            for field, kind in SENSOR_KINDS.items()
+            if (value := getattr(self, field)) is not None
+        }
+        return Measurements(
+            temperature=self.temperature,
+            humidity=self.humidity,
+            pressure=self.pressure,
+            wind_speed=self.wind_speed,
+            wind_gust=self.wind_gust,
+            wind_direction=self.wind_direction,
+            precipitation=self.precipitation,
+            uv_index=self.uv_index,
+            condition=self.condition,
+            sensors=sensors or None,
+        )
+
 
 class Day(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """The forecast values for one day in the location's time zone."""
+    """The values for one day in the location's time zone. Like `Step`, it is stored as an array."""
 
     start: Millis
     end: Millis
@@ -78,6 +110,11 @@ class Day(msgspec.Struct, frozen=True, array_like=True, gc=False):
     precipitation: float | None = None
     precipitation_probability: float | None = None
     condition: Condition | None = None
+    wind_speed: float | None = None
+    """This field and the next two are the day's highest values."""
+    wind_gust: float | None = None
+    uv_index: float | None = None
+    snowfall: float | None = None
 
 
 class Forecast(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", tag="forecast", gc=False):
@@ -113,6 +150,7 @@ def new_forecast(
     steps: Sequence[Step],
     days: Sequence[Day],
     received_at: Millis,
+    elevation: float | None = None,
 ) -> Forecast:
     """Builds a forecast whose id is a hash of its content and issue time.
 
@@ -122,7 +160,7 @@ def new_forecast(
     id = event_id(source, location, issued, steps, days)
     # An issue time in the future would take precedence over every forecast issued before that time.
     time = min(issued, received_at)
-    return Forecast(id, source, location, time, received_at, 0, pack(steps), pack(days))
+    return Forecast(id, source, location, time, received_at, 0, pack(steps), pack(days), elevation)
 
 
 def pack(rows: Sequence[msgspec.Struct]) -> bytes:
@@ -152,13 +190,25 @@ def range_errors(entry: Step | Day) -> list[FieldError]:
     """Returns an error for each value that is out of range. Its `field` is the struct's attribute name."""
     errors = []
     for field in entry.__struct_fields__:
-        if field in _FORECAST_RANGES and (value := getattr(entry, field)) is not None:
-            low, high, unit = _FORECAST_RANGES[field]
+        if field in FORECAST_RANGES and (value := getattr(entry, field)) is not None:
+            low, high, unit = FORECAST_RANGES[field]
             if not low <= value <= high:
                 errors.append(
                     FieldError(field, f"{field} {value:g} is outside {low} to {high} {unit}".rstrip())
                 )
     return errors
+
+
+def all_in_range(entries: Sequence[Step] | Sequence[Day]) -> bool:
+    """Returns whether no entry has `range_errors`. It is much faster, because it checks whole columns."""
+    fields = entries[0].__struct_fields__ if entries else ()
+    columns = zip(*map(msgspec.structs.astuple, entries), strict=True)
+    for field, column in zip(fields, columns, strict=True):
+        if field in FORECAST_RANGES:
+            low, high, _ = FORECAST_RANGES[field]
+            if not all(low <= value <= high for value in set(column) - {None}):
+                return False
+    return True
 
 
 def validate_forecast(forecast: Forecast) -> list[FieldError]:
@@ -188,7 +238,7 @@ def validate_forecast(forecast: Forecast) -> list[FieldError]:
         for step in steps
     ):
         return [FieldError("time", "a step's period must touch its time, and extend at most a day from it")]
-    entries: list[Step | Day] = [*steps, *days]
+    entries: list[Step | Day] = [] if all_in_range(steps) and all_in_range(days) else [*steps, *days]
     return next(filter(None, map(range_errors, entries)), [])
 
 

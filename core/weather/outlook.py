@@ -6,9 +6,11 @@ values such as rain for its `period`, a (start, end) around that time. The modul
 values of several sources (stations or providers).
 """
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import reduce
+from operator import attrgetter
 
 import msgspec
 from msgspec.structs import astuple, replace
@@ -17,6 +19,23 @@ from core.clock import HOUR, Millis
 from core.weather.forecasts import FORECAST_LOOK_BACK, Coverage, Day, Forecast, Step, pack, unpack
 from core.weather.local_time import LocalDay, local_day
 from core.weather.summary import higher, lower, more_notable
+
+MAX_INTERPOLATION_GAP = 6 * HOUR
+"""The weather between two steps is estimated only if they are at most this far apart."""
+_INTERPOLATED_FIELDS = (
+    "temperature",
+    "humidity",
+    "pressure",
+    "wind_speed",
+    "wind_gust",
+    "wind_direction",
+    "uv_index",
+    "cloud_cover",
+    "visibility",
+)
+_PERIOD_FIELDS = ("precipitation", "precipitation_probability", "high", "low", "snowfall")
+
+_step_time = attrgetter("time")
 
 
 class OutlookDay(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -55,17 +74,49 @@ class Outlook(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
         )
         return [step for outlook_day in near for step in outlook_day.steps() if after < step.time <= last]
 
+    def estimate_at(self, time: Millis) -> Step | None:
+        """Returns the weather at one moment, interpolated between the steps before and after it.
+
+        The result has no period, and so no rain or snow. It is None unless a step is at `time`, or two steps
+        within `MAX_INTERPOLATION_GAP` of each other surround it.
+        """
+        steps = self._steps_around(time)
+        index = bisect_left(steps, time, key=_step_time)
+        if index < len(steps) and steps[index].time == time:
+            return _without_period(steps[index])
+        if 0 < index < len(steps) and steps[index].time - steps[index - 1].time <= MAX_INTERPOLATION_GAP:
+            return _interpolate(steps[index - 1], steps[index], time)
+        return None
+
+    def _steps_around(self, time: Millis) -> list[Step]:
+        """Returns the steps of the day that contains `time`, and of a neighbouring day if that is needed."""
+        steps = [
+            step for entry in self.days if entry.day.start <= time < entry.day.end for step in entry.steps()
+        ]
+        for entry in self.days:
+            if time - MAX_INTERPOLATION_GAP < entry.day.end <= time:
+                if not steps or steps[0].time > time:
+                    steps = entry.steps() + steps
+            elif time < entry.day.start <= time + MAX_INTERPOLATION_GAP and steps and steps[-1].time < time:
+                steps += entry.steps()
+        return steps
+
 
 def build_outlook(forecasts: Sequence[Forecast], zone: str) -> Outlook:
     """Merges forecasts into an outlook. They must be newest first, as `relevant_forecasts` returns them."""
     steps, provider_days, sources = _visible_steps_and_days(forecasts)
     within: defaultdict[LocalDay, list[Step]] = defaultdict(list)
     overlapping: defaultdict[LocalDay, list[Step]] = defaultdict(list)
-    for step in sorted(steps, key=lambda step: step.time):
-        within[local_day(step.time, zone)].append(step)
+    step_day = None
+    for step in sorted(steps, key=_step_time):
+        # Looking up a local day is slow, so it is done only around midnight.
+        if step_day is None or step.time >= step_day.end:
+            step_day = local_day(step.time, zone)
+        within[step_day].append(step)
         start, end = step.period
         while start < end:
-            overlapping[day := local_day(start, zone)].append(step)
+            day = step_day if step_day.start <= start < step_day.end else local_day(start, zone)
+            overlapping[day].append(step)
             start = day.end
     provider_day_by_date = {local_day(day.start, zone): day for day in provider_days}
     days = [
@@ -92,6 +143,10 @@ def combine_days(days: Sequence[Day]) -> Day:
         precipitation=reduce(higher, [day.precipitation for day in days]),
         precipitation_probability=reduce(higher, [day.precipitation_probability for day in days]),
         condition=reduce(more_notable, [day.condition for day in days]),
+        wind_speed=reduce(higher, [day.wind_speed for day in days]),
+        wind_gust=reduce(higher, [day.wind_gust for day in days]),
+        uv_index=reduce(higher, [day.uv_index for day in days]),
+        snowfall=reduce(higher, [day.snowfall for day in days]),
     )
 
 
@@ -127,8 +182,25 @@ def _visible_steps_and_days(forecasts: Sequence[Forecast]) -> tuple[list[Step], 
 
 def _without_period(step: Step) -> Step:
     """Removes the values that apply to the step's period, and keeps the instantaneous ones."""
-    period_fields = dict.fromkeys(("precipitation", "precipitation_probability", "high", "low"))
-    return replace(step, minutes_before=0, minutes_after=0, **period_fields)
+    return replace(step, minutes_before=0, minutes_after=0, **dict.fromkeys(_PERIOD_FIELDS))
+
+
+def _interpolate(before: Step, after: Step, time: Millis) -> Step:
+    fraction = (time - before.time) / (after.time - before.time)
+    nearer = before if fraction <= 0.5 else after
+    values = {}
+    for field in _INTERPOLATED_FIELDS:
+        first, second = getattr(before, field), getattr(after, field)
+        if first is None or second is None:
+            values[field] = getattr(nearer, field)
+        elif field == "wind_direction":
+            # The wind turns the shorter way round, so halfway from 350° to 10° is north.
+            values[field] = round(first + fraction * ((second - first + 180) % 360 - 180)) % 360.0
+        else:
+            values[field] = round(first + fraction * (second - first), 1) + 0.0
+    # A condition describes its step's period, which Open-Meteo puts before the step and MET Norway after it.
+    covering = (step for step in (before, after) if step.period[0] <= time < step.period[1])
+    return Step(time, condition=next(covering, nearer).condition, source=nearer.source, **values)
 
 
 def _summarize_day(
@@ -137,27 +209,34 @@ def _summarize_day(
     """Returns the provider's daily figures, with missing ones computed from the steps.
 
     `within` has the steps whose time is in the day, and `overlapping` those whose period overlaps it. The
-    rain of a period that spans midnight is split between the two days in proportion to time.
+    rain and snow of a period that spans midnight are split between the two days in proportion to time.
     """
-    inside = [step for step in overlapping if day.start <= step.period[0] and step.period[1] <= day.end]
+    shares = [_fraction_in_day(step, day) for step in overlapping]
+    inside = [step for step, share in zip(overlapping, shares, strict=True) if share == 1]
     temperatures = [step.temperature for step in within]
-    rain = [
-        step.precipitation * _fraction_in_day(step, day)
-        for step in overlapping
-        if step.precipitation is not None
-    ]
     computed = Day(
         day.start,
         day.end,
-        high=reduce(higher, temperatures + [step.high for step in inside], None),
+        high=_highest(temperatures + [step.high for step in inside]),
         low=reduce(lower, temperatures + [step.low for step in inside], None),
-        precipitation=round(sum(rain), 3) if rain else None,
-        precipitation_probability=reduce(
-            higher, [step.precipitation_probability for step in overlapping], None
-        ),
-        condition=reduce(more_notable, [step.condition for step in within], None),
+        precipitation=_total([step.precipitation for step in overlapping], shares),
+        precipitation_probability=_highest([step.precipitation_probability for step in overlapping]),
+        condition=reduce(more_notable, {step.condition for step in within}, None),
+        wind_speed=_highest([step.wind_speed for step in within]),
+        wind_gust=_highest([step.wind_gust for step in within]),
+        uv_index=_highest([step.uv_index for step in within]),
+        snowfall=_total([step.snowfall for step in overlapping], shares),
     )
     return fill_missing(provider_day, computed) if provider_day else computed
+
+
+def _highest(values: Sequence[float | None]) -> float | None:
+    return higher(None, max([value for value in values if value is not None], default=None))
+
+
+def _total(amounts: Sequence[float | None], shares: Sequence[float]) -> float | None:
+    parts = [amount * share for amount, share in zip(amounts, shares, strict=True) if amount is not None]
+    return round(sum(parts), 3) if parts else None
 
 
 def _fraction_in_day(step: Step, day: LocalDay) -> float:

@@ -34,7 +34,7 @@ _SHOWN_AS_MEANS = (
     "windSpeed",
     "uvIndex",
     "batteryVoltage",
-    *DATA_POINT_SENSORS,
+    *(name for name in DATA_POINT_SENSORS if kind_of(name).aggregation is Aggregation.MEAN),
 )
 
 Extreme = int | float | None
@@ -115,13 +115,15 @@ class Summary(msgspec.Struct, frozen=True, array_like=True, gc=False):
     def measurements(self) -> Measurements:
         """Returns the values for a data point in the API.
 
-        They are means, except for the highest gust, the total rain and the most notable condition.
+        They are means, except for the highest gust, the total rain and snow, and the most notable condition.
         """
         get = self.stats.get
-        means = {
+        values = {
             name: round(stats.total / stats.count) / SCALE for name in _SHOWN_AS_MEANS if (stats := get(name))
         }
-        pop = means.pop
+        if stats := get("snowfall"):
+            values["snowfall"] = stats.total / SCALE
+        pop = values.pop
         return Measurements(
             pop("temperature", None),
             pop("humidity", None),
@@ -135,8 +137,8 @@ class Summary(msgspec.Struct, frozen=True, array_like=True, gc=False):
             pop("uvIndex", None),
             pop("batteryVoltage", None),
             self.condition,
-            # The remaining means are the extra sensors.
-            means or None,
+            # The remaining values are the extra sensors.
+            values or None,
         )
 
     def _direction(self, stats: Stats) -> float | None:

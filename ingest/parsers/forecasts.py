@@ -12,9 +12,17 @@ import msgspec
 
 from core.clock import Millis, rfc3339
 from core.errors import BadInputError
-from core.weather.forecasts import Day, Forecast, Step, range_errors, validate_forecast
+from core.weather.forecasts import (
+    SENSOR_KINDS,
+    Day,
+    Forecast,
+    Step,
+    all_in_range,
+    range_errors,
+    validate_forecast,
+)
 from core.weather.topics import WeatherEvent
-from core.weather.units import UNITS, Quantity
+from core.weather.units import UNITS, Quantity, Unit
 from core.weather.validation import EARLIEST_TIME, QUANTITIES
 from stores.locations import Location, geometry
 
@@ -29,9 +37,22 @@ MAX_FORECAST_BYTES = 16 * 2**20
 # normal, because they are the coordinates of a model's grid cell, and the coarsest cells are 55 km wide.
 MAX_DISTANCE_KM = 50
 LATEST_TIME = 7_258_118_400_000  # 2200-01-01
+# All land lies between these heights, in metres.
+MIN_ELEVATION, MAX_ELEVATION = -500, 9000
 
 # The physical quantity (such as temperature or speed) of each field, which its unit must match.
-_QUANTITIES = QUANTITIES | {"high": Quantity.TEMPERATURE, "low": Quantity.TEMPERATURE}
+_QUANTITIES = {
+    **QUANTITIES,
+    **{field: kind.quantity for field, kind in SENSOR_KINDS.items()},
+    "high": Quantity.TEMPERATURE,
+    "low": Quantity.TEMPERATURE,
+}
+# Open-Meteo gives snowfall in centimetres, and visibility in metres or feet.
+_UNITS = UNITS | {
+    "cm": Unit(Quantity.LENGTH, 10),
+    "m": Unit(Quantity.DISTANCE, 0.001),
+    "ft": Unit(Quantity.DISTANCE, 0.0003048),
+}
 _UNIT_ALIASES = {
     "°C": "C",
     "celsius": "C",
@@ -44,6 +65,7 @@ _UNIT_ALIASES = {
 # The accepted unit labels of the fields that need no conversion.
 _UNCONVERTED_UNITS = {
     "humidity": ("%",),
+    "cloud_cover": ("%",),
     "precipitation_probability": ("%",),
     "wind_direction": ("°", "degrees"),
     "uv_index": ("", "1"),
@@ -83,6 +105,12 @@ class ParsedResponse:
         self.errors += [f"{label}: {error.message}" for error in errors]
         return msgspec.structs.replace(entry, **{str(error.field): None for error in errors})
 
+    def checked_steps(self, steps: list[Step], location: Location) -> list[Step]:
+        """Applies `drop_out_of_range` to each step."""
+        if all_in_range(steps):
+            return steps
+        return [self.drop_out_of_range(step, error_label(location, step.time)) for step in steps]
+
     def convert_to_metric(
         self, field_name: str, variable: str, units: Mapping[str, str], values: Sequence[float | None]
     ) -> list[float | None]:
@@ -97,12 +125,14 @@ class ParsedResponse:
         self.describe(f"{variable}: {label or 'no unit'}")
         if label in _UNCONVERTED_UNITS.get(field_name, ()):
             return list(values)
-        unit = UNITS.get(_UNIT_ALIASES.get(label, label))
+        unit = _UNITS.get(_UNIT_ALIASES.get(label, label))
         if unit is None or unit.quantity is not _QUANTITIES.get(field_name):
             raise BadInputError(
                 f"{variable} is in {label[:40]!r}, which is no known unit for it; request the default units"
             )
-        return [None if value is None else unit.to_metric(value) for value in values]
+        # Values repeat a lot, so each distinct one is converted only once.
+        metric = {value: None if value is None else unit.to_metric(value) for value in set(values)}
+        return [metric[value] for value in values]
 
 
 def decode_json(body: bytes, provider: str) -> Any:
@@ -126,6 +156,11 @@ def convert_json(document: Any, target_type: type[T], provider: str) -> T:
 
 def error_label(location: Location, time: Millis) -> str:
     return f"{location.name} at {rfc3339(time)}"
+
+
+def known_elevation(metres: float | None) -> float | None:
+    """Returns None for the values with which providers say that they have no elevation, such as NaN."""
+    return metres if metres is not None and MIN_ELEVATION <= metres <= MAX_ELEVATION else None
 
 
 def checked_time(time: Millis) -> Millis:

@@ -18,7 +18,7 @@ from ingest.parsers.forecasts import (
     checked_time,
     convert_json,
     decode_json,
-    error_label,
+    known_elevation,
 )
 from stores.locations import Location
 
@@ -32,6 +32,7 @@ VARIABLES = {
     "wind_speed_of_gust": "wind_gust",
     "wind_from_direction": "wind_direction",
     "ultraviolet_index_clear_sky": "uv_index",
+    "cloud_area_fraction": "cloud_cover",
     "precipitation_amount": "precipitation",
     "probability_of_precipitation": "precipitation_probability",
     "air_temperature_max": "high",
@@ -82,6 +83,7 @@ class _Properties(Struct):
 class _Point(Struct, array_like=True):
     longitude: Longitude
     latitude: Latitude
+    altitude: float | None = None
 
 
 class _Geometry(Struct):
@@ -105,13 +107,12 @@ def read_met_norway(body: bytes, locations: Sequence[Location], received_at: Mil
     by_time = {checked_time(to_millis(entry.time)): entry.data for entry in feature.properties.timeseries}
     times = sorted(by_time)
     steps = [
-        result.drop_out_of_range(
-            _parse_step(result, meta.units, time, next_time, by_time[time]), error_label(location, time)
-        )
+        _parse_step(result, meta.units, time, next_time, by_time[time])
         for time, next_time in zip(times, [*times[1:], None], strict=False)
     ]
     issued = checked_time(to_millis(meta.updated_at))
-    result.add(new_forecast(MET_NORWAY, location.id, issued, steps, [], received_at))
+    steps, elevation = result.checked_steps(steps, location), known_elevation(point.altitude)
+    result.add(new_forecast(MET_NORWAY, location.id, issued, steps, [], received_at, elevation))
     return result
 
 

@@ -27,6 +27,7 @@ from ingest.parsers.forecasts import (
     convert_json,
     decode_json,
     error_label,
+    known_elevation,
 )
 from stores.locations import Location, geometry
 
@@ -60,12 +61,22 @@ CURRENT_VARIABLES = _COMMON_VARIABLES | {
 HOURLY_VARIABLES = _COMMON_VARIABLES | {
     "precipitation": "precipitation",
     "precipitation_probability": "precipitation_probability",
+    "cloud_cover": "cloud_cover",
+    "cloudcover": "cloud_cover",
+    "visibility": "visibility",
+    "snowfall": "snowfall",
 }
 DAILY_VARIABLES = {
     "temperature_2m_max": "high",
     "temperature_2m_min": "low",
     "precipitation_sum": "precipitation",
     "precipitation_probability_max": "precipitation_probability",
+    "wind_speed_10m_max": "wind_speed",
+    "windspeed_10m_max": "wind_speed",
+    "wind_gusts_10m_max": "wind_gust",
+    "windgusts_10m_max": "wind_gust",
+    "uv_index_max": "uv_index",
+    "snowfall_sum": "snowfall",
     "weather_code": "condition",
     "weathercode": "condition",
 }
@@ -96,6 +107,7 @@ class _LocationData(Struct):
     latitude: Latitude
     longitude: Longitude
     utc_offset_seconds: Annotated[int, Meta(gt=-86_400, lt=86_400)]
+    elevation: float | None = None
     hourly: _ValuesByVariable = {}
     hourly_units: dict[str, str] = {}
     daily: _ValuesByVariable = {}
@@ -114,11 +126,13 @@ class _LocationData(Struct):
         return self.utc_offset_seconds * SECOND
 
 
-def read_open_meteo(body: bytes, locations: Sequence[Location], received_at: Millis) -> ParsedResponse:
+def read_open_meteo(
+    body: bytes, locations: Sequence[Location], received_at: Millis, issued: Millis | None = None
+) -> ParsedResponse:
     """Returns a forecast and a current reading for each location, as far as the response has them.
 
     `locations` must be in the order of the request. If one location is given and the response has several,
-    the nearest is used.
+    the nearest is used. `issued` is when the response was generated, if the caller knows.
     """
     document = decode_json(body, PROVIDER)
     if isinstance(document, dict) and document.get("error"):
@@ -141,12 +155,16 @@ def read_open_meteo(body: bytes, locations: Sequence[Location], received_at: Mil
     for data, location in zip(location_data, locations, strict=True):
         result.warn_if_elsewhere(location, data.point)
         result.describe(f"times: {data.offset / HOUR:+g} hours from UTC throughout")
-        _parse_location(result, data, location, received_at)
+        _parse_location(result, data, location, received_at, issued)
     return result
 
 
 def _parse_location(
-    result: ParsedResponse, data: _LocationData, location: Location, received_at: Millis
+    result: ParsedResponse,
+    data: _LocationData,
+    location: Location,
+    received_at: Millis,
+    issued: Millis | None,
 ) -> None:
     hours = _parse_block(result, data.hourly, data.hourly_units, HOURLY_VARIABLES, data.offset)
     dates = _parse_block(result, data.daily, data.daily_units, DAILY_VARIABLES, data.offset)
@@ -169,10 +187,16 @@ def _parse_location(
         # Open-Meteo sends no issue time, so the time in the `current` block is used: it shows when the
         # response was generated. If that block is missing, the earliest forecast time is used, which is never
         # after the response was generated.
-        issued = min(current or [*hours, *dates])
+        issued = min(current or [*hours, *dates]) if issued is None else issued
         steps = _build_steps(result, hours, location)
         days = _build_days(result, dates, data.offset, location, has_steps=bool(steps))
-        result.add(new_forecast(OPEN_METEO, location.id, issued, steps, days, received_at))
+        if steps or days:
+            elevation = known_elevation(data.elevation)
+            result.add(new_forecast(OPEN_METEO, location.id, issued, steps, days, received_at, elevation))
+        else:
+            result.errors.append(
+                f"every value of the forecast for {location.name} is null, so it is left out"
+            )
     for time, row in current.items():
         values, errors = drop_invalid_values(Measurements(**row))
         if error := validate_time(time, received_at):
@@ -187,12 +211,8 @@ def _build_steps(result: ParsedResponse, hours: _ValuesByTime, location: Locatio
     # A step's precipitation covers the interval before it: one hour, or longer if the request set
     # `temporal_resolution`.
     spacing = min((after - before for before, after in pairwise(times)), default=HOUR)
-    return [
-        result.drop_out_of_range(
-            Step(time, minutes_before=spacing // MINUTE, **hours[time]), error_label(location, time)
-        )
-        for time in times
-    ]
+    steps = [Step(time, spacing // MINUTE, **hours[time]) for time in times if hours[time]]
+    return result.checked_steps(steps, location)
 
 
 def _build_days(
@@ -204,7 +224,7 @@ def _build_days(
     can be computed instead, the list is empty.
     """
     days = {}
-    for start in sorted(dates):
+    for start in sorted(filter(dates.get, dates)):
         noon = to_datetime(start + offset + DAY // 2).replace(tzinfo=ZoneInfo(location.time_zone))
         day = local_day(to_millis(noon), location.time_zone)
         # A difference of one hour is tolerated, because the response uses one UTC offset even across a
@@ -227,7 +247,10 @@ def _parse_block(
     field_by_variable: dict[str, str],
     offset: Millis,
 ) -> _ValuesByTime:
-    """Returns the known variables by time, under our field names and in metric units."""
+    """Returns the known variables by time, under our field names and in metric units.
+
+    A time at which every value is null, as happens beyond the end of a weather model's run, has no variables.
+    """
     times = [_parse_time(time, offset) for time in block.get("time", ())]
     columns: dict[str, Sequence[object]] = {}
     for variable, field in field_by_variable.items():
@@ -244,8 +267,9 @@ def _parse_block(
             result.errors += [f"the weather code {code:g} is unknown" for code in sorted(unknown)]
         else:
             columns[field] = result.convert_to_metric(field, variable, units, values)
-    rows = zip(times, *columns.values(), strict=True) if columns else ()
-    return {time: dict(zip(columns, values, strict=True)) for time, *values in rows}
+    rows = zip(times, zip(*columns.values(), strict=True), strict=True) if columns else ()
+    nulls = (None,) * len(columns)
+    return {time: {} if row == nulls else dict(zip(columns, row, strict=True)) for time, row in rows}
 
 
 def _parse_time(raw_time: object, offset: Millis) -> Millis:

@@ -61,4 +61,4 @@ def _raw_point(source: str, names: Sequence[str], units: Units, row: tuple[Milli
         None if period_start is None else int(period_start),
         time if "precipitation" in by_name else None,
     )
-    return data_point(time, Measurements.from_names(by_name), source, units, period)
+    return data_point(time, Measurements.from_names(by_name), source, None, units, period)

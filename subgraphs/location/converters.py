@@ -11,7 +11,6 @@ from functools import partial
 from core import work
 from core.clock import HOUR
 from core.weather.current import STALE_AFTER, Observation
-from core.weather.events import Measurements
 from core.weather.forecasts import Step
 from core.weather.local_time import local_day
 from core.weather.outlook import Outlook, OutlookDay, combine_days
@@ -27,19 +26,26 @@ UNPACK_WORK = 60
 """Work units for decoding one day's forecast steps."""
 
 
-def forecast_day(outlook_day: OutlookDay, zone: str, units: Units) -> Weather:
+def forecast_day(
+    outlook_day: OutlookDay, location: Location, units: Units, distance_km: float | None = None
+) -> Weather:
     work.spend(DAY_WORK)
     # `outlook_day.day` is the day's summary, and its `start` is the local midnight.
     return weather_of_day(
-        local_day(outlook_day.day.start, zone).date,
+        local_day(outlook_day.day.start, location.time_zone).date,
         outlook_day.day,
         units,
-        partial(_forecast_points, outlook_day, units),
+        partial(_forecast_points, outlook_day, location, units, distance_km),
     )
 
 
 def today_weather(
-    loaders: Loaders, location: Location, outlook: Outlook, observed: ObservedDays, units: Units
+    loaders: Loaders,
+    location: Location,
+    outlook: Outlook,
+    observed: ObservedDays,
+    units: Units,
+    distance_km: float | None = None,
 ) -> Weather | None:
     """Combines today's observations with today's forecast. An observed hour replaces that hour's forecast."""
     today = local_day(loaders.now, location.time_zone)
@@ -60,46 +66,46 @@ def today_weather(
             step for step in steps if step.time - (step.time - today.start) % HOUR not in observed_hours
         ]
         return sorted(
-            observed_points + [forecast_point(step, units) for step in unobserved],
+            observed_points + [forecast_point(step, location, units, distance_km) for step in unobserved],
             key=lambda point: point.time,
         )
 
     return weather_of_day(today.date, combine_days(days), units, points)
 
 
-def observed_point(observation: Observation, units: Units) -> DataPoint:
+def observed_point(
+    observation: Observation, location: Location | None, units: Units, distance_km: float | None = None
+) -> DataPoint:
     # The period is the time range in which the precipitation fell.
     period_end = None if observation.values.precipitation is None else observation.time
     return data_point(
         observation.time,
         observation.values,
         observation.source,
+        location,
         units,
         (observation.period_start, period_end),
+        distance_km=distance_km,
     )
 
 
-def forecast_point(step: Step, units: Units) -> DataPoint:
+def forecast_point(
+    step: Step, location: Location, units: Units, distance_km: float | None = None
+) -> DataPoint:
     work.spend(STEP_WORK)
-    values = Measurements(
-        temperature=step.temperature,
-        humidity=step.humidity,
-        pressure=step.pressure,
-        wind_speed=step.wind_speed,
-        wind_gust=step.wind_gust,
-        wind_direction=step.wind_direction,
-        precipitation=step.precipitation,
-        uv_index=step.uv_index,
-        condition=step.condition,
-    )
     probability = step.precipitation_probability
-    period = (None, None) if step.precipitation is None and probability is None else step.period
-    return data_point(step.time, values, step.source, units, period, probability)
+    has_period = step.precipitation is not None or probability is not None or step.snowfall is not None
+    period = step.period if has_period else (None, None)
+    return data_point(
+        step.time, step.measurements(), step.source, location, units, period, probability, distance_km
+    )
 
 
-async def _forecast_points(outlook_day: OutlookDay, units: Units) -> list[DataPoint]:
+async def _forecast_points(
+    outlook_day: OutlookDay, location: Location, units: Units, distance_km: float | None
+) -> list[DataPoint]:
     await work.checkpoint(UNPACK_WORK)
-    return [forecast_point(step, units) for step in outlook_day.steps()]
+    return [forecast_point(step, location, units, distance_km) for step in outlook_day.steps()]
 
 
 def expire_when_stale(observation: Observation | None, context: CacheableContext) -> None:

@@ -84,7 +84,7 @@ class Subscription:
         (location,) = await info.context.database.read(require_locations, ids)
         async with aclosing(info.context.feed.subscribe(location)) as readings:
             async for reading in readings:
-                yield observed_point(reading, units)
+                yield observed_point(reading, location, units)
 
 
 schema = subgraph_schema(

@@ -102,7 +102,7 @@ class Location(Node):
     )
     async def current(self, info: Info, units: Units = Units.METRIC) -> DataPoint | None:
         reading = await self._current(info.context)
-        return observed_point(reading, units) if reading else None
+        return observed_point(reading, self.stored, units) if reading else None
 
     @strawberry.field(
         description="Today's weather, which combines the observations so far with the forecast."
@@ -120,7 +120,7 @@ class Location(Node):
         checked_range("days", days, 0, MAX_DAYS)
         entries = (await self._outlook(info.context)).days_from(info.context.now, days, self.time_zone)
         self._expire_at_midnight(info.context)
-        return [forecast_day(day, self.time_zone, units) for day in entries]
+        return [forecast_day(day, self.stored, units) for day in entries]
 
     @strawberry.field(
         description="The hourly forecast, starting with the current hour. `hours` is at most 384.",
@@ -133,7 +133,7 @@ class Location(Node):
         # The outlook is stored by day, so this charges for decoding each day that the hours may touch.
         work.spend(UNPACK_WORK * (hours // 24 + 2))
         entries = coming_hours(await self._outlook(info.context), hours, info.context)
-        return [forecast_point(step, units) for step in entries]
+        return [forecast_point(step, self.stored, units) for step in entries]
 
     @strawberry.field(
         description="The attribution texts that this location's data providers ask you to display.",
@@ -207,7 +207,7 @@ class Station(Node):
         latest = await info.context.station_latest.load(code := node_key("station", self.id))
         work.spend(LATEST_WORK)
         reading = latest.observation(code) if latest else None
-        return observed_point(reading, units) if reading else None
+        return observed_point(reading, None, units) if reading else None
 
     @strawberry.field(
         description="The latest value of each measurement that the station has sent, ordered by name.",

@@ -21,6 +21,7 @@ from core.weather.measurements import MEASUREMENT_KINDS, MeasurementKind
 from core.weather.providers import MODEL_PROVIDERS
 from core.weather.units import IMPERIAL, IMPERIAL_SYMBOLS, Quantity
 from stores.history.summaries import Day, Hour
+from stores.locations import Location
 from subgraphs.shared.schema import DateTime, assumed_size
 
 F = TypeVar("F", float, float | None)
@@ -91,10 +92,17 @@ class DataPoint:
         description="In mm or inches per hour. If it was not reported, it is calculated from the rain that "
         "fell over at least one minute."
     )
+    cloud_cover: float | None = strawberry.field(description="The part of the sky under cloud, in percent.")
+    visibility: float | None = strawberry.field(description="In km or miles.")
+    snowfall: float | None = strawberry.field(description="The depth of new snow, in mm or inches.")
+    distance_km: float | None = strawberry.field(
+        description="If the data is from a location nearby, the distance to it, in km whatever the `units`."
+    )
     units: Units
     source: str | None = strawberry.field(
         description="The station or weather provider that the data came from."
     )
+    location: strawberry.Private[Location | None]
 
 
 @strawberry.federation.type(shareable=True, description="The weather of one day in the location's time zone.")
@@ -132,9 +140,11 @@ def data_point(
     time: Millis,
     values: Measurements,
     source: str,
+    location: Location | None,
     units: Units,
     period: tuple[Millis | None, Millis | None] = (None, None),
     precipitation_probability: float | None = None,
+    distance_km: float | None = None,
 ) -> DataPoint:
     """Builds a DataPoint from metric values. `period` is the time range in which the precipitation fell."""
     start, end = cast("tuple[DateTime | None, DateTime | None]", period)
@@ -163,8 +173,13 @@ def data_point(
         feels_like=feels_like,
         solar_radiation=get_sensor("solarRadiation"),
         rain_rate=get_sensor("rainRate"),
+        cloud_cover=get_sensor("cloudCover"),
+        visibility=get_sensor("visibility"),
+        snowfall=get_sensor("snowfall"),
+        distance_km=distance_km,
         units=units,
         source=source,
+        location=location,
     )
     if units is not _METRIC:
         for name, unit in _IMPERIAL_FIELDS:
@@ -202,7 +217,7 @@ async def summary_points(by_source: Mapping[str, Sequence[Hour | Day]], units: U
 
         def point(period: Hour | Day) -> DataPoint:
             return data_point(
-                period.start, period.summary.measurements(), source, units, (period.start, period.end)
+                period.start, period.summary.measurements(), source, None, units, (period.start, period.end)
             )
 
         return await work.map_in_chunks(point, summaries, HOUR_WORK * len(summaries))
@@ -231,7 +246,7 @@ def _merge_sources(periods: list[tuple[str, Hour | Day]], units: Units) -> DataP
     ranked = sorted(periods, key=_source_rank)
     source, period = ranked[0]
     values = _first_available([candidate.summary.measurements() for _, candidate in ranked])
-    return data_point(period.start, values, source, units, (period.start, period.end))
+    return data_point(period.start, values, source, None, units, (period.start, period.end))
 
 
 def _first_available(ranked: Sequence[Measurements]) -> Measurements:
