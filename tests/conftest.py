@@ -6,4 +6,5 @@ pytest_plugins = [
     "tests.support.servers",
     "tests.support.fixtures",
     "tests.support.health",
+    "tests.support.providers",
 ]
