@@ -18,7 +18,8 @@ def copy_build_context(folder):
         if (ROOT / name).is_dir():
             shutil.copytree(ROOT / name, folder / name, ignore=ignored)
         else:
-            shutil.copy(ROOT / name, folder)
+            (folder / name).parent.mkdir(exist_ok=True)
+            shutil.copy(ROOT / name, folder / name)
 
 
 def test_the_build_context_gives_a_wheel_with_every_file_of_every_package(tmp_path):
