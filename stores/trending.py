@@ -22,6 +22,7 @@ from core.database import rows
 from core.database.base import Key, metadata
 from core.events.traffic import Totals, TrafficEvent, TrendKind
 from stores import archive, locations
+from stores.locations import points
 
 logger = logging.getLogger(__name__)
 
@@ -177,18 +178,18 @@ def add(connection: Connection, events: Iterable[TrafficEvent], now: Millis, nam
 
 
 def by_canonical_ids(connection: Connection, counts: Counts) -> Counts:
-    """Replaces location ids with their stored spelling, and removes unknown ones.
+    """Replaces location ids with their stored spelling, and removes unknown ones and points.
 
-    A gateway reports ids as clients typed them, and an airport's ICAO code may be in upper or lower case.
+    A gateway reports ids as clients typed them. A point may be somebody's home, so it is never counted.
     """
-    typed = {name for kind, _, name in counts if kind is TrendKind.LOCATION}
-    known = locations.by_ids(connection, typed | {id.upper() for id in typed})
+    typed = {name for kind, _, name in counts if kind is TrendKind.LOCATION and not points.is_point_id(name)}
+    known = locations.by_client_ids(connection, typed)
     canonical: Counts = Counter()
     for (kind, minute, name), count in counts.items():
-        if kind is not TrendKind.LOCATION or name in known:
+        if kind is not TrendKind.LOCATION:
             canonical[kind, minute, name] += count
-        elif name.upper() in known:
-            canonical[kind, minute, name.upper()] += count
+        elif name in known:
+            canonical[kind, minute, known[name].id] += count
     return canonical
 
 

@@ -22,7 +22,7 @@ from stores.alerts import cursors
 from stores.bookkeeping import journal
 from stores.history import retention
 from stores.readings import fingerprints, streams
-from workers import history, pipeline
+from workers import history, pipeline, point_expiry
 from workers.maintenance.view_rebuilds import every_location
 from workers.runtime.task_types import PeriodicJob, WorkerTask
 
@@ -65,6 +65,7 @@ async def trim(connections: Connections, now: Millis) -> None:
             journal.trim, topic.name, now - KEEP_JOURNAL, JOURNAL_ROWS_PER_WRITE
         ):
             pass
+    await point_expiry.expire_points(connections, now)
     rules = _retention_rules(connections.settings)
     async for location in every_location(connections.database):
         while await connections.database.write(_trim_batch, connections.log, rules, location, now):

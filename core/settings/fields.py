@@ -1,5 +1,6 @@
 """The environment variables' prefix, and the field types and checks that groups of settings share."""
 
+import re
 from collections.abc import Iterable
 from ipaddress import ip_network
 from typing import Annotated
@@ -11,7 +12,8 @@ PREFIX = "BAROGRAPH_"
 
 
 def _split(value: object) -> object:
-    return value.replace(",", " ").split() if isinstance(value, str) else value
+    # The id of a point, such as `geo:44.43,-110.59`, keeps its own comma.
+    return re.findall(r"(?i)geo:[^,\s]*,[-+.0-9][^,\s]*|[^,\s]+", value) if isinstance(value, str) else value
 
 
 def _check_networks(networks: list[str]) -> list[str]:

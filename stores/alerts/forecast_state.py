@@ -35,14 +35,24 @@ def get(connection: Connection, ids: Collection[str]) -> dict[str, list[IssuedAl
 
 
 def put(connection: Connection, evaluations: Mapping[str, Evaluation]) -> None:
+    # A location with no alert and no forecast needs no row. Storing one would outlast an expired point.
+    idle = {
+        id for id, evaluation in evaluations.items() if not evaluation.issued and evaluation.due_at is None
+    }
+    remove(connection, idle)
     rows.put(
         connection,
         states,
         [
             (id, evaluation.due_at, msgspec.json.encode(evaluation.issued))
             for id, evaluation in evaluations.items()
+            if id not in idle
         ],
     )
+
+
+def remove(connection: Connection, ids: Collection[str]) -> None:
+    rows.remove(connection, states, [(id,) for id in ids])
 
 
 def due(connection: Connection, now: Millis, limit: int) -> list[str]:

@@ -73,5 +73,12 @@ def put(connection: Connection, changed: Iterable[tuple[Alert, Progress]]) -> No
     rows.put(connection, alerts, by_id.values())
 
 
+def remove_at(connection: Connection, locations: Collection[str]) -> list[str]:
+    """Deletes all alerts at these locations, and returns their ids."""
+    return list(
+        connection.scalars(alerts.delete().where(alerts.c.location.in_(locations)).returning(alerts.c.id))
+    )
+
+
 def _display_order(alert: Alert) -> tuple[int, int, str]:
     return -alert.severity.rank, -alert.starts_at, alert.id

@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import BigInteger, Column, Connection, Row, Table, Text, select
 
+from core import clock
 from core.database import rows
 from core.database.base import Key, metadata
 from core.weather.alerts import AlertEvent, AlertFilter, AlertKind, Severity
 from stores.alerts import events
+from stores.locations import points
 
 MAX_SUBSCRIPTIONS = 100
 """The limit for each user."""
@@ -56,6 +58,7 @@ def subscribe(
     rows.put(
         connection, subscriptions, [(user, location, min_severity.value, " ".join(sorted(kinds)), start)]
     )
+    points.mark_id_used(connection, location, clock.now())
     return True
 
 
@@ -65,6 +68,12 @@ def unsubscribe(connection: Connection, user: str, location: str) -> None:
 
 def all_locations(connection: Connection) -> set[str]:
     return set(connection.scalars(select(subscriptions.c.location).distinct()))
+
+
+def subscribed_among(connection: Connection, ids: Collection[str]) -> set[str]:
+    """Returns those of the locations that have a subscriber."""
+    location = subscriptions.c.location
+    return set(connection.scalars(select(location).distinct().where(location.in_(ids))))
 
 
 def of_users(connection: Connection, users: Collection[str]) -> list[Subscription]:

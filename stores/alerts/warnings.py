@@ -10,14 +10,25 @@ from hashlib import sha256
 from typing import NamedTuple
 
 import msgspec
-from sqlalchemy import BigInteger, Boolean, Column, Connection, Integer, LargeBinary, Table, func, select
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Connection,
+    Double,
+    Integer,
+    LargeBinary,
+    Table,
+    false,
+    func,
+    select,
+)
 
 from core.clock import Millis
 from core.database import rows
 from core.database.base import Key, metadata
 from core.weather.warnings.bulletins import Bulletin, WarningEvent
 from core.weather.warnings.hazards import StoredBulletin
-from stores.locations.records import locations
 
 episodes = Table(
     "warning_episodes",
@@ -32,6 +43,8 @@ episodes = Table(
     # While the episode has an active polygon or circle: the total number of locations when that shape was
     # last matched against them. If locations have been added since, it is matched again.
     Column("matched_among", Integer, index=True),
+    # True if the episode had no active hazard when it was last reconciled, and has not changed since.
+    Column("has_ended", Boolean, nullable=False, server_default=false()),
 )
 bulletins = Table(
     "warning_bulletins",
@@ -67,6 +80,25 @@ episode_alerts = Table(
     Column("alert", Key, primary_key=True),
     Column("episode", Key, nullable=False, index=True),
 )
+# The bounding boxes of each episode's active shapes, which show the episodes that may cover a new point. A
+# box that crosses the antimeridian is stored as two.
+bounds = Table(
+    "warning_bounds",
+    metadata,
+    Column("episode", Key, primary_key=True),
+    *(Column(edge, Double, primary_key=True) for edge in ("south", "west", "north", "east")),
+)
+# The single locations that must be matched against an episode again. `token` changes each time one is queued.
+rechecks = Table(
+    "warning_rechecks",
+    metadata,
+    Column("episode", Key, primary_key=True),
+    Column("location", Key, primary_key=True, index=True),
+    Column("token", BigInteger, nullable=False),
+)
+
+Bounds = tuple[float, float, float, float]
+"""A box's south, west, north and east edges, in degrees."""
 
 _decode = msgspec.json.Decoder(Bulletin).decode
 
@@ -74,9 +106,9 @@ _decode = msgspec.json.Decoder(Bulletin).decode
 class Episode(NamedTuple):
     id: str
     version: int
+    due_at: Millis
     bulletins: list[StoredBulletin]
-    alerts: list[str]
-    """The ids of the episode's active alerts."""
+    bounds: set[Bounds]
 
 
 def short_id(*parts: str) -> str:
@@ -102,14 +134,13 @@ def add_events(connection: Connection, events: Sequence[WarningEvent], now: Mill
         if (feed, withdrawn) != (existing.feed, existing.withdrawn):
             update = bulletins.update().where(bulletins.c.id == event.id)
             connection.execute(update.values(feed=feed, withdrawn=withdrawn))
-            _make_due(connection, [existing.episode])
+            make_due(connection, [existing.episode])
 
 
-def mark_due_by_zones(connection: Connection, codes: Collection[str]) -> None:
-    """Marks the episodes that mention any of these zones as due."""
+def make_due(connection: Connection, ids: Collection[str]) -> None:
     lock(connection)
-    zone_rows = rows.get(connection, named_zones, {(code,) for code in codes}, by=("code",))
-    _make_due(connection, {row.episode for row in zone_rows})
+    update = episodes.update().where(episodes.c.id.in_(ids))
+    connection.execute(update.values(due_at=0, version=episodes.c.version + 1, has_ended=False))
 
 
 def ids_in_feed(connection: Connection, feed: str) -> set[str]:
@@ -120,7 +151,8 @@ def ids_in_feed(connection: Connection, feed: str) -> set[str]:
 
 
 def count_locations(connection: Connection) -> int:
-    return connection.scalar(select(func.count()).select_from(locations)) or 0
+    # The table is given by name, because `stores.locations` imports this module.
+    return connection.exec_driver_sql("SELECT count(*) FROM locations").scalar() or 0
 
 
 def due(connection: Connection, now: Millis) -> list[str]:
@@ -134,14 +166,20 @@ def due(connection: Connection, now: Millis) -> list[str]:
 
 
 def get_episode(connection: Connection, id: str) -> Episode | None:
-    if (version := _version(connection, id)) is None:
+    if not (episode_rows := rows.get(connection, episodes, [(id,)])):
         return None
     stored = rows.get(connection, bulletins, [(id,)], by=("episode",))
     stored_bulletins = [
         StoredBulletin(_decode(row.body), row.received_at, bool(row.withdrawn)) for row in stored
     ]
-    alerts = [row.alert for row in rows.get(connection, episode_alerts, [(id,)], by=("episode",))]
-    return Episode(id, version, stored_bulletins, alerts) if stored_bulletins else None
+    boxes = {row[1:] for row in rows.get(connection, bounds, [(id,)], by=("episode",))}
+    [row] = episode_rows
+    return Episode(id, row.version, row.due_at, stored_bulletins, boxes) if stored_bulletins else None
+
+
+def alert_ids(connection: Connection, id: str) -> list[str]:
+    """Returns the ids of the episode's active alerts."""
+    return [row.alert for row in rows.get(connection, episode_alerts, [(id,)], by=("episode",))]
 
 
 def increment_version(connection: Connection, id: str, version: int) -> bool:
@@ -161,20 +199,27 @@ def update_alert_ids(
     rows.remove(connection, episode_alerts, [(alert,) for alert in ended])
 
 
-def mark_reconciled(connection: Connection, id: str, until: Millis, matched_among: int | None) -> None:
+def forget_alerts(connection: Connection, ids: Collection[str]) -> None:
+    rows.remove(connection, episode_alerts, [(id,) for id in ids])
+
+
+def set_bounds(connection: Connection, id: str, boxes: Collection[Bounds]) -> None:
+    rows.remove(connection, bounds, [(id,)], by=("episode",))
+    rows.put_new(connection, bounds, [(id, *box) for box in boxes])
+
+
+def mark_reconciled(
+    connection: Connection, id: str, until: Millis, matched_among: int | None, has_ended: bool
+) -> None:
     """Records that the episode's alerts are up to date. It next becomes due at `until`."""
     update = episodes.update().where(episodes.c.id == id)
-    connection.execute(update.values(due_at=until, matched_among=matched_among))
+    connection.execute(update.values(due_at=until, matched_among=matched_among, has_ended=has_ended))
 
 
 def delete_episode(connection: Connection, id: str) -> None:
-    for table in (bulletins, names, named_zones, episode_alerts):
+    for table in (bulletins, names, named_zones, episode_alerts, bounds, rechecks):
         rows.remove(connection, table, [(id,)], by=("episode",))
     rows.remove(connection, episodes, [(id,)])
-
-
-def _version(connection: Connection, id: str) -> int | None:
-    return next((row.version for row in rows.get(connection, episodes, [(id,)])), None)
 
 
 def _add(connection: Connection, bulletin: Bulletin, now: Millis) -> None:
@@ -187,11 +232,11 @@ def _add(connection: Connection, bulletin: Bulletin, now: Millis) -> None:
         id, *younger = (row.id for row in sorted(related, key=lambda row: (row.began_at, row.id)))
         for other in younger:
             _merge(connection, other, id)
-        _make_due(connection, [id])
+        make_due(connection, [id])
     else:
         id = short_id(bulletin.id)
-        began_at, version, due_at, matched_among = now, 0, 0, None
-        rows.put_new(connection, episodes, [(id, began_at, version, due_at, matched_among)])
+        began_at, version, due_at, matched_among, has_ended = now, 0, 0, None, False
+        rows.put_new(connection, episodes, [(id, began_at, version, due_at, matched_among, has_ended)])
     rows.put_new(connection, names, [(name, id) for (name,) in identifiers])
     rows.put_new(connection, named_zones, [(id, code) for code in bulletin.zones])
     rows.put_new(
@@ -205,8 +250,3 @@ def _merge(connection: Connection, id: str, into: str) -> None:
     codes = rows.get(connection, named_zones, [(id,)], by=("episode",))
     rows.put_new(connection, named_zones, [(into, row.code) for row in codes])
     delete_episode(connection, id)
-
-
-def _make_due(connection: Connection, ids: Collection[str]) -> None:
-    update = episodes.update().where(episodes.c.id.in_(ids))
-    connection.execute(update.values(due_at=0, version=episodes.c.version + 1))

@@ -8,9 +8,11 @@ from collections.abc import Collection
 
 from sqlalchemy import Column, Connection, Table
 
+from core import clock
 from core.database import rows
 from core.database.base import Key, metadata
-from stores.alerts import warnings
+from stores.alerts import rechecks, warnings
+from stores.locations import points
 
 OPERATOR, NWS = "operator", "nws"
 
@@ -24,14 +26,16 @@ zones = Table(
 
 
 def put(connection: Connection, location: str, origin: str, codes: Collection[str]) -> None:
-    """Replaces the location's zones from one origin, and marks affected warnings for re-evaluation."""
+    """Replaces the location's zones from one origin, and queues it for the warnings that mention them."""
     warnings.lock(connection)
     old_codes = {
         row.code for row in rows.get(connection, zones, [(location, origin)], by=("location", "origin"))
     }
     rows.remove(connection, zones, [(location, origin, code) for code in old_codes.difference(codes)])
     rows.put_new(connection, zones, {(location, origin, code) for code in codes})
-    warnings.mark_due_by_zones(connection, old_codes.symmetric_difference(codes))
+    rechecks.add_by_zones(connection, location, old_codes.symmetric_difference(codes))
+    if codes:
+        points.mark_id_used(connection, location, clock.now())
 
 
 def of_location(connection: Connection, location: str) -> list[tuple[str, str]]:
@@ -39,6 +43,20 @@ def of_location(connection: Connection, location: str) -> list[tuple[str, str]]:
     return sorted(
         (row.code, row.origin) for row in rows.get(connection, zones, [(location,)], by=("location",))
     )
+
+
+def by_locations(connection: Connection, ids: Collection[str]) -> dict[str, set[str]]:
+    """Returns the zone codes of each location that has any."""
+    codes: dict[str, set[str]] = {}
+    for row in rows.get(connection, zones, {(id,) for id in ids}, by=("location",)):
+        codes.setdefault(row.location, set()).add(row.code)
+    return codes
+
+
+def set_by_operator(connection: Connection, ids: Collection[str]) -> set[str]:
+    """Returns those of the locations that have a zone from the operator."""
+    keys = {(id, OPERATOR) for id in ids}
+    return {row.location for row in rows.get(connection, zones, keys, by=("location", "origin"))}
 
 
 def locations_in(connection: Connection, codes: Collection[str]) -> set[str]:

@@ -196,7 +196,7 @@ def time_zone_at(latitude: float, longitude: float) -> str:
     # The boundaries take 35 MB, so a process loads them only when it first needs them.
     from tzfpy import get_tz
 
-    # The boundaries are simplified, which can leave slivers between them. The sign in these names is inverted.
+    # Simplified boundaries can leave gaps. An Etc/GMT name has the opposite sign to its offset.
     return get_tz(longitude, latitude) or f"Etc/GMT{-round(longitude / 15):+d}"
 
 

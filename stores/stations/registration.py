@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
+from core import clock
 from core.connections import Connections
 from core.database import rows
 from core.errors import BadInputError
@@ -15,6 +16,7 @@ from core.log.base import EventLog
 from core.weather.sea_level import check_elevation
 from stores import locations
 from stores.cache_tags import SQL_LOCATIONS
+from stores.locations import points
 from stores.locations.records import CODE_PATTERN
 from stores.stations import registry, station_keys
 from stores.stations.station_keys import VerifiedKeyCache
@@ -85,6 +87,7 @@ def register(connection: Connection, log: EventLog, request: Registration) -> st
     tags = [changes.tag("station", code)]
     if isinstance(request.location, str):
         location = require_location(connection, request.location)
+        points.mark_used(connection, [location], clock.now())
     else:
         location = request.location
         locations.add(connection, [location])
@@ -140,15 +143,12 @@ def require_station(connection: Connection, station_id: str) -> registry.Station
 
 
 def require_location(connection: Connection, location_id: str) -> locations.Location:
-    """Returns the location or raises. The id is also tried in upper case, for an airport's ICAO code."""
-    matches = (
-        locations.by_ids(connection, {location_id, location_id.upper()})
-        if CODE_PATTERN.fullmatch(location_id)
-        else {}
-    )
-    if location := matches.get(location_id) or matches.get(location_id.upper()):
+    """Returns the location for an id as a person typed it, or raises."""
+    # The pattern also keeps out text that the database would reject, such as a NUL character.
+    is_possible = CODE_PATTERN.fullmatch(location_id) or points.is_point_id(location_id)
+    if is_possible and (location := locations.by_client_id(connection, location_id)):
         return location
     raise UnknownIdError(
         f"there is no location {location_id!r:.80}; "
-        "give a GeoNames id (2643743), ICAO code (EGLL) or site's id"
+        "give a GeoNames id (2643743), ICAO code (EGLL), site's id or point (geo:44.43,-110.59)"
     )

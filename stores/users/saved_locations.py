@@ -8,6 +8,7 @@ from sqlalchemy import BigInteger, Column, Connection, Table, select
 from core.clock import Millis
 from core.database import rows
 from core.database.base import Key, metadata
+from stores.locations import points
 
 MAX_SAVED = 100
 
@@ -26,6 +27,12 @@ def all_ids(connection: Connection) -> list[str]:
     return list(connection.scalars(select(location).distinct().order_by(location)))
 
 
+def saved_among(connection: Connection, ids: Collection[str]) -> set[str]:
+    """Returns those of the locations that any user has saved."""
+    location = saved_locations.c.location
+    return set(connection.scalars(select(location).distinct().where(location.in_(ids))))
+
+
 def save(connection: Connection, user: str, location: str, now: Millis) -> bool:
     """Saves the location, or returns False if the user already has MAX_SAVED locations.
 
@@ -42,6 +49,7 @@ def save(connection: Connection, user: str, location: str, now: Millis) -> bool:
     # whose clocks differ.
     saved_at = max(now, max(saved.values(), default=0) + 1)
     rows.put_new(connection, saved_locations, [(user, location, saved_at)])
+    points.mark_id_used(connection, location, now)
     return True
 
 

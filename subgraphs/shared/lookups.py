@@ -10,7 +10,6 @@ from stores.feed import posts
 from stores.locations import Location, points
 from subgraphs.shared.errors import not_found
 
-
 # Being replaced by `stores.locations.by_client_ids`.
 locations_by_client_ids = locations.by_client_ids
 

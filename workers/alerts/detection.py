@@ -25,7 +25,7 @@ from stores import current, locations
 from stores.alerts import detector_state
 from stores.current import SourceKey
 from stores.history.spans import Origin, Span
-from stores.locations import Location, geometry, search
+from stores.locations import Location, geometry, points, search
 from stores.readings import retractions, series
 from workers.alerts import statuses
 from workers.runtime.task_types import StaleStateError
@@ -145,8 +145,12 @@ def _nearby_locations(connection: Connection, reading: Reading) -> list[str]:
     if source_location is None:
         return []
     # The radius is doubled, because a location at the edge may have a nearer source outside the radius.
-    ids = search.ids_within(connection, [geometry.Circle(*source_location.point, 2 * NEARBY_RADIUS_KM)])
-    candidates, observed = locations.by_ids(connection, ids), current.own_observations(connection, ids)
+    circle = geometry.Circle(*source_location.point, 2 * NEARBY_RADIUS_KM)
+    candidates = locations.by_ids(connection, search.ids_within(connection, [circle]))
+    candidates |= {
+        location.id: location for location in (*points.within(connection, circle), source_location)
+    }
+    observed = current.own_observations(connection, candidates)
     # The worker that stores current conditions may not have processed this reading yet.
     observation = Observation(
         reading.source, reading.time, reading.received_at, reading.version, reading.values

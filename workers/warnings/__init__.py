@@ -1,8 +1,10 @@
 """The `warnings` worker: raises alerts at the locations that official weather warnings cover, and ends them.
 
 Its consumer stores the warnings' events. The scheduler then updates the alerts of each warning that has
-changed or expired.
+changed or expired, and `rechecks` matches new points against the active warnings.
 """
+
+from functools import partial
 
 from core import clock
 from core.clock import SECOND, Millis
@@ -11,6 +13,7 @@ from core.log.base import Message
 from core.weather.warnings.bulletins import WARNINGS, WarningEvent, split_into_groups
 from stores.alerts import warnings
 from workers.runtime.task_types import ExternalConsumer, PeriodicJob, WorkerTask
+from workers.warnings import rechecks
 from workers.warnings.scheduler import Scheduler
 
 NAME = "warnings"
@@ -31,6 +34,7 @@ def tasks(connections: Connections) -> list[WorkerTask]:
     return [
         ExternalConsumer(NAME, WARNINGS, deliver),
         PeriodicJob(NAME, CHECK_INTERVAL, scheduler.reconcile_due),
+        PeriodicJob(rechecks.NAME, rechecks.RUN_LENGTH, partial(rechecks.poll, connections)),
     ]
 
 

@@ -15,6 +15,7 @@ from core.errors import UnavailableError
 from stores.alerts import warnings
 from stores.bookkeeping import worker_errors
 from workers.runtime.failures import SLOW_ERROR_TTL, describe_error
+from workers.warnings.rechecks import recheck_queued
 from workers.warnings.reconciliation import reconcile
 
 # An episode that takes longer than this continues in the background. A typical one takes a few milliseconds.
@@ -36,6 +37,8 @@ class Scheduler:
     async def reconcile_due(self, now: Millis) -> None:
         """Reconciles the due episodes, and returns when all those that it started have finished."""
         await asyncio.gather(*await self.start_due(now))
+        # Rechecks have a job of their own, but this one covers for it while a dead process holds its lease.
+        await recheck_queued(self._connections, now)
 
     async def start_due(self, now: Millis) -> list[asyncio.Task[None]]:
         """Starts the due episodes, and returns the tasks that continue in the background.

@@ -1,0 +1,104 @@
+"""Matches single locations against the active warnings: new points, and locations whose zones have changed.
+
+An episode is one warning with its updates. A recheck gives way whenever its episode is due to be reconciled
+as a whole, so that no stream of new points can delay a warning.
+"""
+
+import asyncio
+import logging
+import time
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
+
+from sqlalchemy import Connection
+
+from core import clock
+from core.clock import SECOND, Millis
+from core.connections import Connections
+from core.errors import UnavailableError
+from core.weather.warnings.hazards import ActiveHazard, find_active_hazards
+from core.weather.warnings.shapes import Point
+from stores import alerts
+from stores.alerts import rechecks, warnings, zones
+from stores.alerts.rechecks import Recheck
+from stores.locations import points, records
+from workers.warnings.reconciliation import (
+    ALERTS_PER_BATCH,
+    alert_changes,
+    hazards_by_location,
+    load_area,
+    record_changes,
+    with_zones,
+)
+
+NAME = "warning-rechecks"
+# A client's first query for a point's alerts waits for its rechecks, so the queue is polled often. A run of a
+# job costs two database writes for its lease, so one run polls many times.
+POLL_SECONDS = 0.15
+RUN_LENGTH = 10 * SECOND
+RECHECKS_PER_POLL = 2000
+
+logger = logging.getLogger(__name__)
+
+
+async def poll(connections: Connections, _: Millis) -> None:
+    end = time.monotonic() + RUN_LENGTH / SECOND
+    while time.monotonic() < end:
+        await recheck_queued(connections, clock.now())
+        await asyncio.sleep(POLL_SECONDS)
+
+
+async def recheck_queued(connections: Connections, now: Millis) -> None:
+    by_episode = defaultdict(list)
+    for recheck in await connections.database.read(rechecks.ready, now, RECHECKS_PER_POLL):
+        by_episode[recheck.episode].append(recheck)
+    for id, queued in by_episode.items():
+        try:
+            for start in range(0, len(queued), ALERTS_PER_BATCH):
+                await _recheck(connections, id, queued[start : start + ALERTS_PER_BATCH], now)
+        except UnavailableError:
+            raise
+        except Exception:
+            logger.exception("the warning %s could not be matched to new locations, and will be retried", id)
+            # Reconciling the whole episode covers these locations too, and reports the error if it persists.
+            await connections.database.write(warnings.make_due, [id])
+
+
+async def _recheck(connections: Connections, id: str, queued: Sequence[Recheck], now: Millis) -> None:
+    """Updates the episode's alerts at these locations. They stay queued if the episode changes meanwhile."""
+    database, ids = connections.database, [recheck.location for recheck in queued]
+    episode = await database.read(warnings.get_episode, id)
+    if not episode or episode.due_at <= now:
+        return
+    positions, codes = await database.read(_positions, ids), await database.read(zones.by_locations, ids)
+    hazard_by_location = await hazards_by_location(
+        find_active_hazards(episode.bulletins, now), partial(_covered_among, positions, codes)
+    )
+    active_alerts = (await database.read(alerts.active_by_location, ids)).values()
+    current = [alert for at_location in active_alerts for alert in at_location if alert.episode_id == id]
+    changes = list(alert_changes(episode, current, hazard_by_location, now))
+
+    def write(connection: Connection) -> None:
+        if rechecks.complete(connection, episode.version, queued):
+            connections.log.stage(connection, record_changes(connection, id, changes, now))
+
+    await database.write(write)
+
+
+def _positions(connection: Connection, ids: Collection[str]) -> dict[str, Point]:
+    """Returns the locations' coordinates, leaving out the points that are no longer in use."""
+    found = [*records.by_ids(connection, ids).values(), *points.in_use(connection, ids)]
+    return {location.id: location.point for location in found}
+
+
+async def _covered_among(
+    positions: Mapping[str, Point], codes: Mapping[str, set[str]], active: ActiveHazard
+) -> set[str]:
+    async def locations_in(wanted: Collection[str]) -> set[str]:
+        return {id for id, own in codes.items() if not own.isdisjoint(wanted)}
+
+    in_shapes: set[str] = set()
+    if active.hazard.shapes and positions:
+        in_shapes = await asyncio.to_thread(lambda: load_area(active.hazard.shapes).select(positions))
+    return await with_zones(active, in_shapes, locations_in)
