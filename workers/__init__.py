@@ -19,6 +19,7 @@ WORKERS = {
     "likes": "workers.likes",
     "trending": "workers.trending",
     "archive": "workers.archive",
+    "places": "workers.places",
     "search-index": "workers.search_index",
     "reconciler": "workers.reconciler",
     "trimming": "workers.trimming",

@@ -18,6 +18,7 @@ from core.database.base import Database
 from core.errors import BadInputError
 from core.events import changes
 from stores import locations
+from stores.locations import seeding
 from stores.search_index import drift
 from stores.search_index.documents import Snapshot, snapshot
 from workers import search_index
@@ -57,11 +58,12 @@ async def reconcile(
 ) -> None:
     database, index = connections.database, _open_index(connections)
     state = await index.state()
-    # The built-in cities with at least this population have been loaded (seeded) into SQL.
-    min_population = await database.read(locations.seeded_population)
-    if not (state and state.complete and state.seeded_population == min_population):
-        return  # The index is still being filled.
+    version = await database.read(seeding.stable_version, clock.now())
+    if not (version and state and state.complete and state.seeded_population == version.seeded_population):
+        return  # Towns are being loaded, or the index is still being filled.
     suspects = await _find_suspects(database, index)
+    if await database.read(seeding.stable_version, clock.now()) != version:
+        return  # Towns that were loaded during the comparison are not drift, and the index will be refilled.
     # Wait for the worker that updates the index, so that pending updates are not counted as drift.
     is_caught_up = not suspects or await wait_until_caught_up(
         connections, search_index.NAME, changes.CHANGES.name, catch_up_timeout

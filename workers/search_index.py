@@ -20,7 +20,7 @@ from core.events import changes
 from core.log.base import Message
 from stores import current, locations
 from stores.cache_tags import INDEXED_LOCATIONS
-from stores.locations import records, search
+from stores.locations import records, search, seeding
 from stores.search_index.documents import snapshot
 from workers.runtime.task_types import ExternalConsumer, PeriodicJob, WorkerTask
 
@@ -86,22 +86,38 @@ async def fill(database: Database, index: "SearchIndex") -> bool:
     """Indexes every location if the index is missing or incomplete. Returns whether it did so.
 
     It also does so if the seeded population has changed since the index was filled. That is the population of
-    the smallest towns that have been loaded from the built-in list.
+    the smallest towns that have been loaded from the built-in list. While towns are being loaded, the index
+    would lack some of them, so it is not used, and it is filled only afterwards.
     """
-    min_population = await database.read(locations.seeded_population)
+    version = await database.read(seeding.stable_version, clock.now())
     state = await index.state()
     if state and state.complete:
-        if state.seeded_population == min_population:
+        if version and state.seeded_population == version.seeded_population:
             return False
         # Searches use the index only between `publish` and `withdraw`.
         await index.withdraw(state.name)
+    if version is None:
+        return False
     name = state.name if state else await index.create()
     logger.info("filling the search index; searches use SQL until it is complete")
     async for ids in location_id_pages(database, DOCUMENTS_PER_SNAPSHOT):
         await index.write(await database.write(snapshot, ids, clock.now()), wait_until_visible=False)
-    await index.publish(name, min_population)
+        if await database.read(seeding.stable_version, clock.now()) != version:
+            return False
+    await index.publish(name, version.seeded_population)
     logger.info("the search index is complete")
     return True
+
+
+async def withdraw(connections: Connections) -> None:
+    """Makes searches use SQL until `fill` has indexed every location again."""
+    if connections.elasticsearch is None:
+        return
+    from stores.search_index.index import SearchIndex
+
+    index = SearchIndex(connections.elasticsearch, connections.settings.namespace)
+    if (state := await index.state()) and state.complete:
+        await index.withdraw(state.name)
 
 
 async def update(database: Database, index: "SearchIndex", tags: list[str]) -> Sequence[Message]:

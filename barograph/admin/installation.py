@@ -15,10 +15,9 @@ from core.database import migrate
 from core.database.base import Database
 from core.database.sqlite import SqliteDatabase
 from core.errors import BarographError
-from core.events.changes import change_messages
 from core.settings import Settings
 from stores import locations
-from stores.cache_tags import SQL_LOCATIONS
+from stores.locations.seeding import STARTUP_POPULATION
 
 REPLACING_FOLDER = "replacing"
 """The subfolder that holds the old data during a restore. If it is left over, a restore was interrupted."""
@@ -26,9 +25,10 @@ REPLACING_FOLDER = "replacing"
 
 @asynccontextmanager
 async def open_installation(settings: Settings, *, upgrade: bool = False) -> AsyncIterator[Connections]:
-    """Yields the connections, after migrating the database and loading the built-in locations if necessary.
+    """Yields the connections, after migrating the database and loading the airports and larger towns.
 
-    An existing Postgres database (`settings.database_url`) is migrated only with `upgrade`.
+    An existing Postgres database (`settings.database_url`) is migrated only with `upgrade`. That option also
+    loads the small towns and updates the regions, which are otherwise left to the `places` worker.
     """
     async with open_without_setup(settings) as connections:
         await _set_up(connections, upgrade)
@@ -57,11 +57,12 @@ async def _set_up(connections: Connections, upgrade: bool) -> None:
         await database.write(migrate.upgrade)
         if await database.read(migrate.has_old_readings):
             await _convert_readings(database)
-    # `seed` returns whether it had to load built-in locations. `revision` is None for a new database.
-    if await locations.seed(database, settings.min_population) and revision:
-        # Other processes may be serving already. This event evicts their cached searches, which lack the new
-        # locations.
-        await database.write(connections.log.stage, change_messages([SQL_LOCATIONS]))
+    await locations.seed(connections, max(settings.min_population, STARTUP_POPULATION))
+    if upgrade:
+        # Imported here because it loads the modules for the search index, which most commands never need.
+        from workers import places
+
+        await places.load(connections, in_background=False)
 
 
 async def _convert_readings(database: Database) -> None:

@@ -24,11 +24,11 @@ from core.log import offsets, outbox
 from core.settings import Settings
 from core.weather.topics import BACKFILL, READINGS, WEATHER, WEATHER_BACKFILL
 from stores import locations
-from stores.locations import seeding
 from stores.readings import chunks
 from stores.stations import registry
 from tests.support.deployment import Deployment, open_client
 from tests.support.fixtures import cluster_settings, run_in_new_loop
+from tests.support.seeded_locations import mark_as_seeded
 from workers import search_index
 
 SERVERS_COMMAND = [sys.executable, str(Path(__file__).parents[2] / "scripts" / "servers")]
@@ -107,8 +107,7 @@ def _site(number, code):
 async def _register(settings, keys):
     def add(connection):
         migrate.upgrade(connection)
-        # This row marks the built-in locations as loaded. Without it, the server would load them at startup.
-        rows.put_new(connection, seeding.seeds, [(settings.min_population,)])
+        mark_as_seeded(connection)
         locations.add(connection, [_site(*numbered_code) for numbered_code in enumerate(keys)])
         # A station's code is also its name and its location's id. The optional columns stay null.
         registered = [

@@ -7,6 +7,7 @@ described in docs/reference/settings.md.
 import logging
 import os
 from collections.abc import Callable
+from typing import Any
 
 from pydantic import Field, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
@@ -53,18 +54,19 @@ class Settings(
         env_prefix=PREFIX, env_ignore_empty=True, frozen=True, allow_inf_nan=False
     )
 
-    min_population: int = Field(default=15_000, ge=500)
+    min_population: int = Field(default=1000, ge=500)
     """The population of the smallest towns that are loaded as locations."""
 
 
-def load_settings(start_logging: Callable[[Settings], None] | None = None) -> Settings:
+def load_settings(start_logging: Callable[[Settings], None] | None = None, **overrides: Any) -> Settings:
     """Reads the settings, and logs a warning for each `BAROGRAPH_*` variable that is not one of them.
 
     `start_logging` is called before the warnings, so that they use the configured log format. They are
-    logged even if the settings are invalid, because a misspelled name may be the cause.
+    logged even if the settings are invalid, because a misspelled name may be the cause. `overrides`
+    come from command-line flags, and take precedence over the variables.
     """
     try:
-        settings = _read_settings()
+        settings = _read_settings(overrides)
         if start_logging:
             start_logging(settings)
         return settings
@@ -72,9 +74,9 @@ def load_settings(start_logging: Callable[[Settings], None] | None = None) -> Se
         _warn_about_unknown_variables()
 
 
-def _read_settings() -> Settings:
+def _read_settings(overrides: dict[str, Any]) -> Settings:
     try:
-        return Settings()
+        return Settings(**overrides)
     except ValidationError as error:
         # The message omits the value, because it may contain a password.
         problem = error.errors()[0]

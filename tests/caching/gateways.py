@@ -5,18 +5,18 @@ from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from datetime import UTC, datetime
 
 from core import clock
-from core.database import rows
 from core.events.changes import CHANGES
 from core.log import offsets, outbox
 from core.runtime.tasks import stop
 from core.weather.events import Measurements, new_reading
 from core.weather.topics import READINGS
 from stores import locations
-from stores.locations import Location, LocationKind, seeding
+from stores.locations import Location, LocationKind
 from stores.search_index.index import SearchIndex
 from subgraphs.hosting.local import LocalSubgraph
 from tests.support.fixtures import eventually, running
 from tests.support.installation import installation
+from tests.support.seeded_locations import mark_as_seeded
 from workers import alerts, current, forecasts, history, pipeline, search_index, warnings
 
 # A time zone in which it is about noon now, so that no test crosses midnight.
@@ -95,7 +95,7 @@ async def three_gateways(connections, monkeypatch):
     gateways, database = Gateways(connections), connections.database
     gateways.watch_fetches(monkeypatch)
     await database.write(locations.add, [TOWN])
-    await database.write(rows.put_new, seeding.seeds, [(0,)])
+    await database.write(mark_as_seeded)
     if connections.elasticsearch:
         index = SearchIndex(connections.elasticsearch, connections.settings.namespace)
         await search_index.fill(database, index)

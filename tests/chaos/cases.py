@@ -68,6 +68,7 @@ _KILL_POINTS = {
     "likes": ("like_counts", True),
     "trending": ("trending_counted", True),
     "archive": ("archive_files", False),
+    "places": ("jobs", True),
     "search-index": ("log_offsets", False),
     "reconciler": ("search_versions", False),
     "trimming": ("reading_chunks", False),

@@ -5,6 +5,16 @@ import logging
 
 import pytest
 
+from stores.locations.seeding import STARTUP_POPULATION
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_configure(config):
+    """Stops every test server from loading the small towns in the background, which takes 20 s of CPU."""
+    environment = pytest.MonkeyPatch()
+    config.add_cleanup(environment.undo)
+    environment.setenv("BAROGRAPH_MIN_POPULATION", str(STARTUP_POPULATION))
+
 
 @pytest.fixture(scope="module", autouse=True)
 def frozen_heap():
