@@ -23,7 +23,7 @@ from gateway.subgraphs.protocol import Caller
 
 SIGN_IN_DELAY_SECONDS = 0.5
 
-_ANONYMOUS_CALLER = Caller()
+_NO_HEADERS = Caller().headers
 _INVALID_TOKEN_CHALLENGE = ((b"www-authenticate", b'Bearer error="invalid_token"'),)
 
 logger = logging.getLogger(__name__)
@@ -86,22 +86,15 @@ class Admission:
             rate_headers = await limiter.count(key) if limiter else ()
         except RateLimitedError as error:
             raise rate_limit_rejection(error) from None
+        forwarded_headers = _NO_HEADERS
         if self._forwarded:
             forwarded_headers = {
                 name: request_headers[raw_name].decode("latin-1")
                 for name, raw_name in self._forwarded
                 if raw_name in request_headers
             }
-            return RequestContext(
-                Caller(forwarded_headers, identity), address, rate_headers, token, started_at
-            )
-        return RequestContext(
-            Caller(_ANONYMOUS_CALLER.headers, identity) if identity else _ANONYMOUS_CALLER,
-            address,
-            rate_headers,
-            token,
-            started_at,
-        )
+        caller = Caller(forwarded_headers, identity, address)
+        return RequestContext(caller, address, rate_headers, token, started_at)
 
     def cost_account(self, context: RequestContext) -> CostAccount:
         """Returns the account that charges operations to this caller's cost rate limit."""

@@ -27,6 +27,15 @@ def first_reading_in_cell(cell: int) -> str:
     return tag("lenders", str(cell))
 
 
+def forecast_in_cell(cell: int) -> str:
+    """Returns the tag that is published when the forecast of any location in this grid cell changes.
+
+    Responses for the locations that have no recent forecast of their own carry it, because they may show that
+    one.
+    """
+    return tag("forecast-cell", str(cell))
+
+
 def all_history(location: str) -> list[str]:
     """Returns the tags of both the recent and the older history of a location."""
     return [tag("history", location), tag("past", location)]

@@ -153,7 +153,13 @@ def nearby_observations(
     def near(location: Location) -> dict[str, Observation]:
         others = (other for cell in cells[location.id] for other in in_cell.get(cell, ()))
         ranked = sorted((geometry.distance_km(location.point, point), id) for id, point in others)
-        return {id: newest[id] for km, id in ranked if km <= NEARBY_RADIUS_KM}
+        return {
+            id: newest[id]
+            if id == location.id
+            else msgspec.structs.replace(newest[id], distance_km=round(km, 1))
+            for km, id in ranked
+            if km <= NEARBY_RADIUS_KM
+        }
 
     return {location: near(location) for location in targets}
 

@@ -10,15 +10,18 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
 import msgspec
-from sqlalchemy import BigInteger, Column, Connection, LargeBinary, Table, select
+from sqlalchemy import BigInteger, Column, Connection, Double, Integer, LargeBinary, Table, Text, select
 
 from core.clock import Millis
 from core.database import rows
 from core.database.base import Key, metadata
 from core.errors import BadInputError
+from core.events.changes import tag
 from core.weather.forecasts import Forecast, relevant_forecasts
 from core.weather.outlook import Outlook, build_outlook
-from stores import locations
+from core.weather.sharing import TERRAIN_RADIUS_KM, NearbyForecast
+from stores import cache_tags, locations
+from stores.locations import Location, geometry
 from stores.readings import fingerprints
 
 events = Table(
@@ -56,6 +59,19 @@ outlooks = Table(
     metadata,
     Column("location", Key, primary_key=True),
     Column("outlook", LargeBinary, nullable=False),
+)
+# The position of each location that has an outlook, so that a search for nearby forecasts scans only those.
+# `elevation` and `issued_at` are those of its newest forecast.
+forecast_locations = Table(
+    "forecast_locations",
+    metadata,
+    Column("location", Key, primary_key=True),
+    Column("cell", Integer, nullable=False, index=True),
+    Column("latitude", Double, nullable=False),
+    Column("longitude", Double, nullable=False),
+    Column("time_zone", Text, nullable=False),
+    Column("elevation", Double),
+    Column("issued_at", BigInteger, nullable=False),
 )
 
 _encode_json = msgspec.json.encode
@@ -131,7 +147,7 @@ def add_to_snapshot(connection: Connection, location: str, forecasts: Sequence[F
 
 
 def update_outlooks(connection: Connection, forecasts: Iterable[Forecast]) -> set[str]:
-    """Merges the forecasts into their locations' outlooks, and returns the locations whose outlook changed.
+    """Merges the forecasts into their locations' outlooks, and returns the cache tags to evict.
 
     The caller must hold the locks of these locations.
     """
@@ -157,12 +173,58 @@ def update_outlooks(connection: Connection, forecasts: Iterable[Forecast]) -> se
         id: _encode_msgpack(outlook) for id, outlook in rebuilt.items() if outlook != previous.get(id)
     }
     rows.put(connection, outlooks, changed_outlooks.items())
-    return set(changed_outlooks)
+    positions = []
+    for id, (newest, *_) in changed.items():
+        location = known_locations[id]
+        cell = geometry.cell(*location.point)
+        positions.append((id, cell, *location.point, location.time_zone, newest.elevation, newest.time))
+    rows.put(connection, forecast_locations, positions)
+    return {
+        *(tag("forecast", id) for id in changed_outlooks),
+        *(cache_tags.forecast_in_cell(cell) for id, cell, *_ in positions if id in changed_outlooks),
+    }
 
 
 def delete_outlooks(connection: Connection, location_ids: Collection[str]) -> None:
-    for table in (kept_forecasts, outlooks):
+    for table in (kept_forecasts, outlooks, forecast_locations):
         rows.remove(connection, table, _keys(location_ids))
+
+
+def forget_location(connection: Connection, id: str) -> None:
+    """Deletes a location's forecasts, with the events from which they could be rebuilt."""
+    delete_outlooks(connection, [id])
+    for table in (events, snapshots, streams):
+        rows.remove(connection, table, [(id,)], by=("location",))
+
+
+def issue_times(connection: Connection, ids: Collection[str]) -> dict[str, Millis]:
+    """Returns when each location's newest forecast was issued."""
+    return {row[0]: row[-1] for row in rows.get(connection, forecast_locations, _keys(ids))}
+
+
+def terrain_cells(location: Location) -> list[int]:
+    """Returns the grid cells whose forecasts can affect which one the location shows."""
+    return geometry.Circle(*location.point, TERRAIN_RADIUS_KM).bounds().cells()
+
+
+def near(connection: Connection, targets: Collection[Location]) -> dict[Location, list[NearbyForecast]]:
+    """Returns the forecasts within TERRAIN_RADIUS_KM of each location, including its own."""
+    cells = {location: terrain_cells(location) for location in targets}
+    cell_keys = {(cell,) for location_cells in cells.values() for cell in location_cells}
+    in_cell = defaultdict(list)
+    for id, cell, latitude, longitude, *others in rows.get(
+        connection, forecast_locations, cell_keys, by=("cell",)
+    ):
+        in_cell[cell].append((id, (latitude, longitude), others))
+    return {
+        location: [
+            NearbyForecast(km, id, *others)
+            for cell in location_cells
+            for id, point, others in in_cell.get(cell, ())
+            if (km := geometry.distance_km(location.point, point)) <= TERRAIN_RADIUS_KM
+        ]
+        for location, location_cells in cells.items()
+    }
 
 
 def outlooks_by_location(connection: Connection, ids: Collection[str]) -> dict[str, Outlook]:

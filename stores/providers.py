@@ -7,7 +7,7 @@ provider's rate limits and caching rules are still respected after a restart.
 from collections.abc import Collection
 
 import msgspec
-from sqlalchemy import BigInteger, Column, Connection, LargeBinary, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Connection, LargeBinary, Table, Text, false
 
 from core.clock import Millis
 from core.database import rows
@@ -22,6 +22,7 @@ providers = Table(
     Column("last_success_at", BigInteger),
     Column("last_error", Text),
     Column("stale_at", BigInteger, nullable=False),
+    Column("is_idle", Boolean, nullable=False, server_default=false()),
 )
 # `pace` is an encoded `RateState`.
 provider_paces = Table(
@@ -50,6 +51,8 @@ class RateState(msgspec.Struct, frozen=True):
     """By quota period (such as "minute"), the Unix time in ms when the whole quota is available again."""
     failures: int = 0
     paused_until: Millis = 0
+    is_over_quota: bool = False
+    """Whether the pause is because the provider said that its quota is used up."""
 
 
 class CrawlState(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -73,6 +76,8 @@ class ProviderStatus(msgspec.Struct, frozen=True):
     last_error: str | None
     # This is a time and not a flag, so that a provider also becomes stale when its crawler has died.
     stale_at: Millis
+    is_idle: bool = False
+    """Whether the provider has no location to fetch, and is not used on demand either."""
 
     def is_stale(self, now: Millis) -> bool:
         return now >= self.stale_at
@@ -91,12 +96,17 @@ def keep_only(connection: Connection, names: Collection[str]) -> None:
 
 def register(connection: Connection, name: str, stale_at: Millis) -> None:
     """Adds a provider if it is new. An existing one is unchanged, so a restart cannot postpone `stale_at`."""
-    rows.put_new(connection, providers, [(name, None, None, stale_at)])
+    rows.put_new(connection, providers, [(name, None, None, stale_at, False)])
 
 
-def mark_idle(connection: Connection, name: str, until: Millis) -> None:
-    """Clears the error and postpones staleness, for a provider that has no locations to crawl."""
-    _update(connection, name, stale_at=until, last_error=None)
+def set_idle(connection: Connection, name: str, is_idle: bool) -> None:
+    _update(connection, name, is_idle=is_idle)
+    if is_idle:
+        _update(connection, name, last_error=None)
+
+
+def postpone_staleness(connection: Connection, name: str, until: Millis) -> None:
+    _update(connection, name, stale_at=until)
 
 
 def record_success(
@@ -107,25 +117,48 @@ def record_success(
         _update(connection, name, last_error=None)
 
 
+def record_on_demand_success(connection: Connection, name: str, now: Millis) -> None:
+    """Leaves `stale_at` unchanged, because that is about the locations that the crawler fetches."""
+    _update(connection, name, last_success_at=now, last_error=None)
+
+
 def record_failure(connection: Connection, name: str, error: str) -> None:
     _update(connection, name, last_error=error[:MAX_ERROR_LENGTH])
 
 
+def load_rate_state(connection: Connection, name: str) -> RateState:
+    stored = rows.get(connection, provider_paces, [(name,)])
+    return msgspec.json.decode(stored[0].pace, type=RateState) if stored else RateState()
+
+
+def lock_rate_state(connection: Connection, name: str) -> RateState:
+    """Loads the state for an update. The crawler, on-demand fetches and backfills all change it."""
+    rows.lock(connection, provider_paces.name, [name])
+    return load_rate_state(connection, name)
+
+
+def save_rate_state(connection: Connection, name: str, rate_state: RateState) -> None:
+    rows.put(connection, provider_paces, [(name, msgspec.json.encode(rate_state))])
+
+
+def pause(connection: Connection, name: str, until: Millis, *, is_over_quota: bool) -> None:
+    state = lock_rate_state(connection, name)
+    if until > state.paused_until:
+        paused = msgspec.structs.replace(state, paused_until=until, is_over_quota=is_over_quota)
+        save_rate_state(connection, name, paused)
+
+
 def load_crawl_state(connection: Connection, name: str) -> tuple[RateState, dict[str, CrawlState]]:
-    rate_states = [
-        msgspec.json.decode(row.pace, type=RateState)
-        for row in rows.get(connection, provider_paces, [(name,)])
-    ]
     stored = rows.get(connection, provider_visits, [(name,)], by=("provider",))
     crawl_states = {row.location: msgspec.json.decode(row.visit, type=CrawlState) for row in stored}
-    return rate_states[0] if rate_states else RateState(), crawl_states
+    return load_rate_state(connection, name), crawl_states
 
 
 def save_crawl_state(
     connection: Connection, name: str, rate_state: RateState, crawl_states: Collection[CrawlState]
 ) -> None:
     encode = msgspec.json.encode
-    rows.put(connection, provider_paces, [(name, encode(rate_state))])
+    save_rate_state(connection, name, rate_state)
     rows.put(connection, provider_visits, [(name, state.location, encode(state)) for state in crawl_states])
 
 

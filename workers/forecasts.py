@@ -38,7 +38,5 @@ def tasks(connections: Connections) -> list[WorkerTask]:
 
 
 def apply(connection: Connection, events: list[WeatherEvent]) -> list[Message]:
-    changed = forecasts.update_outlooks(
-        connection, (event for event in events if isinstance(event, Forecast))
-    )
-    return changes.change_messages(changes.tag("forecast", id) for id in changed)
+    new = (event for event in events if isinstance(event, Forecast))
+    return changes.change_messages(forecasts.update_outlooks(connection, new))

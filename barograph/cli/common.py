@@ -28,11 +28,11 @@ def command_group(summary: str) -> typer.Typer:
     )
 
 
-def settings_and_logging() -> "Settings":
+def settings_and_logging(**overrides: object) -> "Settings":
     """Loads the settings from the environment, and configures logging from them."""
     from core.settings import load_settings
 
-    return load_settings(start_logging)
+    return load_settings(start_logging, **overrides)
 
 
 def progress_bars() -> "Progress":

@@ -33,6 +33,10 @@ def serve(
         typer.Option(help="gateway, ingest, subgraph[:NAME] or worker[:NAME]. Repeatable. All by default."),
     ] = None,
     demo: Annotated[bool, typer.Option("--demo", help="Add simulated stations and storms.")] = False,
+    live: Annotated[
+        bool,
+        typer.Option("--live", help="Fetch real weather from free providers, for any place asked about."),
+    ] = False,
 ) -> None:
     """Run Barograph: every role, or only those given with --role."""
     from dataclasses import replace
@@ -42,7 +46,9 @@ def serve(
     from barograph.wiring.assembly import add_roles
     from barograph.wiring.roles import parse_roles
 
-    settings = settings_and_logging()
+    settings = settings_and_logging(live=True) if live else settings_and_logging()
+    if demo and settings.live:
+        raise BadInputError("the demo's simulated storms would mix with real weather; use --demo or --live")
     roles = parse_roles(role or ())
     address = server.free_address(host, port)
     if grpc_port and not roles.ingest:
@@ -56,6 +62,10 @@ def serve(
         from barograph.demo.safety import isolated_settings
 
         settings = isolated_settings(settings)
+    if settings.live and "crawlers" in roles.workers:
+        from ingest.crawlers.notice import provider_notice
+
+        typer.echo(provider_notice(settings), err=True)
     # This lowers the connection limits to fit the process's limit on open files.
     settings, client_limits = server.fit_to_descriptors(settings, with_grpc=bool(grpc_port))
 

@@ -20,6 +20,10 @@ from stores.bookkeeping.losses import Loss
 # A reading or outbox message that has waited this long is a FAULT. That is longer than Kafka takes to
 # reassign a killed worker's partitions, and short enough to reveal any outage within a minute.
 LATE_AFTER = 30 * SECOND
+IDLE_PROVIDER_TEXT = (
+    "it has no location to fetch; save one that it covers, list some in BAROGRAPH_PROVIDER_LOCATIONS, "
+    "or start the server with --live"
+)
 
 
 class Level(StrEnum):
@@ -175,14 +179,19 @@ def _archive_finding(unarchived_since: Millis | None, now: Millis) -> Finding:
 def _provider_findings(sql_state: SqlState, now: Millis) -> Iterator[Finding]:
     """Reports whether the data of each polled weather service is up to date."""
     for provider in sql_state.providers:
-        is_stale, last_success = provider.is_stale(now), provider.last_success_at
-        notes = [
-            "stale" if is_stale else "fresh",
-            f"last answered at {_format_time(last_success)}" if last_success else "no answer yet",
-        ]
+        last_success, level = provider.last_success_at, Level.OK
+        notes = [f"last answered at {_format_time(last_success)}" if last_success else "no answer yet"]
+        if provider.is_stale(now):
+            level, notes = Level.FAULT, ["stale", *notes]
+        elif provider.is_idle:
+            level, notes = Level.WARNING, [IDLE_PROVIDER_TEXT]
+        elif provider.last_error:
+            level = Level.WARNING
+        elif last_success:
+            notes.insert(0, "fresh")
         if provider.last_error:
             notes.append(f"last error: {provider.last_error}")
-        yield _finding(is_stale, f"provider {provider.name}", "; ".join(notes))
+        yield Finding(level, f"provider {provider.name}", "; ".join(notes))
 
 
 def _finding(is_fault: bool, subject: str, text: str) -> Finding:

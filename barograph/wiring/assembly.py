@@ -19,11 +19,13 @@ from barograph.wiring.graph import SUBGRAPHS, SUPERGRAPH_FILE, subgraph_path
 from barograph.wiring.rate_limits import rate_limits
 from barograph.wiring.readiness_checks import data_checks, partitions_check, server_checks
 from barograph.wiring.roles import Roles
+from core.clock import SECOND
 from core.connections import Connections
 from core.errors import UnavailableError
 from core.rates.limiter import RateLimits
 from core.runtime.tasks import keep_running, with_timeout
 from core.security.secrets import internal_secret
+from core.settings.providers import MAX_FETCH_WAIT
 from workers import WORKERS
 
 if TYPE_CHECKING:
@@ -71,10 +73,13 @@ def _add_gateway(process: Process, connections: Connections, rates: RateLimits) 
 
     settings = connections.settings
     get_token = TokenSigner(internal_secret(settings)).token
+    # These two subgraphs may wait for a provider.
+    waiting = ("alert", "location") if settings.live else ()
+    timeouts = LONGER_SUBGRAPH_TIMEOUTS | dict.fromkeys(
+        waiting, settings.subgraph_timeout + MAX_FETCH_WAIT / SECOND
+    )
     built_in_subgraphs = {
-        name: BuiltInSubgraph(
-            partial(_local_subgraph, connections, name), get_token, LONGER_SUBGRAPH_TIMEOUTS.get(name, 0)
-        )
+        name: BuiltInSubgraph(partial(_local_subgraph, connections, name), get_token, timeouts.get(name, 0))
         for name in SUBGRAPHS
     }
     supergraph = settings.supergraph or SUPERGRAPH_FILE

@@ -15,6 +15,8 @@ from core.security.identity import Identity
 Json = dict[str, Any]
 
 MAX_NESTING = 64
+# The header in which a gateway passes `Caller.address` to a subgraph in another process.
+ADDRESS_HEADER = "barograph-client-address"
 _MAX_URL_PARAMETERS = 64
 _TOO_DEEP = f"The request's JSON is nested deeper than the limit of {MAX_NESTING} levels."
 
@@ -26,6 +28,8 @@ class Caller(msgspec.Struct, frozen=True):
     """The client's request headers that the gateway forwards."""
     identity: Identity | None = None
     """None for an anonymous client."""
+    address: str = ""
+    """The client's IP address, for rate limits. It is passed only to Barograph's own subgraphs."""
 
 
 class GraphQLRequest(msgspec.Struct, frozen=True, rename="camel"):

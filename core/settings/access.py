@@ -115,6 +115,8 @@ class CallerSettings(BaseModel):
     rate_limit_user: RateText = "6000/minute"
     rate_limit_partner: RateText = "60000/minute"
     rate_limit_station: RateText = "600/minute"
+    rate_limit_fetches: RateText = "120/hour"
+    """How many locations one anonymous caller or user may have fetched from providers on demand."""
     rate_limit_failed_sign_ins: RateText | None = None
     rate_limit_cost_per_request: PositiveInt = 1_000
     """A caller's limit on total query cost is this number times their limit on requests."""

@@ -6,6 +6,8 @@ location.
 
 from bisect import bisect_left
 from collections.abc import Iterable
+from itertools import chain
+from math import inf
 from operator import itemgetter
 
 import msgspec
@@ -46,9 +48,14 @@ class Observation(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     version: int
     values: Measurements
     period_start: Millis | None = None
+    distance_km: float | None = None
+    """The distance from the location that shows the observation, if it was made at another."""
 
     def is_fresh(self, now: Millis) -> bool:
         return now - self.time <= STALE_AFTER
+
+    def is_fresh_measurement(self, now: Millis) -> bool:
+        return now - self.time <= STALE_AFTER and self.source not in MODEL_PROVIDERS
 
 
 class Conditions(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -61,26 +68,42 @@ class Conditions(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     own: Observation | None = None
     """The newest observation made at the location itself."""
     nearby: tuple[Observation, ...] = ()
-    """Observations from nearby locations, nearest first. Each is newer than `own` and all nearer ones."""
+    """Observations from nearby locations, nearest first. See `build_conditions`."""
 
     def observation_at(self, now: Millis) -> Observation | None:
-        """Returns the nearest observation that is not stale, or else the first of `nearby`, or else `own`."""
-        fresh = (
+        """Returns the first that exists: the nearest fresh measurement, the nearest fresh estimate by a
+        model, the nearest observation that is newer than `own`, and `own`.
+        """
+        fresh = [
             observation
             for observation in (self.own, *self.nearby)
             if observation and observation.is_fresh(now)
+        ]
+        if fresh:
+            return next(
+                (observation for observation in fresh if observation.is_fresh_measurement(now)), fresh[0]
+            )
+        newer = (
+            observation for observation in self.nearby if not self.own or observation.time > self.own.time
         )
-        return next(fresh, self.nearby[0] if self.nearby else self.own)
+        return next(newer, self.own)
 
 
 def build_conditions(own: Observation | None, nearest_first: Iterable[Observation]) -> Conditions:
-    """Keeps only the nearby observations that are newer than every nearer one, as no other can be shown."""
-    nearby = []
-    newest = own
-    for observation in nearest_first:
-        if newest is None or observation.time > newest.time:
-            nearby.append(newest := observation)
-    return Conditions(own, tuple(nearby))
+    """Keeps only the nearby observations that can ever be shown.
+
+    Those are newer than every nearer observation or, if they are measurements, than every nearer measurement.
+    """
+    kept = []
+    newest = newest_measured = -inf
+    for observation in chain([own] if own else [], nearest_first):
+        is_measured = observation.source not in MODEL_PROVIDERS
+        if observation.time > (newest_measured if is_measured else newest):
+            kept.append(observation)
+            newest = max(newest, observation.time)
+            if is_measured:
+                newest_measured = observation.time
+    return Conditions(own, tuple(kept[1:] if own else kept))
 
 
 def recency(observation: Observation) -> tuple[Millis, Millis, int]:

@@ -7,6 +7,7 @@ import aiohttp
 import msgspec
 
 from core.errors import UnavailableError
+from core.http.proxies import proxy_for
 from core.http.responses import read_at_most
 from core.settings.access import secure_url
 
@@ -60,6 +61,7 @@ async def fetch_json(
             headers={"Accept": "application/json", **headers},
             data=form,
             allow_redirects=False,
+            proxy=proxy_for(url),
             timeout=aiohttp.ClientTimeout(TIMEOUT_SECONDS),
         ) as response:
             if response.status not in statuses:
@@ -67,5 +69,8 @@ async def fetch_json(
             if (body := await read_at_most(response, MAX_RESPONSE_BYTES)) is None:
                 raise ValueError(f"its response is over {MAX_RESPONSE_BYTES:,} bytes")
         return msgspec.json.decode(body, type=response_type)
+    except aiohttp.ClientHttpProxyError as error:
+        # The error's own text has the proxy's URL, which may contain a password.
+        raise UnavailableError(f"{url}: the proxy responded with HTTP {error.status}") from None
     except (aiohttp.ClientError, msgspec.DecodeError, RecursionError, TimeoutError, ValueError) as error:
         raise UnavailableError(f"{url}: {str(error) or 'it did not respond in time'}") from None

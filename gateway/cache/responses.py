@@ -116,7 +116,11 @@ class GatewayCache:
             await self.store.wait_for_trust(TRUST_WAIT_SECONDS)
         caller = context.caller
         return CachingCaller(
-            caller.headers, caller.identity, not_before=self.not_before(context), validities=[]
+            caller.headers,
+            caller.identity,
+            caller.address,
+            not_before=self.not_before(context),
+            validities=[],
         )
 
     def not_before(self, context: RequestContext) -> float:

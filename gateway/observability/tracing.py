@@ -47,7 +47,7 @@ class _TracedSubgraph:
         with record_span(self._tracer, f"fetch {self._name}", SpanKind.CLIENT, attributes) as span:
             headers = dict(caller.headers)
             _inject_trace_headers(headers)
-            traced_caller = Caller(headers, caller.identity)
+            traced_caller = Caller(headers, caller.identity, caller.address)
             return _record_errors(
                 await self._subgraph.fetch(query, variables, traced_caller, mutation=mutation), span
             )

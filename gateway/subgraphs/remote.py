@@ -7,6 +7,7 @@ import aiohttp
 import msgspec
 from aiohttp.http import HttpProcessingError
 
+from core.http.graphql import ADDRESS_HEADER
 from core.http.responses import read_at_most
 from core.http.sse import HEARTBEAT_SECONDS
 from core.observability import request_ids
@@ -102,6 +103,7 @@ class RemoteSubgraph:
             headers[request_ids.HEADER] = id
         if self._token is not None:
             headers["authorization"] = f"Bearer {self._token(caller.identity)}"
+            headers[ADDRESS_HEADER] = caller.address
         return headers
 
     def _open_stream(self, headers: dict[str, str], body: bytes) -> Awaitable[aiohttp.ClientResponse]:

@@ -141,7 +141,7 @@ class SubscriptionCatalog:
             and all(fetch.subgraph in self.public_subgraphs for fetch in subscription.plan.stages[0])
             and self.field_traits(subscription).is_public(subscription.root.arguments(subscription.values))
         )
-        return Caller(caller.headers) if is_public else caller
+        return Caller(caller.headers, None, caller.address) if is_public else caller
 
 
 def _parse_operation(query: str) -> Any:

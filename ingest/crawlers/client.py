@@ -13,7 +13,9 @@ from importlib.metadata import version
 import aiohttp
 
 from core.clock import DAY, SECOND, Millis
+from core.http.proxies import proxy_for
 from core.http.responses import read_at_most
+from stores.demand import Problem
 from stores.providers import MAX_ERROR_LENGTH
 
 RESPONSE_TIMEOUT_SECONDS = 30.0
@@ -43,11 +45,16 @@ class Response:
     def may_be_an_outage(self) -> bool:
         return self.status is None or self.status >= HTTPStatus.INTERNAL_SERVER_ERROR
 
+    @property
+    def problem(self) -> Problem:
+        """What clients are told if the request failed."""
+        return Problem.OVER_QUOTA if self.status == HTTPStatus.TOO_MANY_REQUESTS else Problem.PROVIDER_FAILING
+
 
 def open_session(contact: str) -> aiohttp.ClientSession:
     """`contact` goes into the User-Agent header, so that a provider can reach whoever runs this server."""
     headers = {
-        "User-Agent": f"Barograph/{version('barograph')} {contact}",
+        "User-Agent": f"Barograph/{version('barograph')} {contact}".strip(),
         "Accept-Encoding": "gzip, deflate",
     }
     return aiohttp.ClientSession(headers=headers, cookie_jar=aiohttp.DummyCookieJar())
@@ -61,24 +68,34 @@ async def fetch_url(
     now: Millis,
     max_bytes: int | None = None,
     redirects: bool = True,
+    seconds: float | None = None,
 ) -> Response:
     """Sends a GET request. A failure is returned in the response's `error`, not raised."""
-    max_bytes = max_bytes or MAX_RESPONSE_BYTES
+    max_bytes, seconds = max_bytes or MAX_RESPONSE_BYTES, seconds or RESPONSE_TIMEOUT_SECONDS
     try:
         async with (
-            asyncio.timeout(RESPONSE_TIMEOUT_SECONDS),
+            asyncio.timeout(seconds),
             # aiohttp fails when it reaches `max_redirects`, so one is added.
             session.get(
-                url, params=query, headers=headers, allow_redirects=redirects, max_redirects=MAX_REDIRECTS + 1
+                url,
+                params=query,
+                headers=headers,
+                allow_redirects=redirects,
+                max_redirects=MAX_REDIRECTS + 1,
+                proxy=proxy_for(url),
             ) as response,
         ):
             if (body := await read_at_most(response, max_bytes)) is None:
                 return Response(None, error=f"the response is larger than {max_bytes >> 20} MiB")
             return _build_response(response.status, response.headers, body, now)
     except TimeoutError:
-        return Response(None, error=f"no whole reply within {RESPONSE_TIMEOUT_SECONDS:g} s")
+        return Response(None, error=f"no whole reply within {seconds:g} s")
     except aiohttp.ClientConnectorError as error:
         return Response(None, error=str(error), affects_all_locations=True)
+    except aiohttp.ClientHttpProxyError as error:
+        return Response(
+            None, error=f"the proxy responded with HTTP {error.status}", affects_all_locations=True
+        )
     except aiohttp.ClientError as error:
         # The error's text is left out because it may contain the URL, and so an API key.
         return Response(None, error=f"the response broke off or was not HTTP ({type(error).__name__})")

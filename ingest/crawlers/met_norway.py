@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from core.clock import SECOND
 from core.connections import Connections
 from core.settings.providers import Quota
 from ingest.crawlers.provider import Provider, Publisher
@@ -21,8 +20,7 @@ def provider(connections: Connections) -> Provider:
         query = {"lat": f"{location.latitude:.4f}", "lon": f"{location.longitude:.4f}"}
         return str(settings.met_norway_url or URL), query
 
-    interval, handle_response = (
-        settings.provider_interval * SECOND,
-        Publisher(connections, read_met_norway).handle_response,
+    handle_response = Publisher(connections, read_met_norway).handle_response
+    return Provider(
+        "met-norway", settings.forecast_interval, (Quota(20, "second"),), request, handle_response
     )
-    return Provider("met-norway", interval, (Quota(20, "second"),), request, handle_response)

@@ -1,19 +1,24 @@
 """The crawler for the Aviation Weather Center's data API.
 
-It fetches recent METAR reports (airport weather observations) for the crawled locations that are airports.
+It fetches recent METAR reports (airport weather observations) for airports, including those near the other
+locations.
 """
 
 from collections.abc import Sequence
 from math import ceil
 
-from core.clock import HOUR, SECOND, Millis
+from sqlalchemy import Connection
+
+from core.clock import HOUR, Millis
 from core.connections import Connections
 from core.errors import BadInputError
 from core.settings.providers import Quota
 from ingest.crawlers.provider import Provider, Publisher
 from ingest.parsers.forecasts import ParsedResponse
 from ingest.parsers.metar import airport_readings, read_metars
-from stores.locations import Location, LocationKind
+from stores.demand import Subject
+from stores.locations import Location
+from stores.locations.airports import reporting_airports
 
 URL = "https://aviationweather.gov/api/data/metar"
 # The API truncates a response after 400 reports. Batches are sized for 6 reports per airport and hour, which
@@ -23,7 +28,7 @@ MAX_RESULTS, REPORTS_PER_HOUR = 400, 6
 
 def provider(connections: Connections) -> Provider:
     settings = connections.settings
-    interval = settings.provider_interval * SECOND
+    interval = settings.report_interval
     # Each request covers an hour more than the polling interval, so that a short outage leaves no gap.
     hours = ceil(interval / HOUR) + 1
 
@@ -38,8 +43,14 @@ def provider(connections: Connections) -> Provider:
         request,
         Publisher(connections, _parse_response).handle_response,
         batch_size=MAX_RESULTS // (REPORTS_PER_HOUR * hours),
-        covers=lambda location: location.kind is LocationKind.AIRPORT,
+        subject=Subject.AIRPORT_REPORTS,
+        substitutes=_airports_for,
     )
+
+
+def _airports_for(connection: Connection, locations: list[Location]) -> list[Location]:
+    by_location = reporting_airports(connection, locations)
+    return list(dict.fromkeys(airport for airports in by_location.values() for airport in airports))
 
 
 def _parse_response(body: bytes, locations: Sequence[Location], received_at: Millis) -> ParsedResponse:

@@ -5,6 +5,7 @@ are known.
 """
 
 from collections.abc import Sequence
+from http import HTTPStatus
 
 import msgspec
 
@@ -13,14 +14,16 @@ from core.connections import Connections
 from core.errors import BadInputError
 from core.settings.providers import Quota
 from core.weather.warnings.bulletins import qualify_zone_code, zone_code
+from ingest.crawlers.client import Response
 from ingest.crawlers.nws import base_url
 from ingest.crawlers.provider import Provider
 from stores.alerts import zones
+from stores.demand import Subject
 from stores.locations import Location
 from stores.locations.geometry import Box
 
 COUNTRIES = frozenset({"US", "PR", "VI", "GU", "MP", "AS"})
-# A location that was created for a station has no country, so it is matched against these boxes (south, west,
+# A point or a station's site has no country, so it is matched against these boxes (south, west,
 # north, east): the US mainland, Alaska, Hawaii, the Caribbean, the Marianas and Samoa.
 REGIONS = (
     Box(24, -126, 50, -66),
@@ -63,10 +66,12 @@ def provider(connections: Connections) -> Provider:
         request,
         store_zones,
         covers=_is_covered_by_nws,
-        # Locations that users saved or subscribed to are crawled too. A 404 means that NWS does not cover the
-        # location.
+        subject=Subject.WARNING_ZONES,
         includes_user_locations=True,
-        not_found_is_ok=True,
+        # A 404 means that NWS does not cover the location, which is not a failure.
+        check_response=lambda response: (
+            Response(HTTPStatus.NO_CONTENT) if response.status == HTTPStatus.NOT_FOUND else response
+        ),
     )
 
 

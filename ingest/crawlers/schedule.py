@@ -15,14 +15,14 @@ from operator import attrgetter
 from msgspec.structs import replace
 
 from core.clock import HOUR, MINUTE, SECOND, Millis
-from core.settings.providers import Quota
 from ingest.crawlers.client import Response
 from ingest.crawlers.provider import Provider
+from ingest.crawlers.quota import Buckets, Priority
+from stores.demand import Problem
 from stores.providers import CrawlState, RateState
 
-# This fraction of a quota may be used in a burst, and the rest only at an even rate. No time window then
-# exceeds the quota, wherever the provider starts the window.
-BURST_SHARE = 0.1
+# When weather is also fetched on demand, the crawler plans to use at most this fraction of each quota.
+SHARE_WITH_ON_DEMAND = 0.75
 
 # Requests are normally spaced evenly over the refresh period. New locations and retries wait at most this
 # long after the previous request.
@@ -33,22 +33,11 @@ LATENESS_TOLERANCE = 2 * SECOND
 # failures.
 INITIAL_LOCATION_BACKOFF = 30 * SECOND
 INITIAL_PROVIDER_BACKOFF = MINUTE
+MAX_PROVIDER_BACKOFF = 10 * MINUTE
 # This many consecutive failures count as an outage, and pause the provider.
 OUTAGE_THRESHOLD = 3
 
 _due_at = attrgetter("due_at")
-
-
-@dataclass(frozen=True)
-class TokenBucket:
-    """The parameters of a token bucket that enforces one quota. `burst` is its capacity, in calls."""
-
-    quota: Quota
-    burst: float
-
-    @property
-    def millis_per_call(self) -> float:
-        return self.quota.window / (self.quota.calls - self.burst)
 
 
 @dataclass(frozen=True)
@@ -61,23 +50,21 @@ class CrawlPlan:
     batch_size: int
     period: Millis
     """The time that it takes to request every location once."""
-    buckets: tuple[TokenBucket, ...]
+    buckets: Buckets
     quota_warning: str | None
     """A warning to log, if the quotas make the period longer than the configured interval."""
 
 
-def make_plan(provider: Provider, count: int) -> CrawlPlan:
-    buckets = [
-        TokenBucket(quota, max(quota.calls * BURST_SHARE, provider.calls(1))) for quota in provider.quotas
-    ]
-    size = provider.batch_size
-    while any(provider.calls(size) > bucket.burst for bucket in buckets):
-        size -= 1
+def make_plan(provider: Provider, count: int, *, shares_quota: bool = False) -> CrawlPlan:
+    """`shares_quota` says whether weather is also fetched on demand, from the same quotas."""
+    buckets = Buckets(provider.quotas, provider.calls(1))
+    # A batch must fit in the part of the buckets that fetches on demand leave.
+    size = provider.largest_batch(buckets.burst * (Priority.QUERY.value if shares_quota else 1))
     batches = max(1, ceil(count / size))
     size = max(1, ceil(count / batches))
-    calls = max(batches, count * provider.calls_per_location)
+    calls = max(batches, count * provider.calls_per_location) / (SHARE_WITH_ON_DEMAND if shares_quota else 1)
     period, quota_warning = provider.interval, None
-    for bucket in buckets:
+    for bucket in buckets.all:
         if count and (needed := ceil(calls * bucket.millis_per_call)) > period:
             period = needed
             quota_warning = (
@@ -86,7 +73,7 @@ def make_plan(provider: Provider, count: int) -> CrawlPlan:
                 f"so each is refreshed every {_format_duration(period)} instead; "
                 f"{int(count * provider.interval / period):,} locations would fit"
             )
-    return CrawlPlan(provider, count, size, period, tuple(buckets), quota_warning)
+    return CrawlPlan(provider, count, size, period, buckets, quota_warning)
 
 
 def _format_duration(duration: Millis) -> str:
@@ -112,14 +99,12 @@ class Schedule:
         if not self._waiting:
             return None
         calls = self.plan.provider.calls(self._waiting[0].batch_limit or self.plan.batch_size)
-        quota_available_at = (
-            ceil(
-                self.rate_state.fully_available_at.get(bucket.quota.per, 0)
-                - (bucket.burst - calls) * bucket.millis_per_call
-            )
-            for bucket in self.plan.buckets
-        )
-        return max(self._next_slot(), self.rate_state.paused_until, *quota_available_at)
+        quota_available_at = self.plan.buckets.available_at(self.rate_state.fully_available_at, calls)
+        return max(self._next_slot(), self.rate_state.paused_until, quota_available_at)
+
+    def merge(self, stored: RateState) -> None:
+        """Adopts the stored use of the quotas and any longer pause, which other processes may change."""
+        self.rate_state = merged(self.rate_state, stored)
 
     def take_batch(self, now: Millis) -> list[CrawlState]:
         """Removes the next batch from the queue, and charges it against the quotas.
@@ -129,11 +114,7 @@ class Schedule:
         """
         slot, batch = self._next_slot(), self._pop_batch(now)
         calls = self.plan.provider.calls(len(batch))
-        full_again_at = {
-            bucket.quota.per: max(self.rate_state.fully_available_at.get(bucket.quota.per, 0), now)
-            + calls * bucket.millis_per_call
-            for bucket in self.plan.buckets
-        }
+        full_again_at = self.plan.buckets.after_spending(self.rate_state.fully_available_at, calls, now)
         last_at = slot if now - slot <= LATENESS_TOLERANCE else now
         self.rate_state = replace(
             self.rate_state, last_at=last_at, last_size=len(batch), fully_available_at=full_again_at
@@ -170,7 +151,7 @@ class Schedule:
         limit = len(batch) if response.affects_all_locations else ceil(len(batch) / 2)
         failures, wait = first.failures, response.expires_in
         if len(batch) == 1:
-            wait = max(wait, _exponential_backoff(INITIAL_LOCATION_BACKOFF, failures, self.plan.period))
+            wait = max(wait, exponential_backoff(INITIAL_LOCATION_BACKOFF, failures, self.plan.period))
             failures += 1
         self.failing.update(state.location for state in batch)
         retry_at = now + wait
@@ -189,10 +170,19 @@ class Schedule:
         if excess_failures >= 0:
             pause = max(
                 pause,
-                _exponential_backoff(INITIAL_PROVIDER_BACKOFF, excess_failures, self.plan.provider.interval),
+                exponential_backoff(
+                    INITIAL_PROVIDER_BACKOFF,
+                    excess_failures,
+                    min(self.plan.provider.interval, MAX_PROVIDER_BACKOFF),
+                ),
             )
         paused_until = max(rate_state.paused_until, now + pause)
-        self.rate_state = replace(rate_state, failures=failures, paused_until=paused_until)
+        self.rate_state = replace(
+            rate_state,
+            failures=failures,
+            paused_until=paused_until,
+            is_over_quota=response.problem is Problem.OVER_QUOTA,
+        )
 
     def _next_slot(self) -> Millis:
         """Returns when the next request is due, ignoring quotas and pauses."""
@@ -222,5 +212,16 @@ class Schedule:
         return states
 
 
-def _exponential_backoff(initial: Millis, doublings: int, maximum: Millis) -> Millis:
+def merged(own: RateState, stored: RateState) -> RateState:
+    """Returns a crawler's own state with the stored use of the quotas, and with the longer pause."""
+    longer = stored if stored.paused_until > own.paused_until else own
+    return replace(
+        own,
+        fully_available_at=stored.fully_available_at,
+        paused_until=longer.paused_until,
+        is_over_quota=longer.is_over_quota,
+    )
+
+
+def exponential_backoff(initial: Millis, doublings: int, maximum: Millis) -> Millis:
     return min(initial << min(doublings, 20), maximum)

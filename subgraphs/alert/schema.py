@@ -17,7 +17,14 @@ from stores.alerts import cursors, events
 from subgraphs.alert.arguments import MAX_PAGE, checked_selection, cursor_position, reporting_expired_cursor
 from subgraphs.alert.loaders import alert_work
 from subgraphs.alert.notifications import EndpointQueries, Mutation
-from subgraphs.alert.types import WEATHER_KINDS, Alert, AlertEvent, AlertEventConnection, Info
+from subgraphs.alert.types import (
+    WEATHER_KINDS,
+    Alert,
+    AlertEvent,
+    AlertEventConnection,
+    Info,
+    require_watched,
+)
 from subgraphs.shared.arguments import checked_range
 from subgraphs.shared.nodes import PageInfo
 from subgraphs.shared.schema import sliced_by, subgraph_schema
@@ -47,6 +54,7 @@ class Query(EndpointQueries):
         selection = await checked_selection(info, location_ids, kinds, min_severity)
         checked_range("first", first, 1, MAX_PAGE)
         database = info.context.database
+        await require_watched(info, selection.alert_filter.locations)
         head = await database.read(events.head)
         if isinstance(after, str):
             with reporting_expired_cursor():
@@ -92,8 +100,13 @@ class Subscription:
             # "a subscriber" names the waiting task in the log.
             selection = await retry_until_available("a subscriber", check)
             start = head = await retry_until_available("a subscriber", partial(read, events.head_at, now))
+        ids = selection.alert_filter.locations
+        await retry_until_available("a subscriber", partial(require_watched, info, ids))
         with reporting_expired_cursor():
-            async with aclosing(info.context.feed.subscribe(selection, start, head)) as live_events:
+            async with (
+                info.context.demand.subscription(info.context.caller, ids),
+                aclosing(info.context.feed.subscribe(selection, start, head)) as live_events,
+            ):
                 async for event in live_events:
                     yield AlertEvent.from_record(event)
 

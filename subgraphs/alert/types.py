@@ -4,6 +4,8 @@
 CPU budget.
 """
 
+import asyncio
+from collections.abc import Iterable
 from typing import Self
 
 import strawberry
@@ -12,7 +14,9 @@ from core import work
 from core.events.changes import tag
 from core.weather import alerts
 from core.weather.alerts import AlertChange, AlertKind, EndReason, Severity
+from stores.locations import points
 from subgraphs.alert.loaders import Loaders
+from subgraphs.shared.errors import limit_exceeded
 from subgraphs.shared.nodes import Node, PageInfo, node_id, node_key
 from subgraphs.shared.schema import DateTime, assumed_size
 
@@ -128,6 +132,7 @@ class Location:
     )
     async def alerts(self, info: Info, kinds: list[AlertKind] = WEATHER_KINDS) -> list[Alert] | None:
         info.context.depends_on(tag("alerts", self.id))
+        await require_watched(info, [self.id])
         stored, now = await info.context.active_by_location.load(self.id) or (), info.context.now
         work.spend(len(stored))
         # End times are checked here too, because the worker that ends alerts may be late or down.
@@ -137,3 +142,14 @@ class Location:
             if alert.ends_at is not None:
                 info.context.expire_at(alert.ends_at)
         return [Alert.from_record(alert) for alert in matching]
+
+
+async def require_watched(info: Info, ids: Iterable[str]) -> None:
+    """Makes sure that alerts are raised for the locations. An empty list must never hide a real warning."""
+    loaders = info.context
+    ids = [id for id in ids if loaders.demand.subjects or points.is_point_id(id)]
+    if ids and not all(await asyncio.gather(*map(loaders.is_watched.load, ids))):
+        raise limit_exceeded(
+            "You have asked about too many new locations, so alerts are not available for this point. Try "
+            "again later, save the point, or have BAROGRAPH_RATE_LIMIT_FETCHES raised."
+        )

@@ -69,7 +69,7 @@ class LocalSubgraph:
 
     `make_context` is called for each fetch and each subscription event, so a data loader's cache never
     outlives one response. (The gateway sends each root field of a mutation as a separate fetch.) The
-    caller's `identity` is set on every context.
+    `caller` and their `identity` are set on every context.
 
     A fetch from this process is charged to the budget of the current request. A fetch from another process,
     a mutation and a subscription event each get a budget of their own, of `max_work` units.
@@ -169,13 +169,12 @@ class LocalSubgraph:
                 await events.aclose()
 
     def _own_budget(self, caller: Caller) -> Budget:
-        # The second argument identifies the caller. A gateway in another process does not send an anonymous
-        # caller's IP address, so all anonymous callers count as one.
-        return Budget(self._max_work, caller.identity.id if caller.identity else "")
+        # The second argument identifies the caller to the scheduler.
+        return Budget(self._max_work, caller.identity.id if caller.identity else caller.address)
 
     def _context(self, caller: Caller) -> object:
         context = self._make_context()
-        context.identity = caller.identity
+        context.caller, context.identity = caller, caller.identity
         return context
 
     def _prepare(

@@ -1,8 +1,8 @@
 """Looks up current conditions, and is the event source of the `conditions` subscription.
 
-A location without a fresh reading of its own uses one from a nearby location. One task per process tails the
-`changes` topic, whose cache tags name the locations that have new readings, and notifies the affected
-subscribers.
+A location without a fresh reading of its own uses one from a nearby location, or else an estimate from its
+forecast. One task per process tails the `changes` topic, whose cache tags name the locations that have new
+readings, and notifies the affected subscribers.
 """
 
 import asyncio
@@ -21,6 +21,7 @@ from core.weather.current import Observation
 from core.weather.validation import NOTHING_MEASURED
 from stores import cache_tags, current, locations
 from stores.locations import Location, geometry
+from subgraphs.location.forecasts import shown_forecasts
 from subgraphs.shared.live import OnDemandTasks, SetsByKey
 
 NAME = "the conditions feed"
@@ -31,7 +32,7 @@ SWEEP_SECONDS = 5.0
 BATCH_SIZE = 200
 # The charge to the request's CPU budget for each nearby reading, in units of about one microsecond.
 NEARBY_READING_WORK = 6
-_CURRENT_TAG_PREFIX = tag("current", "")
+_TAG_PREFIXES = (tag("current", ""), tag("forecast", ""))
 
 
 def current_at(
@@ -44,11 +45,12 @@ def current_at(
     `depends_on`.
     """
     own_readings = current.own_observations(connection, [location.id for location in targets])
-    # Searching nearby is more expensive, so it is skipped for locations with a fresh reading of their own.
+    # Searching nearby is more expensive, so it is skipped for locations with a fresh measurement of their
+    # own.
     stale = [
         location
         for location in targets
-        if location.id not in own_readings or not own_readings[location.id].is_fresh(now)
+        if location.id not in own_readings or not own_readings[location.id].is_fresh_measurement(now)
     ]
     readings = {location: own_readings.get(location.id) for location in targets}
     for location, nearby in current.nearby_observations(connection, stale).items():
@@ -59,8 +61,8 @@ def current_at(
         # `nearby` is ordered nearest first.
         for id, reading in nearby.items():
             depends_on(tag("current", id))
-            # Locations beyond the nearest fresh one cannot affect the result until that one becomes stale.
-            if reading.is_fresh(now):
+            # Locations beyond the nearest fresh measurement cannot affect the result until it becomes stale.
+            if reading.is_fresh_measurement(now):
                 break
     return readings
 
@@ -96,8 +98,9 @@ class _Subscriber:
 
 
 class ConditionsFeed:
-    def __init__(self, connections: Connections) -> None:
+    def __init__(self, connections: Connections, forecast_stale_after: clock.Millis) -> None:
         self._connections = connections
+        self._forecast_stale_after = forecast_stale_after
         self._by_location: SetsByKey[Location, _Subscriber] = SetsByKey()
         self._by_cell: SetsByKey[int, Location] = SetsByKey()
         """For each grid cell, the subscribed locations that are in it or may use a reading from it."""
@@ -142,13 +145,28 @@ class ConditionsFeed:
                     cache_tag for record in records for cache_tag in CHANGES.decoder.decode(record.value)
                 )
                 self._changed_ids.update(
-                    cache_tag.removeprefix(_CURRENT_TAG_PREFIX)
+                    cache_tag.partition(":")[2]
                     for cache_tag in changed_tags
-                    if cache_tag.startswith(_CURRENT_TAG_PREFIX)
+                    if cache_tag.startswith(_TAG_PREFIXES)
                 )
                 # An empty batch means that tailing has just started and may have missed changes, so all
                 # subscribed locations are re-read.
                 self._schedule(() if records else self._by_location)
+
+    def _conditions_at(
+        self, connection: Connection, targets: Collection[Location], now: clock.Millis
+    ) -> dict[Location, Observation | None]:
+        readings = current_at(connection, targets, now)
+        unmeasured = [
+            location
+            for location, reading in readings.items()
+            if not (reading and reading.is_fresh_measurement(now))
+        ]
+        for location, forecast in shown_forecasts(
+            connection, unmeasured, self._forecast_stale_after, now
+        ).items():
+            readings[location] = forecast.best_current(readings[location], now)
+        return readings
 
     async def _dispatch(self) -> None:
         await self._has_work.wait()
@@ -162,7 +180,7 @@ class ConditionsFeed:
                 self._due.update(self._by_cell.get(geometry.cell(*changed.point), ()))
         due, self._due = list(self._due), set()
         for start in range(0, len(due), BATCH_SIZE):
-            read_batch = partial(read, current_at, due[start : start + BATCH_SIZE], clock.now())
+            read_batch = partial(read, self._conditions_at, due[start : start + BATCH_SIZE], clock.now())
             readings = await retry_until_available(NAME, read_batch)
             subscribers = {location: list(self._by_location.get(location, ())) for location in readings}
             with_older_reading = [

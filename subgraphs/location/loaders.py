@@ -1,54 +1,109 @@
-"""The location subgraph's resolver context: data loaders for one response, and two objects that all responses
-share: the location searcher, and the feed of live conditions for subscriptions.
+"""The location subgraph's resolver context: data loaders for one response, and the objects that all responses
+share.
 
 An outlook is a location's forecasts merged into one. A source is a station or a weather provider.
 `depends_on` records the cache tags whose invalidation must evict the response.
 """
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from functools import cached_property, partial
+from typing import Generic
 
 from sqlalchemy import Connection
 
 from core import clock
+from core.clock import SECOND
 from core.connections import Connections
-from core.database.base import Database
 from core.events.changes import tag
+from core.settings.providers import MAX_FETCH_WAIT
 from core.weather.current import Observation, SourceState
 from core.weather.events import DATA_POINT_NAMES
 from core.weather.local_time import local_day
-from core.weather.outlook import Outlook
-from stores import alerts, current, forecasts
+from stores import air_quality, alerts, current
+from stores.air_quality import AirQualityHour
+from stores.demand import DemandKey, Subject
 from stores.history import days, summaries
 from stores.history.spans import Span
-from stores.locations import Location
+from stores.locations import Location, by_client_ids
 from stores.stations import registry
 from stores.users import profiles
+from subgraphs.location.air import current_hour, pending_air_quality
+from subgraphs.location.forecasts import ShownForecast, pending_forecasts, shown_forecasts
 from subgraphs.location.live import ConditionsFeed, current_at
 from subgraphs.location.search import LocationSearcher
 from subgraphs.shared.caching import CacheableContext
-from subgraphs.shared.loaders import Loader, MeteredDatabase
-from subgraphs.shared.lookups import locations_by_client_ids, posts_by_keys
+from subgraphs.shared.demand import MAX_FETCHES_PER_RESPONSE, DemandRecorder, Receipt, Waiter
+from subgraphs.shared.loaders import Loader, MeteredDatabase, V
+from subgraphs.shared.lookups import posts_by_keys
 
 # The charge to the request's CPU budget for each loaded location, in units of about one microsecond.
 CURRENT_WORK = 80
-OUTLOOK_WORK = 40
+FORECAST_WORK = 70
+AIR_WORK = 60
 OBSERVED_WORK = 100
 TODAY_WORK = 150
 # The same for each station.
 LATEST_WORK = 20
+# A response that lacks fresh data is cached only this long, because no tag announces a failed fetch.
+OUTDATED_TTL = 2 * SECOND
+
+
+class Services:
+    """The objects that all of the subgraph's responses in a process share."""
+
+    def __init__(self, connections: Connections) -> None:
+        self.database = connections.database
+        self.searcher = LocationSearcher(connections)
+        self.demand = DemandRecorder(connections)
+        self.feed = ConditionsFeed(connections, self.demand.stale_after[Subject.FORECAST])
+        self.forecast_waiter = Waiter(self.database, pending_forecasts)
+        self.air_waiter = Waiter(self.database, pending_air_quality)
+
+
+class _FetchingLoader(Generic[V]):
+    """A loader for data that can be fetched from a provider, although not every field may cause that.
+
+    Once one field has asked for a fetch, the others wait for it too, so that they agree with each other.
+    """
+
+    def __init__(
+        self,
+        load_batch: Callable[[list[Location], list[Location]], Awaitable[dict[Location, V]]],
+        key_work: int,
+    ) -> None:
+        """`load_batch` gets the locations, and those of them for which a fetch is allowed."""
+        self._may_fetch: set[Location] = set()
+
+        async def load(keys: list[tuple[Location, bool]]) -> dict[tuple[Location, bool], V]:
+            locations = list(dict.fromkeys(location for location, _ in keys))
+            values = await load_batch(
+                locations, [location for location in locations if location in self._may_fetch]
+            )
+            return {key: values[key[0]] for key in keys}
+
+        self._loader = Loader(load, key_work)
+
+    async def load(self, location: Location, *, fetch: bool) -> V | None:
+        if fetch:
+            self._may_fetch.add(location)
+        return await self._loader.load((location, location in self._may_fetch))
 
 
 class Loaders(CacheableContext):
-    def __init__(self, database: Database, searcher: LocationSearcher, feed: ConditionsFeed) -> None:
+    def __init__(self, services: Services) -> None:
         super().__init__()
-        self.database = MeteredDatabase(database)
-        self.searcher = searcher
-        self.feed = feed
+        self._services = services
+        self.database = MeteredDatabase(services.database)
+        self.searcher = services.searcher
+        self.feed = services.feed
+        self.demand = services.demand
+        self.refused: set[DemandKey] = set()
+        """The fetches that the caller's rate limit refused."""
+        self._fetches_left = dict.fromkeys((Subject.FORECAST, Subject.AIR_QUALITY), MAX_FETCHES_PER_RESPONSE)
 
     @cached_property
     def by_id(self) -> Loader[str, Location]:
-        return Loader(lambda ids: self.database.read(locations_by_client_ids, ids))
+        return Loader(lambda ids: self.database.read(by_client_ids, ids))
 
     @cached_property
     def current(self) -> Loader[Location, Observation | None]:
@@ -57,9 +112,31 @@ class Loaders(CacheableContext):
             CURRENT_WORK,
         )
 
+    async def forecast(self, location: Location, *, fetch: bool) -> ShownForecast:
+        """Loads the forecast that the location shows. With `fetch`, a missing or stale one is fetched."""
+        return await self._forecasts.load(location, fetch=fetch) or ShownForecast(location.id)
+
+    async def air_quality(self, location: Location, *, fetch: bool) -> AirQualityHour | None:
+        """Loads the air quality in the current hour. With `fetch`, missing or stale data is fetched."""
+        return await self._air_quality.load(location, fetch=fetch)
+
     @cached_property
-    def outlook(self) -> Loader[str, Outlook]:
-        return Loader(lambda ids: self.database.read(forecasts.outlooks_by_location, ids), OUTLOOK_WORK)
+    def _forecasts(self) -> _FetchingLoader[ShownForecast]:
+        return _FetchingLoader(self._load_forecasts, FORECAST_WORK)
+
+    @cached_property
+    def _air_quality(self) -> _FetchingLoader[AirQualityHour | None]:
+        return _FetchingLoader(self._load_air_quality, AIR_WORK)
+
+    @cached_property
+    def asked(self) -> Loader[Location, object]:
+        """Records that the client asked about a location, without having its forecast fetched."""
+
+        async def record(locations: list[Location]) -> dict[Location, object]:
+            await self.demand.ask(self.database, self.caller, locations)
+            return {}
+
+        return Loader(record)
 
     @cached_property
     def observed(self) -> Loader[str, days.ObservedDays]:
@@ -95,9 +172,63 @@ class Loaders(CacheableContext):
     def posts(self) -> Loader[str, object]:
         return Loader(lambda keys: self.database.read(posts_by_keys, keys))
 
+    async def _load_forecasts(
+        self, locations: list[Location], to_fetch: list[Location]
+    ) -> dict[Location, ShownForecast]:
+        def read(targets: list[Location]) -> Awaitable[dict[Location, ShownForecast]]:
+            stale_after = self.demand.stale_after[Subject.FORECAST]
+            return self.database.read(shown_forecasts, targets, stale_after, self.now)
+
+        shown = await read(locations)
+        keys = {location: (shown[location].owner, Subject.FORECAST) for location in to_fetch}
+        fresh = {key for location, key in keys.items() if shown[location].is_fresh(self.now)}
+        receipt = await self._ask(Subject.FORECAST, keys, list(keys.values()), fresh)
+        # A stale forecast is served at once. Only a missing one is waited for.
+        missing = {location: key for location, key in keys.items() if not shown[location].is_usable(self.now)}
+        owners = [owner for owner, _ in missing.values()]
+        if await self._services.forecast_waiter.wait(owners, self._deadline(receipt, missing.values())):
+            shown |= await read(list(missing))
+        return shown
+
+    async def _load_air_quality(
+        self, locations: list[Location], to_fetch: list[Location]
+    ) -> dict[Location, AirQualityHour | None]:
+        async def read(ids: list[str]) -> dict[str, AirQualityHour | None]:
+            stored = await self.database.read(air_quality.by_locations, ids)
+            return {id: current_hour(stored.get(id, ()), self.now) for id in ids}
+
+        keys = [(location.id, Subject.AIR_QUALITY) for location in to_fetch]
+        receipt = await self._ask(Subject.AIR_QUALITY, to_fetch, keys)
+        by_id = await read([location.id for location in locations])
+        missing = [key for key in keys if not by_id[key[0]]]
+        ids = [id for id, _ in missing]
+        if await self._services.air_waiter.wait(ids, self._deadline(receipt, missing)):
+            by_id |= await read(ids)
+        return {location: by_id[location.id] for location in locations}
+
+    async def _ask(
+        self,
+        subject: Subject,
+        locations: Collection[Location],
+        keys: Sequence[DemandKey],
+        fresh: Collection[DemandKey] = (),
+    ) -> Receipt:
+        receipt = await self.demand.ask(
+            self.database, self.caller, locations, keys, fresh, self._fetches_left[subject]
+        )
+        self._fetches_left[subject] = max(0, self._fetches_left[subject] - receipt.fetches)
+        if receipt.refused:
+            # Another caller would not be refused, so they must not get this response.
+            self.refused.update(receipt.refused)
+            self.disable_caching()
+        return receipt
+
+    def _deadline(self, receipt: Receipt, keys: Collection[DemandKey]) -> clock.Millis:
+        return min(receipt.deadline(keys), self.now + MAX_FETCH_WAIT)
+
 
 def loaders(connections: Connections) -> Callable[[], Loaders]:
-    return partial(Loaders, connections.database, LocationSearcher(connections), ConditionsFeed(connections))
+    return partial(Loaders, Services(connections))
 
 
 def _hours_today(

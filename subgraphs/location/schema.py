@@ -6,8 +6,10 @@ from operator import attrgetter
 
 import strawberry
 
-from subgraphs.location.arguments import Box, Near, checked_search
+from subgraphs.location.arguments import MAX_PAGE, Box, Near, checked_point, checked_search
 from subgraphs.location.converters import observed_point
+from subgraphs.location.pages import LocationConnection, read_page
+from subgraphs.location.search import gives_suggestions
 from subgraphs.location.types import Alert, Info, Location, Post, Station, User
 from subgraphs.shared.access import caller_identity
 from subgraphs.shared.arguments import MAX_ID_LENGTH, checked_text
@@ -41,16 +43,24 @@ class Query:
         return entity(id=id) if is_own or await loader(info.context).load(unprefixed_id) else None
 
     @strawberry.field(
-        description="Finds a town by GeoNames id (`2643743`) or an airport by ICAO code (`EGLL`). To find a "
-        "location that was created for a station, pass the station's id without its prefix (`roof` for "
-        "`station:roof`)."
+        description="Finds a town by GeoNames id (`2643743`), an airport by ICAO code (`EGLL`), or any point "
+        "by its coordinates (`geo:44.43,-110.59`). To find a location that was created for a station, pass "
+        "the station's id without its prefix (`roof` for `station:roof`)."
     )
     async def location(self, info: Info, id: strawberry.ID) -> Location | None:
         return await Location.resolve_reference(info, id)
 
     @strawberry.field(
+        description="Returns the point at these coordinates, in degrees, rounded to 0.01°. Its id, such as "
+        "`geo:44.43,-110.59`, works wherever a location's does."
+    )
+    def location_at(self, latitude: float, longitude: float) -> Location | None:
+        return Location.from_record(checked_point(latitude, longitude))
+
+    @strawberry.field(
         description="Searches locations. A result must pass every filter. With `search`, the best match "
-        "comes first; otherwise with `near`, the nearest; otherwise the largest. `first` is at most 100.",
+        "comes first; otherwise with `near`, the nearest; otherwise the largest. In `search`, a region or "
+        "country may follow the name, as in `Portland, OR`. `first` is at most 100.",
         directives=[sliced_by("first")],
     )
     async def locations(
@@ -63,12 +73,35 @@ class Query:
         first: int = 10,
     ) -> list[Location] | None:
         checked = checked_search(search or None, near or None, within or None, country or None, first)
+        if not checked or first == 0:
+            return []
         # Each result is a stored location, with its weather if the search index returned that too.
-        results = (
-            await info.context.searcher.find(checked, info.context, info.context.database) if checked else []
+        results = await info.context.searcher.find(checked, info.context, info.context.database)
+        return [Location.from_record(*result, is_suggestion=gives_suggestions(checked)) for result in results]
+
+    @strawberry.field(
+        description="Returns the results of `locations` in pages of at most 1,000. For the next page, repeat "
+        "the arguments and pass `endCursor` as `after`. `withStations` keeps only the locations that have a "
+        "station that is not revoked. Typos in `search` are not tolerated.",
+        directives=[sliced_by("first", "edges", "nodes")],
+    )
+    async def location_page(
+        self,
+        info: Info,
+        search: str | None = strawberry.UNSET,
+        near: Near | None = strawberry.UNSET,
+        within: Box | None = strawberry.UNSET,
+        country: str | None = strawberry.UNSET,
+        with_stations: bool = False,
+        first: int = 100,
+        after: str | None = strawberry.UNSET,
+    ) -> LocationConnection | None:
+        checked = checked_search(
+            search or None, near or None, within or None, country or None, first, MAX_PAGE
         )
-        is_suggestion = bool(checked and checked.text and first > 1)
-        return [Location.from_record(*result, is_suggestion=is_suggestion) for result in results]
+        return await read_page(
+            info.context, checked and checked._replace(with_stations=with_stations), after or None
+        )
 
 
 @strawberry.type
@@ -82,9 +115,12 @@ class Subscription:
     ) -> AsyncGenerator[DataPoint, None]:
         ids = [checked_text("locationId", location_id, MAX_ID_LENGTH)]
         (location,) = await info.context.database.read(require_locations, ids)
-        async with aclosing(info.context.feed.subscribe(location)) as readings:
+        async with (
+            info.context.demand.subscription(info.context.caller, [location.id]),
+            aclosing(info.context.feed.subscribe(location)) as readings,
+        ):
             async for reading in readings:
-                yield observed_point(reading, location, units)
+                yield observed_point(reading, location, units, reading.distance_km)
 
 
 schema = subgraph_schema(

@@ -5,21 +5,28 @@ CPU budget, and the `_WORK` constants are in its units of about one microsecond.
 forecasts merged into one.
 """
 
+from contextlib import suppress
 from typing import Self
 
 import strawberry
 
 from core import work
+from core.clock import HOUR
+from core.errors import UnavailableError
 from core.events.changes import tag
 from core.weather.current import Observation, Sample
 from core.weather.events import CONDITION
 from core.weather.local_time import local_day
 from core.weather.measurements import kind_of, label_of
-from core.weather.outlook import Outlook
-from core.weather.providers import credits_for
+from core.weather.providers import OPEN_METEO_AIR, credits_for
 from stores import cache_tags, locations
+from stores.air_quality import AirQualityHour
+from stores.demand import Subject
+from stores.forecasts import terrain_cells
 from stores.history.days import ObservedDays
+from stores.locations import points
 from stores.search_index.documents import SearchHit
+from subgraphs.location.air import AirQuality
 from subgraphs.location.arguments import MAX_DAYS, MAX_HOURS
 from subgraphs.location.converters import (
     UNPACK_WORK,
@@ -30,7 +37,8 @@ from subgraphs.location.converters import (
     observed_point,
     today_weather,
 )
-from subgraphs.location.loaders import LATEST_WORK, Loaders
+from subgraphs.location.forecasts import ESTIMATE_INTERVAL, ForecastStatus, ShownForecast
+from subgraphs.location.loaders import LATEST_WORK, OUTDATED_TTL, Loaders
 from subgraphs.shared.arguments import MAX_ID_LENGTH, checked_range, checked_text
 from subgraphs.shared.nodes import Node, node_key
 from subgraphs.shared.schema import DateTime, assumed_size, sliced_by
@@ -91,26 +99,29 @@ class Location(Node):
 
     @classmethod
     async def resolve_reference(cls, info: Info, id: strawberry.ID) -> Self | None:
-        location = await info.context.by_id.load(checked_text("id", id, MAX_ID_LENGTH))
+        points.check_id(checked_text("id", id, MAX_ID_LENGTH))
+        location = await info.context.by_id.load(id)
         # A "not found" response is cached until any location is added, which invalidates `SQL_LOCATIONS`.
         info.context.depends_on(tag("location", id) if location else cache_tags.SQL_LOCATIONS)
         return cls.from_record(location) if location else None
 
     @strawberry.field(
-        description="The latest reading at this location. If there is none, or it is over 2 hours old, "
-        "a fresher reading from the nearest location within 25 km is used."
+        description="The current conditions: a reading from the last 2 hours, here or at the nearest station "
+        "or airport within 25 km. Without one, they are estimated from the forecast. Without that, the "
+        "latest older reading is used."
     )
     async def current(self, info: Info, units: Units = Units.METRIC) -> DataPoint | None:
-        reading = await self._current(info.context)
-        return observed_point(reading, self.stored, units) if reading else None
+        reading = await self._current(info.context, fetch=not self.is_suggestion)
+        return observed_point(reading, self.stored, units, reading.distance_km) if reading else None
 
     @strawberry.field(
         description="Today's weather, which combines the observations so far with the forecast."
     )
     async def today(self, info: Info, units: Units = Units.METRIC) -> Weather | None:
-        outlook, observed = await self._outlook(info.context), await self._observed(info.context)
+        shown = await self._forecast(info.context, fetch=not self.is_suggestion)
+        observed = await self._observed(info.context)
         self._expire_at_midnight(info.context)
-        return today_weather(info.context, self.stored, outlook, observed, units)
+        return today_weather(info.context, self.stored, shown.outlook, observed, units, shown.distance_km)
 
     @strawberry.field(
         description="The daily forecast, starting today. `days` is at most 16.",
@@ -118,9 +129,10 @@ class Location(Node):
     )
     async def forecast(self, info: Info, days: int = 7, units: Units = Units.METRIC) -> list[Weather] | None:
         checked_range("days", days, 0, MAX_DAYS)
-        entries = (await self._outlook(info.context)).days_from(info.context.now, days, self.time_zone)
+        shown = await self._forecast(info.context, fetch=True)
         self._expire_at_midnight(info.context)
-        return [forecast_day(day, self.stored, units) for day in entries]
+        entries = shown.outlook.days_from(info.context.now, days, self.time_zone)
+        return [forecast_day(day, self.stored, units, shown.distance_km) for day in entries]
 
     @strawberry.field(
         description="The hourly forecast, starting with the current hour. `hours` is at most 384.",
@@ -132,33 +144,100 @@ class Location(Node):
         checked_range("hours", hours, 0, MAX_HOURS)
         # The outlook is stored by day, so this charges for decoding each day that the hours may touch.
         work.spend(UNPACK_WORK * (hours // 24 + 2))
-        entries = coming_hours(await self._outlook(info.context), hours, info.context)
-        return [forecast_point(step, self.stored, units) for step in entries]
+        shown = await self._forecast(info.context, fetch=True)
+        entries = coming_hours(shown.outlook, hours, info.context)
+        return [forecast_point(step, self.stored, units, shown.distance_km) for step in entries]
+
+    @strawberry.field(description="Whether the forecast is up to date and, if it is missing or old, why.")
+    async def forecast_status(self, info: Info) -> ForecastStatus | None:
+        loaders = info.context
+        shown = await self._forecast_from_sql(loaders, fetch=True)
+        status = shown.status(
+            loaders.now,
+            is_on_demand=Subject.FORECAST in loaders.demand.subjects,
+            is_refused=(shown.owner, Subject.FORECAST) in loaders.refused,
+        )
+        if status is not ForecastStatus.FRESH:
+            loaders.expire_at(loaders.now + OUTDATED_TTL)
+        return status
+
+    @strawberry.field(
+        description="The air quality now. It is null unless the server fetches on demand (`--live`)."
+    )
+    async def air_quality(self, info: Info) -> AirQuality | None:
+        hour = await self._air_quality(info.context, fetch=True)
+        return AirQuality.from_record(hour) if hour else None
 
     @strawberry.field(
         description="The attribution texts that this location's data providers ask you to display.",
         directives=[assumed_size(3)],
     )
     async def attributions(self, info: Info) -> list[str] | None:
-        outlook, observed = await self._outlook(info.context), await self._observed(info.context)
-        reading = await self._current(info.context)
-        return credits_for([*outlook.sources, *observed.sources, *([reading.source] if reading else [])])
+        loaders = info.context
+        observed, reading = await self._observed(loaders), await self._current(loaders, fetch=False)
+        sources = [*(await self._forecast(loaders, fetch=False)).outlook.sources, *observed.sources]
+        if reading:
+            sources.append(reading.source)
+        if await self._air_quality(loaders, fetch=False):
+            sources.append(OPEN_METEO_AIR)
+        return credits_for(sources)
 
-    async def _current(self, loaders: Loaders) -> Observation | None:
+    async def _current(self, loaders: Loaders, *, fetch: bool) -> Observation | None:
         self._depend_on(loaders, "current")
+        now = loaders.now
         if self.indexed:
-            reading = self.indexed.conditions.observation_at(loaders.now)
-            # Unless the location's own fresh reading is shown, a change nearby can alter the response.
-            if not (reading and reading is self.indexed.conditions.own and reading.is_fresh(loaders.now)):
+            reading = self.indexed.conditions.observation_at(now)
+            # Unless the location's own fresh measurement is shown, a change nearby can alter the response.
+            if not (reading and reading is self.indexed.conditions.own and reading.is_fresh_measurement(now)):
                 loaders.depends_on(tag("search-nearby", self.id))
         else:
             reading = await loaders.current.load(self.stored)
         expire_when_stale(reading, loaders)
-        return reading
+        if reading and reading.is_fresh_measurement(now):
+            # No forecast is needed, but the reading may be from an airport whose reports must keep coming.
+            if fetch and loaders.demand.subjects:
+                with suppress(UnavailableError):
+                    await loaders.asked.load(self.stored)
+            return reading
+        shown = await self._forecast(loaders, fetch=fetch)
+        if shown.is_usable(now):
+            loaders.expire_at(now - now % ESTIMATE_INTERVAL + ESTIMATE_INTERVAL)
+        return shown.best_current(reading, now)
 
-    async def _outlook(self, loaders: Loaders) -> Outlook:
+    async def _forecast(self, loaders: Loaders, *, fetch: bool) -> ShownForecast:
+        """With `fetch`, a missing or stale forecast is fetched if the server does that on demand."""
+        if not self.indexed:
+            return await self._forecast_from_sql(loaders, fetch=fetch)
         self._depend_on(loaders, "forecast")
-        return self.indexed.outlook if self.indexed else await loaders.outlook.load(self.id) or Outlook()
+        indexed = ShownForecast(self.id, self.indexed.outlook)
+        if indexed.is_usable(loaders.now) and not loaders.demand.subjects:
+            return indexed
+        try:
+            return await self._forecast_from_sql(loaders, fetch=fetch)
+        except UnavailableError:
+            # Searches keep working, with the index's own copy of the weather, while SQL is down.
+            loaders.expire_at(loaders.now + OUTDATED_TTL)
+            return indexed
+
+    async def _forecast_from_sql(self, loaders: Loaders, *, fetch: bool) -> ShownForecast:
+        shown = await loaders.forecast(self.stored, fetch=fetch)
+        loaders.depends_on(tag("forecast", self.id), tag("forecast", shown.owner))
+        if shown.has_searched_nearby:
+            loaders.depends_on(*map(cache_tags.forecast_in_cell, terrain_cells(self.stored)))
+        if shown.is_fresh(loaders.now):
+            loaders.expire_at(shown.stale_at)
+        elif fetch and Subject.FORECAST in loaders.demand.subjects:
+            loaders.expire_at(loaders.now + OUTDATED_TTL)
+        return shown
+
+    async def _air_quality(self, loaders: Loaders, *, fetch: bool) -> AirQualityHour | None:
+        if Subject.AIR_QUALITY not in loaders.demand.subjects:
+            return None
+        loaders.depends_on(tag("air", self.id))
+        hour = await loaders.air_quality(self.stored, fetch=fetch)
+        if hour or fetch:
+            loaders.expire_at(hour.time + HOUR if hour else loaders.now + OUTDATED_TTL)
+        return hour
 
     async def _observed(self, loaders: Loaders) -> ObservedDays:
         self._depend_on(loaders, "history")

@@ -6,7 +6,7 @@ evicts the cached response when a write publishes one of those tags.
 
 from core import clock
 from core.clock import HOUR, Millis
-from core.http.graphql import Json
+from core.http.graphql import Caller, Json
 
 # These fields have the same value for every caller. A response with any other field is never cached.
 _PUBLIC_FIELDS_BY_TYPE = {
@@ -16,6 +16,7 @@ _PUBLIC_FIELDS_BY_TYPE = {
     "Location": "id name kind country region coordinates timeZone current today forecast hourly attributions "
     "history series alerts stations population forecastStatus airQuality",
     "LocationConnection": "edges nodes pageInfo",
+    "PageInfo": "hasNextPage hasPreviousPage startCursor endCursor",
     "LocationEdge": "cursor node",
     "AirQuality": "time pm25 pm10 ozone usAqi europeanAqi source",
     "Coordinates": "latitude longitude",
@@ -52,6 +53,9 @@ class CacheableContext:
     Code that reads data for the response must call `depends_on` with that data's tags, even if it finds
     nothing, because the data may be created later.
     """
+
+    caller = Caller()
+    """Who sent the request. Only rate limits may use it, because a cached response is shared."""
 
     def __init__(self) -> None:
         self.now = clock.now()

@@ -1,0 +1,219 @@
+"""Fetches the weather of the locations that clients ask about, as subgraphs record them in `stores.demand`.
+
+One process does this at a time. It sends one request at a time for each subject (forecasts, air quality,
+airport reports and warning zones), so the locations that are asked about meanwhile form the next batch.
+"""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+import aiohttp
+from sqlalchemy import Connection
+
+from core import clock
+from core.clock import HOUR, MINUTE, SECOND, Millis
+from core.connections import Connections
+from core.runtime.tasks import keep_running
+from ingest.crawlers.client import Response, open_session
+from ingest.crawlers.provider import Provider
+from ingest.crawlers.quota import Priority, SharedQuota
+from ingest.crawlers.schedule import INITIAL_PROVIDER_BACKOFF, MAX_PROVIDER_BACKOFF, exponential_backoff
+from stores import demand, locations, providers
+from stores.demand import Demand, Problem, Subject
+from stores.locations import Location
+
+# How often SQL is checked for queries that are waiting, and for data that needs a refresh.
+POLL_SECONDS = 0.1
+REFRESH_CHECK_SECONDS = 2.0
+# This is shorter than a crawler's timeout, because the fallback is only tried once a request has failed.
+REQUEST_SECONDS = 8.0
+# A batch waits this long for enough quota, rather than being split into several requests.
+MAX_QUOTA_WAIT = 2 * SECOND
+# The first pause after a provider fails to respond. It doubles with each further failure.
+INITIAL_BACKOFF = 5 * SECOND
+# A location that a provider rejects by itself is tried again after this long.
+REJECTED_LOCATION_BACKOFF = 10 * MINUTE
+# Data that a client has asked for within this time is refreshed at the provider's interval, and other data
+# SLOW_REFRESH_FACTOR times less often. A cached response can hide a client's interest for over an hour.
+RECENTLY_ASKED = 2 * HOUR
+SLOW_REFRESH_FACTOR = 3
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Unavailable:
+    """Why a provider cannot be used now, and when to try it again."""
+
+    problem: Problem
+    until: Millis
+    is_for_first_row: bool = False
+    """The provider works, but it rejected the first location in the queue."""
+
+
+class _ProviderClient:
+    """Sends one provider's requests, within its quota and pausing after failures."""
+
+    def __init__(self, provider: Provider, connections: Connections) -> None:
+        self.provider = provider
+        self._database = connections.database
+        self._quota = SharedQuota(
+            self._database, provider.quota_of or provider.name, provider.quotas, provider.calls(1)
+        )
+        self._failures = 0
+        self._paused_until = 0
+        self._batch_limit = provider.batch_size
+        """It is halved when the provider rejects a batch, until the location that it objects to is alone."""
+
+    async def fetch(
+        self, session: aiohttp.ClientSession, queue: Sequence[Demand], priority: Priority, now: Millis
+    ) -> _Unavailable | None:
+        """Requests as many rows from the front of the queue as fit in one request, and records the result."""
+        stored = await self._database.read(providers.load_rate_state, self.provider.name)
+        if now < stored.paused_until:
+            problem = Problem.OVER_QUOTA if stored.is_over_quota else Problem.PROVIDER_FAILING
+            return _Unavailable(problem, stored.paused_until)
+        if now < self._paused_until:
+            return _Unavailable(Problem.PROVIDER_FAILING, self._paused_until)
+        largest = min(self._batch_limit, self.provider.largest_batch(self._quota.largest_request(priority)))
+        size = min(len(queue), largest)
+        while (
+            len(targets := await self._database.read(self._targets, queue[:size])) > self.provider.batch_size
+        ):
+            size //= 2
+        if not targets:
+            await self._database.write(self._record_fetched, queue[:size], 0, now)
+            return None
+        while available_at := await self._quota.try_spend(self.provider.calls(len(targets)), priority, now):
+            if available_at - now <= MAX_QUOTA_WAIT:
+                await asyncio.sleep((available_at - now) / SECOND)
+                now = available_at
+            elif size > 1 and priority is Priority.QUERY:
+                size //= 2
+                targets = await self._database.read(self._targets, queue[:size]) or targets
+            else:
+                return _Unavailable(Problem.OVER_QUOTA, available_at)
+        batch = queue[:size]
+        response, now = await self.provider.fetch(session, targets, now, on_demand_seconds=REQUEST_SECONDS)
+        if response.error:
+            return await self._handle_failure(batch, response, now)
+        self._failures, self._batch_limit = 0, min(2 * self._batch_limit, self.provider.batch_size)
+
+        def record(connection: Connection) -> None:
+            self._record_fetched(connection, batch, response.expires_in, now)
+            providers.record_on_demand_success(connection, self.provider.name, now)
+
+        await self._database.write(record)
+        return None
+
+    def _targets(self, connection: Connection, batch: Sequence[Demand]) -> list[Location]:
+        """Returns the locations to request for these rows. There may be none, or several for each."""
+        by_id = locations.by_ids(connection, [row.location for row in batch])
+        asked = [by_id[row.location] for row in batch if row.location in by_id]
+        return list(filter(self.provider.covers, self.provider.substitutes(connection, asked)))
+
+    def _record_fetched(
+        self, connection: Connection, batch: Sequence[Demand], expires_in: Millis, now: Millis
+    ) -> None:
+        def due_at(row: Demand) -> Millis:
+            factor = 1 if now - row.asked_at < RECENTLY_ASKED else SLOW_REFRESH_FACTOR
+            return now + max(factor * self.provider.interval, expires_in)
+
+        demand.record_success(
+            connection, self.provider.subject, {row.location: due_at(row) for row in batch}, now
+        )
+
+    async def _handle_failure(
+        self, batch: Sequence[Demand], response: Response, now: Millis
+    ) -> _Unavailable | None:
+        name, write = self.provider.name, self._database.write
+        # The locations are left out, because a point may be someone's home.
+        error = f"a request on demand failed: {response.error}"
+        logger.warning("%s: %s", name, error)
+        await write(providers.record_failure, name, error)
+        if not (response.affects_all_locations or response.may_be_an_outage):
+            if len(batch) == 1:
+                return _Unavailable(response.problem, now + REJECTED_LOCATION_BACKOFF, is_for_first_row=True)
+            self._batch_limit = len(batch) // 2
+            return None
+        was_refused = response.affects_all_locations and response.status is not None
+        initial = INITIAL_PROVIDER_BACKOFF if was_refused else INITIAL_BACKOFF
+        until = now + max(
+            response.retry_after, exponential_backoff(initial, self._failures, MAX_PROVIDER_BACKOFF)
+        )
+        self._failures += 1
+        if was_refused:
+            # The provider has told us to stop, so its crawler pauses too, even after a restart.
+            await write(providers.pause, name, until, is_over_quota=response.problem is Problem.OVER_QUOTA)
+        else:
+            self._paused_until = until
+        return _Unavailable(response.problem, until)
+
+
+class OnDemandFetcher:
+    def __init__(self, connections: Connections, in_order: Sequence[Provider]) -> None:
+        """Of several providers for one subject, each is the fallback for those before it."""
+        self._connections = connections
+        self._database = connections.database
+        self._clients: dict[Subject, list[_ProviderClient]] = {}
+        for provider in in_order:
+            self._clients.setdefault(provider.subject, []).append(_ProviderClient(provider, connections))
+        self._is_wanted = {subject: asyncio.Event() for subject in self._clients}
+        self._refresh_paused_until = dict.fromkeys(self._clients, 0)
+
+    async def run(self, _: Millis) -> None:
+        """Fetches until it is cancelled."""
+        async with (
+            open_session(self._connections.settings.provider_contact) as session,
+            asyncio.TaskGroup() as tasks,
+        ):
+            tasks.create_task(keep_running("watching for queries", self._poll))
+            for subject in self._clients:
+                tasks.create_task(keep_running(f"fetching {subject}", partial(self._serve, session, subject)))
+
+    async def _poll(self) -> None:
+        for subject in await self._database.read(demand.wanted_subjects) & self._is_wanted.keys():
+            self._is_wanted[subject].set()
+        await asyncio.sleep(POLL_SECONDS)
+
+    async def _serve(self, session: aiohttp.ClientSession, subject: Subject) -> None:
+        self._is_wanted[subject].clear()
+        if await self.fetch_next(session, subject, clock.now()):
+            return
+        with suppress(TimeoutError):
+            async with asyncio.timeout(REFRESH_CHECK_SECONDS):
+                await self._is_wanted[subject].wait()
+
+    async def fetch_next(self, session: aiohttp.ClientSession, subject: Subject, now: Millis) -> bool:
+        """Handles one batch: of the rows that queries wait for or else of those that need a refresh.
+
+        Returns whether there may be more to do at once.
+        """
+        clients = self._clients[subject]
+        limit = max(client.provider.batch_size for client in clients)
+        priority, queue = Priority.QUERY, await self._database.read(demand.wanted, subject, limit)
+        if not queue and now >= self._refresh_paused_until[subject]:
+            priority, queue = Priority.BACKGROUND, await self._database.read(demand.due, subject, now, limit)
+        if not queue:
+            return False
+        reasons = []
+        for client in clients:
+            if not (unavailable := await client.fetch(session, queue, priority, now)):
+                return True
+            reasons.append(unavailable)
+            # A refresh that nobody waits for is not worth another provider's resources.
+            if priority is Priority.BACKGROUND and unavailable.problem is Problem.OVER_QUOTA:
+                break
+        retry_at = min(reason.until for reason in reasons)
+        if any(reason.is_for_first_row for reason in reasons):
+            queue = queue[:1]
+        elif priority is Priority.BACKGROUND:
+            self._refresh_paused_until[subject] = retry_at
+            return False
+        ids = [row.location for row in queue]
+        await self._database.write(demand.record_problem, subject, ids, reasons[0].problem, retry_at)
+        return True
