@@ -4,7 +4,7 @@ The grid's cells are a quarter of a degree on each side. A strip is one row of c
 latitude.
 """
 
-from math import asin, cos, degrees, dist, floor, radians, sin
+from math import acos, asin, cos, degrees, dist, floor, pi, radians, sin
 from typing import NamedTuple
 
 # The Earth's mean radius. Elasticsearch uses the same value.
@@ -13,6 +13,11 @@ EARTH_RADIUS_KM = 6371.0088
 CELLS_PER_DEGREE = 4
 # The extra column is for longitude 180 exactly.
 _COLUMNS = 360 * CELLS_PER_DEGREE + 1
+# A ring is covered with boxes in at most this many bands of latitude. More bands fit it more closely, but
+# make a longer query.
+RING_BANDS = 16
+# In radians, about 6 metres. A ring is widened by this much on both sides, to cover rounding errors.
+_RING_MARGIN = 1e-6
 
 
 class Box(NamedTuple):
@@ -52,6 +57,42 @@ class Circle(NamedTuple):
         half_width = degrees(asin(min(1, sin(angle) / cos(radians(self.latitude)))))
         west, east = self.longitude - half_width, self.longitude + half_width
         return Box(south, west + 360 if west <= -180 else west, north, east - 360 if east >= 180 else east)
+
+    def ring_bounds(self, inner_radius_km: float) -> list[Box]:
+        """Returns boxes that cover the part of the circle that is at least that far from its centre."""
+        outer = min(pi, self.radius_km / EARTH_RADIUS_KM + _RING_MARGIN)
+        inner = max(0, inner_radius_km / EARTH_RADIUS_KM - _RING_MARGIN)
+        first, last = (strip(max(-90, min(90, self.latitude + side * degrees(outer)))) for side in (-1, 1))
+        step = (last - first) // RING_BANDS + 1
+        boxes = []
+        for start in range(first, last + 1, step):
+            south, north = (min(90, n / CELLS_PER_DEGREE - 90) for n in (start, start + step))
+            nearest = min(self._half_widths(inner, south, north))
+            farthest = max(self._half_widths(outer, south, north))
+            if nearest > farthest:
+                continue
+            for west, east in ((-farthest, -nearest), (nearest, farthest)):
+                west, east = self.longitude + west, self.longitude + east
+                # A span that reaches the antimeridian continues on its other side.
+                boxes += [
+                    Box(south, max(-180, west + turn), north, min(180, east + turn))
+                    for turn in (-360, 0, 360)
+                    if west + turn <= 180 and east + turn >= -180
+                ]
+        return boxes
+
+    def _half_widths(self, angle: float, south: float, north: float) -> list[float]:
+        """Returns how many degrees of longitude a circle of this angular radius reaches from the centre.
+
+        The values include the least and the greatest between the two latitudes.
+        """
+        centre, latitudes = radians(self.latitude), [radians(south), radians(north)]
+        # The width has one turning point, where the circle runs along a meridian.
+        if abs(sin(centre)) < abs(cos(angle)):
+            turning_point = asin(sin(centre) / cos(angle))
+            latitudes.append(max(latitudes[0], min(latitudes[1], turning_point)))
+        cosines = ((cos(angle) - sin(centre) * sin(lat)) / (cos(centre) * cos(lat)) for lat in latitudes)
+        return [degrees(acos(max(-1, min(1, cosine)))) for cosine in cosines]
 
 
 def strip(latitude: float) -> int:

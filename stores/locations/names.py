@@ -9,6 +9,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import accumulate
 from math import log10
 from typing import NamedTuple
 
@@ -22,7 +23,8 @@ TENFOLD_SCORE = 100_000
 # The bonus for matching the primary name equals a hundredfold population. So "Roma" finds Rome, by an
 # alternate name, before small towns called Roma.
 PRIMARY_NAME_BONUS = 2 * TENFOLD_SCORE
-# This bonus exceeds any rank, so an exact match always comes before a prefix match.
+# This bonus exceeds any rank, so an exact match always comes before a prefix match. It also separates the
+# other tiers of `interpretations.Tier`.
 EXACT_MATCH_BONUS = 20 * TENFOLD_SCORE
 
 # Accents, Hebrew points and Arabic vowel signs are removed. Marks in other scripts are kept, because they
@@ -51,6 +53,12 @@ def normalize(text: str) -> str:
         return text.lower()[:MAX_TERM_LENGTH]
     plain = unicodedata.normalize("NFC", "".join(map(_fold_character, text)))
     return " ".join(plain.split())[:MAX_TERM_LENGTH]
+
+
+def comma_positions(text: str) -> frozenset[int]:
+    """Returns the number of normalized words before each comma: 2 and 3 for "St. Louis, MO, USA"."""
+    *parts, _ = unicodedata.normalize("NFKC", text).split(",")
+    return frozenset(accumulate(len(normalize(part).split()) for part in parts))
 
 
 def terms(name: str, codes: Iterable[str] = (), alternates: Iterable[str] = ()) -> Terms:

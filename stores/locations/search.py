@@ -1,4 +1,5 @@
-"""Searches locations in SQL by name, distance, bounding box and country.
+"""Searches locations in SQL by name, distance, bounding box and country. `interpretations` explains how a
+text can also name a region or country.
 
 Each strategy stops once it has enough results, so more locations cost little more. The `standing` column is a
 location's rank, which grows by `TENFOLD_SCORE` for each tenfold population. A term is a normalized name or
@@ -26,10 +27,12 @@ from sqlalchemy import (
 )
 
 from core.database import rows
-from stores.locations import geometry, records
+from stores.locations import geometry, interpretations, records
 from stores.locations.geometry import Box, Circle
+from stores.locations.interpretations import Attempt
 from stores.locations.names import EXACT_MATCH_BONUS, PRIMARY_NAME_BONUS, TENFOLD_SCORE
 from stores.locations.records import SCORE_BANDS, Location, location_terms, locations
+from stores.stations.registry import stations
 
 # If a filter leaves at most this many locations, scanning them all is faster than searching in rank order.
 MAX_SCANNED = 3000
@@ -52,7 +55,7 @@ _location = locations.c
 _UNINDEXED_LONGITUDE = _location.longitude + 0
 
 _term = location_terms.c
-_MAX_CHARACTER = "\U0010ffff"
+MAX_CHARACTER = "\U0010ffff"
 _HAS_MANY_NAME_MATCHES = (
     select(literal(1))
     .where(
@@ -84,6 +87,7 @@ _BY_MATCH = (
     )
     .order_by((_location.standing + _BONUS).desc(), _location.id)
 )
+_ACTIVE_STATIONS = select(stations.c.location).where(stations.c.key_hash.is_not(None))
 # Adding 0 stops the query planner from using the rank index. The WHERE clause that `_best_among` adds to this
 # query has a more selective index.
 _BY_RANK = select(_location.id).order_by((_location.standing + 0).desc(), _location.id)
@@ -97,6 +101,12 @@ class Search(NamedTuple):
     country: str | None = None
     first: int = 10
     """The most results to return."""
+    commas: frozenset[int] = frozenset()
+    """Where the text had commas before it was normalized, from `names.comma_positions`."""
+    with_stations: bool = False
+    """Whether a location needs a station that is not revoked. The search index does not support this."""
+    areas: frozenset[str] = frozenset()
+    """Set internally, for one interpretation of the text. See `Interpretation.areas`."""
 
 
 def find(connection: Connection, search: Search) -> list[Location]:
@@ -104,12 +114,12 @@ def find(connection: Connection, search: Search) -> list[Location]:
 
     Ties are ordered by id.
     """
-    if search.near and not search.text:
-        ids = _nearest(connection, search, search.near)
-    elif search.text:
-        ids = _best_matches(connection, search, search.text)
-    else:
-        ids = _largest(connection, search)
+    if search.text:
+        for attempt in interpretations.attempts(search.text, search.commas):
+            if found := _find_text(connection, search, attempt):
+                return found
+        return []
+    ids = _nearest(connection, search, search.near) if search.near else _largest(connection, search)
     by_id = records.by_ids(connection, ids)
     return [by_id[id] for id in ids if id in by_id]
 
@@ -161,26 +171,44 @@ def closeness(circle: Circle) -> ColumnElement[float]:
     return _location.x * x + _location.y * y + _location.z * z
 
 
+def has_term_starting_with(text: str) -> ColumnElement[bool]:
+    # Normalized text contains no LIKE wildcards, so it needs no escaping.
+    return _PRIMARY_TERMS.like(f"%\n{text}%") | _ALTERNATE_TERMS.like(f"%\n{text}%")
+
+
+def _find_text(connection: Connection, search: Search, attempt: Attempt) -> list[Location]:
+    ids: set[str] = set()
+    for name, areas, _, prefix_tier in attempt:
+        in_areas = search._replace(text=name, areas=areas)
+        if prefix_tier:
+            ids.update(_best_matches(connection, in_areas, name))
+        else:
+            ids.update(_best_by_name(connection, in_areas, name, bands=()))
+    entries = records.entries(connection, ids)
+    entries.sort(key=lambda entry: (-interpretations.score(entry, attempt), entry.location.id))
+    return [entry.location for entry in entries[: search.first]]
+
+
 def _largest(connection: Connection, search: Search) -> Sequence[str]:
     # In a box, the towns alone are tried first, and then locations of every size.
     for min_rank in (TOWN_RANK, 0) if search.within else ():
-        if (candidates := _selective_condition(connection, search, min_rank)) is None:
+        if (candidates := selective_condition(connection, search, min_rank)) is None:
             break
         ids = _best_among(connection, search, candidates)
         if len(ids) == search.first or not min_rank:
             return ids
-    largest = _select_ids(*_filters(search)).order_by(_location.standing.desc(), _location.id)
+    largest = _select_ids(*filters(search)).order_by(_location.standing.desc(), _location.id)
     if search.country:
         largest = largest.where(_location.country == search.country)
     return connection.scalars(largest.limit(search.first)).all()
 
 
 def _best_matches(connection: Connection, search: Search, text: str) -> Sequence[str]:
-    is_filtered = search.near or search.within or search.country
+    is_filtered = search.near or search.within or search.country or search.areas
     if (
         is_filtered
-        and _is_common_prefix(connection, text)
-        and (towns := _selective_condition(connection, search, TOWN_RANK)) is not None
+        and is_common_prefix(connection, text)
+        and (towns := selective_condition(connection, search, TOWN_RANK)) is not None
     ):
         # Every town found here scores at least TOWN_RANK + PRIMARY_NAME_BONUS. A smaller location can beat
         # that only by an exact match.
@@ -190,35 +218,42 @@ def _best_matches(connection: Connection, search: Search, text: str) -> Sequence
             return list(dict.fromkeys([*_best_by_name(connection, search, text, bands=()), *ids]))[
                 : search.first
             ]
-        if (candidates := _selective_condition(connection, search)) is not None:
+        if (candidates := selective_condition(connection, search)) is not None:
             return _best_among(connection, search, candidates)
     return _best_by_name(connection, search, text)
 
 
-def _is_common_prefix(connection: Connection, text: str) -> bool:
+def is_common_prefix(connection: Connection, text: str) -> bool:
     """Returns whether the text is a prefix of more than MAX_NAME_MATCHES town names."""
     return (
         connection.scalar(
-            _HAS_MANY_NAME_MATCHES, {"text": text, "end": text + _MAX_CHARACTER, "skipped": MAX_NAME_MATCHES}
+            _HAS_MANY_NAME_MATCHES, {"text": text, "end": text + MAX_CHARACTER, "skipped": MAX_NAME_MATCHES}
         )
         is not None
     )
 
 
-def _selective_condition(
-    connection: Connection, search: Search, min_rank: int = 0
+def selective_condition(
+    connection: Connection, search: Search, min_rank: int = 0, max_scanned: int = 0
 ) -> ColumnElement[bool] | None:
     """Returns an indexed condition for one of the filters, or None if none is selective enough.
 
-    The condition must leave at most MAX_SCANNED locations of `min_rank` or higher.
+    The condition must leave at most MAX_SCANNED locations of `min_rank` or higher, or `max_scanned` of them
+    if that is more.
     """
     conditions = [
         on_grid(box, min_rank) for box in (search.within, search.near and search.near.bounds()) if box
     ]
     if search.country:
         conditions.append(and_(_location.country == search.country, _location.standing >= min_rank))
+    if search.areas:
+        countries = sorted({key.partition(":")[0] for key in search.areas})
+        conditions.append(and_(_location.country.in_(countries), _location.standing >= min_rank))
+    limit = max(MAX_SCANNED, max_scanned)
+    if search.with_stations and connection.scalar(_ACTIVE_STATIONS.offset(limit).limit(1)) is None:
+        return _location.id.in_(_ACTIVE_STATIONS)
     for condition in conditions:
-        if connection.scalar(select(literal(1)).where(condition).offset(MAX_SCANNED).limit(1)) is None:
+        if connection.scalar(select(literal(1)).where(condition).offset(limit).limit(1)) is None:
             return condition
     return None
 
@@ -230,7 +265,7 @@ def _best_among(
 
     A candidate that matches only by an alternate name needs a rank of at least `min_alternate_rank`.
     """
-    query = (_BY_MATCH if search.text else _BY_RANK).where(candidates, *_filters(search)).limit(search.first)
+    query = (_BY_MATCH if search.text else _BY_RANK).where(candidates, *filters(search)).limit(search.first)
     if not search.text:
         return connection.scalars(query).all()
     # Normalized text contains no LIKE wildcards, so it needs no escaping.
@@ -245,12 +280,10 @@ def _best_by_name(
 ) -> Sequence[str]:
     """Searches the table of terms: exact matches first, and then prefix matches in the given bands."""
     ranked = select(_term.location).group_by(_term.location).limit(search.first)
-    ranked = ranked.order_by(func.max(_term.score).desc(), _term.location)
-    if filters := _filters(search):
-        ranked = ranked.where(_select_ids(_location.id == _term.location, *filters).exists())
+    ranked = ranked.order_by(func.max(_term.score).desc(), _term.location).where(*term_filters(search))
     exact = ranked.where(_term.band.in_(SCORE_BANDS), _term.term == text)
     prefix = ranked.where(
-        _term.band == bindparam("band"), _term.term > text, _term.term < text + _MAX_CHARACTER
+        _term.band == bindparam("band"), _term.term > text, _term.term < text + MAX_CHARACTER
     )
     ids = dict.fromkeys(connection.scalars(exact).all())
     for band in bands:
@@ -261,16 +294,16 @@ def _best_by_name(
 
 def _nearest(connection: Connection, search: Search, near: Circle) -> Sequence[str]:
     ranked = select(_location.id).order_by(closeness(near).desc(), _location.id).limit(search.first)
-    if (candidates := _selective_condition(connection, search._replace(near=None))) is not None:
-        return connection.scalars(ranked.where(candidates, *_filters(search))).all()
+    if (candidates := selective_condition(connection, search._replace(near=None))) is not None:
+        return connection.scalars(ranked.where(candidates, *filters(search))).all()
     radius: float = FIRST_RADIUS_KM
     while True:
         if search.country and radius > CONTINENT_KM:
             return connection.scalars(
-                ranked.where(_location.country == search.country, *_filters(search))
+                ranked.where(_location.country == search.country, *filters(search))
             ).all()
         circle = near._replace(radius_km=min(radius, near.radius_km))
-        query = ranked.where(on_grid(circle.bounds()), *_filters(search._replace(near=circle)))
+        query = ranked.where(on_grid(circle.bounds()), *filters(search._replace(near=circle)))
         ids = connection.scalars(query).all()
         if len(ids) == search.first or circle == near:
             return ids
@@ -281,12 +314,28 @@ def _select_ids(*conditions: ColumnElement[bool]) -> Select[str]:
     return select(_location.id).where(*conditions)
 
 
-def _filters(search: Search) -> Filters:
+def filters(search: Search) -> Filters:
     """Returns the filters in forms that cannot use an index, so that the caller's choice of index is used."""
-    filters = [inside(search.near)] if search.near else []
+    conditions = [inside(search.near)] if search.near else []
     if box := search.within:
-        filters.append(_location.latitude.between(box.south, box.north))
-        filters.append(between_meridians(box))
+        conditions.append(_location.latitude.between(box.south, box.north))
+        conditions.append(between_meridians(box))
     if search.country:
-        filters.append(_location.country.concat("") == search.country)
-    return filters
+        conditions.append(_location.country.concat("") == search.country)
+    if search.areas:
+        # These two expressions are the location's `interpretations.area_keys`.
+        country, region = _location.country.concat(""), _location.country + ":" + _location.region
+        keys = sorted(search.areas)
+        conditions.append(
+            country.in_([key for key in keys if ":" not in key])
+            | region.in_([key for key in keys if ":" in key])
+        )
+    if search.with_stations:
+        conditions.append(_ACTIVE_STATIONS.where(stations.c.location == _location.id).exists())
+    return conditions
+
+
+def term_filters(search: Search) -> Filters:
+    """Returns the filters as conditions on the table of terms."""
+    conditions = filters(search)
+    return [_select_ids(_location.id == _term.location, *conditions).exists()] if conditions else []

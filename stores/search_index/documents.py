@@ -15,7 +15,11 @@ from stores import current, forecasts
 from stores.history import days
 from stores.history.days import ObservedDays
 from stores.locations import Location, records
+from stores.locations.interpretations import area_keys
 
+# Increase this whenever MAPPINGS gains a field. An index that lacks the field is then replaced, and searches
+# use SQL meanwhile.
+MAPPING_VERSION = 2
 _FILTER_ONLY_KEYWORD = {"type": "keyword", "doc_values": False}
 MAPPINGS: dict[str, Any] = {
     "dynamic": "strict",
@@ -28,6 +32,8 @@ MAPPINGS: dict[str, Any] = {
         "other": _FILTER_ONLY_KEYWORD,
         "standing": {"type": "integer"},
         "country": _FILTER_ONLY_KEYWORD,
+        # The keys of the location's country and region, for a text such as "portland or".
+        "areas": _FILTER_ONLY_KEYWORD,
         "point": {"type": "geo_point"},
         # A bounding-box search uses these exact values. A geo_point is rounded, which could move a location
         # across the edge of the box.
@@ -95,6 +101,7 @@ def _document(entry: records.SearchEntry, hit: SearchHit) -> dict[str, Any]:
         "other": entry.terms.alternate,
         "standing": entry.rank,
         "country": location.country,
+        "areas": area_keys(location),
         "point": [location.longitude, location.latitude],
         "latitude": location.latitude,
         "longitude": location.longitude,

@@ -1,10 +1,8 @@
-"""Searches and maintains the Elasticsearch index of locations. It scores exact and prefix matches as the SQL
-search does, and also tolerates typos.
+"""Searches and maintains the Elasticsearch index of locations.
 
 Writers use one alias and readers another. An index gets the read alias only once it is completely filled. A
-rebuild fills a second index, the successor, and then moves both aliases to it. In a document, `own` holds the
-primary name and codes, `other` the alternate names, `standing` the rank (a score that grows with population),
-and `answer` the search result. A `Snapshot` is a set of documents to write, which share one external version.
+rebuild fills a second index, the successor, and then moves both aliases to it. In a document, `answer` holds
+the search result. A `Snapshot` is a set of documents to write, which share one external version.
 """
 
 import secrets
@@ -17,15 +15,9 @@ import msgspec
 from elasticsearch import ApiError, AsyncElasticsearch, NotFoundError, SSLError, TransportError
 
 from core.errors import UnavailableError
-from stores.locations.names import EXACT_MATCH_BONUS, PRIMARY_NAME_BONUS
 from stores.locations.search import Search
-from stores.search_index.documents import MAPPINGS, SearchHit, Snapshot
-
-Json = dict[str, Any]
-
-# The minimum text lengths for tolerating one typo and two. Shorter text is too similar to too many names.
-ONE_TYPO_MIN_LENGTH = 4
-TWO_TYPOS_MIN_LENGTH = 7
+from stores.search_index.documents import MAPPING_VERSION, MAPPINGS, SearchHit, Snapshot
+from stores.search_index.queries import search_requests
 
 WRITE_TIMEOUT_SECONDS = 30
 SETTINGS = {
@@ -68,7 +60,11 @@ class SearchIndex:
         # A running search fails if `promote_successor` deletes its index. The retry then reaches the new
         # index.
         self._search_client = client.options(max_retries=1, retry_on_status=(404, 503))
-        self._read_alias = f"{namespace}-locations"
+        self._prefix = f"{namespace}-locations"
+        # The version keeps searches away from an index with an older mapping, in which they would silently
+        # miss results. A complete index also gets the plain alias, which earlier releases search.
+        self._read_alias = f"{self._prefix}-v{MAPPING_VERSION}"
+        self._read_aliases = [self._read_alias, self._prefix]
         self._write_alias = f"{namespace}-locations-write"
         self._successor_alias = f"{namespace}-locations-next"
 
@@ -127,15 +123,25 @@ class SearchIndex:
         return _parse_fingerprints(response.body)
 
     async def state(self) -> IndexState | None:
+        """Returns None if there is no index, or only an outdated one, which cannot take today's documents."""
         with translate_errors():
             try:
                 [(name, index)] = (await self._client.indices.get(index=self._write_alias)).body.items()
             except NotFoundError:
                 return None
+        if _is_outdated(index):
+            return None
         seeded_population = index["mappings"].get("_meta", {}).get("seeded_population")
         return IndexState(name, self._read_alias in index["aliases"], seeded_population)
 
     async def create(self) -> str:
+        """Creates an empty index, in place of any outdated one."""
+        with translate_errors():
+            for alias in (self._successor_alias, self._write_alias):
+                existing = await self._client.indices.get(index=alias, ignore_unavailable=True)
+                for name, index in existing.body.items():
+                    if _is_outdated(index):
+                        await self._client.indices.delete(index=name, ignore_unavailable=True)
         return await self._create(self._write_alias)
 
     async def create_successor(self) -> str:
@@ -152,7 +158,7 @@ class SearchIndex:
             *({"remove_index": {"index": old}} for old in await self._indices_with_alias(self._write_alias)),
             {"remove": {"index": successor, "alias": self._successor_alias, "must_exist": True}},
             {"add": {"index": successor, "alias": self._write_alias, "is_write_index": True}},
-            {"add": {"index": successor, "alias": self._read_alias}},
+            {"add": {"index": successor, "aliases": self._read_aliases}},
         ]
         with translate_errors():
             await indices.refresh(index=successor)
@@ -162,7 +168,7 @@ class SearchIndex:
     async def withdraw(self, name: str) -> None:
         """Removes the read alias, so that searches fall back to SQL."""
         with translate_errors():
-            await self._client.indices.delete_alias(index=name, name=self._read_alias)
+            await self._client.indices.delete_alias(index=name, name=self._read_aliases)
 
     async def publish(self, name: str, seeded_population: int | None) -> None:
         """Gives a completely filled index the read alias, so that searches use it."""
@@ -170,7 +176,7 @@ class SearchIndex:
         with translate_errors():
             await indices.refresh(index=name)
             await indices.put_mapping(index=name, meta={"seeded_population": seeded_population})
-            await indices.put_alias(index=name, name=self._read_alias)
+            await indices.update_aliases(actions=[{"add": {"index": name, "aliases": self._read_aliases}}])
 
     async def _indices_with_alias(self, alias: str) -> list[str]:
         with translate_errors(), suppress(NotFoundError):
@@ -180,7 +186,7 @@ class SearchIndex:
     async def _create(self, alias: str) -> str:
         # Each index gets a unique name, so that one process cannot publish an index that another has only
         # begun to fill.
-        name = f"{self._read_alias}-{secrets.token_hex(4)}"
+        name = f"{self._prefix}-{secrets.token_hex(4)}"
         # Elasticsearch allows one write index per alias, so if two processes race here, one of them fails.
         aliases = {alias: {"is_write_index": True}}
         mappings = MAPPINGS | {"properties": MAPPINGS["properties"] | _DIGEST_MAPPING}
@@ -225,72 +231,8 @@ def translate_errors() -> Iterator[None]:
         raise UnavailableError(f"cannot use Elasticsearch: {error}") from error
 
 
-def search_requests(search: Search) -> Iterator[Json]:
-    """Yields the search requests to try in order until one has results.
-
-    A fuzzy search comes last, because it costs as much as several plain ones.
-    """
-    if text := search.text:
-        yield _search_request(
-            search, _scoring_query([("prefix", {"value": text}), ("term", {"value": text})])
-        )
-        if len(text) >= ONE_TYPO_MIN_LENGTH:
-            edits = (2, 1) if len(text) >= TWO_TYPOS_MIN_LENGTH else (1,)
-            fuzzy_matches = [
-                ("fuzzy", {"value": text, "fuzziness": n, "rewrite": "constant_score"}) for n in edits
-            ]
-            yield _search_request(search, _scoring_query(fuzzy_matches))
-    else:
-        yield _search_request(search, None)
-
-
-def _search_request(search: Search, scoring_query: Json | None) -> Json:
-    query: Json = {"bool": {"filter": _filters(search)}}
-    order: Json = {"standing": "desc"}
-    if scoring_query:
-        query["bool"]["must"] = scoring_query
-        order = {"_score": "desc"}
-    elif near := search.near:
-        order = {"_geo_distance": {"point": [near.longitude, near.latitude], "order": "asc"}}
-    return {"query": query, "sort": [order, {"id": "asc"}], "size": search.first, "track_total_hits": False}
-
-
-def _scoring_query(match_types: list[tuple[str, Json]]) -> Json:
-    """Builds the scoring query from match types, worst first.
-
-    Each match type scores `EXACT_MATCH_BONUS` more than the previous one, which outweighs any rank.
-    """
-    matches = [
-        {"constant_score": {"filter": {kind: {field: terms}}, "boost": tier * EXACT_MATCH_BONUS + bonus}}
-        for tier, (kind, terms) in enumerate(match_types, 1)
-        for field, bonus in (("own", PRIMARY_NAME_BONUS), ("other", 0))
-    ]
-    return {
-        "function_score": {
-            "query": {"dis_max": {"queries": matches}},
-            "field_value_factor": {"field": "standing"},
-            "boost_mode": "sum",
-        }
-    }
-
-
-def _filters(search: Search) -> list[Json]:
-    filters: list[Json] = []
-    if near := search.near:
-        # A geo_point is rounded to about a centimetre. The margin ensures that a circle contains its centre.
-        metres = near.radius_km * 1000 + 0.05
-        filters.append({"geo_distance": {"distance": metres, "point": [near.longitude, near.latitude]}})
-    if box := search.within:
-        filters.append(_between("latitude", box.south, box.north))
-        # A box that crosses the antimeridian has two spans of longitude.
-        filters.append({"bool": {"should": [_between("longitude", *span) for span in box.spans()]}})
-    if search.country:
-        filters.append({"term": {"country": search.country}})
-    return filters
-
-
-def _between(field: str, lowest: float, highest: float) -> Json:
-    return {"range": {field: {"gte": lowest, "lte": highest}}}
+def _is_outdated(index: dict[str, Any]) -> bool:
+    return not MAPPINGS["properties"].keys() <= index["mappings"].get("properties", {}).keys()
 
 
 def _bulk_lines(snapshot: Snapshot) -> list[object]:

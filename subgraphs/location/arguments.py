@@ -4,18 +4,22 @@ import re
 
 import strawberry
 
+from core import work
 from core.errors import BadInputError
-from stores.locations import geometry, names
+from stores.locations import Location, geometry, names, points
 from stores.locations.search import Search
 from subgraphs.shared.arguments import checked_range, checked_text
 
 MAX_FIRST = 100
+MAX_PAGE = 1000
 MAX_SEARCH_LENGTH = 200
 # The longest forecast that can be requested.
 MAX_DAYS = 16
 MAX_HOURS = 24 * MAX_DAYS
 # This is just over the Earth's circumference, so a client can easily search everywhere.
 MAX_RADIUS_KM = 40_100
+# The charge to the request's CPU budget for finding a point's time zone, in units of about one microsecond.
+POINT_WORK = 50
 
 
 @strawberry.input(description="A circle around a point, whose coordinates are in degrees.")
@@ -36,13 +40,18 @@ class Box:
 
 
 def checked_search(
-    text: str | None, near: Near | None, within: Box | None, country: str | None, first: int
+    text: str | None,
+    near: Near | None,
+    within: Box | None,
+    country: str | None,
+    first: int,
+    max_first: int = MAX_FIRST,
 ) -> Search | None:
-    """Validates a search. Returns None if it cannot match anything.
+    """Validates a search. Returns None if its text cannot match anything.
 
     Blank text, such as an empty search box sends, does not filter.
     """
-    checked_range("first", first, 0, MAX_FIRST)
+    checked_range("first", first, 0, max_first)
     text = checked_text("search", text or "", MAX_SEARCH_LENGTH).strip()
     if country is not None and not re.fullmatch("[A-Za-z]{2}", country):
         raise BadInputError("`country` must be a two-letter ISO 3166-1 code, such as GB")
@@ -52,9 +61,17 @@ def checked_search(
         within=_box(within) if within else None,
         country=country and country.upper(),
         first=first,
+        commas=names.comma_positions(text),
     )
     # Text that normalizes to nothing, such as only punctuation, matches no name.
-    return None if first == 0 or (text and not search.text) else search
+    return None if text and not search.text else search
+
+
+def checked_point(latitude: float, longitude: float) -> Location:
+    checked_range("latitude", latitude, -90, 90)
+    checked_range("longitude", longitude, -180, 180)
+    work.spend(POINT_WORK)
+    return points.point_at(latitude, longitude)
 
 
 def _circle(near: Near) -> geometry.Circle:

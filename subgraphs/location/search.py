@@ -12,7 +12,7 @@ from core.connections import Connections
 from core.errors import UnavailableError
 from core.runtime.circuit_breaker import CircuitBreaker
 from stores import cache_tags
-from stores.locations import Location
+from stores.locations import Location, interpretations
 from stores.locations.search import FIRST_RADIUS_KM, RADIUS_GROWTH, Search, find
 from stores.search_index.documents import SearchHit
 from subgraphs.shared.caching import CacheableContext
@@ -24,6 +24,8 @@ FALLBACK_TTL = SECOND
 SEARCH_WORK = 1_200
 FILTER_WORK = 1_500
 """Charged for each filter that SQL applies, and for each wider radius that it may have to try."""
+AREA_WORK = 100
+"""Charged for each word of a text at which the name of a region or country could start."""
 RESULT_WORK = 15
 """Charged for each requested result, of which there are `search.first`."""
 INDEXED_RESULT_WORK = 100
@@ -47,10 +49,11 @@ class LocationSearcher:
     ) -> list[tuple[Location, SearchHit | None]]:
         """Returns each location with its indexed weather, which is None if the result came from SQL."""
         context.depends_on(cache_tags.SQL_LOCATIONS)
+        text_work = work_of_text(search)
         if self._index and self._breaker.allows():
             try:
                 # The limit on a request's concurrent database reads also covers Elasticsearch.
-                async with database.read_slot(SEARCH_WORK + INDEXED_RESULT_WORK * search.first):
+                async with database.read_slot(text_work + SEARCH_WORK + INDEXED_RESULT_WORK * search.first):
                     hits = await self._index.find(search)
             except UnavailableError as error:
                 self._breaker.failed()
@@ -64,12 +67,26 @@ class LocationSearcher:
                 return [(hit.location, hit) for hit in hits]
         if self._index:
             context.expire_at(context.now + FALLBACK_TTL)
-        work.spend(_work_in_sql(search))
+        work.spend(text_work + work_in_sql(search))
         return [(location, None) for location in await database.read(find, search)]
 
 
-def _work_in_sql(search: Search) -> int:
-    filters = sum(map(bool, (search.near, search.within, search.country)))
+def gives_suggestions(search: Search) -> bool:
+    """Returns whether the results are several matches for a text, which someone may still be typing."""
+    return bool(search.text) and search.first > 1
+
+
+def work_of_text(search: Search) -> int:
+    """Returns the charge for reading the text as a name and an area. Each way to do so is another search."""
+    if not search.text:
+        return 0
+    searches = sum(map(len, interpretations.attempts(search.text, search.commas))) - 1
+    words = min(search.text.count(" "), interpretations.MAX_AREA_WORDS)
+    return AREA_WORK * words + (SEARCH_WORK + FILTER_WORK) * searches
+
+
+def work_in_sql(search: Search) -> int:
+    filters = sum(map(bool, (search.near, search.within, search.country, search.with_stations)))
     if search.near and not search.text:
         # A nearest-first search multiplies its radius by `RADIUS_GROWTH` until it finds enough locations.
         filters += round(log(max(1, search.near.radius_km / FIRST_RADIUS_KM), RADIUS_GROWTH))

@@ -7,7 +7,7 @@ from core.connections import Connections
 from core.weather.events import Measurements, new_reading
 from stores import current, locations
 from stores.locations.search import Search
-from stores.search_index.documents import snapshot
+from stores.search_index.documents import MAPPINGS, snapshot
 from stores.search_index.index import SearchIndex
 from tests.subgraphs.location.conftest import make_query_function
 from tests.support.fixtures import cluster_only, embedded_only, eventually
@@ -42,6 +42,28 @@ async def test_searches_use_sql_until_the_index_is_complete_and_a_lost_index_is_
         assert message.value == b'["places:index"]'
     await search_index.fill(connections.database, index)
     await eventually(lambda: run_query(MISTYPED))
+
+
+@cluster_only
+async def test_an_index_with_an_older_mapping_is_replaced_while_sql_serves_searches(
+    connections, run_query, index
+):
+    indices = connections.elasticsearch.options(request_timeout=30).indices
+    alias = f"{connections.settings.namespace}-locations"
+    properties = {name: field for name, field in MAPPINGS["properties"].items() if name != "areas"}
+    mappings = MAPPINGS | {"properties": properties}
+    await indices.create(index=f"{alias}-old", mappings=mappings, aliases={alias: {}, f"{alias}-write": {}})
+    await indices.create(index=f"{alias}-unfinished", mappings=mappings, aliases={f"{alias}-next": {}})
+
+    assert await run_query('{ locations(search: "London, UK", first: 1) { id } }') == [{"id": "2643743"}]
+    [message] = await search_index.update(connections.database, index, ["current:roof"])
+    assert message.value == b'["places:index"]'
+    assert await search_index.fill(connections.database, index)
+
+    assert [hit.location.name for hit in await index.find(Search("brihgton uk"))] == ["Brighton"]
+    assert await index.find(Search("brihgton france")) == []
+    [name] = (await indices.get(index=f"{alias}*")).body
+    assert [*(await indices.get_alias(name=alias)).body] == [name]
 
 
 @cluster_only
