@@ -27,7 +27,9 @@ StationCode = Annotated[str, typer.Argument(metavar="ID", help="The station's id
 @station_app.command()
 def add(
     code: StationCode,
-    location: Annotated[str | None, typer.Option(help="A GeoNames id, an ICAO code or a site's id.")] = None,
+    location: Annotated[
+        str | None, typer.Option(help="A GeoNames id, an ICAO code, a site's id or geo:LAT,LON.")
+    ] = None,
     name: Annotated[
         str | None, typer.Option(help="A name. With --lat and --lon, creates a new site.")
     ] = None,
@@ -100,7 +102,7 @@ def revoke(code: StationCode) -> None:
 
 @location_app.command("zones")
 def set_zones(
-    location: Annotated[str, typer.Argument(help="A GeoNames id, an ICAO code or a site's id.")],
+    location: Annotated[str, typer.Argument(help="A GeoNames id, an ICAO code, a site's id or geo:LAT,LON.")],
     codes: Annotated[
         list[str] | None,
         typer.Argument(help="Codes such as MOZ034 or FR821, from the UGC, SAME, WARNCELLID or NUTS3 scheme."),

@@ -10,9 +10,6 @@ from stores.feed import posts
 from stores.locations import Location, points
 from subgraphs.shared.errors import not_found
 
-# Being replaced by `stores.locations.by_client_ids`.
-locations_by_client_ids = locations.by_client_ids
-
 
 def require_locations(connection: Connection, ids: Collection[str]) -> list[Location]:
     """Returns the locations, or raises NOT_FOUND if any id is unknown, or BAD_USER_INPUT for a bad point.

@@ -189,3 +189,12 @@ async def test_a_ranking_is_cached_briefly_and_in_redis_if_there_is_one(connecti
     if redis := connections.redis:
         async for key in redis.scan_iter(f"{connections.settings.namespace}:*"):
             await redis.delete(key)
+
+
+@embedded_only
+async def test_points_are_never_counted_because_one_may_be_somebodys_home(connections):
+    await add_locations(connections)
+    counts = Counter({(TrendKind.LOCATION, NOON, id): 1 for id in ("geo:1.00,2.00", "GEO:1,2", "bay")})
+    assert list(await connections.database.read(trending.by_canonical_ids, counts)) == [
+        (TrendKind.LOCATION, NOON, "bay")
+    ]

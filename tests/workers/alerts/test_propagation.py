@@ -1,5 +1,6 @@
 from core.clock import MINUTE
 from stores import current, locations
+from stores.locations import points
 from tests.workers.alerts.helpers import START, feed, reading, recorded
 
 # Kilometres north of the station.
@@ -30,3 +31,15 @@ async def test_a_storm_alert_is_propagated_to_nearby_locations_that_show_the_sta
     assert len({event.alert.episode_id for event in storm}) == 1
     assert len({event.alert.id for event in storm}) == 3
     assert {event.alert.ends_at for event in storm[-3:]} == {START + 42 * MINUTE}
+
+
+async def test_a_storm_alert_is_propagated_to_nearby_points_that_are_in_use(working):
+    near, far = points.point_at(10.1, 10), points.point_at(10.3, 10)
+    await working.database.write(locations.add, [locations.site("bay", "Bay", 10, 10, "UTC")])
+    await working.database.write(points.mark_used, [near, far], START)
+
+    await feed(working, *(reading(at, wind_gust=gust) for at, gust in {0: 40, 1: 2, 31: 2}.items()))
+
+    assert [f"{event.change} {event.alert.location}" for event in await recorded(working)] == [
+        *("RAISED bay", f"RAISED {near.id}", "ENDED bay", f"ENDED {near.id}")
+    ]
