@@ -1,7 +1,7 @@
-"""The REST routes under `/v1/locations`: search, a location's weather, and its daily history as JSON or CSV.
+"""The REST routes for one location: its weather, and its daily history as JSON or CSV.
 
-Each route runs a fixed GraphQL query through its `graph` parameter. A location is a town, an airport, or a
-site (a custom location defined by coordinates).
+Each route runs a fixed GraphQL query through its `graph` parameter. A location is a town, an airport, a site
+that was created for a station, or any point on earth.
 """
 
 import csv
@@ -11,48 +11,55 @@ from datetime import date
 from typing import Annotated, Literal
 from urllib.parse import quote
 
-from fastapi import Path, Query, Request, Response
+from fastapi import Depends, Path, Query, Request, Response
 from pydantic import BeforeValidator
 from pydantic_core import PydanticCustomError
 
 from barograph.rest.graph_client import Graph
 from barograph.rest.models import (
     LOCATION_FIELDS,
+    AirQuality,
     Alert,
     Day,
     ForecastDay,
-    Location,
+    ForecastHour,
     LocationInFull,
     Units,
     selection_set,
 )
 from barograph.rest.routing import as_json, graph_router
 from core.http.graphql import Json
-from gateway.errors import ErrorCode, RequestError
 from gateway.transports.negotiation import JSON, media_ranges, preference
 
 CSV = "text/csv"
 # The cells hold only numbers, dates and our own enum values. Without user text, CSV formula injection is
 # impossible.
-CSV_COLUMNS = selection_set(Day).split()
+CSV_COLUMNS = {
+    # Programs may read these by position, so the list never changes.
+    "basic": ["date", "high", "low", "precipitation", "condition", "units"],
+    "all": selection_set(Day).split(),
+}
 MAX_FILE_NAME_LENGTH = 40
 
-SEARCH_QUERY = f"""query RestSearch(
-    $search: String, $near: Near, $country: String, $first: Int!, $units: Units!
-) {{
-    locations(search: $search, near: $near, country: $country, first: $first) {{ {LOCATION_FIELDS} }}
+_WEATHER_VARIABLES = (
+    "$units: Units!, $forecast: Boolean!, $days: Int!, $hourly: Boolean!, $hours: Int!, $airQuality: Boolean!"
+)
+_WEATHER_FIELDS = f"""{LOCATION_FIELDS}
+    alerts {{ {selection_set(Alert)} }}
+    forecastStatus
+    forecast(days: $days, units: $units) @include(if: $forecast) {{ {selection_set(ForecastDay)} }}
+    hourly(hours: $hours, units: $units) @include(if: $hourly) {{ {selection_set(ForecastHour)} }}
+    airQuality @include(if: $airQuality) {{ {selection_set(AirQuality)} }}"""
+LOCATION_QUERY = f"""query RestLocation($id: ID!, {_WEATHER_VARIABLES}) {{
+    location(id: $id) {{ {_WEATHER_FIELDS} }}
 }}"""
-LOCATION_QUERY = f"""query RestLocation($id: ID!, $forecast: Boolean!, $days: Int!, $units: Units!) {{
-    location(id: $id) {{
-        {LOCATION_FIELDS}
-        alerts {{ {selection_set(Alert)} }}
-        forecast(days: $days, units: $units) @include(if: $forecast) {{ {selection_set(ForecastDay)} }}
-    }}
+POINT_QUERY = f"""query RestPoint($latitude: Float!, $longitude: Float!, {_WEATHER_VARIABLES}) {{
+    locationAt(latitude: $latitude, longitude: $longitude) {{ {_WEATHER_FIELDS} }}
 }}"""
 HISTORY_QUERY = f"""query RestHistory($id: ID!, $first: Date!, $last: Date!, $units: Units!) {{
     location(id: $id) {{ history(from: $first, to: $last, units: $units) {{ {selection_set(Day)} }} }}
 }}"""
-NAME_QUERY = "query RestLocationName($id: ID!) { location(id: $id) { name } }"
+NAME_QUERY = "query RestLocationName($id: ID!) { location(id: $id) { id name kind } }"
 
 
 def _require_iso_date(text: str) -> str:
@@ -64,8 +71,34 @@ def _require_iso_date(text: str) -> str:
 
 Date = Annotated[date, BeforeValidator(_require_iso_date)]
 LocationId = Annotated[
-    str, Path(description="A GeoNames id, an ICAO code or a site's id.", examples=["EGLL"])
+    str,
+    Path(
+        description="A GeoNames id, an ICAO code, a site's id, or `geo:LATITUDE,LONGITUDE`.",
+        examples=["EGLL", "geo:44.43,-110.59"],
+    ),
 ]
+
+
+async def _wanted_weather(
+    units: Units,
+    forecast: Annotated[bool, Query(description="Adds the daily forecast.")] = False,
+    days: Annotated[int, Query(ge=0, le=16, description="The number of forecast days, starting today.")] = 7,
+    hourly: Annotated[bool, Query(description="Adds the hourly forecast.")] = False,
+    hours: Annotated[int, Query(ge=0, le=384, description="The number of forecast hours, from now.")] = 24,
+    air_quality: Annotated[bool, Query(alias="airQuality", description="Adds the air quality.")] = False,
+) -> Json:
+    return {
+        "units": units,
+        "forecast": forecast,
+        "days": days,
+        "hourly": hourly,
+        "hours": hours,
+        "airQuality": air_quality,
+    }
+
+
+WantedWeather = Annotated[Json, Depends(_wanted_weather)]
+"""The GraphQL variables that say which parts of a location's weather to return."""
 
 router = graph_router("locations")
 
@@ -74,48 +107,24 @@ def unknown_location_message(id: str) -> str:
     return f"There is no location {id!r:.80}; find its id with /v1/locations?search=NAME."
 
 
-@router.get("/locations", summary="Search for locations", response_model=list[Location])
-async def search_locations(
-    graph: Graph,
-    units: Units,
-    search: Annotated[str, Query(description="A name, or the start of one.", examples=["London"])] = "",
-    country: Annotated[str | None, Query(description="ISO 3166-1 alpha-2.", examples=["GB"])] = None,
-    latitude: Annotated[float | None, Query(ge=-90, le=90)] = None,
-    longitude: Annotated[float | None, Query(ge=-180, le=180)] = None,
-    radius: Annotated[float, Query(alias="radiusKm", ge=0, allow_inf_nan=False)] = 50,
-    first: Annotated[int, Query(ge=0, le=100, description="The maximum number of results.")] = 10,
-) -> Response:
-    """Returns the best match first. With only coordinates, returns the nearest location first."""
-    if (latitude is None) != (longitude is None):
-        raise RequestError.with_code(
-            ErrorCode.BAD_USER_INPUT, "Give both `latitude` and `longitude`, or neither."
-        )
-    near = None if latitude is None else {"latitude": latitude, "longitude": longitude, "radiusKm": radius}
+@router.get("/locations/{id}", summary="A location's weather and alerts", response_model=LocationInFull)
+async def get_location(graph: Graph, id: LocationId, wanted: WantedWeather) -> Response:
     return as_json(
-        await graph.execute(
-            SEARCH_QUERY, "locations", search=search, near=near, country=country, first=first, units=units
-        )
+        await graph.execute(LOCATION_QUERY, "location", unknown_location_message(id), id=id, **wanted)
     )
 
 
-@router.get("/locations/{id}", summary="A location's weather and alerts", response_model=LocationInFull)
-async def get_location(
+# This is not under /v1/locations, where any word could be a site's id.
+@router.get("/point", summary="The weather and alerts at any coordinates", response_model=LocationInFull)
+async def get_point(
     graph: Graph,
-    id: LocationId,
-    units: Units,
-    forecast: bool = False,
-    days: Annotated[int, Query(ge=0, le=16, description="The number of forecast days, starting today.")] = 7,
+    latitude: Annotated[float, Query(ge=-90, le=90, examples=[44.43])],
+    longitude: Annotated[float, Query(ge=-180, le=180, examples=[-110.59])],
+    wanted: WantedWeather,
 ) -> Response:
+    """The coordinates are rounded to 0.01°. The point's `id` works wherever a location's does."""
     return as_json(
-        await graph.execute(
-            LOCATION_QUERY,
-            "location",
-            unknown_location_message(id),
-            id=id,
-            forecast=forecast,
-            days=days,
-            units=units,
-        )
+        await graph.execute(POINT_QUERY, "locationAt", latitude=latitude, longitude=longitude, **wanted)
     )
 
 
@@ -135,6 +144,9 @@ async def get_history(
     output_format: Annotated[
         Literal["json", "csv"] | None, Query(alias="format", description="Overrides the Accept header.")
     ] = None,
+    columns: Annotated[
+        Literal["basic", "all"], Query(description="With `all`, a CSV has every field that JSON has.")
+    ] = "basic",
 ) -> Response:
     """Returns each day that has readings, oldest first. The range is inclusive and at most 1,830 days."""
     date_range = {"first": first.isoformat(), "last": last.isoformat()}
@@ -145,9 +157,9 @@ async def get_history(
         output_format is None and not _prefers_csv(request.headers.get("accept", ""))
     ):
         return as_json(days)
-    name = await graph.execute(NAME_QUERY, "location.name", unknown_location_message(id), id=id)
-    download_headers = {"content-disposition": _content_disposition(id, name, f"{first}_{last}.csv")}
-    return Response(_to_csv(days), headers=download_headers, media_type=CSV)
+    location = await graph.execute(NAME_QUERY, "location", unknown_location_message(id), id=id)
+    download_headers = {"content-disposition": _content_disposition(location, f"{first}_{last}.csv")}
+    return Response(_to_csv(days, CSV_COLUMNS[columns]), headers=download_headers, media_type=CSV)
 
 
 def _prefers_csv(accept: str) -> bool:
@@ -156,21 +168,29 @@ def _prefers_csv(accept: str) -> bool:
     return preference(CSV, ranges) > preference(JSON, ranges) and preference(CSV, ranges)[0] > 0
 
 
-def _to_csv(days: list[Json]) -> str:
+def _to_csv(days: list[Json], columns: list[str]) -> str:
     text = io.StringIO()
-    writer = csv.DictWriter(text, CSV_COLUMNS)
+    writer = csv.DictWriter(text, columns, extrasaction="ignore")
     writer.writeheader()
-    writer.writerows(days)
+    # Booleans are spelled as in JSON.
+    writer.writerows(
+        {name: str(value).lower() if isinstance(value, bool) else value for name, value in day.items()}
+        for day in days
+    )
     return text.getvalue()
 
 
-def _content_disposition(id: str, name: str, suffix: str) -> str:
+def _content_disposition(location: Json, suffix: str) -> str:
     """Builds the Content-Disposition header (RFC 6266).
 
     The file is named after the location for clients that support UTF-8, and after its id for the others.
     """
+    if location["kind"] == "POINT":
+        # The rule below would drop the coordinates' minus signs and decimal points.
+        stem = re.sub("[:,]", "_", location["id"])
+        return f'attachment; filename="{stem}_{suffix}"'
     ascii_name, unicode_name = (
         "_".join(filter(None, ["-".join(re.findall(r"\w+", text, flags))[:MAX_FILE_NAME_LENGTH], suffix]))
-        for text, flags in ((id, re.ASCII), (name, re.UNICODE))
+        for text, flags in ((location["id"], re.ASCII), (location["name"], re.UNICODE))
     )
     return f"attachment; filename=\"{ascii_name}\"; filename*=UTF-8''{quote(unicode_name)}"

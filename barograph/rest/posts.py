@@ -11,7 +11,7 @@ from fastapi import Path, Query, Response
 from pydantic import ConfigDict, Field
 
 from barograph.rest.graph_client import Graph
-from barograph.rest.models import RestModel, selection_set
+from barograph.rest.models import PageInfo, RestModel, selection_set
 from barograph.rest.routing import as_json, graph_router
 from barograph.rest.users import NamedLocation
 
@@ -40,11 +40,6 @@ class Post(SharedPost):
     sharing: SharedPost | None = Field(
         None, description="The post that this one shares. Null if it shares none, or if that was deleted."
     )
-
-
-class PageInfo(RestModel):
-    has_next_page: bool
-    end_cursor: str | None
 
 
 class FeedPage(RestModel):

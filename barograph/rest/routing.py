@@ -19,7 +19,7 @@ from barograph.rest.graph_client import GraphClient
 from barograph.serving import problems
 from barograph.serving.problems import problem
 from core.http.asgi import BodyTooLargeError, ClientGoneError, Message, cancelled_on_disconnect, read_body
-from core.http.graphql import GraphQLRequest, OverLimitError, RejectedRequestError
+from core.http.graphql import GraphQLRequest, Json, OverLimitError, RejectedRequestError
 from gateway.errors import ErrorCode, RequestError
 from gateway.persisted.http_caching import cache_headers, is_unchanged
 from gateway.service import GatewayService
@@ -126,8 +126,8 @@ async def _serve(request: Request, handler: Handler, body_limit: int | None) -> 
 
 def _with_cache_headers(request: Request, graph: GraphClient, response: Response) -> Response:
     """Adds the ETag and Cache-Control headers, and responds with 304 if the client's copy is current."""
-    # `outages` holds the errors from unavailable subgraphs. A response with such errors gets no ETag.
-    result = {"errors": graph.outages} if graph.outages else {}
+    # A provisional response is treated like a GraphQL result with errors: it gets `no-store` and no ETag.
+    result: Json = {"errors": []} if graph.is_provisional else {}
     headers = list(
         cache_headers(GraphQLRequest(graph.operation), graph.identity, result, bytes(response.body))
     )

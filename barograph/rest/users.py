@@ -11,7 +11,7 @@ from fastapi import Depends, Path, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from barograph.rest.graph_client import Graph
-from barograph.rest.models import LOCATION_FIELDS, Location, RestModel, Units, selection_set
+from barograph.rest.models import STORED_LOCATION_FIELDS, Location, RestModel, Units, selection_set
 from barograph.rest.routing import as_json, graph_router
 from core.security.identity import USER_PREFIX
 from core.weather.alerts import AlertKind, Severity
@@ -47,12 +47,14 @@ class WantedAlerts(RestModel):
     kinds: list[AlertKind] | None = Field(None, min_length=1)
 
 
-MY_LOCATIONS_QUERY = f"query RestMyLocations($units: Units!) {{ me {{ locations {{ {LOCATION_FIELDS} }} }} }}"
+MY_LOCATIONS_QUERY = f"""query RestMyLocations($units: Units!) {{
+    me {{ locations {{ {STORED_LOCATION_FIELDS} }} }}
+}}"""
 USER_LOCATIONS_QUERY = f"""query RestUserLocations($id: ID!, $units: Units!) {{
-    user(id: $id) {{ locations {{ {LOCATION_FIELDS} }} }}
+    user(id: $id) {{ locations {{ {STORED_LOCATION_FIELDS} }} }}
 }}"""
 SAVE_MUTATION = f"""mutation RestSaveLocation($id: ID!, $units: Units!) {{
-    saveLocation(locationId: $id) {{ locations {{ {LOCATION_FIELDS} }} }}
+    saveLocation(locationId: $id) {{ locations {{ {STORED_LOCATION_FIELDS} }} }}
 }}"""
 REMOVE_MUTATION = "mutation RestRemoveLocation($id: ID!) { removeLocation(locationId: $id) { id } }"
 _SUBSCRIPTION_FIELDS = (
@@ -70,7 +72,7 @@ UNSUBSCRIBE_MUTATION = f"""mutation RestUnsubscribe($id: ID!) {{
     unsubscribeFromAlerts(locationId: $id) {{ {_SUBSCRIPTION_FIELDS} }}
 }}"""
 
-LocationId = Annotated[str, Path(alias="locationId", examples=["EGLL"])]
+LocationId = Annotated[str, Path(alias="locationId", examples=["EGLL", "geo:44.43,-110.59"])]
 
 
 async def _readable_user(
@@ -138,9 +140,7 @@ async def save_location(graph: Graph, body: LocationToSave, units: Units) -> Res
     status_code=204,
     dependencies=OWNER_ONLY,
 )
-async def remove_location(
-    graph: Graph, location: Annotated[str, Path(alias="locationId", examples=["EGLL"])]
-) -> Response:
+async def remove_location(graph: Graph, location: LocationId) -> Response:
     await graph.execute(REMOVE_MUTATION, "removeLocation", id=location)
     return Response(status_code=204)
 

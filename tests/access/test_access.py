@@ -17,6 +17,7 @@ from barograph.wiring.roles import parse_roles
 from tests.access.table import API, CALLERS, TABLES, field_rows, operation_for, route_rows
 from tests.access.world import World
 from tests.support.installation import installation
+from tests.support.providers import provider_server
 from tests.support.sample_data import long_timeout_settings
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
@@ -26,12 +27,14 @@ SERVING = ["gateway", "ingest", "subgraph"]
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
 async def world(tmp_path_factory):
-    async with installation(
-        long_timeout_settings(tmp_path_factory.mktemp("access")), [*SERVING, "worker"]
-    ) as site:
-        world = World(site)
-        await world.populate()
-        yield world
+    folder = tmp_path_factory.mktemp("access")
+    async with provider_server() as providers:
+        # Only a server that fetches on demand shows air quality.
+        settings = long_timeout_settings(folder, live=True, providers=["open-meteo"], **providers.settings)
+        async with installation(settings, [*SERVING, "worker"]) as site:
+            world = World(site)
+            await world.populate()
+            yield world
 
 
 def tables_with(rows):

@@ -22,7 +22,7 @@ from schemathesis.graphql import nodes
 
 SERVER_ERROR_CODES = {"INTERNAL_SERVER_ERROR", "SUBGRAPH_UNAVAILABLE"}
 # Purely random values would rarely match an existing id or fall within an allowed range.
-IDS = st.sampled_from(["bay", "station:bay", "alert:gale", "user:root"])
+IDS = st.sampled_from(["bay", "station:bay", "alert:gale", "user:root", "geo:0.3,6.7", "geo:-90,181"])
 DAYS = st.dates(date(2024, 2, 25), date(2024, 3, 5)) | st.dates()
 WORDS = st.sampled_from(["London", "GB", "UTC", "0"])
 FINITE = st.floats(allow_nan=False, allow_infinity=False)

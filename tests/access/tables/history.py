@@ -25,6 +25,13 @@ Weather.low                       anyone
 Weather.precipitation             anyone
 Weather.precipitationProbability  anyone
 Weather.condition                 anyone
+Weather.sunrise                   anyone
+Weather.sunset                    anyone
+Weather.windSpeed                 anyone
+Weather.windGust                  anyone
+Weather.uvIndex                   anyone
+Weather.snowfall                  anyone
+Weather.modelled                  anyone
 Weather.units                     anyone
 Weather.dataPoints                anyone
 """
