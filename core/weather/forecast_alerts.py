@@ -208,8 +208,10 @@ def _steps_since(outlook: Outlook, since: Millis) -> list[Step]:
                 high=day.high,
                 low=day.low,
                 precipitation=day.precipitation,
-                # A day does not record its provider, so the outlook's first provider stands in.
-                source=outlook.sources[0],
+                wind_speed=day.wind_speed,
+                wind_gust=day.wind_gust,
+                # In an outlook that an earlier release stored, a day does not record its provider.
+                source=outlook_day.source or outlook.sources[0],
             )
             steps += outlook_day.steps() or [whole_day]
     return steps

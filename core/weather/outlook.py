@@ -43,9 +43,16 @@ class OutlookDay(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
     day: Day
     packed_steps: bytes
+    source: str = ""
+    """The provider of the daily figures, if it supplied them. Otherwise they are computed from the steps."""
 
     def steps(self) -> list[Step]:
         return unpack(self.packed_steps, list[Step])
+
+    @property
+    def lacks_maxima(self) -> bool:
+        """Whether the day has no wind or UV figures, as in the outlooks that earlier releases stored."""
+        return self.day.wind_speed is None and self.day.wind_gust is None and self.day.uv_index is None
 
 
 class Outlook(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -118,11 +125,13 @@ def build_outlook(forecasts: Sequence[Forecast], zone: str) -> Outlook:
             day = step_day if step_day.start <= start < step_day.end else local_day(start, zone)
             overlapping[day].append(step)
             start = day.end
-    provider_day_by_date = {local_day(day.start, zone): day for day in provider_days}
+    provider_day_by_date = {local_day(day.start, zone): day for day, _ in provider_days}
+    source_by_date = {local_day(day.start, zone): source for day, source in provider_days}
     days = [
         OutlookDay(
             _summarize_day(day, within[day], overlapping[day], provider_day_by_date.get(day)),
             pack(within[day]),
+            source_by_date.get(day, ""),
         )
         for day in sorted(within.keys() | provider_day_by_date.keys())
     ]
@@ -156,7 +165,19 @@ def fill_missing(first: Day, second: Day) -> Day:
     return Day(*(fallback if value is None else value for value, fallback in pairs))
 
 
-def _visible_steps_and_days(forecasts: Sequence[Forecast]) -> tuple[list[Step], list[Day], set[str]]:
+def with_maxima(day: Day, steps: Sequence[Step]) -> Day:
+    """Returns the day with the highest wind, gust and UV index of the steps."""
+    return replace(
+        day,
+        wind_speed=_highest([step.wind_speed for step in steps]),
+        wind_gust=_highest([step.wind_gust for step in steps]),
+        uv_index=_highest([step.uv_index for step in steps]),
+    )
+
+
+def _visible_steps_and_days(
+    forecasts: Sequence[Forecast],
+) -> tuple[list[Step], list[tuple[Day, str]], set[str]]:
     """Returns each forecast's steps and days that no newer forecast covers, and the providers of those."""
     # `coverage` tracks the step times, step periods and days of the newer forecasts. Its `since` is early
     # enough to include all of the day on which the newest forecast was issued, and anything older is ignored.
@@ -174,7 +195,7 @@ def _visible_steps_and_days(forecasts: Sequence[Forecast]) -> tuple[list[Step], 
             if day.start >= coverage.since and not (
                 coverage.days.overlaps(*span) or coverage.times.overlaps(*span)
             ):
-                days.append(day)
+                days.append((day, forecast.source))
                 sources.add(forecast.source)
         coverage.add(forecast_steps, forecast_days)
     return steps, days, sources
@@ -222,11 +243,9 @@ def _summarize_day(
         precipitation=_total([step.precipitation for step in overlapping], shares),
         precipitation_probability=_highest([step.precipitation_probability for step in overlapping]),
         condition=reduce(more_notable, {step.condition for step in within}, None),
-        wind_speed=_highest([step.wind_speed for step in within]),
-        wind_gust=_highest([step.wind_gust for step in within]),
-        uv_index=_highest([step.uv_index for step in within]),
         snowfall=_total([step.snowfall for step in overlapping], shares),
     )
+    computed = with_maxima(computed, within)
     return fill_missing(provider_day, computed) if provider_day else computed
 
 

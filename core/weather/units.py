@@ -59,4 +59,16 @@ IMPERIAL_SYMBOLS = {
     Quantity.RAIN_RATE: "in/h",
     Quantity.DISTANCE: "mi",
 }
-IMPERIAL = {quantity: UNITS[symbol.removeprefix("°")] for quantity, symbol in IMPERIAL_SYMBOLS.items()}
+SYMBOLS_BY_SYSTEM: dict[str, dict[Quantity, str]] = {
+    "METRIC": {},
+    "IMPERIAL": IMPERIAL_SYMBOLS,
+    "METRIC_KMH": {Quantity.SPEED: "km/h"},
+    "UK": {Quantity.SPEED: "mph"},
+    "NAUTICAL": {Quantity.SPEED: "kt"},
+}
+"""For each system of units, the quantities whose unit is not the one that is stored."""
+UNITS_BY_SYSTEM = {
+    system: {quantity: UNITS[symbol.removeprefix("°")] for quantity, symbol in symbols.items()}
+    for system, symbols in SYMBOLS_BY_SYSTEM.items()
+}
+IMPERIAL = UNITS_BY_SYSTEM["IMPERIAL"]

@@ -9,7 +9,6 @@ import csv
 import re
 from collections.abc import Container, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
-from functools import reduce
 from itertools import chain, islice, takewhile
 from typing import NamedTuple
 
@@ -17,12 +16,12 @@ import msgspec
 
 from core.clock import DAY, HOUR, MINUTE, Millis, to_datetime, to_millis
 from core.errors import BadInputError
-from core.weather.events import Condition, Measurements, Reading, new_reading
+from core.weather.events import Measurements, Reading, new_reading
 from core.weather.providers import METAR
-from core.weather.summary import more_notable
 from core.weather.units import UNITS
 from core.weather.validation import NOTHING_MEASURED, VALID_RANGES, drop_invalid_values, validate_time
 from ingest.parsers.humidity import relative_humidity
+from ingest.parsers.metar_sky import decode_cloud_cover, decode_condition, decode_visibility
 
 MAX_LINE_LENGTH = 65_536
 MAX_REPORT_LENGTH = 2000
@@ -72,26 +71,6 @@ _SEA_LEVEL_PRESSURE = re.compile(r"SLP(\d{3})")
 # The rain since the last hourly report, in hundredths of an inch.
 _HOURLY_RAIN = re.compile(r"P(\d{4})")
 _STANDARD_PRESSURE = 1013.25  # hPa
-
-# This matches only weather that is occurring at the airport. It excludes weather in the vicinity (VC), recent
-# weather (RE), and blowing or drifting snow or dust (BL, DR).
-_WEATHER = re.compile(r"[-+]?((?:MI|PR|BC|SH|TS|FZ|DZ|RA|SN|SG|IC|PL|GR|GS|UP|BR|FG)+)")
-_CLOUD = re.compile(r"(FEW|SCT|BKN|OVC|VV)(?:\d{3}|///).*|(CLR|SKC|NSC|NCD|CAVOK)")
-_CONDITION_BY_CLOUD_COVER = {
-    **dict.fromkeys(("CLR", "SKC", "NSC", "NCD", "CAVOK", "FEW"), Condition.CLEAR),
-    "SCT": Condition.PARTLY_CLOUDY,
-    **dict.fromkeys(("BKN", "OVC", "VV"), Condition.CLOUDY),
-}
-_CONDITION_BY_WEATHER_CODE = {
-    "TS": Condition.THUNDERSTORM,
-    "GR": Condition.HAIL,
-    "GS": Condition.HAIL,
-    "SN": Condition.SNOW,
-    "SG": Condition.SNOW,
-    "PL": Condition.SLEET,
-    "RA": Condition.RAIN,
-    "DZ": Condition.DRIZZLE,
-}
 
 
 class Month(NamedTuple):
@@ -355,6 +334,7 @@ def _decode_groups(groups: Sequence[str], is_hourly: bool) -> tuple[Measurements
     direction, speed, gust = _decode_wind(wind) if wind else (None, None, None)
     temperature, dew_point = _decode_temperatures(body, remarks)
     rain = _first_match(_HOURLY_RAIN, remarks) if is_hourly else None
+    sky = {"cloudCover": decode_cloud_cover(body), "visibility": decode_visibility(body)}
     values = Measurements(
         temperature=temperature,
         humidity=relative_humidity(temperature, dew_point),
@@ -363,7 +343,8 @@ def _decode_groups(groups: Sequence[str], is_hourly: bool) -> tuple[Measurements
         wind_gust=gust,
         wind_direction=direction,
         precipitation=UNITS["in"].to_metric(int(rain[1]) / 100) if rain else None,
-        condition=_decode_condition(body),
+        condition=decode_condition(body),
+        sensors={name: value for name, value in sky.items() if value is not None} or None,
     )
     garbled = None if wind else _first_match(_GARBLED_WIND, body[:2])
     return values, [f"wind {garbled[0][:40]!r} is garbled"] if garbled else []
@@ -426,25 +407,3 @@ def _decode_pressure(body: Sequence[str], remarks: Sequence[str]) -> float | Non
     return min(
         ((base + int(sea_level[1])) / 10 for base in (9000, 10_000)), key=lambda hpa: abs(hpa - reference)
     )
-
-
-def _decode_condition(groups: Iterable[str]) -> Condition | None:
-    """Returns the most notable condition in a report's weather and cloud groups."""
-    return reduce(more_notable, (condition for group in groups for condition in _conditions(group)), None)
-
-
-def _conditions(group: str) -> Iterator[Condition]:
-    if cloud := _CLOUD.fullmatch(group):
-        yield _CONDITION_BY_CLOUD_COVER[cloud[1] or cloud[2]]
-    elif weather := _WEATHER.fullmatch(group):
-        codes = set(re.findall("..", weather[1]))
-        # Rain (RA) or drizzle (DZ) is freezing rain with FZ, and counts as sleet (PL) with snow (SN).
-        if codes & {"RA", "DZ"}:
-            if "FZ" in codes:
-                yield Condition.FREEZING_RAIN
-            elif "SN" in codes:
-                codes = codes - {"SN"} | {"PL"}
-        # Fog (FG) does not count if it is shallow (MI), partial (PR) or in patches (BC).
-        if "FG" in codes and not codes & {"MI", "PR", "BC"}:
-            yield Condition.FOG
-        yield from (_CONDITION_BY_WEATHER_CODE[code] for code in codes & _CONDITION_BY_WEATHER_CODE.keys())

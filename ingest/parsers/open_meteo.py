@@ -7,6 +7,7 @@ A block is a response's `hourly`, `daily` or `current` section, and a step is on
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from itertools import pairwise
+from math import fmod
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo
 
@@ -167,6 +168,7 @@ def _parse_location(
     issued: Millis | None,
 ) -> None:
     hours = _parse_block(result, data.hourly, data.hourly_units, HOURLY_VARIABLES, data.offset)
+    hours = _at_true_times(result, hours, data.offset)
     dates = _parse_block(result, data.daily, data.daily_units, DAILY_VARIABLES, data.offset)
     current_block = {name: [value] for name, value in (data.current or data.current_weather).items()}
     units = data.current_units if data.current else data.current_weather_units
@@ -206,6 +208,28 @@ def _parse_location(
         result.errors += [f"{error_label(location, time)}: {error.message}" for error in errors]
 
 
+def _at_true_times(result: ParsedResponse, hours: _ValuesByTime, offset: Millis) -> _ValuesByTime:
+    """Corrects the hourly times of a response whose UTC offset is not a whole number of hours.
+
+    Open-Meteo drops the offset's minutes when it reads the values, but not when it labels them. In India, the
+    value labelled 12:00 (06:30 UTC) is that of 07:00 UTC. The `current` block is labelled correctly.
+    """
+    minutes = int(fmod(offset, HOUR))
+    # A response for a single model run is labelled correctly, and so starts on a whole UTC hour.
+    if not hours or not minutes or (first := min(hours)) % HOUR == 0:
+        return hours
+    if (first + minutes) % HOUR:
+        result.errors.append(
+            "the hourly times are not whole hours in UTC or in the response's time zone, so they may be up "
+            "to 45 minutes off; request the forecast with timezone=GMT"
+        )
+        return hours
+    result.describe(
+        f"hourly times: moved by {minutes // MINUTE:+} minutes, to the UTC hours that the values are for"
+    )
+    return {time + minutes: row for time, row in hours.items()}
+
+
 def _build_steps(result: ParsedResponse, hours: _ValuesByTime, location: Location) -> list[Step]:
     times = sorted(hours)
     # A step's precipitation covers the interval before it: one hour, or longer if the request set
@@ -223,6 +247,10 @@ def _build_days(
     If the response's days do not start at the location's midnight, and there are steps from which the days
     can be computed instead, the list is empty.
     """
+    if dates and (minutes := abs(int(fmod(offset, HOUR))) // MINUTE):
+        result.describe(
+            f"daily values: for days that start on a whole UTC hour, {minutes} minutes from midnight"
+        )
     days = {}
     for start in sorted(filter(dates.get, dates)):
         noon = to_datetime(start + offset + DAY // 2).replace(tzinfo=ZoneInfo(location.time_zone))

@@ -7,16 +7,22 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from datetime import date
 from functools import reduce
+from typing import NamedTuple
 
 import msgspec
 from sqlalchemy import Connection
 
+from core.clock import Millis
 from core.weather.forecasts import Day
 from core.weather.outlook import fill_missing
 from core.weather.providers import MODEL_PROVIDERS
-from core.weather.summary import more_notable
+from core.weather.summary import SCALE, Summary, more_notable
 from stores.history import spans, summaries
 from stores.history.spans import Span
+
+BASIC_MEASUREMENTS = ("temperature", "precipitation")
+EXTRA_MEASUREMENTS = ("windSpeed", "windGust", "uvIndex", "snowfall")
+"""A merged day is made from these two groups. Most queries need only the first, which is faster to read."""
 
 _LAST_ORDINAL = date.max.toordinal()
 
@@ -29,11 +35,14 @@ class ObservedDays(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
 
     days: tuple[Day, ...] = ()
     sources: tuple[str, ...] = ()
+    modelled: tuple[Millis, ...] = ()
+    """The starts of the days that have a value from a weather model."""
 
 
-def merge_by_date(by_source: Mapping[str, Sequence[summaries.Day]]) -> dict[date, Day]:
-    """Returns one merged day for each date, oldest first."""
-    return {day: merge_day(sources) for day, sources in by_date(by_source)}
+class MergedDay(NamedTuple):
+    day: Day
+    modelled: bool
+    """Whether any of the day's values comes from a weather model."""
 
 
 def by_date(by_source: Mapping[str, Sequence[summaries.Day]]) -> list[tuple[date, dict[str, summaries.Day]]]:
@@ -45,11 +54,15 @@ def by_date(by_source: Mapping[str, Sequence[summaries.Day]]) -> list[tuple[date
     return sorted(grouped.items())
 
 
-def merge_day(by_source: Mapping[str, summaries.Day]) -> Day:
+def merge_day(by_source: Mapping[str, summaries.Day]) -> MergedDay:
     """Merges the sources' summaries of one day. A weather model fills in only unmeasured values."""
     measured = [day for source, day in by_source.items() if source not in MODEL_PROVIDERS]
     modelled = [by_source[source] for source in by_source if source in MODEL_PROVIDERS]
-    return reduce(fill_missing, [_extremes(days) for days in (measured, modelled) if days])
+    if not (measured and modelled):
+        return MergedDay(_extremes(measured or modelled), modelled=not measured)
+    measured_day = _extremes(measured)
+    filled = fill_missing(measured_day, _extremes(modelled))
+    return MergedDay(filled, modelled=filled != measured_day)
 
 
 def _extremes(days: Sequence[summaries.Day]) -> Day:
@@ -61,7 +74,7 @@ def _extremes(days: Sequence[summaries.Day]) -> Day:
     day_summaries = [day.summary for day in days]
     rain = [amount for summary in day_summaries if (amount := summary.precipitation) is not None]
     temperatures = [stats for summary in day_summaries if (stats := summary.stats.get("temperature"))]
-    return Day(
+    day = Day(
         days[0].start,
         days[0].end,
         max([high for stats in temperatures if (high := stats.high) is not None], default=None),
@@ -71,6 +84,21 @@ def _extremes(days: Sequence[summaries.Day]) -> Day:
         None,
         reduce(more_notable, {summary.condition for summary in day_summaries}),
     )
+    if all(summary.stats.keys().isdisjoint(EXTRA_MEASUREMENTS) for summary in day_summaries):
+        return day
+    snow = [stats.total / SCALE for summary in day_summaries if (stats := summary.stats.get("snowfall"))]
+    return msgspec.structs.replace(
+        day,
+        wind_speed=_highest(day_summaries, "windSpeed"),
+        wind_gust=_highest(day_summaries, "windGust"),
+        uv_index=_highest(day_summaries, "uvIndex"),
+        snowfall=max(snow, default=None),
+    )
+
+
+def _highest(day_summaries: Sequence[Summary], name: str) -> float | None:
+    highs = [stats.high for summary in day_summaries if (stats := summary.stats.get(name))]
+    return max([high for high in highs if high is not None], default=None)
 
 
 def latest(connection: Connection, ids: Collection[str]) -> dict[str, ObservedDays]:
@@ -85,7 +113,13 @@ def latest(connection: Connection, ids: Collection[str]) -> dict[str, ObservedDa
     grouped: defaultdict[str, dict[str, list[summaries.Day]]] = defaultdict(dict)
     for (id, source, _), day in summaries.get_days(connection, keys).items():
         grouped[id].setdefault(source, []).append(day)
-    return {
-        id: ObservedDays(tuple(merge_by_date(by_source).values())[-2:], tuple(sorted(by_source)))
-        for id, by_source in grouped.items()
-    }
+    return {id: _newest_two(by_source) for id, by_source in grouped.items()}
+
+
+def _newest_two(by_source: Mapping[str, Sequence[summaries.Day]]) -> ObservedDays:
+    newest = [merge_day(sources) for _, sources in by_date(by_source)[-2:]]
+    return ObservedDays(
+        tuple(day for day, _ in newest),
+        tuple(sorted(by_source)),
+        tuple(day.start for day, modelled in newest if modelled),
+    )

@@ -7,7 +7,7 @@ is limited to the rows that the remaining budget can pay for.
 
 from collections.abc import Callable, Sequence
 from enum import Enum
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import strawberry
@@ -30,6 +30,8 @@ from stores.readings import series
 from stores.stations import registry
 from subgraphs.shared.caching import CacheableContext
 from subgraphs.shared.loaders import Loader, MeteredDatabase
+from subgraphs.shared.selection import may_select
+from subgraphs.shared.weather import SUN_FIELDS
 
 # The most days, and the most points of a time series, that one field may return.
 MAX_DAYS = 1830
@@ -200,6 +202,14 @@ class Loaders(CacheableContext):
             self._loaders[reader, names] = self._loader(reader, names)
         return await self._loaders[reader, names].load(query)
 
+    async def location(self, subject: Subject) -> locations.Location | None:
+        """Returns the subject's location, or None if the query selects nothing that depends on the sun."""
+        return await self._locations.load(subject) if may_select(self, SUN_FIELDS) else None
+
+    @cached_property
+    def _locations(self) -> Loader[Subject, locations.Location]:
+        return Loader(lambda subjects: self._database.read(_locations_of, subjects))
+
     def _loader(self, reader: RowReader, names: MeasurementNames) -> Loader[RangeQuery, BySource]:
         budget = work.current() or work.Budget()
         # A local date ends at most a day after the same UTC date, so date ranges need another day of margin.
@@ -318,6 +328,15 @@ def _origins(connection: Connection, subjects: set[Subject]) -> Origins:
     for code, station in registry.stations_by_code(connection, codes).items():
         origins[Subject(code, is_station=True)] = [Origin(station.location, code)]
     return origins
+
+
+def _locations_of(connection: Connection, subjects: list[Subject]) -> dict[Subject, locations.Location]:
+    ids = {subject: subject.key for subject in subjects if not subject.is_station}
+    codes = [subject.key for subject in subjects if subject.is_station]
+    for code, station in registry.stations_by_code(connection, codes).items():
+        ids[Subject(code, is_station=True)] = station.location
+    by_id = locations.by_ids(connection, set(ids.values()))
+    return {subject: by_id[id] for subject, id in ids.items() if id in by_id}
 
 
 def _check_order(query: RangeQuery) -> None:

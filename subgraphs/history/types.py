@@ -18,6 +18,7 @@ from core.errors import BadInputError
 from core.weather.columns import Columns
 from core.weather.events import DATA_POINT_NAMES
 from core.weather.measurements import MAX_MEASUREMENT_NAMES, checked_kind, kind_of
+from stores.history.days import BASIC_MEASUREMENTS, EXTRA_MEASUREMENTS
 from stores.history.summaries import Day, Hour
 from subgraphs.history.converters import daily_weather, raw_points
 from subgraphs.history.loaders import (
@@ -35,6 +36,7 @@ from subgraphs.history.loaders import (
 from subgraphs.shared.arguments import MAX_ID_LENGTH, checked_text
 from subgraphs.shared.nodes import node_key
 from subgraphs.shared.schema import DateTime, assumed_size, sized_by_range
+from subgraphs.shared.selection import may_select
 from subgraphs.shared.weather import DataPoint, Units, Weather, summary_points
 
 Info = strawberry.Info[Loaders, None]
@@ -62,7 +64,8 @@ POINTS_SIZE_DIRECTIVES = [
     sized_by_range(HOUR, MAX_POINTS),
     assumed_size(31 * 24),
 ]
-_DAILY_MEASUREMENTS = ("temperature", "precipitation")
+# The fields of a day that depend on `EXTRA_MEASUREMENTS`.
+_EXTRA_FIELDS = frozenset(f"Weather.{name}" for name in (*EXTRA_MEASUREMENTS, "modelled"))
 
 
 @strawberry.type
@@ -101,10 +104,12 @@ async def history(
     if length > MAX_DAYS:
         raise BadInputError(f"{first} to {last} is {length:,} days; ask for at most {MAX_DAYS:,} at a time")
     query = RangeQuery(root.subject, first.toordinal(), last.toordinal() + 1)
-    by_source = await info.context.load(DAYS, query, _DAILY_MEASUREMENTS)
+    extra = EXTRA_MEASUREMENTS if may_select(info.context, _EXTRA_FIELDS) else ()
+    by_source = await info.context.load(DAYS, query, BASIC_MEASUREMENTS + extra)
     if by_source is None:
         return None
-    return await daily_weather(by_source, units, partial(_hours_of_day, info.context, root.subject, units))
+    load_points = partial(_hours_of_day, info.context, root.subject, units)
+    return await daily_weather(by_source, await info.context.location(root.subject), units, load_points)
 
 
 async def series(
@@ -119,7 +124,9 @@ async def series(
     if step is not Step.RAW:
         return await _summary_points(info.context, query, step, units)
     by_source = await load_readings(info.context, query, DATA_POINT_NAMES)
-    return None if by_source is None else await raw_points(by_source, units)
+    if by_source is None:
+        return None
+    return await raw_points(by_source, await info.context.location(root.subject), units)
 
 
 async def measurements(
@@ -221,7 +228,8 @@ async def _summary_points(
 ) -> list[DataPoint] | None:
     if (by_source := await load_summaries(loaders, query, step, DATA_POINT_NAMES)) is None:
         return None
-    points = await summary_points(by_source, units)
+    location = await loaders.location(query.subject) if step is Step.HOUR else None
+    points = await summary_points(by_source, location, units)
     check_count(len(points), step)
     return points
 

@@ -45,6 +45,8 @@ ROW_VALUES_PER_WORK = 5
 CHUNK_FIELDS = 1_000
 # The same for a list of rows, whose values are much cheaper.
 CHUNK_ROW_VALUES = 20_000
+# A computed attribute, which charges for its own work, may take as long as this many plain values.
+VALUES_PER_COMPUTED_ATTRIBUTE = 30
 
 
 class _ChunkPath(NamedTuple):
@@ -182,7 +184,9 @@ class MeteredExecutor(StrawberryGraphQLCoreExecutionContext):
         if isinstance(type_, GraphQLObjectType):
             selection = self.collect_subfields(type_, details)[0]
             columns = self._columns(type_, selection)
-            return (CHUNK_ROW_VALUES if columns else CHUNK_FIELDS) // (len(selection) + 1) + 1, columns
+            computed = sum(attribute.is_computed for _, attribute in columns)
+            width = len(selection) + 1 + VALUES_PER_COMPUTED_ATTRIBUTE * computed
+            return (CHUNK_ROW_VALUES if columns else CHUNK_FIELDS) // width + 1, columns
         type_ = get_named_type(type_)
         possible = self.schema.get_possible_types(type_) if is_abstract_type(type_) else ()
         fields = max((len(self.collect_subfields(member, details)[0]) for member in possible), default=0)

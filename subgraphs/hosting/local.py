@@ -69,7 +69,7 @@ class LocalSubgraph:
 
     `make_context` is called for each fetch and each subscription event, so a data loader's cache never
     outlives one response. (The gateway sends each root field of a mutation as a separate fetch.) The
-    `caller` and their `identity` are set on every context.
+    `caller` and their `identity` are set on every context, and `selected_fields` on that of a fetch.
 
     A fetch from this process is charged to the budget of the current request. A fetch from another process,
     a mutation and a subscription event each get a budget of their own, of `max_work` units.
@@ -102,6 +102,7 @@ class LocalSubgraph:
         if isinstance(prepared, dict):
             return prepared
         parsed, executor = prepared
+        context.selected_fields = parsed.fields
         if parsed.is_mutation:
             # Once started, a mutation runs to completion even if the caller times out or disconnects.
             task = asyncio.create_task(_run_on_own_budget(executor, self._own_budget(caller)))
@@ -172,7 +173,7 @@ class LocalSubgraph:
         # The second argument identifies the caller to the scheduler.
         return Budget(self._max_work, caller.identity.id if caller.identity else caller.address)
 
-    def _context(self, caller: Caller) -> object:
+    def _context(self, caller: Caller) -> Any:
         context = self._make_context()
         context.caller, context.identity = caller, caller.identity
         return context

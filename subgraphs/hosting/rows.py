@@ -1,9 +1,10 @@
 """A shortcut with which the subgraphs' GraphQL executor serializes rows.
 
 A row is an object of which the query selects only plain attributes (scalar or enum fields without a
-resolver), such as an hourly data point. Most values in a response are in rows. They need no path, `info` or
-arguments, so they are read and serialized directly. Whenever a value is unusual, these functions return None
-and graphql-core executes the object instead, because it knows how to await a value and report an error.
+resolver, or marked as `COMPUTED_ATTRIBUTE`), such as an hourly data point. Most values in a response are in
+rows. They need no path, `info` or arguments, so they are read and serialized directly. Whenever a value is
+unusual, these functions return None and graphql-core executes the object instead, because it knows how to
+await a value and report an error.
 """
 
 from collections.abc import Callable, Sequence
@@ -28,19 +29,22 @@ from graphql import (
 )
 from strawberry.schema.schema_converter import GraphQLCoreConverter
 
+from subgraphs.shared.selection import COMPUTED_ATTRIBUTE
+
 _PLAIN_TYPES = (float, int, str, Enum, date)
 """The values that the shortcut serializes. An attribute may also hold an awaitable or an exception."""
 _NATIVE_TYPES: dict[object, type] = {GraphQLFloat: float, GraphQLString: str}
 
 
 class Attribute(NamedTuple):
-    """A scalar or enum field that only reads an attribute of its Python object."""
+    """A scalar or enum field that needs nothing but its Python object."""
 
-    name: str
+    read: Callable[[Any], Any]
     coerce: Callable[[Any], Any]
     required: bool
     native_type: type | None
     """Values of exactly this Python type need no coercion."""
+    is_computed: bool
 
 
 Attributes = dict[tuple[str, str], Attribute]
@@ -61,8 +65,10 @@ def attributes_of(schema: GraphQLSchema) -> Attributes:
 
 def _attribute(field: GraphQLField) -> Attribute | None:
     leaf = get_nullable_type(field.type)
+    definition: Any = field.extensions.get(GraphQLCoreConverter.DEFINITION_BACKREF)
+    is_computed = definition is not None and definition.metadata == COMPUTED_ATTRIBUTE
     # Strawberry sets this private flag on the resolvers that it generates to read an attribute.
-    if not getattr(field.resolve, "_is_default", False):
+    if not (is_computed or getattr(field.resolve, "_is_default", False)):
         return None
     if not isinstance(leaf, GraphQLScalarType | GraphQLEnumType):
         return None
@@ -70,15 +76,15 @@ def _attribute(field: GraphQLField) -> Attribute | None:
     if isinstance(leaf, GraphQLEnumType):
         # Without the cache, Strawberry would search the enum's members for each value.
         coerce = lru_cache(len(leaf.values), typed=True)(coerce)
-    name = field.extensions[GraphQLCoreConverter.DEFINITION_BACKREF].python_name
-    return Attribute(name, coerce, is_non_null_type(field.type), _NATIVE_TYPES.get(leaf))
+    read = definition.base_resolver.wrapped_func if is_computed else attrgetter(definition.python_name)
+    return Attribute(read, coerce, is_non_null_type(field.type), _NATIVE_TYPES.get(leaf), is_computed)
 
 
 def serialize_row(row: object, columns: Columns) -> dict[str, Any] | None:
     values = {}
     try:
-        for alias, (name, coerce, required, _) in columns:
-            value = getattr(row, name)
+        for alias, (read, coerce, required, _, _) in columns:
+            value = read(row)
             if value is None:
                 if required:
                     return None
@@ -116,8 +122,8 @@ def count_characters(rows: Sequence[dict[str, Any]], columns: Columns) -> int:
 
 def _serialize_column(objects: Sequence[object], attribute: Attribute) -> list[Any]:
     """Returns one attribute of every object, serialized. Raises if a value needs graphql-core's handling."""
-    name, coerce, required, native_type = attribute
-    values = list(map(attrgetter(name), objects))
+    read, coerce, required, native_type, _ = attribute
+    values = list(map(read, objects))
     types = set(map(type, values))
     if not required:
         types.discard(NoneType)

@@ -11,14 +11,24 @@ from functools import partial
 from core import work
 from core.clock import HOUR
 from core.weather.current import STALE_AFTER, Observation
-from core.weather.forecasts import Step
+from core.weather.forecasts import Day, Step
 from core.weather.local_time import local_day
-from core.weather.outlook import Outlook, OutlookDay, combine_days
+from core.weather.outlook import Outlook, OutlookDay, combine_days, with_maxima
 from stores.history.days import ObservedDays
 from stores.locations import Location
+from stores.stations.registry import Station
 from subgraphs.location.loaders import Loaders
 from subgraphs.shared.caching import CacheableContext
-from subgraphs.shared.weather import DataPoint, Units, Weather, data_point, summary_points, weather_of_day
+from subgraphs.shared.selection import may_select
+from subgraphs.shared.weather import (
+    IS_DAY,
+    DataPoint,
+    Units,
+    Weather,
+    data_point,
+    summary_points,
+    weather_of_day,
+)
 
 DAY_WORK = 10
 STEP_WORK = 9
@@ -34,8 +44,11 @@ def forecast_day(
     return weather_of_day(
         local_day(outlook_day.day.start, location.time_zone).date,
         outlook_day.day,
+        location,
         units,
         partial(_forecast_points, outlook_day, location, units, distance_km),
+        modelled=True,
+        complete_day=partial(_complete_day, outlook_day),
     )
 
 
@@ -50,14 +63,15 @@ def today_weather(
     """Combines today's observations with today's forecast. An observed hour replaces that hour's forecast."""
     today = local_day(loaders.now, location.time_zone)
     forecast_days = outlook.days_from(loaders.now, 1, location.time_zone)
-    days = [outlook_day.day for outlook_day in forecast_days] + [
-        day for day in observed.days if day.start == today.start
-    ]
+    observed_days = [day for day in observed.days if day.start == today.start]
+    days = [outlook_day.day for outlook_day in forecast_days] + observed_days
     if not days:
         return None
 
     async def points() -> list[DataPoint]:
-        observed_points = await summary_points(await loaders.hours_today.load(location) or {}, units)
+        observed_points = await summary_points(
+            await loaders.hours_today.load(location) or {}, location, units
+        )
         work.spend(UNPACK_WORK)
         observed_hours = {point.time for point in observed_points}
         steps = (step for outlook_day in forecast_days for step in outlook_day.steps())
@@ -70,7 +84,22 @@ def today_weather(
             key=lambda point: point.time,
         )
 
-    return weather_of_day(today.date, combine_days(days), units, points)
+    return weather_of_day(
+        today.date,
+        combine_days(days),
+        location,
+        units,
+        points,
+        modelled=bool(forecast_days) or today.start in observed.modelled,
+        complete_day=lambda: combine_days([*map(_complete_day, forecast_days), *observed_days]),
+    )
+
+
+def _complete_day(outlook_day: OutlookDay) -> Day:
+    if not outlook_day.lacks_maxima:
+        return outlook_day.day
+    work.spend(UNPACK_WORK)
+    return with_maxima(outlook_day.day, outlook_day.steps())
 
 
 def observed_point(
@@ -89,6 +118,13 @@ def observed_point(
     )
 
 
+async def station_point(loaders: Loaders, observation: Observation, units: Units) -> DataPoint:
+    """Converts a station's own observation. The station's location is read only if `isDay` needs it."""
+    station = await loaders.stations.load(observation.source) if may_select(loaders, IS_DAY) else None
+    location = await loaders.by_id.load(station.location) if isinstance(station, Station) else None
+    return observed_point(observation, location, units)
+
+
 def forecast_point(
     step: Step, location: Location, units: Units, distance_km: float | None = None
 ) -> DataPoint:
@@ -97,7 +133,15 @@ def forecast_point(
     has_period = step.precipitation is not None or probability is not None or step.snowfall is not None
     period = step.period if has_period else (None, None)
     return data_point(
-        step.time, step.measurements(), step.source, location, units, period, probability, distance_km
+        step.time,
+        step.measurements(),
+        step.source,
+        location,
+        units,
+        period,
+        probability,
+        distance_km,
+        modelled=True,
     )
 
 

@@ -8,6 +8,7 @@ import datetime
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from enum import Enum
+from functools import cached_property
 from typing import TypeVar, cast
 
 import strawberry
@@ -19,10 +20,12 @@ from core.weather import derived, forecasts
 from core.weather.events import Condition, Measurements
 from core.weather.measurements import MEASUREMENT_KINDS, MeasurementKind
 from core.weather.providers import MODEL_PROVIDERS
-from core.weather.units import IMPERIAL, IMPERIAL_SYMBOLS, Quantity
+from core.weather.units import SYMBOLS_BY_SYSTEM, UNITS_BY_SYSTEM, Quantity
 from stores.history.summaries import Day, Hour
 from stores.locations import Location
+from subgraphs.shared.daylight import solar_day_at
 from subgraphs.shared.schema import DateTime, assumed_size
+from subgraphs.shared.selection import COMPUTED_ATTRIBUTE
 
 F = TypeVar("F", float, float | None)
 
@@ -30,25 +33,38 @@ HOUR_WORK = 8
 """Charged for each data point that is built from a summary, whether of an hour or of a longer period."""
 SOURCE_HOUR_WORK = 10
 """Charged for each source's summary when the summaries of several sources have to be merged."""
+DAILY_VALUE_WORK = 1
+"""Charged for each of a day's values that is converted only when it is selected."""
+
+IS_DAY = frozenset({"DataPoint.isDay"})
+SUN_FIELDS = IS_DAY | {"Weather.sunrise", "Weather.sunset"}
+"""The fields that need the location's coordinates."""
 
 strawberry.enum(
     Condition, description="A weather condition. The values are ordered from mildest to most notable."
 )
 
 
-@strawberry.enum(description="METRIC uses °C, m/s, hPa, mm and km. IMPERIAL uses °F, mph, inHg, in and mi.")
+@strawberry.enum(
+    description="METRIC uses °C, m/s, hPa, mm and km. IMPERIAL uses °F, mph, inHg, in and mi. The others are "
+    "METRIC with wind in km/h (METRIC_KMH), mph (UK) or knots (NAUTICAL)."
+)
 class Units(Enum):
     METRIC = "METRIC"
     IMPERIAL = "IMPERIAL"
+    METRIC_KMH = "METRIC_KMH"
+    UK = "UK"
+    NAUTICAL = "NAUTICAL"
 
     def convert(self, quantity: Quantity | None, metric: F) -> F:
-        """Converts a metric value to these units. `quantity` is None if both systems use the same unit."""
-        if metric is None or quantity is None or self is Units.METRIC:
+        """Converts a metric value to these units. `quantity` is None if every system uses the same unit."""
+        if metric is None or quantity is None or self is _METRIC:
             return metric
-        return IMPERIAL[quantity].from_metric(metric)
+        unit = UNITS_BY_SYSTEM[self._value_].get(quantity)
+        return unit.from_metric(metric) if unit else metric
 
     def symbol(self, kind: MeasurementKind) -> str | None:
-        return kind.unit if kind.quantity is None or self is Units.METRIC else IMPERIAL_SYMBOLS[kind.quantity]
+        return SYMBOLS_BY_SYSTEM[self.value].get(kind.quantity, kind.unit) if kind.quantity else kind.unit
 
 
 @strawberry.federation.type(
@@ -94,7 +110,13 @@ class DataPoint:
     )
     cloud_cover: float | None = strawberry.field(description="The part of the sky under cloud, in percent.")
     visibility: float | None = strawberry.field(description="In km or miles.")
-    snowfall: float | None = strawberry.field(description="The depth of new snow, in mm or inches.")
+    snowfall: float | None = strawberry.field(
+        description="The depth of new snow, in mm or inches, over the same period as `precipitation`."
+    )
+    modelled: bool | None = strawberry.field(
+        description="True if any of the values comes from a forecast or a weather model, and false if all "
+        "were measured."
+    )
     distance_km: float | None = strawberry.field(
         description="If the data is from a location nearby, the distance to it, in km whatever the `units`."
     )
@@ -103,6 +125,14 @@ class DataPoint:
         description="The station or weather provider that the data came from."
     )
     location: strawberry.Private[Location | None]
+    """The place for which `is_day` is calculated, or None if the point needs no `is_day`."""
+
+    @strawberry.field(
+        description="Whether `time` is between sunrise and sunset. Null for a whole day, month or year.",
+        metadata=COMPUTED_ATTRIBUTE,
+    )
+    def is_day(self) -> bool | None:
+        return solar_day_at(self.time, self.location).is_light_at(self.time) if self.location else None
 
 
 @strawberry.federation.type(shareable=True, description="The weather of one day in the location's time zone.")
@@ -115,8 +145,47 @@ class Weather:
         description="The day's highest chance of precipitation, in percent. Only forecasts have it."
     )
     condition: Condition | None
+    modelled: bool | None = strawberry.field(
+        description="True if any of the day's values comes from a forecast or a weather model, and false if "
+        "all were measured."
+    )
     units: Units
+    location: strawberry.Private[Location | None]
+    """It may be None if the query selects neither sunrise nor sunset."""
+    day: strawberry.Private[forecasts.Day]
+    complete_day: strawberry.Private[Callable[[], forecasts.Day] | None]
+    """Returns the day with its wind and UV figures, if `day` may lack them."""
     load_points: strawberry.Private[Callable[[], Awaitable[list[DataPoint]]]]
+
+    @strawberry.field(description="Null if the sun does not rise on this day.", metadata=COMPUTED_ATTRIBUTE)
+    def sunrise(self) -> DateTime | None:
+        return cast("DateTime | None", self.location and solar_day_at(self._noon, self.location).sunrise)
+
+    @strawberry.field(
+        description="The end of this day's daylight, which far from the equator may be after midnight. "
+        "Null if the sun does not set.",
+        metadata=COMPUTED_ATTRIBUTE,
+    )
+    def sunset(self) -> DateTime | None:
+        return cast("DateTime | None", self.location and solar_day_at(self._noon, self.location).sunset)
+
+    @strawberry.field(description="The day's highest wind speed.", metadata=COMPUTED_ATTRIBUTE)
+    def wind_speed(self) -> float | None:
+        return self._convert(Quantity.SPEED, self._complete.wind_speed)
+
+    @strawberry.field(description="The day's highest gust.", metadata=COMPUTED_ATTRIBUTE)
+    def wind_gust(self) -> float | None:
+        return self._convert(Quantity.SPEED, self._complete.wind_gust)
+
+    @strawberry.field(description="The day's highest UV index.", metadata=COMPUTED_ATTRIBUTE)
+    def uv_index(self) -> float | None:
+        return self._convert(None, self._complete.uv_index)
+
+    @strawberry.field(
+        description="The depth of the day's new snow, in mm or inches.", metadata=COMPUTED_ATTRIBUTE
+    )
+    def snowfall(self) -> float | None:
+        return self._convert(Quantity.LENGTH, self.day.snowfall)
 
     @strawberry.field(
         description="The day's data points: hourly, or at the forecast provider's own interval.",
@@ -125,15 +194,32 @@ class Weather:
     async def data_points(self) -> list[DataPoint]:
         return await self.load_points()
 
+    @property
+    def _noon(self) -> Millis:
+        return (self.day.start + self.day.end) // 2
+
+    @cached_property
+    def _complete(self) -> forecasts.Day:
+        return self.complete_day() if self.complete_day else self.day
+
+    def _convert(self, quantity: Quantity | None, metric: float | None) -> float | None:
+        work.spend(DAILY_VALUE_WORK)
+        return self.units.convert(quantity, metric)
+
 
 _METRIC = Units.METRIC
-# The fields of DataPoint whose unit differs between the two systems, each with its imperial unit.
-_IMPERIAL_FIELDS = [
-    (field, IMPERIAL[kind.quantity])
-    for name, kind in MEASUREMENT_KINDS.items()
-    if kind.quantity and (field := to_snake_case(name)) in DataPoint.__annotations__
-]
+# For each system of units, the fields of DataPoint that need converting, each with its unit.
+_CONVERTED_FIELDS = {
+    units: [
+        (field, UNITS_BY_SYSTEM[units.value][kind.quantity])
+        for name, kind in MEASUREMENT_KINDS.items()
+        if kind.quantity in UNITS_BY_SYSTEM[units.value]
+        and (field := to_snake_case(name)) in DataPoint.__annotations__
+    ]
+    for units in Units
+}
 _NO_SENSORS: dict[str, float] = {}
+_DERIVED_FROM = {"dewPoint": "temperature", "feelsLike": "temperature", "rainRate": "precipitation"}
 
 
 def data_point(
@@ -145,8 +231,12 @@ def data_point(
     period: tuple[Millis | None, Millis | None] = (None, None),
     precipitation_probability: float | None = None,
     distance_km: float | None = None,
+    modelled: bool = False,
 ) -> DataPoint:
-    """Builds a DataPoint from metric values. `period` is the time range in which the precipitation fell."""
+    """Builds a DataPoint from metric values. `period` is the time range in which the precipitation fell.
+
+    `modelled` says that some values are from a weather model, even though `source` may not be one.
+    """
     start, end = cast("tuple[DateTime | None, DateTime | None]", period)
     # `sensors` holds the measurements that have no field of their own.
     get_sensor = (values.sensors or _NO_SENSORS).get
@@ -176,13 +266,14 @@ def data_point(
         cloud_cover=get_sensor("cloudCover"),
         visibility=get_sensor("visibility"),
         snowfall=get_sensor("snowfall"),
+        modelled=modelled or source in MODEL_PROVIDERS,
         distance_km=distance_km,
         units=units,
         source=source,
         location=location,
     )
     if units is not _METRIC:
-        for name, unit in _IMPERIAL_FIELDS:
+        for name, unit in _CONVERTED_FIELDS[units]:
             if (metric := getattr(point, name)) is not None:
                 setattr(point, name, unit.from_metric(metric))
     return point
@@ -191,8 +282,12 @@ def data_point(
 def weather_of_day(
     date: datetime.date,
     day: forecasts.Day,
+    location: Location | None,
     units: Units,
     load_points: Callable[[], Awaitable[list[DataPoint]]],
+    *,
+    modelled: bool,
+    complete_day: Callable[[], forecasts.Day] | None = None,
 ) -> Weather:
     return Weather(
         date=date,
@@ -201,15 +296,22 @@ def weather_of_day(
         precipitation=units.convert(Quantity.LENGTH, day.precipitation),
         precipitation_probability=day.precipitation_probability,
         condition=day.condition,
+        modelled=modelled,
         units=units,
+        location=location,
+        day=day,
+        complete_day=complete_day,
         load_points=load_points,
     )
 
 
-async def summary_points(by_source: Mapping[str, Sequence[Hour | Day]], units: Units) -> list[DataPoint]:
+async def summary_points(
+    by_source: Mapping[str, Sequence[Hour | Day]], location: Location | None, units: Units
+) -> list[DataPoint]:
     """Returns one data point for each observed hour, day, month or year, given the summaries by source.
 
-    The summary of a month or a year also has the type `Day`.
+    The summary of a month or a year also has the type `Day`. `location` is needed only for hours, since a
+    longer period is neither day nor night.
     """
     by_source = {source: summaries for source, summaries in by_source.items() if summaries}
     if len(by_source) == 1:
@@ -217,7 +319,12 @@ async def summary_points(by_source: Mapping[str, Sequence[Hour | Day]], units: U
 
         def point(period: Hour | Day) -> DataPoint:
             return data_point(
-                period.start, period.summary.measurements(), source, None, units, (period.start, period.end)
+                period.start,
+                period.summary.measurements(),
+                source,
+                location,
+                units,
+                (period.start, period.end),
             )
 
         return await work.map_in_chunks(point, summaries, HOUR_WORK * len(summaries))
@@ -228,7 +335,7 @@ async def summary_points(by_source: Mapping[str, Sequence[Hour | Day]], units: U
             by_start[period.start].append((source, period))
     total_work = HOUR_WORK * len(by_start) + SOURCE_HOUR_WORK * sum(map(len, by_source.values()))
     return await work.map_in_chunks(
-        lambda start: _merge_sources(by_start[start], units), sorted(by_start), total_work
+        lambda start: _merge_sources(by_start[start], location, units), sorted(by_start), total_work
     )
 
 
@@ -237,7 +344,9 @@ def _source_rank(entry: tuple[str, Hour | Day]) -> tuple[bool, int, str]:
     return source in MODEL_PROVIDERS, -period.summary.readings, source
 
 
-def _merge_sources(periods: list[tuple[str, Hour | Day]], units: Units) -> DataPoint:
+def _merge_sources(
+    periods: list[tuple[str, Hour | Day]], location: Location | None, units: Units
+) -> DataPoint:
     """Merges several sources' summaries of one period.
 
     Each value comes from one source, so rain is never added up. Real observations are preferred to weather
@@ -245,15 +354,23 @@ def _merge_sources(periods: list[tuple[str, Hour | Day]], units: Units) -> DataP
     """
     ranked = sorted(periods, key=_source_rank)
     source, period = ranked[0]
-    values = _first_available([candidate.summary.measurements() for _, candidate in ranked])
-    return data_point(period.start, values, source, None, units, (period.start, period.end))
-
-
-def _first_available(ranked: Sequence[Measurements]) -> Measurements:
-    """Takes each measurement from the first item that has it."""
     if len(ranked) == 1:
-        return ranked[0]
+        values, modelled = period.summary.measurements(), False
+    else:
+        values, modelled = _first_available(ranked)
+    span = period.start, period.end
+    return data_point(period.start, values, source, location, units, span, modelled=modelled)
+
+
+def _first_available(ranked: Sequence[tuple[str, Hour | Day]]) -> tuple[Measurements, bool]:
+    """Takes each measurement from the first source that has it. Also returns whether a model supplied any."""
     by_name: dict[str, float] = {}
-    for values in reversed(ranked):
-        by_name |= values.by_name()
-    return Measurements.from_names(by_name)
+    modelled = False
+    for source, period in ranked:
+        values = period.summary.measurements().by_name()
+        if source in MODEL_PROVIDERS:
+            # A model's feels-like temperature, for example, would contradict a measured temperature.
+            values = {name: value for name, value in values.items() if _DERIVED_FROM.get(name) not in by_name}
+            modelled = modelled or not values.keys() <= by_name.keys()
+        by_name = values | by_name
+    return Measurements.from_names(by_name), modelled

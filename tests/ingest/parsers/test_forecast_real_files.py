@@ -108,15 +108,16 @@ def test_munich_is_read_from_epoch_seconds_and_the_older_names():
     assert result.errors == []
 
 
-def test_several_locations_are_read_in_order_and_their_nulls_stay_null():
+def test_several_locations_are_read_in_order_and_a_day_of_nulls_is_left_out():
     document, result = load(read_open_meteo, "open-meteo/multi-location-nulls.json", DENVER, BARCELONA)
 
     for data, forecast, location in zip(document, result.events, (DENVER, BARCELONA), strict=True):
         days = [entry.day for entry in build_outlook([forecast], location.time_zone).days]
+        if location is BARCELONA:
+            assert [values.pop() for values in data["daily"].values()] == ["2026-11-03", None, None, None]
         assert dates(days, location) == data["daily"]["time"]
         assert column(days, "high") == metric(data, "daily", "temperature_2m_max")
         assert column(days, "low") == metric(data, "daily", "temperature_2m_min")
-    assert (days[-1].high, days[-1].condition) == (None, None)
     assert result.errors == []
 
     _, alone = load(read_open_meteo, "open-meteo/multi-location-nulls.json", BARCELONA)

@@ -30,6 +30,7 @@ def test_a_report_gives_metric_values_with_the_precision_of_its_remarks():
         "windDirection": 270,
         "precipitation": 0.762,
         "condition": "SNOW",
+        "sensors": {"cloudCover": 100, "visibility": 3.219},
     }
 
 
@@ -71,12 +72,16 @@ def test_sea_level_pressure_is_the_one_nearer_the_altimeter():
     ],
 )
 def test_the_condition_is_the_most_notable_at_the_airport_now(groups, condition):
-    assert values(groups) == {"condition": condition}
+    assert values(groups)["condition"] == condition
 
 
 @pytest.mark.parametrize("start", ["TEMPO", "BECMG", "FM2300", "PROB30", "BLU", "RMK"])
 def test_trends_and_remarks_are_not_observations(start):
-    assert values(f"SKC 05/ {start} 27070G90KT +TSRA Q0950") == {"temperature": 5, "condition": "CLEAR"}
+    assert values(f"SKC 05/ {start} 27070G90KT +TSRA Q0950") == {
+        "temperature": 5,
+        "condition": "CLEAR",
+        "sensors": {"cloudCover": 0},
+    }
 
 
 @pytest.mark.parametrize(

@@ -57,6 +57,20 @@ def test_reports_at_known_airports_agree_with_noaas_decoded_columns():
     assert sum(matches) >= 0.99 * len(matches)
 
 
+def test_visibility_agrees_with_noaas_decoded_column():
+    airports = airportsdata.load()
+    differences = []
+    for report, row in zip(reports(CACHE), csv.DictReader(CACHE.splitlines()[5:]), strict=True):
+        if row["station_id"] in airports and report.values and (miles := row["visibility_statute_mi"]):
+            ours = (report.values.sensors or {}).get("visibility", -1) / UNITS["mi"].scale
+            # NOAA writes `6+` or `10+` for that many miles or more.
+            theirs = float(miles.rstrip("+"))
+            differences.append(theirs - ours if miles.endswith("+") else abs(theirs - ours))
+    agreeing = sum(difference < 0.02 for difference in differences)
+    print(f"{agreeing} of {len(differences)} agree")
+    assert agreeing >= 0.995 * len(differences) > 4000
+
+
 def test_the_garbled_wind_raises_no_alert_but_mount_washingtons_does():
     readings = {
         reading.location: reading for reading in airport_readings(reports(CACHE), {"KP69", "KMWN"}, RECEIVED)
@@ -73,4 +87,5 @@ def test_a_noaaport_bulletin_gives_every_report_with_its_wrapped_remarks():
     assert not any(report.errors for report in by_airport.values())
     burlington = by_airport["KBTV"]
     assert rfc3339(burlington.time) == "2019-12-31T23:54:00Z"
-    assert burlington.values == Measurements(-5.0, 52.2, 1011.9, 6.688, 10.803, 180, 0, condition="CLOUDY")
+    sky = {"condition": "CLOUDY", "sensors": {"cloudCover": 100, "visibility": 16.093}}
+    assert burlington.values == Measurements(-5.0, 52.2, 1011.9, 6.688, 10.803, 180, 0, **sky)
