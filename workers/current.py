@@ -1,7 +1,8 @@
 """The `current` worker: maintains the newest reading of each source and of each location.
 
 A source is a station or a provider, and an origin is a (location, source) pair. A retraction is an event that
-deletes a source's readings in a time range.
+deletes a source's readings in a time range. Readings from Open-Meteo's archive are only ever history, so they
+are ignored here even if a location has no others.
 """
 
 from sqlalchemy import Connection
@@ -13,6 +14,7 @@ from core.log.base import Message
 from core.weather.batches import columns_of, unretracted
 from core.weather.current import relevant_readings
 from core.weather.events import Reading, ReadingBatch, Retraction
+from core.weather.providers import OPEN_METEO_ARCHIVE
 from core.weather.topics import WEATHER, WEATHER_BACKFILL, WeatherEvent
 from stores import current
 from stores.history.spans import Origin
@@ -29,6 +31,7 @@ def tasks(connections: Connections) -> list[WorkerTask]:
 
 def apply(connection: Connection, events: list[WeatherEvent]) -> list[Message]:
     """Applies the events, and returns the messages that evict the changed data from caches."""
+    events = [event for event in events if event.source != OPEN_METEO_ARCHIVE]
     retracted = retractions.by_origin(connection, {event.location for event in events})
     readings = []
     for event in retractions.without_retracted(events, retracted):
@@ -52,6 +55,8 @@ def rebuild(connection: Connection, location: str) -> set[str]:
     """
     readings = []
     for origin in streams.origins_at(connection, location):
+        if origin.source == OPEN_METEO_ARCHIVE:
+            continue
         newest = series.newest(connection, origin)
         readings += newest.readings(origin.source, location)
         # A station may use only a limited number of measurement names. Deleting a sensor's readings frees its

@@ -12,6 +12,7 @@ from typing import Annotated
 import typer
 
 from barograph.cli import (
+    backfill,
     backups,
     dead_letters,
     import_export,
@@ -33,6 +34,7 @@ app.command()(serve.gateway)
 app.add_typer(stations.station_app, name="station")
 app.add_typer(stations.location_app, name="location")
 app.command("import")(import_export.import_file)
+app.command()(backfill.backfill)
 app.command("export")(import_export.export_file)
 app.command()(tokens.token)
 app.add_typer(tokens.keys_app, name="keys")

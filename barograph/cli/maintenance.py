@@ -54,13 +54,18 @@ def rebuild(
 
 @readings_app.command()
 def delete(
-    station: Annotated[str, typer.Option(metavar="ID")],
+    *,
+    station: Annotated[str | None, typer.Option(metavar="ID", help="Delete this station's readings.")] = None,
+    backfill: Annotated[
+        str | None,
+        typer.Option(metavar="LOCATION", help="Delete what `barograph backfill` fetched for this location."),
+    ] = None,
     since: Annotated[
         str,
         typer.Option(
             "--from",
             metavar="TIME",
-            help="The start. A time without an offset is in the station's time zone.",
+            help="The start. A time without an offset is in the location's time zone.",
         ),
     ],
     until: Annotated[
@@ -70,12 +75,18 @@ def delete(
         ),
     ],
 ) -> None:
-    """Delete a station's readings in a time range. They disappear once a server has processed this."""
-    from barograph.admin.retractions import delete_readings
+    """Delete readings in a time range. They disappear once a server has processed this."""
+    from barograph.admin.retractions import delete_backfill, delete_readings
 
+    if station is not None and backfill is None:
+        retract, id = delete_readings, station
+    elif backfill is not None and station is None:
+        retract, id = delete_backfill, backfill
+    else:
+        raise BadInputError("give either --station ID or --backfill LOCATION")
     retraction = with_connections(
         lambda connections: connections.database.write(
-            delete_readings, connections.log, station, since, until, clock.now()
+            retract, connections.log, id, since, until, clock.now()
         )
     )
     start, end = clock.rfc3339(retraction.start), clock.rfc3339(retraction.end)
