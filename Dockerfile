@@ -1,4 +1,6 @@
 FROM python:3.11-slim AS build
+# The build downloads data from this registry. To use a mirror, pass --build-arg NPM_CONFIG_REGISTRY=URL.
+ARG NPM_CONFIG_REGISTRY
 COPY . /source
 RUN python -m venv /opt/barograph \
     && /opt/barograph/bin/pip install --no-cache-dir --constraint /source/constraints.txt /source

@@ -1,21 +1,23 @@
 """Measures the memory and CPU time of one `barograph serve` on SQLite, read from /proc.
 
-The server is started twice. The first start only loads the built-in locations. After the second, the server
-handles one query and idles for 30 seconds. It then receives 30 queries a second for 10 minutes, no two with
-the same text, variables, operation name or client address. Half carry a persisted query hash, a tenth are
-long and invalid, and every response is checked.
+The server starts on a new data folder. Once it has loaded the small towns in the background, it handles one
+query and idles for 30 seconds. It then receives 30 queries a second for 10 minutes, no two with the same
+text, variables, operation name or client address. Half carry a persisted query hash, a tenth are long and
+invalid, and every response is checked.
 
 The caches fill during the first half, so memory counts as flat if it ends within 5% of its value at half
-time. `--quick` is too short to fill the caches, and omits that result.
+time. `--quick` is too short to fill the caches, and omits that result. It also loads no small towns.
 """
 
 import asyncio
 import os
 import random
 import re
+import sqlite3
 import string
 import sys
 import time
+from contextlib import closing
 from hashlib import sha256
 from ipaddress import IPv4Address
 from pathlib import Path
@@ -26,7 +28,11 @@ import aiohttp
 
 from benchmarks.results import Result, main
 from benchmarks.subscribers import BAROGRAPH, resident_kb, server
+from core.connections import DATABASE_FILE
+from core.settings import Settings
+from stores.locations.seeding import STARTUP_POPULATION
 
+LOAD_TIMEOUT_SECONDS = 600
 QUERIES_PER_SECOND = 30
 # The wait for start-up work to finish before the idle measurement.
 SETTLE_SECONDS = 2
@@ -114,15 +120,30 @@ async def load_subgraphs(port: int) -> None:
         assert "errors" not in await response.json(content_type=None)
 
 
+def wait_for_towns(database_file: Path, min_population: int) -> None:
+    deadline = time.monotonic() + LOAD_TIMEOUT_SECONDS
+    with closing(sqlite3.connect(database_file)) as database:
+        while (
+            database.execute("SELECT min(min_population) FROM location_seeds").fetchone()[0] > min_population
+        ):
+            assert time.monotonic() < deadline, "the server did not finish loading the towns"
+            time.sleep(0.5)
+
+
 def measure(quick: bool) -> list[Result]:
     idle_seconds, busy_seconds = (8, 4) if quick else (30, 600)
     command = [*BAROGRAPH, "serve", "--port"]
     with TemporaryDirectory() as folder:
         environment = {name: value for name, value in os.environ.items() if not name.startswith("BAROGRAPH_")}
         environment |= {"BAROGRAPH_DATA": folder, "BAROGRAPH_TRUSTED_PROXIES": "127.0.0.1"}
-        with server(command, environment):
-            pass
+        min_population = STARTUP_POPULATION if quick else Settings.model_fields["min_population"].default
+        environment["BAROGRAPH_MIN_POPULATION"] = str(min_population)
+        database_file, started_at = Path(folder, DATABASE_FILE), time.monotonic()
         with server(command, environment) as (port, pid):
+            ready_seconds = time.monotonic() - started_at
+            wait_for_towns(database_file, min_population)
+            loaded_seconds, database_mb = time.monotonic() - started_at, database_file.stat().st_size / 10**6
+            print(f"Towns were loaded after {loaded_seconds:.0f} s: {database_mb:.0f} MB", file=sys.stderr)
             asyncio.run(load_subgraphs(port))
             time.sleep(SETTLE_SECONDS)
             before = cpu_seconds(pid)
@@ -130,6 +151,7 @@ def measure(quick: bool) -> list[Result]:
             idle_cpu_percent, idle_mb = 100 * (cpu_seconds(pid) - before) / idle_seconds, resident_mb(pid)
             samples = asyncio.run(memory_under_queries(port, pid, busy_seconds))
     results = [
+        Result("First start, until ready", "s", ready_seconds, "under 10", ready_seconds < 10),
         Result("Idle memory", "MB", idle_mb, "under 250", idle_mb < 250),
         Result("Idle CPU", "% of a core", idle_cpu_percent, "under 2", idle_cpu_percent < 2),
     ]

@@ -67,6 +67,8 @@ def install(folder: Path) -> str:
     station's key.
     """
     os.environ["BAROGRAPH_DATA"] = str(folder)
+    # A server would otherwise load the small towns during the measurement.
+    os.environ["BAROGRAPH_MIN_POPULATION"] = "15000"
     site = ["--name", "Bench", "--lat", "10", "--lon", "10", "--tz", "UTC"]
     return subprocess.check_output([*BAROGRAPH, "station", "add", STATION, *site], text=True).strip()
 

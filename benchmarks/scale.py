@@ -169,8 +169,9 @@ async def build_and_compare(folder: Path, quick: bool) -> list[Result]:
         open_installation(Settings(data=usual_folder, database_url=None, elasticsearch_url=None)) as usual,
         open_installation(
             usual.settings.model_copy(
-                update={"data": grown_folder} | ({} if quick else {"min_population": 500})
-            )
+                update={"data": grown_folder, "min_population": 15_000 if quick else 500}
+            ),
+            upgrade=True,
         ) as grown,
     ):
         await data.add_villages(grown.database, growth * await usual.database.read(data.count_locations))

@@ -23,6 +23,7 @@ import aiohttp
 import uvloop
 
 from barograph.serving.server import free_address
+from benchmarks.support.processes import LARGER_TOWNS_ONLY
 from benchmarks.support.subscriber_client import Listener
 from core.connections import DATABASE_FILE
 
@@ -38,7 +39,7 @@ def server(command: list[str], environment: dict[str, str]) -> Iterator[tuple[in
     """Runs the command with a free port as its last argument. Yields the port and the process id once it is
     ready.
     """
-    port = free_address("127.0.0.1", 0).port
+    port, environment = free_address("127.0.0.1", 0).port, LARGER_TOWNS_ONLY | environment
     with subprocess.Popen([*command, str(port)], env=environment, stdout=subprocess.PIPE) as process:
         try:
             assert process.stdout

@@ -7,7 +7,8 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 
-class NpmPackagesHook(BuildHookInterface[Any, Any]):
+# The number of type parameters differs between releases of Hatchling.
+class NpmPackagesHook(BuildHookInterface):  # type: ignore[type-arg]
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         # Hatch loads this file by its path, so the files beside it cannot be imported.
         npm_packages = runpy.run_path(str(Path(self.root, "scripts", "npm_packages.py")))

@@ -37,7 +37,7 @@ class Package(NamedTuple):
     files: tuple[str, ...]
     """The files to take from the package."""
     folder: str
-    """Where the files go. List it in `.gitignore` and `.dockerignore` too."""
+    """Where the files go. List it in `.gitignore` too."""
     purpose: str
     """What Barograph lacks without the package."""
     convert: Callable[[Files], Files] = dict

@@ -4,6 +4,7 @@ With SQLite, the data is in a local folder. Every process that uses the folder h
 a restore holds an exclusive lock, so a restore never runs while the data is in use.
 """
 
+import asyncio
 import fcntl
 import os
 from collections.abc import AsyncIterator, Iterator
@@ -19,6 +20,7 @@ from core.settings import Settings
 from stores import locations
 from stores.locations.seeding import STARTUP_POPULATION
 
+LOCK_POLL_SECONDS = 0.05
 REPLACING_FOLDER = "replacing"
 """The subfolder that holds the old data during a restore. If it is left over, a restore was interrupted."""
 
@@ -57,12 +59,29 @@ async def _set_up(connections: Connections, upgrade: bool) -> None:
         await database.write(migrate.upgrade)
         if await database.read(migrate.has_old_readings):
             await _convert_readings(database)
-    await locations.seed(connections, max(settings.min_population, STARTUP_POPULATION))
+    async with _seeding_turn(settings):
+        await locations.seed(connections, max(settings.min_population, STARTUP_POPULATION))
     if upgrade:
         # Imported here because it loads the modules for the search index, which most commands never need.
         from workers import places
 
         await places.load(connections, in_background=False)
+
+
+@asynccontextmanager
+async def _seeding_turn(settings: Settings) -> AsyncIterator[None]:
+    """Lets one process at a time seed a data folder, so that those of `serve --workers` do the work once."""
+    if settings.database_url:
+        yield
+        return
+    descriptor = os.open(settings.data, os.O_RDONLY)
+    try:
+        # Polling, unlike a blocking lock in a thread, can be cancelled.
+        while not _try_lock(descriptor, fcntl.LOCK_EX):  # noqa: ASYNC110
+            await asyncio.sleep(LOCK_POLL_SECONDS)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 async def _convert_readings(database: Database) -> None:
@@ -108,10 +127,16 @@ def _file_lock(folder: Path, lock_type: int, busy_message: str) -> Iterator[None
     # The file is empty, and exists only to be locked by the processes that use the folder.
     descriptor = os.open(folder / "barograph.users", os.O_RDWR | os.O_CREAT, 0o600)
     try:
-        try:
-            fcntl.flock(descriptor, lock_type | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise BarographError(busy_message) from None
+        if not _try_lock(descriptor, lock_type):
+            raise BarographError(busy_message)
         yield
     finally:
         os.close(descriptor)
+
+
+def _try_lock(descriptor: int, lock_type: int) -> bool:
+    try:
+        fcntl.flock(descriptor, lock_type | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

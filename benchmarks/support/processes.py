@@ -19,6 +19,8 @@ from typing import NamedTuple
 
 import aiohttp
 
+# Stops a server from loading the small towns in the background, which would disturb the measurement.
+LARGER_TOWNS_ONLY = {"BAROGRAPH_MIN_POPULATION": "15000"}
 CLIENTS = 16
 ROUNDS = 3
 START_TIMEOUT_SECONDS = 90
@@ -86,7 +88,8 @@ def run_server_on_port(
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("BAROGRAPH_")}
     with tempfile.TemporaryFile("w+") as log:
         arguments = [*map(str, command)]
-        process = subprocess.Popen(arguments, cwd=cwd, env=inherited | environment, stdout=log, stderr=log)
+        variables = inherited | LARGER_TOWNS_ONLY | environment
+        process = subprocess.Popen(arguments, cwd=cwd, env=variables, stdout=log, stderr=log)
         try:
             deadline = time.monotonic() + START_TIMEOUT_SECONDS
             while not _is_listening(port):

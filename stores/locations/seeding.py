@@ -30,7 +30,7 @@ STARTUP_POPULATION = 15_000
 """Towns of at least this population are loaded before a server starts. Smaller ones are loaded afterwards."""
 # A load counts as running for this long after its last write, so a process that dies leaves no flag behind.
 LOAD_TIMEOUT = clock.MINUTE
-MAX_CHUNK_BYTES = 8 * 1024 * 1024
+MAX_CHUNK_BYTES = 4 * 1024 * 1024
 
 # Each row means that every airport, and every town of at least that population, is stored.
 seeds = Table(
@@ -94,12 +94,6 @@ def has_outdated_regions(connection: Connection) -> bool:
     """Returns whether this installation has newer names of regions than the stored locations do."""
     region_version, _ = _state(connection)
     return seeded_population(connection) is not None and region_version < region_names.installed_version()
-
-
-def is_loading(connection: Connection, now: Millis) -> bool:
-    """Returns whether any process is adding towns or updating regions."""
-    _, loading_until = _state(connection)
-    return now < loading_until
 
 
 def stable_version(connection: Connection, now: Millis) -> Version | None:
