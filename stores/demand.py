@@ -11,7 +11,7 @@ from hashlib import blake2b
 import msgspec
 from sqlalchemy import BigInteger, Column, Connection, Index, Integer, Table, Text, select
 
-from core.clock import DAY, Millis
+from core.clock import DAY, SECOND, Millis
 from core.database import rows
 from core.database.base import Key, metadata
 from core.rates.rate import Rate
@@ -82,6 +82,8 @@ counters = Table(
 )
 
 _column = demands.c
+# This runs ten times a second. Appending an empty text stops the planner from scanning the index on `subject`.
+_WANTED_SUBJECTS = select(_column.subject.concat("")).where(_column.wanted_at > 0).distinct()
 
 
 def get(connection: Connection, keys: Collection[DemandKey]) -> dict[DemandKey, Demand]:
@@ -133,15 +135,12 @@ def wanted_subjects(connection: Connection) -> set[Subject]:
     return set(map(Subject, connection.scalars(_WANTED_SUBJECTS)))
 
 
-_WANTED_SUBJECTS = select(_column.subject).where(_column.wanted_at > 0)
-
-
 def wanted(connection: Connection, subject: Subject, limit: int) -> list[Demand]:
     """Returns the rows for which a query is waiting, the newest first.
 
     After a flood of requests, the newest are those whose clients are still waiting.
     """
-    query = demands.select().where(_column.wanted_at > 0, _column.subject == subject.value)
+    query = demands.select().where(_column.wanted_at > 0, _column.subject.concat("") == subject.value)
     return _from_rows(
         connection.execute(query.order_by(_column.wanted_at.desc(), _column.location).limit(limit))
     )
@@ -163,7 +162,7 @@ def take_from_limit(connection: Connection, caller: str, count: int, limit: Rate
     key = blake2b(caller.encode(), digest_size=12).hexdigest()
     used, resets_at = next((row[1:] for row in rows.get(connection, counters, [(key,)])), (0, 0))
     if resets_at <= now:
-        used, resets_at = 0, now + 1000 * limit.seconds
+        used, resets_at = 0, now + limit.seconds * SECOND
     allowed: int = max(0, min(count, limit.requests - used))
     if allowed:
         rows.put(connection, counters, [(key, used + allowed, resets_at)])

@@ -21,7 +21,7 @@ from core.runtime.tasks import keep_running
 from ingest.crawlers.client import Response, open_session
 from ingest.crawlers.provider import Provider
 from ingest.crawlers.quota import Priority, SharedQuota
-from ingest.crawlers.schedule import INITIAL_PROVIDER_BACKOFF, MAX_PROVIDER_BACKOFF, exponential_backoff
+from ingest.crawlers.schedule import INITIAL_PROVIDER_BACKOFF, MAX_BACKOFF, exponential_backoff
 from stores import demand, locations, providers
 from stores.demand import Demand, Problem, Subject
 from stores.locations import Location
@@ -29,8 +29,6 @@ from stores.locations import Location
 # How often SQL is checked for queries that are waiting, and for data that needs a refresh.
 POLL_SECONDS = 0.1
 REFRESH_CHECK_SECONDS = 2.0
-# This is shorter than a crawler's timeout, because the fallback is only tried once a request has failed.
-REQUEST_SECONDS = 8.0
 # A batch waits this long for enough quota, rather than being split into several requests.
 MAX_QUOTA_WAIT = 2 * SECOND
 # The first pause after a provider fails to respond. It doubles with each further failure.
@@ -98,7 +96,7 @@ class _ProviderClient:
             else:
                 return _Unavailable(Problem.OVER_QUOTA, available_at)
         batch = queue[:size]
-        response, now = await self.provider.fetch(session, targets, now, on_demand_seconds=REQUEST_SECONDS)
+        response, now = await self.provider.fetch(session, targets, now, on_demand=True)
         if response.error:
             return await self._handle_failure(batch, response, now)
         self._failures, self._batch_limit = 0, min(2 * self._batch_limit, self.provider.batch_size)
@@ -142,9 +140,7 @@ class _ProviderClient:
             return None
         was_refused = response.affects_all_locations and response.status is not None
         initial = INITIAL_PROVIDER_BACKOFF if was_refused else INITIAL_BACKOFF
-        until = now + max(
-            response.retry_after, exponential_backoff(initial, self._failures, MAX_PROVIDER_BACKOFF)
-        )
+        until = now + max(response.retry_after, exponential_backoff(initial, self._failures, MAX_BACKOFF))
         self._failures += 1
         if was_refused:
             # The provider has told us to stop, so its crawler pauses too, even after a restart.

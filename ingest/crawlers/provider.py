@@ -31,6 +31,8 @@ from stores.locations import Location
 # This timeout is longer than that for stations' readings, because no client waits for a crawler and its
 # batches are larger.
 APPEND_TIMEOUT_SECONDS = 20
+# This is shorter than a crawler's timeout, because the fallback is only tried once a request has failed.
+ON_DEMAND_TIMEOUT_SECONDS = 8.0
 # An unchanged forecast is stored again after this long, in case the stored one has been deleted.
 REPEAT_AFTER_SECONDS = 24 * 3600
 
@@ -93,20 +95,21 @@ class Provider:
         locations: Sequence[Location],
         now: Millis,
         headers: Mapping[str, str] = {},
-        on_demand_seconds: float | None = None,
+        *,
+        on_demand: bool = False,
     ) -> tuple[Response, Millis]:
         """Requests the locations and stores the data. Returns the response, and the time of its arrival.
 
-        `on_demand_seconds` is the timeout of a request that is made on demand. A response that cannot be used
-        has an `error`, which is safe to log.
+        A response that cannot be used has an `error`, which is safe to log.
         """
         started_at = time.monotonic()
-        response = await fetch_url(session, *self.request(locations), headers, now, seconds=on_demand_seconds)
+        seconds = ON_DEMAND_TIMEOUT_SECONDS if on_demand else None
+        response = await fetch_url(session, *self.request(locations), headers, now, seconds=seconds)
         now += int((time.monotonic() - started_at) * SECOND)
         response = self.check_response(response)
         error = response.error
         if not error and response.status not in (HTTPStatus.NO_CONTENT, HTTPStatus.NOT_MODIFIED):
-            handle = (self.handle_on_demand if on_demand_seconds else None) or self.handle_response
+            handle = (self.handle_on_demand if on_demand else None) or self.handle_response
             error = await self._store(partial(handle, response.body, locations, now))
         return replace(response, error=error and self._redact(error)), now
 

@@ -33,7 +33,7 @@ LATENESS_TOLERANCE = 2 * SECOND
 # failures.
 INITIAL_LOCATION_BACKOFF = 30 * SECOND
 INITIAL_PROVIDER_BACKOFF = MINUTE
-MAX_PROVIDER_BACKOFF = 10 * MINUTE
+MAX_BACKOFF = 10 * MINUTE
 # This many consecutive failures count as an outage, and pause the provider.
 OUTAGE_THRESHOLD = 3
 
@@ -151,7 +151,9 @@ class Schedule:
         limit = len(batch) if response.affects_all_locations else ceil(len(batch) / 2)
         failures, wait = first.failures, response.expires_in
         if len(batch) == 1:
-            wait = max(wait, exponential_backoff(INITIAL_LOCATION_BACKOFF, failures, self.plan.period))
+            # If the quotas stretch the refresh period, they must not be used up by retries either.
+            longest = self.plan.period if self.plan.quota_warning else min(self.plan.period, MAX_BACKOFF)
+            wait = max(wait, exponential_backoff(INITIAL_LOCATION_BACKOFF, failures, longest))
             failures += 1
         self.failing.update(state.location for state in batch)
         retry_at = now + wait
@@ -173,7 +175,7 @@ class Schedule:
                 exponential_backoff(
                     INITIAL_PROVIDER_BACKOFF,
                     excess_failures,
-                    min(self.plan.provider.interval, MAX_PROVIDER_BACKOFF),
+                    min(self.plan.provider.interval, MAX_BACKOFF),
                 ),
             )
         paused_until = max(rate_state.paused_until, now + pause)

@@ -12,7 +12,7 @@ import strawberry
 from sqlalchemy import Connection
 
 from core import clock, work
-from core.clock import DAY, MINUTE, Millis
+from core.clock import DAY, MINUTE, SECOND, Millis
 from core.weather import sharing
 from core.weather.current import Observation
 from core.weather.outlook import Outlook
@@ -22,6 +22,8 @@ from stores.locations import Location, LocationKind
 
 # Current conditions that are estimated from a forecast change this often.
 ESTIMATE_INTERVAL = 15 * MINUTE
+# A response that lacks fresh data is cached only this long, because no cache tag announces a failed fetch.
+OUTDATED_TTL = 2 * SECOND
 # The charges to the request's CPU budget, in units of about one microsecond.
 NEARBY_SEARCH_WORK = 25
 NEARBY_FORECAST_WORK = 6
@@ -70,6 +72,10 @@ class ShownForecast(NamedTuple):
 
     def is_fresh(self, now: Millis) -> bool:
         return now < self.stale_at and self.is_usable(now)
+
+    def check_again_at(self, now: Millis) -> Millis:
+        """Returns when the status may next change without a change of the forecast."""
+        return self.stale_at if self.is_fresh(now) else now + OUTDATED_TTL
 
     def status(self, now: Millis, *, is_on_demand: bool, is_refused: bool) -> ForecastStatus:
         if self.is_fresh(now):

@@ -5,6 +5,7 @@ An outlook is a location's forecasts merged into one. A source is a station or a
 `depends_on` records the cache tags whose invalidation must evict the response.
 """
 
+import asyncio
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from functools import cached_property, partial
 from typing import Generic
@@ -12,7 +13,6 @@ from typing import Generic
 from sqlalchemy import Connection
 
 from core import clock
-from core.clock import SECOND
 from core.connections import Connections
 from core.events.changes import tag
 from core.settings.providers import MAX_FETCH_WAIT
@@ -44,8 +44,6 @@ OBSERVED_WORK = 100
 TODAY_WORK = 150
 # The same for each station.
 LATEST_WORK = 20
-# A response that lacks fresh data is cached only this long, because no tag announces a failed fetch.
-OUTDATED_TTL = 2 * SECOND
 
 
 class Services:
@@ -100,6 +98,7 @@ class Loaders(CacheableContext):
         self.refused: set[DemandKey] = set()
         """The fetches that the caller's rate limit refused."""
         self._fetches_left = dict.fromkeys((Subject.FORECAST, Subject.AIR_QUALITY), MAX_FETCHES_PER_RESPONSE)
+        self._asking = asyncio.Lock()
 
     @cached_property
     def by_id(self) -> Loader[str, Location]:
@@ -213,10 +212,11 @@ class Loaders(CacheableContext):
         keys: Sequence[DemandKey],
         fresh: Collection[DemandKey] = (),
     ) -> Receipt:
-        receipt = await self.demand.ask(
-            self.database, self.caller, locations, keys, fresh, self._fetches_left[subject]
-        )
-        self._fetches_left[subject] = max(0, self._fetches_left[subject] - receipt.fetches)
+        # A long list is loaded in several batches at once, which must share the response's limit.
+        async with self._asking:
+            left = self._fetches_left[subject]
+            receipt = await self.demand.ask(self.database, self.caller, locations, keys, fresh, left)
+            self._fetches_left[subject] -= receipt.fetches
         if receipt.refused:
             # Another caller would not be refused, so they must not get this response.
             self.refused.update(receipt.refused)

@@ -37,8 +37,8 @@ from subgraphs.location.converters import (
     observed_point,
     today_weather,
 )
-from subgraphs.location.forecasts import ESTIMATE_INTERVAL, ForecastStatus, ShownForecast
-from subgraphs.location.loaders import LATEST_WORK, OUTDATED_TTL, Loaders
+from subgraphs.location.forecasts import ESTIMATE_INTERVAL, OUTDATED_TTL, ForecastStatus, ShownForecast
+from subgraphs.location.loaders import LATEST_WORK, Loaders
 from subgraphs.shared.arguments import MAX_ID_LENGTH, checked_range, checked_text
 from subgraphs.shared.nodes import Node, node_key
 from subgraphs.shared.schema import DateTime, assumed_size, sliced_by
@@ -152,14 +152,12 @@ class Location(Node):
     async def forecast_status(self, info: Info) -> ForecastStatus | None:
         loaders = info.context
         shown = await self._forecast_from_sql(loaders, fetch=True)
-        status = shown.status(
+        loaders.expire_at(shown.check_again_at(loaders.now))
+        return shown.status(
             loaders.now,
             is_on_demand=Subject.FORECAST in loaders.demand.subjects,
             is_refused=(shown.owner, Subject.FORECAST) in loaders.refused,
         )
-        if status is not ForecastStatus.FRESH:
-            loaders.expire_at(loaders.now + OUTDATED_TTL)
-        return status
 
     @strawberry.field(
         description="The air quality now. It is null unless the server fetches on demand (`--live`)."
@@ -224,10 +222,9 @@ class Location(Node):
         loaders.depends_on(tag("forecast", self.id), tag("forecast", shown.owner))
         if shown.has_searched_nearby:
             loaders.depends_on(*map(cache_tags.forecast_in_cell, terrain_cells(self.stored)))
-        if shown.is_fresh(loaders.now):
-            loaders.expire_at(shown.stale_at)
-        elif fetch and Subject.FORECAST in loaders.demand.subjects:
-            loaders.expire_at(loaders.now + OUTDATED_TTL)
+        if fetch and Subject.FORECAST in loaders.demand.subjects:
+            # Only a query that is not served from the cache can have the forecast refreshed.
+            loaders.expire_at(shown.check_again_at(loaders.now))
         return shown
 
     async def _air_quality(self, loaders: Loaders, *, fetch: bool) -> AirQualityHour | None:

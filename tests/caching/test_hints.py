@@ -25,7 +25,7 @@ from workers import search_index
 NEVER_CACHED = """
 Mutation Subscription Query.me Query.user Query.stations Query.alertEvents Query.feed Query.post
 Query.trendingOperations Query.pushPublicKey Location.posts Device User Post PostConnection PostEdge
-PageInfo AlertEvent AlertEventConnection AlertSubscription Webhook NewWebhook NewStation
+AlertEvent AlertEventConnection AlertSubscription Webhook NewWebhook NewStation
 StationConnection StationEdge Query.consumerLags ConsumerLag Query.isOperator
 """
 # Midnight in Kathmandu is at 18:15.
@@ -68,7 +68,7 @@ async def test_an_undeclared_or_caller_dependent_field_gives_no_cache_hint(conne
     assert (await alert('alert(id: "a") { id }'))[1] is None
 
 
-def add_weather(connection):
+def add_weather(connection, with_forecast):
     sites = [
         locations.site(id, id, 28, 85 + n / 20, "Asia/Kathmandu") for n, id in enumerate(["hut", "a", "b"])
     ]
@@ -77,7 +77,8 @@ def add_weather(connection):
         time = START - minutes * MINUTE
         current.record(connection, [new_reading(site.id, site.id, time, Measurements(temperature=1), time)])
     steps = [Step(START + minutes * MINUTE, temperature=1.0) for minutes in (-7, 38, 83, 200, 24 * 60)]
-    forecasts.update_outlooks(connection, [new_forecast("model", "hut", START, steps, [], START)])
+    if with_forecast:
+        forecasts.update_outlooks(connection, [new_forecast("model", "hut", START, steps, [], START)])
     gale = Alert(
         "g", "g", "hut", AlertKind.OFFICIAL, Severity.MINOR, "Gale.", "x", START, START, None, START + 99
     )
@@ -98,7 +99,7 @@ def add_weather(connection):
 async def test_a_hint_expires_exactly_when_the_passing_of_time_changes_the_result(
     connections, monkeypatch, name, field, changes
 ):
-    await connections.database.write(add_weather)
+    await connections.database.write(add_weather, "current" not in field)
     query = subgraph(connections, name)
 
     async def query_at(timestamp):

@@ -11,6 +11,7 @@ from core.connections import DATABASE_FILE
 from tests.docs.sample_weather import fill_heathrow
 from tests.support.deployment import Deployment, open_client
 from tests.support.fixtures import run_in_new_loop, seeded_embedded_settings
+from tests.support.providers import running_providers
 
 
 class Site(NamedTuple):
@@ -29,7 +30,13 @@ class Site(NamedTuple):
 @pytest.fixture(scope="package")
 def site(tmp_path_factory):
     data, spare, logs = (tmp_path_factory.mktemp(name) for name in ("data", "spare", "logs"))
-    with Deployment(seeded_embedded_settings(data, subgraph_timeout=60), logs) as deployment:
+    # Examples that contact a provider reach the local stand-in instead.
+    with (
+        running_providers() as providers,
+        Deployment(
+            seeded_embedded_settings(data, subgraph_timeout=60, **providers.settings), logs
+        ) as deployment,
+    ):
         token = deployment.run("token", "--sub", "reader", "--scope", "admin")
         operator = {"Authorization": f"Bearer {token}"}
         deployment.start()

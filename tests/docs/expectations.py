@@ -4,6 +4,7 @@
 NOT_RUN = {
     "README.md": {
         "uv tool install": "It installs a program outside the test's folder.",
+        "barograph serve --live": "The next block starts a server on the same port. The guide's test runs it.",
         "scripts/test": "It would run this test again.",
     },
     "docs/guides/getting-started.md": {"uv tool install": "It installs a program outside the test's folder."},
@@ -56,6 +57,10 @@ EXTRA_COMMANDS = {
 EXPECTED_OUTPUT = {
     "README.md": ['"name": "Miami"'],
     "docs/guides/getting-started.md": ['"name": "Miami"'],
+    "docs/guides/get-weather-anywhere.md": [
+        '"name": "Paris", "forecastStatus": "FRESH"',
+        "geo:44.43,-110.59",
+    ],
     "docs/guides/connect-a-station.md": ['"reportEvery": ?60', '"temperature": 4.2'],
     "docs/guides/import-history.md": ['"date": "2026-03-01", "high": 7.0, "low": 5.0'],
     "docs/guides/get-alerts.md": [

@@ -7,6 +7,7 @@ from core.weather.columns import Columns
 from core.weather.current import Observation, SourceState, build_conditions, relevant_readings
 from core.weather.derived import PERIOD_START, with_amounts, with_temperatures
 from core.weather.events import Measurements, Reading
+from core.weather.providers import OPEN_METEO
 
 NOON = 1_772_366_400_000
 
@@ -131,3 +132,11 @@ def test_a_stale_location_shows_the_nearest_fresher_observation(own, nearest_fir
     others = [aged(str(n), age) for n, age in enumerate(nearest_first)]
     observation = build_conditions(own and aged("own", own), others).observation_at(NOON)
     assert (observation and observation.source) == shown
+
+
+@pytest.mark.parametrize(
+    ("measured_age", "shown"), [(HOUR, "station"), (2 * HOUR + 1, OPEN_METEO), (9 * HOUR, OPEN_METEO)]
+)
+def test_a_fresh_measurement_nearby_outranks_a_newer_estimate_by_a_model(measured_age, shown):
+    others = [aged(OPEN_METEO, 1), aged("station", measured_age)]
+    assert build_conditions(aged(OPEN_METEO, 0), others).observation_at(NOON).source == shown

@@ -28,6 +28,7 @@ def configure(connections, server):
             "providers": providers,
             "provider_locations": location_ids,
             "provider_contact": "me@example.org",
+            "provider_interval": 600,
         }
         connections.settings = Settings(
             **connections.settings.model_dump() | urls | crawl_settings | overrides

@@ -87,7 +87,8 @@ class FakeProvider:
         async with open_session(connections.settings.provider_contact) as session:
             while (due := crawler.schedule.next_request_at()) is not None and due < end:
                 self.now = max(self.now, due)
-                await crawler.fetch_batch(session, await crawler.take_batch(self.now), self.now)
+                if batch := await crawler.take_batch(self.now):
+                    await crawler.fetch_batch(session, batch, self.now)
         self.now = end
         [status] = await connections.database.read(providers.statuses)
         return status

@@ -8,8 +8,11 @@ from itertools import pairwise
 import pytest
 from aiohttp import web
 
+from barograph.observability.findings import Level, all_findings
+from barograph.observability.health import collect_health
 from core.clock import HOUR, MINUTE, SECOND, to_millis
 from core.errors import UnavailableError
+from core.weather.forecasts import Forecast
 from core.weather.topics import READINGS
 from ingest.crawlers import client, met_norway
 from ingest.crawlers.crawler import Crawler
@@ -102,8 +105,8 @@ async def test_a_crash_loop_spends_no_more_of_the_quota(server, configure, caplo
     for _ in range(30):
         await server.crawl(connections, 2 * MINUTE)
 
-    assert 85 < 1.8 * sum(len(latitudes(request)) for request in server.requests) <= 100
-    assert "so each is refreshed every 72 minutes instead; 8 locations would fit" in caplog.messages[0]
+    assert 85 < 1.3 * 16 / 14 * sum(len(latitudes(request)) for request in server.requests) <= 100
+    assert "so each is refreshed every 59.4 minutes instead; 10 locations would fit" in caplog.messages[0]
 
 
 @pytest.mark.parametrize("wait", ["1800", "Mon, 20 Jul 2020 12:14:31 GMT"])
@@ -139,10 +142,40 @@ async def test_one_bad_location_in_a_batch_stops_no_other_and_the_key_is_never_s
     status = await server.crawl(connections, 25 * MINUTE)
 
     # Each location is logged once, because the later responses repeated the same forecast.
-    assert sorted(event.location for event in await logged(connections)) == sorted({*towns(20)} - {"t7"})
+    forecasts = [event for event in await logged(connections) if isinstance(event, Forecast)]
+    assert sorted(forecast.location for forecast in forecasts) == sorted({*towns(20)} - {"t7"})
     assert status.last_error == 't7: HTTP 400 {"error": true, "reason": "bad …"}'
     assert not status.is_stale(server.now)
     assert "sesame" not in caplog.text
+
+
+async def test_a_wrong_key_pauses_the_provider_instead_of_splitting_the_batch(server, configure):
+    server.respond = lambda _: web.json_response(
+        {"error": True, "reason": "The supplied API key is invalid."}, status=400
+    )
+    status = await server.crawl(configure("open-meteo", towns(20), open_meteo_key="sesame"), 10 * MINUTE)
+
+    assert minutes(server) == [0, 1, 3, 7]
+    assert {len(latitudes(request)) for request in server.requests} == {20}
+    assert "check BAROGRAPH_OPEN_METEO_KEY" in status.last_error
+
+
+async def test_forecasts_are_refreshed_hourly_and_add_the_current_hour_to_the_history(server, configure):
+    connections = configure("open-meteo", "t1", provider_interval=None)
+    await server.crawl(connections, 150 * MINUTE)
+
+    assert minutes(server) == [0, 60, 120]
+    readings = [event for event in await logged(connections) if not isinstance(event, Forecast)]
+    assert [(reading.time, reading.values.temperature) for reading in readings] == [
+        (START + hours * HOUR, 7.5) for hours in range(3)
+    ]
+
+
+async def test_a_town_gets_the_reports_of_the_airports_near_it(server, configure):
+    server.respond = lambda _: web.Response(status=204)
+    await server.crawl(configure("metar", "london,toronto"), MINUTE)
+
+    assert [request.query["ids"] for request in server.requests] == ["EGLL"]
 
 
 async def test_listed_saved_and_largest_locations_combine(server, configure, caplog):
@@ -160,12 +193,16 @@ async def test_listed_saved_and_largest_locations_combine(server, configure, cap
     assert "left out: atlantis" in caplog.text
 
 
-async def test_a_provider_without_locations_logs_a_warning_and_is_not_stale(server, configure, caplog):
-    connections = configure("metar", "london,saved")
+async def test_a_provider_without_locations_says_so_in_its_log_and_status(server, configure, caplog):
+    connections = configure("metar", "t1,saved")
     await server.crawl(connections, HOUR)
 
     assert not (await server.crawl(connections, MINUTE)).is_stale(server.now)
     assert "it is idle" in caplog.text
+    health = await collect_health(connections, [], server.now)
+    [finding] = [item for item in all_findings(health) if "metar" in item.subject]
+    assert finding.level is Level.WARNING
+    assert "has no location to fetch" in finding.text
     assert not server.requests
 
 

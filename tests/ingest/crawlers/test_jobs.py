@@ -52,7 +52,8 @@ async def test_a_provider_that_is_no_longer_configured_is_not_crawled_and_loses_
     ("name", "value", "message"),
     [
         ("PROVIDERS", "yr", "PROVIDERS: there is no provider 'yr'; the providers are open-meteo, met-norway"),
-        ("PROVIDERS", "metar", "PROVIDER_CONTACT: providers ask who is calling"),
+        ("PROVIDERS", "met-norway", "terms require a contact; set BAROGRAPH_PROVIDER_CONTACT"),
+        ("PROVIDER_CONTACT", "me", "PROVIDER_CONTACT: .* write your email address or site"),
         ("PROVIDER_LOCATIONS", "saved,largest:many", "PROVIDER_LOCATIONS: cannot read 'largest:many'"),
         ("PROVIDER_INTERVAL", "10", "PROVIDER_INTERVAL: .* 60"),
         ("OPEN_METEO_QUOTA", "100/week", "OPEN_METEO_QUOTA: cannot read '100/week'"),

@@ -31,9 +31,9 @@ async def test_a_response_is_parsed_per_location_and_published_completely_or_not
 ):
     parsed, sent, now = [], [], clock.now()
 
-    def recording_parser(body, locations, received_at):
+    def recording_parser(body, locations, received_at, issued):
         parsed.append(locations)
-        return read_open_meteo(body, locations, received_at)
+        return read_open_meteo(body, locations, received_at, issued)
 
     async def append(messages, _):
         sent.extend(event for message in messages for event in READINGS.decoder.decode(message.value))
@@ -41,7 +41,7 @@ async def test_a_response_is_parsed_per_location_and_published_completely_or_not
     monkeypatch.setattr(open_meteo, "read_open_meteo", recording_parser)
     monkeypatch.setattr(connections.log, "append", append)
     handle_response, parts = (
-        open_meteo.provider(connections).handle_response,
+        open_meteo.provider(connections).handle_on_demand,
         [location_data(location) for location in LOCATIONS],
     )
 
@@ -52,4 +52,4 @@ async def test_a_response_is_parsed_per_location_and_published_completely_or_not
     assert (parsed, sent) == ([[location] for location in LOCATIONS], [])
 
     await handle_response(body := json.dumps(parts).encode(), LOCATIONS, now)
-    assert sent == read_open_meteo(body, LOCATIONS, now).events
+    assert sent == read_open_meteo(body, LOCATIONS, now, now).events
