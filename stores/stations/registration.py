@@ -17,6 +17,7 @@ from core.weather.sea_level import check_elevation
 from stores import locations
 from stores.cache_tags import SQL_LOCATIONS
 from stores.locations import points
+from stores.locations.paging import LOCATIONS_WITH_STATIONS
 from stores.locations.records import CODE_PATTERN
 from stores.stations import registry, station_keys
 from stores.stations.station_keys import VerifiedKeyCache
@@ -84,7 +85,7 @@ def register(connection: Connection, log: EventLog, request: Registration) -> st
     if request.elevation is not None:
         check_elevation(request.elevation)
     # Tags name the data that changes. Publishing them evicts the cached responses that depend on that data.
-    tags = [changes.tag("station", code)]
+    tags = [changes.tag("station", code), LOCATIONS_WITH_STATIONS]
     if isinstance(request.location, str):
         location = require_location(connection, request.location)
         points.mark_used(connection, [location], clock.now())
@@ -110,7 +111,10 @@ def replace_key(connection: Connection, log: EventLog, station_id: str, key: str
     if station.key_hash:
         # The ingest endpoints poll the list of retired keys, and evict those keys from their caches.
         station_keys.record_retired(connection, station.key_hash)
-    log.stage(connection, changes.change_messages([changes.tag("station", station.code)]))
+    tags = [changes.tag("station", station.code)]
+    if station.revoked != (key is None):
+        tags.append(LOCATIONS_WITH_STATIONS)
+    log.stage(connection, changes.change_messages(tags))
     return station
 
 

@@ -17,6 +17,7 @@ from stores.locations import points
 from stores.stations.registration import Registration, register
 from stores.users import saved_locations
 from tests.stores.tables import whole_schema
+from tests.support.fixtures import embedded_only
 from tests.support.official_warnings import NOW, WarningsHarness, nws
 from workers import forecast_alerts, forecasts, pipeline, trimming
 from workers.alerts.detection import DetectorCache
@@ -79,6 +80,7 @@ async def test_an_unused_point_expires_with_all_that_was_derived_for_it_and_can_
     assert [alert.headline for alert in (await world.at(LATER))[HOME.id]] == ["b"]
 
 
+@embedded_only
 async def test_a_forecast_that_arrives_after_its_point_expired_is_stored_and_expires_too(world):
     await store_gale_forecast(world, NOW)
     await trimming.trim(world.connections, NOW)
@@ -112,6 +114,7 @@ async def test_a_point_stays_while_something_needs_it(world, connections):
     assert await remaining_at(LATER + 8 * DAY) == set(ids) - {saved}
 
 
+@embedded_only
 async def test_an_expired_points_readings_stay_and_its_views_can_be_rebuilt(world, connections):
     await world.database.write(points.mark_used, [HOME], NOW)
     reading = new_reading("mast", HOME.id, NOW, Measurements(temperature=4), NOW)

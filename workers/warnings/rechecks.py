@@ -49,9 +49,9 @@ async def poll(connections: Connections, _: Millis) -> None:
         await asyncio.sleep(POLL_SECONDS)
 
 
-async def recheck_queued(connections: Connections, now: Millis) -> None:
+async def recheck_queued(connections: Connections, now: Millis, limit: int = RECHECKS_PER_POLL) -> None:
     by_episode = defaultdict(list)
-    for recheck in await connections.database.read(rechecks.ready, now, RECHECKS_PER_POLL):
+    for recheck in await connections.database.read(rechecks.ready, now, limit):
         by_episode[recheck.episode].append(recheck)
     for id, queued in by_episode.items():
         try:

@@ -126,7 +126,7 @@ async def hazards_by_location(
 
 async def covered_locations(database: Database, active: ActiveHazard) -> set[str]:
     in_shapes = await _locations_in_shapes(database, active.hazard.shapes) if active.hazard.shapes else set()
-    return await with_zones(active, in_shapes, partial(database.read, zones.locations_in))
+    return await with_zones(active, in_shapes, lambda codes: database.read(zones.locations_in, codes))
 
 
 async def with_zones(

@@ -22,6 +22,8 @@ from workers.warnings.reconciliation import reconcile
 FOREGROUND_SECONDS = 0.2
 # Each running episode may occupy a thread of asyncio's default pool, which DNS lookups need too.
 MAX_CONCURRENT = 4
+# Each run also does this many rechecks (matches of a single location). More would delay the next run.
+FALLBACK_RECHECKS = 20
 
 logger = logging.getLogger(__name__)
 
@@ -38,7 +40,7 @@ class Scheduler:
         """Reconciles the due episodes, and returns when all those that it started have finished."""
         await asyncio.gather(*await self.start_due(now))
         # Rechecks have a job of their own, but this one covers for it while a dead process holds its lease.
-        await recheck_queued(self._connections, now)
+        await recheck_queued(self._connections, now, FALLBACK_RECHECKS)
 
     async def start_due(self, now: Millis) -> list[asyncio.Task[None]]:
         """Starts the due episodes, and returns the tasks that continue in the background.

@@ -8,6 +8,7 @@ from core.settings import Settings
 from stores import locations
 from stores.locations import LocationKind, points
 from stores.locations.geometry import Circle
+from tests.support.fixtures import embedded_only
 
 
 @pytest.mark.parametrize(
@@ -65,6 +66,7 @@ def test_a_bad_id_is_rejected_with_its_cause(id, cause):
         points.check_id(id)
 
 
+@embedded_only
 async def test_clients_may_spell_an_id_in_other_ways_but_stored_data_may_not(connections):
     sites = [locations.site(code, code, 1, 1, "UTC") for code in ("ROOF", "SHED", "shed", "barn")]
     await connections.database.write(locations.add, sites)
@@ -87,6 +89,7 @@ async def test_clients_may_spell_an_id_in_other_ways_but_stored_data_may_not(con
     }
 
 
+@embedded_only
 async def test_only_points_are_marked_as_used_and_their_last_use_never_goes_back(connections):
     database, east, west = connections.database, points.point_at(0, 179.95), points.point_at(0, -179.95)
     await database.write(points.mark_used, [east, west, east, locations.site("roof", "Roof", 0, 180)], 10)

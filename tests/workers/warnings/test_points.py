@@ -53,6 +53,7 @@ async def test_points_in_use_get_warnings_by_polygon_circle_and_zone(world):
     assert await world.at(END) == {}
 
 
+@embedded_only
 async def test_a_new_point_is_matched_alone_against_the_warnings_that_may_cover_it(world, monkeypatch):
     await world.ingest(cap("a", TRIANGLE) + cap("b", "<circle>10,179.9 50</circle>"))
     monkeypatch.delattr(reconciliation, "covered_locations")
@@ -158,6 +159,7 @@ async def test_a_warning_that_is_deleted_takes_its_rechecks_with_it(world):
     assert await awaiting(world) == set()
 
 
+@embedded_only
 async def test_the_polling_job_serves_points_from_before_and_after_its_start(world, connections):
     async def are_all_alerted():
         return set(await world.in_force()) == world.ids
