@@ -18,6 +18,8 @@ from core.weather.validation import EARLIEST_TIME, VALID_RANGES, FieldError, Ran
 StructT = TypeVar("StructT", bound=msgspec.Struct)
 
 MAX_UNPACKED_BYTES = 1_000_000
+# A query may be waiting while a forecast is packed, and higher levels take much longer to save little.
+_COMPRESSION_LEVEL = 4
 
 # Open-Meteo's longest response, with 92 past days and 16 future days, has 2,592 hourly steps.
 MAX_STEPS = 3000
@@ -81,19 +83,22 @@ class Step(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
     def measurements(self) -> Measurements:
         """Returns the values in the form that a reading has."""
-        sensors = {
-            kind.name: value
-            for field, kind in SENSOR_KINDS.items()
-            if (value := getattr(self, field)) is not None
-        }
+        # This runs for every hour of a response, where a loop over `SENSOR_KINDS` would be too slow.
+        sensors = {}
+        if self.cloud_cover is not None:
+            sensors["cloudCover"] = self.cloud_cover
+        if self.visibility is not None:
+            sensors["visibility"] = self.visibility
+        if self.snowfall is not None:
+            sensors["snowfall"] = self.snowfall
         return Measurements(
-            temperature=self.temperature,
-            humidity=self.humidity,
-            pressure=self.pressure,
-            wind_speed=self.wind_speed,
-            wind_gust=self.wind_gust,
-            wind_direction=self.wind_direction,
-            precipitation=self.precipitation,
+            self.temperature,
+            self.humidity,
+            self.pressure,
+            self.wind_speed,
+            self.wind_gust,
+            self.wind_direction,
+            self.precipitation,
             uv_index=self.uv_index,
             condition=self.condition,
             sensors=sensors or None,
@@ -172,7 +177,7 @@ def pack(rows: Sequence[msgspec.Struct]) -> bytes:
         return b""
     first, *others = zip(*map(msgspec.structs.astuple, rows), strict=True)
     differences = [after - before for before, after in pairwise((0, *first))]
-    return zlib.compress(msgspec.json.encode([differences, *others]))
+    return zlib.compress(msgspec.json.encode([differences, *others]), _COMPRESSION_LEVEL)
 
 
 def unpack(packed: bytes, into: type[list[StructT]]) -> list[StructT]:

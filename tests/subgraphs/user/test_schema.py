@@ -99,3 +99,10 @@ async def test_each_change_invalidates_the_cache_and_a_deleted_account_starts_em
     assert await log.lag("test", CHANGES) - before == 4
     assert await GatewayCaller(site)(USER, id="ann") is None
     assert await ann("{ me { name locations { id } } }") == {"name": None, "locations": []}
+
+
+async def test_a_profile_keeps_each_of_the_metric_variants(site):
+    ann = await signed_in_as(site, "ann")
+    for units in ("METRIC_KMH", "UK", "NAUTICAL"):
+        await ann(UPDATE, units=units)
+        assert (await ann(UPDATE))["units"] == units
