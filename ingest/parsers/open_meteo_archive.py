@@ -87,7 +87,7 @@ def read_archive(body: bytes, location: Location, received_at: Millis) -> Archiv
     )
     complete = starts[~np.isnan(temperatures[:-1] + rain[1:])]
     return ArchiveHours(
-        readings.take(~np.isnan(readings.values).all(axis=0)),
+        readings.take(np.flatnonzero(~np.isnan(readings.values).all(axis=0))),
         int(complete[-1]) + HOUR if len(complete) else None,
         parsed.errors,
     )

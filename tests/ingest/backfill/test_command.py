@@ -164,6 +164,24 @@ def test_a_wrong_key_or_plan_stops_the_run_at_once_without_showing_the_key(cli, 
     assert "Stored 8,784 hourly readings" in cli.run(*YEAR_2020)[1]
 
 
+def test_a_key_that_an_error_page_quotes_is_hidden(cli, providers):
+    providers.key, providers.fail["archive"] = "Gateway", 502
+    cli.set(open_meteo_key=providers.key)
+
+    errors = cli.run(*YEAR_2020)[2]
+
+    assert errors.count("HTTP 502 Bad [key]") == 7
+
+
+def test_a_small_town_is_found_before_a_server_has_loaded_it(cli):
+    cli.set(min_population=14_900)
+
+    output = cli.backfill("10345364", "2020-01-01", "2020-01-01")
+
+    assert "Loading the small towns" in output
+    assert "Headstone: 2020-01-01" in output
+
+
 def test_a_key_selects_the_customer_host(cli, monkeypatch):
     monkeypatch.delenv("BAROGRAPH_OPEN_METEO_ARCHIVE_URL")
     # A dry run contacts nobody. Should that break, the test must still not reach the real service.

@@ -79,30 +79,25 @@ async def test_backfilled_weather_is_history_on_the_right_days_and_nothing_else(
 
         start = midnight(date(1940, 1, 2), "UTC")
         hours = range(start, start + 72 * HOUR, HOUR)
-        for step in ("HOUR",):
-            bounds = {"from": rfc3339(hours.start), "to": rfc3339(hours.stop)}
-            series = (await client.query(SERIES, id=TROMSO, step=step, **bounds))["location"]["series"]
-            assert series == [
-                {
-                    "time": rfc3339(hour),
-                    "source": OPEN_METEO_ARCHIVE,
-                    "temperature": pytest.approx(weather_at("temperature_2m", 69.65, 18.96, hour), abs=0.06),
-                    "cloudCover": pytest.approx(weather_at("cloud_cover", 69.65, 18.96, hour), abs=0.6),
-                    "windGust": pytest.approx(
-                        weather_at("wind_gusts_10m", 69.65, 18.96, hour + HOUR), abs=0.01
-                    ),
-                    "precipitation": pytest.approx(
-                        weather_at("precipitation", 69.65, 18.96, hour + HOUR), abs=0.01
-                    ),
-                    "snowfall": pytest.approx(
-                        10 * weather_at("snowfall", 69.65, 18.96, hour + HOUR), abs=0.06
-                    ),
-                    "periodStart": rfc3339(hour),
-                    "periodEnd": rfc3339(hour + HOUR),
-                }
-                for hour in hours
-            ]
-            assert any(point["snowfall"] for point in series)
+        bounds = {"from": rfc3339(hours.start), "to": rfc3339(hours.stop)}
+        series = (await client.query(SERIES, id=TROMSO, step="HOUR", **bounds))["location"]["series"]
+        assert series == [
+            {
+                "time": rfc3339(hour),
+                "source": OPEN_METEO_ARCHIVE,
+                "temperature": pytest.approx(weather_at("temperature_2m", 69.65, 18.96, hour), abs=0.06),
+                "cloudCover": pytest.approx(weather_at("cloud_cover", 69.65, 18.96, hour), abs=0.6),
+                "windGust": pytest.approx(weather_at("wind_gusts_10m", 69.65, 18.96, hour + HOUR), abs=0.01),
+                "precipitation": pytest.approx(
+                    weather_at("precipitation", 69.65, 18.96, hour + HOUR), abs=0.01
+                ),
+                "snowfall": pytest.approx(10 * weather_at("snowfall", 69.65, 18.96, hour + HOUR), abs=0.06),
+                "periodStart": rfc3339(hour),
+                "periodEnd": rfc3339(hour + HOUR),
+            }
+            for hour in hours
+        ]
+        assert any(point["snowfall"] for point in series)
 
         # While the server runs: a day is deleted, and comes back with the next backfill.
         first, last = RANGES["EGLL"]
